@@ -1,0 +1,69 @@
+package gale
+
+// WorkerStats are a worker's figures. Every count is exact and starts with the process.
+type WorkerStats struct {
+	UptimeSecs int32       `thrift:"1,required"`
+	Tasks      []TaskStats `thrift:"2,required"`
+	// Dropped counts the tuples that were lost on their way to other workers.
+	Dropped int64 `thrift:"3,required"`
+}
+
+// TaskStats are the figures of one spout or bolt task.
+type TaskStats struct {
+	Task      int32         `thrift:"1,required"`
+	Component string        `thrift:"2,required"`
+	Outputs   []OutputStats `thrift:"3,required"`
+	Inputs    []InputStats  `thrift:"4,required"`
+	// Latency samples a spout's time from emit to ack, or a bolt's time for one tuple.
+	Latency Histogram `thrift:"5,required"`
+	// Unacked is the number of a spout's open trees, or of the tuples that a bolt keeps.
+	Unacked int64 `thrift:"6,required"`
+	// Queued is the number of tuples that wait for the task.
+	Queued int64 `thrift:"7,required"`
+	// Refused counts emits that were failed because they passed a limit.
+	Refused  int64              `thrift:"8,required"`
+	Restarts int64              `thrift:"9,required"`
+	Metrics  map[string]float64 `thrift:"10,required"`
+}
+
+// OutputStats count what a task emitted on one stream.
+type OutputStats struct {
+	Stream      string `thrift:"1,required"`
+	Emitted     int64  `thrift:"2,required"`
+	Transferred int64  `thrift:"3,required"`
+	// Acked, Failed and TimedOut count a spout's trees. Failed excludes TimedOut.
+	Acked    int64 `thrift:"4,required"`
+	Failed   int64 `thrift:"5,required"`
+	TimedOut int64 `thrift:"6,required"`
+}
+
+// InputStats count what a bolt task did with one stream.
+type InputStats struct {
+	Component string `thrift:"1,required"`
+	Stream    string `thrift:"2,required"`
+	Executed  int64  `thrift:"3,required"`
+	Acked     int64  `thrift:"4,required"`
+	Failed    int64  `thrift:"5,required"`
+}
+
+// Histogram holds sampled durations.
+type Histogram struct {
+	Count    int64 `thrift:"1,required"`
+	SumNanos int64 `thrift:"2,required"`
+	// Buckets are in rising order. Empty ones are left out.
+	Buckets []Bucket `thrift:"3,required"`
+}
+
+// Bucket counts the samples that are below UpperNanos and in no earlier bucket.
+type Bucket struct {
+	UpperNanos int64 `thrift:"1,required"`
+	Count      int64 `thrift:"2,required"`
+}
+
+// TaskError is an error that a task reported or died of.
+type TaskError struct {
+	Component string `thrift:"1,required"`
+	Task      int32  `thrift:"2,required"`
+	TimeSecs  int64  `thrift:"3,required"`
+	Message   string `thrift:"4,required"`
+}
