@@ -1,0 +1,31 @@
+package conf
+
+// Keys that say where a daemon is and where it keeps its state.
+var (
+	// StormLocalDir is the folder of a daemon's files.
+	StormLocalDir = key("storm.local.dir", "storm-local", text)
+	// StormLogDir is the folder of the logs.
+	StormLogDir = key("storm.log.dir", "logs", text)
+	// StormLocalHostname is the name under which others reach this host. Unset, it is the system's.
+	StormLocalHostname = optionalKey("storm.local.hostname", text)
+	// BindHost is the address that daemons and workers listen on. Unset, they listen on all.
+	BindHost = optionalKey("gale.bind.host", text)
+
+	// NimbusSeeds are the hosts on which to look for Nimbus.
+	NimbusSeeds = key("nimbus.seeds", []string{"localhost"}, listOf(text))
+	// NimbusThriftPort is the port of Nimbus.
+	NimbusThriftPort = key("nimbus.thrift.port", 6627, port)
+
+	// EmbeddedStore names a file that takes the place of ZooKeeper, for daemons in one process.
+	EmbeddedStore = optionalKey("gale.store.file", text)
+	// ZooKeeperServers are the hosts of the ZooKeeper ensemble.
+	ZooKeeperServers = key("storm.zookeeper.servers", []string{"localhost"}, listOf(text))
+	// ZooKeeperPort is their port.
+	ZooKeeperPort = key("storm.zookeeper.port", 2181, port)
+	// ZooKeeperRoot is the node under which the cluster's state lies.
+	ZooKeeperRoot = key("storm.zookeeper.root", "/storm", text)
+	// ZooKeeperSessionTimeout is the silence, in milliseconds, after which a daemon counts as gone.
+	ZooKeeperSessionTimeout = key("storm.zookeeper.session.timeout", 20000, atLeast(1))
+	// ZooKeeperConnectionTimeout is how long, in milliseconds, a call waits for ZooKeeper.
+	ZooKeeperConnectionTimeout = key("storm.zookeeper.connection.timeout", 15000, atLeast(1))
+)
