@@ -1,0 +1,78 @@
+// Package jar reads and writes the archive that a topology is submitted in.
+//
+// A Go topology is an ordinary jar whose resources folder also holds its
+// binaries, a Manifest and a launcher script.
+package jar
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/internal/plan"
+)
+
+// Version numbers the manifest's format.
+const Version = 1
+
+const (
+	resourcePrefix = "resources/"
+
+	// The names below are relative to the resources folder.
+	ownFolder    = "gale-topology"
+	manifestName = ownFolder + "/manifest.json"
+	launcherName = ownFolder + "/launch.sh"
+)
+
+// Launcher is the command that Go components are declared as. Storm unpacks
+// without mode bits and passes exactly two words, hence a shell and a script.
+var Launcher = plan.Shell{Command: "sh", Script: launcherName}
+
+// Manifest describes a Go topology.
+type Manifest struct {
+	Version int `json:"version"`
+	// Binaries maps "GOOS/GOARCH" to a file in the resources folder.
+	Binaries map[string]string `json:"binaries"`
+	// Args are the program's arguments, with which it builds its topology.
+	Args []string `json:"args,omitempty"`
+	// NativeInputs lists, by bolt, the inputs whose groupings Storm's types cannot say.
+	NativeInputs map[string][]plan.Input `json:"nativeInputs,omitempty"`
+}
+
+// Binary returns the path of a platform's binary, in a jar that was unpacked to dir.
+func (m *Manifest) Binary(dir, goos, goarch string) (string, error) {
+	platform := goos + "/" + goarch
+	name, ok := m.Binaries[platform]
+	if !ok {
+		return "", fmt.Errorf("the jar has binaries for %s, but none for %s: build it for that platform too",
+			strings.Join(slices.Sorted(maps.Keys(m.Binaries)), ", "), platform)
+	}
+	return filepath.Join(dir, filepath.FromSlash(name)), nil
+}
+
+// Restore gives t back the groupings that it lost on its way through Storm's types.
+func (m *Manifest) Restore(t *plan.Topology) {
+	for _, c := range t.Components {
+		for _, native := range m.NativeInputs[c.ID] {
+			for i, in := range c.Inputs {
+				if in.Component == native.Component && in.Stream == native.Stream {
+					c.Inputs[i] = native
+				}
+			}
+		}
+	}
+}
+
+func nativeInputs(t *plan.Topology) map[string][]plan.Input {
+	inputs := map[string][]plan.Input{}
+	for _, c := range t.Components {
+		for _, in := range c.Inputs {
+			if kind := in.Grouping.Kind; kind == plan.LocalFirst || kind == plan.PartialKey || kind == plan.Custom {
+				inputs[c.ID] = append(inputs[c.ID], in)
+			}
+		}
+	}
+	return inputs
+}
