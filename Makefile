@@ -1,0 +1,45 @@
+GOLANGCI_LINT_VERSION := v2.14.0
+RUFF_VERSION := 0.17.8
+MYPY_VERSION := 2.5.0
+
+PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
+PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata \) -prune -o -name '*.py' -print)
+
+.PHONY: build run test lint bin/golangci-lint
+
+build:
+	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
+
+# TEXT is one path, or else several with spaces between. It reaches the shell as
+# data, and the workers, which run in folders of their own, as absolute paths.
+run: export GALE_TEXT = $(or $(value TEXT),README.md docs)
+run: build
+	@set -f; if [ -e "$$GALE_TEXT" ]; then set -- "$$GALE_TEXT"; else set -- $$GALE_TEXT; fi; \
+	for path do \
+		[ -e "$$path" ] || { echo "TEXT: no such file or folder: $$path" >&2; exit 1; }; \
+		case $$path in /*) ;; *) path=$$PWD/$$path ;; esac; \
+		shift; set -- "$$@" "$$path"; \
+	done; \
+	exec bin/gale dev ./examples/wordcount "$$@"
+
+# Go's test cache cannot see the programs that integration tests build, hence -count.
+# The race detector allocates, so the tests that count allocations run again without it.
+test:
+	go test -race -count=1 -timeout 20m ./...
+	go test -count=1 -run '^Test.*Alloc' ./...
+
+lint: bin/golangci-lint $(PYTHON_TOOLS)/installed
+	bin/golangci-lint run
+	go vet ./...
+	$(PYTHON_TOOLS)/bin/ruff check --no-cache .
+	$(PYTHON_TOOLS)/bin/ruff format --no-cache --check --exclude '*.md' .
+	$(if $(PYTHON_SOURCES),$(PYTHON_TOOLS)/bin/mypy --cache-dir .cache/mypy --ignore-missing-imports $(PYTHON_SOURCES))
+
+bin/golangci-lint:
+	@go version -m $@ 2>/dev/null | grep -q 'golangci-lint/v2.$(GOLANGCI_LINT_VERSION)' || \
+		GOBIN="$$PWD/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(PYTHON_TOOLS)/installed:
+	python3 -m venv --clear $(PYTHON_TOOLS)
+	$(PYTHON_TOOLS)/bin/pip install --quiet ruff==$(RUFF_VERSION) mypy==$(MYPY_VERSION)
+	touch $@
