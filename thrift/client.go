@@ -1,0 +1,165 @@
+package thrift
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	apache "github.com/apache/thrift/lib/go/thrift"
+)
+
+const (
+	maxIdleConnections = 4
+	// maxIdleAge is well below the time after which servers drop a connection.
+	maxIdleAge = time.Minute
+)
+
+// Client calls one server. Calls may overlap: each takes a connection of its
+// own, dialled when none is idle. A call lasts as long as its context allows,
+// and is never repeated. Replies may be as large as [DefaultMaxFrame].
+type Client struct {
+	network, address string
+	sequence         atomic.Int32
+
+	mu     sync.Mutex
+	idle   []idleConnection
+	closed bool
+}
+
+type idleConnection struct {
+	net.Conn
+	since time.Time
+}
+
+// NewClient returns a client of the server at an address of [net.Dial].
+func NewClient(network, address string) *Client {
+	return &Client{network: network, address: address}
+}
+
+// ConnectionError says that a call got no answer. The server may have carried it out.
+type ConnectionError struct {
+	Method, Address string
+	Err             error
+}
+
+func (e *ConnectionError) Error() string {
+	return fmt.Sprintf("%s at %s: %v", e.Method, e.Address, e.Err)
+}
+
+func (e *ConnectionError) Unwrap() error { return e.Err }
+
+// Invoke implements [Caller].
+func (c *Client) Invoke(ctx context.Context, method Signature, args, result any) error {
+	call := header{method.Name, apache.CALL, c.sequence.Add(1)}
+	request, err := encodeFrame(call, func(e encoder) error { return e.encode(args) })
+	if err != nil {
+		return fmt.Errorf("arguments of %s: %w", method.Name, err)
+	}
+	conn, err := c.take(ctx)
+	if err != nil {
+		return &ConnectionError{method.Name, c.address, err}
+	}
+	disarm := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	kind, d, err := roundTrip(conn, call, request)
+	intact := disarm()
+	if err != nil {
+		_ = conn.Close()
+		if ctx.Err() != nil {
+			err = ctx.Err()
+		} else {
+			// The server may have restarted, which broke the others too.
+			c.dropIdle()
+		}
+		return &ConnectionError{method.Name, c.address, err}
+	}
+	if kind != apache.EXCEPTION {
+		if intact {
+			c.release(conn)
+		}
+		return d.outcome(method, result)
+	}
+	// Servers may hang up after such a failure.
+	_ = conn.Close()
+	failure := new(ApplicationError)
+	if err := d.decode(failure); err != nil {
+		return fmt.Errorf("bad reply to %s: %w", method.Name, err)
+	}
+	return failure
+}
+
+func roundTrip(conn net.Conn, call header, request []byte) (apache.TMessageType, *decoder, error) {
+	if _, err := conn.Write(request); err != nil {
+		return 0, nil, err
+	}
+	size, err := readFrameSize(conn)
+	if err != nil {
+		return 0, nil, err
+	}
+	if size > DefaultMaxFrame {
+		return 0, nil, fmt.Errorf("a reply of %d bytes is above the limit of %d; is this a Thrift port?", size, DefaultMaxFrame)
+	}
+	body, err := readFrameBody(conn, int(size))
+	if err != nil {
+		return 0, nil, err
+	}
+	d := newDecoder(body)
+	reply, err := d.header()
+	if err == nil && (reply.name != call.name || reply.sequence != call.sequence || reply.kind == apache.CALL) {
+		err = fmt.Errorf("the reply belongs to another call, %.100q", reply.name)
+	}
+	return reply.kind, d, err
+}
+
+func (c *Client) take(ctx context.Context) (net.Conn, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if conn := c.takeIdle(); conn != nil {
+		return conn, nil
+	}
+	return new(net.Dialer).DialContext(ctx, c.network, c.address)
+}
+
+func (c *Client) takeIdle() net.Conn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.idle) > 0 {
+		last := c.idle[len(c.idle)-1]
+		c.idle = c.idle[:len(c.idle)-1]
+		if time.Since(last.since) < maxIdleAge {
+			return last.Conn
+		}
+		_ = last.Close()
+	}
+	return nil
+}
+
+func (c *Client) release(conn net.Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed || len(c.idle) == maxIdleConnections {
+		_ = conn.Close()
+		return
+	}
+	c.idle = append(c.idle, idleConnection{conn, time.Now()})
+}
+
+func (c *Client) dropIdle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, conn := range c.idle {
+		_ = conn.Close()
+	}
+	c.idle = nil
+}
+
+// Close closes the idle connections, and each of the others when its call ends.
+func (c *Client) Close() {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	c.dropIdle()
+}

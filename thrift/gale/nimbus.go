@@ -1,0 +1,101 @@
+// Package gale declares the Thrift types and methods that are gale's own.
+//
+// Nimbus serves the methods on the same port as Storm's. Their names carry the
+// version of the service, so a peer without it answers "unknown method".
+package gale
+
+import "github.com/gale/gale/thrift"
+
+const service = "gale.v1."
+
+var unavailable *Unavailable
+
+// The methods of Nimbus.
+var (
+	// AwaitWork returns all of a node's work, as soon as it differs from what
+	// the node knows, or else when the wait is over.
+	AwaitWork = thrift.NewMethod[AwaitWorkArgs, Work](service+"awaitWork", unavailable)
+	// ReportWorkers tells Nimbus which workers live. Supervisors call it every second.
+	ReportWorkers = thrift.NewMethod[ReportArgs, thrift.Void](service+"reportWorkers", unavailable)
+	// ReportExit tells Nimbus that a worker ended without being asked to.
+	ReportExit = thrift.NewMethod[ExitArgs, thrift.Void](service+"reportExit", unavailable)
+	// GetPlatforms lists each GOOS/GOARCH on which a supervisor runs native workers, sorted.
+	GetPlatforms = thrift.NewMethod[thrift.Void, []string](service+"getPlatforms", unavailable)
+	// GetWorkers returns the latest report of each live worker of the topology with this name.
+	GetWorkers = thrift.NewMethod[GetWorkersArgs, []WorkerReport](service+"getWorkers", unavailable)
+)
+
+// Unavailable says that this Nimbus does not lead, or has yet to load the cluster's state.
+type Unavailable struct {
+	Reason string `thrift:"1,required"`
+}
+
+func (e *Unavailable) Error() string { return e.Reason }
+
+// AwaitWorkArgs are the arguments of [AwaitWork].
+type AwaitWorkArgs struct {
+	Node string `thrift:"1,required"`
+	// Known is the Digest of the work that the node has. 0 gets an answer at once.
+	Known int64 `thrift:"2,required"`
+	// WaitMillis is cut to one minute.
+	WaitMillis int32 `thrift:"3,required"`
+}
+
+// Work is all that one node should run.
+type Work struct {
+	// Digest is equal for equal work, and never 0.
+	Digest     int64          `thrift:"1,required"`
+	Topologies []TopologyWork `thrift:"2,required"`
+}
+
+// TopologyWork is a topology with a slot on the node. Its Directive lists the
+// slots of all nodes. A worker is restarted when its slot's Since changes.
+type TopologyWork struct {
+	ID        string           `thrift:"1,required" json:"id"`
+	Name      string           `thrift:"2,required" json:"name"`
+	Tasks     []ComponentTasks `thrift:"3,required" json:"tasks"`
+	Directive Directive        `thrift:"4,required" json:"directive"`
+	Jar       Blob             `thrift:"5,required" json:"jar"`
+	Code      Blob             `thrift:"6,required" json:"code"`
+	Conf      Blob             `thrift:"7,required" json:"conf"`
+}
+
+// Blob names a file that Nimbus serves. Version is the CRC-32C of its content.
+type Blob struct {
+	Key     string `thrift:"1,required" json:"key"`
+	Version int64  `thrift:"2,required" json:"version"`
+}
+
+// ReportArgs are the arguments of [ReportWorkers].
+type ReportArgs struct {
+	Node    string         `thrift:"1,required"`
+	Workers []WorkerReport `thrift:"2,required"`
+}
+
+// WorkerID names the worker that was started for one [Slot] of a node.
+type WorkerID struct {
+	TopologyID string `thrift:"1,required"`
+	Port       int32  `thrift:"2,required"`
+	Since      int64  `thrift:"3,required"`
+}
+
+// WorkerReport says that a worker lives. Stats is nil if it has sent none yet.
+type WorkerReport struct {
+	Worker WorkerID     `thrift:"1,required"`
+	Stats  *WorkerStats `thrift:"2,optional"`
+}
+
+// ExitArgs are the arguments of [ReportExit].
+type ExitArgs struct {
+	Node   string   `thrift:"1,required"`
+	Worker WorkerID `thrift:"2,required"`
+	Reason string   `thrift:"3,required"`
+	// Move asks for another slot at once, if one is free: a restart in this
+	// one is unlikely to help, as when its port is taken.
+	Move bool `thrift:"4,required"`
+}
+
+// GetWorkersArgs are the arguments of [GetWorkers].
+type GetWorkersArgs struct {
+	Name string `thrift:"1,required"`
+}

@@ -1,0 +1,255 @@
+package thrift
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	apache "github.com/apache/thrift/lib/go/thrift"
+)
+
+const (
+	maxConnections  = 16384
+	idleTimeout     = 10 * time.Minute
+	transferTimeout = 2 * time.Minute
+	// farewellTimeout bounds the wait for a peer whose connection is about to be closed.
+	farewellTimeout = 2 * time.Second
+	maxAcceptDelay  = time.Second
+	// maxHeaderSize is enough for the start of any real call.
+	maxHeaderSize = 256
+)
+
+// Server answers framed calls, one at a time on each of at most 16,384
+// connections. It drops a connection that idles for ten minutes, or takes two
+// for one frame. The zero value is ready for [Handle].
+type Server struct {
+	// MaxFrame is the size in bytes of the largest request. 0 means [DefaultMaxFrame].
+	MaxFrame int
+	// MaxFrameKey names the setting behind MaxFrame, for those who exceed it.
+	MaxFrameKey string
+	// Logger gets the cause of every bad request. Nil means slog's default.
+	Logger *slog.Logger
+
+	handlers map[string]handler
+}
+
+type handler struct {
+	Signature
+	call func(context.Context, *decoder) (any, error)
+}
+
+// Handle makes s answer m with f, whose context ends when the server stops.
+// An error that m does not declare is sent as an [ApplicationError]. All calls
+// of Handle must come before Serve.
+func Handle[A, R any](s *Server, m Method[A, R], f func(context.Context, A) (R, error)) {
+	if s.handlers == nil {
+		s.handlers = map[string]handler{}
+	}
+	s.handlers[m.Name] = handler{m.Signature, func(ctx context.Context, d *decoder) (any, error) {
+		var args A
+		if err := d.decode(&args); err != nil {
+			return nil, &ApplicationError{fmt.Sprintf("bad arguments of %s: %v", m.Name, err), ProtocolError}
+		}
+		return f(ctx, args)
+	}}
+}
+
+func (s *Server) log() *slog.Logger { return cmp.Or(s.Logger, slog.Default()) }
+
+// Serve accepts connections until ctx ends. It then closes the listener, lets
+// the calls under way answer, and returns nil.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	var connections sync.WaitGroup
+	defer connections.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	connections.Go(func() {
+		<-ctx.Done()
+		_ = listener.Close()
+	})
+
+	seats := make(chan struct{}, maxConnections)
+	var delay time.Duration
+	for {
+		conn, err := listener.Accept()
+		switch {
+		case err == nil:
+			delay = 0
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return err
+		default:
+			delay = min(2*delay+5*time.Millisecond, maxAcceptDelay)
+			s.log().Warn("cannot accept a connection", "error", err, "retry", delay)
+			time.Sleep(delay)
+			continue
+		}
+		select {
+		case seats <- struct{}{}:
+			connections.Go(func() {
+				s.serveConnection(ctx, conn)
+				<-seats
+			})
+		default:
+			s.log().Warn("too many connections", "peer", conn.RemoteAddr(), "limit", maxConnections)
+			_ = conn.Close()
+		}
+	}
+}
+
+// A connection's deadlines give way to the server's stop.
+type connection struct {
+	net.Conn
+	reader *bufio.Reader
+
+	mu       sync.Mutex
+	stopping bool
+}
+
+func (c *connection) allow(d time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stopping {
+		_ = c.SetWriteDeadline(time.Now().Add(farewellTimeout))
+	} else {
+		_ = c.SetDeadline(time.Now().Add(d))
+	}
+}
+
+func (c *connection) stop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stopping = true
+	_ = c.SetReadDeadline(time.Now())
+	_ = c.SetWriteDeadline(time.Now().Add(farewellTimeout))
+}
+
+func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
+	defer conn.Close()
+	c := &connection{Conn: conn, reader: bufio.NewReaderSize(conn, 2*maxHeaderSize)}
+	defer context.AfterFunc(ctx, c.stop)()
+	for ctx.Err() == nil {
+		c.allow(idleTimeout)
+		if _, err := c.reader.Peek(1); err != nil {
+			return
+		}
+		if err := s.exchange(ctx, c); err != nil {
+			if ctx.Err() == nil && !errors.Is(err, errPeerLeft) {
+				s.log().Warn("closing a Thrift connection", "peer", conn.RemoteAddr(), "error", err)
+			}
+			return
+		}
+	}
+}
+
+// errPeerLeft is the usual end of a long poll whose client has stopped.
+var errPeerLeft = errors.New("the peer left before its reply")
+
+func (s *Server) exchange(ctx context.Context, c *connection) error {
+	c.allow(transferTimeout)
+	size, err := readFrameSize(c.reader)
+	if err != nil {
+		return fmt.Errorf("truncated frame header: %w", err)
+	}
+	if limit := min(cmp.Or(s.MaxFrame, DefaultMaxFrame), maxFrameLimit); size > int64(limit) {
+		return s.refuse(c, size, limit)
+	}
+	body, err := readFrameBody(c.reader, int(size))
+	if err != nil {
+		return err
+	}
+	d := newDecoder(body)
+	h, err := d.header()
+	if err != nil {
+		return fmt.Errorf("not a Thrift call: %w", err)
+	}
+	if h.kind != apache.CALL {
+		return fmt.Errorf("not a Thrift call: message type %d", h.kind)
+	}
+	reply, err := s.answer(ctx, c, h, d)
+	if err != nil {
+		return err
+	}
+	c.allow(transferTimeout)
+	if _, err = c.Write(reply); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return errPeerLeft
+	}
+	return err
+}
+
+// refuse tells a Thrift client why its frame is too large. Clients read only
+// once they have written, so the rest of the frame has to be thrown away first.
+func (s *Server) refuse(c *connection, size int64, limit int) error {
+	refusal := &ApplicationError{fmt.Sprintf("a frame of %d bytes is above the limit of %d", size, limit), ProtocolError}
+	if s.MaxFrameKey != "" {
+		refusal.Message += "; raise " + s.MaxFrameKey + " on the server"
+	}
+	c.allow(farewellTimeout)
+	// A call starts with its version or with the length of its name. Text does neither.
+	if first, err := c.reader.Peek(1); err != nil || first[0]&0x7f != 0 {
+		return fmt.Errorf("not a framed Thrift call: %w", refusal)
+	}
+	start, _ := c.reader.Peek(int(min(size, maxHeaderSize)))
+	h, err := newDecoder(start).header()
+	if err != nil {
+		return fmt.Errorf("not a framed Thrift call: %w", refusal)
+	}
+	c.allow(transferTimeout)
+	if _, err := io.CopyN(io.Discard, c.reader, size); err == nil {
+		if reply, err := failureFrame(h, refusal); err == nil {
+			_, _ = c.Write(reply)
+		}
+	}
+	return fmt.Errorf("%s: %w", h.name, refusal)
+}
+
+func (s *Server) answer(ctx context.Context, c *connection, h header, d *decoder) ([]byte, error) {
+	result, err := s.call(ctx, h.name, d)
+	var id int16
+	if err != nil {
+		result, id = s.handlers[h.name].declared(err)
+	}
+	if err == nil || id != 0 {
+		var reply []byte
+		reply, err = encodeFrame(header{h.name, apache.REPLY, h.sequence}, func(e encoder) error { return e.outcome(id, result) })
+		if err == nil {
+			return reply, nil
+		}
+	}
+	failure, ok := errors.AsType[*ApplicationError](err)
+	if !ok {
+		failure = &ApplicationError{err.Error(), InternalError}
+	}
+	if ctx.Err() == nil {
+		s.log().Warn("call failed", "method", fmt.Sprintf("%.100s", h.name), "peer", c.RemoteAddr(), "error", err)
+	}
+	return failureFrame(h, failure)
+}
+
+func (s *Server) call(ctx context.Context, name string, d *decoder) (result any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.log().Error("panic in a Thrift call", "method", name, "panic", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("%s panicked: %v", name, cause)
+		}
+	}()
+	h, ok := s.handlers[name]
+	if !ok {
+		return nil, &ApplicationError{fmt.Sprintf("this server has no method %.100q", name), UnknownMethod}
+	}
+	return h.call(ctx, d)
+}
+
+func failureFrame(call header, failure *ApplicationError) ([]byte, error) {
+	return encodeFrame(header{call.name, apache.EXCEPTION, call.sequence}, func(e encoder) error { return e.encode(failure) })
+}
