@@ -1,0 +1,195 @@
+package conf
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"gopkg.in/yaml.v3"
+)
+
+const (
+	maxFileSize = 3 << 20 // as in SnakeYAML
+	maxValues   = 1 << 20 // with aliases expanded
+)
+
+// document is a YAML file, read as SnakeYAML reads it. yaml.v3 only parses:
+// its own values follow YAML 1.2, and it refuses repeated keys.
+type document struct {
+	file   string
+	values Config
+	// lines holds the line of each top-level key.
+	lines  map[string]int
+	budget int
+}
+
+func readDocument(file string) (*document, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	// Bytes that are not UTF-8 become U+FFFD, as in Java. That makes comments in GBK harmless.
+	decoder := transform.Chain(unicode.BOMOverride(transform.Nop), unicode.UTF8.NewDecoder())
+	source, err := io.ReadAll(io.LimitReader(transform.NewReader(f, decoder), maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(source) > maxFileSize {
+		return nil, fmt.Errorf("%s is larger than %d bytes; is it a configuration?", file, maxFileSize)
+	}
+	d := &document{file: file, values: Config{}, lines: map[string]int{}, budget: maxValues}
+	return d, d.parse(source)
+}
+
+func (d *document) parse(source []byte) error {
+	root, err := parseOne(source)
+	if err != nil {
+		return d.syntaxError(source, err)
+	}
+	if root == nil || root.ShortTag() == "!!null" {
+		return nil
+	}
+	if root.Kind != yaml.MappingNode {
+		return d.errorAt(root.Line, keyOnLine(source, root.Line), errors.New("want lines of the form `key: value`, with a space after the colon"))
+	}
+	d.values, err = d.mapping(root, "", 0)
+	return err
+}
+
+// parseOne reads to the end. yaml.v3 stops without an error at a key that is
+// indented less than the first, and at a second document.
+func parseOne(source []byte) (*yaml.Node, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(source))
+	var first, second yaml.Node
+	if err := decoder.Decode(&first); errors.Is(err, io.EOF) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := decoder.Decode(&second); err == nil {
+		return nil, errors.New("a second document starts here; remove the `---`")
+	} else if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return first.Content[0], nil
+}
+
+var errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// syntaxError finds the line by bisection, as the first with which the text
+// fails in this way. yaml.v3 often names the start of the enclosing block instead.
+func (d *document) syntaxError(source []byte, cause error) error {
+	lines := bytes.SplitAfter(source, []byte("\n"))
+	good, bad := 0, len(lines)
+	for bad-good > 1 {
+		middle := (good + bad) / 2
+		if _, err := parseOne(bytes.Join(lines[:middle], nil)); err != nil && err.Error() == cause.Error() {
+			bad = middle
+		} else {
+			good = middle
+		}
+	}
+	problem := errorPrefix.ReplaceAllString(cause.Error(), "")
+	switch {
+	case strings.Contains(problem, "<document start>"), strings.Contains(problem, "expected key"):
+		problem += "; indent all keys alike, and quote whole values"
+	case strings.Contains(problem, "mapping values"), strings.Contains(problem, "expected ':'"):
+		problem += "; check the indentation, and that this key and the one before end in a colon and a space"
+	case strings.Contains(problem, "cannot start any token"):
+		problem += "; indent with spaces, and quote values that start with % or @"
+	}
+	return d.errorAt(bad, keyOnLine(source, bad), errors.New(problem))
+}
+
+var leadingKey = regexp.MustCompile(`^\s*["']?(\w[\w.-]*)`)
+
+// keyOnLine returns the key on this line or the nearest above, and no value: that may be a secret.
+func keyOnLine(source []byte, line int) string {
+	lines := bytes.Split(source, []byte("\n"))
+	for i := min(line, len(lines)) - 1; i >= 0; i-- {
+		if m := leadingKey.FindSubmatch(lines[i]); m != nil {
+			return string(m[1])
+		}
+	}
+	return ""
+}
+
+func (d *document) errorAt(line int, key string, err error) error {
+	if key != "" {
+		err = fmt.Errorf("%s: %w", key, err)
+	}
+	return fmt.Errorf("%s:%d: %w", d.file, line, err)
+}
+
+// value converts a node that lies below the top-level key.
+func (d *document) value(n *yaml.Node, key string, depth int) (_ any, err error) {
+	if d.budget--; d.budget < 0 {
+		return nil, d.errorAt(n.Line, key, fmt.Errorf("aliases expand to more than %d values", maxValues))
+	}
+	if depth > maxDepth {
+		return nil, d.errorAt(n.Line, key, errTooDeep)
+	}
+	switch n.Kind {
+	case yaml.AliasNode:
+		return d.value(n.Alias, key, depth+1)
+	case yaml.MappingNode:
+		return d.mapping(n, key, depth)
+	case yaml.SequenceNode:
+		list := make([]any, len(n.Content))
+		for i, item := range n.Content {
+			if list[i], err = d.value(item, key, depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return list, nil
+	}
+	v, err := scalar(n)
+	if err != nil {
+		return nil, d.errorAt(n.Line, key, err)
+	}
+	return v, nil
+}
+
+func (d *document) mapping(n *yaml.Node, key string, depth int) (map[string]any, error) {
+	m := map[string]any{}
+	for i := 0; i < len(n.Content); i += 2 {
+		name := n.Content[i]
+		if name.Kind != yaml.ScalarNode {
+			return nil, d.errorAt(name.Line, key, errors.New("a key must be plain text; is a {{placeholder}} left unfilled?"))
+		}
+		if depth == 0 {
+			key = name.Value
+			d.lines[key] = name.Line
+		}
+		v, err := d.value(n.Content[i+1], key, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		if name.ShortTag() != "!!merge" {
+			m[name.Value] = v
+		} else if !mergeInto(m, v) {
+			return nil, d.errorAt(name.Line, key, errors.New("<< takes a map or a list of maps"))
+		}
+	}
+	return m, nil
+}
+
+// mergeInto adds the entries that m lacks.
+func mergeInto(m map[string]any, v any) bool {
+	sources, err := listOf(mapOf(func(v any) (any, error) { return v, nil }))(v)
+	for _, source := range sources {
+		for name, v := range source {
+			if _, ok := m[name]; !ok {
+				m[name] = v
+			}
+		}
+	}
+	return err == nil
+}
