@@ -5,6 +5,12 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
+	"path"
+	"strings"
+
+	"github.com/gale/gale/conf"
 )
 
 // MaxData is the size limit of a node. It leaves room for the path within ZooKeeper's 1 MiB.
@@ -30,7 +36,8 @@ type Store interface {
 	// Put creates a node or replaces its data.
 	Put(ctx context.Context, path string, data []byte) error
 	// Append creates a node whose path is prefix and ten digits, which rise with
-	// each child of that parent. It returns the path.
+	// each child of that parent. It returns the path. A lost connection can
+	// make it create the node twice.
 	Append(ctx context.Context, prefix string, data []byte) (string, error)
 	// Delete removes a node and all below it. A missing node is no error.
 	Delete(ctx context.Context, path string) error
@@ -52,4 +59,42 @@ type Store interface {
 
 	// Close removes this Store's ephemeral nodes and ends its watches and terms.
 	Close() error
+}
+
+// Open returns the embedded store if cfg names its file, and else connects to
+// ZooKeeper. Stores that name one file in one process share their tree.
+// ctx bounds the opening alone.
+func Open(ctx context.Context, cfg conf.Config, log *slog.Logger) (Store, error) {
+	if file := conf.EmbeddedStore.Get(cfg); file != "" {
+		return openEmbedded(file)
+	}
+	return openZooKeeper(ctx, cfg, log)
+}
+
+// checkNode applies ZooKeeper's rules, so that both stores refuse the same.
+func checkNode(p string, data []byte) error {
+	forbidden := func(r rune) bool {
+		return r < 0x20 || 0x7f <= r && r <= 0x9f || 0xd800 <= r && r <= 0xf8ff || r >= 0xfff0
+	}
+	switch {
+	case !path.IsAbs(p) || path.Clean(p) != p || strings.ContainsFunc(p, forbidden) || len(p) > maxPath:
+		return fmt.Errorf("%.200q is not a path that ZooKeeper accepts", p)
+	case len(data) > MaxData:
+		return fmt.Errorf("%s: %w: %d bytes, and the limit is %d", p, ErrTooLarge, len(data), MaxData)
+	}
+	return nil
+}
+
+const maxPath = 2 << 10
+
+// within reports whether p is root or lies below it.
+func within(p, root string) bool {
+	return p == root || strings.HasPrefix(p, strings.TrimSuffix(root, "/")+"/")
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }

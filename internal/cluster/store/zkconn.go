@@ -1,0 +1,205 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/gale/gale/conf"
+)
+
+// maxReply bounds a reply. The longest are lists of children.
+const maxReply = 32 << 20
+
+var errUnreachable = errors.New("cannot reach ZooKeeper")
+
+// zkConn gives the client library what it lacks: contexts, retries, fresh DNS
+// look-ups and a bounded handshake.
+type zkConn struct {
+	*zk.Conn
+	servers        []string
+	sessionTimeout time.Duration
+	patience       time.Duration
+	log            *slog.Logger
+	events         <-chan zk.Event
+	// connected is signalled with each new connection.
+	connected chan struct{}
+	// open ends when the last socket is to be closed.
+	open     context.Context
+	shutDown context.CancelFunc
+
+	mu      sync.Mutex
+	current context.Context
+	drop    context.CancelFunc
+}
+
+func dialZooKeeper(cfg conf.Config, log *slog.Logger) (*zkConn, error) {
+	c := &zkConn{
+		sessionTimeout: time.Duration(conf.ZooKeeperSessionTimeout.Get(cfg)) * time.Millisecond,
+		patience:       time.Duration(conf.ZooKeeperConnectionTimeout.Get(cfg)) * time.Millisecond,
+		log:            log,
+		connected:      make(chan struct{}, 1),
+	}
+	for _, server := range conf.ZooKeeperServers.Get(cfg) {
+		if _, _, err := net.SplitHostPort(server); err != nil {
+			server = net.JoinHostPort(strings.Trim(server, "[]"), strconv.Itoa(conf.ZooKeeperPort.Get(cfg)))
+		}
+		c.servers = append(c.servers, server)
+	}
+	c.open, c.shutDown = context.WithCancel(context.Background())
+	c.current, c.drop = context.WithCancel(c.open)
+	c.drop()
+	var err error
+	c.Conn, c.events, err = zk.Connect(c.servers, c.sessionTimeout,
+		zk.WithHostProvider(&rotation{}),
+		zk.WithDialer(c.dial),
+		zk.WithEventCallback(c.onEvent),
+		zk.WithMaxBufferSize(maxReply),
+		zk.WithLogInfo(false),
+		zk.WithLogger(slog.NewLogLogger(log.Handler(), slog.LevelDebug)))
+	if err != nil {
+		c.shutDown()
+		return nil, fmt.Errorf("%s: %w", conf.ZooKeeperServers.Name, err)
+	}
+	return c, nil
+}
+
+// hangUp ends the present connection's context.
+func (c *zkConn) hangUp() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.drop()
+}
+
+func (c *zkConn) close() {
+	c.Close()
+	c.shutDown()
+	for range c.events { //nolint:revive // The library closes the channel when its goroutines have ended.
+	}
+}
+
+func (c *zkConn) onEvent(e zk.Event) {
+	if e.Type != zk.EventSession {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case e.State == zk.StateHasSession:
+		c.log.Debug("connected to ZooKeeper", "server", e.Server)
+		c.current, c.drop = context.WithCancel(c.open)
+		signal(c.connected)
+	case e.State == zk.StateExpired:
+		c.log.Warn("the ZooKeeper session has expired; opening a new one")
+	case c.current.Err() == nil:
+		c.log.Warn("lost the connection to ZooKeeper", "server", e.Server)
+		c.drop()
+	}
+}
+
+func (c *zkConn) connection() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.current
+}
+
+func (c *zkConn) dial(network, address string, timeout time.Duration) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(c.open, network, address)
+	if err != nil {
+		return nil, err
+	}
+	release := context.AfterFunc(c.open, func() { _ = conn.Close() })
+	return &impatientConn{Conn: conn, limit: c.sessionTimeout * 2 / 3, release: release}, nil
+}
+
+// impatientConn caps read deadlines. The library would wait seven session
+// time-outs for a silent server's handshake before it tried the next.
+type impatientConn struct {
+	net.Conn
+	limit   time.Duration
+	release func() bool
+}
+
+func (c *impatientConn) SetReadDeadline(t time.Time) error {
+	if latest := time.Now().Add(c.limit); t.IsZero() || t.After(latest) {
+		t = latest
+	}
+	return c.Conn.SetReadDeadline(t)
+}
+
+func (c *impatientConn) Close() error {
+	c.release()
+	return c.Conn.Close()
+}
+
+// rotation hands out the servers by name, so that each dial resolves afresh and
+// one bad name does no harm. The library calls it from one goroutine.
+type rotation struct {
+	servers        []string
+	next, failures int
+}
+
+func (r *rotation) Init(servers []string) error { r.servers = servers; return nil }
+func (r *rotation) Len() int                    { return len(r.servers) }
+func (r *rotation) Connected()                  { r.failures = 0 }
+
+func (r *rotation) Next() (server string, pause bool) {
+	pause = r.failures > 0 && r.failures%len(r.servers) == 0
+	r.failures++
+	r.next = (r.next + 1) % len(r.servers)
+	return r.servers[r.next], pause
+}
+
+// call repeats f while the connection is at fault, until patience runs out.
+func call[T any](ctx context.Context, c *zkConn, f func() (T, error)) (zero T, _ error) {
+	type result struct {
+		value T
+		err   error
+	}
+	deadline := time.NewTimer(c.patience)
+	defer deadline.Stop()
+	done := make(chan result, 1)
+	for again := time.After(0); ; {
+		if c.open.Err() != nil {
+			return zero, ErrClosed
+		}
+		if err := ctx.Err(); err != nil {
+			return zero, err
+		}
+		select {
+		case <-again:
+			go func() {
+				v, err := f()
+				done <- result{v, err}
+			}()
+		case r := <-done:
+			if !connectionFault(r.err) {
+				return r.value, r.err
+			}
+			again = time.After(50 * time.Millisecond)
+		case <-deadline.C:
+			return zero, fmt.Errorf("%w at %s for %v; check that it runs, and %s and %s", errUnreachable,
+				strings.Join(c.servers, ", "), c.patience, conf.ZooKeeperServers.Name, conf.ZooKeeperPort.Name)
+		case <-ctx.Done():
+		case <-c.open.Done():
+		}
+	}
+}
+
+func connectionFault(err error) bool {
+	for _, fault := range []error{zk.ErrConnectionClosed, zk.ErrNoServer, zk.ErrSessionExpired, zk.ErrSessionMoved, zk.ErrClosing} {
+		if errors.Is(err, fault) {
+			return true
+		}
+	}
+	_, ok := errors.AsType[net.Error](err)
+	return ok
+}
