@@ -1,0 +1,61 @@
+// Package blueprint is a topology together with its Go code. It is the inside of topology.Topology.
+package blueprint
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/plan"
+)
+
+// Blueprint is what a program has declared.
+type Blueprint struct {
+	components []*Component
+	conf       conf.Config
+}
+
+// Component is a declaration and its code.
+type Component struct {
+	plan.Component
+	// New returns a topology.Spout or a topology.Bolt.
+	New func() any
+	// Tick, if not 0, is finer than the whole seconds of topology.tick.tuple.freq.secs.
+	Tick time.Duration
+	// Choosers make the custom groupings, by source component and stream.
+	Choosers map[[2]string]func(tasks []int) flow.Chooser
+}
+
+// Add declares a component.
+func (b *Blueprint) Add(c *Component) { b.components = append(b.components, c) }
+
+// Set changes the configuration.
+func (b *Blueprint) Set(key string, value any) { b.conf = conf.Merge(b.conf, conf.Config{key: value}) }
+
+// Component returns the component with this id, or nil.
+func (b *Blueprint) Component(id string) *Component {
+	for _, c := range b.components {
+		if c.ID == id {
+			return c
+		}
+	}
+	return nil
+}
+
+// Describe returns the declarations without the code, or what is wrong with them.
+func (b *Blueprint) Describe() (*plan.Description, error) {
+	var d plan.Description
+	var err error
+	if d.Conf, err = conf.Check(b.conf); err != nil {
+		return nil, err
+	}
+	for _, c := range b.components {
+		declared := c.Component
+		if declared.Conf, err = conf.Check(c.Conf); err != nil {
+			return nil, fmt.Errorf("component %q: %w", c.ID, err)
+		}
+		d.Topology.Components = append(d.Topology.Components, declared)
+	}
+	return &d, plan.Validate(&d.Topology)
+}

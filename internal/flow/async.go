@@ -1,0 +1,101 @@
+package flow
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// Shared lets other goroutines emit and ack for a bolt task. It holds nothing
+// back, and acks have an outbox of their own, so that they never wait behind an
+// emit that waits for credit.
+type Shared struct {
+	own *Outbox
+
+	emitMu, ackMu sync.Mutex
+	once          sync.Once
+	ready         Counter
+	emits, acks   *Outbox
+}
+
+// NewShared returns the companion of a bolt's outbox. It costs little until it is used.
+func NewShared(own *Outbox) *Shared { return &Shared{own: own} }
+
+func (s *Shared) prepare() {
+	s.once.Do(func() {
+		links := s.own.links
+		s.emits = newOutbox(links, links.sharedBell)
+		s.acks = &Outbox{links: links, ackLanes: map[int]*lane{}, ackLane: &lane{}}
+		s.emits.eager, s.acks.eager = true, true
+		s.ready.Add(1)
+	})
+}
+
+// AddStats adds the counts of emits to stats. Any goroutine may call it.
+func (s *Shared) AddStats(stats *gale.TaskStats) {
+	if s.ready.Load() > 0 {
+		s.emits.AddStats(stats)
+	}
+}
+
+// Async is one bolt instance's use of Shared. It does nothing once that instance has ended.
+type Async struct {
+	shared *Shared
+	life   context.Context
+	crash  func(recovered any)
+}
+
+// Attach makes the outbox hand out a handle for a new instance of the bolt.
+// A misuse on another goroutine must not end the worker, so it goes to crash.
+func (s *Shared) Attach(life context.Context, crash func(recovered any)) {
+	s.own.async = &Async{shared: s, life: life, crash: crash}
+}
+
+// Async returns the handle for the bolt's other goroutines.
+func (o *Outbox) Async() *Async {
+	o.async.shared.prepare()
+	return o.async
+}
+
+func (a *Async) catch() {
+	if recovered := recover(); recovered != nil {
+		a.crash(recovered)
+	}
+}
+
+// Route is Outbox.Route.
+func (a *Async) Route(name string) *Route { return a.shared.emits.Route(name) }
+
+// EmitAnchored is Outbox.EmitAnchored, but its result stays valid.
+func (a *Async) EmitAnchored(r *Route, direct int, anchors []Tuple, values []value.Value) []int {
+	defer a.catch()
+	s := a.shared
+	s.emitMu.Lock()
+	defer s.emitMu.Unlock()
+	if a.life.Err() != nil {
+		return nil
+	}
+	// What the task's own goroutine emitted before must stay ahead.
+	s.own.mu.Lock()
+	s.own.rescue()
+	s.own.mu.Unlock()
+	tasks := s.emits.EmitAnchored(r, direct, anchors, values)
+	if len(tasks) == 1 {
+		return s.emits.lanes[tasks[0]].to[:]
+	}
+	return slices.Clone(tasks)
+}
+
+// Settle is Outbox.Settle.
+func (a *Async) Settle(v Verdict, t Tuple) {
+	defer a.catch()
+	s := a.shared
+	s.ackMu.Lock()
+	defer s.ackMu.Unlock()
+	if a.life.Err() == nil {
+		s.acks.Settle(v, t)
+	}
+}

@@ -1,0 +1,57 @@
+package flow
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// MaxWaitingAcks bounds the acks that wait for one spout task or one peer,
+// since they need no credit. Past it they are dropped, and their trees time out.
+const MaxWaitingAcks = 1 << 22
+
+// Inbox queues the batches for one task. Its reader takes the whole backlog at once.
+type Inbox struct {
+	bell   *Bell
+	queued atomic.Int64
+
+	mu      sync.Mutex
+	batches []*Batch
+}
+
+// NewInbox returns an inbox that rings bell when it stops being empty.
+func NewInbox(bell *Bell) *Inbox { return &Inbox{bell: bell} }
+
+// Deliver implements Sink.
+func (in *Inbox) Deliver(b *Batch) {
+	if b.Acks && in.queued.Load() > MaxWaitingAcks {
+		b.Release()
+		return
+	}
+	in.queued.Add(int64(len(b.Entries)))
+	in.mu.Lock()
+	in.batches = append(in.batches, b)
+	first := len(in.batches) == 1
+	in.mu.Unlock()
+	if first {
+		in.bell.Ring()
+	}
+}
+
+// Take returns the backlog. It reuses spent, the result of the call before.
+func (in *Inbox) Take(spent []*Batch) []*Batch {
+	clear(spent)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	taken := in.batches
+	in.batches = spent[:0]
+	return taken
+}
+
+// Done releases a batch that came from Take.
+func (in *Inbox) Done(b *Batch) {
+	in.queued.Add(-int64(len(b.Entries)))
+	b.Release()
+}
+
+// Queued is the number of entries that were delivered and are not done.
+func (in *Inbox) Queued() int64 { return in.queued.Load() }

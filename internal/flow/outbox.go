@@ -1,0 +1,203 @@
+package flow
+
+import (
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// Outbox is all that a task sends: tuples, acks and marks. It belongs to one goroutine.
+type Outbox struct {
+	_ linePad
+
+	// input is what a plain emit anchors to: a bolt's current tuple, or a spout's new tree.
+	input   record
+	primary *Route
+	ackLane *lane
+	random  uint64
+	pacer
+
+	links      *Links
+	bell       *Bell
+	routes     []*Route
+	lanes      map[int]*lane
+	ackLanes   map[int]*lane
+	usualWidth int
+	trees      *Trees  // of a spout
+	ledger     *Ledger // of a bolt
+	async      *Async
+	congested  *window
+	refused    Counter
+	scratch    scratch
+
+	mu        sync.Mutex
+	open      []*lane
+	watcher   *time.Timer
+	patience  time.Duration // 0 while the watcher is parked
+	stalled   atomic.Bool
+	abandoned bool
+
+	_ linePad
+}
+
+// NewSpoutOutbox returns the outbox of a spout task, which tracks its tuples in trees.
+func NewSpoutOutbox(links *Links, trees *Trees) *Outbox {
+	o := newOutbox(links, links.bell)
+	o.trees = trees
+	return o
+}
+
+// NewBoltOutbox returns the outbox of a bolt task, which lists the tuples that it keeps in ledger.
+func NewBoltOutbox(links *Links, ledger *Ledger) *Outbox {
+	o := newOutbox(links, links.bell)
+	o.ledger = ledger
+	o.input.ledger, o.input.outbox = ledger, o
+	return o
+}
+
+func newOutbox(links *Links, bell *Bell) *Outbox {
+	o := &Outbox{
+		links: links, bell: bell, random: rand.Uint64(),
+		lanes: map[int]*lane{}, ackLanes: map[int]*lane{}, ackLane: &lane{},
+	}
+	o.stride = 1
+	for _, stream := range links.component.Outputs {
+		o.routes = append(o.routes, o.newRoute(stream))
+		o.usualWidth = max(o.usualWidth, len(stream.Fields))
+	}
+	o.primary = o.Route(plan.DefaultStream)
+	return o
+}
+
+func (o *Outbox) newLane(to int) *lane {
+	l := &lane{to: [1]int{to}}
+	l.sink, l.local = o.links.net.Sink(to)
+	return l
+}
+
+// makeRoom sends the lane's batch and begins another, once there is credit for it.
+func (o *Outbox) makeRoom(l *lane, width int) {
+	if l.entries != nil {
+		o.mu.Lock()
+		o.send(l, l.end(o.links.net.Graph))
+		o.mu.Unlock()
+	}
+	if l.window != nil && !l.closesCycle && !l.window.hasRoom() {
+		o.awaitCredit(l.window)
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	l.begin(width, o.usualWidth)
+	if !l.listed {
+		l.listed, o.open = true, append(o.open, l)
+	}
+	// If this tuple ends the stride, pace decides whether anything is left to watch.
+	if o.events+1 < o.paceAt.Load() {
+		o.watch()
+	}
+}
+
+func (o *Outbox) send(l *lane, b *Batch) {
+	if !o.abandoned {
+		l.send(o.links.task, b)
+	}
+}
+
+func (o *Outbox) awaitCredit(w *window) {
+	// A spout had better wait between calls of Next, where it can take acks and time-outs.
+	if o.trees != nil && !w.overdrawnTwice() {
+		o.congested = w
+		o.bell.Ring()
+		return
+	}
+	o.Flush()
+	for w.mustWait() {
+		select {
+		case <-o.bell.wake:
+		case <-o.links.net.Halt:
+			o.mu.Lock()
+			o.abandoned = true
+			o.mu.Unlock()
+			return
+		}
+	}
+}
+
+// Congested reports whether a spout has run out of credit. If so, its bell's Wait ends when credit returns.
+func (o *Outbox) Congested() bool {
+	if o.congested != nil && !o.congested.mustWait() {
+		o.congested = nil
+	}
+	return o.congested != nil
+}
+
+// Flush sends all that the outbox holds. It does not block.
+func (o *Outbox) Flush() {
+	if len(o.open) == 0 {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, l := range o.open {
+		o.send(l, l.end(o.links.net.Graph))
+		l.listed = false
+	}
+	o.open, o.heldSince = o.open[:0], 0
+	if o.patience != 0 {
+		o.patience = 0
+		o.watcher.Stop()
+	}
+}
+
+// Mark sends m to every task downstream, behind all tuples so far.
+func (o *Outbox) Mark(m Mark) {
+	o.Flush()
+	for _, l := range o.lanes {
+		if !l.closesCycle {
+			b := NewBatch(0, 0)
+			b.Mark = m
+			o.send(l, b)
+		}
+	}
+}
+
+// newEdge returns a random id, by SplitMix64.
+func (o *Outbox) newEdge() uint64 {
+	o.random += 0x9e3779b97f4a7c15
+	z := o.random
+	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+	z = (z ^ z>>27) * 0x94d049bb133111eb
+	return z ^ z>>31
+}
+
+// scratch is reused by every emit that leaves the quick path.
+type scratch struct {
+	lanes  []*lane
+	tasks  []int
+	refs   []ref
+	values []value.Value
+}
+
+// AddStats adds the outbox's counts to s. Any goroutine may call it.
+func (o *Outbox) AddStats(s *gale.TaskStats) {
+	if s.Outputs == nil {
+		s.Outputs = make([]gale.OutputStats, len(o.routes))
+	}
+	s.Refused += o.refused.Load()
+	for i, r := range o.routes {
+		out := &s.Outputs[i]
+		out.Stream = r.stream.ID
+		out.Acked += r.outcomes[Acked].Load()
+		out.Failed += r.outcomes[Failed].Load()
+		out.TimedOut += r.outcomes[TimedOut].Load()
+		surplus := r.surplus.Load()
+		emitted := r.emitted.Load()
+		out.Emitted += emitted
+		out.Transferred += emitted + surplus
+	}
+}

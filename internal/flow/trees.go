@@ -1,0 +1,260 @@
+package flow
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gale/gale/internal/value"
+)
+
+// Root names a tuple tree: its spout task, above a serial number. The serial's
+// low bits are the tree's slot and the rest its generation. Each incarnation
+// of a task starts at a random serial, so acks for an earlier one do not match.
+type Root uint64
+
+const (
+	serialBits = 44
+	serialMask = 1<<serialBits - 1
+	maxTask    = 1<<(64-serialBits) - 1
+)
+
+// Task returns the spout task that owns the tree.
+func (r Root) Task() int { return int(r >> serialBits) }
+
+// Verdict is what a bolt says of a tuple.
+type Verdict uint32
+
+// The verdicts.
+const (
+	Ack Verdict = iota
+	Fail
+	// Renew starts the time-out of the tuple's trees again.
+	Renew
+)
+
+// Outcome is how a tree ended.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Acked Outcome = iota
+	Failed
+	TimedOut
+	outcomeCount
+)
+
+// Result is an ended tree, of which its spout has yet to hear.
+type Result struct {
+	ID      value.Value
+	Outcome Outcome
+}
+
+// TicksPerTimeout is how often a Clock ticks within one message time-out.
+const TicksPerTimeout = 8
+
+// Clock measures time-outs coarsely, so that an emit need not read the real one.
+type Clock struct{ ticks atomic.Uint32 }
+
+// Tick advances the clock.
+func (c *Clock) Tick() { c.ticks.Add(1) }
+
+// Now returns the number of ticks.
+func (c *Clock) Now() uint32 { return c.ticks.Load() }
+
+// maxOvershoot is how far one call of a spout may pass the pending limit.
+const maxOvershoot = 1 << 22
+
+type tree struct {
+	root Root // 0 in a free slot
+	// edges is the XOR of all edges that were made or acked. It is 0 when every one was both.
+	edges     uint64
+	id        value.Value
+	route     *Route
+	plantedAt int64 // 0 unless the tree is timed
+	tick      uint32
+}
+
+// TreeOptions configure Trees.
+type TreeOptions struct {
+	Task int
+	// Untracked acks each tuple as soon as it is emitted.
+	Untracked  bool
+	MaxPending int
+	Clock      *Clock
+	// Emitter is rung at the pending limit, and Settler when a tree ends within an emit.
+	Emitter, Settler *Bell
+}
+
+// Trees tracks the tuple trees of one spout task, in a ring that is at most half full.
+type Trees struct {
+	_ linePad
+	TreeOptions
+	// concurrent says that emits and acks come on two goroutines, and need mu.
+	concurrent bool
+	mu         sync.Mutex
+	ring       []tree
+	serial     uint64
+	pending    Counter
+	results    []Result
+	Latency    Histogram
+	_          linePad
+}
+
+// NewTrees returns a tracker with no trees.
+func NewTrees(opts TreeOptions) *Trees {
+	return &Trees{TreeOptions: opts, ring: make([]tree, 16), serial: rand.Uint64()}
+}
+
+// Restart fails all trees silently, for a new instance of the spout that never knew them.
+// No other goroutine may use t meanwhile.
+func (t *Trees) Restart(o *Outbox, concurrent bool) {
+	for i := range t.ring {
+		if t.ring[i].root != 0 {
+			t.end(&t.ring[i], Failed)
+		}
+	}
+	o.input.root, t.results, t.concurrent = 0, nil, concurrent
+}
+
+func (t *Trees) lock() {
+	if t.concurrent {
+		t.mu.Lock()
+	}
+}
+
+func (t *Trees) unlock() {
+	if t.concurrent {
+		t.mu.Unlock()
+	}
+}
+
+func (t *Trees) slot(root Root) *tree { return &t.ring[uint64(root)&uint64(len(t.ring)-1)] }
+
+// plant starts a tree, and returns its root, or 0 if tracking is off.
+func (t *Trees) plant(r *Route, id value.Value, timed bool) Root {
+	t.lock()
+	if int(t.pending.n)+len(t.results) >= t.MaxPending-1 {
+		t.atLimit()
+	}
+	if t.Untracked {
+		r.outcomes[Acked].Add(1)
+		t.results = append(t.results, Result{ID: id})
+		t.unlock()
+		t.Settler.Ring()
+		return 0
+	}
+	if 2*int(t.pending.n) >= len(t.ring) {
+		t.grow()
+	}
+	for {
+		t.serial++
+		root := Root(uint64(t.Task)<<serialBits | t.serial&serialMask)
+		if s := t.slot(root); s.root == 0 {
+			s.root, s.edges, s.id, s.route, s.plantedAt, s.tick = root, 0, id, r, 0, t.Clock.Now()
+			if timed {
+				s.plantedAt = Now()
+			}
+			t.pending.Add(1)
+			t.unlock()
+			return root
+		}
+	}
+}
+
+func (t *Trees) atLimit() {
+	t.Emitter.Ring()
+	if int(t.pending.n)+len(t.results)-t.MaxPending > maxOvershoot {
+		t.unlock()
+		panic(Misuse{fmt.Errorf("one call of the spout emitted %d tuples past topology.max.spout.pending; return from Next when its context ends", maxOvershoot)})
+	}
+}
+
+// grow doubles the ring. Roots that differ in their low bits still do with one more.
+func (t *Trees) grow() {
+	old := t.ring
+	t.ring = make([]tree, 2*len(old))
+	for _, s := range old {
+		if s.root != 0 {
+			*t.slot(s.root) = s
+		}
+	}
+}
+
+// seal adds the edges of the spout's own emit. Their acks may have come already.
+func (t *Trees) seal(root Root, edges uint64) {
+	t.lock()
+	if s := t.slot(root); s.root == root {
+		if s.edges ^= edges; s.edges == 0 {
+			t.end(s, Acked)
+			t.Settler.Ring()
+		}
+	}
+	t.unlock()
+}
+
+func (t *Trees) end(s *tree, outcome Outcome) {
+	if s.plantedAt != 0 && outcome == Acked {
+		t.Latency.Record(Now() - s.plantedAt)
+	}
+	s.route.outcomes[outcome].Add(1)
+	t.results = append(t.results, Result{s.id, outcome})
+	s.root, s.id = 0, value.Value{}
+	t.pending.Add(-1)
+}
+
+// Apply takes a batch of acks. One for a tree that has ended is ignored.
+func (t *Trees) Apply(acks []Entry) {
+	t.lock()
+	defer t.unlock()
+	for i := range acks {
+		ack := &acks[i]
+		s := t.slot(ack.Root)
+		if s.root != ack.Root {
+			continue
+		}
+		switch Verdict(ack.Stream) {
+		case Ack:
+			if s.edges ^= ack.Edge; s.edges == 0 {
+				t.end(s, Acked)
+			}
+		case Fail:
+			t.end(s, Failed)
+		case Renew:
+			s.tick = t.Clock.Now()
+		}
+	}
+}
+
+// Expire ends the trees that are older than the time-out.
+func (t *Trees) Expire() {
+	t.lock()
+	defer t.unlock()
+	now := t.Clock.Now()
+	for i := range t.ring {
+		if s := &t.ring[i]; s.root != 0 && now-s.tick > TicksPerTimeout {
+			t.end(s, TimedOut)
+		}
+	}
+}
+
+// TakeResults returns the trees that have ended. It reuses spent, the result of the call before.
+func (t *Trees) TakeResults(spent []Result) []Result {
+	clear(spent)
+	t.lock()
+	defer t.unlock()
+	taken := t.results
+	t.results = spent[:0]
+	return taken
+}
+
+// Pending is the number of open trees. Any goroutine may call it.
+func (t *Trees) Pending() int64 { return t.pending.Load() }
+
+// Unsettled is the number of trees whose outcome was not taken yet.
+func (t *Trees) Unsettled() int {
+	t.lock()
+	defer t.unlock()
+	return int(t.pending.n) + len(t.results)
+}

@@ -1,0 +1,82 @@
+package flow
+
+import (
+	"errors"
+
+	"github.com/gale/gale/internal/value"
+)
+
+// ref is a tuple's place in one tree.
+type ref struct {
+	root Root
+	edge uint64
+}
+
+// record is a tuple that a bolt has received. A task reuses one for all that it borrows.
+type record struct {
+	generation uint64
+	values     []value.Value
+	root       Root
+	edge       uint64
+	// children is the XOR of the edges that were anchored to the tuple.
+	children uint64
+	more     []ref
+	source   *source
+	from     int
+
+	outbox *Outbox
+	ledger *Ledger
+	kept   *keeping // nil while borrowed
+}
+
+// Tuple is a handle on a record. It goes stale when the record is reused.
+type Tuple struct {
+	rec        *record
+	generation uint64
+}
+
+var (
+	errStale    = errors.New("a tuple was used after its Execute had returned; call Keep to hold on to it")
+	errBorrowed = errors.New("a borrowed tuple was used outside its task's goroutine; call Keep and pass the result on")
+)
+
+func (t Tuple) record() *record {
+	if t.rec.generation != t.generation {
+		panic(Misuse{errStale})
+	}
+	return t.rec
+}
+
+// Values returns the tuple's fields. The slice is borrowed as the tuple is.
+func (t Tuple) Values() []value.Value { return t.record().values }
+
+// Stream returns the stream that the tuple came on.
+func (t Tuple) Stream() *Stream { return t.record().source.stream }
+
+// From returns the task that emitted the tuple.
+func (t Tuple) From() int { return t.record().from }
+
+// Keep returns an owned copy. It is a child of the borrowed tuple in every
+// tree, so the two are settled independently, on any goroutines.
+func (t Tuple) Keep() Tuple {
+	in := t.record()
+	if in.kept != nil {
+		return t
+	}
+	owned := new(struct {
+		record
+		keeping
+		inline [2]value.Value
+	})
+	edge := in.outbox.newEdge()
+	in.children ^= edge
+	owned.record = record{
+		values: append(owned.inline[:0], in.values...),
+		root:   in.root, edge: edge, source: in.source, from: in.from, ledger: in.ledger, kept: &owned.keeping,
+	}
+	for _, more := range in.more {
+		owned.more = append(owned.more, ref{more.root, edge})
+	}
+	in.ledger.add(&owned.record)
+	return Tuple{rec: &owned.record}
+}

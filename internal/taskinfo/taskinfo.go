@@ -1,0 +1,45 @@
+// Package taskinfo holds what a worker tells a running spout or bolt. It is the inside of topology.Task.
+package taskinfo
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// Worker is the same for all tasks of a worker.
+type Worker struct {
+	TopologyID string
+	Topology   *plan.Topology
+	// Tasks includes the system components.
+	Tasks       []gale.ComponentTasks
+	ResourceDir string
+	PidDir      string
+}
+
+// Info describes one instance of a spout or bolt.
+type Info struct {
+	*Worker
+	ID        int
+	Component *plan.Component
+	// Conf is the topology's configuration under the component's.
+	Conf    conf.Config
+	Logger  *slog.Logger
+	Metrics *Metrics
+	// Context ends just before the instance is closed.
+	Context context.Context
+	Report  func(error)
+	Crash   func(error)
+}
+
+// Task wraps an Info, so that topology.Task can share its layout and export no field.
+type Task struct{ info *Info }
+
+// NewTask wraps info.
+func NewTask(info *Info) *Task { return &Task{info} }
+
+// Info unwraps t.
+func (t *Task) Info() *Info { return t.info }

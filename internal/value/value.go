@@ -1,0 +1,151 @@
+// Package value is the immutable tagged union that tuples are made of.
+package value
+
+import (
+	"math"
+	"unsafe"
+)
+
+// Kind is the type of a Value. The numbers keep Java's distinctions, because
+// a fields grouping hashes each type in its own way.
+type Kind uint8
+
+// The kinds. Those up to KindFloat64 fit the Value itself.
+const (
+	KindNull Kind = iota
+	KindBool
+	KindInt32
+	KindInt64
+	KindFloat32
+	KindFloat64
+	KindBigInt
+	KindString
+	KindBytes
+	KindList
+	KindMap
+)
+
+var kindNames = [...]string{"null", "bool", "int32", "int64", "float32", "float64", "big integer", "string", "bytes", "list", "map"}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// Value is two words, like a string. For a scalar, ptr points into scalarTags
+// and bits is the payload. Otherwise ptr points to the content, and bits holds
+// the kind above the length. The zero Value is null.
+type Value struct {
+	_    [0]func() // == would compare addresses
+	ptr  unsafe.Pointer
+	bits uint64
+}
+
+var scalarTags [KindFloat64 + 1]byte
+
+const (
+	kindShift  = 56
+	lengthMask = 1<<kindShift - 1
+)
+
+func scalar(k Kind, bits uint64) Value {
+	return Value{ptr: unsafe.Pointer(&scalarTags[k]), bits: bits}
+}
+
+// Bool returns a boolean.
+func Bool(b bool) Value {
+	if b {
+		return scalar(KindBool, 1)
+	}
+	return scalar(KindBool, 0)
+}
+
+// Int32 returns Java's Integer.
+func Int32(n int32) Value { return scalar(KindInt32, uint64(n)) }
+
+// Int64 returns Java's Long.
+func Int64(n int64) Value { return scalar(KindInt64, uint64(n)) }
+
+// Float32 returns Java's Float.
+func Float32(f float32) Value { return scalar(KindFloat32, math.Float64bits(float64(f))) }
+
+// Float64 returns Java's Double.
+func Float64(f float64) Value { return scalar(KindFloat64, math.Float64bits(f)) }
+
+// Text returns a string, bytes, or a big integer given by its decimal digits.
+func Text(k Kind, s string) Value {
+	return Value{ptr: unsafe.Pointer(unsafe.StringData(s)), bits: uint64(k)<<kindShift | uint64(len(s))}
+}
+
+// String returns a string.
+func String(s string) Value { return Text(KindString, s) }
+
+// Collection returns a list of n items, or a map of n/2 keys and values in
+// turn. It calls item once for each, in order.
+func Collection(k Kind, n int, item func(i int) Value) Value {
+	// A hidden first item caches size and depth, so that an emit need not walk the tree.
+	items := make([]Value, n+1)
+	size, depth := 0, 0
+	for i := range n {
+		v := item(i)
+		items[i+1] = v
+		size = min(size+Overhead+v.Size(), math.MaxInt32)
+		depth = max(depth, v.depth())
+	}
+	if depth >= MaxDepth {
+		size = math.MaxInt32
+	}
+	items[0].bits = uint64(depth+1)<<32 | uint64(size)
+	return Value{ptr: unsafe.Pointer(&items[0]), bits: uint64(k)<<kindShift | uint64(n)}
+}
+
+// MaxDepth is how deeply lists and maps may nest in a tuple.
+const MaxDepth = 100
+
+// Overhead is the size in bytes of a Value without its content.
+const Overhead = 16
+
+func (v Value) isScalar() bool {
+	return uintptr(v.ptr)-uintptr(unsafe.Pointer(&scalarTags[1])) < uintptr(KindFloat64)
+}
+
+// Kind returns the type of v.
+func (v Value) Kind() Kind {
+	if v.isScalar() {
+		return Kind(uintptr(v.ptr) - uintptr(unsafe.Pointer(&scalarTags)))
+	}
+	return Kind(v.bits >> kindShift)
+}
+
+// IsString is a quicker v.Kind() == KindString.
+func (v Value) IsString() bool { return Kind(v.bits>>kindShift) == KindString && !v.isScalar() }
+
+// Size is the number of bytes that v refers to. A value that nests deeper
+// than MaxDepth has a size that no limit admits.
+func (v Value) Size() int {
+	switch {
+	case v.isScalar():
+		return 0
+	case Kind(v.bits>>kindShift) >= KindList:
+		return int(uint32((*Value)(v.ptr).bits))
+	}
+	return int(v.bits & lengthMask)
+}
+
+func (v Value) depth() int {
+	if v.Kind() < KindList {
+		return 0
+	}
+	return int((*Value)(v.ptr).bits >> 32)
+}
+
+// The accessors trust their caller to have checked the kind.
+
+// Int returns an integer, or a boolean as 0 or 1.
+func (v Value) Int() int64 { return int64(v.bits) }
+
+// Float returns a float of either width.
+func (v Value) Float() float64 { return math.Float64frombits(v.bits) }
+
+// Text returns the content of a string or of bytes, or the digits of a big integer.
+func (v Value) Text() string { return unsafe.String((*byte)(v.ptr), v.bits&lengthMask) }
+
+// Items returns what a collection holds. The caller must not change it.
+func (v Value) Items() []Value { return unsafe.Slice((*Value)(v.ptr), v.bits&lengthMask+1)[1:] }

@@ -1,0 +1,112 @@
+package topology
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/value"
+)
+
+// Spout brings tuples into a topology. It may also be an [Opener], a [Closer],
+// an [Acker], a [Failer], an [Activator] and a [ConcurrentSettler].
+//
+// Next is called again and again while the topology is active and has room. It
+// should block until it has something to emit or ctx ends. A spout's methods
+// never overlap, so ctx ends whenever an ack, a fail or a stop is waiting; it
+// then returns ctx.Err() or nil, and is called again with a new context. If it
+// returns at once with nothing emitted, the task pauses for up to 10 ms.
+//
+// A panic or any other error, in any method, crashes the task: a new instance
+// starts after a pause, and hears nothing of the old one's tuples.
+type Spout interface {
+	Next(ctx context.Context, out *SpoutCollector) error
+}
+
+// SpoutFunc is a spout with no other method.
+type SpoutFunc func(ctx context.Context, out *SpoutCollector) error
+
+// Next calls f.
+func (f SpoutFunc) Next(ctx context.Context, out *SpoutCollector) error { return f(ctx, out) }
+
+// ErrEnd is what Next returns when its input has ended. After that, Next is
+// called only after a fail, for the sake of a replay. When no tuple is pending
+// any more, the bolts downstream are flushed.
+var ErrEnd = errors.New("end of input")
+
+// Acker is a spout that wants to know when the whole tree of a tracked tuple is acked.
+type Acker interface {
+	Ack(id Value, out *SpoutCollector) error
+}
+
+// Failer is a spout that wants to know when a tracked tuple has failed or timed out. It may emit it again.
+type Failer interface {
+	Fail(id Value, out *SpoutCollector) error
+}
+
+// Activator is a spout that wants to know when calls of Next begin and pause.
+type Activator interface {
+	Activate(out *SpoutCollector) error
+	Deactivate(out *SpoutCollector) error
+}
+
+// ConcurrentSettler is a spout that takes its acks and fails on a second
+// goroutine, while Next runs, as on JStorm. Use it when Next cannot heed its
+// context. Settle stands in for Ack and Fail. With spout.single.thread set, it
+// is called between calls of Next instead.
+type ConcurrentSettler interface {
+	Settle(id Value, acked bool) error
+}
+
+// SpoutCollector takes a spout's emits. It belongs to the task's goroutine. An
+// emit panics if the stream is not declared, or has another number of fields.
+type SpoutCollector flow.Outbox
+
+// Emit sends a tuple on the default stream, and does not track it.
+func (c *SpoutCollector) Emit(values ...Value) {
+	(*flow.Outbox)(c).Emit((*flow.Outbox)(c).Primary(), 0, inner(values))
+}
+
+// Track returns the default stream, to emit a tuple whose outcome comes back with id:
+//
+//	out.Track(topology.Int(offset)).Emit(topology.String(line))
+func (c *SpoutCollector) Track(id Value) SpoutStream {
+	o := (*flow.Outbox)(c)
+	return SpoutStream{outbox: o, route: o.Primary(), id: id, tracked: true}
+}
+
+// Stream returns a named stream to emit on.
+func (c *SpoutCollector) Stream(name string) SpoutStream {
+	o := (*flow.Outbox)(c)
+	return SpoutStream{outbox: o, route: o.Route(name)}
+}
+
+// SpoutStream is an output of a spout.
+type SpoutStream struct {
+	outbox  *flow.Outbox
+	route   *flow.Route
+	id      Value
+	task    int
+	tracked bool
+}
+
+// Track makes Emit track its tuple. The outcome comes back with id.
+func (s SpoutStream) Track(id Value) SpoutStream {
+	s.id, s.tracked = id, true
+	return s
+}
+
+// To is [Stream.To].
+func (s SpoutStream) To(task int) SpoutStream {
+	s.task = task
+	return s
+}
+
+// Emit sends a tuple, and returns the ids of the tasks that get it. Do not
+// change that slice; the next emit reuses it.
+func (s SpoutStream) Emit(values ...Value) []int {
+	if s.tracked {
+		return s.outbox.EmitTracked(s.route, s.task, value.Value(s.id), inner(values))
+	}
+	return s.outbox.Emit(s.route, s.task, inner(values))
+}

@@ -1,0 +1,144 @@
+package topology
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/value"
+)
+
+// DefaultStream is the name of the stream that Emit and From use.
+const DefaultStream = plan.DefaultStream
+
+// Topology is a graph of spouts and bolts. Mistakes in it are reported when it is run or submitted.
+//
+// Every worker runs the program again to build it, so the program must declare the same graph each time.
+type Topology blueprint.Blueprint
+
+// New returns an empty topology.
+func New() *Topology { return &Topology{} }
+
+// Set sets a key of the configuration, such as "topology.workers". The -c flag of gale submit overrides it.
+func (t *Topology) Set(key string, value any) *Topology {
+	(*blueprint.Blueprint)(t).Set(key, value)
+	return t
+}
+
+// Spout adds a spout. newSpout is called for each task, and again after a crash.
+func (t *Topology) Spout(id string, newSpout func() Spout) *SpoutSpec {
+	return &SpoutSpec{t.add(id, plan.Spout, func() any { return newSpout() })}
+}
+
+// Bolt adds a bolt. newBolt is called for each task, and again after a crash.
+func (t *Topology) Bolt(id string, newBolt func() Bolt) *BoltSpec {
+	return &BoltSpec{t.add(id, plan.Bolt, func() any { return newBolt() })}
+}
+
+// BoltFunc adds a bolt without state. All of its tasks call execute, at the same time.
+func (t *Topology) BoltFunc(id string, execute BoltFunc) *BoltSpec {
+	return t.Bolt(id, func() Bolt { return execute })
+}
+
+func (t *Topology) add(id string, kind plan.Kind, newInstance func() any) spec {
+	c := &blueprint.Component{
+		Component: plan.Component{ID: id, Kind: kind, Parallelism: 1, Conf: conf.Config{}},
+		New:       newInstance,
+		Choosers:  map[[2]string]func([]int) flow.Chooser{},
+	}
+	(*blueprint.Blueprint)(t).Add(c)
+	return spec{c}
+}
+
+type spec struct{ c *blueprint.Component }
+
+func (s spec) declare(name string, direct bool, fields []string) {
+	s.c.Streams = append(s.c.Streams, plan.Stream{ID: name, Fields: slices.Clone(fields), Direct: direct})
+}
+
+// SpoutSpec declares the rest of a spout. Its methods return it, for chaining.
+type SpoutSpec struct{ spec spec }
+
+// Emits declares the fields of the default stream.
+func (s *SpoutSpec) Emits(fields ...string) *SpoutSpec { return s.Stream(DefaultStream, fields...) }
+
+// Stream declares a named stream.
+func (s *SpoutSpec) Stream(name string, fields ...string) *SpoutSpec {
+	s.spec.declare(name, false, fields)
+	return s
+}
+
+// DirectStream declares a stream whose emits name their task.
+func (s *SpoutSpec) DirectStream(name string, fields ...string) *SpoutSpec {
+	s.spec.declare(name, true, fields)
+	return s
+}
+
+// Parallelism sets the number of tasks. It is 1 at first.
+func (s *SpoutSpec) Parallelism(n int) *SpoutSpec {
+	s.spec.c.Parallelism = n
+	return s
+}
+
+// Set sets a key of the configuration for this spout alone.
+func (s *SpoutSpec) Set(key string, value any) *SpoutSpec {
+	s.spec.c.Conf[key] = value
+	return s
+}
+
+// BoltSpec declares the rest of a bolt. Its methods return it, for chaining.
+type BoltSpec struct{ spec spec }
+
+// From subscribes to the default stream of a component.
+func (b *BoltSpec) From(component string, g Grouping) *BoltSpec {
+	return b.FromStream(component, DefaultStream, g)
+}
+
+// FromStream subscribes to a named stream.
+func (b *BoltSpec) FromStream(component, stream string, g Grouping) *BoltSpec {
+	c := b.spec.c
+	c.Inputs = append(c.Inputs, plan.Input{Component: component, Stream: stream, Grouping: g.declared})
+	if g.newChooser != nil {
+		c.Choosers[[2]string{component, stream}] = func(tasks []int) flow.Chooser {
+			choose := g.newChooser(tasks)
+			return func(values []value.Value) []int { return choose(outer(values)) }
+		}
+	}
+	return b
+}
+
+// Emits declares the fields of the default stream.
+func (b *BoltSpec) Emits(fields ...string) *BoltSpec { return b.Stream(DefaultStream, fields...) }
+
+// Stream declares a named stream.
+func (b *BoltSpec) Stream(name string, fields ...string) *BoltSpec {
+	b.spec.declare(name, false, fields)
+	return b
+}
+
+// DirectStream declares a stream whose emits name their task.
+func (b *BoltSpec) DirectStream(name string, fields ...string) *BoltSpec {
+	b.spec.declare(name, true, fields)
+	return b
+}
+
+// Parallelism sets the number of tasks. It is 1 at first.
+func (b *BoltSpec) Parallelism(n int) *BoltSpec {
+	b.spec.c.Parallelism = n
+	return b
+}
+
+// TickEvery sets the interval of a [Ticker].
+func (b *BoltSpec) TickEvery(interval time.Duration) *BoltSpec {
+	b.spec.c.Tick = interval
+	return b.Set(conf.TopologyTickTupleFreqSecs.Name, int64((interval+time.Second-1)/time.Second))
+}
+
+// Set sets a key of the configuration for this bolt alone.
+func (b *BoltSpec) Set(key string, value any) *BoltSpec {
+	b.spec.c.Conf[key] = value
+	return b
+}

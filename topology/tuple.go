@@ -1,0 +1,50 @@
+package topology
+
+import (
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/gale/gale/internal/flow"
+)
+
+// Tuple is a bolt's input. It is borrowed until Execute returns, and a later
+// use panics with a message that says so. Its values may be kept; to keep the
+// tuple itself, call Keep.
+type Tuple flow.Tuple
+
+// Len returns the number of fields.
+func (t Tuple) Len() int { return len(flow.Tuple(t).Values()) }
+
+// Value returns field number i, from 0.
+func (t Tuple) Value(i int) Value { return Value(flow.Tuple(t).Values()[i]) }
+
+// Field returns the field of this name. It panics if the stream has none.
+func (t Tuple) Field(name string) Value {
+	stream := flow.Tuple(t).Stream()
+	for i, field := range stream.Fields {
+		if field == name {
+			return t.Value(i)
+		}
+	}
+	panic(fmt.Sprintf("%v has no field %q, only %q", stream, name, stream.Fields))
+}
+
+// Values returns a copy of all fields.
+func (t Tuple) Values() []Value { return slices.Clone(outer(flow.Tuple(t).Values())) }
+
+// Component returns the id of the component that emitted the tuple.
+func (t Tuple) Component() string { return flow.Tuple(t).Stream().Source.ID }
+
+// Stream returns the name of the stream that the tuple came on.
+func (t Tuple) Stream() string { return flow.Tuple(t).Stream().ID }
+
+// Task returns the id of the task that emitted the tuple.
+func (t Tuple) Task() int { return flow.Tuple(t).From() }
+
+// Keep returns a copy that the bolt owns, and may use on any goroutine. Its
+// tree stays open until the bolt passes the copy to Ack or Fail. If the task
+// crashes first, the copy is failed.
+func (t Tuple) Keep() Tuple { return Tuple(flow.Tuple(t).Keep()) }
+
+func innerTuples(tuples []Tuple) []flow.Tuple { return *(*[]flow.Tuple)(unsafe.Pointer(&tuples)) }
