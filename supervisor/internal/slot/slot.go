@@ -1,0 +1,132 @@
+// Package slot decides what to do with one worker port. It does no I/O and reads no clock.
+package slot
+
+import "time"
+
+const (
+	firstDelay = 250 * time.Millisecond
+	maxDelay   = 10 * time.Second
+	// stableAfter is the run time after which a worker's end no longer counts as a crash loop.
+	stableAfter = time.Minute
+)
+
+// Job is what a worker is started for. The zero Job is none.
+type Job struct {
+	TopologyID string
+	Since      int64
+}
+
+// Limits are the times that a worker is given.
+type Limits struct {
+	// Start is the time to the first heartbeat, and Silence that between two.
+	Start, Silence time.Duration
+	// Grace is the time between Terminate and Kill.
+	Grace time.Duration
+}
+
+// Action is what the slot's owner is to do.
+type Action int
+
+// The actions. Each Launch is answered by Started or Ended, and each start by Ended.
+const (
+	// Wait for an event, or for the time that comes with it, unless that is zero.
+	Wait Action = iota
+	// Launch a worker for the wanted job.
+	Launch
+	// Abort the launch.
+	Abort
+	// Terminate asks the worker to stop.
+	Terminate
+	// Kill a worker whose grace has run out.
+	Kill
+	// KillSilent kills a worker that sends no heartbeats.
+	KillSilent
+)
+
+type phase int
+
+const (
+	empty phase = iota
+	launching
+	aborting
+	running
+	stopping
+	killed
+)
+
+// Machine is the state of a slot. The zero value is an empty slot.
+type Machine struct {
+	wanted, current Job
+	phase           phase
+	// dismissed is set once the current worker is no longer wanted.
+	dismissed bool
+	limits    Limits
+	started   time.Time
+	// deadline is that of the next heartbeat, of the grace, or of the back-off.
+	deadline time.Time
+	delay    time.Duration
+}
+
+// Want sets the job that the slot should run.
+func (m *Machine) Want(job Job) { m.wanted = job }
+
+// Started records that a worker runs, whether launched or adopted.
+func (m *Machine) Started(now time.Time, job Job, limits Limits) {
+	m.current, m.phase, m.dismissed, m.limits = job, running, false, limits
+	m.started, m.deadline = now, now.Add(limits.Start)
+}
+
+// Beat records a heartbeat.
+func (m *Machine) Beat(now time.Time) {
+	if m.phase == running {
+		m.deadline = now.Add(m.limits.Silence)
+	}
+}
+
+// Ended records that the worker has ended or its launch has failed, and reports whether that is a fault.
+func (m *Machine) Ended(now time.Time) (fault bool) {
+	fault = !m.dismissed && m.current == m.wanted
+	switch {
+	case !fault:
+		m.delay = 0
+	case m.started.IsZero() || now.Sub(m.started) < stableAfter:
+		m.delay = min(max(2*m.delay, firstDelay), maxDelay)
+	default:
+		m.delay = 0
+	}
+	m.phase, m.started, m.deadline = empty, time.Time{}, now.Add(m.delay)
+	return fault
+}
+
+// Next returns what to do now, and takes it as done.
+func (m *Machine) Next(now time.Time) (Action, time.Time) {
+	replaced, due := m.current != m.wanted, !now.Before(m.deadline)
+	switch {
+	case m.phase == empty && m.wanted != Job{}:
+		if replaced {
+			m.delay = 0
+		} else if !due {
+			return Wait, m.deadline
+		}
+		m.current, m.phase, m.dismissed = m.wanted, launching, false
+		return Launch, time.Time{}
+	case m.phase == launching && replaced:
+		m.phase, m.dismissed = aborting, true
+		return Abort, time.Time{}
+	case m.phase == running && replaced:
+		m.phase, m.dismissed, m.deadline = stopping, true, now.Add(m.limits.Grace)
+		return Terminate, time.Time{}
+	case m.phase == running && due:
+		m.phase = killed
+		return KillSilent, time.Time{}
+	case m.phase == stopping && due:
+		m.phase = killed
+		return Kill, time.Time{}
+	case m.phase == running || m.phase == stopping:
+		return Wait, m.deadline
+	}
+	return Wait, time.Time{}
+}
+
+// Empty reports whether the slot has neither a worker nor a launch.
+func (m *Machine) Empty() bool { return m.phase == empty }

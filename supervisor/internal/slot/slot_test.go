@@ -1,0 +1,142 @@
+package slot
+
+import (
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+var (
+	a, b   = Job{"a", 1}, Job{"a", 2}
+	limits = Limits{Start: 120 * time.Second, Silence: 30 * time.Second, Grace: 3 * time.Second}
+)
+
+type scene struct {
+	Machine
+	t   *testing.T
+	now time.Time
+}
+
+func launched(t *testing.T) *scene {
+	s := &scene{t: t, now: time.Unix(1, 0)}
+	s.Want(a)
+	s.expect(0, Launch)
+	s.Started(s.now, a, limits)
+	return s
+}
+
+// expect follows the machine's waits, and checks its next action and the time to it.
+func (s *scene) expect(after time.Duration, want Action) {
+	s.t.Helper()
+	start := s.now
+	got, wake := s.Next(s.now)
+	if got == Wait && !wake.IsZero() {
+		s.now = wake
+		got, _ = s.Next(s.now)
+	}
+	if got != want || s.now.Sub(start) != after {
+		s.t.Fatalf("got action %d after %v, want %d after %v", got, s.now.Sub(start), want, after)
+	}
+}
+
+func (s *scene) end(wantFault bool) {
+	s.t.Helper()
+	if s.Ended(s.now) != wantFault {
+		s.t.Fatalf("Ended did not report %t", wantFault)
+	}
+}
+
+func TestRestartsBackOffUntilAWorkerLasts(t *testing.T) {
+	s := launched(t)
+	for _, millis := range []time.Duration{250, 500, 1000, 2000, 4000, 8000, 10000, 10000} {
+		s.end(true)
+		s.expect(millis*time.Millisecond, Launch)
+		s.Started(s.now, a, limits)
+	}
+	s.now = s.now.Add(stableAfter)
+	s.end(true)
+	s.expect(0, Launch)
+}
+
+func TestNewJobSkipsTheBackOff(t *testing.T) {
+	s := launched(t)
+	s.end(true)
+	s.Want(b)
+	s.expect(0, Launch)
+}
+
+func TestSilence(t *testing.T) {
+	s := launched(t)
+	s.expect(limits.Start, KillSilent)
+	s = launched(t)
+	s.Beat(s.now)
+	s.expect(limits.Silence, KillSilent)
+	s.end(true)
+}
+
+func TestReplacementWaitsForTheOldWorker(t *testing.T) {
+	s := launched(t)
+	s.Want(b)
+	s.expect(0, Terminate)
+	s.Beat(s.now)
+	s.expect(limits.Grace, Kill)
+	s.expect(0, Wait)
+	s.end(false)
+	s.expect(0, Launch)
+	s.Want(Job{})
+	s.expect(0, Abort)
+	s.end(false)
+	s.expect(0, Wait)
+}
+
+func TestNeverTwoWorkersAndAlwaysTheWantedOne(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var m Machine
+		var wanted, job Job
+		var inLaunch, alive, doomed bool
+		now := time.Unix(1, 0)
+		end := func() { m.Ended(now); inLaunch, alive, doomed = false, false, false }
+		start := func() { m.Started(now, job, limits); inLaunch, alive, doomed = false, true, false }
+		step := func() {
+			switch action, _ := m.Next(now); action {
+			case Launch:
+				if inLaunch || alive {
+					t.Fatal("a second launch")
+				}
+				job, inLaunch = wanted, true
+			case Abort, Terminate, Kill, KillSilent:
+				if action == Abort && !inLaunch || action != Abort && !alive {
+					t.Fatalf("action %d has no object", action)
+				}
+				doomed = true
+			}
+		}
+		for _, event := range rapid.SliceOf(rapid.IntRange(0, 5)).Draw(t, "events") {
+			switch {
+			case event < 3:
+				wanted = []Job{{}, a, b}[event]
+				m.Want(wanted)
+			case event == 3 && inLaunch:
+				start()
+			case event == 4 && (inLaunch || alive):
+				end()
+			default:
+				now = now.Add(time.Minute)
+			}
+			step()
+		}
+		for range 6 {
+			now = now.Add(maxDelay)
+			m.Beat(now)
+			if step(); doomed {
+				end()
+			} else if inLaunch {
+				start()
+			}
+		}
+		if alive != (wanted != Job{}) || alive && job != wanted {
+			t.Fatalf("want %v; the slot has %v, alive: %t", wanted, job, alive)
+		}
+	})
+}
