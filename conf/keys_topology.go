@@ -33,6 +33,8 @@ var (
 	// TopologySubprocessTimeoutSecs is how long a shell component may stay silent.
 	// Unset, it is supervisor.worker.timeout.secs.
 	TopologySubprocessTimeoutSecs = optionalKey("topology.subprocess.timeout.secs", atLeast(1))
+	// TopologyWorkerTimeoutSecs lengthens supervisor.worker.timeout.secs for one topology.
+	TopologyWorkerTimeoutSecs = optionalKey("topology.worker.timeout.secs", atLeast(1))
 	// TopologyShellboltMaxPending caps the tuples that wait to be written to a shell bolt.
 	TopologyShellboltMaxPending = key("topology.shellbolt.max.pending", 100, atLeast(1))
 	// TopologyMultilangSerializer names the encoding of the shell protocol, by its Java class.
