@@ -1,0 +1,145 @@
+// Package child runs the process behind a shell component, and carries bytes to and from it.
+package child
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"time"
+)
+
+// exitGrace is how long a child has to end by itself, and its stderr to drain.
+const exitGrace = time.Second
+
+// Process is a running child. It stays in its parent's process group, so that
+// whoever stops the group stops the child too.
+type Process struct {
+	cmd    *exec.Cmd
+	stdin  *sender
+	stdout *os.File
+	stderr *stderrLog
+	exited chan struct{}
+}
+
+// Start starts cmd with pipes on its standard streams, and logs its stderr.
+func Start(cmd *exec.Cmd, log *slog.Logger) (*Process, error) {
+	childIn, stdin, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer childIn.Close()
+	stdout, childOut, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, stdin.Close())
+	}
+	defer childOut.Close()
+
+	p := &Process{cmd: cmd, stdout: stdout, stderr: &stderrLog{log: log}, exited: make(chan struct{})}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, p.stderr
+	cmd.WaitDelay = exitGrace
+	dieWithParent(cmd)
+	started := make(chan error)
+	go p.run(started)
+	if err := <-started; err != nil {
+		return nil, errors.Join(err, stdin.Close(), stdout.Close())
+	}
+	p.stdin = newSender(stdin)
+	return p, nil
+}
+
+func (p *Process) run(started chan<- error) {
+	// Linux takes the end of the starting thread for the parent's death, so the thread is held.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err := p.cmd.Start()
+	started <- err
+	if err == nil {
+		_ = p.cmd.Wait() // Explain reads the outcome from ProcessState.
+		p.stderr.endLine()
+		close(p.exited)
+	}
+}
+
+// Queue adds data to the child's input. It never blocks, so the caller bounds
+// what is outstanding. What is queued in quick succession goes in one write.
+func (p *Process) Queue(data []byte) { p.stdin.queue(data) }
+
+// Send is Queue for data that the child is waiting for: it writes at once if it can.
+// It fails if the child has long stopped reading.
+func (p *Process) Send(data []byte) error { return p.stdin.send(data) }
+
+// ErrQuiet is what Read returns when the child is alive but wrote nothing.
+var ErrQuiet = errors.New("the child is quiet")
+
+// ErrGone is what Read returns when no more output can come.
+var ErrGone = errors.New("the child closed its output")
+
+// Read reads the child's stdout, waiting no longer than wait.
+func (p *Process) Read(buf []byte, wait time.Duration) (int, error) {
+	// Looking first loses no output that the child wrote just before it ended.
+	exited := p.awaitExit(0)
+	if err := p.stdout.SetReadDeadline(time.Now().Add(wait)); err != nil {
+		return 0, ErrGone
+	}
+	n, err := p.stdout.Read(buf)
+	switch {
+	case err == nil:
+		return n, nil
+	case errors.Is(err, os.ErrDeadlineExceeded) && !exited:
+		return 0, ErrQuiet
+	default: // A child of the child may hold the pipe open, so there is not always an EOF.
+		return 0, ErrGone
+	}
+}
+
+func (p *Process) awaitExit(wait time.Duration) bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+	}
+	if wait == 0 {
+		return false
+	}
+	select {
+	case <-p.exited:
+		return true
+	case <-time.After(wait):
+		return false
+	}
+}
+
+// Stop closes the child's input, gives it a moment to end, and then kills it.
+func (p *Process) Stop() {
+	p.stdin.close()
+	p.awaitExit(exitGrace)
+	p.Kill()
+}
+
+// Kill ends the child and its descendants, and releases the pipes.
+// It may be called at any time, and more than once.
+func (p *Process) Kill() {
+	if !p.awaitExit(0) {
+		killTree(p.cmd.Process)
+	}
+	<-p.exited
+	p.stdin.close()
+	_ = p.stdout.Close()
+}
+
+// Explain kills the child, and returns cause along with the child's last lines
+// on stderr. For ErrGone it tells how the child ended.
+func (p *Process) Explain(cause error) error {
+	if errors.Is(cause, ErrGone) && p.awaitExit(2*exitGrace) {
+		cause = fmt.Errorf("the child ended with %v", p.cmd.ProcessState)
+	}
+	p.Kill()
+	if len(p.stderr.last) == 0 {
+		return cause
+	}
+	return fmt.Errorf("%w; its last lines on stderr:\n%s", cause, strings.Join(p.stderr.last, "\n"))
+}

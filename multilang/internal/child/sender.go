@@ -1,0 +1,97 @@
+package child
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"syscall"
+)
+
+const maxLate = 1 << 20
+
+// sender writes to a pipe without blocking its callers. A child that writes
+// while its input is full would otherwise deadlock with the goroutine that
+// reads its output, since that one answers with task ids.
+type sender struct {
+	pipe *os.File
+	raw  syscall.RawConn
+	done chan struct{}
+
+	mu      sync.Mutex
+	wake    sync.Cond
+	backlog []byte
+	// late counts what send has left in the backlog.
+	late    int
+	writing bool
+	closed  bool
+}
+
+func newSender(pipe *os.File) *sender {
+	raw, _ := pipe.SyscallConn() // It fails only for a nil file.
+	s := &sender{pipe: pipe, raw: raw, done: make(chan struct{})}
+	s.wake.L = &s.mu
+	go s.run()
+	return s
+}
+
+func (s *sender) queue(data []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.append(data)
+}
+
+// send saves the hop to the writing goroutine, which is much of a round trip.
+func (s *sender) send(data []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.writing && len(s.backlog) == 0 {
+		// The pipe is non-blocking. What it does not take, errors included, is left to run.
+		_ = s.raw.Write(func(fd uintptr) bool {
+			n, _ := syscall.Write(int(fd), data)
+			data = data[max(n, 0):]
+			return true
+		})
+	}
+	if len(data) > 0 {
+		if s.late++; s.late > maxLate {
+			return fmt.Errorf("the child has left %d answers unread: it must read task ids, or emit with need_task_ids false", maxLate)
+		}
+	}
+	s.append(data)
+	return nil
+}
+
+func (s *sender) append(data []byte) {
+	if len(data) > 0 && !s.closed {
+		s.backlog = append(s.backlog, data...)
+		s.wake.Signal()
+	}
+}
+
+func (s *sender) run() {
+	defer close(s.done)
+	var batch []byte
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for !s.closed {
+		if len(s.backlog) == 0 {
+			s.wake.Wait()
+			continue
+		}
+		batch, s.backlog, s.late, s.writing = s.backlog, batch[:0], 0, true
+		s.mu.Unlock()
+		_, err := s.pipe.Write(batch)
+		s.mu.Lock()
+		// A child that takes no input falls silent, and whoever reads its output reports that.
+		s.writing, s.closed = false, s.closed || err != nil
+	}
+}
+
+func (s *sender) close() {
+	s.mu.Lock()
+	s.closed = true
+	s.wake.Signal()
+	s.mu.Unlock()
+	_ = s.pipe.Close()
+	<-s.done
+}

@@ -1,0 +1,158 @@
+package protocol
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/topology"
+)
+
+const terminator = "\nend\n"
+
+// AppendHandshake appends the first message to a child.
+func AppendHandshake(b []byte, setup topology.Value) ([]byte, error) {
+	b, err := appendValue(b, value.Value(setup))
+	return append(b, terminator...), err
+}
+
+// AppendInput appends a tuple for a bolt. It fails if JSON cannot say a value.
+func AppendInput(b []byte, in Input) (_ []byte, err error) {
+	b = strconv.AppendInt(append(b, `{"id":"`...), in.ID, 10)
+	b = append(b, `","comp":`...)
+	if in.Component == "" {
+		b = append(b, "null"...)
+	} else {
+		b = appendString(b, in.Component)
+	}
+	b = appendString(append(b, `,"stream":`...), in.Stream)
+	b = strconv.AppendInt(append(b, `,"task":`...), int64(in.Task), 10)
+	b = append(b, `,"tuple":[`...)
+	for i, v := range in.Values {
+		if b, err = appendValue(comma(b, i), value.Value(v)); err != nil {
+			return b, err
+		}
+	}
+	return append(b, "]}"+terminator...), nil
+}
+
+// AppendCommand appends a command for a spout. id is a Message's ID, or empty.
+func AppendCommand(b []byte, command, id string) []byte {
+	if id == "" {
+		id = `""`
+	}
+	b = appendString(append(b, `{"command":`...), command)
+	b = append(append(b, `,"id":`...), id...)
+	return append(b, "}"+terminator...)
+}
+
+// AppendTaskIDs appends the answer to an emit.
+func AppendTaskIDs(b []byte, tasks []int) []byte {
+	b = append(b, '[')
+	for i, task := range tasks {
+		b = strconv.AppendInt(comma(b, i), int64(task), 10)
+	}
+	return append(b, "]"+terminator...)
+}
+
+func comma(b []byte, item int) []byte {
+	if item > 0 {
+		return append(b, ',')
+	}
+	return b
+}
+
+func appendValue(b []byte, v value.Value) (_ []byte, err error) {
+	switch v.Kind() {
+	case value.KindString:
+		return appendString(b, v.Text()), nil
+	case value.KindInt32, value.KindInt64:
+		return strconv.AppendInt(b, v.Int(), 10), nil
+	case value.KindBigInt:
+		return append(b, v.Text()...), nil
+	case value.KindFloat32:
+		return appendFloat(b, v.Float(), 32)
+	case value.KindFloat64:
+		return appendFloat(b, v.Float(), 64)
+	case value.KindBool:
+		return strconv.AppendBool(b, v.Int() != 0), nil
+	case value.KindBytes:
+		b = append(b, '[')
+		for i, c := range []byte(v.Text()) {
+			b = strconv.AppendInt(comma(b, i), int64(c), 10)
+		}
+		return append(b, ']'), nil
+	case value.KindList:
+		b = append(b, '[')
+		for i, item := range v.Items() {
+			if b, err = appendValue(comma(b, i), item); err != nil {
+				return b, err
+			}
+		}
+		return append(b, ']'), nil
+	case value.KindMap:
+		b = append(b, '{')
+		for i, items := 0, v.Items(); i < len(items); i += 2 {
+			b = append(appendString(comma(b, i), topology.Value(items[i]).String()), ':')
+			if b, err = appendValue(b, items[i+1]); err != nil {
+				return b, err
+			}
+		}
+		return append(b, '}'), nil
+	default:
+		return append(b, "null"...), nil
+	}
+}
+
+func appendFloat(b []byte, f float64, bits int) ([]byte, error) {
+	// Most JSON parsers, pystorm's too, would raise an error, and the child would end.
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return b, fmt.Errorf("JSON has no number %v: emit null or a string in its place", f)
+	}
+	start := len(b)
+	b = strconv.AppendFloat(b, f, 'g', -1, bits)
+	if !bytes.ContainsAny(b[start:], ".e") {
+		b = append(b, ".0"...)
+	}
+	return b, nil
+}
+
+// appendString writes ASCII only, so the child's locale cannot matter. An invalid byte becomes U+FFFD.
+func appendString(b []byte, s string) []byte {
+	b = append(b, '"')
+	for s != "" {
+		plain := 0
+		for plain < len(s) && isPlain(s[plain]) {
+			plain++
+		}
+		if b, s = append(b, s[:plain]...), s[plain:]; s == "" {
+			break
+		}
+		r, size := utf8.DecodeRuneInString(s)
+		s = s[size:]
+		switch {
+		case r == '"' || r == '\\':
+			b = append(b, '\\', byte(r))
+		case r == '\n':
+			b = append(b, '\\', 'n')
+		case r > 0xFFFF:
+			high, low := utf16.EncodeRune(r)
+			b = appendUnit(appendUnit(b, high), low)
+		default:
+			b = appendUnit(b, r)
+		}
+	}
+	return append(b, '"')
+}
+
+// isPlain reports whether c stands for itself in a JSON string, in any encoding.
+func isPlain(c byte) bool { return c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\' }
+
+func appendUnit(b []byte, r rune) []byte {
+	const hex = "0123456789abcdef"
+	return append(b, '\\', 'u', hex[r>>12], hex[r>>8&15], hex[r>>4&15], hex[r&15])
+}

@@ -1,0 +1,96 @@
+package protocol
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// MaxMessageBytes bounds a child's message, together with any stray text before it.
+const MaxMessageBytes = 64 << 20
+
+const bufferBytes = 64 << 10
+
+// Reader reads a child's messages.
+type Reader struct {
+	in      *bufio.Reader
+	stray   func(text []byte)
+	frame   []byte
+	decoder decoder
+}
+
+// NewReader returns a reader of in. Whatever is not a message, such as a debug print, goes to stray.
+func NewReader(in io.Reader, stray func(text []byte)) *Reader {
+	return &Reader{in: bufio.NewReaderSize(in, bufferBytes), stray: stray}
+}
+
+// Read fills m with the next message. After an error, the reader is of no more use.
+func (r *Reader) Read(m *Message) error {
+	for {
+		if err := r.readFrame(); err != nil {
+			r.skip(r.frame)
+			return err
+		}
+		err := r.decoder.message(r.frame, m)
+		if err == nil {
+			return nil
+		}
+		if start := lastObject(r.frame); start > 0 && r.decoder.message(r.frame[start:], m) == nil && (m.Command != "" || m.Pid != 0) {
+			r.skip(r.frame[:start])
+			return nil
+		}
+		// To go on after a broken emit could lose a tuple whose input is then acked.
+		if bytes.Contains(r.frame, []byte(`"command"`)) {
+			return fmt.Errorf("the child sent a broken message (%w): %.200q", err, r.frame)
+		}
+		r.skip(r.frame)
+	}
+}
+
+func (r *Reader) skip(text []byte) {
+	if text = bytes.TrimSpace(text); len(text) > 0 {
+		r.stray(text)
+	}
+}
+
+// readFrame reads up to the next line that says "end".
+func (r *Reader) readFrame() error {
+	if r.frame = r.frame[:0]; cap(r.frame) > 16*bufferBytes {
+		r.frame, r.decoder = nil, decoder{}
+	}
+	for atLineStart := true; len(r.frame) <= MaxMessageBytes; {
+		piece, err := r.in.ReadSlice('\n')
+		if atLineStart && (string(piece) == "end\n" || string(piece) == "end\r\n") {
+			return nil
+		}
+		r.frame, atLineStart = append(r.frame, piece...), err == nil
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+	}
+	return fmt.Errorf("the child sent more than %d MiB without a line that says \"end\": emit smaller tuples", MaxMessageBytes>>20)
+}
+
+// lastObject returns where the JSON object at the end of text starts, or -1.
+// It walks backwards, since nothing can be assumed of what comes before.
+func lastObject(text []byte) int {
+	depth, quoted := 0, false
+	for i := len(text) - 1; i >= 0; i-- {
+		switch c := text[i]; {
+		case c == '"':
+			if backslashes := i - len(bytes.TrimRight(text[:i], `\`)); backslashes%2 == 0 {
+				quoted = !quoted
+			}
+		case quoted:
+		case c == '}':
+			depth++
+		case c == '{':
+			if depth--; depth == 0 {
+				return i
+			}
+		}
+	}
+	return -1
+}

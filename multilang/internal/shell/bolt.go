@@ -1,0 +1,152 @@
+package shell
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/multilang/internal/protocol"
+	"github.com/gale/gale/multilang/internal/window"
+	"github.com/gale/gale/topology"
+)
+
+// Bolt streams its inputs to a child. A goroutine of its own listens to the child, and emits and acks for it.
+type Bolt struct {
+	session session
+	// base turns an input's number into an id that other tasks and restarts do not share.
+	base      int64
+	listening sync.WaitGroup
+	// Scratch space: values for the task's goroutine, anchors for the listening one.
+	values  []topology.Value
+	anchors []topology.Tuple
+
+	// mu is taken before the process's own lock, so that inputs go out in the window's order.
+	mu      sync.Mutex
+	changed sync.Cond
+	window  *window.Window
+	held    held
+	out     *topology.Async
+	encoded []byte
+	ended   bool
+}
+
+// NewBolt returns a bolt that runs argv.
+func NewBolt(argv []string) *Bolt {
+	b := &Bolt{session: session{argv: argv}, base: 1 + rand.Int64N(1<<62)}
+	b.changed.L = &b.mu
+	return b
+}
+
+// Open starts the child.
+func (b *Bolt) Open(task *topology.Task) error {
+	if err := b.session.open(task); err != nil {
+		return err
+	}
+	b.window = window.New(int64(conf.TopologyShellboltMaxPending.Get(task.Conf())), b.session.timeout)
+	if conf.TopologyEnableMessageTimeouts.Get(task.Conf()) {
+		b.held.lifetime = 2 * time.Duration(conf.TopologyMessageTimeoutSecs.Get(task.Conf())) * time.Second
+	}
+	b.session.onQuiet = b.quiet
+	context.AfterFunc(task.Context(), b.end)
+	b.listening.Go(func() {
+		defer b.end()
+		if err := b.listen(); task.Context().Err() == nil {
+			task.Crash(b.session.explain(err))
+		}
+	})
+	return nil
+}
+
+// Close stops the child.
+func (b *Bolt) Close() error {
+	b.session.close()
+	b.listening.Wait()
+	return nil
+}
+
+func (b *Bolt) end() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.ended = true
+	b.changed.Broadcast()
+}
+
+// await waits, with mu held, until done is true or the bolt has ended.
+func (b *Bolt) await(done func() bool) {
+	for !b.ended && !done() {
+		b.changed.Wait()
+	}
+}
+
+// Execute waits while the child is too far behind. If the child dies, the crash fails what was kept.
+func (b *Bolt) Execute(in topology.Tuple, out *topology.Collector) error {
+	b.values = b.values[:0]
+	for i := range in.Len() {
+		b.values = append(b.values, in.Value(i))
+	}
+	return b.send(protocol.Input{Component: in.Component(), Stream: in.Stream(), Task: in.Task(), Values: b.values}, in.Keep, out)
+}
+
+// Tick implements [topology.Ticker].
+func (b *Bolt) Tick(out *topology.Collector) error {
+	tick := protocol.Tick(conf.TopologyTickTupleFreqSecs.Get(b.session.task.Conf()))
+	return b.send(tick, func() topology.Tuple { return topology.Tuple{} }, out)
+}
+
+func (b *Bolt) send(in protocol.Input, keep func() topology.Tuple, out *topology.Collector) (err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.attach(out)
+	if b.window.Full() {
+		b.await(b.window.HalfEmpty)
+	}
+	number, now := b.window.Next(), time.Now()
+	in.ID = b.base + number
+	if b.encoded, err = protocol.AppendInput(b.encoded[:0], in); err != nil {
+		return fmt.Errorf("a tuple from %q cannot go to %q: %w", in.Component, b.session.argv, err)
+	}
+	b.held.add(number, keep(), now)
+	b.session.process.Queue(b.encoded)
+	if b.window.Send() {
+		b.heartbeat(now)
+	}
+	return nil
+}
+
+// Flush waits until the child has worked off all that it was sent.
+func (b *Bolt) Flush(out *topology.Collector) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.attach(out)
+	ticket := b.heartbeat(time.Now())
+	b.await(func() bool { return b.window.Answered(ticket) })
+	return nil
+}
+
+func (b *Bolt) attach(out *topology.Collector) {
+	if b.out == nil {
+		b.out = out.Async()
+		b.changed.Broadcast()
+	}
+}
+
+func (b *Bolt) heartbeat(now time.Time) (ticket int64) {
+	b.encoded, _ = protocol.AppendInput(b.encoded[:0], protocol.Heartbeat(b.base)) // It has no values to refuse.
+	b.session.process.Queue(b.encoded)
+	return b.window.Heartbeat(now)
+}
+
+func (b *Bolt) quiet() (owed bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now := time.Now()
+	b.window.Quiet(now)
+	b.changed.Broadcast()
+	if owed = b.window.Waiting(); !owed {
+		b.heartbeat(now)
+	}
+	return owed
+}

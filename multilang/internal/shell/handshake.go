@@ -1,0 +1,111 @@
+package shell
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/topology"
+)
+
+type object = map[string]any
+
+// setup returns what a child is told first, in the shape of Storm's TopologyContext.
+func setup(info *taskinfo.Info) topology.Value {
+	components := object{}
+	for _, c := range info.Tasks {
+		for task := c.First; task <= c.Last; task++ {
+			components[strconv.Itoa(int(task))] = c.Component
+		}
+	}
+	var streams []string
+	outputFields := object{}
+	for _, s := range info.Component.Streams {
+		streams, outputFields[s.ID] = append(streams, s.ID), s.Fields
+	}
+	targets := object{}
+	for _, c := range info.Topology.Components {
+		for _, in := range c.Inputs {
+			if in.Component == info.Component.ID {
+				put(targets, in.Stream, c.ID, grouping(in.Grouping))
+			}
+		}
+	}
+	sources, sourceFields := object{}, object{}
+	for _, in := range info.Component.Inputs {
+		put(sources, in.Component, in.Stream, grouping(in.Grouping))
+		if source := info.Topology.Component(in.Component); source != nil && source.Stream(in.Stream) != nil {
+			put(sourceFields, in.Component, in.Stream, source.Stream(in.Stream).Fields)
+		}
+	}
+	return valueOf(object{
+		"conf":   object(info.Conf),
+		"pidDir": info.PidDir,
+		"context": object{
+			"taskid":                   int64(info.ID),
+			"componentid":              info.Component.ID,
+			"task->component":          components,
+			"streams":                  streams,
+			"stream->outputfields":     outputFields,
+			"stream->target->grouping": targets,
+			"source->stream->grouping": sources,
+			"source->stream->fields":   sourceFields,
+		},
+	})
+}
+
+func put(table object, row, column string, v any) {
+	cells, ok := table[row].(object)
+	if !ok {
+		cells = object{}
+		table[row] = cells
+	}
+	cells[column] = v
+}
+
+// grouping names g as Storm's Thrift types do.
+func grouping(g plan.Grouping) object {
+	switch g.Kind {
+	case plan.Fields, plan.Global:
+		return object{"type": "FIELDS", "fields": g.Fields}
+	case plan.LocalFirst:
+		return object{"type": "LOCAL_OR_SHUFFLE"}
+	case plan.PartialKey, plan.Custom:
+		return object{"type": "CUSTOM_SERIALIZED"}
+	default:
+		return object{"type": strings.ToUpper(string(g.Kind))}
+	}
+}
+
+// valueOf converts what a conf.Config may hold, and lists of strings.
+func valueOf(v any) topology.Value {
+	var items []topology.Value
+	switch v := v.(type) {
+	case bool:
+		return topology.Bool(v)
+	case int64:
+		return topology.Int64(v)
+	case float64:
+		return topology.Float64(v)
+	case string:
+		return topology.String(v)
+	case []string:
+		for _, item := range v {
+			items = append(items, topology.String(item))
+		}
+		return topology.List(items...)
+	case []any:
+		for _, item := range v {
+			items = append(items, valueOf(item))
+		}
+		return topology.List(items...)
+	case object:
+		for key, item := range v {
+			items = append(items, topology.String(key), valueOf(item))
+		}
+		return topology.Map(items...)
+	default:
+		return topology.Value{}
+	}
+}

@@ -1,0 +1,87 @@
+package shell
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gale/gale/multilang/internal/protocol"
+	"github.com/gale/gale/topology"
+)
+
+// listen does what a bolt's child says, until it can be heard no more. As on Storm, it ignores unknown commands.
+func (b *Bolt) listen() error {
+	for afterError := false; ; {
+		m, err := b.session.receive()
+		if err != nil {
+			return err
+		}
+		switch m.Command {
+		case protocol.Emit:
+			if err := b.emit(m); err != nil {
+				return err
+			}
+		case protocol.Ack, protocol.Fail:
+			b.settle(m)
+		case protocol.Sync:
+			b.sync(afterError)
+		}
+		afterError = m.Command == protocol.Error
+	}
+}
+
+var errLostAnchor = errors.New("the child anchored an emit to a tuple that it had already acked or failed, or never got; " +
+	"that anchor is left out: emit first, then ack")
+
+func (b *Bolt) emit(m *protocol.Message) error {
+	b.anchors = b.anchors[:0]
+	b.mu.Lock()
+	b.await(func() bool { return b.out != nil })
+	out := b.out
+	for _, id := range m.Anchors {
+		if t, ok := b.held.find(id - b.base); !ok {
+			b.session.report(errLostAnchor)
+		} else if t != (topology.Tuple{}) {
+			b.anchors = append(b.anchors, t)
+		}
+	}
+	b.mu.Unlock()
+	if out == nil {
+		return nil
+	}
+	return b.session.confirm(m, out.Stream(m.Stream).To(m.Task).EmitAnchored(b.anchors, m.Tuple...))
+}
+
+func (b *Bolt) settle(m *protocol.Message) {
+	number := m.InputID() - b.base
+	b.mu.Lock()
+	t, ok := b.held.find(number)
+	if ok {
+		b.held.remove(number)
+		if b.window.Reach(number); b.window.HalfEmpty() {
+			b.changed.Broadcast()
+		}
+	}
+	out := b.out
+	b.mu.Unlock()
+	switch {
+	case !ok:
+		b.session.report(fmt.Errorf("the child's %s of the tuple %.40s is ignored: it had already acked or failed it, or never got it", m.Command, m.ID))
+	case t == topology.Tuple{}:
+	case m.Command == protocol.Ack:
+		out.Ack(t)
+	default:
+		out.Fail(t)
+	}
+}
+
+func (b *Bolt) sync(afterError bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if afterError {
+		b.window.DoubtfulSync()
+		return
+	}
+	b.window.Sync(time.Now())
+	b.changed.Broadcast()
+}

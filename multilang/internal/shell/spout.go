@@ -1,0 +1,89 @@
+package shell
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gale/gale/multilang/internal/protocol"
+	"github.com/gale/gale/topology"
+)
+
+// Spout passes each call on to a child, and waits for its sync.
+type Spout struct {
+	session session
+	command []byte
+}
+
+// NewSpout returns a spout that runs argv.
+func NewSpout(argv []string) *Spout { return &Spout{session: session{argv: argv}} }
+
+// Open starts the child.
+func (s *Spout) Open(task *topology.Task) error { return s.session.open(task) }
+
+// Close stops the child.
+func (s *Spout) Close() error {
+	s.session.close()
+	return nil
+}
+
+// Next cannot heed its context: the protocol has no way to interrupt a command.
+func (s *Spout) Next(_ context.Context, out *topology.SpoutCollector) error {
+	return s.ask(protocol.Next, "", out)
+}
+
+// Ack implements [topology.Acker].
+func (s *Spout) Ack(id topology.Value, out *topology.SpoutCollector) error {
+	return s.ask(protocol.Ack, id.String(), out)
+}
+
+// Fail implements [topology.Failer].
+func (s *Spout) Fail(id topology.Value, out *topology.SpoutCollector) error {
+	return s.ask(protocol.Fail, id.String(), out)
+}
+
+// Activate implements [topology.Activator].
+func (s *Spout) Activate(out *topology.SpoutCollector) error {
+	return s.ask(protocol.Activate, "", out)
+}
+
+// Deactivate implements [topology.Activator].
+func (s *Spout) Deactivate(out *topology.SpoutCollector) error {
+	return s.ask(protocol.Deactivate, "", out)
+}
+
+func (s *Spout) ask(command, id string, out *topology.SpoutCollector) error {
+	s.command = protocol.AppendCommand(s.command[:0], command, id)
+	err := s.session.process.Send(s.command)
+	for synced := false; err == nil && !synced; {
+		synced, err = s.obey(out)
+	}
+	if err != nil {
+		return s.session.explain(err)
+	}
+	return nil
+}
+
+// obey does what the child says next.
+func (s *Spout) obey(out *topology.SpoutCollector) (synced bool, err error) {
+	m, err := s.session.receive()
+	if err != nil {
+		return false, err
+	}
+	switch m.Command {
+	case protocol.Sync:
+		return true, nil
+	case protocol.Emit:
+		stream := out.Stream(m.Stream).To(m.Task)
+		if len(m.ID) > 0 {
+			stream = stream.Track(topology.String(string(m.ID)))
+		}
+		if err := s.session.confirm(m, stream.Emit(m.Tuple...)); err != nil {
+			return false, err
+		}
+	case protocol.Error:
+	default:
+		return false, fmt.Errorf("the child sent the command %q, which spouts do not have", m.Command)
+	}
+	// A child that emits without end must not keep its task from stopping.
+	return false, s.session.task.Context().Err()
+}
