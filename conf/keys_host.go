@@ -1,12 +1,17 @@
 package conf
 
+import (
+	"net/netip"
+	"os"
+)
+
 // Keys that say where a daemon is and where it keeps its state.
 var (
 	// StormLocalDir is the folder of a daemon's files.
 	StormLocalDir = key("storm.local.dir", "storm-local", text)
 	// StormLogDir is the folder of the logs.
 	StormLogDir = key("storm.log.dir", "logs", text)
-	// StormLocalHostname is the name under which others reach this host. Unset, it is the system's.
+	// StormLocalHostname is the name under which others reach this host. See [HostName].
 	StormLocalHostname = optionalKey("storm.local.hostname", text)
 	// BindHost is the address that daemons and workers listen on. Unset, they listen on all.
 	BindHost = optionalKey("gale.bind.host", text)
@@ -29,3 +34,17 @@ var (
 	// ZooKeeperConnectionTimeout is how long, in milliseconds, a call waits for ZooKeeper.
 	ZooKeeperConnectionTimeout = key("storm.zookeeper.connection.timeout", 15000, atLeast(1))
 )
+
+// HostName returns the name under which others reach this host: the configured
+// one, or else the one address that it listens on, or else the system's.
+func HostName(c Config) (string, error) {
+	if name := StormLocalHostname.Get(c); name != "" {
+		return name, nil
+	}
+	if bound := BindHost.Get(c); bound != "" {
+		if ip, err := netip.ParseAddr(bound); err != nil || !ip.IsUnspecified() {
+			return bound, nil
+		}
+	}
+	return os.Hostname()
+}

@@ -1,0 +1,199 @@
+// Package code keeps one unpacked copy of each topology that a host runs.
+package code
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/jar"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// Storm's names for the files of a topology.
+const (
+	jarFile         = "stormjar.jar"
+	codeFile        = "stormcode.ser"
+	confFile        = "stormconf.ser"
+	resourcesFolder = "resources"
+)
+
+// Source serves blobs, and vouches for their content.
+type Source interface {
+	Download(context.Context, gale.Blob, io.Writer) error
+}
+
+// Topology is what a worker is started from.
+type Topology struct {
+	Plan *plan.Topology
+	Conf conf.Config
+	// Manifest is nil if the topology has shell components only.
+	Manifest    *jar.Manifest
+	ResourceDir string
+}
+
+// Spouts returns the ids of the topology's spouts.
+func (t *Topology) Spouts() (ids []string) {
+	for _, c := range t.Plan.Components {
+		if c.Kind == plan.Spout {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids
+}
+
+// Cache is a folder with a subfolder for each version of a topology.
+type Cache struct {
+	dir    string
+	source Source
+
+	mu   sync.Mutex
+	held map[string]*entry
+	kept map[string]bool
+}
+
+type entry struct {
+	holders int
+	// turn admits one fetch at a time.
+	turn chan struct{}
+}
+
+// NewCache returns the cache in dir, which it alone may use.
+func NewCache(dir string, source Source) *Cache {
+	return &Cache{dir: dir, source: source, held: map[string]*entry{}}
+}
+
+func folderName(w gale.TopologyWork) string {
+	return fmt.Sprintf("%08x%08x%08x-%.200s", w.Jar.Version, w.Code.Version, w.Conf.Version, w.ID)
+}
+
+// Hold protects a topology's files from Prune until release is called.
+func (c *Cache) Hold(w gale.TopologyWork) (release func()) {
+	_, release = c.hold(folderName(w))
+	return release
+}
+
+func (c *Cache) hold(name string) (*entry, func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.held[name]
+	if e == nil {
+		e = &entry{turn: make(chan struct{}, 1)}
+		c.held[name] = e
+	}
+	e.holders++
+	return e, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if e.holders--; e.holders == 0 {
+			delete(c.held, name)
+		}
+	}
+}
+
+// Keep protects these topologies, in place of those of its last call, and prunes.
+func (c *Cache) Keep(assigned []gale.TopologyWork) error {
+	c.mu.Lock()
+	c.kept = map[string]bool{}
+	for _, w := range assigned {
+		c.kept[folderName(w)] = true
+	}
+	c.mu.Unlock()
+	return c.Prune()
+}
+
+// Prune deletes what is neither held nor kept.
+func (c *Cache) Prune() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entries, err := os.ReadDir(c.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, e := range entries {
+		if c.held[e.Name()] == nil && !c.kept[e.Name()] {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(c.dir, e.Name())))
+		}
+	}
+	return err
+}
+
+// Fetch returns a topology, which it downloads if need be. Hold it to keep its files.
+func (c *Cache) Fetch(ctx context.Context, w gale.TopologyWork) (*Topology, error) {
+	e, release := c.hold(folderName(w))
+	defer release()
+	select {
+	case e.turn <- struct{}{}:
+		defer func() { <-e.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	dir := filepath.Join(c.dir, folderName(w))
+	if t, err := load(dir); err == nil {
+		return t, nil
+	}
+	if err := c.download(ctx, w, dir); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	return load(dir)
+}
+
+// download makes the resources folder last and at once: it is the sign that the rest is whole.
+func (c *Cache) download(ctx context.Context, w gale.TopologyWork, dir string) error {
+	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
+		return err
+	}
+	for name, blob := range map[string]gale.Blob{jarFile: w.Jar, codeFile: w.Code, confFile: w.Conf} {
+		f, err := os.Create(filepath.Join(dir, name))
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(c.source.Download(ctx, blob, f), f.Close()); err != nil {
+			return err
+		}
+	}
+	aside := filepath.Join(dir, "unpacking")
+	if err := jar.Unpack(filepath.Join(dir, jarFile), aside); err != nil {
+		return err
+	}
+	return os.Rename(aside, filepath.Join(dir, resourcesFolder))
+}
+
+func load(dir string) (_ *Topology, err error) {
+	t := &Topology{ResourceDir: filepath.Join(dir, resourcesFolder)}
+	if _, err := os.Stat(t.ResourceDir); err != nil {
+		return nil, err
+	}
+	if t.Plan, err = decodeFile(filepath.Join(dir, codeFile), stormwire.DecodeCode); err != nil {
+		return nil, err
+	}
+	if t.Conf, err = decodeFile(filepath.Join(dir, confFile), stormwire.DecodeConf); err != nil {
+		return nil, err
+	}
+	if t.Manifest, err = jar.Inspect(filepath.Join(dir, jarFile)); err != nil {
+		return nil, err
+	}
+	if t.Manifest != nil {
+		t.Manifest.Restore(t.Plan)
+	}
+	return t, nil
+}
+
+func decodeFile[T any](file string, decode func([]byte) (T, error)) (v T, err error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return v, err
+	}
+	if v, err = decode(data); err != nil {
+		return v, fmt.Errorf("%s: %w", file, err)
+	}
+	return v, nil
+}

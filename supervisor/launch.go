@@ -1,0 +1,183 @@
+package supervisor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/supervisor/internal/code"
+	"github.com/gale/gale/supervisor/internal/process"
+)
+
+var errPortTaken = errors.New("another process listens on its port")
+
+func (n *node) launch(ctx context.Context, o order) (*worker, error) {
+	if id := o.Work.ID; !filepath.IsLocal(id) || filepath.Base(id) != id {
+		return nil, fmt.Errorf("the topology id %q cannot name a folder", id)
+	}
+	if err := n.checkPort(o.Port); err != nil {
+		return nil, err
+	}
+	defer n.code.Hold(o.Work)()
+	topology, err := n.code.Fetch(ctx, o.Work)
+	if err != nil {
+		return nil, err
+	}
+	logDir := artifacts.Dir(n.cfg, o.Work.ID, o.Port)
+	stdout, err := openLog(logDir, artifacts.Stdout)
+	if err != nil {
+		return nil, err
+	}
+	defer stdout.Close()
+	stderr, err := openLog(logDir, artifacts.Stderr)
+	if err != nil {
+		return nil, err
+	}
+	defer stderr.Close()
+	logStart, err := stderr.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+
+	w := n.register(uuid.NewString(), record{recordVersion, o, n.nextIncarnation(), logStart, topology.Spouts()})
+	w.limits = n.limits(topology.Conf)
+	if err := n.start(w, topology, stdout, stderr); err != nil {
+		n.forget(w)
+		return nil, err
+	}
+	err = errors.Join(
+		writeJSON(filepath.Join(w.dir, identityFile), w.group.Identity),
+		os.WriteFile(filepath.Join(logDir, artifacts.Pid), []byte(strconv.Itoa(w.group.Pid)), 0o640))
+	if err != nil {
+		w.log.Warn("cannot store a worker's process id", "error", err)
+	}
+	return w, nil
+}
+
+// nextIncarnation follows the clock, so that it also rises across the supervisor's restarts.
+func (n *node) nextIncarnation() int64 {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.incarnation = max(n.incarnation+1, time.Now().UnixMilli())
+	return n.incarnation
+}
+
+func (n *node) checkPort(port int32) error {
+	probe, err := net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(n.cfg), strconv.Itoa(int(port))))
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%w; stop that one, or change %s", errPortTaken, conf.SupervisorSlotsPorts.Name)
+	} else if err != nil {
+		return err
+	}
+	return probe.Close()
+}
+
+// openLog returns a file, not a pipe, which would break with the supervisor's end.
+func openLog(dir, name string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
+}
+
+func (n *node) start(w *worker, topology *code.Topology, stdout, stderr *os.File) error {
+	program, args, err := command(topology)
+	if err != nil {
+		return err
+	}
+	spec, specPath := n.spec(w, topology), filepath.Join(w.dir, specFile)
+	if err := os.MkdirAll(spec.PidDir, 0o700); err != nil {
+		return err
+	}
+	if err := errors.Join(writeJSON(specPath, spec), writeJSON(filepath.Join(w.dir, recordFile), w.record)); err != nil {
+		return err
+	}
+	w.group, err = process.Start(func() *exec.Cmd {
+		cmd := exec.Command(program, args...)
+		cmd.Dir, cmd.Stdout, cmd.Stderr = topology.ResourceDir, stdout, stderr
+		cmd.Env = cmd.Environ()
+		for name, value := range conf.TopologyEnvironment.Get(topology.Conf) {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+		cmd.Env = append(cmd.Env, workerlink.SpecEnv+"="+specPath)
+		return cmd
+	}, w.dir)
+	return err
+}
+
+func command(topology *code.Topology) (program string, args []string, err error) {
+	if topology.Manifest == nil {
+		program, err = os.Executable()
+		return program, []string{"worker"}, err
+	}
+	program, err = topology.Manifest.Binary(topology.ResourceDir, runtime.GOOS, runtime.GOARCH)
+	return program, topology.Manifest.Args, err
+}
+
+func (n *node) spec(w *worker, topology *code.Topology) *workerlink.Spec {
+	return &workerlink.Spec{
+		Version:         workerlink.Version,
+		TopologyID:      w.Work.ID,
+		TopologyName:    w.Work.Name,
+		WorkerID:        w.id,
+		Node:            n.id,
+		Port:            w.Port,
+		Incarnation:     w.Incarnation,
+		BindHost:        conf.BindHost.Get(n.cfg),
+		Socket:          filepath.Join(n.dir, socketFile),
+		Nimbuses:        nimbusclient.Seeds(n.cfg),
+		ResourceDir:     topology.ResourceDir,
+		PidDir:          filepath.Join(w.dir, pidsFolder),
+		StopGraceMillis: w.limits.Grace.Milliseconds(),
+		Conf:            topology.Conf,
+		Topology:        *topology.Plan,
+		Tasks:           w.Work.Tasks,
+		Directive:       w.Work.Directive,
+	}
+}
+
+const (
+	// searchedLog is how far back, in bytes, the start of a crash report is looked for.
+	searchedLog  = 256 << 10
+	maxLastWords = 4 << 10
+)
+
+var goCrash = regexp.MustCompile(`(?m)^(panic|fatal error): `)
+
+// lastWords returns the end of what a worker wrote to stderr. Of a Go program's
+// crash report it returns the start, which holds the cause.
+func (n *node) lastWords(w *worker) string {
+	f, err := os.Open(filepath.Join(artifacts.Dir(n.cfg, w.Work.ID, w.Port), artifacts.Stderr))
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	size, _ := f.Seek(0, io.SeekEnd)
+	text, _ := io.ReadAll(io.NewSectionReader(f, max(w.LogStart, size-searchedLog), searchedLog))
+	if crashes := goCrash.FindAllIndex(text, -1); crashes != nil {
+		text = text[crashes[len(crashes)-1][0]:]
+		text = text[:min(len(text), maxLastWords)]
+	} else if len(text) > maxLastWords {
+		text = text[len(text)-maxLastWords:]
+		text = text[bytes.IndexByte(text[:len(text)-1], '\n')+1:]
+	}
+	return strings.ToValidUTF8(string(text), "\ufffd")
+}

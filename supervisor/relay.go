@@ -1,0 +1,141 @@
+package supervisor
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/stats"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// Each destination has a loop of its own, so that an outage of the store never
+// delays the heartbeats to Nimbus, and neither delays a worker.
+
+const (
+	relayInterval = time.Second
+	// maxQueuedFaults bounds the errors that wait for the store.
+	maxQueuedFaults = 1024
+)
+
+// sighting is a copy of what is known of a worker. stats is nil until it has reported.
+type sighting struct {
+	record
+	id    string
+	stats *gale.WorkerStats
+}
+
+func (n *node) sightings() (all []sighting) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, w := range n.workers {
+		all = append(all, sighting{w.record, w.id, w.stats})
+	}
+	return all
+}
+
+func (n *node) announce(ctx context.Context) {
+	self := cluster.Supervisor{
+		ID:       n.id,
+		Host:     n.host,
+		Runtimes: []string{cluster.NativeRuntime},
+		Platform: runtime.GOOS + "/" + runtime.GOARCH,
+		Version:  stormwire.Version,
+		Started:  n.started,
+	}
+	for _, port := range n.ports {
+		self.Ports = append(self.Ports, int32(port))
+	}
+	for {
+		self.UsedPorts = nil
+		for _, s := range n.sightings() {
+			self.UsedPorts = append(self.UsedPorts, s.Port)
+		}
+		slices.Sort(self.UsedPorts)
+		if err := n.state.AnnounceSupervisor(ctx, self, time.Now()); err != nil && ctx.Err() == nil {
+			n.log.Warn("cannot announce this supervisor", "error", err)
+		}
+		if !pause(ctx, seconds(conf.SupervisorHeartbeatFrequencySecs, n.cfg)) {
+			return
+		}
+	}
+}
+
+func (n *node) relayBeats(ctx context.Context) {
+	ticker := time.NewTicker(relayInterval)
+	defer ticker.Stop()
+	for {
+		args := gale.ReportArgs{Node: n.id}
+		for _, s := range n.sightings() {
+			args.Workers = append(args.Workers, gale.WorkerReport{Worker: s.workerID(), Stats: s.stats})
+		}
+		call, cancel := context.WithTimeout(ctx, callTimeout)
+		if _, err := gale.ReportWorkers.Call(call, n.nimbus, args); err != nil {
+			n.log.Debug("cannot report to Nimbus", "error", err)
+		}
+		cancel()
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// storeBeats writes a worker's statistics once it has some, and then at Storm's pace.
+func (n *node) storeBeats(ctx context.Context) {
+	written := map[string]time.Time{}
+	for pause(ctx, relayInterval) {
+		previous := written
+		written = map[string]time.Time{}
+		for _, s := range n.sightings() {
+			written[s.id] = previous[s.id]
+			if s.stats == nil || time.Since(previous[s.id]) < seconds(conf.ExecutorMetricsFrequencySecs, n.cfg) {
+				continue
+			}
+			written[s.id] = time.Now()
+			isSpout := func(component string) bool { return slices.Contains(s.Spouts, component) }
+			err := n.state.PutWorkerBeat(ctx, n.id, s.Port, storm.ClusterWorkerHeartbeat{
+				StormID:       s.Work.ID,
+				ExecutorStats: stats.Executors(*s.stats, s.executors(n.id), isSpout),
+				TimeSecs:      int32(time.Now().Unix()),
+				UptimeSecs:    s.stats.UptimeSecs,
+			})
+			if err != nil && ctx.Err() == nil {
+				n.log.Warn("cannot store a worker's statistics", "topology", s.Work.ID, "error", err)
+			}
+		}
+	}
+}
+
+// fault is an error on its way to the store.
+type fault struct {
+	topologyID, component string
+	info                  storm.ErrorInfo
+}
+
+func (n *node) queueFault(o order, e gale.TaskError) {
+	select {
+	case n.faults <- fault{o.Work.ID, e.Component, storm.ErrorInfo{Error: e.Message, ErrorTimeSecs: int32(e.TimeSecs), Host: n.host, Port: o.Port}}:
+	default:
+		n.log.Warn("too many errors wait for the store; this one is only logged", "topology", o.Work.ID, "component", e.Component, "error", e.Message)
+	}
+}
+
+func (n *node) storeFaults(ctx context.Context) {
+	for {
+		select {
+		case f := <-n.faults:
+			if err := n.state.ReportError(ctx, f.topologyID, f.component, f.info); err != nil {
+				n.log.Warn("cannot store an error", "topology", f.topologyID, "component", f.component, "text", f.info.Error, "error", err)
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}

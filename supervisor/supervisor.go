@@ -1,0 +1,216 @@
+// Package supervisor runs the workers that Nimbus assigns to one host.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/supervisor/internal/code"
+)
+
+// The supervisor's files lie in a folder of their own, so that those of a Java
+// supervisor in the same storm.local.dir are left alone.
+const (
+	ownFolder     = "gale-supervisor"
+	lockFile      = "lock"
+	idFile        = "id"
+	socketFile    = "link.sock"
+	codeFolder    = "code"
+	workersFolder = "workers"
+)
+
+// Run is a supervisor until ctx ends. It logs to slog's default logger. Its
+// workers run on afterwards, and the next supervisor with the same
+// storm.local.dir adopts them.
+//
+// The worker of a topology that has only shell components is this program, started
+// again with GALE_WORKER_SPEC set. It must then call worker.Main(nil).
+func Run(ctx context.Context, cfg conf.Config) error {
+	cfg, err := conf.Check(cfg)
+	if err != nil {
+		return err
+	}
+	if err := conf.CheckProtection(cfg); err != nil {
+		return err
+	}
+	dir, lock, err := claimFolder(conf.StormLocalDir.Get(cfg))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	n, err := newNode(cfg, dir)
+	if err != nil {
+		return err
+	}
+	defer n.nimbus.Close()
+	s, err := store.Open(ctx, cfg, n.log)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	defer s.Close()
+	n.state = cluster.New(s)
+	return n.run(ctx)
+}
+
+// claimFolder returns the real path, because workers are recognised by their folder's name.
+func claimFolder(localDir string) (string, *flock.Flock, error) {
+	dir, err := filepath.Abs(filepath.Join(localDir, ownFolder))
+	if err == nil {
+		err = os.MkdirAll(filepath.Join(dir, workersFolder), 0o700)
+	}
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("%s: %w", conf.StormLocalDir.Name, err)
+	}
+	lock := flock.New(filepath.Join(dir, lockFile))
+	if ok, err := lock.TryLock(); err != nil {
+		return "", nil, err
+	} else if !ok {
+		return "", nil, fmt.Errorf("another supervisor uses %s; stop it, or give this one another %s", dir, conf.StormLocalDir.Name)
+	}
+	return dir, lock, nil
+}
+
+// node is one run of a supervisor.
+type node struct {
+	cfg           conf.Config
+	id, host, dir string
+	ports         []int
+	log           *slog.Logger
+	started       time.Time
+	nimbus        *nimbusclient.Client
+	state         *cluster.State
+	code          *code.Cache
+	faults        chan fault
+	// draining is closed to make each slot's runner return once its slot is empty.
+	draining chan struct{}
+	running  sync.WaitGroup
+
+	// mu also guards the marked fields of runners and workers. It is never held during I/O.
+	mu          sync.Mutex
+	runners     map[int32]*runner
+	workers     map[string]*worker
+	incarnation int64
+}
+
+func newNode(cfg conf.Config, dir string) (_ *node, err error) {
+	n := &node{
+		cfg:      cfg,
+		dir:      dir,
+		ports:    slices.Compact(slices.Sorted(slices.Values(conf.SupervisorSlotsPorts.Get(cfg)))),
+		log:      slog.With("daemon", "supervisor"),
+		started:  time.Now(),
+		faults:   make(chan fault, maxQueuedFaults),
+		draining: make(chan struct{}),
+		runners:  map[int32]*runner{},
+		workers:  map[string]*worker{},
+	}
+	if n.host, err = conf.HostName(cfg); err != nil {
+		return nil, err
+	}
+	if n.id, err = loadID(filepath.Join(dir, idFile)); err != nil {
+		return nil, err
+	}
+	n.nimbus = nimbusclient.New(cfg)
+	n.code = code.NewCache(filepath.Join(dir, codeFolder), n.nimbus)
+	return n, nil
+}
+
+func loadID(file string) (string, error) {
+	stored, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		id := uuid.NewString()
+		return id, renameio.WriteFile(file, []byte(id+"\n"), 0o600)
+	} else if err != nil {
+		return "", err
+	}
+	id := strings.TrimSpace(string(stored))
+	if uuid.Validate(id) != nil {
+		return "", fmt.Errorf("%s holds no id; delete it to join the cluster as a new supervisor", file)
+	}
+	return id, nil
+}
+
+func (n *node) run(ctx context.Context) error {
+	adopted, err := n.adopt()
+	if err != nil {
+		return err
+	}
+	listener, err := workerlink.Listen(filepath.Join(n.dir, socketFile))
+	if err != nil {
+		return err
+	}
+	n.log.Info("started", "id", n.id, "host", n.host, "ports", n.ports, "adopted", len(adopted))
+
+	// Slots and the link outlast ctx, for as long as workers are being stopped.
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	for _, w := range adopted {
+		n.startRunner(life, w.Port, w)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return workerlink.Serve(life, listener, n, n.log) })
+	for _, loop := range []func(context.Context){n.announce, n.relayBeats, n.storeBeats, n.storeFaults} {
+		group.Go(func() error { loop(ctx); return nil })
+	}
+	n.followNimbus(ctx, life)
+
+	if conf.SupervisorStopsWorkers.Get(n.cfg) {
+		n.want(life, nil)
+		close(n.draining)
+		defer time.AfterFunc(n.limits(nil).Grace+maxKillWait, end).Stop()
+	} else {
+		end()
+	}
+	n.running.Wait()
+	end()
+	return group.Wait()
+}
+
+// maxKillWait bounds the wait for a worker that even SIGKILL does not end.
+const maxKillWait = 10 * time.Second
+
+func wake(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// pause reports whether d passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func seconds(key conf.Key[int], cfg conf.Config) time.Duration {
+	return time.Duration(key.Get(cfg)) * time.Second
+}

@@ -1,0 +1,87 @@
+package supervisor
+
+import (
+	"context"
+	"time"
+
+	"github.com/gale/gale/supervisor/internal/slot"
+	"github.com/gale/gale/thrift/gale"
+)
+
+const (
+	longPoll      = 10 * time.Second
+	callTimeout   = 5 * time.Second
+	minRetryDelay = 10 * time.Millisecond
+	maxRetryDelay = time.Second
+)
+
+// followNimbus gives the slots their work until ctx ends. Without an answer, they keep what they have.
+func (n *node) followNimbus(ctx, life context.Context) {
+	var known int64
+	for delay := minRetryDelay; ctx.Err() == nil; {
+		poll, cancel := context.WithTimeout(ctx, longPoll+callTimeout)
+		work, err := gale.AwaitWork.Call(poll, n.nimbus, gale.AwaitWorkArgs{Node: n.id, Known: known, WaitMillis: int32(longPoll.Milliseconds())})
+		cancel()
+		if err != nil {
+			if pause(ctx, delay) && delay < maxRetryDelay && 2*delay >= maxRetryDelay {
+				n.log.Warn("Nimbus does not answer; the workers run on", "error", err)
+			}
+			delay = min(2*delay, maxRetryDelay)
+			continue
+		}
+		if delay == maxRetryDelay {
+			n.log.Info("Nimbus answers again")
+		}
+		delay = minRetryDelay
+		if work.Digest != known {
+			known = work.Digest
+			n.want(life, work.Topologies)
+			if err := n.code.Keep(work.Topologies); err != nil {
+				n.log.Warn("cannot delete unused code", "error", err)
+			}
+		}
+	}
+}
+
+// order is the work of one slot.
+type order struct {
+	Work  gale.TopologyWork `json:"work"`
+	Port  int32             `json:"port"`
+	Since int64             `json:"since"`
+}
+
+func (o order) job() slot.Job { return slot.Job{TopologyID: o.Work.ID, Since: o.Since} }
+
+func (o order) workerID() gale.WorkerID {
+	return gale.WorkerID{TopologyID: o.Work.ID, Port: o.Port, Since: o.Since}
+}
+
+// executors returns those of the order's slot.
+func (o order) executors(node string) []gale.Executor {
+	for _, s := range o.Work.Directive.Assignment.Slots {
+		if s.Node == node && s.Port == o.Port {
+			return s.Executors
+		}
+	}
+	return nil
+}
+
+// want replaces the orders of all slots. New runners last until life ends.
+func (n *node) want(life context.Context, topologies []gale.TopologyWork) {
+	orders := map[int32]order{}
+	for _, work := range topologies {
+		for _, s := range work.Directive.Assignment.Slots {
+			if s.Node == n.id {
+				orders[s.Port] = order{work, s.Port, s.Since}
+				n.startRunner(life, s.Port, nil)
+			}
+		}
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for port, r := range n.runners {
+		r.wanted = orders[port]
+		r.machine.Want(r.wanted.job())
+		wake(r.changed)
+	}
+}

@@ -1,0 +1,162 @@
+package supervisor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/supervisor/internal/process"
+	"github.com/gale/gale/supervisor/internal/slot"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// The files in a worker's folder.
+const (
+	recordFile   = "worker.json"
+	identityFile = "pid.json"
+	specFile     = "spec.json"
+	pidsFolder   = "pids"
+)
+
+const recordVersion = 1
+
+// record is what the next supervisor needs to adopt a worker. It is written before the worker starts.
+type record struct {
+	Version int `json:"version"`
+	order
+	Incarnation int64 `json:"incarnation"`
+	// LogStart is the size that the slot's log had when this worker started.
+	LogStart int64    `json:"logStart"`
+	Spouts   []string `json:"spouts"`
+}
+
+type worker struct {
+	// The record's order is changed by the worker's runner alone, under node.mu.
+	record
+	id, dir     string
+	log         *slog.Logger
+	limits      slot.Limits
+	group       *process.Group
+	releaseCode func()
+
+	// Guarded by node.mu.
+	stats *gale.WorkerStats
+	// redirected is closed and replaced when the directive changes.
+	redirected chan struct{}
+}
+
+// register makes a worker known to the link. It is undone by forget.
+func (n *node) register(id string, r record) *worker {
+	w := &worker{
+		record:      r,
+		id:          id,
+		dir:         n.workerDir(id),
+		log:         n.log.With("topology", r.Work.ID, "port", r.Port),
+		releaseCode: n.code.Hold(r.Work),
+		redirected:  make(chan struct{}),
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.workers[id] = w
+	n.incarnation = max(n.incarnation, r.Incarnation)
+	return w
+}
+
+func (n *node) forget(w *worker) {
+	n.mu.Lock()
+	delete(n.workers, w.id)
+	n.mu.Unlock()
+	w.releaseCode()
+	if err := errors.Join(os.RemoveAll(w.dir), n.code.Prune()); err != nil {
+		w.log.Warn("cannot delete a worker's files", "error", err)
+	}
+}
+
+func (n *node) workerDir(id string) string { return filepath.Join(n.dir, workersFolder, id) }
+
+// limits lets a topology ask for more patience than the host's, as in Storm.
+func (n *node) limits(topology conf.Config) slot.Limits {
+	silence := seconds(conf.SupervisorWorkerTimeoutSecs, n.cfg)
+	if own, ok := conf.TopologyWorkerTimeoutSecs.Lookup(topology); ok {
+		silence = max(silence, time.Duration(own)*time.Second)
+	}
+	return slot.Limits{
+		Start:   seconds(conf.SupervisorWorkerStartTimeoutSecs, n.cfg),
+		Silence: silence,
+		Grace:   seconds(conf.SupervisorWorkerShutdownSleepSecs, n.cfg),
+	}
+}
+
+// redirect stores a new directive before the worker sees it, so that the next
+// supervisor never hands out an older one.
+func (n *node) redirect(w *worker, o order) {
+	if old, d := w.Work.Directive, o.Work.Directive; old.Active == d.Active && old.Assignment.Epoch == d.Assignment.Epoch {
+		return
+	}
+	r := w.record
+	r.Work.Directive = o.Work.Directive
+	if err := writeJSON(filepath.Join(w.dir, recordFile), r); err != nil {
+		w.log.Warn("cannot store a worker's directive", "error", err)
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	w.Work.Directive = o.Work.Directive
+	close(w.redirected)
+	w.redirected = make(chan struct{})
+}
+
+func unknownWorker(id string) error { return fmt.Errorf("this supervisor has no worker %.100q", id) }
+
+// Directive implements workerlink.Supervisor.
+func (n *node) Directive(id string) (gale.Directive, <-chan struct{}, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	w := n.workers[id]
+	if w == nil {
+		return gale.Directive{}, nil, unknownWorker(id)
+	}
+	return w.Work.Directive, w.redirected, nil
+}
+
+// Report implements workerlink.Supervisor.
+func (n *node) Report(report workerlink.Report) error {
+	n.mu.Lock()
+	w := n.workers[report.WorkerID]
+	if w == nil {
+		n.mu.Unlock()
+		return unknownWorker(report.WorkerID)
+	}
+	w.stats = &report.Stats
+	o, r := w.order, n.runners[w.Port]
+	r.machine.Beat(time.Now())
+	wake(r.changed)
+	n.mu.Unlock()
+	for _, e := range report.Errors {
+		n.queueFault(o, e)
+	}
+	return nil
+}
+
+func writeJSON(file string, v any) error {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(file, data, 0o600, renameio.WithTempDir(filepath.Dir(file)))
+}
+
+func readJSON(file string, v any) error {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, v)
+}
