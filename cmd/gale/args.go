@@ -1,0 +1,60 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+// The flags of every verb.
+const (
+	optionFlag = "c"
+	configFlag = "config"
+)
+
+// ownArgs is, for the verbs that pass arguments on to a program, the number of those that come first.
+var ownArgs = map[string]int{"submit": 2, "dev": 1}
+
+// flagsFirst orders a command line as the parser wants it: verb, flags, arguments.
+// Storm takes flags anywhere, and -c and --config even among a program's arguments.
+func flagsFirst(app *cli.App, args []string) ([]string, error) {
+	var verb *cli.Command
+	var flags, rest []string
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		isFlag := strings.HasPrefix(arg, "-") && arg != "-"
+		common := isFlag && (name == optionFlag || name == configFlag)
+		switch {
+		case verb == nil && !common:
+			if verb = app.Command(arg); verb == nil {
+				return args[i:], nil
+			}
+		case arg == "--":
+			rest, i = append(rest, args[i+1:]...), len(args)
+		case !isFlag || !common && ownArgs[verb.Name] > 0 && len(rest) >= ownArgs[verb.Name]:
+			rest = append(rest, arg)
+		case name == "h" || name == "help":
+			return []string{verb.Name, arg}, nil
+		case hasValue || !common && !takesValue(verb, name):
+			flags = append(flags, arg)
+		case i+1 == len(args):
+			return nil, fmt.Errorf("%s needs a value", arg)
+		default:
+			flags, i = append(flags, arg, args[i+1]), i+1
+		}
+	}
+	if verb == nil {
+		return nil, nil
+	}
+	return slices.Concat([]string{verb.Name}, flags, []string{"--"}, rest), nil
+}
+
+func takesValue(verb *cli.Command, name string) bool {
+	return slices.ContainsFunc(verb.Flags, func(f cli.Flag) bool {
+		_, isSwitch := f.(*cli.BoolFlag)
+		return !isSwitch && slices.Contains(f.Names(), name)
+	})
+}

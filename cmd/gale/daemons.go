@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/cmd/gale/internal/dev"
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/nimbus"
+	"github.com/gale/gale/supervisor"
+)
+
+func nimbusVerb() *cli.Command {
+	return daemonVerb("nimbus", "run the daemon that takes topologies and assigns their tasks", nimbus.Run)
+}
+
+func supervisorVerb() *cli.Command {
+	return daemonVerb("supervisor", "run the daemon that starts this host's workers", supervisor.Run)
+}
+
+func daemonVerb(name, usage string, run func(context.Context, conf.Config) error) *cli.Command {
+	return &cli.Command{
+		Name:   name,
+		Usage:  usage,
+		Before: wantArgs(0, 0),
+		Action: func(c *cli.Context) error {
+			cfg, err := conf.Load(sources(c))
+			if err != nil {
+				return err
+			}
+			return run(c.Context, cfg)
+		},
+	}
+}
+
+func devVerb() *cli.Command {
+	return &cli.Command{
+		Name:      "dev",
+		Usage:     "run a whole cluster on loopback, and show a package's topology live",
+		ArgsUsage: "[PACKAGE [program arguments]]",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "dir", Value: ".gale", Usage: "keep the cluster's state and logs in `FOLDER`"},
+		},
+		Action: func(c *cli.Context) error {
+			cfg, err := conf.Load(sources(c))
+			if err != nil {
+				return err
+			}
+			overrides, err := conf.ParseOptions(c.StringSlice(optionFlag))
+			if err != nil {
+				return err
+			}
+			// A closed terminal or pipe must not end this process before its workers.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGHUP)
+			defer stop()
+			return dev.Run(ctx, dev.Options{
+				Conf:      cfg,
+				Dir:       c.String("dir"),
+				Package:   c.Args().First(),
+				Args:      c.Args().Tail(),
+				Overrides: overrides,
+				Stdout:    c.App.Writer,
+				Stderr:    c.App.ErrWriter,
+			})
+		},
+	}
+}

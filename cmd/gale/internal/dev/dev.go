@@ -1,0 +1,155 @@
+// Package dev runs a whole cluster in one process, on loopback.
+package dev
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gale/gale/cmd/gale/internal/live"
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/submit"
+	"github.com/gale/gale/nimbus"
+	"github.com/gale/gale/supervisor"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/storm"
+)
+
+const loopback = "127.0.0.1"
+
+// Options say what to run.
+type Options struct {
+	// Conf is the cluster's configuration, but for its folders, hosts and store.
+	Conf conf.Config
+	// Dir holds the cluster's state and logs.
+	Dir string
+	// Package, if not empty, is submitted with Args and Overrides, and shown live.
+	Package   string
+	Args      []string
+	Overrides conf.Config
+
+	Stdout, Stderr io.Writer
+}
+
+// Run runs Nimbus and a supervisor until ctx ends, and then stops all workers.
+func Run(ctx context.Context, o Options) error {
+	cfg, err := confine(o.Conf, o.Dir)
+	if err != nil {
+		return err
+	}
+	// Were the port another cluster's, the topology would be submitted there.
+	address := nimbusclient.Seeds(cfg)[0]
+	probe, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("%w; stop the cluster that runs there, or choose a port with -c %s=PORT", err, conf.NimbusThriftPort.Name)
+	}
+	if err := probe.Close(); err != nil {
+		return err
+	}
+
+	screen := live.NewScreen(o.Stdout, o.Stderr)
+	if o.Package != "" {
+		slog.SetDefault(slog.New(slog.NewTextHandler(screen, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	}
+	group, running := errgroup.WithContext(ctx)
+	// Nimbus outlasts the supervisor, whose workers may still call it as they stop.
+	lasting, stopNimbus := context.WithCancel(context.WithoutCancel(ctx))
+	group.Go(func() error { return nimbus.Run(lasting, cfg) })
+	group.Go(func() error {
+		defer stopNimbus()
+		return supervisor.Run(running, cfg)
+	})
+	group.Go(func() error {
+		client := nimbusclient.New(cfg)
+		defer client.Close()
+		if err := o.serve(running, cfg, client, screen); running.Err() == nil {
+			return err
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+// confine keeps the cluster in dir and on loopback, whatever cfg says.
+func confine(cfg conf.Config, dir string) (conf.Config, error) {
+	dir, err := filepath.Abs(dir)
+	return conf.Merge(cfg, conf.Config{
+		conf.EmbeddedStore.Name:          filepath.Join(dir, "store.db"),
+		conf.StormLocalDir.Name:          dir,
+		conf.StormLogDir.Name:            filepath.Join(dir, "logs"),
+		conf.WorkersArtifactsDir.Name:    nil,
+		conf.BindHost.Name:               loopback,
+		conf.StormLocalHostname.Name:     loopback,
+		conf.NimbusSeeds.Name:            []any{loopback},
+		conf.SupervisorStopsWorkers.Name: true,
+	}), err
+}
+
+func (o Options) serve(ctx context.Context, cfg conf.Config, client *nimbusclient.Client, screen *live.Screen) error {
+	err := until(ctx, func() (bool, error) {
+		cluster, err := storm.GetClusterInfo.Call(ctx, client, thrift.Void{})
+		return err == nil && len(cluster.Supervisors) > 0, nil
+	})
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(screen, "Nimbus is ready on %s, with its data in %s. Ctrl-C stops the cluster.\n", nimbusclient.Seeds(cfg)[0], o.Dir)
+	if o.Package == "" {
+		return nil
+	}
+	name, err := o.replace(ctx, client, screen)
+	if err != nil {
+		return err
+	}
+	return live.Show(ctx, cfg, client, name, screen)
+}
+
+// replace submits the package under its folder's name, in place of a topology of that name.
+func (o Options) replace(ctx context.Context, client *nimbusclient.Client, screen *live.Screen) (name string, err error) {
+	fmt.Fprintf(screen, "Building %s\n", o.Package)
+	bundle, err := submit.Program{Package: o.Package, Args: o.Args, Output: screen}.Build(ctx, []string{submit.LocalPlatform})
+	if err != nil {
+		return "", err
+	}
+	defer bundle.Close()
+	name = forbidden.Replace(bundle.Folder)
+	_, err = storm.KillTopologyWithOpts.Call(ctx, client, storm.KillArgs{Name: name, Options: storm.KillOptions{WaitSecs: new(int32(0))}})
+	if err == nil {
+		err = until(ctx, func() (bool, error) {
+			_, err := storm.GetTopologySummaryByName.Call(ctx, client, storm.NameArgs{Name: name})
+			return false, err
+		})
+	}
+	if _, gone := errors.AsType[*storm.NotAliveException](err); !gone {
+		return "", err
+	}
+	return name, bundle.Submit(ctx, client, name, o.Overrides, io.Discard)
+}
+
+// forbidden replaces the characters that a topology's name may not have.
+var forbidden = strings.NewReplacer(".", "-", ":", "-", `\`, "-")
+
+// until polls for a step of the start, each of which takes moments.
+func until(ctx context.Context, holds func() (bool, error)) error {
+	for timeout := time.After(time.Minute); ; {
+		if ok, err := holds(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-time.After(10 * time.Millisecond):
+		case <-timeout:
+			return errors.New("the cluster is not ready after a minute")
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

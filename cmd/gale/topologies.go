@@ -1,0 +1,235 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/submit"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// callTimeout bounds a verb that only talks to Nimbus.
+const callTimeout = time.Minute
+
+func connect(c *cli.Context) (*nimbusclient.Client, error) {
+	s := sources(c)
+	s.Client = true
+	cfg, err := conf.Load(s)
+	if err != nil {
+		return nil, err
+	}
+	return nimbusclient.New(cfg), nil
+}
+
+func withNimbus(action func(context.Context, *cli.Context, thrift.Caller) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		nimbus, err := connect(c)
+		if err != nil {
+			return err
+		}
+		defer nimbus.Close()
+		ctx, cancel := context.WithTimeout(c.Context, callTimeout)
+		defer cancel()
+		return action(ctx, c, nimbus)
+	}
+}
+
+// done prints what has happened to a topology, unless err says otherwise.
+func done(c *cli.Context, err error, what, name string) error {
+	if err == nil {
+		_, err = fmt.Fprintf(c.App.Writer, "%s topology: %s\n", what, name)
+	}
+	return err
+}
+
+func submitVerb() *cli.Command {
+	return &cli.Command{
+		Name:      "submit",
+		Usage:     "build a Go package and run its topology on the cluster",
+		ArgsUsage: "PACKAGE NAME [program arguments]",
+		Flags: []cli.Flag{
+			&cli.StringSliceFlag{Name: "platform", Usage: "build for `GOOS/GOARCH`, in place of the supervisors' platforms"},
+		},
+		Before: wantArgs(2, -1),
+		Action: func(c *cli.Context) error {
+			nimbus, err := connect(c)
+			if err != nil {
+				return err
+			}
+			defer nimbus.Close()
+			overrides, err := conf.ParseOptions(c.StringSlice(optionFlag))
+			if err != nil {
+				return err
+			}
+			platforms, err := submit.Platforms(c.Context, nimbus)
+			if err != nil {
+				return err
+			}
+			if c.IsSet("platform") {
+				platforms = c.StringSlice("platform")
+			}
+			args := c.Args().Slice()
+			bundle, err := submit.Program{Package: args[0], Args: args[2:], Output: c.App.ErrWriter}.Build(c.Context, platforms)
+			if err != nil {
+				return err
+			}
+			defer bundle.Close()
+			return done(c, bundle.Submit(c.Context, nimbus, args[1], overrides, c.App.ErrWriter), "Submitted", args[1])
+		},
+	}
+}
+
+func listVerb() *cli.Command {
+	return &cli.Command{
+		Name:   "list",
+		Usage:  "list the topologies",
+		Before: wantArgs(0, 0),
+		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+			topologies, err := storm.GetTopologySummaries.Call(ctx, nimbus, thrift.Void{})
+			if err != nil {
+				return err
+			}
+			// Scripts read Storm's columns.
+			const row = "%-20v %-10v %-10v %-12v %-12v %-20v %-20v\n"
+			table := fmt.Sprintf(row, "Topology_name", "Status", "Num_tasks", "Num_workers", "Uptime_secs", "Topology_Id", "Owner") +
+				strings.Repeat("-", 104) + "\n"
+			for _, t := range topologies {
+				table += fmt.Sprintf(row, t.Name, t.Status, t.NumTasks, t.NumWorkers, t.UptimeSecs, t.ID, t.Owner)
+			}
+			if len(topologies) == 0 {
+				table = "No topologies running.\n"
+			}
+			_, err = fmt.Fprint(c.App.Writer, table)
+			return err
+		}),
+	}
+}
+
+func waitFlag() cli.Flag {
+	return &cli.IntFlag{
+		Name:        "w",
+		Aliases:     []string{"wait", "wait-time-secs"},
+		Usage:       "let tuples drain for `SECONDS`",
+		DefaultText: conf.TopologyMessageTimeoutSecs.Name,
+	}
+}
+
+// count returns a flag's number, or nil if the flag is not given.
+func count(c *cli.Context, flag string, least int) (*int32, error) {
+	if !c.IsSet(flag) {
+		return nil, nil
+	}
+	if n := c.Int(flag); n < least || n > math.MaxInt32 {
+		return nil, fmt.Errorf("-%s takes a number from %d to %d, not %d", flag, least, math.MaxInt32, n)
+	}
+	return new(int32(c.Int(flag))), nil
+}
+
+func killVerb() *cli.Command {
+	return &cli.Command{
+		Name:      "kill",
+		Usage:     "stop topologies' spouts, wait, and remove the topologies",
+		ArgsUsage: "NAME...",
+		Flags: []cli.Flag{
+			waitFlag(),
+			&cli.BoolFlag{Name: "i", Aliases: []string{"ignore-errors"}, Usage: "go on after a name that fails"},
+		},
+		Before: wantArgs(1, -1),
+		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+			wait, err := count(c, "w", 0)
+			if err != nil {
+				return err
+			}
+			var failures error
+			for _, name := range c.Args().Slice() {
+				_, err := storm.KillTopologyWithOpts.Call(ctx, nimbus, storm.KillArgs{Name: name, Options: storm.KillOptions{WaitSecs: wait}})
+				if failures = errors.Join(failures, done(c, err, "Killed", name)); failures != nil && !c.Bool("i") {
+					break
+				}
+			}
+			return failures
+		}),
+	}
+}
+
+func activateVerb() *cli.Command {
+	return switchVerb("activate", "let a topology's spouts emit", "Activated", storm.Activate)
+}
+
+func deactivateVerb() *cli.Command {
+	return switchVerb("deactivate", "pause a topology's spouts", "Deactivated", storm.Deactivate)
+}
+
+func switchVerb(verb, usage, outcome string, method thrift.Method[storm.NameArgs, thrift.Void]) *cli.Command {
+	return &cli.Command{
+		Name:      verb,
+		Usage:     usage,
+		ArgsUsage: "NAME",
+		Before:    wantArgs(1, 1),
+		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+			_, err := method.Call(ctx, nimbus, storm.NameArgs{Name: c.Args().First()})
+			return done(c, err, outcome, c.Args().First())
+		}),
+	}
+}
+
+func rebalanceVerb() *cli.Command {
+	return &cli.Command{
+		Name:      "rebalance",
+		Usage:     "pause a topology, and spread its tasks afresh",
+		ArgsUsage: "NAME",
+		Flags: []cli.Flag{
+			waitFlag(),
+			&cli.IntFlag{Name: "n", Aliases: []string{"num-workers"}, Usage: "use `COUNT` workers", DefaultText: "as before"},
+			&cli.StringSliceFlag{Name: "e", Aliases: []string{"executor", "executors"}, Usage: "set a number of executors, as `COMPONENT=COUNT`"},
+			&cli.StringFlag{Name: "r", Aliases: []string{"resources"}, Usage: "set resources by component, as `JSON`"},
+			&cli.StringFlag{Name: "t", Aliases: []string{"topology-conf"}, Usage: "override the configuration, as `JSON`"},
+		},
+		Before: wantArgs(1, 1),
+		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+			options, err := rebalanceOptions(c)
+			if err == nil {
+				_, err = storm.Rebalance.Call(ctx, nimbus, storm.RebalanceArgs{Name: c.Args().First(), Options: options})
+			}
+			return done(c, err, "Rebalancing", c.Args().First())
+		}),
+	}
+}
+
+func rebalanceOptions(c *cli.Context) (o storm.RebalanceOptions, err error) {
+	if o.WaitSecs, err = count(c, "w", 0); err != nil {
+		return o, err
+	}
+	if o.NumWorkers, err = count(c, "n", 1); err != nil {
+		return o, err
+	}
+	if c.IsSet("e") {
+		o.NumExecutors = map[string]int32{}
+	}
+	for _, pair := range c.StringSlice("e") {
+		split := strings.LastIndexByte(pair, '=')
+		n, err := strconv.ParseInt(pair[split+1:], 10, 32)
+		if split < 1 || err != nil || n < 1 {
+			return o, fmt.Errorf("-e takes COMPONENT=COUNT with a count from 1, not %q", pair)
+		}
+		o.NumExecutors[pair[:split]] = int32(n)
+	}
+	if c.IsSet("r") {
+		if err := json.Unmarshal([]byte(c.String("r")), &o.TopologyResourcesOverrides); err != nil {
+			return o, fmt.Errorf(`-r takes JSON like {"COMPONENT": {"RESOURCE": 1}}: %w`, err)
+		}
+	}
+	o.TopologyConfOverrides = c.String("t")
+	return o, nil
+}
