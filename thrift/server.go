@@ -6,11 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,6 +36,8 @@ type Server struct {
 	MaxFrame int
 	// MaxFrameKey names the setting behind MaxFrame, for those who exceed it.
 	MaxFrameKey string
+	// Exempt names methods whose requests may be as large as [DefaultMaxFrame] in any case.
+	Exempt []string
 	// Logger gets the cause of every bad request. Nil means slog's default.
 	Logger *slog.Logger
 
@@ -144,7 +146,7 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 			return
 		}
 		if err := s.exchange(ctx, c); err != nil {
-			if ctx.Err() == nil && !errors.Is(err, errPeerLeft) {
+			if ctx.Err() == nil && !errors.Is(err, errHandled) {
 				s.log().Warn("closing a Thrift connection", "peer", conn.RemoteAddr(), "error", err)
 			}
 			return
@@ -152,8 +154,8 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 	}
 }
 
-// errPeerLeft is the usual end of a long poll whose client has stopped.
-var errPeerLeft = errors.New("the peer left before its reply")
+// errHandled ends a connection with no more to say.
+var errHandled = errors.New("connection ended")
 
 func (s *Server) exchange(ctx context.Context, c *connection) error {
 	c.allow(transferTimeout)
@@ -162,7 +164,9 @@ func (s *Server) exchange(ctx context.Context, c *connection) error {
 		return fmt.Errorf("truncated frame header: %w", err)
 	}
 	if limit := min(cmp.Or(s.MaxFrame, DefaultMaxFrame), maxFrameLimit); size > int64(limit) {
-		return s.refuse(c, size, limit)
+		if err := s.admit(c, size, limit); err != nil {
+			return err
+		}
 	}
 	body, err := readFrameBody(c.reader, int(size))
 	if err != nil {
@@ -182,14 +186,14 @@ func (s *Server) exchange(ctx context.Context, c *connection) error {
 	}
 	c.allow(transferTimeout)
 	if _, err = c.Write(reply); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-		return errPeerLeft
+		// This is the usual end of a long poll whose client has stopped.
+		return errHandled
 	}
 	return err
 }
 
-// refuse tells a Thrift client why its frame is too large. Clients read only
-// once they have written, so the rest of the frame has to be thrown away first.
-func (s *Server) refuse(c *connection, size int64, limit int) error {
+// admit decides on a frame above the limit, and tells a Thrift client why it is refused.
+func (s *Server) admit(c *connection, size int64, limit int) error {
 	refusal := &ApplicationError{fmt.Sprintf("a frame of %d bytes is above the limit of %d", size, limit), ProtocolError}
 	if s.MaxFrameKey != "" {
 		refusal.Message += "; raise " + s.MaxFrameKey + " on the server"
@@ -205,12 +209,20 @@ func (s *Server) refuse(c *connection, size int64, limit int) error {
 		return fmt.Errorf("not a framed Thrift call: %w", refusal)
 	}
 	c.allow(transferTimeout)
-	if _, err := io.CopyN(io.Discard, c.reader, size); err == nil {
-		if reply, err := failureFrame(h, refusal); err == nil {
-			_, _ = c.Write(reply)
-		}
+	if size <= DefaultMaxFrame && slices.Contains(s.Exempt, h.name) {
+		return nil
 	}
-	return fmt.Errorf("%s: %w", h.name, refusal)
+
+	s.log().Warn("closing a Thrift connection", "peer", c.RemoteAddr(), "method", h.name, "error", refusal)
+	if reply, err := failureFrame(h, refusal); err == nil {
+		_, _ = c.Write(reply)
+	}
+	// A client reads only once it has written, and closing on unread input would reset it.
+	for left := size; left > 0 && err == nil; left -= firstReadSize {
+		c.allow(farewellTimeout)
+		_, err = c.reader.Discard(int(min(left, firstReadSize)))
+	}
+	return errHandled
 }
 
 func (s *Server) answer(ctx context.Context, c *connection, h header, d *decoder) ([]byte, error) {

@@ -23,6 +23,9 @@ type Pairs[K, V any] []Pair[K, V]
 
 func (Pairs[K, V]) isPairs() {}
 
+// Add appends an entry.
+func (p *Pairs[K, V]) Add(key K, value V) { *p = append(*p, Pair[K, V]{key, value}) }
+
 // Pair is one entry of [Pairs].
 type Pair[K, V any] struct {
 	Key   K

@@ -4,7 +4,10 @@
 // version of the service, so a peer without it answers "unknown method".
 package gale
 
-import "github.com/gale/gale/thrift"
+import (
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/storm"
+)
 
 const service = "gale.v1."
 
@@ -22,7 +25,7 @@ var (
 	// GetPlatforms lists each GOOS/GOARCH on which a supervisor runs native workers, sorted.
 	GetPlatforms = thrift.NewMethod[thrift.Void, []string](service+"getPlatforms", unavailable)
 	// GetWorkers returns the latest report of each live worker of the topology with this name.
-	GetWorkers = thrift.NewMethod[GetWorkersArgs, []WorkerReport](service+"getWorkers", unavailable)
+	GetWorkers = thrift.NewMethod[GetWorkersArgs, []WorkerReport](service+"getWorkers", unavailable, (*storm.NotAliveException)(nil))
 )
 
 // Unavailable says that this Nimbus does not lead, or has yet to load the cluster's state.

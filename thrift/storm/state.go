@@ -26,7 +26,7 @@ func (s TopologyStatus) String() string {
 }
 
 // StormBase is the stored status of a topology.
-type StormBase struct { //nolint:revive // Storm's own name.
+type StormBase struct {
 	Name                  string                  `thrift:"1,required"`
 	Status                TopologyStatus          `thrift:"2,required"`
 	NumWorkers            int32                   `thrift:"3,required"`

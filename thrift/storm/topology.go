@@ -6,7 +6,7 @@ package storm
 import "github.com/gale/gale/thrift"
 
 // StormTopology is a topology as a client submits it.
-type StormTopology struct { //nolint:revive // Storm's own name.
+type StormTopology struct {
 	Spouts                  map[string]SpoutSpec          `thrift:"1,required"`
 	Bolts                   map[string]Bolt               `thrift:"2,required"`
 	StateSpouts             map[string]StateSpoutSpec     `thrift:"3,required"`

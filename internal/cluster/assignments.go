@@ -1,0 +1,47 @@
+package cluster
+
+import (
+	"context"
+
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// Assignment is a topology's placement. Its epoch is 0 before the first.
+type Assignment struct {
+	gale.Assignment `thrift:"1,required"`
+	// StartSecs says, for each slot, when it got its executors.
+	StartSecs []int64 `thrift:"2,required"`
+}
+
+// PutAssignment stores a placement: first gale's node, which counts, and then
+// Storm's copy. codeDir is Nimbus's storm.local.dir.
+func (s *State) PutAssignment(ctx context.Context, id string, a Assignment, owner, codeDir string) error {
+	if err := putOwn(ctx, s, ownAssignmentsRoot+"/"+id, a); err != nil {
+		return err
+	}
+	wire := storm.Assignment{
+		MasterCodeDir:         codeDir,
+		NodeHost:              map[string]string{},
+		ExecutorNodePort:      thrift.Pairs[[]int64, storm.NodeInfo]{},
+		ExecutorStartTimeSecs: thrift.Pairs[[]int64, int64]{},
+		WorkerResources:       thrift.Pairs[storm.NodeInfo, storm.WorkerResources]{},
+		TotalSharedOffHeap:    map[string]float64{},
+		Owner:                 owner,
+	}
+	// Storm's Nimbus needs resources for every slot. Even scheduling grants none.
+	none := new(0.0)
+	resources := storm.WorkerResources{MemOnHeap: none, MemOffHeap: none, CPU: none}
+	for i, slot := range a.Slots {
+		node := storm.NodeInfo{Node: slot.Node, Port: thrift.Set[int64]{int64(slot.Port)}}
+		wire.NodeHost[slot.Node] = slot.Host
+		wire.WorkerResources.Add(node, resources)
+		for _, e := range slot.Executors {
+			executor := []int64{int64(e.First), int64(e.Last)}
+			wire.ExecutorNodePort.Add(executor, node)
+			wire.ExecutorStartTimeSecs.Add(executor, a.StartSecs[i])
+		}
+	}
+	return s.put(ctx, assignmentsRoot+"/"+id, wire)
+}

@@ -1,0 +1,91 @@
+// Package cluster is the cluster's stored state, in Apache Storm's layout.
+// What Storm has no place for lies under /gale. See docs/zookeeper.md.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/stormwire"
+)
+
+const (
+	stormsRoot       = "/storms"
+	assignmentsRoot  = "/assignments"
+	supervisorsRoot  = "/supervisors"
+	workerBeatsRoot  = "/workerbeats"
+	errorsRoot       = "/errors"
+	nimbusesRoot     = "/nimbuses"
+	leaderLockRoot   = "/leader-lock"
+	blobsRoot        = "/blobstore"
+	blobSequenceRoot = "/blobstoremaxkeysequencenumber"
+
+	ownTopologiesRoot  = "/gale/topologies"
+	ownAssignmentsRoot = "/gale/assignments"
+)
+
+// ErrUnreadable marks stored state that gale cannot use. Trying again will not help.
+var ErrUnreadable = errors.New("unreadable cluster state")
+
+// State reads and writes the nodes of one cluster. It is safe for concurrent use.
+type State struct{ store store.Store }
+
+// New returns the state that s holds.
+func New(s store.Store) *State { return &State{s} }
+
+func (s *State) put(ctx context.Context, path string, v any) error {
+	data, err := stormwire.Encode(v)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return s.store.Put(ctx, path, data)
+}
+
+func (s *State) announce(ctx context.Context, path string, v any) error {
+	data, err := stormwire.Encode(v)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return s.store.Announce(ctx, path, data)
+}
+
+func (s *State) get(ctx context.Context, path string, v any) error {
+	data, err := s.store.Get(ctx, path)
+	if err != nil {
+		return err
+	}
+	if err := stormwire.Decode(data, v); err != nil {
+		return fmt.Errorf("%w: %s: %w", ErrUnreadable, path, err)
+	}
+	return nil
+}
+
+// eachChild decodes the children of a node in order. It passes over those that
+// vanish meanwhile or cannot be read, so that one stranger hides no others.
+func eachChild[T any](ctx context.Context, s *State, parent string, visit func(name string, v T)) error {
+	names, err := s.store.Children(ctx, parent)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		var v T
+		switch err := s.get(ctx, parent+"/"+name, &v); {
+		case err == nil:
+			visit(name, v)
+		case !errors.Is(err, store.ErrNotFound) && !errors.Is(err, ErrUnreadable):
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *State) deleteAll(ctx context.Context, paths ...string) error {
+	for _, path := range paths {
+		if err := s.store.Delete(ctx, path); err != nil {
+			return err
+		}
+	}
+	return nil
+}

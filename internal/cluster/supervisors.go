@@ -1,0 +1,77 @@
+package cluster
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/thrift/storm"
+)
+
+// NativeRuntime runs Go and shell components without a JVM.
+const NativeRuntime = "native"
+
+// These entries of scheduler_meta keep a supervisor in one node, which comes and goes as a whole.
+const (
+	runtimesEntry = "gale.runtimes"
+	platformEntry = "gale.platform"
+)
+
+// Supervisor is what a live supervisor says of itself.
+type Supervisor struct {
+	ID, Host string
+	// Ports are its slots.
+	Ports, UsedPorts []int32
+	// Runtimes are the kinds of worker that it can start. A Java supervisor names none.
+	Runtimes []string
+	// Platform is GOOS/GOARCH.
+	Platform string
+	Version  string
+	Started  time.Time
+}
+
+// AnnounceSupervisor writes a supervisor's ephemeral node, as of now.
+func (s *State) AnnounceSupervisor(ctx context.Context, sup Supervisor, now time.Time) error {
+	return s.announce(ctx, supervisorsRoot+"/"+sup.ID, storm.SupervisorInfo{
+		TimeSecs:      now.Unix(),
+		Hostname:      sup.Host,
+		AssignmentID:  sup.ID,
+		UsedPorts:     convert[int64](sup.UsedPorts),
+		Meta:          convert[int64](sup.Ports),
+		SchedulerMeta: map[string]string{runtimesEntry: strings.Join(sup.Runtimes, ","), platformEntry: sup.Platform},
+		UptimeSecs:    now.Unix() - sup.Started.Unix(),
+		Version:       sup.Version,
+		ResourcesMap:  map[string]float64{},
+	})
+}
+
+// Supervisors returns the live supervisors, sorted by id.
+func (s *State) Supervisors(ctx context.Context) ([]Supervisor, error) {
+	var all []Supervisor
+	err := eachChild(ctx, s, supervisorsRoot, func(id string, info storm.SupervisorInfo) {
+		all = append(all, Supervisor{
+			ID:        id,
+			Host:      info.Hostname,
+			Ports:     convert[int32](info.Meta),
+			UsedPorts: convert[int32](info.UsedPorts),
+			Runtimes:  strings.FieldsFunc(info.SchedulerMeta[runtimesEntry], func(r rune) bool { return r == ',' }),
+			Platform:  info.SchedulerMeta[platformEntry],
+			Version:   info.Version,
+			Started:   time.Unix(info.TimeSecs-info.UptimeSecs, 0),
+		})
+	})
+	return all, err
+}
+
+// WatchSupervisors signals when a supervisor may have come or gone, until ctx ends.
+func (s *State) WatchSupervisors(ctx context.Context) <-chan struct{} {
+	return s.store.Watch(ctx, supervisorsRoot)
+}
+
+func convert[To, From int32 | int64](numbers []From) []To {
+	converted := make([]To, len(numbers))
+	for i, n := range numbers {
+		converted[i] = To(n)
+	}
+	return converted
+}
