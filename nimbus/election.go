@@ -1,0 +1,119 @@
+package nimbus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/thrift/gale"
+)
+
+const (
+	// electionPatience is how long a call waits for a Nimbus that is about to lead.
+	electionPatience = 5 * time.Second
+	// campaignPause keeps a store that refuses every write from being hammered.
+	campaignPause = time.Second
+)
+
+// An office holds the latest term.
+type office struct {
+	mu     sync.Mutex
+	term   *leader.Term
+	filled chan struct{}
+}
+
+func (o *office) fill(term *leader.Term) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.term = term
+	if o.filled != nil {
+		close(o.filled)
+		o.filled = nil
+	}
+}
+
+// holder returns the running term, or else a channel that is closed when one begins.
+func (o *office) holder() (*leader.Term, <-chan struct{}) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.term != nil && !o.term.Ended() {
+		return o.term, nil
+	}
+	if o.filled == nil {
+		o.filled = make(chan struct{})
+	}
+	return nil, o.filled
+}
+
+// campaign stands for election again after each term.
+func (d *daemon) campaign(ctx context.Context) error {
+	for {
+		err := d.lead(ctx)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if errors.Is(err, cluster.ErrUnreadable) {
+			return err
+		}
+		d.Log.Warn("stepped down", "cause", err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(campaignPause):
+		}
+	}
+}
+
+func (d *daemon) lead(ctx context.Context) error {
+	ctx, resign := context.WithCancel(ctx)
+	defer resign()
+	leading, err := d.State.Lead(ctx, d.Self)
+	if err != nil {
+		return err
+	}
+	term, err := leader.Begin(leading, d.Parts)
+	if err != nil {
+		return err
+	}
+	d.Log.Info("leading")
+	d.office.fill(term)
+	return term.Run()
+}
+
+// findLeader returns the running term if this Nimbus leads, and else the address of the one that does.
+func (d *daemon) findLeader(ctx context.Context) (*leader.Term, cluster.Address, error) {
+	term, begun := d.office.holder()
+	if term != nil {
+		return term, d.Self, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, electionPatience)
+	defer cancel()
+	other, elected, err := d.State.Leader(ctx)
+	if elected && other != d.Self {
+		return nil, other, nil
+	}
+	select {
+	case <-begun:
+	case <-ctx.Done():
+	}
+	if term, _ = d.office.holder(); term != nil {
+		return term, d.Self, nil
+	}
+	reason := fmt.Sprintf("the Nimbus at %s does not lead yet, and knows of no other leader", d.Self)
+	if err != nil {
+		reason += ": " + err.Error()
+	}
+	return nil, other, &gale.Unavailable{Reason: reason}
+}
+
+// requireTerm fails unless this Nimbus leads and has loaded the cluster's state.
+func (d *daemon) requireTerm(ctx context.Context) (*leader.Term, error) {
+	term, other, err := d.findLeader(ctx)
+	if err == nil && term == nil {
+		err = &gale.Unavailable{Reason: fmt.Sprintf("the Nimbus at %s is not the leader; %s is", d.Self, other)}
+	}
+	return term, err
+}

@@ -1,0 +1,42 @@
+package admission
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/stormwire"
+)
+
+// TopologyIDKey is where a topology's configuration holds its id.
+const TopologyIDKey = "storm.id"
+
+// unstored are the keys that are true of one host only, and a secret that has no use without ZooKeeper ACLs.
+var unstored = []string{
+	conf.StormLocalHostname.Name,
+	conf.BindHost.Name,
+	conf.EmbeddedStore.Name,
+	"storm.zookeeper.topology.auth.scheme",
+	"storm.zookeeper.topology.auth.payload",
+}
+
+// overlay returns a topology's whole configuration: base under a client's JSON.
+func overlay(base conf.Config, clientJSON string) (conf.Config, error) {
+	own, err := stormwire.ParseConf(clientJSON)
+	if err != nil {
+		return nil, err
+	}
+	cfg := conf.Merge(base, own)
+	for _, key := range unstored {
+		delete(cfg, key)
+	}
+	if blobs := conf.TopologyBlobstoreMap.Get(cfg); len(blobs) > 0 {
+		return nil, fmt.Errorf("%s names the blob %q, which does not exist: put the file under resources/ in the jar",
+			conf.TopologyBlobstoreMap.Name, slices.Min(slices.Collect(maps.Keys(blobs))))
+	}
+	// Of the keys that ask for protection, a topology decides only those of its own transport.
+	maps.DeleteFunc(own, func(key string, _ any) bool { return !strings.HasPrefix(key, "storm.messaging.") })
+	return cfg, conf.CheckProtection(own)
+}

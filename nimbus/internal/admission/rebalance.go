@@ -1,0 +1,63 @@
+package admission
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/nimbus/internal/status"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// fixedKeys name a topology or number its tasks, so they hold for its whole life.
+var fixedKeys = []string{
+	TopologyIDKey,
+	conf.TopologyName.Name,
+	conf.TopologySubmitterUser.Name,
+	conf.TopologyTasks.Name,
+	conf.TopologyMaxTaskParallelism.Name,
+	conf.TopologyAckerExecutors.Name,
+	conf.TopologyEventLoggerExecutors.Name,
+	conf.TopologyMetricsConsumers.Name,
+}
+
+// Rebalance checks the rebalance that t waits for, against its stored configuration.
+func (p Policy) Rebalance(t cluster.Topology, stored conf.Config) error {
+	options := status.PendingRebalance(t.Base)
+	if options.NumWorkers != nil && *options.NumWorkers < 1 {
+		return fmt.Errorf("the number of workers must be at least 1, not %d", *options.NumWorkers)
+	}
+	for _, component := range slices.Sorted(maps.Keys(options.NumExecutors)) {
+		if _, known := t.Base.ComponentExecutors[component]; !known {
+			return fmt.Errorf("topology %q has no component %q", t.Base.Name, component)
+		}
+		if count := options.NumExecutors[component]; count < 1 {
+			return fmt.Errorf("the number of executors of %q must be at least 1, not %d", component, count)
+		}
+	}
+	if len(options.TopologyResourcesOverrides) > 0 {
+		return errors.New("gale schedules evenly, so resource overrides would have no effect: leave them out")
+	}
+	if _, err := Reconfigure(stored, options); err != nil {
+		return err
+	}
+	return p.checkQuotas(status.Rebalanced(t.Base), t.Record.Tasks)
+}
+
+// Reconfigure returns a topology's configuration after a rebalance.
+func Reconfigure(stored conf.Config, options storm.RebalanceOptions) (conf.Config, error) {
+	cfg, err := overlay(stored, options.TopologyConfOverrides)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range fixedKeys {
+		if !reflect.DeepEqual(cfg[key], stored[key]) {
+			return nil, fmt.Errorf("a rebalance cannot change %s: kill the topology and submit it again", key)
+		}
+	}
+	return cfg, nil
+}

@@ -1,0 +1,180 @@
+// Package admission checks what clients ask for before anything is stored.
+// Its errors are meant for the client.
+package admission
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/jar"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// Policy is what Nimbus brings to each request.
+type Policy struct {
+	Conf conf.Config
+	// User owns the topologies that name no owner.
+	User string
+}
+
+// Submission is an accepted topology. It lacks only its id, launch time and blobs.
+type Submission struct {
+	Base   storm.StormBase
+	Record cluster.Record
+	Conf   conf.Config
+	Code   storm.StormTopology
+}
+
+// Submit checks a new topology. Its jar is checked by [Submission.AddJar].
+func (p Policy) Submit(args storm.SubmitArgs) (*Submission, error) {
+	if err := plan.ValidateName(args.Name); err != nil {
+		return nil, err
+	}
+	status, err := initialStatus(args.Options)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := overlay(p.Conf, args.JSONConf)
+	if err != nil {
+		return nil, err
+	}
+	topology, err := stormwire.ToPlan(&args.Topology)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(plan.Validate(topology), requireNative(topology, &args.Topology)); err != nil {
+		return nil, err
+	}
+	tasks, err := plan.Number(topology, cfg)
+	if err != nil {
+		return nil, err
+	}
+
+	owner := cmp.Or(conf.TopologySubmitterUser.Get(cfg), p.User)
+	cfg[conf.TopologyName.Name], cfg[conf.TopologySubmitterUser.Name] = args.Name, owner
+	// Left unset, the ackers would follow a later change of workers, and renumber the tasks.
+	cfg[conf.TopologyAckerExecutors.Name] = int64(taskCounts(tasks)[plan.AckerID])
+	s := &Submission{
+		Base: storm.StormBase{
+			Name:               args.Name,
+			Status:             status,
+			NumWorkers:         int32(conf.TopologyWorkers.Get(cfg)),
+			ComponentExecutors: plan.InitialExecutors(topology, tasks),
+			Owner:              owner,
+			// Java workers fail on a base without this.
+			ComponentDebug:  map[string]storm.DebugOptions{},
+			TopologyVersion: conf.TopologyVersion.Get(cfg),
+		},
+		Record: cluster.Record{
+			Runtime:            cluster.NativeRuntime,
+			Tasks:              tasks,
+			Spouts:             slices.Sorted(maps.Keys(args.Topology.Spouts)),
+			MessageTimeoutSecs: int32(conf.TopologyMessageTimeoutSecs.Get(cfg)),
+			CodeVersion:        1,
+			StormVersion:       args.Topology.StormVersion,
+		},
+		Conf: cfg,
+		Code: args.Topology,
+	}
+	return s, cmp.Or(p.checkQuotas(s.Base, tasks), s.pinTasks(topology))
+}
+
+func initialStatus(options *storm.SubmitOptions) (storm.TopologyStatus, error) {
+	switch {
+	case options == nil:
+		return storm.Active, nil
+	case options.Creds != nil && len(options.Creds.Creds) > 0:
+		return 0, errors.New("gale cannot pass credentials to workers: submit without topology.auto-credentials")
+	case options.InitialStatus == storm.InitiallyActive:
+		return storm.Active, nil
+	case options.InitialStatus == storm.InitiallyInactive:
+		return storm.Inactive, nil
+	}
+	return 0, fmt.Errorf("initial status %d is neither ACTIVE nor INACTIVE", options.InitialStatus)
+}
+
+// requireNative refuses all that would need a JVM in the worker.
+func requireNative(t *plan.Topology, wire *storm.StormTopology) error {
+	for _, c := range t.Components {
+		if c.Shell == nil {
+			return fmt.Errorf("%s %q is a serialized Java component, and gale runs no Java code: "+
+				"declare it with ComponentObject.shell, or write it in Go", c.Kind, c.ID)
+		}
+		if c.Shell.Command == "" {
+			return fmt.Errorf("%s %q is a shell component without a command", c.Kind, c.ID)
+		}
+		for _, in := range c.Inputs {
+			if in.Grouping.Kind == plan.Custom {
+				return fmt.Errorf("bolt %q takes %q with a custom Java grouping, and gale runs no Java code: "+
+					"use a built-in grouping, such as fields or shuffle", c.ID, in.Component)
+			}
+		}
+	}
+	if len(wire.WorkerHooks) > 0 {
+		return errors.New("the topology has worker hooks, and gale runs no Java code: remove them")
+	}
+	if dependencies := slices.Concat(wire.DependencyJars, wire.DependencyArtifacts); len(dependencies) > 0 {
+		return fmt.Errorf("the topology depends on the jar %q, and gale runs no Java code: submit without --jars and --artifacts", dependencies[0])
+	}
+	return nil
+}
+
+func taskCounts(tasks []gale.ComponentTasks) map[string]int32 {
+	counts := make(map[string]int32, len(tasks))
+	for _, run := range tasks {
+		counts[run.Component] = run.Last - run.First + 1
+	}
+	return counts
+}
+
+func (p Policy) checkQuotas(base storm.StormBase, tasks []gale.ComponentTasks) error {
+	if limit, ok := conf.NimbusSlotsPerTopology.Lookup(p.Conf); ok && int(base.NumWorkers) > limit {
+		return fmt.Errorf("the topology asks for %d workers, but %s is %d", base.NumWorkers, conf.NimbusSlotsPerTopology.Name, limit)
+	}
+	executors := len(plan.Executors(tasks, base.ComponentExecutors))
+	if limit, ok := conf.NimbusExecutorsPerTopology.Lookup(p.Conf); ok && executors > limit {
+		return fmt.Errorf("the topology asks for %d executors, but %s is %d", executors, conf.NimbusExecutorsPerTopology.Name, limit)
+	}
+	return nil
+}
+
+// pinTasks writes each component's number of tasks into its own configuration, where Storm reads it.
+func (s *Submission) pinTasks(t *plan.Topology) error {
+	counts := taskCounts(s.Record.Tasks)
+	s.Code.Spouts, s.Code.Bolts = maps.Clone(s.Code.Spouts), maps.Clone(s.Code.Bolts)
+	for _, c := range t.Components {
+		text, err := conf.Merge(c.Conf, conf.Config{conf.TopologyTasks.Name: int64(counts[c.ID])}).MarshalJSON()
+		if err != nil {
+			return fmt.Errorf("%s %q: %w", c.Kind, c.ID, err)
+		}
+		if spout, ok := s.Code.Spouts[c.ID]; ok {
+			spout.Common.JSONConf = string(text)
+			s.Code.Spouts[c.ID] = spout
+		} else {
+			bolt := s.Code.Bolts[c.ID]
+			bolt.Common.JSONConf = string(text)
+			s.Code.Bolts[c.ID] = bolt
+		}
+	}
+	return nil
+}
+
+// AddJar checks the jar at path, and notes the platforms that it runs on.
+func (s *Submission) AddJar(path string) error {
+	manifest, err := jar.Inspect(path)
+	if err != nil {
+		return fmt.Errorf("the uploaded jar is refused: %w", err)
+	}
+	if manifest != nil {
+		s.Record.Platforms = slices.Sorted(maps.Keys(manifest.Binaries))
+	}
+	return nil
+}

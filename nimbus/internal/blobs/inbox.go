@@ -1,0 +1,209 @@
+package blobs
+
+import (
+	"errors"
+	"fmt"
+	"hash"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/stormwire"
+)
+
+const (
+	uploadPrefix = "stormjar-"
+	maxUploads   = 1024
+	// roomInJars is the size of the inbox, in jars of the largest size.
+	roomInJars = 8
+)
+
+// Inbox holds uploaded jars. A location is only ever looked up, never opened as given.
+type Inbox struct {
+	dir               string
+	maxSize           int64
+	idleLife, jarLife time.Duration
+
+	mu      sync.Mutex
+	uploads map[string]*upload
+	size    int64
+}
+
+type upload struct {
+	size    int64
+	hash    hash.Hash32
+	touched time.Time
+	stage   stage
+}
+
+type stage int
+
+const (
+	arriving stage = iota
+	finished
+	// A submitted jar is kept while there is room, since streamparse can submit it again.
+	submitted
+)
+
+// NewInbox returns the inbox in dir, with the limits of cfg.
+func NewInbox(dir string, cfg conf.Config) (*Inbox, error) {
+	return &Inbox{
+		dir:      dir,
+		maxSize:  int64(conf.NimbusMaxUploadMB.Get(cfg)) << 20,
+		idleLife: time.Duration(conf.NimbusFileCopyExpirationSecs.Get(cfg)) * time.Second,
+		jarLife:  time.Duration(conf.NimbusInboxJarExpirationSecs.Get(cfg)) * time.Second,
+		uploads:  map[string]*upload{},
+	}, os.MkdirAll(dir, 0o755)
+}
+
+// Begin starts an upload and returns its location.
+func (in *Inbox) Begin(now time.Time) (string, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if err := in.makeRoom(1, 0); err != nil {
+		return "", err
+	}
+	location := filepath.Join(in.dir, uploadPrefix+uuid.NewString()+".jar")
+	if err := os.WriteFile(location, nil, 0o644); err != nil {
+		return "", err
+	}
+	in.uploads[location] = &upload{hash: stormwire.NewBlobHash(), touched: now}
+	return location, nil
+}
+
+// Append adds a chunk. An upload that fails is dropped, so none has a gap.
+func (in *Inbox) Append(location string, chunk []byte, now time.Time) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	u, err := in.arriving(location, now)
+	if err != nil {
+		return err
+	}
+	size := int64(len(chunk))
+	if u.size+size > in.maxSize {
+		err = fmt.Errorf("the jar is larger than %d MiB; raise %s on Nimbus", in.maxSize>>20, conf.NimbusMaxUploadMB.Name)
+	} else if err = in.makeRoom(0, size); err == nil {
+		err = appendFile(location, chunk)
+	}
+	if err != nil {
+		in.drop(location)
+		return err
+	}
+	u.hash.Write(chunk)
+	u.size += size
+	in.size += size
+	return nil
+}
+
+func appendFile(path string, chunk []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(chunk)
+	return errors.Join(err, file.Close())
+}
+
+// Finish ends an upload.
+func (in *Inbox) Finish(location string, now time.Time) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	u, err := in.arriving(location, now)
+	if err == nil {
+		u.stage = finished
+	}
+	return err
+}
+
+// Jar is a finished upload.
+type Jar struct {
+	Path    string
+	Version int64
+}
+
+// Take returns a finished upload, for a submit.
+func (in *Inbox) Take(location string, now time.Time) (Jar, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	u, err := in.find(location, now)
+	if err != nil {
+		return Jar{}, err
+	}
+	if u.stage == arriving {
+		return Jar{}, fmt.Errorf("the upload to %q is not finished: call finishFileUpload first", location)
+	}
+	u.stage = submitted
+	return Jar{location, int64(u.hash.Sum32())}, nil
+}
+
+func (in *Inbox) find(location string, now time.Time) (*upload, error) {
+	u := in.uploads[location]
+	if u == nil {
+		return nil, fmt.Errorf("this Nimbus never issued the upload location %.300q, or it has expired: upload the jar again", location)
+	}
+	u.touched = now
+	return u, nil
+}
+
+func (in *Inbox) arriving(location string, now time.Time) (*upload, error) {
+	u, err := in.find(location, now)
+	if err == nil && u.stage != arriving {
+		err = fmt.Errorf("the upload to %q is already finished", location)
+	}
+	return u, err
+}
+
+func (in *Inbox) makeRoom(uploads int, size int64) error {
+	for len(in.uploads)+uploads > maxUploads || in.size+size > roomInJars*in.maxSize {
+		var oldest string
+		for location, u := range in.uploads {
+			if u.stage == submitted && (oldest == "" || u.touched.Before(in.uploads[oldest].touched)) {
+				oldest = location
+			}
+		}
+		if oldest == "" {
+			return fmt.Errorf("the inbox is full, with %d uploads of %d MiB that nobody has submitted: try again once they have expired",
+				len(in.uploads), in.size>>20)
+		}
+		in.drop(oldest)
+	}
+	return nil
+}
+
+// drop leaves a file that it cannot remove to [Inbox.Expire].
+func (in *Inbox) drop(location string) {
+	in.size -= in.uploads[location].size
+	delete(in.uploads, location)
+	_ = os.Remove(location)
+}
+
+// Expire drops idle uploads and old jars, those of an earlier process too.
+func (in *Inbox) Expire(now time.Time) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for location, u := range in.uploads {
+		life := in.jarLife
+		if u.stage == arriving {
+			life = in.idleLife
+		}
+		if now.Sub(u.touched) > life {
+			in.drop(location)
+		}
+	}
+	entries, err := os.ReadDir(in.dir)
+	for _, entry := range entries {
+		path := filepath.Join(in.dir, entry.Name())
+		if in.uploads[path] != nil || !strings.HasPrefix(entry.Name(), uploadPrefix) {
+			continue
+		}
+		if info, statErr := entry.Info(); statErr == nil && now.Sub(info.ModTime()) > in.jarLife {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
+}

@@ -1,0 +1,216 @@
+package leader
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stats"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/nimbus/internal/liveness"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// Uptime returns the whole seconds since a start that another host's clock may have given.
+func Uptime(started time.Time) int32 { return int32(max(time.Since(started), 0) / time.Second) }
+
+// Summaries describes every topology, oldest first.
+func (t *Term) Summaries() []storm.TopologySummary {
+	var summaries []storm.TopologySummary
+	for _, top := range t.all() {
+		summaries = append(summaries, t.summarize(top))
+	}
+	return summaries
+}
+
+// Summary describes one topology.
+func (t *Term) Summary(ref Ref) (storm.TopologySummary, error) {
+	top, err := t.find(ref)
+	if err != nil {
+		return storm.TopologySummary{}, err
+	}
+	return t.summarize(top), nil
+}
+
+func (t *Term) summarize(top *topology) storm.TopologySummary {
+	s := storm.TopologySummary{
+		ID:              top.ID,
+		Name:            top.Base.Name,
+		NumWorkers:      int32(len(top.Assignment.Slots)),
+		UptimeSecs:      Uptime(time.Unix(int64(top.Base.LaunchTimeSecs), 0)),
+		Status:          top.Base.Status.String(),
+		StormVersion:    top.Record.StormVersion,
+		TopologyVersion: top.Base.TopologyVersion,
+		SchedStatus:     cmp.Or(top.broken, t.alarm(), top.shortfall),
+		Owner:           top.Base.Owner,
+	}
+	if top.broken == "" {
+		s.ReplicationCount = 1
+	}
+	for _, slot := range top.Assignment.Slots {
+		for _, e := range slot.Executors {
+			s.NumExecutors++
+			s.NumTasks += e.Last - e.First + 1
+		}
+	}
+	return s
+}
+
+func (t *Term) alarm() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.massSilence {
+		return massSilenceNotice
+	}
+	return ""
+}
+
+// Info describes a topology's executors, with their latest figures, and its errors.
+func (t *Term) Info(ctx context.Context, ref Ref, options storm.GetInfoOptions) (storm.TopologyInfo, error) {
+	top, err := t.find(ref)
+	if err != nil {
+		return storm.TopologyInfo{}, err
+	}
+	s := t.summarize(top)
+	info := storm.TopologyInfo{
+		ID: s.ID, Name: s.Name, UptimeSecs: s.UptimeSecs, Status: s.Status,
+		StormVersion: s.StormVersion, SchedStatus: s.SchedStatus, Owner: s.Owner, ReplicationCount: s.ReplicationCount,
+		Executors:      t.executors(top),
+		ComponentDebug: top.Base.ComponentDebug,
+		Errors:         map[string][]storm.ErrorInfo{},
+	}
+	if options.NumErrChoice == storm.NoErrors {
+		return info, nil
+	}
+	read := t.State.Errors
+	if options.NumErrChoice == storm.OneError {
+		read = t.State.LastError
+	}
+	for _, run := range top.Record.Tasks {
+		if info.Errors[run.Component], err = read(ctx, top.ID, run.Component); err != nil {
+			return info, err
+		}
+	}
+	return info, nil
+}
+
+func (t *Term) executors(top *topology) []storm.ExecutorSummary {
+	isSpout := func(component string) bool { return slices.Contains(top.Record.Spouts, component) }
+	var summaries []storm.ExecutorSummary
+	for _, slot := range top.Assignment.Slots {
+		var figures map[storm.ExecutorInfo]storm.ExecutorStats
+		worker := t.statsOf(top.ID, slot)
+		if worker != nil {
+			figures = stats.Executors(*worker, slot.Executors, isSpout)
+		}
+		for _, e := range slot.Executors {
+			s := storm.ExecutorSummary{
+				ExecutorInfo: storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last},
+				ComponentID:  plan.ComponentOf(top.Record.Tasks, e.First),
+				Host:         slot.Host,
+				Port:         slot.Port,
+			}
+			if worker != nil {
+				s.UptimeSecs, s.Stats = worker.UptimeSecs, new(figures[s.ExecutorInfo])
+			}
+			summaries = append(summaries, s)
+		}
+	}
+	slices.SortFunc(summaries, func(a, b storm.ExecutorSummary) int {
+		return cmp.Compare(a.ExecutorInfo.TaskStart, b.ExecutorInfo.TaskStart)
+	})
+	return summaries
+}
+
+func (t *Term) statsOf(topologyID string, slot gale.Slot) *gale.WorkerStats {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.monitor.Stats(liveness.WorkerOf(topologyID, slot))
+}
+
+// Workers returns the latest report of each worker that has sent figures.
+func (t *Term) Workers(ref Ref) ([]gale.WorkerReport, error) {
+	top, err := t.find(ref)
+	if err != nil {
+		return nil, err
+	}
+	var reports []gale.WorkerReport
+	for _, slot := range top.Assignment.Slots {
+		if figures := t.statsOf(top.ID, slot); figures != nil {
+			reports = append(reports, gale.WorkerReport{Worker: liveness.WorkerOf(top.ID, slot).WorkerID, Stats: figures})
+		}
+	}
+	return reports, nil
+}
+
+// Conf returns a topology's whole configuration as JSON.
+func (t *Term) Conf(ref Ref) (string, error) {
+	top, err := t.find(ref)
+	if err != nil {
+		return "", err
+	}
+	cfg, err := t.storedConf(top.Record)
+	if err != nil {
+		return "", err
+	}
+	text, err := cfg.MarshalJSON()
+	return string(text), err
+}
+
+// Code returns a topology without its system components.
+func (t *Term) Code(ref Ref) (code storm.StormTopology, err error) {
+	top, err := t.find(ref)
+	if err != nil {
+		return code, err
+	}
+	content, err := t.Blobs.Read(top.Record.Code.Key)
+	if err == nil {
+		err = stormwire.Decode(content, &code)
+	}
+	return code, err
+}
+
+func (t *Term) liveSupervisors() []cluster.Supervisor {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.supervisors
+}
+
+// Supervisors describes the live supervisors.
+func (t *Term) Supervisors() []storm.SupervisorSummary {
+	used := map[string]int32{}
+	for _, top := range t.all() {
+		for _, slot := range top.Assignment.Slots {
+			used[slot.Node]++
+		}
+	}
+	var summaries []storm.SupervisorSummary
+	for _, s := range t.liveSupervisors() {
+		summaries = append(summaries, storm.SupervisorSummary{
+			Host:           s.Host,
+			UptimeSecs:     Uptime(s.Started),
+			NumWorkers:     int32(len(s.Ports)),
+			NumUsedWorkers: used[s.ID],
+			SupervisorID:   s.ID,
+			Version:        s.Version,
+			TotalResources: map[string]float64{},
+		})
+	}
+	return summaries
+}
+
+// Platforms answers [gale.GetPlatforms].
+func (t *Term) Platforms() []string {
+	var platforms []string
+	for _, s := range t.liveSupervisors() {
+		if slices.Contains(s.Runtimes, cluster.NativeRuntime) {
+			platforms = append(platforms, s.Platform)
+		}
+	}
+	slices.Sort(platforms)
+	return slices.Compact(platforms)
+}

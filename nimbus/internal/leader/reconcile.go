@@ -1,0 +1,170 @@
+package leader
+
+import (
+	"bytes"
+	"fmt"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/nimbus/internal/admission"
+	"github.com/gale/gale/nimbus/internal/blobs"
+	"github.com/gale/gale/nimbus/internal/liveness"
+	"github.com/gale/gale/nimbus/internal/scheduler"
+	"github.com/gale/gale/nimbus/internal/status"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// reconcile carries out the kills and rebalances that are due, and schedules. It needs writing.
+func (t *Term) reconcile() {
+	var drafts []draft
+	for _, top := range t.all() {
+		switch due := !top.due.IsZero() && !time.Now().Before(top.due); {
+		case due && top.Base.Status == storm.Killed:
+			t.remove(top.ID)
+		case due:
+			drafts = append(drafts, draft{t.rebalanced(*top), true})
+		default:
+			drafts = append(drafts, draft{*top, false})
+		}
+	}
+	for i, decision := range scheduler.Even(t.snapshot(drafts)) {
+		if t.Ended() {
+			return
+		}
+		if err := t.wrote(t.commit(drafts[i], decision)); err != nil && !t.Ended() {
+			t.Log.Error("cannot store an assignment", "topology", drafts[i].ID, "error", err)
+			// The later decisions may count on slots that this one was to free.
+			return
+		}
+	}
+}
+
+// A draft is a topology as it will be once this round is stored.
+type draft struct {
+	topology
+	rebalanced bool
+}
+
+func (t *Term) remove(id string) {
+	if t.wrote(t.State.RemoveTopology(t.ctx, id)) == nil {
+		t.unpublish(id)
+		t.Log.Info("topology removed", "topology", id)
+		t.purge(id)
+	}
+}
+
+// rebalanced applies a rebalance. Its base is stored last, so after a crash it is done again.
+func (t *Term) rebalanced(top topology) topology {
+	if options := status.PendingRebalance(top.Base); options.TopologyConfOverrides != "" {
+		if record, err := t.reconfigure(top.Topology, options); err != nil {
+			t.Log.Error("cannot apply the configuration of a rebalance", "topology", top.ID, "error", err)
+		} else {
+			top.Record = record
+		}
+	}
+	return top.withBase(status.Rebalanced(top.Base))
+}
+
+func (t *Term) reconfigure(top cluster.Topology, options storm.RebalanceOptions) (cluster.Record, error) {
+	record := top.Record
+	cfg, err := t.storedConf(record)
+	if err == nil {
+		cfg, err = admission.Reconfigure(cfg, options)
+	}
+	if err != nil {
+		return record, err
+	}
+	content, err := stormwire.EncodeConf(cfg)
+	if err != nil || blobs.Version(content) == record.Conf.Version {
+		return record, err
+	}
+	record.Conf.Version = blobs.Version(content)
+	record.CodeVersion++
+	record.MessageTimeoutSecs = int32(conf.TopologyMessageTimeoutSecs.Get(cfg))
+	if err := t.Blobs.Put(record.Conf.Key, bytes.NewReader(content)); err != nil {
+		return record, err
+	}
+	if err := t.wrote(t.State.AnnounceBlob(t.ctx, record.Conf.Key, t.Self, true)); err != nil {
+		return record, err
+	}
+	return record, t.wrote(t.State.PutRecord(t.ctx, top.ID, record))
+}
+
+func (t *Term) snapshot(drafts []draft) scheduler.Snapshot {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	if silent := t.monitor.Survey(now); silent != t.massSilence {
+		if t.massSilence = silent; silent {
+			t.Log.Error(massSilenceNotice)
+		} else {
+			t.Log.Info("most of the cluster is heard again")
+		}
+	}
+	s := scheduler.Snapshot{Supervisors: t.supervisors}
+	for _, d := range drafts {
+		dead := make([]bool, len(d.Assignment.Slots))
+		for i, slot := range d.Assignment.Slots {
+			dead[i] = t.monitor.Dead(liveness.WorkerOf(d.ID, slot), now)
+		}
+		hold := d.broken != "" || d.Base.Status == storm.Killed
+		s.Topologies = append(s.Topologies, scheduler.Topology{Topology: d.Topology, Dead: dead, Afresh: d.rebalanced, Hold: hold})
+	}
+	return s
+}
+
+const massSilenceNotice = "most supervisors are silent, so no executors are moved; a rebalance moves them all the same"
+
+func (t *Term) commit(d draft, decision scheduler.Decision) error {
+	moved := decision.Assignment.Epoch != d.Assignment.Epoch
+	if !moved && !d.rebalanced && decision.Shortfall == d.shortfall {
+		return nil
+	}
+	if moved {
+		d.Assignment = withStartTimes(decision.Assignment, d.Assignment)
+		if err := t.putAssignment(&d.topology); err != nil {
+			return err
+		}
+		t.Log.Info("topology assigned", "topology", d.ID, "epoch", d.Assignment.Epoch, "slots", describe(d.Assignment.Slots))
+		// The slots that it left may serve a topology whose turn came earlier.
+		t.kick()
+	}
+	if d.rebalanced {
+		if err := t.State.PutBase(t.ctx, d.ID, d.Base); err != nil {
+			return err
+		}
+	}
+	if d.shortfall = decision.Shortfall; d.shortfall != "" {
+		t.Log.Warn("topology lacks workers", "topology", d.ID, "reason", d.shortfall)
+	}
+	t.publish(d.topology)
+	return nil
+}
+
+func (t *Term) putAssignment(top *topology) error {
+	return t.State.PutAssignment(t.ctx, top.ID, top.Assignment, top.Base.Owner, t.LocalDir)
+}
+
+// withStartTimes relies on the slots of one epoch having started together.
+func withStartTimes(next gale.Assignment, present cluster.Assignment) cluster.Assignment {
+	started := map[int64]int64{next.Epoch: time.Now().Unix()}
+	for i, slot := range present.Slots {
+		started[slot.Since] = present.StartSecs[i]
+	}
+	timed := cluster.Assignment{Assignment: next}
+	for _, slot := range next.Slots {
+		timed.StartSecs = append(timed.StartSecs, started[slot.Since])
+	}
+	return timed
+}
+
+func describe(slots []gale.Slot) []string {
+	addresses := make([]string, len(slots))
+	for i, slot := range slots {
+		addresses[i] = fmt.Sprintf("%s:%d", slot.Host, slot.Port)
+	}
+	return addresses
+}

@@ -1,0 +1,169 @@
+package leader
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/stormwire"
+)
+
+// silenceCheckInterval paces the search for dead workers, since silence sends no event.
+const silenceCheckInterval = time.Second
+
+// Run does the term's own work, and returns why the term ended.
+func (t *Term) Run() error {
+	var background sync.WaitGroup
+	background.Go(t.followSupervisors)
+	background.Go(t.restoreNodes)
+
+	cleaning := time.NewTicker(t.seconds(conf.NimbusMonitorFreqSecs))
+	defer cleaning.Stop()
+	t.exclusively(t.clean)
+	for !t.Ended() {
+		t.exclusively(t.reconcile)
+		select {
+		case <-t.ctx.Done():
+		case <-t.wake:
+		case <-time.After(t.untilNextRound()):
+		case <-cleaning.C:
+			t.exclusively(t.clean)
+		}
+	}
+	background.Wait()
+	// A change that is still under way must not overlap with the next term.
+	t.exclusively(func() {})
+	return context.Cause(t.ctx)
+}
+
+// exclusively runs f as the only writer, unless the term is over.
+func (t *Term) exclusively(f func()) {
+	_ = t.change(func() error {
+		f()
+		return nil
+	})
+}
+
+func (t *Term) change(f func() error) error {
+	t.writing.Lock()
+	defer t.writing.Unlock()
+	if t.Ended() {
+		return errTermEnded
+	}
+	return f()
+}
+
+func (t *Term) kick() {
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (t *Term) untilNextRound() time.Duration {
+	wait := silenceCheckInterval
+	for _, top := range t.all() {
+		if until := time.Until(top.due); until > 0 {
+			wait = min(wait, until)
+		}
+	}
+	return wait
+}
+
+func (t *Term) followSupervisors() {
+	changed := t.State.WatchSupervisors(t.ctx)
+	for !t.Ended() {
+		if err := t.readSupervisors(); err != nil && !t.Ended() {
+			t.Log.Warn("cannot read the supervisors", "error", err)
+		}
+		select {
+		case <-t.ctx.Done():
+		case <-changed:
+		case <-time.After(t.seconds(conf.NimbusMonitorFreqSecs)):
+		}
+	}
+}
+
+func (t *Term) readSupervisors() error {
+	supervisors, err := t.State.Supervisors(t.ctx)
+	if err != nil {
+		return err
+	}
+	// Only gale's own supervisors report, so the silence of others means nothing.
+	var reporting []string
+	for _, s := range supervisors {
+		if slices.Contains(s.Runtimes, cluster.NativeRuntime) {
+			reporting = append(reporting, s.ID)
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.supervisors = supervisors
+	t.monitor.SetPresent(reporting, time.Now())
+	for node := range t.workChanged {
+		if _, present := slices.BinarySearch(reporting, node); !present {
+			t.wakeNode(node)
+		}
+	}
+	t.kick()
+	return nil
+}
+
+// restoreNodes writes what a restart loses or can leave stale: the ephemeral
+// nodes of blobs, and Storm's copy of each assignment.
+func (t *Term) restoreNodes() {
+	for _, listed := range t.all() {
+		t.exclusively(func() {
+			top, err := t.find(Ref{ID: listed.ID})
+			if err != nil {
+				return
+			}
+			if top.broken == "" {
+				err = t.announceBlobs(top.Record)
+			}
+			if err == nil && top.Assignment.Epoch > 0 {
+				err = t.putAssignment(top)
+			}
+			_ = t.wrote(err)
+		})
+	}
+}
+
+func (t *Term) announceBlobs(r cluster.Record) error {
+	for _, blob := range r.Blobs() {
+		if err := t.State.AnnounceBlob(t.ctx, blob.Key, t.Self, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// clean removes what dead topologies and interrupted submits have left.
+func (t *Term) clean() {
+	ids, err := t.State.Leftovers(t.ctx)
+	if err != nil && !t.Ended() {
+		t.Log.Warn("cannot look for leftovers", "error", err)
+	}
+	for _, id := range ids {
+		t.purge(id)
+	}
+}
+
+// purge deletes the nodes last, so that the next cleaning finds what a failure leaves.
+func (t *Term) purge(id string) {
+	err := t.ctx.Err()
+	for _, key := range []string{stormwire.JarKey(id), stormwire.CodeKey(id), stormwire.ConfKey(id)} {
+		if err == nil {
+			err = t.Blobs.Delete(key)
+		}
+	}
+	if err == nil {
+		err = t.State.Purge(t.ctx, id)
+	}
+	if err != nil && !t.Ended() {
+		t.Log.Warn("cannot clean up", "topology", id, "error", err)
+	}
+}

@@ -1,0 +1,158 @@
+// Package liveness decides which workers are dead, from when they were last heard of.
+package liveness
+
+import (
+	"maps"
+	"time"
+
+	"github.com/gale/gale/thrift/gale"
+)
+
+const (
+	// minQuiet is above the time between a supervisor's reports.
+	minQuiet = 1500 * time.Millisecond
+	// A node that has left and is silent for this many time-outs is no longer part
+	// of the cluster. So a majority that is gone for good does not pause it for ever.
+	timeoutsToForget = 10
+	// minStay keeps a worker that can start nowhere from racing round the slots.
+	minStay = time.Second
+)
+
+// Worker names the worker of one slot, for one epoch.
+type Worker struct {
+	Node string
+	gale.WorkerID
+}
+
+// WorkerOf returns the worker that a slot calls for.
+func WorkerOf(topologyID string, slot gale.Slot) Worker {
+	return Worker{slot.Node, gale.WorkerID{TopologyID: topologyID, Port: slot.Port, Since: slot.Since}}
+}
+
+// Monitor keeps the last sign of life of each worker and node. It is not safe for concurrent use.
+type Monitor struct {
+	timeout, launchTimeout time.Duration
+
+	workers map[Worker]*record
+	// nodes holds those that are present or have workers, with when they were last heard.
+	nodes   map[string]time.Time
+	present map[string]bool
+	// calmFrom is when silence counts again, after most of the cluster was silent.
+	calmFrom time.Time
+}
+
+type record struct {
+	assigned, heard   time.Time
+	launched, evicted bool
+	stats             *gale.WorkerStats
+}
+
+// NewMonitor returns a monitor that expects no workers yet.
+func NewMonitor(timeout, launchTimeout time.Duration) *Monitor {
+	return &Monitor{timeout: timeout, launchTimeout: launchTimeout, workers: map[Worker]*record{}, nodes: map[string]time.Time{}}
+}
+
+// Expect starts to wait for a worker that got its slot at assigned. Silence
+// before now does not count, since nobody was listening.
+func (m *Monitor) Expect(w Worker, assigned, now time.Time) {
+	if m.workers[w] == nil {
+		m.workers[w] = &record{assigned: assigned, heard: now}
+		m.meet(w.Node, now)
+	}
+}
+
+// Forget drops a worker that has lost its slot.
+func (m *Monitor) Forget(w Worker) { delete(m.workers, w) }
+
+// SetPresent names the nodes whose supervisors are there.
+func (m *Monitor) SetPresent(nodes []string, now time.Time) {
+	m.present = map[string]bool{}
+	for _, node := range nodes {
+		m.present[node] = true
+		m.meet(node, now)
+	}
+	busy := map[string]bool{}
+	for w := range m.workers {
+		busy[w.Node] = true
+	}
+	maps.DeleteFunc(m.nodes, func(node string, _ time.Time) bool { return !m.present[node] && !busy[node] })
+}
+
+func (m *Monitor) meet(node string, now time.Time) {
+	if _, known := m.nodes[node]; !known {
+		m.nodes[node] = now
+	}
+}
+
+// HeardNode notes a sign of life from a node.
+func (m *Monitor) HeardNode(node string, now time.Time) {
+	if _, known := m.nodes[node]; known {
+		m.nodes[node] = now
+	}
+}
+
+// Heard notes a sign of life from a worker. One that is not expected is ignored.
+func (m *Monitor) Heard(w Worker, stats *gale.WorkerStats, now time.Time) {
+	r := m.workers[w]
+	if r == nil {
+		return
+	}
+	r.heard, r.launched, r.evicted = now, true, false
+	if stats != nil {
+		r.stats = stats
+	}
+	m.HeardNode(w.Node, now)
+}
+
+// Exited notes a worker's end. If evict is set, it counts as dead without a time-out.
+func (m *Monitor) Exited(w Worker, evict bool) {
+	if r := m.workers[w]; r != nil {
+		r.stats, r.evicted = nil, evict
+	}
+}
+
+// Stats returns a worker's latest figures, or nil.
+func (m *Monitor) Stats(w Worker) *gale.WorkerStats {
+	if r := m.workers[w]; r != nil {
+		return r.stats
+	}
+	return nil
+}
+
+// Survey reports whether most nodes are silent. The fault is then more likely
+// with Nimbus or the network, and [Monitor.Dead] blames no worker for silence
+// until the nodes have had time to come back.
+func (m *Monitor) Survey(now time.Time) (massSilence bool) {
+	// Nodes that are cut off together must all count before the first times out.
+	quiet := min(max(m.timeout/2, minQuiet), m.timeout)
+	var silent, total int
+	for node, heard := range m.nodes {
+		silence := now.Sub(heard)
+		if !m.present[node] && silence > timeoutsToForget*m.timeout {
+			continue
+		}
+		if total++; silence > quiet {
+			silent++
+		}
+	}
+	if massSilence = 2*silent > total; massSilence {
+		m.calmFrom = now.Add(m.timeout)
+	}
+	return massSilence
+}
+
+// Dead says whether a worker's executors should move. Call [Monitor.Survey] first.
+func (m *Monitor) Dead(w Worker, now time.Time) bool {
+	r := m.workers[w]
+	switch {
+	case r == nil:
+		return false
+	case r.evicted && now.Sub(r.assigned) >= minStay:
+		return true
+	case now.Before(m.calmFrom):
+		return false
+	case !r.launched && m.present[w.Node] && now.Sub(r.assigned) <= m.launchTimeout:
+		return false
+	}
+	return now.Sub(r.heard) > m.timeout
+}

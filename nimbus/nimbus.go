@@ -1,0 +1,136 @@
+// Package nimbus is the master daemon: it takes topologies from clients, stores
+// them, and tells the supervisors what to run.
+package nimbus
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/nimbus/internal/admission"
+	"github.com/gale/gale/nimbus/internal/blobs"
+	"github.com/gale/gale/nimbus/internal/leader"
+)
+
+// Run serves until ctx ends, and then returns nil. It logs to slog's default logger.
+//
+// It fails if cfg asks for protection that gale lacks, or if the stored state
+// holds topologies that are not gale's.
+func Run(ctx context.Context, cfg conf.Config) error {
+	cfg, err := conf.Check(conf.Merge(conf.Defaults(), cfg))
+	if err == nil {
+		err = conf.CheckProtection(cfg)
+	}
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(cfg), strconv.Itoa(conf.NimbusThriftPort.Get(cfg))))
+	if err != nil {
+		return fmt.Errorf("%w; is another Nimbus running? If not, check %s and %s", err, conf.NimbusThriftPort.Name, conf.BindHost.Name)
+	}
+	if err := serve(ctx, cfg, listener, slog.With("daemon", "nimbus")); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// A daemon is what lives from start to stop, whether or not it leads.
+type daemon struct {
+	leader.Parts
+	started   time.Time
+	inbox     *blobs.Inbox
+	downloads *blobs.Downloads
+	office    office
+}
+
+func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slog.Logger) error {
+	defer listener.Close()
+	d, err := newDaemon(cfg, log)
+	if err != nil {
+		return err
+	}
+	defer d.downloads.Close()
+	nodes, err := store.Open(ctx, cfg, log)
+	if err != nil {
+		return err
+	}
+	defer nodes.Close()
+	d.State = cluster.New(nodes)
+	if err := d.State.AnnounceNimbus(ctx, cluster.Nimbus{Address: d.Self, Version: stormwire.Version, Started: d.started}); err != nil {
+		return err
+	}
+	log.Info("listening", "address", listener.Addr(), "name", d.Self)
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return d.server().Serve(ctx, listener) })
+	group.Go(func() error { return d.campaign(ctx) })
+	group.Go(func() error { return d.expireTransfers(ctx) })
+	return group.Wait()
+}
+
+func newDaemon(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
+	d := &daemon{started: time.Now()}
+	d.Log, d.Policy = log, admission.Policy{Conf: cfg, User: userName()}
+	d.Self.Port = int32(conf.NimbusThriftPort.Get(cfg))
+	if d.Self.Host, err = hostName(cfg); err != nil {
+		return nil, err
+	}
+	if d.LocalDir, err = filepath.Abs(conf.StormLocalDir.Get(cfg)); err != nil {
+		return nil, err
+	}
+	if d.inbox, err = blobs.NewInbox(filepath.Join(d.LocalDir, "nimbus", "inbox"), cfg); err != nil {
+		return nil, fmt.Errorf("%s: %w", conf.StormLocalDir.Name, err)
+	}
+	if d.Blobs, err = blobs.NewStore(cmp.Or(conf.BlobstoreDir.Get(cfg), d.LocalDir)); err != nil {
+		return nil, fmt.Errorf("%s: %w", conf.BlobstoreDir.Name, err)
+	}
+	d.downloads = blobs.NewDownloads(d.Blobs, time.Duration(conf.NimbusFileCopyExpirationSecs.Get(cfg))*time.Second)
+	return d, nil
+}
+
+// hostName returns the name that clients are sent to.
+func hostName(cfg conf.Config) (string, error) {
+	if name := conf.StormLocalHostname.Get(cfg); name != "" {
+		return name, nil
+	}
+	if bound := conf.BindHost.Get(cfg); bound != "" && !net.ParseIP(bound).IsUnspecified() {
+		return bound, nil
+	}
+	return os.Hostname()
+}
+
+func userName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return strconv.Itoa(os.Getuid())
+}
+
+func (d *daemon) expireTransfers(ctx context.Context) error {
+	ticker := time.NewTicker(time.Duration(conf.NimbusMonitorFreqSecs.Get(d.Policy.Conf)) * time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case now := <-ticker.C:
+			d.downloads.Expire(now)
+			if err := d.inbox.Expire(now); err != nil {
+				d.Log.Warn("cannot clean the inbox", "error", err)
+			}
+		}
+	}
+}

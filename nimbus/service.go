@@ -1,0 +1,194 @@
+package nimbus
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// A service binds Thrift methods to a daemon.
+type service struct {
+	*daemon
+	server *thrift.Server
+}
+
+func (d *daemon) server() *thrift.Server {
+	s := service{d, &thrift.Server{
+		MaxFrame:    conf.NimbusMaxBufferSize.Get(d.Policy.Conf),
+		MaxFrameKey: conf.NimbusMaxBufferSize.Name,
+		// Workers would seem dead if their statistics outgrew a limit that is meant for clients.
+		Exempt: []string{gale.ReportWorkers.Name},
+		Logger: d.Log,
+	}}
+	s.bindTransfers()
+	s.bindLifecycle()
+	s.bindCluster()
+	s.bindTopologies()
+	s.bindSupervisors()
+	return s.server
+}
+
+// ask binds a method that only the leader can answer.
+func ask[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *leader.Term, A) (R, error)) {
+	thrift.Handle(s.server, m, func(ctx context.Context, args A) (result R, err error) {
+		term, err := s.requireTerm(ctx)
+		if err != nil {
+			return result, err
+		}
+		return f(ctx, term, args)
+	})
+}
+
+// tell is like ask, for a method without a result. The server logs only undeclared failures, so it logs refusals.
+func tell[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, A) error) {
+	ask(s, m, func(_ context.Context, term *leader.Term, args A) (thrift.Void, error) {
+		err := f(term, args)
+		if errors.As(err, new(*storm.InvalidTopologyException)) || errors.As(err, new(*storm.AlreadyAliveException)) {
+			s.Log.Warn("request refused", "method", m.Name, "reason", err)
+		}
+		return thrift.Void{}, err
+	})
+}
+
+func (s service) bindTransfers() {
+	ask(s, storm.BeginFileUpload, func(context.Context, *leader.Term, thrift.Void) (string, error) {
+		return s.inbox.Begin(time.Now())
+	})
+	tell(s, storm.UploadChunk, func(_ *leader.Term, a storm.ChunkArgs) error {
+		return s.inbox.Append(a.Location, a.Chunk, time.Now())
+	})
+	tell(s, storm.FinishFileUpload, func(_ *leader.Term, a storm.LocationArgs) error {
+		return s.inbox.Finish(a.Location, time.Now())
+	})
+	thrift.Handle(s.server, storm.BeginBlobDownload, func(_ context.Context, a storm.KeyArgs) (storm.BeginDownloadResult, error) {
+		return s.downloads.Begin(a.Key, time.Now())
+	})
+	thrift.Handle(s.server, storm.DownloadBlobChunk, func(_ context.Context, a storm.SessionArgs) ([]byte, error) {
+		return s.downloads.Chunk(a.Session, time.Now())
+	})
+}
+
+func (s service) bindLifecycle() {
+	ask(s, storm.IsTopologyNameAllowed, func(_ context.Context, t *leader.Term, a storm.NameArgs) (bool, error) {
+		return t.NameAllowed(a.Name), nil
+	})
+	submit := func(t *leader.Term, a storm.SubmitArgs) error { return t.Submit(a, s.inbox) }
+	tell(s, storm.SubmitTopology, submit)
+	tell(s, storm.SubmitTopologyWithOpts, submit)
+	tell(s, storm.KillTopology, func(t *leader.Term, a storm.NameArgs) error { return t.Kill(a.Name, storm.KillOptions{}) })
+	tell(s, storm.KillTopologyWithOpts, func(t *leader.Term, a storm.KillArgs) error { return t.Kill(a.Name, a.Options) })
+	tell(s, storm.Activate, func(t *leader.Term, a storm.NameArgs) error { return t.Activate(a.Name) })
+	tell(s, storm.Deactivate, func(t *leader.Term, a storm.NameArgs) error { return t.Deactivate(a.Name) })
+	tell(s, storm.Rebalance, func(t *leader.Term, a storm.RebalanceArgs) error { return t.Rebalance(a.Name, a.Options) })
+}
+
+func (s service) bindCluster() {
+	thrift.Handle(s.server, storm.GetLeader, s.getLeader)
+	thrift.Handle(s.server, storm.GetNimbusConf, func(context.Context, thrift.Void) (string, error) {
+		text, err := s.Policy.Conf.MarshalJSON()
+		return string(text), err
+	})
+	ask(s, storm.GetClusterInfo, func(ctx context.Context, t *leader.Term, _ thrift.Void) (storm.ClusterSummary, error) {
+		return storm.ClusterSummary{
+			Supervisors:      t.Supervisors(),
+			NimbusUptimeSecs: leader.Uptime(s.started),
+			Topologies:       t.Summaries(),
+			Nimbuses:         append([]storm.NimbusSummary{s.selfAsLeader()}, s.standbys(ctx)...),
+		}, nil
+	})
+	ask(s, storm.GetTopologySummaries, func(_ context.Context, t *leader.Term, _ thrift.Void) ([]storm.TopologySummary, error) {
+		return t.Summaries(), nil
+	})
+	ask(s, gale.GetPlatforms, func(_ context.Context, t *leader.Term, _ thrift.Void) ([]string, error) {
+		return t.Platforms(), nil
+	})
+}
+
+func (s service) selfAsLeader() storm.NimbusSummary {
+	return storm.NimbusSummary{Host: s.Self.Host, Port: s.Self.Port, UptimeSecs: leader.Uptime(s.started), IsLeader: true, Version: stormwire.Version}
+}
+
+// standbys lists the other Nimbuses. A store in trouble only shortens the list.
+func (s service) standbys(ctx context.Context) (others []storm.NimbusSummary) {
+	ctx, cancel := context.WithTimeout(ctx, electionPatience)
+	defer cancel()
+	nimbuses, err := s.State.Nimbuses(ctx)
+	if err != nil {
+		s.Log.Warn("cannot list the Nimbuses", "error", err)
+	}
+	for _, n := range nimbuses {
+		if n.Address != s.Self {
+			others = append(others, storm.NimbusSummary{Host: n.Host, Port: n.Port, UptimeSecs: leader.Uptime(n.Started), Version: n.Version})
+		}
+	}
+	return others
+}
+
+func (s service) getLeader(ctx context.Context, _ thrift.Void) (storm.NimbusSummary, error) {
+	term, other, err := s.findLeader(ctx)
+	if term != nil || err != nil {
+		return s.selfAsLeader(), err
+	}
+	summary := storm.NimbusSummary{Host: other.Host, Port: other.Port, Version: stormwire.Version}
+	for _, n := range s.standbys(ctx) {
+		if n.Host == other.Host && n.Port == other.Port {
+			summary = n
+		}
+	}
+	summary.IsLeader = true
+	return summary, nil
+}
+
+func (s service) bindTopologies() {
+	ask(s, storm.GetTopologySummary, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.TopologySummary, error) {
+		return t.Summary(leader.Ref{ID: a.ID})
+	})
+	ask(s, storm.GetTopologySummaryByName, func(_ context.Context, t *leader.Term, a storm.NameArgs) (storm.TopologySummary, error) {
+		return t.Summary(leader.Ref{Name: a.Name})
+	})
+	ask(s, storm.GetTopologyInfo, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (storm.TopologyInfo, error) {
+		return t.Info(ctx, leader.Ref{ID: a.ID}, storm.GetInfoOptions{})
+	})
+	ask(s, storm.GetTopologyInfoWithOpts, func(ctx context.Context, t *leader.Term, a storm.InfoArgs) (storm.TopologyInfo, error) {
+		return t.Info(ctx, leader.Ref{ID: a.ID}, a.Options)
+	})
+	ask(s, storm.GetTopologyInfoByName, func(ctx context.Context, t *leader.Term, a storm.NameArgs) (storm.TopologyInfo, error) {
+		return t.Info(ctx, leader.Ref{Name: a.Name}, storm.GetInfoOptions{})
+	})
+	ask(s, storm.GetTopologyInfoByNameWithOpts, func(ctx context.Context, t *leader.Term, a storm.InfoByNameArgs) (storm.TopologyInfo, error) {
+		return t.Info(ctx, leader.Ref{Name: a.Name}, a.Options)
+	})
+	ask(s, storm.GetTopologyConf, func(_ context.Context, t *leader.Term, a storm.IDArgs) (string, error) {
+		return t.Conf(leader.Ref{ID: a.ID})
+	})
+	ask(s, storm.GetUserTopology, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
+		return t.Code(leader.Ref{ID: a.ID})
+	})
+	ask(s, gale.GetWorkers, func(_ context.Context, t *leader.Term, a gale.GetWorkersArgs) ([]gale.WorkerReport, error) {
+		return t.Workers(leader.Ref{Name: a.Name})
+	})
+}
+
+func (s service) bindSupervisors() {
+	ask(s, gale.AwaitWork, func(ctx context.Context, t *leader.Term, a gale.AwaitWorkArgs) (gale.Work, error) {
+		return t.AwaitWork(ctx, a)
+	})
+	tell(s, gale.ReportWorkers, func(t *leader.Term, a gale.ReportArgs) error {
+		t.Report(a)
+		return nil
+	})
+	tell(s, gale.ReportExit, func(t *leader.Term, a gale.ExitArgs) error {
+		t.Exit(a)
+		return nil
+	})
+	tell(s, storm.SendSupervisorWorkerHeartbeat, func(t *leader.Term, a storm.HeartbeatArgs) error {
+		return t.Heartbeat(a.Heartbeat)
+	})
+}
