@@ -28,8 +28,8 @@ type Ticker interface {
 }
 
 // Flusher is a bolt that holds something back. Flush is called when all of its
-// inputs have ended, and before the worker stops. If more input comes, as after
-// a spout's restart, it is called again.
+// inputs have ended, and before the worker stops. If more input comes, such as
+// a replay, it is called again.
 type Flusher interface {
 	Flush(out *Collector) error
 }

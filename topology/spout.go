@@ -29,9 +29,8 @@ type SpoutFunc func(ctx context.Context, out *SpoutCollector) error
 // Next calls f.
 func (f SpoutFunc) Next(ctx context.Context, out *SpoutCollector) error { return f(ctx, out) }
 
-// ErrEnd is what Next returns when its input has ended. After that, Next is
-// called only after a fail, for the sake of a replay. When no tuple is pending
-// any more, the bolts downstream are flushed.
+// ErrEnd is what Next returns when its input has ended, which flushes the bolts
+// downstream. Acks and fails still come, and after a fail Next is called again.
 var ErrEnd = errors.New("end of input")
 
 // Acker is a spout that wants to know when the whole tree of a tracked tuple is acked.

@@ -3,6 +3,7 @@ package blueprint
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -32,6 +33,22 @@ func (b *Blueprint) Add(c *Component) { b.components = append(b.components, c) }
 
 // Set changes the configuration.
 func (b *Blueprint) Set(key string, value any) { b.conf = conf.Merge(b.conf, conf.Config{key: value}) }
+
+// Empty returns a blueprint with b's configuration and no components.
+func (b *Blueprint) Empty() *Blueprint { return &Blueprint{conf: b.conf} }
+
+// Clone returns a blueprint that can be added to without changing b.
+func (b *Blueprint) Clone() *Blueprint {
+	return &Blueprint{components: slices.Clone(b.components), conf: b.conf}
+}
+
+// Components returns the components in the order of their declaration.
+func (b *Blueprint) Components() []*Component { return b.components }
+
+// Chooser makes the function of a custom grouping.
+func (b *Blueprint) Chooser(stream *flow.Stream, bolt *flow.Component) flow.Chooser {
+	return b.Component(bolt.ID).Choosers[[2]string{stream.Source.ID, stream.ID}](bolt.Tasks())
+}
 
 // Component returns the component with this id, or nil.
 func (b *Blueprint) Component(id string) *Component {

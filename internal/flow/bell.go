@@ -23,7 +23,7 @@ func (b *Bell) Ring() {
 	if b.rung.Swap(true) {
 		return
 	}
-	b.nudge()
+	b.Nudge()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.cancel != nil {
@@ -31,8 +31,8 @@ func (b *Bell) Ring() {
 	}
 }
 
-// nudge wakes the goroutine if it is parked, and does not disturb it otherwise.
-func (b *Bell) nudge() {
+// Nudge wakes the goroutine if it is parked, and does not disturb it otherwise.
+func (b *Bell) Nudge() {
 	select {
 	case b.wake <- struct{}{}:
 	default:

@@ -28,19 +28,31 @@ func (c *Cursor) Load(b *Batch, now int64) {
 	c.outbox.expect(len(b.Entries), now)
 }
 
-// Advance acks the current tuple, unless it was failed, and moves to the next. It returns false at the end.
-func (c *Cursor) Advance() bool {
-	o := c.outbox
-	in := &o.input
-	if in.root != 0 {
-		o.judge(Ack, in)
-		in.more = in.more[:0]
-	}
+// Done reports whether no tuple of the batch is left.
+func (c *Cursor) Done() bool { return c.next == len(c.entries) }
+
+// Finish acks the current tuple, unless it was failed. Its handles go stale.
+func (c *Cursor) Finish() {
+	in := &c.outbox.input
 	in.generation++
+	if in.root != 0 {
+		c.outbox.finishInput(Ack)
+	}
+}
+
+func (o *Outbox) finishInput(v Verdict) {
+	o.judge(v, &o.input)
+	o.input.root, o.input.more = 0, o.input.more[:0]
+}
+
+// Advance finishes the current tuple and moves to the next. It returns false at the end.
+func (c *Cursor) Advance() bool {
+	c.Finish()
 	if uint(c.next) >= uint(len(c.entries)) {
-		in.root, in.values, c.entries, c.values = 0, nil, nil, nil
 		return false
 	}
+	o := c.outbox
+	in := &o.input
 	e := &c.entries[c.next]
 	c.next++
 	if e.Stream != c.stream {
@@ -65,7 +77,6 @@ func (c *Cursor) Tuple() Tuple { return Tuple{&c.outbox.input, c.outbox.input.ge
 func (c *Cursor) Fail() {
 	in := &c.outbox.input
 	in.source.failed.Add(1)
-	c.outbox.judge(Fail, in)
 	in.generation++
-	in.root, in.more = 0, in.more[:0]
+	c.outbox.finishInput(Fail)
 }

@@ -43,6 +43,9 @@ func (c *Component) Tasks() []int {
 	return tasks
 }
 
+// IsSpout tells spouts from bolts.
+func (c *Component) IsSpout() bool { return c.Kind == plan.Spout }
+
 // Count is the number of tasks.
 func (c *Component) Count() int { return c.Last - c.First + 1 }
 

@@ -11,7 +11,7 @@ const MaxWaitingAcks = 1 << 22
 
 // Inbox queues the batches for one task. Its reader takes the whole backlog at once.
 type Inbox struct {
-	bell   *Bell
+	bell   atomic.Pointer[Bell]
 	queued atomic.Int64
 
 	mu      sync.Mutex
@@ -19,7 +19,17 @@ type Inbox struct {
 }
 
 // NewInbox returns an inbox that rings bell when it stops being empty.
-func NewInbox(bell *Bell) *Inbox { return &Inbox{bell: bell} }
+func NewInbox(bell *Bell) *Inbox {
+	in := &Inbox{}
+	in.SetBell(bell)
+	return in
+}
+
+// SetBell hands the inbox to another reader, which must call Take before it waits.
+func (in *Inbox) SetBell(bell *Bell) { in.bell.Store(bell) }
+
+// Ring gets the reader's attention.
+func (in *Inbox) Ring() { in.bell.Load().Ring() }
 
 // Deliver implements Sink.
 func (in *Inbox) Deliver(b *Batch) {
@@ -33,7 +43,7 @@ func (in *Inbox) Deliver(b *Batch) {
 	first := len(in.batches) == 1
 	in.mu.Unlock()
 	if first {
-		in.bell.Ring()
+		in.Ring()
 	}
 }
 

@@ -160,7 +160,7 @@ func (o *Outbox) Mark(m Mark) {
 	for _, l := range o.lanes {
 		if !l.closesCycle {
 			b := NewBatch(0, 0)
-			b.Mark = m
+			b.Mark, b.Cost = m, costOf(1, 0, 0)
 			o.send(l, b)
 		}
 	}

@@ -83,8 +83,9 @@ type TreeOptions struct {
 	Untracked  bool
 	MaxPending int
 	Clock      *Clock
-	// Emitter is rung at the pending limit, and Settler when a tree ends within an emit.
-	Emitter, Settler *Bell
+	// Emitter is rung at the pending limit, and Acks when a tree ends within an emit.
+	Emitter *Bell
+	Acks    *Inbox
 }
 
 // Trees tracks the tuple trees of one spout task, in a ring that is at most half full.
@@ -107,15 +108,18 @@ func NewTrees(opts TreeOptions) *Trees {
 	return &Trees{TreeOptions: opts, ring: make([]tree, 16), serial: rand.Uint64()}
 }
 
-// Restart fails all trees silently, for a new instance of the spout that never knew them.
+// SetConcurrent says whether acks will be applied on a second goroutine.
+func (t *Trees) SetConcurrent(concurrent bool) { t.concurrent = concurrent }
+
+// Abandon fails all trees silently, since the spout's next instance never knew them.
 // No other goroutine may use t meanwhile.
-func (t *Trees) Restart(o *Outbox, concurrent bool) {
+func (t *Trees) Abandon(o *Outbox) {
 	for i := range t.ring {
 		if t.ring[i].root != 0 {
 			t.end(&t.ring[i], Failed)
 		}
 	}
-	o.input.root, t.results, t.concurrent = 0, nil, concurrent
+	o.input.root, t.results = 0, nil
 }
 
 func (t *Trees) lock() {
@@ -142,7 +146,7 @@ func (t *Trees) plant(r *Route, id value.Value, timed bool) Root {
 		r.outcomes[Acked].Add(1)
 		t.results = append(t.results, Result{ID: id})
 		t.unlock()
-		t.Settler.Ring()
+		t.Acks.Ring()
 		return 0
 	}
 	if 2*int(t.pending.n) >= len(t.ring) {
@@ -188,7 +192,7 @@ func (t *Trees) seal(root Root, edges uint64) {
 	if s := t.slot(root); s.root == root {
 		if s.edges ^= edges; s.edges == 0 {
 			t.end(s, Acked)
-			t.Settler.Ring()
+			t.Acks.Ring()
 		}
 	}
 	t.unlock()

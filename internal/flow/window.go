@@ -51,8 +51,8 @@ func (w *window) borrow(c Cost) {
 func (w *window) Return(c Cost) {
 	w.borrow(Cost{}.Minus(c))
 	if w.awaited.Load() && w.halfEmpty() && w.awaited.Swap(false) {
-		w.sender.bell.nudge()
-		w.sender.sharedBell.nudge()
+		w.sender.bell.Nudge()
+		w.sender.sharedBell.Nudge()
 	}
 }
 

@@ -1,0 +1,176 @@
+// Package host is one worker: its tasks, its transport, and the order in which they start and stop.
+package host
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/worker/internal/task"
+	"github.com/gale/gale/worker/internal/transport"
+)
+
+// maxErrors bounds the errors that wait to be taken. The newest are kept.
+const maxErrors = 100
+
+// Host runs the tasks of one slot.
+type Host struct {
+	env       *task.Env
+	transport *transport.Transport
+	tasks     []*task.Task
+	byID      map[int]*task.Task
+	started   time.Time
+	halt      context.CancelFunc
+	stopClock func()
+	// done has a channel for each task, which closes when its goroutine ends.
+	done []chan struct{}
+
+	// Replaced ends, with the cause, when another worker has this one's tasks.
+	Replaced context.Context
+
+	mu     sync.Mutex
+	errors []gale.TaskError
+}
+
+// Start runs the spec's slot with this code. The listener may be nil if the topology has no other worker.
+func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listener, log *slog.Logger) (*Host, error) {
+	slots := spec.Directive.Assignment.Slots
+	at := slices.IndexFunc(slots, func(s gale.Slot) bool { return s.Node == spec.Node && s.Port == spec.Port })
+	if at < 0 {
+		return nil, fmt.Errorf("the assignment has no slot %s:%d", spec.Node, spec.Port)
+	}
+	declared, err := code.Match(&spec.Topology)
+	if err != nil {
+		return nil, err
+	}
+	graph, err := flow.NewGraph(declared, spec.Tasks)
+	if err != nil {
+		return nil, err
+	}
+
+	h := &Host{byID: map[int]*task.Task{}, started: time.Now(), stopClock: func() {}}
+	h.env = &task.Env{
+		Conf: spec.Conf, Logger: log, Report: h.report,
+		Info: &taskinfo.Worker{
+			TopologyID: spec.TopologyID, Topology: declared, Tasks: spec.Tasks,
+			ResourceDir: spec.ResourceDir, PidDir: spec.PidDir,
+		},
+	}
+	h.env.Halt, h.halt = context.WithCancel(context.Background())
+	h.env.Net = &flow.Network{
+		Graph: graph, Sink: h.sink, Chooser: code.Chooser, Halt: h.env.Halt.Done(),
+		InboxTuples:   conf.TopologyExecutorReceiveBufferSize.Get(spec.Conf),
+		StrictShuffle: conf.TopologyDisableLoadAwareMessaging.Get(spec.Conf),
+	}
+	h.addTasks(slots[at], code)
+
+	var replaced context.CancelCauseFunc
+	h.Replaced, replaced = context.WithCancelCause(context.Background())
+	h.transport = transport.New(transport.Options{
+		TopologyID: spec.TopologyID, Self: transport.PlaceOf(slots[at]), Incarnation: spec.Incarnation,
+		Sync: conf.NettySyncMode.Get(spec.Conf), Graph: graph, Local: h.local, Logger: log,
+		Replaced: func(why string) { replaced(fmt.Errorf("this worker was replaced: %s", why)) },
+	})
+	for _, t := range h.tasks {
+		t.Connect()
+	}
+	h.Direct(spec.Directive)
+	if listener != nil {
+		h.transport.Serve(listener)
+	}
+	h.run(spec.Conf)
+	return h, nil
+}
+
+func (h *Host) addTasks(slot gale.Slot, code *blueprint.Blueprint) {
+	for _, executor := range slot.Executors {
+		// System components have no code: trees are tracked beside their spouts.
+		c := h.env.Net.Graph.ComponentOf(int(executor.First))
+		for id := int(executor.First); c != nil && id <= int(executor.Last); id++ {
+			h.byID[id] = task.New(h.env, id, c, code.Component(c.ID))
+			h.tasks = append(h.tasks, h.byID[id])
+		}
+	}
+}
+
+func (h *Host) run(cfg conf.Config) {
+	for _, t := range h.tasks {
+		done := make(chan struct{})
+		h.done = append(h.done, done)
+		go func() {
+			defer close(done)
+			t.Run()
+		}()
+	}
+	if conf.TopologyEnableMessageTimeouts.Get(cfg) {
+		timeout := time.Duration(conf.TopologyMessageTimeoutSecs.Get(cfg)) * time.Second
+		h.stopClock = task.Every(timeout/flow.TicksPerTimeout, func() {
+			h.env.Clock.Tick()
+			for _, t := range h.tasks {
+				t.ClockTicked()
+			}
+		})
+	}
+}
+
+func (h *Host) sink(id int) (flow.Sink, bool) {
+	if t := h.byID[id]; t != nil {
+		return t.Inbox(), true
+	}
+	return h.transport, false
+}
+
+func (h *Host) local(id int) (*flow.Component, flow.Sink) {
+	if t := h.byID[id]; t != nil {
+		return t.Component(), t.Inbox()
+	}
+	return nil, nil
+}
+
+// Direct implements workerlink.Worker.
+func (h *Host) Direct(d gale.Directive) {
+	h.transport.Assign(d.Assignment)
+	if h.env.Active.Swap(d.Active) != d.Active {
+		h.ring()
+	}
+}
+
+func (h *Host) ring() {
+	for _, t := range h.tasks {
+		t.Ring()
+	}
+}
+
+// Stats implements workerlink.Worker.
+func (h *Host) Stats() gale.WorkerStats {
+	s := gale.WorkerStats{UptimeSecs: int32(time.Since(h.started) / time.Second), Dropped: h.transport.Dropped()}
+	for _, t := range h.tasks {
+		s.Tasks = append(s.Tasks, t.Stats())
+	}
+	return s
+}
+
+func (h *Host) report(e gale.TaskError) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.errors = append(h.errors[max(len(h.errors)+1-maxErrors, 0):], e)
+}
+
+// TakeErrors implements workerlink.Worker.
+func (h *Host) TakeErrors() []gale.TaskError {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	taken := h.errors
+	h.errors = nil
+	return taken
+}

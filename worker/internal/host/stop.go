@@ -1,0 +1,93 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/worker/internal/task"
+)
+
+// Finished reports whether all input of these workers has ended and been worked off.
+func Finished(hosts ...*Host) bool {
+	// A tuple could slip from a task not yet seen to one already seen, so look twice.
+	first, ok := rest(hosts)
+	if !ok {
+		return false
+	}
+	second, ok := rest(hosts)
+	return ok && first == second
+}
+
+func rest(hosts []*Host) (sum int64, resting bool) {
+	for _, h := range hosts {
+		for _, t := range h.tasks {
+			stamp, ok := t.Rest()
+			if !ok {
+				return 0, false
+			}
+			sum += stamp
+		}
+		if !h.transport.Idle() {
+			return 0, false
+		}
+	}
+	return sum, true
+}
+
+// Poll returns true as soon as done does, and false when ctx ends first.
+func Poll(ctx context.Context, done func() bool) bool {
+	for pause := time.Millisecond; !done(); pause = min(2*pause, 20*time.Millisecond) {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+// Stop drains the worker and closes every task, within grace. The error names
+// the tasks that were stuck in user code, whose goroutines are left behind.
+func (h *Host) Stop(grace time.Duration) error {
+	began := time.Now()
+	await := func(percent time.Duration, done func() bool) {
+		ctx, cancel := context.WithDeadline(context.Background(), began.Add(grace*percent/100))
+		defer cancel()
+		Poll(ctx, done)
+	}
+	enter := func(phase task.Phase) {
+		h.env.Enter(phase)
+		h.ring()
+	}
+	finished := func() bool { return Finished(h) }
+	closed := func() bool { return len(h.stuck()) == 0 }
+
+	enter(task.Draining)
+	await(40, finished)
+	enter(task.Isolated)
+	await(55, finished)
+	enter(task.Closing)
+	await(70, closed)
+	h.halt()
+	await(85, closed)
+	await(90, h.transport.Idle)
+	h.stopClock()
+	h.transport.Close()
+	if stuck := h.stuck(); len(stuck) > 0 {
+		return fmt.Errorf("%s did not return within %v of the stop; user code must heed its task's context", strings.Join(stuck, ", "), grace)
+	}
+	return nil
+}
+
+func (h *Host) stuck() (names []string) {
+	for i, done := range h.done {
+		select {
+		case <-done:
+		default:
+			names = append(names, h.tasks[i].String())
+		}
+	}
+	return names
+}

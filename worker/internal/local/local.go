@@ -1,0 +1,117 @@
+// Package local runs a whole topology in this process, with no daemon.
+package local
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/transport"
+)
+
+// Options configure a local run.
+type Options struct {
+	Name string
+	// Workers above 1 talk to each other over loopback.
+	Workers     int
+	ResourceDir string
+	Logger      *slog.Logger
+}
+
+// Cluster is a running topology.
+type Cluster struct {
+	Hosts  []*host.Host
+	pidDir string
+}
+
+// Start runs a topology.
+func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
+	described, err := code.Describe()
+	if err != nil {
+		return nil, err
+	}
+	spec := workerlink.Spec{
+		TopologyID: fmt.Sprintf("%s-1-%d", opts.Name, time.Now().Unix()), Node: "local", Incarnation: 1,
+		Conf:     conf.Merge(conf.Defaults(), conf.Config{conf.TopologyName.Name: opts.Name}, described.Conf),
+		Topology: described.Topology, ResourceDir: opts.ResourceDir,
+	}
+	if spec.Tasks, err = plan.Number(&spec.Topology, spec.Conf); err != nil {
+		return nil, err
+	}
+	c := &Cluster{}
+	if c.pidDir, err = os.MkdirTemp("", "gale-pids-"); err != nil {
+		return nil, err
+	}
+	spec.PidDir = c.pidDir
+	slots, listeners := make([]gale.Slot, opts.Workers), make([]net.Listener, opts.Workers)
+	defer func() {
+		if err != nil {
+			for _, l := range listeners {
+				if l != nil {
+					_ = l.Close()
+				}
+			}
+			_ = c.Stop(time.Second)
+		}
+	}()
+	for i := range slots {
+		slots[i] = gale.Slot{Node: spec.Node, Host: "127.0.0.1"}
+		if opts.Workers > 1 {
+			if listeners[i], err = transport.Listen("127.0.0.1:0"); err != nil {
+				return nil, err
+			}
+			slots[i].Port = int32(listeners[i].Addr().(*net.TCPAddr).Port)
+		}
+	}
+	deal(&spec, slots)
+	spec.Directive = gale.Directive{Active: true, Assignment: gale.Assignment{Slots: slots}}
+	for i, slot := range slots {
+		spec.Port = slot.Port
+		h, err := host.Start(&spec, code, listeners[i], opts.Logger)
+		if err != nil {
+			return nil, err
+		}
+		c.Hosts = append(c.Hosts, h)
+	}
+	return c, nil
+}
+
+// deal gives the tasks to the slots in turn, in the order of their declaration.
+func deal(spec *workerlink.Spec, slots []gale.Slot) {
+	runs := map[string]gale.ComponentTasks{}
+	for _, run := range spec.Tasks {
+		runs[run.Component] = run
+	}
+	turn := 0
+	for _, c := range spec.Topology.Components {
+		for id := runs[c.ID].First; id <= runs[c.ID].Last; id++ {
+			slot := &slots[turn%len(slots)]
+			slot.Executors = append(slot.Executors, gale.Executor{First: id, Last: id})
+			turn++
+		}
+	}
+}
+
+// Finished reports whether every spout has ended, and all tuples are worked off.
+func (c *Cluster) Finished() bool { return host.Finished(c.Hosts...) }
+
+// Stop drains and closes all workers.
+func (c *Cluster) Stop(grace time.Duration) error {
+	errs := make([]error, len(c.Hosts))
+	var stopping sync.WaitGroup
+	for i, h := range c.Hosts {
+		stopping.Go(func() { errs[i] = h.Stop(grace) })
+	}
+	stopping.Wait()
+	return errors.Join(errors.Join(errs...), os.RemoveAll(c.pidDir))
+}

@@ -1,0 +1,57 @@
+package task
+
+import (
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/thrift/gale"
+)
+
+const (
+	maxErrorBytes = 16 << 10
+	// maxLogged errors in an interval keep a bolt that fails every tuple from filling the disk.
+	maxLogged = 100
+)
+
+// reporter logs a task's errors, and passes on the first few of each interval.
+type reporter struct {
+	task     *Task
+	limit    int
+	interval time.Duration
+
+	mu    sync.Mutex
+	since time.Time
+	count int
+}
+
+func newReporter(t *Task) *reporter {
+	return &reporter{
+		task:     t,
+		limit:    conf.TopologyMaxErrorReportPerInterval.Get(t.conf),
+		interval: time.Duration(conf.TopologyErrorThrottleIntervalSecs.Get(t.conf)) * time.Second,
+	}
+}
+
+func (r *reporter) report(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now, t := time.Now(), r.task
+	if now.Sub(r.since) >= r.interval {
+		r.since, r.count = now, 0
+	}
+	r.count++
+	if logged := max(r.limit, maxLogged); r.count > logged {
+		if r.count == logged+1 {
+			t.log.Warn("too many errors: no more are logged in this interval", "interval", r.interval)
+		}
+		return
+	}
+	message := err.Error()
+	message = strings.ToValidUTF8(message[:min(len(message), maxErrorBytes)], "\uFFFD")
+	t.log.Error(message)
+	if r.count <= r.limit {
+		t.env.Report(gale.TaskError{Component: t.component.ID, Task: int32(t.id), TimeSecs: now.Unix(), Message: message})
+	}
+}

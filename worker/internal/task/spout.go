@@ -1,0 +1,164 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/topology"
+)
+
+const (
+	// defaultMaxPending applies when topology.max.spout.pending is not set.
+	defaultMaxPending = 32768
+	// A spout that returns with nothing is asked ever more rarely.
+	firstIdle, lastIdle = time.Millisecond, 10 * time.Millisecond
+)
+
+// spout is the state of a spout task.
+type spout struct {
+	*Task
+	trees *flow.Trees
+	// settler is the current instance's.
+	settler *settler
+
+	active bool
+	// ended says that Next has returned ErrEnd since the last fail.
+	ended bool
+	// markedAt is the outbox's count of events at the last end of stream.
+	markedAt int64
+	idle     time.Duration
+	alarm    *time.Timer
+}
+
+func newSpout(t *Task) *spout {
+	maxPending := conf.TopologyMaxSpoutPending.Get(t.conf)
+	if maxPending == 0 {
+		maxPending = defaultMaxPending
+	}
+	ackers, set := conf.TopologyAckerExecutors.Lookup(t.env.Conf)
+	s := &spout{Task: t, markedAt: -1, trees: flow.NewTrees(flow.TreeOptions{
+		Task: t.id, Untracked: set && ackers == 0, MaxPending: maxPending,
+		Clock: &t.env.Clock, Emitter: t.bell, Acks: t.inbox,
+	})}
+	t.out = flow.NewSpoutOutbox(t.links, s.trees)
+	return s
+}
+
+func (s *spout) serve(life context.Context, instance any) error {
+	s.active, s.ended, s.idle = false, false, 0
+	s.settler = newSettler(s, instance)
+	defer s.settler.stop()
+	defer s.stopAlarm()
+	defer context.AfterFunc(life, s.bell.Ring)()
+	code, out := instance.(topology.Spout), (*topology.SpoutCollector)(s.out)
+
+	call := s.bell.Context()
+	for {
+		if s.bell.Answer() || call.Err() != nil {
+			call = s.bell.Context()
+		}
+		if err := context.Cause(life); err != nil {
+			return err
+		}
+		phase := s.env.Phase()
+		if err := s.attend(instance, phase); err != nil || phase == Closing {
+			return err
+		}
+		unsettled := s.settler.unsettled()
+		switch {
+		case s.ended || phase > Running:
+			s.markEnd()
+			s.park(unsettled == 0)
+		case !s.active || unsettled >= s.trees.MaxPending || s.out.Congested():
+			s.park(false)
+		default:
+			if err := s.pump(call, code, out); err != nil {
+				return fmt.Errorf("in Next: %w", err)
+			}
+		}
+	}
+}
+
+// attend does what the bell may have rung for.
+func (s *spout) attend(instance any, phase Phase) error {
+	if err := s.settler.betweenCalls(); err != nil {
+		return err
+	}
+	if s.settler.takeFailure() {
+		s.ended = false
+	}
+	active := s.env.Active.Load() && phase == Running
+	if active == s.active {
+		return nil
+	}
+	s.active = active
+	activator, ok := instance.(topology.Activator)
+	switch {
+	case !ok:
+		return nil
+	case active:
+		return activator.Activate((*topology.SpoutCollector)(s.out))
+	default:
+		return activator.Deactivate((*topology.SpoutCollector)(s.out))
+	}
+}
+
+// pump calls Next until the bell rings, or the spout has nothing.
+func (s *spout) pump(ctx context.Context, code topology.Spout, out *topology.SpoutCollector) error {
+	bell, outbox := s.bell, s.out
+	first := outbox.Events()
+	for events := first; !bell.Rung(); events = outbox.Events() {
+		err := code.Next(ctx, out)
+		if err == nil && outbox.Events() != events {
+			continue
+		}
+		switch {
+		case errors.Is(err, topology.ErrEnd):
+			s.ended = true
+		case err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)):
+			return err
+		case ctx.Err() == nil:
+			s.rest(events != first)
+		}
+		break
+	}
+	return nil
+}
+
+func (s *spout) rest(wasBusy bool) {
+	if wasBusy {
+		s.idle = 0
+	}
+	s.idle = min(max(2*s.idle, firstIdle), lastIdle)
+	if s.alarm == nil {
+		s.alarm = time.AfterFunc(s.idle, s.bell.Nudge)
+	} else {
+		s.alarm.Reset(s.idle)
+	}
+	s.park(false)
+}
+
+func (s *spout) stopAlarm() {
+	if s.alarm != nil {
+		s.alarm.Stop()
+	}
+}
+
+// markEnd ends the spout's streams, and again after any replay.
+func (s *spout) markEnd() {
+	if events := s.out.Events(); events != s.markedAt {
+		s.markedAt = events
+		s.out.Mark(flow.Mark{Kind: flow.EndOfStream})
+	}
+}
+
+func (s *spout) crashed() { s.trees.Abandon(s.out) }
+
+func (s *spout) addStats(stats *gale.TaskStats) {
+	stats.Latency, stats.Unacked = s.trees.Latency.Snapshot(), s.trees.Pending()
+}

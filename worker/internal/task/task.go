@@ -1,0 +1,244 @@
+// Package task runs one spout or bolt task on its goroutine, and restarts it when it crashes.
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"runtime/pprof"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/topology"
+)
+
+// Phase is how far a worker is with stopping.
+type Phase int32
+
+// The phases, in order.
+const (
+	Running Phase = iota
+	// Draining ends the spouts' streams.
+	Draining
+	// Isolated stops waiting for other workers to end theirs.
+	Isolated
+	// Closing takes no more input, and closes every task.
+	Closing
+)
+
+// Env is what the tasks of a worker share. Whoever changes it then calls each task's Ring.
+type Env struct {
+	Net    *flow.Network
+	Info   *taskinfo.Worker
+	Conf   conf.Config
+	Logger *slog.Logger
+	// Report hears of a task's errors, after throttling.
+	Report func(gale.TaskError)
+	// Halt ends when the worker can wait no longer for user code.
+	Halt context.Context
+
+	Clock  flow.Clock
+	Active atomic.Bool
+	phase  atomic.Int32
+}
+
+// Phase returns the current phase.
+func (e *Env) Phase() Phase { return Phase(e.phase.Load()) }
+
+// Enter begins a phase.
+func (e *Env) Enter(p Phase) { e.phase.Store(int32(p)) }
+
+// role is what differs between a spout and a bolt.
+type role interface {
+	// serve runs one instance until the worker closes, or it fails.
+	serve(life context.Context, instance any) error
+	// crashed fails the tuples of an instance.
+	crashed()
+	addStats(*gale.TaskStats)
+}
+
+// Task is a spout or bolt task.
+type Task struct {
+	env       *Env
+	id        int
+	component *flow.Component
+	code      *blueprint.Component
+	conf      conf.Config
+	log       *slog.Logger
+	errors    *reporter
+	metrics   taskinfo.Metrics
+
+	bell  *flow.Bell
+	inbox *flow.Inbox
+	links *flow.Links
+	out   *flow.Outbox
+	role  role
+
+	// crash ends the current instance. It belongs to the task's goroutine, which may pass it on.
+	crash    func(error)
+	restarts flow.Counter
+	// naps is odd while the goroutine is parked with nothing more to come.
+	naps flow.Counter
+}
+
+// New returns a task that can take batches at once. Connect completes it.
+func New(env *Env, id int, component *flow.Component, code *blueprint.Component) *Task {
+	t := &Task{
+		env: env, id: id, component: component, code: code, bell: flow.NewBell(),
+		conf: env.Conf, log: env.Logger.With("component", component.ID, "task", id),
+	}
+	if len(component.Conf) > 0 {
+		t.conf = conf.Merge(env.Conf, component.Conf)
+	}
+	t.errors = newReporter(t)
+	t.inbox = flow.NewInbox(t.bell)
+	return t
+}
+
+// Connect finds the task's receivers, once all local tasks exist.
+func (t *Task) Connect() {
+	t.links = flow.NewLinks(t.env.Net, t.component, t.id, t.bell, t.errors.report)
+	if t.component.IsSpout() {
+		t.role = newSpout(t)
+	} else {
+		t.role = newBolt(t)
+	}
+}
+
+// Component returns the task's spout or bolt.
+func (t *Task) Component() *flow.Component { return t.component }
+
+// Inbox takes a bolt's tuples, or a spout's acks.
+func (t *Task) Inbox() flow.Sink { return t.inbox }
+
+// Ring makes the task look at its Env.
+func (t *Task) Ring() { t.bell.Ring() }
+
+// ClockTicked makes a spout look for time-outs.
+func (t *Task) ClockTicked() {
+	if s, ok := t.role.(*spout); ok && s.trees.Pending() > 0 {
+		t.inbox.Ring()
+	}
+}
+
+func (t *Task) String() string { return fmt.Sprintf("%s (task %d)", t.component.ID, t.id) }
+
+// Rest reports whether the task's input has ended and all that it sent was
+// consumed. It has not stirred between two calls that return the same stamp.
+func (t *Task) Rest() (stamp int64, resting bool) {
+	stamp = t.naps.Load()
+	return stamp, stamp%2 == 1 && t.inbox.Queued() == 0 && t.links.InFlight() == 0
+}
+
+// park sends what the task holds, and waits for its bell.
+func (t *Task) park(finished bool) {
+	t.out.Flush()
+	if finished {
+		t.naps.Add(1)
+		defer t.naps.Add(1)
+	}
+	t.bell.Wait()
+}
+
+// The pause before a restart doubles with each crash, unless the instance had run for a while.
+const (
+	firstPause, lastPause = 50 * time.Millisecond, 10 * time.Second
+	healthyAfter          = 30 * time.Second
+)
+
+// Run returns when the worker closes.
+func (t *Task) Run() {
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("component", t.component.ID)))
+	defer t.out.Flush()
+	for pause := firstPause; t.env.Phase() < Closing; pause = min(2*pause, lastPause) {
+		started := time.Now()
+		if t.live() == nil {
+			return
+		}
+		if time.Since(started) > healthyAfter {
+			pause = firstPause
+		}
+		timer := time.AfterFunc(pause, t.bell.Ring)
+		for until := time.Now().Add(pause - time.Millisecond); t.env.Phase() < Closing && time.Now().Before(until); {
+			t.park(t.env.Phase() > Running)
+			t.bell.Answer()
+		}
+		timer.Stop()
+	}
+}
+
+// live runs one instance from Open to Close, and returns what it crashed of.
+func (t *Task) live() error {
+	life, end := context.WithCancelCause(t.env.Halt)
+	t.crash = func(err error) {
+		end(err)
+		t.bell.Ring()
+	}
+	var opened any
+	err := guard(func() error {
+		instance := t.code.New()
+		if err := t.open(life, instance); err != nil {
+			return err
+		}
+		opened = instance
+		return t.role.serve(life, instance)
+	})
+	end(err)
+	if cause := context.Cause(life); !errors.Is(cause, context.Canceled) {
+		err = cause
+	}
+	if err != nil && t.env.Halt.Err() == nil {
+		t.restarts.Add(1)
+		t.errors.report(fmt.Errorf("the task crashed: %w", err))
+		t.role.crashed()
+	}
+	t.out.Flush()
+	if closer, ok := opened.(topology.Closer); ok {
+		if err := guard(closer.Close); err != nil {
+			t.errors.report(fmt.Errorf("in Close: %w", err))
+		}
+	}
+	return err
+}
+
+func (t *Task) open(life context.Context, instance any) error {
+	if err := checkMethods(instance); err != nil {
+		return err
+	}
+	opener, ok := instance.(topology.Opener)
+	if !ok {
+		return nil
+	}
+	return opener.Open((*topology.Task)(taskinfo.NewTask(&taskinfo.Info{
+		Worker: t.env.Info, ID: t.id, Component: t.component.Component, Conf: t.conf,
+		Logger: t.log, Metrics: &t.metrics, Context: life, Report: t.errors.report, Crash: t.crash,
+	})))
+}
+
+// guard is the one boundary at which the panics of user code are caught.
+func guard(f func() error) (err error) {
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			err = panicError(recovered)
+		}
+	}()
+	return f()
+}
+
+// panicError must be called while the panicking frames are on the stack.
+func panicError(recovered any) error { return fmt.Errorf("panic: %v\n\n%s", recovered, debug.Stack()) }
+
+// Stats may be called on any goroutine.
+func (t *Task) Stats() gale.TaskStats {
+	s := gale.TaskStats{Task: int32(t.id), Component: t.component.ID, Restarts: t.restarts.Load(), Metrics: t.metrics.Snapshot()}
+	t.out.AddStats(&s)
+	t.role.addStats(&s)
+	return s
+}

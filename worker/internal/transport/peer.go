@@ -1,0 +1,337 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/internal/flow"
+)
+
+// A peer is dialled again for as long as it is assigned, ever more rarely.
+const firstRedial, lastRedial = 5 * time.Millisecond, 500 * time.Millisecond
+
+// peer is the sending end of the connections to one other worker.
+type peer struct {
+	t       *Transport
+	place   Place
+	address string
+	ctx     context.Context
+	retire  context.CancelFunc
+	wake    chan struct{}
+	redial  chan struct{}
+
+	mu      sync.Mutex
+	started bool
+	queue   []*flow.Batch
+	// queuedAcks is the room that the acks in queue take up, in entries.
+	queuedAcks int
+	// busy says that the writer has taken batches, and failing that the last attempt to connect did not work.
+	busy, failing bool
+	// loans is the credit that was written and has not come back.
+	loans map[pair]*loan
+
+	// These belong to the writer.
+	backlog []*flow.Batch
+	// unconfirmed is how many batches at the head of backlog are in the last frame, in sync mode.
+	unconfirmed int
+	frame       uint64
+	tuples      int64
+	incarnation int64
+	buf         []byte
+}
+
+type loan struct {
+	lender flow.Lender
+	cost   flow.Cost
+}
+
+func (t *Transport) newPeer(place Place, address string) *peer {
+	p := &peer{
+		t: t, place: place, address: address, started: address == "",
+		wake: make(chan struct{}, 1), redial: make(chan struct{}, 1), loans: map[pair]*loan{},
+	}
+	p.ctx, p.retire = context.WithCancel(t.ctx)
+	return p
+}
+
+// enqueue needs Transport.mu. Credits bound the queue, but for acks.
+func (p *peer) enqueue(b *flow.Batch) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if b.Acks {
+		if p.queuedAcks > flow.MaxWaitingAcks {
+			b.Recycle()
+			return
+		}
+		p.queuedAcks += cap(b.Entries)
+	}
+	p.queue = append(p.queue, b)
+	if len(p.queue) == 1 {
+		signal(p.wake)
+	}
+	if !p.started && p.ctx.Err() == nil {
+		p.started = true
+		p.t.goroutines.Go(p.run)
+	}
+}
+
+// takeQueue appends the queue to batches.
+func (p *peer) takeQueue(batches []*flow.Batch) []*flow.Batch {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	batches = append(batches, p.queue...)
+	clear(p.queue)
+	p.queue, p.queuedAcks, p.busy = p.queue[:0], 0, len(batches) > 0
+	return batches
+}
+
+func (p *peer) idle() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.failing || !p.busy && len(p.queue) == 0
+}
+
+func (p *peer) setFailing(failing bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failing = failing
+}
+
+func (p *peer) run() {
+	log := p.t.Logger.With("peer", p.address)
+	lastReason := ""
+	for pause := firstRedial; p.ctx.Err() == nil; pause = min(2*pause, lastRedial) {
+		began := time.Now()
+		err := p.connect()
+		p.setFailing(true)
+		if time.Since(began) > lastRedial {
+			pause, lastReason = firstRedial, ""
+		}
+		// A peer that is only starting is not worth a line.
+		if pause == lastRedial && err.Error() != lastReason && p.ctx.Err() == nil {
+			lastReason = err.Error()
+			log.Warn("cannot reach a worker; trying on", "cause", err)
+		}
+		select {
+		case <-time.After(pause):
+		case <-p.redial:
+		case <-p.ctx.Done():
+		}
+	}
+	p.t.dropped.Add(p.resetLoans(nil))
+	for _, b := range p.backlog[p.unconfirmed:] {
+		p.t.dropped.Add(tuplesIn(b))
+		b.Release()
+	}
+}
+
+func tuplesIn(b *flow.Batch) int64 {
+	if b.Acks {
+		return 0
+	}
+	return int64(len(b.Entries))
+}
+
+// connect serves one connection, and returns why it ended.
+func (p *peer) connect() error {
+	dialer := net.Dialer{Timeout: handshakeTimeout, KeepAliveConfig: keepAlive}
+	conn, err := dialer.DialContext(p.ctx, "tcp", p.address)
+	if err != nil {
+		return err
+	}
+	ctx, end := context.WithCancelCause(p.ctx)
+	defer end(nil)
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	f := newFramer(conn, 4<<10)
+	if err := p.greet(f); err != nil {
+		return err
+	}
+	p.setFailing(false)
+
+	confirmed := make(chan struct{}, 1)
+	var reader sync.WaitGroup
+	frame := p.frame
+	reader.Go(func() { end(p.readReceipts(f, frame, confirmed)) })
+	end(p.writeFrames(ctx, f, confirmed))
+	reader.Wait()
+	if p.ctx.Err() == nil {
+		p.t.Logger.Info("the connection to a worker ended", "peer", p.address, "cause", context.Cause(ctx))
+	}
+	return context.Cause(ctx)
+}
+
+func (p *peer) greet(f *framer) error {
+	t := p.t
+	t.mu.RLock()
+	h := hello{Version: version, Topology: t.TopologyID, Epoch: t.epoch, From: t.Self, Incarnation: t.Incarnation, To: p.place, Sync: t.Sync}
+	t.mu.RUnlock()
+	if err := f.writeJSON(h); err != nil {
+		return err
+	}
+	var w welcome
+	if err := f.readJSON(&w, maxFrame); err != nil {
+		return err
+	}
+	if w.Replaced {
+		t.Replaced(fmt.Sprintf("the worker at %s says: %s", p.address, w.Refusal))
+	}
+	if w.Refusal != "" {
+		return errors.New(w.Refusal)
+	}
+	p.resume(w)
+	return nil
+}
+
+// resume takes the receiver's word for what arrived and what it still holds.
+// So no lost frame or receipt can leave a sender paused.
+func (p *peer) resume(w welcome) {
+	sameReceiver := w.Incarnation == p.incarnation
+	var again int64
+	if sameReceiver && w.Frame == p.frame {
+		p.discard(p.unconfirmed)
+	}
+	for _, b := range p.backlog[:p.unconfirmed] {
+		again += tuplesIn(b)
+		p.lend(b, flow.Cost{}.Minus(b.Cost))
+	}
+	p.unconfirmed = 0
+	lost := p.resetLoans(w.Held)
+	if sameReceiver {
+		lost = p.tuples - w.Tuples - again
+	}
+	if lost > 0 {
+		p.t.dropped.Add(lost)
+		p.t.Logger.Warn("tuples were lost with a connection; tracked ones will time out", "peer", p.address, "tuples", lost)
+	}
+	p.incarnation, p.tuples = w.Incarnation, w.Tuples
+	if p.t.Sync {
+		p.frame = w.Frame
+	}
+}
+
+func (p *peer) lend(b *flow.Batch, cost flow.Cost) {
+	if b.Lender == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	l := p.loans[pair{b.From, b.To}]
+	if l == nil {
+		l = &loan{lender: b.Lender}
+		p.loans[pair{b.From, b.To}] = l
+	}
+	l.cost = l.cost.Plus(cost)
+}
+
+// resetLoans returns all credit but what is held, and says for how many tuples.
+func (p *peer) resetLoans(held []holding) (tuples int64) {
+	kept := make(map[pair]flow.Cost, len(held))
+	for _, h := range held {
+		kept[h.pair] = flow.Cost{Tuples: h.Tuples, Bytes: h.Bytes}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for key, l := range p.loans {
+		freed := l.cost.Minus(kept[key])
+		l.cost = kept[key]
+		l.lender.Return(freed)
+		tuples += freed.Tuples
+	}
+	return tuples
+}
+
+// discard recycles the head of the backlog, which has been sent.
+func (p *peer) discard(n int) {
+	for _, b := range p.backlog[:n] {
+		b.Recycle()
+	}
+	p.backlog, p.unconfirmed = slices.Delete(p.backlog, 0, n), 0
+}
+
+func (p *peer) writeFrames(ctx context.Context, f *framer, confirmed <-chan struct{}) error {
+	for ctx.Err() == nil {
+		if p.backlog = p.takeQueue(p.backlog); len(p.backlog) == 0 {
+			select {
+			case <-p.wake:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		n := p.encodeFrame()
+		if p.t.Sync {
+			p.unconfirmed = n
+		} else {
+			p.discard(n)
+		}
+		if err := f.write(p.buf); err != nil {
+			return err
+		}
+		if p.t.Sync {
+			select {
+			case <-confirmed:
+				p.discard(n)
+			case <-time.After(silenceTimeout):
+				return fmt.Errorf("no confirmation came in %v", silenceTimeout)
+			case <-ctx.Done():
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// encodeFrame fills buf from the head of the backlog, and returns how many batches it took.
+func (p *peer) encodeFrame() int {
+	if cap(p.buf) > 4*frameTarget {
+		p.buf = nil
+	}
+	p.frame++
+	p.buf = be.AppendUint64(beginFrame(p.buf), p.frame)
+	n := 0
+	for n < len(p.backlog) && len(p.buf) < frameTarget {
+		b, before := p.backlog[n], len(p.buf)
+		if p.buf = appendBatch(p.buf, p.t.Graph, b); len(p.buf) > maxFrame {
+			p.t.Logger.Error("a tuple with too many anchors was dropped", "task", b.From, "bytes", len(p.buf)-before, "limit", maxFrame)
+			p.t.dropped.Add(tuplesIn(b))
+			b.Release()
+			p.buf, p.backlog = p.buf[:before], slices.Delete(p.backlog, n, n+1)
+			continue
+		}
+		p.lend(b, b.Cost)
+		p.tuples += tuplesIn(b)
+		n++
+	}
+	return n
+}
+
+func (p *peer) readReceipts(f *framer, lastConfirmed uint64, confirmed chan struct{}) error {
+	var d decoder
+	for {
+		frame, err := f.read(maxFrame)
+		if err != nil {
+			return err
+		}
+		d.reset(frame)
+		number := d.uint64()
+		p.mu.Lock()
+		for d.more() {
+			key, cost := pair{int(d.uint32()), int(d.uint32())}, d.cost()
+			if l := p.loans[key]; l != nil && d.fault == "" {
+				l.cost = l.cost.Minus(cost)
+				l.lender.Return(cost)
+			}
+		}
+		p.mu.Unlock()
+		if d.fault != "" {
+			return fmt.Errorf("a receipt is damaged: %s", d.fault)
+		}
+		if number > lastConfirmed {
+			lastConfirmed = number
+			signal(confirmed)
+		}
+	}
+}

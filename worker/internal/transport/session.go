@@ -1,0 +1,202 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/gale/gale/internal/flow"
+)
+
+// session is the receiving end for one incarnation of another worker. It outlives its connections.
+type session struct {
+	t           *Transport
+	incarnation int64
+	wake        chan struct{}
+	// serving is held for a connection's life, and guards frame and tuples.
+	serving sync.Mutex
+	frame   uint64
+	tuples  int64
+
+	mu       sync.Mutex
+	hangUp   context.CancelFunc // of the latest connection
+	fenced   bool
+	live     bool
+	writing  bool
+	accounts map[pair]*account
+	// due lists the accounts that owe credit.
+	due       []*account
+	confirmed uint64
+}
+
+// account is the credit of one task pair. It is the flow.Lender of the pair's batches.
+type account struct {
+	pair
+	session    *session
+	held, owed flow.Cost
+}
+
+func newSession(t *Transport, incarnation int64) *session {
+	return &session{t: t, incarnation: incarnation, wake: make(chan struct{}, 1), hangUp: func() {}, accounts: map[pair]*account{}}
+}
+
+// Return implements flow.Lender.
+func (a *account) Return(c flow.Cost) {
+	s := a.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if a.owed == (flow.Cost{}) {
+		s.due = append(s.due, a)
+	}
+	a.held, a.owed = a.held.Minus(c), a.owed.Plus(c)
+	signal(s.wake)
+}
+
+// disconnect ends the session for good.
+func (s *session) disconnect() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fenced = true
+	s.hangUp()
+}
+
+func (s *session) connected() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.live
+}
+
+func (s *session) idle() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.live || !s.writing && len(s.due) == 0
+}
+
+// serve takes over from the session's last connection.
+func (s *session) serve(ctx context.Context, hangUp context.CancelFunc, f *framer, confirm bool) error {
+	s.mu.Lock()
+	s.hangUp()
+	s.hangUp = hangUp
+	fenced := s.fenced
+	s.mu.Unlock()
+	if fenced {
+		return nil
+	}
+	s.serving.Lock()
+	defer s.serving.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.live = false
+	}()
+	if err := f.writeJSON(s.welcome()); err != nil {
+		return err
+	}
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	defer hangUp()
+	writer.Go(func() {
+		defer hangUp()
+		s.writeReceipts(ctx, f)
+	})
+	return s.readFrames(f, confirm)
+}
+
+// welcome states what is held, which settles all that was owed.
+func (s *session) welcome() welcome {
+	w := welcome{Incarnation: s.t.Incarnation, Frame: s.frame, Tuples: s.tuples}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.live, s.due, s.confirmed = true, nil, 0
+	for _, a := range s.accounts {
+		a.owed = flow.Cost{}
+		if a.held != (flow.Cost{}) {
+			w.Held = append(w.Held, holding{a.pair, a.held.Tuples, a.held.Bytes})
+		}
+	}
+	return w
+}
+
+// readFrames never waits for a task: what it delivers had credit.
+func (s *session) readFrames(f *framer, confirm bool) error {
+	var d decoder
+	var batches []*flow.Batch
+	componentOf := func(task int) *flow.Component {
+		c, _ := s.t.Local(task)
+		return c
+	}
+	for {
+		frame, err := f.read(maxFrame)
+		if err != nil {
+			return err
+		}
+		d.reset(frame)
+		number := d.uint64()
+		for batches = batches[:0]; d.more(); {
+			batches = append(batches, d.batch(s.t.Graph, componentOf))
+		}
+		if d.fault != "" {
+			return fmt.Errorf("frame %d is damaged: %s", number, d.fault)
+		}
+		if s.frame != 0 && number != s.frame+1 {
+			s.t.Logger.Warn("frames from a worker are missing", "from", f.conn.RemoteAddr(), "after", s.frame, "next", number)
+		}
+		s.frame = number
+		s.book(batches, confirm)
+		for _, b := range batches {
+			_, inbox := s.t.Local(b.To)
+			inbox.Deliver(b)
+		}
+		clear(batches)
+	}
+}
+
+// book notes the credit of a frame's batches, and its arrival.
+func (s *session) book(batches []*flow.Batch, confirm bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, b := range batches {
+		s.tuples += tuplesIn(b)
+		if b.Cost == (flow.Cost{}) {
+			continue
+		}
+		key := pair{b.From, b.To}
+		a := s.accounts[key]
+		if a == nil {
+			a = &account{pair: key, session: s}
+			s.accounts[key] = a
+		}
+		a.held, b.Lender = a.held.Plus(b.Cost), a
+	}
+	if confirm {
+		s.confirmed = s.frame
+		signal(s.wake)
+	}
+}
+
+func (s *session) writeReceipts(ctx context.Context, f *framer) {
+	var buf []byte
+	var sent uint64
+	for {
+		s.mu.Lock()
+		buf = be.AppendUint64(beginFrame(buf), s.confirmed)
+		for _, a := range s.due {
+			buf = appendCost(be.AppendUint32(be.AppendUint32(buf, uint32(a.From)), uint32(a.To)), a.owed)
+			a.owed = flow.Cost{}
+		}
+		news := len(s.due) > 0 || s.confirmed != sent
+		s.due, s.writing, sent = s.due[:0], news, s.confirmed
+		s.mu.Unlock()
+		if news {
+			if f.write(buf) != nil {
+				return
+			}
+			continue
+		}
+		select {
+		case <-s.wake:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,150 @@
+// Package transport carries batches between the workers of a topology, on one
+// TCP connection for each pair and direction.
+//
+// Lock order: Transport.mu, then peer.mu or session.mu.
+package transport
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// Options configure a Transport.
+type Options struct {
+	TopologyID  string
+	Self        Place
+	Incarnation int64
+	// Sync keeps one frame in flight, and sends it again until it is confirmed.
+	Sync  bool
+	Graph *flow.Graph
+	// Local returns the component and the inbox of a task in this worker, or nils.
+	Local func(task int) (*flow.Component, flow.Sink)
+	// Replaced is called when it turns out that another worker has this one's tasks.
+	Replaced func(why string)
+	Logger   *slog.Logger
+}
+
+// Transport is a flow.Sink for every task outside this worker.
+type Transport struct {
+	Options
+	ctx        context.Context
+	stop       context.CancelFunc
+	goroutines sync.WaitGroup
+	dropped    atomic.Int64
+
+	mu    sync.RWMutex
+	epoch int64
+	peers map[Place]*peer
+	// routes has the peer of each assigned task. Batches for others wait in unassigned.
+	routes     map[int]*peer
+	unassigned *peer
+	sessions   map[Place]*session
+}
+
+// New returns a transport that knows no peers yet.
+func New(opts Options) *Transport {
+	t := &Transport{Options: opts, epoch: -1, sessions: map[Place]*session{}}
+	t.ctx, t.stop = context.WithCancel(context.Background())
+	t.unassigned = t.newPeer(Place{}, "")
+	return t
+}
+
+// PlaceOf names a slot of an assignment.
+func PlaceOf(slot gale.Slot) Place { return Place{slot.Node, slot.Port, slot.Since} }
+
+// Assign changes where tasks run. What was not yet sent follows them.
+func (t *Transport) Assign(a gale.Assignment) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if a.Epoch <= t.epoch {
+		return
+	}
+	retired, placed := t.peers, false
+	t.epoch, t.peers, t.routes = a.Epoch, map[Place]*peer{}, map[int]*peer{}
+	for _, slot := range a.Slots {
+		place, address := PlaceOf(slot), net.JoinHostPort(slot.Host, strconv.Itoa(int(slot.Port)))
+		if place == t.Self {
+			placed = true
+			continue
+		}
+		p := retired[place]
+		if p != nil && p.address == address {
+			delete(retired, place)
+			signal(p.redial)
+		} else {
+			p = t.newPeer(place, address)
+		}
+		t.peers[place] = p
+		for _, executor := range slot.Executors {
+			for task := executor.First; task <= executor.Last; task++ {
+				t.routes[int(task)] = p
+			}
+		}
+	}
+	unsent := t.unassigned.takeQueue(nil)
+	for _, p := range retired {
+		p.retire()
+		unsent = append(unsent, p.takeQueue(nil)...)
+	}
+	for _, b := range unsent {
+		t.route(b.To).enqueue(b)
+	}
+	for place, s := range t.sessions {
+		if t.peers[place] == nil {
+			s.disconnect()
+			delete(t.sessions, place)
+		}
+	}
+	if !placed {
+		t.Replaced("assignment " + strconv.FormatInt(a.Epoch, 10) + " gives its tasks to another worker")
+	}
+}
+
+func (t *Transport) route(task int) *peer {
+	if p := t.routes[task]; p != nil {
+		return p
+	}
+	return t.unassigned
+}
+
+// Deliver implements flow.Sink.
+func (t *Transport) Deliver(b *flow.Batch) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	t.route(b.To).enqueue(b)
+}
+
+// Dropped counts the tuples that were lost on their way out.
+func (t *Transport) Dropped() int64 { return t.dropped.Load() }
+
+// Idle reports whether all that can be written, acks and credits too, has been.
+func (t *Transport) Idle() bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, p := range t.peers {
+		if !p.idle() {
+			return false
+		}
+	}
+	for _, s := range t.sessions {
+		if !s.idle() {
+			return false
+		}
+	}
+	return true
+}
+
+// Close ends all connections, and waits for their goroutines.
+func (t *Transport) Close() {
+	t.mu.Lock() // no peer starts after this
+	t.stop()
+	t.mu.Unlock()
+	t.goroutines.Wait()
+}

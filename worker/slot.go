@@ -1,0 +1,90 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/multilang"
+	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/transport"
+)
+
+// replacedGrace is short: the peers of a replaced worker take nothing more from it.
+const replacedGrace = time.Second
+
+type replacedError struct{ error }
+
+// runSlot is the life of a worker under a supervisor.
+func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) error {
+	// A shell component that is itself a gale program must not take this worker's role.
+	if err := os.Unsetenv(workerlink.SpecEnv); err != nil {
+		return err
+	}
+	spec, err := workerlink.ReadSpec(specPath)
+	if err != nil {
+		return err
+	}
+	if code == nil {
+		if code, err = shellCode(&spec.Topology); err != nil {
+			return err
+		}
+	}
+	listener, err := transport.Listen(net.JoinHostPort(spec.BindHost, strconv.Itoa(int(spec.Port))))
+	if err != nil {
+		return fmt.Errorf("%w; free the port, or change supervisor.slots.ports", err)
+	}
+	log := slog.Default()
+	h, err := host.Start(spec, code, listener, log)
+	if err != nil {
+		return err
+	}
+	log.Info("worker started", "topology", spec.TopologyID, "port", spec.Port)
+
+	// The link outlives the drain, so that its last report has the final counts.
+	linkCtx, unlink := context.WithCancel(context.WithoutCancel(ctx))
+	defer unlink()
+	linkErr := make(chan error, 1)
+	go func() { linkErr <- workerlink.Run(linkCtx, spec, h, log) }()
+
+	grace := time.Duration(spec.StopGraceMillis) * time.Millisecond
+	select {
+	case <-ctx.Done():
+	case <-h.Replaced.Done():
+		grace, err = min(grace, replacedGrace), replacedError{context.Cause(h.Replaced)}
+	case err = <-linkErr:
+		linkErr <- err
+	}
+	log.Info("worker stopping")
+	if stopErr := h.Stop(grace); stopErr != nil {
+		log.Warn(stopErr.Error())
+	}
+	unlink()
+	<-linkErr
+	return err
+}
+
+// shellCode runs each component as the command that it was submitted with.
+func shellCode(t *plan.Topology) (*blueprint.Blueprint, error) {
+	code := &blueprint.Blueprint{}
+	for _, c := range t.Components {
+		if c.Shell == nil {
+			return nil, fmt.Errorf("%s %q is Java code, which a native worker cannot run", c.Kind, c.ID)
+		}
+		newSpout, newBolt := multilang.Spout(c.Shell.Command, c.Shell.Script), multilang.Bolt(c.Shell.Command, c.Shell.Script)
+		code.Add(&blueprint.Component{Component: c, New: func() any {
+			if c.Kind == plan.Spout {
+				return newSpout()
+			}
+			return newBolt()
+		}})
+	}
+	return code, nil
+}

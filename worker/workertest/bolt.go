@@ -1,0 +1,100 @@
+package workertest
+
+import (
+	"context"
+	"slices"
+	"testing"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/topology"
+)
+
+// Input is a tuple for RunBolt.
+type Input struct {
+	component, stream string
+	values            []topology.Value
+}
+
+// From returns a tuple on the default stream of a component.
+func From(component string, values ...topology.Value) Input {
+	return FromStream(component, topology.DefaultStream, values...)
+}
+
+// FromStream returns a tuple on a named stream.
+func FromStream(component, stream string, values ...topology.Value) Input {
+	return Input{component, stream, values}
+}
+
+// RunBolt runs one task of a bolt of t, and nothing else of t. The bolt gets the
+// inputs in order, each tracked, and is then flushed and closed.
+func RunBolt(tb testing.TB, t *topology.Topology, id string, inputs ...Input) *Result {
+	tb.Helper()
+	whole := (*blueprint.Blueprint)(t)
+	declared := whole.Component(id)
+	if declared == nil || declared.Kind != plan.Bolt {
+		tb.Fatalf("the topology has no bolt %q", id)
+	}
+	bolt := *declared
+	bolt.Conf = conf.Merge(bolt.Conf, conf.Config{conf.TopologyTasks.Name: 1})
+	bolt.Inputs = nil
+	alone := whole.Empty()
+	alone.Add(&bolt)
+
+	// Each input opens the gate of the next, since they can come from several spouts.
+	gates := make([]chan struct{}, len(inputs)+1)
+	for i := range gates {
+		gates[i] = make(chan struct{})
+	}
+	close(gates[0])
+	for _, in := range declared.Inputs {
+		source := whole.Component(in.Component)
+		if source == nil || in.Component == id {
+			continue
+		}
+		in.Grouping = plan.Grouping{Kind: plan.Global}
+		bolt.Inputs = append(bolt.Inputs, in)
+		if alone.Component(source.ID) == nil {
+			alone.Add(&blueprint.Component{
+				Component: plan.Component{ID: source.ID, Kind: plan.Spout, Streams: source.Streams, Conf: conf.Config{conf.TopologyTasks.Name: 1}},
+				New:       func() any { return &feeder{id: source.ID, inputs: inputs, gates: gates} },
+			})
+		}
+	}
+	for _, input := range inputs {
+		if !slices.ContainsFunc(bolt.Inputs, func(in plan.Input) bool { return in.Component == input.component && in.Stream == input.stream }) {
+			tb.Fatalf("bolt %q does not read stream %q of another component %q", id, input.stream, input.component)
+		}
+	}
+	return Run(tb, (*topology.Topology)(alone))
+}
+
+// feeder stands in for one of the bolt's sources.
+type feeder struct {
+	id     string
+	inputs []Input
+	gates  []chan struct{}
+	next   int
+}
+
+func (f *feeder) Next(ctx context.Context, out *topology.SpoutCollector) error {
+	for f.next < len(f.inputs) && f.inputs[f.next].component != f.id {
+		f.next++
+	}
+	if f.next == len(f.inputs) {
+		return topology.ErrEnd
+	}
+	select {
+	case <-f.gates[f.next]:
+	case <-ctx.Done():
+		return nil
+	}
+	input := f.inputs[f.next]
+	out.Stream(input.stream).Track(topology.Int(f.next)).Emit(input.values...)
+	(*flow.Outbox)(out).Flush()
+	f.next++
+	close(f.gates[f.next])
+	return nil
+}

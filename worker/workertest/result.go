@@ -1,0 +1,106 @@
+package workertest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/internal/local"
+)
+
+// Result is what happened in a run.
+type Result struct {
+	// Acked, Failed and TimedOut count the outcomes of all spouts' tracked tuples.
+	Acked, Failed, TimedOut int64
+	// Errors are those that a cluster would show, each after its component's id.
+	Errors []string
+
+	tasks   []gale.TaskStats
+	mu      sync.Mutex
+	emitted map[[2]string][][]topology.Value
+}
+
+// Emitted is EmittedOn for the default stream.
+func (r *Result) Emitted(component string) [][]topology.Value {
+	return r.EmittedOn(component, topology.DefaultStream)
+}
+
+// EmittedOn returns the tuples that left the topology on a stream, which is one
+// that no bolt reads and that is not direct. Those of each task are in order.
+func (r *Result) EmittedOn(component, stream string) [][]topology.Value {
+	return r.emitted[[2]string{component, stream}]
+}
+
+// Metric returns the sum of a metric over a component's tasks.
+func (r *Result) Metric(component, name string) (sum float64) {
+	for _, t := range r.tasks {
+		if t.Component == component {
+			sum += t.Metrics[name]
+		}
+	}
+	return sum
+}
+
+// tapID sorts last, so that the other tasks keep their numbers.
+const tapID = "\uFFFDworkertest"
+
+// tap adds a bolt that records the streams that nobody reads.
+func (r *Result) tap(code *blueprint.Blueprint) {
+	var inputs []plan.Input
+	for _, c := range code.Components() {
+		for _, s := range c.Streams {
+			if !s.Direct && !isRead(code, c.ID, s.ID) {
+				inputs = append(inputs, plan.Input{Component: c.ID, Stream: s.ID, Grouping: plan.Grouping{Kind: plan.Global}})
+			}
+		}
+	}
+	if len(inputs) == 0 {
+		return
+	}
+	record := topology.BoltFunc(func(in topology.Tuple, _ *topology.Collector) error {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		key := [2]string{in.Component(), in.Stream()}
+		r.emitted[key] = append(r.emitted[key], in.Values())
+		return nil
+	})
+	code.Add(&blueprint.Component{
+		Component: plan.Component{ID: tapID, Kind: plan.Bolt, Inputs: inputs},
+		New:       func() any { return record },
+	})
+}
+
+func isRead(code *blueprint.Blueprint, component, stream string) bool {
+	return slices.ContainsFunc(code.Components(), func(c *blueprint.Component) bool {
+		return slices.ContainsFunc(c.Inputs, func(in plan.Input) bool { return in.Component == component && in.Stream == stream })
+	})
+}
+
+func (r *Result) collect(cluster *local.Cluster) {
+	r.tasks = taskStats(cluster)
+	for _, t := range r.tasks {
+		for _, out := range t.Outputs {
+			r.Acked, r.Failed, r.TimedOut = r.Acked+out.Acked, r.Failed+out.Failed, r.TimedOut+out.TimedOut
+		}
+	}
+	for _, h := range cluster.Hosts {
+		for _, e := range h.TakeErrors() {
+			r.Errors = append(r.Errors, e.Component+": "+e.Message)
+		}
+	}
+}
+
+func (r *Result) progress() string {
+	var lines []string
+	for _, t := range r.tasks {
+		if t.Component != tapID {
+			lines = append(lines, fmt.Sprintf("%s (task %d): %d queued, %d unacked", t.Component, t.Task, t.Queued, t.Unacked))
+		}
+	}
+	return strings.Join(lines, "\n")
+}

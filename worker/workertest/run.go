@@ -1,0 +1,86 @@
+// Package workertest runs topologies and single bolts in tests, on the same runtime as a cluster.
+package workertest
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/local"
+)
+
+// Option changes how a topology is run.
+type Option func(*settings)
+
+type settings struct {
+	workers      int
+	timeout      time.Duration
+	allowCrashes bool
+}
+
+// Workers deals the tasks to n workers, which talk over loopback. The default is one.
+func Workers(n int) Option { return func(s *settings) { s.workers = max(n, 1) } }
+
+// Timeout sets how long the run may take. The default is a minute.
+func Timeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
+
+// AllowCrashes lets a task that crashes restart, as on a cluster. By default it fails the test.
+func AllowCrashes() Option { return func(s *settings) { s.allowCrashes = true } }
+
+// stopGrace is ample, since a finished topology has only to close its tasks.
+const stopGrace = 10 * time.Second
+
+// Run runs t until every spout has returned [topology.ErrEnd] and all tuples
+// are worked off. It then closes every task. Shell components run in the
+// package's resources folder.
+func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
+	tb.Helper()
+	s := settings{workers: 1, timeout: time.Minute}
+	for _, option := range options {
+		option(&s)
+	}
+	result := &Result{emitted: map[[2]string][][]topology.Value{}}
+	code := (*blueprint.Blueprint)(t).Clone()
+	result.tap(code)
+	cluster, err := local.Start(code, local.Options{
+		Name: "test", Workers: s.workers, ResourceDir: local.ResourceDir(""),
+		Logger: slog.New(slog.NewTextHandler(tb.Output(), nil)),
+	})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
+	defer cancel()
+	crashed := func() bool {
+		return !s.allowCrashes && slices.ContainsFunc(taskStats(cluster), func(t gale.TaskStats) bool { return t.Restarts > 0 })
+	}
+	finished := host.Poll(ctx, func() bool { return crashed() || cluster.Finished() })
+	grace := stopGrace
+	if !finished || crashed() {
+		grace = time.Second
+	}
+	err = cluster.Stop(grace)
+	result.collect(cluster)
+	switch {
+	case crashed():
+		tb.Fatalf("a task crashed: %q", result.Errors)
+	case !finished:
+		tb.Fatalf("the topology did not finish in %v; each spout must return topology.ErrEnd, and each kept tuple be acked or failed\n%s", s.timeout, result.progress())
+	case err != nil:
+		tb.Fatal(err)
+	}
+	return result
+}
+
+func taskStats(cluster *local.Cluster) (tasks []gale.TaskStats) {
+	for _, h := range cluster.Hosts {
+		tasks = append(tasks, h.Stats().Tasks...)
+	}
+	return tasks
+}
