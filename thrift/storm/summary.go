@@ -123,8 +123,8 @@ type ExecutorStats struct {
 // ExecutorSpecificStats are the figures that only a bolt, or only a spout, has.
 type ExecutorSpecificStats struct {
 	thrift.Union
-	Bolt  *BoltStats  `thrift:"1"`
-	Spout *SpoutStats `thrift:"2"`
+	Bolt  *BoltStats  `thrift:"1,optional"`
+	Spout *SpoutStats `thrift:"2,optional"`
 }
 
 // BoltStats hold figures by window, and then by input.

@@ -40,9 +40,9 @@ type StateSpoutSpec struct {
 // ComponentObject is the code of a component.
 type ComponentObject struct {
 	thrift.Union
-	SerializedJava []byte          `thrift:"1"`
-	Shell          *ShellComponent `thrift:"2"`
-	JavaObject     *JavaObject     `thrift:"3"`
+	SerializedJava []byte          `thrift:"1,optional"`
+	Shell          *ShellComponent `thrift:"2,optional"`
+	JavaObject     *JavaObject     `thrift:"3,optional"`
 }
 
 // ShellComponent is the two-word command of a multilang component.
@@ -60,12 +60,12 @@ type JavaObject struct {
 // JavaObjectArg is one argument of a constructor.
 type JavaObjectArg struct {
 	thrift.Union
-	IntArg    *int32   `thrift:"1"`
-	LongArg   *int64   `thrift:"2"`
-	StringArg *string  `thrift:"3"`
-	BoolArg   *bool    `thrift:"4"`
-	BinaryArg []byte   `thrift:"5"`
-	DoubleArg *float64 `thrift:"6"`
+	IntArg    *int32   `thrift:"1,optional"`
+	LongArg   *int64   `thrift:"2,optional"`
+	StringArg *string  `thrift:"3,optional"`
+	BoolArg   *bool    `thrift:"4,optional"`
+	BinaryArg []byte   `thrift:"5,optional"`
+	DoubleArg *float64 `thrift:"6,optional"`
 }
 
 // ComponentCommon is the wiring of a component.
@@ -91,14 +91,14 @@ type StreamInfo struct {
 // Grouping says which tasks get a tuple. Fields that is empty but not nil means global.
 type Grouping struct {
 	thrift.Union
-	Fields           []string    `thrift:"1"`
-	Shuffle          *NullStruct `thrift:"2"`
-	All              *NullStruct `thrift:"3"`
-	None             *NullStruct `thrift:"4"`
-	Direct           *NullStruct `thrift:"5"`
-	CustomObject     *JavaObject `thrift:"6"`
-	CustomSerialized []byte      `thrift:"7"`
-	LocalOrShuffle   *NullStruct `thrift:"8"`
+	Fields           []string    `thrift:"1,optional"`
+	Shuffle          *NullStruct `thrift:"2,optional"`
+	All              *NullStruct `thrift:"3,optional"`
+	None             *NullStruct `thrift:"4,optional"`
+	Direct           *NullStruct `thrift:"5,optional"`
+	CustomObject     *JavaObject `thrift:"6,optional"`
+	CustomSerialized []byte      `thrift:"7,optional"`
+	LocalOrShuffle   *NullStruct `thrift:"8,optional"`
 }
 
 // NullStruct selects a member of a union that has no value.

@@ -22,9 +22,10 @@ import (
 )
 
 const (
-	dataPrefix = "data_"
-	metaPrefix = "meta_"
-	buckets    = 1024
+	dataPrefix  = "data_"
+	metaPrefix  = "meta_"
+	buckets     = 1024
+	maxFileName = 255
 )
 
 // Store is a folder of blobs.
@@ -44,8 +45,8 @@ func Version(content []byte) int64 {
 }
 
 func (s *Store) file(name string) (string, error) {
-	if strings.ContainsAny(name, "/\x00") {
-		return "", fmt.Errorf("%q is not a blob's key: %w", name, fs.ErrNotExist)
+	if len(name) > maxFileName || strings.ContainsAny(name, "/\x00") {
+		return "", fmt.Errorf("%.300q is not a blob's key: %w", name, fs.ErrNotExist)
 	}
 	hash := int64(javahash.String(name))
 	return filepath.Join(s.dir, strconv.FormatInt(max(hash, -hash)%buckets, 10), name, "data"), nil

@@ -24,11 +24,13 @@ func (t *Term) Run() error {
 	defer cleaning.Stop()
 	t.exclusively(t.clean)
 	for !t.Ended() {
+		// Set first, so that nothing falls due unseen during the round.
+		nextRound := time.After(t.untilNextRound())
 		t.exclusively(t.reconcile)
 		select {
 		case <-t.ctx.Done():
 		case <-t.wake:
-		case <-time.After(t.untilNextRound()):
+		case <-nextRound:
 		case <-cleaning.C:
 			t.exclusively(t.clean)
 		}

@@ -1,0 +1,173 @@
+package integration
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	gocmp "github.com/google/go-cmp/cmp"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/integration/internal/fixture"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// askStormClasses runs Wire.java, and returns its facts in sorted order.
+func askStormClasses(t *testing.T, args ...string) (facts []string) {
+	java := fixture.Storm(t).Compile(t, filepath.Join(fixture.Root(t), "integration", "testdata", "wire", "Wire.java"))
+	for line := range strings.Lines(fixture.Run(t, java.Command(append([]string{"Wire"}, args...)...))) {
+		if fact, ok := strings.CutPrefix(strings.TrimSpace(line), "> "); ok {
+			facts = append(facts, fact)
+		}
+	}
+	slices.Sort(facts)
+	return facts
+}
+
+// wireFacts holds, by Java class, what our types say in the words of Wire.java.
+type wireFacts map[string][]string
+
+func (w wireFacts) addStruct(class string, t reflect.Type) {
+	if _, known := w[class]; known {
+		return
+	}
+	w[class] = nil
+	for field := range t.Fields() {
+		fact := "union"
+		if field.Type != reflect.TypeFor[thrift.Union]() {
+			id, presence, _ := strings.Cut(field.Tag.Get("thrift"), ",")
+			fact = fmt.Sprint(id, " ", strings.ToLower(field.Name), " ", cmp.Or(presence, "default"), " ", w.shape(field.Type))
+		}
+		w[class] = append(w[class], fact)
+	}
+}
+
+func (w wireFacts) shape(t reflect.Type) string {
+	switch kind := t.Kind(); {
+	case kind == reflect.Pointer:
+		return w.shape(t.Elem())
+	case kind == reflect.Struct:
+		w.addStruct(strings.Replace(t.Name(), "ID", "Id", 1), t)
+		return strings.ToLower(t.Name())
+	case kind == reflect.Map:
+		return "map<" + w.shape(t.Key()) + "," + w.shape(t.Elem()) + ">"
+	case kind != reflect.Slice:
+		return kind.String()
+	case t.Elem().Kind() == reflect.Uint8:
+		return "binary"
+	case strings.HasPrefix(t.Name(), "Pairs["):
+		return "map<" + w.shape(t.Elem().Field(0).Type) + "," + w.shape(t.Elem().Field(1).Type) + ">"
+	case strings.HasPrefix(t.Name(), "Set["):
+		return "set<" + w.shape(t.Elem()) + ">"
+	}
+	return "list<" + w.shape(t.Elem()) + ">"
+}
+
+func (w wireFacts) addMethod(m thrift.Signature) {
+	w.addStruct("Nimbus$"+m.Name+"_args", m.Args)
+	var reply []string
+	if m.Result != reflect.TypeFor[thrift.Void]() {
+		reply = append(reply, "0 - default "+w.shape(m.Result))
+	}
+	for i, exception := range m.Throws {
+		reply = append(reply, fmt.Sprint(i+1, " - default ", w.shape(exception)))
+	}
+	w["Nimbus$"+m.Name+"_result"] = reply
+}
+
+// wireDepartures maps what we say on purpose to what Storm 2.8 says instead, if anything.
+var wireDepartures = map[string]string{
+	// These are written always, and need not be there, so that every line of Storm can be served and read.
+	"ClusterSummary 2 nimbusuptimesecs default int32":       "",
+	"ClusterSummary 4 nimbuses default list<nimbussummary>": "ClusterSummary 4 nimbuses required list<nimbussummary>",
+	"ExecutorStats 4 rate default float64":                  "ExecutorStats 4 rate required float64",
+	// Both submits share their arguments. Nil options are not written.
+	"Nimbus$submitTopology_args 5 options default submitoptions": "",
+}
+
+func TestWireTypesMatchStormsClasses(t *testing.T) {
+	w := wireFacts{
+		"TopologyStatus":        {fmt.Sprintf("%d %[1]s", storm.Active), fmt.Sprintf("%d %[1]s", storm.Inactive), fmt.Sprintf("%d %[1]s", storm.Rebalancing), fmt.Sprintf("%d %[1]s", storm.Killed)},
+		"TopologyInitialStatus": {fmt.Sprint(storm.InitiallyActive, " ACTIVE"), fmt.Sprint(storm.InitiallyInactive, " INACTIVE")},
+		"NumErrorsChoice":       {fmt.Sprint(storm.AllErrors, " ALL"), fmt.Sprint(storm.NoErrors, " NONE"), fmt.Sprint(storm.OneError, " ONE")},
+		"AccessControlType":     {fmt.Sprint(storm.OtherAccess, " OTHER"), fmt.Sprint(storm.UserAccess, " USER")},
+	}
+	for _, stored := range []any{storm.StormBase{}, storm.Assignment{}, storm.SupervisorInfo{}, storm.ClusterWorkerHeartbeat{}, storm.SettableBlobMeta{}} {
+		w.shape(reflect.TypeOf(stored))
+	}
+	for _, m := range []thrift.Signature{
+		storm.BeginFileUpload.Signature, storm.UploadChunk.Signature, storm.FinishFileUpload.Signature,
+		storm.BeginBlobDownload.Signature, storm.DownloadBlobChunk.Signature, storm.IsTopologyNameAllowed.Signature,
+		storm.SubmitTopology.Signature, storm.SubmitTopologyWithOpts.Signature, storm.KillTopology.Signature,
+		storm.KillTopologyWithOpts.Signature, storm.Activate.Signature, storm.Deactivate.Signature,
+		storm.Rebalance.Signature, storm.GetLeader.Signature, storm.GetNimbusConf.Signature,
+		storm.GetClusterInfo.Signature, storm.GetTopologySummaries.Signature, storm.GetTopologySummary.Signature,
+		storm.GetTopologySummaryByName.Signature, storm.GetTopologyInfo.Signature, storm.GetTopologyInfoWithOpts.Signature,
+		storm.GetTopologyInfoByName.Signature, storm.GetTopologyInfoByNameWithOpts.Signature, storm.GetTopologyConf.Signature,
+		storm.GetUserTopology.Signature, storm.SendSupervisorWorkerHeartbeat.Signature,
+	} {
+		w.addMethod(m)
+	}
+
+	var ours []string
+	for class, facts := range w {
+		for _, fact := range facts {
+			fact = class + " " + fact
+			if instead, departs := wireDepartures[fact]; departs {
+				fact = instead
+			}
+			// Storm misspells this argument. Names are not sent.
+			if fact = strings.Replace(fact, " heartbeat ", " heatbeat ", 1); fact != "" {
+				ours = append(ours, fact)
+			}
+		}
+	}
+	slices.Sort(ours)
+	theirs := askStormClasses(t, append([]string{"describe"}, slices.Collect(maps.Keys(w))...)...)
+	if diff := gocmp.Diff(theirs, ours); diff != "" {
+		t.Errorf("-Storm +gale:\n%s", diff)
+	}
+	t.Logf("%d facts of %d classes", len(theirs), len(w))
+}
+
+func TestTaskIDsAreStorms(t *testing.T) {
+	topology := new(plan.Topology)
+	for i, id := range []string{"a", "Z", "_x", "\uff21", "😀", "a1"} {
+		topology.Components = append(topology.Components, plan.Component{
+			ID: id, Kind: plan.Spout, Shell: &plan.Shell{Command: "sh"}, Parallelism: 1, Conf: conf.Config{"topology.tasks": int64(i + 1)},
+		})
+	}
+	cfg := conf.Merge(conf.Defaults(), conf.Config{
+		"topology.workers": 3, "topology.eventlogger.executors": nil,
+		"topology.metrics.consumer.register": []any{map[string]any{"class": "X", "parallelism.hint": 2}, map[string]any{"class": "X"}},
+	})
+	tasks, err := plan.Number(topology, cfg)
+	fixture.Check(t, err)
+	var ours []string
+	for task := int32(1); task <= tasks[len(tasks)-1].Last; task++ {
+		ours = append(ours, fmt.Sprint(task, " ", url.QueryEscape(plan.ComponentOf(tasks, task))))
+	}
+	slices.Sort(ours)
+
+	wire, err := stormwire.FromPlan(topology)
+	fixture.Check(t, err)
+	code, err := stormwire.Encode(wire)
+	fixture.Check(t, err)
+	stored, err := stormwire.EncodeConf(cfg)
+	fixture.Check(t, err)
+	dir := t.TempDir()
+	fixture.WriteFile(t, filepath.Join(dir, "code"), string(code))
+	fixture.WriteFile(t, filepath.Join(dir, "conf"), string(stored))
+	if diff := gocmp.Diff(askStormClasses(t, "number", dir), ours); diff != "" {
+		t.Errorf("-Storm +gale:\n%s", diff)
+	}
+}

@@ -1,0 +1,124 @@
+package nimbus
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/nimbus/internal/nimbustest"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var check = nimbustest.Check
+
+// A running is a Nimbus on loopback, with its log.
+type running struct {
+	t       *testing.T
+	cfg     conf.Config
+	address string
+	client  *nimbusclient.Client
+	stop    func()
+
+	mu  sync.Mutex
+	log strings.Builder
+}
+
+func newCluster(t *testing.T) conf.Config {
+	dir := t.TempDir()
+	return conf.Config{
+		conf.StormLocalDir.Name: dir, conf.EmbeddedStore.Name: filepath.Join(dir, "db"),
+		conf.BindHost.Name: "127.0.0.1", conf.NimbusSeeds.Name: "127.0.0.1",
+	}
+}
+
+// start returns once a Nimbus leads, be it this one or another.
+func start(t *testing.T, layers ...conf.Config) *running {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	cfg := conf.Merge(conf.Defaults(), conf.Merge(layers...), conf.Config{conf.NimbusThriftPort.Name: listener.Addr().(*net.TCPAddr).Port})
+	n := &running{t: t, cfg: cfg, address: listener.Addr().String(), client: nimbusclient.New(cfg)}
+	ctx, cancel := context.WithCancel(t.Context())
+	served := make(chan error)
+	go func() { served <- serve(ctx, cfg, listener, slog.New(slog.NewTextHandler(n, nil))) }()
+	n.stop = sync.OnceFunc(func() {
+		cancel()
+		if err := <-served; err != nil {
+			t.Error(err)
+		}
+		n.client.Close()
+	})
+	t.Cleanup(n.stop)
+	until(t, "a leader", func() bool {
+		_, err := storm.GetClusterInfo.Call(ctx, n.client, thrift.Void{})
+		return err == nil
+	})
+	return n
+}
+
+func (n *running) Write(line []byte) (int, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.log.Write(line)
+}
+
+// logged reports whether text was logged since it last was.
+func (n *running) logged(text string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	found := strings.Contains(strings.ReplaceAll(n.log.String(), `\"`, `"`), text)
+	if found {
+		n.log.Reset()
+	}
+	return found
+}
+
+func until(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("waited in vain for", what)
+		}
+	}
+}
+
+// call makes a call that must succeed.
+func call[A, R any](n *running, m thrift.Method[A, R], args A) R {
+	n.t.Helper()
+	result, err := m.Call(n.t.Context(), n.client, args)
+	check(n.t, err)
+	return result
+}
+
+func (n *running) upload(jar []byte) string {
+	n.t.Helper()
+	location, err := n.client.Upload(n.t.Context(), bytes.NewReader(jar))
+	check(n.t, err)
+	return location
+}
+
+func (n *running) submission(name string) storm.SubmitArgs {
+	return nimbustest.Submission(name, n.upload(nimbustest.Jar(n.t, "resources/main.py", nil)))
+}
+
+func openState(t *testing.T, cfg conf.Config) *cluster.State {
+	nodes, err := store.Open(t.Context(), cfg, slog.Default())
+	check(t, err)
+	t.Cleanup(func() { check(t, nodes.Close()) })
+	return cluster.New(nodes)
+}

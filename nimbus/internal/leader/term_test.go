@@ -1,0 +1,228 @@
+package leader
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/nimbus/internal/liveness"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+const placed = " a:1@1 b:1@1"
+
+var atOnce = storm.KillOptions{WaitSecs: new(int32(0))}
+
+func TestStatusMachine(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		check(t, w.submit("wc"))
+		check(t, w.Activate("wc"))
+		w.want("wc", "ACTIVE"+placed)
+		check(t, w.Deactivate("wc"))
+
+		check(t, w.Rebalance("wc", storm.RebalanceOptions{WaitSecs: new(int32(5)), NumWorkers: new(int32(3)), NumExecutors: map[string]int32{"count": 9}}))
+		if w.Activate("wc") == nil || w.Rebalance("wc", storm.RebalanceOptions{}) == nil {
+			t.Error("a rebalance was interrupted")
+		}
+		w.pass(4, "a", "b")
+		w.want("wc", "REBALANCING"+placed)
+		w.pass(1, "a", "b")
+		w.want("wc", "INACTIVE a:1@2 b:1@2 a:2@2")
+		if s := w.summary("wc"); s.NumExecutors != 7 || s.NumTasks != 7 {
+			t.Errorf("got %+v", s)
+		}
+
+		check(t, w.Kill("wc", storm.KillOptions{}))
+		if err := w.submit("wc"); !errors.As(err, new(*storm.AlreadyAliveException)) || w.Deactivate("wc") == nil {
+			t.Errorf("a killed topology gave way: %v", err)
+		}
+		w.pass(20)
+		w.restart()
+		w.pass(29)
+		w.want("wc", "KILLED a:1@2 b:1@2 a:2@2")
+		w.pass(1)
+		w.want("wc", "gone")
+		if err := w.Activate("wc"); !errors.As(err, new(*storm.NotAliveException)) || len(w.traces("wc")) > 0 {
+			t.Errorf("got %v, and left %q", err, w.traces("wc"))
+		}
+	})
+}
+
+func TestBadRebalancesChangeNothing(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		check(t, w.submit("wc"))
+		for want, options := range map[string]storm.RebalanceOptions{
+			"number of workers":        {NumWorkers: new(int32(0))},
+			`no component "x"`:         {NumExecutors: map[string]int32{"x": 1}},
+			`executors of "count"`:     {NumExecutors: map[string]int32{"count": -1}},
+			"topology.acker.executors": {TopologyConfOverrides: `{"topology.acker.executors": 0}`},
+			"topology.workers":         {TopologyConfOverrides: `{"topology.workers": "two"}`},
+			"resource overrides":       {TopologyResourcesOverrides: map[string]map[string]float64{"count": {}}},
+		} {
+			if err := w.Rebalance("wc", options); !errors.As(err, new(*storm.InvalidTopologyException)) || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %s", err, want)
+			}
+			w.want("wc", "ACTIVE"+placed)
+		}
+	})
+}
+
+func TestWorkIsPushedAtOnce(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		known, start := w.workOf("a").Digest, time.Now()
+		after := func(change func() error) []gale.TopologyWork {
+			answer := make(chan gale.Work)
+			go func() {
+				work, _ := w.AwaitWork(t.Context(), gale.AwaitWorkArgs{Node: "a", Known: known, WaitMillis: 30000})
+				answer <- work
+			}()
+			synctest.Wait()
+			check(t, change())
+			work := <-answer
+			known = work.Digest
+			return work.Topologies
+		}
+		submitted := after(func() error { return w.submit("wc") })
+		paused := after(func() error { return w.Deactivate("wc") })
+		killed := after(func() error { return w.Kill("wc", atOnce) })
+		if !submitted[0].Directive.Active || paused[0].Directive.Active || len(killed) > 0 || time.Since(start) > 0 {
+			t.Errorf("after %s: %v, %v, %v", time.Since(start), submitted, paused, killed)
+		}
+		w.stop()
+		if _, err := w.AwaitWork(t.Context(), gale.AwaitWorkArgs{Node: "a"}); err == nil {
+			t.Error("a former leader handed out work")
+		}
+	})
+}
+
+func TestExecutorsMoveOnlyAfterSilence(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		check(t, w.submit("wc"))
+		w.pass(5, "a", "b")
+		w.leave("b")
+		top := w.workOf("b").Topologies[0]
+		beat := storm.SupervisorWorkerHeartbeat{StormID: top.ID}
+		for _, e := range top.Directive.Assignment.Slots[1].Executors {
+			beat.Executors = append(beat.Executors, storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last})
+		}
+		for range 10 {
+			check(t, w.Heartbeat(beat))
+			w.pass(29, "a")
+		}
+		w.want("wc", "ACTIVE"+placed)
+		w.pass(3, "a")
+		w.want("wc", "ACTIVE a:1@1 a:2@2")
+	})
+}
+
+func TestMassSilenceMovesNothing(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		check(t, w.submit("wc"))
+		w.pass(5, "a", "b")
+		w.pass(200)
+		if got := w.summary("wc").SchedStatus; got != massSilenceNotice {
+			t.Errorf("the alarm is %q", got)
+		}
+		w.pass(10, "a")
+		w.pass(60, "a", "b")
+		w.want("wc", "ACTIVE"+placed)
+	})
+}
+
+func TestAWorkerThatCannotStartMovesWithoutATimeout(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		check(t, w.submit("wc"))
+		w.pass(2, "a")
+		top := w.workOf("b").Topologies[0]
+		exit := gale.ExitArgs{Node: "b", Worker: liveness.WorkerOf(top.ID, top.Directive.Assignment.Slots[1]).WorkerID}
+		for _, want := range []string{placed, " a:1@1 a:2@2", " a:1@1 a:2@2"} {
+			w.Exit(exit)
+			synctest.Wait()
+			w.want("wc", "ACTIVE"+want)
+			exit.Move = true
+		}
+	})
+}
+
+func TestWaitingTopologyGetsSlotsAsTheyCome(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		check(t, errors.Join(w.submit("one"), w.submit("two"), w.submit("xyz")))
+		if s := w.summary("xyz"); s.NumWorkers != 0 || !strings.Contains(s.SchedStatus, "no slot is free") {
+			t.Errorf("got %+v", s)
+		}
+		w.join("c")
+		w.want("xyz", "ACTIVE c:1@1 c:2@1")
+	})
+}
+
+func TestLostBlobsBreakOnlyTheirTopology(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		check(t, errors.Join(w.submit("lost"), w.submit("sound")))
+		before := w.workOf("a").Digest
+		check(t, w.Blobs.Delete(stormwire.JarKey(w.summary("lost").ID)))
+		w.restart()
+		if lost, sound := w.summary("lost").SchedStatus, w.summary("sound").SchedStatus; !strings.HasPrefix(lost, "broken") || sound != "" {
+			t.Errorf("got %q and %q", lost, sound)
+		}
+		if w.workOf("a").Digest != before {
+			t.Error("a restart changed the work")
+		}
+		check(t, errors.Join(w.Kill("lost", atOnce), w.submit("lost")))
+		w.want("lost", "ACTIVE"+placed)
+	})
+}
+
+func TestShortLivedTopologiesLeaveNothing(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		for range 20 {
+			check(t, w.submit("brief"))
+			id := w.summary("brief").ID
+			check(t, w.Kill("brief", atOnce))
+			check(t, w.State.ReportError(t.Context(), id, "count", storm.ErrorInfo{Error: "a last word"}))
+		}
+		if w.pass(11); len(w.traces("brief")) > 0 {
+			t.Errorf("left %q", w.traces("brief"))
+		}
+	})
+}
+
+// Each change is cut off at each of its writes. The next leader must find it done or not begun.
+func TestEveryInterruptedChangeIsWholeOrAbsent(t *testing.T) {
+	for _, c := range []struct {
+		name          string
+		change        func(*world) error
+		before, after string
+	}{
+		{"new", func(w *world) error { return w.submit("new") }, "gone", "ACTIVE a:2@1 b:2@1"},
+		{"old", func(w *world) error { return w.Kill("old", atOnce) }, "ACTIVE" + placed, "gone"},
+		{"old", func(w *world) error {
+			return w.Rebalance("old", storm.RebalanceOptions{WaitSecs: new(int32(0)), TopologyConfOverrides: `{"mine": 1.0}`})
+		}, "ACTIVE" + placed, "ACTIVE a:1@2 b:1@2"},
+	} {
+		for writes, whole := int64(0), false; !whole && writes < 50 && !t.Failed(); writes++ {
+			inWorld(t, func(t *testing.T, w *world) {
+				check(t, w.submit("old"))
+				synctest.Wait()
+				w.nodes.writesLeft.Store(writes)
+				want := c.after
+				if c.change(w) != nil {
+					want = c.before
+				}
+				whole = w.nodes.writesLeft.Load() >= 0
+				w.restart()
+				w.want(c.name, want)
+				// A live one has 12 nodes, and two folders for each blob.
+				if traces := w.traces(c.name); len(traces) != map[bool]int{true: 0, false: 18}[want == "gone"] {
+					t.Fatalf("after %d writes, %s has %q", writes, c.name, traces)
+				}
+				if cfg, _ := w.Conf(Ref{Name: c.name}); strings.Contains(cfg, `"mine":1.0`) != strings.Contains(want, "@2") {
+					t.Fatalf("after %d writes, the configuration is %s", writes, cfg)
+				}
+			})
+		}
+	}
+}
