@@ -18,6 +18,8 @@ var (
 
 	// NimbusSeeds are the hosts on which to look for Nimbus.
 	NimbusSeeds = key("nimbus.seeds", []string{"localhost"}, listOf(text))
+	// nimbusHost had the place of NimbusSeeds before Storm 1.0.
+	nimbusHost = optionalKey("nimbus.host", text)
 	// NimbusThriftPort is the port of Nimbus.
 	NimbusThriftPort = key("nimbus.thrift.port", 6627, port)
 

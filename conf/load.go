@@ -17,8 +17,6 @@ const (
 	mainFile = "storm.yaml"
 	// authFile lies beside storm.yaml, and overrides everything for a daemon.
 	authFile = "storm-cluster-auth.yaml"
-	// legacyNimbusHost was the key of Nimbus's address before Storm 1.0.
-	legacyNimbusHost = "nimbus.host"
 )
 
 // Sources say where [Load] finds a configuration.
@@ -130,10 +128,8 @@ func checkSpelling(name string, v any) error {
 
 // withSeeds lets nimbus.host stand for nimbus.seeds in a layer that lacks those.
 func withSeeds(layer Config) Config {
-	if host := layer[legacyNimbusHost]; host != nil && layer[NimbusSeeds.Name] == nil {
-		if seeds, err := checkValue(NimbusSeeds.Name, host); err == nil {
-			return Merge(layer, Config{NimbusSeeds.Name: seeds})
-		}
+	if host, ok := nimbusHost.Lookup(layer); ok && layer[NimbusSeeds.Name] == nil {
+		return Merge(layer, Config{NimbusSeeds.Name: []any{host}})
 	}
 	return layer
 }

@@ -98,12 +98,14 @@ func (d *document) syntaxError(source []byte, cause error) error {
 	}
 	problem := errorPrefix.ReplaceAllString(cause.Error(), "")
 	switch {
+	case bytes.ContainsAny(bytes.Join(lines[max(bad-2, 0):bad], nil), "\u00a0\u3000"):
+		problem += "; replace the no-break or wide spaces on this line or the one before with plain ones"
 	case strings.Contains(problem, "<document start>"), strings.Contains(problem, "expected key"):
 		problem += "; indent all keys alike, and quote whole values"
 	case strings.Contains(problem, "mapping values"), strings.Contains(problem, "expected ':'"):
 		problem += "; check the indentation, and that this key and the one before end in a colon and a space"
 	case strings.Contains(problem, "cannot start any token"):
-		problem += "; indent with spaces, and quote values that start with % or @"
+		problem += "; indent with spaces, and quote values that start with %, @ or `"
 	}
 	return d.errorAt(bad, keyOnLine(source, bad), errors.New(problem))
 }

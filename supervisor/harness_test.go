@@ -128,9 +128,10 @@ type host struct {
 func newHost(t *testing.T, settings conf.Config) *host {
 	t.Parallel()
 	h := &host{T: t, blobs: map[string][]byte{}, unsent: map[string][]byte{}}
-	dir, slot := t.TempDir(), h.listen(0)
-	h.port = portOf(slot)
-	h.check(slot.Close())
+	dir := t.TempDir()
+	port, err := process.ProbePort("127.0.0.1:0")
+	h.check(err)
+	h.port = int32(port)
 	h.cfg = conf.Merge(conf.Config{
 		conf.StormLocalDir.Name:        dir,
 		conf.StormLogDir.Name:          filepath.Join(dir, "logs"),

@@ -81,13 +81,11 @@ func (n *node) nextIncarnation() int64 {
 }
 
 func (n *node) checkPort(port int32) error {
-	probe, err := net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(n.cfg), strconv.Itoa(int(port))))
+	_, err := process.ProbePort(net.JoinHostPort(conf.BindHost.Get(n.cfg), strconv.Itoa(int(port))))
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("%w; stop that one, or change %s", errPortTaken, conf.SupervisorSlotsPorts.Name)
-	} else if err != nil {
-		return err
 	}
-	return probe.Close()
+	return err
 }
 
 // openLog returns a file, not a pipe, which would break with the supervisor's end.

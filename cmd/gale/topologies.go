@@ -192,7 +192,7 @@ func rebalanceVerb() *cli.Command {
 		Flags: []cli.Flag{
 			waitFlag(),
 			&cli.IntFlag{Name: "n", Aliases: []string{"num-workers"}, Usage: "use `COUNT` workers", DefaultText: "as before"},
-			&cli.StringSliceFlag{Name: "e", Aliases: []string{"executor", "executors"}, Usage: "set a number of executors, as `COMPONENT=COUNT`"},
+			&cli.StringSliceFlag{Name: "e", Aliases: []string{"executor"}, Usage: "set a number of executors, as COMPONENT=COUNT"},
 			&cli.StringFlag{Name: "r", Aliases: []string{"resources"}, Usage: "set resources by component, as `JSON`"},
 			&cli.StringFlag{Name: "t", Aliases: []string{"topology-conf"}, Usage: "override the configuration, as `JSON`"},
 		},

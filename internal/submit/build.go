@@ -104,17 +104,20 @@ func (p Program) fill(ctx context.Context, b *Bundle, source string, platforms [
 			}
 		}
 	}
-	if b.Description, err = p.describe(ctx, binaries[LocalPlatform]); err != nil {
+	resources := filepath.Join(source, resourcesFolder)
+	if _, err := os.Stat(resources); errors.Is(err, fs.ErrNotExist) {
+		resources = filepath.Join(b.scratch, resourcesFolder)
+		if err := os.Mkdir(resources, 0o700); err != nil {
+			return err
+		}
+	}
+	if b.Description, err = p.describe(ctx, binaries[LocalPlatform], resources); err != nil {
 		return err
 	}
 	if !slices.Contains(platforms, LocalPlatform) {
 		delete(binaries, LocalPlatform)
 	}
-	contents := jar.Contents{Binaries: binaries, Args: p.Args, Topology: b.Topology}
-	resources := filepath.Join(source, resourcesFolder)
-	if _, err := os.Stat(resources); !errors.Is(err, fs.ErrNotExist) {
-		contents.Resources = os.DirFS(resources)
-	}
+	contents := jar.Contents{Binaries: binaries, Args: p.Args, Topology: b.Topology, Resources: os.DirFS(resources)}
 	f, err := os.Create(b.Jar)
 	if err != nil {
 		return err
@@ -145,17 +148,18 @@ func runGroup(cmd *exec.Cmd) error {
 	return cmd.Run()
 }
 
-func (p Program) describe(ctx context.Context, binary string) (d plan.Description, err error) {
+// describe runs the program among its resources, so that it finds the files that its workers will.
+func (p Program) describe(ctx context.Context, binary, resources string) (d plan.Description, err error) {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	file := binary + ".json"
 	run := exec.CommandContext(ctx, binary, p.Args...)
-	run.Args[0], run.Stdout, run.Stderr = p.Package, p.Output, p.Output
+	run.Args[0], run.Dir, run.Stdout, run.Stderr = p.Package, resources, p.Output, p.Output
 	run.Env = append(run.Environ(), workerlink.DescribeEnv+"="+file)
 	if err := runGroup(run); errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return d, fmt.Errorf("%s did not reach worker.Main within %v", p.Package, describeTimeout)
 	} else if err != nil {
-		return d, fmt.Errorf("%s failed while it built its topology: %w", p.Package, err)
+		return d, fmt.Errorf("%s failed while it built its topology (%w); like its workers, it runs in its resources folder, so other paths must be absolute", p.Package, err)
 	}
 	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {

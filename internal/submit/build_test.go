@@ -33,7 +33,10 @@ func module(t *testing.T, source string) string {
 func TestBuildPacksBinaryArgumentsAndResources(t *testing.T) {
 	dir := module(t, fmt.Sprintf(`package main
 import "os"
-func main() { os.WriteFile(os.Getenv(%q), []byte(%q + os.Args[1] + "}}"), 0600) }`,
+func main() {
+	if _, err := os.Stat("bolt.py"); err != nil { panic(err) }
+	os.WriteFile(os.Getenv(%q), []byte(%q + os.Args[1] + "}}"), 0600)
+}`,
 		workerlink.DescribeEnv, `{"topology":{"components":[{"id":"words"}]},"conf":{"topology.workers":`))
 	b, err := Program{Package: dir, Args: []string{"3", "$two words"}, Output: t.Output()}.Build(t.Context(), []string{LocalPlatform})
 	check(t, err)

@@ -8,9 +8,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -52,6 +54,20 @@ type Group struct {
 	child *os.Process
 }
 
+// starting keeps forks away from ProbePort: until its exec, a child would hold the probe open.
+var starting sync.RWMutex
+
+// ProbePort listens on a TCP address and lets it go again. It returns the port.
+func ProbePort(address string) (int, error) {
+	starting.Lock()
+	defer starting.Unlock()
+	probe, err := net.Listen("tcp", address)
+	if err != nil {
+		return 0, err
+	}
+	return probe.Addr().(*net.TCPAddr).Port, probe.Close()
+}
+
 // Start starts the command that newCmd returns, whose output must go to files.
 // It gets a session of its own, so that it outlives the caller and its terminal.
 func Start(newCmd func() *exec.Cmd, mark string) (*Group, error) {
@@ -59,7 +75,9 @@ func Start(newCmd func() *exec.Cmd, mark string) (*Group, error) {
 		cmd := newCmd()
 		cmd.Env = append(cmd.Environ(), markEnv+"="+mark)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		starting.RLock()
 		err := cmd.Start()
+		starting.RUnlock()
 		if err == nil {
 			s, _ := inspect(cmd.Process.Pid) // it may have ended already
 			return &Group{Identity{cmd.Process.Pid, s.Start}, mark, cmd.Process}, nil

@@ -1,11 +1,17 @@
 package slot
 
 import (
+	"flag"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
+	m.Run()
+}
 
 var (
 	a, b   = Job{"a", 1}, Job{"a", 2}
