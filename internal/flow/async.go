@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gale/gale/internal/value"
 	"github.com/gale/gale/thrift/gale"
@@ -19,6 +20,9 @@ type Shared struct {
 	once          sync.Once
 	ready         Counter
 	emits, acks   *Outbox
+
+	emitted atomic.Int64
+	awaited atomic.Bool
 }
 
 // NewShared returns the companion of a bolt's outbox. It costs little until it is used.
@@ -32,6 +36,12 @@ func (s *Shared) prepare() {
 		s.emits.eager, s.acks.eager = true, true
 		s.ready.Add(1)
 	})
+}
+
+// Await returns the number of emits so far. The next one nudges the task's bell.
+func (s *Shared) Await() int64 {
+	s.awaited.Store(true)
+	return s.emitted.Load()
 }
 
 // AddStats adds the counts of emits to stats. Any goroutine may call it.
@@ -83,6 +93,10 @@ func (a *Async) EmitAnchored(r *Route, direct int, anchors []Tuple, values []val
 	s.own.rescue()
 	s.own.mu.Unlock()
 	tasks := s.emits.EmitAnchored(r, direct, anchors, values)
+	s.emitted.Add(1)
+	if s.awaited.Load() && s.awaited.Swap(false) {
+		s.own.bell.Nudge()
+	}
 	if len(tasks) == 1 {
 		return s.emits.lanes[tasks[0]].to[:]
 	}

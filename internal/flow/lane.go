@@ -17,7 +17,9 @@ type lane struct {
 	used    int // values
 	content int // bytes
 
+	// to and alone are arrays, so that lists of this one task need no allocation.
 	to          [1]int
+	alone       [1]*lane
 	sink        Sink
 	local       bool
 	window      *window // nil for acks

@@ -31,7 +31,7 @@ type Outbox struct {
 	trees      *Trees  // of a spout
 	ledger     *Ledger // of a bolt
 	async      *Async
-	congested  *window
+	congested  []*lane
 	refused    Counter
 	scratch    scratch
 
@@ -76,6 +76,7 @@ func newOutbox(links *Links, bell *Bell) *Outbox {
 
 func (o *Outbox) newLane(to int) *lane {
 	l := &lane{to: [1]int{to}}
+	l.alone[0] = l
 	l.sink, l.local = o.links.net.Sink(to)
 	return l
 }
@@ -88,7 +89,7 @@ func (o *Outbox) makeRoom(l *lane, width int) {
 		o.mu.Unlock()
 	}
 	if l.window != nil && !l.closesCycle && !l.window.hasRoom() {
-		o.awaitCredit(l.window)
+		o.awaitCredit(l.alone[:])
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -106,34 +107,6 @@ func (o *Outbox) send(l *lane, b *Batch) {
 	if !o.abandoned {
 		l.send(o.links.task, b)
 	}
-}
-
-func (o *Outbox) awaitCredit(w *window) {
-	// A spout had better wait between calls of Next, where it can take acks and time-outs.
-	if o.trees != nil && !w.overdrawnTwice() {
-		o.congested = w
-		o.bell.Ring()
-		return
-	}
-	o.Flush()
-	for w.mustWait() {
-		select {
-		case <-o.bell.wake:
-		case <-o.links.net.Halt:
-			o.mu.Lock()
-			o.abandoned = true
-			o.mu.Unlock()
-			return
-		}
-	}
-}
-
-// Congested reports whether a spout has run out of credit. If so, its bell's Wait ends when credit returns.
-func (o *Outbox) Congested() bool {
-	if o.congested != nil && !o.congested.mustWait() {
-		o.congested = nil
-	}
-	return o.congested != nil
 }
 
 // Flush sends all that the outbox holds. It does not block.

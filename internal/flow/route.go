@@ -63,7 +63,8 @@ func (o *Outbox) Primary() *Route { return o.primary }
 // grouper is one subscription, as one outbox sees it.
 type grouper struct {
 	*subscription
-	lanes []*lane // by rising task id
+	outbox *Outbox
+	lanes  []*lane // by rising task id
 	// near are the lanes that a local-first grouping tries first.
 	near         []*lane
 	turn         int
@@ -76,7 +77,7 @@ type grouper struct {
 
 func (o *Outbox) newGrouper(stream *Stream, sub *subscription) *grouper {
 	net := o.links.net
-	g := &grouper{subscription: sub, passOverBusy: !net.StrictShuffle}
+	g := &grouper{subscription: sub, outbox: o, passOverBusy: !net.StrictShuffle && !sub.closesCycle}
 	var local []*lane
 	for _, to := range sub.bolt.Tasks() {
 		l := o.lanes[to]
@@ -143,6 +144,7 @@ func (g *grouper) shuffle() *lane {
 		if l := g.nextReady(g.lanes); l != nil {
 			return l
 		}
+		return g.outbox.awaitCredit(g.lanes)
 	}
 	return g.next(g.lanes)
 }
@@ -197,7 +199,7 @@ func (g *grouper) appendLanes(lanes []*lane, values []value.Value, direct int) (
 			}
 			lanes = append(lanes, g.lanes[task-g.bolt.First])
 		}
-	case g.grouping == plan.All:
+	case g.grouping == plan.All || len(g.lanes) == 1:
 		lanes = append(lanes, g.lanes...)
 	default:
 		lanes = append(lanes, g.pick(values))

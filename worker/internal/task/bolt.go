@@ -25,13 +25,13 @@ type bolt struct {
 	next    int // in backlog
 	// loaded says that the cursor is in backlog[next], and executing that its tuple is unfinished.
 	loaded, executing bool
-	// unflushed says that input came since the last Flush.
+	// unflushed says that Flush was not called since the last input, or ever.
 	unflushed bool
 	tickDue   atomic.Bool
 }
 
 func newBolt(t *Task) *bolt {
-	b := &bolt{Task: t, ledger: flow.NewLedger(t.env.Net.Graph, t.component, &t.env.Clock), ends: newEnds(t.env.Net, t.component)}
+	b := &bolt{Task: t, ledger: flow.NewLedger(t.env.Net.Graph, t.component, &t.env.Clock), ends: newEnds(t.env.Net, t.component), unflushed: true}
 	t.out = flow.NewBoltOutbox(t.links, b.ledger)
 	b.shared, b.cursor = flow.NewShared(t.out), flow.NewCursor(t.out)
 	return b
@@ -57,22 +57,21 @@ func (b *bolt) serve(life context.Context, instance any) error {
 				return fmt.Errorf("in Tick: %w", err)
 			}
 		}
-		if !b.loaded && b.ends.due(b.env.Phase() >= Isolated) {
-			b.unflushed = true
-			if err := b.flushIfNeeded(instance); err != nil {
-				return err
-			}
-			b.ends.passOn()
-			b.out.Mark(flow.Mark{Kind: flow.EndOfStream})
-		}
 		if b.next == len(b.backlog) {
 			b.backlog, b.next = b.inbox.Take(b.backlog), 0
 		}
-		if len(b.backlog) == 0 {
-			b.park(b.ends.passed)
-		} else {
+		if len(b.backlog) > 0 {
 			b.work(code)
+			continue
 		}
+		ended := b.ends.all(b.env.Phase() >= Isolated)
+		if ended {
+			if err := b.flushIfNeeded(instance); err != nil {
+				return err
+			}
+			b.markEnd(b.shared.Await())
+		}
+		b.park(ended)
 	}
 }
 

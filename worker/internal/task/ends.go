@@ -8,8 +8,6 @@ type ends struct {
 	ended map[int]bool
 	// open and openLocal count the senders that have not.
 	open, openLocal int
-	// passed says that the bolt has ended its own streams in turn.
-	passed bool
 }
 
 func newEnds(net *flow.Network, bolt *flow.Component) *ends {
@@ -41,13 +39,8 @@ func (e *ends) resume(sender int) {
 	if len(e.ended) > 0 && e.ended[sender] {
 		delete(e.ended, sender)
 		e.count(sender, 1)
-		e.passed = false
 	}
 }
 
-// due reports whether it is time to pass the end on. An isolated worker waits for its own tasks alone.
-func (e *ends) due(isolated bool) bool {
-	return !e.passed && (e.open == 0 || isolated && e.openLocal == 0)
-}
-
-func (e *ends) passOn() { e.passed = true }
+// all reports whether the bolt's input has ended. An isolated worker waits for its own tasks alone.
+func (e *ends) all(isolated bool) bool { return e.open == 0 || isolated && e.openLocal == 0 }

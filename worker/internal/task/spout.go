@@ -29,10 +29,8 @@ type spout struct {
 	active bool
 	// ended says that Next has returned ErrEnd since the last fail.
 	ended bool
-	// markedAt is the outbox's count of events at the last end of stream.
-	markedAt int64
-	idle     time.Duration
-	alarm    *time.Timer
+	idle  time.Duration
+	alarm *time.Timer
 }
 
 func newSpout(t *Task) *spout {
@@ -41,7 +39,7 @@ func newSpout(t *Task) *spout {
 		maxPending = defaultMaxPending
 	}
 	ackers, set := conf.TopologyAckerExecutors.Lookup(t.env.Conf)
-	s := &spout{Task: t, markedAt: -1, trees: flow.NewTrees(flow.TreeOptions{
+	s := &spout{Task: t, trees: flow.NewTrees(flow.TreeOptions{
 		Task: t.id, Untracked: set && ackers == 0, MaxPending: maxPending,
 		Clock: &t.env.Clock, Emitter: t.bell, Acks: t.inbox,
 	})}
@@ -72,7 +70,7 @@ func (s *spout) serve(life context.Context, instance any) error {
 		unsettled := s.settler.unsettled()
 		switch {
 		case s.ended || phase > Running:
-			s.markEnd()
+			s.markEnd(0)
 			s.park(unsettled == 0)
 		case !s.active || unsettled >= s.trees.MaxPending || s.out.Congested():
 			s.park(false)
@@ -146,14 +144,6 @@ func (s *spout) rest(wasBusy bool) {
 func (s *spout) stopAlarm() {
 	if s.alarm != nil {
 		s.alarm.Stop()
-	}
-}
-
-// markEnd ends the spout's streams, and again after any replay.
-func (s *spout) markEnd() {
-	if events := s.out.Events(); events != s.markedAt {
-		s.markedAt = events
-		s.out.Mark(flow.Mark{Kind: flow.EndOfStream})
 	}
 }
 

@@ -84,6 +84,8 @@ type Task struct {
 	// crash ends the current instance. It belongs to the task's goroutine, which may pass it on.
 	crash    func(error)
 	restarts flow.Counter
+	// markedAt is the count of emits and acks at the last end of stream.
+	markedAt int64
 	// naps is odd while the goroutine is parked with nothing more to come.
 	naps flow.Counter
 }
@@ -91,7 +93,7 @@ type Task struct {
 // New returns a task that can take batches at once. Connect completes it.
 func New(env *Env, id int, component *flow.Component, code *blueprint.Component) *Task {
 	t := &Task{
-		env: env, id: id, component: component, code: code, bell: flow.NewBell(),
+		env: env, id: id, component: component, code: code, bell: flow.NewBell(), markedAt: -1,
 		conf: env.Conf, log: env.Logger.With("component", component.ID, "task", id),
 	}
 	if len(component.Conf) > 0 {
@@ -135,6 +137,14 @@ func (t *Task) String() string { return fmt.Sprintf("%s (task %d)", t.component.
 func (t *Task) Rest() (stamp int64, resting bool) {
 	stamp = t.naps.Load()
 	return stamp, stamp%2 == 1 && t.inbox.Queued() == 0 && t.links.InFlight() == 0
+}
+
+// markEnd ends the task's streams, and again if it has emitted since: a replay, a tick's output.
+func (t *Task) markEnd(asyncEmits int64) {
+	if events := t.out.Events() + asyncEmits; events != t.markedAt {
+		t.markedAt = events
+		t.out.Mark(flow.Mark{Kind: flow.EndOfStream})
+	}
 }
 
 // park sends what the task holds, and waits for its bell.

@@ -1,0 +1,79 @@
+// Duplicates finds files with the same content. It walks folders through a
+// cycle, and reads files on goroutines of its own.
+//
+//	go run ./examples/duplicates FOLDER...
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker"
+)
+
+func main() {
+	t := duplicates(os.Args[1:])
+	t.BoltFunc("print", func(in topology.Tuple, _ *topology.Collector) error {
+		_, err := fmt.Printf("%s = %s\n", in.Field("path"), in.Field("twin"))
+		return err
+	}).From("match", topology.Global())
+	worker.Main(t)
+}
+
+func duplicates(folders []string) *topology.Topology {
+	t := topology.New()
+	t.Spout("roots", func() topology.Spout { return &roots{left: folders} }).Emits("path")
+	t.BoltFunc("walk", walk).Parallelism(2).
+		From("roots", topology.Shuffle()).
+		FromStream("walk", "folders", topology.Shuffle()).
+		Stream("folders", "path").Emits("path")
+	t.Bolt("digest", func() topology.Bolt { return &digest{} }).
+		From("walk", topology.LocalFirst()).Emits("sum", "path")
+	t.Bolt("match", func() topology.Bolt { return match{} }).Parallelism(2).
+		From("digest", topology.Fields("sum")).Emits("path", "twin")
+	return t
+}
+
+// roots emits each folder as one tuple, whose tree is all that lies below it.
+type roots struct{ left []string }
+
+func (r *roots) Next(_ context.Context, out *topology.SpoutCollector) error {
+	if len(r.left) == 0 {
+		return topology.ErrEnd
+	}
+	path := topology.String(r.left[0])
+	r.left = r.left[1:]
+	out.Track(path).Emit(path)
+	return nil
+}
+
+func walk(in topology.Tuple, out *topology.Collector) error {
+	folder := in.Field("path").String()
+	out.ResetTimeout(in) // a large tree may take long, as long as it makes progress
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		path := topology.String(filepath.Join(folder, entry.Name()))
+		if entry.IsDir() {
+			out.Stream("folders").Emit(path)
+		} else if entry.Type().IsRegular() {
+			out.Emit(path)
+		}
+	}
+	return err
+}
+
+// match has the first path of each checksum.
+type match map[string]topology.Value
+
+func (m match) Execute(in topology.Tuple, out *topology.Collector) error {
+	sum, path := in.Field("sum").String(), in.Field("path")
+	if twin, seen := m[sum]; !seen {
+		m[sum] = path
+	} else if !twin.Equal(path) {
+		out.Emit(path, twin)
+	}
+	return nil
+}

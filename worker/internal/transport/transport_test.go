@@ -1,0 +1,347 @@
+package transport
+
+import (
+	"bytes"
+	"io"
+	"log/slog"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/thrift/gale"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const senderTask, receiverTask = 1, 2
+
+func testGraph(tb testing.TB) *flow.Graph {
+	g, err := flow.NewGraph(&plan.Topology{Components: []plan.Component{
+		{ID: "a", Kind: plan.Spout, Streams: []plan.Stream{{ID: "s", Fields: []string{"n"}}}},
+		{ID: "b", Kind: plan.Bolt, Inputs: []plan.Input{{Component: "a", Stream: "s"}}},
+	}}, []gale.ComponentTasks{{Component: "a", First: 1, Last: 1}, {Component: "b", First: 2, Last: 2}})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return g
+}
+
+// end is one worker's transport, with a task that holds what it gets.
+type end struct {
+	*Transport
+	port     int32
+	replaced chan string
+	borrowed atomic.Int64
+
+	mu      sync.Mutex
+	log     bytes.Buffer
+	numbers []int64
+	held    []*flow.Batch
+}
+
+func listen(t *testing.T, address string) (net.Listener, int32) {
+	l, err := Listen(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return l, int32(l.Addr().(*net.TCPAddr).Port)
+}
+
+func newEnd(t *testing.T, node string, since, incarnation int64, sync bool) *end {
+	e := &end{replaced: make(chan string, 1000)}
+	l, port := listen(t, "127.0.0.1:0")
+	g := testGraph(t)
+	e.port = port
+	e.Transport = New(Options{
+		TopologyID: "t", Self: Place{Node: node, Since: since}, Incarnation: incarnation, Sync: sync, Graph: g,
+		Local:    func(task int) (*flow.Component, flow.Sink) { return g.ComponentOf(task), inbox{e} },
+		Replaced: func(why string) { e.replaced <- why }, Logger: slog.New(slog.NewTextHandler(e, nil)),
+	})
+	e.Serve(l)
+	t.Cleanup(e.Close)
+	return e
+}
+
+func (e *end) Write(p []byte) (int, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.log.Write(p)
+}
+
+func (e *end) Return(c flow.Cost) { e.borrowed.Add(-c.Tuples) }
+
+type inbox struct{ *end }
+
+func (in inbox) Deliver(b *flow.Batch) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.numbers, in.held = append(in.numbers, b.Values[0].Int()), append(in.held, b)
+}
+
+func (e *end) send(n int) {
+	b := flow.NewBatch(1, 1)
+	b.From, b.To, b.Cost, b.Lender = senderTask, receiverTask, flow.Cost{Tuples: 1, Bytes: 1}, e
+	b.Entries[0], b.Values[0] = flow.Entry{}, value.Int64(int64(n))
+	e.borrowed.Add(1)
+	e.Deliver(b)
+}
+
+func (e *end) got() []int64 {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.numbers
+}
+
+func (e *end) release() {
+	e.mu.Lock()
+	held := e.held
+	e.held = nil
+	e.mu.Unlock()
+	for _, b := range held {
+		b.Release()
+	}
+}
+
+func (e *end) logged(part string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return strings.Contains(e.log.String(), part)
+}
+
+// assign tells the ends that sender feeds receiver, which listens on port.
+func assign(epoch int64, sender, receiver *end, port int32, tell ...*end) {
+	receiver.Transport.mu.Lock()
+	receiver.Self.Port = port
+	receiver.Transport.mu.Unlock()
+	for _, e := range tell {
+		e.Assign(gale.Assignment{Epoch: epoch, Slots: []gale.Slot{
+			{Node: sender.Self.Node, Since: sender.Self.Since, Host: "127.0.0.1", Executors: []gale.Executor{{First: senderTask, Last: senderTask}}},
+			{Node: receiver.Self.Node, Since: receiver.Self.Since, Host: "127.0.0.1", Port: port, Executors: []gale.Executor{{First: receiverTask, Last: receiverTask}}},
+		}})
+	}
+}
+
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	tick := time.NewTicker(time.Millisecond)
+	defer tick.Stop()
+	for deadline := time.Now().Add(time.Minute); !done(); <-tick.C {
+		if time.Now().After(deadline) {
+			t.Fatal("never saw that", what)
+		}
+	}
+}
+
+// wire is a proxy that can lose what crosses it, and cut its connections.
+type wire struct {
+	port                    int32
+	target                  atomic.Int32
+	loseFrames, loseReplies atomic.Bool
+	lost                    atomic.Int64
+	conns                   sync.Map
+}
+
+func newWire(t *testing.T, target int32) *wire {
+	l, port := listen(t, "127.0.0.1:0")
+	w := &wire{port: port}
+	w.target.Store(target)
+	t.Cleanup(func() { l.Close(); w.cut() })
+	pump := func(to, from net.Conn, lose *atomic.Bool) {
+		defer to.Close()
+		defer from.Close()
+		for buf := make([]byte, 4096); ; {
+			n, err := from.Read(buf)
+			if err != nil {
+				return
+			}
+			if lose.Load() {
+				w.lost.Add(1)
+			} else if _, err := to.Write(buf[:n]); err != nil {
+				return
+			}
+		}
+	}
+	go func() {
+		for {
+			near, err := l.Accept()
+			if err != nil {
+				return
+			}
+			far, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(w.target.Load())})
+			if err != nil {
+				near.Close()
+				continue
+			}
+			w.conns.Store(near, nil)
+			go pump(far, near, &w.loseFrames)
+			go pump(near, far, &w.loseReplies)
+		}
+	}()
+	return w
+}
+
+func (w *wire) cut() {
+	for conn := range w.conns.Range {
+		conn.(net.Conn).Close()
+		w.conns.Delete(conn)
+	}
+	w.loseFrames.Store(false)
+	w.loseReplies.Store(false)
+}
+
+func wiredPair(t *testing.T, sync bool) (sender, receiver *end, w *wire) {
+	sender, receiver = newEnd(t, "s", 1, 1, sync), newEnd(t, "r", 1, 1, sync)
+	w = newWire(t, receiver.port)
+	assign(1, sender, receiver, w.port, sender, receiver)
+	sender.send(0)
+	await(t, "the first tuple arrives", func() bool { return len(receiver.got()) == 1 && sender.Idle() })
+	return sender, receiver, w
+}
+
+func TestSyncModeLosesAndRepeatsNothing(t *testing.T) {
+	sender, receiver, w := wiredPair(t, true)
+	n := 1
+	for round := range 30 {
+		lose := []*atomic.Bool{&w.loseFrames, &w.loseReplies, new(atomic.Bool)}[round%3]
+		lose.Store(true)
+		lost := w.lost.Load()
+		for range 50 {
+			sender.send(n)
+			n++
+		}
+		await(t, "something is lost", func() bool { return w.lost.Load() > lost || round%3 == 2 })
+		w.cut()
+		await(t, "all arrives", func() bool { return len(receiver.got()) >= n && sender.Idle() })
+	}
+	for i, got := range receiver.got() {
+		if got != int64(i) {
+			t.Fatalf("%d came in place %d", got, i)
+		}
+	}
+	if sender.borrowed.Load() != int64(n) || sender.Dropped() != 0 {
+		t.Errorf("%d of %d are borrowed, %d dropped", sender.borrowed.Load(), n, sender.Dropped())
+	}
+	receiver.release()
+	await(t, "the credit is back", func() bool { return sender.borrowed.Load() == 0 })
+}
+
+func TestSyncModeKeepsOneFrameInFlight(t *testing.T) {
+	for sync, want := range map[bool]int{true: 2, false: 3} {
+		sender, receiver, w := wiredPair(t, sync)
+		w.loseReplies.Store(true)
+		sender.send(1)
+		await(t, "the second arrives", func() bool { return len(receiver.got()) == 2 })
+		sender.send(2)
+		await(t, "the third is sent or held", func() bool { return len(receiver.got()) == want })
+		p := sender.peers[receiver.Self]
+		p.mu.Lock()
+		if len(p.queue) != 3-want {
+			t.Errorf("sync %v: %d batches wait", sync, len(p.queue))
+		}
+		p.mu.Unlock()
+	}
+}
+
+func TestAsyncModeCountsEveryDrop(t *testing.T) {
+	sender, receiver, w := wiredPair(t, false)
+	w.loseFrames.Store(true)
+	sender.send(1)
+	await(t, "the frame is lost", func() bool { return w.lost.Load() > 0 })
+	w.cut()
+	await(t, "the drop is counted", func() bool { return sender.Dropped() == 1 })
+	sender.send(2)
+	await(t, "the gap is seen", func() bool { return len(receiver.got()) == 2 && receiver.logged("frames from a worker are missing") })
+	if n := sender.borrowed.Load(); n != 2 {
+		t.Errorf("the receiver holds 2 tuples, but %d are borrowed", n)
+	}
+}
+
+func TestLostCreditComesBack(t *testing.T) {
+	sender, receiver, w := wiredPair(t, false)
+	w.loseReplies.Store(true)
+	receiver.release()
+	await(t, "the receipt is lost", func() bool { return w.lost.Load() > 0 })
+	w.cut()
+	await(t, "the credit is back", func() bool { return sender.borrowed.Load() == 0 })
+	if sender.Dropped() != 0 {
+		t.Errorf("%d dropped", sender.Dropped())
+	}
+}
+
+func TestRestartedReceiverFreesItsSender(t *testing.T) {
+	for _, sync := range []bool{false, true} {
+		sender, receiver, w := wiredPair(t, sync)
+		again := newEnd(t, "r", 1, 2, sync)
+		assign(1, sender, again, w.port, again)
+		w.target.Store(again.port)
+		receiver.Close()
+		await(t, "the credit is back, though the sender is idle", func() bool { return sender.borrowed.Load() == 0 })
+		sender.send(1)
+		await(t, "a single tuple arrives", func() bool { return len(again.got()) == 1 && sender.Dropped() == 1 })
+	}
+}
+
+func TestTuplesFollowATaskAwayAndBack(t *testing.T) {
+	sender, receiver, w := wiredPair(t, false)
+	receiver.Close()
+	silent := newEnd(t, "elsewhere", 2, 1, false)
+	silent.Close()
+	assign(2, sender, silent, w.port, sender)
+	await(t, "the old worker's credit is back", func() bool { return sender.borrowed.Load() == 0 })
+	sender.send(1)
+	back := newEnd(t, "r", 3, 2, false)
+	w.target.Store(back.port)
+	assign(3, sender, back, w.port, sender, back)
+	await(t, "the waiting tuple arrives", func() bool { return len(back.got()) == 1 })
+}
+
+func TestReplacedWorkerIsFenced(t *testing.T) {
+	for want, successor := range map[string]struct{ epoch, incarnation int64 }{
+		"assignment 2 gives its tasks to another worker": {2, 1},
+		"a newer worker runs in its slot":                {1, 2},
+	} {
+		old, receiver, w := wiredPair(t, false)
+		next := newEnd(t, "s", successor.epoch, successor.incarnation, false)
+		assign(successor.epoch, next, receiver, w.port, next)
+		next.send(1)
+		if successor.epoch > 1 {
+			await(t, "the receiver asks for patience", func() bool { return receiver.logged("has not arrived here yet") })
+			assign(successor.epoch, next, receiver, w.port, receiver)
+		}
+		await(t, "the old worker hears of it", func() bool { return len(old.replaced) > 0 && len(receiver.got()) == 2 })
+		if why := <-old.replaced; !strings.Contains(why, want) || len(next.replaced) > 0 {
+			t.Errorf("got %q, want %q", why, want)
+		}
+	}
+}
+
+func TestBadInputClosesOneConnection(t *testing.T) {
+	sender, receiver, _ := wiredPair(t, false)
+	for want, input := range map[string]string{
+		"over the limit of 4096": "GET / HTTP/1.1\r\n\r\n",
+		"was cut short":          "\x00\x00\x00\x09abc",
+		"is not a gale worker's": "\x00\x00\x00\x03abc",
+		"not 9":                  "\x00\x00\x00\x0d" + `{"version":9}`,
+		"serves topology t":      "\x00\x00\x00\x0d" + `{"version":1}`,
+	} {
+		conn, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(receiver.port)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, _ = io.WriteString(conn, input)
+		_ = conn.CloseWrite()
+		_, _ = io.Copy(io.Discard, conn)
+		conn.Close()
+		await(t, "the log says "+want, func() bool { return receiver.logged(want) })
+	}
+	sender.send(1)
+	await(t, "the worker serves on", func() bool { return len(receiver.got()) == 2 })
+}

@@ -1,0 +1,118 @@
+package transport
+
+import (
+	"math"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"pgregory.net/rapid"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/value"
+)
+
+func anyValue(depth int) *rapid.Generator[value.Value] {
+	kinds := []*rapid.Generator[value.Value]{
+		rapid.Just(value.Value{}), rapid.Just(value.Float64(math.NaN())),
+		rapid.Map(rapid.Bool(), value.Bool), rapid.Map(rapid.Int32(), value.Int32), rapid.Map(rapid.Int64(), value.Int64),
+		rapid.Map(rapid.Float32(), value.Float32), rapid.Map(rapid.Float64(), value.Float64), rapid.Map(rapid.String(), value.String),
+		rapid.Map(rapid.IntRange(0, 5000), func(n int) value.Value { return value.String(strings.Repeat("\xff", n)) }),
+		rapid.Map(rapid.String(), func(s string) value.Value { return value.Text(value.KindBytes, s) }),
+		rapid.Just(value.Text(value.KindBigInt, "-1000000000000000000000000000000")),
+	}
+	if depth > 0 {
+		items := rapid.SliceOfN(anyValue(depth-1), 0, 6)
+		kinds = append(kinds,
+			rapid.Map(items, func(v []value.Value) value.Value { return collect(value.KindList, v...) }),
+			rapid.Map(items, func(v []value.Value) value.Value { return collect(value.KindMap, v[:len(v)&^1]...) }))
+	}
+	return rapid.OneOf(kinds...)
+}
+
+func collect(kind value.Kind, items ...value.Value) value.Value {
+	return value.Collection(kind, len(items), func(i int) value.Value { return items[i] })
+}
+
+func TestValuesKeepKindAndContent(t *testing.T) {
+	var d decoder
+	var sent, got []value.Value
+	for seed := range 2000 {
+		sent = append(sent, anyValue(2).Example(seed))
+		frame := appendValue(nil, sent[seed])
+		d.reset(frame)
+		got = append(got, d.value(0))
+		if d.fault != "" || d.more() {
+			t.Fatalf("seed %d: fault %q", seed, d.fault)
+		}
+		clear(frame)
+	}
+	// Compared last: a decoded value must outlive its frame, and the values after it.
+	for seed := range sent {
+		if !value.Equal(sent[seed], got[seed]) {
+			t.Fatalf("seed %d changed", seed)
+		}
+	}
+}
+
+func TestValuesAreMessagePack(t *testing.T) {
+	long := strings.Repeat("雨", 100)
+	v := collect(value.KindList, value.Value{}, value.Bool(true), value.Int32(-7), value.Int64(-7), value.Int64(1<<60),
+		value.Float32(1.5), value.Float64(1), value.String("a"), value.String(long[:60]), value.String(long),
+		value.Text(value.KindBytes, "b"), collect(value.KindMap, value.String("k"), value.Bool(false)))
+	var got any
+	if err := msgpack.Unmarshal(appendValue(nil, v), &got); err != nil {
+		t.Fatal(err)
+	}
+	want := []any{nil, true, int32(-7), int8(-7), int64(1 << 60), float32(1.5), 1.0, "a", long[:60], long, []byte("b"), map[string]any{"k": false}}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%#v", got)
+	}
+}
+
+func TestDeclaredSizesAreCheckedFirst(t *testing.T) {
+	for want, frame := range map[string]string{
+		"more values than it has bytes": "\xdd\x7f\xff\xff\xff",
+		"ends too early":                "\xdb\x7f\xff\xff\xff",
+		"nests too deeply":              strings.Repeat("\xdd\x00\x00\x00\x01", 101) + "\xc0",
+		"unknown format":                "\xc1",
+	} {
+		var d decoder
+		d.reset([]byte(frame))
+		if d.value(0); !strings.Contains(d.fault, want) {
+			t.Errorf("got %q, want %q", d.fault, want)
+		}
+	}
+}
+
+// Whatever decodes without a fault must be safe for a task to walk.
+func FuzzBatch(f *testing.F) {
+	g := testGraph(f)
+	b := flow.NewBatch(2, 4)
+	b.From, b.To = senderTask, receiverTask
+	b.Entries[0], b.Entries[1] = flow.Entry{Root: 5, Edge: 6, More: 1}, flow.Entry{}
+	copy(b.Values, []value.Value{anyValue(2).Example(1), value.Int64(7), value.Int64(8), value.String("x")})
+	whole := appendBatch(nil, g, b)
+	for n := range len(whole) + 1 {
+		f.Add(whole[:n])
+	}
+	f.Fuzz(func(t *testing.T, frame []byte) {
+		var d decoder
+		d.reset(frame)
+		b := d.batch(g, g.ComponentOf)
+		if cut := len(frame) < len(whole) && string(frame) == string(whole[:len(frame)]); cut && d.fault == "" {
+			t.Fatal("a truncated batch was accepted")
+		}
+		if d.fault != "" || b.Acks {
+			return
+		}
+		width := 0
+		for i := range b.Entries {
+			width += g.Width(&b.Entries[i])
+		}
+		if width > len(b.Values) {
+			t.Fatalf("the entries need %d values of %d", width, len(b.Values))
+		}
+	})
+}

@@ -1,0 +1,142 @@
+package worker_test
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/workertest"
+)
+
+// diarist emits once and then blocks. It notes its calls without a lock, so the race detector sees any overlap.
+type diarist struct {
+	calls   []string
+	emitted bool
+}
+
+func (d *diarist) note(call string) error {
+	d.calls = append(d.calls, call)
+	return nil
+}
+
+func (d *diarist) Open(*topology.Task) error                          { return d.note("open") }
+func (d *diarist) Close() error                                       { return d.note("close") }
+func (d *diarist) Activate(*topology.SpoutCollector) error            { return d.note("activate") }
+func (d *diarist) Deactivate(*topology.SpoutCollector) error          { return d.note("deactivate") }
+func (d *diarist) Ack(topology.Value, *topology.SpoutCollector) error { return d.note("ack") }
+
+func (d *diarist) Next(ctx context.Context, out *topology.SpoutCollector) error {
+	_ = d.note("next")
+	if !d.emitted {
+		d.emitted = true
+		out.Track(topology.Int(1)).Emit(topology.Int(1))
+	}
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestBlockedNextMakesWayAndCostsNothing(t *testing.T) {
+	d := &diarist{}
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		top.Spout("spout", func() topology.Spout { return d }).Emits("n")
+		top.BoltFunc("sink", func(topology.Tuple, *topology.Collector) error {
+			time.Sleep(time.Second)
+			return nil
+		}).From("spout", topology.Shuffle())
+		return func(_ *testing.T, r running) {
+			for _, active := range []bool{false, true} {
+				pass(time.Hour)
+				r.Hosts[0].Direct(gale.Directive{Active: active})
+			}
+			pass(time.Hour)
+		}
+	})
+	want := []string{"open", "activate", "next", "ack", "next", "deactivate", "activate", "next", "deactivate", "close"}
+	if !slices.Equal(d.calls, want) {
+		t.Errorf("got  %q\nwant %q", d.calls, want)
+	}
+}
+
+// deaf ignores its context, as a spout on a blocking client does.
+type deaf struct {
+	input   chan int
+	settled *atomic.Int64
+}
+
+func (d deaf) Next(_ context.Context, out *topology.SpoutCollector) error {
+	n, ok := <-d.input
+	if !ok {
+		return topology.ErrEnd
+	}
+	out.Track(topology.Int(n)).Emit(topology.Int(n))
+	return nil
+}
+
+func (d deaf) Settle(_ topology.Value, acked bool) error {
+	if acked {
+		d.settled.Add(1)
+	}
+	return nil
+}
+
+func TestConcurrentSettlerHearsAcksDuringNext(t *testing.T) {
+	for single, during := range map[bool]int64{false: 1, true: 0} {
+		bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+			d := deaf{make(chan int), new(atomic.Int64)}
+			top.Set("spout.single.thread", single)
+			top.Spout("spout", func() topology.Spout { return d }).Emits("n")
+			top.BoltFunc("sink", func(topology.Tuple, *topology.Collector) error {
+				time.Sleep(time.Millisecond)
+				return nil
+			}).From("spout", topology.Shuffle())
+			return func(t *testing.T, _ running) {
+				d.input <- 1
+				pass(time.Second)
+				got := d.settled.Load()
+				close(d.input)
+				pass(time.Second)
+				if got != during || d.settled.Load() != 1 {
+					t.Errorf("single thread %v: %d settled during Next, %d in all", single, got, d.settled.Load())
+				}
+			}
+		})
+	}
+}
+
+func TestConcurrentSettlerUnderLoad(t *testing.T) {
+	const n = 20000
+	for _, ackers := range []int{0, 1} {
+		d := deaf{make(chan int, n), new(atomic.Int64)}
+		for i := range n {
+			d.input <- i
+		}
+		close(d.input)
+		top := topology.New().Set("topology.max.spout.pending", 30).Set("topology.acker.executors", ackers)
+		top.Spout("spout", func() topology.Spout { return d }).Emits("n")
+		top.BoltFunc("sink", discard).Parallelism(2).From("spout", topology.All())
+		workertest.Run(t, top)
+		if d.settled.Load() != n {
+			t.Errorf("%d ackers: %d settled", ackers, d.settled.Load())
+		}
+	}
+}
+
+func TestEmptyNextIsPolledSlowly(t *testing.T) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		var calls atomic.Int64
+		top.Spout("spout", spoutOf(func(context.Context, *topology.SpoutCollector) error {
+			calls.Add(1)
+			return nil
+		}))
+		return func(t *testing.T, _ running) {
+			pass(time.Second)
+			if n := calls.Load(); n < 100 || n > 110 {
+				t.Errorf("%d calls in a second", n)
+			}
+		}
+	})
+}
