@@ -182,7 +182,7 @@ func batcher(size int) topology.Bolt {
 func TestEveryNumberArrivesDespiteFails(t *testing.T) {
 	run := rapid.Custom(func(t *rapid.T) [5]int {
 		return [5]int{
-			rapid.IntRange(1, 3).Draw(t, "workers"), rapid.IntRange(1, 3).Draw(t, "tasks"), rapid.IntRange(1, 700).Draw(t, "batch"),
+			rapid.IntRange(1, 3).Draw(t, "workers"), rapid.IntRange(1, 3).Draw(t, "tasks"), rapid.IntRange(1, 40).Draw(t, "batch"),
 			rapid.IntRange(1, 2000).Draw(t, "inbox"), rapid.IntRange(0, 1).Draw(t, "sync"),
 		}
 	})
@@ -218,6 +218,21 @@ func TestEveryNumberArrivesDespiteFails(t *testing.T) {
 				t.Errorf("%d acked, %d failed, %d timed out", got.Acked, got.Failed, got.TimedOut)
 			}
 		})
+	}
+}
+
+func TestTupleWithThousandsOfAnchorsFailsThemAll(t *testing.T) {
+	top := topology.New()
+	top.Spout("numbers", upTo(5000)).Emits("n")
+	top.Bolt("batch", func() topology.Bolt { return batcher(3000) }).From("numbers", topology.Shuffle()).Emits("list")
+	top.BoltFunc("sink", func(in topology.Tuple, _ *topology.Collector) error {
+		if in.Value(0).Len() == 3000 {
+			return errors.New("too many")
+		}
+		return nil
+	}).From("batch", topology.Shuffle())
+	if got := workertest.Run(t, top, workertest.Workers(2)); got.Failed != 3000 || got.Acked != 2000 {
+		t.Errorf("%d failed, %d acked", got.Failed, got.Acked)
 	}
 }
 
