@@ -1,0 +1,10 @@
+import storm
+
+
+class Split(storm.BasicBolt):
+    def process(self, tup):
+        for word in tup.values[0].split():
+            storm.emit([word])
+
+
+Split().run()
