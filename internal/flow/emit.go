@@ -211,7 +211,7 @@ func (o *Outbox) Settle(v Verdict, t Tuple) {
 	case v == Renew:
 		o.judge(v, rec)
 	default:
-		panic(Misuse{errors.New("Ack and Fail take a tuple from Keep; the input itself is acked when Execute returns nil, and failed when it returns an error")})
+		panic(Misuse{errors.New("a collector's Ack and Fail take a tuple from Keep; the input itself is acked when Execute returns nil, and failed when it returns an error")})
 	}
 	if v == Renew {
 		o.Flush()

@@ -43,7 +43,7 @@ func (l *lane) fits(width, content int) bool {
 // put appends a tuple that fits.
 func (l *lane) put(e Entry, values []value.Value, content int) {
 	room := l.values[l.used:][:len(values)]
-	for i, v := range values { // copy would be a call, for one or two values
+	for i, v := range values { //nolint:staticcheck // copy would be a call, for one or two values
 		room[i] = v
 	}
 	l.used += len(values)

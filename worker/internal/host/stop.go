@@ -52,8 +52,8 @@ func Poll(ctx context.Context, done func() bool) bool {
 // the tasks that were stuck in user code, whose goroutines are left behind.
 func (h *Host) Stop(grace time.Duration) error {
 	began := time.Now()
-	await := func(percent time.Duration, done func() bool) {
-		ctx, cancel := context.WithDeadline(context.Background(), began.Add(grace*percent/100))
+	await := func(percent int, done func() bool) {
+		ctx, cancel := context.WithDeadline(context.Background(), began.Add(grace/100*time.Duration(percent)))
 		defer cancel()
 		Poll(ctx, done)
 	}
