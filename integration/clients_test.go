@@ -119,7 +119,8 @@ func TestStreamparseWithoutAJVM(t *testing.T) {
 		sparse("submit", "-n", "wordcount", "-j", jarOfScripts(t, filepath.Join(project, "src")), "-o", "test.dir="+out, "--workers", "2")
 		untilExists(t, filepath.Join(out, "done"))
 		checkCounts(t, out, map[string]int{"the": 1000, "风暴": 500, "and": 500, "gale": 500})
-		wantMatch(t, sparse("list"), "wordcount", "ACTIVE")
+		// The table wraps its cells. After the name come the tasks, executors, workers and uptime.
+		wantMatch(t, sparse("list"), `\| word\w* +\| 5 +\| 5 +\| 2 +\| \d+ +\| ACTI`)
 
 		sparse("kill", "-n", "wordcount", "--wait", "0")
 		dev.Until("it alone is left", func() bool { return len(fixture.Processes(t)) == 1 })

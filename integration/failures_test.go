@@ -18,7 +18,7 @@ import (
 
 const numbersPackage = "./integration/internal/numbers"
 
-// numbersRun is a cluster that runs the numbers topology, with a bolt on storm.py.
+// numbersRun is a cluster that runs the numbers topology, with a bolt on pystorm.
 type numbersRun struct {
 	*testCluster
 	marks string
@@ -32,13 +32,13 @@ const millionNumbers = 1_000_000
 func withNumbers(t *testing.T, options []string, body func(r *numbersRun)) {
 	t.Helper()
 	fixture.Build(t, numbersPackage)
-	python, scripts := filepath.Join(fixture.Streamparse(t), "python"), stormPyScripts(t)
+	python, script := filepath.Join(fixture.Streamparse(t), "python"), filepath.Join(fixture.Root(t), "integration/testdata/pystorm/relay.py")
 	withCluster(t, func(c *testCluster) {
 		r := &numbersRun{testCluster: c, marks: t.TempDir()}
 		for _, name := range []string{"acked", "arrived"} {
 			fixture.WriteFile(t, filepath.Join(r.marks, name), strings.Repeat("\x00", millionNumbers))
 		}
-		r.args = slices.Concat([]string{"-dir", r.marks}, options, []string{python, filepath.Join(scripts, "relay.py")})
+		r.args = slices.Concat([]string{"-dir", r.marks}, options, []string{python, script})
 		r.submit()
 		body(r)
 		r.kill()

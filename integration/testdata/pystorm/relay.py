@@ -3,9 +3,9 @@ import pystorm
 
 class Relay(pystorm.Bolt):
     def process(self, tup):
-        if tup.values.value == "raise":
+        if tup.values[0] == "raise":
             raise ValueError("told to raise")
-        if tup.values.value == "print":
+        if tup.values[0] == "print":
             print("a debug print", end="")
         self.emit(tup.values)
 
