@@ -21,6 +21,11 @@ func (s *State) PutAssignment(ctx context.Context, id string, a Assignment, owne
 	if err := putOwn(ctx, s, ownAssignmentsRoot+"/"+id, a); err != nil {
 		return err
 	}
+	return s.put(ctx, assignmentsRoot+"/"+id, a.Storm(owner, codeDir))
+}
+
+// Storm returns the placement in Storm's form.
+func (a Assignment) Storm(owner, codeDir string) storm.Assignment {
 	wire := storm.Assignment{
 		MasterCodeDir:         codeDir,
 		NodeHost:              map[string]string{},
@@ -43,5 +48,5 @@ func (s *State) PutAssignment(ctx context.Context, id string, a Assignment, owne
 			wire.ExecutorStartTimeSecs.Add(executor, a.StartSecs[i])
 		}
 	}
-	return s.put(ctx, assignmentsRoot+"/"+id, wire)
+	return wire
 }

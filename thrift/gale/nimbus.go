@@ -22,6 +22,9 @@ var (
 	ReportWorkers = thrift.NewMethod[ReportArgs, thrift.Void](service+"reportWorkers", unavailable)
 	// ReportExit tells Nimbus that a worker ended without being asked to.
 	ReportExit = thrift.NewMethod[ExitArgs, thrift.Void](service+"reportExit", unavailable)
+	// FinishProfile withdraws one of [TopologyWork.Profiles], once it is carried out.
+	// A request that has replaced it, with another time stamp, stays.
+	FinishProfile = thrift.NewMethod[storm.ProfilerArgs, thrift.Void](service+"finishProfile", unavailable)
 	// GetPlatforms lists each GOOS/GOARCH on which a supervisor runs native workers, sorted.
 	GetPlatforms = thrift.NewMethod[thrift.Void, []string](service+"getPlatforms", unavailable)
 	// GetWorkers returns the latest report of each live worker of the topology with this name.
@@ -61,6 +64,28 @@ type TopologyWork struct {
 	Jar       Blob             `thrift:"5,required" json:"jar"`
 	Code      Blob             `thrift:"6,required" json:"code"`
 	Conf      Blob             `thrift:"7,required" json:"conf"`
+	// Files are the blobs of topology.blobstore.map, and the dependency jars, sorted by key.
+	Files []File `thrift:"8,optional" json:"files,omitempty"`
+	// LogLevels are by logger. One with a ResetLogLevelTimeoutEpoch ends then.
+	LogLevels   map[string]storm.LogLevel `thrift:"9,optional" json:"logLevels,omitempty"`
+	Credentials map[string]string         `thrift:"10,optional" json:"credentials,omitempty"`
+	// Debug is by component. The entry under ID holds for those that have none.
+	Debug map[string]storm.DebugOptions `thrift:"11,optional" json:"debug,omitempty"`
+	// Profiles are the open requests for this node's workers.
+	Profiles []storm.ProfileRequest `thrift:"12,optional" json:"profiles,omitempty"`
+}
+
+// File is a blob that a topology's workers find in their working directory.
+type File struct {
+	Blob Blob `thrift:"1,required" json:"blob"`
+	// LocalName is a file name without folders.
+	LocalName string `thrift:"2,required" json:"localName"`
+	// Uncompress says that the blob is an archive, and LocalName the folder of its content.
+	Uncompress bool `thrift:"3,required" json:"uncompress"`
+	// WorkerRestart says that a new version restarts the workers.
+	WorkerRestart bool `thrift:"4,required" json:"workerRestart"`
+	// Dependency marks a jar for the class path.
+	Dependency bool `thrift:"5,required" json:"dependency"`
 }
 
 // Blob names a file that Nimbus serves. Version is the CRC-32C of its content.

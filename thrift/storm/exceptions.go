@@ -34,3 +34,17 @@ type KeyNotFoundException struct {
 }
 
 func (e *KeyNotFoundException) Error() string { return e.Msg }
+
+// KeyAlreadyExistsException says that a blob's key is in use.
+type KeyAlreadyExistsException struct {
+	Msg string `thrift:"1,required"`
+}
+
+func (e *KeyAlreadyExistsException) Error() string { return e.Msg }
+
+// IllegalStateException says that a blob cannot be deleted while a topology uses it.
+type IllegalStateException struct {
+	Msg string `thrift:"1,required"`
+}
+
+func (e *IllegalStateException) Error() string { return e.Msg }

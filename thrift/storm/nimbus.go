@@ -1,6 +1,10 @@
 package storm
 
-import "github.com/gale/gale/thrift"
+import (
+	"slices"
+
+	"github.com/gale/gale/thrift"
+)
 
 var (
 	alreadyAlive *AlreadyAliveException
@@ -8,54 +12,66 @@ var (
 	invalid      *InvalidTopologyException
 	unauthorized *AuthorizationException
 	keyNotFound  *KeyNotFoundException
+	keyExists    *KeyAlreadyExistsException
+	illegalState *IllegalStateException
 )
 
-// The methods of Nimbus that upload a jar and download a blob.
+var nimbusMethods []thrift.Signature
+
+func nimbusMethod[A, R any](name string, throws ...error) thrift.Method[A, R] {
+	m := thrift.NewMethod[A, R](name, throws...)
+	nimbusMethods = append(nimbusMethods, m.Signature)
+	return m
+}
+
+// NimbusMethods lists every method that a Nimbus of any line of Storm has.
+func NimbusMethods() []thrift.Signature { return slices.Clone(nimbusMethods) }
+
+// The methods of Nimbus that upload a jar, and the download of Storm up to 1.x.
 var (
-	BeginFileUpload   = thrift.NewMethod[thrift.Void, string]("beginFileUpload", unauthorized)
-	UploadChunk       = thrift.NewMethod[ChunkArgs, thrift.Void]("uploadChunk", unauthorized)
-	FinishFileUpload  = thrift.NewMethod[LocationArgs, thrift.Void]("finishFileUpload", unauthorized)
-	BeginBlobDownload = thrift.NewMethod[KeyArgs, BeginDownloadResult]("beginBlobDownload", unauthorized, keyNotFound)
-	DownloadBlobChunk = thrift.NewMethod[SessionArgs, []byte]("downloadBlobChunk", unauthorized)
+	BeginFileUpload   = nimbusMethod[thrift.Void, string]("beginFileUpload", unauthorized)
+	UploadChunk       = nimbusMethod[ChunkArgs, thrift.Void]("uploadChunk", unauthorized)
+	FinishFileUpload  = nimbusMethod[LocationArgs, thrift.Void]("finishFileUpload", unauthorized)
+	BeginFileDownload = nimbusMethod[FileArgs, string]("beginFileDownload", unauthorized)
+	DownloadChunk     = nimbusMethod[IDArgs, []byte]("downloadChunk", unauthorized)
 )
 
 // The methods of Nimbus that start, change and end a topology.
 var (
-	IsTopologyNameAllowed  = thrift.NewMethod[NameArgs, bool]("isTopologyNameAllowed", unauthorized)
-	SubmitTopology         = thrift.NewMethod[SubmitArgs, thrift.Void]("submitTopology", alreadyAlive, invalid, unauthorized)
-	SubmitTopologyWithOpts = thrift.NewMethod[SubmitArgs, thrift.Void]("submitTopologyWithOpts", alreadyAlive, invalid, unauthorized)
-	KillTopology           = thrift.NewMethod[NameArgs, thrift.Void]("killTopology", notAlive, unauthorized)
-	KillTopologyWithOpts   = thrift.NewMethod[KillArgs, thrift.Void]("killTopologyWithOpts", notAlive, unauthorized)
-	Activate               = thrift.NewMethod[NameArgs, thrift.Void]("activate", notAlive, unauthorized)
-	Deactivate             = thrift.NewMethod[NameArgs, thrift.Void]("deactivate", notAlive, unauthorized)
-	Rebalance              = thrift.NewMethod[RebalanceArgs, thrift.Void]("rebalance", notAlive, invalid, unauthorized)
+	IsTopologyNameAllowed  = nimbusMethod[NameArgs, bool]("isTopologyNameAllowed", unauthorized)
+	SubmitTopology         = nimbusMethod[SubmitArgs, thrift.Void]("submitTopology", alreadyAlive, invalid, unauthorized)
+	SubmitTopologyWithOpts = nimbusMethod[SubmitArgs, thrift.Void]("submitTopologyWithOpts", alreadyAlive, invalid, unauthorized)
+	KillTopology           = nimbusMethod[NameArgs, thrift.Void]("killTopology", notAlive, unauthorized)
+	KillTopologyWithOpts   = nimbusMethod[KillArgs, thrift.Void]("killTopologyWithOpts", notAlive, unauthorized)
+	Activate               = nimbusMethod[NameArgs, thrift.Void]("activate", notAlive, unauthorized)
+	Deactivate             = nimbusMethod[NameArgs, thrift.Void]("deactivate", notAlive, unauthorized)
+	Rebalance              = nimbusMethod[RebalanceArgs, thrift.Void]("rebalance", notAlive, invalid, unauthorized)
 )
 
 // The methods of Nimbus that describe the cluster. Configurations are JSON.
 var (
-	GetLeader                     = thrift.NewMethod[thrift.Void, NimbusSummary]("getLeader", unauthorized)
-	GetNimbusConf                 = thrift.NewMethod[thrift.Void, string]("getNimbusConf", unauthorized)
-	GetClusterInfo                = thrift.NewMethod[thrift.Void, ClusterSummary]("getClusterInfo", unauthorized)
-	GetTopologySummaries          = thrift.NewMethod[thrift.Void, []TopologySummary]("getTopologySummaries", unauthorized)
-	GetTopologySummary            = thrift.NewMethod[IDArgs, TopologySummary]("getTopologySummary", notAlive, unauthorized)
-	GetTopologySummaryByName      = thrift.NewMethod[NameArgs, TopologySummary]("getTopologySummaryByName", notAlive, unauthorized)
-	GetTopologyInfo               = thrift.NewMethod[IDArgs, TopologyInfo]("getTopologyInfo", notAlive, unauthorized)
-	GetTopologyInfoWithOpts       = thrift.NewMethod[InfoArgs, TopologyInfo]("getTopologyInfoWithOpts", notAlive, unauthorized)
-	GetTopologyInfoByName         = thrift.NewMethod[NameArgs, TopologyInfo]("getTopologyInfoByName", notAlive, unauthorized)
-	GetTopologyInfoByNameWithOpts = thrift.NewMethod[InfoByNameArgs, TopologyInfo]("getTopologyInfoByNameWithOpts", notAlive, unauthorized)
-	GetTopologyConf               = thrift.NewMethod[IDArgs, string]("getTopologyConf", notAlive, unauthorized)
-	GetUserTopology               = thrift.NewMethod[IDArgs, StormTopology]("getUserTopology", notAlive, unauthorized)
+	GetLeader                     = nimbusMethod[thrift.Void, NimbusSummary]("getLeader", unauthorized)
+	GetNimbusConf                 = nimbusMethod[thrift.Void, string]("getNimbusConf", unauthorized)
+	GetClusterInfo                = nimbusMethod[thrift.Void, ClusterSummary]("getClusterInfo", unauthorized)
+	GetTopologySummaries          = nimbusMethod[thrift.Void, []TopologySummary]("getTopologySummaries", unauthorized)
+	GetTopologySummary            = nimbusMethod[IDArgs, TopologySummary]("getTopologySummary", notAlive, unauthorized)
+	GetTopologySummaryByName      = nimbusMethod[NameArgs, TopologySummary]("getTopologySummaryByName", notAlive, unauthorized)
+	GetTopologyInfo               = nimbusMethod[IDArgs, TopologyInfo]("getTopologyInfo", notAlive, unauthorized)
+	GetTopologyInfoWithOpts       = nimbusMethod[InfoArgs, TopologyInfo]("getTopologyInfoWithOpts", notAlive, unauthorized)
+	GetTopologyInfoByName         = nimbusMethod[NameArgs, TopologyInfo]("getTopologyInfoByName", notAlive, unauthorized)
+	GetTopologyInfoByNameWithOpts = nimbusMethod[InfoByNameArgs, TopologyInfo]("getTopologyInfoByNameWithOpts", notAlive, unauthorized)
+	GetTopologyConf               = nimbusMethod[IDArgs, string]("getTopologyConf", notAlive, unauthorized)
+	GetTopology                   = nimbusMethod[IDArgs, StormTopology]("getTopology", notAlive, unauthorized)
+	GetTopologyHistory            = nimbusMethod[UserArgs, TopologyHistoryInfo]("getTopologyHistory", unauthorized)
+	GetUserTopology               = nimbusMethod[IDArgs, StormTopology]("getUserTopology", notAlive, unauthorized)
 )
-
-// SendSupervisorWorkerHeartbeat is how a worker tells Nimbus that it lives, while its supervisor is away.
-var SendSupervisorWorkerHeartbeat = thrift.NewMethod[HeartbeatArgs, thrift.Void]("sendSupervisorWorkerHeartbeat", unauthorized, notAlive)
 
 // NameArgs name a topology.
 type NameArgs struct {
 	Name string `thrift:"1"`
 }
 
-// IDArgs give a topology's id.
+// IDArgs give the id of a topology, or of a download.
 type IDArgs struct {
 	ID string `thrift:"1"`
 }
@@ -71,14 +87,14 @@ type ChunkArgs struct {
 	Chunk    []byte `thrift:"2"`
 }
 
-// KeyArgs name a blob.
-type KeyArgs struct {
-	Key string `thrift:"1"`
+// FileArgs are the arguments of [BeginFileDownload].
+type FileArgs struct {
+	File string `thrift:"1"`
 }
 
-// SessionArgs name a download.
-type SessionArgs struct {
-	Session string `thrift:"1"`
+// UserArgs are the arguments of [GetTopologyHistory].
+type UserArgs struct {
+	User string `thrift:"1"`
 }
 
 // SubmitArgs hold a new topology. Only [SubmitTopologyWithOpts] has Options.
@@ -112,9 +128,4 @@ type InfoArgs struct {
 type InfoByNameArgs struct {
 	Name    string         `thrift:"1"`
 	Options GetInfoOptions `thrift:"2"`
-}
-
-// HeartbeatArgs are the arguments of [SendSupervisorWorkerHeartbeat].
-type HeartbeatArgs struct {
-	Heartbeat SupervisorWorkerHeartbeat `thrift:"1"`
 }

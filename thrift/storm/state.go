@@ -96,10 +96,3 @@ type ClusterWorkerHeartbeat struct {
 	TimeSecs      int32                          `thrift:"3,required"`
 	UptimeSecs    int32                          `thrift:"4,required"`
 }
-
-// SupervisorWorkerHeartbeat tells Nimbus that these executors live.
-type SupervisorWorkerHeartbeat struct {
-	StormID   string         `thrift:"1,required"`
-	Executors []ExecutorInfo `thrift:"2,required"`
-	TimeSecs  int32          `thrift:"3,required"`
-}
