@@ -17,6 +17,8 @@ type Slot struct {
 	Since       int64      `thrift:"4,required" json:"since"`
 	CodeVersion int64      `thrift:"5,required" json:"codeVersion"`
 	Executors   []Executor `thrift:"6,required" json:"executors"`
+	// Granted holds, by resource, what the resource-aware scheduler has set aside for the worker.
+	Granted map[string]float64 `thrift:"7,optional" json:"granted,omitempty"`
 }
 
 // Executor is a run of task ids, with both ends included.

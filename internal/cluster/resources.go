@@ -1,0 +1,56 @@
+package cluster
+
+import (
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// Storm's names of resources. A host offers Memory, and an executor asks for its two parts.
+const (
+	CPU           = "cpu.pcore.percent"
+	Memory        = "memory.mb"
+	HeapMemory    = "onheap.memory.mb"
+	OffHeapMemory = "offheap.memory.mb"
+)
+
+var resourceNames = map[string]string{
+	conf.ComponentCPU.Name:               CPU,
+	conf.ComponentHeapMB.Name:            HeapMemory,
+	conf.ComponentOffHeapMB.Name:         OffHeapMemory,
+	conf.SupervisorCPUCapacity.Name:      CPU,
+	conf.SupervisorMemoryCapacityMB.Name: Memory,
+}
+
+// AddResources copies amounts over those of into. A resource may be named by its configuration key.
+func AddResources(into, amounts map[string]float64) {
+	for name, amount := range amounts {
+		if normal, ok := resourceNames[name]; ok {
+			name = normal
+		}
+		into[name] = amount
+	}
+}
+
+// Needs are what a topology asks of the resource-aware scheduler.
+type Needs struct {
+	// PerExecutor gives amounts by component, and then by resource. A component that is left out needs nothing.
+	PerExecutor map[string]map[string]float64 `thrift:"1,optional"`
+	// Overrides are the part of PerExecutor that rebalances have set.
+	Overrides map[string]map[string]float64 `thrift:"2,optional"`
+	// Order lists the components so that those which exchange tuples are close.
+	Order     []string `thrift:"3,optional"`
+	MaxHeapMB float64  `thrift:"4,optional"`
+	Priority  int32    `thrift:"5,optional"`
+}
+
+// Of returns what these executors need together, by resource.
+func (n Needs) Of(executors []gale.Executor, tasks []gale.ComponentTasks) map[string]float64 {
+	sum := map[string]float64{}
+	for _, e := range executors {
+		for name, amount := range n.PerExecutor[plan.ComponentOf(tasks, e.First)] {
+			sum[name] += amount
+		}
+	}
+	return sum
+}
