@@ -3,21 +3,41 @@
 package shapes
 
 import (
-	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
+	"sync"
 
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/multilang"
 	"github.com/gale/gale/topology"
+)
+
+// The kinds of Shape.
+const (
+	// Chain relays a 100-byte string.
+	Chain = "chain"
+	// WordCount splits sentences, and counts the words in two tasks.
+	WordCount = "wordcount"
+	// Shell is WordCount with split.py, from the shape's Dir, in the middle.
+	Shell = "shell"
+	// Latency is a slow Chain whose tuples carry the time of their emit.
+	Latency = "latency"
+	// Idle is a Chain whose spout has nothing.
+	Idle = "idle"
+	// Stalled is a Chain whose sink takes one tuple, and then waits until the spout is stopped.
+	Stalled = "stalled"
 )
 
 // Shape is a topology to measure.
 type Shape struct {
-	// Kind is chain or wordcount.
 	Kind    string
 	Acked   bool
 	Workers int
 	// Limit ends the spout after this many tuples, unless it is 0.
 	Limit int
+	// Dir is the folder of the board on which the tasks show their counts. It may be empty.
+	Dir string
 }
 
 // WordsPerSentence is how many tuples reach the word count's sink for each of its spout's.
@@ -35,26 +55,92 @@ func (s Shape) Name() string {
 	return name
 }
 
+// Throughput lists the shapes that show a rate.
+func Throughput() (all []Shape) {
+	for workers := 1; workers <= 2; workers++ {
+		for _, kind := range []string{Chain, WordCount} {
+			all = append(all, Shape{Kind: kind, Workers: workers}, Shape{Kind: kind, Acked: true, Workers: workers})
+		}
+	}
+	return all
+}
+
+// Settings are part of the shape, and the same on every system.
+func (s Shape) Settings() conf.Config {
+	settings := conf.Config{conf.TopologyWorkers.Name: max(s.Workers, 1), conf.TopologyAckerExecutors.Name: 0}
+	if s.Acked {
+		settings[conf.TopologyAckerExecutors.Name] = 1
+		settings[conf.TopologyMaxSpoutPending.Name] = map[string]int{Chain: 20_000, Latency: 20_000, WordCount: 5_000, Shell: 1_000}[s.Kind]
+	}
+	return settings
+}
+
+// FanOut is how many tuples reach the sink for each of the spout's.
+func (s Shape) FanOut() int {
+	if s.Kind == WordCount || s.Kind == Shell {
+		return WordsPerSentence
+	}
+	return 1
+}
+
 // Topology builds the shape. Its components are spout, middle and sink.
 func (s Shape) Topology() *topology.Topology {
-	t := topology.New().Set("topology.workers", max(s.Workers, 1))
-	texts := []string{strings.Repeat("x", 100)}
-	if s.Kind == "wordcount" {
-		texts = Sentences()
+	t := topology.New()
+	for key, value := range s.Settings() {
+		t.Set(key, value)
 	}
-	t.Spout("spout", func() topology.Spout { return &spout{texts: texts, tracked: s.Acked, limit: s.Limit} }).Emits("text")
-	if s.Kind == "chain" {
-		t.BoltFunc("middle", relay).From("spout", topology.Shuffle()).Emits("text")
-		t.BoltFunc("sink", discard).From("middle", topology.Shuffle())
+	t.Spout("spout", s.newSpout).Emits("text")
+	t.Bolt("middle", s.newMiddle).From("spout", topology.Shuffle()).Emits("text")
+	if sink := t.Bolt("sink", s.newSink); s.FanOut() > 1 {
+		sink.From("middle", topology.Fields("text")).Parallelism(2)
 	} else {
-		t.BoltFunc("middle", split).From("spout", topology.Shuffle()).Emits("word")
-		t.Bolt("sink", func() topology.Bolt { return count{} }).Parallelism(2).From("middle", topology.Fields("word"))
+		sink.From("middle", topology.Shuffle())
 	}
 	return t
 }
 
-// Sentences returns 4,096 sentences from 10,000 words, by a generator that the peers' programs repeat.
-func Sentences() []string {
+func (s Shape) newSpout() topology.Spout {
+	base := source{member: member{dir: s.Dir}, tracked: s.Acked, limit: int64(s.Limit)}
+	switch s.Kind {
+	case Idle:
+		return &idleSpout{base}
+	case Latency:
+		return &clockSpout{source: base}
+	case Chain, Stalled:
+		return &textSpout{base, []string{strings.Repeat("x", 100)}}
+	default:
+		return &textSpout{base, Sentences()}
+	}
+}
+
+func (s Shape) newMiddle() topology.Bolt {
+	switch s.Kind {
+	case Shell:
+		return multilang.Bolt("python3", filepath.Join(s.Dir, "split.py"))()
+	case WordCount:
+		return &split{member{dir: s.Dir}}
+	default:
+		return &relay{member{dir: s.Dir}}
+	}
+}
+
+func (s Shape) newSink() topology.Bolt {
+	base := sink{member: member{dir: s.Dir}}
+	switch s.Kind {
+	case WordCount, Shell:
+		return &countSink{base, map[string]int{}}
+	case Latency:
+		return &clockSink{base}
+	case Stalled:
+		return &stalledSink{base}
+	default:
+		return &base
+	}
+}
+
+// Sentences returns 4,096 sentences from 10,000 words, by a generator that the
+// peers' programs repeat. Do not change the slice.
+var Sentences = sync.OnceValue(func() []string {
 	sentences, state := make([]string, 4096), uint32(1)
 	for i := range sentences {
 		words := make([]string, WordsPerSentence)
@@ -65,46 +151,4 @@ func Sentences() []string {
 		sentences[i] = strings.Join(words, " ")
 	}
 	return sentences
-}
-
-// spout emits its texts in turn. Their number is a power of two.
-type spout struct {
-	texts       []string
-	tracked     bool
-	next, limit int
-}
-
-func (s *spout) Next(_ context.Context, out *topology.SpoutCollector) error {
-	if s.next == s.limit && s.limit > 0 {
-		return topology.ErrEnd
-	}
-	text := topology.String(s.texts[s.next&(len(s.texts)-1)])
-	if s.tracked {
-		out.Track(topology.Int(s.next)).Emit(text)
-	} else {
-		out.Emit(text)
-	}
-	s.next++
-	return nil
-}
-
-func relay(in topology.Tuple, out *topology.Collector) error {
-	out.Emit(in.Value(0))
-	return nil
-}
-
-func discard(topology.Tuple, *topology.Collector) error { return nil }
-
-func split(in topology.Tuple, out *topology.Collector) error {
-	for word := range strings.SplitSeq(in.Value(0).String(), " ") {
-		out.Emit(topology.String(word))
-	}
-	return nil
-}
-
-type count map[string]int
-
-func (c count) Execute(in topology.Tuple, _ *topology.Collector) error {
-	c[in.Value(0).String()]++
-	return nil
-}
+})

@@ -1,0 +1,105 @@
+//go:build linux
+
+package bench
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/integration/bench/board"
+	"github.com/gale/gale/integration/bench/result"
+	"github.com/gale/gale/integration/bench/shapes"
+	"github.com/gale/gale/integration/internal/fixture"
+)
+
+// BenchmarkShapes runs gale alone, briefly.
+func BenchmarkShapes(b *testing.B) {
+	for _, shape := range shapes.Throughput() {
+		b.Run(shape.Name(), func(b *testing.B) { run(b, "quick", galeDev, shape) })
+	}
+}
+
+// BenchmarkPeers is the whole comparison. Command report turns its results into the tables of the docs.
+func BenchmarkPeers(b *testing.B) {
+	row := func(shape shapes.Shape, systems ...system) {
+		b.Run(shape.Name(), func(b *testing.B) {
+			for _, s := range systems {
+				b.Run(s.name, func(b *testing.B) { run(b, "peers", s, shape) })
+			}
+		})
+	}
+	for _, shape := range shapes.Throughput() {
+		systems := []system{gale, stormTuned, jstormTuned}
+		if shape.Workers > 1 {
+			systems = append(systems, galeSync)
+		} else if !shape.Acked {
+			systems = append(systems, flink)
+		} else if shape.Kind == shapes.WordCount {
+			systems = append(systems, stormDefault) // for its memory
+		}
+		row(shape, systems...)
+	}
+	// Storm's batches only add to its latency, and the shell's rate is the child's.
+	row(shapes.Shape{Kind: shapes.Shell, Acked: true, Workers: 1}, gale, stormDefault)
+	row(shapes.Shape{Kind: shapes.Latency, Acked: true, Workers: 1}, gale, stormDefault)
+	row(shapes.Shape{Kind: shapes.Latency, Acked: true, Workers: 2}, gale, stormDefault, galeSync)
+	row(shapes.Shape{Kind: shapes.Idle, Workers: 1}, gale, stormDefault)
+}
+
+// BenchmarkStall watches the memory of two workers for ten minutes, behind a sink that takes nothing.
+func BenchmarkStall(b *testing.B) {
+	watched := galeDev
+	watched.schedule = schedule{window: 30 * time.Second, windows: 20}
+	run(b, "stall", watched, shapes.Shape{Kind: shapes.Stalled, Workers: 2})
+}
+
+// run measures one shape on one system, and adds the result to a file in .cache/bench.
+func run(b *testing.B, file string, s system, shape shapes.Shape) {
+	path := filepath.Join(fixture.Root(b), ".cache", "bench", file+".jsonl")
+	fixture.Check(b, os.MkdirAll(filepath.Dir(path), 0o755))
+	start, stormPy := s.install(b), ""
+	if shape.Kind == shapes.Shell {
+		stormPy = fixture.StormPy(b)
+	}
+	fixture.Sandbox(b, func() {
+		shape.Dir = b.TempDir()
+		fixture.Check(b, os.CopyFS(shape.Dir, os.DirFS("../testdata/stormpy")))
+		fixture.WriteFile(b, filepath.Join(shape.Dir, "storm.py"), stormPy)
+		counts, err := board.Open(shape.Dir)
+		fixture.Check(b, err)
+		o := observer{b, shape, counts}
+		r := result.Run{Row: shape.Name(), System: s.name, Settings: s.settings}
+
+		nimbus, supervisor := start(o, s.settingsFor(shape))
+		r.FirstTuple = o.awaitStart()
+		o.measure(s.schedule, &r)
+		if nimbus != nil {
+			r.NimbusMiB, r.SupervisorMiB = residentMiB(b, nimbus.Pid()), residentMiB(b, supervisor.Pid())
+		}
+		if len(r.Placement) != shape.Workers {
+			b.Fatalf("the shape ran in these processes: %q", r.Placement)
+		}
+		o.settle(&r)
+		fixture.Check(b, result.Append(path, r))
+	})
+	runs, err := result.Read(path)
+	fixture.Check(b, err)
+	show(b, runs[len(runs)-1])
+}
+
+func show(b *testing.B, r result.Run) {
+	// What a peer loses is its own affair, and stands in the report.
+	if (r.Missing != 0 || r.Failed != 0) && r.System[:4] == gale.name {
+		b.Errorf("%d tuples are missing at the sink, and %d failed", r.Missing, r.Failed)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(r.Rate.Median(), "tuples/s")
+	b.ReportMetric(r.Cores.Median(), "cores")
+	b.ReportMetric(r.WorkerMiB[0], "first-MiB")
+	b.ReportMetric(r.WorkerMiB.Quantile(1), "peak-MiB")
+	if r.P99 != nil {
+		b.ReportMetric(r.P99.Median(), "p99-µs")
+	}
+}

@@ -1,0 +1,90 @@
+package shapes
+
+import (
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale/gale/integration/bench/board"
+	"github.com/gale/gale/topology"
+)
+
+// member gives a spout or bolt the board.
+type member struct {
+	dir   string
+	board *board.Board
+}
+
+func (m *member) Open(task *topology.Task) (err error) {
+	if err := board.SignIn(m.dir, task.Component(), task.ID()); err != nil {
+		return err
+	}
+	m.board, err = board.Open(m.dir)
+	return err
+}
+
+func (m *member) Close() error { return m.board.Close() }
+
+type relay struct{ member }
+
+func (*relay) Execute(in topology.Tuple, out *topology.Collector) error {
+	out.Emit(in.Value(0))
+	return nil
+}
+
+type split struct{ member }
+
+func (*split) Execute(in topology.Tuple, out *topology.Collector) error {
+	for word := range strings.SplitSeq(in.Value(0).String(), " ") {
+		out.Emit(topology.String(word))
+	}
+	return nil
+}
+
+type sink struct {
+	member
+	arrived *board.Cell
+}
+
+func (s *sink) Open(task *topology.Task) error {
+	if err := s.member.Open(task); err != nil {
+		return err
+	}
+	s.arrived = &s.board.Arrived[task.Index()]
+	return nil
+}
+
+func (s *sink) Execute(topology.Tuple, *topology.Collector) error {
+	s.arrived.N++
+	return nil
+}
+
+type countSink struct {
+	sink
+	counts map[string]int
+}
+
+func (s *countSink) Execute(in topology.Tuple, _ *topology.Collector) error {
+	s.counts[in.Value(0).String()]++
+	s.arrived.N++
+	return nil
+}
+
+type clockSink struct{ sink }
+
+func (s *clockSink) Execute(in topology.Tuple, _ *topology.Collector) error {
+	ring := &s.board.Latencies
+	ring[int(s.arrived.N)%len(ring)] = time.Now().UnixNano() - in.Value(0).Int64()
+	s.arrived.N++
+	return nil
+}
+
+type stalledSink struct{ sink }
+
+func (s *stalledSink) Execute(topology.Tuple, *topology.Collector) error {
+	s.arrived.N++
+	for atomic.LoadInt64(&s.board.Stop.N) == 0 {
+		time.Sleep(100 * time.Millisecond)
+	}
+	return nil
+}
