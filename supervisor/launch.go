@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -36,11 +37,6 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 	if err := n.checkPort(o.Port); err != nil {
 		return nil, err
 	}
-	defer n.code.Hold(o.Work)()
-	topology, err := n.code.Fetch(ctx, o.Work)
-	if err != nil {
-		return nil, err
-	}
 	logDir := artifacts.Dir(n.cfg, o.Work.ID, o.Port)
 	stdout, err := openLog(logDir, artifacts.Stdout)
 	if err != nil {
@@ -52,6 +48,15 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 		return nil, err
 	}
 	defer stderr.Close()
+	defer n.code.Hold(o.Work)()
+	var env []string
+	topology, err := n.code.Fetch(ctx, o.Work, func(t *code.Topology) (err error) {
+		env, err = prepare(ctx, site{Topology: t, Host: n.cfg, HostDir: n.dir, Log: stderr})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
 	logStart, err := stderr.Seek(0, io.SeekEnd)
 	if err != nil {
 		return nil, err
@@ -59,7 +64,7 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 
 	w := n.register(uuid.NewString(), record{recordVersion, o, n.nextIncarnation(), logStart, topology.Spouts()})
 	w.limits = n.limits(topology.Conf)
-	if err := n.start(w, topology, stdout, stderr); err != nil {
+	if err := n.start(w, topology, env, stdout, stderr); err != nil {
 		n.forget(w)
 		return nil, err
 	}
@@ -96,7 +101,7 @@ func openLog(dir, name string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
 }
 
-func (n *node) start(w *worker, topology *code.Topology, stdout, stderr *os.File) error {
+func (n *node) start(w *worker, topology *code.Topology, env []string, stdout, stderr *os.File) error {
 	program, args, err := command(topology)
 	if err != nil {
 		return err
@@ -111,11 +116,7 @@ func (n *node) start(w *worker, topology *code.Topology, stdout, stderr *os.File
 	w.group, err = process.Start(func() *exec.Cmd {
 		cmd := exec.Command(program, args...)
 		cmd.Dir, cmd.Stdout, cmd.Stderr = topology.ResourceDir, stdout, stderr
-		cmd.Env = cmd.Environ()
-		for name, value := range conf.TopologyEnvironment.Get(topology.Conf) {
-			cmd.Env = append(cmd.Env, name+"="+value)
-		}
-		cmd.Env = append(cmd.Env, workerlink.SpecEnv+"="+specPath)
+		cmd.Env = slices.Concat(env, []string{"PWD=" + cmd.Dir, workerlink.SpecEnv + "=" + specPath})
 		return cmd
 	}, w.dir)
 	return err

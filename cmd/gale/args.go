@@ -21,7 +21,7 @@ var ownArgs = map[string]int{"submit": 2, "dev": 1}
 // Storm takes flags anywhere, and -c and --config even among a program's arguments.
 func flagsFirst(app *cli.App, args []string) ([]string, error) {
 	var verb *cli.Command
-	var flags, rest []string
+	var path, flags, rest []string
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
 		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
@@ -32,12 +32,18 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 			if verb = app.Command(arg); verb == nil {
 				return args[i:], nil
 			}
+			path = append(path, verb.Name)
+		case !common && len(verb.Subcommands) > 0:
+			if verb = verb.Command(arg); verb == nil {
+				return append(path, args[i:]...), nil
+			}
+			path = append(path, verb.Name)
 		case arg == "--":
 			rest, i = append(rest, args[i+1:]...), len(args)
 		case !isFlag || !common && ownArgs[verb.Name] > 0 && len(rest) >= ownArgs[verb.Name]:
 			rest = append(rest, arg)
 		case name == "h" || name == "help":
-			return []string{verb.Name, arg}, nil
+			return append(path, arg), nil
 		case hasValue || !common && !takesValue(verb, name):
 			flags = append(flags, arg)
 		case i+1 == len(args):
@@ -49,7 +55,7 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 	if verb == nil {
 		return nil, nil
 	}
-	return slices.Concat([]string{verb.Name}, flags, []string{"--"}, rest), nil
+	return slices.Concat(path, flags, []string{"--"}, rest), nil
 }
 
 func takesValue(verb *cli.Command, name string) bool {

@@ -14,6 +14,8 @@ import (
 	"github.com/gale/gale/supervisor"
 )
 
+func init() { register(nimbusVerb, supervisorVerb, devVerb) }
+
 func nimbusVerb() *cli.Command {
 	return daemonVerb("nimbus", "run the daemon that takes topologies and assigns their tasks", nimbus.Run)
 }

@@ -3,12 +3,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"sort"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -31,42 +33,76 @@ func main() {
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "gale:", err)
-		os.Exit(1)
+		os.Exit(exitCode(err))
 	}
 }
 
+// exitCode passes on the code of a program that a verb has run.
+func exitCode(err error) int {
+	if exit, ok := errors.AsType[cli.ExitCoder](err); ok && exit.ExitCode() > 0 {
+		return exit.ExitCode()
+	}
+	return 1
+}
+
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	app := newApp(stdout, stderr)
+	args, err := flagsFirst(app, args)
+	if err != nil {
+		return err
+	}
+	return app.RunContext(ctx, append([]string{app.Name}, args...))
+}
+
+// verbs holds a constructor for each verb, since a command keeps the flags of one run.
+var verbs []func() *cli.Command
+
+// register adds verbs. Each file registers its own, in init.
+func register(constructors ...func() *cli.Command) { verbs = append(verbs, constructors...) }
+
+func init() { register(versionVerb) }
+
+func newApp(stdout, stderr io.Writer) *cli.App {
 	app := &cli.App{
 		Name:                      "gale",
+		HelpName:                  "gale",
 		Usage:                     "a stream processor in place of Apache Storm and JStorm",
 		Writer:                    stdout,
 		ErrWriter:                 stderr,
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		OnUsageError:              usageError,
-		Commands: []*cli.Command{
-			devVerb(), submitVerb(), listVerb(), killVerb(), activateVerb(), deactivateVerb(), rebalanceVerb(),
-			nimbusVerb(), supervisorVerb(), versionVerb(),
-		},
-		Action: func(c *cli.Context) error {
-			if c.Args().Present() {
-				return fmt.Errorf("there is no verb %q; see gale help", c.Args().First())
-			}
-			return cli.ShowAppHelp(c)
-		},
+		Action:                    chooseVerb,
 	}
-	for _, verb := range app.Commands {
-		verb.HideHelpCommand = true // a topology may be called "help"
-		verb.OnUsageError = usageError
-		verb.Flags = append(verb.Flags,
-			&cli.StringSliceFlag{Name: optionFlag, Usage: "set `key=value`, where the value is JSON or text", KeepSpace: true},
-			&cli.StringFlag{Name: configFlag, Usage: "read `FILE` in place of storm.yaml"})
+	for _, verb := range verbs {
+		app.Commands = append(app.Commands, withCommonFlags(verb()))
 	}
-	args, err := flagsFirst(app, args)
-	if err != nil {
-		return err
+	sort.Sort(cli.CommandsByName(app.Commands))
+	return app
+}
+
+func withCommonFlags(verb *cli.Command) *cli.Command {
+	verb.HideHelpCommand = len(verb.Subcommands) == 0 // a topology may be called "help"
+	verb.OnUsageError = usageError
+	verb.Flags = append(verb.Flags,
+		&cli.StringSliceFlag{Name: optionFlag, Usage: "set `key=value`, where the value is JSON or text", KeepSpace: true},
+		&cli.StringFlag{Name: configFlag, Usage: "read `FILE` in place of storm.yaml"})
+	for _, sub := range verb.Subcommands {
+		withCommonFlags(sub)
+		verb.Action = chooseVerb
 	}
-	return app.RunContext(ctx, append([]string{app.Name}, args...))
+	return verb
+}
+
+// chooseVerb is the action of a command that only has verbs below it.
+func chooseVerb(c *cli.Context) error {
+	if c.Args().Present() {
+		return fmt.Errorf("there is no verb %q; see %s help", c.Args().First(), c.Command.HelpName)
+	}
+	if c.Command.Name == c.App.Name {
+		return cli.ShowAppHelp(c)
+	}
+	return fmt.Errorf("%s needs a verb; see %[1]s help", c.Command.HelpName)
 }
 
 func usageError(c *cli.Context, err error, _ bool) error {
@@ -91,11 +127,12 @@ func versionVerb() *cli.Command {
 	return &cli.Command{
 		Name:   "version",
 		Usage:  "print the version of Storm that gale stands for, and its own",
+		Flags:  []cli.Flag{jsonFlag()},
 		Before: wantArgs(0, 0),
 		Action: func(c *cli.Context) error {
 			// Tools such as streamparse parse the first line, so it holds nothing else.
-			_, err := fmt.Fprintf(c.App.Writer, "Storm %s\ngale %s\n", stormwire.Version, ownVersion())
-			return err
+			text := fmt.Sprintf("Storm %s\ngale %s\n", stormwire.Version, ownVersion())
+			return output(c, map[string]string{"storm": stormwire.Version, "gale": ownVersion()}, text)
 		},
 	}
 }

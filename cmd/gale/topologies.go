@@ -19,13 +19,21 @@ import (
 	"github.com/gale/gale/thrift/storm"
 )
 
+func init() {
+	register(submitVerb, listVerb, killVerb, activateVerb, deactivateVerb, rebalanceVerb, getErrorsVerb)
+}
+
 // callTimeout bounds a verb that only talks to Nimbus.
 const callTimeout = time.Minute
 
-func connect(c *cli.Context) (*nimbusclient.Client, error) {
+func clientConf(c *cli.Context) (conf.Config, error) {
 	s := sources(c)
 	s.Client = true
-	cfg, err := conf.Load(s)
+	return conf.Load(s)
+}
+
+func connect(c *cli.Context) (*nimbusclient.Client, error) {
+	cfg, err := clientConf(c)
 	if err != nil {
 		return nil, err
 	}
@@ -94,6 +102,7 @@ func listVerb() *cli.Command {
 	return &cli.Command{
 		Name:   "list",
 		Usage:  "list the topologies",
+		Flags:  []cli.Flag{jsonFlag()},
 		Before: wantArgs(0, 0),
 		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 			topologies, err := storm.GetTopologySummaries.Call(ctx, nimbus, thrift.Void{})
@@ -104,14 +113,56 @@ func listVerb() *cli.Command {
 			const row = "%-20v %-10v %-10v %-12v %-12v %-20v %-20v\n"
 			table := fmt.Sprintf(row, "Topology_name", "Status", "Num_tasks", "Num_workers", "Uptime_secs", "Topology_Id", "Owner") +
 				strings.Repeat("-", 104) + "\n"
+			listed, notes := []listedTopology{}, ""
 			for _, t := range topologies {
+				listed = append(listed, listedTopology{t.Name, t.Status, t.NumTasks, t.NumWorkers, t.UptimeSecs, t.ID, t.Owner, t.SchedStatus})
+				if t.SchedStatus != "" {
+					notes += fmt.Sprintf("%s: %s\n", t.Name, t.SchedStatus)
+				}
 				table += fmt.Sprintf(row, t.Name, t.Status, t.NumTasks, t.NumWorkers, t.UptimeSecs, t.ID, t.Owner)
 			}
 			if len(topologies) == 0 {
 				table = "No topologies running.\n"
 			}
-			_, err = fmt.Fprint(c.App.Writer, table)
-			return err
+			defer fmt.Fprint(c.App.ErrWriter, notes)
+			return output(c, listed, table)
+		}),
+	}
+}
+
+type listedTopology struct {
+	Name        string `json:"name"`
+	Status      string `json:"status"`
+	Tasks       int32  `json:"tasks"`
+	Workers     int32  `json:"workers"`
+	UptimeSecs  int32  `json:"uptimeSecs"`
+	ID          string `json:"id"`
+	Owner       string `json:"owner"`
+	SchedStatus string `json:"schedStatus"`
+}
+
+func getErrorsVerb() *cli.Command {
+	return &cli.Command{
+		Name:      "get-errors",
+		Usage:     "print the latest error of each component, as JSON",
+		ArgsUsage: "NAME",
+		Flags:     []cli.Flag{jsonFlag()},
+		Before:    wantArgs(1, 1),
+		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+			name := c.Args().First()
+			info, err := storm.GetTopologyInfoByNameWithOpts.Call(ctx, nimbus, storm.InfoByNameArgs{Name: name, Options: storm.GetInfoOptions{NumErrChoice: storm.OneError}})
+			if _, gone := errors.AsType[*storm.NotAliveException](err); gone {
+				return printJSON(c, map[string]string{"Failure": "No topologies running with name " + name})
+			} else if err != nil {
+				return err
+			}
+			latest := map[string]string{}
+			for component, reports := range info.Errors {
+				if len(reports) > 0 {
+					latest[component] = reports[0].Error
+				}
+			}
+			return printJSON(c, map[string]any{"Topology Name": info.Name, "Comp-Errors": latest})
 		}),
 	}
 }

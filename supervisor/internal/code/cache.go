@@ -38,6 +38,8 @@ type Topology struct {
 	// Manifest is nil if the topology has shell components only.
 	Manifest    *jar.Manifest
 	ResourceDir string
+	// Dir holds ResourceDir, and is deleted with it.
+	Dir string
 }
 
 // Spouts returns the ids of the topology's spouts.
@@ -127,7 +129,8 @@ func (c *Cache) Prune() error {
 }
 
 // Fetch returns a topology, which it downloads if need be. Hold it to keep its files.
-func (c *Cache) Fetch(ctx context.Context, w gale.TopologyWork) (*Topology, error) {
+// Calls of prepare for one topology never overlap.
+func (c *Cache) Fetch(ctx context.Context, w gale.TopologyWork, prepare func(*Topology) error) (*Topology, error) {
 	e, release := c.hold(folderName(w))
 	defer release()
 	select {
@@ -137,13 +140,16 @@ func (c *Cache) Fetch(ctx context.Context, w gale.TopologyWork) (*Topology, erro
 		return nil, ctx.Err()
 	}
 	dir := filepath.Join(c.dir, folderName(w))
-	if t, err := load(dir); err == nil {
-		return t, nil
+	t, err := load(dir)
+	if err != nil {
+		if err := c.download(ctx, w, dir); err != nil {
+			return nil, errors.Join(err, os.RemoveAll(dir))
+		}
+		if t, err = load(dir); err != nil {
+			return nil, err
+		}
 	}
-	if err := c.download(ctx, w, dir); err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
-	}
-	return load(dir)
+	return t, prepare(t)
 }
 
 // download makes the resources folder last and at once: it is the sign that the rest is whole.
@@ -168,7 +174,7 @@ func (c *Cache) download(ctx context.Context, w gale.TopologyWork, dir string) e
 }
 
 func load(dir string) (_ *Topology, err error) {
-	t := &Topology{ResourceDir: filepath.Join(dir, resourcesFolder)}
+	t := &Topology{Dir: dir, ResourceDir: filepath.Join(dir, resourcesFolder)}
 	if _, err := os.Stat(t.ResourceDir); err != nil {
 		return nil, err
 	}
