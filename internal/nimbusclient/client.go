@@ -28,7 +28,18 @@ type Client struct {
 	seeds []string
 
 	mu     sync.Mutex
-	leader *thrift.Client
+	leader *leader
+	// doubted says that a call to leader has failed since it was found.
+	doubted bool
+}
+
+type leader struct {
+	*thrift.Client
+	address string
+	// tenure ends when another Nimbus is found to lead. That frees the long
+	// polls on a host that has died without closing its connections.
+	tenure context.Context
+	depose context.CancelFunc
 }
 
 // New returns a client of the cluster that cfg names. It connects on the first call.
@@ -53,11 +64,19 @@ func (c *Client) Invoke(ctx context.Context, method thrift.Signature, args, resu
 	if err != nil {
 		return err
 	}
+	defer context.AfterFunc(leader.tenure, cancel)()
 	err = leader.Invoke(ctx, method, args, result)
 	if mayHaveMoved(err) {
-		c.replace(leader, nil)
+		c.mu.Lock()
+		c.doubted = c.doubted || c.leader == leader
+		c.mu.Unlock()
 	}
 	return err
+}
+
+// Leader returns the Nimbus that leads.
+func (c *Client) Leader(ctx context.Context) (storm.NimbusSummary, error) {
+	return storm.GetLeader.Call(ctx, c, thrift.Void{})
 }
 
 // mayHaveMoved includes undeclared failures, since Storm has no exception for "not the leader".
@@ -67,48 +86,59 @@ func mayHaveMoved(err error) bool {
 		errors.As(err, new(*gale.Unavailable))
 }
 
-func (c *Client) current() *thrift.Client {
+func (c *Client) connect(ctx context.Context) (*leader, error) {
+	c.mu.Lock()
+	known, doubted := c.leader, c.doubted
+	c.mu.Unlock()
+	if known != nil && !doubted {
+		return known, nil
+	}
+	address, err := c.findLeader(ctx)
+	if err != nil {
+		return nil, err
+	}
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.leader
-}
-
-// replace leaves alone a leader that another call has found meanwhile, and returns the one in use.
-func (c *Client) replace(old, next *thrift.Client) *thrift.Client {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	unused := next
-	if c.leader == old {
-		c.leader, unused = next, old
-	}
-	if unused != nil {
-		unused.Close()
-	}
-	return c.leader
-}
-
-func (c *Client) connect(ctx context.Context) (*thrift.Client, error) {
-	if leader := c.current(); leader != nil {
-		return leader, nil
-	}
-	var failures []error
-	for _, seed := range c.seeds {
-		address, err := askForLeader(ctx, seed)
-		if err == nil {
-			return c.replace(nil, thrift.NewClient("tcp", address)), nil
+	c.doubted = false
+	if old := c.leader; old != nil {
+		if old.address == address {
+			return old, nil
 		}
-		failures = append(failures, err)
+		old.depose()
+		old.Close()
 	}
-	if len(failures) == 0 {
-		return nil, fmt.Errorf("%s is empty: list the hosts of Nimbus there", conf.NimbusSeeds.Name)
+	c.leader = &leader{Client: thrift.NewClient("tcp", address), address: address}
+	c.leader.tenure, c.leader.depose = context.WithCancel(context.Background())
+	return c.leader, nil
+}
+
+// findLeader asks all seeds at once, so that a host that hangs delays nothing.
+func (c *Client) findLeader(ctx context.Context) (string, error) {
+	if len(c.seeds) == 0 {
+		return "", fmt.Errorf("%s is empty: list the hosts of Nimbus there", conf.NimbusSeeds.Name)
 	}
-	return nil, fmt.Errorf("found no Nimbus (is it running? check %s and %s): %w",
+	ctx, cancel := context.WithTimeout(ctx, seedTimeout)
+	defer cancel()
+	found, failures := make(chan string, len(c.seeds)), make([]error, len(c.seeds))
+	var asking sync.WaitGroup
+	for i, seed := range c.seeds {
+		asking.Go(func() {
+			var address string
+			if address, failures[i] = askForLeader(ctx, seed); failures[i] == nil {
+				found <- address
+				cancel()
+			}
+		})
+	}
+	if asking.Wait(); len(found) > 0 {
+		return <-found, nil
+	}
+	return "", fmt.Errorf("found no Nimbus (is it running? check %s and %s): %w",
 		conf.NimbusSeeds.Name, conf.NimbusThriftPort.Name, errors.Join(failures...))
 }
 
 func askForLeader(ctx context.Context, seed string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, seedTimeout)
-	defer cancel()
 	client := thrift.NewClient("tcp", seed)
 	defer client.Close()
 	leader, err := storm.GetLeader.Call(ctx, client, thrift.Void{})
@@ -121,5 +151,10 @@ func askForLeader(ctx context.Context, seed string) (string, error) {
 
 // Close closes the client's connections.
 func (c *Client) Close() {
-	c.replace(c.current(), nil)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.leader != nil {
+		c.leader.Close()
+		c.leader = nil
+	}
 }

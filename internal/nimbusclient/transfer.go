@@ -21,20 +21,30 @@ func (c *Client) Upload(ctx context.Context, jar io.Reader) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	err = eachChunk(jar, func(chunk []byte) error {
+		_, err := storm.UploadChunk.Call(ctx, c, storm.ChunkArgs{Location: location, Chunk: chunk})
+		return err
+	})
+	if err == nil {
+		_, err = storm.FinishFileUpload.Call(ctx, c, storm.LocationArgs{Location: location})
+	}
+	return location, err
+}
+
+func eachChunk(content io.Reader, send func([]byte) error) error {
 	chunk := make([]byte, uploadChunkSize)
 	for {
-		n, err := jar.Read(chunk)
+		n, err := content.Read(chunk)
 		if n > 0 {
-			if _, err := storm.UploadChunk.Call(ctx, c, storm.ChunkArgs{Location: location, Chunk: chunk[:n]}); err != nil {
-				return "", err
+			if err := send(chunk[:n]); err != nil {
+				return err
 			}
 		}
 		if errors.Is(err, io.EOF) {
-			_, err = storm.FinishFileUpload.Call(ctx, c, storm.LocationArgs{Location: location})
-			return location, err
+			return nil
 		}
 		if err != nil {
-			return "", err
+			return err
 		}
 	}
 }
@@ -42,29 +52,44 @@ func (c *Client) Upload(ctx context.Context, jar io.Reader) (string, error) {
 // Download writes a blob to w, and checks that it is whole and of the wanted
 // version. After an error, what was written is of no use.
 func (c *Client) Download(ctx context.Context, blob gale.Blob, w io.Writer) error {
-	download, err := storm.BeginBlobDownload.Call(ctx, c, storm.KeyArgs{Key: blob.Key})
-	if err != nil {
-		return fmt.Errorf("download %s: %w", blob.Key, err)
-	}
 	version := stormwire.NewBlobHash()
-	w = io.MultiWriter(w, version)
-	for received := int64(0); ; {
-		chunk, err := storm.DownloadBlobChunk.Call(ctx, c, storm.SessionArgs{Session: download.Session})
-		if received += int64(len(chunk)); err == nil && (download.DataSize == nil || received > *download.DataSize) {
-			err = errors.New("more data than Nimbus announced")
-		}
-		if err == nil {
-			_, err = w.Write(chunk)
-		}
-		if err != nil {
-			return fmt.Errorf("download %s: %w", blob.Key, err)
-		}
-		if len(chunk) == 0 {
-			break
-		}
+	if err := c.ReadBlob(ctx, blob.Key, io.MultiWriter(w, version)); err != nil {
+		return err
 	}
 	if got := int64(version.Sum32()); got != blob.Version {
 		return fmt.Errorf("download %s: got version %d, not %d: it has changed, or is damaged on Nimbus's disk", blob.Key, got, blob.Version)
 	}
 	return nil
+}
+
+// ReadBlob writes the present content of a blob to w.
+func (c *Client) ReadBlob(ctx context.Context, key string, w io.Writer) error {
+	download, err := storm.BeginBlobDownload.Call(ctx, c, storm.KeyArgs{Key: key})
+	if err == nil {
+		err = Receive(ctx, c, download, w)
+	}
+	if err != nil {
+		return fmt.Errorf("download %s: %w", key, err)
+	}
+	return nil
+}
+
+// Receive writes the chunks of a download that has begun to w.
+func Receive(ctx context.Context, from thrift.Caller, download storm.BeginDownloadResult, w io.Writer) error {
+	for received := int64(0); ; {
+		chunk, err := storm.DownloadBlobChunk.Call(ctx, from, storm.SessionArgs{Session: download.Session})
+		if err != nil {
+			return err
+		}
+		received += int64(len(chunk))
+		if size := download.DataSize; size != nil && (received > *size || len(chunk) == 0 && received < *size) {
+			return fmt.Errorf("got %d bytes, but Nimbus announced %d", received, *size)
+		}
+		if len(chunk) == 0 {
+			return nil
+		}
+		if _, err := w.Write(chunk); err != nil {
+			return err
+		}
+	}
 }

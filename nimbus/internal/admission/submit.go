@@ -33,8 +33,8 @@ type Submission struct {
 	Code   storm.StormTopology
 }
 
-// Submit checks a new topology. Its jar is checked by [Submission.AddJar].
-func (p Policy) Submit(args storm.SubmitArgs) (*Submission, error) {
+// Submit checks a new topology and its jar.
+func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, error) {
 	if err := plan.ValidateName(args.Name); err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (p Policy) Submit(args storm.SubmitArgs) (*Submission, error) {
 		Conf: cfg,
 		Code: args.Topology,
 	}
-	return s, cmp.Or(p.checkQuotas(s.Base, tasks), s.pinTasks(topology))
+	return s, cmp.Or(p.checkQuotas(s.Base, tasks), s.pinTasks(topology), s.addJar(jarPath))
 }
 
 func initialStatus(options *storm.SubmitOptions) (storm.TopologyStatus, error) {
@@ -167,8 +167,8 @@ func (s *Submission) pinTasks(t *plan.Topology) error {
 	return nil
 }
 
-// AddJar checks the jar at path, and notes the platforms that it runs on.
-func (s *Submission) AddJar(path string) error {
+// addJar checks the jar at path, and notes the platforms that it runs on.
+func (s *Submission) addJar(path string) error {
 	manifest, err := jar.Inspect(path)
 	if err != nil {
 		return fmt.Errorf("the uploaded jar is refused: %w", err)

@@ -41,14 +41,11 @@ func (t *Term) Submit(args storm.SubmitArgs, inbox *blobs.Inbox) error {
 	if err := t.requireFree(args.Name); err != nil {
 		return err
 	}
-	submission, err := t.Policy.Submit(args)
+	jar, err := inbox.Take(args.UploadedJarLocation, time.Now())
 	if err != nil {
 		return invalid(err)
 	}
-	jar, err := inbox.Take(args.UploadedJarLocation, time.Now())
-	if err == nil {
-		err = submission.AddJar(jar.Path)
-	}
+	submission, err := t.Policy.Submit(args, jar.Path)
 	if err != nil {
 		return invalid(err)
 	}
@@ -172,4 +169,37 @@ func (t *Term) storedConf(r cluster.Record) (conf.Config, error) {
 		return nil, err
 	}
 	return stormwire.DecodeConf(content)
+}
+
+func (t *Term) remove(id string) {
+	if t.wrote(t.State.RemoveTopology(t.ctx, id)) == nil {
+		t.unpublish(id)
+		t.Log.Info("topology removed", "topology", id)
+		t.purge(id)
+	}
+}
+
+func (t *Term) reconfigure(top cluster.Topology, options storm.RebalanceOptions) (cluster.Record, error) {
+	record := top.Record
+	cfg, err := t.storedConf(record)
+	if err == nil {
+		cfg, err = admission.Reconfigure(cfg, options)
+	}
+	if err != nil {
+		return record, err
+	}
+	content, err := stormwire.EncodeConf(cfg)
+	if err != nil || blobs.Version(content) == record.Conf.Version {
+		return record, err
+	}
+	record.Conf.Version = blobs.Version(content)
+	record.CodeVersion++
+	record.MessageTimeoutSecs = int32(conf.TopologyMessageTimeoutSecs.Get(cfg))
+	if err := t.Blobs.Put(record.Conf.Key, bytes.NewReader(content)); err != nil {
+		return record, err
+	}
+	if err := t.wrote(t.State.AnnounceBlob(t.ctx, record.Conf.Key, t.Self, true)); err != nil {
+		return record, err
+	}
+	return record, t.wrote(t.State.PutRecord(t.ctx, top.ID, record))
 }

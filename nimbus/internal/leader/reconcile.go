@@ -1,15 +1,10 @@
 package leader
 
 import (
-	"bytes"
 	"fmt"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/nimbus/internal/admission"
-	"github.com/gale/gale/nimbus/internal/blobs"
 	"github.com/gale/gale/nimbus/internal/liveness"
 	"github.com/gale/gale/nimbus/internal/scheduler"
 	"github.com/gale/gale/nimbus/internal/status"
@@ -48,14 +43,6 @@ type draft struct {
 	rebalanced bool
 }
 
-func (t *Term) remove(id string) {
-	if t.wrote(t.State.RemoveTopology(t.ctx, id)) == nil {
-		t.unpublish(id)
-		t.Log.Info("topology removed", "topology", id)
-		t.purge(id)
-	}
-}
-
 // rebalanced applies a rebalance. Its base is stored last, so after a crash it is done again.
 func (t *Term) rebalanced(top topology) topology {
 	if options := status.PendingRebalance(top.Base); options.TopologyConfOverrides != "" {
@@ -66,31 +53,6 @@ func (t *Term) rebalanced(top topology) topology {
 		}
 	}
 	return top.withBase(status.Rebalanced(top.Base))
-}
-
-func (t *Term) reconfigure(top cluster.Topology, options storm.RebalanceOptions) (cluster.Record, error) {
-	record := top.Record
-	cfg, err := t.storedConf(record)
-	if err == nil {
-		cfg, err = admission.Reconfigure(cfg, options)
-	}
-	if err != nil {
-		return record, err
-	}
-	content, err := stormwire.EncodeConf(cfg)
-	if err != nil || blobs.Version(content) == record.Conf.Version {
-		return record, err
-	}
-	record.Conf.Version = blobs.Version(content)
-	record.CodeVersion++
-	record.MessageTimeoutSecs = int32(conf.TopologyMessageTimeoutSecs.Get(cfg))
-	if err := t.Blobs.Put(record.Conf.Key, bytes.NewReader(content)); err != nil {
-		return record, err
-	}
-	if err := t.wrote(t.State.AnnounceBlob(t.ctx, record.Conf.Key, t.Self, true)); err != nil {
-		return record, err
-	}
-	return record, t.wrote(t.State.PutRecord(t.ctx, top.ID, record))
 }
 
 func (t *Term) snapshot(drafts []draft) scheduler.Snapshot {
