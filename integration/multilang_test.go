@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/gale/gale/integration/internal/fixture"
@@ -101,4 +102,23 @@ func BenchmarkPythonRelay(b *testing.B) {
 			b.ReportMetric(float64(r.Acked)/b.Elapsed().Seconds(), "tuples/s")
 		})
 	}
+}
+
+// BenchmarkPythonSplit is the shell word count: storm.py waits for task ids after each word.
+func BenchmarkPythonSplit(b *testing.B) {
+	const words = 10
+	sentence := topology.String(strings.Repeat("word ", words))
+	split := multilang.Bolt(filepath.Join(fixture.Streamparse(b), "python"), filepath.Join(stormPyScripts(b), "split.py"))
+	top, _ := relayAll(split, slices.Repeat([]topology.Value{sentence}, b.N/words+1), nil)
+	top.BoltFunc("count", func(topology.Tuple, *topology.Collector) error { return nil }).From("relay", topology.Fields("value")).Parallelism(2)
+	cpu := func(who int) float64 {
+		var usage syscall.Rusage
+		fixture.Check(b, syscall.Getrusage(who, &usage))
+		return float64(usage.Utime.Nano()+usage.Stime.Nano()) / float64(b.N)
+	}
+	worker, child := cpu(syscall.RUSAGE_SELF), cpu(syscall.RUSAGE_CHILDREN)
+	b.ResetTimer()
+	workertest.Run(b, top)
+	b.ReportMetric(cpu(syscall.RUSAGE_SELF)-worker, "worker-cpu-ns/op")
+	b.ReportMetric(cpu(syscall.RUSAGE_CHILDREN)-child, "child-cpu-ns/op")
 }

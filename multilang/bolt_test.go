@@ -74,7 +74,7 @@ func checkOutcome(t *testing.T, r *workertest.Result, acked, failed int64, error
 
 func TestValuesPassAChildUnchanged(t *testing.T) {
 	t.Parallel()
-	values := append(texts("风暴 😀", "\nend\n", strings.Repeat("long", 100_000), "print"),
+	values := append(texts("风暴 😀", "\nend\n", strings.Repeat("long", 2_500_000), strings.Repeat("more", 2_500_000), "end", "print"),
 		topology.Int64(1<<53+1), topology.BigInt(new(big.Int).Lsh(big.NewInt(1), 63)), topology.Float64(1),
 		topology.Map(topology.String("k"), topology.List(topology.Bool(true), topology.Value{})))
 	for i := range int32(2000) {
@@ -257,10 +257,12 @@ func TestChildThatCannotStartSaysWhy(t *testing.T) {
 		newBolt    func() topology.Bolt
 		serializer any
 	}{
-		"not found": {newBolt: multilang.Bolt("no-such-interpreter")},
+		"not found on this host: install it":                  {newBolt: multilang.Bolt("no-such-interpreter")},
+		"not found from the folder":                           {newBolt: multilang.Bolt("./no-such-script")},
+		"is not executable":                                   {newBolt: multilang.Bolt("./multilang.go")},
 		"exit status 1; its last lines on stderr:\nno module": {newBolt: multilang.Bolt("sh", "-c", "echo no module >&2; exit 1")},
 		"has no pid": {newBolt: multilang.Bolt("sh", "-c", "echo {}; echo end; exec cat")},
-		serializer:   {multilang.Bolt("cat"), "com.yelp.pyleus.serializer.MessagePackSerializer"},
+		serializer:   {multilang.Bolt("cat"), "com.example.ProtobufSerializer"},
 	} {
 		var err error
 		top := topology.New().Set(serializer, c.serializer)
@@ -270,4 +272,15 @@ func TestChildThatCannotStartSaysWhy(t *testing.T) {
 			t.Errorf("Open = %v, want %q", err, want)
 		}
 	}
+}
+
+func TestSilentHandshakeIsReportedWhileTheChildMayStillStart(t *testing.T) {
+	t.Parallel()
+	top := topology.New().Set("topology.subprocess.timeout.secs", 1)
+	top.Spout("source", func() topology.Spout { return &source{values: texts("late")} }).Emits("value")
+	top.Bolt("shell", multilang.Bolt("sh", "-c", `echo loading >&2; sleep 3; exec "$@"`, "sh", os.Args[0], childFlag, "obey")).
+		From("source", topology.Shuffle()).Emits("result")
+	r := workertest.Run(t, top)
+	checkOutcome(t, r, 1, 0, "has not answered the handshake after 1s")
+	checkOutcome(t, r, 1, 0, "stderr:\nloading")
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"strings"
 	"time"
 )
 
@@ -22,6 +21,7 @@ type Process struct {
 	stdin  *sender
 	stdout *os.File
 	stderr *stderrLog
+	poller poller
 	exited chan struct{}
 }
 
@@ -48,6 +48,7 @@ func Start(cmd *exec.Cmd, log *slog.Logger) (*Process, error) {
 		return nil, errors.Join(err, stdin.Close(), stdout.Close())
 	}
 	p.stdin = newSender(stdin)
+	p.poller.pipe, _ = stdout.SyscallConn() // It fails only for a nil file.
 	return p, nil
 }
 
@@ -77,6 +78,9 @@ var ErrQuiet = errors.New("the child is quiet")
 
 // ErrGone is what Read returns when no more output can come.
 var ErrGone = errors.New("the child closed its output")
+
+// Poll is Read for output that is due within microseconds. It returns 0 if there was none.
+func (p *Process) Poll(buf []byte) int { return p.poller.read(buf) }
 
 // Read reads the child's stdout, waiting no longer than wait.
 func (p *Process) Read(buf []byte, wait time.Duration) (int, error) {
@@ -138,8 +142,14 @@ func (p *Process) Explain(cause error) error {
 		cause = fmt.Errorf("the child ended with %v", p.cmd.ProcessState)
 	}
 	p.Kill()
-	if len(p.stderr.last) == 0 {
+	return p.WithStderr(cause)
+}
+
+// WithStderr returns cause along with the child's last lines on stderr.
+func (p *Process) WithStderr(cause error) error {
+	last := p.stderr.lastLines()
+	if last == "" {
 		return cause
 	}
-	return fmt.Errorf("%w; its last lines on stderr:\n%s", cause, strings.Join(p.stderr.last, "\n"))
+	return fmt.Errorf("%w; its last lines on stderr:\n%s", cause, last)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"log/slog"
 	"strings"
+	"sync"
 )
 
 const (
@@ -15,6 +16,8 @@ const (
 type stderrLog struct {
 	log  *slog.Logger
 	line []byte
+
+	mu   sync.Mutex
 	last []string
 }
 
@@ -39,5 +42,13 @@ func (s *stderrLog) endLine() {
 		return
 	}
 	s.log.Info(line, "from", "stderr")
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.last = append(s.last[max(0, len(s.last)+1-keptLines):], line)
+}
+
+func (s *stderrLog) lastLines() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return strings.Join(s.last, "\n")
 }

@@ -8,10 +8,14 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/multilang/internal/protocol"
+	"github.com/gale/gale/internal/shellwire"
+	"github.com/gale/gale/internal/value"
 	"github.com/gale/gale/multilang/internal/window"
 	"github.com/gale/gale/topology"
 )
+
+// maxUnreached bounds a window of large tuples, in bytes.
+const maxUnreached = 16 << 20
 
 // Bolt streams its inputs to a child. A goroutine of its own listens to the child, and emits and acks for it.
 type Bolt struct {
@@ -20,7 +24,7 @@ type Bolt struct {
 	base      int64
 	listening sync.WaitGroup
 	// Scratch space: values for the task's goroutine, anchors for the listening one.
-	values  []topology.Value
+	values  []value.Value
 	anchors []topology.Tuple
 
 	// mu is taken before the process's own lock, so that inputs go out in the window's order.
@@ -30,7 +34,9 @@ type Bolt struct {
 	held    held
 	out     *topology.Async
 	encoded []byte
-	ended   bool
+	// unreached is at least the bytes that the child was sent and has not reached.
+	unreached int
+	ended     bool
 }
 
 // NewBolt returns a bolt that runs argv.
@@ -85,31 +91,35 @@ func (b *Bolt) await(done func() bool) {
 func (b *Bolt) Execute(in topology.Tuple, out *topology.Collector) error {
 	b.values = b.values[:0]
 	for i := range in.Len() {
-		b.values = append(b.values, in.Value(i))
+		b.values = append(b.values, value.Value(in.Value(i)))
 	}
-	return b.send(protocol.Input{Component: in.Component(), Stream: in.Stream(), Task: in.Task(), Values: b.values}, in.Keep, out)
+	return b.send(shellwire.Input{Component: in.Component(), Stream: in.Stream(), Task: in.Task(), Values: b.values}, in.Keep, out)
 }
 
 // Tick implements [topology.Ticker].
 func (b *Bolt) Tick(out *topology.Collector) error {
-	tick := protocol.Tick(conf.TopologyTickTupleFreqSecs.Get(b.session.task.Conf()))
+	tick := shellwire.Tick(conf.TopologyTickTupleFreqSecs.Get(b.session.task.Conf()))
 	return b.send(tick, func() topology.Tuple { return topology.Tuple{} }, out)
 }
 
-func (b *Bolt) send(in protocol.Input, keep func() topology.Tuple, out *topology.Collector) (err error) {
+func (b *Bolt) send(in shellwire.Input, keep func() topology.Tuple, out *topology.Collector) (err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.attach(out)
 	if b.window.Full() {
 		b.await(b.window.HalfEmpty)
 	}
+	if b.unreached > maxUnreached {
+		b.catchUp()
+	}
 	number, now := b.window.Next(), time.Now()
 	in.ID = b.base + number
-	if b.encoded, err = protocol.AppendInput(b.encoded[:0], in); err != nil {
+	if b.encoded, err = b.session.codec.AppendInput(b.encoded[:0], in); err != nil {
 		return fmt.Errorf("a tuple from %q cannot go to %q: %w", in.Component, b.session.argv, err)
 	}
 	b.held.add(number, keep(), now)
-	b.session.process.Queue(b.encoded)
+	b.session.queue(b.encoded)
+	b.unreached += len(b.encoded)
 	if b.window.Send() {
 		b.heartbeat(now)
 	}
@@ -121,9 +131,14 @@ func (b *Bolt) Flush(out *topology.Collector) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.attach(out)
+	b.catchUp()
+	return nil
+}
+
+func (b *Bolt) catchUp() {
 	ticket := b.heartbeat(time.Now())
 	b.await(func() bool { return b.window.Answered(ticket) })
-	return nil
+	b.unreached = 0
 }
 
 func (b *Bolt) attach(out *topology.Collector) {
@@ -134,8 +149,8 @@ func (b *Bolt) attach(out *topology.Collector) {
 }
 
 func (b *Bolt) heartbeat(now time.Time) (ticket int64) {
-	b.encoded, _ = protocol.AppendInput(b.encoded[:0], protocol.Heartbeat(b.base)) // It has no values to refuse.
-	b.session.process.Queue(b.encoded)
+	b.encoded, _ = b.session.codec.AppendInput(b.encoded[:0], shellwire.Heartbeat(b.base)) // It has no values to refuse.
+	b.session.queue(b.encoded)
 	return b.window.Heartbeat(now)
 }
 

@@ -5,18 +5,23 @@ import (
 	"strings"
 
 	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/shellwire"
 	"github.com/gale/gale/internal/taskinfo"
-	"github.com/gale/gale/topology"
+	"github.com/gale/gale/internal/value"
 )
 
-type object = map[string]any
+type object = shellwire.Object
 
 // setup returns what a child is told first, in the shape of Storm's TopologyContext.
-func setup(info *taskinfo.Info) topology.Value {
-	components := object{}
+func setup(info *taskinfo.Info, codec shellwire.Codec) value.Value {
+	var components []value.Value
 	for _, c := range info.Tasks {
 		for task := c.First; task <= c.Last; task++ {
-			components[strconv.Itoa(int(task))] = c.Component
+			key := value.String(strconv.Itoa(int(task)))
+			if codec == (shellwire.MessagePack{Pyleus: true}) {
+				key = value.Int32(task)
+			}
+			components = append(components, key, value.String(c.Component))
 		}
 	}
 	var streams []string
@@ -39,13 +44,13 @@ func setup(info *taskinfo.Info) topology.Value {
 			put(sourceFields, in.Component, in.Stream, source.Stream(in.Stream).Fields)
 		}
 	}
-	return valueOf(object{
+	return shellwire.ValueOf(object{
 		"conf":   object(info.Conf),
 		"pidDir": info.PidDir,
 		"context": object{
 			"taskid":                   int64(info.ID),
 			"componentid":              info.Component.ID,
-			"task->component":          components,
+			"task->component":          shellwire.Map(components...),
 			"streams":                  streams,
 			"stream->outputfields":     outputFields,
 			"stream->target->grouping": targets,
@@ -75,37 +80,5 @@ func grouping(g plan.Grouping) object {
 		return object{"type": "CUSTOM_SERIALIZED"}
 	default:
 		return object{"type": strings.ToUpper(string(g.Kind))}
-	}
-}
-
-// valueOf converts what a conf.Config may hold, and lists of strings.
-func valueOf(v any) topology.Value {
-	var items []topology.Value
-	switch v := v.(type) {
-	case bool:
-		return topology.Bool(v)
-	case int64:
-		return topology.Int64(v)
-	case float64:
-		return topology.Float64(v)
-	case string:
-		return topology.String(v)
-	case []string:
-		for _, item := range v {
-			items = append(items, topology.String(item))
-		}
-		return topology.List(items...)
-	case []any:
-		for _, item := range v {
-			items = append(items, valueOf(item))
-		}
-		return topology.List(items...)
-	case object:
-		for key, item := range v {
-			items = append(items, topology.String(key), valueOf(item))
-		}
-		return topology.Map(items...)
-	default:
-		return topology.Value{}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale/gale/multilang/internal/protocol"
+	"github.com/gale/gale/internal/shellwire"
 	"github.com/gale/gale/topology"
 )
 
@@ -17,23 +17,23 @@ func (b *Bolt) listen() error {
 			return err
 		}
 		switch m.Command {
-		case protocol.Emit:
+		case shellwire.Emit:
 			if err := b.emit(m); err != nil {
 				return err
 			}
-		case protocol.Ack, protocol.Fail:
+		case shellwire.Ack, shellwire.Fail:
 			b.settle(m)
-		case protocol.Sync:
+		case shellwire.Sync:
 			b.sync(afterError)
 		}
-		afterError = m.Command == protocol.Error
+		afterError = m.Command == shellwire.Error
 	}
 }
 
 var errLostAnchor = errors.New("the child anchored an emit to a tuple that it had already acked or failed, or never got; " +
 	"that anchor is left out: emit first, then ack")
 
-func (b *Bolt) emit(m *protocol.Message) error {
+func (b *Bolt) emit(m *shellwire.Message) error {
 	b.anchors = b.anchors[:0]
 	b.mu.Lock()
 	b.await(func() bool { return b.out != nil })
@@ -49,11 +49,11 @@ func (b *Bolt) emit(m *protocol.Message) error {
 	if out == nil {
 		return nil
 	}
-	return b.session.confirm(m, out.Stream(m.Stream).To(m.Task).EmitAnchored(b.anchors, m.Tuple...))
+	return b.session.confirm(m, out.Stream(m.Stream).To(m.Task).EmitAnchored(b.anchors, tupleOf(m)...))
 }
 
-func (b *Bolt) settle(m *protocol.Message) {
-	number := m.InputID() - b.base
+func (b *Bolt) settle(m *shellwire.Message) {
+	number := m.Input - b.base
 	b.mu.Lock()
 	t, ok := b.held.find(number)
 	if ok {
@@ -68,7 +68,7 @@ func (b *Bolt) settle(m *protocol.Message) {
 	case !ok:
 		b.session.report(fmt.Errorf("the child's %s of the tuple %.40s is ignored: it had already acked or failed it, or never got it", m.Command, m.ID))
 	case t == topology.Tuple{}:
-	case m.Command == protocol.Ack:
+	case m.Command == shellwire.Ack:
 		out.Ack(t)
 	default:
 		out.Fail(t)

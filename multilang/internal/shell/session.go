@@ -4,19 +4,17 @@ package shell
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/shellwire"
 	"github.com/gale/gale/internal/taskinfo"
 	"github.com/gale/gale/multilang/internal/child"
-	"github.com/gale/gale/multilang/internal/protocol"
 	"github.com/gale/gale/topology"
 )
 
@@ -25,6 +23,10 @@ const (
 	beat = time.Second
 	// minStartTimeout leaves an interpreter time for its imports.
 	minStartTimeout = 2 * time.Minute
+	// startNotice is when a silent handshake is first reported.
+	startNotice = 5 * time.Second
+	// maxTraced is how many characters of a message a trace shows.
+	maxTraced = 16 << 10
 )
 
 // session is the conversation with one child. One goroutine at a time reads from it.
@@ -32,49 +34,94 @@ type session struct {
 	argv    []string
 	task    *topology.Task
 	process *child.Process
-	reader  *protocol.Reader
-	pidFile string
-	timeout time.Duration
+	reader  shellwire.Reader
+	codec   shellwire.Codec
+	tracing bool
+	// replyDue says that the child was waiting for us, and so is about to write.
+	replyDue bool
+	pidFile  string
+	timeout  time.Duration
 	// onQuiet, if set, is called after each beat of silence. It reports whether the child owes an answer.
 	onQuiet func() bool
+	// beforeSleep, if set, is called before each wait for the child.
+	beforeSleep func()
 
-	message protocol.Message
+	message shellwire.Message
 	answer  []byte
 }
 
-func (s *session) open(task *topology.Task) error {
+func (s *session) open(task *topology.Task) (err error) {
 	info := (*taskinfo.Task)(task).Info()
-	if serializer := conf.TopologyMultilangSerializer; !strings.HasSuffix(serializer.Get(info.Conf), ".storm.multilang.JsonSerializer") {
-		return fmt.Errorf("%s is %s, but gale speaks only JSON to shell components: unset the key",
-			serializer.Name, serializer.Get(info.Conf))
+	if s.codec, err = codecFor(s.argv, info.Conf); err != nil {
+		return err
 	}
-	handshake, err := protocol.AppendHandshake(nil, setup(info))
+	handshake, err := s.codec.Append(nil, setup(info, s.codec))
 	if err != nil {
 		return fmt.Errorf("pass the configuration to %q: %w", s.argv, err)
 	}
-	cmd := exec.Command(s.argv[0], s.argv[1:]...)
-	if _, err := os.Stat(info.ResourceDir); !errors.Is(err, fs.ErrNotExist) {
-		cmd.Dir = info.ResourceDir
+	cmd, err := command(s.argv, info)
+	if err != nil {
+		return err
 	}
 	if s.process, err = child.Start(cmd, task.Logger()); err != nil {
-		return fmt.Errorf("start %q: %w", s.argv, err)
+		return fmt.Errorf("shell component %q: %w", s.argv, explainStart(cmd, err))
 	}
-	s.task, s.reader = task, protocol.NewReader(s, func(text []byte) {
+	s.task, s.tracing = task, conf.ShellTrace.Get(info.Conf)
+	s.reader = s.codec.NewReader(s, func(text []byte) {
 		task.Logger().Info(fmt.Sprintf("%.4096s", text), "from", "stdout")
 	})
-
 	timeout := subprocessTimeout(info.Conf)
+	pid, err := s.greet(handshake, timeout)
+	if err != nil {
+		return fmt.Errorf("it never got through the handshake, in the folder %s: %w", cmd.Dir, s.explain(err))
+	}
+	s.timeout, s.pidFile = timeout, filepath.Join(info.PidDir, strconv.Itoa(pid))
+	return nil
+}
+
+// greet is patient with a child that is slow to start, but soon says what it waits for.
+func (s *session) greet(handshake []byte, timeout time.Duration) (pid int, err error) {
 	s.timeout = max(timeout, minStartTimeout)
-	s.process.Queue(handshake)
+	notice := min(timeout, startNotice)
+	warning := time.AfterFunc(notice, func() {
+		s.report(s.process.WithStderr(fmt.Errorf("shell component %q has not answered the handshake after %v, and has %v to do so: "+
+			"if it is not just slow to start, check that it calls its library's run, flushes its output, and speaks the format of %s",
+			s.argv, notice, max(timeout, minStartTimeout), conf.TopologyMultilangSerializer.Name)))
+	})
+	defer warning.Stop()
+	s.queue(handshake)
 	m, err := s.receive()
+	for err == nil && m.Command == shellwire.Error {
+		m, err = s.receive()
+	}
 	if err == nil && m.Pid == 0 {
-		err = errors.New("the child's answer to the handshake has no pid")
+		err = errors.New("the child's answer has no pid")
 	}
 	if err != nil {
-		return s.explain(err)
+		return 0, err
 	}
-	s.timeout, s.pidFile = timeout, filepath.Join(info.PidDir, strconv.Itoa(m.Pid))
-	return nil
+	return m.Pid, nil
+}
+
+// queue sends a message along with those that follow soon.
+func (s *session) queue(message []byte) {
+	if s.tracing {
+		s.trace(">", s.codec.Show(message))
+	}
+	s.process.Queue(message)
+}
+
+// send sends a message that the child is waiting for.
+func (s *session) send(message []byte) error {
+	if s.tracing {
+		s.trace(">", s.codec.Show(message))
+	}
+	s.replyDue = true
+	return s.process.Send(message)
+}
+
+func (s *session) trace(direction, message string) {
+	s.task.Logger().Info(fmt.Sprintf("%s %.*s", direction, maxTraced, message))
 }
 
 func subprocessTimeout(c conf.Config) time.Duration {
@@ -88,6 +135,15 @@ func subprocessTimeout(c conf.Config) time.Duration {
 // Read feeds s.reader. Only time that is spent here counts against the child,
 // so neither backpressure nor a pause between commands can make it look hung.
 func (s *session) Read(buf []byte) (int, error) {
+	if s.replyDue {
+		if n := s.process.Poll(buf); n > 0 {
+			return n, nil
+		}
+		s.replyDue = false
+	}
+	if s.beforeSleep != nil {
+		s.beforeSleep()
+	}
 	for owed := time.Duration(0); owed <= s.timeout; {
 		n, err := s.process.Read(buf, beat)
 		if !errors.Is(err, child.ErrQuiet) {
@@ -106,17 +162,20 @@ func (s *session) Read(buf []byte) (int, error) {
 
 // receive returns the next message, valid until the next call. It deals with
 // logs and metrics itself, and reports an error before it returns it.
-func (s *session) receive() (*protocol.Message, error) {
+func (s *session) receive() (*shellwire.Message, error) {
 	for m := &s.message; ; {
 		if err := s.reader.Read(m); err != nil {
 			return nil, err
 		}
+		if s.tracing {
+			s.trace("<", s.reader.Last())
+		}
 		switch m.Command {
-		case protocol.Log:
+		case shellwire.Log:
 			s.task.Logger().Log(s.task.Context(), logLevel(m.Level), m.Text)
-		case protocol.Metrics:
-			s.count(m.Name, m.Params)
-		case protocol.Error:
+		case shellwire.Metrics:
+			s.count(m.Name, topology.Value(m.Params))
+		case shellwire.Error:
 			s.report(errors.New(m.Text))
 			return m, nil
 		default:
@@ -157,13 +216,18 @@ func (s *session) count(name string, delta topology.Value) {
 	}
 }
 
+// tupleOf views an emit's values as the API's, which have the same layout.
+func tupleOf(emit *shellwire.Message) []topology.Value {
+	return *(*[]topology.Value)(unsafe.Pointer(&emit.Tuple))
+}
+
 // confirm tells the child which tasks got its emit, if it asked.
-func (s *session) confirm(emit *protocol.Message, tasks []int) error {
+func (s *session) confirm(emit *shellwire.Message, tasks []int) error {
 	if !emit.WantsTaskIDs() {
 		return nil
 	}
-	s.answer = protocol.AppendTaskIDs(s.answer[:0], tasks)
-	return s.process.Send(s.answer)
+	s.answer = s.codec.AppendTaskIDs(s.answer[:0], tasks)
+	return s.send(s.answer)
 }
 
 // explain ends the child, and returns the error for its task to crash with.

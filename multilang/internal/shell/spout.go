@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/gale/gale/multilang/internal/protocol"
+	"github.com/gale/gale/internal/shellwire"
 	"github.com/gale/gale/topology"
 )
 
@@ -28,37 +28,37 @@ func (s *Spout) Close() error {
 
 // Next cannot heed its context: the protocol has no way to interrupt a command.
 func (s *Spout) Next(_ context.Context, out *topology.SpoutCollector) error {
-	return s.ask(protocol.Next, "", out)
+	return s.ask(shellwire.Next, "", out)
 }
 
 // Ack implements [topology.Acker].
 func (s *Spout) Ack(id topology.Value, out *topology.SpoutCollector) error {
-	return s.ask(protocol.Ack, id.String(), out)
+	return s.ask(shellwire.Ack, id.String(), out)
 }
 
 // Fail implements [topology.Failer].
 func (s *Spout) Fail(id topology.Value, out *topology.SpoutCollector) error {
-	return s.ask(protocol.Fail, id.String(), out)
+	return s.ask(shellwire.Fail, id.String(), out)
 }
 
 // Activate implements [topology.Activator].
 func (s *Spout) Activate(out *topology.SpoutCollector) error {
-	return s.ask(protocol.Activate, "", out)
+	return s.ask(shellwire.Activate, "", out)
 }
 
 // Deactivate implements [topology.Activator].
 func (s *Spout) Deactivate(out *topology.SpoutCollector) error {
-	return s.ask(protocol.Deactivate, "", out)
+	return s.ask(shellwire.Deactivate, "", out)
 }
 
 func (s *Spout) ask(command, id string, out *topology.SpoutCollector) error {
-	s.command = protocol.AppendCommand(s.command[:0], command, id)
-	err := s.session.process.Send(s.command)
+	s.command = s.session.codec.AppendCommand(s.command[:0], command, id)
+	err := s.session.send(s.command)
 	for synced := false; err == nil && !synced; {
 		synced, err = s.obey(out)
 	}
 	if err != nil {
-		return s.session.explain(err)
+		return fmt.Errorf("waiting for the sync that ends the command %q: %w", command, s.session.explain(err))
 	}
 	return nil
 }
@@ -70,17 +70,17 @@ func (s *Spout) obey(out *topology.SpoutCollector) (synced bool, err error) {
 		return false, err
 	}
 	switch m.Command {
-	case protocol.Sync:
+	case shellwire.Sync:
 		return true, nil
-	case protocol.Emit:
+	case shellwire.Emit:
 		stream := out.Stream(m.Stream).To(m.Task)
 		if len(m.ID) > 0 {
 			stream = stream.Track(topology.String(string(m.ID)))
 		}
-		if err := s.session.confirm(m, stream.Emit(m.Tuple...)); err != nil {
+		if err := s.session.confirm(m, stream.Emit(tupleOf(m)...)); err != nil {
 			return false, err
 		}
-	case protocol.Error:
+	case shellwire.Error, "": // The second is printed text that happens to be JSON.
 	default:
 		return false, fmt.Errorf("the child sent the command %q, which spouts do not have", m.Command)
 	}

@@ -1,17 +1,14 @@
-package protocol
+package shellwire
 
 import (
 	"bytes"
 	"strconv"
-
-	"github.com/gale/gale/topology"
 )
 
 // message decodes text, which must be one object, into m.
 func (d *decoder) message(text []byte, m *Message) error {
 	d.text, d.pos, d.err = text, 0, nil
-	clear(m.Tuple)
-	*m = Message{Anchors: m.Anchors[:0], Tuple: m.Tuple[:0], Stream: topology.DefaultStream, NeedTaskIDs: true, Level: infoLevel}
+	m.reset()
 	d.each('{', '}', func() {
 		key := d.key()
 		if d.take("null") {
@@ -41,15 +38,20 @@ func (d *decoder) message(text []byte, m *Message) error {
 		case "pid":
 			m.Pid, _ = d.integer()
 		case "msg":
-			m.Text = d.value(0).String()
+			m.Text = textOf(d.value(0))
 		case "level":
 			if level, ok := d.integer(); ok {
 				m.Level = level
 			}
 		case "name":
-			m.Name = d.value(0).String()
+			m.Name = textOf(d.value(0))
 		case "params":
 			m.Params = d.value(0)
+		case "comp":
+			m.Component = string(d.string())
+		case "conf", "context", "pidDir":
+			m.Setup = text
+			d.raw()
 		default:
 			d.raw()
 		}
@@ -57,10 +59,11 @@ func (d *decoder) message(text []byte, m *Message) error {
 	if d.peek(); d.pos < len(d.text) {
 		d.fail("the end of the message")
 	}
+	if m.Command == Ack || m.Command == Fail {
+		m.Input = inputID(m.ID)
+	}
 	return d.err
 }
-
-const infoLevel = 2
 
 // commandNamed spares the common commands an allocation.
 func commandNamed(name []byte) string {

@@ -1,4 +1,4 @@
-package protocol
+package shellwire
 
 import (
 	"bufio"
@@ -13,21 +13,21 @@ const MaxMessageBytes = 64 << 20
 
 const bufferBytes = 64 << 10
 
-// Reader reads a child's messages.
-type Reader struct {
+type jsonReader struct {
 	in      *bufio.Reader
 	stray   func(text []byte)
 	frame   []byte
 	decoder decoder
 }
 
-// NewReader returns a reader of in. Whatever is not a message, such as a debug print, goes to stray.
-func NewReader(in io.Reader, stray func(text []byte)) *Reader {
-	return &Reader{in: bufio.NewReaderSize(in, bufferBytes), stray: stray}
+// NewReader implements [Codec].
+func (JSON) NewReader(in io.Reader, stray func(text []byte)) Reader {
+	return &jsonReader{in: bufio.NewReaderSize(in, bufferBytes), stray: stray}
 }
 
-// Read fills m with the next message. After an error, the reader is of no more use.
-func (r *Reader) Read(m *Message) error {
+func (r *jsonReader) Last() string { return string(bytes.TrimSpace(r.frame)) }
+
+func (r *jsonReader) Read(m *Message) error {
 	for {
 		if err := r.readFrame(); err != nil {
 			r.skip(r.frame)
@@ -39,6 +39,7 @@ func (r *Reader) Read(m *Message) error {
 		}
 		if start := lastObject(r.frame); start > 0 && r.decoder.message(r.frame[start:], m) == nil && (m.Command != "" || m.Pid != 0) {
 			r.skip(r.frame[:start])
+			r.frame = r.frame[start:]
 			return nil
 		}
 		// To go on after a broken emit could lose a tuple whose input is then acked.
@@ -49,14 +50,14 @@ func (r *Reader) Read(m *Message) error {
 	}
 }
 
-func (r *Reader) skip(text []byte) {
+func (r *jsonReader) skip(text []byte) {
 	if text = bytes.TrimSpace(text); len(text) > 0 {
 		r.stray(text)
 	}
 }
 
 // readFrame reads up to the next line that says "end".
-func (r *Reader) readFrame() error {
+func (r *jsonReader) readFrame() error {
 	if r.frame = r.frame[:0]; cap(r.frame) > 16*bufferBytes {
 		r.frame, r.decoder = nil, decoder{}
 	}

@@ -1,4 +1,4 @@
-package protocol
+package shellwire
 
 import (
 	"bytes"
@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/gale/gale/internal/value"
-	"github.com/gale/gale/topology"
 )
 
 // maxDepth is above what a tuple may have, so that one that is too deep fails alone.
@@ -94,43 +93,42 @@ func (d *decoder) raw() []byte {
 	return d.text[start:d.pos]
 }
 
-func (d *decoder) value(depth int) topology.Value {
+func (d *decoder) value(depth int) value.Value {
 	switch c := d.peek(); {
 	case c == '"':
-		return topology.String(string(d.string()))
+		return value.String(string(d.string()))
 	case depth > maxDepth:
 		d.fail("less nesting")
-		return topology.Value{}
+		return value.Value{}
 	case c == '[':
-		var items []topology.Value
+		var items []value.Value
 		d.each('[', ']', func() { items = append(items, d.value(depth+1)) })
-		return topology.List(items...)
+		return List(items...)
 	case c == '{':
-		var items []topology.Value
+		var items []value.Value
 		d.each('{', '}', func() {
-			key := topology.String(string(d.key()))
+			key := value.String(string(d.key()))
 			items = append(items, key, d.value(depth+1))
 		})
-		return topology.Map(items...)
+		return Map(items...)
 	case d.take("null"):
-		return topology.Value{}
+		return value.Value{}
 	case d.take("true"):
-		return topology.Bool(true)
+		return value.Bool(true)
 	case d.take("false"):
-		return topology.Bool(false)
+		return value.Bool(false)
 	case d.take("NaN"):
-		return topology.Float64(math.NaN())
+		return value.Float64(math.NaN())
 	case d.take("Infinity"):
-		return topology.Float64(math.Inf(1))
+		return value.Float64(math.Inf(1))
 	case d.take("-Infinity"):
-		return topology.Float64(math.Inf(-1))
+		return value.Float64(math.Inf(-1))
 	default:
 		return d.number()
 	}
 }
 
-// number gives an integer the narrowest kind that holds it, as Storm does since 2.6.
-func (d *decoder) number() topology.Value {
+func (d *decoder) number() value.Value {
 	start := d.pos
 	for d.pos < len(d.text) && strings.IndexByte("0123456789-+.eE", d.text[d.pos]) >= 0 {
 		d.pos++
@@ -143,16 +141,13 @@ func (d *decoder) number() topology.Value {
 			d.pos = start
 			d.fail("a value")
 		}
-		return topology.Float64(f)
+		return value.Float64(f)
 	}
-	switch n, err := strconv.ParseInt(string(text), 10, 64); {
-	case err != nil:
-		return topology.Value(value.Text(value.KindBigInt, string(text)))
-	case n == int64(int32(n)):
-		return topology.Int32(int32(n))
-	default:
-		return topology.Int64(n)
+	n, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil {
+		return value.Text(value.KindBigInt, string(text))
 	}
+	return narrowest(n)
 }
 
 // string returns the content of a string, valid until the next call. An

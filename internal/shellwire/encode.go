@@ -1,4 +1,4 @@
-package protocol
+package shellwire
 
 import (
 	"bytes"
@@ -9,19 +9,21 @@ import (
 	"unicode/utf8"
 
 	"github.com/gale/gale/internal/value"
-	"github.com/gale/gale/topology"
 )
 
 const terminator = "\nend\n"
 
-// AppendHandshake appends the first message to a child.
-func AppendHandshake(b []byte, setup topology.Value) ([]byte, error) {
-	b, err := appendValue(b, value.Value(setup))
+// JSON is Storm's own encoding.
+type JSON struct{}
+
+// Append implements [Codec].
+func (JSON) Append(b []byte, message value.Value) ([]byte, error) {
+	b, err := appendValue(b, message)
 	return append(b, terminator...), err
 }
 
-// AppendInput appends a tuple for a bolt. It fails if JSON cannot say a value.
-func AppendInput(b []byte, in Input) (_ []byte, err error) {
+// AppendInput implements [Codec].
+func (JSON) AppendInput(b []byte, in Input) (_ []byte, err error) {
 	b = strconv.AppendInt(append(b, `{"id":"`...), in.ID, 10)
 	b = append(b, `","comp":`...)
 	if in.Component == "" {
@@ -33,15 +35,15 @@ func AppendInput(b []byte, in Input) (_ []byte, err error) {
 	b = strconv.AppendInt(append(b, `,"task":`...), int64(in.Task), 10)
 	b = append(b, `,"tuple":[`...)
 	for i, v := range in.Values {
-		if b, err = appendValue(comma(b, i), value.Value(v)); err != nil {
+		if b, err = appendValue(comma(b, i), v); err != nil {
 			return b, err
 		}
 	}
 	return append(b, "]}"+terminator...), nil
 }
 
-// AppendCommand appends a command for a spout. id is a Message's ID, or empty.
-func AppendCommand(b []byte, command, id string) []byte {
+// AppendCommand implements [Codec].
+func (JSON) AppendCommand(b []byte, command, id string) []byte {
 	if id == "" {
 		id = `""`
 	}
@@ -50,13 +52,22 @@ func AppendCommand(b []byte, command, id string) []byte {
 	return append(b, "}"+terminator...)
 }
 
-// AppendTaskIDs appends the answer to an emit.
-func AppendTaskIDs(b []byte, tasks []int) []byte {
+// AppendTaskIDs implements [Codec].
+func (JSON) AppendTaskIDs(b []byte, tasks []int) []byte {
 	b = append(b, '[')
 	for i, task := range tasks {
 		b = strconv.AppendInt(comma(b, i), int64(task), 10)
 	}
 	return append(b, "]"+terminator...)
+}
+
+// textOf returns the content of a string, and any other value as JSON.
+func textOf(v value.Value) string {
+	if v.IsString() {
+		return v.Text()
+	}
+	text, _ := appendValue(nil, v) // It serves as a name or in a log, where a part will do.
+	return string(text)
 }
 
 func comma(b []byte, item int) []byte {
@@ -97,7 +108,7 @@ func appendValue(b []byte, v value.Value) (_ []byte, err error) {
 	case value.KindMap:
 		b = append(b, '{')
 		for i, items := 0, v.Items(); i < len(items); i += 2 {
-			b = append(appendString(comma(b, i), topology.Value(items[i]).String()), ':')
+			b = append(appendString(comma(b, i), textOf(items[i])), ':')
 			if b, err = appendValue(b, items[i+1]); err != nil {
 				return b, err
 			}
@@ -156,3 +167,6 @@ func appendUnit(b []byte, r rune) []byte {
 	const hex = "0123456789abcdef"
 	return append(b, '\\', 'u', hex[r>>12], hex[r>>8&15], hex[r>>4&15], hex[r&15])
 }
+
+// Show implements [Codec].
+func (JSON) Show(message []byte) string { return string(bytes.TrimSuffix(message, []byte(terminator))) }
