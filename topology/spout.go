@@ -3,6 +3,7 @@ package topology
 import (
 	"context"
 	"errors"
+	"math"
 
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/value"
@@ -70,42 +71,36 @@ func (c *SpoutCollector) Emit(values ...Value) {
 //
 //	out.Track(topology.Int(offset)).Emit(topology.String(line))
 func (c *SpoutCollector) Track(id Value) SpoutStream {
-	o := (*flow.Outbox)(c)
-	return SpoutStream{outbox: o, route: o.Primary(), id: id, tracked: true}
+	return SpoutStream{route: (*flow.Outbox)(c).Primary(), id: id, address: flow.Address{Tracked: true}}
 }
 
 // Stream returns a named stream to emit on.
 func (c *SpoutCollector) Stream(name string) SpoutStream {
-	o := (*flow.Outbox)(c)
-	return SpoutStream{outbox: o, route: o.Route(name)}
+	return SpoutStream{route: (*flow.Outbox)(c).Route(name)}
 }
 
 // SpoutStream is an output of a spout.
 type SpoutStream struct {
-	outbox  *flow.Outbox
+	// Four words are the most that the compiler keeps in registers.
 	route   *flow.Route
 	id      Value
-	task    int
-	tracked bool
+	address flow.Address
 }
 
 // Track makes Emit track its tuple. The outcome comes back with id.
 func (s SpoutStream) Track(id Value) SpoutStream {
-	s.id, s.tracked = id, true
+	s.id, s.address.Tracked = id, true
 	return s
 }
 
 // To is [Stream.To].
 func (s SpoutStream) To(task int) SpoutStream {
-	s.task = task
+	s.address.Direct = int32(min(max(task, -1), math.MaxInt32))
 	return s
 }
 
 // Emit sends a tuple, and returns the ids of the tasks that get it. Do not
 // change that slice; the next emit reuses it.
 func (s SpoutStream) Emit(values ...Value) []int {
-	if s.tracked {
-		return s.outbox.EmitTracked(s.route, s.task, value.Value(s.id), inner(values))
-	}
-	return s.outbox.Emit(s.route, s.task, inner(values))
+	return s.route.EmitFromSpout(s.address, value.Value(s.id), inner(values))
 }

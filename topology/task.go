@@ -3,6 +3,7 @@ package topology
 import (
 	"context"
 	"log/slog"
+	"maps"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/taskinfo"
@@ -52,6 +53,14 @@ func (t *Task) TopologyID() string { return t.info().TopologyID }
 
 // Conf returns the topology's configuration, with the component's own on top. Do not change it.
 func (t *Task) Conf() conf.Config { return t.info().Conf }
+
+// Credentials returns a copy of the topology's latest credentials, from its submit or from gale upload-credentials.
+func (t *Task) Credentials() map[string]string {
+	if current := t.info().Credentials.Load(); current != nil {
+		return maps.Clone(*current)
+	}
+	return nil
+}
 
 // ResourceDir returns the folder with the files of the program's resources folder.
 func (t *Task) ResourceDir() string { return t.info().ResourceDir }

@@ -17,7 +17,7 @@ type Tuple flow.Tuple
 func (t Tuple) Len() int { return len(flow.Tuple(t).Values()) }
 
 // Value returns field number i, from 0.
-func (t Tuple) Value(i int) Value { return Value(flow.Tuple(t).Values()[i]) }
+func (t Tuple) Value(i int) Value { return Value(flow.Tuple(t).Value(i)) }
 
 // Field returns the field of this name. It panics if the stream has none.
 func (t Tuple) Field(name string) Value {

@@ -2,6 +2,7 @@ package worker_test
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -213,4 +214,68 @@ func TestOversizedTupleFailsAlone(t *testing.T) {
 	if rows := got.Emitted("inflate"); got.Failed != 2 || len(rows) != 2 || !rows[0][0].Equal(values[0]) || !rows[1][0].Equal(values[3]) {
 		t.Errorf("%d failed, %d arrived", got.Failed, len(rows))
 	}
+}
+
+func TestTrackedAndUntrackedTuplesShareABatch(t *testing.T) {
+	for workers := 1; workers <= 2; workers++ {
+		const n = 30000
+		next, seen := 0, 0
+		top := topology.New()
+		top.Spout("spout", spoutOf(func(_ context.Context, out *topology.SpoutCollector) error {
+			switch {
+			case next == n:
+				return topology.ErrEnd
+			case next%300 == 299:
+				out.Track(topology.Int(next)).Emit(topology.Int(next))
+			default:
+				out.Emit(topology.Int(next))
+			}
+			next++
+			return nil
+		})).Emits("n")
+		top.BoltFunc("relay", relay).From("spout", topology.Shuffle()).Emits("n")
+		top.BoltFunc("sink", func(in topology.Tuple, _ *topology.Collector) error {
+			if seen++; in.Value(0).Int() != seen-1 || seen%600 == 0 {
+				return errors.New("refused")
+			}
+			return nil
+		}).From("relay", topology.Shuffle())
+		if got := workertest.Run(t, top, workertest.Workers(workers)); seen != n || got.Acked != n/600 || got.Failed != n/600 {
+			t.Errorf("%d workers: %d arrived, %d acked, %d failed", workers, seen, got.Acked, got.Failed)
+		}
+	}
+}
+
+// Siblings that follow each other share an ack, which must not hide the fail of any of them.
+func TestAnyFailedSiblingFailsItsTree(t *testing.T) {
+	const trees, siblings = 6000, 5
+	top := topology.New()
+	top.Spout("numbers", upTo(trees)).Emits("n")
+	top.BoltFunc("fan", func(in topology.Tuple, out *topology.Collector) error {
+		for i := range siblings {
+			out.Emit(topology.Bool(in.Value(0).Int()%(siblings+1) == i))
+		}
+		return nil
+	}).From("numbers", topology.Shuffle()).Emits("bad")
+	top.BoltFunc("sink", func(in topology.Tuple, _ *topology.Collector) error {
+		if in.Value(0).Bool() {
+			return errors.New("refused")
+		}
+		return nil
+	}).From("fan", topology.Shuffle())
+	if got := workertest.Run(t, top); got.Acked != trees/(siblings+1) || got.Acked+got.Failed != trees {
+		t.Errorf("%d acked, %d failed", got.Acked, got.Failed)
+	}
+}
+
+func TestAFieldPastTheLastIsNamed(t *testing.T) {
+	top := topology.New()
+	top.Spout("numbers", upTo(2)).Emits("n")
+	top.BoltFunc("sink", func(in topology.Tuple, _ *topology.Collector) error {
+		if in.Value(0).Int() == 0 {
+			in.Value(1)
+		}
+		return nil
+	}).From("numbers", topology.Shuffle())
+	wantError(t, workertest.Run(t, top, workertest.AllowCrashes()).Errors, "there is no field 1")
 }

@@ -2,6 +2,7 @@ package worker_test
 
 import (
 	"runtime"
+	"syscall"
 	"testing"
 	"time"
 
@@ -9,20 +10,9 @@ import (
 	"github.com/gale/gale/worker/internal/host"
 )
 
-func eachShape(workers int, f func(shapes.Shape)) {
-	for _, kind := range []string{"chain", "wordcount"} {
-		for _, acked := range []bool{false, true} {
-			f(shapes.Shape{Kind: kind, Acked: acked, Workers: workers})
-		}
-	}
-}
-
 // runShape passes at least n tuples to the shape's sink, and returns how many.
 func runShape(tb testing.TB, s shapes.Shape, n int) int64 {
-	fanOut := 1
-	if s.Kind == "wordcount" {
-		fanOut = shapes.WordsPerSentence
-	}
+	fanOut := s.FanOut()
 	s.Limit = (n + fanOut - 1) / fanOut
 	r := start(tb, s.Topology(), s.Workers)
 	host.Poll(tb.Context(), r.Finished)
@@ -38,15 +28,28 @@ func runShape(tb testing.TB, s shapes.Shape, n int) int64 {
 
 // BenchmarkInProcess counts a tuple at the sink as an operation.
 func BenchmarkInProcess(b *testing.B) {
-	for _, workers := range []int{1, 2} {
-		eachShape(workers, func(s shapes.Shape) {
-			b.Run(s.Name(), func(b *testing.B) {
-				b.ReportAllocs()
-				arrived := runShape(b, s, b.N)
-				b.ReportMetric(float64(arrived)/b.Elapsed().Seconds(), "tuples/s")
-			})
+	for _, s := range shapes.Throughput() {
+		b.Run(s.Name(), func(b *testing.B) {
+			measure(b, func() int64 { return runShape(b, s, b.N) })
 		})
 	}
+}
+
+// measure reports the rate and the cost of the tuples that run counts.
+func measure(b *testing.B, run func() int64) {
+	b.ReportAllocs()
+	before := cpuTime(b)
+	tuples := float64(run())
+	b.ReportMetric(tuples/b.Elapsed().Seconds(), "tuples/s")
+	b.ReportMetric(float64(cpuTime(b)-before)/tuples, "cpu-ns/tuple")
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // The bounds include start-up. Between workers, strings are copied into shared chunks.
@@ -54,16 +57,16 @@ func TestAllocationsPerTuple(t *testing.T) {
 	if raceDetector {
 		t.Skip("the race detector makes sync.Pool drop batches")
 	}
-	for workers, most := range map[int]struct{ allocations, bytes float64 }{1: {0.02, 4}, 2: {0.1, 230}} {
-		eachShape(workers, func(s shapes.Shape) {
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			n := float64(runShape(t, s, 5_000_000))
-			runtime.ReadMemStats(&after)
-			allocations, bytes := float64(after.Mallocs-before.Mallocs)/n, float64(after.TotalAlloc-before.TotalAlloc)/n
-			if t.Logf("%s: %.4f allocations and %.1f bytes", s.Name(), allocations, bytes); allocations > most.allocations || bytes > most.bytes {
-				t.Errorf("%s allocates too much", s.Name())
-			}
-		})
+	limits := map[int]struct{ allocations, bytes float64 }{1: {0.02, 4}, 2: {0.1, 230}}
+	for _, s := range shapes.Throughput() {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		n := float64(runShape(t, s, 5_000_000))
+		runtime.ReadMemStats(&after)
+		allocations, bytes := float64(after.Mallocs-before.Mallocs)/n, float64(after.TotalAlloc-before.TotalAlloc)/n
+		t.Logf("%s: %.4f allocations and %.1f bytes", s.Name(), allocations, bytes)
+		if most := limits[s.Workers]; allocations > most.allocations || bytes > most.bytes {
+			t.Errorf("%s allocates too much", s.Name())
+		}
 	}
 }

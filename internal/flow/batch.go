@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// MaxBatch is the most entries that a batch holds.
+	// MaxBatch is the most tuples or acks that a batch holds.
 	MaxBatch = 512
 	// MaxTupleBytes is the size of the largest tuple. A larger one fails alone.
 	MaxTupleBytes = 32 << 20
@@ -22,16 +22,23 @@ const (
 type Batch struct {
 	From, To int
 	Acks     bool
-	Entries  []Entry
+	// Plain counts the tuples of a batch that has no entries, since all are
+	// untracked and of this Stream, which has at least one field.
+	Plain   int
+	Stream  uint32
+	Entries []Entry
 	// Values holds each tuple's fields, followed by its further trees as pairs of root and edge.
 	Values []value.Value
-	// Mark takes effect after the entries.
+	// Mark takes effect after the tuples.
 	Mark Mark
 	// Cost is returned to Lender when the batch is released.
 	Cost   Cost
 	Lender Lender
 	class  int
 }
+
+// Len is the number of tuples or acks.
+func (b *Batch) Len() int { return b.Plain + len(b.Entries) }
 
 // Entry is a tuple or an ack.
 type Entry struct {
@@ -76,19 +83,33 @@ var (
 
 // NewBatch returns a batch with this many entries, at most MaxBatch, and values.
 func NewBatch(entries, values int) *Batch {
+	b := NewPlainBatch(0, entries, values)
+	b.setEntries(entries)
+	return b
+}
+
+// NewPlainBatch is NewBatch for tuples that need no entries.
+func NewPlainBatch(stream uint32, tuples, values int) *Batch {
 	class := 0
-	for classSizes[class] < entries {
+	for classSizes[class] < tuples {
 		class++
 	}
 	b, _ := batchPools[class].Get().(*Batch)
 	if b == nil {
-		b = &Batch{class: class, Entries: make([]Entry, classSizes[class])}
+		b = &Batch{class: class}
 	}
 	if cap(b.Values) < values {
 		b.Values = make([]value.Value, max(values, classSizes[class]))
 	}
-	b.Entries, b.Values = b.Entries[:entries], b.Values[:values]
+	b.Plain, b.Stream, b.Values = tuples, stream, b.Values[:values]
 	return b
+}
+
+func (b *Batch) setEntries(n int) {
+	if cap(b.Entries) < n {
+		b.Entries = make([]Entry, classSizes[b.class])
+	}
+	b.Plain, b.Entries = 0, b.Entries[:n]
 }
 
 // Release returns the batch's credit, and recycles it.
@@ -105,7 +126,7 @@ func (b *Batch) Recycle() {
 	if cap(b.Values) > maxLaneValues {
 		b.Values = nil
 	}
-	*b = Batch{class: b.class, Entries: b.Entries, Values: b.Values}
+	*b = Batch{class: b.class, Entries: b.Entries[:0], Values: b.Values}
 	batchPools[b.class].Put(b)
 }
 

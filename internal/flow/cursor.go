@@ -1,82 +1,121 @@
 package flow
 
-import (
-	"github.com/gale/gale/internal/value"
-)
+// Cursor is a bolt's outbox, as it walks a batch of tuples and makes each in turn its input.
+type Cursor Outbox
 
-// Cursor walks a batch of tuples for a bolt, and makes each in turn its outbox's input.
-type Cursor struct {
-	_       linePad
-	outbox  *Outbox
-	entries []Entry
-	values  []value.Value
-	next    int
-	offset  int
-	// stream and width describe the current input's source.
+// position is where a cursor stands. The batch's values are in the outbox's input.
+type position struct {
+	// offset is where the next tuple's values begin. In a plain batch they end at plainEnd.
+	offset, plainEnd int
+	entries          []Entry
+	next             int
+	// stream is the index of the input's source.
 	stream uint32
-	width  int
-	_      linePad
 }
-
-// NewCursor returns a cursor with no batch.
-func NewCursor(o *Outbox) *Cursor { return &Cursor{outbox: o, stream: ^uint32(0)} }
 
 // Load puts the cursor before the first tuple of b.
 func (c *Cursor) Load(b *Batch, now int64) {
-	c.entries, c.values, c.next, c.offset = b.Entries, b.Values, 0, 0
-	c.outbox.input.from = b.From
-	c.outbox.expect(len(b.Entries), now)
+	c.entries, c.next, c.offset, c.plainEnd = b.Entries, 0, 0, 0
+	c.input.values, c.input.from = b.Values, b.From
+	if b.Plain > 0 {
+		c.readFrom(b.Stream)
+		c.plainEnd = b.Plain * c.input.width
+	}
+	(*Outbox)(c).expect(b.Len(), now)
 }
 
-// Done reports whether no tuple of the batch is left.
-func (c *Cursor) Done() bool { return c.next == len(c.entries) }
-
-// Finish acks the current tuple, unless it was failed. Its handles go stale.
-func (c *Cursor) Finish() {
-	in := &c.outbox.input
-	in.generation++
-	if in.root != 0 {
-		c.outbox.finishInput(Ack)
+func (c *Cursor) readFrom(stream uint32) {
+	if stream != c.stream {
+		c.stream, c.input.source = stream, c.ledger.source(stream)
+		c.input.width = len(c.input.source.stream.Fields)
 	}
 }
 
-func (o *Outbox) finishInput(v Verdict) {
-	o.judge(v, &o.input)
-	o.input.root, o.input.more = 0, o.input.more[:0]
+// Left is the number of the batch's tuples that the cursor has yet to reach.
+func (c *Cursor) Left() int {
+	if c.plainEnd > 0 {
+		return (c.plainEnd - c.offset) / c.input.width
+	}
+	return len(c.entries) - c.next
 }
 
-// Advance finishes the current tuple and moves to the next. It returns false at the end.
-func (c *Cursor) Advance() bool {
-	c.Finish()
+// NextPlain is Next for a plain batch. It is small enough to be inlined.
+func (c *Cursor) NextPlain() (Tuple, bool) {
+	at := c.offset
+	if at >= c.plainEnd {
+		return Tuple{}, false
+	}
+	c.offset = at + c.input.width
+	c.input.source.executed.Add(1)
+	c.input.generation++
+	return Tuple{&c.input, c.input.generation, at}, true
+}
+
+// Next finishes the current tuple, and returns the next. At the end it does neither.
+func (c *Cursor) Next() (Tuple, bool) {
 	if uint(c.next) >= uint(len(c.entries)) {
-		return false
+		return Tuple{}, false
 	}
-	o := c.outbox
-	in := &o.input
-	e := &c.entries[c.next]
+	in, e := &c.input, &c.entries[c.next]
+	edge := e.Edge
+	switch l := c.ackLane; {
+	case in.root == 0:
+	case len(in.more) > 0:
+		return c.finishAndNext()
+	case in.root == e.Root:
+		// The tree cannot end before the next tuple does, so that one's ack speaks for both.
+		edge ^= in.edge ^ in.children
+	case l.to[0] == in.root.Task() && uint(l.count.n) < uint(len(l.entries)) && c.events+1 < c.paceAt.Load():
+		l.entries[l.count.n] = Entry{Root: in.root, Edge: in.edge ^ in.children}
+		l.count.Add(1)
+		c.events++
+	default:
+		return c.finishAndNext()
+	}
 	c.next++
-	if e.Stream != c.stream {
-		in.source = o.ledger.source(e.Stream)
-		c.stream, c.width = e.Stream, len(in.source.stream.Fields)
+	in.generation++
+	in.root, in.edge, in.children = e.Root, edge, 0
+	if e.Stream != c.stream || e.More != 0 {
+		return c.enterRarely(e)
 	}
-	in.source.executed.Add(1)
-	in.root, in.edge, in.children = e.Root, e.Edge, 0
-	in.values = c.values[c.offset : c.offset+c.width]
-	c.offset += c.width
+	return c.enter(), true
+}
+
+func (c *Cursor) finishAndNext() (Tuple, bool) {
+	c.Finish()
+	return c.Next()
+}
+
+func (c *Cursor) enter() Tuple {
+	at := c.offset
+	c.offset = at + c.input.width
+	c.input.source.executed.Add(1)
+	return Tuple{&c.input, c.input.generation, at}
+}
+
+// enterRarely is enter for a tuple of another stream than the last, or of several trees.
+func (c *Cursor) enterRarely(e *Entry) (Tuple, bool) {
+	c.readFrom(e.Stream)
+	t, in := c.enter(), &c.input
 	for range e.More {
-		in.more = append(in.more, ref{Root(c.values[c.offset].Int()), uint64(c.values[c.offset+1].Int())})
+		in.more = append(in.more, ref{Root(in.values[c.offset].Int()), uint64(in.values[c.offset+1].Int())})
 		c.offset += 2
 	}
-	return true
+	return t, true
 }
 
-// Tuple returns the current tuple.
-func (c *Cursor) Tuple() Tuple { return Tuple{&c.outbox.input, c.outbox.input.generation} }
+// Finish acks the current tuple, unless it is finished already. Its handles go stale.
+func (c *Cursor) Finish() { c.finish(Ack) }
 
 // Fail fails the current tuple.
 func (c *Cursor) Fail() {
-	in := &c.outbox.input
-	in.source.failed.Add(1)
+	c.input.source.failed.Add(1)
+	c.finish(Fail)
+}
+
+func (c *Cursor) finish(v Verdict) {
+	in := &c.input
 	in.generation++
-	c.outbox.finishInput(Fail)
+	(*Outbox)(c).judge(v, in)
+	in.root, in.more = 0, in.more[:0]
 }

@@ -16,26 +16,67 @@ type Misuse struct{ error }
 // task of a direct emit, or 0. The result lists the tasks that get the tuple,
 // and is valid until the next emit.
 func (o *Outbox) Emit(r *Route, direct int, values []value.Value) []int {
-	content := contentSize(values)
-	if len(values) != r.quickWidth || direct|len(o.input.more) != 0 || content > fullBytes {
-		return o.EmitAnchored(r, direct, []Tuple{{&o.input, o.input.generation}}, values)
+	// Every call here but pick's ends the function, so that the rest stays in registers.
+	if len(values) != r.quickWidth || direct|len(o.input.more) != 0 {
+		return o.emitFromInput(r, direct, values)
 	}
 	l := r.only
 	if l == nil {
 		l = r.groupers[0].pick(values)
 	}
-	if !l.fits(len(values), content) {
-		o.makeRoom(l, len(values))
+	into, used, room := l.values, l.used, l.room
+	for _, v := range values {
+		if room -= v.Size(); room < 0 || uint(used) >= uint(len(into)) {
+			return o.emitOn(r, l, values)
+		}
+		into[used] = v
+		used++
 	}
-	e := Entry{Root: o.input.root, Stream: r.index}
-	if e.Root != 0 {
-		e.Edge = o.newEdge()
-		o.input.children ^= e.Edge
+	switch n, root := l.count.n, o.input.root; {
+	case root == 0 && l.plain == r.index:
+	case uint(n) < uint(len(l.entries)):
+		edge := o.newEdge()
+		o.input.children ^= edge
+		l.entries[n] = Entry{Root: root, Edge: edge, Stream: r.index}
+	default:
+		return o.emitOn(r, l, values)
 	}
-	l.put(e, values, content)
+	l.used, l.room = used, room
+	l.count.Add(1)
 	r.emitted.Add(1)
 	o.counted()
 	return l.to[:]
+}
+
+func (o *Outbox) emitFromInput(r *Route, direct int, values []value.Value) []int {
+	return o.EmitAnchored(r, direct, []Tuple{{rec: &o.input, generation: o.input.generation}}, values)
+}
+
+// emitOn completes an Emit whose lane could not take the tuple as it stood.
+func (o *Outbox) emitOn(r *Route, l *lane, values []value.Value) []int {
+	clear(l.values[l.used:min(l.used+len(values), len(l.values))]) // what Emit had copied
+	content := contentSize(values)
+	if content > MaxTupleBytes {
+		return o.emitFromInput(r, 0, values)
+	}
+	e := Entry{Root: o.input.root, Edge: o.newEdge(), Stream: r.index}
+	o.input.children ^= e.Edge
+	o.put(l, e, values, content)
+	r.emitted.Add(1)
+	o.counted()
+	return l.to[:]
+}
+
+func (o *Outbox) put(l *lane, e Entry, values []value.Value, content int) {
+	if !l.fits(len(values)) {
+		o.makeRoom(l, e.Stream, len(values))
+	}
+	if l.entries == nil && (e.Root != 0 || e.Stream != l.plain || len(values) == 0) {
+		o.mu.Lock()
+		l.addEntries()
+		o.mu.Unlock()
+	}
+	l.put(e, values, content)
 }
 
 // EmitAnchored is Emit with any anchors, or none.
@@ -54,6 +95,10 @@ func (o *Outbox) EmitAnchored(r *Route, direct int, anchors []Tuple, values []va
 			panic(Misuse{err})
 		}
 	}
+	if tap := o.links.tap.Load(); tap != nil {
+		(*tap)(r.stream, o.messageID, s.values)
+	}
+	o.messageID = value.Value{}
 	content := contentSize(values)
 	if err := o.admit(r, content); err != nil {
 		o.refuse(anchors, err)
@@ -68,10 +113,7 @@ func (o *Outbox) EmitAnchored(r *Route, direct int, anchors []Tuple, values []va
 				s.values = append(s.values, value.Int64(int64(ref.root)), value.Int64(int64(ref.edge)))
 			}
 		}
-		if !l.fits(len(s.values), content) {
-			o.makeRoom(l, len(s.values))
-		}
-		l.put(e, s.values, content)
+		o.put(l, e, s.values, content)
 		s.tasks = append(s.tasks, l.to[0])
 	}
 	r.emitted.Add(1)
@@ -86,7 +128,7 @@ func (o *Outbox) admit(r *Route, content int) error {
 			r.stream, MaxTupleBytes>>20, value.MaxDepth)
 	}
 	for _, l := range o.scratch.lanes {
-		if l.closesCycle && !l.ready() {
+		if l.closesCycle && !o.ready(l, len(r.stream.Fields)) {
 			return fmt.Errorf("a tuple on %v was failed: %d MiB already wait to go round the cycle to task %d; lower topology.max.spout.pending",
 				r.stream, cycleBytes>>20, l.to[0])
 		}
@@ -151,69 +193,27 @@ func (o *Outbox) addChild(parent *record, edge uint64) bool {
 	return true
 }
 
-// EmitTracked starts a spout's tree with a tuple. The tree's outcome comes back with id.
-func (o *Outbox) EmitTracked(r *Route, direct int, id value.Value, values []value.Value) []int {
-	root := o.trees.plant(r, id, o.sample)
+// Address is what a spout says of an emit, beside its stream and its message id.
+type Address struct {
+	// Direct is the task of a direct emit, or 0.
+	Direct int32
+	// Tracked makes the tuple the start of a tree, whose outcome comes back with the id.
+	Tracked bool
+}
+
+// EmitFromSpout is Emit for a spout.
+func (r *Route) EmitFromSpout(a Address, id value.Value, values []value.Value) []int {
+	o := r.outbox
+	if !a.Tracked {
+		return o.Emit(r, int(a.Direct), values)
+	}
+	if o.tapped {
+		o.messageID = id
+	}
+	o.input.root, o.input.children = o.trees.plant(r, id, o.sample), 0
 	o.sample = false
-	o.input.root, o.input.children = root, 0
-	tasks := o.Emit(r, direct, values)
+	tasks := o.Emit(r, int(a.Direct), values)
+	o.trees.seal(o.input.root, o.input.children)
 	o.input.root = 0
-	if root != 0 {
-		o.trees.seal(root, o.input.children)
-	}
 	return tasks
-}
-
-// acknowledge tells a tree's spout task of a verdict.
-func (o *Outbox) acknowledge(v Verdict, root Root, edges uint64) {
-	l := o.ackLane
-	if l.to[0] != root.Task() {
-		l = o.ackLanes[root.Task()]
-		if l == nil {
-			l = o.newLane(root.Task())
-			o.ackLanes[root.Task()] = l
-		}
-		o.ackLane = l
-	}
-	if int(l.count.n) >= len(l.entries) {
-		o.makeRoom(l, 0)
-	}
-	l.entries[l.count.n] = Entry{Root: root, Edge: edges, Stream: uint32(v)}
-	l.count.Add(1)
-}
-
-// judge passes a verdict on a tuple to all of its trees.
-func (o *Outbox) judge(v Verdict, t *record) {
-	if t.root == 0 {
-		return
-	}
-	o.acknowledge(v, t.root, t.edge^t.children)
-	for _, more := range t.more {
-		o.acknowledge(v, more.root, more.edge^t.children)
-	}
-	o.counted()
-}
-
-// Settle acks or fails a kept tuple, or renews the time-out of any.
-func (o *Outbox) Settle(v Verdict, t Tuple) {
-	rec := t.record()
-	switch {
-	case rec.kept != nil:
-		if apply, err := rec.ledger.settle(rec, v); err != nil {
-			o.links.report(err)
-		} else if apply && v == Renew {
-			o.judge(v, &record{root: rec.root, more: rec.more})
-		} else if apply {
-			o.judge(v, rec)
-		}
-	case rec != &o.input:
-		panic(Misuse{errBorrowed})
-	case v == Renew:
-		o.judge(v, rec)
-	default:
-		panic(Misuse{errors.New("a collector's Ack and Fail take a tuple from Keep; the input itself is acked when Execute returns nil, and failed when it returns an error")})
-	}
-	if v == Renew {
-		o.Flush()
-	}
 }

@@ -37,7 +37,7 @@ func (in *Inbox) Deliver(b *Batch) {
 		b.Release()
 		return
 	}
-	in.queued.Add(int64(len(b.Entries)))
+	in.queued.Add(int64(b.Len()))
 	in.mu.Lock()
 	in.batches = append(in.batches, b)
 	first := len(in.batches) == 1
@@ -59,9 +59,9 @@ func (in *Inbox) Take(spent []*Batch) []*Batch {
 
 // Done releases a batch that came from Take.
 func (in *Inbox) Done(b *Batch) {
-	in.queued.Add(-int64(len(b.Entries)))
+	in.queued.Add(-int64(b.Len()))
 	b.Release()
 }
 
-// Queued is the number of entries that were delivered and are not done.
+// Queued is the number of tuples or acks that were delivered and are not done.
 func (in *Inbox) Queued() int64 { return in.queued.Load() }

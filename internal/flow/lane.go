@@ -2,8 +2,12 @@ package flow
 
 import "github.com/gale/gale/internal/value"
 
-// maxLaneValues keeps batches of wide tuples as small as those of narrow ones.
-const maxLaneValues = 4 * MaxBatch
+const (
+	// maxLaneValues keeps batches of wide tuples as small as those of narrow ones.
+	maxLaneValues = 4 * MaxBatch
+	// noStream is the index of no stream.
+	noStream = ^uint32(0)
+)
 
 // lane fills batches for one destination task.
 //
@@ -11,11 +15,14 @@ const maxLaneValues = 4 * MaxBatch
 // published never changes, so the watcher can copy it out under Outbox.mu
 // while the owner is stuck in user code.
 type lane struct {
-	entries []Entry
 	values  []value.Value
+	entries []Entry
 	count   Counter
 	used    int // values
-	content int // bytes
+	room    int // bytes of content
+	// plain is the stream of the open batch while that has no entries, and otherwise noStream.
+	plain uint32
+	size  int // tuples or acks
 
 	// to and alone are arrays, so that lists of this one task need no allocation.
 	to          [1]int
@@ -29,42 +36,49 @@ type lane struct {
 	// Guarded by Outbox.mu.
 	batch         *Batch
 	listed        bool
-	rescued       int // entries that the watcher has sent
+	rescued       int // tuples or acks that the watcher has sent
 	rescuedValues int
 
 	_ linePad
 }
 
-// fits reports whether the open batch, if there is one, can take a tuple.
-func (l *lane) fits(width, content int) bool {
-	return int(l.count.n) < len(l.entries) && l.used+width <= len(l.values) && l.content+content <= fullBytes
+// fits reports whether the open batch, if there is one, can take a tuple. The last may overrun its bytes.
+func (l *lane) fits(width int) bool {
+	return int(l.count.n) < l.size && l.used+width <= len(l.values) && l.room > 0
 }
 
-// put appends a tuple that fits.
+// put appends a tuple that fits, and that is plain if the batch is.
 func (l *lane) put(e Entry, values []value.Value, content int) {
-	room := l.values[l.used:][:len(values)]
-	for i, v := range values { //nolint:staticcheck // copy would be a call, for one or two values
-		room[i] = v
+	l.used += copy(l.values[l.used:], values)
+	l.room -= content
+	if l.entries != nil {
+		l.entries[l.count.n] = e
 	}
-	l.used += len(values)
-	l.content += content
-	l.entries[l.count.n] = e
 	l.count.Add(1)
 }
 
-// ready reports whether a tuple can go here without a wait.
-func (l *lane) ready() bool { return l.entries != nil || l.window.hasRoom() }
-
-// begin opens a batch with room for a tuple of this width.
-func (l *lane) begin(width, usualWidth int) {
-	size := classSizes[l.class]
-	values := 0
-	if l.window != nil {
-		size = int(min(int64(size), max(l.window.limit.Tuples/2, 1)))
-		values = max(min(size*max(usualWidth, width), maxLaneValues), width)
+// begin opens a plain batch with room for a tuple of this stream and width, or a batch of acks.
+func (l *lane) begin(stream uint32, width, usualWidth int) {
+	l.size, l.room = classSizes[l.class], fullBytes
+	if l.window == nil {
+		l.batch = NewBatch(l.size, 0)
+		l.entries = l.batch.Entries
+		return
 	}
-	l.batch = NewBatch(size, values)
+	l.size = int(min(int64(l.size), max(l.window.limit.Tuples/2, 1)))
+	l.batch = NewPlainBatch(stream, l.size, max(min(l.size*max(usualWidth, width), maxLaneValues), width))
+	// The values run out with the tuples, so the quick path need not count those.
+	l.plain, l.values = stream, l.batch.Values[:min(l.size*width, len(l.batch.Values))]
+}
+
+// addEntries lets the open batch take tracked tuples, and those of any stream. The caller holds Outbox.mu.
+func (l *lane) addEntries() {
+	l.batch.setEntries(l.size)
 	l.entries, l.values = l.batch.Entries, l.batch.Values
+	for i := range l.count.n {
+		l.entries[i] = Entry{Stream: l.plain}
+	}
+	l.plain = noStream
 }
 
 // end closes the open batch, and returns what is left to send of it, or nil.
@@ -73,39 +87,48 @@ func (l *lane) end(g *Graph) *Batch {
 	if b == nil {
 		return nil
 	}
-	if n == len(l.entries) {
+	if n == l.size {
 		l.class = min(l.class+1, len(classSizes)-1)
 	} else if l.class > 0 && n < classSizes[l.class-1]/2 {
 		l.class--
 	}
-	b.Entries, b.Values, b.Cost = b.Entries[:n], b.Values[:l.used], costOf(n, l.used, l.content)
+	if b.Values = b.Values[:l.used]; l.entries == nil {
+		b.Plain = n
+	} else {
+		b.Entries = b.Entries[:n]
+	}
+	b.Cost = costOf(n, l.used, fullBytes-l.room)
 	if l.rescued > 0 || n == 0 {
 		rest := l.rescue(g)
 		b.Recycle()
 		b = rest
 	}
-	l.batch, l.entries, l.values = nil, nil, nil
-	l.used, l.content, l.rescued, l.rescuedValues = 0, 0, 0, 0
+	l.batch, l.entries, l.values, l.plain = nil, nil, nil, noStream
+	l.size, l.used, l.rescued, l.rescuedValues = 0, 0, 0, 0
 	l.count.set(0)
 	return b
 }
 
 // rescue returns a copy of what was published since the last call, or nil.
 func (l *lane) rescue(g *Graph) *Batch {
-	entries := l.entries[l.rescued:l.count.Load()]
-	if len(entries) == 0 {
+	n := int(l.count.Load()) - l.rescued
+	if n == 0 {
 		return nil
 	}
-	width := 0
-	if l.window != nil {
-		for i := range entries {
+	var b *Batch
+	if l.entries == nil {
+		b = NewPlainBatch(l.plain, n, n*len(g.Streams[l.plain].Fields))
+	} else {
+		entries, width := l.entries[l.rescued:][:n], 0
+		for i := 0; i < n && l.window != nil; i++ {
 			width += g.Width(&entries[i])
 		}
+		b = NewBatch(n, width)
+		copy(b.Entries, entries)
 	}
-	b := NewBatch(len(entries), width)
-	l.rescued += copy(b.Entries, entries)
+	l.rescued += n
 	l.rescuedValues += copy(b.Values, l.values[l.rescuedValues:])
-	b.Cost = costOf(len(entries), width, contentSize(b.Values))
+	b.Cost = costOf(n, len(b.Values), contentSize(b.Values))
 	return b
 }
 
@@ -116,24 +139,10 @@ func (l *lane) send(from int, b *Batch) {
 	}
 	b.From, b.To = from, l.to[0]
 	if l.window == nil {
-		b.Acks, b.Entries, b.Cost = true, mergeAcks(b.Entries), Cost{}
+		b.Acks, b.Cost = true, Cost{}
 	} else {
 		b.Lender = l.window
 		l.window.borrow(b.Cost)
 	}
 	l.sink.Deliver(b)
-}
-
-// mergeAcks folds runs of acks for one root into one.
-func mergeAcks(acks []Entry) []Entry {
-	last := 0
-	for _, ack := range acks[1:] {
-		if merged := &acks[last]; ack.Root == merged.Root && ack.Stream|merged.Stream == uint32(Ack) {
-			merged.Edge ^= ack.Edge
-		} else {
-			last++
-			acks[last] = ack
-		}
-	}
-	return acks[:last+1]
 }

@@ -1,6 +1,9 @@
 package flow
 
-import "math"
+import (
+	"math"
+	"sync/atomic"
+)
 
 // Network is what the tasks of one worker share.
 type Network struct {
@@ -26,6 +29,7 @@ type Links struct {
 	bell       *Bell
 	sharedBell *Bell
 	windows    map[int]*window
+	tap        atomic.Pointer[Tap]
 }
 
 // NewLinks connects a task. Credit that returns nudges bell, and report hears of refused tuples.

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"math/bits"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,10 @@ type Outbox struct {
 	ackLane *lane
 	random  uint64
 	pacer
+	position
+	tapped bool
+	// messageID is that of the tuple that a tapped spout is emitting.
+	messageID value.Value
 
 	links      *Links
 	bell       *Bell
@@ -56,7 +61,7 @@ func NewSpoutOutbox(links *Links, trees *Trees) *Outbox {
 func NewBoltOutbox(links *Links, ledger *Ledger) *Outbox {
 	o := newOutbox(links, links.bell)
 	o.ledger = ledger
-	o.input.ledger, o.input.outbox = ledger, o
+	o.input.ledger, o.input.outbox, o.stream = ledger, o, noStream
 	return o
 }
 
@@ -75,25 +80,39 @@ func newOutbox(links *Links, bell *Bell) *Outbox {
 }
 
 func (o *Outbox) newLane(to int) *lane {
-	l := &lane{to: [1]int{to}}
+	l := &lane{to: [1]int{to}, plain: noStream}
 	l.alone[0] = l
 	l.sink, l.local = o.links.net.Sink(to)
 	return l
 }
 
-// makeRoom sends the lane's batch and begins another, once there is credit for it.
-func (o *Outbox) makeRoom(l *lane, width int) {
-	if l.entries != nil {
+// dispatch sends the lane's batch, if it has one.
+func (o *Outbox) dispatch(l *lane) {
+	if l.size != 0 {
 		o.mu.Lock()
 		o.send(l, l.end(o.links.net.Graph))
 		o.mu.Unlock()
 	}
+}
+
+// ready reports whether a tuple can go to l without a wait.
+func (o *Outbox) ready(l *lane, width int) bool {
+	if l.fits(width) {
+		return true
+	}
+	o.dispatch(l)
+	return l.window.hasRoom()
+}
+
+// makeRoom sends the lane's batch and begins another, once there is credit for it.
+func (o *Outbox) makeRoom(l *lane, stream uint32, width int) {
+	o.dispatch(l)
 	if l.window != nil && !l.closesCycle && !l.window.hasRoom() {
 		o.awaitCredit(l.alone[:])
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	l.begin(width, o.usualWidth)
+	l.begin(stream, width, o.usualWidth)
 	if !l.listed {
 		l.listed, o.open = true, append(o.open, l)
 	}
@@ -139,13 +158,11 @@ func (o *Outbox) Mark(m Mark) {
 	}
 }
 
-// newEdge returns a random id, by SplitMix64.
+// newEdge returns a random id, by wyrand.
 func (o *Outbox) newEdge() uint64 {
-	o.random += 0x9e3779b97f4a7c15
-	z := o.random
-	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
-	z = (z ^ z>>27) * 0x94d049bb133111eb
-	return z ^ z>>31
+	o.random += 0xa0761d6478bd642f
+	high, low := bits.Mul64(o.random, o.random^0xe7037ed1a0b428db)
+	return high ^ low
 }
 
 // scratch is reused by every emit that leaves the quick path.

@@ -24,6 +24,7 @@ type Route struct {
 	// surplus is the number of deliveries less the number of emits.
 	surplus  Counter
 	groupers []*grouper
+	outbox   *Outbox
 	stream   *Stream
 	declared bool
 	outcomes [outcomeCount]Counter
@@ -32,19 +33,25 @@ type Route struct {
 }
 
 func (o *Outbox) newRoute(stream *Stream) *Route {
-	r := &Route{quickWidth: -1, index: stream.Index, stream: stream, declared: true}
+	r := &Route{outbox: o, index: stream.Index, stream: stream, declared: true}
 	for _, sub := range stream.subscriptions {
 		r.groupers = append(r.groupers, o.newGrouper(stream, sub))
 	}
-	if len(r.groupers) == 1 && !stream.Direct {
-		if g := r.groupers[0]; g.picksOne() && !g.closesCycle {
-			r.quickWidth = len(stream.Fields)
-			if len(g.lanes) == 1 {
-				r.only = g.lanes[0]
-			}
+	r.choosePath()
+	return r
+}
+
+func (r *Route) choosePath() {
+	r.quickWidth = -1
+	if len(r.groupers) != 1 || r.stream.Direct || len(r.stream.Fields) == 0 || r.outbox.tapped {
+		return
+	}
+	if g := r.groupers[0]; g.picksOne() && !g.closesCycle {
+		r.quickWidth = len(r.stream.Fields)
+		if len(g.lanes) == 1 {
+			r.only = g.lanes[0]
 		}
 	}
-	return r
 }
 
 // Route finds a stream by its name. An emit on one that is not declared is a misuse.
@@ -54,7 +61,7 @@ func (o *Outbox) Route(name string) *Route {
 			return r
 		}
 	}
-	return &Route{quickWidth: -1, stream: &Stream{Stream: plan.Stream{ID: name}, Source: o.links.component}}
+	return &Route{outbox: o, quickWidth: -1, stream: &Stream{Stream: plan.Stream{ID: name}, Source: o.links.component}}
 }
 
 // Primary is the route of the default stream.
@@ -68,6 +75,7 @@ type grouper struct {
 	// near are the lanes that a local-first grouping tries first.
 	near         []*lane
 	turn         int
+	modulus      modulus
 	passOverBusy bool
 	sent         []int64 // per lane, for a partial key
 	choose       Chooser
@@ -108,6 +116,7 @@ func (o *Outbox) newGrouper(stream *Stream, sub *subscription) *grouper {
 		g.choose = net.Chooser(stream, sub.bolt)
 	default:
 	}
+	g.modulus = newModulus(len(g.lanes))
 	return g
 }
 
@@ -118,7 +127,7 @@ func (g *grouper) picksOne() bool {
 // pick serves the groupings for which picksOne holds.
 func (g *grouper) pick(values []value.Value) *lane {
 	if g.key == nil {
-		return g.shuffle()
+		return g.shuffle(len(values))
 	}
 	if g.sent != nil {
 		return g.lessUsedOfTwo(values)
@@ -131,17 +140,15 @@ func (g *grouper) pick(values []value.Value) *lane {
 			hash = 31*hash + javahash.Value(v)
 		}
 	}
-	n := int32(len(g.lanes))
-	index := hash % n
-	return g.lanes[index+n&(index>>31)]
+	return g.lanes[g.modulus.of(hash)]
 }
 
-func (g *grouper) shuffle() *lane {
-	if l := g.nextReady(g.near); l != nil {
+func (g *grouper) shuffle(width int) *lane {
+	if l := g.nextReady(g.near, width); l != nil {
 		return l
 	}
 	if g.passOverBusy {
-		if l := g.nextReady(g.lanes); l != nil {
+		if l := g.nextReady(g.lanes, width); l != nil {
 			return l
 		}
 		return g.outbox.awaitCredit(g.lanes)
@@ -149,9 +156,9 @@ func (g *grouper) shuffle() *lane {
 	return g.next(g.lanes)
 }
 
-func (g *grouper) nextReady(lanes []*lane) *lane {
+func (g *grouper) nextReady(lanes []*lane, width int) *lane {
 	for range lanes {
-		if l := g.next(lanes); l.ready() {
+		if l := g.next(lanes); l.fits(width) || g.outbox.ready(l, width) {
 			return l
 		}
 	}

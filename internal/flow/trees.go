@@ -119,7 +119,7 @@ func (t *Trees) Abandon(o *Outbox) {
 			t.end(&t.ring[i], Failed)
 		}
 	}
-	o.input.root, t.results = 0, nil
+	o.input.root, o.messageID, t.results = 0, value.Value{}, nil
 }
 
 func (t *Trees) lock() {
@@ -188,6 +188,9 @@ func (t *Trees) grow() {
 
 // seal adds the edges of the spout's own emit. Their acks may have come already.
 func (t *Trees) seal(root Root, edges uint64) {
+	if root == 0 {
+		return
+	}
 	t.lock()
 	if s := t.slot(root); s.root == root {
 		if s.edges ^= edges; s.edges == 0 {

@@ -3,7 +3,6 @@ package flow
 import (
 	"maps"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/gale/gale/internal/value"
@@ -66,13 +65,5 @@ func TestTreesAgainstAModel(t *testing.T) {
 				t.Fatalf("seed %d, step %d: got %v, want %v", seed, step, got, want)
 			}
 		}
-	}
-}
-
-func TestOnlyPlainAcksOfOneRootMerge(t *testing.T) {
-	fail := Entry{Root: 1, Stream: uint32(Fail)}
-	got := mergeAcks([]Entry{{Root: 1, Edge: 1}, {Root: 1, Edge: 2}, fail, {Root: 1, Edge: 4}, {Root: 2, Edge: 8}})
-	if want := []Entry{{Root: 1, Edge: 3}, fail, {Root: 1, Edge: 4}, {Root: 2, Edge: 8}}; !slices.Equal(got, want) {
-		t.Error(got)
 	}
 }

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/gale/gale/internal/value"
 )
@@ -15,9 +16,11 @@ type ref struct {
 // record is a tuple that a bolt has received. A task reuses one for all that it borrows.
 type record struct {
 	generation uint64
-	values     []value.Value
-	root       Root
-	edge       uint64
+	// values has the tuple's width fields, from where its handles say.
+	values []value.Value
+	width  int
+	root   Root
+	edge   uint64
 	// children is the XOR of the edges that were anchored to the tuple.
 	children uint64
 	more     []ref
@@ -33,6 +36,7 @@ type record struct {
 type Tuple struct {
 	rec        *record
 	generation uint64
+	at         int
 }
 
 var (
@@ -48,7 +52,24 @@ func (t Tuple) record() *record {
 }
 
 // Values returns the tuple's fields. The slice is borrowed as the tuple is.
-func (t Tuple) Values() []value.Value { return t.record().values }
+func (t Tuple) Values() []value.Value { return t.record().values[t.at:][:t.rec.width] }
+
+// Value returns one field.
+func (t Tuple) Value(i int) value.Value {
+	if rec := t.record(); uint(i) < uint(rec.width) {
+		return rec.values[t.at+i]
+	}
+	panic(noField{t.rec.source, i})
+}
+
+type noField struct {
+	source *source
+	index  int
+}
+
+func (e noField) Error() string {
+	return fmt.Sprintf("there is no field %d on %v, whose fields count from 0 and are %q", e.index, e.source.stream, e.source.stream.Fields)
+}
 
 // Stream returns the stream that the tuple came on.
 func (t Tuple) Stream() *Stream { return t.record().source.stream }
@@ -71,8 +92,8 @@ func (t Tuple) Keep() Tuple {
 	edge := in.outbox.newEdge()
 	in.children ^= edge
 	owned.record = record{
-		values: append(owned.inline[:0], in.values...),
-		root:   in.root, edge: edge, source: in.source, from: in.from, ledger: in.ledger, kept: &owned.keeping,
+		values: append(owned.inline[:0], t.Values()...), width: in.width,
+		root: in.root, edge: edge, source: in.source, from: in.from, ledger: in.ledger, kept: &owned.keeping,
 	}
 	for _, more := range in.more {
 		owned.more = append(owned.more, ref{more.root, edge})

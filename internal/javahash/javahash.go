@@ -3,25 +3,56 @@
 package javahash
 
 import (
+	"encoding/binary"
 	"math"
 	"math/big"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/gale/gale/internal/value"
 )
 
 // String is String.hashCode. An invalid byte counts as U+FFFD.
 func String(s string) int32 {
+	const highBits = 0x8080808080808080
 	var h int32
-	for i := range len(s) {
-		if s[i] >= utf8.RuneSelf {
-			return wideString(h, s[i:])
+	rest := s
+	for ; len(rest) >= 8; rest = rest[8:] {
+		word := load64(rest)
+		if word&highBits != 0 {
+			return wideString(h, rest)
 		}
-		h = 31*h + int32(s[i])
+		h = h*powers[8] + sumOfEight(word)
 	}
-	return h
+	// The last bytes go to the top of a word, where the zeros ahead of them add nothing.
+	var word uint64
+	switch n := len(rest); {
+	case n == 0:
+		return h
+	case n >= 4:
+		word = load32(rest)<<((64-8*n)&63) | load32(rest[n-4:])<<32
+	default:
+		word = uint64(rest[0])<<((64-8*n)&63) | uint64(rest[n/2])<<((64-8*(n-n/2))&63) | uint64(rest[n-1])<<56
+	}
+	if word&highBits != 0 {
+		return wideString(h, rest)
+	}
+	return h*powers[len(rest)] + sumOfEight(word)
 }
+
+// powers has those of 31, as they wrap.
+var powers = [...]int32{1, 31, 961, 29791, 923521, 28629151, 887503681, 1742810335, -1807454463}
+
+// sumOfEight is the hash of the eight ASCII bytes in word, the first of them lowest.
+// It joins neighbours three times, in lanes that are wide enough for each sum.
+func sumOfEight(word uint64) int32 {
+	const bytes, pairs = 0x00ff00ff00ff00ff, 0x0000ffff0000ffff
+	word = word&bytes*31 + word>>8&bytes
+	word = word&pairs*961 + word>>16&pairs
+	return int32(word)*923521 + int32(word>>32)
+}
+
+func load32(s string) uint64 { return uint64(binary.LittleEndian.Uint32([]byte(s[:4]))) }
+func load64(s string) uint64 { return binary.LittleEndian.Uint64([]byte(s[:8])) }
 
 func wideString(h int32, s string) int32 {
 	for _, r := range s {

@@ -2,7 +2,9 @@ package javahash
 
 import (
 	"math"
+	"math/rand/v2"
 	"testing"
+	"unicode/utf16"
 
 	"github.com/gale/gale/internal/value"
 )
@@ -38,6 +40,25 @@ func TestValue(t *testing.T) {
 	} {
 		if got := Value(c.v); got != c.want {
 			t.Errorf("case %d, a %v: got %d, want %d", i, c.v.Kind(), got, c.want)
+		}
+	}
+}
+
+func TestStringFollowsItsDefinition(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 20_000 {
+		runes := make([]rune, random.IntN(30))
+		for i := range runes {
+			if runes[i] = random.Int32N(128); random.IntN(20) == 0 {
+				runes[i] = []rune("é雨😀")[random.IntN(3)]
+			}
+		}
+		var want int32
+		for _, unit := range utf16.Encode(runes) {
+			want = 31*want + int32(unit)
+		}
+		if got := String(string(runes)); got != want {
+			t.Fatalf("%q: got %d, want %d", string(runes), got, want)
 		}
 	}
 }

@@ -4,6 +4,7 @@ package taskinfo
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/plan"
@@ -18,6 +19,8 @@ type Worker struct {
 	Tasks       []gale.ComponentTasks
 	ResourceDir string
 	PidDir      string
+	// Credentials may be replaced at any time.
+	Credentials atomic.Pointer[map[string]string]
 }
 
 // Info describes one instance of a spout or bolt.

@@ -33,7 +33,7 @@ type bolt struct {
 func newBolt(t *Task) *bolt {
 	b := &bolt{Task: t, ledger: flow.NewLedger(t.env.Net.Graph, t.component, &t.env.Clock), ends: newEnds(t.env.Net, t.component), unflushed: true}
 	t.out = flow.NewBoltOutbox(t.links, b.ledger)
-	b.shared, b.cursor = flow.NewShared(t.out), flow.NewCursor(t.out)
+	b.shared, b.cursor = flow.NewShared(t.out), (*flow.Cursor)(t.out)
 	return b
 }
 
@@ -46,6 +46,7 @@ func (b *bolt) serve(life context.Context, instance any) error {
 	}
 	for {
 		b.bell.Answer()
+		b.out.HeedTap()
 		if err := context.Cause(life); err != nil {
 			return err
 		}
@@ -77,40 +78,68 @@ func (b *bolt) serve(life context.Context, instance any) error {
 
 // work goes on with the current batch, until it ends or the bell rings.
 func (b *bolt) work(code topology.Bolt) {
-	batch, cursor, out := b.backlog[b.next], b.cursor, (*topology.Collector)(b.out)
+	batch, cursor := b.backlog[b.next], b.cursor
 	started := flow.Now()
 	if !b.loaded {
 		cursor.Load(batch, started)
 		b.loaded = true
-		if len(batch.Entries) > 0 {
+		if batch.Len() > 0 {
 			b.unflushed = true
 			b.ends.resume(batch.From)
 		}
 	}
+	left := cursor.Left()
 	b.executing = true
-	executed := int64(0)
-	for cursor.Advance() {
-		executed++
-		if err := code.Execute(topology.Tuple(cursor.Tuple()), out); err != nil {
-			cursor.Fail()
-			b.errors.report(err)
-		}
-		if b.bell.Rung() {
-			cursor.Finish()
-			break
-		}
+	if batch.Plain > 0 {
+		b.executePlain(code)
+	} else {
+		b.execute(code)
 	}
+	cursor.Finish()
 	b.executing = false
-	if executed > 0 {
-		b.latency.Record((flow.Now() - started) / executed)
+	if executed := left - cursor.Left(); executed > 0 {
+		b.latency.Record((flow.Now() - started) / int64(executed))
 	}
-	if cursor.Done() {
+	if cursor.Left() == 0 {
 		if batch.Mark.Kind == flow.EndOfStream {
 			b.ends.end(batch.From)
 		}
 		b.next, b.loaded = b.next+1, false
 		b.inbox.Done(batch)
 	}
+}
+
+func (b *bolt) execute(code topology.Bolt) {
+	for cursor := b.cursor; ; {
+		in, ok := cursor.Next()
+		if !ok {
+			return
+		}
+		if err := code.Execute(topology.Tuple(in), (*topology.Collector)(cursor)); err != nil {
+			b.fail(err)
+		}
+		if b.bell.Rung() {
+			return
+		}
+	}
+}
+
+// executePlain is a loop of its own so that its cursor is inlined.
+func (b *bolt) executePlain(code topology.Bolt) {
+	cursor, bell := b.cursor, b.bell
+	for in, ok := cursor.NextPlain(); ok; in, ok = cursor.NextPlain() {
+		if err := code.Execute(topology.Tuple(in), (*topology.Collector)(cursor)); err != nil {
+			b.fail(err)
+		}
+		if bell.Rung() {
+			return
+		}
+	}
+}
+
+func (b *bolt) fail(err error) {
+	b.cursor.Fail()
+	b.errors.report(err)
 }
 
 func (b *bolt) flushIfNeeded(instance any) error {

@@ -63,6 +63,7 @@ func (s *spout) serve(life context.Context, instance any) error {
 		if err := context.Cause(life); err != nil {
 			return err
 		}
+		s.out.HeedTap()
 		phase := s.env.Phase()
 		if err := s.attend(instance, phase); err != nil || phase == Closing {
 			return err

@@ -123,6 +123,12 @@ func (t *Task) Inbox() flow.Sink { return t.inbox }
 // Ring makes the task look at its Env.
 func (t *Task) Ring() { t.bell.Ring() }
 
+// SetTap shows tap what the task emits. Nil ends that.
+func (t *Task) SetTap(tap flow.Tap) {
+	t.links.SetTap(tap)
+	t.Ring()
+}
+
 // ClockTicked makes a spout look for time-outs.
 func (t *Task) ClockTicked() {
 	if s, ok := t.role.(*spout); ok && s.trees.Pending() > 0 {

@@ -134,7 +134,7 @@ func tuplesIn(b *flow.Batch) int64 {
 	if b.Acks {
 		return 0
 	}
-	return int64(len(b.Entries))
+	return int64(b.Len())
 }
 
 // connect serves one connection, and returns why it ended.
@@ -294,7 +294,7 @@ func (p *peer) encodeFrame() int {
 	n := 0
 	for n < len(p.backlog) && len(p.buf) < frameTarget {
 		b, before := p.backlog[n], len(p.buf)
-		if p.buf = appendBatch(p.buf, p.t.Graph, b); len(p.buf) > maxFrame {
+		if p.buf = appendBatch(p.buf, b); len(p.buf) > maxFrame {
 			p.t.Logger.Error("a tuple with too many anchors was dropped", "task", b.From, "bytes", len(p.buf)-before, "limit", maxFrame)
 			p.t.dropped.Add(tuplesIn(b))
 			b.Release()

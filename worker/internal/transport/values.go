@@ -3,7 +3,6 @@ package transport
 import (
 	"encoding/binary"
 	"math"
-	"unsafe"
 
 	"github.com/gale/gale/internal/value"
 )
@@ -35,16 +34,7 @@ var be = binary.BigEndian
 func appendValue(buf []byte, v value.Value) []byte {
 	switch v.Kind() {
 	case value.KindString:
-		s := v.Text()
-		switch {
-		case len(s) < 32:
-			buf = append(buf, mpFixStr|byte(len(s)))
-		case len(s) < 256:
-			buf = append(buf, mpStr8, byte(len(s)))
-		default:
-			buf = appendSized(buf, mpStr32, len(s))
-		}
-		return append(buf, s...)
+		return appendString(buf, v.Text())
 	case value.KindInt64:
 		if n := v.Int(); n >= -32 && n < 128 {
 			return append(buf, byte(n))
@@ -73,16 +63,33 @@ func appendValue(buf []byte, v value.Value) []byte {
 
 func appendValues(buf []byte, values []value.Value) []byte {
 	for _, v := range values {
-		buf = appendValue(buf, v)
+		if v.IsString() {
+			buf = appendString(buf, v.Text())
+		} else {
+			buf = appendValue(buf, v)
+		}
 	}
 	return buf
+}
+
+func appendString(buf []byte, s string) []byte {
+	switch n := len(s); {
+	case n < 32:
+		buf = append(buf, mpFixStr|byte(n))
+	case n < 256:
+		buf = append(buf, mpStr8, byte(n))
+	default:
+		buf = append(buf, mpStr32, byte(n>>24), byte(n>>16), byte(n>>8), byte(n))
+	}
+	return append(buf, s...)
 }
 
 func appendSized(buf []byte, format byte, n int) []byte {
 	return be.AppendUint32(append(buf, format), uint32(n))
 }
 
-// Decoded strings share chunks, so that most cost no allocation and a kept one pins little.
+// Decoded strings point into chunks, which are copies of parts of the frame.
+// So most cost no allocation and no copy of their own, and a kept one pins little.
 const chunkBytes = 4 << 10
 
 // decoder reads one frame after another. After a fault it returns zeros.
@@ -92,11 +99,12 @@ type decoder struct {
 	fault string
 	// items is how many more values may be allocated: each takes a byte of the frame.
 	items int
-	chunk []byte
-	used  int // of chunk
+	// chunk is a copy of the data from chunkAt.
+	chunk   string
+	chunkAt int
 }
 
-func (d *decoder) reset(frame []byte) { d.data, d.at, d.items, d.fault = frame, 0, len(frame), "" }
+func (d *decoder) reset(frame []byte) { *d = decoder{data: frame, items: len(frame)} }
 
 func (d *decoder) fail(why string) {
 	if d.fault == "" {
@@ -134,16 +142,33 @@ func (d *decoder) claim(n int) int {
 }
 
 func (d *decoder) text(kind value.Kind, n int) value.Value {
-	raw := d.take(n)
-	if len(raw) > len(d.chunk)-d.used {
-		if len(raw) > chunkBytes/4 {
-			return value.Text(kind, string(raw))
-		}
-		d.chunk, d.used = make([]byte, chunkBytes), 0
+	from := d.at
+	if raw := d.take(n); d.fault != "" || n > chunkBytes/4 {
+		return value.Text(kind, string(raw))
 	}
-	room := d.chunk[d.used:]
-	d.used += copy(room, raw)
-	return value.Text(kind, unsafe.String(unsafe.SliceData(room), len(raw)))
+	if d.at > d.chunkAt+len(d.chunk) {
+		d.chunk, d.chunkAt = string(d.data[from:min(from+chunkBytes, len(d.data))]), from
+	}
+	return value.Text(kind, d.chunk[from-d.chunkAt:][:n])
+}
+
+// values fills into. A short string within the current chunk needs no call.
+func (d *decoder) values(into []value.Value) {
+	for i := range into {
+		if at := uint(d.at - d.chunkAt); at+1 < uint(len(d.chunk)) {
+			format, from, end := d.chunk[at], at+1, uint(math.MaxUint)
+			if format&0xe0 == mpFixStr {
+				end = from + uint(format&0x1f)
+			} else if format == mpStr8 {
+				from, end = from+1, from+1+uint(d.chunk[at+1])
+			}
+			if end <= uint(len(d.chunk)) {
+				into[i], d.at = value.String(d.chunk[from:end]), d.chunkAt+int(end)
+				continue
+			}
+		}
+		into[i] = d.value(0)
+	}
 }
 
 func (d *decoder) value(depth int) value.Value {

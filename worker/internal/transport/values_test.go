@@ -2,7 +2,9 @@ package transport
 
 import (
 	"math"
+	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,6 +58,25 @@ func TestValuesKeepKindAndContent(t *testing.T) {
 	}
 }
 
+func TestValuesCrossTheEndsOfChunks(t *testing.T) {
+	random, others := rand.New(rand.NewPCG(1, 1)), anyValue(1)
+	sent := make([]value.Value, 20_000)
+	for i := range sent {
+		sent[i] = value.String(strings.Repeat(string(rune('a'+i%26)), random.IntN(1<<random.IntN(10))))
+		if i%100 == 0 {
+			sent[i] = others.Example(i)
+		}
+	}
+	var d decoder
+	frame, got := appendValues(nil, sent), make([]value.Value, len(sent))
+	d.reset(frame)
+	d.values(got)
+	clear(frame)
+	if d.fault != "" || d.more() || !slices.EqualFunc(got, sent, value.Equal) {
+		t.Errorf("the values changed, with fault %q", d.fault)
+	}
+}
+
 func TestValuesAreMessagePack(t *testing.T) {
 	long := strings.Repeat("雨", 100)
 	v := collect(value.KindList, value.Value{}, value.Bool(true), value.Int32(-7), value.Int64(-7), value.Int64(1<<60),
@@ -93,9 +114,12 @@ func FuzzBatch(f *testing.F) {
 	b.From, b.To = senderTask, receiverTask
 	b.Entries[0], b.Entries[1] = flow.Entry{Root: 5, Edge: 6, More: 1}, flow.Entry{}
 	copy(b.Values, []value.Value{anyValue(2).Example(1), value.Int64(7), value.Int64(8), value.String("x")})
-	whole := appendBatch(nil, g, b)
-	for n := range len(whole) + 1 {
-		f.Add(whole[:n])
+	whole := appendBatch(nil, b)
+	b.Plain, b.Entries = 4, nil
+	for _, frame := range [][]byte{whole, appendBatch(nil, b)} {
+		for n := range len(frame) + 1 {
+			f.Add(frame[:n])
+		}
 	}
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		var d decoder
@@ -107,7 +131,7 @@ func FuzzBatch(f *testing.F) {
 		if d.fault != "" || b.Acks {
 			return
 		}
-		width := 0
+		width := b.Plain
 		for i := range b.Entries {
 			width += g.Width(&b.Entries[i])
 		}

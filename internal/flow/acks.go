@@ -1,0 +1,57 @@
+package flow
+
+import "errors"
+
+// acknowledge tells a tree's spout task of a verdict.
+func (o *Outbox) acknowledge(v Verdict, root Root, edges uint64) {
+	l := o.ackLane
+	if l.to[0] != root.Task() {
+		l = o.ackLanes[root.Task()]
+		if l == nil {
+			l = o.newLane(root.Task())
+			o.ackLanes[root.Task()] = l
+		}
+		o.ackLane = l
+	}
+	if int(l.count.n) >= l.size {
+		o.makeRoom(l, noStream, 0)
+	}
+	l.entries[l.count.n] = Entry{Root: root, Edge: edges, Stream: uint32(v)}
+	l.count.Add(1)
+}
+
+// judge passes a verdict on a tuple to all of its trees.
+func (o *Outbox) judge(v Verdict, t *record) {
+	if t.root == 0 {
+		return
+	}
+	o.acknowledge(v, t.root, t.edge^t.children)
+	for _, more := range t.more {
+		o.acknowledge(v, more.root, more.edge^t.children)
+	}
+	o.counted()
+}
+
+// Settle acks or fails a kept tuple, or renews the time-out of any.
+func (o *Outbox) Settle(v Verdict, t Tuple) {
+	rec := t.record()
+	switch {
+	case rec.kept != nil:
+		if apply, err := rec.ledger.settle(rec, v); err != nil {
+			o.links.report(err)
+		} else if apply && v == Renew {
+			o.judge(v, &record{root: rec.root, more: rec.more})
+		} else if apply {
+			o.judge(v, rec)
+		}
+	case rec != &o.input:
+		panic(Misuse{errBorrowed})
+	case v == Renew:
+		o.judge(v, rec)
+	default:
+		panic(Misuse{errors.New("a collector's Ack and Fail take a tuple from Keep; the input itself is acked when Execute returns nil, and failed when it returns an error")})
+	}
+	if v == Renew {
+		o.Flush()
+	}
+}

@@ -1,0 +1,56 @@
+package worker_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/internal/host"
+)
+
+func TestSamplingComesAndGoes(t *testing.T) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		feed := make(chan int)
+		top.Spout("numbers", spoutOf(func(ctx context.Context, out *topology.SpoutCollector) error {
+			select {
+			case n := <-feed:
+				out.Track(topology.Int(-n)).Emit(topology.Int(n))
+			case <-ctx.Done():
+			}
+			return nil
+		})).Emits("n")
+		top.BoltFunc("relay", relay).From("numbers", topology.Shuffle()).Emits("n")
+		top.BoltFunc("sink", discard).From("relay", topology.Shuffle())
+		return func(t *testing.T, r running) {
+			var got []string
+			for n, percents := range []map[string]float64{nil, {"numbers": 100}, {"relay": 100}, nil} {
+				r.Hosts[0].SetSampling(percents, func(e host.Event) {
+					got = append(got, fmt.Sprintf("%s/%s %v %v", e.Component, e.Stream, e.MessageID, e.Values))
+				})
+				pass(time.Second)
+				feed <- n
+				pass(time.Second)
+			}
+			if want := "[numbers/default -1 [1] relay/default null [2]]"; fmt.Sprint(got) != want || r.output("numbers").Acked != 4 {
+				t.Errorf("sampled %v of %+v", got, r.output("numbers"))
+			}
+		}
+	})
+}
+
+func TestCredentialsReachARunningTask(t *testing.T) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		var task *topology.Task
+		top.Spout("numbers", upTo(0)).Emits("n")
+		top.Bolt("sink", hooks{open: func(t *topology.Task) error { task = t; return nil }}.bolt).From("numbers", topology.Shuffle())
+		return func(t *testing.T, r running) {
+			before := task.Credentials()
+			r.Hosts[0].SetCredentials(map[string]string{"token": "new"})
+			if len(before) != 0 || task.Credentials()["token"] != "new" {
+				t.Errorf("%v, then %v", before, task.Credentials())
+			}
+		}
+	})
+}
