@@ -123,7 +123,7 @@ func TestProtectionFailsClosed(t *testing.T) {
 		"nimbus.thrift.tls.port":        {int64(0), int64(6067)},
 		"storm.zookeeper.auth.scheme":   {"", "digest"},
 		"supervisor.run.worker.as.user": {"false", true},
-		"storm.scheduler":               {"org.apache.storm.scheduler.DefaultScheduler", "org.apache.storm.scheduler.IsolationScheduler"},
+		"storm.scheduler":               {"org.apache.storm.scheduler.IsolationScheduler", "org.apache.storm.scheduler.multitenant.MultitenantScheduler"},
 	} {
 		if err := CheckProtection(Merge(Defaults(), Config{name: c.harmless})); err != nil {
 			t.Error(err)

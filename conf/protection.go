@@ -32,7 +32,7 @@ var protections = []struct {
 	{"storm.resource.isolation.plugin.enable", "isolation", enabled},
 	{"supervisor.enable.cgroup", "isolation", enabled},
 	{"storm.scheduler", "isolation", func(v any) bool {
-		return className(v) == "IsolationScheduler" || className(v) == "MultitenantScheduler"
+		return className(v) == "MultitenantScheduler"
 	}},
 }
 

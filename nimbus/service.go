@@ -32,6 +32,7 @@ func (d *daemon) server() *thrift.Server {
 	s.bindCluster()
 	s.bindTopologies()
 	s.bindSupervisors()
+	s.bindHosts()
 	return s.server
 }
 

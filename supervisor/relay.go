@@ -41,13 +41,16 @@ func (n *node) sightings() (all []sighting) {
 
 func (n *node) announce(ctx context.Context) {
 	self := cluster.Supervisor{
-		ID:       n.id,
-		Host:     n.host,
-		Runtimes: []string{cluster.NativeRuntime},
-		Platform: runtime.GOOS + "/" + runtime.GOARCH,
-		Version:  stormwire.Version,
-		Started:  n.started,
+		ID:        n.id,
+		Host:      n.host,
+		Runtimes:  []string{cluster.NativeRuntime},
+		Platform:  runtime.GOOS + "/" + runtime.GOARCH,
+		Version:   stormwire.Version,
+		Started:   n.started,
+		Meta:      conf.SupervisorSchedulerMeta.Get(n.cfg),
+		Resources: map[string]float64{cluster.CPU: conf.SupervisorCPUCapacity.Get(n.cfg), cluster.Memory: conf.SupervisorMemoryCapacityMB.Get(n.cfg)},
 	}
+	cluster.AddResources(self.Resources, conf.SupervisorResourcesMap.Get(n.cfg))
 	for _, port := range n.ports {
 		self.Ports = append(self.Ports, int32(port))
 	}

@@ -35,13 +35,13 @@ func (a Assignment) Storm(owner, codeDir string) storm.Assignment {
 		TotalSharedOffHeap:    map[string]float64{},
 		Owner:                 owner,
 	}
-	// Storm's Nimbus needs resources for every slot. Even scheduling grants none.
-	none := new(0.0)
-	resources := storm.WorkerResources{MemOnHeap: none, MemOffHeap: none, CPU: none}
 	for i, slot := range a.Slots {
 		node := storm.NodeInfo{Node: slot.Node, Port: thrift.Set[int64]{int64(slot.Port)}}
 		wire.NodeHost[slot.Node] = slot.Host
-		wire.WorkerResources.Add(node, resources)
+		// Storm's Nimbus needs resources for every slot, even if none are granted.
+		wire.WorkerResources.Add(node, storm.WorkerResources{
+			MemOnHeap: new(slot.Granted[HeapMemory]), MemOffHeap: new(slot.Granted[OffHeapMemory]), CPU: new(slot.Granted[CPU]), Resources: slot.Granted,
+		})
 		for _, e := range slot.Executors {
 			executor := []int64{int64(e.First), int64(e.Last)}
 			wire.ExecutorNodePort.Add(executor, node)

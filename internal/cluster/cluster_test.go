@@ -42,7 +42,10 @@ func wantChildren(t *testing.T, s *State, path string, want ...string) {
 
 func TestAStrangerHidesNoSupervisor(t *testing.T) {
 	s := open(t)
-	want := Supervisor{"id", "host", []int32{6700, 6701}, []int32{6701}, []string{NativeRuntime}, "linux/arm64", "1.0", time.Unix(100, 0)}
+	want := Supervisor{
+		"id", "host", []int32{6700, 6701}, []int32{6701}, []string{NativeRuntime}, "linux/arm64", "1.0", time.Unix(100, 0),
+		map[string]float64{CPU: 400}, map[string]string{"rack": "r1"}, 6628,
+	}
 	check(t, s.AnnounceSupervisor(t.Context(), want, time.Unix(500, 0)))
 	check(t, s.store.Put(t.Context(), "/supervisors/a", []byte("junk")))
 	got, err := s.Supervisors(t.Context())

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"maps"
 	"strings"
 	"time"
 
@@ -28,20 +29,31 @@ type Supervisor struct {
 	Platform string
 	Version  string
 	Started  time.Time
+	// Resources are what it offers to the resource-aware scheduler, and Meta its labels.
+	Resources map[string]float64
+	Meta      map[string]string
+	// ServerPort is that of its Thrift service, or 0.
+	ServerPort int32
 }
 
 // AnnounceSupervisor writes a supervisor's ephemeral node, as of now.
 func (s *State) AnnounceSupervisor(ctx context.Context, sup Supervisor, now time.Time) error {
+	meta := map[string]string{}
+	maps.Copy(meta, sup.Meta)
+	meta[runtimesEntry], meta[platformEntry] = strings.Join(sup.Runtimes, ","), sup.Platform
+	resources := map[string]float64{}
+	AddResources(resources, sup.Resources)
 	return s.announce(ctx, supervisorsRoot+"/"+sup.ID, storm.SupervisorInfo{
 		TimeSecs:      now.Unix(),
 		Hostname:      sup.Host,
 		AssignmentID:  sup.ID,
 		UsedPorts:     convert[int64](sup.UsedPorts),
 		Meta:          convert[int64](sup.Ports),
-		SchedulerMeta: map[string]string{runtimesEntry: strings.Join(sup.Runtimes, ","), platformEntry: sup.Platform},
+		SchedulerMeta: meta,
 		UptimeSecs:    now.Unix() - sup.Started.Unix(),
 		Version:       sup.Version,
-		ResourcesMap:  map[string]float64{},
+		ResourcesMap:  resources,
+		ServerPort:    sup.ServerPort,
 	})
 }
 
@@ -49,16 +61,27 @@ func (s *State) AnnounceSupervisor(ctx context.Context, sup Supervisor, now time
 func (s *State) Supervisors(ctx context.Context) ([]Supervisor, error) {
 	var all []Supervisor
 	err := eachChild(ctx, s, supervisorsRoot, func(id string, info storm.SupervisorInfo) {
-		all = append(all, Supervisor{
-			ID:        id,
-			Host:      info.Hostname,
-			Ports:     convert[int32](info.Meta),
-			UsedPorts: convert[int32](info.UsedPorts),
-			Runtimes:  strings.FieldsFunc(info.SchedulerMeta[runtimesEntry], func(r rune) bool { return r == ',' }),
-			Platform:  info.SchedulerMeta[platformEntry],
-			Version:   info.Version,
-			Started:   time.Unix(info.TimeSecs-info.UptimeSecs, 0),
-		})
+		sup := Supervisor{
+			ID:         id,
+			Host:       info.Hostname,
+			Ports:      convert[int32](info.Meta),
+			UsedPorts:  convert[int32](info.UsedPorts),
+			Runtimes:   strings.FieldsFunc(info.SchedulerMeta[runtimesEntry], func(r rune) bool { return r == ',' }),
+			Platform:   info.SchedulerMeta[platformEntry],
+			Version:    info.Version,
+			Started:    time.Unix(info.TimeSecs-info.UptimeSecs, 0),
+			ServerPort: info.ServerPort,
+		}
+		delete(info.SchedulerMeta, runtimesEntry)
+		delete(info.SchedulerMeta, platformEntry)
+		if len(info.SchedulerMeta) > 0 {
+			sup.Meta = info.SchedulerMeta
+		}
+		if len(info.ResourcesMap) > 0 {
+			sup.Resources = map[string]float64{}
+			AddResources(sup.Resources, info.ResourcesMap)
+		}
+		all = append(all, sup)
 	})
 	return all, err
 }

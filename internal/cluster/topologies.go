@@ -30,6 +30,7 @@ type Record struct {
 	// CodeVersion rises with each change of a blob.
 	CodeVersion  int64  `thrift:"9,required"`
 	StormVersion string `thrift:"10,optional"`
+	Needs        Needs  `thrift:"11,optional"`
 }
 
 // Blobs returns the topology's three blobs.

@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -38,9 +37,6 @@ func (p Policy) Rebalance(t cluster.Topology, stored conf.Config) error {
 		if count := options.NumExecutors[component]; count < 1 {
 			return fmt.Errorf("the number of executors of %q must be at least 1, not %d", component, count)
 		}
-	}
-	if len(options.TopologyResourcesOverrides) > 0 {
-		return errors.New("gale schedules evenly, so resource overrides would have no effect: leave them out")
 	}
 	if _, err := Reconfigure(stored, options); err != nil {
 		return err

@@ -58,6 +58,11 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 		return nil, err
 	}
 
+	needs, err := Needs(topology, cfg)
+	if err != nil {
+		return nil, err
+	}
+
 	owner := cmp.Or(conf.TopologySubmitterUser.Get(cfg), p.User)
 	cfg[conf.TopologyName.Name], cfg[conf.TopologySubmitterUser.Name] = args.Name, owner
 	// Left unset, the ackers would follow a later change of workers, and renumber the tasks.
@@ -78,6 +83,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 			Tasks:              tasks,
 			Spouts:             slices.Sorted(maps.Keys(args.Topology.Spouts)),
 			MessageTimeoutSecs: int32(conf.TopologyMessageTimeoutSecs.Get(cfg)),
+			Needs:              needs,
 			CodeVersion:        1,
 			StormVersion:       args.Topology.StormVersion,
 		},

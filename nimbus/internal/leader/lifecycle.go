@@ -137,6 +137,9 @@ func (t *Term) Rebalance(name string, options storm.RebalanceOptions) error {
 		if err := t.Policy.Rebalance(top.Topology, stored); err != nil {
 			return top.Base, invalid(err)
 		}
+		if _, err := t.needsAfter(top.Record, options); err != nil {
+			return top.Base, invalid(err)
+		}
 		return top.Base, nil
 	})
 }

@@ -25,7 +25,8 @@ func (t *Term) reconcile() {
 			drafts = append(drafts, draft{*top, false})
 		}
 	}
-	for i, decision := range scheduler.Even(t.snapshot(drafts)) {
+	for _, decision := range scheduler.Schedule(t.snapshot(drafts)) {
+		i := decision.Index
 		if t.Ended() {
 			return
 		}
@@ -45,12 +46,16 @@ type draft struct {
 
 // rebalanced applies a rebalance. Its base is stored last, so after a crash it is done again.
 func (t *Term) rebalanced(top topology) topology {
-	if options := status.PendingRebalance(top.Base); options.TopologyConfOverrides != "" {
+	options := status.PendingRebalance(top.Base)
+	if options.TopologyConfOverrides != "" {
 		if record, err := t.reconfigure(top.Topology, options); err != nil {
 			t.Log.Error("cannot apply the configuration of a rebalance", "topology", top.ID, "error", err)
 		} else {
 			top.Record = record
 		}
+	}
+	if err := t.applyNeeds(&top, options); err != nil {
+		t.Log.Error("cannot apply the resources of a rebalance", "topology", top.ID, "error", err)
 	}
 	return top.withBase(status.Rebalanced(top.Base))
 }
@@ -66,14 +71,18 @@ func (t *Term) snapshot(drafts []draft) scheduler.Snapshot {
 			t.Log.Info("most of the cluster is heard again")
 		}
 	}
-	s := scheduler.Snapshot{Supervisors: t.supervisors}
+	t.noteDepartures(now)
+	s := scheduler.Snapshot{
+		Conf: t.Policy.Conf, Supervisors: t.supervisors, Topologies: make([]scheduler.Topology, 0, len(drafts)),
+		Drained: t.hosts.drained, Blacklisted: t.hosts.blacklist.Hosts(now),
+	}
 	for _, d := range drafts {
 		dead := make([]bool, len(d.Assignment.Slots))
 		for i, slot := range d.Assignment.Slots {
 			dead[i] = t.monitor.Dead(liveness.WorkerOf(d.ID, slot), now)
 		}
 		hold := d.broken != "" || d.Base.Status == storm.Killed
-		s.Topologies = append(s.Topologies, scheduler.Topology{Topology: d.Topology, Dead: dead, Afresh: d.rebalanced, Hold: hold})
+		s.Topologies = append(s.Topologies, scheduler.Topology{Topology: d.Topology, Dead: dead, Rebalance: d.rebalanced, Hold: hold})
 	}
 	return s
 }
@@ -100,7 +109,7 @@ func (t *Term) commit(d draft, decision scheduler.Decision) error {
 		}
 	}
 	if d.shortfall = decision.Shortfall; d.shortfall != "" {
-		t.Log.Warn("topology lacks workers", "topology", d.ID, "reason", d.shortfall)
+		t.Log.Warn("topology is not placed as it asks", "topology", d.ID, "reason", d.shortfall)
 	}
 	t.publish(d.topology)
 	return nil

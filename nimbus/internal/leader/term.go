@@ -52,6 +52,7 @@ type Term struct {
 	supervisors []cluster.Supervisor
 	monitor     *liveness.Monitor
 	massSilence bool
+	hosts       hostStanding
 	// workChanged holds, by node, a channel that is closed when its work may have changed.
 	workChanged map[string]chan struct{}
 }
@@ -84,7 +85,7 @@ func Begin(ctx context.Context, parts Parts) (*Term, error) {
 		loaded := topology{Topology: s, broken: t.missingBlob(s)}
 		t.publish(loaded.withBase(s.Base))
 	}
-	if err := t.readSupervisors(); err != nil {
+	if err := errors.Join(t.loadHosts(), t.readSupervisors()); err != nil {
 		t.resign(err)
 		return nil, err
 	}

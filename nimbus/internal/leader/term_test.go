@@ -61,7 +61,7 @@ func TestBadRebalancesChangeNothing(t *testing.T) {
 			`executors of "count"`:     {NumExecutors: map[string]int32{"count": -1}},
 			"topology.acker.executors": {TopologyConfOverrides: `{"topology.acker.executors": 0}`},
 			"topology.workers":         {TopologyConfOverrides: `{"topology.workers": "two"}`},
-			"resource overrides":       {TopologyResourcesOverrides: map[string]map[string]float64{"count": {}}},
+			"no spout or bolt":         {TopologyResourcesOverrides: map[string]map[string]float64{"x": {}}},
 		} {
 			if err := w.Rebalance("wc", options); !errors.As(err, new(*storm.InvalidTopologyException)) || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %s", err, want)

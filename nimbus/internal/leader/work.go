@@ -89,6 +89,7 @@ func (t *Term) Exit(args gale.ExitArgs) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.monitor.Exited(liveness.Worker{Node: args.Node, WorkerID: args.Worker}, args.Move)
+	t.noteExit(args)
 	t.kick()
 }
 

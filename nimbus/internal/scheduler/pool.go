@@ -1,140 +1,148 @@
 package scheduler
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/thrift/gale"
 )
 
-// An address is taken by host, not by node: a supervisor that lost its disk
-// comes back with a new id, while the old one's workers may still hold the ports.
-type address struct {
-	host string
-	port int32
+// A pool knows what is free.
+type pool struct {
+	nodes  []*node
+	byID   map[string]*node
+	byName map[string]*host
 }
 
-func addressOf(slot gale.Slot) address { return address{slot.Host, slot.Port} }
+// Ports are taken by host, not by node: a supervisor that lost its disk comes
+// back with a new id, while the old one's workers may still hold them.
+type host struct {
+	name                 string
+	nodes                []*node
+	taken                []int32
+	drained, blacklisted bool
+	// owner is the isolated job that the host is set aside for.
+	owner *job
+	// workers counts those of the job in workersOf, which is the last that was placed here.
+	workers   int
+	workersOf *job
+}
 
-// A pool knows which slots are free.
-type pool struct {
-	supervisors []cluster.Supervisor
-	byNode      map[string]*cluster.Supervisor
-	taken       map[address]bool
+type node struct {
+	*cluster.Supervisor
+	host      *host
+	rack      string
+	freeSlots int
+	free      amounts
 }
 
 func newPool(s Snapshot) *pool {
-	p := &pool{supervisors: s.Supervisors, byNode: map[string]*cluster.Supervisor{}, taken: map[address]bool{}}
+	p := &pool{byID: make(map[string]*node, len(s.Supervisors)), byName: make(map[string]*host, len(s.Supervisors))}
 	for i := range s.Supervisors {
-		p.byNode[s.Supervisors[i].ID] = &s.Supervisors[i]
+		supervisor := &s.Supervisors[i]
+		n := &node{supervisor, p.host(supervisor.Host), supervisor.Meta[rackLabel], len(supervisor.Ports), amountsOf(supervisor.Resources)}
+		p.nodes, p.byID[n.ID], n.host.nodes = append(p.nodes, n), n, append(n.host.nodes, n)
 	}
-	for _, t := range s.Topologies {
-		p.occupy(t.Assignment.Slots...)
+	for name := range s.Drained {
+		p.host(name).drained = true
+	}
+	for name := range s.Blacklisted {
+		p.host(name).blacklisted = true
+	}
+	for i := range s.Topologies {
+		p.occupy(s.Topologies[i].Assignment.Slots...)
 	}
 	return p
 }
 
+func (p *pool) host(name string) *host {
+	h := p.byName[name]
+	if h == nil {
+		h = &host{name: name}
+		p.byName[name] = h
+	}
+	return h
+}
+
 func (p *pool) occupy(slots ...gale.Slot) {
 	for _, slot := range slots {
-		p.taken[addressOf(slot)] = true
+		h := p.host(slot.Host)
+		h.taken = append(h.taken, slot.Port)
+		p.credit(h, slot, -1)
 	}
 }
 
 func (p *pool) release(slots ...gale.Slot) {
 	for _, slot := range slots {
-		delete(p.taken, addressOf(slot))
-	}
-}
-
-func (p *pool) hasNode(id string) bool { return p.byNode[id] != nil }
-
-func (p *pool) offers(slot gale.Slot) bool {
-	s := p.byNode[slot.Node]
-	return s != nil && s.Host == slot.Host && slices.Contains(s.Ports, slot.Port)
-}
-
-func (t *Topology) runsOn(s *cluster.Supervisor) bool {
-	return slices.Contains(s.Runtimes, t.Record.Runtime) &&
-		(len(t.Record.Platforms) == 0 || slices.Contains(t.Record.Platforms, s.Platform))
-}
-
-// grow adds free slots to placed until there are count, or none is left.
-func (p *pool) grow(t *Topology, placed []gale.Slot, count int) []gale.Slot {
-	for len(placed) < count {
-		slot, ok := p.take(t, placed, gale.Slot{})
-		if !ok {
-			break
-		}
-		placed = append(placed, slot)
-	}
-	return placed
-}
-
-// replace finds a slot for the executors of a lost one. With no other free they
-// stay, if the slot is still on offer: its supervisor goes on restarting the worker.
-func (p *pool) replace(t *Topology, placed []gale.Slot, lost gale.Slot) (gale.Slot, bool) {
-	offered := p.offers(lost)
-	if !offered {
-		p.release(lost)
-	}
-	next, ok := p.take(t, placed, lost)
-	if !ok {
-		return lost, offered
-	}
-	if offered {
-		p.release(lost)
-	}
-	return next, true
-}
-
-// A candidate is a free slot. The lowest rank wins.
-type candidate struct {
-	slot gale.Slot
-	rank [5]int
-}
-
-// take occupies the best free slot: off the node that lost a worker, on the host
-// with the fewest workers of t, where t already runs, and on the emptiest node.
-func (p *pool) take(t *Topology, placed []gale.Slot, lost gale.Slot) (gale.Slot, bool) {
-	workersOn, familiar := map[string]int{}, map[address]bool{}
-	for _, slot := range placed {
-		workersOn[slot.Host]++
-	}
-	if t.Afresh {
-		for _, slot := range t.Assignment.Slots {
-			familiar[addressOf(slot)] = true
+		h := p.host(slot.Host)
+		if i := slices.Index(h.taken, slot.Port); i >= 0 {
+			h.taken = slices.Delete(h.taken, i, i+1)
+			p.credit(h, slot, 1)
 		}
 	}
-	var best *candidate
-	var free []int32
-	for i := range p.supervisors {
-		s := &p.supervisors[i]
-		if !t.runsOn(s) {
+}
+
+func (p *pool) credit(h *host, slot gale.Slot, sign int) {
+	for _, n := range h.nodes {
+		if slices.Contains(n.Ports, slot.Port) {
+			n.freeSlots += sign
+		}
+		if n.ID == slot.Node && len(slot.Granted) > 0 {
+			n.free.add(amountsOf(slot.Granted), float64(sign))
+		}
+	}
+}
+
+// nodeOf returns the supervisor that offers a slot, or nil.
+func (p *pool) nodeOf(slot gale.Slot) *node {
+	if n := p.byID[slot.Node]; n != nil && n.Host == slot.Host && slices.Contains(n.Ports, slot.Port) {
+		return n
+	}
+	return nil
+}
+
+// freeSlot returns the first free one after a port. Going on from a lost port
+// tries each in turn, should several be unusable.
+func (n *node) freeSlot(after int32) gale.Slot {
+	slot := gale.Slot{Node: n.ID, Host: n.Host}
+	for _, port := range n.Ports {
+		if !slices.Contains(n.host.taken, port) && (slot.Port == 0 || uint16(port-after-1) < uint16(slot.Port-after-1)) {
+			slot.Port = port
+		}
+	}
+	return slot
+}
+
+func (h *host) count(j *job) int {
+	if h.workersOf != j {
+		return 0
+	}
+	return h.workers
+}
+
+// tally changes the count of a job's workers on the hosts of these slots.
+func (p *pool) tally(j *job, by int, slots ...gale.Slot) {
+	for _, slot := range slots {
+		h := p.host(slot.Host)
+		h.workers, h.workersOf = h.count(j)+by, j
+	}
+}
+
+// A rank orders candidates. The lowest wins.
+type rank [5]int
+
+// best returns the node of the lowest rank that could start a worker of j with this need, or nil.
+func (p *pool) best(j *job, need amounts, rankOf func(*node) rank) (found *node) {
+	var lowest rank
+	for _, n := range p.nodes {
+		if n.freeSlots <= 0 || n.lacks(need) != "" || j.barredFrom(n) != "" {
 			continue
 		}
-		free = slices.DeleteFunc(append(free[:0], s.Ports...), func(port int32) bool { return p.taken[address{s.Host, port}] })
-		for _, port := range free {
-			rank := [...]int{
-				penalty(s.ID == lost.Node),
-				workersOn[s.Host],
-				penalty(!familiar[address{s.Host, port}]),
-				-len(free),
-				// Going on from the lost port tries each in turn, should several be unusable.
-				int(uint16(port - lost.Port - 1)),
-			}
-			if best == nil || slices.Compare(rank[:], best.rank[:]) < 0 {
-				best = &candidate{gale.Slot{Node: s.ID, Host: s.Host, Port: port}, rank}
-			}
+		if r := rankOf(n); found == nil || slices.Compare(r[:], lowest[:]) < 0 {
+			found, lowest = n, r
 		}
 	}
-	if best == nil {
-		return gale.Slot{}, false
-	}
-	p.occupy(best.slot)
-	return best.slot, true
+	return found
 }
 
 func penalty(applies bool) int {
@@ -144,13 +152,47 @@ func penalty(applies bool) int {
 	return 0
 }
 
-// explain says why t gets no more slots.
-func (p *pool) explain(t *Topology) string {
-	if len(p.supervisors) == 0 {
-		return "no supervisor is running"
+// survey sorts a job's slots by what may become of them.
+type survey struct {
+	// pinned workers live, but their supervisor is away and could not restart them.
+	pinned  []gale.Slot
+	healthy []gale.Slot
+	// lost slots need a successor.
+	lost []gale.Slot
+}
+
+func (p *pool) survey(j *job) (s survey) {
+	for i, slot := range j.Assignment.Slots {
+		switch {
+		case p.isLost(j, i):
+			s.lost = append(s.lost, slot)
+		case p.byID[slot.Node] == nil:
+			s.pinned = append(s.pinned, slot)
+		default:
+			s.healthy = append(s.healthy, slot)
+		}
 	}
-	if !slices.ContainsFunc(p.supervisors, func(s cluster.Supervisor) bool { return t.runsOn(&s) }) {
-		return fmt.Sprintf("no supervisor runs %s workers on %s", t.Record.Runtime, cmp.Or(strings.Join(t.Record.Platforms, " or "), "any platform"))
+	return s
+}
+
+func (p *pool) isLost(j *job, i int) bool {
+	slot := j.Assignment.Slots[i]
+	h := p.host(slot.Host)
+	return j.Dead != nil && j.Dead[i] || h.drained || !j.mayShare(h) || p.byID[slot.Node] != nil && p.nodeOf(slot) == nil
+}
+
+// intact reports whether every worker of j is where it may be, and runs the present code.
+func (p *pool) intact(j *job) bool {
+	for i, slot := range j.Assignment.Slots {
+		if p.isLost(j, i) || slot.CodeVersion != j.Record.CodeVersion {
+			return false
+		}
 	}
-	return "no slot is free; add supervisors, or ports to supervisor.slots.ports"
+	return !j.Rebalance
+}
+
+// mayStay reports whether a lost slot is still of use: its supervisor goes on restarting the worker.
+func (p *pool) mayStay(j *job, slot gale.Slot) bool {
+	n := p.nodeOf(slot)
+	return n != nil && j.barredFrom(n) == ""
 }

@@ -3,9 +3,10 @@ package scheduler
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
@@ -13,9 +14,13 @@ import (
 
 // Snapshot is the cluster at one moment.
 type Snapshot struct {
+	// Conf is Nimbus's configuration.
+	Conf        conf.Config
 	Supervisors []cluster.Supervisor
-	// Topologies get free slots in this order.
+	// Topologies are listed oldest first.
 	Topologies []Topology
+	// Drained hosts lose their workers. Blacklisted ones get new workers only as a last resort.
+	Drained, Blacklisted map[string]bool
 }
 
 // Topology is one topology's wishes and present placement.
@@ -23,137 +28,116 @@ type Topology struct {
 	cluster.Topology
 	// Dead says, by index, which slots have lost their worker. Nil means none.
 	Dead []bool
-	// Afresh asks for a placement that owes nothing to the present one.
-	Afresh bool
+	// Rebalance lets healthy workers move, for the sake of balance.
+	Rebalance bool
 	// Hold keeps the present placement as it is.
 	Hold bool
 }
 
 // Decision is the plan for one topology.
 type Decision struct {
+	// Index is the topology's in the snapshot.
+	Index int
 	// Assignment has a higher epoch if it differs from the present one.
 	Assignment gale.Assignment
-	// Shortfall says why the topology has fewer workers than it wants.
+	// Shortfall says why the topology is not placed as it asks.
 	Shortfall string
 }
 
-// Even spreads each topology's workers over the hosts, and its executors over
-// the workers. It returns a decision for each topology, in their order.
-func Even(s Snapshot) []Decision {
-	slots := newPool(s)
-	decisions := make([]Decision, len(s.Topologies))
-	for i := range s.Topologies {
-		t := &s.Topologies[i]
-		decisions[i].Assignment = t.Assignment.Assignment
-		if t.Hold {
-			continue
-		}
-		placed, want := t.place(slots)
-		decisions[i].Assignment = t.stamp(placed)
-		if len(placed) < want {
-			decisions[i].Shortfall = fmt.Sprintf("%d of %d workers are placed: %s", len(placed), want, slots.explain(t))
-		}
+// Schedule returns a decision for each topology. They must be stored in their
+// order, since one may use the slots that an earlier one frees.
+func Schedule(s Snapshot) []Decision {
+	r := &round{pool: newPool(s)}
+	jobs := make([]*job, len(s.Topologies))
+	for i := range jobs {
+		jobs[i] = &job{Topology: &s.Topologies[i], index: i}
 	}
-	return decisions
+	switch kind, _ := conf.SchedulerOf(s.Conf); kind {
+	case conf.ResourceAwareScheduler:
+		r.byResources(jobs, conf.UserPools.Get(s.Conf))
+	case conf.IsolationScheduler:
+		r.evenly(r.isolate(jobs, conf.IsolationSchedulerMachines.Get(s.Conf)))
+	default:
+		r.evenly(jobs)
+	}
+	return r.decisions
 }
 
-func (t *Topology) place(slots *pool) (placed []gale.Slot, want int) {
-	present := t.Assignment.Slots
-	executors := plan.Executors(t.Record.Tasks, t.Base.ComponentExecutors)
-	want = min(int(t.Base.NumWorkers), len(executors))
-	if t.Afresh || len(present) == 0 {
-		slots.release(present...)
-		placed = slots.grow(t, nil, want)
-		deal(executors, t.Record.Tasks, placed)
-		return placed, want
-	}
-
-	// A worker whose supervisor is away cannot be restarted, so it keeps what it has.
-	var pinned, movable, lost []gale.Slot
-	for i, slot := range present {
-		switch dead := t.Dead != nil && t.Dead[i]; {
-		case !dead && !slots.hasNode(slot.Node):
-			pinned = append(pinned, slot)
-		case !dead && slots.offers(slot):
-			movable = append(movable, slot)
-		default:
-			lost = append(lost, slot)
-		}
-	}
-	if len(lost) == 0 && len(present) >= want {
-		return present, want
-	}
-
-	var orphans []gale.Executor
-	for _, slot := range lost {
-		if next, ok := slots.replace(t, slices.Concat(pinned, movable), slot); ok {
-			next.Executors = slot.Executors
-			movable = append(movable, next)
-		} else {
-			orphans = append(orphans, slot.Executors...)
-		}
-	}
-	placed = slices.Concat(pinned, movable)
-	if len(orphans) > 0 && len(movable) == 0 {
-		// With nowhere to go, the lost workers' return is the only hope.
-		slots.occupy(present...)
-		return present, want
-	}
-	for _, slot := range movable {
-		orphans = append(orphans, slot.Executors...)
-	}
-	placed = slots.grow(t, placed, min(want, len(pinned)+len(orphans)))
-	if len(placed) != len(present) {
-		deal(orphans, t.Record.Tasks, placed[len(pinned):])
-	}
-	return placed, want
+type round struct {
+	*pool
+	decisions []Decision
 }
 
-// deal hands executors round. The system's go last: they do no work in a native
-// worker, so they must not upset the balance of the others.
-func deal(executors []gale.Executor, tasks []gale.ComponentTasks, slots []gale.Slot) {
-	if len(slots) == 0 {
-		return
-	}
-	slices.SortFunc(executors, byFirstTask)
-	var user, system []gale.Executor
-	for _, e := range executors {
-		if plan.IsSystem(plan.ComponentOf(tasks, e.First)) {
-			system = append(system, e)
-		} else {
-			user = append(user, e)
-		}
-	}
-	for i := range slots {
-		slots[i].Executors = nil
-	}
-	for i, e := range append(user, system...) {
-		slot := &slots[i%len(slots)]
-		slot.Executors = append(slot.Executors, e)
-	}
-	for _, slot := range slots {
-		slices.SortFunc(slot.Executors, byFirstTask)
-	}
+// A job is a topology within one round.
+type job struct {
+	*Topology
+	index   int
+	decided bool
+
+	// isolated jobs run only on the hosts that they own. lacksHosts says why those are too few.
+	isolated   bool
+	lacksHosts string
+
+	// request is what all executors need. overuse is the share of the cluster by which
+	// the owner passes the guarantee, with this job and those that come before it.
+	request amounts
+	overuse float64
 }
+
+func (r *round) decide(j *job, slots []gale.Slot, shortfall string) {
+	j.decided = true
+	r.decisions = append(r.decisions, Decision{j.index, j.stamp(slots), shortfall})
+}
+
+func (r *round) keep(j *job, shortfall string) {
+	j.decided = true
+	r.decisions = append(r.decisions, Decision{j.index, j.Assignment.Assignment, shortfall})
+}
+
+func (j *job) executors() []gale.Executor {
+	return plan.Executors(j.Record.Tasks, j.Base.ComponentExecutors)
+}
+
+// executorsOf counts without listing, since most rounds leave most topologies alone.
+func (j *job) executorsOf(c gale.ComponentTasks) int {
+	return int(min(max(j.Base.ComponentExecutors[c.Component], 1), c.Last-c.First+1))
+}
+
+func (j *job) executorCount() (count int) {
+	for _, c := range j.Record.Tasks {
+		count += j.executorsOf(c)
+	}
+	return count
+}
+
+func (j *job) componentOf(e gale.Executor) string { return plan.ComponentOf(j.Record.Tasks, e.First) }
 
 func byFirstTask(a, b gale.Executor) int { return cmp.Compare(a.First, b.First) }
 
 // stamp makes an assignment of slots. Those that are as before keep their epoch, and so their worker.
-func (t *Topology) stamp(slots []gale.Slot) gale.Assignment {
-	present := t.Assignment.Assignment
+func (j *job) stamp(slots []gale.Slot) gale.Assignment {
+	present := j.Assignment.Assignment
+	type address struct {
+		node string
+		port int32
+	}
 	before := make(map[address]gale.Slot, len(present.Slots))
 	for _, slot := range present.Slots {
-		before[addressOf(slot)] = slot
+		before[address{slot.Node, slot.Port}] = slot
 	}
 	next := gale.Assignment{Epoch: present.Epoch + 1, Slots: slices.Clone(slots)}
 	changed := len(slots) != len(present.Slots)
 	for i := range next.Slots {
 		slot := &next.Slots[i]
-		old := before[addressOf(*slot)]
-		slot.Since, slot.CodeVersion = old.Since, t.Record.CodeVersion
-		if old.Node != slot.Node || old.CodeVersion != slot.CodeVersion || !slices.Equal(old.Executors, slot.Executors) {
-			slot.Since, changed = next.Epoch, true
+		old := before[address{slot.Node, slot.Port}]
+		slot.Since, slot.CodeVersion = old.Since, j.Record.CodeVersion
+		regranted := !maps.Equal(old.Granted, slot.Granted)
+		// A worker learns its memory limit when it starts.
+		newLimit := regranted && len(old.Granted) > 0 && len(slot.Granted) > 0
+		if old.Host != slot.Host || old.CodeVersion != slot.CodeVersion || !slices.Equal(old.Executors, slot.Executors) || newLimit {
+			slot.Since = next.Epoch
 		}
+		changed = changed || regranted || slot.Since == next.Epoch
 	}
 	if !changed {
 		return present

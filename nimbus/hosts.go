@@ -1,0 +1,18 @@
+package nimbus
+
+import (
+	"context"
+
+	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+)
+
+func (s service) bindHosts() {
+	ask(s, gale.Drain, func(_ context.Context, t *leader.Term, a gale.DrainArgs) (gale.Host, error) {
+		return t.Drain(a)
+	})
+	ask(s, gale.GetHosts, func(_ context.Context, t *leader.Term, _ thrift.Void) ([]gale.Host, error) {
+		return t.Hosts(), nil
+	})
+}

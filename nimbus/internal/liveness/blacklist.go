@@ -1,0 +1,64 @@
+package liveness
+
+import (
+	"maps"
+	"time"
+)
+
+// Blacklist notes the hosts that fail again and again. It is not safe for concurrent use.
+type Blacklist struct {
+	// Tolerance failures within Window put a host on the list for Term.
+	Tolerance    int
+	Window, Term time.Duration
+
+	failures map[failure]time.Time
+	until    map[string]time.Time
+}
+
+type failure struct {
+	host     string
+	incident any
+}
+
+// Fail notes a failure. One incident, which must be comparable, counts once.
+// It reports whether the host is new on the list.
+func (b *Blacklist) Fail(host string, incident any, now time.Time) bool {
+	if b.failures == nil {
+		b.failures, b.until = map[failure]time.Time{}, map[string]time.Time{}
+	}
+	b.failures[failure{host, incident}] = now
+	count := 0
+	for f, at := range b.failures {
+		if now.Sub(at) > b.Window {
+			delete(b.failures, f)
+		} else if f.host == host {
+			count++
+		}
+	}
+	if count < b.Tolerance {
+		return false
+	}
+	listed := now.Before(b.until[host])
+	b.Pardon(host)
+	b.until[host] = now.Add(b.Term)
+	return !listed
+}
+
+// Pardon forgets all that a host has done.
+func (b *Blacklist) Pardon(host string) {
+	delete(b.until, host)
+	maps.DeleteFunc(b.failures, func(f failure, _ time.Time) bool { return f.host == host })
+}
+
+// Hosts returns those that are on the list now.
+func (b *Blacklist) Hosts(now time.Time) map[string]bool {
+	hosts := map[string]bool{}
+	for host, until := range b.until {
+		if now.Before(until) {
+			hosts[host] = true
+		} else {
+			delete(b.until, host)
+		}
+	}
+	return hosts
+}

@@ -1,0 +1,142 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// deal gives the slots all executors but those of pinned, in numbers that differ
+// by at most one, and moves as few as that allows. The system's are dealt apart:
+// they do no work in a native worker, so they must not upset the others' balance.
+func (j *job) deal(slots, pinned []gale.Slot) {
+	if len(slots) == 0 {
+		return
+	}
+	const elsewhere = -1
+	home := map[gale.Executor]int{}
+	for _, slot := range pinned {
+		for _, e := range slot.Executors {
+			home[e] = elsewhere
+		}
+	}
+	hands := make([]*hand, len(slots))
+	for i := range slots {
+		for _, e := range slots[i].Executors {
+			home[e] = i
+		}
+		slots[i].Executors, slots[i].Granted = nil, nil
+		hands[i] = &hand{slot: &slots[i]}
+	}
+	all := j.executors()
+	for _, system := range []bool{false, true} {
+		d := dealer{hands: hands, loose: map[string][]gale.Executor{}}
+		for _, h := range hands {
+			h.held, h.size = map[string][]gale.Executor{}, 0
+		}
+		for _, e := range all {
+			component := j.componentOf(e)
+			if i, placed := home[e]; i != elsewhere && plan.IsSystem(component) == system {
+				d.add(component, e, placed, i)
+			}
+		}
+		d.setQuotas()
+		d.shed()
+		d.fill()
+	}
+	for _, slot := range slots {
+		slices.SortFunc(slot.Executors, byFirstTask)
+	}
+}
+
+// A hand is what one slot holds of the executors that are being dealt.
+type hand struct {
+	slot        *gale.Slot
+	held        map[string][]gale.Executor
+	size, quota int
+}
+
+func (h *hand) take(component string, e gale.Executor) {
+	h.held[component] = append(h.held[component], e)
+	h.size++
+}
+
+type dealer struct {
+	hands      []*hand
+	components []string
+	counts     []int
+	total      int
+	loose      map[string][]gale.Executor
+}
+
+// add takes the executors in order.
+func (d *dealer) add(component string, e gale.Executor, placed bool, home int) {
+	if n := len(d.components); n == 0 || d.components[n-1] != component {
+		d.components, d.counts = append(d.components, component), append(d.counts, 0)
+	}
+	d.counts[len(d.counts)-1]++
+	d.total++
+	if placed {
+		d.hands[home].take(component, e)
+	} else {
+		d.loose[component] = append(d.loose[component], e)
+	}
+}
+
+// setQuotas gives the odd executors to slots that would be empty, and then to those that hold them already.
+func (d *dealer) setQuotas() {
+	even := d.total / len(d.hands)
+	needsOne := func(h *hand) bool { return even == 0 && len(h.slot.Executors) == 0 }
+	for i, h := range slices.SortedStableFunc(slices.Values(d.hands), func(a, b *hand) int {
+		return cmp.Or(penalty(needsOne(b))-penalty(needsOne(a)), b.size-a.size, len(a.slot.Executors)-len(b.slot.Executors))
+	}) {
+		h.quota = even + penalty(i < d.total%len(d.hands))
+	}
+}
+
+// shed loosens what is over quota, from the components of which a hand has most beyond its share.
+func (d *dealer) shed() {
+	for _, h := range d.hands {
+		for ; h.size > h.quota; h.size-- {
+			chosen, most := "", 0
+			for i, component := range d.components {
+				held := len(h.held[component])
+				// What is loose already counts against it, so that those who fill up get a mix.
+				excess := held*len(d.hands) - d.counts[i] - len(d.loose[component])
+				if held > 0 && (chosen == "" || excess > most) {
+					chosen, most = component, excess
+				}
+			}
+			held := h.held[chosen]
+			d.loose[chosen], h.held[chosen] = append(d.loose[chosen], held[len(held)-1]), held[:len(held)-1]
+		}
+	}
+}
+
+// fill hands the loose executors round, first to the hands with the fewest of their component.
+func (d *dealer) fill() {
+	open := slices.Clone(d.hands)
+	for _, component := range d.components {
+		for loose := d.loose[component]; len(loose) > 0; {
+			open = slices.DeleteFunc(open, func(h *hand) bool { return h.size == h.quota })
+			slices.SortStableFunc(open, func(a, b *hand) int {
+				return cmp.Or(len(a.held[component])-len(b.held[component]), (b.quota-b.size)-(a.quota-a.size))
+			})
+			fewest := len(open[0].held[component])
+			for _, h := range open {
+				if len(loose) == 0 || len(h.held[component]) > fewest {
+					break
+				}
+				h.take(component, loose[0])
+				loose = loose[1:]
+			}
+		}
+	}
+	for _, h := range d.hands {
+		for _, held := range h.held {
+			h.slot.Executors = append(h.slot.Executors, held...)
+		}
+	}
+}
