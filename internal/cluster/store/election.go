@@ -72,7 +72,7 @@ func lead(ctx context.Context, s session, life *lifetime, dir string, id []byte)
 	c := candidate{session: s, life: life, dir: dir, name: "_c_" + uuid.NewString() + latchMark}
 	term, resign := context.WithCancel(ctx)
 	changed := s.Watch(term, dir)
-	connection, err := c.await(term, changed, id)
+	connection, node, err := c.await(term, changed, id)
 	if err != nil {
 		resign()
 		life.spawn(c.withdraw)
@@ -86,14 +86,18 @@ func lead(ctx context.Context, s session, life *lifetime, dir string, id []byte)
 		resign()
 		return nil, ErrClosed
 	}
-	return term, nil
+	return context.WithValue(term, fenceKey{c.session}, path.Join(dir, node)), nil
 }
 
-// await returns the connection on which the candidate was seen to be first.
-func (c candidate) await(ctx context.Context, changed <-chan struct{}, id []byte) (context.Context, error) {
+// A fenceKey finds, in the context of a term, the path of the node that won it.
+type fenceKey struct{ session }
+
+// await returns the connection on which the candidate was seen to be first, and its node.
+func (c candidate) await(ctx context.Context, changed <-chan struct{}, id []byte) (context.Context, string, error) {
 	for {
 		connection := c.session.connection()
-		place, err := c.place(ctx)
+		names, err := queue(ctx, c.session, c.dir)
+		place := slices.IndexFunc(names, c.owns)
 		if err == nil && place < 0 {
 			err = c.session.enroll(ctx, path.Join(c.dir, c.name), id)
 		}
@@ -101,18 +105,18 @@ func (c candidate) await(ctx context.Context, changed <-chan struct{}, id []byte
 		case errors.Is(err, errUnreachable):
 			continue
 		case err != nil:
-			return nil, err
+			return nil, "", err
 		case place == 0 && connection.Err() == nil:
-			return connection, nil
+			return connection, names[0], nil
 		case place <= 0:
 			continue
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return nil, "", ctx.Err()
 		case <-c.life.ctx.Done():
-			return nil, ErrClosed
+			return nil, "", ErrClosed
 		}
 	}
 }
@@ -126,7 +130,7 @@ func (c candidate) hold(term, connection context.Context, changed <-chan struct{
 	for {
 		select {
 		case <-changed:
-			if place, err := c.place(ctx); err != nil || place != 0 {
+			if names, err := queue(ctx, c.session, c.dir); err != nil || slices.IndexFunc(names, c.owns) != 0 {
 				return
 			}
 		case <-ctx.Done():
@@ -153,12 +157,6 @@ func (c candidate) withdraw() {
 }
 
 func (c candidate) owns(name string) bool { return strings.HasPrefix(name, c.name) }
-
-// place is the number of candidates ahead, or -1 if this one has no node.
-func (c candidate) place(ctx context.Context) (int, error) {
-	names, err := queue(ctx, c.session, c.dir)
-	return slices.IndexFunc(names, c.owns), err
-}
 
 func queue(ctx context.Context, s Store, dir string) ([]string, error) {
 	names, err := s.Children(ctx, dir)

@@ -20,6 +20,7 @@ const MaxData = 1<<20 - 8<<10
 var (
 	ErrNotFound = errors.New("no such node")
 	ErrTooLarge = errors.New("node is too large")
+	ErrDeposed  = errors.New("this process no longer leads")
 	ErrClosed   = errors.New("store is closed")
 )
 
@@ -53,6 +54,7 @@ type Store interface {
 	// Lead joins the election under path, as Curator's LeaderLatch does, with id
 	// as its node's data, and blocks until it has won. The returned context ends
 	// as soon as another could have won, or with ctx. That gives the place up.
+	// A Put or Delete under that context is applied only while the place is held.
 	Lead(ctx context.Context, path string, id []byte) (context.Context, error)
 	// Leader returns the id of the election's winner, or ErrNotFound.
 	Leader(ctx context.Context, path string) ([]byte, error)

@@ -108,12 +108,39 @@ func (z *zooKeeper) children(full string) ([]string, error) {
 func (z *zooKeeper) Put(ctx context.Context, p string, data []byte) error {
 	data = bytes.Clone(data) // an abandoned call may still read it
 	return z.write(ctx, p, data, func(full string) error {
-		_, err := z.conn.Set(full, data, -1)
+		err := z.apply(ctx, &zk.SetDataRequest{Path: full, Data: data, Version: -1})
 		if errors.Is(err, zk.ErrNoNode) {
-			_, err = z.create(full, data, zk.FlagPersistent)
+			err = z.createTree(ctx, full, data)
 		}
 		return err
 	})
+}
+
+func (z *zooKeeper) createTree(ctx context.Context, full string, data []byte) error {
+	create := &zk.CreateRequest{Path: full, Data: data, Acl: zk.WorldACL(zk.PermAll)}
+	err := z.apply(ctx, create)
+	if !errors.Is(err, zk.ErrNoNode) {
+		return err
+	}
+	if err := z.createTree(ctx, path.Dir(full), []byte{}); err != nil && !errors.Is(err, zk.ErrNodeExists) {
+		return err
+	}
+	return z.apply(ctx, create)
+}
+
+// apply makes one change. In a term it shares a transaction with a check of the
+// winning node, since a request can sit in a queue and go out in a later session.
+func (z *zooKeeper) apply(ctx context.Context, change any) error {
+	node, fenced := ctx.Value(fenceKey{z}).(string)
+	if !fenced {
+		_, err := z.conn.Multi(change)
+		return err
+	}
+	results, err := z.conn.Multi(&zk.CheckVersionRequest{Path: path.Join(z.root, node), Version: -1}, change)
+	if len(results) > 0 && errors.Is(results[0].Error, zk.ErrNoNode) {
+		return ErrDeposed
+	}
+	return err
 }
 
 func (z *zooKeeper) create(full string, data []byte, flags int32) (string, error) {
@@ -149,22 +176,23 @@ func (z *zooKeeper) Delete(ctx context.Context, p string) error {
 	z.mu.Lock()
 	maps.DeleteFunc(z.announced, func(announced string, _ []byte) bool { return within(announced, p) })
 	z.mu.Unlock()
-	return z.write(ctx, p, nil, z.deleteTree)
+	return z.write(ctx, p, nil, func(full string) error { return z.deleteTree(ctx, full) })
 }
 
-func (z *zooKeeper) deleteTree(full string) error {
-	err := z.conn.Delete(full, -1)
+func (z *zooKeeper) deleteTree(ctx context.Context, full string) error {
+	remove := &zk.DeleteRequest{Path: full, Version: -1}
+	err := z.apply(ctx, remove)
 	if errors.Is(err, zk.ErrNotEmpty) {
 		var names []string
 		if names, err = z.children(full); err != nil {
 			return err
 		}
 		for _, name := range names {
-			if err := z.deleteTree(path.Join(full, name)); err != nil {
+			if err := z.deleteTree(ctx, path.Join(full, name)); err != nil {
 				return err
 			}
 		}
-		err = z.conn.Delete(full, -1)
+		err = z.apply(ctx, remove)
 	}
 	if errors.Is(err, zk.ErrNoNode) {
 		return nil
@@ -219,13 +247,24 @@ func (z *zooKeeper) keepAnnounced() {
 			return
 		}
 		z.mu.Lock()
-		for p := range z.announced {
-			connection := z.conn.connection()
-			if err := z.claim(connection, p, reconnected); err != nil && connection.Err() == nil {
-				z.conn.log.Warn("cannot restore an ephemeral node", "err", err)
-			}
-		}
+		paths := slices.Collect(maps.Keys(z.announced))
 		z.mu.Unlock()
+		for _, p := range paths {
+			z.restore(p, reconnected)
+		}
+	}
+}
+
+// restore locks for one node alone: a Nimbus announces thousands.
+func (z *zooKeeper) restore(p string, overwrite bool) {
+	z.mu.Lock()
+	defer z.mu.Unlock()
+	if _, wanted := z.announced[p]; !wanted {
+		return
+	}
+	connection := z.conn.connection()
+	if err := z.claim(connection, p, overwrite); err != nil && connection.Err() == nil {
+		z.conn.log.Warn("cannot restore an ephemeral node", "err", err)
 	}
 }
 
