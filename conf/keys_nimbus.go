@@ -19,7 +19,7 @@ var (
 	NimbusFileCopyExpirationSecs = key("nimbus.file.copy.expiration.secs", 600, atLeast(1))
 	// NimbusInboxJarExpirationSecs is how long an uploaded jar can be submitted.
 	NimbusInboxJarExpirationSecs = key("nimbus.inbox.jar.expiration.secs", 3600, atLeast(1))
-	// NimbusMaxUploadMB is the size of the largest jar, in MiB.
+	// NimbusMaxUploadMB is the size of the largest jar or blob, in MiB.
 	NimbusMaxUploadMB = key("gale.nimbus.max.upload.mb", 2048, atLeast(1))
 	// NimbusSlotsPerTopology caps a topology's workers.
 	NimbusSlotsPerTopology = optionalKey("nimbus.slots.perTopology", atLeast(1))
@@ -35,8 +35,6 @@ var (
 	TopologySubmitterUser = optionalKey("topology.submitter.user", text)
 	// TopologyVersion is the submitter's own label for the code.
 	TopologyVersion = optionalKey("topology.version", text)
-	// TopologyBlobstoreMap names blobs that the workers need.
-	TopologyBlobstoreMap = optionalKey("topology.blobstore.map", mapOf(anything))
 	// TopologyMetricsConsumers lists Java classes, which take task ids but do not run in native workers.
 	// In each entry, "class" is a string and "parallelism.hint", if set, is an int64.
 	TopologyMetricsConsumers = optionalKey("topology.metrics.consumer.register", listOf(metricsConsumer))

@@ -1,6 +1,7 @@
 package nimbus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 const (
 	// electionPatience is how long a call waits for a Nimbus that is about to lead.
 	electionPatience = 5 * time.Second
+	// electionPoll paces that call's looks for another winner.
+	electionPoll = 100 * time.Millisecond
 	// campaignPause keeps a store that refuses every write from being hammered.
 	campaignPause = time.Second
 )
@@ -74,6 +77,7 @@ func (d *daemon) lead(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer d.mirror.Suspend()()
 	term, err := leader.Begin(leading, d.Parts)
 	if err != nil {
 		return err
@@ -91,22 +95,27 @@ func (d *daemon) findLeader(ctx context.Context) (*leader.Term, cluster.Address,
 	}
 	ctx, cancel := context.WithTimeout(ctx, electionPatience)
 	defer cancel()
-	other, elected, err := d.State.Leader(ctx)
-	if elected && other != d.Self {
-		return nil, other, nil
-	}
-	select {
-	case <-begun:
-	case <-ctx.Done():
-	}
-	if term, _ = d.office.holder(); term != nil {
-		return term, d.Self, nil
+	var trouble error
+	for ctx.Err() == nil {
+		other, elected, err := d.State.Leader(ctx)
+		if elected && other != d.Self {
+			return nil, other, nil
+		}
+		trouble = cmp.Or(trouble, err)
+		select {
+		case <-begun:
+		case <-time.After(electionPoll):
+		case <-ctx.Done():
+		}
+		if term, begun = d.office.holder(); term != nil {
+			return term, d.Self, nil
+		}
 	}
 	reason := fmt.Sprintf("the Nimbus at %s does not lead yet, and knows of no other leader", d.Self)
-	if err != nil {
-		reason += ": " + err.Error()
+	if trouble != nil {
+		reason += "; is ZooKeeper in reach? " + trouble.Error()
 	}
-	return nil, other, &gale.Unavailable{Reason: reason}
+	return nil, cluster.Address{}, &gale.Unavailable{Reason: reason}
 }
 
 // requireTerm fails unless this Nimbus leads and has loaded the cluster's state.

@@ -23,6 +23,7 @@ import (
 	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/nimbus/internal/blobs"
 	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/nimbus/internal/replica"
 )
 
 // Run serves until ctx ends, and then returns nil. It logs to slog's default logger.
@@ -53,6 +54,7 @@ type daemon struct {
 	started   time.Time
 	inbox     *blobs.Inbox
 	downloads *blobs.Downloads
+	mirror    *replica.Mirror
 	office    office
 }
 
@@ -62,13 +64,17 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	if err != nil {
 		return err
 	}
-	defer d.downloads.Close()
 	nodes, err := store.Open(ctx, cfg, log)
 	if err != nil {
 		return err
 	}
 	defer nodes.Close()
 	d.State = cluster.New(nodes)
+	if err := d.openBlobs(ctx); err != nil {
+		return err
+	}
+	defer d.Blobs.Close()
+	defer d.downloads.Close()
 	if err := d.State.AnnounceNimbus(ctx, cluster.Nimbus{Address: d.Self, Version: stormwire.Version, Started: d.started}); err != nil {
 		return err
 	}
@@ -85,7 +91,7 @@ func newDaemon(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
 	d := &daemon{started: time.Now()}
 	d.Log, d.Policy = log, admission.Policy{Conf: cfg, User: userName()}
 	d.Self.Port = int32(conf.NimbusThriftPort.Get(cfg))
-	if d.Self.Host, err = hostName(cfg); err != nil {
+	if d.Self.Host, err = conf.HostName(cfg); err != nil {
 		return nil, err
 	}
 	if d.LocalDir, err = filepath.Abs(conf.StormLocalDir.Get(cfg)); err != nil {
@@ -94,22 +100,23 @@ func newDaemon(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
 	if d.inbox, err = blobs.NewInbox(filepath.Join(d.LocalDir, "nimbus", "inbox"), cfg); err != nil {
 		return nil, fmt.Errorf("%s: %w", conf.StormLocalDir.Name, err)
 	}
-	if d.Blobs, err = blobs.NewStore(cmp.Or(conf.BlobstoreDir.Get(cfg), d.LocalDir)); err != nil {
-		return nil, fmt.Errorf("%s: %w", conf.BlobstoreDir.Name, err)
-	}
-	d.downloads = blobs.NewDownloads(d.Blobs, time.Duration(conf.NimbusFileCopyExpirationSecs.Get(cfg))*time.Second)
 	return d, nil
 }
 
-// hostName returns the name that clients are sent to.
-func hostName(cfg conf.Config) (string, error) {
-	if name := conf.StormLocalHostname.Get(cfg); name != "" {
-		return name, nil
+// openBlobs needs the stored state, whose identity tells this cluster's files from others.
+func (d *daemon) openBlobs(ctx context.Context) error {
+	identity, err := d.State.Identity(ctx)
+	if err != nil {
+		return err
 	}
-	if bound := conf.BindHost.Get(cfg); bound != "" && !net.ParseIP(bound).IsUnspecified() {
-		return bound, nil
+	files, err := blobs.OpenStore(cmp.Or(conf.BlobstoreDir.Get(d.Policy.Conf), d.LocalDir), identity)
+	if err != nil {
+		return fmt.Errorf("%s or %s: %w", conf.BlobstoreDir.Name, conf.StormLocalDir.Name, err)
 	}
-	return os.Hostname()
+	d.Blobs = &replica.Shelf{Store: files, State: d.State, Cluster: identity, Self: d.Self, Log: d.Log}
+	d.mirror = replica.NewMirror(d.Blobs)
+	d.downloads = blobs.NewDownloads(files, time.Duration(conf.NimbusFileCopyExpirationSecs.Get(d.Policy.Conf))*time.Second)
+	return nil
 }
 
 func userName() string {

@@ -3,7 +3,6 @@ package nimbus
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/stormwire"
@@ -23,11 +22,15 @@ func (d *daemon) server() *thrift.Server {
 	s := service{d, &thrift.Server{
 		MaxFrame:    conf.NimbusMaxBufferSize.Get(d.Policy.Conf),
 		MaxFrameKey: conf.NimbusMaxBufferSize.Name,
-		// Workers would seem dead if their statistics outgrew a limit that is meant for clients.
-		Exempt: []string{gale.ReportWorkers.Name},
+		// These grow with the cluster, and must not fail at a limit that is meant for clients.
+		Exempt: []string{gale.ReportWorkers.Name, gale.HoldBlobs.Name},
 		Logger: d.Log,
 	}}
-	s.bindTransfers()
+	s.bindUploads()
+	s.bindDownloads()
+	s.bindBlobs()
+	s.bindControls()
+	s.bindPages()
 	s.bindLifecycle()
 	s.bindCluster()
 	s.bindTopologies()
@@ -55,24 +58,6 @@ func tell[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term
 			s.Log.Warn("request refused", "method", m.Name, "reason", err)
 		}
 		return thrift.Void{}, err
-	})
-}
-
-func (s service) bindTransfers() {
-	ask(s, storm.BeginFileUpload, func(context.Context, *leader.Term, thrift.Void) (string, error) {
-		return s.inbox.Begin(time.Now())
-	})
-	tell(s, storm.UploadChunk, func(_ *leader.Term, a storm.ChunkArgs) error {
-		return s.inbox.Append(a.Location, a.Chunk, time.Now())
-	})
-	tell(s, storm.FinishFileUpload, func(_ *leader.Term, a storm.LocationArgs) error {
-		return s.inbox.Finish(a.Location, time.Now())
-	})
-	thrift.Handle(s.server, storm.BeginBlobDownload, func(_ context.Context, a storm.KeyArgs) (storm.BeginDownloadResult, error) {
-		return s.downloads.Begin(a.Key, time.Now())
-	})
-	thrift.Handle(s.server, storm.DownloadBlobChunk, func(_ context.Context, a storm.SessionArgs) ([]byte, error) {
-		return s.downloads.Chunk(a.Session, time.Now())
 	})
 }
 
@@ -170,7 +155,10 @@ func (s service) bindTopologies() {
 		return t.Conf(leader.Ref{ID: a.ID})
 	})
 	ask(s, storm.GetUserTopology, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
-		return t.Code(leader.Ref{ID: a.ID})
+		return t.Code(leader.Ref{ID: a.ID}, false)
+	})
+	ask(s, storm.GetTopology, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
+		return t.Code(leader.Ref{ID: a.ID}, true)
 	})
 	ask(s, gale.GetWorkers, func(_ context.Context, t *leader.Term, a gale.GetWorkersArgs) ([]gale.WorkerReport, error) {
 		return t.Workers(leader.Ref{Name: a.Name})
@@ -192,4 +180,12 @@ func (s service) bindSupervisors() {
 	tell(s, storm.SendSupervisorWorkerHeartbeat, func(t *leader.Term, a storm.HeartbeatArgs) error {
 		return t.Heartbeat(a.Heartbeat)
 	})
+	ask(s, storm.GetSupervisorAssignments, func(_ context.Context, t *leader.Term, a storm.NodeArgs) (storm.SupervisorAssignments, error) {
+		return t.Assignments(a.Node), nil
+	})
+	tell(s, storm.SendSupervisorWorkerHeartbeats, func(t *leader.Term, a storm.HeartbeatsArgs) error {
+		t.RelayedHeartbeats(a.Heartbeats)
+		return nil
+	})
+	tell(s, storm.ProcessWorkerMetrics, func(t *leader.Term, a storm.MetricsArgs) error { return t.Measured(a.Metrics) })
 }

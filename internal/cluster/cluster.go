@@ -6,6 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/stormwire"
@@ -19,11 +22,17 @@ const (
 	errorsRoot       = "/errors"
 	nimbusesRoot     = "/nimbuses"
 	leaderLockRoot   = "/leader-lock"
+	credentialsRoot  = "/credentials"
+	logConfigsRoot   = "/logconfigs"
+	profilesRoot     = "/profilerconfigs"
 	blobsRoot        = "/blobstore"
 	blobSequenceRoot = "/blobstoremaxkeysequencenumber"
 
 	ownTopologiesRoot  = "/gale/topologies"
 	ownAssignmentsRoot = "/gale/assignments"
+	ownBlobsRoot       = "/gale/blobs"
+	historyPath        = "/gale/history"
+	identityRoot       = "/gale/identity"
 )
 
 // ErrUnreadable marks stored state that gale cannot use. Trying again will not help.
@@ -69,16 +78,42 @@ func eachChild[T any](ctx context.Context, s *State, parent string, visit func(n
 	if err != nil {
 		return err
 	}
-	for _, name := range names {
-		var v T
-		switch err := s.get(ctx, parent+"/"+name, &v); {
-		case err == nil:
-			visit(name, v)
-		case !errors.Is(err, store.ErrNotFound) && !errors.Is(err, ErrUnreadable):
-			return err
+	values, err := readAll(names, func(name string) (*T, error) {
+		v := new(T)
+		err := s.get(ctx, parent+"/"+name, v)
+		if errors.Is(err, store.ErrNotFound) || errors.Is(err, ErrUnreadable) {
+			return nil, nil
+		}
+		return v, err
+	})
+	for i, v := range values {
+		if v != nil {
+			visit(names[i], *v)
 		}
 	}
-	return nil
+	return err
+}
+
+// readsInFlight hides the round trips to ZooKeeper, on which a takeover would otherwise wait.
+const readsInFlight = 32
+
+func readAll[T any](names []string, read func(name string) (T, error)) ([]T, error) {
+	values := make([]T, len(names))
+	var reads errgroup.Group
+	var failed atomic.Bool
+	reads.SetLimit(readsInFlight)
+	for i := 0; i < len(names) && !failed.Load(); i++ {
+		reads.Go(func() (err error) {
+			if values[i], err = read(names[i]); err != nil {
+				failed.Store(true)
+			}
+			return err
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	return values, nil
 }
 
 func (s *State) deleteAll(ctx context.Context, paths ...string) error {

@@ -73,8 +73,9 @@ func TestErrorsKeepTheNewestTen(t *testing.T) {
 
 func TestBlobSequence(t *testing.T) {
 	s := open(t)
-	for _, changed := range []bool{false, false, true} {
-		check(t, s.AnnounceBlob(t.Context(), "key", Address{"my-host", 6627}, changed))
+	for _, sequence := range []int32{1, 1, 2} {
+		entry := gale.BlobEntry{Blob: gale.Blob{Key: "key"}, Sequence: sequence}
+		check(t, errors.Join(s.PutBlobSequence(t.Context(), entry), s.AnnounceBlob(t.Context(), entry, Address{"my-host", 6627})))
 	}
 	wantChildren(t, s, "/blobstore/key", "my-host:6627:0-2")
 	if got, err := s.store.Get(t.Context(), "/blobstoremaxkeysequencenumber/key"); string(got) != "\x00\x00\x00\x02" {

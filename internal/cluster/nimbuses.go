@@ -2,14 +2,14 @@ package cluster
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"net"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -22,6 +22,9 @@ type Address struct {
 
 // String returns host:port, without brackets around an IPv6 address, as Storm writes it.
 func (a Address) String() string { return fmt.Sprintf("%s:%d", a.Host, a.Port) }
+
+// Dialable returns the address in the form of [net.Dial].
+func (a Address) Dialable() string { return net.JoinHostPort(a.Host, strconv.Itoa(int(a.Port))) }
 
 // stored adds the TLS port, as Storm 2.8 does.
 func (a Address) stored() string { return a.String() + ":0" }
@@ -39,7 +42,12 @@ type Nimbus struct {
 // AnnounceNimbus writes the ephemeral node of a Nimbus.
 func (s *State) AnnounceNimbus(ctx context.Context, n Nimbus) error {
 	summary := storm.NimbusSummary{Host: n.Host, Port: n.Port, UptimeSecs: int32(n.Started.Unix()), Version: n.Version}
-	return s.announce(ctx, nimbusesRoot+"/"+n.Host, summary)
+	name := n.Host
+	if int(n.Port) != conf.NimbusThriftPort.Get(nil) {
+		// As Storm 1.x does, so that two on one host do not take each other's node.
+		name = n.String()
+	}
+	return s.announce(ctx, nimbusesRoot+"/"+name, summary)
 }
 
 // Nimbuses returns the live Nimbuses.
@@ -73,35 +81,7 @@ func (s *State) Leader(ctx context.Context) (leader Address, elected bool, err e
 	return Address{parts[1] + parts[3], int32(port)}, err == nil, err
 }
 
-// AnnounceBlob says that a Nimbus holds the newest content of a blob. If that
-// content is new, the blob's sequence number rises.
-func (s *State) AnnounceBlob(ctx context.Context, key string, holder Address, changed bool) error {
-	sequencePath := blobSequenceRoot + "/" + key
-	data, err := s.store.Get(ctx, sequencePath)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return err
-	}
-	var sequence uint32
-	if len(data) == 4 {
-		sequence = binary.BigEndian.Uint32(data)
-	}
-	if changed || sequence == 0 {
-		sequence++
-		if err := s.store.Put(ctx, sequencePath, binary.BigEndian.AppendUint32(nil, sequence)); err != nil {
-			return err
-		}
-	}
-
-	parent, prefix := blobsRoot+"/"+key, holder.stored()+"-"
-	name := fmt.Sprint(prefix, sequence)
-	if err := s.store.Announce(ctx, parent+"/"+name, nil); err != nil || sequence == 1 {
-		return err
-	}
-	others, err := s.store.Children(ctx, parent)
-	for _, other := range others {
-		if err == nil && other != name && strings.HasPrefix(other, prefix) {
-			err = s.store.Delete(ctx, parent+"/"+other)
-		}
-	}
-	return err
+// WatchNimbuses signals when a Nimbus may have come or gone, until ctx ends.
+func (s *State) WatchNimbuses(ctx context.Context) <-chan struct{} {
+	return s.store.Watch(ctx, nimbusesRoot)
 }

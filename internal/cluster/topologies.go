@@ -31,6 +31,11 @@ type Record struct {
 	CodeVersion  int64  `thrift:"9,required"`
 	StormVersion string `thrift:"10,optional"`
 	Needs        Needs  `thrift:"11,optional"`
+
+	// Files are the users' blobs that the workers need. Their versions are not stored here.
+	Files []gale.File `thrift:"20,optional"`
+	// Readers are those to whom the history shows the topology.
+	Readers Readers `thrift:"21"`
 }
 
 // Blobs returns the topology's three blobs.
@@ -97,13 +102,7 @@ func (s *State) Topologies(ctx context.Context) ([]Topology, error) {
 	if err != nil {
 		return nil, err
 	}
-	topologies := make([]Topology, len(ids))
-	for i, id := range ids {
-		if topologies[i], err = s.topology(ctx, id); err != nil {
-			return nil, err
-		}
-	}
-	return topologies, nil
+	return readAll(ids, func(id string) (Topology, error) { return s.topology(ctx, id) })
 }
 
 func foreign(path, owner string) error {
@@ -163,7 +162,7 @@ func (s *State) Purge(ctx context.Context, id string) error {
 	for _, key := range []string{stormwire.JarKey(id), stormwire.CodeKey(id), stormwire.ConfKey(id)} {
 		paths = append(paths, blobsRoot+"/"+key, blobSequenceRoot+"/"+key)
 	}
-	for _, root := range []string{assignmentsRoot, ownAssignmentsRoot, workerBeatsRoot, errorsRoot, ownTopologiesRoot} {
+	for _, root := range []string{assignmentsRoot, ownAssignmentsRoot, workerBeatsRoot, errorsRoot, credentialsRoot, logConfigsRoot, profilesRoot, ownTopologiesRoot} {
 		paths = append(paths, root+"/"+id)
 	}
 	return s.deleteAll(ctx, paths...)

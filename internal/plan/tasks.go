@@ -11,12 +11,11 @@ import (
 	"github.com/gale/gale/thrift/gale"
 )
 
-// AckerID is the system component whose tasks stand for Storm's ackers.
-const AckerID = "__acker"
-
+// The ids of the system components. That of a metrics consumer is the prefix and its class.
 const (
-	eventLoggerID = "__eventlogger"
-	metricsPrefix = "__metrics_"
+	AckerID       = "__acker"
+	EventLoggerID = "__eventlogger"
+	MetricsPrefix = "__metrics_"
 )
 
 // MaxTasks is the most tasks that a topology may have, system ones included.
@@ -73,12 +72,12 @@ func (c *Component) layerOf(key string, cfg conf.Config) conf.Config {
 
 func systemTasks(cfg conf.Config) map[string]int {
 	workers := conf.TopologyWorkers.Get(cfg)
-	counts := map[string]int{AckerID: workers, eventLoggerID: conf.TopologyEventLoggerExecutors.Get(cfg)}
+	counts := map[string]int{AckerID: workers, EventLoggerID: conf.TopologyEventLoggerExecutors.Get(cfg)}
 	if ackers, ok := conf.TopologyAckerExecutors.Lookup(cfg); ok {
 		counts[AckerID] = ackers
 	}
 	if loggers, named := cfg[conf.TopologyEventLoggerExecutors.Name]; named && loggers == nil {
-		counts[eventLoggerID] = workers
+		counts[EventLoggerID] = workers
 	}
 
 	uses := map[string]int{}
@@ -88,7 +87,7 @@ func systemTasks(cfg conf.Config) map[string]int {
 		if !ok {
 			hint = 1
 		}
-		id := metricsPrefix + class
+		id := MetricsPrefix + class
 		if uses[class]++; uses[class] > 1 {
 			id = fmt.Sprintf("%s#%d", id, uses[class])
 		}

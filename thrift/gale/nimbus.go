@@ -111,6 +111,8 @@ type WorkerID struct {
 type WorkerReport struct {
 	Worker WorkerID     `thrift:"1,required"`
 	Stats  *WorkerStats `thrift:"2,optional"`
+	// Measured holds, by name, the latest that processWorkerMetrics has told Nimbus of the worker.
+	Measured map[string]float64 `thrift:"3,optional"`
 }
 
 // ExitArgs are the arguments of [ReportExit].

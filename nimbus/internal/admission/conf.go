@@ -1,9 +1,7 @@
 package admission
 
 import (
-	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/gale/gale/conf"
@@ -31,10 +29,6 @@ func overlay(base conf.Config, clientJSON string) (conf.Config, error) {
 	cfg := conf.Merge(base, own)
 	for _, key := range unstored {
 		delete(cfg, key)
-	}
-	if blobs := conf.TopologyBlobstoreMap.Get(cfg); len(blobs) > 0 {
-		return nil, fmt.Errorf("%s names the blob %q, which does not exist: put the file under resources/ in the jar",
-			conf.TopologyBlobstoreMap.Name, slices.Min(slices.Collect(maps.Keys(blobs))))
 	}
 	// Of the keys that ask for protection, a topology decides only those of its own transport.
 	maps.DeleteFunc(own, func(key string, _ any) bool { return !strings.HasPrefix(key, "storm.messaging.") })

@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/thrift/storm"
 )
 
-// fixedKeys name a topology or number its tasks, so they hold for its whole life.
+// fixedKeys name a topology, number its tasks or choose its blobs, so they hold for its whole life.
 var fixedKeys = []string{
 	TopologyIDKey,
 	conf.TopologyName.Name,
@@ -22,6 +22,7 @@ var fixedKeys = []string{
 	conf.TopologyAckerExecutors.Name,
 	conf.TopologyEventLoggerExecutors.Name,
 	conf.TopologyMetricsConsumers.Name,
+	conf.TopologyBlobstoreMap.Name,
 }
 
 // Rebalance checks the rebalance that t waits for, against its stored configuration.

@@ -27,10 +27,11 @@ type Policy struct {
 
 // Submission is an accepted topology. It lacks only its id, launch time and blobs.
 type Submission struct {
-	Base   storm.StormBase
-	Record cluster.Record
-	Conf   conf.Config
-	Code   storm.StormTopology
+	Base        storm.StormBase
+	Record      cluster.Record
+	Conf        conf.Config
+	Code        storm.StormTopology
+	Credentials map[string]string
 }
 
 // Submit checks a new topology and its jar.
@@ -84,21 +85,21 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 			Spouts:             slices.Sorted(maps.Keys(args.Topology.Spouts)),
 			MessageTimeoutSecs: int32(conf.TopologyMessageTimeoutSecs.Get(cfg)),
 			Needs:              needs,
+			Readers:            readersOf(cfg),
 			CodeVersion:        1,
 			StormVersion:       args.Topology.StormVersion,
 		},
-		Conf: cfg,
-		Code: args.Topology,
+		Conf:        cfg,
+		Code:        args.Topology,
+		Credentials: credentialsOf(args.Options),
 	}
-	return s, cmp.Or(p.checkQuotas(s.Base, tasks), s.pinTasks(topology), s.addJar(jarPath))
+	return s, cmp.Or(p.checkQuotas(s.Base, tasks), s.pinTasks(topology), s.addFiles(), s.addJar(jarPath))
 }
 
 func initialStatus(options *storm.SubmitOptions) (storm.TopologyStatus, error) {
 	switch {
 	case options == nil:
 		return storm.Active, nil
-	case options.Creds != nil && len(options.Creds.Creds) > 0:
-		return 0, errors.New("gale cannot pass credentials to workers: submit without topology.auto-credentials")
 	case options.InitialStatus == storm.InitiallyActive:
 		return storm.Active, nil
 	case options.InitialStatus == storm.InitiallyInactive:
@@ -126,9 +127,6 @@ func requireNative(t *plan.Topology, wire *storm.StormTopology) error {
 	}
 	if len(wire.WorkerHooks) > 0 {
 		return errors.New("the topology has worker hooks, and gale runs no Java code: remove them")
-	}
-	if dependencies := slices.Concat(wire.DependencyJars, wire.DependencyArtifacts); len(dependencies) > 0 {
-		return fmt.Errorf("the topology depends on the jar %q, and gale runs no Java code: submit without --jars and --artifacts", dependencies[0])
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
 
@@ -33,6 +33,7 @@ type Downloads struct {
 
 type download struct {
 	file    *os.File
+	size    int64
 	touched time.Time
 }
 
@@ -41,20 +42,16 @@ func NewDownloads(store *Store, idleLife time.Duration) *Downloads {
 	return &Downloads{store: store, idleLife: idleLife, sessions: map[string]*download{}}
 }
 
-// Begin starts a download.
-func (d *Downloads) Begin(key string, now time.Time) (result storm.BeginDownloadResult, err error) {
-	file, err := d.store.Open(key)
+// Begin starts the download of one version.
+func (d *Downloads) Begin(blob gale.Blob, now time.Time) (result storm.BeginDownloadResult, err error) {
+	file, err := d.store.Open(blob)
 	if errors.Is(err, fs.ErrNotExist) {
-		return result, &storm.KeyNotFoundException{Msg: fmt.Sprintf("this Nimbus has no blob %.300q", key)}
+		return result, &storm.KeyNotFoundException{Msg: fmt.Sprintf("this Nimbus has no copy of the blob %.300q", blob.Key)}
 	}
 	if err != nil {
 		return result, err
 	}
-	hash := stormwire.NewBlobHash()
-	size, err := io.Copy(hash, file)
-	if err == nil {
-		_, err = file.Seek(0, io.SeekStart)
-	}
+	info, err := file.Stat()
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -66,8 +63,8 @@ func (d *Downloads) Begin(key string, now time.Time) (result storm.BeginDownload
 		return result, err
 	}
 	session := uuid.NewString()
-	d.sessions[session] = &download{file, now}
-	return storm.BeginDownloadResult{Version: int64(hash.Sum32()), Session: session, DataSize: &size}, nil
+	d.sessions[session] = &download{file, info.Size(), now}
+	return storm.BeginDownloadResult{Version: blob.Version, Session: session, DataSize: new(info.Size())}, nil
 }
 
 // Chunk returns the next part of a download. An empty one ends it.
@@ -82,7 +79,7 @@ func (d *Downloads) Chunk(session string, now time.Time) ([]byte, error) {
 		return nil, fmt.Errorf("this Nimbus never issued the download session %.100q, or it has expired", session)
 	}
 
-	chunk := make([]byte, chunkSize)
+	chunk := make([]byte, min(chunkSize, current.size+1))
 	n, err := current.file.Read(chunk)
 	if err != nil {
 		_ = current.file.Close()

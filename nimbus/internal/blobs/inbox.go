@@ -14,6 +14,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift/storm"
 )
 
 const (
@@ -23,18 +24,27 @@ const (
 	roomInJars = 8
 )
 
-// Inbox holds uploaded jars. A location is only ever looked up, never opened as given.
+// Inbox holds uploads: jars, and blobs that are still arriving. A location is only ever looked up, never opened as given.
 type Inbox struct {
-	dir               string
-	maxSize           int64
-	idleLife, jarLife time.Duration
+	dir                             string
+	maxSize                         int64
+	idleLife, blobIdleLife, jarLife time.Duration
 
 	mu      sync.Mutex
 	uploads map[string]*upload
 	size    int64
 }
 
+// Target is the blob that an upload is for.
+type Target struct {
+	Key string
+	// Create holds the settings of a new blob, and is nil for an update.
+	Create *storm.SettableBlobMeta
+}
+
 type upload struct {
+	// target is nil for a jar.
+	target  *Target
 	size    int64
 	hash    hash.Hash32
 	touched time.Time
@@ -53,16 +63,17 @@ const (
 // NewInbox returns the inbox in dir, with the limits of cfg.
 func NewInbox(dir string, cfg conf.Config) (*Inbox, error) {
 	return &Inbox{
-		dir:      dir,
-		maxSize:  int64(conf.NimbusMaxUploadMB.Get(cfg)) << 20,
-		idleLife: time.Duration(conf.NimbusFileCopyExpirationSecs.Get(cfg)) * time.Second,
-		jarLife:  time.Duration(conf.NimbusInboxJarExpirationSecs.Get(cfg)) * time.Second,
-		uploads:  map[string]*upload{},
+		dir:          dir,
+		maxSize:      int64(conf.NimbusMaxUploadMB.Get(cfg)) << 20,
+		idleLife:     time.Duration(conf.NimbusFileCopyExpirationSecs.Get(cfg)) * time.Second,
+		blobIdleLife: time.Duration(conf.NimbusBlobstoreExpirationSecs.Get(cfg)) * time.Second,
+		jarLife:      time.Duration(conf.NimbusInboxJarExpirationSecs.Get(cfg)) * time.Second,
+		uploads:      map[string]*upload{},
 	}, os.MkdirAll(dir, 0o755)
 }
 
-// Begin starts an upload and returns its location.
-func (in *Inbox) Begin(now time.Time) (string, error) {
+// Begin starts the upload of a blob, or else of a jar, and returns its location.
+func (in *Inbox) Begin(target *Target, now time.Time) (string, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if err := in.makeRoom(1, 0); err != nil {
@@ -72,7 +83,7 @@ func (in *Inbox) Begin(now time.Time) (string, error) {
 	if err := os.WriteFile(location, nil, 0o644); err != nil {
 		return "", err
 	}
-	in.uploads[location] = &upload{hash: stormwire.NewBlobHash(), touched: now}
+	in.uploads[location] = &upload{target: target, hash: stormwire.NewBlobHash(), touched: now}
 	return location, nil
 }
 
@@ -86,7 +97,7 @@ func (in *Inbox) Append(location string, chunk []byte, now time.Time) error {
 	}
 	size := int64(len(chunk))
 	if u.size+size > in.maxSize {
-		err = fmt.Errorf("the jar is larger than %d MiB; raise %s on Nimbus", in.maxSize>>20, conf.NimbusMaxUploadMB.Name)
+		err = fmt.Errorf("the upload is larger than %d MiB; raise %s on Nimbus", in.maxSize>>20, conf.NimbusMaxUploadMB.Name)
 	} else if err = in.makeRoom(0, size); err == nil {
 		err = appendFile(location, chunk)
 	}
@@ -120,31 +131,64 @@ func (in *Inbox) Finish(location string, now time.Time) error {
 	return err
 }
 
-// Jar is a finished upload.
-type Jar struct {
+// Upload is the content of a finished upload.
+type Upload struct {
 	Path    string
 	Version int64
 }
 
-// Take returns a finished upload, for a submit.
-func (in *Inbox) Take(location string, now time.Time) (Jar, error) {
+// Take returns a finished jar, for a submit.
+func (in *Inbox) Take(location string, now time.Time) (Upload, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	u, err := in.find(location, now)
 	if err != nil {
-		return Jar{}, err
+		return Upload{}, err
 	}
 	if u.stage == arriving {
-		return Jar{}, fmt.Errorf("the upload to %q is not finished: call finishFileUpload first", location)
+		return Upload{}, fmt.Errorf("the upload to %q is not finished: call finishFileUpload first", location)
 	}
 	u.stage = submitted
-	return Jar{location, int64(u.hash.Sum32())}, nil
+	return Upload{location, int64(u.hash.Sum32())}, nil
+}
+
+// Deliver ends the upload of a blob, and drops it once store has returned.
+func (in *Inbox) Deliver(location string, now time.Time, store func(Target, Upload) error) error {
+	in.mu.Lock()
+	u, err := in.arriving(location, now)
+	if err == nil && u.target == nil {
+		err = fmt.Errorf("the upload to %q is a jar: end it with finishFileUpload", location)
+	}
+	if err != nil {
+		in.mu.Unlock()
+		return err
+	}
+	u.stage = finished
+	target, content := *u.target, Upload{location, int64(u.hash.Sum32())}
+	in.mu.Unlock()
+
+	err = store(target, content)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.drop(location)
+	return err
+}
+
+// Cancel drops an upload that is under way.
+func (in *Inbox) Cancel(location string, now time.Time) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	_, err := in.arriving(location, now)
+	if err == nil {
+		in.drop(location)
+	}
+	return err
 }
 
 func (in *Inbox) find(location string, now time.Time) (*upload, error) {
 	u := in.uploads[location]
 	if u == nil {
-		return nil, fmt.Errorf("this Nimbus never issued the upload location %.300q, or it has expired: upload the jar again", location)
+		return nil, fmt.Errorf("this Nimbus never issued the upload location %.300q, or it has expired: upload again", location)
 	}
 	u.touched = now
 	return u, nil
@@ -177,7 +221,9 @@ func (in *Inbox) makeRoom(uploads int, size int64) error {
 
 // drop leaves a file that it cannot remove to [Inbox.Expire].
 func (in *Inbox) drop(location string) {
-	in.size -= in.uploads[location].size
+	if u := in.uploads[location]; u != nil {
+		in.size -= u.size
+	}
 	delete(in.uploads, location)
 	_ = os.Remove(location)
 }
@@ -189,7 +235,9 @@ func (in *Inbox) Expire(now time.Time) error {
 	for location, u := range in.uploads {
 		life := in.jarLife
 		if u.stage == arriving {
-			life = in.idleLife
+			if life = in.idleLife; u.target != nil {
+				life = in.blobIdleLife
+			}
 		}
 		if now.Sub(u.touched) > life {
 			in.drop(location)

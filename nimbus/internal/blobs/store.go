@@ -1,5 +1,5 @@
-// Package blobs keeps Nimbus's files: the blobs of topologies, in Storm's
-// layout on disk, and the uploads and downloads that are under way.
+// Package blobs keeps Nimbus's files: the blobs, in Storm's layout on disk,
+// and the uploads and downloads that are under way.
 package blobs
 
 import (
@@ -10,32 +10,62 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
+	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
 	"github.com/gale/gale/internal/javahash"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/thrift/gale"
 )
 
 const (
-	dataPrefix  = "data_"
-	metaPrefix  = "meta_"
+	dataPrefix = "data_"
+	metaPrefix = "meta_"
+	// stormName is the file that Storm reads in each of a blob's two folders.
+	stormName   = "data"
 	buckets     = 1024
 	maxFileName = 255
 )
 
 // Store is a folder of blobs.
-type Store struct{ dir string }
-
-// NewStore returns the store in the folder blobs under parent.
-func NewStore(parent string) (*Store, error) {
-	dir := filepath.Join(parent, "blobs")
-	return &Store{dir}, os.MkdirAll(dir, 0o755)
+//
+// Each version of a blob is a file of its own, so a new one can be written and
+// copied to other Nimbuses before it counts. Storm's name is a link to the one that
+// does. A file's name also holds the cluster's identity, and the store removes no
+// other: a Nimbus that was given the wrong ZooKeeper root destroys nothing.
+type Store struct {
+	dir, scratch, versionPrefix string
+	lock                        *flock.Flock
+	// mu is held while folders are made, filled or removed, but not while content is written.
+	mu sync.Mutex
 }
+
+// OpenStore returns a cluster's store in the folder blobs under parent.
+func OpenStore(parent, cluster string) (*Store, error) {
+	s := &Store{dir: filepath.Join(parent, "blobs"), scratch: filepath.Join(parent, "blobs.tmp"), versionPrefix: cluster + "."}
+	if err := os.MkdirAll(s.dir, 0o755); err != nil {
+		return nil, err
+	}
+	s.lock = flock.New(s.dir + ".lock")
+	if locked, err := s.lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, fmt.Errorf("another Nimbus uses %s: give each a folder of its own", s.dir)
+	}
+	if err := errors.Join(os.RemoveAll(s.scratch), os.Mkdir(s.scratch, 0o755)); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// Close lets another process use the folder.
+func (s *Store) Close() error { return s.lock.Unlock() }
 
 // Version returns the version of a blob with this content.
 func Version(content []byte) int64 {
@@ -44,49 +74,51 @@ func Version(content []byte) int64 {
 	return int64(hash.Sum32())
 }
 
-func (s *Store) file(name string) (string, error) {
-	if len(name) > maxFileName || strings.ContainsAny(name, "/\x00") {
-		return "", fmt.Errorf("%.300q is not a blob's key: %w", name, fs.ErrNotExist)
-	}
+func (s *Store) folder(name string) string {
 	hash := int64(javahash.String(name))
-	return filepath.Join(s.dir, strconv.FormatInt(max(hash, -hash)%buckets, 10), name, "data"), nil
+	return filepath.Join(s.dir, strconv.FormatInt(max(hash, -hash)%buckets, 10), name)
 }
 
-// Put creates or replaces a blob, durably and in one step.
-func (s *Store) Put(key string, content io.Reader) error {
-	// No entries grant access to all, as long as Storm does not validate ACLs.
-	meta, err := thrift.Marshal(storm.SettableBlobMeta{})
-	if err == nil {
-		err = s.write(metaPrefix+key, bytes.NewReader(meta))
-	}
-	if err == nil {
-		err = s.write(dataPrefix+key, content)
-	}
-	return err
+func (s *Store) versionName(version int64) string {
+	return s.versionPrefix + strconv.FormatInt(version, 10)
 }
 
-func (s *Store) write(name string, content io.Reader) error {
-	path, err := s.file(name)
+func (s *Store) file(blob gale.Blob) (string, error) {
+	if len(dataPrefix+blob.Key) > maxFileName || strings.ContainsAny(blob.Key, "/\x00") {
+		return "", fmt.Errorf("%.300q is not a blob's key: %w", blob.Key, fs.ErrNotExist)
+	}
+	return filepath.Join(s.folder(dataPrefix+blob.Key), s.versionName(blob.Version)), nil
+}
+
+// Put stores, durably, what write writes. That must have the blob's version.
+func (s *Store) Put(blob gale.Blob, write func(io.Writer) error) error {
+	path, err := s.file(blob)
 	if err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(s.scratch, "")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	hash := stormwire.NewBlobHash()
+	if err = write(io.MultiWriter(file, hash)); err == nil && int64(hash.Sum32()) != blob.Version {
+		err = fmt.Errorf("the content of %s has version %d, not %d: it was damaged on its way", blob.Key, hash.Sum32(), blob.Version)
+	}
+	if err == nil {
+		err = errors.Join(file.Chmod(0o644), file.Sync())
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
 	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
+	s.mu.Lock()
+	err = errors.Join(os.MkdirAll(dir, 0o755), os.Rename(file.Name(), path))
+	s.mu.Unlock()
+	for ; err == nil && len(dir) >= len(s.dir); dir = filepath.Dir(dir) {
+		err = syncFolder(dir)
 	}
-	// What a crash leaves in the blob's own folder goes when the blob does.
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o644))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	if _, err := io.Copy(file, content); err != nil {
-		return err
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
-		return err
-	}
-	return syncFolder(dir)
+	return err
 }
 
 func syncFolder(path string) error {
@@ -97,36 +129,104 @@ func syncFolder(path string) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-// Open returns a blob's content, or an error that is [fs.ErrNotExist].
-func (s *Store) Open(key string) (*os.File, error) {
-	path, err := s.file(dataPrefix + key)
+// Expose puts a stored version, and its settings, where Storm looks for them.
+// gale reads neither, and writes both anew after a crash.
+func (s *Store) Expose(entry gale.BlobEntry) error {
+	path, err := s.file(entry.Blob)
+	if err != nil {
+		return err
+	}
+	meta, err := thrift.Marshal(entry.Meta)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	link := filepath.Join(filepath.Dir(path), stormName)
+	if target, _ := os.Readlink(link); target != filepath.Base(path) {
+		if err := renameio.Symlink(filepath.Base(path), link); err != nil {
+			return err
+		}
+	}
+	metaPath := filepath.Join(s.folder(metaPrefix+entry.Key), stormName)
+	if stored, _ := os.ReadFile(metaPath); bytes.Equal(stored, meta) {
+		return nil
+	}
+	return errors.Join(os.MkdirAll(filepath.Dir(metaPath), 0o755), os.WriteFile(metaPath, meta, 0o644))
+}
+
+// Has reports whether this version is stored.
+func (s *Store) Has(blob gale.Blob) bool {
+	path, err := s.file(blob)
+	if err == nil {
+		_, err = os.Stat(path)
+	}
+	return err == nil
+}
+
+// Open returns a version's content, or an error that is [fs.ErrNotExist].
+func (s *Store) Open(blob gale.Blob) (*os.File, error) {
+	path, err := s.file(blob)
 	if err != nil {
 		return nil, err
 	}
 	return os.Open(path)
 }
 
-// Read returns all of a blob.
-func (s *Store) Read(key string) ([]byte, error) {
-	path, err := s.file(dataPrefix + key)
+// Read returns all of a version.
+func (s *Store) Read(blob gale.Blob) ([]byte, error) {
+	path, err := s.file(blob)
 	if err != nil {
 		return nil, err
 	}
 	return os.ReadFile(path)
 }
 
-// Delete removes a blob. A missing one is no error. It may not overlap with a Put.
-func (s *Store) Delete(key string) error {
-	for _, prefix := range []string{dataPrefix, metaPrefix} {
-		path, err := s.file(prefix + key)
-		if err == nil {
-			err = os.RemoveAll(filepath.Dir(path))
-		}
-		if err != nil {
+// Keys returns the keys that have a folder, be it of this cluster or not.
+func (s *Store) Keys() (keys []string, _ error) {
+	folders, err := fs.Glob(os.DirFS(s.dir), "*/"+dataPrefix+"*")
+	for _, folder := range folders {
+		keys = append(keys, strings.TrimPrefix(filepath.Base(folder), dataPrefix))
+	}
+	return keys, err
+}
+
+// Trim removes the versions of a key that are not wanted. While any is, the
+// exposed one stays too. No Put can finish between the call of wanted and the removal.
+func (s *Store) Trim(key string, wanted func(key string) []int64) error {
+	path, err := s.file(gale.Blob{Key: key})
+	if err != nil {
+		return nil
+	}
+	dir := filepath.Dir(path)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	keep := wanted(key)
+	exposed, _ := os.Readlink(filepath.Join(dir, stormName))
+	if len(keep) == 0 && strings.HasPrefix(exposed, s.versionPrefix) {
+		meta := s.folder(metaPrefix + key)
+		if err := errors.Join(os.RemoveAll(meta), os.Remove(filepath.Join(dir, stormName))); err != nil {
 			return err
 		}
-		// This fails unless the bucket has become empty.
-		_ = os.Remove(filepath.Dir(filepath.Dir(path)))
+		removeIfEmpty(filepath.Dir(meta))
+		exposed = ""
 	}
-	return nil
+	files, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, file := range files {
+		name := file.Name()
+		kept := name == exposed || slices.ContainsFunc(keep, func(version int64) bool { return name == s.versionName(version) })
+		if !kept && strings.HasPrefix(name, s.versionPrefix) {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, name)))
+		}
+	}
+	if len(keep) == 0 {
+		removeIfEmpty(dir)
+		removeIfEmpty(filepath.Dir(dir))
+	}
+	return err
 }
+
+func removeIfEmpty(dir string) { _ = os.Remove(dir) }

@@ -8,10 +8,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stats"
 	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/nimbus/internal/liveness"
-	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
 
@@ -38,25 +35,24 @@ func (t *Term) Summary(ref Ref) (storm.TopologySummary, error) {
 
 func (t *Term) summarize(top *topology) storm.TopologySummary {
 	s := storm.TopologySummary{
-		ID:              top.ID,
-		Name:            top.Base.Name,
-		NumWorkers:      int32(len(top.Assignment.Slots)),
-		UptimeSecs:      Uptime(time.Unix(int64(top.Base.LaunchTimeSecs), 0)),
-		Status:          top.Base.Status.String(),
-		StormVersion:    top.Record.StormVersion,
-		TopologyVersion: top.Base.TopologyVersion,
-		SchedStatus:     cmp.Or(top.broken, t.alarm(), top.shortfall),
-		Owner:           top.Base.Owner,
+		ID:               top.ID,
+		Name:             top.Base.Name,
+		NumWorkers:       int32(len(top.Assignment.Slots)),
+		UptimeSecs:       Uptime(time.Unix(int64(top.Base.LaunchTimeSecs), 0)),
+		Status:           top.Base.Status.String(),
+		StormVersion:     top.Record.StormVersion,
+		TopologyVersion:  top.Base.TopologyVersion,
+		SchedStatus:      cmp.Or(top.broken, t.alarm(), top.shortfall),
+		Owner:            top.Base.Owner,
+		NumExecutors:     top.executors,
+		NumTasks:         top.tasks,
+		ReplicationCount: int32(t.catalog.Copies(top.Record.Blobs()...)),
+
+		RequestedGenericResources: top.requested.generic(),
+		AssignedGenericResources:  top.assigned.generic(),
 	}
-	if top.broken == "" {
-		s.ReplicationCount = 1
-	}
-	for _, slot := range top.Assignment.Slots {
-		for _, e := range slot.Executors {
-			s.NumExecutors++
-			s.NumTasks += e.Last - e.First + 1
-		}
-	}
+	s.RequestedMemOnHeap, s.RequestedMemOffHeap, s.RequestedCPU = top.requested.common()
+	s.AssignedMemOnHeap, s.AssignedMemOffHeap, s.AssignedCPU = top.assigned.common()
 	return s
 }
 
@@ -79,6 +75,8 @@ func (t *Term) Info(ctx context.Context, ref Ref, options storm.GetInfoOptions) 
 	info := storm.TopologyInfo{
 		ID: s.ID, Name: s.Name, UptimeSecs: s.UptimeSecs, Status: s.Status,
 		StormVersion: s.StormVersion, SchedStatus: s.SchedStatus, Owner: s.Owner, ReplicationCount: s.ReplicationCount,
+		RequestedMemOnHeap: s.RequestedMemOnHeap, RequestedMemOffHeap: s.RequestedMemOffHeap, RequestedCPU: s.RequestedCPU,
+		AssignedMemOnHeap: s.AssignedMemOnHeap, AssignedMemOffHeap: s.AssignedMemOffHeap, AssignedCPU: s.AssignedCPU,
 		Executors:      t.executors(top),
 		ComponentDebug: top.Base.ComponentDebug,
 		Errors:         map[string][]storm.ErrorInfo{},
@@ -103,9 +101,10 @@ func (t *Term) executors(top *topology) []storm.ExecutorSummary {
 	var summaries []storm.ExecutorSummary
 	for _, slot := range top.Assignment.Slots {
 		var figures map[storm.ExecutorInfo]storm.ExecutorStats
-		worker := t.statsOf(top.ID, slot)
+		series := t.figuresOf(top.ID, slot).Series
+		worker := series.Latest
 		if worker != nil {
-			figures = stats.Executors(*worker, slot.Executors, isSpout)
+			figures = series.Executors(slot.Executors, isSpout)
 		}
 		for _, e := range slot.Executors {
 			s := storm.ExecutorSummary{
@@ -126,27 +125,6 @@ func (t *Term) executors(top *topology) []storm.ExecutorSummary {
 	return summaries
 }
 
-func (t *Term) statsOf(topologyID string, slot gale.Slot) *gale.WorkerStats {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.monitor.Stats(liveness.WorkerOf(topologyID, slot))
-}
-
-// Workers returns the latest report of each worker that has sent figures.
-func (t *Term) Workers(ref Ref) ([]gale.WorkerReport, error) {
-	top, err := t.find(ref)
-	if err != nil {
-		return nil, err
-	}
-	var reports []gale.WorkerReport
-	for _, slot := range top.Assignment.Slots {
-		if figures := t.statsOf(top.ID, slot); figures != nil {
-			reports = append(reports, gale.WorkerReport{Worker: liveness.WorkerOf(top.ID, slot).WorkerID, Stats: figures})
-		}
-	}
-	return reports, nil
-}
-
 // Conf returns a topology's whole configuration as JSON.
 func (t *Term) Conf(ref Ref) (string, error) {
 	top, err := t.find(ref)
@@ -161,15 +139,18 @@ func (t *Term) Conf(ref Ref) (string, error) {
 	return string(text), err
 }
 
-// Code returns a topology without its system components.
-func (t *Term) Code(ref Ref) (code storm.StormTopology, err error) {
+// Code returns a topology, with or without its system components.
+func (t *Term) Code(ref Ref, system bool) (code storm.StormTopology, err error) {
 	top, err := t.find(ref)
 	if err != nil {
 		return code, err
 	}
-	content, err := t.Blobs.Read(top.Record.Code.Key)
+	content, err := t.Blobs.Read(top.Record.Code)
 	if err == nil {
 		err = stormwire.Decode(content, &code)
+	}
+	if err == nil && system {
+		stormwire.AddSystem(&code, top.Record.Tasks)
 	}
 	return code, err
 }
@@ -178,29 +159,6 @@ func (t *Term) liveSupervisors() []cluster.Supervisor {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.supervisors
-}
-
-// Supervisors describes the live supervisors.
-func (t *Term) Supervisors() []storm.SupervisorSummary {
-	used := map[string]int32{}
-	for _, top := range t.all() {
-		for _, slot := range top.Assignment.Slots {
-			used[slot.Node]++
-		}
-	}
-	var summaries []storm.SupervisorSummary
-	for _, s := range t.liveSupervisors() {
-		summaries = append(summaries, storm.SupervisorSummary{
-			Host:           s.Host,
-			UptimeSecs:     Uptime(s.Started),
-			NumWorkers:     int32(len(s.Ports)),
-			NumUsedWorkers: used[s.ID],
-			SupervisorID:   s.ID,
-			Version:        s.Version,
-			TotalResources: map[string]float64{},
-		})
-	}
-	return summaries
 }
 
 // Platforms answers [gale.GetPlatforms].

@@ -20,6 +20,7 @@ import (
 	"github.com/gale/gale/nimbus/internal/blobs"
 	"github.com/gale/gale/nimbus/internal/liveness"
 	"github.com/gale/gale/nimbus/internal/nimbustest"
+	"github.com/gale/gale/nimbus/internal/replica"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -77,19 +78,20 @@ func inWorld(t *testing.T, body func(*testing.T, *world)) {
 func (w *world) restart() {
 	w.stop()
 	w.nodes.writesLeft.Store(1 << 40)
-	files, err := blobs.NewStore(w.dir)
+	files, err := blobs.OpenStore(w.dir, "cluster")
 	check(w.t, err)
 	ctx, cancel := context.WithCancel(w.t.Context())
+	state, self, log := cluster.New(w.nodes), cluster.Address{Host: "nimbus", Port: 6627}, slog.New(slog.DiscardHandler)
 	term, err := Begin(ctx, Parts{
 		Policy: admission.Policy{Conf: conf.Defaults(), User: "tester"},
-		State:  cluster.New(w.nodes), Blobs: files, Self: cluster.Address{Host: "nimbus", Port: 6627},
-		Log: slog.New(slog.DiscardHandler),
+		State:  state, Blobs: &replica.Shelf{Store: files, State: state, Self: self, Log: log}, Self: self, Log: log,
 	})
 	check(w.t, err)
 	go func() { _ = term.Run() }()
 	w.Term, w.stop = term, func() {
 		cancel()
 		synctest.Wait()
+		check(w.t, files.Close())
 	}
 	synctest.Wait()
 }
@@ -106,7 +108,7 @@ func (w *world) leave(id string) {
 }
 
 func (w *world) submit(name string) error {
-	location, err := w.inbox.Begin(time.Now())
+	location, err := w.inbox.Begin(nil, time.Now())
 	check(w.t, err)
 	check(w.t, w.inbox.Append(location, nimbustest.Jar(w.t, "resources/main.py", nil), time.Now()))
 	check(w.t, w.inbox.Finish(location, time.Now()))

@@ -2,13 +2,12 @@ package leader
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
@@ -49,24 +48,31 @@ func (t *Term) Submit(args storm.SubmitArgs, inbox *blobs.Inbox) error {
 	if err != nil {
 		return invalid(err)
 	}
+	if err := t.requireBlobs(submission.Record.Files); err != nil {
+		return err
+	}
+	top := topology{Topology: cluster.Topology{Base: submission.Base, Record: submission.Record}}
+	top.controls.Credentials = submission.Credentials
+	top.ID, top.Base.LaunchTimeSecs = t.newID(args.Name)
+	submission.Conf[admission.TopologyIDKey] = top.ID
+	release, err := t.stage(&top.Topology, submission, jar)
+	if err != nil {
+		return err
+	}
+	defer release()
 	return t.change(func() error {
-		if err := t.requireFree(args.Name); err != nil {
+		if err := cmp.Or(t.requireFree(args.Name), t.requireBlobs(top.Record.Files)); err != nil {
 			return err
 		}
-		t.submissions++
-		now := time.Now().Unix()
-		top := cluster.Topology{ID: fmt.Sprintf("%s-%d-%d", args.Name, t.submissions, now), Base: submission.Base, Record: submission.Record}
-		top.Base.LaunchTimeSecs = int32(now)
-		submission.Conf[admission.TopologyIDKey] = top.ID
-		if err := t.create(&top, submission, jar); err != nil {
+		if err := t.wrote(t.create(top)); err != nil {
 			t.purge(top.ID)
 			if errors.Is(err, store.ErrTooLarge) {
-				return invalid(fmt.Errorf("the topology has too many components to be stored: %w", err))
+				return invalid(fmt.Errorf("the topology has too many components or credentials to be stored: %w", err))
 			}
 			return err
 		}
 		t.Log.Info("topology submitted", "topology", top.ID)
-		t.publish(topology{Topology: top})
+		t.publish(top)
 		t.reconcile()
 		return nil
 	})
@@ -74,34 +80,47 @@ func (t *Term) Submit(args storm.SubmitArgs, inbox *blobs.Inbox) error {
 
 func invalid(cause error) error { return &storm.InvalidTopologyException{Msg: cause.Error()} }
 
-func (t *Term) create(top *cluster.Topology, s *admission.Submission, jar blobs.Jar) error {
+// newID counts from 1 in each term, as Storm does, but never repeats the id of an earlier term.
+func (t *Term) newID(name string) (id string, launchSecs int32) {
+	launchSecs = int32(time.Now().Unix())
+	for id == "" || t.remembers(id) {
+		id = fmt.Sprintf("%s-%d-%d", name, t.submissions.Add(1), launchSecs)
+	}
+	return id, launchSecs
+}
+
+// stage replicates a new topology's blobs, and notes them in its record. It
+// holds no lock, so a large jar or an absent standby delays nothing else.
+func (t *Term) stage(top *cluster.Topology, s *admission.Submission, jar blobs.Upload) (release func(), _ error) {
 	code, codeErr := stormwire.Encode(s.Code)
 	cfg, confErr := stormwire.EncodeConf(s.Conf)
 	if err := errors.Join(codeErr, confErr); err != nil {
-		return invalid(err)
+		return nil, invalid(err)
 	}
 	jarFile, err := os.Open(jar.Path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer jarFile.Close()
 
-	record := &top.Record
-	record.Jar = gale.Blob{Key: stormwire.JarKey(top.ID), Version: jar.Version}
-	record.Code = gale.Blob{Key: stormwire.CodeKey(top.ID), Version: blobs.Version(code)}
-	record.Conf = gale.Blob{Key: stormwire.ConfKey(top.ID), Version: blobs.Version(cfg)}
-	if err := t.wrote(t.State.PutRecord(t.ctx, top.ID, *record)); err != nil {
+	r := &top.Record
+	r.Jar = gale.Blob{Key: stormwire.JarKey(top.ID), Version: jar.Version}
+	r.Code = gale.Blob{Key: stormwire.CodeKey(top.ID), Version: blobs.Version(code)}
+	r.Conf = gale.Blob{Key: stormwire.ConfKey(top.ID), Version: blobs.Version(cfg)}
+	return t.replicate(map[gale.Blob]io.Reader{r.Jar: jarFile, r.Code: bytes.NewReader(code), r.Conf: bytes.NewReader(cfg)}, s.Conf, forever)
+}
+
+func (t *Term) create(top topology) error {
+	if err := t.State.PutRecord(t.ctx, top.ID, top.Record); err != nil {
 		return err
 	}
-	var writes errgroup.Group
-	for key, content := range map[string]io.Reader{record.Jar.Key: jarFile, record.Code.Key: bytes.NewReader(code), record.Conf.Key: bytes.NewReader(cfg)} {
-		writes.Go(func() error { return t.Blobs.Put(key, content) })
+	t.commitBlobs(entriesOf(top.Topology)...)
+	if len(top.controls.Credentials) > 0 {
+		if err := t.State.PutCredentials(t.ctx, top.ID, top.controls.Credentials); err != nil {
+			return err
+		}
 	}
-	writes.Go(func() error { return t.wrote(t.announceBlobs(*record)) })
-	if err := writes.Wait(); err != nil {
-		return err
-	}
-	return t.wrote(t.State.CreateTopology(t.ctx, top.ID, top.Base))
+	return t.State.CreateTopology(t.ctx, top.ID, top.Base)
 }
 
 // Activate lets a topology's spouts run.
@@ -167,20 +186,31 @@ func (t *Term) transition(name string, next func(topology) (storm.StormBase, err
 }
 
 func (t *Term) storedConf(r cluster.Record) (conf.Config, error) {
-	content, err := t.Blobs.Read(r.Conf.Key)
+	content, err := t.Blobs.Read(r.Conf)
 	if err != nil {
 		return nil, err
 	}
 	return stormwire.DecodeConf(content)
 }
 
-func (t *Term) remove(id string) {
-	if t.wrote(t.State.RemoveTopology(t.ctx, id)) == nil {
-		t.unpublish(id)
-		t.Log.Info("topology removed", "topology", id)
-		t.purge(id)
+func (t *Term) remove(top *topology) {
+	if t.wrote(t.remember(top)) != nil || t.wrote(t.State.RemoveTopology(t.ctx, top.ID)) != nil {
+		return
 	}
+	t.unpublish(top.ID)
+	t.Log.Info("topology removed", "topology", top.ID)
+	t.purge(top.ID)
+	var dependencies []string
+	for _, file := range top.Record.Files {
+		if file.Dependency {
+			dependencies = append(dependencies, file.Blob.Key)
+		}
+	}
+	t.dropOwnJars(dependencies, 0)
 }
+
+// reconfigureWait bounds a rebalance's wait for copies, since it holds up every other change.
+const reconfigureWait = 5 * time.Second
 
 func (t *Term) reconfigure(top cluster.Topology, options storm.RebalanceOptions) (cluster.Record, error) {
 	record := top.Record
@@ -198,11 +228,14 @@ func (t *Term) reconfigure(top cluster.Topology, options storm.RebalanceOptions)
 	record.Conf.Version = blobs.Version(content)
 	record.CodeVersion++
 	record.MessageTimeoutSecs = int32(conf.TopologyMessageTimeoutSecs.Get(cfg))
-	if err := t.Blobs.Put(record.Conf.Key, bytes.NewReader(content)); err != nil {
+	release, err := t.replicate(map[gale.Blob]io.Reader{record.Conf: bytes.NewReader(content)}, cfg, reconfigureWait)
+	if err != nil {
 		return record, err
 	}
-	if err := t.wrote(t.State.AnnounceBlob(t.ctx, record.Conf.Key, t.Self, true)); err != nil {
-		return record, err
+	defer release()
+	if err = t.wrote(t.State.PutRecord(t.ctx, top.ID, record)); err == nil {
+		top.Record = record
+		t.commitBlobs(entriesOf(top)...)
 	}
-	return record, t.wrote(t.State.PutRecord(t.ctx, top.ID, record))
+	return record, err
 }

@@ -16,7 +16,7 @@ func (t *Term) needsAfter(r cluster.Record, options storm.RebalanceOptions) (clu
 	if err != nil {
 		return r.Needs, err
 	}
-	content, err := t.Blobs.Read(r.Code.Key)
+	content, err := t.Blobs.Read(r.Code)
 	if err != nil {
 		return r.Needs, err
 	}

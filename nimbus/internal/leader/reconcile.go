@@ -18,7 +18,7 @@ func (t *Term) reconcile() {
 	for _, top := range t.all() {
 		switch due := !top.due.IsZero() && !time.Now().Before(top.due); {
 		case due && top.Base.Status == storm.Killed:
-			t.remove(top.ID)
+			t.remove(top)
 		case due:
 			drafts = append(drafts, draft{t.rebalanced(*top), true})
 		default:

@@ -9,6 +9,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift/storm"
 )
 
 // silenceCheckInterval paces the search for dead workers, since silence sends no event.
@@ -19,6 +20,9 @@ func (t *Term) Run() error {
 	var background sync.WaitGroup
 	background.Go(t.followSupervisors)
 	background.Go(t.restoreNodes)
+	background.Go(func() {
+		t.catalog.Run(t.ctx, func(key string) { t.exclusively(func() { t.refreshUsersOf(key) }) })
+	})
 
 	cleaning := time.NewTicker(t.seconds(conf.NimbusMonitorFreqSecs))
 	defer cleaning.Stop()
@@ -78,9 +82,7 @@ func (t *Term) untilNextRound() time.Duration {
 func (t *Term) followSupervisors() {
 	changed := t.State.WatchSupervisors(t.ctx)
 	for !t.Ended() {
-		if err := t.readSupervisors(); err != nil && !t.Ended() {
-			t.Log.Warn("cannot read the supervisors", "error", err)
-		}
+		t.warn("cannot read the supervisors", t.readSupervisors())
 		select {
 		case <-t.ctx.Done():
 		case <-changed:
@@ -114,58 +116,50 @@ func (t *Term) readSupervisors() error {
 	return nil
 }
 
-// restoreNodes writes what a restart loses or can leave stale: the ephemeral
-// nodes of blobs, and Storm's copy of each assignment.
+// restoreNodes writes what a restart loses or can leave stale: Storm's copy of
+// each assignment, and what its tools read of the blobs.
 func (t *Term) restoreNodes() {
 	for _, listed := range t.all() {
 		t.exclusively(func() {
-			top, err := t.find(Ref{ID: listed.ID})
-			if err != nil {
-				return
+			if top, err := t.find(Ref{ID: listed.ID}); err == nil && top.Assignment.Epoch > 0 {
+				_ = t.wrote(t.putAssignment(top))
 			}
-			if top.broken == "" {
-				err = t.announceBlobs(top.Record)
-			}
-			if err == nil && top.Assignment.Epoch > 0 {
-				err = t.putAssignment(top)
-			}
-			_ = t.wrote(err)
 		})
 	}
-}
-
-func (t *Term) announceBlobs(r cluster.Record) error {
-	for _, blob := range r.Blobs() {
-		if err := t.State.AnnounceBlob(t.ctx, blob.Key, t.Self, false); err != nil {
-			return err
-		}
+	for _, key := range t.catalog.Keys() {
+		t.warn("cannot announce a blob", t.ShowBlob(key), "key", key)
 	}
-	return nil
+	t.exclusively(func() { t.warn("cannot remove old blobs", t.catalog.Sweep(t.ctx)) })
 }
 
-// clean removes what dead topologies and interrupted submits have left.
+// ShowBlob writes what Storm's tools read of a blob, if it exists and that is not done yet.
+func (t *Term) ShowBlob(key string) error {
+	return t.change(func() error { return t.catalog.Show(t.ctx, key) })
+}
+
+// clean removes what dead topologies and workers, and interrupted submits, have left.
 func (t *Term) clean() {
 	ids, err := t.State.Leftovers(t.ctx)
-	if err != nil && !t.Ended() {
-		t.Log.Warn("cannot look for leftovers", "error", err)
-	}
+	t.warn("cannot look for leftovers", err)
 	for _, id := range ids {
 		t.purge(id)
+	}
+	t.dropOwnJars(t.catalog.Keys(), t.seconds(conf.NimbusInboxJarExpirationSecs))
+	for _, top := range t.all() {
+		stray := func(request storm.ProfileRequest) bool { return !top.isPlaced(request) }
+		if next := *top; slices.ContainsFunc(top.controls.Profiles, stray) && t.dropProfiles(&next, stray) == nil {
+			t.publish(next)
+		}
 	}
 }
 
 // purge deletes the nodes last, so that the next cleaning finds what a failure leaves.
 func (t *Term) purge(id string) {
-	err := t.ctx.Err()
+	if t.Ended() {
+		return
+	}
 	for _, key := range []string{stormwire.JarKey(id), stormwire.CodeKey(id), stormwire.ConfKey(id)} {
-		if err == nil {
-			err = t.Blobs.Delete(key)
-		}
+		t.catalog.Remove(t.ctx, key)
 	}
-	if err == nil {
-		err = t.State.Purge(t.ctx, id)
-	}
-	if err != nil && !t.Ended() {
-		t.Log.Warn("cannot clean up", "topology", id, "error", err)
-	}
+	t.warn("cannot clean up", t.State.Purge(t.ctx, id), "topology", id)
 }

@@ -6,28 +6,24 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/nimbus/internal/admission"
-	"github.com/gale/gale/nimbus/internal/blobs"
 	"github.com/gale/gale/nimbus/internal/liveness"
-	"github.com/gale/gale/nimbus/internal/status"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/nimbus/internal/replica"
 )
 
 // Parts are what outlasts a term.
 type Parts struct {
 	Policy   admission.Policy
 	State    *cluster.State
-	Blobs    *blobs.Store
+	Blobs    *replica.Shelf
 	Self     cluster.Address
 	LocalDir string
 	Log      *slog.Logger
@@ -44,11 +40,17 @@ type Term struct {
 	resign context.CancelCauseFunc
 	wake   chan struct{}
 
-	writing     sync.Mutex
-	submissions int
+	catalog     *replica.Catalog
+	submissions atomic.Int64
 
-	mu          sync.Mutex
-	topologies  map[string]*topology
+	writing sync.Mutex
+
+	mu         sync.Mutex
+	topologies map[string]*topology
+	// byNode holds, by node and then by id, the topologies that have a slot there.
+	byNode      map[string]map[string]*topology
+	figures     map[liveness.Worker]*figures
+	past        []cluster.PastTopology
 	supervisors []cluster.Supervisor
 	monitor     *liveness.Monitor
 	massSilence bool
@@ -57,64 +59,52 @@ type Term struct {
 	workChanged map[string]chan struct{}
 }
 
-// A topology is never changed once it is published: a change publishes a copy.
-type topology struct {
-	cluster.Topology
-	// due is when its kill or rebalance takes effect, or zero.
-	due time.Time
-	// broken says why it cannot start new workers.
-	broken    string
-	shortfall string
-}
-
 // Begin loads the cluster's state. The term ends with ctx, or when a write fails.
 func Begin(ctx context.Context, parts Parts) (*Term, error) {
-	stored, err := parts.State.Topologies(ctx)
-	if err != nil {
-		return nil, err
-	}
 	t := &Term{
 		Parts:       parts,
 		wake:        make(chan struct{}, 1),
 		topologies:  map[string]*topology{},
+		byNode:      map[string]map[string]*topology{},
+		figures:     map[liveness.Worker]*figures{},
 		workChanged: map[string]chan struct{}{},
 	}
 	t.ctx, t.resign = context.WithCancelCause(ctx)
 	t.monitor = liveness.NewMonitor(t.seconds(conf.NimbusTaskTimeoutSecs), t.seconds(conf.NimbusTaskLaunchSecs))
-	for _, s := range stored {
-		loaded := topology{Topology: s, broken: t.missingBlob(s)}
-		t.publish(loaded.withBase(s.Base))
-	}
-	if err := errors.Join(t.loadHosts(), t.readSupervisors()); err != nil {
-		t.resign(err)
-		return nil, err
+	for _, load := range []func() error{t.loadTopologies, t.loadHosts, t.readSupervisors} {
+		if err := load(); err != nil {
+			t.resign(err)
+			return nil, err
+		}
 	}
 	return t, nil
 }
 
+func (t *Term) loadTopologies() error {
+	stored, err := t.State.Topologies(t.ctx)
+	if err != nil {
+		return err
+	}
+	controls, controlsErr := t.State.Controls(t.ctx)
+	entries, blobsErr := t.State.Blobs(t.ctx)
+	t.past, err = t.State.History(t.ctx)
+	if err := cmp.Or(controlsErr, blobsErr, err); err != nil {
+		return err
+	}
+	for _, s := range stored {
+		entries = append(entries, entriesOf(s)...)
+	}
+	if t.catalog, err = replica.NewCatalog(t.ctx, t.Blobs, entries); err != nil {
+		return err
+	}
+	for _, s := range stored {
+		t.publish(topology{Topology: s, controls: controls[s.ID]}.withBase(s.Base))
+	}
+	return nil
+}
+
 func (t *Term) seconds(key conf.Key[int]) time.Duration {
 	return time.Duration(key.Get(t.Policy.Conf)) * time.Second
-}
-
-func (t *Term) missingBlob(s cluster.Topology) string {
-	for _, blob := range s.Record.Blobs() {
-		file, err := t.Blobs.Open(blob.Key)
-		if err != nil {
-			t.Log.Error("a topology's blob is missing", "topology", s.ID, "error", err)
-			return fmt.Sprintf("broken: this Nimbus lacks the blob %s; kill the topology and submit it again", blob.Key)
-		}
-		_ = file.Close()
-	}
-	return ""
-}
-
-// withBase starts the wait of a kill or a rebalance in full.
-func (t topology) withBase(base storm.StormBase) topology {
-	t.Base, t.due = base, time.Time{}
-	if wait, pending := status.Wait(base); pending {
-		t.due = time.Now().Add(wait)
-	}
-	return t
 }
 
 // wrote takes the outcome of a write. One that failed may have been applied all
@@ -129,62 +119,9 @@ func (t *Term) wrote(err error) error {
 // Ended reports whether the term is over.
 func (t *Term) Ended() bool { return t.ctx.Err() != nil }
 
-func (t *Term) publish(next topology) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	now := time.Now()
-	kept := map[liveness.Worker]bool{}
-	for i, slot := range next.Assignment.Slots {
-		worker := liveness.WorkerOf(next.ID, slot)
-		kept[worker] = true
-		t.monitor.Expect(worker, time.Unix(next.Assignment.StartSecs[i], 0), now)
-		t.wakeNode(slot.Node)
+// warn logs a failure, unless it is none or comes of the term's end.
+func (t *Term) warn(message string, err error, args ...any) {
+	if err != nil && !t.Ended() {
+		t.Log.Warn(message, append(args, "error", err)...)
 	}
-	t.retire(next.ID, kept)
-	t.topologies[next.ID] = &next
-}
-
-func (t *Term) unpublish(id string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.retire(id, nil)
-	delete(t.topologies, id)
-}
-
-// retire drops the published workers of a topology that are not kept. It needs mu.
-func (t *Term) retire(id string, kept map[liveness.Worker]bool) {
-	if old := t.topologies[id]; old != nil {
-		for _, slot := range old.Assignment.Slots {
-			if worker := liveness.WorkerOf(id, slot); !kept[worker] {
-				t.monitor.Forget(worker)
-				t.wakeNode(slot.Node)
-			}
-		}
-	}
-}
-
-// Ref picks a topology, by its id or else by its name.
-type Ref struct{ ID, Name string }
-
-func (t *Term) find(ref Ref) (*topology, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if found := t.topologies[ref.ID]; found != nil {
-		return found, nil
-	}
-	for _, candidate := range t.topologies {
-		if candidate.Base.Name == ref.Name {
-			return candidate, nil
-		}
-	}
-	return nil, &storm.NotAliveException{Msg: fmt.Sprintf("%.300s is not alive", ref.ID+ref.Name)}
-}
-
-// all returns the topologies, oldest first.
-func (t *Term) all() []*topology {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.SortedFunc(maps.Values(t.topologies), func(a, b *topology) int {
-		return cmp.Or(cmp.Compare(a.Base.LaunchTimeSecs, b.Base.LaunchTimeSecs), cmp.Compare(a.ID, b.ID))
-	})
 }

@@ -163,7 +163,7 @@ func TestLostBlobsBreakOnlyTheirTopology(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		check(t, errors.Join(w.submit("lost"), w.submit("sound")))
 		before := w.workOf("a").Digest
-		check(t, w.Blobs.Delete(stormwire.JarKey(w.summary("lost").ID)))
+		check(t, w.Blobs.Trim(stormwire.JarKey(w.summary("lost").ID), func(string) []int64 { return nil }))
 		w.restart()
 		if lost, sound := w.summary("lost").SchedStatus, w.summary("sound").SchedStatus; !strings.HasPrefix(lost, "broken") || sound != "" {
 			t.Errorf("got %q and %q", lost, sound)

@@ -2,8 +2,6 @@ package leader
 
 import (
 	"context"
-	"fmt"
-	"hash/fnv"
 	"slices"
 	"time"
 
@@ -51,36 +49,26 @@ func (t *Term) wakeNode(node string) {
 
 func (t *Term) workOf(node string) gale.Work {
 	var work gale.Work
-	digest := fnv.New64a()
-	for _, top := range t.all() {
-		if !slices.ContainsFunc(top.Assignment.Slots, func(slot gale.Slot) bool { return slot.Node == node }) {
-			continue
-		}
-		active := top.Base.Status == storm.Active
-		work.Topologies = append(work.Topologies, gale.TopologyWork{
-			ID:        top.ID,
-			Name:      top.Base.Name,
-			Tasks:     top.Record.Tasks,
-			Directive: gale.Directive{Active: active, Assignment: top.Assignment.Assignment},
-			Jar:       top.Record.Jar,
-			Code:      top.Record.Code,
-			Conf:      top.Record.Conf,
+	var digest uint64
+	for _, top := range t.on(node) {
+		own := top.work
+		own.Profiles = slices.DeleteFunc(slices.Clone(own.Profiles), func(request storm.ProfileRequest) bool {
+			return !slices.ContainsFunc(top.Assignment.Slots, func(slot gale.Slot) bool { return slot.Node == node && concerns(request, slot) })
 		})
-		fmt.Fprintln(digest, top.ID, active, top.Assignment.Epoch, top.Record.Blobs())
+		work.Topologies = append(work.Topologies, own)
+		digest ^= top.digest
 	}
-	work.Digest = int64(digest.Sum64() | 1)
+	work.Digest = int64(digest | 1)
 	return work
 }
 
-// Report takes a supervisor's list of live workers.
-func (t *Term) Report(args gale.ReportArgs) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	now := time.Now()
-	t.monitor.HeardNode(args.Node, now)
-	for _, report := range args.Workers {
-		t.monitor.Heard(liveness.Worker{Node: args.Node, WorkerID: report.Worker}, report.Stats, now)
+// Assignments answers [storm.GetSupervisorAssignments].
+func (t *Term) Assignments(node string) storm.SupervisorAssignments {
+	assignments := map[string]storm.Assignment{}
+	for _, top := range t.on(node) {
+		assignments[top.ID] = top.Assignment.Storm(top.Base.Owner, t.LocalDir)
 	}
+	return storm.SupervisorAssignments{StormAssignment: assignments}
 }
 
 // Exit takes the news of a worker's end.
@@ -88,27 +76,10 @@ func (t *Term) Exit(args gale.ExitArgs) {
 	t.Log.Warn("worker exited", "topology", args.Worker.TopologyID, "node", args.Node, "port", args.Worker.Port, "reason", args.Reason)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.monitor.Exited(liveness.Worker{Node: args.Node, WorkerID: args.Worker}, args.Move)
+	worker := liveness.Worker{Node: args.Node, WorkerID: args.Worker}
+	if t.monitor.Exited(worker, args.Move); t.figures[worker] != nil {
+		t.figures[worker] = new(figures)
+	}
 	t.noteExit(args)
 	t.kick()
-}
-
-// Heartbeat takes a worker's own sign of life. Storm's call names no slot, so the executors tell.
-func (t *Term) Heartbeat(beat storm.SupervisorWorkerHeartbeat) error {
-	top, err := t.find(Ref{ID: beat.StormID})
-	if err != nil {
-		return err
-	}
-	beating := make(map[gale.Executor]bool, len(beat.Executors))
-	for _, e := range beat.Executors {
-		beating[gale.Executor{First: e.TaskStart, Last: e.TaskEnd}] = true
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, slot := range top.Assignment.Slots {
-		if !slices.ContainsFunc(slot.Executors, func(e gale.Executor) bool { return !beating[e] }) {
-			t.monitor.Heard(liveness.WorkerOf(top.ID, slot), nil, time.Now())
-		}
-	}
-	return nil
 }

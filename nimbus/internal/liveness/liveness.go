@@ -44,7 +44,6 @@ type Monitor struct {
 type record struct {
 	assigned, heard   time.Time
 	launched, evicted bool
-	stats             *gale.WorkerStats
 }
 
 // NewMonitor returns a monitor that expects no workers yet.
@@ -92,31 +91,20 @@ func (m *Monitor) HeardNode(node string, now time.Time) {
 }
 
 // Heard notes a sign of life from a worker. One that is not expected is ignored.
-func (m *Monitor) Heard(w Worker, stats *gale.WorkerStats, now time.Time) {
+func (m *Monitor) Heard(w Worker, now time.Time) {
 	r := m.workers[w]
 	if r == nil {
 		return
 	}
 	r.heard, r.launched, r.evicted = now, true, false
-	if stats != nil {
-		r.stats = stats
-	}
 	m.HeardNode(w.Node, now)
 }
 
 // Exited notes a worker's end. If evict is set, it counts as dead without a time-out.
 func (m *Monitor) Exited(w Worker, evict bool) {
 	if r := m.workers[w]; r != nil {
-		r.stats, r.evicted = nil, evict
+		r.evicted = evict
 	}
-}
-
-// Stats returns a worker's latest figures, or nil.
-func (m *Monitor) Stats(w Worker) *gale.WorkerStats {
-	if r := m.workers[w]; r != nil {
-		return r.stats
-	}
-	return nil
 }
 
 // Survey reports whether most nodes are silent. The fault is then more likely

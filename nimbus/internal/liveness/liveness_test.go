@@ -18,7 +18,7 @@ func firstDeath(present string, reporting func(second int) string) int {
 	for second := range 600 {
 		now := start.Add(time.Duration(second) * time.Second)
 		for _, node := range reporting(second) {
-			m.Heard(Worker{Node: string(node)}, nil, now)
+			m.Heard(Worker{Node: string(node)}, now)
 		}
 		if m.Survey(now); m.Dead(Worker{Node: "c"}, now) {
 			return second

@@ -1,0 +1,54 @@
+package conf
+
+import "fmt"
+
+// Keys of the blob store.
+var (
+	// TopologyBlobstoreMap names the blobs that workers find in their working directory.
+	// Each may have a "localname", and the switches "uncompress" and "workerRestart".
+	TopologyBlobstoreMap = optionalKey("topology.blobstore.map", mapOf(blobOptions))
+	// TopologyMinReplicationCount is the number of Nimbuses that must hold new blobs before they count.
+	TopologyMinReplicationCount = key("topology.min.replication.count", 1, atLeast(0))
+	// TopologyMaxReplicationWaitSecs is how long to wait for those copies. 0 or -1 means for ever.
+	TopologyMaxReplicationWaitSecs = key("topology.max.replication.wait.time.sec", 60, atLeast(-1))
+	// NimbusBlobstoreExpirationSecs is the idle time after which the upload of a blob is dropped.
+	NimbusBlobstoreExpirationSecs = key("nimbus.blobstore.expiration.secs", 600, atLeast(1))
+)
+
+// Keys that say who sees a topology in the history.
+var (
+	// NimbusAdmins are the users who see every topology in the history.
+	NimbusAdmins = optionalKey("nimbus.admins", listOf(text))
+	// NimbusAdminsGroups are the groups whose members see every topology in the history.
+	NimbusAdminsGroups = optionalKey("nimbus.admins.groups", listOf(text))
+	// TopologyUsers see the topology in the history, as its owner does.
+	TopologyUsers = optionalKey("topology.users", listOf(text))
+	// TopologyGroups are the groups whose members see the topology in the history.
+	TopologyGroups = optionalKey("topology.groups", listOf(text))
+	// LogsUsers also see the topology in the history.
+	LogsUsers = optionalKey("logs.users", listOf(text))
+	// LogsGroups are more groups whose members see the topology in the history.
+	LogsGroups = optionalKey("logs.groups", listOf(text))
+)
+
+func blobOptions(v any) (options map[string]any, err error) {
+	if v == nil {
+		return map[string]any{}, nil
+	}
+	if options, err = mapOf(anything)(v); err != nil {
+		return nil, err
+	}
+	for name, raw := range options {
+		switch {
+		case raw == nil:
+		case name == "localname":
+			options[name], err = text(raw)
+		case name == "uncompress" || name == "workerRestart":
+			options[name], err = boolean(raw)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return options, nil
+}

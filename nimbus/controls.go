@@ -1,0 +1,57 @@
+package nimbus
+
+import (
+	"context"
+	"os/user"
+
+	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func (s service) bindControls() {
+	tell(s, storm.SetLogConfig, func(t *leader.Term, a storm.LogConfigArgs) error { return t.SetLogConfig(a.Name, a.Config) })
+	ask(s, storm.GetLogConfig, func(_ context.Context, t *leader.Term, a storm.NameArgs) (storm.LogConfig, error) {
+		return t.LogConfig(a.Name)
+	})
+	tell(s, storm.Debug, (*leader.Term).Debug)
+	tell(s, storm.UploadNewCredentials, func(t *leader.Term, a storm.CredentialsArgs) error { return t.AddCredentials(a.Name, a.Creds) })
+	tell(s, storm.SetWorkerProfiler, func(t *leader.Term, a storm.ProfilerArgs) error { return t.RequestProfile(a.ID, a.ProfileRequest) })
+	tell(s, gale.FinishProfile, func(t *leader.Term, a storm.ProfilerArgs) error { return t.FinishProfile(a.ID, a.ProfileRequest) })
+	ask(s, storm.GetComponentPendingProfileActions, func(_ context.Context, t *leader.Term, a storm.PendingProfilesArgs) ([]storm.ProfileRequest, error) {
+		return t.PendingProfiles(a)
+	})
+}
+
+func (s service) bindPages() {
+	ask(s, storm.GetTopologyPageInfo, func(ctx context.Context, t *leader.Term, a storm.TopologyPageArgs) (storm.TopologyPageInfo, error) {
+		return t.TopologyPage(ctx, a)
+	})
+	ask(s, storm.GetComponentPageInfo, func(ctx context.Context, t *leader.Term, a storm.ComponentPageArgs) (storm.ComponentPageInfo, error) {
+		return t.ComponentPage(ctx, a)
+	})
+	ask(s, storm.GetSupervisorPageInfo, func(_ context.Context, t *leader.Term, a storm.SupervisorPageArgs) (storm.SupervisorPageInfo, error) {
+		return t.SupervisorPage(a)
+	})
+	ask(s, storm.GetOwnerResourceSummaries, func(_ context.Context, t *leader.Term, a storm.OwnerArgs) ([]storm.OwnerResourceSummary, error) {
+		return t.Owners(a.Owner), nil
+	})
+	ask(s, storm.GetTopologyHistory, func(_ context.Context, t *leader.Term, a storm.UserArgs) (storm.TopologyHistoryInfo, error) {
+		return storm.TopologyHistoryInfo{TopoIDs: t.History(a.User, groupsOf(a.User))}, nil
+	})
+}
+
+// groupsOf returns a user's groups on this host. One who is unknown here has none.
+func groupsOf(name string) (groups []string) {
+	account, err := user.Lookup(name)
+	if err != nil {
+		return nil
+	}
+	ids, _ := account.GroupIds()
+	for _, id := range ids {
+		if group, err := user.LookupGroupId(id); err == nil {
+			groups = append(groups, group.Name)
+		}
+	}
+	return groups
+}

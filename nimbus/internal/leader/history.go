@@ -1,0 +1,57 @@
+package leader
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+)
+
+const historyLength = 1000
+
+// History returns the ids of the topologies, dead and then live, whose logs
+// this user may see. Without a user it returns all.
+func (t *Term) History(user string, groups []string) (ids []string) {
+	admits := func(readers cluster.Readers) bool {
+		return slices.Contains(readers.Users, user) || slices.ContainsFunc(groups, func(g string) bool { return slices.Contains(readers.Groups, g) })
+	}
+	seesAll := user == "" || admits(cluster.Readers{Users: conf.NimbusAdmins.Get(t.Policy.Conf), Groups: conf.NimbusAdminsGroups.Get(t.Policy.Conf)})
+	live := t.all()
+	for _, past := range t.history() {
+		if seesAll || admits(past.Readers) {
+			ids = append(ids, past.ID)
+		}
+	}
+	for _, top := range live {
+		if (seesAll || admits(top.Record.Readers)) && !slices.Contains(ids, top.ID) {
+			ids = append(ids, top.ID)
+		}
+	}
+	return ids
+}
+
+func (t *Term) history() []cluster.PastTopology {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.past
+}
+
+func (t *Term) remembers(id string) bool {
+	return slices.ContainsFunc(t.history(), func(past cluster.PastTopology) bool { return past.ID == id })
+}
+
+// remember adds a topology that is about to be removed. It needs writing.
+func (t *Term) remember(top *topology) error {
+	if t.remembers(top.ID) {
+		return nil
+	}
+	past := slices.Concat(t.history(), []cluster.PastTopology{{ID: top.ID, EndedSecs: time.Now().Unix(), Readers: top.Record.Readers}})
+	past, err := t.State.PutHistory(t.ctx, past[max(len(past)-historyLength, 0):])
+	if err == nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.past = past
+	}
+	return err
+}

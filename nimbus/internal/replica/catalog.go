@@ -1,0 +1,224 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// Catalog is the leader's list of blobs, and of who holds them. It lasts one term.
+//
+// New content is staged, copied to standbys, stored in ZooKeeper by the caller,
+// and only then committed. So whoever leads next finds a copy of all that it reads.
+//
+// Lock order: the store's lock, then mu.
+type Catalog struct {
+	shelf *Shelf
+
+	mu      sync.Mutex
+	entries map[string]gale.BlobEntry
+	// staged has one item for each staging under way.
+	staged []gale.Blob
+	// absent holds the entries whose content this Nimbus lacks.
+	absent map[gale.Blob]bool
+	peers  map[cluster.Address]*peer
+	// edition rises with each change that the standbys must hear of.
+	edition int64
+	// changed is closed and replaced when edition or a peer changes.
+	changed chan struct{}
+}
+
+// NewCatalog returns the catalog of these entries. [Catalog.Run] must follow.
+func NewCatalog(ctx context.Context, shelf *Shelf, entries []gale.BlobEntry) (*Catalog, error) {
+	c := &Catalog{
+		shelf: shelf, entries: map[string]gale.BlobEntry{}, absent: map[gale.Blob]bool{},
+		peers: map[cluster.Address]*peer{}, edition: 1, changed: make(chan struct{}),
+	}
+	for _, entry := range entries {
+		if c.entries[entry.Key] = entry; !shelf.Has(entry.Blob) {
+			c.absent[entry.Blob] = true
+		}
+	}
+	// Known from the start, so that the term's first submit waits for them too.
+	others, err := shelf.others(ctx)
+	for _, address := range others {
+		c.peers[address] = new(peer)
+	}
+	return c, err
+}
+
+// signal needs mu.
+func (c *Catalog) signal() {
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+func (c *Catalog) edit(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
+	c.edition++
+	c.signal()
+}
+
+// Lookup returns the entry of a key, if it exists.
+func (c *Catalog) Lookup(key string) (gale.BlobEntry, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entry, exists := c.entries[key]
+	return entry, exists
+}
+
+// Keys returns all keys, sorted.
+func (c *Catalog) Keys() []string {
+	c.mu.Lock()
+	keys := slices.Collect(maps.Keys(c.entries))
+	c.mu.Unlock()
+	slices.Sort(keys)
+	return keys
+}
+
+// Len returns the number of blobs.
+func (c *Catalog) Len() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.entries)
+}
+
+// Lacks reports whether a blob exists, but not on this Nimbus.
+func (c *Catalog) Lacks(blob gale.Blob) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.absent[blob]
+}
+
+// Copies returns the number of Nimbuses that hold all of these blobs.
+func (c *Catalog) Copies(blobs ...gale.Blob) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.copies(blobs)
+}
+
+func (c *Catalog) copies(blobs []gale.Blob) (count int) {
+	if !slices.ContainsFunc(blobs, func(b gale.Blob) bool { return c.absent[b] }) {
+		count++
+	}
+	for _, p := range c.peers {
+		if !slices.ContainsFunc(blobs, func(b gale.Blob) bool { return !p.holds[b] }) {
+			count++
+		}
+	}
+	return count
+}
+
+// Stage stores content that does not count yet, and offers it to the standbys.
+// Call release once it is committed or given up. If ctx has ended by then, the
+// files stay: only the next leader can tell whether ZooKeeper names them.
+func (c *Catalog) Stage(ctx context.Context, contents map[gale.Blob]io.Reader) (release func(), _ error) {
+	c.mu.Lock()
+	c.staged = slices.AppendSeq(c.staged, maps.Keys(contents))
+	c.mu.Unlock()
+	release = func() {
+		c.edit(func() {
+			for blob := range contents {
+				i := slices.Index(c.staged, blob)
+				c.staged = slices.Delete(c.staged, i, i+1)
+			}
+		})
+		for blob := range contents {
+			c.trim(ctx, blob.Key)
+		}
+	}
+	var writes errgroup.Group
+	for blob, content := range contents {
+		writes.Go(func() error {
+			return c.shelf.Put(blob, func(w io.Writer) error {
+				_, err := io.Copy(w, content)
+				return err
+			})
+		})
+	}
+	if err := writes.Wait(); err != nil {
+		release()
+		return nil, err
+	}
+	c.edit(func() {
+		for blob := range contents {
+			delete(c.absent, blob)
+		}
+	})
+	return release, nil
+}
+
+// Commit makes an entry count, once ZooKeeper names it. Calls of Commit, Show and Remove must not overlap.
+func (c *Catalog) Commit(ctx context.Context, entry gale.BlobEntry) error {
+	c.edit(func() { c.entries[entry.Key] = entry })
+	return c.Show(ctx, entry.Key)
+}
+
+// Show writes what only Storm's tools read of a blob.
+func (c *Catalog) Show(ctx context.Context, key string) error {
+	entry, exists := c.Lookup(key)
+	if !exists {
+		return nil
+	}
+	if err := c.shelf.State.PutBlobSequence(ctx, entry); err != nil || c.Lacks(entry.Blob) {
+		return err
+	}
+	return c.shelf.show(ctx, entry)
+}
+
+// Remove drops a blob that ZooKeeper no longer names. The caller removes its nodes.
+func (c *Catalog) Remove(ctx context.Context, key string) {
+	c.edit(func() {
+		delete(c.absent, c.entries[key].Blob)
+		delete(c.entries, key)
+	})
+	c.shelf.shown.Delete(key)
+	c.trim(ctx, key)
+}
+
+func (c *Catalog) wanted(key string) (versions []int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if entry, exists := c.entries[key]; exists {
+		versions = append(versions, entry.Version)
+	}
+	for _, blob := range c.staged {
+		if blob.Key == key {
+			versions = append(versions, blob.Version)
+		}
+	}
+	return versions
+}
+
+func (c *Catalog) trim(ctx context.Context, key string) {
+	if ctx.Err() != nil {
+		return
+	}
+	if err := c.shelf.Trim(key, c.wanted); err != nil {
+		c.shelf.Log.Warn("cannot remove a blob", "key", key, "error", err)
+	}
+}
+
+// Sweep removes what earlier terms have left of blobs that do not exist. It must not overlap with Commit.
+func (c *Catalog) Sweep(ctx context.Context) error {
+	keys, err := c.shelf.Keys()
+	for _, key := range keys {
+		c.trim(ctx, key)
+	}
+	for key := range c.shelf.shown.Range {
+		if _, exists := c.Lookup(key.(string)); !exists {
+			err = errors.Join(err, c.shelf.withdraw(ctx, key.(string)))
+		}
+	}
+	return err
+}

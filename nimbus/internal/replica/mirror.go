@@ -1,0 +1,131 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// roundLength bounds the copying in one call, so that a standby that has much
+// to catch up on still hears of new submits, and takes those first.
+const roundLength = time.Second
+
+// Mirror is a standby's side of replication.
+type Mirror struct {
+	shelf *Shelf
+
+	// busy is held during a call, and from Suspend to its resume.
+	busy sync.Mutex
+	// wanted holds, by key, the versions of the last call that went well.
+	wanted map[string][]int64
+
+	mu        sync.Mutex
+	suspended bool
+	interrupt context.CancelFunc
+}
+
+// NewMirror returns the mirror that fills shelf.
+func NewMirror(shelf *Shelf) *Mirror { return &Mirror{shelf: shelf, interrupt: func() {}} }
+
+// Suspend ends the call under way and refuses others, so that no word of an
+// earlier leader can remove what this Nimbus stores while it leads.
+func (m *Mirror) Suspend() (resume func()) {
+	m.mu.Lock()
+	m.suspended = true
+	m.interrupt()
+	m.mu.Unlock()
+
+	m.busy.Lock()
+	m.wanted = nil
+	m.busy.Unlock()
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.suspended = false
+	}
+}
+
+// Hold answers [gale.HoldBlobs].
+func (m *Mirror) Hold(ctx context.Context, args gale.HoldBlobsArgs) (result gale.HoldBlobsResult, err error) {
+	m.busy.Lock()
+	defer m.busy.Unlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	m.mu.Lock()
+	suspended := m.suspended
+	m.interrupt = cancel
+	m.mu.Unlock()
+
+	leader, elected, err := m.shelf.State.Leader(ctx)
+	switch {
+	case err != nil:
+		return result, err
+	case suspended || !elected || leader.String() != args.Leader:
+		return result, fmt.Errorf("this Nimbus takes blobs only from the leader, and %.300s is not", args.Leader)
+	case args.Cluster != m.shelf.Cluster:
+		return result, errors.New("this Nimbus was started on other stored state than the leader: restart it")
+	}
+	others, err := m.shelf.others(ctx)
+	if err != nil {
+		return result, err
+	}
+	others = slices.DeleteFunc(others, func(a cluster.Address) bool { return a == leader })
+	from := m.shelf.newFetcher(slices.Insert(others, 0, leader))
+	defer from.close()
+
+	end := time.Now().Add(roundLength)
+	obtain := func(blob gale.Blob, urgent bool) bool {
+		if m.shelf.Has(blob) {
+			return true
+		}
+		late := !urgent && time.Now().After(end)
+		if !late && from.fetch(ctx, blob) {
+			return true
+		}
+		result.Missing, result.Unfinished = append(result.Missing, blob), result.Unfinished || late
+		return false
+	}
+	wanted := make(map[string][]int64, len(args.Entries))
+	for _, blob := range args.Staged {
+		wanted[blob.Key] = append(wanted[blob.Key], blob.Version)
+		obtain(blob, true)
+	}
+	for _, entry := range args.Entries {
+		wanted[entry.Key] = append(wanted[entry.Key], entry.Version)
+		if !obtain(entry.Blob, false) {
+			continue
+		}
+		if err := m.shelf.show(ctx, entry); err != nil {
+			m.wanted = nil
+			return result, err
+		}
+	}
+	return result, m.dropAllBut(ctx, wanted)
+}
+
+func (m *Mirror) dropAllBut(ctx context.Context, wanted map[string][]int64) (err error) {
+	versions := func(key string) []int64 { return wanted[key] }
+	if m.wanted == nil {
+		err = m.shelf.sweep(versions)
+	}
+	for key, before := range m.wanted {
+		if !slices.Equal(before, wanted[key]) {
+			err = errors.Join(err, m.shelf.Trim(key, versions))
+		}
+	}
+	for key := range m.shelf.shown.Range {
+		if err == nil && wanted[key.(string)] == nil {
+			err = m.shelf.withdraw(ctx, key.(string))
+		}
+	}
+	if m.wanted = wanted; err != nil {
+		m.wanted = nil
+	}
+	return err
+}

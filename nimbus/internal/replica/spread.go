@@ -1,0 +1,198 @@
+package replica
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+const (
+	// retryInterval paces the attempts at a standby that fails, and at blobs that nobody has.
+	retryInterval = time.Second
+	// checkInterval paces the calls that only confirm what a standby holds.
+	checkInterval = 10 * time.Second
+	// holdTimeout is enough to copy the largest blob.
+	holdTimeout = 30 * time.Minute
+)
+
+// A peer is what the leader knows of a standby.
+type peer struct {
+	holds map[gale.Blob]bool
+	// tried is the last edition of which it has fetched all that it can, or failed to.
+	tried int64
+	// dismiss ends its feed, and is nil before that has begun.
+	dismiss context.CancelFunc
+}
+
+// Run feeds the standbys, and fetches from them what this Nimbus lacks, until
+// ctx ends. It calls recovered with the key of each such blob.
+func (c *Catalog) Run(ctx context.Context, recovered func(key string)) {
+	var work sync.WaitGroup
+	defer work.Wait()
+	work.Go(func() { c.recover(ctx, recovered) })
+	changed := c.shelf.State.WatchNimbuses(ctx)
+	for ctx.Err() == nil {
+		if others, err := c.shelf.others(ctx); err == nil {
+			c.follow(ctx, others, &work)
+		}
+		select {
+		case <-changed:
+		case <-time.After(checkInterval):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (c *Catalog) follow(ctx context.Context, others []cluster.Address, work *sync.WaitGroup) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.signal()
+	for address, p := range c.peers {
+		if !slices.Contains(others, address) {
+			if delete(c.peers, address); p.dismiss != nil {
+				p.dismiss()
+			}
+		}
+	}
+	for _, address := range others {
+		if c.peers[address] == nil {
+			c.peers[address] = new(peer)
+		}
+		if p := c.peers[address]; p.dismiss == nil {
+			var feeding context.Context
+			feeding, p.dismiss = context.WithCancel(ctx)
+			work.Go(func() { c.feed(feeding, address, p) })
+		}
+	}
+}
+
+func (c *Catalog) feed(ctx context.Context, address cluster.Address, p *peer) {
+	client := thrift.NewClient("tcp", address.Dialable())
+	defer client.Close()
+	for failing := false; ctx.Err() == nil; {
+		args, edition := c.listing()
+		// A host that hangs is found out by this call, since the next may rightly take long.
+		_, err := storm.GetNimbusConf.Call(ctx, impatient{client}, thrift.Void{})
+		var result gale.HoldBlobsResult
+		if err == nil {
+			call, cancel := context.WithTimeout(ctx, holdTimeout)
+			result, err = gale.HoldBlobs.Call(call, client, args)
+			cancel()
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			c.shelf.Log.Warn("cannot copy blobs to a standby", "nimbus", address, "error", err)
+		}
+		var holds map[gale.Blob]bool
+		if failing = err != nil; !failing {
+			holds = held(args, result)
+		}
+		c.mu.Lock()
+		if p.holds = holds; !result.Unfinished {
+			p.tried = edition
+		}
+		c.signal()
+		c.mu.Unlock()
+
+		pause := checkInterval
+		if result.Unfinished {
+			pause = 0
+		} else if failing || len(result.Missing) > 0 {
+			pause = retryInterval
+		}
+		c.await(ctx, pause, func() bool { return c.edition != edition })
+	}
+}
+
+func (c *Catalog) listing() (gale.HoldBlobsArgs, int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return gale.HoldBlobsArgs{
+		Cluster: c.shelf.Cluster, Leader: c.shelf.Self.String(),
+		Entries: slices.Collect(maps.Values(c.entries)), Staged: slices.Clone(c.staged),
+	}, c.edition
+}
+
+func held(args gale.HoldBlobsArgs, result gale.HoldBlobsResult) map[gale.Blob]bool {
+	holds := make(map[gale.Blob]bool, len(args.Entries))
+	for _, entry := range args.Entries {
+		holds[entry.Blob] = true
+	}
+	for _, blob := range args.Staged {
+		holds[blob] = true
+	}
+	for _, blob := range result.Missing {
+		delete(holds, blob)
+	}
+	return holds
+}
+
+// await waits at most so long for a condition, which it tests with mu held.
+func (c *Catalog) await(ctx context.Context, patience time.Duration, holds func() bool) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for ctx.Err() == nil {
+		c.mu.Lock()
+		done, changed := holds(), c.changed
+		c.mu.Unlock()
+		if done {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Spread waits at most so long until these blobs have the copies that they
+// need, and as many as are wished for if the live standbys can give that.
+// It returns how many they have.
+func (c *Catalog) Spread(ctx context.Context, blobs []gale.Blob, need, wish int, patience time.Duration) int {
+	var edition int64
+	c.await(ctx, patience, func() bool {
+		if edition == 0 {
+			edition = c.edition
+		}
+		hopeful := false
+		for _, p := range c.peers {
+			hopeful = hopeful || p.tried < edition
+		}
+		copies := c.copies(blobs)
+		return copies >= need && (copies >= wish || !hopeful)
+	})
+	return c.Copies(blobs...)
+}
+
+// recover ends once nothing is absent: only the start of a term finds blobs missing.
+func (c *Catalog) recover(ctx context.Context, recovered func(key string)) {
+	for ctx.Err() == nil {
+		c.mu.Lock()
+		maps.DeleteFunc(c.absent, func(blob gale.Blob, _ bool) bool { return c.entries[blob.Key].Blob != blob })
+		absent, others := slices.Collect(maps.Keys(c.absent)), slices.Collect(maps.Keys(c.peers))
+		c.mu.Unlock()
+		if len(absent) == 0 {
+			return
+		}
+		from := c.shelf.newFetcher(others)
+		for _, blob := range absent {
+			if c.shelf.Has(blob) || from.fetch(ctx, blob) {
+				c.edit(func() { delete(c.absent, blob) })
+				recovered(blob.Key)
+				// It may have been deleted or replaced meanwhile.
+				c.trim(ctx, blob.Key)
+			}
+		}
+		from.close()
+		select {
+		case <-time.After(retryInterval):
+		case <-ctx.Done():
+		}
+	}
+}

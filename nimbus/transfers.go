@@ -1,0 +1,119 @@
+package nimbus
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/nimbus/internal/blobs"
+	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func (s service) bindUploads() {
+	ask(s, storm.BeginFileUpload, func(context.Context, *leader.Term, thrift.Void) (string, error) {
+		return s.inbox.Begin(nil, time.Now())
+	})
+	tell(s, storm.UploadChunk, func(_ *leader.Term, a storm.ChunkArgs) error {
+		return s.inbox.Append(a.Location, a.Chunk, time.Now())
+	})
+	tell(s, storm.FinishFileUpload, func(_ *leader.Term, a storm.LocationArgs) error {
+		return s.inbox.Finish(a.Location, time.Now())
+	})
+
+	begin := func(t *leader.Term, target blobs.Target) (string, error) {
+		if err := t.AdmitBlob(target); err != nil {
+			return "", err
+		}
+		return s.inbox.Begin(&target, time.Now())
+	}
+	ask(s, storm.BeginCreateBlob, func(_ context.Context, t *leader.Term, a storm.BlobMetaArgs) (string, error) {
+		return begin(t, blobs.Target{Key: a.Key, Create: &a.Meta})
+	})
+	ask(s, storm.BeginUpdateBlob, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (string, error) {
+		return begin(t, blobs.Target{Key: a.Key})
+	})
+	tell(s, storm.UploadBlobChunk, func(_ *leader.Term, a storm.BlobChunkArgs) error {
+		return s.inbox.Append(a.Session, a.Chunk, time.Now())
+	})
+	tell(s, storm.FinishBlobUpload, func(t *leader.Term, a storm.SessionArgs) error {
+		return s.inbox.Deliver(a.Session, time.Now(), t.StoreBlob)
+	})
+	tell(s, storm.CancelBlobUpload, func(_ *leader.Term, a storm.SessionArgs) error {
+		return s.inbox.Cancel(a.Session, time.Now())
+	})
+	tell(s, storm.CreateStateInZookeeper, func(t *leader.Term, a storm.KeyArgs) error { return t.ShowBlob(a.Key) })
+}
+
+func (s service) bindDownloads() {
+	begin := func(t *leader.Term, key string) (storm.BeginDownloadResult, error) {
+		entry, err := t.Blob(key)
+		if err != nil {
+			return storm.BeginDownloadResult{}, err
+		}
+		download, err := s.downloads.Begin(entry.Blob, time.Now())
+		// An update may have replaced that version in between.
+		if next, _ := t.Blob(key); err != nil && next.Blob != entry.Blob {
+			return s.downloads.Begin(next.Blob, time.Now())
+		}
+		return download, err
+	}
+	ask(s, storm.BeginBlobDownload, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (storm.BeginDownloadResult, error) {
+		return begin(t, a.Key)
+	})
+	ask(s, storm.BeginFileDownload, func(_ context.Context, t *leader.Term, a storm.FileArgs) (string, error) {
+		key := a.File
+		// Storm 1.x names a blob, and earlier lines a file in a folder that is called as the topology.
+		if strings.Contains(key, "/") {
+			key = path.Base(path.Dir(key)) + "-" + path.Base(key)
+		}
+		download, err := begin(t, key)
+		return download.Session, err
+	})
+	thrift.Handle(s.server, storm.DownloadBlobChunk, func(_ context.Context, a storm.SessionArgs) ([]byte, error) {
+		return s.downloads.Chunk(a.Session, time.Now())
+	})
+	thrift.Handle(s.server, storm.DownloadChunk, func(_ context.Context, a storm.IDArgs) ([]byte, error) {
+		return s.downloads.Chunk(a.ID, time.Now())
+	})
+
+	thrift.Handle(s.server, gale.HoldBlobs, s.mirror.Hold)
+	thrift.Handle(s.server, gale.BeginCopy, func(_ context.Context, blob gale.Blob) (storm.BeginDownloadResult, error) {
+		return s.downloads.Begin(blob, time.Now())
+	})
+}
+
+func (s service) bindBlobs() {
+	ask(s, storm.GetBlobMeta, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (storm.ReadableBlobMeta, error) {
+		entry, err := t.Blob(a.Key)
+		return storm.ReadableBlobMeta{Settable: entry.Meta, Version: entry.Version}, err
+	})
+	tell(s, storm.SetBlobMeta, func(t *leader.Term, a storm.BlobMetaArgs) error {
+		return t.EditBlobMeta(a.Key, func(meta *storm.SettableBlobMeta) { *meta = a.Meta })
+	})
+	tell(s, storm.DeleteBlob, func(t *leader.Term, a storm.KeyArgs) error { return t.DeleteBlob(a.Key) })
+	ask(s, storm.ListBlobs, func(_ context.Context, t *leader.Term, a storm.SessionArgs) (storm.ListBlobsResult, error) {
+		return t.ListBlobs(a.Session), nil
+	})
+	ask(s, storm.IsRemoteBlobExists, func(_ context.Context, t *leader.Term, a storm.BlobKeyArgs) (bool, error) {
+		_, missing := t.Blob(a.BlobKey)
+		return missing == nil, nil
+	})
+	ask(s, storm.GetBlobReplication, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (int32, error) {
+		return t.Replication(a.Key)
+	})
+	// Every Nimbus copies every blob, so the factor is only noted, and the answer is the real count.
+	ask(s, storm.UpdateBlobReplication, func(_ context.Context, t *leader.Term, a storm.ReplicationArgs) (int32, error) {
+		if a.Replication < 1 {
+			return 0, fmt.Errorf("the replication factor must be at least 1, not %d", a.Replication)
+		}
+		if err := t.EditBlobMeta(a.Key, func(meta *storm.SettableBlobMeta) { meta.ReplicationFactor = a.Replication }); err != nil {
+			return 0, err
+		}
+		return t.Replication(a.Key)
+	})
+}
