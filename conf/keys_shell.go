@@ -8,8 +8,8 @@ var (
 	ShellEnvironment = optionalKey("gale.shell.environment", mapOf(text))
 	// ShellInResources starts a child in the resources folder. Otherwise it starts in one that has a link to that folder.
 	ShellInResources = key("gale.shell.in.resources", true, boolean)
-	// ShellPartialKeySources, set on a shell bolt, lists the fields groupings that are partial key
-	// groupings, each as its source component and stream.
+	// ShellPartialKeySources, set on a shell bolt, lists its inputs with a partial key grouping, each as
+	// source component, stream, and the fields of the key. Without fields, the key is the first.
 	ShellPartialKeySources = optionalKey("gale.shell.partial.key.sources", listOf(listOf(text)))
 	// ShellTrace logs every message to and from a child.
 	ShellTrace = key("gale.shell.trace", false, boolean)

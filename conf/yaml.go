@@ -35,6 +35,19 @@ func readDocument(file string) (*document, error) {
 		return nil, err
 	}
 	defer f.Close()
+	return decodeDocument(file, f)
+}
+
+// ParseYAML reads a YAML map with the values that SnakeYAML would give it. Errors name the file.
+func ParseYAML(file string, text io.Reader) (Config, error) {
+	d, err := decodeDocument(file, text)
+	if err != nil {
+		return nil, err
+	}
+	return d.values, nil
+}
+
+func decodeDocument(file string, f io.Reader) (*document, error) {
 	// Bytes that are not UTF-8 become U+FFFD, as in Java. That makes comments in GBK harmless.
 	decoder := transform.Chain(unicode.BOMOverride(transform.Nop), unicode.UTF8.NewDecoder())
 	source, err := io.ReadAll(io.LimitReader(transform.NewReader(f, decoder), maxFileSize+1))

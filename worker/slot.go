@@ -75,10 +75,11 @@ func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) er
 func shellCode(t *plan.Topology) (*blueprint.Blueprint, error) {
 	code := &blueprint.Blueprint{}
 	for _, c := range t.Components {
-		if c.Shell == nil {
+		argv := c.Argv()
+		if argv == nil {
 			return nil, fmt.Errorf("%s %q is Java code, which a native worker cannot run", c.Kind, c.ID)
 		}
-		newSpout, newBolt := multilang.Spout(c.Shell.Command, c.Shell.Script), multilang.Bolt(c.Shell.Command, c.Shell.Script)
+		newSpout, newBolt := multilang.Spout(argv[0], argv[1:]...), multilang.Bolt(argv[0], argv[1:]...)
 		code.Add(&blueprint.Component{Component: c, New: func() any {
 			if c.Kind == plan.Spout {
 				return newSpout()

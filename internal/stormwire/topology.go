@@ -104,6 +104,7 @@ func ToPlan(wire *storm.StormTopology) (*plan.Topology, error) {
 		}
 	}
 	slices.SortFunc(t.Components, func(a, b plan.Component) int { return cmp.Compare(a.ID, b.ID) })
+	t.ExpandShells()
 	return t, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/gale/gale/compat"
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/jar"
@@ -45,6 +46,9 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	}
 	cfg, err := overlay(p.Conf, args.JSONConf)
 	if err != nil {
+		return nil, err
+	}
+	if err := compat.UnwrapShells(&args.Topology, jarPath); err != nil {
 		return nil, err
 	}
 	topology, err := stormwire.ToPlan(&args.Topology)
@@ -113,7 +117,7 @@ func requireNative(t *plan.Topology, wire *storm.StormTopology) error {
 	for _, c := range t.Components {
 		if c.Shell == nil {
 			return fmt.Errorf("%s %q is a serialized Java component, and gale runs no Java code: "+
-				"declare it with ComponentObject.shell, or write it in Go", c.Kind, c.ID)
+				"make it a plain ShellBolt or ShellSpout, or write it in Go", c.Kind, c.ID)
 		}
 		if c.Shell.Command == "" {
 			return fmt.Errorf("%s %q is a shell component without a command", c.Kind, c.ID)

@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/gale/gale/conf"
+)
+
+// Argv returns the command line of a shell component, or nil.
+func (c *Component) Argv() []string {
+	if command := conf.ShellCommand.Get(c.Conf); len(command) > 0 {
+		return command
+	}
+	if c.Shell != nil {
+		return []string{c.Shell.Command, c.Shell.Script}
+	}
+	return nil
+}
+
+// ExpandShells applies what shell components say in their configurations, because Storm's types cannot.
+func (t *Topology) ExpandShells() {
+	for i := range t.Components {
+		c := &t.Components[i]
+		if argv := c.Argv(); c.Shell == nil && argv != nil {
+			c.Shell = &Shell{Command: argv[0]}
+			if len(argv) > 1 {
+				c.Shell.Script = argv[1]
+			}
+		}
+		for _, source := range conf.ShellPartialKeySources.Get(c.Conf) {
+			at := slices.IndexFunc(c.Inputs, func(in Input) bool {
+				return len(source) >= 2 && in.Component == source[0] && in.Stream == source[1]
+			})
+			if at >= 0 {
+				c.Inputs[at].Grouping = Grouping{Kind: PartialKey, Fields: t.keyOrFirstField(c.Inputs[at], source[2:])}
+			}
+		}
+		// Flux cannot declare a direct stream. Storm goes by the subscribers.
+		for _, in := range c.Inputs {
+			if stream := t.sourceOf(in); stream != nil && in.Grouping.Kind == Direct {
+				stream.Direct = true
+			}
+		}
+	}
+}
+
+func (t *Topology) sourceOf(in Input) *Stream {
+	if source := t.Component(in.Component); source != nil {
+		return source.Stream(in.Stream)
+	}
+	return nil
+}
+
+func (t *Topology) keyOrFirstField(in Input, key []string) []string {
+	if stream := t.sourceOf(in); len(key) == 0 && stream != nil && len(stream.Fields) > 0 {
+		return stream.Fields[:1]
+	}
+	return key
+}
