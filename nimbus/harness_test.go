@@ -3,6 +3,7 @@ package nimbus
 import (
 	"bytes"
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"path/filepath"
@@ -19,6 +20,7 @@ import (
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/nimbus/internal/nimbustest"
 	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
 
@@ -116,9 +118,40 @@ func (n *running) submission(name string) storm.SubmitArgs {
 	return nimbustest.Submission(name, n.upload(nimbustest.Jar(n.t, "resources/main.py", nil)))
 }
 
-func openState(t *testing.T, cfg conf.Config) *cluster.State {
+// refused makes a call that must fail with an E that holds this text.
+func refused[E error, A, R any](n *running, m thrift.Method[A, R], args A, text string) {
+	n.t.Helper()
+	_, err := m.Call(n.t.Context(), n.client, args)
+	if !errors.As(err, new(E)) || !strings.Contains(err.Error(), text) {
+		n.t.Errorf("%s gave the %T %[2]q, want a %T with %q", m.Name, err, *new(E), text)
+	}
+}
+
+// join adds the supervisor "node" on "host", with the slots 6700 and 6701.
+func (n *running) join() {
+	n.t.Helper()
+	check(n.t, openState(n.t, n.cfg).AnnounceSupervisor(n.t.Context(), cluster.Supervisor{
+		ID: "node", Host: "host", Ports: []int32{6700, 6701}, Runtimes: []string{cluster.NativeRuntime},
+		Resources: map[string]float64{cluster.CPU: 400, cluster.Memory: 4096},
+	}, time.Now()))
+	until(n.t, "the supervisor", func() bool { return len(call(n, storm.GetClusterInfo, thrift.Void{}).Supervisors) == 1 })
+}
+
+// awaitWork returns the work of "node", which must differ from what is known.
+func (n *running) awaitWork(known int64) gale.Work {
+	n.t.Helper()
+	work := call(n, gale.AwaitWork, gale.AwaitWorkArgs{Node: "node", Known: known, WaitMillis: 60000})
+	if work.Digest == known {
+		n.t.Fatal("the work has not changed")
+	}
+	return work
+}
+
+func openState(t *testing.T, cfg conf.Config) *cluster.State { return cluster.New(openStore(t, cfg)) }
+
+func openStore(t *testing.T, cfg conf.Config) store.Store {
 	nodes, err := store.Open(t.Context(), cfg, slog.Default())
 	check(t, err)
 	t.Cleanup(func() { check(t, nodes.Close()) })
-	return cluster.New(nodes)
+	return nodes
 }

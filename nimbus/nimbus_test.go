@@ -78,7 +78,7 @@ func TestFromUploadToStatistics(t *testing.T) {
 func TestStandbyRedirectsAndTakesOver(t *testing.T) {
 	cfg := newCluster(t)
 	first := start(t, cfg)
-	standby := start(t, cfg, conf.Config{conf.StormLocalDir.Name: t.TempDir()})
+	standby := start(t, cfg, ownDisk(t))
 	call(standby, storm.SubmitTopology, standby.submission("wc"))
 	if !first.logged("topology submitted") {
 		t.Error("the standby's client did not reach the leader")

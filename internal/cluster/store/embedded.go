@@ -62,7 +62,17 @@ func (e *embedded) Children(ctx context.Context, path string) (names []string, e
 }
 
 func (e *embedded) Put(ctx context.Context, path string, data []byte) error {
-	return e.do(ctx, path, data, func() error { return e.tree.put(path, data, nil) })
+	return e.write(ctx, path, data, func() error { return e.tree.put(path, data, nil) })
+}
+
+// write is do for the changes that a term fences.
+func (e *embedded) write(ctx context.Context, path string, data []byte, f func() error) error {
+	return e.do(ctx, path, data, func() error {
+		if node, fenced := ctx.Value(fenceKey{e}).(string); fenced && e.tree.nodes[node] == nil {
+			return ErrDeposed
+		}
+		return f()
+	})
 }
 
 func (e *embedded) Announce(ctx context.Context, path string, data []byte) error {
@@ -87,7 +97,7 @@ func (e *embedded) append(ctx context.Context, prefix string, data []byte, owner
 }
 
 func (e *embedded) Delete(ctx context.Context, path string) error {
-	return e.do(ctx, path, nil, func() error { return e.tree.delete(path) })
+	return e.write(ctx, path, nil, func() error { return e.tree.delete(path) })
 }
 
 func (e *embedded) Watch(ctx context.Context, path string) <-chan struct{} {

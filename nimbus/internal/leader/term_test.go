@@ -119,6 +119,59 @@ func TestExecutorsMoveOnlyAfterSilence(t *testing.T) {
 	})
 }
 
+func TestRelayedHeartbeatsCountOnlyWhenNew(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		check(t, w.submit("wc"))
+		beat := storm.SupervisorWorkerHeartbeat{StormID: w.summary("wc").ID}
+		for _, pair := range w.Assignments("b").StormAssignment[beat.StormID].ExecutorNodePort {
+			if pair.Value.Node == "b" {
+				beat.Executors = append(beat.Executors, storm.ExecutorInfo{TaskStart: int32(pair.Key[0]), TaskEnd: int32(pair.Key[1])})
+			}
+		}
+		relay := func(rounds int, step int32) {
+			for range rounds {
+				beat.TimeSecs += step
+				w.RelayedHeartbeats(storm.SupervisorWorkerHeartbeats{SupervisorID: "b", WorkerHeartbeats: []storm.SupervisorWorkerHeartbeat{beat}})
+				w.pass(10, "a")
+			}
+		}
+		relay(20, 10)
+		w.want("wc", "ACTIVE"+placed)
+		relay(3, 0)
+		if w.state("wc") == "ACTIVE"+placed {
+			t.Error("a worker that hangs has kept its slot")
+		}
+	})
+}
+
+func TestAProfileGoesToItsNodeAndEndsWithItsSlot(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		check(t, w.submit("wc"))
+		check(t, w.RequestProfile(w.summary("wc").ID, storm.ProfileRequest{NodeInfo: storm.NodeInfo{Node: "b", Port: []int64{1}}}))
+		if a, b := w.workOf("a").Topologies[0].Profiles, w.workOf("b").Topologies[0].Profiles; len(a) != 0 || len(b) != 1 {
+			t.Errorf("a has %v, and b has %v", a, b)
+		}
+		_, err := w.Drain(gale.DrainArgs{Host: "b"})
+		check(t, err)
+		w.pass(11, "a", "b")
+		if stored, err := w.State.Controls(t.Context()); err != nil || len(stored) > 0 {
+			t.Errorf("left %v, %v", stored, err)
+		}
+	})
+}
+
+func TestAnIDIsNeverRepeated(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		check(t, w.submit("wc"))
+		first := w.summary("wc").ID
+		check(t, w.Kill("wc", atOnce))
+		w.restart()
+		if check(t, w.submit("wc")); w.summary("wc").ID == first {
+			t.Error("a new term gave the same id within the second")
+		}
+	})
+}
+
 func TestMassSilenceMovesNothing(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		check(t, w.submit("wc"))

@@ -215,8 +215,16 @@ func election(t *testing.T, cfg conf.Config) {
 	if id, err := first.Leader(ctx, dir); err != nil || string(id) != "second" {
 		t.Fatalf("Leader = %q, %v", id, err)
 	}
+	must(t, second.Put(term, "/written/early", nil))
 	must(t, first.Delete(ctx, dir))
 	<-term.Done()
+
+	// These stand for writes that were under way when the term ended.
+	late := context.WithoutCancel(term)
+	wantError(t, second.Put(late, "/written/late", nil), store.ErrDeposed)
+	wantError(t, second.Put(late, "/written/early", []byte("late")), store.ErrDeposed)
+	wantError(t, second.Delete(late, "/written"), store.ErrDeposed)
+	Await(t, first, "/written", "early")
 }
 
 func closing(t *testing.T, cfg conf.Config) {
