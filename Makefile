@@ -1,11 +1,12 @@
-GOLANGCI_LINT_VERSION := v2.14.0
+GOLANGCI_LINT_VERSION := 2.12.2
 RUFF_VERSION := 0.17.8
 MYPY_VERSION := 2.5.0
 
+LINTER := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)
 PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata \) -prune -o -name '*.py' -print)
 
-.PHONY: build run test lint bin/golangci-lint
+.PHONY: build run test bench bench-quick bench-growth bench-stall lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
@@ -28,16 +29,36 @@ test:
 	go test -race -count=1 -timeout 20m ./...
 	go test -count=1 -run '^Test.*Alloc' ./...
 
-lint: bin/golangci-lint $(PYTHON_TOOLS)/installed
-	bin/golangci-lint run
+BENCH := go test ./integration/bench -run '^$$' -benchtime 1x -timeout 1h -bench
+
+bench:
+	rm -f .cache/bench/peers.jsonl
+	$(BENCH) Peers
+	go run ./integration/bench/report .cache/bench/peers.jsonl docs/performance.md docs/performance.svg
+
+bench-quick:
+	@$(BENCH) Shapes
+
+bench-stall:
+	@$(BENCH) Stall
+
+bench-growth:
+	@go test ./worker -run '^$$' -benchtime 100000000x -bench Growth
+
+lint: $(LINTER)/bin/golangci-lint $(PYTHON_TOOLS)/installed
+	$< run
 	go vet ./...
 	$(PYTHON_TOOLS)/bin/ruff check --no-cache .
 	$(PYTHON_TOOLS)/bin/ruff format --no-cache --check --exclude '*.md' .
 	$(if $(PYTHON_SOURCES),$(PYTHON_TOOLS)/bin/mypy --cache-dir .cache/mypy --ignore-missing-imports $(PYTHON_SOURCES))
 
-bin/golangci-lint:
-	@go version -m $@ 2>/dev/null | grep -q 'golangci-lint/v2.$(GOLANGCI_LINT_VERSION)' || \
-		GOBIN="$$PWD/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+# The linter takes minutes to compile, so conda-forge's build is used where micromamba can fetch it.
+$(LINTER)/bin/golangci-lint:
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix "$$PWD/$(LINTER)" --channel conda-forge --no-deps golangci-lint=$(GOLANGCI_LINT_VERSION); \
+	else \
+		GOBIN="$$PWD/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION); \
+	fi
 
 $(PYTHON_TOOLS)/installed:
 	python3 -m venv --clear $(PYTHON_TOOLS)

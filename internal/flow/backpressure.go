@@ -19,6 +19,7 @@ func (o *Outbox) awaitCredit(lanes []*lane) *lane {
 	o.Flush()
 	for {
 		if l := resumed(lanes); l != nil {
+			o.Resume()
 			return l
 		}
 		select {

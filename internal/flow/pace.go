@@ -13,9 +13,11 @@ import (
 const (
 	paceGap   = int64(50 * time.Microsecond)
 	maxStride = 1024
-	// linger is how long a quick producer holds a batch, plus lingerPerLane for each that it fills.
-	linger        = int64(200 * time.Microsecond)
-	lingerPerLane = int64(10 * time.Microsecond)
+	// A producer that never runs out of work holds its batches for linger, plus
+	// lingerPerLane for each: some twenty times what it costs to hand one over.
+	linger        = int64(100 * time.Microsecond)
+	lingerPerLane = int64(50 * time.Microsecond)
+	maxLinger     = int64(20 * time.Millisecond)
 	// The watcher looks after firstPatience, and at a stalled outbox ever more rarely.
 	firstPatience, lastPatience = time.Millisecond, time.Second
 )
@@ -82,7 +84,10 @@ func (o *Outbox) expect(n int, now int64) {
 	}
 }
 
-func (o *Outbox) linger() int64 { return linger + lingerPerLane*int64(len(o.open)) }
+// Resume tells the pacer that its task was held back, and not slow.
+func (o *Outbox) Resume() { o.expect(int(o.stride), Now()) }
+
+func (o *Outbox) linger() int64 { return min(linger+lingerPerLane*int64(len(o.open)), maxLinger) }
 
 // watch makes sure that the watcher runs. The caller holds mu.
 func (o *Outbox) watch() {

@@ -35,7 +35,7 @@ public class StormShapes {
         } else {
             builder.setBolt("sink", shape.is("latency") ? new ClockSink(shape) : new Sink(shape), 1).shuffleGrouping("middle");
         }
-        Map conf = Utils.findAndReadConfigFile("topology.yaml", true);
+        Map conf = Utils.findAndReadConfigFile("topology.yaml");
         Board.open(shape.dir).putLong(Board.SUBMITTED, System.currentTimeMillis() * 1_000_000);
         StormSubmitter.submitTopology(args[0], conf, builder.createTopology());
         System.exit(0);

@@ -17,6 +17,9 @@ const (
 	defaultMaxPending = 32768
 	// A spout that returns with nothing is asked ever more rarely.
 	firstIdle, lastIdle = time.Millisecond, 10 * time.Millisecond
+	// A spout that has reached a pending limit of at least gatherFrom waits
+	// until a quarter is free, but no longer than gatherFor once any is.
+	gatherFrom, gatherFor = 1024, 2 * time.Millisecond
 )
 
 // spout is the state of a spout task.
@@ -31,6 +34,11 @@ type spout struct {
 	ended bool
 	idle  time.Duration
 	alarm *time.Timer
+	// heldBack says that the spout has waited for credit or for its pending limit.
+	heldBack bool
+	// gathering says that it waits for more room than it has, until resumeAt if that is set.
+	gathering bool
+	resumeAt  int64
 }
 
 func newSpout(t *Task) *spout {
@@ -48,7 +56,7 @@ func newSpout(t *Task) *spout {
 }
 
 func (s *spout) serve(life context.Context, instance any) error {
-	s.active, s.ended, s.idle = false, false, 0
+	s.active, s.ended, s.idle, s.resumeAt = false, false, 0, 0
 	s.settler = newSettler(s, instance)
 	defer s.settler.stop()
 	defer s.stopAlarm()
@@ -73,14 +81,39 @@ func (s *spout) serve(life context.Context, instance any) error {
 		case s.ended || phase > Running:
 			s.markEnd(0)
 			s.park(unsettled == 0)
-		case !s.active || unsettled >= s.trees.MaxPending || s.out.Congested():
+		case !s.active:
+			s.park(false)
+		case s.lacksRoom(unsettled) || s.out.Congested():
+			s.heldBack = true
 			s.park(false)
 		default:
+			if s.heldBack {
+				s.heldBack = false
+				s.out.Resume()
+			}
 			if err := s.pump(call, code, out); err != nil {
 				return fmt.Errorf("in Next: %w", err)
 			}
 		}
 	}
+}
+
+// lacksRoom applies the pending limit. A spout that went on at each ack would send ever smaller batches.
+func (s *spout) lacksRoom(unsettled int) bool {
+	switch limit := s.trees.MaxPending; {
+	case unsettled >= limit:
+		s.gathering = limit >= gatherFrom
+		return true
+	case !s.gathering || unsettled <= limit-limit/4:
+	case s.resumeAt == 0:
+		s.resumeAt = flow.Now() + int64(gatherFor)
+		s.wakeIn(gatherFor)
+		return true
+	case flow.Now() < s.resumeAt:
+		return true
+	}
+	s.gathering, s.resumeAt = false, 0
+	return false
 }
 
 // attend does what the bell may have rung for.
@@ -134,12 +167,16 @@ func (s *spout) rest(wasBusy bool) {
 		s.idle = 0
 	}
 	s.idle = min(max(2*s.idle, firstIdle), lastIdle)
-	if s.alarm == nil {
-		s.alarm = time.AfterFunc(s.idle, s.bell.Nudge)
-	} else {
-		s.alarm.Reset(s.idle)
-	}
+	s.wakeIn(s.idle)
 	s.park(false)
+}
+
+func (s *spout) wakeIn(d time.Duration) {
+	if s.alarm == nil {
+		s.alarm = time.AfterFunc(d, s.bell.Nudge)
+	} else {
+		s.alarm.Reset(d)
+	}
 }
 
 func (s *spout) stopAlarm() {

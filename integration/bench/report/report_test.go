@@ -1,0 +1,55 @@
+package main
+
+import (
+	"encoding/xml"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gale/gale/integration/bench/result"
+	"github.com/gale/gale/integration/bench/shapes"
+	"github.com/gale/gale/integration/internal/fixture"
+)
+
+func TestReportNeedsEveryRunAndKeepsTheProse(t *testing.T) {
+	dir := t.TempDir()
+	prose := fixture.WriteFile(t, filepath.Join(dir, "page.md"), "first\n<!-- rates -->\nstale\n<!-- /rates -->\n"+
+		"<!-- costs -->\n<!-- /costs --><!-- modes -->\n<!-- /modes --><!-- settings -->\n<!-- /settings -->\nlast\n")
+	results, chart := filepath.Join(dir, "results"), filepath.Join(dir, "chart.svg")
+	rows := []string{"shell-acked", "latency-acked", "latency-acked-2w", "idle"}
+	for _, shape := range shapes.Throughput() {
+		rows = append(rows, shape.Name())
+	}
+	add := func(system string, rate ...float64) {
+		for _, row := range rows {
+			fixture.Check(t, result.Append(results, result.Run{Row: row, System: system, Rate: rate}))
+		}
+	}
+	add("gale", 44e6, 36e6, 40e6)
+	add("gale-sync", 30e6)
+	add("storm", 2e6)
+	add("flink", 9e6)
+	add("storm-default", 1e6)
+	if err := report(results, prose, chart); err == nil || !strings.Contains(err.Error(), "chain on jstorm") {
+		t.Errorf("without JStorm: %v", err)
+	}
+	add("jstorm", 8e6)
+	fixture.Check(t, report(results, prose, chart))
+
+	page, err := os.ReadFile(prose)
+	fixture.Check(t, err)
+	for _, want := range []string{"first\n", "| chain | 40.0 ±10% | 2.00 ±0% | 8.00 ±0% | 9.00 ±0% | 5.00 |", "| chain-2w | 30.0 ±0% | 75% |", "last\n"} {
+		if !strings.Contains(string(page), want) || strings.Contains(string(page), "stale") {
+			t.Fatalf("no %q in:\n%s", want, page)
+		}
+	}
+	svg, err := os.ReadFile(chart)
+	fixture.Check(t, err)
+	var drawn struct {
+		Bars []struct{} `xml:"g"`
+	}
+	if err := xml.Unmarshal(svg, &drawn); err != nil || len(drawn.Bars) != 4*len(shapes.Throughput()) {
+		t.Errorf("%d bars, %v", len(drawn.Bars), err)
+	}
+}

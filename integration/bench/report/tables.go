@@ -1,0 +1,139 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gale/gale/integration/bench/result"
+	"github.com/gale/gale/integration/bench/shapes"
+)
+
+// systems are the columns of the rates, with their names in the results.
+var systems = []struct{ Key, Title, Colour string }{
+	{"gale", "gale", "#0b7285"}, {"storm", "Storm", "#e8590c"}, {"jstorm", "JStorm", "#f2b134"}, {"flink", "Flink", "#868e96"},
+}
+
+type key struct{ row, system string }
+
+// results has the last run of each shape on each system.
+type results struct {
+	runs map[key]result.Run
+	// absent lists what a table asked for in vain.
+	absent []string
+}
+
+func index(runs []result.Run) *results {
+	r := &results{runs: map[key]result.Run{}}
+	for _, run := range runs {
+		r.runs[key{run.Row, run.System}] = run
+	}
+	return r
+}
+
+func (r *results) need(row, system string) result.Run {
+	run, ok := r.runs[key{row, system}]
+	if !ok {
+		r.absent = append(r.absent, row+" on "+system)
+	}
+	return run
+}
+
+// table is a Markdown table with numbers in all columns but the first.
+type table struct{ strings.Builder }
+
+func newTable(titles ...string) *table {
+	t := &table{}
+	t.row(titles...)
+	t.WriteString("|---" + strings.Repeat("|--:", len(titles)-1) + "|\n")
+	return t
+}
+
+func (t *table) row(cells ...string) { t.WriteString("| " + strings.Join(cells, " | ") + " |\n") }
+
+// number keeps three digits.
+func number(x float64) string {
+	if x <= 0 || math.IsInf(x, 0) || math.IsNaN(x) {
+		return "0"
+	}
+	return strconv.FormatFloat(x, 'f', max(2-int(math.Floor(math.Log10(x))), 0), 64)
+}
+
+func millions(run result.Run) string {
+	if run.Rate.Median() == 0 {
+		return "0"
+	}
+	cell := fmt.Sprintf("%s ±%.0f%%", number(run.Rate.Median()/1e6), 100*run.Rate.Spread())
+	if lost := run.Missing + run.Failed; lost != 0 {
+		cell += fmt.Sprintf(" (%d lost)", lost)
+	}
+	return cell
+}
+
+func (r *results) rates() string {
+	t := newTable("Shape", "gale", "Storm", "JStorm", "Flink", "gale ÷ the faster of Storm and JStorm")
+	for _, shape := range shapes.Throughput() {
+		name := shape.Name()
+		gale, storm, jstorm, flink := r.need(name, "gale"), r.need(name, "storm"), r.need(name, "jstorm"), ""
+		if run, ok := r.runs[key{name, "flink"}]; ok {
+			flink = millions(run)
+		}
+		t.row(name, millions(gale), millions(storm), millions(jstorm), flink, number(gale.Rate.Median()/max(storm.Rate.Median(), jstorm.Rate.Median())))
+	}
+	gale, storm := r.need("shell-acked", "gale"), r.need("shell-acked", "storm-default")
+	t.row("shell-acked", millions(gale), millions(storm), "", "", number(gale.Rate.Median()/storm.Rate.Median()))
+	return t.String()
+}
+
+func (r *results) costs() string {
+	t := newTable("", "gale", "Storm", "Storm ÷ gale")
+	for _, cost := range []struct {
+		title, row string
+		of         func(result.Run) float64
+	}{
+		{"Latency p50, µs", "latency-acked", func(r result.Run) float64 { return r.P50.Median() }},
+		{"Latency p99, µs", "latency-acked", func(r result.Run) float64 { return r.P99.Median() }},
+		{"Latency p50 on 2 workers, µs", "latency-acked-2w", func(r result.Run) float64 { return r.P50.Median() }},
+		{"Latency p99 on 2 workers, µs", "latency-acked-2w", func(r result.Run) float64 { return r.P99.Median() }},
+		{"Worker under wordcount-acked, MiB", "wordcount-acked", func(r result.Run) float64 { return r.WorkerMiB.Quantile(1) }},
+		{"Nimbus, MiB", "wordcount-acked", func(r result.Run) float64 { return r.NimbusMiB }},
+		{"Supervisor, MiB", "wordcount-acked", func(r result.Run) float64 { return r.SupervisorMiB }},
+		{"Idle worker, % of a core", "idle", func(r result.Run) float64 { return 100 * r.Cores.Median() }},
+		{"Submit to first tuple, s", "wordcount-acked", func(r result.Run) float64 { return r.FirstTuple }},
+	} {
+		gale, storm := cost.of(r.need(cost.row, "gale")), cost.of(r.need(cost.row, "storm-default"))
+		t.row(cost.title, number(gale), number(storm), number(storm/gale))
+	}
+	return t.String()
+}
+
+func (r *results) modes() string {
+	t := newTable("Shape", "Sync mode, M tuples/s", "Share of async")
+	for _, shape := range shapes.Throughput() {
+		if name := shape.Name(); shape.Workers > 1 {
+			async, sync := r.need(name, "gale"), r.need(name, "gale-sync")
+			t.row(name, millions(sync), fmt.Sprintf("%.0f%%", 100*sync.Rate.Median()/async.Rate.Median()))
+		}
+	}
+	return t.String()
+}
+
+func (r *results) settings() string {
+	var list strings.Builder
+	for _, s := range systems[1:] {
+		settings := r.need(shapes.Chain, s.Key).Settings
+		var pairs []string
+		for _, name := range slices.Sorted(maps.Keys(settings)) {
+			value := settings[name]
+			if n, ok := value.(float64); ok {
+				value = strconv.FormatFloat(n, 'f', -1, 64)
+			}
+			pairs = append(pairs, fmt.Sprintf("`%s: %v`", name, value))
+		}
+		fmt.Fprintf(&list, "- %s: %s\n", s.Title, strings.Join(pairs, ", "))
+	}
+	return list.String()
+}

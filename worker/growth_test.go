@@ -1,0 +1,64 @@
+package worker_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/internal/host"
+)
+
+// BenchmarkGrowth passes acked tuples from spouts to sinks, in a worker of ever more tasks.
+// A fan has one spout. In a mesh half of the tasks are spouts, and each feeds every sink.
+func BenchmarkGrowth(b *testing.B) {
+	groupings := []struct {
+		name string
+		topology.Grouping
+	}{{"shuffle", topology.Shuffle()}, {"fields", topology.Fields("n")}}
+	for _, form := range []string{"fan", "mesh"} {
+		for _, grouping := range groupings {
+			for _, tasks := range []int{2, 80, 800} {
+				spouts := 1
+				if form == "mesh" {
+					spouts = tasks / 2
+				}
+				b.Run(fmt.Sprintf("%s/%s/%d", form, grouping.name, tasks), func(b *testing.B) {
+					grow(b, spouts, tasks-spouts, grouping.Grouping)
+				})
+			}
+		}
+	}
+}
+
+func grow(b *testing.B, spouts, sinks int, grouping topology.Grouping) {
+	each, begin := b.N/spouts+1, make(chan struct{})
+	top := topology.New()
+	top.Spout("numbers", func() topology.Spout { return &gated{numbers{n: each}, begin} }).Parallelism(spouts).Emits("n")
+	top.BoltFunc("sink", discard).Parallelism(sinks).From("numbers", grouping)
+	r := start(b, top, 1)
+	b.ResetTimer()
+	measure(b, func() int64 {
+		close(begin)
+		host.Poll(b.Context(), r.Finished)
+		b.StopTimer()
+		return int64(each * spouts)
+	})
+	if err := r.Stop(time.Minute); err != nil || r.executed("sink") != int64(each*spouts) {
+		b.Fatalf("%d tuples arrived, %v", r.executed("sink"), err)
+	}
+}
+
+// gated keeps the start of a worker out of the measurement.
+type gated struct {
+	numbers
+	begin chan struct{}
+}
+
+func (s *gated) Next(ctx context.Context, out *topology.SpoutCollector) error {
+	if s.next == 0 {
+		<-s.begin
+	}
+	return s.numbers.Next(ctx, out)
+}
