@@ -207,10 +207,27 @@ func (r *Route) EmitFromSpout(a Address, id value.Value, values []value.Value) [
 	if !a.Tracked {
 		return o.Emit(r, int(a.Direct), values)
 	}
+	t := o.trees
+	if o.sample || r.quickWidth < 0 || t.concurrent || t.Untracked || t.nearLimit() {
+		return r.emitTree(a, id, values)
+	}
+	// Nothing else touches the ring until this returns, and the tuple has just one edge.
+	root, s := t.plant(r, id)
+	o.input.root, o.input.children = root, 0
+	tasks := o.Emit(r, int(a.Direct), values)
+	s.edges, o.input.root = o.input.children, 0
+	return tasks
+}
+
+func (r *Route) emitTree(a Address, id value.Value, values []value.Value) []int {
+	o := r.outbox
+	if !r.declared {
+		panic(Misuse{r.check(len(values), 0)})
+	}
 	if o.tapped {
 		o.messageID = id
 	}
-	o.input.root, o.input.children = o.trees.plant(r, id, o.sample), 0
+	o.input.root, o.input.children = o.trees.begin(r, id, o.sample), 0
 	o.sample = false
 	tasks := o.Emit(r, int(a.Direct), values)
 	o.trees.seal(o.input.root, o.input.children)

@@ -89,6 +89,9 @@ func NewGraph(t *plan.Topology, tasks []gale.ComponentTasks) (*Graph, error) {
 	}
 	slices.SortFunc(g.Components, func(a, b *Component) int { return strings.Compare(a.ID, b.ID) })
 	for _, c := range g.Components {
+		if len(c.Streams) > maxStreams {
+			return nil, fmt.Errorf("%s %q has more than %d streams; tell its tuples apart by a field instead", c.Kind, c.ID, maxStreams)
+		}
 		byName := func(a, b plan.Stream) int { return strings.Compare(a.ID, b.ID) }
 		for _, declared := range slices.SortedFunc(slices.Values(c.Streams), byName) {
 			s := &Stream{Stream: declared, Index: uint32(len(g.Streams)), Source: c}

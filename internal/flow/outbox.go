@@ -53,7 +53,7 @@ type Outbox struct {
 // NewSpoutOutbox returns the outbox of a spout task, which tracks its tuples in trees.
 func NewSpoutOutbox(links *Links, trees *Trees) *Outbox {
 	o := newOutbox(links, links.bell)
-	o.trees = trees
+	o.trees, trees.routes = trees, o.routes
 	return o
 }
 

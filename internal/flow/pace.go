@@ -66,7 +66,10 @@ func (o *Outbox) pace() {
 		o.heldSince = now
 	}
 	if o.stride <= 2 || now-o.heldSince > o.linger() {
-		o.Flush()
+		wide := len(o.open) > 1
+		if o.Flush(); wide {
+			o.pacedAt.set(Now()) // or the flush would look like slowness, and cause the next
+		}
 	} else if len(o.open) > 0 {
 		o.mu.Lock()
 		o.watch()
@@ -81,6 +84,19 @@ func (o *Outbox) expect(n int, now int64) {
 		o.pacedAt.set(now)
 		o.heldSince = now
 		o.paceAt.Store(o.events + o.stride)
+	}
+}
+
+// Progress tells the pacer that a spout is busy with acks, and not slow.
+func (o *Outbox) Progress() {
+	if len(o.open) == 0 {
+		return
+	}
+	now := Now()
+	if o.pacedAt.set(now); o.heldSince == 0 {
+		o.heldSince = now
+	} else if now-o.heldSince > o.linger() {
+		o.Flush()
 	}
 }
 

@@ -18,8 +18,10 @@ type Route struct {
 	// quickWidth is the number of fields if each tuple goes to just one task, and -1 otherwise.
 	quickWidth int
 	// only is that task's lane, if it is always the same.
-	only    *lane
-	index   uint32
+	only  *lane
+	index uint32
+	// number counts from 1 among the routes of the outbox.
+	number  uint16
 	emitted Counter
 	// surplus is the number of deliveries less the number of emits.
 	surplus  Counter
@@ -33,7 +35,7 @@ type Route struct {
 }
 
 func (o *Outbox) newRoute(stream *Stream) *Route {
-	r := &Route{outbox: o, index: stream.Index, stream: stream, declared: true}
+	r := &Route{outbox: o, index: stream.Index, number: uint16(len(o.routes) + 1), stream: stream, declared: true}
 	for _, sub := range stream.subscriptions {
 		r.groupers = append(r.groupers, o.newGrouper(stream, sub))
 	}

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -15,9 +16,11 @@ import (
 type Root uint64
 
 const (
-	serialBits = 44
+	slotBits   = 4
+	serialBits = slotBits + 32
 	serialMask = 1<<serialBits - 1
-	maxTask    = 1<<(64-serialBits) - 1
+	maxTask    = 1<<20 - 1
+	maxStreams = math.MaxUint16
 )
 
 // Task returns the spout task that owns the tree.
@@ -66,15 +69,22 @@ func (c *Clock) Now() uint32 { return c.ticks.Load() }
 // maxOvershoot is how far one call of a spout may pass the pending limit.
 const maxOvershoot = 1 << 22
 
+// tree is half a cache line, since a quick spout runs through its whole ring many times a second.
 type tree struct {
-	root Root // 0 in a free slot
 	// edges is the XOR of all edges that were made or acked. It is 0 when every one was both.
-	edges     uint64
-	id        value.Value
-	route     *Route
-	plantedAt int64 // 0 unless the tree is timed
-	tick      uint32
+	edges uint64
+	id    value.Value
+	// tag is the serial without the bits that even the smallest ring takes for the slot.
+	tag uint32
+	// route is a Route.number, or 0 in a free slot.
+	route uint16
+	// stamp is twice the tick at which the time-out began, plus 1 if the tree is timed.
+	stamp uint16
 }
+
+func (s *tree) is(root Root) bool { return s.route != 0 && s.tag == uint32(root>>slotBits) }
+
+func (s *tree) serial(slot int) Root { return Root(s.tag)<<slotBits | Root(slot)&(1<<slotBits-1) }
 
 // TreeOptions configure Trees.
 type TreeOptions struct {
@@ -88,7 +98,7 @@ type TreeOptions struct {
 	Acks    *Inbox
 }
 
-// Trees tracks the tuple trees of one spout task, in a ring that is at most half full.
+// Trees tracks the tuple trees of one spout task, in a ring that is at most three quarters full.
 type Trees struct {
 	_ linePad
 	TreeOptions
@@ -99,13 +109,16 @@ type Trees struct {
 	serial     uint64
 	pending    Counter
 	results    []Result
-	Latency    Histogram
-	_          linePad
+	routes     []*Route
+	// plantedAt has the start of each timed tree, by its serial.
+	plantedAt map[Root]int64
+	Latency   Histogram
+	_         linePad
 }
 
 // NewTrees returns a tracker with no trees.
 func NewTrees(opts TreeOptions) *Trees {
-	return &Trees{TreeOptions: opts, ring: make([]tree, 16), serial: rand.Uint64()}
+	return &Trees{TreeOptions: opts, ring: make([]tree, 1<<slotBits), serial: rand.Uint64(), plantedAt: map[Root]int64{}}
 }
 
 // SetConcurrent says whether acks will be applied on a second goroutine.
@@ -115,8 +128,8 @@ func (t *Trees) SetConcurrent(concurrent bool) { t.concurrent = concurrent }
 // No other goroutine may use t meanwhile.
 func (t *Trees) Abandon(o *Outbox) {
 	for i := range t.ring {
-		if t.ring[i].root != 0 {
-			t.end(&t.ring[i], Failed)
+		if s := &t.ring[i]; s.route != 0 {
+			t.end(s, s.serial(i), Failed)
 		}
 	}
 	o.input.root, o.messageID, t.results = 0, value.Value{}, nil
@@ -136,41 +149,50 @@ func (t *Trees) unlock() {
 
 func (t *Trees) slot(root Root) *tree { return &t.ring[uint64(root)&uint64(len(t.ring)-1)] }
 
-// plant starts a tree, and returns its root, or 0 if tracking is off.
-func (t *Trees) plant(r *Route, id value.Value, timed bool) Root {
-	t.lock()
-	if int(t.pending.n)+len(t.results) >= t.MaxPending-1 {
-		t.atLimit()
-	}
-	if t.Untracked {
-		r.outcomes[Acked].Add(1)
-		t.results = append(t.results, Result{ID: id})
-		t.unlock()
-		t.Acks.Ring()
-		return 0
-	}
-	if 2*int(t.pending.n) >= len(t.ring) {
+// plant starts a tree, and returns its root and its slot. The caller holds the lock.
+func (t *Trees) plant(r *Route, id value.Value) (Root, *tree) {
+	if 4*int(t.pending.n) >= 3*len(t.ring) {
 		t.grow()
 	}
 	for {
 		t.serial++
 		root := Root(uint64(t.Task)<<serialBits | t.serial&serialMask)
-		if s := t.slot(root); s.root == 0 {
-			s.root, s.edges, s.id, s.route, s.plantedAt, s.tick = root, 0, id, r, 0, t.Clock.Now()
-			if timed {
-				s.plantedAt = Now()
-			}
+		if s := t.slot(root); s.route == 0 {
+			s.edges, s.id, s.tag, s.route, s.stamp = 0, id, uint32(root>>slotBits), r.number, t.stamp()
 			t.pending.Add(1)
-			t.unlock()
-			return root
+			return root, s
 		}
 	}
+}
+
+func (t *Trees) stamp() uint16 { return uint16(2 * t.Clock.Now()) }
+
+func (t *Trees) nearLimit() bool { return int(t.pending.n)+len(t.results) >= t.MaxPending-1 }
+
+// begin is plant with all that is rare. It returns 0 if tracking is off.
+func (t *Trees) begin(r *Route, id value.Value, timed bool) Root {
+	t.lock()
+	defer t.unlock()
+	if t.nearLimit() {
+		t.atLimit()
+	}
+	if t.Untracked {
+		r.outcomes[Acked].Add(1)
+		t.results = append(t.results, Result{ID: id})
+		t.Acks.Ring()
+		return 0
+	}
+	root, s := t.plant(r, id)
+	if timed {
+		s.stamp |= 1
+		t.plantedAt[root&serialMask] = Now()
+	}
+	return root
 }
 
 func (t *Trees) atLimit() {
 	t.Emitter.Ring()
 	if int(t.pending.n)+len(t.results)-t.MaxPending > maxOvershoot {
-		t.unlock()
 		panic(Misuse{fmt.Errorf("one call of the spout emitted %d tuples past topology.max.spout.pending; return from Next when its context ends", maxOvershoot)})
 	}
 }
@@ -179,9 +201,9 @@ func (t *Trees) atLimit() {
 func (t *Trees) grow() {
 	old := t.ring
 	t.ring = make([]tree, 2*len(old))
-	for _, s := range old {
-		if s.root != 0 {
-			*t.slot(s.root) = s
+	for i, s := range old {
+		if s.route != 0 {
+			*t.slot(s.serial(i)) = s
 		}
 	}
 }
@@ -192,22 +214,25 @@ func (t *Trees) seal(root Root, edges uint64) {
 		return
 	}
 	t.lock()
-	if s := t.slot(root); s.root == root {
+	if s := t.slot(root); s.is(root) {
 		if s.edges ^= edges; s.edges == 0 {
-			t.end(s, Acked)
+			t.end(s, root, Acked)
 			t.Acks.Ring()
 		}
 	}
 	t.unlock()
 }
 
-func (t *Trees) end(s *tree, outcome Outcome) {
-	if s.plantedAt != 0 && outcome == Acked {
-		t.Latency.Record(Now() - s.plantedAt)
+func (t *Trees) end(s *tree, root Root, outcome Outcome) {
+	if s.stamp&1 != 0 {
+		if outcome == Acked {
+			t.Latency.Record(Now() - t.plantedAt[root&serialMask])
+		}
+		delete(t.plantedAt, root&serialMask)
 	}
-	s.route.outcomes[outcome].Add(1)
+	t.routes[s.route-1].outcomes[outcome].Add(1)
 	t.results = append(t.results, Result{s.id, outcome})
-	s.root, s.id = 0, value.Value{}
+	s.route, s.id = 0, value.Value{}
 	t.pending.Add(-1)
 }
 
@@ -218,18 +243,18 @@ func (t *Trees) Apply(acks []Entry) {
 	for i := range acks {
 		ack := &acks[i]
 		s := t.slot(ack.Root)
-		if s.root != ack.Root {
+		if !s.is(ack.Root) {
 			continue
 		}
 		switch Verdict(ack.Stream) {
 		case Ack:
 			if s.edges ^= ack.Edge; s.edges == 0 {
-				t.end(s, Acked)
+				t.end(s, ack.Root, Acked)
 			}
 		case Fail:
-			t.end(s, Failed)
+			t.end(s, ack.Root, Failed)
 		case Renew:
-			s.tick = t.Clock.Now()
+			s.stamp = t.stamp() | s.stamp&1
 		}
 	}
 }
@@ -238,10 +263,10 @@ func (t *Trees) Apply(acks []Entry) {
 func (t *Trees) Expire() {
 	t.lock()
 	defer t.unlock()
-	now := t.Clock.Now()
+	now := t.stamp() | 1
 	for i := range t.ring {
-		if s := &t.ring[i]; s.root != 0 && now-s.tick > TicksPerTimeout {
-			t.end(s, TimedOut)
+		if s := &t.ring[i]; s.route != 0 && (now-s.stamp)/2 > TicksPerTimeout {
+			t.end(s, s.serial(i), TimedOut)
 		}
 	}
 }

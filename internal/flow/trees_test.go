@@ -19,13 +19,15 @@ func TestTreesAgainstAModel(t *testing.T) {
 		random, clock, bell := rand.New(rand.NewPCG(seed, 0)), &Clock{}, NewBell()
 		trees := NewTrees(TreeOptions{Task: 3, MaxPending: 1 << 20, Clock: clock, Emitter: bell, Acks: NewInbox(bell)})
 		trees.serial = serialMask - 100 // it wraps
-		model, route := map[Root]*modelTree{}, &Route{}
+		model, route := map[Root]*modelTree{}, &Route{number: 1}
+		trees.routes = []*Route{route}
+		clock.ticks.Store(1<<15 - 10) // so do the stamps
 		var roots []Root
 		for step := range int64(3000) {
 			want := map[int64]Outcome{}
 			switch op := random.IntN(100); {
 			case op < 35 || len(roots) == 0:
-				root := trees.plant(route, value.Int64(step), false)
+				root := trees.begin(route, value.Int64(step), step%3 == 0)
 				if model[root] != nil || root.Task() != 3 {
 					t.Fatalf("seed %d: bad root %x", seed, root)
 				}
@@ -61,7 +63,7 @@ func TestTreesAgainstAModel(t *testing.T) {
 			for _, r := range trees.TakeResults(nil) {
 				got[r.ID.Int()] = r.Outcome
 			}
-			if !maps.Equal(got, want) || trees.Pending() != int64(len(model)) {
+			if !maps.Equal(got, want) || trees.Pending() != int64(len(model)) || len(trees.plantedAt) > len(model) {
 				t.Fatalf("seed %d, step %d: got %v, want %v", seed, step, got, want)
 			}
 		}

@@ -18,6 +18,7 @@ type settler struct {
 	concurrent topology.ConcurrentSettler
 
 	batches   []*flow.Batch
+	next      int // in batches
 	results   []flow.Result
 	expiredAt uint32
 	failure   atomic.Bool
@@ -67,6 +68,9 @@ func (t *settler) stop() {
 		<-t.done
 		t.spout.inbox.SetBell(t.spout.bell)
 	}
+	for _, batch := range t.batches[t.next:] {
+		t.spout.inbox.Done(batch)
+	}
 }
 
 func (t *settler) betweenCalls() error {
@@ -90,15 +94,29 @@ func (t *settler) takeFailure() bool { return t.failure.Load() && t.failure.Swap
 
 func (t *settler) settle() error {
 	s := t.spout
-	t.batches = s.inbox.Take(t.batches)
+	t.batches, t.next = s.inbox.Take(t.batches), 0
+	// Each batch's outcomes are told while they are in the cache.
 	for _, batch := range t.batches {
 		s.trees.Apply(batch.Entries)
 		s.inbox.Done(batch)
+		t.next++
+		if err := t.tell(); err != nil {
+			return err
+		}
+		if t.bell == nil {
+			s.out.Progress()
+		}
 	}
 	if now := s.env.Clock.Now(); now != t.expiredAt {
 		t.expiredAt = now
 		s.trees.Expire()
 	}
+	return t.tell()
+}
+
+// tell passes on the outcomes of the trees that have ended.
+func (t *settler) tell() error {
+	s := t.spout
 	t.results = s.trees.TakeResults(t.results)
 	out := (*topology.SpoutCollector)(s.out)
 	for _, result := range t.results {

@@ -181,8 +181,10 @@ func (t *Task) Run() {
 		if time.Since(started) > healthyAfter {
 			pause = firstPause
 		}
+		// The timer is set second, so that it cannot ring too early.
+		until := time.Now().Add(pause)
 		timer := time.AfterFunc(pause, t.bell.Ring)
-		for until := time.Now().Add(pause - time.Millisecond); t.env.Phase() < Closing && time.Now().Before(until); {
+		for t.env.Phase() < Closing && time.Now().Before(until) {
 			t.park(t.env.Phase() > Running)
 			t.bell.Answer()
 		}
