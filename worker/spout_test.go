@@ -140,3 +140,23 @@ func TestEmptyNextIsPolledSlowly(t *testing.T) {
 		}
 	})
 }
+
+func TestOneFreePlaceUnderThePendingLimitIsUsed(t *testing.T) {
+	const limit, more = 2000, 50
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		top.Set("topology.max.spout.pending", limit)
+		top.Spout("numbers", upTo(limit+more)).Emits("n")
+		top.BoltFunc("hoard", func(in topology.Tuple, _ *topology.Collector) error {
+			if in.Value(0).Int() < limit-1 {
+				in.Keep()
+			}
+			return nil
+		}).From("numbers", topology.Shuffle())
+		return func(t *testing.T, r running) {
+			pass(more * 4 * time.Millisecond)
+			if got := r.output("numbers"); got.Acked != more+1 {
+				t.Errorf("%+v", got)
+			}
+		}
+	})
+}

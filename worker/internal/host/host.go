@@ -58,6 +58,7 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 		return nil, err
 	}
 
+	addBallast()
 	h := &Host{byID: map[int]*task.Task{}, started: time.Now(), stopClock: func() {}}
 	h.env = &task.Env{
 		Conf: spec.Conf, Logger: log, Report: h.report,
