@@ -105,6 +105,15 @@ func optionalKey[T any](name string, convert func(any) (T, error)) Key[T] {
 	return Key[T]{Name: name, convert: convert}
 }
 
+// asWritten makes [Check] keep the form of a key's value, because others than gale read it too.
+func asWritten[T any](k Key[T]) Key[T] {
+	declared[k.Name] = declaration{fallback: declared[k.Name].fallback, check: func(raw any) (any, error) {
+		_, err := k.convert(raw)
+		return raw, err
+	}}
+	return k
+}
+
 // atLeast accepts whole numbers from low up to the largest that Java's int holds.
 func atLeast(low int) func(any) (int, error) { return between(low, math.MaxInt32) }
 

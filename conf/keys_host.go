@@ -9,8 +9,6 @@ import (
 var (
 	// StormLocalDir is the folder of a daemon's files.
 	StormLocalDir = key("storm.local.dir", "storm-local", text)
-	// StormLogDir is the folder of the logs.
-	StormLogDir = key("storm.log.dir", "logs", text)
 	// StormLocalHostname is the name under which others reach this host. See [HostName].
 	StormLocalHostname = optionalKey("storm.local.hostname", text)
 	// BindHost is the address that daemons and workers listen on. Unset, they listen on all.

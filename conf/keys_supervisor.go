@@ -1,9 +1,23 @@
 package conf
 
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+)
+
 // Keys of a supervisor.
 var (
 	// SupervisorSlotsPorts lists one port for each worker that the host may run.
-	SupervisorSlotsPorts = key("supervisor.slots.ports", []int{6700, 6701, 6702, 6703}, listOf(port))
+	// "auto" gives one slot less than the host has cores, and at least one. See [SlotPorts].
+	SupervisorSlotsPorts = key("supervisor.slots.ports", any([]int{6700, 6701, 6702, 6703}), portsOrAuto)
+	// slotsPortsBase is the first port of "auto".
+	slotsPortsBase = key("supervisor.slots.ports.base", 6700, port)
+	// SupervisorThriftPort is the port of the supervisor's service. With 0, or if the default is taken, any free one is used.
+	SupervisorThriftPort = key("supervisor.thrift.port", 6628, between(0, math.MaxUint16))
+	// SupervisorMaxBufferSize is the size in bytes of its largest request.
+	SupervisorMaxBufferSize = key("supervisor.thrift.max_buffer_size", 1<<20, atLeast(1<<10))
 	// SupervisorHeartbeatFrequencySecs is the time between a supervisor's writes to the store.
 	SupervisorHeartbeatFrequencySecs = key("supervisor.heartbeat.frequency.secs", 5, atLeast(1))
 	// SupervisorWorkerStartTimeoutSecs is the time that a worker has for its first heartbeat.
@@ -16,6 +30,37 @@ var (
 	SupervisorStopsWorkers = key("gale.supervisor.stop.workers", false, boolean)
 	// ExecutorMetricsFrequencySecs is the time between writes of a worker's statistics to the store.
 	ExecutorMetricsFrequencySecs = key("executor.metrics.frequency.secs", 60, atLeast(1))
-	// WorkersArtifactsDir is the folder of the workers' logs. A relative one lies in storm.log.dir.
-	WorkersArtifactsDir = key("storm.workers.artifacts.dir", "workers-artifacts", text)
+	// HealthCheckDir is the folder of the programs that judge the host's health.
+	HealthCheckDir = key("storm.health.check.dir", "healthchecks", text)
+	// HealthCheckTimeoutMS is the time that each of them has.
+	HealthCheckTimeoutMS = key("storm.health.check.timeout.ms", 5000, atLeast(1))
+	// HealthCheckFailOnTimeouts makes one that takes longer count as failed.
+	HealthCheckFailOnTimeouts = key("storm.health.check.fail.on.timeouts", true, boolean)
 )
+
+const autoPorts = "auto"
+
+func portsOrAuto(v any) (any, error) {
+	if v == autoPorts {
+		return v, nil
+	}
+	ports, err := listOf(port)(v)
+	if _, isText := v.(string); err != nil && isText {
+		return nil, fmt.Errorf("want a list of ports, or %s, not %s", autoPorts, describe(v))
+	}
+	return ports, err
+}
+
+// SlotPorts returns a supervisor's ports, in order and each once.
+func SlotPorts(c Config) []int {
+	ports, listed := SupervisorSlotsPorts.Get(c).([]int)
+	if listed {
+		return slices.Compact(slices.Sorted(slices.Values(ports)))
+	}
+	first := slotsPortsBase.Get(c)
+	// Unlike NumCPU, this heeds a container's limit.
+	for i := range min(max(runtime.GOMAXPROCS(0)-1, 1), math.MaxUint16+1-first) {
+		ports = append(ports, first+i)
+	}
+	return ports
+}

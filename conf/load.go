@@ -55,8 +55,8 @@ func Load(s Sources) (Config, error) {
 			return nil, err
 		}
 	}
-	c := Merge(Defaults(), withSeeds(file), withSeeds(options), auth)
-	for _, folder := range []Key[string]{StormLocalDir, StormLogDir} {
+	c := Merge(Defaults(), withAliases(file), withAliases(options), auth)
+	for _, folder := range []Key[string]{StormLocalDir, StormLogDir, HealthCheckDir} {
 		if path := folder.Get(c); !filepath.IsAbs(path) {
 			c[folder.Name] = filepath.Join(home, path)
 		}
@@ -126,10 +126,13 @@ func checkSpelling(name string, v any) error {
 	return nil
 }
 
-// withSeeds lets nimbus.host stand for nimbus.seeds in a layer that lacks those.
-func withSeeds(layer Config) Config {
+// withAliases lets an old key stand for its successor in a layer that lacks that.
+func withAliases(layer Config) Config {
 	if host, ok := nimbusHost.Lookup(layer); ok && layer[NimbusSeeds.Name] == nil {
-		return Merge(layer, Config{NimbusSeeds.Name: []any{host}})
+		layer = Merge(layer, Config{NimbusSeeds.Name: []any{host}})
+	}
+	if dir, ok := jstormLogDir.Lookup(layer); ok && layer[StormLogDir.Name] == nil {
+		layer = Merge(layer, Config{StormLogDir.Name: dir})
 	}
 	return layer
 }

@@ -1,10 +1,16 @@
 package supervisor
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/workerlink"
 	"github.com/gale/gale/supervisor/internal/process"
 	"github.com/gale/gale/thrift/gale"
@@ -30,12 +36,10 @@ func (n *node) adopt() ([]*worker, error) {
 		if err != nil || ports[r.Port] {
 			continue
 		}
-		var id process.Identity
-		if readJSON(filepath.Join(dir, identityFile), &id) != nil {
-			id = process.Identity{}
-		}
-		group := process.Adopt(id, dir)
+		group := findWorker(dir)
 		if group == nil {
+			n.spool(r.order, workerlink.ReadHeld(filepath.Join(dir, heldFile))...)
+			n.reportFault(r.order, "ended while its supervisor was away", n.lastWords(r))
 			continue
 		}
 		w := n.register(entry.Name(), r)
@@ -57,4 +61,41 @@ func (n *node) adopt() ([]*worker, error) {
 	}
 	// All other code goes, since it may not have reached the disk before a power cut.
 	return adopted, n.code.Keep(work)
+}
+
+// findWorker returns the live worker that has this folder, or nil.
+func findWorker(dir string) *process.Group {
+	var id process.Identity
+	if readJSON(filepath.Join(dir, identityFile), &id) != nil {
+		id = process.Identity{}
+	}
+	return process.Adopt(id, dir)
+}
+
+// StopWorkers stops the workers of cfg's storm.local.dir with all their descendants,
+// and returns their number. A supervisor that is running starts them again.
+func StopWorkers(ctx context.Context, cfg conf.Config) (stopped int, _ error) {
+	root, err := filepath.Abs(filepath.Join(conf.StormLocalDir.Get(cfg), ownFolder, workersFolder))
+	if err == nil {
+		root, err = filepath.EvalSymlinks(root)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, fmt.Errorf("no supervisor has used %s; check %s", conf.StormLocalDir.Get(cfg), conf.StormLocalDir.Name)
+	} else if err != nil {
+		return 0, err
+	}
+	entries, err := os.ReadDir(root)
+	var stopping errgroup.Group
+	for _, entry := range entries {
+		dir := filepath.Join(root, entry.Name())
+		group := findWorker(dir)
+		if group == nil {
+			continue
+		}
+		stopped++
+		stopping.Go(func() error {
+			return group.Stop(ctx, seconds(conf.SupervisorWorkerShutdownSleepSecs, cfg), maxKillWait)
+		})
+	}
+	return stopped, errors.Join(err, stopping.Wait())
 }

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -45,21 +46,34 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
+	_ = os.Setenv("GORACE", "atexit_sleep_ms=0") // or each fake worker would linger for a second
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	goleak.VerifyTestMain(m)
 }
 
 // fakeWorker prints what happens to it, for the test to read.
-type fakeWorker struct{ errors []gale.TaskError }
+type fakeWorker struct {
+	errors   chan gale.TaskError
+	profiles atomic.Pointer[[]workerlink.Profile]
+}
 
 func (*fakeWorker) Direct(d gale.Directive) { fmt.Println("active", d.Active) }
+
+func (w *fakeWorker) Control(c workerlink.Controls) {
+	w.profiles.Store(&c.Profiles)
+	fmt.Println("controls", c.Credentials, c.Sampling)
+}
+
+func (w *fakeWorker) Profiled() []workerlink.Profile { return *w.profiles.Load() }
 
 func (*fakeWorker) Stats() gale.WorkerStats {
 	return gale.WorkerStats{Tasks: []gale.TaskStats{{Task: 2, Component: "words", Outputs: []gale.OutputStats{{Stream: "default", Emitted: 42}}}}}
 }
 
 func (w *fakeWorker) TakeErrors() (errs []gale.TaskError) {
-	errs, w.errors = w.errors, nil
+	for len(w.errors) > 0 {
+		errs = append(errs, <-w.errors)
+	}
 	return errs
 }
 
@@ -77,7 +91,8 @@ func runFakeWorker(path string) error {
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	w := &fakeWorker{}
+	w := &fakeWorker{errors: make(chan gale.TaskError, 1)}
+	w.Control(spec.Controls)
 	switch os.Getenv(manner) {
 	case "panic":
 		fmt.Fprintln(os.Stderr, "chatter")
@@ -87,7 +102,15 @@ func runFakeWorker(path string) error {
 	case "stubborn":
 		signal.Ignore(syscall.SIGTERM)
 	case "complain":
-		w.errors = []gale.TaskError{{Component: "words", Task: 2, TimeSecs: 1, Message: "bad word"}}
+		w.errors <- gale.TaskError{Component: "words", Task: 2, TimeSecs: 1, Message: "bad word"}
+	case "lament":
+		stopped := ctx
+		ctx, cancel = context.WithTimeout(context.Background(), 5*time.Minute)
+		defer cancel()
+		context.AfterFunc(stopped, func() {
+			w.errors <- gale.TaskError{Component: "words", Task: 2, TimeSecs: 1, Message: "last word"}
+			cancel()
+		})
 	case "parent":
 		// One family drops its environment, and the other leaves the process group.
 		for _, leaves := range []bool{false, true} {
@@ -123,10 +146,17 @@ type host struct {
 	downloads int
 	reports   []gale.WorkerReport
 	exits     []gale.ExitArgs
+	finished  []storm.ProfileAction
+	// fullPolls counts the questions for work that want an answer at once.
+	fullPolls int
 }
 
 func newHost(t *testing.T, settings conf.Config) *host {
 	t.Parallel()
+	return newLoneHost(t, settings)
+}
+
+func newLoneHost(t *testing.T, settings conf.Config) *host {
 	h := &host{T: t, blobs: map[string][]byte{}, unsent: map[string][]byte{}}
 	dir := t.TempDir()
 	port, err := process.ProbePort("127.0.0.1:0")
@@ -140,6 +170,7 @@ func newHost(t *testing.T, settings conf.Config) *host {
 		conf.NimbusSeeds.Name:          "127.0.0.1",
 		conf.NimbusThriftPort.Name:     h.serveNimbus(),
 		conf.SupervisorSlotsPorts.Name: h.port,
+		conf.SupervisorThriftPort.Name: 0,
 	}, settings)
 	h.store = storetest.Open(t, h.cfg)
 	h.state = cluster.New(h.store)
@@ -202,6 +233,10 @@ func (h *host) serveNimbus() int32 {
 	})
 	answer(h, s, gale.ReportWorkers, func(a gale.ReportArgs) (v thrift.Void) { h.reports = a.Workers; return v })
 	answer(h, s, gale.ReportExit, func(a gale.ExitArgs) (v thrift.Void) { h.exits = append(h.exits, a); return v })
+	answer(h, s, gale.FinishProfile, func(a storm.ProfilerArgs) (v thrift.Void) {
+		h.finished = append(h.finished, a.ProfileRequest.Action)
+		return v
+	})
 	answer(h, s, storm.BeginBlobDownload, func(a storm.KeyArgs) storm.BeginDownloadResult {
 		h.downloads++
 		h.unsent[a.Key] = h.blobs[a.Key]
@@ -212,6 +247,9 @@ func (h *host) serveNimbus() int32 {
 		return h.unsent[a.Session]
 	})
 	thrift.Handle(s, gale.AwaitWork, func(ctx context.Context, a gale.AwaitWorkArgs) (work gale.Work, _ error) {
+		if a.WaitMillis == 0 {
+			h.locked(func() { h.fullPolls++ })
+		}
 		for pause(ctx, 5*time.Millisecond) {
 			if h.locked(func() { work = h.work }); work.Digest != 0 && work.Digest != a.Known {
 				return work, nil
@@ -252,18 +290,19 @@ func (h *host) offer(id, behaviour string, archive []byte) gale.TopologyWork {
 	h.check(err)
 	cfg, err := stormwire.EncodeConf(conf.Config{conf.TopologyEnvironment.Name: map[string]any{manner: behaviour}})
 	h.check(err)
-	blob := func(key string, data []byte) gale.Blob {
-		h.locked(func() { h.blobs[key] = data })
-		return gale.Blob{Key: key, Version: blobVersion(data)}
-	}
 	return gale.TopologyWork{
 		ID: id, Name: id,
 		Tasks: []gale.ComponentTasks{{Component: "__acker", First: 1, Last: 1}, {Component: "words", First: 2, Last: 2}},
 		Directive: gale.Directive{Active: true, Assignment: gale.Assignment{Epoch: 1, Slots: []gale.Slot{
 			{Node: h.self().ID, Port: h.port, Since: 1, Executors: []gale.Executor{{First: 1, Last: 1}, {First: 2, Last: 2}}},
 		}}},
-		Jar: blob(id+".jar", archive), Code: blob(id+".code", code), Conf: blob(id+".conf", cfg),
+		Jar: h.blob(id+".jar", archive), Code: h.blob(id+".code", code), Conf: h.blob(id+".conf", cfg),
 	}
+}
+
+func (h *host) blob(key string, data []byte) gale.Blob {
+	h.locked(func() { h.blobs[key] = data })
+	return gale.Blob{Key: key, Version: blobVersion(data)}
 }
 
 func (h *host) assign(work ...gale.TopologyWork) {

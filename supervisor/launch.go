@@ -22,6 +22,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/logfile"
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/internal/workerlink"
 	"github.com/gale/gale/supervisor/internal/code"
@@ -38,12 +39,12 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 		return nil, err
 	}
 	logDir := artifacts.Dir(n.cfg, o.Work.ID, o.Port)
-	stdout, err := openLog(logDir, artifacts.Stdout)
+	stdout, err := n.openLog(logDir, artifacts.Stdout)
 	if err != nil {
 		return nil, err
 	}
 	defer stdout.Close()
-	stderr, err := openLog(logDir, artifacts.Stderr)
+	stderr, err := n.openLog(logDir, artifacts.Stderr)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +52,7 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 	defer n.code.Hold(o.Work)()
 	var env []string
 	topology, err := n.code.Fetch(ctx, o.Work, func(t *code.Topology) (err error) {
-		env, err = prepare(ctx, site{Topology: t, Host: n.cfg, HostDir: n.dir, Log: stderr})
+		env, err = prepare(ctx, site{Topology: t, Host: n.cfg, HostDir: n.dir, Slot: o.slot(n.id), Log: stderr})
 		return err
 	})
 	if err != nil {
@@ -62,7 +63,7 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 		return nil, err
 	}
 
-	w := n.register(uuid.NewString(), record{recordVersion, o, n.nextIncarnation(), logStart, topology.Spouts()})
+	w := n.register(uuid.NewString(), record{recordVersion, o, n.nextSerial(), logStart, topology.Spouts()})
 	w.limits = n.limits(topology.Conf)
 	if err := n.start(w, topology, env, stdout, stderr); err != nil {
 		n.forget(w)
@@ -77,12 +78,12 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 	return w, nil
 }
 
-// nextIncarnation follows the clock, so that it also rises across the supervisor's restarts.
-func (n *node) nextIncarnation() int64 {
+// nextSerial follows the clock, so that it also rises across the supervisor's restarts.
+func (n *node) nextSerial() int64 {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.incarnation = max(n.incarnation+1, time.Now().UnixMilli())
-	return n.incarnation
+	n.serial = max(n.serial+1, time.Now().UnixMilli())
+	return n.serial
 }
 
 func (n *node) checkPort(port int32) error {
@@ -94,11 +95,15 @@ func (n *node) checkPort(port int32) error {
 }
 
 // openLog returns a file, not a pipe, which would break with the supervisor's end.
-func openLog(dir, name string) (*os.File, error) {
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return nil, err
+// A worker rotates its own logs, but one in a crash loop may never get to that.
+func (n *node) openLog(dir, name string) (*os.File, error) {
+	f, err := logfile.Open(filepath.Join(dir, name))
+	if err == nil {
+		if err := logfile.PolicyOf(n.cfg).Tend(f, f.Name()); err != nil {
+			n.log.Warn("cannot rotate a log", "error", err)
+		}
 	}
-	return os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
+	return f, err
 }
 
 func (n *node) start(w *worker, topology *code.Topology, env []string, stdout, stderr *os.File) error {
@@ -110,7 +115,7 @@ func (n *node) start(w *worker, topology *code.Topology, env []string, stdout, s
 	if err := os.MkdirAll(spec.PidDir, 0o700); err != nil {
 		return err
 	}
-	if err := errors.Join(writeJSON(specPath, spec), writeJSON(filepath.Join(w.dir, recordFile), w.record)); err != nil {
+	if err := errors.Join(linkFiles(spec, topology, w.Work.Files), writeJSON(specPath, spec), writeJSON(filepath.Join(w.dir, recordFile), w.record)); err != nil {
 		return err
 	}
 	w.group, err = process.Start(func() *exec.Cmd {
@@ -145,11 +150,15 @@ func (n *node) spec(w *worker, topology *code.Topology) *workerlink.Spec {
 		Nimbuses:        nimbusclient.Seeds(n.cfg),
 		ResourceDir:     topology.ResourceDir,
 		PidDir:          filepath.Join(w.dir, pidsFolder),
+		LogDir:          artifacts.Dir(n.cfg, w.Work.ID, w.Port),
+		LogPolicy:       logfile.PolicyOf(n.cfg),
+		HeldFile:        filepath.Join(w.dir, heldFile),
 		StopGraceMillis: w.limits.Grace.Milliseconds(),
 		Conf:            topology.Conf,
 		Topology:        *topology.Plan,
 		Tasks:           w.Work.Tasks,
 		Directive:       w.Work.Directive,
+		Controls:        w.controls(),
 	}
 }
 
@@ -163,13 +172,16 @@ var goCrash = regexp.MustCompile(`(?m)^(panic|fatal error): `)
 
 // lastWords returns the end of what a worker wrote to stderr. Of a Go program's
 // crash report it returns the start, which holds the cause.
-func (n *node) lastWords(w *worker) string {
+func (n *node) lastWords(w record) string {
 	f, err := os.Open(filepath.Join(artifacts.Dir(n.cfg, w.Work.ID, w.Port), artifacts.Stderr))
 	if err != nil {
 		return ""
 	}
 	defer f.Close()
 	size, _ := f.Seek(0, io.SeekEnd)
+	if size < w.LogStart {
+		w.LogStart = 0 // the log was rotated
+	}
 	text, _ := io.ReadAll(io.NewSectionReader(f, max(w.LogStart, size-searchedLog), searchedLog))
 	if crashes := goCrash.FindAllIndex(text, -1); crashes != nil {
 		text = text[crashes[len(crashes)-1][0]:]

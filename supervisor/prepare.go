@@ -2,11 +2,16 @@ package supervisor
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"log/slog"
 	"os"
+	"strings"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/supervisor/internal/code"
+	"github.com/gale/gale/thrift/gale"
 )
 
 // A site is a topology's unpacked code on this host.
@@ -16,7 +21,9 @@ type site struct {
 	Host conf.Config
 	// HostDir is the supervisor's folder, for what topologies share.
 	HostDir string
-	// Log is the log of the worker that is about to start.
+	// Slot is that of the worker that is about to start.
+	Slot gale.Slot
+	// Log is that worker's log.
 	Log io.Writer
 	// Env is that worker's environment so far, as NAME=value.
 	Env []string
@@ -26,6 +33,7 @@ type site struct {
 // for one topology. Each returns variables, which win over those in Env. An error
 // becomes the topology's, and the start is tried again.
 var preparers = []func(context.Context, site) (env []string, err error){
+	memoryLimit,
 	topologyEnvironment,
 }
 
@@ -40,6 +48,23 @@ func prepare(ctx context.Context, s site) ([]string, error) {
 		s.Env = append(s.Env, added...)
 	}
 	return s.Env, nil
+}
+
+// memoryLimit is soft: near it, Go collects garbage more often.
+func memoryLimit(_ context.Context, s site) ([]string, error) {
+	limit, ignored := conf.WorkerMemory(s.Host, s.Conf, s.Slot.Granted[cluster.HeapMemory])
+	log := slog.New(slog.NewTextHandler(s.Log, nil))
+	if len(ignored) > 0 {
+		for i, option := range ignored {
+			ignored[i], _, _ = strings.Cut(option, "=") // a property's value may be a secret
+		}
+		log.Info("ignoring options that only a JVM has", "options", strings.Join(ignored, " "))
+	}
+	if limit == 0 {
+		return nil, nil
+	}
+	log.Info("limiting the worker's memory", "bytes", limit)
+	return []string{fmt.Sprint("GOMEMLIMIT=", limit)}, nil
 }
 
 func topologyEnvironment(_ context.Context, s site) (env []string, _ error) {

@@ -17,11 +17,7 @@ import (
 // Each destination has a loop of its own, so that an outage of the store never
 // delays the heartbeats to Nimbus, and neither delays a worker.
 
-const (
-	relayInterval = time.Second
-	// maxQueuedFaults bounds the errors that wait for the store.
-	maxQueuedFaults = 1024
-)
+const relayInterval = time.Second
 
 // sighting is a copy of what is known of a worker. stats is nil until it has reported.
 type sighting struct {
@@ -41,14 +37,15 @@ func (n *node) sightings() (all []sighting) {
 
 func (n *node) announce(ctx context.Context) {
 	self := cluster.Supervisor{
-		ID:        n.id,
-		Host:      n.host,
-		Runtimes:  []string{cluster.NativeRuntime},
-		Platform:  runtime.GOOS + "/" + runtime.GOARCH,
-		Version:   stormwire.Version,
-		Started:   n.started,
-		Meta:      conf.SupervisorSchedulerMeta.Get(n.cfg),
-		Resources: map[string]float64{cluster.CPU: conf.SupervisorCPUCapacity.Get(n.cfg), cluster.Memory: conf.SupervisorMemoryCapacityMB.Get(n.cfg)},
+		ID:         n.id,
+		Host:       n.host,
+		Runtimes:   []string{cluster.NativeRuntime},
+		Platform:   runtime.GOOS + "/" + runtime.GOARCH,
+		Version:    stormwire.Version,
+		Started:    n.started,
+		ServerPort: n.serverPort,
+		Meta:       conf.SupervisorSchedulerMeta.Get(n.cfg),
+		Resources:  map[string]float64{cluster.CPU: conf.SupervisorCPUCapacity.Get(n.cfg), cluster.Memory: conf.SupervisorMemoryCapacityMB.Get(n.cfg)},
 	}
 	cluster.AddResources(self.Resources, conf.SupervisorResourcesMap.Get(n.cfg))
 	for _, port := range n.ports {
@@ -112,33 +109,6 @@ func (n *node) storeBeats(ctx context.Context) {
 			if err != nil && ctx.Err() == nil {
 				n.log.Warn("cannot store a worker's statistics", "topology", s.Work.ID, "error", err)
 			}
-		}
-	}
-}
-
-// fault is an error on its way to the store.
-type fault struct {
-	topologyID, component string
-	info                  storm.ErrorInfo
-}
-
-func (n *node) queueFault(o order, e gale.TaskError) {
-	select {
-	case n.faults <- fault{o.Work.ID, e.Component, storm.ErrorInfo{Error: e.Message, ErrorTimeSecs: int32(e.TimeSecs), Host: n.host, Port: o.Port}}:
-	default:
-		n.log.Warn("too many errors wait for the store; this one is only logged", "topology", o.Work.ID, "component", e.Component, "error", e.Message)
-	}
-}
-
-func (n *node) storeFaults(ctx context.Context) {
-	for {
-		select {
-		case f := <-n.faults:
-			if err := n.state.ReportError(ctx, f.topologyID, f.component, f.info); err != nil {
-				n.log.Warn("cannot store an error", "topology", f.topologyID, "component", f.component, "text", f.info.Error, "error", err)
-			}
-		case <-ctx.Done():
-			return
 		}
 	}
 }

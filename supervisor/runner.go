@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -22,6 +23,8 @@ type runner struct {
 	// Guarded by node.mu.
 	machine slot.Machine
 	wanted  order
+	// profiled is what the worker last reported.
+	profiled []workerlink.Profile
 
 	// The rest belongs to the runner's goroutine.
 	worker *worker
@@ -29,6 +32,7 @@ type runner struct {
 	// outcome brings what follows from the one launch or wait that is under way.
 	outcome chan func()
 	silent  bool
+	refresh *refresh
 }
 
 // startRunner gives a port a runner, if it has none. adopted may be nil.
@@ -53,6 +57,7 @@ func (n *node) startRunner(ctx context.Context, port int32, adopted *worker) {
 }
 
 func (r *runner) run(ctx context.Context) {
+	defer r.endRefresh()
 	for ctx.Err() == nil {
 		r.node.mu.Lock()
 		action, deadline := r.machine.Next(time.Now())
@@ -72,7 +77,9 @@ func (r *runner) run(ctx context.Context) {
 			r.worker.group.Kill()
 		case slot.Wait:
 			if r.worker != nil && r.worker.job() == wanted.job() {
-				r.node.redirect(r.worker, wanted)
+				if r.node.redirect(r.worker, wanted); r.refreshFiles(ctx, wanted) {
+					continue
+				}
 			}
 			if !r.wait(ctx, deadline, idle) {
 				return
@@ -154,13 +161,15 @@ func (r *runner) watch(ctx context.Context, w *worker) {
 
 func (r *runner) bury(ctx context.Context, w *worker, exit process.Exit) {
 	r.worker = nil
+	r.endRefresh()
+	r.node.spool(w.order, workerlink.ReadHeld(filepath.Join(w.dir, heldFile))...)
 	r.node.forget(w)
 	if r.silent {
 		exit.Reason = fmt.Sprintf("was killed because it sent no heartbeat in time (see %s and %s)",
 			conf.SupervisorWorkerStartTimeoutSecs.Name, conf.SupervisorWorkerTimeoutSecs.Name)
 	}
 	if r.ended() && exit.Code != workerlink.ExitReplaced {
-		r.node.reportExit(ctx, w.order, exit.Reason, r.node.lastWords(w), false)
+		r.node.reportExit(ctx, w.order, exit.Reason, r.node.lastWords(w.record), false)
 	} else {
 		w.log.Info("a worker " + exit.Reason)
 	}
@@ -173,9 +182,7 @@ func (r *runner) ended() (fault bool) {
 
 // reportExit makes a worker's end an error of its topology, and tells Nimbus.
 func (n *node) reportExit(ctx context.Context, o order, reason, lastWords string, move bool) {
-	n.log.Warn("a worker "+reason, "topology", o.Work.ID, "port", o.Port)
-	message := strings.TrimSpace(fmt.Sprintf("the worker on %s:%d %s\n%s", n.host, o.Port, reason, lastWords))
-	n.queueFault(o, gale.TaskError{Component: o.component(n.id), TimeSecs: time.Now().Unix(), Message: message})
+	n.reportFault(o, reason, lastWords)
 	n.running.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()

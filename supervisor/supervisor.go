@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -78,7 +77,7 @@ func Run(ctx context.Context, cfg conf.Config) error {
 func claimFolder(localDir string) (string, *flock.Flock, error) {
 	dir, err := filepath.Abs(filepath.Join(localDir, ownFolder))
 	if err == nil {
-		err = os.MkdirAll(filepath.Join(dir, workersFolder), 0o700)
+		err = errors.Join(os.MkdirAll(filepath.Join(dir, workersFolder), 0o700), os.MkdirAll(filepath.Join(dir, faultsFolder), 0o700))
 	}
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
@@ -97,37 +96,39 @@ func claimFolder(localDir string) (string, *flock.Flock, error) {
 
 // node is one run of a supervisor.
 type node struct {
-	cfg           conf.Config
-	id, host, dir string
-	ports         []int
-	log           *slog.Logger
-	started       time.Time
-	nimbus        *nimbusclient.Client
-	state         *cluster.State
-	code          *code.Cache
-	faults        chan fault
+	cfg                  conf.Config
+	id, host, dir        string
+	ports                []int
+	log                  *slog.Logger
+	started              time.Time
+	nimbus               *nimbusclient.Client
+	state                *cluster.State
+	code                 *code.Cache
+	serverPort           int32
+	faultSpooled, pushed chan struct{}
 	// draining is closed to make each slot's runner return once its slot is empty.
 	draining chan struct{}
 	running  sync.WaitGroup
 
 	// mu also guards the marked fields of runners and workers. It is never held during I/O.
-	mu          sync.Mutex
-	runners     map[int32]*runner
-	workers     map[string]*worker
-	incarnation int64
+	mu      sync.Mutex
+	runners map[int32]*runner
+	workers map[string]*worker
+	serial  int64
 }
 
 func newNode(cfg conf.Config, dir string) (_ *node, err error) {
 	n := &node{
-		cfg:      cfg,
-		dir:      dir,
-		ports:    slices.Compact(slices.Sorted(slices.Values(conf.SupervisorSlotsPorts.Get(cfg)))),
-		log:      slog.With("daemon", "supervisor"),
-		started:  time.Now(),
-		faults:   make(chan fault, maxQueuedFaults),
-		draining: make(chan struct{}),
-		runners:  map[int32]*runner{},
-		workers:  map[string]*worker{},
+		cfg:          cfg,
+		dir:          dir,
+		ports:        conf.SlotPorts(cfg),
+		log:          slog.With("daemon", "supervisor"),
+		started:      time.Now(),
+		faultSpooled: make(chan struct{}, 1),
+		pushed:       make(chan struct{}, 1),
+		draining:     make(chan struct{}),
+		runners:      map[int32]*runner{},
+		workers:      map[string]*worker{},
 	}
 	if n.host, err = conf.HostName(cfg); err != nil {
 		return nil, err
@@ -156,6 +157,11 @@ func loadID(file string) (string, error) {
 }
 
 func (n *node) run(ctx context.Context) error {
+	service, err := n.listen()
+	if err != nil {
+		return err
+	}
+	defer service.Close()
 	adopted, err := n.adopt()
 	if err != nil {
 		return err
@@ -174,12 +180,15 @@ func (n *node) run(ctx context.Context) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return workerlink.Serve(life, listener, n, n.log) })
-	for _, loop := range []func(context.Context){n.announce, n.relayBeats, n.storeBeats, n.storeFaults} {
+	group.Go(func() error { n.storeFaults(life); return nil })
+	group.Go(func() error { return n.serve(ctx, service) })
+	group.Go(func() error { return n.watchHealth(ctx) })
+	for _, loop := range []func(context.Context){n.announce, n.relayBeats, n.storeBeats, n.finishProfiles, n.tidyLogs} {
 		group.Go(func() error { loop(ctx); return nil })
 	}
 	n.followNimbus(ctx, life)
 
-	if conf.SupervisorStopsWorkers.Get(n.cfg) {
+	if conf.SupervisorStopsWorkers.Get(n.cfg) || errors.As(context.Cause(ctx), new(unhealthyError)) {
 		n.want(life, nil)
 		close(n.draining)
 		defer time.AfterFunc(n.limits(nil).Grace+maxKillWait, end).Stop()

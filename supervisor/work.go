@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/gale/gale/internal/workerlink"
 	"github.com/gale/gale/supervisor/internal/slot"
 	"github.com/gale/gale/thrift/gale"
 )
@@ -19,9 +20,7 @@ const (
 func (n *node) followNimbus(ctx, life context.Context) {
 	var known int64
 	for delay := minRetryDelay; ctx.Err() == nil; {
-		poll, cancel := context.WithTimeout(ctx, longPoll+callTimeout)
-		work, err := gale.AwaitWork.Call(poll, n.nimbus, gale.AwaitWorkArgs{Node: n.id, Known: known, WaitMillis: int32(longPoll.Milliseconds())})
-		cancel()
+		work, err := n.awaitWork(ctx, known)
 		if err != nil {
 			if pause(ctx, delay) && delay < maxRetryDelay && 2*delay >= maxRetryDelay {
 				n.log.Warn("Nimbus does not answer; the workers run on", "error", err)
@@ -43,6 +42,26 @@ func (n *node) followNimbus(ctx, life context.Context) {
 	}
 }
 
+// awaitWork is one long poll. A push cuts it short, and asks afresh.
+func (n *node) awaitWork(ctx context.Context, known int64) (gale.Work, error) {
+	ctx, cancel := context.WithTimeout(ctx, longPoll+callTimeout)
+	defer cancel()
+	poll, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	go func() {
+		select {
+		case <-n.pushed:
+			interrupt()
+		case <-poll.Done():
+		}
+	}()
+	work, err := gale.AwaitWork.Call(poll, n.nimbus, gale.AwaitWorkArgs{Node: n.id, Known: known, WaitMillis: int32(longPoll.Milliseconds())})
+	if err != nil && poll.Err() != nil && ctx.Err() == nil {
+		return gale.AwaitWork.Call(ctx, n.nimbus, gale.AwaitWorkArgs{Node: n.id})
+	}
+	return work, err
+}
+
 // order is the work of one slot.
 type order struct {
 	Work  gale.TopologyWork `json:"work"`
@@ -56,14 +75,17 @@ func (o order) workerID() gale.WorkerID {
 	return gale.WorkerID{TopologyID: o.Work.ID, Port: o.Port, Since: o.Since}
 }
 
-// executors returns those of the order's slot.
-func (o order) executors(node string) []gale.Executor {
+func (o order) controls() workerlink.Controls { return workerlink.ControlsOf(o.Work, o.Port) }
+
+func (o order) executors(node string) []gale.Executor { return o.slot(node).Executors }
+
+func (o order) slot(node string) gale.Slot {
 	for _, s := range o.Work.Directive.Assignment.Slots {
 		if s.Node == node && s.Port == o.Port {
-			return s.Executors
+			return s
 		}
 	}
-	return nil
+	return gale.Slot{}
 }
 
 // want replaces the orders of all slots. New runners last until life ends.

@@ -23,6 +23,7 @@ const (
 	recordFile   = "worker.json"
 	identityFile = "pid.json"
 	specFile     = "spec.json"
+	heldFile     = "errors.json"
 	pidsFolder   = "pids"
 )
 
@@ -49,7 +50,7 @@ type worker struct {
 
 	// Guarded by node.mu.
 	stats *gale.WorkerStats
-	// redirected is closed and replaced when the directive changes.
+	// redirected is closed and replaced when the work changes.
 	redirected chan struct{}
 }
 
@@ -66,13 +67,14 @@ func (n *node) register(id string, r record) *worker {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.workers[id] = w
-	n.incarnation = max(n.incarnation, r.Incarnation)
+	n.serial = max(n.serial, r.Incarnation)
 	return w
 }
 
 func (n *node) forget(w *worker) {
 	n.mu.Lock()
 	delete(n.workers, w.id)
+	close(w.redirected) // or its last question would hold a connection for the rest of the long poll
 	n.mu.Unlock()
 	w.releaseCode()
 	if err := errors.Join(os.RemoveAll(w.dir), n.code.Prune()); err != nil {
@@ -95,20 +97,28 @@ func (n *node) limits(topology conf.Config) slot.Limits {
 	}
 }
 
-// redirect stores a new directive before the worker sees it, so that the next
-// supervisor never hands out an older one.
+// redirect passes a new directive and new controls on to a worker.
 func (n *node) redirect(w *worker, o order) {
-	if old, d := w.Work.Directive, o.Work.Directive; old.Active == d.Active && old.Assignment.Epoch == d.Assignment.Epoch {
+	old, d := w.Work.Directive, o.Work.Directive
+	if old.Active == d.Active && old.Assignment.Epoch == d.Assignment.Epoch && w.controls().Digest == o.controls().Digest {
 		return
 	}
+	work := o.Work
+	work.Jar, work.Code, work.Conf, work.Files = w.Work.Jar, w.Work.Code, w.Work.Conf, w.Work.Files
+	n.amend(w, work)
+}
+
+// amend stores a worker's work before the worker sees it, so that the next
+// supervisor never hands out older orders.
+func (n *node) amend(w *worker, work gale.TopologyWork) {
 	r := w.record
-	r.Work.Directive = o.Work.Directive
+	r.Work = work
 	if err := writeJSON(filepath.Join(w.dir, recordFile), r); err != nil {
-		w.log.Warn("cannot store a worker's directive", "error", err)
+		w.log.Warn("cannot store a worker's orders", "error", err)
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	w.Work.Directive = o.Work.Directive
+	w.Work = work
 	close(w.redirected)
 	w.redirected = make(chan struct{})
 }
@@ -116,14 +126,14 @@ func (n *node) redirect(w *worker, o order) {
 func unknownWorker(id string) error { return fmt.Errorf("this supervisor has no worker %.100q", id) }
 
 // Directive implements workerlink.Supervisor.
-func (n *node) Directive(id string) (gale.Directive, <-chan struct{}, error) {
+func (n *node) Directive(id string) (gale.Directive, workerlink.Controls, <-chan struct{}, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	w := n.workers[id]
 	if w == nil {
-		return gale.Directive{}, nil, unknownWorker(id)
+		return gale.Directive{}, workerlink.Controls{}, nil, unknownWorker(id)
 	}
-	return w.Work.Directive, w.redirected, nil
+	return w.Work.Directive, w.controls(), w.redirected, nil
 }
 
 // Report implements workerlink.Supervisor.
@@ -136,12 +146,11 @@ func (n *node) Report(report workerlink.Report) error {
 	}
 	w.stats = &report.Stats
 	o, r := w.order, n.runners[w.Port]
+	r.profiled = report.Profiled
 	r.machine.Beat(time.Now())
 	wake(r.changed)
 	n.mu.Unlock()
-	for _, e := range report.Errors {
-		n.queueFault(o, e)
-	}
+	n.spool(o, report.Errors...)
 	return nil
 }
 

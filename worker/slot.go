@@ -3,16 +3,17 @@ package worker
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/workerlink"
 	"github.com/gale/gale/multilang"
+	"github.com/gale/gale/worker/internal/control"
 	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/transport"
 )
@@ -41,7 +42,9 @@ func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) er
 	if err != nil {
 		return fmt.Errorf("%w; free the port, or change supervisor.slots.ports", err)
 	}
-	log := slog.Default()
+	levels := new(control.Levels)
+	levels.Set(spec.Controls.LogLevels)
+	log := levels.Install()
 	h, err := host.Start(spec, code, listener, log)
 	if err != nil {
 		return err
@@ -50,9 +53,13 @@ func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) er
 
 	// The link outlives the drain, so that its last report has the final counts.
 	linkCtx, unlink := context.WithCancel(context.WithoutCancel(ctx))
+	controlled := control.New(h, spec, levels, log)
+	var tending sync.WaitGroup
+	tending.Go(func() { controlled.Run(linkCtx) })
+	defer tending.Wait()
 	defer unlink()
 	linkErr := make(chan error, 1)
-	go func() { linkErr <- workerlink.Run(linkCtx, spec, h, log) }()
+	go func() { linkErr <- workerlink.Run(linkCtx, spec, controlled, log) }()
 
 	grace := time.Duration(spec.StopGraceMillis) * time.Millisecond
 	select {

@@ -3,7 +3,9 @@ package artifacts
 
 import (
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/gale/gale/conf"
 )
@@ -12,14 +14,32 @@ import (
 const (
 	Stderr = "worker.log"
 	Stdout = "worker.log.out"
+	Events = "events.log"
 	Pid    = "worker.pid"
 )
 
+// IsCurrent reports whether a live worker needs the file of this name.
+func IsCurrent(name string) bool {
+	return slices.Contains([]string{Stderr, Stdout, Events, Pid, "worker.log.err", "worker.log.metrics", "worker.yaml"}, name)
+}
+
+// IsOwn reports whether the name shows a file to be a worker's.
+func IsOwn(name string) bool {
+	return slices.ContainsFunc([]string{"worker.", Events, "recording-", "heap-", "jstack-", "gc.log"}, func(prefix string) bool {
+		return strings.HasPrefix(name, prefix)
+	})
+}
+
+// Root returns the folder that has one for each topology.
+func Root(cfg conf.Config) string {
+	root := conf.WorkersArtifactsDir.Get(cfg)
+	if filepath.IsAbs(root) {
+		return root
+	}
+	return filepath.Join(conf.StormLogDir.Get(cfg), root)
+}
+
 // Dir returns the folder of a topology's worker on one port.
 func Dir(cfg conf.Config, topologyID string, port int32) string {
-	root := conf.WorkersArtifactsDir.Get(cfg)
-	if !filepath.IsAbs(root) {
-		root = filepath.Join(conf.StormLogDir.Get(cfg), root)
-	}
-	return filepath.Join(root, topologyID, strconv.Itoa(int(port)))
+	return filepath.Join(Root(cfg), topologyID, strconv.Itoa(int(port)))
 }

@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"context"
+	"strings"
 
+	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -49,4 +51,13 @@ func (a Assignment) Storm(owner, codeDir string) storm.Assignment {
 		}
 	}
 	return wire
+}
+
+// StormAssignment returns Storm's copy of a placement, or [store.ErrNotFound].
+func (s *State) StormAssignment(ctx context.Context, id string) (a storm.Assignment, err error) {
+	if id == "" || strings.Contains(id, "/") {
+		return a, store.ErrNotFound
+	}
+	err = s.get(ctx, assignmentsRoot+"/"+id, &a)
+	return a, err
 }

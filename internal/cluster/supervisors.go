@@ -57,6 +57,12 @@ func (s *State) AnnounceSupervisor(ctx context.Context, sup Supervisor, now time
 	})
 }
 
+// Answers reports whether the store can be reached.
+func (s *State) Answers(ctx context.Context) bool {
+	_, err := s.store.Children(ctx, nimbusesRoot)
+	return err == nil
+}
+
 // Supervisors returns the live supervisors, sorted by id.
 func (s *State) Supervisors(ctx context.Context) ([]Supervisor, error) {
 	var all []Supervisor

@@ -22,17 +22,22 @@ type Report struct {
 	WorkerID string           `thrift:"1,required"`
 	Stats    gale.WorkerStats `thrift:"2,required"`
 	Errors   []gale.TaskError `thrift:"3,required"`
+	// Profiled lists those of its controls' profiles that the worker has made.
+	Profiled []Profile `thrift:"4,optional"`
 }
 
-// awaitArgs say which directive the worker has.
+// awaitArgs say which directive and controls the worker has.
 type awaitArgs struct {
 	WorkerID string `thrift:"1,required"`
 	Epoch    int64  `thrift:"2,required"`
 	Active   bool   `thrift:"3,required"`
+	// Controls is their digest.
+	Controls int64 `thrift:"4,required"`
 }
 
 type awaitResult struct {
 	Directive *gale.Directive `thrift:"1,optional"`
+	Controls  *Controls       `thrift:"2,optional"`
 }
 
 // ReadSpec reads the file that SpecEnv names.

@@ -29,6 +29,8 @@ type fakeWorker struct {
 }
 
 func (w fakeWorker) Direct(d gale.Directive) { w.directives <- d }
+func (fakeWorker) Control(Controls)          {}
+func (fakeWorker) Profiled() []Profile       { return nil }
 func (w fakeWorker) Stats() gale.WorkerStats { return gale.WorkerStats{Dropped: 7} }
 
 func (w fakeWorker) TakeErrors() []gale.TaskError {
@@ -47,8 +49,8 @@ type fakeSupervisor struct {
 
 func (s fakeSupervisor) Report(r Report) error { s.reports <- r; return nil }
 
-func (s fakeSupervisor) Directive(string) (gale.Directive, <-chan struct{}, error) {
-	return s.directive, nil, nil
+func (s fakeSupervisor) Directive(string) (gale.Directive, Controls, <-chan struct{}, error) {
+	return s.directive, Controls{}, nil, nil
 }
 
 // background runs f until the returned function is called or the test ends.

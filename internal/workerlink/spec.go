@@ -4,6 +4,7 @@ package workerlink
 
 import (
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/logfile"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
 )
@@ -18,6 +19,9 @@ const (
 	// DescribeEnv names a file. The process writes a plan.Description there as JSON, and exits.
 	DescribeEnv = "GALE_DESCRIBE"
 )
+
+// WorkFolder, in the PidDir, is where shell children run that do not start among the resources.
+const WorkFolder = "work"
 
 // ExitReplaced is the exit code of a worker that learned that another has its place.
 const ExitReplaced = 75
@@ -42,6 +46,11 @@ type Spec struct {
 	ResourceDir string `json:"resourceDir"`
 	// PidDir is where shell children note their process ids.
 	PidDir string `json:"pidDir"`
+	// LogDir holds the files behind the worker's stdout and stderr, which it rotates by LogPolicy.
+	LogDir    string         `json:"logDir"`
+	LogPolicy logfile.Policy `json:"logPolicy"`
+	// HeldFile is for the errors that wait for a supervisor.
+	HeldFile string `json:"heldFile"`
 	// StopGraceMillis is the time between SIGTERM and SIGKILL.
 	StopGraceMillis int64 `json:"stopGraceMillis"`
 
@@ -50,4 +59,5 @@ type Spec struct {
 	// Tasks includes the system components.
 	Tasks     []gale.ComponentTasks `json:"tasks"`
 	Directive gale.Directive        `json:"directive"`
+	Controls  Controls              `json:"controls"`
 }

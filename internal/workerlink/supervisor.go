@@ -19,8 +19,8 @@ const longPoll = 30 * time.Second
 // Supervisor is the side of the link that workers call. Its methods fail for a worker that it does not know.
 type Supervisor interface {
 	Report(Report) error
-	// Directive returns a worker's directive, and a channel that is closed when that may have changed.
-	Directive(workerID string) (gale.Directive, <-chan struct{}, error)
+	// Directive returns a worker's orders, and a channel that is closed when they may have changed.
+	Directive(workerID string) (gale.Directive, Controls, <-chan struct{}, error)
 }
 
 // Listen opens the supervisor's socket. The caller must be the only user of path.
@@ -51,12 +51,19 @@ func Serve(ctx context.Context, listener net.Listener, s Supervisor, log *slog.L
 		ctx, cancel := context.WithTimeout(ctx, longPoll)
 		defer cancel()
 		for {
-			d, changed, err := s.Directive(known.WorkerID)
+			d, controls, changed, err := s.Directive(known.WorkerID)
 			if err != nil {
 				return awaitResult{}, err
 			}
+			var news awaitResult
 			if epoch := d.Assignment.Epoch; epoch > known.Epoch || epoch == known.Epoch && d.Active != known.Active {
-				return awaitResult{&d}, nil
+				news.Directive = &d
+			}
+			if controls.Digest != known.Controls {
+				news.Controls = &controls
+			}
+			if news != (awaitResult{}) {
+				return news, nil
 			}
 			select {
 			case <-changed:

@@ -3,6 +3,7 @@ package workerlink
 import (
 	"context"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -21,10 +22,14 @@ const (
 	maxErrorSize = 16 << 10
 )
 
-// Worker is the side of the link that runs tasks. Direct may overlap with the other methods.
+// Worker is the side of the link that runs tasks. Direct and Control may overlap with the other methods.
 type Worker interface {
 	// Direct is called with each directive after the spec's.
 	Direct(gale.Directive)
+	// Control is called with all controls, when one has changed.
+	Control(Controls)
+	// Profiled returns the controls' profiles that are made.
+	Profiled() []Profile
 	Stats() gale.WorkerStats
 	// TakeErrors returns the errors since its last call.
 	TakeErrors() []gale.TaskError
@@ -87,34 +92,47 @@ type link struct {
 func (l *link) report(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
-	for _, e := range l.worker.TakeErrors() {
+	fresh := l.worker.TakeErrors()
+	for _, e := range fresh {
 		if len(e.Message) > maxErrorSize {
 			e.Message = string([]rune(e.Message[:maxErrorSize])) + " [cut]"
 		}
 		l.held = append(l.held, e)
 	}
 	l.held = l.held[max(0, len(l.held)-maxHeldErrors):]
-	_, err := report.Call(ctx, l.supervisor, Report{l.spec.WorkerID, l.worker.Stats(), l.held})
+	_, err := report.Call(ctx, l.supervisor, Report{l.spec.WorkerID, l.worker.Stats(), l.held, l.worker.Profiled()})
 	switch {
 	case err != nil && !l.alone:
 		l.log.Warn("the supervisor is away; sending heartbeats to Nimbus", "error", err)
 	case err == nil && l.alone:
 		l.log.Info("the supervisor is back")
 	}
-	if l.alone = err != nil; !l.alone {
+	switch l.alone = err != nil; {
+	case !l.alone && len(l.held) > 0:
 		l.held = nil
+		_ = os.Remove(l.spec.HeldFile) // mostly there is none
+	case l.alone && len(fresh) > 0 && l.spec.HeldFile != "":
+		if err := saveHeld(l.spec.HeldFile, l.held); err != nil {
+			l.log.Warn("cannot save errors for the next supervisor", "error", err)
+		}
 	}
 }
 
 func (l *link) follow(ctx context.Context) {
-	known := l.spec.Directive
+	known := awaitArgs{l.spec.WorkerID, l.spec.Directive.Assignment.Epoch, l.spec.Directive.Active, l.spec.Controls.Digest}
 	for ctx.Err() == nil {
 		poll, cancel := context.WithTimeout(ctx, longPoll+callTimeout)
-		result, err := awaitDirective.Call(poll, l.supervisor, awaitArgs{l.spec.WorkerID, known.Assignment.Epoch, known.Active})
+		result, err := awaitDirective.Call(poll, l.supervisor, known)
 		cancel()
-		if err == nil && result.Directive != nil {
-			known = *result.Directive
-			l.worker.Direct(known)
+		if err == nil && result != (awaitResult{}) {
+			if c := result.Controls; c != nil {
+				known.Controls = c.Digest
+				l.worker.Control(*c)
+			}
+			if d := result.Directive; d != nil {
+				known.Epoch, known.Active = d.Assignment.Epoch, d.Active
+				l.worker.Direct(*d)
+			}
 			continue
 		}
 		select {

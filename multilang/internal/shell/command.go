@@ -13,6 +13,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/shellwire"
 	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/workerlink"
 )
 
 // command returns the child of a task, not yet started.
@@ -23,7 +24,7 @@ func command(argv []string, info *taskinfo.Info) (*exec.Cmd, error) {
 	}
 	if !conf.ShellInResources.Get(info.Conf) {
 		// Storm uses the worker's own folder, which has this link.
-		cmd.Dir = filepath.Join(info.PidDir, "work")
+		cmd.Dir = filepath.Join(info.PidDir, workerlink.WorkFolder)
 		err := os.MkdirAll(cmd.Dir, 0o700)
 		if err == nil {
 			err = os.Symlink(info.ResourceDir, filepath.Join(cmd.Dir, "resources"))

@@ -128,7 +128,7 @@ func (c *Cache) Prune() error {
 	return err
 }
 
-// Fetch returns a topology, which it downloads if need be. Hold it to keep its files.
+// Fetch returns a topology, with its files, and downloads what it lacks. Hold it to keep its files.
 // Calls of prepare for one topology never overlap.
 func (c *Cache) Fetch(ctx context.Context, w gale.TopologyWork, prepare func(*Topology) error) (*Topology, error) {
 	e, release := c.hold(folderName(w))
@@ -149,6 +149,11 @@ func (c *Cache) Fetch(ctx context.Context, w gale.TopologyWork, prepare func(*To
 			return nil, err
 		}
 	}
+	for _, f := range w.Files {
+		if err := c.localize(ctx, t, f); err != nil {
+			return nil, fmt.Errorf("blob %s as %q: %w", f.Blob.Key, f.LocalName, err)
+		}
+	}
 	return t, prepare(t)
 }
 
@@ -158,11 +163,7 @@ func (c *Cache) download(ctx context.Context, w gale.TopologyWork, dir string) e
 		return err
 	}
 	for name, blob := range map[string]gale.Blob{jarFile: w.Jar, codeFile: w.Code, confFile: w.Conf} {
-		f, err := os.Create(filepath.Join(dir, name))
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(c.source.Download(ctx, blob, f), f.Close()); err != nil {
+		if err := c.save(ctx, blob, filepath.Join(dir, name)); err != nil {
 			return err
 		}
 	}

@@ -120,6 +120,18 @@ func (g *Group) Kill() {
 	}
 }
 
+// Stop terminates a worker that no one else waits for, kills it after the grace, and waits for a limited time more.
+func (g *Group) Stop(ctx context.Context, grace, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, grace+limit)
+	defer cancel()
+	g.Terminate()
+	defer time.AfterFunc(grace, g.Kill).Stop()
+	if _, err := g.Wait(ctx); err != nil {
+		return fmt.Errorf("process %d still runs (is it another user's?): %w", g.Pid, err)
+	}
+	return nil
+}
+
 // Exit says how a worker ended.
 type Exit struct {
 	// Code is -1 if a signal ended the worker, or if it was adopted.

@@ -60,8 +60,10 @@ type Machine struct {
 	phase           phase
 	// dismissed is set once the current worker is no longer wanted.
 	dismissed bool
-	limits    Limits
-	started   time.Time
+	// outdated is set once the current worker is to make way for another of the same job.
+	outdated bool
+	limits   Limits
+	started  time.Time
 	// deadline is that of the next heartbeat, of the grace, or of the back-off.
 	deadline time.Time
 	delay    time.Duration
@@ -70,9 +72,15 @@ type Machine struct {
 // Want sets the job that the slot should run.
 func (m *Machine) Want(job Job) { m.wanted = job }
 
+// Restart replaces the worker that runs, with grace and without blame. It reports whether there is one.
+func (m *Machine) Restart() bool {
+	m.outdated = m.phase == running
+	return m.outdated
+}
+
 // Started records that a worker runs, whether launched or adopted.
 func (m *Machine) Started(now time.Time, job Job, limits Limits) {
-	m.current, m.phase, m.dismissed, m.limits = job, running, false, limits
+	m.current, m.phase, m.dismissed, m.outdated, m.limits = job, running, false, false, limits
 	m.started, m.deadline = now, now.Add(limits.Start)
 }
 
@@ -113,7 +121,7 @@ func (m *Machine) Next(now time.Time) (Action, time.Time) {
 	case m.phase == launching && replaced:
 		m.phase, m.dismissed = aborting, true
 		return Abort, time.Time{}
-	case m.phase == running && replaced:
+	case m.phase == running && (replaced || m.outdated):
 		m.phase, m.dismissed, m.deadline = stopping, true, now.Add(m.limits.Grace)
 		return Terminate, time.Time{}
 	case m.phase == running && due:

@@ -85,6 +85,7 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 	for _, t := range h.tasks {
 		t.Connect()
 	}
+	h.SetCredentials(spec.Controls.Credentials)
 	h.Direct(spec.Directive)
 	if listener != nil {
 		h.transport.Serve(listener)

@@ -82,6 +82,9 @@ func Run(ctx context.Context, o Options) error {
 // confine keeps the cluster in dir and on loopback, whatever cfg says.
 func confine(cfg conf.Config, dir string) (conf.Config, error) {
 	dir, err := filepath.Abs(dir)
+	if conf.SupervisorSlotsPorts.Get(cfg) == "auto" && len(conf.SlotPorts(cfg)) < len(conf.SlotPorts(nil)) {
+		cfg = conf.Merge(cfg, conf.Config{conf.SupervisorSlotsPorts.Name: nil})
+	}
 	return conf.Merge(cfg, conf.Config{
 		conf.EmbeddedStore.Name:          filepath.Join(dir, "store.db"),
 		conf.StormLocalDir.Name:          dir,
@@ -91,6 +94,7 @@ func confine(cfg conf.Config, dir string) (conf.Config, error) {
 		conf.StormLocalHostname.Name:     loopback,
 		conf.NimbusSeeds.Name:            []any{loopback},
 		conf.SupervisorStopsWorkers.Name: true,
+		conf.SupervisorThriftPort.Name:   0,
 	}), err
 }
 

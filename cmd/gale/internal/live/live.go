@@ -99,6 +99,9 @@ func linesFrom(file string, offset int64) (string, int64) {
 	}
 	defer f.Close()
 	size, _ := f.Seek(0, io.SeekEnd)
+	if size < offset {
+		offset = 0 // the log was rotated
+	}
 	data, _ := io.ReadAll(io.NewSectionReader(f, offset, maxOutput))
 	data = data[:bytes.LastIndexByte(data, '\n')+1]
 	if size-offset > maxOutput {

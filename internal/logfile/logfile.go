@@ -1,0 +1,121 @@
+// Package logfile rotates logs under Storm's names, and loses no line in doing so.
+package logfile
+
+import (
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gale/gale/conf"
+)
+
+// Policy says when a log is rotated. The files are NAME.1.gz and up, and the highest is the newest.
+type Policy struct {
+	MaxBytes int64 `json:"maxBytes"`
+	Retained int   `json:"retained"`
+}
+
+// PolicyOf returns the policy for the logs of daemons and workers.
+func PolicyOf(cfg conf.Config) Policy {
+	return Policy{int64(conf.LogRotationSizeMB.Get(cfg)) << 20, conf.LogRetainedFiles.Get(cfg)}
+}
+
+// Open opens a log to append to, and makes its folder.
+func Open(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
+}
+
+// Tend rotates the log at path if it is due. It keeps f's descriptor on that path, also after
+// another program has moved the file, so those who write to f need not know.
+func (p Policy) Tend(f *os.File, path string) error {
+	// What an interrupted call has set aside is archived before it could be replaced.
+	aside := path + ".rotating"
+	if _, err := os.Stat(aside); errors.Is(err, fs.ErrNotExist) {
+		if named, err := os.Lstat(path); err == nil && named.Mode().IsRegular() && named.Size() >= p.MaxBytes {
+			if err := os.Rename(path, aside); err != nil {
+				return err
+			}
+		}
+	}
+	if err := follow(f, path); err != nil {
+		return err
+	}
+	// Writes to f take turns, so after this one none is still on its way to the old file.
+	_, _ = f.Write(nil)
+	return p.archive(aside, path)
+}
+
+func follow(f *os.File, path string) error {
+	open, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	if named, err := os.Stat(path); err == nil && os.SameFile(open, named) {
+		return nil
+	}
+	fresh, err := Open(path)
+	if err != nil {
+		return err
+	}
+	defer fresh.Close()
+	// Dup2 clears close-on-exec, so no child may start until that is set again.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd := int(f.Fd())
+	err = unix.Dup2(int(fresh.Fd()), fd)
+	if fd > unix.Stderr {
+		unix.CloseOnExec(fd)
+	}
+	return err
+}
+
+func (p Policy) archive(aside, path string) error {
+	in, err := os.Open(aside)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := os.OpenFile(aside+".gz", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o640)
+	if err != nil {
+		return err
+	}
+	packed, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
+	_, err = io.Copy(packed, in)
+	if err := errors.Join(err, packed.Close(), out.Close()); err != nil {
+		return errors.Join(err, os.Remove(out.Name()))
+	}
+	if err := os.Rename(out.Name(), p.makeRoom(path)); err != nil {
+		return err
+	}
+	return os.Remove(aside)
+}
+
+// makeRoom returns the name of the next rotated file.
+func (p Policy) makeRoom(path string) string {
+	name := func(i int) string { return fmt.Sprintf("%s.%d.gz", path, i) }
+	newest := p.Retained
+	for ; newest > 0; newest-- {
+		if _, err := os.Stat(name(newest)); err == nil {
+			break
+		}
+	}
+	if newest < p.Retained {
+		return name(newest + 1)
+	}
+	for i := 1; i < p.Retained; i++ {
+		_ = os.Rename(name(i+1), name(i)) // a cleanup may have left gaps
+	}
+	return name(p.Retained)
+}

@@ -1,0 +1,28 @@
+package workerlink
+
+import (
+	"encoding/json"
+	"os"
+
+	"github.com/gale/gale/thrift/gale"
+)
+
+// saveHeld keeps errors that no supervisor has taken, should the worker end before one does.
+func saveHeld(file string, held []gale.TaskError) error {
+	data, err := json.Marshal(held)
+	if err == nil {
+		err = os.WriteFile(file+".new", data, 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Rename(file+".new", file)
+}
+
+// ReadHeld returns the errors that a worker which has ended could not report.
+func ReadHeld(file string) (held []gale.TaskError) {
+	if data, err := os.ReadFile(file); err != nil || json.Unmarshal(data, &held) != nil {
+		return nil
+	}
+	return held
+}

@@ -1,0 +1,74 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// listen opens the port of Storm's Supervisor service. Callers learn it from the store,
+// so a second supervisor on the host can do with another than the default.
+func (n *node) listen() (net.Listener, error) {
+	host, port := conf.BindHost.Get(n.cfg), conf.SupervisorThriftPort.Get(n.cfg)
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+	if errors.Is(err, syscall.EADDRINUSE) && port == conf.SupervisorThriftPort.Get(nil) {
+		n.log.Warn("the default port is taken; using a free one", conf.SupervisorThriftPort.Name, port)
+		listener, err = net.Listen("tcp", net.JoinHostPort(host, "0"))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; check %s and %s", err, conf.SupervisorThriftPort.Name, conf.BindHost.Name)
+	}
+	n.serverPort = int32(listener.Addr().(*net.TCPAddr).Port)
+	return listener, nil
+}
+
+func (n *node) serve(ctx context.Context, listener net.Listener) error {
+	s := &thrift.Server{MaxFrame: conf.SupervisorMaxBufferSize.Get(n.cfg), MaxFrameKey: conf.SupervisorMaxBufferSize.Name, Logger: n.log}
+	// A push says nothing of its sender, who may no longer lead. So the leader is asked at once.
+	thrift.Handle(s, storm.SendSupervisorAssignments, func(context.Context, storm.AssignmentsArgs) (thrift.Void, error) {
+		wake(n.pushed)
+		return thrift.Void{}, nil
+	})
+	thrift.Handle(s, storm.GetLocalAssignmentForStorm, func(ctx context.Context, args storm.IDArgs) (storm.Assignment, error) {
+		assignment, err := n.state.StormAssignment(ctx, args.ID)
+		if errors.Is(err, store.ErrNotFound) {
+			err = &storm.NotAliveException{Msg: fmt.Sprintf("%.200q has no assignment", args.ID)}
+		}
+		return assignment, err
+	})
+	thrift.Handle(s, storm.SendLocalWorkerHeartbeat, func(_ context.Context, args storm.HeartbeatArgs) (thrift.Void, error) {
+		return thrift.Void{}, n.hear(args.Heartbeat)
+	})
+	return s.Serve(ctx, listener)
+}
+
+// hear counts a heartbeat for the worker that has its executors.
+func (n *node) hear(beat storm.SupervisorWorkerHeartbeat) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	err := fmt.Errorf("%.200q has no worker on %s", beat.StormID, n.host)
+	for _, w := range n.workers {
+		if w.Work.ID != beat.StormID {
+			continue
+		}
+		err = nil
+		if slices.ContainsFunc(w.executors(n.id), func(e gale.Executor) bool {
+			return slices.Contains(beat.Executors, storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last})
+		}) {
+			n.runners[w.Port].machine.Beat(time.Now())
+			wake(n.runners[w.Port].changed)
+		}
+	}
+	return err
+}

@@ -1,0 +1,66 @@
+// Package control carries out what an operator asks of a running worker, and tends its logs.
+package control
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/worker/internal/host"
+)
+
+// Worker is a host with its controls. It implements [workerlink.Worker].
+type Worker struct {
+	*host.Host
+	spec     *workerlink.Spec
+	log      *slog.Logger
+	levels   *Levels
+	events   *eventLog
+	profiler *profiler
+}
+
+// New applies the controls of the spec.
+func New(h *host.Host, spec *workerlink.Spec, levels *Levels, log *slog.Logger) *Worker {
+	w := &Worker{h, spec, log, levels, newEventLog(spec, log), &profiler{dir: spec.LogDir, log: log}}
+	w.Control(spec.Controls)
+	return w
+}
+
+// Control implements [workerlink.Worker].
+func (w *Worker) Control(c workerlink.Controls) {
+	w.levels.Set(c.LogLevels)
+	w.SetCredentials(c.Credentials)
+	w.SetSampling(w.events.sample(c.Sampling))
+	w.profiler.request(c.Profiles)
+}
+
+// Profiled implements [workerlink.Worker].
+func (w *Worker) Profiled() []workerlink.Profile { return w.profiler.finished() }
+
+// Run does what is due each second, until ctx ends. It then writes out what is under way.
+func (w *Worker) Run(ctx context.Context) {
+	ticker, policy, failing := time.NewTicker(time.Second), w.spec.LogPolicy, false
+	defer ticker.Stop()
+	defer w.events.close()
+	defer w.profiler.close()
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		w.profiler.expire()
+		err := errors.Join(w.events.tend(),
+			policy.Tend(os.Stdout, filepath.Join(w.spec.LogDir, artifacts.Stdout)),
+			policy.Tend(os.Stderr, filepath.Join(w.spec.LogDir, artifacts.Stderr)))
+		if err != nil && !failing {
+			w.log.Warn("cannot write or rotate a log", "error", err)
+		}
+		failing = err != nil
+	}
+}
