@@ -35,6 +35,7 @@ type site struct {
 var preparers = []func(context.Context, site) (env []string, err error){
 	memoryLimit,
 	topologyEnvironment,
+	pythonEnvironment,
 }
 
 // prepare returns the environment of a worker.

@@ -6,30 +6,25 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"runtime"
 	"syscall"
-	"time"
 
 	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/internal/workerlink"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/local"
 )
 
-// localGrace is how long a local run may take to drain and close.
-const localGrace = 10 * time.Second
-
 // Main runs t. What that means depends on who started the program:
 //
-//   - Started by hand, it runs the whole topology in this process, until every
+//   - Started by hand or by gale local, it runs the whole topology in this process, until every
 //     spout has ended or it is interrupted. Then it drains, closes every task, and returns.
 //   - Started by gale submit, it describes the topology and exits.
 //   - Started by a supervisor, it runs the tasks of its slot, and exits when it is stopped.
+//   - Started by Apache Storm, it runs one task as a shell component.
 //
 // On an error it prints the cause and exits with status 1. With a nil topology,
 // a supervisor's slot of shell components is run; gale itself does that.
@@ -43,10 +38,19 @@ func Main(t *topology.Topology) {
 	if path := os.Getenv(workerlink.SpecEnv); path != "" {
 		exit(runSlot(ctx, code, path))
 	}
+	if component, ok := takeEnv(workerlink.GuestEnv); ok {
+		exit(runAsGuest(ctx, code, component))
+	}
 	// A second interrupt does not wait for the drain.
 	context.AfterFunc(ctx, stop)
-	_, caller, _, _ := runtime.Caller(1)
-	if err := runLocally(ctx, code, filepath.Dir(caller)); err != nil {
+	var err error
+	if _, ok := takeEnv(workerlink.LocalEnv); ok {
+		err = runForClient(ctx, code)
+	} else {
+		_, caller, _, _ := runtime.Caller(1)
+		err = runLocally(ctx, code, workerlink.LocalRun{Name: "local", ResourceDir: local.ResourceDir(filepath.Dir(caller))})
+	}
+	if err != nil {
 		exit(err)
 	}
 }
@@ -77,18 +81,4 @@ func describe(code *blueprint.Blueprint, path string) error {
 		return err
 	}
 	return os.WriteFile(path, data, 0o600)
-}
-
-func runLocally(ctx context.Context, code *blueprint.Blueprint, sourceDir string) error {
-	if code == nil {
-		return errNoTopology
-	}
-	cluster, err := local.Start(code, local.Options{
-		Name: "local", Workers: 1, ResourceDir: local.ResourceDir(sourceDir), Logger: slog.Default(),
-	})
-	if err != nil {
-		return err
-	}
-	host.Poll(ctx, cluster.Finished)
-	return cluster.Stop(localGrace)
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/cmd/gale/internal/source"
 )
 
 // The flags of every verb.
@@ -15,7 +17,16 @@ const (
 )
 
 // ownArgs is, for the verbs that pass arguments on to a program, the number of those that come first.
-var ownArgs = map[string]int{"submit": 2, "dev": 1}
+var ownArgs = map[string]int{"submit": 2, "pack": 2, "jar": 2, "local": 1, "dev": 1}
+
+// passesOn reports whether what follows these arguments of a verb is for a program. Of the sources of topologies, only Go's are programs.
+func passesOn(verb string, args []string) bool {
+	if ownArgs[verb] == 0 || len(args) < ownArgs[verb] {
+		return false
+	}
+	takesSource := verb == "submit" || verb == "pack" || verb == "local"
+	return !takesSource || source.Source{Path: args[0]}.IsGo() || slices.Contains(args, source.FluxClass)
+}
 
 // flagsFirst orders a command line as the parser wants it: verb, flags, arguments.
 // Storm takes flags anywhere, and -c and --config even among a program's arguments.
@@ -40,7 +51,7 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 			path = append(path, verb.Name)
 		case arg == "--":
 			rest, i = append(rest, args[i+1:]...), len(args)
-		case !isFlag || !common && ownArgs[verb.Name] > 0 && len(rest) >= ownArgs[verb.Name]:
+		case !isFlag || !common && name != ttlFlag && passesOn(verb.Name, rest):
 			rest = append(rest, arg)
 		case name == "h" || name == "help":
 			return append(path, arg), nil

@@ -42,8 +42,8 @@ func daemonVerb(name, usage string, run func(context.Context, conf.Config) error
 func devVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "dev",
-		Usage:     "run a whole cluster on loopback, and show a package's topology live",
-		ArgsUsage: "[PACKAGE [program arguments]]",
+		Usage:     "run a whole cluster on loopback, and show a topology live",
+		ArgsUsage: "[SOURCE [program arguments]]",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "dir", Value: ".gale", Usage: "keep the cluster's state and logs in `FOLDER`"},
 		},

@@ -23,7 +23,7 @@ import (
 
 func main() {
 	// The verb tells a worker from a gale that one of its components has started.
-	if os.Getenv(workerlink.SpecEnv) != "" && len(os.Args) == 2 && os.Args[1] == "worker" {
+	if os.Getenv(workerlink.SpecEnv)+os.Getenv(workerlink.LocalEnv) != "" && len(os.Args) == 2 && os.Args[1] == "worker" {
 		worker.Main(nil)
 		return
 	}

@@ -32,6 +32,7 @@ func TestFlagsGoAnywhere(t *testing.T) {
 		"kill a --help":                            "kill --help",
 		"submit pkg --platform x name -w 1 -c k=v": "submit --platform x -c k=v -- pkg name -w 1",
 		"submit pkg name -h -- -c own":             "submit -- pkg name -h -c own",
+		"submit t.yaml name --filter f":            "submit --filter f -- t.yaml name",
 		"dev --dir d pkg --dir own":                "dev --dir d -- pkg --dir own",
 		"help kill":                                "help kill",
 	} {
@@ -125,7 +126,6 @@ func TestMistakesAreNamed(t *testing.T) {
 		"rebalance a -r 2":             "-r takes JSON",
 		"list --config missing.yaml":   "missing.yaml",
 		"list -c topology.workers=two": "-c topology.workers: want a whole number",
-		"submit . name":                "this Nimbus is not gale's",
 		"dev --dir " + t.TempDir():     "choose a port with -c nimbus.thrift.port",
 	} {
 		if output, calls := r.run(t, line); !strings.Contains(output, want) || len(calls) > 0 {

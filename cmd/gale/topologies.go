@@ -14,13 +14,12 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/internal/submit"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/storm"
 )
 
 func init() {
-	register(submitVerb, listVerb, killVerb, activateVerb, deactivateVerb, rebalanceVerb, getErrorsVerb)
+	register(listVerb, killVerb, activateVerb, deactivateVerb, rebalanceVerb, getErrorsVerb)
 }
 
 // callTimeout bounds a verb that only talks to Nimbus.
@@ -59,43 +58,6 @@ func done(c *cli.Context, err error, what, name string) error {
 		_, err = fmt.Fprintf(c.App.Writer, "%s topology: %s\n", what, name)
 	}
 	return err
-}
-
-func submitVerb() *cli.Command {
-	return &cli.Command{
-		Name:      "submit",
-		Usage:     "build a Go package and run its topology on the cluster",
-		ArgsUsage: "PACKAGE NAME [program arguments]",
-		Flags: []cli.Flag{
-			&cli.StringSliceFlag{Name: "platform", Usage: "build for `GOOS/GOARCH`, in place of the supervisors' platforms"},
-		},
-		Before: wantArgs(2, -1),
-		Action: func(c *cli.Context) error {
-			nimbus, err := connect(c)
-			if err != nil {
-				return err
-			}
-			defer nimbus.Close()
-			overrides, err := conf.ParseOptions(c.StringSlice(optionFlag))
-			if err != nil {
-				return err
-			}
-			platforms, err := submit.Platforms(c.Context, nimbus)
-			if err != nil {
-				return err
-			}
-			if c.IsSet("platform") {
-				platforms = c.StringSlice("platform")
-			}
-			args := c.Args().Slice()
-			bundle, err := submit.Program{Package: args[0], Args: args[2:], Output: c.App.ErrWriter}.Build(c.Context, platforms)
-			if err != nil {
-				return err
-			}
-			defer bundle.Close()
-			return done(c, bundle.Submit(c.Context, nimbus, args[1], overrides, c.App.ErrWriter), "Submitted", args[1])
-		},
-	}
 }
 
 func listVerb() *cli.Command {

@@ -3,11 +3,13 @@ package jar
 import (
 	"archive/zip"
 	"bytes"
+	"errors"
 	"io/fs"
 	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -107,10 +109,50 @@ func TestPackedTopologyRuns(t *testing.T) {
 	if _, err := m.Binary(dir, "darwin", "arm64"); err == nil || !strings.Contains(err.Error(), "linux/arm64") {
 		t.Errorf("another platform: %v", err)
 	}
-	launch := exec.Command(Launcher.Command, Launcher.Script)
-	launch.Dir = dir
-	if out, err := launch.CombinedOutput(); err == nil || !strings.Contains(string(out), "needs a gale supervisor") {
-		t.Errorf("launcher printed %q, %v", out, err)
+	if label, err := ReadLabel(path); err != nil || !cmp.Equal(label.Topology, contents.Topology) {
+		t.Errorf("the label is %v, %v", label, err)
+	}
+}
+
+func TestLauncherNeedsNoModesAndKeepsArguments(t *testing.T) {
+	for platform, want := range map[string]string{runtime.GOOS + "/" + runtime.GOARCH: "split|it's $a\n b|\n", "plan9/arm": ""} {
+		program := writeFile(t, []byte("#!/bin/sh\necho stray; echo \"$GALE_COMPONENT|$1|$2\" >&3\n"))
+		dir := unpacked(t, Contents{Binaries: map[string]string{platform: program}, Args: []string{"it's $a\n b", ""}})
+		if err := os.Chmod(filepath.Join(dir, ownFolder, platform, "worker"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		var stderr strings.Builder
+		launch := exec.Command(Launcher.Command, filepath.Join(dir, Launcher.Script), "split")
+		launch.Stderr = &stderr
+		if out, _ := launch.Output(); string(out) != want || want == "" && !strings.Contains(stderr.String(), "pack it with --platform") {
+			t.Errorf("for %s the launcher printed %q and %q", platform, out, stderr.String())
+		}
+	}
+}
+
+func unpacked(t *testing.T, c Contents) string {
+	var packed bytes.Buffer
+	dir := t.TempDir()
+	if err := errors.Join(Pack(&packed, c), Unpack(writeFile(t, packed.Bytes()), dir)); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+func TestPackKeepsEmptyAndLinkedFolders(t *testing.T) {
+	source, file := t.TempDir(), writeFile(t, []byte("shared"))
+	if err := errors.Join(os.Mkdir(filepath.Join(source, "empty"), 0o700), os.Symlink(filepath.Dir(file), filepath.Join(source, "lib"))); err != nil {
+		t.Fatal(err)
+	}
+	dir := unpacked(t, Contents{Resources: os.DirFS(source), More: map[string]string{"more": file}})
+	for _, name := range []string{"empty", "more", filepath.Join("lib", filepath.Base(file))} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
+			t.Error(err)
+		}
+	}
+	if err := errors.Join(os.Symlink("..", filepath.Join(source, "empty", "up")), Pack(&bytes.Buffer{}, Contents{Resources: os.DirFS(source)})); err == nil ||
+		!strings.Contains(err.Error(), `"empty/up" is a link to a folder that holds it`) {
+		t.Errorf("a circle of links: %v", err)
 	}
 }
 
@@ -148,6 +190,8 @@ func TestBadJarsAreRefusedBeforeAnythingIsWritten(t *testing.T) {
 		"absolute":     {jarOf(t, entry{name: filepath.Join(t.TempDir(), "x")}), "escapes"},
 		"link":         {jarOf(t, entry{name: "resources/x", body: "..", mode: fs.ModeSymlink}), "link"},
 		"file as dir":  {jarOf(t, entry{name: "resources/x"}, entry{name: "resources/x/y/z"}), "both a file and a folder"},
+		"deep":         {jarOf(t, entry{name: "resources/" + strings.Repeat("a/", 30000)}), "no file can have"},
+		"long":         {jarOf(t, entry{name: "resources/" + strings.Repeat("a", 256)}), "no file can have"},
 		"huge":         {jarOf(t, entry{name: "resources/x", claims: math.MaxInt64}), "expand past"},
 		"huge in sum":  {jarOf(t, entry{name: "resources/x", claims: freeBytes}, entry{name: "resources/y", claims: freeBytes}), "expand past"},
 		"not a zip":    {writeFile(t, []byte("hello")), "not a jar"},

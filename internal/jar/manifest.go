@@ -23,12 +23,16 @@ const (
 	// The names below are relative to the resources folder.
 	ownFolder    = "gale-topology"
 	manifestName = ownFolder + "/manifest.json"
+	labelName    = ownFolder + "/topology.json"
 	launcherName = ownFolder + "/launch.sh"
 )
 
-// Launcher is the command that Go components are declared as. Storm unpacks
-// without mode bits and passes exactly two words, hence a shell and a script.
-var Launcher = plan.Shell{Command: "sh", Script: launcherName}
+// Label is what a client needs to submit a jar that gale has packed.
+type Label struct {
+	Version int    `json:"version"`
+	Name    string `json:"name"`
+	plan.Description
+}
 
 // Manifest describes a Go topology.
 type Manifest struct {
@@ -69,7 +73,7 @@ func nativeInputs(t *plan.Topology) map[string][]plan.Input {
 	inputs := map[string][]plan.Input{}
 	for _, c := range t.Components {
 		for _, in := range c.Inputs {
-			if kind := in.Grouping.Kind; kind == plan.LocalFirst || kind == plan.PartialKey || kind == plan.Custom {
+			if in.Grouping.Native() {
 				inputs[c.ID] = append(inputs[c.ID], in)
 			}
 		}

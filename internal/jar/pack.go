@@ -16,78 +16,108 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/plan"
 )
 
-const launcherScript = `#!/bin/sh
-echo 'This component is written in Go and needs a gale supervisor: it cannot run as a shell component of Storm.' >&2
-exit 1
-`
-
-// Contents is what goes into a Go topology's jar.
+// Contents is what goes into a jar.
 type Contents struct {
-	// Binaries maps "GOOS/GOARCH" to the path of an executable.
+	Name     string
+	Topology plan.Topology
+	Conf     conf.Config
+	// Binaries maps "GOOS/GOARCH" to the path of an executable. Only a Go topology has any.
 	Binaries map[string]string
 	// Args are the arguments that each worker gives the program.
 	Args []string
-	// Topology is what the program described.
-	Topology plan.Topology
 	// Resources, if not nil, holds the scripts of shell components and other files.
 	Resources fs.FS
+	// More maps further resources to their paths. They take the place of those in Resources.
+	More map[string]string
 }
 
 // Pack writes a jar to w. Entries are stored as they are, since compressing a
 // binary takes longer than sending it. Equal contents give equal bytes.
 func Pack(w io.Writer, c Contents) error {
-	if len(c.Binaries) == 0 {
-		return errors.New("a Go topology's jar needs at least one binary")
-	}
-	p := packer{zip.NewWriter(w)}
-	m := Manifest{Version: Version, Binaries: map[string]string{}, Args: c.Args, NativeInputs: nativeInputs(&c.Topology)}
-	for _, platform := range slices.Sorted(maps.Keys(c.Binaries)) {
-		name := path.Join(ownFolder, platform, "worker")
-		m.Binaries[platform] = name
-		if err := p.add(name, 0o755, func() (io.ReadCloser, error) { return os.Open(c.Binaries[platform]) }); err != nil {
+	p := packer{zip.NewWriter(w), c}
+	if len(c.Binaries) > 0 {
+		if err := p.addProgram(); err != nil {
 			return err
 		}
 	}
-	manifest, err := json.MarshalIndent(m, "", "  ")
-	if err != nil {
+	if err := p.addJSON(labelName, Label{Version, c.Name, plan.Description{Topology: c.Topology, Conf: c.Conf}}); err != nil {
 		return err
 	}
-	if err := errors.Join(p.addBytes(manifestName, manifest), p.addBytes(launcherName, []byte(launcherScript))); err != nil {
-		return err
+	for _, name := range slices.Sorted(maps.Keys(c.More)) {
+		if err := p.addFile(name, 0o644, c.More[name]); err != nil {
+			return err
+		}
 	}
 	if c.Resources != nil {
-		if err := p.addTree(c.Resources); err != nil {
+		if err := p.addResource(".", nil); err != nil {
 			return err
 		}
 	}
 	return p.zip.Close()
 }
 
-type packer struct{ zip *zip.Writer }
+type packer struct {
+	zip *zip.Writer
+	Contents
+}
 
-func (p packer) addTree(tree fs.FS) error {
-	return fs.WalkDir(tree, ".", func(name string, d fs.DirEntry, err error) error {
-		if err != nil {
+func (p packer) addProgram() error {
+	for _, arg := range p.Args {
+		if !utf8.ValidString(arg) {
+			return fmt.Errorf("the argument %q is not UTF-8, so a jar cannot hold it", arg)
+		}
+	}
+	m := Manifest{Version: Version, Binaries: map[string]string{}, Args: p.Args, NativeInputs: nativeInputs(&p.Topology)}
+	for _, platform := range slices.Sorted(maps.Keys(p.Binaries)) {
+		m.Binaries[platform] = path.Join(ownFolder, platform, "worker")
+		if err := p.addFile(m.Binaries[platform], 0o755, p.Binaries[platform]); err != nil {
 			return err
 		}
-		if strings.EqualFold(name, ownFolder) {
-			return fmt.Errorf("resource %q has a name that gale reserves: rename it", name)
-		}
-		if d.IsDir() {
-			return nil
-		}
-		info, err := fs.Stat(tree, name) // A link to a file is packed as that file.
-		if err != nil {
-			return err
-		}
-		if !info.Mode().IsRegular() {
-			return fmt.Errorf("resource %q is a link to a folder, or a special file: put a copy in its place", name)
-		}
-		return p.add(name, info.Mode().Perm(), func() (io.ReadCloser, error) { return tree.Open(name) })
-	})
+	}
+	return errors.Join(p.addJSON(manifestName, m), p.addBytes(launcherName, launcher(p.Args)))
+}
+
+// addResource packs a link as what it leads to. above are the folders that hold name.
+func (p packer) addResource(name string, above []fs.FileInfo) error {
+	info, err := fs.Stat(p.Resources, name)
+	switch {
+	case err != nil:
+		return fmt.Errorf("resource %q: %w", name, err)
+	case strings.EqualFold(name, ownFolder):
+		return fmt.Errorf("resource %q has a name that gale reserves: rename it", name)
+	case p.More[name] != "":
+		return nil
+	case info.Mode().IsRegular():
+		return p.add(name, info.Mode().Perm(), func() (io.ReadCloser, error) { return p.Resources.Open(name) })
+	case !info.IsDir():
+		return fmt.Errorf("resource %q is a special file: remove it", name)
+	case slices.ContainsFunc(above, func(folder fs.FileInfo) bool { return os.SameFile(folder, info) }):
+		return fmt.Errorf("resource %q is a link to a folder that holds it: remove it", name)
+	}
+	entries, err := fs.ReadDir(p.Resources, name)
+	if err == nil && len(entries) == 0 && name != "." {
+		_, err = p.zip.Create(resourcePrefix + name + "/")
+	}
+	for i := 0; i < len(entries) && err == nil; i++ {
+		err = p.addResource(path.Join(name, entries[i].Name()), append(above, info))
+	}
+	return err
+}
+
+func (p packer) addFile(name string, mode fs.FileMode, file string) error {
+	return p.add(name, mode, func() (io.ReadCloser, error) { return os.Open(file) })
+}
+
+func (p packer) addJSON(name string, v any) error {
+	text, err := json.MarshalIndent(v, "", "  ")
+	if err != nil {
+		return err
+	}
+	return p.addBytes(name, text)
 }
 
 func (p packer) addBytes(name string, data []byte) error {

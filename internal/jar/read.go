@@ -19,6 +19,8 @@ const (
 	maxEntries       = 1_000_000
 	maxUnpackedBytes = 16 << 30
 	maxManifestBytes = 4 << 20
+	// The usual file systems take no longer path, and no longer name within it.
+	maxPathBytes, maxNameBytes = 1024, 255
 	// Resources may take freeBytes plus maxExpansion times the size of the jar.
 	freeBytes    = 256 << 20
 	maxExpansion = 100
@@ -33,6 +35,19 @@ func Inspect(path string) (*Manifest, error) {
 	}
 	defer a.file.Close()
 	return a.manifest, nil
+}
+
+// ReadLabel checks the jar at path as Inspect does, and returns the topology that gale has packed it with.
+func ReadLabel(path string) (l Label, err error) {
+	a, err := open(path)
+	if err != nil {
+		return l, err
+	}
+	defer a.file.Close()
+	if found, err := a.readJSON(labelName, &l, &l.Version); found {
+		return l, err
+	}
+	return l, errors.New("gale has not packed this jar: submit it with gale jar and its main class")
 }
 
 // Unpack checks the jar at path as Inspect does, and writes what lies under its
@@ -135,6 +150,9 @@ func (a *archive) index() error {
 		if !ok {
 			continue
 		}
+		if err := checkResource(name, entry); err != nil {
+			return err
+		}
 		if entry.UncompressedSize64 > room {
 			return fmt.Errorf("at entry %q the jar's resources expand past %d bytes, the limit for a jar of %d bytes: "+
 				"store large files uncompressed, or ship them apart", entry.Name, limit, info.Size())
@@ -158,7 +176,19 @@ func checkEntry(entry *zip.File) error {
 	return nil
 }
 
-// checkFolders refuses at submit what could only fail later, on every supervisor.
+// checkResource and checkFolders refuse at submit what could only fail later, on every supervisor.
+func checkResource(name string, entry *zip.File) error {
+	const encrypted = 1
+	tooLong := func(part string) bool { return len(part) > maxNameBytes }
+	switch {
+	case len(name) > maxPathBytes || strings.ContainsRune(name, 0) || slices.ContainsFunc(strings.Split(name, "/"), tooLong):
+		return fmt.Errorf("jar entry %.200q has a name that no file can have: rename it", entry.Name)
+	case entry.Method != zip.Store && entry.Method != zip.Deflate || entry.Flags&encrypted != 0:
+		return fmt.Errorf("jar entry %q is encrypted, or compressed otherwise than by deflate: pack it with the jar tool", entry.Name)
+	}
+	return nil
+}
+
 func (a *archive) checkFolders() error {
 	for name := range a.resources {
 		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
@@ -175,33 +205,40 @@ func (a *archive) hasFile(name string) bool {
 	return ok && entry.Mode().IsRegular()
 }
 
-func (a *archive) readManifest() error {
-	entry, ok := a.resources[manifestName]
+// readJSON reads one of gale's own files into v, whose field version is. It reports whether the jar has it.
+func (a *archive) readJSON(name string, v any, version *int) (found bool, err error) {
+	entry, ok := a.resources[name]
 	if !ok {
-		return nil
+		return false, nil
 	}
 	if entry.UncompressedSize64 > maxManifestBytes {
-		return fmt.Errorf("%s has %d bytes; the limit is %d", entry.Name, entry.UncompressedSize64, maxManifestBytes)
+		return true, fmt.Errorf("%s has %d bytes; the limit is %d", entry.Name, entry.UncompressedSize64, maxManifestBytes)
 	}
 	in, err := entry.Open()
-	if err != nil {
-		return fmt.Errorf("read %s: %w", entry.Name, err)
+	if err == nil {
+		defer in.Close()
+		err = json.NewDecoder(in).Decode(v)
 	}
-	defer in.Close()
+	if *version > Version {
+		return true, fmt.Errorf("%s has version %d, and this gale reads up to %d: upgrade it", entry.Name, *version, Version)
+	}
+	if err != nil {
+		return true, fmt.Errorf("read %s: %w", entry.Name, err)
+	}
+	return true, nil
+}
+
+func (a *archive) readManifest() error {
 	var m Manifest
-	err = json.NewDecoder(in).Decode(&m)
-	if m.Version > Version {
-		return fmt.Errorf("%s has version %d, and this gale reads up to %d: upgrade it", entry.Name, m.Version, Version)
-	}
-	if err != nil {
-		return fmt.Errorf("read %s: %w", entry.Name, err)
+	if found, err := a.readJSON(manifestName, &m, &m.Version); !found || err != nil {
+		return err
 	}
 	if m.Version < 1 || len(m.Binaries) == 0 {
-		return fmt.Errorf("%s lacks its version or its binaries: pack the topology again", entry.Name)
+		return fmt.Errorf("%s lacks its version or its binaries: pack the topology again", manifestName)
 	}
 	for platform, name := range m.Binaries {
 		if !a.hasFile(name) {
-			return fmt.Errorf("%s names %q for %s, which is not in the jar: pack the topology again", entry.Name, name, platform)
+			return fmt.Errorf("%s names %q for %s, which is not in the jar: pack the topology again", manifestName, name, platform)
 		}
 	}
 	a.manifest = &m

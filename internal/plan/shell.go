@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/gale/gale/conf"
@@ -56,4 +57,31 @@ func (t *Topology) keyOrFirstField(in Input, key []string) []string {
 		return stream.Fields[:1]
 	}
 	return key
+}
+
+// StormObstacles says, for each reason that there is, why Apache Storm cannot run t.
+func (t *Topology) StormObstacles() (reasons []string) {
+	for _, c := range t.Components {
+		for _, key := range []string{conf.ShellCommand.Name, conf.ShellEnvironment.Name, conf.ShellInResources.Name} {
+			if c.Shell != nil && c.Conf[key] != nil {
+				reasons = append(reasons, fmt.Sprintf("%s %q needs %s", c.Kind, c.ID, key))
+			}
+		}
+		for _, s := range c.Streams {
+			if s.Direct && c.Shell == nil {
+				reasons = append(reasons, fmt.Sprintf("%s %q has the direct stream %q", c.Kind, c.ID, s.ID))
+			}
+		}
+		for _, in := range c.Inputs {
+			if in.Grouping.Native() {
+				reasons = append(reasons, fmt.Sprintf("bolt %q takes %q with a %s grouping", c.ID, in.Component, in.Grouping.Kind))
+			}
+		}
+	}
+	return reasons
+}
+
+// Native reports whether Storm's types cannot say g.
+func (g Grouping) Native() bool {
+	return g.Kind == LocalFirst || g.Kind == PartialKey || g.Kind == Custom
 }

@@ -1,8 +1,7 @@
-// Package submit turns a Go package into a running topology.
+// Package submit packs a topology, and runs it on a cluster or in one worker.
 package submit
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -41,19 +40,6 @@ type Program struct {
 	Output io.Writer
 }
 
-// Bundle is a packed topology. Close deletes its jar.
-type Bundle struct {
-	plan.Description
-	// Folder is the last element of the package's folder.
-	Folder string
-	Jar    string
-
-	scratch string
-}
-
-// Close deletes the bundle's files.
-func (b *Bundle) Close() error { return os.RemoveAll(b.scratch) }
-
 // Build compiles the program for each GOOS/GOARCH, asks it for its topology, and
 // packs it with the resources folder beside its source.
 func (p Program) Build(ctx context.Context, platforms []string) (*Bundle, error) {
@@ -61,15 +47,7 @@ func (p Program) Build(ctx context.Context, platforms []string) (*Bundle, error)
 	if err != nil {
 		return nil, err
 	}
-	scratch, err := os.MkdirTemp("", "gale-submit-")
-	if err != nil {
-		return nil, err
-	}
-	b := &Bundle{Folder: filepath.Base(source), Jar: filepath.Join(scratch, "topology.jar"), scratch: scratch}
-	if err := p.fill(ctx, b, source, platforms); err != nil {
-		return nil, errors.Join(err, b.Close())
-	}
-	return b, nil
+	return newBundle(filepath.Base(source), func(b *Bundle) error { return p.fill(ctx, b, source, platforms) })
 }
 
 // locate returns the package's folder. One that exists is taken as it is, so it may lie in any module.
@@ -117,13 +95,8 @@ func (p Program) fill(ctx context.Context, b *Bundle, source string, platforms [
 	if !slices.Contains(platforms, LocalPlatform) {
 		delete(binaries, LocalPlatform)
 	}
-	contents := jar.Contents{Binaries: binaries, Args: p.Args, Topology: b.Topology, Resources: os.DirFS(resources)}
-	f, err := os.Create(b.Jar)
-	if err != nil {
-		return err
-	}
-	w := bufio.NewWriterSize(f, 256<<10)
-	return errors.Join(jar.Pack(w, contents), w.Flush(), f.Close())
+	b.Resources = resources
+	return b.pack(jar.Contents{Binaries: binaries, Args: p.Args})
 }
 
 func (p Program) compile(ctx context.Context, source, platform, binary string) error {

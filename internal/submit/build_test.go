@@ -40,7 +40,7 @@ func main() {
 		workerlink.DescribeEnv, `{"topology":{"components":[{"id":"words"}]},"conf":{"topology.workers":`))
 	b, err := Program{Package: dir, Args: []string{"3", "$two words"}, Output: t.Output()}.Build(t.Context(), []string{LocalPlatform})
 	check(t, err)
-	if b.Folder != "my topology" || b.Topology.Component("words") == nil || conf.TopologyWorkers.Get(b.Conf) != 3 {
+	if b.Name != "my topology" || b.Topology.Component("words") == nil || conf.TopologyWorkers.Get(b.Conf) != 3 {
 		t.Errorf("got the bundle %+v", b)
 	}
 	manifest, err := jar.Inspect(b.Jar)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -16,27 +17,44 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/jar"
 	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
 
-// Platforms returns those of the cluster's supervisors, or the local one while it has none.
+// Platforms returns those of the cluster's supervisors, or the local one if Nimbus knows none.
 func Platforms(ctx context.Context, nimbus thrift.Caller) ([]string, error) {
 	platforms, err := gale.GetPlatforms.Call(ctx, nimbus, thrift.Void{})
-	if failure, ok := errors.AsType[*thrift.ApplicationError](err); ok && failure.Kind == thrift.UnknownMethod {
-		return nil, errors.New("this Nimbus is not gale's, and cannot run a Go topology")
-	}
-	if err == nil && len(platforms) == 0 {
-		platforms = []string{LocalPlatform}
+	if isForeign(err) || err == nil && len(platforms) == 0 {
+		return []string{LocalPlatform}, nil
 	}
 	return platforms, err
+}
+
+// isForeign tells the answer of Storm's Nimbus to one of gale's own calls.
+func isForeign(err error) bool {
+	failure, ok := errors.AsType[*thrift.ApplicationError](err)
+	return ok && failure.Kind == thrift.UnknownMethod
+}
+
+// admit spares the upload of what would be refused, or would not run.
+func (b *Bundle) admit(ctx context.Context, nimbus thrift.Caller, name string) error {
+	if obstacles := b.Topology.StormObstacles(); len(obstacles) > 0 {
+		if _, err := gale.GetPlatforms.Call(ctx, nimbus, thrift.Void{}); isForeign(err) {
+			return fmt.Errorf("this Nimbus is not gale's, and cannot run the topology, because %s", strings.Join(obstacles, ", and "))
+		}
+	}
+	return plan.ValidateName(name)
 }
 
 // Submit uploads the bundle and starts it under a name. overrides beat the
 // program's own configuration. If progress is a terminal, it shows a bar.
 func (b *Bundle) Submit(ctx context.Context, nimbus *nimbusclient.Client, name string, overrides conf.Config, progress io.Writer) error {
+	if err := b.admit(ctx, nimbus, name); err != nil {
+		return err
+	}
 	topology := b.Topology
 	topology.Components = slices.Clone(topology.Components)
 	for i, c := range topology.Components {
@@ -56,7 +74,11 @@ func (b *Bundle) Submit(ctx context.Context, nimbus *nimbusclient.Client, name s
 	if err != nil {
 		return fmt.Errorf("upload: %w", err)
 	}
-	_, err = storm.SubmitTopology.Call(ctx, nimbus, storm.SubmitArgs{Name: name, UploadedJarLocation: location, JSONConf: string(cfg), Topology: wire})
+	method, args := storm.SubmitTopology, storm.SubmitArgs{Name: name, UploadedJarLocation: location, JSONConf: string(cfg), Topology: wire}
+	if b.Inactive {
+		method, args.Options = storm.SubmitTopologyWithOpts, &storm.SubmitOptions{InitialStatus: storm.InitiallyInactive}
+	}
+	_, err = method.Call(ctx, nimbus, args)
 	return err
 }
 

@@ -188,7 +188,9 @@ func load(dir string) (_ *Topology, err error) {
 	if t.Manifest, err = jar.Inspect(filepath.Join(dir, jarFile)); err != nil {
 		return nil, err
 	}
-	if t.Manifest != nil {
+	if jar.Borrows(t.Plan) {
+		t.Manifest = nil
+	} else if t.Manifest != nil {
 		t.Manifest.Restore(t.Plan)
 	}
 	return t, nil

@@ -15,7 +15,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale/gale/cmd/gale/internal/live"
+	"github.com/gale/gale/cmd/gale/internal/source"
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/drpc"
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/internal/submit"
 	"github.com/gale/gale/nimbus"
@@ -40,7 +42,7 @@ type Options struct {
 	Stdout, Stderr io.Writer
 }
 
-// Run runs Nimbus and a supervisor until ctx ends, and then stops all workers.
+// Run runs Nimbus, a supervisor and a DRPC server until ctx ends, and then stops all workers.
 func Run(ctx context.Context, o Options) error {
 	cfg, err := confine(o.Conf, o.Dir)
 	if err != nil {
@@ -61,6 +63,13 @@ func Run(ctx context.Context, o Options) error {
 		slog.SetDefault(slog.New(slog.NewTextHandler(screen, &slog.HandlerOptions{Level: slog.LevelWarn})))
 	}
 	group, running := errgroup.WithContext(ctx)
+	if server, err := drpc.Listen(cfg); err == nil {
+		group.Go(func() error { return server.Serve(running) })
+	} else {
+		// Its topologies must not take the requests of another cluster.
+		cfg[conf.DRPCServers.Name] = nil
+		fmt.Fprintln(screen, "DRPC is off:", err)
+	}
 	// Nimbus outlasts the supervisor, whose workers may still call it as they stop.
 	lasting, stopNimbus := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { return nimbus.Run(lasting, cfg) })
@@ -93,6 +102,7 @@ func confine(cfg conf.Config, dir string) (conf.Config, error) {
 		conf.BindHost.Name:               loopback,
 		conf.StormLocalHostname.Name:     loopback,
 		conf.NimbusSeeds.Name:            []any{loopback},
+		conf.DRPCServers.Name:            []any{loopback},
 		conf.SupervisorStopsWorkers.Name: true,
 		conf.SupervisorThriftPort.Name:   0,
 	}), err
@@ -117,15 +127,15 @@ func (o Options) serve(ctx context.Context, cfg conf.Config, client *nimbusclien
 	return live.Show(ctx, cfg, client, name, screen)
 }
 
-// replace submits the package under its folder's name, in place of a topology of that name.
+// replace submits the package under its own name, in place of a topology of that name.
 func (o Options) replace(ctx context.Context, client *nimbusclient.Client, screen *live.Screen) (name string, err error) {
 	fmt.Fprintf(screen, "Building %s\n", o.Package)
-	bundle, err := submit.Program{Package: o.Package, Args: o.Args, Output: screen}.Build(ctx, []string{submit.LocalPlatform})
+	bundle, err := source.Source{Path: o.Package, Args: o.Args, Output: screen}.Pack(ctx, []string{submit.LocalPlatform})
 	if err != nil {
 		return "", err
 	}
 	defer bundle.Close()
-	name = forbidden.Replace(bundle.Folder)
+	name = forbidden.Replace(bundle.Name)
 	_, err = storm.KillTopologyWithOpts.Call(ctx, client, storm.KillArgs{Name: name, Options: storm.KillOptions{WaitSecs: new(int32(0))}})
 	if err == nil {
 		err = until(ctx, func() (bool, error) {

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/drpc"
+	"github.com/gale/gale/internal/drpc/client"
+)
+
+func init() { register(drpcVerb, drpcClientVerb) }
+
+func drpcVerb() *cli.Command {
+	return daemonVerb("drpc", "run the daemon that passes clients' calls to topologies", drpc.Run)
+}
+
+func drpcClientVerb() *cli.Command {
+	return &cli.Command{
+		Name:      "drpc-client",
+		Usage:     "call functions that topologies serve",
+		ArgsUsage: "FUNCTION ARGUMENT [FUNCTION ARGUMENT]...",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "f", Aliases: []string{"function"}, Usage: "call `FUNCTION` with each of the arguments"},
+			jsonFlag(),
+		},
+		Before: wantArgs(1, -1),
+		Action: func(c *cli.Context) error {
+			cfg, err := clientConf(c)
+			if err == nil && !c.IsSet("f") && c.NArg()%2 != 0 {
+				err = errors.New("without -f, the arguments are pairs of a function and its argument")
+			}
+			for args := c.Args().Slice(); err == nil && len(args) > 0; args = args[1:] {
+				function := c.String("f")
+				if !c.IsSet("f") {
+					function, args = args[0], args[1:]
+				}
+				err = callFunction(c, cfg, function, args[0])
+			}
+			return err
+		},
+	}
+}
+
+func callFunction(c *cli.Context, cfg conf.Config, function, args string) error {
+	ctx, cancel := context.WithTimeout(c.Context, time.Duration(conf.DRPCRequestTimeoutSecs.Get(cfg))*time.Second+callTimeout)
+	defer cancel()
+	result, err := client.Execute(ctx, cfg, function, args)
+	if err != nil {
+		return fmt.Errorf("%s %.100q: %w", function, args, err)
+	}
+	return output(c, map[string]string{"function": function, "args": args, "result": result}, function+` "`+args+`" => "`+result+"\"\n")
+}

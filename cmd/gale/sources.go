@@ -1,0 +1,180 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/cmd/gale/internal/source"
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/submit"
+)
+
+func init() { register(submitVerb, localVerb, packVerb) }
+
+const sourceHelp = "SOURCE is a Go package, a Flux file, a streamparse project's topologies/NAME.py, or a jar from gale pack."
+
+func sourceFlags(more ...cli.Flag) []cli.Flag {
+	return append(more,
+		&cli.StringFlag{Name: "filter", Usage: "fill a Flux file's ${name} from the properties in `FILE`"},
+		&cli.BoolFlag{Name: "env-filter", Usage: "fill a Flux file's ${ENV-NAME} from the environment"},
+		&cli.StringFlag{Name: "resources", Usage: "take a Flux file's scripts from `FOLDER`", DefaultText: "resources, beside it"},
+		&cli.StringFlag{Name: "environment", Usage: "use the environment `NAME` of streamparse's config.json"})
+}
+
+func platformFlag(otherwise string) cli.Flag {
+	return &cli.StringSliceFlag{Name: "platform", Usage: "build Go code for `GOOS/GOARCH`", DefaultText: otherwise}
+}
+
+func sourceOf(c *cli.Context, args []string) source.Source {
+	return source.Source{
+		Path: c.Args().First(), Args: args, Output: c.App.ErrWriter,
+		Properties: c.String("filter"), Environment: c.Bool("env-filter"), Resources: c.String("resources"), Env: c.String("environment"),
+	}
+}
+
+func submitVerb() *cli.Command {
+	return &cli.Command{
+		Name:        "submit",
+		Usage:       "pack a topology and run it on the cluster",
+		ArgsUsage:   "SOURCE NAME [program arguments]",
+		Description: sourceHelp,
+		Flags:       sourceFlags(platformFlag("those of the supervisors")),
+		Before:      wantArgs(2, -1),
+		Action: func(c *cli.Context) error {
+			return submitTo(c, c.Args().Get(1), func(platforms []string) (*submit.Bundle, error) {
+				if c.IsSet("platform") {
+					platforms = c.StringSlice("platform")
+				}
+				return sourceOf(c, c.Args().Slice()[2:]).Pack(c.Context, platforms)
+			})
+		},
+	}
+}
+
+// submitTo submits what pack returns for the cluster's platforms.
+func submitTo(c *cli.Context, name string, pack func(platforms []string) (*submit.Bundle, error)) error {
+	nimbus, err := connect(c)
+	if err != nil {
+		return err
+	}
+	defer nimbus.Close()
+	overrides, err := conf.ParseOptions(c.StringSlice(optionFlag))
+	if err != nil {
+		return err
+	}
+	platforms, err := submit.Platforms(c.Context, nimbus)
+	if err != nil {
+		return err
+	}
+	bundle, err := pack(platforms)
+	if err != nil {
+		return err
+	}
+	defer bundle.Close()
+	return done(c, bundle.Submit(c.Context, nimbus, name, overrides, c.App.ErrWriter), "Submitted", name)
+}
+
+func localVerb() *cli.Command {
+	return &cli.Command{
+		Name:        "local",
+		Usage:       "run a topology in one worker, with no cluster",
+		ArgsUsage:   "SOURCE [program arguments]",
+		Description: sourceHelp + " As on Storm, it may also be JAR " + source.FluxClass + " and Flux's arguments.",
+		Flags: sourceFlags(
+			&cli.BoolFlag{Name: "trace", Usage: "show each message to and from a shell component"},
+			&cli.UintFlag{Name: ttlFlag, Usage: "stop after `SECONDS`", DefaultText: "at Ctrl-C"}),
+		Before: wantArgs(1, -1),
+		Action: func(c *cli.Context) error {
+			ttl := time.Duration(min(c.Uint(ttlFlag), 1<<31)) * time.Second
+			if args := c.Args().Slice(); len(args) > 1 && args[1] == source.FluxClass {
+				const stormsTTL = 20 * time.Second
+				return runFlux(c, args[0], args[2:], cmp.Or(ttl, stormsTTL))
+			}
+			bundle, err := sourceOf(c, c.Args().Tail()).Pack(c.Context, []string{submit.LocalPlatform})
+			if err != nil {
+				return err
+			}
+			defer bundle.Close()
+			return runLocally(c, bundle, ttl)
+		},
+	}
+}
+
+const ttlFlag = "local-ttl"
+
+// runLocally runs until it is interrupted, or for ttl if that is not 0.
+func runLocally(c *cli.Context, bundle *submit.Bundle, ttl time.Duration) error {
+	overrides, err := conf.ParseOptions(c.StringSlice(optionFlag))
+	if err != nil {
+		return err
+	}
+	if c.Bool("trace") {
+		overrides[conf.ShellTrace.Name] = true
+	}
+	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGHUP)
+	defer stop()
+	if ttl > 0 {
+		ctx, stop = context.WithTimeout(ctx, ttl)
+		defer stop()
+	}
+	return bundle.RunLocally(ctx, overrides, c.App.Writer, c.App.ErrWriter)
+}
+
+func packVerb() *cli.Command {
+	return &cli.Command{
+		Name:        "pack",
+		Usage:       "write a topology's jar, for gale or for Apache Storm",
+		ArgsUsage:   "SOURCE JAR [program arguments]",
+		Description: sourceHelp,
+		Flags:       sourceFlags(platformFlag(submit.LocalPlatform)),
+		Before:      wantArgs(2, -1),
+		Action: func(c *cli.Context) error {
+			target, platforms := c.Args().Get(1), c.StringSlice("platform")
+			if !strings.HasSuffix(target, ".jar") {
+				return fmt.Errorf("the file to write must end in .jar, unlike %q", target)
+			}
+			if c.IsSet(optionFlag) {
+				return fmt.Errorf("a jar holds only the topology's own configuration: give -%s to gale submit", optionFlag)
+			}
+			if len(platforms) == 0 {
+				platforms = []string{submit.LocalPlatform}
+			}
+			bundle, err := sourceOf(c, c.Args().Slice()[2:]).Pack(c.Context, platforms)
+			if err != nil {
+				return err
+			}
+			defer bundle.Close()
+			for _, obstacle := range bundle.Topology.StormObstacles() {
+				fmt.Fprintln(c.App.ErrWriter, "gale: warning: Apache Storm cannot run this jar:", obstacle)
+			}
+			return done(c, copyAtomically(bundle.Jar, target), "Packed", target)
+		},
+	}
+}
+
+func copyAtomically(from, to string) error {
+	in, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := renameio.NewPendingFile(to, renameio.WithPermissions(0o644))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = out.Cleanup() }()
+	if _, err := io.Copy(out, in); err != nil {
+		return err
+	}
+	return out.CloseAtomicallyReplace()
+}

@@ -1,0 +1,200 @@
+package drpc
+
+import (
+	"container/list"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// These bound the unanswered requests of all functions together.
+const (
+	maxRequests = 16384
+	maxBytes    = 256 << 20
+)
+
+// broker hands requests to topologies, and their results back.
+type broker struct {
+	timeout time.Duration
+	// maxWaiting bounds the requests for one function that no spout has taken.
+	maxWaiting int
+
+	mu       sync.Mutex
+	requests map[string]*request
+	bytes    int
+	// queues has only those with requests or watchers.
+	queues map[string]*queue
+	lastID uint64
+}
+
+type request struct {
+	storm.DRPCRequest
+	function string
+	// place is in the function's queue, until a spout takes the request.
+	place *list.Element
+	// outcome has room for the first.
+	outcome chan outcome
+}
+
+func (r *request) size() int { return len(r.function) + len(r.FuncArgs) }
+
+type outcome struct {
+	result string
+	err    error
+}
+
+type queue struct {
+	waiting  list.List
+	watchers int
+	// grown is closed, and replaced, when a request comes.
+	grown chan struct{}
+}
+
+func newBroker(cfg conf.Config) *broker {
+	// A result for a request from before a restart must not fit a new one.
+	var start [8]byte
+	rand.Read(start[1:])
+	return &broker{
+		timeout:    time.Duration(conf.DRPCRequestTimeoutSecs.Get(cfg)) * time.Second,
+		maxWaiting: conf.DRPCQueueSize.Get(cfg) + conf.DRPCWorkerThreads.Get(cfg),
+		requests:   map[string]*request{}, queues: map[string]*queue{}, lastID: binary.BigEndian.Uint64(start[:]),
+	}
+}
+
+func failure(kind storm.DRPCExceptionType, format string, args ...any) *storm.DRPCExecutionException {
+	return &storm.DRPCExecutionException{Msg: fmt.Sprintf(format, args...), Type: &kind}
+}
+
+// errBusy goes with the exception of a request that found no room.
+var errBusy = errors.New("busy")
+
+func busy(format string, args ...any) error {
+	return errors.Join(failure(storm.DRPCInternalError, format, args...), errBusy)
+}
+
+// execute waits for the result. Its error holds a [storm.DRPCExecutionException].
+func (b *broker) execute(ctx context.Context, call storm.ExecuteArgs) (string, error) {
+	r, err := b.add(call)
+	if err != nil {
+		return "", err
+	}
+	defer b.remove(r)
+	select {
+	case o := <-r.outcome:
+		return o.result, o.err
+	case <-ctx.Done():
+		return "", failure(storm.DRPCServerShutdown, "Server Shutting Down")
+	case <-time.After(b.timeout):
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	cause := "the topology took the request, but returned no result"
+	if r.place != nil {
+		cause = fmt.Sprintf("no topology took the request for %.100q", r.function)
+	}
+	return "", failure(storm.DRPCServerTimeout, "Timed Out: %s within %v (%s)", cause, b.timeout, conf.DRPCRequestTimeoutSecs.Name)
+}
+
+func (b *broker) add(call storm.ExecuteArgs) (*request, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.lastID++
+	r := &request{
+		DRPCRequest: storm.DRPCRequest{FuncArgs: call.FuncArgs, RequestID: strconv.FormatUint(b.lastID, 10)},
+		function:    call.FunctionName, outcome: make(chan outcome, 1),
+	}
+	if len(b.requests) >= maxRequests || b.bytes+r.size() > maxBytes {
+		return nil, busy("the server has no room beside %d unanswered requests of %d bytes: try again later", len(b.requests), b.bytes)
+	}
+	q := b.queueOf(r.function)
+	if q.waiting.Len() >= b.maxWaiting {
+		return nil, busy("%d requests for %.100q are waiting: check that its topology runs and keeps up, or raise %s",
+			q.waiting.Len(), r.function, conf.DRPCQueueSize.Name)
+	}
+	r.place, b.requests[r.RequestID] = q.waiting.PushBack(r), r
+	b.bytes += r.size()
+	close(q.grown)
+	q.grown = make(chan struct{})
+	return r, nil
+}
+
+func (b *broker) remove(r *request) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.requests, r.RequestID)
+	b.bytes -= r.size()
+	b.dequeue(r)
+}
+
+func (b *broker) queueOf(function string) *queue {
+	if b.queues[function] == nil {
+		b.queues[function] = &queue{grown: make(chan struct{})}
+	}
+	return b.queues[function]
+}
+
+func (b *broker) dequeue(r *request) {
+	if r.place != nil {
+		b.queues[r.function].waiting.Remove(r.place)
+		r.place = nil
+		b.dropIfUnused(r.function)
+	}
+}
+
+func (b *broker) dropIfUnused(function string) {
+	if q := b.queues[function]; q.waiting.Len() == 0 && q.watchers == 0 {
+		delete(b.queues, function)
+	}
+}
+
+// fetch takes the oldest request for a function, if there is one.
+func (b *broker) fetch(function string) storm.DRPCRequest {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	q := b.queues[function]
+	if q == nil || q.waiting.Len() == 0 {
+		return storm.DRPCRequest{}
+	}
+	r := q.waiting.Front().Value.(*request)
+	b.dequeue(r)
+	return r.DRPCRequest
+}
+
+// await reports whether a request for the function has come before ctx ended.
+func (b *broker) await(ctx context.Context, function string) (came bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	q := b.queueOf(function)
+	if q.waiting.Len() > 0 {
+		return true
+	}
+	grown := q.grown
+	q.watchers++
+	b.mu.Unlock()
+	select {
+	case <-grown:
+		came = true
+	case <-ctx.Done():
+	}
+	b.mu.Lock()
+	q.watchers--
+	b.dropIfUnused(function)
+	return came
+}
+
+// settle ignores all but the first outcome of a request, and those that come too late.
+func (b *broker) settle(id string, o outcome) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if r := b.requests[id]; r != nil && len(r.outcome) == 0 {
+		r.outcome <- o
+	}
+}

@@ -1,0 +1,42 @@
+// Package client calls DRPC servers, gale's or Storm's, for users and for topologies.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strconv"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func hosts(cfg conf.Config) ([]string, error) {
+	if hosts := conf.DRPCServers.Get(cfg); len(hosts) > 0 {
+		return hosts, nil
+	}
+	return nil, fmt.Errorf("%s is not set: list the hosts that run gale drpc", conf.DRPCServers.Name)
+}
+
+func dial(host string, port int) *thrift.Client {
+	return thrift.NewClient("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+}
+
+// Execute calls a function on any one of the servers. It turns to another only
+// if it cannot connect, since a call that was sent may have had its effect.
+func Execute(ctx context.Context, cfg conf.Config, function, args string) (string, error) {
+	hosts, errs := hosts(cfg)
+	for _, i := range rand.Perm(len(hosts)) {
+		server := dial(hosts[i], conf.DRPCPort.Get(cfg))
+		result, err := storm.Execute.Call(ctx, server, storm.ExecuteArgs{FunctionName: function, FuncArgs: args})
+		server.Close()
+		if network, ok := errors.AsType[*net.OpError](err); !ok || network.Op != "dial" {
+			return result, err
+		}
+		errs = errors.Join(errs, err)
+	}
+	return "", errs
+}

@@ -1,0 +1,161 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+const (
+	callTimeout = 5 * time.Second
+	// awaitTimeout is longer than a server holds the question.
+	awaitTimeout = 30 * time.Second
+	// pollPause is for Storm's servers, which cannot hold it.
+	pollPause  = 5 * time.Millisecond
+	retryPause = time.Second
+)
+
+// returnInfo travels with a request through a topology, in Storm's form.
+type returnInfo struct {
+	ID   string `json:"id"`
+	Host string `json:"host"`
+	Port int    `json:"port"`
+}
+
+// Invocations is one task's side of all servers.
+type Invocations struct {
+	life     context.Context
+	port     int
+	servers  []*server
+	ready    chan *server
+	watching sync.WaitGroup
+}
+
+type server struct {
+	*thrift.Client
+	host string
+	// drained says that the last fetch found nothing.
+	drained atomic.Bool
+}
+
+// NewInvocations returns the servers of cfg. No call outlasts life.
+func NewInvocations(life context.Context, cfg conf.Config) (*Invocations, error) {
+	hosts, err := hosts(cfg)
+	in := &Invocations{life: life, port: conf.DRPCInvocationsPort.Get(cfg), ready: make(chan *server)}
+	for _, host := range hosts {
+		in.servers = append(in.servers, &server{Client: dial(host, in.port), host: host})
+	}
+	return in, err
+}
+
+// Close comes after the end of life.
+func (in *Invocations) Close() error {
+	in.watching.Wait()
+	for _, s := range in.servers {
+		s.Close()
+	}
+	return nil
+}
+
+// Watch looks out for the requests of a function, for Next. report hears once of each outage of a server.
+func (in *Invocations) Watch(function string, report func(error)) {
+	for _, s := range in.servers {
+		in.watching.Go(func() { in.watch(s, function, report) })
+	}
+}
+
+func (in *Invocations) watch(s *server, function string, report func(error)) {
+	polling, down := false, false
+	for in.life.Err() == nil {
+		came, err := true, error(nil)
+		if !polling {
+			came, err = call(in.life, awaitTimeout, s, gale.AwaitRequest, storm.FunctionArgs{FunctionName: function})
+		} else if s.drained.Load() {
+			in.pause(pollPause)
+		}
+		if refusal, ok := errors.AsType[*thrift.ApplicationError](err); ok && refusal.Kind == thrift.UnknownMethod {
+			polling, err = true, nil
+		}
+		if err != nil && !down && in.life.Err() == nil {
+			report(fmt.Errorf("a DRPC server is away, and is tried again: %w", err))
+		}
+		if down = err != nil; down {
+			in.pause(retryPause)
+		} else if came {
+			select {
+			case in.ready <- s:
+			case <-in.life.Done():
+			}
+		}
+	}
+}
+
+func (in *Invocations) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-in.life.Done():
+	}
+}
+
+func call[A, R any](ctx context.Context, timeout time.Duration, s *server, m thrift.Method[A, R], args A) (R, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return m.Call(ctx, s, args)
+}
+
+// Next waits for a request. The returned info is empty if ctx ends first.
+// A request is taken only here, so none is stuck in a spout that is paused.
+func (in *Invocations) Next(ctx context.Context, function string) (args, info string, err error) {
+	for ctx.Err() == nil {
+		select {
+		case s := <-in.ready:
+			// To give up with ctx would lose the request.
+			r, err := call(in.life, callTimeout, s, storm.FetchRequest, storm.FunctionArgs{FunctionName: function})
+			if s.drained.Store(r.RequestID == ""); err != nil {
+				return "", "", err
+			}
+			if r.RequestID != "" {
+				text, err := json.Marshal(returnInfo{r.RequestID, s.host, in.port})
+				return r.FuncArgs, string(text), err
+			}
+		case <-ctx.Done():
+		}
+	}
+	return "", "", nil
+}
+
+// Return answers the request that info came with.
+func (in *Invocations) Return(info, result string) error {
+	return answer(in, info, storm.Result, func(id string) storm.ResultArgs { return storm.ResultArgs{ID: id, Result: result} })
+}
+
+// Fail fails the request that info came with.
+func (in *Invocations) Fail(info string) error {
+	return answer(in, info, storm.FailRequest, func(id string) storm.FailRequestArgs { return storm.FailRequestArgs{ID: id} })
+}
+
+// answer calls only the configured servers, whatever a tuple says.
+func answer[A any](in *Invocations, text string, m thrift.Method[A, thrift.Void], args func(id string) A) error {
+	var info returnInfo
+	err := json.Unmarshal([]byte(text), &info)
+	at := slices.IndexFunc(in.servers, func(s *server) bool { return s.host == info.Host && in.port == info.Port })
+	if err != nil || at < 0 {
+		return fmt.Errorf("%.200q is not the return-info of one of %s: pass the spout's second field on unchanged", text, conf.DRPCServers.Name)
+	}
+	_, err = call(in.life, callTimeout, in.servers[at], m, args(info.ID))
+	if _, broken := errors.AsType[*thrift.ConnectionError](err); broken {
+		// The connection may have been a stale one. A second answer does no harm.
+		_, err = call(in.life, callTimeout, in.servers[at], m, args(info.ID))
+	}
+	return err
+}

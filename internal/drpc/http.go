@@ -1,0 +1,106 @@
+package drpc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// transferTimeout bounds the reading of a request, and the writing of its answer.
+const transferTimeout = time.Minute
+
+// web has Storm's routes and errors.
+type web struct {
+	broker  *broker
+	maxBody int
+}
+
+func serveHTTP(ctx context.Context, listener net.Listener, w web, log *slog.Logger) error {
+	mux := http.NewServeMux()
+	mux.Handle("POST /drpc/{function}", w)
+	mux.Handle("POST /drpc/{function}/{$}", w)
+	mux.Handle("GET /drpc/{function}", w)
+	mux.Handle("GET /drpc/{function}/{args...}", w)
+	server := &http.Server{
+		Handler: mux, BaseContext: func(net.Listener) context.Context { return ctx },
+		ReadTimeout: transferTimeout, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- server.Serve(netutil.LimitListener(listener, maxRequests)) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+	}
+	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if server.Shutdown(farewell) != nil {
+		_ = server.Close()
+	}
+	<-ended
+	return nil
+}
+
+func (w web) ServeHTTP(out http.ResponseWriter, r *http.Request) {
+	call := storm.ExecuteArgs{FunctionName: r.PathValue("function"), FuncArgs: r.PathValue("args")}
+	body, err := io.ReadAll(http.MaxBytesReader(out, r.Body, int64(w.maxBody)))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		refuse(out, http.StatusRequestEntityTooLarge, "FAILED_REQUEST",
+			fmt.Sprintf("the request has more than %d bytes; raise %s on the server", w.maxBody, conf.DRPCMaxBufferSize.Name))
+		return
+	} else if err != nil {
+		refuse(out, http.StatusBadRequest, "FAILED_REQUEST", "the request's body cannot be read: "+err.Error())
+		return
+	}
+	if r.Method == http.MethodPost {
+		call.FuncArgs = string(body)
+	}
+	// The wait for the result is no part of either transfer.
+	connection := http.NewResponseController(out)
+	_ = connection.SetReadDeadline(time.Time{})
+	result, err := w.broker.execute(r.Context(), call)
+	_ = connection.SetWriteDeadline(time.Now().Add(transferTimeout))
+
+	if exception, ok := errors.AsType[*storm.DRPCExecutionException](err); ok {
+		status, kind := describe(exception)
+		if errors.Is(err, errBusy) {
+			status = http.StatusServiceUnavailable
+		}
+		refuse(out, status, kind, exception.Msg)
+		return
+	}
+	// A result may echo its request, so no browser must take it for a page.
+	out.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	out.Header().Set("X-Content-Type-Options", "nosniff")
+	_, _ = io.WriteString(out, result)
+}
+
+func describe(e *storm.DRPCExecutionException) (status int, kind string) {
+	switch {
+	case e.Type == nil:
+	case *e.Type == storm.DRPCFailedRequest:
+		return http.StatusBadRequest, "FAILED_REQUEST"
+	case *e.Type == storm.DRPCServerShutdown:
+		return http.StatusServiceUnavailable, "SERVER_SHUTDOWN"
+	case *e.Type == storm.DRPCServerTimeout:
+		return http.StatusGatewayTimeout, "SERVER_TIMEOUT"
+	}
+	return http.StatusInternalServerError, "INTERNAL_ERROR"
+}
+
+func refuse(out http.ResponseWriter, status int, kind, message string) {
+	out.Header().Set("Content-Type", "application/json")
+	out.WriteHeader(status)
+	_ = json.NewEncoder(out).Encode(map[string]string{"error": kind, "errorMessage": message})
+}

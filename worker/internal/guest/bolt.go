@@ -1,0 +1,160 @@
+package guest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/shellwire"
+	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/internal/host"
+)
+
+// beat is half of the shortest time-out that a parent can have.
+const beat = 500 * time.Millisecond
+
+// boltSide makes each input of the parent the root of a tree:
+//
+//	feeder -> the stand-in of its source task -> the bolt -> tap
+//
+// The roots of what reaches the tap are its anchors, and the tree's outcome is the input's.
+type boltSide struct {
+	stage  *stage
+	parent *parent
+	fields map[string]map[string][]string
+	inputs chan input
+
+	// mu is taken before the parent's. It is held while an emit is written,
+	// since an anchor that has just been failed is fatal to Storm.
+	mu sync.Mutex
+	// roots has each unsettled input by its id, with 0 until its root is known. ids is the reverse.
+	roots map[string]flow.Root
+	ids   map[flow.Root]string
+}
+
+type input struct {
+	task               int
+	id, stream, values topology.Value
+}
+
+func newBoltSide(s *stage, p *parent) *boltSide {
+	b := &boltSide{
+		stage: s, parent: p, fields: s.inputs(), inputs: make(chan input, queued),
+		roots: map[string]flow.Root{}, ids: map[flow.Root]string{},
+	}
+	feeder := plan.Component{
+		ID: standIn("feeder"), Kind: plan.Spout, Conf: conf.Config{conf.TopologyMaxSpoutPending.Name: 0},
+		Streams: []plan.Stream{{ID: plan.DefaultStream, Fields: []string{"id", "stream", "values"}, Direct: true}},
+	}
+	fromFeeder := []plan.Input{{Component: feeder.ID, Stream: plan.DefaultStream, Grouping: plan.Grouping{Kind: plan.Direct}}}
+	s.own.Inputs = nil
+	for _, run := range s.tasks {
+		source := plan.Component{ID: run.Component, Kind: plan.Bolt, Inputs: fromFeeder}
+		for stream, fields := range b.fields[source.ID] {
+			source.Streams = append(source.Streams, plan.Stream{ID: stream, Fields: fields})
+			s.own.Inputs = append(s.own.Inputs, everyTuple(source.ID, stream))
+		}
+		if source.Streams != nil {
+			s.add(&blueprint.Component{Component: source, New: func() any { return topology.BoltFunc(b.relay) }}, run.First, run.Last)
+		}
+	}
+	s.addStandIn(&blueprint.Component{Component: feeder, New: func() any { return b }})
+	// The bolt's own id is taken if it feeds itself.
+	aliased := s.own
+	aliased.ID, aliased.New = standIn("bolt"), func() any { return &disguised{s.own.New().(topology.Bolt), s} }
+	s.addStandIn(&aliased)
+	s.addTap(aliased.ID, topology.BoltFunc(b.tap))
+	return b
+}
+
+func (b *boltSide) hear(ctx context.Context, m *shellwire.Message, _ *host.Host) {
+	var id string
+	_ = json.Unmarshal(m.ID, &id) // Only an input without an id has none.
+	switch fields, known := b.fields[m.Component][m.Stream]; {
+	case m.Stream == shellwire.HeartbeatStream:
+		b.parent.sync()
+	case m.Stream == shellwire.TickStream: // The runtime makes its own, which may be finer.
+		b.parent.send(object{"command": shellwire.Ack, "id": id})
+	case !known || len(fields) != len(m.Tuple) || b.stage.Context.Components[int32(m.Task)] != m.Component:
+		b.parent.report(fmt.Sprintf("a tuple of %d values from task %d does not fit the stream %q of %q, whose fields are %q",
+			len(m.Tuple), m.Task, m.Stream, m.Component, fields))
+		b.parent.send(object{"command": shellwire.Fail, "id": id})
+	default:
+		b.mu.Lock()
+		b.roots[id] = 0
+		b.mu.Unlock()
+		b.enqueue(ctx, input{m.Task, topology.String(id), topology.String(m.Stream), topology.Value(shellwire.List(m.Tuple...))})
+	}
+}
+
+// enqueue shows life while it waits, since the parent's heartbeats are stuck behind its tuples.
+func (b *boltSide) enqueue(ctx context.Context, in input) {
+	for ctx.Err() == nil {
+		select {
+		case b.inputs <- in:
+			return
+		case <-time.After(beat):
+			b.parent.sync()
+		}
+	}
+}
+
+func (b *boltSide) Next(ctx context.Context, out *topology.SpoutCollector) error {
+	select {
+	case in := <-b.inputs:
+		out.Track(in.id).To(in.task).Emit(in.id, in.stream, in.values)
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// Settle implements [topology.ConcurrentSettler].
+func (b *boltSide) Settle(id topology.Value, acked bool) error {
+	command := shellwire.Fail
+	if acked {
+		command = shellwire.Ack
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.ids, b.roots[id.String()])
+	delete(b.roots, id.String())
+	b.parent.send(object{"command": command, "id": id.String()})
+	return nil
+}
+
+func (b *boltSide) relay(in topology.Tuple, out *topology.Collector) error {
+	id, root := in.Value(0).String(), flow.Tuple(in).Roots()[0]
+	b.mu.Lock()
+	if _, unsettled := b.roots[id]; unsettled {
+		b.roots[id], b.ids[root] = root, id
+	}
+	b.mu.Unlock()
+	var values []topology.Value
+	for v := range in.Value(2).Items() {
+		values = append(values, v)
+	}
+	out.Stream(in.Value(1).String()).Emit(values...)
+	return nil
+}
+
+func (b *boltSide) tap(in topology.Tuple, _ *topology.Collector) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var anchors []string
+	for _, root := range flow.Tuple(in).Roots() {
+		if id, unsettled := b.ids[root]; unsettled {
+			anchors = append(anchors, id)
+		}
+	}
+	message, err := encodeEmit(in, object{"anchors": anchors})
+	if err == nil {
+		b.parent.write(message)
+	}
+	return err
+}

@@ -1,0 +1,46 @@
+package guest
+
+import (
+	"log/slog"
+
+	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/topology"
+)
+
+// disguised is the user's bolt, which is told of its place in the parent's topology.
+type disguised struct {
+	topology.Bolt
+	stage *stage
+}
+
+func (d *disguised) Open(task *topology.Task) error {
+	opener, ok := d.Bolt.(topology.Opener)
+	if !ok {
+		return nil
+	}
+	info := *(*taskinfo.Task)(task).Info()
+	info.ID, info.Component = int(d.stage.Context.Task), &d.stage.own.Component
+	info.Logger = slog.With("component", info.Component.ID, "task", info.ID)
+	return opener.Open((*topology.Task)(taskinfo.NewTask(&info)))
+}
+
+func (d *disguised) Tick(out *topology.Collector) error {
+	if ticker, ok := d.Bolt.(topology.Ticker); ok {
+		return ticker.Tick(out)
+	}
+	return nil
+}
+
+func (d *disguised) Flush(out *topology.Collector) error {
+	if flusher, ok := d.Bolt.(topology.Flusher); ok {
+		return flusher.Flush(out)
+	}
+	return nil
+}
+
+func (d *disguised) Close() error {
+	if closer, ok := d.Bolt.(topology.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}

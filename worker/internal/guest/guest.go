@@ -1,0 +1,144 @@
+// Package guest runs one Go spout or bolt as a shell component of another engine, such as Apache Storm.
+//
+// The component runs on gale's own runtime, in a small topology whose other
+// members stand in for the parent. So Keep, ticks, a blocking Next and restarts
+// work as they always do, and the parent is answered by other goroutines.
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/shellwire"
+	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/worker/internal/host"
+)
+
+const (
+	// queued is how many tuples wait between the component and the parent, at each step.
+	queued = 256
+	// stopGrace is short, since the parent takes nothing more.
+	stopGrace = 2 * time.Second
+)
+
+// role is the side of a spout or of a bolt.
+type role interface {
+	// hear deals with one message of the parent.
+	hear(ctx context.Context, m *shellwire.Message, h *host.Host)
+}
+
+// Run serves the parent until ctx or its input ends. component is the id of the
+// spout or bolt in program. If it is empty, the parent runs the whole program, and says which.
+func Run(ctx context.Context, program *blueprint.Blueprint, component string, in io.Reader, out io.Writer) error {
+	reader := shellwire.JSON{}.NewReader(in, func(text []byte) { slog.Warn("the parent sent no message", "text", string(text)) })
+	var m shellwire.Message
+	if err := reader.Read(&m); err != nil {
+		return fmt.Errorf("read the handshake: %w", err)
+	}
+	s, err := newStage(m.Setup, program, component)
+	if err != nil {
+		return err
+	}
+	p := &parent{out: out}
+	var r role
+	if s.own.Kind == plan.Spout {
+		r = newSpoutSide(s, p)
+	} else {
+		r = newBoltSide(s, p)
+	}
+	if err := os.WriteFile(filepath.Join(s.PidDir, strconv.Itoa(os.Getpid())), nil, 0o600); err != nil {
+		return err
+	}
+	p.send(object{"pid": os.Getpid()})
+	h, err := s.start()
+	if err != nil {
+		return err
+	}
+
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	go func() {
+		for ctx.Err() == nil {
+			if err := reader.Read(&m); err != nil {
+				end(err)
+				return
+			}
+			r.hear(ctx, &m, h)
+		}
+	}()
+	go host.Poll(ctx, func() bool {
+		for _, e := range h.TakeErrors() {
+			p.report(e.Message)
+		}
+		return false
+	})
+	<-ctx.Done()
+	if err = context.Cause(ctx); errors.Is(err, io.EOF) || errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	return errors.Join(err, h.Stop(stopGrace))
+}
+
+// choose returns the component that the parent wants, and the program's configuration.
+func choose(program *blueprint.Blueprint, named, inParent string) (*blueprint.Component, conf.Config, error) {
+	described, err := program.Describe()
+	if err != nil {
+		return nil, nil, err
+	}
+	scope := described.Topology
+	if named == "" {
+		named = inParent
+	} else if c := scope.Component(named); c != nil {
+		// Its inputs are for the parent's topology to say.
+		scope.Components = []plan.Component{{ID: c.ID, Kind: c.Kind, Streams: c.Streams}}
+	}
+	c := program.Component(named)
+	if c == nil {
+		var ids []string
+		for _, c := range program.Components() {
+			ids = append(ids, c.ID)
+		}
+		return nil, nil, fmt.Errorf("the Go program has no component %q: give its launcher one of %q as an argument", named, ids)
+	}
+	if obstacles := scope.StormObstacles(); len(obstacles) > 0 {
+		return nil, nil, fmt.Errorf("this Go program needs a gale cluster, because %s", strings.Join(obstacles, ", and "))
+	}
+	return c, described.Conf, nil
+}
+
+func (s *stage) start() (*host.Host, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	id, _ := s.Conf["storm.id"].(string)
+	spec := &workerlink.Spec{
+		TopologyID: id, Node: "guest", Incarnation: 1, ResourceDir: dir, PidDir: s.PidDir, Tasks: s.tasks,
+		// The stand-ins learn of outcomes through trees, whether or not the parent has ackers.
+		Conf: conf.Merge(s.Conf, conf.Config{conf.TopologyAckerExecutors.Name: 1, conf.TopologyExecutorReceiveBufferSize.Name: queued}),
+	}
+	if s.own.Kind == plan.Spout {
+		spec.Conf[conf.TopologyEnableMessageTimeouts.Name] = false // The parent times its tuples.
+	}
+	for _, c := range s.code.Components() {
+		spec.Topology.Components = append(spec.Topology.Components, c.Component)
+	}
+	spec.Directive = s.directive(s.own.Kind == plan.Bolt)
+	return host.Start(spec, &s.code, nil, slog.Default())
+}
+
+func (s *stage) directive(active bool) gale.Directive {
+	return gale.Directive{Active: active, Assignment: gale.Assignment{Slots: []gale.Slot{{Node: "guest", Executors: s.executors}}}}
+}

@@ -1,0 +1,78 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/worker/internal/guest"
+	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/local"
+)
+
+// localGrace is how long a local run may take to drain and close.
+const localGrace = 10 * time.Second
+
+func runLocally(ctx context.Context, code *blueprint.Blueprint, run workerlink.LocalRun) error {
+	if code == nil {
+		return errNoTopology
+	}
+	code = code.Clone()
+	for key, value := range run.Conf {
+		code.Set(key, value)
+	}
+	cluster, err := local.Start(code, local.Options{Name: run.Name, Workers: 1, ResourceDir: run.ResourceDir, Logger: slog.Default()})
+	if err != nil {
+		return err
+	}
+	host.Poll(ctx, cluster.Finished)
+	return cluster.Stop(localGrace)
+}
+
+// runForClient is the run of gale local. It cannot outlive that, whose end closes the pipe.
+func runForClient(ctx context.Context, code *blueprint.Blueprint) (err error) {
+	pipe := inherit(3)
+	var run workerlink.LocalRun
+	if err := json.NewDecoder(pipe).Decode(&run); err != nil {
+		return fmt.Errorf("%s is set, but not by gale local: %w", workerlink.LocalEnv, err)
+	}
+	ctx, stop := context.WithCancel(ctx)
+	go func() {
+		_, _ = io.Copy(io.Discard, pipe)
+		stop()
+	}()
+	if code == nil {
+		if code, err = shellCode(&run.Topology); err != nil {
+			return err
+		}
+	}
+	return runLocally(ctx, code, run)
+}
+
+// runAsGuest is the life of a shell component, which the jar's launcher has started.
+func runAsGuest(ctx context.Context, code *blueprint.Blueprint, component string) error {
+	if code == nil {
+		return errNoTopology
+	}
+	return guest.Run(ctx, code, component, inherit(4), inherit(3))
+}
+
+// inherit takes a descriptor, and keeps it from this process's children.
+func inherit(fd int) *os.File {
+	syscall.CloseOnExec(fd)
+	return os.NewFile(uintptr(fd), fmt.Sprint("descriptor ", fd))
+}
+
+// takeEnv also keeps a shell component that is itself a gale program from taking this one's role.
+func takeEnv(name string) (value string, set bool) {
+	value, set = os.LookupEnv(name)
+	_ = os.Unsetenv(name)
+	return value, set
+}
