@@ -72,8 +72,8 @@ func (w wireFacts) shape(t reflect.Type) string {
 	return "list<" + w.shape(t.Elem()) + ">"
 }
 
-func (w wireFacts) addMethod(m thrift.Signature) {
-	w.addStruct("Nimbus$"+m.Name+"_args", m.Args)
+func (w wireFacts) addMethod(service string, m thrift.Signature) {
+	w.addStruct(service+"$"+m.Name+"_args", m.Args)
 	var reply []string
 	if m.Result != reflect.TypeFor[thrift.Void]() {
 		reply = append(reply, "0 - default "+w.shape(m.Result))
@@ -81,7 +81,7 @@ func (w wireFacts) addMethod(m thrift.Signature) {
 	for i, exception := range m.Throws {
 		reply = append(reply, fmt.Sprint(i+1, " - default ", w.shape(exception)))
 	}
-	w["Nimbus$"+m.Name+"_result"] = reply
+	w[service+"$"+m.Name+"_result"] = reply
 }
 
 // wireDepartures maps what we say on purpose to what Storm 2.8 says instead, if anything.
@@ -100,22 +100,26 @@ func TestWireTypesMatchStormsClasses(t *testing.T) {
 		"TopologyInitialStatus": {fmt.Sprint(storm.InitiallyActive, " ACTIVE"), fmt.Sprint(storm.InitiallyInactive, " INACTIVE")},
 		"NumErrorsChoice":       {fmt.Sprint(storm.AllErrors, " ALL"), fmt.Sprint(storm.NoErrors, " NONE"), fmt.Sprint(storm.OneError, " ONE")},
 		"AccessControlType":     {fmt.Sprint(storm.OtherAccess, " OTHER"), fmt.Sprint(storm.UserAccess, " USER")},
+		"ComponentType":         {fmt.Sprint(storm.BoltType, " BOLT"), fmt.Sprint(storm.SpoutType, " SPOUT")},
+		"LogLevelAction":        {fmt.Sprint(storm.KeepLevel, " UNCHANGED"), fmt.Sprint(storm.UpdateLevel, " UPDATE"), fmt.Sprint(storm.RemoveLevel, " REMOVE")},
 	}
 	for _, stored := range []any{storm.StormBase{}, storm.Assignment{}, storm.SupervisorInfo{}, storm.ClusterWorkerHeartbeat{}, storm.SettableBlobMeta{}} {
 		w.shape(reflect.TypeOf(stored))
 	}
-	for _, m := range []thrift.Signature{
-		storm.BeginFileUpload.Signature, storm.UploadChunk.Signature, storm.FinishFileUpload.Signature,
-		storm.BeginBlobDownload.Signature, storm.DownloadBlobChunk.Signature, storm.IsTopologyNameAllowed.Signature,
-		storm.SubmitTopology.Signature, storm.SubmitTopologyWithOpts.Signature, storm.KillTopology.Signature,
-		storm.KillTopologyWithOpts.Signature, storm.Activate.Signature, storm.Deactivate.Signature,
-		storm.Rebalance.Signature, storm.GetLeader.Signature, storm.GetNimbusConf.Signature,
-		storm.GetClusterInfo.Signature, storm.GetTopologySummaries.Signature, storm.GetTopologySummary.Signature,
-		storm.GetTopologySummaryByName.Signature, storm.GetTopologyInfo.Signature, storm.GetTopologyInfoWithOpts.Signature,
-		storm.GetTopologyInfoByName.Signature, storm.GetTopologyInfoByNameWithOpts.Signature, storm.GetTopologyConf.Signature,
-		storm.GetUserTopology.Signature, storm.SendSupervisorWorkerHeartbeat.Signature,
-	} {
-		w.addMethod(m)
+	var methods []string
+	for _, m := range storm.NimbusMethods() {
+		if m.Name != storm.BeginFileDownload.Name { // Storm 2 has dropped it.
+			w.addMethod("Nimbus", m)
+			methods = append(methods, m.Name)
+		}
+	}
+	for _, m := range []thrift.Signature{storm.SendSupervisorAssignments.Signature, storm.GetLocalAssignmentForStorm.Signature, storm.SendLocalWorkerHeartbeat.Signature} {
+		w.addMethod("Supervisor", m)
+		w["Supervisor$Iface"] = append(w["Supervisor$Iface"], m.Name)
+	}
+	w["Nimbus$Iface"] = methods
+	for action := storm.StopProfile; action <= storm.RestartWorker; action++ {
+		w["ProfileAction"] = append(w["ProfileAction"], fmt.Sprintf("%d %[1]s", action))
 	}
 
 	var ours []string
@@ -126,7 +130,10 @@ func TestWireTypesMatchStormsClasses(t *testing.T) {
 				fact = instead
 			}
 			// Storm misspells this argument. Names are not sent.
-			if fact = strings.Replace(fact, " heartbeat ", " heatbeat ", 1); fact != "" {
+			if strings.HasPrefix(class, "Nimbus$") {
+				fact = strings.Replace(fact, " heartbeat ", " heatbeat ", 1)
+			}
+			if fact != "" {
 				ours = append(ours, fact)
 			}
 		}

@@ -30,6 +30,12 @@ public class Wire {
 
     static void describe(String name) throws Exception {
         Class<?> type = Class.forName("org.apache.storm.generated." + name);
+        if (type.isInterface()) {
+            for (java.lang.reflect.Method method : type.getMethods()) {
+                System.out.println("> " + name + " " + method.getName());
+            }
+            return;
+        }
         if (type.isEnum()) {
             for (Object constant : type.getEnumConstants()) {
                 System.out.println("> " + name + " " + ((TEnum) constant).getValue() + " " + constant);
