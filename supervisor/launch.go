@@ -52,7 +52,7 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 	defer n.code.Hold(o.Work)()
 	var env []string
 	topology, err := n.code.Fetch(ctx, o.Work, func(t *code.Topology) (err error) {
-		env, err = prepare(ctx, site{Topology: t, Host: n.cfg, HostDir: n.dir, Slot: o.slot(n.id), Log: stderr})
+		env, err = prepare(ctx, site{Topology: t, Host: n.cfg, HostDir: n.dir, Slot: o.slot(n.id), Log: stderr, Vouch: n.voucher(o)})
 		return err
 	})
 	if err != nil {

@@ -27,6 +27,9 @@ type site struct {
 	Log io.Writer
 	// Env is that worker's environment so far, as NAME=value.
 	Env []string
+	// Vouch tells Nimbus, until done, that the topology's workers on this host are on their way.
+	// It is for a step that may outlast nimbus.task.launch.secs, and has a bound of its own.
+	Vouch func() (done func())
 }
 
 // preparers run in order before each start of a worker, and never twice at once

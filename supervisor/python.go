@@ -29,6 +29,7 @@ func pythonEnvironment(ctx context.Context, s site) (env []string, _ error) {
 	timeout := time.Duration(conf.PythonInstallTimeoutSecs.Get(s.Conf)) * time.Second
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it took more than %v (see %s)", timeout, conf.PythonInstallTimeoutSecs.Name))
 	defer cancel()
+	defer s.Vouch()()
 	root := filepath.Join(s.HostDir, "venvs")
 	dir, err := venv.Ensure(ctx, venv.Request{Root: root, Resources: s.ResourceDir, Python: python, Env: s.Env, Log: s.Log})
 	if err != nil {

@@ -70,7 +70,7 @@ func (n *node) relayBeats(ctx context.Context) {
 	ticker := time.NewTicker(relayInterval)
 	defer ticker.Stop()
 	for {
-		args := gale.ReportArgs{Node: n.id}
+		args := gale.ReportArgs{Node: n.id, Workers: n.vouchedFor()}
 		for _, s := range n.sightings() {
 			args.Workers = append(args.Workers, gale.WorkerReport{Worker: s.workerID(), Stats: s.stats})
 		}

@@ -114,6 +114,8 @@ type node struct {
 	mu      sync.Mutex
 	runners map[int32]*runner
 	workers map[string]*worker
+	// vouched counts, by topology, the calls of a site's Vouch that are not done.
+	vouched map[string]int
 	serial  int64
 }
 

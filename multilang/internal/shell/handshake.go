@@ -40,8 +40,11 @@ func setup(info *taskinfo.Info, codec shellwire.Codec) value.Value {
 	sources, sourceFields := object{}, object{}
 	for _, in := range info.Component.Inputs {
 		put(sources, in.Component, in.Stream, grouping(in.Grouping))
-		if source := info.Topology.Component(in.Component); source != nil && source.Stream(in.Stream) != nil {
-			put(sourceFields, in.Component, in.Stream, source.Stream(in.Stream).Fields)
+		if source := info.Topology.Component(in.Component); source != nil {
+			// Storm lists even the streams that the bolt does not read.
+			for _, s := range source.Streams {
+				put(sourceFields, in.Component, s.ID, s.Fields)
+			}
 		}
 	}
 	return shellwire.ValueOf(object{
