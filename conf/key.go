@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,9 +101,21 @@ func optionalKey[T any](name string, convert func(any) (T, error)) Key[T] {
 		if err != nil {
 			return nil, err
 		}
-		return normalize(v, 0)
+		converted, err := normalize(v, 0)
+		// A whole number serves for a fraction, and stays as it is written.
+		if clone, _ := normalize(raw, 0); reflect.DeepEqual(mapLeaves(clone, asFloat), converted) {
+			return raw, nil
+		}
+		return converted, err
 	}}
 	return Key[T]{Name: name, convert: convert}
+}
+
+func asFloat(v any) any {
+	if n, ok := v.(int64); ok {
+		return float64(n)
+	}
+	return v
 }
 
 // asWritten makes [Check] keep the form of a key's value, because others than gale read it too.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 )
 
@@ -27,41 +28,52 @@ type Sources struct {
 	Options []string
 	// Client prefers ~/.storm/storm.yaml, which daemons ignore.
 	Client bool
+	// Home is the installation's folder, should no variable name one.
+	Home string
+	// Warn, if set, is told of the files' bad values. They stay as written, and are no error.
+	Warn func(error)
 }
 
 // Load layers the defaults, the file and the options, and checks each value.
 //
 // It looks for storm.yaml in $STORM_CONF_DIR, or else $JSTORM_CONF_DIR, or else
-// the conf folder of the home: $STORM_HOME, $JSTORM_HOME or the working folder.
+// the conf folder of the home: $STORM_HOME, $JSTORM_HOME, s.Home or the working folder.
 func Load(s Sources) (Config, error) {
-	home := cmp.Or(os.Getenv("STORM_HOME"), os.Getenv("JSTORM_HOME"), ".")
-	named := cmp.Or(os.Getenv("STORM_CONF_DIR"), os.Getenv("JSTORM_CONF_DIR"))
-	dir := cmp.Or(named, filepath.Join(home, "conf"))
-
-	file, err := loadFile(s.find(dir))
-	if errors.Is(err, fs.ErrNotExist) && s.File == "" && named == "" {
-		err = nil
-	}
+	file, auth, err := s.documents()
 	if err != nil {
 		return nil, err
+	}
+	if err := errors.Join(file.check(), auth.check()); err != nil && s.Warn == nil {
+		return nil, err
+	} else if err != nil {
+		s.Warn(err)
 	}
 	options, err := ParseOptions(s.Options)
 	if err != nil {
 		return nil, err
 	}
-	var auth Config
-	if !s.Client {
-		if auth, err = loadFile(filepath.Join(dir, authFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	c := Merge(Defaults(), withAliases(file), withAliases(options), auth)
+	c := Merge(Defaults(), withAliases(file.values), withAliases(options), auth.values)
 	for _, folder := range []Key[string]{StormLocalDir, StormLogDir, HealthCheckDir} {
-		if path := folder.Get(c); !filepath.IsAbs(path) {
-			c[folder.Name] = filepath.Join(home, path)
+		if path := folder.Get(c); !filepath.IsAbs(path) && s.home() != "." {
+			c[folder.Name] = filepath.Join(s.home(), path)
 		}
 	}
 	return c, nil
+}
+
+func (s Sources) home() string {
+	return cmp.Or(os.Getenv("STORM_HOME"), os.Getenv("JSTORM_HOME"), s.Home, ".")
+}
+
+// documents reads the main file and, for a daemon, the one that overrides it.
+func (s Sources) documents() (file, auth *document, err error) {
+	named := cmp.Or(os.Getenv("STORM_CONF_DIR"), os.Getenv("JSTORM_CONF_DIR"))
+	dir := cmp.Or(named, filepath.Join(s.home(), "conf"))
+	if file, err = s.read(s.find(dir), s.File == "" && named == ""); err != nil || s.Client {
+		return file, &document{}, err
+	}
+	auth, err = s.read(filepath.Join(dir, authFile), true)
+	return file, auth, err
 }
 
 // find returns the first place that has the file, or else the one to name in an error.
@@ -78,37 +90,47 @@ func (s Sources) find(dir string) string {
 		places = append(places, filepath.Join(dir, name))
 	}
 	for _, place := range places {
-		if _, err := os.Stat(place); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(place); !isMissing(err) {
 			return place
 		}
 	}
 	return cmp.Or(s.File, places[len(places)-1])
 }
 
-func loadFile(file string) (Config, error) {
+// read returns an empty document for a file that may be missing and is.
+func (s Sources) read(file string, mayBeMissing bool) (*document, error) {
 	d, err := readDocument(file)
-	if err != nil {
+	if mayBeMissing && isMissing(err) {
+		return &document{}, nil
+	} else if err != nil {
 		return nil, err
 	}
-	jstormHome, err := filepath.Abs(os.Getenv("JSTORM_HOME"))
-	if err != nil {
-		return nil, err
+	jstormHome, err := filepath.Abs(cmp.Or(os.Getenv("JSTORM_HOME"), s.Home))
+	for name, v := range d.values {
+		if text, ok := v.(string); ok {
+			d.values[name] = strings.ReplaceAll(text, "%JSTORM_HOME%", jstormHome)
+		}
 	}
+	return d, err
+}
+
+// isMissing includes a file that has the name of the configuration's folder.
+func isMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// check gives each value the type of its key.
+func (d *document) check() error {
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(d.values)) {
-		v := d.values[name]
-		if s, ok := v.(string); ok {
-			v = strings.ReplaceAll(s, "%JSTORM_HOME%", jstormHome)
-		}
-		d.values[name], err = checkValue(name, v)
-		if err == nil {
-			err = checkSpelling(name, v)
-		}
-		if err != nil {
+		v, err := checkValue(name, d.values[name])
+		if err = cmp.Or(err, checkSpelling(name, d.values[name])); err != nil {
 			errs = append(errs, d.errorAt(d.lines[name], "", err))
+			continue
 		}
+		d.values[name] = v
 	}
-	return d.values, errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
 // checkSpelling refuses what would make a declared key miss its effect without a word.
@@ -141,17 +163,24 @@ func withAliases(layer Config) Config {
 func ParseOptions(options []string) (Config, error) {
 	c := Config{}
 	for _, option := range options {
-		name, value, ok := strings.Cut(option, "=")
-		if !ok || name == "" {
-			return nil, fmt.Errorf("-c %s: want key=value", option)
-		}
-		v, err := parseJSON([]byte(value))
+		name, v, err := parseOption(option)
 		if err != nil {
-			v = value
+			return nil, err
 		}
 		if c[name], err = checkValue(name, v); err != nil {
 			return nil, fmt.Errorf("-c %w", err)
 		}
 	}
 	return c, nil
+}
+
+func parseOption(option string) (name string, v any, err error) {
+	name, value, ok := strings.Cut(option, "=")
+	if !ok || name == "" {
+		return "", nil, fmt.Errorf("-c %s: want key=value", option)
+	}
+	if v, err = parseJSON([]byte(value)); err != nil {
+		v = value
+	}
+	return name, v, nil
 }

@@ -112,7 +112,7 @@ func TestErrorsNameFileLineAndKey(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			file := write(t, filepath.Join(t.TempDir(), mainFile), c.yaml)
-			_, err := loadFile(file)
+			_, err := Load(Sources{File: file})
 			wantError(t, err, file, c.want)
 		})
 	}

@@ -17,7 +17,7 @@ const (
 )
 
 // ownArgs is, for the verbs that pass arguments on to a program, the number of those that come first.
-var ownArgs = map[string]int{"submit": 2, "pack": 2, "jar": 2, "local": 1, "dev": 1}
+var ownArgs = map[string]int{"submit": 2, "pack": 2, "jar": 2, "shell": 2, "local": 1, "dev": 1}
 
 // passesOn reports whether what follows these arguments of a verb is for a program. Of the sources of topologies, only Go's are programs.
 func passesOn(verb string, args []string) bool {
@@ -55,6 +55,8 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 			rest = append(rest, arg)
 		case name == "h" || name == "help":
 			return append(path, arg), nil
+		case !common && joinedValue(verb, arg, name):
+			flags = append(flags, arg[:2], arg[2:])
 		case hasValue || !common && !takesValue(verb, name):
 			flags = append(flags, arg)
 		case i+1 == len(args):
@@ -67,6 +69,12 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		return nil, nil
 	}
 	return slices.Concat(path, flags, []string{"--"}, rest), nil
+}
+
+// joinedValue reports whether a flag has its value attached, as in -w0, which Storm allows.
+func joinedValue(verb *cli.Command, arg, name string) bool {
+	isOwn := func(f cli.Flag) bool { return slices.Contains(f.Names(), name) }
+	return len(arg) > 2 && arg[1] != '-' && takesValue(verb, arg[1:2]) && !slices.ContainsFunc(verb.Flags, isOwn)
 }
 
 func takesValue(verb *cli.Command, name string) bool {

@@ -30,11 +30,11 @@ func daemonVerb(name, usage string, run func(context.Context, conf.Config) error
 		Usage:  usage,
 		Before: wantArgs(0, 0),
 		Action: func(c *cli.Context) error {
-			cfg, err := conf.Load(sources(c))
+			cfg, err := daemonConf(c)
 			if err != nil {
 				return err
 			}
-			return run(c.Context, cfg)
+			return runDaemon(c.Context, name, cfg, run)
 		},
 	}
 }
@@ -48,7 +48,7 @@ func devVerb() *cli.Command {
 			&cli.StringFlag{Name: "dir", Value: ".gale", Usage: "keep the cluster's state and logs in `FOLDER`"},
 		},
 		Action: func(c *cli.Context) error {
-			cfg, err := conf.Load(sources(c))
+			cfg, err := daemonConf(c)
 			if err != nil {
 				return err
 			}

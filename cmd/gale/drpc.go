@@ -15,6 +15,9 @@ import (
 
 func init() { register(drpcVerb, drpcClientVerb) }
 
+// callTimeout is what a call gets beyond the time that the server gives it.
+const callTimeout = time.Minute
+
 func drpcVerb() *cli.Command {
 	return daemonVerb("drpc", "run the daemon that passes clients' calls to topologies", drpc.Run)
 }

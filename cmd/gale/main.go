@@ -15,7 +15,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/internal/workerlink"
 	"github.com/gale/gale/worker"
@@ -84,6 +83,11 @@ func newApp(stdout, stderr io.Writer) *cli.App {
 func withCommonFlags(verb *cli.Command) *cli.Command {
 	verb.HideHelpCommand = len(verb.Subcommands) == 0 // a topology may be called "help"
 	verb.OnUsageError = usageError
+	for _, flag := range verb.Flags {
+		if number, ok := flag.(*cli.IntFlag); ok {
+			number.Base = 10 // as in Storm, 010 is ten
+		}
+	}
 	verb.Flags = append(verb.Flags,
 		&cli.StringSliceFlag{Name: optionFlag, Usage: "set `key=value`, where the value is JSON or text", KeepSpace: true},
 		&cli.StringFlag{Name: configFlag, Usage: "read `FILE` in place of storm.yaml"})
@@ -97,7 +101,7 @@ func withCommonFlags(verb *cli.Command) *cli.Command {
 // chooseVerb is the action of a command that only has verbs below it.
 func chooseVerb(c *cli.Context) error {
 	if c.Args().Present() {
-		return fmt.Errorf("there is no verb %q; see %s help", c.Args().First(), c.Command.HelpName)
+		return fmt.Errorf("there is no verb %.100q; see %s help", c.Args().First(), c.Command.HelpName)
 	}
 	if c.Command.Name == c.App.Name {
 		return cli.ShowAppHelp(c)
@@ -117,10 +121,6 @@ func wantArgs(least, most int) cli.BeforeFunc {
 		}
 		return nil
 	}
-}
-
-func sources(c *cli.Context) conf.Sources {
-	return conf.Sources{File: c.String(configFlag), Options: c.StringSlice(optionFlag)}
 }
 
 func versionVerb() *cli.Command {

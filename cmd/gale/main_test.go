@@ -28,6 +28,7 @@ func TestFlagsGoAnywhere(t *testing.T) {
 	for line, want := range map[string]string{
 		"kill a -w 0 -i b":                         "kill -w 0 -i -- a b",
 		"-c k=v kill a --config=f --wait 1":        "kill -c k=v --config=f --wait 1 -- a",
+		"kill a -w0 -wait 1":                       "kill -w 0 -wait 1 -- a",
 		"kill -- -a":                               "kill -- -a",
 		"kill a --help":                            "kill --help",
 		"submit pkg --platform x name -w 1 -c k=v": "submit --platform x -c k=v -- pkg name -w 1",
@@ -76,6 +77,7 @@ func startRecorder(t *testing.T) recorder {
 	record(r, s, storm.KillTopologyWithOpts)
 	record(r, s, storm.Rebalance)
 	record(r, s, storm.Deactivate)
+	record(r, s, storm.UploadNewCredentials)
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = s.Serve(t.Context(), listener) })
 	t.Cleanup(wg.Wait)
@@ -96,10 +98,12 @@ func (r recorder) run(t *testing.T, line string) (output string, calls []any) {
 func TestVerbsTakeStormsArguments(t *testing.T) {
 	r := startRecorder(t)
 	for line, want := range map[string][]any{
-		"kill a help":           {storm.KillArgs{Name: "a"}, storm.KillArgs{Name: "help"}},
-		"kill absent a":         nil,
-		"kill absent a -i -w 0": {storm.KillArgs{Name: "a", Options: storm.KillOptions{WaitSecs: new(int32(0))}}},
-		"deactivate a":          {storm.NameArgs{Name: "a"}},
+		"kill a help":                     {storm.KillArgs{Name: "a"}, storm.KillArgs{Name: "help"}},
+		"kill absent a":                   nil,
+		"kill absent a -i -w 0":           {storm.KillArgs{Name: "a", Options: storm.KillOptions{WaitSecs: new(int32(0))}}},
+		"kill a -w 010":                   {storm.KillArgs{Name: "a", Options: storm.KillOptions{WaitSecs: new(int32(10))}}},
+		"upload-credentials a k v -u ann": {storm.CredentialsArgs{Name: "a", Creds: storm.Credentials{Creds: map[string]string{"k": "v"}, TopoOwner: "ann"}}},
+		"deactivate a":                    {storm.NameArgs{Name: "a"}},
 		`rebalance a --wait 5 -n 3 -e x=2 -e y=z=4 -t {"a":1,"b":2}`: {storm.RebalanceArgs{Name: "a", Options: storm.RebalanceOptions{
 			WaitSecs: new(int32(5)), NumWorkers: new(int32(3)), NumExecutors: map[string]int32{"x": 2, "y=z": 4}, TopologyConfOverrides: `{"a":1,"b":2}`,
 		}}},
@@ -113,20 +117,39 @@ func TestVerbsTakeStormsArguments(t *testing.T) {
 func TestMistakesAreNamed(t *testing.T) {
 	r := startRecorder(t)
 	for line, want := range map[string]string{
-		"kil a":                        `no verb "kil"`,
-		"kill":                         "usage: gale kill [options] NAME...",
-		"kill absent":                  "absent is not alive",
-		"kill a -w":                    "-w needs a value",
-		"kill a -w soon":               `invalid value "soon"`,
-		"kill a -w -1":                 "-w takes a number from 0",
-		"kill a -w 4294967296":         "-w takes a number from 0",
-		"kill a -x":                    "-x; see gale kill --help",
-		"activate a b":                 "usage: gale activate",
-		"rebalance a -e 2":             "-e takes COMPONENT=COUNT",
-		"rebalance a -r 2":             "-r takes JSON",
-		"list --config missing.yaml":   "missing.yaml",
-		"list -c topology.workers=two": "-c topology.workers: want a whole number",
-		"dev --dir " + t.TempDir():     "choose a port with -c nimbus.thrift.port",
+		"set_log_level a":                 "give -l or -r",
+		"set_log_level a -l ROOT=LOUD":    "-l takes LOGGER=LEVEL",
+		"set_log_level a -l ROOT=INFO:-1": "-l takes LOGGER=LEVEL",
+		"upload-credentials a key":        "the last key has no value",
+		"upload-credentials a -f none":    "none: no such file",
+		"monitor a -i 0":                  "-i takes a number from 1",
+		"monitor a -w acked":              "-w takes emitted or transferred",
+		"debug a -p NaN":                  "-p takes a number from 0 to 100",
+		"profile a disk":                  "choose cpu, heap or stacks",
+		"blobstore":                       "needs a verb",
+		"blobstore copy":                  `no verb "copy"`,
+		"blobstore create k -a u:ann:x":   "no entry of an ACL",
+		"blobstore create k -f none":      "none: no such file",
+		"blobstore replication k":         "give either --read",
+		"shell none true":                 "none: no such file",
+		"kill_workers":                    "no supervisor has used",
+		"completion csh":                  "choose bash, zsh or fish",
+		"classpath -x y":                  "compile Java code against",
+		"admin zk_cli -w":                 "zkCli.sh",
+		"kil a":                           `no verb "kil"`,
+		"kill":                            "usage: gale kill [options] NAME...",
+		"kill absent":                     "absent is not alive",
+		"kill a -w":                       "-w needs a value",
+		"kill a -w soon":                  `invalid value "soon"`,
+		"kill a -w -1":                    "-w takes a number from 0",
+		"kill a -w 4294967296":            "-w takes a number from 0",
+		"kill a -x":                       "-x; see gale kill --help",
+		"activate a b":                    "usage: gale activate",
+		"rebalance a -e 2":                "-e takes COMPONENT=COUNT",
+		"rebalance a -r 2":                "-r takes JSON",
+		"list --config missing.yaml":      "missing.yaml",
+		"list -c topology.workers=two":    "-c topology.workers: want a whole number",
+		"dev --dir " + t.TempDir():        "choose a port with -c nimbus.thrift.port",
 	} {
 		if output, calls := r.run(t, line); !strings.Contains(output, want) || len(calls) > 0 {
 			t.Errorf("%s printed %q and called %v; want %q and no call", line, output, calls, want)

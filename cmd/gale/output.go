@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 
 	"github.com/urfave/cli/v2"
@@ -24,4 +25,16 @@ func printJSON(c *cli.Context, value any) error {
 	encoder := json.NewEncoder(c.App.Writer)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
+}
+
+// say prints a line that tells what was done, unless err says otherwise.
+func say(c *cli.Context, err error, format string, args ...any) error {
+	if err == nil {
+		_, err = fmt.Fprintf(c.App.Writer, format+"\n", args...)
+	}
+	return err
+}
+
+func done(c *cli.Context, err error, what, name string) error {
+	return say(c, err, "%s topology: %s", what, name)
 }

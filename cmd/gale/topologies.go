@@ -8,56 +8,16 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/storm"
 )
 
 func init() {
 	register(listVerb, killVerb, activateVerb, deactivateVerb, rebalanceVerb, getErrorsVerb)
-}
-
-// callTimeout bounds a verb that only talks to Nimbus.
-const callTimeout = time.Minute
-
-func clientConf(c *cli.Context) (conf.Config, error) {
-	s := sources(c)
-	s.Client = true
-	return conf.Load(s)
-}
-
-func connect(c *cli.Context) (*nimbusclient.Client, error) {
-	cfg, err := clientConf(c)
-	if err != nil {
-		return nil, err
-	}
-	return nimbusclient.New(cfg), nil
-}
-
-func withNimbus(action func(context.Context, *cli.Context, thrift.Caller) error) cli.ActionFunc {
-	return func(c *cli.Context) error {
-		nimbus, err := connect(c)
-		if err != nil {
-			return err
-		}
-		defer nimbus.Close()
-		ctx, cancel := context.WithTimeout(c.Context, callTimeout)
-		defer cancel()
-		return action(ctx, c, nimbus)
-	}
-}
-
-// done prints what has happened to a topology, unless err says otherwise.
-func done(c *cli.Context, err error, what, name string) error {
-	if err == nil {
-		_, err = fmt.Fprintf(c.App.Writer, "%s topology: %s\n", what, name)
-	}
-	return err
 }
 
 func listVerb() *cli.Command {

@@ -38,6 +38,9 @@ type Record struct {
 	Readers Readers `thrift:"21"`
 }
 
+// Broken starts the scheduling status of a topology whose blobs are lost.
+const Broken = "broken: "
+
 // Blobs returns the topology's three blobs.
 func (r Record) Blobs() []gale.Blob { return []gale.Blob{r.Jar, r.Code, r.Conf} }
 

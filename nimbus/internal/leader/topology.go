@@ -102,7 +102,7 @@ func (t *Term) missingBlob(top *topology) string {
 			if blobs.IsTopologyKey(blob.Key) {
 				cure = "kill the topology and submit it again"
 			}
-			return fmt.Sprintf("broken: this Nimbus lacks the blob %s; start a Nimbus that has it, or %s", blob.Key, cure)
+			return fmt.Sprintf(cluster.Broken+"this Nimbus lacks the blob %s; start a Nimbus that has it, or %s", blob.Key, cure)
 		}
 	}
 	return ""

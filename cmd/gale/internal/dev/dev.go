@@ -98,6 +98,7 @@ func confine(cfg conf.Config, dir string) (conf.Config, error) {
 		conf.EmbeddedStore.Name:          filepath.Join(dir, "store.db"),
 		conf.StormLocalDir.Name:          dir,
 		conf.StormLogDir.Name:            filepath.Join(dir, "logs"),
+		conf.HealthCheckDir.Name:         filepath.Join(dir, "healthchecks"),
 		conf.WorkersArtifactsDir.Name:    nil,
 		conf.BindHost.Name:               loopback,
 		conf.StormLocalHostname.Name:     loopback,

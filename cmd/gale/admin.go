@@ -1,0 +1,165 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/cmd/gale/internal/plain"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func init() { register(adminVerb, heartbeatsVerb) }
+
+func printingVerb(name, args, usage string, least, most int, action cli.ActionFunc) *cli.Command {
+	return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Flags: []cli.Flag{jsonFlag()}, Before: wantArgs(least, most), Action: action}
+}
+
+func adminVerb() *cli.Command {
+	return &cli.Command{
+		Name:  "admin",
+		Usage: "inspect and repair the cluster's state",
+		Subcommands: []*cli.Command{
+			{Name: "remove_corrupt_topologies", Usage: "kill the topologies whose blobs are lost", Before: wantArgs(0, 0), Action: withClient(removeCorrupt)},
+			printingVerb("creds", "ID...", "print the keys of topologies' credentials", 1, -1, withStore(printCredentialKeys)),
+			printingVerb("print_topo", "ID|FILE...", "print topologies, from Nimbus or from a stormcode.ser", 1, -1, withClient(printTopologies)),
+			printingVerb("print_super", "[ID...]", "print what supervisors have announced", 0, -1, withStore(printNodes[storm.SupervisorInfo]("/supervisors"))),
+			printingVerb("print_assignment", "[ID...]", "print topologies' assignments", 0, -1, withStore(printNodes[storm.Assignment]("/assignments"))),
+			absentVerb("zk_cli", "use ZooKeeper's own zkCli.sh; the state lies under storm.zookeeper.root"),
+		},
+	}
+}
+
+func heartbeatsVerb() *cli.Command {
+	return &cli.Command{
+		Name:  "heartbeats",
+		Usage: "read workers' stored statistics, which lie under /workerbeats",
+		Subcommands: []*cli.Command{
+			printingVerb("list", "PATH", "list the nodes under a path", 1, 1, withStore(func(c *cli.Context, s store.Store) error {
+				names, err := s.Children(c.Context, path.Join("/", c.Args().First()))
+				if err != nil {
+					return err
+				}
+				return output(c, append([]string{}, names...), strings.Join(append(names, ""), "\n"))
+			})),
+			printingVerb("get", "PATH", "print one worker's heartbeat", 1, 1, withStore(func(c *cli.Context, s store.Store) error {
+				beat, err := readNode[storm.ClusterWorkerHeartbeat](c, s, path.Join("/", c.Args().First()))
+				if err != nil {
+					return err
+				}
+				text, err := json.MarshalIndent(plain.Of(beat), "", "  ")
+				return errors.Join(err, output(c, plain.Of(beat), string(text)+"\n"))
+			})),
+		},
+	}
+}
+
+// withStore is for verbs that must also work while Nimbus is away.
+func withStore(action func(*cli.Context, store.Store) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		cfg, err := clientConf(c)
+		if err != nil {
+			return err
+		}
+		s, err := store.Open(c.Context, cfg, slog.New(slog.DiscardHandler))
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		return action(c, s)
+	}
+}
+
+func readNode[T any](c *cli.Context, s store.Store, node string) (v T, _ error) {
+	data, err := s.Get(c.Context, node)
+	if err == nil {
+		err = stormwire.Decode(data, &v)
+	}
+	if err != nil {
+		return v, fmt.Errorf("%s: %w", node, err)
+	}
+	return v, nil
+}
+
+// printEach prints what read returns for each id.
+func printEach[T any](c *cli.Context, ids []string, read func(id string) (T, error)) error {
+	var text strings.Builder
+	all := map[string]any{}
+	for _, id := range ids {
+		v, err := read(id)
+		if err != nil {
+			return err
+		}
+		all[id] = plain.Of(v)
+		indented, err := json.MarshalIndent(all[id], "", "\t")
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(&text, "%s:\n%s\n", id, indented)
+	}
+	return output(c, all, text.String())
+}
+
+func printNodes[T any](parent string) func(*cli.Context, store.Store) error {
+	return func(c *cli.Context, s store.Store) (err error) {
+		ids := c.Args().Slice()
+		if len(ids) == 0 {
+			if ids, err = s.Children(c.Context, parent); err != nil {
+				return err
+			}
+		}
+		return printEach(c, ids, func(id string) (T, error) { return readNode[T](c, s, parent+"/"+id) })
+	}
+}
+
+func printTopologies(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
+	return printEach(c, c.Args().Slice(), func(id string) (t storm.StormTopology, _ error) {
+		stored, err := os.ReadFile(id)
+		if err != nil {
+			return storm.GetUserTopology.Call(ctx, nimbus, storm.IDArgs{ID: id})
+		}
+		if err := stormwire.Decode(stored, &t); err != nil {
+			return t, fmt.Errorf("%s is no stormcode.ser: %w", id, err)
+		}
+		return t, nil
+	})
+}
+
+func printCredentialKeys(c *cli.Context, s store.Store) error {
+	var text strings.Builder
+	all := map[string][]string{}
+	for _, id := range c.Args().Slice() {
+		creds, err := readNode[storm.Credentials](c, s, "/credentials/"+id)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		all[id] = append([]string{}, slices.Sorted(maps.Keys(creds.Creds))...)
+		fmt.Fprintln(&text, strings.Join(append([]string{id + ":"}, all[id]...), "\n\t"))
+	}
+	return output(c, all, text.String())
+}
+
+func removeCorrupt(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
+	topologies, err := storm.GetTopologySummaries.Call(ctx, nimbus, thrift.Void{})
+	for _, t := range topologies {
+		if strings.HasPrefix(t.SchedStatus, cluster.Broken) {
+			_, failure := storm.KillTopologyWithOpts.Call(ctx, nimbus, storm.KillArgs{Name: t.Name, Options: storm.KillOptions{WaitSecs: new(int32(0))}})
+			err = errors.Join(err, done(c, failure, "Killed", t.Name))
+		}
+	}
+	return err
+}

@@ -1,0 +1,191 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func init() { register(blobstoreVerb) }
+
+func blobstoreVerb() *cli.Command {
+	verb := func(name, args, usage string, least, most int, action clientAction, flags ...cli.Flag) *cli.Command {
+		return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Flags: flags, Before: wantArgs(least, most), Action: withClient(action)}
+	}
+	file := func(usage string) cli.Flag {
+		return &cli.StringFlag{Name: "f", Aliases: []string{"file", "FILE"}, Usage: usage}
+	}
+	factor := func() cli.Flag {
+		return &cli.IntFlag{Name: "r", Aliases: []string{"replication-factor"}, Usage: "ask for `COUNT` copies", DefaultText: "the cluster's"}
+	}
+	const acl = "`ACL`, such as u:ann:rwa,o::r--"
+	return &cli.Command{
+		Name:  "blobstore",
+		Usage: "manage the files that topologies map with topology.blobstore.map",
+		Subcommands: []*cli.Command{
+			verb("list", "[KEY...]", "print the version and ACL of blobs", 0, -1, listBlobs, jsonFlag()),
+			verb("cat", "KEY", "print a blob", 1, 1, catBlob, file("write to `FILE`")),
+			verb("create", "KEY", "store a new blob", 1, 1, createBlob, file("read `FILE` in place of stdin"), factor(),
+				&cli.StringFlag{Name: "a", Aliases: []string{"acl"}, Usage: "give it this " + acl}),
+			verb("update", "KEY", "replace a blob's content, also in running workers", 1, 1, updateBlob, file("read `FILE` in place of stdin")),
+			verb("delete", "KEY...", "delete blobs", 1, -1, deleteBlobs),
+			verb("set-acl", "KEY", "replace a blob's ACL", 1, 1, setBlobACL, &cli.StringFlag{Name: "s", Aliases: []string{"set"}, Usage: "the new " + acl}),
+			verb("replication", "KEY", "print or set a blob's number of copies", 1, 1, replicateBlob, factor(), jsonFlag(),
+				&cli.BoolFlag{Name: "read", Usage: "print it"}, &cli.BoolFlag{Name: "update", Usage: "set it to that of -r"}),
+		},
+	}
+}
+
+func aclEntries(acl []storm.AccessControl) []string {
+	entries := []string{}
+	for _, entry := range acl {
+		entries = append(entries, stormwire.FormatACL(entry))
+	}
+	return entries
+}
+
+func aclText(acl []storm.AccessControl) string {
+	return "[" + strings.Join(aclEntries(acl), ", ") + "]"
+}
+
+type listedBlob struct {
+	Key     string   `json:"key"`
+	Version int64    `json:"version"`
+	ACL     []string `json:"acl"`
+}
+
+func listBlobs(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) (err error) {
+	keys := c.Args().Slice()
+	if len(keys) == 0 {
+		if keys, err = nimbus.BlobKeys(ctx); err != nil {
+			return err
+		}
+	}
+	var text strings.Builder
+	listed := []listedBlob{}
+	for _, key := range keys {
+		meta, err := storm.GetBlobMeta.Call(ctx, nimbus, storm.KeyArgs{Key: key})
+		switch {
+		case err == nil:
+			listed = append(listed, listedBlob{key, meta.Version, aclEntries(meta.Settable.ACL)})
+			fmt.Fprintln(&text, key, meta.Version, aclText(meta.Settable.ACL))
+		case !errors.As(err, new(*storm.KeyNotFoundException)):
+			return err
+		case c.Args().Present():
+			// As in Storm, this is no failure.
+			fmt.Fprintln(c.App.ErrWriter, key, "NOT FOUND")
+		}
+	}
+	return output(c, listed, text.String())
+}
+
+// catBlob replaces a file only with the whole blob.
+func catBlob(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
+	key, file := c.Args().First(), c.String("f")
+	if file == "" {
+		return nimbus.ReadBlob(ctx, key, c.App.Writer)
+	}
+	if info, err := os.Lstat(file); err == nil && !info.Mode().IsRegular() {
+		out, err := os.Create(file) // a link, a pipe or a device is written through
+		if err != nil {
+			return err
+		}
+		return errors.Join(nimbus.ReadBlob(ctx, key, out), out.Close())
+	}
+	out, err := renameio.NewPendingFile(file, renameio.WithTempDir(filepath.Dir(file)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = out.Cleanup() }()
+	if err := nimbus.ReadBlob(ctx, key, out); err != nil {
+		return err
+	}
+	return out.CloseAtomicallyReplace()
+}
+
+// withContent passes on the file of -f, or else stdin.
+func withContent(c *cli.Context, use func(io.Reader) error) error {
+	if !c.IsSet("f") {
+		return use(c.App.Reader)
+	}
+	f, err := os.Open(c.String("f"))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return use(f)
+}
+
+func createBlob(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
+	acl, badACL := stormwire.ParseACL(c.String("a"))
+	factor, err := count(c, "r", 1)
+	if err := errors.Join(badACL, err); err != nil {
+		return err
+	}
+	key, meta := c.Args().First(), storm.SettableBlobMeta{ACL: acl}
+	if factor != nil {
+		meta.ReplicationFactor = *factor
+	}
+	err = withContent(c, func(content io.Reader) error { return nimbus.CreateBlob(ctx, key, meta, content) })
+	return say(c, err, "Successfully created %s", key)
+}
+
+func updateBlob(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
+	key := c.Args().First()
+	err := withContent(c, func(content io.Reader) error { return nimbus.UpdateBlob(ctx, key, content) })
+	return say(c, err, "Successfully updated %s", key)
+}
+
+func deleteBlobs(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
+	for _, key := range c.Args().Slice() {
+		_, err := storm.DeleteBlob.Call(ctx, nimbus, storm.KeyArgs{Key: key})
+		if err := say(c, err, "deleted %s", key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func setBlobACL(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
+	key := c.Args().First()
+	acl, err := stormwire.ParseACL(c.String("s"))
+	if err != nil {
+		return err
+	}
+	meta, err := storm.GetBlobMeta.Call(ctx, nimbus, storm.KeyArgs{Key: key})
+	if err == nil && len(acl) > 0 {
+		meta.Settable.ACL = acl
+		_, err = storm.SetBlobMeta.Call(ctx, nimbus, storm.BlobMetaArgs{Key: key, Meta: meta.Settable})
+	}
+	return say(c, err, "Setting ACL for %s to %s", key, aclText(meta.Settable.ACL))
+}
+
+func replicateBlob(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
+	factor, err := count(c, "r", 1)
+	copies, text := int32(0), "Current replication factor"
+	switch {
+	case err != nil:
+	case c.Bool("read") == c.Bool("update") || c.Bool("update") != (factor != nil):
+		err = errors.New("give either --read, or --update with -r COUNT")
+	case c.Bool("read"):
+		copies, err = storm.GetBlobReplication.Call(ctx, nimbus, storm.KeyArgs{Key: c.Args().First()})
+	default:
+		text = "Replication factor is set to"
+		copies, err = storm.UpdateBlobReplication.Call(ctx, nimbus, storm.ReplicationArgs{Key: c.Args().First(), Replication: *factor})
+	}
+	if err != nil {
+		return err
+	}
+	return output(c, copies, fmt.Sprintln(text, copies))
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/thrift"
+)
+
+func sources(c *cli.Context) conf.Sources {
+	return conf.Sources{File: c.String(configFlag), Options: c.StringSlice(optionFlag), Home: installation(os.Args[0])}
+}
+
+func daemonConf(c *cli.Context) (conf.Config, error) { return conf.Load(sources(c)) }
+
+func clientConf(c *cli.Context) (conf.Config, error) {
+	s := sources(c)
+	s.Client = true
+	return conf.Load(s)
+}
+
+func connect(c *cli.Context) (*nimbusclient.Client, error) {
+	cfg, err := clientConf(c)
+	if err != nil {
+		return nil, err
+	}
+	return nimbusclient.New(cfg), nil
+}
+
+type clientAction func(context.Context, *cli.Context, *nimbusclient.Client) error
+
+// withClient sets no time limit: each call has its own.
+func withClient(action clientAction) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		nimbus, err := connect(c)
+		if err != nil {
+			return err
+		}
+		defer nimbus.Close()
+		return action(c.Context, c, nimbus)
+	}
+}
+
+func withNimbus(action func(context.Context, *cli.Context, thrift.Caller) error) cli.ActionFunc {
+	return withClient(func(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
+		return action(ctx, c, nimbus)
+	})
+}

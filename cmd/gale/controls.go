@@ -1,0 +1,209 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/magiconair/properties"
+	"github.com/urfave/cli/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func init() { register(logLevelVerb, credentialsVerb, debugVerb, profileVerb) }
+
+func logLevelVerb() *cli.Command {
+	return &cli.Command{
+		Name:      "set_log_level",
+		Usage:     "change the log levels of a running topology",
+		ArgsUsage: "NAME",
+		Flags: []cli.Flag{
+			&cli.StringSliceFlag{Name: "l", Aliases: []string{"log-setting"}, Usage: "set `LOGGER=LEVEL[:SECONDS]`, where the logger is ROOT or a component"},
+			&cli.StringSliceFlag{Name: "r", Aliases: []string{"remove-log-setting"}, Usage: "drop the level that was set for `LOGGER`"},
+		},
+		Before: wantArgs(1, 1),
+		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+			levels, err := logLevels(c)
+			if err != nil {
+				return err
+			}
+			topology, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: c.Args().First()})
+			if err == nil {
+				_, err = storm.SetLogConfig.Call(ctx, nimbus, storm.LogConfigArgs{Name: topology.ID, Config: storm.LogConfig{NamedLoggerLevel: levels}})
+			}
+			return say(c, err, "Log config is sent for topology %s", topology.Name)
+		}),
+	}
+}
+
+var levelNames = []string{"ALL", "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL", "OFF"}
+
+func logLevels(c *cli.Context) (map[string]storm.LogLevel, error) {
+	levels := map[string]storm.LogLevel{}
+	for _, setting := range c.StringSlice("l") {
+		logger, rest, _ := strings.Cut(setting, "=")
+		level, timeout, timed := strings.Cut(strings.ToUpper(rest), ":")
+		secs, err := strconv.ParseUint(timeout, 10, 31)
+		if logger == "" || !slices.Contains(levelNames, level) || timed && err != nil {
+			return nil, fmt.Errorf("-l takes LOGGER=LEVEL[:SECONDS] with one of %s, not %q", strings.Join(levelNames, ", "), setting)
+		}
+		levels[logger] = storm.LogLevel{Action: storm.UpdateLevel, TargetLogLevel: level, ResetLogLevelTimeoutSecs: int32(secs)}
+	}
+	for _, logger := range c.StringSlice("r") {
+		levels[logger] = storm.LogLevel{Action: storm.RemoveLevel}
+	}
+	if len(levels) == 0 {
+		return nil, errors.New("give -l or -r, as in -l ROOT=DEBUG:30")
+	}
+	return levels, nil
+}
+
+func credentialsVerb() *cli.Command {
+	return &cli.Command{
+		Name:      "upload-credentials",
+		Usage:     "give a running topology new credentials",
+		ArgsUsage: "NAME [KEY VALUE]...",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "f", Aliases: []string{"file"}, Usage: "read them from a Java properties `FILE`"},
+			&cli.StringFlag{Name: "u", Aliases: []string{"user"}, Usage: "fail unless `USER` owns the topology"},
+			&cli.BoolFlag{Name: "e", Aliases: []string{"exception-when-empty"}, Usage: "fail if there are none"},
+		},
+		Before: wantArgs(1, -1),
+		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+			name, pairs := c.Args().First(), c.Args().Tail()
+			if len(pairs)%2 != 0 {
+				return errors.New("the last key has no value; give pairs after the topology's name")
+			}
+			creds, err := readProperties(c.String("f"))
+			if err != nil {
+				return err
+			}
+			for pair := range slices.Chunk(pairs, 2) {
+				creds[pair[0]] = pair[1]
+			}
+			if len(creds) == 0 {
+				_, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: name})
+				if err == nil && c.Bool("e") {
+					err = errors.New("no credentials were given for " + name)
+				}
+				return say(c, err, "No credentials were uploaded for %s", name)
+			}
+			_, err = storm.UploadNewCredentials.Call(ctx, nimbus, storm.CredentialsArgs{Name: name, Creds: storm.Credentials{Creds: creds, TopoOwner: c.String("u")}})
+			return say(c, err, "Uploaded new creds to topology: %s", name)
+		}),
+	}
+}
+
+const maxPropertiesSize = 1 << 20
+
+func readProperties(file string) (map[string]string, error) {
+	if file == "" {
+		return map[string]string{}, nil
+	}
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxPropertiesSize+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(text) > maxPropertiesSize:
+		return nil, fmt.Errorf("%s is larger than %d bytes; put large secrets in a blob", file, maxPropertiesSize)
+	case strings.ToValidUTF8(string(text), "") != string(text):
+		return nil, fmt.Errorf("%s is not UTF-8; save it as that", file)
+	}
+	// The parser would end a continued line at the LF of a CRLF.
+	lines := strings.ReplaceAll(string(text), "\r\n", "\n")
+	parsed, err := (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadBytes([]byte(lines))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return parsed.Map(), nil
+}
+
+func debugVerb() *cli.Command {
+	return &cli.Command{
+		Name:      "debug",
+		Usage:     "sample a topology's tuples into each worker's " + artifacts.Events,
+		ArgsUsage: "NAME",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "m", Aliases: []string{"component"}, Usage: "sample only what `COMPONENT` emits"},
+			&cli.Float64Flag{Name: "p", Aliases: []string{"percent"}, Value: 10, Usage: "sample `PERCENT` of the tuples; 0 ends it"},
+		},
+		Before: wantArgs(1, 1),
+		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+			name, percent := c.Args().First(), c.Float64("p")
+			if !(percent >= 0 && percent <= 100) {
+				return fmt.Errorf("-p takes a number from 0 to 100, not %v", percent)
+			}
+			_, err := storm.Debug.Call(ctx, nimbus, storm.DebugArgs{Name: name, Component: c.String("m"), Enable: percent > 0, SamplingPercentage: percent})
+			return say(c, err, "Sampling %v%% in topology: %s", percent, name)
+		}),
+	}
+}
+
+var profileKinds = map[string]storm.ProfileAction{"cpu": storm.StopProfile, "heap": storm.DumpHeap, "stacks": storm.DumpStacks}
+
+func profileVerb() *cli.Command {
+	return &cli.Command{
+		Name:      "profile",
+		Usage:     "have a topology's workers write a profile beside their logs",
+		ArgsUsage: "NAME cpu|heap|stacks",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "worker", Usage: "ask only the one at `HOST:PORT`"},
+			&cli.IntFlag{Name: "seconds", Value: 30, Usage: "record the CPU for `SECONDS`"},
+		},
+		Before: wantArgs(2, 2),
+		Action: withNimbus(profile),
+	}
+}
+
+func profile(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+	action, known := profileKinds[c.Args().Get(1)]
+	if _, err := count(c, "seconds", 1); err != nil {
+		return err
+	} else if !known {
+		return fmt.Errorf("there is no profile %q; choose cpu, heap or stacks", c.Args().Get(1))
+	}
+	info, err := topologyInfo(ctx, nimbus, c.Args().First())
+	if err != nil {
+		return err
+	}
+	workers := map[string]storm.NodeInfo{}
+	for _, e := range info.Executors {
+		workers[net.JoinHostPort(e.Host, fmt.Sprint(e.Port))] = storm.NodeInfo{Node: e.Host, Port: []int64{int64(e.Port)}}
+	}
+	chosen := slices.Sorted(maps.Keys(workers))
+	if len(chosen) == 0 || c.IsSet("worker") && !slices.Contains(chosen, c.String("worker")) {
+		return fmt.Errorf("%s has no such worker; its workers are %v", info.Name, chosen)
+	} else if c.IsSet("worker") {
+		chosen = []string{c.String("worker")}
+	}
+	stamp := time.Now()
+	if action == storm.StopProfile {
+		stamp = stamp.Add(time.Duration(c.Int("seconds")) * time.Second)
+	}
+	for _, worker := range chosen {
+		request := storm.ProfileRequest{NodeInfo: workers[worker], Action: action, TimeStamp: stamp.UnixMilli()}
+		_, err := storm.SetWorkerProfiler.Call(ctx, nimbus, storm.ProfilerArgs{ID: info.ID, ProfileRequest: request})
+		if err := say(c, err, "%s will write it to workers-artifacts/%s/%d/", request.NodeInfo.Node, info.ID, request.NodeInfo.Port[0]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

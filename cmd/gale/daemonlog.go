@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/logfile"
+)
+
+// runDaemon runs a daemon that outlives its terminal, and logs both to stderr and to NAME.log.
+func runDaemon(ctx context.Context, name string, cfg conf.Config, run func(context.Context, conf.Config) error) error {
+	// They are caught, not ignored, since workers would inherit that.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
+	file, err := logfile.Open(filepath.Join(conf.StormLogDir.Get(cfg), name+".log"))
+	if err != nil {
+		return fmt.Errorf("%w; check %s", err, conf.StormLogDir.Name)
+	}
+	defer file.Close()
+	own := slog.NewTextHandler(file, nil)
+	slog.SetDefault(slog.New(own))
+	if !sameFile(file, os.Stderr) {
+		slog.SetDefault(slog.New(slog.NewMultiHandler(own, slog.NewTextHandler(os.Stderr, nil))))
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	var tending sync.WaitGroup
+	defer tending.Wait()
+	defer cancel()
+	tending.Go(func() { tendLog(ctx, file, logfile.PolicyOf(cfg)) })
+	slog.Info("starting", "daemon", name, "version", ownVersion(), "pid", os.Getpid())
+	if err := run(ctx, cfg); err != nil {
+		slog.New(own).Error("stopped", "daemon", name, "error", err)
+		return err
+	}
+	slog.Info("stopped", "daemon", name)
+	return nil
+}
+
+func sameFile(a, b *os.File) bool {
+	first, _ := a.Stat()
+	second, _ := b.Stat()
+	return os.SameFile(first, second)
+}
+
+func tendLog(ctx context.Context, file *os.File, policy logfile.Policy) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for failing := false; ctx.Err() == nil; {
+		err := policy.Tend(file, file.Name())
+		if err == nil {
+			// The runtime keeps a descriptor of its own, which a rotation would leave behind.
+			err = debug.SetCrashOutput(file, debug.CrashOptions{})
+		}
+		if err != nil && !failing {
+			slog.Warn("cannot rotate the log", "error", err)
+		}
+		failing = err != nil
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+}
