@@ -51,6 +51,10 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	if err := conf.CheckProtection(cfg); err != nil {
 		return err
 	}
+	// Workers, which are told of the folder, run in another.
+	if cfg[conf.StormLogDir.Name], err = filepath.Abs(conf.StormLogDir.Get(cfg)); err != nil {
+		return err
+	}
 	dir, lock, err := claimFolder(conf.StormLocalDir.Get(cfg))
 	if err != nil {
 		return err

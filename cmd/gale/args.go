@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -56,13 +57,16 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		case name == "h" || name == "help":
 			return append(path, arg), nil
 		case !common && joinedValue(verb, arg, name):
-			flags = append(flags, arg[:2], arg[2:])
-		case hasValue || !common && !takesValue(verb, name):
+			flags = append(flags, arg[:2], decimal(verb, arg[1:2], arg[2:]))
+		case hasValue:
+			_, value, _ := strings.Cut(arg, "=")
+			flags = append(flags, strings.TrimSuffix(arg, value)+decimal(verb, name, value))
+		case !common && !takesValue(verb, name):
 			flags = append(flags, arg)
 		case i+1 == len(args):
 			return nil, fmt.Errorf("%s needs a value", arg)
 		default:
-			flags, i = append(flags, arg, args[i+1]), i+1
+			flags, i = append(flags, arg, decimal(verb, name, args[i+1])), i+1
 		}
 	}
 	if verb == nil {
@@ -75,6 +79,18 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 func joinedValue(verb *cli.Command, arg, name string) bool {
 	isOwn := func(f cli.Flag) bool { return slices.Contains(f.Names(), name) }
 	return len(arg) > 2 && arg[1] != '-' && takesValue(verb, arg[1:2]) && !slices.ContainsFunc(verb.Flags, isOwn)
+}
+
+// decimal drops the leading zeros of a number, which the parser, unlike Storm, would take for octal.
+func decimal(verb *cli.Command, name, value string) string {
+	n, err := strconv.Atoi(value)
+	if err != nil || verb == nil || !slices.ContainsFunc(verb.Flags, func(f cli.Flag) bool {
+		_, isNumber := f.(*cli.IntFlag)
+		return isNumber && slices.Contains(f.Names(), name)
+	}) {
+		return value
+	}
+	return strconv.Itoa(n)
 }
 
 func takesValue(verb *cli.Command, name string) bool {

@@ -83,11 +83,6 @@ func newApp(stdout, stderr io.Writer) *cli.App {
 func withCommonFlags(verb *cli.Command) *cli.Command {
 	verb.HideHelpCommand = len(verb.Subcommands) == 0 // a topology may be called "help"
 	verb.OnUsageError = usageError
-	for _, flag := range verb.Flags {
-		if number, ok := flag.(*cli.IntFlag); ok {
-			number.Base = 10 // as in Storm, 010 is ten
-		}
-	}
 	verb.Flags = append(verb.Flags,
 		&cli.StringSliceFlag{Name: optionFlag, Usage: "set `key=value`, where the value is JSON or text", KeepSpace: true},
 		&cli.StringFlag{Name: configFlag, Usage: "read `FILE` in place of storm.yaml"})

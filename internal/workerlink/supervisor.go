@@ -50,9 +50,11 @@ func Serve(ctx context.Context, listener net.Listener, s Supervisor, log *slog.L
 	thrift.Handle(server, awaitDirective, func(ctx context.Context, known awaitArgs) (awaitResult, error) {
 		ctx, cancel := context.WithTimeout(ctx, longPoll)
 		defer cancel()
-		for {
+		for waited := false; ; waited = true {
 			d, controls, changed, err := s.Directive(known.WorkerID)
-			if err != nil {
+			if err != nil && waited {
+				return awaitResult{}, nil // the worker has ended
+			} else if err != nil {
 				return awaitResult{}, err
 			}
 			var news awaitResult
