@@ -1,0 +1,128 @@
+package scale
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// A fleet is the simulated supervisors. Each polls for work and reports each second, as a real one does.
+type fleet struct {
+	cfg conf.Config
+	// measuring turns the workers' statistics on.
+	measuring atomic.Bool
+	// aged counts the supervisors whose workers have reported a whole day.
+	aged, reports atomic.Int64
+
+	mu sync.Mutex
+	// started counts, by topology name, the workers that supervisors have been told of.
+	started map[string]int
+}
+
+func (f *fleet) workersOf(name string) int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.started[name]
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration) {
+	client := nimbusclient.New(f.cfg)
+	defer client.Close()
+	var workers atomic.Pointer[[]gale.WorkerReport]
+	workers.Store(new([]gale.WorkerReport))
+	var polling sync.WaitGroup
+	defer polling.Wait()
+	pause(ctx, offset)
+	polling.Go(func() {
+		var known int64
+		seen := map[gale.WorkerID]bool{}
+		for delay := 10 * time.Millisecond; ctx.Err() == nil; {
+			work, err := gale.AwaitWork.Call(ctx, client, gale.AwaitWorkArgs{Node: node, Known: known, WaitMillis: 10000})
+			if err != nil {
+				pause(ctx, delay)
+				delay = min(2*delay, time.Second)
+			} else if work.Digest != known {
+				known = work.Digest
+				workers.Store(new(f.start(node, work, seen)))
+			}
+		}
+	})
+
+	// Nimbus's memory is at its largest once every window is full, so the first reports leap through a day.
+	leaps, uptime := []int32{8640, 1080, 60}, int32(0)
+	const leapsPerWindow = 12
+	for round := 0; ctx.Err() == nil; {
+		next := time.Now().Add(time.Second)
+		report := gale.ReportArgs{Node: node}
+		measuring := f.measuring.Load()
+		if uptime++; measuring && round < leapsPerWindow*len(leaps) {
+			uptime += leaps[round/leapsPerWindow]
+		}
+		for _, w := range *workers.Load() {
+			if advance(w.Stats, uptime); !measuring {
+				w.Stats = nil
+			}
+			report.Workers = append(report.Workers, w)
+		}
+		if _, err := gale.ReportWorkers.Call(ctx, client, report); err == nil && measuring {
+			f.reports.Add(1)
+			if round++; round == leapsPerWindow*len(leaps) {
+				f.aged.Add(1)
+			}
+		}
+		pause(ctx, time.Until(next))
+	}
+}
+
+// start returns the node's workers, each task with one input, one output and eight buckets of latency.
+func (f *fleet) start(node string, work gale.Work, seen map[gale.WorkerID]bool) (workers []gale.WorkerReport) {
+	buckets := make([]gale.Bucket, 8)
+	for i := range buckets {
+		buckets[i] = gale.Bucket{UpperNanos: 1000 << i, Count: 1000}
+	}
+	for _, top := range work.Topologies {
+		for _, slot := range top.Directive.Assignment.Slots {
+			if slot.Node != node {
+				continue
+			}
+			w := gale.WorkerReport{Worker: gale.WorkerID{TopologyID: top.ID, Port: slot.Port, Since: slot.Since}, Stats: new(gale.WorkerStats)}
+			for _, e := range slot.Executors {
+				w.Stats.Tasks = append(w.Stats.Tasks, gale.TaskStats{
+					Task: e.First, Component: plan.ComponentOf(top.Tasks, e.First), Latency: gale.Histogram{Buckets: buckets},
+					Outputs: []gale.OutputStats{{Stream: "default"}}, Inputs: []gale.InputStats{{Component: "source", Stream: "default"}},
+				})
+			}
+			if workers = append(workers, w); !seen[w.Worker] {
+				seen[w.Worker] = true
+				f.mu.Lock()
+				f.started[top.Name]++
+				f.mu.Unlock()
+			}
+		}
+	}
+	return workers
+}
+
+func advance(w *gale.WorkerStats, uptime int32) {
+	w.UptimeSecs = uptime
+	done := 10_000 * int64(uptime)
+	for i := range w.Tasks {
+		task := &w.Tasks[i]
+		task.Latency.Count, task.Latency.SumNanos = done, 5000*done
+		task.Outputs[0].Emitted, task.Outputs[0].Transferred = done, done
+		task.Inputs[0].Executed, task.Inputs[0].Acked = done, done
+	}
+}
