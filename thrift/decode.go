@@ -101,25 +101,33 @@ func (d *decoder) value(s *schema, wire apache.TType, v reflect.Value, depth int
 	}
 }
 
+// integer and fieldHeader make up most of a message, and read the buffer
+// directly: the protocol's calls pass each number through three interfaces.
 func (d *decoder) integer(wire apache.TType) (int64, error) {
-	switch wire {
-	case apache.BYTE:
-		n, err := d.protocol.ReadByte(inMemory)
-		return int64(n), err
-	case apache.I16:
-		n, err := d.protocol.ReadI16(inMemory)
-		return int64(n), err
-	case apache.I32:
-		n, err := d.protocol.ReadI32(inMemory)
-		return int64(n), err
-	default:
-		return d.protocol.ReadI64(inMemory)
+	size := integerSize(wire)
+	raw := d.buffer.Next(size)
+	if len(raw) < size {
+		return 0, io.ErrUnexpectedEOF
 	}
+	n := int64(int8(raw[0]))
+	for _, b := range raw[1:] {
+		n = n<<8 | int64(b)
+	}
+	return n, nil
+}
+
+func (d *decoder) fieldHeader() (wire apache.TType, id int16, _ error) {
+	kind, err := d.buffer.ReadByte()
+	if wire = apache.TType(kind); err != nil || wire == apache.STOP {
+		return wire, 0, err
+	}
+	n, err := d.integer(apache.I16)
+	return wire, int16(n), err
 }
 
 // text copies a string once, where the protocol would grow a buffer to it.
 func (d *decoder) text(v reflect.Value) error {
-	size, err := d.protocol.ReadI32(inMemory)
+	size, err := d.integer(apache.I32)
 	if err != nil {
 		return err
 	}
@@ -137,7 +145,7 @@ func (d *decoder) text(v reflect.Value) error {
 func (d *decoder) structure(s *schema, v reflect.Value, depth int) error {
 	var seen uint64
 	for {
-		_, wire, id, err := d.protocol.ReadFieldBegin(inMemory)
+		wire, id, err := d.fieldHeader()
 		if err != nil {
 			return fmt.Errorf("%s is cut short: %w", s.goType.Name(), err)
 		}
@@ -163,8 +171,8 @@ func (s *schema) checkPresence(seen uint64) error {
 	if count := bits.OnesCount64(seen); s.union && count != 1 {
 		return fmt.Errorf("union %s has %d known fields set, not one", s.goType.Name(), count)
 	}
-	for at, f := range s.fields {
-		if f.required && seen&(1<<at) == 0 {
+	for at := range s.fields {
+		if f := &s.fields[at]; f.required && seen&(1<<at) == 0 {
 			return fmt.Errorf("%s lacks its required field %s", s.goType.Name(), f.name)
 		}
 	}

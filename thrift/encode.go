@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"reflect"
@@ -51,14 +52,9 @@ func (e encoder) value(s *schema, v reflect.Value) error {
 	switch s.wire {
 	case apache.BOOL:
 		return e.protocol.WriteBool(inMemory, v.Bool())
-	case apache.BYTE:
-		return e.protocol.WriteByte(inMemory, int8(v.Int()))
-	case apache.I16:
-		return e.protocol.WriteI16(inMemory, int16(v.Int()))
-	case apache.I32:
-		return e.protocol.WriteI32(inMemory, int32(v.Int()))
-	case apache.I64:
-		return e.protocol.WriteI64(inMemory, v.Int())
+	case apache.BYTE, apache.I16, apache.I32, apache.I64:
+		e.integer(v.Int(), integerSize(s.wire))
+		return nil
 	case apache.DOUBLE:
 		return e.protocol.WriteDouble(inMemory, v.Float())
 	case apache.STRING:
@@ -82,7 +78,8 @@ func (e encoder) value(s *schema, v reflect.Value) error {
 
 func (e encoder) structure(s *schema, v reflect.Value) error {
 	written := 0
-	for _, f := range s.fields {
+	for i := range s.fields {
+		f := &s.fields[i]
 		member := v.Field(f.index)
 		mayOmit := f.optional || s.union || (!f.required && member.Kind() == reflect.Pointer)
 		if mayOmit && member.IsZero() {
@@ -100,10 +97,15 @@ func (e encoder) structure(s *schema, v reflect.Value) error {
 }
 
 func (e encoder) field(id int16, s *schema, v reflect.Value) error {
-	if err := e.protocol.WriteFieldBegin(inMemory, "", s.wire, id); err != nil {
-		return err
-	}
+	e.integer(int64(s.wire)<<16|int64(uint16(id)), 3)
 	return e.value(s, v)
+}
+
+// integer writes the low bytes of n, the highest first.
+func (e encoder) integer(n int64, size int) {
+	var raw [8]byte
+	binary.BigEndian.PutUint64(raw[:], uint64(n))
+	e.buffer.Write(raw[len(raw)-size:])
 }
 
 func (e encoder) entries(s *schema, v reflect.Value) error {

@@ -139,6 +139,20 @@ func (s *schema) accepts(wire apache.TType) bool {
 	return wire == s.wire || isInteger(wire) && isInteger(s.wire)
 }
 
-func isInteger(t apache.TType) bool {
-	return t == apache.BYTE || t == apache.I16 || t == apache.I32 || t == apache.I64
+func isInteger(t apache.TType) bool { return integerSize(t) > 0 }
+
+// integerSize returns the width in bytes, or 0 for any other type.
+func integerSize(t apache.TType) int {
+	switch t {
+	case apache.BYTE:
+		return 1
+	case apache.I16:
+		return 2
+	case apache.I32:
+		return 4
+	case apache.I64:
+		return 8
+	default:
+		return 0
+	}
 }

@@ -101,9 +101,13 @@ var compressor = struct {
 	writer func() *gzip.Writer
 }{writer: sync.OnceValue(func() *gzip.Writer { return gzip.NewWriter(nil) })}
 
+// expanders spare a new leader 40 KiB for each node that it reads.
+var expanders = sync.Pool{New: func() any { return new(gzip.Reader) }}
+
 func expand(stored []byte) ([]byte, error) {
-	r, err := gzip.NewReader(bytes.NewReader(stored))
-	if err != nil {
+	r := expanders.Get().(*gzip.Reader)
+	defer expanders.Put(r)
+	if err := r.Reset(bytes.NewReader(stored)); err != nil {
 		return nil, fmt.Errorf("not in the encoding of Storm 0.10 to 2.8: %w", err)
 	}
 	data, err := io.ReadAll(io.LimitReader(r, maxExpanded+1))

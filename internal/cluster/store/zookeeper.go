@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"path"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ import (
 const (
 	// pollInterval paces the safety nets: the library can lose a watch without a word.
 	pollInterval = 10 * time.Second
+	// maxPolled bounds the announced nodes that one poll looks after.
+	maxPolled = 100
 	// maxRaces bounds the repeats of a write that another client's write has undone.
 	maxRaces = 16
 )
@@ -249,6 +252,10 @@ func (z *zooKeeper) keepAnnounced() {
 		z.mu.Lock()
 		paths := slices.Collect(maps.Keys(z.announced))
 		z.mu.Unlock()
+		if !reconnected && len(paths) > maxPolled {
+			rand.Shuffle(len(paths), func(i, j int) { paths[i], paths[j] = paths[j], paths[i] })
+			paths = paths[:maxPolled]
+		}
 		for _, p := range paths {
 			z.restore(p, reconnected)
 		}

@@ -24,6 +24,8 @@ type Mirror struct {
 	busy sync.Mutex
 	// wanted holds, by key, the versions of the last call that went well.
 	wanted map[string][]int64
+	// inspected is when all files were last seen on disk.
+	inspected time.Time
 
 	mu        sync.Mutex
 	suspended bool
@@ -42,7 +44,7 @@ func (m *Mirror) Suspend() (resume func()) {
 	m.mu.Unlock()
 
 	m.busy.Lock()
-	m.wanted = nil
+	m.wanted, m.inspected = nil, time.Time{}
 	m.busy.Unlock()
 	return func() {
 		m.mu.Lock()
@@ -96,15 +98,20 @@ func (m *Mirror) Hold(ctx context.Context, args gale.HoldBlobsArgs) (result gale
 		wanted[blob.Key] = append(wanted[blob.Key], blob.Version)
 		obtain(blob, true)
 	}
+	// A submit waits for this call, which must not look at every file each time.
+	trusting := time.Since(m.inspected) < checkInterval
 	for _, entry := range args.Entries {
 		wanted[entry.Key] = append(wanted[entry.Key], entry.Version)
-		if !obtain(entry.Blob, false) {
+		if trusting && m.shelf.isShown(entry) || !obtain(entry.Blob, false) {
 			continue
 		}
 		if err := m.shelf.show(ctx, entry); err != nil {
 			m.wanted = nil
 			return result, err
 		}
+	}
+	if !trusting && len(result.Missing) == 0 {
+		m.inspected = time.Now()
 	}
 	return result, m.dropAllBut(ctx, wanted)
 }

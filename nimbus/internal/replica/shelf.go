@@ -5,9 +5,9 @@ package replica
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,25 +30,31 @@ type Shelf struct {
 	Self    cluster.Address
 	Log     *slog.Logger
 
-	// shown holds, by key, the fingerprint of each entry that is exposed and announced.
+	// shown holds, by key, each entry that is exposed and announced.
 	shown sync.Map
+}
+
+func (s *Shelf) isShown(entry gale.BlobEntry) bool {
+	stored, _ := s.shown.Load(entry.Key)
+	shown, _ := stored.(gale.BlobEntry)
+	return shown.Blob == entry.Blob && shown.Sequence == entry.Sequence &&
+		shown.Meta.ReplicationFactor == entry.Meta.ReplicationFactor && slices.Equal(shown.Meta.ACL, entry.Meta.ACL)
 }
 
 // show tells Storm's tools of a version that is stored here: on disk, and in ZooKeeper.
 func (s *Shelf) show(ctx context.Context, entry gale.BlobEntry) error {
-	fingerprint := fmt.Sprint(entry)
-	if shown, _ := s.shown.Load(entry.Key); shown == fingerprint {
+	if s.isShown(entry) {
 		return nil
 	}
 	if err := s.Expose(entry); err != nil {
 		return err
 	}
 	// Even an announcement that fails is made good later, so it must be withdrawn.
-	s.shown.Store(entry.Key, "")
+	s.shown.Store(entry.Key, gale.BlobEntry{})
 	if err := s.State.AnnounceBlob(ctx, entry, s.Self); err != nil {
 		return err
 	}
-	s.shown.Store(entry.Key, fingerprint)
+	s.shown.Store(entry.Key, entry)
 	return nil
 }
 
