@@ -167,6 +167,13 @@ func TestTaskIDsAreStorms(t *testing.T) {
 
 	wire, err := stormwire.FromPlan(topology)
 	fixture.Check(t, err)
+	if diff := gocmp.Diff(askStormClasses(t, "number", storeTopology(t, wire, cfg)), ours); diff != "" {
+		t.Errorf("-Storm +gale:\n%s", diff)
+	}
+}
+
+// storeTopology returns a folder with the two blobs that Wire.java reads.
+func storeTopology(t *testing.T, wire storm.StormTopology, cfg conf.Config) string {
 	code, err := stormwire.Encode(wire)
 	fixture.Check(t, err)
 	stored, err := stormwire.EncodeConf(cfg)
@@ -174,7 +181,39 @@ func TestTaskIDsAreStorms(t *testing.T) {
 	dir := t.TempDir()
 	fixture.WriteFile(t, filepath.Join(dir, "code"), string(code))
 	fixture.WriteFile(t, filepath.Join(dir, "conf"), string(stored))
-	if diff := gocmp.Diff(askStormClasses(t, "number", dir), ours); diff != "" {
+	return dir
+}
+
+func TestSystemComponentsAreStorms(t *testing.T) {
+	shell := &plan.Shell{Command: "sh"}
+	topology := &plan.Topology{Components: []plan.Component{
+		{ID: "spout", Kind: plan.Spout, Shell: shell, Parallelism: 1, Streams: []plan.Stream{{ID: "default", Fields: []string{"x"}}}},
+		{ID: "bolt", Kind: plan.Bolt, Shell: shell, Parallelism: 1, Inputs: []plan.Input{{Component: "spout", Stream: "default"}}},
+	}}
+	cfg := conf.Merge(conf.Defaults(), conf.Config{"topology.eventlogger.executors": 1, "topology.metrics.consumer.register": []any{map[string]any{"class": "X"}}})
+	tasks, err := plan.Number(topology, cfg)
+	fixture.Check(t, err)
+	wire, err := stormwire.FromPlan(topology)
+	fixture.Check(t, err)
+	theirs := askStormClasses(t, "system", storeTopology(t, wire, cfg))
+
+	stormwire.AddSystem(&wire, tasks)
+	commons := map[string]storm.ComponentCommon{"spout": wire.Spouts["spout"].Common}
+	for id, bolt := range wire.Bolts {
+		commons[id] = bolt.Common
+	}
+	var ours []string
+	for id, common := range commons {
+		for stream, info := range common.Streams {
+			ours = append(ours, fmt.Sprintf("%s emits %s %t %v", id, stream, info.Direct, info.OutputFields))
+		}
+		for source, g := range common.Inputs {
+			grouping := map[bool]string{g.Fields != nil: fmt.Sprint(g.Fields), g.Direct != nil: "direct", g.Shuffle != nil: "shuffle"}[true]
+			ours = append(ours, fmt.Sprintf("%s takes %s %s %s", id, source.ComponentID, source.StreamID, grouping))
+		}
+	}
+	slices.Sort(ours)
+	if diff := gocmp.Diff(theirs, ours); diff != "" {
 		t.Errorf("-Storm +gale:\n%s", diff)
 	}
 }

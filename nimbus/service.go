@@ -169,9 +169,8 @@ func (s service) bindSupervisors() {
 	ask(s, gale.AwaitWork, func(ctx context.Context, t *leader.Term, a gale.AwaitWorkArgs) (gale.Work, error) {
 		return t.AwaitWork(ctx, a)
 	})
-	tell(s, gale.ReportWorkers, func(t *leader.Term, a gale.ReportArgs) error {
-		t.Report(a)
-		return nil
+	ask(s, gale.ReportWorkers, func(_ context.Context, t *leader.Term, a gale.ReportArgs) (gale.ReportResult, error) {
+		return t.Report(a), nil
 	})
 	tell(s, gale.ReportExit, func(t *leader.Term, a gale.ExitArgs) error {
 		t.Exit(a)

@@ -231,7 +231,7 @@ func (h *host) serveNimbus() int32 {
 	answer(h, s, storm.GetLeader, func(thrift.Void) storm.NimbusSummary {
 		return storm.NimbusSummary{Host: "127.0.0.1", Port: portOf(listener), IsLeader: true}
 	})
-	answer(h, s, gale.ReportWorkers, func(a gale.ReportArgs) (v thrift.Void) { h.reports = a.Workers; return v })
+	answer(h, s, gale.ReportWorkers, func(a gale.ReportArgs) (v gale.ReportResult) { h.reports = a.Workers; return v })
 	answer(h, s, gale.ReportExit, func(a gale.ExitArgs) (v thrift.Void) { h.exits = append(h.exits, a); return v })
 	answer(h, s, gale.FinishProfile, func(a storm.ProfilerArgs) (v thrift.Void) {
 		h.finished = append(h.finished, a.ProfileRequest.Action)

@@ -67,21 +67,20 @@ func (n *node) announce(ctx context.Context) {
 }
 
 func (n *node) relayBeats(ctx context.Context) {
-	ticker := time.NewTicker(relayInterval)
-	defer ticker.Stop()
-	for {
+	for interval := relayInterval; ; {
+		begun := time.Now()
 		args := gale.ReportArgs{Node: n.id, Workers: n.vouchedFor()}
 		for _, s := range n.sightings() {
 			args.Workers = append(args.Workers, gale.WorkerReport{Worker: s.workerID(), Stats: s.stats})
 		}
 		call, cancel := context.WithTimeout(ctx, callTimeout)
-		if _, err := gale.ReportWorkers.Call(call, n.nimbus, args); err != nil {
+		if result, err := gale.ReportWorkers.Call(call, n.nimbus, args); err != nil {
 			n.log.Debug("cannot report to Nimbus", "error", err)
+		} else {
+			interval = max(time.Duration(result.IntervalMillis)*time.Millisecond, relayInterval)
 		}
 		cancel()
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
+		if !pause(ctx, interval-time.Since(begun)) {
 			return
 		}
 	}

@@ -64,7 +64,7 @@ func measure(b *testing.B, gale string, topologies int) {
 	nodes, err := store.Open(b.Context(), cfg, slog.Default())
 	fixture.Check(b, err)
 	defer nodes.Close()
-	r := rig{B: b, gale: gale, dir: b.TempDir(), client: nimbusclient.New(cfg), state: cluster.New(nodes), fleet: &fleet{cfg: cfg, started: map[string]int{}}}
+	r := rig{B: b, gale: gale, dir: b.TempDir(), client: nimbusclient.New(cfg), state: cluster.New(nodes), fleet: &fleet{cfg: cfg, placed: make(chan struct{}), started: map[string]int{}}}
 	defer r.client.Close()
 	fixture.WriteFile(b, filepath.Join(r.dir, "storm.yaml"), "storm.zookeeper.servers: [127.0.0.1]\nstorm.zookeeper.session.timeout: 10000\n")
 	r.jar, err = os.ReadFile(fixture.Jar(b, filepath.Dir(fixture.WriteFile(b, filepath.Join(b.TempDir(), "main.py"), "pass"))))
@@ -83,7 +83,7 @@ func measure(b *testing.B, gale string, topologies int) {
 	defer running.Wait()
 	defer stop()
 	for i := range supervisors {
-		running.Go(func() { r.fleet.supervise(ctx, nodeID(i), time.Duration(i)*time.Second/time.Duration(supervisors)) })
+		running.Go(func() { r.fleet.supervise(ctx, nodeID(i), time.Duration(i)*5*time.Second/time.Duration(supervisors)) })
 	}
 
 	var filling errgroup.Group
@@ -92,8 +92,10 @@ func measure(b *testing.B, gale string, topologies int) {
 		filling.Go(func() error { return r.submit(fmt.Sprint("topology", i)) })
 	}
 	fixture.Check(b, filling.Wait())
-	r.fleet.measuring.Store(true)
-	leader.Until("all windows are full", func() bool { return r.fleet.aged.Load() == int64(supervisors) })
+	close(r.fleet.placed)
+	for round := range leapsPerWindow*len(leaps) + 1 {
+		leader.Until("the windows fill", func() bool { return r.fleet.reports.Load() >= int64((round+1)*supervisors) })
+	}
 
 	begun, reports := time.Now(), r.fleet.reports.Load()
 	r.timed("submit", timedSubmits, time.Second, func(i int) error {

@@ -12,13 +12,17 @@ import (
 	"github.com/gale/gale/thrift/gale"
 )
 
-// A fleet is the simulated supervisors. Each polls for work and reports each second, as a real one does.
+// Nimbus's memory is at its largest once every window is full, so the first reports leap through a day.
+var leaps = []int32{8640, 1080, 60}
+
+const leapsPerWindow = 11
+
+// A fleet is the simulated supervisors. Each polls for work and reports at the pace that Nimbus sets, as a real one does.
 type fleet struct {
 	cfg conf.Config
-	// measuring turns the workers' statistics on.
-	measuring atomic.Bool
-	// aged counts the supervisors whose workers have reported a whole day.
-	aged, reports atomic.Int64
+	// placed is closed when the reports are to begin. Until then they would only slow the set-up.
+	placed  chan struct{}
+	reports atomic.Int64
 
 	mu sync.Mutex
 	// started counts, by topology name, the workers that supervisors have been told of.
@@ -61,29 +65,28 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 		}
 	})
 
-	// Nimbus's memory is at its largest once every window is full, so the first reports leap through a day.
-	leaps, uptime := []int32{8640, 1080, 60}, int32(0)
-	const leapsPerWindow = 12
-	for round := 0; ctx.Err() == nil; {
-		next := time.Now().Add(time.Second)
-		report := gale.ReportArgs{Node: node}
-		measuring := f.measuring.Load()
-		if uptime++; measuring && round < leapsPerWindow*len(leaps) {
+	var uptime int32
+	select {
+	case <-f.placed:
+	case <-ctx.Done():
+	}
+	pause(ctx, offset)
+	for round, interval := 0, time.Second; ctx.Err() == nil; {
+		begun := time.Now()
+		uptime += int32(interval / time.Second)
+		if round < leapsPerWindow*len(leaps) {
 			uptime += leaps[round/leapsPerWindow]
 		}
-		for _, w := range *workers.Load() {
-			if advance(w.Stats, uptime); !measuring {
-				w.Stats = nil
-			}
-			report.Workers = append(report.Workers, w)
+		report := gale.ReportArgs{Node: node, Workers: *workers.Load()}
+		for _, w := range report.Workers {
+			advance(w.Stats, uptime)
 		}
-		if _, err := gale.ReportWorkers.Call(ctx, client, report); err == nil && measuring {
+		if result, err := gale.ReportWorkers.Call(ctx, client, report); err == nil {
+			interval = time.Duration(result.IntervalMillis) * time.Millisecond
 			f.reports.Add(1)
-			if round++; round == leapsPerWindow*len(leaps) {
-				f.aged.Add(1)
-			}
+			round++
 		}
-		pause(ctx, time.Until(next))
+		pause(ctx, interval-time.Since(begun))
 	}
 }
 

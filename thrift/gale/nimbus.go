@@ -18,8 +18,8 @@ var (
 	// AwaitWork returns all of a node's work, as soon as it differs from what
 	// the node knows, or else when the wait is over.
 	AwaitWork = thrift.NewMethod[AwaitWorkArgs, Work](service+"awaitWork", unavailable)
-	// ReportWorkers tells Nimbus which workers live. Supervisors call it every second.
-	ReportWorkers = thrift.NewMethod[ReportArgs, thrift.Void](service+"reportWorkers", unavailable)
+	// ReportWorkers tells Nimbus which workers live, and learns when to call again.
+	ReportWorkers = thrift.NewMethod[ReportArgs, ReportResult](service+"reportWorkers", unavailable)
 	// ReportExit tells Nimbus that a worker ended without being asked to.
 	ReportExit = thrift.NewMethod[ExitArgs, thrift.Void](service+"reportExit", unavailable)
 	// FinishProfile withdraws one of [TopologyWork.Profiles], once it is carried out.
@@ -98,6 +98,12 @@ type Blob struct {
 type ReportArgs struct {
 	Node    string         `thrift:"1,required"`
 	Workers []WorkerReport `thrift:"2,required"`
+}
+
+// ReportResult is the result of [ReportWorkers].
+type ReportResult struct {
+	// IntervalMillis is the time from this report to the next: a second, or more in a large cluster.
+	IntervalMillis int32 `thrift:"1,required"`
 }
 
 // WorkerID names the worker that was started for one [Slot] of a node.

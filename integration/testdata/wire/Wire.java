@@ -15,16 +15,35 @@ public class Wire {
         for (int i = 1; i < args.length; i++) {
             if (args[0].equals("describe")) {
                 describe(args[i]);
+            } else if (args[0].equals("system")) {
+                system(Path.of(args[i]));
             } else {
                 number(Path.of(args[i]));
             }
         }
     }
 
+    static StormTopology code(Path dir) throws Exception {
+        return Utils.deserialize(Files.readAllBytes(dir.resolve("code")), StormTopology.class);
+    }
+
+    static Map<String, Object> conf(Path dir) throws Exception {
+        return Utils.fromCompressedJsonConf(Files.readAllBytes(dir.resolve("conf")));
+    }
+
+    static void system(Path dir) throws Exception {
+        StormCommon.allComponents(StormCommon.systemTopology(conf(dir), code(dir))).forEach((id, component) -> {
+            var common = StormCommon.getComponentCommon(component);
+            common.get_streams().forEach((stream, info) ->
+                System.out.println("> " + id + " emits " + stream + " " + info.is_direct() + " [" + String.join(" ", info.get_output_fields()) + "]"));
+            common.get_inputs().forEach((source, grouping) ->
+                System.out.println("> " + id + " takes " + source.get_componentId() + " " + source.get_streamId() + " "
+                    + (grouping.is_set_fields() ? grouping.get_fields() : grouping.getSetField().getFieldName())));
+        });
+    }
+
     static void number(Path dir) throws Exception {
-        StormTopology topology = Utils.deserialize(Files.readAllBytes(dir.resolve("code")), StormTopology.class);
-        Map<String, Object> conf = Utils.fromCompressedJsonConf(Files.readAllBytes(dir.resolve("conf")));
-        StormCommon.stormTaskInfo(topology, conf).forEach((task, id) ->
+        StormCommon.stormTaskInfo(code(dir), conf(dir)).forEach((task, id) ->
             System.out.println("> " + task + " " + java.net.URLEncoder.encode(id, java.nio.charset.StandardCharsets.UTF_8)));
     }
 

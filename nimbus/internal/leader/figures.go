@@ -45,7 +45,7 @@ func (t *Term) heard(worker liveness.Worker, latest *gale.WorkerStats, now time.
 }
 
 // Report takes a supervisor's list of live workers.
-func (t *Term) Report(args gale.ReportArgs) {
+func (t *Term) Report(args gale.ReportArgs) gale.ReportResult {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
@@ -53,6 +53,20 @@ func (t *Term) Report(args gale.ReportArgs) {
 	for _, report := range args.Workers {
 		t.heard(liveness.Worker{Node: args.Node, WorkerID: report.Worker}, report.Stats, now)
 	}
+	return gale.ReportResult{IntervalMillis: int32(reportInterval(len(t.supervisors), t.placedTasks, t.taskTimeout).Milliseconds())}
+}
+
+// These rates take a small part of one core, so that reports never crowd out submits and questions.
+const (
+	reportsPerSecond = 400
+	tasksPerSecond   = 20_000
+	// reportsPerTimeout lets a few get lost before a worker seems silent.
+	reportsPerTimeout = 6
+)
+
+func reportInterval(supervisors, tasks int, timeout time.Duration) time.Duration {
+	paced := max(time.Duration(supervisors)*time.Second/reportsPerSecond, time.Duration(tasks)*time.Second/tasksPerSecond)
+	return max(min(paced, timeout/reportsPerTimeout), time.Second)
 }
 
 // Heartbeat takes a worker's own sign of life.

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
@@ -40,6 +42,7 @@ type Term struct {
 	resign context.CancelCauseFunc
 	wake   chan struct{}
 
+	taskTimeout time.Duration
 	catalog     *replica.Catalog
 	submissions atomic.Int64
 
@@ -54,6 +57,7 @@ type Term struct {
 	supervisors []cluster.Supervisor
 	monitor     *liveness.Monitor
 	massSilence bool
+	placedTasks int
 	hosts       hostStanding
 	// workChanged holds, by node, a channel that is closed when its work may have changed.
 	workChanged map[string]chan struct{}
@@ -70,12 +74,15 @@ func Begin(ctx context.Context, parts Parts) (*Term, error) {
 		workChanged: map[string]chan struct{}{},
 	}
 	t.ctx, t.resign = context.WithCancelCause(ctx)
-	t.monitor = liveness.NewMonitor(t.seconds(conf.NimbusTaskTimeoutSecs), t.seconds(conf.NimbusTaskLaunchSecs))
-	for _, load := range []func() error{t.loadTopologies, t.loadHosts, t.readSupervisors} {
-		if err := load(); err != nil {
-			t.resign(err)
-			return nil, err
-		}
+	t.taskTimeout = t.seconds(conf.NimbusTaskTimeoutSecs)
+	t.monitor = liveness.NewMonitor(t.taskTimeout, t.seconds(conf.NimbusTaskLaunchSecs))
+	var loading errgroup.Group
+	loading.Go(t.loadTopologies)
+	loading.Go(t.loadHosts)
+	loading.Go(t.readSupervisors)
+	if err := loading.Wait(); err != nil {
+		t.resign(err)
+		return nil, err
 	}
 	return t, nil
 }

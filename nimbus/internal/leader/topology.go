@@ -132,6 +132,7 @@ func (t *Term) publish(next topology) {
 		t.wakeNode(slot.Node)
 	}
 	t.topologies[next.ID] = &next
+	t.placedTasks += int(next.tasks)
 }
 
 func (t *Term) unpublish(id string) {
@@ -147,6 +148,7 @@ func (t *Term) retire(id string, kept map[liveness.Worker]bool) {
 	if old == nil {
 		return
 	}
+	t.placedTasks -= int(old.tasks)
 	for _, slot := range old.Assignment.Slots {
 		if delete(t.byNode[slot.Node], id); len(t.byNode[slot.Node]) == 0 {
 			delete(t.byNode, slot.Node)
