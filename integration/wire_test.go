@@ -117,6 +117,15 @@ func TestWireTypesMatchStormsClasses(t *testing.T) {
 		w.addMethod("Supervisor", m)
 		w["Supervisor$Iface"] = append(w["Supervisor$Iface"], m.Name)
 	}
+	w.addMethod("DistributedRPC", storm.Execute.Signature)
+	for _, m := range []thrift.Signature{storm.FetchRequest.Signature, storm.Result.Signature, storm.FailRequest.Signature, storm.FailRequestV2.Signature} {
+		w.addMethod("DistributedRPCInvocations", m)
+		w["DistributedRPCInvocations$Iface"] = append(w["DistributedRPCInvocations$Iface"], m.Name)
+	}
+	w["DRPCExceptionType"] = []string{
+		fmt.Sprint(storm.DRPCInternalError, " INTERNAL_ERROR"), fmt.Sprint(storm.DRPCServerShutdown, " SERVER_SHUTDOWN"),
+		fmt.Sprint(storm.DRPCServerTimeout, " SERVER_TIMEOUT"), fmt.Sprint(storm.DRPCFailedRequest, " FAILED_REQUEST"),
+	}
 	w["Nimbus$Iface"] = methods
 	for action := storm.StopProfile; action <= storm.RestartWorker; action++ {
 		w["ProfileAction"] = append(w["ProfileAction"], fmt.Sprintf("%d %[1]s", action))

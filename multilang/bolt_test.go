@@ -238,6 +238,12 @@ func TestFaultyChildCrashesOnlyItsTask(t *testing.T) {
 	}
 }
 
+func TestCrashRepeatsTheErrorThatLedToIt(t *testing.T) {
+	t.Parallel()
+	top, _ := feed(&source{values: texts("raise")}, "obey")
+	checkOutcome(t, workertest.Run(t, top, workertest.AllowCrashes()), 0, 1, "a traceback", "exit status 1\nits last error: a traceback")
+}
+
 // openWatcher notes the outcome of a bolt's Open.
 type openWatcher struct {
 	topology.BoltFunc

@@ -137,6 +137,9 @@ func (c *fakeChild) obey(id, order string) {
 	case `"die"`:
 		fmt.Fprintln(os.Stderr, "last words")
 		syscall.Exit(3)
+	case `"raise"`:
+		c.send(`{"command": "error", "msg": "a traceback"}`)
+		syscall.Exit(1)
 	case `"hang"`:
 		fmt.Fprintln(os.Stderr, "last words")
 		time.Sleep(time.Hour)

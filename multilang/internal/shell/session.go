@@ -43,8 +43,8 @@ type session struct {
 	timeout  time.Duration
 	// onQuiet, if set, is called after each beat of silence. It reports whether the child owes an answer.
 	onQuiet func() bool
-	// beforeSleep, if set, is called before each wait for the child.
-	beforeSleep func()
+	// lastError is what the child has reported, unless it has emitted or acked since.
+	lastError string
 
 	message shellwire.Message
 	answer  []byte
@@ -141,9 +141,6 @@ func (s *session) Read(buf []byte) (int, error) {
 		}
 		s.replyDue = false
 	}
-	if s.beforeSleep != nil {
-		s.beforeSleep()
-	}
 	for owed := time.Duration(0); owed <= s.timeout; {
 		n, err := s.process.Read(buf, beat)
 		if !errors.Is(err, child.ErrQuiet) {
@@ -176,7 +173,11 @@ func (s *session) receive() (*shellwire.Message, error) {
 		case shellwire.Metrics:
 			s.count(m.Name, topology.Value(m.Params))
 		case shellwire.Error:
+			s.lastError = m.Text
 			s.report(errors.New(m.Text))
+			return m, nil
+		case shellwire.Emit, shellwire.Ack:
+			s.lastError = ""
 			return m, nil
 		default:
 			return m, nil
@@ -232,7 +233,12 @@ func (s *session) confirm(emit *shellwire.Message, tasks []int) error {
 
 // explain ends the child, and returns the error for its task to crash with.
 func (s *session) explain(cause error) error {
-	return fmt.Errorf("shell component %q: %w", s.argv, s.process.Explain(cause))
+	err := fmt.Errorf("shell component %q: %w", s.argv, s.process.Explain(cause))
+	// Libraries send their traceback and exit, and most users see only a task's latest error.
+	if s.lastError != "" {
+		err = fmt.Errorf("%w\nits last error: %s", err, s.lastError)
+	}
+	return err
 }
 
 func (s *session) close() {
