@@ -31,7 +31,7 @@ type Finding struct {
 	Note    string  `json:"note"`
 }
 
-// Review judges each key that the sources set, in their order. It fails only if they cannot be read.
+// Review judges each key that the sources set, in their order, and then a file's repeated ones. It fails only if they cannot be read.
 func Review(s Sources) (findings []Finding, _ error) {
 	file, auth, err := s.documents()
 	if err != nil {
@@ -42,6 +42,7 @@ func Review(s Sources) (findings []Finding, _ error) {
 			verdict, note := judge(name, d.values)
 			findings = append(findings, Finding{name, fmt.Sprint(d.file, ":", d.lines[name]), verdict, note})
 		}
+		findings = append(findings, d.replaced...)
 	}
 	review(file)
 	for _, option := range s.Options {

@@ -102,3 +102,11 @@ func TestJStormsLogDirCounts(t *testing.T) {
 		t.Errorf("got %v, %v", cfg[StormLogDir.Name], err)
 	}
 }
+
+func TestReviewNamesARepeatedKey(t *testing.T) {
+	file := write(t, filepath.Join(t.TempDir(), mainFile), "topology.workers: two\ntopology.workers: 2\n")
+	want := []Finding{{"topology.workers", file + ":2", Honoured, ""}, {"topology.workers", file + ":1", NoEffect, "line 2 sets it again"}}
+	if got, err := Review(Sources{File: file}); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}

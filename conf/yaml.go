@@ -25,8 +25,10 @@ type document struct {
 	file   string
 	values Config
 	// lines holds the line of each top-level key.
-	lines  map[string]int
-	budget int
+	lines map[string]int
+	// replaced has an entry for each value that a later one of its key has replaced.
+	replaced []Finding
+	budget   int
 }
 
 func readDocument(file string) (*document, error) {
@@ -181,6 +183,9 @@ func (d *document) mapping(n *yaml.Node, key string, depth int) (map[string]any,
 		}
 		if depth == 0 {
 			key = name.Value
+			if earlier := d.lines[key]; earlier > 0 {
+				d.replaced = append(d.replaced, Finding{key, fmt.Sprint(d.file, ":", earlier), NoEffect, fmt.Sprint("line ", name.Line, " sets it again")})
+			}
 			d.lines[key] = name.Line
 		}
 		v, err := d.value(n.Content[i+1], key, depth+1)

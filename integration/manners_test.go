@@ -68,6 +68,7 @@ func TestDaemonMannersInASecondCluster(t *testing.T) {
 		for _, daemon := range daemons {
 			daemon.Signal(syscall.SIGHUP)
 		}
+		fixture.Check(t, syscall.Kill(pids[0], syscall.SIGHUP))
 		o.types("storm upload-credentials probe after hangup")
 		untilFile(t, output, "after:hangup")
 		release("release2")

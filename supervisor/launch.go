@@ -130,6 +130,9 @@ func (n *node) start(w *worker, topology *code.Topology, env []string, stdout, s
 func command(topology *code.Topology) (program string, args []string, err error) {
 	if topology.Manifest == nil {
 		program, err = os.Executable()
+		if _, gone := os.Stat(program); gone != nil && runtime.GOOS == "linux" {
+			program = "/proc/self/exe" // an upgrade has deleted this release
+		}
 		return program, []string{"worker"}, err
 	}
 	program, err = topology.Manifest.Binary(topology.ResourceDir, runtime.GOOS, runtime.GOARCH)

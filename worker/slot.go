@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/signal"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/gale/gale/internal/blueprint"
@@ -29,6 +31,8 @@ func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) er
 	if err := os.Unsetenv(workerlink.SpecEnv); err != nil {
 		return err
 	}
+	// A SIGHUP that is sent to the daemons by name also reaches the workers that are gale itself.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	spec, err := workerlink.ReadSpec(specPath)
 	if err != nil {
 		return err

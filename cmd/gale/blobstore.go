@@ -116,15 +116,24 @@ func catBlob(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) e
 
 // withContent passes on the file of -f, or else stdin.
 func withContent(c *cli.Context, use func(io.Reader) error) error {
-	if !c.IsSet("f") {
-		return use(c.App.Reader)
+	content := c.App.Reader
+	if c.IsSet("f") {
+		f, err := os.Open(c.String("f"))
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		content = f
 	}
-	f, err := os.Open(c.String("f"))
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return use(f)
+	// Through a pipe, Ctrl-C also ends a wait for the terminal.
+	r, w := io.Pipe()
+	defer r.Close()
+	defer context.AfterFunc(c.Context, func() { w.CloseWithError(context.Cause(c.Context)) })()
+	go func() {
+		_, err := io.CopyBuffer(w, struct{ io.Reader }{content}, make([]byte, 1<<20))
+		w.CloseWithError(err)
+	}()
+	return use(r)
 }
 
 func createBlob(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {

@@ -29,6 +29,7 @@ func TestFlagsGoAnywhere(t *testing.T) {
 		"kill a -w 0 -i b":                         "kill -w 0 -i -- a b",
 		"-c k=v kill a --config=f --wait 1":        "kill -c k=v --config=f --wait 1 -- a",
 		"kill a -w0 -wait 1":                       "kill -w 0 -wait 1 -- a",
+		"kill 007 -w=08 -w 09 -c 01":               "kill -w=8 -w 9 -c 01 -- 007",
 		"kill -- -a":                               "kill -- -a",
 		"kill a --help":                            "kill --help",
 		"submit pkg --platform x name -w 1 -c k=v": "submit --platform x -c k=v -- pkg name -w 1",

@@ -21,11 +21,11 @@ func TestArtifacts(t *testing.T) {
 		"live/6700/worker.log": {1, 1, 1},
 	} {
 		root, now := t.TempDir(), time.Now()
-		for name, hours := range map[string]time.Duration{
+		for name, hours := range map[string]int{
 			"backup/2024/data.tar": 999, "notes.txt": 999, "dead/6700/worker.log": 9,
 			"live/6700/worker.pid": 999, "live/6700/worker.log": 999, "live/6700/worker.log.1.gz": 3, "live/6700/worker.log.2.gz": 1,
 		} {
-			path, content, then := filepath.Join(root, name), make([]byte, 100), now.Add(-hours*time.Hour)
+			path, content, then := filepath.Join(root, name), make([]byte, 100), now.Add(-time.Duration(hours)*time.Hour)
 			if strings.HasSuffix(name, ".pid") {
 				content = fmt.Append(nil, os.Getpid())
 			}
