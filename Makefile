@@ -6,7 +6,7 @@ LINTER := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)
 PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata \) -prune -o -name '*.py' -print)
 
-.PHONY: build run test bench bench-quick bench-growth bench-stall lint
+.PHONY: build run test bench bench-quick bench-growth bench-scale bench-stall lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
@@ -38,6 +38,9 @@ bench:
 
 bench-quick:
 	@$(BENCH) Shapes
+
+bench-scale:
+	go test ./integration/scale -v -run '^$$' -timeout 1h -bench Scale
 
 bench-stall:
 	@$(BENCH) Stall

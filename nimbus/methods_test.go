@@ -1,11 +1,15 @@
 package nimbus
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"os/user"
+	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -32,6 +36,46 @@ func TestEveryMethodIsServedAndSurvivesEmptyArguments(t *testing.T) {
 		// Each call that can say so must, of a topology that does not exist.
 		if slices.Contains(m.Throws, reflect.TypeFor[*storm.NotAliveException]()) && !errors.As(err, new(*storm.NotAliveException)) {
 			t.Errorf("%s: got %v, want a NotAliveException", m.Name, err)
+		}
+	}
+}
+
+func TestNamesAndIDsFindTheSameTopology(t *testing.T) {
+	n, name := start(t, newCluster(t), conf.Config{"mine": 1.0}), storm.NameArgs{Name: "wc"}
+	free := call(n, storm.IsTopologyNameAllowed, name)
+	call(n, storm.SubmitTopology, n.submission(name.Name))
+	wantText(t, "true false false", free, call(n, storm.IsTopologyNameAllowed, name), call(n, storm.IsTopologyNameAllowed, storm.NameArgs{Name: "a.b"}))
+	call(n, storm.KillTopology, name)
+	id := storm.IDArgs{ID: call(n, storm.GetTopologySummaryByName, name).ID}
+	wantText(t, "KILLED KILLED KILLED KILLED KILLED", call(n, storm.GetTopologySummary, id).Status, call(n, storm.GetTopologySummaries, thrift.Void{})[0].Status,
+		call(n, storm.GetTopologyInfoByName, name).Status, call(n, storm.GetTopologyInfoWithOpts, storm.InfoArgs{ID: id.ID}).Status,
+		call(n, storm.GetClusterInfo, thrift.Void{}).Topologies[0].Status)
+	wantText(t, "1 3", len(call(n, storm.GetUserTopology, id).Bolts), len(call(n, storm.GetTopology, id).Bolts))
+	if cfg := call(n, storm.GetNimbusConf, thrift.Void{}); !strings.Contains(cfg, `"mine":1.0`) {
+		t.Errorf("the configuration is %s", cfg)
+	}
+}
+
+func TestTheManualNamesEveryMethodAndOnlyRealTests(t *testing.T) {
+	manual, err := os.ReadFile("../docs/compatibility.md")
+	check(t, err)
+	for _, m := range storm.NimbusMethods() {
+		if !bytes.Contains(manual, []byte("`"+m.Name+"`")) {
+			t.Errorf("%s is missing", m.Name)
+		}
+	}
+	var sources []byte
+	for folders := "../"; len(folders) < len("../*/*/*/*/*/"); folders += "*/" {
+		paths, _ := filepath.Glob(folders + "*_test.go")
+		for _, path := range paths {
+			source, err := os.ReadFile(path)
+			check(t, err)
+			sources = append(sources, source...)
+		}
+	}
+	for _, name := range regexp.MustCompile(`\bTest[A-Z]\w+`).FindAllString(string(manual), -1) {
+		if !bytes.Contains(sources, []byte("func "+name+"(")) {
+			t.Errorf("there is no %s", name)
 		}
 	}
 }

@@ -37,7 +37,7 @@ const (
 var hosts = []string{"127.0.0.1", "127.0.0.2"}
 
 // BenchmarkScale runs twice as many supervisors as topologies, each topology
-// with 100 executors. It fails if a median misses its target. Run it with -v.
+// with 100 executors. It fails if a median misses its target.
 func BenchmarkScale(b *testing.B) {
 	for _, topologies := range []int{50, 1000} {
 		b.Run(fmt.Sprint(topologies, "-topologies"), func(b *testing.B) {
