@@ -113,7 +113,7 @@ func (s *Series) index() map[rowKey]int {
 }
 
 func (s *Series) pack(w *gale.WorkerStats) string {
-	index, rows := s.index(), make([]row, len(s.rows))
+	index, rows := s.index(), s.unpack(sample{})
 	s.rows = slices.Clip(s.rows)
 	eachRow(w, func(key rowKey, counters [5]*int64) {
 		i, known := index[key]
