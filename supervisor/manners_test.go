@@ -130,10 +130,11 @@ func TestAThousandRestartsLeakNothing(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("it reads /proc")
 	}
-	const slots = 5
+	const slots = 10
 	h := newLoneHost(t, nil)
-	work := h.offer("t", "", emptyJar)
-	first := work.Directive.Assignment.Slots[0]
+	// One slot's workers talk to the supervisor. The others are scripts, which start much faster.
+	work := []gale.TopologyWork{h.offer("linked", "", emptyJar), h.offer("script", "", h.scriptJar("echo pid $$; exec sleep 300", jar.Contents{}))}
+	slot := work[0].Directive.Assignment.Slots[0]
 	var ports []int32
 	for len(ports) < slots {
 		port, err := process.ProbePort("127.0.0.1:0")
@@ -143,14 +144,17 @@ func TestAThousandRestartsLeakNothing(t *testing.T) {
 	var round int64
 	restartUntil := func(total int64) {
 		for ; (round-1)*slots < total; round++ {
-			work.Directive.Assignment = gale.Assignment{Epoch: round + 1}
-			for _, first.Port = range ports {
-				first.Since = round + 1
-				work.Directive.Assignment.Slots = append(work.Directive.Assignment.Slots, first)
+			var all []gale.Slot
+			for _, slot.Port = range ports {
+				slot.Since = round + 1
+				all = append(all, slot)
 			}
-			h.assign(work)
-			for _, h.port = range ports {
-				pids := h.numbers("t", "pid", int(round)+1)
+			work[0].Directive.Assignment = gale.Assignment{Epoch: round + 1, Slots: all[:1]}
+			work[1].Directive.Assignment = gale.Assignment{Epoch: round + 1, Slots: all[1:]}
+			h.assign(slices.Clone(work)...)
+			for i, port := range ports {
+				h.port = port
+				pids := h.numbers(work[min(i, 1)].ID, "pid", int(round)+1)
 				// Every other worker crashes, and the rest are stopped.
 				if round%2 == 0 && alive(pids[len(pids)-1]) {
 					h.check(syscall.Kill(pids[len(pids)-1], syscall.SIGKILL))
@@ -165,7 +169,7 @@ func TestAThousandRestartsLeakNothing(t *testing.T) {
 	restartUntil(1000)
 	asEarly := func(late holdings) bool {
 		// The client may have filled its pool of connections to Nimbus, whose ends are here too.
-		const pooled = 3
+		const pooled = 4
 		return late.descriptors <= early.descriptors+2*pooled && late.goroutines <= early.goroutines+pooled && late.zombies+late.files == 0
 	}
 	// The wait is shorter than a long poll, whose end would hide a leak.

@@ -199,16 +199,21 @@ func Sweep(matches func(mark string) bool) {
 }
 
 func marked(matches func(mark string) bool) (found []status) {
-	for _, pid := range allPids() {
-		s, ok := inspect(pid)
-		if !ok || pid == os.Getpid() {
-			continue
-		}
+	isMarked := func(pid int) bool {
 		for variable := range bytes.SplitSeq(environment(pid), []byte{0}) {
 			if mark, ok := bytes.CutPrefix(variable, []byte(markEnv+"=")); ok && matches(string(mark)) {
-				found = append(found, s)
-				break
+				return true
 			}
+		}
+		return false
+	}
+	for _, pid := range allPids() {
+		if pid == os.Getpid() || !isMarked(pid) {
+			continue
+		}
+		// The second look ties the mark to this identity, should the id have been reused meanwhile.
+		if s, ok := inspect(pid); ok && isMarked(pid) {
+			found = append(found, s)
 		}
 	}
 	return found
