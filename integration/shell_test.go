@@ -47,6 +47,7 @@ func TestOtherLanguagesOnADevCluster(t *testing.T) {
 		for name, test := range map[string]func(*shellCluster, *testing.T){
 			"conformance": (*shellCluster).conformance, "wrappers": (*shellCluster).wrappers, "failed starts": (*shellCluster).failedStarts,
 			"requirements": (*shellCluster).requirements, "streamparse": (*shellCluster).streamparse, "DRPC": (*shellCluster).drpc,
+			"Flux's own arguments": (*shellCluster).fluxMain,
 		} {
 			t.Run(name, func(t *testing.T) {
 				own := c
@@ -168,6 +169,30 @@ func (c *shellCluster) failedStarts(t *testing.T) {
 			return group == worker
 		})
 	})
+}
+
+func (c *shellCluster) fluxMain(t *testing.T) {
+	const command = `sh, -c, 'sleep 56789 & exec python3 sentences.py'`
+	file, out := spouts(t, map[string]string{"spout": command}, nil), t.TempDir()
+	text, err := os.ReadFile(file)
+	fixture.Check(t, err)
+	fixture.WriteFile(t, file, "name: paused\nconfig: {test.dir: "+out+"}\n"+strings.Replace(string(text), "]]}", "], [sentence]]}", 1))
+	fixture.Check(t, os.CopyFS(filepath.Join(filepath.Dir(file), "resources"), os.DirFS(stormPyScripts(t))))
+	jar := fixture.Jar(t, filepath.Dir(file))
+	noneLeft := func() bool {
+		return !slices.ContainsFunc(fixture.Processes(t), func(p fixture.Running) bool { return slices.Equal(p.Args, []string{"sleep", "56789"}) })
+	}
+
+	wantMatch(t, c.run("local", "--trace", jar, fluxClass, "-R", "/topology.yaml", "--local-ttl", "1"), `> \{"conf":`)
+	fixture.Until(t, "a child's child has ended with the run", noneLeft)
+	local := fixture.Start(t, "gale local", c.cli("local", file, "--trace"))
+	local.UntilPrinted(`> \{"command":"ack"`)
+	local.Kill()
+	fixture.Until(t, "a child's child has ended with the killed client", noneLeft)
+
+	c.run("jar", jar, fluxClass, "--remote", "--inactive", file)
+	c.killLater("paused")
+	c.untilSummary("paused", "INACTIVE", 1)
 }
 
 func (c *shellCluster) requirements(t *testing.T) {

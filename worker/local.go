@@ -4,9 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -38,14 +38,15 @@ func runLocally(ctx context.Context, code *blueprint.Blueprint, run workerlink.L
 
 // runForClient is the run of gale local. It cannot outlive that, whose end closes the pipe.
 func runForClient(ctx context.Context, code *blueprint.Blueprint) (err error) {
-	pipe := inherit(3)
+	client := json.NewDecoder(inherit(3))
 	var run workerlink.LocalRun
-	if err := json.NewDecoder(pipe).Decode(&run); err != nil {
+	if err := client.Decode(&run); err != nil {
 		return fmt.Errorf("%s is set, but not by gale local: %w", workerlink.LocalEnv, err)
 	}
 	ctx, stop := context.WithCancel(ctx)
+	var orphaned atomic.Bool
 	go func() {
-		_, _ = io.Copy(io.Discard, pipe)
+		orphaned.Store(client.Decode(new(any)) != nil)
 		stop()
 	}()
 	if code == nil {
@@ -53,7 +54,12 @@ func runForClient(ctx context.Context, code *blueprint.Blueprint) (err error) {
 			return err
 		}
 	}
-	return runLocally(ctx, code, run)
+	err = runLocally(ctx, code, run)
+	// A client that was killed cannot end what the children have left in the group that it made.
+	if orphaned.Load() && syscall.Getpgrp() == os.Getpid() {
+		_ = syscall.Kill(0, syscall.SIGKILL)
+	}
+	return err
 }
 
 // runAsGuest is the life of a shell component, which the jar's launcher has started.

@@ -53,11 +53,17 @@ func (b *Bundle) RunLocally(ctx context.Context, overrides conf.Config, stdout, 
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	// In a group of its own, its children are spared the terminal's Ctrl-C while it drains.
-	cmd.SysProcAttr, cmd.Cancel, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, ours.Close, localPatience
+	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, localPatience
+	sent := make(chan struct{})
+	cmd.Cancel = func() error {
+		<-sent
+		return json.NewEncoder(ours).Encode("stop")
+	}
 	if err := errors.Join(cmd.Start(), theirs.Close()); err != nil {
 		return err
 	}
 	_ = json.NewEncoder(ours).Encode(run) // Wait tells why a worker does not read.
+	close(sent)
 	err = cmd.Wait()
 	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // Usually nothing is left.
 	if !cmd.ProcessState.Success() {

@@ -8,7 +8,7 @@ import (
 // The roles of a topology's binary that need no supervisor.
 const (
 	// LocalEnv, if set, says that a LocalRun comes as JSON on descriptor 3. The
-	// process runs the whole topology, until that input ends.
+	// process runs the whole topology, until another value comes or that input ends.
 	LocalEnv = "GALE_LOCAL"
 	// GuestEnv, if set, makes the process one shell component, which reads
 	// descriptor 4 and writes to 3. Its value names the spout or bolt. If that is

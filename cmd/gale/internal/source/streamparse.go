@@ -62,7 +62,7 @@ func (s Source) describe(ctx context.Context, project, file string) (d plan.Desc
 	defer os.RemoveAll(dir)
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	python := exec.CommandContext(ctx, "python3", "-B", "-c", describeScript, file, s.Env, dir)
+	python := exec.CommandContext(ctx, "python3", "-B", "-W", "ignore", "-c", describeScript, file, s.Env, dir)
 	python.Dir, python.Stdout, python.Stderr, python.WaitDelay = project, s.Output, s.Output, time.Second
 	if err := python.Run(); err != nil {
 		return d, "", fmt.Errorf("python3 could not read it (%w); it needs streamparse and the project's requirements, as sparse does", err)
