@@ -2,11 +2,14 @@ GOLANGCI_LINT_VERSION := 2.12.2
 RUFF_VERSION := 0.17.8
 MYPY_VERSION := 2.5.0
 
+# Pebble would otherwise compile a C library for a compression that gale does not use.
+export GOFLAGS += -tags=pebblegozstd
+
 LINTER := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)
 PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata \) -prune -o -name '*.py' -print)
 
-.PHONY: build run test bench bench-quick bench-growth bench-scale bench-stall lint
+.PHONY: build run test bench bench-quick bench-growth bench-scale bench-stall bench-state lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
@@ -47,6 +50,9 @@ bench-stall:
 
 bench-growth:
 	@go test ./worker -run '^$$' -benchtime 100000000x -bench Growth
+
+bench-state:
+	@CGO_ENABLED=0 go test ./topology/diskstate -run '^$$' -benchtime 1x -timeout 1h -bench TenMillion
 
 lint: $(LINTER)/bin/golangci-lint $(PYTHON_TOOLS)/installed
 	$< run

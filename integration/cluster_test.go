@@ -119,7 +119,7 @@ func (c *testCluster) untilCleared() {
 	c.nimbus.Until("topologies, workers and their children are gone", func() bool {
 		topologies, err := storm.GetTopologySummaries.Call(c.t.Context(), c.client, thrift.Void{})
 		return err == nil && len(topologies) == 0 && !slices.ContainsFunc(fixture.Processes(c.t), func(p fixture.Running) bool {
-			return p.Args[0] != "java" && (p.Args[0] != c.gale || p.Args[1] == "worker")
+			return p.Args[0] != "java" && filepath.Base(p.Args[0]) != "weed" && (p.Args[0] != c.gale || p.Args[1] == "worker")
 		})
 	})
 }

@@ -153,6 +153,7 @@ func (n *node) spec(w *worker, topology *code.Topology) *workerlink.Spec {
 		Nimbuses:        nimbusclient.Seeds(n.cfg),
 		ResourceDir:     topology.ResourceDir,
 		PidDir:          filepath.Join(w.dir, pidsFolder),
+		CheckpointDir:   filepath.Join(n.dir, checkpointsFolder),
 		LogDir:          artifacts.Dir(n.cfg, w.Work.ID, w.Port),
 		LogPolicy:       logfile.PolicyOf(n.cfg),
 		HeldFile:        filepath.Join(w.dir, heldFile),

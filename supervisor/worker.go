@@ -24,7 +24,9 @@ const (
 	identityFile = "pid.json"
 	specFile     = "spec.json"
 	heldFile     = "errors.json"
-	pidsFolder   = "pids"
+	// checkpointsFolder is the supervisor's. It is never cleaned up, since a topology can start again from it.
+	checkpointsFolder = "checkpoints"
+	pidsFolder        = "pids"
 )
 
 const recordVersion = 1

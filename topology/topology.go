@@ -29,8 +29,16 @@ func (t *Topology) Set(key string, value any) *Topology {
 }
 
 // Spout adds a spout. newSpout is called for each task, and again after a crash.
+// It is also called just to see the spout's methods, so leave connections to Open.
 func (t *Topology) Spout(id string, newSpout func() Spout) *SpoutSpec {
-	return &SpoutSpec{t.add(id, plan.Spout, func() any { return newSpout() })}
+	s := t.add(id, plan.Spout, func() any { return newSpout() })
+	if newSpout != nil {
+		s.c.Replays = func() bool {
+			_, ok := newSpout().(Replayer)
+			return ok
+		}
+	}
+	return &SpoutSpec{s}
 }
 
 // Bolt adds a bolt. newBolt is called for each task, and again after a crash.

@@ -175,11 +175,12 @@ func TestStopOfOneWorkerFlushesItsBolts(t *testing.T) {
 	r := start(t, top, 2)
 	host.Poll(t.Context(), func() bool { return r.executed("sink") > 0 })
 	_ = r.Hosts[1].Stop(300 * time.Millisecond)
-	host.Poll(t.Context(), flushed.Load)
+	r.until(t, "the bolt is flushed", flushed.Load)
 	r.Hosts = r.Hosts[:1]
+	r.until(t, "the spout waits for the rest", func() bool { return r.stats("numbers")[0].Unacked > 0 })
 	_ = r.Stop(300 * time.Millisecond)
-	if got := r.output("numbers"); got.Acked == 0 || got.Acked == got.Emitted {
-		t.Errorf("the spout should have acked some, and be waiting for the rest: %+v", got)
+	if got := r.output("numbers"); got.Acked == 0 {
+		t.Errorf("the acks of the stopped worker are missing: %+v", got)
 	}
 }
 

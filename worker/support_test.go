@@ -84,12 +84,14 @@ func (h hooks) Close() error {
 	return nil
 }
 
+var quiet = slog.New(slog.DiscardHandler)
+
 // running is a topology that a test looks at while it runs.
 type running struct{ *local.Cluster }
 
 func start(tb testing.TB, t *topology.Topology, workers int) running {
 	tb.Helper()
-	cluster, err := local.Start((*blueprint.Blueprint)(t), local.Options{Name: "test", Workers: workers, Logger: slog.New(slog.DiscardHandler)})
+	cluster, err := local.Start((*blueprint.Blueprint)(t), local.Options{Name: "test", Workers: workers, Logger: quiet})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -145,4 +147,14 @@ func wantError(t *testing.T, errors []string, part string) {
 	if !strings.Contains(strings.Join(errors, "\n"), part) {
 		t.Errorf("no error says %q: %q", part, errors)
 	}
+}
+
+// errors returns those since the last call.
+func (r running) errors() (messages []string) {
+	for _, h := range r.Hosts {
+		for _, e := range h.TakeErrors() {
+			messages = append(messages, e.Message)
+		}
+	}
+	return messages
 }

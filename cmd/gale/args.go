@@ -52,7 +52,7 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 			path = append(path, verb.Name)
 		case arg == "--":
 			rest, i = append(rest, args[i+1:]...), len(args)
-		case !isFlag || !common && name != ttlFlag && passesOn(verb.Name, rest):
+		case !isFlag || !common && !isNeverPassedOn(verb, arg, name) && passesOn(verb.Name, rest):
 			rest = append(rest, arg)
 		case name == "h" || name == "help":
 			return append(path, arg), nil
@@ -73,6 +73,11 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		return nil, nil
 	}
 	return slices.Concat(path, flags, []string{"--"}, rest), nil
+}
+
+// isNeverPassedOn picks the flags that a program would ignore, and that do harm when they are. An argument of -- passes them on.
+func isNeverPassedOn(verb *cli.Command, arg, name string) bool {
+	return name == ttlFlag || name == "from" && strings.HasPrefix(arg, "--") && takesValue(verb, name)
 }
 
 // joinedValue reports whether a flag has its value attached, as in -w0, which Storm allows.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -48,7 +49,7 @@ func submitVerb() *cli.Command {
 		Usage:       "pack a topology and run it on the cluster",
 		ArgsUsage:   "SOURCE NAME [program arguments]",
 		Description: sourceHelp,
-		Flags:       sourceFlags(platformFlag("those of the supervisors")),
+		Flags:       sourceFlags(platformFlag("those of the supervisors"), fromFlag()),
 		Before:      wantArgs(2, -1),
 		Action: func(c *cli.Context) error {
 			return submitTo(c, c.Args().Get(1), func(platforms []string) (*submit.Bundle, error) {
@@ -61,6 +62,21 @@ func submitVerb() *cli.Command {
 	}
 }
 
+func fromFlag() cli.Flag {
+	return &cli.StringFlag{Name: "from", Usage: "start an exactly-once topology from `SAVEPOINT`"}
+}
+
+// overridesOf returns the configuration that a command line sets for a topology.
+func overridesOf(c *cli.Context) (conf.Config, error) {
+	overrides, err := conf.ParseOptions(c.StringSlice(optionFlag))
+	if err == nil && c.IsSet("from") {
+		if overrides[conf.CheckpointFrom.Name] = c.String("from"); c.String("from") == "" {
+			return nil, errors.New("--from is empty; give it what gale savepoint has printed")
+		}
+	}
+	return overrides, err
+}
+
 // submitTo submits what pack returns for the cluster's platforms.
 func submitTo(c *cli.Context, name string, pack func(platforms []string) (*submit.Bundle, error)) error {
 	nimbus, err := connect(c)
@@ -68,7 +84,7 @@ func submitTo(c *cli.Context, name string, pack func(platforms []string) (*submi
 		return err
 	}
 	defer nimbus.Close()
-	overrides, err := conf.ParseOptions(c.StringSlice(optionFlag))
+	overrides, err := overridesOf(c)
 	if err != nil {
 		return err
 	}
@@ -90,7 +106,7 @@ func localVerb() *cli.Command {
 		Usage:       "run a topology in one worker, with no cluster",
 		ArgsUsage:   "SOURCE [program arguments]",
 		Description: sourceHelp + " As on Storm, it may also be JAR " + source.FluxClass + " and Flux's arguments.",
-		Flags: sourceFlags(
+		Flags: sourceFlags(fromFlag(),
 			&cli.BoolFlag{Name: "trace", Usage: "show each message to and from a shell component"},
 			&cli.UintFlag{Name: ttlFlag, Usage: "stop after `SECONDS`", DefaultText: "at Ctrl-C"}),
 		Before: wantArgs(1, -1),
@@ -114,7 +130,7 @@ const ttlFlag = "local-ttl"
 
 // runLocally runs until it is interrupted, or for ttl if that is not 0.
 func runLocally(c *cli.Context, bundle *submit.Bundle, ttl time.Duration) error {
-	overrides, err := conf.ParseOptions(c.StringSlice(optionFlag))
+	overrides, err := overridesOf(c)
 	if err != nil {
 		return err
 	}
@@ -154,7 +170,7 @@ func packVerb() *cli.Command {
 				return err
 			}
 			defer bundle.Close()
-			for _, obstacle := range bundle.Topology.StormObstacles() {
+			for _, obstacle := range bundle.Topology.StormObstacles(bundle.Conf) {
 				fmt.Fprintln(c.App.ErrWriter, "gale: warning: Apache Storm cannot run this jar:", obstacle)
 			}
 			return done(c, copyAtomically(bundle.Jar, target), "Packed", target)

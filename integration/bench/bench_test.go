@@ -5,6 +5,7 @@ package bench
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 
 // BenchmarkShapes runs gale alone, briefly.
 func BenchmarkShapes(b *testing.B) {
-	for _, shape := range shapes.Throughput() {
+	for _, shape := range append(shapes.Throughput(), shapes.ExactlyOnce) {
 		b.Run(shape.Name(), func(b *testing.B) { run(b, "quick", galeDev, shape) })
 	}
 }
@@ -41,6 +42,7 @@ func BenchmarkPeers(b *testing.B) {
 		}
 		row(shape, systems...)
 	}
+	row(shapes.ExactlyOnce, gale, trident, flink)
 	// Storm's batches only add to its latency, and the shell's rate is the child's.
 	row(shapes.Shape{Kind: shapes.Shell, Acked: true, Workers: 1}, gale, stormDefault)
 	row(shapes.Shape{Kind: shapes.Latency, Acked: true, Workers: 1}, gale, stormDefault)
@@ -81,6 +83,11 @@ func run(b *testing.B, file string, s system, shape shapes.Shape) {
 		if len(r.Placement) != shape.Workers {
 			b.Fatalf("the shape ran in these processes: %q", r.Placement)
 		}
+		if r.Checkpoints = load(&counts.Acked); !shape.ExactlyOnce {
+			r.Checkpoints = 0
+		} else if r.Checkpoints < 2 {
+			b.Fatalf("%d checkpoints were completed", r.Checkpoints)
+		}
 		o.settle(&r)
 		fixture.Check(b, result.Append(path, r))
 	})
@@ -91,7 +98,7 @@ func run(b *testing.B, file string, s system, shape shapes.Shape) {
 
 func show(b *testing.B, r result.Run) {
 	// What a peer loses is its own affair, and stands in the report.
-	if (r.Missing != 0 || r.Failed != 0) && r.System[:4] == gale.name {
+	if (r.Missing != 0 || r.Failed != 0) && strings.HasPrefix(r.System, gale.name) {
 		b.Errorf("%d tuples are missing at the sink, and %d failed", r.Missing, r.Failed)
 	}
 	b.ReportMetric(0, "ns/op")

@@ -37,7 +37,7 @@ type starter func(o observer, settings conf.Config) (nimbus, supervisor *fixture
 
 var (
 	// The JVMs' rates have levelled out by the end of their warm-up.
-	jvmSchedule  = schedule{warmUp: 12 * time.Second, window: 3 * time.Second, windows: 3}
+	jvmSchedule  = schedule{warmUp: 20 * time.Second, window: 3 * time.Second, windows: 3}
 	galeSchedule = schedule{warmUp: 2 * time.Second, window: 3 * time.Second, windows: 3}
 
 	gale         = system{"gale", nil, galeSchedule, installGale}
@@ -52,6 +52,11 @@ var (
 		"topology.disable.loadaware.messaging": true,
 		"topology.worker.childopts":            "-Xms2g -Xmx2g -XX:+UseParallelGC",
 	}, jvmSchedule, installStorm}
+	trident = system{"trident", conf.Merge(stormTuned.settings, conf.Config{
+		"topology.acker.executors":                    1,
+		"topology.max.spout.pending":                  4,
+		"topology.trident.batch.emit.interval.millis": 1,
+	}), jvmSchedule, installStorm}
 	jstormTuned = system{"jstorm", conf.Config{
 		"task.msg.batch.size":     500,
 		"topology.enable.metrics": false,
@@ -102,7 +107,7 @@ func submitToGale(o observer, settings conf.Config) {
 	defer client.Close()
 	bundle, err := submit.Program{
 		Package: filepath.Join(fixture.Root(b), program), Output: os.Stderr,
-		Args: []string{"-kind", s.Kind, fmt.Sprint("-acked=", s.Acked), "-dir", s.Dir},
+		Args: []string{"-kind", s.Kind, fmt.Sprint("-acked=", s.Acked), fmt.Sprint("-exactly-once=", s.ExactlyOnce), "-dir", s.Dir},
 	}.Build(b.Context(), []string{submit.LocalPlatform})
 	fixture.Check(b, err)
 	defer bundle.Close()
@@ -117,7 +122,7 @@ func submitToGale(o observer, settings conf.Config) {
 func installStorm(b *testing.B) starter {
 	install, zookeeper := fixture.InstallStorm(b), fixture.ZooKeeper(b)
 	return func(o observer, settings conf.Config) (nimbus, supervisor *fixture.Process) {
-		jar := jarOfShapes(b, install.Worker, "org.apache.storm", settings)
+		jar := jarOfShapes(b, install.Worker, mainOf(o.shape), "org.apache.storm", settings)
 		fixture.StartZooKeeper(b, zookeeper, b.TempDir())
 		return submitToLegacy(o, fixture.StartStorm(b, install, ""), jar)
 	}
@@ -126,7 +131,7 @@ func installStorm(b *testing.B) starter {
 func installJStorm(b *testing.B) starter {
 	install, zookeeper := fixture.InstallJStorm(b), fixture.ZooKeeper(b)
 	return func(o observer, settings conf.Config) (nimbus, supervisor *fixture.Process) {
-		jar := jarOfShapes(b, install.Classes, "backtype.storm", settings)
+		jar := jarOfShapes(b, install.Classes, mainOf(o.shape), "backtype.storm", settings)
 		fixture.StartZooKeeper(b, zookeeper, b.TempDir())
 		// Left to itself, the supervisor withdraws its slots when the machine is busy.
 		const slots = "supervisor.slots.ports: [6800, 6801]\njstorm.woker.num.auto.adjust: false\n"
@@ -134,12 +139,19 @@ func installJStorm(b *testing.B) starter {
 	}
 }
 
-// jarOfShapes compiles StormShapes.java for the API in a package.
-func jarOfShapes(b *testing.B, classes fixture.Java, api string, settings conf.Config) string {
-	text, err := os.ReadFile("testdata/StormShapes.java")
+func mainOf(s shapes.Shape) string {
+	if s.ExactlyOnce {
+		return "TridentShape"
+	}
+	return "StormShapes"
+}
+
+// jarOfShapes compiles a main class for the API in a package.
+func jarOfShapes(b *testing.B, classes fixture.Java, main, api string, settings conf.Config) string {
+	text, err := os.ReadFile("testdata/" + main + ".java")
 	fixture.Check(b, err)
 	dir := b.TempDir()
-	source := fixture.WriteFile(b, filepath.Join(dir, "resources", "StormShapes.java"), strings.ReplaceAll(string(text), "org.apache.storm", api))
+	source := fixture.WriteFile(b, filepath.Join(dir, "resources", main+".java"), strings.ReplaceAll(string(text), "org.apache.storm", api))
 	writeYAML(b, filepath.Join(dir, "topology.yaml"), settings)
 	fixture.Run(b, exec.Command("javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-source", "8", "-target", "8",
 		"-cp", classes.ClassPath, "-d", dir, source, "testdata/Board.java"))
@@ -154,7 +166,7 @@ func writeYAML(b *testing.B, path string, settings conf.Config) {
 
 func submitToLegacy(o observer, cluster *fixture.Legacy, jar string) (nimbus, supervisor *fixture.Process) {
 	s := o.shape
-	client := fixture.Start(o.b, "client", cluster.Command(jar, "-Dstorm.jar="+jar, "StormShapes", "shape", s.Kind, fmt.Sprint(s.Acked), s.Dir))
+	client := fixture.Start(o.b, "client", cluster.Command(jar, "-Dstorm.jar="+jar, mainOf(s), "shape", s.Kind, fmt.Sprint(s.Acked), s.Dir))
 	fixture.Check(o.b, client.Wait())
 	return cluster.Nimbus, cluster.Supervisor
 }
@@ -164,7 +176,7 @@ func installFlink(b *testing.B) starter {
 	return func(o observer, settings conf.Config) (nimbus, supervisor *fixture.Process) {
 		java := classes.Compile(b, "testdata/FlinkShapes.java", "testdata/Board.java")
 		writeYAML(b, filepath.Join(o.shape.Dir, "config.yaml"), settings)
-		args := append(strings.Fields(settings["env.java.opts.all"].(string)), "-cp", java.ClassPath, "FlinkShapes", o.shape.Kind, o.shape.Dir)
+		args := append(strings.Fields(settings["env.java.opts.all"].(string)), "-cp", java.ClassPath, "FlinkShapes", o.shape.Kind, o.shape.Dir, fmt.Sprint(o.shape.ExactlyOnce))
 		atomic.StoreInt64(&o.board.Submitted.N, time.Now().UnixNano())
 		fixture.Start(b, "flink", exec.Command("java", args...))
 		return nil, nil

@@ -9,6 +9,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/state"
 )
 
 // Blueprint is what a program has declared.
@@ -26,6 +27,10 @@ type Component struct {
 	Tick time.Duration
 	// Choosers make the custom groupings, by source component and stream.
 	Choosers map[[2]string]func(tasks []int) flow.Chooser
+	// OpenDisk, if set, gives a task's keyed state a disk, in a new folder below parent.
+	OpenDisk func(parent string) (state.Disk, error)
+	// Replays, if set, reports whether a spout can resume from a position.
+	Replays func() bool
 }
 
 // Add declares a component.
@@ -71,6 +76,9 @@ func (b *Blueprint) Describe() (*plan.Description, error) {
 		declared := c.Component
 		if declared.Conf, err = conf.Check(c.Conf); err != nil {
 			return nil, fmt.Errorf("component %q: %w", c.ID, err)
+		}
+		if c.Replays != nil && c.Replays() {
+			declared.Conf[conf.SpoutReplays.Name] = true
 		}
 		d.Topology.Components = append(d.Topology.Components, declared)
 	}

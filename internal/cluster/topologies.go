@@ -31,6 +31,9 @@ type Record struct {
 	CodeVersion  int64  `thrift:"9,required"`
 	StormVersion string `thrift:"10,optional"`
 	Needs        Needs  `thrift:"11,optional"`
+	// ExactlyOnce marks a topology that takes checkpoints. If they lie on one supervisor's own disk, that is CheckpointNode.
+	ExactlyOnce    bool   `thrift:"15,optional"`
+	CheckpointNode string `thrift:"16,optional"`
 
 	// Files are the users' blobs that the workers need. Their versions are not stored here.
 	Files []gale.File `thrift:"20,optional"`

@@ -37,6 +37,10 @@ func (o *Outbox) Settle(v Verdict, t Tuple) {
 	rec := t.record()
 	switch {
 	case rec.kept != nil:
+		// This comes first, since a barrier may pass as soon as the tuple is settled.
+		if v == Fail && o.links.Lose != nil && rec.ledger.isOpen(rec) {
+			o.links.lose()
+		}
 		if apply, err := rec.ledger.settle(rec, v); err != nil {
 			o.links.report(err)
 		} else if apply && v == Renew {

@@ -33,8 +33,25 @@ func (s *Shared) prepare() {
 		links := s.own.links
 		s.emits = newOutbox(links, links.sharedBell)
 		s.acks = &Outbox{links: links, ackLanes: map[int]*lane{}, ackLane: &lane{}}
-		s.emits.eager, s.acks.eager = true, true
+		s.emits.eager, s.acks.eager, s.emits.run = true, true, s.own.run
 		s.ready.Add(1)
+	})
+}
+
+// Exclusively calls f on the task's goroutine while no other goroutine is within an emit.
+func (s *Shared) Exclusively(f func()) {
+	s.emitMu.Lock()
+	defer s.emitMu.Unlock()
+	f()
+}
+
+// SetRun is Outbox.SetRun for all of a bolt's outboxes.
+func (s *Shared) SetRun(run int64) {
+	s.Exclusively(func() {
+		if s.ready.Load() > 0 {
+			s.emits.SetRun(run)
+		}
+		s.own.SetRun(run)
 	})
 }
 

@@ -3,6 +3,7 @@ package flow
 import (
 	"sync"
 
+	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/internal/value"
 )
 
@@ -29,6 +30,10 @@ type Batch struct {
 	Entries []Entry
 	// Values holds each tuple's fields, followed by its further trees as pairs of root and edge.
 	Values []value.Value
+	// Times has each tuple's event time, unless none has one.
+	Times []instant.T
+	// Run counts the starts of an exactly-once topology, and is 0 in others.
+	Run int64
 	// Mark takes effect after the tuples.
 	Mark Mark
 	// Cost is returned to Lender when the batch is released.
@@ -57,6 +62,8 @@ type Mark struct {
 	Kind MarkKind
 	// Arg belongs to the kind.
 	Arg int64
+	// Count is how many tuples the sender has sent to this task in this run.
+	Count int64
 }
 
 // MarkKind says what a mark signals. A task ignores kinds that it does not know.
@@ -67,6 +74,12 @@ const (
 	NoMark MarkKind = iota
 	// EndOfStream says that the sender has nothing more, unless it is restarted.
 	EndOfStream
+	// Watermark promises that no more event times come from before Arg, an instant.T.
+	Watermark
+	// Idle is a Watermark whose sender has nothing for now, and should not be waited for.
+	Idle
+	// Barrier separates what checkpoint Arg includes from what it does not.
+	Barrier
 )
 
 // Sink takes batches, and owns them from then on. Deliver never blocks:
@@ -112,6 +125,16 @@ func (b *Batch) setEntries(n int) {
 	b.Plain, b.Entries = 0, b.Entries[:n]
 }
 
+// SetTimes gives each tuple room for an event time, and returns Times.
+func (b *Batch) SetTimes() []instant.T {
+	if cap(b.Times) < b.Len() {
+		b.Times = make([]instant.T, classSizes[b.class])
+	}
+	b.Times = b.Times[:b.Len()]
+	clear(b.Times)
+	return b.Times
+}
+
 // Release returns the batch's credit, and recycles it.
 func (b *Batch) Release() {
 	if b.Lender != nil {
@@ -126,7 +149,7 @@ func (b *Batch) Recycle() {
 	if cap(b.Values) > maxLaneValues {
 		b.Values = nil
 	}
-	*b = Batch{class: b.class, Entries: b.Entries[:0], Values: b.Values}
+	*b = Batch{class: b.class, Entries: b.Entries[:0], Values: b.Values, Times: b.Times[:0]}
 	batchPools[b.class].Put(b)
 }
 

@@ -1,5 +1,7 @@
 package flow
 
+import "github.com/gale/gale/internal/instant"
+
 // Cursor is a bolt's outbox, as it walks a batch of tuples and makes each in turn its input.
 type Cursor Outbox
 
@@ -9,6 +11,8 @@ type position struct {
 	offset, plainEnd int
 	entries          []Entry
 	next             int
+	// times are those of the tuples to come.
+	times []instant.T
 	// stream is the index of the input's source.
 	stream uint32
 }
@@ -16,7 +20,7 @@ type position struct {
 // Load puts the cursor before the first tuple of b.
 func (c *Cursor) Load(b *Batch, now int64) {
 	c.entries, c.next, c.offset, c.plainEnd = b.Entries, 0, 0, 0
-	c.input.values, c.input.from = b.Values, b.From
+	c.input.values, c.input.from, c.times = b.Values, b.From, b.Times
 	if b.Plain > 0 {
 		c.readFrom(b.Stream)
 		c.plainEnd = b.Plain * c.input.width
@@ -81,6 +85,19 @@ func (c *Cursor) Next() (Tuple, bool) {
 	return c.enter(), true
 }
 
+// NextTimed is Next for any batch with event times.
+func (c *Cursor) NextTimed() (Tuple, bool) {
+	t, ok := c.NextPlain()
+	if !ok {
+		t, ok = c.Next()
+	}
+	if ok {
+		c.input.time, c.times = c.times[0], c.times[1:]
+		(*Outbox)(c).SetTime(c.input.time)
+	}
+	return t, ok
+}
+
 func (c *Cursor) finishAndNext() (Tuple, bool) {
 	c.Finish()
 	return c.Next()
@@ -110,6 +127,7 @@ func (c *Cursor) Finish() { c.finish(Ack) }
 // Fail fails the current tuple.
 func (c *Cursor) Fail() {
 	c.input.source.failed.Add(1)
+	c.links.lose()
 	c.finish(Fail)
 }
 
@@ -117,5 +135,5 @@ func (c *Cursor) finish(v Verdict) {
 	in := &c.input
 	in.generation++
 	(*Outbox)(c).judge(v, in)
-	in.root, in.more = 0, in.more[:0]
+	in.root, in.time, in.more = 0, 0, in.more[:0]
 }

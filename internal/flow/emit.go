@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/internal/value"
 )
 
@@ -23,6 +24,9 @@ func (o *Outbox) Emit(r *Route, direct int, values []value.Value) []int {
 	l := r.only
 	if l == nil {
 		l = r.groupers[0].pick(values)
+	}
+	if o.time != 0 {
+		return o.emitOn(r, l, values)
 	}
 	into, used, room := l.values, l.used, l.room
 	for _, v := range values {
@@ -61,13 +65,13 @@ func (o *Outbox) emitOn(r *Route, l *lane, values []value.Value) []int {
 	}
 	e := Entry{Root: o.input.root, Edge: o.newEdge(), Stream: r.index}
 	o.input.children ^= e.Edge
-	o.put(l, e, values, content)
+	o.put(l, e, o.eventTime(), values, content)
 	r.emitted.Add(1)
 	o.counted()
 	return l.to[:]
 }
 
-func (o *Outbox) put(l *lane, e Entry, values []value.Value, content int) {
+func (o *Outbox) put(l *lane, e Entry, at instant.T, values []value.Value, content int) {
 	if !l.fits(len(values)) {
 		o.makeRoom(l, e.Stream, len(values))
 	}
@@ -75,6 +79,14 @@ func (o *Outbox) put(l *lane, e Entry, values []value.Value, content int) {
 		o.mu.Lock()
 		l.addEntries()
 		o.mu.Unlock()
+	}
+	if at != 0 {
+		if l.times == nil {
+			o.mu.Lock()
+			l.times = l.batch.SetTimes()
+			o.mu.Unlock()
+		}
+		l.times[l.count.n], o.latest = at, max(o.latest, at)
 	}
 	l.put(e, values, content)
 }
@@ -104,6 +116,10 @@ func (o *Outbox) EmitAnchored(r *Route, direct int, anchors []Tuple, values []va
 		o.refuse(anchors, err)
 		return nil
 	}
+	at := o.eventTime()
+	for i := 0; i < len(anchors) && o.time == 0; i++ {
+		at = max(at, anchors[i].Time())
+	}
 	for _, l := range s.lanes {
 		e := Entry{Stream: r.index}
 		s.values = s.values[:len(values)]
@@ -113,7 +129,7 @@ func (o *Outbox) EmitAnchored(r *Route, direct int, anchors []Tuple, values []va
 				s.values = append(s.values, value.Int64(int64(ref.root)), value.Int64(int64(ref.edge)))
 			}
 		}
-		o.put(l, e, s.values, content)
+		o.put(l, e, at, s.values, content)
 		s.tasks = append(s.tasks, l.to[0])
 	}
 	r.emitted.Add(1)
@@ -143,6 +159,7 @@ func (o *Outbox) refuse(anchors []Tuple, why error) {
 	}
 	o.refused.Add(1)
 	o.links.report(why)
+	o.links.lose()
 	o.counted()
 }
 

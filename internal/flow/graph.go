@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
 )
@@ -30,6 +31,8 @@ type Component struct {
 	Outputs     []*Stream
 	// Sources are the components that feed this one, without those that close a cycle.
 	Sources []*Component
+	// Timed says that watermarks come from the component: its own, or those of its sources.
+	Timed bool
 	// senders is the number of tasks that share each of this component's inboxes.
 	senders int
 }
@@ -106,6 +109,11 @@ func NewGraph(t *plan.Topology, tasks []gale.ComponentTasks) (*Graph, error) {
 		}
 	}
 	g.findCycles()
+	for _, c := range g.Components {
+		if _, declared := conf.EventTimeDelayMillis.Lookup(c.Conf); declared {
+			c.markTimed()
+		}
+	}
 	return g, nil
 }
 
@@ -130,6 +138,20 @@ func (c *Component) subscribe(source *Component, in plan.Input) error {
 		stream.subscriptions = append(stream.subscriptions, sub)
 	}
 	return nil
+}
+
+func (c *Component) markTimed() {
+	if c.Timed {
+		return
+	}
+	c.Timed = true
+	for _, stream := range c.Outputs {
+		for _, sub := range stream.subscriptions {
+			if !sub.closesCycle {
+				sub.bolt.markTimed()
+			}
+		}
+	}
 }
 
 // findCycles walks depth first from the spouts, and marks the edges that lead back into the path.
@@ -160,6 +182,11 @@ func (g *Graph) findCycles() {
 			}
 		}
 	}
+}
+
+// Has reports whether there is a component with this id.
+func (g *Graph) Has(id string) bool {
+	return slices.ContainsFunc(g.Components, func(c *Component) bool { return c.ID == id })
 }
 
 // ComponentOf returns the spout or bolt that task belongs to, or nil.

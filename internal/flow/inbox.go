@@ -16,6 +16,8 @@ type Inbox struct {
 
 	mu      sync.Mutex
 	batches []*Batch
+	// run is that of the batches that are taken. Others are dropped.
+	run int64
 }
 
 // NewInbox returns an inbox that rings bell when it stops being empty.
@@ -37,13 +39,29 @@ func (in *Inbox) Deliver(b *Batch) {
 		b.Release()
 		return
 	}
-	in.queued.Add(int64(b.Len()))
 	in.mu.Lock()
+	if b.Run != in.run {
+		in.mu.Unlock()
+		b.Release()
+		return
+	}
+	in.queued.Add(int64(b.Len()))
 	in.batches = append(in.batches, b)
 	first := len(in.batches) == 1
 	in.mu.Unlock()
 	if first {
 		in.Ring()
+	}
+}
+
+// SetRun drops the backlog, and from now on every batch of another run.
+func (in *Inbox) SetRun(run int64) {
+	in.mu.Lock()
+	stale := in.batches
+	in.batches, in.run = nil, run
+	in.mu.Unlock()
+	for _, b := range stale {
+		in.Done(b)
 	}
 }
 

@@ -1,6 +1,9 @@
 package flow
 
-import "github.com/gale/gale/internal/value"
+import (
+	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/value"
+)
 
 const (
 	// maxLaneValues keeps batches of wide tuples as small as those of narrow ones.
@@ -23,6 +26,7 @@ type lane struct {
 	// plain is the stream of the open batch while that has no entries, and otherwise noStream.
 	plain uint32
 	size  int // tuples or acks
+	times []instant.T
 
 	// to and alone are arrays, so that lists of this one task need no allocation.
 	to          [1]int
@@ -97,13 +101,14 @@ func (l *lane) end(g *Graph) *Batch {
 	} else {
 		b.Entries = b.Entries[:n]
 	}
+	b.Times = b.Times[:min(n, len(b.Times))]
 	b.Cost = costOf(n, l.used, fullBytes-l.room)
 	if l.rescued > 0 || n == 0 {
 		rest := l.rescue(g)
 		b.Recycle()
 		b = rest
 	}
-	l.batch, l.entries, l.values, l.plain = nil, nil, nil, noStream
+	l.batch, l.entries, l.values, l.times, l.plain = nil, nil, nil, nil, noStream
 	l.size, l.used, l.rescued, l.rescuedValues = 0, 0, 0, 0
 	l.count.set(0)
 	return b
@@ -126,6 +131,9 @@ func (l *lane) rescue(g *Graph) *Batch {
 		b = NewBatch(n, width)
 		copy(b.Entries, entries)
 	}
+	if l.times != nil {
+		copy(b.SetTimes(), l.times[l.rescued:][:n])
+	}
 	l.rescued += n
 	l.rescuedValues += copy(b.Values, l.values[l.rescuedValues:])
 	b.Cost = costOf(n, len(b.Values), contentSize(b.Values))
@@ -133,16 +141,19 @@ func (l *lane) rescue(g *Graph) *Batch {
 }
 
 // send passes b on, if it is not nil.
-func (l *lane) send(from int, b *Batch) {
+func (l *lane) send(from int, run int64, b *Batch) {
 	if b == nil {
 		return
 	}
-	b.From, b.To = from, l.to[0]
+	b.From, b.To, b.Run = from, l.to[0], run
 	if l.window == nil {
 		b.Acks, b.Cost = true, Cost{}
 	} else {
 		b.Lender = l.window
 		l.window.borrow(b.Cost)
+		if run != 0 {
+			b.Mark.Count = l.window.sent.Add(int64(b.Len()))
+		}
 	}
 	l.sink.Deliver(b)
 }

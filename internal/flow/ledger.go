@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
 )
 
@@ -12,6 +13,9 @@ import (
 type source struct {
 	stream           *Stream
 	executed, failed Counter
+	// key lists the fields of a fields grouping. split marks a partial key grouping.
+	key   []int
+	split bool
 	// Guarded by Ledger.mu.
 	kept, keptAndFailed int64
 
@@ -23,7 +27,7 @@ type keeping struct {
 	older, newer *record
 	listed       bool
 	settled      bool
-	life         int
+	life, era    int
 	tick         uint32
 }
 
@@ -32,27 +36,45 @@ type keeping struct {
 type Ledger struct {
 	sources []*source
 	clock   *Clock
+	// index is the task's place in its bolt.
+	index int
 
 	mu             sync.Mutex
 	oldest, newest *record
 	// life counts the task's crashes. Tuples of an earlier life are failed already.
 	life int
+	// The kept tuples are counted by era: this one and the one before.
+	era   int
+	byEra [2]int
+	// awaited is nudged when no tuple is kept any more.
+	awaited *Bell
 }
 
 // NewLedger returns the ledger for a task of bolt.
-func NewLedger(g *Graph, bolt *Component, clock *Clock) *Ledger {
-	l := &Ledger{clock: clock}
+func NewLedger(g *Graph, bolt *Component, task int, clock *Clock) *Ledger {
+	l := &Ledger{clock: clock, index: task - bolt.First}
 	for _, stream := range g.Streams {
-		if stream.Feeds(bolt) {
-			l.sources = append(l.sources, &source{stream: stream})
+		if sub := stream.subscriptionOf(bolt); sub != nil {
+			s := &source{stream: stream, split: sub.grouping == plan.PartialKey}
+			if !s.split {
+				s.key = sub.key
+			}
+			l.sources = append(l.sources, s)
 		}
 	}
 	return l
 }
 
 // Feeds reports whether bolt subscribes to the stream.
-func (s *Stream) Feeds(bolt *Component) bool {
-	return slices.ContainsFunc(s.subscriptions, func(sub *subscription) bool { return sub.bolt == bolt })
+func (s *Stream) Feeds(bolt *Component) bool { return s.subscriptionOf(bolt) != nil }
+
+func (s *Stream) subscriptionOf(bolt *Component) *subscription {
+	for _, sub := range s.subscriptions {
+		if sub.bolt == bolt {
+			return sub
+		}
+	}
+	return nil
 }
 
 func (l *Ledger) source(stream uint32) *source {
@@ -62,7 +84,8 @@ func (l *Ledger) source(stream uint32) *source {
 func (l *Ledger) add(t *record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	t.kept.life = l.life
+	t.kept.life, t.kept.era = l.life, l.era
+	l.byEra[l.era]++
 	t.source.kept++
 	l.list(t)
 }
@@ -129,11 +152,40 @@ func (l *Ledger) settle(t *record, v Verdict) (bool, error) {
 		return true, nil
 	}
 	t.kept.settled = true
-	t.source.kept--
+	l.byEra[t.kept.era]--
+	if t.source.kept--; t.source.kept == 0 && l.awaited != nil {
+		l.awaited.Nudge()
+		l.awaited = nil
+	}
 	if v == Fail {
 		t.source.keptAndFailed++
 	}
 	return true, nil
+}
+
+func (l *Ledger) isOpen(t *record) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return t.kept.life == l.life && !t.kept.settled
+}
+
+// TurnEra begins a new era, if all tuples that were kept before the last turn are settled.
+func (l *Ledger) TurnEra() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byEra[1-l.era] > 0 {
+		return false
+	}
+	l.era = 1 - l.era
+	return true
+}
+
+// Keeps reports whether the bolt has tuples to settle. If so, bell is nudged when that may have changed.
+func (l *Ledger) Keeps(bell *Bell) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.awaited = bell
+	return slices.ContainsFunc(l.sources, func(s *source) bool { return s.kept > 0 })
 }
 
 // FailKept fails every tuple that the bolt keeps.
@@ -146,6 +198,7 @@ func (o *Outbox) FailKept() {
 		l.unlist(l.oldest)
 	}
 	l.life++
+	clear(l.byEra[:])
 	for _, s := range l.sources {
 		s.keptAndFailed, s.kept = s.keptAndFailed+s.kept, 0
 	}

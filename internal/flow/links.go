@@ -30,6 +30,8 @@ type Links struct {
 	sharedBell *Bell
 	windows    map[int]*window
 	tap        atomic.Pointer[Tap]
+	// Lose, if set, hears that a tuple has failed, on any goroutine.
+	Lose func()
 }
 
 // NewLinks connects a task. Credit that returns nudges bell, and report hears of refused tuples.
@@ -47,6 +49,12 @@ func NewLinks(net *Network, c *Component, task int, bell *Bell, report func(erro
 		}
 	}
 	return k
+}
+
+func (k *Links) lose() {
+	if k.Lose != nil {
+		k.Lose()
+	}
 }
 
 // InFlight is the number of tuples that the task has sent and that are not yet consumed.

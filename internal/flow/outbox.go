@@ -22,6 +22,7 @@ type Outbox struct {
 	ackLane *lane
 	random  uint64
 	pacer
+	clock
 	position
 	tapped bool
 	// messageID is that of the tuple that a tapped spout is emitting.
@@ -46,6 +47,7 @@ type Outbox struct {
 	patience  time.Duration // 0 while the watcher is parked
 	stalled   atomic.Bool
 	abandoned bool
+	run       int64
 
 	_ linePad
 }
@@ -124,7 +126,7 @@ func (o *Outbox) makeRoom(l *lane, stream uint32, width int) {
 
 func (o *Outbox) send(l *lane, b *Batch) {
 	if !o.abandoned {
-		l.send(o.links.task, b)
+		l.send(o.links.task, o.run, b)
 	}
 }
 
@@ -149,12 +151,25 @@ func (o *Outbox) Flush() {
 // Mark sends m to every task downstream, behind all tuples so far.
 func (o *Outbox) Mark(m Mark) {
 	o.Flush()
+	// Marks need no credit, so those that are repeated must not pile up behind a stalled task.
+	repeated := m.Kind == Watermark || m.Kind == Idle
 	for _, l := range o.lanes {
-		if !l.closesCycle {
+		if !l.closesCycle && (!repeated || !l.window.overdrawnTwice()) {
 			b := NewBatch(0, 0)
 			b.Mark, b.Cost = m, costOf(1, 0, 0)
 			o.send(l, b)
 		}
+	}
+}
+
+// SetRun begins a run, with no event time so far.
+func (o *Outbox) SetRun(run int64) {
+	o.Flush()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.run, o.clock = run, clock{}
+	for _, w := range o.links.windows {
+		w.sent.Store(0)
 	}
 }
 

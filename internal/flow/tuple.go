@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/state"
 	"github.com/gale/gale/internal/value"
 )
 
@@ -26,6 +28,7 @@ type record struct {
 	more     []ref
 	source   *source
 	from     int
+	time     instant.T
 
 	outbox *Outbox
 	ledger *Ledger
@@ -77,6 +80,28 @@ func (t Tuple) Stream() *Stream { return t.record().source.stream }
 // From returns the task that emitted the tuple.
 func (t Tuple) From() int { return t.record().from }
 
+// Time returns the tuple's event time, or 0.
+func (t Tuple) Time() instant.T { return t.record().time }
+
+// Key returns what the tuple was grouped by.
+func (t Tuple) Key() state.Key {
+	if rec := t.record(); len(rec.source.key) == 1 {
+		return state.FieldKey(rec.values[t.at+rec.source.key[0]])
+	}
+	return t.rarerKey()
+}
+
+func (t Tuple) rarerKey() state.Key {
+	switch s := t.rec.source; {
+	case s.split:
+		panic(Misuse{fmt.Errorf("the tuples of %v have no key, since a partial key grouping gives each to two tasks; use a fields grouping", s.stream)})
+	case s.key == nil:
+		return state.TaskKey(t.rec.ledger.index)
+	default:
+		return state.FieldsKey(value.Collection(value.KindList, len(s.key), func(i int) value.Value { return t.Value(s.key[i]) }))
+	}
+}
+
 // Keep returns an owned copy. It is a child of the borrowed tuple in every
 // tree, so the two are settled independently, on any goroutines.
 func (t Tuple) Keep() Tuple {
@@ -93,7 +118,7 @@ func (t Tuple) Keep() Tuple {
 	in.children ^= edge
 	owned.record = record{
 		values: append(owned.inline[:0], t.Values()...), width: in.width,
-		root: in.root, edge: edge, source: in.source, from: in.from, ledger: in.ledger, kept: &owned.keeping,
+		root: in.root, edge: edge, source: in.source, from: in.from, time: in.time, ledger: in.ledger, kept: &owned.keeping,
 	}
 	for _, more := range in.more {
 		owned.more = append(owned.more, ref{more.root, edge})

@@ -31,8 +31,10 @@ const (
 type window struct {
 	tuples, bytes atomic.Int64
 	limit         Cost
-	awaited       atomic.Bool
-	sender        *Links
+	// sent counts the tuples of the current run.
+	sent    atomic.Int64
+	awaited atomic.Bool
+	sender  *Links
 }
 
 func windowLimit(inboxTuples, senders int) Cost {

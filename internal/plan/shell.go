@@ -60,8 +60,14 @@ func (t *Topology) keyOrFirstField(in Input, key []string) []string {
 }
 
 // StormObstacles says, for each reason that there is, why Apache Storm cannot run t.
-func (t *Topology) StormObstacles() (reasons []string) {
+func (t *Topology) StormObstacles(cfg conf.Config) (reasons []string) {
+	if conf.ExactlyOnce.Get(cfg) {
+		reasons = append(reasons, "it runs exactly once")
+	}
 	for _, c := range t.Components {
+		if _, set := conf.EventTimeDelayMillis.Lookup(c.Conf); set {
+			reasons = append(reasons, fmt.Sprintf("%s %q sends watermarks", c.Kind, c.ID))
+		}
 		for _, key := range []string{conf.ShellCommand.Name, conf.ShellEnvironment.Name, conf.ShellInResources.Name} {
 			if c.Shell != nil && c.Conf[key] != nil {
 				reasons = append(reasons, fmt.Sprintf("%s %q needs %s", c.Kind, c.ID, key))

@@ -40,8 +40,8 @@ func isForeign(err error) bool {
 }
 
 // admit spares the upload of what would be refused, or would not run.
-func (b *Bundle) admit(ctx context.Context, nimbus thrift.Caller, name string) error {
-	if obstacles := b.Topology.StormObstacles(); len(obstacles) > 0 {
+func (b *Bundle) admit(ctx context.Context, nimbus thrift.Caller, name string, cfg conf.Config) error {
+	if obstacles := b.Topology.StormObstacles(cfg); len(obstacles) > 0 {
 		if _, err := gale.GetPlatforms.Call(ctx, nimbus, thrift.Void{}); isForeign(err) {
 			return fmt.Errorf("this Nimbus is not gale's, and cannot run the topology, because %s", strings.Join(obstacles, ", and "))
 		}
@@ -52,7 +52,7 @@ func (b *Bundle) admit(ctx context.Context, nimbus thrift.Caller, name string) e
 // Submit uploads the bundle and starts it under a name. overrides beat the
 // program's own configuration. If progress is a terminal, it shows a bar.
 func (b *Bundle) Submit(ctx context.Context, nimbus *nimbusclient.Client, name string, overrides conf.Config, progress io.Writer) error {
-	if err := b.admit(ctx, nimbus, name); err != nil {
+	if err := b.admit(ctx, nimbus, name, conf.Merge(b.Conf, overrides)); err != nil {
 		return err
 	}
 	topology := b.Topology

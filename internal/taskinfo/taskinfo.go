@@ -7,7 +7,9 @@ import (
 	"sync/atomic"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/state"
 	"github.com/gale/gale/thrift/gale"
 )
 
@@ -36,6 +38,11 @@ type Info struct {
 	Context context.Context
 	Report  func(error)
 	Crash   func(error)
+	// State is nil in a spout. Out is for its timers.
+	State *state.Store
+	Out   *flow.Outbox
+	// GetsWatermarks says that event time moves here.
+	GetsWatermarks bool
 }
 
 // Task wraps an Info, so that topology.Task can share its layout and export no field.

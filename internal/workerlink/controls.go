@@ -18,7 +18,8 @@ type Controls struct {
 	// Profiles stay until the worker has reported them done.
 	Profiles []Profile `thrift:"4,optional" json:"profiles,omitempty"`
 	// Digest is equal for equal controls. A worker only repeats it, since it may know fewer fields.
-	Digest int64 `thrift:"5,required" json:"digest"`
+	Digest    int64                  `thrift:"5,required" json:"digest"`
+	Savepoint *gale.SavepointRequest `thrift:"10,optional" json:"savepoint,omitempty"`
 }
 
 // Profile asks a worker for a profile. It is comparable, unlike Storm's request.
@@ -30,7 +31,7 @@ type Profile struct {
 
 // ControlsOf returns the controls of a topology's worker on one port.
 func ControlsOf(work gale.TopologyWork, port int32) Controls {
-	c := Controls{LogLevels: work.LogLevels, Credentials: work.Credentials, Sampling: map[string]float64{}}
+	c := Controls{LogLevels: work.LogLevels, Credentials: work.Credentials, Savepoint: work.Savepoint, Sampling: map[string]float64{}}
 	for _, tasks := range work.Tasks {
 		debug, own := work.Debug[tasks.Component]
 		if !own {

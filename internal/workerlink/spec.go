@@ -46,6 +46,8 @@ type Spec struct {
 	ResourceDir string `json:"resourceDir"`
 	// PidDir is where shell children note their process ids.
 	PidDir string `json:"pidDir"`
+	// CheckpointDir is for the checkpoints of topologies that name no other place.
+	CheckpointDir string `json:"checkpointDir"`
 	// LogDir holds the files behind the worker's stdout and stderr, which it rotates by LogPolicy.
 	LogDir    string         `json:"logDir"`
 	LogPolicy logfile.Policy `json:"logPolicy"`

@@ -72,7 +72,8 @@ type TopologyWork struct {
 	// Debug is by component. The entry under ID holds for those that have none.
 	Debug map[string]storm.DebugOptions `thrift:"11,optional" json:"debug,omitempty"`
 	// Profiles are the open requests for this node's workers.
-	Profiles []storm.ProfileRequest `thrift:"12,optional" json:"profiles,omitempty"`
+	Profiles  []storm.ProfileRequest `thrift:"12,optional" json:"profiles,omitempty"`
+	Savepoint *SavepointRequest      `thrift:"20,optional" json:"savepoint,omitempty"`
 }
 
 // File is a blob that a topology's workers find in their working directory.

@@ -6,6 +6,8 @@ type WorkerStats struct {
 	Tasks      []TaskStats `thrift:"2,required"`
 	// Dropped counts the tuples that were lost on their way to other workers.
 	Dropped int64 `thrift:"3,required"`
+	// Checkpoints is set by the one worker that coordinates those of an exactly-once topology.
+	Checkpoints *CheckpointStats `thrift:"4,optional"`
 }
 
 // TaskStats are the figures of one spout or bolt task.
@@ -24,6 +26,8 @@ type TaskStats struct {
 	Refused  int64              `thrift:"8,required"`
 	Restarts int64              `thrift:"9,required"`
 	Metrics  map[string]float64 `thrift:"10,required"`
+	// WatermarkMillis is how far event time has come at the task, in Unix time.
+	WatermarkMillis *int64 `thrift:"11,optional"`
 }
 
 // OutputStats count what a task emitted on one stream.

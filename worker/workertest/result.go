@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/internal/plan"
@@ -21,8 +20,9 @@ type Result struct {
 	Errors []string
 
 	tasks   []gale.TaskStats
-	mu      sync.Mutex
 	emitted map[[2]string][][]topology.Value
+	// prepared has the recorder's transactions, by checkpoint.
+	prepared map[int64][]row
 }
 
 // Emitted is EmittedOn for the default stream.
@@ -32,6 +32,7 @@ func (r *Result) Emitted(component string) [][]topology.Value {
 
 // EmittedOn returns the tuples that left the topology on a stream, which is one
 // that no bolt reads and that is not direct. Those of each task are in order.
+// In an exactly-once topology, they are those that a [topology.Committer] would have committed.
 func (r *Result) EmittedOn(component, stream string) [][]topology.Value {
 	return r.emitted[[2]string{component, stream}]
 }
@@ -62,16 +63,9 @@ func (r *Result) tap(code *blueprint.Blueprint) {
 	if len(inputs) == 0 {
 		return
 	}
-	record := topology.BoltFunc(func(in topology.Tuple, _ *topology.Collector) error {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		key := [2]string{in.Component(), in.Stream()}
-		r.emitted[key] = append(r.emitted[key], in.Values())
-		return nil
-	})
 	code.Add(&blueprint.Component{
 		Component: plan.Component{ID: tapID, Kind: plan.Bolt, Inputs: inputs},
-		New:       func() any { return record },
+		New:       func() any { return &recorder{result: r} },
 	})
 }
 

@@ -30,7 +30,7 @@ func Workers(n int) Option { return func(s *settings) { s.workers = max(n, 1) } 
 // Timeout sets how long the run may take. The default is a minute.
 func Timeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
 
-// AllowCrashes lets a task that crashes restart, as on a cluster. By default it fails the test.
+// AllowCrashes lets a task that crashes restart, and an exactly-once topology roll back, as on a cluster. By default it fails the test.
 func AllowCrashes() Option { return func(s *settings) { s.allowCrashes = true } }
 
 // stopGrace is ample, since a finished topology has only to close its tasks.
@@ -45,7 +45,7 @@ func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 	for _, option := range options {
 		option(&s)
 	}
-	result := &Result{emitted: map[[2]string][][]topology.Value{}}
+	result := &Result{emitted: map[[2]string][][]topology.Value{}, prepared: map[int64][]row{}}
 	code := (*blueprint.Blueprint)(t).Clone()
 	result.tap(code)
 	cluster, err := local.Start(code, local.Options{
@@ -58,7 +58,7 @@ func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 	ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
 	defer cancel()
 	crashed := func() bool {
-		return !s.allowCrashes && slices.ContainsFunc(taskStats(cluster), func(t gale.TaskStats) bool { return t.Restarts > 0 })
+		return !s.allowCrashes && slices.ContainsFunc(cluster.Hosts, hasCrashed)
 	}
 	finished := host.Poll(ctx, func() bool { return crashed() || cluster.Finished() })
 	grace := stopGrace
@@ -76,6 +76,11 @@ func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 		tb.Fatal(err)
 	}
 	return result
+}
+
+func hasCrashed(h *host.Host) bool {
+	s := h.Stats()
+	return s.Checkpoints != nil && s.Checkpoints.Rollbacks > 0 || slices.ContainsFunc(s.Tasks, func(t gale.TaskStats) bool { return t.Restarts > 0 })
 }
 
 func taskStats(cluster *local.Cluster) (tasks []gale.TaskStats) {

@@ -12,6 +12,7 @@ func main() {
 	var s shapes.Shape
 	flag.StringVar(&s.Kind, "kind", shapes.Chain, "chain, wordcount, shell, latency, idle or stalled")
 	flag.BoolVar(&s.Acked, "acked", false, "track every tuple")
+	flag.BoolVar(&s.ExactlyOnce, "exactly-once", false, "take checkpoints")
 	flag.StringVar(&s.Dir, "dir", "", "the folder of the board")
 	flag.Parse()
 	worker.Main(s.Topology())

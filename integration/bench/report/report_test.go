@@ -15,9 +15,9 @@ import (
 func TestReportNeedsEveryRunAndKeepsTheProse(t *testing.T) {
 	dir := t.TempDir()
 	prose := fixture.WriteFile(t, filepath.Join(dir, "page.md"), "first\n<!-- rates -->\nstale\n<!-- /rates -->\n"+
-		"<!-- costs -->\n<!-- /costs --><!-- modes -->\n<!-- /modes --><!-- settings -->\n<!-- /settings -->\nlast\n")
+		"<!-- costs -->\n<!-- /costs --><!-- modes -->\n<!-- /modes --><!-- guarantees -->\n<!-- /guarantees --><!-- settings -->\n<!-- /settings -->\nlast\n")
 	results, chart := filepath.Join(dir, "results"), filepath.Join(dir, "chart.svg")
-	rows := []string{"shell-acked", "latency-acked", "latency-acked-2w", "idle"}
+	rows := []string{"shell-acked", "latency-acked", "latency-acked-2w", "idle", shapes.ExactlyOnce.Name()}
 	for _, shape := range shapes.Throughput() {
 		rows = append(rows, shape.Name())
 	}
@@ -30,6 +30,7 @@ func TestReportNeedsEveryRunAndKeepsTheProse(t *testing.T) {
 	add("gale-sync", 30e6)
 	add("storm", 2e6)
 	add("flink", 9e6)
+	add("trident", 1e6)
 	add("storm-default", 1e6)
 	if err := report(results, prose, chart); err == nil || !strings.Contains(err.Error(), "chain on jstorm") {
 		t.Errorf("without JStorm: %v", err)

@@ -121,6 +121,19 @@ func (r *results) modes() string {
 	return t.String()
 }
 
+func (r *results) guarantees() string {
+	t := newTable("Word count", "M tuples/s", "gale exactly once ÷ this")
+	own := r.need(shapes.ExactlyOnce.Name(), "gale").Rate.Median()
+	for _, c := range [][3]string{
+		{"gale, exactly once", shapes.ExactlyOnce.Name(), "gale"}, {"gale, unacked", shapes.WordCount, "gale"},
+		{"Trident", shapes.ExactlyOnce.Name(), "trident"}, {"Flink, exactly once", shapes.ExactlyOnce.Name(), "flink"},
+	} {
+		run := r.need(c[1], c[2])
+		t.row(c[0], millions(run), number(own/run.Rate.Median()))
+	}
+	return t.String()
+}
+
 func (r *results) settings() string {
 	var list strings.Builder
 	for _, s := range systems[1:] {

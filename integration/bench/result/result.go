@@ -27,6 +27,8 @@ type Run struct {
 	FirstTuple float64
 	// Missing is how many tuples were due at the sink and never came, and Failed how many the spout heard fail.
 	Missing, Failed int64
+	// Checkpoints counts those that were completed, or Trident's batches.
+	Checkpoints int64 `json:",omitempty"`
 }
 
 // Series is repeated measurements of one quantity.

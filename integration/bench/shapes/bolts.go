@@ -70,6 +70,22 @@ func (s *countSink) Execute(in topology.Tuple, _ *topology.Collector) error {
 	return nil
 }
 
+type stateSink struct {
+	sink
+	counts *topology.State[int]
+}
+
+func (s *stateSink) Open(task *topology.Task) error {
+	s.counts = topology.NewState[int](task, "counts")
+	return s.sink.Open(task)
+}
+
+func (s *stateSink) Execute(in topology.Tuple, _ *topology.Collector) error {
+	*s.counts.At(in.Key())++
+	s.arrived.N++
+	return nil
+}
+
 type clockSink struct{ sink }
 
 func (s *clockSink) Execute(in topology.Tuple, _ *topology.Collector) error {

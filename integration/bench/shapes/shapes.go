@@ -31,9 +31,11 @@ const (
 
 // Shape is a topology to measure.
 type Shape struct {
-	Kind    string
-	Acked   bool
-	Workers int
+	Kind  string
+	Acked bool
+	// ExactlyOnce is for a WordCount, which then counts in keyed state, with a checkpoint each second.
+	ExactlyOnce bool
+	Workers     int
 	// Limit ends the spout after this many tuples, unless it is 0.
 	Limit int
 	// Dir is the folder of the board on which the tasks show their counts. It may be empty.
@@ -48,6 +50,9 @@ func (s Shape) Name() string {
 	name := s.Kind
 	if s.Acked {
 		name += "-acked"
+	}
+	if s.ExactlyOnce {
+		name += "-exactly-once"
 	}
 	if s.Workers > 1 {
 		name += fmt.Sprintf("-%dw", s.Workers)
@@ -64,6 +69,9 @@ func Throughput() (all []Shape) {
 	}
 	return all
 }
+
+// ExactlyOnce is the shape that shows what checkpoints cost.
+var ExactlyOnce = Shape{Kind: WordCount, ExactlyOnce: true, Workers: 1}
 
 // Settings are part of the shape, and the same on every system.
 func (s Shape) Settings() conf.Config {
@@ -85,7 +93,7 @@ func (s Shape) FanOut() int {
 
 // Topology builds the shape. Its components are spout, middle and sink.
 func (s Shape) Topology() *topology.Topology {
-	t := topology.New()
+	t := topology.New().Set(conf.ExactlyOnce.Name, s.ExactlyOnce)
 	for key, value := range s.Settings() {
 		t.Set(key, value)
 	}
@@ -128,6 +136,9 @@ func (s Shape) newSink() topology.Bolt {
 	base := sink{member: member{dir: s.Dir}}
 	switch s.Kind {
 	case WordCount, Shell:
+		if s.ExactlyOnce {
+			return &stateSink{sink: base}
+		}
 		return &countSink{base, map[string]int{}}
 	case Latency:
 		return &clockSink{base}

@@ -38,6 +38,20 @@ func (s *source) Fail(topology.Value, *topology.SpoutCollector) error {
 	return nil
 }
 
+func (s *source) Positions() (map[string]topology.Value, error) {
+	return map[string]topology.Value{"next": topology.Int64(s.next)}, nil
+}
+
+func (s *source) Resume(positions map[string]topology.Value) error {
+	if next, ok := positions["next"]; ok {
+		s.next = next.Int64()
+	}
+	return nil
+}
+
+// Checkpointed counts checkpoints where an acked spout counts acks.
+func (s *source) Checkpointed(map[string]topology.Value) error { return s.Ack(topology.Value{}, nil) }
+
 // textSpout emits its texts in turn. Their number is a power of two.
 type textSpout struct {
 	source

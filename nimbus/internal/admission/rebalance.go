@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/thrift/storm"
 )
 
-// fixedKeys name a topology, number its tasks or choose its blobs, so they hold for its whole life.
+// fixedKeys name a topology, number its tasks, choose its blobs or lead to its state, so they hold for its whole life.
 var fixedKeys = []string{
 	TopologyIDKey,
 	conf.TopologyName.Name,
@@ -23,6 +23,9 @@ var fixedKeys = []string{
 	conf.TopologyEventLoggerExecutors.Name,
 	conf.TopologyMetricsConsumers.Name,
 	conf.TopologyBlobstoreMap.Name,
+	conf.ExactlyOnce.Name,
+	conf.CheckpointDir.Name,
+	conf.CheckpointFrom.Name,
 }
 
 // Rebalance checks the rebalance that t waits for, against its stored configuration.

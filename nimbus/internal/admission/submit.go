@@ -55,7 +55,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(plan.Validate(topology), requireNative(topology, &args.Topology)); err != nil {
+	if err := cmp.Or(plan.Validate(topology), requireNative(topology, &args.Topology), plan.CheckGuarantee(topology, cfg)); err != nil {
 		return nil, err
 	}
 	tasks, err := plan.Number(topology, cfg)
@@ -90,6 +90,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 			MessageTimeoutSecs: int32(conf.TopologyMessageTimeoutSecs.Get(cfg)),
 			Needs:              needs,
 			Readers:            readersOf(cfg),
+			ExactlyOnce:        conf.ExactlyOnce.Get(cfg),
 			CodeVersion:        1,
 			StormVersion:       args.Topology.StormVersion,
 		},

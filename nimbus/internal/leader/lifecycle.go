@@ -51,6 +51,9 @@ func (t *Term) Submit(args storm.SubmitArgs, inbox *blobs.Inbox) error {
 	if err := t.requireBlobs(submission.Record.Files); err != nil {
 		return err
 	}
+	if err := submission.PlaceCheckpoints(t.liveSupervisors()); err != nil {
+		return invalid(err)
+	}
 	top := topology{Topology: cluster.Topology{Base: submission.Base, Record: submission.Record}}
 	top.controls.Credentials = submission.Credentials
 	top.ID, top.Base.LaunchTimeSecs = t.newID(args.Name)

@@ -11,6 +11,7 @@ import (
 // The reasons for which a supervisor cannot take a worker.
 const (
 	wrongKind   = "of another runtime or platform"
+	lacksState  = "without its checkpoints"
 	isDrained   = "drained"
 	notItsOwn   = "not set aside for this topology"
 	anothersOwn = "set aside for another topology"
@@ -22,6 +23,8 @@ func (j *job) barredFrom(n *node) string {
 	switch {
 	case !j.runsOn(n):
 		return wrongKind
+	case j.Record.CheckpointNode != "" && j.Record.CheckpointNode != n.ID:
+		return lacksState
 	case n.host.drained:
 		return isDrained
 	case j.mayShare(n.host):

@@ -35,6 +35,9 @@ func New(h *host.Host, spec *workerlink.Spec, levels *Levels, log *slog.Logger) 
 func (w *Worker) Control(c workerlink.Controls) {
 	w.levels.Set(c.LogLevels)
 	w.SetCredentials(c.Credentials)
+	if c.Savepoint != nil {
+		w.Savepoint(*c.Savepoint)
+	}
 	w.SetSampling(w.events.sample(c.Sampling))
 	w.profiler.request(c.Profiles)
 }

@@ -112,7 +112,7 @@ func choose(program *blueprint.Blueprint, named, inParent string) (*blueprint.Co
 		}
 		return nil, nil, fmt.Errorf("the Go program has no component %q: give its launcher one of %q as an argument", named, ids)
 	}
-	if obstacles := scope.StormObstacles(); len(obstacles) > 0 {
+	if obstacles := scope.StormObstacles(described.Conf); len(obstacles) > 0 {
 		return nil, nil, fmt.Errorf("this Go program needs a gale cluster, because %s", strings.Join(obstacles, ", and "))
 	}
 	return c, described.Conf, nil

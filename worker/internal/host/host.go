@@ -81,11 +81,17 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 		TopologyID: spec.TopologyID, Self: transport.PlaceOf(slots[at]), Incarnation: spec.Incarnation,
 		Sync: conf.NettySyncMode.Get(spec.Conf), Graph: graph, Local: h.local, Logger: log,
 		Replaced: func(why string) { replaced(fmt.Errorf("this worker was replaced: %s", why)) },
+		Noted:    h.noted, Lost: h.lost,
 	})
+	h.SetCredentials(spec.Controls.Credentials)
+	if err := h.joinCheckpoints(spec, log); err != nil {
+		h.halt()
+		h.transport.Close()
+		return nil, err
+	}
 	for _, t := range h.tasks {
 		t.Connect()
 	}
-	h.SetCredentials(spec.Controls.Credentials)
 	h.Direct(spec.Directive)
 	if listener != nil {
 		h.transport.Serve(listener)
@@ -141,7 +147,9 @@ func (h *Host) local(id int) (*flow.Component, flow.Sink) {
 
 // Direct implements workerlink.Worker.
 func (h *Host) Direct(d gale.Directive) {
-	h.transport.Assign(d.Assignment)
+	if h.transport.Assign(d.Assignment); h.env.Recovery != nil {
+		h.env.Recovery.Assign(d.Assignment)
+	}
 	if h.env.Active.Swap(d.Active) != d.Active {
 		h.ring()
 	}
@@ -158,6 +166,9 @@ func (h *Host) Stats() gale.WorkerStats {
 	s := gale.WorkerStats{UptimeSecs: int32(time.Since(h.started) / time.Second), Dropped: h.transport.Dropped()}
 	for _, t := range h.tasks {
 		s.Tasks = append(s.Tasks, t.Stats())
+	}
+	if h.env.Recovery != nil {
+		s.Checkpoints = h.env.Recovery.Stats()
 	}
 	return s
 }

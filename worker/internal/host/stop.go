@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 
 // Finished reports whether all input of these workers has ended and been worked off.
 func Finished(hosts ...*Host) bool {
+	if slices.ContainsFunc(hosts, func(h *Host) bool { return h.env.Recovery != nil }) {
+		return !slices.ContainsFunc(hosts, func(h *Host) bool { return h.env.Recovery != nil && !h.env.Recovery.Finished() })
+	}
 	// A tuple could slip from a task not yet seen to one already seen, so look twice.
 	first, ok := rest(hosts)
 	if !ok {
@@ -64,10 +68,15 @@ func (h *Host) Stop(grace time.Duration) error {
 	finished := func() bool { return Finished(h) }
 	closed := func() bool { return len(h.stuck()) == 0 }
 
-	enter(task.Draining)
-	await(40, finished)
-	enter(task.Isolated)
-	await(55, finished)
+	if h.env.Recovery != nil {
+		// A drain would flush what the next run replays.
+		h.env.Recovery.Close()
+	} else {
+		enter(task.Draining)
+		await(40, finished)
+		enter(task.Isolated)
+		await(55, finished)
+	}
 	enter(task.Closing)
 	await(70, closed)
 	h.halt()

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -45,6 +46,9 @@ func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
 		Conf:     conf.Merge(conf.Defaults(), conf.Config{conf.TopologyName.Name: opts.Name}, described.Conf),
 		Topology: described.Topology, ResourceDir: opts.ResourceDir,
 	}
+	if err := plan.CheckGuarantee(&spec.Topology, spec.Conf); err != nil {
+		return nil, err
+	}
 	if spec.Tasks, err = plan.Number(&spec.Topology, spec.Conf); err != nil {
 		return nil, err
 	}
@@ -52,7 +56,7 @@ func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
 	if c.pidDir, err = os.MkdirTemp("", "gale-pids-"); err != nil {
 		return nil, err
 	}
-	spec.PidDir = c.pidDir
+	spec.PidDir, spec.CheckpointDir = c.pidDir, filepath.Join(c.pidDir, "checkpoints")
 	slots, listeners := make([]gale.Slot, opts.Workers), make([]net.Listener, opts.Workers)
 	defer func() {
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/state"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/topology"
 )
@@ -23,77 +24,122 @@ type bolt struct {
 
 	backlog []*flow.Batch
 	next    int // in backlog
+	// held are the batches that wait behind a barrier.
+	held []*flow.Batch
 	// loaded says that the cursor is in backlog[next], and executing that its tuple is unfinished.
 	loaded, executing bool
-	// unflushed says that Flush was not called since the last input, or ever.
-	unflushed bool
-	tickDue   atomic.Bool
+	// unflushed and unfinished say that Flush and finish were not called since the last input, or ever.
+	unflushed, unfinished bool
+	tickDue               atomic.Bool
+
+	// These are the instance's. barriers is nil unless the topology runs exactly once.
+	clocks   *clocks
+	barriers *barriers
 }
 
 func newBolt(t *Task) *bolt {
-	b := &bolt{Task: t, ledger: flow.NewLedger(t.env.Net.Graph, t.component, &t.env.Clock), ends: newEnds(t.env.Net, t.component), unflushed: true}
+	b := &bolt{Task: t, ledger: flow.NewLedger(t.env.Net.Graph, t.component, t.id, &t.env.Clock), ends: newEnds(t.env.Net, t.component), unfinished: true}
 	t.out = flow.NewBoltOutbox(t.links, b.ledger)
 	b.shared, b.cursor = flow.NewShared(t.out), (*flow.Cursor)(t.out)
 	return b
 }
 
-func (b *bolt) serve(life context.Context, instance any) error {
+func (b *bolt) serve(life context.Context, instance any) (err error) {
 	crash := b.crash
 	b.shared.Attach(life, func(recovered any) { crash(panicError(recovered)) })
+	if b.run != nil {
+		if b.barriers, err = newBarriers(life, b, instance); err != nil {
+			return err
+		}
+	}
+	b.clocks = newClocks(b)
+	defer b.clocks.stop()
 	code := instance.(topology.Bolt)
 	if _, ok := instance.(topology.Ticker); ok {
 		defer b.startTicks()()
 	}
 	for {
 		b.bell.Answer()
-		b.out.HeedTap()
 		if err := context.Cause(life); err != nil {
 			return err
 		}
 		if b.env.Phase() == Closing {
-			return b.flushIfNeeded(instance)
+			return b.finish(instance)
 		}
-		if b.tickDue.Load() && b.tickDue.Swap(false) {
-			if err := instance.(topology.Ticker).Tick((*topology.Collector)(b.out)); err != nil {
-				return fmt.Errorf("in Tick: %w", err)
-			}
+		if err := b.attend(instance); err != nil {
+			return err
 		}
 		if b.next == len(b.backlog) {
 			b.backlog, b.next = b.inbox.Take(b.backlog), 0
 		}
 		if len(b.backlog) > 0 {
-			b.work(code)
-			continue
+			err = b.work(code)
+		} else {
+			err = b.rest(instance)
 		}
-		ended := b.ends.all(b.env.Phase() >= Isolated)
-		if ended {
-			if err := b.flushIfNeeded(instance); err != nil {
-				return err
-			}
-			b.markEnd(b.shared.Await())
+		if err != nil {
+			return err
 		}
-		b.park(ended)
 	}
 }
 
+// attend does what is due between batches.
+func (b *bolt) attend(instance any) error {
+	b.out.HeedTap()
+	b.store.Trim()
+	if err := b.clocks.advance(); err != nil {
+		return err
+	}
+	if b.tickDue.Load() && b.tickDue.Swap(false) {
+		if err := instance.(topology.Ticker).Tick((*topology.Collector)(b.out)); err != nil {
+			return fmt.Errorf("in Tick: %w", err)
+		}
+		b.out.SetTime(0)
+	}
+	if b.barriers != nil {
+		return b.barriers.attend()
+	}
+	return nil
+}
+
+func (b *bolt) rest(instance any) error {
+	ended := b.ends.all(b.env.Phase() >= Isolated)
+	if ended {
+		if err := b.finish(instance); err != nil {
+			return err
+		}
+		b.markEnd(b.shared.Await())
+	}
+	b.clocks.setAlarm()
+	b.park(ended)
+	return nil
+}
+
 // work goes on with the current batch, until it ends or the bell rings.
-func (b *bolt) work(code topology.Bolt) {
+func (b *bolt) work(code topology.Bolt) (err error) {
 	batch, cursor := b.backlog[b.next], b.cursor
+	if b.barriers != nil && b.barriers.holds(batch) {
+		b.held, b.next = append(b.held, batch), b.next+1
+		return nil
+	}
 	started := flow.Now()
 	if !b.loaded {
 		cursor.Load(batch, started)
 		b.loaded = true
 		if batch.Len() > 0 {
-			b.unflushed = true
+			b.unflushed, b.unfinished = true, true
 			b.ends.resume(batch.From)
 		}
 	}
 	left := cursor.Left()
 	b.executing = true
-	if batch.Plain > 0 {
+	switch {
+	case len(batch.Times) > 0:
+		b.execute(code, true)
+	case batch.Plain > 0:
 		b.executePlain(code)
-	} else {
-		b.execute(code)
+	default:
+		b.execute(code, false)
 	}
 	cursor.Finish()
 	b.executing = false
@@ -104,14 +150,27 @@ func (b *bolt) work(code topology.Bolt) {
 		if batch.Mark.Kind == flow.EndOfStream {
 			b.ends.end(batch.From)
 		}
+		if b.component.Timed {
+			b.clocks.senders.note(batch)
+		}
+		if b.barriers != nil {
+			err = b.barriers.count(batch)
+		}
 		b.next, b.loaded = b.next+1, false
 		b.inbox.Done(batch)
 	}
+	return err
 }
 
-func (b *bolt) execute(code topology.Bolt) {
+func (b *bolt) execute(code topology.Bolt, timed bool) {
 	for cursor := b.cursor; ; {
-		in, ok := cursor.Next()
+		var in flow.Tuple
+		var ok bool
+		if timed {
+			in, ok = cursor.NextTimed()
+		} else {
+			in, ok = cursor.Next()
+		}
 		if !ok {
 			return
 		}
@@ -142,6 +201,22 @@ func (b *bolt) fail(err error) {
 	b.errors.report(err)
 }
 
+// finish gets out of the bolt what waits for more input.
+func (b *bolt) finish(instance any) error {
+	if !b.unfinished {
+		return nil
+	}
+	if err := b.store.Exhaust(state.Event); err != nil {
+		return fmt.Errorf("in a timer or a window: %w", err)
+	}
+	b.unflushed = true
+	if err := b.flushIfNeeded(instance); err != nil {
+		return err
+	}
+	b.unfinished = false
+	return nil
+}
+
 func (b *bolt) flushIfNeeded(instance any) error {
 	if flusher, ok := instance.(topology.Flusher); ok && b.unflushed {
 		if err := flusher.Flush((*topology.Collector)(b.out)); err != nil {
@@ -149,6 +224,7 @@ func (b *bolt) flushIfNeeded(instance any) error {
 		}
 	}
 	b.unflushed = false
+	b.out.SetTime(0)
 	return nil
 }
 
@@ -176,6 +252,21 @@ func (b *bolt) crashed() {
 		b.cursor.Fail()
 	}
 	b.out.FailKept()
+}
+
+func (b *bolt) enterRun() {
+	b.shared.SetRun(b.run.ID)
+	b.ends = newEnds(b.env.Net, b.component)
+}
+
+func (b *bolt) leaveRun() {
+	b.executing = false
+	b.cursor.Finish()
+	b.out.FailKept()
+	for _, batch := range append(b.held, b.backlog[b.next:]...) {
+		b.inbox.Done(batch)
+	}
+	b.backlog, b.next, b.held, b.loaded = nil, 0, nil, false
 }
 
 func (b *bolt) addStats(s *gale.TaskStats) {

@@ -26,11 +26,13 @@ func checkMethods(instance any) error {
 			mustImplement[topology.Failer](instance, v.MethodByName("Fail")),
 			mustImplement[topology.Activator](instance, v.MethodByName("Activate")),
 			mustImplement[topology.ConcurrentSettler](instance, v.MethodByName("Settle")),
+			mustImplement[topology.CheckpointListener](instance, v.MethodByName("Checkpointed")),
 		)
 	}
 	return errors.Join(err,
 		mustImplement[topology.Ticker](instance, v.MethodByName("Tick")),
 		mustImplement[topology.Flusher](instance, v.MethodByName("Flush")),
+		mustImplement[topology.Committer](instance, v.MethodByName("Commit")),
 	)
 }
 

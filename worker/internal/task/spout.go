@@ -48,19 +48,26 @@ func newSpout(t *Task) *spout {
 	}
 	ackers, set := conf.TopologyAckerExecutors.Lookup(t.env.Conf)
 	s := &spout{Task: t, trees: flow.NewTrees(flow.TreeOptions{
-		Task: t.id, Untracked: set && ackers == 0, MaxPending: maxPending,
+		Task: t.id, Untracked: set && ackers == 0 || t.env.Recovery != nil, MaxPending: maxPending,
 		Clock: &t.env.Clock, Emitter: t.bell, Acks: t.inbox,
 	})}
 	t.out = flow.NewSpoutOutbox(t.links, s.trees)
 	return s
 }
 
-func (s *spout) serve(life context.Context, instance any) error {
+func (s *spout) serve(life context.Context, instance any) (err error) {
 	s.active, s.ended, s.idle, s.resumeAt = false, false, 0, 0
+	var replayer *replayer
+	if s.run != nil {
+		if replayer, err = newReplayer(life, s, instance); err != nil {
+			return err
+		}
+	}
+	announcer := newAnnouncer(s.Task)
+	defer announcer.stop()
 	s.settler = newSettler(s, instance)
 	defer s.settler.stop()
 	defer s.stopAlarm()
-	defer context.AfterFunc(life, s.bell.Ring)()
 	code, out := instance.(topology.Spout), (*topology.SpoutCollector)(s.out)
 
 	call := s.bell.Context()
@@ -75,6 +82,14 @@ func (s *spout) serve(life context.Context, instance any) error {
 		phase := s.env.Phase()
 		if err := s.attend(instance, phase); err != nil || phase == Closing {
 			return err
+		}
+		if replayer != nil {
+			if err := replayer.attend(); err != nil {
+				return err
+			}
+		}
+		if announcer != nil {
+			announcer.offer(announcer.own(s.heldBack || !s.active), s.ended)
 		}
 		unsettled := s.settler.unsettled()
 		switch {
@@ -186,6 +201,9 @@ func (s *spout) stopAlarm() {
 }
 
 func (s *spout) crashed() { s.trees.Abandon(s.out) }
+
+func (s *spout) enterRun() { s.out.SetRun(s.run.ID) }
+func (s *spout) leaveRun() { s.crashed() }
 
 func (s *spout) addStats(stats *gale.TaskStats) {
 	stats.Latency, stats.Unacked = s.trees.Latency.Snapshot(), s.trees.Pending()

@@ -3,20 +3,21 @@ package task
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"runtime/pprof"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/state"
 	"github.com/gale/gale/internal/taskinfo"
 	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/internal/recovery"
 )
 
 // Phase is how far a worker is with stopping.
@@ -43,6 +44,8 @@ type Env struct {
 	Report func(gale.TaskError)
 	// Halt ends when the worker can wait no longer for user code.
 	Halt context.Context
+	// Recovery is nil unless the topology runs exactly once.
+	Recovery *recovery.Member
 
 	Clock  flow.Clock
 	Active atomic.Bool
@@ -61,6 +64,9 @@ type role interface {
 	serve(life context.Context, instance any) error
 	// crashed fails the tuples of an instance.
 	crashed()
+	// enterRun and leaveRun enclose an instance in an exactly-once topology.
+	enterRun()
+	leaveRun()
 	addStats(*gale.TaskStats)
 }
 
@@ -88,6 +94,14 @@ type Task struct {
 	markedAt int64
 	// naps is odd while the goroutine is parked with nothing more to come.
 	naps flow.Counter
+	// watermark is an instant.T, for the statistics.
+	watermark atomic.Uint64
+
+	// run is nil unless the topology runs exactly once.
+	run *recovery.Run
+	// store is the keyed state of a bolt's instance, and saving counts the goroutines that write it out.
+	store  *state.Store
+	saving sync.WaitGroup
 }
 
 // New returns a task that can take batches at once. Connect completes it.
@@ -107,6 +121,10 @@ func New(env *Env, id int, component *flow.Component, code *blueprint.Component)
 // Connect finds the task's receivers, once all local tasks exist.
 func (t *Task) Connect() {
 	t.links = flow.NewLinks(t.env.Net, t.component, t.id, t.bell, t.errors.report)
+	if t.env.Recovery != nil {
+		lost := fmt.Errorf("a tuple has failed in %v", t)
+		t.links.Lose = func() { t.env.Recovery.Fail(lost) }
+	}
 	if t.component.IsSpout() {
 		t.role = newSpout(t)
 	} else {
@@ -122,6 +140,9 @@ func (t *Task) Inbox() flow.Sink { return t.inbox }
 
 // Ring makes the task look at its Env.
 func (t *Task) Ring() { t.bell.Ring() }
+
+// Report shows an error of the worker as this task's.
+func (t *Task) Report(err error) { t.errors.report(err) }
 
 // SetTap shows tap what the task emits. Nil ends that.
 func (t *Task) SetTap(tap flow.Tap) {
@@ -173,9 +194,13 @@ const (
 func (t *Task) Run() {
 	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("component", t.component.ID)))
 	defer t.out.Flush()
+	if t.env.Recovery != nil {
+		t.followRuns()
+		return
+	}
 	for pause := firstPause; t.env.Phase() < Closing; pause = min(2*pause, lastPause) {
 		started := time.Now()
-		if t.live() == nil {
+		if t.live(t.env.Halt) == nil {
 			return
 		}
 		if time.Since(started) > healthyAfter {
@@ -192,70 +217,12 @@ func (t *Task) Run() {
 	}
 }
 
-// live runs one instance from Open to Close, and returns what it crashed of.
-func (t *Task) live() error {
-	life, end := context.WithCancelCause(t.env.Halt)
-	t.crash = func(err error) {
-		end(err)
-		t.bell.Ring()
-	}
-	var opened any
-	err := guard(func() error {
-		instance := t.code.New()
-		if err := t.open(life, instance); err != nil {
-			return err
-		}
-		opened = instance
-		return t.role.serve(life, instance)
-	})
-	end(err)
-	if cause := context.Cause(life); !errors.Is(cause, context.Canceled) {
-		err = cause
-	}
-	if err != nil && t.env.Halt.Err() == nil {
-		t.restarts.Add(1)
-		t.errors.report(fmt.Errorf("the task crashed: %w", err))
-		t.role.crashed()
-	}
-	t.out.Flush()
-	if closer, ok := opened.(topology.Closer); ok {
-		if err := guard(closer.Close); err != nil {
-			t.errors.report(fmt.Errorf("in Close: %w", err))
-		}
-	}
-	return err
-}
-
-func (t *Task) open(life context.Context, instance any) error {
-	if err := checkMethods(instance); err != nil {
-		return err
-	}
-	opener, ok := instance.(topology.Opener)
-	if !ok {
-		return nil
-	}
-	return opener.Open((*topology.Task)(taskinfo.NewTask(&taskinfo.Info{
-		Worker: t.env.Info, ID: t.id, Component: t.component.Component, Conf: t.conf,
-		Logger: t.log, Metrics: &t.metrics, Context: life, Report: t.errors.report, Crash: t.crash,
-	})))
-}
-
-// guard is the one boundary at which the panics of user code are caught.
-func guard(f func() error) (err error) {
-	defer func() {
-		if recovered := recover(); recovered != nil {
-			err = panicError(recovered)
-		}
-	}()
-	return f()
-}
-
-// panicError must be called while the panicking frames are on the stack.
-func panicError(recovered any) error { return fmt.Errorf("panic: %v\n\n%s", recovered, debug.Stack()) }
-
 // Stats may be called on any goroutine.
 func (t *Task) Stats() gale.TaskStats {
 	s := gale.TaskStats{Task: int32(t.id), Component: t.component.ID, Restarts: t.restarts.Load(), Metrics: t.metrics.Snapshot()}
+	if at := instant.T(t.watermark.Load()); at != 0 {
+		s.WatermarkMillis = new(at.Time().UnixMilli())
+	}
 	t.out.AddStats(&s)
 	t.role.addStats(&s)
 	return s

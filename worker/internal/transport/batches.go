@@ -1,17 +1,21 @@
 package transport
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/valuewire"
 )
 
-// A batch is a header, its entries and its values. All integers are big-endian.
+// A batch is a header, its entries, its event times and its values. All integers are big-endian.
 //
-//	header  from:4 to:4 form:1 mark:1 [arg:8] count:4 values:4 tuples:4 bytes:4
+//	header  from:4 to:4 form:1 extras:1 mark:1 [arg:8 sent:8] [run:8] count:4 values:4 tuples:4 bytes:4
 //	plain   stream:4, once for all of its tuples
 //	tuple   root:8 edge:8 stream:4 more:4
 //	ack     root:8 edge:8 verdict:4 zero:4
+//	time    nanoseconds:8 since 1970 with the sign bit flipped, or 0, for each tuple
 const (
 	formPlain = iota
 	formTuples
@@ -19,6 +23,16 @@ const (
 
 	entryBytes = 24
 )
+
+// The bits of a batch's extras.
+const (
+	hasRun = 1 << iota
+	hasTimes
+)
+
+var be = binary.BigEndian
+
+type decoder struct{ valuewire.Decoder }
 
 func appendBatch(buf []byte, b *flow.Batch) []byte {
 	form := byte(formTuples)
@@ -28,9 +42,19 @@ func appendBatch(buf []byte, b *flow.Batch) []byte {
 		form = formPlain
 	}
 	buf = be.AppendUint32(be.AppendUint32(buf, uint32(b.From)), uint32(b.To))
-	buf = append(buf, form, byte(b.Mark.Kind))
+	var extras byte
+	if b.Run != 0 {
+		extras |= hasRun
+	}
+	if len(b.Times) > 0 {
+		extras |= hasTimes
+	}
+	buf = append(buf, form, extras, byte(b.Mark.Kind))
 	if b.Mark.Kind != flow.NoMark {
-		buf = be.AppendUint64(buf, uint64(b.Mark.Arg))
+		buf = be.AppendUint64(be.AppendUint64(buf, uint64(b.Mark.Arg)), uint64(b.Mark.Count))
+	}
+	if b.Run != 0 {
+		buf = be.AppendUint64(buf, uint64(b.Run))
 	}
 	buf = be.AppendUint32(be.AppendUint32(buf, uint32(b.Len())), uint32(len(b.Values)))
 	buf = appendCost(buf, b.Cost)
@@ -46,7 +70,10 @@ func appendBatch(buf []byte, b *flow.Batch) []byte {
 		be.PutUint32(raw[16:], e.Stream)
 		be.PutUint32(raw[20:], e.More)
 	}
-	return appendValues(buf, b.Values)
+	for _, t := range b.Times {
+		buf = be.AppendUint64(buf, uint64(t))
+	}
+	return valuewire.AppendAll(buf, b.Values)
 }
 
 func appendCost(buf []byte, c flow.Cost) []byte {
@@ -54,50 +81,59 @@ func appendCost(buf []byte, c flow.Cost) []byte {
 }
 
 func (d *decoder) cost() flow.Cost {
-	return flow.Cost{Tuples: int64(d.uint32()), Bytes: int64(d.uint32())}
+	return flow.Cost{Tuples: int64(d.Uint32()), Bytes: int64(d.Uint32())}
 }
 
-// batch decodes the next batch. A task can trust it, unless d.fault is set.
+// batch decodes the next batch. A task can trust it, unless d.Fault is set.
 // local returns the component of a task in this worker, or nil.
 func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *flow.Batch {
-	from, to, form := int(d.uint32()), int(d.uint32()), d.uint8()
-	mark := flow.Mark{Kind: flow.MarkKind(d.uint8())}
+	from, to, form, extras := int(d.Uint32()), int(d.Uint32()), d.Uint8(), d.Uint8()
+	mark := flow.Mark{Kind: flow.MarkKind(d.Uint8())}
 	if mark.Kind != flow.NoMark {
-		mark.Arg = int64(d.uint64())
+		mark.Arg, mark.Count = int64(d.Uint64()), int64(d.Uint64())
 	}
-	count, values, cost := d.uint32(), d.claim(int(d.uint32())), d.cost()
+	var run int64
+	if extras&hasRun != 0 {
+		run = int64(d.Uint64())
+	}
+	count, values, cost := d.Uint32(), d.Claim(int(d.Uint32())), d.cost()
 	receiver := local(to)
 	switch {
-	case form > formAcks:
-		d.fail("a batch has an unknown form")
+	case form > formAcks || extras > hasRun|hasTimes:
+		d.Fail("a batch has an unknown form")
 	case count > flow.MaxBatch:
-		d.fail("a batch has too many entries")
+		d.Fail("a batch has too many entries")
 	case receiver == nil || receiver.IsSpout() != (form == formAcks):
-		d.fail("a batch is for a task that cannot take it here")
+		d.Fail("a batch is for a task that cannot take it here")
 	}
-	if d.fault != "" {
+	if d.Fault != "" {
 		return nil
 	}
 	var b *flow.Batch
 	if form == formPlain {
-		b = flow.NewPlainBatch(d.uint32(), int(count), values)
+		b = flow.NewPlainBatch(d.Uint32(), int(count), values)
 	} else {
 		b = flow.NewBatch(int(count), values)
 		d.entries(b.Entries)
 	}
-	b.From, b.To, b.Acks, b.Mark, b.Cost = from, to, form == formAcks, mark, cost
-	d.values(b.Values)
+	b.From, b.To, b.Acks, b.Mark, b.Run, b.Cost = from, to, form == formAcks, mark, run, cost
+	if extras&hasTimes != 0 {
+		for i := range b.SetTimes() {
+			b.Times[i] = instant.T(d.Uint64())
+		}
+	}
+	d.Values(b.Values)
 	if b.Acks && slices.ContainsFunc(b.Entries, func(e flow.Entry) bool { return e.Root.Task() != to }) {
-		d.fail("an ack is for another task's tree")
+		d.Fail("an ack is for another task's tree")
 	} else if !b.Acks && !suits(g, b, receiver) {
-		d.fail("a tuple does not match a stream that its bolt reads")
+		d.Fail("a tuple does not match a stream that its bolt reads")
 	}
 	return b
 }
 
 func (d *decoder) entries(into []flow.Entry) {
-	all := d.take(len(into) * entryBytes)
-	if d.fault != "" {
+	all := d.Take(len(into) * entryBytes)
+	if d.Fault != "" {
 		return
 	}
 	for i := range into {

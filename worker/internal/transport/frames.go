@@ -17,8 +17,10 @@ const version = 1
 // A frame is a 4-byte length and that many bytes. A connection begins with a
 // hello and a welcome, in JSON. Then data frames go one way and receipts the other:
 //
-//	data     number:8 batch...
+//	data     number:8 length:4 note batch...
 //	receipt  confirmed:8 (from:4 to:4 tuples:4 bytes:4)...
+//
+// A note is from one worker to the other, and is mostly empty.
 const (
 	maxHello = 4 << 10
 	// maxFrame has room for the largest tuple, with a million anchors.

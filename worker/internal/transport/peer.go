@@ -32,6 +32,9 @@ type peer struct {
 	queuedAcks int
 	// busy says that the writer has taken batches, and failing that the last attempt to connect did not work.
 	busy, failing bool
+	// note is the latest for this worker. It is written once on each connection.
+	note    []byte
+	noteDue bool
 	// loans is the credit that was written and has not come back.
 	loans map[pair]*loan
 
@@ -74,6 +77,29 @@ func (p *peer) enqueue(b *flow.Batch) {
 	if len(p.queue) == 1 {
 		signal(p.wake)
 	}
+	p.start()
+}
+
+// tell needs Transport.mu.
+func (p *peer) tell(note []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.note, p.noteDue = note, true
+	signal(p.wake)
+	p.start()
+}
+
+func (p *peer) takeNote() []byte {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.noteDue {
+		return nil
+	}
+	p.noteDue = false
+	return p.note
+}
+
+func (p *peer) start() {
 	if !p.started && p.ctx.Err() == nil {
 		p.started = true
 		p.t.goroutines.Go(p.run)
@@ -99,7 +125,7 @@ func (p *peer) idle() bool {
 func (p *peer) setFailing(failing bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.failing = failing
+	p.failing, p.noteDue = failing, true
 }
 
 func (p *peer) run() {
@@ -204,6 +230,9 @@ func (p *peer) resume(w welcome) {
 	if sameReceiver {
 		lost = p.tuples - w.Tuples - again
 	}
+	if sameReceiver && !p.t.Sync && w.Frame != p.frame {
+		p.t.Lost()
+	}
 	if lost > 0 {
 		p.t.dropped.Add(lost)
 		p.t.Logger.Warn("tuples were lost with a connection; tracked ones will time out", "peer", p.address, "tuples", lost)
@@ -255,14 +284,15 @@ func (p *peer) discard(n int) {
 
 func (p *peer) writeFrames(ctx context.Context, f *framer, confirmed <-chan struct{}) error {
 	for ctx.Err() == nil {
-		if p.backlog = p.takeQueue(p.backlog); len(p.backlog) == 0 {
+		note := p.takeNote()
+		if p.backlog = p.takeQueue(p.backlog); len(p.backlog) == 0 && note == nil {
 			select {
 			case <-p.wake:
 			case <-ctx.Done():
 			}
 			continue
 		}
-		n := p.encodeFrame()
+		n := p.encodeFrame(note)
 		if p.t.Sync {
 			p.unconfirmed = n
 		} else {
@@ -285,12 +315,13 @@ func (p *peer) writeFrames(ctx context.Context, f *framer, confirmed <-chan stru
 }
 
 // encodeFrame fills buf from the head of the backlog, and returns how many batches it took.
-func (p *peer) encodeFrame() int {
+func (p *peer) encodeFrame(note []byte) int {
 	if cap(p.buf) > 4*frameTarget {
 		p.buf = nil
 	}
 	p.frame++
 	p.buf = be.AppendUint64(beginFrame(p.buf), p.frame)
+	p.buf = append(be.AppendUint32(p.buf, uint32(len(note))), note...)
 	n := 0
 	for n < len(p.backlog) && len(p.buf) < frameTarget {
 		b, before := p.backlog[n], len(p.buf)
@@ -315,19 +346,19 @@ func (p *peer) readReceipts(f *framer, lastConfirmed uint64, confirmed chan stru
 		if err != nil {
 			return err
 		}
-		d.reset(frame)
-		number := d.uint64()
+		d.Reset(frame)
+		number := d.Uint64()
 		p.mu.Lock()
-		for d.more() {
-			key, cost := pair{int(d.uint32()), int(d.uint32())}, d.cost()
-			if l := p.loans[key]; l != nil && d.fault == "" {
+		for d.More() {
+			key, cost := pair{int(d.Uint32()), int(d.Uint32())}, d.cost()
+			if l := p.loans[key]; l != nil && d.Fault == "" {
 				l.cost = l.cost.Minus(cost)
 				l.lender.Return(cost)
 			}
 		}
 		p.mu.Unlock()
-		if d.fault != "" {
-			return fmt.Errorf("a receipt is damaged: %s", d.fault)
+		if d.Fault != "" {
+			return fmt.Errorf("a receipt is damaged: %s", d.Fault)
 		}
 		if number > lastConfirmed {
 			lastConfirmed = number

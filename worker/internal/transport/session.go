@@ -130,13 +130,14 @@ func (s *session) readFrames(f *framer, confirm bool) error {
 		if err != nil {
 			return err
 		}
-		d.reset(frame)
-		number := d.uint64()
-		for batches = batches[:0]; d.more(); {
+		d.Reset(frame)
+		number := d.Uint64()
+		note := d.Take(int(d.Uint32()))
+		for batches = batches[:0]; d.More(); {
 			batches = append(batches, d.batch(s.t.Graph, componentOf))
 		}
-		if d.fault != "" {
-			return fmt.Errorf("frame %d is damaged: %s", number, d.fault)
+		if d.Fault != "" {
+			return fmt.Errorf("frame %d is damaged: %s", number, d.Fault)
 		}
 		if s.frame != 0 && number != s.frame+1 {
 			s.t.Logger.Warn("frames from a worker are missing", "from", f.conn.RemoteAddr(), "after", s.frame, "next", number)
@@ -148,6 +149,9 @@ func (s *session) readFrames(f *framer, confirm bool) error {
 			inbox.Deliver(b)
 		}
 		clear(batches)
+		if len(note) > 0 {
+			s.t.Noted(note)
+		}
 	}
 }
 

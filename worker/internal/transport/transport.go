@@ -28,7 +28,11 @@ type Options struct {
 	Local func(task int) (*flow.Component, flow.Sink)
 	// Replaced is called when it turns out that another worker has this one's tasks.
 	Replaced func(why string)
-	Logger   *slog.Logger
+	// Noted hears what another worker has told this one. The note is borrowed, and Noted must not block.
+	Noted func(note []byte)
+	// Lost is called when frames went missing with a connection to a worker that lives on.
+	Lost   func()
+	Logger *slog.Logger
 }
 
 // Transport is a flow.Sink for every task outside this worker.
@@ -119,6 +123,14 @@ func (t *Transport) Deliver(b *flow.Batch) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	t.route(b.To).enqueue(b)
+}
+
+// Tell sends a note to the worker that has task, in place of any that is still on
+// its way there. It is sent again on each new connection, until that worker is reassigned.
+func (t *Transport) Tell(task int, note []byte) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	t.route(task).tell(note)
 }
 
 // Dropped counts the tuples that were lost on their way out.

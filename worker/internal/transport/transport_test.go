@@ -62,7 +62,8 @@ func newEnd(t *testing.T, node string, since, incarnation int64, sync bool) *end
 	e.port = port
 	e.Transport = New(Options{
 		TopologyID: "t", Self: Place{Node: node, Since: since}, Incarnation: incarnation, Sync: sync, Graph: g,
-		Local:    func(task int) (*flow.Component, flow.Sink) { return g.ComponentOf(task), inbox{e} },
+		Local: func(task int) (*flow.Component, flow.Sink) { return g.ComponentOf(task), inbox{e} },
+		Noted: func([]byte) {}, Lost: func() {},
 		Replaced: func(why string) { e.replaced <- why }, Logger: slog.New(slog.NewTextHandler(e, nil)),
 	})
 	e.Serve(l)

@@ -1,4 +1,4 @@
-package transport
+package valuewire
 
 import (
 	"math"
@@ -11,7 +11,6 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 	"pgregory.net/rapid"
 
-	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/value"
 )
 
@@ -38,15 +37,15 @@ func collect(kind value.Kind, items ...value.Value) value.Value {
 }
 
 func TestValuesKeepKindAndContent(t *testing.T) {
-	var d decoder
+	var d Decoder
 	var sent, got []value.Value
 	for seed := range 2000 {
 		sent = append(sent, anyValue(2).Example(seed))
-		frame := appendValue(nil, sent[seed])
-		d.reset(frame)
+		frame := Append(nil, sent[seed])
+		d.Reset(frame)
 		got = append(got, d.value(0))
-		if d.fault != "" || d.more() {
-			t.Fatalf("seed %d: fault %q", seed, d.fault)
+		if d.Fault != "" || d.More() {
+			t.Fatalf("seed %d: fault %q", seed, d.Fault)
 		}
 		clear(frame)
 	}
@@ -67,13 +66,13 @@ func TestValuesCrossTheEndsOfChunks(t *testing.T) {
 			sent[i] = others.Example(i)
 		}
 	}
-	var d decoder
-	frame, got := appendValues(nil, sent), make([]value.Value, len(sent))
-	d.reset(frame)
-	d.values(got)
+	var d Decoder
+	frame, got := AppendAll(nil, sent), make([]value.Value, len(sent))
+	d.Reset(frame)
+	d.Values(got)
 	clear(frame)
-	if d.fault != "" || d.more() || !slices.EqualFunc(got, sent, value.Equal) {
-		t.Errorf("the values changed, with fault %q", d.fault)
+	if d.Fault != "" || d.More() || !slices.EqualFunc(got, sent, value.Equal) {
+		t.Errorf("the values changed, with fault %q", d.Fault)
 	}
 }
 
@@ -83,7 +82,7 @@ func TestValuesAreMessagePack(t *testing.T) {
 		value.Float32(1.5), value.Float64(1), value.String("a"), value.String(long[:60]), value.String(long),
 		value.Text(value.KindBytes, "b"), collect(value.KindMap, value.String("k"), value.Bool(false)))
 	var got any
-	if err := msgpack.Unmarshal(appendValue(nil, v), &got); err != nil {
+	if err := msgpack.Unmarshal(Append(nil, v), &got); err != nil {
 		t.Fatal(err)
 	}
 	want := []any{nil, true, int32(-7), int8(-7), int64(1 << 60), float32(1.5), 1.0, "a", long[:60], long, []byte("b"), map[string]any{"k": false}}
@@ -99,44 +98,10 @@ func TestDeclaredSizesAreCheckedFirst(t *testing.T) {
 		"nests too deeply":              strings.Repeat("\xdd\x00\x00\x00\x01", 101) + "\xc0",
 		"unknown format":                "\xc1",
 	} {
-		var d decoder
-		d.reset([]byte(frame))
-		if d.value(0); !strings.Contains(d.fault, want) {
-			t.Errorf("got %q, want %q", d.fault, want)
+		var d Decoder
+		d.Reset([]byte(frame))
+		if d.value(0); !strings.Contains(d.Fault, want) {
+			t.Errorf("got %q, want %q", d.Fault, want)
 		}
 	}
-}
-
-// Whatever decodes without a fault must be safe for a task to walk.
-func FuzzBatch(f *testing.F) {
-	g := testGraph(f)
-	b := flow.NewBatch(2, 4)
-	b.From, b.To = senderTask, receiverTask
-	b.Entries[0], b.Entries[1] = flow.Entry{Root: 5, Edge: 6, More: 1}, flow.Entry{}
-	copy(b.Values, []value.Value{anyValue(2).Example(1), value.Int64(7), value.Int64(8), value.String("x")})
-	whole := appendBatch(nil, b)
-	b.Plain, b.Entries = 4, nil
-	for _, frame := range [][]byte{whole, appendBatch(nil, b)} {
-		for n := range len(frame) + 1 {
-			f.Add(frame[:n])
-		}
-	}
-	f.Fuzz(func(t *testing.T, frame []byte) {
-		var d decoder
-		d.reset(frame)
-		b := d.batch(g, g.ComponentOf)
-		if cut := len(frame) < len(whole) && string(frame) == string(whole[:len(frame)]); cut && d.fault == "" {
-			t.Fatal("a truncated batch was accepted")
-		}
-		if d.fault != "" || b.Acks {
-			return
-		}
-		width := b.Plain
-		for i := range b.Entries {
-			width += g.Width(&b.Entries[i])
-		}
-		if width > len(b.Values) {
-			t.Fatalf("the entries need %d values of %d", width, len(b.Values))
-		}
-	})
 }

@@ -1,7 +1,9 @@
-package transport
+// Package valuewire encodes values, for other workers and for checkpoints.
+package valuewire
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 
 	"github.com/gale/gale/internal/value"
@@ -31,7 +33,8 @@ const (
 
 var be = binary.BigEndian
 
-func appendValue(buf []byte, v value.Value) []byte {
+// Append adds v to buf.
+func Append(buf []byte, v value.Value) []byte {
 	switch v.Kind() {
 	case value.KindString:
 		return appendString(buf, v.Text())
@@ -53,20 +56,21 @@ func appendValue(buf []byte, v value.Value) []byte {
 	case value.KindBigInt:
 		return append(append(appendSized(buf, mpExt32, len(v.Text())), extBigInt), v.Text()...)
 	case value.KindList:
-		return appendValues(appendSized(buf, mpArray32, len(v.Items())), v.Items())
+		return AppendAll(appendSized(buf, mpArray32, len(v.Items())), v.Items())
 	case value.KindMap:
-		return appendValues(appendSized(buf, mpMap32, len(v.Items())/2), v.Items())
+		return AppendAll(appendSized(buf, mpMap32, len(v.Items())/2), v.Items())
 	default:
 		return append(buf, mpNil)
 	}
 }
 
-func appendValues(buf []byte, values []value.Value) []byte {
+// AppendAll adds the values to buf, one after another.
+func AppendAll(buf []byte, values []value.Value) []byte {
 	for _, v := range values {
 		if v.IsString() {
 			buf = appendString(buf, v.Text())
 		} else {
-			buf = appendValue(buf, v)
+			buf = Append(buf, v)
 		}
 	}
 	return buf
@@ -92,11 +96,12 @@ func appendSized(buf []byte, format byte, n int) []byte {
 // So most cost no allocation and no copy of their own, and a kept one pins little.
 const chunkBytes = 4 << 10
 
-// decoder reads one frame after another. After a fault it returns zeros.
-type decoder struct {
-	data  []byte
-	at    int
-	fault string
+// Decoder reads one frame after another. After a fault it returns zeros.
+type Decoder struct {
+	data []byte
+	at   int
+	// Fault says what was wrong first.
+	Fault string
 	// items is how many more values may be allocated: each takes a byte of the frame.
 	items int
 	// chunk is a copy of the data from chunkAt.
@@ -104,46 +109,51 @@ type decoder struct {
 	chunkAt int
 }
 
-func (d *decoder) reset(frame []byte) { *d = decoder{data: frame, items: len(frame)} }
+// Reset begins a frame.
+func (d *Decoder) Reset(frame []byte) { *d = Decoder{data: frame, items: len(frame)} }
 
-func (d *decoder) fail(why string) {
-	if d.fault == "" {
-		d.fault = why
+// Fail ends the frame with a fault.
+func (d *Decoder) Fail(why string) {
+	if d.Fault == "" {
+		d.Fault = why
 	}
 	d.at = len(d.data)
 }
 
-func (d *decoder) more() bool { return d.at < len(d.data) }
+// More reports whether any of the frame is left.
+func (d *Decoder) More() bool { return d.at < len(d.data) }
 
 var zeros [8]byte
 
-// take returns the next n bytes, or after a fault at most eight zeros.
-func (d *decoder) take(n int) []byte {
+// Take returns the next n bytes, or after a fault at most eight zeros.
+func (d *Decoder) Take(n int) []byte {
 	if uint(n) > uint(len(d.data)-d.at) {
-		d.fail("it ends too early")
+		d.Fail("it ends too early")
 		return zeros[:]
 	}
 	d.at += n
 	return d.data[d.at-n : d.at]
 }
 
-func (d *decoder) uint8() byte    { return d.take(1)[0] }
-func (d *decoder) uint32() uint32 { return be.Uint32(d.take(4)) }
-func (d *decoder) uint64() uint64 { return be.Uint64(d.take(8)) }
+// Integers are big-endian.
 
-// claim returns n, if the frame can hold that many more values.
-func (d *decoder) claim(n int) int {
+func (d *Decoder) Uint8() byte    { return d.Take(1)[0] }
+func (d *Decoder) Uint32() uint32 { return be.Uint32(d.Take(4)) }
+func (d *Decoder) Uint64() uint64 { return be.Uint64(d.Take(8)) }
+
+// Claim returns n, if the frame can hold that many more values.
+func (d *Decoder) Claim(n int) int {
 	if uint(n) > uint(d.items) {
-		d.fail("it declares more values than it has bytes")
+		d.Fail("it declares more values than it has bytes")
 		return 0
 	}
 	d.items -= n
 	return n
 }
 
-func (d *decoder) text(kind value.Kind, n int) value.Value {
+func (d *Decoder) text(kind value.Kind, n int) value.Value {
 	from := d.at
-	if raw := d.take(n); d.fault != "" || n > chunkBytes/4 {
+	if raw := d.Take(n); d.Fault != "" || n > chunkBytes/4 {
 		return value.Text(kind, string(raw))
 	}
 	if d.at > d.chunkAt+len(d.chunk) {
@@ -152,8 +162,8 @@ func (d *decoder) text(kind value.Kind, n int) value.Value {
 	return value.Text(kind, d.chunk[from-d.chunkAt:][:n])
 }
 
-// values fills into. A short string within the current chunk needs no call.
-func (d *decoder) values(into []value.Value) {
+// Values fills into. A short string within the current chunk needs no call.
+func (d *Decoder) Values(into []value.Value) {
 	for i := range into {
 		if at := uint(d.at - d.chunkAt); at+1 < uint(len(d.chunk)) {
 			format, from, end := d.chunk[at], at+1, uint(math.MaxUint)
@@ -171,55 +181,69 @@ func (d *decoder) values(into []value.Value) {
 	}
 }
 
-func (d *decoder) value(depth int) value.Value {
-	switch format := d.uint8(); {
+func (d *Decoder) value(depth int) value.Value {
+	switch format := d.Uint8(); {
 	case format&0xe0 == mpFixStr:
 		return d.text(value.KindString, int(format&0x1f))
 	case format == mpStr8:
-		return d.text(value.KindString, int(d.uint8()))
+		return d.text(value.KindString, int(d.Uint8()))
 	case int8(format) >= -32:
 		return value.Int64(int64(int8(format)))
 	case format == mpInt64:
-		return value.Int64(int64(d.uint64()))
+		return value.Int64(int64(d.Uint64()))
 	default:
 		return d.rarerValue(format, depth)
 	}
 }
 
-func (d *decoder) rarerValue(format byte, depth int) value.Value {
+func (d *Decoder) rarerValue(format byte, depth int) value.Value {
 	switch format {
 	case mpNil:
 	case mpFalse, mpTrue:
 		return value.Bool(format == mpTrue)
 	case mpInt32:
-		return value.Int32(int32(d.uint32()))
+		return value.Int32(int32(d.Uint32()))
 	case mpFloat32:
-		return value.Float32(math.Float32frombits(d.uint32()))
+		return value.Float32(math.Float32frombits(d.Uint32()))
 	case mpFloat64:
-		return value.Float64(math.Float64frombits(d.uint64()))
+		return value.Float64(math.Float64frombits(d.Uint64()))
 	case mpStr32:
-		return d.text(value.KindString, int(d.uint32()))
+		return d.text(value.KindString, int(d.Uint32()))
 	case mpBin32:
-		return d.text(value.KindBytes, int(d.uint32()))
+		return d.text(value.KindBytes, int(d.Uint32()))
 	case mpExt32:
-		if n := d.uint32(); d.uint8() == extBigInt {
+		if n := d.Uint32(); d.Uint8() == extBigInt {
 			return d.text(value.KindBigInt, int(n))
 		}
-		d.fail("a value has an unknown extension type")
+		d.Fail("a value has an unknown extension type")
 	case mpArray32:
-		return d.collection(value.KindList, int(d.uint32()), depth)
+		return d.collection(value.KindList, int(d.Uint32()), depth)
 	case mpMap32:
-		return d.collection(value.KindMap, 2*int(d.uint32()), depth)
+		return d.collection(value.KindMap, 2*int(d.Uint32()), depth)
 	default:
-		d.fail("a value has an unknown format")
+		d.Fail("a value has an unknown format")
 	}
 	return value.Value{}
 }
 
-func (d *decoder) collection(kind value.Kind, n, depth int) value.Value {
+func (d *Decoder) collection(kind value.Kind, n, depth int) value.Value {
 	if depth >= value.MaxDepth {
-		d.fail("a value nests too deeply")
+		d.Fail("a value nests too deeply")
 		return value.Value{}
 	}
-	return value.Collection(kind, d.claim(n), func(int) value.Value { return d.value(depth + 1) })
+	return value.Collection(kind, d.Claim(n), func(int) value.Value { return d.value(depth + 1) })
+}
+
+// Decode returns the one value that data holds.
+func Decode(data []byte) (value.Value, error) {
+	var d Decoder
+	d.Reset(data)
+	v := d.value(0)
+	if d.More() {
+		d.Fail("more follows it")
+	}
+	if d.Fault != "" {
+		return value.Value{}, errors.New("a value is damaged: " + d.Fault)
+	}
+	return v, nil
 }

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/cmd/gale/internal/saved"
+	"github.com/gale/gale/thrift"
+)
+
+func init() { register(savepointVerb, stateVerb) }
+
+func savepointVerb() *cli.Command {
+	return &cli.Command{
+		Name:      "savepoint",
+		Usage:     "keep a checkpoint of an exactly-once topology, and print where",
+		ArgsUsage: "NAME",
+		Flags:     []cli.Flag{&cli.BoolFlag{Name: "stop", Usage: "commit nothing after it, and kill the topology"}, jsonFlag()},
+		Before:    wantArgs(1, 1),
+		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+			location, err := saved.Savepoint(ctx, nimbus, c.Args().First(), c.Bool("stop"), c.App.ErrWriter)
+			if err != nil {
+				return err
+			}
+			return output(c, map[string]string{"savepoint": location}, location+"\n")
+		}),
+	}
+}
+
+func stateVerb() *cli.Command {
+	const help = "SOURCE is a running topology's name, a savepoint, or a topology's folder of checkpoints."
+	return &cli.Command{
+		Name:  "state",
+		Usage: "look into checkpoints and savepoints",
+		Subcommands: []*cli.Command{{
+			Name: "list", Usage: "list the checkpoints, and what each holds", ArgsUsage: "SOURCE", Description: help,
+			Flags:  []cli.Flag{jsonFlag()},
+			Before: wantArgs(1, 1),
+			Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+				log, err := saved.Find(ctx, nimbus, c.Args().First())
+				if err != nil {
+					return err
+				}
+				rows, err := saved.List(ctx, log)
+				if err != nil {
+					return err
+				}
+				return output(c, rows, saved.Table(rows))
+			}),
+		}, {
+			Name: "dump", Usage: "print a checkpoint's keys, positions and transactions, as lines of JSON", Description: help,
+			ArgsUsage: "SOURCE [COMPONENT [STATE]]",
+			Flags:     []cli.Flag{&cli.Int64Flag{Name: "checkpoint", Usage: "dump the checkpoint with this `NUMBER`", DefaultText: "the last"}, jsonFlag()},
+			Before:    wantArgs(1, 3),
+			Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+				log, err := saved.Find(ctx, nimbus, c.Args().First())
+				if err != nil {
+					return err
+				}
+				return saved.Dump(ctx, log, saved.Selection{Checkpoint: c.Int64("checkpoint"), Component: c.Args().Get(1), State: c.Args().Get(2)}, c.App.Writer)
+			}),
+		}},
+	}
+}

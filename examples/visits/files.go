@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gale/gale/topology"
+)
+
+// files is a topology.Committer. A transaction is a hidden file, and its commit a rename.
+type files struct {
+	dir   string
+	index int
+	name  string
+	lines []byte
+}
+
+const nameFormat = "%09d-%d.tsv"
+
+func (f *files) Open(task *topology.Task) error {
+	f.index = task.Index()
+	return os.MkdirAll(f.dir, 0o755)
+}
+
+func (f *files) Begin(checkpoint int64) error {
+	f.name, f.lines = fmt.Sprintf(nameFormat, checkpoint, f.index), nil
+	return nil
+}
+
+func (f *files) Execute(in topology.Tuple, _ *topology.Collector) error {
+	f.lines = fmt.Appendf(f.lines, "%v\t%v\t%v\n", in.Field("minute"), in.Field("page"), in.Field("visits"))
+	return nil
+}
+
+func (f *files) Prepare() (topology.Value, error) {
+	if len(f.lines) == 0 {
+		return topology.Value{}, nil
+	}
+	hidden, err := os.Create(filepath.Join(f.dir, "."+f.name))
+	if err != nil {
+		return topology.Value{}, err
+	}
+	_, err = hidden.Write(f.lines)
+	return topology.String(f.name), errors.Join(err, hidden.Sync(), hidden.Close(), f.syncDir())
+}
+
+func (f *files) Commit(name topology.Value) error {
+	err := os.Rename(filepath.Join(f.dir, "."+name.String()), filepath.Join(f.dir, name.String()))
+	return errors.Join(unlessGone(err), f.syncDir())
+}
+
+func (f *files) Abort(after int64) error {
+	entries, err := os.ReadDir(f.dir)
+	for _, entry := range entries {
+		var checkpoint, index int64
+		if n, _ := fmt.Sscanf(entry.Name(), ".%d-%d.tsv", &checkpoint, &index); n == 2 && checkpoint > after {
+			err = errors.Join(err, unlessGone(os.Remove(filepath.Join(f.dir, entry.Name()))))
+		}
+	}
+	return err
+}
+
+// unlessGone forgives what an earlier commit, or another task's abort, has done already.
+func unlessGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func (f *files) syncDir() error {
+	dir, err := os.Open(f.dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

@@ -1,0 +1,41 @@
+// Command visits counts the visits of each page in each minute, exactly once.
+//
+//	visits [-follow] [-tasks N] LOGS RESULTS
+//
+// Each file in the folder LOGS has lines such as "2026-01-31T12:00:07Z /about", in
+// the order of their times, give or take ten seconds. The folder RESULTS gets
+// files of minute, page and count, in which no line is missing or repeated.
+package main
+
+import (
+	"flag"
+	"log"
+	"time"
+
+	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker"
+)
+
+func main() {
+	follow := flag.Bool("follow", false, "wait for more lines at the end of the logs")
+	tasks := flag.Int("tasks", 2, "the parallelism")
+	if flag.Parse(); flag.NArg() != 2 {
+		log.Fatal("usage: visits [-follow] [-tasks N] LOGS RESULTS")
+	}
+	worker.Main(visits(flag.Arg(0), flag.Arg(1), *follow, *tasks))
+}
+
+func visits(from, to string, follow bool, tasks int) *topology.Topology {
+	t := topology.New().ExactlyOnce().Set("topology.workers", 2)
+	t.Spout("logs", func() topology.Spout { return &logs{dir: from, follow: follow} }).
+		Emits("page").Watermarks(10 * time.Second).Parallelism(tasks)
+	t.Bolt("count", topology.Windowed(topology.EventTime.Tumbling(time.Minute), topology.Aggregate[struct{}]{Emit: emitCount})).
+		From("logs", topology.Fields("page")).Emits("minute", "page", "visits").Parallelism(tasks)
+	t.Bolt("files", func() topology.Bolt { return &files{dir: to} }).From("count", topology.Shuffle()).Parallelism(tasks)
+	return t
+}
+
+func emitCount(w topology.Window, _ struct{}, out *topology.Collector) error {
+	out.Emit(topology.String(w.Start.Format(time.RFC3339)), w.Key.Value(0), topology.Int64(w.Count))
+	return nil
+}

@@ -1,0 +1,87 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// folder is on a local or a shared file system, which must have hard links.
+type folder string
+
+func (f folder) path(name string) string { return filepath.Join(string(f), filepath.FromSlash(name)) }
+
+func (f folder) put(_ context.Context, name string, data []byte) error {
+	return publish(f.path(name), data, os.Rename)
+}
+
+func (f folder) create(_ context.Context, name string, data []byte) error {
+	return publish(f.path(name), data, os.Link)
+}
+
+// publish writes a hidden file, and then gives it its name.
+func publish(path string, data []byte, name func(from, to string) error) error {
+	dir := filepath.Dir(path)
+	if err := makeDir(dir); err != nil {
+		return err
+	}
+	hidden, err := os.CreateTemp(dir, ".writing")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(hidden.Name()) }()
+	_, err = hidden.Write(data)
+	if err := errors.Join(err, hidden.Chmod(0o640), hidden.Sync(), hidden.Close()); err != nil {
+		return err
+	}
+	if err := name(hidden.Name(), path); err != nil {
+		return err
+	}
+	return syncDir(dir)
+}
+
+// makeDir is os.MkdirAll that outlasts a power cut.
+func makeDir(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := makeDir(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o750); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncDir(filepath.Dir(dir))
+}
+
+func syncDir(dir string) error {
+	d, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
+}
+
+func (f folder) get(_ context.Context, name string, limit int) ([]byte, error) {
+	file, err := os.Open(f.path(name))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readUpTo(file, limit)
+}
+
+func (f folder) list(_ context.Context, dir string) (names []string, err error) {
+	entries, err := os.ReadDir(f.path(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, e := range entries {
+		names = append(names, e.Name())
+	}
+	return names, err
+}
+
+func (f folder) remove(_ context.Context, name string) error { return os.RemoveAll(f.path(name)) }

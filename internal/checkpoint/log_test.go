@@ -1,0 +1,44 @@
+package checkpoint_test
+
+import (
+	"fmt"
+	"hash/crc32"
+	"os"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/gale/gale/internal/checkpoint"
+	"github.com/gale/gale/internal/checkpoint/checkpointtest"
+)
+
+func TestFolder(t *testing.T) { checkpointtest.Run(t, t.TempDir(), nil) }
+
+func TestBadLocationsAreNamed(t *testing.T) {
+	for location, want := range map[string]string{
+		"checkpoints":                   "neither an absolute path",
+		"hdfs://host/x":                 "neither an absolute path",
+		"s3://id:secret@bucket/x":       "s3://id:xxxxx@bucket/x holds a key",
+		"s3://bucket?endpiont=x":        "unknown option endpiont",
+		"s3://bucket?endpoint=host:900": "must be like https://HOST:PORT",
+	} {
+		if _, err := checkpoint.Open(location, nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", location, err)
+		}
+	}
+}
+
+// A newer format is not damage: falling back would undo what the newer gale has committed.
+func TestANewerFormatStopsTheRestore(t *testing.T) {
+	dir := t.TempDir()
+	body := `{"format":2,"id":1,"parts":"otherwise"}`
+	file := fmt.Sprintf("gale checkpoint %08x\n%s", crc32.Checksum([]byte(body), crc32.MakeTable(crc32.Castagnoli)), body)
+	if err := os.CopyFS(dir, fstest.MapFS{"log/000000000001": {Data: []byte(file)}}); err != nil {
+		t.Fatal(err)
+	}
+	log, _ := checkpoint.Open(dir, nil)
+	damaged := map[int64]error{}
+	if _, err := log.Head(t.Context(), damaged); err == nil || !strings.Contains(err.Error(), "use a newer gale") || len(damaged) > 0 {
+		t.Error(err, damaged)
+	}
+}

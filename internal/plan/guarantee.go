@@ -1,0 +1,54 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/conf"
+)
+
+// CheckGuarantee says why a topology cannot run exactly once, if its configuration asks for that.
+func CheckGuarantee(t *Topology, cfg conf.Config) error {
+	if !conf.ExactlyOnce.Get(cfg) {
+		if from := conf.CheckpointFrom.Get(cfg); from != "" {
+			return fmt.Errorf("only an exactly-once topology can start from %s; set %s", from, conf.ExactlyOnce.Name)
+		}
+		return nil
+	}
+	for _, c := range t.Components {
+		if c.Kind == Spout && !conf.SpoutReplays.Get(c.Conf) {
+			return fmt.Errorf("spout %q cannot replay, so the topology cannot run exactly once; make it a topology.Replayer in Go, or unset %s", c.ID, conf.ExactlyOnce.Name)
+		}
+	}
+	if cycle := t.cycle(); cycle != nil {
+		return fmt.Errorf("a checkpoint cannot pass the cycle %s; lead it through a queue, or unset %s", strings.Join(cycle, " ← "), conf.ExactlyOnce.Name)
+	}
+	return nil
+}
+
+// cycle returns components that each read from the next, with the first again at the end.
+func (t *Topology) cycle() []string {
+	cleared := map[string]bool{}
+	var visit func(path []string, id string) []string
+	visit = func(path []string, id string) []string {
+		if at := slices.Index(path, id); at >= 0 {
+			return append(path[at:], id)
+		}
+		if c := t.Component(id); c != nil && !cleared[id] {
+			for _, in := range c.Inputs {
+				if cycle := visit(append(path, id), in.Component); cycle != nil {
+					return cycle
+				}
+			}
+			cleared[id] = true
+		}
+		return nil
+	}
+	for _, c := range t.Components {
+		if cycle := visit(nil, c.ID); cycle != nil {
+			return cycle
+		}
+	}
+	return nil
+}

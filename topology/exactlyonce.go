@@ -1,0 +1,45 @@
+package topology
+
+import "github.com/gale/gale/conf"
+
+// ExactlyOnce makes every input count once, in keyed state and in what a [Committer] commits.
+//
+// The topology takes checkpoints, and any failure, an error from Execute too,
+// starts all tasks anew from the last. Each spout must be a [Replayer], and the
+// graph must have no cycle. Tuples are not tracked. It sets gale.exactly.once.
+func (t *Topology) ExactlyOnce() *Topology { return t.Set(conf.ExactlyOnce.Name, true) }
+
+// Replayer is a spout that can go back. Its methods are called in exactly-once topologies alone.
+type Replayer interface {
+	// Positions says where the task would go on in each partition that it reads, by
+	// names that no other task of the spout uses. It is called between calls of Next.
+	Positions() (map[string]Value, error)
+	// Resume is called after Open, with the positions of all of the spout's tasks, of which
+	// there may have been another number. At the very first start there are none.
+	Resume(positions map[string]Value) error
+}
+
+// CheckpointListener is a [Replayer] that wants to know when a checkpoint is complete, to show its progress at the source.
+type CheckpointListener interface {
+	// Checkpointed gets what Positions returned for that checkpoint.
+	Checkpointed(positions map[string]Value) error
+}
+
+// Committer is a bolt that writes to an outside store in transactions, one for each
+// checkpoint, and commits them in two phases. Its methods are called in exactly-once
+// topologies alone, on the task's goroutine.
+//
+// After Open, the transactions of the restored checkpoint are committed again,
+// and Abort is called. Once all tasks are so far, it goes round: Begin, Execute
+// for each tuple, Prepare. Commit follows at some time before the next Prepare.
+type Committer interface {
+	// Begin opens the transaction of a checkpoint. Numbers rise, and none is used twice.
+	Begin(checkpoint int64) error
+	// Prepare makes the transaction durable, so that Commit cannot be refused, and
+	// returns what Commit needs. That is null if there is nothing to commit.
+	Prepare() (transaction Value, err error)
+	// Commit makes a transaction visible. It may have been committed already, and may be another task's.
+	Commit(transaction Value) error
+	// Abort discards what any task of the bolt has left of transactions with numbers above this.
+	Abort(after int64) error
+}

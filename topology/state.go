@@ -1,0 +1,122 @@
+package topology
+
+import (
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/state"
+)
+
+// Key is what a tuple was grouped by: the values of the bolt's [Fields] grouping.
+// Under any other grouping it has no fields, and stands for the task. It is safe to keep.
+//
+// Keys come only from tuples, timers and state, so state is always on the task that its tuples go to.
+type Key state.Key
+
+// Key returns the tuple's key. It panics under a [PartialKey] grouping.
+func (t Tuple) Key() Key { return Key(flow.Tuple(t).Key()) }
+
+// Len returns the number of fields.
+func (k Key) Len() int { return state.Key(k).Len() }
+
+// Value returns field number i, from 0, in the order of the grouping.
+func (k Key) Value(i int) Value { return Value(state.Key(k).Field(i)) }
+
+// String returns the fields for people to read, with commas between. A key of one string is that string.
+func (k Key) String() string {
+	fields := make([]string, k.Len())
+	for i := range fields {
+		fields[i] = k.Value(i).String()
+	}
+	return strings.Join(fields, ", ")
+}
+
+// State has a value for each of a task's keys. It belongs to the task's goroutine.
+//
+// In an exactly-once topology it is part of every checkpoint, and follows its
+// keys when the parallelism changes. In any other it ends with the bolt's instance.
+type State[V any] struct {
+	table *state.Table[V]
+	store *state.Store
+	life  time.Duration
+}
+
+// StateOption changes how state is kept.
+type StateOption struct{ life time.Duration }
+
+// ExpireAfter deletes a key's value when it has not been written for so long, by the wall clock.
+func ExpireAfter(d time.Duration) StateOption {
+	must(d > 0, "topology.ExpireAfter: the time must be above 0")
+	return StateOption{d}
+}
+
+// NewState declares state, in a bolt's Open. Checkpoints know it by the bolt's id and this name.
+//
+// V is saved as MessagePack, with struct fields by name, so fields can be added
+// and removed later. NewState panics if V would lose something that way: a
+// field that is not exported, an interface, a channel or a function.
+func NewState[V any](task *Task, name string, options ...StateOption) *State[V] {
+	s, clock := &State[V]{store: task.store()}, state.NoClock
+	for _, option := range options {
+		s.life, clock = option.life, state.Wall
+	}
+	s.table = newTable(task, name, clock, func(e *state.Entry[V], _ instant.T) error {
+		s.table.Remove(e)
+		return nil
+	})
+	return s
+}
+
+func (t *Task) store() *state.Store {
+	must(t.info().State != nil, "only bolts have keyed state; a spout saves its place as a topology.Replayer")
+	return t.info().State
+}
+
+func newTable[V any](task *Task, name string, clock state.Clock, expired func(*state.Entry[V], instant.T) error) *state.Table[V] {
+	table, err := state.NewTable(task.store(), name, clock, expired)
+	if err != nil {
+		panic(err)
+	}
+	return table
+}
+
+func must(ok bool, otherwise string) {
+	if !ok {
+		panic(otherwise)
+	}
+}
+
+// At returns the key's value to read and change, which is zero at first.
+// The pointer is good until the bolt's method returns, or ranges over any state.
+func (s *State[V]) At(key Key) *V {
+	e := s.table.Edit(state.Key(key))
+	if s.life != 0 {
+		s.table.SetDue(e, s.store.Times[state.Wall].Add(s.life))
+	}
+	return &e.Value
+}
+
+// Get returns the key's value, if it has one. Do not change what it points to.
+func (s *State[V]) Get(key Key) (v V, ok bool) {
+	if e := s.table.Find(state.Key(key)); e != nil {
+		return e.Value, true
+	}
+	return v, false
+}
+
+// Delete removes the key's value.
+func (s *State[V]) Delete(key Key) {
+	if e := s.table.Find(state.Key(key)); e != nil {
+		s.table.Remove(e)
+	}
+}
+
+// All ranges over the task's keys, in no order. The loop may change or delete the key that it is at.
+func (s *State[V]) All() iter.Seq2[Key, V] {
+	return func(yield func(Key, V) bool) {
+		s.table.All(func(key state.Key, v V) bool { return yield(Key(key), v) })
+	}
+}

@@ -1,0 +1,102 @@
+package topology
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/state"
+)
+
+// Clock is a kind of time, for timers and windows.
+type Clock uint8
+
+const (
+	// ProcessingTime is the wall clock of the task's host.
+	ProcessingTime = Clock(state.Wall)
+	// EventTime is the time that tuples carry. It has come as far as the watermark:
+	// the earliest time that the task's inputs may still bring.
+	EventTime = Clock(state.Event)
+)
+
+// Time returns the tuple's event time in UTC, or the zero time if it has none.
+func (t Tuple) Time() time.Time { return flow.Tuple(t).Time().Time() }
+
+// SetTime gives the tuples that the spout emits from now on this event time.
+func (c *SpoutCollector) SetTime(t time.Time) { (*flow.Outbox)(c).SetTime(instant.Of(t)) }
+
+// SetReached says that all of the task's partitions have come up to t. From the first
+// call, the watermark follows this, and not the times of the emits. A spout that
+// reads several partitions needs it, or the quickest would make the others late.
+func (c *SpoutCollector) SetReached(t time.Time) { (*flow.Outbox)(c).SetReached(instant.Of(t)) }
+
+// SetTime gives the bolt's emits this event time, until its method returns.
+// Otherwise they have that of the input, or else the latest of their anchors'.
+func (c *Collector) SetTime(t time.Time) { (*flow.Outbox)(c).SetTime(instant.Of(t)) }
+
+// Watermarks makes the spout a source of event time. Its watermark is the latest
+// time that it has emitted, less delay: a tuple that is further out of order may be late.
+func (s *SpoutSpec) Watermarks(delay time.Duration) *SpoutSpec {
+	return s.Set(conf.EventTimeDelayMillis.Name, delay.Milliseconds())
+}
+
+// Watermarks is [SpoutSpec.Watermarks], for a bolt that finds the time in its inputs and calls [Collector.SetTime].
+func (b *BoltSpec) Watermarks(delay time.Duration) *BoltSpec {
+	return b.Set(conf.EventTimeDelayMillis.Name, delay.Milliseconds())
+}
+
+// Watermark returns how far event time has come at a bolt's task, or the zero time. It belongs to the task's goroutine.
+func (t *Task) Watermark() time.Time { return t.store().Times[state.Event].Time() }
+
+// Timers has at most one timer for each of a task's keys. It is kept as [State] is.
+type Timers struct{ table *state.Table[struct{}] }
+
+// NewTimers declares timers, in a bolt's Open. fire runs on the task's goroutine, between
+// its other calls; an error from it crashes the task. Timers in event time give their
+// time to what fire emits, and those that are left fire when the input has ended.
+func NewTimers(task *Task, name string, clock Clock, fire func(key Key, at time.Time, out *Collector) error) *Timers {
+	t := &Timers{}
+	t.table = newTimedTable(task, name, clock, func(e *state.Entry[struct{}], at instant.T, out *Collector) error {
+		key := Key(e.Key())
+		t.table.Remove(e)
+		if clock == EventTime {
+			(*flow.Outbox)(out).SetTime(at)
+		}
+		return fire(key, at.Time(), out)
+	})
+	return t
+}
+
+func newTimedTable[V any](task *Task, name string, clock Clock, due func(*state.Entry[V], instant.T, *Collector) error) *state.Table[V] {
+	must(clock == EventTime || clock == ProcessingTime, "the clock is neither topology.EventTime nor topology.ProcessingTime")
+	if info := task.info(); clock == EventTime && !info.GetsWatermarks {
+		panic(fmt.Sprintf("%q goes by event time, but no watermarks reach it; call Watermarks on the spout or bolt that sets the time", task.Component()))
+	}
+	out := task.info().Out
+	return newTable(task, name, state.Clock(clock), func(e *state.Entry[V], at instant.T) error {
+		defer out.SetTime(0)
+		return due(e, at, (*Collector)(out))
+	})
+}
+
+// Set sets the key's timer, in place of any that it has.
+func (t *Timers) Set(key Key, at time.Time) {
+	t.table.SetDue(t.table.Edit(state.Key(key)), max(instant.Of(at), instant.First))
+}
+
+// Get returns the time of the key's timer, if it has one.
+func (t *Timers) Get(key Key) (at time.Time, ok bool) {
+	if e := t.table.Find(state.Key(key)); e != nil {
+		return e.Due().Time(), true
+	}
+	return at, false
+}
+
+// Cancel removes the key's timer.
+func (t *Timers) Cancel(key Key) {
+	if e := t.table.Find(state.Key(key)); e != nil {
+		t.table.Remove(e)
+	}
+}

@@ -1,0 +1,172 @@
+package topology
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/state"
+	"github.com/gale/gale/internal/window"
+)
+
+// LateStream is where a windowed bolt passes on the tuples whose windows have closed, if it declares that stream
+// with the fields of its input. Its metric "late" counts them in any case.
+const LateStream = "late"
+
+// Windows says how each key's tuples are cut into windows.
+type Windows struct {
+	rule  window.Rule
+	clock Clock // 0 for windows by count
+}
+
+// Tumbling windows follow each other, from midnight UTC on 1 January 1970.
+func (c Clock) Tumbling(size time.Duration) Windows { return c.Sliding(size, size) }
+
+// Sliding windows begin every so often, and overlap if that is less than their size.
+func (c Clock) Sliding(size, every time.Duration) Windows {
+	return Windows{window.Rule{Size: size, Slide: every}, c}
+}
+
+// Session windows last until a key has had no tuple for the time of gap.
+func (c Clock) Session(gap time.Duration) Windows {
+	return Windows{window.Rule{Size: gap, Session: true}, c}
+}
+
+// TumblingCount windows have n tuples each.
+func TumblingCount(n int) Windows { return SlidingCount(n, n) }
+
+// SlidingCount windows have n tuples, and begin with a key's first and then every so many.
+func SlidingCount(n, every int) Windows {
+	return Windows{rule: window.Rule{Size: time.Duration(n), Slide: time.Duration(every)}}
+}
+
+// Offset makes tumbling or sliding windows in time begin so much later: -8 hours, for the days of UTC+8.
+func (w Windows) Offset(d time.Duration) Windows {
+	w.rule.Offset = d
+	return w
+}
+
+// Window is one key's window that has closed.
+type Window struct {
+	Key Key
+	// Start is in the window and End is not. Both are zero in a window by count.
+	Start, End time.Time
+	// Count is the number of its tuples.
+	Count int64
+}
+
+// Aggregate folds a window's tuples into one value as they come, so that none is kept. A is saved as [State] is.
+type Aggregate[A any] struct {
+	// Add folds a tuple into a window's value, which is zero at first. Without it, windows are only counted.
+	Add func(sum *A, in Tuple) error
+	// Merge folds a later session into an earlier one, when a tuple joins the two. Other windows do not need it.
+	Merge func(earlier *A, later A)
+	// Emit is called when a window closes. Emits in event time have the window's last instant.
+	Emit func(w Window, sum A, out *Collector) error
+}
+
+// Windowed returns a bolt that aggregates each key's tuples in windows. When its input has ended, the open windows close.
+// It panics if the windows or the aggregate make no sense.
+func Windowed[A any](windows Windows, aggregate Aggregate[A]) func() Bolt {
+	if err := windows.rule.Check(); err != nil {
+		panic(fmt.Sprintf("topology.Windowed: %v", err))
+	}
+	must(aggregate.Emit != nil, "topology.Windowed: the aggregate needs an Emit")
+	must(windows.clock != 0 || windows.rule.Offset == 0, "topology.Windowed: windows by count take no offset")
+	must(!windows.rule.Session || aggregate.Add == nil || aggregate.Merge != nil, "topology.Windowed: session windows need a Merge")
+	return func() Bolt { return &windowed[A]{Windows: windows, Aggregate: aggregate} }
+}
+
+type windowed[A any] struct {
+	Windows
+	Aggregate[A]
+	store     *state.Store
+	table     *state.Table[window.Open[A]]
+	late      *Metric
+	emitsLate bool
+}
+
+func (w *windowed[A]) Open(task *Task) error {
+	const name = "windows"
+	w.store, w.emitsLate = task.store(), task.info().Component.Stream(LateStream) != nil
+	if w.clock == 0 {
+		w.table = newTable[window.Open[A]](task, name, state.NoClock, nil)
+	} else {
+		w.table = newTimedTable(task, name, w.clock, w.close)
+	}
+	if w.clock == EventTime {
+		w.late = task.Metric("late")
+	}
+	return nil
+}
+
+func (w *windowed[A]) Execute(in Tuple, out *Collector) error {
+	var at, closed instant.T
+	if w.clock == EventTime {
+		if at, closed = flow.Tuple(in).Time(), w.store.Times[state.Event]; at == 0 {
+			return fmt.Errorf("a tuple from %q has no event time; call SetTime before it is emitted", in.Component())
+		}
+	}
+	e := w.table.Edit(flow.Tuple(in).Key())
+	switch w.clock {
+	case ProcessingTime:
+		at = max(instant.Now(), w.store.Times[state.Wall])
+	case 0:
+		at = e.Value.NextInCount()
+	}
+	panes, late := e.Value.Place(w.rule, at, closed, w.Merge)
+	var err error
+	for i := range panes {
+		if panes[i].Count++; w.Add != nil && err == nil {
+			err = w.Add(&panes[i].Sum, in)
+		}
+	}
+	if late {
+		if w.late.Add(1); w.emitsLate {
+			out.Stream(LateStream).Emit(outer(flow.Tuple(in).Values())...)
+		}
+	}
+	if w.clock == 0 && err == nil {
+		return w.close(e, at+1, out)
+	}
+	w.schedule(e)
+	return err
+}
+
+// close emits a key's windows that have ended by now.
+func (w *windowed[A]) close(e *state.Entry[window.Open[A]], now instant.T, out *Collector) error {
+	for pane, ok := e.Value.TakeEnded(now); ok; pane, ok = e.Value.TakeEnded(now) {
+		closed := Window{Key: Key(e.Key()), Count: pane.Count}
+		if w.clock != 0 {
+			closed.Start, closed.End = pane.Start.Time(), pane.End.Time()
+		}
+		if w.clock == EventTime {
+			(*flow.Outbox)(out).SetTime(pane.End - 1)
+		}
+		if err := w.Emit(closed, pane.Sum, out); err != nil {
+			return err
+		}
+	}
+	w.schedule(e)
+	return nil
+}
+
+func (w *windowed[A]) schedule(e *state.Entry[window.Open[A]]) {
+	switch panes := e.Value.Panes; {
+	case len(panes) == 0 && e.Value.Seen%int64(max(w.rule.Slide, 1)) == 0:
+		w.table.Remove(e)
+	case w.clock != 0 && e.Due() != panes[0].End:
+		w.table.SetDue(e, panes[0].End)
+	}
+}
+
+func (w *windowed[A]) Flush(out *Collector) (err error) {
+	w.table.All(func(key state.Key, _ window.Open[A]) bool {
+		e := w.table.Edit(key)
+		e.Value.Seen = 0
+		err = w.close(e, instant.Last, out)
+		return err == nil
+	})
+	return err
+}

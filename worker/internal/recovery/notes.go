@@ -1,0 +1,59 @@
+// Package recovery runs a topology exactly once.
+//
+// Each worker is a Member, and the one with the lowest task has the coordinator
+// too. The topology lives in runs. For each, the coordinator claims the log, has
+// every task restore the latest checkpoint, lets them go, and takes checkpoints
+// one after another. Any failure ends the run.
+//
+// The two sides send each other their whole standing, and never a change to it,
+// so only the latest note matters and none must be confirmed.
+package recovery
+
+import "github.com/gale/gale/internal/checkpoint"
+
+// note is what goes between workers, as JSON.
+type note struct {
+	Orders *orders `json:"orders,omitempty"`
+	Status *status `json:"status,omitempty"`
+}
+
+// orders go from the coordinator to a member.
+type orders struct {
+	// Life names the process that is meant. One that has started since must not join in the middle of a run.
+	Life int64 `json:"life"`
+	// Run is the number of the coordinator's claim.
+	Run int64 `json:"run"`
+	// Base is the checkpoint to restore, or 0. Imported says that it is in the savepoint that the topology was started from.
+	Base     int64 `json:"base"`
+	Imported bool  `json:"imported"`
+	// Go says that all have restored, and Over that the run has ended.
+	Go   bool `json:"go"`
+	Over bool `json:"over"`
+	// Barrier is the checkpoint that was last begun, and Complete the last that is in the log.
+	Barrier  int64 `json:"barrier"`
+	Complete int64 `json:"complete"`
+}
+
+// status goes from a member to the coordinator.
+type status struct {
+	// Task is the worker's lowest, and its address.
+	Task  int   `json:"task"`
+	Life  int64 `json:"life"`
+	Epoch int64 `json:"epoch"`
+	progress
+}
+
+// progress is how far all of a worker's tasks are in a run.
+type progress struct {
+	Run      int64 `json:"run"`
+	Restored bool  `json:"restored"`
+	// Ended says that the input of every spout here has.
+	Ended bool `json:"ended"`
+	// Parts are those of checkpoint Saved.
+	Saved     int64             `json:"saved"`
+	Parts     []checkpoint.Part `json:"parts"`
+	Committed int64             `json:"committed"`
+	// Failure says why the run ended here. Damaged says that it was for a fault in the base.
+	Failure string `json:"failure"`
+	Damaged bool   `json:"damaged"`
+}

@@ -1,0 +1,106 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/state"
+	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/topology"
+)
+
+// live runs one instance from Open to Close, and returns what it crashed of.
+func (t *Task) live(parent context.Context) error {
+	life, end := context.WithCancelCause(parent)
+	defer context.AfterFunc(life, t.bell.Ring)()
+	t.crash = func(err error) {
+		end(err)
+		t.bell.Ring()
+	}
+	var opened any
+	err := guard(func() error {
+		instance := t.code.New()
+		if err := t.open(life, instance); err != nil {
+			return err
+		}
+		opened = instance
+		return t.role.serve(life, instance)
+	})
+	end(err)
+	defer t.closeStore()
+	if cause := context.Cause(life); !errors.Is(cause, context.Canceled) {
+		err = cause
+	}
+	if err != nil && parent.Err() == nil {
+		t.restarts.Add(1)
+		t.errors.report(fmt.Errorf("the task crashed: %w", err))
+		if t.run != nil {
+			t.run.Fail(err)
+		} else {
+			t.role.crashed()
+		}
+	}
+	t.out.Flush()
+	if closer, ok := opened.(topology.Closer); ok {
+		if err := guard(closer.Close); err != nil {
+			t.errors.report(fmt.Errorf("in Close: %w", err))
+		}
+	}
+	return err
+}
+
+func (t *Task) open(life context.Context, instance any) error {
+	if err := checkMethods(instance); err != nil {
+		return err
+	}
+	if !t.component.IsSpout() {
+		if err := t.openStore(); err != nil {
+			return err
+		}
+		defer t.store.Seal()
+	}
+	opener, ok := instance.(topology.Opener)
+	if !ok {
+		return nil
+	}
+	return opener.Open((*topology.Task)(taskinfo.NewTask(&taskinfo.Info{
+		Worker: t.env.Info, ID: t.id, Component: t.component.Component, Conf: t.conf,
+		Logger: t.log, Metrics: &t.metrics, Context: life, Report: t.errors.report, Crash: t.crash,
+		State: t.store, Out: t.out, GetsWatermarks: slices.ContainsFunc(t.component.Sources, func(c *flow.Component) bool { return c.Timed }),
+	})))
+}
+
+func (t *Task) openStore() (err error) {
+	if t.store = (&state.Store{}); t.code.OpenDisk != nil {
+		if t.store.Disk, err = t.code.OpenDisk(t.env.Info.PidDir); err != nil {
+			return fmt.Errorf("cannot open the disk for keyed state: %w", err)
+		}
+	}
+	return nil
+}
+
+func (t *Task) closeStore() {
+	if t.saving.Wait(); t.store != nil {
+		if err := guard(t.store.Close); err != nil {
+			t.errors.report(fmt.Errorf("cannot close the disk of keyed state: %w", err))
+		}
+		t.store = nil
+	}
+}
+
+// guard is the one boundary at which the panics of user code are caught.
+func guard(f func() error) (err error) {
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			err = panicError(recovered)
+		}
+	}()
+	return f()
+}
+
+// panicError must be called while the panicking frames are on the stack.
+func panicError(recovered any) error { return fmt.Errorf("panic: %v\n\n%s", recovered, debug.Stack()) }

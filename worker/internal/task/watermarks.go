@@ -1,0 +1,138 @@
+package task
+
+import (
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/instant"
+)
+
+// watermark says how far event time has come. Nobody waits for an idle one.
+type watermark struct {
+	at   instant.T
+	idle bool
+}
+
+// senderTimes has the watermark of each task that sends a bolt any.
+type senderTimes struct {
+	senders map[int]*watermark
+	// all is the earliest of those that are not idle, or else the latest, and idle.
+	all watermark
+}
+
+func newSenderTimes(bolt *flow.Component) *senderTimes {
+	s := &senderTimes{senders: map[int]*watermark{}}
+	for _, source := range bolt.Sources {
+		for task := source.First; source.Timed && task <= source.Last; task++ {
+			s.senders[task] = &watermark{}
+		}
+	}
+	return s
+}
+
+// note follows each batch.
+func (s *senderTimes) note(b *flow.Batch) {
+	w := s.senders[b.From]
+	if w == nil {
+		return
+	}
+	before := *w
+	switch b.Mark.Kind {
+	case flow.Watermark, flow.Idle:
+		w.at, w.idle = max(w.at, instant.T(b.Mark.Arg)), b.Mark.Kind == flow.Idle
+	case flow.EndOfStream:
+		w.idle = true
+	default:
+		w.idle = w.idle && b.Len() == 0
+	}
+	// Only the earliest sender holds the others back.
+	if *w == before || w.idle == before.idle && !s.all.idle && before.at > s.all.at {
+		return
+	}
+	earliest, latest, idle := instant.Last, instant.T(0), true
+	for _, w := range s.senders {
+		if latest = max(latest, w.at); !w.idle {
+			earliest, idle = min(earliest, w.at), false
+		}
+	}
+	s.all = watermark{min(earliest, latest), idle}
+}
+
+const (
+	// A watermark is sent at most once in announceGap. It is repeated for a receiver that has restarted.
+	announceGap, repeatGap = int64(100 * time.Millisecond), int64(5 * time.Second)
+	// quietGap is how often a task looks that has had nothing to say for as long.
+	quietGap = int64(time.Second)
+)
+
+// announcer sends an instance's watermarks downstream.
+type announcer struct {
+	*Task
+	// A source has watermarks of its own.
+	source           bool
+	delay, idleAfter time.Duration
+	events, activeAt int64
+
+	sent                       watermark
+	sentAt, changedAt, alarmAt int64
+	alarm                      *time.Timer
+}
+
+// newAnnouncer returns nil for a task that has no watermarks to send.
+func newAnnouncer(t *Task) *announcer {
+	if !t.component.Timed || len(t.component.Outputs) == 0 {
+		return nil
+	}
+	delay, source := conf.EventTimeDelayMillis.Lookup(t.component.Conf)
+	now := flow.Now()
+	return &announcer{
+		Task: t, source: source, activeAt: now, changedAt: now, sentAt: now - announceGap, alarm: time.AfterFunc(0, t.bell.Ring),
+		delay: time.Duration(delay) * time.Millisecond, idleAfter: time.Duration(conf.EventTimeIdleMillis.Get(t.conf)) * time.Millisecond,
+	}
+}
+
+func (a *announcer) stop() {
+	if a != nil {
+		a.alarm.Stop()
+	}
+}
+
+// own returns a source's watermark. One that is held back is not idle.
+func (a *announcer) own(heldBack bool) (w watermark) {
+	now := flow.Now()
+	if events := a.out.Events(); events != a.events || heldBack {
+		a.events, a.activeAt = events, now
+	}
+	if w.at = a.out.Reached(); w.at != 0 {
+		w.at = w.at.Add(-a.delay)
+	}
+	w.idle = a.idleAfter > 0 && time.Duration(now-a.activeAt) >= a.idleAfter
+	return w
+}
+
+// offer sends w if it is time to. ended makes it idle, as the end of the stream has.
+func (a *announcer) offer(w watermark, ended bool) {
+	now := flow.Now()
+	if w.idle = w.idle || ended; w != a.sent {
+		a.changedAt = now
+	}
+	if since := now - a.sentAt; w != a.sent && since >= announceGap || since >= repeatGap {
+		kind := flow.Watermark
+		if w.idle {
+			kind = flow.Idle
+		}
+		a.out.Mark(flow.Mark{Kind: kind, Arg: int64(w.at)})
+		if a.sent, a.sentAt = w, now; a.source {
+			a.watermark.Store(uint64(w.at))
+		}
+	}
+	gap := announceGap
+	if now-a.changedAt > quietGap {
+		gap = quietGap
+	}
+	if now >= a.alarmAt || now+gap < a.alarmAt {
+		a.alarmAt = now + gap
+		a.alarm.Reset(time.Duration(gap))
+	}
+}
