@@ -66,6 +66,8 @@ func run(b *testing.B, file string, s system, shape shapes.Shape) {
 		stormPy = fixture.StormPy(b)
 	}
 	fixture.Sandbox(b, func() {
+		// This would make storm.py write each message in four pieces.
+		b.Setenv("PYTHONUNBUFFERED", "")
 		shape.Dir = b.TempDir()
 		fixture.Check(b, os.CopyFS(shape.Dir, os.DirFS("../testdata/stormpy")))
 		fixture.WriteFile(b, filepath.Join(shape.Dir, "storm.py"), stormPy)
