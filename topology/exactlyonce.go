@@ -6,7 +6,8 @@ import "github.com/gale/gale/conf"
 //
 // The topology takes checkpoints, and any failure, an error from Execute too,
 // starts all tasks anew from the last. Each spout must be a [Replayer], and the
-// graph must have no cycle. Tuples are not tracked. It sets gale.exactly.once.
+// graph must have no cycle. Tuples are not tracked, so a spout's Ack comes at once and
+// says nothing: release input in [CheckpointListener]. It sets gale.exactly.once.
 func (t *Topology) ExactlyOnce() *Topology { return t.Set(conf.ExactlyOnce.Name, true) }
 
 // Replayer is a spout that can go back. Its methods are called in exactly-once topologies alone.
@@ -26,8 +27,8 @@ type CheckpointListener interface {
 }
 
 // Committer is a bolt that writes to an outside store in transactions, one for each
-// checkpoint, and commits them in two phases. Its methods are called in exactly-once
-// topologies alone, on the task's goroutine.
+// checkpoint, and commits them in two phases. Its methods are called on the task's
+// goroutine. In a topology that is not exactly-once it refuses to start.
 //
 // After Open, the transactions of the restored checkpoint are committed again,
 // and Abort is called. Once all tasks are so far, it goes round: Begin, Execute
@@ -40,6 +41,7 @@ type Committer interface {
 	Prepare() (transaction Value, err error)
 	// Commit makes a transaction visible. It may have been committed already, and may be another task's.
 	Commit(transaction Value) error
-	// Abort discards what any task of the bolt has left of transactions with numbers above this.
-	Abort(after int64) error
+	// Abort discards what any task of the bolt has left of the transactions numbered above after, and up to through.
+	// It must spare later ones: the call may come late, from a worker that has been replaced.
+	Abort(after, through int64) error
 }

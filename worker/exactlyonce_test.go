@@ -115,11 +115,11 @@ func (c *clerk) Commit(transaction topology.Value) error {
 	return c.fault()
 }
 
-func (c *clerk) Abort(after int64) error {
+func (c *clerk) Abort(after, through int64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for id := range c.prepared {
-		if id[0] > after {
+		if after < id[0] && id[0] <= through {
 			c.prepared[id] = nil
 		}
 	}

@@ -52,11 +52,11 @@ func (f *files) Commit(name topology.Value) error {
 	return errors.Join(unlessGone(err), f.syncDir())
 }
 
-func (f *files) Abort(after int64) error {
+func (f *files) Abort(after, through int64) error {
 	entries, err := os.ReadDir(f.dir)
 	for _, entry := range entries {
 		var checkpoint, index int64
-		if n, _ := fmt.Sscanf(entry.Name(), ".%d-%d.tsv", &checkpoint, &index); n == 2 && checkpoint > after {
+		if n, _ := fmt.Sscanf(entry.Name(), ".%d-%d.tsv", &checkpoint, &index); n == 2 && after < checkpoint && checkpoint <= through {
 			err = errors.Join(err, unlessGone(os.Remove(filepath.Join(f.dir, entry.Name()))))
 		}
 	}

@@ -206,8 +206,11 @@ func (l *Log) ReadChunk(ctx context.Context, id int64, c Chunk) ([]byte, error) 
 	return data, l.describe(name, err)
 }
 
-// CopyTo makes a savepoint of one of the log's checkpoints.
+// CopyTo makes a savepoint of one of the log's checkpoints, unless it has been made.
 func (l *Log) CopyTo(ctx context.Context, to *Log, m *Manifest) error {
+	if made, err := to.Read(ctx, m.ID); err == nil && made.Topology == m.Topology && made.Time.Equal(m.Time) {
+		return nil
+	}
 	for _, p := range m.Parts {
 		for _, c := range p.Chunks {
 			data, err := l.ReadChunk(ctx, m.ID, c)
@@ -221,6 +224,6 @@ func (l *Log) CopyTo(ctx context.Context, to *Log, m *Manifest) error {
 		}
 	}
 	alone := *m
-	alone.Before = nil
+	alone.Before, alone.Savepoint = nil, ""
 	return to.Append(ctx, &alone)
 }

@@ -41,7 +41,9 @@ type Manifest struct {
 	Claim bool `json:"claim,omitempty"`
 	// Before lists the checkpoints that led up to the entry and are kept, the newest first.
 	Before []int64 `json:"before,omitempty"`
-	Parts  []Part  `json:"parts,omitempty"`
+	// Savepoint is the label of the request that the checkpoint was taken for, if any.
+	Savepoint string `json:"savepoint,omitempty"`
+	Parts     []Part `json:"parts,omitempty"`
 }
 
 // Part is what one task has saved. Positions and the transaction are encoded values.
@@ -80,6 +82,21 @@ func (m *Manifest) Size() (keys, bytes int64) {
 		}
 	}
 	return keys, bytes
+}
+
+// CheckPositions refuses what no restore could make sense of: two positions in one partition.
+func (m *Manifest) CheckPositions() error {
+	seen := map[[2]string][]byte{}
+	for _, p := range m.Parts {
+		for name, position := range p.Positions {
+			key := [2]string{p.Component, name}
+			if other, twice := seen[key]; twice && !bytes.Equal(other, position) {
+				return fmt.Errorf("two tasks of %q have different positions for %q; each must return only the partitions that it reads, by names of their own", p.Component, name)
+			}
+			seen[key] = position
+		}
+	}
+	return nil
 }
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }

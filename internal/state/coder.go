@@ -5,7 +5,6 @@ import (
 	"encoding"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
@@ -34,17 +33,43 @@ func (c *coder) encode(v any) ([]byte, error) {
 
 func decode(data []byte, into any) error { return msgpack.Unmarshal(data, into) }
 
+// ownEncodings are in the order in which the library tries them.
 var ownEncodings = [][2]reflect.Type{
+	{reflect.TypeFor[msgpack.CustomEncoder](), reflect.TypeFor[msgpack.CustomDecoder]()},
+	{reflect.TypeFor[msgpack.Marshaler](), reflect.TypeFor[msgpack.Unmarshaler]()},
 	{reflect.TypeFor[encoding.BinaryMarshaler](), reflect.TypeFor[encoding.BinaryUnmarshaler]()},
 	{reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.TextUnmarshaler]()},
-	{reflect.TypeFor[msgpack.Marshaler](), reflect.TypeFor[msgpack.Unmarshaler]()},
+}
+
+// encodesItself reports whether the library leaves t to its methods, and refuses those that would not bring it back.
+func encodesItself(t reflect.Type) (bool, error) {
+	pointer := reflect.PointerTo(t)
+	for _, pair := range ownEncodings {
+		has, lacks := pair[0], pair[1]
+		if !pointer.Implements(has) {
+			has, lacks = lacks, has
+		}
+		switch {
+		case !pointer.Implements(has):
+			continue
+		case !pointer.Implements(lacks):
+			return false, fmt.Errorf("%v implements %v but is no %v, so it could not be read back; implement both", t, has, lacks)
+		case t.Kind() == reflect.Struct && t.NumField() > 1:
+			for field := range t.Fields() {
+				if field.Anonymous && (field.Type.Implements(has) || reflect.PointerTo(field.Type).Implements(has)) {
+					return false, fmt.Errorf("%v embeds %v, whose encoding would stand for all of its fields; give that field a name", t, field.Type)
+				}
+			}
+		}
+		return true, nil
+	}
+	return false, nil
 }
 
 // checkType refuses what the encoder would drop or change without a word.
 func checkType(t reflect.Type, seen map[reflect.Type]bool) error {
-	pointer := reflect.PointerTo(t)
-	if seen[t] || slices.ContainsFunc(ownEncodings, func(both [2]reflect.Type) bool { return pointer.Implements(both[0]) && pointer.Implements(both[1]) }) {
-		return nil
+	if own, err := encodesItself(t); own || err != nil || seen[t] {
+		return err
 	}
 	seen[t] = true
 	switch t.Kind() {

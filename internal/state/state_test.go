@@ -37,6 +37,34 @@ func TestTypesThatWouldLoseDataAreRefused(t *testing.T) {
 	}
 }
 
+type writeOnly int
+
+func (writeOnly) MarshalText() ([]byte, error) { return []byte("text"), nil }
+
+type readOnly int
+
+func (*readOnly) UnmarshalText([]byte) error { return nil }
+
+func declare[V any]() error {
+	_, err := state.NewTable[V](&state.Store{}, "t", state.NoClock, nil)
+	return err
+}
+
+func TestEncodingsThatWouldNotComeBackAreRefused(t *testing.T) {
+	type stamped struct {
+		time.Time
+		Count int
+	}
+	for want, err := range map[string]error{
+		"but is no encoding.TextUnmarshaler": declare[writeOnly](), "but is no encoding.TextMarshaler": declare[[]readOnly](),
+		"embeds time.Time": declare[*stamped](), "<nil>": declare[struct{ time.Time }](),
+	} {
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func TestKeysThatLookAlikeStayApart(t *testing.T) {
 	one := value.Collection(value.KindList, 1, func(int) value.Value { return value.Int64(1) })
 	keys := []state.Key{state.TaskKey(1), state.FieldsKey(one), state.FieldKey(one)}

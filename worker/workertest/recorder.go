@@ -11,20 +11,29 @@ type row struct {
 	values []topology.Value
 }
 
-// recorder is the one task that fills a Result. It is a topology.Committer.
+func rowOf(in topology.Tuple) row { return row{[2]string{in.Component(), in.Stream()}, in.Values()} }
+
+// newRecorder returns the one task that fills a Result.
+func newRecorder(result *Result, exactlyOnce bool) topology.Bolt {
+	r := &recorder{result: result}
+	if exactlyOnce {
+		return r
+	}
+	return topology.BoltFunc(func(in topology.Tuple, _ *topology.Collector) error {
+		r.record(rowOf(in))
+		return nil
+	})
+}
+
+// recorder is a topology.Committer.
 type recorder struct {
-	result *Result
-	// checkpoint is 0 unless the topology runs exactly once.
+	result     *Result
 	checkpoint int64
 	open       []row
 }
 
 func (r *recorder) Execute(in topology.Tuple, _ *topology.Collector) error {
-	if next := (row{[2]string{in.Component(), in.Stream()}, in.Values()}); r.checkpoint == 0 {
-		r.record(next)
-	} else {
-		r.open = append(r.open, next)
-	}
+	r.open = append(r.open, rowOf(in))
 	return nil
 }
 
@@ -53,7 +62,7 @@ func (r *recorder) Commit(transaction topology.Value) error {
 	return nil
 }
 
-func (r *recorder) Abort(after int64) error {
-	maps.DeleteFunc(r.result.prepared, func(checkpoint int64, _ []row) bool { return checkpoint > after })
+func (r *recorder) Abort(after, through int64) error {
+	maps.DeleteFunc(r.result.prepared, func(checkpoint int64, _ []row) bool { return after < checkpoint && checkpoint <= through })
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
@@ -60,12 +61,15 @@ func (r *Result) tap(code *blueprint.Blueprint) {
 			}
 		}
 	}
-	if len(inputs) == 0 {
+	// What is wrong with the topology shows when it starts.
+	described, err := code.Describe()
+	if err != nil || len(inputs) == 0 {
 		return
 	}
+	exactlyOnce := conf.ExactlyOnce.Get(described.Conf)
 	code.Add(&blueprint.Component{
 		Component: plan.Component{ID: tapID, Kind: plan.Bolt, Inputs: inputs},
-		New:       func() any { return &recorder{result: r} },
+		New:       func() any { return newRecorder(r, exactlyOnce) },
 	})
 }
 

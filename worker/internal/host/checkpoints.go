@@ -25,6 +25,10 @@ func (h *Host) joinCheckpoints(spec *workerlink.Spec, log *slog.Logger) (err err
 		Credentials: func() map[string]string { return *h.env.Info.Credentials.Load() },
 		Tell:        h.transport.Tell, Ring: h.ring, Report: h.byID[tasks[0]].Report, Logger: log,
 	})
+	// This must come before the first assignment, which lets the coordinator take a checkpoint.
+	if request := spec.Controls.Savepoint; request != nil {
+		h.Savepoint(*request)
+	}
 	return err
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -19,6 +18,9 @@ const (
 	healthyCheckpoints    = 3
 )
 
+// patience is how long a wait that has no time-out goes unreported.
+const patience = time.Minute
+
 // coordinator leads the runs, on a goroutine of its own.
 type coordinator struct {
 	roster
@@ -31,7 +33,9 @@ type coordinator struct {
 	line    []int64
 	last    int64
 	damaged map[int64]error
-	orders  orders
+	// latest is the first of line, or nil.
+	latest *checkpoint.Manifest
+	orders orders
 	// taken counts the run's checkpoints.
 	taken int
 	// hurried says that the end of the input has called for one.
@@ -68,14 +72,14 @@ func (c *coordinator) serve() {
 // lead returns why a run has ended.
 func (c *coordinator) lead() error {
 	c.orders, c.taken, c.hurried = orders{}, 0, false
-	if err := c.muster(c.ctx); err != nil {
+	if err := c.patiently("not all workers have been heard from; see that each runs, and can reach this one", func() error { return c.muster(c.ctx) }); err != nil {
 		return err
 	}
 	if err := c.claim(); err != nil {
 		return err
 	}
 	c.order()
-	if _, err := c.await(c.ctx, c.orders.Run, func(s status) bool { return s.Restored }); err != nil {
+	if err := c.awaitAll("not all tasks have restored; unless the state is large, look for one that is stuck", func(s status) bool { return s.Restored }); err != nil {
 		return err
 	}
 	c.orders.Go = true
@@ -85,7 +89,12 @@ func (c *coordinator) lead() error {
 		}
 		began := time.Now()
 		request := c.openRequest()
-		m, err := c.checkpoint()
+		// One more checkpoint would commit past a savepoint that an earlier coordinator may have announced.
+		if request != nil && c.latest != nil && c.latest.Savepoint == request.Label {
+			c.save(c.latest, request)
+			continue
+		}
+		m, err := c.checkpoint(request)
 		if err != nil {
 			return err
 		}
@@ -98,6 +107,19 @@ func (c *coordinator) lead() error {
 			return err
 		}
 	}
+}
+
+// patiently reports a wait that lasts. A rollback would not shorten it.
+func (c *coordinator) patiently(why string, wait func() error) error {
+	defer time.AfterFunc(patience, func() { c.member.Report(fmt.Errorf("checkpoints have waited for %v, since %s", patience, why)) }).Stop()
+	return wait()
+}
+
+func (c *coordinator) awaitAll(why string, reached func(status) bool) error {
+	return c.patiently(why, func() error {
+		_, err := c.await(c.ctx, c.orders.Run, reached)
+		return err
+	})
 }
 
 func (c *coordinator) order() {
@@ -126,72 +148,19 @@ func (c *coordinator) rollBack(err error) {
 	}
 }
 
-// claim finds the checkpoint to start from, and fences every earlier coordinator.
-func (c *coordinator) claim() (err error) {
-	ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
-	defer cancel()
-	if c.log, err = c.member.log(); err != nil {
-		return err
-	}
-	c.change(func() { c.stats.Location = c.log.String() })
-	head, err := c.log.Head(ctx, c.damaged)
-	if err != nil {
-		clear(c.damaged) // the files may be put back
-		return err
-	}
-	base := head.Latest
-	if base == nil && conf.CheckpointFrom.Get(c.member.Conf) != "" {
-		if base, err = c.readSavepoint(ctx); err != nil {
-			return err
-		}
-		// Sinks tell transactions apart by their numbers, so these go on from the savepoint's.
-		head.ID, c.orders.Imported = max(head.ID, base.ID), true
-	}
-	if c.last, err = c.log.Claim(ctx, head, c.member.TopologyID, c.epoch); err != nil {
-		return err
-	}
-	c.line, c.orders.Run = head.Line, c.last
-	if base != nil {
-		c.orders.Base = base.ID
-		c.member.Logger.Info("restoring a checkpoint", "checkpoint", base.ID, "taken", base.Time)
-		c.change(func() { c.stats.ID, c.stats.TimeMillis = base.ID, base.Time.UnixMilli() })
-	}
-	keep := slices.AppendSeq(append([]int64{c.last}, c.line...), maps.Keys(c.damaged))
-	for id, why := range c.damaged {
-		c.member.Report(fmt.Errorf("checkpoint %d is damaged, so the topology goes back to checkpoint %d, and sinks may get again what came after that: %w", id, c.orders.Base, why))
-	}
-	clear(c.damaged)
-	c.prune(ctx, keep)
-	return nil
-}
-
-func (c *coordinator) readSavepoint(ctx context.Context) (*checkpoint.Manifest, error) {
-	from, err := c.member.savepoint()
-	if err != nil {
-		return nil, err
-	}
-	m, err := from.Newest(ctx)
-	if err != nil || conf.CheckpointDropUnknown.Get(c.member.Conf) {
-		return m, err
-	}
-	for _, p := range m.Parts {
-		if !p.Empty() && !c.graph.Has(p.Component) {
-			return nil, fmt.Errorf("%v has state of %q, which this topology lacks; keep the component's id, or set %s", from, p.Component, conf.CheckpointDropUnknown.Name)
-		}
-	}
-	return m, nil
-}
-
 func (c *coordinator) prune(ctx context.Context, keep []int64) {
 	if err := c.log.Prune(ctx, keep); err != nil && c.ctx.Err() == nil {
 		c.member.Report(fmt.Errorf("cannot remove old checkpoints: %w", err))
 	}
 }
 
-func (c *coordinator) checkpoint() (*checkpoint.Manifest, error) {
+func (c *coordinator) checkpoint(request *gale.SavepointRequest) (*checkpoint.Manifest, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
 	defer cancel()
 	m := &checkpoint.Manifest{ID: c.last + 1, Topology: c.member.TopologyID, Epoch: c.epoch, Time: time.Now()}
+	if request != nil {
+		m.Savepoint = request.Label
+	}
 	c.orders.Barrier = m.ID
 	c.order()
 	parts, err := c.await(ctx, c.orders.Run, func(s status) bool { return s.Saved == m.ID })
@@ -201,10 +170,13 @@ func (c *coordinator) checkpoint() (*checkpoint.Manifest, error) {
 		return nil, err
 	}
 	m.Parts, m.Before = parts, c.line[:min(len(c.line), checkpoint.Kept-1)]
+	if err := m.CheckPositions(); err != nil {
+		return nil, err
+	}
 	if err := c.log.Append(ctx, m); err != nil {
 		return nil, err
 	}
-	c.last, c.line, c.orders.Complete = m.ID, append([]int64{m.ID}, m.Before...), m.ID
+	c.last, c.line, c.latest, c.orders.Complete = m.ID, append([]int64{m.ID}, m.Before...), m, m.ID
 	c.order()
 	c.taken++
 	c.change(func() {
@@ -223,7 +195,7 @@ func (c *coordinator) afterCheckpoint(m *checkpoint.Manifest, request *gale.Save
 	if request == nil && !allEnded(m) {
 		return nil
 	}
-	if _, err := c.await(c.ctx, c.orders.Run, func(s status) bool { return s.Committed == m.ID }); err != nil {
+	if err := c.awaitAll("not all tasks have committed; look for a sink that is stuck", func(s status) bool { return s.Committed == m.ID }); err != nil {
 		return err
 	}
 	c.change(func() { c.finished = allEnded(m) })

@@ -134,6 +134,9 @@ func (m *Member) obey(o orders) {
 		m.run, m.status.progress = run, progress{Run: o.Run}
 		m.goroutines.Go(run.prepare)
 	}
+	if m.status.Complete = max(m.status.Complete, o.Complete); !o.Imported {
+		m.status.Complete = max(m.status.Complete, o.Base)
+	}
 	if m.run.orders.Store(&o); o.Over {
 		m.run.end()
 	}

@@ -40,6 +40,8 @@ type status struct {
 	Task  int   `json:"task"`
 	Life  int64 `json:"life"`
 	Epoch int64 `json:"epoch"`
+	// Complete is the last checkpoint that the worker knows to have been in the log, in any run.
+	Complete int64 `json:"complete"`
 	progress
 }
 

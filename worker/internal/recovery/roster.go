@@ -99,6 +99,16 @@ func (r *roster) muster(ctx context.Context) error {
 	})
 }
 
+// recall returns the highest numbers that the workers have seen: of a run, and of a complete checkpoint.
+func (r *roster) recall() (run, complete int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.statuses {
+		run, complete = max(run, s.Run), max(complete, s.Complete)
+	}
+	return run, complete
+}
+
 // watch waits for done, for as long as the run is sound.
 func (r *roster) watch(ctx context.Context, run int64, done func() bool) error {
 	return r.until(ctx, func() (bool, error) {

@@ -48,7 +48,7 @@ func newBarriers(life context.Context, b *bolt, instance any) (*barriers, error)
 		}
 	}
 	if r.committer != nil {
-		if err := r.committer.Abort(b.run.Base.ID); err != nil {
+		if err := r.committer.Abort(b.run.Base.ID, b.run.ID); err != nil {
 			return nil, fmt.Errorf("in Abort: %w", err)
 		}
 	}
@@ -167,7 +167,8 @@ func (r *barriers) attend() error {
 
 func (r *barriers) pass(ended bool) (err error) {
 	id, part := r.coming, r.newPart()
-	part.Ended, part.Watermark = ended, r.store.Times[state.Event]
+	// A run's first barrier comes before any end of stream, so ended would forget an earlier run's flush.
+	part.Ended, part.Watermark = !r.unfinished, r.store.Times[state.Event]
 	r.shared.Exclusively(func() {
 		if ended {
 			r.markEnd(r.shared.Await())

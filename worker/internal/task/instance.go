@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/state"
 	"github.com/gale/gale/internal/taskinfo"
@@ -56,6 +57,9 @@ func (t *Task) live(parent context.Context) error {
 func (t *Task) open(life context.Context, instance any) error {
 	if err := checkMethods(instance); err != nil {
 		return err
+	}
+	if _, commits := instance.(topology.Committer); commits && t.env.Recovery == nil {
+		return fmt.Errorf("%T is a topology.Committer, and would never be asked to commit what it gets; call the topology's ExactlyOnce, or set %s", instance, conf.ExactlyOnce.Name)
 	}
 	if !t.component.IsSpout() {
 		if err := t.openStore(); err != nil {

@@ -39,9 +39,6 @@ func newReplayer(life context.Context, s *spout, instance any) (*replayer, error
 			if err != nil {
 				return nil, err
 			}
-			if other, twice := positions[name]; twice && !other.Equal(topology.Value(v)) {
-				return nil, fmt.Errorf("two tasks have saved different positions for %q; each task must return only the partitions that it reads", name)
-			}
 			positions[name] = topology.Value(v)
 		}
 	}

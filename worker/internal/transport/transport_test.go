@@ -40,6 +40,8 @@ type end struct {
 	port     int32
 	replaced chan string
 	borrowed atomic.Int64
+	losses   atomic.Int64
+	note     atomic.Value
 
 	mu      sync.Mutex
 	log     bytes.Buffer
@@ -63,7 +65,7 @@ func newEnd(t *testing.T, node string, since, incarnation int64, sync bool) *end
 	e.Transport = New(Options{
 		TopologyID: "t", Self: Place{Node: node, Since: since}, Incarnation: incarnation, Sync: sync, Graph: g,
 		Local: func(task int) (*flow.Component, flow.Sink) { return g.ComponentOf(task), inbox{e} },
-		Noted: func([]byte) {}, Lost: func() {},
+		Noted: func(note []byte) { e.note.Store(string(note)) }, Lost: func() { e.losses.Add(1) },
 		Replaced: func(why string) { e.replaced <- why }, Logger: slog.New(slog.NewTextHandler(e, nil)),
 	})
 	e.Serve(l)
@@ -262,6 +264,27 @@ func TestAsyncModeCountsEveryDrop(t *testing.T) {
 	await(t, "the gap is seen", func() bool { return len(receiver.got()) == 2 && receiver.logged("frames from a worker are missing") })
 	if n := sender.borrowed.Load(); n != 2 {
 		t.Errorf("the receiver holds 2 tuples, but %d are borrowed", n)
+	}
+}
+
+// A frame that has only a barrier loses no tuple, and its checkpoint would wait in vain.
+func TestAnyLostFrameIsAnnouncedAndItsNoteComesAgain(t *testing.T) {
+	for sync, losses := range map[bool]int64{false: 1, true: 0} {
+		sender, receiver, w := wiredPair(t, sync)
+		w.loseFrames.Store(true)
+		sender.Tell(receiverTask, []byte("orders"))
+		await(t, "the frame is lost", func() bool { return w.lost.Load() > 0 })
+		w.cut()
+		await(t, "the note arrives", func() bool { return receiver.note.Load() == "orders" })
+		if got := sender.losses.Load(); got != losses {
+			t.Errorf("sync %v: %d losses", sync, got)
+		}
+
+		again := newEnd(t, "r", 1, 2, sync)
+		assign(1, sender, again, w.port, again)
+		w.target.Store(again.port)
+		receiver.Close()
+		await(t, "a restarted worker gets the note", func() bool { return again.note.Load() == "orders" })
 	}
 }
 

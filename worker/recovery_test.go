@@ -1,0 +1,226 @@
+package worker_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/topology"
+)
+
+func (y *tally) journal() topology.Spout {
+	return &journal{available: &y.available, length: y.length, fault: y.fault}
+}
+
+func (y *tally) clerk() topology.Bolt { return &clerk{books: y.books, fault: y.fault} }
+
+// failOnce injects a fault at the next chance.
+func (y *tally) failOnce() {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	y.faults, y.spared, y.random = 1, 0, rand.New(rand.NewPCG(0, 0))
+}
+
+func (y *tally) results() map[string]int {
+	y.books.mu.Lock()
+	defer y.books.mu.Unlock()
+	return maps.Clone(y.committed)
+}
+
+// A run's first checkpoint comes before its spouts have found that their input is still at its end.
+func TestRollbacksAfterTheEndDoNotFlushAgain(t *testing.T) {
+	y := newTally(t, 10)
+	y.available.Store(y.length)
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		script := make(chan error, 4)
+		fault := func() (err error) {
+			if len(script) > 0 {
+				err = <-script
+			}
+			return err
+		}
+		top.ExactlyOnce()
+		top.Spout("journal", func() topology.Spout { return &journal{available: &y.available, length: y.length, fault: fault} }).Emits("key")
+		top.Bolt("total", hooks{execute: discard, flush: func(out *topology.Collector) error {
+			out.Emit(topology.String("total"))
+			return nil
+		}}.bolt).From("journal", topology.Global()).Emits("text")
+		top.Bolt("clerk", y.clerk).From("total", topology.Global())
+		return func(t *testing.T, r running) {
+			pass(time.Second / 2)
+			// These answer Positions, Resume, and Positions twice.
+			for _, err := range []error{errors.New("first"), nil, nil, errors.New("second")} {
+				script <- err
+			}
+			pass(time.Minute)
+			if got := y.results(); got["total"] != 1 || r.checkpoints().Rollbacks != 2 || !r.Finished() {
+				t.Error(got, r.checkpoints())
+			}
+		}
+	})
+}
+
+func TestALogThatHasLostEntriesIsNoticed(t *testing.T) {
+	for _, whole := range []bool{false, true} {
+		y := newTally(t, 400)
+		bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+			y.declare(top, 2).Set("topology.state.checkpoint.interval.ms", 10_000)
+			return func(t *testing.T, r running) {
+				y.available.Store(100)
+				pass(35 * time.Second)
+				last, aside := r.checkpoints(), filepath.Join(t.TempDir(), "aside")
+				lost, want := last.Location, "has none of the topology's checkpoints"
+				if !whole {
+					lost, want = fmt.Sprintf("%s/log/%012d", lost, last.ID), fmt.Sprintf("checkpoint %d is damaged", last.ID)
+				}
+				if err := os.Rename(lost, aside); err != nil {
+					t.Fatal(err)
+				}
+				y.failOnce()
+				pass(time.Minute)
+				if wantError(t, r.errors(), want); whole {
+					if err := errors.Join(os.RemoveAll(lost), os.Rename(aside, lost)); err != nil {
+						t.Fatal(err)
+					}
+				}
+				y.available.Store(y.length)
+				pass(time.Minute)
+				y.verify(t)
+			}
+		})
+	}
+}
+
+// Each bubble begins at the same time, so the second is the same topology with a new worker.
+func TestTheLastSavepointStaysTheLastThroughARestart(t *testing.T) {
+	y, request := newTally(t, 400), gale.SavepointRequest{Label: "stop", Last: true}
+	var first gale.CheckpointStats
+	for restarted := range 2 {
+		bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+			asked := make(chan struct{})
+			y.declare(top, 1).Bolt("gate", hooks{execute: discard, open: func(*topology.Task) error {
+				<-asked
+				return nil
+			}}.bolt).From("journal", topology.Global())
+			return func(t *testing.T, r running) {
+				r.Hosts[0].Savepoint(request)
+				close(asked)
+				pass(time.Minute)
+				got := r.checkpoints()
+				if restarted == 0 {
+					first = got
+				}
+				if got.ID != first.ID || got.Savepoint == nil || *got.Savepoint != *first.Savepoint || got.Savepoint.Error != "" {
+					t.Errorf("checkpoint %d and %+v, after %d and %+v", got.ID, got.Savepoint, first.ID, first.Savepoint)
+				}
+			}
+		})
+	}
+}
+
+func TestNumbersGoOnFromATopologyThatOutranItsSavepoint(t *testing.T) {
+	y, from := newTally(t, 400), ""
+	for _, name := range []string{"old", "new"} {
+		synctest.Test(t, func(t *testing.T) {
+			r := startNamed(t, name, y.declare(topology.New(), 1).Set("gale.checkpoint.from", from), 1)
+			defer r.stop(t)
+			r.Hosts[0].Savepoint(gale.SavepointRequest{Label: name})
+			pass(10 * time.Second)
+			from = r.checkpoints().Savepoint.Location
+		})
+	}
+	if got := y.results(); len(got) > 0 {
+		t.Error(got)
+	}
+}
+
+// haunted is a clerk whose Abort comes again at the worst time, as from a replaced worker that was still restoring.
+type haunted struct {
+	*clerk
+	late func() error
+}
+
+func (h *haunted) Abort(after, through int64) error {
+	h.late = func() error { return h.clerk.Abort(after, through) }
+	return h.late()
+}
+
+func (h *haunted) Commit(transaction topology.Value) error {
+	if h.late != nil {
+		_ = h.late()
+	}
+	return h.clerk.Commit(transaction)
+}
+
+func TestALateAbortSparesWhatCameAfterIt(t *testing.T) {
+	y := newTally(t, 1)
+	y.available.Store(y.length)
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		top.ExactlyOnce().Spout("journal", y.journal).Emits("key")
+		top.Bolt("clerk", func() topology.Bolt { return &haunted{clerk: y.clerk().(*clerk)} }).From("journal", topology.Shuffle())
+		return func(t *testing.T, _ running) {
+			if pass(5 * time.Second); y.results()["0"] != partitions {
+				t.Error(y.results())
+			}
+		}
+	})
+}
+
+// twins is a spout whose tasks all give their position one name.
+type twins struct{ *journal }
+
+func (s twins) Positions() (map[string]topology.Value, error) {
+	return map[string]topology.Value{"offset": topology.Int(s.task.Index())}, nil
+}
+
+func TestACheckpointThatCouldNotBeRestoredIsNotTaken(t *testing.T) {
+	y := newTally(t, 1)
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		top.ExactlyOnce().Spout("twins", func() topology.Spout { return twins{y.journal().(*journal)} }).Emits("key").Parallelism(2)
+		return func(t *testing.T, r running) {
+			if wantError(t, r.errors(), `different positions for "offset"`); r.checkpoints().ID != 0 {
+				t.Error(r.checkpoints())
+			}
+		}
+	})
+}
+
+func TestACommitterThatWouldNeverCommitIsRefused(t *testing.T) {
+	y := newTally(t, 1)
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		top.Spout("numbers", upTo(1)).Emits("n")
+		top.Bolt("clerk", y.clerk).From("numbers", topology.Shuffle())
+		return func(t *testing.T, r running) {
+			if wantError(t, r.errors(), "would never be asked to commit"); r.output("numbers").Acked != 0 {
+				t.Error("a tuple was acked")
+			}
+		}
+	})
+}
+
+func TestARunThatCannotStartSaysSo(t *testing.T) {
+	y := newTally(t, 1)
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		var opens atomic.Int32
+		top.ExactlyOnce().Spout("journal", y.journal).Emits("key")
+		top.Bolt("slow", hooks{execute: discard, open: func(*topology.Task) error {
+			opens.Add(1)
+			time.Sleep(70 * time.Second)
+			return nil
+		}}.bolt).From("journal", topology.Shuffle())
+		return func(t *testing.T, r running) {
+			pass(75 * time.Second)
+			if wantError(t, r.errors(), "not all tasks have restored"); opens.Load() != 1 || r.checkpoints().ID == 0 {
+				t.Errorf("%d starts, %+v", opens.Load(), r.checkpoints())
+			}
+		}
+	})
+}
