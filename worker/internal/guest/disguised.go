@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"fmt"
 	"log/slog"
 
 	"github.com/gale/gale/internal/taskinfo"
@@ -14,6 +15,9 @@ type disguised struct {
 }
 
 func (d *disguised) Open(task *topology.Task) error {
+	if _, commits := d.Bolt.(topology.Committer); commits {
+		return fmt.Errorf("%T is a topology.Committer, and a shell component is never asked to commit: run it on gale", d.Bolt)
+	}
 	opener, ok := d.Bolt.(topology.Opener)
 	if !ok {
 		return nil
