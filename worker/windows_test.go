@@ -151,6 +151,52 @@ func TestAWatermarkWaitsForKeptTuples(t *testing.T) {
 	})
 }
 
+// burst emits three tuples at the first second, and ends.
+type burst struct{ done bool }
+
+func (*burst) Resume(map[string]topology.Value) error        { return nil }
+func (*burst) Positions() (map[string]topology.Value, error) { return map[string]topology.Value{}, nil }
+
+func (b *burst) Next(_ context.Context, out *topology.SpoutCollector) error {
+	out.SetTime(time.Unix(1, 0))
+	for n := 1; n <= 3 && !b.done; n++ {
+		out.Emit(topology.Int(n))
+	}
+	b.done = true
+	return topology.ErrEnd
+}
+
+func TestTheEndOfTheInputWaitsForKeptTuples(t *testing.T) {
+	for _, clock := range []topology.Clock{topology.EventTime, topology.ProcessingTime} {
+		bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+			out, in := &screen{}, top.Spout("in", func() topology.Spout { return &burst{} }).Emits("n")
+			if clock == topology.EventTime {
+				in.Watermarks(0)
+			} else {
+				top.ExactlyOnce()
+			}
+			top.BoltFunc("slow", func(in topology.Tuple, out *topology.Collector) error {
+				kept, async := in.Keep(), out.Async()
+				time.AfterFunc(time.Duration(in.Value(0).Int64())*time.Second, func() {
+					async.EmitAnchored([]topology.Tuple{kept}, kept.Value(0))
+					async.Ack(kept)
+				})
+				return nil
+			}).From("in", topology.Shuffle()).Emits("n")
+			top.Bolt("count", counted(clock.Tumbling(time.Minute))).From("slow", topology.Global()).Emits("text")
+			top.Bolt("out", out.bolt).From("count", topology.Global())
+			return func(t *testing.T, r running) {
+				start := map[topology.Clock]int64{topology.ProcessingTime: time.Now().Unix()}[clock]
+				if pass(2 * time.Second); r.Finished() {
+					t.Error("it has finished with a tuple under way")
+				}
+				pass(10 * time.Second)
+				out.shows(t, fmt.Sprintf(" %d-%d:3", start, start+60))
+			}
+		})
+	}
+}
+
 func TestWindowsByTheWallClock(t *testing.T) {
 	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
 		in, out, began := make(feed), &screen{}, time.Now().Unix()

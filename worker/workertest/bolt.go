@@ -54,12 +54,16 @@ func RunBolt(tb testing.TB, t *topology.Topology, id string, inputs ...Input) *R
 		if source == nil || in.Component == id {
 			continue
 		}
-		in.Grouping = plan.Grouping{Kind: plan.Global}
+		// A fields grouping gives the tuples their keys.
+		if in.Grouping.Kind != plan.Fields {
+			in.Grouping = plan.Grouping{Kind: plan.Global}
+		}
 		bolt.Inputs = append(bolt.Inputs, in)
 		if alone.Component(source.ID) == nil {
 			alone.Add(&blueprint.Component{
 				Component: plan.Component{ID: source.ID, Kind: plan.Spout, Streams: source.Streams, Conf: conf.Config{conf.TopologyTasks.Name: 1}},
 				New:       func() any { return &feeder{id: source.ID, inputs: inputs, gates: gates} },
+				Replays:   func() bool { return true },
 			})
 		}
 	}
@@ -78,6 +82,13 @@ type feeder struct {
 	gates  []chan struct{}
 	next   int
 }
+
+// A feeder never has to go back, since a rollback fails the test.
+
+func (*feeder) Positions() (map[string]topology.Value, error) {
+	return map[string]topology.Value{}, nil
+}
+func (*feeder) Resume(map[string]topology.Value) error { return nil }
 
 func (f *feeder) Next(ctx context.Context, out *topology.SpoutCollector) error {
 	for f.next < len(f.inputs) && f.inputs[f.next].component != f.id {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/topology"
@@ -38,7 +39,7 @@ const stopGrace = 10 * time.Second
 
 // Run runs t until every spout has returned [topology.ErrEnd] and all tuples
 // are worked off. It then closes every task. Shell components run in the
-// package's resources folder.
+// package's resources folder. Checkpoints go to a temporary one, whatever t sets.
 func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 	tb.Helper()
 	s := settings{workers: 1, timeout: time.Minute}
@@ -47,6 +48,7 @@ func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 	}
 	result := &Result{emitted: map[[2]string][][]topology.Value{}, prepared: map[int64][]row{}}
 	code := (*blueprint.Blueprint)(t).Clone()
+	code.Set(conf.CheckpointDir.Name, "")
 	result.tap(code)
 	cluster, err := local.Start(code, local.Options{
 		Name: "test", Workers: s.workers, ResourceDir: local.ResourceDir(""),

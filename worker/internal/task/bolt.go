@@ -103,12 +103,18 @@ func (b *bolt) attend(instance any) error {
 }
 
 func (b *bolt) rest(instance any) error {
-	ended := b.ends.all(b.env.Phase() >= Isolated)
+	isolated := b.env.Phase() >= Isolated
+	ended := b.ends.all(isolated)
 	if ended {
 		if err := b.finish(instance); err != nil {
 			return err
 		}
-		b.markEnd(b.shared.Await())
+		// The end closes windows downstream, so it waits for kept tuples wherever barriers or watermarks do.
+		// Elsewhere a bolt may forget a tuple, and leave it to its time-out.
+		ordered := b.barriers != nil || b.clocks.announcer != nil
+		if ended = isolated || !ordered || !b.ledger.Keeps(b.bell); ended {
+			b.markEnd(b.shared.Await())
+		}
 	}
 	b.clocks.setAlarm()
 	b.park(ended)
