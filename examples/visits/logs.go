@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"math"
 	"os"
@@ -41,7 +42,11 @@ func (l *logs) Open(task *topology.Task) error {
 
 func (l *logs) Resume(positions map[string]topology.Value) error {
 	entries, err := os.ReadDir(l.dir)
-	for i := l.task.Index(); i < len(entries) && err == nil; i += l.task.Count() {
+	for i := 0; i < len(entries) && err == nil; i++ {
+		// By name and not by place, since a file may appear between two tasks' listings.
+		if crc32.ChecksumIEEE([]byte(entries[i].Name()))%uint32(l.task.Count()) != uint32(l.task.Index()) {
+			continue
+		}
 		f := &logFile{}
 		if p, ok := positions[entries[i].Name()]; ok {
 			f.offset, f.reached = p.Index(0).Int64(), p.Index(1).Int64()

@@ -70,3 +70,12 @@ func TestASilentWorkerIsReported(t *testing.T) {
 		}
 	})
 }
+
+func TestALateStatusOfAReplacedWorkerIsIgnored(t *testing.T) {
+	r := &roster{statuses: map[int]status{}}
+	r.hear(status{Task: 2, Life: 20, Epoch: 2})
+	r.hear(status{Task: 2, Life: 10, Epoch: 1})
+	if got := r.statuses[2]; got.Life != 20 {
+		t.Errorf("%+v", got)
+	}
+}

@@ -47,7 +47,14 @@ func (r *roster) change(f func()) {
 	}
 }
 
-func (r *roster) hear(s status) { r.change(func() { r.statuses[s.Task] = s }) }
+// hear ignores a replaced worker, whose last note may come after its successor's first.
+func (r *roster) hear(s status) {
+	r.change(func() {
+		if s.Epoch >= r.statuses[s.Task].Epoch {
+			r.statuses[s.Task] = s
+		}
+	})
+}
 
 func (r *roster) request(s gale.SavepointRequest) { r.change(func() { r.wanted = s }) }
 

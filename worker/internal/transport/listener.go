@@ -90,11 +90,12 @@ func (t *Transport) admit(h hello) (*session, welcome) {
 		return nil, welcome{Refusal: "a newer worker runs in its slot", Replaced: true}
 	}
 	if s == nil || s.incarnation != h.Incarnation {
+		next := newSession(t, h.Incarnation)
 		if s != nil {
 			s.disconnect()
+			next.serving = s.serving
 		}
-		s = newSession(t, h.Incarnation)
-		t.sessions[h.From] = s
+		s, t.sessions[h.From] = next, next
 	}
 	signal(p.redial)
 	return s, welcome{}

@@ -13,8 +13,9 @@ type session struct {
 	t           *Transport
 	incarnation int64
 	wake        chan struct{}
-	// serving is held for a connection's life, and guards frame and tuples.
-	serving sync.Mutex
+	// serving is held for a connection's life, and guards frame and tuples. A slot's
+	// sessions share it, so that nothing of an old incarnation comes after its successor's.
+	serving *sync.Mutex
 	frame   uint64
 	tuples  int64
 
@@ -37,7 +38,7 @@ type account struct {
 }
 
 func newSession(t *Transport, incarnation int64) *session {
-	return &session{t: t, incarnation: incarnation, wake: make(chan struct{}, 1), hangUp: func() {}, accounts: map[pair]*account{}}
+	return &session{t: t, incarnation: incarnation, serving: new(sync.Mutex), wake: make(chan struct{}, 1), hangUp: func() {}, accounts: map[pair]*account{}}
 }
 
 // Return implements flow.Lender.

@@ -42,6 +42,7 @@ type end struct {
 	borrowed atomic.Int64
 	losses   atomic.Int64
 	note     atomic.Value
+	slow     atomic.Pointer[func(note string)]
 
 	mu      sync.Mutex
 	log     bytes.Buffer
@@ -65,7 +66,7 @@ func newEnd(t *testing.T, node string, since, incarnation int64, sync bool) *end
 	e.Transport = New(Options{
 		TopologyID: "t", Self: Place{Node: node, Since: since}, Incarnation: incarnation, Sync: sync, Graph: g,
 		Local: func(task int) (*flow.Component, flow.Sink) { return g.ComponentOf(task), inbox{e} },
-		Noted: func(note []byte) { e.note.Store(string(note)) }, Lost: func() { e.losses.Add(1) },
+		Noted: e.noted, Lost: func() { e.losses.Add(1) },
 		Replaced: func(why string) { e.replaced <- why }, Logger: slog.New(slog.NewTextHandler(e, nil)),
 	})
 	e.Serve(l)
@@ -77,6 +78,13 @@ func (e *end) Write(p []byte) (int, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.log.Write(p)
+}
+
+func (e *end) noted(note []byte) {
+	if slow := e.slow.Load(); slow != nil {
+		(*slow)(string(note))
+	}
+	e.note.Store(string(note))
 }
 
 func (e *end) Return(c flow.Cost) { e.borrowed.Add(-c.Tuples) }
@@ -286,6 +294,30 @@ func TestAnyLostFrameIsAnnouncedAndItsNoteComesAgain(t *testing.T) {
 		receiver.Close()
 		await(t, "a restarted worker gets the note", func() bool { return again.note.Load() == "orders" })
 	}
+}
+
+func TestAnOldIncarnationsNoteCannotFollowItsSuccessors(t *testing.T) {
+	old, receiver, w := wiredPair(t, false)
+	heard, release := make(chan string, 10), make(chan struct{})
+	receiver.slow.Store(new(func(note string) {
+		if heard <- note; note == "old" {
+			<-release
+		}
+	}))
+	old.Tell(receiverTask, []byte("old"))
+	<-heard
+	old.Close()
+	next := newEnd(t, "s", 1, 2, false)
+	assign(1, next, receiver, w.port, next)
+	next.Tell(receiverTask, []byte("new"))
+	// The time only gives a wrong order its chance.
+	select {
+	case note := <-heard:
+		t.Errorf("%s came first", note)
+	case <-time.After(200 * time.Millisecond):
+	}
+	close(release)
+	await(t, "the new note stands", func() bool { return receiver.note.Load() == "new" || t.Failed() })
 }
 
 func TestLostCreditComesBack(t *testing.T) {
