@@ -64,7 +64,7 @@ func measure(b *testing.B, gale string, topologies int) {
 	nodes, err := store.Open(b.Context(), cfg, slog.Default())
 	fixture.Check(b, err)
 	defer nodes.Close()
-	r := rig{B: b, gale: gale, dir: b.TempDir(), client: nimbusclient.New(cfg), state: cluster.New(nodes), fleet: &fleet{cfg: cfg, placed: make(chan struct{}), started: map[string]int{}}}
+	r := rig{B: b, gale: gale, dir: b.TempDir(), client: nimbusclient.New(cfg), state: cluster.New(nodes), fleet: &fleet{cfg: cfg, started: map[string]int{}}}
 	defer r.client.Close()
 	fixture.WriteFile(b, filepath.Join(r.dir, "storm.yaml"), "storm.zookeeper.servers: [127.0.0.1]\nstorm.zookeeper.session.timeout: 10000\n")
 	r.jar, err = os.ReadFile(fixture.Jar(b, filepath.Dir(fixture.WriteFile(b, filepath.Join(b.TempDir(), "main.py"), "pass"))))
@@ -77,6 +77,13 @@ func measure(b *testing.B, gale string, topologies int) {
 	}
 	leader := r.startNimbus(0)
 	leader.UntilPrinted("leading")
+	var filling errgroup.Group
+	filling.SetLimit(8)
+	for i := timedSubmits; i < topologies; i++ {
+		filling.Go(func() error { return r.submit(fmt.Sprint("topology", i)) })
+	}
+	fixture.Check(b, filling.Wait())
+
 	standby := r.startNimbus(1)
 	ctx, stop := context.WithCancel(b.Context())
 	var running sync.WaitGroup
@@ -85,17 +92,10 @@ func measure(b *testing.B, gale string, topologies int) {
 	for i := range supervisors {
 		running.Go(func() { r.fleet.supervise(ctx, nodeID(i), time.Duration(i)*5*time.Second/time.Duration(supervisors)) })
 	}
-
-	var filling errgroup.Group
-	filling.SetLimit(8)
-	for i := timedSubmits; i < topologies; i++ {
-		filling.Go(func() error { return r.submit(fmt.Sprint("topology", i)) })
-	}
-	fixture.Check(b, filling.Wait())
-	close(r.fleet.placed)
 	for round := range leapsPerWindow*len(leaps) + 1 {
 		leader.Until("the windows fill", func() bool { return r.fleet.reports.Load() >= int64((round+1)*supervisors) })
 	}
+	r.untilCopied(topologies - timedSubmits)
 
 	begun, reports := time.Now(), r.fleet.reports.Load()
 	r.timed("submit", timedSubmits, time.Second, func(i int) error {
@@ -119,10 +119,7 @@ func measure(b *testing.B, gale string, topologies int) {
 	})
 	r.takeover("takeover-after-expiry", hosts[1], topologies)
 	r.startNimbus(0)
-	fixture.Until(b, "the first is a standby", func() bool {
-		s, err := storm.GetTopologySummaryByName.Call(ctx, r.client, storm.NameArgs{Name: "topology0"})
-		return err == nil && s.ReplicationCount == 2
-	})
+	r.untilCopied(topologies)
 	standby.Signal(syscall.SIGTERM)
 	r.takeover("takeover-after-stop", hosts[0], topologies)
 	for i := range topologies {
@@ -140,6 +137,13 @@ func (r rig) startNimbus(i int) *fixture.Process {
 	p := fixture.Start(r.B, "nimbus "+hosts[i], cmd)
 	p.UntilPrinted("listening")
 	return p
+}
+
+func (r rig) untilCopied(topologies int) {
+	fixture.Until(r.B, "the standby has every blob", func() bool {
+		summaries, _ := storm.GetTopologySummaries.Call(r.Context(), r.client, thrift.Void{})
+		return len(slices.DeleteFunc(summaries, func(s storm.TopologySummary) bool { return s.ReplicationCount < 2 })) == topologies
+	})
 }
 
 // poll is fixture.Until with a fine step.

@@ -19,9 +19,7 @@ const leapsPerWindow = 11
 
 // A fleet is the simulated supervisors. Each polls for work and reports at the pace that Nimbus sets, as a real one does.
 type fleet struct {
-	cfg conf.Config
-	// placed is closed when the reports are to begin. Until then they would only slow the set-up.
-	placed  chan struct{}
+	cfg     conf.Config
 	reports atomic.Int64
 
 	mu sync.Mutex
@@ -66,11 +64,6 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 	})
 
 	var uptime int32
-	select {
-	case <-f.placed:
-	case <-ctx.Done():
-	}
-	pause(ctx, offset)
 	for round, interval := 0, time.Second; ctx.Err() == nil; {
 		begun := time.Now()
 		uptime += int32(interval / time.Second)
