@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/nimbus/internal/leader"
 	"github.com/gale/gale/thrift/gale"
@@ -97,8 +99,14 @@ func (d *daemon) findLeader(ctx context.Context) (*leader.Term, cluster.Address,
 	defer cancel()
 	var trouble error
 	for ctx.Err() == nil {
-		other, elected, err := d.State.Leader(ctx)
-		if elected && other != d.Self {
+		other, err := shared(ctx, &d.reads, "leader", func(ctx context.Context) (cluster.Address, error) {
+			winner, elected, err := d.State.Leader(ctx)
+			if !elected {
+				winner = d.Self
+			}
+			return winner, err
+		})
+		if other != d.Self {
 			return nil, other, nil
 		}
 		trouble = cmp.Or(trouble, err)
@@ -116,6 +124,16 @@ func (d *daemon) findLeader(ctx context.Context) (*leader.Term, cluster.Address,
 		reason += "; is ZooKeeper in reach? " + trouble.Error()
 	}
 	return nil, cluster.Address{}, &gale.Unavailable{Reason: reason}
+}
+
+// shared makes one read for all who ask at once, as every supervisor does when the leader changes.
+func shared[T any](ctx context.Context, reads *singleflight.Group, name string, read func(context.Context) (T, error)) (T, error) {
+	value, err, _ := reads.Do(name, func() (any, error) {
+		ctx, cancel := context.WithTimeout(ctx, electionPatience)
+		defer cancel()
+		return read(ctx)
+	})
+	return value.(T), err
 }
 
 // requireTerm fails unless this Nimbus leads and has loaded the cluster's state.

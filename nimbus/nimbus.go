@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
@@ -56,6 +57,7 @@ type daemon struct {
 	downloads *blobs.Downloads
 	mirror    *replica.Mirror
 	office    office
+	reads     singleflight.Group
 }
 
 func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slog.Logger) error {

@@ -103,9 +103,7 @@ func (s service) selfAsLeader() storm.NimbusSummary {
 
 // standbys lists the other Nimbuses. A store in trouble only shortens the list.
 func (s service) standbys(ctx context.Context) (others []storm.NimbusSummary) {
-	ctx, cancel := context.WithTimeout(ctx, electionPatience)
-	defer cancel()
-	nimbuses, err := s.State.Nimbuses(ctx)
+	nimbuses, err := shared(ctx, &s.reads, "nimbuses", s.State.Nimbuses)
 	if err != nil {
 		s.Log.Warn("cannot list the Nimbuses", "error", err)
 	}

@@ -16,7 +16,7 @@ var unavailable *Unavailable
 // The methods of Nimbus.
 var (
 	// AwaitWork returns all of a node's work, as soon as it differs from what
-	// the node knows, or else when the wait is over.
+	// the node knows. When the wait is over, it returns the known digest alone.
 	AwaitWork = thrift.NewMethod[AwaitWorkArgs, Work](service+"awaitWork", unavailable)
 	// ReportWorkers tells Nimbus which workers live, and learns when to call again.
 	ReportWorkers = thrift.NewMethod[ReportArgs, ReportResult](service+"reportWorkers", unavailable)

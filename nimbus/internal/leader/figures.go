@@ -56,7 +56,7 @@ func (t *Term) Report(args gale.ReportArgs) gale.ReportResult {
 	return gale.ReportResult{IntervalMillis: int32(reportInterval(len(t.supervisors), t.placedTasks, t.taskTimeout).Milliseconds())}
 }
 
-// These rates take a small part of one core, so that reports never crowd out submits and questions.
+// These rates keep reports from crowding out submits and questions.
 const (
 	reportsPerSecond = 400
 	tasksPerSecond   = 20_000

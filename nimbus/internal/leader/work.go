@@ -18,8 +18,11 @@ func (t *Term) AwaitWork(ctx context.Context, args gale.AwaitWorkArgs) (gale.Wor
 	defer cancel()
 	for !t.Ended() {
 		changed := t.watchNode(args.Node)
-		if work := t.workOf(args.Node); work.Digest != args.Known || ctx.Err() != nil {
+		if work := t.workOf(args.Node); work.Digest != args.Known {
 			return work, nil
+		}
+		if ctx.Err() != nil {
+			return gale.Work{Digest: args.Known}, nil
 		}
 		select {
 		case <-changed:
