@@ -17,7 +17,7 @@ import (
 func TestTableInMemory(t *testing.T) { statetest.Run(t, func() state.Disk { return nil }) }
 
 func TestTypesThatWouldLoseDataAreRefused(t *testing.T) {
-	type hidden struct{ Shown, hidden int } //nolint:unused // It is only reflected on.
+	type hidden struct{ Shown, hidden int }
 	type tree struct {
 		Children []*tree
 		At       time.Time
