@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -265,7 +264,7 @@ func (c *shellCluster) drpc(t *testing.T) {
 	}
 
 	ports := []string{"-c", "drpc.port=4772", "-c", "drpc.invocations.port=4773", "-c", "drpc.http.port=-1", "-c", "drpc.request.timeout.secs=1"}
-	fixture.Start(t, "gale drpc", exec.Command(c.gale, append([]string{"drpc"}, ports...)...)).UntilPrinted("listening")
+	fixture.Start(t, "gale drpc", c.command(append([]string{"drpc"}, ports...)...)).UntilPrinted("listening")
 	out, _ := fixture.Try(t, c.cli(append([]string{"drpc-client", "factors", "6"}, ports...)...))
 	wantMatch(t, out, `Timed Out: no topology took the request for "factors" within 1s`)
 }
