@@ -71,6 +71,7 @@ func measure(b *testing.B, gale string, topologies int) {
 	fixture.Check(b, err)
 
 	supervisors := 2 * topologies
+	r.fleet.filling = make(chan struct{}, fillersAtOnce)
 	for i := range supervisors {
 		s := cluster.Supervisor{ID: nodeID(i), Host: fmt.Sprintf("host%04d", i), Ports: []int32{6700, 6701, 6702, 6703}, Runtimes: []string{cluster.NativeRuntime}}
 		fixture.Check(b, r.state.AnnounceSupervisor(b.Context(), s, time.Now()))
@@ -92,7 +93,7 @@ func measure(b *testing.B, gale string, topologies int) {
 	for i := range supervisors {
 		running.Go(func() { r.fleet.supervise(ctx, nodeID(i), time.Duration(i)*5*time.Second/time.Duration(supervisors)) })
 	}
-	for round := range leapsPerWindow*len(leaps) + 1 {
+	for round := range fillingRounds + 1 {
 		leader.Until("the windows fill", func() bool { return r.fleet.reports.Load() >= int64((round+1)*supervisors) })
 	}
 	r.untilCopied(topologies - timedSubmits)

@@ -15,12 +15,19 @@ import (
 // Nimbus's memory is at its largest once every window is full, so the first reports leap through a day.
 var leaps = []int32{8640, 1080, 60}
 
-const leapsPerWindow = 11
+const (
+	leapsPerWindow = 11
+	fillersAtOnce  = 8
+)
+
+var fillingRounds = leapsPerWindow * len(leaps)
 
 // A fleet is the simulated supervisors. Each polls for work and reports at the pace that Nimbus sets, as a real one does.
 type fleet struct {
 	cfg     conf.Config
 	reports atomic.Int64
+	// filling paces the reports that fill the windows, which wait for no interval.
+	filling chan struct{}
 
 	mu sync.Mutex
 	// started counts, by topology name, the workers that supervisors have been told of.
@@ -44,7 +51,6 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 	client := nimbusclient.New(f.cfg)
 	defer client.Close()
 	var workers atomic.Pointer[[]gale.WorkerReport]
-	workers.Store(new([]gale.WorkerReport))
 	var polling sync.WaitGroup
 	defer polling.Wait()
 	pause(ctx, offset)
@@ -63,23 +69,38 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 		}
 	})
 
+	// A report from before the first work would fill nothing.
+	for workers.Load() == nil && ctx.Err() == nil {
+		pause(ctx, 100*time.Millisecond)
+	}
 	var uptime int32
 	for round, interval := 0, time.Second; ctx.Err() == nil; {
 		begun := time.Now()
 		uptime += int32(interval / time.Second)
-		if round < leapsPerWindow*len(leaps) {
+		filling := round < fillingRounds
+		if filling {
+			f.filling <- struct{}{}
 			uptime += leaps[round/leapsPerWindow]
 		}
 		report := gale.ReportArgs{Node: node, Workers: *workers.Load()}
 		for _, w := range report.Workers {
 			advance(w.Stats, uptime)
 		}
-		if result, err := gale.ReportWorkers.Call(ctx, client, report); err == nil {
+		result, err := gale.ReportWorkers.Call(ctx, client, report)
+		if filling {
+			<-f.filling
+		}
+		if err == nil {
 			interval = time.Duration(result.IntervalMillis) * time.Millisecond
 			f.reports.Add(1)
 			round++
 		}
-		pause(ctx, interval-time.Since(begun))
+		switch {
+		case !filling || err != nil:
+			pause(ctx, interval-time.Since(begun))
+		case round == fillingRounds:
+			pause(ctx, offset)
+		}
 	}
 }
 

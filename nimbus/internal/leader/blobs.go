@@ -153,9 +153,7 @@ func (t *Term) putBlob(entry gale.BlobEntry) error {
 
 // commitBlobs needs writing. What can fail is only the view of Storm's tools, which each term writes anew.
 func (t *Term) commitBlobs(entries ...gale.BlobEntry) {
-	for _, entry := range entries {
-		t.warn("cannot announce a blob", t.catalog.Commit(t.ctx, entry), "key", entry.Key)
-	}
+	t.warn("cannot announce a blob", t.catalog.Commit(t.ctx, entries...), "key", entries[0].Key)
 }
 
 // EditBlobMeta changes the settings of a user's blob.

@@ -31,6 +31,17 @@ var check = nimbustest.Check
 type failingStore struct {
 	store.Store
 	writesLeft atomic.Int64
+	// slow makes each listing of the supervisors take a second, and counts it.
+	slow     atomic.Bool
+	listings atomic.Int64
+}
+
+func (s *failingStore) Children(ctx context.Context, path string) ([]string, error) {
+	if path == "/supervisors" && s.slow.Load() {
+		s.listings.Add(1)
+		time.Sleep(time.Second)
+	}
+	return s.Store.Children(ctx, path)
 }
 
 func (s *failingStore) write(f func() error) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -117,7 +118,10 @@ func (t *Term) create(top topology) error {
 	if err := t.State.PutRecord(t.ctx, top.ID, top.Record); err != nil {
 		return err
 	}
-	t.commitBlobs(entriesOf(top.Topology)...)
+	// The blobs' nodes take most of a submit's round trips, and the others do not depend on them.
+	var committing sync.WaitGroup
+	defer committing.Wait()
+	committing.Go(func() { t.commitBlobs(entriesOf(top.Topology)...) })
 	if len(top.controls.Credentials) > 0 {
 		if err := t.State.PutCredentials(t.ctx, top.ID, top.controls.Credentials); err != nil {
 			return err

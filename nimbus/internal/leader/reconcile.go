@@ -95,13 +95,16 @@ func (t *Term) commit(d draft, decision scheduler.Decision) error {
 		return nil
 	}
 	if moved {
+		hadSlots := len(d.Assignment.Slots) > 0
 		d.Assignment = withStartTimes(decision.Assignment, d.Assignment)
 		if err := t.putAssignment(&d.topology); err != nil {
 			return err
 		}
 		t.Log.Info("topology assigned", "topology", d.ID, "epoch", d.Assignment.Epoch, "slots", describe(d.Assignment.Slots))
 		// The slots that it left may serve a topology whose turn came earlier.
-		t.kick()
+		if hadSlots {
+			t.kick()
+		}
 	}
 	if d.rebalanced {
 		if err := t.State.PutBase(t.ctx, d.ID, d.Base); err != nil {

@@ -79,10 +79,25 @@ func (t *Term) untilNextRound() time.Duration {
 	return wait
 }
 
+// A reading of the supervisors takes a round trip for each, on the connection that
+// submits need. So a rest follows, lest thousands that come and go keep it busy.
+const (
+	restPerReading = 4
+	maxRest        = 5 * time.Second
+)
+
 func (t *Term) followSupervisors() {
 	changed := t.State.WatchSupervisors(t.ctx)
 	for !t.Ended() {
-		t.warn("cannot read the supervisors", t.readSupervisors())
+		begun := time.Now()
+		if err := t.readSupervisors(); err != nil {
+			t.warn("cannot read the supervisors", err)
+		} else if rest := min(restPerReading*time.Since(begun), maxRest); rest > 0 {
+			select {
+			case <-t.ctx.Done():
+			case <-time.After(rest):
+			}
+		}
 		select {
 		case <-t.ctx.Done():
 		case <-changed:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -127,12 +128,7 @@ func (c *Catalog) Stage(ctx context.Context, contents map[gale.Blob]io.Reader) (
 	c.staged = slices.AppendSeq(c.staged, maps.Keys(contents))
 	c.mu.Unlock()
 	release = func() {
-		c.edit(func() {
-			for blob := range contents {
-				i := slices.Index(c.staged, blob)
-				c.staged = slices.Delete(c.staged, i, i+1)
-			}
-		})
+		c.unstage(maps.Keys(contents))
 		for blob := range contents {
 			c.trim(ctx, blob.Key)
 		}
@@ -158,10 +154,34 @@ func (c *Catalog) Stage(ctx context.Context, contents map[gale.Blob]io.Reader) (
 	return release, nil
 }
 
-// Commit makes an entry count, once ZooKeeper names it. Calls of Commit, Show and Remove must not overlap.
-func (c *Catalog) Commit(ctx context.Context, entry gale.BlobEntry) error {
-	c.edit(func() { c.entries[entry.Key] = entry })
-	return c.Show(ctx, entry.Key)
+// unstage tells the standbys only of what was given up, since each edition sends them the whole list.
+func (c *Catalog) unstage(blobs iter.Seq[gale.Blob]) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	givenUp := false
+	for blob := range blobs {
+		i := slices.Index(c.staged, blob)
+		c.staged = slices.Delete(c.staged, i, i+1)
+		givenUp = givenUp || c.entries[blob.Key].Blob != blob
+	}
+	if givenUp {
+		c.edition++
+		c.signal()
+	}
+}
+
+// Commit makes entries count, once ZooKeeper names them. Calls of Commit, Show and Remove must not overlap.
+func (c *Catalog) Commit(ctx context.Context, entries ...gale.BlobEntry) error {
+	c.edit(func() {
+		for _, entry := range entries {
+			c.entries[entry.Key] = entry
+		}
+	})
+	var showing errgroup.Group
+	for _, entry := range entries {
+		showing.Go(func() error { return c.Show(ctx, entry.Key) })
+	}
+	return showing.Wait()
 }
 
 // Show writes what only Storm's tools read of a blob.
