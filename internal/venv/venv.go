@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -92,8 +93,11 @@ func (r Request) run(ctx context.Context, out io.Writer, program string, args ..
 	if args[0] == "-m" {
 		cmd.Args = slices.Insert(cmd.Args, 1, "-I")
 	}
-	cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = cmd.Stdout, &syscall.SysProcAttr{Setpgid: true}, time.Second
+	cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = cmd.Stdout, processAttributes(), time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	// The kernel takes the end of the starting thread for that of the parent.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	err := cmd.Run()
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
