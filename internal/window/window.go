@@ -69,11 +69,11 @@ func (o *Open[A]) Place(r Rule, at, closed instant.T, merge func(*A, A)) (panes 
 		return nil, end > at
 	}
 	// The earliest window is so many steps before the last.
-	steps := time.Duration(last.Add(r.Size)-max(at, closed)-1) / r.Slide
+	steps := int64(last.Add(r.Size)-max(at, closed)-1) / int64(r.Slide)
 	if o.Seen > 0 {
-		steps = min(steps, time.Duration(last-instant.Epoch)/r.Slide)
+		steps = min(steps, int64(last-instant.Epoch)/int64(r.Slide))
 	}
-	start := last.Add(-steps * r.Slide)
+	start := last.Add(-time.Duration(steps) * r.Slide)
 	first, _ := slices.BinarySearchFunc(o.Panes, start, func(p Pane[A], t instant.T) int { return cmp.Compare(p.Start, t) })
 	for i := first; i <= first+int(steps); i, start = i+1, start.Add(r.Slide) {
 		if i == len(o.Panes) || o.Panes[i].Start != start {
