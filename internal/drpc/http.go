@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/thrift/storm"
@@ -24,6 +25,24 @@ const transferTimeout = time.Minute
 type web struct {
 	broker  *broker
 	maxBody int
+	// arriving bounds the bodies that are being read, which the broker cannot count yet.
+	arriving *semaphore.Weighted
+}
+
+func newWeb(b *broker, maxBody int) web {
+	return web{b, maxBody, semaphore.NewWeighted(int64(max(maxBytes, maxBody)))}
+}
+
+func (w web) readBody(out http.ResponseWriter, r *http.Request) ([]byte, error) {
+	room := int64(w.maxBody)
+	if r.ContentLength >= 0 {
+		room = min(room, r.ContentLength)
+	}
+	if !w.arriving.TryAcquire(room) {
+		return nil, errBusy
+	}
+	defer w.arriving.Release(room)
+	return io.ReadAll(http.MaxBytesReader(out, r.Body, int64(w.maxBody)))
 }
 
 func serveHTTP(ctx context.Context, listener net.Listener, w web, log *slog.Logger) error {
@@ -54,10 +73,13 @@ func serveHTTP(ctx context.Context, listener net.Listener, w web, log *slog.Logg
 
 func (w web) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	call := storm.ExecuteArgs{FunctionName: r.PathValue("function"), FuncArgs: r.PathValue("args")}
-	body, err := io.ReadAll(http.MaxBytesReader(out, r.Body, int64(w.maxBody)))
+	body, err := w.readBody(out, r)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		refuse(out, http.StatusRequestEntityTooLarge, "FAILED_REQUEST",
 			fmt.Sprintf("the request has more than %d bytes; raise %s on the server", w.maxBody, conf.DRPCMaxBufferSize.Name))
+		return
+	} else if errors.Is(err, errBusy) {
+		refuse(out, http.StatusServiceUnavailable, "INTERNAL_ERROR", "too many large requests are arriving at once; try again")
 		return
 	} else if err != nil {
 		refuse(out, http.StatusBadRequest, "FAILED_REQUEST", "the request's body cannot be read: "+err.Error())

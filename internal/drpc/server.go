@@ -89,7 +89,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	group.Go(func() error { return clients.Serve(ctx, s.clients) })
 	group.Go(func() error { return topologies.Serve(ctx, s.topologies) })
 	if s.http != nil {
-		group.Go(func() error { return serveHTTP(ctx, s.http, web{b, conf.DRPCMaxBufferSize.Get(s.cfg)}, log) })
+		group.Go(func() error { return serveHTTP(ctx, s.http, newWeb(b, conf.DRPCMaxBufferSize.Get(s.cfg)), log) })
 	}
 	return group.Wait()
 }
