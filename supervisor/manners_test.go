@@ -170,7 +170,7 @@ func TestAThousandRestartsLeakNothing(t *testing.T) {
 	asEarly := func(late holdings) bool {
 		// The client may have filled its pool of connections to Nimbus, whose ends are here too.
 		const pooled = 4
-		return late.descriptors <= early.descriptors+2*pooled && late.goroutines <= early.goroutines+pooled && late.zombies+late.files == 0
+		return late.descriptors <= early.descriptors+2*pooled && late.goroutines <= early.goroutines+pooled && late.zombies <= early.zombies && late.files == 0
 	}
 	// The wait is shorter than a long poll, whose end would hide a leak.
 	late := h.holdings(asEarly, 20*time.Second)

@@ -29,7 +29,7 @@ func (t *Topology) Set(key string, value any) *Topology {
 }
 
 // Spout adds a spout. newSpout is called for each task, and again after a crash.
-// It is also called just to see the spout's methods, so leave connections to Open.
+// A submit, and a local exactly-once run, also call it just to see the spout's methods, so leave connections to Open.
 func (t *Topology) Spout(id string, newSpout func() Spout) *SpoutSpec {
 	s := t.add(id, plan.Spout, func() any { return newSpout() })
 	if newSpout != nil {

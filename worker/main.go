@@ -72,7 +72,7 @@ func describe(code *blueprint.Blueprint, path string) error {
 	if code == nil {
 		return errNoTopology
 	}
-	described, err := code.Describe()
+	described, err := code.DescribeForSubmit()
 	if err != nil {
 		return err
 	}

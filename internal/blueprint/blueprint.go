@@ -67,6 +67,14 @@ func (b *Blueprint) Component(id string) *Component {
 
 // Describe returns the declarations without the code, or what is wrong with them.
 func (b *Blueprint) Describe() (*plan.Description, error) {
+	return b.describe(conf.ExactlyOnce.Get(b.conf))
+}
+
+// DescribeForSubmit is Describe for a configuration that may yet ask for exactly once.
+func (b *Blueprint) DescribeForSubmit() (*plan.Description, error) { return b.describe(true) }
+
+// describe makes an instance of each spout only if it must, since a constructor may count its calls.
+func (b *Blueprint) describe(askSpouts bool) (*plan.Description, error) {
 	var d plan.Description
 	var err error
 	if d.Conf, err = conf.Check(b.conf); err != nil {
@@ -77,7 +85,7 @@ func (b *Blueprint) Describe() (*plan.Description, error) {
 		if declared.Conf, err = conf.Check(c.Conf); err != nil {
 			return nil, fmt.Errorf("component %q: %w", c.ID, err)
 		}
-		if c.Replays != nil && c.Replays() {
+		if askSpouts && c.Replays != nil && c.Replays() {
 			declared.Conf[conf.SpoutReplays.Name] = true
 		}
 		d.Topology.Components = append(d.Topology.Components, declared)
