@@ -166,8 +166,10 @@ func writeYAML(b *testing.B, path string, settings conf.Config) {
 
 func submitToLegacy(o observer, cluster *fixture.Legacy, jar string) (nimbus, supervisor *fixture.Process) {
 	s := o.shape
-	client := fixture.Start(o.b, "client", cluster.Command(jar, "-Dstorm.jar="+jar, mainOf(s), "shape", s.Kind, fmt.Sprint(s.Acked), s.Dir))
-	fixture.Check(o.b, client.Wait())
+	// JStorm's Nimbus sometimes cleans away the blobs of a submit that is under way.
+	cluster.Nimbus.Until("it accepts the shape", func() bool {
+		return fixture.Start(o.b, "client", cluster.Command(jar, "-Dstorm.jar="+jar, mainOf(s), "shape", s.Kind, fmt.Sprint(s.Acked), s.Dir)).Wait() == nil
+	})
 	return cluster.Nimbus, cluster.Supervisor
 }
 
