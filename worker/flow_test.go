@@ -279,3 +279,20 @@ func TestAFieldPastTheLastIsNamed(t *testing.T) {
 	}).From("numbers", topology.Shuffle())
 	wantError(t, workertest.Run(t, top, workertest.AllowCrashes()).Errors, "there is no field 1")
 }
+
+func TestATupleAfterTwoCloseOnesLeavesAtOnce(t *testing.T) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		in := make(feed)
+		top.Spout("in", in.spout).Emits("key")
+		top.BoltFunc("sink", discard).From("in", topology.Shuffle())
+		return func(t *testing.T, r running) {
+			for i, gap := range []time.Duration{time.Second, 0, time.Millisecond, 0, 0, time.Millisecond} {
+				pass(gap)
+				in <- event{}
+				if pass(0); r.executed("sink") != int64(i+1) {
+					t.Errorf("tuple %d is held back", i)
+				}
+			}
+		}
+	})
+}

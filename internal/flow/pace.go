@@ -8,11 +8,13 @@ import (
 // Batches must fill when tuples come quickly and leave at once when they do
 // not, and the clock costs more than an emit. So an outbox reads it once per
 // stride of tuples, and fits the stride to their rate. A slow producer has a
-// stride of one and holds nothing back. When a quick one suddenly blocks in
+// short stride and holds nothing back. When a quick one suddenly blocks in
 // user code, a timer, the watcher, sends what it holds.
 const (
 	paceGap   = int64(50 * time.Microsecond)
 	maxStride = 1024
+	// A stride below leastHeld holds nothing back, so two tuples that come close by chance do not delay a third.
+	leastHeld = 8
 	// A producer that never runs out of work holds its batches for linger, plus
 	// lingerPerLane for each: some twenty times what it costs to hand one over.
 	linger        = int64(100 * time.Microsecond)
@@ -61,11 +63,16 @@ func (o *Outbox) pace() {
 	}
 	o.pacedAt.set(now)
 	o.sample = true
-	o.paceAt.Store(o.events + o.stride)
+	slow := o.stride < leastHeld
+	if slow {
+		o.paceAt.Store(o.events + 1)
+	} else {
+		o.paceAt.Store(o.events + o.stride)
+	}
 	if o.heldSince == 0 {
 		o.heldSince = now
 	}
-	if o.stride <= 2 || now-o.heldSince > o.linger() {
+	if slow || now-o.heldSince > o.linger() {
 		wide := len(o.open) > 1
 		if o.Flush(); wide {
 			o.pacedAt.set(Now()) // or the flush would look like slowness, and cause the next

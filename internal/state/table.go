@@ -80,6 +80,13 @@ func (t *Table[V]) Find(k Key) *Entry[V] {
 
 // Edit returns the key's entry to change, and makes it if there is none.
 func (t *Table[V]) Edit(k Key) *Entry[V] {
+	// Most keys are a string that is in memory and saved, which needs no further call.
+	if text, ok := k.bare(); ok {
+		if e := t.entries[text]; e != nil && e.epoch.Load() == t.store.epoch {
+			e.dirty = true
+			return e
+		}
+	}
 	e := t.Find(k)
 	if e == nil {
 		t.store.scratch = k.append(t.store.scratch[:0])

@@ -68,7 +68,7 @@ func millions(run result.Run) string {
 	}
 	cell := fmt.Sprintf("%s ±%.0f%%", number(run.Rate.Median()/1e6), 100*run.Rate.Spread())
 	if lost := run.Missing + run.Failed; lost != 0 {
-		cell += fmt.Sprintf(" (%d lost)", lost)
+		cell += fmt.Sprintf(" (%d short)", lost)
 	}
 	return cell
 }
