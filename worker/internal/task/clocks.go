@@ -14,7 +14,7 @@ type clocks struct {
 	senders   *senderTimes
 	announcer *announcer
 	usesWall  bool
-	alarm     *time.Timer
+	alarm     alarm
 	// A watermark waits for the tuples that were kept before it came, since their emits are yet to come.
 	waiting, cleared watermark
 }
@@ -24,9 +24,8 @@ func newClocks(b *bolt) *clocks {
 }
 
 func (c *clocks) stop() {
-	if c.announcer.stop(); c.alarm != nil {
-		c.alarm.Stop()
-	}
+	c.announcer.stop()
+	c.alarm.stop()
 }
 
 // advance comes between batches.
@@ -70,10 +69,5 @@ func (c *clocks) setAlarm() {
 		return
 	}
 	// The wall clock may be set meanwhile.
-	wait := min(time.Until(next.Time()), time.Minute)
-	if c.alarm == nil {
-		c.alarm = time.AfterFunc(wait, c.bell.Nudge)
-	} else {
-		c.alarm.Reset(wait)
-	}
+	c.alarm.set(min(time.Until(next.Time()), time.Minute), c.bell)
 }

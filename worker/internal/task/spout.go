@@ -33,7 +33,7 @@ type spout struct {
 	// ended says that Next has returned ErrEnd since the last fail.
 	ended bool
 	idle  time.Duration
-	alarm *time.Timer
+	alarm alarm
 	// heldBack says that the spout has waited for credit or for its pending limit.
 	heldBack bool
 	// gathering says that it waits for more room than it has, until resumeAt if that is set.
@@ -67,7 +67,7 @@ func (s *spout) serve(life context.Context, instance any) (err error) {
 	defer announcer.stop()
 	s.settler = newSettler(s, instance)
 	defer s.settler.stop()
-	defer s.stopAlarm()
+	defer s.alarm.stop()
 	code, out := instance.(topology.Spout), (*topology.SpoutCollector)(s.out)
 
 	call := s.bell.Context()
@@ -122,7 +122,7 @@ func (s *spout) lacksRoom(unsettled int) bool {
 	case !s.gathering || unsettled <= limit-limit/4:
 	case s.resumeAt == 0:
 		s.resumeAt = flow.Now() + int64(gatherFor)
-		s.wakeIn(gatherFor)
+		s.alarm.set(gatherFor, s.bell)
 		return true
 	case flow.Now() < s.resumeAt:
 		return true
@@ -182,22 +182,8 @@ func (s *spout) rest(wasBusy bool) {
 		s.idle = 0
 	}
 	s.idle = min(max(2*s.idle, firstIdle), lastIdle)
-	s.wakeIn(s.idle)
+	s.alarm.set(s.idle, s.bell)
 	s.park(false)
-}
-
-func (s *spout) wakeIn(d time.Duration) {
-	if s.alarm == nil {
-		s.alarm = time.AfterFunc(d, s.bell.Nudge)
-	} else {
-		s.alarm.Reset(d)
-	}
-}
-
-func (s *spout) stopAlarm() {
-	if s.alarm != nil {
-		s.alarm.Stop()
-	}
 }
 
 func (s *spout) crashed() { s.trees.Abandon(s.out) }

@@ -1,0 +1,25 @@
+package task
+
+import (
+	"time"
+
+	"github.com/gale/gale/internal/flow"
+)
+
+// alarm wakes a parked task. It has no timer until it is first set.
+type alarm struct{ timer *time.Timer }
+
+// set takes the same bell each time.
+func (a *alarm) set(d time.Duration, bell *flow.Bell) {
+	if a.timer == nil {
+		a.timer = time.AfterFunc(d, bell.Nudge)
+	} else {
+		a.timer.Reset(d)
+	}
+}
+
+func (a *alarm) stop() {
+	if a.timer != nil {
+		a.timer.Stop()
+	}
+}
