@@ -6,6 +6,8 @@ MYPY_VERSION := 2.5.0
 export GOFLAGS += -tags=pebblegozstd
 
 LINTER := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)
+# A shared cache would replay findings with the paths of another checkout.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata \) -prune -o -name '*.py' -print)
 
