@@ -10,8 +10,8 @@ import (
 	"github.com/gale/gale/thrift/gale"
 )
 
-// Shared lets other goroutines emit and ack for a bolt task. It holds nothing
-// back, and acks have an outbox of their own, so that they never wait behind an
+// Shared lets other goroutines emit and ack for a bolt task. Unless it gathers, it holds
+// nothing back, and acks have an outbox of their own, so that they never wait behind an
 // emit that waits for credit.
 type Shared struct {
 	own *Outbox

@@ -120,7 +120,7 @@ func (o *Outbox) makeRoom(l *lane, stream uint32, width int) {
 	}
 	// If this tuple ends the stride, pace decides whether anything is left to watch.
 	if o.events+1 < o.paceAt.Load() {
-		o.watch()
+		o.watch(firstPatience)
 	}
 }
 
@@ -150,7 +150,9 @@ func (o *Outbox) Flush() {
 
 // Mark sends m to every task downstream, behind all tuples so far.
 func (o *Outbox) Mark(m Mark) {
-	o.Flush()
+	if o.Flush(); o.async != nil {
+		o.async.shared.sendGathered()
+	}
 	// Marks need no credit, so those that are repeated must not pile up behind a stalled task.
 	repeated := m.Kind == Watermark || m.Kind == Idle
 	for _, l := range o.lanes {

@@ -32,6 +32,8 @@ type pacer struct {
 	heldSince int64
 	// eager outboxes never hold anything.
 	eager bool
+	// gathers overrides that: see Async.Gather.
+	gathers bool
 	// sample asks a spout to time its next tree.
 	sample bool
 }
@@ -48,6 +50,10 @@ func (o *Outbox) counted() {
 }
 
 func (o *Outbox) pace() {
+	if o.gathers {
+		o.gather()
+		return
+	}
 	if o.eager {
 		o.Flush()
 		return
@@ -79,7 +85,7 @@ func (o *Outbox) pace() {
 		}
 	} else if len(o.open) > 0 {
 		o.mu.Lock()
-		o.watch()
+		o.watch(firstPatience)
 		o.mu.Unlock()
 	}
 }
@@ -113,11 +119,11 @@ func (o *Outbox) Resume() { o.expect(int(o.stride), Now()) }
 func (o *Outbox) linger() int64 { return min(linger+lingerPerLane*int64(len(o.open)), maxLinger) }
 
 // watch makes sure that the watcher runs. The caller holds mu.
-func (o *Outbox) watch() {
+func (o *Outbox) watch(patience time.Duration) {
 	if o.patience != 0 {
 		return
 	}
-	o.patience = firstPatience
+	o.patience = patience
 	if o.watcher == nil {
 		o.watcher = time.AfterFunc(o.patience, o.look)
 	} else {

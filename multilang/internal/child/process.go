@@ -19,7 +19,7 @@ const exitGrace = time.Second
 type Process struct {
 	cmd    *exec.Cmd
 	stdin  *sender
-	stdout *os.File
+	stdout *pipeEnd
 	stderr *stderrLog
 	poller poller
 	exited chan struct{}
@@ -27,15 +27,11 @@ type Process struct {
 
 // Start starts cmd with pipes on its standard streams, and logs its stderr.
 func Start(cmd *exec.Cmd, log *slog.Logger) (*Process, error) {
-	childIn, stdin, err := os.Pipe()
+	childIn, childOut, stdin, stdout, err := pipes()
 	if err != nil {
 		return nil, err
 	}
 	defer childIn.Close()
-	stdout, childOut, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, stdin.Close())
-	}
 	defer childOut.Close()
 
 	p := &Process{cmd: cmd, stdout: stdout, stderr: &stderrLog{log: log}, exited: make(chan struct{})}
@@ -45,10 +41,12 @@ func Start(cmd *exec.Cmd, log *slog.Logger) (*Process, error) {
 	started := make(chan error)
 	go p.run(started)
 	if err := <-started; err != nil {
-		return nil, errors.Join(err, stdin.Close(), stdout.Close())
+		stdin.close()
+		stdout.close()
+		return nil, err
 	}
 	p.stdin = newSender(stdin)
-	p.poller.pipe, _ = stdout.SyscallConn() // It fails only for a nil file.
+	p.poller.pipe = stdout
 	return p, nil
 }
 
@@ -86,10 +84,11 @@ func (p *Process) Poll(buf []byte) int { return p.poller.read(buf) }
 func (p *Process) Read(buf []byte, wait time.Duration) (int, error) {
 	// Looking first loses no output that the child wrote just before it ended.
 	exited := p.awaitExit(0)
-	if err := p.stdout.SetReadDeadline(time.Now().Add(wait)); err != nil {
+	stdout, err := p.stdout.watch()
+	if err != nil || stdout.SetReadDeadline(time.Now().Add(wait)) != nil {
 		return 0, ErrGone
 	}
-	n, err := p.stdout.Read(buf)
+	n, err := stdout.Read(buf)
 	switch {
 	case err == nil:
 		return n, nil
@@ -132,7 +131,7 @@ func (p *Process) Kill() {
 	}
 	<-p.exited
 	p.stdin.close()
-	_ = p.stdout.Close()
+	p.stdout.close()
 }
 
 // Explain kills the child, and returns cause along with the child's last lines

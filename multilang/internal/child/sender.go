@@ -2,7 +2,6 @@ package child
 
 import (
 	"fmt"
-	"os"
 	"sync"
 	"syscall"
 )
@@ -13,8 +12,7 @@ const maxLate = 1 << 20
 // while its input is full would otherwise deadlock with the goroutine that
 // reads its output, since that one answers with task ids.
 type sender struct {
-	pipe *os.File
-	raw  syscall.RawConn
+	pipe *pipeEnd
 	done chan struct{}
 
 	mu      sync.Mutex
@@ -26,9 +24,8 @@ type sender struct {
 	closed  bool
 }
 
-func newSender(pipe *os.File) *sender {
-	raw, _ := pipe.SyscallConn() // It fails only for a nil file.
-	s := &sender{pipe: pipe, raw: raw, done: make(chan struct{})}
+func newSender(pipe *pipeEnd) *sender {
+	s := &sender{pipe: pipe, done: make(chan struct{})}
 	s.wake.L = &s.mu
 	go s.run()
 	return s
@@ -46,11 +43,8 @@ func (s *sender) send(data []byte) error {
 	defer s.mu.Unlock()
 	if !s.writing && len(s.backlog) == 0 {
 		// The pipe is non-blocking. What it does not take, errors included, is left to run.
-		_ = s.raw.Write(func(fd uintptr) bool {
-			n, _ := syscall.Write(int(fd), data)
-			data = data[max(n, 0):]
-			return true
-		})
+		n, _ := s.pipe.try(syscall.SYS_WRITE, data)
+		data = data[n:]
 	}
 	if len(data) > 0 {
 		if s.late++; s.late > maxLate {
@@ -80,7 +74,7 @@ func (s *sender) run() {
 		}
 		batch, s.backlog, s.late, s.writing = s.backlog, batch[:0], 0, true
 		s.mu.Unlock()
-		_, err := s.pipe.Write(batch)
+		err := s.pipe.write(batch)
 		s.mu.Lock()
 		// A child that takes no input falls silent, and whoever reads its output reports that.
 		s.writing, s.closed = false, s.closed || err != nil
@@ -92,6 +86,6 @@ func (s *sender) close() {
 	s.closed = true
 	s.wake.Signal()
 	s.mu.Unlock()
-	_ = s.pipe.Close()
+	s.pipe.close()
 	<-s.done
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/shellwire"
 	"github.com/gale/gale/internal/value"
 	"github.com/gale/gale/multilang/internal/window"
@@ -26,6 +27,8 @@ type Bolt struct {
 	// Scratch space: values for the task's goroutine, anchors for the listening one.
 	values  []value.Value
 	anchors []topology.Tuple
+	// gathered is out while the listener has emits that it has yet to send.
+	gathered *topology.Async
 
 	// mu is taken before the process's own lock, so that inputs go out in the window's order.
 	mu      sync.Mutex
@@ -55,10 +58,11 @@ func (b *Bolt) Open(task *topology.Task) error {
 	if conf.TopologyEnableMessageTimeouts.Get(task.Conf()) {
 		b.held.lifetime = 2 * time.Duration(conf.TopologyMessageTimeoutSecs.Get(task.Conf())) * time.Second
 	}
-	b.session.onQuiet = b.quiet
+	b.session.onQuiet, b.session.beforeSleep = b.quiet, b.sendEmits
 	context.AfterFunc(task.Context(), b.end)
 	b.listening.Go(func() {
 		defer b.end()
+		defer b.sendEmits()
 		if err := b.listen(); task.Context().Err() == nil {
 			task.Crash(b.session.explain(err))
 		}
@@ -144,6 +148,7 @@ func (b *Bolt) catchUp() {
 func (b *Bolt) attach(out *topology.Collector) {
 	if b.out == nil {
 		b.out = out.Async()
+		(*flow.Async)(b.out).Gather()
 		b.changed.Broadcast()
 	}
 }

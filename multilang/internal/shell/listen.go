@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/shellwire"
 	"github.com/gale/gale/topology"
 )
@@ -24,6 +25,7 @@ func (b *Bolt) listen() error {
 		case shellwire.Ack, shellwire.Fail:
 			b.settle(m)
 		case shellwire.Sync:
+			b.sendEmits() // A Flush may be waiting for this sync.
 			b.sync(afterError)
 		}
 		afterError = m.Command == shellwire.Error
@@ -49,7 +51,15 @@ func (b *Bolt) emit(m *shellwire.Message) error {
 	if out == nil {
 		return nil
 	}
+	b.gathered = out
 	return b.session.confirm(m, out.Stream(m.Stream).To(m.Task).EmitAnchored(b.anchors, tupleOf(m)...))
+}
+
+func (b *Bolt) sendEmits() {
+	if b.gathered != nil {
+		(*flow.Async)(b.gathered).Flush()
+		b.gathered = nil
+	}
 }
 
 func (b *Bolt) settle(m *shellwire.Message) {
@@ -64,6 +74,7 @@ func (b *Bolt) settle(m *shellwire.Message) {
 	}
 	out := b.out
 	b.mu.Unlock()
+	b.gathered = out
 	switch {
 	case !ok:
 		b.session.report(fmt.Errorf("the child's %s of the tuple %.40s is ignored: it had already acked or failed it, or never got it", m.Command, m.ID))

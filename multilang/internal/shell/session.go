@@ -43,6 +43,8 @@ type session struct {
 	timeout  time.Duration
 	// onQuiet, if set, is called after each beat of silence. It reports whether the child owes an answer.
 	onQuiet func() bool
+	// beforeSleep, if set, is called before each wait for the child.
+	beforeSleep func()
 	// lastError is what the child has reported, unless it has emitted or acked since.
 	lastError string
 
@@ -140,6 +142,9 @@ func (s *session) Read(buf []byte) (int, error) {
 			return n, nil
 		}
 		s.replyDue = false
+	}
+	if s.beforeSleep != nil {
+		s.beforeSleep()
 	}
 	for owed := time.Duration(0); owed <= s.timeout; {
 		n, err := s.process.Read(buf, beat)
