@@ -17,6 +17,8 @@ func (o *Outbox) awaitCredit(lanes []*lane) *lane {
 		return least
 	}
 	o.Flush()
+	o.blocked.Start(Now())
+	defer func() { o.blocked.Stop(Now()) }()
 	for {
 		if l := resumed(lanes); l != nil {
 			o.Resume()

@@ -8,7 +8,13 @@ const gatherTime = 4 * time.Millisecond
 // Gather lets emits and acks wait for one another, until Flush or for gatherTime.
 // It is for a caller that knows when it is about to block. Waking the receiver
 // of each tuple costs a shell component more than its whole message does.
-func (a *Async) Gather() { a.eachOutbox(func(o *Outbox) { o.gathers = true }) }
+func (a *Async) Gather() {
+	a.eachOutbox(func(o *Outbox) {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.gathers = true
+	})
+}
 
 // Flush sends what was gathered.
 func (a *Async) Flush() { a.eachOutbox((*Outbox).Flush) }
@@ -23,7 +29,7 @@ func (a *Async) eachOutbox(f func(*Outbox)) {
 	s.ackMu.Unlock()
 }
 
-// gather leaves a tuple to the watcher, which sees a stall since pacedAt stands still.
+// gather leaves a tuple to the watcher.
 func (o *Outbox) gather() {
 	if o.stalled.Load() && o.stalled.Swap(false) {
 		o.Flush()

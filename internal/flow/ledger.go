@@ -34,6 +34,7 @@ type keeping struct {
 // Ledger counts a bolt task's inputs, and lists the tracked tuples that it
 // keeps, so that they can be failed at once when the task crashes.
 type Ledger struct {
+	graph   *Graph
 	sources []*source
 	clock   *Clock
 	// index is the task's place in its bolt.
@@ -52,7 +53,7 @@ type Ledger struct {
 
 // NewLedger returns the ledger for a task of bolt.
 func NewLedger(g *Graph, bolt *Component, task int, clock *Clock) *Ledger {
-	l := &Ledger{clock: clock, index: task - bolt.First}
+	l := &Ledger{graph: g, clock: clock, index: task - bolt.First}
 	for _, stream := range g.Streams {
 		if sub := stream.subscriptionOf(bolt); sub != nil {
 			s := &source{stream: stream, split: sub.grouping == plan.PartialKey}
@@ -212,6 +213,12 @@ func (o *Outbox) FailKept() {
 func (l *Ledger) AddStats(s *gale.TaskStats) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	const mostOverdue = 1000
+	now := l.clock.Now()
+	recent := l.newest != nil && now-l.newest.kept.tick <= 2*TicksPerTimeout
+	for t := l.oldest; recent && t != nil && now-t.kept.tick >= TicksPerTimeout && s.Overdue < mostOverdue; t = t.kept.newer {
+		s.Overdue++
+	}
 	for _, src := range l.sources {
 		failed := src.failed.Load() + src.keptAndFailed
 		executed := src.executed.Load()

@@ -39,6 +39,7 @@ type Outbox struct {
 	async      *Async
 	congested  []*lane
 	refused    Counter
+	blocked    Stopwatch
 	scratch    scratch
 
 	mu        sync.Mutex
@@ -190,12 +191,13 @@ type scratch struct {
 	values []value.Value
 }
 
-// AddStats adds the outbox's counts to s. Any goroutine may call it.
+// AddStats adds the outbox's counts to s, which has a Load. Any goroutine may call it.
 func (o *Outbox) AddStats(s *gale.TaskStats) {
 	if s.Outputs == nil {
 		s.Outputs = make([]gale.OutputStats, len(o.routes))
 	}
 	s.Refused += o.refused.Load()
+	s.Load.Blocked += o.blocked.Read(Now())
 	for i, r := range o.routes {
 		out := &s.Outputs[i]
 		out.Stream = r.stream.ID

@@ -139,7 +139,7 @@ func (o *Outbox) look() {
 	if o.patience == 0 {
 		return
 	}
-	if Now()-o.pacedAt.Load() >= int64(firstPatience)/2 {
+	if o.gathers || Now()-o.pacedAt.Load() >= int64(firstPatience)/2 {
 		o.stalled.Store(true)
 		o.paceAt.Store(0)
 		o.rescue()

@@ -52,6 +52,9 @@ func compareAsJava(a, b string) int {
 }
 
 func (c *Component) taskCount(cfg conf.Config) int {
+	if tasks, ok := conf.Tasks.Get(cfg)[c.ID]; ok {
+		return tasks
+	}
 	count := max(c.Parallelism, 1)
 	if tasks, ok := conf.TopologyTasks.Lookup(c.layerOf(conf.TopologyTasks.Name, cfg)); ok {
 		count = tasks

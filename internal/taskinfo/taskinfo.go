@@ -34,6 +34,7 @@ type Info struct {
 	Conf    conf.Config
 	Logger  *slog.Logger
 	Metrics *Metrics
+	Vitals  *Vitals
 	// Context ends just before the instance is closed.
 	Context context.Context
 	Report  func(error)

@@ -8,6 +8,10 @@ type WorkerStats struct {
 	Dropped int64 `thrift:"3,required"`
 	// Checkpoints is set by the one worker that coordinates those of an exactly-once topology.
 	Checkpoints *CheckpointStats `thrift:"4,optional"`
+	// ConfirmWaitNanos is how long batches have waited for a confirmation in sync mode, on the worst connection.
+	ConfirmWaitNanos int64 `thrift:"60,optional"`
+	// Cores is the number that the worker may use.
+	Cores int32 `thrift:"61,optional"`
 }
 
 // TaskStats are the figures of one spout or bolt task.
@@ -28,6 +32,14 @@ type TaskStats struct {
 	Metrics  map[string]float64 `thrift:"10,required"`
 	// WatermarkMillis is how far event time has come at the task, in Unix time.
 	WatermarkMillis *int64 `thrift:"11,optional"`
+
+	Load *TaskLoad `thrift:"60,optional"`
+	// HotKeys are the few most frequent, in a bolt of several tasks.
+	HotKeys []HotKey `thrift:"61,optional"`
+	// Overdue counts, up to 1,000, the tuples that a bolt keeps and that have timed out lately.
+	Overdue int32 `thrift:"63,optional"`
+	// Source is set if a spout reports its partitions.
+	Source *Source `thrift:"62,optional"`
 }
 
 // OutputStats count what a task emitted on one stream.

@@ -63,6 +63,9 @@ func (p *Process) run(started chan<- error) {
 	}
 }
 
+// Pid returns the child's process id.
+func (p *Process) Pid() int { return p.cmd.Process.Pid }
+
 // Queue adds data to the child's input. It never blocks, so the caller bounds
 // what is outstanding. What is queued in quick succession goes in one write.
 func (p *Process) Queue(data []byte) { p.stdin.queue(data) }

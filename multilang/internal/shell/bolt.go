@@ -10,6 +10,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/shellwire"
+	"github.com/gale/gale/internal/taskinfo"
 	"github.com/gale/gale/internal/value"
 	"github.com/gale/gale/multilang/internal/window"
 	"github.com/gale/gale/topology"
@@ -40,6 +41,7 @@ type Bolt struct {
 	// unreached is at least the bytes that the child was sent and has not reached.
 	unreached int
 	ended     bool
+	vitals    *taskinfo.Vitals
 }
 
 // NewBolt returns a bolt that runs argv.
@@ -58,6 +60,8 @@ func (b *Bolt) Open(task *topology.Task) error {
 	if conf.TopologyEnableMessageTimeouts.Get(task.Conf()) {
 		b.held.lifetime = 2 * time.Duration(conf.TopologyMessageTimeoutSecs.Get(task.Conf())) * time.Second
 	}
+	b.vitals = (*taskinfo.Task)(task).Info().Vitals
+	b.vitals.ChildPid.Store(int64(b.session.process.Pid()))
 	b.session.onQuiet, b.session.beforeSleep = b.quiet, b.sendEmits
 	context.AfterFunc(task.Context(), b.end)
 	b.listening.Go(func() {
@@ -80,6 +84,9 @@ func (b *Bolt) Close() error {
 func (b *Bolt) end() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if !b.ended {
+		b.vitals.ChildWorks.Stop(flow.Now())
+	}
 	b.ended = true
 	b.changed.Broadcast()
 }
@@ -124,6 +131,9 @@ func (b *Bolt) send(in shellwire.Input, keep func() topology.Tuple, out *topolog
 	b.held.add(number, keep(), now)
 	b.session.queue(b.encoded)
 	b.unreached += len(b.encoded)
+	if !b.ended {
+		b.vitals.ChildWorks.Start(flow.Now())
+	}
 	if b.window.Send() {
 		b.heartbeat(now)
 	}
@@ -137,6 +147,13 @@ func (b *Bolt) Flush(out *topology.Collector) error {
 	b.attach(out)
 	b.catchUp()
 	return nil
+}
+
+// noteProgress needs mu.
+func (b *Bolt) noteProgress() {
+	if b.window.Empty() && !b.ended {
+		b.vitals.ChildWorks.Stop(flow.Now())
+	}
 }
 
 func (b *Bolt) catchUp() {
@@ -164,6 +181,7 @@ func (b *Bolt) quiet() (owed bool) {
 	defer b.mu.Unlock()
 	now := time.Now()
 	b.window.Quiet(now)
+	b.noteProgress()
 	b.changed.Broadcast()
 	if owed = b.window.Waiting(); !owed {
 		b.heartbeat(now)

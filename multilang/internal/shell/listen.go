@@ -71,6 +71,7 @@ func (b *Bolt) settle(m *shellwire.Message) {
 		if b.window.Reach(number); b.window.HalfEmpty() {
 			b.changed.Broadcast()
 		}
+		b.noteProgress()
 	}
 	out := b.out
 	b.mu.Unlock()
@@ -94,5 +95,6 @@ func (b *Bolt) sync(afterError bool) {
 		return
 	}
 	b.window.Sync(time.Now())
+	b.noteProgress()
 	b.changed.Broadcast()
 }

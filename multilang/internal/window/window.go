@@ -44,6 +44,9 @@ func (w *Window) Full() bool { return w.sent-w.reached >= w.size }
 // Waiting until then lets tuples travel in batches.
 func (w *Window) HalfEmpty() bool { return w.sent-w.reached <= w.size/2 }
 
+// Empty reports whether the child has reached all that it was sent.
+func (w *Window) Empty() bool { return w.sent == w.reached }
+
 // Next returns the number of the next tuple.
 func (w *Window) Next() int64 { return w.sent + 1 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -37,6 +38,8 @@ type Host struct {
 
 	// Replaced ends, with the cause, when another worker has this one's tasks.
 	Replaced context.Context
+
+	onlooker onlooker
 
 	mu     sync.Mutex
 	errors []gale.TaskError
@@ -167,6 +170,8 @@ func (h *Host) Stats() gale.WorkerStats {
 	for _, t := range h.tasks {
 		s.Tasks = append(s.Tasks, t.Stats())
 	}
+	s.ConfirmWaitNanos, s.Cores = h.transport.ConfirmWait(), int32(runtime.GOMAXPROCS(0))
+	h.onlooker.look(h.tasks, s.Tasks)
 	if h.env.Recovery != nil {
 		s.Checkpoints = h.env.Recovery.Stats()
 	}

@@ -21,6 +21,8 @@ type bolt struct {
 	cursor  *flow.Cursor
 	latency flow.Histogram
 	ends    *ends
+	// keys is nil unless the bolt shares keys among several tasks.
+	keys *hotKeys
 
 	backlog []*flow.Batch
 	next    int // in backlog
@@ -41,6 +43,9 @@ func newBolt(t *Task) *bolt {
 	b := &bolt{Task: t, ledger: flow.NewLedger(t.env.Net.Graph, t.component, t.id, &t.env.Clock), ends: newEnds(t.env.Net, t.component), unfinished: true}
 	t.out = flow.NewBoltOutbox(t.links, b.ledger)
 	b.shared, b.cursor = flow.NewShared(t.out), (*flow.Cursor)(t.out)
+	if t.component.Count() > 1 && b.ledger.Keyed() {
+		b.keys = &hotKeys{sampledAt: flow.Now()}
+	}
 	return b
 }
 
@@ -128,8 +133,18 @@ func (b *bolt) work(code topology.Bolt) (err error) {
 		b.held, b.next = append(b.held, batch), b.next+1
 		return nil
 	}
+	if b.throttle != nil && batch.Len() > 0 {
+		if b.throttled() {
+			return nil
+		}
+		b.throttle.spend(1)
+		b.bell.Ring() // which ends the loops below after one tuple
+	}
 	started := flow.Now()
 	if !b.loaded {
+		if b.keys != nil {
+			b.keys.sample(b.ledger, batch, started)
+		}
 		cursor.Load(batch, started)
 		b.loaded = true
 		if batch.Len() > 0 {
@@ -279,4 +294,7 @@ func (b *bolt) addStats(s *gale.TaskStats) {
 	b.shared.AddStats(s)
 	b.ledger.AddStats(s)
 	s.Latency, s.Queued = b.latency.Snapshot(), b.inbox.Queued()
+	if b.keys != nil {
+		s.HotKeys = b.keys.top()
+	}
 }

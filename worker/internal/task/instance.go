@@ -73,7 +73,7 @@ func (t *Task) open(life context.Context, instance any) error {
 	}
 	return opener.Open((*topology.Task)(taskinfo.NewTask(&taskinfo.Info{
 		Worker: t.env.Info, ID: t.id, Component: t.component.Component, Conf: t.conf,
-		Logger: t.log, Metrics: &t.metrics, Context: life, Report: t.errors.report, Crash: t.crash,
+		Logger: t.log, Metrics: &t.metrics, Vitals: &t.vitals, Context: life, Report: t.errors.report, Crash: t.crash,
 		State: t.store, Out: t.out, GetsWatermarks: slices.ContainsFunc(t.component.Sources, func(c *flow.Component) bool { return c.Timed }),
 	})))
 }

@@ -12,7 +12,7 @@ import (
 func (t *Task) followRuns() {
 	for ; t.env.Phase() < Closing; t.bell.Answer() {
 		if t.run = t.env.Recovery.Run(); t.run == nil {
-			t.park(false)
+			t.parkFor(&t.times.down, false)
 			continue
 		}
 		t.inbox.SetRun(t.run.ID)

@@ -91,6 +91,7 @@ func (s *spout) serve(life context.Context, instance any) (err error) {
 		if announcer != nil {
 			announcer.offer(announcer.own(s.heldBack || !s.active), s.ended)
 		}
+		s.throttle.spendEmits(s.out.Events())
 		unsettled := s.settler.unsettled()
 		switch {
 		case s.ended || phase > Running:
@@ -98,9 +99,14 @@ func (s *spout) serve(life context.Context, instance any) (err error) {
 			s.park(unsettled == 0)
 		case !s.active:
 			s.park(false)
-		case s.lacksRoom(unsettled) || s.out.Congested():
+		case s.lacksRoom(unsettled):
 			s.heldBack = true
-			s.park(false)
+			s.parkFor(&s.times.limited, false)
+		case s.out.Congested():
+			s.heldBack = true
+			s.parkFor(&s.times.blocked, false)
+		case s.throttled():
+			s.heldBack = true
 		default:
 			if s.heldBack {
 				s.heldBack = false
@@ -158,10 +164,13 @@ func (s *spout) attend(instance any, phase Phase) error {
 // pump calls Next until the bell rings, or the spout has nothing.
 func (s *spout) pump(ctx context.Context, code topology.Spout, out *topology.SpoutCollector) error {
 	bell, outbox := s.bell, s.out
-	first := outbox.Events()
+	first, throttled := outbox.Events(), s.throttle != nil
 	for events := first; !bell.Rung(); events = outbox.Events() {
 		err := code.Next(ctx, out)
 		if err == nil && outbox.Events() != events {
+			if throttled {
+				break
+			}
 			continue
 		}
 		switch {

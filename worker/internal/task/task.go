@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/pprof"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -80,6 +81,11 @@ type Task struct {
 	log       *slog.Logger
 	errors    *reporter
 	metrics   taskinfo.Metrics
+	vitals    taskinfo.Vitals
+	times     times
+	looks     looks
+	// throttle is nil unless the component declares a rate.
+	throttle *throttle
 
 	bell  *flow.Bell
 	inbox *flow.Inbox
@@ -108,6 +114,7 @@ type Task struct {
 func New(env *Env, id int, component *flow.Component, code *blueprint.Component) *Task {
 	t := &Task{
 		env: env, id: id, component: component, code: code, bell: flow.NewBell(), markedAt: -1,
+		times: times{born: flow.Now()}, throttle: newThrottle(component),
 		conf: env.Conf, log: env.Logger.With("component", component.ID, "task", id),
 	}
 	if len(component.Conf) > 0 {
@@ -181,7 +188,9 @@ func (t *Task) park(finished bool) {
 		t.naps.Add(1)
 		defer t.naps.Add(1)
 	}
+	t.times.parked.Start(flow.Now())
 	t.bell.Wait()
+	t.times.parked.Stop(flow.Now())
 }
 
 // The pause before a restart doubles with each crash, unless the instance had run for a while.
@@ -192,7 +201,7 @@ const (
 
 // Run returns when the worker closes.
 func (t *Task) Run() {
-	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("component", t.component.ID)))
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("component", t.component.ID, "task", strconv.Itoa(t.id))))
 	defer t.out.Flush()
 	if t.env.Recovery != nil {
 		t.followRuns()
@@ -210,7 +219,7 @@ func (t *Task) Run() {
 		until := time.Now().Add(pause)
 		timer := time.AfterFunc(pause, t.bell.Ring)
 		for t.env.Phase() < Closing && time.Now().Before(until) {
-			t.park(t.env.Phase() > Running)
+			t.parkFor(&t.times.down, t.env.Phase() > Running)
 			t.bell.Answer()
 		}
 		timer.Stop()
@@ -223,6 +232,7 @@ func (t *Task) Stats() gale.TaskStats {
 	if at := instant.T(t.watermark.Load()); at != 0 {
 		s.WatermarkMillis = new(at.Time().UnixMilli())
 	}
+	s.Load, s.Source = t.load(), t.vitals.Source.Load()
 	t.out.AddStats(&s)
 	t.role.addStats(&s)
 	return s

@@ -46,6 +46,7 @@ type peer struct {
 	tuples      int64
 	incarnation int64
 	buf         []byte
+	confirmWait flow.Counter
 }
 
 type loan struct {
@@ -302,9 +303,12 @@ func (p *peer) writeFrames(ctx context.Context, f *framer, confirmed <-chan stru
 			return err
 		}
 		if p.t.Sync {
+			sent := flow.Now()
 			select {
 			case <-confirmed:
-				p.discard(n)
+				if p.discard(n); len(p.backlog) > 0 {
+					p.confirmWait.Add(flow.Now() - sent)
+				}
 			case <-time.After(silenceTimeout):
 				return fmt.Errorf("no confirmation came in %v", silenceTimeout)
 			case <-ctx.Done():

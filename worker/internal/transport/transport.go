@@ -136,6 +136,16 @@ func (t *Transport) Tell(task int, note []byte) {
 // Dropped counts the tuples that were lost on their way out.
 func (t *Transport) Dropped() int64 { return t.dropped.Load() }
 
+// ConfirmWait is the nanoseconds for which batches have waited for the confirmation of others, on the worst connection.
+func (t *Transport) ConfirmWait() (longest int64) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, p := range t.peers {
+		longest = max(longest, p.confirmWait.Load())
+	}
+	return longest
+}
+
 // Idle reports whether all that can be written, acks and credits too, has been.
 func (t *Transport) Idle() bool {
 	t.mu.RLock()

@@ -1,0 +1,28 @@
+package flow
+
+// Stopwatch adds up spans of time. One goroutine at a time starts and stops it,
+// and any may read it, in the middle of a span too.
+type Stopwatch struct {
+	// state is twice the sum. While it runs, the span's start is taken off the sum, and state is odd.
+	state Counter
+}
+
+// Start does nothing if the stopwatch runs.
+func (w *Stopwatch) Start(now int64) {
+	if w.state.n&1 == 0 {
+		w.state.Add(1 - 2*now)
+	}
+}
+
+// Stop does nothing unless the stopwatch runs.
+func (w *Stopwatch) Stop(now int64) {
+	if w.state.n&1 == 1 {
+		w.state.Add(2*now - 1)
+	}
+}
+
+// Read returns the sum up to now.
+func (w *Stopwatch) Read(now int64) int64 {
+	state := w.state.Load()
+	return state>>1 + (state&1)*now
+}

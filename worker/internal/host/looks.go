@@ -1,0 +1,140 @@
+package host
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"runtime/pprof"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/worker/internal/task"
+)
+
+const (
+	lookGap = 500 * time.Millisecond
+	// A task that takes less than this for a tuple waits for nothing outside.
+	leastSlow = 2 * time.Microsecond
+)
+
+// onlooker tells tasks that compute from those that wait. CPU time cannot: Go
+// keeps none for a goroutine, and on a crowded host both kinds get little.
+type onlooker struct {
+	mu     sync.Mutex
+	at     time.Time
+	before []gale.TaskStats
+}
+
+// look looks at the tasks that have been slow and busy since the last call. Mostly there are none.
+func (o *onlooker) look(tasks []*task.Task, stats []gale.TaskStats) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if time.Since(o.at) < lookGap {
+		return
+	}
+	stacks := sync.OnceValue(stacksByTask)
+	for i, before := range o.before {
+		switch t := tasks[i]; {
+		case !toils(before, stats[i]):
+		case t.ChildPid() != 0:
+			lookAtChild(t)
+		default:
+			lookAtStacks(t, stacks()[t.ID()])
+		}
+	}
+	o.at, o.before = time.Now(), stats
+}
+
+func toils(before, now gale.TaskStats) bool {
+	busy := now.Load.Working - now.Load.Blocked - before.Load.Working + before.Load.Blocked
+	var executed int64
+	for i, in := range now.Inputs {
+		executed += in.Executed - before.Inputs[i].Executed
+	}
+	return len(now.Inputs) > 0 && 2*busy > now.Load.Clock-before.Load.Clock && busy > executed*int64(leastSlow)
+}
+
+// lookAtChild sees nothing where there is no /proc.
+func lookAtChild(t *task.Task) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", t.ChildPid()))
+	switch state := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); {
+	case len(state) == 0:
+	case string(state[0]) == "R":
+		t.Seen("")
+	default:
+		t.Seen("its child process")
+	}
+}
+
+// stack lists a goroutine's functions, from the innermost.
+type stack []string
+
+func lookAtStacks(t *task.Task, stacks []stack) {
+	waitsIn := ""
+	for _, s := range stacks {
+		own := s.has("/task.(*Task).Run")
+		switch {
+		case s.has("/flow.(*Outbox).awaitCredit"), own && s.has("/task.(*Task).park"):
+			return // This is not its working time.
+		case !s.waits():
+			t.Seen("")
+			return
+		case own:
+			waitsIn = s.lastCall()
+		}
+	}
+	if waitsIn != "" {
+		t.Seen(waitsIn)
+	}
+}
+
+func (s stack) has(suffix string) bool {
+	for _, function := range s {
+		if strings.HasSuffix(function, suffix) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s stack) waits() bool { return s[0] == "runtime.gopark" || strings.HasPrefix(s[0], "syscall.") }
+
+// lastCall names the innermost function that is not Go's own, and what that has called.
+func (s stack) lastCall() string {
+	for i, function := range s[1:] {
+		if first, _, nested := strings.Cut(function, "/"); nested && strings.Contains(first, ".") || strings.HasPrefix(function, "main.") {
+			return fmt.Sprintf("%s, called by %s", s[i], function[strings.LastIndexByte(function, '/')+1:])
+		}
+	}
+	return s[0]
+}
+
+var labelledStack = regexp.MustCompile(`(?m)^\d+ @((?: 0x[0-9a-f]+)+)\n# labels: .*"task":"(\d+)"`)
+
+// stacksByTask includes the goroutines that a task has started, since they inherit its labels.
+func stacksByTask() map[int][]stack {
+	var text strings.Builder
+	_ = pprof.Lookup("goroutine").WriteTo(&text, 1) // A builder does not fail.
+	stacks := map[int][]stack{}
+	for _, match := range labelledStack.FindAllStringSubmatch(text.String(), -1) {
+		var counters []uintptr
+		for word := range strings.FieldsSeq(match[1]) {
+			pc, _ := strconv.ParseUint(word, 0, 64)
+			counters = append(counters, uintptr(pc))
+		}
+		var s stack
+		for frames, more := runtime.CallersFrames(counters), true; more; {
+			var frame runtime.Frame
+			frame, more = frames.Next()
+			s = append(s, frame.Function)
+		}
+		id, _ := strconv.Atoi(match[2])
+		stacks[id] = append(stacks[id], s)
+	}
+	return stacks
+}

@@ -1,0 +1,102 @@
+package task
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/javahash"
+	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/topology"
+)
+
+const (
+	// A task samples a key for each keyGap that has passed, and at most maxKeySamples of one batch.
+	keyGap, maxKeySamples = int64(10 * time.Millisecond), 256
+	// The counts are halved at keyMemory samples, so they follow the last half minute or so.
+	keyMemory = 2048
+	// Up to shownKeys keys are reported, of those with at least hotShare, once there are leastSamples.
+	shownKeys, hotShare, leastSamples = 3, 0.05, 32
+)
+
+// hotKeys finds a task's most frequent keys by the Space-Saving algorithm.
+type hotKeys struct {
+	sampledAt int64
+
+	mu      sync.Mutex
+	samples int
+	counts  [32]keyCount
+}
+
+type keyCount struct {
+	hash int32
+	// inherited is the part of count that belongs to the keys which had this place before.
+	count, inherited int
+	// text is set from the key's second sample on, so rare keys cost no allocation.
+	text string
+}
+
+func (h *hotKeys) sample(ledger *flow.Ledger, batch *flow.Batch, now int64) {
+	if n := min((now-h.sampledAt)/keyGap, maxKeySamples); n > 0 && batch.Len() > 0 {
+		h.sampledAt = now
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		ledger.SampleKeys(batch, int(n), h.count)
+	}
+}
+
+func (h *hotKeys) count(tuple []value.Value, key []int) {
+	if h.samples++; h.samples >= keyMemory {
+		h.samples /= 2
+		for i := range h.counts {
+			h.counts[i].count /= 2
+			h.counts[i].inherited /= 2
+		}
+	}
+	if key == nil {
+		return
+	}
+	var hash int32
+	for _, field := range key {
+		hash = 31*hash + javahash.Value(tuple[field])
+	}
+	least := &h.counts[0]
+	for i := range h.counts {
+		c := &h.counts[i]
+		if c.hash == hash && c.count > 0 {
+			if c.count++; c.text == "" {
+				c.text = keyText(tuple, key)
+			}
+			return
+		}
+		if c.count < least.count {
+			least = c
+		}
+	}
+	*least = keyCount{hash: hash, count: least.count + 1, inherited: least.count}
+}
+
+func keyText(tuple []value.Value, key []int) string {
+	fields := make([]string, len(key))
+	for i, field := range key {
+		fields[i] = fmt.Sprintf("%.100s", topology.Value(tuple[field]))
+	}
+	return cmp.Or(strings.ToValidUTF8(strings.Join(fields, ", "), "\uFFFD"), `""`)
+}
+
+func (h *hotKeys) top() (keys []gale.HotKey) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, c := range h.counts {
+		if share := float64(c.count-c.inherited) / float64(h.samples); h.samples >= leastSamples && share >= hotShare {
+			keys = append(keys, gale.HotKey{Key: c.text, Share: share})
+		}
+	}
+	slices.SortFunc(keys, func(a, b gale.HotKey) int { return cmp.Compare(b.Share, a.Share) })
+	return keys[:min(len(keys), shownKeys)]
+}
