@@ -86,7 +86,7 @@ func unwrap(object storm.ComponentObject, common *storm.ComponentCommon, jar fs.
 		err = checkPlain(c.Name, jar)
 	}
 	if err != nil {
-		return fmt.Errorf("is a shell component that counts as Java code, which gale does not run: %w", err)
+		return fmt.Errorf("is a shell component that counts as Java code: %w", err)
 	}
 	if sources := partialKeySources(common.Inputs); sources != nil {
 		settings[conf.ShellPartialKeySources.Name] = sources

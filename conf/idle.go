@@ -8,8 +8,8 @@ import (
 // idleKeys says why keys of Storm and JStorm have no effect. The first match counts. A key that is
 // spelt out here is never taken for a misspelling of one that gale reads.
 var idleKeys = []struct{ why, patterns string }{
-	{"gale's daemons and native workers are no JVMs", `*.childopts *.childopts.* java.library.path topology.classpath*
-		storm.topology.classpath.* topology.enable.classloader supervisor.worker.version.* supervisor.worker.default.version`},
+	{"gale's daemons and native workers are no JVMs", `*.childopts *.childopts.* topology.enable.classloader`},
+	{"the version of a stock worker tells its main class, and it needs no log writer", `supervisor.worker.version.*`},
 	{"gale has no UI or log viewer", `ui.* logviewer.* *.deamon.logview.port scheduler.display.resource`},
 	{"gale has no authentication, authorization or TLS", `drpc.https.port drpc.https.* drpc.http.* drpc.authorizer* drpc.disable.http.binding *.tls.* *.use.tls
 		storm.zookeeper.ssl.* storm.zookeeper.*auth.* storm.zookeeper.*ACL storm.nimbus.zookeeper.acls.* storm.auth.* storm.principal.* storm.group.mapping.*
@@ -26,13 +26,13 @@ var idleKeys = []struct{ why, patterns string }{
 	{"list the servers in storm.zookeeper.servers", `storm.exhibitor.*`},
 	{"gale counts exactly, and runs no Java reporter or metric store", `*metric* topology.stats.* num.stat.buckets`},
 	{"gale's schedulers have one strategy, by CPU, memory, racks, priorities and guarantees", `*scheduler.* scheduling.* topology.ras.* topology.spread.*
-		storm.network.topography.* storm.worker.min.cpu.* topology.acker.* use.*.assignment task.on.differ.node`},
+		storm.network.topography.* topology.acker.* use.*.assignment task.on.differ.node`},
 	{"every Nimbus keeps every blob on its disk, and a supervisor those that its workers use", `*blobstore.* storm.hdfs.* supervisor.localizer.*
 		storm.codedistributor.* storm.disable.symlinks`},
 	{"gale acts on events, or at a fixed pace", `*.freq.secs *.frequency.secs *.poll.* nimbus.supervisor.timeout.secs nimbus.reassign`},
 	{"gale sizes its own threads, queues, retries and time-outs", `*.threads *.thread.* *.queue.size *.retry.* *.timeout.ms *.max.timeout.secs`},
 	{"native workers always answer with Go's profiles", `worker.profiler.*`},
-	{"gale writes its own logs", `storm.log4j2.* storm.logback.* topology.logging.* topology.event.logger.* topology.multilang.log.handler`},
+	{"gale writes its own logs", `storm.logback.* topology.logging.* topology.event.logger.* topology.multilang.log.handler`},
 	{"only Java code reads it", `transactional.* topology.transactional.* topology.trident.* topology.state.* topology.bolts.* topology.auto.task.hooks`},
 	{"gale runs no Java plug-in", `*.class *.plugin storm.meta.serialization.delegate`},
 	{"list the ports in supervisor.slots.ports, or set it to auto", `supervisor.slots.port.*`},

@@ -40,12 +40,17 @@ func (n *node) adopt() ([]*worker, error) {
 		if group == nil {
 			n.spool(r.order, workerlink.ReadHeld(filepath.Join(dir, heldFile))...)
 			n.reportFault(r.order, "ended while its supervisor was away", n.lastWords(r))
+			if err := n.removeStock(entry.Name(), r.order); err != nil {
+				n.log.Warn("cannot delete a worker's files", "error", err)
+			}
 			continue
 		}
 		w := n.register(entry.Name(), r)
 		w.group, w.limits = group, n.limits(nil)
 		if spec, err := workerlink.ReadSpec(filepath.Join(dir, specFile)); err == nil {
 			w.limits = n.limits(spec.Conf)
+		} else if r.isStock() {
+			w.limits.Silence = max(w.limits.Silence, r.Silence)
 		}
 		adopted, work = append(adopted, w), append(work, r.Work)
 		kept[dir], ports[r.Port] = true, true

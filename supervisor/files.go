@@ -57,11 +57,17 @@ func (r *runner) startRefresh(ctx context.Context, wanted order, again bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	next := &refresh{files: wanted.Work.Files, cancel: cancel, done: make(chan struct{})}
 	r.refresh = next
+	id := r.worker.id
 	go func() {
 		defer wake(r.changed)
 		defer close(next.done)
 		defer cancel()
-		_, next.err = r.node.code.Fetch(ctx, wanted.Work, func(*code.Topology) error { return nil })
+		_, next.err = r.node.code.Fetch(ctx, wanted.Work, func(t *code.Topology) error {
+			if launcher := r.node.launcher(wanted); launcher != nil {
+				return launcher.Place(r.node.stockWorker(id, wanted), stockCode(t))
+			}
+			return nil
+		})
 		if next.ended = time.Now(); next.err != nil && ctx.Err() == nil && !again {
 			r.node.reportFault(wanted, "keeps the old version of a blob: "+next.err.Error(), "")
 		}

@@ -52,7 +52,7 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 	defer n.code.Hold(o.Work)()
 	var env []string
 	topology, err := n.code.Fetch(ctx, o.Work, func(t *code.Topology) (err error) {
-		env, err = prepare(ctx, site{Topology: t, Host: n.cfg, HostDir: n.dir, Slot: o.slot(n.id), Log: stderr, Vouch: n.voucher(o)})
+		env, err = prepare(ctx, site{Topology: t, Host: n.cfg, HostDir: n.dir, Slot: o.slot(n.id), Log: stderr, Vouch: n.voucher(o)}, o.preparers())
 		return err
 	})
 	if err != nil {
@@ -63,9 +63,14 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 		return nil, err
 	}
 
-	w := n.register(uuid.NewString(), record{recordVersion, o, n.nextSerial(), logStart, topology.Spouts()})
+	w := n.register(uuid.NewString(), record{Version: recordVersion, order: o, Incarnation: n.nextSerial(), LogStart: logStart, Spouts: topology.Spouts()})
 	w.limits = n.limits(topology.Conf)
-	if err := n.start(w, topology, env, stdout, stderr); err != nil {
+	if o.isStock() {
+		err = n.startStock(ctx, w, topology, env, stdout, stderr)
+	} else {
+		err = n.start(w, topology, env, stdout, stderr)
+	}
+	if err != nil {
 		n.forget(w)
 		return nil, err
 	}

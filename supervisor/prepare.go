@@ -35,14 +35,17 @@ type site struct {
 // preparers run in order before each start of a worker, and never twice at once
 // for one topology. Each returns variables, which win over those in Env. An error
 // becomes the topology's, and the start is tried again.
-var preparers = []func(context.Context, site) (env []string, err error){
-	memoryLimit,
-	topologyEnvironment,
-	pythonEnvironment,
+func (o order) preparers() []preparer {
+	if o.isStock() {
+		return []preparer{topologyEnvironment}
+	}
+	return []preparer{memoryLimit, topologyEnvironment, pythonEnvironment}
 }
 
+type preparer func(context.Context, site) (env []string, err error)
+
 // prepare returns the environment of a worker.
-func prepare(ctx context.Context, s site) ([]string, error) {
+func prepare(ctx context.Context, s site, preparers []preparer) ([]string, error) {
 	s.Env = os.Environ()
 	for _, step := range preparers {
 		added, err := step(ctx, s)

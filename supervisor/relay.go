@@ -39,7 +39,6 @@ func (n *node) announce(ctx context.Context) {
 	self := cluster.Supervisor{
 		ID:         n.id,
 		Host:       n.host,
-		Runtimes:   []string{cluster.NativeRuntime},
 		Platform:   runtime.GOOS + "/" + runtime.GOARCH,
 		Version:    stormwire.Version,
 		Started:    n.started,
@@ -52,7 +51,7 @@ func (n *node) announce(ctx context.Context) {
 		self.Ports = append(self.Ports, int32(port))
 	}
 	for {
-		self.UsedPorts = nil
+		self.Runtimes, self.UsedPorts = n.runtimes(), nil
 		for _, s := range n.sightings() {
 			self.UsedPorts = append(self.UsedPorts, s.Port)
 		}

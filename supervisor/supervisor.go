@@ -2,6 +2,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,13 +22,14 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/jvm"
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/internal/workerlink"
 	"github.com/gale/gale/supervisor/internal/code"
 )
 
-// The supervisor's files lie in a folder of their own, so that those of a Java
-// supervisor in the same storm.local.dir are left alone.
+// The supervisor's files lie in a folder of their own. Only those of stock
+// workers lie where a Java supervisor in the same storm.local.dir keeps them.
 const (
 	ownFolder     = "gale-supervisor"
 	lockFile      = "lock"
@@ -51,9 +53,11 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	if err := conf.CheckProtection(cfg); err != nil {
 		return err
 	}
-	// Workers, which are told of the folder, run in another.
-	if cfg[conf.StormLogDir.Name], err = filepath.Abs(conf.StormLogDir.Get(cfg)); err != nil {
-		return err
+	// Workers, which are told of the folders, run in another.
+	for _, key := range []conf.Key[string]{conf.StormLogDir, conf.StormLocalDir} {
+		if cfg[key.Name], err = filepath.Abs(key.Get(cfg)); err != nil {
+			return err
+		}
 	}
 	dir, lock, err := claimFolder(conf.StormLocalDir.Get(cfg))
 	if err != nil {
@@ -113,6 +117,11 @@ type node struct {
 	// draining is closed to make each slot's runner return once its slot is empty.
 	draining chan struct{}
 	running  sync.WaitGroup
+	// launchers are by family. foundlings wait for Nimbus's first answer.
+	launchers  map[string]jvm.Launcher
+	foundlings []foundling
+	// sharesID says that a Java supervisor would take the same id.
+	sharesID bool
 
 	// mu also guards the marked fields of runners and workers. It is never held during I/O.
 	mu      sync.Mutex
@@ -139,7 +148,7 @@ func newNode(cfg conf.Config, dir string) (_ *node, err error) {
 	if n.host, err = conf.HostName(cfg); err != nil {
 		return nil, err
 	}
-	if n.id, err = loadID(filepath.Join(dir, idFile)); err != nil {
+	if err = n.readEstates(); err != nil {
 		return nil, err
 	}
 	n.nimbus = nimbusclient.New(cfg)
@@ -147,22 +156,26 @@ func newNode(cfg conf.Config, dir string) (_ *node, err error) {
 	return n, nil
 }
 
-func loadID(file string) (string, error) {
+func loadID(file, inherited string) (string, error) {
 	stored, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
-		id := uuid.NewString()
+		id := cmp.Or(inherited, uuid.NewString())
 		return id, renameio.WriteFile(file, []byte(id+"\n"), 0o600)
 	} else if err != nil {
 		return "", err
 	}
 	id := strings.TrimSpace(string(stored))
-	if uuid.Validate(id) != nil {
+	// Storm adds an address to its UUID.
+	if uuid.Validate(id[:min(len(id), len(uuid.Nil.String()))]) != nil && (id != inherited || id == "") {
 		return "", fmt.Errorf("%s holds no id; delete it to join the cluster as a new supervisor", file)
 	}
 	return id, nil
 }
 
 func (n *node) run(ctx context.Context) error {
+	if err := n.requirePredecessorGone(ctx); err != nil {
+		return err
+	}
 	service, err := n.listen()
 	if err != nil {
 		return err
@@ -189,7 +202,7 @@ func (n *node) run(ctx context.Context) error {
 	group.Go(func() error { n.storeFaults(life); return nil })
 	group.Go(func() error { return n.serve(ctx, service) })
 	group.Go(func() error { return n.watchHealth(ctx) })
-	for _, loop := range []func(context.Context){n.announce, n.relayBeats, n.storeBeats, n.finishProfiles, n.tidyLogs} {
+	for _, loop := range []func(context.Context){n.announce, n.relayBeats, n.storeBeats, n.readStockBeats, n.finishProfiles, n.tidyLogs} {
 		group.Go(func() error { loop(ctx); return nil })
 	}
 	n.followNimbus(ctx, life)

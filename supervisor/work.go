@@ -34,6 +34,7 @@ func (n *node) followNimbus(ctx, life context.Context) {
 		delay = minRetryDelay
 		if work.Digest != known {
 			known = work.Digest
+			n.inherit(life, work.Topologies)
 			n.want(life, work.Topologies)
 			if err := n.code.Keep(work.Topologies); err != nil {
 				n.log.Warn("cannot delete unused code", "error", err)

@@ -39,6 +39,8 @@ type record struct {
 	// LogStart is the size that the slot's log had when this worker started.
 	LogStart int64    `json:"logStart"`
 	Spouts   []string `json:"spouts"`
+	// Silence is the patience that a stock worker's topology has asked for.
+	Silence time.Duration `json:"silence,omitempty"`
 }
 
 type worker struct {
@@ -79,7 +81,7 @@ func (n *node) forget(w *worker) {
 	close(w.redirected) // or its last question would hold a connection for the rest of the long poll
 	n.mu.Unlock()
 	w.releaseCode()
-	if err := errors.Join(os.RemoveAll(w.dir), n.code.Prune()); err != nil {
+	if err := errors.Join(n.removeStock(w.id, w.order), os.RemoveAll(w.dir), n.code.Prune()); err != nil {
 		w.log.Warn("cannot delete a worker's files", "error", err)
 	}
 }

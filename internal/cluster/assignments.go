@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -41,9 +42,7 @@ func (a Assignment) Storm(owner, codeDir string) storm.Assignment {
 		node := storm.NodeInfo{Node: slot.Node, Port: thrift.Set[int64]{int64(slot.Port)}}
 		wire.NodeHost[slot.Node] = slot.Host
 		// Storm's Nimbus needs resources for every slot, even if none are granted.
-		wire.WorkerResources.Add(node, storm.WorkerResources{
-			MemOnHeap: new(slot.Granted[HeapMemory]), MemOffHeap: new(slot.Granted[OffHeapMemory]), CPU: new(slot.Granted[CPU]), Resources: slot.Granted,
-		})
+		wire.WorkerResources.Add(node, *cmp.Or(slot.Resources, new(WorkerResources(slot.Granted))))
 		for _, e := range slot.Executors {
 			executor := []int64{int64(e.First), int64(e.Last)}
 			wire.ExecutorNodePort.Add(executor, node)

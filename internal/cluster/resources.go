@@ -4,6 +4,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
 )
 
 // Storm's names of resources. A host offers Memory, and an executor asks for its two parts.
@@ -42,6 +43,13 @@ type Needs struct {
 	Order     []string `thrift:"3,optional"`
 	MaxHeapMB float64  `thrift:"4,optional"`
 	Priority  int32    `thrift:"5,optional"`
+	// Shared lists, by component, the regions of memory that it shares with others.
+	Shared map[string][]storm.SharedMemory `thrift:"30,optional"`
+}
+
+// WorkerResources returns amounts in Storm's form.
+func WorkerResources(amounts map[string]float64) storm.WorkerResources {
+	return storm.WorkerResources{MemOnHeap: new(amounts[HeapMemory]), MemOffHeap: new(amounts[OffHeapMemory]), CPU: new(amounts[CPU]), Resources: amounts}
 }
 
 // Of returns what these executors need together, by resource.

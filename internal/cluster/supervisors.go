@@ -2,10 +2,14 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/jvm"
 	"github.com/gale/gale/thrift/storm"
 )
 
@@ -23,7 +27,7 @@ type Supervisor struct {
 	ID, Host string
 	// Ports are its slots.
 	Ports, UsedPorts []int32
-	// Runtimes are the kinds of worker that it can start. A Java supervisor names none.
+	// Runtimes are the kinds of worker that it can start. Those of a Java supervisor follow from its version.
 	Runtimes []string
 	// Platform is GOOS/GOARCH.
 	Platform string
@@ -34,6 +38,19 @@ type Supervisor struct {
 	Meta      map[string]string
 	// ServerPort is that of its Thrift service, or 0.
 	ServerPort int32
+}
+
+// IsJava reports whether it is Storm's or JStorm's own supervisor.
+func (s Supervisor) IsJava() bool { return !slices.Contains(s.Runtimes, NativeRuntime) }
+
+// JavaSupervisorBeat returns the time in the node of a Java supervisor, or 0 if there is no such node.
+func (s *State) JavaSupervisorBeat(ctx context.Context, id string) (secs int64, _ error) {
+	var info storm.SupervisorInfo
+	err := s.get(ctx, supervisorsRoot+"/"+id, &info)
+	if errors.Is(err, store.ErrNotFound) || info.SchedulerMeta[runtimesEntry] != "" {
+		return 0, nil
+	}
+	return info.TimeSecs, err
 }
 
 // AnnounceSupervisor writes a supervisor's ephemeral node, as of now.
@@ -77,6 +94,9 @@ func (s *State) Supervisors(ctx context.Context) ([]Supervisor, error) {
 			Version:    info.Version,
 			Started:    time.Unix(info.TimeSecs-info.UptimeSecs, 0),
 			ServerPort: info.ServerPort,
+		}
+		if len(sup.Runtimes) == 0 {
+			sup.Runtimes = []string{jvm.Runtime(jvm.Storm, info.Version)}
 		}
 		delete(info.SchedulerMeta, runtimesEntry)
 		delete(info.SchedulerMeta, platformEntry)

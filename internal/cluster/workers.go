@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
 
@@ -25,6 +26,22 @@ func workerBeatPath(topologyID, node string, port int32) string {
 // PutWorkerBeat stores the statistics of the worker in a slot.
 func (s *State) PutWorkerBeat(ctx context.Context, node string, port int32, beat storm.ClusterWorkerHeartbeat) error {
 	return s.put(ctx, workerBeatPath(beat.StormID, node, port), beat)
+}
+
+// WorkerBeats returns the statistics that are stored for each of these slots, or nil.
+func (s *State) WorkerBeats(ctx context.Context, topologyID string, slots []gale.Slot) ([]*storm.ClusterWorkerHeartbeat, error) {
+	var paths []string
+	for _, slot := range slots {
+		paths = append(paths, workerBeatPath(topologyID, slot.Node, slot.Port))
+	}
+	return readAll(paths, func(path string) (*storm.ClusterWorkerHeartbeat, error) {
+		beat := new(storm.ClusterWorkerHeartbeat)
+		err := s.get(ctx, path, beat)
+		if errors.Is(err, store.ErrNotFound) || errors.Is(err, ErrUnreadable) {
+			return nil, nil
+		}
+		return beat, err
+	})
 }
 
 // DeleteWorkerBeat removes the statistics of a worker that has left its slot.

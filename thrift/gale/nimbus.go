@@ -74,6 +74,11 @@ type TopologyWork struct {
 	// Profiles are the open requests for this node's workers.
 	Profiles  []storm.ProfileRequest `thrift:"12,optional" json:"profiles,omitempty"`
 	Savepoint *SavepointRequest      `thrift:"20,optional" json:"savepoint,omitempty"`
+	// Runtime is that of stock workers, such as storm@2.8.3, and empty for native ones.
+	Runtime string `thrift:"30,optional" json:"runtime,omitempty"`
+	Owner   string `thrift:"31,optional" json:"owner,omitempty"`
+	// StormVersions holds, by key, each [BlobEntry.StormVersion] that is set.
+	StormVersions map[string]int64 `thrift:"32,optional" json:"stormVersions,omitempty"`
 }
 
 // File is a blob that a topology's workers find in their working directory.

@@ -21,6 +21,8 @@ type BlobEntry struct {
 	Meta     storm.SettableBlobMeta `thrift:"3,required"`
 	// WrittenSecs is the Unix time of its last update.
 	WrittenSecs int64 `thrift:"4,required"`
+	// StormVersion is the version that Storm gave this content, if that is not its checksum.
+	StormVersion int64 `thrift:"30,optional"`
 }
 
 // HoldBlobsArgs are the arguments of [HoldBlobs].

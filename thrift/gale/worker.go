@@ -1,5 +1,7 @@
 package gale
 
+import "github.com/gale/gale/thrift/storm"
+
 // Assignment says where the executors of one topology run.
 type Assignment struct {
 	// Epoch rises with every change of Slots, across Nimbus restarts too.
@@ -19,6 +21,8 @@ type Slot struct {
 	Executors   []Executor `thrift:"6,required" json:"executors"`
 	// Granted holds, by resource, what the resource-aware scheduler has set aside for the worker.
 	Granted map[string]float64 `thrift:"7,optional" json:"granted,omitempty"`
+	// Resources are what Storm knows a stock worker by. Its supervisor restarts one whose resources change.
+	Resources *storm.WorkerResources `thrift:"30,optional" json:"resources,omitempty"`
 }
 
 // Executor is a run of task ids, with both ends included.

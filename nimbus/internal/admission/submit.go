@@ -4,17 +4,14 @@ package admission
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/gale/gale/compat"
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/jar"
 	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -24,6 +21,9 @@ type Policy struct {
 	Conf conf.Config
 	// User owns the topologies that name no owner.
 	User string
+	// Family is that of the client that submits, and empty for Storm's. Supervisors are those that live then.
+	Family      string
+	Supervisors []cluster.Supervisor
 }
 
 // Submission is an accepted topology. It lacks only its id, launch time and blobs.
@@ -48,26 +48,22 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	if err != nil {
 		return nil, err
 	}
-	if err := compat.UnwrapShells(&args.Topology, jarPath); err != nil {
-		return nil, err
-	}
-	topology, err := stormwire.ToPlan(&args.Topology)
+	runtime, err := p.chooseRuntime(&args.Topology, cfg, jarPath)
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(plan.Validate(topology), requireNative(topology, &args.Topology), plan.CheckGuarantee(topology, cfg)); err != nil {
-		return nil, err
-	}
-	tasks, err := plan.Number(topology, cfg)
+	record, topology, err := describe(&args.Topology, cfg, runtime)
 	if err != nil {
 		return nil, err
+	}
+	if err := cmp.Or(plan.Validate(topology), requireCommands(topology), plan.CheckGuarantee(topology, cfg)); err != nil {
+		return nil, err
+	}
+	if runtime != cluster.NativeRuntime {
+		gatherKryo(topology, cfg)
 	}
 
-	needs, err := Needs(topology, cfg)
-	if err != nil {
-		return nil, err
-	}
-
+	tasks := record.Tasks
 	owner := cmp.Or(conf.TopologySubmitterUser.Get(cfg), p.User)
 	cfg[conf.TopologyName.Name], cfg[conf.TopologySubmitterUser.Name] = args.Name, owner
 	// Left unset, the ackers would follow a later change of workers, and renumber the tasks.
@@ -83,17 +79,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 			ComponentDebug:  map[string]storm.DebugOptions{},
 			TopologyVersion: conf.TopologyVersion.Get(cfg),
 		},
-		Record: cluster.Record{
-			Runtime:            cluster.NativeRuntime,
-			Tasks:              tasks,
-			Spouts:             slices.Sorted(maps.Keys(args.Topology.Spouts)),
-			MessageTimeoutSecs: int32(conf.TopologyMessageTimeoutSecs.Get(cfg)),
-			Needs:              needs,
-			Readers:            readersOf(cfg),
-			ExactlyOnce:        conf.ExactlyOnce.Get(cfg),
-			CodeVersion:        1,
-			StormVersion:       args.Topology.StormVersion,
-		},
+		Record:      record,
 		Conf:        cfg,
 		Code:        args.Topology,
 		Credentials: credentialsOf(args.Options),
@@ -113,25 +99,11 @@ func initialStatus(options *storm.SubmitOptions) (storm.TopologyStatus, error) {
 	return 0, fmt.Errorf("initial status %d is neither ACTIVE nor INACTIVE", options.InitialStatus)
 }
 
-// requireNative refuses all that would need a JVM in the worker.
-func requireNative(t *plan.Topology, wire *storm.StormTopology) error {
+func requireCommands(t *plan.Topology) error {
 	for _, c := range t.Components {
-		if c.Shell == nil {
-			return fmt.Errorf("%s %q is a serialized Java component, and gale runs no Java code: "+
-				"make it a plain ShellBolt or ShellSpout, or write it in Go", c.Kind, c.ID)
-		}
-		if c.Shell.Command == "" {
+		if c.Shell != nil && c.Shell.Command == "" {
 			return fmt.Errorf("%s %q is a shell component without a command", c.Kind, c.ID)
 		}
-		for _, in := range c.Inputs {
-			if in.Grouping.Kind == plan.Custom {
-				return fmt.Errorf("bolt %q takes %q with a custom Java grouping, and gale runs no Java code: "+
-					"use a built-in grouping, such as fields or shuffle", c.ID, in.Component)
-			}
-		}
-	}
-	if len(wire.WorkerHooks) > 0 {
-		return errors.New("the topology has worker hooks, and gale runs no Java code: remove them")
 	}
 	return nil
 }

@@ -23,6 +23,8 @@ type figures struct {
 	measured map[string]float64
 	// heardSecs is the time of its last sign of life, and beatSecs that by its own clock.
 	heardSecs, beatSecs int32
+	// storedSecs is the time of the last figures that a stock worker has stored.
+	storedSecs int32
 }
 
 func (t *Term) figuresOf(topologyID string, slot gale.Slot) figures {

@@ -45,7 +45,9 @@ func (t *Term) Submit(args storm.SubmitArgs, inbox *blobs.Inbox) error {
 	if err != nil {
 		return invalid(err)
 	}
-	submission, err := t.Policy.Submit(args, jar.Path)
+	policy := t.Policy
+	policy.Supervisors = t.liveSupervisors()
+	submission, err := policy.Submit(args, jar.Path)
 	if err != nil {
 		return invalid(err)
 	}

@@ -24,7 +24,10 @@ func (t *Term) needsAfter(r cluster.Record, options storm.RebalanceOptions) (clu
 	if err != nil {
 		return r.Needs, err
 	}
-	return admission.Needs(code, cfg, r.Needs.Overrides, options.TopologyResourcesOverrides)
+	needs, err := admission.Needs(code, cfg, r.Needs.Overrides, options.TopologyResourcesOverrides)
+	needs.Shared = r.Needs.Shared
+	r.Needs = needs
+	return admission.SystemNeeds(r, cfg), err
 }
 
 // applyNeeds stores what a rebalance changes of a topology's needs.

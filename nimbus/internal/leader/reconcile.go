@@ -97,6 +97,7 @@ func (t *Term) commit(d draft, decision scheduler.Decision) error {
 	if moved {
 		hadSlots := len(d.Assignment.Slots) > 0
 		d.Assignment = withStartTimes(decision.Assignment, d.Assignment)
+		t.noteResources(&d.topology)
 		if err := t.putAssignment(&d.topology); err != nil {
 			return err
 		}

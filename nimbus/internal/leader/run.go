@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -20,6 +19,7 @@ func (t *Term) Run() error {
 	var background sync.WaitGroup
 	background.Go(t.followSupervisors)
 	background.Go(t.restoreNodes)
+	background.Go(t.followStockWorkers)
 	background.Go(func() {
 		t.catalog.Run(t.ctx, func(key string) { t.exclusively(func() { t.refreshUsersOf(key) }) })
 	})
@@ -111,12 +111,9 @@ func (t *Term) readSupervisors() error {
 	if err != nil {
 		return err
 	}
-	// Only gale's own supervisors report, so the silence of others means nothing.
 	var reporting []string
 	for _, s := range supervisors {
-		if slices.Contains(s.Runtimes, cluster.NativeRuntime) {
-			reporting = append(reporting, s.ID)
-		}
+		reporting = append(reporting, s.ID)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

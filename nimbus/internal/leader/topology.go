@@ -76,6 +76,14 @@ func (t *Term) derive(top *topology) {
 		entry, _ := t.catalog.Lookup(file.Blob.Key)
 		top.work.Files[i].Blob.Version = entry.Version
 	}
+	if top.Record.Runtime != cluster.NativeRuntime {
+		top.work.Runtime, top.work.Owner, top.work.StormVersions = top.Record.Runtime, top.Base.Owner, map[string]int64{}
+		for _, blob := range top.blobs() {
+			if entry, _ := t.catalog.Lookup(blob.Key); entry.StormVersion != 0 {
+				top.work.StormVersions[blob.Key] = entry.StormVersion
+			}
+		}
+	}
 	// Marshal fails only on unions and nil pointers in lists, and the work has neither.
 	encoded, _ := thrift.Marshal(top.work)
 	digest := fnv.New64a()

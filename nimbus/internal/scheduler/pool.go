@@ -178,7 +178,10 @@ func (p *pool) survey(j *job) (s survey) {
 func (p *pool) isLost(j *job, i int) bool {
 	slot := j.Assignment.Slots[i]
 	h := p.host(slot.Host)
-	return j.Dead != nil && j.Dead[i] || h.drained || !j.mayShare(h) || p.byID[slot.Node] != nil && p.nodeOf(slot) == nil
+	n := p.byID[slot.Node]
+	// A stock worker may stay where its install has gone, since it runs. A Java supervisor would replace a native one.
+	return j.Dead != nil && j.Dead[i] || h.drained || !j.mayShare(h) ||
+		n != nil && (p.nodeOf(slot) == nil || j.Record.Runtime == cluster.NativeRuntime && n.IsJava())
 }
 
 // intact reports whether every worker of j is where it may be, and runs the present code.

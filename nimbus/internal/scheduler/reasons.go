@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/gale/gale/internal/jvm"
 )
 
 // The reasons for which a supervisor cannot take a worker.
@@ -36,8 +38,8 @@ func (j *job) barredFrom(n *node) string {
 }
 
 func (j *job) runsOn(n *node) bool {
-	return slices.Contains(n.Runtimes, j.Record.Runtime) &&
-		(len(j.Record.Platforms) == 0 || slices.Contains(j.Record.Platforms, n.Platform))
+	return jvm.Serves(n.Runtimes, j.Record.Runtime) &&
+		(len(j.Record.Platforms) == 0 || n.Platform == "" || slices.Contains(j.Record.Platforms, n.Platform))
 }
 
 func (j *job) mayShare(h *host) bool { return h.owner == j || h.owner == nil && !j.isolated }

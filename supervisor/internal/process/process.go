@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -106,6 +107,19 @@ func Adopt(id Identity, mark string) *Group {
 	return &Group{Identity: id, mark: mark}
 }
 
+// Recognize returns the one of these processes that has a word among its arguments, or nil.
+// It is for a worker that another supervisor has started, with a word that is its alone.
+func Recognize(pids []int, word, mark string) *Group {
+	hasWord := func(pid int) bool { return slices.Contains(strings.Split(string(arguments(pid)), "\x00"), word) }
+	for _, pid := range pids {
+		// The second look ties the word to this identity, should the id have been reused meanwhile.
+		if s, ok := inspect(pid); ok && hasWord(pid) && s.Alive() {
+			return &Group{Identity: s.Identity, mark: mark}
+		}
+	}
+	return nil
+}
+
 // Terminate asks the worker alone to stop, so that it can drain its children.
 func (g *Group) Terminate() {
 	if g.Alive() {
@@ -116,7 +130,9 @@ func (g *Group) Terminate() {
 // Kill ends the worker's process group.
 func (g *Group) Kill() {
 	if g.Alive() {
-		_ = syscall.Kill(-g.Pid, syscall.SIGKILL)
+		if syscall.Kill(-g.Pid, syscall.SIGKILL) != nil {
+			_ = syscall.Kill(g.Pid, syscall.SIGKILL) // One that a Java supervisor has started leads no group.
+		}
 	}
 }
 

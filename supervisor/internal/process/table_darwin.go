@@ -29,3 +29,5 @@ func environment(pid int) []byte {
 	variables, _ := unix.SysctlRaw("kern.procargs2", pid)
 	return variables
 }
+
+func arguments(pid int) []byte { return environment(pid) }

@@ -45,3 +45,9 @@ func environment(pid int) []byte {
 	variables, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 	return variables
 }
+
+// arguments returns a process's, separated by NULs.
+func arguments(pid int) []byte {
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return line
+}

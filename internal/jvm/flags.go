@@ -1,0 +1,57 @@
+package jvm
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+)
+
+const probeTimeout = time.Minute
+
+// patterns are compiled on first use, since most processes start no JVM.
+var (
+	// collectorFlag covers the collectors, their logs, and the permanent generation.
+	collectorFlag = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^-XX:[+-]?(\w*(?:GC|CMS|ConcMarkSweep|ParNew|G1|Perm|Tenuring|Promotion|AdaptiveSize|FLS)\w*)(?:=|$)`)
+	})
+	listedFlag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\s*\w+ (\w+) +:?=`) })
+)
+
+// WithoutDropped splits options into those to pass, and the collector flags that this Java lacks.
+// It asks the JVM, which would refuse to start with one of those.
+func WithoutDropped(ctx context.Context, java string, options []string) (kept, dropped []string, _ error) {
+	var known map[string]bool
+	for _, option := range options {
+		m := collectorFlag().FindStringSubmatch(option)
+		if m != nil && known == nil {
+			var err error
+			if known, err = flagsOf(ctx, java); err != nil {
+				return nil, nil, err
+			}
+		}
+		if m != nil && !known[m[1]] || option == "-Xincgc" {
+			dropped = append(dropped, option)
+		} else {
+			kept = append(kept, option)
+		}
+	}
+	return kept, dropped, nil
+}
+
+func flagsOf(ctx context.Context, java string) (map[string]bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	out, err := exec.CommandContext(ctx, java, "-XX:+UnlockDiagnosticVMOptions", "-XX:+UnlockExperimentalVMOptions", "-XX:+PrintFlagsFinal", "-version").CombinedOutput()
+	if err != nil {
+		return nil, fmt.Errorf("%s -version: %w: %.500s", java, err, strings.TrimSpace(string(out)))
+	}
+	known := map[string]bool{}
+	for _, m := range listedFlag().FindAllSubmatch(out, -1) {
+		known[string(m[1])] = true
+	}
+	return known, nil
+}

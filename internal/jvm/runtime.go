@@ -1,0 +1,94 @@
+// Package jvm is what the stock workers of Storm and JStorm have in common: the
+// names of their runtimes, their installs, and what a supervisor asks of them.
+package jvm
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The families of stock workers.
+const (
+	Storm  = "storm"
+	JStorm = "jstorm"
+)
+
+// Runtime returns a name such as storm@2.8.3.
+func Runtime(family, version string) string { return family + "@" + version }
+
+// Family returns the family of a runtime, or "" if its workers are no JVMs.
+func Family(runtime string) string {
+	if family, _, _ := strings.Cut(runtime, "@"); family == Storm || family == JStorm {
+		return family
+	}
+	return ""
+}
+
+// Version returns what follows the @ of a runtime.
+func Version(runtime string) string {
+	_, version, _ := strings.Cut(runtime, "@")
+	return version
+}
+
+// Numbers returns the leading numbers of a runtime's version, without a vendor's suffix.
+func Numbers(runtime string) (numbers []int) {
+	for part := range strings.SplitSeq(Version(runtime), ".") {
+		suffix := strings.TrimLeft(part, "0123456789")
+		n, err := strconv.Atoi(strings.TrimSuffix(part, suffix))
+		if err == nil {
+			numbers = append(numbers, n)
+		}
+		if err != nil || suffix != "" {
+			break
+		}
+	}
+	return numbers
+}
+
+// Before reports whether a runtime is older than the version with these numbers.
+func Before(runtime string, numbers ...int) bool {
+	return slices.Compare(Numbers(runtime), numbers) < 0
+}
+
+// fits follows Storm, whose releases are interchangeable within a major
+// version. Those of JStorm are so within a minor one. A bare family fits all.
+func fits(offered, wanted string) bool {
+	family := Family(wanted)
+	if family == "" || family != Family(offered) {
+		return offered == wanted
+	}
+	line := 1
+	if family == JStorm {
+		line = 2
+	}
+	return shared(offered, wanted) >= min(line, len(Numbers(wanted)))
+}
+
+func shared(a, b string) (count int) {
+	x, y := Numbers(a), Numbers(b)
+	for count < min(len(x), len(y)) && x[count] == y[count] {
+		count++
+	}
+	return count
+}
+
+// Serves reports whether any of the offered runtimes can stand for the wanted one.
+func Serves(offered []string, wanted string) bool {
+	return slices.Contains(offered, wanted) || slices.ContainsFunc(offered, func(o string) bool { return fits(o, wanted) })
+}
+
+// Closest returns the offered runtime that best stands for the wanted one, or "".
+// Of those that are equally close, it takes the newest.
+func Closest(offered []string, wanted string) (best string) {
+	if slices.Contains(offered, wanted) {
+		return wanted
+	}
+	for _, o := range offered {
+		if fits(o, wanted) && (best == "" || cmp.Or(shared(o, wanted)-shared(best, wanted), slices.Compare(Numbers(o), Numbers(best))) > 0) {
+			best = o
+		}
+	}
+	return best
+}

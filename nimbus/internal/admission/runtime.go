@@ -1,0 +1,181 @@
+package admission
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/compat"
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/jar"
+	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// chooseRuntime also unwraps the shell components of code, if it can do without Java.
+func (p Policy) chooseRuntime(code *storm.StormTopology, cfg conf.Config, jarPath string) (string, error) {
+	unwrapped := *code
+	needsJava := compat.Unwrap(&unwrapped, jarPath)
+	if needsJava == nil {
+		*code = unwrapped
+	}
+	family, asked := cmp.Or(p.Family, jvm.Storm), conf.TopologyRuntime.Get(cfg)
+	needsNative := whyOnlyNative(code, cfg, jarPath, family)
+	wanted := family
+	if version := cmp.Or(code.StormVersion, conf.WorkerDefaultVersion.Get(cfg)); jvm.Version(asked) != "" {
+		wanted = asked
+	} else if version != "" {
+		wanted = jvm.Runtime(family, version)
+	}
+	var offered []string
+	for _, s := range p.Supervisors {
+		offered = append(offered, s.Runtimes...)
+	}
+	offered = slices.Compact(slices.Sorted(slices.Values(offered)))
+	stock := jvm.Closest(offered, wanted)
+	mixed := slices.ContainsFunc(p.Supervisors, cluster.Supervisor.IsJava)
+
+	switch {
+	case asked == cluster.NativeRuntime:
+		return asked, needsJava
+	case asked == "" && needsJava == nil && (!mixed || needsNative != nil || stock == ""):
+		return cluster.NativeRuntime, nil
+	case asked != "" && jvm.Family(asked) != family:
+		return "", fmt.Errorf("%s is %s, but the topology comes from a client of %s", conf.TopologyRuntime.Name, asked, family)
+	case needsNative != nil && needsJava != nil:
+		return "", fmt.Errorf("%w, but %w", needsJava, needsNative)
+	case needsNative != nil:
+		return "", needsNative
+	case stock == "":
+		if jvm.Version(wanted) == "" {
+			wanted += "@VERSION"
+		}
+		return "", fmt.Errorf("%w; no supervisor runs %s (they have: %s): set %s_HOME for them, or run gale runtime install %[2]s on their hosts",
+			cmp.Or(needsJava, fmt.Errorf("%s is set", conf.TopologyRuntime.Name)), wanted, cmp.Or(strings.Join(offered, ", "), "none"), strings.ToUpper(family))
+	}
+	return stock, nil
+}
+
+// whyOnlyNative says why no stock worker can run a topology, if so.
+func whyOnlyNative(code *storm.StormTopology, cfg conf.Config, jarPath, family string) error {
+	if conf.ExactlyOnce.Get(cfg) {
+		return fmt.Errorf("only native workers know %s", conf.ExactlyOnce.Name)
+	}
+	if manifest, _ := jar.Inspect(jarPath); manifest != nil && len(manifest.NativeInputs) > 0 {
+		return fmt.Errorf("only native workers know the groupings of %s", strings.Join(slices.Sorted(maps.Keys(manifest.NativeInputs)), ", "))
+	}
+	var objects [][]byte
+	for _, spout := range code.Spouts {
+		objects = append(objects, spout.SpoutObject.SerializedJava)
+	}
+	for _, bolt := range code.Bolts {
+		objects = append(objects, bolt.BoltObject.SerializedJava)
+	}
+	if family == jvm.Storm && code.StormVersion == "" && slices.ContainsFunc(objects, func(o []byte) bool { return bytes.Contains(o, []byte("backtype.storm.")) }) {
+		return compat.ErrOldPackages
+	}
+	return nil
+}
+
+// number is [plan.Number] for a runtime: Storm 1 has no underscore after the prefix of a metrics consumer.
+func number(t *plan.Topology, cfg conf.Config, runtime string) ([]gale.ComponentTasks, error) {
+	tasks, err := plan.Number(t, cfg)
+	for i, run := range tasks {
+		if class, ok := strings.CutPrefix(run.Component, plan.MetricsPrefix); ok && jvm.Family(runtime) == jvm.Storm && jvm.Before(runtime, 2) {
+			tasks[i].Component = "__metrics" + class
+		}
+	}
+	return tasks, err
+}
+
+// gatherKryo puts what the components register with Kryo into the topology's configuration, where a stock worker reads it.
+func gatherKryo(t *plan.Topology, cfg conf.Config) {
+	const registerKey, decoratorsKey = "topology.kryo.register", "topology.kryo.decorators"
+	classes, decorators := map[string]any{}, []any{}
+	gather := func(c conf.Config) {
+		items, isList := c[registerKey].([]any)
+		if !isList {
+			items = []any{c[registerKey]}
+		}
+		for _, item := range items {
+			switch item := item.(type) {
+			case string:
+				classes[item] = nil
+			case map[string]any:
+				maps.Copy(classes, item)
+			}
+		}
+		items, _ = c[decoratorsKey].([]any)
+		for _, item := range items {
+			if name, ok := item.(string); ok && !slices.Contains(decorators, item) {
+				decorators = append(decorators, name)
+			}
+		}
+	}
+	for _, c := range t.Components {
+		gather(c.Conf)
+	}
+	gather(cfg)
+	cfg[registerKey], cfg[decoratorsKey] = classes, decorators
+}
+
+// SystemNeeds adds what the system components of a topology ask for. Those of a native worker cost nothing.
+func SystemNeeds(r cluster.Record, cfg conf.Config) cluster.Needs {
+	needs := r.Needs
+	needs.PerExecutor = maps.Clone(needs.PerExecutor)
+	for _, run := range r.Tasks {
+		if !strings.HasPrefix(run.Component, "__") {
+			continue
+		}
+		if delete(needs.PerExecutor, run.Component); jvm.Family(r.Runtime) != "" {
+			amounts := map[string]float64{}
+			cluster.AddResources(amounts, conf.SystemResources(cfg, run.Component))
+			needs.PerExecutor[run.Component] = amounts
+		}
+	}
+	return needs
+}
+
+// sharedMemory lists, by component, the regions that it uses.
+func sharedMemory(code *storm.StormTopology) map[string][]storm.SharedMemory {
+	var shared map[string][]storm.SharedMemory
+	for id, names := range code.ComponentToSharedMemory {
+		if shared == nil {
+			shared = map[string][]storm.SharedMemory{}
+		}
+		for _, name := range names {
+			shared[id] = append(shared[id], code.SharedMemory[name])
+		}
+	}
+	return shared
+}
+
+// describe returns the record of a topology, without its blobs and files.
+func describe(code *storm.StormTopology, cfg conf.Config, runtime string) (r cluster.Record, t *plan.Topology, err error) {
+	r = cluster.Record{
+		Runtime:            runtime,
+		Spouts:             slices.Sorted(maps.Keys(code.Spouts)),
+		MessageTimeoutSecs: int32(conf.TopologyMessageTimeoutSecs.Get(cfg)),
+		Readers:            readersOf(cfg),
+		ExactlyOnce:        conf.ExactlyOnce.Get(cfg),
+		CodeVersion:        1,
+		StormVersion:       code.StormVersion,
+	}
+	if t, err = stormwire.ToPlan(code); err != nil {
+		return r, nil, err
+	}
+	if r.Tasks, err = number(t, cfg, runtime); err != nil {
+		return r, nil, err
+	}
+	r.Needs, err = Needs(t, cfg)
+	r.Needs.Shared = sharedMemory(code)
+	r.Needs = SystemNeeds(r, cfg)
+	return r, t, err
+}
