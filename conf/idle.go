@@ -26,7 +26,7 @@ var idleKeys = []struct{ why, patterns string }{
 	{"list the servers in storm.zookeeper.servers", `storm.exhibitor.*`},
 	{"gale counts exactly, and runs no Java reporter or metric store", `*metric* topology.stats.* num.stat.buckets`},
 	{"gale's schedulers have one strategy, by CPU, memory, racks, priorities and guarantees", `*scheduler.* scheduling.* topology.ras.* topology.spread.*
-		storm.network.topography.* topology.acker.* use.*.assignment task.on.differ.node`},
+		storm.network.topography.* topology.acker.*`},
 	{"every Nimbus keeps every blob on its disk, and a supervisor those that its workers use", `*blobstore.* storm.hdfs.* supervisor.localizer.*
 		storm.codedistributor.* storm.disable.symlinks`},
 	{"gale acts on events, or at a fixed pace", `*.freq.secs *.frequency.secs *.poll.* nimbus.supervisor.timeout.secs nimbus.reassign`},
@@ -35,8 +35,6 @@ var idleKeys = []struct{ why, patterns string }{
 	{"gale writes its own logs", `storm.logback.* topology.logging.* topology.event.logger.* topology.multilang.log.handler`},
 	{"only Java code reads it", `transactional.* topology.transactional.* topology.trident.* topology.state.* topology.bolts.* topology.auto.task.hooks`},
 	{"gale runs no Java plug-in", `*.class *.plugin storm.meta.serialization.delegate`},
-	{"list the ports in supervisor.slots.ports, or set it to auto", `supervisor.slots.port.*`},
-	{"storm.local.hostname gives the name of a host", `*.use.ip supervisor.hostname`},
 	{"the verb decides what runs", `storm.cluster.mode supervisor.enable dev.zookeeper.path storm.id`},
 }
 

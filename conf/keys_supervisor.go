@@ -3,7 +3,6 @@ package conf
 import (
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
 )
 
@@ -53,13 +52,14 @@ func portsOrAuto(v any) (any, error) {
 
 // SlotPorts returns a supervisor's ports, in order and each once.
 func SlotPorts(c Config) []int {
-	ports, listed := SupervisorSlotsPorts.Get(c).([]int)
-	if listed {
+	value, set := SupervisorSlotsPorts.Lookup(c)
+	ports, listed := value.([]int)
+	if listed && (!IsJStorm(c) || set && len(ports) > 0) {
 		return slices.Compact(slices.Sorted(slices.Values(ports)))
 	}
+	ports = nil
 	first := slotsPortsBase.Get(c)
-	// Unlike NumCPU, this heeds a container's limit.
-	for i := range min(max(runtime.GOMAXPROCS(0)-1, 1), math.MaxUint16+1-first) {
+	for i := range min(slotCount(c, !listed), math.MaxUint16+1-first) {
 		ports = append(ports, first+i)
 	}
 	return ports

@@ -52,7 +52,11 @@ func Load(s Sources) (Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := Merge(Defaults(), withAliases(file.values), withAliases(options), auth.values)
+	defaults := Defaults()
+	if speaksJStorm(Merge(file.values, options)) {
+		defaults = Merge(defaults, jstormDefaults())
+	}
+	c := Merge(defaults, withAliases(file.values), withAliases(options), auth.values)
 	for _, folder := range []Key[string]{StormLocalDir, StormLogDir, HealthCheckDir} {
 		if path := folder.Get(c); !filepath.IsAbs(path) && s.home() != "." {
 			c[folder.Name] = filepath.Join(s.home(), path)

@@ -90,6 +90,8 @@ var wireDepartures = map[string]string{
 	"ClusterSummary 2 nimbusuptimesecs default int32":       "",
 	"ClusterSummary 4 nimbuses default list<nimbussummary>": "ClusterSummary 4 nimbuses required list<nimbussummary>",
 	"ExecutorStats 4 rate default float64":                  "ExecutorStats 4 rate required float64",
+	// JStorm's topologies share the type.
+	"Grouping 9 localfirst optional nullstruct": "",
 	// Both submits share their arguments. Nil options are not written.
 	"Nimbus$submitTopology_args 5 options default submitoptions": "",
 }

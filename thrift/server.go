@@ -38,6 +38,8 @@ type Server struct {
 	MaxFrameKey string
 	// Exempt names methods whose requests may be as large as [DefaultMaxFrame] in any case.
 	Exempt []string
+	// After holds, by method, the server whose handlers answer a connection once it has called that method.
+	After map[string]*Server
 	// Logger gets the cause of every bad request. Nil means slog's default.
 	Logger *slog.Logger
 
@@ -113,6 +115,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 type connection struct {
 	net.Conn
 	reader *bufio.Reader
+	// answerer is the server, or one of its After.
+	answerer *Server
 
 	mu       sync.Mutex
 	stopping bool
@@ -138,7 +142,7 @@ func (c *connection) stop() {
 
 func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
-	c := &connection{Conn: conn, reader: bufio.NewReaderSize(conn, 2*maxHeaderSize)}
+	c := &connection{Conn: conn, answerer: s, reader: bufio.NewReaderSize(conn, 2*maxHeaderSize)}
 	defer context.AfterFunc(ctx, c.stop)()
 	for ctx.Err() == nil {
 		c.allow(idleTimeout)
@@ -180,7 +184,8 @@ func (s *Server) exchange(ctx context.Context, c *connection) error {
 	if h.kind != apache.CALL {
 		return fmt.Errorf("not a Thrift call: message type %d", h.kind)
 	}
-	reply, err := s.answer(ctx, c, h, d)
+	c.answerer = cmp.Or(s.After[h.name], c.answerer)
+	reply, err := c.answerer.answer(ctx, c, h, d)
 	if err != nil {
 		return err
 	}

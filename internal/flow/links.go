@@ -16,6 +16,8 @@ type Network struct {
 	InboxTuples int
 	// StrictShuffle makes a shuffle wait for a task that is behind, and not pass it over.
 	StrictShuffle bool
+	// JStormHash makes fields groupings choose the tasks that JStorm would.
+	JStormHash bool
 	// Halt is closed when the worker gives up draining. It ends every wait for credit.
 	Halt <-chan struct{}
 }

@@ -79,6 +79,7 @@ type grouper struct {
 	turn         int
 	modulus      modulus
 	passOverBusy bool
+	jstormHash   bool
 	sent         []int64 // per lane, for a partial key
 	choose       Chooser
 
@@ -87,7 +88,7 @@ type grouper struct {
 
 func (o *Outbox) newGrouper(stream *Stream, sub *subscription) *grouper {
 	net := o.links.net
-	g := &grouper{subscription: sub, outbox: o, passOverBusy: !net.StrictShuffle && !sub.closesCycle}
+	g := &grouper{subscription: sub, outbox: o, jstormHash: net.JStormHash, passOverBusy: !net.StrictShuffle && !sub.closesCycle}
 	var local []*lane
 	for _, to := range sub.bolt.Tasks() {
 		l := o.lanes[to]
@@ -134,6 +135,9 @@ func (g *grouper) pick(values []value.Value) *lane {
 	if g.sent != nil {
 		return g.lessUsedOfTwo(values)
 	}
+	if g.jstormHash {
+		return g.asJStorm(values)
+	}
 	hash := int32(1)
 	for _, field := range g.key {
 		if v := values[field]; v.IsString() {
@@ -143,6 +147,19 @@ func (g *grouper) pick(values []value.Value) *lane {
 		}
 	}
 	return g.lanes[g.modulus.of(hash)]
+}
+
+// asJStorm hashes a single field by itself, and drops the sign of the remainder.
+func (g *grouper) asJStorm(values []value.Value) *lane {
+	var hash int32
+	if len(g.key) > 1 {
+		hash = 1
+	}
+	for _, field := range g.key {
+		hash = 31*hash + javahash.Value(values[field])
+	}
+	remainder := int(hash) % len(g.lanes)
+	return g.lanes[max(remainder, -remainder)]
 }
 
 func (g *grouper) shuffle(width int) *lane {

@@ -1,7 +1,6 @@
 package javaser
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -45,14 +44,15 @@ const (
 // The flags of a class.
 const (
 	hasWriteObject = 1 << iota
-	_
+	isSerializable
 	isExternalizable
 	writesBlocks
+	isEnum
 )
 
 // Decode returns the first value in a stream. The result shares memory with data.
 func Decode(data []byte) (any, error) {
-	if !bytes.HasPrefix(data, []byte(header)) {
+	if !IsStream(data) {
 		return nil, errors.New("this is not a Java object stream")
 	}
 	d := &decoder{data: data, at: len(header), budget: MaxValues}
@@ -271,7 +271,7 @@ func (d *decoder) object() *Object {
 		if len(part.Class.fields) > 0 {
 			part.Fields = map[string]any{}
 		}
-		for _, f := range part.Class.fields {
+		for _, f := range d.writtenFields(part.Class) {
 			if part.Fields[f.name] = d.typed(f.code); d.err != nil {
 				return o
 			}
@@ -281,6 +281,15 @@ func (d *decoder) object() *Object {
 		}
 	}
 	return o
+}
+
+// writtenFields is empty if a block comes where an object should: Thrift's classes leave their fields out.
+func (d *decoder) writtenFields(c *Class) []field {
+	if c.flags&hasWriteObject != 0 && len(c.fields) > 0 && c.fields[0].code == 'L' &&
+		d.at < len(d.data) && (d.data[d.at] == tagBlock || d.data[d.at] == tagLongBlock) {
+		return nil
+	}
+	return c.fields
 }
 
 func (d *decoder) typed(code byte) any {

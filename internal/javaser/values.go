@@ -1,4 +1,4 @@
-// Package javaser reads Java object streams as plain data. It loads no class and runs nothing.
+// Package javaser reads and writes Java object streams as plain data. It loads no class and runs nothing.
 //
 // A value is nil, a string, a []byte, an [*Object], an [*Array], an [*Enum] or a
 // [*Class]. Fields and array items may also be bool, int8, uint16 (a char),

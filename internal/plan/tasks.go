@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"unicode/utf16"
 
@@ -22,7 +21,7 @@ const (
 // An assignment of that many executors still fits a ZooKeeper node.
 const MaxTasks = 1 << 16
 
-// Number gives every task the id that Storm would, under the topology's whole
+// Number gives every task the id that Storm or JStorm would, under the topology's whole
 // configuration. A system component without tasks is left out.
 func Number(t *Topology, cfg conf.Config) ([]gale.ComponentTasks, error) {
 	counts := systemTasks(cfg)
@@ -34,7 +33,7 @@ func Number(t *Topology, cfg conf.Config) ([]gale.ComponentTasks, error) {
 	}
 	var tasks []gale.ComponentTasks
 	last := 0
-	for _, id := range slices.SortedFunc(maps.Keys(counts), compareAsJava) {
+	for _, id := range numberingOrder(t, counts, cfg) {
 		count := counts[id]
 		if count > MaxTasks-last {
 			return nil, fmt.Errorf("with the %d tasks of %q, the topology passes the limit of %d", count, id, MaxTasks)
@@ -74,6 +73,9 @@ func (c *Component) layerOf(key string, cfg conf.Config) conf.Config {
 }
 
 func systemTasks(cfg conf.Config) map[string]int {
+	if conf.IsJStorm(cfg) {
+		return jstormSystemTasks(cfg)
+	}
 	workers := conf.TopologyWorkers.Get(cfg)
 	counts := map[string]int{AckerID: workers, EventLoggerID: conf.TopologyEventLoggerExecutors.Get(cfg)}
 	if ackers, ok := conf.TopologyAckerExecutors.Lookup(cfg); ok {

@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/javaser"
+	"github.com/gale/gale/internal/jstormwire"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/storm"
@@ -60,6 +62,9 @@ func DecodeCode(stored []byte) (*plan.Topology, error) {
 
 // EncodeConf returns the content of a topology's stormconf.ser.
 func EncodeConf(c conf.Config) ([]byte, error) {
+	if conf.IsJStorm(c) {
+		return jstormwire.EncodeConf(c)
+	}
 	text, err := c.MarshalJSON()
 	if err != nil {
 		return nil, err
@@ -105,6 +110,9 @@ var compressor = struct {
 var expanders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 
 func expand(stored []byte) ([]byte, error) {
+	if javaser.IsStream(stored) {
+		return jstormwire.Expand(stored)
+	}
 	r := expanders.Get().(*gzip.Reader)
 	defer expanders.Put(r)
 	if err := r.Reset(bytes.NewReader(stored)); err != nil {

@@ -148,6 +148,8 @@ func planGrouping(g storm.Grouping) plan.Grouping {
 		kind = plan.Direct
 	case g.LocalOrShuffle != nil:
 		kind = plan.LocalOrShuffle
+	case g.LocalFirst != nil:
+		kind = plan.LocalFirst
 	}
 	return plan.Grouping{Kind: kind}
 }

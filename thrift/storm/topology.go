@@ -99,6 +99,8 @@ type Grouping struct {
 	CustomObject     *JavaObject `thrift:"6,optional"`
 	CustomSerialized []byte      `thrift:"7,optional"`
 	LocalOrShuffle   *NullStruct `thrift:"8,optional"`
+	// LocalFirst is JStorm's alone.
+	LocalFirst *NullStruct `thrift:"9,optional"`
 }
 
 // NullStruct selects a member of a union that has no value.

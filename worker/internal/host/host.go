@@ -75,6 +75,8 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 		Graph: graph, Sink: h.sink, Chooser: code.Chooser, Halt: h.env.Halt.Done(),
 		InboxTuples:   conf.TopologyExecutorReceiveBufferSize.Get(spec.Conf),
 		StrictShuffle: conf.TopologyDisableLoadAwareMessaging.Get(spec.Conf),
+		// Checkpoints split their state by Storm's hash.
+		JStormHash: conf.FieldsHash.Get(spec.Conf) == conf.JStormDialect && !conf.ExactlyOnce.Get(spec.Conf),
 	}
 	h.addTasks(slots[at], code)
 
