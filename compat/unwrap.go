@@ -1,9 +1,14 @@
 package compat
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/jar"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift/storm"
@@ -37,4 +42,44 @@ func Unwrap(t *storm.StormTopology, jarPath string) error {
 		return errors.New("the topology has worker hooks")
 	}
 	return nil
+}
+
+// OnlyNative says why no stock worker can run a topology of gale's, if so.
+func OnlyNative(t *storm.StormTopology, cfg conf.Config, jarPath string) error {
+	topology, err := stormwire.ToPlan(t)
+	if err != nil {
+		return err
+	}
+	manifest, _ := jar.Inspect(jarPath)
+	borrows := jar.Borrows(topology)
+	if manifest != nil && !borrows {
+		manifest.Restore(topology)
+	}
+	// What is Java's own, a stock worker runs.
+	topology.Components = slices.DeleteFunc(topology.Components, func(c plan.Component) bool {
+		return t.Spouts[c.ID].SpoutObject.Shell == nil && t.Bolts[c.ID].BoltObject.Shell == nil
+	})
+	if manifest == nil || borrows {
+		for i, c := range topology.Components {
+			topology.Components[i].Inputs = slices.DeleteFunc(c.Inputs, func(in plan.Input) bool { return in.Grouping.Kind == plan.Custom })
+		}
+	}
+	if obstacles := topology.StormObstacles(cfg); len(obstacles) > 0 {
+		return fmt.Errorf("only native workers can run it, because %s", strings.Join(obstacles, ", and "))
+	}
+	return nil
+}
+
+// HasOldPackages reports whether a topology's Java objects show it to be built for Storm 0.9 or 0.10, or for JStorm.
+func HasOldPackages(t *storm.StormTopology) bool {
+	var objects [][]byte
+	for _, spout := range t.Spouts {
+		objects = append(objects, spout.SpoutObject.SerializedJava)
+	}
+	for _, bolt := range t.Bolts {
+		objects = append(objects, bolt.BoltObject.SerializedJava)
+	}
+	return t.StormVersion == "" && slices.ContainsFunc(objects, func(o []byte) bool {
+		return bytes.Contains(o, []byte("backtype.storm.")) || bytes.Contains(o, []byte("backtype/storm/"))
+	})
 }

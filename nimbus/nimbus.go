@@ -30,7 +30,7 @@ import (
 // Run serves until ctx ends, and then returns nil. It logs to slog's default logger.
 //
 // It fails if cfg asks for protection that gale lacks, or if the stored state
-// holds topologies that are not gale's.
+// holds topologies that it cannot take over.
 func Run(ctx context.Context, cfg conf.Config) error {
 	cfg, err := conf.Check(conf.Merge(conf.Defaults(), cfg))
 	if err == nil {
@@ -85,6 +85,7 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return d.server().Serve(ctx, listener) })
 	group.Go(func() error { return d.campaign(ctx) })
+	group.Go(func() error { d.mirror.FollowJava(ctx); return nil })
 	group.Go(func() error { return d.expireTransfers(ctx) })
 	return group.Wait()
 }

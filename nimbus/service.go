@@ -73,6 +73,7 @@ func (s service) bindLifecycle() {
 	tell(s, storm.Activate, func(t *leader.Term, a storm.NameArgs) error { return t.Activate(a.Name) })
 	tell(s, storm.Deactivate, func(t *leader.Term, a storm.NameArgs) error { return t.Deactivate(a.Name) })
 	tell(s, storm.Rebalance, func(t *leader.Term, a storm.RebalanceArgs) error { return t.Rebalance(a.Name, a.Options) })
+	ask(s, gale.SetRuntime, func(_ context.Context, t *leader.Term, a gale.RuntimeArgs) (string, error) { return t.SetRuntime(a) })
 }
 
 func (s service) bindCluster() {

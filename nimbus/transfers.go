@@ -1,6 +1,7 @@
 package nimbus
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -58,8 +59,10 @@ func (s service) bindDownloads() {
 		download, err := s.downloads.Begin(entry.Blob, time.Now())
 		// An update may have replaced that version in between.
 		if next, _ := t.Blob(key); err != nil && next.Blob != entry.Blob {
-			return s.downloads.Begin(next.Blob, time.Now())
+			entry = next
+			download, err = s.downloads.Begin(next.Blob, time.Now())
 		}
+		download.Version = cmp.Or(entry.StormVersion, entry.Version)
 		return download, err
 	}
 	ask(s, storm.BeginBlobDownload, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (storm.BeginDownloadResult, error) {
@@ -82,6 +85,7 @@ func (s service) bindDownloads() {
 	})
 
 	thrift.Handle(s.server, gale.HoldBlobs, s.mirror.Hold)
+	thrift.Handle(s.server, gale.GetCopies, s.mirror.Copies)
 	thrift.Handle(s.server, gale.BeginCopy, func(_ context.Context, blob gale.Blob) (storm.BeginDownloadResult, error) {
 		return s.downloads.Begin(blob, time.Now())
 	})
@@ -90,7 +94,7 @@ func (s service) bindDownloads() {
 func (s service) bindBlobs() {
 	ask(s, storm.GetBlobMeta, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (storm.ReadableBlobMeta, error) {
 		entry, err := t.Blob(a.Key)
-		return storm.ReadableBlobMeta{Settable: entry.Meta, Version: entry.Version}, err
+		return storm.ReadableBlobMeta{Settable: entry.Meta, Version: cmp.Or(entry.StormVersion, entry.Version)}, err
 	})
 	tell(s, storm.SetBlobMeta, func(t *leader.Term, a storm.BlobMetaArgs) error {
 		return t.EditBlobMeta(a.Key, func(meta *storm.SettableBlobMeta) { *meta = a.Meta })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/internal/stats"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift/gale"
@@ -73,7 +74,9 @@ func (n *node) relayBeats(ctx context.Context) {
 			args.Workers = append(args.Workers, gale.WorkerReport{Worker: s.workerID(), Stats: s.stats})
 		}
 		call, cancel := context.WithTimeout(ctx, callTimeout)
-		if result, err := gale.ReportWorkers.Call(call, n.nimbus, args); err != nil {
+		if result, err := gale.ReportWorkers.Call(call, n.nimbus, args); nimbusclient.IsUnknown(err) {
+			n.relayToJava(call)
+		} else if err != nil {
 			n.log.Debug("cannot report to Nimbus", "error", err)
 		} else {
 			interval = max(time.Duration(result.IntervalMillis)*time.Millisecond, relayInterval)
@@ -82,6 +85,21 @@ func (n *node) relayBeats(ctx context.Context) {
 		if !pause(ctx, interval-time.Since(begun)) {
 			return
 		}
+	}
+}
+
+// relayToJava keeps a Nimbus of Storm 2 that leads again from moving this host's executors.
+func (n *node) relayToJava(ctx context.Context) {
+	beats := storm.SupervisorWorkerHeartbeats{SupervisorID: n.id}
+	for _, s := range n.sightings() {
+		beat := storm.SupervisorWorkerHeartbeat{StormID: s.Work.ID, TimeSecs: int32(time.Now().Unix())}
+		for _, e := range s.executors(n.id) {
+			beat.Executors = append(beat.Executors, storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last})
+		}
+		beats.WorkerHeartbeats = append(beats.WorkerHeartbeats, beat)
+	}
+	if _, err := storm.SendSupervisorWorkerHeartbeats.Call(ctx, n.nimbus, storm.HeartbeatsArgs{Heartbeats: beats}); err != nil {
+		n.log.Debug("cannot report to the Java Nimbus", "error", err)
 	}
 }
 

@@ -34,6 +34,9 @@ func stockCode(t *code.Topology) jvm.Code { return jvm.Code{Dir: t.Dir, Conf: t.
 
 // runtimes looks afresh each time, so that a new install needs no restart.
 func (n *node) runtimes() []string {
+	if conf.EmbeddedStore.Get(n.cfg) != "" {
+		return []string{cluster.NativeRuntime} // A stock worker needs ZooKeeper.
+	}
 	usable := slices.DeleteFunc(jvm.Runtimes(jvm.Installs(n.cfg)), func(runtime string) bool { return n.launchers[jvm.Family(runtime)] == nil })
 	return append([]string{cluster.NativeRuntime}, usable...)
 }

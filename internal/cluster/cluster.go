@@ -25,6 +25,7 @@ const (
 	credentialsRoot  = "/credentials"
 	logConfigsRoot   = "/logconfigs"
 	profilesRoot     = "/profilerconfigs"
+	backpressureRoot = "/backpressure"
 	blobsRoot        = "/blobstore"
 	blobSequenceRoot = "/blobstoremaxkeysequencenumber"
 

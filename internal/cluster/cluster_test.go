@@ -77,7 +77,7 @@ func TestBlobSequence(t *testing.T) {
 		entry := gale.BlobEntry{Blob: gale.Blob{Key: "key"}, Sequence: sequence}
 		check(t, errors.Join(s.PutBlobSequence(t.Context(), entry), s.AnnounceBlob(t.Context(), entry, Address{"my-host", 6627})))
 	}
-	wantChildren(t, s, "/blobstore/key", "my-host:6627:0-2")
+	wantChildren(t, s, "/blobstore/key", "my-host:6627-2")
 	if got, err := s.store.Get(t.Context(), "/blobstoremaxkeysequencenumber/key"); string(got) != "\x00\x00\x00\x02" {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -96,8 +96,7 @@ func TestLeaderInEveryFormOfAddress(t *testing.T) {
 
 func TestForeignAndNewerStateIsRefused(t *testing.T) {
 	for want, write := range map[string]func(*State) error{
-		"/storms/t is a topology of Apache Storm": func(*State) error { return nil },
-		"/topology/j is a topology of JStorm":     func(s *State) error { return s.store.Put(t.Context(), "/topology/j", nil) },
+		"/topology/j is a topology of JStorm": func(s *State) error { return s.store.Put(t.Context(), "/topology/j", nil) },
 		"/gale/topologies/t has format 2": func(s *State) error {
 			return s.put(t.Context(), "/gale/topologies/t", versioned[string]{2, "another shape"})
 		},

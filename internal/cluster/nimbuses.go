@@ -7,6 +7,7 @@ import (
 	"net"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -26,8 +27,13 @@ func (a Address) String() string { return fmt.Sprintf("%s:%d", a.Host, a.Port) }
 // Dialable returns the address in the form of [net.Dial].
 func (a Address) Dialable() string { return net.JoinHostPort(a.Host, strconv.Itoa(int(a.Port))) }
 
-// stored adds the TLS port, as Storm 2.8 does.
-func (a Address) stored() string { return a.String() + ":0" }
+// stored leaves out the TLS port, which Storm 2.8 can do without and 2.4 misreads, unless the host's colons need it.
+func (a Address) stored() string {
+	if strings.Contains(a.Host, ":") {
+		return a.String() + ":0"
+	}
+	return a.String()
+}
 
 // storedAddress takes the TLS port for optional, since Storm up to 2.4 wrote none.
 var storedAddress = regexp.MustCompile(`^(?:(.*):(\d{1,5}):\d+|(.*):(\d{1,5}))$`)

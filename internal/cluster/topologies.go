@@ -39,6 +39,8 @@ type Record struct {
 	Files []gale.File `thrift:"20,optional"`
 	// Readers are those to whom the history shows the topology.
 	Readers Readers `thrift:"21"`
+	// Inherited are its blobs as they were when it was taken over from a Java Nimbus.
+	Inherited []gale.BlobEntry `thrift:"30,optional"`
 }
 
 // Broken starts the scheduling status of a topology whose blobs are lost.
@@ -95,7 +97,7 @@ func (s *State) PutBase(ctx context.Context, id string, base storm.StormBase) er
 	return s.put(ctx, stormsRoot+"/"+id, base)
 }
 
-// Topologies returns the live topologies. It fails with [ErrUnreadable] if any is not gale's.
+// Topologies returns the live topologies. One that gale has yet to take over has no record.
 func (s *State) Topologies(ctx context.Context) ([]Topology, error) {
 	jstorm, err := s.store.Children(ctx, "/topology")
 	if err != nil {
@@ -120,7 +122,7 @@ func (s *State) topology(ctx context.Context, id string) (t Topology, err error)
 	t.ID = id
 	t.Record, err = getOwn[Record](ctx, s, ownTopologiesRoot+"/"+id)
 	if errors.Is(err, store.ErrNotFound) {
-		return t, foreign(stormsRoot+"/"+id, "Apache Storm")
+		err = nil
 	}
 	if err == nil {
 		err = s.get(ctx, stormsRoot+"/"+id, &t.Base)
@@ -168,7 +170,7 @@ func (s *State) Purge(ctx context.Context, id string) error {
 	for _, key := range []string{stormwire.JarKey(id), stormwire.CodeKey(id), stormwire.ConfKey(id)} {
 		paths = append(paths, blobsRoot+"/"+key, blobSequenceRoot+"/"+key)
 	}
-	for _, root := range []string{assignmentsRoot, ownAssignmentsRoot, workerBeatsRoot, errorsRoot, credentialsRoot, logConfigsRoot, profilesRoot, ownTopologiesRoot} {
+	for _, root := range []string{assignmentsRoot, ownAssignmentsRoot, workerBeatsRoot, errorsRoot, credentialsRoot, logConfigsRoot, profilesRoot, backpressureRoot, ownTopologiesRoot} {
 		paths = append(paths, root+"/"+id)
 	}
 	return s.deleteAll(ctx, paths...)

@@ -142,7 +142,7 @@ func askForLeader(ctx context.Context, seed string) (string, error) {
 	client := thrift.NewClient("tcp", seed)
 	defer client.Close()
 	leader, err := storm.GetLeader.Call(ctx, client, thrift.Void{})
-	if failure, ok := errors.AsType[*thrift.ApplicationError](err); ok && failure.Kind == thrift.UnknownMethod {
+	if IsUnknown(err) {
 		// Before Storm 1.0 a cluster had only one Nimbus.
 		return seed, nil
 	}

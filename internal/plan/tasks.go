@@ -121,6 +121,19 @@ func Executors(tasks []gale.ComponentTasks, counts map[string]int32) (all []gale
 	return all
 }
 
+// CheckPlaced says whether another Nimbus has placed executors that this numbering does not have.
+func CheckPlaced(tasks []gale.ComponentTasks, counts map[string]int32, slots []gale.Slot) error {
+	all := Executors(tasks, counts)
+	for _, slot := range slots {
+		for _, e := range slot.Executors {
+			if i, found := slices.BinarySearchFunc(all, e, func(a, b gale.Executor) int { return cmp.Compare(a.First, b.First) }); !found || all[i] != e {
+				return fmt.Errorf("it runs the executor [%d-%d], which does not follow from its components", e.First, e.Last)
+			}
+		}
+	}
+	return nil
+}
+
 // split divides a component's tasks among executors as Storm does: the first
 // ones hold one more, and none is empty.
 func split(tasks gale.ComponentTasks, executors int32) []gale.Executor {

@@ -7,9 +7,12 @@ import (
 	"hash"
 	"hash/crc32"
 	"io"
+	"path/filepath"
+	"strconv"
 	"sync"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/javahash"
 	"github.com/gale/gale/internal/javaser"
 	"github.com/gale/gale/internal/jstormwire"
 	"github.com/gale/gale/internal/plan"
@@ -28,6 +31,13 @@ func CodeKey(topologyID string) string { return topologyID + "-stormcode.ser" }
 
 // ConfKey returns the key of the blob that [DecodeConf] reads.
 func ConfKey(topologyID string) string { return topologyID + "-stormconf.ser" }
+
+// BlobFolder returns where, in the folder blobs, Storm keeps the folder data_KEY or meta_KEY.
+func BlobFolder(name string) string {
+	const buckets = 1024
+	hash := int64(javahash.String(name))
+	return filepath.Join(strconv.FormatInt(max(hash, -hash)%buckets, 10), name)
+}
 
 // NewBlobHash returns the hash whose sum is a blob's version.
 func NewBlobHash() hash.Hash32 { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }

@@ -3,7 +3,6 @@ package submit
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -27,22 +26,16 @@ import (
 // Platforms returns those of the cluster's supervisors, or the local one if Nimbus knows none.
 func Platforms(ctx context.Context, nimbus thrift.Caller) ([]string, error) {
 	platforms, err := gale.GetPlatforms.Call(ctx, nimbus, thrift.Void{})
-	if isForeign(err) || err == nil && len(platforms) == 0 {
+	if nimbusclient.IsUnknown(err) || err == nil && len(platforms) == 0 {
 		return []string{LocalPlatform}, nil
 	}
 	return platforms, err
 }
 
-// isForeign tells the answer of Storm's Nimbus to one of gale's own calls.
-func isForeign(err error) bool {
-	failure, ok := errors.AsType[*thrift.ApplicationError](err)
-	return ok && failure.Kind == thrift.UnknownMethod
-}
-
 // admit spares the upload of what would be refused, or would not run.
 func (b *Bundle) admit(ctx context.Context, nimbus thrift.Caller, name string, cfg conf.Config) error {
 	if obstacles := b.Topology.StormObstacles(cfg); len(obstacles) > 0 {
-		if _, err := gale.GetPlatforms.Call(ctx, nimbus, thrift.Void{}); isForeign(err) {
+		if nimbusclient.IsJava(ctx, nimbus) {
 			return fmt.Errorf("this Nimbus is not gale's, and cannot run the topology, because %s", strings.Join(obstacles, ", and "))
 		}
 	}

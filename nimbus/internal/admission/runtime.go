@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -11,7 +10,6 @@ import (
 	"github.com/gale/gale/compat"
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/jar"
 	"github.com/gale/gale/internal/jvm"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
@@ -27,18 +25,14 @@ func (p Policy) chooseRuntime(code *storm.StormTopology, cfg conf.Config, jarPat
 		*code = unwrapped
 	}
 	family, asked := cmp.Or(p.Family, jvm.Storm), conf.TopologyRuntime.Get(cfg)
-	needsNative := whyOnlyNative(code, cfg, jarPath, family)
-	wanted := family
-	if version := cmp.Or(code.StormVersion, conf.WorkerDefaultVersion.Get(cfg)); jvm.Version(asked) != "" {
+	needsNative := compat.OnlyNative(code, cfg, jarPath)
+	if family == jvm.Storm && compat.HasOldPackages(code) {
+		needsNative = compat.ErrOldPackages
+	}
+	wanted, offered := wantedRuntime(family, code, cfg), runtimesOf(p.Supervisors)
+	if jvm.Version(asked) != "" {
 		wanted = asked
-	} else if version != "" {
-		wanted = jvm.Runtime(family, version)
 	}
-	var offered []string
-	for _, s := range p.Supervisors {
-		offered = append(offered, s.Runtimes...)
-	}
-	offered = slices.Compact(slices.Sorted(slices.Values(offered)))
 	stock := jvm.Closest(offered, wanted)
 	mixed := slices.ContainsFunc(p.Supervisors, cluster.Supervisor.IsJava)
 
@@ -63,25 +57,19 @@ func (p Policy) chooseRuntime(code *storm.StormTopology, cfg conf.Config, jarPat
 	return stock, nil
 }
 
-// whyOnlyNative says why no stock worker can run a topology, if so.
-func whyOnlyNative(code *storm.StormTopology, cfg conf.Config, jarPath, family string) error {
-	if conf.ExactlyOnce.Get(cfg) {
-		return fmt.Errorf("only native workers know %s", conf.ExactlyOnce.Name)
+func wantedRuntime(family string, code *storm.StormTopology, cfg conf.Config) string {
+	if version := cmp.Or(code.StormVersion, conf.WorkerDefaultVersion.Get(cfg)); version != "" {
+		return jvm.Runtime(family, version)
 	}
-	if manifest, _ := jar.Inspect(jarPath); manifest != nil && len(manifest.NativeInputs) > 0 {
-		return fmt.Errorf("only native workers know the groupings of %s", strings.Join(slices.Sorted(maps.Keys(manifest.NativeInputs)), ", "))
+	return family
+}
+
+func runtimesOf(supervisors []cluster.Supervisor) (runtimes []string) {
+	for _, s := range supervisors {
+		runtimes = append(runtimes, s.Runtimes...)
 	}
-	var objects [][]byte
-	for _, spout := range code.Spouts {
-		objects = append(objects, spout.SpoutObject.SerializedJava)
-	}
-	for _, bolt := range code.Bolts {
-		objects = append(objects, bolt.BoltObject.SerializedJava)
-	}
-	if family == jvm.Storm && code.StormVersion == "" && slices.ContainsFunc(objects, func(o []byte) bool { return bytes.Contains(o, []byte("backtype.storm.")) }) {
-		return compat.ErrOldPackages
-	}
-	return nil
+	slices.Sort(runtimes)
+	return slices.Compact(runtimes)
 }
 
 // number is [plan.Number] for a runtime: Storm 1 has no underscore after the prefix of a metrics consumer.

@@ -4,6 +4,7 @@ package blobs
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,11 +15,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
-	"github.com/gale/gale/internal/javahash"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
@@ -29,7 +30,6 @@ const (
 	metaPrefix = "meta_"
 	// stormName is the file that Storm reads in each of a blob's two folders.
 	stormName   = "data"
-	buckets     = 1024
 	maxFileName = 255
 )
 
@@ -74,10 +74,7 @@ func Version(content []byte) int64 {
 	return int64(hash.Sum32())
 }
 
-func (s *Store) folder(name string) string {
-	hash := int64(javahash.String(name))
-	return filepath.Join(s.dir, strconv.FormatInt(max(hash, -hash)%buckets, 10), name)
-}
+func (s *Store) folder(name string) string { return filepath.Join(s.dir, stormwire.BlobFolder(name)) }
 
 func (s *Store) versionName(version int64) string {
 	return s.versionPrefix + strconv.FormatInt(version, 10)
@@ -92,25 +89,36 @@ func (s *Store) file(blob gale.Blob) (string, error) {
 
 // Put stores, durably, what write writes. That must have the blob's version.
 func (s *Store) Put(blob gale.Blob, write func(io.Writer) error) error {
-	path, err := s.file(blob)
-	if err != nil {
-		return err
+	_, err := s.put(blob, true, write)
+	return err
+}
+
+// Receive is like Put, for content whose version is not known yet.
+func (s *Store) Receive(key string, write func(io.Writer) error) (gale.Blob, error) {
+	return s.put(gale.Blob{Key: key}, false, write)
+}
+
+func (s *Store) put(blob gale.Blob, known bool, write func(io.Writer) error) (gale.Blob, error) {
+	if _, err := s.file(blob); err != nil {
+		return blob, err
 	}
 	file, err := os.CreateTemp(s.scratch, "")
 	if err != nil {
-		return err
+		return blob, err
 	}
 	defer os.Remove(file.Name())
 	hash := stormwire.NewBlobHash()
-	if err = write(io.MultiWriter(file, hash)); err == nil && int64(hash.Sum32()) != blob.Version {
+	if err = write(io.MultiWriter(file, hash)); err == nil && known && int64(hash.Sum32()) != blob.Version {
 		err = fmt.Errorf("the content of %s has version %d, not %d: it was damaged on its way", blob.Key, hash.Sum32(), blob.Version)
 	}
 	if err == nil {
 		err = errors.Join(file.Chmod(0o644), file.Sync())
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
-		return err
+		return blob, err
 	}
+	blob.Version = int64(hash.Sum32())
+	path, _ := s.file(blob)
 	dir := filepath.Dir(path)
 	s.mu.Lock()
 	err = errors.Join(os.MkdirAll(dir, 0o755), os.Rename(file.Name(), path))
@@ -118,7 +126,7 @@ func (s *Store) Put(blob gale.Blob, write func(io.Writer) error) error {
 	for ; err == nil && len(dir) >= len(s.dir); dir = filepath.Dir(dir) {
 		err = syncFolder(dir)
 	}
-	return err
+	return blob, err
 }
 
 func syncFolder(path string) error {
@@ -130,7 +138,7 @@ func syncFolder(path string) error {
 }
 
 // Expose puts a stored version, and its settings, where Storm looks for them.
-// gale reads neither, and writes both anew after a crash.
+// gale writes both anew after a crash, and reads them only to take over.
 func (s *Store) Expose(entry gale.BlobEntry) error {
 	path, err := s.file(entry.Blob)
 	if err != nil {
@@ -142,6 +150,10 @@ func (s *Store) Expose(entry gale.BlobEntry) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// Before 2.7, Storm takes the file's time for its version.
+	if err := os.Chtimes(path, time.Time{}, time.UnixMilli(cmp.Or(entry.StormVersion, entry.Version))); err != nil {
+		return err
+	}
 	link := filepath.Join(filepath.Dir(path), stormName)
 	if target, _ := os.Readlink(link); target != filepath.Base(path) {
 		if err := renameio.Symlink(filepath.Base(path), link); err != nil {

@@ -33,6 +33,11 @@ func entriesOf(top cluster.Topology) (entries []gale.BlobEntry) {
 		if blob == top.Record.Conf {
 			entry.Sequence = int32(top.Record.CodeVersion)
 		}
+		if i := slices.IndexFunc(top.Record.Inherited, func(e gale.BlobEntry) bool { return e.Key == blob.Key }); i >= 0 {
+			if entry = top.Record.Inherited[i]; entry.Blob != blob {
+				entry.Blob, entry.StormVersion, entry.Sequence = blob, 0, entry.Sequence+int32(top.Record.CodeVersion)
+			}
+		}
 		entries = append(entries, entry)
 	}
 	return entries
@@ -88,7 +93,7 @@ func (t *Term) nextEntry(target blobs.Target) (entry gale.BlobEntry, err error) 
 	default:
 		entry.Meta, err = blobs.NormalizeMeta(target.Key, *target.Create)
 	}
-	entry.Key, entry.WrittenSecs = target.Key, time.Now().Unix()
+	entry.Key, entry.WrittenSecs, entry.StormVersion = target.Key, time.Now().Unix(), 0
 	entry.Sequence++
 	return entry, err
 }

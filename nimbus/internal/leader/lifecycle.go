@@ -45,8 +45,7 @@ func (t *Term) Submit(args storm.SubmitArgs, inbox *blobs.Inbox) error {
 	if err != nil {
 		return invalid(err)
 	}
-	policy := t.Policy
-	policy.Supervisors = t.liveSupervisors()
+	policy := t.policyNow()
 	submission, err := policy.Submit(args, jar.Path)
 	if err != nil {
 		return invalid(err)

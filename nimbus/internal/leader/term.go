@@ -77,9 +77,10 @@ func Begin(ctx context.Context, parts Parts) (*Term, error) {
 	t.taskTimeout = t.seconds(conf.NimbusTaskTimeoutSecs)
 	t.monitor = liveness.NewMonitor(t.taskTimeout, t.seconds(conf.NimbusTaskLaunchSecs))
 	var loading errgroup.Group
-	loading.Go(t.loadTopologies)
+	readSupervisors := sync.OnceValue(t.readSupervisors)
+	loading.Go(func() error { return t.loadTopologies(readSupervisors) })
 	loading.Go(t.loadHosts)
-	loading.Go(t.readSupervisors)
+	loading.Go(readSupervisors)
 	if err := loading.Wait(); err != nil {
 		t.resign(err)
 		return nil, err
@@ -87,7 +88,7 @@ func Begin(ctx context.Context, parts Parts) (*Term, error) {
 	return t, nil
 }
 
-func (t *Term) loadTopologies() error {
+func (t *Term) loadTopologies(readSupervisors func() error) error {
 	stored, err := t.State.Topologies(t.ctx)
 	if err != nil {
 		return err
@@ -95,7 +96,10 @@ func (t *Term) loadTopologies() error {
 	controls, controlsErr := t.State.Controls(t.ctx)
 	entries, blobsErr := t.State.Blobs(t.ctx)
 	t.past, err = t.State.History(t.ctx)
-	if err := cmp.Or(controlsErr, blobsErr, err); err != nil {
+	if err := cmp.Or(controlsErr, blobsErr, err, readSupervisors()); err != nil {
+		return err
+	}
+	if entries, err = t.inherit(stored, entries); err != nil {
 		return err
 	}
 	for _, s := range stored {

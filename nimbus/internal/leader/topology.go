@@ -77,7 +77,7 @@ func (t *Term) derive(top *topology) {
 		top.work.Files[i].Blob.Version = entry.Version
 	}
 	if top.Record.Runtime != cluster.NativeRuntime {
-		top.work.Runtime, top.work.Owner, top.work.StormVersions = top.Record.Runtime, top.Base.Owner, map[string]int64{}
+		top.work.Runtime, top.work.Owner, top.work.StormVersions = top.Record.Runtime, cmp.Or(top.Base.Owner, t.Policy.User), map[string]int64{}
 		for _, blob := range top.blobs() {
 			if entry, _ := t.catalog.Lookup(blob.Key); entry.StormVersion != 0 {
 				top.work.StormVersions[blob.Key] = entry.StormVersion

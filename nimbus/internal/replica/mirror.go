@@ -30,6 +30,8 @@ type Mirror struct {
 	mu        sync.Mutex
 	suspended bool
 	interrupt context.CancelFunc
+	// fromJava are the keys that were copied from a leader of Storm's.
+	fromJava []string
 }
 
 // NewMirror returns the mirror that fills shelf.
@@ -53,16 +55,21 @@ func (m *Mirror) Suspend() (resume func()) {
 	}
 }
 
+// admit lets Suspend end the work that holds busy.
+func (m *Mirror) admit(cancel context.CancelFunc) (suspended bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.interrupt = cancel
+	return m.suspended
+}
+
 // Hold answers [gale.HoldBlobs].
 func (m *Mirror) Hold(ctx context.Context, args gale.HoldBlobsArgs) (result gale.HoldBlobsResult, err error) {
 	m.busy.Lock()
 	defer m.busy.Unlock()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	m.mu.Lock()
-	suspended := m.suspended
-	m.interrupt = cancel
-	m.mu.Unlock()
+	suspended := m.admit(cancel)
 
 	leader, elected, err := m.shelf.State.Leader(ctx)
 	switch {

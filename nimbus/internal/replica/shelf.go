@@ -88,7 +88,7 @@ type fetcher struct {
 func (s *Shelf) newFetcher(sources []cluster.Address) *fetcher {
 	f := &fetcher{shelf: s}
 	for _, address := range sources {
-		f.sources = append(f.sources, impatient{thrift.NewClient("tcp", address.Dialable())})
+		f.sources = append(f.sources, impatient{thrift.NewClient("tcp", address.Dialable()), answerTimeout})
 	}
 	return f
 }
@@ -120,10 +120,13 @@ func (f *fetcher) fetch(ctx context.Context, blob gale.Blob) bool {
 	return false
 }
 
-type impatient struct{ *thrift.Client }
+type impatient struct {
+	*thrift.Client
+	timeout time.Duration
+}
 
 func (c impatient) Invoke(ctx context.Context, method thrift.Signature, args, result any) error {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	return c.Client.Invoke(ctx, method, args, result)
 }

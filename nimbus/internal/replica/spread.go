@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -79,14 +80,15 @@ func (c *Catalog) feed(ctx context.Context, address cluster.Address, p *peer) {
 	for failing := false; ctx.Err() == nil; {
 		args, edition := c.listing()
 		// A host that hangs is found out by this call, since the next may rightly take long.
-		_, err := storm.GetNimbusConf.Call(ctx, impatient{client}, thrift.Void{})
+		_, err := storm.GetNimbusConf.Call(ctx, impatient{client, answerTimeout}, thrift.Void{})
 		var result gale.HoldBlobsResult
 		if err == nil {
 			call, cancel := context.WithTimeout(ctx, holdTimeout)
 			result, err = gale.HoldBlobs.Call(call, client, args)
 			cancel()
 		}
-		if err != nil && !failing && ctx.Err() == nil {
+		// A standby of Storm's fetches the blobs by itself.
+		if err != nil && !failing && ctx.Err() == nil && !nimbusclient.IsUnknown(err) {
 			c.shelf.Log.Warn("cannot copy blobs to a standby", "nimbus", address, "error", err)
 		}
 		var holds map[gale.Blob]bool

@@ -1,0 +1,58 @@
+package admission
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gale/gale/compat"
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// Stored is what the blobs of a topology hold.
+type Stored struct {
+	Code    storm.StormTopology
+	Conf    conf.Config
+	JarPath string
+}
+
+// Inherit returns the record of a topology that a Java Nimbus has run, without its blobs.
+// before is its earlier record, if any. It checks only what gale needs, since the topology runs.
+func (p Policy) Inherit(s Stored, before cluster.Record) (cluster.Record, error) {
+	runtime := before.Runtime
+	if jvm.Family(runtime) == "" {
+		family := cmp.Or(p.Family, jvm.Storm)
+		if runtime != "" && compat.OnlyNative(&s.Code, s.Conf, s.JarPath) != nil {
+			return before, nil
+		}
+		// Without a version, a Java supervisor takes its own.
+		javaOnly := slices.DeleteFunc(slices.Clone(p.Supervisors), func(s cluster.Supervisor) bool { return !s.IsJava() })
+		wanted := wantedRuntime(family, &s.Code, s.Conf)
+		runtime = cmp.Or(jvm.Closest(runtimesOf(javaOnly), wanted), jvm.Closest(runtimesOf(p.Supervisors), wanted), wanted)
+	}
+	record, _, err := describe(&s.Code, s.Conf, runtime)
+	if err != nil {
+		return record, err
+	}
+	record.CodeVersion = max(before.CodeVersion, 1)
+	inherited := Submission{Record: record, Conf: s.Conf, Code: s.Code}
+	err = inherited.addFiles()
+	return inherited.Record, err
+}
+
+// Move returns a topology's record under another runtime. It unwraps the shell components of s.
+func (p Policy) Move(s *Stored, r cluster.Record, runtime string) (cluster.Record, error) {
+	cfg, err := conf.Check(conf.Config{conf.TopologyRuntime.Name: runtime})
+	if err != nil {
+		return r, err
+	}
+	if r.Runtime, err = p.chooseRuntime(&s.Code, conf.Merge(s.Conf, cfg), s.JarPath); err != nil {
+		return r, err
+	}
+	r.Needs = SystemNeeds(r, s.Conf)
+	moved := Submission{Record: r}
+	err = moved.addJar(s.JarPath)
+	return moved.Record, err
+}

@@ -1,0 +1,77 @@
+package blobs
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// IsExposed reports whether Storm's name of a blob stands for this version.
+func (s *Store) IsExposed(blob gale.Blob) bool {
+	path, _ := s.file(blob)
+	target, err := os.Readlink(filepath.Join(filepath.Dir(path), stormName))
+	return err == nil && target == filepath.Base(path)
+}
+
+// Inherit stores what lies under Storm's name of a key, and returns its entry without a sequence.
+// byTime says that a file of Storm's own has its time for a version, as it has before 2.7.
+func (s *Store) Inherit(key string, byTime bool) (entry gale.BlobEntry, _ error) {
+	entry.Key = key
+	path, err := s.file(entry.Blob)
+	if err != nil {
+		return entry, err
+	}
+	exposed := filepath.Join(filepath.Dir(path), stormName)
+	info, err := os.Stat(exposed)
+	if err != nil {
+		return entry, err
+	}
+	target, _ := os.Readlink(exposed)
+	if version, own := strings.CutPrefix(target, s.versionPrefix); own {
+		entry.Version, err = strconv.ParseInt(version, 10, 64)
+	} else {
+		entry.Version, err = s.link(key, exposed)
+	}
+	if millis := info.ModTime().UnixMilli(); (byTime || target != "") && millis != entry.Version {
+		entry.StormVersion = millis
+	}
+	entry.Meta = OpenMeta()
+	if meta, absent := os.ReadFile(filepath.Join(s.folder(metaPrefix+key), stormName)); absent == nil && err == nil {
+		err = thrift.Unmarshal(meta, &entry.Meta)
+	}
+	return entry, err
+}
+
+// link gives a file the name of its version too. Storm never writes into a file that is whole.
+func (s *Store) link(key, path string) (version int64, _ error) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return 0, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	hash := stormwire.NewBlobHash()
+	if _, err := io.Copy(hash, file); err != nil {
+		return 0, err
+	}
+	blob := gale.Blob{Key: key, Version: int64(hash.Sum32())}
+	own, _ := s.file(blob)
+	if err := os.Link(path, own); err == nil || errors.Is(err, fs.ErrExist) {
+		return blob.Version, syncFolder(filepath.Dir(own))
+	}
+	return blob.Version, s.Put(blob, func(w io.Writer) error {
+		_, err := io.Copy(w, io.NewSectionReader(file, 0, 1<<62))
+		return err
+	})
+}

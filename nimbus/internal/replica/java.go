@@ -1,0 +1,147 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+const (
+	javaInterval = 2 * time.Second
+	// versionsInterval is that of Storm's supervisors. Its Nimbus reads all of a blob to tell the version.
+	versionsInterval = 30 * time.Second
+	// javaTimeout allows for that.
+	javaTimeout = time.Minute
+)
+
+// A copied blob is one that this Nimbus has from a leader of Storm's.
+type copied struct {
+	sequence int32
+	checked  time.Time
+}
+
+// FollowJava keeps a copy of the blobs whenever a Nimbus of Storm leads, until ctx ends. It writes nothing to ZooKeeper.
+func (m *Mirror) FollowJava(ctx context.Context) {
+	copies := map[string]copied{}
+	for failing := false; ctx.Err() == nil; {
+		err := m.copyFromJava(ctx, copies)
+		if err != nil && !failing && ctx.Err() == nil {
+			m.shelf.Log.Warn("cannot copy the blobs of the Java Nimbus", "error", err)
+		}
+		failing = err != nil
+		select {
+		case <-ctx.Done():
+		case <-time.After(javaInterval):
+		}
+	}
+}
+
+// Copies answers [gale.GetCopies].
+func (m *Mirror) Copies(context.Context, thrift.Void) ([]string, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.fromJava, nil
+}
+
+func (m *Mirror) copyFromJava(ctx context.Context, copies map[string]copied) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	leader, elected, err := m.shelf.State.Leader(ctx)
+	if err != nil || !elected || leader == m.shelf.Self {
+		clear(copies)
+		return nil //nolint:nilerr // The election reports it.
+	}
+	source := impatient{thrift.NewClient("tcp", leader.Dialable()), javaTimeout}
+	defer source.Close()
+	if !nimbusclient.IsJava(ctx, impatient{source.Client, answerTimeout}) {
+		clear(copies)
+		return nil
+	}
+	m.busy.Lock()
+	defer m.busy.Unlock()
+	if m.admit(cancel) {
+		return nil
+	}
+	m.wanted, m.inspected = nil, time.Time{}
+	m.shelf.shown.Clear()
+	sequences, err := m.shelf.State.BlobSequences(ctx, func(string) bool { return true })
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for key, sequence := range sequences {
+		if c := copies[key]; c.sequence == sequence && time.Since(c.checked) < versionsInterval {
+			continue
+		}
+		delete(copies, key)
+		switch err := m.shelf.copyOnce(ctx, source, key); {
+		case err == nil:
+			copies[key] = copied{sequence, time.Now()}
+		case errors.As(err, new(*thrift.ConnectionError)):
+			return err
+		case !errors.As(err, new(*storm.KeyNotFoundException)):
+			errs = append(errs, err)
+		}
+	}
+	for key := range copies {
+		if _, exists := sequences[key]; !exists {
+			delete(copies, key)
+			errs = append(errs, m.shelf.Trim(key, func(string) []int64 { return nil }))
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.fromJava = slices.Sorted(maps.Keys(copies))
+	return errors.Join(errs...)
+}
+
+// copyOnce puts a blob of a Nimbus of Storm under Storm's name here, unless it lies there.
+func (s *Shelf) copyOnce(ctx context.Context, source thrift.Caller, key string) error {
+	meta, err := storm.GetBlobMeta.Call(ctx, source, storm.KeyArgs{Key: key})
+	if err != nil {
+		return err
+	}
+	entry, err := s.Inherit(key, true)
+	if err != nil || meta.Version != entry.Version && meta.Version != entry.StormVersion {
+		download, err := storm.BeginBlobDownload.Call(ctx, source, storm.KeyArgs{Key: key})
+		if err != nil {
+			return err
+		}
+		meta.Version = download.Version
+		if entry.Blob, err = s.Receive(key, func(w io.Writer) error { return nimbusclient.Receive(ctx, source, download, w) }); err != nil {
+			return err
+		}
+	}
+	entry.Meta, entry.StormVersion = meta.Settable, meta.Version
+	if err := s.Expose(entry); err != nil {
+		return err
+	}
+	return s.Trim(key, func(string) []int64 { return []int64{entry.Version} })
+}
+
+// Obtain returns what Storm has stored under a key: on this disk, or else on another Nimbus of its own.
+// byTime is as for [blobs.Store.Inherit].
+func (s *Shelf) Obtain(ctx context.Context, key string, byTime bool) (gale.BlobEntry, error) {
+	entry, err := s.Inherit(key, byTime)
+	if err == nil {
+		return entry, nil
+	}
+	others, othersErr := s.others(ctx)
+	if slices.ContainsFunc(others, func(address cluster.Address) bool {
+		source := thrift.NewClient("tcp", address.Dialable())
+		defer source.Close()
+		return nimbusclient.IsJava(ctx, impatient{source, answerTimeout}) && s.copyOnce(ctx, impatient{source, javaTimeout}, key) == nil
+	}) {
+		return s.Inherit(key, byTime)
+	}
+	return entry, errors.Join(err, othersErr)
+}
