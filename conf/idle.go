@@ -10,7 +10,7 @@ import (
 var idleKeys = []struct{ why, patterns string }{
 	{"gale's daemons and native workers are no JVMs", `*.childopts *.childopts.* topology.enable.classloader`},
 	{"the version of a stock worker tells its main class, and it needs no log writer", `supervisor.worker.version.*`},
-	{"gale has no UI or log viewer", `ui.* logviewer.* *.deamon.logview.port scheduler.display.resource`},
+	{"gale's UI and log viewer have no such setting", `ui.* logviewer.* *.deamon.logview.port scheduler.display.resource`},
 	{"gale has no authentication, authorization or TLS", `drpc.https.port drpc.https.* drpc.http.* drpc.authorizer* drpc.disable.http.binding *.tls.* *.use.tls
 		storm.zookeeper.ssl.* storm.zookeeper.*auth.* storm.zookeeper.*ACL storm.nimbus.zookeeper.acls.* storm.auth.* storm.principal.* storm.group.mapping.*
 		nimbus.users nimbus.groups nimbus.*.user nimbus.*.users nimbus.impersonation.* nimbus.*credential.* topology.readonly.* topology.auto-credentials

@@ -14,8 +14,6 @@ var absentVerbs = map[string]string{
 	"sql":              "gale compiles no SQL; write the query as a topology, and use gale submit",
 	"pacemaker":        "heartbeats go straight to Nimbus; remove this daemon",
 	"dev-zookeeper":    "use gale dev, which runs a whole cluster without ZooKeeper",
-	"ui":               "use gale list, gale monitor and gale get-errors, or point Storm's UI at gale's Nimbus",
-	"logviewer":        "read the files under workers-artifacts in storm.log.dir",
 }
 
 func init() {

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gale/gale/cmd/gale/internal/probes"
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/logfile"
 )
@@ -37,7 +38,7 @@ func runDaemon(ctx context.Context, name string, cfg conf.Config, run func(conte
 	defer cancel()
 	tending.Go(func() { tendLog(ctx, file, logfile.PolicyOf(cfg)) })
 	slog.Info("starting", "daemon", name, "version", ownVersion(), "pid", os.Getpid())
-	if err := run(ctx, cfg); err != nil {
+	if err := probes.Beside(ctx, name, cfg, run); err != nil {
 		slog.New(own).Error("stopped", "daemon", name, "error", err)
 		return err
 	}

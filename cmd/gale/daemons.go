@@ -10,11 +10,13 @@ import (
 
 	"github.com/gale/gale/cmd/gale/internal/dev"
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/logview"
 	"github.com/gale/gale/nimbus"
 	"github.com/gale/gale/supervisor"
+	"github.com/gale/gale/ui"
 )
 
-func init() { register(nimbusVerb, supervisorVerb, devVerb) }
+func init() { register(nimbusVerb, supervisorVerb, uiVerb, logviewerVerb, devVerb) }
 
 func nimbusVerb() *cli.Command {
 	return daemonVerb("nimbus", "run the daemon that takes topologies and assigns their tasks", nimbus.Run)
@@ -22,6 +24,14 @@ func nimbusVerb() *cli.Command {
 
 func supervisorVerb() *cli.Command {
 	return daemonVerb("supervisor", "run the daemon that starts this host's workers", supervisor.Run)
+}
+
+func uiVerb() *cli.Command {
+	return daemonVerb("ui", "run the daemon of the web UI, the REST API, metrics and alerts", ui.Run)
+}
+
+func logviewerVerb() *cli.Command {
+	return daemonVerb("logviewer", "run the daemon that serves this host's logs", logview.Run)
 }
 
 func daemonVerb(name, usage string, run func(context.Context, conf.Config) error) *cli.Command {

@@ -159,3 +159,10 @@ func (t *Term) Workers(ref Ref) (reports []gale.WorkerReport, _ error) {
 	}
 	return reports, nil
 }
+
+// Exits answers [gale.GetWorkerExits].
+func (t *Term) Exits() map[string]int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return maps.Clone(t.exits)
+}

@@ -53,6 +53,7 @@ type Term struct {
 	// byNode holds, by node and then by id, the topologies that have a slot there.
 	byNode      map[string]map[string]*topology
 	figures     map[liveness.Worker]*figures
+	exits       map[string]int64
 	past        []cluster.PastTopology
 	supervisors []cluster.Supervisor
 	monitor     *liveness.Monitor
@@ -71,6 +72,7 @@ func Begin(ctx context.Context, parts Parts) (*Term, error) {
 		topologies:  map[string]*topology{},
 		byNode:      map[string]map[string]*topology{},
 		figures:     map[liveness.Worker]*figures{},
+		exits:       map[string]int64{},
 		workChanged: map[string]chan struct{}{},
 	}
 	t.ctx, t.resign = context.WithCancelCause(ctx)

@@ -151,6 +151,7 @@ func (t *Term) unpublish(id string) {
 	defer t.mu.Unlock()
 	t.retire(id, nil)
 	delete(t.topologies, id)
+	delete(t.exits, id)
 }
 
 // retire takes a published topology off its nodes, and drops the workers that are not kept. It needs mu.

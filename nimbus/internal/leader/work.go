@@ -82,6 +82,7 @@ func (t *Term) Exit(args gale.ExitArgs) {
 	worker := liveness.Worker{Node: args.Node, WorkerID: args.Worker}
 	if t.monitor.Exited(worker, args.Move); t.figures[worker] != nil {
 		t.figures[worker] = new(figures)
+		t.exits[args.Worker.TopologyID]++
 	}
 	t.noteExit(args)
 	t.kick()

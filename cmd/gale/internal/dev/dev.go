@@ -10,6 +10,7 @@ import (
 	"net"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,10 +21,12 @@ import (
 	"github.com/gale/gale/internal/drpc"
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/internal/submit"
+	"github.com/gale/gale/internal/web"
 	"github.com/gale/gale/nimbus"
 	"github.com/gale/gale/supervisor"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/ui"
 )
 
 const loopback = "127.0.0.1"
@@ -42,7 +45,7 @@ type Options struct {
 	Stdout, Stderr io.Writer
 }
 
-// Run runs Nimbus, a supervisor and a DRPC server until ctx ends, and then stops all workers.
+// Run runs Nimbus, a supervisor, the UI and a DRPC server until ctx ends, and then stops all workers.
 func Run(ctx context.Context, o Options) error {
 	cfg, err := confine(o.Conf, o.Dir)
 	if err != nil {
@@ -58,6 +61,11 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 
+	site, err := listenForUI(cfg)
+	if err != nil {
+		return err
+	}
+
 	screen := live.NewScreen(o.Stdout, o.Stderr)
 	if o.Package != "" {
 		slog.SetDefault(slog.New(slog.NewTextHandler(screen, &slog.HandlerOptions{Level: slog.LevelWarn})))
@@ -70,6 +78,7 @@ func Run(ctx context.Context, o Options) error {
 		cfg[conf.DRPCServers.Name] = nil
 		fmt.Fprintln(screen, "DRPC is off:", err)
 	}
+	group.Go(func() error { return ui.Serve(running, cfg, site) })
 	// Nimbus outlasts the supervisor, whose workers may still call it as they stop.
 	lasting, stopNimbus := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { return nimbus.Run(lasting, cfg) })
@@ -86,6 +95,20 @@ func Run(ctx context.Context, o Options) error {
 		return nil
 	})
 	return group.Wait()
+}
+
+// listenForUI puts the port that it gets into cfg, as that of the log viewer too.
+func listenForUI(cfg conf.Config) (net.Listener, error) {
+	port := conf.UIPort.Get(cfg)
+	listener, err := web.Listen(loopback, port, conf.UIPort.Name)
+	if errors.Is(err, syscall.EADDRINUSE) && port == conf.UIPort.Get(nil) {
+		listener, err = web.Listen(loopback, 0, conf.UIPort.Name)
+	}
+	if err == nil {
+		port = listener.Addr().(*net.TCPAddr).Port
+		cfg[conf.UIPort.Name], cfg[conf.LogviewerPort.Name] = port, port
+	}
+	return listener, err
 }
 
 // confine keeps the cluster in dir and on loopback, whatever cfg says.
@@ -117,6 +140,7 @@ func (o Options) serve(ctx context.Context, cfg conf.Config, client *nimbusclien
 	if err != nil {
 		return err
 	}
+	fmt.Fprintf(screen, "The UI is at http://%s:%d/\n", loopback, conf.UIPort.Get(cfg))
 	fmt.Fprintf(screen, "Nimbus is ready on %s, with its data in %s. Ctrl-C stops the cluster.\n", nimbusclient.Seeds(cfg)[0], o.Dir)
 	if o.Package == "" {
 		return nil

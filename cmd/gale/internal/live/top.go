@@ -1,0 +1,93 @@
+package live
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/gale/gale/internal/meter"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// Replace shows a table in place of the last.
+func (s *Screen) Replace(table string) error { return s.update("", table) }
+
+// Printable replaces the characters by which text could command a terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// Top returns a table of the topologies, or with detail one of each topology's components.
+func Top(cluster storm.ClusterSummary, readings []meter.Reading, detail bool, now time.Time) string {
+	var slots, used int32
+	for _, s := range cluster.Supervisors {
+		slots, used = slots+s.NumWorkers, used+s.NumUsedWorkers
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s  supervisors: %d  slots: %d of %d  topologies: %d\n\n", now.Format(time.TimeOnly), len(cluster.Supervisors), used, slots, len(cluster.Topologies))
+	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	const columns = "EMIT/s\tACK/s\tFAIL/s\tP50\tP99\tBUSY\tBLOCKED\tQUEUED\tLAG\tRESTARTS\n"
+	if !detail {
+		fmt.Fprint(w, "TOPOLOGY\tSTATUS\tWORKERS\t"+columns)
+	}
+	for _, r := range readings {
+		workers := fmt.Sprintf("%d/%d", max(len(r.Workers)-r.MissingWorkers(), 0), len(r.Workers))
+		if !detail {
+			r.Restarts += r.WorkerExits
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", cell(r.Name), r.Status, workers, cells(r.Figures))
+			continue
+		}
+		fmt.Fprintf(w, "%s  %s  up %v  workers: %s%s\n", cell(r.Name), r.Status, time.Duration(r.UptimeSecs)*time.Second, workers, progress(r, now))
+		fmt.Fprint(w, "COMPONENT\tTASKS\tSKEW\tEXEC/s\t"+columns)
+		for _, c := range r.Components {
+			fmt.Fprintf(w, "%s\t%d\t%.1f\t%s\t%s\n", cell(c.ID), len(c.Tasks), c.Skew(), scaled(c.ExecuteRate), cells(c.Figures))
+		}
+		fmt.Fprintln(w)
+	}
+	_ = w.Flush() // a strings.Builder never fails
+	return out.String()
+}
+
+func cell(text string) string { return strings.ReplaceAll(Printable(text), "\t", " ") }
+
+func progress(r meter.Reading, now time.Time) (text string) {
+	if c := r.Checkpoint; c != nil && c.ID > 0 {
+		text += fmt.Sprintf("  checkpoint: %.0fs ago, %dms, %sB", c.AgeSecs, c.DurationMillis, scaled(float64(c.Bytes)))
+	}
+	if r.WatermarkMillis != nil {
+		text += fmt.Sprintf("  watermark: %v behind", now.Sub(time.UnixMilli(*r.WatermarkMillis)).Round(time.Second))
+	}
+	return text
+}
+
+func cells(f meter.Figures) string {
+	latency := func(ms float64) string {
+		if ms == 0 {
+			return "-"
+		}
+		return brief(time.Duration(ms * 1e6))
+	}
+	lag := "-"
+	if f.Lag != nil {
+		lag = scaled(float64(*f.Lag))
+	}
+	return fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%.0f%%\t%.0f%%\t%s\t%s\t%d", scaled(f.EmitRate), scaled(f.AckRate), scaled(f.FailRate),
+		latency(f.P50Ms), latency(f.P99Ms), 100*f.Busy, 100*f.Backpressure, scaled(float64(f.Queued)), lag, f.Restarts)
+}
+
+// scaled keeps three digits, as in 12.3k.
+func scaled(n float64) string {
+	units := []string{"", "k", "M", "G", "T", "P", "E"}
+	for ; n >= 999.5 && len(units) > 1; n /= 1000 {
+		units = units[1:]
+	}
+	return fmt.Sprintf("%.3g%s", math.Round(100*n)/100, units[0])
+}

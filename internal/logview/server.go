@@ -1,0 +1,231 @@
+// Package logview serves a host's logs over HTTP, and merges those of a topology's workers.
+package logview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+	"math"
+	"mime"
+	"net/http"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/web"
+)
+
+// defaultPage is the length of a page in Storm's log viewer.
+const defaultPage = 50 << 10
+
+// Run is the log viewer, until ctx ends.
+func Run(ctx context.Context, cfg conf.Config) error {
+	if err := web.CheckProtection(cfg, "ui.filter", "logviewer.filter", "logviewer.https.port"); err != nil {
+		return err
+	}
+	listener, err := web.Listen(conf.BindHost.Get(cfg), conf.LogviewerPort.Get(cfg), conf.LogviewerPort.Name)
+	if err != nil {
+		return err
+	}
+	mux, log := http.NewServeMux(), slog.With("daemon", "logviewer")
+	Route(mux, cfg)
+	web.Probes(mux, "logviewer", func(context.Context) error {
+		_, err := os.ReadDir(conf.StormLogDir.Get(cfg))
+		return err
+	}, nil)
+	log.Info("listening", "address", listener.Addr())
+	return web.Serve(ctx, listener, mux, log)
+}
+
+// Route adds the routes of the log viewer: gale's own, and those that the links in Storm's API lead to.
+func Route(mux *http.ServeMux, cfg conf.Config) {
+	workers := folder{artifacts.Root(cfg), func(name string) bool { return strings.Count(name, "/") == 2 }}
+	daemons := folder{conf.StormLogDir.Get(cfg), regexp.MustCompile(`^[^/]+\.log(\.[^/]+)?$`).MatchString}
+	mux.Handle("GET "+linesRoute, web.JSON(workers.lines))
+	mux.Handle("GET "+filesRoute, web.JSON(func(r *http.Request) (any, error) { return workers.list(r.FormValue("dir")) }))
+	// Storm 1.x has no prefix.
+	for _, prefix := range []string{"GET /api/v1", "GET "} {
+		mux.HandleFunc(prefix+"/log", workers.page)
+		mux.HandleFunc(prefix+"/daemonlog", daemons.page)
+		mux.HandleFunc(prefix+"/download", workers.download)
+		mux.HandleFunc(prefix+"/daemondownload", daemons.download)
+		mux.Handle(prefix+"/listLogs", web.JSON(workers.listLogs))
+		mux.Handle(prefix+"/dumps/{topology}/{worker}", web.JSON(workers.listDumps))
+		mux.HandleFunc(prefix+"/dumps/{topology}/{worker}/{name}", func(w http.ResponseWriter, r *http.Request) {
+			workers.send(w, r, dumpsDir(r)+"/"+r.PathValue("name"))
+		})
+	}
+}
+
+// A folder serves the files below it that it allows. No path or link leads out of it.
+type folder struct {
+	dir    string
+	allows func(name string) bool
+}
+
+func (d folder) open(name string) (*os.File, fs.FileInfo, error) {
+	if !fs.ValidPath(name) || !d.allows(name) {
+		return nil, nil, web.Errorf(http.StatusBadRequest, "%.300q names no log; a worker's is TOPOLOGY-ID/PORT/FILE, and a daemon's NAME.log", name)
+	}
+	root, err := os.OpenRoot(d.dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer root.Close()
+	// Opening a pipe would otherwise wait for its writer.
+	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := f.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, nil, errors.Join(web.Errorf(http.StatusBadRequest, "%.300q is no plain file", name), err, f.Close())
+	}
+	return f, info, nil
+}
+
+func (d folder) list(dir string) ([]File, error) {
+	if !fs.ValidPath(dir) {
+		return nil, web.Errorf(http.StatusBadRequest, "%.300q names no worker's folder, which is TOPOLOGY-ID/PORT", dir)
+	}
+	root, err := os.OpenRoot(d.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return list(root, dir)
+}
+
+func (d folder) lines(r *http.Request) (any, error) {
+	name := r.FormValue("file")
+	last, err := web.Number("last", cmp.Or(r.FormValue("last"), "100"), math.MaxInt32)
+	if err != nil {
+		return nil, err
+	}
+	f, info, err := d.open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Chunk{Cursor: fromStart}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if text := r.FormValue("search"); text != "" {
+		return d.search(r.Context(), name, text, int(min(last, maxMatches)))
+	}
+	if at, ok := parseCursor(r.FormValue("cursor")); ok {
+		return resume(f, info, at)
+	}
+	return tail(f, info, int(last))
+}
+
+// search reads a log's rotated files too. It goes from the newest back, until it has enough.
+func (d folder) search(ctx context.Context, name, text string, most int) (found Chunk, _ error) {
+	files, err := d.list(path.Dir(name))
+	if err != nil {
+		return found, err
+	}
+	names := []string{name}
+	for i := range files {
+		file := path.Join(path.Dir(name), files[len(files)-1-i].Name)
+		if number, rotated := strings.CutPrefix(file, name+"."); rotated && strings.Trim(number, "0123456789") == ".gz" {
+			names = append(names, file)
+		}
+	}
+	for _, name := range names {
+		f, _, err := d.open(name)
+		if err != nil {
+			continue // it was rotated meanwhile
+		}
+		var older Chunk
+		if err := errors.Join(older.search(ctx, f, text, most-len(found.Lines)), f.Close()); err != nil {
+			return found, err
+		}
+		if found.Lines, found.Gap = append(older.Lines, found.Lines...), older.Gap; found.Gap {
+			break
+		}
+	}
+	return found, nil
+}
+
+// page sends a part of a log as plain text: its end, unless start says otherwise.
+func (d folder) page(w http.ResponseWriter, r *http.Request) {
+	name := r.FormValue("file")
+	if strings.HasSuffix(name, ".gz") {
+		d.send(w, r, name)
+		return
+	}
+	f, info, err := d.open(name)
+	if err != nil {
+		web.Fail(w, err)
+		return
+	}
+	defer f.Close()
+	length, start := int64(defaultPage), int64(-1)
+	for parameter, n := range map[string]*int64{"length": &length, "start": &start} {
+		if text := r.FormValue(parameter); text != "" {
+			if *n, err = web.Number(parameter, text, math.MaxInt64/2); err != nil {
+				web.Fail(w, err)
+				return
+			}
+		}
+	}
+	if start < 0 {
+		start = max(info.Size()-length, 0)
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = io.Copy(w, io.NewSectionReader(f, start, length)) // the client has gone
+}
+
+func (d folder) download(w http.ResponseWriter, r *http.Request) { d.send(w, r, r.FormValue("file")) }
+
+func (d folder) send(w http.ResponseWriter, r *http.Request, name string) {
+	f, info, err := d.open(name)
+	if err != nil {
+		web.Fail(w, err)
+		return
+	}
+	defer f.Close()
+	Attach(w, info.Name())
+	http.ServeContent(w, r, "", info.ModTime(), f)
+}
+
+// Attach makes a browser save the reply as a file, and never show it.
+func Attach(w http.ResponseWriter, name string) {
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+}
+
+func (d folder) listLogs(r *http.Request) (any, error) {
+	all, err := fs.Glob(os.DirFS(d.dir), "*/*/*.log*")
+	names := []string{}
+	for _, name := range all {
+		parts := strings.Split(name, "/")
+		if cmp.Or(r.FormValue("topoId"), parts[0]) == parts[0] && cmp.Or(r.FormValue("port"), parts[1]) == parts[1] {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+func dumpsDir(r *http.Request) string {
+	worker := r.PathValue("worker")
+	return r.PathValue("topology") + "/" + worker[strings.LastIndex(worker, ":")+1:]
+}
+
+func (d folder) listDumps(r *http.Request) (any, error) {
+	files, err := d.list(dumpsDir(r))
+	names := []string{}
+	for _, f := range files {
+		if kind, _, _ := strings.Cut(f.Name, "-"); kind == "recording" || kind == "heap" || kind == "jstack" {
+			names = append(names, f.Name)
+		}
+	}
+	return names, err
+}

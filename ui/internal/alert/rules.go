@@ -1,0 +1,189 @@
+// Package alert holds readings against an operator's thresholds, and tells a webhook of each change.
+package alert
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/meter"
+)
+
+// restartSpan is how long a restart counts.
+const restartSpan = 10 * time.Minute
+
+// The states of an alert.
+const (
+	Firing   = "firing"
+	Resolved = "resolved"
+)
+
+// Alert is a rule that holds for one topology, or has ceased to. It is the body that the webhook gets.
+type Alert struct {
+	State     string  `json:"state"`
+	Rule      string  `json:"rule"`
+	Topology  string  `json:"topology"`
+	Component string  `json:"component,omitempty"`
+	Metric    string  `json:"metric"`
+	Threshold float64 `json:"threshold"`
+	// Value is nil when there is none any more.
+	Value *float64  `json:"value"`
+	Since time.Time `json:"since"`
+	Time  time.Time `json:"time"`
+	// Text is the field that chat services show.
+	Text string `json:"text"`
+}
+
+// Judge follows the rules from one round of readings to the next. It knows topologies by
+// name, so an alert outlasts a resubmit that does not cure it.
+type Judge struct {
+	Rules []conf.AlertRule
+
+	breaches map[subject]breach
+}
+
+type subject struct{ rule, topology string }
+
+type breach struct {
+	// alert is nil while the rule is kept, and has no state until it has been broken for long enough.
+	alert    *Alert
+	restarts restartLog
+}
+
+// Weigh returns the alerts that have started or stopped firing.
+func (j *Judge) Weigh(readings []meter.Reading, now time.Time) (changes []Alert) {
+	next := map[subject]breach{}
+	for _, rule := range j.Rules {
+		for _, r := range readings {
+			if cmp.Or(rule.Topology, r.Name) != r.Name {
+				continue
+			}
+			key := subject{rule.Name, r.Name}
+			b := j.breaches[key]
+			if change, changed := b.weigh(rule, r, now); changed {
+				changes = append(changes, change)
+			}
+			next[key] = b
+		}
+	}
+	for _, old := range j.Firing() {
+		if _, alive := next[subject{old.Rule, old.Topology}]; !alive {
+			old.State, old.Value, old.Time = Resolved, nil, now
+			old.Text = fmt.Sprintf("%s is resolved: %s is gone", old.Rule, old.Topology)
+			changes = append(changes, old)
+		}
+	}
+	j.breaches = next
+	return changes
+}
+
+func (b *breach) weigh(rule conf.AlertRule, r meter.Reading, now time.Time) (_ Alert, changed bool) {
+	a := Alert{Rule: rule.Name, Topology: r.Name, Component: rule.Component, Metric: rule.Metric, Threshold: rule.Threshold, Since: now, Time: now}
+	if b.alert != nil {
+		a.State, a.Since = b.alert.State, b.alert.Since
+	}
+	value, known := b.value(rule, r, now)
+	if !known && r.MissingWorkers() > 0 {
+		// A worker that dies has cured nothing.
+		return a, false
+	}
+	side, broken := "above", known && value > rule.Threshold
+	if rule.Below {
+		side, broken = "below", known && value < rule.Threshold
+	}
+	what := fmt.Sprintf("%s of %s", rule.Metric, strings.TrimSuffix(r.Name+"/"+rule.Component, "/"))
+	if a.Text = fmt.Sprintf("%s is resolved: %s has no value", rule.Name, what); known {
+		a.Value, a.Text = &value, fmt.Sprintf("%s is resolved: %s is %.4g", rule.Name, what, value)
+	}
+	was := a.State
+	if !broken {
+		b.alert, a.State = nil, Resolved
+		return a, was == Firing
+	}
+	if now.Sub(a.Since) >= time.Duration(rule.ForSecs)*time.Second {
+		a.State = Firing
+	}
+	a.Text = fmt.Sprintf("%s is firing: %s is %.4g, %s %g", rule.Name, what, value, side, rule.Threshold)
+	b.alert = &a
+	return a, a.State != was
+}
+
+// Firing returns the alerts that fire, by topology and rule.
+func (j *Judge) Firing() []Alert {
+	firing := []Alert{}
+	for b := range maps.Values(j.breaches) {
+		if b.alert != nil && b.alert.State == Firing {
+			firing = append(firing, *b.alert)
+		}
+	}
+	slices.SortFunc(firing, func(a, b Alert) int { return cmp.Or(cmp.Compare(a.Topology, b.Topology), cmp.Compare(a.Rule, b.Rule)) })
+	return firing
+}
+
+func (b *breach) value(rule conf.AlertRule, r meter.Reading, now time.Time) (_ float64, known bool) {
+	f, exits := r.Figures, r.WorkerExits
+	if rule.Component != "" {
+		c := r.Component(rule.Component)
+		if c == nil {
+			return 0, false
+		}
+		f, exits = c.Figures, 0
+	}
+	heard := slices.ContainsFunc(r.Workers, func(w meter.WorkerState) bool { return w.Reporting })
+	switch kind, name, _ := strings.Cut(rule.Metric, ":"); {
+	case kind == "user":
+		m, known := f.Metrics[name]
+		return m.Value, known
+	case kind == "user.rate":
+		m, known := f.Metrics[name]
+		return m.Rate, known
+	case kind == "restarts":
+		return b.restarts.recent(f.Restarts, exits, now), true
+	case kind == "lag" && f.Lag != nil:
+		return float64(*f.Lag), true
+	case kind == "watermark.lag.secs" && f.WatermarkMillis != nil:
+		return float64(now.UnixMilli()-*f.WatermarkMillis) / 1000, true
+	case kind == "checkpoint.age.secs" && r.Checkpoint != nil:
+		return r.Checkpoint.AgeSecs, true
+	case kind == "workers.missing":
+		return float64(r.MissingWorkers()), true
+	case kind == "emit.rate":
+		return f.EmitRate, true
+	case kind == "execute.rate":
+		return f.ExecuteRate, rule.Component != ""
+	case kind == "latency.p50.ms":
+		return f.P50Ms, f.P50Ms > 0
+	case kind == "latency.p99.ms":
+		return f.P99Ms, f.P99Ms > 0
+	}
+	value, known := map[string]float64{"fail.rate": f.FailRate, "fail.share": f.FailShare(), "busy": f.Busy, "backpressure": f.Backpressure}[rule.Metric]
+	return value, known && heard
+}
+
+// restartLog turns counts, which start anew with a worker or a Nimbus, into those of the last minutes.
+type restartLog struct {
+	begun        bool
+	tasks, exits int64
+	rises        []rise
+}
+
+type rise struct {
+	at time.Time
+	by int64
+}
+
+func (l *restartLog) recent(tasks, exits int64, now time.Time) (sum float64) {
+	if by := max(tasks-l.tasks, 0) + max(exits-l.exits, 0); l.begun && by > 0 {
+		l.rises = append(l.rises, rise{now, by})
+	}
+	l.begun, l.tasks, l.exits = true, tasks, exits
+	l.rises = slices.DeleteFunc(l.rises, func(r rise) bool { return now.Sub(r.at) >= restartSpan })
+	for _, r := range l.rises {
+		sum += float64(r.by)
+	}
+	return sum
+}

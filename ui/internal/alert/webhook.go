@@ -1,0 +1,110 @@
+package alert
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	maxWaiting  = 1000
+	postTimeout = 10 * time.Second
+	firstRetry  = 250 * time.Millisecond
+	lastRetry   = time.Minute
+)
+
+// Webhook posts alerts one at a time, in their order.
+type Webhook struct {
+	url     string
+	log     *slog.Logger
+	client  http.Client
+	waiting chan Alert
+	lost    atomic.Int64
+}
+
+// NewWebhook returns one that logs each alert, and posts it unless the URL is empty.
+func NewWebhook(url string, log *slog.Logger) *Webhook {
+	return &Webhook{url: url, log: log, waiting: make(chan Alert, maxWaiting), client: http.Client{
+		Timeout: postTimeout,
+		// A redirect would turn the POST into a GET, and the alert would be lost unseen.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// Send never waits.
+func (w *Webhook) Send(a Alert) {
+	if w.log.Warn("alert", "text", a.Text); w.url == "" {
+		return
+	}
+	select {
+	case w.waiting <- a:
+	default:
+		w.lose(a, errors.New("too many wait"))
+	}
+}
+
+// Lost counts the alerts that the webhook did not get.
+func (w *Webhook) Lost() int64 { return w.lost.Load() }
+
+func (w *Webhook) lose(a Alert, why error) {
+	w.lost.Add(1)
+	w.log.Error("cannot post an alert", "text", a.Text, "error", why)
+}
+
+// Run posts until ctx ends.
+func (w *Webhook) Run(ctx context.Context) {
+	defer w.client.CloseIdleConnections()
+	for {
+		select {
+		case a := <-w.waiting:
+			w.deliver(ctx, a)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// deliver tries for as long as the failure may pass.
+func (w *Webhook) deliver(ctx context.Context, a Alert) {
+	for pause := firstRetry; ctx.Err() == nil; pause = min(2*pause, lastRetry) {
+		final, err := w.post(ctx, a)
+		if err == nil {
+			return
+		} else if final {
+			w.lose(a, err)
+			return
+		}
+		w.log.Warn("the webhook failed; trying again", "in", pause, "error", err)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (w *Webhook) post(ctx context.Context, a Alert) (final bool, _ error) {
+	body, err := json.Marshal(a)
+	if err != nil {
+		return true, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(body))
+	if err != nil {
+		return true, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := w.client.Do(request)
+	if err != nil {
+		return false, errors.Unwrap(err) // without the URL, which may hold a token
+	}
+	defer response.Body.Close()
+	status := response.StatusCode
+	if status < http.StatusMultipleChoices {
+		return true, nil
+	}
+	return status < http.StatusInternalServerError && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout, errors.New(response.Status)
+}

@@ -1,0 +1,85 @@
+// Package flame folds workers' CPU profiles into the tree of a flame graph.
+package flame
+
+import (
+	"cmp"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/google/pprof/profile"
+)
+
+const (
+	maxProfile = 32 << 20
+	// leastShare drops the frames that would be too narrow to see.
+	leastShare = 0.001
+)
+
+// Frame is a function, with the CPU time of all that it called.
+type Frame struct {
+	Name     string   `json:"name"`
+	Nanos    int64    `json:"nanos"`
+	Children []*Frame `json:"children,omitempty"`
+}
+
+func (f *Frame) child(name string, nanos int64) *Frame {
+	at, found := slices.BinarySearchFunc(f.Children, name, func(c *Frame, name string) int { return cmp.Compare(c.Name, name) })
+	if !found {
+		f.Children = slices.Insert(f.Children, at, &Frame{Name: name})
+	}
+	f.Children[at].Nanos += nanos
+	return f.Children[at]
+}
+
+// Add folds in a gzipped profile. The frames right below f are the components, and "(runtime)" for what belongs to none.
+func (f *Frame) Add(recording io.Reader) error {
+	content, err := gzip.NewReader(recording)
+	if err != nil {
+		return err
+	}
+	data, err := io.ReadAll(io.LimitReader(content, maxProfile+1))
+	if err != nil {
+		return err
+	} else if len(data) > maxProfile {
+		return fmt.Errorf("the profile is larger than %d bytes; record for less time", maxProfile)
+	}
+	p, err := profile.ParseUncompressed(data)
+	if err == nil {
+		err = p.CheckValid()
+	}
+	if err != nil {
+		return err
+	}
+	column := slices.IndexFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == "cpu" })
+	if column < 0 {
+		return errors.New("it is no CPU profile")
+	}
+	for _, sample := range p.Sample {
+		nanos := sample.Value[column]
+		f.Nanos += nanos
+		at := f.child(cmp.Or(cmp.Or(sample.Label["component"]...), "(runtime)"), nanos)
+		for _, location := range slices.Backward(sample.Location) {
+			for _, line := range slices.Backward(location.Line) {
+				at = at.child(line.Function.Name, nanos)
+			}
+		}
+	}
+	return nil
+}
+
+// Prune drops the frames that are a tiny share of their component.
+func (f *Frame) Prune() {
+	for _, component := range f.Children {
+		component.prune(int64(leastShare * float64(component.Nanos)))
+	}
+}
+
+func (f *Frame) prune(least int64) {
+	f.Children = slices.DeleteFunc(f.Children, func(c *Frame) bool { return c.Nanos < least })
+	for _, c := range f.Children {
+		c.prune(least)
+	}
+}

@@ -1,0 +1,145 @@
+package monitor
+
+import (
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+
+	"github.com/gale/gale/internal/meter"
+	"github.com/gale/gale/internal/promtext"
+	"github.com/gale/gale/internal/stats"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// Export adds the cluster's figures. While Nimbus is away there are none, since they would be stale.
+func (m *Monitor) Export(p *promtext.Page) {
+	s := m.State()
+	p.Counter("gale_alerts_lost_total", "Alerts that the webhook did not get.", nil, float64(m.webhook.Lost()))
+	if p.Flag("gale_cluster_up", "Whether a leading Nimbus answers.", nil, s.Err == nil); s.Err != nil {
+		return
+	}
+	exportDaemons(p, s.Cluster)
+	for _, a := range s.Alerts {
+		p.Gauge("gale_alert_firing", "A rule of gale.alerts.rules that fires.", promtext.Labels{"rule", a.Rule, "topology", a.Topology}, 1)
+	}
+	for i, r := range s.Readings {
+		top := promtext.Labels{"topology", r.Name}
+		exportTopology(p, top, r)
+		for j, w := range s.Snapshots[i].Workers {
+			labels := top.With("worker", w.Address())
+			if p.Flag("gale_worker_up", "Whether the worker reports.", labels, r.Workers[j].Reporting); w.Stats != nil {
+				exportWorker(p, labels, w.Stats, r)
+			}
+		}
+	}
+}
+
+func exportDaemons(p *promtext.Page, cluster storm.ClusterSummary) {
+	for _, n := range cluster.Nimbuses {
+		labels := promtext.Labels{"nimbus", net.JoinHostPort(n.Host, strconv.Itoa(int(n.Port)))}
+		p.Flag("gale_nimbus_leader", "Whether the Nimbus leads.", labels, n.IsLeader)
+		p.Gauge("gale_nimbus_uptime_seconds", "Time since the Nimbus started.", labels, float64(n.UptimeSecs))
+	}
+	p.Gauge("gale_supervisors", "Live supervisors.", nil, float64(len(cluster.Supervisors)))
+	for _, s := range cluster.Supervisors {
+		labels := promtext.Labels{"host", s.Host, "supervisor", s.SupervisorID}
+		p.Gauge("gale_supervisor_slots", "Slots of the supervisor.", labels, float64(s.NumWorkers))
+		p.Gauge("gale_supervisor_slots_used", "Slots that have a worker.", labels, float64(s.NumUsedWorkers))
+		p.Gauge("gale_supervisor_uptime_seconds", "Time since the supervisor started.", labels, float64(s.UptimeSecs))
+		p.Flag("gale_supervisor_blacklisted", "Whether the host is on the blacklist.", labels, s.Blacklisted)
+	}
+}
+
+func exportTopology(p *promtext.Page, top promtext.Labels, r meter.Reading) {
+	p.Flag("gale_topology_active", "Whether the spouts are asked for tuples.", top, r.Status == "ACTIVE")
+	p.Gauge("gale_topology_uptime_seconds", "Time since the submit.", top, float64(r.UptimeSecs))
+	p.Gauge("gale_topology_workers_missing", "Workers that do not report, or 1 if the topology has no slot.", top, float64(r.MissingWorkers()))
+	p.Counter("gale_worker_exits_total", "Workers that have ended unasked.", top, float64(r.WorkerExits))
+	if c := r.Checkpoint; c != nil {
+		p.Gauge("gale_checkpoint_age_seconds", "Time since the last checkpoint was begun.", top, c.AgeSecs)
+		p.Gauge("gale_checkpoint_duration_seconds", "Time that the last checkpoint took.", top, float64(c.DurationMillis)/1000)
+		p.Gauge("gale_checkpoint_size_bytes", "Size of the keyed state in the last checkpoint.", top, float64(c.Bytes))
+		p.Gauge("gale_checkpoint_keys", "Keys in the last checkpoint.", top, float64(c.Keys))
+		p.Counter("gale_checkpoint_rollbacks_total", "Returns to a checkpoint.", top, float64(c.Rollbacks))
+	}
+	for _, c := range r.Components {
+		labels := top.With("component", c.ID, "kind", kindOf(&c))
+		p.Gauge("gale_tasks", "Tasks that report.", labels, float64(len(c.Tasks)))
+		p.Gauge("gale_busy_ratio", "Share of the time in which the busiest task of a bolt works.", labels, c.Busy)
+		p.Gauge("gale_backpressure_ratio", "Largest share of the time in which a task waits for a receiver.", labels, c.Backpressure)
+		p.Gauge("gale_queued_tuples", "Tuples that wait for the tasks.", labels, float64(c.Queued))
+		p.Gauge("gale_unacked_tuples", "A spout's open trees, or the tuples that a bolt keeps.", labels, float64(c.Unacked))
+		if c.Lag != nil {
+			p.Gauge("gale_spout_lag", "Records by which a spout is behind its source.", labels, float64(*c.Lag))
+		}
+		if c.WatermarkMillis != nil {
+			p.Gauge("gale_watermark_timestamp_seconds", "How far event time has come in the slowest task.", labels, float64(*c.WatermarkMillis)/1000)
+		}
+	}
+}
+
+func kindOf(c *meter.Component) string {
+	if c.Spout {
+		return "spout"
+	}
+	return "bolt"
+}
+
+// exportWorker sums by worker and no further, so that a counter falls only to 0, when its worker restarts.
+func exportWorker(p *promtext.Page, worker promtext.Labels, s *gale.WorkerStats, r meter.Reading) {
+	p.Gauge("gale_worker_uptime_seconds", "Time since the worker started.", worker, float64(s.UptimeSecs))
+	p.Counter("gale_dropped_total", "Tuples lost on their way to other workers.", worker, float64(s.Dropped))
+	tasks := map[string][]gale.TaskStats{}
+	for _, t := range s.Tasks {
+		tasks[t.Component] = append(tasks[t.Component], t)
+	}
+	for _, c := range r.Components {
+		if len(tasks[c.ID]) > 0 {
+			exportTasks(p, worker.With("component", c.ID, "kind", kindOf(&c)), tasks[c.ID])
+		}
+	}
+}
+
+func exportTasks(p *promtext.Page, labels promtext.Labels, tasks []gale.TaskStats) {
+	var emitted, executed, acked, failed, timedOut, refused, restarts int64
+	var latency gale.Histogram
+	for _, t := range tasks {
+		for _, out := range t.Outputs {
+			emitted, acked, failed, timedOut = emitted+out.Emitted, acked+out.Acked, failed+out.Failed, timedOut+out.TimedOut
+		}
+		for _, in := range t.Inputs {
+			executed, acked, failed = executed+in.Executed, acked+in.Acked, failed+in.Failed
+		}
+		refused, restarts, latency = refused+t.Refused, restarts+t.Restarts, stats.Merge(latency, t.Latency)
+		for _, name := range slices.Sorted(maps.Keys(t.Metrics)) {
+			p.Gauge("gale_user_metric", "A metric of the topology's own code.", labels.With("task", strconv.Itoa(int(t.Task)), "name", name), t.Metrics[name])
+		}
+	}
+	p.Counter("gale_emitted_total", "Tuples emitted.", labels, float64(emitted))
+	p.Counter("gale_executed_total", "Tuples executed.", labels, float64(executed))
+	p.Counter("gale_acked_total", "A spout's trees, or a bolt's tuples, that were acked.", labels, float64(acked))
+	p.Counter("gale_failed_total", "Those that were failed, without the time-outs.", labels, float64(failed))
+	p.Counter("gale_timed_out_total", "A spout's trees that timed out.", labels, float64(timedOut))
+	p.Counter("gale_refused_total", "Emits that were failed because they passed a limit.", labels, float64(refused))
+	p.Counter("gale_task_restarts_total", "Restarts of tasks after a crash.", labels, float64(restarts))
+	p.Histogram("gale_latency_seconds", "Samples of a spout's time from emit to ack, or a bolt's time for one tuple.",
+		labels, coarse(latency), float64(latency.Count), float64(latency.SumNanos)/1e9)
+}
+
+// coarse has a bucket for each power of 4, from a microsecond to a minute. These are bounds of the
+// workers' own buckets, so no sample is guessed. A Java worker has none.
+func coarse(h gale.Histogram) (buckets []promtext.Bucket) {
+	if h.Count > 0 && len(h.Buckets) == 0 {
+		return nil
+	}
+	var count int64
+	for bound, rest := int64(1<<10), h.Buckets; bound <= 1<<36; bound *= 4 {
+		for ; len(rest) > 0 && rest[0].UpperNanos <= bound; rest = rest[1:] {
+			count += rest[0].Count
+		}
+		buckets = append(buckets, promtext.Bucket{Upper: float64(bound) / 1e9, Count: float64(count)})
+	}
+	return buckets
+}

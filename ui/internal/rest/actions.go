@@ -1,0 +1,160 @@
+package rest
+
+import (
+	"encoding/json"
+	"math"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/internal/web"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func (a api) routeActions(mux *http.ServeMux) {
+	const topology = " /api/v1/topology/{id}/"
+	for route, act := range map[string]func(r *http.Request, name string) (operation string, _ error){
+		"activate": a.activate, "deactivate": a.deactivate, "kill/{wait}": a.kill, "rebalance/{wait}": a.rebalance,
+		"debug/{action}/{percent}": a.debug, "component/{component}/debug/{action}/{percent}": a.debug,
+	} {
+		mux.Handle("POST"+topology+route, web.Action(func(r *http.Request) (any, error) {
+			info, err := a.info(r)
+			if err != nil {
+				return nil, err
+			}
+			operation, err := act(r, info.Name)
+			return object{"topologyOperation": operation, "topologyId": info.ID, "status": "success"}, err
+		}))
+	}
+	mux.Handle("POST"+topology+"logconfig", web.Action(a.setLogConfig))
+	for route, action := range map[string]storm.ProfileAction{
+		"start/{worker}/{minutes}": storm.StopProfile, "stop/{worker}": storm.StopProfile, "dumpprofile/{worker}": storm.DumpProfile,
+		"dumpjstack/{worker}": storm.DumpStacks, "dumpheap/{worker}": storm.DumpHeap, "restartworker/{worker}": storm.RestartWorker,
+	} {
+		handler := web.Action(func(r *http.Request) (any, error) { return a.profile(r, action) })
+		mux.Handle("GET"+topology+"profiling/"+route, handler)
+		mux.Handle("POST"+topology+"profiling/"+route, handler)
+	}
+}
+
+func (a api) activate(r *http.Request, name string) (string, error) {
+	_, err := storm.Activate.Call(r.Context(), a.nimbus, storm.NameArgs{Name: name})
+	return "activate", err
+}
+
+func (a api) deactivate(r *http.Request, name string) (string, error) {
+	_, err := storm.Deactivate.Call(r.Context(), a.nimbus, storm.NameArgs{Name: name})
+	return "deactivate", err
+}
+
+func count(what, text string) (*int32, error) {
+	n, err := web.Number(what, text, math.MaxInt32)
+	return new(int32(n)), err
+}
+
+func (a api) kill(r *http.Request, name string) (string, error) {
+	wait, err := count("the wait", r.PathValue("wait"))
+	if err == nil {
+		_, err = storm.KillTopologyWithOpts.Call(r.Context(), a.nimbus, storm.KillArgs{Name: name, Options: storm.KillOptions{WaitSecs: wait}})
+	}
+	return "kill", err
+}
+
+func (a api) rebalance(r *http.Request, name string) (_ string, err error) {
+	// A json.Number may come in quotes, as it does in Storm's own example.
+	var body struct {
+		RebalanceOptions struct {
+			NumWorkers json.Number
+			Executors  map[string]json.Number
+		}
+	}
+	if err := web.ReadJSON(r, &body); err != nil {
+		return "", err
+	}
+	options := storm.RebalanceOptions{NumExecutors: map[string]int32{}}
+	if options.WaitSecs, err = count("the wait", r.PathValue("wait")); err != nil {
+		return "", err
+	}
+	if workers := body.RebalanceOptions.NumWorkers; workers != "" {
+		if options.NumWorkers, err = count("numWorkers", workers.String()); err != nil {
+			return "", err
+		}
+	}
+	for id, executors := range body.RebalanceOptions.Executors {
+		n, err := count("executors", executors.String())
+		if err != nil {
+			return "", err
+		}
+		options.NumExecutors[id] = *n
+	}
+	_, err = storm.Rebalance.Call(r.Context(), a.nimbus, storm.RebalanceArgs{Name: name, Options: options})
+	return "rebalance", err
+}
+
+func (a api) debug(r *http.Request, name string) (string, error) {
+	action := r.PathValue("action")
+	percent, err := strconv.ParseFloat(r.PathValue("percent"), 64)
+	if err != nil || !(percent >= 0 && percent <= 100) || action != "enable" && action != "disable" {
+		return "", web.Errorf(http.StatusBadRequest, "debug takes enable or disable, and then a percentage from 0 to 100")
+	}
+	_, err = storm.Debug.Call(r.Context(), a.nimbus, storm.DebugArgs{Name: name, Component: r.PathValue("component"), Enable: action == "enable", SamplingPercentage: percent})
+	return "debug/" + action, err
+}
+
+func (a api) logConfig(r *http.Request) (any, error) {
+	config, err := storm.GetLogConfig.Call(r.Context(), a.nimbus, storm.NameArgs{Name: r.PathValue("id")})
+	levels := object{}
+	for logger, l := range config.NamedLoggerLevel {
+		levels[logger] = object{
+			"target_level": l.TargetLogLevel, "reset_level": orNull(l.ResetLogLevel), "timeout": l.ResetLogLevelTimeoutSecs, "timeout_epoch": l.ResetLogLevelTimeoutEpoch,
+		}
+	}
+	return object{"namedLoggerLevels": levels}, err
+}
+
+func (a api) setLogConfig(r *http.Request) (any, error) {
+	var body struct {
+		NamedLoggerLevels map[string]struct {
+			Level   string `json:"target_level"`
+			Timeout int32
+		}
+	}
+	if err := web.ReadJSON(r, &body); err != nil {
+		return nil, err
+	}
+	levels := map[string]storm.LogLevel{}
+	for logger, l := range body.NamedLoggerLevels {
+		if levels[logger] = (storm.LogLevel{Action: storm.RemoveLevel}); l.Level != "" {
+			levels[logger] = storm.LogLevel{Action: storm.UpdateLevel, TargetLogLevel: strings.ToUpper(l.Level), ResetLogLevelTimeoutSecs: l.Timeout}
+		}
+	}
+	if _, err := storm.SetLogConfig.Call(r.Context(), a.nimbus, storm.LogConfigArgs{Name: r.PathValue("id"), Config: storm.LogConfig{NamedLoggerLevel: levels}}); err != nil {
+		return nil, err
+	}
+	return a.logConfig(r)
+}
+
+func (a api) profile(r *http.Request, action storm.ProfileAction) (any, error) {
+	id, worker := r.PathValue("id"), r.PathValue("worker")
+	host, portText, _ := net.SplitHostPort(worker) // a wrong address has no port
+	port, err := web.Number("the port in HOST:PORT", portText, math.MaxUint16)
+	if err != nil {
+		return nil, err
+	}
+	reply, stamp := object{"status": "ok", "id": worker}, time.Now().UnixMilli()
+	if text := r.PathValue("minutes"); text != "" {
+		minutes, err := web.Number("the timeout", text, math.MaxInt32)
+		if err != nil {
+			return nil, err
+		}
+		stamp += minutes * time.Minute.Milliseconds()
+		reply.with(object{"timeout": text, "dumplink": a.dumps(host, port, id)})
+	} else if action == storm.StopProfile {
+		stamp = 0
+	}
+	request := storm.ProfileRequest{NodeInfo: storm.NodeInfo{Node: host, Port: []int64{port}}, Action: action, TimeStamp: stamp}
+	_, err = storm.SetWorkerProfiler.Call(r.Context(), a.nimbus, storm.ProfilerArgs{ID: id, ProfileRequest: request})
+	return reply, err
+}
