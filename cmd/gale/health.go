@@ -14,12 +14,12 @@ import (
 	"github.com/gale/gale/thrift/storm"
 )
 
-func init() { register(healthVerb) }
+func init() { register(verdictVerb) }
 
 // healthTimeout keeps runs from piling up under cron while Nimbus hangs.
 const healthTimeout = 30 * time.Second
 
-func healthVerb() *cli.Command {
+func verdictVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "health",
 		Usage:     "check the cluster, and exit with 0 (ok), 1 (warning), 2 (critical) or 3 (unknown)",

@@ -16,6 +16,7 @@ import (
 type Blueprint struct {
 	components []*Component
 	conf       conf.Config
+	consumers  []Consumer
 }
 
 // Component is a declaration and its code.
@@ -44,7 +45,7 @@ func (b *Blueprint) Empty() *Blueprint { return &Blueprint{conf: b.conf} }
 
 // Clone returns a blueprint that can be added to without changing b.
 func (b *Blueprint) Clone() *Blueprint {
-	return &Blueprint{components: slices.Clone(b.components), conf: b.conf}
+	return &Blueprint{components: slices.Clone(b.components), conf: b.conf, consumers: b.consumers}
 }
 
 // Components returns the components in the order of their declaration.
@@ -76,7 +77,10 @@ func (b *Blueprint) DescribeForSubmit() (*plan.Description, error) { return b.de
 // describe makes an instance of each spout only if it must, since a constructor may count its calls.
 func (b *Blueprint) describe(askSpouts bool) (*plan.Description, error) {
 	var d plan.Description
-	var err error
+	err := b.checkConsumers()
+	if err != nil {
+		return nil, err
+	}
 	if d.Conf, err = conf.Check(b.conf); err != nil {
 		return nil, err
 	}

@@ -119,32 +119,24 @@ func (f *Figures) rank() {
 	f.P50Ms, f.P99Ms = float64(stats.Quantile(f.latency, 0.5))/1e6, float64(stats.Quantile(f.latency, 0.99))/1e6
 }
 
-// Lag returns how far a spout task is behind its source, or nil if it does not tell.
-func Lag(t gale.TaskStats) *int64 {
+// lag returns how far a spout task is behind its source, or nil if it does not tell.
+func lag(t gale.TaskStats) *int64 {
 	if t.Source == nil {
 		return nil
 	}
-	var lag int64
+	var behind int64
 	for _, p := range t.Source.Partitions {
-		lag += max(p.End-p.Done, 0)
+		behind += max(p.End-p.Done, 0)
 	}
-	return &lag
+	return &behind
 }
 
 func counts(t gale.TaskStats) Figures {
-	f := Figures{Restarts: t.Restarts, Queued: t.Queued, Unacked: t.Unacked, WatermarkMillis: t.WatermarkMillis, Lag: Lag(t)}
-	for _, out := range t.Outputs {
-		f.Emitted += out.Emitted
-		f.Acked += out.Acked
-		f.Failed += out.Failed + out.TimedOut
-		f.TimedOut += out.TimedOut
+	c := stats.CountsOf(t)
+	return Figures{
+		Emitted: c.Emitted, Executed: c.Executed, Acked: c.Acked, Failed: c.Failed + c.TimedOut, TimedOut: c.TimedOut,
+		Restarts: t.Restarts, Queued: t.Queued, Unacked: t.Unacked, WatermarkMillis: t.WatermarkMillis, Lag: lag(t),
 	}
-	for _, in := range t.Inputs {
-		f.Executed += in.Executed
-		f.Acked += in.Acked
-		f.Failed += in.Failed
-	}
-	return f
 }
 
 // between returns a task's figures over the seconds from one report to another.

@@ -103,25 +103,20 @@ func exportWorker(p *promtext.Page, worker promtext.Labels, s *gale.WorkerStats,
 }
 
 func exportTasks(p *promtext.Page, labels promtext.Labels, tasks []gale.TaskStats) {
-	var emitted, executed, acked, failed, timedOut, refused, restarts int64
+	var refused, restarts int64
 	var latency gale.Histogram
 	for _, t := range tasks {
-		for _, out := range t.Outputs {
-			emitted, acked, failed, timedOut = emitted+out.Emitted, acked+out.Acked, failed+out.Failed, timedOut+out.TimedOut
-		}
-		for _, in := range t.Inputs {
-			executed, acked, failed = executed+in.Executed, acked+in.Acked, failed+in.Failed
-		}
 		refused, restarts, latency = refused+t.Refused, restarts+t.Restarts, stats.Merge(latency, t.Latency)
 		for _, name := range slices.Sorted(maps.Keys(t.Metrics)) {
 			p.Gauge("gale_user_metric", "A metric of the topology's own code.", labels.With("task", strconv.Itoa(int(t.Task)), "name", name), t.Metrics[name])
 		}
 	}
-	p.Counter("gale_emitted_total", "Tuples emitted.", labels, float64(emitted))
-	p.Counter("gale_executed_total", "Tuples executed.", labels, float64(executed))
-	p.Counter("gale_acked_total", "A spout's trees, or a bolt's tuples, that were acked.", labels, float64(acked))
-	p.Counter("gale_failed_total", "Those that were failed, without the time-outs.", labels, float64(failed))
-	p.Counter("gale_timed_out_total", "A spout's trees that timed out.", labels, float64(timedOut))
+	c := stats.CountsOf(tasks...)
+	p.Counter("gale_emitted_total", "Tuples emitted.", labels, float64(c.Emitted))
+	p.Counter("gale_executed_total", "Tuples executed.", labels, float64(c.Executed))
+	p.Counter("gale_acked_total", "A spout's trees, or a bolt's tuples, that were acked.", labels, float64(c.Acked))
+	p.Counter("gale_failed_total", "Those that were failed, without the time-outs.", labels, float64(c.Failed))
+	p.Counter("gale_timed_out_total", "A spout's trees that timed out.", labels, float64(c.TimedOut))
 	p.Counter("gale_refused_total", "Emits that were failed because they passed a limit.", labels, float64(refused))
 	p.Counter("gale_task_restarts_total", "Restarts of tasks after a crash.", labels, float64(restarts))
 	p.Histogram("gale_latency_seconds", "Samples of a spout's time from emit to ack, or a bolt's time for one tuple.",

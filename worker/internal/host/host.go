@@ -33,6 +33,7 @@ type Host struct {
 	started   time.Time
 	halt      context.CancelFunc
 	stopClock func()
+	consumers consumers
 	// done has a channel for each task, which closes when its goroutine ends.
 	done []chan struct{}
 
@@ -102,6 +103,7 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 		h.transport.Serve(listener)
 	}
 	h.run(spec.Conf)
+	h.startConsumers(code.Consumers())
 	return h, nil
 }
 

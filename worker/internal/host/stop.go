@@ -81,7 +81,9 @@ func (h *Host) Stop(grace time.Duration) error {
 	await(70, closed)
 	h.halt()
 	await(85, closed)
+	h.consumers.end()
 	await(90, h.transport.Idle)
+	await(95, h.consumers.ended)
 	h.stopClock()
 	h.transport.Close()
 	if stuck := h.stuck(); len(stuck) > 0 {

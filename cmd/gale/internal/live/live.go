@@ -55,7 +55,7 @@ type view struct {
 	nimbus thrift.Caller
 	name   string
 
-	meter   meter
+	tally   tally
 	errors  map[string][]storm.ErrorInfo
 	offsets map[string]int64
 }
@@ -88,7 +88,7 @@ func (v *view) poll(ctx context.Context) (text, table string, err error) {
 	if len(info.Executors) == 0 {
 		return text, table + "Not scheduled: " + info.SchedStatus + "\n", nil
 	}
-	return text, table + formatTable(v.meter.measure(reports)), nil
+	return text, table + formatTable(v.tally.measure(reports)), nil
 }
 
 // linesFrom returns the whole lines that a file has past an offset, and the offset after them.

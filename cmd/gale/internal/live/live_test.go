@@ -18,7 +18,7 @@ func report(port, uptime int32, emitted int64) gale.WorkerReport {
 }
 
 func TestRatesGoByEachWorkersClock(t *testing.T) {
-	var m meter
+	var m tally
 	for _, step := range []struct {
 		what    string
 		reports []gale.WorkerReport

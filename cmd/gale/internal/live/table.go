@@ -32,18 +32,8 @@ func (r *row) add(other row) {
 }
 
 func taskRow(t gale.TaskStats) row {
-	r := row{tasks: 1, latency: t.Latency}
-	for _, out := range t.Outputs {
-		r.emitted += out.Emitted
-		r.acked += out.Acked
-		r.failed += out.Failed + out.TimedOut
-	}
-	for _, in := range t.Inputs {
-		r.executed += in.Executed
-		r.acked += in.Acked
-		r.failed += in.Failed
-	}
-	return r
+	c := stats.CountsOf(t)
+	return row{tasks: 1, emitted: c.Emitted, executed: c.Executed, acked: c.Acked, failed: c.Failed + c.TimedOut, latency: t.Latency}
 }
 
 // sample is one worker's report, by task.
@@ -52,13 +42,13 @@ type sample struct {
 	tasks  map[int32]row
 }
 
-// meter turns successive reports into counts and rates. Rates go by each
+// tally turns successive reports into counts and rates. Rates go by each
 // worker's own clock, since a poll may see the same report twice or miss one.
-type meter struct {
+type tally struct {
 	last map[gale.WorkerID]sample
 }
 
-func (m *meter) measure(reports []gale.WorkerReport) map[string]row {
+func (m *tally) measure(reports []gale.WorkerReport) map[string]row {
 	components, samples := map[string]row{}, map[gale.WorkerID]sample{}
 	for _, report := range reports {
 		if report.Stats == nil {

@@ -1,0 +1,37 @@
+package topology
+
+import (
+	"context"
+	"time"
+
+	"github.com/gale/gale/internal/blueprint"
+)
+
+// DataPoint is one number of one task.
+type DataPoint struct {
+	Component string
+	Task      int
+	// Name is that of a [Task.Metric], or else starts with "__", as in "__emitted".
+	Name  string
+	Value float64
+}
+
+// ConsumeMetrics has each worker pass the numbers of its own tasks to consume: at each
+// interval, and once more when its tasks have closed. Counts start with the worker.
+//
+// The calls of one worker never overlap, and no task waits for them. The context ends after the interval
+// or a second, whichever is longer. An error or a panic is logged, and the calls go on.
+func (t *Topology) ConsumeMetrics(interval time.Duration, consume func(ctx context.Context, points []DataPoint) error) *Topology {
+	consumer := blueprint.Consumer{Interval: interval}
+	if consume != nil {
+		consumer.Consume = func(ctx context.Context, taken []blueprint.DataPoint) error {
+			points := make([]DataPoint, len(taken))
+			for i, p := range taken {
+				points[i] = DataPoint(p)
+			}
+			return consume(ctx, points)
+		}
+	}
+	(*blueprint.Blueprint)(t).AddConsumer(consumer)
+	return t
+}

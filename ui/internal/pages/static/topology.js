@@ -1,0 +1,92 @@
+// The frame of a topology's pages. A tab's load and view get its data too.
+import { actions, workerActions } from "./actions.js";
+import { get, url } from "./api.js";
+import { lacksWorkers, settings } from "./cluster.js";
+import { doctor } from "./doctor.js";
+import { h, reload } from "./dom.js";
+import { checkpoints, component, componentLink, flow, range } from "./figures.js";
+import { flame } from "./flame.js";
+import * as format from "./format.js";
+import { logs, samples } from "./logs.js";
+import { alerts, button, card, empty, flagged, notice, number, pill, status, table, text } from "./widgets.js";
+
+function errors() {
+  const entry = (t, e) => {
+    const [first, ...rest] = e.text.trim().split("\n");
+    return h("details.error", { key: `${e.time} ${e.component} ${first}` },
+      h("summary", h("span.muted", format.moment(e.time)), componentLink(t, e.component), h("span.muted", format.address(e)), h("code.wrap", first)),
+      h("pre", rest.join("\n") || first));
+  };
+  return {
+    load: ({ topology: t }) => get(url`ui/topology/${t.id}/errors`),
+    view: (all, { topology: t }) => card("Latest errors of each component", null,
+      all.length ? all.toSorted((a, b) => b.time - a.time || a.component.localeCompare(b.component)).map((e) => entry(t, e)) : empty("No component has had an error.")),
+  };
+}
+
+function workers() {
+  let opened = null;
+  const open = (w) => {
+    opened = format.address(w);
+    reload();
+  };
+  return {
+    load: ({ topology: t }) => opened && get(url`ui/topology/${t.id}/files?worker=${opened}`).catch((error) => error),
+    view: (files, { topology: t }) => [
+      card("Workers", null, table("workers", [
+        text("Worker", format.address),
+        text("State", (w) => (w.reporting ? "reporting" : "silent"), (s, w) => pill(s, w.reporting ? "good" : "bad")),
+        number("Uptime", (w) => w.uptimeSecs, format.span),
+        number("Executors", (w) => w.executors),
+        number("Tuples dropped", (w) => w.dropped, (n) => flagged(format.exact(n), n > 0)),
+        number("Actions", (w) => w.port, (_, w) => h(".tools", button("Files", () => open(w)), workerActions(t, w))),
+      ], t.workers, "The topology has no slot.")),
+      files && card(`Files of ${opened}`, null, files instanceof Error ? notice("bad", files.message) : table("files", [
+        text("Name", (f) => f.name, (name) => h("a", { href: url`ui/topology/${t.id}/file?worker=${opened}&name=${name}` }, name)),
+        number("Size", (f) => f.bytes, format.bytes),
+        number("Changed", (f) => Date.parse(f.modified) / 1000, format.moment),
+      ], files)),
+    ],
+  };
+}
+
+const tabs = new Map([
+  ["", ["Overview", flow]],
+  ["doctor", ["Doctor", () => doctor(({ topology: t }) => url`ui/topology/${t.id}/doctor`)]],
+  ["checkpoints", ["Checkpoints", checkpoints]],
+  ["workers", ["Workers", workers]],
+  ["errors", ["Errors", errors]],
+  ["logs", ["Logs", logs]],
+  ["samples", ["Samples", samples]],
+  ["flame", ["Flame graph", flame]],
+  ["configuration", ["Configuration", () => settings(async ({ topology: t }) => (await get(url`api/v1/topology/${t.id}`)).configuration)]],
+]);
+
+export function topology(name, route = "", id = "") {
+  const detail = route === "component", tab = detail ? component(id) : (tabs.get(route) ?? tabs.get(""))[1](id);
+  return {
+    title: detail ? `${id} in ${name}` : name,
+    async load() {
+      const data = await get(url`ui/topology/${name}?component=${detail ? id : ""}&long=${range.long}`);
+      try {
+        return { data, own: await tab.load?.(data) };
+      } catch (error) {
+        return { data, failure: error.message };
+      }
+    },
+    view({ data, own, failure }) {
+      const t = data.topology, home = url`#/topology/${t.name}`;
+      const link = ([path, [title]]) => (path !== "checkpoints" || t.checkpoint) && h("a", { href: `${home}/${path}`, "aria-current": path === route && "page" }, title);
+      return [
+        h(".heading",
+          h("h1", detail ? [h("a", { href: home }, t.name), h("span.muted", " / "), id] : t.name),
+          status(t.status),
+          h("span.muted.grow", `up ${format.span(t.uptimeSecs)} · ${format.plural(t.tasks, "task")} · `, flagged(format.plural(t.workers.length, "worker"), lacksWorkers(t))),
+          actions(t)),
+        h("nav.tabs", [...tabs].map(link)),
+        h(".notices", lacksWorkers(t) && t.scheduling && notice("warn", t.scheduling), alerts(data.alerts.filter((a) => a.topology === t.name)), failure && notice("bad", failure)),
+        !failure && tab.view(own, data),
+      ];
+    },
+  };
+}
