@@ -1,0 +1,80 @@
+// Package examine gathers what package advice judges.
+package examine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/internal/advice"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// Topology watches a topology for the time of window, and names what limits it.
+func Topology(ctx context.Context, nimbus thrift.Caller, name string, window time.Duration) (advice.Report, error) {
+	p, err := Watch(ctx, nimbus, name, window)
+	if err != nil {
+		return advice.Report{}, err
+	}
+	return advice.Diagnose(p), nil
+}
+
+// Watch returns what a topology does in the time of window.
+func Watch(ctx context.Context, nimbus thrift.Caller, name string, window time.Duration) (*advice.Picture, error) {
+	before, err := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name})
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-time.After(window):
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	after, err := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name})
+	if err != nil {
+		return nil, err
+	}
+	info, err := storm.GetTopologyInfoByName.Call(ctx, nimbus, storm.NameArgs{Name: name})
+	if err != nil {
+		return nil, err
+	}
+	if info.Status != storm.Active.String() {
+		return nil, fmt.Errorf("%s is %s, so it has no load to go by; ask again when it is active", name, info.Status)
+	}
+	code, err := storm.GetUserTopology.Call(ctx, nimbus, storm.IDArgs{ID: info.ID})
+	if err != nil {
+		return nil, err
+	}
+	settings, err := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: info.ID})
+	if err != nil {
+		return nil, err
+	}
+	return Picture(info, code, settings, before, after)
+}
+
+// Picture puts Nimbus's answers together.
+func Picture(info storm.TopologyInfo, code storm.StormTopology, settings string, before, after []gale.WorkerReport) (*advice.Picture, error) {
+	declared, err := stormwire.ToPlan(&code)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := stormwire.ParseConf(settings)
+	if err != nil {
+		return nil, err
+	}
+	p := advice.Declared(info.Name, declared, cfg)
+	if p.Place(info, time.Now()); slices.ContainsFunc(after, tellsLoad) {
+		p.Measure(before, after)
+	} else {
+		p.Summarize(info.Executors)
+	}
+	return p, nil
+}
+
+func tellsLoad(w gale.WorkerReport) bool {
+	return w.Stats != nil && slices.ContainsFunc(w.Stats.Tasks, func(t gale.TaskStats) bool { return t.Load != nil })
+}

@@ -1,0 +1,118 @@
+package advice
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/conf"
+)
+
+const (
+	// A bolt grows when its input would keep it [full], and shrinks below slack. Between the two it stays.
+	slack = 0.4
+	// A bolt shrinks only after calmWindows in a row, since a pause in the input is no reason.
+	calmWindows = 2
+	// A step that has brought less than leastGain is undone, and not tried again for barredWindows.
+	leastGain, barredWindows = 1.1, 60
+)
+
+// Scaler decides on the size of one topology, window by window.
+type Scaler struct {
+	calm map[string]int
+	// barred counts down the windows in which a bolt must not grow.
+	barred map[string]int
+	// trials are the bolts that have just grown, as they were before.
+	trials        map[string]trial
+	workersBefore int
+}
+
+type trial struct {
+	tasks int
+	rate  float64
+}
+
+// Step is a change of size.
+type Step struct {
+	Tasks   map[string]int
+	Workers int
+	// DrainSecs is how long the spouts pause first, for the queues to empty.
+	DrainSecs int
+	Reason    string
+}
+
+// Next takes the picture of a window in which nothing was changed, and returns the step to take, if any.
+func (s *Scaler) Next(p *Picture) (Step, bool) {
+	if !p.Complete() || len(p.crashLoops()) > 0 {
+		return Step{}, false
+	}
+	if s.calm == nil {
+		s.calm, s.barred = map[string]int{}, map[string]int{}
+	}
+	demands, known := p.demands()
+	step, reasons := Step{Tasks: map[string]int{}, Workers: p.Workers}, []string(nil)
+	trials := s.trials
+	s.trials = map[string]trial{}
+	for _, c := range p.bolts() {
+		if before, ok := trials[c.ID]; ok && c.saturated() && c.sum(rate) < leastGain*before.rate {
+			step.Tasks[c.ID], step.Workers, s.barred[c.ID] = before.tasks, s.workersBefore, barredWindows
+			reasons = append(reasons, fmt.Sprintf("%q was no quicker with %d tasks than with %d", c.ID, c.Count, before.tasks))
+		}
+	}
+	if len(reasons) == 0 {
+		for _, c := range p.bolts() {
+			if tasks := s.size(p, c, demands[c], known); tasks != c.Count {
+				step.Tasks[c.ID] = tasks
+				reasons = append(reasons, fmt.Sprintf("%q goes from %d to %d tasks, for %s tuples a second at %s each", c.ID, c.Count, tasks, figure(demands[c]), duration(c.cost())))
+				if tasks > c.Count && c.saturated() {
+					s.trials[c.ID] = trial{c.Count, c.sum(rate)}
+				}
+			}
+		}
+		if most, ok := conf.AutoscaleMaxWorkers.Lookup(p.Conf); ok {
+			step.Workers = max(min(p.workersFor(demands), most), conf.TopologyWorkers.Get(p.Conf))
+		}
+		s.workersBefore = p.Workers
+	}
+	for id := range maps.Keys(step.Tasks) {
+		delete(s.calm, id)
+	}
+	step.Reason, step.DrainSecs = strings.Join(reasons, "; "), p.drainSecs()
+	return step, len(reasons) > 0
+}
+
+func (s *Scaler) size(p *Picture, c *Component, demand float64, known bool) int {
+	cfg, barred := p.confOf(c), s.barred[c.ID] > 0
+	s.barred[c.ID] = max(s.barred[c.ID]-1, 0)
+	least := conf.AutoscaleMinTasks.Get(cfg)
+	most := max(conf.AutoscaleMaxTasks.Get(cfg), least)
+	needed, load := min(max(tasksFor(c, demand), least), most), demand*c.cost()/float64(c.Count)
+	backlog := !known || c.saturated() || slices.ContainsFunc(p.spouts(), func(s *Component) bool {
+		source, _ := s.source()
+		return source.lagging()
+	})
+	if s.calm[c.ID]++; load >= slack || backlog {
+		s.calm[c.ID] = 0
+	}
+	switch {
+	case !c.divisible() || c.cost() == 0:
+		return c.Count
+	case load > full && needed > c.Count && !barred, s.calm[c.ID] >= calmWindows && needed < c.Count:
+		return needed
+	}
+	return c.Count
+}
+
+func (p *Picture) drainSecs() int {
+	var total float64
+	for _, c := range p.bolts() {
+		var longest float64
+		for _, t := range c.Tasks {
+			longest = max(longest, float64(t.Queued)*c.cost())
+		}
+		total += longest
+	}
+	return int(math.Ceil(min(total, p.timeout())))
+}
