@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/gale/gale/internal/workerlink"
@@ -56,7 +57,9 @@ func (n *node) awaitWork(ctx context.Context, known int64) (gale.Work, error) {
 		case <-poll.Done():
 		}
 	}()
-	work, err := gale.AwaitWork.Call(poll, n.nimbus, gale.AwaitWorkArgs{Node: n.id, Known: known, WaitMillis: int32(longPoll.Milliseconds())})
+	work, err := gale.AwaitWork.Call(poll, n.nimbus, gale.AwaitWorkArgs{
+		Node: n.id, Known: known, WaitMillis: int32(longPoll.Milliseconds()), Cores: int32(runtime.NumCPU()), ClockMillis: time.Now().UnixMilli(),
+	})
 	if err != nil && poll.Err() != nil && ctx.Err() == nil {
 		return gale.AwaitWork.Call(ctx, n.nimbus, gale.AwaitWorkArgs{Node: n.id})
 	}

@@ -157,6 +157,17 @@ func switchVerb(verb, usage, outcome string, method thrift.Method[storm.NameArgs
 	}
 }
 
+func workersFlag() cli.Flag {
+	return &cli.IntFlag{Name: "n", Aliases: []string{"num-workers"}, Usage: "use `COUNT` workers", DefaultText: "as before"}
+}
+
+// componentCount reads COMPONENT=COUNT.
+func componentCount(pair string) (id string, count int32, ok bool) {
+	split := strings.LastIndexByte(pair, '=')
+	n, err := strconv.ParseInt(pair[split+1:], 10, 32)
+	return pair[:max(split, 0)], int32(n), split > 0 && err == nil && n > 0
+}
+
 func rebalanceVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "rebalance",
@@ -164,7 +175,7 @@ func rebalanceVerb() *cli.Command {
 		ArgsUsage: "NAME",
 		Flags: []cli.Flag{
 			waitFlag(),
-			&cli.IntFlag{Name: "n", Aliases: []string{"num-workers"}, Usage: "use `COUNT` workers", DefaultText: "as before"},
+			workersFlag(),
 			&cli.StringSliceFlag{Name: "e", Aliases: []string{"executor"}, Usage: "set a number of executors, as COMPONENT=COUNT"},
 			&cli.StringFlag{Name: "r", Aliases: []string{"resources"}, Usage: "set resources by component, as `JSON`"},
 			&cli.StringFlag{Name: "t", Aliases: []string{"topology-conf"}, Usage: "override the configuration, as `JSON`"},
@@ -191,12 +202,11 @@ func rebalanceOptions(c *cli.Context) (o storm.RebalanceOptions, err error) {
 		o.NumExecutors = map[string]int32{}
 	}
 	for _, pair := range c.StringSlice("e") {
-		split := strings.LastIndexByte(pair, '=')
-		n, err := strconv.ParseInt(pair[split+1:], 10, 32)
-		if split < 1 || err != nil || n < 1 {
+		id, n, ok := componentCount(pair)
+		if !ok {
 			return o, fmt.Errorf("-e takes COMPONENT=COUNT with a count from 1, not %q", pair)
 		}
-		o.NumExecutors[pair[:split]] = int32(n)
+		o.NumExecutors[id] = n
 	}
 	if c.IsSet("r") {
 		if err := json.Unmarshal([]byte(c.String("r")), &o.TopologyResourcesOverrides); err != nil {

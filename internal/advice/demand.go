@@ -66,7 +66,7 @@ func (p *Picture) demands() (demands rates, known bool) {
 	spouts, known := rates{}, true
 	for _, s := range p.spouts() {
 		switch source, reported := s.source(); {
-		case reported:
+		case reported && !source.Fresh:
 			spouts[s] = source.Arrival
 		case s.mean(heldBack) > 0.25 || p.Cores == 0:
 			known = false

@@ -130,6 +130,8 @@ func measure(kind plan.Kind, then, now gale.TaskStats) Task {
 		t.Source.Lag += max(part.End-part.Done, 0)
 		if end, ok := ends[part.Name]; ok {
 			t.Source.Arrival += perSecond(max(part.End-end, 0))
+		} else {
+			t.Source.Fresh = true
 		}
 	}
 	return t

@@ -54,8 +54,9 @@ type Task struct {
 type Source struct {
 	Partitions int
 	Lag        int64
-	// Arrival is the rate at which records are written.
+	// Arrival is the rate at which records are written. Fresh says that it leaves out partitions which were seen only once.
 	Arrival float64
+	Fresh   bool
 }
 
 // Declared returns the picture of a topology that has not run.
@@ -145,7 +146,7 @@ func (c *Component) source() (all Source, known bool) {
 		if t.Source == nil {
 			return all, false
 		}
-		all = Source{all.Partitions + t.Source.Partitions, all.Lag + t.Source.Lag, all.Arrival + t.Source.Arrival}
+		all = Source{all.Partitions + t.Source.Partitions, all.Lag + t.Source.Lag, all.Arrival + t.Source.Arrival, all.Fresh || t.Source.Fresh}
 	}
 	return all, len(c.Tasks) > 0
 }

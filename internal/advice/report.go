@@ -114,4 +114,6 @@ func counted(n int, noun string) string {
 }
 
 // excerpt is the start of an error, on one line.
-func excerpt(text string) string { return fmt.Sprintf("%.240q", strings.Join(strings.Fields(text), " ")) }
+func excerpt(text string) string {
+	return fmt.Sprintf("%.240q", strings.Join(strings.Fields(text), " "))
+}

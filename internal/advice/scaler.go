@@ -2,7 +2,6 @@ package advice
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -62,8 +61,15 @@ func (s *Scaler) Next(p *Picture) (Step, bool) {
 		}
 	}
 	if len(reasons) == 0 {
+		// A step restarts every task, so all bolts are fitted once any must be.
+		sizes, due := map[*Component]int{}, false
 		for _, c := range p.bolts() {
-			if tasks := s.size(p, c, demands[c], known); tasks != c.Count {
+			var must bool
+			sizes[c], must = s.size(p, c, demands[c], known)
+			due = due || must
+		}
+		for _, c := range p.bolts() {
+			if tasks := sizes[c]; due && tasks != c.Count {
 				step.Tasks[c.ID] = tasks
 				reasons = append(reasons, fmt.Sprintf("%q goes from %d to %d tasks, for %s tuples a second at %s each", c.ID, c.Count, tasks, figure(demands[c]), duration(c.cost())))
 				if tasks > c.Count && c.saturated() {
@@ -76,14 +82,15 @@ func (s *Scaler) Next(p *Picture) (Step, bool) {
 		}
 		s.workersBefore = p.Workers
 	}
-	for id := range maps.Keys(step.Tasks) {
+	for id := range step.Tasks {
 		delete(s.calm, id)
 	}
 	step.Reason, step.DrainSecs = strings.Join(reasons, "; "), p.drainSecs()
 	return step, len(reasons) > 0
 }
 
-func (s *Scaler) size(p *Picture, c *Component, demand float64, known bool) int {
+// size returns the tasks that would suit c, and whether that is worth a step.
+func (s *Scaler) size(p *Picture, c *Component, demand float64, known bool) (tasks int, due bool) {
 	cfg, barred := p.confOf(c), s.barred[c.ID] > 0
 	s.barred[c.ID] = max(s.barred[c.ID]-1, 0)
 	least := conf.AutoscaleMinTasks.Get(cfg)
@@ -98,11 +105,13 @@ func (s *Scaler) size(p *Picture, c *Component, demand float64, known bool) int 
 	}
 	switch {
 	case !c.divisible() || c.cost() == 0:
-		return c.Count
-	case load > full && needed > c.Count && !barred, s.calm[c.ID] >= calmWindows && needed < c.Count:
-		return needed
+	case needed > c.Count && !barred:
+		return needed, load > full
+	case needed < c.Count && !backlog:
+		// The margin keeps noise from tipping a small bolt to and fro.
+		return needed, s.calm[c.ID] >= calmWindows && tasksFor(c, 1.2*demand) < c.Count
 	}
-	return c.Count
+	return c.Count, false
 }
 
 func (p *Picture) drainSecs() int {

@@ -41,6 +41,8 @@ type Record struct {
 	Readers Readers `thrift:"21"`
 	// Inherited are its blobs as they were when it was taken over from a Java Nimbus.
 	Inherited []gale.BlobEntry `thrift:"30,optional"`
+	// AutoscaleSecs is the window of autoscaling, or 0 if that is off.
+	AutoscaleSecs int32 `thrift:"60,optional"`
 }
 
 // Broken starts the scheduling status of a topology whose blobs are lost.

@@ -28,4 +28,7 @@ type Host struct {
 	Blacklisted bool  `thrift:"5,required" json:"blacklisted"`
 	// Topologies names those with workers there.
 	Topologies []string `thrift:"6,required" json:"topologies"`
+	// Cores and ClockAheadMillis, against the clock of Nimbus, are what its supervisor has last said.
+	Cores            int32 `thrift:"60,optional" json:"cores,omitempty"`
+	ClockAheadMillis int64 `thrift:"61,optional" json:"clockAheadMillis,omitempty"`
 }

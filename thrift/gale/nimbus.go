@@ -45,6 +45,9 @@ type AwaitWorkArgs struct {
 	Known int64 `thrift:"2,required"`
 	// WaitMillis is cut to one minute.
 	WaitMillis int32 `thrift:"3,required"`
+	// Cores are the host's, and ClockMillis is its Unix time.
+	Cores       int32 `thrift:"60,optional"`
+	ClockMillis int64 `thrift:"61,optional"`
 }
 
 // Work is all that one node should run.

@@ -153,6 +153,7 @@ func describe(code *storm.StormTopology, cfg conf.Config, runtime string) (r clu
 		MessageTimeoutSecs: int32(conf.TopologyMessageTimeoutSecs.Get(cfg)),
 		Readers:            readersOf(cfg),
 		ExactlyOnce:        conf.ExactlyOnce.Get(cfg),
+		AutoscaleSecs:      autoscaleSecs(cfg),
 		CodeVersion:        1,
 		StormVersion:       code.StormVersion,
 	}

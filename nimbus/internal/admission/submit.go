@@ -84,7 +84,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 		Code:        args.Topology,
 		Credentials: credentialsOf(args.Options),
 	}
-	return s, cmp.Or(p.checkQuotas(s.Base, tasks), s.pinTasks(topology), s.addFiles(), s.addJar(jarPath))
+	return s, cmp.Or(checkSizing(s.Record.Runtime, topology, cfg), p.checkQuotas(s.Base, tasks), s.pinTasks(topology), s.addFiles(), s.addJar(jarPath))
 }
 
 func initialStatus(options *storm.SubmitOptions) (storm.TopologyStatus, error) {

@@ -18,6 +18,22 @@ type hostStanding struct {
 	blacklist liveness.Blacklist
 	// present holds the host of each supervisor of the last round.
 	present map[string]string
+	// machines holds what each supervisor has said of its host.
+	machines map[string]machine
+}
+
+type machine struct {
+	cores       int32
+	aheadMillis int64
+	heard       time.Time
+}
+
+func (t *Term) noteMachine(args gale.AwaitWorkArgs) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if now := time.Now(); args.ClockMillis != 0 {
+		t.hosts.machines[args.Node] = machine{args.Cores, args.ClockMillis - now.UnixMilli(), now}
+	}
 }
 
 func (t *Term) loadHosts() (err error) {
@@ -29,12 +45,14 @@ func (t *Term) loadHosts() (err error) {
 		Window:    t.seconds(conf.BlacklistToleranceTimeSecs),
 		Term:      t.seconds(conf.BlacklistResumeTimeSecs),
 	}
+	t.hosts.machines = map[string]machine{}
 	t.hosts.drained, err = t.State.Drained(t.ctx)
 	return err
 }
 
 // noteDepartures counts each supervisor that has left as a failure of its host. It needs mu.
 func (t *Term) noteDepartures(now time.Time) {
+	maps.DeleteFunc(t.hosts.machines, func(_ string, m machine) bool { return now.Sub(m.heard) > 2*maxWorkWait })
 	gone := t.hosts.present
 	t.hosts.present = make(map[string]string, len(t.supervisors))
 	before := len(gone)
@@ -130,7 +148,10 @@ func (t *Term) hostsByName() map[string]gale.Host {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, s := range t.supervisors {
-		update(s.Host, func(h *gale.Host) { h.Slots += int32(len(s.Ports)) })
+		update(s.Host, func(h *gale.Host) {
+			m := t.hosts.machines[s.ID]
+			h.Slots, h.Cores, h.ClockAheadMillis = h.Slots+int32(len(s.Ports)), m.cores, m.aheadMillis
+		})
 	}
 	for name := range t.hosts.drained {
 		update(name, func(h *gale.Host) { h.Drained = true })

@@ -161,6 +161,9 @@ func (t *Term) Rebalance(name string, options storm.RebalanceOptions) error {
 		if err != nil {
 			return top.Base, err
 		}
+		if top.Record, err = t.retasked(top.Record, options); err != nil {
+			return top.Base, invalid(err)
+		}
 		if err := t.Policy.Rebalance(top.Topology, stored); err != nil {
 			return top.Base, invalid(err)
 		}
@@ -231,6 +234,9 @@ func (t *Term) reconfigure(top cluster.Topology, options storm.RebalanceOptions)
 	}
 	content, err := stormwire.EncodeConf(cfg)
 	if err != nil || blobs.Version(content) == record.Conf.Version {
+		return record, err
+	}
+	if record, err = t.retasked(record, options); err != nil {
 		return record, err
 	}
 	record.Conf.Version = blobs.Version(content)

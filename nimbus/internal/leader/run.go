@@ -20,6 +20,7 @@ func (t *Term) Run() error {
 	background.Go(t.followSupervisors)
 	background.Go(t.restoreNodes)
 	background.Go(t.followStockWorkers)
+	background.Go(t.autoscale)
 	background.Go(func() {
 		t.catalog.Run(t.ctx, func(key string) { t.exclusively(func() { t.refreshUsersOf(key) }) })
 	})

@@ -16,6 +16,7 @@ const maxWorkWait = time.Minute
 func (t *Term) AwaitWork(ctx context.Context, args gale.AwaitWorkArgs) (gale.Work, error) {
 	ctx, cancel := context.WithTimeout(ctx, min(time.Duration(args.WaitMillis)*time.Millisecond, maxWorkWait))
 	defer cancel()
+	t.noteMachine(args)
 	for !t.Ended() {
 		changed := t.watchNode(args.Node)
 		if work := t.workOf(args.Node); work.Digest != args.Known {

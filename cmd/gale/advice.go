@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/advice"
+	"github.com/gale/gale/internal/advice/examine"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/submit"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func init() { register(doctorVerb, planVerb, scaleVerb) }
+
+func watchFlag() cli.Flag {
+	return &cli.DurationFlag{Name: "watch", Value: 10 * time.Second, Usage: "measure for `TIME`", Action: func(_ *cli.Context, d time.Duration) error {
+		if d < 2*time.Second {
+			return errors.New("--watch takes at least 2s, since workers report each second")
+		}
+		return nil
+	}}
+}
+
+func doctorVerb() *cli.Command {
+	return &cli.Command{
+		Name:      "doctor",
+		Usage:     "say what limits a topology, or what is amiss in the cluster and on this host",
+		ArgsUsage: "[NAME]",
+		Flags:     []cli.Flag{watchFlag(), jsonFlag()},
+		Before:    wantArgs(0, 1),
+		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+			report, err := diagnose(ctx, c, nimbus)
+			if err != nil {
+				return err
+			}
+			return output(c, report, report.String())
+		}),
+	}
+}
+
+func diagnose(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (advice.Report, error) {
+	if c.NArg() == 1 {
+		return examine.Topology(ctx, nimbus, c.Args().First(), c.Duration("watch"))
+	}
+	cfg, err := daemonConf(c)
+	if err != nil {
+		return advice.Report{}, err
+	}
+	return examine.Cluster(ctx, nimbus, cfg, installation(os.Args[0])), nil
+}
+
+func planVerb() *cli.Command {
+	return &cli.Command{
+		Name:        "plan",
+		Usage:       "give the tasks and workers for a rate",
+		ArgsUsage:   "NAME | SOURCE [program arguments]",
+		Description: "A running topology is measured. Anything with a slash or a dot is a source that has not run. " + sourceHelp,
+		Flags: sourceFlags(watchFlag(), jsonFlag(),
+			&cli.Float64Flag{Name: "rate", Required: true, Usage: "plan for `TUPLES` a second from all spouts together", DefaultText: "none"}),
+		Before: wantArgs(1, -1),
+		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+			rate := c.Float64("rate")
+			if !(rate > 0) || math.IsInf(rate, 0) {
+				return fmt.Errorf("--rate takes a number above 0, not %v", rate)
+			}
+			picture, err := pictureOf(ctx, c, nimbus)
+			if err != nil {
+				return err
+			}
+			size := advice.PlanFor(picture, rate)
+			return output(c, size, size.String())
+		}),
+	}
+}
+
+func pictureOf(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*advice.Picture, error) {
+	if name := c.Args().First(); !strings.ContainsAny(name, "./") {
+		if c.NArg() > 1 {
+			return nil, fmt.Errorf("a running topology takes no arguments such as %q", c.Args().Get(1))
+		}
+		return examine.Watch(ctx, nimbus, name, c.Duration("watch"))
+	}
+	bundle, err := sourceOf(c, c.Args().Tail()).Pack(ctx, []string{submit.LocalPlatform})
+	if err != nil {
+		return nil, err
+	}
+	defer bundle.Close()
+	return advice.Declared(bundle.Name, &bundle.Topology, bundle.Conf), nil
+}
+
+func scaleVerb() *cli.Command {
+	return &cli.Command{
+		Name:      "scale",
+		Usage:     "pause a native topology, and start it again with other numbers of tasks",
+		ArgsUsage: "NAME [COMPONENT=TASKS]...",
+		Flags:     []cli.Flag{waitFlag(), workersFlag()},
+		Before:    wantArgs(1, -1),
+		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+			name := c.Args().First()
+			options, err := scaling(ctx, c, nimbus)
+			if err == nil {
+				_, err = storm.Rebalance.Call(ctx, nimbus, storm.RebalanceArgs{Name: name, Options: options})
+			}
+			return done(c, err, "Scaling", name)
+		}),
+	}
+}
+
+func scaling(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (o storm.RebalanceOptions, err error) {
+	tasks := map[string]int{}
+	for _, pair := range c.Args().Tail() {
+		id, n, ok := componentCount(pair)
+		if !ok || n > plan.MaxTasks {
+			return o, fmt.Errorf("want COMPONENT=TASKS with a number from 1 to %d, not %q", plan.MaxTasks, pair)
+		}
+		tasks[id] = int(n)
+	}
+	if len(tasks) == 0 && !c.IsSet("n") {
+		return o, errors.New("nothing is to change: give COMPONENT=TASKS, or -n")
+	}
+	summary, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: c.Args().First()})
+	if err != nil {
+		return o, err
+	}
+	text, err := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: summary.ID})
+	if err != nil {
+		return o, err
+	}
+	cfg, err := stormwire.ParseConf(text)
+	if err == nil {
+		o, err = stormwire.Scaling(conf.Tasks.Get(cfg), tasks)
+	}
+	if err == nil {
+		o.WaitSecs, err = count(c, "w", 0)
+	}
+	if err == nil {
+		o.NumWorkers, err = count(c, "n", 1)
+	}
+	return o, err
+}

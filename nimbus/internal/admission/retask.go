@@ -1,0 +1,44 @@
+package admission
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/plan"
+)
+
+// checkSizing refuses the keys that change tasks, where they cannot work.
+func checkSizing(runtime string, t *plan.Topology, cfg conf.Config) error {
+	for _, key := range []string{conf.Tasks.Name, conf.AutoscaleMaxTasks.Name} {
+		if cfg[key] != nil && runtime != cluster.NativeRuntime {
+			return fmt.Errorf("%s needs native workers, and the tasks on %s are fixed; gale rebalance -e spreads them over more threads", key, runtime)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(conf.Tasks.Get(cfg))) {
+		if t.Component(id) == nil {
+			return fmt.Errorf("the topology has no spout or bolt %.300q, which %s names", id, conf.Tasks.Name)
+		}
+	}
+	return nil
+}
+
+// Retask returns r with the tasks and the autoscaling that a new configuration asks for.
+func Retask(r cluster.Record, t *plan.Topology, before, after conf.Config) (_ cluster.Record, err error) {
+	if err := checkSizing(r.Runtime, t, after); err != nil {
+		return r, err
+	}
+	if r.AutoscaleSecs = autoscaleSecs(after); !maps.Equal(conf.Tasks.Get(before), conf.Tasks.Get(after)) {
+		r.Tasks, err = plan.Number(t, after)
+	}
+	return r, err
+}
+
+func autoscaleSecs(cfg conf.Config) int32 {
+	if _, on := conf.AutoscaleMaxTasks.Lookup(cfg); on {
+		return int32(conf.AutoscaleWindowSecs.Get(cfg))
+	}
+	return 0
+}

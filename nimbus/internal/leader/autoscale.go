@@ -1,0 +1,132 @@
+package leader
+
+import (
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/advice"
+	"github.com/gale/gale/internal/advice/examine"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/nimbus/internal/admission"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// retasked returns r with the tasks that a rebalance gives it.
+func (t *Term) retasked(r cluster.Record, options storm.RebalanceOptions) (cluster.Record, error) {
+	if options.TopologyConfOverrides == "" {
+		return r, nil
+	}
+	before, err := t.storedConf(r)
+	if err != nil {
+		return r, err
+	}
+	after, err := admission.Reconfigure(before, options)
+	if err != nil {
+		return r, err
+	}
+	content, err := t.Blobs.Read(r.Code)
+	if err != nil {
+		return r, err
+	}
+	code, err := stormwire.DecodeCode(content)
+	if err != nil {
+		return r, err
+	}
+	return admission.Retask(r, code, before, after)
+}
+
+// A watch measures one topology for its scaler. A new leader starts afresh.
+type watch struct {
+	scaler advice.Scaler
+	// epoch is that of the assignment that was measured since began.
+	epoch  int64
+	began  time.Time
+	before []gale.WorkerReport
+}
+
+func (t *Term) autoscale() {
+	ticker, watches := time.NewTicker(time.Second), map[string]*watch{}
+	defer ticker.Stop()
+	for {
+		select {
+		case <-t.ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		old := watches
+		watches = map[string]*watch{}
+		for _, top := range t.all() {
+			if top.Record.AutoscaleSecs > 0 {
+				if watches[top.ID] = old[top.ID]; old[top.ID] == nil {
+					watches[top.ID] = new(watch)
+				}
+				t.warn("cannot autoscale", t.follow(top, watches[top.ID]), "topology", top.ID)
+			}
+		}
+	}
+}
+
+func (t *Term) follow(top *topology, w *watch) error {
+	ref, window := Ref{ID: top.ID}, time.Duration(top.Record.AutoscaleSecs)*time.Second
+	if top.Base.Status != storm.Active || top.Assignment.Epoch != w.epoch {
+		w.epoch, w.before = top.Assignment.Epoch, nil
+		return nil
+	}
+	if w.before != nil && time.Since(w.began) < window {
+		return nil
+	}
+	now, err := t.Workers(ref)
+	if err != nil || !warm(now, len(top.Assignment.Slots), top.Record.AutoscaleSecs/2) {
+		w.before = nil
+		return err
+	}
+	before := w.before
+	if w.began, w.before = time.Now(), now; before == nil {
+		return nil
+	}
+	p, err := t.picture(ref, before, now)
+	if err != nil {
+		return err
+	}
+	step, due := w.scaler.Next(p)
+	if !due {
+		return nil
+	}
+	t.Log.Info("autoscaling", "topology", top.ID, "reason", step.Reason, "workers", step.Workers)
+	options, err := stormwire.Scaling(conf.Tasks.Get(p.Conf), step.Tasks)
+	if err != nil {
+		return err
+	}
+	if options.WaitSecs = new(int32(step.DrainSecs)); step.Workers != p.Workers {
+		options.NumWorkers = new(int32(step.Workers))
+	}
+	return t.Rebalance(top.Base.Name, options)
+}
+
+// warm reports whether all workers are past their start, in which they fill their queues and caches.
+func warm(reports []gale.WorkerReport, slots int, secs int32) bool {
+	for _, r := range reports {
+		if r.Stats == nil || r.Stats.UptimeSecs < secs {
+			return false
+		}
+	}
+	return len(reports) == slots
+}
+
+func (t *Term) picture(ref Ref, before, after []gale.WorkerReport) (*advice.Picture, error) {
+	info, err := t.Info(t.ctx, ref, storm.GetInfoOptions{})
+	if err != nil {
+		return nil, err
+	}
+	code, err := t.Code(ref, false)
+	if err != nil {
+		return nil, err
+	}
+	settings, err := t.Conf(ref)
+	if err != nil {
+		return nil, err
+	}
+	return examine.Picture(info, code, settings, before, after)
+}
