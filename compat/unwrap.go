@@ -50,6 +50,9 @@ func OnlyNative(t *storm.StormTopology, cfg conf.Config, jarPath string) error {
 	if err != nil {
 		return err
 	}
+	if len(conf.Tasks.Get(cfg)) > 0 {
+		return fmt.Errorf("only native workers can run it, because %s numbers its tasks", conf.Tasks.Name)
+	}
 	manifest, _ := jar.Inspect(jarPath)
 	borrows := jar.Borrows(topology)
 	if manifest != nil && !borrows {

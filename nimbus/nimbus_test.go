@@ -107,7 +107,7 @@ func TestRefusesToStart(t *testing.T) {
 	check(t, openState(t, cfg).PutBase(t.Context(), "java-1-1", storm.StormBase{}))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
-	if err := serve(t.Context(), cfg, listener, slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), "/storms/java-1-1") {
+	if err := serve(t.Context(), cfg, listener, slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), "no copy of the blob java-1-1-stormjar.jar") {
 		t.Errorf("on Storm's state: %v", err)
 	}
 }

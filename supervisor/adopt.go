@@ -80,6 +80,15 @@ func findWorker(dir string) *process.Group {
 // StopWorkers stops the workers of cfg's storm.local.dir with all their descendants,
 // and returns their number. A supervisor that is running starts them again.
 func StopWorkers(ctx context.Context, cfg conf.Config) (stopped int, _ error) {
+	return stopWorkers(ctx, cfg, func(record) bool { return true })
+}
+
+// StopNativeWorkers is like StopWorkers, but leaves the JVMs, which a Java supervisor can adopt.
+func StopNativeWorkers(ctx context.Context, cfg conf.Config) (stopped int, _ error) {
+	return stopWorkers(ctx, cfg, func(r record) bool { return !r.isStock() })
+}
+
+func stopWorkers(ctx context.Context, cfg conf.Config, pick func(record) bool) (stopped int, _ error) {
 	root, err := filepath.Abs(filepath.Join(conf.StormLocalDir.Get(cfg), ownFolder, workersFolder))
 	if err == nil {
 		root, err = filepath.EvalSymlinks(root)
@@ -93,8 +102,10 @@ func StopWorkers(ctx context.Context, cfg conf.Config) (stopped int, _ error) {
 	var stopping errgroup.Group
 	for _, entry := range entries {
 		dir := filepath.Join(root, entry.Name())
+		var r record
+		_ = readJSON(filepath.Join(dir, recordFile), &r) // Without a record, it counts as native.
 		group := findWorker(dir)
-		if group == nil {
+		if group == nil || !pick(r) {
 			continue
 		}
 		stopped++

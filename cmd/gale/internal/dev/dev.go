@@ -61,6 +61,11 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 
+	cfg, stopZooKeeper, err := withZooKeeper(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer stopZooKeeper()
 	site, err := listenForUI(cfg)
 	if err != nil {
 		return err

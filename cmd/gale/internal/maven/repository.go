@@ -1,0 +1,160 @@
+// Package maven fetches artifacts, with their dependencies, from the user's Maven repository.
+package maven
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha1" //nolint:gosec // It is the one checksum that every repository has.
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+)
+
+const (
+	maxPOMBytes = 8 << 20
+	maxJarBytes = 1 << 30
+	// fileTimeout is enough for the largest jar on a slow line.
+	fileTimeout = 20 * time.Minute
+	attempts    = 3
+)
+
+// ErrNotFound says that the repository lacks a file.
+var ErrNotFound = errors.New("not in the repository")
+
+// Artifact names a jar.
+type Artifact struct {
+	Group, Name, Version, Classifier string
+}
+
+// Parse reads GROUP:NAME:VERSION.
+func Parse(text string) (Artifact, error) {
+	parts := strings.Split(text, ":")
+	if len(parts) != 3 {
+		return Artifact{}, fmt.Errorf("%.200q is no artifact: write GROUP:NAME:VERSION", text)
+	}
+	a := Artifact{Group: parts[0], Name: parts[1], Version: parts[2]}
+	return a, a.check()
+}
+
+// check keeps what a POM says from leading out of a folder.
+func (a Artifact) check() error {
+	const part = `\w[\w.+-]*`
+	if ok, _ := regexp.MatchString(`^`+part+`:`+part+`:`+part+`:(`+part+`)?$`, a.String()+":"+a.Classifier); !ok {
+		return fmt.Errorf("%.200q is no artifact with a fixed version", a)
+	}
+	return nil
+}
+
+func (a Artifact) String() string { return a.Group + ":" + a.Name + ":" + a.Version }
+
+// File returns the name of its jar.
+func (a Artifact) File() string {
+	return strings.TrimSuffix(a.Name+"-"+a.Version+"-"+a.Classifier, "-") + ".jar"
+}
+
+func (a Artifact) path(file string) string {
+	return strings.Join([]string{strings.ReplaceAll(a.Group, ".", "/"), a.Name, a.Version, file}, "/")
+}
+
+// Repository is a tree of artifacts, over HTTP or in a folder.
+type Repository struct {
+	// URL may hold a user and a password.
+	URL *url.URL
+	// Proxy is nil for that of the environment.
+	Proxy *url.URL
+
+	client *http.Client
+	poms   map[Artifact]*pom
+}
+
+func (r *Repository) open(ctx context.Context, path string) (io.ReadCloser, error) {
+	address := r.URL.JoinPath(path)
+	if address.Scheme == "file" {
+		file, err := os.Open(address.Path)
+		if errors.Is(err, os.ErrNotExist) {
+			err = fmt.Errorf("%s: %w", address, ErrNotFound)
+		}
+		return file, err
+	}
+	if r.client == nil {
+		transport := http.DefaultTransport.(*http.Transport).Clone()
+		if transport.ResponseHeaderTimeout = 2 * time.Minute; r.Proxy != nil {
+			transport.Proxy = http.ProxyURL(r.Proxy)
+		}
+		r.client = &http.Client{Transport: transport, Timeout: fileTimeout}
+	}
+	for attempt := 1; ; attempt++ {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+		if err != nil {
+			return nil, err
+		}
+		response, err := r.client.Do(request)
+		if err == nil && response.StatusCode == http.StatusOK {
+			return response.Body, nil
+		}
+		if err == nil {
+			_ = response.Body.Close()
+			if response.StatusCode == http.StatusNotFound {
+				return nil, fmt.Errorf("%s: %w", address.Redacted(), ErrNotFound)
+			}
+			if err = fmt.Errorf("%s: %s", address.Redacted(), response.Status); response.StatusCode < http.StatusTooManyRequests {
+				return nil, err
+			}
+		}
+		if attempt == attempts {
+			return nil, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(time.Duration(attempt) * time.Second):
+		}
+	}
+}
+
+func (r *Repository) copy(ctx context.Context, path string, limit int64, w io.Writer) error {
+	body, err := r.open(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	n, err := io.Copy(w, io.LimitReader(body, limit+1))
+	if n > limit {
+		return fmt.Errorf("%s is larger than %d bytes", path, limit)
+	}
+	return err
+}
+
+// fetch writes a file to w, and fails if it does not have the checksum that lies beside it.
+func (r *Repository) fetch(ctx context.Context, path string, limit int64, w io.Writer) error {
+	hash := sha1.New() //nolint:gosec // See the import.
+	var stated bytes.Buffer
+	if err := r.copy(ctx, path, limit, io.MultiWriter(w, hash)); err != nil {
+		return err
+	}
+	if err := r.copy(ctx, path+".sha1", 1<<10, &stated); err != nil {
+		return fmt.Errorf("cannot check %s: %w", path, err)
+	}
+	// Some checksum files also name the file, before or after the sum.
+	if sum := hex.EncodeToString(hash.Sum(nil)); !strings.Contains(strings.ToLower(stated.String()), sum) {
+		return fmt.Errorf("%s has the SHA-1 %s, but the repository states %.60q: it is damaged there or on its way", path, sum, cmp.Or(stated.String(), "none"))
+	}
+	return nil
+}
+
+// Download writes an artifact's jar to a file, which is of no use after an error.
+func (r *Repository) Download(ctx context.Context, a Artifact, path string) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(r.fetch(ctx, a.path(a.File()), maxJarBytes, file), file.Close())
+}

@@ -1,0 +1,208 @@
+// Package migrate helps an operator to move a cluster from Storm to gale, and back.
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+)
+
+const probeTimeout = 5 * time.Second
+
+// The makes of a daemon.
+const (
+	java   = "java"
+	ours   = "gale"
+	silent = "no answer"
+)
+
+// Status says how far a migration has come.
+type Status struct {
+	Nimbuses    []Nimbus     `json:"nimbuses"`
+	Supervisors []Supervisor `json:"supervisors"`
+	Topologies  []Placed     `json:"topologies"`
+	// Next is the step to take.
+	Next string `json:"next"`
+}
+
+// Nimbus is a live one.
+type Nimbus struct {
+	Address string `json:"address"`
+	Make    string `json:"make"`
+	Leads   bool   `json:"leads"`
+	// Lacking counts the blobs of live topologies that a standby of gale's has yet to copy from a Java leader.
+	Lacking int `json:"lacking"`
+}
+
+// Supervisor is one that lives, or has workers.
+type Supervisor struct {
+	Host     string   `json:"host"`
+	ID       string   `json:"id"`
+	Make     string   `json:"make"`
+	Runtimes []string `json:"runtimes"`
+	Workers  int      `json:"workers"`
+	// Lacks lists the runtimes of its workers that it could not start again.
+	Lacks []string `json:"lacks,omitempty"`
+}
+
+// Placed is a live topology. It has no runtime until gale has led.
+type Placed struct {
+	Name    string `json:"name"`
+	Runtime string `json:"runtime"`
+	Workers int    `json:"workers"`
+}
+
+// ReadStatus needs no Nimbus, and writes nothing.
+func ReadStatus(ctx context.Context, state *cluster.State) (s Status, _ error) {
+	topologies, err := state.Topologies(ctx)
+	if err != nil {
+		return s, err
+	}
+	if err := errors.Join(s.readNimbuses(ctx, state, topologies), s.readHosts(ctx, state, topologies)); err != nil {
+		return s, err
+	}
+	s.Next = s.next()
+	return s, nil
+}
+
+func (s *Status) readNimbuses(ctx context.Context, state *cluster.State, topologies []cluster.Topology) error {
+	leader, _, leaderErr := state.Leader(ctx)
+	all, err := state.Nimbuses(ctx)
+	copies := map[string][]string{}
+	for _, n := range all {
+		probe, cancel := context.WithTimeout(ctx, probeTimeout)
+		client := thrift.NewClient("tcp", n.Dialable())
+		copied, err := gale.GetCopies.Call(probe, client, thrift.Void{})
+		found := Nimbus{Address: n.String(), Make: ours, Leads: n.Address == leader}
+		if nimbusclient.IsJava(probe, client) {
+			found.Make = java
+		} else if errors.As(err, new(*thrift.ConnectionError)) {
+			found.Make = silent
+		}
+		client.Close()
+		cancel()
+		s.Nimbuses, copies[found.Address] = append(s.Nimbuses, found), copied
+	}
+	if s.leader().Make != java {
+		return errors.Join(leaderErr, err)
+	}
+	for i, n := range s.Nimbuses {
+		for _, t := range topologies {
+			for _, key := range []string{stormwire.JarKey(t.ID), stormwire.CodeKey(t.ID), stormwire.ConfKey(t.ID)} {
+				if n.Make == ours && !slices.Contains(copies[n.Address], key) {
+					s.Nimbuses[i].Lacking++
+				}
+			}
+		}
+	}
+	return errors.Join(leaderErr, err)
+}
+
+func (s *Status) leader() Nimbus {
+	if i := slices.IndexFunc(s.Nimbuses, func(n Nimbus) bool { return n.Leads }); i >= 0 {
+		return s.Nimbuses[i]
+	}
+	return Nimbus{}
+}
+
+func (s *Status) readHosts(ctx context.Context, state *cluster.State, topologies []cluster.Topology) error {
+	live, err := state.Supervisors(ctx)
+	if err != nil {
+		return err
+	}
+	for _, sup := range live {
+		found := Supervisor{Host: sup.Host, ID: sup.ID, Make: ours, Runtimes: sup.Runtimes}
+		if sup.IsJava() {
+			found.Make = java
+		}
+		s.Supervisors = append(s.Supervisors, found)
+	}
+	for _, t := range topologies {
+		theirs, err := state.StormAssignment(ctx, t.ID)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		placed, _, err := cluster.Assignment{}.Follow(theirs, 0)
+		if err != nil {
+			return err
+		}
+		s.Topologies = append(s.Topologies, Placed{t.Base.Name, t.Record.Runtime, len(placed.Slots)})
+		for _, slot := range placed.Slots {
+			i := slices.IndexFunc(s.Supervisors, func(sup Supervisor) bool { return sup.ID == slot.Node })
+			if i < 0 {
+				i, s.Supervisors = len(s.Supervisors), append(s.Supervisors, Supervisor{Host: slot.Host, ID: slot.Node, Make: silent})
+			}
+			sup, runtime := &s.Supervisors[i], t.Record.Runtime
+			if sup.Workers++; sup.Make == ours && runtime != "" && !jvm.Serves(sup.Runtimes, runtime) && !slices.Contains(sup.Lacks, runtime) {
+				sup.Lacks = append(sup.Lacks, runtime)
+			}
+		}
+	}
+	slices.SortStableFunc(s.Supervisors, func(a, b Supervisor) int { return cmp.Compare(a.Host, b.Host) })
+	return nil
+}
+
+func (s *Status) next() string {
+	standby := slices.IndexFunc(s.Nimbuses, func(n Nimbus) bool { return n.Make == ours })
+	switch leader := s.leader(); {
+	case leader.Make == "" || leader.Make == silent:
+		return "no Nimbus leads: start gale nimbus, or the Java one"
+	case leader.Make == java && standby < 0:
+		return "stop the Java Nimbus and start gale nimbus in its place, or first start that as a standby on another seed"
+	case leader.Make == java && s.Nimbuses[standby].Lacking > 0:
+		return "wait until " + s.Nimbuses[standby].Address + " has copied the blobs"
+	case leader.Make == java:
+		return "stop every Java Nimbus, the leader last"
+	}
+	for _, sup := range s.Supervisors {
+		if len(sup.Lacks) > 0 {
+			return fmt.Sprintf("on %s, set STORM_HOME for the supervisor, or run gale runtime install %s", sup.Host, sup.Lacks[0])
+		}
+		if sup.Make == silent {
+			return "start a supervisor on " + sup.Host
+		}
+	}
+	if i := slices.IndexFunc(s.Supervisors, func(sup Supervisor) bool { return sup.Make == java }); i >= 0 {
+		return fmt.Sprintf("on %s, stop the Java supervisor but not its workers, and start gale supervisor", s.Supervisors[i].Host)
+	}
+	return "every daemon that leads or runs workers is gale's; gale migrate check names the topologies that can do without a JVM"
+}
+
+func (s Status) String() string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "Nimbus\tMake\tState")
+	for _, n := range s.Nimbuses {
+		state := "standby"
+		if n.Leads {
+			state = "leads"
+		} else if n.Lacking > 0 {
+			state = fmt.Sprintf("standby, lacks %d blobs", n.Lacking)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", n.Address, n.Make, state)
+	}
+	fmt.Fprintln(table, "\nSupervisor\tMake\tWorkers\tRuntimes")
+	for _, sup := range s.Supervisors {
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", sup.Host, sup.Make, sup.Workers, strings.Join(sup.Runtimes, ","))
+	}
+	fmt.Fprintln(table, "\nTopology\tRuntime\tWorkers")
+	for _, t := range s.Topologies {
+		fmt.Fprintf(table, "%s\t%s\t%d\n", t.Name, cmp.Or(t.Runtime, "not taken over"), t.Workers)
+	}
+	fmt.Fprintf(table, "\nNext: %s.\n", s.Next)
+	_ = table.Flush() // a builder does not fail
+	return text.String()
+}

@@ -1,0 +1,84 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/internal/cluster/store"
+)
+
+const maxNodes = 2 << 20
+
+// Node is one of the store's, whoever has written it.
+type Node struct {
+	Path string `json:"path"`
+	Data []byte `json:"data,omitempty"`
+}
+
+// fleeting are the nodes that end with a session, or that live workers write anew.
+var fleeting = []string{
+	supervisorsRoot + "/*", nimbusesRoot + "/*", leaderLockRoot + "/*", blobsRoot + "/*/*",
+	workerBeatsRoot + "/*/*", backpressureRoot + "/*/*", errorsRoot + "/*/*/*",
+}
+
+// LastingNodes returns all nodes but the fleeting ones, parents first, and also those that gale does not know.
+func LastingNodes(ctx context.Context, s store.Store) (nodes []Node, _ error) {
+	for queue := []string{"/"}; len(queue) > 0; queue = queue[1:] {
+		names, err := s.Children(ctx, queue[0])
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			child := path.Join(queue[0], name)
+			// With / for a root, the server's own nodes lie among the cluster's.
+			if child == "/zookeeper" || slices.ContainsFunc(fleeting, func(pattern string) bool { ok, _ := path.Match(pattern, child); return ok }) {
+				continue
+			}
+			data, err := s.Get(ctx, child)
+			if errors.Is(err, store.ErrNotFound) {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			if nodes, queue = append(nodes, Node{child, data}), append(queue, child); len(nodes) > maxNodes {
+				return nil, fmt.Errorf("the cluster has more than %d nodes", maxNodes)
+			}
+		}
+	}
+	return nodes, nil
+}
+
+// RequireVacant fails if a Nimbus uses the store, or if it has topologies.
+func RequireVacant(ctx context.Context, s store.Store) error {
+	for _, root := range []string{leaderLockRoot, stormsRoot, "/topology"} {
+		names, err := s.Children(ctx, root)
+		switch {
+		case err != nil:
+			return err
+		case len(names) > 0 && root == leaderLockRoot:
+			return errors.New("a Nimbus runs on this state: stop every one, and wait for its session to end")
+		case len(names) > 0:
+			return fmt.Errorf("this state has topologies, such as %s, and none is overwritten: choose another storm.zookeeper.root", names[0])
+		}
+	}
+	return nil
+}
+
+// PutNodes writes the statuses last, so that an attempt that is cut short makes no topology exist that lacks a part.
+func PutNodes(ctx context.Context, s store.Store, nodes []Node) error {
+	for _, statuses := range []bool{false, true} {
+		for _, node := range nodes {
+			if strings.HasPrefix(node.Path, stormsRoot+"/") != statuses {
+				continue
+			}
+			if err := s.Put(ctx, node.Path, node.Data); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
