@@ -1,0 +1,103 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// A tenant is what Occupy needs of a store.
+type tenant interface {
+	Store
+	// seize creates an ephemeral node unless there is one, and reports whether it is this session's.
+	seize(ctx context.Context, path string, data []byte) (bool, error)
+	// vacate removes the node if it is.
+	vacate(ctx context.Context, path string) error
+}
+
+func occupy(ctx context.Context, s tenant, life *lifetime, path string, data []byte) (context.Context, error) {
+	held, leave := context.WithCancel(ctx)
+	changed := s.Watch(held, path)
+	// await returns once the node is ours or is not, as wanted.
+	await := func(wanted bool) error {
+		for {
+			if ours, err := s.seize(held, path, data); ours == wanted || err != nil {
+				return err
+			}
+			select {
+			case <-changed:
+			case <-held.Done():
+				return held.Err()
+			case <-life.ctx.Done():
+				return ErrClosed
+			}
+		}
+	}
+	err := await(true)
+	if !life.spawn(func() {
+		if err == nil {
+			_ = await(false) // whatever the cause, the tenancy is over
+		}
+		leave()
+		for errors.Is(s.vacate(life.ctx, path), errUnreachable) {
+		}
+	}) {
+		leave()
+		return nil, ErrClosed
+	}
+	return held, err
+}
+
+func (z *zooKeeper) Occupy(ctx context.Context, p string, data []byte) (context.Context, error) {
+	return occupy(ctx, z, z.life, p, bytes.Clone(data))
+}
+
+func (z *zooKeeper) seize(ctx context.Context, p string, data []byte) (bool, error) {
+	return at(ctx, z, p, data, func(full string) (bool, error) {
+		if _, err := z.create(full, data, zk.FlagEphemeral); !errors.Is(err, zk.ErrNodeExists) {
+			return err == nil, err
+		}
+		return z.owns(full)
+	})
+}
+
+func (z *zooKeeper) owns(full string) (bool, error) {
+	exists, stat, err := z.conn.Exists(full)
+	return err == nil && exists && stat.EphemeralOwner == z.conn.SessionID(), err
+}
+
+func (z *zooKeeper) vacate(ctx context.Context, p string) error {
+	return z.write(ctx, p, nil, func(full string) error {
+		if ours, err := z.owns(full); !ours {
+			return err
+		}
+		return z.conn.Delete(full, -1)
+	})
+}
+
+func (e *embedded) Occupy(ctx context.Context, path string, data []byte) (context.Context, error) {
+	return occupy(ctx, e, e.life, path, data)
+}
+
+func (e *embedded) seize(ctx context.Context, path string, data []byte) (ours bool, err error) {
+	err = e.do(ctx, path, data, func() error {
+		if n := e.tree.nodes[path]; n != nil {
+			ours = n.owner == e
+			return nil
+		}
+		ours = true
+		return e.tree.put(path, data, e)
+	})
+	return ours && err == nil, err
+}
+
+func (e *embedded) vacate(ctx context.Context, path string) error {
+	return e.do(ctx, path, nil, func() error {
+		if n := e.tree.nodes[path]; n != nil && n.owner == e {
+			e.tree.remove(path)
+		}
+		return nil
+	})
+}
