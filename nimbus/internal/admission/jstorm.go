@@ -1,0 +1,130 @@
+package admission
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// jstormIDKey is JStorm's [TopologyIDKey].
+const jstormIDKey = "topology.id"
+
+// SetID gives a configuration its topology's id.
+func SetID(cfg conf.Config, id string) {
+	if cfg[TopologyIDKey] = id; conf.IsJStorm(cfg) {
+		cfg[jstormIDKey] = id
+	}
+}
+
+// ValidateName also allows the dots of JStorm's names.
+func (p Policy) ValidateName(name string) error {
+	if p.Family == jvm.JStorm && strings.Trim(name, ".") != "" {
+		name = strings.ReplaceAll(name, ".", "_")
+	}
+	return plan.ValidateName(name)
+}
+
+var errStormsJava = errors.New("this is a cluster of JStorm, where Storm's workers cannot run: build it against jstorm-core, and submit it with JStorm's client")
+
+// adaptToJStorm applies the dialects of the cluster and of the client, before a runtime is chosen.
+func (p *Policy) adaptToJStorm(code *storm.StormTopology, cfg conf.Config) error {
+	if delete(cfg, conf.Dialect.Name); conf.IsJStorm(p.Conf) {
+		if cfg[conf.Dialect.Name] = conf.JStormDialect; p.Family != jvm.JStorm {
+			p.NoJava = errStormsJava
+		}
+	}
+	if p.Family != jvm.JStorm {
+		return nil
+	}
+	if _, set := conf.FieldsHash.Lookup(cfg); !set {
+		cfg[conf.FieldsHash.Name] = conf.JStormDialect
+	}
+	// These are orders for one submit. JStorm has no executors, and so no topology.tasks.
+	for _, key := range []string{conf.HotDeploy.Name, conf.Upgrade.Name, conf.TopologyTasks.Name} {
+		delete(cfg, key)
+	}
+	var errs []error
+	code.Spouts, code.Bolts = maps.Clone(code.Spouts), maps.Clone(code.Bolts)
+	for id, spout := range code.Spouts {
+		errs = append(errs, setTasks(&spout.Common, id, conf.SpoutParallelism.Get(cfg), cfg))
+		code.Spouts[id] = spout
+	}
+	for id, bolt := range code.Bolts {
+		errs = append(errs, setTasks(&bolt.Common, id, conf.BoltParallelism.Get(cfg), cfg))
+		code.Bolts[id] = bolt
+	}
+	return errors.Join(errs...)
+}
+
+// setTasks makes a component's hint its number of tasks.
+func setTasks(common *storm.ComponentCommon, id string, stated map[string]int, cfg conf.Config) error {
+	own, err := stormwire.ParseConf(common.JSONConf)
+	if err != nil {
+		return fmt.Errorf("component %q: %w", id, err)
+	}
+	count := 1
+	if stated[id] > 0 {
+		count = stated[id]
+	} else if common.ParallelismHint != nil {
+		count = int(*common.ParallelismHint)
+	}
+	if limit, set := conf.TopologyMaxTaskParallelism.Lookup(conf.Merge(cfg, own)); set {
+		count = min(count, limit)
+	}
+	text, err := conf.Merge(own, conf.Config{conf.TopologyTasks.Name: max(count, 0)}).MarshalJSON()
+	common.ParallelismHint, common.JSONConf = new(int32(count)), string(text)
+	return err
+}
+
+// DescribeJStorm returns what a topology on a JStorm cluster asks of its workers and their places.
+func DescribeJStorm(t *plan.Topology, r cluster.Record, cfg conf.Config) (j cluster.JStormRecord, err error) {
+	if !conf.IsJStorm(cfg) {
+		return j, nil
+	}
+	j.HeapBytes = conf.JStormWorkerBytes(cfg)
+	for _, c := range t.Components {
+		if conf.TaskOnDifferentNode.Get(c.Conf) {
+			j.Apart = append(j.Apart, c.ID)
+		}
+	}
+	j.Wishes, err = plan.Wishes(cfg, r.Tasks)
+	return j, err
+}
+
+// settledKeys are those that admission decides, or that Nimbus reads again later.
+var settledKeys = []string{
+	conf.Dialect.Name, conf.FieldsHash.Name, conf.TopologyName.Name, conf.TopologySubmitterUser.Name, conf.TopologyWorkers.Name,
+	conf.TopologyAckerExecutors.Name, conf.TopologyMaxTaskParallelism.Name, conf.TopologyMessageTimeoutSecs.Name,
+	conf.TopologyMinReplicationCount.Name, "topology.kryo.register", "topology.kryo.decorators",
+}
+
+// hostPrefixes start the keys that are true of Nimbus's host alone.
+var hostPrefixes = []string{"storm.local.", "storm.log.", "storm.health.", "jstorm.", "nimbus.", "blobstore.", "supervisor.slots.", "java.library."}
+
+// trimForJStorm leaves what JStorm would store, since its workers lay that over their host's configuration.
+// A native worker has no other, so it also gets what the cluster sets.
+func (s *Submission) trimForJStorm(clientJSON string) {
+	if !conf.IsJStorm(s.Conf) {
+		return
+	}
+	own, _ := stormwire.ParseConf(clientJSON) // overlay has checked it
+	defaults := conf.Defaults()
+	maps.DeleteFunc(s.Conf, func(key string, v any) bool {
+		if _, submitted := own[key]; submitted || slices.Contains(settledKeys, key) {
+			return false
+		}
+		return s.Record.Runtime != cluster.NativeRuntime || reflect.DeepEqual(v, defaults[key]) ||
+			slices.ContainsFunc(hostPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	})
+	s.Conf["storm.cluster.mode"] = "distributed"
+}

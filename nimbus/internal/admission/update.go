@@ -1,0 +1,102 @@
+package admission
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// Running is a topology with the content of its blobs.
+type Running struct {
+	cluster.Topology
+	Code storm.StormTopology
+	Conf conf.Config
+}
+
+// Family returns that of the client that has submitted it.
+func (r Running) Family() string {
+	if conf.FieldsHash.Get(r.Conf) == conf.JStormDialect {
+		return jvm.JStorm
+	}
+	return jvm.Family(r.Record.Runtime)
+}
+
+// Again returns the arguments that would submit it as it is, but for changes to its configuration.
+func (r Running) Again(changes string) (storm.SubmitArgs, error) {
+	cfg, err := overlay(conf.Merge(r.Conf, conf.Config{conf.TopologyWorkers.Name: r.Base.NumWorkers}), changes)
+	if err != nil {
+		return storm.SubmitArgs{}, err
+	}
+	if _, stated := conf.TopologyRuntime.Lookup(cfg); !stated {
+		cfg[conf.TopologyRuntime.Name] = r.Record.Runtime
+	}
+	text, err := cfg.MarshalJSON()
+	return storm.SubmitArgs{Name: r.Base.Name, JSONConf: string(text), Topology: r.Code}, err
+}
+
+const updateCure = "old and new workers could not work together; kill the topology and submit it again, from a savepoint if it has state"
+
+// Update checks new code for a topology. code is nil if only the jar or the configuration changes.
+func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath string) (*Submission, error) {
+	args, err := old.Again(changes)
+	if code != nil {
+		args.Topology = *code
+	}
+	if p.Family = old.Family(); err != nil {
+		return nil, err
+	}
+	s, err := p.Submit(args, jarPath)
+	if err != nil {
+		return nil, err
+	}
+	if s.Conf[conf.TopologyRuntime.Name] = old.Conf[conf.TopologyRuntime.Name]; !jvm.Serves([]string{s.Record.Runtime}, old.Record.Runtime) {
+		return nil, fmt.Errorf("an update cannot go from %s to %s workers: %s", old.Record.Runtime, s.Record.Runtime, updateCure)
+	}
+	// What the stored configuration leaves out is the cluster's.
+	before, after := conf.Merge(p.Conf, old.Conf), conf.Merge(p.Conf, s.Conf)
+	for _, key := range append(slices.Clone(fixedKeys), conf.NettySyncMode.Name) {
+		if _, stored := old.Conf[key]; (stored || key != conf.TopologySubmitterUser.Name) && !reflect.DeepEqual(before[key], after[key]) {
+			return nil, fmt.Errorf("an update cannot change %s: %s", key, updateCure)
+		}
+	}
+	if err := sameShape(old, s); err != nil {
+		return nil, fmt.Errorf("%w: %s", err, updateCure)
+	}
+	s.Conf[conf.TopologyWorkers.Name] = int64(old.Base.NumWorkers)
+	if overrides := old.Record.Needs.Overrides; len(overrides) > 0 {
+		s.Record.Needs = old.Record.Needs
+	}
+	return s, nil
+}
+
+func sameShape(old Running, next *Submission) error {
+	before, err := stormwire.ToPlan(&old.Code)
+	if err != nil {
+		return err
+	}
+	after, err := stormwire.ToPlan(&next.Code)
+	if err != nil {
+		return err
+	}
+	had, has := plan.TaskIDs(old.Record.Tasks), plan.TaskIDs(next.Record.Tasks)
+	for _, id := range slices.Concat(slices.Sorted(maps.Keys(has)), slices.Sorted(maps.Keys(had))) {
+		if len(had[id]) != len(has[id]) {
+			return fmt.Errorf("the update gives %q %d tasks, and it has %d", id, len(has[id]), len(had[id]))
+		}
+	}
+	for _, c := range after.Components {
+		// Printed, an empty list is like none.
+		if was := before.Component(c.ID); was == nil || fmt.Sprint(was.Kind, was.Streams, was.Inputs) != fmt.Sprint(c.Kind, c.Streams, c.Inputs) {
+			return fmt.Errorf("the update changes the streams or the inputs of %q", c.ID)
+		}
+	}
+	return nil
+}

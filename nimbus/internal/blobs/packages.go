@@ -1,0 +1,105 @@
+package blobs
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// Package is a topology's jar, and its libraries by name. Jar has no Path if none was uploaded.
+type Package struct {
+	Jar       Upload
+	Libraries map[string]Upload
+}
+
+const (
+	maxLibraries = 512
+	// emptyJar is a zip file's last record. It stands for the jar of a topology that has only libraries.
+	emptyJar = "PK\x05\x06\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"
+)
+
+var libraryName = regexp.MustCompile(`^\w[\w.+-]{0,127}$`)
+
+// split reads a path as JStorm's clients make it: they take a jar's location for a folder. The library is empty for the jar.
+func (in *Inbox) split(path string) (folder, library string) {
+	base, rest, _ := strings.Cut(strings.TrimPrefix(path, in.dir+"/"), "/")
+	if folder = in.dir + "/" + base; !strings.HasPrefix(path, folder) {
+		return path, ""
+	}
+	if rest == uploadPrefix+base+".jar" {
+		return folder, ""
+	}
+	// JStorm 0.9.4 has no folder lib.
+	return folder, strings.TrimPrefix(rest, "lib/")
+}
+
+// BeginLibrary starts the upload of a library beside a jar.
+func (in *Inbox) BeginLibrary(path string, now time.Time) error {
+	folder, name := in.split(path)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	jar, err := in.find(folder, now)
+	switch {
+	case err != nil:
+		return err
+	case !libraryName.MatchString(name):
+		return fmt.Errorf("%.300q cannot name a library: use up to 128 letters, digits and . _ + -", name)
+	case len(jar.libraries) == maxLibraries:
+		return fmt.Errorf("a topology may have %d libraries: pack some into its jar", maxLibraries)
+	case jar.libraries == nil:
+		jar.libraries = map[string]string{}
+	}
+	location, err := in.begin(nil, now)
+	if err == nil {
+		jar.libraries[name] = location
+	}
+	return err
+}
+
+// Locate returns the location for a path of JStorm's. It returns any other path as it is, which no upload has.
+func (in *Inbox) Locate(path string, now time.Time) string {
+	folder, name := in.split(path)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	jar, err := in.find(folder, now)
+	switch {
+	case err == nil && name == "":
+		return folder
+	case err == nil && jar.libraries[name] != "":
+		return jar.libraries[name]
+	}
+	return path
+}
+
+// TakePackage is like [Inbox.Take], for a folder of JStorm's or its jar. Without a path, the package is empty.
+func (in *Inbox) TakePackage(path string, now time.Time) (p Package, err error) {
+	if path == "" {
+		return p, nil
+	}
+	folder, _ := in.split(path)
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	jar, err := in.find(folder, now)
+	if err != nil {
+		return p, err
+	}
+	if jar.size == 0 && len(jar.libraries) == 0 {
+		in.drop(folder)
+		return p, nil
+	}
+	if jar.size == 0 {
+		if err := in.append(folder, jar, []byte(emptyJar)); err != nil {
+			return p, err
+		}
+	}
+	p.Libraries = map[string]Upload{}
+	for name, location := range jar.libraries {
+		if p.Libraries[name], err = in.take(location, now); err != nil {
+			return p, fmt.Errorf("the library %s: %w", filepath.Base(name), err)
+		}
+	}
+	p.Jar, err = in.take(folder, now)
+	return p, err
+}

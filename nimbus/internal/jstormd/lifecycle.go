@@ -1,0 +1,155 @@
+package jstormd
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/jstorm"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func (s service) bindLifecycle() {
+	get(s, jstorm.SubmitTopology, s.submit)
+	get(s, jstorm.SubmitTopologyWithOpts, s.submit)
+	tell(s, jstorm.KillTopology, func(t *leader.Term, a storm.NameArgs) error { return t.Kill(a.Name, storm.KillOptions{}) })
+	tell(s, jstorm.KillTopologyWithOpts, func(t *leader.Term, a storm.KillArgs) error { return t.Kill(a.Name, a.Options) })
+	tell(s, jstorm.Activate, func(t *leader.Term, a storm.NameArgs) error { return t.Activate(a.Name) })
+	tell(s, jstorm.Deactivate, func(t *leader.Term, a storm.NameArgs) error { return t.Deactivate(a.Name) })
+	tell(s, jstorm.Rebalance, rebalance)
+	tell(s, jstorm.Restart, func(t *leader.Term, a jstorm.RestartArgs) error { return restart(t, a.Name, a.JSONConf, restartDrain) })
+	tell(s, jstorm.MetricMonitor, func(t *leader.Term, a jstorm.MonitorArgs) error {
+		return t.SetMetrics(a.Name, a.Options.IsEnable != nil && *a.Options.IsEnable)
+	})
+
+	tell(s, jstorm.UpdateTopology, func(t *leader.Term, a jstorm.UpdateArgs) error {
+		files, err := s.Inbox.TakePackage(a.UploadedLocation, time.Now())
+		if err != nil {
+			return invalid(err)
+		}
+		return t.Update(gale.UpdateArgs{Name: a.Name, JSONConf: a.UpdateConf}, files)
+	})
+	tell(s, jstorm.GrayUpgrade, func(t *leader.Term, a jstorm.UpgradeArgs) error {
+		return t.ResumeUpdate(gale.ResumeArgs{Name: a.Name, Next: gale.Selection{Workers: a.Workers, Component: a.Component, Count: a.WorkerNum}})
+	})
+	tell(s, jstorm.CompleteUpgrade, func(t *leader.Term, a storm.NameArgs) error { return t.ResumeUpdate(gale.ResumeArgs{Name: a.Name}) })
+	tell(s, jstorm.RollbackTopology, func(t *leader.Term, a storm.NameArgs) error { return t.RollBack(a.Name) })
+
+	drain := func(undo bool) func(*leader.Term, jstorm.HostArgs) error {
+		return func(t *leader.Term, a jstorm.HostArgs) error {
+			_, err := t.Drain(gale.DrainArgs{Host: a.Host, Undo: undo})
+			return err
+		}
+	}
+	tell(s, jstorm.SetHostInBlackList, drain(false))
+	tell(s, jstorm.RemoveHostOutBlackList, drain(true))
+}
+
+var errStormsLayout = errors.New("the cluster's state is in Storm's layout, which JStorm's workers cannot read: give it a new " + conf.ZooKeeperRoot.Name)
+
+func (s service) submit(t *leader.Term, a storm.SubmitArgs) (id string, _ error) {
+	own, confErr := stormwire.ParseConf(a.JSONConf)
+	files, err := s.Inbox.TakePackage(a.UploadedJarLocation, time.Now())
+	if err = errors.Join(confErr, err); err == nil && files.Jar.Path == "" {
+		err = errors.New("no jar was uploaded")
+	}
+	if err != nil {
+		return "", invalid(err)
+	}
+	if conf.Upgrade.Get(own) {
+		first := gale.Selection{
+			Workers:   strings.FieldsFunc(strings.Join(conf.UpgradeWorkers.Get(own), ","), func(r rune) bool { return r == ',' || r == ' ' }),
+			Component: conf.UpgradeComponent.Get(own), Count: int32(conf.UpgradeWorkerCount.Get(own)),
+		}
+		top, _ := t.Stored(leader.Ref{Name: a.Name}) // the update says if there is none
+		return top.ID, t.Update(gale.UpdateArgs{Name: a.Name, Topology: &a.Topology, JSONConf: a.JSONConf, First: first}, files)
+	}
+	launch := leader.Launch{Args: a, Files: files, Family: jvm.JStorm}
+	if !t.State.IsJStorm() {
+		launch.NoJava = errStormsLayout
+	} else if s.old {
+		launch.NoJava = jvm.ErrOldJStorm
+	}
+	if conf.HotDeploy.Get(own) {
+		old, err := t.Stored(leader.Ref{Name: a.Name})
+		if err != nil {
+			return "", invalid(fmt.Errorf("%s is set, but %w", conf.HotDeploy.Name, err))
+		}
+		launch.Replaces = old.ID
+	}
+	return t.Launch(launch)
+}
+
+// restartDrain is how long JStorm pauses the spouts before a restart.
+const restartDrain = 5 * time.Second
+
+// restart submits a topology again, under a new id. It runs on if the new one is refused.
+func restart(t *leader.Term, name, changes string, drain time.Duration) error {
+	old, files, err := t.Running(name)
+	if err != nil {
+		return err
+	}
+	args, err := old.Again(changes)
+	if err != nil {
+		return invalid(err)
+	}
+	if old.Record.ExactlyOnce {
+		return invalid(fmt.Errorf("%q runs exactly once, and a new id would lose its state: use gale update, or a savepoint", name))
+	}
+	_, err = t.Launch(leader.Launch{Args: args, Files: files, Family: old.Family(), Replaces: old.ID, Drain: drain})
+	return err
+}
+
+// maxRestartWait bounds a wait during which the client's call stays open.
+const maxRestartWait = time.Minute
+
+// rebalance takes from the configuration what JStorm does: the numbers of workers, of ackers and of tasks.
+func rebalance(t *leader.Term, a jstorm.RebalanceArgs) error {
+	top, err := t.Stored(leader.Ref{Name: a.Name})
+	if err != nil {
+		return err
+	}
+	asked, err := stormwire.ParseConf(a.Options.Conf)
+	if err != nil {
+		return invalid(err)
+	}
+	options, changes := storm.RebalanceOptions{WaitSecs: a.Options.WaitSecs}, conf.Config{}
+	if workers, set := conf.TopologyWorkers.Lookup(asked); set && int32(workers) != top.Base.NumWorkers {
+		options.NumWorkers, changes[conf.TopologyWorkers.Name] = new(int32(workers)), workers
+	}
+	tasks, renumbers := plan.TaskIDs(top.Record.Tasks), false
+	if ackers, set := conf.TopologyAckerExecutors.Lookup(asked); set && ackers != len(tasks[plan.AckerID]) {
+		changes[conf.TopologyAckerExecutors.Name], renumbers = ackers, true
+	}
+	for _, key := range []conf.Key[map[string]int]{conf.SpoutParallelism, conf.BoltParallelism} {
+		for component, count := range key.Get(asked) {
+			if tasks[component] == nil {
+				return invalid(fmt.Errorf("%s: topology %q has no component %.300q", key.Name, a.Name, component))
+			}
+			if count != len(tasks[component]) {
+				changes[key.Name], renumbers = asked[key.Name], true
+			}
+		}
+	}
+	if len(changes) > 0 {
+		text, err := changes.MarshalJSON()
+		if options.TopologyConfOverrides = string(text); err != nil {
+			return err
+		}
+	}
+	if !renumbers {
+		return t.Rebalance(a.Name, options)
+	}
+	drain := restartDrain
+	if options.WaitSecs != nil {
+		drain = min(time.Duration(*options.WaitSecs)*time.Second, maxRestartWait)
+	}
+	return restart(t, a.Name, options.TopologyConfOverrides, drain)
+}

@@ -1,0 +1,133 @@
+package jstormd
+
+import (
+	"hash/fnv"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/jstorm"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// JStorm's numbers for the levels of metrics.
+const (
+	taskLevel = iota + 1
+	componentLevel
+	streamLevel
+	workerLevel
+	topologyLevel
+	nettyLevel
+)
+
+const (
+	// maxMetrics bounds those of one level of a topology.
+	maxMetrics     = 100_000
+	metricsPerPage = 200
+)
+
+type snapshots = map[string]map[int32]jstorm.MetricSnapshot
+
+// metrics holds the latest that each topology's master has sent, by level. A level's map is replaced, never changed.
+type metrics struct {
+	mu     sync.Mutex
+	latest map[string][nettyLevel + 1]snapshots
+}
+
+// add merges, since a master sends many metrics in several calls. It also drops those of topologies that have gone.
+func (m *metrics) add(id string, sent jstorm.TopologyMetric, lives func(id string) bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	levels := m.latest[id]
+	for level, info := range map[int]jstorm.MetricInfo{
+		taskLevel: sent.TaskMetric, componentLevel: sent.ComponentMetric, streamLevel: sent.StreamMetric,
+		workerLevel: sent.WorkerMetric, topologyLevel: sent.TopologyMetric, nettyLevel: sent.NettyMetric,
+	} {
+		merged := snapshots{}
+		if len(levels[level])+len(info.Metrics) <= maxMetrics {
+			maps.Copy(merged, levels[level])
+		}
+		maps.Copy(merged, info.Metrics)
+		levels[level] = merged
+	}
+	if m.latest == nil {
+		m.latest = map[string][nettyLevel + 1]snapshots{}
+	}
+	m.latest[id] = levels
+	maps.DeleteFunc(m.latest, func(id string, _ [nettyLevel + 1]snapshots) bool { return !lives(id) })
+}
+
+// level returns a copy, with those whose name has this part, if one is given.
+func (m *metrics) level(id string, level int32, part string) jstorm.MetricInfo {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	chosen := snapshots{}
+	if level >= taskLevel && level <= nettyLevel {
+		maps.Copy(chosen, m.latest[id][level])
+	}
+	maps.DeleteFunc(chosen, func(name string, _ map[int32]jstorm.MetricSnapshot) bool { return !strings.Contains(name, part) })
+	return jstorm.MetricInfo{Metrics: chosen}
+}
+
+// summary leaves out the levels that grow with the tasks, as JStorm does.
+func (m *metrics) summary(id string) jstorm.TopologyMetric {
+	none := jstorm.MetricInfo{Metrics: snapshots{}}
+	return jstorm.TopologyMetric{
+		TopologyMetric: m.level(id, topologyLevel, ""), ComponentMetric: m.level(id, componentLevel, ""), WorkerMetric: m.level(id, workerLevel, ""),
+		TaskMetric: none, StreamMetric: none, NettyMetric: none,
+	}
+}
+
+func (s service) bindMetrics() {
+	tell(s, jstorm.UpdateTaskHeartbeat, func(t *leader.Term, a jstorm.HeartbeatArgs) error { return t.TaskBeats(a.TaskHbs) })
+	// Nothing waits for that, and a metric's number follows from its name, so there is none to forget.
+	tell(s, jstorm.NotifyThisTopologyTasksIsDead, func(*leader.Term, storm.IDArgs) error { return nil })
+	tell(s, jstorm.DeleteMetricMeta, func(*leader.Term, jstorm.DeleteMetricsArgs) error { return nil })
+	answer(s, jstorm.RegisterMetrics, func(a jstorm.RegisterArgs) (map[string]int64, error) {
+		numbers := make(map[string]int64, len(a.Metrics))
+		for _, name := range a.Metrics {
+			hash := fnv.New64a()
+			hash.Write([]byte(name))
+			numbers[name] = int64(hash.Sum64()>>1 | 1)
+		}
+		return numbers, nil
+	})
+	tell(s, jstorm.UploadTopologyMetrics, func(t *leader.Term, a jstorm.UploadMetricsArgs) error {
+		s.metrics.add(a.ID, a.Metrics, func(id string) bool {
+			_, err := t.Stored(leader.Ref{ID: id})
+			return err == nil
+		})
+		return nil
+	})
+
+	// The parts of a name are joined by @.
+	level, field := s.metrics.level, func(value string) string { return "@" + value + "@" }
+	read(s, jstorm.GetTopologyMetrics, func(a storm.IDArgs) jstorm.TopologyMetric { return s.metrics.summary(a.ID) })
+	read(s, jstorm.GetSummarizedTopologyMetrics, func(a storm.IDArgs) []jstorm.MetricInfo { return []jstorm.MetricInfo{level(a.ID, topologyLevel, "")} })
+	read(s, jstorm.GetMetrics, func(a jstorm.NumberedMetricsArgs) []jstorm.MetricInfo { return []jstorm.MetricInfo{level(a.ID, a.Number, "")} })
+	read(s, jstorm.GetTaskMetrics, func(a jstorm.NamedMetricsArgs) jstorm.MetricInfo { return level(a.ID, taskLevel, field(a.Name)) })
+	read(s, jstorm.GetTaskAndStreamMetrics, func(a jstorm.NumberedMetricsArgs) []jstorm.MetricInfo {
+		task := field(strconv.Itoa(int(a.Number)))
+		return []jstorm.MetricInfo{level(a.ID, taskLevel, task), level(a.ID, streamLevel, task)}
+	})
+	read(s, jstorm.GetNettyMetrics, func(a storm.IDArgs) jstorm.MetricInfo { return level(a.ID, nettyLevel, "") })
+	read(s, jstorm.GetNettyMetricsByHost, func(a jstorm.NamedMetricsArgs) jstorm.MetricInfo { return level(a.ID, nettyLevel, a.Name) })
+	read(s, jstorm.GetNettyMetricSizeByHost, func(a jstorm.NamedMetricsArgs) int32 { return int32(len(level(a.ID, nettyLevel, a.Name).Metrics)) })
+	read(s, jstorm.GetPagingNettyMetrics, func(a jstorm.PagedMetricsArgs) jstorm.MetricInfo {
+		info := level(a.ID, nettyLevel, a.Host)
+		for i, name := range slices.Sorted(maps.Keys(info.Metrics)) {
+			if i/metricsPerPage+1 != int(a.Page) {
+				delete(info.Metrics, name)
+			}
+		}
+		return info
+	})
+}
+
+func read[A, R any](s service, m thrift.Method[A, R], f func(A) R) {
+	answer(s, m, func(args A) (R, error) { return f(args), nil })
+}

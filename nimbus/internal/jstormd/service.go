@@ -1,0 +1,100 @@
+// Package jstormd answers JStorm's clients, supervisors and workers. It only translates: the leader decides.
+package jstormd
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/jstormwire"
+	"github.com/gale/gale/nimbus/internal/blobs"
+	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/jstorm"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// Nimbus is what the service needs of its daemon.
+type Nimbus struct {
+	Conf conf.Config
+	// Self is the address of this service.
+	Self      cluster.Address
+	Started   time.Time
+	Log       *slog.Logger
+	Inbox     *blobs.Inbox
+	Downloads *blobs.Downloads
+	// Term fails unless the daemon leads.
+	Term     func(context.Context) (*leader.Term, error)
+	Leader   func(context.Context, thrift.Void) (storm.NimbusSummary, error)
+	Standbys func(context.Context) []storm.NimbusSummary
+}
+
+// A service binds the methods of one generation of clients.
+type service struct {
+	Nimbus
+	server  *thrift.Server
+	metrics *metrics
+	// old marks the generation before 2.0.
+	old bool
+}
+
+// NewServer returns the server of JStorm's port. Summaries differ by
+// generation, and only clients from 2.0 on begin with getVersion.
+func NewServer(n Nimbus) *thrift.Server {
+	shared := new(metrics)
+	current, old := service{n, &thrift.Server{Logger: n.Log}, shared, false}, service{n, &thrift.Server{Logger: n.Log}, shared, true}
+	current.bind()
+	old.bind()
+	old.bindOld()
+	old.server.MaxFrame, old.server.MaxFrameKey = conf.NimbusMaxBufferSize.Get(n.Conf), conf.NimbusMaxBufferSize.Name
+	old.server.Exempt = []string{jstorm.UploadTopologyMetrics.Name}
+	old.server.After = map[string]*thrift.Server{jstorm.GetVersion.Name: current.server}
+	return old.server
+}
+
+func (s service) bind() {
+	answer(s, jstorm.GetVersion, func(thrift.Void) (string, error) { return jstormwire.Version, nil })
+	// gale's clients and workers know only this port at first.
+	thrift.Handle(s.server, storm.GetLeader, s.Leader)
+	tell(s, storm.SendSupervisorWorkerHeartbeat, func(t *leader.Term, a storm.HeartbeatArgs) error { return t.Heartbeat(a.Heartbeat) })
+	s.bindFiles()
+	s.bindBlobs()
+	s.bindLifecycle()
+	s.bindSummaries()
+	s.bindMetrics()
+}
+
+// answer binds a method that any Nimbus can answer.
+func answer[A, R any](s service, m thrift.Method[A, R], f func(A) (R, error)) {
+	thrift.Handle(s.server, m, func(_ context.Context, args A) (R, error) { return f(args) })
+}
+
+// ask binds a method that only the leader can answer.
+func ask[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *leader.Term, A) (R, error)) {
+	thrift.Handle(s.server, m, func(ctx context.Context, args A) (result R, err error) {
+		term, err := s.Term(ctx)
+		if err == nil {
+			result, err = f(ctx, term, args)
+		}
+		// JStorm's clients print little of a refusal.
+		if errors.As(err, new(*storm.InvalidTopologyException)) {
+			s.Log.Warn("request refused", "method", m.Name, "reason", err)
+		}
+		return result, err
+	})
+}
+
+// get is like ask, for what needs no context.
+func get[A, R any](s service, m thrift.Method[A, R], f func(*leader.Term, A) (R, error)) {
+	ask(s, m, func(_ context.Context, t *leader.Term, args A) (R, error) { return f(t, args) })
+}
+
+// tell is like get, for a method without a result.
+func tell[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, A) error) {
+	get(s, m, func(t *leader.Term, args A) (thrift.Void, error) { return thrift.Void{}, f(t, args) })
+}
+
+func invalid(cause error) error { return &storm.InvalidTopologyException{Msg: cause.Error()} }

@@ -1,0 +1,196 @@
+package jstormd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/jstormwire"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/jstorm"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func jsonOf(cfg conf.Config) (string, error) {
+	text, err := cfg.MarshalJSON()
+	return string(text), err
+}
+
+func (s service) bindSummaries() {
+	answer(s, jstorm.GetNimbusConf, func(thrift.Void) (string, error) { return jsonOf(s.Conf) })
+	// A supervisor of JStorm would write the answer over its own storm.yaml.
+	answer(s, jstorm.GetStormRawConf, func(thrift.Void) (string, error) {
+		return "", errors.New("gale's Nimbus does not hand out its storm.yaml; getNimbusConf has its settings")
+	})
+	ask(s, jstorm.GetSupervisorConf, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (string, error) {
+		if _, err := t.SupervisorPage(storm.SupervisorPageArgs{ID: a.ID}); err != nil {
+			return "", err
+		}
+		cfg, err := t.State.SupervisorConf(ctx, a.ID)
+		if err != nil {
+			return "", err
+		}
+		return jsonOf(cfg)
+	})
+	ask(s, jstorm.GetClusterInfo, func(ctx context.Context, t *leader.Term, _ thrift.Void) (jstorm.ClusterSummary, error) {
+		return s.cluster(ctx, t), nil
+	})
+	get(s, jstorm.GetSupervisorWorkers, func(t *leader.Term, a jstorm.HostArgs) (jstorm.SupervisorWorkers, error) {
+		return workersOf(t, storm.SupervisorPageArgs{Host: a.Host})
+	})
+	get(s, jstorm.GetSupervisorWorkersByID, func(t *leader.Term, a storm.IDArgs) (jstorm.SupervisorWorkers, error) {
+		return workersOf(t, storm.SupervisorPageArgs{ID: a.ID})
+	})
+
+	get(s, jstorm.GetTopologyID, func(t *leader.Term, a storm.NameArgs) (string, error) {
+		top, err := t.Stored(leader.Ref{Name: a.Name})
+		return top.ID, err
+	})
+	get(s, jstorm.GetTopologyConf, func(t *leader.Term, a storm.IDArgs) (string, error) { return t.Conf(leader.Ref{ID: a.ID}) })
+	code := func(t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) { return t.Code(leader.Ref{ID: a.ID}, false) }
+	get(s, jstorm.GetUserTopology, code)
+	get(s, jstorm.GetTopology, code)
+	ask(s, jstorm.GetTopologyInfo, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (jstorm.TopologyInfo, error) {
+		return s.topology(ctx, t, leader.Ref{ID: a.ID})
+	})
+	ask(s, jstorm.GetTopologyInfoByName, func(ctx context.Context, t *leader.Term, a storm.NameArgs) (jstorm.TopologyInfo, error) {
+		return s.topology(ctx, t, leader.Ref{Name: a.Name})
+	})
+	get(s, jstorm.GetTopologyTasksToSupervisorIDs, func(t *leader.Term, a storm.NameArgs) (map[int32]string, error) {
+		top, err := t.Stored(leader.Ref{Name: a.Name})
+		nodes := map[int32]string{}
+		for _, slot := range top.Assignment.Slots {
+			for _, task := range cluster.TasksOf(slot) {
+				nodes[task] = slot.Node
+			}
+		}
+		return nodes, err
+	})
+	get(s, jstorm.GetTopologyWorkersToSupervisorIDs, func(t *leader.Term, a storm.NameArgs) (map[string]map[string]string, error) {
+		top, err := t.Stored(leader.Ref{Name: a.Name})
+		return workersByComponent(top), err
+	})
+}
+
+// workersByComponent gives, by component and then by host:port, the supervisor of each worker.
+func workersByComponent(top cluster.Topology) map[string]map[string]string {
+	all := map[string]map[string]string{}
+	for _, slot := range top.Assignment.Slots {
+		for _, e := range slot.Executors {
+			component := plan.ComponentOf(top.Record.Tasks, e.First)
+			if all[component] == nil {
+				all[component] = map[string]string{}
+			}
+			all[component][fmt.Sprintf("%s:%d", slot.Host, slot.Port)] = slot.Node
+		}
+	}
+	return all
+}
+
+func (s service) cluster(ctx context.Context, t *leader.Term) (c jstorm.ClusterSummary) {
+	n := &c.Nimbus
+	n.NimbusMaster, n.Version = jstorm.NimbusStat{Host: s.Self.String(), UptimeSecs: fmt.Sprint(leader.Uptime(s.Started))}, jstormwire.Version
+	for _, standby := range s.Standbys(ctx) {
+		n.NimbusSlaves = append(n.NimbusSlaves, jstorm.NimbusStat{Host: fmt.Sprintf("%s:%d", standby.Host, s.Self.Port), UptimeSecs: fmt.Sprint(standby.UptimeSecs)})
+	}
+	for _, supervisor := range t.Supervisors() {
+		c.Supervisors = append(c.Supervisors, supervisorOf(supervisor))
+		n.SupervisorNum++
+		n.TotalPortNum += supervisor.NumWorkers
+		n.UsedPortNum += supervisor.NumUsedWorkers
+	}
+	n.FreePortNum = n.TotalPortNum - n.UsedPortNum
+	for _, summary := range t.Summaries() {
+		c.Topologies = append(c.Topologies, summaryOf(ctx, t, summary))
+	}
+	return c
+}
+
+func supervisorOf(s storm.SupervisorSummary) jstorm.SupervisorSummary {
+	return jstorm.SupervisorSummary{
+		Host: s.Host, SupervisorID: s.SupervisorID, UptimeSecs: s.UptimeSecs, NumWorkers: s.NumWorkers, NumUsedWorkers: s.NumUsedWorkers, Version: s.Version,
+	}
+}
+
+func summaryOf(ctx context.Context, t *leader.Term, s storm.TopologySummary) jstorm.TopologySummary {
+	summary := jstorm.TopologySummary{ID: s.ID, Name: s.Name, Status: s.Status, UptimeSecs: s.UptimeSecs, NumTasks: s.NumTasks, NumWorkers: s.NumWorkers}
+	if top, _ := t.Stored(leader.Ref{ID: s.ID}); top.Record.Update.Pending() && top.Base.Status == storm.Active {
+		if summary.Status = "UPGRADING"; top.Record.Update.Back {
+			summary.Status = "ROLLBACK"
+		}
+	}
+	if t.State.HasRecentError(ctx, s.ID, time.Now()) {
+		summary.ErrorInfo = "Y"
+	}
+	return summary
+}
+
+func (s service) topology(ctx context.Context, t *leader.Term, ref leader.Ref) (info jstorm.TopologyInfo, _ error) {
+	top, err := t.Stored(ref)
+	if err != nil {
+		return info, err
+	}
+	ref = leader.Ref{ID: top.ID}
+	summary, summaryErr := t.Summary(ref)
+	figures, figuresErr := t.Info(ctx, ref, storm.GetInfoOptions{NumErrChoice: storm.NoErrors})
+	reports, err := t.State.TaskErrors(ctx, top.ID, nil)
+	if err := cmp.Or(summaryErr, figuresErr, err); err != nil {
+		return info, err
+	}
+	errorsOf := func(tasks ...int32) (all []jstorm.ErrorInfo) {
+		for _, task := range tasks {
+			for _, e := range reports[task] {
+				all = append(all, jstorm.ErrorInfo{Error: e.Error, ErrorTimeSecs: e.TimSecs, ErrorLevel: e.Level, ErrorCode: e.Code})
+			}
+		}
+		return all
+	}
+	info.Topology, info.Metrics = summaryOf(ctx, t, summary), s.metrics.summary(top.ID)
+	tasks := plan.TaskIDs(top.Record.Tasks)
+	for _, id := range slices.Sorted(maps.Keys(tasks)) {
+		info.Components = append(info.Components, jstorm.ComponentSummary{
+			Name: id, Parallel: int32(len(tasks[id])), Type: string(top.Record.KindOf(id)), TaskIDs: tasks[id], Errors: errorsOf(tasks[id]...),
+		})
+	}
+	for _, e := range figures.Executors {
+		status := "ACTIVE"
+		if e.Stats == nil {
+			status = "Starting"
+		}
+		for id := e.ExecutorInfo.TaskStart; id <= e.ExecutorInfo.TaskEnd; id++ {
+			info.Tasks = append(info.Tasks, jstorm.TaskSummary{TaskID: id, Uptime: e.UptimeSecs, Status: status, Host: e.Host, Port: e.Port, Errors: errorsOf(id)})
+		}
+	}
+	return info, nil
+}
+
+func workersOf(t *leader.Term, which storm.SupervisorPageArgs) (all jstorm.SupervisorWorkers, _ error) {
+	page, err := t.SupervisorPage(which)
+	if err != nil {
+		return all, err
+	}
+	all.Supervisor = supervisorOf(page.SupervisorSummaries[0])
+	for _, w := range page.WorkerSummaries {
+		// One that has been killed since has no slots.
+		top, _ := t.Stored(leader.Ref{ID: w.TopologyID})
+		for _, slot := range top.Assignment.Slots {
+			if slot.Node != all.Supervisor.SupervisorID || slot.Node != w.SupervisorID || slot.Port != w.Port {
+				continue
+			}
+			worker := jstorm.WorkerSummary{Port: w.Port, Uptime: w.UptimeSecs, Topology: w.TopologyID}
+			for _, task := range cluster.TasksOf(slot) {
+				worker.Tasks = append(worker.Tasks, jstorm.TaskComponent{TaskID: task, Component: plan.ComponentOf(top.Record.Tasks, task)})
+			}
+			all.Workers = append(all.Workers, worker)
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,175 @@
+// Package rollout decides the steps of a rolling update. It does no I/O and reads no clock.
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/thrift/gale"
+)
+
+const defaultSettleSecs = 10
+
+// Begin returns an update that has replaced no worker yet. It lacks its From.
+func Begin(top cluster.Topology, pace gale.Pace, first gale.Selection) (cluster.Update, error) {
+	if pace.SettleSecs == nil {
+		pace.SettleSecs = new(int32(defaultSettleSecs))
+	}
+	if pace.Step < 0 || *pace.SettleSecs < 0 {
+		return cluster.Update{}, fmt.Errorf("neither the step, %d, nor the time to settle, %d, may be negative", pace.Step, *pace.SettleSecs)
+	}
+	if pace.Step == 0 {
+		// Each restart of a worker takes all of an exactly-once topology back to its checkpoint.
+		if pace.Step = 1; top.Record.ExactlyOnce {
+			pace.Step = plan.MaxTasks
+		}
+	}
+	top.Record.Update = &cluster.Update{Pace: pace}
+	return Resume(top, first)
+}
+
+// Resume returns a topology's update, set to go on with these workers. One that has failed is judged no more.
+func Resume(top cluster.Topology, next gale.Selection) (_ cluster.Update, err error) {
+	u := *top.Record.Update
+	if u.Phase == gale.UpdateDone {
+		return u, nil
+	}
+	if u.Phase == gale.UpdateHalted {
+		u.Watched = nil
+	}
+	u.Phase, u.Reason = gale.UpdateRolling, ""
+	u.Queue, err = choose(top, next)
+	return u, err
+}
+
+// left returns the workers that have not been switched.
+func left(top cluster.Topology) (workers []int32) {
+	for _, slot := range top.Assignment.Slots {
+		if u := top.Record.Update; u.Pending() && !slices.Contains(u.Switched, cluster.FirstTask(slot)) {
+			workers = append(workers, cluster.FirstTask(slot))
+		}
+	}
+	return workers
+}
+
+func choose(top cluster.Topology, s gale.Selection) (queue []int32, _ error) {
+	slots := top.Assignment.Slots
+	switch {
+	case len(s.Workers) > 0:
+		for _, address := range s.Workers {
+			i := slices.IndexFunc(slots, func(slot gale.Slot) bool { return addressOf(slot) == address })
+			if i < 0 {
+				return nil, fmt.Errorf("topology %q has no worker at %.300q", top.Base.Name, address)
+			}
+			queue = append(queue, cluster.FirstTask(slots[i]))
+		}
+	case s.Component != "":
+		for _, slot := range slots {
+			if slices.ContainsFunc(slot.Executors, func(e gale.Executor) bool { return plan.ComponentOf(top.Record.Tasks, e.First) == s.Component }) {
+				queue = append(queue, cluster.FirstTask(slot))
+			}
+		}
+		if queue == nil {
+			return nil, fmt.Errorf("no worker of %q runs a component %.300q", top.Base.Name, s.Component)
+		}
+	case s.Count > 0:
+		queue = left(top)
+		queue = queue[:min(len(queue), int(s.Count))]
+	}
+	return queue, nil
+}
+
+func addressOf(slot gale.Slot) string { return fmt.Sprintf("%s:%d", slot.Host, slot.Port) }
+
+// Reverse returns the rollback of a topology's update. It lacks its From. The workers
+// that the update never reached run on, and those that it was watching go first.
+func Reverse(top cluster.Topology) cluster.Update {
+	u := top.Record.Update
+	return cluster.Update{Phase: gale.UpdateRolling, Back: true, Pace: u.Pace, Switched: append(left(top), u.Watched...), Watched: u.Watched}
+}
+
+// Sighting is what is known of a worker.
+type Sighting struct {
+	// Stats is nil until it has started.
+	Stats *gale.WorkerStats
+	// Exit says how its last process ended, if one has.
+	Exit string
+	// Waited is the time for which it has been expected.
+	Waited time.Duration
+}
+
+// judge returns why a new worker has failed, or else whether it has proved sound.
+func (s Sighting) judge(settle, launch time.Duration) (failure string, sound bool) {
+	if s.Exit != "" {
+		return s.Exit, false
+	}
+	if s.Stats != nil {
+		for _, task := range s.Stats.Tasks {
+			if task.Restarts > 0 {
+				return fmt.Sprintf("has a task of %q that crashed", task.Component), false
+			}
+		}
+		if time.Duration(s.Stats.UptimeSecs)*time.Second >= settle {
+			return "", true
+		}
+	}
+	if s.Waited > launch+settle {
+		return fmt.Sprintf("has not come up within %v", launch), false
+	}
+	return "", false
+}
+
+// Advance returns the next state of an update that is rolling. see takes the index of a slot.
+func Advance(top cluster.Topology, launch time.Duration, see func(slot int) Sighting) (_ cluster.Update, changed bool) {
+	u, waiting := *top.Record.Update, false
+	for i, slot := range top.Assignment.Slots {
+		if !slices.Contains(u.Watched, cluster.FirstTask(slot)) {
+			continue
+		}
+		if slot.CodeVersion != top.Record.CodeVersion {
+			waiting = true
+			continue
+		}
+		failure, sound := see(i).judge(time.Duration(*u.Pace.SettleSecs)*time.Second, launch)
+		if failure != "" && !u.Back {
+			u.Phase, u.Reason = gale.UpdateHalted, fmt.Sprintf("the new worker on %s %s", addressOf(slot), failure)
+			return u, true
+		}
+		waiting = waiting || failure == "" && !sound
+	}
+	if waiting {
+		return u, false
+	}
+	rest := left(top)
+	next := slices.DeleteFunc(slices.Clone(rest), func(worker int32) bool { return len(u.Queue) > 0 && !slices.Contains(u.Queue, worker) })
+	u.Watched = next[:min(len(next), int(u.Pace.Step))]
+	u.Switched = slices.Concat(u.Switched, u.Watched)
+	if len(rest) == 0 {
+		u.Phase, u.Switched, u.Queue = gale.UpdateDone, nil, nil
+	} else if len(next) == 0 {
+		u.Phase = gale.UpdatePaused
+	}
+	return u, true
+}
+
+// Status describes a topology's update.
+func Status(top cluster.Topology) gale.UpdateStatus {
+	u, workers := top.Record.Update, len(top.Assignment.Slots)
+	return gale.UpdateStatus{Phase: u.Phase, Back: u.Back, Reason: u.Reason, Workers: int32(workers), Replaced: int32(max(workers-len(left(top))-len(u.Watched), 0))}
+}
+
+// Notice is the scheduling status of a topology whose update is pending, and else empty.
+func Notice(top cluster.Topology) string {
+	if !top.Record.Update.Pending() {
+		return ""
+	}
+	s := Status(top)
+	notice := fmt.Sprintf("the update is %s, with %d of %d workers replaced", s.Phase, s.Replaced, s.Workers)
+	if s.Reason != "" {
+		notice += ": " + s.Reason
+	}
+	return notice
+}

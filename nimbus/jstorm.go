@@ -1,0 +1,46 @@
+package nimbus
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/nimbus/internal/jstormd"
+)
+
+// listenForJStorm opens nimbus.thrift.port in JStorm's dialect. The daemon's own port is then another.
+func (d *daemon) listenForJStorm(cfg conf.Config) (listener net.Listener, err error) {
+	if !conf.IsJStorm(cfg) {
+		return nil, nil
+	}
+	port := conf.NimbusThriftPort.Get(cfg)
+	if listener, err = net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(cfg), strconv.Itoa(port))); err != nil {
+		return nil, fmt.Errorf("%w; is JStorm's Nimbus running? If not, check %s, which must differ from gale.nimbus.storm.port", err, conf.NimbusThriftPort.Name)
+	}
+	d.jstorm = cluster.Address{Host: d.Self.Host, Port: int32(port)}
+	return listener, nil
+}
+
+func (d *daemon) serveJStorm(ctx context.Context, cfg conf.Config, listener net.Listener) error {
+	if listener == nil {
+		return nil
+	}
+	d.Log.Info("listening for JStorm's clients", "address", listener.Addr(), "name", d.jstorm)
+	s := service{daemon: d}
+	return jstormd.NewServer(jstormd.Nimbus{
+		Conf: cfg, Self: d.jstorm, Started: d.started, Log: d.Log, Inbox: d.inbox, Downloads: d.downloads,
+		Term: d.requireTerm, Leader: s.getLeader, Standbys: s.standbys,
+	}).Serve(ctx, listener)
+}
+
+// win blocks until this Nimbus leads: gale's others, and then JStorm's, which have an election of their own.
+func (d *daemon) win(ctx context.Context) (context.Context, error) {
+	leading, err := d.State.Lead(ctx, d.Self)
+	if err != nil || d.jstorm.Port == 0 {
+		return leading, err
+	}
+	return d.State.LeadJStorm(leading, d.jstorm)
+}

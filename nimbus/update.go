@@ -1,0 +1,28 @@
+package nimbus
+
+import (
+	"context"
+	"time"
+
+	"github.com/gale/gale/nimbus/internal/blobs"
+	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func (s service) bindUpdates() {
+	tell(s, gale.BeginUpdate, func(t *leader.Term, a gale.UpdateArgs) (err error) {
+		var files blobs.Package
+		if a.Location != "" {
+			if files.Jar, err = s.inbox.Take(a.Location, time.Now()); err != nil {
+				return err
+			}
+		}
+		return t.Update(a, files)
+	})
+	tell(s, gale.ResumeUpdate, (*leader.Term).ResumeUpdate)
+	tell(s, gale.RollBack, func(t *leader.Term, a storm.NameArgs) error { return t.RollBack(a.Name) })
+	ask(s, gale.GetUpdate, func(_ context.Context, t *leader.Term, a storm.NameArgs) (gale.UpdateStatus, error) {
+		return t.UpdateStatus(a.Name)
+	})
+}
