@@ -6,7 +6,10 @@ import (
 	"github.com/gale/gale/internal/jvm"
 )
 
-// Launchers returns one for each family of stock workers. The folders that cfg names must be absolute.
+// Launchers returns that of the cluster's family of stock workers. The folders that cfg names must be absolute.
 func Launchers(cfg conf.Config) []jvm.Launcher {
+	if conf.IsJStorm(cfg) {
+		return []jvm.Launcher{stormhost.NewJStorm(cfg)}
+	}
 	return []jvm.Launcher{stormhost.New(cfg)}
 }

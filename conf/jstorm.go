@@ -122,3 +122,15 @@ func DaemonHost(c Config, useIP Key[bool]) (string, error) {
 	}
 	return name, nil
 }
+
+// ReadFile returns what one file of YAML sets, without defaults.
+func ReadFile(file string) (Config, error) {
+	d, err := readDocument(file)
+	if err == nil {
+		err = d.check()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return Merge(d.values), nil
+}

@@ -75,7 +75,7 @@ func (d *daemon) campaign(ctx context.Context) error {
 func (d *daemon) lead(ctx context.Context) error {
 	ctx, resign := context.WithCancel(ctx)
 	defer resign()
-	leading, err := d.State.Lead(ctx, d.Self)
+	leading, err := d.win(ctx)
 	if err != nil {
 		return err
 	}

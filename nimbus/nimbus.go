@@ -39,7 +39,7 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(cfg), strconv.Itoa(conf.NimbusThriftPort.Get(cfg))))
+	listener, err := net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(cfg), strconv.Itoa(conf.NimbusPort(cfg))))
 	if err != nil {
 		return fmt.Errorf("%w; is another Nimbus running? If not, check %s and %s", err, conf.NimbusThriftPort.Name, conf.BindHost.Name)
 	}
@@ -58,6 +58,8 @@ type daemon struct {
 	mirror    *replica.Mirror
 	office    office
 	reads     singleflight.Group
+	// jstorm is the address of the service for JStorm's clients, or zero.
+	jstorm cluster.Address
 }
 
 func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slog.Logger) error {
@@ -66,12 +68,24 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	if err != nil {
 		return err
 	}
+	jstormListener, err := d.listenForJStorm(cfg)
+	if err != nil {
+		return err
+	} else if jstormListener != nil {
+		defer jstormListener.Close()
+	}
 	nodes, err := store.Open(ctx, cfg, log)
 	if err != nil {
 		return err
 	}
 	defer nodes.Close()
-	d.State = cluster.New(nodes)
+	if d.State, err = cluster.Open(ctx, nodes, cfg); err != nil {
+		return err
+	}
+	if conf.IsJStorm(cfg) && !d.State.IsJStorm() {
+		log.Warn("the stored state has Storm's layout, so JStorm's clients can submit only shell components")
+		d.Policy.Conf = conf.Merge(cfg, conf.Config{conf.Dialect.Name: nil})
+	}
 	if err := d.openBlobs(ctx); err != nil {
 		return err
 	}
@@ -84,6 +98,7 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return d.server().Serve(ctx, listener) })
+	group.Go(func() error { return d.serveJStorm(ctx, cfg, jstormListener) })
 	group.Go(func() error { return d.campaign(ctx) })
 	group.Go(func() error { d.mirror.FollowJava(ctx); return nil })
 	group.Go(func() error { return d.expireTransfers(ctx) })
@@ -93,8 +108,8 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 func newDaemon(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
 	d := &daemon{started: time.Now()}
 	d.Log, d.Policy = log, admission.Policy{Conf: cfg, User: userName()}
-	d.Self.Port = int32(conf.NimbusThriftPort.Get(cfg))
-	if d.Self.Host, err = conf.HostName(cfg); err != nil {
+	d.Self.Port = int32(conf.NimbusPort(cfg))
+	if d.Self.Host, err = conf.DaemonHost(cfg, conf.NimbusUseIP); err != nil {
 		return nil, err
 	}
 	if d.LocalDir, err = filepath.Abs(conf.StormLocalDir.Get(cfg)); err != nil {

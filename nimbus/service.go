@@ -36,6 +36,7 @@ func (d *daemon) server() *thrift.Server {
 	s.bindTopologies()
 	s.bindSupervisors()
 	s.bindHosts()
+	s.bindUpdates()
 	return s.server
 }
 

@@ -51,22 +51,8 @@ func (s service) bindUploads() {
 }
 
 func (s service) bindDownloads() {
-	begin := func(t *leader.Term, key string) (storm.BeginDownloadResult, error) {
-		entry, err := t.Blob(key)
-		if err != nil {
-			return storm.BeginDownloadResult{}, err
-		}
-		download, err := s.downloads.Begin(entry.Blob, time.Now())
-		// An update may have replaced that version in between.
-		if next, _ := t.Blob(key); err != nil && next.Blob != entry.Blob {
-			entry = next
-			download, err = s.downloads.Begin(next.Blob, time.Now())
-		}
-		download.Version = cmp.Or(entry.StormVersion, entry.Version)
-		return download, err
-	}
 	ask(s, storm.BeginBlobDownload, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (storm.BeginDownloadResult, error) {
-		return begin(t, a.Key)
+		return t.Download(s.downloads, a.Key)
 	})
 	ask(s, storm.BeginFileDownload, func(_ context.Context, t *leader.Term, a storm.FileArgs) (string, error) {
 		key := a.File
@@ -74,7 +60,7 @@ func (s service) bindDownloads() {
 		if strings.Contains(key, "/") {
 			key = path.Base(path.Dir(key)) + "-" + path.Base(key)
 		}
-		download, err := begin(t, key)
+		download, err := t.Download(s.downloads, key)
 		return download.Session, err
 	})
 	thrift.Handle(s.server, storm.DownloadBlobChunk, func(_ context.Context, a storm.SessionArgs) ([]byte, error) {

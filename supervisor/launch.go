@@ -23,7 +23,6 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/logfile"
-	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/internal/workerlink"
 	"github.com/gale/gale/supervisor/internal/code"
 	"github.com/gale/gale/supervisor/internal/process"
@@ -155,7 +154,7 @@ func (n *node) spec(w *worker, topology *code.Topology) *workerlink.Spec {
 		Incarnation:     w.Incarnation,
 		BindHost:        conf.BindHost.Get(n.cfg),
 		Socket:          filepath.Join(n.dir, socketFile),
-		Nimbuses:        nimbusclient.Seeds(n.cfg),
+		Nimbuses:        n.nimbus.Addresses(),
 		ResourceDir:     topology.ResourceDir,
 		PidDir:          filepath.Join(w.dir, pidsFolder),
 		CheckpointDir:   filepath.Join(n.dir, checkpointsFolder),

@@ -77,7 +77,9 @@ func Run(ctx context.Context, cfg conf.Config) error {
 		return err
 	}
 	defer s.Close()
-	n.state = cluster.New(s)
+	if n.state, err = cluster.Open(ctx, s, cfg); err != nil {
+		return err
+	}
 	return n.run(ctx)
 }
 
@@ -145,7 +147,7 @@ func newNode(cfg conf.Config, dir string) (_ *node, err error) {
 		runners:      map[int32]*runner{},
 		workers:      map[string]*worker{},
 	}
-	if n.host, err = conf.HostName(cfg); err != nil {
+	if n.host, err = conf.DaemonHost(cfg, conf.SupervisorUseIP); err != nil {
 		return nil, err
 	}
 	if err = n.readEstates(); err != nil {

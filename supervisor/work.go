@@ -98,7 +98,7 @@ func (n *node) want(life context.Context, topologies []gale.TopologyWork) {
 	for _, work := range topologies {
 		for _, s := range work.Directive.Assignment.Slots {
 			if s.Node == n.id {
-				orders[s.Port] = order{work, s.Port, s.Since}
+				orders[s.Port] = order{work.For(s), s.Port, s.Since}
 				n.startRunner(life, s.Port, nil)
 			}
 		}

@@ -84,6 +84,14 @@ func withStore(action func(*cli.Context, store.Store) error) cli.ActionFunc {
 	}
 }
 
+func stateIn(c *cli.Context, nodes store.Store) (*cluster.State, error) {
+	cfg, err := clientConf(c)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.Open(c.Context, nodes, cfg)
+}
+
 func readNode[T any](c *cli.Context, s store.Store, node string) (v T, _ error) {
 	data, err := s.Get(c.Context, node)
 	if err == nil {

@@ -18,12 +18,15 @@ const (
 )
 
 // ownArgs is, for the verbs that pass arguments on to a program, the number of those that come first.
-var ownArgs = map[string]int{"submit": 2, "pack": 2, "jar": 2, "shell": 2, "local": 1, "dev": 1}
+var ownArgs = map[string]int{"submit": 2, "update": 2, "pack": 2, "jar": 2, "shell": 2, "local": 1, "dev": 1}
 
 // passesOn reports whether what follows these arguments of a verb is for a program. Of the sources of topologies, only Go's are programs.
 func passesOn(verb string, args []string) bool {
 	if ownArgs[verb] == 0 || len(args) < ownArgs[verb] {
 		return false
+	}
+	if verb == "update" {
+		return source.Source{Path: args[1]}.IsGo()
 	}
 	takesSource := verb == "submit" || verb == "pack" || verb == "local"
 	return !takesSource || source.Source{Path: args[0]}.IsGo() || slices.Contains(args, source.FluxClass)

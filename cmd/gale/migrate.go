@@ -23,7 +23,7 @@ func init() { register(migrateVerb) }
 func migrateVerb() *cli.Command {
 	return &cli.Command{
 		Name:  "migrate",
-		Usage: "move a cluster from Storm to gale, or back",
+		Usage: "move a cluster from Storm or JStorm to gale, or back",
 		Subcommands: []*cli.Command{
 			printingVerb("check", "", "say how each topology would run, what blocks that, and the steps; it changes nothing", 0, 0, checkMigration),
 			printingVerb("status", "", "show which daemons are gale's, and the next step", 0, 0, withStore(showMigration)),
@@ -48,7 +48,10 @@ func checkMigration(c *cli.Context) error {
 	var nodes store.Store
 	report, err := migrate.Check(c.Context, cfg, func() (_ *cluster.State, err error) {
 		nodes, err = store.Open(c.Context, cfg, slog.New(slog.DiscardHandler))
-		return cluster.New(nodes), err
+		if err != nil {
+			return nil, err
+		}
+		return cluster.Open(c.Context, nodes, cfg)
 	})
 	if nodes != nil {
 		defer nodes.Close()
@@ -63,7 +66,11 @@ func checkMigration(c *cli.Context) error {
 }
 
 func showMigration(c *cli.Context, nodes store.Store) error {
-	status, err := migrate.ReadStatus(c.Context, cluster.New(nodes))
+	state, err := stateIn(c, nodes)
+	if err != nil {
+		return err
+	}
+	status, err := migrate.ReadStatus(c.Context, state)
 	if err != nil {
 		return err
 	}

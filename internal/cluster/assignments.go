@@ -24,7 +24,10 @@ func (s *State) PutAssignment(ctx context.Context, id string, a Assignment, owne
 	if err := putOwn(ctx, s, ownAssignmentsRoot+"/"+id, a); err != nil {
 		return err
 	}
-	return s.put(ctx, assignmentsRoot+"/"+id, a.Storm(owner, codeDir))
+	if err := s.put(ctx, assignmentsRoot+"/"+id, a.Storm(owner, codeDir)); err != nil || s.jstorm == nil {
+		return err
+	}
+	return s.putJStormAssignment(ctx, id, a, codeDir)
 }
 
 // Storm returns the placement in Storm's form.
@@ -56,6 +59,13 @@ func (a Assignment) Storm(owner, codeDir string) storm.Assignment {
 func (s *State) StormAssignment(ctx context.Context, id string) (a storm.Assignment, err error) {
 	if id == "" || strings.Contains(id, "/") {
 		return a, store.ErrNotFound
+	}
+	if s.jstorm != nil {
+		if _, err := s.jstorm.store.Get(ctx, jstormBasesRoot+"/"+id); err != nil {
+			return a, err
+		}
+		_, a, err = s.fromJStorm(ctx, id)
+		return a, err
 	}
 	err = s.get(ctx, assignmentsRoot+"/"+id, &a)
 	return a, err

@@ -59,6 +59,9 @@ func (s *State) PutBlobSequence(ctx context.Context, entry gale.BlobEntry) error
 
 // AnnounceBlob says that a Nimbus holds this content of a blob, and no earlier one.
 func (s *State) AnnounceBlob(ctx context.Context, entry gale.BlobEntry, holder Address) error {
+	if s.jstorm != nil {
+		holder.Port = s.jstorm.port
+	}
 	parent, prefix := blobsRoot+"/"+entry.Key, holder.stored()+"-"
 	name := fmt.Sprint(prefix, entry.Sequence)
 	if err := s.store.Announce(ctx, parent+"/"+name, nil); err != nil || entry.Sequence == 1 {

@@ -1,4 +1,4 @@
-// Package cluster is the cluster's stored state, in Apache Storm's layout.
+// Package cluster is the cluster's stored state, in the layout of Apache Storm or JStorm.
 // What Storm has no place for lies under /gale. See docs/zookeeper.md.
 package cluster
 
@@ -40,10 +40,14 @@ const (
 var ErrUnreadable = errors.New("unreadable cluster state")
 
 // State reads and writes the nodes of one cluster. It is safe for concurrent use.
-type State struct{ store store.Store }
+type State struct {
+	store store.Store
+	// jstorm is nil unless the root has JStorm's layout.
+	jstorm *jstormNodes
+}
 
-// New returns the state that s holds.
-func New(s store.Store) *State { return &State{s} }
+// New returns the state that s holds in Storm's layout. See [Open].
+func New(s store.Store) *State { return &State{store: s} }
 
 func (s *State) put(ctx context.Context, path string, v any) error {
 	data, err := stormwire.Encode(v)
@@ -75,13 +79,17 @@ func (s *State) get(ctx context.Context, path string, v any) error {
 // eachChild decodes the children of a node in order. It passes over those that
 // vanish meanwhile or cannot be read, so that one stranger hides no others.
 func eachChild[T any](ctx context.Context, s *State, parent string, visit func(name string, v T)) error {
-	names, err := s.store.Children(ctx, parent)
+	return eachRead(ctx, s.store, parent, func(name string, v *T) error { return s.get(ctx, parent+"/"+name, v) }, visit)
+}
+
+func eachRead[T any](ctx context.Context, s store.Store, parent string, read func(name string, v *T) error, visit func(name string, v T)) error {
+	names, err := s.Children(ctx, parent)
 	if err != nil {
 		return err
 	}
 	values, err := readAll(names, func(name string) (*T, error) {
 		v := new(T)
-		err := s.get(ctx, parent+"/"+name, v)
+		err := read(name, v)
 		if errors.Is(err, store.ErrNotFound) || errors.Is(err, ErrUnreadable) {
 			return nil, nil
 		}

@@ -12,6 +12,9 @@ const drainedPrefix = "host-"
 
 // SetDrained stores whether a host is to run no workers.
 func (s *State) SetDrained(ctx context.Context, host string, drained bool) error {
+	if s.jstorm != nil {
+		return s.jstorm.setBlacklisted(ctx, host, drained)
+	}
 	path := drainedRoot + "/" + drainedPrefix + url.QueryEscape(host)
 	if !drained {
 		return s.store.Delete(ctx, path)
@@ -21,6 +24,9 @@ func (s *State) SetDrained(ctx context.Context, host string, drained bool) error
 
 // Drained returns the hosts that are to run no workers.
 func (s *State) Drained(ctx context.Context) (map[string]bool, error) {
+	if s.jstorm != nil {
+		return s.jstorm.drained(ctx)
+	}
 	names, err := s.store.Children(ctx, drainedRoot)
 	hosts := map[string]bool{}
 	for _, name := range names {

@@ -40,7 +40,11 @@ type JStormRecord struct {
 }
 
 // jstormNodes are those of JStorm's layout. Each is written after the node of Storm's that it follows from.
-type jstormNodes struct{ store store.Store }
+type jstormNodes struct {
+	store store.Store
+	// port is that of this Nimbus's service for JStorm.
+	port int32
+}
 
 func (j *jstormNodes) put(ctx context.Context, path string, n jstormwire.Node) error {
 	data, err := jstormwire.Encode(n)

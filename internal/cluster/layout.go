@@ -32,7 +32,7 @@ func Open(ctx context.Context, s store.Store, cfg conf.Config) (*State, error) {
 		return nil, fmt.Errorf("%w: %s holds a cluster of JStorm: set %s to %s, or give gale another %s",
 			ErrUnreadable, conf.ZooKeeperRoot.Get(cfg), conf.Dialect.Name, conf.JStormDialect, conf.ZooKeeperRoot.Name)
 	}
-	return &State{store: aside{s}, jstorm: &jstormNodes{s}}, nil
+	return &State{store: aside{s}, jstorm: &jstormNodes{s, int32(conf.NimbusThriftPort.Get(cfg))}}, nil
 }
 
 // IsJStorm reports whether the root has JStorm's layout.

@@ -79,9 +79,13 @@ func (s *State) Leader(ctx context.Context) (leader Address, elected bool, err e
 	if err != nil {
 		return leader, false, err
 	}
-	parts := storedAddress.FindStringSubmatch(string(id))
+	return parseLeader(leaderLockRoot, string(id))
+}
+
+func parseLeader(path, id string) (leader Address, elected bool, err error) {
+	parts := storedAddress.FindStringSubmatch(id)
 	if parts == nil {
-		return leader, false, fmt.Errorf("%w: %s names the leader %q", ErrUnreadable, leaderLockRoot, id)
+		return leader, false, fmt.Errorf("%w: %s names the leader %q", ErrUnreadable, path, id)
 	}
 	port, err := strconv.Atoi(parts[2] + parts[4])
 	return Address{parts[1] + parts[3], int32(port)}, err == nil, err

@@ -23,6 +23,7 @@ type Node struct {
 var fleeting = []string{
 	supervisorsRoot + "/*", nimbusesRoot + "/*", leaderLockRoot + "/*", blobsRoot + "/*/*",
 	workerBeatsRoot + "/*/*", backpressureRoot + "/*/*", errorsRoot + "/*/*/*",
+	JStormMaster, "/nimbus_slave*/*", asideRoot + nimbusesRoot + "/*", asideRoot + leaderLockRoot + "/*",
 }
 
 // LastingNodes returns all nodes but the fleeting ones, parents first, and also those that gale does not know.
@@ -72,7 +73,7 @@ func RequireVacant(ctx context.Context, s store.Store) error {
 func PutNodes(ctx context.Context, s store.Store, nodes []Node) error {
 	for _, statuses := range []bool{false, true} {
 		for _, node := range nodes {
-			if strings.HasPrefix(node.Path, stormsRoot+"/") != statuses {
+			if (strings.HasPrefix(node.Path, stormsRoot+"/") || strings.HasPrefix(node.Path, jstormBasesRoot+"/")) != statuses {
 				continue
 			}
 			if err := s.Put(ctx, node.Path, node.Data); err != nil {

@@ -45,8 +45,7 @@ func (s Supervisor) IsJava() bool { return !slices.Contains(s.Runtimes, NativeRu
 
 // JavaSupervisorBeat returns the time in the node of a Java supervisor, or 0 if there is no such node.
 func (s *State) JavaSupervisorBeat(ctx context.Context, id string) (secs int64, _ error) {
-	var info storm.SupervisorInfo
-	err := s.get(ctx, supervisorsRoot+"/"+id, &info)
+	info, err := s.supervisorInfo(ctx, id)
 	if errors.Is(err, store.ErrNotFound) || info.SchedulerMeta[runtimesEntry] != "" {
 		return 0, nil
 	}
@@ -60,7 +59,7 @@ func (s *State) AnnounceSupervisor(ctx context.Context, sup Supervisor, now time
 	meta[runtimesEntry], meta[platformEntry] = strings.Join(sup.Runtimes, ","), sup.Platform
 	resources := map[string]float64{}
 	AddResources(resources, sup.Resources)
-	return s.announce(ctx, supervisorsRoot+"/"+sup.ID, storm.SupervisorInfo{
+	return s.announceSupervisor(ctx, sup.ID, storm.SupervisorInfo{
 		TimeSecs:      now.Unix(),
 		Hostname:      sup.Host,
 		AssignmentID:  sup.ID,
@@ -83,7 +82,7 @@ func (s *State) Answers(ctx context.Context) bool {
 // Supervisors returns the live supervisors, sorted by id.
 func (s *State) Supervisors(ctx context.Context) ([]Supervisor, error) {
 	var all []Supervisor
-	err := eachChild(ctx, s, supervisorsRoot, func(id string, info storm.SupervisorInfo) {
+	err := s.eachSupervisor(ctx, func(id string, info storm.SupervisorInfo) {
 		sup := Supervisor{
 			ID:         id,
 			Host:       info.Hostname,
@@ -96,7 +95,7 @@ func (s *State) Supervisors(ctx context.Context) ([]Supervisor, error) {
 			ServerPort: info.ServerPort,
 		}
 		if len(sup.Runtimes) == 0 {
-			sup.Runtimes = []string{jvm.Runtime(jvm.Storm, info.Version)}
+			sup.Runtimes = []string{jvm.Runtime(s.family(), info.Version)}
 		}
 		delete(info.SchedulerMeta, runtimesEntry)
 		delete(info.SchedulerMeta, platformEntry)
@@ -114,7 +113,7 @@ func (s *State) Supervisors(ctx context.Context) ([]Supervisor, error) {
 
 // WatchSupervisors signals when a supervisor may have come or gone, until ctx ends.
 func (s *State) WatchSupervisors(ctx context.Context) <-chan struct{} {
-	return s.store.Watch(ctx, supervisorsRoot)
+	return s.supervisorStore().Watch(ctx, supervisorsRoot)
 }
 
 func convert[To, From int32 | int64](numbers []From) []To {

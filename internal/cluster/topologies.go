@@ -41,6 +41,12 @@ type Record struct {
 	Readers Readers `thrift:"21"`
 	// Inherited are its blobs as they were when it was taken over from a Java Nimbus.
 	Inherited []gale.BlobEntry `thrift:"30,optional"`
+	// Libraries are the jars that a client of JStorm has sent beside the topology's.
+	Libraries []gale.Blob  `thrift:"40,optional"`
+	JStorm    JStormRecord `thrift:"41,optional"`
+	Update    *Update      `thrift:"42,optional"`
+	// Revisions counts the updates and rollbacks.
+	Revisions int32 `thrift:"43,optional"`
 	// AutoscaleSecs is the window of autoscaling, or 0 if that is off.
 	AutoscaleSecs int32 `thrift:"60,optional"`
 }
@@ -48,8 +54,10 @@ type Record struct {
 // Broken starts the scheduling status of a topology whose blobs are lost.
 const Broken = "broken: "
 
-// Blobs returns the topology's three blobs.
-func (r Record) Blobs() []gale.Blob { return []gale.Blob{r.Jar, r.Code, r.Conf} }
+// Blobs returns the topology's jar, code and configuration, and then its libraries.
+func (r Record) Blobs() []gale.Blob {
+	return append([]gale.Blob{r.Jar, r.Code, r.Conf}, r.Libraries...)
+}
 
 type versioned[T any] struct {
 	Version int32 `thrift:"1,required"`
@@ -96,19 +104,20 @@ func (s *State) CreateTopology(ctx context.Context, id string, base storm.StormB
 
 // PutBase stores a topology's status.
 func (s *State) PutBase(ctx context.Context, id string, base storm.StormBase) error {
-	return s.put(ctx, stormsRoot+"/"+id, base)
+	if err := s.put(ctx, stormsRoot+"/"+id, base); err != nil || s.jstorm == nil {
+		return err
+	}
+	return s.putJStormBase(ctx, id, base)
 }
 
 // Topologies returns the live topologies. One that gale has yet to take over has no record.
 func (s *State) Topologies(ctx context.Context) ([]Topology, error) {
-	jstorm, err := s.store.Children(ctx, "/topology")
-	if err != nil {
+	if jstorm, err := s.store.Children(ctx, jstormBasesRoot); err != nil {
 		return nil, err
+	} else if len(jstorm) > 0 {
+		return nil, foreign(jstormBasesRoot+"/"+jstorm[0], "JStorm")
 	}
-	if len(jstorm) > 0 {
-		return nil, foreign("/topology/"+jstorm[0], "JStorm")
-	}
-	ids, err := s.store.Children(ctx, stormsRoot)
+	ids, err := s.liveIDs(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +135,9 @@ func (s *State) topology(ctx context.Context, id string) (t Topology, err error)
 	if errors.Is(err, store.ErrNotFound) {
 		err = nil
 	}
-	if err == nil {
+	if err == nil && s.jstorm != nil {
+		t.Base, _, err = s.fromJStorm(ctx, id)
+	} else if err == nil {
 		err = s.get(ctx, stormsRoot+"/"+id, &t.Base)
 	}
 	if err != nil {
@@ -141,6 +152,9 @@ func (s *State) topology(ctx context.Context, id string) (t Topology, err error)
 // RemoveTopology ends a topology. The assignment goes first, since Storm's
 // Nimbus cannot start with one that has no status.
 func (s *State) RemoveTopology(ctx context.Context, id string) error {
+	if err := s.jstorm.remove(ctx, id, jstormBasesRoot, assignmentsRoot); err != nil {
+		return err
+	}
 	return s.deleteAll(ctx, assignmentsRoot+"/"+id, stormsRoot+"/"+id)
 }
 
@@ -155,7 +169,7 @@ func (s *State) Leftovers(ctx context.Context) ([]string, error) {
 		}
 		ids = append(ids, children...)
 	}
-	live, err := s.store.Children(ctx, stormsRoot)
+	live, err := s.liveIDs(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +182,13 @@ func (s *State) Leftovers(ctx context.Context) ([]string, error) {
 
 // Purge removes the nodes of a topology that no longer exists.
 func (s *State) Purge(ctx context.Context, id string) error {
+	if err := s.jstorm.remove(ctx, id, assignmentsRoot, jstormTasksRoot, jstormBeatsRoot, jstormErrorsRoot, "/metrics", "/backpressure", "/gray_upgrade"); err != nil {
+		return err
+	}
 	var paths []string
+	if s.jstorm != nil {
+		paths = append(paths, stormsRoot+"/"+id) // JStorm's Nimbus may have removed the topology
+	}
 	for _, key := range []string{stormwire.JarKey(id), stormwire.CodeKey(id), stormwire.ConfKey(id)} {
 		paths = append(paths, blobsRoot+"/"+key, blobSequenceRoot+"/"+key)
 	}

@@ -75,6 +75,11 @@ func (s *State) ReportError(ctx context.Context, topologyID, component string, r
 	if err := s.store.Put(ctx, path+"-last-error", data); err != nil {
 		return err
 	}
+	if s.jstorm != nil {
+		if err := s.reportJStormError(ctx, topologyID, component, report); err != nil {
+			return err
+		}
+	}
 	names, err := s.store.Children(ctx, path)
 	for ; err == nil && len(names) > errorsKept; names = names[1:] {
 		err = s.store.Delete(ctx, path+"/"+names[0])
@@ -88,12 +93,18 @@ func (s *State) Errors(ctx context.Context, topologyID, component string) ([]sto
 	err := eachChild(ctx, s, errorsPath(topologyID, component), func(_ string, report storm.ErrorInfo) {
 		reports = append(reports, report)
 	})
-	slices.Reverse(reports)
+	if slices.Reverse(reports); err == nil && s.jstorm != nil {
+		return s.withJStormErrors(ctx, topologyID, component, reports)
+	}
 	return reports, err
 }
 
 // LastError is like [State.Errors], but returns at most one.
 func (s *State) LastError(ctx context.Context, topologyID, component string) ([]storm.ErrorInfo, error) {
+	if s.jstorm != nil {
+		reports, err := s.Errors(ctx, topologyID, component)
+		return reports[:min(len(reports), 1)], err
+	}
 	var report storm.ErrorInfo
 	switch err := s.get(ctx, errorsPath(topologyID, component)+"-last-error", &report); {
 	case err == nil:

@@ -25,6 +25,7 @@ const (
 // Client is a [thrift.Caller] for whichever Nimbus leads. Calls may overlap.
 // One that fails is not repeated, but the next looks for the leader again.
 type Client struct {
+	cfg   conf.Config
 	seeds []string
 
 	mu     sync.Mutex
@@ -44,7 +45,7 @@ type leader struct {
 
 // New returns a client of the cluster that cfg names. It connects on the first call.
 func New(cfg conf.Config) *Client {
-	return &Client{seeds: Seeds(cfg)}
+	return &Client{cfg: cfg, seeds: Seeds(cfg)}
 }
 
 // Seeds returns the addresses, as host:port, at which to look for Nimbus.
@@ -115,14 +116,15 @@ func (c *Client) connect(ctx context.Context) (*leader, error) {
 
 // findLeader asks all seeds at once, so that a host that hangs delays nothing.
 func (c *Client) findLeader(ctx context.Context) (string, error) {
-	if len(c.seeds) == 0 {
+	seeds, trouble := c.locate(ctx)
+	if len(seeds) == 0 {
 		return "", fmt.Errorf("%s is empty: list the hosts of Nimbus there", conf.NimbusSeeds.Name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, seedTimeout)
 	defer cancel()
-	found, failures := make(chan string, len(c.seeds)), make([]error, len(c.seeds))
+	found, failures := make(chan string, len(seeds)), make([]error, len(seeds))
 	var asking sync.WaitGroup
-	for i, seed := range c.seeds {
+	for i, seed := range seeds {
 		asking.Go(func() {
 			var address string
 			if address, failures[i] = askForLeader(ctx, seed); failures[i] == nil {
@@ -133,6 +135,9 @@ func (c *Client) findLeader(ctx context.Context) (string, error) {
 	}
 	if asking.Wait(); len(found) > 0 {
 		return <-found, nil
+	}
+	if trouble != nil {
+		return "", trouble
 	}
 	return "", fmt.Errorf("found no Nimbus (is it running? check %s and %s): %w",
 		conf.NimbusSeeds.Name, conf.NimbusThriftPort.Name, errors.Join(failures...))

@@ -89,7 +89,9 @@ func DecodeConf(stored []byte) (conf.Config, error) {
 		return nil, err
 	}
 	var c conf.Config
-	err = c.UnmarshalJSON(text)
+	if err = c.UnmarshalJSON(text); err == nil && javaser.IsStream(stored) {
+		c[conf.Dialect.Name] = conf.JStormDialect
+	}
 	return c, err
 }
 

@@ -48,6 +48,24 @@ func (b *Bundle) Submit(ctx context.Context, nimbus *nimbusclient.Client, name s
 	if err := b.admit(ctx, nimbus, name, conf.Merge(b.Conf, overrides)); err != nil {
 		return err
 	}
+	cfg, err := json.Marshal(conf.Merge(b.Conf, overrides))
+	if err != nil {
+		return err
+	}
+	location, wire, err := b.Upload(ctx, nimbus, progress)
+	if err != nil {
+		return err
+	}
+	method, args := storm.SubmitTopology, storm.SubmitArgs{Name: name, UploadedJarLocation: location, JSONConf: string(cfg), Topology: wire}
+	if b.Inactive {
+		method, args.Options = storm.SubmitTopologyWithOpts, &storm.SubmitOptions{InitialStatus: storm.InitiallyInactive}
+	}
+	_, err = method.Call(ctx, nimbus, args)
+	return err
+}
+
+// Upload sends the jar, and returns its location and the topology in Storm's types.
+func (b *Bundle) Upload(ctx context.Context, nimbus *nimbusclient.Client, progress io.Writer) (location string, _ storm.StormTopology, _ error) {
 	topology := b.Topology
 	topology.Components = slices.Clone(topology.Components)
 	for i, c := range topology.Components {
@@ -57,22 +75,12 @@ func (b *Bundle) Submit(ctx context.Context, nimbus *nimbusclient.Client, name s
 	}
 	wire, err := stormwire.FromPlan(&topology)
 	if err != nil {
-		return err
+		return "", wire, err
 	}
-	cfg, err := json.Marshal(conf.Merge(b.Conf, overrides))
-	if err != nil {
-		return err
+	if location, err = b.upload(ctx, nimbus, progress); err != nil {
+		err = fmt.Errorf("upload: %w", err)
 	}
-	location, err := b.upload(ctx, nimbus, progress)
-	if err != nil {
-		return fmt.Errorf("upload: %w", err)
-	}
-	method, args := storm.SubmitTopology, storm.SubmitArgs{Name: name, UploadedJarLocation: location, JSONConf: string(cfg), Topology: wire}
-	if b.Inactive {
-		method, args.Options = storm.SubmitTopologyWithOpts, &storm.SubmitOptions{InitialStatus: storm.InitiallyInactive}
-	}
-	_, err = method.Call(ctx, nimbus, args)
-	return err
+	return location, wire, err
 }
 
 func (b *Bundle) upload(ctx context.Context, nimbus *nimbusclient.Client, progress io.Writer) (string, error) {

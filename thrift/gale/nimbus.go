@@ -82,6 +82,8 @@ type TopologyWork struct {
 	Owner   string `thrift:"31,optional" json:"owner,omitempty"`
 	// StormVersions holds, by key, each [BlobEntry.StormVersion] that is set.
 	StormVersions map[string]int64 `thrift:"32,optional" json:"stormVersions,omitempty"`
+	// Previous is set during a rolling update. See [TopologyWork.For].
+	Previous *PreviousCode `thrift:"40,optional" json:"-"`
 }
 
 // File is a blob that a topology's workers find in their working directory.

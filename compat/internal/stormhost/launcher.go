@@ -1,4 +1,4 @@
-// Package stormhost runs the stock workers of Storm 1 and 2, from the files that Storm's own supervisor keeps.
+// Package stormhost runs the stock workers of Storm 1 and 2 and of JStorm 2, from the files that their own supervisors keep.
 package stormhost
 
 import (
@@ -84,15 +84,21 @@ func (l *Launcher) Survey() (estate jvm.Estate, _ error) {
 		for _, e := range assigned.Executors {
 			found.Slot.Executors = append(found.Slot.Executors, gale.Executor{First: e.TaskStart, Last: e.TaskEnd})
 		}
-		pids, _ := os.ReadDir(filepath.Join(l.workerDir(id), "pids"))
-		for _, file := range pids {
-			if pid, err := strconv.Atoi(file.Name()); err == nil {
-				found.Pids = append(found.Pids, pid)
-			}
-		}
+		found.Pids = l.pids(id)
 		estate.Workers = append(estate.Workers, found)
 	}
 	return estate, errors.Join(err, rollErr)
+}
+
+// pids returns the ids that a worker has noted: its own and its children's.
+func (l *Launcher) pids(id string) (pids []int) {
+	files, _ := os.ReadDir(filepath.Join(l.workerDir(id), "pids"))
+	for _, file := range files {
+		if pid, err := strconv.Atoi(file.Name()); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
 }
 
 func isName(name string) bool {

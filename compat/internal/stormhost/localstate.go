@@ -93,6 +93,15 @@ func (l localState) file(version int64) string {
 	return filepath.Join(string(l), strconv.FormatInt(version, 10))
 }
 
+func (l localState) content(version int64) ([]byte, error) {
+	if info, err := os.Stat(l.file(version)); err != nil {
+		return nil, err
+	} else if info.Size() > maxStateBytes {
+		return nil, fmt.Errorf("%s is larger than %d bytes", l.file(version), maxStateBytes)
+	}
+	return os.ReadFile(l.file(version))
+}
+
 func (l localState) read() (snapshot, error) {
 	s := snapshot{Parts: map[string]part{}}
 	versions, err := l.versions()
@@ -100,12 +109,7 @@ func (l localState) read() (snapshot, error) {
 		return s, err
 	}
 	file := l.file(slices.Max(versions))
-	if info, err := os.Stat(file); err != nil {
-		return s, err
-	} else if info.Size() > maxStateBytes {
-		return s, fmt.Errorf("%s is larger than %d bytes", file, maxStateBytes)
-	}
-	data, err := os.ReadFile(file)
+	data, err := l.content(slices.Max(versions))
 	// Storm takes an empty file, which a power cut leaves, for an empty map.
 	if err != nil || len(data) == 0 {
 		return s, err
@@ -117,9 +121,17 @@ func (l localState) read() (snapshot, error) {
 }
 
 func (l localState) write(s snapshot) error {
-	data, encodeErr := thrift.Marshal(s)
+	data, err := thrift.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return l.add(data)
+}
+
+// add writes the next version.
+func (l localState) add(data []byte) error {
 	versions, listErr := l.versions()
-	if err := errors.Join(encodeErr, listErr, os.MkdirAll(string(l), 0o755)); err != nil {
+	if err := errors.Join(listErr, os.MkdirAll(string(l), 0o755)); err != nil {
 		return err
 	}
 	next := time.Now().UnixMilli()

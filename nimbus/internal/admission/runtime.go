@@ -37,6 +37,10 @@ func (p Policy) chooseRuntime(code *storm.StormTopology, cfg conf.Config, jarPat
 	mixed := slices.ContainsFunc(p.Supervisors, cluster.Supervisor.IsJava)
 
 	switch {
+	case p.NoJava != nil && asked == "" && needsJava != nil:
+		return "", fmt.Errorf("%w, and %w", needsJava, p.NoJava)
+	case p.NoJava != nil && asked == "":
+		return cluster.NativeRuntime, nil
 	case asked == cluster.NativeRuntime:
 		return asked, needsJava
 	case asked == "" && needsJava == nil && (!mixed || needsNative != nil || stock == ""):

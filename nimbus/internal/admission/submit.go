@@ -24,6 +24,8 @@ type Policy struct {
 	// Family is that of the client that submits, and empty for Storm's. Supervisors are those that live then.
 	Family      string
 	Supervisors []cluster.Supervisor
+	// NoJava, if set, is why the client's Java code cannot run.
+	NoJava error
 }
 
 // Submission is an accepted topology. It lacks only its id, launch time and blobs.
@@ -37,7 +39,7 @@ type Submission struct {
 
 // Submit checks a new topology and its jar.
 func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, error) {
-	if err := plan.ValidateName(args.Name); err != nil {
+	if err := p.ValidateName(args.Name); err != nil {
 		return nil, err
 	}
 	status, err := initialStatus(args.Options)
@@ -46,6 +48,9 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	}
 	cfg, err := overlay(p.Conf, args.JSONConf)
 	if err != nil {
+		return nil, err
+	}
+	if err := p.adaptToJStorm(&args.Topology, cfg); err != nil {
 		return nil, err
 	}
 	runtime, err := p.chooseRuntime(&args.Topology, cfg, jarPath)
@@ -63,6 +68,9 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 		gatherKryo(topology, cfg)
 	}
 
+	if record.JStorm, err = DescribeJStorm(topology, record, cfg); err != nil {
+		return nil, err
+	}
 	tasks := record.Tasks
 	owner := cmp.Or(conf.TopologySubmitterUser.Get(cfg), p.User)
 	cfg[conf.TopologyName.Name], cfg[conf.TopologySubmitterUser.Name] = args.Name, owner
@@ -84,6 +92,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 		Code:        args.Topology,
 		Credentials: credentialsOf(args.Options),
 	}
+	defer s.trimForJStorm(args.JSONConf)
 	return s, cmp.Or(checkSizing(s.Record.Runtime, topology, cfg), p.checkQuotas(s.Base, tasks), s.pinTasks(topology), s.addFiles(), s.addJar(jarPath))
 }
 

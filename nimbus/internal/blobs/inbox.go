@@ -49,6 +49,8 @@ type upload struct {
 	hash    hash.Hash32
 	touched time.Time
 	stage   stage
+	// libraries gives, by name, the locations of those that go with a jar.
+	libraries map[string]string
 }
 
 type stage int
@@ -76,6 +78,10 @@ func NewInbox(dir string, cfg conf.Config) (*Inbox, error) {
 func (in *Inbox) Begin(target *Target, now time.Time) (string, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	return in.begin(target, now)
+}
+
+func (in *Inbox) begin(target *Target, now time.Time) (string, error) {
 	if err := in.makeRoom(1, 0); err != nil {
 		return "", err
 	}
@@ -95,6 +101,10 @@ func (in *Inbox) Append(location string, chunk []byte, now time.Time) error {
 	if err != nil {
 		return err
 	}
+	return in.append(location, u, chunk)
+}
+
+func (in *Inbox) append(location string, u *upload, chunk []byte) (err error) {
 	size := int64(len(chunk))
 	if u.size+size > in.maxSize {
 		err = fmt.Errorf("the upload is larger than %d MiB; raise %s on Nimbus", in.maxSize>>20, conf.NimbusMaxUploadMB.Name)
@@ -141,6 +151,10 @@ type Upload struct {
 func (in *Inbox) Take(location string, now time.Time) (Upload, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	return in.take(location, now)
+}
+
+func (in *Inbox) take(location string, now time.Time) (Upload, error) {
 	u, err := in.find(location, now)
 	if err != nil {
 		return Upload{}, err

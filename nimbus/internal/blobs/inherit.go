@@ -12,6 +12,7 @@ import (
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/jstorm"
 )
 
 // IsExposed reports whether Storm's name of a blob stands for this version.
@@ -45,7 +46,10 @@ func (s *Store) Inherit(key string, byTime bool) (entry gale.BlobEntry, _ error)
 	}
 	entry.Meta = OpenMeta()
 	if meta, absent := os.ReadFile(filepath.Join(s.folder(metaPrefix+key), stormName)); absent == nil && err == nil {
-		err = thrift.Unmarshal(meta, &entry.Meta)
+		// JStorm's settings have no ACL.
+		if err = thrift.Unmarshal(meta, &entry.Meta); err != nil && thrift.Unmarshal(meta, new(jstorm.SettableBlobMeta)) == nil {
+			entry.Meta, err = OpenMeta(), nil
+		}
 	}
 	return entry, err
 }

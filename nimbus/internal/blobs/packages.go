@@ -1,11 +1,17 @@
 package blobs
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/gale/gale/thrift/gale"
 )
 
 // Package is a topology's jar, and its libraries by name. Jar has no Path if none was uploaded.
@@ -97,9 +103,36 @@ func (in *Inbox) TakePackage(path string, now time.Time) (p Package, err error) 
 	p.Libraries = map[string]Upload{}
 	for name, location := range jar.libraries {
 		if p.Libraries[name], err = in.take(location, now); err != nil {
-			return p, fmt.Errorf("the library %s: %w", filepath.Base(name), err)
+			return p, fmt.Errorf("the library %s: %w", name, err)
 		}
 	}
 	p.Jar, err = in.take(folder, now)
 	return p, err
+}
+
+// AsUpload returns a stored version as if it had just arrived. Its file is missing if the version is.
+func (s *Store) AsUpload(blob gale.Blob) Upload {
+	path, _ := s.file(blob) // a key that is refused has no file
+	return Upload{path, blob.Version}
+}
+
+// CopyTo makes path hold a version, by a hard link if it can.
+func (s *Store) CopyTo(blob gale.Blob, path string) error {
+	source := s.AsUpload(blob).Path
+	own, err := os.Stat(source)
+	if there, _ := os.Stat(path); err != nil || os.SameFile(own, there) {
+		return err
+	}
+	aside := path + ".new"
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.RemoveAll(aside)); err != nil {
+		return err
+	}
+	if os.Link(source, aside) == nil {
+		return os.Rename(aside, path)
+	}
+	content, err := os.ReadFile(source)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, content, 0o644)
 }

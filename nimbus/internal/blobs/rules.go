@@ -33,10 +33,13 @@ func CheckKey(key string) error {
 	return nil
 }
 
-// IsTopologyKey reports whether key has the form of a topology's jar, code or configuration.
+// IsTopologyKey reports whether key has the form of a topology's jar, code, configuration or library.
 func IsTopologyKey(key string) bool {
-	return strings.HasSuffix(key, stormwire.JarKey("")) || strings.HasSuffix(key, stormwire.CodeKey("")) || strings.HasSuffix(key, stormwire.ConfKey(""))
+	return strings.HasSuffix(key, stormwire.JarKey("")) || strings.HasSuffix(key, stormwire.CodeKey("")) || strings.HasSuffix(key, stormwire.ConfKey("")) ||
+		strings.Contains(key, "-lib-") && libraryKey.MatchString(key)
 }
+
+var libraryKey = regexp.MustCompile(`-\d+-\d{9,10}(-previous)?-lib-`)
 
 // ownJarKey is what Storm's client calls a file of --jars. Those of --artifacts have no UUID, and are shared.
 var ownJarKey = regexp.MustCompile(`^dep-.*-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.\w+)?$`)

@@ -51,14 +51,22 @@ func (s service) bindBlobs() {
 		return begin(t, blobs.Target{Key: a.Key, Create: &storm.SettableBlobMeta{ReplicationFactor: a.Meta.ReplicationFactor}})
 	})
 	get(s, jstorm.BeginUpdateBlob, func(t *leader.Term, a storm.KeyArgs) (string, error) { return begin(t, blobs.Target{Key: a.Key}) })
-	tell(s, jstorm.UploadBlobChunk, func(_ *leader.Term, a storm.BlobChunkArgs) error { return s.Inbox.Append(a.Session, a.Chunk, time.Now()) })
-	tell(s, jstorm.FinishBlobUpload, func(t *leader.Term, a storm.SessionArgs) error { return s.Inbox.Deliver(a.Session, time.Now(), t.StoreBlob) })
+	tell(s, jstorm.UploadBlobChunk, func(_ *leader.Term, a storm.BlobChunkArgs) error {
+		return s.Inbox.Append(a.Session, a.Chunk, time.Now())
+	})
+	tell(s, jstorm.FinishBlobUpload, func(t *leader.Term, a storm.SessionArgs) error {
+		return s.Inbox.Deliver(a.Session, time.Now(), t.StoreBlob)
+	})
 	tell(s, jstorm.CancelBlobUpload, func(_ *leader.Term, a storm.SessionArgs) error { return s.Inbox.Cancel(a.Session, time.Now()) })
 	tell(s, jstorm.CreateStateInZookeeper, func(t *leader.Term, a storm.KeyArgs) error { return t.ShowBlob(a.Key) })
 	tell(s, jstorm.DeleteBlob, func(t *leader.Term, a storm.KeyArgs) error { return t.DeleteBlob(a.Key) })
-	get(s, jstorm.ListBlobs, func(t *leader.Term, a storm.SessionArgs) (storm.ListBlobsResult, error) { return t.ListBlobs(a.Session), nil })
+	get(s, jstorm.ListBlobs, func(t *leader.Term, a storm.SessionArgs) (storm.ListBlobsResult, error) {
+		return t.ListBlobs(a.Session), nil
+	})
 
-	get(s, jstorm.BeginBlobDownload, func(t *leader.Term, a storm.KeyArgs) (storm.BeginDownloadResult, error) { return t.Download(s.Downloads, a.Key) })
+	get(s, jstorm.BeginBlobDownload, func(t *leader.Term, a storm.KeyArgs) (storm.BeginDownloadResult, error) {
+		return t.Download(s.Downloads, a.Key)
+	})
 	answer(s, jstorm.DownloadBlobChunk, func(a storm.SessionArgs) ([]byte, error) { return s.Downloads.Chunk(a.Session, time.Now()) })
 
 	get(s, jstorm.GetBlobMeta, func(t *leader.Term, a storm.KeyArgs) (jstorm.ReadableBlobMeta, error) {
@@ -68,7 +76,9 @@ func (s service) bindBlobs() {
 	setFactor := func(t *leader.Term, key string, factor int32) error {
 		return t.EditBlobMeta(key, func(meta *storm.SettableBlobMeta) { meta.ReplicationFactor = factor })
 	}
-	tell(s, jstorm.SetBlobMeta, func(t *leader.Term, a jstorm.BlobMetaArgs) error { return setFactor(t, a.Key, a.Meta.ReplicationFactor) })
+	tell(s, jstorm.SetBlobMeta, func(t *leader.Term, a jstorm.BlobMetaArgs) error {
+		return setFactor(t, a.Key, a.Meta.ReplicationFactor)
+	})
 	get(s, jstorm.GetBlobReplication, func(t *leader.Term, a storm.KeyArgs) (int32, error) { return t.Replication(a.Key) })
 	get(s, jstorm.UpdateBlobReplication, func(t *leader.Term, a storm.ReplicationArgs) (int32, error) {
 		if err := setFactor(t, a.Key, a.Replication); err != nil {

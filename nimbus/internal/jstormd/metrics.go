@@ -108,7 +108,9 @@ func (s service) bindMetrics() {
 	level, field := s.metrics.level, func(value string) string { return "@" + value + "@" }
 	read(s, jstorm.GetTopologyMetrics, func(a storm.IDArgs) jstorm.TopologyMetric { return s.metrics.summary(a.ID) })
 	read(s, jstorm.GetSummarizedTopologyMetrics, func(a storm.IDArgs) []jstorm.MetricInfo { return []jstorm.MetricInfo{level(a.ID, topologyLevel, "")} })
-	read(s, jstorm.GetMetrics, func(a jstorm.NumberedMetricsArgs) []jstorm.MetricInfo { return []jstorm.MetricInfo{level(a.ID, a.Number, "")} })
+	read(s, jstorm.GetMetrics, func(a jstorm.NumberedMetricsArgs) []jstorm.MetricInfo {
+		return []jstorm.MetricInfo{level(a.ID, a.Number, "")}
+	})
 	read(s, jstorm.GetTaskMetrics, func(a jstorm.NamedMetricsArgs) jstorm.MetricInfo { return level(a.ID, taskLevel, field(a.Name)) })
 	read(s, jstorm.GetTaskAndStreamMetrics, func(a jstorm.NumberedMetricsArgs) []jstorm.MetricInfo {
 		task := field(strconv.Itoa(int(a.Number)))

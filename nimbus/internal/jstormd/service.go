@@ -13,6 +13,7 @@ import (
 	"github.com/gale/gale/nimbus/internal/blobs"
 	"github.com/gale/gale/nimbus/internal/leader"
 	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/jstorm"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -60,6 +61,7 @@ func (s service) bind() {
 	// gale's clients and workers know only this port at first.
 	thrift.Handle(s.server, storm.GetLeader, s.Leader)
 	tell(s, storm.SendSupervisorWorkerHeartbeat, func(t *leader.Term, a storm.HeartbeatArgs) error { return t.Heartbeat(a.Heartbeat) })
+	get(s, gale.GetPlatforms, func(t *leader.Term, _ thrift.Void) ([]string, error) { return t.Platforms(), nil })
 	s.bindFiles()
 	s.bindBlobs()
 	s.bindLifecycle()

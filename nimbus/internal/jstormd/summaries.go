@@ -55,7 +55,9 @@ func (s service) bindSummaries() {
 		return top.ID, err
 	})
 	get(s, jstorm.GetTopologyConf, func(t *leader.Term, a storm.IDArgs) (string, error) { return t.Conf(leader.Ref{ID: a.ID}) })
-	code := func(t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) { return t.Code(leader.Ref{ID: a.ID}, false) }
+	code := func(t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
+		return t.Code(leader.Ref{ID: a.ID}, false)
+	}
 	get(s, jstorm.GetUserTopology, code)
 	get(s, jstorm.GetTopology, code)
 	ask(s, jstorm.GetTopologyInfo, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (jstorm.TopologyInfo, error) {
@@ -76,21 +78,18 @@ func (s service) bindSummaries() {
 	})
 	get(s, jstorm.GetTopologyWorkersToSupervisorIDs, func(t *leader.Term, a storm.NameArgs) (map[string]map[string]string, error) {
 		top, err := t.Stored(leader.Ref{Name: a.Name})
-		return workersByComponent(top), err
+		return supervisorsByWorker(top), err
 	})
 }
 
-// workersByComponent gives, by component and then by host:port, the supervisor of each worker.
-func workersByComponent(top cluster.Topology) map[string]map[string]string {
+// supervisorsByWorker gives them by host, and then by port.
+func supervisorsByWorker(top cluster.Topology) map[string]map[string]string {
 	all := map[string]map[string]string{}
 	for _, slot := range top.Assignment.Slots {
-		for _, e := range slot.Executors {
-			component := plan.ComponentOf(top.Record.Tasks, e.First)
-			if all[component] == nil {
-				all[component] = map[string]string{}
-			}
-			all[component][fmt.Sprintf("%s:%d", slot.Host, slot.Port)] = slot.Node
+		if all[slot.Host] == nil {
+			all[slot.Host] = map[string]string{}
 		}
+		all[slot.Host][fmt.Sprint(slot.Port)] = slot.Node
 	}
 	return all
 }

@@ -26,9 +26,9 @@ const (
 	keysPerPage = 2000
 )
 
-// entriesOf returns the three blobs of a topology.
+// entriesOf returns the blobs of a topology.
 func entriesOf(top cluster.Topology) (entries []gale.BlobEntry) {
-	for _, blob := range top.Record.Blobs() {
+	for _, blob := range append(top.Record.Blobs(), top.Record.KeptBlobs()...) {
 		entry := gale.BlobEntry{Blob: blob, Sequence: 1, Meta: blobs.OpenMeta(), WrittenSecs: int64(top.Base.LaunchTimeSecs)}
 		if blob == top.Record.Conf {
 			entry.Sequence = int32(top.Record.CodeVersion)
@@ -38,6 +38,8 @@ func entriesOf(top cluster.Topology) (entries []gale.BlobEntry) {
 				entry.Blob, entry.StormVersion, entry.Sequence = blob, 0, entry.Sequence+int32(top.Record.CodeVersion)
 			}
 		}
+		// A rollback lowers the code version by one.
+		entry.Sequence += 2 * top.Record.Revisions
 		entries = append(entries, entry)
 	}
 	return entries
@@ -50,6 +52,22 @@ func (t *Term) Blob(key string) (gale.BlobEntry, error) {
 		return entry, &storm.KeyNotFoundException{Msg: fmt.Sprintf("there is no blob %.300q", key)}
 	}
 	return entry, nil
+}
+
+// Download starts that of the present content of a blob.
+func (t *Term) Download(downloads *blobs.Downloads, key string) (storm.BeginDownloadResult, error) {
+	entry, err := t.Blob(key)
+	if err != nil {
+		return storm.BeginDownloadResult{}, err
+	}
+	download, err := downloads.Begin(entry.Blob, time.Now())
+	// An update may have replaced that version in between.
+	if next, _ := t.Blob(key); err != nil && next.Blob != entry.Blob {
+		entry = next
+		download, err = downloads.Begin(next.Blob, time.Now())
+	}
+	download.Version = cmp.Or(entry.StormVersion, entry.Version)
+	return download, err
 }
 
 // Replication returns the number of Nimbuses that hold a blob.
@@ -201,7 +219,7 @@ func (t *Term) dropBlob(key string) error {
 
 func (t *Term) usersOf(key string) []*topology {
 	return slices.DeleteFunc(t.all(), func(top *topology) bool {
-		return !slices.ContainsFunc(top.blobs(), func(b gale.Blob) bool { return b.Key == key })
+		return !slices.ContainsFunc(append(top.blobs(), top.Record.KeptBlobs()...), func(b gale.Blob) bool { return b.Key == key })
 	})
 }
 

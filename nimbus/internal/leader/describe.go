@@ -9,6 +9,7 @@ import (
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/nimbus/internal/rollout"
 	"github.com/gale/gale/thrift/storm"
 )
 
@@ -42,7 +43,7 @@ func (t *Term) summarize(top *topology) storm.TopologySummary {
 		Status:           top.Base.Status.String(),
 		StormVersion:     top.Record.StormVersion,
 		TopologyVersion:  top.Base.TopologyVersion,
-		SchedStatus:      cmp.Or(top.broken, t.alarm(), top.shortfall),
+		SchedStatus:      cmp.Or(top.broken, t.alarm(), top.shortfall, rollout.Notice(top.Topology)),
 		Owner:            top.Base.Owner,
 		NumExecutors:     top.executors,
 		NumTasks:         top.tasks,

@@ -9,6 +9,7 @@ import (
 	"github.com/gale/gale/internal/stats"
 	"github.com/gale/gale/nimbus/internal/liveness"
 	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/jstorm"
 	"github.com/gale/gale/thrift/storm"
 )
 
@@ -25,6 +26,10 @@ type figures struct {
 	heardSecs, beatSecs int32
 	// storedSecs is the time of the last figures that a stock worker has stored.
 	storedSecs int32
+	// taskBeats are the latest that the master of a JStorm topology has relayed. The map is replaced, never changed.
+	taskBeats map[int32]jstorm.TaskHeartbeat
+	// exit says how the process before this one ended, if it failed.
+	exit string
 }
 
 func (t *Term) figuresOf(topologyID string, slot gale.Slot) figures {

@@ -37,6 +37,9 @@ type estate struct {
 // fails rather than lead without a topology, since supervisors would then stop its workers.
 func (t *Term) inherit(topologies []cluster.Topology, users []gale.BlobEntry) ([]gale.BlobEntry, error) {
 	e := estate{Term: t, policy: t.policyNow(), java: map[string]bool{}, entries: map[string]gale.BlobEntry{}, renewed: map[string]bool{}}
+	if t.State.IsJStorm() {
+		e.policy.Family = jvm.JStorm
+	}
 	for _, s := range e.policy.Supervisors {
 		if s.IsJava() {
 			e.java[s.ID], e.byTime = true, e.byTime || jvm.Before(s.Runtimes[0], 2, 7)
@@ -45,12 +48,12 @@ func (t *Term) inherit(topologies []cluster.Topology, users []gale.BlobEntry) ([
 	for _, entry := range users {
 		e.entries[entry.Key] = entry
 	}
-	live := map[string]bool{}
+	live := map[string]string{}
 	for _, top := range topologies {
-		live[stormwire.JarKey(top.ID)], live[stormwire.CodeKey(top.ID)], live[stormwire.ConfKey(top.ID)] = true, true, true
+		live[stormwire.JarKey(top.ID)], live[stormwire.CodeKey(top.ID)], live[stormwire.ConfKey(top.ID)] = top.ID, top.ID, top.ID
 		if top.Record.Runtime != "" {
 			for _, entry := range entriesOf(top) {
-				e.entries[entry.Key] = entry
+				e.entries[entry.Key], live[entry.Key] = entry, top.ID
 			}
 		}
 	}
@@ -62,7 +65,7 @@ func (t *Term) inherit(topologies []cluster.Topology, users []gale.BlobEntry) ([
 			return nil, err
 		}
 	}
-	maps.DeleteFunc(e.entries, func(key string, _ gale.BlobEntry) bool { return live[key] })
+	maps.DeleteFunc(e.entries, func(key string, _ gale.BlobEntry) bool { return live[key] != "" })
 	return slices.Collect(maps.Values(e.entries)), nil
 }
 
@@ -72,11 +75,11 @@ func (t *Term) policyNow() admission.Policy {
 	return policy
 }
 
-// renewBlobs takes in the blobs that Storm has made or updated. live are the keys of topologies.
-func (e *estate) renewBlobs(live map[string]bool) error {
+// renewBlobs takes in the blobs that Storm has made or updated. live gives the topologies' ids by their keys.
+func (e *estate) renewBlobs(live map[string]string) error {
 	sequences, err := e.State.BlobSequences(e.ctx, func(key string) bool {
 		known, exists := e.entries[key]
-		return exists && !e.Blobs.IsExposed(known.Blob) || !exists && (live[key] || !blobs.IsTopologyKey(key))
+		return exists && !e.Blobs.IsExposed(known.Blob) || !exists && (live[key] != "" || !blobs.IsTopologyKey(key))
 	})
 	if err != nil {
 		return err
@@ -93,13 +96,13 @@ func (e *estate) renewBlobs(live map[string]bool) error {
 			_, _ = e.Blobs.Inherit(key, false)
 			continue
 		}
-		entry, err := e.Blobs.Obtain(e.ctx, key, e.byTime)
+		entry, err := e.obtain(key, live[key])
 		if err != nil {
 			e.warn("cannot take over a blob of Storm", err, "key", key)
 			continue
 		}
 		entry.Sequence, entry.WrittenSecs = sequence, time.Now().Unix()
-		if e.entries[key], e.renewed[key] = entry, true; !live[key] {
+		if e.entries[key], e.renewed[key] = entry, true; live[key] == "" {
 			if err := e.State.PutBlob(e.ctx, entry); err != nil {
 				return err
 			}
@@ -121,7 +124,7 @@ func (e *estate) takeOver(top *cluster.Topology) error {
 	if native && !slices.ContainsFunc(slices.Collect(maps.Keys(theirs.NodeHost)), func(node string) bool { return e.java[node] }) {
 		return nil
 	}
-	renewed := native || before.Runtime == "" || slices.ContainsFunc(before.Blobs(), func(b gale.Blob) bool { return e.renewed[b.Key] })
+	renewed := native || before.Runtime == "" || e.isRenumbered(top) || slices.ContainsFunc(before.Blobs(), func(b gale.Blob) bool { return e.renewed[b.Key] })
 	if renewed {
 		record, err := e.recordOf(*top)
 		switch {
@@ -151,6 +154,10 @@ func (e *estate) takeOver(top *cluster.Topology) error {
 		e.Log.Info("topology taken over", "topology", top.ID, "runtime", top.Record.Runtime)
 		err = e.State.PutRecord(e.ctx, top.ID, top.Record)
 	}
+	if renewed && err == nil && e.State.IsJStorm() {
+		// JStorm's nodes do not say how many workers it asks for.
+		err = e.State.PutBase(e.ctx, top.ID, top.Base)
+	}
 	if moved && err == nil {
 		err = e.State.PutAssignment(e.ctx, top.ID, next, top.Base.Owner, e.LocalDir)
 	}
@@ -177,6 +184,9 @@ func (e *estate) recordOf(top cluster.Topology) (cluster.Record, error) {
 	}
 	r, err := e.policy.Inherit(stored, top.Record)
 	r.Jar, r.Code, r.Conf, r.Inherited = located.Jar, located.Code, located.Conf, own
+	if err == nil {
+		err = e.addJStorms(top.ID, &r, stored)
+	}
 	for _, file := range r.Files {
 		if _, exists := e.entries[file.Blob.Key]; !exists {
 			err = cmp.Or(err, e.lacks(file.Blob.Key))
@@ -213,6 +223,9 @@ func (t *Term) SetRuntime(args gale.RuntimeArgs) (runtime string, _ error) {
 		if err != nil {
 			return err
 		}
+		if err := requireNoUpdate(top.Topology); err != nil {
+			return err
+		}
 		stored, err := t.stored(top.Record)
 		if err != nil {
 			return err
@@ -236,9 +249,10 @@ func (t *Term) SetRuntime(args gale.RuntimeArgs) (runtime string, _ error) {
 }
 
 func (t *Term) storeMove(top topology, stored admission.Stored) error {
-	top.Record.CodeVersion++
+	before := top.Record
+	top.Record.CodeVersion, top.Record.Update = before.CodeVersion+1, nil
 	if top.Record.Runtime == cluster.NativeRuntime {
-		code, err := stormwire.Encode(stored.Code)
+		code, err := stormwire.EncodeCode(stored.Code, stored.Conf, top.Record.Runtime)
 		if err != nil {
 			return err
 		}
@@ -253,6 +267,7 @@ func (t *Term) storeMove(top topology, stored admission.Stored) error {
 		return err
 	}
 	t.commitBlobs(entriesOf(top.Topology)...)
+	t.dropUnused(before, top.Record)
 	t.Log.Info("runtime set", "topology", top.ID, "runtime", top.Record.Runtime)
 	t.publish(top)
 	t.reconcile()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"time"
 
@@ -26,11 +25,12 @@ var errTermEnded = &gale.Unavailable{Reason: "this Nimbus has just stopped leadi
 
 // NameAllowed says whether a topology could be submitted under this name now.
 func (t *Term) NameAllowed(name string) bool {
-	return plan.ValidateName(name) == nil && t.requireFree(name) == nil
+	return plan.ValidateName(name) == nil && t.requireFree(name, "") == nil
 }
 
-func (t *Term) requireFree(name string) error {
-	if top, err := t.find(Ref{Name: name}); err == nil {
+// requireFree passes over the topology with the id replaced.
+func (t *Term) requireFree(name, replaced string) error {
+	if top, err := t.find(Ref{Name: name}); err == nil && top.ID != replaced {
 		return &storm.AlreadyAliveException{Msg: fmt.Sprintf("a topology named %q already exists, and is %s", name, top.Base.Status)}
 	}
 	return nil
@@ -38,35 +38,74 @@ func (t *Term) requireFree(name string) error {
 
 // Submit checks, stores and schedules a new topology, whose jar lies in inbox.
 func (t *Term) Submit(args storm.SubmitArgs, inbox *blobs.Inbox) error {
-	if err := t.requireFree(args.Name); err != nil {
+	if err := t.requireFree(args.Name, ""); err != nil {
 		return err
 	}
 	jar, err := inbox.Take(args.UploadedJarLocation, time.Now())
 	if err != nil {
 		return invalid(err)
 	}
-	policy := t.policyNow()
-	submission, err := policy.Submit(args, jar.Path)
-	if err != nil {
-		return invalid(err)
+	_, err = t.Launch(Launch{Args: args, Files: blobs.Package{Jar: jar}})
+	return err
+}
+
+// Launch is a submit in either dialect.
+type Launch struct {
+	Args  storm.SubmitArgs
+	Files blobs.Package
+	// Family and NoJava are as in [admission.Policy].
+	Family string
+	NoJava error
+	// Replaces is the id of a topology of the same name. Once the new one is accepted, its spouts pause for Drain, and it ends.
+	Replaces string
+	Drain    time.Duration
+}
+
+// Launch returns the id of the new topology.
+func (t *Term) Launch(l Launch) (id string, _ error) {
+	if err := t.requireFree(l.Args.Name, l.Replaces); err != nil {
+		return "", err
 	}
+	policy := t.policyNow()
+	policy.Family, policy.NoJava = l.Family, l.NoJava
+	submission, err := policy.Submit(l.Args, l.Files.Jar.Path)
+	if err != nil {
+		return "", invalid(err)
+	}
+	id, submission.Base.LaunchTimeSecs = t.newID(l.Args.Name)
+	return id, t.launch(id, submission, l)
+}
+
+func (t *Term) launch(id string, submission *admission.Submission, l Launch) (err error) {
 	if err := t.requireBlobs(submission.Record.Files); err != nil {
 		return err
 	}
 	if err := submission.PlaceCheckpoints(t.liveSupervisors()); err != nil {
 		return invalid(err)
 	}
-	top := topology{Topology: cluster.Topology{Base: submission.Base, Record: submission.Record}}
-	top.controls.Credentials = submission.Credentials
-	top.ID, top.Base.LaunchTimeSecs = t.newID(args.Name)
-	submission.Conf[admission.TopologyIDKey] = top.ID
-	release, err := t.stage(&top.Topology, submission, jar)
+	if j := &submission.Record.JStorm; conf.UseOldAssignment.Get(submission.Conf) && j.Wishes == nil {
+		if j.Wishes, err = t.State.OldPlacement(t.ctx, l.Args.Name, submission.Record.Tasks); err != nil {
+			return err
+		}
+	}
+	admission.SetID(submission.Conf, id)
+	var contents shipment
+	contents.addSubmission(id, submission, l.Files)
+	release, err := t.ship(&contents, submission.Conf)
 	if err != nil {
 		return err
 	}
 	defer release()
+	top := topology{Topology: cluster.Topology{ID: id, Base: submission.Base, Record: submission.Record}}
+	top.controls.Credentials = submission.Credentials
+	if l.Drain > 0 && t.Deactivate(l.Args.Name) == nil {
+		select {
+		case <-time.After(l.Drain):
+		case <-t.ctx.Done():
+		}
+	}
 	return t.change(func() error {
-		if err := cmp.Or(t.requireFree(args.Name), t.requireBlobs(top.Record.Files)); err != nil {
+		if err := cmp.Or(t.requireFree(l.Args.Name, l.Replaces), t.requireBlobs(top.Record.Files)); err != nil {
 			return err
 		}
 		if err := t.wrote(t.create(top)); err != nil {
@@ -76,6 +115,11 @@ func (t *Term) Submit(args storm.SubmitArgs, inbox *blobs.Inbox) error {
 			}
 			return err
 		}
+		// In this order, a crash leaves both rather than neither.
+		if old, err := t.find(Ref{ID: l.Replaces}); err == nil {
+			t.remove(old)
+		}
+		t.keepOldFiles(top.Topology)
 		t.Log.Info("topology submitted", "topology", top.ID)
 		t.publish(top)
 		t.reconcile()
@@ -92,27 +136,6 @@ func (t *Term) newID(name string) (id string, launchSecs int32) {
 		id = fmt.Sprintf("%s-%d-%d", name, t.submissions.Add(1), launchSecs)
 	}
 	return id, launchSecs
-}
-
-// stage replicates a new topology's blobs, and notes them in its record. It
-// holds no lock, so a large jar or an absent standby delays nothing else.
-func (t *Term) stage(top *cluster.Topology, s *admission.Submission, jar blobs.Upload) (release func(), _ error) {
-	code, codeErr := stormwire.Encode(s.Code)
-	cfg, confErr := stormwire.EncodeConf(s.Conf)
-	if err := errors.Join(codeErr, confErr); err != nil {
-		return nil, invalid(err)
-	}
-	jarFile, err := os.Open(jar.Path)
-	if err != nil {
-		return nil, err
-	}
-	defer jarFile.Close()
-
-	r := &top.Record
-	r.Jar = gale.Blob{Key: stormwire.JarKey(top.ID), Version: jar.Version}
-	r.Code = gale.Blob{Key: stormwire.CodeKey(top.ID), Version: blobs.Version(code)}
-	r.Conf = gale.Blob{Key: stormwire.ConfKey(top.ID), Version: blobs.Version(cfg)}
-	return t.replicate(map[gale.Blob]io.Reader{r.Jar: jarFile, r.Code: bytes.NewReader(code), r.Conf: bytes.NewReader(cfg)}, s.Conf, forever)
 }
 
 func (t *Term) create(top topology) error {
@@ -152,6 +175,9 @@ func (t *Term) Kill(name string, options storm.KillOptions) error {
 func (t *Term) Rebalance(name string, options storm.RebalanceOptions) error {
 	return t.transition(name, func(top topology) (_ storm.StormBase, err error) {
 		if top.Base, err = status.Rebalance(top.Base, options, top.Record.MessageTimeoutSecs); err != nil {
+			return top.Base, err
+		}
+		if err := requireNoUpdate(top.Topology); err != nil {
 			return top.Base, err
 		}
 		if top.broken != "" {
@@ -210,6 +236,7 @@ func (t *Term) remove(top *topology) {
 	}
 	t.unpublish(top.ID)
 	t.Log.Info("topology removed", "topology", top.ID)
+	t.dropUnused(top.Record, cluster.Record{})
 	t.purge(top.ID)
 	var dependencies []string
 	for _, file := range top.Record.Files {
@@ -240,7 +267,7 @@ func (t *Term) reconfigure(top cluster.Topology, options storm.RebalanceOptions)
 		return record, err
 	}
 	record.Conf.Version = blobs.Version(content)
-	record.CodeVersion++
+	record.CodeVersion, record.Update = record.CodeVersion+1, nil
 	record.MessageTimeoutSecs = int32(conf.TopologyMessageTimeoutSecs.Get(cfg))
 	release, err := t.replicate(map[gale.Blob]io.Reader{record.Conf: bytes.NewReader(content)}, cfg, reconfigureWait)
 	if err != nil {
@@ -248,8 +275,10 @@ func (t *Term) reconfigure(top cluster.Topology, options storm.RebalanceOptions)
 	}
 	defer release()
 	if err = t.wrote(t.State.PutRecord(t.ctx, top.ID, record)); err == nil {
+		t.dropUnused(top.Record, record)
 		top.Record = record
 		t.commitBlobs(entriesOf(top)...)
+		t.keepOldFiles(top)
 	}
 	return record, err
 }

@@ -22,7 +22,7 @@ func (t *Term) reconcile() {
 		case due:
 			drafts = append(drafts, draft{t.rebalanced(*top), true})
 		default:
-			drafts = append(drafts, draft{*top, false})
+			drafts = append(drafts, draft{t.advanced(*top), false})
 		}
 	}
 	for _, decision := range scheduler.Schedule(t.snapshot(drafts)) {

@@ -2,6 +2,8 @@ package leader
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -173,6 +175,9 @@ func (t *Term) purge(id string) {
 	}
 	for _, key := range []string{stormwire.JarKey(id), stormwire.CodeKey(id), stormwire.ConfKey(id)} {
 		t.catalog.Remove(t.ctx, key)
+	}
+	if t.State.IsJStorm() && filepath.Base(id) == id && filepath.IsLocal(id) {
+		t.warn("cannot clean up", os.RemoveAll(t.oldFolder(id)), "topology", id)
 	}
 	t.warn("cannot clean up", t.State.Purge(t.ctx, id), "topology", id)
 }

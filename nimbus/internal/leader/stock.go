@@ -63,6 +63,8 @@ func (t *Term) followStockWorkers() {
 		for _, top := range t.all() {
 			if jvm.Family(top.Record.Runtime) == jvm.Storm {
 				t.warn("cannot read the workers' statistics", t.readBeats(top), "topology", top.ID)
+			} else if jvm.Family(top.Record.Runtime) == jvm.JStorm {
+				t.excuseSilence(top)
 			}
 		}
 		t.mu.Lock()

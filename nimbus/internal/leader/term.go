@@ -42,6 +42,7 @@ type Term struct {
 	resign context.CancelCauseFunc
 	wake   chan struct{}
 
+	begun       time.Time
 	taskTimeout time.Duration
 	catalog     *replica.Catalog
 	submissions atomic.Int64
@@ -68,6 +69,7 @@ type Term struct {
 func Begin(ctx context.Context, parts Parts) (*Term, error) {
 	t := &Term{
 		Parts:       parts,
+		begun:       time.Now(),
 		wake:        make(chan struct{}, 1),
 		topologies:  map[string]*topology{},
 		byNode:      map[string]map[string]*topology{},

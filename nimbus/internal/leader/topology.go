@@ -76,6 +76,8 @@ func (t *Term) derive(top *topology) {
 		entry, _ := t.catalog.Lookup(file.Blob.Key)
 		top.work.Files[i].Blob.Version = entry.Version
 	}
+	top.work.Previous = top.previousCode(top.work.Files)
+	top.work.Files = append(top.work.Files, libraryFiles(top.ID, top.Record.Libraries)...)
 	if top.Record.Runtime != cluster.NativeRuntime {
 		top.work.Runtime, top.work.Owner, top.work.StormVersions = top.Record.Runtime, cmp.Or(top.Base.Owner, t.Policy.User), map[string]int64{}
 		for _, blob := range top.blobs() {

@@ -27,9 +27,7 @@ func (t *Term) Update(args gale.UpdateArgs, uploaded blobs.Package) error {
 	if maps.Copy(files.Libraries, uploaded.Libraries); uploaded.Jar.Path != "" {
 		files.Jar = uploaded.Jar
 	}
-	policy := t.Policy
-	policy.Supervisors = t.liveSupervisors()
-	next, err := policy.Update(old, args.Topology, args.JSONConf, files.Jar.Path)
+	next, err := t.policyNow().Update(old, args.Topology, args.JSONConf, files.Jar.Path)
 	if err != nil {
 		return invalid(err)
 	}
@@ -107,6 +105,7 @@ func (t *Term) switchRelease(seen cluster.Topology, s *shipment, next cluster.Re
 		}
 		t.commitBlobs(entriesOf(top.Topology)...)
 		t.dropUnused(before, top.Record)
+		t.keepOldFiles(top.Topology)
 		t.Log.Info("update begun", "topology", top.ID, "rollback", update.Back)
 		return nil
 	})

@@ -82,7 +82,7 @@ func (t *Term) Exit(args gale.ExitArgs) {
 	defer t.mu.Unlock()
 	worker := liveness.Worker{Node: args.Node, WorkerID: args.Worker}
 	if t.monitor.Exited(worker, args.Move); t.figures[worker] != nil {
-		t.figures[worker] = new(figures)
+		t.figures[worker] = &figures{exit: args.Reason}
 		t.exits[args.Worker.TopologyID]++
 	}
 	t.noteExit(args)

@@ -55,7 +55,7 @@ func (m *Mirror) Copies(context.Context, thrift.Void) ([]string, error) {
 func (m *Mirror) copyFromJava(ctx context.Context, copies map[string]copied) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	leader, elected, err := m.shelf.State.Leader(ctx)
+	leader, elected, err := m.shelf.State.JavaLeader(ctx)
 	if err != nil || !elected || leader == m.shelf.Self {
 		clear(copies)
 		return nil //nolint:nilerr // The election reports it.
@@ -106,6 +106,9 @@ func (m *Mirror) copyFromJava(ctx context.Context, copies map[string]copied) err
 
 // copyOnce puts a blob of a Nimbus of Storm under Storm's name here, unless it lies there.
 func (s *Shelf) copyOnce(ctx context.Context, source thrift.Caller, key string) error {
+	if s.State.IsJStorm() {
+		source = jstormSource{source}
+	}
 	meta, err := storm.GetBlobMeta.Call(ctx, source, storm.KeyArgs{Key: key})
 	if err != nil {
 		return err

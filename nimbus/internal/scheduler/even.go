@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
 )
 
@@ -12,14 +13,14 @@ import (
 func (r *round) evenly(jobs []*job) {
 	for _, j := range jobs {
 		if want := j.workersWanted(); j.Hold || r.intact(j) && len(j.Assignment.Slots) == want {
-			r.keep(j, j.lacksHosts)
+			r.keep(j, cmp.Or(j.lacksHosts, j.unmet(j.Assignment.Slots)))
 		} else {
 			r.spread(j, want)
 		}
 	}
 }
 
-func (j *job) workersWanted() int { return min(int(j.Base.NumWorkers), j.executorCount()) }
+func (j *job) workersWanted() int { return min(int(j.Base.NumWorkers), j.workersForWishes()) }
 
 func (r *round) spread(j *job, want int) {
 	s := r.survey(j)
@@ -46,14 +47,14 @@ func (r *round) spread(j *job, want int) {
 		r.level(j, slots)
 	}
 	if j.Rebalance || len(dropped) > 0 || len(s.pinned)+len(slots) != len(j.Assignment.Slots) {
-		j.deal(slots, s.pinned)
+		r.arrange(j, slots, s.pinned)
 	}
 	slots = append(s.pinned, slots...)
 	shortfall := j.lacksHosts
 	if shortfall == "" && len(slots) < want {
 		shortfall = fmt.Sprintf("%d of %d workers are placed: %s", len(slots), want, r.explain(j, amounts{}))
 	}
-	r.decide(j, slots, shortfall)
+	r.decide(j, slots, cmp.Or(shortfall, j.unmet(slots)))
 }
 
 // mayWait is false if the workers are in the way of an isolation.
@@ -96,8 +97,9 @@ func (r *round) succeed(j *job, slots, lost []gale.Slot) (_, dropped []gale.Slot
 
 // take occupies the best free slot for the executors of a former one, which may be zero.
 func (r *round) take(j *job, former gale.Slot) (gale.Slot, bool) {
+	wished := plan.WishFor(j.Record.JStorm.Wishes, former.Executors).Host
 	n := r.best(j, amounts{}, func(n *node) rank {
-		return rank{penalty(n.host.blacklisted), penalty(n.ID == former.Node), n.host.count(j), -n.freeSlots}
+		return rank{penalty(n.host.blacklisted), penalty(n.Host != wished), penalty(n.ID == former.Node), n.host.count(j), -n.freeSlots}
 	})
 	if n == nil {
 		return gale.Slot{}, false

@@ -187,7 +187,7 @@ func (p *pool) isLost(j *job, i int) bool {
 // intact reports whether every worker of j is where it may be, and runs the present code.
 func (p *pool) intact(j *job) bool {
 	for i, slot := range j.Assignment.Slots {
-		if p.isLost(j, i) || slot.CodeVersion != j.Record.CodeVersion {
+		if p.isLost(j, i) || slot.CodeVersion != j.Record.CodeVersionOf(slot) {
 			return false
 		}
 	}

@@ -130,7 +130,7 @@ func (j *job) stamp(slots []gale.Slot) gale.Assignment {
 	for i := range next.Slots {
 		slot := &next.Slots[i]
 		old := before[address{slot.Node, slot.Port}]
-		slot.Since, slot.CodeVersion = old.Since, j.Record.CodeVersion
+		slot.Since, slot.CodeVersion = old.Since, j.Record.CodeVersionOf(*slot)
 		regranted := !maps.Equal(old.Granted, slot.Granted)
 		// A worker learns its memory limit when it starts.
 		newLimit := regranted && len(old.Granted) > 0 && len(slot.Granted) > 0

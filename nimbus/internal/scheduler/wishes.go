@@ -131,6 +131,9 @@ func (j *job) workersForWishes() int {
 
 // unmet names the first wish that these slots do not fulfil, if any.
 func (j *job) unmet(slots []gale.Slot) string {
+	if j.Record.JStorm.Wishes == nil && j.Record.JStorm.Apart == nil {
+		return ""
+	}
 	for _, slot := range slots {
 		if wish := plan.WishFor(j.Record.JStorm.Wishes, slot.Executors); !suits(wish, slot) {
 			return fmt.Sprintf("task %d is on %s:%d, since the slot that it asks for was not free; a rebalance tries again", wish.Tasks[0], slot.Host, slot.Port)

@@ -23,6 +23,7 @@ import (
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/jstorm"
 	"github.com/gale/gale/thrift/storm"
 )
 
@@ -89,6 +90,12 @@ func blobName(i int) string { return fmt.Sprint("blobs/", i) }
 
 func saveBlob(ctx context.Context, nimbus *nimbusclient.Client, key string, archive *zip.Writer, i int) (savedBlob, error) {
 	meta, err := storm.GetBlobMeta.Call(ctx, nimbus, storm.KeyArgs{Key: key})
+	if err != nil {
+		// JStorm's own Nimbus answers in a form of its own, without an ACL.
+		if theirs, other := jstorm.GetBlobMeta.Call(ctx, nimbus, storm.KeyArgs{Key: key}); other == nil {
+			meta, err = storm.ReadableBlobMeta{Version: theirs.Version}, nil
+		}
+	}
 	if err != nil {
 		return savedBlob{}, err
 	}

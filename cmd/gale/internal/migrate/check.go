@@ -17,6 +17,7 @@ import (
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
 )
 
 // Report says what a migration would meet.
@@ -58,12 +59,17 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 		return r, err
 	}
 	r.Blockers = obstacles(conf.Merge(cfg, s.conf))
-	r.Cluster = "Storm before 1.0"
+	if r.Cluster = "Storm before 1.0"; s.jstorm != "" {
+		r.Cluster = "JStorm " + jvm.Version(s.jstorm)
+	}
 	var status Status
 	if !s.old {
-		leader, err := nimbus.Leader(ctx)
-		if r.Cluster = "gale"; s.java {
-			r.Cluster = "Storm " + leader.Version
+		if s.jstorm == "" {
+			var leader storm.NimbusSummary
+			leader, err = nimbus.Leader(ctx)
+			if r.Cluster = "gale"; s.java {
+				r.Cluster = "Storm " + leader.Version
+			}
 		}
 		state, openErr := open()
 		if err = cmp.Or(err, openErr); err == nil {
@@ -137,9 +143,11 @@ func (s source) judge(t fetched, status Status) Verdict {
 	}
 	switch {
 	case s.old && v.NeedsJava != "":
-		v.Blockers = append(v.Blockers, compat.ErrOldPackages.Error())
+		v.Blockers = append(v.Blockers, s.rebuild().Error())
 	case s.old:
 		v.Runtime = cluster.NativeRuntime
+	case s.jstorm != "":
+		v.Runtime = s.jstormRuntime(status)
 	case s.java:
 		var offered []string
 		for _, sup := range status.Supervisors {
@@ -155,7 +163,7 @@ func (s source) judge(t fetched, status Status) Verdict {
 		}
 	case v.Runtime == cluster.NativeRuntime:
 		err := compat.OnlyNative(&t.code, t.conf, t.jar)
-		if compat.HasOldPackages(&t.code) {
+		if compat.HasOldPackages(&t.code) && !conf.IsJStorm(s.conf) {
 			err = errors.New("its shell components are wrapped in classes of Storm 0.9 or 0.10")
 		}
 		if err != nil {
@@ -192,6 +200,8 @@ func (r Report) steps(s source, status Status) []string {
 			"run gale migrate import HOST against it, with this cluster's Nimbus as HOST",
 			"kill each topology here once its copy runs",
 		}
+	case s.jstorm != "":
+		return s.jstormSteps()
 	case !s.java:
 		return []string{status.Next}
 	}

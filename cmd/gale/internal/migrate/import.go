@@ -71,11 +71,12 @@ func (im Import) copy(ctx context.Context, s source, t fetched) error {
 	cfg := t.ownConf(s.conf)
 	if unwrapped := t.code; s.old {
 		if needsJava := compat.Unwrap(&unwrapped, t.jar); needsJava != nil {
-			return im.setAside(t, needsJava)
+			return im.setAside(t, fmt.Errorf("%w, and %w", needsJava, s.rebuild()))
 		}
 		cfg[conf.TopologyRuntime.Name] = cluster.NativeRuntime
 	}
 	t.keepRebalances(cfg)
+	s.keepJStorms(t, cfg)
 	text, err := cfg.MarshalJSON()
 	if err != nil {
 		return err
@@ -115,7 +116,7 @@ func (im Import) setAside(t fetched, needsJava error) error {
 	if _, err := io.Copy(to, from); errors.Join(err, to.Close()) != nil {
 		return fmt.Errorf("cannot write %s: %w", saved, err)
 	}
-	return fmt.Errorf("%w, and %w; its jar is now %s", needsJava, compat.ErrOldPackages, saved)
+	return fmt.Errorf("%w; its jar is now %s", needsJava, saved)
 }
 
 // ownConf returns what the topology has set, and those of the old cluster's defaults that concern topologies and still hold.

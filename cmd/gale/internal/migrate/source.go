@@ -11,7 +11,6 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -25,6 +24,8 @@ type source struct {
 	summary storm.ClusterSummary
 	// old marks Storm 0.9 and 0.10, which have no blobs and no election.
 	old, java bool
+	// jstorm is the runtime of JStorm's own Nimbus, or empty. That one is old before 2.0.
+	jstorm string
 }
 
 func readSource(ctx context.Context, nimbus *nimbusclient.Client) (s source, err error) {
@@ -32,6 +33,9 @@ func readSource(ctx context.Context, nimbus *nimbusclient.Client) (s source, err
 	text, err := storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{})
 	if err == nil {
 		err = s.conf.UnmarshalJSON([]byte(text))
+	}
+	if err == nil && s.isJStorm(ctx) {
+		return s.readJStorm(ctx)
 	}
 	if err == nil {
 		s.summary, err = storm.GetClusterInfo.Call(ctx, nimbus, thrift.Void{})
@@ -53,7 +57,7 @@ type fetched struct {
 }
 
 func (s source) fetch(ctx context.Context, id, dir string) (t fetched, err error) {
-	if t.TopologyInfo, err = storm.GetTopologyInfo.Call(ctx, s, storm.IDArgs{ID: id}); err != nil {
+	if t.TopologyInfo, err = s.info(ctx, id); err != nil {
 		return t, err
 	}
 	if t.code, err = storm.GetUserTopology.Call(ctx, s, storm.IDArgs{ID: id}); err != nil {
@@ -71,12 +75,7 @@ func (s source) fetch(ctx context.Context, id, dir string) (t fetched, err error
 	if err != nil {
 		return t, err
 	}
-	if s.old {
-		err = s.readOldJar(ctx, id, file)
-	} else {
-		err = s.ReadBlob(ctx, stormwire.JarKey(id), file)
-	}
-	return t, errors.Join(err, file.Close())
+	return t, errors.Join(s.readJar(ctx, id, file), file.Close())
 }
 
 func (s source) readOldJar(ctx context.Context, id string, w io.Writer) error {

@@ -81,6 +81,11 @@ func ReadStatus(ctx context.Context, state *cluster.State) (s Status, _ error) {
 func (s *Status) readNimbuses(ctx context.Context, state *cluster.State, topologies []cluster.Topology) error {
 	leader, _, leaderErr := state.Leader(ctx)
 	all, err := state.Nimbuses(ctx)
+	if theirs, leads, err := jstormLeader(ctx, state); err != nil {
+		return err
+	} else if leads {
+		s.Nimbuses, leader = append(s.Nimbuses, theirs), cluster.Address{}
+	}
 	copies := map[string][]string{}
 	for _, n := range all {
 		probe, cancel := context.WithTimeout(ctx, probeTimeout)
@@ -169,7 +174,7 @@ func (s *Status) next() string {
 	}
 	for _, sup := range s.Supervisors {
 		if len(sup.Lacks) > 0 {
-			return fmt.Sprintf("on %s, set STORM_HOME for the supervisor, or run gale runtime install %s", sup.Host, sup.Lacks[0])
+			return fmt.Sprintf("on %s, set %s for the supervisor, or run gale runtime install %s", sup.Host, homeVariable(sup.Lacks[0]), sup.Lacks[0])
 		}
 		if sup.Make == silent {
 			return "start a supervisor on " + sup.Host

@@ -1,0 +1,135 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/compat"
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/jstorm"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// jstormDefault is a key in the defaults of every JStorm, and of no Storm.
+const jstormDefault = "supervisor.use.ip"
+
+// jstormSummary has what the summaries of all lines of JStorm share.
+type jstormSummary struct {
+	Topologies []struct {
+		ID         string `thrift:"1,required"`
+		Name       string `thrift:"2,required"`
+		Status     string `thrift:"3,required"`
+		NumWorkers int32  `thrift:"6,required"`
+	} `thrift:"3,required"`
+}
+
+var getJStormSummary = thrift.NewMethod[thrift.Void, jstormSummary](jstorm.GetClusterInfo.Name)
+
+// isJStorm reports whether the Nimbus with this configuration is JStorm's own.
+func (s source) isJStorm(ctx context.Context) bool {
+	_, has := s.conf[jstormDefault]
+	return has && nimbusclient.IsJava(ctx, s)
+}
+
+func (s source) readJStorm(ctx context.Context) (source, error) {
+	summary, err := getJStormSummary.Call(ctx, s, thrift.Void{})
+	if err != nil {
+		return s, err
+	}
+	for _, t := range summary.Topologies {
+		s.summary.Topologies = append(s.summary.Topologies, storm.TopologySummary{ID: t.ID, Name: t.Name, Status: t.Status, NumWorkers: t.NumWorkers})
+	}
+	version, err := jstorm.GetVersion.Call(ctx, s, thrift.Void{})
+	if s.java, s.old = true, nimbusclient.IsUnknown(err); s.old {
+		version, err = "0.9", nil
+	}
+	s.jstorm = jvm.Runtime(jvm.JStorm, version)
+	return s, err
+}
+
+// info returns of a topology of JStorm only its name and status.
+func (s source) info(ctx context.Context, id string) (storm.TopologyInfo, error) {
+	if s.jstorm == "" {
+		return storm.GetTopologyInfo.Call(ctx, s, storm.IDArgs{ID: id})
+	}
+	t := s.summary.Topologies[slices.IndexFunc(s.summary.Topologies, func(t storm.TopologySummary) bool { return t.ID == id })]
+	return storm.TopologyInfo{ID: id, Name: t.Name, Status: t.Status}, nil
+}
+
+func (s source) readJar(ctx context.Context, id string, w io.Writer) error {
+	if s.old || s.jstorm != "" && jvm.Before(s.jstorm, 2, 2) {
+		return s.readOldJar(ctx, id, w)
+	}
+	return s.ReadBlob(ctx, stormwire.JarKey(id), w)
+}
+
+// rebuild says what to do about Java code from a cluster that is too old to take over.
+func (s source) rebuild() error {
+	if s.jstorm != "" {
+		return jvm.ErrOldJStorm
+	}
+	return compat.ErrOldPackages
+}
+
+// keepJStorms makes a copy route as the original does.
+func (s source) keepJStorms(t fetched, cfg conf.Config) {
+	if s.jstorm == "" {
+		return
+	}
+	cfg[conf.FieldsHash.Name] = conf.JStormDialect
+	for _, key := range []string{"topology.id", conf.TopologyLibraries.Name, conf.UserAssignment.Name} {
+		delete(cfg, key)
+	}
+	for _, listed := range s.summary.Topologies {
+		if listed.ID == t.ID && listed.NumWorkers > 0 {
+			cfg[conf.TopologyWorkers.Name] = listed.NumWorkers
+		}
+	}
+}
+
+// jstormRuntime returns the one on which a topology of this JStorm would go on.
+func (s source) jstormRuntime(status Status) string {
+	var offered []string
+	for _, sup := range status.Supervisors {
+		offered = append(offered, sup.Runtimes...)
+	}
+	return cmp.Or(jvm.Closest(offered, s.jstorm), s.jstorm)
+}
+
+func (s source) jstormSteps() []string {
+	nimbus := "stop every Nimbus of JStorm, the leader last, and start gale nimbus on its host with the same storm.yaml"
+	if jvm.Before(s.jstorm, 2, 2) {
+		nimbus += ", since only there lie the topologies' files"
+	}
+	return []string{
+		"copy the leader's storm.local.dir: a Nimbus of JStorm deletes each topology whose code it lacks",
+		fmt.Sprintf("on each supervisor's host, see that gale runtime list shows %s, with Java 8", s.jstorm),
+		nimbus,
+		"host by host, stop the Java supervisor but not its workers, and start gale supervisor; gale migrate status shows what is left",
+	}
+}
+
+// jstormLeader returns the Nimbus that JStorm's clients find, and whether it is JStorm's own.
+func jstormLeader(ctx context.Context, state *cluster.State) (found Nimbus, isJava bool, _ error) {
+	address, elected, err := state.JavaLeader(ctx)
+	if !state.IsJStorm() || !elected {
+		return found, false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	client := thrift.NewClient("tcp", address.Dialable())
+	defer client.Close()
+	return Nimbus{Address: address.String(), Make: java, Leads: true}, nimbusclient.IsJava(ctx, client), nil
+}
+
+// homeVariable names the variable that points to an install of a runtime.
+func homeVariable(runtime string) string { return strings.ToUpper(jvm.Family(runtime)) + "_HOME" }

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/jar"
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/submit"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func init() { register(updateVerb) }
+
+func updateVerb() *cli.Command {
+	return &cli.Command{
+		Name:        "update",
+		Usage:       "replace a topology's workers with new code or configuration, a few at a time",
+		ArgsUsage:   "NAME [SOURCE [program arguments]]",
+		Description: sourceHelp + " It may also be the jar of a Java topology. With neither a source nor a change, it follows the last update.",
+		Flags: sourceFlags(
+			&cli.StringSliceFlag{Name: "set", Usage: "change the topology's `key=value`", KeepSpace: true},
+			&cli.IntFlag{Name: "step", Usage: "replace `COUNT` workers at a time", DefaultText: "1, or all that run exactly once"},
+			&cli.IntFlag{Name: "settle", Usage: "go on once they have run for `SECONDS` without a failure", DefaultText: "10"},
+			&cli.IntFlag{Name: "canary", Usage: "pause after `COUNT` workers", DefaultText: "never"},
+			&cli.BoolFlag{Name: "resume", Usage: "go on after a pause or a failure"},
+			&cli.BoolFlag{Name: "rollback", Usage: "return to what ran before the last update"}),
+		Before: wantArgs(1, -1),
+		Action: withClient(func(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
+			if err := steerUpdate(ctx, c, nimbus); err != nil {
+				return err
+			}
+			return followUpdate(ctx, c, nimbus)
+		}),
+	}
+}
+
+func steerUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
+	step, stepErr := count(c, "step", 1)
+	settle, settleErr := count(c, "settle", 0)
+	canary, canaryErr := count(c, "canary", 1)
+	changes, err := conf.ParseOptions(c.StringSlice("set"))
+	if err := errors.Join(stepErr, settleErr, canaryErr, err); err != nil {
+		return err
+	}
+	args := gale.UpdateArgs{Name: c.Args().First(), Pace: gale.Pace{SettleSecs: settle}}
+	if step != nil {
+		args.Pace.Step = *step
+	}
+	if canary != nil {
+		args.First.Count = *canary
+	}
+	switch begins, resumes, reverts := c.NArg() > 1 || len(changes) > 0, c.Bool("resume"), c.Bool("rollback"); {
+	case begins && (resumes || reverts) || resumes && reverts:
+		return errors.New("give only one of a change, --resume and --rollback")
+	case resumes:
+		_, err = gale.ResumeUpdate.Call(ctx, nimbus, gale.ResumeArgs{Name: args.Name, Next: args.First})
+	case reverts:
+		_, err = gale.RollBack.Call(ctx, nimbus, storm.NameArgs{Name: args.Name})
+	case begins:
+		err = beginUpdate(ctx, c, nimbus, args, changes)
+	}
+	return err
+}
+
+func beginUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client, args gale.UpdateArgs, changes conf.Config) error {
+	// A wrong name is told before a build.
+	if _, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: args.Name}); err != nil {
+		return err
+	}
+	overrides, err := overridesOf(c)
+	if err != nil {
+		return err
+	}
+	own, err := uploadSource(ctx, c, nimbus, &args)
+	if err != nil {
+		return err
+	}
+	text, err := conf.Merge(own, overrides, changes).MarshalJSON()
+	if args.JSONConf = string(text); err == nil {
+		_, err = gale.BeginUpdate.Call(ctx, nimbus, args)
+	}
+	return err
+}
+
+// uploadSource notes the source in args, and returns its own configuration. A Java jar has none, and keeps the topology's components.
+func uploadSource(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client, args *gale.UpdateArgs) (_ conf.Config, err error) {
+	path := c.Args().Get(1)
+	if c.NArg() < 2 {
+		return nil, nil
+	}
+	if _, unlabelled := jar.ReadLabel(path); strings.HasSuffix(path, ".jar") && unlabelled != nil {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		args.Location, err = nimbus.Upload(ctx, file)
+		return nil, err
+	}
+	platforms, err := submit.Platforms(ctx, nimbus)
+	if err != nil {
+		return nil, err
+	}
+	source := sourceOf(c, c.Args().Slice()[2:])
+	source.Path = path
+	bundle, err := source.Pack(ctx, platforms)
+	if err != nil {
+		return nil, err
+	}
+	defer bundle.Close()
+	args.Topology = new(storm.StormTopology)
+	args.Location, *args.Topology, err = bundle.Upload(ctx, nimbus, c.App.ErrWriter)
+	return bundle.Conf, err
+}
+
+const (
+	updatePoll = 200 * time.Millisecond
+	// updatePatience lets another Nimbus take over.
+	updatePatience = time.Minute
+)
+
+// followUpdate prints each step until the update no longer rolls. Nimbus goes on without it.
+func followUpdate(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+	name, last, answered := c.Args().First(), "", time.Time{}
+	for {
+		s, err := gale.GetUpdate.Call(ctx, nimbus, storm.NameArgs{Name: name})
+		refused := errors.As(err, new(*storm.NotAliveException)) || errors.As(err, new(*storm.InvalidTopologyException))
+		if err == nil {
+			answered = time.Now()
+		} else if refused || time.Since(answered) > updatePatience {
+			return err
+		}
+		switch s.Phase {
+		case gale.UpdateDone:
+			return done(c, nil, map[bool]string{false: "Updated", true: "Rolled back"}[s.Back], name)
+		case gale.UpdatePaused:
+			return say(c, nil, "Paused with %d of %d workers replaced; go on with --resume, or undo with --rollback", s.Replaced, s.Workers)
+		case gale.UpdateHalted:
+			return fmt.Errorf("the update is halted, since %s; see gale get-errors %s, and undo it with gale update %[2]s --rollback", s.Reason, name)
+		case gale.UpdateRolling:
+			if line := fmt.Sprintf("Replaced %d of %d workers\n", s.Replaced, s.Workers); line != last {
+				fmt.Fprint(c.App.ErrWriter, line)
+				last = line
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("the update goes on; follow it with gale update %s", name)
+		case <-time.After(updatePoll):
+		}
+	}
+}
