@@ -20,6 +20,9 @@ import (
 // unneeded are dependencies that lie on Clojars, or that no worker or client loads.
 var unneeded = []string{"com.twitter:carbonite", "ring-cors:*", "org.apache.maven.plugins:*", "org.apache.hadoop:*"}
 
+// rewriter renames the packages of Storm 0.10 in a jar. This release serves all of Storm 1, and needs no other jar.
+var rewriter = maven.Artifact{Group: "org.apache.storm", Name: "storm-rename-hack", Version: "1.1.0"}
+
 // recipe returns what a runtime's worker, client and ZooKeeper need.
 func recipe(runtime string) ([]maven.Request, error) {
 	request := func(group, name string, without ...string) maven.Request {
@@ -33,7 +36,7 @@ func recipe(runtime string) ([]maven.Request, error) {
 	case jvm.Before(runtime, 1):
 		return nil, errors.New("gale runs the workers of Storm 1 and 2; for an older cluster, see gale migrate import")
 	case jvm.Before(runtime, 2):
-		return []maven.Request{request("org.apache.storm", "storm-core", unneeded...), request("org.apache.storm", "storm-rename-hack", "org.apache.storm:*")}, nil
+		return []maven.Request{request("org.apache.storm", "storm-core", unneeded...)}, nil
 	}
 	return []maven.Request{request("org.apache.storm", "storm-client", unneeded...)}, nil
 }
@@ -74,6 +77,15 @@ func Install(ctx context.Context, cfg conf.Config, repository *maven.Repository,
 	}
 	if _, err := download(ctx, repository, jars, filepath.Join(aside, "lib"), progress); err != nil {
 		return "", err
+	}
+	if jvm.Family(runtime) == jvm.Storm && jvm.Before(runtime, 2) {
+		// Only a client loads what lies in the home itself. One that never rewrites can do without.
+		file := filepath.Join(aside, rewriter.File())
+		if err := repository.Download(ctx, rewriter, file); errors.Is(err, maven.ErrNotFound) {
+			fmt.Fprintln(progress, "Going on without the package rewriter:", errors.Join(err, os.Remove(file)))
+		} else if err != nil {
+			return "", err
+		}
 	}
 	err = os.Rename(aside, home)
 	if _, installed := jvm.Inspect(home); installed {
