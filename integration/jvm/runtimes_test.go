@@ -142,7 +142,7 @@ func importOld(s *site, zookeeper fixture.Java, install fixture.StormInstall) {
 	old := fixture.LayOutStorm(s, install, "nimbus.thrift.port: 7627\nnimbus.host: localhost\ntopology.message.timeout.secs: 77\n")
 	nimbus := fixture.Start(s, "Storm 0.10's Nimbus", old.Command("", "backtype.storm.daemon.nimbus"))
 	there := []string{"--config", old.Home + "/conf/storm.yaml"}
-	nimbus.Until("it answers", func() bool { return s.command(append(there, "list")...).Run() == nil })
+	nimbus.Until("it answers", func() bool { return s.command(append(there, "migrate", "check")...).Run() == nil })
 	jar := buildJar(s.T, install.Worker, "backtype.storm", "Numbers.java")
 	fixture.Run(s, old.Command(jar, "-Dstorm.jar="+jar, "Numbers", s.results, "ancient:1", "shell:1", "shell-paused:1"))
 	s.want("", append(there, "deactivate", "shell-paused")...)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -141,6 +142,13 @@ func (l *Launcher) removeTopology(id string) error {
 	return err
 }
 
+// hostConf leaves out what only gale understands: a null for the default, "auto" for the slots, and 0 for any port.
+func (l *Launcher) hostConf(w jvm.Worker) conf.Config {
+	cfg := conf.Merge(l.cfg, conf.Config{conf.StormLocalHostname.Name: w.Slot.Host, conf.SupervisorSlotsPorts.Name: conf.SlotPorts(l.cfg)})
+	maps.DeleteFunc(cfg, func(key string, v any) bool { return v == nil || strings.HasSuffix(key, ".port") && fmt.Sprint(v) == "0" })
+	return cfg
+}
+
 func (l *Launcher) placeWorker(w jvm.Worker, code jvm.Code) error {
 	dir, logs := l.workerDir(w.ID), artifacts.Dir(l.cfg, w.Work.ID, w.Slot.Port)
 	for _, folder := range []string{filepath.Join(dir, "pids"), filepath.Join(dir, "tmp"), filepath.Join(dir, "heartbeats"), filepath.Dir(l.userFile(w.ID)), logs} {
@@ -148,7 +156,7 @@ func (l *Launcher) placeWorker(w jvm.Worker, code jvm.Code) error {
 			return err
 		}
 	}
-	host, err := conf.Merge(l.cfg, conf.Config{conf.StormLocalHostname.Name: w.Slot.Host, conf.SupervisorSlotsPorts.Name: conf.SlotPorts(l.cfg)}).MarshalJSON()
+	host, err := l.hostConf(w).MarshalJSON()
 	// Storm's log viewer reads this. JSON is YAML too.
 	readers, readersErr := json.Marshal(map[string]any{
 		conf.TopologySubmitterUser.Name: w.Work.Owner, "worker-id": w.ID,
