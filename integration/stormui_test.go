@@ -14,7 +14,7 @@ import (
 	"github.com/gale/gale/thrift/storm"
 )
 
-// request returns the answer of Storm's UI server to a request that must succeed.
+// request returns the answer to a request that must succeed. A path is one of the API on port 8080.
 func request(t *testing.T, method, path, body string) string {
 	t.Helper()
 	text, err := tryRequest(t, method, path, body)
@@ -23,7 +23,10 @@ func request(t *testing.T, method, path, body string) string {
 }
 
 func tryRequest(t *testing.T, method, path, body string) (string, error) {
-	req, err := http.NewRequestWithContext(t.Context(), method, "http://127.0.0.1:8080/api/v1/"+path, strings.NewReader(body))
+	if !strings.HasPrefix(path, "http:") {
+		path = uiHome + "api/v1/" + path
+	}
+	req, err := http.NewRequestWithContext(t.Context(), method, path, strings.NewReader(body))
 	fixture.Check(t, err)
 	req.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(req)
@@ -44,6 +47,7 @@ func TestStormsUIShowsARunningTopology(t *testing.T) {
 	withCluster(t, func(c *testCluster) {
 		ui := fixture.Start(t, "Storm's UI", classes.With(c.dir).With("testdata/ui").Command(
 			"-Dstorm.home="+t.TempDir(), "-Dstorm.options=worker.profiler.enabled=true", "org.apache.storm.ui.core"))
+		fixture.Start(t, "gale ui", c.command("ui", "-c", "ui.port=8081"))
 		out := t.TempDir()
 		client := startStockClient(t, version, classes, c.dir, "-Dstorm.jar="+jarOfScripts(t, scripts))
 		client.run([]string{"jar", "words", python, out}, "succeeded", "")
@@ -71,8 +75,11 @@ func TestStormsUIShowsARunningTopology(t *testing.T) {
 			return trees == acks() && page.Spouts[0].Acked == trees && page.Bolts[0].Executed+page.Bolts[1].Executed == 6*trees
 		})
 
-		request(t, "POST", top+"/debug/enable/25", "")
-		request(t, "POST", top+"/logconfig", `{"namedLoggerLevels": {"ROOT": {"target_level": "WARN", "timeout": 600}}}`)
+		untilStatus(t, ownAPI+"cluster/summary", http.StatusOK)
+		wantSameReply(t, "POST", top+"/deactivate", "")
+		wantSameReply(t, "POST", top+"/debug/enable/25", "")
+		wantSameReply(t, "POST", top+"/component/count/debug/enable/5", "")
+		wantSameReply(t, "POST", top+"/logconfig", `{"namedLoggerLevels": {"ROOT": {"target_level": "WARN", "timeout": 600}}}`)
 		slot := c.work().Directive.Assignment.Slots[0]
 		words := fmt.Sprintf(`"executed":%d\b`, 5*trees)
 		for path, patterns := range map[string][]string{
@@ -94,11 +101,18 @@ func TestStormsUIShowsARunningTopology(t *testing.T) {
 			top + "/lag":                   {`^\{\}$`},
 		} {
 			wantMatch(t, request(t, "GET", path, ""), patterns...)
+			wantSameReply(t, "GET", path, "")
 		}
-		request(t, "GET", fmt.Sprintf("%s/profiling/start/%s:%d/10", top, slot.Host, slot.Port), "")
+		for _, path := range []string{"cluster/configuration", top + "?window=600", top + "/metrics?sys=1", top + "/component/split?window=10800"} {
+			wantSameReply(t, "GET", path, "")
+		}
+		for _, action := range []string{"dumpjstack/%s:%d", "dumpheap/%s:%d", "dumpprofile/%s:%d", "stop/%s:%d", "start/%s:%d/10"} {
+			wantSameReply(t, "GET", top+"/profiling/"+fmt.Sprintf(action, slot.Host, slot.Port), "")
+		}
+		wantSameReply(t, "GET", top+"/component/count", "")
 		wantMatch(t, request(t, "GET", top+"/component/count", ""), `"profilerActive":\[\{`)
 
-		request(t, "POST", top+"/activate", "")
+		wantSameReply(t, "POST", top+"/activate", "")
 		fixture.Until(t, "the spout runs again", func() bool { return acks() > trees })
 		request(t, "POST", top+"/rebalance/0", `{"rebalanceOptions": {"numWorkers": 1}}`)
 		c.untilSummary("words", "ACTIVE", 1)

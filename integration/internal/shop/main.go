@@ -57,7 +57,7 @@ func relay(in topology.Tuple, out *topology.Collector) error {
 
 func score(in topology.Tuple, out *topology.Collector) error {
 	var sum [sha256.Size]byte
-	for range 2000 {
+	for range 600 {
 		sum = sha256.Sum256(sum[:])
 	}
 	return relay(in, out)

@@ -44,6 +44,8 @@ func (p Pages) Route(mux *http.ServeMux) {
 	const topology = " /ui/topology/{id}"
 	mux.Handle("GET /ui/cluster", web.JSON(p.cluster))
 	mux.Handle("GET /ui/hosts", web.JSON(p.hosts))
+	mux.Handle("GET /ui/doctor", web.JSON(p.examineCluster))
+	mux.Handle("GET"+topology+"/doctor", web.JSON(p.examineTopology))
 	mux.Handle("GET"+topology, web.JSON(p.topology))
 	mux.Handle("GET"+topology+"/errors", web.JSON(p.errors))
 	mux.Handle("POST"+topology+"/lines", web.Action(p.lines))

@@ -24,15 +24,15 @@ function charts(...all) {
 
 const usualCharts = (history, f, bolt) => charts(
   chart("Tuples", history, [bolt ? ["executed", "executeRate", "accent"] : ["emitted", "emitRate", "accent"], bolt ? ["emitted", "emitRate", "good"] : ["acked", "ackRate", "good"], ["failed", "failRate", "bad"]], format.rate),
-  chart(bolt ? "Time for a tuple" : "Time from emit to ack", history, [["p50", "p50Ms", "accent"], ["p99", "p99Ms", "warn"]], format.latency, { gaps: true }),
+  (bolt || history.some((p) => p.p99Ms)) && chart(bolt ? "Time for a tuple" : "Time from emit to ack", history, [["p50", "p50Ms", "accent"], ["p99", "p99Ms", "warn"]], format.latency, { gaps: true }),
   chart("Load of the worst task", history, [["busy", "busy", "busy"], ["backpressured", "backpressure", "blocked"]], format.percent, { top: 1 }),
   f.lag != null && chart("Lag", history, [["records", "lag", "accent"]], format.count));
 
-const usualTiles = (f, bolt) => [
+const usualTiles = (f, bolt, untracked) => [
   bolt ? tile("Executes", format.rate(f.executeRate), `${format.count(f.executed)} in all`) : tile("Emits", format.rate(f.emitRate), `${format.count(f.emitted)} in all`),
   tile("Fails", format.rate(f.failRate), `${format.count(f.failed)} in all` + (bolt ? "" : `, ${format.count(f.timedOut)} timed out`), f.failRate > 0 && "bad"),
-  f.p99Ms || !f.meanMs ? tile("Latency p99", format.latency(f.p99Ms), `p50 ${format.latency(f.p50Ms)}`) : tile("Mean latency", format.latency(f.meanMs)),
-  f.lag != null && tile("Lag", format.count(f.lag), "records behind the source"),
+  !untracked && (f.p99Ms || !f.meanMs ? tile("Latency p99", format.latency(f.p99Ms), `p50 ${format.latency(f.p50Ms)}`) : tile("Mean latency", format.latency(f.meanMs))),
+  f.lag != null && tile("Lag", format.count(f.lag), "records behind"),
   f.watermarkMillis != null && tile("Watermark", behind(f) + " behind", format.moment(f.watermarkMillis / 1000)),
 ];
 
@@ -62,7 +62,7 @@ export function flow() {
   const draw = graph(), names = filter("Filter components");
   return {
     view: (_, { topology: t, components, history }) => [
-      tiles(usualTiles(t), t.checkpoint && checkpointAge(t.checkpoint), tile("Restarts", t.restarts + t.workerExits, `${t.restarts} of tasks, ${t.workerExits} of workers`, t.restarts + t.workerExits > 0 && "bad")),
+      tiles(usualTiles(t, false, t.checkpoint), t.checkpoint && checkpointAge(t.checkpoint), tile("Restarts", t.restarts + t.workerExits, `${t.workerExits} of whole workers`, t.restarts + t.workerExits > 0 && "bad")),
       draw(components, (id) => componentHref(t, id)),
       usualCharts(history, t),
       card("Components", names.box, table("components", [
@@ -95,7 +95,7 @@ function taskTable(c) {
 function hotKeys(c) {
   const rows = (c.tasks ?? []).flatMap((task) => (task.hotKeys ?? []).map((k) => ({ ...k, task: task.id, share: (k.share * task.executeRate) / c.executeRate || 0 })));
   return rows.length > 0 && card("Hot keys", null, table("keys", [
-    text("Key", (k) => k.key, (key) => h("code.wrap", key)),
+    text("Key", (k) => k.key, (key) => h("code", key)),
     number("Task", (k) => k.task, String),
     number("Share of all tuples", (k) => k.share, (share) => h("span.long", bar(share))),
   ], rows.toSorted((a, b) => b.share - a.share).slice(0, 10)));
@@ -106,7 +106,7 @@ export const component = (id) => ({
     const c = components.find((other) => other.id === id);
     if (!c) return empty(`${t.name} has no component ${id}.`);
     return [
-      tiles(usualTiles(c, !c.spout), tile("Skew", c.skew ? c.skew.toFixed(1) + "×" : format.none, "the top task over the mean", c.skew >= skewed && "bad")),
+      tiles(usualTiles(c, !c.spout, c.spout && t.checkpoint), tile("Skew", c.skew ? c.skew.toFixed(1) + "×" : format.none, "the top task over the mean", c.skew >= skewed && "bad")),
       taskTable(c),
       hotKeys(c),
       usualCharts(history, c, !c.spout),

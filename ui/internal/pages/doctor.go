@@ -1,0 +1,23 @@
+package pages
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/gale/gale/internal/advice/examine"
+	"github.com/gale/gale/thrift/storm"
+)
+
+const examination = 10 * time.Second
+
+func (p Pages) examineCluster(r *http.Request) (any, error) {
+	return examine.Cluster(r.Context(), p.Nimbus, p.Conf, ""), nil
+}
+
+func (p Pages) examineTopology(r *http.Request) (any, error) {
+	info, err := storm.GetTopologyInfoWithOpts.Call(r.Context(), p.Nimbus, storm.InfoArgs{ID: r.PathValue("id"), Options: storm.GetInfoOptions{NumErrChoice: storm.NoErrors}})
+	if err != nil {
+		return nil, err
+	}
+	return examine.Topology(r.Context(), p.Nimbus, info.Name, examination)
+}
