@@ -85,6 +85,8 @@ func alertRule(v any) (rule AlertRule, _ error) {
 		return rule, errors.New("the rule needs either above or below")
 	case !slices.Contains(alertMetrics, rule.Metric) && (own == "" || kind != "user" && kind != "user.rate"):
 		return rule, fmt.Errorf("there is no metric %q; choose user:NAME, user.rate:NAME, %s", rule.Metric, strings.Join(alertMetrics, ", "))
+	case rule.Component == "" && rule.Metric == "execute.rate":
+		return rule, errors.New("execute.rate needs a component")
 	case rule.Component != "" && (rule.Metric == "workers.missing" || rule.Metric == "checkpoint.age.secs"):
 		return rule, fmt.Errorf("%s is of a whole topology; remove the component", rule.Metric)
 	}

@@ -178,7 +178,9 @@ func (b tab) strain() {
 
 // fromAnotherSite has a page of the test's own server post a form to one action, and lead to another.
 func (b tab) fromAnotherSite(c *testCluster) {
-	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<!doctype html><form method=post></form>") }))
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "<!doctype html><form method=post></form>")
+	}))
 	defer other.Close()
 	topology := uiHome + "api/v1/topology/" + ask(c, storm.GetTopologySummaryByName, storm.NameArgs{Name: "wide"}).ID
 	for _, attempt := range []string{

@@ -60,7 +60,7 @@ func withCluster(t *testing.T, body func(c *testCluster)) {
 }
 
 func logWorkersIfFailed(t *testing.T, dir string) {
-	logs, _ := filepath.Glob(filepath.Join(dir, "logs", "workers-artifacts", "*", "*", "*"))
+	logs, _ := filepath.Glob(filepath.Join(dir, "logs", "workers-artifacts", "*", "*", "*.log*"))
 	for _, path := range logs {
 		if text, _ := os.ReadFile(path); t.Failed() && len(text) > 0 {
 			t.Logf("%s:\n%s", path, text[max(0, len(text)-4000):])

@@ -112,9 +112,10 @@ func TestMonitoringOfTwoHosts(t *testing.T) {
 		viewers := c.becomeTwoHosts()
 
 		outage := filepath.Join(c.dir, "outage")
+		fixture.WriteFile(t, filepath.Join(c.dir, "storm.py"), stormPy)
 		script := fixture.WriteFile(t, filepath.Join(c.dir, "counting.py"), countingBolt)
-		c.run("submit", shop, "shop", "-rate", "50", "-outage", outage, "-note", "sale \x1b[2J", "/usr/bin/env", "PYTHONPATH="+stormPy, filepath.Join(bin, "python"), script)
-		c.run("submit", shop, "ledger", "-rate", "50", "-exactly-once")
+		c.run("submit", shop, "shop", "-rate", "50", "-outage", outage, "-note", "sale \x1b[2J", filepath.Join(bin, "python"), script)
+		c.run("submit", shop, "ledger", "-rate", "50", "-exactly-once", "-c", "gale.checkpoint.dir="+t.TempDir())
 		hook.until(t, "firing", "behind", "slow")
 		wantMatch(t, c.run("top", "-n", "1", "-i", "1"), `supervisors: 2`, `shop +ACTIVE +./2 .* 1\.23k`)
 		wantMatch(t, c.run("top", "shop", "-n", "1", "-i", "1"), `(?s)COMPONENT.*\norders .*\nparse .*\nstore `)

@@ -3,8 +3,10 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -13,8 +15,20 @@ import (
 
 const ownAPI = "http://127.0.0.1:8081/api/v1/"
 
-// moving matches the fields whose values differ between two requests, or between the lines of Storm. Only their types must agree.
-var moving = regexp.MustCompile(`(?i)uptime|lapsed|capacity|link$|stormVersion$|\.timestamp$|timeout_epoch$`)
+// moving matches the fields of which only the types must agree: they differ between two requests, or between
+// the lines of Storm. In the means of /metrics, gale weighs each executor by its tuples.
+var moving = regexp.MustCompile(`(?i)uptime|lapsed|capacity|link$|stormVersion$|timeout_epoch$|_ms_avg\[\]\.value$`)
+
+// changedSince matches the differences from Storm 1.2.4 in which gale does as the source of 2.8.3 does.
+var changedSince = regexp.MustCompile(`errorPort is <nil>|reset_level is <nil>|not "/debug/|profilerActive\[\]\.timestamp is|` +
+	`^ lacks __(acker|system) |:sani-stream is|:transferred\.\S+ lacks default\d+ `)
+
+// alike lets numbers in quotes differ in their last digit.
+func alike(a, b any) bool {
+	x, notX := strconv.ParseFloat(fmt.Sprint(a), 64)
+	y, notY := strconv.ParseFloat(fmt.Sprint(b), 64)
+	return a == b || notX == nil && notY == nil && math.Abs(x-y) < 0.0015
+}
 
 // differences lists where ours lacks a field of theirs, or has another type or value. Lists may be in any order.
 func differences(path string, theirs, ours any) (found []string) {
@@ -46,7 +60,7 @@ func differences(path string, theirs, ours any) (found []string) {
 			found = append(found, slices.MinFunc(candidates, func(a, b []string) int { return len(a) - len(b) })...)
 		}
 	default:
-		if theirs != ours && !moving.MatchString(path) {
+		if !alike(theirs, ours) && !moving.MatchString(path) {
 			found = append(found, fmt.Sprintf("%s is %#v, not %#v", path, ours, theirs))
 		}
 	}
@@ -62,7 +76,7 @@ func wantSameReply(t *testing.T, method, path, body string) {
 		var theirs, ours any
 		fixture.Check(t, json.Unmarshal([]byte(request(t, method, path, body)), &theirs))
 		fixture.Check(t, json.Unmarshal([]byte(request(t, method, ownAPI+path, body)), &ours))
-		if found = differences("", theirs, ours); len(found) == 0 {
+		if found = slices.DeleteFunc(differences("", theirs, ours), changedSince.MatchString); len(found) == 0 {
 			return
 		}
 	}

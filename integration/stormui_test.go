@@ -101,6 +101,11 @@ func TestStormsUIShowsARunningTopology(t *testing.T) {
 			top + "/lag":                   {`^\{\}$`},
 		} {
 			wantMatch(t, request(t, "GET", path, ""), patterns...)
+			if strings.HasSuffix(path, "-init") {
+				// Without sys, 1.2.4 lists the streams into the ackers too.
+				wantMatch(t, request(t, "GET", ownAPI+path+"?sys=true", ""), patterns...)
+				continue
+			}
 			wantSameReply(t, "GET", path, "")
 		}
 		for _, path := range []string{"cluster/configuration", top + "?window=600", top + "/metrics?sys=1", top + "/component/split?window=10800"} {

@@ -154,7 +154,7 @@ func (b *breach) value(rule conf.AlertRule, r meter.Reading, now time.Time) (_ f
 	case kind == "emit.rate":
 		return f.EmitRate, true
 	case kind == "execute.rate":
-		return f.ExecuteRate, rule.Component != ""
+		return f.ExecuteRate, true
 	case kind == "latency.p50.ms":
 		return f.P50Ms, f.P50Ms > 0
 	case kind == "latency.p99.ms":

@@ -25,7 +25,11 @@ func (a api) routeActions(mux *http.ServeMux) {
 				return nil, err
 			}
 			operation, err := act(r, info.Name)
-			return object{"topologyOperation": operation, "topologyId": info.ID, "status": "success"}, err
+			reply := object{"topologyOperation": operation, "topologyId": info.ID, "status": "success"}
+			if component := r.PathValue("component"); component != "" {
+				reply["componentId"] = component
+			}
+			return reply, err
 		}))
 	}
 	mux.Handle("POST"+topology+"logconfig", web.Action(a.setLogConfig))

@@ -1,0 +1,129 @@
+package alert
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/meter"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func reading(f meter.Figures, reporting bool) []meter.Reading {
+	return []meter.Reading{{Name: "shop", Figures: f, Workers: []meter.WorkerState{{Reporting: reporting}}}}
+}
+
+func texts(alerts []Alert) (text string) {
+	for _, a := range alerts {
+		text += a.Text
+	}
+	return text
+}
+
+func TestARuleFiresOnceAndResolvesOnce(t *testing.T) {
+	j := Judge{Rules: []conf.AlertRule{
+		{Name: "behind", Metric: "lag", Threshold: 10, ForSecs: 60},
+		{Name: "other", Metric: "lag", Topology: "other"},
+	}}
+	lag := func(n int64) []meter.Reading { return reading(meter.Figures{Lag: &n}, true) }
+	for minute, step := range []struct {
+		readings []meter.Reading
+		want     string
+	}{
+		{lag(11), ""},
+		{lag(10), ""},
+		{lag(11), ""},
+		{lag(12), "behind is firing: lag of shop is 12, above 10"},
+		{lag(13), ""},
+		{reading(meter.Figures{}, false), ""},
+		{lag(3), "behind is resolved: lag of shop is 3"},
+		{lag(11), ""},
+		{lag(11), "behind is firing: lag of shop is 11, above 10"},
+		{nil, "behind is resolved: shop is gone"},
+		{nil, ""},
+	} {
+		if got := texts(j.Weigh(step.readings, time.Unix(60*int64(minute), 0))); got != step.want {
+			t.Errorf("minute %d: got %q, want %q", minute, got, step.want)
+		}
+	}
+}
+
+func TestRestartsCountForTenMinutes(t *testing.T) {
+	j := Judge{Rules: []conf.AlertRule{{Name: "r", Metric: "restarts", Threshold: 2}}}
+	for _, step := range []struct {
+		minute, tasks, exits int64
+		firing               int
+	}{{0, 50, 50, 0}, {1, 52, 50, 0}, {2, 0, 51, 1}, {10, 0, 0, 1}, {11, 0, 0, 0}} {
+		readings := reading(meter.Figures{Restarts: step.tasks}, true)
+		readings[0].WorkerExits = step.exits
+		if j.Weigh(readings, time.Unix(60*step.minute, 0)); len(j.Firing()) != step.firing {
+			t.Errorf("at minute %d these fire: %v", step.minute, j.Firing())
+		}
+	}
+}
+
+func TestEachMetricHasItsValue(t *testing.T) {
+	f := meter.Figures{
+		EmitRate: 1, ExecuteRate: 2, FailRate: 3, AckRate: 9, P50Ms: 4, P99Ms: 5, Busy: 0.6, Backpressure: 0.7, Lag: new(int64(8)),
+		WatermarkMillis: new(int64(91_000)), Metrics: map[string]meter.Metric{"a:b": {Value: 10, Rate: 11}},
+	}
+	r := reading(f, true)
+	r[0].Components, r[0].Checkpoint = []meter.Component{{ID: "c", Figures: f}}, &meter.Checkpoint{AgeSecs: 12}
+	for metric, want := range map[string]float64{
+		"emit.rate": 1, "execute.rate": 2, "fail.rate": 3, "fail.share": 0.25, "latency.p50.ms": 4, "latency.p99.ms": 5, "busy": 0.6, "backpressure": 0.7,
+		"lag": 8, "watermark.lag.secs": 9, "user:a:b": 10, "user.rate:a:b": 11, "checkpoint.age.secs": 12, "workers.missing": 0, "restarts": 0,
+	} {
+		rule := map[string]any{"name": "r", "metric": metric, "below": 100}
+		if metric == "execute.rate" {
+			rule["component"] = "c"
+		}
+		j := Judge{Rules: conf.AlertRules.Get(conf.Config{conf.AlertRules.Name: rule})}
+		if got := j.Weigh(r, time.Unix(100, 0)); len(got) != 1 || *got[0].Value != want {
+			t.Errorf("%s: got %q, want %v", metric, texts(got), want)
+		}
+	}
+}
+
+func TestWebhookKeepsTheOrderAndTriesAgain(t *testing.T) {
+	statuses, got := []int{503, 429, 200, 404, 302, 204}, make(chan string, 6)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var a Alert
+		_ = json.NewDecoder(r.Body).Decode(&a)
+		w.Header().Set("Location", "/moved")
+		w.WriteHeader(statuses[0])
+		statuses = statuses[1:]
+		got <- a.Rule
+	}))
+	defer server.Close()
+	var log strings.Builder
+	hook := NewWebhook(server.URL+"/token", slog.New(slog.NewTextHandler(&log, nil)))
+	for _, rule := range []string{"a", "b", "c", "d"} {
+		hook.Send(Alert{Rule: rule})
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { hook.Run(ctx) })
+	order := fmt.Sprint(<-got, <-got, <-got, <-got, <-got, <-got)
+	cancel()
+	running.Wait()
+	if order != "aaabcd" || hook.Lost() != 2 || strings.Contains(log.String(), "token") {
+		t.Errorf("posted %s and lost %d, with the log\n%s", order, hook.Lost(), &log)
+	}
+	for range maxWaiting + 1 {
+		hook.Send(Alert{})
+	}
+	if hook.Lost() != 3 {
+		t.Errorf("a full queue lost %d", hook.Lost()-2)
+	}
+}
