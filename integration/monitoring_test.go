@@ -156,6 +156,7 @@ func TestMonitoringOfTwoHosts(t *testing.T) {
 func (c *testCluster) becomeTwoHosts() (viewers []*fixture.Process) {
 	c.nimbus.Signal(syscall.SIGTERM)
 	fixture.Check(c.t, c.nimbus.Wait())
+	c.client.Close()
 	c.startNimbus()
 	for i, old := range c.supervisors {
 		old.Signal(syscall.SIGTERM)

@@ -44,7 +44,7 @@ func TestARuleFiresOnceAndResolvesOnce(t *testing.T) {
 		{lag(11), ""},
 		{lag(10), ""},
 		{lag(11), ""},
-		{lag(12), "behind is firing: lag of shop is 12, above 10"},
+		{lag(1234567), "behind is firing: lag of shop is 1235000, above 10"},
 		{lag(13), ""},
 		{reading(meter.Figures{}, false), ""},
 		{lag(3), "behind is resolved: lag of shop is 3"},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -97,7 +98,7 @@ func (b *breach) weigh(rule conf.AlertRule, r meter.Reading, now time.Time) (_ A
 	}
 	what := fmt.Sprintf("%s of %s", rule.Metric, strings.TrimSuffix(r.Name+"/"+rule.Component, "/"))
 	if a.Text = fmt.Sprintf("%s is resolved: %s has no value", rule.Name, what); known {
-		a.Value, a.Text = &value, fmt.Sprintf("%s is resolved: %s is %.4g", rule.Name, what, value)
+		a.Value, a.Text = &value, fmt.Sprintf("%s is resolved: %s is %s", rule.Name, what, plain(value, 4))
 	}
 	was := a.State
 	if !broken {
@@ -107,9 +108,15 @@ func (b *breach) weigh(rule conf.AlertRule, r meter.Reading, now time.Time) (_ A
 	if now.Sub(a.Since) >= time.Duration(rule.ForSecs)*time.Second {
 		a.State = Firing
 	}
-	a.Text = fmt.Sprintf("%s is firing: %s is %.4g, %s %g", rule.Name, what, value, side, rule.Threshold)
+	a.Text = fmt.Sprintf("%s is firing: %s is %s, %s %s", rule.Name, what, plain(value, 4), side, plain(rule.Threshold, -1))
 	b.alert = &a
 	return a, a.State != was
+}
+
+// plain keeps so many digits, or with -1 all, and has no exponent.
+func plain(v float64, digits int) string {
+	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', digits, 64), 64) // it was just written
+	return strconv.FormatFloat(v, 'f', -1, 64)
 }
 
 // Firing returns the alerts that fire, by topology and rule.
