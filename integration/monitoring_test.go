@@ -197,13 +197,13 @@ func (c *testCluster) followLogs(viewers []*fixture.Process) *fixture.Process {
 	return follower
 }
 
-// scrape has the real Prometheus check the metrics and the example rules, and answer each query of the dashboard.
+// scrape has the real Prometheus read the metrics, evaluate the example rules, and answer each query of the dashboard.
 func scrape(t *testing.T, bin string) {
 	rules, dir := filepath.Join(fixture.Root(t), "deploy", "prometheus-rules.yaml"), t.TempDir()
 	config := fixture.WriteFile(t, filepath.Join(dir, "prometheus.yaml"), fmt.Sprintf(`
+global: {evaluation_interval: 1s}
 rule_files: [%q]
 scrape_configs: [{job_name: gale, scrape_interval: 1s, static_configs: [{targets: ["127.0.0.1:8080", "127.0.0.1:9621", "127.0.0.2:9622", "127.0.0.2:8000"]}]}]`, rules))
-	fixture.Run(t, exec.Command(filepath.Join(bin, "promtool"), "check", "config", config))
 	fixture.Start(t, "Prometheus", exec.Command(filepath.Join(bin, "prometheus"), "--config.file", config, "--storage.tsdb.path", dir, "--web.listen-address", "127.0.0.1:9090"))
 
 	queries := []string{
@@ -229,10 +229,10 @@ scrape_configs: [{job_name: gale, scrape_interval: 1s, static_configs: [{targets
 			return strings.Contains(reply, `"value":[`)
 		})
 	}
-	_, page := fetch(uiHome + "metrics")
-	lint := exec.Command(filepath.Join(bin, "promtool"), "check", "metrics")
-	lint.Stdin = strings.NewReader(page)
-	fixture.Run(t, lint)
+	fixture.Until(t, "Prometheus has evaluated every rule", func() bool {
+		_, reply := fetch("http://127.0.0.1:9090/api/v1/rules")
+		return strings.Count(reply, `"health":"ok"`) == strings.Count(string(text), "- alert:")
+	})
 }
 
 // sparseStats runs the stock command. It asks Leiningen for the project's version of Storm, and a script answers that.

@@ -59,6 +59,16 @@ func TestARuleFiresOnceAndResolvesOnce(t *testing.T) {
 	}
 }
 
+func TestAStallDoesNotResolveALatency(t *testing.T) {
+	j := Judge{Rules: []conf.AlertRule{{Name: "slow", Metric: "latency.p99.ms", Threshold: 10}}}
+	for i, f := range []meter.Figures{{P99Ms: 11}, {Unacked: 5}, {EmitRate: 5}, {}} {
+		j.Weigh(reading(f, true), time.Unix(int64(i), 0))
+		if idle := i == 3; idle == (len(j.Firing()) == 1) {
+			t.Errorf("at step %d these fire: %v", i, j.Firing())
+		}
+	}
+}
+
 func TestRestartsCountForTenMinutes(t *testing.T) {
 	j := Judge{Rules: []conf.AlertRule{{Name: "r", Metric: "restarts", Threshold: 2}}}
 	for _, step := range []struct {

@@ -88,8 +88,9 @@ func (b *breach) weigh(rule conf.AlertRule, r meter.Reading, now time.Time) (_ A
 		a.State, a.Since = b.alert.State, b.alert.Since
 	}
 	value, known := b.value(rule, r, now)
-	if !known && r.MissingWorkers() > 0 {
-		// A worker that dies has cured nothing.
+	stalled := strings.HasPrefix(rule.Metric, "latency.") && (r.EmitRate > 0 || r.Unacked > 0)
+	if !known && (stalled || r.MissingWorkers() > 0) {
+		// A worker that dies, or tuples that no longer arrive, have cured nothing.
 		return a, false
 	}
 	side, broken := "above", known && value > rule.Threshold
