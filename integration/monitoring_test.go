@@ -247,7 +247,7 @@ func sparseStats(t *testing.T, bin string) {
 		"-n shop -c score":  {`parse +\| +default`},
 	} {
 		cmd := exec.Command(filepath.Join(bin, "sparse"), strings.Fields("stats "+args)...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"))
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "LEIN_ROOT=1", "PATH="+dir+":"+os.Getenv("PATH"))
 		wantMatch(t, fixture.Run(t, cmd), patterns...)
 	}
 }

@@ -147,6 +147,9 @@ func between(before, now gale.TaskStats, secs float64, spout bool) Figures {
 	f.EmitRate, f.ExecuteRate = rate(old.Emitted, f.Emitted), rate(old.Executed, f.Executed)
 	f.AckRate, f.FailRate = rate(old.Acked, f.Acked), rate(old.Failed, f.Failed)
 	for _, in := range now.Inputs {
+		if stats.IsSystem(in.Stream) {
+			continue
+		}
 		if at := slices.IndexFunc(before.Inputs, func(b gale.InputStats) bool { return b.Component == in.Component && b.Stream == in.Stream }); at >= 0 {
 			in.Executed -= before.Inputs[at].Executed
 		}

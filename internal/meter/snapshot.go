@@ -163,30 +163,19 @@ func match(executors []storm.ExecutorSummary, reports []gale.WorkerReport) []Wor
 	return workers
 }
 
-// fromExecutors serves for Java workers. Each executor counts as its first task, and has a mean latency alone.
-func fromExecutors(executors []storm.ExecutorSummary) (worker *gale.WorkerStats) {
-	for i, e := range executors {
-		if e.Stats == nil {
-			continue
+// fromExecutors serves where Nimbus is Storm's, and so has no reports.
+func fromExecutors(executors []storm.ExecutorSummary) *gale.WorkerStats {
+	beat := storm.ClusterWorkerHeartbeat{ExecutorStats: map[storm.ExecutorInfo]storm.ExecutorStats{}}
+	var tasks []gale.ComponentTasks
+	for _, e := range executors {
+		if e.Stats != nil {
+			beat.UptimeSecs, beat.ExecutorStats[e.ExecutorInfo] = e.UptimeSecs, *e.Stats
+			tasks = append(tasks, gale.ComponentTasks{Component: e.ComponentID, First: e.ExecutorInfo.TaskStart, Last: e.ExecutorInfo.TaskEnd})
 		}
-		worker = cmp.Or(worker, &gale.WorkerStats{UptimeSecs: e.UptimeSecs})
-		if stats.IsSystem(e.ComponentID) {
-			continue
-		}
-		task := gale.TaskStats{Task: e.ExecutorInfo.TaskStart, Component: e.ComponentID}
-		sum := stats.Sum(executors[i:i+1], storm.AllTime, false)
-		for stream, t := range sum.Outputs {
-			task.Outputs = append(task.Outputs, gale.OutputStats{Stream: stream, Emitted: t.Emitted, Transferred: t.Transferred, Acked: t.Acked, Failed: t.Failed})
-		}
-		for from, t := range sum.Inputs {
-			task.Inputs = append(task.Inputs, gale.InputStats{Component: from.ComponentID, Stream: from.StreamID, Executed: t.Executed, Acked: t.Acked, Failed: t.Failed})
-		}
-		count, meanMs := sum.Acked, sum.CompleteMs()
-		if e.Stats.Specific.Bolt != nil {
-			count, meanMs = sum.Executed, sum.Aggregate(storm.BoltType).SpecificStats.Bolt.ExecuteLatencyMs
-		}
-		task.Latency = gale.Histogram{Count: count, SumNanos: int64(meanMs * 1e6 * float64(count))}
-		worker.Tasks = append(worker.Tasks, task)
 	}
-	return worker
+	if tasks == nil {
+		return nil
+	}
+	slices.SortFunc(tasks, func(a, b gale.ComponentTasks) int { return cmp.Compare(a.First, b.First) })
+	return new(stats.FromStorm(beat, tasks))
 }
