@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -193,4 +194,18 @@ func (b tab) fromAnotherSite(c *testCluster) {
 		b.sees("body", "403 Forbidden")
 	}
 	c.untilSummary("wide", "ACTIVE", 2)
+}
+
+func TestDevClustersFindAPortForTheirUI(t *testing.T) {
+	binary := fixture.Gale(t)
+	fixture.Sandbox(t, func() {
+		for i, want := range []struct{ option, port string }{{"0", `\d{5}`}, {"8080", "8080"}, {"8080", `\d{5}`}} {
+			c, nimbus := &testCluster{t: t, gale: binary, dir: t.TempDir()}, fmt.Sprint(7627+i)
+			fixture.WriteFile(t, filepath.Join(c.dir, "storm.yaml"), "nimbus.thrift.port: "+nimbus+"\nui.port: "+want.option)
+			dev := fixture.Start(t, "gale dev", c.command("dev", "--dir", c.dir))
+			dev.UntilPrinted("The UI is at http://127.0.0.1:" + want.port + "/\nNimbus is ready")
+			home := regexp.MustCompile(`http://\S+`).FindString(dev.Output())
+			wantMatch(t, request(t, "GET", home+"api/v1/nimbus/summary", ""), `"port":`+nimbus, home+"api/v1/daemonlog")
+		}
+	})
 }

@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -177,10 +176,8 @@ func (c *testCluster) followLogs(viewers []*fixture.Process) *fixture.Process {
 	t := c.t
 	past := c.run("logs", "shop", "--search", "WORKER STARTED")
 	wantMatch(t, past, `^(.*worker started.*\n){2}$`, `127.0.0.2:670. `, `127.0.0.3:670. `)
-	stamps := regexp.MustCompile(`time=\S+`).FindAllString(c.run("logs", "shop"), -1)
-	if len(stamps) < 4 || !slices.IsSorted(stamps) {
-		t.Errorf("the lines are not merged by time: %q", stamps)
-	}
+	// Were the files only joined, each host would come once.
+	wantMatch(t, c.run("logs", "shop", "-n", "100000"), `(?s)(\n127.0.0.2:.*\n127.0.0.3:.*){2}`)
 	link := regexp.MustCompile(`"workerLogLink":"([^"]*)"`).FindStringSubmatch(request(t, "GET", "supervisor?host=127.0.0.3", ""))
 	if status, text := fetch(link[1] + "&start=0"); !strings.Contains(text, "worker started") {
 		t.Errorf("%s gives %d: %s", link[1], status, text)

@@ -55,10 +55,13 @@ func relay(in topology.Tuple, out *topology.Collector) error {
 	return nil
 }
 
+// score takes as long on any machine, so that a short profile has samples of it.
 func score(in topology.Tuple, out *topology.Collector) error {
 	var sum [sha256.Size]byte
-	for range 600 {
-		sum = sha256.Sum256(sum[:])
+	for begun := time.Now(); time.Since(begun) < 500*time.Microsecond; {
+		for range 50 {
+			sum = sha256.Sum256(sum[:])
+		}
 	}
 	return relay(in, out)
 }
