@@ -63,7 +63,8 @@ func (n *node) hear(beat storm.SupervisorWorkerHeartbeat) error {
 			continue
 		}
 		err = nil
-		if slices.ContainsFunc(w.executors(n.id), func(e gale.Executor) bool {
+		// One that is being adopted has no runner yet.
+		if n.runners[w.Port] != nil && slices.ContainsFunc(w.executors(n.id), func(e gale.Executor) bool {
 			return slices.Contains(beat.Executors, storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last})
 		}) {
 			n.runners[w.Port].machine.Beat(time.Now())

@@ -1,0 +1,81 @@
+package stormhost
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/thrift/gale"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func write(t *testing.T, path, text string) {
+	t.Helper()
+	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	check(t, os.RemoveAll(path))
+	check(t, os.WriteFile(path, []byte(text), 0o644))
+}
+
+func newLauncher(t *testing.T) *Launcher {
+	return New(conf.Config{conf.StormLocalDir.Name: t.TempDir(), conf.StormLogDir.Name: t.TempDir()})
+}
+
+func TestFilesLastAsLongAsTheirWorkers(t *testing.T) {
+	l, code := newLauncher(t), jvm.Code{Dir: t.TempDir()}
+	for _, name := range []string{"stormjar.jar", "stormcode.ser", "stormconf.ser", "resources/script", "words.txt"} {
+		write(t, filepath.Join(code.Dir, name), "first")
+	}
+	worker := func(id, topology string, port int32, version int64) jvm.Worker {
+		files := []gale.File{{Blob: gale.Blob{Key: "words", Version: version}, LocalName: "words.txt"}}
+		return jvm.Worker{ID: id, Work: gale.TopologyWork{ID: topology, Owner: "me", Files: files}, Slot: gale.Slot{Node: "node", Port: port}}
+	}
+	a, b, c := worker("a", "one ü-1", 1, 1), worker("b", "one ü-1", 2, 1), worker("c", "two-2", 3, 2)
+	sees := func(w jvm.Worker, name, want string) {
+		t.Helper()
+		if got, err := os.ReadFile(filepath.Join(l.workerDir(w.ID), name)); string(got) != want {
+			t.Errorf("%s reads %q from %s (%v), want %q", w.ID, got, name, err, want)
+		}
+	}
+	check(t, l.Place(a, code))
+	check(t, l.Place(b, code))
+	write(t, filepath.Join(code.Dir, "words.txt"), "second")
+	check(t, l.Place(c, code))
+	check(t, os.RemoveAll(code.Dir))
+
+	check(t, l.Remove(a))
+	sees(b, "resources/script", "first")
+	if estate, err := l.Survey(); err != nil || estate.Node != "node" || len(estate.Workers) != 2 || estate.Workers[0].Work.ID != b.Work.ID {
+		t.Errorf("the survey gave %+v, %v", estate, err)
+	}
+	check(t, l.Remove(b))
+	sees(c, "words.txt", "second")
+	check(t, l.Remove(c))
+	for _, pattern := range []string{"workers*/*", "supervisor/stormdist/*", "supervisor/usercache/me/filecache/files/*"} {
+		if left, _ := filepath.Glob(filepath.Join(l.dir, pattern)); len(left) > 0 {
+			t.Errorf("left behind: %s", left)
+		}
+	}
+}
+
+func TestStateOfAnotherAgeIsLeftAlone(t *testing.T) {
+	const serialized = "\xac\xed\x00\x05sr\x00\x11java.util.HashMap"
+	l := newLauncher(t)
+	file := l.state().file(1)
+	write(t, file, serialized)
+	write(t, file+markerSuffix, "")
+	if _, err := l.Survey(); err == nil || !strings.Contains(err.Error(), file) {
+		t.Errorf("the survey gave %v", err)
+	}
+	if got, _ := os.ReadFile(file); string(got) != serialized {
+		t.Errorf("the state is now %q", got)
+	}
+}
