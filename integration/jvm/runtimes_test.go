@@ -41,6 +41,7 @@ func TestJavaTopologiesUnderDev(t *testing.T) {
 		fixture.Check(t, err)
 		fixture.Check(t, os.Symlink(python, home+"/python"))
 		fixture.WriteFile(t, home+"/conf/storm.yaml", brisk+`
+drpc.servers: [localhost]
 gale.runtime.dir: `+runtimes+`
 gale.runtime.java.homes: {storm@1: `+old.JDK+`}
 supervisor.slots.ports: [6700, 6701, 6702, 6703, 6704, 6705]

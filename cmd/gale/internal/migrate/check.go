@@ -58,6 +58,8 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 	if err != nil {
 		return r, err
 	}
+	// Storm 0.10 has one by default, which does nothing without authentication.
+	delete(s.conf, "nimbus.impersonation.authorizer")
 	r.Blockers = obstacles(conf.Merge(cfg, s.conf))
 	if r.Cluster = "Storm before 1.0"; s.jstorm != "" {
 		r.Cluster = "JStorm " + jvm.Version(s.jstorm)
