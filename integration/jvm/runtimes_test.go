@@ -118,10 +118,15 @@ func ownFeatures(s *site) {
 }
 
 func starterFeatures(s *site, jar string) {
+	const starterPackage = "org.apache.storm.starter."
 	submit := func(class, name string) {
-		s.want("", "jar", jar, "org.apache.storm.starter."+class, name, "-c", "gale.runtime=storm@1", "-c", "topology.workers=1", "-c", "topology.debug=false")
+		s.want("", "jar", jar, class, name, "-c", "gale.runtime=storm@1", "-c", "topology.workers=1", "-c", "topology.debug=false")
 	}
-	for _, topology := range [][3]string{{"WordCountTopology", "words", "count"}, {"SlidingWindowTopology", "windows", "printer"}, {"StatefulTopology", "sums", "total"}} {
+	for _, topology := range [][3]string{
+		{starterPackage + "WordCountTopology", "words", "count"},
+		{starterPackage + "SlidingWindowTopology", "windows", "printer"},
+		{"storm.starter.StatefulTopology", "sums", "total"},
+	} {
 		submit(topology[0], topology[1])
 		s.untilCounted(topology[1], topology[2])
 		// Java 8 has that collector.
@@ -132,7 +137,7 @@ func starterFeatures(s *site, jar string) {
 		}
 		s.kill(topology[1])
 	}
-	submit("trident.TridentWordCount", "batches")
+	submit(starterPackage+"trident.TridentWordCount", "batches")
 	s.untilPrints(`\[\[[1-9]\d*\]\]`, "drpc-client", "-f", "words", "cow the")
 	s.kill("batches")
 }

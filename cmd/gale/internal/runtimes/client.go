@@ -110,11 +110,12 @@ func (s *Submission) take(flag string) (items []string) {
 func (s Submission) java(ctx context.Context, own []string, args ...string) error {
 	home, classPath := s.Install.Home, s.Install.ClassPath
 	if home != "" {
-		classPath = []string{filepath.Join(home, "*"), filepath.Join(home, "lib", "*"), filepath.Join(home, "lib-worker", "*"), filepath.Join(home, "extlib", "*")}
-		// A second copy of the client would bring a second defaults.yaml, which Storm refuses.
-		if clients, _ := os.ReadDir(filepath.Join(home, "lib-worker")); len(clients) > 0 {
-			classPath = slices.Delete(classPath, 1, 2)
+		// With both, Storm would find two of defaults.yaml, and refuse.
+		lib := filepath.Join(home, "lib")
+		if jars, _ := os.ReadDir(lib); len(jars) == 0 {
+			lib += "-worker"
 		}
+		classPath = []string{filepath.Join(home, "*"), filepath.Join(lib, "*"), filepath.Join(home, "extlib", "*")}
 	}
 	classPath = slices.Concat(classPath, filepath.SplitList(os.Getenv("STORM_EXT_CLASSPATH")), own)
 	if user, err := os.UserHomeDir(); err == nil {
