@@ -145,7 +145,9 @@ func (l *Launcher) removeTopology(id string) error {
 // hostConf leaves out what only gale understands: a null for the default, "auto" for the slots, and 0 for any port.
 func (l *Launcher) hostConf(w jvm.Worker) conf.Config {
 	cfg := conf.Merge(l.cfg, conf.Config{conf.StormLocalHostname.Name: w.Slot.Host, conf.SupervisorSlotsPorts.Name: conf.SlotPorts(l.cfg)})
-	maps.DeleteFunc(cfg, func(key string, v any) bool { return v == nil || strings.HasSuffix(key, ".port") && fmt.Sprint(v) == "0" })
+	maps.DeleteFunc(cfg, func(key string, v any) bool {
+		return v == nil || strings.HasSuffix(key, ".port") && fmt.Sprint(v) == "0"
+	})
 	return cfg
 }
 

@@ -84,7 +84,7 @@ func Open(address string, files []string) (*Repository, error) {
 	}
 	parsed, err := url.Parse(strings.TrimSpace(chosen.URL))
 	if err != nil || !slices.Contains([]string{"http", "https", "file"}, parsed.Scheme) {
-		return nil, errors.New("the address of the Maven repository must be a URL that starts with https:, http: or file:")
+		return nil, errors.New("the address of the Maven repository must be a URL with the scheme https, http or file")
 	}
 	r := &Repository{URL: parsed, poms: map[Artifact]*pom{}}
 	for _, server := range slices.Backward(all.Servers) {
