@@ -138,7 +138,7 @@ func starterFeatures(s *site, jar string) {
 		s.kill(topology[1])
 	}
 	submit(starterPackage+"trident.TridentWordCount", "batches")
-	s.untilPrints(`\[\[[1-9]\d*\]\]`, "drpc-client", "-f", "words", "cow the")
+	s.untilPrints(`\[\["cow",[1-9]\d*\]\]`, "drpc-client", "-f", "words", "cow unicorn")
 	s.kill("batches")
 }
 
