@@ -11,7 +11,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata \) -prune -o -name '*.py' -print)
 
-.PHONY: build run test bench bench-quick bench-growth bench-scale bench-stall bench-state lint
+.PHONY: build run test test-connectors bench bench-quick bench-growth bench-scale bench-stall bench-state lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
@@ -33,6 +33,9 @@ run: build
 test:
 	go test -race -count=1 -timeout 40m ./...
 	go test -count=1 -run '^Test.*Alloc' ./...
+
+test-connectors:
+	GALE_SLOW_SERVERS=1 go test -race -count=1 -timeout 60m ./integration/connectors
 
 BENCH := go test ./integration/bench -run '^$$' -benchtime 1x -timeout 1h -bench
 

@@ -49,10 +49,8 @@ func runForClient(ctx context.Context, code *blueprint.Blueprint) (err error) {
 		orphaned.Store(client.Decode(new(any)) != nil)
 		stop()
 	}()
-	if code == nil {
-		if code, err = shellCode(&run.Topology); err != nil {
-			return err
-		}
+	if code, err = codeFor(code, &run.Topology); err != nil {
+		return err
 	}
 	err = runLocally(ctx, code, run)
 	// A client that was killed cannot end what the children have left in the group that it made.

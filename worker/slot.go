@@ -37,10 +37,8 @@ func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) er
 	if err != nil {
 		return err
 	}
-	if code == nil {
-		if code, err = shellCode(&spec.Topology); err != nil {
-			return err
-		}
+	if code, err = codeFor(code, &spec.Topology); err != nil {
+		return err
 	}
 	listener, err := transport.Listen(net.JoinHostPort(spec.BindHost, strconv.Itoa(int(spec.Port))))
 	if err != nil {
@@ -82,10 +80,21 @@ func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) er
 	return err
 }
 
-// shellCode runs each component as the command that it was submitted with.
-func shellCode(t *plan.Topology) (*blueprint.Blueprint, error) {
+// codeFor returns a program's own code. Without any, each component runs as the command that it was submitted with.
+func codeFor(own *blueprint.Blueprint, t *plan.Topology) (*blueprint.Blueprint, error) {
+	if own != nil && own.Connector == nil {
+		return own, nil
+	}
 	code := &blueprint.Blueprint{}
 	for _, c := range t.Components {
+		if own != nil && c.Connector() != "" {
+			connector, err := own.Connector(c)
+			if err != nil {
+				return nil, err
+			}
+			code.Add(connector)
+			continue
+		}
 		argv := c.Argv()
 		if argv == nil {
 			return nil, fmt.Errorf("%s %q is Java code, which a native worker cannot run", c.Kind, c.ID)

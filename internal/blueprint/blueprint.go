@@ -2,6 +2,7 @@
 package blueprint
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -17,6 +18,9 @@ type Blueprint struct {
 	components []*Component
 	conf       conf.Config
 	consumers  []Consumer
+	mistake    error
+	// Connector, if set, makes the blueprint stand for any topology of shell components and connectors. It returns a connector's code.
+	Connector func(plan.Component) (*Component, error)
 }
 
 // Component is a declaration and its code.
@@ -37,6 +41,12 @@ type Component struct {
 // Add declares a component.
 func (b *Blueprint) Add(c *Component) { b.components = append(b.components, c) }
 
+// Refuse notes a mistake, for Describe to return.
+func (b *Blueprint) Refuse(mistake error) { b.mistake = errors.Join(b.mistake, mistake) }
+
+// Mistake returns what was refused.
+func (b *Blueprint) Mistake() error { return b.mistake }
+
 // Set changes the configuration.
 func (b *Blueprint) Set(key string, value any) { b.conf = conf.Merge(b.conf, conf.Config{key: value}) }
 
@@ -45,7 +55,7 @@ func (b *Blueprint) Empty() *Blueprint { return &Blueprint{conf: b.conf} }
 
 // Clone returns a blueprint that can be added to without changing b.
 func (b *Blueprint) Clone() *Blueprint {
-	return &Blueprint{components: slices.Clone(b.components), conf: b.conf, consumers: b.consumers}
+	return &Blueprint{components: slices.Clone(b.components), conf: b.conf, consumers: b.consumers, mistake: b.mistake}
 }
 
 // Components returns the components in the order of their declaration.
@@ -77,7 +87,7 @@ func (b *Blueprint) DescribeForSubmit() (*plan.Description, error) { return b.de
 // describe makes an instance of each spout only if it must, since a constructor may count its calls.
 func (b *Blueprint) describe(askSpouts bool) (*plan.Description, error) {
 	var d plan.Description
-	err := b.checkConsumers()
+	err := errors.Join(b.mistake, b.checkConsumers())
 	if err != nil {
 		return nil, err
 	}

@@ -49,6 +49,8 @@ type Record struct {
 	Revisions int32 `thrift:"43,optional"`
 	// AutoscaleSecs is the window of autoscaling, or 0 if that is off.
 	AutoscaleSecs int32 `thrift:"60,optional"`
+	// Replay marks a topology that is removed once it has worked off its input.
+	Replay bool `thrift:"61,optional"`
 }
 
 // Broken starts the scheduling status of a topology whose blobs are lost.

@@ -18,6 +18,17 @@ func (c *Component) Argv() []string {
 	return nil
 }
 
+// ConnectorCommand is the first word of a command that names one of gale's connectors with its second.
+const ConnectorCommand = "gale-connector"
+
+// Connector returns the name of the connector that the component is, or "".
+func (c *Component) Connector() string {
+	if argv := c.Argv(); len(argv) == 2 && argv[0] == ConnectorCommand {
+		return argv[1]
+	}
+	return ""
+}
+
 // ExpandShells applies what shell components say in their configurations, because Storm's types cannot.
 func (t *Topology) ExpandShells() {
 	for i := range t.Components {
@@ -65,6 +76,9 @@ func (t *Topology) StormObstacles(cfg conf.Config) (reasons []string) {
 		reasons = append(reasons, "it runs exactly once")
 	}
 	for _, c := range t.Components {
+		if c.Connector() != "" {
+			reasons = append(reasons, fmt.Sprintf("%s %q is one of gale's connectors", c.Kind, c.ID))
+		}
 		if _, set := conf.EventTimeDelayMillis.Lookup(c.Conf); set {
 			reasons = append(reasons, fmt.Sprintf("%s %q sends watermarks", c.Kind, c.ID))
 		}

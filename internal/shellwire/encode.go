@@ -18,7 +18,7 @@ type JSON struct{}
 
 // Append implements [Codec].
 func (JSON) Append(b []byte, message value.Value) ([]byte, error) {
-	b, err := appendValue(b, message)
+	b, err := AppendValue(b, message)
 	return append(b, terminator...), err
 }
 
@@ -35,7 +35,7 @@ func (JSON) AppendInput(b []byte, in Input) (_ []byte, err error) {
 	b = strconv.AppendInt(append(b, `,"task":`...), int64(in.Task), 10)
 	b = append(b, `,"tuple":[`...)
 	for i, v := range in.Values {
-		if b, err = appendValue(comma(b, i), v); err != nil {
+		if b, err = AppendValue(comma(b, i), v); err != nil {
 			return b, err
 		}
 	}
@@ -66,7 +66,7 @@ func textOf(v value.Value) string {
 	if v.IsString() {
 		return v.Text()
 	}
-	text, _ := appendValue(nil, v) // It serves as a name or in a log, where a part will do.
+	text, _ := AppendValue(nil, v) // It serves as a name or in a log, where a part will do.
 	return string(text)
 }
 
@@ -77,7 +77,8 @@ func comma(b []byte, item int) []byte {
 	return b
 }
 
-func appendValue(b []byte, v value.Value) (_ []byte, err error) {
+// AppendValue appends v as JSON.
+func AppendValue(b []byte, v value.Value) (_ []byte, err error) {
 	switch v.Kind() {
 	case value.KindString:
 		return appendString(b, v.Text()), nil
@@ -100,7 +101,7 @@ func appendValue(b []byte, v value.Value) (_ []byte, err error) {
 	case value.KindList:
 		b = append(b, '[')
 		for i, item := range v.Items() {
-			if b, err = appendValue(comma(b, i), item); err != nil {
+			if b, err = AppendValue(comma(b, i), item); err != nil {
 				return b, err
 			}
 		}
@@ -109,7 +110,7 @@ func appendValue(b []byte, v value.Value) (_ []byte, err error) {
 		b = append(b, '{')
 		for i, items := 0, v.Items(); i < len(items); i += 2 {
 			b = append(appendString(comma(b, i), textOf(items[i])), ':')
-			if b, err = appendValue(b, items[i+1]); err != nil {
+			if b, err = AppendValue(b, items[i+1]); err != nil {
 				return b, err
 			}
 		}

@@ -10,6 +10,8 @@ type WorkerStats struct {
 	Checkpoints *CheckpointStats `thrift:"4,optional"`
 	// ConfirmWaitNanos is how long batches have waited for a confirmation in sync mode, on the worst connection.
 	ConfirmWaitNanos int64 `thrift:"60,optional"`
+	// Rest is set once the worker's input has ended and is worked off. It has not stirred between two reports with the same number.
+	Rest *int64 `thrift:"62,optional"`
 	// Cores is the number that the worker may use.
 	Cores int32 `thrift:"61,optional"`
 }

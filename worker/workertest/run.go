@@ -23,6 +23,7 @@ type settings struct {
 	workers      int
 	timeout      time.Duration
 	allowCrashes bool
+	until        func() bool
 }
 
 // Workers deals the tasks to n workers, which talk over loopback. The default is one.
@@ -34,6 +35,9 @@ func Timeout(d time.Duration) Option { return func(s *settings) { s.timeout = d 
 // AllowCrashes lets a task that crashes restart, and an exactly-once topology roll back, as on a cluster. By default it fails the test.
 func AllowCrashes() Option { return func(s *settings) { s.allowCrashes = true } }
 
+// Until ends the run as soon as done is true, for spouts whose input has no end. It is called every few milliseconds, on the test's goroutine.
+func Until(done func() bool) Option { return func(s *settings) { s.until = done } }
+
 // stopGrace is ample, since a finished topology has only to close its tasks.
 const stopGrace = 10 * time.Second
 
@@ -42,7 +46,7 @@ const stopGrace = 10 * time.Second
 // package's resources folder. Checkpoints go to a temporary one, whatever t sets.
 func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 	tb.Helper()
-	s := settings{workers: 1, timeout: time.Minute}
+	s := settings{workers: 1, timeout: time.Minute, until: func() bool { return false }}
 	for _, option := range options {
 		option(&s)
 	}
@@ -62,7 +66,7 @@ func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 	crashed := func() bool {
 		return !s.allowCrashes && slices.ContainsFunc(cluster.Hosts, hasCrashed)
 	}
-	finished := host.Poll(ctx, func() bool { return crashed() || cluster.Finished() })
+	finished := host.Poll(ctx, func() bool { return crashed() || s.until() || cluster.Finished() })
 	grace := stopGrace
 	if !finished || crashed() {
 		grace = time.Second

@@ -24,6 +24,9 @@ var (
 	}
 )
 
+// connectorPackage begins the class names that stand for gale's connectors.
+const connectorPackage = "gale.connector."
+
 // classOf drops the package of either line of Storm.
 func classOf(object node) string {
 	return strings.TrimPrefix(strings.TrimPrefix(object.need("className").text(), "org.apache.storm."), "backtype.storm.")
@@ -71,7 +74,8 @@ func (d *definition) build(warn func(string)) (t plan.Topology) {
 func (d *definition) component(n node, kind plan.Kind) plan.Component {
 	n.only(append([]string{"parallelism", "numTasks", "cpuLoad", "onHeapMemoryLoad", "offHeapMemoryLoad"}, objectKeys...)...)
 	c := plan.Component{ID: n.get("id").text(), Kind: kind, Parallelism: 1, Conf: conf.Config{}}
-	if classOf(n) != wrappers[kind] {
+	connector, isConnector := strings.CutPrefix(classOf(n), connectorPackage)
+	if classOf(n) != wrappers[kind] && !isConnector {
 		n.fail("%w for the class %s: the one %s without is org.apache.storm.%s", ErrJava, n.get("className").text(), kind, wrappers[kind])
 	}
 	if hint := n.get("parallelism"); hint.value != nil {
@@ -80,11 +84,19 @@ func (d *definition) component(n node, kind plan.Kind) plan.Component {
 		}
 	}
 	args := n.get("constructorArgs").list()
-	if len(args) < 1 || len(args) > 2 || len(d.resolve(args[0]).texts()) == 0 {
+	command := []string{plan.ConnectorCommand, connector}
+	switch fits := len(args) == 1 || len(args) == 2; {
+	case isConnector && fits:
+		c.Conf[conf.ConnectorOptions.Name] = d.resolve(args[0]).entries()
+	case isConnector:
+		n.fail("constructorArgs are the connector's settings, as a map, and then perhaps the output fields, as a list")
+		return c
+	case fits && len(d.resolve(args[0]).texts()) > 0:
+		command = d.resolve(args[0]).texts()
+	default:
 		n.fail("constructorArgs are the command, as a list, and then the output fields, as another")
 		return c
 	}
-	command := d.resolve(args[0]).texts()
 	if len(command) == 2 {
 		c.Shell = &plan.Shell{Command: command[0], Script: command[1]}
 	} else {

@@ -33,6 +33,8 @@ type Options struct {
 	OnClassPath bool
 	// Warn hears of what Flux also passes over, but what is likely a mistake.
 	Warn func(string)
+	// Complete, if set, checks the connectors, and declares their streams.
+	Complete func(*plan.Topology) error
 }
 
 // Read returns a file's topology, and its name if it has one.
@@ -66,7 +68,10 @@ func Read(o Options) (d plan.Description, name string, err error) {
 	if d.Topology = whole.build(o.Warn); r.err != nil {
 		return d, "", r.err
 	}
-	if d.Conf, err = conf.Check(whole.config); err == nil {
+	if d.Conf, err = conf.Check(whole.config); err == nil && o.Complete != nil {
+		err = o.Complete(&d.Topology)
+	}
+	if err == nil {
 		d.Topology.ExpandShells()
 		err = plan.Validate(&d.Topology)
 	}

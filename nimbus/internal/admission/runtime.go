@@ -157,6 +157,7 @@ func describe(code *storm.StormTopology, cfg conf.Config, runtime string) (r clu
 		MessageTimeoutSecs: int32(conf.TopologyMessageTimeoutSecs.Get(cfg)),
 		Readers:            readersOf(cfg),
 		ExactlyOnce:        conf.ExactlyOnce.Get(cfg),
+		Replay:             cfg[conf.ReplayTo.Name] != nil,
 		AutoscaleSecs:      autoscaleSecs(cfg),
 		CodeVersion:        1,
 		StormVersion:       code.StormVersion,

@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/gale/gale/conf"
@@ -47,7 +48,14 @@ type watch struct {
 }
 
 func (t *Term) autoscale() {
-	ticker, watches := time.NewTicker(time.Second), map[string]*watch{}
+	eachSecond(t, func(r cluster.Record) bool { return r.AutoscaleSecs > 0 }, func(top *topology, w *watch) {
+		t.warn("cannot autoscale", t.follow(top, w), "topology", top.ID)
+	})
+}
+
+// eachSecond visits the topologies that are picked, each with a state of its own, until the term ends.
+func eachSecond[S any](t *Term, pick func(cluster.Record) bool, visit func(*topology, *S)) {
+	ticker, states := time.NewTicker(time.Second), map[string]*S{}
 	defer ticker.Stop()
 	for {
 		select {
@@ -55,14 +63,12 @@ func (t *Term) autoscale() {
 			return
 		case <-ticker.C:
 		}
-		old := watches
-		watches = map[string]*watch{}
+		old := states
+		states = map[string]*S{}
 		for _, top := range t.all() {
-			if top.Record.AutoscaleSecs > 0 {
-				if watches[top.ID] = old[top.ID]; old[top.ID] == nil {
-					watches[top.ID] = new(watch)
-				}
-				t.warn("cannot autoscale", t.follow(top, watches[top.ID]), "topology", top.ID)
+			if pick(top.Record) {
+				states[top.ID] = cmp.Or(old[top.ID], new(S))
+				visit(top, states[top.ID])
 			}
 		}
 	}

@@ -88,6 +88,10 @@ func (t *Term) launch(id string, submission *admission.Submission, l Launch) (er
 			return err
 		}
 	}
+	original, err := t.find(Ref{ID: conf.ReplayOf.Get(submission.Conf)})
+	if err == nil && original.Base.Owner == submission.Base.Owner && len(submission.Credentials) == 0 {
+		submission.Credentials = original.controls.Credentials
+	}
 	admission.SetID(submission.Conf, id)
 	var contents shipment
 	contents.addSubmission(id, submission, l.Files)

@@ -23,6 +23,7 @@ func (t *Term) Run() error {
 	background.Go(t.restoreNodes)
 	background.Go(t.followStockWorkers)
 	background.Go(t.autoscale)
+	background.Go(t.endReplays)
 	background.Go(func() {
 		t.catalog.Run(t.ctx, func(key string) { t.exclusively(func() { t.refreshUsersOf(key) }) })
 	})

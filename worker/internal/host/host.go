@@ -175,6 +175,11 @@ func (h *Host) Stats() gale.WorkerStats {
 		s.Tasks = append(s.Tasks, t.Stats())
 	}
 	s.ConfirmWaitNanos, s.Cores = h.transport.ConfirmWait(), int32(runtime.GOMAXPROCS(0))
+	if h.env.Recovery != nil && h.env.Recovery.Finished() {
+		s.Rest = new(int64) // Checkpoints go on, and stir the tasks.
+	} else if stamp, resting := rest([]*Host{h}); resting && h.env.Recovery == nil {
+		s.Rest = &stamp
+	}
 	h.onlooker.look(h.tasks, s.Tasks)
 	if h.env.Recovery != nil {
 		s.Checkpoints = h.env.Recovery.Stats()

@@ -58,7 +58,8 @@ func (t *Task) open(life context.Context, instance any) error {
 	if err := checkMethods(instance); err != nil {
 		return err
 	}
-	if _, commits := instance.(topology.Committer); commits && t.env.Recovery == nil {
+	_, optional := instance.(interface{ WorksWithoutCheckpoints() })
+	if _, commits := instance.(topology.Committer); commits && !optional && t.env.Recovery == nil {
 		return fmt.Errorf("%T is a topology.Committer, and would never be asked to commit what it gets; call the topology's ExactlyOnce, or set %s", instance, conf.ExactlyOnce.Name)
 	}
 	if !t.component.IsSpout() {

@@ -9,9 +9,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/gale/gale/cmd/gale/internal/connectors"
 	"github.com/gale/gale/compat"
+	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/submit"
 )
 
@@ -75,13 +78,15 @@ func (s Source) warn(text string) { fmt.Fprintln(s.Output, "gale: warning:", tex
 func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
 
 func (s Source) packFlux() (*submit.Bundle, error) {
-	d, name, err := compat.ReadFlux(compat.FluxOptions{File: s.Path, Properties: s.Properties, Environment: s.Environment, Warn: s.warn})
+	d, name, err := compat.ReadFlux(compat.FluxOptions{File: s.Path, Properties: s.Properties, Environment: s.Environment, Warn: s.warn, Complete: connectors.Complete})
 	if err != nil {
 		return nil, err
 	}
 	resources := cmp.Or(s.Resources, filepath.Join(filepath.Dir(s.Path), "resources"))
 	if _, err := os.Stat(resources); err != nil && s.Resources == "" {
-		s.warn("there is no folder " + resources + ", so the topology has no scripts; see --resources")
+		if slices.ContainsFunc(d.Topology.Components, func(c plan.Component) bool { return c.Connector() == "" }) {
+			s.warn("there is no folder " + resources + ", so the topology has no scripts; see --resources")
+		}
 		resources = ""
 	}
 	return submit.Scripts(cmp.Or(name, stem(s.Path)), d, resources, nil)

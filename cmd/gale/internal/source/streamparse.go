@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/gale/gale/cmd/gale/internal/connectors"
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
@@ -36,6 +37,9 @@ func (s Source) packStreamparse(ctx context.Context) (*submit.Bundle, error) {
 		return nil, fmt.Errorf("%s is not in the topologies folder of a streamparse project: %w", s.Path, err)
 	}
 	d, requirements, err := s.describe(ctx, project, file)
+	if err == nil {
+		err = connectors.Complete(&d.Topology)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.Path, err)
 	}

@@ -1,0 +1,110 @@
+// Package connectors lets Flux files and streamparse use gale's connectors by name.
+package connectors
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/connector/elastic"
+	"github.com/gale/gale/connector/files"
+	"github.com/gale/gale/connector/kafka"
+	"github.com/gale/gale/connector/mysql"
+	"github.com/gale/gale/connector/redis"
+	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/topology"
+)
+
+type adder func(t *topology.Topology, id string, settings map[string]any) error
+
+func adders() map[plan.Kind]map[string]adder {
+	return map[plan.Kind]map[string]adder{
+		plan.Spout: {
+			"kafka": decoding(kafka.AddSpout),
+		},
+		plan.Bolt: {
+			"elastic":      decoding(elastic.AddSink),
+			"files":        decoding(files.AddSink),
+			"kafka":        decoding(kafka.AddSink),
+			"mysql":        decoding(mysql.AddSink),
+			"mysql-lookup": decoding(mysql.AddLookup),
+			"redis":        decoding(redis.AddSink),
+			"redis-lookup": decoding(redis.AddLookup),
+		},
+	}
+}
+
+func decoding[S, Spec any](add func(*topology.Topology, string, S) Spec) adder {
+	return func(t *topology.Topology, id string, settings map[string]any) error {
+		text, err := yaml.Marshal(settings)
+		if err != nil {
+			return err
+		}
+		decoder := yaml.NewDecoder(bytes.NewReader(text))
+		decoder.KnownFields(true)
+		var s S
+		if err := decoder.Decode(&s); err != nil {
+			// Its lines are not those of the user's file.
+			return fmt.Errorf("connector %q: %s", id, regexp.MustCompile(`(yaml: unmarshal errors:)?\s*line \d+:`).ReplaceAllString(err.Error(), ""))
+		}
+		add(t, id, s)
+		return nil
+	}
+}
+
+// code returns c with its connector's code, and with those of the connector's streams that it does not declare itself.
+func code(c plan.Component) (*blueprint.Component, error) {
+	known := adders()[c.Kind]
+	add := known[c.Connector()]
+	if add == nil {
+		return nil, fmt.Errorf("%s %q: there is no such connector as %q, only %q", c.Kind, c.ID, c.Connector(), slices.Sorted(maps.Keys(known)))
+	}
+	scratch := new(blueprint.Blueprint)
+	if err := add((*topology.Topology)(scratch), c.ID, conf.ConnectorOptions.Get(c.Conf)); err != nil {
+		return nil, err
+	}
+	made := scratch.Component(c.ID)
+	c.Streams = slices.DeleteFunc(slices.Clone(c.Streams), func(s plan.Stream) bool { return len(s.Fields) == 0 })
+	for _, stream := range made.Streams {
+		// A spout's dead records have the fields of its others.
+		if own := c.Stream(plan.DefaultStream); own != nil && c.Kind == plan.Spout {
+			stream.Fields = own.Fields
+		}
+		if c.Stream(stream.ID) == nil {
+			c.Streams = append(c.Streams, stream)
+		}
+	}
+	made.Component = c
+	return made, scratch.Mistake()
+}
+
+// Complete checks the connectors of a topology that is being packed, and declares their streams.
+func Complete(t *plan.Topology) error {
+	for i, c := range t.Components {
+		if c.Connector() != "" {
+			made, err := code(c)
+			if err != nil {
+				return err
+			}
+			t.Components[i] = made.Component
+		}
+	}
+	return nil
+}
+
+// Topology stands for any topology of shell components and connectors, in a worker that is gale itself.
+func Topology() *topology.Topology {
+	return (*topology.Topology)(&blueprint.Blueprint{Connector: func(c plan.Component) (*blueprint.Component, error) {
+		made, err := code(c)
+		if err == nil {
+			made.Component = c
+		}
+		return made, err
+	}})
+}

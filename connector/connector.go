@@ -1,0 +1,100 @@
+// Package connector holds the settings that gale's connectors share.
+//
+// Each outside system has a package below this one, whose functions add a spout
+// or a bolt to a topology. A mistake in their settings is reported when the
+// topology is run or submitted. The yaml tags are the names in a Flux file.
+package connector
+
+import (
+	"errors"
+	"strings"
+	"time"
+)
+
+// DeadStream is where a connector diverts the records that cannot be worked off.
+//
+// A spout's has the fields of its default stream. A sink's or a look-up's has
+// "tuple", a map of the input's fields, and "error".
+const DeadStream = "dead"
+
+// Secret says where a worker finds a password, which so stays out of the topology's configuration:
+//
+//   - "credential:KEY" is one of the topology's credentials, from gale upload-credentials
+//   - "env:NAME" is a variable of the worker's environment
+//   - "file:PATH" is a file on the worker's host, without its last line break
+//   - "text:PASSWORD" is the password itself. Only Go code may say that.
+type Secret string
+
+// String hides a password that the secret holds itself.
+func (s Secret) String() string {
+	if s.isReference() || s == "" {
+		return string(s)
+	}
+	return "*****"
+}
+
+// GoString is String.
+func (s Secret) GoString() string { return s.String() }
+
+func (s Secret) isReference() bool {
+	kind, _, _ := strings.Cut(string(s), ":")
+	return kind == "credential" || kind == "env" || kind == "file"
+}
+
+// UnmarshalText refuses a password, since all who can see the topology could read it.
+func (s *Secret) UnmarshalText(text []byte) error {
+	if *s = Secret(text); !s.isReference() {
+		return errors.New("a password here would show in the topology's configuration; write credential:KEY, env:NAME or file:PATH")
+	}
+	return nil
+}
+
+// TLS encrypts a connection. Its files are PEM, on the worker's host or among the topology's resources.
+type TLS struct {
+	// CA holds the certificates to trust. Without it, they are the system's.
+	CA string `yaml:"ca"`
+	// Certificate and Key identify the client, if the server asks for that.
+	Certificate string `yaml:"certificate"`
+	Key         string `yaml:"key"`
+	// ServerName is the name in the server's certificate, if that is not its address.
+	ServerName string `yaml:"server_name"`
+}
+
+// Start is where a spout begins, when its topology is new. After a restart it goes on where it was.
+type Start string
+
+// The starts, besides [At].
+const (
+	// Committed is the position of the spout's group, or else the earliest. It is the default.
+	Committed Start = "committed"
+	Earliest  Start = "earliest"
+	Latest    Start = "latest"
+)
+
+// At starts with the records of this time and later. As text it is in the format of RFC 3339.
+func At(t time.Time) Start { return Start(t.Format(time.RFC3339Nano)) }
+
+// Reading is how a spout reads a queue.
+type Reading struct {
+	From Start `yaml:"from"`
+	// Until, if set, ends the input before this time. The spout then commits nothing.
+	Until time.Time `yaml:"until"`
+	// Fields are those that the spout emits, out of "topic", "partition", "offset", "key", "value", "tag"
+	// and "time", in Unix milliseconds. The default is the first five, as in storm-kafka-client.
+	Fields []string `yaml:"fields"`
+	// Binary emits keys and values as bytes, and not as strings.
+	Binary bool `yaml:"binary"`
+	// Attempts is how often a record may fail before it goes to the [DeadStream]. The default is 10.
+	// Time-outs do not count. If no bolt reads that stream, the record is tried for ever.
+	Attempts int `yaml:"attempts"`
+	// MaxUncommitted is how many records a task may read past one that is not acked. The default is a million.
+	MaxUncommitted int `yaml:"max_uncommitted"`
+}
+
+// Batching bounds what a sink writes at once. A batch fills only while the one before is being written.
+type Batching struct {
+	// BatchSize is in tuples. The default is 1,000.
+	BatchSize int `yaml:"batch_size"`
+	// BatchBytes is about their size. The default is 4 MiB.
+	BatchBytes int `yaml:"batch_bytes"`
+}

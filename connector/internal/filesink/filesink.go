@@ -1,0 +1,227 @@
+// Package filesink is the bolt that writes a table to any file system.
+package filesink
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/topology"
+)
+
+// System is a file system. Two goroutines call it. A missing file is an [fs.ErrNotExist].
+type System interface {
+	// Location is a folder as Hive names it.
+	Location(dir string) string
+	// Write and Rename make the folders that they need, replace a file that is there, and return when the result is durable.
+	Write(path string, content []byte) error
+	Rename(from, to string) error
+	List(dir string) (names []string, _ error)
+	Remove(path string) error
+	Close() error
+}
+
+// Readers of a table pass over names that begin with an underscore.
+const (
+	stagingFolder  = "_staging"
+	replacedFolder = "_replaced"
+	statementFile  = "_create_table.sql"
+)
+
+// maxRows bounds the tuples that wait for one file, however small they are.
+const maxRows = 1 << 20
+
+// Add adds a bolt, whose tasks each open a file system. mistake is what is wrong with that one's own settings.
+func Add(t *topology.Topology, id string, table connector.Table, mistake error, open func(*topology.Task) (System, error)) *topology.BoltSpec {
+	l, err := layoutOf(table)
+	o := sink.Options{Linger: cmp.Or(table.RollAfter, 10*time.Second), Mistake: cmp.Or(mistake, err)}
+	o.BatchSize, o.BatchBytes = maxRows, cmp.Or(table.RollBytes, 64<<20)
+	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[row], err error) {
+		w := &writer{layout: l, task: task, holds: part.ExactlyOnce(task), family: "part-" + part.Digest(task.Component())[:8] + "-"}
+		for _, c := range l.columns {
+			if err := part.Require(task, c.name); err != nil {
+				return nil, err
+			}
+		}
+		if w.from, w.to, w.replays = part.Replay(task); w.replays && (!l.begins(w.from) || !l.begins(w.to)) {
+			return nil, fmt.Errorf("a replay replaces whole partitions of %s, so its period must begin and end where they do", l.dir)
+		}
+		w.system, err = open(task)
+		return w, err
+	})
+}
+
+type row struct {
+	at     time.Time
+	values []topology.Value
+}
+
+// writer names a file part-BOLT-NAMESPACE-CHECKPOINT-TASK-RANDOM. It is written to the staging folder, and then renamed.
+type writer struct {
+	layout
+	task   *topology.Task
+	system System
+	// family begins the names of this bolt's files, in any topology.
+	family string
+	// holds says that files wait for their checkpoint.
+	holds    bool
+	replays  bool
+	from, to time.Time
+
+	prepared   bool
+	checkpoint int64
+	// waiting lists the files of the open checkpoint, by their paths in the table.
+	waiting []topology.Value
+}
+
+func (w *writer) prefix() string { return w.family + part.Namespace(w.task) + "-" }
+
+func (w *writer) Encode(in topology.Tuple) (r row, bytes int, err error) {
+	if r.at = in.Time(); r.at.IsZero() {
+		r.at = time.Now()
+	}
+	if w.replays && (r.at.Before(w.from) || !r.at.Before(w.to)) {
+		return r, 0, fmt.Errorf("its time, %v, is outside the period of the replay", r.at)
+	}
+	r.values = make([]topology.Value, len(w.columns))
+	for i, c := range w.columns {
+		if r.values[i], err = c.fit(in.Field(c.name)); err != nil {
+			return r, 0, err
+		}
+		bytes += 16 + value.Value(r.values[i]).Size()
+	}
+	return r, bytes, nil
+}
+
+func (w *writer) Write(_ context.Context, rows []row, faults []error) error {
+	if err := w.prepare(); err != nil {
+		return err
+	}
+	folders, byFolder := make([]string, len(rows)), map[string][]row{}
+	for i, r := range rows {
+		folders[i] = w.folder(r.at)
+		byFolder[folders[i]] = append(byFolder[folders[i]], r)
+	}
+	failed := map[string]error{}
+	for folder, rows := range byFolder {
+		failed[folder] = w.writeFile(folder, rows)
+	}
+	for i, folder := range folders {
+		faults[i] = failed[folder]
+	}
+	return nil
+}
+
+// prepare runs before an instance's first file.
+func (w *writer) prepare() error {
+	if w.prepared {
+		return nil
+	}
+	staged := w.staged(fmt.Sprintf("%s0-%d-statement", w.prefix(), w.task.Index()))
+	err := w.system.Write(staged, []byte(w.createTable(w.system.Location(w.dir))))
+	if err == nil {
+		err = w.system.Rename(staged, path.Join(w.dir, statementFile))
+	}
+	if err == nil && !w.holds {
+		err = w.discard(func(_ int64, task int) bool { return task == w.task.Index() })
+	}
+	w.prepared = err == nil
+	return err
+}
+
+func (w *writer) staged(file string) string { return path.Join(w.dir, stagingFolder, path.Base(file)) }
+
+func (w *writer) writeFile(folder string, rows []row) error {
+	content, err := w.encode(rows)
+	if err != nil {
+		return err
+	}
+	file := path.Join(folder, fmt.Sprintf("%s%d-%d-%s.%s", w.prefix(), w.checkpoint, w.task.Index(), strings.ToLower(rand.Text()[:10]), w.format))
+	if err = w.system.Write(w.staged(file), content); err == nil && w.holds {
+		w.waiting = append(w.waiting, topology.String(file))
+	} else if err == nil {
+		err = w.publish(file)
+	}
+	if err != nil {
+		_ = w.system.Remove(w.staged(file)) // If it stays, no reader sees it.
+	}
+	return err
+}
+
+// publish sets aside, in a replay, what this bolt has written to the partition in other topologies.
+func (w *writer) publish(file string) error {
+	if w.replays {
+		folder := path.Dir(file)
+		names, err := w.system.List(path.Join(w.dir, folder))
+		for _, name := range names {
+			if err == nil && strings.HasPrefix(name, w.family) && !strings.HasPrefix(name, w.prefix()) {
+				err = unlessGone(w.system.Rename(path.Join(w.dir, folder, name), path.Join(w.dir, replacedFolder, strings.ReplaceAll(path.Join(folder, name), "/", "_"))))
+			}
+		}
+		if err = unlessGone(err); err != nil {
+			return err
+		}
+	}
+	return w.system.Rename(w.staged(file), path.Join(w.dir, file))
+}
+
+// unlessGone forgives what an earlier attempt, or another task, has done already.
+func unlessGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// discard removes some of this bolt's staged files.
+func (w *writer) discard(which func(checkpoint int64, task int) bool) error {
+	names, err := w.system.List(path.Join(w.dir, stagingFolder))
+	for _, name := range names {
+		var checkpoint int64
+		var task int
+		rest, ours := strings.CutPrefix(name, w.prefix())
+		if n, _ := fmt.Sscanf(rest, "%d-%d-", &checkpoint, &task); ours && n == 2 && which(checkpoint, task) {
+			err = errors.Join(err, unlessGone(w.system.Remove(w.staged(name))))
+		}
+	}
+	return unlessGone(err)
+}
+
+func (w *writer) Begin(checkpoint int64) error {
+	w.checkpoint, w.waiting = checkpoint, nil
+	return nil
+}
+
+// Prepare returns the table's folder, and then the paths in it. Checkpoints keep that form.
+func (w *writer) Prepare() (topology.Value, error) {
+	if len(w.waiting) == 0 {
+		return topology.Value{}, nil
+	}
+	return topology.List(topology.String(w.dir), topology.List(w.waiting...)), nil
+}
+
+func (w *writer) Commit(transaction topology.Value) error {
+	then := writer{layout: layout{dir: transaction.Index(0).String()}, task: w.task, system: w.system, family: w.family, replays: w.replays}
+	for file := range transaction.Index(1).Items() {
+		if err := unlessGone(then.publish(file.String())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) Abort(after, through int64) error {
+	return w.discard(func(checkpoint int64, _ int) bool { return after < checkpoint && checkpoint <= through })
+}
+
+func (w *writer) Close() error { return w.system.Close() }

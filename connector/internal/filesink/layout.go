@@ -1,0 +1,89 @@
+package filesink
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/part"
+)
+
+// layout is a table's settings, checked.
+type layout struct {
+	dir, format string
+	columns     []column
+	// keys are the columns that folders stand for.
+	keys []string
+	zone *time.Location
+}
+
+type column struct{ name, kind string }
+
+var kinds = []string{"string", "binary", "boolean", "int", "bigint", "double", "timestamp"}
+
+func layoutOf(t connector.Table) (l layout, err error) {
+	l = layout{dir: path.Clean(t.Dir), format: cmp.Or(t.Format, "json")}
+	keys, known := map[string][]string{"": {"dt"}, "day": {"dt"}, "hour": {"dt", "hr"}, "none": nil}[t.Partition]
+	switch l.keys = keys; {
+	case !path.IsAbs(t.Dir):
+		return l, fmt.Errorf("dir must be an absolute path, since each worker has a folder of its own, and not %q", t.Dir)
+	case l.format != "json" && l.format != "parquet":
+		return l, fmt.Errorf("format must be json or parquet, not %q", t.Format)
+	case !known:
+		return l, fmt.Errorf("partition must be hour, day or none, not %q", t.Partition)
+	}
+	if l.zone, err = time.LoadLocation(t.Zone); err != nil {
+		return l, fmt.Errorf("zone: %w", err)
+	}
+	taken := slices.Clone(l.keys)
+	for _, text := range t.Columns {
+		words := strings.Fields(text)
+		if len(words) != 2 || !slices.Contains(kinds, strings.ToLower(words[1])) {
+			return l, fmt.Errorf("a column is a name and one of the types %q, not %q", kinds, text)
+		}
+		if slices.Contains(taken, strings.ToLower(words[0])) {
+			return l, fmt.Errorf("the column %q has the name of another, or of a partition folder", words[0])
+		}
+		l.columns, taken = append(l.columns, column{words[0], strings.ToLower(words[1])}), append(taken, strings.ToLower(words[0]))
+	}
+	return l, part.Need("columns", len(l.columns) > 0)
+}
+
+// folder is relative to the table's.
+func (l layout) folder(t time.Time) string {
+	return t.In(l.zone).Format(path.Join([]string{"dt=2006-01-02", "hr=15"}[:len(l.keys)]...))
+}
+
+// begins reports whether a partition begins at t.
+func (l layout) begins(t time.Time) bool { return l.folder(t) != l.folder(t.Add(-time.Nanosecond)) }
+
+func (l layout) createTable(location string) string {
+	quote := func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+	name := quote(regexp.MustCompile(`\W`).ReplaceAllString(path.Base(l.dir), "_"))
+	var columns, keys []string
+	for _, c := range l.columns {
+		columns = append(columns, "  "+quote(c.name)+" "+strings.ToUpper(c.kind))
+	}
+	text := fmt.Sprintf("CREATE EXTERNAL TABLE IF NOT EXISTS %s (\n%s\n)\n", name, strings.Join(columns, ",\n"))
+	for _, key := range l.keys {
+		keys = append(keys, quote(key)+" STRING")
+	}
+	if len(keys) > 0 {
+		text += "PARTITIONED BY (" + strings.Join(keys, ", ") + ")\n"
+	}
+	if l.format == "json" {
+		text += "ROW FORMAT SERDE 'org.apache.hive.hcatalog.data.JsonSerDe'\nSTORED AS TEXTFILE\n"
+	} else {
+		text += "STORED AS PARQUET\n"
+	}
+	text += "LOCATION '" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(location) + "';\n"
+	if len(keys) > 0 {
+		text += "\n-- Again whenever there are new partitions:\nMSCK REPAIR TABLE " + name + ";\n"
+	}
+	return text
+}

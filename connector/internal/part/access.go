@@ -1,0 +1,70 @@
+package part
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/topology"
+)
+
+// Reveal returns a secret's password, or "" for none. Call it for each connection, so that a new password takes effect.
+func Reveal(task *topology.Task, secret connector.Secret) (string, error) {
+	switch kind, name, _ := strings.Cut(string(secret), ":"); {
+	case secret == "":
+		return "", nil
+	case kind == "text":
+		return name, nil
+	case kind == "credential":
+		if password, ok := task.Credentials()[name]; ok {
+			return password, nil
+		}
+		return "", fmt.Errorf("the topology has no credential %q; add it with gale upload-credentials", name)
+	case kind == "env":
+		if password, ok := os.LookupEnv(name); ok {
+			return password, nil
+		}
+		return "", fmt.Errorf("the worker's environment has no %s; set it for the supervisor", name)
+	case kind == "file":
+		text, err := os.ReadFile(locate(task, name))
+		return strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n"), err
+	}
+	return "", errors.New("a password must begin with credential:, env:, file: or text:") //nolint:staticcheck // The colon is part of the prefix.
+}
+
+func locate(task *topology.Task, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(task.ResourceDir(), path)
+}
+
+// TLS returns nil for nil.
+func TLS(task *topology.Task, c *connector.TLS) (*tls.Config, error) {
+	if c == nil {
+		return nil, nil
+	}
+	config := &tls.Config{ServerName: c.ServerName, MinVersion: tls.VersionTLS12}
+	if c.CA != "" {
+		text, err := os.ReadFile(locate(task, c.CA))
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+			return nil, fmt.Errorf("%s holds no certificate in PEM; export one from a key store with keytool -exportcert -rfc", c.CA)
+		}
+	}
+	if c.Certificate != "" || c.Key != "" {
+		own, err := tls.LoadX509KeyPair(locate(task, c.Certificate), locate(task, c.Key))
+		if err != nil {
+			return nil, fmt.Errorf("the client's certificate and key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{own}
+	}
+	return config, nil
+}

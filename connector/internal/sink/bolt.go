@@ -1,0 +1,209 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/topology"
+)
+
+// bolt fills one batch while a second goroutine writes the one before.
+type bolt[R any] struct {
+	Options
+	open func(*topology.Task) (Store[R], error)
+
+	task  *topology.Task
+	store Store[R]
+	// asker and transactional are the store, if it is one.
+	asker         Asker[R]
+	transactional Transactional
+	deadIsRead    bool
+	background    sync.WaitGroup
+
+	mu      sync.Mutex
+	changed sync.Cond
+	out     *topology.Async
+	filling batch[R]
+	// writing is the other batch. flushing says that the task waits for both.
+	writing  batch[R]
+	flushing bool
+}
+
+type batch[R any] struct {
+	tuples []topology.Tuple
+	rows   []R
+	bytes  int
+	begun  time.Time
+}
+
+func (b *bolt[R]) Open(task *topology.Task) (err error) {
+	b.task, b.changed.L, b.deadIsRead = task, &b.mu, part.IsRead(task, connector.DeadStream)
+	if fields := part.Declared(task, connector.DeadStream); b.deadIsRead && !slices.Equal(fields, deadFields) {
+		return fmt.Errorf("the stream %q must have the fields %q, not %q", connector.DeadStream, deadFields, fields)
+	}
+	if b.store, err = b.open(task); err != nil {
+		return err
+	}
+	b.transactional, _ = b.store.(Transactional)
+	if b.asker, _ = b.store.(Asker[R]); b.asker != nil {
+		if b.Emits = part.Declared(task, topology.DefaultStream); b.Emits == nil {
+			return errors.Join(errors.New("a look-up needs the fields that it is to emit"), b.store.Close())
+		}
+	}
+	context.AfterFunc(task.Context(), b.wake)
+	b.background.Go(b.writeBatches)
+	b.background.Go(b.renew)
+	return nil
+}
+
+func (b *bolt[R]) wake() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.changed.Broadcast()
+}
+
+// await needs mu. It reports false if the instance has ended.
+func (b *bolt[R]) await(done func() bool) bool {
+	for !done() && b.task.Context().Err() == nil {
+		b.changed.Wait()
+	}
+	return done()
+}
+
+func (b *bolt[R]) full() bool {
+	return len(b.filling.rows) >= b.BatchSize || b.filling.bytes >= b.BatchBytes
+}
+
+// Execute waits while both batches are full, which holds the stream back.
+func (b *bolt[R]) Execute(in topology.Tuple, out *topology.Collector) error {
+	row, bytes, err := b.store.Encode(in)
+	if err != nil {
+		b.divert(in, err, out.Stream)
+		return nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.out == nil {
+		b.out = out.Async()
+		(*flow.Async)(b.out).Gather()
+	}
+	if b.full() && !b.await(func() bool { return !b.full() }) {
+		return context.Cause(b.task.Context())
+	}
+	f := &b.filling
+	f.tuples, f.rows, f.bytes = append(f.tuples, in.Keep()), append(f.rows, row), f.bytes+bytes
+	if len(f.rows) == 1 {
+		f.begun = time.Now()
+	}
+	if len(f.rows) == 1 || b.full() {
+		b.changed.Broadcast()
+	}
+	return nil
+}
+
+func (b *bolt[R]) Flush(*topology.Collector) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.flushing = true
+	b.changed.Broadcast()
+	b.await(func() bool { return len(b.filling.rows)+len(b.writing.rows) == 0 })
+	b.flushing = false
+	return nil
+}
+
+// take ends the batch that was written, and waits for the next.
+func (b *bolt[R]) take() (batch[R], bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.writing = batch[R]{}
+	b.changed.Broadcast()
+	if !b.await(func() bool { return len(b.filling.rows) > 0 }) {
+		return b.writing, false
+	}
+	if b.Linger > 0 {
+		due := b.filling.begun.Add(b.Linger)
+		defer time.AfterFunc(time.Until(due), b.wake).Stop()
+		b.await(func() bool { return b.full() || b.flushing || !time.Now().Before(due) })
+	}
+	n := len(b.filling.rows)
+	b.writing, b.filling = b.filling, batch[R]{tuples: make([]topology.Tuple, 0, n), rows: make([]R, 0, n)}
+	b.changed.Broadcast()
+	return b.writing, b.task.Context().Err() == nil
+}
+
+// renew keeps the trees of both batches from timing out, so that a slow store gets nothing twice.
+func (b *bolt[R]) renew() {
+	interval := part.Timeout(b.task) / 4
+	for part.Pause(b.task.Context(), interval) {
+		var old []topology.Tuple
+		b.mu.Lock()
+		for _, held := range []batch[R]{b.writing, b.filling} {
+			if time.Since(held.begun) > interval {
+				old = append(old, held.tuples...)
+			}
+		}
+		out, stuck := b.out, len(b.writing.rows) > 0 && time.Since(b.writing.begun) > b.Linger+2*interval
+		b.mu.Unlock()
+		for _, t := range old {
+			out.ResetTimeout(t)
+		}
+		if stuck {
+			b.task.ReportError(fmt.Errorf("the store has not confirmed a batch in %v; the stream is held back", 2*interval))
+		}
+	}
+}
+
+// divert puts the whole tuple in the log, if no bolt is there to keep it.
+func (b *bolt[R]) divert(in topology.Tuple, why error, stream func(string) topology.Stream) {
+	b.task.Metric("dead").Add(1)
+	if b.deadIsRead {
+		b.task.ReportError(fmt.Errorf("a tuple goes to the stream %q: %w", connector.DeadStream, why))
+		stream(connector.DeadStream).EmitAnchored([]topology.Tuple{in}, part.Whole(in), topology.String(why.Error()))
+		return
+	}
+	b.task.ReportError(fmt.Errorf("a tuple is only in the worker's log, since no bolt reads the stream %q: %w", connector.DeadStream, why))
+	b.task.Logger().Error("a tuple is rejected", "tuple", part.Whole(in).String(), "cause", why)
+}
+
+func (b *bolt[R]) Close() error {
+	b.background.Wait()
+	return b.store.Close()
+}
+
+// WorksWithoutCheckpoints lets the bolt start in a topology that has none.
+func (b *bolt[R]) WorksWithoutCheckpoints() {}
+
+func (b *bolt[R]) Begin(checkpoint int64) error {
+	if b.transactional == nil {
+		return nil
+	}
+	return b.transactional.Begin(checkpoint)
+}
+
+func (b *bolt[R]) Prepare() (topology.Value, error) {
+	if b.transactional == nil {
+		return topology.Value{}, nil
+	}
+	return b.transactional.Prepare()
+}
+
+func (b *bolt[R]) Commit(transaction topology.Value) error {
+	if b.transactional == nil {
+		return errors.New("the checkpoint has a transaction of another kind of sink; give this one another id")
+	}
+	return b.transactional.Commit(transaction)
+}
+
+func (b *bolt[R]) Abort(after, through int64) error {
+	if b.transactional == nil {
+		return nil
+	}
+	return b.transactional.Abort(after, through)
+}

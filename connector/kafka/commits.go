@@ -1,0 +1,119 @@
+package kafka
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"path"
+	"strconv"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/gale/gale/conf"
+)
+
+// committer goes with each commit, in the form that storm-kafka-client reads and writes.
+type committer struct {
+	TopologyID string `json:"topologyId"`
+	TaskID     int    `json:"taskId"`
+	ThreadName string `json:"threadName"`
+}
+
+func (l *log) Commit(ctx context.Context, positions map[string]int64) error {
+	metadata, err := json.Marshal(committer{l.task.TopologyID(), l.task.ID(), l.task.Component()})
+	if err != nil {
+		return err
+	}
+	var offsets kadm.Offsets
+	for name, position := range positions {
+		topic, partition := parseName(name)
+		offsets.Add(kadm.Offset{Topic: topic, Partition: partition, At: position, LeaderEpoch: -1, Metadata: string(metadata)})
+	}
+	if err = l.admin.CommitAllOffsets(ctx, l.Group, offsets); errors.Is(err, kerr.UnknownMemberID) {
+		return fmt.Errorf("the group %q has other consumers; stop them, or choose another group", l.Group)
+	}
+	return err
+}
+
+func (l *log) Committed(ctx context.Context, names []string, own bool) (map[string]int64, error) {
+	offsets, err := l.admin.FetchOffsets(ctx, l.Group)
+	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, fmt.Errorf("the group %q: %w", l.Group, err)
+	}
+	positions := map[string]int64{}
+	var missing []string
+	for _, name := range names {
+		o, ok := offsets.Lookup(parseName(name))
+		var by committer
+		_ = json.Unmarshal([]byte(o.Metadata), &by) // Other consumers write other things there.
+		switch {
+		case o.Err != nil:
+			return nil, fmt.Errorf("the group %q: %w", l.Group, o.Err)
+		case !ok || o.At < 0:
+			missing = append(missing, name)
+		case !own || by.TopologyID == l.task.TopologyID():
+			positions[name] = o.At
+		}
+	}
+	if own || l.ZooKeeperPath == "" || len(missing) == 0 {
+		return positions, nil
+	}
+	if err := l.readZooKeeper(ctx, missing, positions); err != nil {
+		return nil, fmt.Errorf("the offsets of storm-kafka at %s: %w", l.ZooKeeperPath, err)
+	}
+	return positions, nil
+}
+
+type silence struct{}
+
+func (silence) Printf(string, ...any) {}
+
+// readZooKeeper adds the positions that storm-kafka has left.
+func (l *log) readZooKeeper(ctx context.Context, names []string, positions map[string]int64) error {
+	servers, cfg := l.ZooKeeperServers, l.task.Conf()
+	for _, host := range conf.ZooKeeperServers.Get(cfg) {
+		if len(l.ZooKeeperServers) == 0 {
+			servers = append(servers, net.JoinHostPort(host, strconv.Itoa(conf.ZooKeeperPort.Get(cfg))))
+		}
+	}
+	conn, _, err := zk.Connect(servers, 10*time.Second, zk.WithLogger(silence{}), zk.WithMaxBufferSize(1<<20))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, conn.Close)()
+	root := path.Join("/", l.ZooKeeperPath)
+	// A mistyped path must not look like a spout that has never run.
+	if _, _, err := conn.Get(root); err != nil {
+		return err
+	}
+	for _, name := range names {
+		topic, partition := parseName(name)
+		// With a wildcard for its topics, storm-kafka has a node for each.
+		for _, node := range []string{fmt.Sprint("partition_", partition), fmt.Sprint(topic, "/partition_", partition)} {
+			data, _, err := conn.Get(path.Join(root, node))
+			if errors.Is(err, zk.ErrNoNode) {
+				continue
+			}
+			var state struct {
+				Topic  string
+				Offset *int64
+			}
+			if err == nil {
+				err = json.Unmarshal(data, &state)
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", node, err)
+			}
+			if state.Offset != nil && (state.Topic == topic || state.Topic == "") {
+				positions[name] = *state.Offset
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/topology"
+)
+
+// Sink is the settings of [AddSink].
+type Sink struct {
+	Cluster `yaml:",inline"`
+	Topic   string `yaml:"topic"`
+	// Key names the field with the record's key. Without it, records have none.
+	Key string `yaml:"key"`
+	// Value names the field with the record's value. Without it, that is the whole tuple as a JSON object.
+	Value string `yaml:"value"`
+	// MaxRecordBytes is the largest key and value that the topic takes. The default is a million.
+	MaxRecordBytes     int `yaml:"max_record_bytes"`
+	connector.Batching `yaml:",inline"`
+}
+
+// AddSink adds a bolt that writes each tuple as a record, with its event time. Keys go to the
+// partitions that Java's client would choose. In an exactly-once topology it writes in transactions.
+func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
+	s.BatchSize, s.MaxRecordBytes = cmp.Or(s.BatchSize, 10_000), cmp.Or(s.MaxRecordBytes, 1_000_000)
+	mistake := cmp.Or(s.mistake(), part.Need("topic", s.Topic != ""))
+	return sink.Add(t, id, sink.Options{Batching: s.Batching, Mistake: mistake}, func(task *topology.Task) (sink.Store[*kgo.Record], error) {
+		if err := part.Require(task, s.Key, s.Value); err != nil {
+			return nil, err
+		}
+		client, err := s.producer(task)
+		if err != nil {
+			return nil, err
+		}
+		if part.ExactlyOnce(task) {
+			return &transactions{producer: producer{s, client}, task: task}, nil
+		}
+		return &producer{s, client}, nil
+	})
+}
+
+// batchOverhead is the room that a batch of one record needs beside its key and value.
+const batchOverhead = 512
+
+func (s Sink) producer(task *topology.Task, options ...kgo.Opt) (*kgo.Client, error) {
+	return s.client(task, append(options, kgo.DefaultProduceTopic(s.Topic), kgo.MaxBufferedRecords(s.BatchSize+1),
+		kgo.ProducerBatchMaxBytes(int32(s.MaxRecordBytes+batchOverhead)), kgo.ManualFlushing())...)
+}
+
+type producer struct {
+	Sink
+	client *kgo.Client
+}
+
+func (p *producer) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err error) {
+	r = &kgo.Record{Timestamp: in.Time()}
+	if p.Value == "" {
+		r.Value, err = part.Raw(part.Whole(in))
+	} else {
+		r.Value, err = part.Raw(in.Field(p.Value))
+	}
+	if p.Key != "" && err == nil {
+		r.Key, err = part.Raw(in.Field(p.Key))
+	}
+	if bytes = len(r.Key) + len(r.Value); bytes > p.MaxRecordBytes {
+		err = fmt.Errorf("a record of %d bytes is larger than max_record_bytes, %d", bytes, p.MaxRecordBytes)
+	}
+	return r, bytes, err
+}
+
+// produce waits while the brokers are away.
+func produce(ctx context.Context, client *kgo.Client, records []*kgo.Record, faults []error) error {
+	var mu sync.Mutex
+	failed := map[*kgo.Record]error{}
+	done := func(r *kgo.Record, err error) {
+		if err != nil {
+			mu.Lock()
+			defer mu.Unlock()
+			failed[r] = err
+		}
+	}
+	for _, r := range records {
+		client.Produce(ctx, r, done)
+	}
+	if err := client.Flush(ctx); err != nil {
+		return err
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	for i := 0; i < len(records) && len(failed) > 0; i++ {
+		faults[i] = failed[records[i]]
+	}
+	return nil
+}
+
+func blamesRecord(err error) bool {
+	return err != nil && slices.ContainsFunc([]error{kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp},
+		func(fault error) bool { return errors.Is(err, fault) })
+}
+
+func (p *producer) Write(ctx context.Context, records []*kgo.Record, faults []error) error {
+	if err := produce(ctx, p.client, records, faults); err != nil {
+		return err
+	}
+	// A broker refuses a partition's whole batch for one record, so each of those is tried alone.
+	for i := range records {
+		if blamesRecord(faults[i]) {
+			faults[i] = nil
+			if err := produce(ctx, p.client, records[i:i+1], faults[i:i+1]); err != nil {
+				return err
+			}
+			if blamesRecord(faults[i]) {
+				faults[i] = sink.Rejected(faults[i])
+			}
+		}
+	}
+	return nil
+}
+
+func (p *producer) Close() error {
+	p.client.Close()
+	return nil
+}

@@ -1,0 +1,87 @@
+// Command pipeline counts the visits of each page in each minute, from Kafka into MySQL and a Hive table, exactly once.
+//
+//	pipeline [-kafka HOST:PORT] [-mysql HOST:PORT] DIR
+//
+// The topic visits has records such as {"page": "/about", "agent": "Firefox"}. The database shop needs
+//
+//	CREATE TABLE visits (minute BIGINT, page VARCHAR(200), visits BIGINT, PRIMARY KEY (minute, page))
+//
+// and the user gale, whose password is in the workers' MYSQL_PASSWORD. When a crawler
+// turns out to have been counted, this corrects an hour in both stores:
+//
+//	gale replay pipeline --from 2026-01-31T12:00:00Z --to 2026-01-31T13:00:00Z -c pipeline.crawler=SomeBot
+package main
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/files"
+	"github.com/gale/gale/connector/kafka"
+	"github.com/gale/gale/connector/mysql"
+	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker"
+)
+
+func main() {
+	broker := flag.String("kafka", "localhost:9092", "a broker")
+	database := flag.String("mysql", "localhost:3306", "the database server")
+	if flag.Parse(); flag.NArg() != 1 {
+		log.Fatal("usage: pipeline [-kafka HOST:PORT] [-mysql HOST:PORT] DIR")
+	}
+
+	t := topology.New().ExactlyOnce()
+	kafka.AddSpout(t, "visits", kafka.Spout{
+		Cluster: kafka.Cluster{Brokers: []string{*broker}}, Topics: []string{"visits"}, Group: "pipeline",
+	}).Watermarks(10 * time.Second).Parallelism(2)
+	t.Bolt("parse", func() topology.Bolt { return &parse{} }).
+		From("visits", topology.LocalOrShuffle()).Emits("page", "human").Parallelism(2)
+	t.Bolt("count", topology.Windowed(topology.EventTime.Tumbling(time.Minute), topology.Aggregate[int64]{Add: add, Emit: emit})).
+		From("parse", topology.Fields("page")).Emits("minute", "page", "visits").Parallelism(2)
+	mysql.AddSink(t, "mysql", mysql.Sink{
+		Server: mysql.Server{Address: *database, Database: "shop", User: "gale", Password: "env:MYSQL_PASSWORD"}, Table: "visits",
+	}).From("count", topology.Shuffle())
+	files.AddSink(t, "files", files.Sink{Table: connector.Table{
+		Dir: flag.Arg(0), Format: "parquet", Partition: "hour", Columns: []string{"minute timestamp", "page string", "visits bigint"},
+	}}).From("count", topology.Shuffle())
+	worker.Main(t)
+}
+
+type parse struct {
+	task    *topology.Task
+	crawler string
+}
+
+func (p *parse) Open(task *topology.Task) error {
+	p.task = task
+	p.crawler, _ = task.Conf()["pipeline.crawler"].(string)
+	return nil
+}
+
+// Execute passes a crawler's visits on too, so that a replay also corrects a page that nobody else has visited.
+func (p *parse) Execute(in topology.Tuple, out *topology.Collector) error {
+	var visit struct{ Page, Agent string }
+	if err := json.Unmarshal([]byte(in.Field("value").String()), &visit); err != nil {
+		// Returning the error would roll back, and bring the same record again.
+		p.task.ReportError(fmt.Errorf("offset %v is left out: %w", in.Field("offset"), err))
+		return nil
+	}
+	out.Emit(topology.String(visit.Page), topology.Bool(p.crawler == "" || visit.Agent != p.crawler))
+	return nil
+}
+
+func add(visits *int64, in topology.Tuple) error {
+	if in.Field("human").Bool() {
+		*visits++
+	}
+	return nil
+}
+
+func emit(w topology.Window, visits int64, out *topology.Collector) error {
+	out.Emit(topology.Int64(w.Start.UnixMilli()), w.Key.Value(0), topology.Int64(visits))
+	return nil
+}

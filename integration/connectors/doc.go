@@ -1,0 +1,2 @@
+// Package connectors tests each connector against its real server.
+package connectors

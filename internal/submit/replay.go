@@ -1,0 +1,88 @@
+package submit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// Replay submits a running topology's code again, for a period of its input, and returns the new name.
+func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, from, to time.Time, overrides conf.Config) (string, error) {
+	if !from.Before(to) {
+		return "", errors.New("the period is empty: --to must come after --from")
+	}
+	running, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: name})
+	if err != nil {
+		return "", err
+	}
+	code, err := storm.GetUserTopology.Call(ctx, nimbus, storm.IDArgs{ID: running.ID})
+	if err == nil {
+		err = checkSpouts(&code)
+	}
+	if err != nil {
+		return "", err
+	}
+	text, err := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: running.ID})
+	if err != nil {
+		return "", err
+	}
+	cfg, err := stormwire.ParseConf(text)
+	if err != nil {
+		return "", err
+	}
+	// It starts with no state, and has no lasting load to be sized for.
+	delete(cfg, conf.CheckpointFrom.Name)
+	delete(cfg, conf.AutoscaleMaxTasks.Name)
+	settings, err := conf.Merge(cfg, overrides, conf.Config{conf.ReplayFrom.Name: from.UnixMilli(), conf.ReplayTo.Name: to.UnixMilli(), conf.ReplayOf.Name: running.ID}).MarshalJSON()
+	if err != nil {
+		return "", err
+	}
+	jar, writer := io.Pipe()
+	defer jar.Close()
+	go func() { writer.CloseWithError(nimbus.ReadBlob(ctx, stormwire.JarKey(running.ID), writer)) }()
+	location, err := nimbus.Upload(ctx, jar)
+	if err != nil {
+		return "", fmt.Errorf("copy the jar: %w", err)
+	}
+	name += "-replay-" + from.UTC().Format("20060102T150405")
+	_, err = storm.SubmitTopology.Call(ctx, nimbus, storm.SubmitArgs{Name: name, UploadedJarLocation: location, JSONConf: string(settings), Topology: code})
+	return name, err
+}
+
+func checkSpouts(code *storm.StormTopology) error {
+	t, err := stormwire.ToPlan(code)
+	if err != nil {
+		return err
+	}
+	for _, c := range t.Components {
+		if c.Kind == plan.Spout && c.Connector() == "" && !conf.SpoutReadsPeriods.Get(c.Conf) {
+			return fmt.Errorf("spout %q cannot read a period; use a connector, or have it heed %s and %s, and set %s on it",
+				c.ID, conf.ReplayFrom.Name, conf.ReplayTo.Name, conf.SpoutReadsPeriods.Name)
+		}
+	}
+	return nil
+}
+
+// AwaitEnd waits until a topology is gone, for as long as ctx lasts.
+func AwaitEnd(ctx context.Context, nimbus thrift.Caller, name string) error {
+	for {
+		_, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: name})
+		if _, gone := errors.AsType[*storm.NotAliveException](err); gone {
+			return nil
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
