@@ -80,7 +80,7 @@ var patients = map[string]func(*patient){
 		}
 		p.apply(size.Command)
 		p.untilReport(`is healthy`)
-		for _, wrong := range [][2]string{{"wrok=2", `no spout or bolt "wrok"`}, {"work=0", "COMPONENT=TASKS"}, {"work=65536", "passes the limit"}} {
+		for _, wrong := range [][2]string{{"typo=2", `no spout or bolt "typo"`}, {"work=0", "COMPONENT=TASKS"}, {"work=65536", "passes the limit"}} {
 			out, _ := fixture.Try(p.t, p.cli("scale", p.name, wrong[0]))
 			wantMatch(p.t, out, wrong[1])
 		}

@@ -134,8 +134,9 @@ func (b broker) relay(name string, exactlyOnce bool) {
 		}
 		return len(counts()) >= 5999 && b.committed(name) == 6000
 	}))
+	written := counts()
 	for n := range 6000 {
-		if times := counts()[number(n)]; n != 1234 && (times == 0 || exactlyOnce && times > 1) {
+		if times := written[number(n)]; n != 1234 && (times == 0 || exactlyOnce && times > 1) {
 			t.Fatalf("%d was written %d times; the errors are %q", n, times, r.Errors)
 		}
 	}

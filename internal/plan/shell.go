@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gale/gale/conf"
 )
@@ -24,7 +25,8 @@ const ConnectorCommand = "gale-connector"
 // Connector returns the name of the connector that the component is, or "".
 func (c *Component) Connector() string {
 	if argv := c.Argv(); len(argv) == 2 && argv[0] == ConnectorCommand {
-		return argv[1]
+		// streamparse puts its own options before a script.
+		return argv[1][strings.LastIndexByte(argv[1], ' ')+1:]
 	}
 	return ""
 }

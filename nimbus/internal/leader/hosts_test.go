@@ -29,7 +29,7 @@ func TestDrainOutlastsTheLeader(t *testing.T) {
 		}
 		_, err := w.Drain(gale.DrainArgs{Host: "b", Undo: true})
 		check(t, err)
-		if got := fmt.Sprint(w.Hosts()); got != "[{a 2 2 false false [wc]} {b 2 2 false false [next]}]" {
+		if got := fmt.Sprint(w.Hosts()); got != "[{a 2 2 false false [wc] 0 0} {b 2 2 false false [next] 0 0}]" {
 			t.Errorf("the hosts are %s", got)
 		}
 	})
