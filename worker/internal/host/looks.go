@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"runtime/pprof"
@@ -20,6 +21,8 @@ const (
 	lookGap = 500 * time.Millisecond
 	// A task that takes less than this for a tuple waits for nothing outside.
 	leastSlow = 2 * time.Microsecond
+	// maxThreads bounds one look at a child.
+	maxThreads = 256
 )
 
 // onlooker tells tasks that compute from those that wait. CPU time cannot: Go
@@ -61,14 +64,31 @@ func toils(before, now gale.TaskStats) bool {
 
 // lookAtChild sees nothing where there is no /proc.
 func lookAtChild(t *task.Task) {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", t.ChildPid()))
-	switch state := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); {
-	case len(state) == 0:
-	case string(state[0]) == "R":
+	if runs, seen := couldRun(t.ChildPid()); runs {
 		t.Seen("")
-	default:
+	} else if seen {
 		t.Seen("its child process")
 	}
+}
+
+// couldRun asks all threads of a process and of its descendants, since the first may be a launcher that only waits.
+func couldRun(pid int) (runs, seen bool) {
+	threadsOf := func(pid string) []string {
+		threads, _ := filepath.Glob("/proc/" + pid + "/task/*") // The pattern is valid.
+		return threads
+	}
+	threads := threadsOf(strconv.Itoa(pid))
+	for i := 0; i < min(len(threads), maxThreads); i++ {
+		stat, _ := os.ReadFile(threads[i] + "/stat")
+		if bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" R")) {
+			return true, true
+		}
+		children, _ := os.ReadFile(threads[i] + "/children")
+		for child := range strings.FieldsSeq(string(children)) {
+			threads = append(threads, threadsOf(child)...)
+		}
+	}
+	return false, len(threads) > 0
 }
 
 // stack lists a goroutine's functions, from the innermost.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime/pprof"
 	"slices"
 	"sync"
 	"time"
@@ -130,6 +131,8 @@ func (p *peer) setFailing(failing bool) {
 }
 
 func (p *peer) run() {
+	// It has inherited the labels of the task that sent first, but works for all.
+	pprof.SetGoroutineLabels(context.Background())
 	log := p.t.Logger.With("peer", p.address)
 	lastReason := ""
 	for pause := firstRedial; p.ctx.Err() == nil; pause = min(2*pause, lastRedial) {
