@@ -41,6 +41,33 @@ func executor(component string, first, last int32, millis float64) storm.Executo
 	return storm.ExecutorSummary{ExecutorInfo: storm.ExecutorInfo{TaskStart: first, TaskEnd: last}, ComponentID: component, UptimeSecs: 3600, Stats: stats}
 }
 
+// pair has shell components, which both kinds of worker can run.
+func pair() *plan.Topology {
+	return &plan.Topology{Components: []plan.Component{
+		{ID: "spout", Kind: plan.Spout, Shell: &plan.Shell{}},
+		{ID: "bolt", Kind: plan.Bolt, Shell: &plan.Shell{}, Inputs: []plan.Input{{Component: "spout", Stream: plan.DefaultStream}}},
+	}}
+}
+
+// report is that of a worker whose bolt has always been busy, and has waited in so many of ten looks a second.
+func report(secs, waits int64) []gale.WorkerReport {
+	clock := secs * int64(time.Second)
+	return []gale.WorkerReport{{Stats: &gale.WorkerStats{UptimeSecs: int32(secs), Cores: 4, Tasks: []gale.TaskStats{
+		{Task: 1, Component: "bolt", Load: &gale.TaskLoad{Clock: clock, Working: clock, Looks: 10 * secs, Waits: waits * secs}, Inputs: []gale.InputStats{{Executed: 100 * secs}}},
+		{Task: 2, Component: "spout", Load: &gale.TaskLoad{Clock: clock}, Outputs: []gale.OutputStats{{Stream: plan.DefaultStream, Emitted: 100 * secs}}},
+	}}}}
+}
+
+func TestNativeReports(t *testing.T) {
+	for want, c := range map[Kind]struct{ secs, waits int64 }{CPUBound: {10, 2}, SlowBolt: {10, 6}, Waiting: {10, 9}, Silent: {0, 0}} {
+		p := Declared("native", pair(), nil)
+		p.Measure(report(100, c.waits), report(100+c.secs, c.waits))
+		if r := Diagnose(p); !slices.Equal(kinds(r), []Kind{want}) {
+			t.Errorf("want %s: %v", want, r)
+		}
+	}
+}
+
 func TestJavaTopologies(t *testing.T) {
 	for name, c := range map[string]struct {
 		acker, bolt float64
@@ -52,10 +79,7 @@ func TestJavaTopologies(t *testing.T) {
 		"bolt":    {0.1, 0.95, []Kind{SlowBolt}, "gale rebalance java -e bolt=3"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := Declared("java", &plan.Topology{Components: []plan.Component{
-				{ID: "spout", Kind: plan.Spout},
-				{ID: "bolt", Kind: plan.Bolt, Inputs: []plan.Input{{Component: "spout", Stream: plan.DefaultStream}}},
-			}}, nil)
+			p := Declared("java", pair(), nil)
 			executors := []storm.ExecutorSummary{executor(plan.AckerID, 1, 1, c.acker), executor("bolt", 2, 5, c.bolt), executor("spout", 6, 6, 0)}
 			p.Place(storm.TopologyInfo{Executors: executors}, time.Now())
 			p.Summarize(executors)

@@ -39,7 +39,9 @@ func (p *Picture) slowBolt(c *Component, demand float64, known bool) Finding {
 		f.Kind, f.Title = Waiting, fmt.Sprintf("%q waits for an outside system", c.ID)
 		waiter := c.Tasks[slices.IndexFunc(c.Tasks, func(t Task) bool { return t.Waits > 0 })]
 		f.Evidence = append(f.Evidence, fmt.Sprintf("For %s of that it was waiting, in %s.", percent(waiting), waiter.WaitsIn))
-	case looked || p.Cores > 0 && c.cost() > 0 && c.cost() < 5e-6:
+	case looked && waiting > 0.5:
+		f.Evidence = append(f.Evidence, fmt.Sprintf("For %s of that it was waiting, and for the rest computing.", percent(waiting)))
+	case looked || p.native() && c.cost() > 0 && c.cost() < 5e-6:
 		f.Kind, f.Title = CPUBound, fmt.Sprintf("%q is bound by the CPU", c.ID)
 		f.Evidence = append(f.Evidence, fmt.Sprintf("For %s of that it was computing.", percent(1-waiting)))
 	}
@@ -109,7 +111,7 @@ func (p *Picture) skew(c *Component) Finding {
 	for _, key := range most.HotKeys {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("The key %q is %s of that task's tuples, and %s of all.", key.Key, percent(key.Share), percent(key.Share*portion)))
 	}
-	if p.Cores == 0 || len(most.HotKeys) > 0 && most.HotKeys[0].Share >= 0.5 {
+	if !p.native() || len(most.HotKeys) > 0 && most.HotKeys[0].Share >= 0.5 {
 		f.Cure = "More tasks do not split a key. Aggregate in two stages: first under a partial key or a local shuffle, then under this grouping."
 		return f
 	}

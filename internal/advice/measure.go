@@ -74,8 +74,11 @@ func (p *Picture) Measure(before, after []gale.WorkerReport) {
 			if c == nil || now.Load == nil {
 				continue
 			}
-			if then.Component != now.Component || then.Load == nil || then.Load.Clock >= now.Load.Clock {
+			if then.Component != now.Component || then.Load == nil || then.Load.Clock > now.Load.Clock {
 				then = gale.TaskStats{Load: &gale.TaskLoad{}}
+			}
+			if then.Load.Clock == now.Load.Clock {
+				continue // Nimbus keeps the last report of a worker that hangs.
 			}
 			handled[c] = cmp.Or(handled[c], &yields{})
 			c.Tasks = append(c.Tasks, measure(c.Kind, then, now))

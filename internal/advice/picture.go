@@ -82,10 +82,9 @@ func (p *Picture) ofKind(kind plan.Kind) []*Component {
 func (p *Picture) spouts() []*Component { return p.ofKind(plan.Spout) }
 func (p *Picture) bolts() []*Component  { return p.ofKind(plan.Bolt) }
 
-// native reports whether gale's own workers can run the topology, and so change its tasks.
-func (p *Picture) native() bool {
-	return !slices.ContainsFunc(p.Components, func(c *Component) bool { return c.Shell == nil && !plan.IsSystem(c.ID) })
-}
+// native reports whether gale's own workers were heard from, whose tasks can change. The
+// components do not tell, since a JVM can run shell components too.
+func (p *Picture) native() bool { return p.Cores > 0 }
 
 // Complete reports whether every task was heard from.
 func (p *Picture) Complete() bool {

@@ -33,6 +33,12 @@ type trial struct {
 	rate  float64
 }
 
+// futile asks of a small step only half of what its tasks could bring, and nothing of one that was not carried out.
+func (t trial) futile(c *Component) bool {
+	gain := min(leastGain, (1+float64(c.Count)/float64(t.tasks))/2)
+	return c.Count > t.tasks && c.saturated() && c.sum(rate) < gain*t.rate
+}
+
 // Step is a change of size.
 type Step struct {
 	Tasks   map[string]int
@@ -55,7 +61,7 @@ func (s *Scaler) Next(p *Picture) (Step, bool) {
 	trials := s.trials
 	s.trials = map[string]trial{}
 	for _, c := range p.bolts() {
-		if before, ok := trials[c.ID]; ok && c.saturated() && c.sum(rate) < leastGain*before.rate {
+		if before, ok := trials[c.ID]; ok && before.futile(c) {
 			step.Tasks[c.ID], step.Workers, s.barred[c.ID] = before.tasks, s.workersBefore, barredWindows
 			reasons = append(reasons, fmt.Sprintf("%q was no quicker with %d tasks than with %d", c.ID, c.Count, before.tasks))
 		}

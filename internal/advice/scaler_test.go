@@ -83,3 +83,28 @@ func TestScalerSettlesInThreeStepsAndStays(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyAFutileStepIsUndone(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		for name, c := range map[string]struct {
+			tasks  int
+			cost   float64
+			undone bool
+		}{"up to the bound": {20, 1, false}, "not carried out": {19, 1, false}, "futile": {20, 20.0 / 19, true}} {
+			var s Scaler
+			m := &chain{input: 1000, reports: true, costs: []float64{1}, yields: []float64{1}, tasks: []int{19}}
+			next := func() (Step, bool) {
+				p := m.picture(t)
+				p.Conf[conf.AutoscaleMaxTasks.Name] = 20
+				return s.Next(p)
+			}
+			if step, _ := next(); step.Tasks["1"] != 20 {
+				t.Fatalf("the first step is %+v", step)
+			}
+			m.tasks[0], m.costs[0] = c.tasks, c.cost
+			if step, _ := next(); (step.Tasks["1"] == 19) != c.undone {
+				t.Fatalf("%s: the second step is %+v", name, step)
+			}
+		}
+	})
+}

@@ -92,7 +92,7 @@ func PlanFor(p *Picture, target float64) Plan {
 	if result.Workers != p.Workers {
 		changes = append(changes, "-n", strconv.Itoa(result.Workers))
 	}
-	if p.Workers > 0 && p.native() && len(changes) > 0 {
+	if p.native() && len(changes) > 0 {
 		result.Command = commandLine(append([]string{"scale", p.Name}, changes...)...)
 	}
 	return result

@@ -29,12 +29,7 @@ func Watch(ctx context.Context, nimbus thrift.Caller, name string, window time.D
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case <-time.After(window):
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	after, err := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name})
+	after, err := nextReports(ctx, nimbus, name, before, window)
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +49,29 @@ func Watch(ctx context.Context, nimbus thrift.Caller, name string, window time.D
 		return nil, err
 	}
 	return Picture(info, code, settings, before, after)
+}
+
+// graceSecs is how much longer a native worker may take to report again, before it counts as silent.
+const graceSecs = 10
+
+func nextReports(ctx context.Context, nimbus thrift.Caller, name string, before []gale.WorkerReport, wait time.Duration) (after []gale.WorkerReport, err error) {
+	stale := func(now gale.WorkerReport) bool {
+		return tellsLoad(now) && slices.ContainsFunc(before, func(old gale.WorkerReport) bool {
+			return old.Worker == now.Worker && tellsLoad(old) && clock(old) == clock(now)
+		})
+	}
+	for range 1 + graceSecs {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		if after, err = gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name}); !slices.ContainsFunc(after, stale) {
+			break
+		}
+		wait = time.Second
+	}
+	return after, err
 }
 
 // Picture puts Nimbus's answers together.
@@ -76,5 +94,7 @@ func Picture(info storm.TopologyInfo, code storm.StormTopology, settings string,
 }
 
 func tellsLoad(w gale.WorkerReport) bool {
-	return w.Stats != nil && slices.ContainsFunc(w.Stats.Tasks, func(t gale.TaskStats) bool { return t.Load != nil })
+	return w.Stats != nil && len(w.Stats.Tasks) > 0 && w.Stats.Tasks[0].Load != nil
 }
+
+func clock(w gale.WorkerReport) int64 { return w.Stats.Tasks[0].Load.Clock }
