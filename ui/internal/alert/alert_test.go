@@ -83,6 +83,15 @@ func TestRestartsCountForTenMinutes(t *testing.T) {
 	}
 }
 
+func TestAGapInTheReportsIsNoRestart(t *testing.T) {
+	j, old := Judge{Rules: []conf.AlertRule{{Name: "r", Metric: "restarts"}}}, reading(meter.Figures{Restarts: 5}, true)
+	for i, readings := range [][]meter.Reading{old, reading(meter.Figures{}, false), old} {
+		if text := texts(j.Weigh(readings, time.Unix(int64(i), 0))); text != "" {
+			t.Error(text)
+		}
+	}
+}
+
 func TestEachMetricHasItsValue(t *testing.T) {
 	f := meter.Figures{
 		EmitRate: 1, ExecuteRate: 2, FailRate: 3, AckRate: 9, P50Ms: 4, P99Ms: 5, Busy: 0.6, Backpressure: 0.7, Lag: new(int64(8)),

@@ -150,6 +150,10 @@ func (b *breach) value(rule conf.AlertRule, r meter.Reading, now time.Time) (_ f
 		m, known := f.Metrics[name]
 		return m.Rate, known
 	case kind == "restarts":
+		if r.MissingWorkers() > 0 {
+			// A new Nimbus has no reports yet. Their old restarts would count again when they come.
+			f.Restarts = max(f.Restarts, b.restarts.tasks)
+		}
 		return b.restarts.recent(f.Restarts, exits, now), true
 	case kind == "lag" && f.Lag != nil:
 		return float64(*f.Lag), true

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -162,28 +161,4 @@ func (a api) displayResource() object {
 
 func (a api) siteLinks() object {
 	return object{"user": nil, "bugtracker-url": a.cfg["ui.project.bugtracker.url"], "central-log-url": a.cfg["ui.central.logging.url"]}
-}
-
-// masked parses a configuration, and hides the values whose keys suggest a secret.
-func masked(text string) (cfg conf.Config, _ error) {
-	err := cfg.UnmarshalJSON([]byte(cmp.Or(text, "{}")))
-	mask(cfg, regexp.MustCompile(`(?i)password|passwd|secret|token$|webhook|auth\.payload|jaas\.config`))
-	return cfg, err
-}
-
-func mask(v any, secret *regexp.Regexp) {
-	switch v := v.(type) {
-	case conf.Config:
-		mask(map[string]any(v), secret)
-	case []any:
-		for _, item := range v {
-			mask(item, secret)
-		}
-	case map[string]any:
-		for key, value := range v {
-			if mask(value, secret); value != nil && secret.MatchString(key) {
-				v[key] = "*****"
-			}
-		}
-	}
 }
