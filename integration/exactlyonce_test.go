@@ -17,6 +17,7 @@ import (
 	"github.com/gale/gale/internal/checkpoint"
 	"github.com/gale/gale/internal/checkpoint/checkpointtest"
 	"github.com/gale/gale/multilang"
+	"github.com/gale/gale/thrift/storm"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )
@@ -173,6 +174,17 @@ func TestExactlyOnceThroughKillsAndRescaling(t *testing.T) {
 			case 3:
 				r.run("rebalance", "visits", "-w", "0", "-n", "3")
 				r.untilSummary("visits", "ACTIVE", 3)
+			case 5:
+				// The windows that are open now, and the positions in the logs, move to other tasks.
+				r.run("scale", "visits", "-w", "0", "logs=2", "count=4", "files=1")
+				r.nimbus.Until("the tasks have changed", func() bool {
+					info, err := storm.GetTopologyInfoByName.Call(t.Context(), r.client, storm.NameArgs{Name: "visits"})
+					tasks := map[string]int32{}
+					for _, e := range info.Executors {
+						tasks[e.ComponentID] += e.ExecutorInfo.TaskEnd - e.ExecutorInfo.TaskStart + 1
+					}
+					return err == nil && info.Status == "ACTIVE" && tasks["logs"] == 2 && tasks["count"] == 4 && tasks["files"] == 1
+				})
 			case 7:
 				r.submit(5, true, append(shared, "-c", "storm.messaging.netty.sync.mode=true", "--from", r.stop())...)
 			}
