@@ -53,7 +53,11 @@ func start(t *testing.T, layers ...conf.Config) *running {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
-	cfg := conf.Merge(conf.Defaults(), conf.Merge(layers...), conf.Config{conf.NimbusThriftPort.Name: listener.Addr().(*net.TCPAddr).Port})
+	portKey := conf.NimbusThriftPort.Name
+	if conf.IsJStorm(conf.Merge(layers...)) {
+		portKey = "gale.nimbus.storm.port"
+	}
+	cfg := conf.Merge(conf.Defaults(), conf.Merge(layers...), conf.Config{portKey: listener.Addr().(*net.TCPAddr).Port})
 	n := &running{t: t, cfg: cfg, address: listener.Addr().String(), client: nimbusclient.New(cfg)}
 	ctx, cancel := context.WithCancel(t.Context())
 	served := make(chan error)
@@ -147,7 +151,11 @@ func (n *running) awaitWork(known int64) gale.Work {
 	return work
 }
 
-func openState(t *testing.T, cfg conf.Config) *cluster.State { return cluster.New(openStore(t, cfg)) }
+func openState(t *testing.T, cfg conf.Config) *cluster.State {
+	state, err := cluster.Open(t.Context(), openStore(t, cfg), cfg)
+	check(t, err)
+	return state
+}
 
 func openStore(t *testing.T, cfg conf.Config) store.Store {
 	nodes, err := store.Open(t.Context(), cfg, slog.Default())

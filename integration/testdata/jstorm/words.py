@@ -1,6 +1,7 @@
 """A spout of a few words, and a bolt that makes a file for each word, named by its task and the label."""
 
 import json
+import os
 import pathlib
 import sys
 import time
@@ -16,7 +17,7 @@ def send(message: dict[str, Any]) -> None:
 
 
 setup = read()
-send({"pid": 0})
+send({"pid": os.getpid()})
 conf, context = setup["conf"], setup["context"]
 component = context["task->component"][str(context["taskid"])]
 index = sorted(int(task) for task, name in context["task->component"].items() if name == component).index(context["taskid"])

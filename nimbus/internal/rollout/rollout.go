@@ -88,7 +88,9 @@ func addressOf(slot gale.Slot) string { return fmt.Sprintf("%s:%d", slot.Host, s
 // that the update never reached run on, and those that it was watching go first.
 func Reverse(top cluster.Topology) cluster.Update {
 	u := top.Record.Update
-	return cluster.Update{Phase: gale.UpdateRolling, Back: true, Pace: u.Pace, Switched: append(left(top), u.Watched...), Watched: u.Watched}
+	// The old code has proved sound, so a worker need only start.
+	pace := gale.Pace{Step: u.Pace.Step, SettleSecs: new(int32(0))}
+	return cluster.Update{Phase: gale.UpdateRolling, Back: true, Pace: pace, Switched: append(left(top), u.Watched...), Watched: u.Watched}
 }
 
 // Sighting is what is known of a worker.
