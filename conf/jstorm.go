@@ -14,12 +14,17 @@ const (
 	stormDialect = "storm"
 	// JStormDialect is the value of [Dialect] and [FieldsHash] that stands for JStorm.
 	JStormDialect = "jstorm"
+	// OldJStormHash is the value of [FieldsHash] for JStorm up to 2.1.
+	OldJStormHash = "jstorm-2.1"
 
 	jstormRoot = "/jstorm"
 )
 
 // IsJStorm reports whether c is that of a JStorm cluster. [Load] tells that from the file.
 func IsJStorm(c Config) bool { return Dialect.Get(c) == JStormDialect }
+
+// HashesAsJStorm reports whether [FieldsHash] names a release of JStorm.
+func HashesAsJStorm(c Config) bool { return strings.HasPrefix(FieldsHash.Get(c), JStormDialect) }
 
 // jstormDefaults are those of JStorm 2.x, where they differ from Storm's.
 func jstormDefaults() Config {

@@ -24,8 +24,8 @@ var (
 
 // Keys of a topology on a JStorm cluster.
 var (
-	// FieldsHash is storm or jstorm: whose tasks a fields grouping chooses. A submit by JStorm's client sets it.
-	FieldsHash = optionalKey("gale.fields.hash", oneOf(stormDialect, JStormDialect))
+	// FieldsHash is storm, jstorm or jstorm-2.1: whose tasks a fields grouping chooses. For JStorm's clients it defaults to jstorm.
+	FieldsHash = optionalKey("gale.fields.hash", oneOf(stormDialect, JStormDialect, OldJStormHash))
 	// SpoutParallelism gives numbers of tasks by spout, in place of the hints.
 	SpoutParallelism = optionalKey("topology.spout.parallelism", mapOf(atLeast(1)))
 	// BoltParallelism gives them by bolt.

@@ -51,7 +51,7 @@ func TestImportFromJStorm09(t *testing.T) {
 		}
 		c.untilSummary("shell", "INACTIVE", 2)
 		summary, _ := storm.GetTopologySummaryByName.Call(t.Context(), c.client, storm.NameArgs{Name: "shell"})
-		if cfg, err := storm.GetTopologyConf.Call(t.Context(), c.client, storm.IDArgs{ID: summary.ID}); !strings.Contains(cfg, `"gale.fields.hash":"jstorm"`) {
+		if cfg, err := storm.GetTopologyConf.Call(t.Context(), c.client, storm.IDArgs{ID: summary.ID}); !strings.Contains(cfg, `"gale.fields.hash":"jstorm-2.1"`) {
 			t.Errorf("%v: %.3000s", err, cfg)
 		}
 	})

@@ -20,8 +20,7 @@ supervisor.slots.ports: [6900, 6901, 6902]
 supervisor.heartbeat.frequency.secs: 1
 supervisor.monitor.frequency.secs: 1
 nimbus.monitor.freq.secs: 2
-process.launcher.sleep.seconds: 0
-process.launcher.childopts: "-Xmx32m -XX:TieredStopAtLevel=1"
+process.launcher.sleep.seconds: 5
 `)
 		s.home = legacy.Home
 		s.startDriver()

@@ -38,6 +38,13 @@ const jstormHaste = `
  spout.delay.run: 1
 `
 
+// carbonite stands in for Kryo's serializers of Clojure's types. JStorm 2.1 loads them, and Maven Central lacks them.
+const carbonite = `package carbonite;
+public class JavaBridge {
+    public static void registerPrimitives(com.esotericsoftware.kryo.Kryo k) {}
+    public static void registerCollections(com.esotericsoftware.kryo.Kryo k) {}
+}`
+
 // jstormSite is a home of one release of JStorm, with its client running.
 type jstormSite struct {
 	t                  *testing.T
@@ -78,6 +85,7 @@ func (s *jstormSite) startDriver() {
 	sources, _ := filepath.Glob(filepath.Join(fixture.Root(t), "integration/testdata/jstorm/*.java"))
 	if s.version == "2.1.1" {
 		sources = slices.DeleteFunc(sources, func(file string) bool { return filepath.Base(file) == "Blobs.java" })
+		sources = append(sources, fixture.WriteFile(t, t.TempDir()+"/JavaBridge.java", carbonite))
 	}
 	classes := s.install.Classes.Compile(t, append([]string{"--release", "8", "-nowarn"}, sources...)...)
 	dir := filepath.SplitList(classes.ClassPath)[0]
@@ -256,6 +264,9 @@ func TestJStormClientsRunEveryVerb(t *testing.T) {
 		s.startDaemons()
 		settings := conf.Config{"words": someWords, "label": "one", "topology.workers": 2, "topology.bolt.parallelism": map[string]int{"note": 3},
 			"use.userdefine.assignment": []string{`{"hostName":"192.0.2.1","port":"6903","mem":"123456789","nodeId":null,"componentToNum":"{\"words\":1,\"near\":1}"}`}}
+		if s.version == "2.1.1" {
+			settings[conf.FieldsHash.Name] = conf.OldJStormHash
+		}
 		s.java("submit", s.topology, "Words", name, s.jsonOf(conf.Merge(settings, s.library("unused"))))
 		id := s.summary(name).ID
 		s.expect("the routes", s.untilRouted("one"), fmt.Sprint(s.facts("", append([]string{"route"}, someWords...)...)))
@@ -281,7 +292,7 @@ func TestJStormClientsRunEveryVerb(t *testing.T) {
 		s.expect("the status", s.facts("base", "state", id), "my.words ACTIVE true")
 
 		changes := func(text string) string { return fixture.WriteFile(t, t.TempDir()+"/changes.yaml", text) }
-		s.java("rebalance", "-r", name, "0", changes("topology.workers: 3"))
+		s.java("rebalance", name, "0", changes("topology.workers: 3"))
 		if now := s.summary(name); now.NumWorkers != 3 || now.ID != id {
 			t.Errorf("after the rebalance: %+v", now)
 		}

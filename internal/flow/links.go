@@ -18,6 +18,8 @@ type Network struct {
 	StrictShuffle bool
 	// JStormHash makes fields groupings choose the tasks that JStorm would.
 	JStormHash bool
+	// LoneFieldHash makes those hash a single field by itself, not as a list, as JStorm has since 2.2.
+	LoneFieldHash bool
 	// Halt is closed when the worker gives up draining. It ends every wait for credit.
 	Halt <-chan struct{}
 }

@@ -75,20 +75,20 @@ type grouper struct {
 	outbox *Outbox
 	lanes  []*lane // by rising task id
 	// near are the lanes that a local-first grouping tries first.
-	near         []*lane
-	turn         int
-	modulus      modulus
-	passOverBusy bool
-	jstormHash   bool
-	sent         []int64 // per lane, for a partial key
-	choose       Chooser
+	near                      []*lane
+	turn                      int
+	modulus                   modulus
+	passOverBusy              bool
+	jstormHash, loneFieldHash bool
+	sent                      []int64 // per lane, for a partial key
+	choose                    Chooser
 
 	_ linePad
 }
 
 func (o *Outbox) newGrouper(stream *Stream, sub *subscription) *grouper {
 	net := o.links.net
-	g := &grouper{subscription: sub, outbox: o, jstormHash: net.JStormHash, passOverBusy: !net.StrictShuffle && !sub.closesCycle}
+	g := &grouper{subscription: sub, outbox: o, jstormHash: net.JStormHash, loneFieldHash: net.LoneFieldHash, passOverBusy: !net.StrictShuffle && !sub.closesCycle}
 	var local []*lane
 	for _, to := range sub.bolt.Tasks() {
 		l := o.lanes[to]
@@ -149,10 +149,10 @@ func (g *grouper) pick(values []value.Value) *lane {
 	return g.lanes[g.modulus.of(hash)]
 }
 
-// asJStorm hashes a single field by itself, and drops the sign of the remainder.
+// asJStorm drops the sign of the remainder.
 func (g *grouper) asJStorm(values []value.Value) *lane {
 	var hash int32
-	if len(g.key) > 1 {
+	if len(g.key) > 1 || !g.loneFieldHash {
 		hash = 1
 	}
 	for _, field := range g.key {

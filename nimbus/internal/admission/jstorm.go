@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -47,7 +48,7 @@ func (p *Policy) adaptToJStorm(code *storm.StormTopology, cfg conf.Config) error
 		return nil
 	}
 	if _, set := conf.FieldsHash.Lookup(cfg); !set {
-		cfg[conf.FieldsHash.Name] = conf.JStormDialect
+		cfg[conf.FieldsHash.Name] = cmp.Or(conf.FieldsHash.Get(p.Conf), conf.JStormDialect)
 	}
 	// These are orders for one submit. JStorm has no executors, and so no topology.tasks.
 	for _, key := range []string{conf.HotDeploy.Name, conf.Upgrade.Name, conf.TopologyTasks.Name} {

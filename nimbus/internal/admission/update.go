@@ -23,7 +23,7 @@ type Running struct {
 
 // Family returns that of the client that has submitted it.
 func (r Running) Family() string {
-	if conf.FieldsHash.Get(r.Conf) == conf.JStormDialect {
+	if conf.HashesAsJStorm(r.Conf) {
 		return jvm.JStorm
 	}
 	return jvm.Family(r.Record.Runtime)

@@ -77,7 +77,8 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 		InboxTuples:   conf.TopologyExecutorReceiveBufferSize.Get(spec.Conf),
 		StrictShuffle: conf.TopologyDisableLoadAwareMessaging.Get(spec.Conf),
 		// Checkpoints split their state by Storm's hash.
-		JStormHash: conf.FieldsHash.Get(spec.Conf) == conf.JStormDialect && !conf.ExactlyOnce.Get(spec.Conf),
+		JStormHash:    conf.HashesAsJStorm(spec.Conf) && !conf.ExactlyOnce.Get(spec.Conf),
+		LoneFieldHash: conf.FieldsHash.Get(spec.Conf) == conf.JStormDialect,
 	}
 	h.addTasks(slots[at], code)
 

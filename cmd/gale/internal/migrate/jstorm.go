@@ -85,7 +85,9 @@ func (s source) keepJStorms(t fetched, cfg conf.Config) {
 	if s.jstorm == "" {
 		return
 	}
-	cfg[conf.FieldsHash.Name] = conf.JStormDialect
+	if cfg[conf.FieldsHash.Name] = conf.JStormDialect; jvm.Before(s.jstorm, 2, 2) {
+		cfg[conf.FieldsHash.Name] = conf.OldJStormHash
+	}
 	for _, key := range []string{"topology.id", conf.TopologyLibraries.Name, conf.UserAssignment.Name} {
 		delete(cfg, key)
 	}
