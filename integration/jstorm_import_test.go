@@ -32,8 +32,11 @@ func TestImportFromJStorm09(t *testing.T) {
 			return s
 		})
 		answerWith(old, jstorm.GetTopologyConf, func(storm.IDArgs) string { return `{"topology.acker.executors": 1, "topology.id": "old"}` })
-		answerWith(old, jstorm.GetUserTopology, func(a storm.IDArgs) storm.StormTopology {
-			return storm.StormTopology{Spouts: map[string]storm.SpoutSpec{"spout": {SpoutObject: objects[a.ID]}}}
+		answerWith(old, jstorm.GetTopology, func(a storm.IDArgs) storm.StormTopology {
+			return storm.StormTopology{
+				Spouts: map[string]storm.SpoutSpec{"spout": {SpoutObject: objects[a.ID]}},
+				Bolts:  map[string]storm.Bolt{"__acker": {BoltObject: objects["java"]}},
+			}
 		})
 		answerWith(old, jstorm.BeginFileDownload, func(a storm.FileArgs) string { return a.File })
 		answerWith(old, jstorm.DownloadChunk, func(a storm.IDArgs) []byte {

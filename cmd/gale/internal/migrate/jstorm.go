@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -53,7 +54,32 @@ func (s source) readJStorm(ctx context.Context) (source, error) {
 		version, err = "0.9", nil
 	}
 	s.jstorm = jvm.Runtime(jvm.JStorm, version)
+	// JStorm's defaults name one, which its Nimbus never consults.
+	delete(s.conf, "nimbus.impersonation.authorizer")
 	return s, err
+}
+
+// code returns a topology as it was submitted. JStorm's getUserTopology answers null, so its system's parts are taken out here.
+func (s source) code(ctx context.Context, id string) (storm.StormTopology, error) {
+	if s.jstorm == "" {
+		return storm.GetUserTopology.Call(ctx, s, storm.IDArgs{ID: id})
+	}
+	code, err := jstorm.GetTopology.Call(ctx, s, storm.IDArgs{ID: id})
+	system := func(id string) bool { return strings.HasPrefix(id, "__") }
+	strip := func(c storm.ComponentCommon) {
+		maps.DeleteFunc(c.Streams, func(id string, _ storm.StreamInfo) bool { return system(id) })
+		maps.DeleteFunc(c.Inputs, func(in storm.GlobalStreamID, _ storm.Grouping) bool {
+			return system(in.ComponentID) || system(in.StreamID)
+		})
+	}
+	maps.DeleteFunc(code.Bolts, func(id string, _ storm.Bolt) bool { return system(id) })
+	for _, spout := range code.Spouts {
+		strip(spout.Common)
+	}
+	for _, bolt := range code.Bolts {
+		strip(bolt.Common)
+	}
+	return code, err
 }
 
 // info returns of a topology of JStorm only its name and status.

@@ -60,7 +60,7 @@ func (s source) fetch(ctx context.Context, id, dir string) (t fetched, err error
 	if t.TopologyInfo, err = s.info(ctx, id); err != nil {
 		return t, err
 	}
-	if t.code, err = storm.GetUserTopology.Call(ctx, s, storm.IDArgs{ID: id}); err != nil {
+	if t.code, err = s.code(ctx, id); err != nil {
 		return t, err
 	}
 	text, err := storm.GetTopologyConf.Call(ctx, s, storm.IDArgs{ID: id})
