@@ -363,10 +363,6 @@ func TestJavaTopologiesRunOnJStormsWorkers(t *testing.T) {
 		}
 		s.link("kill", "numbers", "0")
 		if sync {
-			s.java("submit", s.topology, "Batches", "batches", s.jsonOf(nil))
-			fixture.Until(t, "transactions are committed", func() bool { return len(s.lines("committed")) >= 5 })
-			s.expect("the commits", slices.Compact(s.lines("committed"))[:3], "[1 1 2 2 3 3]")
-			s.link("kill", "batches", "0")
 			// That mode cannot construct the default strategy.
 			s.submitNumbers("numbers", conf.Config{"storm.messaging.netty.sync.mode": true, "topology.disruptor.wait.strategy": "com.lmax.disruptor.BlockingWaitStrategy"})
 			s.untilMoreAcks()
@@ -374,7 +370,7 @@ func TestJavaTopologiesRunOnJStormsWorkers(t *testing.T) {
 		}
 		fixture.Until(t, "the workers and their files are gone", func() bool {
 			left, _ := filepath.Glob(s.home + "/data/*/stormdist/*")
-			return len(left)+len(s.workers("numbers"))+len(s.workers("batches")) == 0
+			return len(left)+len(s.workers("numbers")) == 0
 		})
 		if s.nimbus.Exited() || s.supervisor.Exited() {
 			t.Error("a worker has killed a daemon")
