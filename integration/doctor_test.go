@@ -93,6 +93,12 @@ var patients = map[string]func(*patient){
 		p.admit(40, "patient.millis=50")
 		p.cure(advice.Waiting, `time.Sleep, called by main.askDatabase`)
 	},
+	"bounded": func(p *patient) {
+		p.admit(40, "patient.millis=50", "topology.max.task.parallelism=1", "gale.autoscale.max.tasks=4", "gale.autoscale.window.secs=2", "topology.message.timeout.secs=600")
+		if f := p.untilReport(`allows it only 1`, advice.Waiting); f.Command != "" || len(p.steps()) > 0 {
+			p.t.Errorf("the command is %q, and the steps are %q", f.Command, p.steps())
+		}
+	},
 	"skewed": func(p *patient) {
 		p.admit(100, "patient.millis=20", "patient.hot=7", `gale.tasks={"work": 4}`, "topology.message.timeout.secs=600")
 		p.untilReport(`The key "<popular>" is \d\d% of that task's tuples(?s:.*)two stages`, advice.Skew)

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -65,6 +66,23 @@ func TestNativeReports(t *testing.T) {
 		if r := Diagnose(p); !slices.Equal(kinds(r), []Kind{want}) {
 			t.Errorf("want %s: %v", want, r)
 		}
+	}
+}
+
+func TestNoAdvicePassesTheAuthorsBound(t *testing.T) {
+	top := pair()
+	top.Components[1].Conf = conf.Config{conf.TopologyMaxTaskParallelism.Name: 1}
+	p := Declared("native", top, conf.Config{conf.AutoscaleMaxTasks.Name: 8})
+	p.Workers = 1
+	p.Measure(report(100, 0), report(110, 0))
+	if step, due := new(Scaler).Next(p); due {
+		t.Errorf("it steps: %+v", step)
+	}
+	if size := PlanFor(p, 200); size.Command != "" || !strings.Contains(size.String(), `"bolt" needs 3 tasks`) {
+		t.Error(size)
+	}
+	if r := Diagnose(p); strings.Contains(r.String(), "gale scale") || !strings.Contains(r.String(), "allows it only 1") {
+		t.Error(r)
 	}
 }
 

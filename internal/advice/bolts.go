@@ -76,6 +76,8 @@ func (p *Picture) slowBolt(c *Component, demand float64, known bool) Finding {
 func (p *Picture) prescribe(f *Finding, c *Component, tasks, workers int) {
 	pair := fmt.Sprint(c.ID, "=", tasks)
 	switch {
+	case tasks > p.mostTasks(c):
+		f.Cure += fmt.Sprintf(" But %s allows it only %d, so see first whether its code is right with more.", conf.TopologyMaxTaskParallelism.Name, p.mostTasks(c))
 	case p.native() && workers > 0:
 		f.Command = commandLine("scale", p.Name, pair, "-n", strconv.Itoa(workers))
 	case p.native():

@@ -93,6 +93,14 @@ func (p *Picture) Complete() bool {
 
 func (p *Picture) confOf(c *Component) conf.Config { return conf.Merge(p.Conf, c.Conf) }
 
+// mostTasks is the bound that the author has set, whose code may be wrong with more.
+func (p *Picture) mostTasks(c *Component) int {
+	if most, ok := conf.TopologyMaxTaskParallelism.Lookup(p.confOf(c)); ok && !plan.IsSystem(c.ID) {
+		return max(most, c.Count)
+	}
+	return plan.MaxTasks
+}
+
 func (c *Component) sum(figure func(Task) float64) (sum float64) {
 	for _, t := range c.Tasks {
 		sum += figure(t)

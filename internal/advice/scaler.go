@@ -100,7 +100,7 @@ func (s *Scaler) size(p *Picture, c *Component, demand float64, known bool) (tas
 	cfg, barred := p.confOf(c), s.barred[c.ID] > 0
 	s.barred[c.ID] = max(s.barred[c.ID]-1, 0)
 	least := conf.AutoscaleMinTasks.Get(cfg)
-	most := max(conf.AutoscaleMaxTasks.Get(cfg), least)
+	most := min(max(conf.AutoscaleMaxTasks.Get(cfg), least), p.mostTasks(c))
 	needed, load := min(max(tasksFor(c, demand), least), most), demand*c.cost()/float64(c.Count)
 	backlog := !known || c.saturated() || slices.ContainsFunc(p.spouts(), func(s *Component) bool {
 		source, _ := s.source()

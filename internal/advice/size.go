@@ -71,6 +71,10 @@ func PlanFor(p *Picture, target float64) Plan {
 		if source, known := c.source(); known && source.Partitions > 0 {
 			size.Tasks = min(size.Tasks, source.Partitions)
 		}
+		if most := p.mostTasks(c); size.Tasks > most {
+			note("%q needs %d tasks, and %s allows it %d.", c.ID, size.Tasks, conf.TopologyMaxTaskParallelism.Name, most)
+			size.Tasks = most
+		}
 		if most := c.busiest(); len(most.HotKeys) > 0 && most.HotKeys[0].Share*most.Busy*size.Rate > c.sum(rate) {
 			note("At that rate the key %q is more than one task of %q can take.", most.HotKeys[0].Key, c.ID)
 		}
