@@ -29,8 +29,8 @@ func readSockets() procfs.NetTCP {
 	if err != nil {
 		return nil
 	}
-	v4, _ := proc.NetTCP()  //nolint:staticcheck // Its successor needs netlink, for a list that is read once.
-	v6, _ := proc.NetTCP6() //nolint:staticcheck // As above.
+	v4, _ := proc.NetTCP()
+	v6, _ := proc.NetTCP6()
 	return append(v4, v6...)
 }
 
