@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -17,44 +18,70 @@ import (
 	"github.com/gale/gale/internal/jvm"
 )
 
-// withZooKeeper puts a real ZooKeeper, which stock workers need, in place of the embedded store, if the host has an install.
-func withZooKeeper(ctx context.Context, embedded conf.Config) (_ conf.Config, stop func(), _ error) {
-	installs := jvm.Installs(embedded)
-	// The newest Storm has the server that all clients can use.
-	slices.SortStableFunc(installs, func(a, b jvm.Install) int {
-		return cmp.Or(cmp.Compare(jvm.Family(b.Runtime), jvm.Family(a.Runtime)), slices.Compare(jvm.Numbers(b.Runtime), jvm.Numbers(a.Runtime)))
+// settledFile, in ZooKeeper's folder, says that the cluster's state lives there.
+const settledFile = "holds-state"
+
+// withZooKeeper puts a real ZooKeeper, which stock workers need, in place of the embedded store, if the host can run one.
+// Once the state has moved there is no way back: an empty store in its place would hide every topology.
+func withZooKeeper(ctx context.Context, embedded conf.Config) (_ conf.Config, stop func(), err error) {
+	dir := filepath.Join(conf.StormLocalDir.Get(embedded), "zookeeper")
+	mark := filepath.Join(dir, settledFile)
+	_, absent := os.Stat(mark)
+	settled := absent == nil
+	var server *runtimes.ZooKeeper
+	install, found := newestInstall(embedded)
+	if found {
+		server, err = runtimes.StartZooKeeper(ctx, install, loopback, dir)
+	}
+	switch {
+	case !found && settled:
+		return nil, nil, fmt.Errorf("this cluster's state is in %s, which needs Java and an install that gale runtime list shows: "+
+			"set JAVA_HOME and STORM_HOME as before, or start another cluster with --dir", dir)
+	case err != nil && (settled || ctx.Err() != nil):
+		return nil, nil, err
+	case err != nil:
+		slog.Warn("Java topologies cannot run here", "error", err)
+		fallthrough
+	case !found:
+		return embedded, func() {}, nil
+	}
+	cfg := conf.Merge(embedded, conf.Config{
+		conf.EmbeddedStore.Name:    nil,
+		conf.ZooKeeperServers.Name: []any{loopback},
+		conf.ZooKeeperPort.Name:    int64(server.Port),
+		// After a kill, the next start waits so long for the last leader.
+		conf.ZooKeeperSessionTimeout.Name: int64(6000),
+		"transactional.zookeeper.servers": nil,
+		"transactional.zookeeper.port":    nil,
 	})
-	for _, install := range installs {
-		if _, err := exec.LookPath(install.Java); err != nil {
-			continue
-		}
-		server, err := runtimes.StartZooKeeper(ctx, install, loopback, filepath.Join(conf.StormLocalDir.Get(embedded), "zookeeper"))
-		if err != nil {
-			return nil, nil, err
-		}
-		cfg := conf.Merge(embedded, conf.Config{
-			conf.EmbeddedStore.Name:    nil,
-			conf.ZooKeeperServers.Name: []any{loopback},
-			conf.ZooKeeperPort.Name:    int64(server.Port),
-			// After a kill, the next start waits so long for the last leader.
-			conf.ZooKeeperSessionTimeout.Name: int64(6000),
-			"transactional.zookeeper.servers": nil,
-			"transactional.zookeeper.port":    nil,
-		})
-		if err := moveState(ctx, embedded, cfg); err != nil {
+	if !settled {
+		if err := moveState(ctx, embedded, cfg, mark); err != nil {
 			server.Stop()
 			return nil, nil, err
 		}
-		return cfg, server.Stop, nil
 	}
-	return embedded, func() {}, nil
+	return cfg, server.Stop, nil
 }
 
-// moveState keeps the topologies of runs that had no ZooKeeper.
-func moveState(ctx context.Context, embedded, cfg conf.Config) error {
+// newestInstall prefers the newest Storm, which has the server that all clients can use.
+func newestInstall(cfg conf.Config) (jvm.Install, bool) {
+	usable := slices.DeleteFunc(jvm.Installs(cfg), func(install jvm.Install) bool {
+		_, err := exec.LookPath(install.Java)
+		return err != nil || jvm.Before(install.Runtime, 1)
+	})
+	if len(usable) == 0 {
+		return jvm.Install{}, false
+	}
+	return slices.MaxFunc(usable, func(a, b jvm.Install) int {
+		return cmp.Or(cmp.Compare(jvm.Family(a.Runtime), jvm.Family(b.Runtime)), slices.Compare(jvm.Numbers(a.Runtime), jvm.Numbers(b.Runtime)))
+	}), true
+}
+
+// moveState keeps the topologies of runs that had no ZooKeeper. The embedded store counts until the mark is written.
+func moveState(ctx context.Context, embedded, cfg conf.Config, mark string) error {
 	file := conf.EmbeddedStore.Get(embedded)
 	if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {
-		return nil
+		return os.WriteFile(mark, nil, 0o644)
 	}
 	from, err := store.Open(ctx, embedded, slog.Default())
 	if err != nil {
@@ -66,12 +93,12 @@ func moveState(ctx context.Context, embedded, cfg conf.Config) error {
 		return err
 	}
 	defer to.Close()
-	if cluster.RequireVacant(ctx, to) != nil {
-		return nil //nolint:nilerr // Both have a past, and ZooKeeper's counts.
-	}
 	nodes, err := cluster.LastingNodes(ctx, from)
 	if err == nil {
 		err = cluster.PutNodes(ctx, to, nodes)
+	}
+	if err == nil {
+		err = os.WriteFile(mark, nil, 0o644)
 	}
 	if err == nil {
 		err = os.Rename(file, file+".moved")
