@@ -65,7 +65,11 @@ func (s Submission) Run(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if transformer, _ := s.Conf["client.jartransformer.class"].(string); transformer != "" {
+	const transformerKey = "client.jartransformer.class"
+	transformer, _ := s.Conf[transformerKey].(string)
+	if runtime := s.Install.Runtime; transformer != "" && (jvm.Family(runtime) != jvm.Storm || !jvm.Before(runtime, 2) || jvm.Before(runtime, 1)) {
+		fmt.Fprintf(s.Stderr, "Ignoring %s, which only the client of Storm 1 knows\n", transformerKey)
+	} else if transformer != "" {
 		rewritten := filepath.Join(scratch, "transformed.jar")
 		if err := s.java(ctx, nil, "org.apache.storm.daemon.ClientJarTransformerRunner", transformer, jar, rewritten); err != nil {
 			return fmt.Errorf("%s: %w", transformer, err)
