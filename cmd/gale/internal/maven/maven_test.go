@@ -32,6 +32,7 @@ var poms = map[string]string{
 	"near/2":     "",
 	"imported/1": "",
 	"orphan/1":   "<parent><groupId>g</groupId><artifactId>orphan</artifactId>" + one + "</parent>",
+	"loop/1":     "<dependencyManagement>" + needs(strings.Repeat(dep("loop", one+"<scope>import</scope>"), 3)) + "</dependencyManagement>" + needs(dep("x", "")),
 	"climber/1":  needs(dep("x", "<version>../../x</version>")),
 }
 
@@ -73,6 +74,7 @@ func TestResolve(t *testing.T) {
 	r := openMirror(t)
 	for name, want := range map[string]string{
 		"app": "[g:app:1 g:near:2 g:imported:1 g:lib:1] <nil>", "absent": "not in the repository", "orphan": "more than 32 parents", "climber": "no artifact",
+		"loop": "no artifact with a fixed version",
 	} {
 		got := fmt.Sprint(r.Resolve(t.Context(), Request{Artifact: Artifact{Group: "g", Name: name, Version: "1"}}))
 		if !strings.Contains(got, want) || strings.Contains(got, "a&b") {

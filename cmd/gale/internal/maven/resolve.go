@@ -13,7 +13,7 @@ import (
 
 const (
 	maxArtifacts = 2000
-	// maxDepth bounds a chain of parents and imports, and one of properties.
+	// maxDepth bounds a chain of parents, and one of properties.
 	maxDepth = 32
 )
 
@@ -62,7 +62,7 @@ func (r *Repository) pom(ctx context.Context, a Artifact, depth int) (*pom, erro
 		return nil, err
 	}
 	if depth > maxDepth {
-		return nil, fmt.Errorf("%s has more than %d parents and imports in a row", a, maxDepth)
+		return nil, fmt.Errorf("%s has more than %d parents in a row", a, maxDepth)
 	}
 	var text bytes.Buffer
 	if err := r.fetch(ctx, a.path(a.Name+"-"+a.Version+".pom"), maxPOMBytes, &text); err != nil {
@@ -111,7 +111,10 @@ func (p *pom) expanded(d dependency) dependency {
 }
 
 // managed returns what a POM, or one that it imports, lays down for a dependency. It fetches imports only as far as it must.
-func (r *Repository) managed(ctx context.Context, p *pom, d dependency, depth int) (rule dependency, found bool, _ error) {
+func (r *Repository) managed(ctx context.Context, p *pom, d dependency, searched map[*pom]bool) (rule dependency, found bool, _ error) {
+	if searched[p] = true; len(searched) > maxArtifacts {
+		return rule, false, fmt.Errorf("there are more than %d imports", maxArtifacts)
+	}
 	var imports []Artifact
 	for _, rule := range p.Managed {
 		if rule = p.expanded(rule); rule.Scope == "import" {
@@ -124,9 +127,9 @@ func (r *Repository) managed(ctx context.Context, p *pom, d dependency, depth in
 		return rule, false, nil
 	}
 	for _, a := range imports {
-		imported, err := r.pom(ctx, a, depth+1)
-		if err == nil && depth < maxDepth {
-			rule, found, err = r.managed(ctx, imported, d, depth+1)
+		imported, err := r.pom(ctx, a, 0)
+		if err == nil && !searched[imported] {
+			rule, found, err = r.managed(ctx, imported, d, searched)
 		}
 		if found || err != nil {
 			return rule, found, err
@@ -192,7 +195,7 @@ func (r *Repository) needs(ctx context.Context, p *pom, without []string) (reque
 		if declared = append(declared, d); overridden || !isNeeded(d) {
 			continue
 		}
-		rule, _, err := r.managed(ctx, p, d, 0)
+		rule, _, err := r.managed(ctx, p, d, map[*pom]bool{})
 		if err != nil {
 			return nil, err
 		}
