@@ -38,6 +38,22 @@ func (s *State) BlobSequences(ctx context.Context, pick func(key string) bool) (
 	return sequences, err
 }
 
+// HeldBlobs returns the keys that have a sequence, and that a live Nimbus says it holds.
+func (s *State) HeldBlobs(ctx context.Context) ([]string, error) {
+	keys, err := s.store.Children(ctx, blobSequenceRoot)
+	if err != nil {
+		return nil, err
+	}
+	holders, err := readAll(keys, func(key string) ([]string, error) { return s.store.Children(ctx, blobsRoot+"/"+key) })
+	var held []string
+	for i, names := range holders {
+		if len(names) > 0 {
+			held = append(held, keys[i])
+		}
+	}
+	return held, err
+}
+
 // Follow returns the assignment that places all as Storm's does, and whether it differs from a.
 // A slot that is as before keeps its epoch, and so its worker.
 func (a Assignment) Follow(theirs storm.Assignment, codeVersion int64) (_ Assignment, changed bool, _ error) {

@@ -55,13 +55,19 @@ func LastingNodes(ctx context.Context, s store.Store) (nodes []Node, _ error) {
 
 // RequireVacant fails if a Nimbus uses the store, or if it has topologies.
 func RequireVacant(ctx context.Context, s store.Store) error {
-	for _, root := range []string{leaderLockRoot, stormsRoot, "/topology"} {
+	errInUse := errors.New("a Nimbus runs on this state: stop every one, and wait for its session to end")
+	if leader, err := JStormLeader(ctx, s); err != nil {
+		return err
+	} else if leader != "" {
+		return errInUse
+	}
+	for _, root := range []string{leaderLockRoot, asideRoot + leaderLockRoot, stormsRoot, jstormBasesRoot} {
 		names, err := s.Children(ctx, root)
 		switch {
 		case err != nil:
 			return err
-		case len(names) > 0 && root == leaderLockRoot:
-			return errors.New("a Nimbus runs on this state: stop every one, and wait for its session to end")
+		case len(names) > 0 && strings.HasSuffix(root, leaderLockRoot):
+			return errInUse
 		case len(names) > 0:
 			return fmt.Errorf("this state has topologies, such as %s, and none is overwritten: choose another storm.zookeeper.root", names[0])
 		}

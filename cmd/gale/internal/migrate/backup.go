@@ -65,6 +65,9 @@ func Backup(ctx context.Context, nodes store.Store, nimbus *nimbusclient.Client,
 	if saved.Nodes, err = cluster.LastingNodes(ctx, nodes); err != nil {
 		return Saved{}, err
 	}
+	if len(saved.Nodes) == 0 {
+		return Saved{}, fmt.Errorf("ZooKeeper holds no cluster there: check %s and %s", conf.ZooKeeperServers.Name, conf.ZooKeeperRoot.Name)
+	}
 	keys, err := nimbus.BlobKeys(ctx)
 	if err != nil {
 		return Saved{}, fmt.Errorf("cannot list the blobs: %w", err)
@@ -171,15 +174,22 @@ func restoreBlob(archive fs.FS, name string, blob savedBlob, dir string) error {
 	if _, err := io.Copy(io.MultiWriter(pending, saved), content); err != nil {
 		return err
 	}
-	if there, err := os.Open(data); err == nil {
+	there, err := os.Open(data)
+	if err == nil {
 		defer there.Close()
 		if _, err := io.Copy(present, there); err != nil || present.Sum32() != saved.Sum32() {
 			return errors.Join(fmt.Errorf("%s has other content: move %s away", data, dir), err)
 		}
-	}
-	if err := cmp.Or(os.WriteFile(meta, blob.Meta, 0o644), pending.CloseAtomicallyReplace()); err != nil {
+		if _, err := os.Stat(meta); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return os.WriteFile(meta, blob.Meta, 0o644)
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	// Before 2.7, Storm takes the file's time for its version.
-	return os.Chtimes(data, time.Time{}, time.UnixMilli(blob.Version))
+	if err := errors.Join(os.WriteFile(meta, blob.Meta, 0o644), os.Chtimes(pending.Name(), time.Time{}, time.UnixMilli(blob.Version))); err != nil {
+		return err
+	}
+	return pending.CloseAtomicallyReplace()
 }

@@ -109,12 +109,13 @@ func (im Import) setAside(t fetched, needsJava error) error {
 		return err
 	}
 	defer from.Close()
-	to, err := os.Create(saved)
+	to, err := os.OpenFile(saved, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; its jar is not saved: %w", needsJava, err)
 	}
-	if _, err := io.Copy(to, from); errors.Join(err, to.Close()) != nil {
-		return fmt.Errorf("cannot write %s: %w", saved, err)
+	_, err = io.Copy(to, from)
+	if err = errors.Join(err, to.Close()); err != nil {
+		return fmt.Errorf("cannot write %s: %w", saved, errors.Join(err, os.Remove(saved)))
 	}
 	return fmt.Errorf("%w; its jar is now %s", needsJava, saved)
 }

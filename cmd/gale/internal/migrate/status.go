@@ -43,7 +43,7 @@ type Nimbus struct {
 	Address string `json:"address"`
 	Make    string `json:"make"`
 	Leads   bool   `json:"leads"`
-	// Lacking counts the blobs of live topologies that a standby of gale's has yet to copy from a Java leader.
+	// Lacking counts the blobs that a standby of gale's has yet to copy from a Java leader.
 	Lacking int `json:"lacking"`
 }
 
@@ -104,16 +104,30 @@ func (s *Status) readNimbuses(ctx context.Context, state *cluster.State, topolog
 	if s.leader().Make != java {
 		return errors.Join(leaderErr, err)
 	}
+	needed, blobsErr := neededBlobs(ctx, state, topologies)
 	for i, n := range s.Nimbuses {
-		for _, t := range topologies {
-			for _, key := range []string{stormwire.JarKey(t.ID), stormwire.CodeKey(t.ID), stormwire.ConfKey(t.ID)} {
-				if n.Make == ours && !slices.Contains(copies[n.Address], key) {
-					s.Nimbuses[i].Lacking++
-				}
+		for _, key := range needed {
+			if n.Make == ours && !slices.Contains(copies[n.Address], key) {
+				s.Nimbuses[i].Lacking++
 			}
 		}
 	}
-	return errors.Join(leaderErr, err)
+	return errors.Join(leaderErr, err, blobsErr)
+}
+
+// neededBlobs returns the keys of the users' blobs, and of those that make up live topologies.
+func neededBlobs(ctx context.Context, state *cluster.State, topologies []cluster.Topology) ([]string, error) {
+	keysOf := func(id string) []string {
+		return []string{stormwire.JarKey(id), stormwire.CodeKey(id), stormwire.ConfKey(id)}
+	}
+	keys, err := state.HeldBlobs(ctx)
+	keys = slices.DeleteFunc(keys, func(key string) bool {
+		return slices.ContainsFunc(keysOf(""), func(suffix string) bool { return strings.HasSuffix(key, suffix) })
+	})
+	for _, t := range topologies {
+		keys = append(keys, keysOf(t.ID)...)
+	}
+	return keys, err
 }
 
 func (s *Status) leader() Nimbus {
@@ -162,13 +176,14 @@ func (s *Status) readHosts(ctx context.Context, state *cluster.State, topologies
 
 func (s *Status) next() string {
 	standby := slices.IndexFunc(s.Nimbuses, func(n Nimbus) bool { return n.Make == ours })
+	lagging := slices.IndexFunc(s.Nimbuses, func(n Nimbus) bool { return n.Lacking > 0 })
 	switch leader := s.leader(); {
 	case leader.Make == "" || leader.Make == silent:
 		return "no Nimbus leads: start gale nimbus, or the Java one"
 	case leader.Make == java && standby < 0:
 		return "stop the Java Nimbus and start gale nimbus in its place, or first start that as a standby on another seed"
-	case leader.Make == java && s.Nimbuses[standby].Lacking > 0:
-		return "wait until " + s.Nimbuses[standby].Address + " has copied the blobs"
+	case leader.Make == java && lagging >= 0:
+		return "wait until " + s.Nimbuses[lagging].Address + " has copied the blobs"
 	case leader.Make == java:
 		return "stop every Java Nimbus, the leader last"
 	}
