@@ -93,8 +93,12 @@ func (e *estate) renewBlobs(live map[string]string) error {
 		known, exists := e.entries[key]
 		if exists && sequence <= known.Sequence {
 			// Storm's file may be the only copy here, as after a restore. If there is none, the catalog looks for one.
-			_, _ = e.Blobs.Inherit(key, false)
-			continue
+			found, err := e.Blobs.Inherit(key, true)
+			// The sequence starts over when Storm deletes a blob and makes it anew, so only the file's time tells.
+			if err != nil || live[key] != "" || e.Blobs.Has(known.Blob) || time.UnixMilli(found.StormVersion).Unix() < known.WrittenSecs {
+				continue
+			}
+			sequence = known.Sequence + 1
 		}
 		entry, err := e.obtain(key, live[key])
 		if err != nil {
