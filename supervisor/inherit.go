@@ -23,6 +23,14 @@ type foundling struct {
 	family string
 }
 
+// process returns nil if the worker has ended. One that was still starting at the survey had noted no pid.
+func (f foundling) process(mark string) *process.Group {
+	if len(f.Pids) == 0 {
+		return process.Find("-Dworker.id="+f.ID, mark)
+	}
+	return process.Recognize(f.Pids, f.ID, mark)
+}
+
 // readEstates sets the node's id, which is that of the Java supervisor that it replaces, if any.
 func (n *node) readEstates() (err error) {
 	estates := map[jvm.Launcher]jvm.Estate{}
@@ -85,7 +93,7 @@ func (n *node) inherit(life context.Context, topologies []gale.TopologyWork) {
 			continue
 		}
 		o := n.orderOf(f, topologies)
-		group := process.Recognize(f.Pids, f.ID, n.workerDir(f.ID))
+		group := f.process(n.workerDir(f.ID))
 		if group == nil {
 			if err := n.removeStock(f.ID, o); err != nil {
 				n.log.Warn("cannot delete a worker's files", "error", err)

@@ -110,14 +110,30 @@ func Adopt(id Identity, mark string) *Group {
 // Recognize returns the one of these processes that has a word among its arguments, or nil.
 // It is for a worker that another supervisor has started, with a word that is its alone.
 func Recognize(pids []int, word, mark string) *Group {
-	hasWord := func(pid int) bool { return slices.Contains(strings.Split(string(arguments(pid)), "\x00"), word) }
-	for _, pid := range pids {
-		// The second look ties the word to this identity, should the id have been reused meanwhile.
-		if s, ok := inspect(pid); ok && hasWord(pid) && s.Alive() {
-			return &Group{Identity: s.Identity, mark: mark}
-		}
+	if found := withArgument(pids, word); len(found) > 0 {
+		return &Group{Identity: found[0].Identity, mark: mark}
 	}
 	return nil
+}
+
+// Find is like Recognize, among all processes. It takes the youngest, since a wrapper has the arguments of its child.
+func Find(word, mark string) *Group {
+	found := withArgument(allPids(), word)
+	if len(found) == 0 {
+		return nil
+	}
+	youngest := slices.MaxFunc(found, func(a, b status) int { return cmp.Or(cmp.Compare(a.age, b.age), a.Pid-b.Pid) })
+	return &Group{Identity: youngest.Identity, mark: mark}
+}
+
+func withArgument(pids []int, word string) (found []status) {
+	for _, pid := range pids {
+		// The second look ties the word to this identity, should the id have been reused meanwhile.
+		if s, ok := inspect(pid); ok && slices.Contains(strings.Split(string(arguments(pid)), "\x00"), word) && s.Alive() {
+			found = append(found, s)
+		}
+	}
+	return found
 }
 
 // Terminate asks the worker alone to stop, so that it can drain its children.
