@@ -196,7 +196,8 @@ func mirror(from, to string) error {
 		case entry.Type().IsRegular():
 			return linkOrCopy(path, target)
 		}
-		if link, _ := os.Readlink(path); link != "" && !filepath.IsAbs(link) {
+		within, _ := filepath.Rel(from, filepath.Dir(path))
+		if link, _ := os.Readlink(path); link != "" && !filepath.IsAbs(link) && filepath.IsLocal(filepath.Join(within, link)) {
 			return os.Symlink(link, target)
 		}
 		return nil

@@ -79,3 +79,17 @@ func TestStateOfAnotherAgeIsLeftAlone(t *testing.T) {
 		t.Errorf("the state is now %q", got)
 	}
 }
+
+func TestMirrorKeepsOnlyLinksWithinTheTree(t *testing.T) {
+	from, to := t.TempDir(), filepath.Join(t.TempDir(), "copy")
+	write(t, filepath.Join(from, "sub", "file"), "")
+	for name, target := range map[string]string{"in": "../sub/file", "out": "../../file", "absolute": from} {
+		check(t, os.Symlink(target, filepath.Join(from, "sub", name)))
+	}
+	check(t, mirror(from, to))
+	for name, want := range map[string]bool{"in": true, "out": false, "absolute": false} {
+		if _, err := os.Lstat(filepath.Join(to, "sub", name)); (err == nil) != want {
+			t.Errorf("the link %s: %v", name, err)
+		}
+	}
+}
