@@ -122,7 +122,8 @@ func neededBlobs(ctx context.Context, state *cluster.State, topologies []cluster
 	}
 	keys, err := state.HeldBlobs(ctx)
 	keys = slices.DeleteFunc(keys, func(key string) bool {
-		return slices.ContainsFunc(keysOf(""), func(suffix string) bool { return strings.HasSuffix(key, suffix) })
+		// JStorm's cleaning can take a blob from under its nodes, and the wait for that one would never end.
+		return state.IsJStorm() || slices.ContainsFunc(keysOf(""), func(suffix string) bool { return strings.HasSuffix(key, suffix) })
 	})
 	for _, t := range topologies {
 		keys = append(keys, keysOf(t.ID)...)
