@@ -120,6 +120,10 @@ var patients = map[string]func(*patient){
 		p.admit(20, `gale.tasks={"source": 3}`)
 		p.cure(advice.IdleSpoutTask, `3 tasks for 1 partition`)
 	},
+	"slow-reader": func(p *patient) {
+		p.admit(200, "patient.read.millis=50")
+		p.untilReport(`reads more slowly(?s:.*)add partitions`, advice.SlowSpout)
+	},
 	"sync": func(p *patient) {
 		p.admit(50, "patient.padding=140000", "topology.workers=2", "topology.acker.executors=0", conf.NettySyncMode.Name+"=true")
 		p.cure(advice.SyncMode, `wait for a confirmation`)

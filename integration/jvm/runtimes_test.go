@@ -70,8 +70,14 @@ worker.childopts: "-Xmx%HEAP-MEM%m -Dslot=%TOPOLOGY-ID%:%ID% -XX:CMSInitiatingOc
 			})
 		}
 		run("0.10", func(s *site) { importOld(s, zookeeper, old) })
+		// The doctor goes by a JVM's whole life, so this one runs beside the others until its start counts for little.
+		s.want("", "jar", own, "Numbers", s.results, "clogged:1", "-c", "gale.runtime=storm@2.8.3", "-c", `topology.auto.task.hooks=["Features$SlowAcker"]`)
 		run("2.8", func(s *site) { s.want("", submit...); ownFeatures(s) })
 		run("1.2", func(s *site) { starterFeatures(s, starter) })
+		run("doctor", func(s *site) {
+			s.untilPrints(`1 finding:\s+The ackers are the bottleneck.*Give it 3 ackers`, "doctor", "clogged", "--watch", "2s")
+			s.kill("clogged")
+		})
 
 		// A native worker has run beside them all.
 		s.untilScriptRunsUnder("shell", "gale")

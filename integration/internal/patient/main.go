@@ -92,6 +92,7 @@ func (s *source) Next(_ context.Context, out *topology.SpoutCollector) error {
 		s.next++
 	}
 	if s.next < s.end {
+		askDatabase(time.Duration(setting[int64](s.task, "read.millis")) * time.Millisecond)
 		s.next++
 		return s.Fail(topology.Int64(s.next-1), out)
 	}

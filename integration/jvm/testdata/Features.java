@@ -4,6 +4,8 @@ import java.util.TreeMap;
 import org.apache.storm.Config;
 import org.apache.storm.StormSubmitter;
 import org.apache.storm.generated.StormTopology;
+import org.apache.storm.hooks.BaseTaskHook;
+import org.apache.storm.hooks.info.BoltAckInfo;
 import org.apache.storm.state.KeyValueState;
 import org.apache.storm.task.OutputCollector;
 import org.apache.storm.task.TopologyContext;
@@ -23,10 +25,26 @@ import org.apache.storm.trident.testing.Split;
 import org.apache.storm.tuple.Fields;
 import org.apache.storm.tuple.Tuple;
 import org.apache.storm.tuple.Values;
+import org.apache.storm.utils.Utils;
 import org.apache.storm.windowing.TupleWindow;
 
 /** Submits a topology for each of Storm's larger features. Its argument is a folder for the results. */
 public class Features {
+    /** Gives the acker more than it can do. */
+    public static class SlowAcker extends BaseTaskHook {
+        private boolean acker;
+
+        public void prepare(Map<String, Object> conf, TopologyContext context) {
+            acker = context.getThisComponentId().equals("__acker");
+        }
+
+        public void boltAck(BoltAckInfo info) {
+            if (acker) {
+                Utils.sleep(100);
+            }
+        }
+    }
+
     static class Words extends BaseBasicBolt {
         public void execute(Tuple tuple, BasicOutputCollector collector) {
             if (tuple.getLong(0) <= 10) {
