@@ -197,7 +197,7 @@ func TestExactlyOnceInABucket(t *testing.T) {
 	fixture.Build(t, visitsPackage)
 	weed := fixture.SeaweedFS(t)
 	for name, key := range fixture.BucketKeys {
-		t.Setenv(name, key)
+		fixture.SetenvInside(t, name, key)
 	}
 	withCluster(t, func(c *testCluster) {
 		bucket, r := fixture.StartBucket(t, weed, "checkpoints"), newVisitsRun(c, 2)

@@ -38,9 +38,6 @@ func Open(ctx context.Context, s store.Store, cfg conf.Config) (*State, error) {
 // IsJStorm reports whether the root has JStorm's layout.
 func (s *State) IsJStorm() bool { return s.jstorm != nil }
 
-// Nodes returns the store, with Storm's nodes at their usual paths whatever the layout.
-func (s *State) Nodes() store.Store { return s.store }
-
 // aside moves Storm's nodes out of JStorm's way, so that all of State works on either layout.
 // The nodes of blobs are alike in both, and stay.
 type aside struct{ store.Store }
