@@ -11,7 +11,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata \) -prune -o -name '*.py' -print)
 
-.PHONY: build run test test-connectors bench bench-quick bench-growth bench-scale bench-stall bench-state lint
+.PHONY: build run test test-connectors test-takeovers bench bench-quick bench-growth bench-scale bench-stall bench-state lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
@@ -29,13 +29,20 @@ run: build
 	exec bin/gale dev ./examples/wordcount "$$@"
 
 # Go's test cache cannot see the programs that integration tests build, hence -count.
+TEST := go test -race -count=1 -timeout 60m
+
+# The clusters come last and apart, since they would starve the other tests.
 # The race detector allocates, so the tests that count allocations run again without it.
 test:
-	go test -race -count=1 -timeout 40m ./...
-	go test -count=1 -run '^Test.*Alloc' ./...
+	$(TEST) $$(go list ./... | grep -v /integration)
+	go test -count=1 -run '^Test.*Alloc' $$(grep -rl --include '*_test.go' '^func Test.*Alloc' . | xargs -n 1 dirname | sort -u)
+	$(TEST) ./integration/...
 
 test-connectors:
-	GALE_SLOW_SERVERS=1 go test -race -count=1 -timeout 60m ./integration/connectors
+	GALE_SLOW_TESTS=1 $(TEST) ./integration/connectors
+
+test-takeovers:
+	GALE_SLOW_TESTS=1 $(TEST) -run '^TestTake[oO]ver' ./integration ./integration/jvm
 
 BENCH := go test ./integration/bench -run '^$$' -benchtime 1x -timeout 1h -bench
 

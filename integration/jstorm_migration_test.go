@@ -12,6 +12,7 @@ import (
 )
 
 func TestTakeOverJStormAndHandItBack(t *testing.T) {
+	fixture.Slow(t, "test-takeovers")
 	withJStorm(t, "2.2.1", func(s *jstormSite) {
 		t := s.t
 		legacy := fixture.StartJStorm(t, s.install, strings.ReplaceAll(jstormHaste, "\n ", "\n")+`

@@ -81,7 +81,8 @@ func TestValuesPassAChildUnchanged(t *testing.T) {
 		values = append(values, topology.Int32(i))
 	}
 	top, _ := feed(&source{values: values}, "obey")
-	r := workertest.Run(t, top, workertest.Workers(2))
+	// The race detector makes the long texts slow.
+	r := workertest.Run(t, top.Set("topology.message.timeout.secs", 300), workertest.Workers(2), workertest.Timeout(5*time.Minute))
 	checkEmitted(t, r.Emitted("shell"), values)
 	checkOutcome(t, r, int64(len(values)), 0)
 }

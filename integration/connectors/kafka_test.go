@@ -31,6 +31,7 @@ type broker struct {
 }
 
 func TestConnectorKafka(t *testing.T) {
+	fixture.Slow(t, "test-connectors")
 	classes, zookeeper, gale, duck, streamparse := fixture.Kafka(t), fixture.ZooKeeper(t), fixture.Gale(t), installDuckDB(t), fixture.Streamparse(t)
 	fixture.Need(t, "mariadb-install-db")
 	fixture.Build(t, "./examples/pipeline")

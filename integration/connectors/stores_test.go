@@ -104,7 +104,7 @@ func TestConnectorMySQL(t *testing.T) {
 }
 
 func TestConnectorOpenSearch(t *testing.T) {
-	fixture.SlowServer(t)
+	fixture.Slow(t, "test-connectors")
 	prefix := fixture.Conda(t, "opensearch", "opensearch=3.5.0")
 	fixture.Sandbox(t, func() {
 		call := func(method, path, body string) (status int, answer string) {

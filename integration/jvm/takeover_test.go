@@ -28,6 +28,7 @@ func TestTakeoverAndHandBack(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			gale, zookeeper, install := fixture.Gale(t), fixture.ZooKeeper(t), fixture.InstallStorm(t)
 			if version == "1.2.4" {
+				fixture.Slow(t, "test-takeovers")
 				install = fixture.InstallOldStorm(t, version)
 			}
 			fixture.Sandbox(t, func() {
