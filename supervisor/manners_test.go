@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -93,6 +94,14 @@ func TestFailedHealthCheckStopsAll(t *testing.T) {
 	if !strings.Contains(fmt.Sprint(err), "disk failed") || alive(pid) {
 		t.Errorf("got %v, and the worker is alive: %t", err, alive(pid))
 	}
+}
+
+func TestAStopDuringTheStartIsNoError(t *testing.T) {
+	h := newHost(t, nil)
+	h.stop()
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	h.check(Run(stopped, h.cfg))
 }
 
 func TestStopWorkers(t *testing.T) {

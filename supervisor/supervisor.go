@@ -45,9 +45,14 @@ const (
 //
 // The worker of a topology that has only shell components is this program, started
 // again with GALE_WORKER_SPEC set. It must then call worker.Main(nil).
-func Run(ctx context.Context, cfg conf.Config) error {
-	cfg, err := conf.Check(cfg)
-	if err != nil {
+func Run(ctx context.Context, cfg conf.Config) (err error) {
+	// A stop may come in any step of the start.
+	defer func() {
+		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			err = nil
+		}
+	}()
+	if cfg, err = conf.Check(cfg); err != nil {
 		return err
 	}
 	if err := conf.CheckProtection(cfg); err != nil {
