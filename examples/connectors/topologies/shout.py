@@ -10,13 +10,21 @@ class Shouting(Topology):
     words = ShellSpout.spec(
         command="gale-connector",
         script="kafka",
-        config={"gale.connector": {"brokers": BROKERS, "topics": ["words"], "group": "shout"}},
+        config={
+            "gale.connector": {
+                "brokers": BROKERS,
+                "topics": ["words"],
+                "group": "shout",
+            }
+        },
         outputs=["value"],
     )
     shout = Shout.spec(inputs=[words], par=2)
     shouted = ShellBolt.spec(
         command="gale-connector",
         script="kafka",
-        config={"gale.connector": {"brokers": BROKERS, "topic": "shouted", "value": "text"}},
+        config={
+            "gale.connector": {"brokers": BROKERS, "topic": "shouted", "value": "text"}
+        },
         inputs=[shout],
     )

@@ -9,7 +9,9 @@ from typing import Any
 
 
 def read() -> Any:
-    return json.loads("".join(iter(lambda: sys.stdin.readline() or sys.exit(), "end\n")))
+    return json.loads(
+        "".join(iter(lambda: sys.stdin.readline() or sys.exit(), "end\n"))
+    )
 
 
 def send(message: dict[str, Any]) -> None:
@@ -20,7 +22,9 @@ setup = read()
 send({"pid": os.getpid()})
 conf, context = setup["conf"], setup["context"]
 component = context["task->component"][str(context["taskid"])]
-index = sorted(int(task) for task, name in context["task->component"].items() if name == component).index(context["taskid"])
+index = sorted(
+    int(task) for task, name in context["task->component"].items() if name == component
+).index(context["taskid"])
 while True:
     message = read()
     if sys.argv[1] == "spout":
@@ -31,5 +35,8 @@ while True:
     elif message["stream"] == "__heartbeat":
         send({"command": "sync"})
     else:
-        (pathlib.Path(conf["out"]) / f"{component} {conf['label']} {message['tuple'][0]} {index}").touch()
+        (
+            pathlib.Path(conf["out"])
+            / f"{component} {conf['label']} {message['tuple'][0]} {index}"
+        ).touch()
         send({"command": "ack", "id": message["id"]})
