@@ -39,7 +39,7 @@ func TestTakeoverAndHandBack(t *testing.T) {
 				}
 				m.jar = buildJar(t, install.Worker, "org.apache.storm", "Numbers.java")
 				fixture.StartZooKeeper(t, zookeeper, t.TempDir())
-				for _, step := range []func(){m.runStorm, m.prepare, m.replaceNimbus, m.replaceSupervisor, m.handBack, m.takeOverAgain, m.restore} {
+				for _, step := range []func(){m.runStorm, m.prepare, m.replaceNimbus, m.lendNimbus, m.replaceSupervisor, m.handBack, m.takeOverAgain, m.restore} {
 					step()
 					m.wantUndisturbed()
 				}
@@ -126,6 +126,17 @@ func (m *migration) replaceNimbus() {
 	m.wantRefusal("whose supervisor does not run native", "migrate", "move", "shell", "native")
 }
 
+// lendNimbus lets Storm's Nimbus lead for a while, whoever the supervisor is.
+func (m *migration) lendNimbus() {
+	m.stop(m.leader)
+	m.storm.StartStormNimbus(m)
+	m.untilCounted("numbers", "counter")
+	m.wantUndisturbed()
+	m.stop(m.storm.Nimbus)
+	m.leader = m.start("nimbus")
+	m.untilCounted("numbers", "counter")
+}
+
 func (m *migration) replaceSupervisor() {
 	id := m.supervisorID()
 	m.stop(m.storm.Supervisor)
@@ -167,6 +178,7 @@ func (m *migration) takeOverAgain() {
 	m.untilCounted("numbers", "sink")
 	m.stop(m.storm.Supervisor)
 	m.supervisor = m.start("supervisor")
+	m.lendNimbus()
 	m.want("", "kill", "later", "-w", "0")
 	delete(m.kept, "later")
 	fixture.Until(m, "gale has stopped the worker, and deleted its files", func() bool {
