@@ -125,7 +125,7 @@ func TestConnectorOpenSearch(t *testing.T) {
 			t.Fatalf("the package has the configurations %q", homes)
 		}
 		fixture.Check(t, os.CopyFS(filepath.Join(dir, "config"), os.DirFS(filepath.Dir(homes[0]))))
-		fixture.WriteFile(t, filepath.Join(dir, "config", "jvm.options"), "-Xmx512m\n-XX:TieredStopAtLevel=1\n-XX:+UseSerialGC\n")
+		fixture.WriteFile(t, filepath.Join(dir, "config", "jvm.options"), "-Xmx512m\n-XX:TieredStopAtLevel=1\n-XX:+UseSerialGC\n-javaagent:agent/opensearch-agent.jar\n--add-opens=java.base/java.nio=ALL-UNNAMED\n")
 		server := fixture.StartServer(t, "opensearch", func() *exec.Cmd {
 			cmd := exec.Command(filepath.Join(filepath.Dir(filepath.Dir(homes[0])), "bin", "opensearch"), "-Ediscovery.type=single-node",
 				"-Epath.data="+dir+"/data", "-Epath.logs="+dir, "-Ecluster.routing.allocation.disk.threshold_enabled=false")
