@@ -15,7 +15,7 @@ var idleKeys = []struct{ why, patterns string }{
 		storm.zookeeper.ssl.* storm.zookeeper.*auth.* storm.zookeeper.*ACL storm.nimbus.zookeeper.acls.* storm.auth.* storm.principal.* storm.group.mapping.*
 		nimbus.users nimbus.groups nimbus.*.user nimbus.*.users nimbus.impersonation.* nimbus.*credential.* topology.readonly.* topology.auto-credentials
 		topology.submitter.principal storm.doAsUser storm.worker.token.* supervisor.supervisors* *.thrift.transport`},
-	{"gale does not isolate workers", `*.cgroup.* *.oci.* storm.resource.isolation.* storm.supervisor.*.memory.* storm.supervisor.memory.*
+	{"gale finds the control groups itself, and runs no containers and no launcher", `*.cgroup.* *.oci.* storm.resource.isolation.* storm.supervisor.*.memory.* storm.supervisor.memory.*
 		supervisor.worker.launcher supervisor.numa.* multitenant.* topology.isolate.machines`},
 	{"gale's transport needs no tuning", `storm.messaging.* zmq.* storm.local.mode.zmq topology.worker.receiver.* topology.receiver.*`},
 	{"batches size themselves, backpressure is always on, and an idle task sleeps", `topology.*.wait.* topology.backpressure.* *.disruptor.*

@@ -16,9 +16,7 @@ var protections = []struct {
 	{"supervisor.thrift.transport", "authentication", classOtherThan("SimpleTransportPlugin")},
 	{"java.security.auth.login.config", "authentication", enabled},
 	{"storm.zookeeper.auth.scheme", "authentication", enabled},
-	{"storm.messaging.netty.authentication", "authentication", enabled},
 	{"storm.zookeeper.ssl.enable", "TLS", enabled},
-	{"storm.messaging.netty.tls.enable", "TLS", enabled},
 	{"nimbus.thrift.tls.port", "TLS", enabled},
 	{"nimbus.thrift.tls.server.only", "TLS", enabled},
 	{"nimbus.thrift.client.use.tls", "TLS", enabled},
@@ -28,9 +26,9 @@ var protections = []struct {
 	{"supervisor.authorizer", "authorization", classOtherThan("NoopAuthorizer")},
 	{"nimbus.topology.validator", "authorization", classOtherThan("DefaultTopologyValidator")},
 	{"storm.blobstore.acl.validation.enabled", "authorization", enabled},
-	{"supervisor.run.worker.as.user", "isolation", enabled},
-	{"storm.resource.isolation.plugin.enable", "isolation", enabled},
-	{"supervisor.enable.cgroup", "isolation", enabled},
+	{"storm.resource.isolation.plugin", "containers", func(v any) bool {
+		return enabled(v) && !strings.Contains(className(v), "Cgroup") && className(v) != "DefaultResourceIsolationManager"
+	}},
 	{"storm.scheduler", "isolation", func(v any) bool {
 		return className(v) == "MultitenantScheduler"
 	}},

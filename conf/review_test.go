@@ -30,7 +30,7 @@ func TestReviewJudgesEachKey(t *testing.T) {
 		{"topology.workers: two", "refused: want a whole number"},
 		{"topology.worker.childopts: -Xmx1.5g", `refused: "-Xmx1.5g" is no size`},
 		{"supervisor.slots.ports: all", "refused: want a list of ports, or auto"},
-		{"supervisor.run.worker.as.user: yes", "refused: asks for isolation"},
+		{"storm.resource.isolation.plugin: a.DockerManager", "refused: asks for containers"},
 	}
 	var text string
 	for _, line := range lines {

@@ -108,7 +108,7 @@ func TestInvalidSubmitsAreRefusedAndLeaveNothing(t *testing.T) {
 		{"passes the limit", withConf(`{"topology.tasks": 2000000000}`)},
 		{"topology.metrics.consumer.register", withConf(`{"topology.metrics.consumer.register": [{}]}`)},
 		{`the blob "model"`, withConf(`{"topology.blobstore.map": {"model": {}}}`)},
-		{"storm.messaging.netty.authentication", withConf(`{"storm.messaging.netty.authentication": true}`)},
+		{"storm.messaging.netty.authentication", withConf(`{"storm.messaging.netty.authentication": "maybe"}`)},
 		{`"count": topology.tasks`, withBolt(func(b *storm.Bolt) { b.Common.JSONConf = `{"topology.tasks": "many"}` })},
 		{"parallelism is 0", withBolt(func(b *storm.Bolt) { *b.Common.ParallelismHint = 0 })},
 		{`"count" is a serialized Java`, withBolt(func(b *storm.Bolt) { b.BoltObject = storm.ComponentObject{SerializedJava: []byte{0xac, 0xed}} })},

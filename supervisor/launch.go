@@ -18,12 +18,14 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/google/renameio/v2"
 	"github.com/google/uuid"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/logfile"
 	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/supervisor/internal/account"
 	"github.com/gale/gale/supervisor/internal/code"
 	"github.com/gale/gale/supervisor/internal/process"
 )
@@ -37,13 +39,17 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 	if err := n.checkPort(o.Port); err != nil {
 		return nil, err
 	}
+	owner, err := n.admitOwner(ctx, o)
+	if err != nil {
+		return nil, err
+	}
 	logDir := artifacts.Dir(n.cfg, o.Work.ID, o.Port)
-	stdout, err := n.openLog(logDir, artifacts.Stdout)
+	stdout, err := n.openLog(owner, logDir, artifacts.Stdout)
 	if err != nil {
 		return nil, err
 	}
 	defer stdout.Close()
-	stderr, err := n.openLog(logDir, artifacts.Stderr)
+	stderr, err := n.openLog(owner, logDir, artifacts.Stderr)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +57,10 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 	defer n.code.Hold(o.Work)()
 	var env []string
 	topology, err := n.code.Fetch(ctx, o.Work, func(t *code.Topology) (err error) {
-		env, err = prepare(ctx, site{Topology: t, Host: n.cfg, HostDir: n.dir, Slot: o.slot(n.id), Log: stderr, Vouch: n.voucher(o)}, o.preparers())
+		if err := errors.Join(conf.CheckTransport(n.cfg, t.Conf), owner.Show(t.Dir)); err != nil {
+			return err
+		}
+		env, err = prepare(ctx, site{Topology: t, Host: n.cfg, Owner: owner, OwnersDir: n.ownersDir(o), Slot: o.slot(n.id), Log: stderr, Vouch: n.voucher(o)}, o.preparers())
 		return err
 	})
 	if err != nil {
@@ -63,7 +72,7 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 	}
 
 	w := n.register(uuid.NewString(), record{Version: recordVersion, order: o, Incarnation: n.nextSerial(), LogStart: logStart, Spouts: topology.Spouts()})
-	w.limits = n.limits(topology.Conf)
+	w.limits, w.owner = n.limits(topology.Conf), owner
 	if o.isStock() {
 		err = n.startStock(ctx, w, topology, env, stdout, stderr)
 	} else {
@@ -75,7 +84,9 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 	}
 	err = errors.Join(
 		writeJSON(filepath.Join(w.dir, identityFile), w.group.Identity),
-		os.WriteFile(filepath.Join(logDir, artifacts.Pid), []byte(strconv.Itoa(w.group.Pid)), 0o640))
+		owner.Do(func() error {
+			return renameio.WriteFile(filepath.Join(logDir, artifacts.Pid), []byte(strconv.Itoa(w.group.Pid)), 0o640, renameio.WithTempDir(logDir))
+		}))
 	if err != nil {
 		w.log.Warn("cannot store a worker's process id", "error", err)
 	}
@@ -100,13 +111,16 @@ func (n *node) checkPort(port int32) error {
 
 // openLog returns a file, not a pipe, which would break with the supervisor's end.
 // A worker rotates its own logs, but one in a crash loop may never get to that.
-func (n *node) openLog(dir, name string) (*os.File, error) {
-	f, err := logfile.Open(filepath.Join(dir, name))
-	if err == nil {
+func (n *node) openLog(owner *account.Account, dir, name string) (f *os.File, err error) {
+	err = owner.Do(func() error {
+		if f, err = logfile.Open(filepath.Join(dir, name)); err != nil {
+			return err
+		}
 		if err := logfile.PolicyOf(n.cfg).Tend(f, f.Name()); err != nil {
 			n.log.Warn("cannot rotate a log", "error", err)
 		}
-	}
+		return nil
+	})
 	return f, err
 }
 
@@ -116,10 +130,13 @@ func (n *node) start(w *worker, topology *code.Topology, env []string, stdout, s
 		return err
 	}
 	spec, specPath := n.spec(w, topology), filepath.Join(w.dir, specFile)
-	if err := os.MkdirAll(spec.PidDir, 0o700); err != nil {
+	if err := errors.Join(os.MkdirAll(spec.PidDir, 0o700), writeJSON(specPath, spec), writeJSON(filepath.Join(w.dir, recordFile), w.record)); err != nil {
 		return err
 	}
-	if err := errors.Join(linkFiles(spec, topology, w.Work.Files), writeJSON(specPath, spec), writeJSON(filepath.Join(w.dir, recordFile), w.record)); err != nil {
+	if err := errors.Join(w.owner.Show(w.dir, specPath), w.owner.Give(spec.PidDir)); err != nil {
+		return err
+	}
+	if err := w.owner.Do(func() error { return linkFiles(spec, topology, w.Work.Files) }); err != nil {
 		return err
 	}
 	w.group, err = process.Start(func() *exec.Cmd {
@@ -127,7 +144,7 @@ func (n *node) start(w *worker, topology *code.Topology, env []string, stdout, s
 		cmd.Dir, cmd.Stdout, cmd.Stderr = topology.ResourceDir, stdout, stderr
 		cmd.Env = slices.Concat(env, []string{"PWD=" + cmd.Dir, workerlink.SpecEnv + "=" + specPath})
 		return cmd
-	}, w.dir)
+	}, w.dir, n.confinement(w.order, w.owner, topology.Conf))
 	return err
 }
 
@@ -157,7 +174,7 @@ func (n *node) spec(w *worker, topology *code.Topology) *workerlink.Spec {
 		Nimbuses:        n.nimbus.Addresses(),
 		ResourceDir:     topology.ResourceDir,
 		PidDir:          filepath.Join(w.dir, pidsFolder),
-		CheckpointDir:   filepath.Join(n.dir, checkpointsFolder),
+		CheckpointDir:   filepath.Join(n.ownersDir(w.order), checkpointsFolder),
 		LogDir:          artifacts.Dir(n.cfg, w.Work.ID, w.Port),
 		LogPolicy:       logfile.PolicyOf(n.cfg),
 		HeldFile:        filepath.Join(w.dir, heldFile),
@@ -181,7 +198,7 @@ var goCrash = regexp.MustCompile(`(?m)^(panic|fatal error): `)
 // lastWords returns the end of what a worker wrote to stderr. Of a Go program's
 // crash report it returns the start, which holds the cause.
 func (n *node) lastWords(w record) string {
-	f, err := os.Open(filepath.Join(artifacts.Dir(n.cfg, w.Work.ID, w.Port), artifacts.Stderr))
+	f, err := logfile.OpenUntrusted(filepath.Join(artifacts.Dir(n.cfg, w.Work.ID, w.Port), artifacts.Stderr))
 	if err != nil {
 		return ""
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/supervisor/internal/account"
 	"github.com/gale/gale/supervisor/internal/code"
 	"github.com/gale/gale/thrift/gale"
 )
@@ -19,8 +20,9 @@ type site struct {
 	*code.Topology
 	// Host is the supervisor's own configuration.
 	Host conf.Config
-	// HostDir is the supervisor's folder, for what topologies share.
-	HostDir string
+	// Owner runs the worker, and OwnersDir is for what its topologies share.
+	Owner     *account.Account
+	OwnersDir string
 	// Slot is that of the worker that is about to start.
 	Slot gale.Slot
 	// Log is that worker's log.
@@ -46,7 +48,7 @@ type preparer func(context.Context, site) (env []string, err error)
 
 // prepare returns the environment of a worker.
 func prepare(ctx context.Context, s site, preparers []preparer) ([]string, error) {
-	s.Env = os.Environ()
+	s.Env = append(os.Environ(), s.Owner.Env()...)
 	for _, step := range preparers {
 		added, err := step(ctx, s)
 		if err != nil {

@@ -30,13 +30,16 @@ func pythonEnvironment(ctx context.Context, s site) (env []string, _ error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it took more than %v (see %s)", timeout, conf.PythonInstallTimeoutSecs.Name))
 	defer cancel()
 	defer s.Vouch()()
-	root := filepath.Join(s.HostDir, "venvs")
-	dir, err := venv.Ensure(ctx, venv.Request{Root: root, Resources: s.ResourceDir, Python: python, Env: s.Env, Log: s.Log})
+	root, dir := filepath.Join(s.OwnersDir, "venvs"), ""
+	err := s.Owner.Do(func() (err error) {
+		dir, err = venv.Ensure(ctx, venv.Request{Root: root, Resources: s.ResourceDir, Python: python, User: s.Owner.Credential(), Env: s.Env, Log: s.Log})
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("the jar's Python requirements cannot be installed (%s names the interpreter; set %s to false to do without): %w",
 			conf.Python.Name, conf.PythonInstall.Name, err)
 	}
-	if err := venv.Prune(root, time.Now().Add(-spareVenvAge)); err != nil {
+	if err := s.Owner.Do(func() error { return venv.Prune(root, time.Now().Add(-spareVenvAge)) }); err != nil {
 		fmt.Fprintln(s.Log, "An unused Python environment cannot be deleted:", err)
 	}
 	if dir == "" {

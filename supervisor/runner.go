@@ -163,6 +163,9 @@ func (r *runner) bury(ctx context.Context, w *worker, exit process.Exit) {
 	r.worker = nil
 	r.endRefresh()
 	r.node.spool(w.order, workerlink.ReadHeld(filepath.Join(w.dir, heldFile))...)
+	if r.node.cgroups.Starved(cgroupName(w.Port)) {
+		exit.Reason += ", after its control group ran out of memory (see " + conf.CgroupMemoryMB.Name + ")"
+	}
 	r.node.forget(w)
 	if r.silent {
 		exit.Reason = fmt.Sprintf("was killed because it sent no heartbeat in time (see %s and %s)",

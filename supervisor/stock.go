@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -67,6 +68,12 @@ func (n *node) startStock(ctx context.Context, w *worker, topology *code.Topolog
 	if err != nil {
 		return err
 	}
+	if w.owner != nil && command.Writes == nil {
+		return fmt.Errorf("the workers of %s cannot run as another user; remove %s to run them", w.Work.Runtime, conf.RunWorkerAsUser.Name)
+	}
+	if err := errors.Join(w.owner.Show(command.Reads...), w.owner.Give(command.Writes...)); err != nil {
+		return err
+	}
 	options, dropped, err := jvm.WithoutDropped(ctx, install.Java, command.Options)
 	if err != nil {
 		return err
@@ -81,7 +88,7 @@ func (n *node) startStock(ctx context.Context, w *worker, topology *code.Topolog
 		cmd.Dir, cmd.Stdout, cmd.Stderr = command.Dir, stdout, stderr
 		cmd.Env = slices.Concat(env, command.Env, []string{"PWD=" + cmd.Dir})
 		return cmd
-	}, w.dir)
+	}, w.dir, n.confinement(w.order, w.owner, topology.Conf))
 	return err
 }
 

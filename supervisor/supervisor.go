@@ -25,6 +25,7 @@ import (
 	"github.com/gale/gale/internal/jvm"
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/supervisor/internal/cgroup"
 	"github.com/gale/gale/supervisor/internal/code"
 )
 
@@ -44,7 +45,7 @@ const (
 // storm.local.dir adopts them.
 //
 // The worker of a topology that has only shell components is this program, started
-// again with GALE_WORKER_SPEC set. It must then call worker.Main(nil).
+// again with GALE_WORKER_SPEC set. It must then call worker.Main, with nil if it has no connectors.
 func Run(ctx context.Context, cfg conf.Config) (err error) {
 	// A stop may come in any step of the start.
 	defer func() {
@@ -129,6 +130,8 @@ type node struct {
 	foundlings []foundling
 	// sharesID says that a Java supervisor would take the same id.
 	sharesID bool
+	// cgroups is nil unless workers get control groups.
+	cgroups *cgroup.Parent
 
 	// mu also guards the marked fields of runners and workers. It is never held during I/O.
 	mu      sync.Mutex
@@ -153,6 +156,9 @@ func newNode(cfg conf.Config, dir string) (_ *node, err error) {
 		workers:      map[string]*worker{},
 	}
 	if n.host, err = conf.DaemonHost(cfg, conf.SupervisorUseIP); err != nil {
+		return nil, err
+	}
+	if err = n.prepareIsolation(); err != nil {
 		return nil, err
 	}
 	if err = n.readEstates(); err != nil {
@@ -195,6 +201,12 @@ func (n *node) run(ctx context.Context) error {
 	listener, err := workerlink.Listen(filepath.Join(n.dir, socketFile))
 	if err != nil {
 		return err
+	}
+	if conf.RunWorkerAsUser.Get(n.cfg) {
+		// A worker shows who it is by its id, which other accounts cannot read.
+		if err := os.Chmod(filepath.Join(n.dir, socketFile), 0o666); err != nil {
+			return errors.Join(err, listener.Close())
+		}
 	}
 	n.log.Info("started", "id", n.id, "host", n.host, "ports", n.ports, "adopted", len(adopted))
 

@@ -213,7 +213,7 @@ func TestRefusals(t *testing.T) {
 	h.self()
 	for want, settings := range map[string]conf.Config{
 		"another supervisor uses":        nil,
-		"supervisor.run.worker.as.user":  {"supervisor.run.worker.as.user": true},
+		"asks for containers":            {"storm.resource.isolation.plugin": "DockerManager"},
 		"supervisor.slots.ports: item 2": {conf.SupervisorSlotsPorts.Name: []int{6700, 70000}},
 	} {
 		if err := Run(t.Context(), conf.Merge(h.cfg, settings)); !strings.Contains(fmt.Sprint(err), want) {

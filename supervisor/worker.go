@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/supervisor/internal/account"
 	"github.com/gale/gale/supervisor/internal/process"
 	"github.com/gale/gale/supervisor/internal/slot"
 	"github.com/gale/gale/thrift/gale"
@@ -23,7 +24,7 @@ const (
 	recordFile   = "worker.json"
 	identityFile = "pid.json"
 	specFile     = "spec.json"
-	heldFile     = "errors.json"
+	heldFile     = pidsFolder + "/errors.json"
 	// checkpointsFolder is the supervisor's. It is never cleaned up, since a topology can start again from it.
 	checkpointsFolder = "checkpoints"
 	pidsFolder        = "pids"
@@ -51,6 +52,8 @@ type worker struct {
 	limits      slot.Limits
 	group       *process.Group
 	releaseCode func()
+	// owner is set only while the worker is being started.
+	owner *account.Account
 
 	// Guarded by node.mu.
 	stats *gale.WorkerStats
@@ -81,7 +84,7 @@ func (n *node) forget(w *worker) {
 	close(w.redirected) // or its last question would hold a connection for the rest of the long poll
 	n.mu.Unlock()
 	w.releaseCode()
-	if err := errors.Join(n.removeStock(w.id, w.order), os.RemoveAll(w.dir), n.code.Prune()); err != nil {
+	if err := errors.Join(n.cgroups.Remove(cgroupName(w.Port)), n.removeStock(w.id, w.order), os.RemoveAll(w.dir), n.code.Prune()); err != nil {
 		w.log.Warn("cannot delete a worker's files", "error", err)
 	}
 }
@@ -133,8 +136,9 @@ func unknownWorker(id string) error { return fmt.Errorf("this supervisor has no 
 func (n *node) Directive(id string) (gale.Directive, workerlink.Controls, <-chan struct{}, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	// A JVM never asks, and all users can read its id among its arguments.
 	w := n.workers[id]
-	if w == nil {
+	if w == nil || w.isStock() {
 		return gale.Directive{}, workerlink.Controls{}, nil, unknownWorker(id)
 	}
 	return w.Work.Directive, w.controls(), w.redirected, nil
@@ -144,7 +148,7 @@ func (n *node) Directive(id string) (gale.Directive, workerlink.Controls, <-chan
 func (n *node) Report(report workerlink.Report) error {
 	n.mu.Lock()
 	w := n.workers[report.WorkerID]
-	if w == nil {
+	if w == nil || w.isStock() {
 		n.mu.Unlock()
 		return unknownWorker(report.WorkerID)
 	}

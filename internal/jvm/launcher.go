@@ -67,4 +67,6 @@ type Command struct {
 	Args []string
 	// Env adds variables, as NAME=value.
 	Env []string
+	// Reads and Writes are the files and folders that the worker needs if it runs as another user. With no Writes, it cannot.
+	Reads, Writes []string
 }

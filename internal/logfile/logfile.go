@@ -35,6 +35,29 @@ func Open(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
 }
 
+// OpenUntrusted opens a file to read, in a folder where a worker may have left a link or a pipe in its place.
+func OpenUntrusted(path string) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, errors.Join(fmt.Errorf("%s is no plain file", path), f.Close())
+	}
+	return f, nil
+}
+
+// ReadUntrusted returns the first bytes of such a file, or nothing.
+func ReadUntrusted(path string, limit int64) []byte {
+	f, err := OpenUntrusted(path)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	data, _ := io.ReadAll(io.LimitReader(f, limit))
+	return data
+}
+
 // Tend rotates the log at path if it is due. It keeps f's descriptor on that path, also after
 // another program has moved the file, so those who write to f need not know.
 func (p Policy) Tend(f *os.File, path string) error {

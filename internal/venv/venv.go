@@ -27,6 +27,8 @@ type Request struct {
 	// Resources is the topology's folder. The environment is kept for as long as that exists.
 	Resources string
 	Python    string
+	// User runs Python and pip. It is nil for that of this process.
+	User *syscall.Credential
 	// Env is for Python and pip, as NAME=value.
 	Env []string
 	// Log gets their output.
@@ -94,6 +96,7 @@ func (r Request) run(ctx context.Context, out io.Writer, program string, args ..
 		cmd.Args = slices.Insert(cmd.Args, 1, "-I")
 	}
 	cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = cmd.Stdout, processAttributes(), time.Second
+	cmd.SysProcAttr.Credential = r.User
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	// The kernel takes the end of the starting thread for that of the parent.
 	runtime.LockOSThread()

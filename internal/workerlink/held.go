@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 
+	"github.com/gale/gale/internal/logfile"
 	"github.com/gale/gale/thrift/gale"
 )
 
@@ -21,7 +22,8 @@ func saveHeld(file string, held []gale.TaskError) error {
 
 // ReadHeld returns the errors that a worker which has ended could not report.
 func ReadHeld(file string) (held []gale.TaskError) {
-	if data, err := os.ReadFile(file); err != nil || json.Unmarshal(data, &held) != nil {
+	const maxHeldBytes = 64 << 20
+	if json.Unmarshal(logfile.ReadUntrusted(file, maxHeldBytes), &held) != nil {
 		return nil
 	}
 	return held

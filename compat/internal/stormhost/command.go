@@ -62,7 +62,16 @@ func (l *Launcher) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jv
 	if jvm.Before(install.Runtime, 2) {
 		args = []string{"org.apache.storm.daemon.worker", w.Work.ID, w.Slot.Node, port, w.ID}
 	}
-	return jvm.Command{Dir: dir, Options: options, Args: args, Env: []string{"LD_LIBRARY_PATH=" + libraries}}, nil
+	dist := l.distDir(w.Work.ID)
+	reads := []string{dir, filepath.Join(dir, confFile), dist}
+	if len(w.Work.Files) > 0 {
+		reads = append(reads, filepath.Join(l.cacheRoot(), w.Work.Owner))
+	}
+	return jvm.Command{
+		Dir: dir, Options: options, Args: args, Env: []string{"LD_LIBRARY_PATH=" + libraries},
+		Reads:  reads,
+		Writes: []string{filepath.Join(dir, "pids"), filepath.Join(dir, "tmp"), filepath.Join(dir, "heartbeats"), filepath.Join(dist, "shared_by_topology")},
+	}, nil
 }
 
 func (l *Launcher) logging(workerDir string, install jvm.Install) (string, error) {

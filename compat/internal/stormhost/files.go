@@ -44,9 +44,14 @@ func stormVersion(work gale.TopologyWork, blob gale.Blob) string {
 	return strconv.FormatInt(cmp.Or(work.StormVersions[blob.Key], blob.Version), 10)
 }
 
+// makePrivate makes a folder that keeps other users from a topology's files.
+func makePrivate(dir string) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(dir), 0o755), os.MkdirAll(dir, 0o750))
+}
+
 func (l *Launcher) placeTopology(work gale.TopologyWork, code jvm.Code) error {
 	dist := l.distDir(work.ID)
-	if err := os.MkdirAll(filepath.Join(dist, "shared_by_topology"), 0o755); err != nil {
+	if err := errors.Join(makePrivate(dist), os.MkdirAll(filepath.Join(dist, "shared_by_topology"), 0o755)); err != nil {
 		return err
 	}
 	for name, blob := range map[string]gale.Blob{jarFile: work.Jar, "stormcode.ser": work.Code, "stormconf.ser": work.Conf} {
@@ -81,6 +86,9 @@ func (l *Launcher) placeTopology(work gale.TopologyWork, code jvm.Code) error {
 func (l *Launcher) placeBlob(work gale.TopologyWork, f gale.File, code jvm.Code) error {
 	if !isName(work.Owner) || !isName(f.Blob.Key) {
 		return fmt.Errorf("it or its owner %q cannot name a file", work.Owner)
+	}
+	if err := makePrivate(filepath.Join(l.cacheRoot(), work.Owner)); err != nil {
+		return err
 	}
 	kind := "files"
 	if f.Uncompress {
@@ -168,7 +176,7 @@ func (l *Launcher) placeWorker(w jvm.Worker, code jvm.Code) error {
 	errs := []error{
 		err, readersErr,
 		os.WriteFile(filepath.Join(dir, confFile), host, 0o600),
-		os.WriteFile(filepath.Join(logs, "worker.yaml"), readers, 0o640),
+		renameio.WriteFile(filepath.Join(logs, "worker.yaml"), readers, 0o640, renameio.WithTempDir(logs)),
 		os.WriteFile(l.userFile(w.ID), []byte(w.Work.Owner), 0o644),
 		renameio.Symlink(logs, filepath.Join(dir, "artifacts")),
 		renameio.Symlink(filepath.Join(l.distDir(w.Work.ID), resourcesFolder), filepath.Join(dir, resourcesFolder)),

@@ -1,9 +1,6 @@
 package admission
 
 import (
-	"maps"
-	"strings"
-
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/stormwire"
 )
@@ -30,7 +27,5 @@ func overlay(base conf.Config, clientJSON string) (conf.Config, error) {
 	for _, key := range unstored {
 		delete(cfg, key)
 	}
-	// Of the keys that ask for protection, a topology decides only those of its own transport.
-	maps.DeleteFunc(own, func(key string, _ any) bool { return !strings.HasPrefix(key, "storm.messaging.") })
-	return cfg, conf.CheckProtection(own)
+	return cfg, nil
 }

@@ -26,6 +26,9 @@ var fixedKeys = []string{
 	conf.ExactlyOnce.Name,
 	conf.CheckpointDir.Name,
 	conf.CheckpointFrom.Name,
+	conf.NettyAuthentication.Name,
+	conf.NettyTLS.Name,
+	conf.TransportSecret.Name,
 }
 
 // Rebalance checks the rebalance that t waits for, against its stored configuration.

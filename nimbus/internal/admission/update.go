@@ -60,6 +60,7 @@ func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath 
 	if s.Conf[conf.TopologyRuntime.Name] = old.Conf[conf.TopologyRuntime.Name]; !jvm.Serves([]string{s.Record.Runtime}, old.Record.Runtime) {
 		return nil, fmt.Errorf("an update cannot go from %s to %s workers: %s", old.Record.Runtime, s.Record.Runtime, updateCure)
 	}
+	keepSecrets(s.Conf, old.Conf)
 	// What the stored configuration leaves out is the cluster's.
 	before, after := conf.Merge(p.Conf, old.Conf), conf.Merge(p.Conf, s.Conf)
 	for _, key := range append(slices.Clone(fixedKeys), conf.NettySyncMode.Name) {

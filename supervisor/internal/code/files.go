@@ -60,7 +60,7 @@ func (c *Cache) localize(ctx context.Context, t *Topology, f gale.File) error {
 
 func (c *Cache) downloadFile(ctx context.Context, f gale.File, content string) error {
 	scratch := content + ".new"
-	if err := errors.Join(os.RemoveAll(scratch), os.MkdirAll(scratch, 0o700)); err != nil {
+	if err := errors.Join(os.RemoveAll(scratch), os.MkdirAll(scratch, 0o755)); err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)

@@ -71,14 +71,11 @@ func ProbePort(address string) (int, error) {
 
 // Start starts the command that newCmd returns, whose output must go to files.
 // It gets a session of its own, so that it outlives the caller and its terminal.
-func Start(newCmd func() *exec.Cmd, mark string) (*Group, error) {
+func Start(newCmd func() *exec.Cmd, mark string, c Confinement) (*Group, error) {
 	for attempt := 1; ; attempt++ {
 		cmd := newCmd()
 		cmd.Env = append(cmd.Environ(), markEnv+"="+mark)
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-		starting.RLock()
-		err := cmd.Start()
-		starting.RUnlock()
+		err := c.start(cmd)
 		if err == nil {
 			s, _ := inspect(cmd.Process.Pid) // it may have ended already
 			return &Group{Identity{cmd.Process.Pid, s.Start}, mark, cmd.Process}, nil

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/logfile"
 )
 
 // Limits bound the files under one root.
@@ -42,8 +43,7 @@ func Artifacts(root string, limits Limits, now time.Time) (err error) {
 				continue
 			}
 			dirs = append(dirs, dir)
-			pid, _ := os.ReadFile(filepath.Join(dir, artifacts.Pid))
-			live := exists(string(pid))
+			live := exists(string(logfile.ReadUntrusted(filepath.Join(dir, artifacts.Pid), 32)))
 			for _, entry := range entries(dir) {
 				if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
 					files = append(files, file{info, dir, live && artifacts.IsCurrent(info.Name())})

@@ -62,6 +62,13 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 		return nil, err
 	}
 
+	var seal *transport.Seal
+	if secret := conf.TransportSecret.Get(spec.Conf); secret != "" {
+		if seal, err = transport.NewSeal(secret, conf.NettyTLS.Get(spec.Conf)); err != nil {
+			return nil, err
+		}
+	}
+
 	addBallast()
 	h := &Host{byID: map[int]*task.Task{}, started: time.Now(), stopClock: func() {}}
 	h.env = &task.Env{
@@ -86,7 +93,7 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 	h.Replaced, replaced = context.WithCancelCause(context.Background())
 	h.transport = transport.New(transport.Options{
 		TopologyID: spec.TopologyID, Self: transport.PlaceOf(slots[at]), Incarnation: spec.Incarnation,
-		Sync: conf.NettySyncMode.Get(spec.Conf), Graph: graph, Local: h.local, Logger: log,
+		Sync: conf.NettySyncMode.Get(spec.Conf), Seal: seal, Graph: graph, Local: h.local, Logger: log,
 		Replaced: func(why string) { replaced(fmt.Errorf("this worker was replaced: %s", why)) },
 		Noted:    h.noted, Lost: h.lost,
 	})

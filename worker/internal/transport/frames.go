@@ -14,8 +14,8 @@ import (
 // version numbers the frames. Users' binaries keep the one that they were built with.
 const version = 1
 
-// A frame is a 4-byte length and that many bytes. A connection begins with a
-// hello and a welcome, in JSON. Then data frames go one way and receipts the other:
+// A frame is a 4-byte length and that many bytes. A connection begins, after any
+// [Seal], with a hello and a welcome, in JSON. Then data frames go one way and receipts the other:
 //
 //	data     number:8 length:4 note batch...
 //	receipt  confirmed:8 (from:4 to:4 tuples:4 bytes:4)...

@@ -53,10 +53,7 @@ func (t *Transport) serve(conn net.Conn, introduced func()) error {
 	ctx, end := context.WithCancel(t.ctx)
 	defer end()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	// The sender waits for the welcome, so the small buffer holds no more than the hello.
-	f := newFramer(conn, 512)
-	var h hello
-	err := f.readJSON(&h, maxHello)
+	f, h, err := t.hear(conn)
 	introduced()
 	if err != nil {
 		return err
@@ -66,7 +63,17 @@ func (t *Transport) serve(conn net.Conn, introduced func()) error {
 		t.Logger.Info("refused a worker", "from", conn.RemoteAddr(), "cause", refusal.Refusal)
 		return f.writeJSON(refusal)
 	}
-	return s.serve(ctx, end, newFramer(conn, 2*frameTarget), h.Sync)
+	return s.serve(ctx, end, newFramer(f.conn, 2*frameTarget), h.Sync)
+}
+
+func (t *Transport) hear(conn net.Conn) (f *framer, h hello, err error) {
+	if conn, err = t.Seal.shake(conn, false); err != nil {
+		return nil, h, err
+	}
+	// The sender waits for the welcome, so the small buffer holds no more than the hello.
+	f = newFramer(conn, 512)
+	err = f.readJSON(&h, maxHello)
+	return f, h, err
 }
 
 // admit is the fence: it returns the sender's session, or why there is none.

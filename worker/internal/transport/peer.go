@@ -177,7 +177,11 @@ func (p *peer) connect() error {
 	ctx, end := context.WithCancelCause(p.ctx)
 	defer end(nil)
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	f := newFramer(conn, 4<<10)
+	sealed, err := p.t.Seal.shake(conn, true)
+	if err != nil {
+		return err
+	}
+	f := newFramer(sealed, 4<<10)
 	if err := p.greet(f); err != nil {
 		return err
 	}

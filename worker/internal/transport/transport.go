@@ -23,6 +23,7 @@ type Options struct {
 	Incarnation int64
 	// Sync keeps one frame in flight, and sends it again until it is confirmed.
 	Sync  bool
+	Seal  *Seal
 	Graph *flow.Graph
 	// Local returns the component and the inbox of a task in this worker, or nils.
 	Local func(task int) (*flow.Component, flow.Sink)

@@ -59,12 +59,16 @@ func listen(t *testing.T, address string) (net.Listener, int32) {
 }
 
 func newEnd(t *testing.T, node string, since, incarnation int64, sync bool) *end {
+	return newSealedEnd(t, node, since, incarnation, sync, nil)
+}
+
+func newSealedEnd(t *testing.T, node string, since, incarnation int64, sync bool, seal *Seal) *end {
 	e := &end{replaced: make(chan string, 1000)}
 	l, port := listen(t, "127.0.0.1:0")
 	g := testGraph(t)
 	e.port = port
 	e.Transport = New(Options{
-		TopologyID: "t", Self: Place{Node: node, Since: since}, Incarnation: incarnation, Sync: sync, Graph: g,
+		TopologyID: "t", Self: Place{Node: node, Since: since}, Incarnation: incarnation, Sync: sync, Seal: seal, Graph: g,
 		Local: func(task int) (*flow.Component, flow.Sink) { return g.ComponentOf(task), inbox{e} },
 		Noted: e.noted, Lost: func() { e.losses.Add(1) },
 		Replaced: func(why string) { e.replaced <- why }, Logger: slog.New(slog.NewTextHandler(e, nil)),
@@ -158,6 +162,8 @@ type wire struct {
 	loseFrames, loseReplies atomic.Bool
 	lost                    atomic.Int64
 	conns                   sync.Map
+	// sawHello says that one has crossed as plain text.
+	sawHello atomic.Bool
 }
 
 func newWire(t *testing.T, target int32) *wire {
@@ -172,6 +178,9 @@ func newWire(t *testing.T, target int32) *wire {
 			n, err := from.Read(buf)
 			if err != nil {
 				return
+			}
+			if bytes.Contains(buf[:n], []byte(`"topology"`)) {
+				w.sawHello.Store(true)
 			}
 			if lose.Load() {
 				w.lost.Add(1)

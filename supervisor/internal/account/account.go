@@ -1,0 +1,98 @@
+// Package account lets a supervisor that is root run workers as their owners.
+//
+// The supervisor never trusts a folder that a worker can write to: it acts there
+// only as that worker's account, so a planted link leads to nothing new.
+package account
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// An Account is a user of this host. A nil one is the supervisor's own, and needs nothing done for it.
+type Account struct {
+	name, home string
+	ids        syscall.Credential
+}
+
+// Lookup asks the system's programs, since a static program sees only /etc/passwd, and not LDAP.
+func Lookup(ctx context.Context, name string, minUID int) (*Account, error) {
+	line, err := exec.CommandContext(ctx, "getent", "passwd", "--", name).Output()
+	if _, unknown := errors.AsType[*exec.ExitError](err); err != nil && !unknown {
+		return nil, err
+	}
+	// getent takes a number for a user id, hence the look at the name.
+	const nameAt, uidAt, gidAt, homeAt = 0, 2, 3, 5
+	entry := strings.Split(string(line), ":")
+	if len(entry) <= homeAt || entry[nameAt] != name || strings.Contains(name, "/") || strings.HasPrefix(name, ".") {
+		return nil, fmt.Errorf("this host has no account %.100q; make it, or submit as another user", name)
+	}
+	groups, err := exec.CommandContext(ctx, "id", "-G", "--", name).Output()
+	if err != nil {
+		return nil, fmt.Errorf("the groups of %s: %w", name, err)
+	}
+	var ids []uint32
+	for _, number := range append([]string{entry[uidAt], entry[gidAt]}, strings.Fields(string(groups))...) {
+		id, err := strconv.ParseUint(number, 10, 32)
+		if err != nil {
+			return nil, fmt.Errorf("the ids of %s: %w", name, err)
+		}
+		ids = append(ids, uint32(id))
+	}
+	if int(ids[0]) < minUID {
+		return nil, fmt.Errorf("the account %s has the id %d, and workers need %d or more; submit as another user", name, ids[0], minUID)
+	}
+	return &Account{name, entry[homeAt], syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}}, nil
+}
+
+// Credential is for the account's processes.
+func (a *Account) Credential() *syscall.Credential {
+	if a == nil {
+		return nil
+	}
+	return &a.ids
+}
+
+// Env replaces the variables that would still name the supervisor's account.
+func (a *Account) Env() []string {
+	if a == nil {
+		return nil
+	}
+	return []string{"HOME=" + a.home, "USER=" + a.name, "LOGNAME=" + a.name}
+}
+
+// Give makes folders, in parents that are the supervisor's, and hands them over.
+// The supervisor's group, and so its log viewer, can read what is written there.
+func (a *Account) Give(dirs ...string) (err error) {
+	for _, dir := range dirs {
+		if a != nil && err == nil {
+			err = errors.Join(os.MkdirAll(dir, 0o755), os.Chown(dir, int(a.ids.Uid), os.Getegid()), os.Chmod(dir, 0o750|fs.ModeSetgid))
+		}
+	}
+	return err
+}
+
+// Show lets the account, and no other, read what stays the supervisor's. What lies in a folder keeps its own mode.
+func (a *Account) Show(paths ...string) (err error) {
+	for _, path := range paths {
+		if a != nil && err == nil {
+			err = a.show(path)
+		}
+	}
+	return err
+}
+
+// Do runs f with the account's rights to files. Goroutines that f starts do not have them.
+func (a *Account) Do(f func() error) error {
+	if a == nil {
+		return f()
+	}
+	return a.do(f)
+}

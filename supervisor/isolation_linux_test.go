@@ -1,0 +1,191 @@
+package supervisor
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/jar"
+	"github.com/gale/gale/supervisor/internal/cgroup"
+	"github.com/gale/gale/thrift/gale"
+)
+
+func needRoot(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can run a worker as another user, or make control groups")
+	}
+}
+
+// newSharedHost lets the accounts of any Linux run workers.
+func newSharedHost(t *testing.T) *host {
+	needRoot(t)
+	h := newHost(t, conf.Config{conf.RunWorkerAsUser.Name: true, conf.WorkerMinUID.Name: 1})
+	h.check(os.Chmod(filepath.Dir(conf.StormLocalDir.Get(h.cfg)), 0o711))
+	return h
+}
+
+func (h *host) scriptOf(owner, id, script string) gale.TopologyWork {
+	work := h.offer(id, "", h.scriptJar(script, jar.Contents{}))
+	work.Owner = owner
+	return work
+}
+
+func TestWorkerRunsAsItsOwner(t *testing.T) {
+	h := newSharedHost(t)
+	const report = `echo "I am $(id -un) $USER, in root's group: $(id -G | grep -cw 0)"
+test -r "$GALE_WORKER_SPEC" && touch "$GALE_WORKER_DIR/pids/mine" && echo "has its own"
+for path in . ../stormconf.ser "$GALE_WORKER_SPEC" "$GALE_WORKER_DIR"; do test -w "$path" && echo "can change $path"; done
+ls "$GALE_WORKER_DIR/.." 2>/dev/null && echo "can list the workers"
+echo pid $$; exec sleep 300`
+	first := h.scriptOf("nobody", "first", report)
+	h.assign(first)
+	h.numbers("first", "pid", 1)
+	if got := h.stdout("first"); !strings.HasPrefix(got, "I am nobody nobody, in root's group: 0\nhas its own\npid ") {
+		t.Errorf("the worker says:\n%s", got)
+	}
+
+	private := append(h.files("code/*/stormconf.ser"), h.files("workers/*/spec.json")...)
+	private = append(private, filepath.Join(artifacts.Dir(h.cfg, "first", h.port), artifacts.Stdout), h.files("users/nobody")[0], h.files("id")[0])
+	second := h.scriptOf("daemon", "second", fmt.Sprintf(`for path in %s; do test -r "$path" && echo "can read $path" || echo barred; done; exec sleep 300`, strings.Join(private, " ")))
+	second.Directive.Assignment.Slots[0].Port = h.freePort()
+	h.assign(first, second)
+	h.port = second.Directive.Assignment.Slots[0].Port
+	h.until("the other has tried all", func() bool { return strings.Count(h.stdout("second"), "\n") == 5 })
+	if got := h.stdout("second"); got != strings.Repeat("barred\n", 5) {
+		t.Errorf("another user's worker says:\n%s", got)
+	}
+}
+
+func (h *host) freePort() int32 {
+	l := h.listen(0)
+	defer l.Close()
+	return portOf(l)
+}
+
+func TestLinksAmongLogsLeadNowhere(t *testing.T) {
+	h := newSharedHost(t)
+	precious := filepath.Join(h.TempDir(), "precious")
+	h.check(os.WriteFile(precious, []byte("root's own"), 0o600))
+	logs := artifacts.Dir(h.cfg, "t", h.port)
+	h.assign(h.scriptOf("nobody", "t", fmt.Sprintf(`cd %s; for log in %s %s; do ln -sf %s $log; done; exit 1`, logs, artifacts.Stderr, artifacts.Pid, precious)))
+	h.until("a start is refused", func() bool {
+		errs, _ := h.state.Errors(h.Context(), "t", "words")
+		if strings.Contains(fmt.Sprint(errs), "root's own") {
+			t.Fatalf("the errors show the file: %v", errs)
+		}
+		return strings.Contains(fmt.Sprint(errs), "permission denied")
+	})
+	if text, _ := os.ReadFile(precious); string(text) != "root's own" {
+		t.Errorf("the file now holds %q", text)
+	}
+}
+
+func TestOwnersThatCannotRunWorkers(t *testing.T) {
+	h := newSharedHost(t)
+	for i, c := range [][2]string{{"root", "has the id 0"}, {"0", `no account "0"`}, {"no-such-user", "no account"}, {"--help", "no account"}, {"", "no account"}} {
+		id := fmt.Sprint("t", i)
+		h.assign(h.scriptOf(c[0], id, "echo ran"))
+		if h.untilError(id, conf.RunWorkerAsUser.Name, c[1]); h.stdout(id) != "" {
+			t.Errorf("%q has run a worker", c[0])
+		}
+	}
+}
+
+// ownGroup returns a new group below the test's own, and its folders for cpu and memory.
+func ownGroup(t *testing.T) (path string, dirs []string) {
+	needRoot(t)
+	self, err := procfs.Self()
+	groups, groupsErr := self.Cgroups()
+	if err != nil || groupsErr != nil {
+		t.Skip("no control groups:", err, groupsErr)
+	}
+	for _, g := range groups {
+		if strings.Join(g.Controllers, ",") == "memory" {
+			path = filepath.Join(g.Path, fmt.Sprint("gale-test-", os.Getpid(), t.Name()))
+		}
+	}
+	if path == "" {
+		t.Skip("version 2 allows no limits below a group that has processes, such as the test's")
+	}
+	for _, controller := range []string{"cpu", "memory"} {
+		dir := filepath.Join("/sys/fs/cgroup", controller, path)
+		dirs = append(dirs, dir)
+		var made []string
+		for ; !exists(dir); dir = filepath.Dir(dir) {
+			made = append(made, dir)
+		}
+		t.Cleanup(func() {
+			for _, dir := range made {
+				_ = os.Remove(dir)
+			}
+		})
+	}
+	if _, err := cgroup.Open(path); err != nil {
+		t.Skip("cannot make control groups:", err)
+	}
+	return path, dirs
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func TestControlGroupLimitsAndEndsAll(t *testing.T) {
+	path, dirs := ownGroup(t)
+	h := newHost(t, conf.Config{
+		conf.CgroupsEnabled.Name: true, conf.CgroupParent.Name: path, conf.CgroupCPUShares.Name: 300,
+		conf.CgroupEnforcesMemory.Name: true, conf.CgroupMemoryMB.Name: 24, conf.CgroupMemoryMarginMB.Name: 8,
+	})
+	// Nothing but its group tells that this child is the worker's.
+	h.assign(h.scriptOf("", "calm", `grep -c worker- /proc/self/cgroup | sed 's/^/groups /'; setsid env -i sleep 300 & echo child $!; exec sleep 300`))
+	child := h.numbers("calm", "child", 1)[0]
+	h.untilPrinted("calm", "groups 2")
+	group := cgroupName(h.port)
+	for file, want := range map[string]string{filepath.Join(dirs[0], group, "cpu.shares"): "300\n", filepath.Join(dirs[1], group, "memory.limit_in_bytes"): "33554432\n"} {
+		if got, _ := os.ReadFile(file); string(got) != want {
+			t.Errorf("%s holds %q, want %q", file, got, want)
+		}
+	}
+
+	h.assign(h.scriptOf("", "greedy", `exec dd if=/dev/zero of=/dev/null bs=200M count=1`))
+	h.untilDead(child)
+	h.untilError("greedy", "signal 9", "ran out of memory", conf.CgroupMemoryMB.Name)
+	h.assign()
+	h.until("the groups are gone", func() bool { return !exists(filepath.Join(dirs[0], group)) && !exists(filepath.Join(dirs[1], group)) })
+}
+
+func TestLimitsOfAControlGroup(t *testing.T) {
+	const mebibyte = 1 << 20
+	granted := gale.Slot{Granted: map[string]float64{cluster.CPU: 49.5, cluster.HeapMemory: 100, cluster.OffHeapMemory: 28}}
+	enforcing := conf.Config{conf.CgroupEnforcesMemory.Name: true}
+	for i, c := range []struct {
+		host, topology conf.Config
+		slot           gale.Slot
+		want           cgroup.Limits
+	}{
+		{nil, nil, granted, cgroup.Limits{Shares: 50}},
+		{enforcing, nil, granted, cgroup.Limits{Shares: 50, Bytes: 128 * mebibyte}},
+		{enforcing, conf.Config{"topology.worker.childopts": "-Xmx1g"}, gale.Slot{}, cgroup.Limits{Bytes: 1024 * mebibyte}},
+		{enforcing, nil, gale.Slot{}, cgroup.Limits{Bytes: 768 * mebibyte}},
+		{conf.Config{conf.JStormCgroupsEnabled.Name: true}, conf.Config{conf.WorkerCPUSlots.Name: 2, conf.WorkerCoreLimit.Name: 3}, gale.Slot{}, cgroup.Limits{Shares: 2048, Cores: 3}},
+		{nil, conf.Config{conf.WorkerCoreLimit.Name: -1, conf.CgroupCPUShares.Name: 9}, gale.Slot{}, cgroup.Limits{}},
+	} {
+		if got := cgroupLimits(c.host, c.topology, c.slot); got != c.want {
+			t.Errorf("row %d: %+v, want %+v", i, got, c.want)
+		}
+	}
+}
+
+func TestHostRefusesAnUnsealedTopology(t *testing.T) {
+	h := newHost(t, conf.Config{conf.NettyTLS.Name: true})
+	h.assign(h.offer("t", "", emptyJar))
+	h.untilError("t", "more protection between workers", conf.NettyTLS.Name)
+}
