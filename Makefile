@@ -9,12 +9,18 @@ LINTER := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # A shared cache would replay findings with the paths of another checkout.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
-PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata \) -prune -o -name '*.py' -print)
+PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata -o -name 'test_*' \) -prune -o -name '*.py' -print)
 
-.PHONY: build run test test-connectors test-takeovers bench bench-quick bench-growth bench-scale bench-stall bench-state lint
+.PHONY: build dist test-release run test test-connectors test-takeovers bench bench-quick bench-growth bench-scale bench-stall bench-state lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
+
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+dist:
+	rm -rf dist
+	deploy/dist.sh dist $(PLATFORMS)
 
 # TEXT is one path, or else several with spaces between. It reaches the shell as
 # data, and the workers, which run in folders of their own, as absolute paths.
@@ -40,6 +46,9 @@ test:
 
 test-connectors:
 	GALE_SLOW_TESTS=1 $(TEST) ./integration/connectors
+
+test-release: dist
+	GALE_SLOW_TESTS=1 $(TEST) ./integration/release
 
 test-takeovers:
 	GALE_SLOW_TESTS=1 $(TEST) -run '^TestTake[oO]ver' ./integration ./integration/jvm
@@ -69,6 +78,7 @@ bench-state:
 lint: $(LINTER)/bin/golangci-lint $(PYTHON_TOOLS)/installed
 	$< run
 	go vet ./...
+	.ci/apidiff
 	$(PYTHON_TOOLS)/bin/ruff check --no-cache .
 	$(PYTHON_TOOLS)/bin/ruff format --no-cache --check --exclude '*.md' .
 	$(if $(PYTHON_SOURCES),$(PYTHON_TOOLS)/bin/mypy --cache-dir .cache/mypy --ignore-missing-imports $(PYTHON_SOURCES))

@@ -19,7 +19,7 @@ func freshClone(t *testing.T) string {
 		switch {
 		case err != nil:
 			return err
-		case d.IsDir() && path != "." && (path == "bin" || path[0] == '.'):
+		case d.IsDir() && path != "." && (path == "bin" || path == "dist" || path[0] == '.'):
 			return fs.SkipDir
 		case d.Type().IsRegular():
 			text, err := os.ReadFile(filepath.Join(root, path))

@@ -1,15 +1,19 @@
 package integration
 
 import (
+	"crypto/tls"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/gale/gale/integration/internal/fixture"
+	"github.com/gale/gale/thrift/storm"
 )
 
 func TestRollingUpdateHaltsRollsBackAndLosesNothing(t *testing.T) {
-	withNumbers(t, slowly, func(r *numbersRun) {
+	// Old and new workers must share a secret, too.
+	withNumbers(t, append([]string{"-c", "storm.messaging.netty.tls.enable=true"}, slowly...), func(r *numbersRun) {
 		update := func(args ...string) (string, error) {
 			return fixture.Try(t, r.cli(slices.Concat([]string{"update", "numbers"}, args)...))
 		}
@@ -40,10 +44,22 @@ func TestRollingUpdateHaltsRollsBackAndLosesNothing(t *testing.T) {
 			t.Fatalf("the rest: %v\n%s", err, out)
 		}
 		r.untilMoreAreAcked(500)
+		r.wantWorkersBehindTLS()
 		if acked, arrived := r.count("acked"), r.count("arrived"); arrived < acked {
 			t.Errorf("%d numbers were acked, and only %d have arrived", acked, arrived)
 		}
 	})
+}
+
+func (r *numbersRun) wantWorkersBehindTLS() {
+	info, err := storm.GetTopologyInfoByName.Call(r.t.Context(), r.client, storm.NameArgs{Name: "numbers"})
+	fixture.Check(r.t, err)
+	conn, err := tls.Dial("tcp", fmt.Sprint("127.0.0.1:", info.Executors[0].Port), &tls.Config{InsecureSkipVerify: true})
+	fixture.Check(r.t, err)
+	defer conn.Close()
+	if _, err := conn.Read([]byte{0}); err == nil || !strings.Contains(err.Error(), "certificate required") {
+		r.t.Errorf("a worker answers a stranger with %v", err)
+	}
 }
 
 func TestExactlyOnceThroughAnUpdateAndItsRollback(t *testing.T) {

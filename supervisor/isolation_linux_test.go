@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/prometheus/procfs"
 
@@ -24,9 +25,9 @@ func needRoot(t *testing.T) {
 }
 
 // newSharedHost lets the accounts of any Linux run workers.
-func newSharedHost(t *testing.T) *host {
+func newSharedHost(t *testing.T, more ...conf.Config) *host {
 	needRoot(t)
-	h := newHost(t, conf.Config{conf.RunWorkerAsUser.Name: true, conf.WorkerMinUID.Name: 1})
+	h := newHost(t, conf.Merge(append(more, conf.Config{conf.RunWorkerAsUser.Name: true, conf.WorkerMinUID.Name: 1})...))
 	h.check(os.Chmod(filepath.Dir(conf.StormLocalDir.Get(h.cfg)), 0o711))
 	return h
 }
@@ -67,6 +68,16 @@ func (h *host) freePort() int32 {
 	l := h.listen(0)
 	defer l.Close()
 	return portOf(l)
+}
+
+func TestRequirementsAreInstalledAsTheOwner(t *testing.T) {
+	python := filepath.Join(t.TempDir(), "python")
+	h := newSharedHost(t, conf.Config{conf.Python.Name: python})
+	h.check(os.WriteFile(python, []byte("#!/bin/sh\n[ $1 = -c ] && exit\nmkdir \"$4\" && echo \"built $4 as $(id -un)\"\nexit 1\n"), 0o755))
+	work := h.offer("t", "", h.scriptJar("", jar.Contents{Resources: fstest.MapFS{"requirements.txt": {}}}))
+	work.Owner = "nobody"
+	h.assign(work)
+	h.untilError("t", "/users/nobody/venvs/", " as nobody")
 }
 
 func TestLinksAmongLogsLeadNowhere(t *testing.T) {

@@ -1,0 +1,59 @@
+// This topology counts words. Run it in one process with "go run .", or on a cluster with "gale submit . words".
+package main
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker"
+)
+
+func main() { worker.Main(wordCount()) }
+
+func wordCount() *topology.Topology {
+	t := topology.New()
+	t.Spout("lines", func() topology.Spout { return lines{time.NewTicker(100 * time.Millisecond)} }).Emits("line")
+	t.BoltFunc("split", split).From("lines", topology.Shuffle()).Emits("word")
+	t.Bolt("count", func() topology.Bolt { return count{} }).From("split", topology.Fields("word")).Emits("word", "count").Parallelism(2)
+	return t
+}
+
+// lines stands for your source. The packages under gale/connector read from queues.
+type lines struct{ pace *time.Ticker }
+
+// Next may block, until ctx ends.
+func (l lines) Next(ctx context.Context, out *topology.SpoutCollector) error {
+	select {
+	case <-l.pace.C:
+		line := topology.String("the wind blows and the rain falls")
+		out.Track(line).Emit(line)
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// Fail gets the id that was given to Track, which here is the line itself.
+func (lines) Fail(line topology.Value, out *topology.SpoutCollector) error {
+	out.Track(line).Emit(line)
+	return nil
+}
+
+// Each word is anchored to its line, and the line is acked on return.
+func split(in topology.Tuple, out *topology.Collector) error {
+	for word := range strings.FieldsSeq(in.Value(0).String()) {
+		out.Emit(topology.String(word))
+	}
+	return nil
+}
+
+// count belongs to one task, which gets all tuples of its words.
+type count map[string]int64
+
+func (c count) Execute(in topology.Tuple, out *topology.Collector) error {
+	word := in.Value(0)
+	c[word.String()]++
+	out.Emit(word, topology.Int64(c[word.String()]))
+	return nil
+}

@@ -1,0 +1,68 @@
+// Package starter writes the first files of a topology's project.
+package starter
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"strings"
+)
+
+// The projects are real ones, so that the linters and tests of gale cover them.
+//
+//go:embed goproject python
+var projects embed.FS
+
+const galeModule = "github.com/gale/gale"
+
+// Write makes a word count in dir, which must be new or empty, and returns the commands that run it there.
+func Write(language, dir string) (commands []string, _ error) {
+	folder := map[string]string{"go": "goproject", "python": "python"}[strings.ToLower(language)]
+	if folder == "" {
+		return nil, fmt.Errorf("there is no project for %.100q; choose go or python", language)
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if entry.Name() != ".git" {
+			return nil, fmt.Errorf("%s already holds %s; name a new or empty folder", dir, entry.Name())
+		}
+	}
+	files, _ := fs.Sub(projects, folder) // the name is valid
+	absolute, err := filepath.Abs(dir)
+	if err == nil {
+		err = os.CopyFS(dir, files)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if folder == "python" {
+		return []string{
+			"python3 -m venv .venv && . .venv/bin/activate && pip install -r resources/requirements.txt",
+			"python3 -m unittest discover -s resources",
+			"gale dev topology.yaml",
+		}, nil
+	}
+	return []string{"go mod tidy", "go test", "gale dev ."}, os.WriteFile(filepath.Join(dir, "go.mod"), goMod(filepath.Base(absolute)), 0o666)
+}
+
+// goMod asks for this program's version of gale, unless no one else can have that.
+func goMod(folder string) []byte {
+	name := strings.Trim(regexp.MustCompile(`[^A-Za-z0-9]+`).ReplaceAllString(folder, "-"), "-")
+	if name == "" {
+		name = "topology"
+	}
+	// A bare name could be one of the standard library's.
+	text := fmt.Appendf(nil, "module example.com/%s\n\ngo 1.26.0\n", name)
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") && !strings.HasSuffix(info.Main.Version, "+dirty") {
+		text = fmt.Appendf(text, "\nrequire %s %s\n", galeModule, info.Main.Version)
+	}
+	return text
+}
