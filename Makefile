@@ -11,7 +11,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata -o -name 'test_*' \) -prune -o -name '*.py' -print)
 
-.PHONY: build dist test-release run test test-connectors test-takeovers bench bench-quick bench-growth bench-scale bench-stall bench-state lint
+.PHONY: build dist fuzz test-release run test test-connectors test-takeovers bench bench-quick bench-growth bench-scale bench-stall bench-state lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
@@ -52,6 +52,13 @@ test-release: dist
 
 test-takeovers:
 	GALE_SLOW_TESTS=1 $(TEST) -run '^TestTake[oO]ver' ./integration ./integration/jvm
+
+FUZZTIME := 1m
+
+fuzz:
+	@grep -r --include '*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
+		echo "$$name"; go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit; \
+	done
 
 BENCH := go test ./integration/bench -run '^$$' -benchtime 1x -timeout 1h -bench
 

@@ -80,7 +80,8 @@ func run(b *testing.B, file string, s system, shape shapes.Shape) {
 		r.FirstTuple = o.awaitStart()
 		o.measure(s.schedule, &r)
 		if nimbus != nil {
-			r.NimbusMiB, r.SupervisorMiB = residentMiB(b, nimbus.Pid()), residentMiB(b, supervisor.Pid())
+			r.NimbusMiB, r.NimbusOwnMiB = memoryMiB(b, nimbus.Pid())
+			r.SupervisorMiB, r.SupervisorOwnMiB = memoryMiB(b, supervisor.Pid())
 		}
 		if len(r.Placement) != shape.Workers {
 			b.Fatalf("the shape ran in these processes: %q", r.Placement)

@@ -25,12 +25,19 @@ func cpuTime(b *testing.B, pids []int) (sum time.Duration) {
 // residentMiB returns the memory of the largest of these processes.
 func residentMiB(b *testing.B, pids ...int) (most float64) {
 	for _, pid := range pids {
-		text, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
-		fixture.Check(b, err)
-		var size, resident int
-		_, err = fmt.Sscan(string(text), &size, &resident)
-		fixture.Check(b, err)
-		most = max(most, float64(resident*os.Getpagesize())/(1<<20))
+		resident, _ := memoryMiB(b, pid)
+		most = max(most, resident)
 	}
 	return most
+}
+
+// memoryMiB returns a process's resident size, and the part of it that is no file's pages.
+func memoryMiB(b *testing.B, pid int) (resident, own float64) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
+	fixture.Check(b, err)
+	var size, shared float64
+	_, err = fmt.Sscan(string(text), &size, &resident, &shared)
+	fixture.Check(b, err)
+	page := float64(os.Getpagesize()) / (1 << 20)
+	return resident * page, (resident - shared) * page
 }

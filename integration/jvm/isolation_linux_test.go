@@ -59,6 +59,6 @@ storm.messaging.netty.authentication: true
 		logs, _ := filepath.Glob(home + "/logs/workers-artifacts/java-*/*/worker.log")
 		log, err := os.ReadFile(logs[0])
 		fixture.Check(t, err)
-		s.match(string(log), `(?i)sasl`)
+		s.match(string(log), `o.a.s.m.n.SaslStorm(Client|Server)Handler `)
 	})
 }

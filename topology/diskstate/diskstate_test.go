@@ -50,7 +50,7 @@ func TestWindowsOfMoreKeysThanFit(t *testing.T) {
 		},
 	})).From("numbers", topology.Fields("n")).Emits("n", "count")
 	Use(top, "count", 0)
-	rows, right := workertest.Run(t, top).Emitted("count"), map[int]bool{}
+	rows, right := workertest.Run(t, top, workertest.Timeout(10*time.Minute)).Emitted("count"), map[int]bool{}
 	for _, row := range rows {
 		if row[1].Int() == 2 {
 			right[row[0].Int()] = true

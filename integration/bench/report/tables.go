@@ -101,6 +101,8 @@ func (r *results) costs() string {
 		{"Worker under wordcount-acked, MiB", "wordcount-acked", func(r result.Run) float64 { return r.WorkerMiB.Quantile(1) }},
 		{"Nimbus, MiB", "wordcount-acked", func(r result.Run) float64 { return r.NimbusMiB }},
 		{"Supervisor, MiB", "wordcount-acked", func(r result.Run) float64 { return r.SupervisorMiB }},
+		{"Nimbus without the pages of files, MiB", "wordcount-acked", func(r result.Run) float64 { return r.NimbusOwnMiB }},
+		{"Supervisor without them, MiB", "wordcount-acked", func(r result.Run) float64 { return r.SupervisorOwnMiB }},
 		{"Idle worker, % of a core", "idle", func(r result.Run) float64 { return 100 * r.Cores.Median() }},
 		{"Submit to first tuple, s", "wordcount-acked", func(r result.Run) float64 { return r.FirstTuple }},
 	} {

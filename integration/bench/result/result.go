@@ -23,6 +23,8 @@ type Run struct {
 	// WorkerMiB is the resident memory of the largest worker.
 	WorkerMiB                Series
 	NimbusMiB, SupervisorMiB float64
+	// NimbusOwnMiB and SupervisorOwnMiB leave out the pages of files, such as the program's.
+	NimbusOwnMiB, SupervisorOwnMiB float64
 	// FirstTuple is the seconds from the start of the submit to the first arrival.
 	FirstTuple float64
 	// Missing is how many tuples were due at the sink and never came, and Failed how many the spout heard fail.

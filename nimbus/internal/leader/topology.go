@@ -78,8 +78,9 @@ func (t *Term) derive(top *topology) {
 	}
 	top.work.Previous = top.previousCode(top.work.Files)
 	top.work.Files = append(top.work.Files, libraryFiles(top.ID, top.Record.Libraries)...)
+	top.work.Owner = cmp.Or(top.Base.Owner, t.Policy.User)
 	if top.Record.Runtime != cluster.NativeRuntime {
-		top.work.Runtime, top.work.Owner, top.work.StormVersions = top.Record.Runtime, cmp.Or(top.Base.Owner, t.Policy.User), map[string]int64{}
+		top.work.Runtime, top.work.StormVersions = top.Record.Runtime, map[string]int64{}
 		for _, blob := range top.blobs() {
 			if entry, _ := t.catalog.Lookup(blob.Key); entry.StormVersion != 0 {
 				top.work.StormVersions[blob.Key] = entry.StormVersion
