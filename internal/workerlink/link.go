@@ -69,7 +69,9 @@ func socketAddress(path string) (address string, release func(), err error) {
 	if runtime.GOOS != "linux" {
 		return "", nil, fmt.Errorf("the socket path %s is longer than %d bytes; choose a shorter storm.local.dir", path, maxSocketPath)
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	// A worker that runs as another user may pass through the folder, but not read it.
+	const pathOnly = 0x200000 // O_PATH, which only Linux defines
+	dir, err := os.OpenFile(filepath.Dir(path), pathOnly, 0)
 	if err != nil {
 		return "", nil, err
 	}
