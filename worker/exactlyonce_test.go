@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -255,9 +256,17 @@ func startNamed(t *testing.T, name string, top *topology.Topology, workers int) 
 }
 
 func TestSavepointsCarryStateToOtherParallelisms(t *testing.T) {
+	carryState(t, []int{2, 3, 1, 4, 2}, slices.Repeat([]string{"storm"}, 5))
+}
+
+func TestSavepointsCarryStateBetweenTheHashesOfStormAndJStorm(t *testing.T) {
+	carryState(t, []int{3, 3, 4, 4, 2}, []string{"storm", "jstorm", "jstorm", "jstorm-2.1", "jstorm"})
+}
+
+func carryState(t *testing.T, parallelisms []int, hashes []string) {
 	y, from := newTally(t, 5000), ""
-	for i, parallelism := range []int{2, 3, 1, 4, 2} {
-		top := y.declare(topology.New(), parallelism).Set("gale.checkpoint.from", from)
+	for i, parallelism := range parallelisms {
+		top := y.declare(topology.New(), parallelism).Set("gale.checkpoint.from", from).Set("gale.fields.hash", hashes[i])
 		y.available.Store(min(int64(i+1)*1250+77, y.length))
 		r := startNamed(t, fmt.Sprint("start", i), top, 2)
 		r.until(t, "tuples flow", func() bool { return i == 4 || r.executed("count") > 1000 })

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/javahash"
 )
 
 // Format numbers the manifest and the records of the chunks.
@@ -56,6 +57,8 @@ type Part struct {
 	Transaction []byte            `json:"transaction,omitempty"`
 	Chunks      []Chunk           `json:"chunks,omitempty"`
 	Watermark   instant.T         `json:"watermark,omitempty,string"`
+	// Hash is the scheme by which the keys came to this task.
+	Hash javahash.Scheme `json:"hash,omitempty"`
 	// Ended says that a spout's input had ended, or that a bolt had been flushed since its last input.
 	Ended bool `json:"ended,omitempty"`
 }

@@ -3,6 +3,8 @@ package flow
 import (
 	"math"
 	"sync/atomic"
+
+	"github.com/gale/gale/internal/javahash"
 )
 
 // Network is what the tasks of one worker share.
@@ -16,10 +18,8 @@ type Network struct {
 	InboxTuples int
 	// StrictShuffle makes a shuffle wait for a task that is behind, and not pass it over.
 	StrictShuffle bool
-	// JStormHash makes fields groupings choose the tasks that JStorm would.
-	JStormHash bool
-	// LoneFieldHash makes those hash a single field by itself, not as a list, as JStorm has since 2.2.
-	LoneFieldHash bool
+	// FieldsHash says whose choice of task fields groupings follow.
+	FieldsHash javahash.Scheme
 	// Halt is closed when the worker gives up draining. It ends every wait for credit.
 	Halt <-chan struct{}
 }

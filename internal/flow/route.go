@@ -75,20 +75,20 @@ type grouper struct {
 	outbox *Outbox
 	lanes  []*lane // by rising task id
 	// near are the lanes that a local-first grouping tries first.
-	near                      []*lane
-	turn                      int
-	modulus                   modulus
-	passOverBusy              bool
-	jstormHash, loneFieldHash bool
-	sent                      []int64 // per lane, for a partial key
-	choose                    Chooser
+	near         []*lane
+	turn         int
+	modulus      modulus
+	passOverBusy bool
+	scheme       javahash.Scheme
+	sent         []int64 // per lane, for a partial key
+	choose       Chooser
 
 	_ linePad
 }
 
 func (o *Outbox) newGrouper(stream *Stream, sub *subscription) *grouper {
 	net := o.links.net
-	g := &grouper{subscription: sub, outbox: o, jstormHash: net.JStormHash, loneFieldHash: net.LoneFieldHash, passOverBusy: !net.StrictShuffle && !sub.closesCycle}
+	g := &grouper{subscription: sub, outbox: o, scheme: net.FieldsHash, passOverBusy: !net.StrictShuffle && !sub.closesCycle}
 	var local []*lane
 	for _, to := range sub.bolt.Tasks() {
 		l := o.lanes[to]
@@ -135,9 +135,6 @@ func (g *grouper) pick(values []value.Value) *lane {
 	if g.sent != nil {
 		return g.lessUsedOfTwo(values)
 	}
-	if g.jstormHash {
-		return g.asJStorm(values)
-	}
 	hash := int32(1)
 	for _, field := range g.key {
 		if v := values[field]; v.IsString() {
@@ -146,20 +143,10 @@ func (g *grouper) pick(values []value.Value) *lane {
 			hash = 31*hash + javahash.Value(v)
 		}
 	}
+	if g.scheme != javahash.Storm {
+		return g.lanes[g.scheme.Task(hash, len(g.key) == 1, len(g.lanes))]
+	}
 	return g.lanes[g.modulus.of(hash)]
-}
-
-// asJStorm drops the sign of the remainder.
-func (g *grouper) asJStorm(values []value.Value) *lane {
-	var hash int32
-	if len(g.key) > 1 || !g.loneFieldHash {
-		hash = 1
-	}
-	for _, field := range g.key {
-		hash = 31*hash + javahash.Value(values[field])
-	}
-	remainder := int(hash) % len(g.lanes)
-	return g.lanes[max(remainder, -remainder)]
 }
 
 func (g *grouper) shuffle(width int) *lane {

@@ -66,6 +66,8 @@ func (k Key) hash() int32 {
 
 func isBare(text string) bool { return text != "" && text[0] > formTask }
 
+func isSingleField(stored []byte) bool { return stored[0] != formFields && stored[0] != formTask }
+
 func (k Key) bare() (string, bool) {
 	if k.form != formField || !k.value.IsString() {
 		return "", false

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/javahash"
 )
 
 // Clock says what a table's deadlines are held against.
@@ -155,10 +156,10 @@ func (s *Store) Snapshot() func(Sink) error {
 var errSkipped = errors.New("the other tables were left out")
 
 // Load adds those records of a snapshot that belong to the task with this index, of so many.
-func (s *Store) Load(name string, records []byte, index, tasks int) error {
+func (s *Store) Load(name string, records []byte, index, tasks int, scheme javahash.Scheme) error {
 	t := s.table(name)
 	return EachRecord(records, func(r Record) error {
-		if (int(r.Hash)%tasks+tasks)%tasks != index {
+		if scheme.Task(r.Hash, isSingleField(r.Key), tasks) != index {
 			return nil
 		}
 		if err := t.load(r); err != nil {

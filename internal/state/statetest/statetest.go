@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/javahash"
 	"github.com/gale/gale/internal/state"
 	"github.com/gale/gale/internal/value"
 )
@@ -83,7 +84,7 @@ func Run(t *testing.T, newDisk func() state.Disk) {
 		for index := range 3 {
 			part := newSubject(t, newDisk())
 			for _, records := range pieces {
-				s.check(part.store.Load("t", records, index, 3))
+				s.check(part.store.Load("t", records, index, 3, javahash.Storm))
 			}
 			before := len(restored)
 			if part.collect(restored); len(restored)-before < len(saved)/5 {

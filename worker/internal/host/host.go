@@ -14,6 +14,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/javahash"
 	"github.com/gale/gale/internal/taskinfo"
 	"github.com/gale/gale/internal/workerlink"
 	"github.com/gale/gale/thrift/gale"
@@ -83,9 +84,9 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 		Graph: graph, Sink: h.sink, Chooser: code.Chooser, Halt: h.env.Halt.Done(),
 		InboxTuples:   conf.TopologyExecutorReceiveBufferSize.Get(spec.Conf),
 		StrictShuffle: conf.TopologyDisableLoadAwareMessaging.Get(spec.Conf),
-		// Checkpoints split their state by Storm's hash.
-		JStormHash:    conf.HashesAsJStorm(spec.Conf) && !conf.ExactlyOnce.Get(spec.Conf),
-		LoneFieldHash: conf.FieldsHash.Get(spec.Conf) == conf.JStormDialect,
+	}
+	if conf.HashesAsJStorm(spec.Conf) {
+		h.env.Net.FieldsHash = javahash.Scheme(conf.FieldsHash.Get(spec.Conf))
 	}
 	h.addTasks(slots[at], code)
 

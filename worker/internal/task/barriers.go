@@ -61,7 +61,7 @@ func newBarriers(life context.Context, b *bolt, instance any) (*barriers, error)
 // restore takes this task's share of what one task has saved.
 func (r *barriers) restore(part checkpoint.Part) error {
 	own := r.newPart()
-	if part.Tasks == own.Tasks && part.Index != own.Index {
+	if part.Tasks == own.Tasks && part.Hash == own.Hash && part.Index != own.Index {
 		return nil
 	}
 	if len(part.Positions) > 0 {
@@ -97,7 +97,7 @@ func (r *barriers) load(chunk checkpoint.Chunk, own checkpoint.Part) error {
 	if err != nil {
 		return err
 	}
-	return r.store.Load(chunk.Table, records, own.Index, own.Tasks)
+	return r.store.Load(chunk.Table, records, own.Index, own.Tasks, own.Hash)
 }
 
 func (r *barriers) begin(id int64) error {

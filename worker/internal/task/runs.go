@@ -34,7 +34,7 @@ func (t *Task) awaitGo(life context.Context) error {
 }
 
 func (t *Task) newPart() checkpoint.Part {
-	return checkpoint.Part{Component: t.component.ID, Index: t.id - t.component.First, Tasks: t.component.Count()}
+	return checkpoint.Part{Component: t.component.ID, Index: t.id - t.component.First, Tasks: t.component.Count(), Hash: t.env.Net.FieldsHash}
 }
 
 // unclaimed refuses to lose something that a checkpoint has, unless it was told to.

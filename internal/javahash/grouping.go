@@ -1,0 +1,25 @@
+package javahash
+
+// Scheme says whose choice of task a fields grouping follows. Checkpoints store it.
+type Scheme string
+
+// The schemes.
+const (
+	Storm Scheme = ""
+	// OldJStorm drops the sign of the remainder.
+	OldJStorm Scheme = "jstorm-2.1"
+	// JStorm also hashes a single field by itself, not as a list.
+	JStorm Scheme = "jstorm"
+)
+
+// Task returns the index of the task, of so many, for a list of fields with this hash.
+func (s Scheme) Task(list int32, singleField bool, tasks int) int {
+	if s == JStorm && singleField {
+		list -= 31
+	}
+	remainder := int(list) % tasks
+	if s == Storm {
+		return (remainder + tasks) % tasks
+	}
+	return max(remainder, -remainder)
+}
