@@ -22,7 +22,7 @@ import (
 func Run(t *testing.T, fresh func(*testing.T) conf.Config) {
 	for name, test := range map[string]func(*testing.T, conf.Config){
 		"nodes": nodes, "limits": limits, "sequence": sequence, "concurrent writers": concurrentWriters,
-		"ephemerals": ephemerals, "watch": watch, "election": election, "close": closing,
+		"ephemerals": ephemerals, "watch": watch, "election": election, "tenancy": tenancy, "close": closing,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, fresh(t)) })
 	}
@@ -225,6 +225,39 @@ func election(t *testing.T, cfg conf.Config) {
 	wantError(t, second.Put(late, "/written/early", []byte("late")), store.ErrDeposed)
 	wantError(t, second.Delete(late, "/written"), store.ErrDeposed)
 	Await(t, first, "/written", "early")
+}
+
+func tenancy(t *testing.T, cfg conf.Config) {
+	const path = "/up/master"
+	first, second, third, ctx := Open(t, cfg), Open(t, cfg), Open(t, cfg), t.Context()
+	lease, leave := context.WithCancel(ctx)
+	defer leave()
+	held, err := first.Occupy(lease, path, []byte("first"))
+	must(t, err)
+
+	brief, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+	defer cancel()
+	_, err = second.Occupy(brief, path, []byte("impatient"))
+	wantError(t, err, context.DeadlineExceeded)
+	wantData(t, third, path, "first")
+	must(t, held.Err())
+
+	leave()
+	held, err = third.Occupy(ctx, path, []byte("third"))
+	must(t, err)
+	wantData(t, first, path, "third")
+	// The loser of a node must leave the winner's alone.
+	must(t, first.Announce(ctx, path, []byte("usurper")))
+	<-held.Done()
+	must(t, third.Close())
+	wantData(t, second, path, "usurper")
+
+	must(t, first.Close())
+	held, err = second.Occupy(ctx, path, nil)
+	must(t, err)
+	must(t, second.Close())
+	wantError(t, held.Err(), context.Canceled)
+	Await(t, Open(t, cfg), "/up")
 }
 
 func closing(t *testing.T, cfg conf.Config) {
