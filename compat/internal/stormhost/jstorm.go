@@ -138,7 +138,17 @@ func (j JStorm) Place(w jvm.Worker, code jvm.Code) error {
 			errs = append(errs, mirror(source, filepath.Join(dist, "lib", f.LocalName)))
 		}
 	}
-	return errors.Join(append(errs, os.WriteFile(mark, []byte(version), 0o644))...)
+	return errors.Join(append(errs, stamp(dist), os.WriteFile(mark, []byte(version), 0o644))...)
+}
+
+// stamp makes the file that JStorm's workers read at each poll. A later time
+// would make them reload the topology, which gale does by restarting them.
+func stamp(dist string) error {
+	file := filepath.Join(dist, "timestamp")
+	if _, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return renameio.WriteFile(file, make([]byte, 8), 0o644)
 }
 
 // sameFile goes by the size, for a jar that JStorm's supervisor has fetched.
