@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -156,7 +157,24 @@ func jstormLeader(ctx context.Context, state *cluster.State) (found Nimbus, isJa
 	defer cancel()
 	client := thrift.NewClient("tcp", address.Dialable())
 	defer client.Close()
-	return Nimbus{Address: address.String(), Make: java, Leads: true}, nimbusclient.IsJava(ctx, client), nil
+	_, err = jstorm.GetBlobMeta.Call(ctx, client, storm.KeyArgs{Key: "any"})
+	return Nimbus{Address: address.String(), Make: java, Leads: true, hoards: nimbusclient.IsUnknown(err)}, nimbusclient.IsJava(ctx, client), nil
+}
+
+// withoutLostBlobs drops those that JStorm's cleaning has taken from under their nodes, since the wait for them would never end.
+func withoutLostBlobs(ctx context.Context, state *cluster.State, keys []string) []string {
+	address, elected, _ := state.JavaLeader(ctx)
+	if !elected {
+		return keys
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	client := thrift.NewClient("tcp", address.Dialable())
+	defer client.Close()
+	return slices.DeleteFunc(keys, func(key string) bool {
+		_, err := jstorm.GetBlobMeta.Call(ctx, client, storm.KeyArgs{Key: key})
+		return errors.As(err, new(*storm.KeyNotFoundException))
+	})
 }
 
 // homeVariable names the variable that points to an install of a runtime.

@@ -1,11 +1,14 @@
 package migrate
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -14,6 +17,8 @@ import (
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/jstorm"
 	"github.com/gale/gale/thrift/storm"
 )
 
@@ -93,5 +98,29 @@ func TestStandbysMustHaveTheUsersBlobs(t *testing.T) {
 	s := Status{Nimbuses: []Nimbus{{Make: java, Leads: true}, {Make: ours}, {Address: "late", Make: ours, Lacking: 1}}}
 	if next := s.next(); !strings.HasPrefix(next, "wait until late") {
 		t.Errorf("the next step is: %s", next)
+	}
+}
+
+func TestAStandbyNeedsEachBlobThatJStormStillHas(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	nimbus := &thrift.Server{Logger: slog.New(slog.DiscardHandler)}
+	thrift.Handle(nimbus, jstorm.GetBlobMeta, func(_ context.Context, a storm.KeyArgs) (meta jstorm.ReadableBlobMeta, err error) {
+		if a.Key == "lost" {
+			err = &storm.KeyNotFoundException{Msg: a.Key}
+		}
+		return meta, err
+	})
+	go func() { _ = nimbus.Serve(t.Context(), listener) }()
+
+	nodes := storeWith(t)
+	check(t, nodes.Put(t.Context(), cluster.JStormMaster, []byte(listener.Addr().String())))
+	for _, key := range []string{"lost", "notes", stormwire.LibraryKey("t-1-1", "a.jar"), stormwire.JarKey("killed-1-1")} {
+		check(t, errors.Join(nodes.Put(t.Context(), "/blobstoremaxkeysequencenumber/"+key, nil), nodes.Put(t.Context(), "/blobstore/"+key+"/host:8627-1", nil)))
+	}
+	state, err := cluster.Open(t.Context(), nodes, conf.Config{conf.Dialect.Name: conf.JStormDialect})
+	check(t, err)
+	if keys, err := neededBlobs(t.Context(), state, nil); err != nil || !slices.Equal(keys, []string{"notes", stormwire.LibraryKey("t-1-1", "a.jar")}) {
+		t.Errorf("%q, %v", keys, err)
 	}
 }

@@ -45,6 +45,8 @@ type Nimbus struct {
 	Leads   bool   `json:"leads"`
 	// Lacking counts the blobs that a standby of gale's has yet to copy from a Java leader.
 	Lacking int `json:"lacking"`
+	// hoards marks a JStorm before 2.2, which has no blobs that a standby could copy.
+	hoards bool
 }
 
 // Supervisor is one that lives, or has workers.
@@ -122,9 +124,11 @@ func neededBlobs(ctx context.Context, state *cluster.State, topologies []cluster
 	}
 	keys, err := state.HeldBlobs(ctx)
 	keys = slices.DeleteFunc(keys, func(key string) bool {
-		// JStorm's cleaning can take a blob from under its nodes, and the wait for that one would never end.
-		return state.IsJStorm() || slices.ContainsFunc(keysOf(""), func(suffix string) bool { return strings.HasSuffix(key, suffix) })
+		return slices.ContainsFunc(keysOf(""), func(suffix string) bool { return strings.HasSuffix(key, suffix) })
 	})
+	if state.IsJStorm() {
+		keys = withoutLostBlobs(ctx, state, keys)
+	}
 	for _, t := range topologies {
 		keys = append(keys, keysOf(t.ID)...)
 	}
@@ -181,6 +185,8 @@ func (s *Status) next() string {
 	switch leader := s.leader(); {
 	case leader.Make == "" || leader.Make == silent:
 		return "no Nimbus leads: start gale nimbus, or the Java one"
+	case leader.hoards:
+		return "stop every Java Nimbus, the leader last, and start gale nimbus in its place: only there lie the topologies' files"
 	case leader.Make == java && standby < 0:
 		return "stop the Java Nimbus and start gale nimbus in its place, or first start that as a standby on another seed"
 	case leader.Make == java && lagging >= 0:
