@@ -13,8 +13,9 @@ import (
 
 func TestTakeOverJStormAndHandItBack(t *testing.T) {
 	fixture.Slow(t, "test-takeovers")
-	withJStorm(t, "2.2.1", func(s *jstormSite) {
+	inEachJStorm(t, func(s *jstormSite) {
 		t := s.t
+		fixture.SeemIdle(t)
 		legacy := fixture.StartJStorm(t, s.install, strings.ReplaceAll(jstormHaste, "\n ", "\n")+`
 storm.zookeeper.session.timeout: 8000
 supervisor.slots.ports: [6900, 6901, 6902]
@@ -47,10 +48,14 @@ process.launcher.sleep.seconds: 5
 		}
 		s.expect("the check", s.run("migrate", "check"), "Cluster: JStorm "+s.version, "numbers: runs on jstorm@"+s.version[:3], "needs a JVM")
 		s.expect("the status", s.run("migrate", "status"), "192.0.2.1:8627  java  leads")
-		standby := fixture.Start(t, "a standby", s.command("nimbus", "-c", "storm.local.dir="+t.TempDir(), "-c", "nimbus.thrift.port=8628"))
-		standby.Until("it has the blobs", func() bool { return strings.Contains(s.run("migrate", "status"), "gale  standby\n") })
-		standby.Signal(os.Interrupt)
-		fixture.Check(t, standby.Wait())
+		if s.version == "2.1.1" {
+			s.expect("the status", s.run("migrate", "status"), "only there lie the topologies' files")
+		} else {
+			standby := fixture.Start(t, "a standby", s.command("nimbus", "-c", "storm.local.dir="+t.TempDir(), "-c", "nimbus.thrift.port=8628"))
+			standby.Until("it has the blobs", func() bool { return strings.Contains(s.run("migrate", "status"), "gale  standby\n") })
+			standby.Signal(os.Interrupt)
+			fixture.Check(t, standby.Wait())
+		}
 
 		legacy.Nimbus.Kill()
 		s.nimbus = s.startGale("nimbus")

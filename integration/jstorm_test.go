@@ -84,7 +84,9 @@ func (s *jstormSite) startDriver() {
 	t.Cleanup(func() { logWorkersIfFailed(t, s.home) })
 	sources, _ := filepath.Glob(filepath.Join(fixture.Root(t), "integration/testdata/jstorm/*.java"))
 	if s.version == "2.1.1" {
-		sources = slices.DeleteFunc(sources, func(file string) bool { return filepath.Base(file) == "Blobs.java" })
+		sources = slices.DeleteFunc(sources, func(file string) bool {
+			return slices.Contains([]string{"Blobs.java", "Snapshots.java"}, filepath.Base(file))
+		})
 		sources = append(sources, fixture.WriteFile(t, t.TempDir()+"/JavaBridge.java", carbonite))
 	}
 	classes := s.install.Classes.Compile(t, append([]string{"--release", "8", "-nowarn"}, sources...)...)
@@ -367,6 +369,15 @@ func TestJavaTopologiesRunOnJStormsWorkers(t *testing.T) {
 			s.submitNumbers("numbers", conf.Config{"storm.messaging.netty.sync.mode": true, "topology.disruptor.wait.strategy": "com.lmax.disruptor.BlockingWaitStrategy"})
 			s.untilMoreAcks()
 			s.link("kill", "numbers", "0")
+		}
+		if !sync {
+			s.commits("Snapshots")
+		}
+		logs, _ := filepath.Glob(s.home + "/logs/workers-artifacts/numbers-*/*/*.log*")
+		for _, log := range logs {
+			if text, _ := os.ReadFile(log); strings.Contains(string(text), "Failed to read supervisor topology timeStamp") {
+				t.Errorf("%s misses the file timestamp", log)
+			}
 		}
 		fixture.Until(t, "the workers and their files are gone", func() bool {
 			left, _ := filepath.Glob(s.home + "/data/*/stormdist/*")
