@@ -31,6 +31,9 @@ const (
 	handshakeTimeout = 5 * time.Second
 	// silenceTimeout bounds a write, and the wait for a confirmation.
 	silenceTimeout = 30 * time.Second
+	// unackedTimeout ends a connection whose packets get no answer. TCP doubles its pause
+	// between tries, so a network that is back would else lie unused for as long as it was away.
+	unackedTimeout = 10 * time.Second
 )
 
 // keepAlive finds a peer that vanished while nothing was being sent.

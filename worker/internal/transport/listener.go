@@ -14,7 +14,9 @@ const maxHandshakes = 1024
 
 // Listen opens a worker's port.
 func Listen(address string) (net.Listener, error) {
-	config := net.ListenConfig{KeepAliveConfig: keepAlive}
+	// Accepted connections inherit the limit. It is an option of plain TCP, and Go would listen with multipath.
+	config := net.ListenConfig{KeepAliveConfig: keepAlive, Control: limitUnacked}
+	config.SetMultipathTCP(false)
 	return config.Listen(context.Background(), "tcp", address)
 }
 

@@ -169,7 +169,7 @@ func tuplesIn(b *flow.Batch) int64 {
 
 // connect serves one connection, and returns why it ended.
 func (p *peer) connect() error {
-	dialer := net.Dialer{Timeout: handshakeTimeout, KeepAliveConfig: keepAlive}
+	dialer := net.Dialer{Timeout: handshakeTimeout, KeepAliveConfig: keepAlive, Control: limitUnacked}
 	conn, err := dialer.DialContext(p.ctx, "tcp", p.address)
 	if err != nil {
 		return err
