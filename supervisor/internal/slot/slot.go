@@ -5,7 +5,7 @@ import "time"
 
 const (
 	firstDelay = 250 * time.Millisecond
-	maxDelay   = 10 * time.Second
+	maxDelay   = 5 * time.Second
 	// stableAfter is the run time after which a worker's end no longer counts as a crash loop.
 	stableAfter = time.Minute
 )

@@ -55,7 +55,7 @@ func (s *scene) end(wantFault bool) {
 
 func TestRestartsBackOffUntilAWorkerLasts(t *testing.T) {
 	s := launched(t)
-	for _, millis := range []int{250, 500, 1000, 2000, 4000, 8000, 10000, 10000} {
+	for _, millis := range []int{250, 500, 1000, 2000, 4000, 5000, 5000} {
 		s.end(true)
 		s.expect(time.Duration(millis)*time.Millisecond, Launch)
 		s.Started(s.now, a, limits)

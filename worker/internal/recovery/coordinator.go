@@ -14,7 +14,7 @@ import (
 
 // The pause between runs doubles, unless the last has lasted.
 const (
-	firstPause, lastPause = 20 * time.Millisecond, 10 * time.Second
+	firstPause, lastPause = 20 * time.Millisecond, 5 * time.Second
 	healthyCheckpoints    = 3
 )
 

@@ -195,7 +195,7 @@ func (t *Task) park(finished bool) {
 
 // The pause before a restart doubles with each crash, unless the instance had run for a while.
 const (
-	firstPause, lastPause = 50 * time.Millisecond, 10 * time.Second
+	firstPause, lastPause = 50 * time.Millisecond, 5 * time.Second
 	healthyAfter          = 30 * time.Second
 )
 
