@@ -11,7 +11,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata -o -name 'test_*' \) -prune -o -name '*.py' -print)
 
-.PHONY: build dist fuzz test-release run test test-connectors test-takeovers bench bench-quick bench-growth bench-scale bench-stall bench-state lint
+.PHONY: build dist fuzz test-release run test test-connectors test-takeovers chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
@@ -51,7 +51,19 @@ test-release: dist
 	GALE_SLOW_TESTS=1 $(TEST) ./integration/release
 
 test-takeovers:
-	GALE_SLOW_TESTS=1 $(TEST) -run '^TestTake[oO]ver' ./integration ./integration/jvm
+	GALE_SLOW_TESTS=1 $(TEST) -run '^TestTake[oO]ver|^TestEveryTransactional' ./integration ./integration/jvm
+
+SEEDS := 1 2 3 4 5
+FAULTS := 100
+DURATION := 1h
+# One cluster at a time, since recoveries are timed.
+CHAOS := GALE_SLOW_TESTS=1 go test ./integration/chaos -v -count=1 -parallel 1 -timeout 0 -run
+
+chaos:
+	GALE_CHAOS_SEEDS='$(SEEDS)' GALE_CHAOS_FAULTS='$(FAULTS)' $(CHAOS) '^TestChaos|^TestPlanted'
+
+soak:
+	GALE_SOAK='$(DURATION)' $(CHAOS) '^TestSoak'
 
 FUZZTIME := 1m
 

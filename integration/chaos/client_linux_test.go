@@ -1,0 +1,99 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/integration/chaos/internal/history"
+	"github.com/gale/gale/integration/internal/fixture"
+	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/submit"
+	"github.com/gale/gale/thrift/storm"
+)
+
+const (
+	callTimeout = 3 * time.Second
+	callPause   = time.Second
+	// maxJobs are kept alive, so that some meet each fault.
+	maxJobs = 2
+)
+
+// jobClient submits topologies of one idle shell spout, and kills the oldest.
+type jobClient struct {
+	run    *run
+	bundle *submit.Bundle
+	// jobs may be alive.
+	jobs []string
+
+	mu    sync.Mutex
+	calls []history.Call
+	// submitted is when the last acknowledged submit began.
+	submitted time.Duration
+}
+
+func newJobClient(r *run) *jobClient {
+	spout := plan.Component{ID: "idle", Kind: plan.Spout, Shell: &plan.Shell{Command: "python3", Script: "idle.py"}}
+	bundle, err := submit.Scripts("job", plan.Description{Topology: plan.Topology{Components: []plan.Component{spout}}}, filepath.Dir(r.script("idle.py")), nil)
+	fixture.Check(r.t, err)
+	return &jobClient{run: r, bundle: bundle}
+}
+
+func (j *jobClient) step() {
+	ctx, cancel := context.WithTimeout(j.run.t.Context(), callTimeout)
+	defer cancel()
+	for len(j.jobs) > maxJobs {
+		_, err := storm.KillTopologyWithOpts.Call(ctx, j.run.client, storm.KillArgs{Name: j.jobs[0], Options: storm.KillOptions{WaitSecs: new(int32(0))}})
+		if j.note(history.Call{Kill: true, Name: j.jobs[0]}, err) == history.Unknown {
+			return
+		}
+		j.jobs = j.jobs[1:]
+	}
+	name, began := fmt.Sprint("job", len(j.made())), j.run.now()
+	j.jobs = append(j.jobs, name)
+	if j.note(history.Call{Name: name}, j.bundle.Submit(ctx, j.run.client, name, nil, io.Discard)) == history.Done {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.submitted = began
+	}
+}
+
+func (j *jobClient) note(call history.Call, err error) history.Outcome {
+	call.Ended, call.Outcome = j.run.now(), history.Done
+	if call.Kill && errors.As(err, new(*storm.NotAliveException)) {
+		call.Outcome = history.Absent
+	} else if err != nil {
+		call.Outcome = history.Unknown
+		j.run.logf("client, of %s: %.300v", call.Name, err)
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.calls = append(j.calls, call)
+	return call.Outcome
+}
+
+func (j *jobClient) made() []history.Call {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.Clip(j.calls)
+}
+
+func (j *jobClient) hasSubmittedSince(moment time.Duration) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.submitted > moment
+}
+
+// adopt takes the jobs whose submit was carried out after their kill. The client must be at rest.
+func (j *jobClient) adopt(census history.Census) {
+	for name := range census.Assigned {
+		if !j.run.isStream(name) && !slices.Contains(j.jobs, name) {
+			j.jobs = append(j.jobs, name)
+		}
+	}
+}

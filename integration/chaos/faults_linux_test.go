@@ -1,0 +1,218 @@
+package chaos
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gale/gale/integration/chaos/internal/history"
+	"github.com/gale/gale/integration/internal/fixture"
+)
+
+// A fault strikes, and says where. Its dice are its own, so that what it finds there changes no later fault.
+// One that finds nothing to strike returns "". heal may be nil; daemons are started again in any case.
+type fault func(r *run, dice *rand.Rand) (where string, heal func())
+
+// faults are by their kind.
+var faults = map[string]fault{
+	"kill a daemon":     killDaemon,
+	"kill a worker":     signalProcess(unix.SIGKILL, true),
+	"kill a child":      signalProcess(unix.SIGKILL, false),
+	"crash a host":      crashHost,
+	"stop a daemon":     stopDaemon,
+	"stop a worker":     signalProcess(unix.SIGSTOP, true),
+	"stop a child":      signalProcess(unix.SIGSTOP, false),
+	"partition":         partition(true),
+	"one-way partition": partition(false),
+	"reset connections": resetConnections,
+	expiry:              expireSession,
+	"lose the quorum":   loseQuorum,
+	"fill a disk":       fillDisk,
+	wipe:                wipeFolder,
+}
+
+const expiry, wipe = "expire a session", "wipe a folder"
+
+func pick[T any](dice *rand.Rand, from []T) T { return from[dice.IntN(len(from))] }
+
+// victim favours the Nimbus that leads, which would else be struck least for what it matters.
+func (r *run) victim(dice *rand.Rand, from []*daemon) *daemon {
+	if chosen := pick(dice, from); dice.IntN(4) > 0 {
+		return chosen
+	}
+	return r.leader
+}
+
+func killDaemon(r *run, dice *rand.Rand) (string, func()) {
+	d := r.victim(dice, r.all)
+	d.kill()
+	return d.name, nil
+}
+
+// signal ignores a process that has ended, by another fault or by the cluster's doing.
+func signal(pid int, sig unix.Signal) (heal func()) {
+	_ = unix.Kill(pid, sig)
+	return func() { _ = unix.Kill(pid, unix.SIGCONT) }
+}
+
+func stopDaemon(r *run, dice *rand.Rand) (string, func()) {
+	d := r.victim(dice, r.all)
+	if !d.runs() {
+		return "", nil
+	}
+	return d.name, signal(d.pid, unix.SIGSTOP)
+}
+
+func signalProcess(sig unix.Signal, worker bool) fault {
+	return func(r *run, dice *rand.Rand) (string, func()) {
+		found := slices.DeleteFunc(r.processes(), func(p history.Process) bool { return p.IsWorker != worker || !r.isStream(p.Topology) })
+		if len(found) == 0 {
+			return "", nil
+		}
+		p := pick(dice, found)
+		return p.Topology + " on " + p.Slot, signal(p.Pid, sig)
+	}
+}
+
+// crashHost cuts the host off first, so that no peer sees its connections close.
+func crashHost(r *run, dice *rand.Rand) (string, func()) {
+	d := r.victim(dice, r.all)
+	heal := r.cut(bothWays(linksFrom(d, r.all)))
+	d.kill()
+	for _, p := range d.processes() {
+		signal(p.Pid, unix.SIGKILL)
+	}
+	return d.name, heal
+}
+
+func linksFrom(d *daemon, others []*daemon) (links []link) {
+	for _, other := range others {
+		if other != d {
+			links = append(links, link{d.host, other.host})
+		}
+	}
+	return links
+}
+
+func reversed(links []link) (back []link) {
+	for _, l := range links {
+		back = append(back, link{l.to, l.from})
+	}
+	return back
+}
+
+func bothWays(links []link) []link { return append(links, reversed(links)...) }
+
+// partition parts one host from all others or from one kind, or else half of the hosts from the rest.
+func partition(twoWay bool) fault {
+	return func(r *run, dice *rand.Rand) (string, func()) {
+		near, far := []*daemon{r.victim(dice, r.all)}, pick(dice, [][]*daemon{r.all, r.zooKeepers, r.nimbuses, r.supervisors, nil})
+		if far == nil {
+			far = slices.Clone(r.all)
+			dice.Shuffle(len(far), func(i, j int) { far[i], far[j] = far[j], far[i] })
+			near, far = far[:len(far)/2], far[len(far)/2:]
+		}
+		var links []link
+		for _, d := range near {
+			links = append(links, linksFrom(d, far)...)
+		}
+		way := "to"
+		if twoWay {
+			links, way = bothWays(links), "and"
+		} else if dice.IntN(2) == 0 {
+			links, way = reversed(links), "from"
+		}
+		return fmt.Sprint(near, " ", way, " ", far), r.cut(links)
+	}
+}
+
+func (d *daemon) String() string { return d.name }
+
+func resetConnections(r *run, dice *rand.Rand) (string, func()) {
+	d := r.victim(dice, r.all)
+	if d.resetConnections() == 0 {
+		return "", nil
+	}
+	return d.name, nil
+}
+
+// expiryHold is how long a round with expireSession lasts at least.
+const expiryHold = sessionTimeout + time.Second
+
+func expireSession(r *run, dice *rand.Rand) (string, func()) {
+	d := r.victim(dice, r.gales())
+	return d.name, r.cut(bothWays(linksFrom(d, r.zooKeepers)))
+}
+
+func loseQuorum(r *run, dice *rand.Rand) (string, func()) {
+	spared := pick(dice, r.zooKeepers)
+	for _, d := range r.zooKeepers {
+		if d != spared {
+			d.kill()
+		}
+	}
+	return "all but " + spared.name, nil
+}
+
+func fillDisk(r *run, dice *rand.Rand) (string, func()) {
+	if dice.IntN(5) == 0 {
+		return "checkpoints", r.fill(r.checkpoints)
+	}
+	d := r.victim(dice, r.gales())
+	return d.name, r.fill(d.disk)
+}
+
+// fill leaves no room, and takes again what is freed.
+func (r *run) fill(full disk) (heal func()) {
+	filler, err := os.CreateTemp(string(full), "filler")
+	fixture.Check(r.t, err)
+	var size int64
+	fill := func() {
+		for step := int64(64 << 20); step >= 4096; {
+			if unix.Fallocate(int(filler.Fd()), 0, size, step) == nil {
+				size += step
+			} else {
+				step /= 4
+			}
+		}
+	}
+	fill()
+	stop := repeat(100*time.Millisecond, fill)
+	return func() {
+		stop()
+		fixture.Check(r.t, errors.Join(filler.Close(), os.Remove(filler.Name())))
+	}
+}
+
+// wipeFolder deletes storm.local.dir under a daemon, which is restarted at the healing.
+func wipeFolder(r *run, dice *rand.Rand) (string, func()) {
+	d := r.victim(dice, r.gales())
+	// The daemon may write to a folder while that is being emptied.
+	fixture.Until(r.t, "the folder is gone", func() bool { return os.RemoveAll(d.disk.path("local")) == nil })
+	return d.name, d.kill
+}
+
+// repeat calls f, with pauses, until stop. That waits for the last call.
+func repeat(pause time.Duration, f func()) (stop func()) {
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for {
+			select {
+			case <-time.After(pause):
+				f()
+			case <-stopping:
+				return
+			}
+		}
+	}()
+	return func() {
+		close(stopping)
+		<-stopped
+	}
+}

@@ -1,0 +1,94 @@
+package chaos
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/integration/chaos/internal/history"
+	"github.com/gale/gale/integration/internal/fixture"
+)
+
+// A bug is some edits of gale's source, with a fault that exposes it and the rule that it breaks.
+type bug struct {
+	edits []edit
+	fault string
+	rule  history.Rule
+}
+
+type edit struct{ file, sound, broken string }
+
+var bugs = map[string]bug{
+	"timeouts_are_acked": {
+		[]edit{{"internal/flow/trees.go", "t.end(s, s.serial(i), TimedOut)", "t.end(s, s.serial(i), Acked)"}},
+		"crash a host", history.NoNumberLost,
+	},
+	"state_is_not_restored": {
+		[]edit{{"worker/internal/task/barriers.go", "r.store.Load(chunk.Table, records,", "r.store.Load(chunk.Table, records[:0],"}},
+		"kill a worker", history.StateIsExact,
+	},
+	"a_leader_outlives_its_session": {
+		[]edit{
+			{"internal/cluster/store/election.go", "c.hold(term, connection, changed)", "_ = connection; <-term.Done()"},
+			{"internal/cluster/store/zookeeper.go", "if !fenced {", "if fenced = false; !fenced {"},
+		},
+		expiry, history.OneLeader,
+	},
+	"strays_are_not_swept": {
+		[]edit{{"supervisor/adopt.go", "filepath.Dir(dir) == root && !kept[dir]", "false"}},
+		wipe, history.NoOrphan,
+	},
+}
+
+// plant makes each later build see the edits, and leaves the source as it is. It returns gale, built so.
+func (b bug) plant(t *testing.T) string {
+	dir, replaced := t.TempDir(), map[string]string{}
+	for _, e := range b.edits {
+		file := filepath.Join(fixture.Root(t), e.file)
+		source, err := os.ReadFile(file)
+		fixture.Check(t, err)
+		if n := strings.Count(string(source), e.sound); n != 1 {
+			t.Fatalf("%s has %q %d times: plant the bug in the code as it is now", e.file, e.sound, n)
+		}
+		replaced[file] = fixture.WriteFile(t, filepath.Join(dir, e.file), strings.Replace(string(source), e.sound, e.broken, 1))
+	}
+	overlay, err := json.Marshal(map[string]any{"Replace": replaced})
+	fixture.Check(t, err)
+	t.Setenv("GOFLAGS", os.Getenv("GOFLAGS")+" -overlay="+fixture.WriteFile(t, dir+"/overlay.json", string(overlay)))
+	build := exec.Command("go", "build", "-o", dir+"/gale", "./cmd/gale")
+	build.Dir, build.Env = fixture.Root(t), append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", build, err, out)
+	}
+	return dir + "/gale"
+}
+
+func TestPlantedBugsAreCaught(t *testing.T) {
+	fixture.Slow(t, "chaos")
+	for name, bug := range bugs {
+		t.Run(name, func(t *testing.T) {
+			tools := provide(t)
+			fixture.Sandbox(t, func() {
+				tools.gale = bug.plant(t)
+				r := startRun(t, tools, lightLoad)
+				r.patience = 20 * time.Second
+				// Not every fault strikes where the bug is.
+				var found []history.Violation
+				for seed, fit := uint64(0), true; seed < 20 && fit; seed++ {
+					fit = r.play(blow{kinds: []string{bug.fault}, seed: seed, hold: expiryHold})
+					found = r.judge(promise)
+					if i := slices.IndexFunc(found, func(v history.Violation) bool { return v.Rule == bug.rule }); i >= 0 {
+						t.Logf("caught after %d faults: %v", seed+1, found[i])
+						return
+					}
+				}
+				t.Errorf("nothing was found against %q, only %v", bug.rule, found)
+			})
+		})
+	}
+}

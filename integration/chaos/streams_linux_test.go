@@ -1,0 +1,135 @@
+package chaos
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/integration/chaos/internal/history"
+	"github.com/gale/gale/integration/internal/fixture"
+)
+
+// A stream is a topology whose output the test can see.
+type stream interface {
+	// progress returns how many numbers are settled without a gap, and up to where any is.
+	progress() (settled, reached int)
+	// record adds the output to a history.
+	record(h *history.History, due int)
+}
+
+func (c *cluster) submit(pkg, name string, args ...string) {
+	cmd := exec.Command(c.gale, append([]string{"--config", c.dir + "/storm.yaml", "submit", pkg, name, "-c", "topology.workers=3"}, args...)...)
+	cmd.Dir = fixture.Root(c.t)
+	// It may have to compile, which takes longer than a test's waits may.
+	if out, err := cmd.CombinedOutput(); err != nil {
+		c.t.Fatalf("%s: %v\n%s", cmd, err, out)
+	}
+}
+
+// script copies one from testdata to where it finds Storm's library.
+func (c *cluster) script(name string) string {
+	text, err := os.ReadFile(filepath.Join("testdata", name))
+	fixture.Check(c.t, err)
+	fixture.WriteFile(c.t, c.dir+"/scripts/storm.py", c.stormPy)
+	return fixture.WriteFile(c.t, c.dir+"/scripts/"+name, string(text))
+}
+
+// maxNumbers outlasts the longest soak.
+const maxNumbers = 4 << 20
+
+// ackedStream reads the marks of the numbers topology.
+type ackedStream struct {
+	name           string
+	acked, arrived []byte
+	settled        int
+}
+
+func (c *cluster) startAcked(name, sync string, pause time.Duration) stream {
+	dir := filepath.Join(c.dir, name)
+	marks := func(file string) []byte {
+		f, err := os.OpenFile(fixture.WriteFile(c.t, filepath.Join(dir, file), ""), os.O_RDWR, 0)
+		fixture.Check(c.t, err)
+		fixture.Check(c.t, f.Truncate(maxNumbers))
+		mapped, err := unix.Mmap(int(f.Fd()), 0, maxNumbers, unix.PROT_READ, unix.MAP_SHARED)
+		fixture.Check(c.t, errors.Join(err, f.Close()))
+		return mapped
+	}
+	s := &ackedStream{name: name, acked: marks("acked"), arrived: marks("arrived")}
+	c.submit(numbersPackage, name, "-c", conf.NettySyncMode.Name+"="+sync, "-c", "topology.message.timeout.secs=3",
+		"-dir", dir, "-pause", pause.String(), "python3", c.script("relay.py"))
+	return s
+}
+
+func (s *ackedStream) progress() (settled, reached int) {
+	for s.acked[s.settled] != 0 {
+		s.settled++
+	}
+	// The spout's limit of pending numbers keeps the gaps shorter than this.
+	const gap = 4096
+	for reached = s.settled; ; {
+		next := bytes.LastIndexByte(s.arrived[reached:][:gap], 1)
+		if next < 0 {
+			return s.settled, reached
+		}
+		reached += next + 1
+	}
+}
+
+func (s *ackedStream) record(h *history.History, due int) {
+	acked := bytes.Clone(bytes.TrimRight(s.acked, "\x00"))
+	h.Streams = append(h.Streams, history.Stream{Name: s.name, Acked: acked, Arrived: bytes.Clone(bytes.TrimRight(s.arrived, "\x00")), Due: due})
+}
+
+// ledgerStream follows the journal of the ledger topology.
+type ledgerStream struct {
+	*cluster
+	journal          *os.File
+	partial          []byte
+	commits          []history.Commit
+	seen             []bool
+	settled, reached int
+}
+
+func (c *cluster) startLedger(name string, pause time.Duration) stream {
+	journal, err := os.Create(c.dir + "/journal")
+	fixture.Check(c.t, err)
+	c.t.Cleanup(func() { _ = journal.Close() })
+	c.submit(ledgerPackage, name, "-c", "gale.checkpoint.dir="+string(c.checkpoints), "-c", "topology.state.checkpoint.interval.ms=200",
+		"-journal", journal.Name(), "-pause", pause.String())
+	return &ledgerStream{cluster: c, journal: journal, seen: make([]bool, maxNumbers)}
+}
+
+func (s *ledgerStream) progress() (settled, reached int) {
+	news, err := io.ReadAll(s.journal)
+	fixture.Check(s.t, err)
+	lines := bytes.Split(append(s.partial, news...), []byte("\n"))
+	s.partial = lines[len(lines)-1]
+	for _, line := range lines[:len(lines)-1] {
+		var commit history.Commit
+		// A commit that a kill has cut short has not happened.
+		if json.Unmarshal(line, &commit) != nil {
+			continue
+		}
+		s.commits = append(s.commits, commit)
+		for _, e := range commit.Entries {
+			s.seen[e.Number], s.reached = true, max(s.reached, e.Number+1)
+		}
+	}
+	for s.seen[s.settled] {
+		s.settled++
+	}
+	return s.settled, s.reached
+}
+
+func (s *ledgerStream) record(h *history.History, due int) {
+	s.progress()
+	h.Ledger = history.Ledger{Commits: s.commits, Due: due}
+}

@@ -1,0 +1,9 @@
+import storm
+
+
+class Relay(storm.BasicBolt):
+    def process(self, tup):
+        storm.emit(tup.values)
+
+
+Relay().run()
