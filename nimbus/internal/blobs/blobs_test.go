@@ -105,6 +105,17 @@ func TestInboxExpires(t *testing.T) {
 	}
 }
 
+func TestInboxOutlivesItsFolder(t *testing.T) {
+	dir := t.TempDir() + "/inbox"
+	in := must(NewInbox(dir, nil))
+	if err := os.Remove(dir); err != nil {
+		t.Fatal(err)
+	}
+	if err := in.Append(must(in.Begin(nil, time.Now())), []byte("jar"), time.Now()); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestInboxLimits(t *testing.T) {
 	in, now := must(NewInbox(t.TempDir(), conf.Config{conf.NimbusMaxUploadMB.Name: 1})), time.Now()
 	upload := func(size int) (string, error) {

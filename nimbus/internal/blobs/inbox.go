@@ -86,7 +86,8 @@ func (in *Inbox) begin(target *Target, now time.Time) (string, error) {
 		return "", err
 	}
 	location := filepath.Join(in.dir, uploadPrefix+uuid.NewString()+".jar")
-	if err := os.WriteFile(location, nil, 0o644); err != nil {
+	// Someone may have cleaned the disk since the start.
+	if err := errors.Join(os.MkdirAll(in.dir, 0o755), os.WriteFile(location, nil, 0o644)); err != nil {
 		return "", err
 	}
 	in.uploads[location] = &upload{target: target, hash: stormwire.NewBlobHash(), touched: now}
