@@ -163,6 +163,7 @@ func (d *daemon) start() {
 	fixture.Check(d.t, err)
 	defer log.Close()
 	cmd, exited := d.command(d.args[0], d.args[1:]...), make(chan struct{})
+	cmd.Dir = string(d.disk)
 	// A session has its own share of the processor, as each worker has.
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &unix.SysProcAttr{Setsid: true}
 	fixture.Check(d.t, cmd.Start())
