@@ -11,7 +11,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata -o -name 'test_*' \) -prune -o -name '*.py' -print)
 
-.PHONY: build dist fuzz test-release run test test-connectors test-takeovers chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state lint
+.PHONY: build dist fuzz test-release run test test-connectors test-takeovers chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state bench-tenfold lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
@@ -84,6 +84,9 @@ bench-quick:
 
 bench-scale:
 	go test ./integration/scale -v -run '^$$' -timeout 1h -bench Scale
+
+bench-tenfold:
+	go test ./integration/limits -v -run '^$$' -bench Tenfold
 
 bench-stall:
 	@$(BENCH) Stall

@@ -57,25 +57,26 @@ func BenchmarkTenfold(b *testing.B) {
 
 func runJar(d daemon, mebibytes int) {
 	fixture.Check(d, d.submit("t", 2, jarOf(d, zip.Store, io.LimitReader(rand.NewChaCha8([32]byte{}), int64(mebibytes)<<20)), "{}"))
-	d.untilReported()
+	d.watch()
 }
 
 func runComponents(d daemon, count int) {
 	fixture.Check(d, d.submit("t", count, jarOf(d, zip.Store, strings.NewReader("")), "{}"))
-	d.untilReported()
+	d.watch()
 }
 
-// untilReported waits until the statistics of a worker have reached Nimbus.
-func (d daemon) untilReported() {
-	for tick := time.Tick(time.Second); ; <-tick {
-		info, err := storm.GetTopologyInfoByName.Call(d.Context(), d.nimbus, storm.NameArgs{Name: "t"})
+// watch asks for the statistics each second. It takes as long for each size, since a daemon's work also grows with time.
+func (d daemon) watch() {
+	var info storm.TopologyInfo
+	tick := time.Tick(time.Second)
+	for range 15 {
+		<-tick
+		var err error
+		info, err = storm.GetTopologyInfoByName.Call(d.Context(), d.nimbus, storm.NameArgs{Name: "t"})
 		fixture.Check(d, err)
-		if len(info.Executors) > 0 && info.Executors[0].Stats != nil {
-			return
-		}
-		if info.UptimeSecs > 120 {
-			d.Fatal("no worker has reported")
-		}
+	}
+	if len(info.Executors) == 0 || info.Executors[0].Stats == nil {
+		d.Fatal("no worker has reported")
 	}
 }
 
