@@ -20,11 +20,12 @@ const maxOutput = 4 << 10
 
 // Check runs each executable in storm.health.check.dir, and returns why the host is not healthy.
 func Check(ctx context.Context, cfg conf.Config) error {
+	var entries []fs.DirEntry
 	dir, err := filepath.Abs(conf.HealthCheckDir.Get(cfg))
-	if err != nil {
-		return err
+	if err == nil {
+		entries, err = os.ReadDir(dir)
 	}
-	entries, err := os.ReadDir(dir)
+	// The working folder may be gone too, as an old release is after an upgrade.
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
