@@ -31,6 +31,7 @@ storm.zookeeper.session.timeout: %d
 nimbus.seeds: [192.0.2.21, 192.0.2.22]
 nimbus.task.timeout.secs: 5
 nimbus.monitor.freq.secs: 2
+nimbus.inbox.jar.expiration.secs: 30
 supervisor.worker.timeout.secs: 5
 supervisor.slots.ports: [6700, 6701, 6702, 6703, 6704, 6705]
 topology.message.timeout.secs: 3
