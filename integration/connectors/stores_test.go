@@ -100,6 +100,7 @@ func TestConnectorMySQL(t *testing.T) {
 		want(t, "the sum", ask(t, db, "SELECT n FROM sums WHERE text = ?", awkward), fmt.Sprint(4999*5000/2-6000))
 		want(t, "the rejected", ask(t, db, "SELECT GROUP_CONCAT(JSON_VALUE(content, '$.n') ORDER BY content) FROM gale_rejected"), "2000,4000")
 		want(t, "staged batches", ask(t, db, "SELECT COUNT(*) FROM gale_staged"), "0")
+		storedMySQL(t, db, at)
 	})
 }
 
@@ -140,13 +141,25 @@ func TestConnectorOpenSearch(t *testing.T) {
 		want(t, answer, status, http.StatusOK)
 
 		source := numbers{end: 5000, text: except(2000, topology.Map(topology.String("no"), topology.String("keyword")))}
-		r := throughRestart(t, server, source, func(top *topology.Topology) *topology.BoltSpec {
-			return elastic.AddSink(top, "store", elastic.Sink{URLs: []string{"http://127.0.0.1:9", "http://127.0.0.1:9200"}, Index: "rows", ID: "row \"${n}\""})
-		})
+		s := elastic.Sink{URLs: []string{"http://127.0.0.1:9", "http://127.0.0.1:9200"}, Index: "rows", ID: "row \"${n}\""}
+		add := func(top *topology.Topology) *topology.BoltSpec { return elastic.AddSink(top, "store", s) }
+		r := throughRestart(t, server, source, add)
 		wantDead(t, r, "mapper_parsing_exception", 2000, 4000)
 		call(http.MethodPost, "/rows/_refresh", "")
 		text, _ := json.Marshal(awkward)
 		_, answer = call(http.MethodPost, "/rows/_count", `{"query": {"term": {"text": `+string(text)+`}}}`)
 		wantMatch(t, answer, `"count":4998,`)
+
+		// This build of OpenSearch has no security plugin.
+		id := fixture.NewIdentity(t)
+		s = elastic.Sink{URLs: []string{startGateway(t, id, "http://127.0.0.1:9200", func(*http.Request) {})}, Index: "gated", User: "gale", Password: password}
+		wantRefused(t, "certificate", add)
+		s.TLS = &connector.TLS{CA: id.Certificate}
+		pour(t, numbers{end: 100}, add)
+		call(http.MethodPost, "/gated/_refresh", "")
+		_, answer = call(http.MethodGet, "/gated/_count", "")
+		wantMatch(t, answer, `"count":100,`)
+		s.Password = wrongPassword
+		wantRefused(t, "answers 401", add)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,8 +19,9 @@ import (
 )
 
 const (
-	password connector.Secret = "text:" + fixture.Password
-	patience                  = 4 * time.Minute
+	password      connector.Secret = "text:" + fixture.Password
+	wrongPassword connector.Secret = "text:s3cret guess"
+	patience                       = 4 * time.Minute
 	// awkward would break out of a query, a command or a line.
 	awkward = "it's \"风暴\" `x`; --\r\n${n} %s \\ *"
 )
@@ -157,4 +159,32 @@ func addShaky(top *topology.Topology, after int64) *topology.BoltSpec {
 		out.Emit(in.Values()...)
 		return nil
 	}).MaxRate(2000)
+}
+
+// listener is a test that waits for something in a worker's log.
+type listener struct {
+	testing.TB
+	pattern *regexp.Regexp
+	heard   atomic.Bool
+}
+
+func (l *listener) Output() io.Writer { return l }
+
+func (l *listener) Write(line []byte) (int, error) {
+	if l.pattern.Match(line) {
+		l.heard.Store(true)
+	}
+	return l.TB.Output().Write(line)
+}
+
+// wantRefused runs the bolt "store" until it reports why it cannot write. It must have acked nothing, and shown no password.
+func wantRefused(t *testing.T, why string, add func(*topology.Topology) *topology.BoltSpec) {
+	t.Helper()
+	source, log := numbers{end: 10, acked: new(atomic.Int64)}, &listener{TB: t, pattern: regexp.MustCompile(why)}
+	top := source.addTo(topology.New())
+	add(top).From("numbers", topology.Shuffle())
+	all := strings.Join(workertest.Run(log, top, workertest.Timeout(patience), workertest.Until(log.heard.Load)).Errors, "\n")
+	if wantMatch(t, all, why); source.acked.Load() > 0 || strings.Contains(all, "s3cret") {
+		t.Errorf("%d are acked, and the errors are %s", source.acked.Load(), all)
+	}
 }

@@ -8,7 +8,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale/connector"
@@ -18,11 +20,11 @@ import (
 // maxReply bounds the body of an answer.
 const maxReply = 128 << 20
 
-// Web calls some HTTP servers that stand for each other. It turns to the next after a failure, and belongs to one goroutine.
+// Web calls some HTTP servers that stand for each other. It turns to the next after a failure.
 type Web struct {
 	task     *topology.Task
 	urls     []string
-	turn     int
+	turn     atomic.Uint32
 	user     string
 	password connector.Secret
 	client   *http.Client
@@ -45,7 +47,12 @@ func CheckURLs(urls []string) error {
 func NewWeb(task *topology.Task, urls []string, user string, password connector.Secret, secure *connector.TLS) (*Web, error) {
 	config, err := TLS(task, secure)
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, IdleConnTimeout: time.Minute}
-	return &Web{task, urls, task.Index(), user, password, &http.Client{Transport: transport, Timeout: 2 * time.Minute}}, err
+	w := &Web{task: task, urls: urls, user: user, password: password, client: &http.Client{
+		Transport: transport, Timeout: 2 * time.Minute,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+	w.turn.Store(uint32(task.Index()))
+	return w, err
 }
 
 // Reply is a server's answer.
@@ -53,6 +60,7 @@ type Reply struct {
 	Status int
 	Header http.Header
 	Body   []byte
+	from   *url.URL
 }
 
 // Err describes an answer that was not expected.
@@ -61,19 +69,44 @@ func (r Reply) Err() error {
 }
 
 // Call sends body, and asks for JSON. The caller escapes path.
-func (w *Web) Call(ctx context.Context, method, path, contentType string, body []byte) (reply Reply, err error) {
-	defer func() {
-		if err != nil || reply.Status >= http.StatusInternalServerError {
-			w.turn++
-		}
-	}()
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(w.urls[w.turn%len(w.urls)], "/")+path, bytes.NewReader(body))
+func (w *Web) Call(ctx context.Context, method, path, contentType string, body []byte) (Reply, error) {
+	server := strings.TrimSuffix(w.urls[int(w.turn.Load())%len(w.urls)], "/")
+	reply, err := w.send(ctx, method, server+path, contentType, body, true)
+	if err != nil || reply.Status >= http.StatusInternalServerError {
+		w.Turn()
+	}
+	return reply, err
+}
+
+// Turn makes the next call go to another server.
+func (w *Web) Turn() { w.turn.Add(1) }
+
+// Follow sends body to where a reply points. The password goes only to the servers of the settings.
+func (w *Web) Follow(ctx context.Context, redirect Reply, method, contentType string, body []byte) (Reply, error) {
+	to, err := redirect.from.Parse(redirect.Header.Get("Location"))
+	switch {
+	case err != nil || redirect.Status != http.StatusTemporaryRedirect:
+		return Reply{}, redirect.Err()
+	case redirect.from.Scheme == "https" && to.Scheme != "https":
+		return Reply{}, fmt.Errorf("the server points to %s without TLS, and nothing is sent there; give that one TLS too", to.Host)
+	}
+	known := slices.ContainsFunc(w.urls, func(server string) bool { return strings.HasPrefix(server+"/", to.Scheme+"://"+to.Host+"/") })
+	reply, err := w.send(ctx, method, to.String(), contentType, body, known)
+	// Its query can hold a token.
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = fmt.Errorf("%s: %w", to.Host, failed.Err)
+	}
+	return reply, err
+}
+
+func (w *Web) send(ctx context.Context, method, target, contentType string, body []byte, logIn bool) (reply Reply, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
 	if err != nil {
 		return reply, err
 	}
 	request.Header.Set("Content-Type", contentType)
 	request.Header.Set("Accept", "application/json")
-	if w.user != "" {
+	if w.user != "" && logIn {
 		password, err := Reveal(w.task, w.password)
 		if err != nil {
 			return reply, err
@@ -85,7 +118,7 @@ func (w *Web) Call(ctx context.Context, method, path, contentType string, body [
 		return reply, err
 	}
 	defer response.Body.Close()
-	reply = Reply{Status: response.StatusCode, Header: response.Header}
+	reply = Reply{Status: response.StatusCode, Header: response.Header, from: request.URL}
 	reply.Body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReply))
 	return reply, err
 }

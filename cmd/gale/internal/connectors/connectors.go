@@ -13,9 +13,12 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector/elastic"
 	"github.com/gale/gale/connector/files"
+	"github.com/gale/gale/connector/hbase"
+	"github.com/gale/gale/connector/hdfs"
 	"github.com/gale/gale/connector/kafka"
 	"github.com/gale/gale/connector/mysql"
 	"github.com/gale/gale/connector/redis"
+	"github.com/gale/gale/connector/rocketmq"
 	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/topology"
@@ -26,16 +29,21 @@ type adder func(t *topology.Topology, id string, settings map[string]any) error
 func adders() map[plan.Kind]map[string]adder {
 	return map[plan.Kind]map[string]adder{
 		plan.Spout: {
-			"kafka": decoding(kafka.AddSpout),
+			"kafka":    decoding(kafka.AddSpout),
+			"rocketmq": decoding(rocketmq.AddSpout),
 		},
 		plan.Bolt: {
 			"elastic":      decoding(elastic.AddSink),
 			"files":        decoding(files.AddSink),
+			"hbase":        decoding(hbase.AddSink),
+			"hbase-lookup": decoding(hbase.AddLookup),
+			"hdfs":         decoding(hdfs.AddSink),
 			"kafka":        decoding(kafka.AddSink),
 			"mysql":        decoding(mysql.AddSink),
 			"mysql-lookup": decoding(mysql.AddLookup),
 			"redis":        decoding(redis.AddSink),
 			"redis-lookup": decoding(redis.AddLookup),
+			"rocketmq":     decoding(rocketmq.AddSink),
 		},
 	}
 }

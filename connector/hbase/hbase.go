@@ -1,0 +1,144 @@
+// Package hbase writes to Apache HBase, and looks rows up there.
+// Cells have the form of Java's Bytes.toBytes, as those of storm-hbase do.
+package hbase
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tsuna/gohbase"
+	"github.com/tsuna/gohbase/hrpc"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/topology"
+)
+
+// Table says how to reach a table, and which of its rows a tuple stands for.
+type Table struct {
+	// ZooKeeperServers are those of HBase, as host:port. ZooKeeperPath is its zookeeper.znode.parent, by default /hbase.
+	ZooKeeperServers []string `yaml:"zookeeper_servers"`
+	ZooKeeperPath    string   `yaml:"zookeeper_path"`
+	// TLS is for the region servers, from HBase 2.6.
+	TLS *connector.TLS `yaml:"tls"`
+	// User is the name that HBase checks its permissions for. The default is gale.
+	User string `yaml:"user"`
+	// Name may begin with a namespace and a colon.
+	Name   string `yaml:"table"`
+	Family string `yaml:"family"`
+	// Row is the key, as a text that holds fields, such as ${page}|${minute}.
+	Row string `yaml:"row"`
+}
+
+func (t Table) mistake() error {
+	if t.Row != "" && len(part.ParseTemplate(t.Row).Fields()) == 0 {
+		return fmt.Errorf("row holds no field, so all tuples would have the same; write ${%s} for a field of that name", t.Row)
+	}
+	return cmp.Or(part.Need("zookeeper_servers", len(t.ZooKeeperServers) > 0), part.Need("table", t.Name != ""),
+		part.Need("family", t.Family != ""), part.Need("row", t.Row != ""))
+}
+
+// batchTimeout is how long the client may try by itself, before the reason is reported.
+const batchTimeout = 30 * time.Second
+
+type table struct {
+	Table
+	client gohbase.Client
+	row    part.Template
+	// unreachable is why the last dial has failed, which the client keeps to itself.
+	unreachable atomic.Pointer[error]
+}
+
+func (t Table) open(task *topology.Task, fields ...string) (*table, error) {
+	t.Name = strings.TrimPrefix(t.Name, "default:")
+	opened := &table{Table: t, row: part.ParseTemplate(t.Row)}
+	secure, err := part.TLS(task, t.TLS)
+	if err = cmp.Or(err, part.Require(task, append(opened.row.Fields(), fields...)...)); err != nil {
+		return nil, err
+	}
+	dial := (&net.Dialer{}).DialContext
+	if secure != nil {
+		dial = (&tls.Dialer{Config: secure}).DialContext
+	}
+	opened.client = gohbase.NewClient(strings.Join(t.ZooKeeperServers, ","), gohbase.ZookeeperRoot(cmp.Or(t.ZooKeeperPath, "/hbase")),
+		gohbase.EffectiveUser(cmp.Or(t.User, "gale")), gohbase.Logger(task.Logger()), gohbase.FlushInterval(0),
+		gohbase.RegionDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dial(ctx, network, address)
+			opened.unreachable.Store(&err)
+			return conn, err
+		}))
+	return opened, nil
+}
+
+func (t *table) key(in topology.Tuple) (string, error) {
+	key, err := t.row.Fill(in)
+	// The client finds a region by a row of hbase:meta, which holds the key and the table's name.
+	if most := math.MaxInt16 - len(t.Name) - len(",,:"); err == nil && (key == "" || len(key) > most) {
+		err = fmt.Errorf("a row's key has 1 to %d bytes, not %d", most, len(key))
+	}
+	return key, err
+}
+
+// send marks the errors that a call is to blame for.
+func (t *table) send(ctx context.Context, calls []hrpc.Call) []hrpc.RPCResult {
+	results, _ := t.client.SendBatch(ctx, slices.Clone(calls))
+	var suspects []int
+	for i := range results {
+		if results[i].Error = t.explain(ctx, results[i].Error); sink.IsRejected(results[i].Error) && len(calls) > 1 {
+			suspects = append(suspects, i)
+		}
+	}
+	// A region refuses all of its part of a batch for one cell that is too large.
+	for half := range slices.Chunk(suspects, max((len(suspects)+1)/2, 1)) {
+		var again []hrpc.Call
+		for _, i := range half {
+			again = append(again, calls[i])
+		}
+		for i, result := range t.send(ctx, again) {
+			results[half[i]] = result
+		}
+	}
+	return results
+}
+
+func (t *table) explain(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		why := errors.New("it is down, or zookeeper_servers, zookeeper_path or tls is wrong")
+		if last := t.unreachable.Load(); last != nil {
+			why = cmp.Or(*last, why)
+		}
+		return fmt.Errorf("HBase has not answered in %v: %w", batchTimeout, why)
+	}
+	text, _, _ := strings.Cut(err.Error(), "\n\tat ")
+	if _, exception, ofJava := strings.Cut(text, ":\n"); ofJava {
+		text = exception
+	}
+	if err = fmt.Errorf("table %s: %.500s", t.Name, text); blamesData(text) {
+		return sink.Rejected(err)
+	}
+	return err
+}
+
+// blamesData knows the exceptions that depend on a row. DoNotRetryIOException alone is also that of a missing family or permission.
+func blamesData(exception string) bool {
+	return slices.ContainsFunc([]string{"Field is not a long", "exceeds limit of", "FailedSanityCheckException", "ConstraintException", "RowTooBigException"},
+		func(text string) bool { return strings.Contains(exception, text) })
+}
+
+func (t *table) Close() error {
+	t.client.Close()
+	return nil
+}

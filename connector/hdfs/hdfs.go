@@ -1,0 +1,175 @@
+// Package hdfs writes a table of JSON-lines or Parquet files, in Hive's partition folders, to Hadoop's file system.
+// It speaks WebHDFS, which name nodes serve by default, and HttpFS and Knox as well.
+package hdfs
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/filesink"
+	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/topology"
+)
+
+// Sink is the settings of [AddSink].
+type Sink struct {
+	// URLs are those of the name nodes' web servers, such as http://namenode1:9870, or of gateways, up to /webhdfs.
+	URLs []string `yaml:"urls"`
+	// User owns the files. Password is for a gateway.
+	User            string           `yaml:"user"`
+	Password        connector.Secret `yaml:"password"`
+	TLS             *connector.TLS   `yaml:"tls"`
+	connector.Table `yaml:",inline"`
+}
+
+// AddSink adds a bolt that writes each tuple as a row. A file appears only once it is complete,
+// and in an exactly-once topology only with its checkpoint.
+func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
+	mistake := cmp.Or(part.CheckURLs(s.URLs), part.Need("user", s.User != ""))
+	if strings.Contains(s.Dir, ":") {
+		mistake = fmt.Errorf("dir is a path in HDFS, which has no colon, unlike %q", s.Dir)
+	}
+	return filesink.Add(t, id, s.Table, mistake, func(task *topology.Task) (filesink.System, error) {
+		login := s.User
+		if s.Password == "" {
+			login = ""
+		}
+		web, err := part.NewWeb(task, s.URLs, login, s.Password, s.TLS)
+		return &system{web, task, s}, err
+	})
+}
+
+type system struct {
+	*part.Web
+	task     *topology.Task
+	settings Sink
+}
+
+// Location leaves the cluster to Hive's fs.defaultFS.
+func (*system) Location(dir string) string { return "hdfs://" + dir }
+
+const contentType = "application/octet-stream"
+
+// call looks for the name node that is active. The operation is followed by its parameters, escaped.
+func (s *system) call(method, file, operation string) (reply part.Reply, err error) {
+	target := "/webhdfs/v1" + escape(file) + "?op=" + operation
+	if s.settings.Password == "" {
+		target += "&user.name=" + url.QueryEscape(s.settings.User)
+	}
+	for range s.settings.URLs {
+		if reply, err = s.Call(s.task.Context(), method, target, contentType, nil); err != nil {
+			continue
+		}
+		var exception string
+		if exception, err = faultOf(reply); exception != "StandbyException" {
+			break
+		}
+		s.Turn()
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", file, err)
+	}
+	return reply, err
+}
+
+// escape leaves only the slashes, since servers give a meaning to others that a path may hold.
+func escape(file string) string {
+	return strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(file))
+}
+
+// faultOf takes only HDFS's own word for a missing file. A proxy's 404 must not pass for a rename that was done already.
+func faultOf(reply part.Reply) (exception string, _ error) {
+	if reply.Status < http.StatusBadRequest {
+		return "", nil
+	}
+	var answer struct {
+		RemoteException struct{ Exception, Message string }
+	}
+	_ = json.Unmarshal(reply.Body, &answer) // Others than Hadoop answer in other forms.
+	switch e := answer.RemoteException; e.Exception {
+	case "":
+		return "", reply.Err()
+	case "FileNotFoundException":
+		return e.Exception, fmt.Errorf("%w: %.300s", fs.ErrNotExist, e.Message)
+	default:
+		return e.Exception, fmt.Errorf("%s: %.300s", e.Exception, e.Message)
+	}
+}
+
+func (s *system) Write(file string, content []byte) error {
+	reply, err := s.call(http.MethodPut, file, "CREATE&overwrite=true&createflag=create,overwrite,sync_block")
+	if err != nil {
+		return err
+	}
+	if reply, err = s.Follow(s.task.Context(), reply, http.MethodPut, contentType, content); err == nil && reply.Status != http.StatusCreated {
+		_, err = faultOf(reply)
+		err = cmp.Or(err, reply.Err())
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	return nil
+}
+
+// change makes a call whose answer is empty, or says whether it was done.
+func (s *system) change(method, file, operation string) (done bool, _ error) {
+	reply, err := s.call(method, file, operation)
+	if err != nil {
+		return false, err
+	}
+	answer := struct{ Boolean bool }{true}
+	if reply.Status != http.StatusOK || len(reply.Body) > 0 && json.Unmarshal(reply.Body, &answer) != nil {
+		return false, fmt.Errorf("%s: %w", file, reply.Err())
+	}
+	return answer.Boolean, nil
+}
+
+func (s *system) Rename(from, to string) error {
+	if _, err := s.change(http.MethodPut, path.Dir(to), "MKDIRS"); err != nil {
+		return err
+	}
+	done, err := s.change(http.MethodPut, from, "RENAME&renameoptions=OVERWRITE&destination="+url.QueryEscape(to))
+	if done || err != nil {
+		return err
+	}
+	// HttpFS knows no options, and does not say why: the source is gone, or the target is in the way.
+	if _, err := s.call(http.MethodGet, from, "GETFILESTATUS"); err != nil {
+		return err
+	}
+	if _, err := s.change(http.MethodDelete, to, "DELETE"); err != nil {
+		return err
+	}
+	if done, err = s.change(http.MethodPut, from, "RENAME&destination="+url.QueryEscape(to)); !done {
+		return cmp.Or(err, fmt.Errorf("HDFS does not rename %s to %s", from, to))
+	}
+	return nil
+}
+
+func (s *system) List(dir string) (names []string, _ error) {
+	reply, err := s.call(http.MethodGet, dir, "LISTSTATUS")
+	if err != nil {
+		return nil, err
+	}
+	var answer struct {
+		FileStatuses *struct{ FileStatus []struct{ PathSuffix string } }
+	}
+	if json.Unmarshal(reply.Body, &answer) != nil || answer.FileStatuses == nil {
+		return nil, fmt.Errorf("%s: %w", dir, reply.Err())
+	}
+	for _, file := range answer.FileStatuses.FileStatus {
+		names = append(names, file.PathSuffix)
+	}
+	return names, nil
+}
+
+func (s *system) Remove(file string) error {
+	_, err := s.change(http.MethodDelete, file, "DELETE")
+	return err
+}

@@ -1,0 +1,222 @@
+package rocketmq
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha1"
+	"crypto/tls"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/topology"
+)
+
+// The codes of requests.
+const (
+	send         = 10
+	pull         = 11
+	getCommit    = 14
+	setCommit    = 15
+	searchOffset = 29
+	getMaxOffset = 30
+	getMinOffset = 31
+	getRoute     = 105
+)
+
+// The codes of replies, besides 0.
+const (
+	systemError    = 1
+	illegalMessage = 13
+	noSuchTopic    = 17
+	nothingNew     = 19
+	nothingMatches = 20
+	offsetMoved    = 21
+	noCommit       = 22
+	noSuchGroup    = 26
+)
+
+const (
+	// maxFrame is also the servers' default.
+	maxFrame          = 16 << 20
+	callTimeout       = 30 * time.Second
+	nameServerTimeout = 3 * time.Second
+	// maxIdle is half the time after which servers close a connection.
+	maxIdle = time.Minute
+	// protocolVersion is from the releases 4.x, so that those take it.
+	protocolVersion = 317
+)
+
+type fields map[string]string
+
+type header struct {
+	Code     int    `json:"code"`
+	Language string `json:"language"`
+	Version  int    `json:"version"`
+	Flag     int    `json:"flag"`
+	Remark   string `json:"remark,omitempty"`
+	Fields   fields `json:"extFields"`
+}
+
+type reply struct {
+	header
+	body []byte
+}
+
+func (r reply) number(name string) (int64, error) {
+	n, err := strconv.ParseInt(r.Fields[name], 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("the broker's answer has no %s", name)
+	}
+	return n, nil
+}
+
+// client has a connection for each call that is under way.
+type client struct {
+	Cluster
+	task   *topology.Task
+	dialer interface {
+		DialContext(ctx context.Context, network, address string) (net.Conn, error)
+	}
+	// turn chooses the name server. masters has the addresses of brokers by their names.
+	turn    atomic.Uint32
+	masters sync.Map
+
+	mu   sync.Mutex
+	idle map[string][]idleConn
+}
+
+type idleConn struct {
+	net.Conn
+	since time.Time
+}
+
+func (c Cluster) client(task *topology.Task) (*client, error) {
+	made := &client{Cluster: c, task: task, dialer: &net.Dialer{}, idle: map[string][]idleConn{}}
+	secure, err := part.TLS(task, c.TLS)
+	if secure != nil {
+		made.dialer = &tls.Dialer{Config: secure}
+	}
+	return made, err
+}
+
+// call returns a reply whose code is not 0 together with an error.
+func (c *client) call(ctx context.Context, address string, code int, f fields, body []byte) (r reply, err error) {
+	if err := c.sign(f, body); err != nil {
+		return r, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	conn, err := c.connect(ctx, address)
+	if err != nil {
+		return r, err
+	}
+	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	r, err = exchange(conn, header{Code: code, Language: "GO", Version: protocolVersion, Fields: f}, body)
+	if !keep() {
+		return reply{}, fmt.Errorf("%s: %w", address, ctx.Err())
+	} else if err != nil {
+		_ = conn.Close()
+		c.hangUp(address)
+		return reply{}, fmt.Errorf("%s: %w", address, err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.idle[address] = append(c.idle[address], idleConn{conn, time.Now()}); r.Code != 0 {
+		return r, fmt.Errorf("%s answers %d: %.300s", address, r.Code, r.Remark)
+	}
+	return r, nil
+}
+
+func (c *client) sign(f fields, body []byte) error {
+	if c.User == "" {
+		return nil
+	}
+	password, err := part.Reveal(c.task, c.Password)
+	f["AccessKey"] = c.User
+	delete(f, "Signature") // of an earlier attempt
+	mac := hmac.New(sha1.New, []byte(password))
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		mac.Write([]byte(f[name]))
+	}
+	mac.Write(body)
+	f["Signature"] = base64.StdEncoding.EncodeToString(mac.Sum(nil))
+	return err
+}
+
+func (c *client) connect(ctx context.Context, address string) (net.Conn, error) {
+	c.mu.Lock()
+	for len(c.idle[address]) > 0 {
+		oldest := c.idle[address][0]
+		if c.idle[address] = c.idle[address][1:]; time.Since(oldest.since) < maxIdle {
+			c.mu.Unlock()
+			return oldest.Conn, nil
+		}
+		_ = oldest.Close()
+	}
+	c.mu.Unlock()
+	return c.dialer.DialContext(ctx, "tcp", address)
+}
+
+// hangUp closes the idle connections to a server, which have failed too if one has.
+func (c *client) hangUp(address string) {
+	c.mu.Lock()
+	idle := c.idle[address]
+	delete(c.idle, address)
+	c.mu.Unlock()
+	for _, conn := range idle {
+		_ = conn.Close()
+	}
+}
+
+// close is called when no call is under way.
+func (c *client) close() {
+	for address := range c.idle {
+		c.hangUp(address)
+	}
+}
+
+// exchange writes a frame and reads one. A frame is its length, that of its header, the header and a body.
+func exchange(conn io.ReadWriter, request header, body []byte) (r reply, _ error) {
+	head, err := json.Marshal(request)
+	if err != nil {
+		return r, err
+	}
+	frame := binary.BigEndian.AppendUint32(nil, uint32(4+len(head)+len(body)))
+	frame = binary.BigEndian.AppendUint32(frame, uint32(len(head)))
+	if _, err := conn.Write(slices.Concat(frame, head, body)); err != nil {
+		return r, err
+	}
+	var lengths [8]byte
+	if _, err := io.ReadFull(conn, lengths[:]); err != nil {
+		return r, fmt.Errorf("no answer, so the server is down or wants TLS: %w", err)
+	}
+	whole, ofHeader := int64(binary.BigEndian.Uint32(lengths[:]))-4, int64(binary.BigEndian.Uint32(lengths[4:]))
+	if whole > maxFrame || ofHeader > whole {
+		return r, errors.New("the answer is not RocketMQ's with a header in JSON, or is above 16 MiB")
+	}
+	frame = make([]byte, whole)
+	if _, err := io.ReadFull(conn, frame); err != nil {
+		return r, err
+	}
+	r.body = frame[ofHeader:]
+	if err := json.Unmarshal(frame[:ofHeader], &r.header); err != nil {
+		return r, err
+	}
+	// Servers send requests only to the members of a group.
+	if r.Flag&1 == 0 {
+		return r, fmt.Errorf("the server sends the request %d in place of an answer", r.Code)
+	}
+	return r, nil
+}

@@ -1,0 +1,138 @@
+// Package rocketmq reads and writes Apache RocketMQ.
+// It speaks the brokers' protocol itself, since the Go client checks no certificate and cannot tell how far a queue goes.
+package rocketmq
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/part"
+)
+
+// Cluster says how to reach RocketMQ.
+type Cluster struct {
+	// NameServers are host:port.
+	NameServers []string       `yaml:"name_servers"`
+	TLS         *connector.TLS `yaml:"tls"`
+	// User and Password are the access key and the secret key.
+	User     string           `yaml:"user"`
+	Password connector.Secret `yaml:"password"`
+}
+
+var validName = regexp.MustCompile(`^[\w%|-]+$`)
+
+// mistake also checks the names of topics and groups.
+func (c Cluster) mistake(names ...string) error {
+	for _, name := range names {
+		if !validName.MatchString(name) {
+			return fmt.Errorf("the name of a topic or a group has only letters, digits and _ - %% |, unlike %q", name)
+		}
+	}
+	return part.Need("name_servers", len(c.NameServers) > 0)
+}
+
+// queue is a partition. Each broker numbers its own.
+type queue struct {
+	topic, broker string
+	id            int
+}
+
+// name is what checkpoints know a queue by.
+func (q queue) name() string { return fmt.Sprintf("%s/%s/%d", q.topic, q.broker, q.id) }
+
+func parseName(name string) (q queue) {
+	topic, rest, _ := strings.Cut(name, "/")
+	last := strings.LastIndex(rest, "/")
+	id, _ := strconv.Atoi(rest[last+1:])
+	return queue{topic, rest[:max(last, 0)], id}
+}
+
+func (q queue) rank() uint32 {
+	return crc32.ChecksumIEEE([]byte(q.topic+"/"+q.broker))>>1 + uint32(q.id)
+}
+
+// route is a topic's queues, in the order of Java's client.
+type route struct{ readable, writable []queue }
+
+// maxQueues bounds those of one topic on one broker.
+const maxQueues = 1 << 16
+
+// Name servers write the keys of a map of numbers without quotes.
+var bareKey = regexp.MustCompile(`([{,])(\d+):`)
+
+// lookUp asks the name servers in turn, since one that has just started knows no topic yet.
+func (c *client) lookUp(ctx context.Context, topic string) (_ []byte, faults error) {
+	for range c.NameServers {
+		turn := c.turn.Load()
+		call, cancel := context.WithTimeout(ctx, nameServerTimeout)
+		answer, err := c.call(call, c.NameServers[int(turn)%len(c.NameServers)], getRoute, fields{"topic": topic}, nil)
+		if cancel(); err == nil {
+			return answer.body, nil
+		} else if answer.Code == noSuchTopic {
+			err = fmt.Errorf("no broker that is up has the topic %q; if it is new, create it with mqadmin updateTopic", topic)
+		}
+		faults = errors.Join(faults, err)
+		c.turn.Store(turn + 1)
+	}
+	return nil, faults
+}
+
+func (c *client) route(ctx context.Context, topic string) (r route, _ error) {
+	answer, err := c.lookUp(ctx, topic)
+	if err != nil {
+		return r, err
+	}
+	type queues struct {
+		BrokerName                          string
+		Perm, ReadQueueNums, WriteQueueNums int
+	}
+	var table struct {
+		QueueDatas  []queues
+		BrokerDatas []struct {
+			BrokerName  string
+			BrokerAddrs map[string]string
+		}
+	}
+	if err := json.Unmarshal(bareKey.ReplaceAll(answer, []byte(`$1"$2":`)), &table); err != nil {
+		return r, fmt.Errorf("the route of the topic %q: %w", topic, err)
+	}
+	const master, mayWrite, mayRead = "0", 2, 4
+	led := map[string]bool{}
+	for _, b := range table.BrokerDatas {
+		if address, ok := b.BrokerAddrs[master]; ok {
+			led[b.BrokerName] = true
+			c.masters.Store(b.BrokerName, address)
+		}
+	}
+	slices.SortFunc(table.QueueDatas, func(a, b queues) int { return cmp.Compare(a.BrokerName, b.BrokerName) })
+	for _, d := range table.QueueDatas {
+		for id := range min(max(d.ReadQueueNums, d.WriteQueueNums), maxQueues) {
+			if id < d.ReadQueueNums && d.Perm&mayRead != 0 {
+				r.readable = append(r.readable, queue{topic, d.BrokerName, id})
+			}
+			if id < d.WriteQueueNums && d.Perm&mayWrite != 0 && led[d.BrokerName] {
+				r.writable = append(r.writable, queue{topic, d.BrokerName, id})
+			}
+		}
+	}
+	return r, nil
+}
+
+// ask calls the master of a queue, where a route has last shown it. A slave may be behind, and would deny offsets that exist.
+func (c *client) ask(ctx context.Context, q queue, code int, f fields, body []byte) (reply, error) {
+	address, ok := c.masters.Load(q.broker)
+	if !ok {
+		return reply{}, fmt.Errorf("the broker %q has no master", q.broker)
+	}
+	f["topic"], f["queueId"] = q.topic, strconv.Itoa(q.id)
+	return c.call(ctx, address.(string), code, f, body)
+}

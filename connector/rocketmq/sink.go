@@ -1,0 +1,157 @@
+package rocketmq
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/internal/javahash"
+	"github.com/gale/gale/topology"
+)
+
+// Sink is the settings of [AddSink].
+type Sink struct {
+	Cluster `yaml:",inline"`
+	Topic   string `yaml:"topic"`
+	// Key names the field with the message's key. Messages with the same key go to one queue, for as long as the queues stay the same.
+	Key string `yaml:"key"`
+	// Value names the field with the message's body. Without it, that is the whole tuple as a JSON object.
+	Value string `yaml:"value"`
+	// Tag may hold fields, as ${name}.
+	Tag                string `yaml:"tag"`
+	connector.Batching `yaml:",inline"`
+}
+
+// AddSink adds a bolt that sends each tuple as a message. After a failure it may be sent twice.
+func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
+	o := sink.Options{Batching: s.Batching, Mistake: cmp.Or(part.Need("topic", s.Topic != ""), s.mistake(s.Topic))}
+	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[message], err error) {
+		p := &producer{Sink: s, tag: part.ParseTemplate(s.Tag), turn: task.Index()}
+		if err := part.Require(task, append(p.tag.Fields(), s.Key, s.Value)...); err != nil {
+			return nil, err
+		}
+		p.client, err = s.client(task)
+		return p, err
+	})
+}
+
+const (
+	routeLife = 5 * time.Second
+	// A broker holds a whole request against its limit for one message, with what it adds to each.
+	maxRequest, messageOverhead = 1 << 20, 256
+	maxRequestsAtOnce           = 8
+)
+
+type message struct {
+	key     string
+	encoded []byte
+}
+
+type producer struct {
+	Sink
+	client *client
+	tag    part.Template
+	queues []queue
+	routed time.Time
+	// turn chooses the queue for a batch's messages without a key.
+	turn int
+}
+
+func (p *producer) Encode(in topology.Tuple) (m message, _ int, err error) {
+	var key, body []byte
+	if p.Value == "" {
+		body, err = part.Raw(part.Whole(in))
+	} else {
+		body, err = part.Raw(in.Field(p.Value))
+	}
+	if p.Key != "" && err == nil {
+		key, err = part.Raw(in.Field(p.Key))
+	}
+	tag, tagErr := p.tag.Fill(in)
+	if err = cmp.Or(err, tagErr); err == nil {
+		m.key = string(key)
+		m.encoded, err = encode(m.key, tag, body)
+	}
+	return m, len(m.encoded), err
+}
+
+// findQueues keeps those that it has while the name servers are away.
+func (p *producer) findQueues(ctx context.Context) error {
+	if len(p.queues) > 0 && time.Since(p.routed) < routeLife {
+		return nil
+	}
+	r, err := p.client.route(ctx, p.Topic)
+	if p.routed = time.Now(); err == nil {
+		p.queues = r.writable
+	}
+	if len(p.queues) == 0 {
+		return cmp.Or(err, fmt.Errorf("the topic %q has no queue that may be written", p.Topic))
+	}
+	return nil
+}
+
+func (p *producer) Write(ctx context.Context, messages []message, faults []error) error {
+	if err := p.findQueues(ctx); err != nil {
+		return err
+	}
+	p.turn++
+	byQueue := map[int][]int{}
+	for i, m := range messages {
+		choice := p.turn % len(p.queues)
+		if m.key != "" {
+			choice = int(javahash.String(m.key)) % len(p.queues) // as Java's SelectMessageQueueByHash
+			choice = max(choice, -choice)
+		}
+		byQueue[choice] = append(byQueue[choice], i)
+	}
+	var requests errgroup.Group
+	requests.SetLimit(maxRequestsAtOnce)
+	for choice, chosen := range byQueue {
+		requests.Go(func() error {
+			p.sendInOrder(ctx, p.queues[choice], messages, chosen, faults)
+			return nil
+		})
+	}
+	return requests.Wait()
+}
+
+// sendInOrder stops at a failure, so that no message passes one that is to be sent again.
+func (p *producer) sendInOrder(ctx context.Context, q queue, messages []message, chosen []int, faults []error) {
+	for most := len(chosen); len(chosen) > 0; {
+		body, n := append([]byte{}, messages[chosen[0]].encoded...), 1
+		for ; n < min(most, len(chosen)) && len(body)+len(messages[chosen[n]].encoded)+n*messageOverhead < maxRequest; n++ {
+			body = append(body, messages[chosen[n]].encoded...)
+		}
+		r, err := p.client.ask(ctx, q, send, fields{
+			"producerGroup": "gale", "batch": "true", "bornTimestamp": fmt.Sprint(time.Now().UnixMilli()), "sysFlag": "0", "flag": "0",
+			"defaultTopic": "TBW102", "defaultTopicQueueNums": "4", "properties": "WAIT" + afterName + "true" + afterValue,
+		}, body)
+		// A batch that is too large comes back as an exception.
+		refused := r.Code == illegalMessage || r.Code == systemError && strings.Contains(r.Remark, "size exceeded")
+		switch {
+		case refused && n > 1:
+			most = n / 2
+			continue
+		case refused:
+			faults[chosen[0]], most = sink.Rejected(err), len(chosen)
+		case err != nil:
+			for _, i := range chosen {
+				faults[i] = err
+			}
+			return
+		}
+		chosen = chosen[n:]
+	}
+}
+
+func (p *producer) Close() error {
+	p.client.close()
+	return nil
+}

@@ -1,0 +1,243 @@
+package rocketmq
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/connector/internal/source"
+	"github.com/gale/gale/topology"
+)
+
+// Spout is the settings of [AddSpout].
+type Spout struct {
+	Cluster `yaml:",inline"`
+	Topics  []string `yaml:"topics"`
+	// Tags, if there are any, are those of the messages to emit.
+	Tags []string `yaml:"tags"`
+	// Group is where the positions are committed. The spout does not join it, so no other consumer may.
+	// As for RocketMQ's own consumers, From holds only for the queues where the group has no position.
+	Group             string `yaml:"group"`
+	connector.Reading `yaml:",inline"`
+}
+
+// AddSpout adds a spout that emits the messages of some topics, each with the time at which its broker stored it.
+// Their "partition" is a text, such as broker-a/3.
+func AddSpout(t *topology.Topology, id string, s Spout) *topology.SpoutSpec {
+	mistake := cmp.Or(part.Need("topics", len(s.Topics) > 0), part.Need("group", s.Group != ""), s.mistake(s.Topics...), s.mistake(s.Group))
+	for _, tag := range s.Tags {
+		if tag == "" || tag == "*" || tag != strings.TrimSpace(tag) || strings.Contains(tag, "||") {
+			mistake = fmt.Errorf("tags is a list of single tags, or is left out for all; it cannot have %q", tag)
+		}
+	}
+	return source.Add(t, id, s.Reading, mistake, func(task *topology.Task) (source.Log, error) {
+		c, err := s.client(task)
+		return &log{Spout: s, client: c, pulled: make(chan pulled), stops: map[string]context.CancelFunc{}}, err
+	})
+}
+
+// log pulls each queue on a goroutine of its own.
+type log struct {
+	Spout
+	client  *client
+	pulled  chan pulled
+	pullers sync.WaitGroup
+	stops   map[string]context.CancelFunc
+}
+
+type pulled struct {
+	chunks []source.Chunk
+	err    error
+}
+
+func (l *log) Describe(name string) (string, topology.Value, uint32) {
+	q := parseName(name)
+	return q.topic, topology.String(strings.TrimPrefix(name, q.topic+"/")), q.rank()
+}
+
+// eachQueue asks the brokers side by side, so that one that is away holds up no other. It returns the answers that it has got.
+func eachQueue[T any](names []string, ask func(queue) (T, error)) (answers map[string]T, err error) {
+	byBroker := map[string][]queue{}
+	for _, name := range names {
+		q := parseName(name)
+		byBroker[q.broker] = append(byBroker[q.broker], q)
+	}
+	var mu sync.Mutex
+	var brokers sync.WaitGroup
+	answers = map[string]T{}
+	for _, queues := range byBroker {
+		brokers.Go(func() {
+			for _, q := range queues {
+				answer, fault := ask(q)
+				mu.Lock()
+				if fault == nil {
+					answers[q.name()] = answer
+				} else if err == nil {
+					err = fmt.Errorf("%s: %w", q.name(), fault)
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	brokers.Wait()
+	return answers, err
+}
+
+func (l *log) offset(ctx context.Context, q queue, code int, f fields) (int64, error) {
+	r, err := l.client.ask(ctx, q, code, f, nil)
+	if r.Code == noCommit {
+		return -1, nil
+	} else if err != nil {
+		return 0, err
+	}
+	return r.number("offset")
+}
+
+func (l *log) Bounds(ctx context.Context, mine func(string) bool) (map[string]source.Bounds, error) {
+	var names []string
+	var routeErr error
+	for _, topic := range l.Topics {
+		r, err := l.client.route(ctx, topic)
+		routeErr = cmp.Or(routeErr, err)
+		for _, q := range r.readable {
+			if mine(q.name()) {
+				names = append(names, q.name())
+			}
+		}
+	}
+	bounds, err := eachQueue(names, func(q queue) (b source.Bounds, err error) {
+		if b.First, err = l.offset(ctx, q, getMinOffset, fields{}); err == nil {
+			b.End, err = l.offset(ctx, q, getMaxOffset, fields{})
+		}
+		b.First = max(b.First, 0) // Older brokers say -1 of a queue that was never written.
+		return b, err
+	})
+	return bounds, cmp.Or(routeErr, err)
+}
+
+func (l *log) PositionsAt(ctx context.Context, names []string, t time.Time) (map[string]int64, error) {
+	return eachQueue(names, func(q queue) (int64, error) {
+		return l.offset(ctx, q, searchOffset, fields{"timestamp": fmt.Sprint(t.UnixMilli())})
+	})
+}
+
+// Committed takes any commit for the topology's own, since a commit does not say whose it is.
+func (l *log) Committed(ctx context.Context, names []string, _ bool) (map[string]int64, error) {
+	positions, err := eachQueue(names, func(q queue) (int64, error) {
+		return l.offset(ctx, q, getCommit, fields{"consumerGroup": l.Group, "setZeroIfNotFound": "false"})
+	})
+	maps.DeleteFunc(positions, func(_ string, position int64) bool { return position < 0 })
+	return positions, err
+}
+
+func (l *log) Commit(ctx context.Context, positions map[string]int64) error {
+	_, err := eachQueue(slices.Collect(maps.Keys(positions)), func(q queue) (reply, error) {
+		commit := fields{"consumerGroup": l.Group, "commitOffset": fmt.Sprint(positions[q.name()])}
+		r, err := l.client.ask(ctx, q, setCommit, commit, nil)
+		if r.Code != noSuchGroup {
+			return r, err
+		}
+		// A broker that makes groups by itself does so at a pull.
+		if _, err := l.pull(ctx, q, positions[q.name()], 0); err != nil {
+			return r, err
+		}
+		return l.client.ask(ctx, q, setCommit, commit, nil)
+	})
+	return err
+}
+
+func (l *log) Read(name string, position int64) {
+	l.Drop(name)
+	ctx, stop := context.WithCancel(l.client.task.Context())
+	l.stops[name] = stop
+	l.pullers.Go(func() { l.follow(ctx, parseName(name), position) })
+}
+
+func (l *log) Drop(name string) {
+	if stop := l.stops[name]; stop != nil {
+		stop()
+	}
+}
+
+func (l *log) follow(ctx context.Context, q queue, position int64) {
+	for ctx.Err() == nil {
+		var p pulled
+		chunk, err := l.pull(ctx, q, position, 5*time.Second)
+		switch {
+		case err != nil:
+			p.err = fmt.Errorf("%s: %w", q.name(), err)
+		case chunk.Next == position && !chunk.OutOfRange:
+			part.Pause(ctx, 10*time.Millisecond) // A broker can be set not to wait.
+			continue
+		default:
+			p.chunks, position = []source.Chunk{chunk}, chunk.Next
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		select {
+		case l.pulled <- p:
+		case <-ctx.Done():
+		}
+		if chunk.OutOfRange || err != nil && !part.Pause(ctx, time.Second) {
+			return
+		}
+	}
+}
+
+func (l *log) pull(ctx context.Context, q queue, position int64, wait time.Duration) (chunk source.Chunk, err error) {
+	const mayWait, hasSubscription = 2, 4
+	flags := hasSubscription
+	if wait > 0 {
+		flags |= mayWait
+	}
+	r, err := l.client.ask(ctx, q, pull, fields{
+		"consumerGroup": l.Group, "queueOffset": fmt.Sprint(position), "maxMsgNums": "10000", "maxMsgBytes": strconv.Itoa(2 << 20),
+		"sysFlag": strconv.Itoa(flags), "suspendTimeoutMillis": fmt.Sprint(wait.Milliseconds()), "commitOffset": "0",
+		"subscription": cmp.Or(strings.Join(l.Tags, "||"), "*"), "subVersion": "0", "expressionType": "TAG",
+	}, nil)
+	chunk.Partition = q.name()
+	switch {
+	case r.Code == offsetMoved:
+		chunk.OutOfRange = true
+		return chunk, nil
+	case r.Code == noSuchGroup:
+		return chunk, fmt.Errorf("the broker has no group %q; create it with mqadmin updateSubGroup", l.Group)
+	case err != nil && r.Code != nothingNew && r.Code != nothingMatches:
+		return chunk, err
+	}
+	if chunk.Next, err = r.number("nextBeginOffset"); err != nil {
+		return chunk, err
+	}
+	chunk.Records, err = decode(r.body, func(err error) { l.client.task.ReportError(fmt.Errorf("%s: %w", q.name(), err)) })
+	if len(l.Tags) > 0 {
+		// The broker compares only their hashes.
+		chunk.Records = slices.DeleteFunc(chunk.Records, func(r source.Record) bool { return !slices.Contains(l.Tags, r.Tag) })
+	}
+	return chunk, err
+}
+
+func (l *log) Poll(ctx context.Context) ([]source.Chunk, error) {
+	select {
+	case p := <-l.pulled:
+		return p.chunks, p.err
+	case <-ctx.Done():
+		return nil, nil
+	}
+}
+
+func (l *log) Close() {
+	for name := range l.stops {
+		l.Drop(name)
+	}
+	l.pullers.Wait()
+	l.client.close()
+}
