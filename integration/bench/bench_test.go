@@ -48,6 +48,11 @@ func BenchmarkPeers(b *testing.B) {
 	row(shapes.Shape{Kind: shapes.Latency, Acked: true, Workers: 1}, gale, stormDefault)
 	row(shapes.Shape{Kind: shapes.Latency, Acked: true, Workers: 2}, gale, stormDefault, galeSync)
 	row(shapes.Shape{Kind: shapes.Idle, Workers: 1}, gale, stormDefault)
+	b.Run(shapes.KafkaRow, func(b *testing.B) {
+		for _, s := range []relayer{galeRelay, stormRelay} {
+			b.Run(s.name, func(b *testing.B) { runKafka(b, s) })
+		}
+	})
 }
 
 // BenchmarkStall watches the memory of two workers for ten minutes, behind a sink that takes nothing.
@@ -57,10 +62,15 @@ func BenchmarkStall(b *testing.B) {
 	run(b, "stall", watched, shapes.Shape{Kind: shapes.Stalled, Workers: 2})
 }
 
+func resultsFile(b *testing.B, name string) string {
+	path := filepath.Join(fixture.Root(b), ".cache", "bench", name+".jsonl")
+	fixture.Check(b, os.MkdirAll(filepath.Dir(path), 0o755))
+	return path
+}
+
 // run measures one shape on one system, and adds the result to a file in .cache/bench.
 func run(b *testing.B, file string, s system, shape shapes.Shape) {
-	path := filepath.Join(fixture.Root(b), ".cache", "bench", file+".jsonl")
-	fixture.Check(b, os.MkdirAll(filepath.Dir(path), 0o755))
+	path := resultsFile(b, file)
 	start, stormPy := s.install(b), ""
 	if shape.Kind == shapes.Shell {
 		stormPy = fixture.StormPy(b)

@@ -32,7 +32,7 @@ func report(resultsPath, pagePath, chartPath string) error {
 		return err
 	}
 	r, page := index(runs), string(text)
-	for name, table := range map[string]string{"rates": r.rates(), "costs": r.costs(), "modes": r.modes(), "guarantees": r.guarantees(), "settings": r.settings()} {
+	for name, table := range map[string]string{"rates": r.rates(), "costs": r.costs(), "modes": r.modes(), "guarantees": r.guarantees(), "kafka": r.kafka(), "settings": r.settings()} {
 		if page, err = splice(page, name, table); err != nil {
 			return fmt.Errorf("%s: %w", pagePath, err)
 		}

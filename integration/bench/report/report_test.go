@@ -15,7 +15,7 @@ import (
 func TestReportNeedsEveryRunAndKeepsTheProse(t *testing.T) {
 	dir := t.TempDir()
 	prose := fixture.WriteFile(t, filepath.Join(dir, "page.md"), "first\n<!-- rates -->\nstale\n<!-- /rates -->\n"+
-		"<!-- costs -->\n<!-- /costs --><!-- modes -->\n<!-- /modes --><!-- guarantees -->\n<!-- /guarantees --><!-- settings -->\n<!-- /settings -->\nlast\n")
+		"<!-- costs -->\n<!-- /costs --><!-- modes -->\n<!-- /modes --><!-- guarantees -->\n<!-- /guarantees --><!-- kafka -->\n<!-- /kafka --><!-- settings -->\n<!-- /settings -->\nlast\n")
 	results, chart := filepath.Join(dir, "results"), filepath.Join(dir, "chart.svg")
 	rows := []string{"shell-acked", "latency-acked", "latency-acked-2w", "idle", shapes.ExactlyOnce.Name()}
 	for _, shape := range shapes.Throughput() {
@@ -36,11 +36,14 @@ func TestReportNeedsEveryRunAndKeepsTheProse(t *testing.T) {
 		t.Errorf("without JStorm: %v", err)
 	}
 	add("jstorm", 8e6)
+	for system, cores := range map[string]float64{"gale": 0.5, "storm": 2} {
+		fixture.Check(t, result.Append(results, result.Run{Row: shapes.KafkaRow, System: system, Rate: result.Series{1e6}, Cores: result.Series{cores}}))
+	}
 	fixture.Check(t, report(results, prose, chart))
 
 	page, err := os.ReadFile(prose)
 	fixture.Check(t, err)
-	for _, want := range []string{"first\n", "| chain | 40.0 ±10% | 2.00 ±0% | 8.00 ±0% | 9.00 ±0% | 5.00 |", "| chain-2w | 30.0 ±0% | 75% |", "last\n"} {
+	for _, want := range []string{"first\n", "| chain | 40.0 ±10% | 2.00 ±0% | 8.00 ±0% | 9.00 ±0% | 5.00 |", "| chain-2w | 30.0 ±0% | 75% |", "worker | 2.00 ±0% | 0.500 ±0% | 4.00 |", "last\n"} {
 		if !strings.Contains(string(page), want) || strings.Contains(string(page), "stale") {
 			t.Fatalf("no %q in:\n%s", want, page)
 		}

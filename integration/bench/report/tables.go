@@ -139,16 +139,19 @@ func (r *results) guarantees() string {
 func (r *results) settings() string {
 	var list strings.Builder
 	for _, s := range systems[1:] {
-		settings := r.need(shapes.Chain, s.Key).Settings
-		var pairs []string
-		for _, name := range slices.Sorted(maps.Keys(settings)) {
-			value := settings[name]
-			if n, ok := value.(float64); ok {
-				value = strconv.FormatFloat(n, 'f', -1, 64)
-			}
-			pairs = append(pairs, fmt.Sprintf("`%s: %v`", name, value))
-		}
-		fmt.Fprintf(&list, "- %s: %s\n", s.Title, strings.Join(pairs, ", "))
+		fmt.Fprintf(&list, "- %s: %s\n", s.Title, pairsOf(r.need(shapes.Chain, s.Key).Settings))
 	}
 	return list.String()
+}
+
+func pairsOf(settings map[string]any) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		value := settings[name]
+		if n, ok := value.(float64); ok {
+			value = strconv.FormatFloat(n, 'f', -1, 64)
+		}
+		pairs = append(pairs, fmt.Sprintf("`%s: %v`", name, value))
+	}
+	return strings.Join(pairs, ", ")
 }

@@ -33,6 +33,14 @@ type Run struct {
 	Checkpoints int64 `json:",omitempty"`
 }
 
+// PerCPUSecond is the tuples for each second of the workers' CPU time.
+func (r Run) PerCPUSecond() (s Series) {
+	for i, cores := range r.Cores {
+		s = append(s, r.Rate[i]/cores)
+	}
+	return s
+}
+
 // Series is repeated measurements of one quantity.
 type Series []float64
 

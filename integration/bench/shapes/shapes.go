@@ -73,6 +73,9 @@ func Throughput() (all []Shape) {
 // ExactlyOnce is the shape that shows what checkpoints cost.
 var ExactlyOnce = Shape{Kind: WordCount, ExactlyOnce: true, Workers: 1}
 
+// KafkaRow names the copy from Kafka to Kafka, which has programs of its own.
+const KafkaRow = "kafka-acked"
+
 // Settings are part of the shape, and the same on every system.
 func (s Shape) Settings() conf.Config {
 	settings := conf.Config{conf.TopologyWorkers.Name: max(s.Workers, 1), conf.TopologyAckerExecutors.Name: 0}
