@@ -41,6 +41,7 @@ linters:
           allow:
             - github.com/gale/gale/conf
             - github.com/gale/gale/thrift
+            - github.com/gale/gale/internal/seats
         internal:
           files: ["${base-path}/internal/**", "!$test"]
           list-mode: lax

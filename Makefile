@@ -11,7 +11,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata -o -name 'test_*' \) -prune -o -name '*.py' -print)
 
-.PHONY: build dist fuzz test-release run test test-connectors test-takeovers chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state bench-tenfold lint
+.PHONY: build dist fuzz test-release run test test-connectors test-takeovers test-security chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state bench-tenfold lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
@@ -64,6 +64,9 @@ chaos:
 
 soak:
 	GALE_SOAK='$(DURATION)' $(CHAOS) '^TestSoak'
+
+test-security:
+	GALE_SLOW_TESTS=1 $(TEST) -run '^TestSecurity' ./integration/jvm
 
 FUZZTIME := 1m
 

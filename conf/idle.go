@@ -10,11 +10,14 @@ import (
 var idleKeys = []struct{ why, patterns string }{
 	{"gale's daemons and native workers are no JVMs", `*.childopts *.childopts.* topology.enable.classloader`},
 	{"the version of a stock worker tells its main class, and it needs no log writer", `supervisor.worker.version.*`},
+	{"a key store's kind is told from its content, and it is read again when it changes", `*.https.*.type *.https.enable.ssl.reload`},
 	{"gale's UI and log viewer have no such setting", `ui.* logviewer.* *.deamon.logview.port scheduler.display.resource`},
-	{"gale has no authentication, authorization or TLS", `drpc.https.port drpc.https.* drpc.http.* drpc.authorizer* drpc.disable.http.binding *.tls.* *.use.tls
-		storm.zookeeper.ssl.* storm.zookeeper.*auth.* storm.zookeeper.*ACL storm.nimbus.zookeeper.acls.* storm.auth.* storm.principal.* storm.group.mapping.*
-		nimbus.users nimbus.groups nimbus.*.user nimbus.*.users nimbus.impersonation.* nimbus.*credential.* topology.readonly.* topology.auto-credentials
-		topology.submitter.principal storm.doAsUser storm.worker.token.* supervisor.supervisors* *.thrift.transport`},
+	{"only stock workers and Java clients read it", `supervisor.thrift.tls.client.* topology.worker.nimbus.thrift.client.use.tls topology.auto-credentials`},
+	{"Nimbus sets it", `topology.submitter.principal storm.zookeeper.topology.auth.scheme`},
+	{"Storm does not read it either", `storm.zookeeper.auth.user storm.zookeeper.auth.password supervisor.supervisors*`},
+	{"gale neither fetches nor renews credentials; upload new ones", `nimbus.*credential.*`},
+	{"nimbus.thrift.max_buffer_size holds for both ports", `nimbus.thrift.tls.max_buffer_size`},
+	{"gale's DRPC server has no such setting", `drpc.https.* drpc.http.* drpc.disable.http.binding`},
 	{"gale finds the control groups itself, and runs no containers and no launcher", `*.cgroup.* *.oci.* storm.resource.isolation.* storm.supervisor.*.memory.* storm.supervisor.memory.*
 		supervisor.worker.launcher supervisor.numa.* multitenant.* topology.isolate.machines`},
 	{"gale's transport needs no tuning", `storm.messaging.* zmq.* storm.local.mode.zmq topology.worker.receiver.* topology.receiver.*`},

@@ -15,22 +15,6 @@ var (
 	NimbusBlobstoreExpirationSecs = key("nimbus.blobstore.expiration.secs", 600, atLeast(1))
 )
 
-// Keys that say who sees a topology in the history.
-var (
-	// NimbusAdmins are the users who see every topology in the history.
-	NimbusAdmins = optionalKey("nimbus.admins", listOf(text))
-	// NimbusAdminsGroups are the groups whose members see every topology in the history.
-	NimbusAdminsGroups = optionalKey("nimbus.admins.groups", listOf(text))
-	// TopologyUsers see the topology in the history, as its owner does.
-	TopologyUsers = optionalKey("topology.users", listOf(text))
-	// TopologyGroups are the groups whose members see the topology in the history.
-	TopologyGroups = optionalKey("topology.groups", listOf(text))
-	// LogsUsers also see the topology in the history.
-	LogsUsers = optionalKey("logs.users", listOf(text))
-	// LogsGroups are more groups whose members see the topology in the history.
-	LogsGroups = optionalKey("logs.groups", listOf(text))
-)
-
 func blobOptions(v any) (options map[string]any, err error) {
 	if v == nil {
 		return map[string]any{}, nil

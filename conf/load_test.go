@@ -118,10 +118,9 @@ func TestJSONKeepsKinds(t *testing.T) {
 
 func TestProtectionFailsClosed(t *testing.T) {
 	for name, c := range map[string]struct{ harmless, asking any }{
-		"storm.thrift.transport":          {"backtype.storm.security.auth.SimpleTransportPlugin", "org.apache.storm.security.auth.kerberos.KerberosSaslTransportPlugin"},
-		"nimbus.authorizer":               {nil, "org.apache.storm.security.auth.authorizer.SimpleACLAuthorizer"},
-		"nimbus.thrift.tls.port":          {int64(0), int64(6067)},
-		"storm.zookeeper.auth.scheme":     {"", "digest"},
+		"storm.thrift.transport":          {"backtype.storm.security.auth.kerberos.KerberosSaslTransportPlugin", "org.example.OwnTransportPlugin"},
+		"nimbus.authorizer":               {nil, "org.apache.ranger.authorization.storm.authorizer.RangerStormAuthorizer"},
+		"storm.zookeeper.auth.scheme":     {"digest", "ip"},
 		"storm.resource.isolation.plugin": {"org.apache.storm.container.cgroup.CgroupManager", "org.apache.storm.container.docker.DockerManager"},
 		"storm.scheduler":                 {"org.apache.storm.scheduler.IsolationScheduler", "org.apache.storm.scheduler.multitenant.MultitenantScheduler"},
 	} {

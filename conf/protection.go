@@ -3,7 +3,13 @@ package conf
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+)
+
+var (
+	transports  = []string{SimpleTransport, PlainTransport, DigestTransport, KerberosTransport}
+	authorizers = []string{"NoopAuthorizer", "DenyAuthorizer", "SimpleWhitelistAuthorizer"}
 )
 
 // protections are the keys that ask for what gale cannot give.
@@ -11,21 +17,21 @@ var protections = []struct {
 	key, what string
 	asks      func(any) bool
 }{
-	{"storm.thrift.transport", "authentication", classOtherThan("SimpleTransportPlugin")},
-	{"nimbus.thrift.transport", "authentication", classOtherThan("SimpleTransportPlugin")},
-	{"supervisor.thrift.transport", "authentication", classOtherThan("SimpleTransportPlugin")},
-	{"java.security.auth.login.config", "authentication", enabled},
-	{"storm.zookeeper.auth.scheme", "authentication", enabled},
-	{"storm.zookeeper.ssl.enable", "TLS", enabled},
-	{"nimbus.thrift.tls.port", "TLS", enabled},
-	{"nimbus.thrift.tls.server.only", "TLS", enabled},
-	{"nimbus.thrift.client.use.tls", "TLS", enabled},
-	{"supervisor.thrift.client.use.tls", "TLS", enabled},
-	{"nimbus.authorizer", "authorization", classOtherThan("NoopAuthorizer")},
-	{"nimbus.impersonation.authorizer", "authorization", classOtherThan("NoopAuthorizer")},
-	{"supervisor.authorizer", "authorization", classOtherThan("NoopAuthorizer")},
+	{"storm.thrift.transport", "a kind of authentication", classOtherThan(transports...)},
+	{"nimbus.thrift.transport", "a kind of authentication", classOtherThan(transports...)},
+	{"supervisor.thrift.transport", "a kind of authentication", classOtherThan(append(transports, "TlsTransportPlugin")...)},
+	{"nimbus.thrift.tls.transport", "a kind of authentication", classOtherThan("TlsTransportPlugin")},
+	{"storm.zookeeper.auth.scheme", "a kind of authentication", classOtherThan("digest")},
+	{"nimbus.authorizer", "a kind of authorization", classOtherThan(append(authorizers, "SimpleACLAuthorizer")...)},
+	{"supervisor.authorizer", "a kind of authorization", classOtherThan(append(authorizers, "SimpleACLAuthorizer", "SupervisorSimpleACLAuthorizer")...)},
+	{"drpc.authorizer", "a kind of authorization", classOtherThan(append(authorizers, "DRPCSimpleACLAuthorizer")...)},
+	{"nimbus.impersonation.authorizer", "a kind of authorization", classOtherThan("NoopAuthorizer", "DenyAuthorizer", "ImpersonationAuthorizer")},
+	{"ui.http.creds.plugin", "a mapping of names", classOtherThan("DefaultHttpCredentialsPlugin")},
+	{"drpc.http.creds.plugin", "a mapping of names", classOtherThan("DefaultHttpCredentialsPlugin")},
+	{"storm.principal.tolocal", "a mapping of names", classOtherThan("DefaultPrincipalToLocal", "KerberosPrincipalToLocal",
+		"X509CertPrincipalToLocal", "X509CertOrKerberosPrincipalToLocal")},
+	{"storm.group.mapping.service", "a mapping of groups", classOtherThan("ShellBasedGroupsMapping", "FixedGroupsMapping")},
 	{"nimbus.topology.validator", "authorization", classOtherThan("DefaultTopologyValidator")},
-	{"storm.blobstore.acl.validation.enabled", "authorization", enabled},
 	{"storm.resource.isolation.plugin", "containers", func(v any) bool {
 		return enabled(v) && !strings.Contains(className(v), "Cgroup") && className(v) != "DefaultResourceIsolationManager"
 	}},
@@ -53,8 +59,8 @@ func enabled(v any) bool {
 	return v != nil && v != "" && fmt.Sprint(v) != "0"
 }
 
-func classOtherThan(harmless string) func(any) bool {
-	return func(v any) bool { return enabled(v) && className(v) != harmless }
+func classOtherThan(known ...string) func(any) bool {
+	return func(v any) bool { return enabled(v) && !slices.Contains(known, className(v)) }
 }
 
 // className drops the package, which differs between Storm's lines.

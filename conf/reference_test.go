@@ -63,6 +63,10 @@ func reference(t *testing.T) string {
 	if len(keyOf) != len(declared) {
 		t.Errorf("%d of %d keys lie in a keys_*.go file, in a block whose comment starts with Keys", len(keyOf), len(declared))
 	}
+	page.WriteString("\n## Keys of key stores\n\nEach prefix takes `" + strings.ReplaceAll(storeSuffixes, " ", "`, `") + "`.\n\n| Prefix | Also takes |\n|---|---|\n")
+	for _, family := range storeFamilies {
+		fmt.Fprintf(&page, "| `%s` | %s |\n", family.prefix, strings.ReplaceAll(family.more, " ", ", "))
+	}
 	page.WriteString("\n## Keys that ask for protection\n\nA daemon does not start while one of these asks for what gale lacks.\n\n| Key | Asks for |\n|---|---|\n")
 	for _, p := range protections {
 		fmt.Fprintf(&page, "| `%s` | %s |\n", p.key, p.what)

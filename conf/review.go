@@ -104,7 +104,7 @@ func judgeDeclared(name string, layer Config) (Verdict, string) {
 
 // readNames lists the keys that gale acts on, sorted.
 func readNames() []string {
-	names := slices.Collect(maps.Keys(declared))
+	names := slices.AppendSeq(storeKeys(), maps.Keys(declared))
 	for _, p := range protections {
 		names = append(names, p.key)
 	}

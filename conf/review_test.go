@@ -18,7 +18,7 @@ func TestReviewJudgesEachKey(t *testing.T) {
 		{"nimbus.childopts: -Xmx1g", "without effect: gale's daemons and native workers are no JVMs"},
 		{"storm.messaging.netty.buffer_size: 5", "without effect: gale's transport"},
 		{"storm.scheduler: com.example.Own", "without effect: gale runs no Java scheduler"},
-		{"drpc.https.port: -1", "without effect: gale has no authentication"},
+		{"drpc.https.port: -1", "honoured: "},
 		{"my.own/key: 1", "without effect: gale does not know it"},
 		{"nimbus.host: a", "without effect: nimbus.seeds takes its place"},
 		{"nimbus.seeds: [b]", "honoured: "},

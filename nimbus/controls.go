@@ -1,9 +1,10 @@
 package nimbus
 
 import (
+	"cmp"
 	"context"
-	"os/user"
 
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/nimbus/internal/leader"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -37,22 +38,10 @@ func (s service) bindPages() {
 	ask(s, storm.GetOwnerResourceSummaries, func(_ context.Context, t *leader.Term, a storm.OwnerArgs) ([]storm.OwnerResourceSummary, error) {
 		return t.Owners(a.Owner), nil
 	})
-	ask(s, storm.GetTopologyHistory, func(_ context.Context, t *leader.Term, a storm.UserArgs) (storm.TopologyHistoryInfo, error) {
-		return storm.TopologyHistoryInfo{TopoIDs: t.History(a.User, groupsOf(a.User))}, nil
-	})
-}
-
-// groupsOf returns a user's groups on this host. One who is unknown here has none.
-func groupsOf(name string) (groups []string) {
-	account, err := user.Lookup(name)
-	if err != nil {
-		return nil
-	}
-	ids, _ := account.GroupIds()
-	for _, id := range ids {
-		if group, err := user.LookupGroupId(id); err == nil {
-			groups = append(groups, group.Name)
+	ask(s, storm.GetTopologyHistory, func(ctx context.Context, t *leader.Term, a storm.UserArgs) (storm.TopologyHistoryInfo, error) {
+		if caller := auth.CallerOf(ctx); s.Auth.Restricts() && !s.Auth.IsAdmin(ctx, caller) {
+			a.User = cmp.Or(s.Auth.User(caller), caller.Principal)
 		}
-	}
-	return groups
+		return storm.TopologyHistoryInfo{TopoIDs: t.History(a.User, s.Auth.Groups(ctx, a.User))}, nil
+	})
 }

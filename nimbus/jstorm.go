@@ -9,6 +9,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/nimbus/internal/jstormd"
+	"github.com/gale/gale/thrift"
 )
 
 // listenForJStorm opens nimbus.thrift.port in JStorm's dialect. The daemon's own port is then another.
@@ -29,11 +30,16 @@ func (d *daemon) serveJStorm(ctx context.Context, cfg conf.Config, listener net.
 		return nil
 	}
 	d.Log.Info("listening for JStorm's clients", "address", listener.Addr(), "name", d.jstorm)
+	d.warnIfExposed(listener, d.doors.plain)
+	return d.doors.plain.Fit(d.jstormServer(cfg)).Serve(ctx, listener)
+}
+
+func (d *daemon) jstormServer(cfg conf.Config) *thrift.Server {
 	s := service{daemon: d}
 	return jstormd.NewServer(jstormd.Nimbus{
 		Conf: cfg, Self: d.jstorm, Started: d.started, Log: d.Log, Inbox: d.inbox, Downloads: d.downloads,
-		Term: d.requireTerm, Leader: s.getLeader, Standbys: s.standbys,
-	}).Serve(ctx, listener)
+		Term: d.requireTerm, Leader: s.getLeader, Standbys: s.standbys, Guard: d.guard,
+	})
 }
 
 // win blocks until this Nimbus leads: gale's others, and then JStorm's, which have an election of their own.

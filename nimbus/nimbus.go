@@ -18,6 +18,8 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/stormwire"
@@ -39,9 +41,11 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	if err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(cfg), strconv.Itoa(conf.NimbusPort(cfg))))
-	if err != nil {
-		return fmt.Errorf("%w; is another Nimbus running? If not, check %s and %s", err, conf.NimbusThriftPort.Name, conf.BindHost.Name)
+	var listener net.Listener
+	if !conf.NimbusTLSOnly.Get(cfg) {
+		if listener, err = listen(cfg, conf.NimbusPort(cfg), conf.NimbusThriftPort.Name); err != nil {
+			return err
+		}
 	}
 	if err := serve(ctx, cfg, listener, slog.With("daemon", "nimbus")); ctx.Err() == nil {
 		return err
@@ -60,13 +64,25 @@ type daemon struct {
 	reads     singleflight.Group
 	// jstorm is the address of the service for JStorm's clients, or zero.
 	jstorm cluster.Address
+	doors  doors
 }
 
+func (d *daemon) tlsPort() int32 { return int32(conf.NimbusTLSPort.Get(d.Policy.Conf)) }
+
+// serve takes no listener if Nimbus speaks only TLS.
 func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slog.Logger) error {
-	defer listener.Close()
+	if listener != nil {
+		defer listener.Close()
+	}
 	d, err := newDaemon(cfg, log)
 	if err != nil {
 		return err
+	}
+	tlsListener, err := listen(cfg, int(d.tlsPort()), conf.NimbusTLSPort.Name)
+	if err != nil {
+		return err
+	} else if tlsListener != nil {
+		defer tlsListener.Close()
 	}
 	jstormListener, err := d.listenForJStorm(cfg)
 	if err != nil {
@@ -91,13 +107,21 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	}
 	defer d.Blobs.Close()
 	defer d.downloads.Close()
-	if err := d.State.AnnounceNimbus(ctx, cluster.Nimbus{Address: d.Self, Version: stormwire.Version, Started: d.started}); err != nil {
+	if err := d.State.AnnounceNimbus(ctx, cluster.Nimbus{Address: d.Self, TLSPort: d.tlsPort(), Version: stormwire.Version, Started: d.started}); err != nil {
 		return err
 	}
-	log.Info("listening", "address", listener.Addr(), "name", d.Self)
+	d.admitWorkers(cfg)
 
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return d.server().Serve(ctx, listener) })
+	open := func(listener net.Listener, door transport.Door, message string) {
+		if listener != nil {
+			d.warnIfExposed(listener, door)
+			log.Info(message, "address", listener.Addr(), "name", d.Self)
+			group.Go(func() error { return door.Fit(d.server()).Serve(ctx, listener) })
+		}
+	}
+	open(listener, d.doors.plain, "listening")
+	open(tlsListener, d.doors.secure, "listening for TLS")
 	group.Go(func() error { return d.serveJStorm(ctx, cfg, jstormListener) })
 	group.Go(func() error { return d.campaign(ctx) })
 	group.Go(func() error { d.mirror.FollowJava(ctx); return nil })
@@ -108,6 +132,13 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 func newDaemon(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
 	d := &daemon{started: time.Now()}
 	d.Log, d.Policy = log, admission.Policy{Conf: cfg, User: userName()}
+	if d.Auth, err = auth.New(cfg, conf.NimbusAuthorizer); err != nil {
+		return nil, err
+	}
+	if d.doors, err = newDoors(cfg, d.Auth); err != nil {
+		return nil, err
+	}
+	d.Policy.Logins = d.doors.plain.Names() || d.doors.secure.Names()
 	d.Self.Port = int32(conf.NimbusPort(cfg))
 	if d.Self.Host, err = conf.DaemonHost(cfg, conf.NimbusUseIP); err != nil {
 		return nil, err
@@ -131,7 +162,7 @@ func (d *daemon) openBlobs(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s or %s: %w", conf.BlobstoreDir.Name, conf.StormLocalDir.Name, err)
 	}
-	d.Blobs = &replica.Shelf{Store: files, State: d.State, Cluster: identity, Self: d.Self, Log: d.Log}
+	d.Blobs = &replica.Shelf{Store: files, State: d.State, Cluster: identity, Self: d.Self, Dialer: transport.ToNimbus(d.Policy.Conf), Log: d.Log}
 	d.mirror = replica.NewMirror(d.Blobs)
 	d.downloads = blobs.NewDownloads(files, time.Duration(conf.NimbusFileCopyExpirationSecs.Get(d.Policy.Conf))*time.Second)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/nimbus/internal/leader"
 	"github.com/gale/gale/thrift"
@@ -25,6 +26,7 @@ func (d *daemon) server() *thrift.Server {
 		// These grow with the cluster, and must not fail at a limit that is meant for clients.
 		Exempt: []string{gale.ReportWorkers.Name, gale.HoldBlobs.Name},
 		Logger: d.Log,
+		Guard:  d.guard,
 	}}
 	s.bindUploads()
 	s.bindDownloads()
@@ -51,10 +53,15 @@ func ask[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *le
 	})
 }
 
-// tell is like ask, for a method without a result. The server logs only undeclared failures, so it logs refusals.
+// tell is like ask, for a method without a result.
 func tell[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, A) error) {
-	ask(s, m, func(_ context.Context, term *leader.Term, args A) (thrift.Void, error) {
-		err := f(term, args)
+	tellWho(s, m, func(t *leader.Term, _ auth.Caller, args A) error { return f(t, args) })
+}
+
+// tellWho also says who calls. The server logs only undeclared failures, so it logs refusals.
+func tellWho[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, auth.Caller, A) error) {
+	ask(s, m, func(ctx context.Context, term *leader.Term, args A) (thrift.Void, error) {
+		err := f(term, auth.CallerOf(ctx), args)
 		if errors.As(err, new(*storm.InvalidTopologyException)) || errors.As(err, new(*storm.AlreadyAliveException)) {
 			s.Log.Warn("request refused", "method", m.Name, "reason", err)
 		}
@@ -66,9 +73,11 @@ func (s service) bindLifecycle() {
 	ask(s, storm.IsTopologyNameAllowed, func(_ context.Context, t *leader.Term, a storm.NameArgs) (bool, error) {
 		return t.NameAllowed(a.Name), nil
 	})
-	submit := func(t *leader.Term, a storm.SubmitArgs) error { return t.Submit(a, s.inbox) }
-	tell(s, storm.SubmitTopology, submit)
-	tell(s, storm.SubmitTopologyWithOpts, submit)
+	submit := func(t *leader.Term, caller auth.Caller, a storm.SubmitArgs) error {
+		return t.Submit(caller, a, s.inbox)
+	}
+	tellWho(s, storm.SubmitTopology, submit)
+	tellWho(s, storm.SubmitTopologyWithOpts, submit)
 	tell(s, storm.KillTopology, func(t *leader.Term, a storm.NameArgs) error { return t.Kill(a.Name, storm.KillOptions{}) })
 	tell(s, storm.KillTopologyWithOpts, func(t *leader.Term, a storm.KillArgs) error { return t.Kill(a.Name, a.Options) })
 	tell(s, storm.Activate, func(t *leader.Term, a storm.NameArgs) error { return t.Activate(a.Name) })
@@ -80,7 +89,7 @@ func (s service) bindLifecycle() {
 func (s service) bindCluster() {
 	thrift.Handle(s.server, storm.GetLeader, s.getLeader)
 	thrift.Handle(s.server, storm.GetNimbusConf, func(context.Context, thrift.Void) (string, error) {
-		text, err := s.Policy.Conf.MarshalJSON()
+		text, err := conf.Masked(s.Policy.Conf).MarshalJSON()
 		return string(text), err
 	})
 	ask(s, storm.GetClusterInfo, func(ctx context.Context, t *leader.Term, _ thrift.Void) (storm.ClusterSummary, error) {
@@ -100,7 +109,7 @@ func (s service) bindCluster() {
 }
 
 func (s service) selfAsLeader() storm.NimbusSummary {
-	return storm.NimbusSummary{Host: s.Self.Host, Port: s.Self.Port, UptimeSecs: leader.Uptime(s.started), IsLeader: true, Version: stormwire.Version}
+	return storm.NimbusSummary{Host: s.Self.Host, Port: s.Self.Port, TLSPort: s.tlsPort(), UptimeSecs: leader.Uptime(s.started), IsLeader: true, Version: stormwire.Version}
 }
 
 // standbys lists the other Nimbuses. A store in trouble only shortens the list.
@@ -111,7 +120,7 @@ func (s service) standbys(ctx context.Context) (others []storm.NimbusSummary) {
 	}
 	for _, n := range nimbuses {
 		if n.Address != s.Self {
-			others = append(others, storm.NimbusSummary{Host: n.Host, Port: n.Port, UptimeSecs: leader.Uptime(n.Started), Version: n.Version})
+			others = append(others, storm.NimbusSummary{Host: n.Host, Port: n.Port, TLSPort: n.TLSPort, UptimeSecs: leader.Uptime(n.Started), Version: n.Version})
 		}
 	}
 	return others

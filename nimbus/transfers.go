@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/nimbus/internal/blobs"
 	"github.com/gale/gale/nimbus/internal/leader"
 	"github.com/gale/gale/thrift"
@@ -32,8 +33,8 @@ func (s service) bindUploads() {
 		}
 		return s.inbox.Begin(&target, time.Now())
 	}
-	ask(s, storm.BeginCreateBlob, func(_ context.Context, t *leader.Term, a storm.BlobMetaArgs) (string, error) {
-		return begin(t, blobs.Target{Key: a.Key, Create: &a.Meta})
+	ask(s, storm.BeginCreateBlob, func(ctx context.Context, t *leader.Term, a storm.BlobMetaArgs) (string, error) {
+		return begin(t, blobs.Target{Key: a.Key, Create: &a.Meta, Caller: auth.CallerOf(ctx)})
 	})
 	ask(s, storm.BeginUpdateBlob, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (string, error) {
 		return begin(t, blobs.Target{Key: a.Key})
@@ -82,8 +83,8 @@ func (s service) bindBlobs() {
 		entry, err := t.Blob(a.Key)
 		return storm.ReadableBlobMeta{Settable: entry.Meta, Version: cmp.Or(entry.StormVersion, entry.Version)}, err
 	})
-	tell(s, storm.SetBlobMeta, func(t *leader.Term, a storm.BlobMetaArgs) error {
-		return t.EditBlobMeta(a.Key, func(meta *storm.SettableBlobMeta) { *meta = a.Meta })
+	tellWho(s, storm.SetBlobMeta, func(t *leader.Term, caller auth.Caller, a storm.BlobMetaArgs) error {
+		return t.SetBlobMeta(caller, a.Key, a.Meta)
 	})
 	tell(s, storm.DeleteBlob, func(t *leader.Term, a storm.KeyArgs) error { return t.DeleteBlob(a.Key) })
 	ask(s, storm.ListBlobs, func(_ context.Context, t *leader.Term, a storm.SessionArgs) (storm.ListBlobsResult, error) {

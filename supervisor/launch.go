@@ -73,6 +73,9 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 
 	w := n.register(uuid.NewString(), record{Version: recordVersion, order: o, Incarnation: n.nextSerial(), LogStart: logStart, Spouts: topology.Spouts()})
 	w.limits, w.owner = n.limits(topology.Conf), owner
+	if err := owner.Do(func() error { return artifacts.WriteReaders(logDir, w.id, o.Work.Owner, topology.Conf) }); err != nil {
+		w.log.Warn("cannot note who may read a worker's logs", "error", err)
+	}
 	if o.isStock() {
 		err = n.startStock(ctx, w, topology, env, stdout, stderr)
 	} else {
@@ -172,6 +175,7 @@ func (n *node) spec(w *worker, topology *code.Topology) *workerlink.Spec {
 		BindHost:        conf.BindHost.Get(n.cfg),
 		Socket:          filepath.Join(n.dir, socketFile),
 		Nimbuses:        n.nimbus.Addresses(),
+		NimbusRoute:     n.nimbusRoute(),
 		ResourceDir:     topology.ResourceDir,
 		PidDir:          filepath.Join(w.dir, pidsFolder),
 		CheckpointDir:   filepath.Join(n.ownersDir(w.order), checkpointsFolder),

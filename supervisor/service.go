@@ -11,6 +11,9 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/auth/token"
+	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
@@ -34,7 +37,16 @@ func (n *node) listen() (net.Listener, error) {
 }
 
 func (n *node) serve(ctx context.Context, listener net.Listener) error {
-	s := &thrift.Server{MaxFrame: conf.SupervisorMaxBufferSize.Get(n.cfg), MaxFrameKey: conf.SupervisorMaxBufferSize.Name, Logger: n.log}
+	if !n.door.Proves() && (n.door.Names() || !n.authorizer.Restricts()) {
+		auth.WarnIfExposed(n.log, listener, "read assignments, and vouch for dead workers", conf.ThriftTransport.Name)
+	}
+	door := n.door
+	door.Tokens = transport.NewTokens(n.cfg, n.state, token.Supervisor)
+	return door.Fit(n.server()).Serve(ctx, listener)
+}
+
+func (n *node) server() *thrift.Server {
+	s := &thrift.Server{MaxFrame: conf.SupervisorMaxBufferSize.Get(n.cfg), MaxFrameKey: conf.SupervisorMaxBufferSize.Name, Logger: n.log, Guard: n.guard}
 	// A push says nothing of its sender, who may no longer lead. So the leader is asked at once.
 	thrift.Handle(s, storm.SendSupervisorAssignments, func(context.Context, storm.AssignmentsArgs) (thrift.Void, error) {
 		wake(n.pushed)
@@ -50,7 +62,7 @@ func (n *node) serve(ctx context.Context, listener net.Listener) error {
 	thrift.Handle(s, storm.SendLocalWorkerHeartbeat, func(_ context.Context, args storm.HeartbeatArgs) (thrift.Void, error) {
 		return thrift.Void{}, n.hear(args.Heartbeat)
 	})
-	return s.Serve(ctx, listener)
+	return s
 }
 
 // hear counts a heartbeat for the worker that has its executors.

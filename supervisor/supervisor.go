@@ -112,15 +112,16 @@ func claimFolder(localDir string) (string, *flock.Flock, error) {
 
 // node is one run of a supervisor.
 type node struct {
-	cfg                  conf.Config
-	id, host, dir        string
-	ports                []int
-	log                  *slog.Logger
-	started              time.Time
-	nimbus               *nimbusclient.Client
-	state                *cluster.State
-	code                 *code.Cache
-	serverPort           int32
+	cfg           conf.Config
+	id, host, dir string
+	ports         []int
+	log           *slog.Logger
+	started       time.Time
+	nimbus        *nimbusclient.Client
+	state         *cluster.State
+	code          *code.Cache
+	serverPort    int32
+	access
 	faultSpooled, pushed chan struct{}
 	// draining is closed to make each slot's runner return once its slot is empty.
 	draining chan struct{}
@@ -162,6 +163,9 @@ func newNode(cfg conf.Config, dir string) (_ *node, err error) {
 		return nil, err
 	}
 	if err = n.readEstates(); err != nil {
+		return nil, err
+	}
+	if err = n.secure(); err != nil {
 		return nil, err
 	}
 	n.nimbus = nimbusclient.New(cfg)

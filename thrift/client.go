@@ -1,7 +1,9 @@
 package thrift
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -21,6 +23,11 @@ const (
 // own, dialled when none is idle. A call lasts as long as its context allows,
 // and is never repeated. Replies may be as large as [DefaultMaxFrame].
 type Client struct {
+	// Open, if set, prepares each new connection, as by logging in. It returns the one to call on.
+	Open func(context.Context, net.Conn) (net.Conn, error)
+	// Unframed is as in [Server]. Set both before the first call.
+	Unframed bool
+
 	network, address string
 	sequence         atomic.Int32
 
@@ -63,7 +70,7 @@ func (c *Client) Invoke(ctx context.Context, method Signature, args, result any)
 		return &ConnectionError{method.Name, c.address, err}
 	}
 	disarm := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	kind, d, err := roundTrip(conn, call, request)
+	kind, d, err := c.roundTrip(conn, call, request)
 	intact := disarm()
 	if err != nil {
 		_ = conn.Close()
@@ -90,18 +97,34 @@ func (c *Client) Invoke(ctx context.Context, method Signature, args, result any)
 	return failure
 }
 
-func roundTrip(conn net.Conn, call header, request []byte) (apache.TMessageType, *decoder, error) {
+// saslRefusal is how a server that wants SASL answers a frame.
+const saslRefusal = 4 << 24
+
+func (c *Client) receive(conn net.Conn) ([]byte, error) {
+	if c.Unframed {
+		// Nothing follows a reply, so the buffer takes no more than that.
+		return readUnframed(bufio.NewReader(conn), func(string) int { return DefaultMaxFrame })
+	}
+	switch size, err := readFrameSize(conn); {
+	case err != nil:
+		return nil, err
+	case size == saslRefusal:
+		return nil, errors.New("the server wants a login; set storm.thrift.transport as it has it")
+	case size > DefaultMaxFrame:
+		return nil, fmt.Errorf("a reply of %d bytes is above the limit of %d; is this a Thrift port?", size, DefaultMaxFrame)
+	default:
+		return readFrameBody(conn, int(size))
+	}
+}
+
+func (c *Client) roundTrip(conn net.Conn, call header, request []byte) (apache.TMessageType, *decoder, error) {
+	if c.Unframed {
+		request = request[frameHeaderSize:]
+	}
 	if _, err := conn.Write(request); err != nil {
 		return 0, nil, err
 	}
-	size, err := readFrameSize(conn)
-	if err != nil {
-		return 0, nil, err
-	}
-	if size > DefaultMaxFrame {
-		return 0, nil, fmt.Errorf("a reply of %d bytes is above the limit of %d; is this a Thrift port?", size, DefaultMaxFrame)
-	}
-	body, err := readFrameBody(conn, int(size))
+	body, err := c.receive(conn)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -120,7 +143,20 @@ func (c *Client) take(ctx context.Context) (net.Conn, error) {
 	if conn := c.takeIdle(); conn != nil {
 		return conn, nil
 	}
-	return new(net.Dialer).DialContext(ctx, c.network, c.address)
+	conn, err := new(net.Dialer).DialContext(ctx, c.network, c.address)
+	if err != nil || c.Open == nil {
+		return conn, err
+	}
+	disarm := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	opened, err := c.Open(ctx, conn)
+	if !disarm() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return opened, nil
 }
 
 func (c *Client) takeIdle() net.Conn {

@@ -55,16 +55,23 @@ func readFrameSize(r io.Reader) (int64, error) {
 	return int64(binary.BigEndian.Uint32(size[:])), err
 }
 
-// readFrameBody grows its buffer as bytes arrive, so a size alone claims little memory.
 func readFrameBody(r io.Reader, size int) ([]byte, error) {
-	var body []byte
-	for len(body) < size {
-		step := min(size-len(body), max(firstReadSize, 4*len(body)))
-		body = slices.Grow(body, step)
-		n, err := io.ReadFull(r, body[len(body):len(body)+step])
-		if body = body[:len(body)+n]; err != nil {
-			return nil, fmt.Errorf("truncated frame: got %d of %d bytes: %w", len(body), size, err)
-		}
+	body, err := appendRead(nil, r, size)
+	if err != nil {
+		return nil, fmt.Errorf("truncated frame: got %d of %d bytes: %w", len(body), size, err)
 	}
 	return body, nil
+}
+
+// appendRead grows its buffer as bytes arrive, so a size alone claims little memory.
+func appendRead(b []byte, r io.Reader, size int) ([]byte, error) {
+	for end := len(b) + size; len(b) < end; {
+		step := min(end-len(b), max(firstReadSize, 4*len(b)))
+		b = slices.Grow(b, step)
+		n, err := io.ReadFull(r, b[len(b):len(b)+step])
+		if b = b[:len(b)+n]; err != nil {
+			return b, err
+		}
+	}
+	return b, nil
 }

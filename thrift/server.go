@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"os"
 	"runtime/debug"
@@ -15,12 +17,15 @@ import (
 	"time"
 
 	apache "github.com/apache/thrift/lib/go/thrift"
+
+	"github.com/gale/gale/internal/seats"
 )
 
 const (
 	maxConnections  = 16384
 	idleTimeout     = 10 * time.Minute
 	transferTimeout = 2 * time.Minute
+	openingTimeout  = 30 * time.Second
 	// farewellTimeout bounds the wait for a peer whose connection is about to be closed.
 	farewellTimeout = 2 * time.Second
 	maxAcceptDelay  = time.Second
@@ -30,7 +35,8 @@ const (
 
 // Server answers framed calls, one at a time on each of at most 16,384
 // connections. It drops a connection that idles for ten minutes, or takes two
-// for one frame. The zero value is ready for [Handle].
+// for one frame, or is the longest silent when a newcomer needs its place.
+// The zero value is ready for [Handle].
 type Server struct {
 	// MaxFrame is the size in bytes of the largest request. 0 means [DefaultMaxFrame].
 	MaxFrame int
@@ -42,6 +48,13 @@ type Server struct {
 	After map[string]*Server
 	// Logger gets the cause of every bad request. Nil means slog's default.
 	Logger *slog.Logger
+	// Open, if set, has 30 seconds to prepare each new connection, as by asking for a login.
+	// It returns the context of the connection's calls, and the connection to go on with.
+	Open func(context.Context, net.Conn) (context.Context, net.Conn, error)
+	// Unframed says that messages have no size before them, as on Storm's TLS ports.
+	Unframed bool
+	// Guard, if set, sees each call's arguments before its handler does. Its error is the call's.
+	Guard func(ctx context.Context, method string, args any) error
 
 	handlers map[string]handler
 }
@@ -63,8 +76,21 @@ func Handle[A, R any](s *Server, m Method[A, R], f func(context.Context, A) (R, 
 		if err := d.decode(&args); err != nil {
 			return nil, &ApplicationError{fmt.Sprintf("bad arguments of %s: %v", m.Name, err), ProtocolError}
 		}
+		if s.Guard != nil {
+			if err := s.Guard(ctx, m.Name, args); err != nil {
+				return nil, err
+			}
+		}
 		return f(ctx, args)
 	}}
+}
+
+// Methods lists those that s answers, by name.
+func (s *Server) Methods() (methods []Signature) {
+	for _, name := range slices.Sorted(maps.Keys(s.handlers)) {
+		methods = append(methods, s.handlers[name].Signature)
+	}
+	return methods
 }
 
 func (s *Server) log() *slog.Logger { return cmp.Or(s.Logger, slog.Default()) }
@@ -72,6 +98,7 @@ func (s *Server) log() *slog.Logger { return cmp.Or(s.Logger, slog.Default()) }
 // Serve accepts connections until ctx ends. It then closes the listener, lets
 // the calls under way answer, and returns nil.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	listener = seats.Limit(listener, maxConnections, s.log())
 	var connections sync.WaitGroup
 	defer connections.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -81,7 +108,6 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		_ = listener.Close()
 	})
 
-	seats := make(chan struct{}, maxConnections)
 	var delay time.Duration
 	for {
 		conn, err := listener.Accept()
@@ -98,23 +124,16 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 			time.Sleep(delay)
 			continue
 		}
-		select {
-		case seats <- struct{}{}:
-			connections.Go(func() {
-				s.serveConnection(ctx, conn)
-				<-seats
-			})
-		default:
-			s.log().Warn("too many connections", "peer", conn.RemoteAddr(), "limit", maxConnections)
-			_ = conn.Close()
-		}
+		connections.Go(func() { s.serveConnection(ctx, conn) })
 	}
 }
 
 // A connection's deadlines give way to the server's stop.
 type connection struct {
 	net.Conn
+	// reader and writer go through what Open has made of the connection.
 	reader *bufio.Reader
+	writer io.Writer
 	// answerer is the server, or one of its After.
 	answerer *Server
 
@@ -142,8 +161,21 @@ func (c *connection) stop() {
 
 func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
-	c := &connection{Conn: conn, answerer: s, reader: bufio.NewReaderSize(conn, 2*maxHeaderSize)}
+	c := &connection{Conn: conn, answerer: s}
 	defer context.AfterFunc(ctx, c.stop)()
+	if s.Open != nil {
+		c.allow(openingTimeout)
+		calls, opened, err := s.Open(ctx, conn)
+		if err != nil {
+			// A check of the port hangs up without a word.
+			if ctx.Err() == nil && !errors.Is(err, io.EOF) {
+				s.log().Warn("refused a connection", "peer", conn.RemoteAddr(), "error", err)
+			}
+			return
+		}
+		ctx, conn = calls, opened
+	}
+	c.reader, c.writer = bufio.NewReaderSize(conn, 2*maxHeaderSize), conn
 	for ctx.Err() == nil {
 		c.allow(idleTimeout)
 		if _, err := c.reader.Peek(1); err != nil {
@@ -151,7 +183,7 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 		}
 		if err := s.exchange(ctx, c); err != nil {
 			if ctx.Err() == nil && !errors.Is(err, errHandled) {
-				s.log().Warn("closing a Thrift connection", "peer", conn.RemoteAddr(), "error", err)
+				s.log().Warn("closing a Thrift connection", "peer", c.RemoteAddr(), "error", err)
 			}
 			return
 		}
@@ -161,18 +193,49 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 // errHandled ends a connection with no more to say.
 var errHandled = errors.New("connection ended")
 
-func (s *Server) exchange(ctx context.Context, c *connection) error {
-	c.allow(transferTimeout)
+func (s *Server) limit() int { return min(cmp.Or(s.MaxFrame, DefaultMaxFrame), maxFrameLimit) }
+
+func (s *Server) receive(c *connection) ([]byte, error) {
+	if s.Unframed {
+		return s.receiveUnframed(c)
+	}
 	size, err := readFrameSize(c.reader)
 	if err != nil {
-		return fmt.Errorf("truncated frame header: %w", err)
+		return nil, fmt.Errorf("truncated frame header: %w", err)
 	}
-	if limit := min(cmp.Or(s.MaxFrame, DefaultMaxFrame), maxFrameLimit); size > int64(limit) {
-		if err := s.admit(c, size, limit); err != nil {
-			return err
+	if size > int64(s.limit()) {
+		if err := s.admit(c, size); err != nil {
+			return nil, err
 		}
 	}
-	body, err := readFrameBody(c.reader, int(size))
+	return readFrameBody(c.reader, int(size))
+}
+
+func (s *Server) receiveUnframed(c *connection) ([]byte, error) {
+	body, err := readUnframed(c.reader, func(name string) int {
+		if slices.Contains(s.Exempt, name) {
+			return max(s.limit(), DefaultMaxFrame)
+		}
+		return s.limit()
+	})
+	if errors.Is(err, errTooLong) {
+		h, _ := newDecoder(body).header() // it has been read once
+		return nil, s.refuse(c, h, s.tooLong("a message"), DefaultMaxFrame)
+	}
+	return body, err
+}
+
+func (s *Server) send(c *connection, frame []byte) error {
+	if s.Unframed {
+		frame = frame[frameHeaderSize:]
+	}
+	_, err := c.writer.Write(frame)
+	return err
+}
+
+func (s *Server) exchange(ctx context.Context, c *connection) error {
+	c.allow(transferTimeout)
+	body, err := s.receive(c)
 	if err != nil {
 		return err
 	}
@@ -190,19 +253,24 @@ func (s *Server) exchange(ctx context.Context, c *connection) error {
 		return err
 	}
 	c.allow(transferTimeout)
-	if _, err = c.Write(reply); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+	if err = s.send(c, reply); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		// This is the usual end of a long poll whose client has stopped.
 		return errHandled
 	}
 	return err
 }
 
-// admit decides on a frame above the limit, and tells a Thrift client why it is refused.
-func (s *Server) admit(c *connection, size int64, limit int) error {
-	refusal := &ApplicationError{fmt.Sprintf("a frame of %d bytes is above the limit of %d", size, limit), ProtocolError}
+func (s *Server) tooLong(what string) *ApplicationError {
+	refusal := &ApplicationError{fmt.Sprintf("%s is above the limit of %d", what, s.limit()), ProtocolError}
 	if s.MaxFrameKey != "" {
 		refusal.Message += "; raise " + s.MaxFrameKey + " on the server"
 	}
+	return refusal
+}
+
+// admit decides on a frame above the limit.
+func (s *Server) admit(c *connection, size int64) error {
+	refusal := s.tooLong(fmt.Sprintf("a frame of %d bytes", size))
 	c.allow(farewellTimeout)
 	// A call starts with its version or with the length of its name. Text does neither.
 	if first, err := c.reader.Peek(1); err != nil || first[0]&0x7f != 0 {
@@ -217,10 +285,14 @@ func (s *Server) admit(c *connection, size int64, limit int) error {
 	if size <= DefaultMaxFrame && slices.Contains(s.Exempt, h.name) {
 		return nil
 	}
+	return s.refuse(c, h, refusal, size)
+}
 
+// refuse tells a Thrift client why its call is not read, and passes over at most size bytes of it.
+func (s *Server) refuse(c *connection, h header, refusal *ApplicationError, size int64) (err error) {
 	s.log().Warn("closing a Thrift connection", "peer", c.RemoteAddr(), "method", h.name, "error", refusal)
 	if reply, err := failureFrame(h, refusal); err == nil {
-		_, _ = c.Write(reply)
+		_ = s.send(c, reply)
 	}
 	// A client reads only once it has written, and closing on unread input would reset it.
 	for left := size; left > 0 && err == nil; left -= firstReadSize {

@@ -28,7 +28,7 @@ type drpcSpout struct {
 
 func (s *drpcSpout) Open(task *Task) (err error) {
 	s.task = task
-	if s.servers, err = client.NewInvocations(task.Context(), task.Conf()); err == nil {
+	if s.servers, err = client.NewInvocations(task.Context(), task.Conf(), task.Credentials); err == nil {
 		s.servers.Watch(s.function, task.ReportError)
 	}
 	return err
@@ -60,7 +60,7 @@ func (s *drpcSpout) report(err error) {
 type drpcReturn struct{ servers *client.Invocations }
 
 func (r *drpcReturn) Open(task *Task) (err error) {
-	r.servers, err = client.NewInvocations(task.Context(), task.Conf())
+	r.servers, err = client.NewInvocations(task.Context(), task.Conf(), task.Credentials)
 	return err
 }
 

@@ -5,17 +5,21 @@ package ui
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"sync"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/auth/site"
+	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/logview"
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/internal/web"
+	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/ui/internal/monitor"
 	"github.com/gale/gale/ui/internal/pages"
 	"github.com/gale/gale/ui/internal/rest"
@@ -23,7 +27,8 @@ import (
 
 // Run serves on ui.port until ctx ends, and then returns nil. It logs to slog's default logger.
 func Run(ctx context.Context, cfg conf.Config) error {
-	listener, err := web.Listen(cmp.Or(conf.UIHost.Get(cfg), conf.BindHost.Get(cfg)), conf.UIPort.Get(cfg), conf.UIPort.Name)
+	own := conf.SiteOf(cfg, "ui")
+	listener, err := web.Listen(cmp.Or(conf.UIHost.Get(cfg), conf.BindHost.Get(cfg)), own.Port, own.PortKey)
 	if err != nil {
 		return err
 	}
@@ -36,28 +41,36 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	defer listener.Close()
 	cfg, err := conf.Check(cfg)
 	if err == nil {
-		err = web.CheckProtection(cfg, "ui.filter", "ui.https.port", "ui.users", "ui.groups")
+		err = cmp.Or(conf.CheckProtection(cfg), transport.ToNimbus(cfg).Check())
 	}
 	if err != nil {
 		return err
 	}
 	log, nimbus := slog.With("daemon", "ui"), nimbusclient.New(cfg)
 	defer nimbus.Close()
-	logs := logview.NewClient(nimbus, conf.LogviewerPort.Get(cfg))
+	front, g, err := secure(cfg, nimbus)
+	if err != nil {
+		return err
+	}
+	logs := logview.NewClient(nimbus, cfg, conf.SiteOf(cfg, "logviewer"))
 	defer logs.Close()
+	var permitLogs logview.Permit
+	if front.Logins() {
+		logs.Admit, permitLogs = g.permitLogs, g.PermitLogs
+	}
 	watch := monitor.New(nimbus, cfg, log)
 
 	mux := http.NewServeMux()
-	rest.Route(mux, nimbus, cfg)
-	pages.Pages{Conf: cfg, Nimbus: nimbus, Monitor: watch, Logs: logs}.Route(mux)
+	rest.Route(mux, g, cfg)
+	pages.Pages{Conf: cfg, Nimbus: g, Monitor: watch, Logs: logs, MayRead: g.permitReading}.Route(mux)
 	web.Probes(mux, "ui", func(context.Context) error { return watch.State().Err }, watch.Export)
 	address, _ := netip.ParseAddrPort(listener.Addr().String()) // another kind of listener has no port
-	if int(address.Port()) == conf.LogviewerPort.Get(cfg) {
-		logview.Route(mux, cfg)
+	if int(address.Port()) == conf.SiteOf(cfg, "logviewer").Port {
+		logview.Route(mux, cfg, permitLogs)
 	}
-	var handler http.Handler = mux
-	if address.Addr().IsLoopback() {
-		handler = onlyAsLocalhost(mux)
+	handler, err := front.Protect(listener, g.admit(mux), log, "kill topologies, and read their logs")
+	if err != nil {
+		return err
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -66,17 +79,14 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	defer cancel()
 	watching.Go(func() { watch.Run(ctx) })
 	log.Info("listening", "address", listener.Addr())
-	return web.Serve(ctx, listener, handler, log)
+	return web.Serve(ctx, listener, front.TLS, handler, log)
 }
 
-// onlyAsLocalhost keeps out a site that points its own name at loopback, and so passes for the same origin.
-func onlyAsLocalhost(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		host := (&url.URL{Host: r.Host}).Hostname()
-		if _, notAddress := netip.ParseAddr(host); notAddress != nil && host != "localhost" {
-			web.Fail(w, web.Errorf(http.StatusForbidden, "on loopback the UI answers only as localhost or by address, not as %.100q; have a proxy send that Host", host))
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
+func secure(cfg conf.Config, nimbus thrift.Caller) (*site.Site, guard, error) {
+	front, siteErr := site.New(cfg, "ui")
+	authorizer, err := auth.New(cfg, conf.NimbusAuthorizer)
+	if err = cmp.Or(siteErr, err); err == nil && authorizer.Restricts() && !front.Logins() {
+		err = fmt.Errorf("%s would refuse every request, since nobody logs in to the UI: set ui.filter or ui.https.need.client.auth", conf.NimbusAuthorizer.Name)
+	}
+	return front, guard{authorizer, nimbus}, err
 }

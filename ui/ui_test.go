@@ -113,7 +113,8 @@ func TestWrongSettingsStopTheUI(t *testing.T) {
 	good := rule{"name": "r", "metric": "lag", "above": 1}
 	for want, cfg := range map[string]conf.Config{
 		"ui.filter asks for protection":     {"ui.filter": "org.example.Login"},
-		"ui.https.port asks for protection": {"ui.https.port": 8443},
+		"ui.https.keystore.path is not set": {"ui.https.port": 8443},
+		"nobody logs in to the UI":          {"nimbus.authorizer": "a.SimpleACLAuthorizer"},
 		"want a URL":                        {"gale.alerts.webhook": "hooks.invalid/x"},
 		"none of nimbus":                    {"gale.metrics.ports": rule{"nimbs": 1}},
 		"two rules have the name":           {"gale.alerts.rules": []any{good, good}},

@@ -17,6 +17,16 @@ import (
 	"github.com/gale/gale/internal/logfile"
 )
 
+// masking hides the secrets that an error or a worker's last words may quote.
+var masking = &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+	if kind := a.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
+		if text := a.Value.String(); conf.MaskedText(text) != text {
+			return slog.String(a.Key, conf.MaskedText(text))
+		}
+	}
+	return a
+}}
+
 // runDaemon runs a daemon that outlives its terminal, and logs both to stderr and to NAME.log.
 func runDaemon(ctx context.Context, name string, cfg conf.Config, run func(context.Context, conf.Config) error) error {
 	// They are caught, not ignored, since workers would inherit that.
@@ -26,10 +36,10 @@ func runDaemon(ctx context.Context, name string, cfg conf.Config, run func(conte
 		return fmt.Errorf("%w; check %s", err, conf.StormLogDir.Name)
 	}
 	defer file.Close()
-	own := slog.NewTextHandler(file, nil)
+	own := slog.NewTextHandler(file, masking)
 	slog.SetDefault(slog.New(own))
 	if !sameFile(file, os.Stderr) {
-		slog.SetDefault(slog.New(slog.NewMultiHandler(own, slog.NewTextHandler(os.Stderr, nil))))
+		slog.SetDefault(slog.New(slog.NewMultiHandler(own, slog.NewTextHandler(os.Stderr, masking))))
 	}
 
 	ctx, cancel := context.WithCancel(ctx)

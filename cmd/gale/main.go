@@ -28,7 +28,7 @@ func main() {
 		worker.Main(connectors.Topology())
 		return
 	}
-	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, masking)))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	personality := run
 	if filepath.Base(os.Args[0]) == jstormName {

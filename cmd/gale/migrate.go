@@ -70,7 +70,11 @@ func showMigration(c *cli.Context, nodes store.Store) error {
 	if err != nil {
 		return err
 	}
-	status, err := migrate.ReadStatus(c.Context, state)
+	cfg, err := clientConf(c)
+	if err != nil {
+		return err
+	}
+	status, err := migrate.ReadStatus(c.Context, cfg, state)
 	if err != nil {
 		return err
 	}

@@ -94,17 +94,19 @@ func logsVerb() *cli.Command {
 	}
 }
 
-// logviewerPort prefers the cluster's to the default, since a client's storm.yaml seldom has it.
-func logviewerPort(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (int, error) {
+// logClient prefers the cluster's port to the default, since a client's storm.yaml seldom has it.
+func logClient(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*logview.Client, error) {
 	cfg, err := clientConf(c)
-	if port := conf.LogviewerPort.Get(cfg); err != nil || port != conf.LogviewerPort.Get(nil) {
-		return port, err
+	viewers := conf.SiteOf(cfg, "logviewer")
+	if err == nil && viewers.Port == conf.LogviewerPort.Get(nil) {
+		var text string
+		var cluster conf.Config
+		if text, err = storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{}); err == nil {
+			err = cluster.UnmarshalJSON([]byte(text))
+		}
+		viewers = conf.SiteOf(cluster, "logviewer")
 	}
-	text, err := storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{})
-	if err == nil {
-		err = cfg.UnmarshalJSON([]byte(text))
-	}
-	return conf.LogviewerPort.Get(cfg), err
+	return logview.NewClient(nimbus, cfg, viewers), err
 }
 
 func logs(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
@@ -115,11 +117,10 @@ func logs(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	if err != nil {
 		return err
 	}
-	port, err := logviewerPort(ctx, c, nimbus)
+	client, err := logClient(ctx, c, nimbus)
 	if err != nil {
 		return err
 	}
-	client := logview.NewClient(nimbus, port)
 	defer client.Close()
 	q := logview.Query{Files: []string{artifacts.Stderr, artifacts.Stdout}, Worker: c.String("worker"), Last: c.Int("n")}
 	if c.Bool("events") {

@@ -20,7 +20,7 @@ const (
 
 // IsCurrent reports whether a live worker needs the file of this name.
 func IsCurrent(name string) bool {
-	return slices.Contains([]string{Stderr, Stdout, Events, Pid, "worker.log.err", "worker.log.metrics", "worker.yaml"}, name)
+	return slices.Contains([]string{Stderr, Stdout, Events, Pid, "worker.log.err", "worker.log.metrics", Readers}, name)
 }
 
 // IsOwn reports whether the name shows a file to be a worker's.

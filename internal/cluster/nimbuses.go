@@ -41,13 +41,14 @@ var storedAddress = regexp.MustCompile(`^(?:(.*):(\d{1,5}):\d+|(.*):(\d{1,5}))$`
 // Nimbus is what a live Nimbus says of itself.
 type Nimbus struct {
 	Address
+	TLSPort int32
 	Version string
 	Started time.Time
 }
 
 // AnnounceNimbus writes the ephemeral node of a Nimbus.
 func (s *State) AnnounceNimbus(ctx context.Context, n Nimbus) error {
-	summary := storm.NimbusSummary{Host: n.Host, Port: n.Port, UptimeSecs: int32(n.Started.Unix()), Version: n.Version}
+	summary := storm.NimbusSummary{Host: n.Host, Port: n.Port, TLSPort: n.TLSPort, UptimeSecs: int32(n.Started.Unix()), Version: n.Version}
 	name := n.Host
 	if int(n.Port) != conf.NimbusThriftPort.Get(nil) {
 		// As Storm 1.x does, so that two on one host do not take each other's node.
@@ -60,7 +61,7 @@ func (s *State) AnnounceNimbus(ctx context.Context, n Nimbus) error {
 func (s *State) Nimbuses(ctx context.Context) ([]Nimbus, error) {
 	var all []Nimbus
 	err := eachChild(ctx, s, nimbusesRoot, func(_ string, n storm.NimbusSummary) {
-		all = append(all, Nimbus{Address{n.Host, n.Port}, n.Version, time.Unix(int64(n.UptimeSecs), 0)})
+		all = append(all, Nimbus{Address{n.Host, n.Port}, n.TLSPort, n.Version, time.Unix(int64(n.UptimeSecs), 0)})
 	})
 	return all, err
 }

@@ -194,7 +194,10 @@ func (s *State) Purge(ctx context.Context, id string) error {
 	for _, key := range []string{stormwire.JarKey(id), stormwire.CodeKey(id), stormwire.ConfKey(id)} {
 		paths = append(paths, blobsRoot+"/"+key, blobSequenceRoot+"/"+key)
 	}
-	for _, root := range []string{assignmentsRoot, ownAssignmentsRoot, workerBeatsRoot, errorsRoot, credentialsRoot, logConfigsRoot, profilesRoot, backpressureRoot, ownTopologiesRoot} {
+	for _, service := range tokenServices {
+		paths = append(paths, tokenKeysPath(service, id))
+	}
+	for _, root := range []string{store.GuestsRoot, assignmentsRoot, ownAssignmentsRoot, workerBeatsRoot, errorsRoot, credentialsRoot, logConfigsRoot, profilesRoot, backpressureRoot, ownTopologiesRoot} {
 		paths = append(paths, root+"/"+id)
 	}
 	return s.deleteAll(ctx, paths...)

@@ -198,3 +198,11 @@ func (b *broker) settle(id string, o outcome) {
 		r.outcome <- o
 	}
 }
+
+// find returns the request with an id, or else whether it is too late for that id.
+func (b *broker) find(id string) (waiting *request, late bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	number, _ := strconv.ParseUint(id, 10, 64)
+	return b.requests[id], b.requests[id] == nil && number <= b.lastID
+}

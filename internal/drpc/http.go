@@ -11,29 +11,29 @@ import (
 	"net/http"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/thrift/storm"
 )
 
 // transferTimeout bounds the reading of a request, and the writing of its answer.
 const transferTimeout = time.Minute
 
-// web has Storm's routes and errors.
-type web struct {
+// gateway has Storm's routes and errors.
+type gateway struct {
 	broker  *broker
 	maxBody int
 	// arriving bounds the bodies that are being read, which the broker cannot count yet.
 	arriving *semaphore.Weighted
 }
 
-func newWeb(b *broker, maxBody int) web {
-	return web{b, maxBody, semaphore.NewWeighted(int64(max(maxBytes, maxBody)))}
+func newGateway(b *broker, maxBody int) gateway {
+	return gateway{b, maxBody, semaphore.NewWeighted(int64(max(maxBytes, maxBody)))}
 }
 
-func (w web) readBody(out http.ResponseWriter, r *http.Request) ([]byte, error) {
+func (w gateway) readBody(out http.ResponseWriter, r *http.Request) ([]byte, error) {
 	room := int64(w.maxBody)
 	if r.ContentLength >= 0 {
 		room = min(room, r.ContentLength)
@@ -45,18 +45,27 @@ func (w web) readBody(out http.ResponseWriter, r *http.Request) ([]byte, error) 
 	return io.ReadAll(http.MaxBytesReader(out, r.Body, int64(w.maxBody)))
 }
 
-func serveHTTP(ctx context.Context, listener net.Listener, w web, log *slog.Logger) error {
+func (w gateway) routes(authorizer auth.Authorizer) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("POST /drpc/{function}", w)
-	mux.Handle("POST /drpc/{function}/{$}", w)
-	mux.Handle("GET /drpc/{function}", w)
-	mux.Handle("GET /drpc/{function}/{args...}", w)
+	for _, route := range []string{"POST /drpc/{function}", "POST /drpc/{function}/{$}", "GET /drpc/{function}", "GET /drpc/{function}/{args...}"} {
+		mux.HandleFunc(route, func(out http.ResponseWriter, r *http.Request) {
+			if err := authorizer.PermitFunction(r.Context(), r.PathValue("function"), false); err != nil {
+				refuse(out, http.StatusForbidden, "NOT_AUTHORIZED", err.Error())
+				return
+			}
+			w.ServeHTTP(out, r)
+		})
+	}
+	return mux
+}
+
+func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
 	server := &http.Server{
-		Handler: mux, BaseContext: func(net.Listener) context.Context { return ctx },
+		Handler: handler, BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadTimeout: transferTimeout, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	ended := make(chan error, 1)
-	go func() { ended <- server.Serve(netutil.LimitListener(listener, maxRequests)) }()
+	go func() { ended <- server.Serve(listener) }()
 	select {
 	case err := <-ended:
 		return err
@@ -71,7 +80,7 @@ func serveHTTP(ctx context.Context, listener net.Listener, w web, log *slog.Logg
 	return nil
 }
 
-func (w web) ServeHTTP(out http.ResponseWriter, r *http.Request) {
+func (w gateway) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	call := storm.ExecuteArgs{FunctionName: r.PathValue("function"), FuncArgs: r.PathValue("args")}
 	body, err := w.readBody(out, r)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {

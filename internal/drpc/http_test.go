@@ -9,7 +9,7 @@ import (
 )
 
 func TestBodiesThatAreArrivingAreBounded(t *testing.T) {
-	w, done := newWeb(nil, maxBytes), make(chan struct{})
+	w, done := newGateway(nil, maxBytes), make(chan struct{})
 	slow, sender := io.Pipe()
 	go func() {
 		defer close(done)

@@ -3,17 +3,16 @@ package drpc
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/web"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -26,6 +25,7 @@ const maxAwait = 10 * time.Second
 type Server struct {
 	cfg                       conf.Config
 	clients, topologies, http net.Listener
+	access
 }
 
 // Run serves until ctx ends, and then returns nil.
@@ -39,17 +39,17 @@ func Run(ctx context.Context, cfg conf.Config) error {
 
 // Listen takes the server's ports.
 func Listen(cfg conf.Config) (*Server, error) {
-	if err := errors.Join(conf.CheckProtection(cfg), checkProtection(cfg)); err != nil {
+	access, err := newAccess(cfg)
+	if err != nil {
 		return nil, err
 	}
-	var err error
 	var opened []net.Listener
-	listen := func(port conf.Key[int]) (l net.Listener) {
-		if err != nil || port.Get(cfg) < 1 {
+	listen := func(port int, key string) (l net.Listener) {
+		if err != nil || port < 1 {
 			return nil
 		}
-		if l, err = net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(cfg), strconv.Itoa(port.Get(cfg)))); err != nil {
-			err = fmt.Errorf("%w; stop what listens there, or change %s", err, port.Name)
+		if l, err = net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(cfg), strconv.Itoa(port))); err != nil {
+			err = fmt.Errorf("%w; stop what listens there, or change %s", err, key)
 			for _, earlier := range opened {
 				_ = earlier.Close()
 			}
@@ -57,41 +57,51 @@ func Listen(cfg conf.Config) (*Server, error) {
 		opened = append(opened, l)
 		return l
 	}
-	return &Server{cfg, listen(conf.DRPCPort), listen(conf.DRPCInvocationsPort), listen(conf.DRPCHTTPPort)}, err
-}
-
-// checkProtection refuses what only this daemon would be asked for, and lacks.
-func checkProtection(cfg conf.Config) (err error) {
-	for _, key := range []string{"drpc.authorizer", "drpc.http.filter", "drpc.https.port", "drpc.thrift.transport", "drpc.invocations.thrift.transport"} {
-		text := fmt.Sprint(cfg[key])
-		port, notNumber := strconv.Atoi(text)
-		harmless := cfg[key] == nil || text == "" || notNumber == nil && port < 1 ||
-			strings.HasSuffix(text, ".NoopAuthorizer") || strings.HasSuffix(text, ".SimpleTransportPlugin")
-		if !harmless {
-			err = errors.Join(err, fmt.Errorf("%s asks for protection that gale lacks; remove the key to run without it", key))
-		}
-	}
-	return err
+	clients := listen(conf.DRPCPort.Get(cfg), conf.DRPCPort.Name)
+	topologies := listen(conf.DRPCInvocationsPort.Get(cfg), conf.DRPCInvocationsPort.Name)
+	http := listen(access.site.Port, access.site.PortKey)
+	return &Server{cfg, clients, topologies, http, access}, err
 }
 
 // Serve serves until ctx ends, and closes the ports. Requests that still wait fail at once.
 func (s *Server) Serve(ctx context.Context) error {
-	log, b := slog.With("daemon", "drpc"), newBroker(s.cfg)
-	newServer := func() *thrift.Server {
-		return &thrift.Server{MaxFrame: conf.DRPCMaxBufferSize.Get(s.cfg), MaxFrameKey: conf.DRPCMaxBufferSize.Name, Logger: log}
+	for _, l := range []net.Listener{s.clients, s.topologies, s.http} {
+		if l != nil {
+			defer l.Close()
+		}
 	}
-	clients, topologies := newServer(), newServer()
+	log, b := slog.With("daemon", "drpc"), newBroker(s.cfg)
+	closeStore, err := s.admitWorkers(ctx, s.cfg, log)
+	if err != nil {
+		return err
+	}
+	defer closeStore()
+	clients, topologies := s.servers(b, log)
+	s.warnIfExposed(log, s.clients, s.clientDoor, "call any function")
+	s.warnIfExposed(log, s.topologies, s.topologyDoor, "take and answer any request")
+
+	group, ctx := errgroup.WithContext(ctx)
+	if s.http != nil {
+		handler, err := s.site.Protect(s.http, newGateway(b, conf.DRPCMaxBufferSize.Get(s.cfg)).routes(s.authorizer), log, "call any function that is open to all")
+		if err != nil {
+			return err
+		}
+		group.Go(func() error { return serveHTTP(ctx, web.Seat(s.http, maxRequests, s.site.TLS, log), handler, log) })
+	}
+	log.Info("listening", "address", s.clients.Addr())
+	group.Go(func() error { return s.clientDoor.Fit(clients).Serve(ctx, s.clients) })
+	group.Go(func() error { return s.topologyDoor.Fit(topologies).Serve(ctx, s.topologies) })
+	return group.Wait()
+}
+
+func (s *Server) servers(b *broker, log *slog.Logger) (clients, topologies *thrift.Server) {
+	newServer := func() *thrift.Server {
+		return &thrift.Server{MaxFrame: conf.DRPCMaxBufferSize.Get(s.cfg), MaxFrameKey: conf.DRPCMaxBufferSize.Name, Logger: log, Guard: s.guard(b)}
+	}
+	clients, topologies = newServer(), newServer()
 	thrift.Handle(clients, storm.Execute, b.execute)
 	handleInvocations(topologies, b)
-
-	log.Info("listening", "address", s.clients.Addr())
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return clients.Serve(ctx, s.clients) })
-	group.Go(func() error { return topologies.Serve(ctx, s.topologies) })
-	if s.http != nil {
-		group.Go(func() error { return serveHTTP(ctx, s.http, newWeb(b, conf.DRPCMaxBufferSize.Get(s.cfg)), log) })
-	}
-	return group.Wait()
+	return clients, topologies
 }
 
 func handleInvocations(s *thrift.Server, b *broker) {

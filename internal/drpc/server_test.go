@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/drpc/client"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/storm"
@@ -89,7 +90,7 @@ func serve(t *testing.T, run func(context.Context) error) (stop func()) {
 // answer plays a topology that doubles its argument, fails on "fail", and calls onHold for "hold".
 func answer(t *testing.T, cfg conf.Config, onHold func()) {
 	serve(t, func(ctx context.Context) error {
-		servers, err := client.NewInvocations(ctx, cfg)
+		servers, err := client.NewInvocations(ctx, cfg, nil)
 		if err != nil {
 			return err
 		}
@@ -117,6 +118,7 @@ func TestCallsOverThriftAndHTTP(t *testing.T) {
 	s.clients, s.cfg["drpc.port"] = listen(t)
 	s.topologies, s.cfg["drpc.invocations.port"] = listen(t)
 	s.http, _ = listen(t)
+	s.access, _ = newAccess(s.cfg)
 	answer(t, s.cfg, serve(t, s.Serve))
 
 	for _, c := range []struct {
@@ -146,16 +148,16 @@ func TestCallsOverThriftAndHTTP(t *testing.T) {
 	var calls sync.WaitGroup
 	for n := range 100 {
 		calls.Go(func() {
-			if got, err := client.Execute(t.Context(), s.cfg, "double", strings.Repeat("x", n)); len(got) != 2*n || err != nil {
+			if got, err := client.Execute(t.Context(), s.cfg, transport.Dialer{}.Dial, "double", strings.Repeat("x", n)); len(got) != 2*n || err != nil {
 				t.Errorf("%d doubled is %d, %v", n, len(got), err)
 			}
 		})
 	}
 	calls.Wait()
-	if _, err := client.Execute(t.Context(), s.cfg, "double", strings.Repeat("x", 1001)); err == nil || !strings.Contains(err.Error(), "drpc.max_buffer_size") {
+	if _, err := client.Execute(t.Context(), s.cfg, transport.Dialer{}.Dial, "double", strings.Repeat("x", 1001)); err == nil || !strings.Contains(err.Error(), "drpc.max_buffer_size") {
 		t.Errorf("an oversized call: %v", err)
 	}
-	_, err := client.Execute(t.Context(), s.cfg, "double", "hold")
+	_, err := client.Execute(t.Context(), s.cfg, transport.Dialer{}.Dial, "double", "hold")
 	wantFailure(t, err, storm.DRPCServerShutdown, "Shutting Down")
 }
 
@@ -178,12 +180,12 @@ func TestSpoutPollsAServerThatCannotHoldItsQuestion(t *testing.T) {
 }
 
 func TestServerFailsClosed(t *testing.T) {
-	for key, value := range map[string]any{"drpc.authorizer": "a.DRPCSimpleACLAuthorizer", "drpc.https.port": 443, "storm.thrift.transport": "a.Sasl"} {
+	for key, value := range map[string]any{"drpc.authorizer": "a.DRPCSimpleACLAuthorizer", "drpc.http.filter": "a.Filter", "storm.thrift.transport": "a.Sasl"} {
 		if _, err := Listen(conf.Config{key: value, "gale.bind.host": "127.0.0.1"}); err == nil || !strings.Contains(err.Error(), key) {
 			t.Errorf("%s: %v", key, err)
 		}
 	}
-	if err := checkProtection(conf.Config{"drpc.https.port": -1, "drpc.authorizer": nil}); err != nil {
+	if _, err := newAccess(conf.Config{"drpc.https.port": -1, "drpc.authorizer": nil}); err != nil {
 		t.Error(err)
 	}
 }

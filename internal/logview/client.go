@@ -17,6 +17,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth/site"
 	"github.com/gale/gale/internal/meter"
 	"github.com/gale/gale/internal/web"
 	"github.com/gale/gale/thrift"
@@ -36,15 +38,29 @@ const (
 
 // Client reads from the log viewers of a cluster.
 type Client struct {
-	nimbus thrift.Caller
-	port   int
-	http   http.Client
+	// Admit, if set, says whether the caller in a context may read a topology's logs.
+	Admit func(ctx context.Context, topologyID string) error
+
+	nimbus  thrift.Caller
+	viewers conf.Site
+	http    http.Client
 }
 
-// NewClient returns a client of the log viewers on this port. It uses no proxy and follows no redirect.
-func NewClient(nimbus thrift.Caller, port int) *Client {
-	return &Client{nimbus, port, http.Client{
-		Transport:     &http.Transport{DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, ResponseHeaderTimeout: replyTimeout, IdleConnTimeout: 30 * time.Second},
+// Home returns the address of a host's log viewer.
+func Home(viewers conf.Site, host string) *url.URL {
+	home := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(viewers.Port))}
+	if viewers.HTTPS {
+		home.Scheme = "https"
+	}
+	return home
+}
+
+// NewClient returns a client that logs in as cfg says. It uses no proxy and follows no redirect.
+func NewClient(nimbus thrift.Caller, cfg conf.Config, viewers conf.Site) *Client {
+	return &Client{nimbus: nimbus, viewers: viewers, http: http.Client{
+		Transport: site.LoggingIn(cfg, &http.Transport{
+			DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: replyTimeout, ResponseHeaderTimeout: replyTimeout, IdleConnTimeout: 30 * time.Second,
+		}),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }
@@ -54,6 +70,11 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // Workers returns those of a topology, or only the one at an address. No other host is ever called.
 func (c *Client) Workers(ctx context.Context, topologyID, address string) ([]meter.Worker, error) {
+	if c.Admit != nil {
+		if err := c.Admit(ctx, topologyID); err != nil {
+			return nil, err
+		}
+	}
 	info, err := storm.GetTopologyInfoWithOpts.Call(ctx, c.nimbus, storm.InfoArgs{ID: topologyID, Options: storm.GetInfoOptions{NumErrChoice: storm.NoErrors}})
 	if err != nil {
 		return nil, err
@@ -74,8 +95,9 @@ func (c *Client) Workers(ctx context.Context, topologyID, address string) ([]met
 func dirOf(topologyID string, w meter.Worker) string { return fmt.Sprint(topologyID, "/", w.Port) }
 
 func (c *Client) get(ctx context.Context, host, route string, query url.Values) (io.ReadCloser, error) {
-	address := net.JoinHostPort(host, strconv.Itoa(c.port))
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+route+"?"+query.Encode(), nil)
+	home := Home(c.viewers, host)
+	address := home.Host
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, home.String()+route+"?"+query.Encode(), nil)
 	if err != nil {
 		return nil, err
 	}

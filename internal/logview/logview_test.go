@@ -20,44 +20,44 @@ import (
 	"github.com/gale/gale/conf"
 )
 
-type site struct {
+type viewer struct {
 	t         *testing.T
 	mux       *http.ServeMux
 	logs, dir string
 }
 
-func newSite(t *testing.T) site {
-	s := site{t: t, mux: http.NewServeMux(), logs: t.TempDir()}
+func newViewer(t *testing.T) viewer {
+	s := viewer{t: t, mux: http.NewServeMux(), logs: t.TempDir()}
 	s.dir = filepath.Join(s.logs, "workers-artifacts", "t-1", "6700")
 	s.check(os.MkdirAll(s.dir, 0o700))
-	Route(s.mux, conf.Config{conf.StormLogDir.Name: s.logs})
+	Route(s.mux, conf.Config{conf.StormLogDir.Name: s.logs}, nil)
 	return s
 }
 
-func (s site) check(err error) {
+func (s viewer) check(err error) {
 	s.t.Helper()
 	if err != nil {
 		s.t.Fatal(err)
 	}
 }
 
-func (s site) write(name, text string) {
+func (s viewer) write(name, text string) {
 	s.check(os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
 }
 
-func (s site) get(path string) *httptest.ResponseRecorder {
+func (s viewer) get(path string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
 	s.mux.ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil))
 	return w
 }
 
-func (s site) lines(query string) (c Chunk) {
+func (s viewer) lines(query string) (c Chunk) {
 	s.check(json.Unmarshal(s.get(linesRoute+"?file=t-1/6700/worker.log&"+query).Body.Bytes(), &c))
 	return c
 }
 
 func TestFollowingLosesAndRepeatsNothing(t *testing.T) {
-	s := newSite(t)
+	s := newViewer(t)
 	rapid.Check(t, func(t *rapid.T) {
 		s.check(os.RemoveAll(filepath.Join(s.dir, "worker.log")))
 		content, got, cursor := "", []string{}, s.lines("").Cursor
@@ -76,7 +76,7 @@ func TestFollowingLosesAndRepeatsNothing(t *testing.T) {
 }
 
 func TestRotationAndLimits(t *testing.T) {
-	s := newSite(t)
+	s := newViewer(t)
 	s.write("worker.log", "one\ntwo\nthree\n")
 	first := s.lines("last=2")
 	s.write("worker.log", "another file that is longer\n")
@@ -90,7 +90,7 @@ func TestRotationAndLimits(t *testing.T) {
 }
 
 func TestSearchReadsRotatedFilesFromTheNewest(t *testing.T) {
-	s := newSite(t)
+	s := newViewer(t)
 	for i := 1; i <= 2; i++ {
 		var packed bytes.Buffer
 		w := gzip.NewWriter(&packed)
@@ -108,7 +108,7 @@ func TestSearchReadsRotatedFilesFromTheNewest(t *testing.T) {
 }
 
 func TestOnlyLogsAreServedAndOnlyAsText(t *testing.T) {
-	s := newSite(t)
+	s := newViewer(t)
 	s.write("worker.log", "<script>1</script>")
 	s.write("heap-1.pprof", "")
 	s.write("../../../nimbus.log", "started")

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -19,6 +20,8 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/auth/site"
 	"github.com/gale/gale/internal/web"
 )
 
@@ -27,40 +30,53 @@ const defaultPage = 50 << 10
 
 // Run is the log viewer, until ctx ends.
 func Run(ctx context.Context, cfg conf.Config) error {
-	if err := web.CheckProtection(cfg, "ui.filter", "logviewer.filter", "logviewer.https.port"); err != nil {
+	front, siteErr := site.New(cfg, "logviewer")
+	authorizer, err := auth.New(cfg, conf.NimbusAuthorizer)
+	if err := cmp.Or(conf.CheckProtection(cfg), siteErr, err); err != nil {
 		return err
 	}
-	listener, err := web.Listen(conf.BindHost.Get(cfg), conf.LogviewerPort.Get(cfg), conf.LogviewerPort.Name)
+	var permit Permit
+	if front.Logins() {
+		permit = authorizer.PermitLogs
+	} else if authorizer.Restricts() {
+		return fmt.Errorf("%s is set, but all could read every log: set logviewer.filter or logviewer.https.need.client.auth", conf.NimbusAuthorizer.Name)
+	}
+	listener, err := web.Listen(conf.BindHost.Get(cfg), front.Port, front.PortKey)
 	if err != nil {
 		return err
 	}
+	defer listener.Close()
 	mux, log := http.NewServeMux(), slog.With("daemon", "logviewer")
-	Route(mux, cfg)
+	Route(mux, cfg, permit)
 	web.Probes(mux, "logviewer", func(context.Context) error {
 		_, err := os.ReadDir(conf.StormLogDir.Get(cfg))
 		return err
 	}, nil)
+	handler, err := front.Protect(listener, mux, log, "read this host's logs")
+	if err != nil {
+		return err
+	}
 	log.Info("listening", "address", listener.Addr())
-	return web.Serve(ctx, listener, mux, log)
+	return web.Serve(ctx, listener, front.TLS, handler, log)
 }
 
 // Route adds the routes of the log viewer: gale's own, and those that the links in Storm's API lead to.
-func Route(mux *http.ServeMux, cfg conf.Config) {
-	workers := folder{artifacts.Root(cfg), func(name string) bool { return strings.Count(name, "/") == 2 }}
-	daemons := folder{conf.StormLogDir.Get(cfg), regexp.MustCompile(`^[^/]+\.log(\.[^/]+)?$`).MatchString}
-	mux.Handle("GET "+linesRoute, web.JSON(workers.lines))
-	mux.Handle("GET "+filesRoute, web.JSON(func(r *http.Request) (any, error) { return workers.list(r.FormValue("dir")) }))
+func Route(mux *http.ServeMux, cfg conf.Config, permit Permit) {
+	workers := folder{dir: artifacts.Root(cfg), allows: func(name string) bool { return strings.Count(name, "/") == 2 }, permit: permit}
+	daemons := folder{dir: conf.StormLogDir.Get(cfg), allows: regexp.MustCompile(`^[^/]+\.log(\.[^/]+)?$`).MatchString, permit: permit}
+	mux.Handle("GET "+linesRoute, workers.serveJSON(folder.lines))
+	mux.Handle("GET "+filesRoute, workers.serveJSON(func(d folder, r *http.Request) (any, error) { return d.list(r.FormValue("dir")) }))
 	// Storm 1.x has no prefix.
 	for _, prefix := range []string{"GET /api/v1", "GET "} {
-		mux.HandleFunc(prefix+"/log", workers.page)
-		mux.HandleFunc(prefix+"/daemonlog", daemons.page)
-		mux.HandleFunc(prefix+"/download", workers.download)
-		mux.HandleFunc(prefix+"/daemondownload", daemons.download)
-		mux.Handle(prefix+"/listLogs", web.JSON(workers.listLogs))
-		mux.Handle(prefix+"/dumps/{topology}/{worker}", web.JSON(workers.listDumps))
-		mux.HandleFunc(prefix+"/dumps/{topology}/{worker}/{name}", func(w http.ResponseWriter, r *http.Request) {
-			workers.send(w, r, dumpsDir(r)+"/"+r.PathValue("name"))
-		})
+		mux.Handle(prefix+"/log", workers.serve(folder.page))
+		mux.Handle(prefix+"/daemonlog", daemons.serve(folder.page))
+		mux.Handle(prefix+"/download", workers.serve(folder.download))
+		mux.Handle(prefix+"/daemondownload", daemons.serve(folder.download))
+		mux.Handle(prefix+"/listLogs", workers.serveJSON(folder.listLogs))
+		mux.Handle(prefix+"/dumps/{topology}/{worker}", workers.serveJSON(folder.listDumps))
+		mux.Handle(prefix+"/dumps/{topology}/{worker}/{name}", workers.serve(func(d folder, w http.ResponseWriter, r *http.Request) {
+			d.send(w, r, dumpsDir(r)+"/"+r.PathValue("name"))
+		}))
 	}
 }
 
@@ -68,11 +84,17 @@ func Route(mux *http.ServeMux, cfg conf.Config) {
 type folder struct {
 	dir    string
 	allows func(name string) bool
+	permit Permit
+	// request is the context of the one who asks.
+	request context.Context
 }
 
 func (d folder) open(name string) (*os.File, fs.FileInfo, error) {
 	if !fs.ValidPath(name) || !d.allows(name) {
 		return nil, nil, web.Errorf(http.StatusBadRequest, "%.300q names no log; a worker's is TOPOLOGY-ID/PORT/FILE, and a daemon's NAME.log", name)
+	}
+	if err := d.admit(path.Dir(name)); err != nil {
+		return nil, nil, err
 	}
 	root, err := os.OpenRoot(d.dir)
 	if err != nil {
@@ -85,6 +107,12 @@ func (d folder) open(name string) (*os.File, fs.FileInfo, error) {
 		return nil, nil, err
 	}
 	info, err := f.Stat()
+	if err == nil && d.permit != nil {
+		// A worker's link could lead to the log of another user's.
+		if own, _ := root.Lstat(name); !os.SameFile(info, own) {
+			err = errors.New("it is a link, or was replaced just now")
+		}
+	}
 	if err != nil || !info.Mode().IsRegular() {
 		return nil, nil, errors.Join(web.Errorf(http.StatusBadRequest, "%.300q is no plain file", name), err, f.Close())
 	}
@@ -94,6 +122,9 @@ func (d folder) open(name string) (*os.File, fs.FileInfo, error) {
 func (d folder) list(dir string) ([]File, error) {
 	if !fs.ValidPath(dir) {
 		return nil, web.Errorf(http.StatusBadRequest, "%.300q names no worker's folder, which is TOPOLOGY-ID/PORT", dir)
+	}
+	if err := d.admit(dir); err != nil {
+		return nil, err
 	}
 	root, err := os.OpenRoot(d.dir)
 	if err != nil {
@@ -207,7 +238,7 @@ func (d folder) listLogs(r *http.Request) (any, error) {
 	names := []string{}
 	for _, name := range all {
 		parts := strings.Split(name, "/")
-		if cmp.Or(r.FormValue("topoId"), parts[0]) == parts[0] && cmp.Or(r.FormValue("port"), parts[1]) == parts[1] {
+		if cmp.Or(r.FormValue("topoId"), parts[0]) == parts[0] && cmp.Or(r.FormValue("port"), parts[1]) == parts[1] && d.admit(path.Dir(name)) == nil {
 			names = append(names, name)
 		}
 	}

@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -25,8 +24,9 @@ const (
 // Client is a [thrift.Caller] for whichever Nimbus leads. Calls may overlap.
 // One that fails is not repeated, but the next looks for the leader again.
 type Client struct {
-	cfg   conf.Config
-	seeds []string
+	cfg    conf.Config
+	seeds  []string
+	dialer transport.Dialer
 
 	mu     sync.Mutex
 	leader *leader
@@ -45,14 +45,14 @@ type leader struct {
 
 // New returns a client of the cluster that cfg names. It connects on the first call.
 func New(cfg conf.Config) *Client {
-	return &Client{cfg: cfg, seeds: Seeds(cfg)}
+	return &Client{cfg: cfg, seeds: Seeds(cfg), dialer: transport.ToNimbus(cfg)}
 }
 
 // Seeds returns the addresses, as host:port, at which to look for Nimbus.
 func Seeds(cfg conf.Config) []string {
 	var seeds []string
 	for _, host := range conf.NimbusSeeds.Get(cfg) {
-		seeds = append(seeds, net.JoinHostPort(host, strconv.Itoa(conf.NimbusThriftPort.Get(cfg))))
+		seeds = append(seeds, transport.ToNimbus(cfg).Address(host, int32(conf.NimbusThriftPort.Get(cfg)), 0))
 	}
 	return seeds
 }
@@ -109,7 +109,7 @@ func (c *Client) connect(ctx context.Context) (*leader, error) {
 		old.depose()
 		old.Close()
 	}
-	c.leader = &leader{Client: thrift.NewClient("tcp", address), address: address}
+	c.leader = &leader{Client: c.dialer.Dial(address), address: address}
 	c.leader.tenure, c.leader.depose = context.WithCancel(context.Background())
 	return c.leader, nil
 }
@@ -127,7 +127,7 @@ func (c *Client) findLeader(ctx context.Context) (string, error) {
 	for i, seed := range seeds {
 		asking.Go(func() {
 			var address string
-			if address, failures[i] = askForLeader(ctx, seed); failures[i] == nil {
+			if address, failures[i] = c.askForLeader(ctx, seed); failures[i] == nil {
 				found <- address
 				cancel()
 			}
@@ -136,6 +136,11 @@ func (c *Client) findLeader(ctx context.Context) (string, error) {
 	if asking.Wait(); len(found) > 0 {
 		return <-found, nil
 	}
+	for _, failure := range failures {
+		if errors.As(failure, new(*storm.AuthorizationException)) || errors.As(failure, new(*transport.LoginError)) {
+			return "", failure
+		}
+	}
 	if trouble != nil {
 		return "", trouble
 	}
@@ -143,15 +148,15 @@ func (c *Client) findLeader(ctx context.Context) (string, error) {
 		conf.NimbusSeeds.Name, conf.NimbusThriftPort.Name, errors.Join(failures...))
 }
 
-func askForLeader(ctx context.Context, seed string) (string, error) {
-	client := thrift.NewClient("tcp", seed)
+func (c *Client) askForLeader(ctx context.Context, seed string) (string, error) {
+	client := c.dialer.Dial(seed)
 	defer client.Close()
 	leader, err := storm.GetLeader.Call(ctx, client, thrift.Void{})
 	if IsUnknown(err) {
 		// Before Storm 1.0 a cluster had only one Nimbus.
 		return seed, nil
 	}
-	return net.JoinHostPort(leader.Host, strconv.Itoa(int(leader.Port))), err
+	return c.dialer.Address(leader.Host, leader.Port, leader.TLSPort), err
 }
 
 // Close closes the client's connections.

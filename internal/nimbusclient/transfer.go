@@ -1,11 +1,14 @@
 package nimbusclient
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
@@ -72,6 +75,25 @@ func (c *Client) ReadBlob(ctx context.Context, key string, w io.Writer) error {
 		return fmt.Errorf("download %s: %w", key, err)
 	}
 	return nil
+}
+
+// TopologyConf returns a topology's configuration with its secrets, to submit it again.
+// gale's Nimbus gives those only in the blob, to the topology's users.
+func (c *Client) TopologyConf(ctx context.Context, id string) (conf.Config, error) {
+	text, err := storm.GetTopologyConf.Call(ctx, c, storm.IDArgs{ID: id})
+	if err != nil {
+		return nil, err
+	}
+	if !strings.Contains(text, conf.Hidden) || IsJava(ctx, c) {
+		var cfg conf.Config
+		err := cfg.UnmarshalJSON([]byte(text))
+		return cfg, err
+	}
+	var stored bytes.Buffer
+	if err := c.ReadBlob(ctx, stormwire.ConfKey(id), &stored); err != nil {
+		return nil, err
+	}
+	return stormwire.DecodeConf(stored.Bytes())
 }
 
 // Receive writes the chunks of a download that has begun to w.

@@ -31,11 +31,7 @@ func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, from,
 	if err != nil {
 		return "", err
 	}
-	text, err := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: running.ID})
-	if err != nil {
-		return "", err
-	}
-	cfg, err := stormwire.ParseConf(text)
+	cfg, err := nimbus.TopologyConf(ctx, running.ID)
 	if err != nil {
 		return "", err
 	}

@@ -3,6 +3,7 @@ package web
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,10 +16,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/netutil"
-
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/promtext"
+	"github.com/gale/gale/internal/seats"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -40,20 +39,16 @@ func Listen(host string, port int, key string) (net.Listener, error) {
 	return listener, nil
 }
 
-// CheckProtection refuses a configuration that wants a login or TLS for the cluster, or under one of these keys.
-func CheckProtection(cfg conf.Config, keys ...string) error {
-	err := conf.CheckProtection(cfg)
-	for _, key := range keys {
-		text := fmt.Sprint(cfg[key])
-		if port, notNumber := strconv.Atoi(text); cfg[key] != nil && text != "" && text != "[]" && (notNumber != nil || port > 0) {
-			err = errors.Join(err, fmt.Errorf("%s asks for protection that gale lacks; remove the key, and put a proxy in front", key))
-		}
+// Seat bounds a listener's connections, and makes it speak TLS if secure is set.
+func Seat(listener net.Listener, most int, secure *tls.Config, log *slog.Logger) net.Listener {
+	if listener = seats.Limit(listener, most, log); secure != nil {
+		return tls.NewListener(listener, secure)
 	}
-	return err
+	return listener
 }
 
-// Serve serves until ctx ends, and then returns nil.
-func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+// Serve serves until ctx ends, and then returns nil. secure is nil for plain HTTP.
+func Serve(ctx context.Context, listener net.Listener, secure *tls.Config, handler http.Handler, log *slog.Logger) error {
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'")
@@ -67,7 +62,7 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log
 	}
 	defer server.Close()
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(netutil.LimitListener(listener, maxConnections)); ctx.Err() == nil {
+	if err := server.Serve(Seat(listener, maxConnections, secure, log)); ctx.Err() == nil {
 		return err
 	}
 	return nil
@@ -123,6 +118,8 @@ func Fail(w http.ResponseWriter, err error) {
 		status = own.Status
 	case errors.As(err, new(*storm.NotAliveException)), errors.Is(err, fs.ErrNotExist):
 		status = http.StatusNotFound
+	case errors.As(err, new(*storm.AuthorizationException)):
+		status = http.StatusForbidden
 	case errors.As(err, new(*storm.InvalidTopologyException)):
 		status = http.StatusBadRequest
 	case errors.As(err, new(*thrift.ConnectionError)), errors.As(err, new(*gale.Unavailable)):

@@ -4,6 +4,7 @@ package workerlink
 
 import (
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth/token"
 	"github.com/gale/gale/internal/logfile"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
@@ -42,6 +43,8 @@ type Spec struct {
 	Socket string `json:"socket"`
 	// Nimbuses, as host:port, get the heartbeats while the supervisor is away.
 	Nimbuses []string `json:"nimbuses"`
+	// NimbusRoute says how to get in there.
+	NimbusRoute token.Route `json:"nimbusRoute,omitzero"`
 	// ResourceDir is the jar's unpacked resources folder.
 	ResourceDir string `json:"resourceDir"`
 	// PidDir is where shell children note their process ids.

@@ -5,8 +5,10 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/gale/gale/internal/auth/token"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -46,6 +48,7 @@ func Run(ctx context.Context, spec *Spec, w Worker, log *slog.Logger) error {
 	defer release()
 	l := &link{spec: spec, worker: w, log: log, supervisor: thrift.NewClient("unix", address)}
 	defer l.supervisor.Close()
+	l.credentials.Store(&spec.Controls.Credentials)
 
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -79,10 +82,11 @@ func Run(ctx context.Context, spec *Spec, w Worker, log *slog.Logger) error {
 }
 
 type link struct {
-	spec       *Spec
-	worker     Worker
-	log        *slog.Logger
-	supervisor *thrift.Client
+	spec        *Spec
+	worker      Worker
+	log         *slog.Logger
+	supervisor  *thrift.Client
+	credentials atomic.Pointer[map[string]string]
 
 	held  []gale.TaskError
 	alone bool
@@ -127,6 +131,7 @@ func (l *link) follow(ctx context.Context) {
 		if err == nil && result != (awaitResult{}) {
 			if c := result.Controls; c != nil {
 				known.Controls = c.Digest
+				l.credentials.Store(&c.Credentials)
 				l.worker.Control(*c)
 			}
 			if d := result.Directive; d != nil {
@@ -143,7 +148,7 @@ func (l *link) follow(ctx context.Context) {
 }
 
 func (l *link) beat(ctx context.Context, address string, due <-chan struct{}) {
-	nimbus := thrift.NewClient("tcp", address)
+	nimbus := l.spec.NimbusRoute.Dial(address, token.Nimbus, func() map[string]string { return *l.credentials.Load() })
 	defer nimbus.Close()
 	beat := storm.SupervisorWorkerHeartbeat{StormID: l.spec.TopologyID}
 	for _, slot := range l.spec.Directive.Assignment.Slots {

@@ -2,7 +2,6 @@ package stormhost
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -152,7 +151,7 @@ func (l *Launcher) removeTopology(id string) error {
 
 // hostConf leaves out what only gale understands: a null for the default, "auto" for the slots, and 0 for any port.
 func (l *Launcher) hostConf(w jvm.Worker) conf.Config {
-	cfg := conf.Merge(l.cfg, conf.Config{conf.StormLocalHostname.Name: w.Slot.Host, conf.SupervisorSlotsPorts.Name: conf.SlotPorts(l.cfg)})
+	cfg := conf.Merge(conf.ForWorkers(l.cfg), conf.Config{conf.StormLocalHostname.Name: w.Slot.Host, conf.SupervisorSlotsPorts.Name: conf.SlotPorts(l.cfg)})
 	maps.DeleteFunc(cfg, func(key string, v any) bool {
 		return v == nil || strings.HasSuffix(key, ".port") && fmt.Sprint(v) == "0"
 	})
@@ -167,16 +166,10 @@ func (l *Launcher) placeWorker(w jvm.Worker, code jvm.Code) error {
 		}
 	}
 	host, err := l.hostConf(w).MarshalJSON()
-	// Storm's log viewer reads this. JSON is YAML too.
-	readers, readersErr := json.Marshal(map[string]any{
-		conf.TopologySubmitterUser.Name: w.Work.Owner, "worker-id": w.ID,
-		conf.LogsUsers.Name:  append(conf.LogsUsers.Get(code.Conf), conf.TopologyUsers.Get(code.Conf)...),
-		conf.LogsGroups.Name: append(conf.LogsGroups.Get(code.Conf), conf.TopologyGroups.Get(code.Conf)...),
-	})
 	errs := []error{
-		err, readersErr,
+		err,
 		os.WriteFile(filepath.Join(dir, confFile), host, 0o600),
-		renameio.WriteFile(filepath.Join(logs, "worker.yaml"), readers, 0o640, renameio.WithTempDir(logs)),
+		artifacts.WriteReaders(logs, w.ID, w.Work.Owner, code.Conf),
 		os.WriteFile(l.userFile(w.ID), []byte(w.Work.Owner), 0o644),
 		renameio.Symlink(logs, filepath.Join(dir, "artifacts")),
 		renameio.Symlink(filepath.Join(l.distDir(w.Work.ID), resourcesFolder), filepath.Join(dir, resourcesFolder)),

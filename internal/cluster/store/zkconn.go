@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -9,11 +10,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth/keystore"
 )
 
 // maxReply bounds a reply. The longest are lists of children.
@@ -30,6 +33,10 @@ type zkConn struct {
 	patience       time.Duration
 	log            *slog.Logger
 	events         <-chan zk.Event
+	// stores is nil without TLS.
+	stores     *keystore.Stores
+	verifyHost bool
+	refusal    atomic.Pointer[error]
 	// connected is signalled with each new connection.
 	connected chan struct{}
 	// open ends when the last socket is to be closed.
@@ -47,6 +54,12 @@ func dialZooKeeper(cfg conf.Config, log *slog.Logger) (*zkConn, error) {
 		patience:       time.Duration(conf.ZooKeeperConnectionTimeout.Get(cfg)) * time.Millisecond,
 		log:            log,
 		connected:      make(chan struct{}, 1),
+	}
+	if conf.ZooKeeperTLS.Get(cfg) {
+		c.stores, c.verifyHost = keystore.Of(cfg, "storm.zookeeper.ssl"), conf.ZooKeeperVerifyHost.Get(cfg)
+		if _, err := c.stores.Client("", false); err != nil {
+			return nil, err
+		}
 	}
 	for _, server := range conf.ZooKeeperServers.Get(cfg) {
 		if _, _, err := net.SplitHostPort(server); err != nil {
@@ -117,7 +130,37 @@ func (c *zkConn) dial(network, address string, timeout time.Duration) (net.Conn,
 		return nil, err
 	}
 	release := context.AfterFunc(c.open, func() { _ = conn.Close() })
-	return &impatientConn{Conn: conn, limit: c.sessionTimeout * 2 / 3, release: release}, nil
+	secured, err := c.secure(conn, address)
+	if err != nil {
+		release()
+		_ = conn.Close()
+		c.refusal.Store(&err)
+		return nil, err
+	}
+	return &impatientConn{Conn: secured, limit: c.sessionTimeout * 2 / 3, release: release}, nil
+}
+
+func (c *zkConn) secure(conn net.Conn, address string) (net.Conn, error) {
+	if c.stores == nil {
+		return conn, nil
+	}
+	host, _, _ := net.SplitHostPort(address)
+	settings, err := c.stores.Client(host, c.verifyHost)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(c.open, c.sessionTimeout*2/3)
+	defer cancel()
+	secured := tls.Client(conn, settings)
+	return secured, secured.HandshakeContext(ctx)
+}
+
+// hint says what else than its absence may keep ZooKeeper out of reach.
+func (c *zkConn) hint() string {
+	if err := c.refusal.Load(); err != nil {
+		return "; the last connection that failed to open said: " + (*err).Error()
+	}
+	return ""
 }
 
 // impatientConn caps read deadlines. The library would wait seven session
@@ -186,8 +229,8 @@ func call[T any](ctx context.Context, c *zkConn, f func() (T, error)) (zero T, _
 			}
 			again = time.After(50 * time.Millisecond)
 		case <-deadline.C:
-			return zero, fmt.Errorf("%w at %s for %v; check that it runs, and %s and %s", errUnreachable,
-				strings.Join(c.servers, ", "), c.patience, conf.ZooKeeperServers.Name, conf.ZooKeeperPort.Name)
+			return zero, fmt.Errorf("%w at %s for %v; check that it runs, and %s and %s%s", errUnreachable,
+				strings.Join(c.servers, ", "), c.patience, conf.ZooKeeperServers.Name, conf.ZooKeeperPort.Name, c.hint())
 		case <-ctx.Done():
 		case <-c.open.Done():
 		}

@@ -32,6 +32,7 @@ type zooKeeper struct {
 	conn *zkConn
 	root string
 	life *lifetime
+	rights
 
 	// mu is held while an announced node is written, so that none returns after its deletion.
 	mu        sync.Mutex
@@ -43,12 +44,16 @@ func openZooKeeper(ctx context.Context, cfg conf.Config, log *slog.Logger) (Stor
 	if err := checkNode(root, nil); err != nil {
 		return nil, fmt.Errorf("%s: %w", conf.ZooKeeperRoot.Name, err)
 	}
+	rights, err := rightsOf(cfg)
+	if err != nil {
+		return nil, err
+	}
 	conn, err := dialZooKeeper(cfg, log)
 	if err != nil {
 		return nil, err
 	}
-	z := &zooKeeper{conn: conn, root: root, life: newLifetime(), announced: map[string][]byte{}}
-	if _, err := z.Children(ctx, "/"); err != nil {
+	z := &zooKeeper{conn: conn, root: root, rights: rights, life: newLifetime(), announced: map[string][]byte{}}
+	if err := z.logIn(ctx); err != nil {
 		return nil, errors.Join(err, z.Close())
 	}
 	z.life.spawn(z.keepAnnounced)
@@ -64,6 +69,8 @@ func at[T any](ctx context.Context, z *zooKeeper, p string, data []byte, f func(
 	v, err = call(ctx, z.conn, func() (T, error) { return f(full) })
 	if errors.Is(err, zk.ErrNoNode) {
 		err = ErrNotFound
+	} else if errors.Is(err, zk.ErrNoAuth) {
+		err = fmt.Errorf("%w: the node's ACL does not admit this process; check %s, which only daemons read from storm-cluster-auth.yaml", err, conf.ZooKeeperAuthPayload.Name)
 	}
 	if err != nil {
 		err = fmt.Errorf("%s: %w", full, err)
@@ -120,8 +127,12 @@ func (z *zooKeeper) Put(ctx context.Context, p string, data []byte) error {
 }
 
 func (z *zooKeeper) createTree(ctx context.Context, full string, data []byte) error {
-	create := &zk.CreateRequest{Path: full, Data: data, Acl: zk.WorldACL(zk.PermAll)}
-	err := z.apply(ctx, create)
+	acl, err := z.aclOf(full)
+	if err != nil {
+		return err
+	}
+	create := &zk.CreateRequest{Path: full, Data: data, Acl: acl}
+	err = z.apply(ctx, create)
 	if !errors.Is(err, zk.ErrNoNode) {
 		return err
 	}
@@ -147,14 +158,18 @@ func (z *zooKeeper) apply(ctx context.Context, change any) error {
 }
 
 func (z *zooKeeper) create(full string, data []byte, flags int32) (string, error) {
-	created, err := z.conn.Create(full, data, flags, zk.WorldACL(zk.PermAll))
+	acl, err := z.aclOf(full)
+	if err != nil {
+		return "", err
+	}
+	created, err := z.conn.Create(full, data, flags, acl)
 	if !errors.Is(err, zk.ErrNoNode) {
 		return created, err
 	}
 	if _, err := z.create(path.Dir(full), []byte{}, zk.FlagPersistent); err != nil && !errors.Is(err, zk.ErrNodeExists) {
 		return "", err
 	}
-	return z.conn.Create(full, data, flags, zk.WorldACL(zk.PermAll))
+	return z.conn.Create(full, data, flags, acl)
 }
 
 func (z *zooKeeper) Append(ctx context.Context, prefix string, data []byte) (string, error) {
@@ -229,7 +244,7 @@ func (z *zooKeeper) claim(ctx context.Context, p string, overwrite bool) error {
 		case exists:
 			// One transaction, so that no watcher sees the node missing.
 			_, err = z.conn.Multi(&zk.DeleteRequest{Path: full, Version: -1},
-				&zk.CreateRequest{Path: full, Data: data, Acl: zk.WorldACL(zk.PermAll), Flags: zk.FlagEphemeral})
+				&zk.CreateRequest{Path: full, Data: data, Acl: z.daemons, Flags: zk.FlagEphemeral})
 			return err
 		}
 		_, err = z.create(full, data, zk.FlagEphemeral)

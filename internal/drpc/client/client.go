@@ -21,16 +21,12 @@ func hosts(cfg conf.Config) ([]string, error) {
 	return nil, fmt.Errorf("%s is not set: list the hosts that run gale drpc", conf.DRPCServers.Name)
 }
 
-func dial(host string, port int) *thrift.Client {
-	return thrift.NewClient("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
-}
-
 // Execute calls a function on any one of the servers. It turns to another only
 // if it cannot connect, since a call that was sent may have had its effect.
-func Execute(ctx context.Context, cfg conf.Config, function, args string) (string, error) {
+func Execute(ctx context.Context, cfg conf.Config, dial func(address string) *thrift.Client, function, args string) (string, error) {
 	hosts, errs := hosts(cfg)
 	for _, i := range rand.Perm(len(hosts)) {
-		server := dial(hosts[i], conf.DRPCPort.Get(cfg))
+		server := dial(net.JoinHostPort(hosts[i], strconv.Itoa(conf.DRPCPort.Get(cfg))))
 		result, err := storm.Execute.Call(ctx, server, storm.ExecuteArgs{FunctionName: function, FuncArgs: args})
 		server.Close()
 		if network, ok := errors.AsType[*net.OpError](err); !ok || network.Op != "dial" {

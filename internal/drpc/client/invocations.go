@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth/token"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -49,11 +52,13 @@ type server struct {
 }
 
 // NewInvocations returns the servers of cfg. No call outlasts life.
-func NewInvocations(life context.Context, cfg conf.Config) (*Invocations, error) {
+func NewInvocations(life context.Context, cfg conf.Config, credentials func() map[string]string) (*Invocations, error) {
 	hosts, err := hosts(cfg)
 	in := &Invocations{life: life, port: conf.DRPCInvocationsPort.Get(cfg), ready: make(chan *server)}
+	route := token.Route{Login: conf.TransportOf(cfg, conf.DRPCInvocationsTransport) != conf.SimpleTransport}
 	for _, host := range hosts {
-		in.servers = append(in.servers, &server{Client: dial(host, in.port), host: host})
+		client := route.Dial(net.JoinHostPort(host, strconv.Itoa(in.port)), token.DRPC, credentials)
+		in.servers = append(in.servers, &server{Client: client, host: host})
 	}
 	return in, err
 }

@@ -8,13 +8,11 @@ import (
 // TopologyIDKey is where a topology's configuration holds its id.
 const TopologyIDKey = "storm.id"
 
-// unstored are the keys that are true of one host only, and a secret that has no use without ZooKeeper ACLs.
+// unstored are the keys that are true of one host only.
 var unstored = []string{
 	conf.StormLocalHostname.Name,
 	conf.BindHost.Name,
 	conf.EmbeddedStore.Name,
-	"storm.zookeeper.topology.auth.scheme",
-	"storm.zookeeper.topology.auth.payload",
 }
 
 // overlay returns a topology's whole configuration: base under a client's JSON.

@@ -57,6 +57,7 @@ func Reconfigure(stored conf.Config, options storm.RebalanceOptions) (conf.Confi
 	if err != nil {
 		return nil, err
 	}
+	keepIdentity(cfg, stored)
 	for _, key := range fixedKeys {
 		if !reflect.DeepEqual(cfg[key], stored[key]) {
 			return nil, fmt.Errorf("a rebalance cannot change %s: kill the topology and submit it again", key)

@@ -21,6 +21,9 @@ type Policy struct {
 	Conf conf.Config
 	// User owns the topologies that name no owner.
 	User string
+	// Logins says that callers can log in. Owner is then the topology's, whatever it names.
+	Logins bool
+	Owner  string
 	// Family is that of the client that submits, and empty for Storm's. Supervisors are those that live then.
 	Family      string
 	Supervisors []cluster.Supervisor
@@ -46,10 +49,11 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := overlay(p.Conf, args.JSONConf)
+	cfg, err := overlay(conf.ForTopologies(p.Conf), args.JSONConf)
 	if err != nil {
 		return nil, err
 	}
+	p.identify(cfg)
 	if err := p.adaptToJStorm(&args.Topology, cfg); err != nil {
 		return nil, err
 	}
@@ -72,8 +76,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 		return nil, err
 	}
 	tasks := record.Tasks
-	owner := cmp.Or(conf.TopologySubmitterUser.Get(cfg), p.User)
-	cfg[conf.TopologyName.Name], cfg[conf.TopologySubmitterUser.Name] = args.Name, owner
+	cfg[conf.TopologyName.Name] = args.Name
 	// Left unset, the ackers would follow a later change of workers, and renumber the tasks.
 	cfg[conf.TopologyAckerExecutors.Name] = int64(taskCounts(tasks)[plan.AckerID])
 	s := &Submission{
@@ -82,7 +85,8 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 			Status:             status,
 			NumWorkers:         int32(conf.TopologyWorkers.Get(cfg)),
 			ComponentExecutors: plan.InitialExecutors(topology, tasks),
-			Owner:              owner,
+			Owner:              conf.TopologySubmitterUser.Get(cfg),
+			Principal:          p.Owner,
 			// Java workers fail on a base without this.
 			ComponentDebug:  map[string]storm.DebugOptions{},
 			TopologyVersion: conf.TopologyVersion.Get(cfg),

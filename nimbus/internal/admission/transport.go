@@ -9,9 +9,6 @@ import (
 	"github.com/gale/gale/internal/jvm"
 )
 
-// stormSASLSecretKey is where Storm's workers find the secret of their connections.
-const stormSASLSecretKey = "storm.zookeeper.topology.auth.payload"
-
 // sealTransport gives a topology's workers a new secret, if it or the cluster asks for one.
 func (p Policy) sealTransport(cfg conf.Config, runtime string) error {
 	delete(cfg, conf.TransportSecret.Name)
@@ -25,18 +22,10 @@ func (p Policy) sealTransport(cfg conf.Config, runtime string) error {
 		cfg[key.Name] = true
 		if runtime == cluster.NativeRuntime {
 			cfg[conf.TransportSecret.Name] = rand.Text()
-		} else if cfg[stormSASLSecretKey] == nil {
-			cfg[stormSASLSecretKey] = rand.Text()
+		} else if cfg[conf.ZooKeeperTopologyPayload.Name] == nil {
+			// That is where Storm's workers find the secret of their connections.
+			cfg[conf.ZooKeeperTopologyPayload.Name] = rand.Text()
 		}
 	}
 	return nil
-}
-
-// keepSecrets lets the new workers of an update talk to the old ones.
-func keepSecrets(cfg, old conf.Config) {
-	for _, key := range []string{conf.TransportSecret.Name, stormSASLSecretKey} {
-		if secret, ok := old[key]; ok {
-			cfg[key] = secret
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -57,10 +58,16 @@ func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath 
 	if err != nil {
 		return nil, err
 	}
+	if keepIdentity(s.Conf, old.Conf); old.Conf[conf.TopologySubmitterUser.Name] == nil {
+		s.Conf[conf.TopologySubmitterUser.Name] = cmp.Or(old.Base.Owner, p.User)
+	}
 	if s.Conf[conf.TopologyRuntime.Name] = old.Conf[conf.TopologyRuntime.Name]; !jvm.Serves([]string{s.Record.Runtime}, old.Record.Runtime) {
 		return nil, fmt.Errorf("an update cannot go from %s to %s workers: %s", old.Record.Runtime, s.Record.Runtime, updateCure)
 	}
-	keepSecrets(s.Conf, old.Conf)
+	// The new workers must talk to the old ones.
+	if secret, ok := old.Conf[conf.TransportSecret.Name]; ok {
+		s.Conf[conf.TransportSecret.Name] = secret
+	}
 	// What the stored configuration leaves out is the cluster's.
 	before, after := conf.Merge(p.Conf, old.Conf), conf.Merge(p.Conf, s.Conf)
 	for _, key := range append(slices.Clone(fixedKeys), conf.NettySyncMode.Name) {

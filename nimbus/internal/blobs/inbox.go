@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -40,6 +41,7 @@ type Target struct {
 	Key string
 	// Create holds the settings of a new blob, and is nil for an update.
 	Create *storm.SettableBlobMeta
+	Caller auth.Caller
 }
 
 type upload struct {

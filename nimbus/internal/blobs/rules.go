@@ -14,8 +14,10 @@ const (
 	maxKeySize    = maxFileName - len(dataPrefix)
 	maxACLEntries = 256
 	maxUserName   = 256
-	allAccess     = storm.MayRead | storm.MayWrite | storm.MayAdminister
 )
+
+// AllAccess is every right on a blob.
+const AllAccess = storm.MayRead | storm.MayWrite | storm.MayAdminister
 
 // keyPattern is Storm's, less the characters that ZooKeeper refuses.
 var keyPattern = regexp.MustCompile(`^[\pL\pM\p{Nd}\p{Pc} .-]+$`)
@@ -51,28 +53,38 @@ func IsOwnJarKey(key string) bool {
 
 // OpenMeta returns the settings of a blob that names nobody.
 func OpenMeta() storm.SettableBlobMeta {
-	return storm.SettableBlobMeta{ACL: []storm.AccessControl{{Type: storm.OtherAccess, Access: allAccess}}}
+	return storm.SettableBlobMeta{ACL: []storm.AccessControl{{Type: storm.OtherAccess, Access: AllAccess}}}
 }
 
-// NormalizeMeta checks a client's settings, and returns those to store. As in
-// Storm, an anonymous client cannot lock itself out: all others get every right.
-func NormalizeMeta(key string, meta storm.SettableBlobMeta) (storm.SettableBlobMeta, error) {
+// OwnMeta returns the settings of a blob that is for one user.
+func OwnMeta(user string) storm.SettableBlobMeta {
+	return storm.SettableBlobMeta{ACL: []storm.AccessControl{{Type: storm.UserAccess, Name: user, Access: AllAccess}}}
+}
+
+// NormalizeMeta checks a client's settings, and returns those to store. As in Storm, a client cannot
+// lock itself out: a user gets at least the rights in kept, and for an anonymous one all others get every right.
+func NormalizeMeta(key string, meta storm.SettableBlobMeta, user string, kept int32) (storm.SettableBlobMeta, error) {
 	if len(meta.ACL) > maxACLEntries {
 		return meta, fmt.Errorf("the ACL of %q has %d entries, and the limit is %d", key, len(meta.ACL), maxACLEntries)
 	}
 	var acl []storm.AccessControl
+	var own int32
 	for _, entry := range meta.ACL {
 		switch {
-		case entry.Type != storm.OtherAccess && entry.Type != storm.UserAccess || entry.Access&^allAccess != 0 || len(entry.Name) > maxUserName:
+		case entry.Type != storm.OtherAccess && entry.Type != storm.UserAccess || entry.Access&^AllAccess != 0 || len(entry.Name) > maxUserName:
 			return meta, fmt.Errorf("the ACL of %q has an entry of type %d, access %d and name %.300q: want OTHER or USER, the bits 1, 2 and 4, and up to %d bytes",
 				key, entry.Type, entry.Access, entry.Name, maxUserName)
 		case entry.Name != "" && slices.ContainsFunc(acl, func(e storm.AccessControl) bool { return e.Name == entry.Name }):
 			return meta, &storm.AuthorizationException{Msg: fmt.Sprintf("the ACL of %q names the user %q twice: give one entry", key, entry.Name)}
-		case entry.Type == storm.OtherAccess && entry.Access != 0, entry.Type == storm.UserAccess && entry.Name != "":
+		case entry.Type == storm.UserAccess && (entry.Name == "" || entry.Name == user):
+			own |= entry.Access
+		case entry.Type == storm.OtherAccess && entry.Access != 0, entry.Type == storm.UserAccess:
 			acl = append(acl, entry)
 		}
 	}
-	if !slices.ContainsFunc(acl, func(e storm.AccessControl) bool { return e.Type == storm.OtherAccess && e.Access == allAccess }) {
+	if user != "" {
+		acl = append(acl, storm.AccessControl{Type: storm.UserAccess, Name: user, Access: own | kept})
+	} else if !slices.ContainsFunc(acl, func(e storm.AccessControl) bool { return e.Type == storm.OtherAccess && e.Access == AllAccess }) {
 		acl = append(acl, OpenMeta().ACL...)
 	}
 	meta.ACL = acl

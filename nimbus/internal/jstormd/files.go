@@ -1,9 +1,11 @@
 package jstormd
 
 import (
+	"context"
 	"path"
 	"time"
 
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/nimbus/internal/blobs"
 	"github.com/gale/gale/nimbus/internal/leader"
@@ -47,8 +49,8 @@ func (s service) bindBlobs() {
 		}
 		return s.Inbox.Begin(&target, time.Now())
 	}
-	get(s, jstorm.BeginCreateBlob, func(t *leader.Term, a jstorm.BlobMetaArgs) (string, error) {
-		return begin(t, blobs.Target{Key: a.Key, Create: &storm.SettableBlobMeta{ReplicationFactor: a.Meta.ReplicationFactor}})
+	ask(s, jstorm.BeginCreateBlob, func(ctx context.Context, t *leader.Term, a jstorm.BlobMetaArgs) (string, error) {
+		return begin(t, blobs.Target{Key: a.Key, Caller: auth.CallerOf(ctx), Create: &storm.SettableBlobMeta{ReplicationFactor: a.Meta.ReplicationFactor}})
 	})
 	get(s, jstorm.BeginUpdateBlob, func(t *leader.Term, a storm.KeyArgs) (string, error) { return begin(t, blobs.Target{Key: a.Key}) })
 	tell(s, jstorm.UploadBlobChunk, func(_ *leader.Term, a storm.BlobChunkArgs) error {

@@ -1,12 +1,14 @@
 package jstormd
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/jvm"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
@@ -17,14 +19,16 @@ import (
 )
 
 func (s service) bindLifecycle() {
-	get(s, jstorm.SubmitTopology, s.submit)
-	get(s, jstorm.SubmitTopologyWithOpts, s.submit)
+	ask(s, jstorm.SubmitTopology, s.submit)
+	ask(s, jstorm.SubmitTopologyWithOpts, s.submit)
 	tell(s, jstorm.KillTopology, func(t *leader.Term, a storm.NameArgs) error { return t.Kill(a.Name, storm.KillOptions{}) })
 	tell(s, jstorm.KillTopologyWithOpts, func(t *leader.Term, a storm.KillArgs) error { return t.Kill(a.Name, a.Options) })
 	tell(s, jstorm.Activate, func(t *leader.Term, a storm.NameArgs) error { return t.Activate(a.Name) })
 	tell(s, jstorm.Deactivate, func(t *leader.Term, a storm.NameArgs) error { return t.Deactivate(a.Name) })
-	tell(s, jstorm.Rebalance, rebalance)
-	tell(s, jstorm.Restart, func(t *leader.Term, a jstorm.RestartArgs) error { return restart(t, a.Name, a.JSONConf, restartDrain) })
+	tellWho(s, jstorm.Rebalance, rebalance)
+	tellWho(s, jstorm.Restart, func(t *leader.Term, caller auth.Caller, a jstorm.RestartArgs) error {
+		return restart(t, caller, a.Name, a.JSONConf, restartDrain)
+	})
 	tell(s, jstorm.MetricMonitor, func(t *leader.Term, a jstorm.MonitorArgs) error {
 		return t.SetMetrics(a.Name, a.Options.IsEnable != nil && *a.Options.IsEnable)
 	})
@@ -54,7 +58,7 @@ func (s service) bindLifecycle() {
 
 var errStormsLayout = errors.New("the cluster's state is in Storm's layout, which JStorm's workers cannot read: give it a new " + conf.ZooKeeperRoot.Name)
 
-func (s service) submit(t *leader.Term, a storm.SubmitArgs) (id string, _ error) {
+func (s service) submit(ctx context.Context, t *leader.Term, a storm.SubmitArgs) (id string, _ error) {
 	own, confErr := stormwire.ParseConf(a.JSONConf)
 	files, err := s.Inbox.TakePackage(a.UploadedJarLocation, time.Now())
 	if err = errors.Join(confErr, err); err == nil && files.Jar.Path == "" {
@@ -62,6 +66,14 @@ func (s service) submit(t *leader.Term, a storm.SubmitArgs) (id string, _ error)
 	}
 	if err != nil {
 		return "", invalid(err)
+	}
+	if conf.Upgrade.Get(own) || conf.HotDeploy.Get(own) {
+		// This is no new topology, but a change to one that runs.
+		if err := s.Guard(ctx, jstorm.UpdateTopology.Name, a); errors.As(err, new(*storm.NotAliveException)) {
+			return "", invalid(err)
+		} else if err != nil {
+			return "", err
+		}
 	}
 	if conf.Upgrade.Get(own) {
 		first := gale.Selection{
@@ -71,7 +83,7 @@ func (s service) submit(t *leader.Term, a storm.SubmitArgs) (id string, _ error)
 		top, _ := t.Stored(leader.Ref{Name: a.Name}) // the update says if there is none
 		return top.ID, t.Update(gale.UpdateArgs{Name: a.Name, Topology: &a.Topology, JSONConf: a.JSONConf, First: first}, files)
 	}
-	launch := leader.Launch{Args: a, Files: files, Family: jvm.JStorm}
+	launch := leader.Launch{Caller: auth.CallerOf(ctx), Args: a, Files: files, Family: jvm.JStorm}
 	if !t.State.IsJStorm() {
 		launch.NoJava = errStormsLayout
 	} else if s.old {
@@ -91,7 +103,7 @@ func (s service) submit(t *leader.Term, a storm.SubmitArgs) (id string, _ error)
 const restartDrain = 5 * time.Second
 
 // restart submits a topology again, under a new id. It runs on if the new one is refused.
-func restart(t *leader.Term, name, changes string, drain time.Duration) error {
+func restart(t *leader.Term, caller auth.Caller, name, changes string, drain time.Duration) error {
 	old, files, err := t.Running(name)
 	if err != nil {
 		return err
@@ -103,7 +115,7 @@ func restart(t *leader.Term, name, changes string, drain time.Duration) error {
 	if old.Record.ExactlyOnce {
 		return invalid(fmt.Errorf("%q runs exactly once, and a new id would lose its state: use gale update, or a savepoint", name))
 	}
-	_, err = t.Launch(leader.Launch{Args: args, Files: files, Family: old.Family(), Replaces: old.ID, Drain: drain})
+	_, err = t.Launch(leader.Launch{Caller: caller, Owner: old.Base.Owner, Args: args, Files: files, Family: old.Family(), Replaces: old.ID, Drain: drain})
 	return err
 }
 
@@ -111,7 +123,7 @@ func restart(t *leader.Term, name, changes string, drain time.Duration) error {
 const maxRestartWait = time.Minute
 
 // rebalance takes from the configuration what JStorm does: the numbers of workers, of ackers and of tasks.
-func rebalance(t *leader.Term, a jstorm.RebalanceArgs) error {
+func rebalance(t *leader.Term, caller auth.Caller, a jstorm.RebalanceArgs) error {
 	top, err := t.Stored(leader.Ref{Name: a.Name})
 	if err != nil {
 		return err
@@ -151,5 +163,5 @@ func rebalance(t *leader.Term, a jstorm.RebalanceArgs) error {
 	if options.WaitSecs != nil {
 		drain = min(time.Duration(*options.WaitSecs)*time.Second, maxRestartWait)
 	}
-	return restart(t, a.Name, options.TopologyConfOverrides, drain)
+	return restart(t, caller, a.Name, options.TopologyConfOverrides, drain)
 }

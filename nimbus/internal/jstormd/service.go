@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/jstormwire"
 	"github.com/gale/gale/nimbus/internal/blobs"
@@ -31,6 +32,7 @@ type Nimbus struct {
 	Term     func(context.Context) (*leader.Term, error)
 	Leader   func(context.Context, thrift.Void) (storm.NimbusSummary, error)
 	Standbys func(context.Context) []storm.NimbusSummary
+	Guard    func(ctx context.Context, method string, args any) error
 }
 
 // A service binds the methods of one generation of clients.
@@ -46,7 +48,7 @@ type service struct {
 // generation, and only clients from 2.0 on begin with getVersion.
 func NewServer(n Nimbus) *thrift.Server {
 	shared := new(metrics)
-	current, old := service{n, &thrift.Server{Logger: n.Log}, shared, false}, service{n, &thrift.Server{Logger: n.Log}, shared, true}
+	current, old := service{n, &thrift.Server{Logger: n.Log, Guard: n.Guard}, shared, false}, service{n, &thrift.Server{Logger: n.Log, Guard: n.Guard}, shared, true}
 	current.bind()
 	old.bind()
 	old.bindOld()
@@ -97,6 +99,13 @@ func get[A, R any](s service, m thrift.Method[A, R], f func(*leader.Term, A) (R,
 // tell is like get, for a method without a result.
 func tell[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, A) error) {
 	get(s, m, func(t *leader.Term, args A) (thrift.Void, error) { return thrift.Void{}, f(t, args) })
+}
+
+// tellWho is like tell, and says who calls.
+func tellWho[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, auth.Caller, A) error) {
+	ask(s, m, func(ctx context.Context, t *leader.Term, args A) (thrift.Void, error) {
+		return thrift.Void{}, f(t, auth.CallerOf(ctx), args)
+	})
 }
 
 func invalid(cause error) error { return &storm.InvalidTopologyException{Msg: cause.Error()} }

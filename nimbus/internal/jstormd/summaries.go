@@ -20,7 +20,7 @@ import (
 )
 
 func jsonOf(cfg conf.Config) (string, error) {
-	text, err := cfg.MarshalJSON()
+	text, err := conf.Masked(cfg).MarshalJSON()
 	return string(text), err
 }
 

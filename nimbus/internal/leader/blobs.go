@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/nimbus/internal/blobs"
 	"github.com/gale/gale/thrift/gale"
@@ -30,6 +31,10 @@ const (
 func entriesOf(top cluster.Topology) (entries []gale.BlobEntry) {
 	for _, blob := range append(top.Record.Blobs(), top.Record.KeptBlobs()...) {
 		entry := gale.BlobEntry{Blob: blob, Sequence: 1, Meta: blobs.OpenMeta(), WrittenSecs: int64(top.Base.LaunchTimeSecs)}
+		if top.Base.Principal != "" {
+			// That is for a Nimbus of Storm, should one take over.
+			entry.Meta = blobs.OwnMeta(top.Base.Owner)
+		}
 		if blob == top.Record.Conf {
 			entry.Sequence = int32(top.Record.CodeVersion)
 		}
@@ -109,7 +114,7 @@ func (t *Term) nextEntry(target blobs.Target) (entry gale.BlobEntry, err error) 
 	case t.catalog.Len() >= maxBlobs:
 		err = fmt.Errorf("the cluster holds %d blobs, which is the limit: delete some", maxBlobs)
 	default:
-		entry.Meta, err = blobs.NormalizeMeta(target.Key, *target.Create)
+		entry.Meta, err = blobs.NormalizeMeta(target.Key, *target.Create, t.Auth.User(target.Caller), blobs.AllAccess)
 	}
 	entry.Key, entry.WrittenSecs, entry.StormVersion = target.Key, time.Now().Unix(), 0
 	entry.Sequence++
@@ -179,7 +184,16 @@ func (t *Term) commitBlobs(entries ...gale.BlobEntry) {
 	t.warn("cannot announce a blob", t.catalog.Commit(t.ctx, entries...), "key", entries[0].Key)
 }
 
-// EditBlobMeta changes the settings of a user's blob.
+// SetBlobMeta replaces the settings of a user's blob.
+func (t *Term) SetBlobMeta(caller auth.Caller, key string, meta storm.SettableBlobMeta) error {
+	meta, err := blobs.NormalizeMeta(key, meta, t.Auth.User(caller), storm.MayAdminister)
+	if err != nil {
+		return err
+	}
+	return t.EditBlobMeta(key, func(old *storm.SettableBlobMeta) { *old = meta })
+}
+
+// EditBlobMeta changes them, and checks nothing of the ACL.
 func (t *Term) EditBlobMeta(key string, edit func(*storm.SettableBlobMeta)) error {
 	return t.change(func() error {
 		entry, err := t.Blob(key)
@@ -187,9 +201,6 @@ func (t *Term) EditBlobMeta(key string, edit func(*storm.SettableBlobMeta)) erro
 			return err
 		}
 		edit(&entry.Meta)
-		if entry.Meta, err = blobs.NormalizeMeta(key, entry.Meta); err != nil {
-			return err
-		}
 		return t.putBlob(entry)
 	})
 }

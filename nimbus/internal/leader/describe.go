@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
@@ -126,7 +127,7 @@ func (t *Term) executors(top *topology) []storm.ExecutorSummary {
 	return summaries
 }
 
-// Conf returns a topology's whole configuration as JSON.
+// Conf returns a topology's configuration as JSON, without its secrets.
 func (t *Term) Conf(ref Ref) (string, error) {
 	top, err := t.find(ref)
 	if err != nil {
@@ -136,7 +137,7 @@ func (t *Term) Conf(ref Ref) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, err := cfg.MarshalJSON()
+	text, err := conf.Masked(cfg).MarshalJSON()
 	return string(text), err
 }
 

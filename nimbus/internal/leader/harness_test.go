@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/nimbus/internal/admission"
@@ -123,7 +124,7 @@ func (w *world) submit(name string) error {
 	check(w.t, err)
 	check(w.t, w.inbox.Append(location, nimbustest.Jar(w.t, "resources/main.py", nil), time.Now()))
 	check(w.t, w.inbox.Finish(location, time.Now()))
-	return w.Submit(nimbustest.Submission(name, location), w.inbox)
+	return w.Submit(auth.Caller{}, nimbustest.Submission(name, location), w.inbox)
 }
 
 // pass lets seconds go by, in each of which these nodes report all of their workers.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/plan"
@@ -37,7 +38,7 @@ func (t *Term) requireFree(name, replaced string) error {
 }
 
 // Submit checks, stores and schedules a new topology, whose jar lies in inbox.
-func (t *Term) Submit(args storm.SubmitArgs, inbox *blobs.Inbox) error {
+func (t *Term) Submit(caller auth.Caller, args storm.SubmitArgs, inbox *blobs.Inbox) error {
 	if err := t.requireFree(args.Name, ""); err != nil {
 		return err
 	}
@@ -45,12 +46,15 @@ func (t *Term) Submit(args storm.SubmitArgs, inbox *blobs.Inbox) error {
 	if err != nil {
 		return invalid(err)
 	}
-	_, err = t.Launch(Launch{Args: args, Files: blobs.Package{Jar: jar}})
+	_, err = t.Launch(Launch{Caller: caller, Args: args, Files: blobs.Package{Jar: jar}})
 	return err
 }
 
 // Launch is a submit in either dialect.
 type Launch struct {
+	Caller auth.Caller
+	// Owner, if set, takes the caller's place as the owner.
+	Owner string
 	Args  storm.SubmitArgs
 	Files blobs.Package
 	// Family and NoJava are as in [admission.Policy].
@@ -68,6 +72,12 @@ func (t *Term) Launch(l Launch) (id string, _ error) {
 	}
 	policy := t.policyNow()
 	policy.Family, policy.NoJava = l.Family, l.NoJava
+	owner, err := t.ownerOf(l.Caller)
+	if err != nil {
+		return "", err
+	} else if owner != "" {
+		policy.Owner = cmp.Or(l.Owner, owner)
+	}
 	submission, err := policy.Submit(l.Args, l.Files.Jar.Path)
 	if err != nil {
 		return "", invalid(err)
@@ -80,6 +90,9 @@ func (t *Term) launch(id string, submission *admission.Submission, l Launch) (er
 	if err := t.requireBlobs(submission.Record.Files); err != nil {
 		return err
 	}
+	if err := t.permitFiles(l.Caller, submission); err != nil {
+		return err
+	}
 	if err := submission.PlaceCheckpoints(t.liveSupervisors()); err != nil {
 		return invalid(err)
 	}
@@ -88,10 +101,7 @@ func (t *Term) launch(id string, submission *admission.Submission, l Launch) (er
 			return err
 		}
 	}
-	original, err := t.find(Ref{ID: conf.ReplayOf.Get(submission.Conf)})
-	if err == nil && original.Base.Owner == submission.Base.Owner && len(submission.Credentials) == 0 {
-		submission.Credentials = original.controls.Credentials
-	}
+	t.lendCredentials(l.Caller, submission)
 	admission.SetID(submission.Conf, id)
 	var contents shipment
 	contents.addSubmission(id, submission, l.Files)
@@ -112,7 +122,7 @@ func (t *Term) launch(id string, submission *admission.Submission, l Launch) (er
 		if err := cmp.Or(t.requireFree(l.Args.Name, l.Replaces), t.requireBlobs(top.Record.Files)); err != nil {
 			return err
 		}
-		if err := t.wrote(t.create(top)); err != nil {
+		if err := t.wrote(t.create(&top, submission.Conf)); err != nil {
 			t.purge(top.ID)
 			if errors.Is(err, store.ErrTooLarge) {
 				return invalid(fmt.Errorf("the topology has too many components or credentials to be stored: %w", err))
@@ -142,8 +152,14 @@ func (t *Term) newID(name string) (id string, launchSecs int32) {
 	return id, launchSecs
 }
 
-func (t *Term) create(top topology) error {
+func (t *Term) create(top *topology, cfg conf.Config) error {
 	if err := t.State.PutRecord(t.ctx, top.ID, top.Record); err != nil {
+		return err
+	}
+	if err := t.admitWorkers(top.ID, cfg); err != nil {
+		return err
+	}
+	if _, err := t.renewTokens(top); err != nil {
 		return err
 	}
 	// The blobs' nodes take most of a submit's round trips, and the others do not depend on them.

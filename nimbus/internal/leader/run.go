@@ -21,6 +21,7 @@ func (t *Term) Run() error {
 	var background sync.WaitGroup
 	background.Go(t.followSupervisors)
 	background.Go(t.restoreNodes)
+	background.Go(t.checkACLs)
 	background.Go(t.followStockWorkers)
 	background.Go(t.autoscale)
 	background.Go(t.endReplays)
@@ -160,6 +161,7 @@ func (t *Term) clean() {
 	for _, id := range ids {
 		t.purge(id)
 	}
+	t.keepTokensFresh()
 	t.dropOwnJars(t.catalog.Keys(), t.seconds(conf.NimbusInboxJarExpirationSecs))
 	for _, top := range t.all() {
 		stray := func(request storm.ProfileRequest) bool { return !top.isPlaced(request) }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/nimbus/internal/admission"
@@ -24,6 +25,7 @@ import (
 // Parts are what outlasts a term.
 type Parts struct {
 	Policy   admission.Policy
+	Auth     auth.Authorizer
 	State    *cluster.State
 	Blobs    *replica.Shelf
 	Self     cluster.Address

@@ -60,7 +60,7 @@ func (m *Mirror) copyFromJava(ctx context.Context, copies map[string]copied) err
 		clear(copies)
 		return nil //nolint:nilerr // The election reports it.
 	}
-	source := impatient{thrift.NewClient("tcp", leader.Dialable()), javaTimeout}
+	source := impatient{m.shelf.dial(leader), javaTimeout}
 	defer source.Close()
 	if !nimbusclient.IsJava(ctx, impatient{source.Client, answerTimeout}) {
 		clear(copies)
@@ -140,7 +140,7 @@ func (s *Shelf) Obtain(ctx context.Context, key string, byTime bool) (gale.BlobE
 	}
 	others, othersErr := s.others(ctx)
 	if slices.ContainsFunc(others, func(address cluster.Address) bool {
-		source := thrift.NewClient("tcp", address.Dialable())
+		source := s.dial(address)
 		defer source.Close()
 		return nimbusclient.IsJava(ctx, impatient{source, answerTimeout}) && s.copyOnce(ctx, impatient{source, javaTimeout}, key) == nil
 	}) {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/nimbus/internal/blobs"
@@ -28,6 +29,7 @@ type Shelf struct {
 	// Cluster is the identity of State.
 	Cluster string
 	Self    cluster.Address
+	Dialer  transport.Dialer
 	Log     *slog.Logger
 
 	// shown holds, by key, each entry that is exposed and announced.
@@ -88,7 +90,7 @@ type fetcher struct {
 func (s *Shelf) newFetcher(sources []cluster.Address) *fetcher {
 	f := &fetcher{shelf: s}
 	for _, address := range sources {
-		f.sources = append(f.sources, impatient{thrift.NewClient("tcp", address.Dialable()), answerTimeout})
+		f.sources = append(f.sources, impatient{s.dial(address), answerTimeout})
 	}
 	return f
 }
@@ -129,6 +131,20 @@ func (c impatient) Invoke(ctx context.Context, method thrift.Signature, args, re
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	return c.Client.Invoke(ctx, method, args, result)
+}
+
+// dial returns a client of another Nimbus. A Nimbus goes by its plain port, even if that is closed.
+func (s *Shelf) dial(address cluster.Address) *thrift.Client {
+	var tlsPort int32
+	if s.Dialer.UsesTLS() {
+		ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
+		defer cancel()
+		nimbuses, _ := s.State.Nimbuses(ctx) // it will mostly have the same as this one
+		if at := slices.IndexFunc(nimbuses, func(n cluster.Nimbus) bool { return n.Address == address }); at >= 0 {
+			tlsPort = nimbuses[at].TLSPort
+		}
+	}
+	return s.Dialer.Dial(s.Dialer.Address(address.Host, address.Port, tlsPort))
 }
 
 // others returns the other live Nimbuses.

@@ -75,7 +75,7 @@ func (c *Catalog) follow(ctx context.Context, others []cluster.Address, work *sy
 }
 
 func (c *Catalog) feed(ctx context.Context, address cluster.Address, p *peer) {
-	client := thrift.NewClient("tcp", address.Dialable())
+	client := c.shelf.dial(address)
 	defer client.Close()
 	for failing := false; ctx.Err() == nil; {
 		args, edition := c.listing()

@@ -2,6 +2,7 @@
 package pages
 
 import (
+	"context"
 	"embed"
 	"io/fs"
 	"net/http"
@@ -27,6 +28,8 @@ type Pages struct {
 	Nimbus  thrift.Caller
 	Monitor *monitor.Monitor
 	Logs    *logview.Client
+	// MayRead says whether a request may see what Monitor knows of one topology.
+	MayRead func(ctx context.Context, topologyID string) error
 }
 
 // Route adds the pages to mux.
@@ -110,6 +113,9 @@ func (p Pages) topology(r *http.Request) (any, error) {
 	at := slices.IndexFunc(s.Readings, func(r meter.Reading) bool { return r.ID == id || r.Name == id })
 	if at < 0 {
 		return nil, web.Errorf(http.StatusNotFound, "no topology %.300q is running", id)
+	}
+	if err := p.MayRead(r.Context(), s.Readings[at].ID); err != nil {
+		return nil, err
 	}
 	type row struct {
 		meter.Component

@@ -74,7 +74,7 @@ func (a api) clusterSummary(r *http.Request) (any, error) {
 		fragmentedMemory, fragmentedCPU = fragmentedMemory+s.FragmentedMem, fragmentedCPU+s.FragmentedCPU
 	}
 	c := capacityOf(info.Supervisors...)
-	return c.fields().with(a.siteLinks()).with(a.displayResource()).with(object{
+	return c.fields().with(a.siteLinks(r)).with(a.displayResource()).with(object{
 		"stormVersion": stormwire.Version, "stormVersionInfo": object{"version": stormwire.Version},
 		"supervisors": len(info.Supervisors), "topologies": len(info.Topologies), "tasksTotal": tasks, "executorsTotal": executors,
 		"fragmentedMem": fragmentedMemory, "fragmentedCpu": fragmentedCPU,

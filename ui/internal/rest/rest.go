@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -14,7 +13,9 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/logview"
 	"github.com/gale/gale/internal/stats"
 	"github.com/gale/gale/internal/web"
 	"github.com/gale/gale/thrift"
@@ -136,7 +137,7 @@ func generics(resources map[string]float64) string {
 }
 
 func (a api) logviewer(host, route string) string {
-	return "http://" + net.JoinHostPort(host, strconv.Itoa(conf.LogviewerPort.Get(a.cfg))) + "/api/v1/" + route
+	return logview.Home(conf.SiteOf(a.cfg, "logviewer"), host).String() + "/api/v1/" + route
 }
 
 func (a api) workerFile(host string, port int32, topologyID, name string) string {
@@ -152,13 +153,14 @@ func (a api) dumps(host string, port int64, topologyID string) string {
 }
 
 func (a api) logviewerInfo() object {
-	return object{"logviewerPort": conf.LogviewerPort.Get(a.cfg), "logviewerScheme": "http"}
+	viewer := conf.SiteOf(a.cfg, "logviewer")
+	return object{"logviewerPort": viewer.Port, "logviewerScheme": logview.Home(viewer, "").Scheme}
 }
 
 func (a api) displayResource() object {
 	return object{"schedulerDisplayResource": a.cfg["scheduler.display.resource"] == true}
 }
 
-func (a api) siteLinks() object {
-	return object{"user": nil, "bugtracker-url": a.cfg["ui.project.bugtracker.url"], "central-log-url": a.cfg["ui.central.logging.url"]}
+func (a api) siteLinks(r *http.Request) object {
+	return object{"user": orNull(auth.CallerOf(r.Context()).Principal), "bugtracker-url": a.cfg["ui.project.bugtracker.url"], "central-log-url": a.cfg["ui.central.logging.url"]}
 }

@@ -92,7 +92,7 @@ func (a api) topology(r *http.Request) (any, error) {
 		}
 	}
 	totals := orZero(p.TopologyStats)
-	return summary(summaryOfPage(p)).with(a.siteLinks()).with(a.displayResource()).with(sampling(p.DebugOptions)).with(object{
+	return summary(summaryOfPage(p)).with(a.siteLinks(r)).with(a.displayResource()).with(sampling(p.DebugOptions)).with(object{
 		"window": window, "windowHint": windowHint(window), "configuration": cfg, "msgTimeout": conf.TopologyMessageTimeoutSecs.Get(cfg),
 		"spouts": byKey(p.IDToSpoutAggStats, row("spoutId", "encodedSpoutId")), "bolts": byKey(p.IDToBoltAggStats, row("boltId", "encodedBoltId")),
 		"workers": each(p.Workers, a.worker), "visualizationTable": []object{},

@@ -16,6 +16,7 @@ import (
 	"github.com/magiconair/properties"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/jstorm"
@@ -28,7 +29,7 @@ func Dial(ctx context.Context, cfg conf.Config) (*thrift.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := thrift.NewClient("tcp", address)
+	client := transport.ToNimbus(cfg).Dial(address)
 	if _, err := jstorm.GetVersion.Call(ctx, client, thrift.Void{}); err != nil {
 		client.Close()
 		return nil, err

@@ -49,7 +49,7 @@ func (r Report) Blocked() bool {
 func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, error)) (r Report, _ error) {
 	nimbus := nimbusclient.New(cfg)
 	defer nimbus.Close()
-	// A Nimbus that asks for authentication would not answer.
+	// A Nimbus that asks for what gale lacks would not answer.
 	if r.Blockers = obstacles(cfg); conf.CheckProtection(cfg) != nil {
 		r.Cluster = "not read"
 		return r, nil
@@ -58,8 +58,6 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 	if err != nil {
 		return r, err
 	}
-	// Storm 0.10 has one by default, which does nothing without authentication.
-	delete(s.conf, "nimbus.impersonation.authorizer")
 	r.Blockers = obstacles(conf.Merge(cfg, s.conf))
 	if r.Cluster = "Storm before 1.0"; s.jstorm != "" {
 		r.Cluster = "JStorm " + jvm.Version(s.jstorm)
@@ -75,7 +73,7 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 		}
 		state, openErr := open()
 		if err = cmp.Or(err, openErr); err == nil {
-			status, err = ReadStatus(ctx, state)
+			status, err = ReadStatus(ctx, cfg, state)
 		}
 		if err != nil {
 			return r, err

@@ -55,8 +55,6 @@ func (s source) readJStorm(ctx context.Context) (source, error) {
 		version, err = "0.9", nil
 	}
 	s.jstorm = jvm.Runtime(jvm.JStorm, version)
-	// JStorm's defaults name one, which its Nimbus never consults.
-	delete(s.conf, "nimbus.impersonation.authorizer")
 	return s, err
 }
 

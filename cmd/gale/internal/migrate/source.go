@@ -63,11 +63,7 @@ func (s source) fetch(ctx context.Context, id, dir string) (t fetched, err error
 	if t.code, err = s.code(ctx, id); err != nil {
 		return t, err
 	}
-	text, err := storm.GetTopologyConf.Call(ctx, s, storm.IDArgs{ID: id})
-	if err == nil {
-		err = t.conf.UnmarshalJSON([]byte(text))
-	}
-	if err != nil {
+	if t.conf, err = s.TopologyConf(ctx, id); err != nil {
 		return t, err
 	}
 	t.jar = filepath.Join(dir, "topology.jar")

@@ -11,6 +11,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/jvm"
@@ -68,19 +70,19 @@ type Placed struct {
 }
 
 // ReadStatus needs no Nimbus, and writes nothing.
-func ReadStatus(ctx context.Context, state *cluster.State) (s Status, _ error) {
+func ReadStatus(ctx context.Context, cfg conf.Config, state *cluster.State) (s Status, _ error) {
 	topologies, err := state.Topologies(ctx)
 	if err != nil {
 		return s, err
 	}
-	if err := errors.Join(s.readNimbuses(ctx, state, topologies), s.readHosts(ctx, state, topologies)); err != nil {
+	if err := errors.Join(s.readNimbuses(ctx, transport.ToNimbus(cfg), state, topologies), s.readHosts(ctx, state, topologies)); err != nil {
 		return s, err
 	}
 	s.Next = s.next()
 	return s, nil
 }
 
-func (s *Status) readNimbuses(ctx context.Context, state *cluster.State, topologies []cluster.Topology) error {
+func (s *Status) readNimbuses(ctx context.Context, dialer transport.Dialer, state *cluster.State, topologies []cluster.Topology) error {
 	leader, _, leaderErr := state.Leader(ctx)
 	all, err := state.Nimbuses(ctx)
 	if theirs, leads, err := jstormLeader(ctx, state); err != nil {
@@ -91,7 +93,7 @@ func (s *Status) readNimbuses(ctx context.Context, state *cluster.State, topolog
 	copies := map[string][]string{}
 	for _, n := range all {
 		probe, cancel := context.WithTimeout(ctx, probeTimeout)
-		client := thrift.NewClient("tcp", n.Dialable())
+		client := dialer.Dial(dialer.Address(n.Host, n.Port, n.TLSPort))
 		copied, err := gale.GetCopies.Call(probe, client, thrift.Void{})
 		found := Nimbus{Address: n.String(), Make: ours, Leads: n.Address == leader}
 		if nimbusclient.IsJava(probe, client) {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/internal/web"
 	"github.com/gale/gale/thrift"
@@ -37,7 +38,7 @@ func Beside(ctx context.Context, daemon string, cfg conf.Config, run func(contex
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return web.Serve(ctx, listener, mux, slog.With("daemon", daemon)) })
+	group.Go(func() error { return web.Serve(ctx, listener, nil, mux, slog.With("daemon", daemon)) })
 	group.Go(func() error {
 		defer stop()
 		return run(ctx, cfg)
@@ -45,17 +46,22 @@ func Beside(ctx context.Context, daemon string, cfg conf.Config, run func(contex
 	return group.Wait()
 }
 
-func own(cfg conf.Config, port conf.Key[int]) string {
+func ownHost(cfg conf.Config) string {
 	host := conf.BindHost.Get(cfg)
 	if ip, _ := netip.ParseAddr(host); host == "" || ip.IsUnspecified() {
-		host = "localhost"
+		return "localhost"
 	}
-	return net.JoinHostPort(host, strconv.Itoa(port.Get(cfg)))
+	return host
 }
 
 // nimbusReady holds for a standby too, once it knows the leader.
 func nimbusReady(ctx context.Context, cfg conf.Config) error {
-	self := thrift.NewClient("tcp", own(cfg, conf.NimbusThriftPort))
+	dialer, host := transport.ToNimbus(cfg), ownHost(cfg)
+	if dialer.UsesTLS() || conf.TransportOf(cfg, conf.NimbusTransport) == conf.KerberosTransport {
+		// A certificate or a principal is for the host's name.
+		host, _ = conf.HostName(cfg)
+	}
+	self := dialer.Dial(dialer.Address(host, int32(conf.NimbusThriftPort.Get(cfg)), 0))
 	defer self.Close()
 	_, err := storm.GetLeader.Call(ctx, self, thrift.Void{})
 	return err
@@ -76,7 +82,7 @@ func supervisorReady(ctx context.Context, cfg conf.Config) error {
 }
 
 func drpcReady(ctx context.Context, cfg conf.Config) error {
-	connection, err := new(net.Dialer).DialContext(ctx, "tcp", own(cfg, conf.DRPCPort))
+	connection, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(ownHost(cfg), strconv.Itoa(conf.DRPCPort.Get(cfg))))
 	if err != nil {
 		return err
 	}

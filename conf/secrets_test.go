@@ -1,4 +1,4 @@
-package rest
+package conf
 
 import (
 	"encoding/json"
@@ -14,8 +14,9 @@ func TestSecretsAreHiddenAndNoMore(t *testing.T) {
 		`{"worker.childopts":"-Djavax.net.ssl.keyStorePassword=% -Xmx1g"}`,
 		`{"home":"http://example.com:8080/@shop","storm.thrift.tokens":3}`,
 	} {
-		cfg, err := masked(strings.ReplaceAll(form, "%", "p@ss:word"))
-		if got, _ := json.Marshal(cfg); err != nil || string(got) != strings.ReplaceAll(form, "%", hidden) {
+		var cfg Config
+		err := cfg.UnmarshalJSON([]byte(strings.ReplaceAll(form, "%", "p@ss:word")))
+		if got, _ := json.Marshal(Masked(cfg)); err != nil || string(got) != strings.ReplaceAll(form, "%", Hidden) {
 			t.Errorf("%s became %s, %v", form, got, err)
 		}
 	}

@@ -1,0 +1,45 @@
+package auth
+
+import (
+	"context"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// readsEveryBlob holds for those who administer, run or copy them.
+func (a Authorizer) readsEveryBlob(p person) bool {
+	return a.isAdmin(p) || a.isSupervisor(p) || a.isNimbus(p)
+}
+
+// PermitBlob says whether a caller has one of the rights in the mask on a user's blob. As in Storm,
+// all have unless storm.blobstore.acl.validation.enabled is set.
+func (a Authorizer) PermitBlob(ctx context.Context, c Caller, key string, acl []storm.AccessControl, mask int32) error {
+	p := a.person(ctx, c)
+	if !conf.BlobACLValidation.Get(a.cfg) || a.isAdmin(p) || mask&storm.MayRead != 0 && a.readsEveryBlob(p) {
+		return nil
+	}
+	for _, entry := range acl {
+		if entry.Access&mask != 0 && (entry.Type == storm.OtherAccess || p.user != "" && entry.Name == p.user) {
+			return nil
+		}
+	}
+	verb := "read"
+	if mask&storm.MayRead == 0 {
+		verb = "change"
+	}
+	return refusal(c, "%s the blob %.300q; see its ACL", verb, key)
+}
+
+// PermitCode says whether a caller may download a topology's own blobs, which hold its secrets.
+func (a Authorizer) PermitCode(ctx context.Context, c Caller, key string, find func() (Topology, error)) error {
+	p := a.person(ctx, c)
+	if (a.class == "" || a.class == whitelist) && !conf.BlobACLValidation.Get(a.cfg) || a.readsEveryBlob(p) {
+		return nil
+	}
+	t, err := find()
+	if err != nil || p.uses(t) {
+		return err
+	}
+	return refusal(c, "read the blob %.300q; see %s", key, conf.TopologyUsers.Name)
+}

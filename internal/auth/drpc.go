@@ -1,0 +1,89 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+)
+
+// rereadInterval is Storm's.
+const rereadInterval = 5 * time.Second
+
+type functionUsers struct {
+	Clients    []string `json:"client.users"`
+	Invocation string   `json:"invocation.user"`
+}
+
+// functionACL follows the file of DRPCSimpleACLAuthorizer.
+type functionACL struct {
+	file string
+
+	mu      sync.Mutex
+	read    time.Time
+	entries map[string]functionUsers
+}
+
+func newFunctionACL(cfg conf.Config) (*functionACL, error) {
+	acl := &functionACL{file: conf.DRPCACLFile.Get(cfg)}
+	if !filepath.IsAbs(acl.file) {
+		acl.file = filepath.Join(cmp.Or(os.Getenv("STORM_CONF_DIR"), filepath.Join(os.Getenv("STORM_HOME"), "conf")), acl.file)
+	}
+	return acl, acl.load()
+}
+
+func (acl *functionACL) load() error {
+	const key = "drpc.authorizer.acl"
+	acl.read = time.Now()
+	content, err := conf.ReadFile(acl.file)
+	if err != nil {
+		return fmt.Errorf("%s: %w", conf.DRPCACLFile.Name, err)
+	}
+	var entries map[string]functionUsers
+	// An empty file, as one is while it is written, must not open every function.
+	if text, _ := json.Marshal(content[key]); json.Unmarshal(text, &entries) != nil || entries == nil {
+		return fmt.Errorf("%s: %s must map each function to a list client.users and a name invocation.user", acl.file, key)
+	}
+	acl.entries = entries
+	return nil
+}
+
+func (acl *functionACL) of(function string) (functionUsers, bool) {
+	acl.mu.Lock()
+	defer acl.mu.Unlock()
+	if time.Since(acl.read) >= rereadInterval {
+		if err := acl.load(); err != nil {
+			slog.Warn("keeping the earlier ACL of DRPC", "error", err)
+		}
+	}
+	users, listed := acl.entries[function]
+	return users, listed
+}
+
+// PermitFunction says whether the caller in ctx may call a function of DRPC, or else serve it.
+func (a Authorizer) PermitFunction(ctx context.Context, function string, serve bool) error {
+	p := a.person(ctx, CallerOf(ctx))
+	permitted := a.class == "" || a.class == whitelist && p.named(conf.Whitelist.Get(a.cfg))
+	if a.functions != nil {
+		users, listed := a.functions.of(function)
+		if serve {
+			users.Clients = []string{users.Invocation}
+		}
+		permitted = p.named(users.Clients) || !listed && !conf.DRPCACLStrict.Get(a.cfg)
+	}
+	if permitted {
+		return a.permitImpersonation(ctx, p)
+	}
+	verb := "call"
+	if serve {
+		verb = "serve"
+	}
+	return refusal(p.Caller, "%s the function %.200q; see %s", verb, function, conf.DRPCAuthorizer.Name)
+}

@@ -1,0 +1,131 @@
+package kerberos
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jcmturner/gokrb5/v8/iana/flags"
+	"github.com/jcmturner/gokrb5/v8/iana/nametype"
+	"github.com/jcmturner/gokrb5/v8/messages"
+	"github.com/jcmturner/gokrb5/v8/types"
+
+	"github.com/gale/gale/internal/auth/sasl"
+)
+
+const (
+	maxSkew = 5 * time.Minute
+	// maxSeen bounds the logins within twice that time.
+	maxSeen = 1 << 20
+)
+
+// Service checks tickets. It needs no KDC.
+type Service struct {
+	keytab string
+	// name is nil for any in the keytab.
+	name *types.PrincipalName
+}
+
+// NewService returns the service of a principal, or with "*" of each in the keytab.
+func NewService(principal, keytab string) (*Service, error) {
+	keys, err := loadKeytab(keytab)
+	if err != nil || principal == "*" {
+		return &Service{keytab: keytab}, err
+	}
+	name, _, _ := strings.Cut(principal, "@")
+	for _, entry := range keys.Entries {
+		if strings.Join(entry.Principal.Components, "/") == name {
+			return &Service{keytab, new(types.NewPrincipalName(nametype.KRB_NT_PRINCIPAL, name))}, nil
+		}
+	}
+	return nil, fmt.Errorf("the keytab %s has no key of the principal %q", keytab, principal)
+}
+
+// Verify returns the principal whose first token this is.
+func (s *Service) Verify(token []byte, from netip.Addr) (string, error) {
+	request, err := s.verify(token, from)
+	return principalOf(request), err
+}
+
+// principalOf reads the ticket, since the library does not check the realm that the client itself names.
+func principalOf(request messages.APReq) string {
+	part := request.Ticket.DecryptedEncPart
+	return part.CName.PrincipalNameString() + "@" + part.CRealm
+}
+
+// verify reads the keytab each time, so that a new key takes effect.
+func (s *Service) verify(token []byte, from netip.Addr) (request messages.APReq, err error) {
+	defer survive(&err)
+	keys, err := loadKeytab(s.keytab)
+	if err != nil {
+		return request, err
+	}
+	if request, err = decodeRequest(token); err != nil {
+		return request, err
+	}
+	if valid, err := request.Verify(keys, maxSkew, types.HostAddressFromNetIP(net.IP(from.AsSlice())), s.name); !valid || err != nil {
+		return request, fmt.Errorf("the Kerberos ticket is refused: %w", cmp.Or(err, errors.New("it is not valid")))
+	}
+	return request, seen.add(request.EncryptedAuthenticator.Cipher)
+}
+
+// seen is the process's, since its ports share a principal.
+var seen replays
+
+// replays holds each authenticator for as long as its time could pass, in two generations.
+type replays struct {
+	mu           sync.Mutex
+	newer, older map[[sha256.Size]byte]bool
+	turned       time.Time
+}
+
+func (r *replays) add(authenticator []byte) error {
+	sum := sha256.Sum256(authenticator)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.turned) > 2*maxSkew {
+		r.older, r.newer, r.turned = r.newer, map[[sha256.Size]byte]bool{}, time.Now()
+	}
+	if r.newer[sum] || r.older[sum] {
+		return errors.New("this Kerberos token has been used before")
+	}
+	if len(r.newer) >= maxSeen {
+		return errors.New("too many Kerberos logins; try again later")
+	}
+	r.newer[sum] = true
+	return nil
+}
+
+// Server is the other side of [Client], for one connection.
+func (s *Service) Server(from netip.Addr) sasl.Server {
+	var with session
+	var principal string
+	return func(response []byte) ([]byte, *sasl.Login, error) {
+		if principal != "" {
+			choice, err := with.unwrap(response, initiator)
+			if err != nil || choice[0] != noLayer {
+				return nil, nil, cmp.Or(err, errors.New("this server has only the protection auth"))
+			}
+			return nil, &sasl.Login{Name: principal, As: string(choice[4:])}, nil
+		}
+		request, err := s.verify(response, from)
+		if err != nil {
+			return nil, nil, err
+		}
+		if request.APOptions.At(flags.APOptionMutualRequired) == 1 {
+			return nil, nil, errors.New("ask for no mutual authentication, as Storm's clients do not: the next message proves the server")
+		}
+		principal, with = principalOf(request), session{request.Authenticator.SubKey, uint64(uint32(request.Authenticator.SeqNumber))}
+		if with.key.KeyValue == nil {
+			with.key = request.Ticket.DecryptedEncPart.Key
+		}
+		offer, err := with.wrap("", acceptor)
+		return offer, nil, err
+	}
+}

@@ -1,0 +1,77 @@
+package auth
+
+import (
+	"reflect"
+	"strings"
+	"sync"
+)
+
+// methodsByNeed has those of Nimbus in both dialects, and those of a supervisor. One that concerns a
+// topology has its name or its id as the first text of its arguments. The names of gale's own lack their prefix.
+var methodsByNeed = []struct {
+	need    Need
+	byID    bool
+	methods string
+}{
+	{Administer, false, `drain setHostInBlackList removeHostOutBlackList getStormRawConf getSupervisorConf getCopies`},
+	{Replicate, false, `holdBlobs beginCopy sendSupervisorAssignments`},
+	{Supervise, false, `awaitWork reportWorkers reportExit finishProfile getSupervisorAssignments sendSupervisorWorkerHeartbeats
+		processWorkerMetrics beginFileDownload`},
+	{Locate, false, `getLeader getVersion`},
+	// A download's session is a secret of the one who was let begin it.
+	{Look, false, `getNimbusConf getClusterInfo getTopologySummaries getTopologySummary getTopologySummaryByName getTopologyId
+		isTopologyNameAllowed getSupervisorPageInfo getSupervisorWorkers getSupervisorWorkersById getOwnerResourceSummaries
+		getTopologyHistory getPlatforms getHosts getWorkerExits listBlobs isRemoteBlobExists getBlobMeta getBlobReplication
+		beginBlobDownload downloadBlobChunk downloadChunk finishFileDownload`},
+	{Submit, false, `submitTopology submitTopologyWithOpts beginFileUpload beginLibUpload uploadChunk finishFileUpload
+		beginCreateBlob beginUpdateBlob uploadBlobChunk finishBlobUpload cancelBlobUpload createStateInZookeeper
+		setBlobMeta deleteBlob updateBlobReplication`},
+	{Read, false, `getTopologyInfoByName getTopologyInfoByNameWithOpts getWorkers getUpdate getTopologyTasksToSupervisorIds
+		getTopologyWorkersToSupervisorIds`},
+	{Read, true, `getTopologyInfo getTopologyInfoWithOpts getTopologyConf getTopology getUserTopology getTopologyPageInfo
+		getComponentPageInfo getComponentPendingProfileActions getLogConfig getTopologyMetric getTopologyMetrics
+		getSummarizedTopologyMetrics getMetrics getTaskMetrics getTaskAndStreamMetrics getNettyMetrics getNettyMetricsByHost
+		getNettyMetricSizeByHost getPagingNettyMetrics`},
+	{Control, false, `killTopology killTopologyWithOpts activate deactivate rebalance debug uploadNewCredentials setRuntime
+		requestSavepoint beginUpdate resumeUpdate rollBack restart metricMonitor updateTopology grayUpgrade completeUpgrade
+		rollbackTopology`},
+	{Control, true, `setLogConfig setWorkerProfiler`},
+	{Work, true, `sendSupervisorWorkerHeartbeat getLocalAssignmentForStorm updateTaskHeartbeat notifyThisTopologyTasksIsDead
+		registerMetrics uploadTopologyMetrics deleteMetricMeta`},
+}
+
+var rowOfMethod = sync.OnceValue(func() map[string]int {
+	rows := map[string]int{}
+	for i, row := range methodsByNeed {
+		for method := range strings.FieldsSeq(row.methods) {
+			rows[method] = i
+		}
+	}
+	return rows
+})
+
+// RequestOf returns what a Thrift call needs. One that is not listed is for administrators.
+func RequestOf(method string, args any) (r Request, listed bool) {
+	r.Method = method[strings.LastIndex(method, ".")+1:]
+	at, listed := rowOfMethod()[r.Method]
+	row := methodsByNeed[at]
+	switch r.Need = row.need; {
+	case row.byID:
+		r.Ref.ID = Subject(args)
+	case row.need >= Read:
+		r.Ref.Name = Subject(args)
+	}
+	return r, listed
+}
+
+// Subject returns the text that a call's arguments start with.
+func Subject(args any) string {
+	v := reflect.Indirect(reflect.ValueOf(args))
+	for v.Kind() == reflect.Struct && v.NumField() > 0 {
+		v = v.Field(0)
+	}
+	if v.Kind() != reflect.String {
+		return ""
+	}
+	return v.String()
+}

@@ -1,0 +1,138 @@
+package auth
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+)
+
+// toLocal returns a principal's local name, or "" if it has none.
+type toLocal func(principal, commonName string) string
+
+func kerberosToLocal(principal, _ string) string {
+	return principal[:strings.IndexAny(principal+"@", "/@")]
+}
+
+func newToLocal(cfg conf.Config) (toLocal, error) {
+	class := conf.PrincipalToLocal.Get(cfg)
+	switch class {
+	case "", "DefaultPrincipalToLocal":
+		return nil, nil
+	case "KerberosPrincipalToLocal":
+		return kerberosToLocal, nil
+	case "X509CertPrincipalToLocal", "X509CertOrKerberosPrincipalToLocal":
+	default:
+		return nil, lacking(conf.PrincipalToLocal, class)
+	}
+	pattern, err := regexp.Compile(conf.CertificateToLocal.Get(cfg))
+	if err != nil || pattern.NumSubexp() == 0 {
+		return nil, fmt.Errorf("%s needs %s, a pattern in RE2's syntax with a group such as (.*)", class, conf.CertificateToLocal.Name)
+	}
+	return func(principal, commonName string) string {
+		if commonName == "" && class != "X509CertPrincipalToLocal" {
+			return kerberosToLocal(principal, "")
+		}
+		for i, group := range pattern.FindStringSubmatch(commonName) {
+			if i > 0 && group != "" {
+				return group
+			}
+		}
+		return ""
+	}, nil
+}
+
+func lacking(key conf.Key[string], class string) error {
+	return fmt.Errorf("%s is %s, which gale lacks; docs/security.md lists the classes that it has", key.Name, class)
+}
+
+// groupsOf returns a user's groups. One who is unknown has none.
+type groupsOf func(ctx context.Context, user string) []string
+
+func newGroups(cfg conf.Config) (groupsOf, error) {
+	switch class := conf.GroupMapping.Get(cfg); class {
+	case "", "ShellBasedGroupsMapping":
+		return (&systemGroups{life: time.Duration(conf.GroupCacheSecs.Get(cfg)) * time.Second}).of, nil
+	case "FixedGroupsMapping":
+	default:
+		return nil, lacking(conf.GroupMapping, class)
+	}
+	const entry = "storm.fixed.group.mapping"
+	// YAML writes a set as a map.
+	var fixed map[string]json.RawMessage
+	text, _ := json.Marshal(conf.GroupMappingParams.Get(cfg)[entry])
+	err, groups := json.Unmarshal(text, &fixed), map[string][]string{}
+	for user, raw := range fixed {
+		var list []string
+		var set map[string]any
+		if json.Unmarshal(raw, &list) != nil && err == nil {
+			err = json.Unmarshal(raw, &set)
+		}
+		for group := range set {
+			list = append(list, group)
+		}
+		groups[user] = list
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s must map each user to a list of groups", conf.GroupMappingParams.Name, entry)
+	}
+	return func(_ context.Context, user string) []string { return groups[user] }, nil
+}
+
+const (
+	maxRemembered = 10_000
+	groupsTimeout = 10 * time.Second
+)
+
+// systemGroups asks id, as Storm does: a static program sees only /etc/group, and no directory service.
+type systemGroups struct {
+	life time.Duration
+
+	mu    sync.Mutex
+	known map[string][]string
+	since time.Time
+}
+
+func (s *systemGroups) of(ctx context.Context, user string) []string {
+	s.mu.Lock()
+	if s.known == nil || time.Since(s.since) >= s.life || len(s.known) >= maxRemembered {
+		s.known, s.since = map[string][]string{}, time.Now()
+	}
+	groups, remembered := s.known[user]
+	s.mu.Unlock()
+	// id would take a number for that of a user.
+	if remembered || strings.Trim(user, "+ 0123456789") == "" {
+		return groups
+	}
+	ctx, cancel := context.WithTimeout(ctx, groupsTimeout)
+	defer cancel()
+	out, _ := exec.CommandContext(ctx, "id", "-Gn", "--", user).Output()
+	if groups = strings.Fields(string(out)); ctx.Err() == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.known[user] = groups
+	}
+	return groups
+}
+
+// A person is a caller with its local name.
+type person struct {
+	Caller
+	user   string
+	groups func() []string
+}
+
+func (p person) named(users []string) bool {
+	return p.user != "" && (slices.Contains(users, p.user) || slices.Contains(users, p.Principal))
+}
+
+func (p person) among(users, groups []string) bool {
+	return p.named(users) || p.user != "" && slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(p.groups(), group) })
+}

@@ -1,0 +1,111 @@
+// Package token is how a worker logs in: by one of Storm's worker tokens, which Nimbus
+// puts among the topology's credentials. It links no more than that into users' programs.
+package token
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"errors"
+	"io"
+	"net"
+
+	"github.com/gale/gale/internal/auth/sasl"
+	"github.com/gale/gale/internal/auth/trust"
+	"github.com/gale/gale/thrift"
+)
+
+// Service is what a token is for.
+type Service int32
+
+// The services, as Storm numbers them.
+const (
+	Nimbus Service = iota
+	DRPC
+	Supervisor
+)
+
+func (s Service) String() string { return [...]string{"NIMBUS", "DRPC", "SUPERVISOR"}[s] }
+
+// Key returns the name of its token among the credentials.
+func (s Service) Key() string { return "STORM_WORKER_TOKEN_" + s.String() }
+
+// Token is a name and a password for DIGEST-MD5.
+type Token struct {
+	Service Service `thrift:"1,required"`
+	// Info is an encoded [Info], and Signature its HMAC.
+	Info      []byte `thrift:"2,required"`
+	Signature []byte `thrift:"3,required"`
+}
+
+// Info is what a token says.
+type Info struct {
+	User         string `thrift:"1,required"`
+	Topology     string `thrift:"2,required"`
+	KeyVersion   int64  `thrift:"3,required"`
+	ExpiryMillis int64  `thrift:"4,required"`
+}
+
+// maxSize bounds a token once it is decompressed.
+const maxSize = 4 << 10
+
+// Decode reads a [Token] or an [Info], which Storm writes as gzipped Thrift.
+func Decode(stored []byte, v any) error {
+	expanded, err := gzip.NewReader(bytes.NewReader(stored))
+	if err != nil {
+		return err
+	}
+	data, err := io.ReadAll(io.LimitReader(expanded, maxSize))
+	if err != nil {
+		return err
+	}
+	return thrift.Unmarshal(data, v)
+}
+
+// Find returns a topology's token for a service.
+func Find(credentials map[string]string, s Service) (t Token, found bool) {
+	stored, err := base64.StdEncoding.DecodeString(credentials[s.Key()])
+	found = err == nil && Decode(stored, &t) == nil
+	return t, found
+}
+
+// Protocol, offered on Nimbus's TLS port, says that a token will follow in place of a certificate.
+const Protocol = "gale-worker-token"
+
+// Route says how a worker gets in at a service.
+type Route struct {
+	// Login says that the service wants a token.
+	Login bool `json:"login,omitempty"`
+	// Trusted holds, in PEM, the roots of a service that speaks TLS.
+	Trusted    string `json:"trusted,omitempty"`
+	VerifyHost bool   `json:"verifyHost,omitempty"`
+}
+
+// Dial returns a client that logs in with the credentials of the moment.
+func (r Route) Dial(address string, s Service, credentials func() map[string]string) *thrift.Client {
+	client := thrift.NewClient("tcp", address)
+	if !r.Login {
+		return client
+	}
+	host, _, _ := net.SplitHostPort(address)
+	client.Unframed = r.Trusted != ""
+	client.Open = func(_ context.Context, conn net.Conn) (net.Conn, error) {
+		t, found := Find(credentials(), s)
+		if !found {
+			return nil, errors.New("the server wants a login, and the topology has no worker token: only a Nimbus that is set to want one gives that")
+		}
+		if r.Trusted != "" {
+			roots := x509.NewCertPool()
+			roots.AppendCertsFromPEM([]byte(r.Trusted))
+			settings := trust.Client(roots, host, r.VerifyHost)
+			settings.NextProtos = []string{Protocol}
+			conn = tls.Client(conn, settings)
+		}
+		text := base64.StdEncoding.EncodeToString
+		return conn, sasl.LogIn(conn, sasl.Digest, sasl.DigestClient(sasl.Login{Name: text(t.Info)}, text(t.Signature), sasl.Service+"/"+host))
+	}
+	return client
+}

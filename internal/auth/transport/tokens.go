@@ -1,0 +1,70 @@
+package transport
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/auth/token"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/store"
+)
+
+const (
+	// tokenMemory spares the store a read for each login, of which a stock worker makes one a second.
+	tokenMemory = time.Minute
+	maxTokens   = 4096
+)
+
+// Tokens checks the workers' tokens for one service.
+type Tokens struct {
+	state    *cluster.State
+	service  token.Service
+	confined bool
+
+	mu    sync.Mutex
+	known map[string]knownToken
+	since time.Time
+}
+
+type knownToken struct {
+	token.Info
+	password string
+}
+
+// NewTokens returns those whose keys lie in state.
+func NewTokens(cfg conf.Config, state *cluster.State, service token.Service) *Tokens {
+	return &Tokens{state: state, service: service, confined: !store.IsPrivate(cfg)}
+}
+
+// lookUp returns the password of a token, and the caller that knows it.
+func (t *Tokens) lookUp(ctx context.Context, name string) (password string, _ auth.Caller, valid bool) {
+	t.mu.Lock()
+	if time.Since(t.since) > tokenMemory || len(t.known) >= maxTokens {
+		t.known, t.since = map[string]knownToken{}, time.Now()
+	}
+	k, valid := t.known[name]
+	t.mu.Unlock()
+	if !valid {
+		var err error
+		if k.password, k.Info, err = t.state.TokenPassword(ctx, t.service, name, time.Now()); err != nil {
+			return "", auth.Caller{}, false
+		}
+		t.mu.Lock()
+		t.known[name] = k
+		t.mu.Unlock()
+	}
+	return k.password, auth.Caller{Principal: k.User, Topology: k.Topology, Confined: t.confined}, true
+}
+
+// Wanted reports whether some service of the cluster asks its workers for a token.
+func Wanted(cfg conf.Config) bool {
+	for _, key := range []conf.Key[string]{conf.NimbusTransport, conf.SupervisorTransport, conf.DRPCInvocationsTransport} {
+		if conf.TransportOf(cfg, key) != conf.SimpleTransport {
+			return true
+		}
+	}
+	return conf.NimbusTLSPort.Get(cfg) > 0
+}

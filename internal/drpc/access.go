@@ -1,0 +1,80 @@
+package drpc
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/auth/site"
+	"github.com/gale/gale/internal/auth/token"
+	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// access says who may call the server.
+type access struct {
+	authorizer               auth.Authorizer
+	clientDoor, topologyDoor transport.Door
+	site                     *site.Site
+}
+
+func newAccess(cfg conf.Config) (a access, _ error) {
+	var errs [4]error
+	a.authorizer, errs[0] = auth.New(cfg, conf.DRPCAuthorizer)
+	a.clientDoor, errs[1] = transport.NewDoor(cfg, conf.DRPCTransport)
+	a.topologyDoor, errs[2] = transport.NewDoor(cfg, conf.DRPCInvocationsTransport)
+	a.site, errs[3] = site.New(cfg, "drpc")
+	return a, cmp.Or(conf.CheckProtection(cfg), cmp.Or(errs[:]...))
+}
+
+// admitWorkers opens the store, which has the keys of the workers' tokens, if they must log in.
+func (a *access) admitWorkers(ctx context.Context, cfg conf.Config, log *slog.Logger) (closeStore func(), _ error) {
+	if !a.topologyDoor.Names() {
+		return func() {}, nil
+	}
+	nodes, err := store.Open(ctx, cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	closeStore = func() { _ = nodes.Close() }
+	state, err := cluster.Open(ctx, nodes, cfg)
+	if err != nil {
+		closeStore()
+		return nil, err
+	}
+	a.topologyDoor.Tokens = transport.NewTokens(cfg, state, token.DRPC)
+	return closeStore, nil
+}
+
+func (a access) warnIfExposed(log *slog.Logger, listener net.Listener, door transport.Door, risk string) {
+	if !door.Proves() {
+		auth.WarnIfExposed(log, listener, risk, conf.ThriftTransport.Name)
+	}
+}
+
+// guard takes any method that it does not know for an answer to a request.
+func (a access) guard(b *broker) func(context.Context, string, any) error {
+	return func(ctx context.Context, method string, args any) error {
+		function := auth.Subject(args)
+		switch method {
+		case storm.Execute.Name, storm.FetchRequest.Name, gale.AwaitRequest.Name:
+		default:
+			waiting, late := b.find(function)
+			if late || !a.authorizer.Restricts() {
+				return nil
+			}
+			// Ids can be foreseen, and the request might come before the handler runs.
+			if waiting == nil {
+				return &storm.AuthorizationException{Msg: "this server has had no request with that id"}
+			}
+			function = waiting.function
+		}
+		return a.authorizer.PermitFunction(ctx, function, method != storm.Execute.Name)
+	}
+}

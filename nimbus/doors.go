@@ -1,0 +1,64 @@
+package nimbus
+
+import (
+	"fmt"
+	"net"
+	"strconv"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/auth/token"
+	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/cluster/store"
+)
+
+// doors say how callers get in. JStorm's port has the plain one's.
+type doors struct{ plain, secure transport.Door }
+
+func newDoors(cfg conf.Config, authorizer auth.Authorizer) (d doors, err error) {
+	hasTLS, onlyTLS := conf.NimbusTLSPort.Get(cfg) > 0, conf.NimbusTLSOnly.Get(cfg)
+	switch {
+	case !hasTLS && (onlyTLS || conf.NimbusUseTLS.Get(cfg)):
+		return d, fmt.Errorf("%s or %s is set, so %s must be", conf.NimbusTLSOnly.Name, conf.NimbusUseTLS.Name, conf.NimbusTLSPort.Name)
+	case hasTLS && conf.IsJStorm(cfg):
+		return d, fmt.Errorf("%s is set, but JStorm's clients and workers have no TLS", conf.NimbusTLSPort.Name)
+	case hasTLS:
+		d.secure, err = transport.NewTLSDoor(cfg, "nimbus.thrift.tls.server", conf.NimbusTLSClientAuth.Get(cfg))
+	}
+	if err == nil && !onlyTLS {
+		d.plain, err = transport.NewDoor(cfg, conf.NimbusTransport)
+		d.plain.Impersonation = true
+	}
+	if err == nil && authorizer.Restricts() && !d.plain.Names() && !d.secure.Names() {
+		err = fmt.Errorf("%s would refuse every call, since nobody logs in: set %s or %s", conf.NimbusAuthorizer.Name, conf.ThriftTransport.Name, conf.NimbusTLSPort.Name)
+	}
+	return d, err
+}
+
+// admitWorkers needs the stored state.
+func (d *daemon) admitWorkers(cfg conf.Config) {
+	tokens := transport.NewTokens(cfg, d.State, token.Nimbus)
+	d.doors.plain.Tokens, d.doors.secure.Tokens = tokens, tokens
+	if d.Policy.Logins && !store.IsPrivate(cfg) {
+		d.Log.Warn("callers log in, but anyone who reaches ZooKeeper can read credentials and change the cluster's state", "cure", "set "+conf.ZooKeeperAuthScheme.Name)
+	}
+}
+
+func (d *daemon) warnIfExposed(listener net.Listener, door transport.Door) {
+	// An authorizer refuses those who have no name.
+	if !door.Proves() && (door.Names() || !d.Auth.Restricts()) {
+		auth.WarnIfExposed(d.Log, listener, "run code on the cluster", conf.ThriftTransport.Name+" or "+conf.NimbusTLSOnly.Name)
+	}
+}
+
+// listen returns nil for the port 0.
+func listen(cfg conf.Config, port int, key string) (net.Listener, error) {
+	if port == 0 {
+		return nil, nil
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(cfg), strconv.Itoa(port)))
+	if err != nil {
+		return nil, fmt.Errorf("%w; is another Nimbus running? If not, check %s and %s", err, key, conf.BindHost.Name)
+	}
+	return listener, nil
+}

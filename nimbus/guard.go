@@ -1,0 +1,65 @@
+package nimbus
+
+import (
+	"context"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// guard decides on every call of every port.
+func (d *daemon) guard(ctx context.Context, method string, args any) error {
+	request, _ := auth.RequestOf(method, args)
+	if err := d.Auth.Permit(ctx, request, d.findTopology); err != nil {
+		d.logRefusal(ctx, err)
+		return err
+	}
+	err := d.guardBlob(ctx, method, auth.Subject(args))
+	d.logRefusal(ctx, err)
+	return err
+}
+
+func (d *daemon) logRefusal(ctx context.Context, err error) {
+	if _, refused := err.(*storm.AuthorizationException); refused { //nolint:errorlint // An authorizer wraps none.
+		d.Log.Warn("access denied", "peer", auth.CallerOf(ctx).From, "reason", err)
+	}
+}
+
+func (d *daemon) findTopology(ctx context.Context, ref auth.Ref) (auth.Topology, error) {
+	term, err := d.requireTerm(ctx)
+	if err != nil {
+		return auth.Topology{}, err
+	}
+	return term.Access(leader.Ref(ref))
+}
+
+func (d *daemon) guardBlob(ctx context.Context, method, key string) error {
+	if !d.Auth.Restricts() && !conf.BlobACLValidation.Get(d.Policy.Conf) {
+		return nil
+	}
+	caller := auth.CallerOf(ctx)
+	var rights int32
+	switch method {
+	case gale.BeginCopy.Name, storm.BeginFileDownload.Name:
+		// These are the daemons' ways to any blob.
+		return d.Auth.PermitCode(ctx, caller, key, func() (auth.Topology, error) { return auth.Topology{}, nil })
+	case storm.BeginBlobDownload.Name:
+		rights = storm.MayRead
+	case storm.GetBlobMeta.Name, storm.GetBlobReplication.Name:
+		rights = storm.MayRead | storm.MayWrite | storm.MayAdminister
+	case storm.BeginUpdateBlob.Name, storm.DeleteBlob.Name:
+		rights = storm.MayWrite
+	case storm.SetBlobMeta.Name, storm.UpdateBlobReplication.Name:
+		rights = storm.MayAdminister
+	default:
+		return nil
+	}
+	term, err := d.requireTerm(ctx)
+	if err != nil {
+		return err
+	}
+	return term.PermitBlob(caller, key, rights)
+}

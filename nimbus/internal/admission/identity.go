@@ -1,0 +1,47 @@
+package admission
+
+import (
+	"cmp"
+	"crypto/rand"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster/store"
+)
+
+const (
+	principalKey = "topology.submitter.principal"
+	schemeKey    = "storm.zookeeper.topology.auth.scheme"
+)
+
+// identify writes into a new topology's configuration who owns it, and how its stock workers log in to ZooKeeper.
+func (p Policy) identify(cfg conf.Config) {
+	owner := cmp.Or(p.Owner, conf.TopologySubmitterUser.Get(cfg), p.User)
+	cfg[conf.TopologySubmitterUser.Name] = owner
+	if delete(cfg, principalKey); p.Owner != "" {
+		cfg[principalKey] = owner
+		// Storm's daemons go by this list alone.
+		if users := conf.TopologyUsers.Get(cfg); !slices.Contains(users, owner) {
+			cfg[conf.TopologyUsers.Name] = append(users, owner)
+		}
+	}
+	if !store.HasACLs(p.Conf) {
+		delete(cfg, schemeKey)
+		delete(cfg, conf.ZooKeeperTopologyPayload.Name)
+		return
+	}
+	if !strings.Contains(conf.ZooKeeperTopologyPayload.Get(cfg), ":") {
+		cfg[conf.ZooKeeperTopologyPayload.Name] = rand.Text() + ":" + rand.Text()
+	}
+	cfg[schemeKey], cfg[conf.ZooKeeperSuperACL.Name] = "digest", store.SuperACL(p.Conf)
+}
+
+// keepIdentity undoes any change to what identify has settled. Storm's client sends a new payload unasked.
+func keepIdentity(next, old conf.Config) {
+	for _, key := range []string{principalKey, schemeKey, conf.ZooKeeperTopologyPayload.Name, conf.ZooKeeperSuperACL.Name} {
+		if delete(next, key); old[key] != nil {
+			next[key] = old[key]
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package ui
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/auth/site"
+	"github.com/gale/gale/internal/web"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/storm"
+)
+
+// A guard stands between the routes and Nimbus. The UI logs in there as an administrator, so
+// each call is first held against what Nimbus would let the person behind the request do.
+type guard struct {
+	auth.Authorizer
+	nimbus thrift.Caller
+}
+
+// Invoke implements [thrift.Caller].
+func (g guard) Invoke(ctx context.Context, method thrift.Signature, args, result any) error {
+	request, _ := auth.RequestOf(method.Name, args)
+	if err := g.permit(ctx, request); err != nil {
+		return err
+	}
+	if caller := auth.CallerOf(ctx); method.Name == storm.GetTopologyHistory.Name && g.Restricts() && !g.IsAdmin(ctx, caller) {
+		args = &storm.UserArgs{User: cmp.Or(g.User(caller), caller.Principal)}
+	}
+	return g.nimbus.Invoke(ctx, method, args, result)
+}
+
+func (g guard) permit(ctx context.Context, r auth.Request) error { return g.Permit(ctx, r, g.find) }
+
+// find goes by the cluster's summary, which every line of Storm has.
+func (g guard) find(ctx context.Context, ref auth.Ref) (found auth.Topology, _ error) {
+	cluster, err := storm.GetClusterInfo.Call(ctx, g.nimbus, thrift.Void{})
+	for _, t := range cluster.Topologies {
+		if t.ID == ref.ID || t.Name == ref.Name {
+			// If that is lost, the owner alone may use it.
+			text, _ := storm.GetTopologyConf.Call(ctx, g.nimbus, storm.IDArgs{ID: t.ID})
+			_ = found.Conf.UnmarshalJSON([]byte(text))
+			found.Owner = t.Owner
+			return found, nil
+		}
+	}
+	return found, cmp.Or[error](err, &storm.NotAliveException{Msg: fmt.Sprintf("%.300s is not alive", ref.ID+ref.Name)})
+}
+
+func (g guard) permitReading(ctx context.Context, topologyID string) error {
+	return g.permit(ctx, auth.Request{Method: storm.GetTopologyInfo.Name, Need: auth.Read, Ref: auth.Ref{ID: topologyID}})
+}
+
+func (g guard) permitLogs(ctx context.Context, topologyID string) error {
+	t, err := g.find(ctx, auth.Ref{ID: topologyID})
+	if err != nil {
+		return err
+	}
+	return g.PermitLogs(ctx, t)
+}
+
+// admit is for what is served from memory, with no call of Nimbus.
+func (g guard) admit(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		request := auth.Request{Method: "the UI", Need: auth.Look}
+		if r.URL.Path == "/metrics" {
+			request = auth.Request{Method: "/metrics, which shows every topology", Need: auth.Administer}
+		}
+		if err := g.permit(r.Context(), request); err != nil && !site.IsProbe(r) {
+			web.Fail(w, err)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
