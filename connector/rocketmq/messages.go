@@ -36,7 +36,7 @@ const afterName, afterValue = "\x01", "\x02"
 // maxKeyAndTag leaves room, in 32 KiB of properties, for those that the broker adds.
 const maxKeyAndTag = 32_000
 
-// maxBody bounds a message once it is unpacked.
+// maxBody bounds a message once it is unpacked. A pull also ends with the message that brings it to so much.
 const maxBody = 64 << 20
 
 // cursor reads zeros once it is past its end.
@@ -66,8 +66,12 @@ func (c *cursor) skipAddress(ipv6 bool) {
 }
 
 // decode reads the messages that a pull returns. A body that cannot be unpacked is reported, and stays as it is stored.
-func decode(data []byte, report func(error)) (records []source.Record, _ error) {
-	for all := (cursor{rest: data}); len(all.rest) > 0; {
+// If they are too much once unpacked, the last are left for another pull, and whole is false.
+func decode(data []byte, report func(error)) (records []source.Record, whole bool, _ error) {
+	for all, size := (cursor{rest: data}), 0; len(all.rest) > 0; {
+		if size >= maxBody {
+			return records, false, nil
+		}
 		c := cursor{rest: all.take(all.number(4) - 4)}
 		mark, sum := c.number(4), c.number(4)
 		c.take(4 + 4) // queue, user's flag
@@ -95,9 +99,9 @@ func decode(data []byte, report func(error)) (records []source.Record, _ error) 
 		}
 		switch {
 		case c.short:
-			return nil, errors.New("a message is cut short")
+			return nil, false, errors.New("a message is cut short")
 		case flags&isBatch != 0:
-			return nil, errors.New("the topic has queue.type=BatchCQ, which the spout cannot read")
+			return nil, false, errors.New("the topic has queue.type=BatchCQ, which the spout cannot read")
 		case uint64(crc32.ChecksumIEEE(r.Value)&math.MaxInt32) != sum:
 			report(fmt.Errorf("the message at offset %d does not match its checksum, and is emitted as it is stored", r.Offset))
 		case flags&compressed != 0:
@@ -107,9 +111,9 @@ func decode(data []byte, report func(error)) (records []source.Record, _ error) 
 				r.Value = body
 			}
 		}
-		records = append(records, r)
+		records, size = append(records, r), size+len(r.Value)
 	}
-	return records, nil
+	return records, true, nil
 }
 
 func unpack(packed []byte, codec uint64) (body []byte, err error) {

@@ -1,5 +1,7 @@
 // Package rocketmq reads and writes Apache RocketMQ.
-// It speaks the brokers' protocol itself, since the Go client checks no certificate and cannot tell how far a queue goes.
+//
+// It speaks the brokers' protocol itself, since rocketmq-client-go accepts any
+// certificate, does not learn whether a commit has arrived, and unpacks only zlib.
 package rocketmq
 
 import (
@@ -63,7 +65,7 @@ func (q queue) rank() uint32 {
 // route is a topic's queues, in the order of Java's client.
 type route struct{ readable, writable []queue }
 
-// maxQueues bounds those of one topic on one broker.
+// maxQueues bounds those of one topic.
 const maxQueues = 1 << 16
 
 // Name servers write the keys of a map of numbers without quotes.
@@ -86,11 +88,16 @@ func (c *client) lookUp(ctx context.Context, topic string) (_ []byte, faults err
 	return nil, faults
 }
 
-func (c *client) route(ctx context.Context, topic string) (r route, _ error) {
+func (c *client) route(ctx context.Context, topic string) (route, error) {
 	answer, err := c.lookUp(ctx, topic)
 	if err != nil {
-		return r, err
+		return route{}, err
 	}
+	return c.readRoute(topic, answer)
+}
+
+// readRoute also notes where the masters are.
+func (c *client) readRoute(topic string, answer []byte) (r route, _ error) {
 	type queues struct {
 		BrokerName                          string
 		Perm, ReadQueueNums, WriteQueueNums int
@@ -114,8 +121,13 @@ func (c *client) route(ctx context.Context, topic string) (r route, _ error) {
 		}
 	}
 	slices.SortFunc(table.QueueDatas, func(a, b queues) int { return cmp.Compare(a.BrokerName, b.BrokerName) })
+	room := maxQueues
 	for _, d := range table.QueueDatas {
-		for id := range min(max(d.ReadQueueNums, d.WriteQueueNums), maxQueues) {
+		count := max(d.ReadQueueNums, d.WriteQueueNums, 0)
+		if room -= count; room < 0 {
+			return route{}, fmt.Errorf("the topic %q has more than %d queues; give it fewer with mqadmin updateTopic", topic, maxQueues)
+		}
+		for id := range count {
 			if id < d.ReadQueueNums && d.Perm&mayRead != 0 {
 				r.readable = append(r.readable, queue{topic, d.BrokerName, id})
 			}

@@ -217,7 +217,10 @@ func (l *log) pull(ctx context.Context, q queue, position int64, wait time.Durat
 	if chunk.Next, err = r.number("nextBeginOffset"); err != nil {
 		return chunk, err
 	}
-	chunk.Records, err = decode(r.body, func(err error) { l.client.task.ReportError(fmt.Errorf("%s: %w", q.name(), err)) })
+	records, whole, err := decode(r.body, func(err error) { l.client.task.ReportError(fmt.Errorf("%s: %w", q.name(), err)) })
+	if chunk.Records = records; err == nil && !whole {
+		chunk.Next = records[len(records)-1].Offset + 1
+	}
 	if len(l.Tags) > 0 {
 		// The broker compares only their hashes.
 		chunk.Records = slices.DeleteFunc(chunk.Records, func(r source.Record) bool { return !slices.Contains(l.Tags, r.Tag) })
