@@ -69,3 +69,24 @@ func TestRefusalsUnderACapOnMemory(t *testing.T) {
 		fixture.Check(t, d.submit("usual", 2, small, "{}"))
 	})
 }
+
+func TestIdleAndSlowClientsStarveNoOther(t *testing.T) {
+	gale := fixture.Gale(t)
+	fixture.Sandbox(t, func() {
+		// Either crowd alone is more than the daemon has descriptors.
+		d := startDaemon(t, gale, "-n 2048")
+		for address, opening := range map[string]string{nimbusAddress: "\x00\x0f\x00\x00\x80\x01", uiAddress: "GET / HT"} {
+			for i := range 2100 {
+				if conn := d.dial(address); i%2 == 0 {
+					_, err := io.WriteString(conn, opening)
+					fixture.Check(t, err)
+				}
+			}
+		}
+		fixture.Check(t, d.submit("usual", 2, jarOf(t, zip.Store, strings.NewReader("")), "{}"))
+		if reply := d.rawHTTP(uiAddress, "GET /api/v1/topology/summary HTTP/1.1", 0); !strings.Contains(reply, `"usual"`) {
+			t.Errorf("the UI does not list the topology: %.300q", reply)
+		}
+		d.process.UntilPrinted("too many connections")
+	})
+}
