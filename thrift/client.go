@@ -8,6 +8,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	apache "github.com/apache/thrift/lib/go/thrift"
@@ -165,12 +166,31 @@ func (c *Client) takeIdle() net.Conn {
 	for len(c.idle) > 0 {
 		last := c.idle[len(c.idle)-1]
 		c.idle = c.idle[:len(c.idle)-1]
-		if time.Since(last.since) < maxIdleAge {
+		if time.Since(last.since) < maxIdleAge && !hungUp(last.Conn) {
 			return last.Conn
 		}
 		_ = last.Close()
 	}
 	return nil
+}
+
+// hungUp reports whether the server has ended an idle connection, as a full or a restarted one does. It sends nothing else unasked.
+func hungUp(conn net.Conn) (ended bool) {
+	if secured, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		conn = secured.NetConn()
+	}
+	socket, ok := conn.(syscall.Conn)
+	if !ok {
+		return false
+	}
+	raw, err := socket.SyscallConn()
+	if err == nil {
+		err = raw.Control(func(fd uintptr) {
+			_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
+			ended = !errors.Is(err, syscall.EAGAIN)
+		})
+	}
+	return ended || err != nil
 }
 
 func (c *Client) release(conn net.Conn) {

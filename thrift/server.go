@@ -167,8 +167,8 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 		c.allow(openingTimeout)
 		calls, opened, err := s.Open(ctx, conn)
 		if err != nil {
-			// A check of the port hangs up without a word.
-			if ctx.Err() == nil && !errors.Is(err, io.EOF) {
+			// A check of the port hangs up without a word, and a full server has said why it closes some.
+			if ctx.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
 				s.log().Warn("refused a connection", "peer", conn.RemoteAddr(), "error", err)
 			}
 			return
@@ -182,7 +182,7 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 			return
 		}
 		if err := s.exchange(ctx, c); err != nil {
-			if ctx.Err() == nil && !errors.Is(err, errHandled) {
+			if ctx.Err() == nil && !errors.Is(err, errHandled) && !errors.Is(err, net.ErrClosed) {
 				s.log().Warn("closing a Thrift connection", "peer", c.RemoteAddr(), "error", err)
 			}
 			return

@@ -29,8 +29,7 @@ var (
 	bulk = thrift.NewMethod[point, thrift.Void]("bulk")
 )
 
-func start(t *testing.T, network string, waiting chan<- struct{}) (client *thrift.Client, stop func()) {
-	t.Helper()
+func listen(t *testing.T, network string) net.Listener {
 	address := "127.0.0.1:0"
 	if network == "unix" {
 		// A test's own folder can be too long for a socket's path.
@@ -45,6 +44,12 @@ func start(t *testing.T, network string, waiting chan<- struct{}) (client *thrif
 	if err != nil {
 		t.Fatal(err)
 	}
+	return listener
+}
+
+func start(t *testing.T, network string, waiting chan<- struct{}) (client *thrift.Client, stop func()) {
+	t.Helper()
+	listener := listen(t, network)
 	server := &thrift.Server{MaxFrame: 1000, MaxFrameKey: "some.key", Exempt: []string{bulk.Name}, Logger: slog.New(slog.DiscardHandler)}
 	thrift.Handle(server, bulk, func(context.Context, point) (thrift.Void, error) { return thrift.Void{}, nil })
 	thrift.Handle(server, echo, func(ctx context.Context, p point) (string, error) {
@@ -136,5 +141,25 @@ func TestStopLetsCallsAnswer(t *testing.T) {
 	}
 	if _, err := echo.Call(t.Context(), client, point{}); !errors.As(err, new(*thrift.ConnectionError)) {
 		t.Errorf("after the stop: %v", err)
+	}
+}
+
+func TestAConnectionThatTheServerHasEndedIsNotUsedAgain(t *testing.T) {
+	listener, opened, served := listen(t, "unix"), make(chan net.Conn, 3), make(chan error)
+	server := &thrift.Server{Open: func(ctx context.Context, conn net.Conn) (context.Context, net.Conn, error) {
+		opened <- conn
+		return ctx, conn, nil
+	}}
+	thrift.Handle(server, echo, func(context.Context, point) (string, error) { return "", nil })
+	go func() { served <- server.Serve(t.Context(), listener) }()
+	client := thrift.NewClient("unix", listener.Addr().String())
+	t.Cleanup(func() { <-served; client.Close() })
+	for call := range 4 {
+		if call == 2 {
+			_ = (<-opened).Close() // A Unix socket's peer knows of that on return.
+		}
+		if _, err := echo.Call(t.Context(), client, point{}); err != nil || len(opened) != 1 {
+			t.Fatalf("call %d: %v, with %d connections", call, err, len(opened))
+		}
 	}
 }
