@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/auth/authtest"
 	"github.com/gale/gale/internal/auth/token"
 	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/nimbusclient"
@@ -26,30 +25,9 @@ import (
 	"github.com/gale/gale/thrift/storm"
 )
 
-// loginOf writes a JAAS file that lists all users, and logs in as one.
-func loginOf(t *testing.T, user string) conf.Config {
-	text := fmt.Sprintf(`StormClient { M required username=%q password="of %s"; }; StormServer { M required`, user, user)
-	for _, name := range strings.Fields("admin alice bob carol reader host peer stranger proxy") {
-		text += fmt.Sprintf(` user_%s="of %[1]s"`, name)
-	}
-	file := filepath.Join(t.TempDir(), "jaas.conf")
-	check(t, os.WriteFile(file, []byte(text+"; };"), 0o600))
-	return conf.Config{conf.LoginConfig.Name: file}
-}
-
-func secured(t *testing.T) conf.Config {
-	return conf.Merge(loginOf(t, "admin"), conf.Config{
-		"storm.thrift.transport": "a.DigestSaslTransportPlugin", "nimbus.authorizer": "a.SimpleACLAuthorizer",
-		"nimbus.admins": "admin", "nimbus.supervisor.users": "host", "nimbus.daemon.users": "peer", "nimbus.groups": "staff",
-		"storm.group.mapping.service": "a.FixedGroupsMapping", "storm.group.mapping.service.params": map[string]any{
-			"storm.fixed.group.mapping": map[string]any{"alice": []string{"staff"}, "bob": []string{"staff"}, "carol": []string{"staff", "team"}, "reader": []string{"staff"}},
-		},
-	})
-}
-
 // as returns the same Nimbus, as another user calls it.
 func (n *running) as(user string, more ...conf.Config) *running {
-	other := &running{t: n.t, cfg: conf.Merge(n.cfg, loginOf(n.t, user), conf.Merge(more...)), address: n.address}
+	other := &running{t: n.t, cfg: conf.Merge(n.cfg, authtest.Login(n.t, user), conf.Merge(more...)), address: n.address}
 	other.client = nimbusclient.New(other.cfg)
 	n.t.Cleanup(other.client.Close)
 	return other
@@ -74,33 +52,11 @@ func (n *running) workOf(id string) (work gale.TopologyWork) {
 	return work
 }
 
-const sharedConf = `{"topology.groups": ["team"], "topology.readonly.users": ["reader"], "topology.submitter.user": "root", "db.password": "hush"}`
-
-func isRefusal(err error) bool {
-	return err != nil && strings.Contains(err.Error(), "is not authorized")
-}
-
-// aimedAt returns a method's arguments, which name the topology if the method is about one.
-func aimedAt(m thrift.Signature, name, id string) any {
-	args := reflect.New(m.Args)
-	first := args.Elem()
-	for first.Kind() == reflect.Struct && first.NumField() > 0 {
-		first = first.Field(0)
-	}
-	if first.Kind() == reflect.String {
-		first.SetString(id)
-		if r, _ := auth.RequestOf(m.Name, args.Interface()); r.Ref.Name != "" {
-			first.SetString(name)
-		}
-	}
-	return args.Interface()
-}
-
 // TestEveryMethodIsGuarded calls each method of each port as each kind of user. A new method must be listed
 // in package auth, and shows here unless it is for administrators alone.
 func TestEveryMethodIsGuarded(t *testing.T) {
-	p := startJStorm(t, secured(t))
-	id := p.as("alice").submit("wc", sharedConf, nil)
+	p := startJStorm(t, authtest.Secured(t))
+	id := p.as("alice").submit("wc", authtest.SharedConf, nil)
 	credentials := p.workOf(id).Credentials
 	d := new(daemon)
 	old, jstormPort := d.jstormServer(nil), net.JoinHostPort("127.0.0.1", fmt.Sprint(conf.NimbusThriftPort.Get(p.cfg)))
@@ -113,12 +69,12 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 	}{{p.address, d.server(), false}, {jstormPort, old, false}, {jstormPort, old.After[jstorm.GetVersion.Name], true}} {
 		for _, user := range strings.Fields("stranger host peer bob reader worker carol alice") {
 			for _, m := range port.server.Methods() {
-				args := aimedAt(m, "wc", id)
+				args := authtest.AimedAt(m, "wc", id)
 				request, listed := auth.RequestOf(m.Name, args)
 				if !listed {
 					t.Fatalf("%s has no rule", m.Name)
 				}
-				client := transport.ToNimbus(conf.Merge(p.cfg, loginOf(t, user))).Dial(port.address)
+				client := transport.ToNimbus(conf.Merge(p.cfg, authtest.Login(t, user))).Dial(port.address)
 				if user == "worker" {
 					client = token.Route{Login: true}.Dial(port.address, token.Nimbus, func() map[string]string { return credentials })
 				}
@@ -135,7 +91,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 				if request.Need >= auth.Read && err != nil && strings.Contains(err.Error(), "not alive") {
 					t.Errorf("the rule of %s and its handler read its argument differently: %v", m.Name, err)
 				}
-				if !isRefusal(err) && !slices.Contains(admitted[user], request.Method) {
+				if !authtest.IsRefusal(err) && !slices.Contains(admitted[user], request.Method) {
 					admitted[user] = append(admitted[user], request.Method)
 				}
 				// A restart gives it another id.
@@ -183,22 +139,22 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 }
 
 func TestJStormsSubmitCannotReplaceAnothersTopology(t *testing.T) {
-	p := startJStorm(t, secured(t))
+	p := startJStorm(t, authtest.Secured(t))
 	p.as("alice").submit("wc", "{}", nil)
 	bob := jstormPeer{p.running, transport.ToNimbus(p.as("bob").cfg).Dial(fmt.Sprint("127.0.0.1:", conf.NimbusThriftPort.Get(p.cfg)))}
 	defer bob.port.Close()
 	for _, key := range []string{conf.HotDeploy.Name, conf.Upgrade.Name} {
-		if _, err := jstorm.SubmitTopology.Call(t.Context(), bob.port, bob.submission(`, "`+key+`": true`)); !isRefusal(err) {
+		if _, err := jstorm.SubmitTopology.Call(t.Context(), bob.port, bob.submission(`, "`+key+`": true`)); !authtest.IsRefusal(err) {
 			t.Errorf("with %s: %v", key, err)
 		}
 	}
 }
 
 func TestSecretsReachOnlyTheirOwner(t *testing.T) {
-	n := start(t, newCluster(t), secured(t), conf.Config{"storm.zookeeper.auth.payload": "daemon:hush", "ui.https.keystore.password": "hush"})
+	n := start(t, newCluster(t), authtest.Secured(t), conf.Config{"storm.zookeeper.auth.payload": "daemon:hush", "ui.https.keystore.password": "hush"})
 	n.join()
 	alice := n.as("alice")
-	id := alice.submit("wc", sharedConf, map[string]string{"key": "alice's"})
+	id := alice.submit("wc", authtest.SharedConf, map[string]string{"key": "alice's"})
 	for _, reply := range []string{
 		call(n, storm.GetNimbusConf, thrift.Void{}), call(alice, storm.GetTopologyConf, storm.IDArgs{ID: id}),
 		call(alice, storm.GetTopologyPageInfo, storm.TopologyPageArgs{ID: id}).TopologyConf,
@@ -212,7 +168,7 @@ func TestSecretsReachOnlyTheirOwner(t *testing.T) {
 		t.Errorf("a user of the topology gets %v, %v", text, err)
 	}
 	for user, may := range map[string]bool{"host": true, "reader": false, "bob": false} {
-		if err := n.as(user).client.ReadBlob(t.Context(), stormwire.ConfKey(id), io.Discard); may == isRefusal(err) {
+		if err := n.as(user).client.ReadBlob(t.Context(), stormwire.ConfKey(id), io.Discard); may == authtest.IsRefusal(err) {
 			t.Errorf("%s downloads the configuration: %v", user, err)
 		}
 	}
@@ -230,7 +186,7 @@ func TestSecretsReachOnlyTheirOwner(t *testing.T) {
 }
 
 func TestBlobACLs(t *testing.T) {
-	n := start(t, newCluster(t), secured(t), conf.Config{conf.BlobACLValidation.Name: true})
+	n := start(t, newCluster(t), authtest.Secured(t), conf.Config{conf.BlobACLValidation.Name: true})
 	alice, bob, carol := n.as("alice"), n.as("bob"), n.as("carol")
 	acl, err := stormwire.ParseACL("u:bob:r--")
 	check(t, err)
@@ -260,19 +216,19 @@ func TestImpersonation(t *testing.T) {
 		"proxy": map[string]any{"hosts": "127.0.0.1", "groups": "team"}, "bob": map[string]any{"hosts": "192.0.2.1", "groups": "*"},
 	}}
 	actAs := func(user string) conf.Config { return conf.Config{conf.DoAsUser.Name: user} }
-	n := start(t, newCluster(t), secured(t), acl, conf.Config{"nimbus.impersonation.authorizer": "a.ImpersonationAuthorizer"})
+	n := start(t, newCluster(t), authtest.Secured(t), acl, conf.Config{"nimbus.impersonation.authorizer": "a.ImpersonationAuthorizer"})
 	id := n.as("proxy", actAs("carol")).submit("wc", "{}", nil)
 	if owner := call(n, storm.GetTopologySummary, storm.IDArgs{ID: id}).Owner; owner != "carol" {
 		t.Errorf("the owner is %s", owner)
 	}
-	unset := start(t, newCluster(t), secured(t), acl)
+	unset := start(t, newCluster(t), authtest.Secured(t), acl)
 	for _, caller := range []*running{n.as("proxy", actAs("admin")), n.as("bob", actAs("carol")), n.as("alice", actAs("carol")), unset.as("proxy", actAs("carol"))} {
 		refused[*storm.AuthorizationException](caller, storm.GetClusterInfo, thrift.Void{}, "to act as")
 	}
 }
 
 func TestATokenIsForOneTopologyWhileItLives(t *testing.T) {
-	n := start(t, newCluster(t), secured(t))
+	n := start(t, newCluster(t), authtest.Secured(t))
 	n.join()
 	own, other := n.submit("own", "{}", nil), n.as("alice").submit("other", "{}", nil)
 	credentials := n.workOf(own).Credentials
@@ -283,7 +239,7 @@ func TestATokenIsForOneTopologyWhileItLives(t *testing.T) {
 		return err
 	}
 	check(t, beat(token.Nimbus, own))
-	if err := beat(token.Nimbus, other); !isRefusal(err) {
+	if err := beat(token.Nimbus, other); !authtest.IsRefusal(err) {
 		t.Errorf("the worker of an administrator's topology speaks for another: %v", err)
 	}
 	if err := beat(token.DRPC, own); err == nil || !strings.Contains(err.Error(), "login is refused") {

@@ -32,7 +32,7 @@ func listen(t *testing.T) net.Listener {
 
 // start runs the UI beside a Nimbus that has one topology, and passes on each rebalance.
 func start(t *testing.T) (home string, rebalances chan storm.RebalanceOptions) {
-	nimbus, site, server, rebalances := listen(t), listen(t), new(thrift.Server), make(chan storm.RebalanceOptions, 10)
+	site, server, rebalances := listen(t), new(thrift.Server), make(chan storm.RebalanceOptions, 10)
 	thrift.Handle(server, storm.GetNimbusConf, func(context.Context, thrift.Void) (string, error) {
 		return `{"gale.alerts.webhook": "x", "a": [{"db.Password": "x"}], "n": 2.0}`, nil
 	})
@@ -47,7 +47,13 @@ func start(t *testing.T) (home string, rebalances chan storm.RebalanceOptions) {
 		return thrift.Void{}, nil
 	})
 	thrift.Handle(server, storm.SetWorkerProfiler, func(context.Context, storm.ProfilerArgs) (thrift.Void, error) { return thrift.Void{}, nil })
-	cfg := conf.Config{conf.NimbusSeeds.Name: "127.0.0.1", conf.NimbusThriftPort.Name: nimbus.Addr().(*net.TCPAddr).Port}
+	return serve(t, server, site, nil), rebalances
+}
+
+// serve runs the UI, and server as its Nimbus.
+func serve(t *testing.T, server *thrift.Server, site net.Listener, cfg conf.Config) (home string) {
+	nimbus := listen(t)
+	cfg = conf.Merge(cfg, conf.Config{conf.NimbusSeeds.Name: "127.0.0.1", conf.NimbusThriftPort.Name: nimbus.Addr().(*net.TCPAddr).Port})
 	var running sync.WaitGroup
 	running.Go(func() { _ = server.Serve(t.Context(), nimbus) })
 	running.Go(func() {
@@ -56,7 +62,7 @@ func start(t *testing.T) (home string, rebalances chan storm.RebalanceOptions) {
 		}
 	})
 	t.Cleanup(running.Wait)
-	return "http://" + site.Addr().String(), rebalances
+	return "http://" + site.Addr().String()
 }
 
 func TestRequestsAndRefusals(t *testing.T) {

@@ -61,7 +61,7 @@ func Run(ctx context.Context, cfg conf.Config) error {
 }
 
 // Route adds the routes of the log viewer: gale's own, and those that the links in Storm's API lead to.
-func Route(mux *http.ServeMux, cfg conf.Config, permit Permit) {
+func Route(mux web.Mux, cfg conf.Config, permit Permit) {
 	workers := folder{dir: artifacts.Root(cfg), allows: func(name string) bool { return strings.Count(name, "/") == 2 }, permit: permit}
 	daemons := folder{dir: conf.StormLogDir.Get(cfg), allows: regexp.MustCompile(`^[^/]+\.log(\.[^/]+)?$`).MatchString, permit: permit}
 	mux.Handle("GET "+linesRoute, workers.serveJSON(folder.lines))

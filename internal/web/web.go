@@ -68,6 +68,12 @@ func Serve(ctx context.Context, listener net.Listener, secure *tls.Config, handl
 	return nil
 }
 
+// Mux is an [http.ServeMux], or a test's list of routes.
+type Mux interface {
+	Handle(pattern string, handler http.Handler)
+	HandleFunc(pattern string, handler func(http.ResponseWriter, *http.Request))
+}
+
 // JSON is a handler whose result, or error, is sent as JSON.
 type JSON func(*http.Request) (any, error)
 
@@ -155,7 +161,7 @@ func Action(next JSON) JSON {
 }
 
 // Probes adds /healthz, /readyz and /metrics. more adds to the figures of the process, and may be nil.
-func Probes(mux *http.ServeMux, daemon string, ready func(context.Context) error, more func(*promtext.Page)) {
+func Probes(mux Mux, daemon string, ready func(context.Context) error, more func(*promtext.Page)) {
 	check := func(r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
 		defer cancel()

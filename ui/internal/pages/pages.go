@@ -33,7 +33,7 @@ type Pages struct {
 }
 
 // Route adds the pages to mux.
-func (p Pages) Route(mux *http.ServeMux) {
+func (p Pages) Route(mux web.Mux) {
 	files, _ := fs.Sub(static, "static") // the path is valid
 	mux.Handle("GET /{$}", http.FileServerFS(files))
 	mux.Handle("GET /static/", http.FileServerFS(static))

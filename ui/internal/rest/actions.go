@@ -13,7 +13,7 @@ import (
 	"github.com/gale/gale/thrift/storm"
 )
 
-func (a api) routeActions(mux *http.ServeMux) {
+func (a api) routeActions(mux web.Mux) {
 	const topology = " /api/v1/topology/{id}/"
 	for route, act := range map[string]func(r *http.Request, name string) (operation string, _ error){
 		"activate": a.activate, "deactivate": a.deactivate, "kill/{wait}": a.kill, "rebalance/{wait}": a.rebalance,

@@ -28,7 +28,7 @@ type api struct {
 }
 
 // Route adds the API to mux.
-func Route(mux *http.ServeMux, nimbus thrift.Caller, cfg conf.Config) {
+func Route(mux web.Mux, nimbus thrift.Caller, cfg conf.Config) {
 	a := api{nimbus, cfg}
 	for route, view := range map[string]web.JSON{
 		"cluster/configuration":               a.configuration,
