@@ -39,4 +39,5 @@ class Count(Bolt):
 
 
 if __name__ == "__main__":
-    {"lines": Lines, "split": Split, "count": Count}[sys.argv[1]]().run()
+    components: dict[str, Any] = {"lines": Lines, "split": Split, "count": Count}
+    components[sys.argv[1]]().run()
