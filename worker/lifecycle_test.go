@@ -44,8 +44,8 @@ func TestCrashLoopBacksOff(t *testing.T) {
 		top.Spout("broken", spoutOf(func(context.Context, *topology.SpoutCollector) error { return errors.New("no broker") }))
 		return func(t *testing.T, r running) {
 			pass(time.Minute)
-			// 50 ms doubles eight times, and then stays at 10 s.
-			if n := r.stats("broken")[0].Restarts; n != 13 {
+			// 50 ms doubles six times, and then stays at 5 s.
+			if n := r.stats("broken")[0].Restarts; n != 18 {
 				t.Errorf("%d restarts", n)
 			}
 		}
