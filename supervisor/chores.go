@@ -8,6 +8,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/health"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/supervisor/internal/tidy"
 )
 
@@ -18,7 +19,7 @@ type unhealthyError struct{ error }
 
 // watchHealth returns an error once a check of the host fails.
 func (n *node) watchHealth(ctx context.Context) error {
-	for due := true; due; due = pause(ctx, healthInterval) {
+	for due := true; due; due = pause.For(ctx, healthInterval) {
 		if err := health.Check(ctx, n.cfg); err != nil && ctx.Err() == nil {
 			return unhealthyError{fmt.Errorf("stopped, with all workers, because %w", err)}
 		}
@@ -32,7 +33,7 @@ func (n *node) tidyLogs(ctx context.Context) {
 		PerWorker: int64(conf.LogsMaxPerWorkerMB.Get(n.cfg)) << 20,
 		Sum:       int64(conf.LogsMaxSumMB.Get(n.cfg)) << 20,
 	}
-	for due := true; due; due = pause(ctx, seconds(conf.LogCleanupIntervalSecs, n.cfg)) {
+	for due := true; due; due = pause.For(ctx, seconds(conf.LogCleanupIntervalSecs, n.cfg)) {
 		if err := tidy.Artifacts(artifacts.Root(n.cfg), limits, time.Now()); err != nil {
 			n.log.Warn("cannot delete old logs", "error", err)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -131,7 +132,7 @@ func TestSupervisorService(t *testing.T) {
 		_, _ = storm.SendLocalWorkerHeartbeat.Call(ctx, client, beat)
 		_, err := storm.SendSupervisorAssignments.Call(ctx, client, storm.AssignmentsArgs{})
 		h.check(err)
-		pause(ctx, 2*relayInterval)
+		pause.For(ctx, 2*relayInterval)
 		errs, _ := h.state.Errors(ctx, "t", "words")
 		return len(errs) > 0
 	})

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -56,7 +57,7 @@ func (n *node) reportFault(o order, what, details string) {
 func (n *node) storeFaults(ctx context.Context) {
 	writing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	context.AfterFunc(ctx, func() { pause(writing, lastFlush); cancel() })
+	context.AfterFunc(ctx, func() { pause.For(writing, lastFlush); cancel() })
 	for ctx.Err() == nil {
 		var retry <-chan time.Time
 		if !n.flushFaults(writing) {

@@ -27,6 +27,7 @@ import (
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/cluster/store/storetest"
 	"github.com/gale/gale/internal/jar"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/internal/workerlink"
@@ -250,7 +251,7 @@ func (h *host) serveNimbus() int32 {
 		if a.WaitMillis == 0 {
 			h.locked(func() { h.fullPolls++ })
 		}
-		for pause(ctx, 5*time.Millisecond) {
+		for pause.For(ctx, 5*time.Millisecond) {
 			if h.locked(func() { work = h.work }); work.Digest != 0 && work.Digest != a.Known {
 				return work, nil
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/gale/gale/compat"
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/supervisor/internal/process"
 	"github.com/gale/gale/thrift/gale"
 )
@@ -70,7 +71,7 @@ func (n *node) requirePredecessorGone(ctx context.Context) error {
 	}
 	first, err := n.state.JavaSupervisorBeat(ctx, n.id)
 	deadline := time.Now().Add(2*seconds(conf.SupervisorHeartbeatFrequencySecs, n.cfg) + time.Second)
-	for last := first; err == nil && last != 0 && time.Now().Before(deadline) && pause(ctx, 200*time.Millisecond); {
+	for last := first; err == nil && last != 0 && time.Now().Before(deadline) && pause.For(ctx, 200*time.Millisecond); {
 		if last, err = n.state.JavaSupervisorBeat(ctx, n.id); last != 0 && last != first {
 			return fmt.Errorf("the Java supervisor %s still runs from %s: stop it, but not its workers, and then start this one",
 				n.id, conf.StormLocalDir.Get(n.cfg))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/internal/workerlink"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -19,7 +20,7 @@ type slotProfile struct {
 // of each request that is carried out, until it has withdrawn it.
 func (n *node) finishProfiles(ctx context.Context) {
 	var restarted map[slotProfile]bool
-	for pause(ctx, relayInterval) {
+	for pause.For(ctx, relayInterval) {
 		var done []storm.ProfilerArgs
 		done, restarted = n.settleProfiles(restarted)
 		for _, args := range done {

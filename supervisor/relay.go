@@ -9,6 +9,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/internal/stats"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift/gale"
@@ -60,7 +61,7 @@ func (n *node) announce(ctx context.Context) {
 		if err := n.state.AnnounceSupervisor(ctx, self, time.Now()); err != nil && ctx.Err() == nil {
 			n.log.Warn("cannot announce this supervisor", "error", err)
 		}
-		if !pause(ctx, seconds(conf.SupervisorHeartbeatFrequencySecs, n.cfg)) {
+		if !pause.For(ctx, seconds(conf.SupervisorHeartbeatFrequencySecs, n.cfg)) {
 			return
 		}
 	}
@@ -82,7 +83,7 @@ func (n *node) relayBeats(ctx context.Context) {
 			interval = max(time.Duration(result.IntervalMillis)*time.Millisecond, relayInterval)
 		}
 		cancel()
-		if !pause(ctx, interval-time.Since(begun)) {
+		if !pause.For(ctx, interval-time.Since(begun)) {
 			return
 		}
 	}
@@ -106,7 +107,7 @@ func (n *node) relayToJava(ctx context.Context) {
 // storeBeats writes a worker's statistics once it has some, and then at Storm's pace.
 func (n *node) storeBeats(ctx context.Context) {
 	written := map[string]time.Time{}
-	for pause(ctx, relayInterval) {
+	for pause.For(ctx, relayInterval) {
 		previous := written
 		written = map[string]time.Time{}
 		for _, s := range n.sightings() {

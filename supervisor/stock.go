@@ -15,6 +15,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/supervisor/internal/code"
 	"github.com/gale/gale/supervisor/internal/process"
 )
@@ -103,7 +104,7 @@ func (n *node) removeStock(id string, o order) error {
 // readStockBeats looks at the files in which stock workers show that they live.
 func (n *node) readStockBeats(ctx context.Context) {
 	seen := map[string]time.Time{}
-	for pause(ctx, relayInterval) {
+	for pause.For(ctx, relayInterval) {
 		previous := seen
 		seen = map[string]time.Time{}
 		for _, s := range n.sightings() {

@@ -252,16 +252,6 @@ func wake(c chan<- struct{}) {
 	}
 }
 
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 func seconds(key conf.Key[int], cfg conf.Config) time.Duration {
 	return time.Duration(key.Get(cfg)) * time.Second
 }

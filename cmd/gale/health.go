@@ -10,6 +10,7 @@ import (
 	"github.com/gale/gale/cmd/gale/internal/verdict"
 	"github.com/gale/gale/internal/meter"
 	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -62,7 +63,7 @@ func judgeCluster(c *cli.Context) verdict.Verdict {
 func gatherEvidence(ctx context.Context, nimbus thrift.Caller, window time.Duration, e *verdict.Evidence) (err error) {
 	watch := meter.Watch{Reader: meter.Reader{Nimbus: nimbus}}
 	if e.Cluster, e.Readings, err = watch.Next(ctx, e.Wanted...); err == nil && len(e.Readings) > 0 {
-		pause(ctx, window)
+		pause.For(ctx, window)
 		e.Cluster, e.Readings, err = watch.Next(ctx, e.Wanted...)
 	}
 	e.Now, e.Errors = time.Now(), map[string]map[string][]storm.ErrorInfo{}
@@ -74,11 +75,4 @@ func gatherEvidence(ctx context.Context, nimbus thrift.Caller, window time.Durat
 		e.Errors[r.ID] = info.Errors
 	}
 	return err
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

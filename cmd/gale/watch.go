@@ -16,6 +16,7 @@ import (
 	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/logview"
 	"github.com/gale/gale/internal/meter"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -56,7 +57,7 @@ func top(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	}
 	screen := live.NewScreen(c.App.Writer, c.App.ErrWriter)
 	for shown := 0; shown < c.Int("n") || !c.IsSet("n"); shown++ {
-		pause(ctx, time.Duration(c.Int("i"))*time.Second)
+		pause.For(ctx, time.Duration(c.Int("i"))*time.Second)
 		cluster, readings, err := watch.Next(ctx, names...)
 		switch {
 		case ctx.Err() != nil:
@@ -164,7 +165,7 @@ func followLogs(ctx context.Context, c *cli.Context, client *logview.Client, top
 			return err
 		}
 		if !answer.More {
-			pause(ctx, followInterval)
+			pause.For(ctx, followInterval)
 		}
 	}
 	return nil

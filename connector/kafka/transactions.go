@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale/gale/connector/internal/part"
 	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/topology"
 )
 
@@ -142,7 +143,7 @@ func (t *transactions) Commit(transaction topology.Value) error {
 			err = kerr.ErrorForCode(response.ErrorCode)
 		}
 		switch {
-		case errors.Is(err, kerr.ConcurrentTransactions) && part.Pause(ctx, 100*time.Millisecond):
+		case errors.Is(err, kerr.ConcurrentTransactions) && pause.For(ctx, 100*time.Millisecond):
 		case errors.Is(err, kerr.ProducerFenced), errors.Is(err, kerr.InvalidProducerEpoch), errors.Is(err, kerr.InvalidTxnState), errors.Is(err, kerr.InvalidProducerIDMapping):
 			t.task.ReportError(fmt.Errorf("the brokers no longer have the transaction %s open. After a start from a savepoint, it was committed long ago. "+
 				"After an outage of over %v, they have aborted it, and gale replay brings its records back: %w", request.TransactionalID, transactionTimeout, err))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale/gale/connector/internal/part"
 	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/topology"
 )
 
@@ -89,7 +90,7 @@ func (s *stager) Commit(transaction topology.Value) error {
 		var rejected []error
 		err := inTransaction(s.task.Context(), s.db, func(tx *sql.Tx) error { return s.move(tx, transaction, &rejected) })
 		if e, ok := errors.AsType[*driver.MySQLError](err); ok && e.Number == deadlock && attempt < attempts {
-			part.Pause(s.task.Context(), time.Duration(attempt)*10*time.Millisecond)
+			pause.For(s.task.Context(), time.Duration(attempt)*10*time.Millisecond)
 			continue
 		}
 		if err == nil && len(rejected) > 0 {

@@ -14,6 +14,7 @@ import (
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/internal/part"
 	"github.com/gale/gale/connector/internal/source"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/topology"
 )
 
@@ -175,7 +176,7 @@ func (l *log) follow(ctx context.Context, q queue, position int64) {
 		case err != nil:
 			p.err = fmt.Errorf("%s: %w", q.name(), err)
 		case chunk.Next == position && !chunk.OutOfRange:
-			part.Pause(ctx, 10*time.Millisecond) // A broker can be set not to wait.
+			pause.For(ctx, 10*time.Millisecond) // A broker can be set not to wait.
 			continue
 		default:
 			p.chunks, position = []source.Chunk{chunk}, chunk.Next
@@ -187,7 +188,7 @@ func (l *log) follow(ctx context.Context, q queue, position int64) {
 		case l.pulled <- p:
 		case <-ctx.Done():
 		}
-		if chunk.OutOfRange || err != nil && !part.Pause(ctx, time.Second) {
+		if chunk.OutOfRange || err != nil && !pause.For(ctx, time.Second) {
 			return
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
 )
@@ -40,27 +41,20 @@ func (f *fleet) workersOf(name string) int {
 	return f.started[name]
 }
 
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-}
-
 func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration) {
 	client := nimbusclient.New(f.cfg)
 	defer client.Close()
 	var workers atomic.Pointer[[]gale.WorkerReport]
 	var polling sync.WaitGroup
 	defer polling.Wait()
-	pause(ctx, offset)
+	pause.For(ctx, offset)
 	polling.Go(func() {
 		var known int64
 		seen := map[gale.WorkerID]bool{}
 		for delay := 10 * time.Millisecond; ctx.Err() == nil; {
 			work, err := gale.AwaitWork.Call(ctx, client, gale.AwaitWorkArgs{Node: node, Known: known, WaitMillis: 10000})
 			if err != nil {
-				pause(ctx, delay)
+				pause.For(ctx, delay)
 				delay = min(2*delay, time.Second)
 			} else if work.Digest != known {
 				known = work.Digest
@@ -71,7 +65,7 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 
 	// A report from before the first work would fill nothing.
 	for workers.Load() == nil && ctx.Err() == nil {
-		pause(ctx, 100*time.Millisecond)
+		pause.For(ctx, 100*time.Millisecond)
 	}
 	var uptime int32
 	for round, interval := 0, time.Second; ctx.Err() == nil; {
@@ -97,9 +91,9 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 		}
 		switch {
 		case !filling || err != nil:
-			pause(ctx, interval-time.Since(begun))
+			pause.For(ctx, interval-time.Since(begun))
 		case round == fillingRounds:
-			pause(ctx, offset)
+			pause.For(ctx, offset)
 		}
 	}
 }

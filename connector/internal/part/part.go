@@ -2,7 +2,6 @@
 package part
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -103,14 +102,4 @@ func Replay(task *topology.Task) (from, to time.Time, replays bool) {
 // Timeout is the time for which a tuple's tree may stay open.
 func Timeout(task *topology.Task) time.Duration {
 	return time.Duration(conf.TopologyMessageTimeoutSecs.Get(task.Conf())) * time.Second
-}
-
-// Pause reports false if ctx ends first.
-func Pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

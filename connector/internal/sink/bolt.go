@@ -11,6 +11,7 @@ import (
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/internal/part"
 	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/topology"
 )
 
@@ -141,7 +142,7 @@ func (b *bolt[R]) take() (batch[R], bool) {
 // renew keeps the trees of both batches from timing out, so that a slow store gets nothing twice.
 func (b *bolt[R]) renew() {
 	interval := part.Timeout(b.task) / 4
-	for part.Pause(b.task.Context(), interval) {
+	for pause.For(b.task.Context(), interval) {
 		var old []topology.Tuple
 		b.mu.Lock()
 		for _, held := range []batch[R]{b.writing, b.filling} {

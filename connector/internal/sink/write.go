@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale/connector/internal/part"
 	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/topology"
 )
 
@@ -51,7 +52,7 @@ func (b *bolt[R]) write(tuples []topology.Tuple, rows []R) {
 		}
 		b.task.Metric("retries").Add(1)
 		b.task.ReportError(fmt.Errorf("%d tuples wait for the store: %w", len(rows), err))
-		part.Pause(ctx, wait)
+		pause.For(ctx, wait)
 	}
 }
 

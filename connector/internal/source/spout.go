@@ -12,6 +12,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/topology"
 )
 
@@ -104,7 +105,7 @@ func (s *spout) fetch() {
 		}
 		if err != nil && ctx.Err() == nil {
 			if s.task.ReportError(fmt.Errorf("cannot fetch: %w", err)); len(chunks) == 0 {
-				part.Pause(ctx, tendInterval)
+				pause.For(ctx, tendInterval)
 			}
 		}
 	}

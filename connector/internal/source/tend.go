@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/topology"
 )
 
@@ -21,7 +21,7 @@ const (
 )
 
 func (s *spout) tend() {
-	for life := s.task.Context(); life.Err() == nil; part.Pause(life, tendInterval) {
+	for life := s.task.Context(); life.Err() == nil; pause.For(life, tendInterval) {
 		// Each has its own time, so that one broker that is away does not stop the commits of all.
 		for _, chore := range []func(context.Context) error{s.survey, s.findStops, s.commit} {
 			ctx, cancel := context.WithTimeout(life, callTimeout)

@@ -19,19 +19,7 @@ func (t *Term) retasked(r cluster.Record, options storm.RebalanceOptions) (clust
 	if options.TopologyConfOverrides == "" {
 		return r, nil
 	}
-	before, err := t.storedConf(r)
-	if err != nil {
-		return r, err
-	}
-	after, err := admission.Reconfigure(before, options)
-	if err != nil {
-		return r, err
-	}
-	content, err := t.Blobs.Read(r.Code)
-	if err != nil {
-		return r, err
-	}
-	code, err := stormwire.DecodeCode(content)
+	code, before, after, err := t.reconfigured(r, options)
 	if err != nil {
 		return r, err
 	}

@@ -1,26 +1,32 @@
 package leader
 
 import (
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/thrift/storm"
 )
 
+// reconfigured returns a topology's code, and its configuration before and after a rebalance.
+func (t *Term) reconfigured(r cluster.Record, options storm.RebalanceOptions) (code *plan.Topology, before, after conf.Config, err error) {
+	var content []byte
+	if before, err = t.storedConf(r); err == nil {
+		after, err = admission.Reconfigure(before, options)
+	}
+	if err == nil {
+		content, err = t.Blobs.Read(r.Code)
+	}
+	if err == nil {
+		code, err = stormwire.DecodeCode(content)
+	}
+	return code, before, after, err
+}
+
 // needsAfter returns what a topology asks for once a rebalance is applied.
 func (t *Term) needsAfter(r cluster.Record, options storm.RebalanceOptions) (cluster.Needs, error) {
-	cfg, err := t.storedConf(r)
-	if err == nil {
-		cfg, err = admission.Reconfigure(cfg, options)
-	}
-	if err != nil {
-		return r.Needs, err
-	}
-	content, err := t.Blobs.Read(r.Code)
-	if err != nil {
-		return r.Needs, err
-	}
-	code, err := stormwire.DecodeCode(content)
+	code, _, cfg, err := t.reconfigured(r, options)
 	if err != nil {
 		return r.Needs, err
 	}
