@@ -29,6 +29,10 @@ func guestRights(folder string) int32 {
 	return 0
 }
 
+// listedFolders, and the root, are readable by all. A stock worker asks whether they
+// exist, and newer ZooKeepers, such as 3.9.6, answer that only to a reader.
+const listedFolders = "assignments storms supervisors workerbeats errors blobstore nimbuses logconfigs backpressure"
+
 // IsPrivate reports whether only the daemons can read and write the store that cfg names.
 func IsPrivate(cfg conf.Config) bool {
 	return conf.EmbeddedStore.Get(cfg) != "" || HasACLs(cfg)
@@ -116,6 +120,9 @@ func (z *zooKeeper) aclOf(full string) ([]zk.ACL, error) {
 		return slices.Concat(z.daemons, z.drpc), nil
 	}
 	parts := strings.Split(own, "/")[1:]
+	if len(parts) == 1 && (own == "/" || slices.Contains(strings.Fields(listedFolders), parts[0])) {
+		return slices.Concat(z.daemons, zk.WorldACL(zk.PermRead)), nil
+	}
 	perms := guestRights(parts[0])
 	if perms == 0 || len(parts) == 1 {
 		return z.daemons, nil
