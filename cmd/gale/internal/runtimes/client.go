@@ -19,7 +19,7 @@ import (
 )
 
 // ClientInstall returns the install whose client submits: the one that gale.runtime names,
-// or else that of STORM_HOME or JSTORM_HOME, or else the host's first.
+// or else that of STORM_HOME or JSTORM_HOME, or else the first of gale.runtime.homes, or else the newest of the cluster's kind.
 func ClientInstall(cfg conf.Config) (jvm.Install, bool) {
 	installs := jvm.Installs(cfg)
 	if asked := conf.TopologyRuntime.Get(cfg); jvm.Family(asked) != "" {
@@ -32,6 +32,13 @@ func ClientInstall(cfg conf.Config) (jvm.Install, bool) {
 	}
 	if len(installs) == 0 {
 		return jvm.Install{}, false
+	}
+	family := jvm.Storm
+	if conf.IsJStorm(cfg) {
+		family = jvm.JStorm
+	}
+	if newest, found := jvm.Choose(installs, family); found && len(conf.RuntimeHomes.Get(cfg)) == 0 {
+		return newest, true
 	}
 	return installs[0], true
 }
@@ -126,7 +133,11 @@ func (s Submission) java(ctx context.Context, own []string, args ...string) erro
 		classPath = append(classPath, filepath.Join(user, ".storm"))
 	}
 	classPath = append(classPath, cmp.Or(os.Getenv("STORM_CONF_DIR"), os.Getenv("JSTORM_CONF_DIR"), filepath.Join(home, "conf")))
-	cmd := exec.CommandContext(ctx, s.Install.Java, slices.Concat(strings.Fields(os.Getenv("STORM_JAR_JVM_OPTS")), []string{
+	var realms []string
+	if file := os.Getenv("KRB5_CONFIG"); file != "" {
+		realms = []string{"-Djava.security.krb5.conf=" + file} // A JVM ignores the variable.
+	}
+	cmd := exec.CommandContext(ctx, s.Install.Java, slices.Concat(realms, strings.Fields(os.Getenv("STORM_JAR_JVM_OPTS")), []string{
 		"-cp", strings.Join(classPath, string(os.PathListSeparator)), "-Dstorm.home=" + home, "-Djstorm.home=" + home,
 	}, args)...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, s.Stdout, s.Stderr
