@@ -238,7 +238,8 @@ func (p *peer) resume(w welcome) {
 	if sameReceiver {
 		lost = p.tuples - w.Tuples - again
 	}
-	if sameReceiver && !p.t.Sync && w.Frame != p.frame {
+	// A new run may have begun before this end learned that the receiver had restarted.
+	if !p.t.Sync && w.Frame != p.frame {
 		p.t.Lost()
 	}
 	if lost > 0 {

@@ -31,7 +31,7 @@ type Options struct {
 	Replaced func(why string)
 	// Noted hears what another worker has told this one. The note is borrowed, and Noted must not block.
 	Noted func(note []byte)
-	// Lost is called when frames went missing with a connection to a worker that lives on.
+	// Lost is called when frames may have gone missing with a connection.
 	Lost   func()
 	Logger *slog.Logger
 }

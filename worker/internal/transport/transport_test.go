@@ -302,6 +302,9 @@ func TestAnyLostFrameIsAnnouncedAndItsNoteComesAgain(t *testing.T) {
 		w.target.Store(again.port)
 		receiver.Close()
 		await(t, "a restarted worker gets the note", func() bool { return again.note.Load() == "orders" })
+		if got := sender.losses.Load(); got != 2*losses {
+			t.Errorf("sync %v: %d losses, with the restart", sync, got)
+		}
 	}
 }
 
