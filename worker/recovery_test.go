@@ -68,6 +68,26 @@ func TestRollbacksAfterTheEndDoNotFlushAgain(t *testing.T) {
 	})
 }
 
+func TestCheckpointsKeepTheirPaceAfterAStall(t *testing.T) {
+	y := newTally(t, 400)
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		healed := make(chan struct{})
+		y.declare(top, 1).BoltFunc("stalled", func(topology.Tuple, *topology.Collector) error {
+			<-healed
+			return nil
+		}).From("journal", topology.Global())
+		return func(t *testing.T, r running) {
+			y.available.Store(1)
+			pass(time.Minute)
+			before := r.checkpoints().ID
+			close(healed)
+			if pass(5 * time.Second); r.checkpoints().ID < before+4 {
+				t.Errorf("in 5 s, checkpoint %d has followed %d", r.checkpoints().ID, before)
+			}
+		}
+	})
+}
+
 func TestALogThatHasLostEntriesIsNoticed(t *testing.T) {
 	for _, whole := range []bool{false, true} {
 		y := newTally(t, 400)

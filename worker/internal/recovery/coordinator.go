@@ -83,7 +83,7 @@ func (c *coordinator) lead() error {
 		return err
 	}
 	c.orders.Go = true
-	for {
+	for tookBefore := time.Duration(0); ; {
 		if err := c.watch(c.ctx, c.orders.Run, c.mayCommit); err != nil {
 			return err
 		}
@@ -102,10 +102,11 @@ func (c *coordinator) lead() error {
 		if err := c.afterCheckpoint(m, request); err != nil {
 			return err
 		}
-		// Half of the time is left to the tuples, however large the state.
-		if err := c.rest(max(c.interval-time.Since(began), took)); err != nil {
+		// Half of the time is left to the tuples, however large the state. One slow checkpoint only shows a stall.
+		if err := c.rest(max(c.interval-time.Since(began), min(took, tookBefore))); err != nil {
 			return err
 		}
+		tookBefore = took
 	}
 }
 
