@@ -54,6 +54,16 @@ func TestAStrangerHidesNoSupervisor(t *testing.T) {
 	}
 }
 
+func TestAHostOffersUnderTheNamesThatEveryStormReads(t *testing.T) {
+	s := open(t)
+	check(t, s.AnnounceSupervisor(t.Context(), Supervisor{ID: "id", Resources: map[string]float64{CPU: 400, Memory: 4096, "gpu.count": 2}}, time.Now()))
+	info, err := s.supervisorInfo(t.Context(), "id")
+	want := map[string]float64{"supervisor.cpu.capacity": 400, "supervisor.memory.capacity.mb": 4096, "gpu.count": 2}
+	if diff := cmp.Diff(want, info.ResourcesMap); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
+
 func TestErrorsKeepTheNewestTen(t *testing.T) {
 	s, ctx := open(t), t.Context()
 	for i := range int32(12) {

@@ -33,6 +33,20 @@ func AddResources(into, amounts map[string]float64) {
 	}
 }
 
+// offer names a host's CPU and memory by their configuration keys, and by those alone.
+// The Nimbus of Storm 1 exits if they are missing, and that of Storm 2 fails on a resource with two names.
+func offer(amounts map[string]float64) map[string]float64 {
+	offered := map[string]float64{}
+	AddResources(offered, amounts)
+	for _, key := range []string{conf.SupervisorCPUCapacity.Name, conf.SupervisorMemoryCapacityMB.Name} {
+		if amount, ok := offered[resourceNames[key]]; ok {
+			offered[key] = amount
+			delete(offered, resourceNames[key])
+		}
+	}
+	return offered
+}
+
 // Needs are what a topology asks of the resource-aware scheduler.
 type Needs struct {
 	// PerExecutor gives amounts by component, and then by resource. A component that is left out needs nothing.

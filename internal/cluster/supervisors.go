@@ -57,8 +57,6 @@ func (s *State) AnnounceSupervisor(ctx context.Context, sup Supervisor, now time
 	meta := map[string]string{}
 	maps.Copy(meta, sup.Meta)
 	meta[runtimesEntry], meta[platformEntry] = strings.Join(sup.Runtimes, ","), sup.Platform
-	resources := map[string]float64{}
-	AddResources(resources, sup.Resources)
 	return s.announceSupervisor(ctx, sup.ID, storm.SupervisorInfo{
 		TimeSecs:      now.Unix(),
 		Hostname:      sup.Host,
@@ -68,7 +66,7 @@ func (s *State) AnnounceSupervisor(ctx context.Context, sup Supervisor, now time
 		SchedulerMeta: meta,
 		UptimeSecs:    now.Unix() - sup.Started.Unix(),
 		Version:       sup.Version,
-		ResourcesMap:  resources,
+		ResourcesMap:  offer(sup.Resources),
 		ServerPort:    sup.ServerPort,
 	})
 }
