@@ -30,6 +30,7 @@ func (c *SpoutCollector) SetTime(t time.Time) { (*flow.Outbox)(c).SetTime(instan
 // SetReached says that all of the task's partitions have come up to t. From the first
 // call, the watermark follows this, and not the times of the emits. A spout that
 // reads several partitions needs it, or the quickest would make the others late.
+// The zero time says that one of them has not begun.
 func (c *SpoutCollector) SetReached(t time.Time) { (*flow.Outbox)(c).SetReached(instant.Of(t)) }
 
 // SetTime gives the bolt's emits this event time, until its method returns.

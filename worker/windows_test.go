@@ -109,6 +109,27 @@ func TestWindowsCloseByTheSlowestInputThatIsNotIdle(t *testing.T) {
 	})
 }
 
+func TestASourceWithAPartitionThatHasNotBegunHasNoWatermark(t *testing.T) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		in := make(feed)
+		top.Spout("in", func() topology.Spout {
+			return topology.SpoutFunc(func(ctx context.Context, out *topology.SpoutCollector) error {
+				out.SetReached(time.Time{})
+				return in.spout().Next(ctx, out)
+			})
+		}).Emits("key").Watermarks(time.Second)
+		top.Bolt("count", counted(topology.EventTime.Tumbling(10*time.Second))).From("in", topology.Fields("key")).Emits("text")
+		return func(t *testing.T, r running) {
+			in.send("a", 1, 100)
+			for _, component := range []string{"in", "count"} {
+				if got := r.stats(component)[0].WatermarkMillis; got != nil {
+					t.Errorf("the watermark of %s is %d", component, *got)
+				}
+			}
+		}
+	})
+}
+
 func TestWindowsInStages(t *testing.T) {
 	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
 		in, out := make(feed), &screen{}

@@ -22,7 +22,7 @@ func (o *Outbox) eventTime() instant.T {
 }
 
 // SetReached says how far event time has come. From then on, the times of emits no longer do.
-func (o *Outbox) SetReached(t instant.T) { o.stated = max(o.stated, t) }
+func (o *Outbox) SetReached(t instant.T) { o.stated = max(o.stated, t, instant.First) }
 
 // Reached returns how far event time has come in this outbox, or 0.
 func (o *Outbox) Reached() instant.T {

@@ -114,7 +114,7 @@ func (s *spout) fetch() {
 func (s *spout) Next(ctx context.Context, out *topology.SpoutCollector) error {
 	if !s.started {
 		s.start()
-		out.SetReached(time.UnixMilli(1)) // From now on the watermark does not follow the quickest partition.
+		out.SetReached(time.Time{}) // From now on the watermark does not follow the quickest partition.
 	}
 	for ctx.Err() == nil {
 		var due <-chan time.Time

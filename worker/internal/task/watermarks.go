@@ -104,8 +104,8 @@ func (a *announcer) own(heldBack bool) (w watermark) {
 	if events := a.out.Events(); events != a.events || heldBack {
 		a.events, a.activeAt = events, now
 	}
-	if w.at = a.out.Reached(); w.at != 0 {
-		w.at = w.at.Add(-a.delay)
+	if reached := a.out.Reached(); reached > instant.First {
+		w.at = reached.Add(-a.delay)
 	}
 	w.idle = a.idleAfter > 0 && time.Duration(now-a.activeAt) >= a.idleAfter
 	return w
