@@ -190,7 +190,7 @@ func (s *spout) advance(out *topology.SpoutCollector) (ended bool) {
 			slowest = p
 		}
 	}
-	if slowest != nil && s.surveyed && !slowest.reached.IsZero() {
+	if slowest != nil && s.surveyed {
 		out.SetReached(slowest.reached)
 	}
 	return slowest == nil && s.surveyed && s.pastUntil()
