@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,8 +30,9 @@ type logs struct {
 type logFile struct {
 	*os.File
 	lines *bufio.Reader
-	// offset is that of the next line, and reached the latest time before it, in Unix seconds.
-	offset, reached int64
+	// offset is that of the next line, and reached the latest time before it, if there is one.
+	offset  int64
+	reached time.Time
 }
 
 func (l *logs) Open(task *topology.Task) error {
@@ -49,7 +49,7 @@ func (l *logs) Resume(positions map[string]topology.Value) error {
 		}
 		f := &logFile{}
 		if p, ok := positions[entries[i].Name()]; ok {
-			f.offset, f.reached = p.Index(0).Int64(), p.Index(1).Int64()
+			f.offset, f.reached = p.Index(0).Int64(), time.Unix(p.Index(1).Int64(), 0)
 		}
 		if f.File, err = os.Open(filepath.Join(l.dir, entries[i].Name())); err == nil {
 			f.lines = bufio.NewReaderSize(f.rest(), maxLineBytes)
@@ -62,16 +62,16 @@ func (l *logs) Resume(positions map[string]topology.Value) error {
 func (l *logs) Positions() (map[string]topology.Value, error) {
 	positions := map[string]topology.Value{}
 	for _, f := range l.own {
-		positions[filepath.Base(f.Name())] = topology.List(topology.Int64(f.offset), topology.Int64(f.reached))
+		positions[filepath.Base(f.Name())] = topology.List(topology.Int64(f.offset), topology.Int64(f.reached.Unix()))
 	}
 	return positions, nil
 }
 
 // Next reads from the file that is furthest behind, which keeps few windows open.
 func (l *logs) Next(_ context.Context, out *topology.SpoutCollector) error {
-	slices.SortFunc(l.own, func(a, b *logFile) int { return cmp.Compare(a.reached, b.reached) })
+	slices.SortFunc(l.own, func(a, b *logFile) int { return a.reached.Compare(b.reached) })
 	for _, f := range l.own {
-		out.SetReached(time.Unix(l.own[0].reached, 0))
+		out.SetReached(l.own[0].reached)
 		line, err := f.lines.ReadSlice('\n')
 		if errors.Is(err, io.EOF) && (l.follow || len(line) == 0) {
 			f.lines.Reset(f.rest()) // a line that is half written is read again
@@ -99,7 +99,9 @@ func (l *logs) emit(f *logFile, words []string, out *topology.SpoutCollector) {
 		l.task.ReportError(fmt.Errorf("%s: the line at byte %d is left out, since it is not an RFC 3339 time and a page", f.Name(), f.offset))
 		return
 	}
-	f.reached = max(f.reached, at.Unix())
+	if at.After(f.reached) {
+		f.reached = at
+	}
 	out.SetTime(at)
 	out.Emit(topology.String(words[1]))
 }
