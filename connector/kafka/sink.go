@@ -25,9 +25,16 @@ type Sink struct {
 	Key string `yaml:"key"`
 	// Value names the field with the record's value. Without it, that is the whole tuple as a JSON object.
 	Value string `yaml:"value"`
+	// Compression is none, gzip, snappy, lz4 or zstd. The default is none, as in Java's client.
+	Compression string `yaml:"compression"`
 	// MaxRecordBytes is the largest key and value that the topic takes. The default is a million.
 	MaxRecordBytes     int `yaml:"max_record_bytes"`
 	connector.Batching `yaml:",inline"`
+}
+
+var codecs = map[string]kgo.CompressionCodec{
+	"": kgo.NoCompression(), "none": kgo.NoCompression(), "gzip": kgo.GzipCompression(),
+	"snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 }
 
 // AddSink adds a bolt that writes each tuple as a record, with its event time. Keys go to the
@@ -35,6 +42,9 @@ type Sink struct {
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	s.BatchSize, s.MaxRecordBytes = cmp.Or(s.BatchSize, 10_000), cmp.Or(s.MaxRecordBytes, 1_000_000)
 	mistake := cmp.Or(s.mistake(), part.Need("topic", s.Topic != ""))
+	if _, known := codecs[s.Compression]; !known {
+		mistake = fmt.Errorf("compression must be none, gzip, snappy, lz4 or zstd, not %q", s.Compression)
+	}
 	return sink.Add(t, id, sink.Options{Batching: s.Batching, Mistake: mistake}, func(task *topology.Task) (sink.Store[*kgo.Record], error) {
 		if err := part.Require(task, s.Key, s.Value); err != nil {
 			return nil, err
@@ -44,9 +54,9 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 			return nil, err
 		}
 		if part.ExactlyOnce(task) {
-			return &transactions{producer: producer{s, client}, task: task}, nil
+			return &transactions{producer: producer{Sink: s, client: client}, task: task}, nil
 		}
-		return &producer{s, client}, nil
+		return &producer{Sink: s, client: client}, nil
 	})
 }
 
@@ -55,16 +65,22 @@ const batchOverhead = 512
 
 func (s Sink) producer(task *topology.Task, options ...kgo.Opt) (*kgo.Client, error) {
 	return s.client(task, append(options, kgo.DefaultProduceTopic(s.Topic), kgo.MaxBufferedRecords(s.BatchSize+1),
-		kgo.ProducerBatchMaxBytes(int32(s.MaxRecordBytes+batchOverhead)), kgo.ManualFlushing())...)
+		kgo.ProducerBatchMaxBytes(int32(s.MaxRecordBytes+batchOverhead)), kgo.ProducerBatchCompression(codecs[s.Compression]), kgo.ManualFlushing())...)
 }
 
 type producer struct {
 	Sink
 	client *kgo.Client
+	// blank records are allocated many at a time.
+	blank []kgo.Record
 }
 
 func (p *producer) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err error) {
-	r = &kgo.Record{Timestamp: in.Time()}
+	if len(p.blank) == 0 {
+		p.blank = make([]kgo.Record, 64)
+	}
+	r, p.blank = &p.blank[0], p.blank[1:]
+	r.Timestamp = in.Time()
 	if p.Value == "" {
 		r.Value, err = part.Raw(part.Whole(in))
 	} else {

@@ -147,5 +147,13 @@ func (v Value) Float() float64 { return math.Float64frombits(v.bits) }
 // Text returns the content of a string or of bytes, or the digits of a big integer.
 func (v Value) Text() string { return unsafe.String((*byte)(v.ptr), v.bits&lengthMask) }
 
+// View is Text without a copy, and never nil. The caller must not change it.
+func (v Value) View() []byte {
+	if v.ptr == nil {
+		return []byte{}
+	}
+	return unsafe.Slice((*byte)(v.ptr), v.bits&lengthMask)
+}
+
 // Items returns what a collection holds. The caller must not change it.
 func (v Value) Items() []Value { return unsafe.Slice((*Value)(v.ptr), v.bits&lengthMask+1)[1:] }

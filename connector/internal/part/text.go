@@ -15,12 +15,13 @@ func AppendJSON(b []byte, v topology.Value) ([]byte, error) {
 }
 
 // Raw is a value for a store of bytes: strings and bytes as they are, null as nil, and anything else as JSON.
+// The caller must not change it.
 func Raw(v topology.Value) ([]byte, error) {
 	switch v.Kind() {
 	case topology.KindNull:
 		return nil, nil
 	case topology.KindString, topology.KindBytes:
-		return append([]byte{}, value.Value(v).Text()...), nil
+		return value.Value(v).View(), nil
 	default:
 		return AppendJSON(nil, v)
 	}

@@ -22,8 +22,9 @@ type partition struct {
 	// reading says that the log was told to read it. lost says that the log has found next out of range.
 	reading, lost bool
 	// flights holds the emitted records from the oldest that is not acked. The first has the serial base.
-	flights []flight
-	base    int64
+	// They move along in the array of room.
+	flights, room []flight
+	base          int64
 	// checkpointed is the position in the last complete checkpoint. It and committed are -1 for none.
 	checkpointed, committed int64
 
@@ -45,6 +46,13 @@ type flight struct {
 const serialBits = 44
 
 func (p *partition) launch(r *Record) (id int64) {
+	if n := len(p.flights); n == cap(p.flights) {
+		if len(p.room) <= n*3/2 || len(p.room) > 8*max(n, 1024) {
+			p.room = make([]flight, max(2*n, 64))
+		}
+		p.flights = append(p.room[:0], p.flights...)
+		clear(p.room[n:])
+	}
 	p.flights, p.next = append(p.flights, flight{offset: r.Offset, record: r}), r.Offset+1
 	return int64(p.index)<<serialBits | (p.base + int64(len(p.flights)) - 1)
 }
