@@ -117,6 +117,7 @@ func show(b *testing.B, r result.Run) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(r.Rate.Median(), "tuples/s")
 	b.ReportMetric(r.Cores.Median(), "cores")
+	b.ReportMetric(100*r.Stolen.Median(), "stolen-%")
 	b.ReportMetric(r.WorkerMiB[0], "first-MiB")
 	b.ReportMetric(r.WorkerMiB.Quantile(1), "peak-MiB")
 	if r.P99 != nil {

@@ -149,11 +149,12 @@ func (k backlog) measure(s relayer, r *result.Run) {
 	}
 	pids, written := []int{workers[0].Pid}, reach(kafkaWarmUp)
 	for window := range int64(kafkaWindows) {
-		began, cpu := time.Now(), cpuTime(k.b, pids)
+		began, cpu, stolen := time.Now(), cpuTime(k.b, pids), stolenTime(k.b)
 		now := reach(max(kafkaWarmUp+(window+1)*kafkaWindow, written+1))
 		seconds := time.Since(began).Seconds()
 		r.Rate, written = append(r.Rate, float64(now-written)/seconds), now
 		r.Cores = append(r.Cores, (cpuTime(k.b, pids)-cpu).Seconds()/seconds)
+		r.Stolen = append(r.Stolen, (stolenTime(k.b)-stolen).Seconds()/seconds)
 		r.WorkerMiB = append(r.WorkerMiB, residentMiB(k.b, pids...))
 	}
 	reach(kafkaRecords)

@@ -16,12 +16,6 @@ import (
 	"github.com/gale/gale/integration/internal/fixture"
 )
 
-// schedule says how long a run is watched.
-type schedule struct {
-	warmUp, window time.Duration
-	windows        int
-}
-
 // observer watches a running shape from outside, the same way on every system.
 type observer struct {
 	b     *testing.B
@@ -58,21 +52,33 @@ func (o observer) measure(s schedule, r *result.Run) {
 		r.Placement = append(r.Placement, strings.Join(components, " "))
 	}
 	slices.Sort(r.Placement)
-	for range s.windows {
-		began, arrived, cpu := time.Now(), o.arrived(), cpuTime(o.b, pids)
-		time.Sleep(s.window)
-		seconds, now := time.Since(began).Seconds(), o.arrived()
-		r.Rate = append(r.Rate, float64(now-arrived)/seconds)
-		r.Cores = append(r.Cores, (cpuTime(o.b, pids)-cpu).Seconds()/seconds)
-		r.WorkerMiB = append(r.WorkerMiB, residentMiB(o.b, pids...))
+	for _, w := range s.take(func() window { return o.watch(s.window, pids) }) {
+		r.Rate, r.Cores = append(r.Rate, w.rate), append(r.Cores, w.cores)
+		r.WorkerMiB, r.Stolen = append(r.WorkerMiB, w.workerMiB), append(r.Stolen, w.stolen)
 		if o.shape.Kind == shapes.Latency {
-			var micros result.Series
-			for ring := &o.board.Latencies; arrived < now; arrived++ {
-				micros = append(micros, float64(ring[int(arrived)%len(ring)])/1e3)
-			}
-			r.P50, r.P99 = append(r.P50, micros.Median()), append(r.P99, micros.Quantile(0.99))
+			r.P50, r.P99 = append(r.P50, w.p50), append(r.P99, w.p99)
 		}
 	}
+}
+
+func (o observer) watch(length time.Duration, pids []int) window {
+	began, arrived, cpu, stolen := time.Now(), o.arrived(), cpuTime(o.b, pids), stolenTime(o.b)
+	time.Sleep(length)
+	seconds, now := time.Since(began).Seconds(), o.arrived()
+	w := window{
+		rate:      float64(now-arrived) / seconds,
+		cores:     (cpuTime(o.b, pids) - cpu).Seconds() / seconds,
+		stolen:    (stolenTime(o.b) - stolen).Seconds() / seconds,
+		workerMiB: residentMiB(o.b, pids...),
+	}
+	if o.shape.Kind == shapes.Latency {
+		var micros result.Series
+		for ring := &o.board.Latencies; arrived < now; arrived++ {
+			micros = append(micros, float64(ring[int(arrived)%len(ring)])/1e3)
+		}
+		w.p50, w.p99 = micros.Median(), micros.Quantile(0.99)
+	}
+	return w
 }
 
 // settle stops the spout, and compares the counts once they agree or stand still.

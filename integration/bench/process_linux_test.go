@@ -3,6 +3,9 @@ package bench
 import (
 	"fmt"
 	"os"
+	"runtime"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,6 +23,16 @@ func cpuTime(b *testing.B, pids []int) (sum time.Duration) {
 		sum += time.Duration(t.Nano())
 	}
 	return sum
+}
+
+// stolenTime is how long the host of this virtual machine has kept a core waiting, on average.
+func stolenTime(b *testing.B) time.Duration {
+	text, err := os.ReadFile("/proc/stat")
+	fixture.Check(b, err)
+	const steal = 8 // on the first line, in hundredths of a second
+	ticks, err := strconv.ParseInt(strings.Fields(string(text))[steal], 10, 64)
+	fixture.Check(b, err)
+	return time.Duration(ticks) * 10 * time.Millisecond / time.Duration(runtime.NumCPU())
 }
 
 // residentMiB returns the memory of the largest of these processes.

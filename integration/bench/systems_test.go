@@ -37,8 +37,8 @@ type starter func(o observer, settings conf.Config) (nimbus, supervisor *fixture
 
 var (
 	// The JVMs' rates have levelled out by the end of their warm-up.
-	jvmSchedule  = schedule{warmUp: 20 * time.Second, window: 3 * time.Second, windows: 3}
-	galeSchedule = schedule{warmUp: 2 * time.Second, window: 3 * time.Second, windows: 3}
+	jvmSchedule  = schedule{warmUp: 20 * time.Second, window: 3 * time.Second, windows: 3, spare: 6}
+	galeSchedule = schedule{warmUp: 2 * time.Second, window: 3 * time.Second, windows: 3, spare: 6}
 
 	gale         = system{"gale", nil, galeSchedule, installGale}
 	galeSync     = system{"gale-sync", conf.Config{conf.NettySyncMode.Name: true}, galeSchedule, installGale}

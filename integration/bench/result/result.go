@@ -18,6 +18,8 @@ type Run struct {
 
 	// Rate counts tuples a second at the sink, and Cores the CPU time of all workers.
 	Rate, Cores Series
+	// Stolen is the share of the CPU time that the host of a virtual machine took.
+	Stolen Series `json:",omitempty"`
 	// P50 and P99 are in microseconds.
 	P50, P99 Series `json:",omitempty"`
 	// WorkerMiB is the resident memory of the largest worker.

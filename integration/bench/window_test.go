@@ -1,0 +1,64 @@
+//go:build linux
+
+package bench
+
+import (
+	"cmp"
+	"slices"
+	"testing"
+	"time"
+)
+
+// calmEnough is the share of the CPU time that a virtual machine's host may take from a window.
+const calmEnough = 0.03
+
+// schedule says how long a run is watched.
+type schedule struct {
+	warmUp, window time.Duration
+	// spare is how many more windows may be taken, in place of those that the host disturbed.
+	windows, spare int
+}
+
+// window is one measurement.
+type window struct {
+	rate, cores, workerMiB, p50, p99, stolen float64
+}
+
+// take returns the windows in their order. Which ones count depends on the host alone, never on the result.
+func (s schedule) take(next func() window) (kept []window) {
+	for range s.windows {
+		kept = append(kept, next())
+	}
+	for range s.spare {
+		if slices.MaxFunc(kept, byStolen).stolen <= calmEnough {
+			break
+		}
+		kept = append(kept, next())
+		worst := slices.Index(kept, slices.MaxFunc(kept, byStolen))
+		kept = slices.Delete(kept, worst, worst+1)
+	}
+	return kept
+}
+
+func byStolen(a, b window) int { return cmp.Compare(a.stolen, b.stolen) }
+
+func TestDisturbedWindowsAreTakenAgain(t *testing.T) {
+	for _, c := range []struct {
+		spare        int
+		stolen, want []float64
+	}{
+		{5, []float64{0.01, 0.02}, []float64{0.01, 0.02}},
+		{5, []float64{0.3, 0.02, 0.4, 0.01}, []float64{0.02, 0.01}},
+		{2, []float64{0.3, 0.1, 0.2, 0.4}, []float64{0.1, 0.2}},
+		{0, []float64{0.3, 0.1}, []float64{0.3, 0.1}},
+	} {
+		var got []float64
+		taken := 0
+		for _, w := range (schedule{windows: 2, spare: c.spare}).take(func() window { taken++; return window{stolen: c.stolen[taken-1]} }) {
+			got = append(got, w.stolen)
+		}
+		if !slices.Equal(got, c.want) || taken != len(c.stolen) {
+			t.Errorf("of %v, %d were taken and %v kept", c.stolen, taken, got)
+		}
+	}
+}
