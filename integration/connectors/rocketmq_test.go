@@ -66,6 +66,8 @@ func (r rocket) sink(t *testing.T) {
 	add := func(top *topology.Topology) *topology.BoltSpec { return rocketmq.AddSink(top, "store", s) }
 	result := throughRestart(t, r.broker, numbers{end: 5000, text: except(2000, topology.String(strings.Repeat("long", 150_000)))}, add)
 	wantDead(t, result, "size exceeded", 2000, 4000)
+	// A restarted broker takes writes before the name server knows of it.
+	untilJava(t, "3", "queues", "written")
 	written := slices.Sorted(slices.Values(java(t, "read", "written")))
 	for n := range 5000 {
 		if _, found := slices.BinarySearch(written, fmt.Sprintf("%d tag%[1]d true %s", n, awkward)); found != (n != 2000 && n != 4000) {
