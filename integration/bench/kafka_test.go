@@ -148,14 +148,12 @@ func (k backlog) measure(s relayer, r *result.Run) {
 		k.b.Fatalf("there are %d workers", len(workers))
 	}
 	pids, written := []int{workers[0].Pid}, reach(kafkaWarmUp)
-	for window := range int64(kafkaWindows) {
-		began, cpu, stolen := time.Now(), cpuTime(k.b, pids), stolenTime(k.b)
-		now := reach(max(kafkaWarmUp+(window+1)*kafkaWindow, written+1))
-		seconds := time.Since(began).Seconds()
-		r.Rate, written = append(r.Rate, float64(now-written)/seconds), now
-		r.Cores = append(r.Cores, (cpuTime(k.b, pids)-cpu).Seconds()/seconds)
-		r.Stolen = append(r.Stolen, (stolenTime(k.b)-stolen).Seconds()/seconds)
-		r.WorkerMiB = append(r.WorkerMiB, residentMiB(k.b, pids...))
+	for i := range int64(kafkaWindows) {
+		measureWindow(k.b, pids, func() int64 {
+			before := written
+			written = reach(max(kafkaWarmUp+(i+1)*kafkaWindow, before+1))
+			return written - before
+		}).addTo(r)
 	}
 	reach(kafkaRecords)
 }

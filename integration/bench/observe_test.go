@@ -53,8 +53,7 @@ func (o observer) measure(s schedule, r *result.Run) {
 	}
 	slices.Sort(r.Placement)
 	for _, w := range s.take(func() window { return o.watch(s.window, pids) }) {
-		r.Rate, r.Cores = append(r.Rate, w.rate), append(r.Cores, w.cores)
-		r.WorkerMiB, r.Stolen = append(r.WorkerMiB, w.workerMiB), append(r.Stolen, w.stolen)
+		w.addTo(r)
 		if o.shape.Kind == shapes.Latency {
 			r.P50, r.P99 = append(r.P50, w.p50), append(r.P99, w.p99)
 		}
@@ -62,15 +61,12 @@ func (o observer) measure(s schedule, r *result.Run) {
 }
 
 func (o observer) watch(length time.Duration, pids []int) window {
-	began, arrived, cpu, stolen := time.Now(), o.arrived(), cpuTime(o.b, pids), stolenTime(o.b)
-	time.Sleep(length)
-	seconds, now := time.Since(began).Seconds(), o.arrived()
-	w := window{
-		rate:      float64(now-arrived) / seconds,
-		cores:     (cpuTime(o.b, pids) - cpu).Seconds() / seconds,
-		stolen:    (stolenTime(o.b) - stolen).Seconds() / seconds,
-		workerMiB: residentMiB(o.b, pids...),
-	}
+	arrived, now := o.arrived(), int64(0)
+	w := measureWindow(o.b, pids, func() int64 {
+		time.Sleep(length)
+		now = o.arrived()
+		return now - arrived
+	})
 	if o.shape.Kind == shapes.Latency {
 		var micros result.Series
 		for ring := &o.board.Latencies; arrived < now; arrived++ {

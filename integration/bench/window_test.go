@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/gale/gale/integration/bench/result"
 )
 
 // calmEnough is the share of the CPU time that a virtual machine's host may take from a window.
@@ -22,6 +24,24 @@ type schedule struct {
 // window is one measurement.
 type window struct {
 	rate, cores, workerMiB, p50, p99, stolen float64
+}
+
+// measureWindow watches the workers during wait, which returns how many tuples came meanwhile.
+func measureWindow(b *testing.B, pids []int, wait func() int64) window {
+	began, cpu, stolen := time.Now(), cpuTime(b, pids), stolenTime(b)
+	tuples := wait()
+	seconds := time.Since(began).Seconds()
+	return window{
+		rate:      float64(tuples) / seconds,
+		cores:     (cpuTime(b, pids) - cpu).Seconds() / seconds,
+		stolen:    (stolenTime(b) - stolen).Seconds() / seconds,
+		workerMiB: residentMiB(b, pids...),
+	}
+}
+
+func (w window) addTo(r *result.Run) {
+	r.Rate, r.Cores = append(r.Rate, w.rate), append(r.Cores, w.cores)
+	r.WorkerMiB, r.Stolen = append(r.WorkerMiB, w.workerMiB), append(r.Stolen, w.stolen)
 }
 
 // take returns the windows in their order. Which ones count depends on the host alone, never on the result.
