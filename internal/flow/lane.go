@@ -69,7 +69,7 @@ func (l *lane) begin(stream uint32, width, usualWidth int) {
 		l.entries = l.batch.Entries
 		return
 	}
-	l.size = int(min(int64(l.size), max(l.window.limit.Tuples/2, 1)))
+	l.size = int(min(int64(l.size), max(l.window.width.Load()/2, 1)))
 	l.batch = NewPlainBatch(stream, l.size, max(min(l.size*max(usualWidth, width), maxLaneValues), width))
 	// The values run out with the tuples, so the quick path need not count those.
 	l.plain, l.values = stream, l.batch.Values[:min(l.size*width, len(l.batch.Values))]

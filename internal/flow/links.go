@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"math"
 	"sync/atomic"
 
 	"github.com/gale/gale/internal/javahash"
@@ -43,12 +42,13 @@ func NewLinks(net *Network, c *Component, task int, bell *Bell, report func(erro
 	k := &Links{net: net, component: c, task: task, report: report, bell: bell, sharedBell: NewBell(), windows: map[int]*window{}}
 	for _, stream := range c.Outputs {
 		for _, sub := range stream.subscriptions {
-			limit := Cost{Tuples: math.MaxInt64, Bytes: cycleBytes}
-			if !sub.closesCycle {
-				limit = windowLimit(net.InboxTuples, sub.bolt.senders)
-			}
 			for _, to := range sub.bolt.Tasks() {
-				k.windows[to] = &window{limit: limit, sender: k}
+				if sub.closesCycle {
+					k.windows[to] = newCycleWindow(k)
+				} else {
+					_, local := net.Sink(to)
+					k.windows[to] = newWindow(k, net.InboxTuples, sub.bolt.senders, !local)
+				}
 			}
 		}
 	}
