@@ -95,7 +95,7 @@ bench-stall:
 	@$(BENCH) Stall
 
 bench-growth:
-	@go test ./worker -run '^$$' -benchtime 20000000x -bench Growth
+	@go test ./worker -run '^$$' -benchtime 60000000x -bench Growth
 
 bench-state:
 	@CGO_ENABLED=0 go test ./topology/diskstate -run '^$$' -benchtime 1x -timeout 1h -bench TenMillion

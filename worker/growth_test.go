@@ -32,12 +32,16 @@ func BenchmarkGrowth(b *testing.B) {
 	}
 }
 
+// warmUp is twice the default pending limit, so that each spout's ring and batches have their full size.
+const warmUp = 1 << 16
+
 func grow(b *testing.B, spouts, sinks int, grouping topology.Grouping) {
 	each, begin := b.N/spouts+1, make(chan struct{})
 	top := topology.New()
-	top.Spout("numbers", func() topology.Spout { return &gated{numbers{n: each}, begin} }).Parallelism(spouts).Emits("n")
+	top.Spout("numbers", func() topology.Spout { return &gated{numbers{n: warmUp + each}, begin} }).Parallelism(spouts).Emits("n")
 	top.BoltFunc("sink", discard).Parallelism(sinks).From("numbers", grouping)
 	r := start(b, top, 1)
+	host.Poll(b.Context(), func() bool { return r.executed("sink") >= int64(warmUp*spouts) })
 	b.ResetTimer()
 	measure(b, func() int64 {
 		close(begin)
@@ -45,20 +49,24 @@ func grow(b *testing.B, spouts, sinks int, grouping topology.Grouping) {
 		b.StopTimer()
 		return int64(each * spouts)
 	})
-	if err := r.Stop(time.Minute); err != nil || r.executed("sink") != int64(each*spouts) {
+	if err := r.Stop(time.Minute); err != nil || r.executed("sink") != int64((warmUp+each)*spouts) {
 		b.Fatalf("%d tuples arrived, %v", r.executed("sink"), err)
 	}
 }
 
-// gated keeps the start of a worker out of the measurement.
+// gated waits after the warm-up, which keeps that out of the measurement.
 type gated struct {
 	numbers
 	begin chan struct{}
 }
 
 func (s *gated) Next(ctx context.Context, out *topology.SpoutCollector) error {
-	if s.next == 0 {
-		<-s.begin
+	if s.next == warmUp {
+		select {
+		case <-s.begin:
+		case <-ctx.Done():
+			return nil
+		}
 	}
 	return s.numbers.Next(ctx, out)
 }
