@@ -77,6 +77,7 @@ func (l *lane) begin(stream uint32, width, usualWidth int) {
 
 // addEntries lets the open batch take tracked tuples, and those of any stream. The caller holds Outbox.mu.
 func (l *lane) addEntries() {
+	l.window.mayExpire.Store(true)
 	l.batch.setEntries(l.size)
 	l.entries, l.values = l.batch.Entries, l.batch.Values
 	for i := range l.count.n {

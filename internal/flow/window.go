@@ -25,8 +25,8 @@ const (
 	inboxBytes                       = 16 << 20
 	minWindowTuples, maxWindowTuples = 64, 32768
 	minWindowBytes, maxWindowBytes   = 64 << 10, 4 << 20
-	// A quick receiver empties narrowWindow before its sender has woken up, while a slow one
-	// would let more time out. So a window is wider only as far as it passes within windowSpan.
+	// A quick receiver empties narrowWindow before its sender has woken up, while more would
+	// only wait for a slow one. So a window is wider only as far as it passes within windowSpan.
 	narrowWindow = 8192
 	windowSpan   = int64(10 * time.Millisecond)
 	// Tuples for another worker are copied, and past this they cost the collector more than the width gains.
@@ -45,6 +45,8 @@ type window struct {
 	width atomic.Int64
 	// passed counts the tuples that have come back since fittedAt.
 	passed, fittedAt atomic.Int64
+	// mayExpire keeps the window narrow: tracked tuples in a wide one would time out if the receiver slowed down.
+	mayExpire atomic.Bool
 	// sent counts the tuples of the current run.
 	sent    atomic.Int64
 	awaited atomic.Bool
@@ -87,8 +89,14 @@ func (w *window) Return(c Cost) {
 
 // fit sets the width by the rate since the last call, and by the size of the tuples in sample.
 func (w *window) fit(sample Cost, now int64) {
-	inSpan := w.passed.Swap(0) * windowSpan / max(now-w.fittedAt.Swap(now), 1)
-	if w.remote {
+	passed := w.passed.Load()
+	if passed < narrowWindow || !w.passed.CompareAndSwap(passed, 0) {
+		return // another return does it
+	}
+	inSpan := passed * windowSpan / max(now-w.fittedAt.Swap(now), 1)
+	if w.mayExpire.Load() {
+		inSpan = 0
+	} else if w.remote {
 		inSpan = min(inSpan, wideRemoteBytes*sample.Tuples/max(sample.Bytes, 1))
 	}
 	// It narrows as it empties: were it overdrawn twice, a spout would wait within an emit.

@@ -3,6 +3,8 @@ package flow
 import (
 	"testing"
 	"time"
+
+	"github.com/gale/gale/internal/value"
 )
 
 // pass lets narrowWindow tuples of this size come back at a rate for each second.
@@ -71,5 +73,31 @@ func TestReturnsFitTheWindow(t *testing.T) {
 	}
 	if got := w.width.Load(); got != narrowWindow {
 		t.Errorf("the width is %d after a slow hour", got)
+	}
+}
+
+func TestTrackedTuplesKeepTheWindowNarrow(t *testing.T) {
+	for _, c := range []struct {
+		root Root
+		want int64
+	}{{0, 32768}, {1, 8192}} {
+		l := &lane{window: newWindow(nil, 32768, 1, false)}
+		l.begin(0, 1, 1)
+		new(Outbox).put(l, Entry{Root: c.root}, 0, []value.Value{value.Int64(1)}, 0)
+		for range 50 {
+			pass(l.window, 50_000_000, 100)
+		}
+		if got := l.window.width.Load(); got != c.want {
+			t.Errorf("root %d: the width is %d, not %d", c.root, got, c.want)
+		}
+	}
+}
+
+func TestTheLaterOfTwoFitsAtOnceChangesNothing(t *testing.T) {
+	w := newWindow(nil, 32768, 1, false)
+	w.width.Store(32768)
+	w.passed.Store(3)
+	if w.fit(Cost{Tuples: 1}, int64(time.Second)); w.width.Load() != 32768 || w.passed.Load() != 3 {
+		t.Errorf("the width is %d, and %d have passed", w.width.Load(), w.passed.Load())
 	}
 }
