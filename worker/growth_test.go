@@ -3,6 +3,7 @@ package worker_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
@@ -49,6 +50,9 @@ func grow(b *testing.B, spouts, sinks int, grouping topology.Grouping) {
 		b.StopTimer()
 		return int64(each * spouts)
 	})
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	b.ReportMetric(float64(memory.HeapInuse)/(1<<20), "heap-MiB")
 	if err := r.Stop(time.Minute); err != nil || r.executed("sink") != int64((warmUp+each)*spouts) {
 		b.Fatalf("%d tuples arrived, %v", r.executed("sink"), err)
 	}
