@@ -43,8 +43,8 @@ func BenchmarkPeers(b *testing.B) {
 		row(shape, systems...)
 	}
 	row(shapes.ExactlyOnce, gale, trident, flink)
-	row(shapes.Shape{Kind: shapes.Shell, Acked: true, Workers: 1}, gale, stormDefault, stormTuned)
-	// Storm's batches only add to its latency.
+	// Storm's batches only add to its latency, and the shell's rate is the child's.
+	row(shapes.Shape{Kind: shapes.Shell, Acked: true, Workers: 1}, gale, stormDefault)
 	row(shapes.Shape{Kind: shapes.Latency, Acked: true, Workers: 1}, gale, stormDefault)
 	row(shapes.Shape{Kind: shapes.Latency, Acked: true, Workers: 2}, gale, stormDefault, galeSync)
 	row(shapes.Shape{Kind: shapes.Idle, Workers: 1}, gale, stormDefault)

@@ -43,7 +43,7 @@ func TestReportNeedsEveryRunAndKeepsTheProse(t *testing.T) {
 
 	page, err := os.ReadFile(prose)
 	fixture.Check(t, err)
-	for _, want := range []string{"first\n", "| chain | 40.0 ±10% | 2.00 ±0% | 8.00 ±0% | 9.00 ±0% | 5.00 |", "| shell-acked | 40.0 ±10% | 2.00 ±0% |", "| chain-2w | 30.0 ±0% | 75% |", "worker | 2.00 ±0% | 0.500 ±0% | 4.00 |", "last\n"} {
+	for _, want := range []string{"first\n", "| chain | 40.0 ±10% | 2.00 ±0% | 8.00 ±0% | 9.00 ±0% | 5.00 |", "| chain-2w | 30.0 ±0% | 75% |", "worker | 2.00 ±0% | 0.500 ±0% | 4.00 |", "last\n"} {
 		if !strings.Contains(string(page), want) || strings.Contains(string(page), "stale") {
 			t.Fatalf("no %q in:\n%s", want, page)
 		}

@@ -84,9 +84,6 @@ func (r *results) rates() string {
 		t.row(name, millions(gale), millions(storm), millions(jstorm), flink, number(gale.Rate.Median()/max(storm.Rate.Median(), jstorm.Rate.Median())))
 	}
 	gale, storm := r.need("shell-acked", "gale"), r.need("shell-acked", "storm-default")
-	if tuned := r.need("shell-acked", "storm"); tuned.Rate.Median() > storm.Rate.Median() {
-		storm = tuned
-	}
 	t.row("shell-acked", millions(gale), millions(storm), "", "", number(gale.Rate.Median()/storm.Rate.Median()))
 	return t.String()
 }
