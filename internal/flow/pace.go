@@ -41,6 +41,9 @@ type pacer struct {
 // Events counts emits and acks. A spout whose Next leaves it unchanged had nothing.
 func (o *Outbox) Events() int64 { return o.events }
 
+// SentSince reports whether there were more than these Events, and all have left.
+func (o *Outbox) SentSince(events int64) bool { return o.events != events && len(o.open) == 0 }
+
 // counted follows every emit and ack.
 func (o *Outbox) counted() {
 	o.events++

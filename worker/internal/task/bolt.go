@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -33,6 +34,8 @@ type bolt struct {
 	// unflushed and unfinished say that Flush and finish were not called since the last input, or ever.
 	unflushed, unfinished bool
 	tickDue               atomic.Bool
+	// rested says that the task has had no batch since it was parked.
+	rested bool
 
 	// These are the instance's. barriers is nil unless the topology runs exactly once.
 	clocks   *clocks
@@ -123,6 +126,7 @@ func (b *bolt) rest(instance any) error {
 	}
 	b.clocks.setAlarm()
 	b.park(ended)
+	b.rested = true
 	return nil
 }
 
@@ -152,7 +156,7 @@ func (b *bolt) work(code topology.Bolt) (err error) {
 			b.ends.resume(batch.From)
 		}
 	}
-	left := cursor.Left()
+	left, events := cursor.Left(), b.out.Events()
 	b.executing = true
 	switch {
 	case len(batch.Times) > 0:
@@ -162,11 +166,16 @@ func (b *bolt) work(code topology.Bolt) (err error) {
 	default:
 		b.execute(code, false)
 	}
-	cursor.Finish()
-	b.executing = false
 	if executed := left - cursor.Left(); executed > 0 {
 		b.latency.Record((flow.Now() - started) / int64(executed))
 	}
+	// Go runs the goroutine that was woken last, so the ack would put the spout ahead of the
+	// task that got the emits. Only an idle bolt gives way: a busy one would lose its turn each time.
+	if b.rested && left == 1 && batch.Plain == 0 && b.out.SentSince(events) {
+		runtime.Gosched()
+	}
+	cursor.Finish()
+	b.executing, b.rested = false, false
 	if cursor.Left() == 0 {
 		if batch.Mark.Kind == flow.EndOfStream {
 			b.ends.end(batch.From)
