@@ -45,11 +45,11 @@ func TestGroupings(t *testing.T) {
 		"all":              {topology.All(), []int{120, 120, 120, 120}},
 		"global":           {topology.Global(), []int{120, 0, 0, 0}},
 		"local or shuffle": {topology.LocalOrShuffle(), []int{0, 60, 0, 60}},
-		"local first":      {topology.LocalFirst(), []int{0, 60, 0, 60}},
 		"custom":           {lastTwo, []int{0, 0, 80, 40}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			top := topology.New()
+			// Credit starts small, so a load-aware shuffle would soon pass over a task.
+			top := topology.New().Set("topology.disable.loadaware.messaging", true)
 			top.Spout("numbers", upTo(120)).Emits("n")
 			top.Bolt("witness", witness).Parallelism(4).From("numbers", c.grouping).Emits("index", "n")
 			got := workertest.Run(t, top, workertest.Workers(2))
@@ -57,6 +57,16 @@ func TestGroupings(t *testing.T) {
 				t.Errorf("shares %v, %d acked", shares(got), got.Acked)
 			}
 		})
+	}
+}
+
+func TestLocalFirstStaysInTheWorkerWhileThatKeepsUp(t *testing.T) {
+	top := topology.New().Set("topology.max.spout.pending", 1)
+	top.Spout("numbers", upTo(120)).Emits("n")
+	top.Bolt("witness", witness).Parallelism(4).From("numbers", topology.LocalFirst()).Emits("index", "n")
+	// An ack can overtake its credit while the windows are one tuple wide.
+	if got := shares(workertest.Run(t, top, workertest.Workers(2))); got[1]+got[3] < 100 {
+		t.Error(got)
 	}
 }
 

@@ -56,6 +56,7 @@ func (o *Outbox) Settle(v Verdict, t Tuple) {
 		panic(Misuse{errors.New("a collector's Ack and Fail take a tuple from Keep; the input itself is acked when Execute returns nil, and failed when it returns an error")})
 	}
 	if v == Renew {
+		o.links.alive.Store(true)
 		o.Flush()
 	}
 }

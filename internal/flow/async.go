@@ -93,6 +93,9 @@ func (a *Async) catch() {
 	}
 }
 
+// Backpressured reports whether an emit waits for credit.
+func (a *Async) Backpressured() bool { return a.shared.own.links.Backpressured() }
+
 // Route is Outbox.Route.
 func (a *Async) Route(name string) *Route { return a.shared.emits.Route(name) }
 

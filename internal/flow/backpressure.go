@@ -7,9 +7,9 @@ import (
 
 // awaitCredit returns one of the lanes, none of which has credit, once a tuple may go there.
 func (o *Outbox) awaitCredit(lanes []*lane) *lane {
-	least := slices.MinFunc(lanes, func(a, b *lane) int { return cmp.Compare(a.window.tuples.Load(), b.window.tuples.Load()) })
+	least := slices.MinFunc(lanes, func(a, b *lane) int { return cmp.Compare(a.window.tuples(), b.window.tuples()) })
 	// A spout had better wait between calls of Next, where it can take acks and time-outs.
-	if o.trees != nil && !least.window.overdrawnTwice() {
+	if o.trees != nil && least.window.mayOverdraw() {
 		if o.congested == nil {
 			o.congested = lanes
 		}
@@ -18,7 +18,12 @@ func (o *Outbox) awaitCredit(lanes []*lane) *lane {
 	}
 	o.Flush()
 	o.blocked.Start(Now())
-	defer func() { o.blocked.Stop(Now()) }()
+	o.links.waits.Add(1)
+	defer func() {
+		o.blocked.Stop(Now())
+		o.links.alive.Store(true)
+		o.links.waits.Add(-1)
+	}()
 	for {
 		if l := resumed(lanes); l != nil {
 			o.Resume()

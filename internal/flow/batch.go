@@ -40,6 +40,8 @@ type Batch struct {
 	Cost   Cost
 	Lender Lender
 	class  int
+	// older and newer link the batches of an inbox that have tracked tuples.
+	older, newer *Batch
 }
 
 // Len is the number of tuples or acks.

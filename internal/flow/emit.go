@@ -89,6 +89,10 @@ func (o *Outbox) put(l *lane, e Entry, at instant.T, values []value.Value, conte
 		l.times[l.count.n], o.latest = at, max(o.latest, at)
 	}
 	l.put(e, values, content)
+	// A large tuple must count against the credit before the next is emitted.
+	if content > fullBytes {
+		o.dispatch(l)
+	}
 }
 
 // EmitAnchored is Emit with any anchors, or none.
@@ -145,7 +149,7 @@ func (o *Outbox) admit(r *Route, content int) error {
 	}
 	for _, l := range o.scratch.lanes {
 		if l.closesCycle && !o.ready(l, len(r.stream.Fields)) {
-			return fmt.Errorf("a tuple on %v was failed: %d MiB already wait to go round the cycle to task %d; lower topology.max.spout.pending",
+			return fmt.Errorf("a tuple on %v was failed: %d MiB already wait to go round the cycle to task %d; emit less into the cycle for each tuple",
 				r.stream, cycleBytes>>20, l.to[0])
 		}
 	}

@@ -31,6 +31,8 @@ type Component struct {
 	Outputs     []*Stream
 	// Sources are the components that feed this one, without those that close a cycle.
 	Sources []*Component
+	// Feedback are those that do.
+	Feedback []*Component
 	// Timed says that watermarks come from the component: its own, or those of its sources.
 	Timed bool
 	// senders is the number of tasks that share each of this component's inboxes.
@@ -54,6 +56,11 @@ func (c *Component) Count() int { return c.Last - c.First + 1 }
 
 // Has reports whether task is one of the component's.
 func (c *Component) Has(task int) bool { return c.First <= task && task <= c.Last }
+
+// IsFeedback reports whether the tuples of a sender come round a cycle.
+func (c *Component) IsFeedback(sender int) bool {
+	return slices.ContainsFunc(c.Feedback, func(source *Component) bool { return source.Has(sender) })
+}
 
 // Stream is an output of a component.
 type Stream struct {
@@ -169,6 +176,9 @@ func (g *Graph) findCycles() {
 				if !sub.closesCycle && !slices.Contains(sub.bolt.Sources, c) {
 					sub.bolt.Sources = append(sub.bolt.Sources, c)
 					sub.bolt.senders += c.Count()
+				}
+				if sub.closesCycle && !slices.Contains(sub.bolt.Feedback, c) {
+					sub.bolt.Feedback = append(sub.bolt.Feedback, c)
 				}
 				visit(sub.bolt)
 			}

@@ -18,6 +18,8 @@ type Inbox struct {
 	batches []*Batch
 	// run is that of the batches that are taken. Others are dropped.
 	run int64
+	// tracked is the newest of the batches that may have tracked tuples and are not done.
+	tracked *Batch
 }
 
 // NewInbox returns an inbox that rings bell when it stops being empty.
@@ -47,6 +49,12 @@ func (in *Inbox) Deliver(b *Batch) {
 	}
 	in.queued.Add(int64(b.Len()))
 	in.batches = append(in.batches, b)
+	if hasTrees(b) {
+		if b.older = in.tracked; b.older != nil {
+			b.older.newer = b
+		}
+		in.tracked = b
+	}
 	first := len(in.batches) == 1
 	in.mu.Unlock()
 	if first {
@@ -77,8 +85,49 @@ func (in *Inbox) Take(spent []*Batch) []*Batch {
 
 // Done releases a batch that came from Take.
 func (in *Inbox) Done(b *Batch) {
+	if hasTrees(b) {
+		in.unlink(b)
+	}
 	in.queued.Add(-int64(b.Len()))
 	b.Release()
+}
+
+func hasTrees(b *Batch) bool { return !b.Acks && len(b.Entries) > 0 }
+
+func (in *Inbox) unlink(b *Batch) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if b.older != nil {
+		b.older.newer = b.newer
+	}
+	if b.newer != nil {
+		b.newer.older = b.older
+	} else {
+		in.tracked = b.older
+	}
+}
+
+// Renewals returns a Renew for the trees of all tuples that are not done. Any goroutine may call it.
+func (in *Inbox) Renewals(g *Graph) (renewals []Entry) {
+	renew := func(root Root) {
+		if n := len(renewals); root != 0 && (n == 0 || renewals[n-1].Root != root) {
+			renewals = append(renewals, Entry{Root: root, Stream: uint32(Renew)})
+		}
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for b := in.tracked; b != nil; b = b.older {
+		end := 0
+		for i := range b.Entries {
+			e := &b.Entries[i]
+			end += g.Width(e)
+			renew(e.Root)
+			for at := end - 2*int(e.More); at < end; at += 2 {
+				renew(Root(b.Values[at].Int()))
+			}
+		}
+	}
+	return renewals
 }
 
 // Queued is the number of tuples or acks that were delivered and are not done.

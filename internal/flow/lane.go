@@ -69,7 +69,7 @@ func (l *lane) begin(stream uint32, width, usualWidth int) {
 		l.entries = l.batch.Entries
 		return
 	}
-	l.size = int(min(int64(l.size), max(l.window.width.Load()/2, 1)))
+	l.size = int(min(int64(l.size), l.window.width.Load()-l.window.width.Load()/2))
 	l.batch = NewPlainBatch(stream, l.size, max(min(l.size*max(usualWidth, width), maxLaneValues), width))
 	// The values run out with the tuples, so the quick path need not count those.
 	l.plain, l.values = stream, l.batch.Values[:min(l.size*width, len(l.batch.Values))]
@@ -77,7 +77,9 @@ func (l *lane) begin(stream uint32, width, usualWidth int) {
 
 // addEntries lets the open batch take tracked tuples, and those of any stream. The caller holds Outbox.mu.
 func (l *lane) addEntries() {
-	l.window.mayExpire.Store(true)
+	if d := l.window.debloater; d != nil {
+		d.tracked.Store(true)
+	}
 	l.batch.setEntries(l.size)
 	l.entries, l.values = l.batch.Entries, l.batch.Values
 	for i := range l.count.n {

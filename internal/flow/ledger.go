@@ -189,6 +189,14 @@ func (l *Ledger) Keeps(bell *Bell) bool {
 	return slices.ContainsFunc(l.sources, func(s *source) bool { return s.kept > 0 })
 }
 
+// Executed counts the task's inputs. Any goroutine may call it.
+func (l *Ledger) Executed() (n int64) {
+	for _, s := range l.sources {
+		n += s.executed.Load()
+	}
+	return n
+}
+
 // FailKept fails every tuple that the bolt keeps.
 func (o *Outbox) FailKept() {
 	l := o.ledger

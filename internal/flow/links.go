@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"cmp"
+	"slices"
 	"sync/atomic"
 
 	"github.com/gale/gale/internal/javahash"
@@ -32,7 +34,13 @@ type Links struct {
 	bell       *Bell
 	sharedBell *Bell
 	windows    map[int]*window
+	budget     byteBudget
 	tap        atomic.Pointer[Tap]
+	// run is that of the task's batches.
+	run atomic.Int64
+	// waits counts the goroutines that wait for credit. alive says that one has, or that a time-out was reset.
+	waits atomic.Int32
+	alive atomic.Bool
 	// Lose, if set, hears that a tuple has failed, on any goroutine.
 	Lose func()
 }
@@ -43,16 +51,58 @@ func NewLinks(net *Network, c *Component, task int, bell *Bell, report func(erro
 	for _, stream := range c.Outputs {
 		for _, sub := range stream.subscriptions {
 			for _, to := range sub.bolt.Tasks() {
-				if sub.closesCycle {
-					k.windows[to] = newCycleWindow(k)
-				} else {
-					_, local := net.Sink(to)
-					k.windows[to] = newWindow(k, net.InboxTuples, sub.bolt.senders, !local)
-				}
+				k.connect(to, sub)
 			}
 		}
 	}
 	return k
+}
+
+func (k *Links) connect(to int, sub *subscription) {
+	if sub.closesCycle {
+		k.windows[to] = newCycleWindow(k)
+		return
+	}
+	keyed := sub.key != nil && sub.bolt.Count() > 1
+	if w := k.windows[to]; w == nil {
+		k.budget.limit += int64(max(inboxBytes/sub.bolt.senders, minWindowBytes))
+	} else {
+		keyed = keyed || w.debloater.policy.keyed
+	}
+	_, local := k.net.Sink(to)
+	k.windows[to] = newWindow(k, k.net.InboxTuples, sub.bolt.senders, creditPolicy{remote: !local, keyed: keyed})
+}
+
+func (k *Links) wake() {
+	k.bell.Nudge()
+	k.sharedBell.Nudge()
+}
+
+// Backpressured reports whether the task waits for credit now.
+func (k *Links) Backpressured() bool { return k.waits.Load() > 0 }
+
+// TakeAlive reports whether the task has waited for credit, or has reset a time-out, since the last call.
+func (k *Links) TakeAlive() bool { return k.alive.Swap(false) || k.Backpressured() }
+
+// SendVerdicts passes acks to their spout tasks at once. Any goroutine may call it.
+func (k *Links) SendVerdicts(acks []Entry) {
+	slices.SortStableFunc(acks, func(a, b Entry) int { return cmp.Compare(a.Root.Task(), b.Root.Task()) })
+	for len(acks) > 0 {
+		n := 1
+		for n < min(len(acks), MaxBatch) && acks[n].Root.Task() == acks[0].Root.Task() {
+			n++
+		}
+		b := NewBatch(n, 0)
+		copy(b.Entries, acks)
+		k.deliverAcks(b)
+		acks = acks[n:]
+	}
+}
+
+func (k *Links) deliverAcks(b *Batch) {
+	b.From, b.To, b.Run, b.Acks = k.task, b.Entries[0].Root.Task(), k.run.Load(), true
+	sink, _ := k.net.Sink(b.To)
+	sink.Deliver(b)
 }
 
 func (k *Links) lose() {
@@ -65,7 +115,7 @@ func (k *Links) lose() {
 func (k *Links) InFlight() int64 {
 	var n int64
 	for _, w := range k.windows {
-		n += w.tuples.Load()
+		n += w.tuples()
 	}
 	return n
 }

@@ -149,20 +149,26 @@ func (o *Outbox) Flush() {
 	}
 }
 
-// Mark sends m to every task downstream, behind all tuples so far.
-func (o *Outbox) Mark(m Mark) {
+// Mark sends m to every task downstream, behind all tuples so far. It reports false if it has left out a task.
+func (o *Outbox) Mark(m Mark) (sentToAll bool) {
 	if o.Flush(); o.async != nil {
 		o.async.shared.sendGathered()
 	}
 	// Marks need no credit, so those that are repeated must not pile up behind a stalled task.
 	repeated := m.Kind == Watermark || m.Kind == Idle
+	sentToAll = true
 	for _, l := range o.lanes {
-		if !l.closesCycle && (!repeated || !l.window.overdrawnTwice()) {
+		switch {
+		case l.closesCycle:
+		case repeated && l.window.watermarks.Add(1) > maxQueuedWatermarks:
+			sentToAll = false
+		default:
 			b := NewBatch(0, 0)
-			b.Mark, b.Cost = m, costOf(1, 0, 0)
+			b.Mark, b.Cost = m, costOf(0, 0, 0)
 			o.send(l, b)
 		}
 	}
+	return sentToAll
 }
 
 // SetRun begins a run, with no event time so far.
@@ -171,8 +177,12 @@ func (o *Outbox) SetRun(run int64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.run, o.clock = run, clock{}
+	o.links.run.Store(run)
 	for _, w := range o.links.windows {
 		w.sent.Store(0)
+		if w.debloater != nil {
+			w.debloater.restart(run != 0)
+		}
 	}
 }
 

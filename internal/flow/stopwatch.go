@@ -26,3 +26,6 @@ func (w *Stopwatch) Read(now int64) int64 {
 	state := w.state.Load()
 	return state>>1 + (state&1)*now
 }
+
+// Running reports whether a span has begun and not ended.
+func (w *Stopwatch) Running() bool { return w.state.Load()&1 == 1 }

@@ -3,7 +3,6 @@ package flow
 import (
 	"math"
 	"sync/atomic"
-	"time"
 )
 
 // Cost is an amount of credit.
@@ -25,33 +24,29 @@ const (
 	inboxBytes                       = 16 << 20
 	minWindowTuples, maxWindowTuples = 64, 32768
 	minWindowBytes, maxWindowBytes   = 64 << 10, 4 << 20
-	// A quick receiver empties narrowWindow before its sender has woken up, while more would
-	// only wait for a slow one. So a window is wider only as far as it passes within windowSpan.
-	narrowWindow = 8192
-	windowSpan   = int64(10 * time.Millisecond)
-	// Tuples for another worker are copied, and past this they cost the collector more than the width gains.
-	wideRemoteBytes = 1 << 20
 	// cycleBytes bounds the overflow from one task to another against a cycle's direction.
 	cycleBytes = 64 << 20
+	// maxQueuedWatermarks may wait for a task that returns no credit.
+	maxQueuedWatermarks = 8
 )
 
 // window is the credit of one sender with one destination task. A batch is
 // always delivered at once and may overdraw it. The sender waits before it
 // begins the next, so a flush never blocks.
 type window struct {
-	tuples, bytes atomic.Int64
+	// lent and returned count tuples since the start. bytes are those in flight.
+	lent, returned, bytes atomic.Int64
 	// share is the sender's part of the inbox, and width the tuples of it that it may use now.
 	share Cost
 	width atomic.Int64
-	// passed counts the tuples that have come back since fittedAt.
-	passed, fittedAt atomic.Int64
-	// mayExpire keeps the window narrow: tracked tuples in a wide one would time out if the receiver slowed down.
-	mayExpire atomic.Bool
+	// debloater sets the width. It is nil on an edge that closes a cycle.
+	debloater *debloater
 	// sent counts the tuples of the current run.
-	sent    atomic.Int64
-	awaited atomic.Bool
-	remote  bool
-	sender  *Links
+	sent atomic.Int64
+	// watermarks counts those that were sent since credit last came back.
+	watermarks atomic.Int32
+	awaited    atomic.Bool
+	sender     *Links
 }
 
 // newCycleWindow returns the window of an edge that closes a cycle.
@@ -61,66 +56,90 @@ func newCycleWindow(sender *Links) *window {
 	return w
 }
 
-func newWindow(sender *Links, inboxTuples, senders int, remote bool) *window {
-	w := &window{sender: sender, remote: remote, share: Cost{
+func newWindow(sender *Links, inboxTuples, senders int, policy creditPolicy) *window {
+	w := &window{sender: sender, share: Cost{
 		Tuples: int64(min(max(inboxTuples/senders, min(minWindowTuples, inboxTuples), 1), maxWindowTuples)),
 		Bytes:  int64(min(max(inboxBytes/senders, minWindowBytes), maxWindowBytes)),
 	}}
-	w.width.Store(min(w.share.Tuples, narrowWindow))
+	policy.limit = w.share.Tuples
+	w.debloater = &debloater{window: w, policy: policy}
+	w.width.Store(policy.initialWidth())
 	return w
 }
 
+// tuples is the number in flight.
+func (w *window) tuples() int64 {
+	returned := w.returned.Load()
+	return w.lent.Load() - returned
+}
+
 func (w *window) borrow(c Cost) {
-	w.tuples.Add(c.Tuples)
+	lent := w.lent.Add(c.Tuples)
 	w.bytes.Add(c.Bytes)
+	if w.debloater != nil {
+		w.sender.budget.used.Add(c.Bytes)
+		w.debloater.noteLoan(lent, c)
+	}
 }
 
 // Return implements Lender.
 func (w *window) Return(c Cost) {
-	w.borrow(Cost{}.Minus(c))
-	if w.share.Tuples > narrowWindow && w.passed.Add(c.Tuples) >= narrowWindow {
-		w.fit(c, Now())
+	returned := w.returned.Add(c.Tuples)
+	w.bytes.Add(-c.Bytes)
+	if w.debloater == nil {
+		return
 	}
-	if w.awaited.Load() && w.halfEmpty() && w.awaited.Swap(false) {
-		w.sender.bell.Nudge()
-		w.sender.sharedBell.Nudge()
+	if w.watermarks.Load() != 0 {
+		w.watermarks.Store(0)
 	}
-}
-
-// fit sets the width by the rate since the last call, and by the size of the tuples in sample.
-func (w *window) fit(sample Cost, now int64) {
-	passed := w.passed.Load()
-	if passed < narrowWindow || !w.passed.CompareAndSwap(passed, 0) {
-		return // another return does it
+	w.debloater.noteReturn(returned, c)
+	budgetFreed := w.sender.budget.release(c.Bytes)
+	if w.awaited.Load() && w.halfEmpty() && w.awaited.Swap(false) || budgetFreed {
+		w.sender.wake()
 	}
-	inSpan := passed * windowSpan / max(now-w.fittedAt.Swap(now), 1)
-	if w.mayExpire.Load() {
-		inSpan = 0
-	} else if w.remote {
-		inSpan = min(inSpan, wideRemoteBytes*sample.Tuples/max(sample.Bytes, 1))
-	}
-	// It narrows as it empties: were it overdrawn twice, a spout would wait within an emit.
-	least := max(narrowWindow, w.tuples.Load()*2/3)
-	// It widens slowly: any bolt is quick while it fills the window of a slow one.
-	most := min(w.width.Load()+MaxBatch, w.share.Tuples)
-	w.width.Store(min(max(inSpan, least), most))
 }
 
 func (w *window) hasRoom() bool {
-	return w.tuples.Load() < w.width.Load() && w.bytes.Load() < w.share.Bytes
+	return w.tuples() < w.width.Load() && w.bytes.Load() < w.share.Bytes && (w.debloater == nil || w.sender.budget.hasRoom())
 }
 
-func (w *window) overdrawnTwice() bool {
-	return w.tuples.Load()/2 >= w.width.Load() || w.bytes.Load()/2 >= w.share.Bytes
+// mayOverdraw reports whether a spout can finish its call without passing the bounds on memory.
+func (w *window) mayOverdraw() bool {
+	budget := &w.sender.budget
+	return w.tuples()/2 < max(w.width.Load(), min(w.share.Tuples, maxTrackedWidth)) &&
+		w.bytes.Load()/2 < w.share.Bytes && budget.used.Load()/2 < budget.limit
 }
 
 // halfEmpty is when a sender resumes, so that it is woken for many batches and not for each.
 func (w *window) halfEmpty() bool {
-	return w.tuples.Load() <= w.width.Load()/2 && w.bytes.Load() <= w.share.Bytes/2
+	return w.tuples() <= w.width.Load()/2 && w.bytes.Load() <= w.share.Bytes/2
 }
 
 // mustWait reports whether a paused sender stays paused. If so, its bells are nudged when that ends.
 func (w *window) mustWait() bool {
 	w.awaited.Store(true)
-	return !w.halfEmpty()
+	return !w.halfEmpty() || w.sender.budget.mustWait()
+}
+
+// byteBudget bounds what one sender has in flight in all of its windows. Each window
+// admits one tuple of any size, so large tuples would else take memory for each pair of tasks.
+type byteBudget struct {
+	limit   int64
+	used    atomic.Int64
+	awaited atomic.Bool
+}
+
+func (b *byteBudget) hasRoom() bool { return b.used.Load() < b.limit }
+
+// release reports whether the sender must be woken.
+func (b *byteBudget) release(bytes int64) bool {
+	return b.used.Add(-bytes) < b.limit && b.awaited.Load() && b.awaited.Swap(false)
+}
+
+func (b *byteBudget) mustWait() bool {
+	if b.hasRoom() {
+		return false
+	}
+	b.awaited.Store(true)
+	return !b.hasRoom()
 }

@@ -3,101 +3,56 @@ package flow
 import (
 	"testing"
 	"time"
-
-	"github.com/gale/gale/internal/value"
 )
 
-// pass lets narrowWindow tuples of this size come back at a rate for each second.
-func pass(w *window, rate, size int64) {
-	w.passed.Store(narrowWindow)
-	w.fit(Cost{Tuples: 100, Bytes: 100 * size}, w.fittedAt.Load()+narrowWindow*int64(time.Second)/rate)
+// settle returns the width at which a sender that never rests ends up.
+func settle(p creditPolicy, width int64, perTuple, roundTrip time.Duration, tracked bool) int64 {
+	for range 1000 {
+		took := int64(roundTrip) + width*int64(perTuple)
+		width = p.nextWidth(width, drainSample{queued: width, took: took, tupleBytes: 100, busy: true, tracked: tracked})
+	}
+	return width
 }
 
-func TestWindowWidthFollowsTheRate(t *testing.T) {
+func TestCreditFollowsTheDrainTime(t *testing.T) {
 	for _, c := range []struct {
-		name             string
-		inbox, senders   int
-		remote           bool
-		rate, size, want int64
+		name                string
+		policy              creditPolicy
+		perTuple, roundTrip time.Duration
+		untracked           bool
+		least, most         int64
 	}{
-		{"slow", 32768, 1, false, 1000, 100, 8192},
-		{"middling", 32768, 1, false, 2_000_000, 100, 20_000},
-		{"quick", 32768, 1, false, 50_000_000, 100, 32768},
-		{"quick, with a second sender", 32768, 2, false, 50_000_000, 100, 16384},
-		{"quick, with a small inbox", 100, 1, false, 50_000_000, 100, 100},
-		{"quick, with a huge inbox", 1 << 20, 1, false, 50_000_000, 100, 32768},
-		{"remote and small", 32768, 1, true, 50_000_000, 24, 32768},
-		{"remote and large", 32768, 1, true, 50_000_000, 1000, 8192},
+		{name: "very slow", perTuple: 2 * time.Second, least: 1, most: 1},
+		{name: "slow", perTuple: 20 * time.Millisecond, least: 12, most: 12},
+		{name: "quick", perTuple: time.Microsecond, least: 8192, most: 8192},
+		{name: "quick and untracked", perTuple: 20, untracked: true, least: 32768, most: 32768},
+		{name: "quick, untracked and remote", policy: creditPolicy{remote: true}, perTuple: 20, untracked: true, least: 10485, most: 10485},
+		{name: "distant", perTuple: time.Microsecond, roundTrip: 80 * time.Millisecond, least: 8192, most: 8192},
+		{name: "distant, with barriers", policy: creditPolicy{barriers: true}, perTuple: time.Microsecond, roundTrip: 80 * time.Millisecond, least: 8192, most: 8192},
+		{name: "with barriers", policy: creditPolicy{barriers: true}, perTuple: 100 * time.Microsecond, least: 200, most: 201},
+		{name: "keyed", policy: creditPolicy{keyed: true}, perTuple: 2 * time.Second, least: 8, most: 8},
+		{name: "keyed, with barriers", policy: creditPolicy{keyed: true, barriers: true}, perTuple: 200 * time.Millisecond, least: 5, most: 5},
 	} {
-		w := newWindow(nil, c.inbox, c.senders, c.remote)
-		if got := w.width.Load(); got != min(c.want, 8192) {
-			t.Errorf("%s: begins at %d", c.name, got)
-		}
-		if pass(w, c.rate, c.size); w.width.Load() > 8192+MaxBatch {
-			t.Errorf("%s: one burst widens it to %d", c.name, w.width.Load())
-		}
-		for range 50 {
-			pass(w, c.rate, c.size)
-		}
-		if w.width.Load() != c.want {
-			t.Errorf("%s: the width is %d, not %d", c.name, w.width.Load(), c.want)
+		c.policy.limit = 32768
+		if got := settle(c.policy, c.policy.initialWidth(), c.perTuple, c.roundTrip, !c.untracked); got < c.least || got > c.most {
+			t.Errorf("%s: the width is %d, not %d to %d", c.name, got, c.least, c.most)
 		}
 	}
 }
 
-func TestWindowNarrowsWithoutBlockingASpout(t *testing.T) {
-	w := newWindow(nil, 32768, 1, false)
-	w.width.Store(32768)
-	w.borrow(Cost{Tuples: 32768})
-	for range 3 {
-		w.borrow(Cost{Tuples: -narrowWindow})
-		if pass(w, 1000, 100); w.overdrawnTwice() || w.hasRoom() {
-			t.Errorf("%d tuples are in a width of %d", w.tuples.Load(), w.width.Load())
-		}
-	}
-	if got := w.width.Load(); got != narrowWindow {
-		t.Errorf("the width ends at %d", got)
+func TestOneSlowDrainNarrowsTheWindow(t *testing.T) {
+	p := creditPolicy{limit: 32768}
+	if got := p.nextWidth(8192, drainSample{queued: 8000, took: int64(8 * time.Second), busy: true}); got != 250 {
+		t.Errorf("the width is %d", got)
 	}
 }
 
-func TestReturnsFitTheWindow(t *testing.T) {
-	w := newWindow(nil, 32768, 1, false)
-	w.width.Store(32768)
-	w.fittedAt.Store(Now() - int64(time.Hour))
-	for range narrowWindow / MaxBatch {
-		if w.width.Load() != 32768 {
-			t.Fatalf("it was fitted to %d tuples", w.passed.Load())
-		}
-		w.borrow(Cost{Tuples: MaxBatch})
-		w.Return(Cost{Tuples: MaxBatch})
+func TestAnUnusedWindowDoesNotGrow(t *testing.T) {
+	p, width := creditPolicy{limit: 32768}, int64(3)
+	for range 1000 {
+		width = p.nextWidth(width, drainSample{queued: 1, took: 1000})
 	}
-	if got := w.width.Load(); got != narrowWindow {
-		t.Errorf("the width is %d after a slow hour", got)
-	}
-}
-
-func TestTrackedTuplesKeepTheWindowNarrow(t *testing.T) {
-	for _, c := range []struct {
-		root Root
-		want int64
-	}{{0, 32768}, {1, 8192}} {
-		l := &lane{window: newWindow(nil, 32768, 1, false)}
-		l.begin(0, 1, 1)
-		new(Outbox).put(l, Entry{Root: c.root}, 0, []value.Value{value.Int64(1)}, 0)
-		for range 50 {
-			pass(l.window, 50_000_000, 100)
-		}
-		if got := l.window.width.Load(); got != c.want {
-			t.Errorf("root %d: the width is %d, not %d", c.root, got, c.want)
-		}
-	}
-}
-
-func TestTheLaterOfTwoFitsAtOnceChangesNothing(t *testing.T) {
-	w := newWindow(nil, 32768, 1, false)
-	w.width.Store(32768)
-	w.passed.Store(3)
-	if w.fit(Cost{Tuples: 1}, int64(time.Second)); w.width.Load() != 32768 || w.passed.Load() != 3 {
-		t.Errorf("the width is %d, and %d have passed", w.width.Load(), w.passed.Load())
+	if width != 3 {
+		t.Errorf("the width is %d", width)
 	}
 }

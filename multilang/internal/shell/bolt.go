@@ -58,7 +58,9 @@ func (b *Bolt) Open(task *topology.Task) error {
 	}
 	b.window = window.New(int64(conf.TopologyShellboltMaxPending.Get(task.Conf())), b.session.timeout)
 	if conf.TopologyEnableMessageTimeouts.Get(task.Conf()) {
-		b.held.lifetime = 2 * time.Duration(conf.TopologyMessageTimeoutSecs.Get(task.Conf())) * time.Second
+		timeout := time.Duration(conf.TopologyMessageTimeoutSecs.Get(task.Conf())) * time.Second
+		b.held.lifetime = 2 * timeout
+		b.listening.Go(func() { b.renew(timeout) })
 	}
 	b.vitals = (*taskinfo.Task)(task).Info().Vitals
 	b.vitals.ChildPid.Store(int64(b.session.process.Pid()))

@@ -9,9 +9,18 @@ package window
 
 import "time"
 
+const (
+	// A child gets as many tuples as it works off in drainTime, but at least minSize, so that it is never idle.
+	drainTime = 250 * time.Millisecond
+	minSize   = 2
+	// The window gains a tuple for every growthDivisor that pass. A child is quick at first, even before a slow bolt.
+	growthDivisor = 8
+)
+
 // Window tracks the tuples sent to one child. They are numbered from 1.
 type Window struct {
-	size int64
+	// size follows the child's speed, up to limit. earned counts the tuples toward its next growth.
+	size, limit, earned int64
 	// pace is the longest that a healthy child should take from one heartbeat to the next.
 	pace time.Duration
 
@@ -32,9 +41,10 @@ type mark struct {
 	at          time.Time
 }
 
-// New returns a window of size tuples, for a child that is taken for hung after timeout.
-func New(size int64, timeout time.Duration) *Window {
-	return &Window{size: max(size, 1), pace: timeout / 20, stride: 1}
+// New returns a window of up to limit tuples, for a child that is taken for hung after timeout.
+func New(limit int64, timeout time.Duration) *Window {
+	limit = max(limit, 1)
+	return &Window{size: min(minSize, limit), limit: limit, pace: timeout / 20, stride: 1}
 }
 
 // Full reports whether the next tuple must wait.
@@ -46,6 +56,9 @@ func (w *Window) HalfEmpty() bool { return w.sent-w.reached <= w.size/2 }
 
 // Empty reports whether the child has reached all that it was sent.
 func (w *Window) Empty() bool { return w.sent == w.reached }
+
+// Reached returns the number of the last tuple that the child is known to have reached.
+func (w *Window) Reached() int64 { return w.reached }
 
 // Next returns the number of the next tuple.
 func (w *Window) Next() int64 { return w.sent + 1 }
@@ -80,6 +93,9 @@ func (w *Window) Sync(now time.Time) {
 	if m.span > 0 {
 		took := min(now.Sub(m.at), now.Sub(w.lastAnswer))
 		perTuple := max(took/time.Duration(m.span), 1)
+		w.earned += m.span
+		w.size = min(w.size+w.earned/growthDivisor, max(int64(drainTime/perTuple), minSize), w.limit)
+		w.earned %= growthDivisor
 		w.stride = max(1, min(int64(w.pace/perTuple), 2*m.span, w.size/2))
 	}
 	w.Reach(m.after)

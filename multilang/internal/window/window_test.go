@@ -35,7 +35,7 @@ func TestSilentChildIsNeitherSwampedNorStarvedNorTakenForHung(t *testing.T) {
 			switch {
 			case len(input) == 0:
 				t.Fatal("the child is idle while the sender waits")
-			case w.sent-done > size:
+			case w.sent-done > min(size, max(minSize, int64(drainTime/perTuple))):
 				t.Fatalf("the child holds %d tuples", w.sent-done)
 			case now.Sub(heard) >= timeout:
 				t.Fatalf("no sign of life for %v", now.Sub(heard))
@@ -51,6 +51,7 @@ func TestSilentChildIsNeitherSwampedNorStarvedNorTakenForHung(t *testing.T) {
 
 func TestAcksMakeRoom(t *testing.T) {
 	w := New(10, timeout)
+	w.size = 10
 	fill(w, time.Time{})
 	if w.Reach(4); w.Full() || w.HalfEmpty() {
 		t.Errorf("after 4 of 10: full %v, half empty %v", w.Full(), w.HalfEmpty())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +30,10 @@ type bolt struct {
 	next    int // in backlog
 	// held are the batches that wait behind a barrier.
 	held []*flow.Batch
+	// cycle holds new input back, if tuples also come round a cycle.
+	cycle cycleAdmission
+	// executedAtTick belongs to the goroutine of the clock.
+	executedAtTick int64
 	// loaded says that the cursor is in backlog[next], and executing that its tuple is unfinished.
 	loaded, executing bool
 	// unflushed and unfinished say that Flush and finish were not called since the last input, or ever.
@@ -44,6 +49,7 @@ type bolt struct {
 
 func newBolt(t *Task) *bolt {
 	b := &bolt{Task: t, ledger: flow.NewLedger(t.env.Net.Graph, t.component, t.id, &t.env.Clock), ends: newEnds(t.env.Net, t.component), unfinished: true}
+	b.cycle.bolt = t.component
 	t.out = flow.NewBoltOutbox(t.links, b.ledger)
 	b.shared, b.cursor = flow.NewShared(t.out), (*flow.Cursor)(t.out)
 	if t.component.Count() > 1 && b.ledger.Keyed() {
@@ -79,6 +85,9 @@ func (b *bolt) serve(life context.Context, instance any) (err error) {
 		}
 		if b.next == len(b.backlog) {
 			b.backlog, b.next = b.inbox.Take(b.backlog), 0
+			if len(b.component.Feedback) > 0 {
+				b.backlog = b.cycle.admit(b.backlog, flow.Now())
+			}
 		}
 		if len(b.backlog) > 0 {
 			err = b.work(code)
@@ -293,10 +302,21 @@ func (b *bolt) leaveRun() {
 	b.executing = false
 	b.cursor.Finish()
 	b.out.FailKept()
-	for _, batch := range append(b.held, b.backlog[b.next:]...) {
+	for _, batch := range slices.Concat(b.held, b.backlog[b.next:], b.cycle.waiting) {
 		b.inbox.Done(batch)
 	}
-	b.backlog, b.next, b.held, b.loaded = nil, 0, nil, false
+	b.backlog, b.next, b.held, b.cycle.waiting, b.loaded = nil, 0, nil, nil, false
+}
+
+// clockTicked restarts the time-outs of the tuples that wait for the task, unless it is stuck in
+// user code or is down. Replaying a tuple that is only queued would lengthen the queue.
+func (b *bolt) clockTicked() {
+	executed := b.ledger.Executed()
+	waits := b.times.parked.Running() && !b.times.down.Running()
+	if b.links.TakeAlive() || executed != b.executedAtTick || waits {
+		b.links.SendVerdicts(b.inbox.Renewals(b.env.Net.Graph))
+	}
+	b.executedAtTick = executed
 }
 
 func (b *bolt) addStats(s *gale.TaskStats) {

@@ -200,6 +200,12 @@ func (s *spout) crashed() { s.trees.Abandon(s.out) }
 func (s *spout) enterRun() { s.out.SetRun(s.run.ID) }
 func (s *spout) leaveRun() { s.crashed() }
 
+func (s *spout) clockTicked() {
+	if s.trees.Pending() > 0 {
+		s.inbox.Ring()
+	}
+}
+
 func (s *spout) addStats(stats *gale.TaskStats) {
 	stats.Latency, stats.Unacked = s.trees.Latency.Snapshot(), s.trees.Pending()
 }

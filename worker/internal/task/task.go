@@ -68,6 +68,8 @@ type role interface {
 	// enterRun and leaveRun enclose an instance in an exactly-once topology.
 	enterRun()
 	leaveRun()
+	// clockTicked is called on the goroutine of the clock that measures time-outs.
+	clockTicked()
 	addStats(*gale.TaskStats)
 }
 
@@ -157,12 +159,8 @@ func (t *Task) SetTap(tap flow.Tap) {
 	t.Ring()
 }
 
-// ClockTicked makes a spout look for time-outs.
-func (t *Task) ClockTicked() {
-	if s, ok := t.role.(*spout); ok && s.trees.Pending() > 0 {
-		t.inbox.Ring()
-	}
-}
+// ClockTicked makes a spout look for time-outs, and a bolt renew those of its queue.
+func (t *Task) ClockTicked() { t.role.clockTicked() }
 
 func (t *Task) String() string { return fmt.Sprintf("%s (task %d)", t.component.ID, t.id) }
 

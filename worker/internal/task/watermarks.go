@@ -74,7 +74,9 @@ type announcer struct {
 	delay, idleAfter time.Duration
 	events, activeAt int64
 
-	sent                       watermark
+	sent watermark
+	// incomplete says that a receiver which is behind was not sent it.
+	incomplete                 bool
 	sentAt, changedAt, alarmAt int64
 	alarm                      *time.Timer
 }
@@ -117,12 +119,12 @@ func (a *announcer) offer(w watermark, ended bool) {
 	if w.idle = w.idle || ended; w != a.sent {
 		a.changedAt = now
 	}
-	if since := now - a.sentAt; w != a.sent && since >= announceGap || since >= repeatGap {
+	if since := now - a.sentAt; (w != a.sent || a.incomplete) && since >= announceGap || since >= repeatGap {
 		kind := flow.Watermark
 		if w.idle {
 			kind = flow.Idle
 		}
-		a.out.Mark(flow.Mark{Kind: kind, Arg: int64(w.at)})
+		a.incomplete = !a.out.Mark(flow.Mark{Kind: kind, Arg: int64(w.at)})
 		if a.sent, a.sentAt = w, now; a.source {
 			a.watermark.Store(uint64(w.at))
 		}

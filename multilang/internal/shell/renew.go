@@ -1,0 +1,32 @@
+package shell
+
+import (
+	"time"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/topology"
+)
+
+// renew restarts the time-outs of the inputs that wait in the child's pipe, as the worker does for
+// those in the task's queue. It leaves them to time out when the child neither gets on nor is held back.
+func (b *Bolt) renew(timeout time.Duration) {
+	var before int64
+	for pause.For(b.session.task.Context(), timeout/flow.TicksPerTimeout) {
+		var waiting []topology.Tuple
+		b.mu.Lock()
+		out, reached := b.out, b.window.Reached()
+		if out != nil && (reached != before || (*flow.Async)(out).Backpressured()) {
+			for number := reached + 1; number < b.window.Next(); number++ {
+				if t, _ := b.held.find(number); t != (topology.Tuple{}) {
+					waiting = append(waiting, t)
+				}
+			}
+		}
+		b.mu.Unlock()
+		for _, t := range waiting {
+			out.ResetTimeout(t)
+		}
+		before = reached
+	}
+}
