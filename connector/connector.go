@@ -11,7 +11,8 @@ import (
 	"time"
 )
 
-// DeadStream is where a connector diverts the records that cannot be worked off.
+// DeadStream is where a connector diverts the records that cannot be worked off, if a bolt reads it.
+// Otherwise they become dead letters.
 //
 // A spout's has the fields of its default stream. A sink's or a look-up's has
 // "tuple", a map of the input's fields, and "error".
@@ -84,8 +85,16 @@ type Reading struct {
 	Fields []string `yaml:"fields"`
 	// Binary emits keys and values as bytes, and not as strings.
 	Binary bool `yaml:"binary"`
-	// Attempts is how often a record may fail before it goes to the [DeadStream]. The default is 10.
-	// Time-outs do not count. If no bolt reads that stream, the record is tried for ever.
+	// EventTime finds a record's time in its key or its value. Without it or TimePath, the time is the queue's.
+	// A record for which it returns an error goes to the [DeadStream].
+	EventTime func(key, value []byte) (time.Time, error) `yaml:"-"`
+	// TimePath finds the time in a value that is JSON, such as $.order.created or $.events[0].at.
+	TimePath string `yaml:"time_path"`
+	// TimeFormat is rfc3339, which is the default, unix_seconds, unix_millis, unix_micros, unix_nanos, or
+	// a pattern of strptime such as "%Y-%m-%d %H:%M:%S". TimeZone is for a pattern without one, and UTC by default.
+	TimeFormat string `yaml:"time_format"`
+	TimeZone   string `yaml:"time_zone"`
+	// Attempts is how often a record may fail before it goes to the [DeadStream]. The default is 10. Time-outs do not count.
 	Attempts int `yaml:"attempts"`
 	// MaxUncommitted is how many records a task may read past one that is not acked. The default is a million.
 	MaxUncommitted int `yaml:"max_uncommitted"`

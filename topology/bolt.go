@@ -68,6 +68,12 @@ func (c *Collector) Fail(kept Tuple) { (*flow.Outbox)(c).Settle(flow.Fail, flow.
 // ResetTimeout gives the trees of a tuple, kept or not, their whole time again.
 func (c *Collector) ResetTimeout(t Tuple) { (*flow.Outbox)(c).Settle(flow.Renew, flow.Tuple(t)) }
 
+// Reject stores a tuple among the topology's dead letters, with the reason and its source position.
+// The bolt then acks it as usual: Execute returns nil, or a kept one goes to Ack. It waits while the store is full.
+func (c *Collector) Reject(t Tuple, reason error) {
+	(*flow.Outbox)(c).Reject(flow.Tuple(t), flow.Rejected, reason)
+}
+
 // Async returns the collector for the bolt's other goroutines.
 func (c *Collector) Async() *Async { return (*Async)((*flow.Outbox)(c).Async()) }
 
@@ -94,6 +100,11 @@ func (a *Async) Fail(kept Tuple) { (*flow.Async)(a).Settle(flow.Fail, flow.Tuple
 
 // ResetTimeout is [Collector.ResetTimeout].
 func (a *Async) ResetTimeout(kept Tuple) { (*flow.Async)(a).Settle(flow.Renew, flow.Tuple(kept)) }
+
+// Reject is [Collector.Reject].
+func (a *Async) Reject(kept Tuple, reason error) {
+	(*flow.Async)(a).Reject(flow.Tuple(kept), flow.Rejected, reason)
+}
 
 // Stream is an output of a bolt. Its emits return the ids of the tasks that get
 // the tuple. Do not change that slice; a Collector reuses it at its next emit.

@@ -10,8 +10,8 @@
 // nil. When the whole tree is acked the spout hears Ack; when any of it fails,
 // or time runs out, the spout hears Fail and can emit the tuple again.
 //
-// [Windowed], [State] and [Timers] keep something for each key, and
-// [Topology.ExactlyOnce] makes that outlast failures.
+// [Windowed], [State] and [Timers] keep something for each key. Checkpoints make that
+// outlast failures, and [Topology.ExactlyOnce] extends them to the sinks.
 //
 // Pass the topology to worker.Main to run it, and to workertest.Run to test it.
 package topology

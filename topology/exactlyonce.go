@@ -4,13 +4,13 @@ import "github.com/gale/gale/conf"
 
 // ExactlyOnce makes every input count once, in keyed state and in what a [Committer] commits.
 //
-// The topology takes checkpoints, and any failure, an error from Execute too,
-// starts all tasks anew from the last. Each spout must be a [Replayer], and the
-// graph must have no cycle. Tuples are not tracked, so a spout's Ack comes at once and
-// says nothing: release input in [CheckpointListener]. It sets gale.exactly.once.
+// The topology takes checkpoints, with state or without, and any failure, an error from
+// Execute too, starts all tasks anew from the last. Each spout must be a [Replayer], and the
+// graph must have no cycle. It sets gale.exactly.once.
 func (t *Topology) ExactlyOnce() *Topology { return t.Set(conf.ExactlyOnce.Name, true) }
 
-// Replayer is a spout that can go back. Its methods are called in exactly-once topologies alone.
+// Replayer is a spout that can go back. Its methods are called only in a topology with checkpoints,
+// which is one with state or an exactly-once one. It hears no Fail there, since the bolts retry their tuples themselves.
 type Replayer interface {
 	// Positions says where the task would go on in each partition that it reads, by
 	// names that no other task of the spout uses. It is called between calls of Next.

@@ -74,6 +74,12 @@ func (c *SpoutCollector) Track(id Value) SpoutStream {
 	return SpoutStream{route: (*flow.Outbox)(c).Primary(), id: id, address: flow.Address{Tracked: true}}
 }
 
+// Reject stores a record that the spout cannot emit among the topology's dead letters.
+// position says where it stands in the source. It waits while the store is full.
+func (c *SpoutCollector) Reject(position string, record Value, reason error) {
+	c.Stream(DefaultStream).Reject(position, record, reason)
+}
+
 // Stream returns a named stream to emit on.
 func (c *SpoutCollector) Stream(name string) SpoutStream {
 	return SpoutStream{route: (*flow.Outbox)(c).Route(name)}
@@ -103,4 +109,9 @@ func (s SpoutStream) To(task int) SpoutStream {
 // change that slice; the next emit reuses it.
 func (s SpoutStream) Emit(values ...Value) []int {
 	return s.route.EmitFromSpout(s.address, value.Value(s.id), inner(values))
+}
+
+// Reject is [SpoutCollector.Reject]. After Track, the spout hears Ack once the record is stored.
+func (s SpoutStream) Reject(position string, record Value, reason error) {
+	s.route.RejectFromSpout(s.address, value.Value(s.id), flow.DeadLetter{Kind: flow.Rejected, Reason: reason, Record: value.Value(record), Position: position})
 }

@@ -36,8 +36,8 @@ func (k Key) String() string {
 
 // State has a value for each of a task's keys. It belongs to the task's goroutine.
 //
-// In an exactly-once topology it is part of every checkpoint, and follows its
-// keys when the parallelism changes. In any other it ends with the bolt's instance.
+// Declaring any turns the topology's checkpoints on. It is part of
+// each, and follows its keys when the parallelism changes.
 type State[V any] struct {
 	table *state.Table[V]
 	store *state.Store

@@ -30,15 +30,16 @@ func (c *SpoutCollector) SetTime(t time.Time) { (*flow.Outbox)(c).SetTime(instan
 // SetReached says that all of the task's partitions have come up to t. From the first
 // call, the watermark follows this, and not the times of the emits. A spout that
 // reads several partitions needs it, or the quickest would make the others late.
-// The zero time says that one of them has not begun.
+// The zero time says that one of them has not begun. A time ahead of the clock is passed over.
 func (c *SpoutCollector) SetReached(t time.Time) { (*flow.Outbox)(c).SetReached(instant.Of(t)) }
 
 // SetTime gives the bolt's emits this event time, until its method returns.
 // Otherwise they have that of the input, or else the latest of their anchors'.
-func (c *Collector) SetTime(t time.Time) { (*flow.Outbox)(c).SetTime(instant.Of(t)) }
+func (c *Collector) SetTime(t time.Time) { (*flow.Outbox)(c).AssignTime(instant.Of(t)) }
 
 // Watermarks makes the spout a source of event time. Its watermark is the latest
 // time that it has emitted, less delay: a tuple that is further out of order may be late.
+// A time ahead of the clock does not count.
 func (s *SpoutSpec) Watermarks(delay time.Duration) *SpoutSpec {
 	return s.Set(conf.EventTimeDelayMillis.Name, delay.Milliseconds())
 }

@@ -43,12 +43,17 @@ func (t *Topology) Spout(id string, newSpout func() Spout) *SpoutSpec {
 
 // Bolt adds a bolt. newBolt is called for each task, and again after a crash.
 func (t *Topology) Bolt(id string, newBolt func() Bolt) *BoltSpec {
-	return &BoltSpec{t.add(id, plan.Bolt, func() any { return newBolt() })}
+	s := t.add(id, plan.Bolt, func() any { return newBolt() })
+	s.c.MayHaveState = true
+	if windows, ok := windowsOf(newBolt); ok {
+		s.c.HasWindows, s.c.EventTime = true, windows.clock == EventTime
+	}
+	return &BoltSpec{s}
 }
 
 // BoltFunc adds a bolt without state. All of its tasks call execute, at the same time.
 func (t *Topology) BoltFunc(id string, execute BoltFunc) *BoltSpec {
-	return t.Bolt(id, func() Bolt { return execute })
+	return &BoltSpec{t.add(id, plan.Bolt, func() any { return execute })}
 }
 
 func (t *Topology) add(id string, kind plan.Kind, newInstance func() any) spec {

@@ -1,7 +1,9 @@
 package topology
 
 import (
+	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/gale/gale/internal/flow"
@@ -11,13 +13,14 @@ import (
 )
 
 // LateStream is where a windowed bolt passes on the tuples whose windows have closed, if it declares that stream
-// with the fields of its input. Its metric "late" counts them in any case.
+// with the fields of its input and a bolt reads it. Otherwise they become dead letters. Its metric "late" counts them in any case.
 const LateStream = "late"
 
 // Windows says how each key's tuples are cut into windows.
 type Windows struct {
-	rule  window.Rule
-	clock Clock // 0 for windows by count
+	rule     window.Rule
+	clock    Clock // 0 for windows by count
+	lateness time.Duration
 }
 
 // Tumbling windows follow each other, from midnight UTC on 1 January 1970.
@@ -25,12 +28,12 @@ func (c Clock) Tumbling(size time.Duration) Windows { return c.Sliding(size, siz
 
 // Sliding windows begin every so often, and overlap if that is less than their size.
 func (c Clock) Sliding(size, every time.Duration) Windows {
-	return Windows{window.Rule{Size: size, Slide: every}, c}
+	return Windows{rule: window.Rule{Size: size, Slide: every}, clock: c}
 }
 
 // Session windows last until a key has had no tuple for the time of gap.
 func (c Clock) Session(gap time.Duration) Windows {
-	return Windows{window.Rule{Size: gap, Session: true}, c}
+	return Windows{rule: window.Rule{Size: gap, Session: true}, clock: c}
 }
 
 // TumblingCount windows have n tuples each.
@@ -44,6 +47,13 @@ func SlidingCount(n, every int) Windows {
 // Offset makes tumbling or sliding windows in time begin so much later: -8 hours, for the days of UTC+8.
 func (w Windows) Offset(d time.Duration) Windows {
 	w.rule.Offset = d
+	return w
+}
+
+// AllowedLateness keeps windows in event time for so long after they have closed. A tuple
+// that comes meanwhile is added, and its window is emitted again with all that it then has.
+func (w Windows) AllowedLateness(d time.Duration) Windows {
+	w.lateness = d
 	return w
 }
 
@@ -75,12 +85,29 @@ func Windowed[A any](windows Windows, aggregate Aggregate[A]) func() Bolt {
 	must(aggregate.Emit != nil, "topology.Windowed: the aggregate needs an Emit")
 	must(windows.clock != 0 || windows.rule.Offset == 0, "topology.Windowed: windows by count take no offset")
 	must(!windows.rule.Session || aggregate.Add == nil || aggregate.Merge != nil, "topology.Windowed: session windows need a Merge")
-	return func() Bolt { return &windowed[A]{Windows: windows, Aggregate: aggregate} }
+	must(windows.lateness == 0 || windows.lateness > 0 && windows.clock == EventTime, "topology.Windowed: an allowed lateness needs event time, and cannot be negative")
+	return windowedFactory(func() Bolt { return &windowed[A]{Windows: windows, Aggregate: aggregate} }).newBolt
 }
+
+// windowedFactory makes every result of Windowed one method, by which windowsOf knows them.
+type windowedFactory func() Bolt
+
+func (f windowedFactory) newBolt() Bolt { return f() }
+
+// windowsOf returns the windows of a bolt from Windowed. It calls no other constructor, since that may be for a worker alone to run.
+func windowsOf(newBolt func() Bolt) (Windows, bool) {
+	if newBolt == nil || reflect.ValueOf(newBolt).Pointer() != reflect.ValueOf(windowedFactory(nil).newBolt).Pointer() {
+		return Windows{}, false
+	}
+	return newBolt().(interface{ windows() Windows }).windows(), true
+}
+
+func (w Windows) windows() Windows { return w }
 
 type windowed[A any] struct {
 	Windows
 	Aggregate[A]
+	task      *Task
 	store     *state.Store
 	table     *state.Table[window.Open[A]]
 	late      *Metric
@@ -89,7 +116,7 @@ type windowed[A any] struct {
 
 func (w *windowed[A]) Open(task *Task) error {
 	const name = "windows"
-	w.store, w.emitsLate = task.store(), task.info().Component.Stream(LateStream) != nil
+	w.task, w.store, w.emitsLate = task, task.store(), task.info().IsRead(LateStream)
 	if w.clock == 0 {
 		w.table = newTable[window.Open[A]](task, name, state.NoClock, nil)
 	} else {
@@ -102,10 +129,13 @@ func (w *windowed[A]) Open(task *Task) error {
 }
 
 func (w *windowed[A]) Execute(in Tuple, out *Collector) error {
-	var at, closed instant.T
+	var at, watermark instant.T
 	if w.clock == EventTime {
-		if at, closed = flow.Tuple(in).Time(), w.store.Times[state.Event]; at == 0 {
+		if at, watermark = flow.Tuple(in).Time(), w.store.Times[state.Event]; at == 0 {
 			return fmt.Errorf("a tuple from %q has no event time; call SetTime before it is emitted", in.Component())
+		} else if !w.rule.Covers(at) {
+			out.Reject(in, errors.New("its event time, or one of its windows, lies outside the years 1678 to 2262"))
+			return nil
 		}
 	}
 	e := w.table.Edit(flow.Tuple(in).Key())
@@ -115,28 +145,60 @@ func (w *windowed[A]) Execute(in Tuple, out *Collector) error {
 	case 0:
 		at = e.Value.NextInCount()
 	}
-	panes, late := e.Value.Place(w.rule, at, closed, w.Merge)
-	var err error
+	panes, late := e.Value.Place(w.rule, at, w.expired(watermark), w.Merge)
+	reopened := len(panes) > 0 && panes[0].End <= watermark
 	for i := range panes {
-		if panes[i].Count++; w.Add != nil && err == nil {
-			err = w.Add(&panes[i].Sum, in)
+		if w.Add != nil {
+			if err := w.Add(&panes[i].Sum, in); err != nil {
+				// The tuple comes again, and must not be counted twice.
+				e.Value.Retract(panes[:i])
+				w.schedule(e)
+				return err
+			}
 		}
+		panes[i].Count, panes[i].Emitted = panes[i].Count+1, false
 	}
 	if late {
-		if w.late.Add(1); w.emitsLate {
-			out.Stream(LateStream).Emit(outer(flow.Tuple(in).Values())...)
-		}
+		w.passOnLate(in, watermark, out)
 	}
-	if w.clock == 0 && err == nil {
-		return w.close(e, at+1, out)
+	switch {
+	case w.clock == 0:
+		w.closeOrCrash(e, at+1, out)
+	case reopened:
+		w.closeOrCrash(e, watermark, out)
+	default:
+		w.schedule(e)
 	}
-	w.schedule(e)
-	return err
+	return nil
 }
 
-// close emits a key's windows that have ended by now.
+// closeOrCrash is close within Execute, where an error would fail just one tuple and lose the window.
+func (w *windowed[A]) closeOrCrash(e *state.Entry[window.Open[A]], now instant.T, out *Collector) {
+	if err := w.close(e, now, out); err != nil {
+		w.task.Crash(fmt.Errorf("in a window: %w", err))
+	}
+}
+
+// expired returns the time by which a window must have ended to be gone at this watermark.
+func (w *windowed[A]) expired(watermark instant.T) instant.T {
+	if w.lateness == 0 || watermark == 0 || watermark == instant.Last {
+		return watermark
+	}
+	return watermark.Add(-w.lateness)
+}
+
+func (w *windowed[A]) passOnLate(in Tuple, watermark instant.T, out *Collector) {
+	if w.late.Add(1); w.emitsLate {
+		out.Stream(LateStream).Emit(outer(flow.Tuple(in).Values())...)
+		return
+	}
+	why := fmt.Errorf("its windows had closed at the watermark %s; raise the delay of Watermarks, or set AllowedLateness", watermark.Time().Format(time.RFC3339Nano))
+	(*flow.Outbox)(out).Reject(flow.Tuple(in), flow.Late, why)
+}
+
+// close emits a key's windows that have ended by now, and drops those that take no more tuples.
 func (w *windowed[A]) close(e *state.Entry[window.Open[A]], now instant.T, out *Collector) error {
-	for pane, ok := e.Value.TakeEnded(now); ok; pane, ok = e.Value.TakeEnded(now) {
+	for pane, ok := e.Value.NextEnded(now); ok; pane, ok = e.Value.NextEnded(now) {
 		closed := Window{Key: Key(e.Key()), Count: pane.Count}
 		if w.clock != 0 {
 			closed.Start, closed.End = pane.Start.Time(), pane.End.Time()
@@ -148,20 +210,24 @@ func (w *windowed[A]) close(e *state.Entry[window.Open[A]], now instant.T, out *
 			return err
 		}
 	}
+	e.Value.DropEnded(w.expired(now))
 	w.schedule(e)
 	return nil
 }
 
 func (w *windowed[A]) schedule(e *state.Entry[window.Open[A]]) {
-	switch panes := e.Value.Panes; {
-	case len(panes) == 0 && e.Value.Seen%int64(max(w.rule.Slide, 1)) == 0:
+	if len(e.Value.Panes) == 0 && e.Value.Seen%int64(max(w.rule.Slide, 1)) == 0 {
 		w.table.Remove(e)
-	case w.clock != 0 && e.Due() != panes[0].End:
-		w.table.SetDue(e, panes[0].End)
+	} else if due := e.Value.Due(w.lateness); w.clock != 0 && e.Due() != due {
+		w.table.SetDue(e, due)
 	}
 }
 
+// Flush closes the open windows if the input has ended. At a stop, a checkpoint keeps them.
 func (w *windowed[A]) Flush(out *Collector) (err error) {
+	if !w.store.InputEnded {
+		return nil
+	}
 	w.table.All(func(key state.Key, _ window.Open[A]) bool {
 		e := w.table.Edit(key)
 		e.Value.Seen = 0

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -32,8 +33,12 @@ func runLocally(ctx context.Context, code *blueprint.Blueprint, run workerlink.L
 	if err != nil {
 		return err
 	}
-	host.Poll(ctx, cluster.Finished)
-	return cluster.Stop(localGrace)
+	host.Poll(ctx, func() bool { return cluster.Finished() || cluster.Failure() != nil })
+	err = cluster.Stop(localGrace)
+	if _, statErr := os.Stat(cluster.DeadLetters); statErr == nil {
+		slog.Warn("some records could not be worked off; to see them, run: gale dead-letters " + cluster.DeadLetters)
+	}
+	return errors.Join(cluster.Failure(), err)
 }
 
 // runForClient is the run of gale local. It cannot outlive that, whose end closes the pipe.

@@ -68,6 +68,8 @@ func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) er
 	case <-ctx.Done():
 	case <-h.Replaced.Done():
 		grace, err = min(grace, replacedGrace), replacedError{context.Cause(h.Replaced)}
+	case <-h.Failed.Done():
+		grace, err = min(grace, replacedGrace), context.Cause(h.Failed)
 	case err = <-linkErr:
 		linkErr <- err
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )
@@ -302,10 +303,10 @@ func TestExpiryAndTimers(t *testing.T) {
 	})
 }
 
-func TestEventTimeWithoutWatermarksIsNamed(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
-		top.Spout("numbers", upTo(1)).Emits("n")
-		top.Bolt("count", counted(topology.EventTime.Tumbling(time.Second))).From("numbers", topology.Shuffle())
-		return func(t *testing.T, r running) { wantError(t, r.errors(), "call Watermarks on the spout") }
-	})
+func TestEventTimeWithoutWatermarksIsRefused(t *testing.T) {
+	top := topology.New()
+	top.Spout("numbers", upTo(1)).Emits("n")
+	top.Bolt("count", counted(topology.EventTime.Tumbling(time.Second))).From("numbers", topology.Shuffle())
+	_, err := (*blueprint.Blueprint)(top).DescribeForSubmit()
+	wantError(t, []string{fmt.Sprint(err)}, "call Watermarks on the spout")
 }

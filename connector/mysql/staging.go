@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	driver "github.com/go-sql-driver/mysql"
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector/internal/part"
 	"github.com/gale/gale/connector/internal/sink"
 	"github.com/gale/gale/internal/pause"
@@ -87,21 +89,64 @@ func (s *stager) Prepare() (topology.Value, error) {
 func (s *stager) Commit(transaction topology.Value) error {
 	const attempts, deadlock = 20, 1213
 	for attempt := 1; ; attempt++ {
-		var rejected []error
-		err := inTransaction(s.task.Context(), s.db, func(tx *sql.Tx) error { return s.move(tx, transaction, &rejected) })
+		var moved outcome
+		err := inTransaction(s.task.Context(), s.db, func(tx *sql.Tx) error {
+			if err := s.move(tx, transaction, &moved); err != nil {
+				return err
+			}
+			return s.holdIfAllRejected(moved)
+		})
 		if e, ok := errors.AsType[*driver.MySQLError](err); ok && e.Number == deadlock && attempt < attempts {
 			pause.For(s.task.Context(), time.Duration(attempt)*10*time.Millisecond)
 			continue
 		}
-		if err == nil && len(rejected) > 0 {
-			s.task.Metric("dead").Add(float64(len(rejected)))
-			s.task.ReportError(fmt.Errorf("%d rows went to the table gale_rejected: %w", len(rejected), rejected[0]))
+		if err == nil {
+			s.noteCommit(moved)
 		}
 		return err
 	}
 }
 
-func (s *stager) move(tx *sql.Tx, transaction topology.Value, rejected *[]error) error {
+// outcome is what has become of a transaction's rows.
+type outcome struct {
+	rows     int
+	rejected []rejectedRow
+}
+
+type rejectedRow struct {
+	row topology.Value
+	why error
+}
+
+// inARowMetric counts the rows that were rejected since one was last taken. As a metric it outlasts a rollback.
+const inARowMetric = "rejected_in_a_row"
+
+// holdIfAllRejected fails the commit while the table takes nothing, so that the rows stay staged until it is mended.
+func (s *stager) holdIfAllRejected(moved outcome) error {
+	inARow := int(part.MetricValue(s.task, inARowMetric)) + len(moved.rejected)
+	if moved.rows == 0 || len(moved.rejected) < moved.rows || inARow <= conf.DeadLettersMaxInARow.Get(s.task.Conf()) {
+		return nil
+	}
+	return fmt.Errorf("the table has rejected %d rows in a row, so they stay staged and the stream waits; mend the table, or raise %s to make dead letters of them: %w",
+		inARow, conf.DeadLettersMaxInARow.Name, moved.rejected[0].why)
+}
+
+func (s *stager) noteCommit(moved outcome) {
+	if len(moved.rejected) < moved.rows {
+		s.task.Metric(inARowMetric).Set(0)
+	} else {
+		s.task.Metric(inARowMetric).Add(float64(moved.rows))
+	}
+	for _, rejected := range moved.rejected {
+		part.StoreDeadLetter(s.task, rejected.row, rejected.why)
+	}
+	if len(moved.rejected) > 0 {
+		s.task.Metric("dead").Add(float64(len(moved.rejected)))
+		s.task.ReportError(fmt.Errorf("%d rows went to the table gale_rejected, and are dead letters: %w", len(moved.rejected), moved.rejected[0].why))
+	}
+}
+
+func (s *stager) move(tx *sql.Tx, transaction topology.Value, moved *outcome) error {
 	const where = " FROM gale_staged WHERE namespace = ? AND checkpoint = ? AND task = ?"
 	ctx, key := s.task.Context(), []any{transaction.Index(0).String(), transaction.Index(1).Int64(), transaction.Index(2).Int64()}
 	for number := range transaction.Index(3).Int64() {
@@ -117,9 +162,10 @@ func (s *stager) move(tx *sql.Tx, transaction topology.Value, rejected *[]error)
 		if err != nil {
 			return fmt.Errorf("batch %d of gale_staged: %w", number, err)
 		}
+		moved.rows += len(batch.Rows)
 		target := Sink{Table: batch.Table, Columns: batch.Columns, Sum: batch.Sum}
 		for chunk := range slices.Chunk(batch.Rows, target.chunkRows()) {
-			if err := target.upsertOrReject(ctx, tx, chunk, rejected); err != nil {
+			if err := target.upsertOrReject(ctx, tx, chunk, &moved.rejected); err != nil {
 				return err
 			}
 		}
@@ -129,7 +175,7 @@ func (s *stager) move(tx *sql.Tx, transaction topology.Value, rejected *[]error)
 }
 
 // upsertOrReject relies on a failed statement undoing only itself.
-func (s Sink) upsertOrReject(ctx context.Context, tx *sql.Tx, rows [][]any, rejected *[]error) error {
+func (s Sink) upsertOrReject(ctx context.Context, tx *sql.Tx, rows [][]any, rejected *[]rejectedRow) error {
 	_, err := tx.ExecContext(ctx, s.statement(len(rows)), slices.Concat(rows...)...)
 	if !sink.IsRejected(blame(err)) {
 		return err
@@ -140,15 +186,36 @@ func (s Sink) upsertOrReject(ctx context.Context, tx *sql.Tx, rows [][]any, reje
 		}
 		return s.upsertOrReject(ctx, tx, rows[half:], rejected)
 	}
-	*rejected = append(*rejected, err)
 	row := map[string]any{}
+	var fields []topology.Value
 	for i, column := range s.Columns {
-		row[column] = rows[0][i]
+		row[column], fields = rows[0][i], append(fields, topology.String(column), parameterValue(rows[0][i]))
 	}
+	*rejected = append(*rejected, rejectedRow{topology.Map(fields...), err})
 	content, unfit := json.Marshal(row)
 	if unfit != nil {
 		content = fmt.Appendf(nil, "%+q", fmt.Sprint(row))
 	}
 	_, err = tx.ExecContext(ctx, "INSERT INTO gale_rejected (target, content, error) VALUES (?, ?, ?)", s.Table, string(content), strings.ToValidUTF8(err.Error(), "?"))
 	return err
+}
+
+// parameterValue undoes parameters, for a row that has come back from MessagePack.
+func parameterValue(parameter any) topology.Value {
+	switch v := reflect.ValueOf(parameter); {
+	case parameter == nil:
+		return topology.Value{}
+	case v.CanInt():
+		return topology.Int64(v.Int())
+	case v.CanUint():
+		return topology.Int64(int64(v.Uint()))
+	case v.CanFloat():
+		return topology.Float64(v.Float())
+	case v.Kind() == reflect.Bool:
+		return topology.Bool(v.Bool())
+	case v.Kind() == reflect.Slice:
+		return topology.Bytes(v.Bytes())
+	default:
+		return topology.String(v.String())
+	}
 }

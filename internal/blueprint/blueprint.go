@@ -34,6 +34,8 @@ type Component struct {
 	Choosers map[[2]string]func(tasks []int) flow.Chooser
 	// OpenDisk, if set, gives a task's keyed state a disk, in a new folder below parent.
 	OpenDisk func(parent string) (state.Disk, error)
+	// MayHaveState marks a bolt whose Open is unknown. HasWindows marks one that is known to have state, and EventTime one that needs watermarks.
+	MayHaveState, HasWindows, EventTime bool
 	// Replays, if set, reports whether a spout can resume from a position.
 	Replays func() bool
 }
@@ -82,7 +84,13 @@ func (b *Blueprint) Describe() (*plan.Description, error) {
 }
 
 // DescribeForSubmit is Describe for a configuration that may yet ask for exactly once.
-func (b *Blueprint) DescribeForSubmit() (*plan.Description, error) { return b.describe(true) }
+func (b *Blueprint) DescribeForSubmit() (*plan.Description, error) {
+	d, err := b.describe(true)
+	if err == nil {
+		d.Conf = conf.Merge(d.Conf, conf.Config{conf.ProgramResumes.Name: true})
+	}
+	return d, err
+}
 
 // describe makes an instance of each spout only if it must, since a constructor may count its calls.
 func (b *Blueprint) describe(askSpouts bool) (*plan.Description, error) {
@@ -104,5 +112,13 @@ func (b *Blueprint) describe(askSpouts bool) (*plan.Description, error) {
 		}
 		d.Topology.Components = append(d.Topology.Components, declared)
 	}
-	return &d, plan.Validate(&d.Topology)
+	if err := plan.Validate(&d.Topology); err != nil {
+		return &d, err
+	}
+	for _, c := range b.components {
+		if c.EventTime && !d.Topology.GetsWatermarks(c.ID) {
+			return nil, fmt.Errorf("bolt %q has windows in event time, but no watermarks reach it; call Watermarks on the spout or bolt that sets the time", c.ID)
+		}
+	}
+	return &d, nil
 }

@@ -56,11 +56,11 @@ func (b *bucket) write(ctx context.Context, name string, data []byte, opts minio
 	return err
 }
 
-func (b *bucket) put(ctx context.Context, name string, data []byte) error {
+func (b *bucket) Put(ctx context.Context, name string, data []byte) error {
 	return b.write(ctx, name, data, minio.PutObjectOptions{})
 }
 
-func (b *bucket) create(ctx context.Context, name string, data []byte) error {
+func (b *bucket) Create(ctx context.Context, name string, data []byte) error {
 	var opts minio.PutObjectOptions
 	opts.SetMatchETagExcept("*")
 	err := b.write(ctx, name, data, opts)
@@ -70,7 +70,7 @@ func (b *bucket) create(ctx context.Context, name string, data []byte) error {
 	return err
 }
 
-func (b *bucket) get(ctx context.Context, name string, limit int) ([]byte, error) {
+func (b *bucket) Get(ctx context.Context, name string, limit int) ([]byte, error) {
 	body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, b.key(name), minio.GetObjectOptions{})
 	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
 		return nil, fs.ErrNotExist
@@ -81,8 +81,8 @@ func (b *bucket) get(ctx context.Context, name string, limit int) ([]byte, error
 	return readUpTo(body, limit)
 }
 
-func (b *bucket) list(ctx context.Context, dir string) (names []string, err error) {
-	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: b.key(dir) + "/"}) {
+func (b *bucket) List(ctx context.Context, dir string) (names []string, err error) {
+	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: strings.TrimPrefix(b.key(dir)+"/", "/")}) {
 		if object.Err != nil {
 			return nil, object.Err
 		}
@@ -92,8 +92,11 @@ func (b *bucket) list(ctx context.Context, dir string) (names []string, err erro
 	return names, ctx.Err()
 }
 
-func (b *bucket) remove(ctx context.Context, name string) error {
-	content, err := b.list(ctx, name)
+func (b *bucket) Remove(ctx context.Context, name string) error {
+	if name == "" {
+		return nil // A bucket has no empty folders.
+	}
+	content, err := b.List(ctx, name)
 	if err != nil {
 		return err
 	}

@@ -13,11 +13,11 @@ type folder string
 
 func (f folder) path(name string) string { return filepath.Join(string(f), filepath.FromSlash(name)) }
 
-func (f folder) put(_ context.Context, name string, data []byte) error {
+func (f folder) Put(_ context.Context, name string, data []byte) error {
 	return publish(f.path(name), data, os.Rename)
 }
 
-func (f folder) create(_ context.Context, name string, data []byte) error {
+func (f folder) Create(_ context.Context, name string, data []byte) error {
 	return publish(f.path(name), data, os.Link)
 }
 
@@ -64,7 +64,7 @@ func syncDir(dir string) error {
 	return errors.Join(d.Sync(), d.Close())
 }
 
-func (f folder) get(_ context.Context, name string, limit int) ([]byte, error) {
+func (f folder) Get(_ context.Context, name string, limit int) ([]byte, error) {
 	file, err := os.Open(f.path(name))
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (f folder) get(_ context.Context, name string, limit int) ([]byte, error) {
 	return readUpTo(file, limit)
 }
 
-func (f folder) list(_ context.Context, dir string) (names []string, err error) {
+func (f folder) List(_ context.Context, dir string) (names []string, err error) {
 	entries, err := os.ReadDir(f.path(dir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -84,4 +84,10 @@ func (f folder) list(_ context.Context, dir string) (names []string, err error) 
 	return names, err
 }
 
-func (f folder) remove(_ context.Context, name string) error { return os.RemoveAll(f.path(name)) }
+func (f folder) Remove(_ context.Context, name string) error {
+	if name == "" {
+		_ = os.Remove(string(f)) // It stays if it holds anything else.
+		return nil
+	}
+	return os.RemoveAll(f.path(name))
+}

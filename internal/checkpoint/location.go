@@ -5,32 +5,66 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"path"
 	"path/filepath"
 	"strings"
 )
 
 // Log is the checkpoints of one topology, or one savepoint.
 type Log struct {
-	files files
+	files Files
 	// address is the folder or the bucket's path, and options the query that goes with it.
 	address, options string
 }
 
-// files is a folder or a part of a bucket. Names have slashes. A file appears whole or not at all, and is durable by then.
-type files interface {
-	put(ctx context.Context, name string, data []byte) error
-	// create fails with fs.ErrExist if there is such a file.
-	create(ctx context.Context, name string, data []byte) error
-	// get fails with fs.ErrNotExist if there is none. It reads no more than one byte past limit.
-	get(ctx context.Context, name string, limit int) ([]byte, error)
-	// list returns the files and folders directly in dir, which may be missing.
-	list(ctx context.Context, dir string) ([]string, error)
-	// remove takes a file, or a folder with its content.
-	remove(ctx context.Context, name string) error
+// Files is a folder, a part of a bucket, or a folder that Nimbus keeps. Names have slashes. A file appears whole or not at all.
+type Files interface {
+	// Put stores a file that is durable at the latest when the next Create has returned.
+	Put(ctx context.Context, name string, data []byte) error
+	// Create stores a durable file. It fails with fs.ErrExist if there is one.
+	Create(ctx context.Context, name string, data []byte) error
+	// Get fails with fs.ErrNotExist if there is none. It reads no more than one byte past limit.
+	Get(ctx context.Context, name string, limit int) ([]byte, error)
+	// List returns the files and folders directly in dir, which may be missing.
+	List(ctx context.Context, dir string) ([]string, error)
+	// Remove takes a file, or a folder with its content. With no name it takes the whole folder, if that is empty.
+	Remove(ctx context.Context, name string) error
 }
 
-// Open returns the log at an absolute path or an s3:// URL, or in these folders below it.
-// A bucket's keys come from credentials if it has them, and otherwise from the environment.
+// Files returns all that lies at the log's location.
+func (l *Log) Files() Files { return l.files }
+
+// NimbusScheme begins the location of a folder that Nimbus keeps.
+const NimbusScheme = "nimbus:"
+
+// The folders beside the topologies' own.
+const (
+	SavepointsFolder  = "savepoints"
+	DeadLettersFolder = "dead-letters"
+)
+
+// Opener has what it takes to reach any location.
+type Opener struct {
+	// Credentials may have a bucket's keys. Otherwise those come from the environment.
+	Credentials map[string]string
+	// Nimbus returns a folder that Nimbus keeps. It is nil outside a cluster.
+	Nimbus func(folder string) Files
+}
+
+// Open returns the log at a location, or in these folders below it.
+func (o Opener) Open(location string, below ...string) (*Log, error) {
+	folder, onNimbus := strings.CutPrefix(location, NimbusScheme)
+	if !onNimbus {
+		return Open(location, o.Credentials, below...)
+	}
+	if o.Nimbus == nil {
+		return nil, fmt.Errorf("%s is kept by Nimbus, so only a topology on its cluster can use it", location)
+	}
+	folder = path.Join(folder, path.Join(below...))
+	return &Log{files: o.Nimbus(folder), address: NimbusScheme + folder}, nil
+}
+
+// Open is [Opener.Open] for an absolute path or an s3:// URL.
 func Open(location string, credentials map[string]string, below ...string) (*Log, error) {
 	if filepath.IsAbs(location) {
 		dir := filepath.Join(append([]string{location}, below...)...)

@@ -1,13 +1,16 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -21,7 +24,7 @@ func entryName(id int64) string { return fmt.Sprintf("log/%012d", id) }
 func dataName(id int64) string  { return fmt.Sprintf("data/%012d", id) }
 
 func (l *Log) numbers(ctx context.Context, dir string) (ids []int64, err error) {
-	names, err := l.files.list(ctx, dir)
+	names, err := l.files.List(ctx, dir)
 	for _, name := range names {
 		if id, err := strconv.ParseInt(name, 10, 64); err == nil && id > 0 {
 			ids = append(ids, id)
@@ -43,7 +46,7 @@ func (l *Log) describe(name string, err error) error {
 }
 
 func (l *Log) get(ctx context.Context, name string, limit int) ([]byte, error) {
-	data, err := l.files.get(ctx, name, limit)
+	data, err := l.files.Get(ctx, name, limit)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w: it is missing", ErrDamaged)
 	}
@@ -63,8 +66,9 @@ func (l *Log) Read(ctx context.Context, id int64) (m *Manifest, err error) {
 
 // Head is where a log stands.
 type Head struct {
-	// ID is the number of the last entry, and Epoch that of the last that is whole.
-	ID, Epoch int64
+	// ID is the number of the last entry. Writer has made the last that is whole.
+	ID     int64
+	Writer Writer
 	// Latest is the newest checkpoint that is whole, or nil if there has never been one.
 	Latest *Manifest
 	// Line lists that and the ones to fall back to.
@@ -89,7 +93,7 @@ func (l *Log) Head(ctx context.Context, damaged map[int64]error) (h Head, err er
 		}
 		// The last entry names the others that count: a writer that was fenced may have left more.
 		if ids = ids[1:]; first && m != nil {
-			first, ids, h.Epoch = false, m.Before, m.Epoch
+			first, ids, h.Writer = false, m.Before, m.Writer
 		}
 		if damaged[id] == nil && !m.Claim {
 			h.Latest, h.Line = m, append([]int64{id}, ids...)
@@ -98,7 +102,7 @@ func (l *Log) Head(ctx context.Context, damaged map[int64]error) (h Head, err er
 		passed = errors.Join(passed, damaged[id])
 	}
 	if passed != nil {
-		return h, fmt.Errorf("no checkpoint is whole; put the files back, or submit the topology anew, from a savepoint if there is one: %w", passed)
+		return h, fmt.Errorf("no checkpoint is whole; put the files back, or submit the topology anew, --from a savepoint or --fresh: %w", passed)
 	}
 	return h, nil
 }
@@ -120,11 +124,11 @@ func (l *Log) Newest(ctx context.Context) (*Manifest, error) {
 //
 // Each writer creates the next number, and only one can. A writer is thus fenced
 // by the first claim; the second skips the number that its sinks may have begun a transaction for.
-func (l *Log) Claim(ctx context.Context, head Head, topology string, epoch int64) (int64, error) {
-	if head.Epoch > epoch {
+func (l *Log) Claim(ctx context.Context, head Head, writer Writer) (int64, error) {
+	if head.Writer.supersedes(writer) {
 		return 0, ErrFenced
 	}
-	claim := &Manifest{ID: head.ID, Topology: topology, Epoch: epoch, Time: time.Now().UTC(), Claim: true, Before: head.Line}
+	claim := &Manifest{ID: head.ID, Writer: writer, Time: time.Now().UTC(), Claim: true, Before: head.Line}
 	for range 2 {
 		claim.ID++
 		if err := l.Append(ctx, claim); err != nil {
@@ -140,7 +144,7 @@ func (l *Log) checkExclusive(ctx context.Context, m *Manifest) error {
 	if err != nil {
 		return err
 	}
-	switch err = l.files.create(ctx, entryName(m.ID), data); {
+	switch err = l.files.Create(ctx, entryName(m.ID), data); {
 	case errors.Is(err, fs.ErrExist):
 		return nil
 	case err == nil:
@@ -155,7 +159,7 @@ func (l *Log) Append(ctx context.Context, m *Manifest) error {
 	if err != nil {
 		return err
 	}
-	if err := l.files.create(ctx, entryName(m.ID), data); errors.Is(err, fs.ErrExist) {
+	if err := l.files.Create(ctx, entryName(m.ID), data); errors.Is(err, fs.ErrExist) {
 		return ErrFenced
 	} else if err != nil {
 		return l.describe(entryName(m.ID), err)
@@ -177,7 +181,7 @@ func (l *Log) Prune(ctx context.Context, keep []int64) error {
 		}
 		for _, id := range ids {
 			if name := fmt.Sprintf("%s/%012d", dir, id); id < keep[0] && !slices.Contains(keep, id) {
-				if err := l.files.remove(ctx, name); err != nil {
+				if err := l.files.Remove(ctx, name); err != nil {
 					return l.describe(name, err)
 				}
 			}
@@ -186,11 +190,44 @@ func (l *Log) Prune(ctx context.Context, keep []int64) error {
 	return nil
 }
 
+// Delete removes all entries and their chunks, and nothing else.
+func (l *Log) Delete(ctx context.Context) error {
+	err := l.Prune(ctx, []int64{math.MaxInt64})
+	for _, dir := range []string{"log", "data"} {
+		if left, listErr := l.files.List(ctx, dir); err == nil && listErr == nil && len(left) == 0 {
+			err = l.files.Remove(ctx, dir)
+		}
+	}
+	return cmp.Or(err, l.files.Remove(ctx, ""))
+}
+
+// IsLogFile reports whether a file's name is that of an entry or a chunk.
+func IsLogFile(name string) bool {
+	return strings.HasPrefix(name, "log/") || strings.HasPrefix(name, "data/")
+}
+
+// ChunksOf names the files that a file is worthless without. Only an entry has any.
+func ChunksOf(name string, data []byte) (chunks []string, _ error) {
+	if !strings.HasPrefix(name, "log/") {
+		return nil, nil
+	}
+	m, err := decodeManifest(data)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range m.Parts {
+		for _, c := range p.Chunks {
+			chunks = append(chunks, dataName(m.ID)+"/"+c.File)
+		}
+	}
+	return chunks, nil
+}
+
 // WriteChunk stores a task's n-th piece of a checkpoint.
 func (l *Log) WriteChunk(ctx context.Context, id int64, task, n int, table string, records []byte, keys int) (Chunk, error) {
 	c := Chunk{Table: table, File: fmt.Sprintf("%d.%d", task, n), Keys: keys, Bytes: len(records), CRC: checksum(records)}
 	name := dataName(id) + "/" + c.File
-	return c, l.describe(name, l.files.put(ctx, name, records))
+	return c, l.describe(name, l.files.Put(ctx, name, records))
 }
 
 // ReadChunk returns the records of a chunk, if they are whole.
@@ -218,7 +255,7 @@ func (l *Log) CopyTo(ctx context.Context, to *Log, m *Manifest) error {
 				return err
 			}
 			name := dataName(m.ID) + "/" + c.File
-			if err := to.files.put(ctx, name, data); err != nil {
+			if err := to.files.Put(ctx, name, data); err != nil {
 				return to.describe(name, err)
 			}
 		}

@@ -1,4 +1,4 @@
-// Package checkpoint stores the checkpoints of an exactly-once topology, in a folder or a bucket:
+// Package checkpoint stores the checkpoints of a topology, in a folder, in a bucket or with Nimbus:
 //
 //	log/ID          a Manifest
 //	data/ID/TASK.N  a Chunk of keyed state
@@ -8,6 +8,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,13 +32,25 @@ const (
 // ErrDamaged marks a file that is missing, or is not what was written.
 var ErrDamaged = errors.New("damaged")
 
+// Writer is the coordinator that has made an entry.
+type Writer struct {
+	Topology string `json:"topology"`
+	// Lineage names the log, if the topology has taken it over from one that was killed. Generation counts those before it.
+	Lineage    string `json:"lineage,omitempty"`
+	Generation int64  `json:"generation,omitempty"`
+	// Epoch is that of its assignment.
+	Epoch int64 `json:"epoch"`
+}
+
+func (w Writer) supersedes(other Writer) bool {
+	return cmp.Or(cmp.Compare(w.Generation, other.Generation), cmp.Compare(w.Epoch, other.Epoch)) > 0
+}
+
 // Manifest is an entry of the log.
 type Manifest struct {
-	ID       int64  `json:"id"`
-	Topology string `json:"topology"`
-	// Epoch is that of the writer's assignment.
-	Epoch int64     `json:"epoch"`
-	Time  time.Time `json:"time"`
+	ID int64 `json:"id"`
+	Writer
+	Time time.Time `json:"time"`
 	// Claim marks an entry that only takes its number, which fences the writer before.
 	Claim bool `json:"claim,omitempty"`
 	// Before lists the checkpoints that led up to the entry and are kept, the newest first.
@@ -62,6 +75,14 @@ type Part struct {
 	// Ended says that a spout's input had ended, or that a bolt had been flushed since its last input.
 	Ended bool `json:"ended,omitempty"`
 }
+
+// The tables that are gale's own. Their chunks have the records of keyed state.
+const (
+	// InFlightTable has the tuples that a bolt had been sent and had not worked off.
+	InFlightTable = "(in flight)"
+	// DeadLettersTable has the dead letters that are stored once the checkpoint is complete.
+	DeadLettersTable = "(dead letters)"
+)
 
 // Empty reports whether nothing is lost without the part.
 func (p *Part) Empty() bool {

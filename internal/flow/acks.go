@@ -33,21 +33,15 @@ func (o *Outbox) judge(v Verdict, t *record) {
 }
 
 // Settle acks or fails a kept tuple, or renews the time-out of any.
-func (o *Outbox) Settle(v Verdict, t Tuple) {
+func (o *Outbox) Settle(v Verdict, t Tuple) { o.settle(v, t, errFailed) }
+
+var errFailed = errors.New("the bolt has failed the tuple")
+
+func (o *Outbox) settle(v Verdict, t Tuple, why error) {
 	rec := t.record()
 	switch {
 	case rec.kept != nil:
-		// This comes first, since a barrier may pass as soon as the tuple is settled.
-		if v == Fail && o.links.Lose != nil && rec.ledger.isOpen(rec) {
-			o.links.lose()
-		}
-		if apply, err := rec.ledger.settle(rec, v); err != nil {
-			o.links.report(err)
-		} else if apply && v == Renew {
-			o.judge(v, &record{root: rec.root, more: rec.more})
-		} else if apply {
-			o.judge(v, rec)
-		}
+		o.settleKept(v, t, why)
 	case rec != &o.input:
 		panic(Misuse{errBorrowed})
 	case v == Renew:
@@ -58,5 +52,26 @@ func (o *Outbox) Settle(v Verdict, t Tuple) {
 	if v == Renew {
 		o.links.alive.Store(true)
 		o.Flush()
+	}
+}
+
+func (o *Outbox) settleKept(v Verdict, t Tuple, why error) {
+	rec := t.rec
+	// This comes first, since a barrier may pass as soon as the tuple is settled.
+	if h := o.links.Failures; v == Fail && h != nil && rec.ledger.isOpen(rec) && h.KeptFailed(t, why) {
+		return
+	}
+	apply, err := rec.ledger.settle(rec, v)
+	switch {
+	case err != nil:
+		o.links.report(err)
+	case !apply:
+	case v == Renew:
+		o.judge(v, &record{root: rec.root, more: rec.more})
+	case v == Fail:
+		o.links.Explain(t, why)
+		fallthrough
+	default:
+		o.judge(v, rec)
 	}
 }

@@ -33,15 +33,17 @@ func (s *Shared) prepare() {
 		links := s.own.links
 		s.emits = newOutbox(links, links.sharedBell)
 		s.acks = &Outbox{links: links, ackLanes: map[int]*lane{}, ackLane: &lane{}}
-		s.emits.eager, s.acks.eager, s.emits.run = true, true, s.own.run
+		s.emits.eager, s.acks.eager, s.emits.run, s.acks.run = true, true, s.own.run, s.own.run
 		s.ready.Add(1)
 	})
 }
 
-// Exclusively calls f on the task's goroutine while no other goroutine is within an emit.
+// Exclusively calls f on the task's goroutine while no other goroutine is within an emit or an ack.
 func (s *Shared) Exclusively(f func()) {
 	s.emitMu.Lock()
 	defer s.emitMu.Unlock()
+	s.ackMu.Lock()
+	defer s.ackMu.Unlock()
 	f()
 }
 
@@ -50,6 +52,7 @@ func (s *Shared) SetRun(run int64) {
 	s.Exclusively(func() {
 		if s.ready.Load() > 0 {
 			s.emits.SetRun(run)
+			s.acks.SetRun(run)
 		}
 		s.own.SetRun(run)
 	})
@@ -124,12 +127,28 @@ func (a *Async) EmitAnchored(r *Route, direct int, anchors []Tuple, values []val
 }
 
 // Settle is Outbox.Settle.
-func (a *Async) Settle(v Verdict, t Tuple) {
+func (a *Async) Settle(v Verdict, t Tuple) { a.settle(v, t, errFailed) }
+
+// Fail fails a kept tuple for a reason.
+func (a *Async) Fail(t Tuple, why error) { a.settle(Fail, t, why) }
+
+func (a *Async) settle(v Verdict, t Tuple, why error) {
 	defer a.catch()
 	s := a.shared
 	s.ackMu.Lock()
 	defer s.ackMu.Unlock()
 	if a.life.Err() == nil {
-		s.acks.Settle(v, t)
+		s.acks.settle(v, t, why)
+	}
+}
+
+// Reject is Outbox.Reject.
+func (a *Async) Reject(t Tuple, kind DeadLetterKind, why error) {
+	defer a.catch()
+	s := a.shared
+	s.emitMu.Lock()
+	defer s.emitMu.Unlock()
+	if a.life.Err() == nil {
+		s.emits.Reject(t, kind, why)
 	}
 }

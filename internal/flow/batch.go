@@ -29,10 +29,11 @@ type Batch struct {
 	Stream  uint32
 	Entries []Entry
 	// Values holds each tuple's fields, followed by its further trees as pairs of root and edge.
+	// In a batch of one Explain or Reject it holds the reason.
 	Values []value.Value
 	// Times has each tuple's event time, unless none has one.
 	Times []instant.T
-	// Run counts the starts of an exactly-once topology, and is 0 in others.
+	// Run counts the starts of a topology with checkpoints, and is 0 in others.
 	Run int64
 	// Mark takes effect after the tuples.
 	Mark Mark
@@ -74,7 +75,7 @@ type MarkKind uint8
 // The kinds of mark.
 const (
 	NoMark MarkKind = iota
-	// EndOfStream says that the sender has nothing more, unless it is restarted.
+	// EndOfStream says that the sender's input has ended.
 	EndOfStream
 	// Watermark promises that no more event times come from before Arg, an instant.T.
 	Watermark
@@ -82,6 +83,8 @@ const (
 	Idle
 	// Barrier separates what checkpoint Arg includes from what it does not.
 	Barrier
+	// Stop says that the sender's worker is stopping. Its input has not ended, and goes on after a restart.
+	Stop
 )
 
 // Sink takes batches, and owns them from then on. Deliver never blocks:

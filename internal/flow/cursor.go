@@ -85,13 +85,13 @@ func (c *Cursor) Next() (Tuple, bool) {
 	return c.enter(), true
 }
 
-// NextTimed is Next for any batch with event times.
+// NextTimed is Next for any batch, with or without event times.
 func (c *Cursor) NextTimed() (Tuple, bool) {
 	t, ok := c.NextPlain()
 	if !ok {
 		t, ok = c.Next()
 	}
-	if ok {
+	if ok && len(c.times) > 0 {
 		c.input.time, c.times = c.times[0], c.times[1:]
 		(*Outbox)(c).SetTime(c.input.time)
 	}
@@ -121,13 +121,46 @@ func (c *Cursor) enterRarely(e *Entry) (Tuple, bool) {
 	return t, true
 }
 
+// Current returns the tuple that the cursor is at.
+func (c *Cursor) Current() Tuple {
+	return Tuple{&c.input, c.input.generation, c.offset - c.input.width - 2*len(c.input.more)}
+}
+
+// Retry makes a parked tuple the current one, between two batches. Settle it with Ack once that is finished.
+func (c *Cursor) Retry(parked Tuple) Tuple {
+	from, in := parked.rec, &c.input
+	c.readFrom(from.source.stream.Index)
+	in.generation++
+	in.root, in.edge, in.children = from.root, (*Outbox)(c).newEdge(), 0
+	in.from, in.time, in.retried = from.from, from.time, from
+	in.values = from.values
+	for _, more := range from.more {
+		in.more = append(in.more, ref{more.root, in.edge})
+	}
+	c.ledger.addChild(from, in.edge)
+	c.entries, c.plainEnd, c.offset = nil, 0, in.width+2*len(in.more)
+	in.source.executed.Add(1)
+	(*Outbox)(c).SetTime(in.time)
+	return c.Current()
+}
+
+// Park takes the current tuple, which has failed, from the bolt. Its trees stay open.
+func (c *Cursor) Park() Tuple {
+	c.input.source.failed.Add(1)
+	parked := c.Current().Keep()
+	c.ledger.park(parked.rec)
+	return parked
+}
+
 // Finish acks the current tuple, unless it is finished already. Its handles go stale.
 func (c *Cursor) Finish() { c.finish(Ack) }
 
-// Fail fails the current tuple.
-func (c *Cursor) Fail() {
+// Fail fails the current tuple. why is nil if the tuple is not to blame.
+func (c *Cursor) Fail(why error) {
 	c.input.source.failed.Add(1)
-	c.links.lose()
+	if why != nil {
+		c.links.Explain(c.Current(), why)
+	}
 	c.finish(Fail)
 }
 
@@ -135,5 +168,5 @@ func (c *Cursor) finish(v Verdict) {
 	in := &c.input
 	in.generation++
 	(*Outbox)(c).judge(v, in)
-	in.root, in.time, in.more = 0, 0, in.more[:0]
+	in.root, in.time, in.more, in.retried = 0, 0, in.more[:0], nil
 }

@@ -86,7 +86,8 @@ func (o *Outbox) put(l *lane, e Entry, at instant.T, values []value.Value, conte
 			l.times = l.batch.SetTimes()
 			o.mu.Unlock()
 		}
-		l.times[l.count.n], o.latest = at, max(o.latest, at)
+		l.times[l.count.n] = at
+		o.emitted.Observe(at)
 	}
 	l.put(e, values, content)
 	// A large tuple must count against the credit before the next is emitted.
@@ -158,12 +159,14 @@ func (o *Outbox) admit(r *Route, content int) error {
 
 // refuse fails a tuple that was never sent, through the trees that it would have joined.
 func (o *Outbox) refuse(anchors []Tuple, why error) {
-	for _, ref := range o.branch(anchors) {
-		o.acknowledge(Fail, ref.root, 0)
-	}
 	o.refused.Add(1)
 	o.links.report(why)
-	o.links.lose()
+	if h := o.links.Failures; h == nil || !h.Refused(o, anchors, why) {
+		for _, ref := range o.branch(anchors) {
+			o.links.explain(Reject, ref.root, why, 0)
+			o.acknowledge(Fail, ref.root, 0)
+		}
+	}
 	o.counted()
 }
 
@@ -172,11 +175,18 @@ var errSettledAnchor = errors.New("a tuple was used as an anchor after its ack o
 // branch gives a new child an edge from each anchor, and returns the child's trees.
 func (o *Outbox) branch(anchors []Tuple) []ref {
 	refs := o.scratch.refs[:0]
+	// A replay of some anchors would not make the child again. So checkpoints alone must keep it.
+	untracked := len(anchors) > 1 && o.links.Failures != nil && slices.ContainsFunc(anchors, func(t Tuple) bool { return t.record().root == 0 })
 	for _, anchor := range anchors {
-		parent := anchor.record()
-		edge := o.newEdge()
+		parent, edge := anchor.record(), uint64(0)
+		if !untracked {
+			edge = o.newEdge()
+		}
 		if !o.addChild(parent, edge) {
 			panic(Misuse{errSettledAnchor})
+		}
+		if untracked {
+			continue
 		}
 		if parent.root != 0 {
 			refs = append(refs, ref{parent.root, edge})
@@ -229,7 +239,7 @@ func (r *Route) EmitFromSpout(a Address, id value.Value, values []value.Value) [
 		return o.Emit(r, int(a.Direct), values)
 	}
 	t := o.trees
-	if o.sample || r.quickWidth < 0 || t.concurrent || t.Untracked || t.nearLimit() {
+	if o.sample || r.quickWidth < 0 || t.rare || t.nearLimit() {
 		return r.emitTree(a, id, values)
 	}
 	// Nothing else touches the ring until this returns, and the tuple has just one edge.
@@ -248,7 +258,7 @@ func (r *Route) emitTree(a Address, id value.Value, values []value.Value) []int 
 	if o.tapped {
 		o.messageID = id
 	}
-	o.input.root, o.input.children = o.trees.begin(r, id, o.sample), 0
+	o.input.root, o.input.children = o.trees.begin(r, id, o.eventTime(), o.sample), 0
 	o.sample = false
 	tasks := o.Emit(r, int(a.Direct), values)
 	o.trees.seal(o.input.root, o.input.children)

@@ -4,7 +4,7 @@
 // A lane's batch goes to a Sink: the Inbox of a local task, or the transport.
 // The receiver's Cursor walks the batch and then returns its credit.
 //
-// Lock order: Shared.emitMu or Shared.ackMu, then Ledger.mu or Outbox.mu, then a Sink's lock.
+// Lock order: Shared.emitMu, Shared.ackMu, then Ledger.mu or Trees.mu, then Outbox.mu, then a Sink's lock.
 package flow
 
 import (
@@ -35,6 +35,11 @@ type Component struct {
 	Feedback []*Component
 	// Timed says that watermarks come from the component: its own, or those of its sources.
 	Timed bool
+	// Partitioned marks a connector's spout, which keeps a watermark for each partition.
+	Partitioned bool
+	// ReportsTimes marks a bolt that sets event time, and has only such spouts upstream. It reports
+	// each time to them, since they know the partitions. RelaysTimes marks them and the bolts between.
+	ReportsTimes, RelaysTimes bool
 	// senders is the number of tasks that share each of this component's inboxes.
 	senders int
 }
@@ -86,6 +91,7 @@ func NewGraph(t *plan.Topology, tasks []gale.ComponentTasks) (*Graph, error) {
 	byID := map[string]*Component{}
 	for i := range t.Components {
 		c := &Component{Component: &t.Components[i], First: 1}
+		c.Partitioned = c.IsSpout() && (c.Connector() != "" || conf.SpoutPartitioned.Get(c.Conf))
 		byID[c.ID] = c
 		g.Components = append(g.Components, c)
 	}
@@ -117,8 +123,9 @@ func NewGraph(t *plan.Topology, tasks []gale.ComponentTasks) (*Graph, error) {
 	}
 	g.findCycles()
 	for _, c := range g.Components {
-		if _, declared := conf.EventTimeDelayMillis.Lookup(c.Conf); declared {
+		if c.DeclaresWatermarks() {
 			c.markTimed()
+			c.markReporting()
 		}
 	}
 	return g, nil
@@ -145,20 +152,6 @@ func (c *Component) subscribe(source *Component, in plan.Input) error {
 		stream.subscriptions = append(stream.subscriptions, sub)
 	}
 	return nil
-}
-
-func (c *Component) markTimed() {
-	if c.Timed {
-		return
-	}
-	c.Timed = true
-	for _, stream := range c.Outputs {
-		for _, sub := range stream.subscriptions {
-			if !sub.closesCycle {
-				sub.bolt.markTimed()
-			}
-		}
-	}
 }
 
 // findCycles walks depth first from the spouts, and marks the edges that lead back into the path.

@@ -18,6 +18,8 @@ type source struct {
 	split bool
 	// Guarded by Ledger.mu.
 	kept, keptAndFailed int64
+	// parked counts those of the kept tuples that wait for a retry.
+	parked int64
 
 	_ linePad
 }
@@ -27,12 +29,23 @@ type keeping struct {
 	older, newer *record
 	listed       bool
 	settled      bool
-	life, era    int
-	tick         uint32
+	// released says that nothing waits for the tuple any more, though the bolt may still settle it.
+	released bool
+	// parked says that the runtime has the tuple, to retry it. replaced says that a parked copy has taken its place.
+	parked, replaced bool
+	// anchored says that it has children, and anchoredLately that one is newer than the last barrier.
+	anchored, anchoredLately bool
+	// suspect says that it may become a dead letter.
+	suspect   bool
+	life, era int
+	tick      uint32
+	// origins are its trees, once a checkpoint has taken it over.
+	origins []Root
+	history History
 }
 
-// Ledger counts a bolt task's inputs, and lists the tracked tuples that it
-// keeps, so that they can be failed at once when the task crashes.
+// Ledger counts a bolt task's inputs, and lists the tracked tuples that it keeps, so that
+// they can be failed at once when the task crashes. With checkpoints it lists all.
 type Ledger struct {
 	graph   *Graph
 	sources []*source
@@ -42,11 +55,14 @@ type Ledger struct {
 
 	mu             sync.Mutex
 	oldest, newest *record
+	listsAll       bool
 	// life counts the task's crashes. Tuples of an earlier life are failed already.
 	life int
-	// The kept tuples are counted by era: this one and the one before.
+	// The kept tuples that are not released are counted by era: this one and the one before.
 	era   int
 	byEra [2]int
+	// hasSettled says that the bolt has acked or failed a kept tuple in this life.
+	hasSettled bool
 	// awaited is nudged when no tuple is kept any more.
 	awaited *Bell
 }
@@ -82,25 +98,24 @@ func (l *Ledger) source(stream uint32) *source {
 	return l.sources[slices.IndexFunc(l.sources, func(s *source) bool { return s.stream.Index == stream })]
 }
 
-func (l *Ledger) add(t *record) {
+// add takes a kept tuple. One that was kept in a retry stands for the tuple that was retried.
+func (l *Ledger) add(t, retried *record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	t.kept.life, t.kept.era = l.life, l.era
-	l.byEra[l.era]++
+	if retried != nil {
+		t.kept.era, t.kept.origins, t.kept.history = retried.kept.era, retried.kept.origins, retried.kept.history
+	}
+	l.byEra[t.kept.era]++
 	t.source.kept++
 	l.list(t)
 }
 
 func (l *Ledger) list(t *record) {
-	if t.root == 0 {
+	if t.root == 0 && !l.listsAll || t.kept.released {
 		return
 	}
-	now := l.clock.Now()
-	// A tuple that a bolt has forgotten must not stay for ever. Its tree has timed out.
-	for l.oldest != nil && now-l.oldest.kept.tick > 2*TicksPerTimeout {
-		l.unlist(l.oldest)
-	}
-	t.kept.listed, t.kept.tick, t.kept.older = true, now, l.newest
+	t.kept.listed, t.kept.tick, t.kept.older = true, l.clock.Now(), l.newest
 	if l.newest == nil {
 		l.oldest = t
 	} else {
@@ -133,6 +148,7 @@ func (l *Ledger) addChild(t *record, edge uint64) bool {
 	defer l.mu.Unlock()
 	if !t.kept.settled && t.kept.life == l.life {
 		t.children ^= edge
+		t.kept.anchored, t.kept.anchoredLately = true, true
 	}
 	return !t.kept.settled
 }
@@ -142,7 +158,7 @@ func (l *Ledger) settle(t *record, v Verdict) (bool, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
-	case t.kept.life != l.life, t.kept.settled && v == Renew:
+	case t.kept.life != l.life, t.kept.replaced, t.kept.settled && v == Renew:
 		return false, nil
 	case t.kept.settled:
 		return false, fmt.Errorf("a tuple from %v was acked or failed twice; only the first counts", t.source.stream)
@@ -152,11 +168,13 @@ func (l *Ledger) settle(t *record, v Verdict) (bool, error) {
 		l.list(t)
 		return true, nil
 	}
+	l.release(t)
 	t.kept.settled = true
-	l.byEra[t.kept.era]--
-	if t.source.kept--; t.source.kept == 0 && l.awaited != nil {
-		l.awaited.Nudge()
-		l.awaited = nil
+	t.source.kept--
+	if t.kept.parked {
+		t.source.parked--
+	} else {
+		l.hasSettled = true
 	}
 	if v == Fail {
 		t.source.keptAndFailed++
@@ -164,10 +182,23 @@ func (l *Ledger) settle(t *record, v Verdict) (bool, error) {
 	return true, nil
 }
 
+// release lets watermarks and barriers pass a tuple. It needs mu.
+func (l *Ledger) release(t *record) {
+	if t.kept.released || t.kept.life != l.life {
+		return
+	}
+	l.unlist(t)
+	t.kept.released = true
+	if l.byEra[t.kept.era]--; l.byEra[t.kept.era] == 0 && l.awaited != nil {
+		l.awaited.Nudge()
+		l.awaited = nil
+	}
+}
+
 func (l *Ledger) isOpen(t *record) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return t.kept.life == l.life && !t.kept.settled
+	return t.kept.life == l.life && !t.kept.settled && !t.kept.replaced
 }
 
 // TurnEra begins a new era, if all tuples that were kept before the last turn are settled.
@@ -186,7 +217,7 @@ func (l *Ledger) Keeps(bell *Bell) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.awaited = bell
-	return slices.ContainsFunc(l.sources, func(s *source) bool { return s.kept > 0 })
+	return l.byEra[0]+l.byEra[1] > 0
 }
 
 // Executed counts the task's inputs. Any goroutine may call it.
@@ -197,8 +228,22 @@ func (l *Ledger) Executed() (n int64) {
 	return n
 }
 
-// FailKept fails every tuple that the bolt keeps.
-func (o *Outbox) FailKept() {
+// Acked counts the inputs that the bolt has worked off. Any goroutine may call it.
+func (l *Ledger) Acked() (n int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.sources {
+		n += s.acked(s.executed.Load())
+	}
+	return n
+}
+
+func (s *source) acked(executed int64) int64 {
+	return max(executed-s.failed.Load()-s.keptAndFailed-s.kept+s.parked, 0)
+}
+
+// FailKept fails every tuple that the bolt keeps. why is nil if none of them is to blame.
+func (o *Outbox) FailKept(why error) {
 	l := o.ledger
 	l.mu.Lock()
 	var listed []*record
@@ -206,13 +251,16 @@ func (o *Outbox) FailKept() {
 		listed = append(listed, l.oldest)
 		l.unlist(l.oldest)
 	}
-	l.life++
+	l.life, l.hasSettled = l.life+1, false
 	clear(l.byEra[:])
 	for _, s := range l.sources {
-		s.keptAndFailed, s.kept = s.keptAndFailed+s.kept, 0
+		s.keptAndFailed, s.kept, s.parked = s.keptAndFailed+s.kept-s.parked, 0, 0
 	}
 	l.mu.Unlock()
 	for _, t := range listed {
+		if why != nil {
+			o.links.Explain(Tuple{rec: t}, why)
+		}
 		o.judge(Fail, t)
 	}
 }
@@ -233,7 +281,7 @@ func (l *Ledger) AddStats(s *gale.TaskStats) {
 		s.Unacked += src.kept
 		s.Inputs = append(s.Inputs, gale.InputStats{
 			Component: src.stream.Source.ID, Stream: src.stream.ID,
-			Executed: executed, Acked: max(executed-failed-src.kept, 0), Failed: failed,
+			Executed: executed, Acked: src.acked(executed), Failed: failed,
 		})
 	}
 }

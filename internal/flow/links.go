@@ -41,8 +41,10 @@ type Links struct {
 	// waits counts the goroutines that wait for credit. alive says that one has, or that a time-out was reset.
 	waits atomic.Int32
 	alive atomic.Bool
-	// Lose, if set, hears that a tuple has failed, on any goroutine.
-	Lose func()
+	// Failures is set while checkpoints are on. In a bolt, change it only within Shared.Exclusively.
+	Failures FailureHandler
+	// StoreDeadLetter may block, which holds the stream back.
+	StoreDeadLetter func(DeadLetter)
 }
 
 // NewLinks connects a task. Credit that returns nudges bell, and report hears of refused tuples.
@@ -81,6 +83,14 @@ func (k *Links) wake() {
 // Backpressured reports whether the task waits for credit now.
 func (k *Links) Backpressured() bool { return k.waits.Load() > 0 }
 
+// Backpressure calls a wait that holds the stream back as one for credit does.
+func (k *Links) Backpressure(wait func()) {
+	k.waits.Add(1)
+	defer k.waits.Add(-1)
+	defer k.alive.Store(true)
+	wait()
+}
+
 // TakeAlive reports whether the task has waited for credit, or has reset a time-out, since the last call.
 func (k *Links) TakeAlive() bool { return k.alive.Swap(false) || k.Backpressured() }
 
@@ -103,12 +113,6 @@ func (k *Links) deliverAcks(b *Batch) {
 	b.From, b.To, b.Run, b.Acks = k.task, b.Entries[0].Root.Task(), k.run.Load(), true
 	sink, _ := k.net.Sink(b.To)
 	sink.Deliver(b)
-}
-
-func (k *Links) lose() {
-	if k.Lose != nil {
-		k.Lose()
-	}
 }
 
 // InFlight is the number of tuples that the task has sent and that are not yet consumed.

@@ -48,7 +48,8 @@ type Outbox struct {
 	patience  time.Duration // 0 while the watcher is parked
 	stalled   atomic.Bool
 	abandoned bool
-	run       int64
+	// run goes with each batch. ownRun is the last that the owner has heard of.
+	run, ownRun int64
 
 	_ linePad
 }
@@ -149,43 +150,6 @@ func (o *Outbox) Flush() {
 	}
 }
 
-// Mark sends m to every task downstream, behind all tuples so far. It reports false if it has left out a task.
-func (o *Outbox) Mark(m Mark) (sentToAll bool) {
-	if o.Flush(); o.async != nil {
-		o.async.shared.sendGathered()
-	}
-	// Marks need no credit, so those that are repeated must not pile up behind a stalled task.
-	repeated := m.Kind == Watermark || m.Kind == Idle
-	sentToAll = true
-	for _, l := range o.lanes {
-		switch {
-		case l.closesCycle:
-		case repeated && l.window.watermarks.Add(1) > maxQueuedWatermarks:
-			sentToAll = false
-		default:
-			b := NewBatch(0, 0)
-			b.Mark, b.Cost = m, costOf(0, 0, 0)
-			o.send(l, b)
-		}
-	}
-	return sentToAll
-}
-
-// SetRun begins a run, with no event time so far.
-func (o *Outbox) SetRun(run int64) {
-	o.Flush()
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.run, o.clock = run, clock{}
-	o.links.run.Store(run)
-	for _, w := range o.links.windows {
-		w.sent.Store(0)
-		if w.debloater != nil {
-			w.debloater.restart(run != 0)
-		}
-	}
-}
-
 // newEdge returns a random id, by wyrand.
 func (o *Outbox) newEdge() uint64 {
 	o.random += 0xa0761d6478bd642f
@@ -201,13 +165,16 @@ type scratch struct {
 	values []value.Value
 }
 
+// Blocked returns the nanoseconds for which the outbox has waited for credit.
+func (o *Outbox) Blocked() int64 { return o.blocked.Read(Now()) }
+
 // AddStats adds the outbox's counts to s, which has a Load. Any goroutine may call it.
 func (o *Outbox) AddStats(s *gale.TaskStats) {
 	if s.Outputs == nil {
 		s.Outputs = make([]gale.OutputStats, len(o.routes))
 	}
 	s.Refused += o.refused.Load()
-	s.Load.Blocked += o.blocked.Read(Now())
+	s.Load.Blocked += o.Blocked()
 	for i, r := range o.routes {
 		out := &s.Outputs[i]
 		out.Stream = r.stream.ID

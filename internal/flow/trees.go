@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/internal/value"
 )
 
@@ -35,6 +36,17 @@ const (
 	Fail
 	// Renew starts the time-out of the tuple's trees again.
 	Renew
+	// Defer says that the bolt keeps the tuple past a barrier, so that checkpoint lacks its effects.
+	Defer
+	// Locate asks the spout to store the source position of the tree, for a dead letter.
+	Locate
+	// Poisoned is Locate for a tuple that has kept failing, which the spout also reports.
+	Poisoned
+	// Explain gives the reason for a Fail that follows. Reject gives one too, and fails the tree for good.
+	Explain
+	Reject
+	// AssignedTime reports, as its edge, the event time that a bolt has found in the tuple.
+	AssignedTime
 )
 
 // Outcome is how a tree ended.
@@ -52,6 +64,17 @@ const (
 type Result struct {
 	ID      value.Value
 	Outcome Outcome
+}
+
+// Notice is a verdict that the spout task must act on, before it hears of the tree's end.
+type Notice struct {
+	Verdict Verdict
+	Root    Root
+	ID      value.Value
+	// From is the task that has sent it, and Arg belongs to the verdict.
+	From   int
+	Arg    uint64
+	Reason string
 }
 
 // TicksPerTimeout is how often a Clock ticks within one message time-out.
@@ -104,12 +127,19 @@ type Trees struct {
 	TreeOptions
 	// concurrent says that emits and acks come on two goroutines, and need mu.
 	concurrent bool
-	mu         sync.Mutex
-	ring       []tree
-	serial     uint64
-	pending    Counter
-	results    []Result
-	routes     []*Route
+	// rare says that every emit must take the slow path.
+	rare    bool
+	mu      sync.Mutex
+	ring    []tree
+	serial  uint64
+	pending Counter
+	results []Result
+	notices []Notice
+	routes  []*Route
+	// limit is MaxPending, less the room that held acks take.
+	limit int
+	// checkpoints is nil unless barriers flow.
+	checkpoints *treeCheckpoints
 	// plantedAt has the start of each timed tree, by its serial.
 	plantedAt map[Root]int64
 	Latency   Histogram
@@ -118,21 +148,31 @@ type Trees struct {
 
 // NewTrees returns a tracker with no trees.
 func NewTrees(opts TreeOptions) *Trees {
-	return &Trees{TreeOptions: opts, ring: make([]tree, 1<<slotBits), serial: rand.Uint64(), plantedAt: map[Root]int64{}}
+	return &Trees{TreeOptions: opts, rare: opts.Untracked, limit: opts.MaxPending, ring: make([]tree, 1<<slotBits), serial: rand.Uint64(), plantedAt: map[Root]int64{}}
 }
 
 // SetConcurrent says whether acks will be applied on a second goroutine.
-func (t *Trees) SetConcurrent(concurrent bool) { t.concurrent = concurrent }
+func (t *Trees) SetConcurrent(concurrent bool) {
+	t.concurrent, t.rare = concurrent, concurrent || t.Untracked || t.checkpoints != nil
+}
 
 // Abandon fails all trees silently, since the spout's next instance never knew them.
 // No other goroutine may use t meanwhile.
 func (t *Trees) Abandon(o *Outbox) {
+	t.failAll()
+	o.input.root, o.messageID, t.results, t.notices = 0, value.Value{}, nil, nil
+}
+
+func (t *Trees) failAll() {
 	for i := range t.ring {
 		if s := &t.ring[i]; s.route != 0 {
 			t.end(s, s.serial(i), Failed)
 		}
 	}
-	o.input.root, o.messageID, t.results = 0, value.Value{}, nil
+	if t.checkpoints != nil {
+		t.endHeld(&t.checkpoints.covered, Failed)
+		t.endHeld(&t.checkpoints.uncovered, Failed)
+	}
 }
 
 func (t *Trees) lock() {
@@ -167,10 +207,10 @@ func (t *Trees) plant(r *Route, id value.Value) (Root, *tree) {
 
 func (t *Trees) stamp() uint16 { return uint16(2 * t.Clock.Now()) }
 
-func (t *Trees) nearLimit() bool { return int(t.pending.n)+len(t.results) >= t.MaxPending-1 }
+func (t *Trees) nearLimit() bool { return int(t.pending.n)+len(t.results) >= t.limit-1 }
 
 // begin is plant with all that is rare. It returns 0 if tracking is off.
-func (t *Trees) begin(r *Route, id value.Value, timed bool) Root {
+func (t *Trees) begin(r *Route, id value.Value, at instant.T, timed bool) Root {
 	t.lock()
 	defer t.unlock()
 	if t.nearLimit() {
@@ -183,6 +223,9 @@ func (t *Trees) begin(r *Route, id value.Value, timed bool) Root {
 		return 0
 	}
 	root, s := t.plant(r, id)
+	if t.checkpoints != nil {
+		t.checkpoints.begin(root, id, at)
+	}
 	if timed {
 		s.stamp |= 1
 		t.plantedAt[root&serialMask] = Now()
@@ -192,7 +235,7 @@ func (t *Trees) begin(r *Route, id value.Value, timed bool) Root {
 
 func (t *Trees) atLimit() {
 	t.Emitter.Ring()
-	if int(t.pending.n)+len(t.results)-t.MaxPending > maxOvershoot {
+	if int(t.pending.n)+len(t.results)-t.limit > maxOvershoot {
 		panic(Misuse{fmt.Errorf("one call of the spout emitted %d tuples past topology.max.spout.pending; return from Next when its context ends", maxOvershoot)})
 	}
 }
@@ -214,6 +257,9 @@ func (t *Trees) seal(root Root, edges uint64) {
 		return
 	}
 	t.lock()
+	if t.checkpoints != nil {
+		t.checkpoints.unsealed = 0
+	}
 	if s := t.slot(root); s.is(root) {
 		if s.edges ^= edges; s.edges == 0 {
 			t.end(s, root, Acked)
@@ -230,14 +276,17 @@ func (t *Trees) end(s *tree, root Root, outcome Outcome) {
 		}
 		delete(t.plantedAt, root&serialMask)
 	}
-	t.routes[s.route-1].outcomes[outcome].Add(1)
-	t.results = append(t.results, Result{s.id, outcome})
+	if t.checkpoints == nil || !t.hold(s, root, outcome) {
+		t.routes[s.route-1].outcomes[outcome].Add(1)
+		t.results = append(t.results, Result{s.id, outcome})
+	}
 	s.route, s.id = 0, value.Value{}
 	t.pending.Add(-1)
 }
 
 // Apply takes a batch of acks. One for a tree that has ended is ignored.
-func (t *Trees) Apply(acks []Entry) {
+func (t *Trees) Apply(b *Batch) {
+	acks := b.Entries
 	t.lock()
 	defer t.unlock()
 	for i := range acks {
@@ -255,8 +304,36 @@ func (t *Trees) Apply(acks []Entry) {
 			t.end(s, ack.Root, Failed)
 		case Renew:
 			s.stamp = t.stamp() | s.stamp&1
+		default:
+			t.notice(s, ack, b)
 		}
 	}
+}
+
+// notice takes the rarer verdicts. It ignores those that it does not know.
+func (t *Trees) notice(s *tree, ack *Entry, b *Batch) {
+	n := Notice{Verdict: Verdict(ack.Stream), Root: ack.Root, ID: s.id, From: b.From, Arg: ack.Edge}
+	if len(b.Values) > 0 && b.Values[0].IsString() {
+		n.Reason = b.Values[0].Text()
+	}
+	if n.Verdict == Defer && t.checkpoints != nil {
+		t.checkpoints.postpone(ack.Root)
+		return
+	}
+	t.notices = append(t.notices, n)
+	if n.Verdict == Reject {
+		t.end(s, ack.Root, Failed)
+	}
+}
+
+// TakeNotices returns those since the last call. It reuses spent, the result of the call before.
+func (t *Trees) TakeNotices(spent []Notice) []Notice {
+	clear(spent)
+	t.lock()
+	defer t.unlock()
+	taken := t.notices
+	t.notices = spent[:0]
+	return taken
 }
 
 // Expire ends the trees that are older than the time-out.
@@ -281,12 +358,19 @@ func (t *Trees) TakeResults(spent []Result) []Result {
 	return taken
 }
 
+// HasNews reports whether there is a result or a notice to take.
+func (t *Trees) HasNews() bool {
+	t.lock()
+	defer t.unlock()
+	return len(t.results)+len(t.notices) > 0
+}
+
 // Pending is the number of open trees. Any goroutine may call it.
 func (t *Trees) Pending() int64 { return t.pending.Load() }
 
-// Unsettled is the number of trees whose outcome was not taken yet.
-func (t *Trees) Unsettled() int {
+// Unsettled returns the number of trees whose outcome was not taken yet, and how many there may be.
+func (t *Trees) Unsettled() (n, limit int) {
 	t.lock()
 	defer t.unlock()
-	return int(t.pending.n) + len(t.results)
+	return int(t.pending.n) + len(t.results), t.limit
 }

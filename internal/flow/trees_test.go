@@ -27,7 +27,7 @@ func TestTreesAgainstAModel(t *testing.T) {
 			want := map[int64]Outcome{}
 			switch op := random.IntN(100); {
 			case op < 35 || len(roots) == 0:
-				root := trees.begin(route, value.Int64(step), step%3 == 0)
+				root := trees.begin(route, value.Int64(step), 0, step%3 == 0)
 				if model[root] != nil || root.Task() != 3 {
 					t.Fatalf("seed %d: bad root %x", seed, root)
 				}
@@ -48,7 +48,7 @@ func TestTreesAgainstAModel(t *testing.T) {
 						want[m.id] = Acked
 					}
 				}
-				trees.Apply([]Entry{ack})
+				trees.Apply(&Batch{Entries: []Entry{ack}})
 			default:
 				clock.Tick()
 				trees.Expire()

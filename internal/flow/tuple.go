@@ -33,6 +33,8 @@ type record struct {
 	outbox *Outbox
 	ledger *Ledger
 	kept   *keeping // nil while borrowed
+	// retried is the kept tuple that a borrowed one repeats, or nil.
+	retried *record
 }
 
 // Tuple is a handle on a record. It goes stale when the record is reused.
@@ -123,6 +125,6 @@ func (t Tuple) Keep() Tuple {
 	for _, more := range in.more {
 		owned.more = append(owned.more, ref{more.root, edge})
 	}
-	in.ledger.add(&owned.record)
+	in.ledger.add(&owned.record, in.retried)
 	return Tuple{rec: &owned.record}
 }

@@ -45,6 +45,9 @@ func (t T) Time() time.Time {
 	return time.Unix(0, int64(t^Epoch)).UTC()
 }
 
+// InRange reports whether t is a time, and was not cut to First or Last.
+func (t T) InRange() bool { return t > First && t < Last }
+
 // Add stays within First and Last.
 func (t T) Add(d time.Duration) T {
 	switch sum := t + T(d); {

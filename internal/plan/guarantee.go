@@ -11,8 +11,8 @@ import (
 // CheckGuarantee says why a topology cannot run exactly once, if its configuration asks for that.
 func CheckGuarantee(t *Topology, cfg conf.Config) error {
 	if !conf.ExactlyOnce.Get(cfg) {
-		if from := conf.CheckpointFrom.Get(cfg); from != "" {
-			return fmt.Errorf("only an exactly-once topology can start from %s; set %s", from, conf.ExactlyOnce.Name)
+		if from := conf.CheckpointFrom.Get(cfg); from != "" && !conf.CheckpointsEnabled.Get(cfg) {
+			return fmt.Errorf("a topology without checkpoints cannot start from %s; unset %s", from, conf.CheckpointsEnabled.Name)
 		}
 		return nil
 	}
@@ -25,6 +25,23 @@ func CheckGuarantee(t *Topology, cfg conf.Config) error {
 		return fmt.Errorf("a checkpoint cannot pass the cycle %s; lead it through a queue, or unset %s", strings.Join(cycle, " ← "), conf.ExactlyOnce.Name)
 	}
 	return nil
+}
+
+// GetsWatermarks reports whether a source of event time lies upstream of a bolt.
+func (t *Topology) GetsWatermarks(bolt string) bool {
+	seen := map[string]bool{bolt: true}
+	var visit func(*Component) bool
+	visit = func(c *Component) bool {
+		return slices.ContainsFunc(c.Inputs, func(in Input) bool {
+			source := t.Component(in.Component)
+			if source == nil || seen[source.ID] {
+				return false
+			}
+			seen[source.ID] = true
+			return source.DeclaresWatermarks() || visit(source)
+		})
+	}
+	return visit(t.Component(bolt))
 }
 
 // cycle returns components that each read from the next, with the first again at the end.

@@ -81,7 +81,7 @@ func (t *Topology) StormObstacles(cfg conf.Config) (reasons []string) {
 		if c.Connector() != "" {
 			reasons = append(reasons, fmt.Sprintf("%s %q is one of gale's connectors", c.Kind, c.ID))
 		}
-		if _, set := conf.EventTimeDelayMillis.Lookup(c.Conf); set {
+		if c.DeclaresWatermarks() {
 			reasons = append(reasons, fmt.Sprintf("%s %q sends watermarks", c.Kind, c.ID))
 		}
 		for _, key := range []string{conf.ShellCommand.Name, conf.ShellEnvironment.Name, conf.ShellInResources.Name} {

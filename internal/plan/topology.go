@@ -107,3 +107,9 @@ type Description struct {
 	Topology Topology    `json:"topology"`
 	Conf     conf.Config `json:"conf"`
 }
+
+// DeclaresWatermarks reports whether the component is a source of event time.
+func (c *Component) DeclaresWatermarks() bool {
+	_, declared := conf.EventTimeDelayMillis.Lookup(c.Conf)
+	return declared
+}

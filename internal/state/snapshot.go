@@ -3,10 +3,12 @@ package state
 import (
 	"encoding/binary"
 	"errors"
+	"iter"
 	"slices"
 	"sync"
 
 	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/javahash"
 )
 
 // Record is one key in a snapshot:
@@ -67,6 +69,28 @@ func (p *piece) add(key string, due instant.T, value []byte) {
 	p.records = append(binary.AppendUvarint(p.records, uint64(len(key))), key...)
 	p.records = append(binary.AppendUvarint(p.records, uint64(len(value))), value...)
 	p.keys++
+}
+
+// WriteRecords passes records that belong to no Store to a sink, as the content of a table. Keys may repeat.
+func WriteRecords(table string, records iter.Seq2[Key, []byte], sink Sink) error {
+	var p piece
+	for key, value := range records {
+		if p.add(string(key.append(nil)), 0, value); len(p.records) >= pieceBytes {
+			if err := sink(table, p.records, p.keys); err != nil {
+				return err
+			}
+			p = piece{records: p.records[:0]}
+		}
+	}
+	if p.keys == 0 {
+		return nil
+	}
+	return sink(table, p.records, p.keys)
+}
+
+// Task returns the index of the task that the record belongs to, of so many.
+func (r Record) Task(tasks int, scheme javahash.Scheme) int {
+	return scheme.Task(r.Hash, isSingleField(r.Key), tasks)
 }
 
 // saver gathers the records of the snapshot that is being taken.

@@ -35,6 +35,11 @@ type Store struct {
 	// Times has how far each clock has come.
 	Times [clockCount]instant.T
 
+	// Edits counts the uses that may have changed a table.
+	Edits int64
+	// InputEnded is set while the bolt is flushed for the end of its input, and not for a stop or a barrier.
+	InputEnded bool
+
 	tables []table
 	sealed bool
 	// epoch counts the snapshots.
@@ -83,6 +88,9 @@ func (s *Store) table(name string) table {
 
 // Seal ends the declarations.
 func (s *Store) Seal() { s.sealed = true }
+
+// IsUsed reports whether any table was declared.
+func (s *Store) IsUsed() bool { return len(s.tables) > 0 }
 
 // Has reports whether a table was declared.
 func (s *Store) Has(name string) bool { return s.table(name) != nil }
@@ -159,7 +167,7 @@ var errSkipped = errors.New("the other tables were left out")
 func (s *Store) Load(name string, records []byte, index, tasks int, scheme javahash.Scheme) error {
 	t := s.table(name)
 	return EachRecord(records, func(r Record) error {
-		if scheme.Task(r.Hash, isSingleField(r.Key), tasks) != index {
+		if r.Task(tasks, scheme) != index {
 			return nil
 		}
 		if err := t.load(r); err != nil {

@@ -80,6 +80,7 @@ func (t *Table[V]) Find(k Key) *Entry[V] {
 
 // Edit returns the key's entry to change, and makes it if there is none.
 func (t *Table[V]) Edit(k Key) *Entry[V] {
+	t.store.Edits++
 	// Most keys are a string that is in memory and saved, which needs no further call.
 	if text, ok := k.bare(); ok {
 		if e := t.entries[text]; e != nil && e.epoch.Load() == t.store.epoch {
@@ -117,6 +118,7 @@ func (t *Table[V]) insert(key string) *Entry[V] {
 
 // Remove deletes an entry that Find, Edit or a deadline has given.
 func (t *Table[V]) Remove(e *Entry[V]) {
+	t.store.Edits++
 	if e.stored {
 		t.spill.erase(e)
 	}

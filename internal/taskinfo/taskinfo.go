@@ -4,7 +4,9 @@ package taskinfo
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/flow"
@@ -16,7 +18,11 @@ import (
 // Worker is the same for all tasks of a worker.
 type Worker struct {
 	TopologyID string
-	Topology   *plan.Topology
+	// Lineage is the id of the first topology whose checkpoints this one goes on from, or its own.
+	Lineage string
+	// MessageTimeout is the topology's. A component's own setting has no effect.
+	MessageTimeout time.Duration
+	Topology       *plan.Topology
 	// Tasks includes the system components.
 	Tasks       []gale.ComponentTasks
 	ResourceDir string
@@ -39,11 +45,22 @@ type Info struct {
 	Context context.Context
 	Report  func(error)
 	Crash   func(error)
+	// Blame names the kept tuple that a bolt is about to crash of. Any goroutine may call it.
+	Blame func(flow.Tuple, error)
+	// StoreDeadLetter is for a record that a sink finds to be bad only when it commits.
+	StoreDeadLetter func(flow.DeadLetter)
 	// State is nil in a spout. Out is for its timers.
 	State *state.Store
 	Out   *flow.Outbox
 	// GetsWatermarks says that event time moves here.
 	GetsWatermarks bool
+}
+
+// IsRead reports whether any bolt subscribes to one of the task's streams.
+func (i *Info) IsRead(stream string) bool {
+	return slices.ContainsFunc(i.Topology.Components, func(c plan.Component) bool {
+		return slices.ContainsFunc(c.Inputs, func(in plan.Input) bool { return in.Component == i.Component.ID && in.Stream == stream })
+	})
 }
 
 // Task wraps an Info, so that topology.Task can share its layout and export no field.

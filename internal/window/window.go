@@ -34,6 +34,12 @@ func (r Rule) Check() error {
 	return nil
 }
 
+// Covers reports whether all windows of a time can be told apart from the ends of the range.
+func (r Rule) Covers(at instant.T) bool {
+	margin := max(r.Size, r.Slide) + r.Offset.Abs()
+	return at.InRange() && at.Add(-margin).InRange() && at.Add(margin).InRange()
+}
+
 // Open is a key's open windows, in order. Checkpoints have its fields by these names.
 type Open[A any] struct {
 	Panes []Pane[A] `msgpack:"open"`
@@ -47,6 +53,8 @@ type Pane[A any] struct {
 	End   instant.T `msgpack:"end"`
 	Count int64     `msgpack:"count"`
 	Sum   A         `msgpack:"sum"`
+	// Emitted marks a window that has closed, and has had no tuple since.
+	Emitted bool `msgpack:"emitted,omitempty"`
 }
 
 // NextInCount returns the time of a key's next tuple, for windows by count.
@@ -104,12 +112,42 @@ func (o *Open[A]) placeInSession(own Pane[A], closed instant.T, merge func(*A, A
 	return o.Panes[first:][:1], false
 }
 
-// TakeEnded removes the earliest window, if it has ended by now.
-func (o *Open[A]) TakeEnded(now instant.T) (p Pane[A], ok bool) {
-	if len(o.Panes) == 0 || o.Panes[0].End > now {
-		return p, false
+// Retract takes back the last Place, whose tuple was counted only in these windows.
+func (o *Open[A]) Retract(counted []Pane[A]) {
+	for i := range counted {
+		counted[i].Count--
 	}
-	p = o.Panes[0]
-	o.Panes = slices.Delete(o.Panes, 0, 1)
-	return p, true
+	o.Seen = max(o.Seen-1, 0)
+	o.Panes = slices.DeleteFunc(o.Panes, func(p Pane[A]) bool { return p.Count == 0 })
+}
+
+// NextEnded returns the earliest window that has ended by now and is yet to be emitted, and marks it.
+func (o *Open[A]) NextEnded(now instant.T) (p Pane[A], ok bool) {
+	for i := 0; i < len(o.Panes) && o.Panes[i].End <= now; i++ {
+		if !o.Panes[i].Emitted {
+			o.Panes[i].Emitted = true
+			return o.Panes[i], true
+		}
+	}
+	return p, false
+}
+
+// DropEnded removes the windows that have ended by then.
+func (o *Open[A]) DropEnded(then instant.T) {
+	n := 0
+	for n < len(o.Panes) && o.Panes[n].End <= then {
+		n++
+	}
+	o.Panes = slices.Delete(o.Panes, 0, n)
+}
+
+// Due returns when the next window is to be emitted or dropped, or 0.
+func (o *Open[A]) Due(lateness time.Duration) (due instant.T) {
+	for _, p := range o.Panes {
+		if !p.Emitted {
+			return instant.Earlier(due, p.End)
+		}
+		due = instant.Earlier(due, p.End.Add(lateness))
+	}
+	return due
 }

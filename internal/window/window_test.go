@@ -15,7 +15,7 @@ func at(n int) instant.T { return instant.Epoch.Add(time.Duration(n)) }
 func sums(o *Open[int]) map[[2]instant.T]int {
 	all := map[[2]instant.T]int{}
 	var last instant.T
-	for p, ok := o.TakeEnded(instant.Last); ok && p.End > last; p, ok = o.TakeEnded(instant.Last) {
+	for p, ok := o.NextEnded(instant.Last); ok && p.End > last; p, ok = o.NextEnded(instant.Last) {
 		all[[2]instant.T{p.Start, p.End}], last = p.Sum, p.End
 	}
 	return all

@@ -20,6 +20,7 @@ type Controls struct {
 	// Digest is equal for equal controls. A worker only repeats it, since it may know fewer fields.
 	Digest    int64                  `thrift:"5,required" json:"digest"`
 	Savepoint *gale.SavepointRequest `thrift:"10,optional" json:"savepoint,omitempty"`
+	Storage   gale.Storage           `thrift:"11,optional" json:"storage,omitzero"`
 }
 
 // Profile asks a worker for a profile. It is comparable, unlike Storm's request.
@@ -31,7 +32,7 @@ type Profile struct {
 
 // ControlsOf returns the controls of a topology's worker on one port.
 func ControlsOf(work gale.TopologyWork, port int32) Controls {
-	c := Controls{LogLevels: work.LogLevels, Credentials: work.Credentials, Savepoint: work.Savepoint, Sampling: map[string]float64{}}
+	c := Controls{LogLevels: work.LogLevels, Credentials: work.Credentials, Savepoint: work.Savepoint, Storage: work.Storage, Sampling: map[string]float64{}}
 	for _, tasks := range work.Tasks {
 		debug, own := work.Debug[tasks.Component]
 		if !own {

@@ -51,6 +51,8 @@ type Spec struct {
 	PidDir string `json:"pidDir"`
 	// CheckpointDir is for the checkpoints of topologies that name no other place.
 	CheckpointDir string `json:"checkpointDir"`
+	// Temporary says that they end with the worker, as in a local run. A stop then ends the input, so that open windows are emitted.
+	Temporary bool `json:"-"`
 	// LogDir holds the files behind the worker's stdout and stderr, which it rotates by LogPolicy.
 	LogDir    string         `json:"logDir"`
 	LogPolicy logfile.Policy `json:"logPolicy"`

@@ -5,9 +5,42 @@ import (
 	"github.com/gale/gale/thrift/storm"
 )
 
-// RequestSavepoint passes a request on to a topology's workers, in place of any before.
-// The result comes with [GetWorkers]. A new leader forgets the request, so repeat it meanwhile.
-var RequestSavepoint = thrift.NewMethod[SavepointArgs, thrift.Void](service+"requestSavepoint", unavailable, (*storm.NotAliveException)(nil))
+// The methods of Nimbus for savepoints. It serves one request of a topology at a time, and a request ends by
+// itself unless its client repeats it every few seconds.
+var (
+	// RequestSavepoint makes a request, or repeats it.
+	RequestSavepoint = thrift.NewMethod[SavepointArgs, thrift.Void](service+"requestSavepoint", unavailable, (*storm.NotAliveException)(nil))
+	// FinishSavepoint ends a request that has its result, and returns that. If it was for the last
+	// savepoint, the topology is killed. A result without a label says that there is none yet.
+	FinishSavepoint = thrift.NewMethod[SavepointArgs, SavepointResult](service+"finishSavepoint", unavailable, (*storm.NotAliveException)(nil))
+	// CancelSavepoint ends a request at once.
+	CancelSavepoint = thrift.NewMethod[SavepointArgs, thrift.Void](service+"cancelSavepoint", unavailable, (*storm.NotAliveException)(nil))
+)
+
+// GetStorage says where a topology keeps its checkpoints and dead letters, or kept them until it was killed.
+var GetStorage = thrift.NewMethod[storm.NameArgs, Storage](service+"getStorage", unavailable)
+
+// Storage is where a topology keeps what outlasts its workers.
+type Storage struct {
+	// OnNimbus says that checkpoints go there, and not to the supervisor's folder, unless gale.checkpoint.dir is set.
+	OnNimbus bool `thrift:"1,optional" json:"onNimbus,omitempty"`
+	// Lineage names the folder of the checkpoints. It is the id of the first topology that has used it.
+	Lineage string `thrift:"2,optional" json:"lineage,omitempty"`
+	// Generation counts the topologies that have used it before.
+	Generation int64 `thrift:"3,optional" json:"generation,omitempty"`
+	// Resumes is the id of the killed topology whose state this one goes on with.
+	Resumes string `thrift:"4,optional" json:"resumes,omitempty"`
+	// From is the location of that one's checkpoints, if they lie elsewhere.
+	From string `thrift:"5,optional" json:"from,omitempty"`
+	// Superseded is the location of checkpoints that can go, once the topology has its own.
+	Superseded string `thrift:"6,optional" json:"superseded,omitempty"`
+	// Checkpoint is the number of a recent checkpoint in the folder, or 0 if none is known.
+	Checkpoint int64 `thrift:"7,optional" json:"checkpoint,omitempty"`
+	// Location is that of the folder, as the workers have reported it.
+	Location string `thrift:"8,optional" json:"location,omitempty"`
+	// DeadLetters is the folder that Nimbus keeps them in.
+	DeadLetters string `thrift:"9,optional" json:"deadLetters,omitempty"`
+}
 
 // SavepointArgs are the arguments of [RequestSavepoint].
 type SavepointArgs struct {
@@ -29,13 +62,17 @@ type CheckpointStats struct {
 	Savepoint *SavepointResult `thrift:"7,optional"`
 	// Location is that of the topology's checkpoints.
 	Location string `thrift:"8,required"`
+	// Imported says that checkpoint ID lies elsewhere, since the topology has yet to take one of its own.
+	Imported bool `thrift:"9,optional"`
+	// Error says why the topology cannot find or use the checkpoint that it is to start from.
+	Error string `thrift:"10,optional"`
 }
 
 // SavepointRequest asks a topology for a savepoint.
 type SavepointRequest struct {
 	// Label is the client's own, to know the result by.
 	Label string `thrift:"1,required" json:"label"`
-	// Last stops the checkpoints after this one, and so all commits, until another request takes its place.
+	// Last stops the checkpoints after this one, and so all commits, until the request ends.
 	Last bool `thrift:"2,required" json:"last"`
 }
 

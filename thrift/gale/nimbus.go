@@ -77,6 +77,7 @@ type TopologyWork struct {
 	// Profiles are the open requests for this node's workers.
 	Profiles  []storm.ProfileRequest `thrift:"12,optional" json:"profiles,omitempty"`
 	Savepoint *SavepointRequest      `thrift:"20,optional" json:"savepoint,omitempty"`
+	Storage   Storage                `thrift:"21,optional" json:"storage,omitzero"`
 	// Runtime is that of stock workers, such as storm@2.8.3, and empty for native ones.
 	Runtime string `thrift:"30,optional" json:"runtime,omitempty"`
 	Owner   string `thrift:"31,optional" json:"owner,omitempty"`

@@ -33,6 +33,8 @@ type HoldBlobsArgs struct {
 	Entries []BlobEntry `thrift:"3,required"`
 	// Staged will be entries once they have enough copies.
 	Staged []Blob `thrift:"4,required"`
+	// Files are the contents of the folders that Nimbus keeps. Storm's tools are not told of them.
+	Files []Blob `thrift:"5,optional"`
 }
 
 // HoldBlobsResult is the result of [HoldBlobs].

@@ -6,8 +6,10 @@ type WorkerStats struct {
 	Tasks      []TaskStats `thrift:"2,required"`
 	// Dropped counts the tuples that were lost on their way to other workers.
 	Dropped int64 `thrift:"3,required"`
-	// Checkpoints is set by the one worker that coordinates those of an exactly-once topology.
+	// Checkpoints is set by the one worker that coordinates them.
 	Checkpoints *CheckpointStats `thrift:"4,optional"`
+	// Stateless says that the topology is known to need no checkpoints.
+	Stateless bool `thrift:"5,optional"`
 	// ConfirmWaitNanos is how long batches have waited for a confirmation in sync mode, on the worst connection.
 	ConfirmWaitNanos int64 `thrift:"60,optional"`
 	// Rest is set once the worker's input has ended and is worked off. It has not stirred between two reports with the same number.

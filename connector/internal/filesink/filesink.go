@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -213,11 +214,26 @@ func (w *writer) Prepare() (topology.Value, error) {
 func (w *writer) Commit(transaction topology.Value) error {
 	then := writer{layout: layout{dir: transaction.Index(0).String()}, task: w.task, system: w.system, family: w.family, replays: w.replays}
 	for file := range transaction.Index(1).Items() {
-		if err := unlessGone(then.publish(file.String())); err != nil {
+		err := then.publish(file.String())
+		if errors.Is(err, fs.ErrNotExist) {
+			err = then.checkPublished(file.String())
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// checkPublished reports a file that is neither staged nor in the table. It may have been merged
+// with others since its commit, so the topology goes on.
+func (w *writer) checkPublished(file string) error {
+	names, err := w.system.List(path.Join(w.dir, path.Dir(file)))
+	if err = unlessGone(err); err == nil && !slices.Contains(names, path.Base(file)) {
+		w.task.ReportError(fmt.Errorf("%s is neither in %s nor in the table. Unless it was committed and has been moved since, "+
+			"its rows are lost, and gale replay brings them back; do not clean that folder", path.Join(w.dir, file), stagingFolder))
+	}
+	return err
 }
 
 func (w *writer) Abort(after, through int64) error {

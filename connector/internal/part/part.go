@@ -10,8 +10,8 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/value"
 	"github.com/gale/gale/topology"
 )
 
@@ -41,11 +41,7 @@ func Declared(task *topology.Task, stream string) []string {
 }
 
 // IsRead reports whether any bolt subscribes to one of the task's streams.
-func IsRead(task *topology.Task, stream string) bool {
-	return slices.ContainsFunc(info(task).Topology.Components, func(c plan.Component) bool {
-		return slices.ContainsFunc(c.Inputs, func(in plan.Input) bool { return in.Component == task.Component() && in.Stream == stream })
-	})
-}
+func IsRead(task *topology.Task, stream string) bool { return info(task).IsRead(stream) }
 
 // InputFields returns the fields of each stream that a bolt reads.
 func InputFields(task *topology.Task) (fields [][]string) {
@@ -73,23 +69,18 @@ func Require(task *topology.Task, names ...string) error {
 func Names(in topology.Tuple) []string { return flow.Tuple(in).Stream().Fields }
 
 // Whole returns a tuple as a map of its fields.
-func Whole(in topology.Tuple) topology.Value {
-	items := make([]topology.Value, 0, 2*in.Len())
-	for i, name := range Names(in) {
-		items = append(items, topology.String(name), in.Value(i))
-	}
-	return topology.Map(items...)
-}
+func Whole(in topology.Tuple) topology.Value { return topology.Value(flow.Tuple(in).AsMap()) }
 
 // Digest is 16 hex digits that stand for texts, where those would not be allowed.
 func Digest(texts ...string) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", texts)))
 }
 
-// Namespace tells the task's transactions from those of other bolts, and of other submits.
-func Namespace(task *topology.Task) string { return Digest(task.TopologyID(), task.Component()) }
+// Namespace tells the task's transactions from those of other bolts, and of other topologies.
+// It stays when a topology resumes under its name, which so can abort what the killed one has left.
+func Namespace(task *topology.Task) string { return Digest(info(task).Lineage, task.Component()) }
 
-// ExactlyOnce reports whether the task's topology runs on checkpoints.
+// ExactlyOnce reports whether the task's sink must write in transactions.
 func ExactlyOnce(task *topology.Task) bool { return conf.ExactlyOnce.Get(task.Conf()) }
 
 // Replay returns the period that gale replay has submitted the topology for, if it has.
@@ -100,6 +91,14 @@ func Replay(task *topology.Task) (from, to time.Time, replays bool) {
 }
 
 // Timeout is the time for which a tuple's tree may stay open.
-func Timeout(task *topology.Task) time.Duration {
-	return time.Duration(conf.TopologyMessageTimeoutSecs.Get(task.Conf())) * time.Second
+func Timeout(task *topology.Task) time.Duration { return info(task).MessageTimeout }
+
+// StoreDeadLetter keeps a record that a sink finds to be bad only when it commits.
+func StoreDeadLetter(task *topology.Task, record topology.Value, why error) {
+	info(task).StoreDeadLetter(flow.DeadLetter{Kind: flow.Rejected, Reason: why, Record: value.Value(record)})
+}
+
+// MetricValue returns what one of the task's metrics is, which outlasts its restarts.
+func MetricValue(task *topology.Task, name string) float64 {
+	return info(task).Metrics.Snapshot()[name]
 }

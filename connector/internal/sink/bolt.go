@@ -8,10 +8,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/internal/part"
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/taskinfo"
 	"github.com/gale/gale/topology"
 )
 
@@ -35,7 +37,10 @@ type bolt[R any] struct {
 	// writing is the other batch. flushing says that the task waits for both.
 	writing  batch[R]
 	flushing bool
+	rejects  rejects[R]
 }
+
+var _ taskinfo.Pipelined = (*bolt[int])(nil)
 
 type batch[R any] struct {
 	tuples []topology.Tuple
@@ -52,6 +57,7 @@ func (b *bolt[R]) Open(task *topology.Task) (err error) {
 	if b.store, err = b.open(task); err != nil {
 		return err
 	}
+	b.rejects.maxInARow, b.rejects.wake = conf.DeadLettersMaxInARow.Get(task.Conf()), b.wake
 	b.transactional, _ = b.store.(Transactional)
 	if b.asker, _ = b.store.(Asker[R]); b.asker != nil {
 		if b.Emits = part.Declared(task, topology.DefaultStream); b.Emits == nil {
@@ -85,8 +91,8 @@ func (b *bolt[R]) full() bool {
 // Execute waits while both batches are full, which holds the stream back.
 func (b *bolt[R]) Execute(in topology.Tuple, out *topology.Collector) error {
 	row, bytes, err := b.store.Encode(in)
-	if err != nil {
-		b.divert(in, err, out.Stream)
+	if err != nil && b.deadIsRead {
+		b.emitDead(in, err, out.Stream)
 		return nil
 	}
 	b.mu.Lock()
@@ -95,8 +101,14 @@ func (b *bolt[R]) Execute(in topology.Tuple, out *topology.Collector) error {
 		b.out = out.Async()
 		(*flow.Async)(b.out).Gather()
 	}
-	if b.full() && !b.await(func() bool { return !b.full() }) {
+	hasRoom := func() bool { return !b.full() && !b.rejects.full() }
+	if !hasRoom() && !b.await(hasRoom) {
 		return context.Cause(b.task.Context())
+	}
+	if err != nil {
+		b.rejects.add(rejected[R]{tuple: in.Keep(), why: err})
+		b.changed.Broadcast()
+		return nil
 	}
 	f := &b.filling
 	f.tuples, f.rows, f.bytes = append(f.tuples, in.Keep()), append(f.rows, row), f.bytes+bytes
@@ -114,19 +126,42 @@ func (b *bolt[R]) Flush(*topology.Collector) error {
 	defer b.mu.Unlock()
 	b.flushing = true
 	b.changed.Broadcast()
-	b.await(func() bool { return len(b.filling.rows)+len(b.writing.rows) == 0 })
+	b.await(func() bool {
+		return len(b.filling.rows)+len(b.writing.rows) == 0 && !b.rejects.areDue(true, time.Now()) && !b.rejects.settling
+	})
 	b.flushing = false
+	// A barrier would wait for them, and keep out the good tuple that could show the store to be sound.
+	if part.ExactlyOnce(b.task) && b.task.Context().Err() == nil {
+		return b.rejects.holdError()
+	}
 	return nil
 }
 
-// take ends the batch that was written, and waits for the next.
+// maxSavedBytes of a batch that is meant to linger go into a checkpoint, which so does not end every file.
+const maxSavedBytes = 1 << 20
+
+// Drain implements taskinfo.Pipelined.
+func (b *bolt[R]) Drain() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.flushing = b.Linger == 0 || b.filling.bytes > maxSavedBytes
+	b.changed.Broadcast()
+	b.await(func() bool {
+		return len(b.writing.rows) == 0 && !b.rejects.settling && (!b.flushing || len(b.filling.rows) == 0)
+	})
+	b.flushing = false
+}
+
+// take ends the batch that was written, and waits for the next. That is empty if only rejected tuples are due.
 func (b *bolt[R]) take() (batch[R], bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.writing = batch[R]{}
 	b.changed.Broadcast()
-	if !b.await(func() bool { return len(b.filling.rows) > 0 }) {
+	if !b.await(func() bool { return len(b.filling.rows) > 0 || b.rejects.areDue(b.flushing, time.Now()) }) {
 		return b.writing, false
+	} else if len(b.filling.rows) == 0 {
+		return b.writing, true
 	}
 	if b.Linger > 0 {
 		due := b.filling.begun.Add(b.Linger)
@@ -150,6 +185,9 @@ func (b *bolt[R]) renew() {
 				old = append(old, held.tuples...)
 			}
 		}
+		for _, r := range b.rejects.held {
+			old = append(old, r.tuple)
+		}
 		out, stuck := b.out, len(b.writing.rows) > 0 && time.Since(b.writing.begun) > b.Linger+2*interval
 		b.mu.Unlock()
 		for _, t := range old {
@@ -161,20 +199,16 @@ func (b *bolt[R]) renew() {
 	}
 }
 
-// divert puts the whole tuple in the log, if no bolt is there to keep it.
-func (b *bolt[R]) divert(in topology.Tuple, why error, stream func(string) topology.Stream) {
+// emitDead passes a rejected tuple to the bolts that read the dead stream.
+func (b *bolt[R]) emitDead(in topology.Tuple, why error, stream func(string) topology.Stream) {
 	b.task.Metric("dead").Add(1)
-	if b.deadIsRead {
-		b.task.ReportError(fmt.Errorf("a tuple goes to the stream %q: %w", connector.DeadStream, why))
-		stream(connector.DeadStream).EmitAnchored([]topology.Tuple{in}, part.Whole(in), topology.String(why.Error()))
-		return
-	}
-	b.task.ReportError(fmt.Errorf("a tuple is only in the worker's log, since no bolt reads the stream %q: %w", connector.DeadStream, why))
-	b.task.Logger().Error("a tuple is rejected", "tuple", part.Whole(in).String(), "cause", why)
+	b.task.ReportError(fmt.Errorf("a tuple goes to the stream %q: %w", connector.DeadStream, why))
+	stream(connector.DeadStream).EmitAnchored([]topology.Tuple{in}, part.Whole(in), topology.String(why.Error()))
 }
 
 func (b *bolt[R]) Close() error {
 	b.background.Wait()
+	b.rejects.stop()
 	return b.store.Close()
 }
 

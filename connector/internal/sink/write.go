@@ -22,50 +22,55 @@ func (b *bolt[R]) writeBatches() {
 		}
 	}()
 	for next, ok := b.take(); ok; next, ok = b.take() {
-		b.write(next.tuples, next.rows)
+		b.writeAndJudge(next.tuples, next.rows)
 	}
 }
 
-// write returns once each tuple is settled, or the instance has ended.
-func (b *bolt[R]) write(tuples []topology.Tuple, rows []R) {
+// write returns once each tuple is settled or rejected, or the instance has ended. It reports whether the store has taken any.
+func (b *bolt[R]) write(tuples []topology.Tuple, rows []R) (refused []rejected[R], taken bool) {
 	ctx := b.task.Context()
-	for wait := firstRetry; ctx.Err() == nil; wait = min(2*wait, lastRetry) {
+	for wait := firstRetry; ctx.Err() == nil && len(rows) > 0; wait = min(2*wait, lastRetry) {
 		faults := make([]error, len(rows))
 		err := b.store.Write(ctx, rows, faults)
 		switch half := len(rows) / 2; {
 		case ctx.Err() != nil:
-			return
+			return nil, false
 		case is[fatality](err):
 			b.task.Crash(err)
-			return
+			return nil, false
 		case is[rejection](err) && half > 0:
-			b.write(tuples[:half], rows[:half])
-			b.write(tuples[half:], rows[half:])
-			return
+			first, firstTaken := b.write(tuples[:half], rows[:half])
+			second, secondTaken := b.write(tuples[half:], rows[half:])
+			return slices.Concat(refused, first, second), taken || firstTaken || secondTaken
 		case is[rejection](err):
 			faults[0], err = err, nil
 		}
 		if err == nil {
-			if tuples, rows, err = b.settle(tuples, rows, faults); err == nil {
-				return
+			taken = taken || slices.Contains(faults, nil)
+			if tuples, rows, err = b.settle(tuples, rows, faults, &refused); err == nil {
+				break
 			}
 		}
 		b.task.Metric("retries").Add(1)
 		b.task.ReportError(fmt.Errorf("%d tuples wait for the store: %w", len(rows), err))
 		pause.For(ctx, wait)
 	}
+	return refused, taken
 }
 
-// settle returns the rows that must be written again, and why.
-func (b *bolt[R]) settle(tuples []topology.Tuple, rows []R, faults []error) (left []topology.Tuple, again []R, why error) {
+// settle returns the rows that must be written again, and why. It adds to refused those that are rejected, and that no bolt takes.
+func (b *bolt[R]) settle(tuples []topology.Tuple, rows []R, faults []error, refused *[]rejected[R]) (left []topology.Tuple, again []R, why error) {
 	defer (*flow.Async)(b.out).Flush()
 	for i, t := range tuples {
 		switch fault := faults[i]; {
 		case fault == nil && b.asker != nil:
 			b.answer(t, rows[i])
 		case fault == nil:
+		case is[rejection](fault) && b.deadIsRead:
+			b.emitDead(t, fault, b.out.Stream)
 		case is[rejection](fault):
-			b.divert(t, fault, b.out.Stream)
+			*refused = append(*refused, rejected[R]{t, new(rows[i]), fault})
+			continue
 		default:
 			left, again, why = append(left, t), append(again, rows[i]), cmp.Or(why, fault)
 			continue

@@ -2,20 +2,40 @@ package source
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/gale/gale/internal/eventtime"
+	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/topology"
 )
 
+// A position is a list, whose form checkpoints keep:
+//
+//	offset, event time[, assigned event time, [from, to, ...]]
+//
+// The offset is the first that the checkpoint lacks. The ranges after it are those that it
+// covers, while a record before them waits for its retry. Times are Unix milliseconds, or 0.
+
+// maxRanges keeps a task's positions within their limit. The records of further ranges come again after a restore.
+const maxRanges = 20_000
+
 // Resume also settles where new partitions begin, since the first checkpoint must have that.
 func (s *spout) Resume(positions map[string]topology.Value) error {
+	s.checkpointed = true
 	for name, position := range positions {
 		// One whose broker is away just now must still be in the next checkpoint.
-		if s.owns(name) {
-			p := s.add(name, position.Index(0).Int64())
-			if millis := position.Index(1).Int64(); millis != 0 {
-				p.reached = time.UnixMilli(millis)
-			}
+		if !s.owns(name) {
+			continue
+		}
+		p := s.add(name, position.Index(0).Int64())
+		restoreTime(&p.own, position.Index(1))
+		if position.Len() < 4 {
+			continue
+		}
+		restoreTime(&p.assigned, position.Index(2))
+		for ranges, i := position.Index(3), 0; i+1 < ranges.Len(); i += 2 {
+			p.skipped = append(p.skipped, offsetRange{ranges.Index(i).Int64(), ranges.Index(i + 1).Int64()})
 		}
 	}
 	if s.resumed = len(positions) > 0; s.resumed {
@@ -26,14 +46,51 @@ func (s *spout) Resume(positions map[string]topology.Value) error {
 	return s.survey(ctx)
 }
 
-// Positions are lists of offset and event time, in Unix milliseconds or 0. Checkpoints keep that form.
+func restoreTime(p *eventtime.Progress, millis topology.Value) {
+	if t := instant.Of(time.UnixMilli(millis.Int64())); millis.Int64() != 0 && !eventtime.IsAhead(t, p.MaxAhead) {
+		p.Observe(t)
+	}
+}
+
+func millisOf(p eventtime.Progress) topology.Value {
+	if reached := p.Reached(); reached != 0 {
+		return topology.Int64(reached.Time().UnixMilli())
+	}
+	return topology.Int64(0)
+}
+
+// BeginCheckpoint implements taskinfo.Source. Retries pause until Positions, since their acks would be of the next checkpoint.
+func (s *spout) BeginCheckpoint() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.checkpointing = true
+	for _, p := range s.partitions {
+		p.barrier, p.skippedAtBarrier = p.next, slices.Clone(p.skipped)
+	}
+}
+
 func (s *spout) Positions() (map[string]topology.Value, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	positions := map[string]topology.Value{}
+	positions, room := map[string]topology.Value{}, maxRanges
 	for _, p := range s.partitions {
-		positions[p.name] = topology.List(topology.Int64(p.next), topology.Int64(max(p.reached.UnixMilli(), 0)))
+		first, covered := p.position()
+		var ranges []topology.Value
+		for _, r := range covered[:min(len(covered), room)] {
+			ranges, room = append(ranges, topology.Int64(r.from), topology.Int64(r.to)), room-1
+		}
+		reached := p.progress
+		if p.atBarrier != nil {
+			reached = *p.atBarrier
+		}
+		position := []topology.Value{topology.Int64(first), millisOf(reached.own)}
+		if len(ranges) > 0 || s.rule.usesAssigned {
+			position = append(position, millisOf(reached.assigned), topology.List(ranges...))
+		}
+		positions[p.name] = topology.List(position...)
+		p.barrier, p.atBarrier, p.skippedAtBarrier = -1, nil, nil
 	}
+	s.checkpointing = false
 	return positions, nil
 }
 

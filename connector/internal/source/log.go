@@ -67,12 +67,13 @@ func Add(t *topology.Topology, id string, reading connector.Reading, mistake err
 	}
 	_, fieldsErr := columnsOf(fields)
 	_, startErr := startTime(reading.From)
+	findTime, timeErr := timeFinderOf(reading)
 	if reading.Attempts < 0 || reading.MaxUncommitted < 0 {
 		mistake = errors.New("attempts and max_uncommitted cannot be negative")
 	}
-	part.Refuse(t, id, cmp.Or(mistake, fieldsErr, startErr))
-	return t.Spout(id, func() topology.Spout { return &spout{reading: reading, open: open} }).
-		Emits(fields...).Stream(connector.DeadStream, fields...).Set(conf.SpoutReadsPeriods.Name, true)
+	part.Refuse(t, id, cmp.Or(mistake, fieldsErr, startErr, timeErr))
+	return t.Spout(id, func() topology.Spout { return &spout{reading: reading, findTime: findTime, open: open} }).
+		Emits(fields...).Stream(connector.DeadStream, fields...).Set(conf.SpoutReadsPeriods.Name, true).Set(conf.SpoutPartitioned.Name, true)
 }
 
 // columnsOf finds fields in allFields.

@@ -2,8 +2,8 @@ package source
 
 import (
 	"math"
-	"time"
 
+	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/topology"
 )
 
@@ -28,18 +28,22 @@ type partition struct {
 	// checkpointed is the position in the last complete checkpoint. It and committed are -1 for none.
 	checkpointed, committed int64
 
-	// reached is how far event time has come. Once next is at quietAt, it has come to quietTime.
-	reached, quietTime time.Time
-	quietAt            int64
+	// barrier is where the partition stood at the barrier of the checkpoint that is being taken, or -1.
+	barrier int64
+	// skipped has the ranges of offsets ahead that the restored checkpoint covers.
+	skipped, skippedAtBarrier []offsetRange
+	partitionTime
 }
+
+// offsetRange runs from one offset up to another.
+type offsetRange struct{ from, to int64 }
 
 type flight struct {
 	offset int64
 	// record is nil once it is acked. It is kept since the queue may drop it before its retry.
-	record   *Record
-	sentAt   time.Duration
-	failures int32
-	dead     bool
+	record *Record
+	// time is the record's own event time, and assigned the earliest that a bolt has found in it. Each may be 0.
+	time, assigned instant.T
 }
 
 // A message id is a partition's index above a flight's serial.
@@ -53,7 +57,7 @@ func (p *partition) launch(r *Record) (id int64) {
 		p.flights = append(p.room[:0], p.flights...)
 		clear(p.room[n:])
 	}
-	p.flights, p.next = append(p.flights, flight{offset: r.Offset, record: r}), r.Offset+1
+	p.flights, p.next = append(p.flights, flight{offset: r.Offset, record: r, time: instant.Of(r.Time)}), r.Offset+1
 	return int64(p.index)<<serialBits | (p.base + int64(len(p.flights)) - 1)
 }
 
@@ -63,6 +67,7 @@ func (p *partition) flight(id int64) *flight { return &p.flights[id&(1<<serialBi
 func (p *partition) land(id int64) (n int) {
 	p.flight(id).record = nil
 	for n < len(p.flights) && p.flights[n].record == nil {
+		p.observe(&p.flights[n], p.barrier)
 		n++
 	}
 	p.flights, p.base = p.flights[n:], p.base+int64(n)
@@ -79,10 +84,29 @@ func (p *partition) done() int64 {
 
 func (p *partition) ended() bool { return p.next >= p.stop }
 
-// eventTime lets a partition that has nothing more keep up with the others.
-func (p *partition) eventTime() time.Time {
-	if p.next >= p.quietAt && p.quietTime.After(p.reached) {
-		p.reached = p.quietTime
+// skips reports whether the restored checkpoint covers an offset. The offsets must rise.
+func (p *partition) skips(offset int64) bool {
+	for len(p.skipped) > 0 && p.skipped[0].to <= offset {
+		p.skipped = p.skipped[1:]
 	}
-	return p.reached
+	return len(p.skipped) > 0 && p.skipped[0].from <= offset
+}
+
+// position returns the first offset that the checkpoint being taken lacks, and the ranges after it that it covers.
+func (p *partition) position() (first int64, covered []offsetRange) {
+	for i := 0; i < len(p.flights) && p.flights[i].offset < p.barrier; i++ {
+		if p.flights[i].record != nil {
+			continue
+		}
+		from := p.flights[i].offset
+		for i < len(p.flights) && p.flights[i].record == nil {
+			i++
+		}
+		to := p.barrier
+		if i < len(p.flights) {
+			to = min(to, p.flights[i].offset)
+		}
+		covered = append(covered, offsetRange{from, to})
+	}
+	return min(p.done(), p.barrier), append(covered, p.skippedAtBarrier...)
 }

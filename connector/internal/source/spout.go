@@ -12,32 +12,31 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/taskinfo"
 	"github.com/gale/gale/topology"
 )
 
 const (
-	defaultAttempts       = 10
 	defaultMaxUncommitted = 1_000_000
 	// maxUnackedBytes bounds the records that a task keeps for their retry.
 	maxUnackedBytes = 256 << 20
-	// The wait before a retry doubles with each failure.
-	firstRetry, lastRetry = 100 * time.Millisecond, 30 * time.Second
 )
 
 // spout emits what one goroutine fetches, while another finds partitions and commits.
 type spout struct {
-	reading connector.Reading
-	open    func(*topology.Task) (Log, error)
+	reading  connector.Reading
+	findTime timeFinder
+	open     func(*topology.Task) (Log, error)
 
-	task        *topology.Task
-	log         Log
-	exactlyOnce bool
+	task *topology.Task
+	log  Log
+	// checkpointed says that commits follow the checkpoints, and not the acks.
+	checkpointed bool
 	// Records outside from and until are passed over. disorder is how far out of order they may be.
 	from, until time.Time
 	disorder    time.Duration
-	timeout     time.Duration
-	opened      time.Time
 	// columns are the fields of the default and the dead stream. dead is nil if nobody reads that.
 	columns, dead []int
 
@@ -49,7 +48,7 @@ type spout struct {
 	// These belong to the task's goroutine.
 	chunk                     Chunk
 	current                   *partition
-	retries                   []retry // by due time
+	retries                   retries
 	uncommitted, unackedBytes int
 	values                    []topology.Value
 
@@ -58,19 +57,22 @@ type spout struct {
 	byName     map[string]*partition
 	// surveyed says that a whole list of partitions was seen. resumed says that some came from a checkpoint.
 	surveyed, resumed bool
-	// latest is the highest event time in any partition.
-	latest time.Time
+	// checkpointing is set from a barrier until its positions are taken.
+	checkpointing bool
+	rule          timeRule
 }
 
-type retry struct {
-	id  int64
-	due time.Time
-}
+var _ taskinfo.Source = (*spout)(nil)
 
 func (s *spout) Open(task *topology.Task) (err error) {
-	s.task, s.exactlyOnce, s.timeout, s.opened = task, part.ExactlyOnce(task), part.Timeout(task), time.Now()
+	s.task, s.retries = task, retries{failures: map[int64]*failure{}, bolts: map[int]*boltHealth{}}
 	s.byName, s.fetched, s.tended = map[string]*partition{}, make(chan Chunk), make(chan struct{}, 1)
-	s.disorder = time.Duration(conf.EventTimeDelayMillis.Get(task.Conf())) * time.Millisecond
+	millis := func(key conf.Key[int]) time.Duration { return time.Duration(key.Get(task.Conf())) * time.Millisecond }
+	s.disorder = millis(conf.EventTimeDelayMillis)
+	s.rule = timeRule{
+		usesOwn: (*taskinfo.Task)(task).Info().Component.DeclaresWatermarks(), delay: s.disorder,
+		idleAfter: millis(conf.EventTimeIdleMillis), maxAhead: millis(conf.EventTimeMaxAheadMillis),
+	}
 	if from, to, replays := part.Replay(task); replays {
 		s.reading.From, s.reading.Until = connector.At(from), to
 	}
@@ -97,6 +99,7 @@ func (s *spout) start() {
 func (s *spout) fetch() {
 	for ctx := s.task.Context(); ctx.Err() == nil; {
 		chunks, err := s.log.Poll(ctx)
+		s.noteFetched(chunks)
 		for _, chunk := range chunks {
 			select {
 			case s.fetched <- chunk:
@@ -111,31 +114,42 @@ func (s *spout) fetch() {
 	}
 }
 
+// noteFetched keeps a partition from looking idle while its records wait for their turn.
+func (s *spout) noteFetched(chunks []Chunk) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, chunk := range chunks {
+		p := s.byName[chunk.Partition]
+		p.end = max(p.end, chunk.Next)
+	}
+}
+
 func (s *spout) Next(ctx context.Context, out *topology.SpoutCollector) error {
 	if !s.started {
 		s.start()
-		out.SetReached(time.Time{}) // From now on the watermark does not follow the quickest partition.
 	}
 	for ctx.Err() == nil {
 		var due <-chan time.Time
-		if len(s.retries) > 0 {
-			if wait := time.Until(s.retries[0].due); wait > 0 {
+		if queue := s.retries.queue; len(queue) > 0 && !s.checkpointing {
+			if wait := time.Until(queue[0].due); wait > 0 {
 				due = time.After(wait)
 			} else {
-				id := s.retries[0].id
-				s.retries = s.retries[1:]
-				s.emit(id, out)
+				s.retries.queue = queue[1:]
+				s.emit(queue[0].id, out)
 				return nil
 			}
 		}
 		fetched := s.fetched
 		if s.uncommitted >= cmp.Or(s.reading.MaxUncommitted, defaultMaxUncommitted) || s.unackedBytes >= maxUnackedBytes {
 			fetched = nil
-		} else if id, ok := s.take(); ok {
+		} else if id, timeErr, ok := s.take(); ok {
+			if timeErr != nil {
+				s.reject(id, timeErr)
+			}
 			s.emit(id, out)
 			return nil
 		}
-		if s.advance(out) && due == nil {
+		if len(s.retries.queue) == 0 && s.hasEnded() {
 			return topology.ErrEnd
 		}
 		select {
@@ -148,10 +162,10 @@ func (s *spout) Next(ctx context.Context, out *topology.SpoutCollector) error {
 	return nil
 }
 
-// take puts the chunk's next record in flight, before any ack for it can come.
-func (s *spout) take() (id int64, ok bool) {
+// take puts the chunk's next record in flight, before any ack for it can come. timeErr says why it has no event time.
+func (s *spout) take() (id int64, timeErr error, ok bool) { //nolint:staticcheck // The error is the record's, and not that of the call.
 	if s.chunk.Partition == "" {
-		return 0, false
+		return 0, nil, false
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -159,14 +173,22 @@ func (s *spout) take() (id int64, ok bool) {
 		s.current = s.byName[s.chunk.Partition]
 	}
 	p := s.current
-	for ; len(s.chunk.Records) > 0 && s.chunk.Records[0].Offset < p.stop; s.chunk.Records = s.chunk.Records[1:] {
-		if r := &s.chunk.Records[0]; !r.Time.Before(s.from) && (s.until.IsZero() || r.Time.Before(s.until)) {
-			if r.Time.After(p.reached) {
-				p.reached = r.Time
-			}
-			s.chunk.Records, s.uncommitted, s.unackedBytes = s.chunk.Records[1:], s.uncommitted+1, s.unackedBytes+len(r.Key)+len(r.Value)
-			return p.launch(r), true
+	for len(s.chunk.Records) > 0 && s.chunk.Records[0].Offset < p.stop {
+		r := &s.chunk.Records[0]
+		s.chunk.Records = s.chunk.Records[1:]
+		if timeErr = s.setTime(r); r.Time.Before(s.from) || !s.until.IsZero() && !r.Time.Before(s.until) {
+			continue
 		}
+		id, s.uncommitted = p.launch(r), s.uncommitted+1
+		if timeErr != nil {
+			p.flight(id).time = 0
+		}
+		if p.skips(r.Offset) {
+			s.uncommitted -= p.land(id)
+			continue
+		}
+		s.unackedBytes += len(r.Key) + len(r.Value)
+		return id, timeErr, true
 	}
 	if s.chunk.OutOfRange {
 		p.lost = true
@@ -174,26 +196,40 @@ func (s *spout) take() (id int64, ok bool) {
 		p.next = s.chunk.Next
 	}
 	s.chunk, s.current = Chunk{}, nil
-	return 0, false
+	return 0, nil, false
 }
 
-// advance moves the watermark up to the slowest partition, and reports whether all have ended.
-func (s *spout) advance(out *topology.SpoutCollector) (ended bool) {
+// setTime gives a record the time in its payload. A panic of the user's function is the record's fault, as an error is.
+func (s *spout) setTime(r *Record) (err error) {
+	if s.findTime == nil {
+		return nil
+	}
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			err = fmt.Errorf("panic in EventTime: %v", recovered)
+		}
+	}()
+	t, err := s.findTime(r.Key, r.Value)
+	if err == nil && !instant.Of(t).InRange() {
+		err = fmt.Errorf("%v lies outside the years 1678 to 2262", t)
+	}
+	if err == nil {
+		r.Time = t
+	}
+	return err
+}
+
+// hasEnded reports whether all partitions are read up to the end of the input.
+func (s *spout) hasEnded() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var slowest *partition
-	for _, p := range s.partitions {
-		if p.eventTime().After(s.latest) {
-			s.latest = p.reached
-		}
-		if !p.ended() && (slowest == nil || p.reached.Before(slowest.reached)) {
-			slowest = p
-		}
-	}
-	if slowest != nil && s.surveyed {
-		out.SetReached(slowest.reached)
-	}
-	return slowest == nil && s.surveyed && s.pastUntil()
+	return s.surveyed && s.pastUntil() && !slices.ContainsFunc(s.partitions, func(p *partition) bool { return !p.ended() })
+}
+
+// flight needs mu.
+func (s *spout) flight(id int64) (*partition, *flight) {
+	p := s.partitions[id>>serialBits]
+	return p, p.flight(id)
 }
 
 // pastUntil reports whether no more records from before the end of the input are to be expected.
@@ -201,21 +237,23 @@ func (s *spout) pastUntil() bool { return !s.until.IsZero() && time.Since(s.unti
 
 func (s *spout) emit(id int64, out *topology.SpoutCollector) {
 	s.mu.Lock()
-	p := s.partitions[id>>serialBits]
-	f := p.flight(id)
-	f.sentAt = time.Since(s.opened)
-	r, dead := f.record, f.dead
+	p, f := s.flight(id)
+	r := f.record
 	s.mu.Unlock()
-
+	out.SetTime(r.Time)
 	stream, columns := out.Track(topology.Int64(id)), s.columns
-	if dead {
+	switch failed := s.retries.failures[id]; {
+	case failed == nil:
+	case failed.to == deadStream:
 		stream, columns = out.Stream(connector.DeadStream).Track(topology.Int64(id)), s.dead
+	case failed.to == deadLetters:
+		s.store(id, p, r, failed, out)
+		return
 	}
 	s.values = s.values[:0]
 	for _, column := range columns {
 		s.values = append(s.values, s.field(p, r, allFields[column]))
 	}
-	out.SetTime(r.Time)
 	stream.Emit(s.values...)
 }
 
@@ -247,34 +285,10 @@ func (s *spout) field(p *partition, r *Record, name string) topology.Value {
 func (s *spout) Ack(id topology.Value, _ *topology.SpoutCollector) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := s.partitions[id.Int64()>>serialBits]
-	r := p.flight(id.Int64()).record
-	s.unackedBytes -= len(r.Key) + len(r.Value)
+	p, f := s.flight(id.Int64())
+	delete(s.retries.failures, id.Int64())
+	s.unackedBytes -= len(f.record.Key) + len(f.record.Value)
 	s.uncommitted -= p.land(id.Int64())
-	return nil
-}
-
-func (s *spout) Fail(id topology.Value, _ *topology.SpoutCollector) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	p := s.partitions[id.Int64()>>serialBits]
-	f := p.flight(id.Int64())
-	// A time-out says nothing against the record: it is what all get that queue behind a store that is down.
-	if time.Since(s.opened)-f.sentAt < s.timeout*7/8 {
-		f.failures++
-	}
-	wait := min(firstRetry<<min(max(f.failures-1, 0), 16), lastRetry)
-	if !f.dead && int(f.failures) >= cmp.Or(s.reading.Attempts, defaultAttempts) {
-		fate := fmt.Sprintf("is tried on, and holds back the commits, since no bolt reads the stream %q", connector.DeadStream)
-		if s.dead != nil {
-			f.dead, f.failures, wait, fate = true, 0, 0, fmt.Sprintf("goes to the stream %q", connector.DeadStream)
-			s.task.Metric("dead").Add(1)
-		}
-		s.task.ReportError(fmt.Errorf("the record at %s, offset %d, keeps failing; it %s", p.name, f.offset, fate))
-	}
-	next := retry{id.Int64(), time.Now().Add(wait)}
-	at, _ := slices.BinarySearchFunc(s.retries, next, func(a, b retry) int { return cmp.Or(a.due.Compare(b.due), -1) })
-	s.retries = slices.Insert(s.retries, at, next)
 	return nil
 }
 

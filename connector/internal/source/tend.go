@@ -46,7 +46,11 @@ func (s *spout) owns(name string) bool {
 
 // add needs mu, once the goroutines run.
 func (s *spout) add(name string, position int64) *partition {
-	p := &partition{name: name, index: len(s.partitions), next: position, end: position, stop: noStop, checkpointed: -1, committed: -1}
+	p := &partition{name: name, index: len(s.partitions), next: position, end: position, stop: noStop, checkpointed: -1, committed: -1, barrier: -1}
+	if s.checkpointing {
+		p.barrier = position
+	}
+	p.own.MaxAhead, p.assigned.MaxAhead, p.advancedAt, p.doneSeen = s.rule.maxAhead, s.rule.maxAhead, time.Now(), position
 	p.topic, p.number, _ = s.log.Describe(name)
 	s.partitions, s.byName[name] = append(s.partitions, p), p
 	return p
@@ -54,9 +58,6 @@ func (s *spout) add(name string, position int64) *partition {
 
 // survey learns how far each partition goes, and begins to read new ones.
 func (s *spout) survey(ctx context.Context) error {
-	s.mu.Lock()
-	latest := s.latest
-	s.mu.Unlock()
 	bounds, listErr := s.log.Bounds(ctx, s.owns)
 	// Only this goroutine adds partitions.
 	fresh := slices.DeleteFunc(slices.Sorted(maps.Keys(bounds)), func(name string) bool { return s.byName[name] != nil })
@@ -69,14 +70,10 @@ func (s *spout) survey(ctx context.Context) error {
 	}
 	for _, p := range s.partitions {
 		b, listed := bounds[p.name]
-		if !listed {
+		if p.listed = listed; !listed {
 			continue
 		}
-		// What was written before latest was read lies before this end. A target that is not reached yet is kept, or a busy one would never be.
-		if p.end = b.End; p.next >= p.quietAt {
-			p.eventTime()
-			p.quietAt, p.quietTime = b.End, latest
-		}
+		p.noteSurvey(b.End)
 		if (!p.reading || p.lost) && !p.ended() {
 			s.seek(p, b)
 		}
@@ -126,7 +123,7 @@ func (s *spout) seek(p *partition, b Bounds) {
 		p.next = b.First
 	case p.lost && p.next > b.End:
 		s.task.ReportError(fmt.Errorf("%s ends at offset %d, before the position %d, so it was made anew or cut; it is read again from its start", p.name, b.End, p.next))
-		p.next, p.quietAt = b.First, b.End
+		p.next, p.skipped = b.First, nil
 	}
 	p.reading, p.lost = true, false
 	s.log.Read(p.name, p.next)
@@ -164,7 +161,7 @@ func (s *spout) commit(ctx context.Context) error {
 	s.mu.Lock()
 	for _, p := range s.partitions {
 		position := p.done()
-		if s.exactlyOnce {
+		if s.checkpointed {
 			position = p.checkpointed
 		}
 		if position != p.committed && s.commits() {

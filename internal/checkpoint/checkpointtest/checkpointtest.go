@@ -39,7 +39,7 @@ func (s suite) take() *checkpoint.Manifest {
 	head := s.head()
 	chunk, err := s.log.WriteChunk(s.Context(), head.ID+1, 1, 0, "t", []byte("records"), 1)
 	s.check(err)
-	m := &checkpoint.Manifest{ID: head.ID + 1, Epoch: 5, Before: head.Line, Parts: []checkpoint.Part{{Chunks: []checkpoint.Chunk{chunk}}}}
+	m := &checkpoint.Manifest{ID: head.ID + 1, Writer: checkpoint.Writer{Epoch: 5}, Before: head.Line, Parts: []checkpoint.Part{{Chunks: []checkpoint.Chunk{chunk}}}}
 	s.check(s.log.Append(s.Context(), m))
 	return m
 }
@@ -84,7 +84,7 @@ func oneClaimWins(s suite) {
 	head := s.head()
 	for range 8 {
 		rivals.Go(func() {
-			if _, err := s.log.Claim(s.Context(), head, "t", 5); err == nil {
+			if _, err := s.log.Claim(s.Context(), head, checkpoint.Writer{Epoch: 5}); err == nil {
 				won.Add(1)
 			} else {
 				s.want(err, checkpoint.ErrFenced)
@@ -94,14 +94,14 @@ func oneClaimWins(s suite) {
 	if rivals.Wait(); won.Load() != 1 {
 		s.Errorf("%d claims won", won.Load())
 	}
-	_, err := s.log.Claim(s.Context(), s.head(), "t", 4)
+	_, err := s.log.Claim(s.Context(), s.head(), checkpoint.Writer{Epoch: 4})
 	s.want(err, checkpoint.ErrFenced)
 }
 
 func sleeperIsFenced(s suite) {
 	base := s.take()
-	late := &checkpoint.Manifest{ID: base.ID + 1, Epoch: 5, Before: []int64{base.ID}}
-	last, err := s.log.Claim(s.Context(), s.head(), "t", 6)
+	late := &checkpoint.Manifest{ID: base.ID + 1, Writer: checkpoint.Writer{Epoch: 5}, Before: []int64{base.ID}}
+	last, err := s.log.Claim(s.Context(), s.head(), checkpoint.Writer{Epoch: 6})
 	s.check(err)
 	s.want(s.log.Append(s.Context(), late), checkpoint.ErrFenced)
 	// Once its number is pruned it can write, but must neither succeed nor be restored.

@@ -30,6 +30,8 @@ type Bolt struct {
 	anchors []topology.Tuple
 	// gathered is out while the listener has emits that it has yet to send.
 	gathered *topology.Async
+	// lastFailed is the input that the child has failed, unless it has acked one since.
+	lastFailed topology.Tuple
 
 	// mu is taken before the process's own lock, so that inputs go out in the window's order.
 	mu      sync.Mutex
@@ -58,7 +60,7 @@ func (b *Bolt) Open(task *topology.Task) error {
 	}
 	b.window = window.New(int64(conf.TopologyShellboltMaxPending.Get(task.Conf())), b.session.timeout)
 	if conf.TopologyEnableMessageTimeouts.Get(task.Conf()) {
-		timeout := time.Duration(conf.TopologyMessageTimeoutSecs.Get(task.Conf())) * time.Second
+		timeout := (*taskinfo.Task)(task).Info().MessageTimeout
 		b.held.lifetime = 2 * timeout
 		b.listening.Go(func() { b.renew(timeout) })
 	}
@@ -70,7 +72,9 @@ func (b *Bolt) Open(task *topology.Task) error {
 		defer b.end()
 		defer b.sendEmits()
 		if err := b.listen(); task.Context().Err() == nil {
-			task.Crash(b.session.explain(err))
+			err = b.session.explain(err)
+			b.blame(err)
+			task.Crash(err)
 		}
 	})
 	return nil
@@ -130,7 +134,9 @@ func (b *Bolt) send(in shellwire.Input, keep func() topology.Tuple, out *topolog
 	if b.encoded, err = b.session.codec.AppendInput(b.encoded[:0], in); err != nil {
 		return fmt.Errorf("a tuple from %q cannot go to %q: %w", in.Component, b.session.argv, err)
 	}
-	b.held.add(number, keep(), now)
+	for _, excess := range b.held.add(number, keep(), now) {
+		out.Fail(excess)
+	}
 	b.session.queue(b.encoded)
 	b.unreached += len(b.encoded)
 	if !b.ended {
@@ -149,6 +155,26 @@ func (b *Bolt) Flush(out *topology.Collector) error {
 	b.attach(out)
 	b.catchUp()
 	return nil
+}
+
+// Drain implements taskinfo.Pipelined.
+func (b *Bolt) Drain() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.catchUp()
+}
+
+// blame names the input that the child has died of. pystorm fails that one first, and storm.py does not.
+func (b *Bolt) blame(why error) {
+	b.mu.Lock()
+	culprit := b.lastFailed
+	if culprit == (topology.Tuple{}) {
+		culprit, _ = b.held.find(b.window.Reached() + 1)
+	}
+	b.mu.Unlock()
+	if culprit != (topology.Tuple{}) {
+		(*taskinfo.Task)(b.session.task).Info().Blame(flow.Tuple(culprit), why)
+	}
 }
 
 // noteProgress needs mu.

@@ -3,42 +3,56 @@ package shell
 import (
 	"time"
 
+	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/topology"
 )
 
-// generationSize bounds the inputs held for a child that never acks: it is at most twice this.
-const generationSize = 1 << 19
+// sweepSize is how many inputs may come between two sweeps.
+const sweepSize = 1 << 19
 
 // held are the inputs that a child has yet to ack or fail, by number. A tick is the zero Tuple.
-// They lie in two generations, and the older is forgotten when the younger is full or old.
+// A child need not settle them, so a sweep forgets the old ones that nothing waits for.
 type held struct {
-	// lifetime is the age by which any tuple's tree has timed out, or 0 if trees never do.
-	lifetime     time.Duration
-	young, old   map[int64]topology.Tuple
-	youngSince   time.Time
-	firstOfYoung int64
-	firstOfOld   int64
+	// lifetime is the time between two sweeps, or 0 if trees never time out.
+	lifetime time.Duration
+	inputs   map[int64]topology.Tuple
+	sweptAt  time.Time
+	// sweptTo is the first number that came after the last sweep. Any below forgottenTo may be gone.
+	sweptTo, forgottenTo int64
 }
 
-func (h *held) add(number int64, t topology.Tuple, now time.Time) {
-	if h.young == nil || len(h.young) >= generationSize || h.lifetime > 0 && now.Sub(h.youngSince) > h.lifetime {
-		h.old, h.firstOfOld = h.young, h.firstOfYoung
-		h.young, h.firstOfYoung, h.youngSince = map[int64]topology.Tuple{}, number, now
+// add returns the inputs that must be failed, since too many are held.
+func (h *held) add(number int64, t topology.Tuple, now time.Time) (excess []topology.Tuple) {
+	if h.inputs == nil {
+		h.inputs, h.sweptAt = map[int64]topology.Tuple{}, now
 	}
-	h.young[number] = t
+	if number-h.sweptTo >= sweepSize || h.lifetime > 0 && now.Sub(h.sweptAt) > h.lifetime {
+		excess = h.sweep()
+		h.forgottenTo, h.sweptTo, h.sweptAt = h.sweptTo, number, now
+	}
+	h.inputs[number] = t
+	return excess
+}
+
+func (h *held) sweep() (excess []topology.Tuple) {
+	crowded := len(h.inputs) > 2*sweepSize
+	for number, t := range h.inputs {
+		switch {
+		case number >= h.sweptTo:
+		case t == topology.Tuple{} || flow.Tuple(t).Forget():
+			delete(h.inputs, number)
+		case crowded:
+			delete(h.inputs, number)
+			excess = append(excess, t)
+		}
+	}
+	return excess
 }
 
 // find returns an input. One that was forgotten comes back as a tick does, with nothing to settle.
 func (h *held) find(number int64) (t topology.Tuple, ok bool) {
-	t, ok = h.generation(number)[number]
-	return t, ok || number > 0 && number < h.firstOfOld
+	t, ok = h.inputs[number]
+	return t, ok || number > 0 && number < h.forgottenTo
 }
 
-func (h *held) remove(number int64) { delete(h.generation(number), number) }
-
-func (h *held) generation(number int64) map[int64]topology.Tuple {
-	if number >= h.firstOfYoung {
-		return h.young
-	}
-	return h.old
-}
+func (h *held) remove(number int64) { delete(h.inputs, number) }

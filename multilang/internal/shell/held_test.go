@@ -12,8 +12,8 @@ func TestHeldForgetsOnlyWhatHasTimedOut(t *testing.T) {
 	for number := int64(1); number <= 1000; number++ {
 		now = now.Add(time.Second)
 		h.add(number, topology.Tuple{}, now)
-		if oldest := max(number-60, 1); h.firstOfOld > oldest || len(h.young)+len(h.old) > 122 {
-			t.Fatalf("at %d it holds %d from %d on", number, len(h.young)+len(h.old), h.firstOfOld)
+		if oldest := max(number-60, 1); h.forgottenTo > oldest || len(h.inputs) > 123 {
+			t.Fatalf("at %d it holds %d from %d on", number, len(h.inputs), h.forgottenTo)
 		}
 	}
 	h.remove(990)

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -81,9 +82,11 @@ func (b *Bolt) settle(m *shellwire.Message) {
 		b.session.report(fmt.Errorf("the child's %s of the tuple %.40s is ignored: it had already acked or failed it, or never got it", m.Command, m.ID))
 	case t == topology.Tuple{}:
 	case m.Command == shellwire.Ack:
+		b.lastFailed = topology.Tuple{}
 		out.Ack(t)
 	default:
-		out.Fail(t)
+		b.lastFailed = t
+		(*flow.Async)(out).Fail(flow.Tuple(t), errors.New(cmp.Or(b.session.lastError, "the child has failed the tuple")))
 	}
 }
 

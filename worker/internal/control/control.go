@@ -2,6 +2,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/worker/internal/host"
 )
 
@@ -35,9 +37,8 @@ func New(h *host.Host, spec *workerlink.Spec, levels *Levels, log *slog.Logger) 
 func (w *Worker) Control(c workerlink.Controls) {
 	w.levels.Set(c.LogLevels)
 	w.SetCredentials(c.Credentials)
-	if c.Savepoint != nil {
-		w.Savepoint(*c.Savepoint)
-	}
+	w.Savepoint(*cmp.Or(c.Savepoint, &gale.SavepointRequest{}))
+	w.ExpectCheckpoint(c.Storage.Checkpoint)
 	w.SetSampling(w.events.sample(c.Sampling))
 	w.profiler.request(c.Profiles)
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/deadletter"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/shellwire"
 	"github.com/gale/gale/internal/workerlink"
@@ -127,7 +128,16 @@ func (s *stage) start() (*host.Host, error) {
 	spec := &workerlink.Spec{
 		TopologyID: id, Node: "guest", Incarnation: 1, ResourceDir: dir, PidDir: s.PidDir, Tasks: s.tasks,
 		// The stand-ins learn of outcomes through trees, whether or not the parent has ackers.
-		Conf: conf.Merge(s.Conf, conf.Config{conf.TopologyAckerExecutors.Name: 1, conf.TopologyExecutorReceiveBufferSize.Name: queued}),
+		Conf: conf.Merge(s.Conf, conf.Config{
+			conf.TopologyAckerExecutors.Name: 1, conf.TopologyExecutorReceiveBufferSize.Name: queued,
+			// No barrier can pass through the parent.
+			conf.CheckpointsEnabled.Name: false,
+		}),
+	}
+	// The worker's own folder goes with it, so the dead letters lie among the logs.
+	spec.Controls.Storage.DeadLetters, err = filepath.Abs(filepath.Join(conf.StormLogDir.Get(s.Conf), deadletter.Folder(conf.TopologyName.Get(s.Conf), "")))
+	if err != nil {
+		return nil, err
 	}
 	if s.own.Kind == plan.Spout {
 		spec.Conf[conf.TopologyEnableMessageTimeouts.Name] = false // The parent times its tuples.

@@ -2,6 +2,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -40,6 +41,10 @@ type Host struct {
 
 	// Replaced ends, with the cause, when another worker has this one's tasks.
 	Replaced context.Context
+	// Failed ends, with the cause, when only a new process can run the tasks.
+	Failed context.Context
+	fail   context.CancelCauseFunc
+	nimbus *workerlink.Nimbus
 
 	onlooker onlooker
 
@@ -76,7 +81,8 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 		Conf: spec.Conf, Logger: log, Report: h.report,
 		Info: &taskinfo.Worker{
 			TopologyID: spec.TopologyID, Topology: declared, Tasks: spec.Tasks,
-			ResourceDir: spec.ResourceDir, PidDir: spec.PidDir,
+			ResourceDir: spec.ResourceDir, PidDir: spec.PidDir, Lineage: cmp.Or(spec.Controls.Storage.Lineage, spec.TopologyID),
+			MessageTimeout: time.Duration(conf.TopologyMessageTimeoutSecs.Get(spec.Conf)) * time.Second,
 		},
 	}
 	h.env.Halt, h.halt = context.WithCancel(context.Background())
@@ -92,6 +98,7 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 
 	var replaced context.CancelCauseFunc
 	h.Replaced, replaced = context.WithCancelCause(context.Background())
+	h.Failed, h.fail = context.WithCancelCause(context.Background())
 	h.transport = transport.New(transport.Options{
 		TopologyID: spec.TopologyID, Self: transport.PlaceOf(slots[at]), Incarnation: spec.Incarnation,
 		Sync: conf.NettySyncMode.Get(spec.Conf), Seal: seal, Graph: graph, Local: h.local, Logger: log,
@@ -99,7 +106,7 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 		Noted:    h.noted, Lost: h.lost,
 	})
 	h.SetCredentials(spec.Controls.Credentials)
-	if err := h.joinCheckpoints(spec, log); err != nil {
+	if err := h.openStorage(spec, code); err != nil {
 		h.halt()
 		h.transport.Close()
 		return nil, err
@@ -137,8 +144,7 @@ func (h *Host) run(cfg conf.Config) {
 		}()
 	}
 	if conf.TopologyEnableMessageTimeouts.Get(cfg) {
-		timeout := time.Duration(conf.TopologyMessageTimeoutSecs.Get(cfg)) * time.Second
-		h.stopClock = task.Every(timeout/flow.TicksPerTimeout, func() {
+		h.stopClock = task.Every(h.env.Info.MessageTimeout/flow.TicksPerTimeout, func() {
 			h.env.Clock.Tick()
 			for _, t := range h.tasks {
 				t.ClockTicked()
@@ -184,14 +190,16 @@ func (h *Host) Stats() gale.WorkerStats {
 		s.Tasks = append(s.Tasks, t.Stats())
 	}
 	s.ConfirmWaitNanos, s.Cores = h.transport.ConfirmWait(), int32(runtime.GOMAXPROCS(0))
-	if h.env.Recovery != nil && h.env.Recovery.Finished() {
-		s.Rest = new(int64) // Checkpoints go on, and stir the tasks.
-	} else if stamp, resting := rest([]*Host{h}); resting && h.env.Recovery == nil {
+	if h.env.Checkpointed() {
+		if h.env.Recovery.Finished() && h.env.DeadLetters.Idle() {
+			s.Rest = new(int64) // Checkpoints go on, and stir the tasks.
+		}
+	} else if stamp, resting := rest([]*Host{h}); resting {
 		s.Rest = &stamp
 	}
 	h.onlooker.look(h.tasks, s.Tasks)
-	if h.env.Recovery != nil {
-		s.Checkpoints = h.env.Recovery.Stats()
+	if s.Stateless = h.env.Recovery == nil && len(h.tasks) > 0; h.env.Recovery != nil {
+		s.Checkpoints, s.Stateless = h.env.Recovery.Stats(), h.env.Recovery.Stateless()
 	}
 	return s
 }

@@ -97,7 +97,7 @@ type stack []string
 func lookAtStacks(t *task.Task, stacks []stack) {
 	waitsIn := ""
 	for _, s := range stacks {
-		own := s.has("/task.(*Task).Run")
+		own := s.isTasksOwn()
 		switch {
 		case s.has("/flow.(*Outbox).awaitCredit"), own && s.has("/task.(*Task).park"):
 			return // This is not its working time.
@@ -121,6 +121,8 @@ func (s stack) has(suffix string) bool {
 	}
 	return false
 }
+
+func (s stack) isTasksOwn() bool { return s.has("/task.(*Task).Run") }
 
 func (s stack) waits() bool { return s[0] == "runtime.gopark" || strings.HasPrefix(s[0], "syscall.") }
 

@@ -7,13 +7,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/worker/internal/recovery"
 	"github.com/gale/gale/worker/internal/task"
 )
 
 // Finished reports whether all input of these workers has ended and been worked off.
 func Finished(hosts ...*Host) bool {
-	if slices.ContainsFunc(hosts, func(h *Host) bool { return h.env.Recovery != nil }) {
-		return !slices.ContainsFunc(hosts, func(h *Host) bool { return h.env.Recovery != nil && !h.env.Recovery.Finished() })
+	if slices.ContainsFunc(hosts, func(h *Host) bool { return h.env.Checkpointed() }) {
+		return !slices.ContainsFunc(hosts, func(h *Host) bool {
+			return h.env.Recovery != nil && !h.env.Recovery.Finished() || !h.env.DeadLetters.Idle()
+		})
 	}
 	// A tuple could slip from a task not yet seen to one already seen, so look twice.
 	first, ok := rest(hosts)
@@ -33,7 +36,7 @@ func rest(hosts []*Host) (sum int64, resting bool) {
 			}
 			sum += stamp
 		}
-		if !h.transport.Idle() {
+		if !h.transport.Idle() || !h.env.DeadLetters.Idle() {
 			return 0, false
 		}
 	}
@@ -68,23 +71,33 @@ func (h *Host) Stop(grace time.Duration) error {
 	finished := func() bool { return Finished(h) }
 	closed := func() bool { return len(h.stuck()) == 0 }
 
-	if h.env.Recovery != nil {
-		// A drain would flush what the next run replays.
-		h.env.Recovery.Close()
-	} else {
-		enter(task.Draining)
+	enter(task.Draining)
+	switch member := h.env.Recovery; {
+	case h.env.Checkpointed():
+		// A drain would flush what the next run goes on with. A final checkpoint keeps it instead.
+		if h.env.StopEndsInput {
+			await(40, func() bool { return member.Finished() || h.Failed.Err() != nil })
+		}
+		member.BeginStop()
+		await(60, func() bool { return member.Run() == nil })
+	case member == nil || member.Mode() == recovery.Off:
 		await(40, finished)
 		enter(task.Isolated)
 		await(55, finished)
+	}
+	if h.env.Recovery != nil {
+		h.env.Recovery.Close()
 	}
 	enter(task.Closing)
 	await(70, closed)
 	h.halt()
 	await(85, closed)
 	h.consumers.end()
-	await(90, h.transport.Idle)
+	await(90, func() bool { return h.transport.Idle() && h.env.DeadLetters.Idle() })
 	await(95, h.consumers.ended)
 	h.stopClock()
+	h.env.DeadLetters.Close()
+	h.nimbus.Close()
 	h.transport.Close()
 	if stuck := h.stuck(); len(stuck) > 0 {
 		return fmt.Errorf("%s did not return within %v of the stop; user code must heed its task's context", strings.Join(stuck, ", "), grace)

@@ -2,8 +2,8 @@
 package local
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"os"
@@ -31,8 +31,10 @@ type Options struct {
 
 // Cluster is a running topology.
 type Cluster struct {
-	Hosts  []*host.Host
-	pidDir string
+	Hosts []*host.Host
+	// DeadLetters is their location, which exists only once there is one.
+	DeadLetters string
+	pidDir      string
 }
 
 // Start runs a topology.
@@ -42,7 +44,7 @@ func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
 		return nil, err
 	}
 	spec := workerlink.Spec{
-		TopologyID: fmt.Sprintf("%s-1-%d", opts.Name, time.Now().Unix()), Node: "local", Incarnation: 1,
+		TopologyID: topologyID(opts.Name, time.Now().Unix()), Node: "local", Incarnation: 1,
 		Conf:     conf.Merge(conf.Defaults(), conf.Config{conf.TopologyName.Name: opts.Name}, described.Conf),
 		Topology: described.Topology, ResourceDir: opts.ResourceDir,
 	}
@@ -68,6 +70,9 @@ func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
 			_ = c.Stop(time.Second)
 		}
 	}()
+	if err := c.placeStorage(&spec, opts); err != nil {
+		return nil, err
+	}
 	for i := range slots {
 		slots[i] = gale.Slot{Node: spec.Node, Host: "127.0.0.1"}
 		if opts.Workers > 1 {
@@ -108,6 +113,14 @@ func deal(spec *workerlink.Spec, slots []gale.Slot) {
 
 // Finished reports whether every spout has ended, and all tuples are worked off.
 func (c *Cluster) Finished() bool { return host.Finished(c.Hosts...) }
+
+// Failure says why a worker cannot go on, if one cannot.
+func (c *Cluster) Failure() (err error) {
+	for _, h := range c.Hosts {
+		err = errors.Join(err, context.Cause(h.Failed))
+	}
+	return err
+}
 
 // Stop drains and closes all workers.
 func (c *Cluster) Stop(grace time.Duration) error {

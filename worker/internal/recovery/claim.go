@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -24,7 +25,7 @@ func (c *coordinator) claim() (err error) {
 		return err
 	}
 	base := head.Latest
-	if base == nil && conf.CheckpointFrom.Get(c.member.Conf) != "" {
+	if base == nil && c.member.from() != "" {
 		if base, err = c.readSavepoint(ctx); err != nil {
 			return err
 		}
@@ -35,15 +36,21 @@ func (c *coordinator) claim() (err error) {
 		}
 		head.ID, c.orders.Imported = max(head.ID, last), true
 	}
-	if c.last, err = c.log.Claim(ctx, head, c.member.TopologyID, c.epoch); err != nil {
+	if err := c.checkComponents(base); err != nil {
+		return err
+	}
+	if c.last, err = c.log.Claim(ctx, head, c.writer()); err != nil {
 		return err
 	}
 	c.line, c.latest, c.orders.Run = head.Line, head.Latest, c.last
 	if base != nil {
 		c.orders.Base = base.ID
 		c.member.Logger.Info("restoring a checkpoint", "checkpoint", base.ID, "taken", base.Time)
-		c.change(func() { c.stats.ID, c.stats.TimeMillis = base.ID, base.Time.UnixMilli() })
+		c.change(func() {
+			c.stats.ID, c.stats.TimeMillis, c.stats.Imported = base.ID, base.Time.UnixMilli(), c.orders.Imported
+		})
 	}
+	c.change(func() { c.stats.Error = "" })
 	keep := slices.AppendSeq(append([]int64{c.last}, c.line...), maps.Keys(c.damaged))
 	for id, why := range c.damaged {
 		c.member.Report(fmt.Errorf("checkpoint %d is damaged, so the topology goes back to checkpoint %d, and sinks may get again what came after that: %w", id, c.orders.Base, why))
@@ -53,7 +60,7 @@ func (c *coordinator) claim() (err error) {
 	return nil
 }
 
-// head holds the log against what the workers remember, since an entry that is gone from its end leaves no trace in it.
+// head holds the log against what the workers and Nimbus remember, since an entry that is gone from its end leaves no trace in it.
 func (c *coordinator) head(ctx context.Context) (checkpoint.Head, error) {
 	run, complete := c.recall()
 	head, err := c.log.Head(ctx, c.damaged)
@@ -61,7 +68,8 @@ func (c *coordinator) head(ctx context.Context) (checkpoint.Head, error) {
 	case err != nil:
 		return head, err
 	case head.Latest == nil && complete > 0:
-		return head, fmt.Errorf("%v has none of the topology's checkpoints, though number %d was taken; put the files back, and see that all hosts share %s", c.log, complete, conf.CheckpointDir.Name)
+		return head, fmt.Errorf("%v has none of the topology's checkpoints, though number %d was taken, so the topology waits; "+
+			"mount the folder or put the files back, and see that all hosts share %s; or else kill the topology and submit it with --fresh", c.log, complete, conf.CheckpointDir.Name)
 	case head.ID < complete:
 		c.damaged[complete] = fmt.Errorf("it is missing from %v", c.log)
 	}
@@ -74,16 +82,21 @@ func (c *coordinator) readSavepoint(ctx context.Context) (*checkpoint.Manifest, 
 	if err != nil {
 		return nil, err
 	}
-	m, err := from.Newest(ctx)
-	if err != nil || conf.CheckpointDropUnknown.Get(c.member.Conf) {
-		return m, err
+	return from.Newest(ctx)
+}
+
+// checkComponents refuses to lose the state of a component that new code lacks.
+func (c *coordinator) checkComponents(base *checkpoint.Manifest) error {
+	if base == nil || conf.CheckpointDropUnknown.Get(c.member.Conf) {
+		return nil
 	}
-	for _, p := range m.Parts {
+	for _, p := range base.Parts {
 		if !p.Empty() && !c.graph.Has(p.Component) {
-			return nil, fmt.Errorf("%v has state of %q, which this topology lacks; keep the component's id, or set %s", from, p.Component, conf.CheckpointDropUnknown.Name)
+			return fmt.Errorf("checkpoint %d has state of %q, which this topology lacks; keep the component's id, set %s to drop that state, or submit with --fresh to drop all",
+				base.ID, p.Component, conf.CheckpointDropUnknown.Name)
 		}
 	}
-	return m, nil
+	return nil
 }
 
 // lastNumber returns the highest number that a savepoint's topology has used, as far as its log can be found.
@@ -93,7 +106,7 @@ func (c *coordinator) lastNumber(ctx context.Context, saved *checkpoint.Manifest
 	if err != nil {
 		return 0, err
 	}
-	origin, err := checkpoint.Open(c.member.Dir, c.member.Credentials(), saved.Topology)
+	origin, err := c.member.Open(c.member.Dir, cmp.Or(saved.Lineage, saved.Topology))
 	if err != nil {
 		return 0, err
 	}

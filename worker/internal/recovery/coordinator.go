@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 // The pause between runs doubles, unless the last has lasted.
 const (
 	firstPause, lastPause = 20 * time.Millisecond, 5 * time.Second
-	healthyCheckpoints    = 3
+	healthyCheckpoints    = 2
 )
 
 // patience is how long a wait that has no time-out goes unreported.
@@ -38,20 +39,30 @@ type coordinator struct {
 	orders orders
 	// taken counts the run's checkpoints.
 	taken int
-	// hurried says that the end of the input has called for one.
-	hurried bool
+	// endGap is the pause before the next checkpoint once the input has ended. It doubles until all is worked off.
+	endGap time.Duration
+	// toldMode has, for each worker, the life that was last told the mode, and that mode.
+	toldMode map[int][2]int64
+	// superseded is the location of checkpoints that are yet to be removed.
+	superseded string
 }
 
 func newCoordinator(m *Member) *coordinator {
 	return &coordinator{
 		roster: roster{graph: m.Graph, statuses: map[int]status{}, news: make(chan struct{}, 1)},
-		member: m, ctx: m.ctx, damaged: map[int64]error{},
+		member: m, ctx: m.ctx, damaged: map[int64]error{}, toldMode: map[int][2]int64{}, superseded: m.Storage.Superseded,
 		interval: time.Duration(conf.CheckpointIntervalMillis.Get(m.Conf)) * time.Millisecond,
 		timeout:  time.Duration(conf.CheckpointTimeoutSecs.Get(m.Conf)) * time.Second,
 	}
 }
 
+// errFinalCheckpoint ends a run for a worker that is stopping. Nothing is rolled back.
+var errFinalCheckpoint = errors.New("a worker is stopping")
+
 func (c *coordinator) serve() {
+	if c.awaitWorkers(func(mode Mode) bool { return mode == On }) != nil {
+		return
+	}
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		err := c.lead()
 		if c.ctx.Err() != nil {
@@ -71,21 +82,48 @@ func (c *coordinator) serve() {
 
 // lead returns why a run has ended.
 func (c *coordinator) lead() error {
-	c.orders, c.taken, c.hurried = orders{}, 0, false
-	if err := c.patiently("not all workers have been heard from; see that each runs, and can reach this one", func() error { return c.muster(c.ctx) }); err != nil {
+	c.orders, c.taken, c.endGap = orders{Mode: On}, 0, 0
+	err := c.patiently("not all workers have been heard from; see that each runs, and can reach this one", func() error {
+		return c.awaitWorkers(func(Mode) bool { return c.allPresent() })
+	})
+	if err != nil {
 		return err
 	}
 	if err := c.claim(); err != nil {
+		c.change(func() { c.stats.Error = err.Error() })
 		return err
 	}
 	c.order()
-	if err := c.awaitAll("not all tasks have restored; unless the state is large, look for one that is stuck", func(s status) bool { return s.Restored }); err != nil {
+	if err := c.awaitRestore(); err != nil {
 		return err
 	}
-	c.orders.Go = true
+	c.orders.Go, c.orders.Traits = true, c.traits()
+	return c.takeCheckpoints()
+}
+
+func (c *coordinator) awaitRestore() error {
+	return c.patiently("not all tasks have restored; unless the state is large, look for one that is stuck or cannot open", func() error {
+		var stopping bool
+		err := c.watch(c.ctx, c.orders.Run, func() bool {
+			stopping = c.any(isStopping)
+			return stopping || c.all(c.orders.Run, func(s status) bool { return s.Restored })
+		})
+		if err == nil && stopping {
+			return errFinalCheckpoint
+		}
+		return err
+	})
+}
+
+func (c *coordinator) takeCheckpoints() error {
 	for tookBefore := time.Duration(0); ; {
-		if err := c.watch(c.ctx, c.orders.Run, c.mayCommit); err != nil {
-			return err
+		var halted, stopping bool
+		err := c.watch(c.ctx, c.orders.Run, func() bool {
+			halted, stopping = !c.mayCommit(), c.any(isStopping)
+			return !halted || stopping
+		})
+		if err != nil || halted {
+			return cmp.Or(err, errFinalCheckpoint)
 		}
 		began := time.Now()
 		request := c.openRequest()
@@ -94,16 +132,17 @@ func (c *coordinator) lead() error {
 			c.save(c.latest, request)
 			continue
 		}
+		c.orders.Final = stopping || request != nil && request.Last
 		m, err := c.checkpoint(request)
 		if err != nil {
 			return err
 		}
 		took := time.Since(began)
-		if err := c.afterCheckpoint(m, request); err != nil {
-			return err
+		if err := c.afterCheckpoint(m, request); err != nil || stopping {
+			return cmp.Or(err, errFinalCheckpoint)
 		}
 		// Half of the time is left to the tuples, however large the state. One slow checkpoint only shows a stall.
-		if err := c.rest(max(c.interval-time.Since(began), min(took, tookBefore))); err != nil {
+		if err := c.rest(min(took, tookBefore), c.interval-time.Since(began)); err != nil {
 			return err
 		}
 		tookBefore = took
@@ -126,27 +165,43 @@ func (c *coordinator) awaitAll(why string, reached func(status) bool) error {
 func (c *coordinator) order() {
 	for task, life := range c.lives {
 		o := c.orders
-		if o.Life = life; task == c.member.Tasks[0] {
-			c.member.obey(o)
-		} else {
-			c.member.send(task, note{Orders: &o})
-		}
+		o.Life = life
+		c.send(task, o)
+	}
+}
+
+func (c *coordinator) send(task int, o orders) {
+	if task == c.member.Tasks[0] {
+		c.member.obey(o)
+	} else {
+		c.member.send(task, note{Orders: &o})
 	}
 }
 
 func (c *coordinator) rollBack(err error) {
 	var failed *failure
-	if !errors.As(err, &failed) {
+	switch {
+	case errors.Is(err, errFinalCheckpoint):
+	case !errors.As(err, &failed):
 		c.member.Report(fmt.Errorf("checkpoints: %w", err))
-	} else if failed.damaged && !c.orders.Imported {
+	case failed.damaged && !c.orders.Imported:
 		c.damaged[c.orders.Base] = failed
 	}
-	if c.orders.Run != 0 {
-		c.member.Logger.Warn("rolling back to the last checkpoint", "cause", err)
-		c.orders.Over = true
-		c.order()
-		c.change(func() { c.stats.Rollbacks, c.finished = c.stats.Rollbacks+1, false })
+	if c.orders.Run == 0 {
+		return
 	}
+	if !errors.Is(err, errFinalCheckpoint) && !c.hasStoppingWorker() {
+		c.member.Logger.Warn("rolling back to the last checkpoint", "cause", err)
+		c.change(func() { c.stats.Rollbacks++ })
+	}
+	c.orders.Over = true
+	c.order()
+}
+
+func (c *coordinator) hasStoppingWorker() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.any(isStopping)
 }
 
 func (c *coordinator) prune(ctx context.Context, keep []int64) {
@@ -158,7 +213,7 @@ func (c *coordinator) prune(ctx context.Context, keep []int64) {
 func (c *coordinator) checkpoint(request *gale.SavepointRequest) (*checkpoint.Manifest, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
 	defer cancel()
-	m := &checkpoint.Manifest{ID: c.last + 1, Topology: c.member.TopologyID, Epoch: c.epoch, Time: time.Now()}
+	m := &checkpoint.Manifest{ID: c.last + 1, Writer: c.writer(), Time: time.Now()}
 	if request != nil {
 		m.Savepoint = request.Label
 	}
@@ -183,9 +238,29 @@ func (c *coordinator) checkpoint(request *gale.SavepointRequest) (*checkpoint.Ma
 	c.change(func() {
 		c.stats.ID, c.stats.TimeMillis, c.stats.DurationMillis = m.ID, m.Time.UnixMilli(), time.Since(m.Time).Milliseconds()
 		c.stats.Keys, c.stats.Bytes = m.Size()
+		c.stats.Imported = false
 	})
 	c.prune(ctx, c.line)
+	if c.superseded != "" && len(c.line) == checkpoint.Kept {
+		c.removeSuperseded(ctx)
+	}
 	return m, nil
+}
+
+func (c *coordinator) writer() checkpoint.Writer {
+	s := c.member.Storage
+	return checkpoint.Writer{Topology: c.member.TopologyID, Lineage: s.Lineage, Generation: s.Generation, Epoch: c.epoch}
+}
+
+func (c *coordinator) removeSuperseded(ctx context.Context) {
+	old, err := c.member.Open(c.superseded)
+	if err == nil {
+		err = old.Delete(ctx)
+	}
+	if err != nil {
+		c.member.Logger.Warn("cannot remove the checkpoints of an earlier submit", "location", c.superseded, "error", err)
+	}
+	c.superseded = ""
 }
 
 func allEnded(m *checkpoint.Manifest) bool {
@@ -193,13 +268,15 @@ func allEnded(m *checkpoint.Manifest) bool {
 }
 
 func (c *coordinator) afterCheckpoint(m *checkpoint.Manifest, request *gale.SavepointRequest) error {
-	if request == nil && !allEnded(m) {
+	if request == nil && !c.orders.Final && !allEnded(m) {
+		c.orders.Finished = false
 		return nil
 	}
 	if err := c.awaitAll("not all tasks have committed; look for a sink that is stuck", func(s status) bool { return s.Committed == m.ID }); err != nil {
 		return err
 	}
-	c.change(func() { c.finished = allEnded(m) })
+	c.orders.Finished = allEnded(m)
+	c.order()
 	if request != nil {
 		c.save(m, request)
 	}
@@ -209,7 +286,7 @@ func (c *coordinator) afterCheckpoint(m *checkpoint.Manifest, request *gale.Save
 // save makes a savepoint of m. Its outcome is in the statistics.
 func (c *coordinator) save(m *checkpoint.Manifest, request *gale.SavepointRequest) {
 	result := &gale.SavepointResult{Label: request.Label}
-	to, err := checkpoint.Open(c.member.Dir, c.member.Credentials(), "savepoints", fmt.Sprintf("%s-%d", c.member.TopologyID, m.ID))
+	to, err := c.member.Open(c.member.Dir, checkpoint.SavepointsFolder, fmt.Sprintf("%s-%d", c.member.TopologyID, m.ID))
 	if err == nil {
 		result.Location, err = to.String(), c.log.CopyTo(c.ctx, to, m)
 	}
@@ -219,16 +296,35 @@ func (c *coordinator) save(m *checkpoint.Manifest, request *gale.SavepointReques
 	c.change(func() { c.stats.Savepoint = result })
 }
 
-// rest waits until the next checkpoint is due, or a savepoint or the end of the input calls for one.
-func (c *coordinator) rest(pause time.Duration) error {
-	ctx, cancel := context.WithTimeout(c.ctx, pause)
-	defer cancel()
-	err := c.watch(ctx, c.orders.Run, func() bool {
-		return c.hasOpenRequest() || !c.hurried && c.all(c.orders.Run, func(s status) bool { return s.Ended })
-	})
-	c.hurried = c.hurried || err == nil && c.openRequest() == nil
-	if errors.Is(err, context.DeadlineExceeded) {
-		return nil
+// rest waits until the next checkpoint is due. A task that waits for it, or the end of the
+// input, cuts that down to the least pause. A savepoint or a stop has it begin at once.
+func (c *coordinator) rest(least, due time.Duration) error {
+	began := time.Now()
+	for pause := max(least, due); ; {
+		ctx, cancel := context.WithDeadline(c.ctx, began.Add(pause))
+		sooner := pause
+		err := c.watch(ctx, c.orders.Run, func() bool {
+			switch {
+			case c.hasOpenRequest() || c.any(isStopping):
+				sooner = 0
+			case c.any(func(s status) bool { return s.Run == c.orders.Run && s.Wanted > c.orders.Barrier }):
+				sooner = least
+			case !c.orders.Finished && c.all(c.orders.Run, func(s status) bool { return s.Ended }):
+				sooner = max(least, c.endGap)
+			}
+			return sooner < pause
+		})
+		cancel()
+		if err == nil {
+			pause = sooner
+			continue
+		}
+		if pause < due && pause == max(least, c.endGap) {
+			c.endGap = min(max(2*c.endGap, firstPause), c.interval)
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			return nil
+		}
+		return err
 	}
-	return err
 }

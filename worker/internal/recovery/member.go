@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/checkpoint"
@@ -21,8 +24,13 @@ type Options struct {
 	Conf       conf.Config
 	Graph      *flow.Graph
 	// Dir holds the topologies' checkpoints, and the savepoints.
-	Dir         string
-	Credentials func() map[string]string
+	Dir     string
+	Storage gale.Storage
+	// Open opens a location, with the credentials of the time.
+	Open func(location string, below ...string) (*checkpoint.Log, error)
+	// Stateful says that checkpoints are known to be needed. Otherwise, they are if one of MayHaveState declares state.
+	Stateful     bool
+	MayHaveState []string
 	// Tasks are this worker's, in rising order.
 	Tasks []int
 	// Tell sends a note to the worker that has a task, and Ring makes this one's tasks look at their run.
@@ -44,15 +52,21 @@ type Member struct {
 	coordinator *coordinator // nil in all workers but one
 	// leader is the lowest task of all.
 	leader, spouts int
+	mode           atomic.Int32
+	enabled        context.Context
+	enable         context.CancelFunc
 
 	mu     sync.Mutex
 	status status
 	run    *Run
+	// impatience ends the wait for the mode.
+	impatience *time.Timer
 }
 
 // NewMember returns a member that waits for its assignment.
 func NewMember(opts Options) (*Member, error) {
 	m := &Member{Options: opts, leader: opts.Tasks[0], status: status{Task: opts.Tasks[0], Life: rand.Int64(), Epoch: -1}}
+	m.Storage.Lineage = cmp.Or(m.Storage.Lineage, m.TopologyID)
 	if _, err := m.log(); err != nil {
 		return nil, fmt.Errorf("%s: %w", conf.CheckpointDir.Name, err)
 	}
@@ -67,6 +81,15 @@ func NewMember(opts Options) (*Member, error) {
 		}
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
+	m.enabled, m.enable = context.WithCancel(context.Background())
+	m.status.Complete = m.Storage.Checkpoint
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.Stateful {
+		m.decide(On)
+	} else {
+		m.reconsider()
+	}
 	if m.leader == m.Tasks[0] {
 		m.coordinator = newCoordinator(m)
 		m.goroutines.Go(m.coordinator.serve)
@@ -75,8 +98,17 @@ func NewMember(opts Options) (*Member, error) {
 }
 
 // log is opened for each run, with the credentials of the time.
-func (m *Member) log() (*checkpoint.Log, error) {
-	return checkpoint.Open(m.Dir, m.Credentials(), m.TopologyID)
+func (m *Member) log() (*checkpoint.Log, error) { return m.Open(m.Dir, m.Storage.Lineage) }
+
+// Expect says that Nimbus knows of a checkpoint, so a log that lacks it has lost files.
+func (m *Member) Expect(checkpoint int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if checkpoint > m.status.Complete {
+		m.status.Complete = checkpoint
+		m.decide(On)
+		m.tell()
+	}
 }
 
 // Assign tells the member where the tasks run. A change ends the run.
@@ -94,10 +126,11 @@ func (m *Member) Assign(a gale.Assignment) {
 
 // tell needs mu.
 func (m *Member) tell() {
-	s := m.status
-	if m.coordinator != nil {
+	switch s := m.status; {
+	case s.Epoch < 0:
+	case m.coordinator != nil:
 		m.coordinator.hear(s)
-	} else {
+	default:
 		m.send(m.leader, note{Status: &s})
 	}
 }
@@ -124,6 +157,9 @@ func (m *Member) obey(o orders) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if o.Life != m.status.Life || o.Run < m.status.Run || m.ctx.Err() != nil {
+		return
+	}
+	if m.decide(o.Mode); o.Run == 0 {
 		return
 	}
 	if o.Run > m.status.Run {
@@ -172,22 +208,33 @@ func (m *Member) update(run *Run, change func(*progress) bool) {
 	}
 }
 
-// Finished reports whether all input has ended, and its last results are committed. Only the coordinator's worker can say no.
-func (m *Member) Finished() bool { return m.coordinator == nil || m.coordinator.hasFinished() }
+// Finished reports whether all input has ended, and its last results are committed.
+func (m *Member) Finished() bool {
+	run := m.Run()
+	return run != nil && run.orders.Load().Finished
+}
 
-// Stats is nil but in the coordinator's worker.
+// Stats is nil but in the coordinator's worker, while the mode is On.
 func (m *Member) Stats() *gale.CheckpointStats {
-	if m.coordinator == nil {
+	if m.coordinator == nil || m.Mode() != On {
 		return nil
 	}
 	return m.coordinator.snapshot()
 }
 
-// Savepoint asks for a savepoint, unless it has been taken.
+// Savepoint asks for a savepoint, unless it has been taken. A request without a label ends the one before.
 func (m *Member) Savepoint(request gale.SavepointRequest) {
 	if m.coordinator != nil {
 		m.coordinator.request(request)
 	}
+}
+
+// BeginStop asks for a final checkpoint, after which the run ends.
+func (m *Member) BeginStop() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.status.Stopping = true
+	m.tell()
 }
 
 var errStopped = errors.New("the worker is stopping")
@@ -197,6 +244,9 @@ func (m *Member) Close() {
 	m.Fail(errStopped)
 	m.mu.Lock() // no goroutine starts after this
 	m.stop()
+	if m.impatience != nil {
+		m.impatience.Stop()
+	}
 	m.mu.Unlock()
 	m.goroutines.Wait()
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/checkpoint"
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
@@ -23,7 +24,7 @@ func pair(t *testing.T, dirs [2]string, connected bool) string {
 	for i, dir := range dirs {
 		m, err := NewMember(Options{
 			TopologyID: "t", Conf: conf.Defaults(), Graph: graph, Dir: dir, Tasks: []int{i + 1},
-			Credentials: func() map[string]string { return nil }, Ring: func() {}, Logger: slog.New(slog.DiscardHandler),
+			Stateful: true, Open: checkpoint.Opener{}.Open, Ring: func() {}, Logger: slog.New(slog.DiscardHandler),
 			Tell: func(task int, note []byte) { notes[task-1] <- note }, Report: func(err error) { reports <- err.Error() },
 		})
 		if err != nil {

@@ -1,4 +1,4 @@
-// Package recovery runs a topology exactly once.
+// Package recovery takes a topology's checkpoints, and rolls it back to them.
 //
 // Each worker is a Member, and the one with the lowest task has the coordinator
 // too. The topology lives in runs. For each, the coordinator claims the log, has
@@ -9,19 +9,25 @@
 // so only the latest note matters and none must be confirmed.
 package recovery
 
-import "github.com/gale/gale/internal/checkpoint"
+import (
+	"slices"
+
+	"github.com/gale/gale/internal/checkpoint"
+)
 
 // note is what goes between workers, as JSON.
 type note struct {
-	Orders *orders `json:"orders,omitempty"`
-	Status *status `json:"status,omitempty"`
+	// The names carry a version. In a rolling update, workers of different versions wait for each other's end.
+	Orders *orders `json:"orders.2,omitempty"`
+	Status *status `json:"status.2,omitempty"`
 }
 
 // orders go from the coordinator to a member.
 type orders struct {
 	// Life names the process that is meant. One that has started since must not join in the middle of a run.
 	Life int64 `json:"life"`
-	// Run is the number of the coordinator's claim.
+	Mode Mode  `json:"mode"`
+	// Run is the number of the coordinator's claim, or 0 in orders that only state the mode.
 	Run int64 `json:"run"`
 	// Base is the checkpoint to restore, or 0. Imported says that it is in the savepoint that the topology was started from.
 	Base     int64 `json:"base"`
@@ -32,6 +38,28 @@ type orders struct {
 	// Barrier is the checkpoint that was last begun, and Complete the last that is in the log.
 	Barrier  int64 `json:"barrier"`
 	Complete int64 `json:"complete"`
+	// Final says that the spouts pause from Barrier on, since no checkpoint is to follow it.
+	Final bool `json:"final"`
+	// Finished says that all input has ended, and its last results are committed.
+	Finished bool `json:"finished"`
+	// Traits come with Go.
+	Traits Traits `json:"traits"`
+}
+
+// Traits name the components that have shown something of themselves only once they ran.
+type Traits struct {
+	// Stateful bolts have keyed state, timers or windows.
+	Stateful []string `json:"stateful"`
+	// Replayers are the spouts that can go back to a position.
+	Replayers []string `json:"replayers"`
+}
+
+func (t Traits) with(other Traits) Traits {
+	return Traits{union(t.Stateful, other.Stateful), union(t.Replayers, other.Replayers)}
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // status goes from a member to the coordinator.
@@ -42,14 +70,22 @@ type status struct {
 	Epoch int64 `json:"epoch"`
 	// Complete is the last checkpoint that the worker knows to have been in the log, in any run.
 	Complete int64 `json:"complete"`
+	Mode     Mode  `json:"mode"`
+	// Stateless lists the bolts that have opened here without state.
+	Stateless []string `json:"stateless"`
+	// Stopping asks for a final checkpoint.
+	Stopping bool `json:"stopping"`
 	progress
 }
 
 // progress is how far all of a worker's tasks are in a run.
 type progress struct {
-	Run      int64 `json:"run"`
-	Restored bool  `json:"restored"`
-	// Ended says that the input of every spout here has.
+	Run      int64  `json:"run"`
+	Restored bool   `json:"restored"`
+	Traits   Traits `json:"traits"`
+	// Wanted is a checkpoint that a task is waiting for, and that should begin at once.
+	Wanted int64 `json:"wanted"`
+	// Ended says that the input of every spout here has ended.
 	Ended bool `json:"ended"`
 	// Parts are those of checkpoint Saved.
 	Saved     int64             `json:"saved"`

@@ -26,7 +26,6 @@ type roster struct {
 	statuses map[int]status
 	wanted   gale.SavepointRequest
 	stats    gale.CheckpointStats
-	finished bool
 }
 
 // failure is the end of a run that needs no report: a task has made one, or a worker has gone.
@@ -91,19 +90,38 @@ func (r *roster) until(ctx context.Context, done func() (bool, error)) error {
 	}
 }
 
-// muster waits until every worker of the assignment has been heard from.
-func (r *roster) muster(ctx context.Context) error {
-	return r.until(ctx, func() (bool, error) {
-		r.epoch, r.lives = r.assigned, map[int]int64{}
-		for _, task := range r.workers {
-			s, heard := r.statuses[task]
-			if !heard || s.Epoch != r.epoch {
-				return false, nil
-			}
-			r.lives[task] = s.Life
+// allPresent reports whether every worker of the assignment has been heard from, and none is stopping. It needs mu.
+func (r *roster) allPresent() bool {
+	r.epoch, r.lives = r.assigned, map[int]int64{}
+	for _, task := range r.workers {
+		s, heard := r.statuses[task]
+		if !heard || s.Epoch != r.epoch || s.Stopping {
+			return false
 		}
-		return len(r.workers) > 0, nil
-	})
+		r.lives[task] = s.Life
+	}
+	return len(r.workers) > 0
+}
+
+// any reports whether a worker of the run has said something. It needs mu.
+func (r *roster) any(said func(status) bool) bool {
+	for task := range r.lives {
+		if said(r.statuses[task]) {
+			return true
+		}
+	}
+	return false
+}
+
+func isStopping(s status) bool { return s.Stopping }
+
+func (r *roster) traits() (all Traits) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for task := range r.lives {
+		all = all.with(r.statuses[task].Traits)
+	}
+	return all
 }
 
 // recall returns the highest numbers that the workers have seen: of a run, and of a complete checkpoint.
@@ -177,12 +195,6 @@ func (r *roster) openRequest() *gale.SavepointRequest {
 		return nil
 	}
 	return new(r.wanted)
-}
-
-func (r *roster) hasFinished() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.finished
 }
 
 func (r *roster) snapshot() *gale.CheckpointStats {

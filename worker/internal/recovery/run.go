@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ type Run struct {
 	member *Member
 	end    context.CancelFunc
 	orders atomic.Pointer[orders]
+	wanted atomic.Int64
 
 	// Guarded by Member.mu. Each counts the tasks that have come so far.
 	prepared        bool
@@ -74,8 +76,10 @@ func (r *Run) readBase() (err error) {
 
 // savepoint is the one that the topology was started from.
 func (m *Member) savepoint() (*checkpoint.Log, error) {
-	return checkpoint.Open(conf.CheckpointFrom.Get(m.Conf), m.Credentials())
+	return m.Open(m.from())
 }
+
+func (m *Member) from() string { return cmp.Or(conf.CheckpointFrom.Get(m.Conf), m.Storage.From) }
 
 // Going reports whether all tasks of the topology have restored.
 func (r *Run) Going() bool { return r.orders.Load().Go }
@@ -85,6 +89,23 @@ func (r *Run) Barrier() int64 { return r.orders.Load().Barrier }
 
 // Complete is the run's last checkpoint that is in the log, or 0.
 func (r *Run) Complete() int64 { return r.orders.Load().Complete }
+
+// Final reports whether the spouts are to pause, since no checkpoint will follow Barrier.
+func (r *Run) Final() bool { return r.orders.Load().Final }
+
+// Traits are known once the run is going.
+func (r *Run) Traits() Traits { return r.orders.Load().Traits }
+
+// Hurry brings the next checkpoint forward.
+func (r *Run) Hurry() {
+	next := r.Barrier() + 1
+	if r.wanted.Swap(next) != next {
+		r.member.update(r, func(p *progress) bool {
+			p.Wanted = max(p.Wanted, next)
+			return true
+		})
+	}
+}
 
 // PartsOf returns what a component's tasks have saved in the base.
 func (r *Run) PartsOf(component string) []checkpoint.Part {
@@ -102,15 +123,16 @@ func (r *Run) Fail(err error) {
 }
 
 // Restored says that one more task is ready.
-func (r *Run) Restored() {
+func (r *Run) Restored(traits Traits) {
 	r.member.update(r, func(p *progress) bool {
 		r.restored++
+		p.Traits = p.Traits.with(traits)
 		p.Restored, p.Ended = r.restored == len(r.member.Tasks), r.ended == r.member.spouts
 		return p.Restored
 	})
 }
 
-// Ended says that one more spout's input has.
+// Ended records that another spout has reached the end of its input.
 func (r *Run) Ended() {
 	r.member.update(r, func(p *progress) bool {
 		r.ended++

@@ -2,36 +2,56 @@ package task
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
+	"time"
 
 	"github.com/gale/gale/internal/checkpoint"
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/state"
+	"github.com/gale/gale/internal/taskinfo"
 	"github.com/gale/gale/internal/value"
 	"github.com/gale/gale/internal/valuewire"
 	"github.com/gale/gale/topology"
 )
 
+// ackPatience is how long a barrier waits for the ack of a kept tuple that has just got a child.
+// A checkpoint between the two would make that child again after a restore.
+const ackPatience = 100 * time.Millisecond
+
 // barriers is a bolt instance's part in checkpoints.
 //
-// What a sender has sent after its barrier is held back until the barriers of
-// all others have come. Credits bound that, and then stop just that sender.
+// What a sender has sent after its barrier is held back until the barriers of all others have come.
+// Credits bound that, and then stop just that sender. A barrier comes round a cycle only after it has
+// passed here, so the tuples that arrive on that edge meanwhile are saved as in flight.
+//
+// In an exactly-once topology a barrier also waits until the bolt keeps no tuple. In any other, a
+// join may keep one for a partner that is behind the barrier. So kept tuples are saved as in flight too.
 type barriers struct {
 	*bolt
 	life      context.Context
 	instance  any
 	committer topology.Committer
 
-	senders int
+	// senders counts the tasks whose barriers are waited for, and feedback those that close a cycle.
+	senders, feedback int
 	// received counts each sender's tuples, to hold against what its barrier says.
 	received map[int]int64
 	arrived  map[int]bool
+	// aligned counts those of senders that have arrived, and alignedAt is when the bolt was drained after the last.
+	aligned   int
+	alignedAt int64
+	alarm     alarm
 	// coming is the checkpoint whose barriers are arriving, and passed the last that was sent on.
 	coming, passed int64
 	// uncommitted says that checkpoint passed is not known to be complete. transaction is the bolt's in it.
 	uncommitted bool
 	transaction topology.Value
+
+	// inFlight gathers the tuples of checkpoint passed, until each sender in a cycle has returned its barrier.
+	inFlight []flow.InFlight
+	returned map[int]bool
+	gathered chan []flow.InFlight
 }
 
 func newBarriers(life context.Context, b *bolt, instance any) (*barriers, error) {
@@ -40,64 +60,10 @@ func newBarriers(life context.Context, b *bolt, instance any) (*barriers, error)
 	for _, source := range b.component.Sources {
 		r.senders += source.Count()
 	}
-	parts := b.run.PartsOf(b.component.ID)
-	b.unfinished = len(parts) == 0 || slices.ContainsFunc(parts, func(p checkpoint.Part) bool { return !p.Ended })
-	for _, part := range parts {
-		if err := r.restore(part); err != nil {
-			return nil, err
-		}
-	}
-	if r.committer != nil {
-		if err := r.committer.Abort(b.run.Base.ID, b.run.ID); err != nil {
-			return nil, fmt.Errorf("in Abort: %w", err)
-		}
-	}
-	if err := b.awaitGo(life); err != nil {
-		return nil, err
+	for _, source := range b.component.Feedback {
+		r.feedback += source.Count()
 	}
 	return r, r.begin(b.run.ID + 1)
-}
-
-// restore takes this task's share of what one task has saved.
-func (r *barriers) restore(part checkpoint.Part) error {
-	own := r.newPart()
-	if part.Tasks == own.Tasks && part.Hash == own.Hash && part.Index != own.Index {
-		return nil
-	}
-	if len(part.Positions) > 0 {
-		return r.unclaimed("a spout's positions")
-	}
-	r.store.Times[state.Event] = max(r.store.Times[state.Event], part.Watermark)
-	for _, chunk := range part.Chunks {
-		if err := r.load(chunk, own); err != nil {
-			return err
-		}
-	}
-	if part.Transaction == nil || part.Index%own.Tasks != own.Index {
-		return nil
-	}
-	if r.committer == nil {
-		return r.unclaimed("a transaction")
-	}
-	v, err := valuewire.Decode(part.Transaction)
-	if err != nil {
-		return err
-	}
-	return r.commit(topology.Value(v))
-}
-
-func (r *barriers) load(chunk checkpoint.Chunk, own checkpoint.Part) error {
-	if !r.store.Has(chunk.Table) {
-		return r.unclaimed(fmt.Sprintf("the state %q", chunk.Table))
-	}
-	if err := context.Cause(r.life); err != nil {
-		return err
-	}
-	records, err := r.run.BaseLog.ReadChunk(r.life, r.run.Base.ID, chunk)
-	if err != nil {
-		return err
-	}
-	return r.store.Load(chunk.Table, records, own.Index, own.Tasks, own.Hash)
 }
 
 func (r *barriers) begin(id int64) error {
@@ -109,28 +75,38 @@ func (r *barriers) begin(id int64) error {
 	return nil
 }
 
-func (r *barriers) commit(transaction topology.Value) error {
-	if transaction.Kind() != topology.KindNull {
-		if err := r.committer.Commit(transaction); err != nil {
-			return fmt.Errorf("in Commit: %w", err)
-		}
-	}
-	return nil
-}
-
 // holds reports whether a batch lies behind a barrier that has not passed.
 func (r *barriers) holds(b *flow.Batch) bool { return len(r.arrived) > 0 && r.arrived[b.From] }
 
 // count follows each batch.
 func (r *barriers) count(b *flow.Batch) error {
+	returning := r.gathered != nil && r.component.IsFeedback(b.From) && !r.returned[b.From]
+	if returning {
+		r.inFlight = r.env.Net.Graph.TuplesOf(r.inFlight, b)
+	}
 	if r.received[b.From] += int64(b.Len()); b.Mark.Kind != flow.Barrier {
 		return nil
 	}
 	if got := r.received[b.From]; got != b.Mark.Count {
 		return fmt.Errorf("task %d has sent %d tuples, but %d have arrived", b.From, b.Mark.Count, got)
 	}
-	r.arrived[b.From], r.coming = true, b.Mark.Arg
+	if returning {
+		r.returned[b.From] = true
+		r.endGathering()
+		return nil
+	}
+	if r.arrived[b.From], r.coming = true, b.Mark.Arg; !r.component.IsFeedback(b.From) {
+		r.aligned++
+	}
 	return nil
+}
+
+func (r *barriers) endGathering() {
+	if len(r.returned) == r.feedback {
+		r.gathered <- r.inFlight
+		r.gathered, r.inFlight = nil, nil
+		r.letters.saved(r.passed)
+	}
 }
 
 // attend commits what is complete, and lets a barrier pass if it may.
@@ -140,75 +116,107 @@ func (r *barriers) attend() error {
 	}
 	// A barrier implies that the checkpoint before it is complete.
 	if r.uncommitted && (r.coming > r.passed || r.run.Complete() >= r.passed) {
-		if err := r.commit(r.transaction); err != nil {
+		if err := commit(r.committer, r.transaction); err != nil {
 			return err
 		}
+		r.letters.commit()
 		r.uncommitted = false
 		r.run.Committed(r.passed)
 	}
-	if r.coming == r.passed || len(r.arrived) < r.senders {
+	// A cycle's tuples still come, and a checkpoint must not cut one of their batches.
+	if r.coming == r.passed || r.aligned < r.senders || r.loaded {
 		return nil
 	}
-	ended := r.ends.all(false)
-	if ended {
-		if err := r.finish(r.instance); err != nil {
-			return err
-		}
-	} else if r.ledger.Keeps(r.bell) {
-		if err := r.flushIfNeeded(r.instance); err != nil {
-			return err
-		}
+	if ready, err := r.drain(); !ready || err != nil {
+		return err
 	}
-	if r.ledger.Keeps(r.bell) {
-		return nil
-	}
-	return r.pass(ended)
+	return r.pass()
 }
 
-func (r *barriers) pass(ended bool) (err error) {
+// drain gets out of the bolt what should come before the barrier, and reports whether that may pass.
+func (r *barriers) drain() (ready bool, err error) {
+	exactlyOnce, first := r.failures.exactlyOnce, r.alignedAt == 0
+	if first {
+		r.alignedAt = flow.Now()
+	}
+	pipelined, isPipelined := r.instance.(taskinfo.Pipelined)
+	switch keeps := r.ledger.Keeps(r.bell); {
+	case r.inputEnded():
+		err = r.finish(r.instance)
+	// After a final checkpoint the instance ends, and its own fields with it.
+	case exactlyOnce && keeps, !exactlyOnce && r.run.Final():
+		err = r.flushIfNeeded(r.instance)
+	case isPipelined && keeps && first:
+		pipelined.Drain()
+	}
+	if err != nil || !r.failures.beforeBarrier(r.coming) {
+		return false, err
+	}
+	if exactlyOnce {
+		return !r.ledger.Keeps(r.bell), nil
+	}
+	if wait := ackPatience - time.Duration(flow.Now()-r.alignedAt); wait > 0 && r.ledger.Keeps(r.bell) && r.ledger.AnchoredLately() {
+		r.alarm.set(min(wait, ackPatience/20), r.bell)
+		return false, nil
+	}
+	return true, nil
+}
+
+func (r *barriers) pass() (err error) {
 	id, part := r.coming, r.newPart()
-	// A run's first barrier comes before any end of stream, so ended would forget an earlier run's flush.
+	// A run's first barrier comes before any end of stream, so the senders' ends would forget an earlier run's flush.
 	part.Ended, part.Watermark = !r.unfinished, r.store.Times[state.Event]
+	var writeLetters func(state.Sink) error
+	r.out.Flush()
 	r.shared.Exclusively(func() {
-		if ended {
-			r.markEnd(r.shared.Await())
+		if r.inputEnded() && !r.unfinished && !r.ledger.Keeps(r.bell) {
+			r.markEnd(flow.EndOfStream, r.shared.Await())
 		}
+		var verdicts []flow.Entry
+		r.inFlight, verdicts = r.ledger.Checkpoint(r.failures.checkpointSaves)
+		r.links.SendVerdicts(verdicts)
+		writeLetters = r.letters.prepare()
 		r.out.Mark(flow.Mark{Kind: flow.Barrier, Arg: id})
 	})
-	if r.committer != nil {
-		if r.transaction, err = r.committer.Prepare(); err != nil {
-			return fmt.Errorf("in Prepare: %w", err)
-		}
-		if r.transaction.Kind() != topology.KindNull {
-			part.Transaction = valuewire.Append(nil, value.Value(r.transaction))
-		}
-		if err := checkInline("a transaction", len(part.Transaction)); err != nil {
+	if part.Transaction, err = r.prepare(); err != nil {
+		return err
+	}
+	gathered, writeState := make(chan []flow.InFlight, 1), r.store.Snapshot()
+	r.save(r.life, r.run, id, part, func(part *checkpoint.Part, sink state.Sink) error {
+		if err := errors.Join(writeState(sink), writeLetters(sink)); err != nil {
 			return err
 		}
+		select {
+		case inFlight := <-gathered:
+			part.Ended = part.Ended && len(inFlight) == 0
+			return r.writeInFlight(inFlight, sink)
+		case <-r.life.Done():
+			return r.life.Err()
+		}
+	})
+	r.passed, r.uncommitted, r.gathered, r.returned = id, true, gathered, map[int]bool{}
+	for sender := range r.arrived {
+		if r.component.IsFeedback(sender) {
+			r.returned[sender] = true
+		}
 	}
-	r.save(id, part)
-	r.passed, r.uncommitted = id, true
+	r.endGathering()
 	clear(r.arrived)
+	r.aligned, r.alignedAt = 0, 0
 	r.backlog, r.next, r.held = append(r.held, r.backlog[r.next:]...), 0, nil
 	return r.begin(id + 1)
 }
 
-// save writes the keyed state while the task runs on.
-func (r *barriers) save(id int64, part checkpoint.Part) {
-	write, run, crash := r.store.Snapshot(), r.run, r.crash
-	sink := func(table string, records []byte, keys int) error {
-		if err := context.Cause(r.life); err != nil {
-			return err
-		}
-		chunk, err := run.Log.WriteChunk(r.life, id, r.id, len(part.Chunks), table, records, keys)
-		part.Chunks = append(part.Chunks, chunk)
-		return err
+// prepare returns the encoded transaction, if there is one.
+func (r *barriers) prepare() (encoded []byte, err error) {
+	if r.committer == nil {
+		return nil, nil
 	}
-	r.saving.Go(func() {
-		if err := guard(func() error { return write(sink) }); err != nil {
-			crash(fmt.Errorf("cannot save checkpoint %d: %w", id, err))
-		} else {
-			run.Saved(id, part)
-		}
-	})
+	if r.transaction, err = r.committer.Prepare(); err != nil {
+		return nil, fmt.Errorf("in Prepare: %w", err)
+	}
+	if r.transaction.Kind() != topology.KindNull {
+		encoded = valuewire.Append(nil, value.Value(r.transaction))
+	}
+	return encoded, checkInline("a transaction", len(encoded))
 }

@@ -11,7 +11,7 @@ func TestABarrierStopsAtALostOrRepeatedBatch(t *testing.T) {
 	for batches, want := range map[int]string{
 		1: "task 7 has sent 6 tuples, but 3 have arrived", 2: "<nil>", 3: "task 7 has sent 6 tuples, but 9 have arrived",
 	} {
-		r := &barriers{received: map[int]int64{}, arrived: map[int]bool{}}
+		r := &barriers{bolt: &bolt{Task: &Task{component: &flow.Component{}}}, received: map[int]int64{}, arrived: map[int]bool{}}
 		for range batches {
 			_ = r.count(&flow.Batch{From: 7, Plain: 3})
 			_ = r.count(&flow.Batch{From: 8, Plain: 1})

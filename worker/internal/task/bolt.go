@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/gale/gale/internal/state"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/internal/recovery"
 )
 
 // bolt is the state of a bolt task. It outlives the instances, so a new one goes on within the same batch.
@@ -38,13 +40,16 @@ type bolt struct {
 	loaded, executing bool
 	// unflushed and unfinished say that Flush and finish were not called since the last input, or ever.
 	unflushed, unfinished bool
-	tickDue               atomic.Bool
+	tickDue, expiryDue    atomic.Bool
+	// blamed says that the instance has named the tuple that it is crashing of.
+	blamed atomic.Bool
 	// rested says that the task has had no batch since it was parked.
 	rested bool
 
-	// These are the instance's. barriers is nil unless the topology runs exactly once.
+	// These are the instance's. barriers and failures are nil without checkpoints.
 	clocks   *clocks
 	barriers *barriers
+	failures *failures
 }
 
 func newBolt(t *Task) *bolt {
@@ -62,9 +67,11 @@ func (b *bolt) serve(life context.Context, instance any) (err error) {
 	crash := b.crash
 	b.shared.Attach(life, func(recovered any) { crash(panicError(recovered)) })
 	if b.run != nil {
-		if b.barriers, err = newBarriers(life, b, instance); err != nil {
+		if err := b.startCheckpoints(life, instance); err != nil {
 			return err
 		}
+		defer b.barriers.alarm.stop()
+		defer b.failures.alarm.stop()
 	}
 	b.clocks = newClocks(b)
 	defer b.clocks.stop()
@@ -74,7 +81,7 @@ func (b *bolt) serve(life context.Context, instance any) (err error) {
 	}
 	for {
 		b.bell.Answer()
-		if err := context.Cause(life); err != nil {
+		if err := context.Cause(life); err != nil || b.run != nil && b.run.Context.Err() != nil {
 			return err
 		}
 		if b.env.Phase() == Closing {
@@ -89,7 +96,9 @@ func (b *bolt) serve(life context.Context, instance any) (err error) {
 				b.backlog = b.cycle.admit(b.backlog, flow.Now())
 			}
 		}
-		if len(b.backlog) > 0 {
+		if b.failures != nil && !b.loaded && b.failures.holdsInput() {
+			b.park(false)
+		} else if len(b.backlog) > 0 {
 			err = b.work(code)
 		} else {
 			err = b.rest(instance)
@@ -100,10 +109,34 @@ func (b *bolt) serve(life context.Context, instance any) (err error) {
 	}
 }
 
+func (b *bolt) startCheckpoints(life context.Context, instance any) error {
+	inFlight, err := b.restore(life, instance)
+	if err != nil {
+		return err
+	}
+	var traits recovery.Traits
+	if b.store.IsUsed() {
+		traits.Stateful = []string{b.component.ID}
+	}
+	if err := b.awaitGo(life, traits); err != nil {
+		return err
+	}
+	b.failures = newFailures(life, b, instance, inFlight)
+	b.shared.Exclusively(func() { b.links.Failures = b.failures })
+	b.barriers, err = newBarriers(life, b, instance)
+	return err
+}
+
 // attend does what is due between batches.
 func (b *bolt) attend(instance any) error {
 	b.out.HeedTap()
 	b.store.Trim()
+	if b.expiryDue.Load() && b.expiryDue.Swap(false) {
+		b.expire()
+	}
+	if b.failures != nil && !b.loaded {
+		b.failures.attend(instance.(topology.Bolt))
+	}
 	if err := b.clocks.advance(); err != nil {
 		return err
 	}
@@ -119,22 +152,46 @@ func (b *bolt) attend(instance any) error {
 	return nil
 }
 
+var errNeverSettled = errors.New("the bolt has kept the tuple for longer than the message time-out, and has neither acked nor failed it")
+
+// expire deals with the kept tuples that the bolt seems to have forgotten.
+func (b *bolt) expire() {
+	timedOut, untracked := b.ledger.Expire()
+	for _, t := range timedOut {
+		b.failures.schedule(t, errNeverSettled)
+	}
+	if untracked > 0 {
+		b.errors.report(fmt.Errorf("checkpoints and watermarks no longer wait for %d untracked tuples that the bolt has kept; ack or fail every tuple", untracked))
+	}
+}
+
+// inputEnded reports whether the bolt has executed all that it will get.
+func (b *bolt) inputEnded() bool {
+	return b.ends.ended() && (b.failures == nil || !b.failures.pending())
+}
+
 func (b *bolt) rest(instance any) error {
-	isolated := b.env.Phase() >= Isolated
-	ended := b.ends.all(isolated)
-	if ended {
+	phase := b.env.Phase()
+	isolated, ended := phase >= Isolated, b.inputEnded()
+	quiet := ended || b.failures == nil && b.ends.quiet(isolated)
+	// The stop of another worker is no reason to emit what is incomplete.
+	if ended || quiet && phase > Running {
 		if err := b.finish(instance); err != nil {
 			return err
 		}
-		// The end closes windows downstream, so it waits for kept tuples wherever barriers or watermarks do.
-		// Elsewhere a bolt may forget a tuple, and leave it to its time-out.
-		ordered := b.barriers != nil || b.clocks.announcer != nil
-		if ended = isolated || !ordered || !b.ledger.Keeps(b.bell); ended {
-			b.markEnd(b.shared.Await())
-		}
+	}
+	// The end closes windows downstream, so it waits for kept tuples wherever barriers or watermarks do.
+	// Elsewhere a bolt may forget a tuple, and leave it to its time-out.
+	if ordered := b.barriers != nil || b.clocks.announcer != nil; quiet && !isolated && ordered && b.ledger.Keeps(b.bell) {
+		quiet = false
+	}
+	if quiet && ended {
+		b.markEnd(flow.EndOfStream, b.shared.Await())
+	} else if quiet {
+		b.markEnd(flow.Stop, b.shared.Await())
 	}
 	b.clocks.setAlarm()
-	b.park(ended)
+	b.park(quiet)
 	b.rested = true
 	return nil
 }
@@ -167,13 +224,22 @@ func (b *bolt) work(code topology.Bolt) (err error) {
 	}
 	left, events := cursor.Left(), b.out.Events()
 	b.executing = true
+	assigner := b.clocks.assigner
+	if assigner != nil {
+		assigner.begin(batch)
+	}
 	switch {
+	case b.failures != nil:
+		b.executeInRun(code)
 	case len(batch.Times) > 0:
 		b.execute(code, true)
 	case batch.Plain > 0:
 		b.executePlain(code)
 	default:
 		b.execute(code, false)
+	}
+	if assigner != nil {
+		assigner.end(batch)
 	}
 	if executed := left - cursor.Left(); executed > 0 {
 		b.latency.Record((flow.Now() - started) / int64(executed))
@@ -186,10 +252,8 @@ func (b *bolt) work(code topology.Bolt) (err error) {
 	cursor.Finish()
 	b.executing, b.rested = false, false
 	if cursor.Left() == 0 {
-		if batch.Mark.Kind == flow.EndOfStream {
-			b.ends.end(batch.From)
-		}
-		if b.component.Timed {
+		b.ends.note(batch)
+		if b.component.SendsWatermarks() {
 			b.clocks.senders.note(batch)
 		}
 		if b.barriers != nil {
@@ -222,6 +286,14 @@ func (b *bolt) execute(code topology.Bolt, timed bool) {
 	}
 }
 
+func (b *bolt) executeInRun(code topology.Bolt) {
+	for in, ok := b.cursor.NextTimed(); ok; in, ok = b.cursor.NextTimed() {
+		if b.failures.execute(code, in); b.bell.Rung() {
+			return
+		}
+	}
+}
+
 // executePlain is a loop of its own so that its cursor is inlined.
 func (b *bolt) executePlain(code topology.Bolt) {
 	cursor, bell := b.cursor, b.bell
@@ -236,7 +308,7 @@ func (b *bolt) executePlain(code topology.Bolt) {
 }
 
 func (b *bolt) fail(err error) {
-	b.cursor.Fail()
+	b.cursor.Fail(err)
 	b.errors.report(err)
 }
 
@@ -248,7 +320,8 @@ func (b *bolt) finish(instance any) error {
 	if err := b.store.Exhaust(state.Event); err != nil {
 		return fmt.Errorf("in a timer or a window: %w", err)
 	}
-	b.unflushed = true
+	b.unflushed, b.store.InputEnded = true, true
+	defer func() { b.store.InputEnded = false }()
 	if err := b.flushIfNeeded(instance); err != nil {
 		return err
 	}
@@ -285,23 +358,49 @@ func (b *bolt) startTicks() (stop func()) {
 	}
 }
 
-func (b *bolt) crashed() {
+func (b *bolt) crashed(cause error) {
+	if b.run != nil {
+		if b.executing {
+			b.suspects().note(b.cursor.Current(), cause)
+		}
+		return
+	}
+	if b.blamed.Swap(false) {
+		cause = nil
+	}
 	if b.executing {
 		b.executing = false
-		b.cursor.Fail()
+		b.cursor.Fail(cause)
+		cause = nil
 	}
-	b.out.FailKept()
+	b.out.FailKept(cause)
+}
+
+// blame names the kept tuple that the instance is about to crash of, so that the others do not count as poison.
+func (b *bolt) blame(t flow.Tuple, why error) {
+	if b.env.Checkpointed() {
+		b.suspects().note(t, why)
+	} else {
+		b.blamed.Store(true)
+		b.links.Explain(t, why)
+	}
 }
 
 func (b *bolt) enterRun() {
 	b.shared.SetRun(b.run.ID)
+	b.ledger.ListAll(true)
+	b.letters.enterRun(b.run)
 	b.ends = newEnds(b.env.Net, b.component)
 }
 
 func (b *bolt) leaveRun() {
-	b.executing = false
-	b.cursor.Finish()
-	b.out.FailKept()
+	if b.executing {
+		b.executing = false
+		b.cursor.Fail(nil)
+	}
+	b.out.FailKept(nil)
+	b.out.Flush()
+	b.barriers, b.failures = nil, nil
 	for _, batch := range slices.Concat(b.held, b.backlog[b.next:], b.cycle.waiting) {
 		b.inbox.Done(batch)
 	}
@@ -317,6 +416,10 @@ func (b *bolt) clockTicked() {
 		b.links.SendVerdicts(b.inbox.Renewals(b.env.Net.Graph))
 	}
 	b.executedAtTick = executed
+	if !b.env.exactlyOnce() && b.ledger.Lists() {
+		b.expiryDue.Store(true)
+		b.bell.Nudge()
+	}
 }
 
 func (b *bolt) addStats(s *gale.TaskStats) {

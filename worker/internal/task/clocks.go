@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/internal/state"
 )
@@ -13,14 +14,21 @@ type clocks struct {
 	*bolt
 	senders   *senderTimes
 	announcer *announcer
-	usesWall  bool
-	alarm     alarm
+	// assigner is nil unless the bolt is a source of watermarks.
+	assigner *assigner
+	usesWall bool
+	alarm    alarm
 	// A watermark waits for the tuples that were kept before it came, since their emits are yet to come.
 	waiting, cleared watermark
 }
 
 func newClocks(b *bolt) *clocks {
-	return &clocks{bolt: b, senders: newSenderTimes(b.component), announcer: newAnnouncer(b.Task), usesWall: b.store.Uses(state.Wall)}
+	c := &clocks{bolt: b, senders: newSenderTimes(b.component), announcer: newAnnouncer(b.Task), usesWall: b.store.Uses(state.Wall)}
+	b.out.ResetClock(b.maxAhead(), reportsTimes(b.component, b.traits()))
+	if c.announcer != nil && b.component.DeclaresWatermarks() {
+		c.assigner = newAssigner(b, c.senders)
+	}
+	return c
 }
 
 func (c *clocks) stop() {
@@ -35,25 +43,30 @@ func (c *clocks) advance() error {
 			return fmt.Errorf("in a timer or a window: %w", err)
 		}
 	}
-	if !c.component.Timed {
+	if !c.component.SendsWatermarks() {
 		return nil
 	}
-	if err := c.store.Advance(state.Event, c.senders.all.at); err != nil {
+	now := c.senders.all
+	if c.failures != nil {
+		// The bolt's own windows must wait for the tuples that it is yet to execute.
+		if earliest := c.failures.queue.earliest(); earliest != 0 {
+			now = watermark{at: min(now.at, earliest)}
+		}
+	}
+	if err := c.store.Advance(state.Event, now.at); err != nil {
 		return fmt.Errorf("in a timer or a window: %w", err)
 	}
-	now := watermark{c.store.Times[state.Event], c.senders.all.idle}
-	switch ended := c.markedAt >= 0 && c.ends.all(false); {
-	case c.announcer == nil:
-	case c.announcer.source:
-		c.announcer.offer(c.announcer.own(false), ended)
-		return nil
-	default:
+	now.at = c.store.Times[state.Event]
+	if c.assigner != nil && !c.out.ReportsTimes() {
+		now = c.assigner.watermark()
+	}
+	if c.announcer != nil {
 		if now != c.cleared && c.ledger.TurnEra() {
 			if c.cleared, c.waiting = c.waiting, now; c.ledger.TurnEra() {
 				c.cleared = now
 			}
 		}
-		c.announcer.offer(c.cleared, ended)
+		c.announcer.offer(c.cleared, c.markedAt >= 0 && c.marked == flow.EndOfStream && c.ends.ended())
 	}
 	c.watermark.Store(uint64(now.at))
 	return nil

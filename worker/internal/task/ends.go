@@ -2,16 +2,17 @@ package task
 
 import "github.com/gale/gale/internal/flow"
 
-// ends notes which of a bolt's senders have ended their streams.
+// ends notes which of a bolt's senders have ended their streams, and which have only stopped.
 type ends struct {
-	net   *flow.Network
-	ended map[int]bool
-	// open and openLocal count the senders that have not.
-	open, openLocal int
+	net *flow.Network
+	// marks has EndOfStream or Stop for each sender that has sent nothing since.
+	marks map[int]flow.MarkKind
+	// open and openLocal count the other senders, and stopped those with a Stop.
+	open, openLocal, stopped int
 }
 
 func newEnds(net *flow.Network, bolt *flow.Component) *ends {
-	e := &ends{net: net, ended: map[int]bool{}}
+	e := &ends{net: net, marks: map[int]flow.MarkKind{}}
 	for _, source := range bolt.Sources {
 		for task := source.First; task <= source.Last; task++ {
 			e.count(task, 1)
@@ -27,20 +28,32 @@ func (e *ends) count(sender, delta int) {
 	}
 }
 
-func (e *ends) end(sender int) {
-	if !e.ended[sender] {
-		e.ended[sender] = true
-		e.count(sender, -1)
+// note follows each batch.
+func (e *ends) note(b *flow.Batch) {
+	if kind := b.Mark.Kind; kind == flow.EndOfStream || kind == flow.Stop {
+		e.resume(b.From)
+		e.marks[b.From] = kind
+		if e.count(b.From, -1); kind == flow.Stop {
+			e.stopped++
+		}
 	}
 }
 
 // resume notes a tuple from sender.
 func (e *ends) resume(sender int) {
-	if len(e.ended) > 0 && e.ended[sender] {
-		delete(e.ended, sender)
-		e.count(sender, 1)
+	if len(e.marks) == 0 {
+		return
+	}
+	if kind, marked := e.marks[sender]; marked {
+		delete(e.marks, sender)
+		if e.count(sender, 1); kind == flow.Stop {
+			e.stopped--
+		}
 	}
 }
 
-// all reports whether the bolt's input has ended. An isolated worker waits for its own tasks alone.
-func (e *ends) all(isolated bool) bool { return e.open == 0 || isolated && e.openLocal == 0 }
+// ended reports whether the bolt's input has ended.
+func (e *ends) ended() bool { return e.open == 0 && e.stopped == 0 }
+
+// quiet reports whether every sender has ended or stopped. An isolated worker waits for its own tasks alone.
+func (e *ends) quiet(isolated bool) bool { return e.open == 0 || isolated && e.openLocal == 0 }

@@ -14,21 +14,32 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// live runs one instance from Open to Close, and returns what it crashed of.
-func (t *Task) live(parent context.Context) error {
-	life, end := context.WithCancelCause(parent)
+// live runs one instance from Open to Close, and returns what has ended it.
+func (t *Task) live() error {
+	life, end := context.WithCancelCause(t.env.Halt)
 	defer context.AfterFunc(life, t.bell.Ring)()
 	t.crash = func(err error) {
 		end(err)
 		t.bell.Ring()
 	}
+	t.letters.begin(life)
+	// A watcher ends the instance from outside, or waits for that end.
+	var watchers []func() bool
+	defer func() {
+		for _, stop := range watchers {
+			stop()
+		}
+	}()
 	var opened any
-	err := guard(func() error {
+	err := guard(func() (err error) {
 		instance := t.code.New()
 		if err := t.open(life, instance); err != nil {
 			return err
 		}
 		opened = instance
+		if watchers, err = t.join(life, end, instance); err != nil || t.env.Phase() == Closing && !t.hasJoined() {
+			return err
+		}
 		return t.role.serve(life, instance)
 	})
 	end(err)
@@ -36,13 +47,13 @@ func (t *Task) live(parent context.Context) error {
 	if cause := context.Cause(life); !errors.Is(cause, context.Canceled) {
 		err = cause
 	}
-	if err != nil && parent.Err() == nil {
+	interrupted := t.env.Halt.Err() != nil || t.run != nil && t.run.Context.Err() != nil || errors.Is(err, errCheckpointsBegin)
+	if err != nil && !interrupted {
 		t.restarts.Add(1)
 		t.errors.report(fmt.Errorf("the task crashed: %w", err))
+		t.role.crashed(err)
 		if t.run != nil {
 			t.run.Fail(err)
-		} else {
-			t.role.crashed()
 		}
 	}
 	t.out.Flush()
@@ -59,7 +70,7 @@ func (t *Task) open(life context.Context, instance any) error {
 		return err
 	}
 	_, optional := instance.(interface{ WorksWithoutCheckpoints() })
-	if _, commits := instance.(topology.Committer); commits && !optional && t.env.Recovery == nil {
+	if _, commits := instance.(topology.Committer); commits && !optional && !t.env.exactlyOnce() {
 		return fmt.Errorf("%T is a topology.Committer, and would never be asked to commit what it gets; call the topology's ExactlyOnce, or set %s", instance, conf.ExactlyOnce.Name)
 	}
 	if !t.component.IsSpout() {
@@ -67,16 +78,30 @@ func (t *Task) open(life context.Context, instance any) error {
 			return err
 		}
 		defer t.store.Seal()
+		defer t.declareState()
+		if _, builtIn := instance.(taskinfo.Pipelined); builtIn {
+			t.declareState() // Its Open may take long.
+		}
 	}
 	opener, ok := instance.(topology.Opener)
 	if !ok {
 		return nil
 	}
-	return opener.Open((*topology.Task)(taskinfo.NewTask(&taskinfo.Info{
+	info := &taskinfo.Info{
 		Worker: t.env.Info, ID: t.id, Component: t.component.Component, Conf: t.conf,
-		Logger: t.log, Metrics: &t.metrics, Vitals: &t.vitals, Context: life, Report: t.errors.report, Crash: t.crash,
+		Logger: t.log, Metrics: &t.metrics, Vitals: &t.vitals, Context: life, Report: t.errors.report, Crash: t.crash, StoreDeadLetter: t.letters.addCommitted,
 		State: t.store, Out: t.out, GetsWatermarks: slices.ContainsFunc(t.component.Sources, func(c *flow.Component) bool { return c.Timed }),
-	})))
+	}
+	if b, isBolt := t.role.(*bolt); isBolt {
+		info.Blame = b.blame
+	}
+	return opener.Open((*topology.Task)(taskinfo.NewTask(info)))
+}
+
+func (t *Task) declareState() {
+	if t.env.Recovery != nil {
+		t.env.Recovery.Declare(t.component.ID, t.store.IsUsed())
+	}
 }
 
 func (t *Task) openStore() (err error) {

@@ -6,11 +6,13 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/taskinfo"
 	"github.com/gale/gale/topology"
 )
 
-// settler applies a spout task's acks, and tells one instance of the outcomes:
-// between its other calls, or on a goroutine of its own.
+// settler applies a spout task's acks, and tells one instance of the outcomes.
+// Each happens between the instance's other calls, or on a goroutine of its own.
 type settler struct {
 	spout      *spout
 	acker      topology.Acker
@@ -20,29 +22,36 @@ type settler struct {
 	batches   []*flow.Batch
 	next      int // in batches
 	results   []flow.Result
+	notices   []flow.Notice
 	expiredAt uint32
 	failure   atomic.Bool
 
 	// bell is nil unless the settler has its own goroutine.
-	bell     *flow.Bell
-	busy     atomic.Bool
-	stopping atomic.Bool
-	done     chan struct{}
+	bell *flow.Bell
+	// tellsApart says that this goroutine also tells the instance. follower is set if it attends to checkpoints.
+	tellsApart bool
+	follower   *runFollower
+	busy       atomic.Bool
+	stopping   atomic.Bool
+	done       chan struct{}
 }
 
-func newSettler(s *spout, instance any) *settler {
-	t := &settler{spout: s}
+func newSettler(s *spout, instance any, follower *runFollower) *settler {
+	t := &settler{spout: s, follower: follower}
 	t.acker, _ = instance.(topology.Acker)
 	t.failer, _ = instance.(topology.Failer)
 	t.concurrent, _ = instance.(topology.ConcurrentSettler)
-	apart := t.concurrent != nil && !conf.SpoutSingleThread.Get(s.conf)
-	s.trees.SetConcurrent(apart)
-	if apart {
-		t.bell, t.done = flow.NewBell(), make(chan struct{})
-		s.inbox.SetBell(t.bell)
-		go t.run(s.crash)
-	}
+	t.tellsApart = t.concurrent != nil && !conf.SpoutSingleThread.Get(s.conf)
 	return t
+}
+
+func (t *settler) start() {
+	apart := t.tellsApart || t.follower != nil
+	if t.spout.trees.SetConcurrent(apart); apart {
+		t.bell, t.done = flow.NewBell(), make(chan struct{})
+		t.spout.inbox.SetBell(t.bell)
+		go t.run(t.spout.crash)
+	}
 }
 
 func (t *settler) run(crash func(error)) {
@@ -74,20 +83,25 @@ func (t *settler) stop() {
 }
 
 func (t *settler) betweenCalls() error {
-	if t.bell != nil {
+	switch {
+	case t.tellsApart:
 		return nil
+	case t.bell != nil:
+		return t.tell()
 	}
 	return t.settle()
 }
 
-// unsettled counts the trees of which the instance has yet to hear, or the emitter has yet to see a fail.
-func (t *settler) unsettled() int {
-	n := t.spout.trees.Unsettled()
-	if n == 0 && (t.busy.Load() || t.failure.Load()) {
-		return 1
+// unsettled counts the trees of which the instance has yet to hear, or the emitter has yet to see a fail. It also says how many there may be.
+func (t *settler) unsettled() (n, limit int) {
+	n, limit = t.spout.trees.Unsettled()
+	if n == 0 && t.telling() {
+		return 1, limit
 	}
-	return n
+	return n, limit
 }
+
+func (t *settler) telling() bool { return t.tellsApart && t.busy.Load() || t.failure.Load() }
 
 // takeFailure reports whether a tree has failed since the last call.
 func (t *settler) takeFailure() bool { return t.failure.Load() && t.failure.Swap(false) }
@@ -97,26 +111,67 @@ func (t *settler) settle() error {
 	t.batches, t.next = s.inbox.Take(t.batches), 0
 	// Each batch's outcomes are told while they are in the cache.
 	for _, batch := range t.batches {
-		s.trees.Apply(batch.Entries)
+		s.trees.Apply(batch)
 		s.inbox.Done(batch)
 		t.next++
-		if err := t.tell(); err != nil {
+		if err := t.passOn(); err != nil {
 			return err
 		}
 		if t.bell == nil {
 			s.out.Progress()
 		}
 	}
-	if now := s.env.Clock.Now(); now != t.expiredAt {
+	if now := s.env.Clock.Now(); now != t.expiredAt && s.expires {
 		t.expiredAt = now
 		s.trees.Expire()
 	}
-	return t.tell()
+	if err := t.passOn(); err != nil || t.follower == nil {
+		return err
+	}
+	return t.follower.attend()
+}
+
+// passOn has the instance told of the trees that have ended, on the goroutine that may do so.
+func (t *settler) passOn() error {
+	if t.bell == nil || t.tellsApart {
+		return t.tell()
+	}
+	if t.spout.trees.HasNews() {
+		t.spout.bell.Ring()
+	}
+	return nil
+}
+
+func (t *settler) notice(n flow.Notice) {
+	s := t.spout
+	switch n.Verdict {
+	case flow.Locate, flow.Poisoned:
+		position := fmt.Sprintf("message id %.200v", topology.Value(n.ID))
+		if s.source != nil {
+			position = s.source.Locate(n.ID)
+		}
+		if s.letters.locate(n.Root, position); n.Verdict == flow.Poisoned {
+			s.errors.report(fmt.Errorf("the record at %s keeps failing, and becomes a dead letter", position))
+		}
+	case flow.Explain, flow.Reject:
+		if s.source != nil {
+			s.source.Explain(n.ID, taskinfo.Failure{Reason: n.Reason, Final: n.Verdict == flow.Reject, Task: n.From, Acked: int64(n.Arg)})
+		}
+	case flow.AssignedTime:
+		if s.source != nil {
+			s.source.AssignTime(n.ID, instant.T(n.Arg))
+		}
+	default:
+	}
 }
 
 // tell passes on the outcomes of the trees that have ended.
 func (t *settler) tell() error {
 	s := t.spout
+	t.notices = s.trees.TakeNotices(t.notices)
+	for _, n := range t.notices {
+		t.notice(n)
+	}
 	t.results = s.trees.TakeResults(t.results)
 	out := (*topology.SpoutCollector)(s.out)
 	for _, result := range t.results {

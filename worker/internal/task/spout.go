@@ -1,20 +1,28 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/taskinfo"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/internal/recovery"
 )
 
 const (
 	// defaultMaxPending applies when topology.max.spout.pending is not set.
 	defaultMaxPending = 32768
+	// Acks that wait for a checkpoint take little room, so then heldPerPending count as one open tree.
+	heldPerPending = 8
+	// exactlyOnceMaxPending has room for all that a sink keeps until the next checkpoint.
+	exactlyOnceMaxPending = 1 << 20
 	// A spout that returns with nothing is asked ever more rarely.
 	firstIdle, lastIdle = time.Millisecond, 10 * time.Millisecond
 	// A spout that has reached a pending limit of at least gatherFrom waits
@@ -26,8 +34,19 @@ const (
 type spout struct {
 	*Task
 	trees *flow.Trees
-	// settler is the current instance's.
+	// These are the current instance's. source is nil unless that is a connector.
 	settler *settler
+	source  taskinfo.Source
+	// expires says that trees time out. checkpointed says that the instance takes part in checkpoints.
+	expires, checkpointed bool
+
+	// These pass between the task's goroutine and the one that attends to checkpoints.
+	// going is the run in which the spout may emit, and pausedFor the final barrier that it has paused for.
+	going      atomic.Pointer[recovery.Run]
+	pausedFor  atomic.Int64
+	inputEnded atomic.Bool
+	// endMarkedAfter is how many trees had failed when the end of the input was sent in this run, or -1.
+	endMarkedAfter atomic.Int64
 
 	active bool
 	// ended says that Next has returned ErrEnd since the last fail.
@@ -42,86 +61,151 @@ type spout struct {
 }
 
 func newSpout(t *Task) *spout {
-	maxPending := conf.TopologyMaxSpoutPending.Get(t.conf)
-	if maxPending == 0 {
-		maxPending = defaultMaxPending
-	}
-	ackers, set := conf.TopologyAckerExecutors.Lookup(t.env.Conf)
 	s := &spout{Task: t, trees: flow.NewTrees(flow.TreeOptions{
-		Task: t.id, Untracked: set && ackers == 0 || t.env.Recovery != nil, MaxPending: maxPending,
+		Task: t.id, Untracked: t.tracksNothing(), MaxPending: cmp.Or(conf.TopologyMaxSpoutPending.Get(t.conf), defaultMaxPending),
 		Clock: &t.env.Clock, Emitter: t.bell, Acks: t.inbox,
 	})}
 	t.out = flow.NewSpoutOutbox(t.links, s.trees)
 	return s
 }
 
+func (t *Task) tracksNothing() bool {
+	ackers, set := conf.TopologyAckerExecutors.Lookup(t.env.Conf)
+	return set && ackers == 0
+}
+
 func (s *spout) serve(life context.Context, instance any) (err error) {
-	s.active, s.ended, s.idle, s.resumeAt = false, false, 0, 0
-	var replayer *replayer
+	s.active, s.ended, s.idle, s.resumeAt, s.expires, s.checkpointed = false, false, 0, 0, true, false
+	s.source, _ = instance.(taskinfo.Source)
+	s.going.Store(nil)
+	s.inputEnded.Store(false)
+	s.endMarkedAfter.Store(-1)
+	var barriers *spoutBarriers
 	if s.run != nil {
-		if replayer, err = newReplayer(life, s, instance); err != nil {
+		if barriers, err = s.resume(life, instance); err != nil {
 			return err
 		}
 	}
-	announcer := newAnnouncer(s.Task)
-	defer announcer.stop()
-	s.settler = newSettler(s, instance)
-	defer s.settler.stop()
+	eventTime := newSpoutTime(s)
+	defer eventTime.stop()
+	s.settler = newSettler(s, instance, nil)
+	s.settler.start()
+	defer func() { s.settler.stop() }()
 	defer s.alarm.stop()
-	code, out := instance.(topology.Spout), (*topology.SpoutCollector)(s.out)
-
+	_, replays := instance.(topology.Replayer)
 	call := s.bell.Context()
 	for {
 		if s.bell.Answer() || call.Err() != nil {
 			call = s.bell.Context()
 		}
-		if err := context.Cause(life); err != nil {
+		if err := context.Cause(life); err != nil || s.run != nil && s.run.Context.Err() != nil {
 			return err
+		}
+		if !s.checkpointed && !replays && s.env.Checkpointed() {
+			s.followRuns(life, instance)
+		}
+		if s.checkpointed && s.out.AcceptRun() {
+			s.markedAt = -1
+			eventTime.restart()
 		}
 		s.out.HeedTap()
 		phase := s.env.Phase()
 		if err := s.attend(instance, phase); err != nil || phase == Closing {
 			return err
 		}
-		if replayer != nil {
-			if err := replayer.attend(); err != nil {
+		ended := s.markEndOfInput(phase)
+		if barriers != nil {
+			if err := barriers.attend(); err != nil {
 				return err
 			}
 		}
-		if announcer != nil {
-			announcer.offer(announcer.own(s.heldBack || !s.active), s.ended)
+		paused := s.paused()
+		if eventTime != nil {
+			eventTime.announce(s.heldBack || !s.active || paused, ended)
 		}
-		s.throttle.spendEmits(s.out.Events())
-		unsettled := s.settler.unsettled()
-		switch {
-		case s.ended || phase > Running:
-			s.markEnd(0)
-			s.park(unsettled == 0)
-		case !s.active:
-			s.park(false)
-		case s.lacksRoom(unsettled):
-			s.heldBack = true
-			s.parkFor(&s.times.limited, false)
-		case s.out.Congested():
-			s.heldBack = true
-			s.parkFor(&s.times.blocked, false)
-		case s.throttled():
-			s.heldBack = true
-		default:
-			if s.heldBack {
-				s.heldBack = false
-				s.out.Resume()
-			}
-			if err := s.pump(call, code, out); err != nil {
-				return fmt.Errorf("in Next: %w", err)
-			}
+		if err := s.step(call, instance.(topology.Spout), phase, paused); err != nil {
+			return fmt.Errorf("in Next: %w", err)
 		}
 	}
 }
 
+// markEndOfInput tells the bolts when the input has ended, and reports whether it has.
+func (s *spout) markEndOfInput(phase Phase) bool {
+	ended := s.ended || phase > Running && s.checkpointed && s.env.StopEndsInput
+	if !s.checkpointed {
+		if ended {
+			s.markEnd(flow.EndOfStream, 0)
+		}
+		return ended
+	}
+	if s.inputEnded.Swap(ended) != ended {
+		s.inbox.Ring()
+	}
+	// The end closes windows, so it waits for the tuples that may yet fail and come again.
+	status := s.trees.CheckpointStatus()
+	if !ended || status.Moving > 0 || s.settler.telling() || s.paused() {
+		return false
+	}
+	s.markEnd(flow.EndOfStream, 0)
+	s.endMarkedAfter.Store(status.Failures)
+	return true
+}
+
+// paused reports whether the spout is between two runs, or behind a final barrier.
+func (s *spout) paused() bool {
+	if !s.checkpointed {
+		return false
+	}
+	run := s.going.Load()
+	if run == nil || run.Context.Err() != nil {
+		return true
+	}
+	barrier, final := run.Barrier(), run.Final()
+	if final && s.pausedFor.Swap(barrier) != barrier {
+		s.inbox.Ring()
+	}
+	return final
+}
+
+// step calls Next if it may, and otherwise waits.
+func (s *spout) step(call context.Context, code topology.Spout, phase Phase, paused bool) error {
+	s.throttle.spendEmits(s.out.Events())
+	unsettled, limit := s.settler.unsettled()
+	switch {
+	case s.ended || phase > Running:
+		if !s.ended && !s.checkpointed {
+			s.markEnd(flow.Stop, 0)
+		}
+		s.park(unsettled == 0)
+	case paused:
+		s.parkFor(&s.times.down, false)
+	case !s.active:
+		s.park(false)
+	case s.lacksRoom(unsettled, limit):
+		// Held acks are taking the room, and only a checkpoint frees it.
+		if run := s.going.Load(); run != nil && 2*limit <= s.trees.MaxPending {
+			run.Hurry()
+		}
+		s.heldBack = true
+		s.parkFor(&s.times.limited, false)
+	case s.out.Congested():
+		s.heldBack = true
+		s.parkFor(&s.times.blocked, false)
+	case s.throttled():
+		s.heldBack = true
+	default:
+		if s.heldBack {
+			s.heldBack = false
+			s.out.Resume()
+		}
+		return s.pump(call, code, (*topology.SpoutCollector)(s.out))
+	}
+	return nil
+}
+
 // lacksRoom applies the pending limit. A spout that went on at each ack would send ever smaller batches.
-func (s *spout) lacksRoom(unsettled int) bool {
-	switch limit := s.trees.MaxPending; {
+func (s *spout) lacksRoom(unsettled, limit int) bool {
+	switch {
 	case unsettled >= limit:
 		s.gathering = limit >= gatherFrom
 		return true
@@ -195,10 +279,17 @@ func (s *spout) rest(wasBusy bool) {
 	s.park(false)
 }
 
-func (s *spout) crashed() { s.trees.Abandon(s.out) }
+func (s *spout) crashed(cause error) {
+	s.trees.Abandon(s.out)
+	// The next instance can join only a new run.
+	if s.checkpointed && s.run == nil {
+		s.env.Recovery.Fail(cause)
+	}
+	s.checkpointed = false
+}
 
 func (s *spout) enterRun() { s.out.SetRun(s.run.ID) }
-func (s *spout) leaveRun() { s.crashed() }
+func (s *spout) leaveRun() { s.trees.Abandon(s.out) }
 
 func (s *spout) clockTicked() {
 	if s.trees.Pending() > 0 {

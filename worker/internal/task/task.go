@@ -3,6 +3,7 @@ package task
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/pprof"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/deadletter"
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/internal/state"
@@ -27,7 +29,7 @@ type Phase int32
 // The phases, in order.
 const (
 	Running Phase = iota
-	// Draining ends the spouts' streams.
+	// Draining stops the spouts.
 	Draining
 	// Isolated stops waiting for other workers to end theirs.
 	Isolated
@@ -45,13 +47,25 @@ type Env struct {
 	Report func(gale.TaskError)
 	// Halt ends when the worker can wait no longer for user code.
 	Halt context.Context
-	// Recovery is nil unless the topology runs exactly once.
-	Recovery *recovery.Member
+	// Recovery is nil if the topology cannot have checkpoints.
+	Recovery    *recovery.Member
+	DeadLetters *deadletter.Writer
+	// StopEndsInput makes Draining the end of the spouts' input, for state that nothing will restore.
+	StopEndsInput bool
+	// Stuck hears of a task that does not return from user code, and so blocks a rollback.
+	Stuck func(t *Task, waited time.Duration)
 
 	Clock  flow.Clock
 	Active atomic.Bool
 	phase  atomic.Int32
+	// suspects has the *suspects of each bolt, by its id.
+	suspects sync.Map
 }
+
+// Checkpointed reports whether checkpoints are on.
+func (e *Env) Checkpointed() bool { return e.Recovery != nil && e.Recovery.Mode() == recovery.On }
+
+func (e *Env) exactlyOnce() bool { return conf.ExactlyOnce.Get(e.Conf) }
 
 // Phase returns the current phase.
 func (e *Env) Phase() Phase { return Phase(e.phase.Load()) }
@@ -63,9 +77,9 @@ func (e *Env) Enter(p Phase) { e.phase.Store(int32(p)) }
 type role interface {
 	// serve runs one instance until the worker closes, or it fails.
 	serve(life context.Context, instance any) error
-	// crashed fails the tuples of an instance.
-	crashed()
-	// enterRun and leaveRun enclose an instance in an exactly-once topology.
+	// crashed fails the tuples of an instance, or notes which one is to blame for a rollback.
+	crashed(cause error)
+	// enterRun and leaveRun enclose an instance that a rollback ends.
 	enterRun()
 	leaveRun()
 	// clockTicked is called on the goroutine of the clock that measures time-outs.
@@ -84,6 +98,7 @@ type Task struct {
 	errors    *reporter
 	metrics   taskinfo.Metrics
 	vitals    taskinfo.Vitals
+	letters   deadLetters
 	times     times
 	looks     looks
 	// throttle is nil unless the component declares a rate.
@@ -98,14 +113,15 @@ type Task struct {
 	// crash ends the current instance. It belongs to the task's goroutine, which may pass it on.
 	crash    func(error)
 	restarts flow.Counter
-	// markedAt is the count of emits and acks at the last end of stream.
+	// markedAt is the count of emits and acks at the last end or stop, and marked says which that was.
 	markedAt int64
+	marked   flow.MarkKind
 	// naps is odd while the goroutine is parked with nothing more to come.
 	naps flow.Counter
 	// watermark is an instant.T, for the statistics.
 	watermark atomic.Uint64
 
-	// run is nil unless the topology runs exactly once.
+	// run is the one that the instance belongs to. It is nil without checkpoints, and in a spout that cannot go back.
 	run *recovery.Run
 	// store is the keyed state of a bolt's instance, and saving counts the goroutines that write it out.
 	store  *state.Store
@@ -130,10 +146,8 @@ func New(env *Env, id int, component *flow.Component, code *blueprint.Component)
 // Connect finds the task's receivers, once all local tasks exist.
 func (t *Task) Connect() {
 	t.links = flow.NewLinks(t.env.Net, t.component, t.id, t.bell, t.errors.report)
-	if t.env.Recovery != nil {
-		lost := fmt.Errorf("a tuple has failed in %v", t)
-		t.links.Lose = func() { t.env.Recovery.Fail(lost) }
-	}
+	t.letters.Task = t
+	t.links.StoreDeadLetter = t.letters.add
 	if t.component.IsSpout() {
 		t.role = newSpout(t)
 	} else {
@@ -148,7 +162,13 @@ func (t *Task) Component() *flow.Component { return t.component }
 func (t *Task) Inbox() flow.Sink { return t.inbox }
 
 // Ring makes the task look at its Env.
-func (t *Task) Ring() { t.bell.Ring() }
+func (t *Task) Ring() {
+	t.bell.Ring()
+	t.inbox.Ring()
+}
+
+// DeadLettersStored acks the tuples of the letters up to this number.
+func (t *Task) DeadLettersStored(number int64) { t.letters.stored(number) }
 
 // Report shows an error of the worker as this task's.
 func (t *Task) Report(err error) { t.errors.report(err) }
@@ -160,7 +180,10 @@ func (t *Task) SetTap(tap flow.Tap) {
 }
 
 // ClockTicked makes a spout look for time-outs, and a bolt renew those of its queue.
-func (t *Task) ClockTicked() { t.role.clockTicked() }
+func (t *Task) ClockTicked() {
+	t.letters.renew()
+	t.role.clockTicked()
+}
 
 func (t *Task) String() string { return fmt.Sprintf("%s (task %d)", t.component.ID, t.id) }
 
@@ -171,11 +194,11 @@ func (t *Task) Rest() (stamp int64, resting bool) {
 	return stamp, stamp%2 == 1 && t.inbox.Queued() == 0 && t.links.InFlight() == 0
 }
 
-// markEnd ends the task's streams, and again if it has emitted since: a replay, a tick's output.
-func (t *Task) markEnd(asyncEmits int64) {
-	if events := t.out.Events() + asyncEmits; events != t.markedAt {
-		t.markedAt = events
-		t.out.Mark(flow.Mark{Kind: flow.EndOfStream})
+// markEnd ends or stops the task's streams, and again if it has emitted since: a replay, a tick's output.
+func (t *Task) markEnd(kind flow.MarkKind, asyncEmits int64) {
+	if events := t.out.Events() + asyncEmits; events != t.markedAt || kind != t.marked {
+		t.markedAt, t.marked = events, kind
+		t.out.Mark(flow.Mark{Kind: kind})
 	}
 }
 
@@ -201,13 +224,15 @@ const (
 func (t *Task) Run() {
 	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("component", t.component.ID, "task", strconv.Itoa(t.id))))
 	defer t.out.Flush()
-	if t.env.Recovery != nil {
-		t.followRuns()
-		return
-	}
 	for pause := firstPause; t.env.Phase() < Closing; pause = min(2*pause, lastPause) {
 		started := time.Now()
-		if t.live(t.env.Halt) == nil {
+		err := t.live()
+		if t.run != nil || errors.Is(err, errCheckpointsBegin) {
+			// The coordinator paces the restarts of a rollback.
+			t.leaveRun()
+			pause = firstPause / 2
+			continue
+		} else if err == nil {
 			return
 		}
 		if time.Since(started) > healthyAfter {

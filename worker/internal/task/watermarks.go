@@ -1,11 +1,13 @@
 package task
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/worker/internal/recovery"
 )
 
 // watermark says how far event time has come. Nobody waits for an idle one.
@@ -24,7 +26,7 @@ type senderTimes struct {
 func newSenderTimes(bolt *flow.Component) *senderTimes {
 	s := &senderTimes{senders: map[int]*watermark{}}
 	for _, source := range bolt.Sources {
-		for task := source.First; source.Timed && task <= source.Last; task++ {
+		for task := source.First; bolt.HeedsWatermarksOf(source) && task <= source.Last; task++ {
 			s.senders[task] = &watermark{}
 		}
 	}
@@ -69,11 +71,6 @@ const (
 // announcer sends an instance's watermarks downstream.
 type announcer struct {
 	*Task
-	// A source has watermarks of its own.
-	source           bool
-	delay, idleAfter time.Duration
-	events, activeAt int64
-
 	sent watermark
 	// incomplete says that a receiver which is behind was not sent it.
 	incomplete                 bool
@@ -83,34 +80,17 @@ type announcer struct {
 
 // newAnnouncer returns nil for a task that has no watermarks to send.
 func newAnnouncer(t *Task) *announcer {
-	if !t.component.Timed || len(t.component.Outputs) == 0 {
+	if !t.component.SendsWatermarks() || len(t.component.Outputs) == 0 {
 		return nil
 	}
-	delay, source := conf.EventTimeDelayMillis.Lookup(t.component.Conf)
 	now := flow.Now()
-	return &announcer{
-		Task: t, source: source, activeAt: now, changedAt: now, sentAt: now - announceGap, alarm: time.AfterFunc(0, t.bell.Ring),
-		delay: time.Duration(delay) * time.Millisecond, idleAfter: time.Duration(conf.EventTimeIdleMillis.Get(t.conf)) * time.Millisecond,
-	}
+	return &announcer{Task: t, changedAt: now, sentAt: now - announceGap, alarm: time.AfterFunc(0, t.bell.Ring)}
 }
 
 func (a *announcer) stop() {
 	if a != nil {
 		a.alarm.Stop()
 	}
-}
-
-// own returns a source's watermark. One that is held back is not idle.
-func (a *announcer) own(heldBack bool) (w watermark) {
-	now := flow.Now()
-	if events := a.out.Events(); events != a.events || heldBack {
-		a.events, a.activeAt = events, now
-	}
-	if reached := a.out.Reached(); reached > instant.First {
-		w.at = reached.Add(-a.delay)
-	}
-	w.idle = a.idleAfter > 0 && time.Duration(now-a.activeAt) >= a.idleAfter
-	return w
 }
 
 // offer sends w if it is time to. ended makes it idle, as the end of the stream has.
@@ -125,9 +105,7 @@ func (a *announcer) offer(w watermark, ended bool) {
 			kind = flow.Idle
 		}
 		a.incomplete = !a.out.Mark(flow.Mark{Kind: kind, Arg: int64(w.at)})
-		if a.sent, a.sentAt = w, now; a.source {
-			a.watermark.Store(uint64(w.at))
-		}
+		a.sent, a.sentAt = w, now
 	}
 	gap := announceGap
 	if now-a.changedAt > quietGap {
@@ -137,4 +115,30 @@ func (a *announcer) offer(w watermark, ended bool) {
 		a.alarmAt = now + gap
 		a.alarm.Reset(time.Duration(gap))
 	}
+}
+
+func (t *Task) millis(key conf.Key[int]) time.Duration {
+	return time.Duration(key.Get(t.conf)) * time.Millisecond
+}
+
+func (t *Task) maxAhead() time.Duration { return t.millis(conf.EventTimeMaxAheadMillis) }
+
+func delayOf(c *flow.Component) time.Duration {
+	return time.Duration(conf.EventTimeDelayMillis.Get(c.Conf)) * time.Millisecond
+}
+
+// traits are empty without checkpoints.
+func (t *Task) traits() recovery.Traits {
+	if t.run == nil {
+		return recovery.Traits{}
+	}
+	return t.run.Traits()
+}
+
+// reportsTimes reports whether the spouts keep a bolt's watermark. They cannot if state between
+// them may go by the spouts' own watermarks, since the bolt would then get nothing to report.
+func reportsTimes(bolt *flow.Component, traits recovery.Traits) bool {
+	return bolt.ReportsTimes && !slices.ContainsFunc(bolt.Sources, func(source *flow.Component) bool {
+		return source.Timed && isBehindState(source, traits)
+	})
 }

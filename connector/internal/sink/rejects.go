@@ -1,0 +1,187 @@
+package sink
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/topology"
+)
+
+// A store that rejects every row is at fault itself, as when a column has the wrong type. So a rejected
+// tuple becomes a dead letter only once the store has taken another, or if it is one of few. Until then
+// it is held and tried again, and new tuples are still written, since any of them may show the store to be sound.
+const (
+	// maxUnproven in a row are few for a store that has yet to take any.
+	maxUnproven = 5
+	// Those few wait for rejectLinger, in which more may come. Held ones are tried again after rejectRetry.
+	rejectLinger, rejectRetry = 2 * time.Second, 5 * time.Second
+	// The stream waits when this much is held.
+	maxHeld, maxHeldBytes = 10_000, 64 << 20
+)
+
+// rejected is a tuple that is held. It has no row if it could not be encoded.
+type rejected[R any] struct {
+	tuple topology.Tuple
+	row   *R
+	why   error
+}
+
+// rejects has the tuples that no bolt takes from a sink, and that are not yet dead letters. The bolt's mu guards it.
+type rejects[R any] struct {
+	maxInARow int
+	wake      func()
+
+	held  []rejected[R]
+	bytes int
+	// unproven counts the dead letters since the store has last taken a row, and hasTaken says that it ever has.
+	unproven int
+	hasTaken bool
+	// settling says that the writer has some of them in hand.
+	settling bool
+	dueAt    time.Time
+	timer    *time.Timer
+}
+
+func (r *rejects[R]) add(one rejected[R]) {
+	flow.Tuple(one.tuple).Suspect()
+	for _, v := range one.tuple.Values() {
+		r.bytes += value.Value(v).Size()
+	}
+	if r.held = append(r.held, one); len(r.held) == 1 {
+		r.setDue(rejectLinger)
+	}
+}
+
+func (r *rejects[R]) setDue(wait time.Duration) {
+	r.stop()
+	r.dueAt, r.timer = time.Now().Add(wait), time.AfterFunc(wait, r.wake)
+}
+
+func (r *rejects[R]) stop() {
+	if r.timer != nil {
+		r.timer.Stop()
+	}
+}
+
+func (r *rejects[R]) full() bool {
+	return len(r.held) >= max(maxHeld, r.maxInARow+1) || r.bytes >= maxHeldBytes && !r.areFew()
+}
+
+func (r *rejects[R]) areFew() bool {
+	limit := r.maxInARow
+	if !r.hasTaken && limit == conf.DeadLettersMaxInARow.Get(nil) {
+		limit = maxUnproven
+	}
+	return r.unproven+len(r.held) <= limit
+}
+
+// areDue reports whether the writer must look at the held tuples, though it has no batch.
+func (r *rejects[R]) areDue(flushing bool, now time.Time) bool {
+	return len(r.held) > 0 && (!now.Before(r.dueAt) || flushing && r.areFew())
+}
+
+func (r *rejects[R]) holdError() error {
+	if len(r.held) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the store has rejected %d tuples in a row, so they are held and tried again; mend the store or the sink, or raise %s to make dead letters of them: %w",
+		r.unproven+len(r.held), conf.DeadLettersMaxInARow.Name, r.held[len(r.held)-1].why)
+}
+
+// takeAll hands the held tuples to the writer.
+func (r *rejects[R]) takeAll() []rejected[R] {
+	held := r.held
+	r.held, r.bytes, r.settling = nil, 0, true
+	return held
+}
+
+// writeAndJudge writes a batch, which may be empty, and then decides about all tuples that are held.
+func (b *bolt[R]) writeAndJudge(tuples []topology.Tuple, rows []R) {
+	fresh, taken := b.write(tuples, rows)
+	b.mu.Lock()
+	r := &b.rejects
+	if len(fresh)+len(r.held) == 0 {
+		if taken {
+			r.hasTaken, r.unproven = true, 0
+		}
+		b.mu.Unlock()
+		return
+	}
+	if !taken {
+		for _, one := range fresh {
+			r.add(one)
+		}
+		if fresh = nil; !r.areDue(b.flushing, time.Now()) {
+			b.mu.Unlock()
+			return
+		}
+	}
+	few, held := r.areFew(), r.takeAll()
+	b.mu.Unlock()
+
+	if !taken && !few {
+		held, taken = b.probe(held)
+	}
+	if taken {
+		// The store may have been mended since it has rejected them.
+		held, _ = b.writeAgain(held)
+	}
+	if taken || few {
+		b.storeDeadLetters(append(held, fresh...))
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch r.settling = false; {
+	case taken:
+		r.hasTaken, r.unproven = true, 0
+	case few:
+		r.unproven += len(held)
+	default:
+		later := r.takeAll()
+		for _, one := range slices.Concat(held, later) {
+			r.add(one)
+		}
+		r.settling = false
+		r.setDue(rejectRetry)
+		b.task.ReportError(r.holdError())
+	}
+}
+
+// probe writes the first and the last of the held tuples again, and returns all that are still rejected.
+func (b *bolt[R]) probe(held []rejected[R]) (left []rejected[R], taken bool) {
+	first, firstTaken := b.writeAgain(held[:1])
+	last, lastTaken := b.writeAgain(held[max(len(held)-1, 1):])
+	return slices.Concat(first, held[1:max(len(held)-1, 1)], last), firstTaken || lastTaken
+}
+
+func (b *bolt[R]) writeAgain(held []rejected[R]) (left []rejected[R], taken bool) {
+	for chunk := range slices.Chunk(held, b.BatchSize) {
+		var tuples []topology.Tuple
+		var rows []R
+		for _, one := range chunk {
+			if one.row == nil {
+				left = append(left, one)
+			} else {
+				tuples, rows = append(tuples, one.tuple), append(rows, *one.row)
+			}
+		}
+		again, anyTaken := b.write(tuples, rows)
+		left, taken = append(left, again...), taken || anyTaken
+	}
+	return left, taken
+}
+
+func (b *bolt[R]) storeDeadLetters(held []rejected[R]) {
+	defer (*flow.Async)(b.out).Flush()
+	for _, one := range held {
+		b.task.Metric("dead").Add(1)
+		b.task.ReportError(fmt.Errorf("a tuple becomes a dead letter: %w", one.why))
+		b.out.Reject(one.tuple, one.why)
+		b.out.Ack(one.tuple)
+	}
+}

@@ -1,0 +1,176 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/topology"
+)
+
+const (
+	defaultAttempts = 10
+	// The wait before a retry doubles with each failure.
+	firstRetry, lastRetry = 100 * time.Millisecond, 30 * time.Second
+	// maxUnproven records may become dead letters although their bolt has passed no other meanwhile.
+	// If more fail so, the bolt is at fault, as when its database is down, and they are tried on.
+	maxUnproven = 5
+)
+
+// destination is where a record's next emit goes.
+type destination uint8
+
+const (
+	defaultStream destination = iota
+	deadStream
+	deadLetters
+)
+
+// failure is what is known of a record that has failed. It belongs to the task's goroutine.
+type failure struct {
+	count int
+	// first numbers the record's first failure among all of the task's.
+	first int64
+	// last is the latest, and explained says that it has come since the record's last emit.
+	last      taskinfo.Failure
+	explained bool
+	to        destination
+	kind      flow.DeadLetterKind
+}
+
+// boltHealth is what the failures of one bolt task have shown.
+type boltHealth struct {
+	// acked is its count at failure number seenAt. It has passed a tuple after failure number passedAfter.
+	acked, seenAt, passedAfter int64
+}
+
+type retry struct {
+	id  int64
+	due time.Time
+}
+
+// retries has the records that have failed, and says when and where they are emitted again.
+type retries struct {
+	failures map[int64]*failure
+	bolts    map[int]*boltHealth
+	// queue is by due time.
+	queue []retry
+	// explained counts the failures, and unproven the records that were given up since a bolt has last passed a tuple.
+	explained int64
+	unproven  int
+}
+
+func (r *retries) failureOf(id int64) *failure {
+	if r.failures[id] == nil {
+		r.failures[id] = &failure{kind: flow.Poison}
+	}
+	return r.failures[id]
+}
+
+func (r *retries) schedule(id int64, wait time.Duration) {
+	next := retry{id, time.Now().Add(wait)}
+	at, _ := slices.BinarySearchFunc(r.queue, next, func(a, b retry) int { return cmp.Or(a.due.Compare(b.due), -1) })
+	r.queue = slices.Insert(r.queue, at, next)
+}
+
+// Explain implements taskinfo.Source.
+func (s *spout) Explain(id value.Value, why taskinfo.Failure) {
+	r := &s.retries
+	r.explained++
+	f := r.failureOf(id.Int())
+	f.last, f.explained, f.first = why, true, cmp.Or(f.first, r.explained)
+	if why.Final {
+		return
+	}
+	bolt := r.bolts[why.Task]
+	if bolt == nil {
+		bolt = &boltHealth{acked: why.Acked}
+		r.bolts[why.Task] = bolt
+	}
+	if why.Acked > bolt.acked {
+		bolt.passedAfter, r.unproven = bolt.seenAt, 0
+	}
+	bolt.acked, bolt.seenAt = why.Acked, r.explained
+}
+
+// isPoison reports whether the fault lies with a record that has used up its attempts.
+func (r *retries) isPoison(f *failure) bool {
+	if bolt := r.bolts[f.last.Task]; bolt != nil && bolt.passedAfter >= f.first {
+		return true
+	}
+	if len(r.failures)+r.unproven > maxUnproven {
+		return false
+	}
+	r.unproven++
+	return true
+}
+
+func (s *spout) Fail(id topology.Value, _ *topology.SpoutCollector) error {
+	f := s.retries.failureOf(id.Int64())
+	// A time-out says nothing against the record.
+	explained := f.explained
+	if f.explained = false; explained {
+		f.count++
+	}
+	wait := min(firstRetry<<min(max(f.count-1, 0), 16), lastRetry)
+	switch exhausted := f.count >= cmp.Or(s.reading.Attempts, defaultAttempts); {
+	case !explained || f.to == deadLetters || !exhausted && !f.last.Final:
+	case f.last.Final || f.to == defaultStream && s.dead != nil || s.retries.isPoison(f):
+		s.divert(id.Int64(), f, "keeps failing")
+		wait = 0
+	default:
+		s.task.ReportError(fmt.Errorf("the record at %s keeps failing, as do %d others; they are tried on, and hold back the commits: %s",
+			s.Locate(value.Value(id)), len(s.retries.failures)-1, f.last.Reason))
+	}
+	s.retries.schedule(id.Int64(), wait)
+	return nil
+}
+
+// divert sends a record to the dead stream if a bolt reads that, and has not failed it too.
+func (s *spout) divert(id int64, f *failure, fault string) {
+	fate := "becomes a dead letter"
+	if f.to == defaultStream {
+		s.task.Metric("dead").Add(1)
+	}
+	if f.to == defaultStream && s.dead != nil {
+		f.to, fate = deadStream, fmt.Sprintf("goes to the stream %q", connector.DeadStream)
+	} else {
+		f.to = deadLetters
+	}
+	f.count = 0
+	s.task.ReportError(fmt.Errorf("the record at %s %s; it %s: %s", s.Locate(value.Int64(id)), fault, fate, f.last.Reason))
+}
+
+// reject diverts a record before its first emit.
+func (s *spout) reject(id int64, why error) {
+	f := s.retries.failureOf(id)
+	f.kind, f.last.Reason = flow.Rejected, why.Error()
+	s.divert(id, f, "has no event time")
+}
+
+// store makes a dead letter of a record.
+func (s *spout) store(id int64, p *partition, r *Record, f *failure, out *topology.SpoutCollector) {
+	var fields []topology.Value
+	for _, name := range allFields {
+		if name != "tag" || r.Tag != "" {
+			fields = append(fields, topology.String(name), s.field(p, r, name))
+		}
+	}
+	(*flow.Outbox)(out).Primary().RejectFromSpout(flow.Address{Tracked: true}, value.Int64(id), flow.DeadLetter{
+		Kind: f.kind, Reason: errors.New(f.last.Reason), Record: value.Value(topology.Map(fields...)), Position: s.Locate(value.Int64(id)),
+	})
+}
+
+// Locate implements taskinfo.Source.
+func (s *spout) Locate(id value.Value) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p, f := s.flight(id.Int())
+	return fmt.Sprintf("%s, offset %d", p.name, f.offset)
+}

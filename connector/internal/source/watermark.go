@@ -1,0 +1,110 @@
+package source
+
+import (
+	"time"
+
+	"github.com/gale/gale/internal/eventtime"
+	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/value"
+)
+
+// progress is how far event time has come, by the records' own times and by those that bolts have found in them.
+type progress struct{ own, assigned eventtime.Progress }
+
+// partitionTime follows the records of one partition up to the first that is not acked.
+// So no watermark passes a record that is in flight, or waits for its retry.
+type partitionTime struct {
+	progress
+	// atBarrier is the progress without the records behind the barrier, once one of those has counted.
+	atBarrier *progress
+	// advances counts the records whose times have counted. The survey holds it against what it has seen before.
+	advances, advancesSeen progressCount
+	advancedAt             time.Time
+	// listed says that the last survey has seen the partition's end.
+	listed bool
+	// keepsUp says that records were worked off between the last two surveys, up to the end that the first had seen.
+	keepsUp           bool
+	doneSeen, endSeen int64
+}
+
+type progressCount struct{ own, assigned int64 }
+
+func (p *partitionTime) observe(f *flight, barrier int64) {
+	if barrier >= 0 && f.offset >= barrier && p.atBarrier == nil {
+		p.atBarrier = new(p.progress)
+	}
+	if p.own.Observe(f.time) {
+		p.advances.own++
+	}
+	if p.assigned.Observe(f.assigned) {
+		p.advances.assigned++
+	}
+}
+
+// timeRule says which times make the spout's watermark.
+type timeRule struct {
+	usesOwn, usesAssigned bool
+	delay, assignedDelay  time.Duration
+	idleAfter, maxAhead   time.Duration
+}
+
+func (r timeRule) watermark(p *partition) instant.T {
+	at := instant.Last
+	if r.usesOwn {
+		at = eventtime.Behind(p.own.Reached(), r.delay)
+	}
+	if r.usesAssigned {
+		at = min(at, eventtime.Behind(p.assigned.Reached(), r.assignedDelay))
+	}
+	return at
+}
+
+// idle reports whether a partition has given no time for long, and has nothing to read that could.
+func (r timeRule) idle(p *partition, now time.Time) bool {
+	if seen := p.advancesSeen; r.usesAssigned && p.advances.assigned != seen.assigned || !r.usesAssigned && p.advances.own != seen.own {
+		p.advancesSeen, p.advancedAt = p.advances, now
+	}
+	return r.idleAfter > 0 && now.Sub(p.advancedAt) >= r.idleAfter && p.listed && (p.done() >= p.end || p.keepsUp)
+}
+
+// noteSurvey takes the end that a survey has seen.
+func (p *partition) noteSurvey(end int64) {
+	done := p.done()
+	p.keepsUp = done > p.doneSeen && done >= p.endSeen
+	p.doneSeen, p.endSeen, p.end = done, end, end
+}
+
+// FollowAssignedTimes implements taskinfo.Source.
+func (s *spout) FollowAssignedTimes(delay time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.rule.usesAssigned, s.rule.assignedDelay = true, delay
+}
+
+// AssignTime implements taskinfo.Source.
+func (s *spout) AssignTime(id value.Value, t instant.T) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, f := s.flight(id.Int())
+	f.assigned = instant.Earlier(f.assigned, t)
+}
+
+// Watermark implements taskinfo.Source. It is that of the slowest partition that is not idle, or else of the quickest.
+func (s *spout) Watermark() (at instant.T, idle bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.rule.usesOwn && !s.rule.usesAssigned {
+		return 0, true
+	} else if !s.surveyed {
+		return 0, false
+	}
+	now, earliest, latest := time.Now(), instant.Last, instant.T(0)
+	idle = true
+	for _, p := range s.partitions {
+		at := s.rule.watermark(p)
+		if latest = max(latest, at); !s.rule.idle(p, now) && p.done() < p.stop {
+			earliest, idle = min(earliest, at), false
+		}
+	}
+	return min(earliest, latest), idle
+}

@@ -1,0 +1,69 @@
+// Package deadletter stores the records that a topology could not work off, in a folder of files:
+//
+//	NANOS-RANDOM-BYTES  a header line, then one MessagePack map for each Letter
+//
+// Files never change. A worker replaces its newest file by a longer one until that is large enough, so
+// a letter may stand in two files for a moment, or after a crash. Readers go by its id.
+package deadletter
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+const header = "gale dead letters 1\n"
+
+// Letter is a record that could not be worked off, or else a note of where such a record has come from.
+type Letter struct {
+	ID        string    `msgpack:"id"`
+	Time      time.Time `msgpack:"time"`
+	Topology  string    `msgpack:"topology"`
+	Component string    `msgpack:"component"`
+	// Kind is empty in a note.
+	Kind   string `msgpack:"kind,omitempty"`
+	Reason string `msgpack:"reason,omitempty"`
+	// Record is an encoded value.
+	Record    []byte    `msgpack:"record,omitempty"`
+	EventTime time.Time `msgpack:"eventTime,omitempty"`
+	Sources   []Source  `msgpack:"sources,omitempty"`
+	// Roots are the tuple trees of the record. A bolt knows only those, and their spouts add the notes.
+	Roots []uint64 `msgpack:"roots,omitempty"`
+}
+
+// Source is a record's place in the input of a spout.
+type Source struct {
+	Component string `msgpack:"component" json:"component"`
+	Position  string `msgpack:"position" json:"position"`
+}
+
+// Encode returns the letter as a file holds it.
+func (l *Letter) Encode() []byte {
+	data, _ := msgpack.Marshal(l) // It holds nothing that MessagePack cannot.
+	return data
+}
+
+// eachLetter walks the content of a file.
+func eachLetter(data []byte, each func(*Letter) error) error {
+	body, ok := bytes.CutPrefix(data, []byte(header))
+	if !ok {
+		return errors.New("it holds no dead letters that this gale can read")
+	}
+	rest := bytes.NewReader(body)
+	for decoder := msgpack.NewDecoder(rest); rest.Len() > 0; {
+		var l Letter
+		if err := decoder.Decode(&l); errors.Is(err, io.EOF) {
+			return errors.New("it is cut short")
+		} else if err != nil {
+			return fmt.Errorf("it is damaged: %w", err)
+		}
+		if err := each(&l); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,51 @@
+package flow
+
+import "slices"
+
+func (c *Component) markTimed() {
+	if c.Timed {
+		return
+	}
+	c.Timed = true
+	for _, stream := range c.Outputs {
+		for _, sub := range stream.subscriptions {
+			if !sub.closesCycle {
+				sub.bolt.markTimed()
+			}
+		}
+	}
+}
+
+func (c *Component) markReporting() {
+	upstream := c.Upstream()
+	c.ReportsTimes = len(upstream) > 0 && !slices.ContainsFunc(upstream, func(u *Component) bool {
+		return u.IsSpout() && !u.Partitioned || !u.IsSpout() && u.DeclaresWatermarks()
+	})
+	for _, u := range upstream {
+		u.RelaysTimes = u.RelaysTimes || c.ReportsTimes
+	}
+}
+
+// Upstream returns the components from which tuples reach this one, other than round a cycle.
+func (c *Component) Upstream() (upstream []*Component) {
+	seen := map[*Component]bool{}
+	var visit func(*Component)
+	visit = func(c *Component) {
+		for _, source := range c.Sources {
+			if !seen[source] {
+				seen[source], upstream = true, append(upstream, source)
+				visit(source)
+			}
+		}
+	}
+	visit(c)
+	return upstream
+}
+
+// HeedsWatermarksOf reports whether the bolt waits for the watermarks of one of its sources.
+func (c *Component) HeedsWatermarksOf(source *Component) bool {
+	return source.Timed || source.RelaysTimes && (c.ReportsTimes || c.RelaysTimes)
+}
+
+// SendsWatermarks reports whether the component passes any on, or has its own.
+func (c *Component) SendsWatermarks() bool { return c.Timed || c.RelaysTimes }

@@ -1,0 +1,81 @@
+package local
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/checkpoint"
+	"github.com/gale/gale/internal/deadletter"
+	"github.com/gale/gale/internal/workerlink"
+)
+
+// placeStorage says where the run keeps its checkpoints and dead letters. With gale.checkpoint.dir,
+// it goes on from the last run of its name, as a submit does. Without, its state ends with it.
+func (c *Cluster) placeStorage(spec *workerlink.Spec, opts Options) error {
+	dir := conf.CheckpointDir.Get(spec.Conf)
+	if spec.Temporary = dir == ""; spec.Temporary {
+		tmp, err := filepath.Abs(os.TempDir())
+		c.DeadLetters = filepath.Join(tmp, "gale-dead-letters-"+strings.ToLower(rand.Text()[:10]))
+		spec.Controls.Storage.DeadLetters = c.DeadLetters
+		return err
+	}
+	letters, err := checkpoint.Open(dir, nil, deadletter.Folder(opts.Name, ""))
+	if err != nil {
+		return fmt.Errorf("%s: %w", conf.CheckpointDir.Name, err)
+	}
+	c.DeadLetters = letters.String()
+	spec.Controls.Storage.DeadLetters = c.DeadLetters
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	lineage, startSecs, err := lastLineage(ctx, dir, opts.Name)
+	if err != nil || lineage == "" {
+		return err
+	}
+	if conf.CheckpointFresh.Get(spec.Conf) || conf.CheckpointFrom.Get(spec.Conf) != "" {
+		// The new folder must be the latest, also within one second.
+		spec.Controls.Storage.Lineage = topologyID(opts.Name, max(time.Now().Unix(), startSecs+1))
+		return nil
+	}
+	log, err := checkpoint.Open(dir, nil, lineage)
+	if err != nil {
+		return err
+	}
+	head, err := log.Head(ctx, map[int64]error{})
+	if err != nil {
+		return err
+	}
+	storage := &spec.Controls.Storage
+	if storage.Lineage, storage.Generation = lineage, head.Writer.Generation+1; head.Latest != nil {
+		storage.Checkpoint = head.Latest.ID
+		opts.Logger.Info("resuming from the last run's checkpoint; set "+conf.CheckpointFresh.Name+" to start empty", "location", log.String())
+	}
+	return nil
+}
+
+func topologyID(name string, startSecs int64) string { return fmt.Sprintf("%s-0-%d", name, startSecs) }
+
+// lastLineage returns the folder that the latest local run of this name has begun, and when. Nimbus counts its submits from 1, so none of theirs matches.
+func lastLineage(ctx context.Context, dir, name string) (lineage string, startSecs int64, _ error) {
+	root, err := checkpoint.Open(dir, nil)
+	if err != nil {
+		return "", 0, err
+	}
+	folders, err := root.Files().List(ctx, "")
+	pattern := regexp.MustCompile("^" + regexp.QuoteMeta(name) + `-0-(\d+)$`)
+	for _, folder := range folders {
+		if match := pattern.FindStringSubmatch(folder); match != nil {
+			if secs, _ := strconv.ParseInt(match[1], 10, 64); secs > startSecs {
+				lineage, startSecs = folder, secs
+			}
+		}
+	}
+	return lineage, startSecs, err
+}

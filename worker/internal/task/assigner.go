@@ -1,0 +1,114 @@
+package task
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/eventtime"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/instant"
+)
+
+// assigner works out the watermark of a bolt that sets event time, where its spouts cannot.
+// It takes each sender for a partition, so a quick one does not make the others late.
+type assigner struct {
+	*bolt
+	delay, idleAfter time.Duration
+	senders          map[int]*senderProgress
+	// outside follows the emits that no input has caused, while a batch's sender has its place in the outbox.
+	outside eventtime.Progress
+	// inputs has the watermarks of the bolt's inputs, and inputLatest follows their tuples' own times.
+	inputs      *senderTimes
+	inputLatest eventtime.Progress
+	// last is worked out once in each announceGap.
+	last   watermark
+	lastAt int64
+}
+
+type senderProgress struct {
+	eventtime.Progress
+	activeAt int64
+}
+
+func newAssigner(b *bolt, inputs *senderTimes) *assigner {
+	a := &assigner{
+		bolt: b, delay: delayOf(b.component), idleAfter: b.millis(conf.EventTimeIdleMillis),
+		senders: map[int]*senderProgress{}, inputs: inputs, inputLatest: eventtime.Progress{MaxAhead: b.maxAhead()},
+	}
+	for _, source := range b.component.Sources {
+		for _, task := range source.Tasks() {
+			a.senders[task] = &senderProgress{eventtime.Progress{MaxAhead: b.maxAhead()}, a.now()}
+		}
+	}
+	return a
+}
+
+// now stands still while the bolt is held back, since its senders then are too.
+func (a *assigner) now() int64 { return flow.Now() - a.out.Blocked() }
+
+// begin and end enclose the work on a batch.
+func (a *assigner) begin(batch *flow.Batch) {
+	if s := a.senders[batch.From]; s != nil {
+		a.outside = a.out.SwapProgress(s.Progress)
+	}
+}
+
+func (a *assigner) end(batch *flow.Batch) {
+	s := a.senders[batch.From]
+	if s == nil {
+		return
+	}
+	if s.Progress = a.out.SwapProgress(a.outside); batch.Len() == 0 || s.Reached() == 0 {
+		return
+	}
+	// After a pause of all input, each sender gets its whole idle time again.
+	if s.activeAt = a.now(); a.last.idle {
+		a.wake()
+	}
+	if len(batch.Times) > 0 && a.cursor.Left() == 0 {
+		a.inputLatest.Observe(batch.Times[len(batch.Times)-1])
+	}
+}
+
+func (a *assigner) wake() {
+	a.last.idle = false
+	for _, s := range a.senders {
+		s.activeAt = a.now()
+	}
+}
+
+func (a *assigner) watermark() watermark {
+	if now := flow.Now(); a.lastAt == 0 || now-a.lastAt >= announceGap {
+		a.last, a.lastAt = a.compute(), now
+	}
+	return a.last
+}
+
+func (a *assigner) compute() watermark {
+	if !a.env.Active.Load() {
+		a.wake()
+	}
+	now, earliest, latest, idle := a.now(), instant.Last, a.out.Reached(), true
+	for task, s := range a.senders {
+		latest = max(latest, s.Reached())
+		input := a.inputs.senders[task]
+		silent := a.idleAfter > 0 && time.Duration(now-s.activeAt) >= a.idleAfter
+		if !silent && a.ends.marks[task] != flow.EndOfStream && (input == nil || !input.idle || input.at != 0) {
+			earliest, idle = min(earliest, s.Reached()), false
+		}
+	}
+	delay := a.delay
+	// Inputs that run ahead of their own watermark are that far out of order, whatever their times stand for.
+	if in, ahead := a.inputs.all, a.inputLatest.Reached(); !in.idle && ahead > in.at && a.hasTimedInput() {
+		if in.at == 0 {
+			return watermark{}
+		}
+		delay = max(delay, time.Duration(ahead-in.at))
+	}
+	return watermark{eventtime.Behind(min(earliest, latest), delay), idle}
+}
+
+func (a *assigner) hasTimedInput() bool {
+	return slices.ContainsFunc(a.component.Sources, func(source *flow.Component) bool { return source.Timed })
+}

@@ -1,0 +1,218 @@
+package task
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/internal/checkpoint"
+	"github.com/gale/gale/internal/deadletter"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/state"
+	"github.com/gale/gale/internal/valuewire"
+	"github.com/gale/gale/worker/internal/recovery"
+)
+
+const (
+	// Past maxStagedBytes of letters, the task asks for a checkpoint, or waits for the one under way.
+	maxStagedBytes = 4 << 20
+	// maxRecordBytes leaves room for the field names of the largest tuple.
+	maxRecordBytes = flow.MaxTupleBytes + 1<<20
+	maxReasonBytes = 4 << 10
+	roomPoll       = 20 * time.Millisecond
+)
+
+// deadLetters passes a task's dead letters to the worker's writer. Any goroutine may use it.
+//
+// Without checkpoints, a letter goes there at once, and its trees stay open until it is durable.
+// With them it is first part of a checkpoint, as a sink's transaction is, so a rollback takes it back.
+// It is then in each checkpoint until it is durable, and is written again after a restore.
+type deadLetters struct {
+	*Task
+
+	mu   sync.Mutex
+	life context.Context
+	run  *recovery.Run
+	// staged letters wait for a barrier, and prepared ones for the completion of checkpoint preparedIn.
+	staged, prepared [][]byte
+	stagedBytes      int
+	preparedIn       int64
+	writing          []writingLetter
+}
+
+type writingLetter struct {
+	number int64
+	data   []byte
+	acks   []flow.Entry
+}
+
+// begin comes with each instance.
+func (d *deadLetters) begin(life context.Context) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.life = life
+}
+
+// enterRun drops the letters of the run before, which its replay makes again.
+func (d *deadLetters) enterRun(run *recovery.Run) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.run, d.staged, d.prepared, d.stagedBytes, d.preparedIn = run, nil, nil, 0, 0
+}
+
+func (d *deadLetters) newLetter() deadletter.Letter {
+	return deadletter.Letter{ID: rand.Text()[:16], Time: time.Now(), Topology: d.env.Info.TopologyID, Component: d.component.ID}
+}
+
+func (d *deadLetters) encode(dead flow.DeadLetter) []byte {
+	letter := d.newLetter()
+	letter.Kind, letter.Reason, letter.EventTime = string(dead.Kind), fmt.Sprintf("%.*v", maxReasonBytes, dead.Reason), dead.Time.Time()
+	if dead.Record.Size() <= maxRecordBytes {
+		letter.Record = valuewire.Append(nil, dead.Record)
+	}
+	if dead.Position != "" {
+		letter.Sources = []deadletter.Source{{Component: d.component.ID, Position: dead.Position}}
+	}
+	for _, root := range dead.Roots {
+		letter.Roots = append(letter.Roots, uint64(root))
+	}
+	if metric, err := d.metrics.Named("dead_letters"); err == nil {
+		metric.Add(1)
+	}
+	return letter.Encode()
+}
+
+// addCommitted is add for a letter that comes of a checkpoint's commit, which no rollback takes back.
+func (d *deadLetters) addCommitted(dead flow.DeadLetter) {
+	d.awaitRoom()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.write(d.encode(dead), nil)
+}
+
+// add waits while the store is behind.
+func (d *deadLetters) add(dead flow.DeadLetter) {
+	d.awaitRoom()
+	data := d.encode(dead)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.run == nil {
+		d.write(data, dead.Acks)
+		return
+	}
+	if d.staged, d.stagedBytes = append(d.staged, data), d.stagedBytes+len(data); d.stagedBytes > maxStagedBytes {
+		d.run.Hurry()
+	}
+}
+
+func (d *deadLetters) awaitRoom() {
+	var life context.Context
+	hasRoom := func() bool {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if life = d.life; d.run != nil && d.run.Context.Err() != nil {
+			return true
+		}
+		// Only a checkpoint that this task has saved its part of can complete while it waits.
+		awaitsCheckpoint := d.run != nil && d.stagedBytes > maxStagedBytes && d.run.Complete() < d.preparedIn
+		return !awaitsCheckpoint && d.env.DeadLetters.HasRoom()
+	}
+	if !hasRoom() {
+		d.links.Backpressure(func() {
+			for pause.For(life, roomPoll) && !hasRoom() {
+			}
+		})
+	}
+}
+
+// write needs mu.
+func (d *deadLetters) write(data []byte, acks []flow.Entry) {
+	d.writing = append(d.writing, writingLetter{d.env.DeadLetters.Add(data), data, acks})
+}
+
+// locate stores the source position of a tree whose tuple a bolt has made a dead letter of, or may.
+func (d *deadLetters) locate(root flow.Root, position string) {
+	note := d.newLetter()
+	note.Roots, note.Sources = []uint64{uint64(root)}, []deadletter.Source{{Component: d.component.ID, Position: position}}
+	d.env.DeadLetters.Add(note.Encode())
+}
+
+func (d *deadLetters) stored(number int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var acks []flow.Entry
+	n := 0
+	for ; n < len(d.writing) && d.writing[n].number <= number; n++ {
+		acks = append(acks, d.writing[n].acks...)
+	}
+	d.writing = slices.Delete(d.writing, 0, n)
+	d.links.SendVerdicts(acks)
+}
+
+// renew keeps the trees of the letters that wait from timing out.
+func (d *deadLetters) renew() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var renewals []flow.Entry
+	for _, letter := range d.writing {
+		for _, ack := range letter.acks {
+			renewals = append(renewals, flow.Entry{Root: ack.Root, Stream: uint32(flow.Renew)})
+		}
+	}
+	d.links.SendVerdicts(renewals)
+}
+
+// prepare comes with a barrier. It returns what writes the letters that are not durable into the checkpoint.
+func (d *deadLetters) prepare() func(state.Sink) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var letters [][]byte
+	for _, letter := range d.writing {
+		letters = append(letters, letter.data)
+	}
+	d.prepared, d.staged, d.stagedBytes = d.staged, nil, 0
+	letters = append(letters, d.prepared...)
+	return func(sink state.Sink) error {
+		return state.WriteRecords(checkpoint.DeadLettersTable, func(yield func(state.Key, []byte) bool) {
+			for i := 0; i < len(letters) && yield(state.TaskKey(0), letters[i]); i++ {
+			}
+		}, sink)
+	}
+}
+
+// saved says that the checkpoint needs nothing more of the task's goroutine.
+func (d *deadLetters) saved(checkpoint int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.preparedIn = checkpoint
+}
+
+// commit comes when the checkpoint of the last prepare is complete.
+func (d *deadLetters) commit() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, data := range d.prepared {
+		d.write(data, nil)
+	}
+	d.prepared = nil
+}
+
+// restore writes the letters of a chunk again, but for those that the task is still writing.
+func (d *deadLetters) restore(records []byte) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	writing := map[string]bool{}
+	for _, letter := range d.writing {
+		writing[string(letter.data)] = true
+	}
+	return state.EachRecord(records, func(r state.Record) error {
+		if !writing[string(r.Value)] {
+			d.write(slices.Clone(r.Value), nil)
+		}
+		return nil
+	})
+}

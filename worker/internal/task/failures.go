@@ -1,0 +1,302 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/internal/recovery"
+)
+
+const (
+	// A tuple is hopeless after so many failures, if others have passed meanwhile. Exactly once, a barrier waits for that.
+	attempts, exactlyOnceAttempts = 10, 3
+	// Retries give way to new input after retryTurn.
+	retryTurn = int64(10 * time.Millisecond)
+	// Tuples are held against the suspects for a run's first checkpoints, by which the replay has passed them.
+	suspectCheckpoints = 5
+)
+
+// failures decides what becomes of the tuples that fail in one instance of a bolt, while checkpoints are on.
+//
+//   - A spout replays the tuple, if that makes it again and counts nothing twice on its way here.
+//   - Otherwise the bolt executes it again after a pause, if the failure has had no effects.
+//   - Otherwise, and at first for every failure in an exactly-once topology, the topology rolls back.
+type failures struct {
+	*bolt
+	life   context.Context
+	run    *recovery.Run
+	traits recovery.Traits
+	// behindState has the input streams that come from state, which has taken in what a replay would bring.
+	behindState map[*flow.Stream]bool
+	exactlyOnce bool
+	// canRollBack says that every spout can go back, so a rollback loses nothing.
+	canRollBack, transactional bool
+	queue                      retryQueue
+	alarm                      alarm
+	// restoring counts the tuples from the checkpoint, which go before any new ones.
+	restoring  int
+	inputEnded atomic.Bool
+	// unproven counts the tuples that were given up since the bolt had acked ackedAtUnproven.
+	unproven, ackedAtUnproven atomic.Int64
+
+	leftOut   map[uint64]suspect
+	hasPoison bool
+	trials    []flow.Tuple
+	// ackedAtTrial is what the bolt had acked when it left the last of the trials out.
+	ackedAtTrial int64
+}
+
+func newFailures(life context.Context, b *bolt, instance any, restored []flow.InFlight) *failures {
+	f := &failures{
+		bolt: b, life: life, run: b.run, traits: b.run.Traits(), behindState: map[*flow.Stream]bool{},
+		exactlyOnce: b.env.exactlyOnce(), canRollBack: true, restoring: len(restored),
+	}
+	_, f.transactional = instance.(topology.Committer)
+	for _, source := range slices.Concat(b.component.Sources, b.component.Feedback) {
+		for _, stream := range source.Outputs {
+			f.behindState[stream] = isBehindState(source, f.traits)
+		}
+	}
+	for _, c := range b.env.Net.Graph.Components {
+		f.canRollBack = f.canRollBack && (!c.IsSpout() || slices.Contains(f.traits.Replayers, c.ID))
+	}
+	for _, t := range restored {
+		f.queue.add(retry{tuple: b.ledger.Restore(t)})
+		b.unflushed, b.unfinished = true, true
+	}
+	f.leftOut, f.hasPoison = b.suspects().leftOut()
+	return f
+}
+
+// comesFromReplayer reports whether any of the tuple's trees is that of a spout that can go back, and that matches.
+func (f *failures) comesFromReplayer(t flow.Tuple, matches func(*flow.Component) bool) bool {
+	return slices.ContainsFunc(t.Roots(), func(root flow.Root) bool {
+		spout := f.env.Net.Graph.ComponentOf(root.Task())
+		return spout != nil && slices.Contains(f.traits.Replayers, spout.ID) && matches(spout)
+	})
+}
+
+func (f *failures) hasNoReplay(t flow.Tuple) bool {
+	return f.behindState[t.Stream()] || len(t.Roots()) == 0
+}
+
+// spoutRetries reports whether a failure is left to the tuple's trees. Of the spouts
+// that can go back, only a connector can say in its positions that a record has failed.
+func (f *failures) spoutRetries(t flow.Tuple) bool {
+	return !f.exactlyOnce && !f.hasNoReplay(t) && !f.comesFromReplayer(t, func(c *flow.Component) bool { return !c.Partitioned })
+}
+
+// checkpointSaves reports whether a kept tuple goes into the checkpoint, since no spout would send it again after a restore.
+func (f *failures) checkpointSaves(t flow.Tuple) bool {
+	return f.hasNoReplay(t) || f.comesFromReplayer(t, func(*flow.Component) bool { return true })
+}
+
+// effects changes with all that the bolt does to its state and its receivers.
+func (f *failures) effects() int64 { return f.out.Events() + f.store.Edits }
+
+// execute is called for each tuple. It reports whether that has passed.
+func (f *failures) execute(code topology.Bolt, in flow.Tuple) bool {
+	if len(f.leftOut) > 0 && f.leavesOut(in) {
+		return false
+	}
+	before := f.effects()
+	err := code.Execute(topology.Tuple(in), (*topology.Collector)(f.cursor))
+	if err != nil {
+		f.executeFailed(in, err, f.effects() != before || f.transactional)
+	}
+	return err == nil
+}
+
+func (f *failures) executeFailed(in flow.Tuple, why error, hadEffects bool) {
+	switch {
+	case f.life.Err() != nil:
+		f.cursor.Fail(nil)
+		return
+	case f.spoutRetries(in):
+		f.cursor.Fail(why)
+	case hadEffects && f.canRollBack || f.exactlyOnce && !f.hasPoison:
+		f.rollBackFor(in, why)
+	default:
+		f.schedule(f.cursor.Park(), why)
+	}
+	f.errors.report(why)
+}
+
+// KeptFailed implements flow.FailureHandler.
+func (f *failures) KeptFailed(t flow.Tuple, why error) bool {
+	switch {
+	case f.spoutRetries(t):
+		return false
+	case f.exactlyOnce || t.Anchored() && f.canRollBack:
+		f.rollBackFor(t, why)
+	default:
+		f.schedule(f.ledger.Park(t), why)
+	}
+	return true
+}
+
+// Refused implements flow.FailureHandler. A retry would be refused too, so the input is given up at once.
+func (f *failures) Refused(out *flow.Outbox, anchors []flow.Tuple, why error) bool {
+	switch {
+	// An emit outside Execute is anchored to no tuple.
+	case len(anchors) == 0 || !anchors[0].IsKept() && !f.executing:
+		f.letters.add(flow.DeadLetter{Kind: flow.Rejected, Reason: why})
+	case f.spoutRetries(anchors[0]):
+		return false
+	case anchors[0].IsKept():
+		out.Reject(anchors[0], flow.Poison, why)
+	default:
+		out.Reject(f.cursor.Current(), flow.Poison, why)
+	}
+	return true
+}
+
+func (f *failures) rollBackFor(t flow.Tuple, why error) {
+	f.suspects().note(t, why)
+	f.rollBack(fmt.Errorf("a tuple has failed in %v: %w", f.Task, why))
+}
+
+// rollBack ends the run. Nothing is saved after that, so the task need only be told to look.
+func (f *failures) rollBack(why error) {
+	f.run.Fail(why)
+	f.bell.Ring()
+}
+
+// schedule queues a tuple that has just failed.
+func (f *failures) schedule(parked flow.Tuple, why error) {
+	h, now, acked := parked.History(), flow.Now(), f.ledger.Acked()
+	if h.Failures++; h.Failures == 1 {
+		h.FirstFailedAt, h.AckedBefore = now, acked
+	}
+	parked.SetHistory(h)
+	r := retry{tuple: parked, why: why, due: now + int64(min(firstRetry<<min(h.Failures-1, 16), lastRetry))}
+	switch {
+	case f.exactlyOnce && h.Failures >= exactlyOnceAttempts && acked <= h.AckedBefore:
+		f.rollBackFor(parked, why)
+	case f.exactlyOnce && h.Failures >= exactlyOnceAttempts, h.Failures >= attempts && (acked > h.AckedBefore || f.givesUpAlone(h, acked)):
+		r.hopeless, r.due = true, now
+	}
+	f.queue.add(r)
+	f.bell.Ring()
+}
+
+// givesUpAlone decides on a tuple that no other has passed since it first failed. If many fail so, the bolt is at fault.
+func (f *failures) givesUpAlone(h flow.History, acked int64) bool {
+	if f.ackedAtUnproven.Swap(acked) != acked {
+		f.unproven.Store(0)
+	}
+	if int(f.unproven.Load())+f.queue.len() >= maxUnproven || !f.inputEnded.Load() && flow.Now()-h.FirstFailedAt < lonePatience {
+		return false
+	}
+	f.unproven.Add(1)
+	return true
+}
+
+func (f *failures) giveUp(t flow.Tuple, why error) {
+	f.errors.report(fmt.Errorf("a tuple from %q keeps failing, and becomes a dead letter: %w", t.Stream().Source.ID, why))
+	f.out.GiveUp(t, why)
+}
+
+// leavesOut reports whether a tuple is a suspect that must not be executed.
+func (f *failures) leavesOut(in flow.Tuple) bool {
+	found, ok := f.leftOut[fingerprint(in)]
+	switch {
+	case !ok:
+	case found.stage == poison:
+		f.giveUp(in, found.why)
+		f.run.Hurry() // The next poison must not take the topology back to before this one.
+	default:
+		f.trials = append(f.trials, f.cursor.Park())
+		f.ackedAtTrial = f.ledger.Acked()
+	}
+	return ok
+}
+
+var (
+	errTrialPassed = errors.New("the bolt works without a tuple that has kept failing, so that one is tried once more")
+	errTrialOpen   = errors.New("a tuple keeps failing, and no other has come to show whether the bolt works")
+	errOutOfOrder  = errors.New("a tuple that had failed has passed, and must be executed in its order")
+)
+
+// trialsHavePassed rolls back if so.
+func (f *failures) trialsHavePassed() bool {
+	if len(f.trials) == 0 || f.ledger.Acked() <= f.ackedAtTrial {
+		return false
+	}
+	f.suspects().passTrials()
+	f.rollBack(errTrialPassed)
+	return true
+}
+
+// attend does what is due between two batches.
+func (f *failures) attend(code topology.Bolt) {
+	f.inputEnded.Store(f.ends.ended())
+	if f.trialsHavePassed() || f.queue.len() == 0 {
+		return
+	}
+	for began := flow.Now(); f.run.Context.Err() == nil && f.life.Err() == nil; {
+		now := flow.Now()
+		if now-began > retryTurn {
+			f.bell.Ring()
+			return
+		}
+		r, ok := f.queue.takeDue(now)
+		if !ok {
+			break
+		}
+		f.restoring = max(f.restoring-1, 0)
+		f.retry(code, r)
+	}
+	if due, ok := f.queue.next(); ok {
+		f.alarm.set(time.Duration(due-flow.Now()), f.bell)
+	}
+}
+
+func (f *failures) retry(code topology.Bolt, r retry) {
+	if r.hopeless {
+		f.giveUp(r.tuple, r.why)
+	} else {
+		f.executing, f.unflushed, f.unfinished = true, true, true
+		if f.execute(code, f.cursor.Retry(r.tuple)) && f.exactlyOnce && r.why != nil {
+			f.rollBack(errOutOfOrder)
+		}
+		f.cursor.Finish()
+		f.executing = false
+	}
+	f.out.Settle(flow.Ack, r.tuple)
+}
+
+// holdsInput reports whether new tuples must wait.
+func (f *failures) holdsInput() bool { return f.restoring > 0 || f.queue.full() }
+
+// pending reports whether a tuple is yet to be executed.
+func (f *failures) pending() bool { return len(f.trials) > 0 || f.queue.len() > 0 }
+
+// beforeBarrier ends the trials, since a checkpoint must not pass a tuple that was left out. It reports false if the run has ended.
+func (f *failures) beforeBarrier(checkpoint int64) bool {
+	if f.trialsHavePassed() {
+		return false
+	}
+	var ids []uint64
+	for _, t := range f.trials {
+		ids = append(ids, fingerprint(t))
+	}
+	if len(ids) > 0 && !f.suspects().endTrials(ids, f.ends.ended()) {
+		f.rollBack(errTrialOpen)
+		return false
+	}
+	for i, t := range f.trials {
+		f.giveUp(t, f.leftOut[ids[i]].why)
+		f.out.Settle(flow.Ack, t)
+	}
+	if f.trials = nil; checkpoint > f.run.ID+suspectCheckpoints {
+		f.leftOut = nil
+	}
+	return true
+}

@@ -1,0 +1,67 @@
+package task
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+
+	"github.com/gale/gale/internal/checkpoint"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/state"
+	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/valuewire"
+)
+
+// A tuple in flight is a record under its key. Its value is a MessagePack array
+// of its component, its stream, its event time in Unix nanoseconds or null, and its fields.
+const inFlightHeader = 3
+
+func (b *bolt) writeInFlight(tuples []flow.InFlight, sink state.Sink) error {
+	return state.WriteRecords(checkpoint.InFlightTable, func(yield func(state.Key, []byte) bool) {
+		var data []byte
+		for _, t := range tuples {
+			header := [inFlightHeader]value.Value{value.String(t.Stream.Source.ID), value.String(t.Stream.ID)}
+			if t.Time != 0 {
+				header[2] = value.Int64(int64(t.Time ^ instant.Epoch))
+			}
+			data = binary.BigEndian.AppendUint32(append(data[:0], msgpcode.Array32), uint32(inFlightHeader+len(t.Values)))
+			data = valuewire.AppendAll(valuewire.AppendAll(data, header[:]), t.Values)
+			if !yield(b.ledger.KeyOf(t), data) {
+				return
+			}
+		}
+	}, sink)
+}
+
+var errUnreadStream = errors.New("the bolt does not read that stream with those fields")
+
+func decodeInFlight(data []byte, bolt *flow.Component) (t flow.InFlight, _ error) {
+	var d valuewire.Decoder
+	d.Reset(data)
+	if d.Uint8() != msgpcode.Array32 {
+		d.Fail("it is no array")
+	}
+	values := make([]value.Value, d.Claim(int(d.Uint32())))
+	if d.Values(values); len(values) < inFlightHeader || !values[0].IsString() || !values[1].IsString() {
+		d.Fail("it names no stream")
+	}
+	if d.Fault != "" {
+		return t, fmt.Errorf("%w: a tuple in flight: %s", checkpoint.ErrDamaged, d.Fault)
+	}
+	if t.Values = values[inFlightHeader:]; values[2].Kind() == value.KindInt64 {
+		t.Time = instant.T(values[2].Int()) ^ instant.Epoch
+	}
+	for _, source := range slices.Concat(bolt.Sources, bolt.Feedback) {
+		for _, stream := range source.Outputs {
+			if source.ID == values[0].Text() && stream.ID == values[1].Text() && stream.Feeds(bolt) && len(stream.Fields) == len(t.Values) {
+				t.Stream, t.From = stream, source.First
+				return t, nil
+			}
+		}
+	}
+	return t, errUnreadStream
+}

@@ -1,0 +1,137 @@
+package task
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/valuewire"
+)
+
+// A tuple that causes a rollback comes again, and may cause the next. It must become a dead letter if it
+// is poison, but not if the bolt fails every tuple, as when its database is down. So it goes through these stages:
+//
+//   - It is executed, until it has caused suspectRollbacks.
+//   - It is left out on trial. That run takes no checkpoint. If the bolt then works another tuple off, the trial has passed.
+//   - It is executed once more. If it fails again, it is poison, and each later run stores it as a dead letter.
+//
+// A trial that no other tuple follows proves nothing, so up to maxUnproven such tuples are taken for poison after lonePatience.
+const (
+	suspectRollbacks = 5
+	// The bolt's first poison must also have failed for leastSuspicion, since a part of its database may be down.
+	leastSuspicion = int64(10 * time.Second)
+	maxUnproven    = 5
+	lonePatience   = int64(time.Minute)
+	suspectMemory  = int64(10 * time.Minute)
+	maxSuspects    = 1000
+)
+
+type stage uint8
+
+const (
+	executed stage = iota
+	onTrial
+	retested
+	poison
+)
+
+type suspect struct {
+	stage           stage
+	rollbacks       int
+	firstAt, lastAt int64
+	why             error
+}
+
+// suspects are the tuples that have caused rollbacks in one bolt's tasks on this worker, by their fingerprints.
+type suspects struct {
+	mu   sync.Mutex
+	byID map[uint64]suspect
+	// unproven counts those that were taken for poison without a trial, and poisonAt is when the last of any was.
+	unproven int
+	poisonAt int64
+}
+
+func (t *Task) suspects() *suspects {
+	s, _ := t.env.suspects.LoadOrStore(t.component.ID, &suspects{byID: map[uint64]suspect{}})
+	return s.(*suspects)
+}
+
+var fingerprintSeed = maphash.MakeSeed()
+
+func fingerprint(t flow.Tuple) uint64 {
+	content := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(nil, t.Stream().Index), uint64(t.Time()))
+	return maphash.Bytes(fingerprintSeed, valuewire.AppendAll(content, t.Values()))
+}
+
+// note records that a tuple is causing a rollback.
+func (s *suspects) note(t flow.Tuple, why error) {
+	id, now := fingerprint(t), flow.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found, known := s.byID[id]
+	if !known && len(s.byID) >= maxSuspects {
+		clear(s.byID)
+	}
+	if !known {
+		found.firstAt = now
+	}
+	found.rollbacks, found.lastAt, found.why = found.rollbacks+1, now, why
+	switch {
+	case found.stage == retested:
+		found.stage, s.poisonAt = poison, now
+	case found.stage == executed && found.rollbacks >= suspectRollbacks && (s.poisonAt != 0 || now-found.firstAt >= leastSuspicion):
+		found.stage = onTrial
+	}
+	s.byID[id] = found
+}
+
+// leftOut returns those that a new run must not execute, and whether the bolt has had poison of late.
+func (s *suspects) leftOut() (leftOut map[uint64]suspect, hasPoison bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := flow.Now()
+	maps.DeleteFunc(s.byID, func(_ uint64, found suspect) bool { return now-found.lastAt > suspectMemory })
+	if now-s.poisonAt > suspectMemory {
+		s.poisonAt, s.unproven = 0, 0
+	}
+	leftOut = maps.Clone(s.byID)
+	maps.DeleteFunc(leftOut, func(_ uint64, found suspect) bool { return found.stage != onTrial && found.stage != poison })
+	return leftOut, s.poisonAt != 0
+}
+
+// passTrials records that the bolt works without the tuples on trial.
+func (s *suspects) passTrials() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, found := range s.byID {
+		if found.stage == onTrial {
+			found.stage = retested
+			s.byID[id] = found
+		}
+	}
+	s.unproven = 0
+}
+
+// endTrials reports whether tuples on trial count as poison, though nothing has followed them. If not, they are executed again.
+func (s *suspects) endTrials(ids []uint64, inputEnded bool) (arePoison bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := flow.Now()
+	arePoison = s.unproven+len(ids) <= maxUnproven
+	for _, id := range ids {
+		// It must have failed a moment ago, and not only before an outage has ended.
+		found := s.byID[id]
+		arePoison = arePoison && (inputEnded || found.lastAt-found.firstAt >= lonePatience)
+	}
+	for _, id := range ids {
+		found := s.byID[id]
+		if found.stage = executed; arePoison {
+			found.stage, s.poisonAt, s.unproven = poison, now, s.unproven+1
+		}
+		s.byID[id] = found
+	}
+	return arePoison
+}
