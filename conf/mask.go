@@ -1,0 +1,95 @@
+package conf
+
+import (
+	"slices"
+	"strings"
+)
+
+// Hidden stands in for a secret.
+const Hidden = "*****"
+
+// These tell the name of a secret, once it is in lower case and without separators.
+var (
+	secretParts = []string{
+		"password", "passwd", "passphrase", "secret", "webhook", "authpayload", "jaasconfig", "apikey", "accesskey", "privatekey",
+	}
+	secretEndings = []string{
+		"token", "pwd", "pass", "pw", "auth", "authorization", "cookie", "userinfo", "superacl",
+		"accountkey", "appkey", "authkey", "encryptionkey", "licensekey", "masterkey", "sharedkey", "signingkey", "subscriptionkey",
+	}
+	plainEndings = []string{"bypass", "compass"}
+)
+
+func isSeparator(r rune) bool { return r == '.' || r == '_' || r == '-' || r == ' ' }
+
+func isSecretName(name string) bool {
+	words := strings.FieldsFunc(strings.ToLower(name), isSeparator)
+	joined := strings.TrimRight(strings.Join(words, ""), "0123456789")
+	endsIn := func(ending string) bool { return strings.HasSuffix(joined, ending) }
+	return slices.Contains(words, "pwd") || slices.Contains(words, "pass") ||
+		slices.ContainsFunc(secretParts, func(part string) bool { return strings.Contains(joined, part) }) ||
+		slices.ContainsFunc(secretEndings, endsIn) && !slices.ContainsFunc(plainEndings, endsIn)
+}
+
+// isSecretKey adds credentials, a word that in a text more often says where they come from, as in a bucket's URL.
+func isSecretKey(key string) bool {
+	// Storm's client reads these class names from Nimbus when it uploads credentials.
+	if key == "topology.auto-credentials" {
+		return false
+	}
+	return isSecretName(key) || strings.HasSuffix(strings.TrimSuffix(strings.ToLower(key), "s"), "credential")
+}
+
+// Masked returns a copy of c in which all that looks like a secret is [Hidden].
+func Masked(c Config) Config { return maskMap(c) }
+
+func mask(v any) any {
+	switch v := v.(type) {
+	case string:
+		return maskSetting(v)
+	case []any:
+		return maskList(v)
+	case map[string]any:
+		return maskMap(v)
+	}
+	return v
+}
+
+// hide leaves a null or a switch as it is, since neither can hold a secret.
+func hide(v any) any {
+	if _, isSwitch := v.(bool); isSwitch || v == nil {
+		return v
+	}
+	return Hidden
+}
+
+func maskMap(m map[string]any) map[string]any {
+	// A header or a property is often written as {name: N, value: V}.
+	namesSecret := slices.ContainsFunc([]string{"name", "key"}, func(field string) bool {
+		name, _ := m[field].(string)
+		return isSecretKey(name)
+	})
+	masked := make(map[string]any, len(m))
+	for key, value := range m {
+		if isSecretKey(key) || namesSecret && key == "value" {
+			masked[MaskedText(key)] = hide(value)
+		} else {
+			masked[MaskedText(key)] = mask(value)
+		}
+	}
+	return masked
+}
+
+// maskList also hides the argument that follows an option such as --password.
+func maskList(list []any) []any {
+	masked, option := make([]any, len(list)), ""
+	for i, item := range list {
+		if strings.HasPrefix(option, "-") && !strings.ContainsAny(option, "= ") && isSecretName(option) {
+			masked[i] = hide(item)
+		} else {
+			masked[i] = mask(item)
+		}
+		option, _ = item.(string)
+	}
+	return masked
+}
