@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -104,6 +105,38 @@ func TestSearchReadsRotatedFilesFromTheNewest(t *testing.T) {
 		if c := s.lines("search=HIT&" + query); fmt.Sprint(c.Lines, c.Gap) != want {
 			t.Errorf("%s: got %v, want %s", query, c, want)
 		}
+	}
+}
+
+func TestSecretsInLogsAreMaskedOnEveryRoute(t *testing.T) {
+	s := newViewer(t)
+	// The password lies where a long line is cut in two.
+	const entry = "db.password=hush, "
+	filler := strings.Repeat("x", maxLine-len(entry)) + ", "
+	log := "started\n" + filler + entry + "workers=2\n"
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	fmt.Fprint(w, log)
+	s.check(w.Close())
+	s.write("worker.log.1.gz", packed.String())
+	s.write("worker.log", log)
+
+	const file = "?file=t-1/6700/worker.log"
+	for _, path := range []string{
+		linesRoute + file, linesRoute + file + "&search=password", "/log" + file, "/download" + file,
+		fmt.Sprint("/log", file, "&length=4&start=", strings.Index(log, "hush")),
+	} {
+		if got := s.get(path).Body.String(); strings.Contains(got, "sh, ") || !strings.Contains(got, "db.password=*****, ") {
+			t.Errorf("%s ends in %q", path, got[max(len(got)-100, 0):])
+		}
+	}
+	if found := s.lines("search=password=hu"); len(found.Lines) > 0 {
+		t.Error("a search confirms a guess at the password")
+	}
+	rotated, err := gzip.NewReader(s.get("/download" + file + ".1.gz").Body)
+	s.check(err)
+	if got, err := io.ReadAll(rotated); err != nil || string(got) != strings.Replace(log, "hush", conf.Hidden, 1) {
+		t.Errorf("the rotated log ends in %q, %v", got[max(len(got)-100, 0):], err)
 	}
 }
 

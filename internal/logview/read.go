@@ -15,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/gale/gale/conf"
 )
 
 const (
@@ -90,7 +92,7 @@ func read(f *os.File, info fs.FileInfo, offset int64) (Chunk, error) {
 		if advance == 0 {
 			break
 		}
-		c.Lines, data, offset = append(c.Lines, string(line)), data[advance:], offset+int64(advance)
+		c.Lines, data, offset = append(c.Lines, conf.MaskedText(string(line))), data[advance:], offset+int64(advance)
 	}
 	c.Cursor = cursorAt(f, info, offset).String()
 	return c, err
@@ -98,7 +100,12 @@ func read(f *os.File, info fs.FileInfo, offset int64) (Chunk, error) {
 
 func splitLines(data []byte, atEOF bool) (int, []byte, error) {
 	if len(data) >= maxLine && bytes.IndexByte(data[:maxLine], '\n') < 0 {
-		return maxLine, data[:maxLine], nil
+		// A cut between the entries of a printed configuration leaves each secret with its name.
+		cut := maxLine
+		if comma := bytes.LastIndex(data[:maxLine], []byte(", ")); comma >= maxLine/2 {
+			cut = comma + len(", ")
+		}
+		return cut, data[:cut], nil
 	}
 	return bufio.ScanLines(data, atEOF)
 }
@@ -114,8 +121,12 @@ func (c *Chunk) search(ctx context.Context, f *os.File, text string, lines int) 
 	wanted, scanner := bytes.ToLower([]byte(text)), bufio.NewScanner(content)
 	scanner.Split(splitLines)
 	for ctx.Err() == nil && scanner.Scan() {
-		if bytes.Contains(bytes.ToLower(scanner.Bytes()), wanted) {
-			if c.Lines = append(c.Lines, scanner.Text()); len(c.Lines) > lines {
+		if !bytes.Contains(bytes.ToLower(scanner.Bytes()), wanted) {
+			continue
+		}
+		// A match within a secret would confirm a guess at it.
+		if line := conf.MaskedText(scanner.Text()); strings.Contains(strings.ToLower(line), string(wanted)) {
+			if c.Lines = append(c.Lines, line); len(c.Lines) > lines {
 				c.Lines, c.Gap = c.Lines[1:], true
 			}
 		}

@@ -211,7 +211,9 @@ func (d folder) page(w http.ResponseWriter, r *http.Request) {
 		start = max(info.Size()-length, 0)
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = io.Copy(w, io.NewSectionReader(f, start, length)) // the client has gone
+	// A secret's name may lie before the page.
+	before := min(start, maxLine)
+	_ = copyMasked(w, io.NewSectionReader(f, start-before, max(info.Size()-start+before, 0)), before, before+length) // the client has gone
 }
 
 func (d folder) download(w http.ResponseWriter, r *http.Request) { d.send(w, r, r.FormValue("file")) }
@@ -224,7 +226,11 @@ func (d folder) send(w http.ResponseWriter, r *http.Request, name string) {
 	}
 	defer f.Close()
 	Attach(w, info.Name())
-	http.ServeContent(w, r, "", info.ModTime(), f)
+	if !isLog(info.Name()) {
+		http.ServeContent(w, r, "", info.ModTime(), f)
+	} else if copyMaskedFile(w, io.LimitReader(f, info.Size()), info.Name()) != nil {
+		panic(http.ErrAbortHandler) // The client must not take a part for the whole.
+	}
 }
 
 // Attach makes a browser save the reply as a file, and never show it.
