@@ -164,10 +164,12 @@ func (s service) bindTopologies() {
 		return t.Conf(leader.Ref{ID: a.ID})
 	})
 	ask(s, storm.GetUserTopology, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
-		return t.Code(leader.Ref{ID: a.ID}, false)
+		code, err := t.Code(leader.Ref{ID: a.ID}, false)
+		return stormwire.Masked(code), err
 	})
 	ask(s, storm.GetTopology, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
-		return t.Code(leader.Ref{ID: a.ID}, true)
+		code, err := t.Code(leader.Ref{ID: a.ID}, true)
+		return stormwire.Masked(code), err
 	})
 	ask(s, gale.GetWorkers, func(_ context.Context, t *leader.Term, a gale.GetWorkersArgs) ([]gale.WorkerReport, error) {
 		return t.Workers(leader.Ref{Name: a.Name})

@@ -219,5 +219,5 @@ func (n *node) lastWords(w record) string {
 		text = text[len(text)-maxLastWords:]
 		text = text[bytes.IndexByte(text[:len(text)-1], '\n')+1:]
 	}
-	return strings.ToValidUTF8(string(text), "\ufffd")
+	return conf.MaskedText(strings.ToValidUTF8(string(text), "\ufffd"))
 }

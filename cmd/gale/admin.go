@@ -138,12 +138,13 @@ func printTopologies(ctx context.Context, c *cli.Context, nimbus *nimbusclient.C
 	return printEach(c, c.Args().Slice(), func(id string) (t storm.StormTopology, _ error) {
 		stored, err := os.ReadFile(id)
 		if err != nil {
-			return storm.GetUserTopology.Call(ctx, nimbus, storm.IDArgs{ID: id})
+			t, err = storm.GetUserTopology.Call(ctx, nimbus, storm.IDArgs{ID: id})
+			return stormwire.Masked(t), err
 		}
 		if err := stormwire.Decode(stored, &t); err != nil {
 			return t, fmt.Errorf("%s is no stormcode.ser: %w", id, err)
 		}
-		return t, nil
+		return stormwire.Masked(t), nil
 	})
 }
 

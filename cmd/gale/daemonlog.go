@@ -17,15 +17,7 @@ import (
 	"github.com/gale/gale/internal/logfile"
 )
 
-// masking hides the secrets that an error or a worker's last words may quote.
-var masking = &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
-	if kind := a.Value.Kind(); kind == slog.KindString || kind == slog.KindAny {
-		if text := a.Value.String(); conf.MaskedText(text) != text {
-			return slog.String(a.Key, conf.MaskedText(text))
-		}
-	}
-	return a
-}}
+var masking = &slog.HandlerOptions{ReplaceAttr: logfile.MaskAttr}
 
 // runDaemon runs a daemon that outlives its terminal, and logs both to stderr and to NAME.log.
 func runDaemon(ctx context.Context, name string, cfg conf.Config, run func(context.Context, conf.Config) error) error {

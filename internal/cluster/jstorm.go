@@ -278,6 +278,7 @@ func (s *State) TaskErrors(ctx context.Context, id string, wanted func(task int3
 		for _, name := range times {
 			// One that has gone since, or is damaged, hides no other.
 			if e := new(jstormwire.TaskError); s.jstorm.get(ctx, root+tasks[0]+"/"+name, e) == nil {
+				e.Error = conf.MaskedText(e.Error)
 				all[task] = append(all[task], *e)
 			}
 		}

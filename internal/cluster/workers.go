@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift/gale"
@@ -91,6 +92,7 @@ func (s *State) ReportError(ctx context.Context, topologyID, component string, r
 func (s *State) Errors(ctx context.Context, topologyID, component string) ([]storm.ErrorInfo, error) {
 	var reports []storm.ErrorInfo
 	err := eachChild(ctx, s, errorsPath(topologyID, component), func(_ string, report storm.ErrorInfo) {
+		report.Error = conf.MaskedText(report.Error)
 		reports = append(reports, report)
 	})
 	if slices.Reverse(reports); err == nil && s.jstorm != nil {
@@ -108,6 +110,7 @@ func (s *State) LastError(ctx context.Context, topologyID, component string) ([]
 	var report storm.ErrorInfo
 	switch err := s.get(ctx, errorsPath(topologyID, component)+"-last-error", &report); {
 	case err == nil:
+		report.Error = conf.MaskedText(report.Error)
 		return []storm.ErrorInfo{report}, nil
 	case errors.Is(err, store.ErrNotFound), errors.Is(err, ErrUnreadable):
 		return nil, nil

@@ -96,6 +96,18 @@ func (c *Client) TopologyConf(ctx context.Context, id string) (conf.Config, erro
 	return stormwire.DecodeConf(stored.Bytes())
 }
 
+// TopologyCode is like [Client.TopologyConf], for a topology's components.
+func (c *Client) TopologyCode(ctx context.Context, id string) (code storm.StormTopology, err error) {
+	if IsJava(ctx, c) {
+		return storm.GetUserTopology.Call(ctx, c, storm.IDArgs{ID: id})
+	}
+	var stored bytes.Buffer
+	if err = c.ReadBlob(ctx, stormwire.CodeKey(id), &stored); err == nil {
+		err = stormwire.Decode(stored.Bytes(), &code)
+	}
+	return code, err
+}
+
 // Receive writes the chunks of a download that has begun to w.
 func Receive(ctx context.Context, from thrift.Caller, download storm.BeginDownloadResult, w io.Writer) error {
 	for received := int64(0); ; {

@@ -24,7 +24,7 @@ func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, from,
 	if err != nil {
 		return "", err
 	}
-	code, err := storm.GetUserTopology.Call(ctx, nimbus, storm.IDArgs{ID: running.ID})
+	code, err := nimbus.TopologyCode(ctx, running.ID)
 	if err == nil {
 		err = checkSpouts(&code)
 	}

@@ -18,7 +18,6 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/advice"
-	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -59,7 +58,8 @@ func countPorts(site *advice.Site, sockets procfs.NetTCP, own []int) {
 
 func hasEmbeddedStore(ctx context.Context, nimbus thrift.Caller) bool {
 	text, _ := storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{})
-	cfg, _ := stormwire.ParseConf(text)
+	var cfg conf.Config
+	_ = cfg.UnmarshalJSON([]byte(text)) // It is not checked, since a masked value may not be valid for its key.
 	return conf.EmbeddedStore.Get(cfg) != ""
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/jstormwire"
 	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/nimbus/internal/leader"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/jstorm"
@@ -56,7 +57,8 @@ func (s service) bindSummaries() {
 	})
 	get(s, jstorm.GetTopologyConf, func(t *leader.Term, a storm.IDArgs) (string, error) { return t.Conf(leader.Ref{ID: a.ID}) })
 	code := func(t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
-		return t.Code(leader.Ref{ID: a.ID}, false)
+		code, err := t.Code(leader.Ref{ID: a.ID}, false)
+		return stormwire.Masked(code), err
 	}
 	get(s, jstorm.GetUserTopology, code)
 	get(s, jstorm.GetTopology, code)

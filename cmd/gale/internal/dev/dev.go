@@ -19,6 +19,7 @@ import (
 	"github.com/gale/gale/cmd/gale/internal/source"
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/drpc"
+	"github.com/gale/gale/internal/logfile"
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/internal/submit"
 	"github.com/gale/gale/internal/web"
@@ -73,7 +74,7 @@ func Run(ctx context.Context, o Options) error {
 
 	screen := live.NewScreen(o.Stdout, o.Stderr)
 	if o.Package != "" {
-		slog.SetDefault(slog.New(slog.NewTextHandler(screen, &slog.HandlerOptions{Level: slog.LevelWarn})))
+		slog.SetDefault(slog.New(slog.NewTextHandler(screen, &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: logfile.MaskAttr})))
 	}
 	group, running := errgroup.WithContext(ctx)
 	if server, err := drpc.Listen(cfg); err == nil {

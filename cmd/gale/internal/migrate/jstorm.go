@@ -61,7 +61,7 @@ func (s source) readJStorm(ctx context.Context) (source, error) {
 // code returns a topology as it was submitted. JStorm's getUserTopology answers null, so its system's parts are taken out here.
 func (s source) code(ctx context.Context, id string) (storm.StormTopology, error) {
 	if s.jstorm == "" {
-		return storm.GetUserTopology.Call(ctx, s, storm.IDArgs{ID: id})
+		return s.TopologyCode(ctx, id)
 	}
 	code, err := jstorm.GetTopology.Call(ctx, s, storm.IDArgs{ID: id})
 	system := func(id string) bool { return strings.HasPrefix(id, "__") }
