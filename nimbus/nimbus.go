@@ -22,6 +22,7 @@ import (
 	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/private"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/nimbus/internal/blobs"
@@ -146,7 +147,12 @@ func newDaemon(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
 	if d.LocalDir, err = filepath.Abs(conf.StormLocalDir.Get(cfg)); err != nil {
 		return nil, err
 	}
-	if d.inbox, err = blobs.NewInbox(filepath.Join(d.LocalDir, "nimbus", "inbox"), cfg); err != nil {
+	// Beside the inbox, this folder has the topologies of JStorm 2.1.
+	own := filepath.Join(d.LocalDir, "nimbus")
+	if err = private.MkdirAll(own); err == nil {
+		d.inbox, err = blobs.NewInbox(filepath.Join(own, "inbox"), cfg)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", conf.StormLocalDir.Name, err)
 	}
 	return d, nil

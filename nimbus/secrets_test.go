@@ -2,11 +2,16 @@ package nimbus
 
 import (
 	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/internal/submit"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/storm"
@@ -58,4 +63,42 @@ func (n *running) storedConf(name string) conf.Config {
 	cfg, err := n.client.TopologyConf(n.t.Context(), n.idOf(name))
 	check(n.t, err)
 	return cfg
+}
+
+func TestOtherUsersCannotReachNimbusFiles(t *testing.T) {
+	cfg := newCluster(t)
+	dir := conf.StormLocalDir.Get(cfg)
+	for _, leftOpen := range []string{"blobs", "blobs.tmp", "nimbus/inbox", "nimbus/stormdist"} {
+		check(t, os.MkdirAll(filepath.Join(dir, leftOpen), 0o755))
+	}
+	n := start(t, cfg)
+	call(n, storm.SubmitTopology, n.submission("wc"))
+	for _, pattern := range []string{"*", "nimbus/inbox/*", "blobs/*/data_*/*"} {
+		paths, _ := filepath.Glob(filepath.Join(dir, pattern))
+		if len(paths) == 0 {
+			t.Errorf("nothing matches %s", pattern)
+		}
+		for _, path := range paths {
+			info, err := os.Stat(path)
+			if check(t, err); info.Mode()&0o077 != 0 {
+				t.Errorf("%s has the mode %v", path, info.Mode())
+			}
+		}
+	}
+}
+
+func TestBlobsThatRootStoresBelongToStormsAccount(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can write in another account's folder")
+	}
+	const stormUID = 65534
+	cfg := newCluster(t)
+	dir := filepath.Join(conf.StormLocalDir.Get(cfg), "blobs")
+	check(t, errors.Join(os.Mkdir(dir, 0o755), os.Chown(dir, stormUID, -1)))
+	n := start(t, cfg)
+	call(n, storm.SubmitTopology, n.submission("wc"))
+	info, err := os.Stat(filepath.Join(dir, stormwire.BlobFolder("data_"+stormwire.ConfKey(n.idOf("wc"))), "data"))
+	if check(t, err); info.Sys().(*syscall.Stat_t).Uid != stormUID {
+		t.Error("Storm's Nimbus could not read the configuration after a hand-back")
+	}
 }

@@ -37,6 +37,9 @@ func (n *node) readEstates() (err error) {
 	estates := map[jvm.Launcher]jvm.Estate{}
 	var inherited string
 	for _, launcher := range compat.Launchers(n.cfg) {
+		if err := launcher.Protect(); err != nil {
+			n.log.Warn("cannot close the files of an earlier supervisor to other users", "error", err)
+		}
 		estate, err := launcher.Survey()
 		if err != nil {
 			n.log.Warn("cannot use the files of an earlier supervisor, so no workers of its family run here; move them away, or choose another "+

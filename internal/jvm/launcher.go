@@ -14,6 +14,8 @@ type Launcher interface {
 	Family() string
 	// Survey returns what the last supervisor, of either make, has left. After an error, the launcher is not used.
 	Survey() (Estate, error)
+	// Protect closes to other accounts the topologies' files that the last supervisor has left open.
+	Protect() error
 	// Place lays out the files of a worker. It is called again when the worker has new versions of its blobs.
 	Place(Worker, Code) error
 	// Command returns what starts a worker that has been placed.

@@ -43,14 +43,9 @@ func stormVersion(work gale.TopologyWork, blob gale.Blob) string {
 	return strconv.FormatInt(cmp.Or(work.StormVersions[blob.Key], blob.Version), 10)
 }
 
-// makePrivate makes a folder that keeps other users from a topology's files.
-func makePrivate(dir string) error {
-	return errors.Join(os.MkdirAll(filepath.Dir(dir), 0o755), os.MkdirAll(dir, 0o750))
-}
-
 func (l *Launcher) placeTopology(work gale.TopologyWork, code jvm.Code) error {
 	dist := l.distDir(work.ID)
-	if err := errors.Join(makePrivate(dist), os.MkdirAll(filepath.Join(dist, "shared_by_topology"), 0o755)); err != nil {
+	if err := errors.Join(l.makePrivate(dist), os.MkdirAll(filepath.Join(dist, "shared_by_topology"), 0o755)); err != nil {
 		return err
 	}
 	for name, blob := range map[string]gale.Blob{jarFile: work.Jar, "stormcode.ser": work.Code, "stormconf.ser": work.Conf} {
@@ -86,7 +81,7 @@ func (l *Launcher) placeBlob(work gale.TopologyWork, f gale.File, code jvm.Code)
 	if !isName(work.Owner) || !isName(f.Blob.Key) {
 		return fmt.Errorf("it or its owner %q cannot name a file", work.Owner)
 	}
-	if err := makePrivate(filepath.Join(l.cacheRoot(), work.Owner)); err != nil {
+	if err := l.makePrivate(filepath.Join(l.cacheRoot(), work.Owner)); err != nil {
 		return err
 	}
 	kind := "files"
@@ -160,7 +155,7 @@ func (l *Launcher) hostConf(w jvm.Worker) conf.Config {
 
 func (l *Launcher) placeWorker(w jvm.Worker, code jvm.Code) error {
 	dir, logs := l.workerDir(w.ID), artifacts.Dir(l.cfg, w.Work.ID, w.Slot.Port)
-	for _, folder := range []string{filepath.Join(dir, "pids"), filepath.Join(dir, "tmp"), filepath.Join(dir, "heartbeats"), filepath.Dir(l.userFile(w.ID)), logs} {
+	for _, folder := range []string{filepath.Join(dir, "pids"), filepath.Join(dir, "tmp"), filepath.Join(dir, "heartbeats"), filepath.Dir(l.userFile(w.ID))} {
 		if err := os.MkdirAll(folder, 0o755); err != nil {
 			return err
 		}
@@ -168,6 +163,7 @@ func (l *Launcher) placeWorker(w jvm.Worker, code jvm.Code) error {
 	host, err := l.hostConf(w).MarshalJSON()
 	errs := []error{
 		err,
+		os.MkdirAll(logs, 0o750),
 		os.WriteFile(filepath.Join(dir, confFile), host, 0o600),
 		artifacts.WriteReaders(logs, w.ID, w.Work.Owner, code.Conf),
 		os.WriteFile(l.userFile(w.ID), []byte(w.Work.Owner), 0o644),

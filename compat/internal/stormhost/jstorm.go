@@ -118,7 +118,7 @@ func (j JStorm) Place(w jvm.Worker, code jvm.Code) error {
 		return nil
 	}
 	logs := artifacts.Dir(j.storm.cfg, w.Work.ID, w.Slot.Port)
-	if err := errors.Join(j.claim(w.Slot.Node), os.MkdirAll(filepath.Join(dir, "pids"), 0o755), os.MkdirAll(logs, 0o755)); err != nil {
+	if err := errors.Join(j.claim(w.Slot.Node), j.storm.makePrivate(dist), os.MkdirAll(filepath.Join(dir, "pids"), 0o755), os.MkdirAll(logs, 0o750)); err != nil {
 		return err
 	}
 	errs := []error{os.WriteFile(filepath.Join(dir, topologyFile), []byte(w.Work.ID), 0o644), renameio.Symlink(logs, filepath.Join(dir, "artifacts"))}

@@ -105,15 +105,17 @@ func (j JStorm) logging(w jvm.Worker, cfg conf.Config, install jvm.Install) ([]s
 		"-Djstorm.log.dir=" + conf.StormLogDir.Get(j.storm.cfg), "-Dtopology.name=" + w.Work.Name,
 		fmt.Sprintf("-Dlogfile.name=%s-worker-%d.log", w.Work.Name, w.Slot.Port),
 	}
+	// The worker prints its configuration, and would make this folder open to all.
+	makeLogDir := func() error { return os.MkdirAll(filepath.Join(conf.StormLogDir.Get(j.storm.cfg), w.Work.Name), 0o750) }
 	if own, _ := cfg["user.defined.log4j.conf"].(string); own != "" {
-		return append(options, "-Dlog4j.configuration="+own), nil
+		return append(options, "-Dlog4j.configuration="+own), makeLogDir()
 	}
 	if own, _ := cfg["user.defined.logback.conf"].(string); own != "" {
-		return append(options, "-Dlogback.configurationFile="+own), nil
+		return append(options, "-Dlogback.configurationFile="+own), makeLogDir()
 	}
 	file := filepath.Join(jstormConfDir(install), "jstorm.logback.xml")
 	if _, err := os.Stat(file); err == nil {
-		return append(options, "-Dlogback.configurationFile="+file), nil
+		return append(options, "-Dlogback.configurationFile="+file), makeLogDir()
 	}
 	file = filepath.Join(j.storm.workerDir(w.ID), "gale-logging.xml")
 	log := filepath.Join(artifacts.Dir(j.storm.cfg, w.Work.ID, w.Slot.Port), artifacts.Stderr)
@@ -122,7 +124,7 @@ func (j JStorm) logging(w jvm.Worker, cfg conf.Config, install jvm.Install) ([]s
 
 // writeHostConf leaves out gale's defaults, which are Storm's and would hide JStorm's.
 func (j JStorm) writeHostConf(file string) error {
-	host, defaults := conf.Merge(j.storm.cfg, conf.Config{"jstorm.log.dir": conf.StormLogDir.Get(j.storm.cfg)}), conf.Defaults()
+	host, defaults := conf.Merge(conf.ForWorkers(j.storm.cfg), conf.Config{"jstorm.log.dir": conf.StormLogDir.Get(j.storm.cfg)}), conf.Defaults()
 	maps.DeleteFunc(host, func(key string, v any) bool {
 		return reflect.DeepEqual(v, defaults[key]) && !strings.HasPrefix(key, "storm.zookeeper.")
 	})

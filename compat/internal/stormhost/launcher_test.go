@@ -1,6 +1,8 @@
 package stormhost
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -63,6 +65,38 @@ func TestFilesLastAsLongAsTheirWorkers(t *testing.T) {
 		if left, _ := filepath.Glob(filepath.Join(l.dir, pattern)); len(left) > 0 {
 			t.Errorf("left behind: %s", left)
 		}
+	}
+}
+
+func TestOtherUsersCannotReachATopologysFiles(t *testing.T) {
+	wantMode := func(dir string, want fs.FileMode) {
+		t.Helper()
+		info, err := os.Stat(dir)
+		if check(t, err); info.Mode().Perm()&^want != 0 {
+			t.Errorf("%s has the mode %v", dir, info.Mode())
+		}
+	}
+	code := jvm.Code{Dir: t.TempDir()}
+	for _, name := range []string{"stormjar.jar", "stormcode.ser", "stormconf.ser", "resources/script"} {
+		write(t, filepath.Join(code.Dir, name), "")
+	}
+	w := jvm.Worker{ID: "a", Work: gale.TopologyWork{ID: "new-1"}, Slot: gale.Slot{Node: "node", Port: 1}}
+	storm, jstorm := newLauncher(t), JStorm{newLauncher(t)}
+	check(t, errors.Join(storm.Place(w, code), jstorm.Place(w, code)))
+	wantMode(storm.distDir(w.Work.ID), 0o700)
+	wantMode(jstorm.distDir(w.Work.ID), 0o700)
+
+	l, logs := jstorm.storm, conf.StormLogDir.Get(jstorm.storm.cfg)
+	leftOpen := map[string]fs.FileMode{
+		l.distDir("old-1") + "/stormconf.ser": 0o700, l.cacheRoot() + "/me/filecache": 0o700,
+		logs + "/workers-artifacts/old-1/6700/worker.log": 0o750, logs + "/old/old-worker-6800.log": 0o750,
+	}
+	for file := range leftOpen {
+		write(t, file, "")
+	}
+	check(t, jstorm.Protect())
+	for file, want := range leftOpen {
+		wantMode(filepath.Dir(file), want)
 	}
 }
 

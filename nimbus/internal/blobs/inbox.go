@@ -14,6 +14,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/private"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -73,7 +74,7 @@ func NewInbox(dir string, cfg conf.Config) (*Inbox, error) {
 		blobIdleLife: time.Duration(conf.NimbusBlobstoreExpirationSecs.Get(cfg)) * time.Second,
 		jarLife:      time.Duration(conf.NimbusInboxJarExpirationSecs.Get(cfg)) * time.Second,
 		uploads:      map[string]*upload{},
-	}, os.MkdirAll(dir, 0o755)
+	}, private.MkdirAll(dir)
 }
 
 // Begin starts the upload of a blob, or else of a jar, and returns its location.
@@ -89,7 +90,7 @@ func (in *Inbox) begin(target *Target, now time.Time) (string, error) {
 	}
 	location := filepath.Join(in.dir, uploadPrefix+uuid.NewString()+".jar")
 	// Someone may have cleaned the disk since the start.
-	if err := errors.Join(os.MkdirAll(in.dir, 0o755), os.WriteFile(location, nil, 0o644)); err != nil {
+	if err := errors.Join(private.MkdirAll(in.dir), os.WriteFile(location, nil, 0o600)); err != nil {
 		return "", err
 	}
 	in.uploads[location] = &upload{target: target, hash: stormwire.NewBlobHash(), touched: now}

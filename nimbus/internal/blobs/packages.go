@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/gale/gale/internal/private"
 	"github.com/gale/gale/thrift/gale"
 )
 
@@ -134,5 +135,14 @@ func (s *Store) CopyTo(blob gale.Blob, path string) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, content, 0o644)
+	pending, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	if err != nil {
+		return err
+	}
+	defer pending.Cleanup() //nolint:errcheck // It does nothing after success.
+	_, err = pending.Write(content)
+	if err := errors.Join(err, private.ChownLike(pending.File, s.dir)); err != nil {
+		return err
+	}
+	return pending.CloseAtomicallyReplace()
 }

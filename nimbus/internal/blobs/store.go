@@ -20,6 +20,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
+	"github.com/gale/gale/internal/private"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
@@ -46,10 +47,11 @@ type Store struct {
 	mu sync.Mutex
 }
 
-// OpenStore returns a cluster's store in the folder blobs under parent.
+// OpenStore returns a cluster's store in the folder blobs under parent. It closes
+// that folder to other accounts, and with it the files that others have left open.
 func OpenStore(parent, cluster string) (*Store, error) {
 	s := &Store{dir: filepath.Join(parent, "blobs"), scratch: filepath.Join(parent, "blobs.tmp"), versionPrefix: cluster + "."}
-	if err := os.MkdirAll(s.dir, 0o755); err != nil {
+	if err := private.MkdirAll(s.dir); err != nil {
 		return nil, err
 	}
 	s.lock = flock.New(s.dir + ".lock")
@@ -58,7 +60,7 @@ func OpenStore(parent, cluster string) (*Store, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("another Nimbus uses %s: give each a folder of its own", s.dir)
 	}
-	if err := errors.Join(os.RemoveAll(s.scratch), os.Mkdir(s.scratch, 0o755)); err != nil {
+	if err := errors.Join(os.RemoveAll(s.scratch), os.Mkdir(s.scratch, 0o700)); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -112,7 +114,7 @@ func (s *Store) put(blob gale.Blob, known bool, write func(io.Writer) error) (ga
 		err = fmt.Errorf("the content of %s has version %d, not %d: it was damaged on its way", blob.Key, hash.Sum32(), blob.Version)
 	}
 	if err == nil {
-		err = errors.Join(file.Chmod(0o644), file.Sync())
+		err = errors.Join(private.ChownLike(file, s.dir), file.Sync())
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
 		return blob, err
@@ -121,7 +123,7 @@ func (s *Store) put(blob gale.Blob, known bool, write func(io.Writer) error) (ga
 	path, _ := s.file(blob)
 	dir := filepath.Dir(path)
 	s.mu.Lock()
-	err = errors.Join(os.MkdirAll(dir, 0o755), os.Rename(file.Name(), path))
+	err = errors.Join(private.MkdirAll(s.dir), os.MkdirAll(dir, 0o755), os.Rename(file.Name(), path))
 	s.mu.Unlock()
 	for ; err == nil && len(dir) >= len(s.dir); dir = filepath.Dir(dir) {
 		err = syncFolder(dir)

@@ -21,6 +21,7 @@ import (
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/private"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/jstorm"
@@ -126,6 +127,9 @@ func Restore(ctx context.Context, cfg conf.Config, nodes store.Store, file strin
 		return Saved{}, err
 	}
 	dir := filepath.Join(cmp.Or(conf.BlobstoreDir.Get(cfg), conf.StormLocalDir.Get(cfg)), "blobs")
+	if err := private.MkdirAll(dir); err != nil {
+		return Saved{}, err
+	}
 	for i, blob := range saved.Blobs {
 		if err := restoreBlob(archive, blobName(i), blob, dir); err != nil {
 			return Saved{}, fmt.Errorf("blob %s: %w", blob.Key, err)
@@ -165,7 +169,7 @@ func restoreBlob(archive fs.FS, name string, blob savedBlob, dir string) error {
 		return err
 	}
 	defer content.Close()
-	pending, err := renameio.NewPendingFile(data, renameio.WithPermissions(0o644), renameio.WithTempDir(dir))
+	pending, err := renameio.NewPendingFile(data, renameio.WithPermissions(0o600), renameio.WithTempDir(dir))
 	if err != nil {
 		return err
 	}
@@ -188,7 +192,7 @@ func restoreBlob(archive fs.FS, name string, blob savedBlob, dir string) error {
 		return err
 	}
 	// Before 2.7, Storm takes the file's time for its version.
-	if err := errors.Join(os.WriteFile(meta, blob.Meta, 0o644), os.Chtimes(pending.Name(), time.Time{}, time.UnixMilli(blob.Version))); err != nil {
+	if err := errors.Join(private.ChownLike(pending.File, dir), os.WriteFile(meta, blob.Meta, 0o644), os.Chtimes(pending.Name(), time.Time{}, time.UnixMilli(blob.Version))); err != nil {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()

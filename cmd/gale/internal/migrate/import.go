@@ -109,7 +109,7 @@ func (im Import) setAside(t fetched, needsJava error) error {
 		return err
 	}
 	defer from.Close()
-	to, err := os.OpenFile(saved, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	to, err := os.OpenFile(saved, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return fmt.Errorf("%w; its jar is not saved: %w", needsJava, err)
 	}
