@@ -1,6 +1,10 @@
 package conf
 
-import "errors"
+import (
+	"errors"
+	"path"
+	"strings"
+)
 
 // Keys that protect the connections between workers. A topology may ask for more than Nimbus does, but not for less.
 var (
@@ -18,6 +22,8 @@ var (
 	RunWorkerAsUser = key("supervisor.run.worker.as.user", false, boolean)
 	// WorkerMinUID is the lowest user id that such an account may have.
 	WorkerMinUID = key("gale.worker.min.uid", 1000, atLeast(1))
+	// WorkerEnvAllowlist names more of the supervisor's environment variables for the workers of such accounts. A * stands for any text.
+	WorkerEnvAllowlist = optionalKey("gale.worker.env.allowlist", listOf(variablePattern))
 	// CgroupsEnabled puts each worker and its children in a control group of their own.
 	CgroupsEnabled = key("storm.resource.isolation.plugin.enable", false, boolean)
 	// CgroupParent is the group under which they are made, from the top of each hierarchy.
@@ -39,6 +45,14 @@ var (
 	// WorkerCoreLimit is the most cores that each of a topology's workers may use in its group. Unset or -1, there is no limit.
 	WorkerCoreLimit = optionalKey("worker.cpu.core.upper.limit", between(-1, 1024))
 )
+
+func variablePattern(v any) (string, error) {
+	pattern, err := text(v)
+	if _, malformed := path.Match(pattern, ""); err == nil && (malformed != nil || strings.ContainsAny(pattern, "=, ")) {
+		return "", errors.New("want a list of names without values, such as [DB_PASSWORD, AWS_*]")
+	}
+	return pattern, err
+}
 
 // CheckTransport refuses a topology's configuration that protects its connections less than a host's asks.
 func CheckTransport(host, topology Config) error {

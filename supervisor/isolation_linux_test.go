@@ -64,6 +64,18 @@ echo pid $$; exec sleep 300`
 	}
 }
 
+func TestAnotherUsersWorkerGetsOnlyTheAllowedVariables(t *testing.T) {
+	h := newSharedHost(t, conf.Config{"gale.worker.env.allowlist": []any{"SHOP_*"}})
+	for _, name := range []string{"DB_PASSWORD", "LC_PAPER", "SHOP_PASSWORD"} {
+		h.check(os.Setenv(name, "C")) // t.Setenv refuses a parallel test.
+		t.Cleanup(func() { h.check(os.Unsetenv(name)) })
+	}
+	h.assign(h.scriptOf("nobody", "t", `echo "has [$DB_PASSWORD] [$LC_PAPER] [$SHOP_PASSWORD]"; echo pid $$; exec sleep 300`))
+	if h.numbers("t", "pid", 1); !strings.HasPrefix(h.stdout("t"), "has [] [C] [C]\n") {
+		t.Errorf("the worker says:\n%s", h.stdout("t"))
+	}
+}
+
 func (h *host) freePort() int32 {
 	l := h.listen(0)
 	defer l.Close()

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"strings"
 
 	"github.com/gale/gale/conf"
@@ -48,7 +47,7 @@ type preparer func(context.Context, site) (env []string, err error)
 
 // prepare returns the environment of a worker.
 func prepare(ctx context.Context, s site, preparers []preparer) ([]string, error) {
-	s.Env = append(os.Environ(), s.Owner.Env()...)
+	s.Env = append(inheritedEnvironment(s.Host), s.Owner.Env()...)
 	for _, step := range preparers {
 		added, err := step(ctx, s)
 		if err != nil {

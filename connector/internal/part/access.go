@@ -29,7 +29,7 @@ func Reveal(task *topology.Task, secret connector.Secret) (string, error) {
 		if password, ok := os.LookupEnv(name); ok {
 			return password, nil
 		}
-		return "", fmt.Errorf("the worker's environment has no %s; set it for the supervisor", name)
+		return "", fmt.Errorf("the worker's environment has no %s; set it for the supervisor, and list it in gale.worker.env.allowlist there if workers run as their owners", name)
 	case kind == "file":
 		text, err := os.ReadFile(locate(task, name))
 		return strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n"), err
