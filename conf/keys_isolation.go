@@ -6,9 +6,11 @@ import (
 	"strings"
 )
 
-// Keys that protect the connections between workers. A topology may ask for more than Nimbus does, but not for less.
+// Keys that protect the connections between workers. With Storm's two, a topology may ask for more than Nimbus does, but not for less.
 var (
-	// NettyAuthentication makes workers prove to each other that they have their topology's secret.
+	// TransportAuthentication makes native workers prove to each other that they have their topology's secret.
+	TransportAuthentication = key("gale.transport.authentication", true, boolean)
+	// NettyAuthentication requires that of Storm's workers too, and of native ones whatever the key above says.
 	NettyAuthentication = key("storm.messaging.netty.authentication", false, boolean)
 	// NettyTLS does that too, and encrypts all that native workers send each other.
 	NettyTLS = key("storm.messaging.netty.tls.enable", false, boolean)

@@ -39,7 +39,12 @@ func (p Policy) identify(cfg conf.Config) {
 
 // keepIdentity undoes any change to what identify has settled. Storm's client sends a new payload unasked.
 func keepIdentity(next, old conf.Config) {
-	for _, key := range []string{principalKey, schemeKey, conf.ZooKeeperTopologyPayload.Name, conf.ZooKeeperSuperACL.Name} {
+	keepKeys(next, old, principalKey, schemeKey, conf.ZooKeeperTopologyPayload.Name, conf.ZooKeeperSuperACL.Name)
+}
+
+// keepKeys gives keys the values that they have in old, or none.
+func keepKeys(next, old conf.Config, keys ...string) {
+	for _, key := range keys {
 		if delete(next, key); old[key] != nil {
 			next[key] = old[key]
 		}

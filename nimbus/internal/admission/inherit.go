@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/gale/gale/compat"
@@ -42,14 +43,22 @@ func (p Policy) Inherit(s Stored, before cluster.Record) (cluster.Record, error)
 	return inherited.Record, err
 }
 
-// Move returns a topology's record under another runtime. It unwraps the shell components of s.
+// Move returns a topology's record under another runtime. It unwraps the shell components of s,
+// and gives its configuration the secret that the new workers use.
 func (p Policy) Move(s *Stored, r cluster.Record, runtime string) (cluster.Record, error) {
 	cfg, err := conf.Check(conf.Config{conf.TopologyRuntime.Name: runtime})
 	if err != nil {
 		return r, err
 	}
+	wasNative := r.Runtime == cluster.NativeRuntime
 	if r.Runtime, err = p.chooseRuntime(&s.Code, conf.Merge(s.Conf, cfg), s.JarPath); err != nil {
 		return r, err
+	}
+	if wasNative != (r.Runtime == cluster.NativeRuntime) {
+		s.Conf = maps.Clone(s.Conf)
+		if err := p.sealTransport(s.Conf, r.Runtime); err != nil {
+			return r, err
+		}
 	}
 	r.Needs = SystemNeeds(r, s.Conf)
 	moved := Submission{Record: r}

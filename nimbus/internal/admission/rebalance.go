@@ -28,6 +28,7 @@ var fixedKeys = []string{
 	conf.CheckpointFrom.Name,
 	conf.NettyAuthentication.Name,
 	conf.NettyTLS.Name,
+	conf.TransportAuthentication.Name,
 	conf.TransportSecret.Name,
 }
 

@@ -7,25 +7,45 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/stormwire"
 )
 
-// sealTransport gives a topology's workers a new secret, if it or the cluster asks for one.
+// sealTransport gives a topology's workers a new secret: native ones unless it opts out, and Storm's if it or the cluster asks.
+//
+// The default leaves Storm's key false, since the topology may later run on workers that cannot honour it.
 func (p Policy) sealTransport(cfg conf.Config, runtime string) error {
-	delete(cfg, conf.TransportSecret.Name)
+	native := runtime == cluster.NativeRuntime
+	authenticate := conf.TransportAuthentication.Get(conf.Merge(p.Conf, cfg))
 	for _, key := range []conf.Key[bool]{conf.NettyAuthentication, conf.NettyTLS} {
 		if !key.Get(p.Conf) && !key.Get(cfg) {
 			continue
 		}
-		if runtime != cluster.NativeRuntime && (key.Name == conf.NettyTLS.Name || jvm.Family(runtime) != jvm.Storm) {
+		if !native && (key.Name == conf.NettyTLS.Name || jvm.Family(runtime) != jvm.Storm) {
 			return fmt.Errorf("%s is set, and gale cannot give that to the workers of %s; remove the key from the topology and from Nimbus to run without it", key.Name, runtime)
 		}
-		cfg[key.Name] = true
-		if runtime == cluster.NativeRuntime {
-			cfg[conf.TransportSecret.Name] = rand.Text()
-		} else if cfg[conf.ZooKeeperTopologyPayload.Name] == nil {
-			// That is where Storm's workers find the secret of their connections.
-			cfg[conf.ZooKeeperTopologyPayload.Name] = rand.Text()
-		}
+		cfg[key.Name], authenticate = true, true
 	}
+	// Storm's workers find their secret there. A native topology needs it after a hand-back to Storm.
+	if conf.NettyAuthentication.Get(cfg) && cfg[conf.ZooKeeperTopologyPayload.Name] == nil {
+		cfg[conf.ZooKeeperTopologyPayload.Name] = rand.Text()
+	}
+	if delete(cfg, conf.TransportSecret.Name); native && authenticate {
+		cfg[conf.TransportSecret.Name] = rand.Text()
+	}
+	return nil
+}
+
+// keepTransport gives an update the secret of the running workers, or none if they have none, since old and new must talk.
+func keepTransport(next conf.Config, old Running, changes string) error {
+	key := conf.TransportAuthentication
+	was, stored := key.Lookup(old.Conf)
+	if !stored {
+		was = conf.TransportSecret.Get(old.Conf) != ""
+	}
+	own, _ := stormwire.ParseConf(changes) // overlay has checked it
+	if asked, stated := key.Lookup(own); stated && asked != was && old.Record.Runtime == cluster.NativeRuntime {
+		return fmt.Errorf("an update cannot change %s: %s", key.Name, updateCure)
+	}
+	keepKeys(next, old.Conf, key.Name, conf.TransportSecret.Name)
 	return nil
 }

@@ -64,9 +64,8 @@ func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath 
 	if s.Conf[conf.TopologyRuntime.Name] = old.Conf[conf.TopologyRuntime.Name]; !jvm.Serves([]string{s.Record.Runtime}, old.Record.Runtime) {
 		return nil, fmt.Errorf("an update cannot go from %s to %s workers: %s", old.Record.Runtime, s.Record.Runtime, updateCure)
 	}
-	// The new workers must talk to the old ones.
-	if secret, ok := old.Conf[conf.TransportSecret.Name]; ok {
-		s.Conf[conf.TransportSecret.Name] = secret
+	if err := keepTransport(s.Conf, old, changes); err != nil {
+		return nil, err
 	}
 	// What the stored configuration leaves out is the cluster's.
 	before, after := conf.Merge(p.Conf, old.Conf), conf.Merge(p.Conf, s.Conf)
