@@ -388,3 +388,29 @@ func TestJavaTopologiesRunOnJStormsWorkers(t *testing.T) {
 		}
 	})
 }
+
+func TestDevKeepsJStormsWorkersOnLoopback(t *testing.T) {
+	// The ZooKeeper among JStorm's jars does not start without log4j, so that of Storm 2 stands in.
+	runtimes := fixture.Runtimes(t, "storm@2.8.3", "storm@1.2.4")
+	inEachJStorm(t, func(s *jstormSite) {
+		s.furnish()
+		before := fixture.ExposedListeners(s.t) // The fixture has a ZooKeeper of its own.
+		s.env = []string{"JAVA_HOME="}
+		homes := fmt.Sprintf(`gale.runtime.java.homes={"jstorm": %q}`, s.install.JDK)
+		s.nimbus = fixture.Start(s.t, "gale dev", s.command("dev", "--dir", "dev", "-c", "gale.runtime.dir="+runtimes, "-c", homes))
+		if s.nimbus.UntilPrinted("Nimbus is ready"); strings.Contains(s.nimbus.Output(), "cannot run here") {
+			s.t.Fatal("gale dev has no ZooKeeper")
+		}
+		// JStorm's client finds Nimbus through ZooKeeper.
+		port, err := os.ReadFile(s.home + "/dev/zookeeper/port")
+		fixture.Check(s.t, err)
+		fixture.WriteFile(s.t, s.home+"/conf/storm.yaml", jstormYAML+" storm.zookeeper.port: "+string(port))
+		s.startDriver()
+		s.submitNumbers("numbers", nil)
+		s.untilMoreAcks()
+		s.expect("the numbers", s.lines("arrived"), " first 6900", " first 6901")
+		if exposed := fixture.ExposedListeners(s.t); !slices.Equal(exposed, before) {
+			s.t.Errorf("something listens on %v", exposed)
+		}
+	})
+}

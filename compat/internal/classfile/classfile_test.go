@@ -26,3 +26,21 @@ func FuzzMethods(f *testing.F) {
 		}
 	})
 }
+
+func FuzzReplaceWildcardAddress(f *testing.F) {
+	constants := pool{{}}
+	call := opNew + constants.class(socketAddress) + opDup + opIload1 + opInvokeSpecial + constants.constructor(socketAddress, takesPort)
+	binding := small[:8] + string(constants.encode()) + call
+	f.Add([]byte(binding))
+	f.Add([]byte(small))
+	f.Add(HostAddress("Other", "localhost"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		replaced, err := ReplaceWildcardAddress(data, "Bound")
+		if text := string(data); text == binding && err != nil || text == small && err == nil {
+			t.Fatalf("%q gave %v", data, err)
+		}
+		if _, again := ReplaceWildcardAddress(replaced, "Bound"); string(data) == binding && again == nil {
+			t.Fatal("a wildcard address is left")
+		}
+	})
+}

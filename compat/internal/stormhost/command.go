@@ -30,6 +30,10 @@ func (l *Launcher) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jv
 	if err != nil {
 		return jvm.Command{}, err
 	}
+	bound, err := l.bindClasses(w, install)
+	if err != nil {
+		return jvm.Command{}, err
+	}
 	if own, _ := code.Conf["topology.logging.config"].(string); own != "" {
 		logging += "," + own
 	}
@@ -56,7 +60,7 @@ func (l *Launcher) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jv
 		"-Djava.library.path=" + libraries,
 		"-Dstorm.conf.file=" + filepath.Join(dir, confFile),
 		"-Djava.io.tmpdir=" + filepath.Join(dir, "tmp"),
-		"-cp", l.classPath(w, code, install),
+		"-cp", joinPaths(bound, l.classPath(w, code, install)),
 	})
 	args := []string{"org.apache.storm.daemon.worker.Worker", w.Work.ID, w.Slot.Node, fmt.Sprint(w.SupervisorPort), port, w.ID}
 	if jvm.Before(install.Runtime, 2) {

@@ -35,6 +35,10 @@ func (j JStorm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.C
 	if err != nil {
 		return jvm.Command{}, err
 	}
+	bound, err := j.storm.bindClasses(w, install)
+	if err != nil {
+		return jvm.Command{}, err
+	}
 	wishes, _ := plan.Wishes(code.Conf, w.Work.Tasks) // Nimbus has reported what is wrong with them
 	wish := plan.WishFor(wishes, w.Slot.Executors)
 	heap := cmp.Or(wish.HeapBytes, conf.JStormWorkerBytes(all))
@@ -47,7 +51,7 @@ func (j JStorm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.C
 		}
 	}
 	own = append(own, filepath.Join(code.Dir, jarFile))
-	classPath := jstormJars(install, all)
+	classPath := append([]string{bound}, jstormJars(install, all)...)
 	if all["topology.enable.classloader"] != true {
 		classPath = append(classPath, own...)
 	}

@@ -100,6 +100,18 @@ func TestOtherUsersCannotReachATopologysFiles(t *testing.T) {
 	}
 }
 
+func TestAWorkerThatCannotBeBoundDoesNotStart(t *testing.T) {
+	l, w := newLauncher(t), jvm.Worker{ID: "a"}
+	check(t, os.MkdirAll(l.workerDir(w.ID), 0o755))
+	for host, refused := range map[string]bool{"": false, "0.0.0.0": false, "127.0.0.1": true} {
+		l.cfg[conf.BindHost.Name] = host
+		_, err := l.Command(w, jvm.Code{}, jvm.Install{Runtime: "storm@2.8.3", ClassPath: []string{t.TempDir() + "/*"}})
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), conf.BindHost.Name) {
+			t.Errorf("with the host %q: %v", host, err)
+		}
+	}
+}
+
 func TestStateOfAnotherAgeIsLeftAlone(t *testing.T) {
 	const serialized = "\xac\xed\x00\x05sr\x00\x11java.util.HashMap"
 	l := newLauncher(t)
