@@ -102,11 +102,12 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 		}
 	}
 
+	// The files that are asked for here do not exist. TestAFolderIsItsOwnersAlone asks for those that do.
 	const (
 		look = `getLeader getVersion getNimbusConf getClusterInfo getTopologySummaries getTopologySummary getTopologySummaryByName getTopologyId
 			isTopologyNameAllowed getSupervisorPageInfo getSupervisorWorkers getSupervisorWorkersById getOwnerResourceSummaries getTopologyHistory
 			getPlatforms getHosts getWorkerExits listBlobs isRemoteBlobExists getBlobMeta getBlobReplication beginBlobDownload downloadBlobChunk
-			downloadChunk finishFileDownload `
+			downloadChunk finishFileDownload getStorage readFile listFiles removeFile `
 		submit = look + `submitTopology submitTopologyWithOpts beginFileUpload beginLibUpload uploadChunk finishFileUpload beginCreateBlob
 			beginUpdateBlob uploadBlobChunk finishBlobUpload cancelBlobUpload createStateInZookeeper setBlobMeta deleteBlob updateBlobReplication `
 	)

@@ -15,7 +15,6 @@ func (s service) bindControls() {
 	ask(s, storm.GetLogConfig, func(_ context.Context, t *leader.Term, a storm.NameArgs) (storm.LogConfig, error) {
 		return t.LogConfig(a.Name)
 	})
-	tell(s, gale.RequestSavepoint, (*leader.Term).RequestSavepoint)
 	tell(s, storm.Debug, (*leader.Term).Debug)
 	tell(s, storm.UploadNewCredentials, func(t *leader.Term, a storm.CredentialsArgs) error { return t.AddCredentials(a.Name, a.Creds) })
 	tell(s, storm.SetWorkerProfiler, func(t *leader.Term, a storm.ProfilerArgs) error { return t.RequestProfile(a.ID, a.ProfileRequest) })

@@ -23,8 +23,8 @@ func (d *daemon) server() *thrift.Server {
 	s := service{d, &thrift.Server{
 		MaxFrame:    conf.NimbusMaxBufferSize.Get(d.Policy.Conf),
 		MaxFrameKey: conf.NimbusMaxBufferSize.Name,
-		// These grow with the cluster, and must not fail at a limit that is meant for clients.
-		Exempt: []string{gale.ReportWorkers.Name, gale.HoldBlobs.Name},
+		// These grow with the cluster or its state, and must not fail at a limit that is meant for clients.
+		Exempt: []string{gale.ReportWorkers.Name, gale.HoldBlobs.Name, gale.WriteFile.Name},
 		Logger: d.Log,
 		Guard:  d.guard,
 	}}
@@ -32,6 +32,7 @@ func (d *daemon) server() *thrift.Server {
 	s.bindDownloads()
 	s.bindBlobs()
 	s.bindControls()
+	s.bindStorage()
 	s.bindPages()
 	s.bindLifecycle()
 	s.bindCluster()

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"math"
 
 	"github.com/urfave/cli/v2"
 
@@ -9,12 +11,12 @@ import (
 	"github.com/gale/gale/thrift"
 )
 
-func init() { register(savepointVerb, stateVerb) }
+func init() { register(savepointVerb, stateVerb, deadLettersVerb) }
 
 func savepointVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "savepoint",
-		Usage:     "keep a checkpoint of an exactly-once topology, and print where",
+		Usage:     "keep a checkpoint of a topology, and print where",
 		ArgsUsage: "NAME",
 		Flags:     []cli.Flag{&cli.BoolFlag{Name: "stop", Usage: "commit nothing after it, and kill the topology"}, jsonFlag()},
 		Before:    wantArgs(1, 1),
@@ -29,7 +31,7 @@ func savepointVerb() *cli.Command {
 }
 
 func stateVerb() *cli.Command {
-	const help = "SOURCE is a running topology's name, a savepoint, or a topology's folder of checkpoints."
+	const help = "SOURCE is a topology's name, a savepoint, or a topology's folder of checkpoints."
 	return &cli.Command{
 		Name:  "state",
 		Usage: "look into checkpoints and savepoints",
@@ -60,6 +62,43 @@ func stateVerb() *cli.Command {
 				}
 				return saved.Dump(ctx, log, saved.Selection{Checkpoint: c.Int64("checkpoint"), Component: c.Args().Get(1), State: c.Args().Get(2)}, c.App.Writer)
 			}),
+		}, {
+			Name: "remove", Usage: "delete a savepoint", ArgsUsage: "SAVEPOINT",
+			Flags:  []cli.Flag{jsonFlag()},
+			Before: wantArgs(1, 1),
+			Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+				return say(c, saved.RemoveSavepoint(ctx, nimbus, c.Args().First()), "Removed savepoint: %s", c.Args().First())
+			}),
 		}},
+	}
+}
+
+func deadLettersVerb() *cli.Command {
+	return &cli.Command{
+		Name:        "dead-letters",
+		Usage:       "list or export the records that a topology could not work off",
+		ArgsUsage:   "NAME",
+		Description: "NAME is a topology's, running or killed, or else the folder that a local run has named.",
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "json", Usage: "export all, as lines of JSON"},
+			&cli.BoolFlag{Name: "delete", Usage: "remove those that were exported"},
+			&cli.UintFlag{Name: "limit", Value: 20, Usage: "list the newest `N`"},
+		},
+		Before: wantArgs(1, 1),
+		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+			if c.Bool("delete") && !c.Bool("json") {
+				return errors.New("--delete removes what --json has exported, so give both; to discard them, send the output to /dev/null")
+			}
+			letters, err := saved.DeadLetters(ctx, nimbus, c.Args().First())
+			if err != nil {
+				return err
+			} else if !c.Bool("json") {
+				return saved.ListDeadLetters(letters, max(int(min(c.Uint("limit"), math.MaxInt32)), 1), c.App.Writer)
+			}
+			if err := saved.ExportDeadLetters(letters, c.App.Writer); err != nil || !c.Bool("delete") {
+				return err
+			}
+			return letters.Delete(ctx)
+		}),
 	}
 }

@@ -56,13 +56,14 @@ func devVerb() *cli.Command {
 		ArgsUsage: "[SOURCE [program arguments]]",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "dir", Value: ".gale", Usage: "keep the cluster's state and logs in `FOLDER`"},
+			freshFlag(),
 		},
 		Action: func(c *cli.Context) error {
 			cfg, err := daemonConf(c)
 			if err != nil {
 				return err
 			}
-			overrides, err := conf.ParseOptions(c.StringSlice(optionFlag))
+			overrides, err := overridesOf(c)
 			if err != nil {
 				return err
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/cmd/gale/internal/saved"
 	"github.com/gale/gale/cmd/gale/internal/source"
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/submit"
@@ -49,7 +50,7 @@ func submitVerb() *cli.Command {
 		Usage:       "pack a topology and run it on the cluster",
 		ArgsUsage:   "SOURCE NAME [program arguments]",
 		Description: sourceHelp,
-		Flags:       sourceFlags(platformFlag("those of the supervisors"), fromFlag()),
+		Flags:       sourceFlags(platformFlag("those of the supervisors"), fromFlag(), freshFlag()),
 		Before:      wantArgs(2, -1),
 		Action: func(c *cli.Context) error {
 			return submitTo(c, c.Args().Get(1), func(platforms []string) (*submit.Bundle, error) {
@@ -63,16 +64,26 @@ func submitVerb() *cli.Command {
 }
 
 func fromFlag() cli.Flag {
-	return &cli.StringFlag{Name: "from", Usage: "start an exactly-once topology from `SAVEPOINT`"}
+	return &cli.StringFlag{Name: "from", Usage: "start with the state of `SAVEPOINT`"}
+}
+
+func freshFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "fresh", Usage: "start with no state, and not from the last checkpoint under this name"}
 }
 
 // overridesOf returns the configuration that a command line sets for a topology.
 func overridesOf(c *cli.Context) (conf.Config, error) {
 	overrides, err := conf.ParseOptions(c.StringSlice(optionFlag))
-	if err == nil && c.IsSet("from") {
-		if overrides[conf.CheckpointFrom.Name] = c.String("from"); c.String("from") == "" {
-			return nil, errors.New("--from is empty; give it what gale savepoint has printed")
-		}
+	switch {
+	case err != nil:
+	case c.IsSet("from") && c.Bool("fresh"):
+		err = errors.New("--from starts with state and --fresh without; give one of them")
+	case c.IsSet("from") && c.String("from") == "":
+		err = errors.New("--from is empty; give it what gale savepoint has printed")
+	case c.IsSet("from"):
+		overrides[conf.CheckpointFrom.Name], err = saved.Absolute(c.String("from"))
+	case c.Bool("fresh"):
+		overrides[conf.CheckpointFresh.Name] = true
 	}
 	return overrides, err
 }
@@ -88,6 +99,12 @@ func submitTo(c *cli.Context, name string, pack func(platforms []string) (*submi
 	if err != nil {
 		return err
 	}
+	from, readable := conf.CheckpointFrom.Get(overrides), false
+	if from != "" {
+		if readable, err = saved.CheckSavepoint(c.Context, nimbus, from); err != nil {
+			return err
+		}
+	}
 	platforms, err := submit.Platforms(c.Context, nimbus)
 	if err != nil {
 		return err
@@ -97,7 +114,12 @@ func submitTo(c *cli.Context, name string, pack func(platforms []string) (*submi
 		return err
 	}
 	defer bundle.Close()
-	return done(c, bundle.Submit(c.Context, nimbus, name, overrides, c.App.ErrWriter), "Submitted", name)
+	if err = bundle.Submit(c.Context, nimbus, name, overrides, c.App.ErrWriter); err == nil && from != "" && !readable {
+		err = saved.AwaitStart(c.Context, nimbus, name)
+	} else if err == nil {
+		saved.TellIfResumed(c.Context, nimbus, name, c.App.ErrWriter)
+	}
+	return done(c, err, "Submitted", name)
 }
 
 func localVerb() *cli.Command {
@@ -106,7 +128,7 @@ func localVerb() *cli.Command {
 		Usage:       "run a topology in one worker, with no cluster",
 		ArgsUsage:   "SOURCE [program arguments]",
 		Description: sourceHelp + " As on Storm, it may also be JAR " + source.FluxClass + " and Flux's arguments.",
-		Flags: sourceFlags(fromFlag(),
+		Flags: sourceFlags(fromFlag(), freshFlag(),
 			&cli.BoolFlag{Name: "trace", Usage: "show each message to and from a shell component"},
 			&cli.UintFlag{Name: ttlFlag, Usage: "stop after `SECONDS`", DefaultText: "at Ctrl-C"}),
 		Before: wantArgs(1, -1),

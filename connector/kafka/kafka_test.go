@@ -263,7 +263,7 @@ func TestAPeriodEndsByItselfAndLeavesTheGroupAlone(t *testing.T) {
 	}
 }
 
-func TestAnEmptyPartitionDoesNotHoldWindowsOpenAndFetchesWait(t *testing.T) {
+func TestAnIdlePartitionDoesNotHoldWindowsOpenAndFetchesWait(t *testing.T) {
 	f := newFake(t, 3)
 	f.put(0, 0, 100)
 	f.put(1, 0, 100)
@@ -275,6 +275,7 @@ func TestAnEmptyPartitionDoesNotHoldWindowsOpenAndFetchesWait(t *testing.T) {
 	})
 	top := f.read(connector.Reading{}, nil)
 	top.source.Watermarks(0)
+	top.Set("gale.event.time.idle.ms", 500)
 	var first atomic.Int64
 	top.Bolt("count", topology.Windowed(topology.EventTime.Tumbling(time.Minute), topology.Aggregate[struct{}]{
 		Emit: func(w topology.Window, _ struct{}, _ *topology.Collector) error {

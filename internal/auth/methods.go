@@ -17,11 +17,12 @@ var methodsByNeed = []struct {
 	{Replicate, false, `holdBlobs beginCopy sendSupervisorAssignments`},
 	{Supervise, false, `awaitWork reportWorkers reportExit finishProfile getSupervisorAssignments sendSupervisorWorkerHeartbeats
 		processWorkerMetrics beginFileDownload`},
-	{Locate, false, `getLeader getVersion`},
+	// The folder's owner decides who may use a file.
+	{Locate, false, `getLeader getVersion writeFile readFile listFiles removeFile`},
 	// A download's session is a secret of the one who was let begin it.
 	{Look, false, `getNimbusConf getClusterInfo getTopologySummaries getTopologySummary getTopologySummaryByName getTopologyId
 		isTopologyNameAllowed getSupervisorPageInfo getSupervisorWorkers getSupervisorWorkersById getOwnerResourceSummaries
-		getTopologyHistory getPlatforms getHosts getWorkerExits listBlobs isRemoteBlobExists getBlobMeta getBlobReplication
+		getTopologyHistory getPlatforms getHosts getWorkerExits getStorage listBlobs isRemoteBlobExists getBlobMeta getBlobReplication
 		beginBlobDownload downloadBlobChunk downloadChunk finishFileDownload`},
 	{Submit, false, `submitTopology submitTopologyWithOpts beginFileUpload beginLibUpload uploadChunk finishFileUpload
 		beginCreateBlob beginUpdateBlob uploadBlobChunk finishBlobUpload cancelBlobUpload createStateInZookeeper
@@ -33,7 +34,7 @@ var methodsByNeed = []struct {
 		getSummarizedTopologyMetrics getMetrics getTaskMetrics getTaskAndStreamMetrics getNettyMetrics getNettyMetricsByHost
 		getNettyMetricSizeByHost getPagingNettyMetrics`},
 	{Control, false, `killTopology killTopologyWithOpts activate deactivate rebalance debug uploadNewCredentials setRuntime
-		requestSavepoint beginUpdate resumeUpdate rollBack restart metricMonitor updateTopology grayUpgrade completeUpgrade
+		requestSavepoint finishSavepoint cancelSavepoint beginUpdate resumeUpdate rollBack restart metricMonitor updateTopology grayUpgrade completeUpgrade
 		rollbackTopology`},
 	{Control, true, `setLogConfig setWorkerProfiler`},
 	{Work, true, `sendSupervisorWorkerHeartbeat getLocalAssignmentForStorm updateTaskHeartbeat notifyThisTopologyTasksIsDead

@@ -40,11 +40,7 @@ func (s *State) PutBlob(ctx context.Context, entry gale.BlobEntry) error {
 
 // Blobs returns the users' blobs.
 func (s *State) Blobs(ctx context.Context) ([]gale.BlobEntry, error) {
-	keys, err := s.store.Children(ctx, ownBlobsRoot)
-	if err != nil {
-		return nil, err
-	}
-	return readAll(keys, func(key string) (gale.BlobEntry, error) { return getOwn[gale.BlobEntry](ctx, s, ownBlobsRoot+"/"+key) })
+	return readOwnChildren[gale.BlobEntry](ctx, s, ownBlobsRoot)
 }
 
 // DeleteBlob ends a user's blob. gale's node goes last, since the others can be written anew from it.

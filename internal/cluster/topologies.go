@@ -31,9 +31,11 @@ type Record struct {
 	CodeVersion  int64  `thrift:"9,required"`
 	StormVersion string `thrift:"10,optional"`
 	Needs        Needs  `thrift:"11,optional"`
-	// ExactlyOnce marks a topology that takes checkpoints. If they lie on one supervisor's own disk, that is CheckpointNode.
-	ExactlyOnce    bool   `thrift:"15,optional"`
+	ExactlyOnce  bool   `thrift:"15,optional"`
+	// CheckpointNode is the supervisor on whose own disk the checkpoints lie, if they do.
 	CheckpointNode string `thrift:"16,optional"`
+	// Storage lacks what Nimbus derives: OnNimbus and DeadLetters.
+	Storage gale.Storage `thrift:"17,optional"`
 
 	// Files are the users' blobs that the workers need. Their versions are not stored here.
 	Files []gale.File `thrift:"20,optional"`
@@ -52,6 +54,9 @@ type Record struct {
 	// Replay marks a topology that is removed once it has worked off its input.
 	Replay bool `thrift:"61,optional"`
 }
+
+// TakesCheckpoints reports whether the topology is known to.
+func (r Record) TakesCheckpoints() bool { return r.ExactlyOnce || r.Storage.Checkpoint > 0 }
 
 // Broken starts the scheduling status of a topology whose blobs are lost.
 const Broken = "broken: "

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,9 +15,7 @@ import (
 )
 
 // Folder names the dead letters of a topology. They go by its name, and so outlast a kill.
-func Folder(name, owner string) string {
-	return checkpoint.DeadLettersFolder + "/" + name + "." + url.PathEscape(owner)
-}
+func Folder(name string) string { return checkpoint.DeadLettersFolder + "/" + name }
 
 // maxFileBytes has room for the largest tuple.
 const maxFileBytes = 48 << 20

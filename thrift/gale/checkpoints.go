@@ -38,7 +38,7 @@ type Storage struct {
 	Checkpoint int64 `thrift:"7,optional" json:"checkpoint,omitempty"`
 	// Location is that of the folder, as the workers have reported it.
 	Location string `thrift:"8,optional" json:"location,omitempty"`
-	// DeadLetters is the folder that Nimbus keeps them in.
+	// DeadLetters is their location.
 	DeadLetters string `thrift:"9,optional" json:"deadLetters,omitempty"`
 }
 

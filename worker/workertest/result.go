@@ -19,6 +19,8 @@ type Result struct {
 	Acked, Failed, TimedOut int64
 	// Errors are those that a cluster would show, each after its component's id.
 	Errors []string
+	// DeadLetters are the records that were stored as such, the oldest first.
+	DeadLetters []DeadLetter
 
 	tasks   []gale.TaskStats
 	emitted map[[2]string][][]topology.Value

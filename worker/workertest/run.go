@@ -3,6 +3,7 @@ package workertest
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"testing"
@@ -32,7 +33,7 @@ func Workers(n int) Option { return func(s *settings) { s.workers = max(n, 1) } 
 // Timeout sets how long the run may take. The default is a minute.
 func Timeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
 
-// AllowCrashes lets a task that crashes restart, and an exactly-once topology roll back, as on a cluster. By default it fails the test.
+// AllowCrashes lets a task that crashes restart, and a topology with checkpoints roll back, as on a cluster. By default it fails the test.
 func AllowCrashes() Option { return func(s *settings) { s.allowCrashes = true } }
 
 // Until ends the run as soon as done is true, for spouts whose input has no end. It is called every few milliseconds, on the test's goroutine.
@@ -66,13 +67,16 @@ func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 	crashed := func() bool {
 		return !s.allowCrashes && slices.ContainsFunc(cluster.Hosts, hasCrashed)
 	}
-	finished := host.Poll(ctx, func() bool { return crashed() || s.until() || cluster.Finished() })
+	finished := host.Poll(ctx, func() bool { return crashed() || s.until() || cluster.Finished() || cluster.Failure() != nil })
 	grace := stopGrace
 	if !finished || crashed() {
 		grace = time.Second
 	}
 	err = cluster.Stop(grace)
 	result.collect(cluster)
+	var readErr error
+	result.DeadLetters, readErr = takeDeadLetters(cluster.DeadLetters)
+	err = errors.Join(err, readErr, cluster.Failure())
 	switch {
 	case crashed():
 		tb.Fatalf("a task crashed: %q", result.Errors)

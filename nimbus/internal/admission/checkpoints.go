@@ -2,32 +2,69 @@ package admission
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/checkpoint"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/thrift/gale"
 )
 
-// PlaceCheckpoints checks where an exactly-once topology keeps its checkpoints.
-// One that names no place is tied to the only supervisor, and uses its disk.
-func (s *Submission) PlaceCheckpoints(supervisors []cluster.Supervisor) error {
-	if !s.Record.ExactlyOnce {
+// PlaceCheckpoints says where a new topology keeps its checkpoints, should it take any.
+// previous is what the last topology of its name has left, or nil.
+func (s *Submission) PlaceCheckpoints(id string, supervisors []cluster.Supervisor, previous *cluster.Retained) error {
+	if s.Record.Runtime != cluster.NativeRuntime {
 		return nil
 	}
-	for _, key := range []conf.Key[string]{conf.CheckpointDir, conf.CheckpointFrom} {
-		if location := key.Get(s.Conf); location != "" {
-			if _, err := checkpoint.Open(location, nil); err != nil {
-				return fmt.Errorf("%s: %w", key.Name, err)
-			}
+	dir, from := conf.CheckpointDir.Get(s.Conf), conf.CheckpointFrom.Get(s.Conf)
+	if _, err := checkpoint.Open(dir, nil); dir != "" && err != nil {
+		return fmt.Errorf("%s: %w", conf.CheckpointDir.Name, err)
+	}
+	onNimbus := checkpoint.Opener{Nimbus: func(string) checkpoint.Files { return nil }}
+	if _, err := onNimbus.Open(from); from != "" && err != nil {
+		return fmt.Errorf("%s: %w", conf.CheckpointFrom.Name, err)
+	}
+	s.Record.Storage = gale.Storage{Lineage: id}
+	// On the only host's own disk, an exactly-once topology commits while Nimbus is down.
+	if s.Record.ExactlyOnce && dir == "" && len(supervisors) == 1 {
+		s.Record.CheckpointNode = supervisors[0].ID
+	}
+	// A submitted jar keeps the library that it was built with.
+	if len(s.Record.Platforms) > 0 && !conf.ProgramResumes.Get(s.Conf) {
+		if s.Record.ExactlyOnce && dir == "" && len(supervisors) != 1 {
+			return fmt.Errorf("the program's version of gale cannot keep checkpoints with Nimbus; build it with the cluster's, or set %s", conf.CheckpointDir.Name)
 		}
-	}
-	if conf.CheckpointDir.Get(s.Conf) != "" {
 		return nil
 	}
-	if len(supervisors) != 1 {
-		return fmt.Errorf("the cluster has %d supervisors, so checkpoints need a place that all reach; set %s to a shared folder or to s3://BUCKET/FOLDER",
-			len(supervisors), conf.CheckpointDir.Name)
+	switch {
+	case previous == nil || s.Record.Replay || !s.Record.ExactlyOnce && !conf.CheckpointsEnabled.Get(s.Conf):
+		return nil
+	case from != "" || conf.CheckpointFresh.Get(s.Conf):
+		if from != previous.Storage.Location {
+			s.Record.Storage.Superseded = previous.Storage.Location
+		}
+		return nil
 	}
-	s.Record.CheckpointNode = supervisors[0].ID
+	return s.resume(previous, dir)
+}
+
+func (s *Submission) resume(previous *cluster.Retained, dir string) error {
+	storage, was := &s.Record.Storage, previous.Storage
+	switch {
+	case previous.Expired:
+		return fmt.Errorf("%s was killed on %s, and its checkpoints have been removed since, after %s; submit with --fresh, or set %s, to start without its state",
+			previous.TopologyID, time.Unix(previous.KilledSecs, 0).UTC().Format(time.DateOnly), conf.CheckpointRetentionDays.Name, conf.CheckpointFresh.Name)
+	case dir == previous.Dir:
+		// In one log, the new topology fences the workers of the old that are still stopping.
+		*storage, s.Record.CheckpointNode = was, previous.Node
+		storage.Generation++
+	case was.Checkpoint > 0:
+		storage.From, storage.Superseded = was.Location, was.Location
+	default:
+		storage.From = was.From
+	}
+	if storage.Resumes = ""; was.Checkpoint > 0 || storage.From != "" {
+		storage.Resumes = previous.TopologyID
+	}
 	return nil
 }

@@ -51,7 +51,7 @@ type Store struct {
 // that folder to other accounts, and with it the files that others have left open.
 func OpenStore(parent, cluster string) (*Store, error) {
 	s := &Store{dir: filepath.Join(parent, "blobs"), scratch: filepath.Join(parent, "blobs.tmp"), versionPrefix: cluster + "."}
-	if err := private.MkdirAll(s.dir); err != nil {
+	if err := errors.Join(private.MkdirAll(s.dir), private.MkdirAll(s.dir+filesSuffix)); err != nil {
 		return nil, err
 	}
 	s.lock = flock.New(s.dir + ".lock")
@@ -76,7 +76,18 @@ func Version(content []byte) int64 {
 	return int64(hash.Sum32())
 }
 
-func (s *Store) folder(name string) string { return filepath.Join(s.dir, stormwire.BlobFolder(name)) }
+// FileKeyPrefix begins the key of a file in one of Nimbus's folders. No user's key has an @.
+const FileKeyPrefix = "file@"
+
+// filesSuffix names the folder of those beside that of the blobs. A Nimbus of Storm's would take them for broken blobs.
+const filesSuffix = ".files"
+
+func (s *Store) folder(name string) string {
+	if strings.HasPrefix(name, dataPrefix+FileKeyPrefix) {
+		return filepath.Join(s.dir+filesSuffix, name)
+	}
+	return filepath.Join(s.dir, stormwire.BlobFolder(name))
+}
 
 func (s *Store) versionName(version int64) string {
 	return s.versionPrefix + strconv.FormatInt(version, 10)
@@ -199,10 +210,11 @@ func (s *Store) Read(blob gale.Blob) ([]byte, error) {
 // Keys returns the keys that have a folder, be it of this cluster or not.
 func (s *Store) Keys() (keys []string, _ error) {
 	folders, err := fs.Glob(os.DirFS(s.dir), "*/"+dataPrefix+"*")
-	for _, folder := range folders {
+	files, filesErr := fs.Glob(os.DirFS(s.dir+filesSuffix), dataPrefix+"*")
+	for _, folder := range append(folders, files...) {
 		keys = append(keys, strings.TrimPrefix(filepath.Base(folder), dataPrefix))
 	}
-	return keys, err
+	return keys, errors.Join(err, filesErr)
 }
 
 // Trim removes the versions of a key that are not wanted. While any is, the
@@ -237,8 +249,9 @@ func (s *Store) Trim(key string, wanted func(key string) []int64) error {
 		}
 	}
 	if len(keep) == 0 {
-		removeIfEmpty(dir)
-		removeIfEmpty(filepath.Dir(dir))
+		if removeIfEmpty(dir); !strings.HasPrefix(key, FileKeyPrefix) {
+			removeIfEmpty(filepath.Dir(dir))
+		}
 	}
 	return err
 }

@@ -112,9 +112,6 @@ func restart(t *leader.Term, caller auth.Caller, name, changes string, drain tim
 	if err != nil {
 		return invalid(err)
 	}
-	if old.Record.ExactlyOnce {
-		return invalid(fmt.Errorf("%q runs exactly once, and a new id would lose its state: use gale update, or a savepoint", name))
-	}
 	_, err = t.Launch(leader.Launch{Caller: caller, Owner: old.Base.Owner, Args: args, Files: files, Family: old.Family(), Replaces: old.ID, Drain: drain})
 	return err
 }

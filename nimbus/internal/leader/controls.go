@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -81,17 +80,6 @@ func (t *Term) AddCredentials(name string, credentials storm.Credentials) error 
 		top.controls.Credentials = writable(top.controls.Credentials)
 		maps.Copy(top.controls.Credentials, credentials.Creds)
 		return t.wrote(t.State.PutCredentials(t.ctx, top.ID, top.controls.Credentials))
-	})
-}
-
-// RequestSavepoint answers [gale.RequestSavepoint].
-func (t *Term) RequestSavepoint(args gale.SavepointArgs) error {
-	return t.adjust(Ref{Name: args.Name}, func(top *topology) error {
-		if !top.Record.ExactlyOnce {
-			return fmt.Errorf("topology %q takes no checkpoints; submit it with %s", args.Name, conf.ExactlyOnce.Name)
-		}
-		top.savepoint = &args.Request
-		return nil
 	})
 }
 

@@ -93,9 +93,12 @@ func (t *Term) launch(id string, submission *admission.Submission, l Launch) (er
 	if err := t.permitFiles(l.Caller, submission); err != nil {
 		return err
 	}
-	if err := submission.PlaceCheckpoints(t.liveSupervisors()); err != nil {
+	if err := t.placeCheckpoints(id, submission, l.Replaces); err != nil {
 		return invalid(err)
 	}
+	// It is a request of this submit, which a restart must not repeat.
+	fresh := conf.CheckpointFresh.Get(submission.Conf)
+	delete(submission.Conf, conf.CheckpointFresh.Name)
 	if j := &submission.Record.JStorm; conf.UseOldAssignment.Get(submission.Conf) && j.Wishes == nil {
 		if j.Wishes, err = t.State.OldPlacement(t.ctx, l.Args.Name, submission.Record.Tasks); err != nil {
 			return err
@@ -135,6 +138,11 @@ func (t *Term) launch(id string, submission *admission.Submission, l Launch) (er
 		}
 		t.keepOldFiles(top.Topology)
 		t.Log.Info("topology submitted", "topology", top.ID)
+		if resumes := top.Record.Storage.Resumes; resumes != "" {
+			t.Log.Info("topology resumes from the last checkpoint under its name", "topology", top.ID, "of", resumes)
+		} else if fresh {
+			t.warn("cannot forget the checkpoints under its name", t.forgetRetained(storageKeyOf(top.Topology)), "topology", top.ID)
+		}
 		t.publish(top)
 		t.reconcile()
 		return nil
@@ -251,7 +259,7 @@ func (t *Term) storedConf(r cluster.Record) (conf.Config, error) {
 }
 
 func (t *Term) remove(top *topology) {
-	if t.wrote(t.remember(top)) != nil || t.wrote(t.State.RemoveTopology(t.ctx, top.ID)) != nil {
+	if t.retain(t.leftBy(top)) != nil || t.wrote(t.remember(top)) != nil || t.wrote(t.State.RemoveTopology(t.ctx, top.ID)) != nil {
 		return
 	}
 	t.unpublish(top.ID)

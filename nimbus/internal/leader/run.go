@@ -25,6 +25,7 @@ func (t *Term) Run() error {
 	background.Go(t.followStockWorkers)
 	background.Go(t.autoscale)
 	background.Go(t.endReplays)
+	background.Go(t.noteCheckpoints)
 	background.Go(func() {
 		t.catalog.Run(t.ctx, func(key string) { t.exclusively(func() { t.refreshUsersOf(key) }) })
 	})
@@ -162,6 +163,7 @@ func (t *Term) clean() {
 		t.purge(id)
 	}
 	t.keepTokensFresh()
+	t.cleanStorage()
 	t.dropOwnJars(t.catalog.Keys(), t.seconds(conf.NimbusInboxJarExpirationSecs))
 	for _, top := range t.all() {
 		stray := func(request storm.ProfileRequest) bool { return !top.isPlaced(request) }

@@ -18,6 +18,7 @@ import (
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/nimbus/internal/admission"
+	"github.com/gale/gale/nimbus/internal/folders"
 	"github.com/gale/gale/nimbus/internal/liveness"
 	"github.com/gale/gale/nimbus/internal/replica"
 )
@@ -47,6 +48,7 @@ type Term struct {
 	begun       time.Time
 	taskTimeout time.Duration
 	catalog     *replica.Catalog
+	folders     *folders.Store
 	submissions atomic.Int64
 
 	writing sync.Mutex
@@ -58,6 +60,7 @@ type Term struct {
 	figures     map[liveness.Worker]*figures
 	exits       map[string]int64
 	past        []cluster.PastTopology
+	retained    map[string]cluster.Retained
 	supervisors []cluster.Supervisor
 	monitor     *liveness.Monitor
 	massSilence bool
@@ -77,6 +80,7 @@ func Begin(ctx context.Context, parts Parts) (*Term, error) {
 		byNode:      map[string]map[string]*topology{},
 		figures:     map[liveness.Worker]*figures{},
 		exits:       map[string]int64{},
+		retained:    map[string]cluster.Retained{},
 		workChanged: map[string]chan struct{}{},
 	}
 	t.ctx, t.resign = context.WithCancelCause(ctx)
@@ -112,6 +116,9 @@ func (t *Term) loadTopologies(readSupervisors func() error) error {
 		entries = append(entries, entriesOf(s)...)
 	}
 	if t.catalog, err = replica.NewCatalog(t.ctx, t.Blobs, entries); err != nil {
+		return err
+	}
+	if err := t.loadStorage(); err != nil {
 		return err
 	}
 	for _, s := range stored {

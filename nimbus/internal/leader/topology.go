@@ -25,8 +25,7 @@ type topology struct {
 	// due is when its kill or rebalance takes effect, or zero.
 	due       time.Time
 	shortfall string
-	// savepoint is not stored: its client asks until it has the answer.
-	savepoint *gale.SavepointRequest
+	savepoint *savepointTurn
 
 	// The rest is derived when it is published, so that no question has to walk its executors.
 
@@ -70,7 +69,8 @@ func (t *Term) derive(top *topology) {
 		Credentials: top.controls.Credentials,
 		Debug:       top.Base.ComponentDebug,
 		Profiles:    top.controls.Profiles,
-		Savepoint:   top.savepoint,
+		Savepoint:   top.savepointRequest(),
+		Storage:     t.storageOf(top.Topology),
 	}
 	for i, file := range top.work.Files {
 		entry, _ := t.catalog.Lookup(file.Blob.Key)

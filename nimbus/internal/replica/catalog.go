@@ -28,6 +28,8 @@ type Catalog struct {
 	entries map[string]gale.BlobEntry
 	// staged has one item for each staging under way.
 	staged []gale.Blob
+	// files has the version of each file in the folders that Nimbus keeps, by its key.
+	files map[string]int64
 	// absent holds the entries whose content this Nimbus lacks.
 	absent map[gale.Blob]bool
 	peers  map[cluster.Address]*peer
@@ -40,7 +42,7 @@ type Catalog struct {
 // NewCatalog returns the catalog of these entries. [Catalog.Run] must follow.
 func NewCatalog(ctx context.Context, shelf *Shelf, entries []gale.BlobEntry) (*Catalog, error) {
 	c := &Catalog{
-		shelf: shelf, entries: map[string]gale.BlobEntry{}, absent: map[gale.Blob]bool{},
+		shelf: shelf, entries: map[string]gale.BlobEntry{}, files: map[string]int64{}, absent: map[gale.Blob]bool{},
 		peers: map[cluster.Address]*peer{}, edition: 1, changed: make(chan struct{}),
 	}
 	for _, entry := range entries {
@@ -162,7 +164,8 @@ func (c *Catalog) unstage(blobs iter.Seq[gale.Blob]) {
 	for blob := range blobs {
 		i := slices.Index(c.staged, blob)
 		c.staged = slices.Delete(c.staged, i, i+1)
-		givenUp = givenUp || c.entries[blob.Key].Blob != blob
+		_, isFile := c.files[blob.Key]
+		givenUp = givenUp || !isFile && c.entries[blob.Key].Blob != blob
 	}
 	if givenUp {
 		c.edition++
@@ -211,6 +214,9 @@ func (c *Catalog) wanted(key string) (versions []int64) {
 	defer c.mu.Unlock()
 	if entry, exists := c.entries[key]; exists {
 		versions = append(versions, entry.Version)
+	}
+	if version, exists := c.files[key]; exists {
+		versions = append(versions, version)
 	}
 	for _, blob := range c.staged {
 		if blob.Key == key {

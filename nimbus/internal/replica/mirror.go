@@ -24,6 +24,8 @@ type Mirror struct {
 	busy sync.Mutex
 	// wanted holds, by key, the versions of the last call that went well.
 	wanted map[string][]int64
+	// heldFiles says which files of the folders were here at the last call.
+	heldFiles map[gale.Blob]bool
 	// inspected is when all files were last seen on disk.
 	inspected time.Time
 
@@ -117,7 +119,12 @@ func (m *Mirror) Hold(ctx context.Context, args gale.HoldBlobsArgs) (result gale
 			return result, err
 		}
 	}
-	if !trusting && len(result.Missing) == 0 {
+	held := make(map[gale.Blob]bool, len(args.Files))
+	for _, blob := range args.Files {
+		wanted[blob.Key] = append(wanted[blob.Key], blob.Version)
+		held[blob] = trusting && m.heldFiles[blob] || obtain(blob, false)
+	}
+	if m.heldFiles = held; !trusting && len(result.Missing) == 0 {
 		m.inspected = time.Now()
 	}
 	return result, m.dropAllBut(ctx, wanted)

@@ -117,7 +117,7 @@ func (c *Catalog) listing() (gale.HoldBlobsArgs, int64) {
 	defer c.mu.Unlock()
 	return gale.HoldBlobsArgs{
 		Cluster: c.shelf.Cluster, Leader: c.shelf.Self.String(),
-		Entries: slices.Collect(maps.Values(c.entries)), Staged: slices.Clone(c.staged),
+		Entries: slices.Collect(maps.Values(c.entries)), Staged: slices.Clone(c.staged), Files: c.fileBlobs(),
 	}, c.edition
 }
 

@@ -22,8 +22,8 @@ func Begin(top cluster.Topology, pace gale.Pace, first gale.Selection) (cluster.
 		return cluster.Update{}, fmt.Errorf("neither the step, %d, nor the time to settle, %d, may be negative", pace.Step, *pace.SettleSecs)
 	}
 	if pace.Step == 0 {
-		// Each restart of a worker takes all of an exactly-once topology back to its checkpoint.
-		if pace.Step = 1; top.Record.ExactlyOnce {
+		// Each restart of a worker takes all of the topology back to its checkpoint.
+		if pace.Step = 1; top.Record.TakesCheckpoints() {
 			pace.Step = plan.MaxTasks
 		}
 	}

@@ -20,6 +20,17 @@ import (
 // placeStorage says where the run keeps its checkpoints and dead letters. With gale.checkpoint.dir,
 // it goes on from the last run of its name, as a submit does. Without, its state ends with it.
 func (c *Cluster) placeStorage(spec *workerlink.Spec, opts Options) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	if from := conf.CheckpointFrom.Get(spec.Conf); from != "" {
+		savepoint, err := checkpoint.Opener{}.Open(from)
+		if err == nil {
+			_, err = savepoint.Newest(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	dir := conf.CheckpointDir.Get(spec.Conf)
 	if spec.Temporary = dir == ""; spec.Temporary {
 		tmp, err := filepath.Abs(os.TempDir())
@@ -27,14 +38,12 @@ func (c *Cluster) placeStorage(spec *workerlink.Spec, opts Options) error {
 		spec.Controls.Storage.DeadLetters = c.DeadLetters
 		return err
 	}
-	letters, err := checkpoint.Open(dir, nil, deadletter.Folder(opts.Name, ""))
+	letters, err := checkpoint.Open(dir, nil, deadletter.Folder(opts.Name))
 	if err != nil {
 		return fmt.Errorf("%s: %w", conf.CheckpointDir.Name, err)
 	}
 	c.DeadLetters = letters.String()
 	spec.Controls.Storage.DeadLetters = c.DeadLetters
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
 	lineage, startSecs, err := lastLineage(ctx, dir, opts.Name)
 	if err != nil || lineage == "" {
 		return err

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale/gale/cmd/gale/internal/live"
+	"github.com/gale/gale/cmd/gale/internal/saved"
 	"github.com/gale/gale/cmd/gale/internal/source"
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/drpc"
@@ -177,7 +178,10 @@ func (o Options) replace(ctx context.Context, client *nimbusclient.Client, scree
 	if _, gone := errors.AsType[*storm.NotAliveException](err); !gone {
 		return "", err
 	}
-	return name, bundle.Submit(ctx, client, name, o.Overrides, io.Discard)
+	if err = bundle.Submit(ctx, client, name, o.Overrides, io.Discard); err == nil {
+		saved.TellIfResumed(ctx, client, name, screen)
+	}
+	return name, err
 }
 
 // forbidden replaces the characters that a topology's name may not have.

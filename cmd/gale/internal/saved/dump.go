@@ -12,6 +12,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
@@ -143,6 +144,10 @@ func forJSON(d *msgpack.Decoder, depth int) (any, error) {
 		return d.DecodeBytes()
 	}
 	v, err := d.DecodeInterfaceLoose()
+	// JSON would put U+FFFD in place of the bytes that are no UTF-8.
+	if text, ok := v.(string); ok && !utf8.ValidString(text) {
+		return map[string][]byte{"base64": []byte(text)}, err
+	}
 	if f, ok := v.(float64); ok && (math.IsNaN(f) || math.IsInf(f, 0)) {
 		return fmt.Sprint(f), err
 	} else if t, ok := v.(time.Time); ok {

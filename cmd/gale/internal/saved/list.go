@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,26 +12,58 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/checkpoint"
+	"github.com/gale/gale/internal/nimbusfiles"
 	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
 )
 
-// Find opens a location, or asks Nimbus for that of a topology. Names have no slash or dot.
-func Find(ctx context.Context, nimbus thrift.Caller, source string) (log *checkpoint.Log, err error) {
-	if !strings.ContainsAny(source, "/.") {
-		stats, err := statsOf(ctx, nimbus, source)
-		if err == nil && stats.Location == "" {
-			err = fmt.Errorf("no worker of %q reports checkpoints; if it takes any, name their folder", source)
-		}
+// Find opens a location, or asks Nimbus for that of a topology's checkpoints.
+func Find(ctx context.Context, nimbus thrift.Caller, source string) (*checkpoint.Log, error) {
+	if !isLocation(source) {
+		storage, err := gale.GetStorage.Call(ctx, nimbus, storm.NameArgs{Name: source})
 		if err != nil {
 			return nil, err
+		} else if storage.Location == "" {
+			return nil, fmt.Errorf("no checkpoint of a topology %q is known; if it has taken any, name their folder", source)
 		}
-		source = stats.Location
-	} else if !strings.Contains(source, "://") {
-		if source, err = filepath.Abs(source); err != nil {
-			return nil, err
-		}
+		source = storage.Location
 	}
-	return checkpoint.Open(source, nil)
+	return open(nimbus, source)
+}
+
+// isLocation tells a location from a topology's name, which has none of these characters.
+func isLocation(source string) bool { return strings.ContainsAny(source, "/.:") }
+
+// Absolute returns a location that holds in any folder.
+func Absolute(location string) (string, error) {
+	if strings.Contains(location, "://") || strings.HasPrefix(location, checkpoint.NimbusScheme) {
+		return location, nil
+	}
+	return filepath.Abs(location)
+}
+
+func open(nimbus thrift.Caller, location string) (*checkpoint.Log, error) {
+	location, err := Absolute(location)
+	if err != nil {
+		return nil, err
+	}
+	return checkpoint.Opener{Nimbus: nimbusfiles.Opener(nimbus, "")}.Open(location)
+}
+
+// RemoveSavepoint refuses any other location, so that no topology loses its checkpoints.
+func RemoveSavepoint(ctx context.Context, nimbus thrift.Caller, location string) error {
+	log, err := open(nimbus, location)
+	if err != nil {
+		return err
+	}
+	address, _, _ := strings.Cut(strings.TrimPrefix(log.String(), checkpoint.NimbusScheme), "?")
+	if ids, err := log.IDs(ctx); err != nil {
+		return err
+	} else if len(ids) == 0 || path.Base(path.Dir(address)) != checkpoint.SavepointsFolder {
+		return fmt.Errorf("%s is no savepoint; name what gale savepoint has printed", location)
+	}
+	return log.Delete(ctx)
 }
 
 // The names under which a spout's positions and a bolt's transactions are shown.

@@ -1,4 +1,4 @@
-// Package saved asks for savepoints, and shows what checkpoints hold.
+// Package saved asks for savepoints, and shows what checkpoints and dead letters hold.
 package saved
 
 import (
@@ -9,9 +9,9 @@ import (
 	"io"
 	"time"
 
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 const (
@@ -22,48 +22,37 @@ const (
 
 // Savepoint returns the location of a new savepoint. With stop, it is the last that the topology commits before it is killed.
 func Savepoint(ctx context.Context, nimbus thrift.Caller, name string, stop bool, hints io.Writer) (string, error) {
-	request := gale.SavepointArgs{Name: name, Request: gale.SavepointRequest{Label: rand.Text(), Last: stop}}
-	location, err := await(ctx, nimbus, request, hints)
-	// The answer must be followed up even after Ctrl-C, or the topology would stay without commits.
-	ctx = context.WithoutCancel(ctx)
-	if err == nil && stop {
-		if _, err = storm.KillTopologyWithOpts.Call(ctx, nimbus, storm.KillArgs{Name: name, Options: storm.KillOptions{WaitSecs: new(int32(0))}}); err != nil {
-			return "", fmt.Errorf("the savepoint is %s, but the topology is not killed, and commits nothing until it is: %w", location, err)
-		}
-		return location, nil
+	args := gale.SavepointArgs{Name: name, Request: gale.SavepointRequest{Label: rand.Text(), Last: stop}}
+	result, err := await(ctx, nimbus, args, hints)
+	if err != nil {
+		// The request would end by itself, but commits need not wait for that.
+		_, _ = gale.CancelSavepoint.Call(context.WithoutCancel(ctx), nimbus, args)
+		return "", err
+	} else if result.Error != "" {
+		return "", errors.New("the savepoint has failed: " + result.Error)
 	}
-	// A request that stayed would be served again by each new coordinator.
-	_, _ = gale.RequestSavepoint.Call(ctx, nimbus, gale.SavepointArgs{Name: name})
-	return location, err
+	return result.Location, nil
 }
 
-func await(ctx context.Context, nimbus thrift.Caller, args gale.SavepointArgs, hints io.Writer) (string, error) {
+func await(ctx context.Context, nimbus thrift.Caller, args gale.SavepointArgs, hints io.Writer) (result gale.SavepointResult, err error) {
 	hinted := false
 	for began := time.Now(); time.Since(began) < patience; {
 		if _, err := gale.RequestSavepoint.Call(ctx, nimbus, args); err != nil {
-			return "", err
+			return result, err
 		}
-		stats, err := statsOf(ctx, nimbus, args.Name)
-		if err != nil {
-			return "", err
-		}
-		if result := stats.Savepoint; result != nil && result.Label == args.Request.Label {
-			if result.Error != "" {
-				return "", errors.New("the savepoint has failed: " + result.Error)
-			}
-			return result.Location, nil
+		// An interrupt must not lose the answer to the call that kills the topology.
+		if result, err = gale.FinishSavepoint.Call(context.WithoutCancel(ctx), nimbus, args); err != nil || result.Label != "" {
+			return result, err
 		}
 		if !hinted && time.Since(began) > hintAfter {
 			hinted = true
-			fmt.Fprintln(hints, "gale: still waiting for a checkpoint; gale get-errors shows whether they fail")
+			fmt.Fprintln(hints, "gale: still waiting for a checkpoint, or for another savepoint; gale get-errors shows whether they fail")
 		}
-		select {
-		case <-time.After(pollGap):
-		case <-ctx.Done():
-			return "", ctx.Err()
+		if !pause.For(ctx, pollGap) {
+			return result, ctx.Err()
 		}
 	}
-	return "", fmt.Errorf("no savepoint was done in %v; see gale get-errors", patience)
+	return result, fmt.Errorf("no savepoint was done in %v; see gale get-errors", patience)
 }
 
 // statsOf returns zeros if no worker has reported any.

@@ -1,0 +1,81 @@
+package replica
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/thrift/gale"
+)
+
+const (
+	// A file waits for a second copy while a standby answers, but no longer than fileCopyPatience.
+	fileCopies       = 2
+	fileCopyPatience = 10 * time.Second
+)
+
+// KeepFiles takes over the files that an earlier term has stored. It must come before [Catalog.Run].
+func (c *Catalog) KeepFiles(blobs ...gale.Blob) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, blob := range blobs {
+		c.files[blob.Key] = blob.Version
+	}
+}
+
+// AddFile stores the content of a file here and on a standby. The caller then names it in ZooKeeper.
+func (c *Catalog) AddFile(ctx context.Context, blob gale.Blob, content []byte) error {
+	release, err := c.Stage(ctx, map[gale.Blob]io.Reader{blob: bytes.NewReader(content)})
+	if err != nil {
+		return fmt.Errorf("cannot store a file on Nimbus's disk: %w", err)
+	}
+	defer release()
+	c.Spread(ctx, []gale.Blob{blob}, 1, fileCopies, fileCopyPatience)
+	c.KeepFiles(blob)
+	return nil
+}
+
+// RemoveFiles drops files that ZooKeeper no longer names. The standbys hear of it with the next change.
+func (c *Catalog) RemoveFiles(ctx context.Context, blobs ...gale.Blob) {
+	c.mu.Lock()
+	for _, blob := range blobs {
+		delete(c.files, blob.Key)
+	}
+	c.mu.Unlock()
+	for _, blob := range blobs {
+		c.trim(ctx, blob.Key)
+	}
+}
+
+// ReadFile returns a file's content, and fetches it first if it was written while this Nimbus was away.
+func (c *Catalog) ReadFile(ctx context.Context, blob gale.Blob) ([]byte, error) {
+	content, err := c.shelf.Read(blob)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return content, err
+	}
+	c.mu.Lock()
+	others := slices.Collect(maps.Keys(c.peers))
+	c.mu.Unlock()
+	from := c.shelf.newFetcher(others)
+	defer from.close()
+	if !from.fetch(ctx, blob) {
+		return nil, err
+	}
+	// It may have been removed meanwhile.
+	defer c.trim(ctx, blob.Key)
+	return c.shelf.Read(blob)
+}
+
+// fileBlobs needs mu.
+func (c *Catalog) fileBlobs() (blobs []gale.Blob) {
+	for key, version := range c.files {
+		blobs = append(blobs, gale.Blob{Key: key, Version: version})
+	}
+	return blobs
+}
