@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,20 +14,15 @@ import (
 // files is a topology.Committer. A transaction is a hidden file, and its commit a rename.
 type files struct {
 	dir   string
-	index int
 	name  string
 	lines []byte
 }
 
-const nameFormat = "%09d-%d.tsv"
-
-func (f *files) Open(task *topology.Task) error {
-	f.index = task.Index()
-	return os.MkdirAll(f.dir, 0o755)
-}
+func (f *files) Open(*topology.Task) error { return os.MkdirAll(f.dir, 0o755) }
 
 func (f *files) Begin(checkpoint int64) error {
-	f.name, f.lines = fmt.Sprintf(nameFormat, checkpoint, f.index), nil
+	// A run that starts empty numbers its checkpoints anew, so the number alone would name an earlier run's file.
+	f.name, f.lines = fmt.Sprintf("%09d-%s.tsv", checkpoint, rand.Text()), nil
 	return nil
 }
 
@@ -55,8 +51,8 @@ func (f *files) Commit(name topology.Value) error {
 func (f *files) Abort(after, through int64) error {
 	entries, err := os.ReadDir(f.dir)
 	for _, entry := range entries {
-		var checkpoint, index int64
-		if n, _ := fmt.Sscanf(entry.Name(), ".%d-%d.tsv", &checkpoint, &index); n == 2 && after < checkpoint && checkpoint <= through {
+		var checkpoint int64
+		if n, _ := fmt.Sscanf(entry.Name(), ".%d-", &checkpoint); n == 1 && filepath.Ext(entry.Name()) == ".tsv" && after < checkpoint && checkpoint <= through {
 			err = errors.Join(err, unlessGone(os.Remove(filepath.Join(f.dir, entry.Name()))))
 		}
 	}

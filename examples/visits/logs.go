@@ -17,7 +17,11 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-const maxLineBytes = 64 << 10
+const (
+	maxLineBytes = 64 << 10
+	// headBytes at its start tell a file from another of the same name.
+	headBytes = 1 << 10
+)
 
 // logs is a topology.Replayer. The files that are there when it starts are its partitions.
 type logs struct {
@@ -44,25 +48,58 @@ func (l *logs) Resume(positions map[string]topology.Value) error {
 	entries, err := os.ReadDir(l.dir)
 	for i := 0; i < len(entries) && err == nil; i++ {
 		// By name and not by place, since a file may appear between two tasks' listings.
-		if crc32.ChecksumIEEE([]byte(entries[i].Name()))%uint32(l.task.Count()) != uint32(l.task.Index()) {
+		name := entries[i].Name()
+		if entries[i].IsDir() || crc32.ChecksumIEEE([]byte(name))%uint32(l.task.Count()) != uint32(l.task.Index()) {
 			continue
 		}
 		f := &logFile{}
-		if p, ok := positions[entries[i].Name()]; ok {
-			f.offset, f.reached = p.Index(0).Int64(), time.Unix(p.Index(1).Int64(), 0)
-		}
-		if f.File, err = os.Open(filepath.Join(l.dir, entries[i].Name())); err == nil {
-			f.lines = bufio.NewReaderSize(f.rest(), maxLineBytes)
+		if f.File, err = os.Open(filepath.Join(l.dir, name)); err == nil {
 			l.own = append(l.own, f)
+			err = f.resume(positions[name])
 		}
 	}
 	return err
 }
 
+// resume goes to a position, unless that is of another file, as after a rotation.
+func (f *logFile) resume(position topology.Value) error {
+	if position.Kind() != topology.KindNull {
+		f.offset = position.Index(0).Int64()
+		head, err := f.head()
+		if err != nil {
+			return err
+		} else if position.Len() > 2 && position.Index(2).Int64() != head {
+			f.offset = 0
+		} else {
+			f.reach(time.Unix(position.Index(1).Int64(), 0))
+		}
+	}
+	f.lines = bufio.NewReaderSize(f.rest(), maxLineBytes)
+	return nil
+}
+
+// head is a checksum of the first bytes that have been read.
+func (f *logFile) head() (int64, error) {
+	sum := crc32.NewIEEE()
+	_, err := io.Copy(sum, io.NewSectionReader(f, 0, min(f.offset, headBytes)))
+	return int64(sum.Sum32()), err
+}
+
+// reach passes over a time ahead of the clock, which would make all the file's later lines late.
+func (f *logFile) reach(at time.Time) {
+	if at.After(f.reached) && !at.After(time.Now()) {
+		f.reached = at
+	}
+}
+
 func (l *logs) Positions() (map[string]topology.Value, error) {
 	positions := map[string]topology.Value{}
 	for _, f := range l.own {
-		positions[filepath.Base(f.Name())] = topology.List(topology.Int64(f.offset), topology.Int64(f.reached.Unix()))
+		head, err := f.head()
+		if err != nil {
+			return nil, err
+		}
+		positions[filepath.Base(f.Name())] = topology.List(topology.Int64(f.offset), topology.Int64(f.reached.Unix()), topology.Int64(head))
 	}
 	return positions, nil
 }
@@ -72,15 +109,15 @@ func (l *logs) Next(_ context.Context, out *topology.SpoutCollector) error {
 	slices.SortFunc(l.own, func(a, b *logFile) int { return a.reached.Compare(b.reached) })
 	for _, f := range l.own {
 		out.SetReached(l.own[0].reached)
-		line, err := f.lines.ReadSlice('\n')
-		if errors.Is(err, io.EOF) && (l.follow || len(line) == 0) {
-			f.lines.Reset(f.rest()) // a line that is half written is read again
+		line, size, err := f.readLine()
+		if errors.Is(err, io.EOF) && (l.follow || size == 0) {
+			f.lines.Reset(f.rest()) // A line that is half written is read again.
 			continue
 		} else if err != nil && !errors.Is(err, io.EOF) {
-			return fmt.Errorf("%s at byte %d, where a line of up to %d bytes should be: %w", f.Name(), f.offset, maxLineBytes, err)
+			return err
 		}
-		l.emit(f, strings.Fields(strings.TrimPrefix(string(line), "\uFEFF")), out)
-		f.offset += int64(len(line))
+		f.emit(line, size, out)
+		f.offset += int64(size)
 		return nil
 	}
 	if l.follow && len(l.own) > 0 {
@@ -89,21 +126,32 @@ func (l *logs) Next(_ context.Context, out *topology.SpoutCollector) error {
 	return topology.ErrEnd
 }
 
-// emit reports a bad line and goes on. An error would only bring the same line again.
-func (l *logs) emit(f *logFile, words []string, out *topology.SpoutCollector) {
-	if len(words) == 0 {
+// readLine returns up to maxLineBytes of the next line, and its whole size.
+func (f *logFile) readLine() (line string, size int, _ error) {
+	piece, err := f.lines.ReadSlice('\n')
+	for line, size = string(piece), len(piece); errors.Is(err, bufio.ErrBufferFull); size += len(piece) {
+		piece, err = f.lines.ReadSlice('\n')
+	}
+	return line, size, err
+}
+
+var errBadLine = fmt.Errorf("a line must have an RFC 3339 time and a page, in up to %d bytes", maxLineBytes)
+
+// emit makes a bad line a dead letter. An error would only bring the same line again.
+func (f *logFile) emit(line string, size int, out *topology.SpoutCollector) {
+	words := strings.Fields(strings.TrimPrefix(line, "\uFEFF"))
+	if len(words) == 0 && size == len(line) {
 		return
 	}
-	at, err := time.Parse(time.RFC3339, words[0])
-	if err != nil || len(words) != 2 {
-		l.task.ReportError(fmt.Errorf("%s: the line at byte %d is left out, since it is not an RFC 3339 time and a page", f.Name(), f.offset))
-		return
+	if len(words) == 2 && size == len(line) {
+		if at, err := time.Parse(time.RFC3339, words[0]); err == nil && !at.IsZero() {
+			f.reach(at)
+			out.SetTime(at)
+			out.Emit(topology.String(words[1]))
+			return
+		}
 	}
-	if at.After(f.reached) {
-		f.reached = at
-	}
-	out.SetTime(at)
-	out.Emit(topology.String(words[1]))
+	out.Reject(fmt.Sprintf("%s at byte %d", filepath.Base(f.Name()), f.offset), topology.String(line), errBadLine)
 }
 
 func (f *logFile) rest() io.Reader { return io.NewSectionReader(f, f.offset, math.MaxInt64-f.offset) }

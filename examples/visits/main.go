@@ -5,6 +5,10 @@
 // Each file in the folder LOGS has lines such as "2026-01-31T12:00:07Z /about", in
 // the order of their times, give or take ten seconds. The folder RESULTS gets
 // files of minute, page and count, in which no line is missing or repeated.
+// A line that is malformed or late becomes a dead letter.
+//
+// A second submit under the same name goes on where the first has stopped. A run
+// that starts empty counts all of LOGS, and adds its files to those in RESULTS.
 package main
 
 import (
