@@ -148,6 +148,9 @@ func (m *migration) replaceSupervisor() {
 	}
 	m.untilPrints("shell runs on native", "migrate", "move", "shell", "native")
 	m.untilScriptRunsUnder("shell", "gale")
+	if cfg, err := m.nimbus.TopologyConf(m.Context(), m.info("shell").ID); err != nil || cfg["gale.transport.secret"] == nil {
+		m.Fatalf("the native workers have no secret: %v", err)
+	}
 	m.wantUndisturbed()
 
 	// The worker that gale starts in its place must last through the hand-back too.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/gale/gale/conf"
 )
 
 // The names of a bucket's keys, in a topology's credentials and in the environment.
@@ -46,6 +48,14 @@ func openBucket(u *url.URL, given map[string]string) (*bucket, error) {
 	}
 	client, err := minio.New(endpoint.Host, &minio.Options{Creds: keys, Secure: endpoint.Scheme == "https", Region: query.Get("region")})
 	return &bucket{client, u.Host, strings.TrimPrefix(u.Path, "/")}, err
+}
+
+// adviceOnKeys returns the cure for a bucket's refusal, and nothing for any other error.
+func adviceOnKeys(err error) string {
+	if minio.ToErrorResponse(err).Code != minio.AccessDenied {
+		return ""
+	}
+	return fmt.Sprintf(" (put %s and %s in the topology's credentials, or list AWS_* in %s)", accessKey, secretKey, conf.WorkerEnvAllowlist.Name)
 }
 
 func (b *bucket) key(name string) string { return path.Join(b.prefix, name) }

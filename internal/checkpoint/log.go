@@ -42,7 +42,7 @@ func (l *Log) describe(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s/%s: %w", l.address, name, err)
+	return fmt.Errorf("%s/%s: %w%s", l.address, name, err, adviceOnKeys(err))
 }
 
 func (l *Log) get(ctx context.Context, name string, limit int) ([]byte, error) {

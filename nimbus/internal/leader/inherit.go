@@ -255,13 +255,23 @@ func (t *Term) SetRuntime(args gale.RuntimeArgs) (runtime string, _ error) {
 func (t *Term) storeMove(top topology, stored admission.Stored) error {
 	before := top.Record
 	top.Record.CodeVersion, top.Record.Update = before.CodeVersion+1, nil
-	if top.Record.Runtime == cluster.NativeRuntime {
-		code, err := stormwire.EncodeCode(stored.Code, stored.Conf, top.Record.Runtime)
+	// Native workers and Storm's have their secrets under different keys, so the configuration changes too.
+	if native := top.Record.Runtime == cluster.NativeRuntime; native || before.Runtime == cluster.NativeRuntime {
+		cfg, err := stormwire.EncodeConf(stored.Conf)
 		if err != nil {
 			return err
 		}
-		top.Record.Code.Version = blobs.Version(code)
-		release, err := t.replicate(map[gale.Blob]io.Reader{top.Record.Code: bytes.NewReader(code)}, stored.Conf, reconfigureWait)
+		top.Record.Conf.Version = blobs.Version(cfg)
+		changed := map[gale.Blob]io.Reader{top.Record.Conf: bytes.NewReader(cfg)}
+		if native {
+			code, err := stormwire.EncodeCode(stored.Code, stored.Conf, top.Record.Runtime)
+			if err != nil {
+				return err
+			}
+			top.Record.Code.Version = blobs.Version(code)
+			changed[top.Record.Code] = bytes.NewReader(code)
+		}
+		release, err := t.replicate(changed, stored.Conf, reconfigureWait)
 		if err != nil {
 			return err
 		}
