@@ -1,0 +1,103 @@
+package worker_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/workertest"
+)
+
+// windowsOfTen counts a feed's keys onto a screen.
+func windowsOfTen(top *topology.Topology, windows topology.Windows) (feed, *screen) {
+	in, out := make(feed), &screen{}
+	top.Spout("in", in.spout).Emits("key").Watermarks(0)
+	top.Bolt("count", counted(windows)).From("in", topology.Fields("key")).Emits("text")
+	top.Bolt("out", out.bolt).From("count", topology.Global())
+	return in, out
+}
+
+func TestATimeAheadOfTheClockOrOutOfRangeMovesNoWatermark(t *testing.T) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		in, out := windowsOfTen(top.Set("gale.checkpoint.dir", t.TempDir()), topology.EventTime.Tumbling(10*time.Second))
+		return func(t *testing.T, r running) {
+			in.send("a", 1, time.Now().Add(time.Hour).Unix(), time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC).Unix(), 1<<40, -1<<40)
+			in.send("a", 2, 3, 10)
+			out.shows(t, "a 0-10:3")
+			if got := r.deadLetters(t); len(got) != 2 || r.checkpoints().Rollbacks > 0 {
+				t.Errorf("%+v, %q", got, r.errors())
+			}
+		}
+	})
+}
+
+func TestAWindowTakesTuplesForItsAllowedLateness(t *testing.T) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		in, out := windowsOfTen(top.Set("gale.checkpoint.dir", t.TempDir()), topology.EventTime.Tumbling(10*time.Second).AllowedLateness(5*time.Second))
+		return func(t *testing.T, r running) {
+			in.send("a", 1, 14)
+			out.shows(t, "a 0-10:1")
+			in.send("a", 2)
+			in.send("b", 3)
+			out.shows(t, "a 0-10:2", "b 0-10:1")
+			in.send("a", 15)
+			in.send("a", 4)
+			out.shows(t)
+			if got := r.deadLetters(t); len(got) != 1 || got[0].Kind != "late" || got[0].EventTime.Unix() != 4 {
+				t.Errorf("%+v", got)
+			}
+		}
+	})
+}
+
+func TestALateStreamThatNoBoltReadsLosesNothing(t *testing.T) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		in := make(feed)
+		top.Set("gale.checkpoint.dir", t.TempDir()).Spout("in", in.spout).Emits("key").Watermarks(0)
+		top.Bolt("count", counted(topology.EventTime.Tumbling(10*time.Second))).From("in", topology.Fields("key")).Emits("text").Stream(topology.LateStream, "key")
+		return func(t *testing.T, r running) {
+			in.send("a", 20)
+			if in.send("a", 1); len(r.deadLetters(t)) != 1 {
+				t.Error("the late tuple has gone")
+			}
+		}
+	})
+}
+
+func TestAWatermarkThatWasStoredFarAheadIsRepaired(t *testing.T) {
+	dir := t.TempDir()
+	run := func(maxAhead time.Duration, check func(*testing.T, feed, *screen)) {
+		bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+			top.Set("gale.checkpoint.dir", dir).Set("gale.event.time.max.ahead.ms", maxAhead.Milliseconds())
+			in, out := windowsOfTen(top, topology.EventTime.Tumbling(10*time.Second))
+			return func(t *testing.T, _ running) { check(t, in, out) }
+		})
+	}
+	run(20*24*time.Hour, func(t *testing.T, in feed, out *screen) {
+		in.send("a", 1, time.Now().AddDate(0, 0, 10).Unix())
+		out.shows(t, "a 0-10:1")
+	})
+	run(0, func(t *testing.T, in feed, out *screen) {
+		in.send("a", 21, 22)
+		in.send("a", 30)
+		out.shows(t, "a 20-30:2")
+	})
+}
+
+func TestTheWatermarkWaitsForATupleThatIsRetried(t *testing.T) {
+	top := topology.New()
+	fail := onceAt(7, fails)
+	top.Spout("numbers", seekableUpTo(100)).Emits("n").Watermarks(0)
+	top.BoltFunc("flaky", func(in topology.Tuple, out *topology.Collector) error {
+		if err := fail(in.Value(0).Int()); err != nil {
+			return err
+		}
+		return relay(in, out)
+	}).From("numbers", topology.Shuffle()).Emits("n").Parallelism(2)
+	top.Bolt("count", counted(topology.EventTime.Tumbling(50*time.Second))).From("flaky", topology.Global()).Emits("text")
+	got := workertest.Run(t, top, workertest.Workers(2))
+	if rows := got.Emitted("count"); !slices.EqualFunc(rows, []string{" 0-50:50", " 50-100:50"}, func(row []topology.Value, want string) bool { return row[0].String() == want }) {
+		t.Errorf("%v, %v", rows, got.DeadLetters)
+	}
+}
