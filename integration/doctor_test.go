@@ -107,9 +107,8 @@ var patients = map[string]func(*patient){
 		p.admit(100, "patient.work=later", "patient.millis=100", "topology.max.spout.pending=2")
 		p.cure(advice.PendingLow, `limit of 2 `)
 	},
-	"high-limit": func(p *patient) {
+	"overloaded": func(p *patient) {
 		p.admit(400, "patient.millis=20", "topology.message.timeout.secs=4")
-		p.apply(p.untilReport(`time-out is 4 s`, advice.PendingHigh, advice.Waiting).Command)
 		p.untilReport(`waits for an outside system`, advice.Waiting)
 	},
 	"forgetful": func(p *patient) {

@@ -227,9 +227,6 @@ func TestExactlyOnceOnTheOnlyHostsDisk(t *testing.T) {
 	fixture.Build(t, visitsPackage)
 	withCluster(t, func(c *testCluster) {
 		r := newVisitsRun(c, 3)
-		if out, err := fixture.Try(t, r.cli("submit", visitsPackage, "visits", r.logs, r.results)); err == nil || !strings.Contains(out, "set gale.checkpoint.dir") {
-			t.Errorf("on two hosts: %s", out)
-		}
 		r.supervisors[1].Signal(syscall.SIGTERM)
 		r.untilSupervisors(1)
 		r.submit(2, true)

@@ -206,7 +206,7 @@ scrape_configs: [{job_name: gale, scrape_interval: 1s, static_configs: [{targets
 	queries := []string{
 		`sum(up) == 4`, `count(process_resident_memory_bytes > 1e6) == 4`, `sum(gale_daemon_ready) == 4`, `gale_spout_lag == 1234`,
 		`gale_user_metric{component="shell", name="seen"} > 0`, `gale_user_metric{component="store", name="stored"} > 0`,
-		`gale_failed_total{component="orders"} > 0`, `gale_checkpoint_size_bytes{topology="ledger"} > 0`, `gale_alert_firing{rule="behind"}`,
+		`gale_failed_total{component="store"} > 0`, `gale_checkpoint_size_bytes{topology="ledger"} > 0`, `gale_alert_firing{rule="behind"}`,
 	}
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }

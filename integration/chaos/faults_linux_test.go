@@ -192,6 +192,10 @@ func (r *run) fill(full disk) (heal func()) {
 // wipeFolder deletes storm.local.dir under a daemon, which is restarted at the healing.
 func wipeFolder(r *run, dice *rand.Rand) (string, func()) {
 	d := r.victim(dice, r.gales())
+	// A checkpoint that one Nimbus stores while the other is away has no second copy.
+	if !r.single && slices.Contains(r.nimbuses, d) {
+		d = pick(dice, r.supervisors)
+	}
 	// The daemon may write to a folder while that is being emptied.
 	fixture.Until(r.t, "the folder is gone", func() bool { return os.RemoveAll(d.disk.path("local")) == nil })
 	return d.name, d.kill

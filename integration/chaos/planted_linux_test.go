@@ -29,8 +29,12 @@ var bugs = map[string]bug{
 		"crash a host", history.NoNumberLost,
 	},
 	"state_is_not_restored": {
-		[]edit{{"worker/internal/task/barriers.go", "r.store.Load(chunk.Table, records,", "r.store.Load(chunk.Table, records[:0],"}},
+		[]edit{{"worker/internal/task/restore.go", "r.store.Load(chunk.Table, records,", "r.store.Load(chunk.Table, records[:0],"}},
 		"kill a worker", history.StateIsExact,
+	},
+	"acks_do_not_wait_for_checkpoints": {
+		[]edit{{"internal/flow/trees.go", "!t.hold(s, root, outcome)", "outcome == Acked || !t.hold(s, root, outcome)"}},
+		"kill a worker", history.NoNumberLost,
 	},
 	"a_leader_outlives_its_session": {
 		[]edit{

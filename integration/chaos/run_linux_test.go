@@ -33,6 +33,8 @@ type run struct {
 	patience time.Duration
 	// struck counts the faults by kind.
 	struck map[string]int
+	// single says that the round under way has one fault.
+	single bool
 }
 
 // startRun returns once all flows. Each stream has pause between two numbers.
@@ -49,6 +51,7 @@ func startRun(t *testing.T, tools tools, pause time.Duration) *run {
 	r.jobs = newJobClient(r)
 	r.streams = map[string]stream{
 		"pipelined": r.startAcked("pipelined", "false", pause), "sync": r.startAcked("sync", "true", pause), "ledger": r.startLedger("ledger", pause),
+		"stateful": r.startStateful("stateful", pause),
 	}
 	for name, s := range r.streams {
 		r.jobs.note(history.Call{Name: name}, nil)
@@ -109,6 +112,7 @@ func deal(seed uint64) func(atMost int) blow {
 func (r *run) play(b blow) bool {
 	var round history.Round
 	var heals []func()
+	r.single = len(b.kinds) == 1
 	stopClient := repeat(callPause, r.jobs.step)
 	for i, kind := range b.kinds {
 		strike := faults[kind]

@@ -52,8 +52,8 @@ type ackedStream struct {
 	settled        int
 }
 
-func (c *cluster) startAcked(name, sync string, pause time.Duration) stream {
-	dir := filepath.Join(c.dir, name)
+func (c *cluster) newAckedStream(name string) (_ *ackedStream, dir string) {
+	dir = filepath.Join(c.dir, name)
 	marks := func(file string) []byte {
 		f, err := os.OpenFile(fixture.WriteFile(c.t, filepath.Join(dir, file), ""), os.O_RDWR, 0)
 		fixture.Check(c.t, err)
@@ -62,9 +62,22 @@ func (c *cluster) startAcked(name, sync string, pause time.Duration) stream {
 		fixture.Check(c.t, errors.Join(err, f.Close()))
 		return mapped
 	}
-	s := &ackedStream{name: name, acked: marks("acked"), arrived: marks("arrived")}
+	return &ackedStream{name: name, acked: marks("acked"), arrived: marks("arrived")}, dir
+}
+
+func (c *cluster) startAcked(name, sync string, pause time.Duration) stream {
+	s, dir := c.newAckedStream(name)
 	c.submit(numbersPackage, name, "-c", conf.NettySyncMode.Name+"="+sync, "-c", "topology.message.timeout.secs=3",
 		"-dir", dir, "-pause", pause.String(), "python3", c.script("relay.py"))
+	return s
+}
+
+// startStateful runs on default settings, with a spout that only a slow bolt holds back. Its windows
+// keep a number after its ack, so a number is settled when it arrives, and lost state leaves a gap.
+func (c *cluster) startStateful(name string, pause time.Duration) stream {
+	s, dir := c.newAckedStream(name)
+	s.acked = s.arrived
+	c.submit(numbersPackage, name, "-dir", dir, "-slow", pause.String())
 	return s
 }
 

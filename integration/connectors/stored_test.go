@@ -20,6 +20,7 @@ import (
 	"github.com/gale/gale/integration/internal/fixture"
 	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/internal/shellwire"
+	"github.com/gale/gale/internal/taskinfo"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )
@@ -38,6 +39,7 @@ type replayingSpout interface {
 	topology.Spout
 	topology.Opener
 	topology.Replayer
+	taskinfo.Source
 	topology.CheckpointListener
 	topology.Acker
 	Close() error

@@ -9,7 +9,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	redisclient "github.com/redis/go-redis/v9"
@@ -20,6 +24,7 @@ import (
 	"github.com/gale/gale/connector/redis"
 	"github.com/gale/gale/integration/internal/fixture"
 	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/workertest"
 )
 
 func TestConnectorRedis(t *testing.T) {
@@ -101,7 +106,33 @@ func TestConnectorMySQL(t *testing.T) {
 		want(t, "the rejected", ask(t, db, "SELECT GROUP_CONCAT(JSON_VALUE(content, '$.n') ORDER BY content) FROM gale_rejected"), "2000,4000")
 		want(t, "staged batches", ask(t, db, "SELECT COUNT(*) FROM gale_staged"), "0")
 		storedMySQL(t, db, at)
+		wrongColumn(t, db, at)
 	})
+}
+
+// wrongColumn has the server reject every row until its table is mended, and then two.
+func wrongColumn(t *testing.T, db *sql.DB, at mysql.Server) {
+	execute(t, db, "CREATE TABLE mended (n BIGINT PRIMARY KEY, text BIGINT)")
+	source := numbers{end: 1221, acked: new(atomic.Int64), text: except(500, topology.String(strings.Repeat("long", 100)))}
+	top, log := source.addTo(topology.New()), &listener{TB: t, pattern: regexp.MustCompile(`rejected \d+ tuples in a row.*Incorrect integer value`)}
+	mysql.AddSink(top, "store", mysql.Sink{Server: at, Table: "mended"}).From("numbers", topology.Shuffle())
+	mend := sync.OnceFunc(func() {
+		want(t, "acked while all are rejected", source.acked.Load(), 0)
+		execute(t, db, "ALTER TABLE mended MODIFY text VARCHAR(100)")
+	})
+	r := workertest.Run(log, top, workertest.Unrecorded(), workertest.Timeout(patience), workertest.Until(func() bool {
+		if log.heard.Load() {
+			mend()
+		}
+		return false
+	}))
+	want(t, "the rows", ask(t, db, "SELECT COUNT(*) FROM mended"), "1219")
+	var positions []string
+	for _, letter := range r.DeadLetters {
+		wantMatch(t, letter.Reason, "Data too long")
+		positions = append(positions, letter.Positions...)
+	}
+	want(t, "the dead letters", fmt.Sprint(slices.Sorted(slices.Values(positions))), "[message id 1000 message id 500]")
 }
 
 func TestConnectorOpenSearch(t *testing.T) {

@@ -24,6 +24,7 @@ type settings struct {
 	workers      int
 	timeout      time.Duration
 	allowCrashes bool
+	unrecorded   bool
 	until        func() bool
 }
 
@@ -35,6 +36,10 @@ func Timeout(d time.Duration) Option { return func(s *settings) { s.timeout = d 
 
 // AllowCrashes lets a task that crashes restart, and a topology with checkpoints roll back, as on a cluster. By default it fails the test.
 func AllowCrashes() Option { return func(s *settings) { s.allowCrashes = true } }
+
+// Unrecorded leaves out the bolt that records every stream for [Result.Emitted]. What a connector or a window
+// diverts to a stream that no other bolt reads then goes to [Result.DeadLetters], as on a cluster.
+func Unrecorded() Option { return func(s *settings) { s.unrecorded = true } }
 
 // Until ends the run as soon as done is true, for spouts whose input has no end. It is called every few milliseconds, on the test's goroutine.
 func Until(done func() bool) Option { return func(s *settings) { s.until = done } }
@@ -54,7 +59,9 @@ func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 	result := &Result{emitted: map[[2]string][][]topology.Value{}, prepared: map[int64][]row{}}
 	code := (*blueprint.Blueprint)(t).Clone()
 	code.Set(conf.CheckpointDir.Name, "")
-	result.tap(code)
+	if !s.unrecorded {
+		result.tap(code)
+	}
 	cluster, err := local.Start(code, local.Options{
 		Name: "test", Workers: s.workers, ResourceDir: local.ResourceDir(""),
 		Logger: slog.New(slog.NewTextHandler(tb.Output(), nil)),

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -39,7 +40,7 @@ func timeFinderOf(r connector.Reading) (timeFinder, error) {
 	}
 	parse, err := timeParser(r.TimeFormat, r.TimeZone)
 	return func(_, value []byte) (time.Time, error) {
-		found := gjson.GetBytes(value, path)
+		found := gjson.GetBytes(bytes.TrimPrefix(value, []byte("\uFEFF")), path)
 		if found.Type != gjson.String && found.Type != gjson.Number {
 			return time.Time{}, fmt.Errorf("the value is no JSON with a text or a number at time_path %s", r.TimePath)
 		}

@@ -163,7 +163,7 @@ func (s *spout) Next(ctx context.Context, out *topology.SpoutCollector) error {
 }
 
 // take puts the chunk's next record in flight, before any ack for it can come. timeErr says why it has no event time.
-func (s *spout) take() (id int64, timeErr error, ok bool) { //nolint:staticcheck // The error is the record's, and not that of the call.
+func (s *spout) take() (id int64, timeErr error, ok bool) {
 	if s.chunk.Partition == "" {
 		return 0, nil, false
 	}

@@ -23,12 +23,16 @@ import (
 var (
 	dir   = flag.String("dir", "", "the folder of the files arrived and acked, whose size is the count of numbers")
 	pause = flag.Duration("pause", 0, "the time between two numbers")
+	slow  = flag.Duration("slow", 0, "run a stateful topology in place of the shell bolt's, behind a bolt that takes so long")
 )
 
 const text = "风暴 😀"
 
 func main() {
-	flag.Parse()
+	if flag.Parse(); *slow > 0 {
+		worker.Main(throughWindows(*slow))
+		return
+	}
 	t := topology.New().Set("topology.workers", 2).Set("topology.max.spout.pending", 2000).Set("topology.message.timeout.secs", 5)
 	t.Spout("numbers", func() topology.Spout { return &numbers{} }).Emits("n")
 	t.BoltFunc("go", func(in topology.Tuple, out *topology.Collector) error {
