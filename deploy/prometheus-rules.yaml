@@ -35,6 +35,20 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.topology }} fails {{ $value | humanizePercentage }} of its tuples"}
+      - alert: GaleBoltRetries
+        expr: |
+          sum by (topology, component) (rate(gale_failed_total{kind="bolt"}[5m]))
+            / sum by (topology, component) (rate(gale_executed_total{kind="bolt"}[5m])) > 0.01
+            and on (topology) gale_checkpoint_age_seconds
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.topology }}/{{ $labels.component }} fails {{ $value | humanizePercentage }} of its tuples; see gale get-errors"}
+      - alert: GaleDeadLetters
+        expr: |
+          gale_user_metric{name="dead_letters"} > 0
+            unless gale_user_metric{name="dead_letters"} == gale_user_metric{name="dead_letters"} offset 10m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.topology }}/{{ $labels.component }} has set records aside; see gale dead-letters"}
       - alert: GaleSlow
         expr: histogram_quantile(0.99, sum by (topology, le) (rate(gale_latency_seconds_bucket{kind="spout"}[5m]))) > 5
         for: 10m

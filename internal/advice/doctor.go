@@ -15,7 +15,7 @@ func Diagnose(p *Picture) Report {
 		{p.crashLoops},
 		{p.silence},
 		{p.neverAcked},
-		{p.pendingTooHigh, p.busyBolts, p.atMaxRate},
+		{p.busyBolts, p.atMaxRate},
 		{p.syncMode},
 		{p.pendingTooLow, p.slowSpouts},
 	} {

@@ -37,7 +37,6 @@ const (
 	CrashLoop     Kind = "crash-loop"
 	Silent        Kind = "silent"
 	NeverAcked    Kind = "never-acked"
-	PendingHigh   Kind = "pending-too-high"
 	PendingLow    Kind = "pending-too-low"
 	CPUBound      Kind = "cpu-bound"
 	Waiting       Kind = "waits-outside"

@@ -23,32 +23,6 @@ func (p *Picture) limitPending(f Finding, limit int) Finding {
 	return f
 }
 
-func (p *Picture) pendingTooHigh() []Finding {
-	var slowest *Component
-	var wait float64
-	for _, c := range p.bolts() {
-		for _, t := range c.Tasks {
-			if t.Rate > 0 && float64(t.Queued)/t.Rate > wait {
-				slowest, wait = c, float64(t.Queued)/t.Rate
-			}
-		}
-	}
-	if p.timeOuts() == 0 || wait < 0.75*p.timeout() {
-		return nil
-	}
-	// The limit leaves a quarter of the time-out to that queue, with what each spout tuple becomes there.
-	var spoutTasks int
-	for _, s := range p.spouts() {
-		spoutTasks += s.Count
-	}
-	perSpoutTuple := p.propagate(p.spread(1))[slowest]
-	limit := max(int(slowest.sum(rate)*p.timeout()/4/max(perSpoutTuple, 1e-9)/float64(spoutTasks)), 1)
-	return []Finding{p.limitPending(Finding{PendingHigh, slowest.ID, "Tuples time out in a queue, since too many are let in", []string{
-		fmt.Sprintf("They wait %s before %q, and the time-out is %s.", duration(wait), slowest.ID, duration(p.timeout())),
-		fmt.Sprintf("%.0f trees have timed out. Their replays lengthen the queue.", p.timeOuts()),
-	}, "Let in only what can be done in time.", ""}, min(limit, math.MaxInt32))}
-}
-
 func (p *Picture) pendingTooLow() (findings []Finding) {
 	for _, s := range p.spouts() {
 		// A spout is at a limit of 1 for as long as each tuple takes, however rare they are.

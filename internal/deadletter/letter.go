@@ -16,6 +16,9 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 )
 
+// Metric counts a task's dead letters.
+const Metric = "dead_letters"
+
 const header = "gale dead letters 1\n"
 
 // Letter is a record that could not be worked off, or else a note of where such a record has come from.

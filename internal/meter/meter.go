@@ -144,6 +144,10 @@ func (m *Meter) Measure(s Snapshot, now time.Time) Reading {
 	r.rank()
 	if c := m.checkpoint; c != nil {
 		r.Checkpoint = &Checkpoint{c.ID, max(now.Sub(time.UnixMilli(c.TimeMillis)).Seconds(), 0), c.DurationMillis, c.Keys, c.Bytes, c.Rollbacks}
+		// With checkpoints a bolt may retry a tuple itself, and no spout hears of that failure.
+		for _, component := range r.Components {
+			r.FailRate = max(r.FailRate, component.FailRate)
+		}
 	}
 	return r
 }

@@ -80,7 +80,7 @@ func (d *deadLetters) encode(dead flow.DeadLetter) []byte {
 	for _, root := range dead.Roots {
 		letter.Roots = append(letter.Roots, uint64(root))
 	}
-	if metric, err := d.metrics.Named("dead_letters"); err == nil {
+	if metric, err := d.metrics.Named(deadletter.Metric); err == nil {
 		metric.Add(1)
 	}
 	return letter.Encode()

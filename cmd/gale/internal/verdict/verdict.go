@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/internal/deadletter"
 	"github.com/gale/gale/internal/meter"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -117,6 +118,9 @@ func (e Evidence) judgeTopology(v *Verdict, r meter.Reading) {
 	}
 	if share := r.FailShare(); share > maxFailShare {
 		v.add(Warning, "%s fails %.1f%% of its tuples", r.Name, 100*share)
+	}
+	if rate := r.Metrics[deadletter.Metric].Rate; rate > 0 {
+		v.add(Warning, "%s makes %.1f dead letters a second; see gale dead-letters", r.Name, rate)
 	}
 	if c := r.Checkpoint; c != nil && c.AgeSecs > maxCheckpointAge.Seconds() && r.Status == "ACTIVE" {
 		v.add(Warning, "%s has had no checkpoint for %.0f s", r.Name, c.AgeSecs)

@@ -21,6 +21,7 @@ func TestEachProblemHasItsLevel(t *testing.T) {
 		"CRITICAL: t has 1 of 1 workers":              func(_ *Evidence, r *meter.Reading) { r.Workers[0].Reporting = false },
 		"WARNING: t is starting":                      func(_ *Evidence, r *meter.Reading) { r.Workers[0].Reporting, r.UptimeSecs = false, 5 },
 		"WARNING: t fails 2.0%":                       func(_ *Evidence, r *meter.Reading) { r.AckRate, r.FailRate = 98, 2 },
+		"WARNING: t makes 2.0 dead letters":           func(_ *Evidence, r *meter.Reading) { r.Metrics = map[string]meter.Metric{"dead_letters": {Rate: 2}} },
 		"WARNING: t has had no check":                 func(_ *Evidence, r *meter.Reading) { r.Checkpoint = &meter.Checkpoint{AgeSecs: 601} },
 		`WARNING: t had an error in c 1m0s ago: "oh"`: func(e *Evidence, _ *meter.Reading) { e.Now = time.Unix(60, 0) },
 	} {
