@@ -48,6 +48,8 @@ type drainSample struct {
 	// queued tuples took so many nanoseconds to come back.
 	queued, took int64
 	tupleBytes   int64
+	// throughput is how many tuples have lately come back in wideDrainTime.
+	throughput int64
 	// busy says that half of the width was in use, and tracked that the window has carried a tracked tuple.
 	busy, tracked bool
 }
@@ -69,7 +71,8 @@ func (p *creditPolicy) target(s drainSample) int64 {
 	if p.keyed {
 		width = max(width, min(drainedIn(keyedDrainTime), keyedWidth))
 	}
-	if wide := drainedIn(wideDrainTime); !s.tracked && p.remote {
+	// The drain of a nearly empty queue is mostly the receiver's wake-up, so the throughput counts too.
+	if wide := max(drainedIn(wideDrainTime), s.throughput); !s.tracked && p.remote {
 		width = max(width, min(wide, wideRemoteBytes/max(s.tupleBytes, 1)))
 	} else if !s.tracked {
 		width = max(width, wide)
@@ -89,7 +92,7 @@ func (p *creditPolicy) nextWidth(width int64, s drainSample) int64 {
 	case target < width:
 		// A nearly empty queue says little of a full one.
 		return max(target, width-max(width/growthDivisor, 1))
-	case s.busy:
+	case s.busy || width >= maxTrackedWidth:
 		p.earned += s.queued
 		width, p.earned = width+p.earned/growthDivisor, p.earned%growthDivisor
 		return min(width, target)
@@ -107,6 +110,8 @@ type debloater struct {
 	mu               sync.Mutex
 	policy           creditPolicy
 	queued, probedAt int64
+	// throughput was measured until countedAt, when counted tuples had come back.
+	throughput, counted, countedAt int64
 }
 
 func (d *debloater) noteLoan(lent int64, c Cost) {
@@ -130,12 +135,17 @@ func (d *debloater) noteReturn(returned int64, c Cost) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.probeEnd.CompareAndSwap(end, 0) {
-		d.window.width.Store(d.policy.nextWidth(d.window.width.Load(), drainSample{
-			queued: d.queued, took: Now() - d.probedAt, tupleBytes: c.Bytes / max(c.Tuples, 1),
-			busy: d.busy.Swap(false), tracked: d.tracked.Load(),
-		}))
+	if !d.probeEnd.CompareAndSwap(end, 0) {
+		return
 	}
+	now := Now()
+	if span := now - d.countedAt; span >= wideDrainTime {
+		d.throughput, d.counted, d.countedAt = (returned-d.counted)*wideDrainTime/span, returned, now
+	}
+	d.window.width.Store(d.policy.nextWidth(d.window.width.Load(), drainSample{
+		queued: d.queued, took: now - d.probedAt, tupleBytes: c.Bytes / max(c.Tuples, 1), throughput: d.throughput,
+		busy: d.busy.Swap(false), tracked: d.tracked.Load(),
+	}))
 }
 
 // restart makes the window small again, since the tuples that a rollback drops come back in no time.
@@ -143,6 +153,7 @@ func (d *debloater) restart(barriers bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.policy.barriers, d.policy.fastest = barriers, 0
+	d.throughput, d.counted, d.countedAt = 0, d.window.returned.Load(), Now()
 	d.probeEnd.Store(0)
 	d.window.width.Store(d.policy.initialWidth())
 }
