@@ -45,6 +45,7 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	if _, known := codecs[s.Compression]; !known {
 		mistake = fmt.Errorf("compression must be none, gzip, snappy, lz4 or zstd, not %q", s.Compression)
 	}
+	refused := new(refusals)
 	return sink.Add(t, id, sink.Options{Batching: s.Batching, Mistake: mistake}, func(task *topology.Task) (sink.Store[*kgo.Record], error) {
 		if err := part.Require(task, s.Key, s.Value); err != nil {
 			return nil, err
@@ -54,7 +55,7 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 			return nil, err
 		}
 		if part.ExactlyOnce(task) {
-			return &transactions{producer: producer{Sink: s, client: client}, task: task}, nil
+			return &transactions{producer: producer{Sink: s, client: client}, task: task, refusals: refused}, nil
 		}
 		return &producer{Sink: s, client: client}, nil
 	})

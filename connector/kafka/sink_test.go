@@ -51,3 +51,31 @@ func TestAnUnknownCompressionIsRefused(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestARecordThatTheBrokerRefusesEndsNoMoreThanOneTransaction(t *testing.T) {
+	f := newFake(t, 1)
+	must(f.admin.CreateTopic(t.Context(), 1, 1, map[string]*string{"max.message.bytes": new("2000")}, "small"))
+	f.put(0, 0, 300)
+	f.putValues(0, strings.Repeat("long", 1000))
+	f.put(0, 300, 600)
+	top, cluster := topology.New().ExactlyOnce(), kafka.Cluster{Brokers: f.ListenAddrs()}
+	kafka.AddSpout(top, "in", kafka.Spout{Cluster: cluster, Topics: []string{"in"}, Group: "group"})
+	kafka.AddSink(top, "out", kafka.Sink{Cluster: cluster, Topic: "small", Value: "value"}).From("in", topology.Shuffle())
+	r := workertest.Run(t, top, workertest.Unrecorded(), workertest.AllowCrashes(), workertest.Until(func() bool { return f.committed(0) == 601 }))
+	if got := r.DeadLetters; len(got) != 1 || !strings.Contains(got[0].Reason, "MESSAGE_TOO_LARGE") || fmt.Sprint(got[0].Positions) != "[in/0, offset 300]" {
+		t.Errorf("%.200v", got)
+	}
+
+	reader := must(kgo.NewClient(kgo.SeedBrokers(f.ListenAddrs()...), kgo.ConsumeTopics("small"), kgo.FetchIsolationLevel(kgo.ReadCommitted())))
+	defer reader.Close()
+	for n := 0; n < 600; {
+		fetches := reader.PollFetches(t.Context())
+		must(0, fetches.Err())
+		for _, record := range fetches.Records() {
+			if string(record.Value) != fmt.Sprint(n) {
+				t.Fatalf("record %d is %.20s", n, record.Value)
+			}
+			n++
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,8 +32,9 @@ const (
 // transactions writes each checkpoint's records in one. Their ids are gale-NAMESPACE-RUN-TASK-SLOT.
 type transactions struct {
 	producer
-	task *topology.Task
-	run  int64
+	task     *topology.Task
+	run      int64
+	refusals *refusals
 
 	clients [slots]*kgo.Client
 	// open is the slot that Write uses, and written says that it has begun a transaction there.
@@ -96,6 +98,13 @@ func (t *transactions) transactor(id string) (*kgo.Client, error) {
 	return t.Sink.producer(t.task, kgo.TransactionalID(id), kgo.TransactionTimeout(transactionTimeout))
 }
 
+func (t *transactions) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err error) {
+	if r, bytes, err = t.producer.Encode(in); err == nil {
+		err = t.refusals.check(r)
+	}
+	return r, bytes, err
+}
+
 func (t *transactions) Write(ctx context.Context, records []*kgo.Record, faults []error) (err error) {
 	if t.clients[t.open] == nil {
 		if t.clients[t.open], err = t.transactor(t.id(t.open)); err != nil {
@@ -107,10 +116,14 @@ func (t *transactions) Write(ctx context.Context, records []*kgo.Record, faults 
 		err = client.BeginTransaction()
 		t.written = err == nil
 	}
-	if err == nil {
-		err = produce(ctx, client, records, faults)
+	for err == nil && len(records) > 0 {
+		n := t.refusals.flushable(records)
+		if err = cmp.Or(produce(ctx, client, records[:n], faults), cmp.Or(faults...)); slices.ContainsFunc(faults, blamesRecord) {
+			err = errors.Join(err, t.refusals.search(ctx, client, records[:n]))
+		}
+		records = records[n:]
 	}
-	if err = cmp.Or(err, cmp.Or(faults...)); err != nil {
+	if err != nil {
 		return sink.Fatal(fmt.Errorf("the transaction cannot go on: %w", err))
 	}
 	return nil

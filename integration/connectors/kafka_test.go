@@ -118,7 +118,6 @@ func (b broker) relay(name string, exactlyOnce bool) {
 	top, sink := topology.New(), kafka.Sink{Cluster: cluster, Topic: out, Key: "key", Value: "value"}
 	if exactlyOnce {
 		top.ExactlyOnce().Set("topology.state.checkpoint.interval.ms", 200)
-		sink.MaxRecordBytes = 400_000
 	}
 	kafka.AddSpout(top, "in", kafka.Spout{Cluster: cluster, Topics: []string{in}, Group: name, Reading: connector.Reading{Fields: []string{"key", "value"}}}).Parallelism(3)
 	addShaky(top, 1000).From("in", topology.Shuffle()).Emits("key", "value")

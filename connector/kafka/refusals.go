@@ -1,0 +1,138 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	// A refusal is remembered for refusalMemory, after which the topic may have been mended.
+	refusalMemory = 10 * time.Minute
+	maxRefusals   = 100_000
+	// The search after one failed transaction ends at maxRefusalsFound, since each costs a few more transactions.
+	maxRefusalsFound = 100
+)
+
+// refusals has what the brokers have refused of one sink in this worker. A refused record ends
+// its transaction, so it must be known when the rollback brings it again.
+type refusals struct {
+	mu      sync.Mutex
+	records map[recordID]error
+	// forgetAt is when records is emptied.
+	forgetAt time.Time
+	// maxFlushBytes is 0 until a batch of sound records has been too large for the topic.
+	maxFlushBytes int
+}
+
+// recordID has a time only if that was the fault, since the client sets one where a tuple has none.
+type recordID struct {
+	content [sha256.Size]byte
+	millis  int64
+}
+
+func idOf(r *kgo.Record) recordID {
+	return recordID{content: sha256.Sum256(fmt.Appendf(nil, "%t %d %s%s", r.Key == nil, len(r.Key), r.Key, r.Value))}
+}
+
+func (f *refusals) add(r *kgo.Record, why error) {
+	id := idOf(r)
+	if errors.Is(why, kerr.InvalidTimestamp) {
+		id.millis = r.Timestamp.UnixMilli()
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.records == nil || len(f.records) >= maxRefusals {
+		f.records = map[recordID]error{}
+	}
+	f.records[id], f.forgetAt = why, time.Now().Add(refusalMemory)
+}
+
+// check returns why the brokers have refused a record, or nil.
+func (f *refusals) check(r *kgo.Record) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.records != nil && time.Now().After(f.forgetAt) {
+		f.records = nil
+	}
+	if f.records == nil {
+		return nil
+	}
+	id := idOf(r)
+	return cmp.Or(f.records[id], f.records[recordID{id.content, r.Timestamp.UnixMilli()}])
+}
+
+func sizeOf(records ...*kgo.Record) (bytes int) {
+	// A record's length, time and offset take about recordOverhead in a batch.
+	const recordOverhead = 16
+	for _, r := range records {
+		bytes += len(r.Key) + len(r.Value) + recordOverhead
+	}
+	return bytes
+}
+
+// flushable returns how many of the records may be sent together.
+func (f *refusals) flushable(records []*kgo.Record) int {
+	f.mu.Lock()
+	room := f.maxFlushBytes
+	f.mu.Unlock()
+	if room == 0 {
+		return len(records)
+	}
+	for i, r := range records {
+		if room -= sizeOf(r); room < 0 {
+			return max(i, 1)
+		}
+	}
+	return len(records)
+}
+
+// search finds the records to blame among those of a refused batch. It tries halves of them, in transactions that it aborts.
+func (f *refusals) search(ctx context.Context, client *kgo.Client, records []*kgo.Record) error {
+	found := 0
+	var try func(records []*kgo.Record) error
+	try = func(records []*kgo.Record) error {
+		if err := cmp.Or(client.EndTransaction(ctx, kgo.TryAbort), client.BeginTransaction()); err != nil {
+			return err
+		}
+		faults := make([]error, len(records))
+		if err := produce(ctx, client, records, faults); err != nil {
+			return err
+		}
+		blamed := slices.IndexFunc(faults, blamesRecord)
+		if blamed < 0 {
+			return cmp.Or(faults...)
+		} else if len(records) == 1 {
+			f.add(records[0], faults[0])
+			found++
+			return nil
+		}
+		before := found
+		for half := range slices.Chunk(records, (len(records)+1)/2) {
+			if found >= maxRefusalsFound {
+				return nil
+			} else if err := try(half); err != nil {
+				return err
+			}
+		}
+		if found == before {
+			f.limitFlush(sizeOf(records...) / 2)
+		}
+		return nil
+	}
+	return try(records)
+}
+
+func (f *refusals) limitFlush(bytes int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.maxFlushBytes = min(cmp.Or(f.maxFlushBytes, bytes), bytes)
+}
