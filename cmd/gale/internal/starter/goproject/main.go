@@ -16,7 +16,7 @@ func wordCount() *topology.Topology {
 	t := topology.New()
 	t.Spout("lines", func() topology.Spout { return lines{time.NewTicker(100 * time.Millisecond)} }).Emits("line")
 	t.BoltFunc("split", split).From("lines", topology.Shuffle()).Emits("word")
-	t.Bolt("count", func() topology.Bolt { return count{} }).From("split", topology.Fields("word")).Emits("word", "count").Parallelism(2)
+	t.Bolt("count", func() topology.Bolt { return &count{} }).From("split", topology.Fields("word")).Emits("word", "count").Parallelism(2)
 	return t
 }
 
@@ -48,12 +48,17 @@ func split(in topology.Tuple, out *topology.Collector) error {
 	return nil
 }
 
-// count belongs to one task, which gets all tuples of its words.
-type count map[string]int64
+// count keeps its counts in keyed state, which outlasts crashes, rescaling and resubmits.
+type count struct{ counts *topology.State[int64] }
 
-func (c count) Execute(in topology.Tuple, out *topology.Collector) error {
-	word := in.Value(0)
-	c[word.String()]++
-	out.Emit(word, topology.Int64(c[word.String()]))
+func (c *count) Open(task *topology.Task) error {
+	c.counts = topology.NewState[int64](task, "counts")
+	return nil
+}
+
+func (c *count) Execute(in topology.Tuple, out *topology.Collector) error {
+	n := c.counts.At(in.Key())
+	*n++
+	out.Emit(in.Value(0), topology.Int64(*n))
 	return nil
 }
