@@ -17,7 +17,7 @@ var (
 	CheckpointDir = optionalKey("gale.checkpoint.dir", text)
 	// CheckpointIntervalMillis is the time from the start of one checkpoint to that of the next.
 	CheckpointIntervalMillis = key("topology.state.checkpoint.interval.ms", 1000, atLeast(10))
-	// CheckpointTimeoutSecs is how long a checkpoint may take before the topology rolls back.
+	// CheckpointTimeoutSecs is how long a checkpoint may make no progress before the topology rolls back.
 	CheckpointTimeoutSecs = key("gale.checkpoint.timeout.secs", 600, atLeast(1))
 	// CheckpointFrom is the savepoint that a topology starts from. gale submit --from sets it.
 	CheckpointFrom = optionalKey("gale.checkpoint.from", text)

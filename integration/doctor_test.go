@@ -111,6 +111,10 @@ var patients = map[string]func(*patient){
 		p.admit(400, "patient.millis=20", "topology.message.timeout.secs=4")
 		p.untilReport(`waits for an outside system`, advice.Waiting)
 	},
+	"stuck": func(p *patient) {
+		p.admit(20, "patient.millis=3600000")
+		p.untilReport(`"work" is stuck`, advice.Stuck)
+	},
 	"forgetful": func(p *patient) {
 		p.admit(50, "patient.work=forget", "topology.message.timeout.secs=2")
 		p.untilReport(`"work" keeps tuples`, advice.NeverAcked)

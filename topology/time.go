@@ -50,7 +50,11 @@ func (b *BoltSpec) Watermarks(delay time.Duration) *BoltSpec {
 }
 
 // Watermark returns how far event time has come at a bolt's task, or the zero time. It belongs to the task's goroutine.
-func (t *Task) Watermark() time.Time { return t.store().Times[state.Event].Time() }
+func (t *Task) Watermark() time.Time {
+	store := t.store()
+	store.WatermarkRead = true
+	return store.Times[state.Event].Time()
+}
 
 // Timers has at most one timer for each of a task's keys. It is kept as [State] is.
 type Timers struct{ table *state.Table[struct{}] }

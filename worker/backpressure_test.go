@@ -160,3 +160,20 @@ func TestACycleSlowsTheSpout(t *testing.T) {
 		t.Errorf("%d acked, %d failed: %.200q", got.Acked, got.Failed, got.Errors)
 	}
 }
+
+func TestACheckpointBehindManySendersDoesNotTimeOut(t *testing.T) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		slow, _ := taking(2 * time.Second)
+		top.Set("gale.checkpoint.dir", t.TempDir()).Set("gale.checkpoint.timeout.secs", 10)
+		top.Spout("numbers", replayingUpTo(1e9)).Emits("n").Parallelism(4)
+		top.BoltFunc("relay", relay).From("numbers", topology.Shuffle()).Emits("n").Parallelism(4)
+		top.Bolt("slow", slow).From("relay", topology.Shuffle()).Emits("n")
+		top.Bolt("count", new(tallies).counter(nil)).From("slow", topology.Fields("n"))
+		return func(t *testing.T, r running) {
+			pass(5 * time.Minute)
+			if got := r.checkpoints(); got.ID < 4 || got.Rollbacks > 0 {
+				t.Errorf("%+v, %q", got, r.errors())
+			}
+		}
+	})
+}

@@ -281,6 +281,17 @@ func TestStateInAndBehindACycleOutlastsCrashes(t *testing.T) {
 	y.wantEach(t, n, 1)
 }
 
+func TestATaskThatHangsIsReported(t *testing.T) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		top.Spout("numbers", upTo(1)).Emits("n")
+		top.Bolt("stuck", stuck).From("numbers", topology.Shuffle())
+		return func(t *testing.T, r running) {
+			pass(40 * time.Second)
+			wantError(t, r.errors(), "has taken no tuple for 30 s")
+		}
+	})
+}
+
 func TestATaskThatHangsDoesNotBlockARollbackForEver(t *testing.T) {
 	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
 		hung, release := make(chan struct{}), make(chan struct{})

@@ -1,7 +1,10 @@
 package worker_test
 
 import (
+	"context"
+	"errors"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -99,5 +102,107 @@ func TestTheWatermarkWaitsForATupleThatIsRetried(t *testing.T) {
 	got := workertest.Run(t, top, workertest.Workers(2))
 	if rows := got.Emitted("count"); !slices.EqualFunc(rows, []string{" 0-50:50", " 50-100:50"}, func(row []topology.Value, want string) bool { return row[0].String() == want }) {
 		t.Errorf("%v, %v", rows, got.DeadLetters)
+	}
+}
+
+// holder keeps each tuple for some ticks, and then passes it on.
+func holder(ticks int) func() topology.Bolt {
+	return func() topology.Bolt {
+		kept := make([][]topology.Tuple, ticks)
+		return hooks{
+			execute: func(in topology.Tuple, _ *topology.Collector) error {
+				kept[ticks-1] = append(kept[ticks-1], in.Keep())
+				return nil
+			},
+			tick: func(out *topology.Collector) error {
+				for _, t := range kept[0] {
+					out.EmitAnchored([]topology.Tuple{t}, t.Value(0))
+					out.Ack(t)
+				}
+				kept = append(kept[1:], nil)
+				return nil
+			},
+		}
+	}
+}
+
+// queue hands out numbers, each with that time unless it is bare. It forgets those that are acked, and puts a failed one behind later ones.
+type queue struct {
+	acked   *sync.Map
+	bare    bool
+	waiting []int
+}
+
+func (q *queue) Open(*topology.Task) error {
+	for n := range 1000 {
+		if _, gone := q.acked.Load(n); !gone {
+			q.waiting = append(q.waiting, n)
+		}
+	}
+	return nil
+}
+
+func (q *queue) Next(_ context.Context, out *topology.SpoutCollector) error {
+	if len(q.waiting) == 0 {
+		return nil
+	}
+	n := q.waiting[0]
+	if q.waiting = q.waiting[1:]; !q.bare {
+		out.SetTime(time.Unix(int64(n), 0))
+	}
+	out.Track(topology.Int(n)).Emit(topology.Int(n))
+	return nil
+}
+
+func (q *queue) Ack(id topology.Value, _ *topology.SpoutCollector) error {
+	q.acked.Store(id.Int(), true)
+	return nil
+}
+
+func (q *queue) Fail(id topology.Value, _ *topology.SpoutCollector) error {
+	q.waiting = slices.Insert(q.waiting, min(50, len(q.waiting)), id.Int())
+	return nil
+}
+
+func TestATupleThatItsSpoutReplaysIsNotLate(t *testing.T) {
+	for _, bare := range []bool{false, true} {
+		var acked, whole sync.Map
+		dir, fail, crash := t.TempDir(), onceAt(170, fails), onceAt(450, panics)
+		for _, span := range []time.Duration{12 * time.Second, 3 * time.Minute} {
+			bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+				spout := top.Set("gale.checkpoint.dir", dir).Spout("queue", func() topology.Spout { return &queue{acked: &acked, bare: bare} }).Emits("n").MaxRate(10)
+				top.Bolt("hold", holder(3)).From("queue", topology.Shuffle()).Emits("n").TickEvery(time.Second)
+				parse := top.BoltFunc("parse", func(in topology.Tuple, out *topology.Collector) error {
+					n := in.Value(0).Int()
+					if err := errors.Join(fail(n), crash(n)); err != nil {
+						return err
+					} else if bare {
+						out.SetTime(time.Unix(int64(n), 0))
+					}
+					return relay(in, out)
+				}).From("hold", topology.Shuffle()).Emits("n")
+				if bare {
+					parse.Watermarks(0)
+				} else {
+					spout.Watermarks(0)
+				}
+				top.Bolt("count", topology.Windowed(topology.EventTime.Tumbling(10*time.Second), topology.Aggregate[[10]bool]{
+					Add: func(seen *[10]bool, in topology.Tuple) error {
+						seen[in.Value(0).Int()%10] = true
+						return nil
+					},
+					Emit: func(w topology.Window, seen [10]bool, _ *topology.Collector) error {
+						whole.Store(w.Start.Unix(), !slices.Contains(seen[:], false))
+						return nil
+					},
+				})).From("parse", topology.Global())
+				return func(*testing.T, running) { pass(span) }
+			})
+		}
+		for start := int64(0); start < 990; start += 10 {
+			if got, _ := whole.Load(start); got != true {
+				t.Errorf("with the time set by a bolt %v, the window from %d is whole: %v", bare, start, got)
+			}
+		}
 	}
 }

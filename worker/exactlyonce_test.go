@@ -379,7 +379,7 @@ func TestABarrierWaitsForKeptTuples(t *testing.T) {
 			expect(true, 1, all(false))
 			y.available.Store(3)
 			pass(2 * time.Minute)
-			wantError(t, r.errors(), "was not done in 1m0s")
+			wantError(t, r.errors(), "has made no progress for 1m0s")
 		}
 	})
 }

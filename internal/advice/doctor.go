@@ -14,7 +14,7 @@ func Diagnose(p *Picture) Report {
 	for _, stage := range [][]func() []Finding{
 		{p.crashLoops},
 		{p.silence},
-		{p.neverAcked},
+		{p.stuckTasks, p.neverAcked},
 		{p.busyBolts, p.atMaxRate},
 		{p.syncMode},
 		{p.pendingTooLow, p.slowSpouts},
@@ -85,6 +85,23 @@ func (p *Picture) silence() []Finding {
 		}
 	}
 	return []Finding{f}
+}
+
+func (p *Picture) stuckTasks() (findings []Finding) {
+	for _, c := range p.bolts() {
+		at := slices.IndexFunc(c.Tasks, func(t Task) bool { return t.Rate == 0 && t.Queued > 0 && t.Busy >= full })
+		if at < 0 {
+			continue
+		}
+		t := c.Tasks[at]
+		evidence := []string{fmt.Sprintf("Task %d has been in one call for all of this time, with %s queued.", t.ID, counted(int(t.Queued), "tuple"))}
+		if t.WaitsIn != "" {
+			evidence = append(evidence, fmt.Sprintf("It waits in %s.", t.WaitsIn))
+		}
+		findings = append(findings, Finding{Stuck, c.ID, fmt.Sprintf("%q is stuck", c.ID), evidence,
+			fmt.Sprintf("Give that call a time-out, or mend what it waits for. See its errors and its stack with: gale get-errors %[1]s; gale profile %[1]s stacks", p.Name), ""})
+	}
+	return findings
 }
 
 func (p *Picture) timeOuts() (n float64) {

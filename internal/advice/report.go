@@ -36,6 +36,7 @@ type Kind string
 const (
 	CrashLoop     Kind = "crash-loop"
 	Silent        Kind = "silent"
+	Stuck         Kind = "stuck"
 	NeverAcked    Kind = "never-acked"
 	PendingLow    Kind = "pending-too-low"
 	CPUBound      Kind = "cpu-bound"

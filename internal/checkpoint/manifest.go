@@ -74,6 +74,8 @@ type Part struct {
 	Hash javahash.Scheme `json:"hash,omitempty"`
 	// Ended says that a spout's input had ended, or that a bolt had been flushed since its last input.
 	Ended bool `json:"ended,omitempty"`
+	// Unprocessed is the first checkpoint whose barrier has passed a tuple that is yet to come again, or 0. It is not stored.
+	Unprocessed int64 `json:"unprocessed,omitempty"`
 }
 
 // The tables that are gale's own. Their chunks have the records of keyed state.

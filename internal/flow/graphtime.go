@@ -49,3 +49,10 @@ func (c *Component) HeedsWatermarksOf(source *Component) bool {
 
 // SendsWatermarks reports whether the component passes any on, or has its own.
 func (c *Component) SendsWatermarks() bool { return c.Timed || c.RelaysTimes }
+
+// FeedsAssigner reports whether the component, or one downstream, is a bolt that works out its own watermark.
+func (g *Graph) FeedsAssigner(c *Component) bool {
+	return slices.ContainsFunc(g.Components, func(bolt *Component) bool {
+		return !bolt.IsSpout() && bolt.DeclaresWatermarks() && !bolt.ReportsTimes && (bolt == c || slices.Contains(bolt.Upstream(), c))
+	})
+}

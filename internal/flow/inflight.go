@@ -21,6 +21,8 @@ type History struct {
 	Failures int
 	// FirstFailedAt is by Now. AckedBefore is what Ledger.Acked was then.
 	FirstFailedAt, AckedBefore int64
+	// Checkpoint is the first whose barrier has followed the tuple, or 0 if it comes from one.
+	Checkpoint int64
 }
 
 // ListAll says whether untracked tuples are listed too, as checkpoints need.
@@ -48,8 +50,12 @@ func (l *Ledger) KeyOf(t InFlight) state.Key {
 
 // Checkpoint returns the kept tuples that a checkpoint takes over, which are those that it selects.
 // Their trees are acked, since no replay is needed to get them back. The spouts
-// of the others learn that the checkpoint lacks them. Call it within Shared.Exclusively.
-func (l *Ledger) Checkpoint(selects func(Tuple) bool) (saved []InFlight, verdicts []Entry) {
+// of the others learn that the checkpoint lacks them, and with holdsTime keep their watermarks behind them. Call it within Shared.Exclusively.
+func (l *Ledger) Checkpoint(selects func(Tuple) bool, holdsTime bool) (saved []InFlight, verdicts []Entry) {
+	deferred := Entry{Stream: uint32(Defer)}
+	if holdsTime {
+		deferred.Edge = 1
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for rec := l.oldest; rec != nil; rec = rec.kept.newer {
@@ -57,7 +63,8 @@ func (l *Ledger) Checkpoint(selects func(Tuple) bool) (saved []InFlight, verdict
 		rec.kept.anchoredLately = false
 		if !selects(t) {
 			for _, root := range t.Roots() {
-				verdicts = append(verdicts, Entry{Root: root, Stream: uint32(Defer)})
+				deferred.Root = root
+				verdicts = append(verdicts, deferred)
 			}
 			continue
 		}

@@ -1,11 +1,8 @@
 package flow
 
 import (
-	"maps"
-
 	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/internal/value"
-	"github.com/gale/gale/internal/valuewire"
 )
 
 // A spout must hear no ack until the tree's effects are in a complete checkpoint.
@@ -22,12 +19,9 @@ type CheckpointOptions struct {
 	HeldPerPending int
 	MaxPending     int
 	Untracked      bool
-	// AwaitReplays makes open and failed trees hold the watermark back.
+	// AwaitReplays makes open and failed trees count for [Trees.EarliestUnprocessed].
 	AwaitReplays bool
 }
-
-// A failed tree holds the watermark until its id is emitted again, or for replayPatience ticks.
-const replayPatience, maxAwaitedReplays = 2 * TicksPerTimeout, 1 << 20
 
 type treeCheckpoints struct {
 	CheckpointOptions
@@ -38,65 +32,63 @@ type treeCheckpoints struct {
 	// undecided counts the trees from before the barrier that have neither ended nor been deferred.
 	undecided int
 	// deferred has the last checkpoint that each deferred tree has missed.
-	deferred map[Root]int64
+	deferred map[Root]deferral
 	// unsealed is the tree whose emit is under way.
 	unsealed           Root
 	covered, uncovered []heldAck
-	times              map[Root]instant.T
+	origins            map[Root]Origin
 	replays            map[string]awaitedReplay
 }
 
 type heldAck struct {
-	id    value.Value
-	time  instant.T
-	route uint16
+	id     value.Value
+	origin Origin
+	route  uint16
 }
 
-type awaitedReplay struct {
-	time instant.T
-	tick uint32
+type deferral struct {
+	checkpoint int64
+	// releasesTime says that a bolt which keeps the tree may be waiting for the watermark.
+	releasesTime bool
 }
 
 // UseCheckpoints is for the task's goroutine, while no other uses t.
 func (t *Trees) UseCheckpoints(opts CheckpointOptions) {
 	t.checkpoints = &treeCheckpoints{
 		CheckpointOptions: opts, serial: t.serial,
-		deferred: map[Root]int64{}, times: map[Root]instant.T{}, replays: map[string]awaitedReplay{},
+		deferred: map[Root]deferral{}, origins: map[Root]Origin{}, replays: map[string]awaitedReplay{},
 	}
 	t.MaxPending, t.limit, t.Untracked, t.rare = opts.MaxPending, opts.MaxPending, opts.Untracked, true
 }
 
 func (c *treeCheckpoints) begin(root Root, id value.Value, at instant.T) {
 	c.unsealed = root
-	if c.AwaitReplays && at.InRange() {
-		c.times[root&serialMask] = at
-	}
-	if len(c.replays) > 0 {
-		delete(c.replays, string(valuewire.Append(nil, id)))
+	if c.AwaitReplays {
+		c.noteOrigin(root, id, at)
 	}
 }
 
 func (c *treeCheckpoints) isUndecided(root Root) bool {
 	beforeBarrier := (c.serial-uint64(root))&serialMask < serialMask/2
-	return beforeBarrier && c.undecided > 0 && c.deferred[root&serialMask] != c.checkpoint
+	return beforeBarrier && c.undecided > 0 && c.deferred[root&serialMask].checkpoint != c.checkpoint
 }
 
-func (c *treeCheckpoints) postpone(root Root) {
+func (c *treeCheckpoints) postpone(root Root, holdsTime bool) {
 	if c.isUndecided(root) {
 		c.undecided--
 	}
-	c.deferred[root&serialMask] = c.checkpoint
+	c.deferred[root&serialMask] = deferral{c.checkpoint, !holdsTime || c.deferred[root&serialMask].releasesTime}
 }
 
 // hold notes the end of a tree, and reports whether its outcome waits for a checkpoint.
 func (t *Trees) hold(s *tree, root Root, outcome Outcome) bool {
 	c := t.checkpoints
-	ack, list := heldAck{s.id, c.times[root&serialMask], s.route}, &c.uncovered
+	ack, list := heldAck{s.id, c.origins[root&serialMask], s.route}, &c.uncovered
 	if c.isUndecided(root) {
 		c.undecided, list = c.undecided-1, &c.covered
 	}
 	delete(c.deferred, root&serialMask)
-	delete(c.times, root&serialMask)
+	delete(c.origins, root&serialMask)
 	if outcome != Acked {
 		t.awaitReplay(ack)
 	}
@@ -111,13 +103,6 @@ func (t *Trees) hold(s *tree, root Root, outcome Outcome) bool {
 func (t *Trees) fitLimit() {
 	c := t.checkpoints
 	t.limit = t.MaxPending - (len(c.covered)+len(c.uncovered))/max(c.HeldPerPending, 1)
-}
-
-func (t *Trees) awaitReplay(ack heldAck) {
-	t.checkpoints.failures++
-	if c := t.checkpoints; ack.time != 0 && len(c.replays) < maxAwaitedReplays {
-		c.replays[string(valuewire.Append(nil, ack.id))] = awaitedReplay{ack.time, t.Clock.Now()}
-	}
 }
 
 func (t *Trees) endHeld(list *[]heldAck, outcome Outcome) {
@@ -182,25 +167,4 @@ func (t *Trees) CheckpointStatus() CheckpointStatus {
 	defer t.unlock()
 	c, open := t.checkpoints, int(t.pending.n)
 	return CheckpointStatus{c.undecided, open - len(c.deferred) + len(t.results), open + len(c.uncovered), c.failures}
-}
-
-// EarliestUnprocessed returns the earliest event time of the trees that may yet be replayed, or 0.
-// A deferred tree does not count, since its bolt holds the watermark, and may be waiting for it.
-func (t *Trees) EarliestUnprocessed() (earliest instant.T) {
-	t.lock()
-	defer t.unlock()
-	c, now := t.checkpoints, t.Clock.Now()
-	if c == nil {
-		return 0
-	}
-	for root, at := range c.times {
-		if _, deferred := c.deferred[root]; !deferred {
-			earliest = instant.Earlier(earliest, at)
-		}
-	}
-	maps.DeleteFunc(c.replays, func(_ string, r awaitedReplay) bool { return now-r.tick > replayPatience })
-	for _, r := range c.replays {
-		earliest = instant.Earlier(earliest, r.time)
-	}
-	return earliest
 }

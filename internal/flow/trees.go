@@ -37,6 +37,7 @@ const (
 	// Renew starts the time-out of the tuple's trees again.
 	Renew
 	// Defer says that the bolt keeps the tuple past a barrier, so that checkpoint lacks its effects.
+	// With an edge other than 0, the tree still holds the spout's watermark back.
 	Defer
 	// Locate asks the spout to store the source position of the tree, for a dead letter.
 	Locate
@@ -163,15 +164,17 @@ func (t *Trees) Abandon(o *Outbox) {
 	o.input.root, o.messageID, t.results, t.notices = 0, value.Value{}, nil, nil
 }
 
+// failAll goes from the oldest tree to the newest, which is the order that the replays should have.
 func (t *Trees) failAll() {
-	for i := range t.ring {
-		if s := &t.ring[i]; s.route != 0 {
-			t.end(s, s.serial(i), Failed)
-		}
-	}
 	if t.checkpoints != nil {
 		t.endHeld(&t.checkpoints.covered, Failed)
 		t.endHeld(&t.checkpoints.uncovered, Failed)
+	}
+	for n := range t.ring {
+		i := int((t.serial + 1 + uint64(n)) % uint64(len(t.ring)))
+		if s := &t.ring[i]; s.route != 0 {
+			t.end(s, s.serial(i), Failed)
+		}
 	}
 }
 
@@ -317,7 +320,7 @@ func (t *Trees) notice(s *tree, ack *Entry, b *Batch) {
 		n.Reason = b.Values[0].Text()
 	}
 	if n.Verdict == Defer && t.checkpoints != nil {
-		t.checkpoints.postpone(ack.Root)
+		t.checkpoints.postpone(ack.Root, ack.Edge != 0)
 		return
 	}
 	t.notices = append(t.notices, n)

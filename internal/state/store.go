@@ -39,6 +39,8 @@ type Store struct {
 	Edits int64
 	// InputEnded is set while the bolt is flushed for the end of its input, and not for a stop or a barrier.
 	InputEnded bool
+	// WatermarkRead says that the bolt has asked how far event time has come.
+	WatermarkRead bool
 
 	tables []table
 	sealed bool

@@ -19,6 +19,9 @@ const (
 	healthyCheckpoints    = 2
 )
 
+// slowestByte is the most that saving a byte of state is taken to cost.
+const slowestByte = time.Microsecond
+
 // patience is how long a wait that has no time-out goes unreported.
 const patience = time.Minute
 
@@ -141,8 +144,10 @@ func (c *coordinator) takeCheckpoints() error {
 		if err := c.afterCheckpoint(m, request); err != nil || stopping {
 			return cmp.Or(err, errFinalCheckpoint)
 		}
-		// Half of the time is left to the tuples, however large the state. One slow checkpoint only shows a stall.
-		if err := c.rest(min(took, tookBefore), c.interval-time.Since(began)); err != nil {
+		// Half of the time is left to the tuples, however large the state. One slow checkpoint only shows a stall,
+		// and a small one that is slow has waited behind tuples.
+		_, bytes := m.Size()
+		if err := c.rest(min(took, tookBefore, time.Second+time.Duration(bytes)*slowestByte), c.interval-time.Since(began)); err != nil {
 			return err
 		}
 		tookBefore = took
@@ -211,19 +216,21 @@ func (c *coordinator) prune(ctx context.Context, keep []int64) {
 }
 
 func (c *coordinator) checkpoint(request *gale.SavepointRequest) (*checkpoint.Manifest, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
-	defer cancel()
 	m := &checkpoint.Manifest{ID: c.last + 1, Writer: c.writer(), Time: time.Now()}
 	if request != nil {
 		m.Savepoint = request.Label
 	}
 	c.orders.Barrier = m.ID
 	c.order()
-	parts, err := c.await(ctx, c.orders.Run, func(s status) bool { return s.Saved == m.ID })
-	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("checkpoint %d was not done in %v; look for a bolt that is stuck or never settles a kept tuple, or raise %s", m.ID, c.timeout, conf.CheckpointTimeoutSecs.Name)
-	} else if err != nil {
+	parts, err := c.awaitParts(m.ID)
+	if err != nil {
 		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
+	defer cancel()
+	processed := m.ID
+	for i, part := range parts {
+		processed, parts[i].Unprocessed = min(processed, cmp.Or(part.Unprocessed, m.ID+1)-1), 0
 	}
 	m.Parts, m.Before = parts, c.line[:min(len(c.line), checkpoint.Kept-1)]
 	if err := m.CheckPositions(); err != nil {
@@ -233,6 +240,7 @@ func (c *coordinator) checkpoint(request *gale.SavepointRequest) (*checkpoint.Ma
 		return nil, err
 	}
 	c.last, c.line, c.latest, c.orders.Complete = m.ID, append([]int64{m.ID}, m.Before...), m, m.ID
+	c.orders.Processed = max(c.orders.Processed, processed)
 	c.order()
 	c.taken++
 	c.change(func() {
@@ -245,6 +253,25 @@ func (c *coordinator) checkpoint(request *gale.SavepointRequest) (*checkpoint.Ma
 		c.removeSuperseded(ctx)
 	}
 	return m, nil
+}
+
+// awaitParts times out only while no barrier comes nearer, since a rollback would just fill the queues again.
+func (c *coordinator) awaitParts(id int64) ([]checkpoint.Part, error) {
+	saved := func(s status) bool { return s.Saved == id }
+	for done, seen := false, int64(-1); !done; {
+		ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
+		err := c.watch(ctx, c.orders.Run, func() bool {
+			before := seen
+			done, seen = c.all(c.orders.Run, saved), c.advances()
+			return done || seen != before
+		})
+		if cancel(); errors.Is(err, context.DeadlineExceeded) {
+			return nil, fmt.Errorf("checkpoint %d has made no progress for %v; look for a bolt that is stuck or never settles a kept tuple, or raise %s", id, c.timeout, conf.CheckpointTimeoutSecs.Name)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return c.await(c.ctx, c.orders.Run, saved)
 }
 
 func (c *coordinator) writer() checkpoint.Writer {

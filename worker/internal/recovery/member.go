@@ -208,6 +208,16 @@ func (m *Member) update(run *Run, change func(*progress) bool) {
 	}
 }
 
+// Advanced says that a task has worked off tuples, and which barrier it has last sent on. A later one has then come nearer.
+func (m *Member) Advanced(lastBarrier int64) {
+	if run := m.Run(); run != nil && run.Barrier() > lastBarrier {
+		m.update(run, func(p *progress) bool {
+			p.Advances++
+			return true
+		})
+	}
+}
+
 // Finished reports whether all input has ended, and its last results are committed.
 func (m *Member) Finished() bool {
 	run := m.Run()

@@ -38,6 +38,8 @@ type orders struct {
 	// Barrier is the checkpoint that was last begun, and Complete the last that is in the log.
 	Barrier  int64 `json:"barrier"`
 	Complete int64 `json:"complete"`
+	// Processed is the last checkpoint before whose barrier no tuple is yet to come again.
+	Processed int64 `json:"processed"`
 	// Final says that the spouts pause from Barrier on, since no checkpoint is to follow it.
 	Final bool `json:"final"`
 	// Finished says that all input has ended, and its last results are committed.
@@ -85,6 +87,8 @@ type progress struct {
 	Traits   Traits `json:"traits"`
 	// Wanted is a checkpoint that a task is waiting for, and that should begin at once.
 	Wanted int64 `json:"wanted"`
+	// Advances rises while the tasks work off what is queued before a barrier.
+	Advances int64 `json:"advances"`
 	// Ended says that the input of every spout here has ended.
 	Ended bool `json:"ended"`
 	// Parts are those of checkpoint Saved.

@@ -178,6 +178,14 @@ func (r *roster) await(ctx context.Context, run int64, reached func(status) bool
 	return parts, err
 }
 
+// advances needs mu.
+func (r *roster) advances() (sum int64) {
+	for task := range r.lives {
+		sum += r.statuses[task].Advances
+	}
+	return sum
+}
+
 // hasOpenRequest needs mu.
 func (r *roster) hasOpenRequest() bool {
 	return r.wanted.Label != "" && (r.stats.Savepoint == nil || r.stats.Savepoint.Label != r.wanted.Label)

@@ -90,6 +90,9 @@ func (r *Run) Barrier() int64 { return r.orders.Load().Barrier }
 // Complete is the run's last checkpoint that is in the log, or 0.
 func (r *Run) Complete() int64 { return r.orders.Load().Complete }
 
+// Processed is the last checkpoint before whose barrier every tuple has been processed for good.
+func (r *Run) Processed() int64 { return r.orders.Load().Processed }
+
 // Final reports whether the spouts are to pause, since no checkpoint will follow Barrier.
 func (r *Run) Final() bool { return r.orders.Load().Final }
 

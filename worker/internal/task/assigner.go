@@ -24,6 +24,15 @@ type assigner struct {
 	// last is worked out once in each announceGap.
 	last   watermark
 	lastAt int64
+	// A tuple that fails comes again behind later ones, with a time that nobody knows. So with checkpoints, the
+	// watermark of each barrier waits until all that came before that barrier has been processed.
+	atBarriers []barrierTime
+	released   watermark
+}
+
+type barrierTime struct {
+	checkpoint int64
+	watermark
 }
 
 type senderProgress struct {
@@ -78,11 +87,30 @@ func (a *assigner) wake() {
 	}
 }
 
+// waitsForReplays is false in an exactly-once topology, where a failure takes the assigner back too.
+func (a *assigner) waitsForReplays() bool {
+	return a.run != nil && !a.env.exactlyOnce() && !a.component.ReportsTimes
+}
+
+// noteBarrier comes when one passes.
+func (a *assigner) noteBarrier(checkpoint int64) {
+	const mostBarriers = 4096
+	if a.waitsForReplays() && len(a.atBarriers) < mostBarriers {
+		a.atBarriers = append(a.atBarriers, barrierTime{checkpoint, a.compute()})
+	}
+}
+
 func (a *assigner) watermark() watermark {
 	if now := flow.Now(); a.lastAt == 0 || now-a.lastAt >= announceGap {
 		a.last, a.lastAt = a.compute(), now
 	}
-	return a.last
+	if !a.waitsForReplays() {
+		return a.last
+	}
+	for len(a.atBarriers) > 0 && a.atBarriers[0].checkpoint <= a.run.Processed() {
+		a.released, a.atBarriers = a.atBarriers[0].watermark, a.atBarriers[1:]
+	}
+	return watermark{a.released.at, a.released.idle && a.last.idle}
 }
 
 func (a *assigner) compute() watermark {

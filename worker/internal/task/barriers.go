@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gale/gale/internal/checkpoint"
@@ -166,6 +167,13 @@ func (r *barriers) pass() (err error) {
 	id, part := r.coming, r.newPart()
 	// A run's first barrier comes before any end of stream, so the senders' ends would forget an earlier run's flush.
 	part.Ended, part.Watermark = !r.unfinished, r.store.Times[state.Event]
+	if r.env.Net.Graph.FeedsAssigner(r.component) {
+		part.Unprocessed = r.failures.queue.earliest().Checkpoint
+	}
+	if r.clocks.assigner != nil {
+		r.clocks.assigner.noteBarrier(id)
+	}
+	r.lastBarrier.Store(id)
 	var writeLetters func(state.Sink) error
 	r.out.Flush()
 	r.shared.Exclusively(func() {
@@ -173,7 +181,7 @@ func (r *barriers) pass() (err error) {
 			r.markEnd(flow.EndOfStream, r.shared.Await())
 		}
 		var verdicts []flow.Entry
-		r.inFlight, verdicts = r.ledger.Checkpoint(r.failures.checkpointSaves)
+		r.inFlight, verdicts = r.ledger.Checkpoint(r.failures.checkpointSaves, r.holdsSpoutsTime())
 		r.links.SendVerdicts(verdicts)
 		writeLetters = r.letters.prepare()
 		r.out.Mark(flow.Mark{Kind: flow.Barrier, Arg: id})
@@ -205,6 +213,17 @@ func (r *barriers) pass() (err error) {
 	r.aligned, r.alignedAt = 0, 0
 	r.backlog, r.next, r.held = append(r.held, r.backlog[r.next:]...), 0, nil
 	return r.begin(id + 1)
+}
+
+// holdsSpoutsTime reports whether the spouts' watermarks should wait for the tuples that the bolt keeps, in case
+// they fail later. They must not if the bolt may be keeping them until event time has moved on.
+func (r *barriers) holdsSpoutsTime() bool {
+	traits := r.failures.traits
+	behindState := func(c *flow.Component) bool { return isBehindState(c, traits) }
+	feedsState := slices.ContainsFunc(r.env.Net.Graph.Components, func(c *flow.Component) bool {
+		return slices.Contains(traits.Stateful, c.ID) && slices.Contains(c.Upstream(), r.component)
+	})
+	return feedsState && !r.store.Uses(state.Event) && !r.store.WatermarkRead && !slices.ContainsFunc(r.component.Sources, behindState)
 }
 
 // prepare returns the encoded transaction, if there is one.

@@ -34,13 +34,15 @@ type bolt struct {
 	held []*flow.Batch
 	// cycle holds new input back, if tuples also come round a cycle.
 	cycle cycleAdmission
-	// executedAtTick belongs to the goroutine of the clock.
-	executedAtTick int64
+	// executedAtTick and stuckTicks belong to the goroutine of the clock.
+	executedAtTick, stuckTicks int64
 	// loaded says that the cursor is in backlog[next], and executing that its tuple is unfinished.
 	loaded, executing bool
 	// unflushed and unfinished say that Flush and finish were not called since the last input, or ever.
 	unflushed, unfinished bool
 	tickDue, expiryDue    atomic.Bool
+	// lastBarrier is the last that the task has sent on.
+	lastBarrier atomic.Int64
 	// blamed says that the instance has named the tuple that it is crashing of.
 	blamed atomic.Bool
 	// rested says that the task has had no batch since it was parked.
@@ -414,11 +416,25 @@ func (b *bolt) clockTicked() {
 	waits := b.times.parked.Running() && !b.times.down.Running()
 	if b.links.TakeAlive() || executed != b.executedAtTick || waits {
 		b.links.SendVerdicts(b.inbox.Renewals(b.env.Net.Graph))
+		b.stuckTicks = 0
+	} else if b.inbox.Queued() > 0 && !b.times.down.Running() {
+		b.noteStuck()
+	}
+	if executed != b.executedAtTick && b.env.Checkpointed() {
+		b.env.Recovery.Advanced(b.lastBarrier.Load())
 	}
 	b.executedAtTick = executed
 	if !b.env.exactlyOnce() && b.ledger.Lists() {
 		b.expiryDue.Store(true)
 		b.bell.Nudge()
+	}
+}
+
+// noteStuck reports a call of user code that has lasted for a message time-out, and again after each ten more.
+func (b *bolt) noteStuck() {
+	if b.stuckTicks++; b.stuckTicks%(10*flow.TicksPerTimeout) == flow.TicksPerTimeout {
+		secs := int64(conf.TopologyMessageTimeoutSecs.Get(b.conf)) * b.stuckTicks / flow.TicksPerTimeout
+		b.errors.report(fmt.Errorf("the task has taken no tuple for %d s, since a call of its code has not returned; gale profile NAME stacks shows where", secs))
 	}
 }
 

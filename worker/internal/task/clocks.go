@@ -49,14 +49,14 @@ func (c *clocks) advance() error {
 	now := c.senders.all
 	if c.failures != nil {
 		// The bolt's own windows must wait for the tuples that it is yet to execute.
-		if earliest := c.failures.queue.earliest(); earliest != 0 {
+		if earliest := c.failures.queue.earliest().Time; earliest != 0 {
 			now = watermark{at: min(now.at, earliest)}
 		}
 	}
 	if err := c.store.Advance(state.Event, now.at); err != nil {
 		return fmt.Errorf("in a timer or a window: %w", err)
 	}
-	now.at = c.store.Times[state.Event]
+	// The store may have come further before a restore, past kept tuples that their spouts now replay. So its time is not passed on.
 	if c.assigner != nil && !c.out.ReportsTimes() {
 		now = c.assigner.watermark()
 	}

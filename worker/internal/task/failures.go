@@ -172,7 +172,7 @@ func (f *failures) rollBack(why error) {
 func (f *failures) schedule(parked flow.Tuple, why error) {
 	h, now, acked := parked.History(), flow.Now(), f.ledger.Acked()
 	if h.Failures++; h.Failures == 1 {
-		h.FirstFailedAt, h.AckedBefore = now, acked
+		h.FirstFailedAt, h.AckedBefore, h.Checkpoint = now, acked, f.lastBarrier.Load()+1
 	}
 	parked.SetHistory(h)
 	r := retry{tuple: parked, why: why, due: now + int64(min(firstRetry<<min(h.Failures-1, 16), lastRetry))}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/instant"
 )
 
 const (
@@ -23,6 +22,7 @@ type retry struct {
 	due      int64
 	why      error
 	hopeless bool
+	origin   flow.Origin
 }
 
 func (r retry) size() (bytes int) {
@@ -40,6 +40,7 @@ type retryQueue struct {
 }
 
 func (q *retryQueue) add(r retry) {
+	r.origin = flow.Origin{Time: r.tuple.Time(), Checkpoint: max(r.tuple.History().Checkpoint, 1)}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	at, _ := slices.BinarySearchFunc(q.entries, r, func(a, b retry) int { return cmp.Or(cmp.Compare(a.due, b.due), -1) })
@@ -79,12 +80,12 @@ func (q *retryQueue) full() bool {
 	return len(q.entries) >= maxRetries || q.bytes >= maxRetryBytes
 }
 
-// earliest returns the earliest event time of any, or 0.
-func (q *retryQueue) earliest() (earliest instant.T) {
+// earliest returns the earliest origin of any.
+func (q *retryQueue) earliest() (earliest flow.Origin) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, r := range q.entries {
-		earliest = instant.Earlier(earliest, r.tuple.Time())
+		earliest = earliest.Earlier(r.origin)
 	}
 	return earliest
 }

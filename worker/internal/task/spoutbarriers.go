@@ -158,6 +158,9 @@ func (r *spoutBarriers) finish() error {
 			return err
 		}
 	}
+	if r.env.Net.Graph.FeedsAssigner(r.component) {
+		r.part.Unprocessed = r.trees.EarliestUnprocessed().Checkpoint
+	}
 	writeLetters := r.writeLetters
 	r.save(r.life, r.run, r.barrier, *r.part, func(_ *checkpoint.Part, sink state.Sink) error { return writeLetters(sink) })
 	r.letters.saved(r.barrier)

@@ -77,7 +77,7 @@ func (t *spoutTime) compute(now int64) (w watermark) {
 		hasBacklog := slices.ContainsFunc(source.Partitions, func(p gale.Partition) bool { return p.End > p.Done })
 		w.idle = w.idle && !hasBacklog || len(source.Partitions) == 0 && w.at == 0
 	}
-	if earliest := t.trees.EarliestUnprocessed(); earliest != 0 {
+	if earliest := t.trees.EarliestUnprocessed().Time; earliest != 0 {
 		return watermark{at: min(w.at, earliest)}
 	}
 	return w
