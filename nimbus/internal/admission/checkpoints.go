@@ -29,12 +29,8 @@ func (s *Submission) PlaceCheckpoints(id string, supervisors []cluster.Superviso
 	if s.Record.ExactlyOnce && dir == "" && len(supervisors) == 1 {
 		s.Record.CheckpointNode = supervisors[0].ID
 	}
-	// A submitted jar keeps the library that it was built with.
-	if len(s.Record.Platforms) > 0 && !conf.ProgramResumes.Get(s.Conf) {
-		if s.Record.ExactlyOnce && dir == "" && len(supervisors) != 1 {
-			return fmt.Errorf("the program's version of gale cannot keep checkpoints with Nimbus; build it with the cluster's, or set %s", conf.CheckpointDir.Name)
-		}
-		return nil
+	if HasFirstLibrary(s.Record, s.Conf) {
+		return s.checkFirstLibrary(len(supervisors), previous)
 	}
 	switch {
 	case previous == nil || s.Record.Replay || !s.Record.ExactlyOnce && !conf.CheckpointsEnabled.Get(s.Conf):
@@ -46,6 +42,23 @@ func (s *Submission) PlaceCheckpoints(id string, supervisors []cluster.Superviso
 		return nil
 	}
 	return s.resume(previous, dir)
+}
+
+// HasFirstLibrary reports whether a topology is a Go program from the first release, which a submitted jar keeps.
+// It takes checkpoints only if it is exactly-once, and cannot resume from those of an earlier submit.
+func HasFirstLibrary(r cluster.Record, cfg conf.Config) bool {
+	return len(r.Platforms) > 0 && !conf.ProgramResumes.Get(cfg)
+}
+
+func (s *Submission) checkFirstLibrary(supervisors int, previous *cluster.Retained) error {
+	if s.Record.ExactlyOnce && conf.CheckpointDir.Get(s.Conf) == "" && supervisors != 1 {
+		return fmt.Errorf("the program's version of gale cannot keep checkpoints with Nimbus; build it with the cluster's, or set %s", conf.CheckpointDir.Name)
+	}
+	chosen := conf.CheckpointFresh.Get(s.Conf) || conf.CheckpointFrom.Get(s.Conf) != ""
+	if previous != nil && previous.Storage.Checkpoint > 0 && !chosen && !s.Record.Replay {
+		return fmt.Errorf("%s has left state, from which the program's version of gale cannot resume; build it with the cluster's, or submit with --fresh", previous.TopologyID)
+	}
+	return nil
 }
 
 func (s *Submission) resume(previous *cluster.Retained, dir string) error {

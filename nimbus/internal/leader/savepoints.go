@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/nimbus/internal/status"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -37,6 +38,9 @@ func (t *Term) RequestSavepoint(args gale.SavepointArgs) error {
 	}
 	if _, stateless := t.checkpointsOf(top); stateless {
 		return fmt.Errorf("topology %q takes no checkpoints, since it has no keyed state, timers or windows", args.Name)
+	}
+	if cfg, err := t.storedConf(top.Record); err == nil && !top.Record.ExactlyOnce && admission.HasFirstLibrary(top.Record, cfg) {
+		return fmt.Errorf("topology %q takes no checkpoints, since its program's version of gale has them only under exactly once", args.Name)
 	}
 	if top.savepoint.isOf(args) {
 		top.savepoint.renew()
