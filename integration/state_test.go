@@ -98,6 +98,9 @@ func TestStateOfAShellSpoutsTuplesOutlastsKillsOnTwoHosts(t *testing.T) {
 		untilBusy()
 		c.run("kill", "seen", "-w", "0")
 		c.untilCleared()
+		if out, err := c.cli("dead-letters", "nosuch").CombinedOutput(); err == nil || !strings.Contains(string(out), `no topology "nosuch" runs`) {
+			t.Errorf("%v: %s", err, out)
+		}
 		if out := submit(); !strings.Contains(out, "Resuming from the last checkpoint of seen-1-") {
 			t.Error(out)
 		}

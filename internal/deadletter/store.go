@@ -77,6 +77,9 @@ func Read(ctx context.Context, folder checkpoint.Files) (*Snapshot, error) {
 	return nil, errors.New("the dead letters change too quickly to be read; deactivate the topology, and try again")
 }
 
+// IsEmpty reports whether there are no dead letters.
+func (s *Snapshot) IsEmpty() bool { return len(s.names) == 0 }
+
 func (s *Snapshot) each(visit func(*Letter) error) error {
 	for _, name := range s.names {
 		var stopped error

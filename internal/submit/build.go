@@ -132,7 +132,7 @@ func (p Program) describe(ctx context.Context, binary, resources string) (d plan
 	if err := runGroup(run); errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return d, fmt.Errorf("%s did not reach worker.Main within %v", p.Package, describeTimeout)
 	} else if err != nil {
-		return d, fmt.Errorf("%s failed while it built its topology (%w); like its workers, it runs in its resources folder, so other paths must be absolute", p.Package, err)
+		return d, fmt.Errorf("%s failed while it built its topology (%w); if it misses a file, note that it runs in its resources folder, as its workers do", p.Package, err)
 	}
 	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {

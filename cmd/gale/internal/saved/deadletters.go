@@ -15,6 +15,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/gale/gale/internal/checkpoint"
 	"github.com/gale/gale/internal/deadletter"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
@@ -23,21 +24,34 @@ import (
 
 // DeadLetters reads those of a topology, running or killed, or those at a location.
 func DeadLetters(ctx context.Context, nimbus thrift.Caller, source string) (*deadletter.Snapshot, error) {
-	if !isLocation(source) {
-		storage, err := gale.GetStorage.Call(ctx, nimbus, storm.NameArgs{Name: source})
-		if err != nil {
-			return nil, err
-		} else if storage.DeadLetters == "" {
-			return nil, fmt.Errorf("%q runs on stock workers, which keep no dead letters", source)
-		}
-		source = storage.DeadLetters
+	if isLocation(source) {
+		return deadLettersAt(ctx, nimbus, source)
 	}
-	folder, err := open(nimbus, source)
+	storage, err := gale.GetStorage.Call(ctx, nimbus, storm.NameArgs{Name: source})
+	if err != nil {
+		return nil, err
+	} else if storage.DeadLetters == "" {
+		return nil, fmt.Errorf("%q runs on stock workers, which keep no dead letters", source)
+	}
+	letters, err := deadLettersAt(ctx, nimbus, storage.DeadLetters)
+	if err == nil && letters.IsEmpty() && storage.Lineage == "" && storage.Checkpoint == 0 {
+		return nil, fmt.Errorf("no topology %q runs, and none of that name has left dead letters", source)
+	}
+	return letters, err
+}
+
+func deadLettersAt(ctx context.Context, nimbus thrift.Caller, location string) (*deadletter.Snapshot, error) {
+	folder, err := open(nimbus, location)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(folder.String()); filepath.IsAbs(folder.String()) && err != nil {
-		return nil, err
+	if dir := folder.String(); filepath.IsAbs(dir) {
+		if _, err := os.Stat(dir); err != nil {
+			return nil, err
+		}
+		if inner, _ := os.ReadDir(filepath.Join(dir, checkpoint.DeadLettersFolder)); len(inner) > 0 {
+			return nil, fmt.Errorf("each topology has a folder of its own for dead letters; name one, such as %s", filepath.Join(dir, checkpoint.DeadLettersFolder, inner[0].Name()))
+		}
 	}
 	return deadletter.Read(ctx, folder.Files())
 }

@@ -119,3 +119,14 @@ func TestListAndDump(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAFolderOfCheckpointsIsNotTakenForOneWithoutDeadLetters(t *testing.T) {
+	dir := t.TempDir()
+	inner := filepath.Join(dir, "dead-letters", "orders")
+	if err := os.MkdirAll(inner, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := DeadLetters(t.Context(), nil, dir); err == nil || !strings.Contains(err.Error(), inner) {
+		t.Error(err)
+	}
+}
