@@ -60,7 +60,7 @@ func (t *Task) Watermark() time.Time {
 type Timers struct{ table *state.Table[struct{}] }
 
 // NewTimers declares timers, in a bolt's Open. fire runs on the task's goroutine, between
-// its other calls; an error from it crashes the task. Timers in event time give their
+// its other calls; an error from it crashes the task, and a timer that keeps failing becomes a dead letter. Timers in event time give their
 // time to what fire emits, and those that are left fire when the input has ended.
 func NewTimers(task *Task, name string, clock Clock, fire func(key Key, at time.Time, out *Collector) error) *Timers {
 	t := &Timers{}
@@ -70,7 +70,13 @@ func NewTimers(task *Task, name string, clock Clock, fire func(key Key, at time.
 		if clock == EventTime {
 			(*flow.Outbox)(out).SetTime(at)
 		}
-		return fire(key, at.Time(), out)
+		return task.call(callback{
+			run: func() error { return fire(key, at.Time(), out) },
+			describe: func() (string, Value) {
+				due := at.Time().Format(time.RFC3339Nano)
+				return fmt.Sprintf("the timer %q of the key %q at %s", name, key, due), Map(String("key"), key.list(), String("due"), String(due))
+			},
+		})
 	})
 	return t
 }

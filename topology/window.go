@@ -73,6 +73,7 @@ type Aggregate[A any] struct {
 	// Merge folds a later session into an earlier one, when a tuple joins the two. Other windows do not need it.
 	Merge func(earlier *A, later A)
 	// Emit is called when a window closes. Emits in event time have the window's last instant.
+	// An error crashes the task, and a window that keeps failing becomes a dead letter.
 	Emit func(w Window, sum A, out *Collector) error
 }
 
@@ -206,7 +207,11 @@ func (w *windowed[A]) close(e *state.Entry[window.Open[A]], now instant.T, out *
 		if w.clock == EventTime {
 			(*flow.Outbox)(out).SetTime(pane.End - 1)
 		}
-		if err := w.Emit(closed, pane.Sum, out); err != nil {
+		err := w.task.call(callback{
+			run:      func() error { return w.Emit(closed, pane.Sum, out) },
+			describe: func() (string, Value) { return closed.describe(pane.Sum) },
+		})
+		if err != nil {
 			return err
 		}
 	}

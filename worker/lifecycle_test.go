@@ -185,7 +185,7 @@ func TestStopOfOneWorkerFlushesItsBolts(t *testing.T) {
 }
 
 func TestStopNamesAStuckTask(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
 		release := make(chan struct{})
 		defer close(release)
 		top := topology.New()

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/gale/gale/thrift/gale"
@@ -149,7 +148,7 @@ func TestTheLastSavepointStaysTheLastThroughARestart(t *testing.T) {
 func TestNumbersGoOnFromATopologyThatOutranItsSavepoint(t *testing.T) {
 	y, from := newTally(t, 400), ""
 	for _, name := range []string{"old", "new"} {
-		synctest.Test(t, func(t *testing.T) {
+		onFakeClock(t, func(t *testing.T) {
 			r := startNamed(t, name, y.declare(topology.New(), 1).Set("gale.checkpoint.from", from), 1)
 			defer r.stop(t)
 			r.Hosts[0].Savepoint(gale.SavepointRequest{Label: name})

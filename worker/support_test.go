@@ -3,6 +3,7 @@ package worker_test
 import (
 	"context"
 	"log/slog"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -100,7 +101,7 @@ func start(tb testing.TB, t *topology.Topology, workers int) running {
 
 // bubble runs a topology on a fake clock.
 func bubble(t *testing.T, build func(*topology.Topology) func(*testing.T, running)) {
-	synctest.Test(t, func(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
 		top := topology.New()
 		check := build(top)
 		r := start(t, top, 1)
@@ -112,6 +113,12 @@ func bubble(t *testing.T, build func(*topology.Topology) func(*testing.T, runnin
 		synctest.Wait()
 		check(t, r)
 	})
+}
+
+// onFakeClock uses one thread, since Go's race detector crashes if two fire a bubble's timers at once.
+func onFakeClock(t *testing.T, test func(*testing.T)) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	synctest.Test(t, test)
 }
 
 // pass advances the fake clock, and lets everything come to rest.

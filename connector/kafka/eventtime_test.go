@@ -14,6 +14,7 @@ import (
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/kafka"
+	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )
@@ -182,5 +183,41 @@ func TestAPoisonRecordIsStoredWithItsOffset(t *testing.T) {
 		if got := r.DeadLetters; len(got) != 1 || got[0].Kind != "poison" || !strings.Contains(got[0].Reason, "it cannot be read") || !strings.Contains(fmt.Sprint(got[0].Positions), "in/0, offset 40") {
 			t.Errorf("exactly once %v: %+v", exactlyOnce, got)
 		}
+	}
+}
+
+func TestARecordThatFailsOnOnePathCountsOnceOnAnother(t *testing.T) {
+	f := newFake(t, 1)
+	f.putValues(0, seconds(0, 121)...)
+	m := f.countMinutes(connector.Reading{EventTime: unixTime}, "in")
+	m.source.Watermarks(0)
+	var failures atomic.Int64
+	m.BoltFunc("flaky", func(in topology.Tuple, _ *topology.Collector) error {
+		if in.Field("offset").Int() == 3 && failures.Add(1) <= 3 {
+			return errors.New("not yet")
+		}
+		return nil
+	}).From("in", topology.Shuffle())
+	m.runUntil(t, 1, 60, func() {})
+}
+
+func TestAPeriodGoesByTheTimeInThePayload(t *testing.T) {
+	f := newFake(t, 1)
+	f.putValues(0, seconds(0, 300)...)
+	m := f.countMinutes(connector.Reading{EventTime: unixTime, From: connector.At(noon.Add(time.Minute)), Until: noon.Add(3 * time.Minute)}, "in")
+	m.source.Watermarks(0)
+	workertest.Run(t, m.Topology, workertest.Unrecorded())
+	if got := fmt.Sprint(m.counts); got != "map[1:60 2:60]" {
+		t.Error(got)
+	}
+}
+
+func TestASpoutWhoseTimesNoWatermarkFollowsIsRefused(t *testing.T) {
+	f := newFake(t, 1)
+	m := f.countMinutes(connector.Reading{EventTime: unixTime}, "both")
+	kafka.AddSpout(m.Topology, "other", kafka.Spout{Cluster: kafka.Cluster{Brokers: f.ListenAddrs()}, Topics: []string{"out"}, Group: "group"}).Watermarks(0)
+	m.BoltFunc("both", func(topology.Tuple, *topology.Collector) error { return nil }).From("in", topology.Shuffle()).From("other", topology.Shuffle()).Emits("value")
+	if _, err := (*blueprint.Blueprint)(m.Topology).Describe(); err == nil || !strings.Contains(err.Error(), `spout "in" finds event time but has no watermarks`) {
+		t.Error(err)
 	}
 }

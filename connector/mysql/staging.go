@@ -94,7 +94,7 @@ func (s *stager) Commit(transaction topology.Value) error {
 			if err := s.move(tx, transaction, &moved); err != nil {
 				return err
 			}
-			return s.holdIfAllRejected(moved)
+			return s.holdIfAllRejected(tx, moved)
 		})
 		if e, ok := errors.AsType[*driver.MySQLError](err); ok && e.Number == deadlock && attempt < attempts {
 			pause.For(s.task.Context(), time.Duration(attempt)*10*time.Millisecond)
@@ -122,9 +122,15 @@ type rejectedRow struct {
 const inARowMetric = "rejected_in_a_row"
 
 // holdIfAllRejected fails the commit while the table takes nothing, so that the rows stay staged until it is mended.
-func (s *stager) holdIfAllRejected(moved outcome) error {
+func (s *stager) holdIfAllRejected(tx *sql.Tx, moved outcome) error {
+	if moved.rows == 0 || len(moved.rejected) < moved.rows {
+		return nil
+	}
+	var hasRows bool
+	// An account that may not read the table cannot tell, so an error counts as no rows.
+	_ = tx.QueryRowContext(s.task.Context(), "SELECT EXISTS (SELECT 1 FROM "+quote(s.Table)+")").Scan(&hasRows)
 	inARow := int(part.MetricValue(s.task, inARowMetric)) + len(moved.rejected)
-	if moved.rows == 0 || len(moved.rejected) < moved.rows || inARow <= conf.DeadLettersMaxInARow.Get(s.task.Conf()) {
+	if inARow <= sink.MaxRejectedInARow(conf.DeadLettersMaxInARow.Get(s.task.Conf()), hasRows) {
 		return nil
 	}
 	return fmt.Errorf("the table has rejected %d rows in a row, so they stay staged and the stream waits; mend the table, or raise %s to make dead letters of them: %w",

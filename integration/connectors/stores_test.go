@@ -107,6 +107,7 @@ func TestConnectorMySQL(t *testing.T) {
 		want(t, "staged batches", ask(t, db, "SELECT COUNT(*) FROM gale_staged"), "0")
 		storedMySQL(t, db, at)
 		wrongColumn(t, db, at)
+		wrongColumnExactlyOnce(t, db, at)
 	})
 }
 
@@ -133,6 +134,21 @@ func wrongColumn(t *testing.T, db *sql.DB, at mysql.Server) {
 		positions = append(positions, letter.Positions...)
 	}
 	want(t, "the dead letters", fmt.Sprint(slices.Sorted(slices.Values(positions))), "[message id 1000 message id 500]")
+}
+
+// wrongColumnExactlyOnce has fewer rows than a table that has taken some may reject in a row.
+func wrongColumnExactlyOnce(t *testing.T, db *sql.DB, at mysql.Server) {
+	execute(t, db, "CREATE TABLE staged (n BIGINT PRIMARY KEY, text BIGINT)")
+	top, log := numbers{end: 20}.addTo(topology.New().ExactlyOnce()), &listener{TB: t, pattern: regexp.MustCompile(`rejected \d+ rows in a row`)}
+	mysql.AddSink(top, "store", mysql.Sink{Server: at, Table: "staged"}).From("numbers", topology.Shuffle())
+	mend := sync.OnceFunc(func() { execute(t, db, "ALTER TABLE staged MODIFY text VARCHAR(100)") })
+	workertest.Run(log, top, workertest.Unrecorded(), workertest.AllowCrashes(), workertest.Timeout(patience), workertest.Until(func() bool {
+		if log.heard.Load() {
+			mend()
+		}
+		return false
+	}))
+	want(t, "the staged rows", ask(t, db, "SELECT COUNT(*) FROM staged"), "20")
 }
 
 func TestConnectorOpenSearch(t *testing.T) {

@@ -36,6 +36,8 @@ type Component struct {
 	OpenDisk func(parent string) (state.Disk, error)
 	// MayHaveState marks a bolt whose Open is unknown. HasWindows marks one that is known to have state, and EventTime one that needs watermarks.
 	MayHaveState, HasWindows, EventTime bool
+	// PayloadTime marks a connector's spout that finds event time in its records.
+	PayloadTime bool
 	// Replays, if set, reports whether a spout can resume from a position.
 	Replays func() bool
 }
@@ -118,6 +120,12 @@ func (b *Blueprint) describe(askSpouts bool) (*plan.Description, error) {
 	for _, c := range b.components {
 		if c.EventTime && !d.Topology.GetsWatermarks(c.ID) {
 			return nil, fmt.Errorf("bolt %q has windows in event time, but no watermarks reach it; call Watermarks on the spout or bolt that sets the time", c.ID)
+		}
+		if !c.PayloadTime {
+			continue
+		}
+		if bolt := d.Topology.PassesOver(c.ID); bolt != "" {
+			return nil, fmt.Errorf("spout %q finds event time but has no watermarks, so bolt %q would not wait for its records; call Watermarks on it", c.ID, bolt)
 		}
 	}
 	return &d, nil

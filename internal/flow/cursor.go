@@ -147,6 +147,16 @@ func (c *Cursor) Retry(parked Tuple) Tuple {
 // Park takes the current tuple, which has failed, from the bolt. Its trees stay open.
 func (c *Cursor) Park() Tuple {
 	c.input.source.failed.Add(1)
+	return c.keepParked()
+}
+
+// Postpone is Park for a tuple that has not been executed.
+func (c *Cursor) Postpone() Tuple {
+	c.input.source.postponed.Add(1)
+	return c.keepParked()
+}
+
+func (c *Cursor) keepParked() Tuple {
 	parked := c.Current().Keep()
 	c.ledger.park(parked.rec)
 	return parked

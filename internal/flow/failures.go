@@ -61,6 +61,9 @@ func (o *Outbox) Reject(t Tuple, kind DeadLetterKind, why error) {
 	o.links.StoreDeadLetter(letter)
 }
 
+// StoreDeadLetter is for one that has no tuple.
+func (o *Outbox) StoreDeadLetter(letter DeadLetter) { o.links.StoreDeadLetter(letter) }
+
 // appendLocates appends the requests for the tuple's source positions.
 func (t Tuple) appendLocates(verdicts []Entry, locate Verdict) []Entry {
 	roots := t.Roots()
@@ -107,8 +110,12 @@ func (k *Links) explain(v Verdict, root Root, why error, acked int64) {
 
 // Explain says why a tuple is about to fail. Any goroutine that owns the tuple may call it.
 func (k *Links) Explain(t Tuple, why error) {
+	verdict := Explain
+	if IsTransient(why) {
+		verdict = Unavailable
+	}
 	for _, root := range t.Roots() {
-		k.explain(Explain, root, why, t.rec.ledger.Acked())
+		k.explain(verdict, root, why, t.rec.ledger.Acked())
 	}
 }
 
@@ -116,7 +123,7 @@ func (k *Links) Explain(t Tuple, why error) {
 // of the connector that it has come from, the source record goes there instead.
 func (o *Outbox) GiveUp(t Tuple, why error) {
 	roots := t.Roots()
-	if len(roots) == 1 && o.links.net.Graph.ComponentOf(roots[0].Task()).divertsRecords() {
+	if len(roots) == 1 && o.links.net.Graph.ComponentOf(roots[0].Task()).DivertsRecords() {
 		o.links.explain(Reject, roots[0], why, 0)
 		return
 	}
@@ -126,6 +133,10 @@ func (o *Outbox) GiveUp(t Tuple, why error) {
 // DeadStream is where a connector emits what cannot be worked off.
 const DeadStream = "dead"
 
-func (c *Component) divertsRecords() bool {
+// DivertsRecords reports whether the component is a connector's spout whose dead stream is read.
+func (c *Component) DivertsRecords() bool {
 	return c.Partitioned && slices.ContainsFunc(c.Outputs, func(s *Stream) bool { return s.ID == DeadStream && len(s.subscriptions) > 0 })
 }
+
+// Renew starts the time-outs of a tuple's trees again. Any goroutine that owns the tuple may call it.
+func (k *Links) Renew(t Tuple) { k.SendVerdicts(t.appendLocates(nil, Renew)) }

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gale/gale/internal/instant"
@@ -23,6 +24,8 @@ type History struct {
 	FirstFailedAt, AckedBefore int64
 	// Checkpoint is the first whose barrier has followed the tuple, or 0 if it comes from one.
 	Checkpoint int64
+	// Arrival orders the parked tuples of a task.
+	Arrival int64
 }
 
 // ListAll says whether untracked tuples are listed too, as checkpoints need.
@@ -58,7 +61,12 @@ func (l *Ledger) Checkpoint(selects func(Tuple) bool, holdsTime bool) (saved []I
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	var kept []*record
 	for rec := l.oldest; rec != nil; rec = rec.kept.newer {
+		kept = append(kept, rec)
+	}
+	slices.SortStableFunc(kept, func(a, b *record) int { return cmp.Compare(a.kept.history.Arrival, b.kept.history.Arrival) })
+	for _, rec := range kept {
 		t := Tuple{rec: rec}
 		rec.kept.anchoredLately = false
 		if !selects(t) {

@@ -13,6 +13,8 @@ import (
 type source struct {
 	stream           *Stream
 	executed, failed Counter
+	// postponed counts the tuples that were parked before they were executed.
+	postponed Counter
 	// key lists the fields of a fields grouping. split marks a partial key grouping.
 	key   []int
 	split bool
@@ -239,7 +241,7 @@ func (l *Ledger) Acked() (n int64) {
 }
 
 func (s *source) acked(executed int64) int64 {
-	return max(executed-s.failed.Load()-s.keptAndFailed-s.kept+s.parked, 0)
+	return max(executed-s.failed.Load()-s.postponed.Load()-s.keptAndFailed-s.kept+s.parked, 0)
 }
 
 // FailKept fails every tuple that the bolt keeps. why is nil if none of them is to blame.

@@ -48,6 +48,8 @@ const (
 	Reject
 	// AssignedTime reports, as its edge, the event time that a bolt has found in the tuple.
 	AssignedTime
+	// Unavailable is Explain for a transient failure.
+	Unavailable
 )
 
 // Outcome is how a tree ended.

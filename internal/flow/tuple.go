@@ -7,6 +7,7 @@ import (
 	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/internal/state"
 	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/valuewire"
 )
 
 // ref is a tuple's place in one tree.
@@ -91,6 +92,14 @@ func (t Tuple) Key() state.Key {
 		return state.FieldKey(rec.values[t.at+rec.source.key[0]])
 	}
 	return t.rarerKey()
+}
+
+// AppendGroupingKey appends the fields that have led the tuple to its task, if any have.
+func (t Tuple) AppendGroupingKey(to []byte) []byte {
+	for _, field := range t.record().source.key {
+		to = valuewire.Append(to, t.Value(field))
+	}
+	return to
 }
 
 func (t Tuple) rarerKey() state.Key {

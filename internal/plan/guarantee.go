@@ -29,6 +29,24 @@ func CheckGuarantee(t *Topology, cfg conf.Config) error {
 
 // GetsWatermarks reports whether a source of event time lies upstream of a bolt.
 func (t *Topology) GetsWatermarks(bolt string) bool {
+	return t.hasUpstream(bolt, (*Component).DeclaresWatermarks)
+}
+
+// PassesOver returns a bolt that gets tuples from a spout without watermarks, and watermarks from another, or "".
+func (t *Topology) PassesOver(spout string) string {
+	if t.Component(spout).DeclaresWatermarks() {
+		return ""
+	}
+	for _, bolt := range t.Components {
+		if t.hasUpstream(bolt.ID, func(c *Component) bool { return c.ID == spout }) &&
+			t.hasUpstream(bolt.ID, func(c *Component) bool { return c.Kind == Spout && c.DeclaresWatermarks() }) {
+			return bolt.ID
+		}
+	}
+	return ""
+}
+
+func (t *Topology) hasUpstream(bolt string, matches func(*Component) bool) bool {
 	seen := map[string]bool{bolt: true}
 	var visit func(*Component) bool
 	visit = func(c *Component) bool {
@@ -38,7 +56,7 @@ func (t *Topology) GetsWatermarks(bolt string) bool {
 				return false
 			}
 			seen[source.ID] = true
-			return source.DeclaresWatermarks() || visit(source)
+			return matches(source) || visit(source)
 		})
 	}
 	return visit(t.Component(bolt))

@@ -25,8 +25,12 @@ func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, from,
 		return "", err
 	}
 	code, err := nimbus.TopologyCode(ctx, running.ID)
+	if err != nil {
+		return "", err
+	}
+	t, err := stormwire.ToPlan(&code)
 	if err == nil {
-		err = checkSpouts(&code)
+		err = checkReplayable(t)
 	}
 	if err != nil {
 		return "", err
@@ -54,12 +58,11 @@ func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, from,
 	return name, err
 }
 
-func checkSpouts(code *storm.StormTopology) error {
-	t, err := stormwire.ToPlan(code)
-	if err != nil {
-		return err
-	}
+func checkReplayable(t *plan.Topology) error {
 	for _, c := range t.Components {
+		if c.Kind != plan.Spout && c.DeclaresWatermarks() {
+			return fmt.Errorf("bolt %q sets the event time, so the spouts cannot tell which records are of the period; give them a time_path or an EventTime, and the watermarks", c.ID)
+		}
 		if c.Kind == plan.Spout && c.Connector() == "" && !conf.SpoutReadsPeriods.Get(c.Conf) {
 			return fmt.Errorf("spout %q cannot read a period; use a connector, or have it heed %s and %s, and set %s on it",
 				c.ID, conf.ReplayFrom.Name, conf.ReplayTo.Name, conf.SpoutReadsPeriods.Name)

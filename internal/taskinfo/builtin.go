@@ -17,6 +17,8 @@ type Source interface {
 	// FollowAssignedTimes says that bolts will report the records' times, which may be this far out of order.
 	FollowAssignedTimes(delay time.Duration)
 	AssignTime(id value.Value, t instant.T)
+	// Attempts is how often the settings let a record fail, or 0 for the default.
+	Attempts() int
 	// Watermark returns that of the slowest partition, or 0.
 	Watermark() (at instant.T, idle bool)
 	// BeginCheckpoint comes with the barrier. Positions follows once each record before that is acked or failed.
@@ -28,6 +30,8 @@ type Failure struct {
 	Reason string
 	// Final says that the record is not to be tried again.
 	Final bool
+	// Transient says that an outside system is at fault.
+	Transient bool
 	// Task is the bolt's, which has acked so many tuples.
 	Task  int
 	Acked int64
@@ -37,4 +41,11 @@ type Failure struct {
 type Pipelined interface {
 	// Drain comes before a barrier. It waits for the work that is cheaper to finish than to save.
 	Drain()
+}
+
+// Callbacks follows the outcomes of a bolt's timers and windows.
+type Callbacks interface {
+	Passed()
+	// GivesUp reports whether the one of this name is to become a dead letter. If not, its error crashes the task.
+	GivesUp(name string, why error) bool
 }

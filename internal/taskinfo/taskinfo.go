@@ -50,8 +50,9 @@ type Info struct {
 	// StoreDeadLetter is for a record that a sink finds to be bad only when it commits.
 	StoreDeadLetter func(flow.DeadLetter)
 	// State is nil in a spout. Out is for its timers.
-	State *state.Store
-	Out   *flow.Outbox
+	State     *state.Store
+	Out       *flow.Outbox
+	Callbacks Callbacks
 	// GetsWatermarks says that event time moves here.
 	GetsWatermarks bool
 }

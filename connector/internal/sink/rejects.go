@@ -1,12 +1,14 @@
 package sink
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/internal/value"
 	"github.com/gale/gale/topology"
 )
@@ -71,12 +73,16 @@ func (r *rejects[R]) full() bool {
 	return len(r.held) >= max(maxHeld, r.maxInARow+1) || r.bytes >= maxHeldBytes && !r.areFew()
 }
 
-func (r *rejects[R]) areFew() bool {
-	limit := r.maxInARow
-	if !r.hasTaken && limit == conf.DeadLettersMaxInARow.Get(nil) {
-		limit = maxUnproven
+// MaxRejectedInARow lowers the default limit for a store that has yet to take a row.
+func MaxRejectedInARow(configured int, hasTaken bool) int {
+	if !hasTaken && configured == conf.DeadLettersMaxInARow.Get(nil) {
+		return maxUnproven
 	}
-	return r.unproven+len(r.held) <= limit
+	return configured
+}
+
+func (r *rejects[R]) areFew() bool {
+	return r.unproven+len(r.held) <= MaxRejectedInARow(r.maxInARow, r.hasTaken)
 }
 
 // areDue reports whether the writer must look at the held tuples, though it has no batch.
@@ -101,7 +107,11 @@ func (r *rejects[R]) takeAll() []rejected[R] {
 
 // writeAndJudge writes a batch, which may be empty, and then decides about all tuples that are held.
 func (b *bolt[R]) writeAndJudge(tuples []topology.Tuple, rows []R) {
+	if len(rows) > 0 {
+		b.writeHeldIfMended()
+	}
 	fresh, taken := b.write(tuples, rows)
+	ahead := takenRows(tuples, rows, fresh)
 	b.mu.Lock()
 	r := &b.rejects
 	if len(fresh)+len(r.held) == 0 {
@@ -124,11 +134,14 @@ func (b *bolt[R]) writeAndJudge(tuples []topology.Tuple, rows []R) {
 	b.mu.Unlock()
 
 	if !taken && !few {
-		held, taken = b.probe(held)
+		held, ahead, taken = b.probe(held)
 	}
 	if taken {
 		// The store may have been mended since it has rejected them.
-		held, _ = b.writeAgain(held)
+		var mended bool
+		if held, mended = b.writeAgain(held); mended {
+			b.repeat(ahead)
+		}
 	}
 	if taken || few {
 		b.storeDeadLetters(append(held, fresh...))
@@ -142,21 +155,87 @@ func (b *bolt[R]) writeAndJudge(tuples []topology.Tuple, rows []R) {
 	case few:
 		r.unproven += len(held)
 	default:
-		later := r.takeAll()
-		for _, one := range slices.Concat(held, later) {
-			r.add(one)
-		}
-		r.settling = false
+		r.putBack(held)
 		r.setDue(rejectRetry)
 		b.task.ReportError(r.holdError())
 	}
 }
 
-// probe writes the first and the last of the held tuples again, and returns all that are still rejected.
-func (b *bolt[R]) probe(held []rejected[R]) (left []rejected[R], taken bool) {
-	first, firstTaken := b.writeAgain(held[:1])
-	last, lastTaken := b.writeAgain(held[max(len(held)-1, 1):])
-	return slices.Concat(first, held[1:max(len(held)-1, 1)], last), firstTaken || lastTaken
+// writeHeldIfMended puts the held rows before a new batch, whose rows may replace them.
+func (b *bolt[R]) writeHeldIfMended() {
+	b.mu.Lock()
+	r := &b.rejects
+	if len(r.held) == 0 {
+		b.mu.Unlock()
+		return
+	}
+	dueAt, held := r.dueAt, r.takeAll()
+	b.mu.Unlock()
+
+	left, mended := b.writeAgain(held[:1])
+	if held = append(left, held[1:]...); mended {
+		held, _ = b.writeAgain(held)
+		b.storeDeadLetters(held)
+		held = nil
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if r.putBack(held); mended {
+		r.hasTaken, r.unproven = true, 0
+	} else {
+		r.setDue(time.Until(dueAt))
+	}
+}
+
+// putBack follows takeAll.
+func (r *rejects[R]) putBack(held []rejected[R]) {
+	for _, one := range slices.Concat(held, r.takeAll()) {
+		r.add(one)
+	}
+	r.settling = false
+}
+
+func takenRows[R any](tuples []topology.Tuple, rows []R, refused []rejected[R]) []R {
+	if len(refused) == 0 {
+		return rows
+	}
+	isRefused := map[topology.Tuple]bool{}
+	for _, one := range refused {
+		isRefused[one.tuple] = true
+	}
+	var taken []R
+	for i, t := range tuples {
+		if !isRefused[t] {
+			taken = append(taken, rows[i])
+		}
+	}
+	return taken
+}
+
+// probe writes the first of the held tuples again, and then the last. It returns all that are still rejected, and the row that has gone ahead of them.
+func (b *bolt[R]) probe(held []rejected[R]) (left []rejected[R], ahead []R, taken bool) {
+	first, taken := b.writeAgain(held[:1])
+	if taken || len(held) == 1 {
+		return append(first, held[1:]...), nil, taken
+	}
+	newest := held[len(held)-1]
+	last, taken := b.writeAgain([]rejected[R]{newest})
+	if taken {
+		ahead = []R{*newest.row}
+	}
+	return slices.Concat(first, held[1:len(held)-1], last), ahead, taken
+}
+
+// repeat writes rows a second time, since older ones have been written after them.
+func (b *bolt[R]) repeat(rows []R) {
+	for ctx := b.task.Context(); len(rows) > 0 && b.asker == nil && b.transactional == nil; {
+		faults := make([]error, len(rows))
+		err := b.store.Write(ctx, rows, faults)
+		if err = cmp.Or(err, cmp.Or(faults...)); err == nil || is[rejection](err) || !pause.For(ctx, lastRetry) {
+			return
+		}
+	}
 }
 
 func (b *bolt[R]) writeAgain(held []rejected[R]) (left []rejected[R], taken bool) {

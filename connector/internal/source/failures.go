@@ -36,7 +36,8 @@ const (
 type failure struct {
 	count int
 	// first numbers the record's first failure among all of the task's.
-	first int64
+	first   int64
+	firstAt time.Time
 	// last is the latest, and explained says that it has come since the record's last emit.
 	last      taskinfo.Failure
 	explained bool
@@ -68,7 +69,7 @@ type retries struct {
 
 func (r *retries) failureOf(id int64) *failure {
 	if r.failures[id] == nil {
-		r.failures[id] = &failure{kind: flow.Poison}
+		r.failures[id] = &failure{kind: flow.Poison, firstAt: time.Now()}
 	}
 	return r.failures[id]
 }
@@ -78,6 +79,9 @@ func (r *retries) schedule(id int64, wait time.Duration) {
 	at, _ := slices.BinarySearchFunc(r.queue, next, func(a, b retry) int { return cmp.Or(a.due.Compare(b.due), -1) })
 	r.queue = slices.Insert(r.queue, at, next)
 }
+
+// Attempts implements taskinfo.Source.
+func (s *spout) Attempts() int { return s.reading.Attempts }
 
 // Explain implements taskinfo.Source.
 func (s *spout) Explain(id value.Value, why taskinfo.Failure) {
@@ -119,7 +123,8 @@ func (s *spout) Fail(id topology.Value, _ *topology.SpoutCollector) error {
 		f.count++
 	}
 	wait := min(firstRetry<<min(max(f.count-1, 0), 16), lastRetry)
-	switch exhausted := f.count >= cmp.Or(s.reading.Attempts, defaultAttempts); {
+	excused := f.last.Transient && time.Since(f.firstAt) < flow.TransientPatience
+	switch exhausted := f.count >= cmp.Or(s.reading.Attempts, defaultAttempts) && !excused; {
 	case !explained || f.to == deadLetters || !exhausted && !f.last.Final:
 	case f.last.Final || f.to == defaultStream && s.dead != nil || s.retries.isPoison(f):
 		s.divert(id.Int64(), f, "keeps failing")

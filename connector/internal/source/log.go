@@ -12,6 +12,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/topology"
 )
 
@@ -72,7 +73,9 @@ func Add(t *topology.Topology, id string, reading connector.Reading, mistake err
 		mistake = errors.New("attempts and max_uncommitted cannot be negative")
 	}
 	part.Refuse(t, id, cmp.Or(mistake, fieldsErr, startErr, timeErr))
-	return t.Spout(id, func() topology.Spout { return &spout{reading: reading, findTime: findTime, open: open} }).
+	spec := t.Spout(id, func() topology.Spout { return &spout{reading: reading, findTime: findTime, open: open} })
+	(*blueprint.Blueprint)(t).Component(id).PayloadTime = findTime != nil
+	return spec.
 		Emits(fields...).Stream(connector.DeadStream, fields...).Set(conf.SpoutReadsPeriods.Name, true).Set(conf.SpoutPartitioned.Name, true)
 }
 

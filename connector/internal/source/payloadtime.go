@@ -81,7 +81,7 @@ func timeParser(format, zoneName string) (func(string) (time.Time, error), error
 	case err != nil:
 		return nil, fmt.Errorf("time_zone: %w", err)
 	case strings.Contains(format, "%"):
-		return func(text string) (time.Time, error) { return timefmt.ParseInLocation(text, format, zone) }, nil
+		return patternParser(format, zone)
 	case zoneName != "":
 		return nil, errors.New(`time_zone is for a time_format that is a pattern, such as "%Y-%m-%d %H:%M:%S"`)
 	case unit != 0:
@@ -90,6 +90,29 @@ func timeParser(format, zoneName string) (func(string) (time.Time, error), error
 		return parseRFC3339, nil
 	}
 	return nil, fmt.Errorf("time_format must be rfc3339, unix_seconds, unix_millis, unix_micros, unix_nanos or a pattern of strptime, not %q", format)
+}
+
+var (
+	yearDirective = regexp.MustCompile(`%[-_0^#]?[YyFDGscxv+]`)
+	// throughDay matches a pattern up to its day of the month.
+	throughDay = regexp.MustCompile(`^.*?%[-_0]?[deFD]`)
+	padding    = strings.NewReplacer("0", "", " ", "")
+)
+
+func patternParser(format string, zone *time.Location) (func(string) (time.Time, error), error) {
+	if !yearDirective.MatchString(format) {
+		return nil, fmt.Errorf("time_format %q has no year, so it cannot place a record in time", format)
+	}
+	start := throughDay.FindString(format)
+	return func(text string) (time.Time, error) {
+		t, err := timefmt.ParseInLocation(text, format, zone)
+		// The library takes the 30th of February for a day early in March.
+		plain := func(text string) string { return padding.Replace(strings.ToLower(text)) }
+		if err == nil && t.Day() <= 3 && start != "" && !strings.HasPrefix(plain(text), plain(timefmt.Format(t, start))) {
+			err = errors.New("the month has no such day")
+		}
+		return t, err
+	}, nil
 }
 
 func parseRFC3339(text string) (time.Time, error) {

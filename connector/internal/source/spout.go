@@ -176,7 +176,10 @@ func (s *spout) take() (id int64, timeErr error, ok bool) {
 	for len(s.chunk.Records) > 0 && s.chunk.Records[0].Offset < p.stop {
 		r := &s.chunk.Records[0]
 		s.chunk.Records = s.chunk.Records[1:]
-		if timeErr = s.setTime(r); r.Time.Before(s.from) || !s.until.IsZero() && !r.Time.Before(s.until) {
+		if timeErr = s.setTime(r); timeErr == nil && s.endsPeriod(r) {
+			p.stop = r.Offset
+			break
+		} else if r.Time.Before(s.from) || !s.until.IsZero() && !r.Time.Before(s.until) {
 			continue
 		}
 		id, s.uncommitted = p.launch(r), s.uncommitted+1
@@ -217,6 +220,11 @@ func (s *spout) setTime(r *Record) (err error) {
 		r.Time = t
 	}
 	return err
+}
+
+// endsPeriod reports whether the time in a payload is so far past the end of the input that no more of that will follow.
+func (s *spout) endsPeriod(r *Record) bool {
+	return s.findTime != nil && !s.until.IsZero() && !r.Time.Before(s.until.Add(s.disorder)) && r.Time.Before(time.Now())
 }
 
 // hasEnded reports whether all partitions are read up to the end of the input.

@@ -144,11 +144,16 @@ func (s *spout) findStops(ctx context.Context) error {
 	if !s.pastUntil() || len(open) == 0 {
 		return nil
 	}
-	stops, err := s.log.PositionsAt(ctx, open, s.until.Add(s.disorder))
+	last := s.until.Add(s.disorder)
+	// A record may reach its queue at any time after the one in its payload.
+	if s.findTime != nil {
+		last = time.Now()
+	}
+	stops, err := s.log.PositionsAt(ctx, open, last)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, stop := range stops {
-		s.byName[name].stop = stop
+		s.byName[name].stop = min(s.byName[name].stop, stop)
 	}
 	return err
 }

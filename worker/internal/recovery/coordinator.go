@@ -72,7 +72,7 @@ func (c *coordinator) serve() {
 			return
 		}
 		c.rollBack(err)
-		if c.taken >= healthyCheckpoints {
+		if c.taken >= healthyCheckpoints || c.hasSetAside() {
 			pause = firstPause
 		}
 		select {
@@ -207,6 +207,12 @@ func (c *coordinator) hasStoppingWorker() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.any(isStopping)
+}
+
+func (c *coordinator) hasSetAside() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.any(func(s status) bool { return s.Run == c.orders.Run && s.SetAside })
 }
 
 func (c *coordinator) prune(ctx context.Context, keep []int64) {

@@ -54,10 +54,12 @@ type Traits struct {
 	Stateful []string `json:"stateful"`
 	// Replayers are the spouts that can go back to a position.
 	Replayers []string `json:"replayers"`
+	// Attempts is the most that a connector's settings allow a record, or 0.
+	Attempts int `json:"attempts"`
 }
 
 func (t Traits) with(other Traits) Traits {
-	return Traits{union(t.Stateful, other.Stateful), union(t.Replayers, other.Replayers)}
+	return Traits{union(t.Stateful, other.Stateful), union(t.Replayers, other.Replayers), max(t.Attempts, other.Attempts)}
 }
 
 func union(a, b []string) []string {
@@ -89,6 +91,8 @@ type progress struct {
 	Wanted int64 `json:"wanted"`
 	// Advances rises while the tasks work off what is queued before a barrier.
 	Advances int64 `json:"advances"`
+	// SetAside says that the run has got past a poison tuple, so the next need not wait long.
+	SetAside bool `json:"setAside"`
 	// Ended says that the input of every spout here has ended.
 	Ended bool `json:"ended"`
 	// Parts are those of checkpoint Saved.

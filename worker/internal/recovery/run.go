@@ -110,6 +110,15 @@ func (r *Run) Hurry() {
 	}
 }
 
+// SetAside says that a task has left poison out. The next poison must not take the topology back to before it.
+func (r *Run) SetAside() {
+	r.member.update(r, func(p *progress) bool {
+		p.SetAside = true
+		return false
+	})
+	r.Hurry()
+}
+
 // PartsOf returns what a component's tasks have saved in the base.
 func (r *Run) PartsOf(component string) []checkpoint.Part {
 	return slices.DeleteFunc(slices.Clone(r.Base.Parts), func(p checkpoint.Part) bool { return p.Component != component })

@@ -31,7 +31,8 @@ type bolt struct {
 	backlog []*flow.Batch
 	next    int // in backlog
 	// held are the batches that wait behind a barrier.
-	held []*flow.Batch
+	held      []*flow.Batch
+	callbacks callbackFailures
 	// cycle holds new input back, if tuples also come round a cycle.
 	cycle cycleAdmission
 	// executedAtTick and stuckTicks belong to the goroutine of the clock.
@@ -45,6 +46,8 @@ type bolt struct {
 	lastBarrier atomic.Int64
 	// blamed says that the instance has named the tuple that it is crashing of.
 	blamed atomic.Bool
+	// soundAt is the time of the last crash before which the bolt had acked more, up to ackedAtCrash.
+	ackedAtCrash, soundAt int64
 	// rested says that the task has had no batch since it was parked.
 	rested bool
 
@@ -56,7 +59,7 @@ type bolt struct {
 
 func newBolt(t *Task) *bolt {
 	b := &bolt{Task: t, ledger: flow.NewLedger(t.env.Net.Graph, t.component, t.id, &t.env.Clock), ends: newEnds(t.env.Net, t.component), unfinished: true}
-	b.cycle.bolt = t.component
+	b.cycle.bolt, b.callbacks.bolt = t.component, b
 	t.out = flow.NewBoltOutbox(t.links, b.ledger)
 	b.shared, b.cursor = flow.NewShared(t.out), (*flow.Cursor)(t.out)
 	if t.component.Count() > 1 && b.ledger.Keyed() {
@@ -67,7 +70,7 @@ func newBolt(t *Task) *bolt {
 
 func (b *bolt) serve(life context.Context, instance any) (err error) {
 	crash := b.crash
-	b.shared.Attach(life, func(recovered any) { crash(panicError(recovered)) })
+	b.shared.Attach(life, func(recovered any) { crash(flow.PanicError(recovered)) })
 	if b.run != nil {
 		if err := b.startCheckpoints(life, instance); err != nil {
 			return err
@@ -160,7 +163,7 @@ var errNeverSettled = errors.New("the bolt has kept the tuple for longer than th
 func (b *bolt) expire() {
 	timedOut, untracked := b.ledger.Expire()
 	for _, t := range timedOut {
-		b.failures.schedule(t, errNeverSettled)
+		b.failures.schedule(t, errNeverSettled, "")
 	}
 	if untracked > 0 {
 		b.errors.report(fmt.Errorf("checkpoints and watermarks no longer wait for %d untracked tuples that the bolt has kept; ack or fail every tuple", untracked))
@@ -367,6 +370,10 @@ func (b *bolt) crashed(cause error) {
 		}
 		return
 	}
+	if acked := b.ledger.Acked(); acked > b.ackedAtCrash {
+		b.ackedAtCrash, b.soundAt = acked, flow.Now()
+	}
+	b.poisoned = (b.executing || b.blamed.Load()) && b.soundAt != 0 && flow.Now()-b.soundAt < suspectMemory
 	if b.blamed.Swap(false) {
 		cause = nil
 	}

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,8 @@ import (
 
 const (
 	// A tuple is hopeless after so many failures, if others have passed meanwhile. Exactly once, a barrier waits for that.
-	attempts, exactlyOnceAttempts = 10, 3
+	// A tuple that others wait behind gets as few, once the bolt has had poison.
+	defaultAttempts, fewAttempts = 10, 3
 	// Retries give way to new input after retryTurn.
 	retryTurn = int64(10 * time.Millisecond)
 	// Tuples are held against the suspects for a run's first checkpoints, by which the replay has passed them.
@@ -24,7 +26,7 @@ const (
 
 // failures decides what becomes of the tuples that fail in one instance of a bolt, while checkpoints are on.
 //
-//   - A spout replays the tuple, if that makes it again and counts nothing twice on its way here.
+//   - A spout that cannot go back replays the tuple, if that makes it again.
 //   - Otherwise the bolt executes it again after a pause, if the failure has had no effects.
 //   - Otherwise, and at first for every failure in an exactly-once topology, the topology rolls back.
 type failures struct {
@@ -39,6 +41,12 @@ type failures struct {
 	canRollBack, transactional bool
 	queue                      retryQueue
 	alarm                      alarm
+	// arrivals numbers the parked tuples. probes counts the followers that were tried out of turn.
+	arrivals atomic.Int64
+	probes   int
+	// leading says that the current tuple is a leader's retry, and rescheduled that it has failed again.
+	leading, rescheduled bool
+	gaveUpAt             atomic.Int64
 	// restoring counts the tuples from the checkpoint, which go before any new ones.
 	restoring  int
 	inputEnded atomic.Bool
@@ -66,8 +74,11 @@ func newFailures(life context.Context, b *bolt, instance any, restored []flow.In
 	for _, c := range b.env.Net.Graph.Components {
 		f.canRollBack = f.canRollBack && (!c.IsSpout() || slices.Contains(f.traits.Replayers, c.ID))
 	}
+	f.queue.followers = map[string][]retry{}
 	for _, t := range restored {
-		f.queue.add(retry{tuple: b.ledger.Restore(t)})
+		parked := b.ledger.Restore(t)
+		parked.SetHistory(flow.History{Arrival: f.arrivals.Add(1)})
+		f.queue.add(newRetry(parked))
 		b.unflushed, b.unfinished = true, true
 	}
 	f.leftOut, f.hasPoison = b.suspects().leftOut()
@@ -86,15 +97,19 @@ func (f *failures) hasNoReplay(t flow.Tuple) bool {
 	return f.behindState[t.Stream()] || len(t.Roots()) == 0
 }
 
-// spoutRetries reports whether a failure is left to the tuple's trees. Of the spouts
-// that can go back, only a connector can say in its positions that a record has failed.
+func anySpout(*flow.Component) bool { return true }
+
+// spoutRetries reports whether a failure is left to the tuple's trees. A spout that can go
+// back must not emit a tuple again, since state on the tree's other paths would count it twice.
 func (f *failures) spoutRetries(t flow.Tuple) bool {
-	return !f.exactlyOnce && !f.hasNoReplay(t) && !f.comesFromReplayer(t, func(c *flow.Component) bool { return !c.Partitioned })
+	return !f.exactlyOnce && !f.hasNoReplay(t) && !f.comesFromReplayer(t, anySpout)
 }
 
 // checkpointSaves reports whether a kept tuple goes into the checkpoint, since no spout would send it again after a restore.
+// The tree of one that has failed stays open if its connector may yet have to divert the record.
 func (f *failures) checkpointSaves(t flow.Tuple) bool {
-	return f.hasNoReplay(t) || f.comesFromReplayer(t, func(*flow.Component) bool { return true })
+	mayBeDiverted := t.History().Failures > 0 && f.comesFromReplayer(t, (*flow.Component).DivertsRecords)
+	return f.hasNoReplay(t) || f.comesFromReplayer(t, anySpout) && !mayBeDiverted
 }
 
 // effects changes with all that the bolt does to its state and its receivers.
@@ -102,7 +117,7 @@ func (f *failures) effects() int64 { return f.out.Events() + f.store.Edits }
 
 // execute is called for each tuple. It reports whether that has passed.
 func (f *failures) execute(code topology.Bolt, in flow.Tuple) bool {
-	if len(f.leftOut) > 0 && f.leavesOut(in) {
+	if len(f.leftOut) > 0 && f.leavesOut(in) || len(f.queue.followers) > 0 && !f.leading && f.waitsItsTurn(in) {
 		return false
 	}
 	before := f.effects()
@@ -123,7 +138,10 @@ func (f *failures) executeFailed(in flow.Tuple, why error, hadEffects bool) {
 	case hadEffects && f.canRollBack || f.exactlyOnce && !f.hasPoison:
 		f.rollBackFor(in, why)
 	default:
-		f.schedule(f.cursor.Park(), why)
+		key := f.orderKey(in)
+		f.queue.lead(key)
+		f.schedule(f.cursor.Park(), why, key)
+		f.rescheduled = true
 	}
 	f.errors.report(why)
 }
@@ -136,7 +154,7 @@ func (f *failures) KeptFailed(t flow.Tuple, why error) bool {
 	case f.exactlyOnce || t.Anchored() && f.canRollBack:
 		f.rollBackFor(t, why)
 	default:
-		f.schedule(f.ledger.Park(t), why)
+		f.schedule(f.ledger.Park(t), why, "")
 	}
 	return true
 }
@@ -168,22 +186,34 @@ func (f *failures) rollBack(why error) {
 	f.bell.Ring()
 }
 
-// schedule queues a tuple that has just failed.
-func (f *failures) schedule(parked flow.Tuple, why error) {
-	h, now, acked := parked.History(), flow.Now(), f.ledger.Acked()
+// schedule queues a tuple that has just failed. leads is the key of those that are to wait behind it, or "".
+func (f *failures) schedule(parked flow.Tuple, why error, leads string) {
+	h, now, acked := f.numbered(parked).History(), flow.Now(), f.ledger.Acked()
 	if h.Failures++; h.Failures == 1 {
-		h.FirstFailedAt, h.AckedBefore, h.Checkpoint = now, acked, f.lastBarrier.Load()+1
+		h.FirstFailedAt, h.AckedBefore = now, acked
 	}
 	parked.SetHistory(h)
-	r := retry{tuple: parked, why: why, due: now + int64(min(firstRetry<<min(h.Failures-1, 16), lastRetry))}
-	switch {
-	case f.exactlyOnce && h.Failures >= exactlyOnceAttempts && acked <= h.AckedBefore:
+	f.links.Renew(parked)
+	r := newRetry(parked)
+	r.why, r.leads, r.due = why, leads, now+int64(min(firstRetry<<min(h.Failures-1, 16), lastRetry))
+	switch exhausted := f.isExhausted(r); {
+	case f.exactlyOnce && h.Failures >= fewAttempts && (!exhausted || acked <= h.AckedBefore):
 		f.rollBackFor(parked, why)
-	case f.exactlyOnce && h.Failures >= exactlyOnceAttempts, h.Failures >= attempts && (acked > h.AckedBefore || f.givesUpAlone(h, acked)):
+	case exhausted && (acked > h.AckedBefore || f.givesUpAlone(h, acked)):
 		r.hopeless, r.due = true, now
 	}
 	f.queue.add(r)
 	f.bell.Ring()
+}
+
+// isExhausted reports whether a tuple has had all its attempts.
+func (f *failures) isExhausted(r retry) bool {
+	attempts := cmp.Or(f.traits.Attempts, defaultAttempts)
+	if at := f.gaveUpAt.Load(); f.exactlyOnce || r.leads != "" && at != 0 && flow.Now()-at < suspectMemory {
+		attempts = fewAttempts
+	}
+	h := r.tuple.History()
+	return h.Failures >= attempts && !flow.IsExcused(r.why, h.FirstFailedAt)
 }
 
 // givesUpAlone decides on a tuple that no other has passed since it first failed. If many fail so, the bolt is at fault.
@@ -201,6 +231,7 @@ func (f *failures) givesUpAlone(h flow.History, acked int64) bool {
 func (f *failures) giveUp(t flow.Tuple, why error) {
 	f.errors.report(fmt.Errorf("a tuple from %q keeps failing, and becomes a dead letter: %w", t.Stream().Source.ID, why))
 	f.out.GiveUp(t, why)
+	f.gaveUpAt.Store(flow.Now())
 }
 
 // leavesOut reports whether a tuple is a suspect that must not be executed.
@@ -210,7 +241,7 @@ func (f *failures) leavesOut(in flow.Tuple) bool {
 	case !ok:
 	case found.stage == poison:
 		f.giveUp(in, found.why)
-		f.run.Hurry() // The next poison must not take the topology back to before this one.
+		f.run.SetAside()
 	default:
 		f.trials = append(f.trials, f.cursor.Park())
 		f.ackedAtTrial = f.ledger.Acked()
@@ -230,6 +261,7 @@ func (f *failures) trialsHavePassed() bool {
 		return false
 	}
 	f.suspects().passTrials()
+	f.run.SetAside()
 	f.rollBack(errTrialPassed)
 	return true
 }
@@ -259,17 +291,27 @@ func (f *failures) attend(code topology.Bolt) {
 }
 
 func (f *failures) retry(code topology.Bolt, r retry) {
+	exhausted := r.leads != "" && r.why != nil && f.isExhausted(r)
+	f.rescheduled = false
 	if r.hopeless {
 		f.giveUp(r.tuple, r.why)
 	} else {
-		f.executing, f.unflushed, f.unfinished = true, true, true
+		f.executing, f.unflushed, f.unfinished, f.leading = true, true, true, r.leads != ""
 		if f.execute(code, f.cursor.Retry(r.tuple)) && f.exactlyOnce && r.why != nil {
 			f.rollBack(errOutOfOrder)
 		}
 		f.cursor.Finish()
-		f.executing = false
+		f.executing, f.leading = false, false
 	}
 	f.out.Settle(flow.Ack, r.tuple)
+	switch {
+	case r.leads == "":
+	case !f.rescheduled:
+		f.queue.promote(r.leads)
+	// Once a follower has passed, its leader must not.
+	case exhausted && f.probe(code, r.leads):
+		f.queue.condemn(r.leads)
+	}
 }
 
 // holdsInput reports whether new tuples must wait.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 
 	"github.com/gale/gale/conf"
@@ -93,7 +92,7 @@ func (t *Task) open(life context.Context, instance any) error {
 		State: t.store, Out: t.out, GetsWatermarks: slices.ContainsFunc(t.component.Sources, func(c *flow.Component) bool { return c.Timed }),
 	}
 	if b, isBolt := t.role.(*bolt); isBolt {
-		info.Blame = b.blame
+		info.Blame, info.Callbacks = b.blame, &b.callbacks
 	}
 	return opener.Open((*topology.Task)(taskinfo.NewTask(info)))
 }
@@ -126,11 +125,8 @@ func (t *Task) closeStore() {
 func guard(f func() error) (err error) {
 	defer func() {
 		if recovered := recover(); recovered != nil {
-			err = panicError(recovered)
+			err = flow.PanicError(recovered)
 		}
 	}()
 	return f()
 }
-
-// panicError must be called while the panicking frames are on the stack.
-func panicError(recovered any) error { return fmt.Errorf("panic: %v\n\n%s", recovered, debug.Stack()) }

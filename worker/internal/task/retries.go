@@ -22,29 +22,34 @@ type retry struct {
 	due      int64
 	why      error
 	hopeless bool
-	origin   flow.Origin
+	// leads is the key of the tuples that wait behind this one, or "".
+	leads  string
+	origin flow.Origin
+	bytes  int
 }
 
-func (r retry) size() (bytes int) {
-	for _, v := range r.tuple.Values() {
-		bytes += v.Size()
+func newRetry(parked flow.Tuple) retry {
+	r := retry{tuple: parked, due: flow.Now(), origin: flow.Origin{Time: parked.Time(), Checkpoint: max(parked.History().Checkpoint, 1)}}
+	for _, v := range parked.Values() {
+		r.bytes += v.Size()
 	}
-	return bytes
+	return r
 }
 
 // retryQueue has the tuples that wait to be executed again, by due time. Any goroutine may add one.
 type retryQueue struct {
 	mu      sync.Mutex
 	entries []retry
-	bytes   int
+	// followers has, for each key that a tuple leads, those that wait behind it. following counts them.
+	followers        map[string][]retry
+	following, bytes int
 }
 
 func (q *retryQueue) add(r retry) {
-	r.origin = flow.Origin{Time: r.tuple.Time(), Checkpoint: max(r.tuple.History().Checkpoint, 1)}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	at, _ := slices.BinarySearchFunc(q.entries, r, func(a, b retry) int { return cmp.Or(cmp.Compare(a.due, b.due), -1) })
-	q.entries, q.bytes = slices.Insert(q.entries, at, r), q.bytes+r.size()
+	q.entries, q.bytes = slices.Insert(q.entries, at, r), q.bytes+r.bytes
 }
 
 func (q *retryQueue) takeDue(now int64) (r retry, ok bool) {
@@ -54,7 +59,7 @@ func (q *retryQueue) takeDue(now int64) (r retry, ok bool) {
 		return r, false
 	}
 	r, q.entries[0] = q.entries[0], retry{}
-	q.entries, q.bytes = q.entries[1:], q.bytes-r.size()
+	q.entries, q.bytes = q.entries[1:], q.bytes-r.bytes
 	return r, true
 }
 
@@ -71,13 +76,13 @@ func (q *retryQueue) next() (due int64, ok bool) {
 func (q *retryQueue) len() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.entries)
+	return len(q.entries) + q.following
 }
 
 func (q *retryQueue) full() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.entries) >= maxRetries || q.bytes >= maxRetryBytes
+	return len(q.entries)+q.following >= maxRetries || q.bytes >= maxRetryBytes
 }
 
 // earliest returns the earliest origin of any.
@@ -86,6 +91,11 @@ func (q *retryQueue) earliest() (earliest flow.Origin) {
 	defer q.mu.Unlock()
 	for _, r := range q.entries {
 		earliest = earliest.Earlier(r.origin)
+	}
+	for _, followers := range q.followers {
+		for _, r := range followers {
+			earliest = earliest.Earlier(r.origin)
+		}
 	}
 	return earliest
 }

@@ -153,9 +153,11 @@ func (t *settler) notice(n flow.Notice) {
 		if s.letters.locate(n.Root, position); n.Verdict == flow.Poisoned {
 			s.errors.report(fmt.Errorf("the record at %s keeps failing, and becomes a dead letter", position))
 		}
-	case flow.Explain, flow.Reject:
+	case flow.Explain, flow.Reject, flow.Unavailable:
 		if s.source != nil {
-			s.source.Explain(n.ID, taskinfo.Failure{Reason: n.Reason, Final: n.Verdict == flow.Reject, Task: n.From, Acked: int64(n.Arg)})
+			s.source.Explain(n.ID, taskinfo.Failure{
+				Reason: n.Reason, Final: n.Verdict == flow.Reject, Transient: n.Verdict == flow.Unavailable, Task: n.From, Acked: int64(n.Arg),
+			})
 		}
 	case flow.AssignedTime:
 		if s.source != nil {

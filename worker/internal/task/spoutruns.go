@@ -27,7 +27,11 @@ func (s *spout) resume(life context.Context, instance any) (*spoutBarriers, erro
 		return nil, fmt.Errorf("in Resume: %w", err)
 	}
 	s.going.Store(s.run)
-	return &spoutBarriers{spout: s, life: life, run: s.run, replayer: replayer}, s.awaitGo(life, recovery.Traits{Replayers: []string{s.component.ID}})
+	traits := recovery.Traits{Replayers: []string{s.component.ID}}
+	if s.source != nil {
+		traits.Attempts = s.source.Attempts()
+	}
+	return &spoutBarriers{spout: s, life: life, run: s.run, replayer: replayer}, s.awaitGo(life, traits)
 }
 
 // followRuns makes a spout that cannot go back take part in checkpoints, from now on.

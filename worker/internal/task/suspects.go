@@ -14,7 +14,7 @@ import (
 // A tuple that causes a rollback comes again, and may cause the next. It must become a dead letter if it
 // is poison, but not if the bolt fails every tuple, as when its database is down. So it goes through these stages:
 //
-//   - It is executed, until it has caused suspectRollbacks.
+//   - It is executed, until it has caused suspectRollbacks, or one if the bolt has had poison of late.
 //   - It is left out on trial. That run takes no checkpoint. If the bolt then works another tuple off, the trial has passed.
 //   - It is executed once more. If it fails again, it is poison, and each later run stores it as a dead letter.
 //
@@ -80,9 +80,10 @@ func (s *suspects) note(t flow.Tuple, why error) {
 	}
 	found.rollbacks, found.lastAt, found.why = found.rollbacks+1, now, why
 	switch {
+	case flow.IsExcused(why, found.firstAt):
 	case found.stage == retested:
 		found.stage, s.poisonAt = poison, now
-	case found.stage == executed && found.rollbacks >= suspectRollbacks && (s.poisonAt != 0 || now-found.firstAt >= leastSuspicion):
+	case found.stage == executed && (s.poisonAt != 0 || found.rollbacks >= suspectRollbacks && now-found.firstAt >= leastSuspicion):
 		found.stage = onTrial
 	}
 	s.byID[id] = found

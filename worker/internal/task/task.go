@@ -126,6 +126,8 @@ type Task struct {
 	// store is the keyed state of a bolt's instance, and saving counts the goroutines that write it out.
 	store  *state.Store
 	saving sync.WaitGroup
+	// poisoned says that one tuple has crashed a bolt that has passed others of late.
+	poisoned bool
 }
 
 // New returns a task that can take batches at once. Connect completes it.
@@ -214,7 +216,7 @@ func (t *Task) park(finished bool) {
 	t.times.parked.Stop(flow.Now())
 }
 
-// The pause before a restart doubles with each crash, unless the instance had run for a while.
+// The pause before a restart doubles with each crash, unless the instance had run for a while, or was poisoned.
 const (
 	firstPause, lastPause = 50 * time.Millisecond, 5 * time.Second
 	healthyAfter          = 30 * time.Second
@@ -226,6 +228,7 @@ func (t *Task) Run() {
 	defer t.out.Flush()
 	for pause := firstPause; t.env.Phase() < Closing; pause = min(2*pause, lastPause) {
 		started := time.Now()
+		t.poisoned = false
 		err := t.live()
 		if t.run != nil || errors.Is(err, errCheckpointsBegin) {
 			// The coordinator paces the restarts of a rollback.
@@ -235,7 +238,7 @@ func (t *Task) Run() {
 		} else if err == nil {
 			return
 		}
-		if time.Since(started) > healthyAfter {
+		if time.Since(started) > healthyAfter || t.poisoned {
 			pause = firstPause
 		}
 		// The timer is set second, so that it cannot ring too early.

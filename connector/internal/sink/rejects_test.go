@@ -1,0 +1,60 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/workertest"
+)
+
+// register keeps the last number that is written, and rejects all until it is mended.
+type register struct {
+	mended   atomic.Bool
+	rejected sync.Map
+	last     atomic.Int64
+}
+
+func (r *register) Encode(in topology.Tuple) (int64, int, error) { return in.Value(0).Int64(), 8, nil }
+
+func (r *register) Write(_ context.Context, rows []int64, faults []error) error {
+	mended := r.mended.Load()
+	for i, n := range rows {
+		if mended {
+			r.last.Store(n)
+		} else {
+			faults[i] = Rejected(errors.New("the column has the wrong type"))
+			r.rejected.Store(n, true)
+		}
+	}
+	return nil
+}
+
+func (r *register) Close() error { return nil }
+
+func TestHeldRowsDoNotOverwriteLaterOnes(t *testing.T) {
+	const held, all = 20, 30
+	var store register
+	var next int64
+	top := topology.New()
+	top.Spout("numbers", func() topology.Spout {
+		return topology.SpoutFunc(func(_ context.Context, out *topology.SpoutCollector) error {
+			if _, rejected := store.rejected.Load(int64(held)); next == held && !rejected {
+				return nil
+			} else if next == all {
+				return topology.ErrEnd
+			}
+			store.mended.Store(next >= held)
+			next++
+			out.Emit(topology.Int64(next))
+			return nil
+		})
+	}).Emits("n")
+	Add(top, "store", Options{}, func(*topology.Task) (Store[int64], error) { return &store, nil }).From("numbers", topology.Shuffle())
+	if r := workertest.Run(t, top, workertest.Unrecorded()); store.last.Load() != all || len(r.DeadLetters) > 0 {
+		t.Errorf("the store is left with %d, and %d are dead", store.last.Load(), len(r.DeadLetters))
+	}
+}

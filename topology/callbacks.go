@@ -1,0 +1,52 @@
+package topology
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/value"
+)
+
+// callback is a timer that fires, or a window that closes.
+type callback struct {
+	run func() error
+	// describe names it, and returns what its dead letter is to hold.
+	describe func() (name string, record Value)
+}
+
+// call returns the error or the panic of a callback, unless that has become a dead letter.
+func (t *Task) call(c callback) (err error) {
+	callbacks := t.info().Callbacks
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			err = flow.PanicError(recovered)
+		}
+		if err == nil {
+			callbacks.Passed()
+			return
+		}
+		name, record := c.describe()
+		if err = fmt.Errorf("%.300s: %w", name, err); callbacks.GivesUp(name, err) {
+			t.ReportError(fmt.Errorf("a timer or a window keeps failing, and becomes a dead letter: %w", err))
+			t.info().Out.StoreDeadLetter(flow.DeadLetter{Kind: flow.Poison, Reason: err, Record: value.Value(record)})
+			err = nil
+		}
+	}()
+	return c.run()
+}
+
+func (k Key) list() Value {
+	fields := make([]Value, k.Len())
+	for i := range fields {
+		fields[i] = k.Value(i)
+	}
+	return List(fields...)
+}
+
+func (w Window) describe(sum any) (name string, record Value) {
+	start, end := w.Start.Format(time.RFC3339Nano), w.End.Format(time.RFC3339Nano)
+	return fmt.Sprintf("the window of the key %q from %s", w.Key, start), Map(
+		String("key"), w.Key.list(), String("start"), String(start), String("end"), String(end),
+		String("count"), Int64(w.Count), String("value"), String(fmt.Sprintf("%+v", sum)))
+}

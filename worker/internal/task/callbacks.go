@@ -1,0 +1,54 @@
+package task
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/gale/gale/internal/flow"
+)
+
+// callbackFailures decides when a timer or a window that keeps failing is poison. It outlives the task's instances.
+type callbackFailures struct {
+	*bolt
+	// unproven counts those that were given up since another has passed.
+	unproven atomic.Int64
+
+	mu       sync.Mutex
+	byName   map[string]suspect
+	poisonAt int64
+}
+
+// Passed implements taskinfo.Callbacks.
+func (c *callbackFailures) Passed() {
+	if c.unproven.Load() != 0 {
+		c.unproven.Store(0)
+	}
+}
+
+// GivesUp implements taskinfo.Callbacks.
+func (c *callbackFailures) GivesUp(name string, why error) bool {
+	if c.run == nil {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := flow.Now()
+	if c.byName == nil || len(c.byName) >= maxSuspects {
+		c.byName = map[string]suspect{}
+	}
+	found, known := c.byName[name]
+	if !known || now-found.lastAt > suspectMemory {
+		found = suspect{firstAt: now}
+	}
+	found.rollbacks, found.lastAt = found.rollbacks+1, now
+	hasPoison := c.poisonAt != 0 && now-c.poisonAt < suspectMemory
+	suspicious := hasPoison && found.rollbacks > 1 || found.rollbacks > suspectRollbacks && now-found.firstAt >= leastSuspicion
+	if found.stage != poison && suspicious && !flow.IsExcused(why, found.firstAt) && c.unproven.Load() < maxUnproven {
+		found.stage, c.poisonAt = poison, now
+		c.unproven.Add(1)
+	}
+	if c.byName[name] = found; found.stage == poison {
+		c.run.SetAside()
+	}
+	return found.stage == poison
+}
