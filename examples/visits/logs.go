@@ -1,164 +1,160 @@
 package main
 
 import (
-	"bufio"
+	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"hash/crc32"
-	"io"
-	"math"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/topology"
 )
 
 const (
-	maxLineBytes = 64 << 10
-	// headBytes at its start tell a file from another of the same name.
-	headBytes = 1 << 10
+	scanInterval = time.Second
+	// A position outlasts its file, since a scan can miss a file that is being renamed, and a mount can come late.
+	keepMissing = 24 * time.Hour
 )
 
-// logs is a topology.Replayer. The files that are there when it starts are its partitions.
+// logs is a topology.Replayer. The files in a folder are its partitions.
 type logs struct {
-	dir    string
-	follow bool
-	task   *topology.Task
-	own    []*logFile
-}
-
-type logFile struct {
-	*os.File
-	lines *bufio.Reader
-	// offset is that of the next line, and reached the latest time before it, if there is one.
-	offset  int64
-	reached time.Time
+	dir         string
+	follow      bool
+	task        *topology.Task
+	idleTimeout time.Duration
+	own         []*partition
+	scanned     time.Time
+	// skipped has the files that the last scan left out, so that each is logged once.
+	skipped []string
 }
 
 func (l *logs) Open(task *topology.Task) error {
-	l.task = task
+	l.task, l.idleTimeout = task, time.Duration(conf.EventTimeIdleMillis.Get(task.Conf()))*time.Millisecond
 	return nil
 }
+
+func (l *logs) owns(key uint32) bool { return key%uint32(l.task.Count()) == uint32(l.task.Index()) }
 
 func (l *logs) Resume(positions map[string]topology.Value) error {
-	entries, err := os.ReadDir(l.dir)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		// By name and not by place, since a file may appear between two tasks' listings.
-		name := entries[i].Name()
-		if entries[i].IsDir() || crc32.ChecksumIEEE([]byte(name))%uint32(l.task.Count()) != uint32(l.task.Index()) {
-			continue
-		}
-		f := &logFile{}
-		if f.File, err = os.Open(filepath.Join(l.dir, name)); err == nil {
-			l.own = append(l.own, f)
-			err = f.resume(positions[name])
+	positions, err := upgrade(l.dir, positions)
+	if err != nil {
+		return err
+	}
+	for _, v := range positions {
+		if p := positionOf(v); l.owns(p.key) {
+			l.own = append(l.own, &partition{position: p})
 		}
 	}
-	return err
-}
-
-// resume goes to a position, unless that is of another file, as after a rotation.
-func (f *logFile) resume(position topology.Value) error {
-	if position.Kind() != topology.KindNull {
-		f.offset = position.Index(0).Int64()
-		head, err := f.head()
-		if err != nil {
-			return err
-		} else if position.Len() > 2 && position.Index(2).Int64() != head {
-			f.offset = 0
-		} else {
-			f.reach(time.Unix(position.Index(1).Int64(), 0))
-		}
-	}
-	f.lines = bufio.NewReaderSize(f.rest(), maxLineBytes)
-	return nil
-}
-
-// head is a checksum of the first bytes that have been read.
-func (f *logFile) head() (int64, error) {
-	sum := crc32.NewIEEE()
-	_, err := io.Copy(sum, io.NewSectionReader(f, 0, min(f.offset, headBytes)))
-	return int64(sum.Sum32()), err
-}
-
-// reach passes over a time ahead of the clock, which would make all the file's later lines late.
-func (f *logFile) reach(at time.Time) {
-	if at.After(f.reached) && !at.After(time.Now()) {
-		f.reached = at
-	}
+	return l.scan()
 }
 
 func (l *logs) Positions() (map[string]topology.Value, error) {
 	positions := map[string]topology.Value{}
-	for _, f := range l.own {
-		head, err := f.head()
-		if err != nil {
-			return nil, err
-		}
-		positions[filepath.Base(f.Name())] = topology.List(topology.Int64(f.offset), topology.Int64(f.reached.Unix()), topology.Int64(head))
+	for i, p := range l.own {
+		// The key keeps the tasks' names apart, and the index those of files with the same first line.
+		positions[fmt.Sprintf("%08x-%d", p.key, i)] = p.value()
 	}
 	return positions, nil
 }
 
+// scan gives each partition its file, and starts a partition for each file that is left over.
+func (l *logs) scan() error {
+	files, err := openFolder(l.dir)
+	if err != nil {
+		return err
+	}
+	files, l.scanned = l.pick(files), time.Now()
+	// Those that have read most choose first, since a short head may be that of several files.
+	slices.SortFunc(l.own, func(a, b *partition) int { return cmp.Compare(b.offset, a.offset) })
+	for _, p := range l.own {
+		if i := slices.IndexFunc(files, p.isIn); i >= 0 {
+			p.open(files[i])
+			files = slices.Delete(files, i, i+1)
+		} else if p.missingSince.IsZero() {
+			// A file that was deleted stays open until its lines have run out once more.
+			p.missingSince, p.atEnd, p.idleSince = l.scanned, false, time.Time{}
+		} else if !p.idleSince.IsZero() {
+			closeAll(p.file)
+			p.file, p.lines = nil, nil
+		}
+	}
+	l.own = slices.DeleteFunc(l.own, func(p *partition) bool { return p.file == nil && l.scanned.Sub(p.missingSince) > keepMissing })
+	for _, f := range files {
+		p := &partition{position: position{key: f.key}}
+		p.open(f)
+		l.own = append(l.own, p)
+	}
+	if !slices.ContainsFunc(l.own, func(p *partition) bool { return p.file != nil }) {
+		l.task.ReportPartitions() // The windows need not wait for a task without files.
+	}
+	return nil
+}
+
+// pick returns the files that the task reads, and closes the others.
+func (l *logs) pick(files []*logFile) (picked []*logFile) {
+	var skipped []string
+	for _, f := range files {
+		// A rotation that copies and truncates shows the same lines in two files for a while.
+		isCopyOf := func(larger *logFile) bool { return bytes.HasPrefix(larger.head, f.head) }
+		switch {
+		case !l.owns(f.key) || l.follow && !f.hasKey():
+			closeAll(f)
+		case filepath.Ext(f.Name()) == ".gz" || slices.ContainsFunc(picked, isCopyOf):
+			if skipped = append(skipped, f.Name()); !slices.Contains(l.skipped, f.Name()) {
+				l.task.Logger().Warn("skipping a file that is compressed, or a copy of another", "file", f.Name())
+			}
+			closeAll(f)
+		default:
+			picked = append(picked, f)
+		}
+	}
+	l.skipped = skipped
+	return picked
+}
+
 // Next reads from the file that is furthest behind, which keeps few windows open.
 func (l *logs) Next(_ context.Context, out *topology.SpoutCollector) error {
-	slices.SortFunc(l.own, func(a, b *logFile) int { return a.reached.Compare(b.reached) })
-	for _, f := range l.own {
-		out.SetReached(l.own[0].reached)
-		line, size, err := f.readLine()
-		if errors.Is(err, io.EOF) && (l.follow || size == 0) {
-			f.lines.Reset(f.rest()) // A line that is half written is read again.
-			continue
-		} else if err != nil && !errors.Is(err, io.EOF) {
+	if l.follow && time.Since(l.scanned) >= scanInterval {
+		if err := l.scan(); err != nil {
 			return err
 		}
-		f.emit(line, size, out)
-		f.offset += int64(size)
-		return nil
 	}
-	if l.follow && len(l.own) > 0 {
-		return nil
-	}
-	return topology.ErrEnd
-}
-
-// readLine returns up to maxLineBytes of the next line, and its whole size.
-func (f *logFile) readLine() (line string, size int, _ error) {
-	piece, err := f.lines.ReadSlice('\n')
-	for line, size = string(piece), len(piece); errors.Is(err, bufio.ErrBufferFull); size += len(piece) {
-		piece, err = f.lines.ReadSlice('\n')
-	}
-	return line, size, err
-}
-
-var errBadLine = fmt.Errorf("a line must have an RFC 3339 time and a page, in up to %d bytes", maxLineBytes)
-
-// emit makes a bad line a dead letter. An error would only bring the same line again.
-func (f *logFile) emit(line string, size int, out *topology.SpoutCollector) {
-	words := strings.Fields(strings.TrimPrefix(line, "\uFEFF"))
-	if len(words) == 0 && size == len(line) {
-		return
-	}
-	if len(words) == 2 && size == len(line) {
-		if at, err := time.Parse(time.RFC3339, words[0]); err == nil && !at.IsZero() {
-			f.reach(at)
-			out.SetTime(at)
-			out.Emit(topology.String(words[1]))
-			return
+	slices.SortFunc(l.own, func(a, b *partition) int { return a.reached.Compare(b.reached) })
+	for _, p := range l.own {
+		if p.file == nil || p.atEnd {
+			continue
+		}
+		out.SetReached(l.reached())
+		if err := p.next(l.follow, out); err != nil || !p.atEnd {
+			return err
 		}
 	}
-	out.Reject(fmt.Sprintf("%s at byte %d", filepath.Base(f.Name()), f.offset), topology.String(line), errBadLine)
+	if out.SetReached(l.reached()); !l.follow {
+		return topology.ErrEnd
+	}
+	for _, p := range l.own {
+		p.atEnd = false
+	}
+	return nil
 }
 
-func (f *logFile) rest() io.Reader { return io.NewSectionReader(f, f.offset, math.MaxInt64-f.offset) }
-
-func (l *logs) Close() (err error) {
-	for _, f := range l.own {
-		err = errors.Join(err, f.Close())
+// reached returns the time of the slowest file that is not idle, or else the latest. It needs own in that order.
+func (l *logs) reached() (at time.Time) {
+	for _, p := range l.own {
+		idle := p.file == nil || p.atEnd && (!l.follow || l.idleTimeout > 0 && time.Since(p.idleSince) >= l.idleTimeout)
+		if at = p.reached; !idle {
+			break
+		}
 	}
-	return err
+	return at
+}
+
+func (l *logs) Close() error {
+	for _, p := range l.own {
+		closeAll(p.file)
+	}
+	return nil
 }

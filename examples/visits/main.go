@@ -9,6 +9,7 @@
 //
 // A second submit under the same name goes on where the first has stopped. A run
 // that starts empty counts all of LOGS, and adds its files to those in RESULTS.
+// README.md has the rules for rotation, and for the minutes that are open at the end.
 package main
 
 import (
@@ -21,7 +22,7 @@ import (
 )
 
 func main() {
-	follow := flag.Bool("follow", false, "wait for more lines at the end of the logs")
+	follow := flag.Bool("follow", false, "wait for more lines and files at the end of the logs")
 	tasks := flag.Int("tasks", 2, "the parallelism")
 	if flag.Parse(); flag.NArg() != 2 {
 		log.Fatal("usage: visits [-follow] [-tasks N] LOGS RESULTS")

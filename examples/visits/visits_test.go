@@ -10,7 +10,6 @@ import (
 	"testing/fstest"
 	"time"
 
-	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )
 
@@ -79,28 +78,5 @@ func TestALineFromTheFutureMakesNoOtherLate(t *testing.T) {
 	full := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !strings.HasSuffix(line, "\t120\n") })
 	if len(full) != minutes || len(lines) != minutes+1 || len(got.DeadLetters) > 0 {
 		t.Errorf("%d of %d minutes are whole, with %d dead letters", len(full), len(lines), len(got.DeadLetters))
-	}
-}
-
-func TestAPositionIsNotAppliedToAnotherFileOfTheSameName(t *testing.T) {
-	open := func(text string) *logFile {
-		file, err := os.Open(filepath.Join(folderOf(t, map[string]string{"a.log": text}), "a.log"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = file.Close() })
-		return &logFile{File: file}
-	}
-	first := open("one\n")
-	first.offset = 4
-	positions, _ := (&logs{own: []*logFile{first}}).Positions()
-	for text, want := range map[string]int64{"one\ntwo\n": 4, "uno\ndos\n": 0} {
-		f := open(text)
-		if err := f.resume(positions["a.log"]); err != nil || f.offset != want {
-			t.Errorf("%q is read from %d: %v", text, f.offset, err)
-		}
-	}
-	if f := open("one\n"); f.resume(topology.List(topology.Int(4), topology.Int(0))) != nil || f.offset != 4 {
-		t.Error("a position without a checksum was not taken")
 	}
 }

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+const headBytes = 4 << 10
+
+// logFile is known by its head, since a rotation changes names, and a copy changes inodes too.
+type logFile struct {
+	*os.File
+	size int64
+	head []byte
+	// key picks the file's task. It is a checksum of the first line, which stays the same while the head grows.
+	key uint32
+}
+
+// openFolder opens the files that are not empty, the largest first.
+func openFolder(dir string) (files []*logFile, _ error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		f, err := openFile(filepath.Join(dir, entry.Name()))
+		if f != nil {
+			files = append(files, f)
+		} else if unlessGone(err) != nil {
+			closeAll(files...)
+			return nil, err
+		}
+	}
+	slices.SortStableFunc(files, func(a, b *logFile) int { return cmp.Compare(b.size, a.size) })
+	return files, nil
+}
+
+// openFile returns nil if the path has nothing to read.
+func openFile(path string) (*logFile, error) {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, err
+	}
+	f := &logFile{size: info.Size()}
+	if f.File, err = os.Open(path); err != nil {
+		return nil, err
+	}
+	if f.head, err = f.readHead(); err != nil || len(f.head) == 0 {
+		closeAll(f)
+		return nil, err
+	}
+	line, _, _ := bytes.Cut(f.head, []byte("\n"))
+	f.key = crc32.ChecksumIEEE(bytes.TrimSpace(line))
+	return f, nil
+}
+
+// closeAll passes over errors, since the files were only read.
+func closeAll(files ...*logFile) {
+	for _, f := range files {
+		if f != nil {
+			_ = f.Close()
+		}
+	}
+}
+
+func (f *logFile) readHead() ([]byte, error) { return io.ReadAll(io.NewSectionReader(f, 0, headBytes)) }
+
+// hasKey is false while the first line may be half written.
+func (f *logFile) hasKey() bool { return len(f.head) == headBytes || slices.Contains(f.head, '\n') }
+
+// checksum covers what a reader at the offset has read of the head.
+func (f *logFile) checksum(offset int64) uint32 {
+	return crc32.ChecksumIEEE(f.head[:min(offset, int64(len(f.head)))])
+}
+
+// untilTruncated reads a file for as long as it keeps its head.
+type untilTruncated struct{ *logFile }
+
+// ReadAt checks after the read, since the file may be truncated and filled again at any time.
+func (u untilTruncated) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := u.File.ReadAt(p, offset)
+	if n > 0 {
+		if head, err := u.readHead(); err != nil || !bytes.HasPrefix(head, u.head) {
+			return 0, cmp.Or(err, io.EOF)
+		}
+	}
+	return n, err
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/topology"
+)
+
+const maxLineBytes = 64 << 10
+
+// position is what a checkpoint keeps of a partition.
+type position struct {
+	// offset is that of the next line, and reached the latest time before it, if there is one.
+	offset  int64
+	reached time.Time
+	// key and checksum find the file again, under any name.
+	key, checksum uint32
+	missingSince  time.Time
+}
+
+func (p position) value() topology.Value {
+	return topology.List(topology.Int64(p.offset), topology.Int64(p.reached.Unix()),
+		topology.Int64(int64(p.key)), topology.Int64(int64(p.checksum)), topology.Int64(p.missingSince.Unix()))
+}
+
+func positionOf(v topology.Value) position {
+	field := func(i int) int64 { return v.Index(i).Int64() }
+	return position{field(0), time.Unix(field(1), 0), uint32(field(2)), uint32(field(3)), time.Unix(field(4), 0)}
+}
+
+func (p position) isIn(f *logFile) bool { return f.key == p.key && f.checksum(p.offset) == p.checksum }
+
+// partition is the lines of one file, wherever a rotation puts them.
+type partition struct {
+	position
+	// file is nil while it is missing from the folder.
+	file  *logFile
+	lines *bufio.Reader
+	// atEnd spares the file a read for each line of the others. idleSince is when its lines ran out.
+	atEnd     bool
+	idleSince time.Time
+}
+
+// open goes on in f, at the offset.
+func (p *partition) open(f *logFile) {
+	if closeAll(p.file); p.lines == nil {
+		p.lines = bufio.NewReaderSize(nil, maxLineBytes)
+	}
+	p.file, p.atEnd, p.missingSince = f, false, time.Time{}
+	p.rewind()
+}
+
+func (p *partition) rewind() {
+	p.lines.Reset(io.NewSectionReader(untilTruncated{p.file}, p.offset, math.MaxInt64-p.offset))
+}
+
+// next emits a line, or else sets atEnd.
+func (p *partition) next(follow bool, out *topology.SpoutCollector) error {
+	line, size, err := p.readLine()
+	if errors.Is(err, io.EOF) && (follow || size == 0) {
+		p.rewind() // A line that is half written is read again.
+		if p.atEnd = true; p.idleSince.IsZero() {
+			p.idleSince = time.Now()
+		}
+		return nil
+	} else if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	p.emit(line, size, out)
+	if left := headBytes - p.offset; left > 0 {
+		p.checksum = crc32.Update(p.checksum, crc32.IEEETable, []byte(line[:min(len(line), int(left))]))
+	}
+	p.offset, p.idleSince = p.offset+int64(size), time.Time{}
+	return nil
+}
+
+// readLine returns up to maxLineBytes of the next line, and its whole size.
+func (p *partition) readLine() (line string, size int, _ error) {
+	piece, err := p.lines.ReadSlice('\n')
+	for line, size = string(piece), len(piece); errors.Is(err, bufio.ErrBufferFull); size += len(piece) {
+		piece, err = p.lines.ReadSlice('\n')
+	}
+	return line, size, err
+}
+
+var errBadLine = fmt.Errorf("a line must have an RFC 3339 time and a page, in up to %d bytes", maxLineBytes)
+
+// emit makes a bad line a dead letter. An error would only bring the same line again.
+func (p *partition) emit(line string, size int, out *topology.SpoutCollector) {
+	if at, page := parse(line); !at.IsZero() && size == len(line) {
+		p.reach(at)
+		out.SetTime(at)
+		out.Emit(topology.String(page))
+	} else if strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")) != "" || size > len(line) {
+		out.Reject(fmt.Sprintf("%s at byte %d", filepath.Base(p.file.Name()), p.offset), topology.String(line), errBadLine)
+	}
+}
+
+// parse returns the zero time for a bad line.
+func parse(line string) (at time.Time, page string) {
+	if words := strings.Fields(strings.TrimPrefix(line, "\uFEFF")); len(words) == 2 {
+		if at, err := time.Parse(time.RFC3339, words[0]); err == nil {
+			return at, words[1]
+		}
+	}
+	return time.Time{}, ""
+}
+
+// reach passes over a time ahead of the clock, which would make all the file's later lines late.
+func (p *position) reach(at time.Time) {
+	if at.After(p.reached) && !at.After(time.Now()) {
+		p.reached = at
+	}
+}

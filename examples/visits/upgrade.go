@@ -1,0 +1,67 @@
+package main
+
+import (
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/topology"
+)
+
+// upgrade converts the positions that have only a file's name, an offset and a time.
+// Checkpoints outlive the code that wrote them, but a new program needs none of this.
+func upgrade(dir string, positions map[string]topology.Value) (map[string]topology.Value, error) {
+	names := slices.Sorted(maps.Keys(positions))
+	if len(names) == 0 || positions[names[0]].Len() >= (position{}).value().Len() {
+		return positions, nil
+	}
+	files, err := openFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer closeAll(files...)
+	upgraded, free := map[string]topology.Value{}, slices.Clone(files)
+	// A rotation may have moved the names, so the lines before the offset are the better witness.
+	for _, matches := range []func(f *logFile, named bool, p position) bool{
+		func(f *logFile, named bool, p position) bool { return named && f.leadsTo(p) },
+		func(f *logFile, _ bool, p position) bool { return f.leadsTo(p) },
+		func(f *logFile, named bool, p position) bool { return named && f.beginsBefore(p) },
+	} {
+		names = slices.DeleteFunc(names, func(name string) bool {
+			p := position{offset: positions[name].Index(0).Int64(), reached: time.Unix(positions[name].Index(1).Int64(), 0)}
+			i := slices.IndexFunc(free, func(f *logFile) bool {
+				return 0 < p.offset && p.offset <= f.size && matches(f, filepath.Base(f.Name()) == name, p)
+			})
+			if i >= 0 {
+				found := position{offset: p.offset, key: free[i].key, checksum: free[i].checksum(p.offset)}
+				found.reach(p.reached)
+				upgraded[name], free = found.value(), slices.Delete(free, i, i+1)
+			}
+			return i >= 0
+		})
+	}
+	return upgraded, nil
+}
+
+// leadsTo reports whether a line ends at the position's offset, and the latest time shortly before it is the position's.
+func (f *logFile) leadsTo(p position) bool {
+	start := max(p.offset-maxLineBytes, 0)
+	text, err := io.ReadAll(io.NewSectionReader(f, start, p.offset-start))
+	var latest time.Time
+	for line := range strings.Lines(string(text)) {
+		if at, _ := parse(line); at.After(latest) {
+			latest = at
+		}
+	}
+	return err == nil && latest.Unix() == p.reached.Unix() && (p.offset == f.size || strings.HasSuffix(string(text), "\n"))
+}
+
+// beginsBefore is false for a file that has replaced the position's.
+func (f *logFile) beginsBefore(p position) bool {
+	line, _, _ := strings.Cut(string(f.head), "\n")
+	at, _ := parse(line)
+	return at.Unix() <= p.reached.Unix()
+}
