@@ -80,16 +80,27 @@ func maskMap(m map[string]any) map[string]any {
 	return masked
 }
 
-// maskList also hides the argument that follows an option such as --password.
+// maskList also hides the argument that follows an option such as --password, and the password in that of --user.
 func maskList(list []any) []any {
 	masked, option := make([]any, len(list)), ""
 	for i, item := range list {
 		if strings.HasPrefix(option, "-") && !strings.ContainsAny(option, "= ") && isSecretName(option) {
 			masked[i] = hide(item)
+		} else if user, ok := userWithPassword(list[0], option, item); ok {
+			masked[i] = user + ":" + Hidden
 		} else {
 			masked[i] = mask(item)
 		}
 		option, _ = item.(string)
 	}
 	return masked
+}
+
+// userWithPassword returns the user of an argument that is user:PASSWORD.
+func userWithPassword(program any, option string, argument any) (user string, ok bool) {
+	name, _ := program.(string)
+	text, _ := argument.(string)
+	takesUser := option == "--user" || option == "--proxy-user" || strings.HasSuffix(name, "curl") && strings.EqualFold(option, "-u")
+	user, password, _ := strings.Cut(text, ":")
+	return user, takesUser && password != "" && !userAndGroup().MatchString(option+" "+text)
 }

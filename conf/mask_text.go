@@ -12,20 +12,49 @@ func lazyPattern(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// secretForms find the secrets that have no name. The secret is the first group. Logs pass
-// through here line by line, so a pattern runs only on a text that holds its hint.
+const (
+	wordStart = `(?:^|[\s"'=,(\[])`
+	// A password does not start with two slashes, which follow a URL's scheme.
+	dsnPassword = `(?:[^\s/"]|/[^\s/"])[^\s"]*?`
+	// toLastAt takes a password past its own @, but not into the parameters or the next address.
+	toLastAt       = `(?:@[^\s",;?(]*)?`
+	oraclePassword = `/("[^"]+"|[^\s"]+?` + toLastAt + `)@`
+	// userAndPassword is the argument of an option, on a command line or in a list.
+	userAndPassword = `(?:\\"[^\s:"]*:(.+?)\\"|"[^\s:"]*:([^"]+)"|'[^\s:']*:([^']+)'|[^\s:"'=]*:(?:"([^"]+)"|'([^']+)'|([^\s"]+)))`
+	afterUserOption = `(?: +|=|["'], ?)`
+)
+
+var (
+	// notDSN knows a path in a Go module, and an Oracle URL, which has a form of its own.
+	notDSN = lazyPattern(`^\W?(?:jdbc:oracle:|[^\s@]*@v\d+\.\d+\.\d+[/+-])`)
+	// userAndGroup is what Docker's --user takes.
+	userAndGroup = lazyPattern(`^\W?-[\w-]+\W+(?:\d+:\d+(?:[\s"']|$)|\(id )`)
+)
+
+// secretForms find the secrets that have no name. The secret is the one group that takes part, unless
+// the text from the match on is an exception. Logs pass through here line by line, so a pattern runs
+// only on a text that holds its hint.
 var secretForms = []struct {
-	hint    string
-	pattern func() *regexp.Regexp
+	hint               string
+	pattern, exception func() *regexp.Regexp
 }{
+	// The end of MySQL's user:PASSWORD@tcp(host)/db is plain, so the password may hold anything.
+	{")/", lazyPattern(`(?:` + wordStart + `|://)[\w.@%+-]*:(` + dsnPassword + `)@[\w-]*\([^\s()]*\)/`), nil},
+	// With spaces in it, the user is the last word with a colon, unless that is a time or FILE:LINE.
+	{")/", lazyPattern(wordStart + `[A-Za-z_][\w.@%+-]*:(` + dsnPassword + `(?: +[^\s":]*?){0,8}?)@[\w-]*\([^\s()]*\)/`), lazyPattern(`^\W?[\w-]+[.-][\w.-]+:[\d:.Z+-]+,? `)},
 	// The password of a URL may hold a slash, unless that makes it a port and a path.
-	{"@", lazyPattern(`://[^\s:/@"\[]*:([^\s/"]+|\d*[^\s\d/",;?][^\s@"]*)@`)},
+	{"@", lazyPattern(`://[^\s:/@"\[]*:([^\s/"]+|\d*[^\s\d/",;?][^\s@"]*)@`), nil},
 	// A URL's user without a password is often a token.
-	{"@", lazyPattern(`://([^\s:/@"?,;]+)@`)},
-	// These are user:PASSWORD@tcp(host)/db, user:PASSWORD@/db and user:PASSWORD@host:port.
-	{"@", lazyPattern(`(?:^|[\s"'=,(\[])[\w.@%+-]*:((?:[^\s/"]|/[^\s/"])[^\s"]*?)@(?:[\w-]+\(|/|[\w.-]+(?::\d|/))`)},
-	{"jdbc:oracle:", lazyPattern(`jdbc:oracle:\w+:[^\s/@]+/(\S+?)@`)},
-	{"PRIVATE KEY-----", lazyPattern(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`)},
+	{"@", lazyPattern(`://([^\s:/@"?,;]+)@`), nil},
+	// These are user:PASSWORD@tcp(host), user:PASSWORD@/db and user:PASSWORD@host:port. An image's digest is no port.
+	{"@", lazyPattern(wordStart + `[\w.@%+-]*:(` + dsnPassword + toLastAt + `)@(?:[\w-]+\(|/|[\w.-]+(?::\d{1,5}\b|/))`), notDSN},
+	{"jdbc:oracle:", lazyPattern(`jdbc:oracle:\w+:[^\s/@]+` + oraclePassword), nil},
+	// Without jdbc:, only the address tells Oracle's user/PASSWORD@ from a Go module or a Kerberos principal.
+	{"@", lazyPattern(wordStart + `[A-Za-z][\w$#]*` + oraclePassword + `(?://\w|\((?i:description)|[\w.-]+:(?:152\d\b|\d{4,5}[/:][A-Za-z]))`), nil},
+	{"-user", lazyPattern(wordStart + `--(?:proxy-)?user` + afterUserOption + userAndPassword), userAndGroup},
+	// Other programs have other uses for -u.
+	{"curl", lazyPattern(wordStart + `-[fikLsSv]*[uU]` + afterUserOption + `?` + userAndPassword), userAndGroup},
+	{"PRIVATE KEY-----", lazyPattern(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`), nil},
 }
 
 const quotedValue = `\\"(.*?)\\"|"((?:[^"\\]|\\.)*)"|'([^']*)'`
@@ -48,13 +77,13 @@ func MaskedText(text string) string { return maskText(text, false) }
 
 // maskSetting also takes "name: value" for an assignment. In a log, that is more often an error about a key.
 func maskSetting(text string) string {
-	return maskText(hideGroups(text, authorizationValue()), true)
+	return maskText(hideGroups(text, authorizationValue, nil), true)
 }
 
 func maskText(text string, colonAssigns bool) string {
 	for _, form := range secretForms {
 		if strings.Contains(text, form.hint) {
-			text = hideGroups(text, form.pattern())
+			text = hideGroups(text, form.pattern, form.exception)
 		}
 	}
 	var masked strings.Builder
@@ -77,14 +106,27 @@ func maskText(text string, colonAssigns bool) string {
 	return masked.String() + text[copied:]
 }
 
-func hideGroups(text string, pattern *regexp.Regexp) string {
+func hideGroups(text string, pattern, exception func() *regexp.Regexp) string {
 	var masked strings.Builder
 	copied := 0
-	for _, match := range pattern.FindAllStringSubmatchIndex(text, -1) {
-		masked.WriteString(text[copied:match[2]] + Hidden)
-		copied = match[3]
+	for _, match := range pattern().FindAllStringSubmatchIndex(text, -1) {
+		if exception == nil || !exception().MatchString(text[match[0]:]) {
+			from, to := matchedGroup(match)
+			masked.WriteString(text[copied:from] + Hidden)
+			copied = to
+		}
 	}
 	return masked.String() + text[copied:]
+}
+
+// matchedGroup returns the range of the group that takes part in a match, or an empty one.
+func matchedGroup(match []int) (from, to int) {
+	for i := 2; i < len(match); i += 2 {
+		if match[i] >= 0 {
+			from, to = match[i], match[i+1]
+		}
+	}
+	return from, to
 }
 
 func isNameByte(b byte) bool {
@@ -97,12 +139,7 @@ func secretAfter(before, name, rest string, colonAssigns bool) (from, to int) {
 	if pattern == nil || !isSecretName(name) && !isSecretParameter(before, name) {
 		return 0, 0
 	}
-	groups := pattern().FindStringSubmatchIndex(rest)
-	for i := 2; i < len(groups); i += 2 {
-		if groups[i] >= 0 {
-			from, to = groups[i], groups[i+1]
-		}
-	}
+	from, to = matchedGroup(pattern().FindStringSubmatchIndex(rest))
 	if from < to && !strings.ContainsAny(rest[from-1:from], `"'{`) && rest[0] != ':' {
 		if next := valueEnd().FindStringIndex(rest[from:to]); next != nil {
 			to = from + next[0]
