@@ -69,7 +69,8 @@ func (l *lane) begin(stream uint32, width, usualWidth int) {
 		l.entries = l.batch.Entries
 		return
 	}
-	l.size = int(min(int64(l.size), l.window.width.Load()-l.window.width.Load()/2))
+	credit := l.window.width.Load() // The receiver changes it, so it is read once.
+	l.size = int(min(int64(l.size), credit-credit/2))
 	l.batch = NewPlainBatch(stream, l.size, max(min(l.size*max(usualWidth, width), maxLaneValues), width))
 	// The values run out with the tuples, so the quick path need not count those.
 	l.plain, l.values = stream, l.batch.Values[:min(l.size*width, len(l.batch.Values))]
