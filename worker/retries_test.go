@@ -13,7 +13,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// runningTotal counts the numbers of each remainder of 3, and emits each new total.
+// runningTotal counts the tuples of each key, and emits each new total.
 type runningTotal struct{ totals *topology.State[int] }
 
 func (b *runningTotal) Open(task *topology.Task) error {
@@ -28,51 +28,84 @@ func (b *runningTotal) Execute(in topology.Tuple, out *topology.Collector) error
 	return nil
 }
 
+// totals is a topology in which a bolt stores the running total of each key.
+type totals struct {
+	mu      sync.Mutex
+	written map[int][]int
+}
+
+func (s *totals) declare(t *testing.T, top *topology.Topology, keys int, spout func() topology.Spout, fault func(key, total int) error) {
+	s.written = map[int][]int{}
+	top.Set("gale.checkpoint.dir", t.TempDir())
+	top.Spout("numbers", spout).Emits("n")
+	top.BoltFunc("key", func(in topology.Tuple, out *topology.Collector) error {
+		out.Emit(topology.Int(in.Value(0).Int() % keys))
+		return nil
+	}).From("numbers", topology.Shuffle()).Emits("key")
+	top.Bolt("total", func() topology.Bolt { return &runningTotal{} }).From("key", topology.Fields("key")).Emits("key", "total")
+	top.BoltFunc("store", func(in topology.Tuple, _ *topology.Collector) error {
+		key, total := in.Value(0).Int(), in.Value(1).Int()
+		if err := fault(key, total); err != nil {
+			return err
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.written[key] = append(s.written[key], total)
+		return nil
+	}).From("total", topology.Fields("key"))
+}
+
+func (s *totals) want(t *testing.T, r running, written, dead int) {
+	t.Helper()
+	r.until(t, "it finishes", r.Finished)
+	pass(time.Minute)
+	got := 0
+	for key, totals := range s.written {
+		if got += len(totals); !slices.IsSorted(totals) {
+			t.Errorf("key %d was written in the order %.200v", key, fmt.Sprint(totals))
+		}
+	}
+	if letters := len(r.deadLetters(t)); got != written || letters != dead {
+		t.Errorf("%d are written, and %d dead", got, letters)
+	}
+}
+
+func failsIf(fail bool) error { return map[bool]error{true: fails()}[fail] }
+
 func TestARetriedResultDoesNotOverwriteALaterOne(t *testing.T) {
-	const each = 40
-	for name, fault := range map[string]func(int) error{
-		"now and then": onceAt(7, fails),
-		"poison":       func(total int) error { return map[int]error{6: fails()}[total] },
+	nowAndThen := onceAt(7, fails)
+	for name, c := range map[string]struct {
+		keys, n, dead int
+		fault         func(key, total int) error
+	}{
+		"now and then":            {3, 120, 0, func(_, total int) error { return nowAndThen(total) }},
+		"poison":                  {3, 120, 1, func(key, total int) error { return failsIf(key == 0 && total == 6) }},
+		"the only key":            {1, 8, 1, func(_, total int) error { return failsIf(total == 6) }},
+		"a burst on the only key": {1, 20, 8, func(_, total int) error { return failsIf(total > 5 && total < 14) }},
+		"a key that always fails": {2, 24_000, 12_000, func(key, _ int) error { return failsIf(key == 0) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(top *topology.Topology) func(*testing.T, running) {
-				var mu sync.Mutex
-				written := map[int][]int{}
-				top.Set("gale.checkpoint.dir", t.TempDir())
-				top.Spout("numbers", seekableUpTo(3*each)).Emits("n")
-				top.BoltFunc("key", func(in topology.Tuple, out *topology.Collector) error {
-					out.Emit(topology.Int(in.Value(0).Int() % 3))
-					return nil
-				}).From("numbers", topology.Shuffle()).Emits("key")
-				top.Bolt("total", func() topology.Bolt { return &runningTotal{} }).From("key", topology.Fields("key")).Emits("key", "total")
-				top.BoltFunc("store", func(in topology.Tuple, _ *topology.Collector) error {
-					key, total := in.Value(0).Int(), in.Value(1).Int()
-					if key == 0 {
-						if err := fault(total); err != nil {
-							return err
-						}
-					}
-					mu.Lock()
-					defer mu.Unlock()
-					written[key] = append(written[key], total)
-					return nil
-				}).From("total", topology.Fields("key"))
-				return func(t *testing.T, r running) {
-					r.until(t, "it finishes", r.Finished)
-					pass(time.Minute)
-					for key, totals := range written {
-						if !slices.IsSorted(totals) {
-							t.Errorf("key %d was written in the order %v", key, totals)
-						}
-					}
-					dead := len(r.deadLetters(t))
-					if len(written[0])+dead != each || (dead == 1) != (name == "poison") {
-						t.Errorf("%d are written, and %d dead", len(written[0]), dead)
-					}
-				}
+				var s totals
+				s.declare(t, top, c.keys, seekableUpTo(c.n), c.fault)
+				return func(t *testing.T, r running) { s.want(t, r, c.n-c.dead, c.dead) }
 			})
 		})
 	}
+}
+
+func TestAnOutageUnderABacklogCountsNothingTwice(t *testing.T) {
+	const n = 25_000
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		var s totals
+		var mended atomic.Bool
+		s.declare(t, top, 20, replayingUpTo(n), func(int, int) error { return failsIf(!mended.Load()) })
+		return func(t *testing.T, r running) {
+			pass(2 * time.Minute)
+			mended.Store(true)
+			s.want(t, r, n, 0)
+		}
+	})
 }
 
 func TestAnOutageOfSomeKeysMakesDeadLettersOnlyAfterLong(t *testing.T) {

@@ -221,3 +221,29 @@ func TestASpoutWhoseTimesNoWatermarkFollowsIsRefused(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestARecordInItsRetriesCountsOnceThroughARollback(t *testing.T) {
+	f := newFake(t, 1)
+	f.putValues(0, seconds(0, 121)...)
+	m := f.countMinutes(connector.Reading{EventTime: unixTime, Attempts: 6}, "in")
+	m.Set("topology.state.checkpoint.interval.ms", 10)
+	m.source.Watermarks(0)
+	var failures, diverted atomic.Int64
+	m.BoltFunc("strict", func(in topology.Tuple, _ *topology.Collector) error {
+		if offset := in.Field("offset").Int(); offset == 3 && failures.Add(1) == 5 {
+			panic("injected")
+		} else if offset == 3 {
+			return errors.New("poison")
+		}
+		return nil
+	}).From("in", topology.Shuffle())
+	m.BoltFunc("grave", func(topology.Tuple, *topology.Collector) error {
+		diverted.Add(1)
+		return nil
+	}).FromStream("in", connector.DeadStream, topology.Shuffle())
+	r := workertest.Run(t, m.Topology, workertest.Unrecorded(), workertest.AllowCrashes(), workertest.Timeout(2*time.Minute),
+		workertest.Until(func() bool { return m.closed(1) && f.committed(0) == 121 }))
+	if m.counts[0] != 60 || int(diverted.Load())+len(r.DeadLetters) != 1 {
+		t.Errorf("%v are counted, %d diverted, and the dead letters are %+v", m.counts, diverted.Load(), r.DeadLetters)
+	}
+}

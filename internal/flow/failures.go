@@ -137,6 +137,3 @@ const DeadStream = "dead"
 func (c *Component) DivertsRecords() bool {
 	return c.Partitioned && slices.ContainsFunc(c.Outputs, func(s *Stream) bool { return s.ID == DeadStream && len(s.subscriptions) > 0 })
 }
-
-// Renew starts the time-outs of a tuple's trees again. Any goroutine that owns the tuple may call it.
-func (k *Links) Renew(t Tuple) { k.SendVerdicts(t.appendLocates(nil, Renew)) }

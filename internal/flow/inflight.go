@@ -15,7 +15,22 @@ type InFlight struct {
 	From   int
 	Time   instant.T
 	Values []value.Value
+	// Failures counts its attempts so far. Origins are the trees whose source positions a dead letter would name.
+	Failures int
+	Origins  []Root
 }
+
+// Custody says who makes a kept tuple again after a restore.
+type Custody uint8
+
+const (
+	// Replayed leaves it to its spout.
+	Replayed Custody = iota
+	// Saved puts it into the checkpoint, and acks its trees.
+	Saved
+	// SavedOpen puts it there too, but its tree stays open, so that its connector can still divert the record.
+	SavedOpen
+)
 
 // History is what the runtime remembers of a tuple's failures.
 type History struct {
@@ -51,10 +66,9 @@ func (l *Ledger) KeyOf(t InFlight) state.Key {
 	return Tuple{rec: &record{values: t.Values, source: src, ledger: l}}.Key()
 }
 
-// Checkpoint returns the kept tuples that a checkpoint takes over, which are those that it selects.
-// Their trees are acked, since no replay is needed to get them back. The spouts
-// of the others learn that the checkpoint lacks them, and with holdsTime keep their watermarks behind them. Call it within Shared.Exclusively.
-func (l *Ledger) Checkpoint(selects func(Tuple) bool, holdsTime bool) (saved []InFlight, verdicts []Entry) {
+// Checkpoint returns the kept tuples that a checkpoint takes over. The spouts of the trees that stay open
+// learn of that, and with holdsTime keep their watermarks behind them. Call it within Shared.Exclusively.
+func (l *Ledger) Checkpoint(custodyOf func(Tuple) Custody, holdsTime bool) (saved []InFlight, verdicts []Entry) {
 	deferred := Entry{Stream: uint32(Defer)}
 	if holdsTime {
 		deferred.Edge = 1
@@ -69,28 +83,52 @@ func (l *Ledger) Checkpoint(selects func(Tuple) bool, holdsTime bool) (saved []I
 	for _, rec := range kept {
 		t := Tuple{rec: rec}
 		rec.kept.anchoredLately = false
-		if !selects(t) {
+		custody := custodyOf(t)
+		if custody != Saved {
 			for _, root := range t.Roots() {
 				deferred.Root = root
 				verdicts = append(verdicts, deferred)
 			}
+		}
+		if custody == Replayed {
 			continue
 		}
-		saved = append(saved, InFlight{rec.source.stream, rec.from, rec.time, t.Values()})
-		if rec.root == 0 {
-			continue
+		suspect := rec.kept.suspect || rec.kept.parked || rec.kept.history.Failures > 0
+		if rec.root != 0 && rec.kept.origins == nil {
+			if rec.kept.origins = t.Roots(); suspect {
+				verdicts = t.appendLocates(verdicts, Locate)
+			}
 		}
-		if rec.kept.suspect || rec.kept.history.Failures > 0 {
-			verdicts = t.appendLocates(verdicts, Locate)
+		inFlight := InFlight{Stream: rec.source.stream, From: rec.from, Time: rec.time, Values: t.Values(), Failures: rec.kept.history.Failures}
+		if suspect {
+			inFlight.Origins = rec.kept.origins[:min(len(rec.kept.origins), maxLocated)]
+		}
+		if saved = append(saved, inFlight); custody == SavedOpen || rec.root == 0 {
+			continue
 		}
 		verdicts = append(verdicts, Entry{Root: rec.root, Edge: rec.edge ^ rec.children})
 		for _, more := range rec.more {
 			verdicts = append(verdicts, Entry{Root: more.root, Edge: more.edge ^ rec.children})
 		}
-		rec.kept.origins = t.Roots()
 		rec.root, rec.more = 0, nil
 	}
 	return saved, verdicts
+}
+
+// ParkedRenewals returns a Renew for the trees of all parked tuples. Any goroutine may call it.
+func (l *Ledger) ParkedRenewals() (renewals []Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for rec := l.oldest; rec != nil; rec = rec.kept.newer {
+		if !rec.kept.parked || rec.root == 0 {
+			continue
+		}
+		renewals = append(renewals, Entry{Root: rec.root, Stream: uint32(Renew)})
+		for _, more := range rec.more {
+			renewals = append(renewals, Entry{Root: more.root, Stream: uint32(Renew)})
+		}
+	}
+	return renewals
 }
 
 // AnchoredLately reports whether a kept tuple has got a child since the last checkpoint. Its ack is likely to follow.
@@ -123,7 +161,7 @@ func (g *Graph) TuplesOf(tuples []InFlight, b *Batch) []InFlight {
 
 // Restore returns a tuple of a checkpoint, parked.
 func (l *Ledger) Restore(t InFlight) Tuple {
-	rec := &record{values: t.Values, width: len(t.Values), source: l.source(t.Stream.Index), from: t.From, time: t.Time, ledger: l, kept: &keeping{}}
+	rec := &record{values: t.Values, width: len(t.Values), source: l.source(t.Stream.Index), from: t.From, time: t.Time, ledger: l, kept: &keeping{origins: t.Origins}}
 	l.add(rec, nil)
 	l.park(rec)
 	return Tuple{rec: rec}

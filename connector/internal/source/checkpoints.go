@@ -12,10 +12,10 @@ import (
 
 // A position is a list, whose form checkpoints keep:
 //
-//	offset, event time[, assigned event time, [from, to, ...]]
+//	offset, event time[, assigned event time, [from, to, ...], [offset, ...]]
 //
-// The offset is the first that the checkpoint lacks. The ranges after it are those that it
-// covers, while a record before them waits for its retry. Times are Unix milliseconds, or 0.
+// The first offset is where to read from. The ranges are those that the checkpoint covers, while a record
+// before them is not acked. The last list has the records that only the dead stream still lacks. Times are Unix milliseconds, or 0.
 
 // maxRanges keeps a task's positions within their limit. The records of further ranges come again after a restore.
 const maxRanges = 20_000
@@ -30,12 +30,15 @@ func (s *spout) Resume(positions map[string]topology.Value) error {
 		}
 		p := s.add(name, position.Index(0).Int64())
 		restoreTime(&p.own, position.Index(1))
-		if position.Len() < 4 {
+		if position.Len() < 5 {
 			continue
 		}
 		restoreTime(&p.assigned, position.Index(2))
 		for ranges, i := position.Index(3), 0; i+1 < ranges.Len(); i += 2 {
 			p.skipped = append(p.skipped, offsetRange{ranges.Index(i).Int64(), ranges.Index(i + 1).Int64()})
+		}
+		for offsets, i := position.Index(4), 0; i < offsets.Len(); i++ {
+			p.toDivert = append(p.toDivert, offsets.Index(i).Int64())
 		}
 	}
 	if s.resumed = len(positions) > 0; s.resumed {
@@ -65,7 +68,7 @@ func (s *spout) BeginCheckpoint() {
 	defer s.mu.Unlock()
 	s.checkpointing = true
 	for _, p := range s.partitions {
-		p.barrier, p.skippedAtBarrier = p.next, slices.Clone(p.skipped)
+		p.barrier, p.skippedAtBarrier, p.toDivertAtBarrier = p.next, slices.Clone(p.skipped), p.toDivert
 	}
 }
 
@@ -74,21 +77,24 @@ func (s *spout) Positions() (map[string]topology.Value, error) {
 	defer s.mu.Unlock()
 	positions, room := map[string]topology.Value{}, maxRanges
 	for _, p := range s.partitions {
-		first, covered := p.position()
-		var ranges []topology.Value
+		first, covered, toDivert := p.position()
+		var ranges, offsets []topology.Value
 		for _, r := range covered[:min(len(covered), room)] {
 			ranges, room = append(ranges, topology.Int64(r.from), topology.Int64(r.to)), room-1
+		}
+		for _, offset := range toDivert[:min(len(toDivert), room)] {
+			offsets, room = append(offsets, topology.Int64(offset)), room-1
 		}
 		reached := p.progress
 		if p.atBarrier != nil {
 			reached = *p.atBarrier
 		}
 		position := []topology.Value{topology.Int64(first), millisOf(reached.own)}
-		if len(ranges) > 0 || s.rule.usesAssigned {
-			position = append(position, millisOf(reached.assigned), topology.List(ranges...))
+		if len(ranges)+len(offsets) > 0 || s.rule.usesAssigned {
+			position = append(position, millisOf(reached.assigned), topology.List(ranges...), topology.List(offsets...))
 		}
 		positions[p.name] = topology.List(position...)
-		p.barrier, p.atBarrier, p.skippedAtBarrier = -1, nil, nil
+		p.barrier, p.atBarrier, p.skippedAtBarrier, p.toDivertAtBarrier = -1, nil, nil, nil
 	}
 	s.checkpointing = false
 	return positions, nil

@@ -134,6 +134,10 @@ func (s *spout) Fail(id topology.Value, _ *topology.SpoutCollector) error {
 			s.Locate(value.Value(id)), len(s.retries.failures)-1, f.last.Reason))
 	}
 	s.retries.schedule(id.Int64(), wait)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, flight := s.flight(id.Int64())
+	flight.awaitsRetry, flight.diverted = true, f.to != defaultStream
 	return nil
 }
 
@@ -152,10 +156,16 @@ func (s *spout) divert(id int64, f *failure, fault string) {
 	s.task.ReportError(fmt.Errorf("the record at %s %s; it %s: %s", s.Locate(value.Int64(id)), fault, fate, f.last.Reason))
 }
 
+var errGivenUp = errors.New("a bolt had given it up before the last rollback")
+
 // reject diverts a record before its first emit.
 func (s *spout) reject(id int64, why error) {
 	f := s.retries.failureOf(id)
-	f.kind, f.last.Reason = flow.Rejected, why.Error()
+	if f.last.Reason = why.Error(); errors.Is(why, errGivenUp) {
+		s.divert(id, f, "keeps failing")
+		return
+	}
+	f.kind = flow.Rejected
 	s.divert(id, f, "has no event time")
 }
 

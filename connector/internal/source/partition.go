@@ -2,6 +2,7 @@ package source
 
 import (
 	"math"
+	"slices"
 
 	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/topology"
@@ -32,6 +33,8 @@ type partition struct {
 	barrier int64
 	// skipped has the ranges of offsets ahead that the restored checkpoint covers.
 	skipped, skippedAtBarrier []offsetRange
+	// toDivert has the offsets ahead that it covers but for their emit on the dead stream.
+	toDivert, toDivertAtBarrier []int64
 	partitionTime
 }
 
@@ -44,6 +47,8 @@ type flight struct {
 	record *Record
 	// time is the record's own event time, and assigned the earliest that a bolt has found in it. Each may be 0.
 	time, assigned instant.T
+	// awaitsRetry says that its tree has failed, and diverted that it will not go to the default stream again.
+	awaitsRetry, diverted bool
 }
 
 // A message id is a partition's index above a flight's serial.
@@ -92,21 +97,36 @@ func (p *partition) skips(offset int64) bool {
 	return len(p.skipped) > 0 && p.skipped[0].from <= offset
 }
 
-// position returns the first offset that the checkpoint being taken lacks, and the ranges after it that it covers.
-func (p *partition) position() (first int64, covered []offsetRange) {
-	for i := 0; i < len(p.flights) && p.flights[i].offset < p.barrier; i++ {
-		if p.flights[i].record != nil {
+// diverts reports whether the restored checkpoint has given up on an offset. The offsets must rise.
+func (p *partition) diverts(offset int64) bool {
+	at, found := slices.BinarySearch(p.toDivert, offset)
+	if found {
+		at++
+	}
+	p.toDivert = p.toDivert[at:]
+	return found
+}
+
+// position returns the first offset that is not acked, the ranges from there that the checkpoint being taken covers, and the offsets that are
+// yet to be diverted. A tree that is still open is covered, since its bolt has saved the tuple that it keeps.
+func (p *partition) position() (first int64, covered []offsetRange, toDivert []int64) {
+	first = min(p.done(), p.barrier)
+	from := first
+	for _, f := range p.flights {
+		if f.offset >= p.barrier {
+			break
+		} else if !f.awaitsRetry {
 			continue
 		}
-		from := p.flights[i].offset
-		for i < len(p.flights) && p.flights[i].record == nil {
-			i++
+		if from < f.offset {
+			covered = append(covered, offsetRange{from, f.offset})
 		}
-		to := p.barrier
-		if i < len(p.flights) {
-			to = min(to, p.flights[i].offset)
+		if from = f.offset + 1; f.diverted {
+			toDivert = append(toDivert, f.offset)
 		}
-		covered = append(covered, offsetRange{from, to})
 	}
-	return min(p.done(), p.barrier), append(covered, p.skippedAtBarrier...)
+	if from < p.barrier {
+		covered = append(covered, offsetRange{from, p.barrier})
+	}
+	return first, append(covered, p.skippedAtBarrier...), append(toDivert, p.toDivertAtBarrier...)
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -40,5 +41,23 @@ func TestASteadyFlowOfFlightsDoesNotAllocate(t *testing.T) {
 		}
 	}); n != 0 {
 		t.Errorf("%v allocations", n)
+	}
+}
+
+func TestAPositionCoversAllButTheRecordsThatAwaitARetry(t *testing.T) {
+	p := &partition{}
+	var ids []int64
+	for offset := range int64(8) {
+		ids = append(ids, p.launch(&Record{Offset: offset}))
+	}
+	p.barrier, p.toDivertAtBarrier = 7, []int64{20}
+	p.land(ids[0])
+	p.land(ids[2])
+	p.flight(ids[3]).awaitsRetry = true
+	for _, id := range []int64{ids[5], ids[7]} {
+		p.flight(id).awaitsRetry, p.flight(id).diverted = true, true
+	}
+	if got := fmt.Sprintln(p.position()); got != "1 [{1 3} {4 5} {6 7}] [5 20]\n" {
+		t.Error(got)
 	}
 }

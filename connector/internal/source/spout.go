@@ -142,9 +142,9 @@ func (s *spout) Next(ctx context.Context, out *topology.SpoutCollector) error {
 		fetched := s.fetched
 		if s.uncommitted >= cmp.Or(s.reading.MaxUncommitted, defaultMaxUncommitted) || s.unackedBytes >= maxUnackedBytes {
 			fetched = nil
-		} else if id, timeErr, ok := s.take(); ok {
-			if timeErr != nil {
-				s.reject(id, timeErr)
+		} else if id, fault, ok := s.take(); ok {
+			if fault != nil {
+				s.reject(id, fault)
 			}
 			s.emit(id, out)
 			return nil
@@ -162,8 +162,8 @@ func (s *spout) Next(ctx context.Context, out *topology.SpoutCollector) error {
 	return nil
 }
 
-// take puts the chunk's next record in flight, before any ack for it can come. timeErr says why it has no event time.
-func (s *spout) take() (id int64, timeErr error, ok bool) {
+// take puts the chunk's next record in flight, before any ack for it can come. fault says why it is to be diverted.
+func (s *spout) take() (id int64, fault error, ok bool) {
 	if s.chunk.Partition == "" {
 		return 0, nil, false
 	}
@@ -176,22 +176,24 @@ func (s *spout) take() (id int64, timeErr error, ok bool) {
 	for len(s.chunk.Records) > 0 && s.chunk.Records[0].Offset < p.stop {
 		r := &s.chunk.Records[0]
 		s.chunk.Records = s.chunk.Records[1:]
-		if timeErr = s.setTime(r); timeErr == nil && s.endsPeriod(r) {
+		if fault = s.setTime(r); fault == nil && s.endsPeriod(r) {
 			p.stop = r.Offset
 			break
 		} else if r.Time.Before(s.from) || !s.until.IsZero() && !r.Time.Before(s.until) {
 			continue
 		}
 		id, s.uncommitted = p.launch(r), s.uncommitted+1
-		if timeErr != nil {
+		if fault != nil {
 			p.flight(id).time = 0
+		} else if len(p.toDivert) > 0 && p.diverts(r.Offset) {
+			fault = errGivenUp
 		}
 		if p.skips(r.Offset) {
 			s.uncommitted -= p.land(id)
 			continue
 		}
 		s.unackedBytes += len(r.Key) + len(r.Value)
-		return id, timeErr, true
+		return id, fault, true
 	}
 	if s.chunk.OutOfRange {
 		p.lost = true
@@ -247,6 +249,7 @@ func (s *spout) emit(id int64, out *topology.SpoutCollector) {
 	s.mu.Lock()
 	p, f := s.flight(id)
 	r := f.record
+	f.awaitsRetry = false
 	s.mu.Unlock()
 	out.SetTime(r.Time)
 	stream, columns := out.Track(topology.Int64(id)), s.columns

@@ -123,7 +123,7 @@ func (s *spout) seek(p *partition, b Bounds) {
 		p.next = b.First
 	case p.lost && p.next > b.End:
 		s.task.ReportError(fmt.Errorf("%s ends at offset %d, before the position %d, so it was made anew or cut; it is read again from its start", p.name, b.End, p.next))
-		p.next, p.skipped = b.First, nil
+		p.next, p.skipped, p.toDivert = b.First, nil, nil
 	}
 	p.reading, p.lost = true, false
 	s.log.Read(p.name, p.next)

@@ -181,7 +181,7 @@ func (r *barriers) pass() (err error) {
 			r.markEnd(flow.EndOfStream, r.shared.Await())
 		}
 		var verdicts []flow.Entry
-		r.inFlight, verdicts = r.ledger.Checkpoint(r.failures.checkpointSaves, r.holdsSpoutsTime())
+		r.inFlight, verdicts = r.ledger.Checkpoint(r.failures.custodyOf, r.holdsSpoutsTime())
 		r.links.SendVerdicts(verdicts)
 		writeLetters = r.letters.prepare()
 		r.out.Mark(flow.Mark{Kind: flow.Barrier, Arg: id})

@@ -101,7 +101,7 @@ func (b *bolt) serve(life context.Context, instance any) (err error) {
 				b.backlog = b.cycle.admit(b.backlog, flow.Now())
 			}
 		}
-		if b.failures != nil && !b.loaded && b.failures.holdsInput() {
+		if b.failures != nil && !b.loaded && len(b.backlog) > 0 && !b.failures.admitsBatch() {
 			b.park(false)
 		} else if len(b.backlog) > 0 {
 			err = b.work(code)
@@ -429,6 +429,9 @@ func (b *bolt) clockTicked() {
 	}
 	if executed != b.executedAtTick && b.env.Checkpointed() {
 		b.env.Recovery.Advanced(b.lastBarrier.Load())
+	}
+	if b.env.Checkpointed() {
+		b.links.SendVerdicts(b.ledger.ParkedRenewals())
 	}
 	b.executedAtTick = executed
 	if !b.env.exactlyOnce() && b.ledger.Lists() {

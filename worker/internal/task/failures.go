@@ -41,12 +41,17 @@ type failures struct {
 	canRollBack, transactional bool
 	queue                      retryQueue
 	alarm                      alarm
-	// arrivals numbers the parked tuples. probes counts the followers that were tried out of turn.
+	// arrivals numbers the parked tuples.
 	arrivals atomic.Int64
-	probes   int
 	// leading says that the current tuple is a leader's retry, and rescheduled that it has failed again.
 	leading, rescheduled bool
-	gaveUpAt             atomic.Int64
+	// streak is that of the current tuple's key.
+	streak   streak
+	gaveUpAt atomic.Int64
+	// ackedAtFailure is what the bolt had acked when a tuple last began to fail, other than in a streak.
+	ackedAtFailure atomic.Int64
+	// admittedAt is when a batch was last let past a full queue.
+	admittedAt int64
 	// restoring counts the tuples from the checkpoint, which go before any new ones.
 	restoring  int
 	inputEnded atomic.Bool
@@ -77,7 +82,7 @@ func newFailures(life context.Context, b *bolt, instance any, restored []flow.In
 	f.queue.followers = map[string][]retry{}
 	for _, t := range restored {
 		parked := b.ledger.Restore(t)
-		parked.SetHistory(flow.History{Arrival: f.arrivals.Add(1)})
+		parked.SetHistory(flow.History{Arrival: f.arrivals.Add(1), Failures: t.Failures, FirstFailedAt: flow.Now(), AckedBefore: b.ledger.Acked()})
 		f.queue.add(newRetry(parked))
 		b.unflushed, b.unfinished = true, true
 	}
@@ -105,11 +110,15 @@ func (f *failures) spoutRetries(t flow.Tuple) bool {
 	return !f.exactlyOnce && !f.hasNoReplay(t) && !f.comesFromReplayer(t, anySpout)
 }
 
-// checkpointSaves reports whether a kept tuple goes into the checkpoint, since no spout would send it again after a restore.
-// The tree of one that has failed stays open if its connector may yet have to divert the record.
-func (f *failures) checkpointSaves(t flow.Tuple) bool {
-	mayBeDiverted := t.History().Failures > 0 && f.comesFromReplayer(t, (*flow.Component).DivertsRecords)
-	return f.hasNoReplay(t) || f.comesFromReplayer(t, anySpout) && !mayBeDiverted
+// custodyOf saves a kept tuple if no spout would send it again after a restore.
+func (f *failures) custodyOf(t flow.Tuple) flow.Custody {
+	switch {
+	case t.History().Failures > 0 && len(t.Roots()) == 1 && f.comesFromReplayer(t, (*flow.Component).DivertsRecords):
+		return flow.SavedOpen
+	case f.hasNoReplay(t) || f.comesFromReplayer(t, anySpout):
+		return flow.Saved
+	}
+	return flow.Replayed
 }
 
 // effects changes with all that the bolt does to its state and its receivers.
@@ -188,13 +197,18 @@ func (f *failures) rollBack(why error) {
 
 // schedule queues a tuple that has just failed. leads is the key of those that are to wait behind it, or "".
 func (f *failures) schedule(parked flow.Tuple, why error, leads string) {
-	h, now, acked := f.numbered(parked).History(), flow.Now(), f.ledger.Acked()
-	if h.Failures++; h.Failures == 1 {
+	r, now, acked := newRetry(f.numbered(parked)), flow.Now(), f.ledger.Acked()
+	if leads != "" {
+		r.streak = f.streak
+	}
+	h := parked.History()
+	if h.Failures++; h.Failures == 1 && r.streak.length > 0 {
+		h.FirstFailedAt, h.AckedBefore = r.streak.since, f.ackedAtFailure.Load()
+	} else if h.Failures == 1 {
 		h.FirstFailedAt, h.AckedBefore = now, acked
+		f.ackedAtFailure.Store(acked)
 	}
 	parked.SetHistory(h)
-	f.links.Renew(parked)
-	r := newRetry(parked)
 	r.why, r.leads, r.due = why, leads, now+int64(min(firstRetry<<min(h.Failures-1, 16), lastRetry))
 	switch exhausted := f.isExhausted(r); {
 	case f.exactlyOnce && h.Failures >= fewAttempts && (!exhausted || acked <= h.AckedBefore):
@@ -211,6 +225,9 @@ func (f *failures) isExhausted(r retry) bool {
 	attempts := cmp.Or(f.traits.Attempts, defaultAttempts)
 	if at := f.gaveUpAt.Load(); f.exactlyOnce || r.leads != "" && at != 0 && flow.Now()-at < suspectMemory {
 		attempts = fewAttempts
+	}
+	if r.streak.length >= maxUnproven {
+		attempts = 1
 	}
 	h := r.tuple.History()
 	return h.Failures >= attempts && !flow.IsExcused(r.why, h.FirstFailedAt)
@@ -292,7 +309,7 @@ func (f *failures) attend(code topology.Bolt) {
 
 func (f *failures) retry(code topology.Bolt, r retry) {
 	exhausted := r.leads != "" && r.why != nil && f.isExhausted(r)
-	f.rescheduled = false
+	f.rescheduled, f.streak = false, r.streak
 	if r.hopeless {
 		f.giveUp(r.tuple, r.why)
 	} else {
@@ -303,19 +320,34 @@ func (f *failures) retry(code topology.Bolt, r retry) {
 		f.cursor.Finish()
 		f.executing, f.leading = false, false
 	}
+	h := r.tuple.History()
 	f.out.Settle(flow.Ack, r.tuple)
-	switch {
+	switch f.streak = (streak{}); {
 	case r.leads == "":
+	case r.hopeless:
+		f.queue.promote(r.leads, streak{r.streak.length + 1, h.FirstFailedAt})
 	case !f.rescheduled:
-		f.queue.promote(r.leads)
+		f.queue.promote(r.leads, streak{})
 	// Once a follower has passed, its leader must not.
-	case exhausted && f.probe(code, r.leads):
+	case exhausted && f.probe(code, r.leads, h.Failures):
 		f.queue.condemn(r.leads)
 	}
 }
 
-// holdsInput reports whether new tuples must wait.
-func (f *failures) holdsInput() bool { return f.restoring > 0 || f.queue.full() }
+// admitsBatch reports whether new tuples may come. A full queue lets a batch in now and then, since only that can show that the bolt works.
+func (f *failures) admitsBatch() bool {
+	if f.restoring > 0 {
+		return false
+	} else if !f.queue.exceeds(1) {
+		return true
+	}
+	now := flow.Now()
+	if f.queue.exceeds(2) || f.admittedAt != 0 && now-f.admittedAt < int64(lastRetry) {
+		return false
+	}
+	f.admittedAt = now
+	return true
+}
 
 // pending reports whether a tuple is yet to be executed.
 func (f *failures) pending() bool { return len(f.trials) > 0 || f.queue.len() > 0 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
@@ -14,11 +15,12 @@ import (
 	"github.com/gale/gale/internal/state"
 	"github.com/gale/gale/internal/value"
 	"github.com/gale/gale/internal/valuewire"
+	"github.com/gale/gale/topology"
 )
 
 // A tuple in flight is a record under its key. Its value is a MessagePack array
-// of its component, its stream, its event time in Unix nanoseconds or null, and its fields.
-const inFlightHeader = 3
+// of its component, its stream, its event time in Unix nanoseconds or null, its number of failures, a list of its trees or null, and its fields.
+const inFlightHeader = 5
 
 func (b *bolt) writeInFlight(tuples []flow.InFlight, sink state.Sink) error {
 	return state.WriteRecords(checkpoint.InFlightTable, func(yield func(state.Key, []byte) bool) {
@@ -27,6 +29,13 @@ func (b *bolt) writeInFlight(tuples []flow.InFlight, sink state.Sink) error {
 			header := [inFlightHeader]value.Value{value.String(t.Stream.Source.ID), value.String(t.Stream.ID)}
 			if t.Time != 0 {
 				header[2] = value.Int64(int64(t.Time ^ instant.Epoch))
+			}
+			if header[3] = value.Int64(int64(t.Failures)); len(t.Origins) > 0 {
+				roots := make([]topology.Value, len(t.Origins))
+				for i, root := range t.Origins {
+					roots[i] = topology.Int64(int64(root))
+				}
+				header[4] = value.Value(topology.List(roots...))
 			}
 			data = binary.BigEndian.AppendUint32(append(data[:0], msgpcode.Array32), uint32(inFlightHeader+len(t.Values)))
 			data = valuewire.AppendAll(valuewire.AppendAll(data, header[:]), t.Values)
@@ -54,6 +63,16 @@ func decodeInFlight(data []byte, bolt *flow.Component) (t flow.InFlight, _ error
 	}
 	if t.Values = values[inFlightHeader:]; values[2].Kind() == value.KindInt64 {
 		t.Time = instant.T(values[2].Int()) ^ instant.Epoch
+	}
+	if values[3].Kind() == value.KindInt64 {
+		t.Failures = int(min(max(values[3].Int(), 0), math.MaxInt32))
+	}
+	if values[4].Kind() == value.KindList {
+		for _, root := range values[4].Items() {
+			if root.Kind() == value.KindInt64 {
+				t.Origins = append(t.Origins, flow.Root(root.Int()))
+			}
+		}
 	}
 	for _, source := range slices.Concat(bolt.Sources, bolt.Feedback) {
 		for _, stream := range source.Outputs {

@@ -11,6 +11,13 @@ import (
 // A result of state may replace an earlier one, as a window's new total does. So while one waits for
 // its retry, the later ones of its sender and key wait behind it. It leads them, until it passes or is given up.
 
+// streak counts the tuples of one key that were given up in a row. The next that fails needs no new sign that the
+// bolt works, unless another key has begun to fail since the last. So a key that always fails does not fill the queue.
+type streak struct {
+	length int
+	since  int64
+}
+
 // orderKey returns "" for a tuple that may be overtaken.
 func (f *failures) orderKey(t flow.Tuple) string {
 	if f.exactlyOnce || !f.behindState[t.Stream()] {
@@ -38,32 +45,39 @@ func (f *failures) numbered(parked flow.Tuple) flow.Tuple {
 	return parked
 }
 
-// probe executes one of a leader's followers, each in turn, and reports whether it has passed.
-// Nothing else can show that the bolt works, if they are all that it gets.
-func (f *failures) probe(code topology.Bolt, key string) (passed bool) {
-	followers := f.queue.followers[key]
-	if len(followers) == 0 {
-		return false
+// probe executes a leader's first followers in order, and reports whether one has passed. Nothing else can show that
+// the bolt works, if they are all that it gets. Those before that one have just failed too, and must not follow it.
+func (f *failures) probe(code topology.Bolt, key string, most int) (passed bool) {
+	followers, began := f.queue.followers[key], flow.Now()
+	for i := 0; i < min(most, len(followers)) && flow.Now()-began <= retryTurn && f.run.Context.Err() == nil; i++ {
+		if f.tryOutOfTurn(code, &followers[i]); followers[i].why != nil {
+			continue
+		}
+		for range i {
+			failed := f.queue.takeFollower(key)
+			f.giveUp(failed.tuple, failed.why)
+			f.out.Settle(flow.Ack, failed.tuple)
+		}
+		f.queue.takeFollower(key)
+		return true
 	}
-	f.probes++
-	at, before := f.probes%len(followers), f.effects()
-	follower := followers[at].tuple
+	return false
+}
+
+// tryOutOfTurn leaves the outcome in follower.why.
+func (f *failures) tryOutOfTurn(code topology.Bolt, follower *retry) {
+	parked, before := follower.tuple, f.effects()
 	f.executing = true
-	in := f.cursor.Retry(follower)
-	err := code.Execute(topology.Tuple(in), (*topology.Collector)(f.cursor))
-	switch {
-	case err == nil:
-		f.queue.removeFollower(key, at)
-	case f.effects() != before && f.canRollBack:
-		f.rollBackFor(in, err)
-		fallthrough
-	default:
-		followers[at].tuple = f.cursor.Park()
+	in := f.cursor.Retry(parked)
+	if follower.why = code.Execute(topology.Tuple(in), (*topology.Collector)(f.cursor)); follower.why != nil {
+		if f.effects() != before && f.canRollBack {
+			f.rollBackFor(in, follower.why)
+		}
+		follower.tuple = f.cursor.Park()
 	}
 	f.cursor.Finish()
 	f.executing = false
-	f.out.Settle(flow.Ack, follower)
-	return err == nil
+	f.out.Settle(flow.Ack, parked)
 }
 
 // lead makes later tuples of a key wait. The task's goroutine alone changes the followers.
@@ -82,25 +96,21 @@ func (q *retryQueue) follow(key string, parked flow.Tuple) {
 	q.followers[key], q.following, q.bytes = append(q.followers[key], r), q.following+1, q.bytes+r.bytes
 }
 
-func (q *retryQueue) removeFollower(key string, at int) retry {
+func (q *retryQueue) takeFollower(key string) retry {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	followers := q.followers[key]
-	r := followers[at]
-	if at == 0 {
-		followers[0], followers = retry{}, followers[1:]
-	} else {
-		followers = slices.Delete(followers, at, at+1)
-	}
+	r := followers[0]
+	followers[0], followers = retry{}, followers[1:]
 	q.followers[key], q.following, q.bytes = followers, q.following-1, q.bytes-r.bytes
 	return r
 }
 
 // promote follows the end of a leader.
-func (q *retryQueue) promote(key string) {
+func (q *retryQueue) promote(key string, s streak) {
 	if len(q.followers[key]) > 0 {
-		next := q.removeFollower(key, 0)
-		next.leads = key
+		next := q.takeFollower(key)
+		next.leads, next.streak, next.why = key, s, nil
 		q.add(next)
 		return
 	}

@@ -24,6 +24,7 @@ type retry struct {
 	hopeless bool
 	// leads is the key of the tuples that wait behind this one, or "".
 	leads  string
+	streak streak
 	origin flow.Origin
 	bytes  int
 }
@@ -79,10 +80,11 @@ func (q *retryQueue) len() int {
 	return len(q.entries) + q.following
 }
 
-func (q *retryQueue) full() bool {
+// exceeds reports whether the queue has reached a multiple of its limits.
+func (q *retryQueue) exceeds(times int) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.entries)+q.following >= maxRetries || q.bytes >= maxRetryBytes
+	return len(q.entries)+q.following >= times*maxRetries || q.bytes >= times*maxRetryBytes
 }
 
 // earliest returns the earliest origin of any.

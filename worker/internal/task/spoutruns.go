@@ -14,8 +14,8 @@ import (
 func (s *spout) resume(life context.Context, instance any) (*spoutBarriers, error) {
 	replayer := instance.(topology.Replayer)
 	s.useCheckpoints(instance)
-	// A connector retries what times out. The tuples of any other are the bolts' to retry.
-	s.expires = s.source != nil && !s.env.exactlyOnce()
+	// Its tuples are the bolts' to retry. State would count one twice that came again after a time-out.
+	s.expires = false
 	if s.source == nil {
 		s.links.Failures = refusals{s}
 	}
