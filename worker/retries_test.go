@@ -42,7 +42,7 @@ func (s *totals) declare(t *testing.T, top *topology.Topology, keys int, spout f
 		out.Emit(topology.Int(in.Value(0).Int() % keys))
 		return nil
 	}).From("numbers", topology.Shuffle()).Emits("key")
-	top.Bolt("total", func() topology.Bolt { return &runningTotal{} }).From("key", topology.Fields("key")).Emits("key", "total")
+	top.Bolt("total", func() topology.Bolt { return &runningTotal{} }).From("key", topology.Fields("key")).Emits("key", "total").Parallelism(2)
 	top.BoltFunc("store", func(in topology.Tuple, _ *topology.Collector) error {
 		key, total := in.Value(0).Int(), in.Value(1).Int()
 		if err := fault(key, total); err != nil {
@@ -92,6 +92,31 @@ func TestARetriedResultDoesNotOverwriteALaterOne(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRestoredRetriesStayAheadOfLaterResults(t *testing.T) {
+	const keys, each = 4, 10
+	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		var s totals
+		var available atomic.Int64
+		var mended, crashes atomic.Bool
+		s.declare(t, top, keys, func() topology.Spout { return &seekable{n: keys * each, available: &available} }, func(_, total int) error {
+			if crashes.Swap(false) {
+				return panics()
+			}
+			return failsIf(total <= each/2 && !mended.Load())
+		})
+		return func(t *testing.T, r running) {
+			available.Store(keys * each / 2)
+			pass(3 * time.Second)
+			crashes.Store(true)
+			r.until(t, "it rolls back", func() bool { return r.checkpoints().Rollbacks == 1 })
+			available.Store(keys * each)
+			pass(time.Second)
+			mended.Store(true)
+			s.want(t, r, keys*each, 0)
+		}
+	})
 }
 
 func TestAnOutageUnderABacklogCountsNothingTwice(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 )
 
 // A result of state may replace an earlier one, as a window's new total does. So while one waits for
-// its retry, the later ones of its sender and key wait behind it. It leads them, until it passes or is given up.
+// its retry, the later ones of its component and key wait behind it. It leads them, until it passes or is given up.
 
 // streak counts the tuples of one key that were given up in a row. The next that fails needs no new sign that the
 // bolt works, unless another key has begun to fail since the last. So a key that always fails does not fill the queue.
@@ -18,12 +18,12 @@ type streak struct {
 	since  int64
 }
 
-// orderKey returns "" for a tuple that may be overtaken.
+// orderKey returns "" for a tuple that may be overtaken. It names no sending task, since a restore may move the key to another.
 func (f *failures) orderKey(t flow.Tuple) string {
 	if f.exactlyOnce || !f.behindState[t.Stream()] {
 		return ""
 	}
-	return string(t.AppendGroupingKey(binary.AppendUvarint(nil, uint64(t.From()))))
+	return string(t.AppendGroupingKey(binary.AppendUvarint(nil, uint64(t.Stream().Source.First))))
 }
 
 // waitsItsTurn parks the current tuple if an earlier one must go first.
