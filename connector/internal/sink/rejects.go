@@ -131,6 +131,10 @@ func (b *bolt[R]) writeAndJudge(tuples []topology.Tuple, rows []R) {
 		}
 	}
 	few, held := r.areFew(), r.takeAll()
+	// A store that was in doubt may have been mended in the middle of this batch.
+	if len(held) > 0 || !r.hasTaken || r.unproven > 0 {
+		held, fresh = append(held, fresh...), nil
+	}
 	b.mu.Unlock()
 
 	if !taken && !few {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
@@ -54,6 +55,38 @@ func TestHeldRowsDoNotOverwriteLaterOnes(t *testing.T) {
 		})
 	}).Emits("n")
 	Add(top, "store", Options{}, func(*topology.Task) (Store[int64], error) { return &store, nil }).From("numbers", topology.Shuffle())
+	if r := workertest.Run(t, top, workertest.Unrecorded()); store.last.Load() != all || len(r.DeadLetters) > 0 {
+		t.Errorf("the store is left with %d, and %d are dead", store.last.Load(), len(r.DeadLetters))
+	}
+}
+
+// mendedMidway is mended once it has rejected the number 3.
+type mendedMidway struct{ register }
+
+func (m *mendedMidway) Write(ctx context.Context, rows []int64, faults []error) error {
+	for i, n := range rows {
+		if err := m.register.Write(ctx, rows[i:i+1], faults[i:i+1]); err != nil {
+			return err
+		} else if n == 3 {
+			m.mended.Store(true)
+		}
+	}
+	return nil
+}
+
+func TestAStoreThatIsMendedWithinABatchMakesNoDeadLetters(t *testing.T) {
+	const all = 10
+	var store mendedMidway
+	top := topology.New()
+	top.Spout("numbers", func() topology.Spout {
+		return topology.SpoutFunc(func(_ context.Context, out *topology.SpoutCollector) error {
+			for n := range int64(all) {
+				out.Emit(topology.Int64(n + 1))
+			}
+			return topology.ErrEnd
+		})
+	}).Emits("n")
+	Add(top, "store", Options{Linger: time.Hour}, func(*topology.Task) (Store[int64], error) { return &store, nil }).From("numbers", topology.Shuffle())
 	if r := workertest.Run(t, top, workertest.Unrecorded()); store.last.Load() != all || len(r.DeadLetters) > 0 {
 		t.Errorf("the store is left with %d, and %d are dead", store.last.Load(), len(r.DeadLetters))
 	}
