@@ -113,6 +113,7 @@ func (r *run) play(b blow) bool {
 	var round history.Round
 	var heals []func()
 	r.single = len(b.kinds) == 1
+	struck := r.now()
 	stopClient := repeat(callPause, r.jobs.step)
 	for i, kind := range b.kinds {
 		strike := faults[kind]
@@ -137,6 +138,7 @@ func (r *run) play(b blow) bool {
 	// The time that ZooKeeper takes to start and to elect is part of the fault.
 	fixture.Until(r.t, "ZooKeeper has a quorum", func() bool { return slices.ContainsFunc(r.zooKeepers, serves) })
 	round.Healed = r.now()
+	round.Rework = map[string]time.Duration{"stateful": round.Healed - struck}
 	r.logf("healed")
 	watch := r.watchRecovery(round.Healed)
 	recovered := r.await(watch.recovered)

@@ -68,7 +68,7 @@ func (v *verdict) checkRound(r Round, bound time.Duration) {
 	for _, name := range slices.Sorted(maps.Keys(r.Recovery)) {
 		if took := r.Recovery[name]; took == Never {
 			v.add(FlowReturns, "%s never did", name)
-		} else if took > bound {
+		} else if took > bound+r.Rework[name] {
 			v.add(FlowReturns, "%s took %v", name, took.Round(100*time.Millisecond))
 		}
 	}

@@ -13,7 +13,8 @@ func sound() History {
 	first := Commit{Checkpoint: 1, Entries: []Entry{{0, 1}, {1, 1}}}
 	return History{
 		Rounds: []Round{{
-			Recovery: map[string]time.Duration{"sync": bound},
+			Recovery: map[string]time.Duration{"sync": bound, "slow": bound + time.Second},
+			Rework:   map[string]time.Duration{"slow": time.Second},
 			Census: Census{
 				At:       10,
 				Assigned: map[string][]string{"kept": {"a:1"}, "late": {"a:2"}},
@@ -99,9 +100,10 @@ func TestEachBreachIsFoundUnderItsRule(t *testing.T) {
 		},
 		NoExit: {"a supervisor": func(h *History, _ *Census) { h.Rounds[0].Exits = []string{"supervisor1"} }},
 		FlowReturns: {
-			"late":      func(h *History, _ *Census) { h.Rounds[0].Recovery["sync"]++ },
-			"never":     func(h *History, _ *Census) { h.Rounds[0].Recovery["sync"] = Never },
-			"no Nimbus": func(_ *History, c *Census) { *c = Census{Trouble: "refused"} },
+			"late":              func(h *History, _ *Census) { h.Rounds[0].Recovery["sync"]++ },
+			"late after rework": func(h *History, _ *Census) { h.Rounds[0].Recovery["slow"]++ },
+			"never":             func(h *History, _ *Census) { h.Rounds[0].Recovery["sync"] = Never },
+			"no Nimbus":         func(_ *History, c *Census) { *c = Census{Trouble: "refused"} },
 		},
 	} {
 		for name, breach := range breaches {

@@ -21,6 +21,8 @@ type Round struct {
 	Healed time.Duration
 	// Recovery is the time from the healing until each stream had caught up, or the client had submitted.
 	Recovery map[string]time.Duration
+	// Rework is what a stream may take on top of the bound. One that runs at its limit repeats at that pace what it did during the faults.
+	Rework map[string]time.Duration
 	// Exits names the daemons that ended without being killed.
 	Exits  []string
 	Census Census
