@@ -108,6 +108,9 @@ func deal(seed uint64) func(atMost int) blow {
 	}
 }
 
+// uncheckpointed is the work that the stateful stream has in hand as a round begins: a checkpoint's interval, its duration, and a window.
+const uncheckpointed = 3 * time.Second
+
 // play runs a round, and reports whether the cluster is fit for another.
 func (r *run) play(b blow) bool {
 	var round history.Round
@@ -138,7 +141,7 @@ func (r *run) play(b blow) bool {
 	// The time that ZooKeeper takes to start and to elect is part of the fault.
 	fixture.Until(r.t, "ZooKeeper has a quorum", func() bool { return slices.ContainsFunc(r.zooKeepers, serves) })
 	round.Healed = r.now()
-	round.Rework = map[string]time.Duration{"stateful": round.Healed - struck}
+	round.Rework = map[string]time.Duration{"stateful": round.Healed - struck + uncheckpointed}
 	r.logf("healed")
 	watch := r.watchRecovery(round.Healed)
 	recovered := r.await(watch.recovered)
