@@ -92,7 +92,7 @@ func TestWhatJSONCannotSayFailsItsTupleAlone(t *testing.T) {
 	top, _ := feed(&source{values: texts("nan", "invalid", "c\xffd")}, "obey")
 	top.Bolt("second", multilang.Bolt(os.Args[0], childFlag, "obey")).From("shell", topology.Shuffle()).Emits("result")
 	r := workertest.Run(t, top)
-	checkEmitted(t, r.Emitted("second"), texts("a\uFFFDb", "c\uFFFDd"))
+	checkEmitted(t, r.Emitted("second"), texts("a\xffb", "c\xffd"))
 	checkOutcome(t, r, 2, 1, "JSON has no number NaN")
 }
 

@@ -95,3 +95,6 @@ func (m *Metric) Add(delta float64) { (*taskinfo.Metric)(m).Add(delta) }
 
 // Set replaces the metric's value.
 func (m *Metric) Set(v float64) { (*taskinfo.Metric)(m).Set(v) }
+
+// Value returns the metric's value, which outlasts the task's restarts within its worker.
+func (m *Metric) Value() float64 { return (*taskinfo.Metric)(m).Value() }

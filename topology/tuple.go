@@ -30,6 +30,12 @@ func (t Tuple) Field(name string) Value {
 	panic(fmt.Sprintf("%v has no field %q, only %q", stream, name, stream.Fields))
 }
 
+// Fields returns the names of the fields, in their order. Do not change it.
+func (t Tuple) Fields() []string { return flow.Tuple(t).Stream().Fields }
+
+// AsMap returns a map from the name of each field to its value.
+func (t Tuple) AsMap() Value { return Value(flow.Tuple(t).AsMap()) }
+
 // Values returns a copy of all fields.
 func (t Tuple) Values() []Value { return slices.Clone(outer(flow.Tuple(t).Values())) }
 

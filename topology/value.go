@@ -7,13 +7,14 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+	"time"
 	"unsafe"
 
 	"github.com/gale/gale/internal/value"
 )
 
 // Value is one field of a tuple. It is immutable, so it is always safe to keep
-// and to share. Making a number, a boolean or a string allocates nothing. The
+// and to share. Making a number, a boolean, a timestamp or a string allocates nothing. The
 // zero Value is null.
 //
 // An accessor panics on a value of another kind, which restarts the task.
@@ -25,17 +26,19 @@ type Kind uint8
 
 // The kinds of Value.
 const (
-	KindNull    = Kind(value.KindNull)
-	KindBool    = Kind(value.KindBool)
-	KindInt32   = Kind(value.KindInt32)
-	KindInt64   = Kind(value.KindInt64)
-	KindFloat32 = Kind(value.KindFloat32)
-	KindFloat64 = Kind(value.KindFloat64)
-	KindBigInt  = Kind(value.KindBigInt)
-	KindString  = Kind(value.KindString)
-	KindBytes   = Kind(value.KindBytes)
-	KindList    = Kind(value.KindList)
-	KindMap     = Kind(value.KindMap)
+	KindNull      = Kind(value.KindNull)
+	KindBool      = Kind(value.KindBool)
+	KindInt32     = Kind(value.KindInt32)
+	KindInt64     = Kind(value.KindInt64)
+	KindFloat32   = Kind(value.KindFloat32)
+	KindFloat64   = Kind(value.KindFloat64)
+	KindBigInt    = Kind(value.KindBigInt)
+	KindString    = Kind(value.KindString)
+	KindBytes     = Kind(value.KindBytes)
+	KindList      = Kind(value.KindList)
+	KindMap       = Kind(value.KindMap)
+	KindTimestamp = Kind(value.KindTimestamp)
+	KindDecimal   = Kind(value.KindDecimal)
 )
 
 func (k Kind) String() string { return value.Kind(k).String() }
@@ -64,6 +67,18 @@ func Bool(b bool) Value { return Value(value.Bool(b)) }
 // BigInt returns an integer of any size.
 func BigInt(n *big.Int) Value { return Value(value.Text(value.KindBigInt, n.String())) }
 
+// Timestamp returns what Java calls an Instant: t to the nanosecond, without its zone.
+func Timestamp(t time.Time) Value { return Value(value.Timestamp(t)) }
+
+// Decimal returns what Java calls a BigDecimal: Decimal(big.NewInt(1250), 2) is 12.50.
+func Decimal(unscaled *big.Int, scale int) Value { return Value(value.Decimal(unscaled, scale)) }
+
+// ParseDecimal returns the decimal of a text such as 12.50 or 1.25e3, with up to 10,000 digits.
+func ParseDecimal(text string) (Value, error) {
+	v, err := value.ParseDecimal(text)
+	return Value(v), err
+}
+
 // Bytes returns a copy of b.
 func Bytes(b []byte) Value { return Value(value.Text(value.KindBytes, string(b))) }
 
@@ -85,15 +100,34 @@ func collection(k value.Kind, items []Value) Value {
 // Kind returns the type of v.
 func (v Value) Kind() Kind { return Kind(value.Value(v).Kind()) }
 
-// Equal reports whether v and w have the same kind and content.
+// IsNull reports whether v is null, as the value of a tombstone is.
+func (v Value) IsNull() bool { return v.Kind() == KindNull }
+
+// Size returns about how many bytes v takes in memory.
+func (v Value) Size() int { return value.Overhead + value.Value(v).Size() }
+
+// Equal reports whether v and w have the same kind and content. As in Java, the decimals 1.0 and 1.00 differ.
 func (v Value) Equal(w Value) bool { return value.Equal(value.Value(v), value.Value(w)) }
 
-// String returns the content of a string. For any other kind it returns a text for people to read.
+// String returns the content of a string, and "" for null. For any other kind it returns a text
+// for people to read, which for a timestamp is in the format of RFC 3339.
 func (v Value) String() string {
 	if value.Value(v).IsString() {
 		return value.Value(v).Text()
 	}
+	return v.nonString()
+}
+
+func (v Value) nonString() string {
+	if v.IsNull() {
+		return ""
+	}
 	return v.format()
+}
+
+// Format makes package fmt print what String returns, except that null shows as null.
+func (v Value) Format(f fmt.State, verb rune) {
+	_, _ = fmt.Fprintf(f, fmt.FormatString(f, verb), v.format())
 }
 
 // Int returns an integer of either width.
@@ -102,10 +136,14 @@ func (v Value) Int() int { return int(v.Int64()) }
 // Int64 returns an integer of either width.
 func (v Value) Int64() int64 { return v.as(KindInt64, KindInt32).Int() }
 
-// Float64 returns a float of either width, or the nearest to an integer: JSON does not always tell them apart.
+// Float64 returns a float of either width, or the nearest to a decimal or an integer: JSON does not always tell them apart.
 func (v Value) Float64() float64 {
-	if k := v.Kind(); k == KindInt64 || k == KindInt32 {
+	switch v.Kind() {
+	case KindInt64, KindInt32:
 		return float64(v.Int64())
+	case KindDecimal:
+		f, _ := strconv.ParseFloat(value.Value(v).Text(), 64) // One that is too large is an infinity.
+		return f
 	}
 	return v.as(KindFloat64, KindFloat32).Float()
 }
@@ -122,8 +160,26 @@ func (v Value) BigInt() *big.Int {
 	return n
 }
 
-// Bytes returns a copy of bytes or of a string.
-func (v Value) Bytes() []byte { return []byte(v.as(KindBytes, KindString).Text()) }
+// Decimal returns the digits of a decimal or an integer, and how many of them follow the point.
+func (v Value) Decimal() (unscaled *big.Int, scale int) {
+	if v.Kind() != KindDecimal {
+		return v.BigInt(), 0
+	}
+	digits, scale := value.Value(v).Unscaled()
+	unscaled, _ = new(big.Int).SetString(digits, 10)
+	return unscaled, scale
+}
+
+// Time returns a timestamp, in UTC.
+func (v Value) Time() time.Time { return v.as(KindTimestamp, KindTimestamp).Time() }
+
+// Bytes returns a copy of bytes or of a string, and nil for null.
+func (v Value) Bytes() []byte {
+	if v.IsNull() {
+		return nil
+	}
+	return []byte(v.as(KindBytes, KindString).Text())
+}
 
 // Len returns the number of items in a list, or of keys in a map.
 func (v Value) Len() int {
@@ -181,8 +237,10 @@ func (v Value) format() string {
 		return strconv.FormatFloat(raw.Float(), 'g', -1, 32)
 	case KindFloat64:
 		return strconv.FormatFloat(raw.Float(), 'g', -1, 64)
-	case KindString, KindBigInt:
+	case KindString, KindBigInt, KindDecimal:
 		return raw.Text()
+	case KindTimestamp:
+		return raw.TimeText()
 	case KindBytes:
 		return "0x" + hex.EncodeToString(v.Bytes())
 	case KindList:

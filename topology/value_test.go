@@ -1,9 +1,11 @@
 package topology
 
 import (
+	"fmt"
 	"math"
 	"math/big"
 	"testing"
+	"time"
 )
 
 func TestKindsAreDistinctAndPrint(t *testing.T) {
@@ -12,7 +14,12 @@ func TestKindsAreDistinctAndPrint(t *testing.T) {
 		kind Kind
 		text string
 	}{
-		{Value{}, KindNull, "null"},
+		{Value{}, KindNull, ""},
+		{Timestamp(time.Date(9999, 12, 31, 23, 59, 59, 999_999_999, time.UTC)), KindTimestamp, "9999-12-31T23:59:59.999999999Z"},
+		{Timestamp(time.Date(9999, 12, 31, 23, 59, 59, 999_999_998, time.UTC)), KindTimestamp, "9999-12-31T23:59:59.999999998Z"},
+		{Timestamp(time.Date(1, 1, 1, 8, 0, 0, 1, time.FixedZone("", 8*3600))), KindTimestamp, "0001-01-01T00:00:00.000000001Z"},
+		{Decimal(big.NewInt(-1), 0), KindDecimal, "-1"},
+		{Decimal(big.NewInt(-100), 2), KindDecimal, "-1.00"},
 		{Bool(true), KindBool, "true"},
 		{Int32(-1), KindInt32, "-1"},
 		{Int(-1), KindInt64, "-1"},
@@ -56,4 +63,38 @@ func TestMaps(t *testing.T) {
 	if !m.Equal(Map(String("b"), Float32(2), String("a"), Int32(1))) || m.Equal(Map(String("b"), Float32(2), String("a"), Int(1))) {
 		t.Error("only the order of a map may differ")
 	}
+}
+
+func TestATombstoneIsAPlainCase(t *testing.T) {
+	var tombstone Value
+	if !tombstone.IsNull() || tombstone.String() != "" || tombstone.Bytes() != nil || fmt.Sprintf("%v %q", tombstone, tombstone) != `null "null"` {
+		t.Error("null must read as nothing, and print as null")
+	}
+}
+
+func TestDecimalsKeepTheirDigits(t *testing.T) {
+	for text, want := range map[string]string{
+		"12.50": "12.50", "+007.": "7", "-.05": "-0.05", "-0.00": "0.00", "1.25e3": "1250", "125E-4": "0.0125", "0e5": "0",
+		"123456789012345678901234567890.000000000000000000001": "123456789012345678901234567890.000000000000000000001",
+		"": "", ".": "", "1,5": "", "NaN": "", "1e": "", "1e99999999999999999999": "", "1e-10001": "",
+	} {
+		if got, err := ParseDecimal(text); got.String() != want || (err != nil) != (want == "") {
+			t.Errorf("%q gives %v, %v", text, got, err)
+		}
+	}
+}
+
+func FuzzDecimal(f *testing.F) {
+	f.Add("-012.50e-3")
+	f.Fuzz(func(t *testing.T, text string) {
+		parsed, err := ParseDecimal(text)
+		if err != nil {
+			return
+		}
+		want, _ := new(big.Rat).SetString(text)
+		got, _ := new(big.Rat).SetString(parsed.String())
+		if got.Cmp(want) != 0 || !Decimal(parsed.Decimal()).Equal(parsed) {
+			t.Errorf("%q gives %v", text, parsed)
+		}
+	})
 }

@@ -130,3 +130,10 @@ func (b *Blueprint) describe(askSpouts bool) (*plan.Description, error) {
 	}
 	return &d, nil
 }
+
+// RefuseConnector makes an error in a connector's settings one of its topology. Nil is none.
+func (b *Blueprint) RefuseConnector(id string, invalid error) {
+	if invalid != nil {
+		b.Refuse(fmt.Errorf("connector %q: %w", id, invalid))
+	}
+}

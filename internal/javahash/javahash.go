@@ -97,6 +97,11 @@ func Value(v value.Value) int32 {
 		return fold(math.Float64bits(v.Float()))
 	case value.KindBigInt:
 		return bigInteger(v.Text())
+	case value.KindDecimal:
+		digits, scale := v.Unscaled()
+		return 31*bigInteger(digits) + int32(scale)
+	case value.KindTimestamp: // java.time.Instant
+		return fold(uint64(v.Time().Unix())) + 51*int32(v.Time().Nanosecond())
 	case value.KindBytes:
 		return Bytes(v.Text())
 	case value.KindList:

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+	"time"
 	"unicode/utf16"
 
 	"github.com/gale/gale/internal/value"
@@ -36,6 +37,11 @@ func TestValue(t *testing.T) {
 		{value.Text(value.KindBigInt, "9223372036854775808"), -2147483648},
 		{collect(value.KindList, value.String("a"), value.Int64(1), value.Value{}), 123039},
 		{collect(value.KindMap, value.String("k"), value.Int64(2), value.String("l"), value.Float64(3)), 1074266325},
+		{value.Text(value.KindDecimal, "-12.50"), -38748},
+		{value.Text(value.KindDecimal, "123456789012345678901234567890.001"), -285911106},
+		{value.Text(value.KindDecimal, "0.00"), 2},
+		{value.Timestamp(time.Unix(253402300799, 999_999_999)), -540377326},
+		{value.Timestamp(time.Unix(-5, 1)), 55},
 		{value.Text(value.KindBytes, "\x01\xfe\x03"), 30693},
 	} {
 		if got := Value(c.v); got != c.want {

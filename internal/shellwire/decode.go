@@ -3,6 +3,9 @@ package shellwire
 import (
 	"bytes"
 	"strconv"
+	"strings"
+
+	"github.com/gale/gale/internal/value"
 )
 
 // message decodes text, which must be one object, into m.
@@ -38,13 +41,13 @@ func (d *decoder) message(text []byte, m *Message) error {
 		case "pid":
 			m.Pid, _ = d.integer()
 		case "msg":
-			m.Text = textOf(d.value(0))
+			m.Text = readable(d.value(0))
 		case "level":
 			if level, ok := d.integer(); ok {
 				m.Level = level
 			}
 		case "name":
-			m.Name = textOf(d.value(0))
+			m.Name = readable(d.value(0))
 		case "params":
 			m.Params = d.value(0)
 		case "comp":
@@ -97,3 +100,6 @@ func (d *decoder) integer() (int, bool) {
 	n, err := strconv.Atoi(string(d.raw()))
 	return n, err == nil
 }
+
+// readable returns a log message or a name as valid UTF-8, which Thrift's clients expect.
+func readable(v value.Value) string { return strings.ToValidUTF8(textOf(v), "\uFFFD") }

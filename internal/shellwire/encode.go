@@ -61,10 +61,14 @@ func (JSON) AppendTaskIDs(b []byte, tasks []int) []byte {
 	return append(b, "]"+terminator...)
 }
 
-// textOf returns the content of a string, and any other value as JSON.
+// textOf returns the content of a string, the text of a timestamp or a decimal, and any other value as JSON.
+// A decimal goes to a child as text, since its parser would round a number to a float.
 func textOf(v value.Value) string {
-	if v.IsString() {
+	switch v.Kind() {
+	case value.KindString, value.KindDecimal:
 		return v.Text()
+	case value.KindTimestamp:
+		return v.TimeText()
 	}
 	text, _ := AppendValue(nil, v) // It serves as a name or in a log, where a part will do.
 	return string(text)
@@ -86,6 +90,8 @@ func AppendValue(b []byte, v value.Value) (_ []byte, err error) {
 		return strconv.AppendInt(b, v.Int(), 10), nil
 	case value.KindBigInt:
 		return append(b, v.Text()...), nil
+	case value.KindTimestamp, value.KindDecimal:
+		return appendString(b, textOf(v)), nil
 	case value.KindFloat32:
 		return appendFloat(b, v.Float(), 32)
 	case value.KindFloat64:
@@ -133,7 +139,11 @@ func appendFloat(b []byte, f float64, bits int) ([]byte, error) {
 	return b, nil
 }
 
-// appendString writes ASCII only, so the child's locale cannot matter. An invalid byte becomes U+FFFD.
+// A byte that is no UTF-8 travels as the lone surrogate byteEscape plus that byte. This is Python's
+// "surrogateescape", and the JSON libraries of Python, JavaScript and Java pass it through.
+const byteEscape = 0xdc00
+
+// appendString writes ASCII only, so the child's locale cannot matter.
 func appendString(b []byte, s string) []byte {
 	b = append(b, '"')
 	for s != "" {
@@ -145,6 +155,9 @@ func appendString(b []byte, s string) []byte {
 			break
 		}
 		r, size := utf8.DecodeRuneInString(s)
+		if r == utf8.RuneError && size == 1 {
+			r = byteEscape + rune(s[0])
+		}
 		s = s[size:]
 		switch {
 		case r == '"' || r == '\\':

@@ -150,8 +150,8 @@ func (d *decoder) number() value.Value {
 	return narrowest(n)
 }
 
-// string returns the content of a string, valid until the next call. An
-// invalid byte or half a surrogate pair becomes U+FFFD.
+// string returns the content of a string, valid until the next call. It keeps bytes
+// that are no UTF-8, bare or escaped. Any other half of a surrogate pair becomes U+FFFD.
 func (d *decoder) string() []byte {
 	d.expect('"')
 	start := d.pos
@@ -164,15 +164,17 @@ func (d *decoder) string() []byte {
 	}
 	d.scratch = append(d.scratch[:0], d.text[start:d.pos]...)
 	for d.pos < len(d.text) {
-		r, size := utf8.DecodeRune(d.text[d.pos:])
-		d.pos += size
-		switch r {
-		case '"':
+		c := d.text[d.pos]
+		d.pos++
+		if c == '"' {
 			return d.scratch
-		case '\\':
-			r = d.escape()
+		} else if c != '\\' {
+			d.scratch = append(d.scratch, c)
+		} else if r := d.escape(); r >= byteEscape+utf8.RuneSelf && r <= byteEscape+math.MaxUint8 {
+			d.scratch = append(d.scratch, byte(r-byteEscape))
+		} else {
+			d.scratch = utf8.AppendRune(d.scratch, r)
 		}
-		d.scratch = utf8.AppendRune(d.scratch, r)
 	}
 	d.fail("the end of a string")
 	return nil

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
@@ -65,7 +66,7 @@ func TestValuesKeepTheirDigitsAndKind(t *testing.T) {
 		"NaN":                             value.Float64(math.NaN()),
 		"-Infinity":                       value.Float64(math.Inf(-1)),
 		`"风\u66b4😀\ud83d\ude00\/"`:        value.String("风暴😀😀/"),
-		"\"a\xffb\\ud83dc\\udcff\"":       value.String("a\uFFFDb\uFFFDc\uFFFD"),
+		"\"a\xffb\\ud83dc\\udcff\"":       value.String("a\xffb\uFFFDc\xff"),
 	} {
 		if got, err := decodeValue(text); err != nil || !value.Equal(got, want) {
 			t.Errorf("%s = %v (%v), %v", text, got, got.Kind(), err)
@@ -114,8 +115,9 @@ func TestTuplesSurviveEncodingAndStrayText(t *testing.T) {
 func TestEncodingOfWhatJSONLacks(t *testing.T) {
 	got, err := JSON{}.AppendInput(nil, Input{ID: 1, Component: "c", Stream: "s", Task: 2, Values: []value.Value{
 		value.Float32(0.1), value.Text(value.KindBytes, "\x00\xff"), Map(value.Int64(1), value.String("\xff")),
+		value.Timestamp(time.Unix(1769860800, 1)), value.Decimal(big.NewInt(10), 2),
 	}})
-	if want := `{"id":"1","comp":"c","stream":"s","task":2,"tuple":[0.1,[0,255],{"1":"\ufffd"}]}` + terminator; string(got) != want || err != nil {
+	if want := `{"id":"1","comp":"c","stream":"s","task":2,"tuple":[0.1,[0,255],{"1":"\udcff"},"2026-01-31T12:00:00.000000001Z","0.10"]}` + terminator; string(got) != want || err != nil {
 		t.Errorf("got %s, %v", got, err)
 	}
 	if _, err := (JSON{}).AppendInput(nil, Input{Values: []value.Value{List(value.Float64(math.Inf(1)))}}); err == nil {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
+	"unicode/utf8"
 
 	"github.com/gale/gale/internal/value"
 )
@@ -48,7 +48,13 @@ var bigEndian = binary.BigEndian
 func (p MessagePack) Append(b []byte, v value.Value) (_ []byte, err error) {
 	switch v.Kind() {
 	case value.KindString:
+		// A child's decoder would raise an error on a string that is no UTF-8.
+		if !utf8.ValidString(v.Text()) {
+			return p.Append(b, value.Text(value.KindBytes, v.Text()))
+		}
 		return packString(b, v.Text()), nil
+	case value.KindTimestamp, value.KindDecimal:
+		return packString(b, textOf(v)), nil
 	case value.KindInt32, value.KindInt64:
 		return packInt(b, v.Int()), nil
 	case value.KindBigInt:
@@ -95,9 +101,7 @@ func packSize(b []byte, short byte, shortLimit int, long byte, n int) []byte {
 	return bigEndian.AppendUint32(append(b, long), uint32(n))
 }
 
-// packString replaces invalid bytes, on which a child's decoder would raise an error.
 func packString(b []byte, s string) []byte {
-	s = strings.ToValidUTF8(s, "\uFFFD")
 	return append(packSize(b, mpFixStr, 32, mpStr32, len(s)), s...)
 }
 

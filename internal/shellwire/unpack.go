@@ -9,7 +9,6 @@ import (
 	"io"
 	"math"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/gale/gale/internal/value"
@@ -110,11 +109,11 @@ func (u *unpacker) set(m *Message, key string, v value.Value) {
 	case key == "pid" && isInt:
 		m.Pid = int(v.Int())
 	case key == "msg":
-		m.Text = textOf(v)
+		m.Text = readable(v)
 	case key == "level" && isInt:
 		m.Level = int(v.Int())
 	case key == "name":
-		m.Name = textOf(v)
+		m.Name = readable(v)
 	case key == "params":
 		m.Params = v
 	}
@@ -150,12 +149,8 @@ func (u *unpacker) text(kind value.Kind, n uint64) value.Value {
 		_, u.err = io.CopyN(&u.scratch, u.in, int64(n))
 	}
 	text := u.scratch.String()
-	switch {
-	case kind == value.KindBytes || utf8.ValidString(text):
-	case u.codec.Pyleus:
+	if u.codec.Pyleus && !utf8.ValidString(text) {
 		kind = value.KindBytes
-	default:
-		text = strings.ToValidUTF8(text, "\uFFFD")
 	}
 	return value.Text(kind, text)
 }

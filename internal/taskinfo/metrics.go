@@ -16,6 +16,9 @@ type Metric struct{ bits atomic.Uint64 }
 // Set replaces the number.
 func (m *Metric) Set(v float64) { m.bits.Store(math.Float64bits(v)) }
 
+// Value returns the number.
+func (m *Metric) Value() float64 { return math.Float64frombits(m.bits.Load()) }
+
 // Add changes the number by delta.
 func (m *Metric) Add(delta float64) {
 	for {
@@ -55,7 +58,7 @@ func (m *Metrics) Snapshot() map[string]float64 {
 	defer m.mu.Unlock()
 	numbers := make(map[string]float64, len(m.byName))
 	for name, metric := range m.byName {
-		numbers[name] = math.Float64frombits(metric.bits.Load())
+		numbers[name] = metric.Value()
 	}
 	return numbers
 }

@@ -57,6 +57,14 @@ type Info struct {
 	GetsWatermarks bool
 }
 
+// Declared returns the fields of one of the task's streams, or nil.
+func (i *Info) Declared(stream string) []string {
+	if s := i.Component.Stream(stream); s != nil {
+		return s.Fields
+	}
+	return nil
+}
+
 // IsRead reports whether any bolt subscribes to one of the task's streams.
 func (i *Info) IsRead(stream string) bool {
 	return slices.ContainsFunc(i.Topology.Components, func(c plan.Component) bool {

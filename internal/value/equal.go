@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Equal follows Java's equals: kinds must match, NaN equals itself, and the
+// Equal follows Java's equals: kinds must match, NaN equals itself, 1.0 is not 1.00 as a decimal, and the
 // order of a map does not count.
 func Equal(a, b Value) bool {
 	kind := a.Kind()
@@ -15,7 +15,9 @@ func Equal(a, b Value) bool {
 	switch kind {
 	case KindFloat32, KindFloat64:
 		return a.bits == b.bits || math.IsNaN(a.Float()) && math.IsNaN(b.Float())
-	case KindBigInt, KindString, KindBytes:
+	case KindTimestamp:
+		return a.bits == b.bits && a.ptr == b.ptr
+	case KindBigInt, KindDecimal, KindString, KindBytes:
 		return a.Text() == b.Text()
 	case KindList:
 		return slices.EqualFunc(a.Items(), b.Items(), Equal)

@@ -3,6 +3,7 @@ package value
 
 import (
 	"math"
+	"time"
 	"unsafe"
 )
 
@@ -10,7 +11,7 @@ import (
 // a fields grouping hashes each type in its own way.
 type Kind uint8
 
-// The kinds. Those up to KindFloat64 fit the Value itself.
+// The kinds. Those up to KindFloat64 fit the Value itself, as does KindTimestamp.
 const (
 	KindNull Kind = iota
 	KindBool
@@ -23,9 +24,11 @@ const (
 	KindBytes
 	KindList
 	KindMap
+	KindTimestamp
+	KindDecimal
 )
 
-var kindNames = [...]string{"null", "bool", "int32", "int64", "float32", "float64", "big integer", "string", "bytes", "list", "map"}
+var kindNames = [...]string{"null", "bool", "int32", "int64", "float32", "float64", "big integer", "string", "bytes", "list", "map", "timestamp", "decimal"}
 
 func (k Kind) String() string { return kindNames[k] }
 
@@ -38,7 +41,11 @@ type Value struct {
 	bits uint64
 }
 
-var scalarTags [KindFloat64 + 1]byte
+// A timestamp's bits are microseconds, which reach the year 9999 where nanoseconds would not.
+// It has a tag for each of the nanoseconds that remain, from firstTimestampTag on.
+var scalarTags [firstTimestampTag + 1000]byte
+
+const firstTimestampTag = uintptr(KindFloat64) + 1
 
 const (
 	kindShift  = 56
@@ -69,7 +76,12 @@ func Float32(f float32) Value { return scalar(KindFloat32, math.Float64bits(floa
 // Float64 returns Java's Double.
 func Float64(f float64) Value { return scalar(KindFloat64, math.Float64bits(f)) }
 
-// Text returns a string, bytes, or a big integer given by its decimal digits.
+// Timestamp returns an instant. One that is over 290,000 years away is undefined.
+func Timestamp(t time.Time) Value {
+	return Value{ptr: unsafe.Pointer(&scalarTags[int(firstTimestampTag)+t.Nanosecond()%1000]), bits: uint64(t.UnixMicro())}
+}
+
+// Text returns a string, bytes, or a big integer or a decimal given by its digits.
 func Text(k Kind, s string) Value {
 	return Value{ptr: unsafe.Pointer(unsafe.StringData(s)), bits: uint64(k)<<kindShift | uint64(len(s))}
 }
@@ -102,16 +114,21 @@ const MaxDepth = 100
 // Overhead is the size in bytes of a Value without its content.
 const Overhead = 16
 
-func (v Value) isScalar() bool {
-	return uintptr(v.ptr)-uintptr(unsafe.Pointer(&scalarTags[1])) < uintptr(KindFloat64)
-}
+func (v Value) tag() uintptr { return uintptr(v.ptr) - uintptr(unsafe.Pointer(&scalarTags)) }
+
+func (v Value) isScalar() bool { return v.tag() < uintptr(len(scalarTags)) }
+
+func (k Kind) isCollection() bool { return k == KindList || k == KindMap }
 
 // Kind returns the type of v.
 func (v Value) Kind() Kind {
-	if v.isScalar() {
-		return Kind(uintptr(v.ptr) - uintptr(unsafe.Pointer(&scalarTags)))
+	switch tag := v.tag(); {
+	case tag >= uintptr(len(scalarTags)):
+		return Kind(v.bits >> kindShift)
+	case tag < firstTimestampTag:
+		return Kind(tag)
 	}
-	return Kind(v.bits >> kindShift)
+	return KindTimestamp
 }
 
 // IsString is a quicker v.Kind() == KindString.
@@ -123,14 +140,14 @@ func (v Value) Size() int {
 	switch {
 	case v.isScalar():
 		return 0
-	case Kind(v.bits>>kindShift) >= KindList:
+	case Kind(v.bits >> kindShift).isCollection():
 		return int(uint32((*Value)(v.ptr).bits))
 	}
 	return int(v.bits & lengthMask)
 }
 
 func (v Value) depth() int {
-	if v.Kind() < KindList {
+	if !v.Kind().isCollection() {
 		return 0
 	}
 	return int((*Value)(v.ptr).bits >> 32)
@@ -144,7 +161,15 @@ func (v Value) Int() int64 { return int64(v.bits) }
 // Float returns a float of either width.
 func (v Value) Float() float64 { return math.Float64frombits(v.bits) }
 
-// Text returns the content of a string or of bytes, or the digits of a big integer.
+// Time returns a timestamp, in UTC.
+func (v Value) Time() time.Time {
+	return time.UnixMicro(int64(v.bits)).Add(time.Duration(v.tag() - firstTimestampTag)).UTC()
+}
+
+// TimeText returns a timestamp in the format of RFC 3339.
+func (v Value) TimeText() string { return v.Time().Format(time.RFC3339Nano) }
+
+// Text returns the content of a string or of bytes, or the digits of a big integer or a decimal.
 func (v Value) Text() string { return unsafe.String((*byte)(v.ptr), v.bits&lengthMask) }
 
 // View is Text without a copy, and never nil. The caller must not change it.

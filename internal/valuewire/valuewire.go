@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"time"
 
 	"github.com/gale/gale/internal/value"
 )
@@ -17,6 +18,7 @@ const (
 	mpFalse   = 0xc2
 	mpTrue    = 0xc3
 	mpBin32   = 0xc6
+	mpExt8    = 0xc7
 	mpExt32   = 0xc9
 	mpFloat32 = 0xca
 	mpFloat64 = 0xcb
@@ -27,8 +29,12 @@ const (
 	mpArray32 = 0xdd
 	mpMap32   = 0xdf
 
-	// extBigInt holds decimal digits.
-	extBigInt = 1
+	// These two extensions hold digits.
+	extBigInt  = 1
+	extDecimal = 2
+	// extTimestamp is MessagePack's own. Its longest form has 4 bytes of nanoseconds, and 8 of seconds.
+	extTimestamp   = 0xff
+	timestampBytes = 12
 )
 
 var be = binary.BigEndian
@@ -55,6 +61,11 @@ func Append(buf []byte, v value.Value) []byte {
 		return append(appendSized(buf, mpBin32, len(v.Text())), v.Text()...)
 	case value.KindBigInt:
 		return append(append(appendSized(buf, mpExt32, len(v.Text())), extBigInt), v.Text()...)
+	case value.KindDecimal:
+		return append(append(appendSized(buf, mpExt32, len(v.Text())), extDecimal), v.Text()...)
+	case value.KindTimestamp:
+		t := v.Time()
+		return be.AppendUint64(be.AppendUint32(append(buf, mpExt8, timestampBytes, extTimestamp), uint32(t.Nanosecond())), uint64(t.Unix()))
 	case value.KindList:
 		return AppendAll(appendSized(buf, mpArray32, len(v.Items())), v.Items())
 	case value.KindMap:
@@ -211,11 +222,10 @@ func (d *Decoder) rarerValue(format byte, depth int) value.Value {
 		return d.text(value.KindString, int(d.Uint32()))
 	case mpBin32:
 		return d.text(value.KindBytes, int(d.Uint32()))
+	case mpExt8:
+		return d.extension(int(d.Uint8()))
 	case mpExt32:
-		if n := d.Uint32(); d.Uint8() == extBigInt {
-			return d.text(value.KindBigInt, int(n))
-		}
-		d.Fail("a value has an unknown extension type")
+		return d.extension(int(d.Uint32()))
 	case mpArray32:
 		return d.collection(value.KindList, int(d.Uint32()), depth)
 	case mpMap32:
@@ -223,6 +233,20 @@ func (d *Decoder) rarerValue(format byte, depth int) value.Value {
 	default:
 		d.Fail("a value has an unknown format")
 	}
+	return value.Value{}
+}
+
+func (d *Decoder) extension(n int) value.Value {
+	switch ext := d.Uint8(); {
+	case ext == extBigInt:
+		return d.text(value.KindBigInt, n)
+	case ext == extDecimal:
+		return d.text(value.KindDecimal, n)
+	case ext == extTimestamp && n == timestampBytes:
+		nanos := d.Uint32()
+		return value.Timestamp(time.Unix(int64(d.Uint64()), int64(nanos)))
+	}
+	d.Fail("a value has an unknown extension type")
 	return value.Value{}
 }
 

@@ -2,11 +2,13 @@ package valuewire
 
 import (
 	"math"
+	"math/big"
 	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
 	"pgregory.net/rapid"
@@ -21,6 +23,10 @@ func anyValue(depth int) *rapid.Generator[value.Value] {
 		rapid.Map(rapid.Float32(), value.Float32), rapid.Map(rapid.Float64(), value.Float64), rapid.Map(rapid.String(), value.String),
 		rapid.Map(rapid.IntRange(0, 5000), func(n int) value.Value { return value.String(strings.Repeat("\xff", n)) }),
 		rapid.Map(rapid.String(), func(s string) value.Value { return value.Text(value.KindBytes, s) }),
+		rapid.Custom(func(t *rapid.T) value.Value {
+			return value.Timestamp(time.Unix(rapid.Int64Range(-1e12, 1e12).Draw(t, "seconds"), rapid.Int64Range(0, 1e9-1).Draw(t, "nanos")))
+		}),
+		rapid.Map(rapid.Int64(), func(n int64) value.Value { return value.Decimal(big.NewInt(n), 4) }),
 		rapid.Just(value.Text(value.KindBigInt, "-1000000000000000000000000000000")),
 	}
 	if depth > 0 {

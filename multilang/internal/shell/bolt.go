@@ -38,6 +38,7 @@ type Bolt struct {
 	changed sync.Cond
 	window  *window.Window
 	held    held
+	kinds   kindRestorer
 	out     *topology.Async
 	encoded []byte
 	// unreached is at least the bytes that the child was sent and has not reached.
@@ -134,7 +135,11 @@ func (b *Bolt) send(in shellwire.Input, keep func() topology.Tuple, out *topolog
 	if b.encoded, err = b.session.codec.AppendInput(b.encoded[:0], in); err != nil {
 		return fmt.Errorf("a tuple from %q cannot go to %q: %w", in.Component, b.session.argv, err)
 	}
-	for _, excess := range b.held.add(number, keep(), now) {
+	kept := keep()
+	if kept != (topology.Tuple{}) {
+		b.kinds.noteInput(kept.Fields(), in.Values)
+	}
+	for _, excess := range b.held.add(number, kept, now) {
 		out.Fail(excess)
 	}
 	b.session.queue(b.encoded)

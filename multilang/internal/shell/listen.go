@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/shellwire"
+	"github.com/gale/gale/internal/taskinfo"
 	"github.com/gale/gale/topology"
 )
 
@@ -48,12 +49,26 @@ func (b *Bolt) emit(m *shellwire.Message) error {
 			b.anchors = append(b.anchors, t)
 		}
 	}
+	if b.kinds.isNeeded() {
+		b.restoreKinds(m)
+	}
 	b.mu.Unlock()
 	if out == nil {
 		return nil
 	}
 	b.gathered = out
 	return b.session.confirm(m, out.Stream(m.Stream).To(m.Task).EmitAnchored(b.anchors, tupleOf(m)...))
+}
+
+// restoreKinds needs mu. An emit without anchors is taken to come of the input that the child is working on.
+func (b *Bolt) restoreKinds(m *shellwire.Message) {
+	origins := b.anchors
+	if current, _ := b.held.find(b.window.Reached() + 1); len(origins) == 0 && current != (topology.Tuple{}) {
+		origins = []topology.Tuple{current}
+	}
+	if stream := (*taskinfo.Task)(b.session.task).Info().Component.Stream(m.Stream); stream != nil {
+		b.kinds.restore(stream.Fields, m.Tuple, origins)
+	}
 }
 
 func (b *Bolt) sendEmits() {

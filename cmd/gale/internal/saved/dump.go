@@ -19,6 +19,7 @@ import (
 
 	"github.com/gale/gale/internal/checkpoint"
 	"github.com/gale/gale/internal/state"
+	"github.com/gale/gale/internal/value"
 	"github.com/gale/gale/internal/valuewire"
 )
 
@@ -138,8 +139,11 @@ func forJSON(d *msgpack.Decoder, depth int) (any, error) {
 		return object, err
 	case code == msgpcode.Ext32:
 		raw, _ := d.DecodeRaw()
-		bigInt, err := valuewire.Decode(raw)
-		return json.Number(bigInt.Text()), err
+		number, err := valuewire.Decode(raw)
+		if number.Kind() == value.KindTimestamp {
+			return number.Time(), err
+		}
+		return json.Number(number.Text()), err
 	case msgpcode.IsBin(code):
 		return d.DecodeBytes()
 	}

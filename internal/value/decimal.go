@@ -1,0 +1,59 @@
+package value
+
+import (
+	"fmt"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// A decimal is kept as its digits without an exponent, such as -12.50. Those after the point are its scale.
+
+// MaxDecimalDigits bounds both the text of a decimal and its exponent, which is written out.
+const MaxDecimalDigits = 10_000
+
+// Decimal returns unscaled divided by ten to the power of scale.
+func Decimal(unscaled *big.Int, scale int) Value {
+	digits, negative := strings.CutPrefix(unscaled.String(), "-")
+	return decimalOf(negative, digits, scale)
+}
+
+func decimalOf(negative bool, digits string, scale int) Value {
+	digits = strings.TrimLeft(digits+strings.Repeat("0", max(-scale, 0)), "0")
+	sign := ""
+	if negative && digits != "" {
+		sign = "-"
+	}
+	scale = max(scale, 0)
+	digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
+	if scale == 0 {
+		return Text(KindDecimal, sign+digits)
+	}
+	point := len(digits) - scale
+	return Text(KindDecimal, sign+digits[:point]+"."+digits[point:])
+}
+
+var decimalSyntax = regexp.MustCompile(`^([-+]?)(\d*)(?:\.(\d*))?(?:[eE]([-+]?\d+))?$`)
+
+// ParseDecimal reads what Java's BigDecimal does, such as 12.50 or 1.25e3.
+func ParseDecimal(text string) (Value, error) {
+	if len(text) > MaxDecimalDigits {
+		return Value{}, fmt.Errorf("a decimal has at most %d digits", MaxDecimalDigits)
+	}
+	match := decimalSyntax.FindStringSubmatch(text)
+	if match == nil || match[2]+match[3] == "" {
+		return Value{}, fmt.Errorf("%.100q is no decimal number, such as -1234.50", text)
+	}
+	exponent, _ := strconv.Atoi(match[4]) // It is 0 for none, and clamped if it overflows.
+	if exponent > MaxDecimalDigits || exponent < -MaxDecimalDigits {
+		return Value{}, fmt.Errorf("a decimal has at most %d digits", MaxDecimalDigits)
+	}
+	return decimalOf(match[1] == "-", match[2]+match[3], len(match[3])-exponent), nil
+}
+
+// Unscaled returns a decimal's digits without the point, and how many have followed that.
+func (v Value) Unscaled() (digits string, scale int) {
+	whole, fraction, _ := strings.Cut(v.Text(), ".")
+	return whole + fraction, len(fraction)
+}
