@@ -120,6 +120,17 @@ linters:
             - github.com/gale/gale/internal
             - github.com/gale/gale/connector
             - github.com/gale/gale/topology
+        # gale's own connectors use only what any other could, and two helpers that know nothing of the engine.
+        connectors-use-the-kits:
+          files: ["${base-path}/connector/*/**", "!${base-path}/connector/{source,sink,registry}/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/gale/gale/conf
+            - github.com/gale/gale/connector
+            - github.com/gale/gale/topology
+            - github.com/gale/gale/internal/javahash
+            - github.com/gale/gale/internal/pause
         ui:
           files: ["${base-path}/ui/**", "!$test"]
           list-mode: lax

@@ -7,8 +7,12 @@ package connector
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/topology"
 )
 
 // DeadStream is where a connector diverts the records that cannot be worked off, if a bolt reads it.
@@ -90,8 +94,7 @@ type Reading struct {
 	EventTime func(key, value []byte) (time.Time, error) `yaml:"-"`
 	// TimePath finds the time in a value that is JSON, such as $.order.created or $.events[0].at.
 	TimePath string `yaml:"time_path"`
-	// TimeFormat is rfc3339, which is the default, unix_seconds, unix_millis, unix_micros, unix_nanos, or
-	// a pattern of strptime such as "%Y-%m-%d %H:%M:%S". TimeZone is for a pattern without one, and UTC by default.
+	// TimeFormat and TimeZone are for TimePath, and as in [Times].
 	TimeFormat string `yaml:"time_format"`
 	TimeZone   string `yaml:"time_zone"`
 	// Attempts is how often a record may fail before it goes to the [DeadStream]. The default is 10. Time-outs do not count.
@@ -106,4 +109,44 @@ type Batching struct {
 	BatchSize int `yaml:"batch_size"`
 	// BatchBytes is about their size. The default is 4 MiB.
 	BatchBytes int `yaml:"batch_bytes"`
+}
+
+// Deleting says which tuples delete their row, key or document, as a tombstone should.
+type Deleting struct {
+	// DeleteWhen names a field that is true in such a tuple, like a spout's "tombstone".
+	DeleteWhen string `yaml:"delete_when"`
+	// DeleteWhenNull names a field that is null in such a tuple, like a spout's "value".
+	DeleteWhenNull string `yaml:"delete_when_null"`
+}
+
+// Deletes reports whether a tuple is one that deletes.
+func (d Deleting) Deletes(in topology.Tuple) (bool, error) {
+	if d.DeleteWhenNull != "" && in.Field(d.DeleteWhenNull).IsNull() {
+		return true, nil
+	} else if d.DeleteWhen == "" {
+		return false, nil
+	}
+	switch flag := in.Field(d.DeleteWhen); flag.Kind() {
+	case topology.KindNull:
+		return false, nil
+	case topology.KindBool:
+		return flag.Bool(), nil
+	default:
+		return false, fmt.Errorf("delete_when needs a boolean in the field %q, not the %v %.100q", d.DeleteWhen, flag.Kind(), flag)
+	}
+}
+
+// Required returns an error that names a setting, unless it is given.
+func Required(name string, given bool) error {
+	if !given {
+		return fmt.Errorf("%s is not set", name)
+	}
+	return nil
+}
+
+// ReplayPeriod returns the period that gale replay has submitted the topology for, if it has.
+func ReplayPeriod(task *topology.Task) (from, to time.Time, replays bool) {
+	first, _ := conf.ReplayFrom.Lookup(task.Conf())
+	last, replays := conf.ReplayTo.Lookup(task.Conf())
+	return time.UnixMilli(first), time.UnixMilli(last), replays
 }

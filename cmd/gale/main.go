@@ -16,7 +16,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/connectors"
+	"github.com/gale/gale/connector/registry"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/internal/workerlink"
 	"github.com/gale/gale/worker"
@@ -25,7 +25,7 @@ import (
 func main() {
 	// The verb tells a worker from a gale that one of its components has started.
 	if os.Getenv(workerlink.SpecEnv)+os.Getenv(workerlink.LocalEnv) != "" && len(os.Args) == 2 && os.Args[1] == "worker" {
-		worker.Main(connectors.Topology())
+		worker.Main(registry.Topology())
 		return
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, masking)))

@@ -13,8 +13,8 @@ import (
 	"slices"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/connector/internal/web"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
 
@@ -36,20 +36,20 @@ type Sink struct {
 // AddSink adds a bolt that indexes each tuple as a document. Only those that a node has
 // no room for are sent again, and only those that it refuses are diverted.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
-	o := sink.Options{Batching: s.Batching, Mistake: cmp.Or(part.CheckURLs(s.URLs), part.Need("index", s.Index != ""))}
+	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(web.CheckURLs(s.URLs), connector.Required("index", s.Index != ""))}
 	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[[]byte], err error) {
-		x := &indexer{index: part.ParseTemplate(s.Index), id: part.ParseTemplate(s.ID), document: s.Document}
-		if err := part.Require(task, slices.Concat(x.index.Fields(), x.id.Fields(), []string{s.Document})...); err != nil {
+		x := &indexer{index: connector.ParseTemplate(s.Index), id: connector.ParseTemplate(s.ID), document: s.Document}
+		if err := sink.RequireFields(task, slices.Concat(x.index.Fields(), x.id.Fields(), []string{s.Document})...); err != nil {
 			return nil, err
 		}
-		x.Web, err = part.NewWeb(task, s.URLs, s.User, s.Password, s.TLS)
+		x.Client, err = web.NewClient(task, s.URLs, s.User, s.Password, s.TLS)
 		return x, err
 	})
 }
 
 type indexer struct {
-	*part.Web
-	index, id part.Template
+	*web.Client
+	index, id connector.Template
 	document  string
 }
 
@@ -63,11 +63,11 @@ func (x *indexer) Encode(in topology.Tuple) ([]byte, int, error) {
 	index, indexErr := x.index.Fill(in)
 	id, idErr := x.id.Fill(in)
 	head, headErr := json.Marshal(map[string]action{"index": {index, id}})
-	document := part.Whole(in)
+	document := in.AsMap()
 	if x.document != "" {
 		document = in.Field(x.document)
 	}
-	text, err := part.Raw(document)
+	text, err := connector.Payload(document)
 	if err := cmp.Or(indexErr, idErr, headErr, err); err != nil {
 		return nil, 0, err
 	}

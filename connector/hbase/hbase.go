@@ -19,8 +19,7 @@ import (
 	"github.com/tsuna/gohbase/hrpc"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
 
@@ -40,12 +39,12 @@ type Table struct {
 	Row string `yaml:"row"`
 }
 
-func (t Table) mistake() error {
-	if t.Row != "" && len(part.ParseTemplate(t.Row).Fields()) == 0 {
+func (t Table) validate() error {
+	if t.Row != "" && len(connector.ParseTemplate(t.Row).Fields()) == 0 {
 		return fmt.Errorf("row holds no field, so all tuples would have the same; write ${%s} for a field of that name", t.Row)
 	}
-	return cmp.Or(part.Need("zookeeper_servers", len(t.ZooKeeperServers) > 0), part.Need("table", t.Name != ""),
-		part.Need("family", t.Family != ""), part.Need("row", t.Row != ""))
+	return cmp.Or(connector.Required("zookeeper_servers", len(t.ZooKeeperServers) > 0), connector.Required("table", t.Name != ""),
+		connector.Required("family", t.Family != ""), connector.Required("row", t.Row != ""))
 }
 
 // batchTimeout is how long the client may try by itself, before the reason is reported.
@@ -54,16 +53,16 @@ const batchTimeout = 30 * time.Second
 type table struct {
 	Table
 	client gohbase.Client
-	row    part.Template
+	row    connector.Template
 	// unreachable is why the last dial has failed, which the client keeps to itself.
 	unreachable atomic.Pointer[error]
 }
 
 func (t Table) open(task *topology.Task, fields ...string) (*table, error) {
 	t.Name = strings.TrimPrefix(t.Name, "default:")
-	opened := &table{Table: t, row: part.ParseTemplate(t.Row)}
-	secure, err := part.TLS(task, t.TLS)
-	if err = cmp.Or(err, part.Require(task, append(opened.row.Fields(), fields...)...)); err != nil {
+	opened := &table{Table: t, row: connector.ParseTemplate(t.Row)}
+	secure, err := t.TLS.Config(task)
+	if err = cmp.Or(err, sink.RequireFields(task, append(opened.row.Fields(), fields...)...)); err != nil {
 		return nil, err
 	}
 	dial := (&net.Dialer{}).DialContext

@@ -13,8 +13,8 @@ import (
 	"github.com/tsuna/gohbase/hrpc"
 	"github.com/tsuna/gohbase/pb"
 
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
 
@@ -30,12 +30,12 @@ type Lookup struct {
 
 // AddLookup adds a bolt that reads a row for each tuple, and emits one with its cells. Those that are missing are null.
 func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
-	o := sink.Options{Emits: l.Fields, Mistake: cmp.Or(l.mistake(), part.Need("columns", len(l.Columns) > 0))}
+	o := sink.Options{Emits: l.Fields, Invalid: cmp.Or(l.validate(), connector.Required("columns", len(l.Columns) > 0))}
 	kinds := map[string]string{}
 	for _, column := range l.Columns {
 		words := strings.Fields(column)
 		if len(words) != 2 || !slices.Contains(allKinds, strings.ToLower(words[1])) {
-			o.Mistake = fmt.Errorf("a column is a name and one of the types %q, not %q", allKinds, column)
+			o.Invalid = fmt.Errorf("a column is a name and one of the types %q, not %q", allKinds, column)
 			break
 		}
 		kinds[words[0]] = strings.ToLower(words[1])

@@ -12,8 +12,7 @@ import (
 	"github.com/tsuna/gohbase/hrpc"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
 
@@ -30,14 +29,14 @@ type Sink struct {
 // AddSink adds a bolt that changes a row for each tuple. After a failure it may do so twice:
 // that does no harm to columns, but does to counters.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
-	o := sink.Options{Batching: s.Batching, Mistake: cmp.Or(s.mistake(), part.Need("columns or counters", len(s.Columns)+len(s.Counters) > 0))}
+	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(s.validate(), connector.Required("columns or counters", len(s.Columns)+len(s.Counters) > 0))}
 	for _, name := range s.Counters {
 		if slices.Contains(s.Columns, name) {
-			o.Mistake = fmt.Errorf("%q is among both the columns and the counters", name)
+			o.Invalid = fmt.Errorf("%q is among both the columns and the counters", name)
 		}
 	}
 	return sink.Add(t, id, o, func(task *topology.Task) (sink.Store[*change], error) {
-		if _, _, replays := part.Replay(task); replays && len(s.Counters) > 0 {
+		if _, _, replays := connector.ReplayPeriod(task); replays && len(s.Counters) > 0 {
 			return nil, errors.New("a replay would add to the counters a second time; put whole values, such as those of windows")
 		}
 		opened, err := s.open(task, slices.Concat(s.Columns, s.Counters)...)
@@ -104,7 +103,7 @@ func toBytes(v topology.Value) ([]byte, error) {
 	case topology.KindFloat64:
 		return binary.BigEndian.AppendUint64(nil, math.Float64bits(v.Float64())), nil
 	default:
-		return part.Raw(v)
+		return connector.Payload(v)
 	}
 }
 

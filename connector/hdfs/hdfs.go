@@ -14,7 +14,7 @@ import (
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/internal/filesink"
-	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/connector/internal/web"
 	"github.com/gale/gale/topology"
 )
 
@@ -32,22 +32,22 @@ type Sink struct {
 // AddSink adds a bolt that writes each tuple as a row. A file appears only once it is complete,
 // and in an exactly-once topology only with its checkpoint.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
-	mistake := cmp.Or(part.CheckURLs(s.URLs), part.Need("user", s.User != ""))
+	invalid := cmp.Or(web.CheckURLs(s.URLs), connector.Required("user", s.User != ""))
 	if strings.Contains(s.Dir, ":") {
-		mistake = fmt.Errorf("dir is a path in HDFS, which has no colon, unlike %q", s.Dir)
+		invalid = fmt.Errorf("dir is a path in HDFS, which has no colon, unlike %q", s.Dir)
 	}
-	return filesink.Add(t, id, s.Table, mistake, func(task *topology.Task) (filesink.System, error) {
+	return filesink.Add(t, id, s.Table, invalid, func(task *topology.Task) (filesink.System, error) {
 		login := s.User
 		if s.Password == "" {
 			login = ""
 		}
-		web, err := part.NewWeb(task, s.URLs, login, s.Password, s.TLS)
+		web, err := web.NewClient(task, s.URLs, login, s.Password, s.TLS)
 		return &system{web, task, s}, err
 	})
 }
 
 type system struct {
-	*part.Web
+	*web.Client
 	task     *topology.Task
 	settings Sink
 }
@@ -58,7 +58,7 @@ func (*system) Location(dir string) string { return "hdfs://" + dir }
 const contentType = "application/octet-stream"
 
 // call looks for the name node that is active. The operation is followed by its parameters, escaped.
-func (s *system) call(method, file, operation string) (reply part.Reply, err error) {
+func (s *system) call(method, file, operation string) (reply web.Reply, err error) {
 	target := "/webhdfs/v1" + escape(file) + "?op=" + operation
 	if s.settings.Password == "" {
 		target += "&user.name=" + url.QueryEscape(s.settings.User)
@@ -85,7 +85,7 @@ func escape(file string) string {
 }
 
 // faultOf takes only HDFS's own word for a missing file. A proxy's 404 must not pass for a rename that was done already.
-func faultOf(reply part.Reply) (exception string, _ error) {
+func faultOf(reply web.Reply) (exception string, _ error) {
 	if reply.Status < http.StatusBadRequest {
 		return "", nil
 	}

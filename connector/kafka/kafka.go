@@ -13,7 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
 	"github.com/gale/gale/topology"
 )
 
@@ -29,16 +28,16 @@ type Cluster struct {
 	Mechanism string `yaml:"mechanism"`
 }
 
-func (c Cluster) mistake() error {
+func (c Cluster) validate() error {
 	if c.mechanism(nil) == nil {
 		return fmt.Errorf("mechanism must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, not %q", c.Mechanism)
 	}
-	return part.Need("brokers", len(c.Brokers) > 0)
+	return connector.Required("brokers", len(c.Brokers) > 0)
 }
 
 func (c Cluster) mechanism(task *topology.Task) sasl.Mechanism {
 	scrambled := func(context.Context) (scram.Auth, error) {
-		password, err := part.Reveal(task, c.Password)
+		password, err := c.Password.Reveal(task)
 		return scram.Auth{User: c.User, Pass: password}, err
 	}
 	switch strings.ToUpper(c.Mechanism) {
@@ -61,7 +60,7 @@ func (c Cluster) client(task *topology.Task, options ...kgo.Opt) (*kgo.Client, e
 	if c.User != "" {
 		options = append(options, kgo.SASL(c.mechanism(task)))
 	}
-	secure, err := part.TLS(task, c.TLS)
+	secure, err := c.TLS.Config(task)
 	if err != nil {
 		return nil, err
 	}

@@ -12,8 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
 
@@ -41,20 +40,20 @@ var codecs = map[string]kgo.CompressionCodec{
 // partitions that Java's client would choose. In an exactly-once topology it writes in transactions.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	s.BatchSize, s.MaxRecordBytes = cmp.Or(s.BatchSize, 10_000), cmp.Or(s.MaxRecordBytes, 1_000_000)
-	mistake := cmp.Or(s.mistake(), part.Need("topic", s.Topic != ""))
+	invalid := cmp.Or(s.validate(), connector.Required("topic", s.Topic != ""))
 	if _, known := codecs[s.Compression]; !known {
-		mistake = fmt.Errorf("compression must be none, gzip, snappy, lz4 or zstd, not %q", s.Compression)
+		invalid = fmt.Errorf("compression must be none, gzip, snappy, lz4 or zstd, not %q", s.Compression)
 	}
 	refused := new(refusals)
-	return sink.Add(t, id, sink.Options{Batching: s.Batching, Mistake: mistake}, func(task *topology.Task) (sink.Store[*kgo.Record], error) {
-		if err := part.Require(task, s.Key, s.Value); err != nil {
+	return sink.Add(t, id, sink.Options{Batching: s.Batching, Invalid: invalid}, func(task *topology.Task) (sink.Store[*kgo.Record], error) {
+		if err := sink.RequireFields(task, s.Key, s.Value); err != nil {
 			return nil, err
 		}
 		client, err := s.producer(task)
 		if err != nil {
 			return nil, err
 		}
-		if part.ExactlyOnce(task) {
+		if sink.ExactlyOnce(task) {
 			return &transactions{producer: producer{Sink: s, client: client}, task: task, refusals: refused}, nil
 		}
 		return &producer{Sink: s, client: client}, nil
@@ -83,12 +82,12 @@ func (p *producer) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err erro
 	r, p.blank = &p.blank[0], p.blank[1:]
 	r.Timestamp = in.Time()
 	if p.Value == "" {
-		r.Value, err = part.Raw(part.Whole(in))
+		r.Value, err = connector.Payload(in.AsMap())
 	} else {
-		r.Value, err = part.Raw(in.Field(p.Value))
+		r.Value, err = connector.Payload(in.Field(p.Value))
 	}
 	if p.Key != "" && err == nil {
-		r.Key, err = part.Raw(in.Field(p.Key))
+		r.Key, err = connector.Payload(in.Field(p.Key))
 	}
 	if bytes = len(r.Key) + len(r.Value); bytes > p.MaxRecordBytes {
 		err = fmt.Errorf("a record of %d bytes is larger than max_record_bytes, %d", bytes, p.MaxRecordBytes)

@@ -15,8 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/source"
+	"github.com/gale/gale/connector/source"
 	"github.com/gale/gale/topology"
 )
 
@@ -36,8 +35,8 @@ type Spout struct {
 
 // AddSpout adds a spout that emits the records of some topics, without those of aborted transactions.
 func AddSpout(t *topology.Topology, id string, s Spout) *topology.SpoutSpec {
-	mistake := cmp.Or(s.mistake(), part.Need("topics", len(s.Topics) > 0), part.Need("group", s.Group != ""))
-	return source.Add(t, id, s.Reading, mistake, func(task *topology.Task) (source.Log, error) {
+	invalid := cmp.Or(s.validate(), connector.Required("topics", len(s.Topics) > 0), connector.Required("group", s.Group != ""))
+	return source.Add(t, id, s.Reading, invalid, func(task *topology.Task) (source.Log, error) {
 		client, err := s.client(task, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 			kgo.FetchMaxBytes(2<<20), kgo.FetchMaxPartitionBytes(1<<20), kgo.FetchMaxWait(5*time.Second),
 			// A transaction's marker takes an offset, and the position must pass it.

@@ -14,8 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/topology"
 )
@@ -46,7 +45,7 @@ type transactions struct {
 	preparedSlot int64
 }
 
-func (t *transactions) prefix() string { return "gale-" + part.Namespace(t.task) + "-" }
+func (t *transactions) prefix() string { return "gale-" + sink.Namespace(t.task) + "-" }
 
 func (t *transactions) id(slot int64) string {
 	return fmt.Sprintf("%s%d-%d-%d", t.prefix(), t.run, t.task.Index(), slot)

@@ -6,8 +6,8 @@ import (
 	"database/sql"
 	"strings"
 
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
 
@@ -23,10 +23,10 @@ type Lookup struct {
 
 // AddLookup adds a bolt that runs a query for each tuple, and emits one with the first row. Without a row, its columns are null.
 func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
-	o := sink.Options{Emits: l.Fields, Mistake: cmp.Or(l.mistake(), part.Need("query", l.Query != ""))}
+	o := sink.Options{Emits: l.Fields, Invalid: cmp.Or(l.validate(), connector.Required("query", l.Query != ""))}
 	o.BatchSize = 100
 	return sink.Add(t, id, o, func(task *topology.Task) (sink.Store[*question], error) {
-		if err := part.Require(task, l.Arguments...); err != nil {
+		if err := sink.RequireFields(task, l.Arguments...); err != nil {
 			return nil, err
 		}
 		db, err := l.open(task)

@@ -13,8 +13,7 @@ import (
 	driver "github.com/go-sql-driver/mysql"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
 
@@ -28,8 +27,8 @@ type Server struct {
 	TLS      *connector.TLS   `yaml:"tls"`
 }
 
-func (s Server) mistake() error {
-	return cmp.Or(part.Need("address", s.Address != ""), part.Need("database", s.Database != ""))
+func (s Server) validate() error {
+	return cmp.Or(connector.Required("address", s.Address != ""), connector.Required("database", s.Database != ""))
 }
 
 const callTimeout = time.Minute
@@ -41,11 +40,11 @@ func (s Server) open(task *topology.Task) (_ *sql.DB, err error) {
 	c.Timeout, c.ReadTimeout, c.WriteTimeout, c.Logger = 10*time.Second, callTimeout, callTimeout, &driver.NopLogger{}
 	// A former primary refuses writes, and only a new connection finds the present one. 0 asks the server for its limit.
 	c.RejectReadOnly, c.MaxAllowedPacket = true, 0
-	if c.TLS, err = part.TLS(task, s.TLS); err != nil {
+	if c.TLS, err = s.TLS.Config(task); err != nil {
 		return nil, err
 	}
 	err = c.Apply(driver.BeforeConnect(func(_ context.Context, c *driver.Config) (err error) {
-		c.Passwd, err = part.Reveal(task, s.Password)
+		c.Passwd, err = s.Password.Reveal(task)
 		return err
 	}))
 	if err != nil {
@@ -78,7 +77,7 @@ func parameters(in topology.Tuple, fields []string) (row []any, bytes int, _ err
 			raw := v.Bytes()
 			row, bytes = append(row, raw), bytes+len(raw)
 		default:
-			raw, err := part.Raw(v)
+			raw, err := connector.Payload(v)
 			if err != nil {
 				return nil, 0, err
 			}

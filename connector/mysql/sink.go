@@ -10,8 +10,7 @@ import (
 	"strings"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
 
@@ -34,26 +33,26 @@ const maxParameters = 65535
 // In an exactly-once topology rows wait in the table gale_staged until their checkpoint is complete.
 // Those that are then rejected go to the table gale_rejected. The sink creates both if it must.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
-	mistake := cmp.Or(s.mistake(), part.Need("table", s.Table != ""))
-	return sink.Add(t, id, sink.Options{Batching: s.Batching, Mistake: mistake}, func(task *topology.Task) (sink.Store[[]any], error) {
+	invalid := cmp.Or(s.validate(), connector.Required("table", s.Table != ""))
+	return sink.Add(t, id, sink.Options{Batching: s.Batching, Invalid: invalid}, func(task *topology.Task) (sink.Store[[]any], error) {
 		u := upserter{Sink: s}
-		if inputs := part.InputFields(task); len(u.Columns) == 0 && len(inputs) > 0 {
+		if inputs := sink.InputFields(task); len(u.Columns) == 0 && len(inputs) > 0 {
 			u.Columns = inputs[0]
 		}
-		if err := cmp.Or(part.Need("columns", len(u.Columns) > 0), part.Require(task, u.Columns...)); err != nil {
+		if err := cmp.Or(connector.Required("columns", len(u.Columns) > 0), sink.RequireFields(task, u.Columns...)); err != nil {
 			return nil, err
 		}
 		if i := slices.IndexFunc(u.Sum, func(name string) bool { return !slices.Contains(u.Columns, name) }); i >= 0 {
 			return nil, fmt.Errorf("sum names %q, which is none of the columns %q", u.Sum[i], u.Columns)
 		}
-		if _, _, replays := part.Replay(task); replays && len(u.Sum) > 0 {
+		if _, _, replays := connector.ReplayPeriod(task); replays && len(u.Sum) > 0 {
 			return nil, errors.New("a replay would add to the sums a second time; write whole values, such as those of windows")
 		}
 		var err error
 		if u.db, err = s.open(task); err != nil {
 			return nil, err
 		}
-		if part.ExactlyOnce(task) {
+		if sink.ExactlyOnce(task) {
 			return &stager{upserter: u, task: task}, nil
 		}
 		return &u, nil

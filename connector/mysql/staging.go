@@ -15,8 +15,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/topology"
 )
@@ -56,7 +55,7 @@ func (s *stager) Abort(after, through int64) error {
 		}
 	}
 	return inTransaction(ctx, s.db, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, "DELETE FROM gale_staged WHERE namespace = ? AND checkpoint > ? AND checkpoint <= ?", part.Namespace(s.task), after, through)
+		_, err := tx.ExecContext(ctx, "DELETE FROM gale_staged WHERE namespace = ? AND checkpoint > ? AND checkpoint <= ?", sink.Namespace(s.task), after, through)
 		return err
 	})
 }
@@ -70,7 +69,7 @@ func (s *stager) Begin(checkpoint int64) error {
 func (s *stager) Write(ctx context.Context, rows [][]any, _ []error) error {
 	content, err := msgpack.Marshal(staged{s.Table, s.Columns, s.Sum, rows})
 	if err == nil {
-		_, err = s.db.ExecContext(ctx, "REPLACE INTO gale_staged VALUES (?, ?, ?, ?, ?)", part.Namespace(s.task), s.checkpoint, s.task.Index(), s.batches, content)
+		_, err = s.db.ExecContext(ctx, "REPLACE INTO gale_staged VALUES (?, ?, ?, ?, ?)", sink.Namespace(s.task), s.checkpoint, s.task.Index(), s.batches, content)
 	}
 	if err == nil {
 		s.batches++
@@ -83,7 +82,7 @@ func (s *stager) Prepare() (topology.Value, error) {
 	if s.batches == 0 {
 		return topology.Value{}, nil
 	}
-	return topology.List(topology.String(part.Namespace(s.task)), topology.Int64(s.checkpoint), topology.Int(s.task.Index()), topology.Int64(s.batches)), nil
+	return topology.List(topology.String(sink.Namespace(s.task)), topology.Int64(s.checkpoint), topology.Int(s.task.Index()), topology.Int64(s.batches)), nil
 }
 
 func (s *stager) Commit(transaction topology.Value) error {
@@ -129,8 +128,8 @@ func (s *stager) holdIfAllRejected(tx *sql.Tx, moved outcome) error {
 	var hasRows bool
 	// An account that may not read the table cannot tell, so an error counts as no rows.
 	_ = tx.QueryRowContext(s.task.Context(), "SELECT EXISTS (SELECT 1 FROM "+quote(s.Table)+")").Scan(&hasRows)
-	inARow := int(part.MetricValue(s.task, inARowMetric)) + len(moved.rejected)
-	if inARow <= sink.MaxRejectedInARow(conf.DeadLettersMaxInARow.Get(s.task.Conf()), hasRows) {
+	inARow := int(s.task.Metric(inARowMetric).Value()) + len(moved.rejected)
+	if inARow <= sink.MaxRejectedInARow(s.task, hasRows) {
 		return nil
 	}
 	return fmt.Errorf("the table has rejected %d rows in a row, so they stay staged and the stream waits; mend the table, or raise %s to make dead letters of them: %w",
@@ -144,7 +143,7 @@ func (s *stager) noteCommit(moved outcome) {
 		s.task.Metric(inARowMetric).Add(float64(moved.rows))
 	}
 	for _, rejected := range moved.rejected {
-		part.StoreDeadLetter(s.task, rejected.row, rejected.why)
+		sink.StoreDeadLetter(s.task, rejected.row, rejected.why)
 	}
 	if len(moved.rejected) > 0 {
 		s.task.Metric("dead").Add(float64(len(moved.rejected)))

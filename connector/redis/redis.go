@@ -14,8 +14,7 @@ import (
 	client "github.com/redis/go-redis/v9"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
 
@@ -41,7 +40,7 @@ type Sink struct {
 // AddSink adds a bolt that sends a command for each tuple, in pipelines. After a failure it may be sent twice:
 // that does no harm to SET, HSET, SADD or ZADD, but does to INCR or RPUSH.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
-	o := sink.Options{Batching: s.Batching, Mistake: s.mistake(s.Command)}
+	o := sink.Options{Batching: s.Batching, Invalid: s.validate(s.Command)}
 	return sink.Add(t, id, o, func(task *topology.Task) (sink.Store[*call], error) { return s.open(task, s.Command) })
 }
 
@@ -56,28 +55,28 @@ type Lookup struct {
 
 // AddLookup adds a bolt that sends a command for each tuple, and emits one with the reply. That is null for a missing key.
 func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
-	return sink.Add(t, id, sink.Options{Emits: l.Fields, Mistake: l.mistake(l.Command)}, func(task *topology.Task) (sink.Store[*call], error) {
+	return sink.Add(t, id, sink.Options{Emits: l.Fields, Invalid: l.validate(l.Command)}, func(task *topology.Task) (sink.Store[*call], error) {
 		p, err := l.open(task, l.Command)
 		return asker{p}, err
 	})
 }
 
-func (s Server) mistake(command []string) error {
+func (s Server) validate(command []string) error {
 	if len(command) > 0 && strings.Contains(command[0], "${") {
 		return errors.New("a field cannot be the command's name")
 	}
-	return cmp.Or(part.Need("addresses", len(s.Addresses) > 0), part.Need("command", len(command) > 0))
+	return cmp.Or(connector.Required("addresses", len(s.Addresses) > 0), connector.Required("command", len(command) > 0))
 }
 
 func (s Server) open(task *topology.Task, command []string) (*pipeliner, error) {
 	p := &pipeliner{}
 	for _, word := range command {
-		p.words = append(p.words, part.ParseTemplate(word))
-		if err := part.Require(task, p.words[len(p.words)-1].Fields()...); err != nil {
+		p.words = append(p.words, connector.ParseTemplate(word))
+		if err := sink.RequireFields(task, p.words[len(p.words)-1].Fields()...); err != nil {
 			return nil, err
 		}
 	}
-	secure, err := part.TLS(task, s.TLS)
+	secure, err := s.TLS.Config(task)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +84,7 @@ func (s Server) open(task *topology.Task, command []string) (*pipeliner, error) 
 		Addrs: s.Addresses, MasterName: s.Master, DB: s.Database, TLSConfig: secure,
 		ReadTimeout: 30 * time.Second, ContextTimeoutEnabled: true, MaxRetries: -1, DisableIdentity: true,
 		CredentialsProviderContext: func(context.Context) (string, string, error) {
-			password, err := part.Reveal(task, s.Password)
+			password, err := s.Password.Reveal(task)
 			return s.User, password, err
 		},
 	})
@@ -99,7 +98,7 @@ type call struct {
 
 type pipeliner struct {
 	client client.UniversalClient
-	words  []part.Template
+	words  []connector.Template
 }
 
 func (p *pipeliner) Encode(in topology.Tuple) (c *call, bytes int, _ error) {

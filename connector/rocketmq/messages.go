@@ -15,7 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
-	"github.com/gale/gale/connector/internal/source"
+	"github.com/gale/gale/connector/source"
 )
 
 // The flags of a stored message.

@@ -19,7 +19,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale/gale/connector/internal/part"
 	"github.com/gale/gale/topology"
 )
 
@@ -104,7 +103,7 @@ type idleConn struct {
 
 func (c Cluster) client(task *topology.Task) (*client, error) {
 	made := &client{Cluster: c, task: task, dialer: &net.Dialer{}, idle: map[string][]idleConn{}}
-	secure, err := part.TLS(task, c.TLS)
+	secure, err := c.TLS.Config(task)
 	if secure != nil {
 		made.dialer = &tls.Dialer{Config: secure}
 	}
@@ -143,7 +142,7 @@ func (c *client) sign(f fields, body []byte) error {
 	if c.User == "" {
 		return nil
 	}
-	password, err := part.Reveal(c.task, c.Password)
+	password, err := c.Password.Reveal(c.task)
 	f["AccessKey"] = c.User
 	delete(f, "Signature") // of an earlier attempt
 	mac := hmac.New(sha1.New, []byte(password))

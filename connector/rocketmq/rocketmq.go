@@ -17,7 +17,6 @@ import (
 	"strings"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
 )
 
 // Cluster says how to reach RocketMQ.
@@ -32,14 +31,14 @@ type Cluster struct {
 
 var validName = regexp.MustCompile(`^[\w%|-]+$`)
 
-// mistake also checks the names of topics and groups.
-func (c Cluster) mistake(names ...string) error {
+// invalid also checks the names of topics and groups.
+func (c Cluster) validate(names ...string) error {
 	for _, name := range names {
 		if !validName.MatchString(name) {
 			return fmt.Errorf("the name of a topic or a group has only letters, digits and _ - %% |, unlike %q", name)
 		}
 	}
-	return part.Need("name_servers", len(c.NameServers) > 0)
+	return connector.Required("name_servers", len(c.NameServers) > 0)
 }
 
 // queue is a partition. Each broker numbers its own.

@@ -10,8 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/sink"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/internal/javahash"
 	"github.com/gale/gale/topology"
 )
@@ -31,10 +30,10 @@ type Sink struct {
 
 // AddSink adds a bolt that sends each tuple as a message. After a failure it may be sent twice.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
-	o := sink.Options{Batching: s.Batching, Mistake: cmp.Or(part.Need("topic", s.Topic != ""), s.mistake(s.Topic))}
+	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(connector.Required("topic", s.Topic != ""), s.validate(s.Topic))}
 	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[message], err error) {
-		p := &producer{Sink: s, tag: part.ParseTemplate(s.Tag), turn: task.Index()}
-		if err := part.Require(task, append(p.tag.Fields(), s.Key, s.Value)...); err != nil {
+		p := &producer{Sink: s, tag: connector.ParseTemplate(s.Tag), turn: task.Index()}
+		if err := sink.RequireFields(task, append(p.tag.Fields(), s.Key, s.Value)...); err != nil {
 			return nil, err
 		}
 		p.client, err = s.client(task)
@@ -57,7 +56,7 @@ type message struct {
 type producer struct {
 	Sink
 	client *client
-	tag    part.Template
+	tag    connector.Template
 	queues []queue
 	routed time.Time
 	// turn chooses the queue for a batch's messages without a key.
@@ -67,12 +66,12 @@ type producer struct {
 func (p *producer) Encode(in topology.Tuple) (m message, _ int, err error) {
 	var key, body []byte
 	if p.Value == "" {
-		body, err = part.Raw(part.Whole(in))
+		body, err = connector.Payload(in.AsMap())
 	} else {
-		body, err = part.Raw(in.Field(p.Value))
+		body, err = connector.Payload(in.Field(p.Value))
 	}
 	if p.Key != "" && err == nil {
-		key, err = part.Raw(in.Field(p.Key))
+		key, err = connector.Payload(in.Field(p.Key))
 	}
 	tag, tagErr := p.tag.Fill(in)
 	if err = cmp.Or(err, tagErr); err == nil {

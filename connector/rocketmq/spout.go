@@ -12,8 +12,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/source"
+	"github.com/gale/gale/connector/source"
 	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/topology"
 )
@@ -33,13 +32,13 @@ type Spout struct {
 // AddSpout adds a spout that emits the messages of some topics, each with the time at which its broker stored it.
 // Their "partition" is a text, such as broker-a/3.
 func AddSpout(t *topology.Topology, id string, s Spout) *topology.SpoutSpec {
-	mistake := cmp.Or(part.Need("topics", len(s.Topics) > 0), part.Need("group", s.Group != ""), s.mistake(s.Topics...), s.mistake(s.Group))
+	invalid := cmp.Or(connector.Required("topics", len(s.Topics) > 0), connector.Required("group", s.Group != ""), s.validate(s.Topics...), s.validate(s.Group))
 	for _, tag := range s.Tags {
 		if tag == "" || tag == "*" || tag != strings.TrimSpace(tag) || strings.Contains(tag, "||") {
-			mistake = fmt.Errorf("tags is a list of single tags, or is left out for all; it cannot have %q", tag)
+			invalid = fmt.Errorf("tags is a list of single tags, or is left out for all; it cannot have %q", tag)
 		}
 	}
-	return source.Add(t, id, s.Reading, mistake, func(task *topology.Task) (source.Log, error) {
+	return source.Add(t, id, s.Reading, invalid, func(task *topology.Task) (source.Log, error) {
 		c, err := s.client(task)
 		return &log{Spout: s, client: c, pulled: make(chan pulled), stops: map[string]context.CancelFunc{}}, err
 	})

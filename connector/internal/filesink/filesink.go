@@ -14,9 +14,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
-	"github.com/gale/gale/connector/internal/sink"
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
 
@@ -42,19 +40,19 @@ const (
 // maxRows bounds the tuples that wait for one file, however small they are.
 const maxRows = 1 << 20
 
-// Add adds a bolt, whose tasks each open a file system. mistake is what is wrong with that one's own settings.
-func Add(t *topology.Topology, id string, table connector.Table, mistake error, open func(*topology.Task) (System, error)) *topology.BoltSpec {
+// Add adds a bolt, whose tasks each open a file system. invalid is what is wrong with that one's own settings.
+func Add(t *topology.Topology, id string, table connector.Table, invalid error, open func(*topology.Task) (System, error)) *topology.BoltSpec {
 	l, err := layoutOf(table)
-	o := sink.Options{Linger: cmp.Or(table.RollAfter, 10*time.Second), Mistake: cmp.Or(mistake, err)}
+	o := sink.Options{Linger: cmp.Or(table.RollAfter, 10*time.Second), Invalid: cmp.Or(invalid, err)}
 	o.BatchSize, o.BatchBytes = maxRows, cmp.Or(table.RollBytes, 64<<20)
 	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[row], err error) {
-		w := &writer{layout: l, task: task, holds: part.ExactlyOnce(task), family: "part-" + part.Digest(task.Component())[:8] + "-"}
+		w := &writer{layout: l, task: task, holds: sink.ExactlyOnce(task), family: "part-" + sink.Digest(task.Component())[:8] + "-"}
 		for _, c := range l.columns {
-			if err := part.Require(task, c.name); err != nil {
+			if err := sink.RequireFields(task, c.name); err != nil {
 				return nil, err
 			}
 		}
-		if w.from, w.to, w.replays = part.Replay(task); w.replays && (!l.begins(w.from) || !l.begins(w.to)) {
+		if w.from, w.to, w.replays = connector.ReplayPeriod(task); w.replays && (!l.begins(w.from) || !l.begins(w.to)) {
 			return nil, fmt.Errorf("a replay replaces whole partitions of %s, so its period must begin and end where they do", l.dir)
 		}
 		w.system, err = open(task)
@@ -85,7 +83,7 @@ type writer struct {
 	waiting []topology.Value
 }
 
-func (w *writer) prefix() string { return w.family + part.Namespace(w.task) + "-" }
+func (w *writer) prefix() string { return w.family + sink.Namespace(w.task) + "-" }
 
 func (w *writer) Encode(in topology.Tuple) (r row, bytes int, err error) {
 	if r.at = in.Time(); r.at.IsZero() {
@@ -99,7 +97,7 @@ func (w *writer) Encode(in topology.Tuple) (r row, bytes int, err error) {
 		if r.values[i], err = c.fit(in.Field(c.name)); err != nil {
 			return r, 0, err
 		}
-		bytes += 16 + value.Value(r.values[i]).Size()
+		bytes += r.values[i].Size()
 	}
 	return r, bytes, nil
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/connector"
 	"github.com/gale/gale/topology"
 )
 
@@ -23,7 +23,7 @@ func (c column) fit(v topology.Value) (topology.Value, error) {
 		c.kind == "bigint" && whole, c.kind == "int" && whole && v.Int64() == int64(int32(v.Int64())):
 		return v, nil
 	case c.kind == "string" && kind != topology.KindBytes, c.kind == "binary" && (kind == topology.KindBytes || kind == topology.KindString):
-		raw, err := part.Raw(v)
+		raw, err := connector.Payload(v)
 		return topology.String(string(raw)), err
 	case c.kind == "double" && (whole || fraction) && !math.IsNaN(v.Float64()) && !math.IsInf(v.Float64(), 0):
 		return topology.Float64(v.Float64()), nil
@@ -55,7 +55,7 @@ func (l layout) encode(rows []row) ([]byte, error) {
 			}
 			items = append(items, topology.String(c.name), v)
 		}
-		line, err := part.AppendJSON(lines, topology.Map(items...))
+		line, err := connector.AppendJSON(lines, topology.Map(items...))
 		if err != nil {
 			return nil, err
 		}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
 )
 
 // layout is a table's settings, checked.
@@ -51,7 +50,7 @@ func layoutOf(t connector.Table) (l layout, err error) {
 		}
 		l.columns, taken = append(l.columns, column{words[0], strings.ToLower(words[1])}), append(taken, strings.ToLower(words[0]))
 	}
-	return l, part.Need("columns", len(l.columns) > 0)
+	return l, connector.Required("columns", len(l.columns) > 0)
 }
 
 // folder is relative to the table's.

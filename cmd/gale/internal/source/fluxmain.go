@@ -10,8 +10,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/gale/gale/cmd/gale/internal/connectors"
 	"github.com/gale/gale/compat"
+	"github.com/gale/gale/connector/registry"
 	"github.com/gale/gale/internal/submit"
 )
 
@@ -72,7 +72,7 @@ func (c *FluxCall) Bundle(jar string, output io.Writer) (*submit.Bundle, error) 
 	}
 	defer classPath.Close()
 	options := c.options
-	options.ClassPath, options.Warn, options.Complete = classPath, Source{Output: output}.warn, connectors.Complete
+	options.ClassPath, options.Warn, options.Complete = classPath, Source{Output: output}.warn, registry.Complete
 	d, name, err := compat.ReadFlux(options)
 	return &submit.Bundle{Description: d, Name: cmp.Or(name, stem(options.File)), Jar: jar}, err
 }

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/cmd/gale/internal/connectors"
 	"github.com/gale/gale/compat"
+	"github.com/gale/gale/connector/registry"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/submit"
 )
@@ -78,7 +78,7 @@ func (s Source) warn(text string) { fmt.Fprintln(s.Output, "gale: warning:", tex
 func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
 
 func (s Source) packFlux() (*submit.Bundle, error) {
-	d, name, err := compat.ReadFlux(compat.FluxOptions{File: s.Path, Properties: s.Properties, Environment: s.Environment, Warn: s.warn, Complete: connectors.Complete})
+	d, name, err := compat.ReadFlux(compat.FluxOptions{File: s.Path, Properties: s.Properties, Environment: s.Environment, Warn: s.warn, Complete: registry.Complete})
 	if err != nil {
 		return nil, err
 	}

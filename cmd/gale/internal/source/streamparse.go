@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gale/gale/cmd/gale/internal/connectors"
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/connector/registry"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/internal/submit"
@@ -38,7 +38,7 @@ func (s Source) packStreamparse(ctx context.Context) (*submit.Bundle, error) {
 	}
 	d, requirements, err := s.describe(ctx, project, file)
 	if err == nil {
-		err = connectors.Complete(&d.Topology)
+		err = registry.Complete(&d.Topology)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.Path, err)

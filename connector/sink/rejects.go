@@ -30,7 +30,12 @@ type rejected[R any] struct {
 	tuple topology.Tuple
 	row   *R
 	why   error
+	// unproven says that its error is [Suspect], and that the store has taken no row since the first such.
+	unproven bool
+	doubt    doubt
 }
+
+func (r rejected[R]) isUnproven() bool { return r.unproven }
 
 // rejects has the tuples that no bolt takes from a sink, and that are not yet dead letters. The bolt's mu guards it.
 type rejects[R any] struct {
@@ -39,8 +44,10 @@ type rejects[R any] struct {
 
 	held  []rejected[R]
 	bytes int
-	// unproven counts the dead letters since the store has last taken a row, and hasTaken says that it ever has.
-	unproven int
+	// hasUnproven says that one of them is unproven.
+	hasUnproven bool
+	// inARow counts the dead letters since the store has last taken a row, and hasTaken says that it ever has.
+	inARow   int
 	hasTaken bool
 	// settling says that the writer has some of them in hand.
 	settling bool
@@ -50,6 +57,7 @@ type rejects[R any] struct {
 
 func (r *rejects[R]) add(one rejected[R]) {
 	flow.Tuple(one.tuple).Suspect()
+	r.hasUnproven = r.hasUnproven || one.unproven
 	for _, v := range one.tuple.Values() {
 		r.bytes += value.Value(v).Size()
 	}
@@ -73,8 +81,14 @@ func (r *rejects[R]) full() bool {
 	return len(r.held) >= max(maxHeld, r.maxInARow+1) || r.bytes >= maxHeldBytes && !r.areFew()
 }
 
-// MaxRejectedInARow lowers the default limit for a store that has yet to take a row.
-func MaxRejectedInARow(configured int, hasTaken bool) int {
+// MaxRejectedInARow is how many rows a store may reject in a row before it counts as at fault itself.
+// The kit applies it to Write. A store that rejects rows when it commits applies it itself.
+func MaxRejectedInARow(task *topology.Task, hasTaken bool) int {
+	return maxRejectedInARow(conf.DeadLettersMaxInARow.Get(task.Conf()), hasTaken)
+}
+
+// maxRejectedInARow lowers the default limit for a store that has yet to take a row.
+func maxRejectedInARow(configured int, hasTaken bool) int {
 	if !hasTaken && configured == conf.DeadLettersMaxInARow.Get(nil) {
 		return maxUnproven
 	}
@@ -82,7 +96,7 @@ func MaxRejectedInARow(configured int, hasTaken bool) int {
 }
 
 func (r *rejects[R]) areFew() bool {
-	return r.unproven+len(r.held) <= MaxRejectedInARow(r.maxInARow, r.hasTaken)
+	return !r.hasUnproven && r.inARow+len(r.held) <= maxRejectedInARow(r.maxInARow, r.hasTaken)
 }
 
 // areDue reports whether the writer must look at the held tuples, though it has no batch.
@@ -93,15 +107,17 @@ func (r *rejects[R]) areDue(flushing bool, now time.Time) bool {
 func (r *rejects[R]) holdError() error {
 	if len(r.held) == 0 {
 		return nil
+	} else if r.hasUnproven {
+		return fmt.Errorf("%d tuples wait for the store, and are tried again; they are diverted only if it takes others: %w", len(r.held), r.held[len(r.held)-1].why)
 	}
 	return fmt.Errorf("the store has rejected %d tuples in a row, so they are held and tried again; mend the store or the sink, or raise %s to make dead letters of them: %w",
-		r.unproven+len(r.held), conf.DeadLettersMaxInARow.Name, r.held[len(r.held)-1].why)
+		r.inARow+len(r.held), conf.DeadLettersMaxInARow.Name, r.held[len(r.held)-1].why)
 }
 
 // takeAll hands the held tuples to the writer.
 func (r *rejects[R]) takeAll() []rejected[R] {
 	held := r.held
-	r.held, r.bytes, r.settling = nil, 0, true
+	r.held, r.bytes, r.hasUnproven, r.settling = nil, 0, false, true
 	return held
 }
 
@@ -110,13 +126,13 @@ func (b *bolt[R]) writeAndJudge(tuples []topology.Tuple, rows []R) {
 	if len(rows) > 0 {
 		b.writeHeldIfMended()
 	}
-	fresh, taken := b.write(tuples, rows)
+	fresh, taken := b.write(tuples, rows, doubt{})
 	ahead := takenRows(tuples, rows, fresh)
 	b.mu.Lock()
 	r := &b.rejects
 	if len(fresh)+len(r.held) == 0 {
 		if taken {
-			r.hasTaken, r.unproven = true, 0
+			r.hasTaken, r.inARow = true, 0
 		}
 		b.mu.Unlock()
 		return
@@ -132,7 +148,7 @@ func (b *bolt[R]) writeAndJudge(tuples []topology.Tuple, rows []R) {
 	}
 	few, held := r.areFew(), r.takeAll()
 	// A store that was in doubt may have been mended in the middle of this batch.
-	if len(held) > 0 || !r.hasTaken || r.unproven > 0 {
+	if len(held) > 0 || !r.hasTaken || r.inARow > 0 || slices.ContainsFunc(fresh, rejected[R].isUnproven) {
 		held, fresh = append(held, fresh...), nil
 	}
 	b.mu.Unlock()
@@ -147,17 +163,19 @@ func (b *bolt[R]) writeAndJudge(tuples []topology.Tuple, rows []R) {
 			b.repeat(ahead)
 		}
 	}
+	var unproven []rejected[R]
 	if taken || few {
-		b.storeDeadLetters(append(held, fresh...))
+		unproven = b.storeDeadLetters(append(held, fresh...))
 	}
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch r.settling = false; {
 	case taken:
-		r.hasTaken, r.unproven = true, 0
+		r.hasTaken, r.inARow = true, 0
+		r.putBack(unproven)
 	case few:
-		r.unproven += len(held)
+		r.inARow += len(held)
 	default:
 		r.putBack(held)
 		r.setDue(rejectRetry)
@@ -179,14 +197,13 @@ func (b *bolt[R]) writeHeldIfMended() {
 	left, mended := b.writeAgain(held[:1])
 	if held = append(left, held[1:]...); mended {
 		held, _ = b.writeAgain(held)
-		b.storeDeadLetters(held)
-		held = nil
+		held = b.storeDeadLetters(held)
 	}
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if r.putBack(held); mended {
-		r.hasTaken, r.unproven = true, 0
+		r.hasTaken, r.inARow = true, 0
 	} else {
 		r.setDue(time.Until(dueAt))
 	}
@@ -233,10 +250,10 @@ func (b *bolt[R]) probe(held []rejected[R]) (left []rejected[R], ahead []R, take
 
 // repeat writes rows a second time, since older ones have been written after them.
 func (b *bolt[R]) repeat(rows []R) {
-	for ctx := b.task.Context(); len(rows) > 0 && b.asker == nil && b.transactional == nil; {
+	for ctx := b.task.Context(); len(rows) > 0 && b.lookup == nil && b.transactional == nil; {
 		faults := make([]error, len(rows))
 		err := b.store.Write(ctx, rows, faults)
-		if err = cmp.Or(err, cmp.Or(faults...)); err == nil || is[rejection](err) || !pause.For(ctx, lastRetry) {
+		if err = cmp.Or(err, cmp.Or(faults...)); err == nil || IsRejected(err) || IsSuspect(err) || !pause.For(ctx, lastRetry) {
 			return
 		}
 	}
@@ -246,25 +263,33 @@ func (b *bolt[R]) writeAgain(held []rejected[R]) (left []rejected[R], taken bool
 	for chunk := range slices.Chunk(held, b.BatchSize) {
 		var tuples []topology.Tuple
 		var rows []R
+		var d doubt
 		for _, one := range chunk {
+			d = doubt{max(d.attempts, one.doubt.attempts), max(d.successes, one.doubt.successes)}
 			if one.row == nil {
 				left = append(left, one)
 			} else {
 				tuples, rows = append(tuples, one.tuple), append(rows, *one.row)
 			}
 		}
-		again, anyTaken := b.write(tuples, rows)
+		again, anyTaken := b.write(tuples, rows, d)
 		left, taken = append(left, again...), taken || anyTaken
 	}
 	return left, taken
 }
 
-func (b *bolt[R]) storeDeadLetters(held []rejected[R]) {
+// storeDeadLetters returns the tuples that must be held on.
+func (b *bolt[R]) storeDeadLetters(held []rejected[R]) (unproven []rejected[R]) {
 	defer (*flow.Async)(b.out).Flush()
 	for _, one := range held {
+		if one.unproven {
+			unproven = append(unproven, one)
+			continue
+		}
 		b.task.Metric("dead").Add(1)
 		b.task.ReportError(fmt.Errorf("a tuple becomes a dead letter: %w", one.why))
 		b.out.Reject(one.tuple, one.why)
 		b.out.Ack(one.tuple)
 	}
+	return unproven
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
 	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/topology"
 )
@@ -60,8 +59,8 @@ type Record struct {
 
 var allFields = []string{"topic", "partition", "offset", "key", "value", "tag", "time"}
 
-// Add adds a spout, whose tasks each open a log. mistake is what is wrong with the log's own settings.
-func Add(t *topology.Topology, id string, reading connector.Reading, mistake error, open func(*topology.Task) (Log, error)) *topology.SpoutSpec {
+// Add adds a spout, whose tasks each open a log. invalid is what is wrong with the log's own settings.
+func Add(t *topology.Topology, id string, reading connector.Reading, invalid error, open func(*topology.Task) (Log, error)) *topology.SpoutSpec {
 	fields := reading.Fields
 	if len(fields) == 0 {
 		fields = allFields[:5]
@@ -70,9 +69,9 @@ func Add(t *topology.Topology, id string, reading connector.Reading, mistake err
 	_, startErr := startTime(reading.From)
 	findTime, timeErr := timeFinderOf(reading)
 	if reading.Attempts < 0 || reading.MaxUncommitted < 0 {
-		mistake = errors.New("attempts and max_uncommitted cannot be negative")
+		invalid = errors.New("attempts and max_uncommitted cannot be negative")
 	}
-	part.Refuse(t, id, cmp.Or(mistake, fieldsErr, startErr, timeErr))
+	(*blueprint.Blueprint)(t).RefuseConnector(id, cmp.Or(invalid, fieldsErr, startErr, timeErr))
 	spec := t.Spout(id, func() topology.Spout { return &spout{reading: reading, findTime: findTime, open: open} })
 	(*blueprint.Blueprint)(t).Component(id).PayloadTime = findTime != nil
 	return spec.

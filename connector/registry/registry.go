@@ -1,5 +1,5 @@
-// Package connectors lets Flux files and streamparse use gale's connectors by name.
-package connectors
+// Package registry knows gale's connectors by name, for topologies that are not written in Go.
+package registry
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package part
+package connector
 
 import (
 	"crypto/tls"
@@ -9,14 +9,13 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gale/gale/connector"
 	"github.com/gale/gale/topology"
 )
 
-// Reveal returns a secret's password, or "" for none. Call it for each connection, so that a new password takes effect.
-func Reveal(task *topology.Task, secret connector.Secret) (string, error) {
-	switch kind, name, _ := strings.Cut(string(secret), ":"); {
-	case secret == "":
+// Reveal returns the password, or "" for none. Call it for each connection, so that a new password takes effect.
+func (s Secret) Reveal(task *topology.Task) (string, error) {
+	switch kind, name, _ := strings.Cut(string(s), ":"); {
+	case s == "":
 		return "", nil
 	case kind == "text":
 		return name, nil
@@ -31,27 +30,28 @@ func Reveal(task *topology.Task, secret connector.Secret) (string, error) {
 		}
 		return "", fmt.Errorf("the worker's environment has no %s; set it for the supervisor, and list it in gale.worker.env.allowlist there if workers run as their owners", name)
 	case kind == "file":
-		text, err := os.ReadFile(locate(task, name))
+		text, err := os.ReadFile(ResourcePath(task, name))
 		return strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n"), err
 	}
 	return "", errors.New("a password must begin with credential:, env:, file: or text:") //nolint:staticcheck // The colon is part of the prefix.
 }
 
-func locate(task *topology.Task, path string) string {
+// ResourcePath finds a file that a setting names. A relative path is among the topology's resources.
+func ResourcePath(task *topology.Task, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(task.ResourceDir(), path)
 }
 
-// TLS returns nil for nil.
-func TLS(task *topology.Task, c *connector.TLS) (*tls.Config, error) {
+// Config reads the files. It returns nil for nil, which stands for no encryption.
+func (c *TLS) Config(task *topology.Task) (*tls.Config, error) {
 	if c == nil {
 		return nil, nil
 	}
 	config := &tls.Config{ServerName: c.ServerName, MinVersion: tls.VersionTLS12}
 	if c.CA != "" {
-		text, err := os.ReadFile(locate(task, c.CA))
+		text, err := os.ReadFile(ResourcePath(task, c.CA))
 		if err != nil {
 			return nil, err
 		}
@@ -60,7 +60,7 @@ func TLS(task *topology.Task, c *connector.TLS) (*tls.Config, error) {
 		}
 	}
 	if c.Certificate != "" || c.Key != "" {
-		own, err := tls.LoadX509KeyPair(locate(task, c.Certificate), locate(task, c.Key))
+		own, err := tls.LoadX509KeyPair(ResourcePath(task, c.Certificate), ResourcePath(task, c.Key))
 		if err != nil {
 			return nil, fmt.Errorf("the client's certificate and key: %w", err)
 		}

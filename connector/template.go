@@ -1,31 +1,11 @@
-package part
+package connector
 
 import (
 	"regexp"
 	"strings"
 
-	"github.com/gale/gale/internal/shellwire"
-	"github.com/gale/gale/internal/value"
 	"github.com/gale/gale/topology"
 )
-
-// AppendJSON fails for a number that JSON does not have.
-func AppendJSON(b []byte, v topology.Value) ([]byte, error) {
-	return shellwire.AppendValue(b, value.Value(v))
-}
-
-// Raw is a value for a store of bytes: strings and bytes as they are, null as nil, and anything else as JSON.
-// The caller must not change it.
-func Raw(v topology.Value) ([]byte, error) {
-	switch v.Kind() {
-	case topology.KindNull:
-		return nil, nil
-	case topology.KindString, topology.KindBytes:
-		return value.Value(v).View(), nil
-	default:
-		return AppendJSON(nil, v)
-	}
-}
 
 // Template is a text in which ${name} stands for a tuple's field. Its parts are texts and names in turn.
 type Template []string
@@ -49,7 +29,7 @@ func (t Template) Fields() (names []string) {
 	return names
 }
 
-// Fill puts in each field as [Raw] gives it.
+// Fill puts in each field as [Payload] gives it.
 func (t Template) Fill(in topology.Tuple) (string, error) {
 	var text strings.Builder
 	for i, piece := range t {
@@ -57,7 +37,7 @@ func (t Template) Fill(in topology.Tuple) (string, error) {
 			text.WriteString(piece)
 			continue
 		}
-		raw, err := Raw(in.Field(piece))
+		raw, err := Payload(in.Field(piece))
 		if err != nil {
 			return "", err
 		}

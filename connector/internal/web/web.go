@@ -1,4 +1,5 @@
-package part
+// Package web is the HTTP client of the connectors whose servers speak HTTP.
+package web
 
 import (
 	"bytes"
@@ -20,8 +21,8 @@ import (
 // maxReply bounds the body of an answer.
 const maxReply = 128 << 20
 
-// Web calls some HTTP servers that stand for each other. It turns to the next after a failure.
-type Web struct {
+// Client calls some HTTP servers that stand for each other. It turns to the next after a failure.
+type Client struct {
 	task     *topology.Task
 	urls     []string
 	turn     atomic.Uint32
@@ -40,19 +41,19 @@ func CheckURLs(urls []string) error {
 			return errors.New("a password in a URL would show in errors; set user and password")
 		}
 	}
-	return Need("urls", len(urls) > 0)
+	return connector.Required("urls", len(urls) > 0)
 }
 
-// NewWeb logs in by basic authentication, if there is a user.
-func NewWeb(task *topology.Task, urls []string, user string, password connector.Secret, secure *connector.TLS) (*Web, error) {
-	config, err := TLS(task, secure)
+// NewClient logs in by basic authentication, if there is a user.
+func NewClient(task *topology.Task, urls []string, user string, password connector.Secret, secure *connector.TLS) (*Client, error) {
+	config, err := secure.Config(task)
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, IdleConnTimeout: time.Minute}
-	w := &Web{task: task, urls: urls, user: user, password: password, client: &http.Client{
+	c := &Client{task: task, urls: urls, user: user, password: password, client: &http.Client{
 		Transport: transport, Timeout: 2 * time.Minute,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	w.turn.Store(uint32(task.Index()))
-	return w, err
+	c.turn.Store(uint32(task.Index()))
+	return c, err
 }
 
 // Reply is a server's answer.
@@ -69,20 +70,20 @@ func (r Reply) Err() error {
 }
 
 // Call sends body, and asks for JSON. The caller escapes path.
-func (w *Web) Call(ctx context.Context, method, path, contentType string, body []byte) (Reply, error) {
-	server := strings.TrimSuffix(w.urls[int(w.turn.Load())%len(w.urls)], "/")
-	reply, err := w.send(ctx, method, server+path, contentType, body, true)
+func (c *Client) Call(ctx context.Context, method, path, contentType string, body []byte) (Reply, error) {
+	server := strings.TrimSuffix(c.urls[int(c.turn.Load())%len(c.urls)], "/")
+	reply, err := c.send(ctx, method, server+path, contentType, body, true)
 	if err != nil || reply.Status >= http.StatusInternalServerError {
-		w.Turn()
+		c.Turn()
 	}
 	return reply, err
 }
 
 // Turn makes the next call go to another server.
-func (w *Web) Turn() { w.turn.Add(1) }
+func (c *Client) Turn() { c.turn.Add(1) }
 
 // Follow sends body to where a reply points. The password goes only to the servers of the settings.
-func (w *Web) Follow(ctx context.Context, redirect Reply, method, contentType string, body []byte) (Reply, error) {
+func (c *Client) Follow(ctx context.Context, redirect Reply, method, contentType string, body []byte) (Reply, error) {
 	to, err := redirect.from.Parse(redirect.Header.Get("Location"))
 	switch {
 	case err != nil || redirect.Status != http.StatusTemporaryRedirect:
@@ -90,8 +91,8 @@ func (w *Web) Follow(ctx context.Context, redirect Reply, method, contentType st
 	case redirect.from.Scheme == "https" && to.Scheme != "https":
 		return Reply{}, fmt.Errorf("the server points to %s without TLS, and nothing is sent there; give that one TLS too", to.Host)
 	}
-	known := slices.ContainsFunc(w.urls, func(server string) bool { return strings.HasPrefix(server+"/", to.Scheme+"://"+to.Host+"/") })
-	reply, err := w.send(ctx, method, to.String(), contentType, body, known)
+	known := slices.ContainsFunc(c.urls, func(server string) bool { return strings.HasPrefix(server+"/", to.Scheme+"://"+to.Host+"/") })
+	reply, err := c.send(ctx, method, to.String(), contentType, body, known)
 	// Its query can hold a token.
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = fmt.Errorf("%s: %w", to.Host, failed.Err)
@@ -99,21 +100,21 @@ func (w *Web) Follow(ctx context.Context, redirect Reply, method, contentType st
 	return reply, err
 }
 
-func (w *Web) send(ctx context.Context, method, target, contentType string, body []byte, logIn bool) (reply Reply, err error) {
+func (c *Client) send(ctx context.Context, method, target, contentType string, body []byte, logIn bool) (reply Reply, err error) {
 	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
 	if err != nil {
 		return reply, err
 	}
 	request.Header.Set("Content-Type", contentType)
 	request.Header.Set("Accept", "application/json")
-	if w.user != "" && logIn {
-		password, err := Reveal(w.task, w.password)
+	if c.user != "" && logIn {
+		password, err := c.password.Reveal(c.task)
 		if err != nil {
 			return reply, err
 		}
-		request.SetBasicAuth(w.user, password)
+		request.SetBasicAuth(c.user, password)
 	}
-	response, err := w.client.Do(request)
+	response, err := c.client.Do(request)
 	if err != nil {
 		return reply, err
 	}
@@ -124,7 +125,7 @@ func (w *Web) send(ctx context.Context, method, target, contentType string, body
 }
 
 // Close ends the connections.
-func (w *Web) Close() error {
-	w.client.CloseIdleConnections()
+func (c *Client) Close() error {
+	c.client.CloseIdleConnections()
 	return nil
 }

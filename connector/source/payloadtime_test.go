@@ -21,7 +21,7 @@ func TestTimesAreFoundInJSON(t *testing.T) {
 		{"$.at", "", "", "\uFEFF" + `{"at": "` + noon + `"}`, noon},
 		{"$.at", "", "", `{"at": 1769860800}`, "unix_millis"},
 		{"$.at", "", "", `{"at": null}`, "no JSON with a text or a number at time_path $.at"},
-		{"$.at", "unix_seconds", "", `{"at": 1769860800000}`, "outside the years"},
+		{"$.at", "unix_seconds", "", `{"at": 1769860800000}`, "past the year 9999"},
 		{"$.at", "unix_seconds", "", `{"at": 1e999999999}`, "no number"},
 		{"$.at", "%F %T", "", `{"at": "2026-02-30 12:00:00"}`, "no such day"},
 		{"$.at", "%d/%b/%Y:%T %z", "", `{"at": "01/Feb/2026:01:00:00 +1300"}`, noon},
@@ -51,7 +51,7 @@ func FuzzPayloadTime(f *testing.F) {
 		if err != nil || find == nil {
 			return
 		}
-		if at, err := find(nil, value); err == nil && unixUnits[format] != 0 && (at.Year() < 1677 || at.Year() > 2262) {
+		if at, err := find(nil, value); err == nil && !strings.Contains(format, "%") && at.UTC().Year() > 10000 {
 			t.Errorf("%q gives %v", value, at)
 		}
 	})

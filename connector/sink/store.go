@@ -1,4 +1,7 @@
-// Package sink is the bolt for any store that takes rows in batches, or answers questions.
+// Package sink is the kit for a bolt that writes rows to a store in batches, or looks them up there.
+//
+// The kit batches, retries, holds the stream back, acks, and diverts what the store rejects.
+// A connector implements [Store] and calls [Add]. docs/writing-connectors.md is the guide.
 package sink
 
 import (
@@ -8,7 +11,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
+	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/topology"
 )
 
@@ -20,13 +23,14 @@ type Store[R any] interface {
 	// It returns the error of the whole, or sets those of single rows in faults.
 	//
 	// Rows with a plain error are written again until they pass. One that is [Rejected] is diverted.
-	// If the whole is, it is halved until the guilty rows are found.
+	// If the whole is, it is halved until the guilty rows are found, so it must then have had no effect.
+	// An error that may or may not be a row's fault is [Suspect].
 	Write(ctx context.Context, rows []R, faults []error) error
 	Close() error
 }
 
-// Asker is a store whose Write looks its rows up.
-type Asker[R any] interface {
+// Lookup is a store whose Write looks its rows up.
+type Lookup[R any] interface {
 	// Answer returns a field of what was found for a row, and false if the name is none of the store's.
 	Answer(row R, field string) (topology.Value, bool)
 }
@@ -44,6 +48,17 @@ func Rejected(err error) error { return rejection{err} }
 
 // IsRejected reports whether err is so marked.
 func IsRejected(err error) bool { return is[rejection](err) }
+
+type suspicion struct{ error }
+
+func (s suspicion) Unwrap() error { return s.error }
+
+// Suspect marks an answer of the store that is known neither as a row's fault nor as an outage. If it repeats,
+// the kit writes the other rows, and diverts only those that still fail after the store has taken another.
+func Suspect(err error) error { return suspicion{err} }
+
+// IsSuspect reports whether err is so marked.
+func IsSuspect(err error) bool { return is[suspicion](err) }
 
 type fatality struct{ error }
 
@@ -64,16 +79,16 @@ type Options struct {
 	Linger time.Duration
 	// Emits are the fields of a look-up's output. Each is one of the answer, or else of the input.
 	Emits []string
-	// Mistake is what is wrong with the store's own settings.
-	Mistake error
+	// Invalid is what is wrong with the store's own settings.
+	Invalid error
 }
 
 // Add adds a bolt, whose tasks each open a store.
 func Add[R any](t *topology.Topology, id string, o Options, open func(*topology.Task) (Store[R], error)) *topology.BoltSpec {
 	if o.BatchSize < 0 || o.BatchBytes < 0 || o.Linger < 0 {
-		o.Mistake = errors.New("the size and the time of a batch cannot be negative")
+		o.Invalid = errors.New("the size and the time of a batch cannot be negative")
 	}
-	part.Refuse(t, id, o.Mistake)
+	(*blueprint.Blueprint)(t).RefuseConnector(id, o.Invalid)
 	o.BatchSize, o.BatchBytes = cmp.Or(o.BatchSize, 1000), cmp.Or(o.BatchBytes, 4<<20)
 	spec := t.Bolt(id, func() topology.Bolt { return &bolt[R]{Options: o, open: open} }).Stream(connector.DeadStream, deadFields...)
 	if len(o.Emits) > 0 {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/internal/taskinfo"
@@ -24,11 +23,13 @@ type bolt[R any] struct {
 
 	task  *topology.Task
 	store Store[R]
-	// asker and transactional are the store, if it is one.
-	asker         Asker[R]
+	// lookup and transactional are the store, if it is one.
+	lookup        Lookup[R]
 	transactional Transactional
 	deadIsRead    bool
 	background    sync.WaitGroup
+	// successes counts the writes of which the store has taken a row. It belongs to the goroutine that writes.
+	successes int64
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -50,8 +51,8 @@ type batch[R any] struct {
 }
 
 func (b *bolt[R]) Open(task *topology.Task) (err error) {
-	b.task, b.changed.L, b.deadIsRead = task, &b.mu, part.IsRead(task, connector.DeadStream)
-	if fields := part.Declared(task, connector.DeadStream); b.deadIsRead && !slices.Equal(fields, deadFields) {
+	b.task, b.changed.L, b.deadIsRead = task, &b.mu, info(task).IsRead(connector.DeadStream)
+	if fields := info(task).Declared(connector.DeadStream); b.deadIsRead && !slices.Equal(fields, deadFields) {
 		return fmt.Errorf("the stream %q must have the fields %q, not %q", connector.DeadStream, deadFields, fields)
 	}
 	if b.store, err = b.open(task); err != nil {
@@ -59,8 +60,8 @@ func (b *bolt[R]) Open(task *topology.Task) (err error) {
 	}
 	b.rejects.maxInARow, b.rejects.wake = conf.DeadLettersMaxInARow.Get(task.Conf()), b.wake
 	b.transactional, _ = b.store.(Transactional)
-	if b.asker, _ = b.store.(Asker[R]); b.asker != nil {
-		if b.Emits = part.Declared(task, topology.DefaultStream); b.Emits == nil {
+	if b.lookup, _ = b.store.(Lookup[R]); b.lookup != nil {
+		if b.Emits = info(task).Declared(topology.DefaultStream); b.Emits == nil {
 			return errors.Join(errors.New("a look-up needs the fields that it is to emit"), b.store.Close())
 		}
 	}
@@ -121,17 +122,20 @@ func (b *bolt[R]) Execute(in topology.Tuple, out *topology.Collector) error {
 	return nil
 }
 
+// Flush waits for held tuples as for any others, or the end of the input would lose them.
+// In an exactly-once topology it fails instead: a barrier would wait for them, and keep
+// out the good tuple that could show the store to be sound.
 func (b *bolt[R]) Flush(*topology.Collector) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.flushing = true
 	b.changed.Broadcast()
-	b.await(func() bool {
-		return len(b.filling.rows)+len(b.writing.rows) == 0 && !b.rejects.areDue(true, time.Now()) && !b.rejects.settling
+	exactlyOnce := ExactlyOnce(b.task)
+	flushed := b.await(func() bool {
+		held := len(b.rejects.held) > 0 && (!exactlyOnce || b.rejects.areDue(true, time.Now()))
+		return len(b.filling.rows)+len(b.writing.rows) == 0 && !held && !b.rejects.settling
 	})
-	b.flushing = false
-	// A barrier would wait for them, and keep out the good tuple that could show the store to be sound.
-	if part.ExactlyOnce(b.task) && b.task.Context().Err() == nil {
+	if b.flushing = false; flushed {
 		return b.rejects.holdError()
 	}
 	return nil
@@ -176,7 +180,7 @@ func (b *bolt[R]) take() (batch[R], bool) {
 
 // renew keeps the trees of both batches from timing out, so that a slow store gets nothing twice.
 func (b *bolt[R]) renew() {
-	interval := part.Timeout(b.task) / 4
+	interval := info(b.task).MessageTimeout / 4
 	for pause.For(b.task.Context(), interval) {
 		var old []topology.Tuple
 		b.mu.Lock()
@@ -203,7 +207,7 @@ func (b *bolt[R]) renew() {
 func (b *bolt[R]) emitDead(in topology.Tuple, why error, stream func(string) topology.Stream) {
 	b.task.Metric("dead").Add(1)
 	b.task.ReportError(fmt.Errorf("a tuple goes to the stream %q: %w", connector.DeadStream, why))
-	stream(connector.DeadStream).EmitAnchored([]topology.Tuple{in}, part.Whole(in), topology.String(why.Error()))
+	stream(connector.DeadStream).EmitAnchored([]topology.Tuple{in}, in.AsMap(), topology.String(why.Error()))
 }
 
 func (b *bolt[R]) Close() error {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/part"
 	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/internal/taskinfo"
@@ -73,16 +72,16 @@ func (s *spout) Open(task *topology.Task) (err error) {
 		usesOwn: (*taskinfo.Task)(task).Info().Component.DeclaresWatermarks(), delay: s.disorder,
 		idleAfter: millis(conf.EventTimeIdleMillis), maxAhead: millis(conf.EventTimeMaxAheadMillis),
 	}
-	if from, to, replays := part.Replay(task); replays {
+	if from, to, replays := connector.ReplayPeriod(task); replays {
 		s.reading.From, s.reading.Until = connector.At(from), to
 	}
 	s.from, _ = startTime(s.reading.From)
 	s.until = s.reading.Until
-	if s.columns, err = columnsOf(part.Declared(task, topology.DefaultStream)); err != nil || s.columns == nil {
+	if s.columns, err = columnsOf((*taskinfo.Task)(task).Info().Declared(topology.DefaultStream)); err != nil || s.columns == nil {
 		return cmp.Or(err, errors.New("the spout declares no fields on its default stream"))
 	}
-	if part.IsRead(task, connector.DeadStream) {
-		if s.dead, err = columnsOf(part.Declared(task, connector.DeadStream)); err != nil {
+	if (*taskinfo.Task)(task).Info().IsRead(connector.DeadStream) {
+		if s.dead, err = columnsOf((*taskinfo.Task)(task).Info().Declared(connector.DeadStream)); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,54 @@
+package sink
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/topology"
+)
+
+func info(task *topology.Task) *taskinfo.Info { return (*taskinfo.Task)(task).Info() }
+
+// InputFields returns the fields of each stream that a bolt reads.
+func InputFields(task *topology.Task) (fields [][]string) {
+	for _, in := range info(task).Component.Inputs {
+		if source := info(task).Topology.Component(in.Component); source != nil && source.Stream(in.Stream) != nil {
+			fields = append(fields, source.Stream(in.Stream).Fields)
+		}
+	}
+	return fields
+}
+
+// RequireFields checks that every input of a bolt has these fields. Empty names are passed over.
+func RequireFields(task *topology.Task, names ...string) error {
+	for _, fields := range InputFields(task) {
+		for _, name := range names {
+			if name != "" && !slices.Contains(fields, name) {
+				return fmt.Errorf("the connector is to use the field %q, but one of its inputs has only %q", name, fields)
+			}
+		}
+	}
+	return nil
+}
+
+// Digest is 16 hex digits that stand for texts, where those would not be allowed.
+func Digest(texts ...string) string {
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", texts)))
+}
+
+// Namespace tells the task's transactions from those of other bolts, and of other topologies.
+// It stays when a topology resumes under its name, which so can abort what the killed one has left.
+func Namespace(task *topology.Task) string { return Digest(info(task).Lineage, task.Component()) }
+
+// ExactlyOnce reports whether the task's sink must write in transactions.
+func ExactlyOnce(task *topology.Task) bool { return conf.ExactlyOnce.Get(task.Conf()) }
+
+// StoreDeadLetter keeps a record that a sink finds to be bad only when it commits.
+func StoreDeadLetter(task *topology.Task, record topology.Value, why error) {
+	info(task).StoreDeadLetter(flow.DeadLetter{Kind: flow.Rejected, Reason: why, Record: value.Value(record)})
+}

@@ -1,0 +1,178 @@
+package connector
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/itchyny/timefmt-go"
+
+	"github.com/gale/gale/topology"
+)
+
+// Times says how to read a time from a value that is no timestamp.
+//
+// With nothing set, these are taken: RFC 3339; the same with a space for the T, without a zone, or as a date
+// alone; and Unix milliseconds from 1973 to 2286. Any other number could be in several units, and is refused.
+type Times struct {
+	// TimeFormat adds a spelling: unix_seconds, unix_millis, unix_micros or unix_nanos, which is then the unit of all
+	// numbers, or a pattern of strptime such as "%d/%m/%Y %H:%M". With rfc3339, only a text with its zone is taken.
+	TimeFormat string `yaml:"time_format"`
+	// TimeZone is that of times that name none, such as Asia/Shanghai. The default is UTC.
+	TimeZone string `yaml:"time_zone"`
+}
+
+// A TimeParser returns the time that a value stands for. Null is an error.
+type TimeParser func(topology.Value) (time.Time, error)
+
+var unixUnits = map[string]time.Duration{
+	"unix_seconds": time.Second, "unix_millis": time.Millisecond, "unix_micros": time.Microsecond, "unix_nanos": time.Nanosecond,
+}
+
+// Zone returns the location that TimeZone names.
+func (t Times) Zone() (*time.Location, error) {
+	zone, err := time.LoadLocation(t.TimeZone)
+	if err != nil {
+		return nil, fmt.Errorf("time_zone: %w", err)
+	}
+	return zone, nil
+}
+
+// Parser checks the settings. Any goroutine may call what it returns.
+func (t Times) Parser() (TimeParser, error) {
+	parse, err := t.textParser()
+	if err != nil {
+		return nil, err
+	}
+	return func(v topology.Value) (time.Time, error) {
+		var text string
+		switch v.Kind() {
+		case topology.KindTimestamp:
+			return v.Time(), nil
+		case topology.KindFloat64:
+			text = strconv.FormatFloat(v.Float64(), 'f', -1, 64)
+		case topology.KindString, topology.KindInt32, topology.KindInt64, topology.KindBigInt, topology.KindDecimal:
+			text = strings.TrimSpace(v.String())
+		default:
+			return time.Time{}, fmt.Errorf("the %v %.100q is no time", v.Kind(), v)
+		}
+		at, err := parse(text)
+		if err != nil {
+			return at, fmt.Errorf("%.100q does not fit time_format: %w", text, err)
+		}
+		return at, nil
+	}, nil
+}
+
+func (t Times) textParser() (func(string) (time.Time, error), error) {
+	zone, err := t.Zone()
+	switch unit := unixUnits[t.TimeFormat]; {
+	case err != nil:
+		return nil, err
+	case t.TimeFormat == "rfc3339":
+		return func(text string) (time.Time, error) { return time.Parse(time.RFC3339, text) }, nil
+	case strings.Contains(t.TimeFormat, "%"):
+		byPattern, err := patternParser(t.TimeFormat, zone)
+		return func(text string) (time.Time, error) {
+			at, err := byPattern(text)
+			if err != nil {
+				if usual, usualErr := parseUsual(text, 0, zone); usualErr == nil {
+					return usual, nil
+				}
+			}
+			return at, err
+		}, err
+	case unit != 0 || t.TimeFormat == "":
+		return func(text string) (time.Time, error) { return parseUsual(text, unit, zone) }, nil
+	}
+	return nil, fmt.Errorf("time_format must be rfc3339, unix_seconds, unix_millis, unix_micros, unix_nanos or a pattern of strptime, not %q", t.TimeFormat)
+}
+
+// usualLayouts also take a fraction of a second, after a point or a comma.
+var usualLayouts = []string{
+	time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05 Z0700", "2006-01-02T15:04:05 Z07:00",
+	"2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly,
+}
+
+// A number in this range is no plausible time in any unit but milliseconds.
+const firstPlainMillis, lastPlainMillis = 1e11, 1e13
+
+// parseUsual takes numbers in unit, which is 0 if none is set.
+func parseUsual(text string, unit time.Duration, zone *time.Location) (time.Time, error) {
+	const dateLength = len(time.DateOnly)
+	if len(text) < dateLength || text[4] != '-' {
+		switch number, err := strconv.ParseFloat(text, 64); {
+		case errors.Is(err, strconv.ErrSyntax):
+		case unit != 0:
+			return parseUnix(text, unit)
+		case number >= firstPlainMillis && number < lastPlainMillis:
+			return parseUnix(text, time.Millisecond)
+		default:
+			return time.Time{}, errors.New("its unit is not clear; set time_format to unix_seconds, unix_millis, unix_micros or unix_nanos")
+		}
+	}
+	if len(text) > dateLength && text[dateLength] == ' ' {
+		text = text[:dateLength] + "T" + text[dateLength+1:]
+	}
+	for _, layout := range usualLayouts {
+		if at, err := time.ParseInLocation(layout, text, zone); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, errors.New(`it is no time like 2026-01-31T12:00:00Z or 2026-01-31 12:00:00; set time_format to a pattern such as "%d/%m/%Y %H:%M:%S"`)
+}
+
+var (
+	yearDirective = regexp.MustCompile(`%[-_0^#]?[YyFDGscxv+]`)
+	// throughDay matches a pattern up to its day of the month.
+	throughDay = regexp.MustCompile(`^.*?%[-_0]?[deFD]`)
+	padding    = strings.NewReplacer("0", "", " ", "")
+)
+
+func patternParser(format string, zone *time.Location) (func(string) (time.Time, error), error) {
+	if !yearDirective.MatchString(format) {
+		return nil, fmt.Errorf("time_format %q has no year, so it cannot place a record in time", format)
+	}
+	start := throughDay.FindString(format)
+	return func(text string) (time.Time, error) {
+		t, err := timefmt.ParseInLocation(text, format, zone)
+		// The library takes the 30th of February for a day early in March.
+		plain := func(text string) string { return padding.Replace(strings.ToLower(text)) }
+		if err == nil && t.Day() <= 3 && start != "" && !strings.HasPrefix(plain(text), plain(timefmt.Format(t, start))) {
+			err = errors.New("the month has no such day")
+		}
+		return t, err
+	}, nil
+}
+
+// maxSeconds is the Unix time of the year 10000.
+const maxSeconds = 253402300800
+
+// parseUnix keeps every digit, which a float64 would not.
+func parseUnix(text string, unit time.Duration) (time.Time, error) {
+	const precision, longest = 128, 64
+	perSecond := int64(time.Second / unit)
+	if whole, err := strconv.ParseInt(text, 10, 64); err == nil && math.Abs(float64(whole/perSecond)) < maxSeconds {
+		return time.Unix(whole/perSecond, whole%perSecond*int64(unit)), nil
+	}
+	// This bounds the exponent, which big.ParseFloat would work out in full.
+	if rough, err := strconv.ParseFloat(text, 64); err != nil || len(text) > longest || math.IsNaN(rough) {
+		return time.Time{}, errors.New("it is no number")
+	} else if math.Abs(rough)/float64(perSecond) >= maxSeconds {
+		return time.Time{}, errors.New("in that unit it lies past the year 9999")
+	} else if rough == 0 {
+		return time.Unix(0, 0), nil
+	}
+	number, _, err := big.ParseFloat(text, 10, precision, big.AwayFromZero)
+	if err != nil {
+		return time.Time{}, errors.New("it is no number")
+	}
+	nanos, _ := number.Mul(number, big.NewFloat(float64(unit))).Int(nil)
+	seconds, rest := nanos.QuoRem(nanos, big.NewInt(int64(time.Second)), new(big.Int))
+	return time.Unix(seconds.Int64(), rest.Int64()), nil
+}

@@ -1,0 +1,95 @@
+package connector
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/gale/gale/internal/shellwire"
+	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/topology"
+)
+
+// Payload is a value for a store of bytes: a string or bytes as they are, a timestamp or a decimal
+// as its text, null as nil, and anything else as JSON. The caller must not change it.
+func Payload(v topology.Value) ([]byte, error) {
+	switch v.Kind() {
+	case topology.KindNull:
+		return nil, nil
+	case topology.KindString, topology.KindBytes, topology.KindDecimal:
+		return value.Value(v).View(), nil
+	case topology.KindTimestamp:
+		return []byte(v.String()), nil
+	default:
+		return AppendJSON(nil, v)
+	}
+}
+
+// AppendJSON writes bytes in Base64, a timestamp in the format of RFC 3339, and a decimal as a number with all its digits.
+// It fails for what JSON cannot hold unchanged: NaN, an infinity, or a string that is no UTF-8.
+func AppendJSON(b []byte, v topology.Value) (_ []byte, err error) {
+	switch raw := value.Value(v); v.Kind() {
+	case topology.KindString:
+		if !utf8.ValidString(raw.Text()) {
+			return b, fmt.Errorf("the string %.60q is no UTF-8, which JSON needs; convert it, or emit it as bytes, as a spout does with binary: true", raw.Text())
+		}
+	case topology.KindBytes:
+		return append(base64.StdEncoding.AppendEncode(append(b, '"'), raw.View()), '"'), nil
+	case topology.KindDecimal:
+		return append(b, raw.Text()...), nil
+	case topology.KindList:
+		return appendList(b, raw.Items())
+	case topology.KindMap:
+		return appendObject(b, raw.Items())
+	}
+	return shellwire.AppendValue(b, value.Value(v))
+}
+
+func appendList(b []byte, items []value.Value) (_ []byte, err error) {
+	b = append(b, '[')
+	for i := 0; i < len(items) && err == nil; i++ {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b, err = AppendJSON(b, topology.Value(items[i]))
+	}
+	return append(b, ']'), err
+}
+
+func appendObject(b []byte, keysAndValues []value.Value) (_ []byte, err error) {
+	b = append(b, '{')
+	for i := 0; i < len(keysAndValues) && err == nil; i += 2 {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		if b, err = appendKey(b, topology.Value(keysAndValues[i])); err == nil {
+			b, err = AppendJSON(append(b, ':'), topology.Value(keysAndValues[i+1]))
+		}
+	}
+	return append(b, '}'), err
+}
+
+// appendKey quotes a key whose JSON is no string.
+func appendKey(b []byte, key topology.Value) ([]byte, error) {
+	start := len(b)
+	b, err := AppendJSON(b, key)
+	if err != nil || b[start] == '"' {
+		return b, err
+	}
+	return AppendJSON(b[:start], topology.String(string(b[start:])))
+}
+
+// DecimalOf takes a decimal, an integer, a text such as 12.50, or a float by its shortest spelling.
+func DecimalOf(v topology.Value) (topology.Value, error) {
+	switch v.Kind() {
+	case topology.KindDecimal:
+		return v, nil
+	case topology.KindInt32, topology.KindInt64, topology.KindBigInt, topology.KindFloat32, topology.KindString:
+		return topology.ParseDecimal(strings.TrimSpace(v.String()))
+	case topology.KindFloat64:
+		return topology.ParseDecimal(strconv.FormatFloat(v.Float64(), 'f', -1, 64))
+	}
+	return v, fmt.Errorf("the %v %.100q is no decimal number", v.Kind(), v)
+}
