@@ -1,0 +1,124 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/topology"
+)
+
+const (
+	// maxCached bounds the schemas that a decoder keeps, and apart from them the ids that are of no use.
+	maxCached = 1000
+	// refusalLife is short, because the registry may soon know the id.
+	refusalLife = 5 * time.Second
+)
+
+// A readFunc fills the columns from a payload without its schema id.
+type readFunc func(payload []byte, into []topology.Value) error
+
+// Decoder turns payloads into fields. It belongs to one goroutine.
+type Decoder struct {
+	registry *registry
+	// readerOf takes the schema that a payload was written with.
+	readerOf func(*schema) (readFunc, error)
+	// read is for a format without a registry.
+	read     readFunc
+	readers  map[int]readFunc
+	refusals map[int]refusal
+}
+
+type refusal struct {
+	err   error
+	until time.Time
+}
+
+// NewDecoder returns a decoder of these fields, which need not be f.Fields. It reads the files of f, and calls no server.
+func NewDecoder(task *topology.Task, f connector.Format, fields []Field) (*Decoder, error) {
+	if err := ValidateDecoding(f); err != nil {
+		return nil, err
+	}
+	c, err := newCodec(task, f)
+	if err != nil {
+		return nil, err
+	}
+	columns, err := columnsOf(fields, c.times)
+	if err != nil {
+		return nil, err
+	}
+	d := &Decoder{readers: map[int]readFunc{}, refusals: map[int]refusal{}}
+	if d.readerOf, err = c.readers(columns); err == nil && f.Registry == nil {
+		d.read, err = d.readerOf(c.file)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("schema %s: %w", f.Schema, err)
+	}
+	if d.registry, err = newRegistry(task, f); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// Decode puts a value for each field into into. The values do not refer to payload, which must not be that of a tombstone.
+func (d *Decoder) Decode(payload []byte, into []topology.Value) error {
+	if len(payload) > maxBytes {
+		return errTooLarge
+	}
+	if d.registry == nil {
+		return d.read(payload, into)
+	}
+	id, rest, err := new(sr.ConfluentHeader).DecodeID(payload)
+	// A registry would answer for a larger id as it does for a wrong path.
+	if err != nil || id < 0 || id > math.MaxInt32 {
+		return errors.New("the payload does not begin with a zero byte and a schema id; if its writer uses no registry, remove registry")
+	}
+	read, err := d.readerByID(id)
+	if err != nil {
+		return err
+	}
+	return read(rest, into)
+}
+
+func (d *Decoder) readerByID(id int) (read readFunc, _ error) {
+	if read, ok := d.readers[id]; ok {
+		return read, nil
+	}
+	if refused := d.refusals[id]; time.Now().Before(refused.until) {
+		return nil, refused.err
+	}
+	s, err := d.registry.byID(id)
+	if err == nil {
+		read, err = d.readerOf(s)
+	} else if !isUnusable(err) {
+		return nil, err
+	}
+	if err != nil {
+		err = fmt.Errorf("the schema %d: %w", id, err)
+		remember(d.refusals, id, refusal{err, time.Now().Add(refusalLife)})
+		return nil, err
+	}
+	remember(d.readers, id, read)
+	return read, nil
+}
+
+// remember makes room in a full cache by dropping any entry.
+func remember[T any](cache map[int]T, id int, entry T) {
+	for other := range cache {
+		if len(cache) < maxCached {
+			break
+		}
+		delete(cache, other)
+	}
+	cache[id] = entry
+}
+
+// Close ends the connections to the registry.
+func (d *Decoder) Close() error {
+	d.registry.close()
+	return nil
+}

@@ -1,0 +1,102 @@
+package format
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/jsonpath"
+)
+
+// Field is one entry of [connector.Format.Fields]: "name", "name type", "name $.path" or "name type $.path".
+type Field struct {
+	Name string
+	// Type is string, boolean, int, bigint, double, decimal, timestamp or binary. Without one, a value keeps its kind.
+	Type string
+	// Path is "" for the top-level member Name, and "$" for the whole payload.
+	Path string
+}
+
+// Fields parses the fields of a format.
+func Fields(f connector.Format) ([]Field, error) {
+	var fields []Field
+	for _, entry := range f.Fields {
+		var field Field
+		field.Name, field.Path = cutWord(entry)
+		if !strings.HasPrefix(field.Path, "$") {
+			field.Type, field.Path = cutWord(field.Path)
+			field.Type = strings.ToLower(field.Type)
+		}
+		if field.Name == "" || field.Path != "" && field.Path[0] != '$' || strings.HasPrefix(field.Name, "$.") {
+			return nil, fmt.Errorf(`a field is a name, perhaps a type, and perhaps a path, such as "city string $.address.city", not %q`, entry)
+		}
+		if _, err := field.steps(); err != nil {
+			return nil, err
+		}
+		if _, err := field.converter(nil); err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(fields, func(other Field) bool { return other.Name == field.Name }) {
+			return nil, fmt.Errorf("the field %q is named twice", field.Name)
+		}
+		fields = append(fields, field)
+	}
+	return fields, nil
+}
+
+func cutWord(text string) (word, rest string) {
+	text = strings.TrimSpace(text)
+	if end := strings.IndexFunc(text, unicode.IsSpace); end >= 0 {
+		return text[:end], strings.TrimSpace(text[end:])
+	}
+	return text, ""
+}
+
+func (f Field) steps() (jsonpath.Path, error) {
+	switch f.Path {
+	case "":
+		return jsonpath.Path{f.Name}, nil
+	case "$":
+		return nil, nil
+	}
+	steps, err := jsonpath.Parse(f.Path)
+	if err != nil {
+		return nil, fmt.Errorf("the path of the field %q %w", f.Name, err)
+	}
+	return steps, nil
+}
+
+// A column is a field that is ready for use.
+type column struct {
+	Field
+	path    jsonpath.Path
+	convert converter
+}
+
+func columnsOf(fields []Field, times *times) (columns []column, err error) {
+	columns = make([]column, len(fields))
+	for i, field := range fields {
+		columns[i].Field = field
+		if columns[i].path, err = field.steps(); err != nil {
+			return nil, err
+		}
+		if columns[i].convert, err = field.converter(times); err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
+}
+
+func (c *column) blame(err error) error { return fmt.Errorf("the field %q: %w", c.Name, err) }
+
+// checkTop refuses a payload that is no map and cannot have the columns, so that it does not pass as a row of nulls.
+func checkTop(columns []column, isList bool) error {
+	for _, c := range columns {
+		if len(c.path) > 0 && (!isList || strings.Trim(c.path[0], "0123456789") != "") {
+			return c.blame(fmt.Errorf("the payload has no members; to take all of it, write %q", c.Name+" $"))
+		}
+	}
+	return nil
+}
