@@ -46,7 +46,7 @@ func TestRepliesAreMaskedAndAReplayIsNot(t *testing.T) {
 		}
 	}
 
-	name, err := submit.Replay(t.Context(), n.client, "wc", time.Unix(1, 0), time.Unix(2, 0), nil)
+	name, err := submit.Replay(t.Context(), n.client, "wc", submit.Period{From: time.Unix(1, 0), To: time.Unix(2, 0)}, nil)
 	check(t, err)
 	code, err := n.client.TopologyCode(t.Context(), n.idOf(name))
 	check(t, err)

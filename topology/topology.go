@@ -47,6 +47,7 @@ func (t *Topology) Bolt(id string, newBolt func() Bolt) *BoltSpec {
 	s.c.MayHaveState = true
 	if windows, ok := windowsOf(newBolt); ok {
 		s.c.HasWindows, s.c.EventTime = true, windows.clock == EventTime
+		windows.describe(s.c.Conf)
 	}
 	return &BoltSpec{s}
 }

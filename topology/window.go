@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/internal/state"
@@ -104,6 +105,18 @@ func windowsOf(newBolt func() Bolt) (Windows, bool) {
 }
 
 func (w Windows) windows() Windows { return w }
+
+// describe tells gale replay how far back the windows reach, if that is known.
+func (w Windows) describe(c conf.Config) {
+	size, offset := w.rule.Size, w.rule.Offset
+	if w.clock != EventTime || w.rule.Session {
+		return
+	}
+	c[conf.WindowSizeMillis.Name] = (size + time.Millisecond - 1).Milliseconds()
+	if w.rule.Slide == size && size%time.Millisecond == 0 && offset%time.Millisecond == 0 {
+		c[conf.WindowOffsetMillis.Name] = ((offset%size + size) % size).Milliseconds()
+	}
+}
 
 type windowed[A any] struct {
 	Windows

@@ -23,6 +23,7 @@ func replayVerb() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "from", Required: true, Usage: "begin at `TIME`, such as 2026-01-31T12:00:00Z"},
 			&cli.StringFlag{Name: "to", Required: true, Usage: "end before `TIME`"},
+			&cli.DurationFlag{Name: "warm-up", DefaultText: "what the windows need", Usage: "also read `DURATION` before and after the period, such as 1h, for state that reaches so far"},
 			&cli.BoolFlag{Name: "wait", Usage: "return when it has ended"},
 		},
 		Before: wantArgs(1, 1),
@@ -33,7 +34,11 @@ func replayVerb() *cli.Command {
 			if err := errors.Join(fromErr, toErr, err); err != nil {
 				return err
 			}
-			name, err := submit.Replay(ctx, nimbus, c.Args().First(), from, to, overrides)
+			period := submit.Period{From: from, To: to}
+			if c.IsSet("warm-up") {
+				period.WarmUp = new(c.Duration("warm-up"))
+			}
+			name, err := submit.Replay(ctx, nimbus, c.Args().First(), period, overrides)
 			if err = done(c, err, "Submitted", name); err != nil || !c.Bool("wait") {
 				return err
 			}

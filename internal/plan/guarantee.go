@@ -46,6 +46,13 @@ func (t *Topology) PassesOver(spout string) string {
 	return ""
 }
 
+// IsSink reports whether a bolt's results go to no other, apart from the tuples that it diverts.
+func (t *Topology) IsSink(bolt string) bool {
+	return !slices.ContainsFunc(t.Components, func(c Component) bool {
+		return slices.ContainsFunc(c.Inputs, func(in Input) bool { return in.Component == bolt && in.Stream != "dead" && in.Stream != "late" })
+	})
+}
+
 func (t *Topology) hasUpstream(bolt string, matches func(*Component) bool) bool {
 	seen := map[string]bool{bolt: true}
 	var visit func(*Component) bool

@@ -12,12 +12,20 @@ import (
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
 
+// Period is the time whose results a replay writes.
+type Period struct {
+	From, To time.Time
+	// WarmUp, if it is set, is how far from a result its state can reach, beside the windows.
+	WarmUp *time.Duration
+}
+
 // Replay submits a running topology's code again, for a period of its input, and returns the new name.
-func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, from, to time.Time, overrides conf.Config) (string, error) {
-	if !from.Before(to) {
+func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, period Period, overrides conf.Config) (string, error) {
+	if !period.From.Before(period.To) {
 		return "", errors.New("the period is empty: --to must come after --from")
 	}
 	running, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: name})
@@ -39,10 +47,22 @@ func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, from,
 	if err != nil {
 		return "", err
 	}
+	reports, err := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name})
+	if err != nil {
+		return "", err
+	}
+	stateful, known := statefulBolts(reports, cfg)
+	if !known && period.WarmUp == nil {
+		return "", errors.New("the workers have not said which bolts keep state, so it is not known what to read around the period; give --warm-up, which is 0s without state")
+	}
+	reading, err := period.settings(t, stateful)
+	if err != nil {
+		return "", err
+	}
 	// It starts with no state, and has no lasting load to be sized for.
 	delete(cfg, conf.CheckpointFrom.Name)
 	delete(cfg, conf.AutoscaleMaxTasks.Name)
-	settings, err := conf.Merge(cfg, overrides, conf.Config{conf.ReplayFrom.Name: from.UnixMilli(), conf.ReplayTo.Name: to.UnixMilli(), conf.ReplayOf.Name: running.ID}).MarshalJSON()
+	settings, err := conf.Merge(cfg, overrides, reading, conf.Config{conf.ReplayOf.Name: running.ID}).MarshalJSON()
 	if err != nil {
 		return "", err
 	}
@@ -53,7 +73,7 @@ func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, from,
 	if err != nil {
 		return "", fmt.Errorf("copy the jar: %w", err)
 	}
-	name += "-replay-" + from.UTC().Format("20060102T150405")
+	name += "-replay-" + period.From.UTC().Format("20060102T150405")
 	_, err = storm.SubmitTopology.Call(ctx, nimbus, storm.SubmitArgs{Name: name, UploadedJarLocation: location, JSONConf: string(settings), Topology: code})
 	return name, err
 }

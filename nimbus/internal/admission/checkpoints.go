@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -53,6 +54,9 @@ func HasFirstLibrary(r cluster.Record, cfg conf.Config) bool {
 func (s *Submission) checkFirstLibrary(supervisors int, previous *cluster.Retained) error {
 	if s.Record.ExactlyOnce && conf.CheckpointDir.Get(s.Conf) == "" && supervisors != 1 {
 		return fmt.Errorf("the program's version of gale cannot keep checkpoints with Nimbus; build it with the cluster's, or set %s", conf.CheckpointDir.Name)
+	}
+	if conf.ReplayWarmUpMillis.Get(s.Conf) > 0 {
+		return errors.New("the program's version of gale would write the warm-up's results too; build it with the cluster's, and update the topology")
 	}
 	chosen := conf.CheckpointFresh.Get(s.Conf) || conf.CheckpointFrom.Get(s.Conf) != ""
 	if previous != nil && previous.Storage.Checkpoint > 0 && !chosen && !s.Record.Replay {

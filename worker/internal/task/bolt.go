@@ -80,7 +80,7 @@ func (b *bolt) serve(life context.Context, instance any) (err error) {
 	}
 	b.clocks = newClocks(b)
 	defer b.clocks.stop()
-	code := instance.(topology.Bolt)
+	code := b.withoutWarmUp(instance.(topology.Bolt))
 	if _, ok := instance.(topology.Ticker); ok {
 		defer b.startTicks()()
 	}

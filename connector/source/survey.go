@@ -1,0 +1,201 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/topology"
+)
+
+const (
+	surveyInterval    = time.Second
+	callTimeout       = 10 * time.Second
+	lastCommitTimeout = 2 * time.Second
+	// A position that stands still is committed again after recommitInterval, or the queue would let it expire.
+	recommitInterval = 20 * time.Second
+)
+
+// housekeep looks for partitions, commits and reports, for as long as the instance lives.
+func (s *spout) housekeep() {
+	for life := s.task.Context(); life.Err() == nil; pause.For(life, surveyInterval) {
+		// Each has its own time, so that one broker that is away does not stop the commits of all.
+		for _, chore := range []func(context.Context) error{s.survey, s.findStops, s.commit} {
+			ctx, cancel := context.WithTimeout(life, callTimeout)
+			if err := chore(ctx); err != nil && life.Err() == nil {
+				s.task.ReportError(err)
+			}
+			cancel()
+			select {
+			case s.surveyDone <- struct{}{}:
+			default:
+			}
+		}
+		s.report()
+	}
+}
+
+// owns depends on nothing that changes while the topology runs, so a partition never has two readers.
+func (s *spout) owns(name string) bool {
+	_, _, rank := s.log.Describe(name)
+	return int(rank%uint32(s.task.Count())) == s.task.Index()
+}
+
+// add needs mu, once the goroutines run.
+func (s *spout) add(name string, at Position) *partition {
+	p := &partition{name: name, index: len(s.partitions), end: at.Offset, stop: noStop, checkpointed: -1, committed: -1, barrier: -1}
+	if p.moveTo(at); s.checkpointing {
+		p.barrier = at.Offset
+	}
+	p.own.MaxAhead, p.assigned.MaxAhead, p.advancedAt, p.doneSeen = s.rule.maxAhead, s.rule.maxAhead, time.Now(), at.Offset
+	p.topic, p.number, _ = s.log.Describe(name)
+	s.partitions, s.byName[name] = append(s.partitions, p), p
+	return p
+}
+
+// survey learns how far each partition goes, and begins to read new ones.
+func (s *spout) survey(ctx context.Context) error {
+	bounds, listErr := s.log.Bounds(ctx, s.owns)
+	// A stop must not make the partitions look deleted, or the last commit would leave them out.
+	if err := s.task.Context().Err(); err != nil {
+		return err
+	}
+	// Only this goroutine adds partitions.
+	fresh := slices.DeleteFunc(slices.Sorted(maps.Keys(bounds)), func(name string) bool { return s.byName[name] != nil })
+	starts, startErr := s.startsOf(ctx, fresh, bounds)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, position := range starts {
+		s.add(name, position)
+	}
+	for _, p := range s.partitions {
+		b, listed := bounds[p.name]
+		// A queue without ids may just leave out the partitions of a broker that is away.
+		p.listed, p.gone = listed, !listed && p.id != "" && (listErr == nil || p.gone)
+		if listed {
+			p.noteSurvey(b.End)
+			s.seek(p, b)
+		}
+	}
+	if err := cmp.Or(listErr, startErr); err != nil {
+		return fmt.Errorf("cannot look at all partitions: %w", err)
+	}
+	s.surveyed = true
+	return nil
+}
+
+func (s *spout) startsOf(ctx context.Context, names []string, bounds map[string]Bounds) (map[string]Position, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	starts, from := map[string]Position{}, cmp.Or(s.reading.From, connector.Committed)
+	for _, name := range names {
+		// All that is in a partition which has appeared since the start is new.
+		if starts[name] = (Position{Offset: bounds[name].First}); from == connector.Latest && !s.surveyed && !s.resumed {
+			starts[name] = Position{Offset: bounds[name].End}
+		}
+	}
+	if !s.from.IsZero() {
+		offsets, err := s.log.OffsetsAt(ctx, names, s.from)
+		if err != nil {
+			return nil, err
+		}
+		for name, offset := range offsets {
+			starts[name] = Position{Offset: offset}
+		}
+	}
+	// A checkpoint has the partitions that were read, so then any other begins anew.
+	if !s.resumed && (from == connector.Committed || s.commits()) {
+		committed, err := s.log.Committed(ctx, names, from != connector.Committed)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(starts, committed)
+	}
+	return starts, nil
+}
+
+func (s *spout) findStops(ctx context.Context) error {
+	var open []string
+	s.mu.Lock()
+	for _, p := range s.partitions {
+		if p.stop == noStop && !p.gone {
+			open = append(open, p.name)
+		} else if p.reading && p.ended() {
+			p.reading = false
+			s.log.Drop(p.name)
+		}
+	}
+	s.mu.Unlock()
+	if !s.pastUntil() || len(open) == 0 {
+		return nil
+	}
+	last := s.until.Add(s.disorder)
+	// A record may reach its queue at any time after the one in its payload.
+	if s.findTime != nil {
+		last = time.Now()
+	}
+	stops, err := s.log.OffsetsAt(ctx, open, last)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, stop := range stops {
+		s.byName[name].stop = min(s.byName[name].stop, stop)
+	}
+	return err
+}
+
+// commits is false for a period, since its position passes records that it has left out.
+func (s *spout) commits() bool { return s.until.IsZero() }
+
+func (s *spout) commit(ctx context.Context) error {
+	positions, now := map[string]Position{}, time.Now()
+	s.mu.Lock()
+	for _, p := range s.partitions {
+		offset := p.done()
+		if s.checkpointed {
+			offset = p.checkpointed
+		}
+		due := offset != p.committed || now.Sub(p.committedAt) >= recommitInterval
+		// An offset of a topic that was deleted must not be stored for one that is made anew.
+		stale := p.lost || !p.listed && p.id != ""
+		if due && offset >= 0 && !stale && s.commits() {
+			positions[p.name] = p.positionAt(offset)
+		}
+	}
+	s.mu.Unlock()
+	if len(positions) == 0 {
+		return nil
+	}
+	if err := s.log.Commit(ctx, positions); err != nil {
+		return errors.Join(errors.New("cannot commit, so a restart would repeat more records"), err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, position := range positions {
+		s.byName[name].committed, s.byName[name].committedAt = position.Offset, now
+	}
+	return nil
+}
+
+func (s *spout) report() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var partitions []topology.Partition
+	for _, p := range s.partitions {
+		if p.gone {
+			continue
+		}
+		done := min(p.done(), p.stop)
+		partitions = append(partitions, topology.Partition{Name: p.name, Done: done, End: max(min(p.end, p.stop), done)})
+	}
+	if s.surveyed {
+		s.task.ReportPartitions(partitions...)
+	}
+}

@@ -1,0 +1,30 @@
+package task
+
+import (
+	"errors"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/topology"
+)
+
+// withoutWarmUp keeps from a sink the results of what a replay reads around its period. Their state is incomplete.
+func (b *bolt) withoutWarmUp(code topology.Bolt) topology.Bolt {
+	warms := conf.ReplayWarmUpMillis.Get(b.conf) > 0 || conf.ReplayCoolDownMillis.Get(b.conf) > 0
+	if !warms || !b.env.Info.Topology.IsSink(b.component.ID) {
+		return code
+	}
+	from, to, _ := conf.ReplayWritePeriod(b.conf)
+	return topology.BoltFunc(func(in topology.Tuple, out *topology.Collector) error {
+		switch t := in.Time(); {
+		case t.IsZero():
+			b.errors.report(errNoTimeInReplay)
+			out.Reject(in, errNoTimeInReplay)
+		case !t.Before(time.UnixMilli(from)) && t.Before(time.UnixMilli(to)):
+			return code.Execute(in, out)
+		}
+		return nil
+	})
+}
+
+var errNoTimeInReplay = errors.New("a tuple without event time may come of the replay's warm-up, so it is not written; anchor its emit, or call SetTime")
