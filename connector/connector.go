@@ -1,4 +1,4 @@
-// Package connector holds the settings that gale's connectors share.
+// Package connector holds the settings that connectors share, and the means to apply them.
 //
 // Each outside system has a package below this one, whose functions add a spout
 // or a bolt to a topology. A mistake in their settings is reported when the
@@ -18,7 +18,7 @@ import (
 // DeadStream is where a connector diverts the records that cannot be worked off, if a bolt reads it.
 // Otherwise they become dead letters.
 //
-// A spout's has the fields of its default stream. A sink's or a look-up's has
+// A spout's has the fields of its default stream, or with a format the five raw ones. A sink's or a look-up's has
 // "tuple", a map of the input's fields, and "error".
 const DeadStream = "dead"
 
@@ -84,15 +84,18 @@ type Reading struct {
 	From Start `yaml:"from"`
 	// Until, if set, ends the input before this time. The spout then commits nothing.
 	Until time.Time `yaml:"until"`
-	// Fields are those that the spout emits, out of "topic", "partition", "offset", "key", "value", "tag"
-	// and "time", in Unix milliseconds. The default is the first five, as in storm-kafka-client.
+	// Fields are those that the spout emits, out of "topic", "partition", "offset", "key", "value", "tag", "headers",
+	// "tombstone", "timestamp", and "time", which is that in Unix milliseconds. The default is the first five, as in storm-kafka-client.
 	Fields []string `yaml:"fields"`
-	// Binary emits keys and values as bytes, and not as strings.
+	// Format and KeyFormat decode the value and the key. The fields that they name are emitted first, and Fields then has no default.
+	Format    *Format `yaml:"format"`
+	KeyFormat *Format `yaml:"key_format"`
+	// Binary emits keys, values and those of headers as bytes, and not as strings.
 	Binary bool `yaml:"binary"`
 	// EventTime finds a record's time in its key or its value. Without it or TimePath, the time is the queue's.
 	// A record for which it returns an error goes to the [DeadStream].
 	EventTime func(key, value []byte) (time.Time, error) `yaml:"-"`
-	// TimePath finds the time in a value that is JSON, such as $.order.created or $.events[0].at.
+	// TimePath finds the time in a value that is JSON or has a format, such as $.order.created or $.events[0].at.
 	TimePath string `yaml:"time_path"`
 	// TimeFormat and TimeZone are for TimePath, and as in [Times].
 	TimeFormat string `yaml:"time_format"`
@@ -144,9 +147,8 @@ func Required(name string, given bool) error {
 	return nil
 }
 
-// ReplayPeriod returns the period that gale replay has submitted the topology for, if it has.
+// ReplayPeriod returns the period whose results gale replay has submitted the topology to write, if it has.
 func ReplayPeriod(task *topology.Task) (from, to time.Time, replays bool) {
-	first, _ := conf.ReplayFrom.Lookup(task.Conf())
-	last, replays := conf.ReplayTo.Lookup(task.Conf())
+	first, last, replays := conf.ReplayWritePeriod(task.Conf())
 	return time.UnixMilli(first), time.UnixMilli(last), replays
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/connector/source"
 )
 
 // committer goes with each commit, in the form that storm-kafka-client reads and writes.
@@ -24,7 +25,7 @@ type committer struct {
 	ThreadName string `json:"threadName"`
 }
 
-func (l *log) Commit(ctx context.Context, positions map[string]int64) error {
+func (l *log) Commit(ctx context.Context, positions map[string]source.Position) error {
 	metadata, err := json.Marshal(committer{l.task.TopologyID(), l.task.ID(), l.task.Component()})
 	if err != nil {
 		return err
@@ -32,7 +33,7 @@ func (l *log) Commit(ctx context.Context, positions map[string]int64) error {
 	var offsets kadm.Offsets
 	for name, position := range positions {
 		topic, partition := parseName(name)
-		offsets.Add(kadm.Offset{Topic: topic, Partition: partition, At: position, LeaderEpoch: -1, Metadata: string(metadata)})
+		offsets.Add(kadm.Offset{Topic: topic, Partition: partition, At: position.Offset, LeaderEpoch: leaderEpochOf(position), Metadata: string(metadata)})
 	}
 	if err = l.admin.CommitAllOffsets(ctx, l.Group, offsets); errors.Is(err, kerr.UnknownMemberID) {
 		return fmt.Errorf("the group %q has other consumers; stop them, or choose another group", l.Group)
@@ -40,12 +41,12 @@ func (l *log) Commit(ctx context.Context, positions map[string]int64) error {
 	return err
 }
 
-func (l *log) Committed(ctx context.Context, names []string, own bool) (map[string]int64, error) {
+func (l *log) Committed(ctx context.Context, names []string, own bool) (map[string]source.Position, error) {
 	offsets, err := l.admin.FetchOffsets(ctx, l.Group)
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, fmt.Errorf("the group %q: %w", l.Group, err)
 	}
-	positions := map[string]int64{}
+	positions := map[string]source.Position{}
 	var missing []string
 	for _, name := range names {
 		o, ok := offsets.Lookup(parseName(name))
@@ -57,7 +58,7 @@ func (l *log) Committed(ctx context.Context, names []string, own bool) (map[stri
 		case !ok || o.At < 0:
 			missing = append(missing, name)
 		case !own || by.TopologyID == l.task.TopologyID():
-			positions[name] = o.At
+			positions[name] = source.Position{Offset: o.At, Epoch: epochOf(o.LeaderEpoch)}
 		}
 	}
 	if own || l.ZooKeeperPath == "" || len(missing) == 0 {
@@ -74,7 +75,7 @@ type silence struct{}
 func (silence) Printf(string, ...any) {}
 
 // readZooKeeper adds the positions that storm-kafka has left.
-func (l *log) readZooKeeper(ctx context.Context, names []string, positions map[string]int64) error {
+func (l *log) readZooKeeper(ctx context.Context, names []string, positions map[string]source.Position) error {
 	servers, cfg := l.ZooKeeperServers, l.task.Conf()
 	for _, host := range conf.ZooKeeperServers.Get(cfg) {
 		if len(l.ZooKeeperServers) == 0 {
@@ -111,7 +112,7 @@ func (l *log) readZooKeeper(ctx context.Context, names []string, positions map[s
 				return fmt.Errorf("%s: %w", node, err)
 			}
 			if state.Offset != nil && (state.Topic == topic || state.Topic == "") {
-				positions[name] = *state.Offset
+				positions[name] = source.Position{Offset: *state.Offset}
 			}
 		}
 	}

@@ -202,7 +202,7 @@ func TestStarts(t *testing.T) {
 		"earliest":       {from: connector.Earliest, commit: 10},
 		"a time":         {from: connector.At(noon.Add(30 * time.Second)), commit: 10, first: 30},
 		"deleted":        {commit: 10, deleted: 25, first: 25, says: "15 records of in/0, from offset 10, were deleted"},
-		"beyond the end": {commit: 900_000, says: "read again from its start"},
+		"beyond the end": {commit: 900_000, says: "reading goes on from offset 0"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -40,7 +40,7 @@ type recordID struct {
 }
 
 func idOf(r *kgo.Record) recordID {
-	return recordID{content: sha256.Sum256(fmt.Appendf(nil, "%t %d %s%s", r.Key == nil, len(r.Key), r.Key, r.Value))}
+	return recordID{content: sha256.Sum256(fmt.Appendf(nil, "%q %t %d %s%s", r.Headers, r.Key == nil, len(r.Key), r.Key, r.Value))}
 }
 
 func (f *refusals) add(r *kgo.Record, why error) {
@@ -74,7 +74,7 @@ func sizeOf(records ...*kgo.Record) (bytes int) {
 	// A record's length, time and offset take about recordOverhead in a batch.
 	const recordOverhead = 16
 	for _, r := range records {
-		bytes += len(r.Key) + len(r.Value) + recordOverhead
+		bytes += contentBytes(r) + recordOverhead
 	}
 	return bytes
 }

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/payload"
 	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
@@ -24,9 +26,21 @@ type Sink struct {
 	Key string `yaml:"key"`
 	// Value names the field with the record's value. Without it, that is the whole tuple as a JSON object.
 	Value string `yaml:"value"`
+	// Format and KeyFormat encode the value and the key. They take the field that Value or Key names, or else the whole tuple.
+	Format    *connector.Format `yaml:"format"`
+	KeyFormat *connector.Format `yaml:"key_format"`
+	// Headers names the field with the record's headers, as a map like a spout's "headers".
+	Headers string `yaml:"headers"`
+	// Deleting says which tuples become tombstones. So does one whose Value is null.
+	connector.Deleting `yaml:",inline"`
+	// Timestamp is event_time, which is the default and is capped at the present, or processing_time.
+	// Retention goes by it, so old events need the latter in a topic that keeps little.
+	Timestamp string `yaml:"timestamp"`
+	// TransactionTimeout is when brokers abort a transaction. The default is 15 minutes, the most that they allow by default.
+	TransactionTimeout time.Duration `yaml:"transaction_timeout"`
 	// Compression is none, gzip, snappy, lz4 or zstd. The default is none, as in Java's client.
 	Compression string `yaml:"compression"`
-	// MaxRecordBytes is the largest key and value that the topic takes. The default is a million.
+	// MaxRecordBytes is the largest record that the topic takes. The default is a million.
 	MaxRecordBytes     int `yaml:"max_record_bytes"`
 	connector.Batching `yaml:",inline"`
 }
@@ -40,24 +54,38 @@ var codecs = map[string]kgo.CompressionCodec{
 // partitions that Java's client would choose. In an exactly-once topology it writes in transactions.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	s.BatchSize, s.MaxRecordBytes = cmp.Or(s.BatchSize, 10_000), cmp.Or(s.MaxRecordBytes, 1_000_000)
-	invalid := cmp.Or(s.validate(), connector.Required("topic", s.Topic != ""))
-	if _, known := codecs[s.Compression]; !known {
-		invalid = fmt.Errorf("compression must be none, gzip, snappy, lz4 or zstd, not %q", s.Compression)
-	}
+	s.TransactionTimeout = cmp.Or(s.TransactionTimeout, 15*time.Minute)
 	refused := new(refusals)
-	return sink.Add(t, id, sink.Options{Batching: s.Batching, Invalid: invalid}, func(task *topology.Task) (sink.Store[*kgo.Record], error) {
-		if err := sink.RequireFields(task, s.Key, s.Value); err != nil {
+	return sink.Add(t, id, sink.Options{Batching: s.Batching, Invalid: s.validate()}, func(task *topology.Task) (sink.Store[*kgo.Record], error) {
+		if err := cmp.Or(sink.RequireFields(task, s.Key, s.Value, s.Headers, s.DeleteWhen, s.DeleteWhenNull), s.checkTransactionTimeout(task)); err != nil {
+			return nil, err
+		}
+		encoder, err := s.encoder(task)
+		if err != nil {
 			return nil, err
 		}
 		client, err := s.producer(task)
 		if err != nil {
+			encoder.close()
 			return nil, err
 		}
 		if sink.ExactlyOnce(task) {
-			return &transactions{producer: producer{Sink: s, client: client}, task: task, refusals: refused}, nil
+			return &transactions{producer: producer{encoder, client}, task: task, refusals: refused}, nil
 		}
-		return &producer{Sink: s, client: client}, nil
+		return &producer{encoder, client}, nil
 	})
+}
+
+func (s Sink) validate() error {
+	switch _, known := codecs[s.Compression]; {
+	case !known:
+		return fmt.Errorf("compression must be none, gzip, snappy, lz4 or zstd, not %q", s.Compression)
+	case !slices.Contains([]string{"", eventTime, processingTime}, s.Timestamp):
+		return fmt.Errorf("timestamp must be %s or %s, not %q", eventTime, processingTime, s.Timestamp)
+	case s.TransactionTimeout < time.Second:
+		return errors.New("transaction_timeout must be a second or more, such as 15m")
+	}
+	return cmp.Or(s.Cluster.validate(), connector.Required("topic", s.Topic != ""), payload.Validate("format", s.Format), payload.Validate("key_format", s.KeyFormat))
 }
 
 // batchOverhead is the room that a batch of one record needs beside its key and value.
@@ -69,30 +97,8 @@ func (s Sink) producer(task *topology.Task, options ...kgo.Opt) (*kgo.Client, er
 }
 
 type producer struct {
-	Sink
+	*encoder
 	client *kgo.Client
-	// blank records are allocated many at a time.
-	blank []kgo.Record
-}
-
-func (p *producer) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err error) {
-	if len(p.blank) == 0 {
-		p.blank = make([]kgo.Record, 64)
-	}
-	r, p.blank = &p.blank[0], p.blank[1:]
-	r.Timestamp = in.Time()
-	if p.Value == "" {
-		r.Value, err = connector.Payload(in.AsMap())
-	} else {
-		r.Value, err = connector.Payload(in.Field(p.Value))
-	}
-	if p.Key != "" && err == nil {
-		r.Key, err = connector.Payload(in.Field(p.Key))
-	}
-	if bytes = len(r.Key) + len(r.Value); bytes > p.MaxRecordBytes {
-		err = fmt.Errorf("a record of %d bytes is larger than max_record_bytes, %d", bytes, p.MaxRecordBytes)
-	}
-	return r, bytes, err
 }
 
 // produce waits while the brokers are away.
@@ -129,6 +135,10 @@ func (p *producer) Write(ctx context.Context, records []*kgo.Record, faults []er
 	if err := produce(ctx, p.client, records, faults); err != nil {
 		return err
 	}
+	// The client never writes to a topic that was made anew until it is told to forget the old one.
+	if slices.ContainsFunc(faults, func(err error) bool { return errors.Is(err, kerr.UnknownTopicID) }) {
+		p.client.PurgeTopicsFromClient(p.Topic)
+	}
 	// A broker refuses a partition's whole batch for one record, so each of those is tried alone.
 	for i := range records {
 		if blamesRecord(faults[i]) {
@@ -146,5 +156,6 @@ func (p *producer) Write(ctx context.Context, records []*kgo.Record, faults []er
 
 func (p *producer) Close() error {
 	p.client.Close()
+	p.close()
 	return nil
 }

@@ -44,7 +44,7 @@ func AddSpout(t *topology.Topology, id string, s Spout) *topology.SpoutSpec {
 		if err != nil {
 			return nil, err
 		}
-		return &log{s, task, client, kadm.NewClient(client)}, nil
+		return &log{s, task, client, kadm.NewClient(client), map[string]kadm.TopicID{}}, nil
 	})
 }
 
@@ -53,6 +53,8 @@ type log struct {
 	task   *topology.Task
 	client *kgo.Client
 	admin  *kadm.Client
+	// topicIDs are those that the client is reading.
+	topicIDs map[string]kadm.TopicID
 }
 
 // nameOf is what checkpoints know a partition by.
@@ -69,8 +71,8 @@ func (l *log) Describe(name string) (string, topology.Value, uint32) {
 	return topic, topology.Int32(partition), crc32.ChecksumIEEE([]byte(topic))>>1 + uint32(partition)
 }
 
-// positionsOf returns those that are known, and the fault of any other.
-func positionsOf(listed kadm.ListedOffsets, err error) (map[string]int64, error) {
+// offsetsOf returns those that are known, and the fault of any other.
+func offsetsOf(listed kadm.ListedOffsets, err error) (map[string]int64, error) {
 	positions := map[string]int64{}
 	listed.Each(func(o kadm.ListedOffset) {
 		if o.Err != nil {
@@ -83,26 +85,56 @@ func positionsOf(listed kadm.ListedOffsets, err error) (map[string]int64, error)
 }
 
 func (l *log) Bounds(ctx context.Context, mine func(string) bool) (map[string]source.Bounds, error) {
+	// The ids come first, so that no offset of a deleted topic is taken for one of its successor.
+	ids, idErr := l.refreshTopicIDs(ctx)
 	var firsts map[string]int64
 	listed := make(chan error)
 	go func() {
 		var err error
-		firsts, err = positionsOf(l.admin.ListStartOffsets(ctx, l.Topics...))
+		firsts, err = offsetsOf(l.admin.ListStartOffsets(ctx, l.Topics...))
 		listed <- err
 	}()
-	ends, err := positionsOf(l.admin.ListCommittedOffsets(ctx, l.Topics...))
-	err = cmp.Or(<-listed, err)
+	ends, err := offsetsOf(l.admin.ListCommittedOffsets(ctx, l.Topics...))
+	err = cmp.Or(<-listed, err, idErr)
 	bounds := map[string]source.Bounds{}
 	for name, end := range ends {
-		if first, ok := firsts[name]; ok && mine(name) {
-			bounds[name] = source.Bounds{First: first, End: end}
+		topic, _ := parseName(name)
+		id, hasTopic := ids[topic]
+		if first, ok := firsts[name]; ok && hasTopic && mine(name) {
+			bounds[name] = source.Bounds{First: first, End: end, ID: id}
 		}
 	}
 	return bounds, err
 }
 
-func (l *log) PositionsAt(ctx context.Context, names []string, t time.Time) (map[string]int64, error) {
-	all, err := positionsOf(l.admin.ListOffsetsAfterMilli(ctx, max(t.UnixMilli(), 0), l.Topics...))
+// refreshTopicIDs returns the id of each topic that exists, which is empty before Kafka 2.8.
+// The client never reads a topic that was made anew until it is told to forget the old one.
+func (l *log) refreshTopicIDs(ctx context.Context) (map[string]string, error) {
+	metadata, err := l.admin.Metadata(ctx, l.Topics...)
+	ids := map[string]string{}
+	for topic, detail := range metadata.Topics {
+		if detail.Err != nil {
+			err = cmp.Or(err, fmt.Errorf("topic %q: %w", topic, detail.Err))
+			continue
+		} else if ids[topic] = ""; detail.ID == (kadm.TopicID{}) {
+			continue
+		}
+		if old, known := l.topicIDs[topic]; known && old != detail.ID {
+			l.client.PurgeTopicsFromClient(topic)
+		}
+		l.topicIDs[topic], ids[topic] = detail.ID, detail.ID.String()
+	}
+	return ids, err
+}
+
+// Kafka's leader epochs begin at 0, and are -1 if unknown.
+
+func epochOf(leaderEpoch int32) source.Epoch { return source.Epoch(leaderEpoch + 1) }
+
+func leaderEpochOf(p source.Position) int32 { return int32(p.Epoch) - 1 }
+
+func (l *log) OffsetsAt(ctx context.Context, names []string, t time.Time) (map[string]int64, error) {
+	all, err := offsetsOf(l.admin.ListOffsetsAfterMilli(ctx, max(t.UnixMilli(), 0), l.Topics...))
 	positions := map[string]int64{}
 	for _, name := range names {
 		position, ok := all[name]
@@ -114,10 +146,10 @@ func (l *log) PositionsAt(ctx context.Context, names []string, t time.Time) (map
 	return positions, nil
 }
 
-func (l *log) Read(name string, position int64) {
+func (l *log) Read(name string, from source.Position) {
 	l.Drop(name)
 	topic, partition := parseName(name)
-	l.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().At(position)}})
+	l.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().At(from.Offset).WithEpoch(leaderEpochOf(from))}})
 }
 
 func (l *log) Drop(name string) {
@@ -127,22 +159,37 @@ func (l *log) Drop(name string) {
 
 func (l *log) Poll(ctx context.Context) (chunks []source.Chunk, err error) {
 	l.client.PollFetches(ctx).EachPartition(func(p kgo.FetchTopicPartition) {
-		chunk := source.Chunk{Partition: nameOf(p.Topic, p.Partition), Records: make([]source.Record, 0, len(p.Records))}
-		for _, r := range p.Records {
-			if chunk.Next = r.Offset + 1; !r.Attrs.IsControl() {
-				chunk.Records = append(chunk.Records, source.Record{Offset: r.Offset, Time: r.Timestamp, Key: r.Key, Value: r.Value})
-			}
-		}
+		name := nameOf(p.Topic, p.Partition)
 		if len(p.Records) > 0 {
-			chunks = append(chunks, chunk)
+			chunks = append(chunks, chunkOf(name, p.Records))
 		}
-		if errors.Is(p.Err, kerr.OffsetOutOfRange) {
-			chunks = append(chunks, source.Chunk{Partition: chunk.Partition, OutOfRange: true})
-		} else if p.Err != nil {
-			err = cmp.Or(err, fmt.Errorf("%s: %w", chunk.Partition, p.Err))
+		switch loss, truncated := errors.AsType[*kgo.ErrDataLoss](p.Err); {
+		case truncated:
+			l.Drop(name)
+			chunks = append(chunks, source.Chunk{Partition: name, Truncated: true, Next: source.Position{Offset: loss.ResetTo}})
+		case errors.Is(p.Err, kerr.OffsetOutOfRange):
+			chunks = append(chunks, source.Chunk{Partition: name, OutOfRange: true})
+		case p.Err != nil:
+			err = cmp.Or(err, fmt.Errorf("%s: %w", name, p.Err))
 		}
 	})
 	return chunks, err
+}
+
+func chunkOf(partition string, records []*kgo.Record) source.Chunk {
+	last := records[len(records)-1]
+	chunk := source.Chunk{Partition: partition, Records: make([]source.Record, 0, len(records)), Next: source.Position{Offset: last.Offset + 1, Epoch: epochOf(last.LeaderEpoch)}}
+	for _, r := range records {
+		if r.Attrs.IsControl() {
+			continue
+		}
+		var headers []source.Header
+		for _, h := range r.Headers {
+			headers = append(headers, source.Header(h))
+		}
+		chunk.Records = append(chunk.Records, source.Record{Offset: r.Offset, Epoch: epochOf(r.LeaderEpoch), Time: r.Timestamp, Key: r.Key, Value: r.Value, Headers: headers})
+	}
+	return chunk
 }
 
 func (l *log) Close() { l.client.Close() }

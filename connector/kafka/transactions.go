@@ -12,17 +12,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector/sink"
-	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/topology"
 )
 
 const (
-	// transactionTimeout is the most that brokers allow by default. A topology that is down for longer loses its prepared transactions.
-	transactionTimeout = 15 * time.Minute
-	callTimeout        = time.Minute
+	callTimeout = time.Minute
 	// slots is the number of transactional ids that a task uses in turn. One is open and one prepared,
 	// and the third must stay as it is while its checkpoint is the one to go back to.
 	slots = 3
@@ -39,13 +36,28 @@ type transactions struct {
 	// open is the slot that Write uses, and written says that it has begun a transaction there.
 	open    int64
 	written bool
+	begunAt time.Time
 	swept   bool
 	// prepared is the transaction that its own client can still commit, in preparedSlot.
 	prepared     topology.Value
 	preparedSlot int64
 }
 
-func (t *transactions) prefix() string { return "gale-" + sink.Namespace(t.task) + "-" }
+// checkTransactionTimeout refuses checkpoints that a transaction might not outlast.
+func (s Sink) checkTransactionTimeout(task *topology.Task) error {
+	interval := time.Duration(conf.CheckpointIntervalMillis.Get(task.Conf())) * time.Millisecond
+	timeout := time.Duration(conf.CheckpointTimeoutSecs.Get(task.Conf())) * time.Second
+	if !sink.ExactlyOnce(task) || interval+timeout <= s.TransactionTimeout {
+		return nil
+	}
+	return fmt.Errorf("brokers abort a transaction after %v, but a checkpoint may take %v (%s) and then %v (%s), so records would be lost; "+
+		"lower one of those, or raise transaction_timeout and the brokers' transaction.max.timeout.ms",
+		s.TransactionTimeout, interval, conf.CheckpointIntervalMillis.Name, timeout, conf.CheckpointTimeoutSecs.Name)
+}
+
+func prefixOf(namespace string) string { return "gale-" + namespace + "-" }
+
+func (t *transactions) prefix() string { return prefixOf(sink.Namespace(t.task)) }
 
 func (t *transactions) id(slot int64) string {
 	return fmt.Sprintf("%s%d-%d-%d", t.prefix(), t.run, t.task.Index(), slot)
@@ -70,14 +82,12 @@ func (t *transactions) Begin(checkpoint int64) error {
 func (t *transactions) abortEarlierRuns() error {
 	ctx, cancel := context.WithTimeout(t.task.Context(), callTimeout)
 	defer cancel()
-	listed, err := kadm.NewClient(t.client).ListTransactions(ctx, nil, []string{"Ongoing"})
+	listed, err := kadm.NewClient(t.client).ListTransactions(ctx, nil, []string{ongoing})
 	if err != nil {
 		return fmt.Errorf("cannot list open transactions, which takes Kafka 3.0: %w", err)
 	}
 	for id := range listed {
-		var run int64
-		rest, ours := strings.CutPrefix(id, t.prefix())
-		if _, err := fmt.Sscanf(rest, "%d-", &run); !ours || err != nil || run >= t.run {
+		if !t.isAbandoned(id) {
 			continue
 		}
 		// A new producer of an id ends what the old one has left open.
@@ -93,8 +103,19 @@ func (t *transactions) abortEarlierRuns() error {
 	return nil
 }
 
+// isAbandoned reports whether an id is of an earlier run, or of the killed topology that this one has started from.
+func (t *transactions) isAbandoned(id string) bool {
+	if origin, stopped := sink.StoppedNamespace(t.task); stopped && strings.HasPrefix(id, prefixOf(origin)) {
+		return true
+	}
+	var run int64
+	rest, ours := strings.CutPrefix(id, t.prefix())
+	_, err := fmt.Sscanf(rest, "%d-", &run)
+	return ours && err == nil && run < t.run
+}
+
 func (t *transactions) transactor(id string) (*kgo.Client, error) {
-	return t.Sink.producer(t.task, kgo.TransactionalID(id), kgo.TransactionTimeout(transactionTimeout))
+	return t.Sink.producer(t.task, kgo.TransactionalID(id), kgo.TransactionTimeout(t.TransactionTimeout))
 }
 
 func (t *transactions) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err error) {
@@ -113,7 +134,7 @@ func (t *transactions) Write(ctx context.Context, records []*kgo.Record, faults 
 	client := t.clients[t.open]
 	if !t.written {
 		err = client.BeginTransaction()
-		t.written = err == nil
+		t.written, t.begunAt = err == nil, time.Now()
 	}
 	for err == nil && len(records) > 0 {
 		n := t.refusals.flushable(records)
@@ -122,21 +143,39 @@ func (t *transactions) Write(ctx context.Context, records []*kgo.Record, faults 
 		}
 		records = records[n:]
 	}
+	if errors.Is(err, kerr.InvalidTransactionTimeout) {
+		err = fmt.Errorf("transaction_timeout, %v, is above the brokers' transaction.max.timeout.ms; lower the one or raise the other: %w", t.TransactionTimeout, err)
+	}
 	if err != nil {
 		return sink.Fatal(fmt.Errorf("the transaction cannot go on: %w", err))
 	}
 	return nil
 }
 
-// Prepare returns a list of transactional id, producer id and epoch. Checkpoints keep that form.
+// Prepare returns a [prepared] transaction. It fails for one that the brokers have aborted, or soon will.
 func (t *transactions) Prepare() (topology.Value, error) {
 	if !t.written {
 		return topology.Value{}, nil
 	}
-	producerID, epoch, err := t.clients[t.open].ProducerID(t.task.Context())
-	t.prepared = topology.List(topology.String(t.id(t.open)), topology.Int64(producerID), topology.Int(int(epoch)))
-	t.preparedSlot, t.written = t.open, false
-	return t.prepared, err
+	if age := time.Since(t.begunAt); age > t.TransactionTimeout*4/5 {
+		return topology.Value{}, fmt.Errorf("the checkpoint has come %v after the transaction's first record, too late for a transaction_timeout of %v", age.Round(time.Second), t.TransactionTimeout)
+	}
+	ctx, cancel := context.WithTimeout(t.task.Context(), callTimeout)
+	defer cancel()
+	producerID, epoch, err := t.clients[t.open].ProducerID(ctx)
+	if err != nil {
+		return topology.Value{}, err
+	}
+	p := prepared{id: t.id(t.open), producerID: producerID, epoch: epoch}
+	state, err := p.describe(ctx, t.client)
+	if err != nil {
+		return topology.Value{}, err
+	} else if state.State != ongoing || state.ProducerEpoch != epoch {
+		return topology.Value{}, fmt.Errorf("the brokers have aborted the transaction %s", p.id)
+	}
+	p.startMillis = state.StartTimestamp
+	t.prepared, t.preparedSlot, t.written = p.value(), t.open, false
+	return t.prepared, nil
 }
 
 func (t *transactions) Commit(transaction topology.Value) error {
@@ -145,25 +184,14 @@ func (t *transactions) Commit(transaction topology.Value) error {
 	if transaction.Equal(t.prepared) {
 		return t.clients[t.preparedSlot].EndTransaction(ctx, kgo.TryCommit)
 	}
-	// No client takes up another's transaction, but the request is simple.
-	request := kmsg.NewPtrEndTxnRequest()
-	request.TransactionalID, request.Commit = transaction.Index(0).String(), true
-	request.ProducerID, request.ProducerEpoch = transaction.Index(1).Int64(), int16(transaction.Index(2).Int())
-	for {
-		response, err := request.RequestWith(ctx, t.client)
-		if err == nil {
-			err = kerr.ErrorForCode(response.ErrorCode)
-		}
-		switch {
-		case errors.Is(err, kerr.ConcurrentTransactions) && pause.For(ctx, 100*time.Millisecond):
-		case errors.Is(err, kerr.ProducerFenced), errors.Is(err, kerr.InvalidProducerEpoch), errors.Is(err, kerr.InvalidTxnState), errors.Is(err, kerr.InvalidProducerIDMapping):
-			t.task.ReportError(fmt.Errorf("the brokers no longer have the transaction %s open. After a start from a savepoint, it was committed long ago. "+
-				"After an outage of over %v, they have aborted it, and gale replay brings its records back: %w", request.TransactionalID, transactionTimeout, err))
-			return nil
-		default:
-			return err
-		}
+	p := preparedOf(transaction)
+	err := p.commit(ctx, t.client)
+	if errors.Is(err, errNotOpen) {
+		t.task.ReportError(fmt.Errorf("the brokers no longer have the transaction %s open. After a start from an old checkpoint, it was committed long ago. "+
+			"After an outage of over %v, they have aborted it, and gale replay brings its records back", p.id, t.TransactionTimeout))
+		return nil
 	}
+	return err
 }
 
 // Close aborts the open transaction, which would hold back readers until it timed out.

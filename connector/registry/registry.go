@@ -80,8 +80,8 @@ func code(c plan.Component) (*blueprint.Component, error) {
 	made := scratch.Component(c.ID)
 	c.Streams = slices.DeleteFunc(slices.Clone(c.Streams), func(s plan.Stream) bool { return len(s.Fields) == 0 })
 	for _, stream := range made.Streams {
-		// A spout's dead records have the fields of its others.
-		if own := c.Stream(plan.DefaultStream); own != nil && c.Kind == plan.Spout {
+		// A spout's dead records have the fields of its others, unless those must be decoded.
+		if own := c.Stream(plan.DefaultStream); own != nil && c.Kind == plan.Spout && !made.Decodes {
 			stream.Fields = own.Fields
 		}
 		if c.Stream(stream.ID) == nil {

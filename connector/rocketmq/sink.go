@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/payload"
 	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/internal/javahash"
 	"github.com/gale/gale/topology"
@@ -23,6 +24,8 @@ type Sink struct {
 	Key string `yaml:"key"`
 	// Value names the field with the message's body. Without it, that is the whole tuple as a JSON object.
 	Value string `yaml:"value"`
+	// Format encodes that field, or the whole tuple.
+	Format *connector.Format `yaml:"format"`
 	// Tag may hold fields, as ${name}.
 	Tag                string `yaml:"tag"`
 	connector.Batching `yaml:",inline"`
@@ -30,13 +33,18 @@ type Sink struct {
 
 // AddSink adds a bolt that sends each tuple as a message. After a failure it may be sent twice.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
-	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(connector.Required("topic", s.Topic != ""), s.validate(s.Topic))}
+	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(connector.Required("topic", s.Topic != ""), s.validate(s.Topic), payload.Validate("format", s.Format))}
 	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[message], err error) {
 		p := &producer{Sink: s, tag: connector.ParseTemplate(s.Tag), turn: task.Index()}
 		if err := sink.RequireFields(task, append(p.tag.Fields(), s.Key, s.Value)...); err != nil {
 			return nil, err
 		}
-		p.client, err = s.client(task)
+		if p.body, err = payload.NewEncoder(task, s.Value, s.Format, s.Topic+"-value"); err != nil {
+			return nil, fmt.Errorf("format: %w", err)
+		}
+		if p.client, err = s.client(task); err != nil {
+			p.body.Close()
+		}
 		return p, err
 	})
 }
@@ -56,6 +64,7 @@ type message struct {
 type producer struct {
 	Sink
 	client *client
+	body   payload.Encoder
 	tag    connector.Template
 	queues []queue
 	routed time.Time
@@ -64,12 +73,8 @@ type producer struct {
 }
 
 func (p *producer) Encode(in topology.Tuple) (m message, _ int, err error) {
-	var key, body []byte
-	if p.Value == "" {
-		body, err = connector.Payload(in.AsMap())
-	} else {
-		body, err = connector.Payload(in.Field(p.Value))
-	}
+	var key []byte
+	body, err := p.body.Encode(in)
 	if p.Key != "" && err == nil {
 		key, err = connector.Payload(in.Field(p.Key))
 	}
@@ -152,5 +157,6 @@ func (p *producer) sendInOrder(ctx context.Context, q queue, messages []message,
 
 func (p *producer) Close() error {
 	p.client.close()
+	p.body.Close()
 	return nil
 }

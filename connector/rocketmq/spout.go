@@ -123,30 +123,46 @@ func (l *log) Bounds(ctx context.Context, mine func(string) bool) (map[string]so
 	return bounds, cmp.Or(routeErr, err)
 }
 
-func (l *log) PositionsAt(ctx context.Context, names []string, t time.Time) (map[string]int64, error) {
-	return eachQueue(names, func(q queue) (int64, error) {
-		return l.offset(ctx, q, searchOffset, fields{"timestamp": fmt.Sprint(t.UnixMilli())})
-	})
+func (l *log) OffsetsAt(ctx context.Context, names []string, t time.Time) (map[string]int64, error) {
+	return eachQueue(names, func(q queue) (int64, error) { return l.offsetAt(ctx, q, t) })
+}
+
+// offsetAt reads on from the broker's answer. Up to version 5.1.0 that is the message nearest
+// in time, any one among those of the same millisecond, and never the end of the queue.
+func (l *log) offsetAt(ctx context.Context, q queue, t time.Time) (int64, error) {
+	offset, err := l.offset(ctx, q, searchOffset, fields{"timestamp": fmt.Sprint(t.UnixMilli() - 1)})
+	for offset = max(offset, 0); err == nil; {
+		var chunk source.Chunk
+		if chunk, err = l.pull(ctx, q, offset, 0, nil); err != nil || chunk.Next.Offset <= offset {
+			break
+		}
+		if i := slices.IndexFunc(chunk.Records, func(r source.Record) bool { return r.Time.UnixMilli() >= t.UnixMilli() }); i >= 0 {
+			return chunk.Records[i].Offset, nil
+		}
+		offset = chunk.Next.Offset
+	}
+	return offset, err
 }
 
 // Committed takes any commit for the topology's own, since a commit does not say whose it is.
-func (l *log) Committed(ctx context.Context, names []string, _ bool) (map[string]int64, error) {
-	positions, err := eachQueue(names, func(q queue) (int64, error) {
-		return l.offset(ctx, q, getCommit, fields{"consumerGroup": l.Group, "setZeroIfNotFound": "false"})
+func (l *log) Committed(ctx context.Context, names []string, _ bool) (map[string]source.Position, error) {
+	positions, err := eachQueue(names, func(q queue) (source.Position, error) {
+		offset, err := l.offset(ctx, q, getCommit, fields{"consumerGroup": l.Group, "setZeroIfNotFound": "false"})
+		return source.Position{Offset: offset}, err
 	})
-	maps.DeleteFunc(positions, func(_ string, position int64) bool { return position < 0 })
+	maps.DeleteFunc(positions, func(_ string, position source.Position) bool { return position.Offset < 0 })
 	return positions, err
 }
 
-func (l *log) Commit(ctx context.Context, positions map[string]int64) error {
+func (l *log) Commit(ctx context.Context, positions map[string]source.Position) error {
 	_, err := eachQueue(slices.Collect(maps.Keys(positions)), func(q queue) (reply, error) {
-		commit := fields{"consumerGroup": l.Group, "commitOffset": fmt.Sprint(positions[q.name()])}
+		commit := fields{"consumerGroup": l.Group, "commitOffset": fmt.Sprint(positions[q.name()].Offset)}
 		r, err := l.client.ask(ctx, q, setCommit, commit, nil)
 		if r.Code != noSuchGroup {
 			return r, err
 		}
 		// A broker that makes groups by itself does so at a pull.
-		if _, err := l.pull(ctx, q, positions[q.name()], 0); err != nil {
+		if _, err := l.pull(ctx, q, positions[q.name()].Offset, 0, l.Tags); err != nil {
 			return r, err
 		}
 		return l.client.ask(ctx, q, setCommit, commit, nil)
@@ -154,11 +170,11 @@ func (l *log) Commit(ctx context.Context, positions map[string]int64) error {
 	return err
 }
 
-func (l *log) Read(name string, position int64) {
+func (l *log) Read(name string, from source.Position) {
 	l.Drop(name)
 	ctx, stop := context.WithCancel(l.client.task.Context())
 	l.stops[name] = stop
-	l.pullers.Go(func() { l.follow(ctx, parseName(name), position) })
+	l.pullers.Go(func() { l.follow(ctx, parseName(name), from.Offset) })
 }
 
 func (l *log) Drop(name string) {
@@ -170,15 +186,15 @@ func (l *log) Drop(name string) {
 func (l *log) follow(ctx context.Context, q queue, position int64) {
 	for ctx.Err() == nil {
 		var p pulled
-		chunk, err := l.pull(ctx, q, position, 5*time.Second)
+		chunk, err := l.pull(ctx, q, position, 5*time.Second, l.Tags)
 		switch {
 		case err != nil:
 			p.err = fmt.Errorf("%s: %w", q.name(), err)
-		case chunk.Next == position && !chunk.OutOfRange:
+		case chunk.Next.Offset == position && !chunk.OutOfRange:
 			pause.For(ctx, 10*time.Millisecond) // A broker can be set not to wait.
 			continue
 		default:
-			p.chunks, position = []source.Chunk{chunk}, chunk.Next
+			p.chunks, position = []source.Chunk{chunk}, chunk.Next.Offset
 		}
 		if ctx.Err() != nil {
 			return
@@ -193,7 +209,7 @@ func (l *log) follow(ctx context.Context, q queue, position int64) {
 	}
 }
 
-func (l *log) pull(ctx context.Context, q queue, position int64, wait time.Duration) (chunk source.Chunk, err error) {
+func (l *log) pull(ctx context.Context, q queue, position int64, wait time.Duration, tags []string) (chunk source.Chunk, err error) {
 	const mayWait, hasSubscription = 2, 4
 	flags := hasSubscription
 	if wait > 0 {
@@ -202,7 +218,7 @@ func (l *log) pull(ctx context.Context, q queue, position int64, wait time.Durat
 	r, err := l.client.ask(ctx, q, pull, fields{
 		"consumerGroup": l.Group, "queueOffset": fmt.Sprint(position), "maxMsgNums": "10000", "maxMsgBytes": strconv.Itoa(2 << 20),
 		"sysFlag": strconv.Itoa(flags), "suspendTimeoutMillis": fmt.Sprint(wait.Milliseconds()), "commitOffset": "0",
-		"subscription": cmp.Or(strings.Join(l.Tags, "||"), "*"), "subVersion": "0", "expressionType": "TAG",
+		"subscription": cmp.Or(strings.Join(tags, "||"), "*"), "subVersion": "0", "expressionType": "TAG",
 	}, nil)
 	chunk.Partition = q.name()
 	switch {
@@ -214,16 +230,16 @@ func (l *log) pull(ctx context.Context, q queue, position int64, wait time.Durat
 	case err != nil && r.Code != nothingNew && r.Code != nothingMatches:
 		return chunk, err
 	}
-	if chunk.Next, err = r.number("nextBeginOffset"); err != nil {
+	if chunk.Next.Offset, err = r.number("nextBeginOffset"); err != nil {
 		return chunk, err
 	}
 	records, whole, err := decode(r.body, func(err error) { l.client.task.ReportError(fmt.Errorf("%s: %w", q.name(), err)) })
 	if chunk.Records = records; err == nil && !whole {
-		chunk.Next = records[len(records)-1].Offset + 1
+		chunk.Next.Offset = records[len(records)-1].Offset + 1
 	}
-	if len(l.Tags) > 0 {
+	if len(tags) > 0 {
 		// The broker compares only their hashes.
-		chunk.Records = slices.DeleteFunc(chunk.Records, func(r source.Record) bool { return !slices.Contains(l.Tags, r.Tag) })
+		chunk.Records = slices.DeleteFunc(chunk.Records, func(r source.Record) bool { return !slices.Contains(tags, r.Tag) })
 	}
 	return chunk, err
 }

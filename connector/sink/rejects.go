@@ -250,6 +250,9 @@ func (b *bolt[R]) probe(held []rejected[R]) (left []rejected[R], ahead []R, take
 
 // repeat writes rows a second time, since older ones have been written after them.
 func (b *bolt[R]) repeat(rows []R) {
+	if a, ok := b.store.(Accumulator); ok && a.Accumulates() {
+		return
+	}
 	for ctx := b.task.Context(); len(rows) > 0 && b.lookup == nil && b.transactional == nil; {
 		faults := make([]error, len(rows))
 		err := b.store.Write(ctx, rows, faults)

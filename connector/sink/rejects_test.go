@@ -61,7 +61,13 @@ func TestHeldRowsDoNotOverwriteLaterOnes(t *testing.T) {
 }
 
 // mendedMidway is mended once it has rejected the number 3.
-type mendedMidway struct{ register }
+type mendedMidway struct {
+	register
+	accumulates bool
+	sum         int64
+}
+
+func (m *mendedMidway) Accumulates() bool { return m.accumulates }
 
 func (m *mendedMidway) Write(ctx context.Context, rows []int64, faults []error) error {
 	for i, n := range rows {
@@ -70,24 +76,33 @@ func (m *mendedMidway) Write(ctx context.Context, rows []int64, faults []error) 
 		} else if n == 3 {
 			m.mended.Store(true)
 		}
+		if faults[i] == nil {
+			m.sum += n
+		}
 	}
 	return nil
 }
 
 func TestAStoreThatIsMendedWithinABatchMakesNoDeadLetters(t *testing.T) {
-	const all = 10
-	var store mendedMidway
+	for _, accumulates := range []bool{false, true} {
+		store := &mendedMidway{accumulates: accumulates}
+		dead := mendMidway(t, store, 10)
+		if dead > 0 || accumulates && store.sum != 55 || !accumulates && store.last.Load() != 10 {
+			t.Errorf("the store is left with %d and the sum %d, and %d are dead", store.last.Load(), store.sum, dead)
+		}
+	}
+}
+
+func mendMidway(t *testing.T, store *mendedMidway, all int64) (deadLetters int) {
 	top := topology.New()
 	top.Spout("numbers", func() topology.Spout {
 		return topology.SpoutFunc(func(_ context.Context, out *topology.SpoutCollector) error {
-			for n := range int64(all) {
+			for n := range all {
 				out.Emit(topology.Int64(n + 1))
 			}
 			return topology.ErrEnd
 		})
 	}).Emits("n")
-	Add(top, "store", Options{Linger: time.Hour}, func(*topology.Task) (Store[int64], error) { return &store, nil }).From("numbers", topology.Shuffle())
-	if r := workertest.Run(t, top, workertest.Unrecorded()); store.last.Load() != all || len(r.DeadLetters) > 0 {
-		t.Errorf("the store is left with %d, and %d are dead", store.last.Load(), len(r.DeadLetters))
-	}
+	Add(top, "store", Options{Linger: time.Hour}, func(*topology.Task) (Store[int64], error) { return store, nil }).From("numbers", topology.Shuffle())
+	return len(workertest.Run(t, top, workertest.Unrecorded()).DeadLetters)
 }

@@ -35,6 +35,12 @@ type Lookup[R any] interface {
 	Answer(row R, field string) (topology.Value, bool)
 }
 
+// Accumulator is a store in which a row may add to what is there, and not replace it.
+// The kit then never writes a row again that the store has taken, as it otherwise may to keep rows in order.
+type Accumulator interface {
+	Accumulates() bool
+}
+
 // Transactional is a store that takes part in checkpoints. Its methods are called in
 // exactly-once topologies alone, on the task's goroutine. Only Commit can overlap with Write.
 type Transactional = topology.Committer

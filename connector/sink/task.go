@@ -45,6 +45,13 @@ func Digest(texts ...string) string {
 // It stays when a topology resumes under its name, which so can abort what the killed one has left.
 func Namespace(task *topology.Task) string { return Digest(info(task).Lineage, task.Component()) }
 
+// StoppedNamespace returns the [Namespace] that the bolt had in a killed topology, while this one is starting from
+// a savepoint or a checkpoint of that. Call it in the first Begin: the restored transactions are then committed, and any others there can be aborted.
+func StoppedNamespace(task *topology.Task) (namespace string, ok bool) {
+	lineage := info(task).StoppedLineage()
+	return Digest(lineage, task.Component()), lineage != ""
+}
+
 // ExactlyOnce reports whether the task's sink must write in transactions.
 func ExactlyOnce(task *topology.Task) bool { return conf.ExactlyOnce.Get(task.Conf()) }
 

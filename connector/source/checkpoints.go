@@ -12,7 +12,7 @@ import (
 
 // A position is a list, whose form checkpoints keep:
 //
-//	offset, event time[, assigned event time, [from, to, ...], [offset, ...]]
+//	offset, event time[, assigned event time, [from, to, ...], [offset, ...][, partition id, epoch]]
 //
 // The first offset is where to read from. The ranges are those that the checkpoint covers, while a record
 // before them is not acked. The last list has the records that only the dead stream still lacks. Times are Unix milliseconds, or 0.
@@ -28,7 +28,9 @@ func (s *spout) Resume(positions map[string]topology.Value) error {
 		if !s.owns(name) {
 			continue
 		}
-		p := s.add(name, position.Index(0).Int64())
+		at, id := parsePosition(position)
+		p := s.add(name, at)
+		p.id, p.confirmed = id, id != ""
 		restoreTime(&p.own, position.Index(1))
 		if position.Len() < 5 {
 			continue
@@ -47,6 +49,13 @@ func (s *spout) Resume(positions map[string]topology.Value) error {
 	ctx, cancel := context.WithTimeout(s.task.Context(), callTimeout)
 	defer cancel()
 	return s.survey(ctx)
+}
+
+func parsePosition(position topology.Value) (at Position, partitionID string) {
+	if at.Offset = position.Index(0).Int64(); position.Len() >= 7 {
+		partitionID, at.Epoch = position.Index(5).String(), Epoch(position.Index(6).Int64())
+	}
+	return at, partitionID
 }
 
 func restoreTime(p *eventtime.Progress, millis topology.Value) {
@@ -90,9 +99,8 @@ func (s *spout) Positions() (map[string]topology.Value, error) {
 			reached = *p.atBarrier
 		}
 		position := []topology.Value{topology.Int64(first), millisOf(reached.own)}
-		if len(ranges)+len(offsets) > 0 || s.rule.usesAssigned {
-			position = append(position, millisOf(reached.assigned), topology.List(ranges...), topology.List(offsets...))
-		}
+		position = append(position, millisOf(reached.assigned), topology.List(ranges...), topology.List(offsets...),
+			topology.String(p.id), topology.Int(int(p.epochs.before(first))))
 		positions[p.name] = topology.List(position...)
 		p.barrier, p.atBarrier, p.skippedAtBarrier, p.toDivertAtBarrier = -1, nil, nil, nil
 	}
@@ -104,7 +112,10 @@ func (s *spout) Checkpointed(positions map[string]topology.Value) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, position := range positions {
-		s.byName[name].checkpointed = position.Index(0).Int64()
+		// The partition may have gone back since the barrier.
+		if at, id := parsePosition(position); id == s.byName[name].id && at.Offset <= s.byName[name].next {
+			s.byName[name].checkpointed = at.Offset
+		}
 	}
 	return nil
 }

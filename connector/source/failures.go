@@ -166,19 +166,13 @@ func (s *spout) reject(id int64, why error) {
 		return
 	}
 	f.kind = flow.Rejected
-	s.divert(id, f, "has no event time")
+	s.divert(id, f, "cannot be read")
 }
 
 // store makes a dead letter of a record.
 func (s *spout) store(id int64, p *partition, r *Record, f *failure, out *topology.SpoutCollector) {
-	var fields []topology.Value
-	for _, name := range allFields {
-		if name != "tag" || r.Tag != "" {
-			fields = append(fields, topology.String(name), s.field(p, r, name))
-		}
-	}
 	(*flow.Outbox)(out).Primary().RejectFromSpout(flow.Address{Tracked: true}, value.Int64(id), flow.DeadLetter{
-		Kind: f.kind, Reason: errors.New(f.last.Reason), Record: value.Value(topology.Map(fields...)), Position: s.Locate(value.Int64(id)),
+		Kind: f.kind, Reason: errors.New(f.last.Reason), Record: value.Value(s.asDeadLetter(p, r)), Position: s.Locate(value.Int64(id)),
 	})
 }
 

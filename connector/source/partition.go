@@ -3,6 +3,7 @@ package source
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/topology"
@@ -20,14 +21,27 @@ type partition struct {
 	// next is the position after all that was emitted or passed over, and stop where the input ends.
 	next, stop int64
 	end        int64
-	// reading says that the log was told to read it. lost says that the log has found next out of range.
+	// reading says that the log was told to read it. lost says that next is in doubt, until a survey has settled it.
 	reading, lost bool
+	// generation counts the times that it was lost. A chunk of an earlier one is dropped.
+	generation int
+	// id is that of its Bounds. gone says that its topic no longer has it.
+	id   string
+	gone bool
+	// confirmed says that next is known to be an offset in the partition of that id, which a commit does not show.
+	confirmed bool
+	epochs    epochs
+	// truncation is where to go back to, if the queue has lost its last records.
+	truncation *Position
+	// lastTime is that of the last record whose payload has had one.
+	lastTime time.Time
 	// flights holds the emitted records from the oldest that is not acked. The first has the serial base.
 	// They move along in the array of room.
 	flights, room []flight
 	base          int64
-	// checkpointed is the position in the last complete checkpoint. It and committed are -1 for none.
+	// checkpointed is the offset in the last complete checkpoint. It and committed are -1 for none.
 	checkpointed, committed int64
+	committedAt             time.Time
 
 	// barrier is where the partition stood at the barrier of the checkpoint that is being taken, or -1.
 	barrier int64
@@ -87,6 +101,20 @@ func (p *partition) done() int64 {
 	return p.next
 }
 
+func (p *partition) lose() { p.lost, p.generation = true, p.generation+1 }
+
+func (p *partition) positionAt(offset int64) Position {
+	return Position{offset, p.epochs.before(offset)}
+}
+
+// moveTo forgets what was known of the offsets ahead.
+func (p *partition) moveTo(to Position) {
+	p.next, p.epochs, p.truncation = to.Offset, nil, nil
+	p.epochs.note(to.Offset-1, to.Epoch)
+	p.skipped, p.toDivert = nil, nil
+	p.checkpointed = min(p.checkpointed, to.Offset)
+}
+
 func (p *partition) ended() bool { return p.next >= p.stop }
 
 // skips reports whether the restored checkpoint covers an offset. The offsets must rise.
@@ -129,4 +157,24 @@ func (p *partition) position() (first int64, covered []offsetRange, toDivert []i
 		covered = append(covered, offsetRange{from, p.barrier})
 	}
 	return first, append(covered, p.skippedAtBarrier...), append(toDivert, p.toDivertAtBarrier...)
+}
+
+// epochs has the offsets at which a partition's latest epochs begin, in rising order.
+type epochs []Position
+
+const maxEpochs = 64
+
+func (e *epochs) note(offset int64, epoch Epoch) {
+	if n := len(*e); n == 0 || (*e)[n-1].Epoch != epoch {
+		*e = append((*e)[max(n+1-maxEpochs, 0):], Position{offset, epoch})
+	}
+}
+
+func (e epochs) before(offset int64) Epoch {
+	for _, start := range slices.Backward(e) {
+		if start.Offset < offset {
+			return start.Epoch
+		}
+	}
+	return 0
 }

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -10,19 +11,25 @@ import (
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/internal/jsonpath"
+	"github.com/gale/gale/internal/instant"
 	"github.com/gale/gale/topology"
 )
 
 // timeFinder returns the event time of a record.
-type timeFinder = func(key, value []byte) (time.Time, error)
+type timeFinder func(*Record) (time.Time, error)
+
+// timePlace is where a value's decoded fields have the one at time_path.
+const timePlace = 0
 
 // timeFinderOf returns nil if records keep the time that their queue gives them.
 func timeFinderOf(r connector.Reading) (timeFinder, error) {
 	switch {
 	case r.TimePath == "" && r.TimeFormat+r.TimeZone != "":
 		return nil, errors.New("time_format and time_zone need a time_path")
+	case r.TimePath == "" && r.EventTime == nil:
+		return nil, nil
 	case r.TimePath == "":
-		return r.EventTime, nil
+		return func(record *Record) (time.Time, error) { return r.EventTime(record.Key, record.Value) }, nil
 	case r.EventTime != nil:
 		return nil, errors.New("set EventTime or TimePath, and not both")
 	}
@@ -30,21 +37,65 @@ func timeFinderOf(r connector.Reading) (timeFinder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("time_path %w", err)
 	}
-	path := steps.GJSON()
-	parse, err := connector.Times{TimeFormat: r.TimeFormat, TimeZone: r.TimeZone}.Parser()
-	return func(_, value []byte) (time.Time, error) {
-		found := gjson.GetBytes(bytes.TrimPrefix(value, []byte("\uFEFF")), path)
-		if found.Type != gjson.String && found.Type != gjson.Number {
+	times, find := connector.Times{TimeFormat: r.TimeFormat, TimeZone: r.TimeZone}, inJSON(steps.GJSON())
+	if r.Format != nil {
+		times = cmp.Or(times, r.Format.Times)
+		find = func(record *Record) topology.Value { return record.decoded.value[timePlace] }
+	}
+	parse, err := times.Parser()
+	return func(record *Record) (time.Time, error) {
+		found := find(record)
+		if found.IsNull() && r.Format == nil {
 			return time.Time{}, fmt.Errorf("the value is no JSON with a text or a number at time_path %s", r.TimePath)
 		}
-		text := found.Raw
-		if found.Type == gjson.String {
-			text = found.Str
-		}
-		t, err := parse(topology.String(text))
+		t, err := parse(found)
 		if err != nil {
-			err = fmt.Errorf("at %s: %w", r.TimePath, err)
+			err = fmt.Errorf("at time_path %s: %w", r.TimePath, err)
 		}
 		return t, err
 	}, err
+}
+
+// inJSON finds the text of a string or a number in a value that has no format.
+func inJSON(path string) func(*Record) topology.Value {
+	return func(record *Record) topology.Value {
+		switch found := gjson.GetBytes(bytes.TrimPrefix(record.Value, []byte("\uFEFF")), path); found.Type {
+		case gjson.String:
+			return topology.String(found.Str)
+		case gjson.Number:
+			return topology.String(found.Raw)
+		}
+		return topology.Value{}
+	}
+}
+
+// setTime gives a record the time in its payload, and reports whether it has one that counts for the watermark.
+// A tombstone has no payload, and takes the time of the record before it.
+func (s *spout) setTime(p *partition, r *Record) (counts bool, _ error) {
+	if s.findTime == nil {
+		return true, nil
+	}
+	t, err := s.payloadTime(r)
+	switch {
+	case err == nil:
+		r.Time, p.lastTime = t, t
+		return true, nil
+	case r.Value == nil:
+		r.Time = cmp.Or(p.lastTime, p.own.Reached().Time(), r.Time)
+		return false, nil
+	}
+	return false, fmt.Errorf("it has no event time: %w", err)
+}
+
+// payloadTime takes a panic of the user's function for the record's fault, as an error is.
+func (s *spout) payloadTime(r *Record) (t time.Time, err error) {
+	defer func() {
+		if recovered := recover(); recovered != nil {
+			err = fmt.Errorf("panic in EventTime: %v", recovered)
+		}
+	}()
+	if t, err = s.findTime(r); err == nil && !instant.Of(t).InRange() {
+		err = fmt.Errorf("%v lies outside the years 1678 to 2262", t)
+	}
+	return t, err
 }

@@ -35,7 +35,7 @@ func TestTimesAreFoundInJSON(t *testing.T) {
 		var at time.Time
 		find, err := timeFinderOf(connector.Reading{TimePath: c.path, TimeFormat: c.format, TimeZone: c.zone})
 		if err == nil {
-			at, err = find(nil, []byte(c.value))
+			at, err = find(&Record{Value: []byte(c.value)})
 		}
 		if err != nil && (strings.HasPrefix(c.want, "2026") || !strings.Contains(err.Error(), c.want)) || err == nil && at.UTC().Format(time.RFC3339Nano) != c.want {
 			t.Errorf("%+v gives %v, %v", c, at, err)
@@ -51,7 +51,7 @@ func FuzzPayloadTime(f *testing.F) {
 		if err != nil || find == nil {
 			return
 		}
-		if at, err := find(nil, value); err == nil && !strings.Contains(format, "%") && at.UTC().Year() > 10000 {
+		if at, err := find(&Record{Value: value}); err == nil && !strings.Contains(format, "%") && at.UTC().Year() > 10000 {
 			t.Errorf("%q gives %v", value, at)
 		}
 	})

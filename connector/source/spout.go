@@ -11,7 +11,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/connector/format"
 	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/internal/taskinfo"
 	"github.com/gale/gale/topology"
@@ -37,12 +37,13 @@ type spout struct {
 	from, until time.Time
 	disorder    time.Duration
 	// columns are the fields of the default and the dead stream. dead is nil if nobody reads that.
-	columns, dead []int
+	columns, dead []column
+	value, key    *payload
 
 	background sync.WaitGroup
 	started    bool
 	fetched    chan Chunk
-	tended     chan struct{}
+	surveyDone chan struct{}
 
 	// These belong to the task's goroutine.
 	chunk                     Chunk
@@ -65,34 +66,53 @@ var _ taskinfo.Source = (*spout)(nil)
 
 func (s *spout) Open(task *topology.Task) (err error) {
 	s.task, s.retries = task, retries{failures: map[int64]*failure{}, bolts: map[int]*boltHealth{}}
-	s.byName, s.fetched, s.tended = map[string]*partition{}, make(chan Chunk), make(chan struct{}, 1)
+	s.byName, s.fetched, s.surveyDone = map[string]*partition{}, make(chan Chunk), make(chan struct{}, 1)
 	millis := func(key conf.Key[int]) time.Duration { return time.Duration(key.Get(task.Conf())) * time.Millisecond }
 	s.disorder = millis(conf.EventTimeDelayMillis)
 	s.rule = timeRule{
 		usesOwn: (*taskinfo.Task)(task).Info().Component.DeclaresWatermarks(), delay: s.disorder,
 		idleAfter: millis(conf.EventTimeIdleMillis), maxAhead: millis(conf.EventTimeMaxAheadMillis),
 	}
-	if from, to, replays := connector.ReplayPeriod(task); replays {
-		s.reading.From, s.reading.Until = connector.At(from), to
+	if to, replays := conf.ReplayTo.Lookup(task.Conf()); replays {
+		s.reading.From, s.reading.Until = connector.At(time.UnixMilli(conf.ReplayFrom.Get(task.Conf()))), time.UnixMilli(to)
 	}
 	s.from, _ = startTime(s.reading.From)
 	s.until = s.reading.Until
-	if s.columns, err = columnsOf((*taskinfo.Task)(task).Info().Declared(topology.DefaultStream)); err != nil || s.columns == nil {
+	if err := s.findColumns((*taskinfo.Task)(task).Info()); err != nil {
+		return err
+	}
+	if err = cmp.Or(s.value.open(task), s.key.open(task)); err == nil {
+		s.log, err = s.open(task)
+	}
+	if err != nil {
+		s.value.close()
+		s.key.close()
+	}
+	return err
+}
+
+// findColumns goes by the declared fields, which a Flux file or streamparse may have chosen.
+func (s *spout) findColumns(info *taskinfo.Info) (err error) {
+	s.value, _ = newPayload("format", s.reading.Format) // Add has checked both.
+	s.key, _ = newPayload("key_format", s.reading.KeyFormat)
+	if s.reading.Format != nil && s.reading.TimePath != "" {
+		s.value.add(format.Field{Name: "time_path", Path: s.reading.TimePath})
+	}
+	if s.columns, err = columnsOf(info.Declared(topology.DefaultStream), s.value, s.key); err != nil || s.columns == nil {
 		return cmp.Or(err, errors.New("the spout declares no fields on its default stream"))
 	}
-	if (*taskinfo.Task)(task).Info().IsRead(connector.DeadStream) {
-		if s.dead, err = columnsOf((*taskinfo.Task)(task).Info().Declared(connector.DeadStream)); err != nil {
-			return err
+	if info.IsRead(connector.DeadStream) {
+		if s.dead, err = columnsOf(info.Declared(connector.DeadStream), new(payload), new(payload)); err != nil {
+			return fmt.Errorf("the stream %q has records as the queue has them: %w", connector.DeadStream, err)
 		}
 	}
-	s.log, err = s.open(task)
-	return err
+	return nil
 }
 
 func (s *spout) start() {
 	s.started = true
 	s.background.Go(s.fetch)
-	s.background.Go(s.tend)
+	s.background.Go(s.housekeep)
 }
 
 func (s *spout) fetch() {
@@ -100,6 +120,13 @@ func (s *spout) fetch() {
 		chunks, err := s.log.Poll(ctx)
 		s.noteFetched(chunks)
 		for _, chunk := range chunks {
+			if hasFormat(s.reading) {
+				s.decode(chunk.Records)
+			}
+			// A decoder that was waiting for its registry has failed for no fault of the records.
+			if ctx.Err() != nil {
+				return
+			}
 			select {
 			case s.fetched <- chunk:
 			case <-ctx.Done():
@@ -107,7 +134,7 @@ func (s *spout) fetch() {
 		}
 		if err != nil && ctx.Err() == nil {
 			if s.task.ReportError(fmt.Errorf("cannot fetch: %w", err)); len(chunks) == 0 {
-				pause.For(ctx, tendInterval)
+				pause.For(ctx, surveyInterval)
 			}
 		}
 	}
@@ -117,9 +144,9 @@ func (s *spout) fetch() {
 func (s *spout) noteFetched(chunks []Chunk) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, chunk := range chunks {
+	for i, chunk := range chunks {
 		p := s.byName[chunk.Partition]
-		p.end = max(p.end, chunk.Next)
+		p.end, chunks[i].generation = max(p.end, chunk.Next.Offset), p.generation
 	}
 }
 
@@ -153,7 +180,7 @@ func (s *spout) Next(ctx context.Context, out *topology.SpoutCollector) error {
 		}
 		select {
 		case s.chunk = <-fetched:
-		case <-s.tended:
+		case <-s.surveyDone:
 		case <-due:
 		case <-ctx.Done():
 		}
@@ -172,55 +199,52 @@ func (s *spout) take() (id int64, fault error, ok bool) {
 		s.current = s.byName[s.chunk.Partition]
 	}
 	p := s.current
+	if p.lost || p.generation != s.chunk.generation {
+		s.chunk, s.current = Chunk{}, nil
+		return 0, nil, false
+	}
 	for len(s.chunk.Records) > 0 && s.chunk.Records[0].Offset < p.stop {
 		r := &s.chunk.Records[0]
 		s.chunk.Records = s.chunk.Records[1:]
-		if fault = s.setTime(r); fault == nil && s.endsPeriod(r) {
+		p.epochs.note(r.Offset, r.Epoch)
+		var timeCounts bool
+		if r.decoded != nil && r.decoded.err != nil {
+			fault = r.decoded.err
+		} else {
+			timeCounts, fault = s.setTime(p, r)
+		}
+		if timeCounts && s.endsPeriod(r) {
 			p.stop = r.Offset
 			break
 		} else if r.Time.Before(s.from) || !s.until.IsZero() && !r.Time.Before(s.until) {
 			continue
 		}
 		id, s.uncommitted = p.launch(r), s.uncommitted+1
-		if fault != nil {
+		if !timeCounts {
 			p.flight(id).time = 0
-		} else if len(p.toDivert) > 0 && p.diverts(r.Offset) {
+		}
+		if fault == nil && len(p.toDivert) > 0 && p.diverts(r.Offset) {
 			fault = errGivenUp
 		}
 		if p.skips(r.Offset) {
 			s.uncommitted -= p.land(id)
 			continue
 		}
-		s.unackedBytes += len(r.Key) + len(r.Value)
+		s.unackedBytes += r.size()
 		return id, fault, true
 	}
-	if s.chunk.OutOfRange {
-		p.lost = true
-	} else {
-		p.next = s.chunk.Next
+	switch next := s.chunk.Next; {
+	case s.chunk.Truncated:
+		p.lose()
+		p.truncation = &Position{Offset: next.Offset}
+	case s.chunk.OutOfRange:
+		p.lose()
+	default:
+		p.next, p.confirmed = next.Offset, p.id != ""
+		p.epochs.note(next.Offset-1, next.Epoch)
 	}
 	s.chunk, s.current = Chunk{}, nil
 	return 0, nil, false
-}
-
-// setTime gives a record the time in its payload. A panic of the user's function is the record's fault, as an error is.
-func (s *spout) setTime(r *Record) (err error) {
-	if s.findTime == nil {
-		return nil
-	}
-	defer func() {
-		if recovered := recover(); recovered != nil {
-			err = fmt.Errorf("panic in EventTime: %v", recovered)
-		}
-	}()
-	t, err := s.findTime(r.Key, r.Value)
-	if err == nil && !instant.Of(t).InRange() {
-		err = fmt.Errorf("%v lies outside the years 1678 to 2262", t)
-	}
-	if err == nil {
-		r.Time = t
-	}
-	return err
 }
 
 // endsPeriod reports whether the time in a payload is so far past the end of the input that no more of that will follow.
@@ -232,7 +256,7 @@ func (s *spout) endsPeriod(r *Record) bool {
 func (s *spout) hasEnded() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.surveyed && s.pastUntil() && !slices.ContainsFunc(s.partitions, func(p *partition) bool { return !p.ended() })
+	return s.surveyed && s.pastUntil() && !slices.ContainsFunc(s.partitions, func(p *partition) bool { return !p.ended() && !p.gone })
 }
 
 // flight needs mu.
@@ -262,34 +286,9 @@ func (s *spout) emit(id int64, out *topology.SpoutCollector) {
 	}
 	s.values = s.values[:0]
 	for _, column := range columns {
-		s.values = append(s.values, s.field(p, r, allFields[column]))
+		s.values = append(s.values, s.column(p, r, column))
 	}
 	stream.Emit(s.values...)
-}
-
-func (s *spout) field(p *partition, r *Record, name string) topology.Value {
-	content := r.Value
-	switch name {
-	case "topic":
-		return topology.String(p.topic)
-	case "partition":
-		return p.number
-	case "offset":
-		return topology.Int64(r.Offset)
-	case "tag":
-		return topology.String(r.Tag)
-	case "time":
-		return topology.Int64(r.Time.UnixMilli())
-	case "key":
-		content = r.Key
-	}
-	switch {
-	case content == nil:
-		return topology.Value{}
-	case s.reading.Binary:
-		return topology.Bytes(content)
-	}
-	return topology.String(string(content))
 }
 
 func (s *spout) Ack(id topology.Value, _ *topology.SpoutCollector) error {
@@ -297,13 +296,15 @@ func (s *spout) Ack(id topology.Value, _ *topology.SpoutCollector) error {
 	defer s.mu.Unlock()
 	p, f := s.flight(id.Int64())
 	delete(s.retries.failures, id.Int64())
-	s.unackedBytes -= len(f.record.Key) + len(f.record.Value)
+	s.unackedBytes -= f.record.size()
 	s.uncommitted -= p.land(id.Int64())
 	return nil
 }
 
 func (s *spout) Close() error {
 	s.background.Wait()
+	s.value.close()
+	s.key.close()
 	defer s.log.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), lastCommitTimeout)
 	defer cancel()

@@ -36,29 +36,19 @@ func TestConnectorKafka(t *testing.T) {
 	fixture.Need(t, "mariadb-install-db")
 	fixture.Build(t, "./examples/pipeline")
 	fixture.Sandbox(t, func() {
-		b := broker{id: fixture.NewIdentity(t)}
+		b := broker{t: t, id: fixture.NewIdentity(t)}
 		b.Server = fixture.StartKafka(t, classes, b.id)
-		var err error
-		b.client, err = kgo.NewClient(kgo.SeedBrokers(fixture.KafkaAddr), kgo.MetadataMinAge(100*time.Millisecond), kgo.UnknownTopicRetries(100))
-		fixture.Check(t, err)
-		defer b.client.Close()
-		b.admin = kadm.NewClient(b.client)
-		run := func(name string, test func(b broker)) {
-			t.Run(name, func(t *testing.T) {
-				b.t = t
-				test(b)
-			})
-		}
-		run("acked", func(b broker) { b.relay("acked", false) })
-		run("exactly once", func(b broker) { b.relay("once", true) })
-		run("offsets of storm-kafka", func(b broker) { b.oldOffsets(zookeeper) })
+		b.connect()
+		b.run("acked", func(b broker) { b.relay("acked", false) })
+		b.run("exactly once", func(b broker) { b.relay("once", true) })
+		b.run("offsets of storm-kafka", func(b broker) { b.oldOffsets(zookeeper) })
 		t.Setenv("MYSQL_PASSWORD", fixture.Password)
 		t.Setenv("PATH", streamparse+":"+os.Getenv("PATH"))
 		t.Setenv("PYTHONDONTWRITEBYTECODE", "1")
 		dev := fixture.Start(t, "gale dev", exec.Command(gale, "dev", "--dir", t.TempDir()))
 		dev.UntilPrinted("Nimbus is ready")
-		run("by name", func(b broker) { b.byName(gale) })
-		run("pipeline", func(b broker) { b.pipeline(gale, duck) })
+		b.run("by name", func(b broker) { b.byName(gale) })
+		b.run("pipeline", func(b broker) { b.pipeline(gale, duck) })
 	})
 }
 

@@ -36,8 +36,8 @@ type Component struct {
 	OpenDisk func(parent string) (state.Disk, error)
 	// MayHaveState marks a bolt whose Open is unknown. HasWindows marks one that is known to have state, and EventTime one that needs watermarks.
 	MayHaveState, HasWindows, EventTime bool
-	// PayloadTime marks a connector's spout that finds event time in its records.
-	PayloadTime bool
+	// PayloadTime marks a connector's spout that finds event time in its records, and Decodes one that has a format.
+	PayloadTime, Decodes bool
 	// Replays, if set, reports whether a spout can resume from a position.
 	Replays func() bool
 }

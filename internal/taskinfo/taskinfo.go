@@ -53,6 +53,8 @@ type Info struct {
 	State     *state.Store
 	Out       *flow.Outbox
 	Callbacks Callbacks
+	// StoppedLineage returns that of a killed topology, in the run that starts from its state. It is for a Committer's methods.
+	StoppedLineage func() string
 	// GetsWatermarks says that event time moves here.
 	GetsWatermarks bool
 }

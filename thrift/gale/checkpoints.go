@@ -40,6 +40,8 @@ type Storage struct {
 	Location string `thrift:"8,optional" json:"location,omitempty"`
 	// DeadLetters is their location.
 	DeadLetters string `thrift:"9,optional" json:"deadLetters,omitempty"`
+	// Stopped is the lineage of the killed topology that gale.checkpoint.from comes from, if Nimbus knows it.
+	Stopped string `thrift:"10,optional" json:"stopped,omitempty"`
 }
 
 // SavepointArgs are the arguments of [RequestSavepoint].
@@ -66,6 +68,9 @@ type CheckpointStats struct {
 	Imported bool `thrift:"9,optional"`
 	// Error says why the topology cannot find or use the checkpoint that it is to start from.
 	Error string `thrift:"10,optional"`
+	// Opened says that all tasks have opened. Stateful then lists the bolts with keyed state, timers or windows.
+	Opened   bool     `thrift:"11,optional"`
+	Stateful []string `thrift:"12,optional"`
 }
 
 // SavepointRequest asks a topology for a savepoint.

@@ -60,12 +60,15 @@ func restoreRenamed(emitted value.Value, position int, origins []topology.Tuple)
 	}
 	restored := emitted
 	for _, in := range origins {
-		for i, sent := range flow.Tuple(in).Values() {
-			if value.Equal(sent, emitted) {
-				return emitted
-			} else if value.Equal(sent, bytes) && (sent.Size() > 0 || i == position) {
-				restored = sent
-			}
+		values := flow.Tuple(in).Values()
+		if position < len(values) && value.Equal(values[position], bytes) {
+			return bytes
+		}
+		holds := func(v value.Value) bool {
+			return slices.ContainsFunc(values, func(sent value.Value) bool { return value.Equal(sent, v) })
+		}
+		if bytes.Size() > 0 && holds(bytes) && !holds(emitted) {
+			restored = bytes
 		}
 	}
 	return restored

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/nimbus/internal/folders"
 	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
 )
 
 const (
@@ -173,11 +175,35 @@ func (t *Term) placeCheckpoints(id string, s *admission.Submission, replaces str
 	if err := s.PlaceCheckpoints(id, t.liveSupervisors(), previous); err != nil {
 		return err
 	}
+	if from := conf.CheckpointFrom.Get(s.Conf); from != "" && old == nil {
+		s.Record.Storage.Stopped = t.stoppedOrigin(from, s.Base)
+	}
 	chosen := conf.CheckpointFresh.Get(s.Conf) || conf.CheckpointFrom.Get(s.Conf) != ""
 	if old != nil && old.Record.TakesCheckpoints() && !chosen && s.Record.Storage.Lineage == id && s.Record.Storage.From == "" {
 		return fmt.Errorf("%q has state, which the new topology could not take over; use gale update, or set %s to drop it", s.Base.Name, conf.CheckpointFresh.Name)
 	}
 	return nil
+}
+
+// stoppedOrigin returns the lineage of the killed topology that a savepoint or a log of checkpoints
+// comes from, unless another has resumed it. Without a match by name, that is the last one of the new topology's name.
+func (t *Term) stoppedOrigin(from string, successor storm.StormBase) (lineage string) {
+	t.mu.Lock()
+	retained := slices.Collect(maps.Values(t.retained))
+	t.mu.Unlock()
+	name := path.Base(from)
+	for _, r := range retained {
+		if name == r.Storage.Lineage || strings.HasPrefix(name, r.TopologyID+"-") {
+			lineage = r.Storage.Lineage
+			break
+		} else if r.Key == cluster.StorageKey(successor.Name, successor.Principal) {
+			lineage = r.Storage.Lineage
+		}
+	}
+	if slices.ContainsFunc(t.all(), func(top *topology) bool { return t.storageOf(top.Topology).Lineage == lineage }) {
+		return ""
+	}
+	return lineage
 }
 
 // Storage answers [gale.GetStorage].

@@ -101,6 +101,7 @@ func (c *coordinator) lead() error {
 		return err
 	}
 	c.orders.Go, c.orders.Traits = true, c.traits()
+	c.change(func() { c.stats.Opened, c.stats.Stateful = true, c.orders.Traits.Stateful })
 	return c.takeCheckpoints()
 }
 
@@ -321,12 +322,23 @@ func (c *coordinator) save(m *checkpoint.Manifest, request *gale.SavepointReques
 	result := &gale.SavepointResult{Label: request.Label}
 	to, err := c.member.Open(c.member.Dir, checkpoint.SavepointsFolder, fmt.Sprintf("%s-%d", c.member.TopologyID, m.ID))
 	if err == nil {
-		result.Location, err = to.String(), c.log.CopyTo(c.ctx, to, m)
+		result.Location, err = to.String(), c.log.CopyTo(c.ctx, to, withoutTransactions(m))
 	}
 	if err != nil {
 		result.Error = err.Error()
 	}
 	c.change(func() { c.stats.Savepoint = result })
+}
+
+// withoutTransactions is for a checkpoint whose transactions are all committed. To commit them again
+// could only do harm, since the topology runs on and its sinks use their names for new ones.
+func withoutTransactions(m *checkpoint.Manifest) *checkpoint.Manifest {
+	saved := *m
+	saved.Parts = slices.Clone(m.Parts)
+	for i := range saved.Parts {
+		saved.Parts[i].Transaction = nil
+	}
+	return &saved
 }
 
 // rest waits until the next checkpoint is due. A task that waits for it, or the end of the

@@ -81,6 +81,14 @@ func (m *Member) savepoint() (*checkpoint.Log, error) {
 
 func (m *Member) from() string { return cmp.Or(conf.CheckpointFrom.Get(m.Conf), m.Storage.From) }
 
+// StoppedLineage names the killed topology that Base comes from, or is empty.
+func (r *Run) StoppedLineage() string {
+	if !r.orders.Load().Imported {
+		return ""
+	}
+	return r.member.Storage.Stopped
+}
+
 // Going reports whether all tasks of the topology have restored.
 func (r *Run) Going() bool { return r.orders.Load().Go }
 

@@ -94,6 +94,7 @@ func (t *Task) open(life context.Context, instance any) error {
 	if b, isBolt := t.role.(*bolt); isBolt {
 		info.Blame, info.Callbacks = b.blame, &b.callbacks
 	}
+	info.StoppedLineage = func() string { return t.run.StoppedLineage() }
 	return opener.Open((*topology.Task)(taskinfo.NewTask(info)))
 }
 

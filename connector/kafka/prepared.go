@@ -1,0 +1,93 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/topology"
+)
+
+// ongoing is the brokers' name for the state of an open transaction.
+const ongoing = "Ongoing"
+
+// prepared names a transaction in a checkpoint, which keeps it as a list of these fields.
+type prepared struct {
+	id         string
+	producerID int64
+	epoch      int16
+	// startMillis is when the brokers saw it begin. Before Kafka 4 a producer keeps its epoch, so only
+	// this tells it from later ones. It is 0 in a checkpoint of the first release.
+	startMillis int64
+}
+
+func (p prepared) value() topology.Value {
+	return topology.List(topology.String(p.id), topology.Int64(p.producerID), topology.Int(int(p.epoch)), topology.Int64(p.startMillis))
+}
+
+func preparedOf(v topology.Value) prepared {
+	p := prepared{id: v.Index(0).String(), producerID: v.Index(1).Int64(), epoch: int16(v.Index(2).Int())}
+	if v.Len() > 3 {
+		p.startMillis = v.Index(3).Int64()
+	}
+	return p
+}
+
+// describe returns the latest transaction of the id, and no state if the brokers have forgotten that.
+func (p prepared) describe(ctx context.Context, client *kgo.Client) (kadm.DescribedTransaction, error) {
+	described, err := kadm.NewClient(client).DescribeTransactions(ctx, p.id)
+	if err == nil {
+		err = described[p.id].Err
+	}
+	if errors.Is(err, kerr.TransactionalIDNotFound) {
+		return kadm.DescribedTransaction{}, nil
+	} else if err != nil {
+		return kadm.DescribedTransaction{}, fmt.Errorf("cannot look at the transaction %s: %w", p.id, err)
+	}
+	return described[p.id], nil
+}
+
+var errNotOpen = errors.New("the transaction is neither open nor known to be committed")
+
+// commit is for a transaction whose own client is gone. It leaves alone a later one of a topology that still runs.
+func (p prepared) commit(ctx context.Context, client *kgo.Client) error {
+	if p.startMillis == 0 {
+		return p.end(ctx, client)
+	}
+	switch latest, err := p.describe(ctx, client); {
+	case err != nil:
+		return err
+	case strings.HasSuffix(latest.State, "Commit"), latest.StartTimestamp > 0 && latest.StartTimestamp != p.startMillis:
+		return nil // An id is used again only after its transaction was committed.
+	case latest.State != ongoing:
+		return errNotOpen
+	}
+	return p.end(ctx, client)
+}
+
+// end sends the request itself, since no client takes up another's transaction.
+func (p prepared) end(ctx context.Context, client *kgo.Client) error {
+	request := kmsg.NewPtrEndTxnRequest()
+	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Commit = p.id, p.producerID, p.epoch, true
+	for {
+		response, err := request.RequestWith(ctx, client)
+		if err == nil {
+			err = kerr.ErrorForCode(response.ErrorCode)
+		}
+		is := func(target error) bool { return errors.Is(err, target) }
+		if slices.ContainsFunc([]error{kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidTxnState, kerr.InvalidProducerIDMapping}, is) {
+			return errNotOpen
+		} else if !is(kerr.ConcurrentTransactions) || !pause.For(ctx, 100*time.Millisecond) {
+			return err
+		}
+	}
+}

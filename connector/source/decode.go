@@ -1,0 +1,95 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/format"
+	"github.com/gale/gale/topology"
+)
+
+// payload decodes the keys or the values of records, if they have a format.
+type payload struct {
+	format *connector.Format
+	// named are the fields of the settings, and wanted those that are decoded.
+	named, wanted []format.Field
+	decoder       *format.Decoder
+}
+
+func newPayload(setting string, f *connector.Format) (*payload, error) {
+	if f == nil {
+		return &payload{}, nil
+	}
+	named, err := format.Fields(*f)
+	if err == nil {
+		err = format.ValidateDecoding(*f)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", setting, err)
+	}
+	return &payload{format: f, named: named}, nil
+}
+
+func (p *payload) names() (names []string) {
+	for _, f := range p.named {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+// want returns the place of a field among those that are decoded, or -1 if the settings do not name it.
+func (p *payload) want(name string) int {
+	if i := slices.Index(p.names(), name); i >= 0 {
+		return p.add(p.named[i])
+	}
+	return -1
+}
+
+func (p *payload) add(f format.Field) (place int) {
+	p.wanted = append(p.wanted, f)
+	return len(p.wanted) - 1
+}
+
+func (p *payload) open(task *topology.Task) (err error) {
+	if p.format != nil {
+		p.decoder, err = format.NewDecoder(task, *p.format, p.wanted)
+	}
+	return err
+}
+
+// decode leaves all null for a payload that is absent.
+func (p *payload) decode(raw []byte, into []topology.Value) error {
+	if raw == nil || p.decoder == nil {
+		return nil
+	}
+	return p.decoder.Decode(raw, into)
+}
+
+func (p *payload) close() {
+	if p.decoder != nil {
+		p.decoder.Close()
+	}
+}
+
+// decoded has the wanted fields of one record, or why it has none.
+type decoded struct {
+	value, key []topology.Value
+	err        error
+}
+
+// decode runs on the goroutine that fetches, where it may wait for a schema registry.
+func (s *spout) decode(records []Record) {
+	inValue, inKey := len(s.value.wanted), len(s.key.wanted)
+	all, room := make([]decoded, len(records)), make([]topology.Value, len(records)*(inValue+inKey))
+	for i := range records {
+		r, d := &records[i], &all[i]
+		d.value, d.key, room = room[:inValue], room[inValue:][:inKey], room[inValue+inKey:]
+		r.decoded = d
+		if err := s.value.decode(r.Value, d.value); err != nil {
+			d.err = fmt.Errorf("its value does not decode: %w", err)
+		} else if err := s.key.decode(r.Key, d.key); err != nil {
+			d.err = fmt.Errorf("its key does not decode: %w", err)
+		}
+	}
+}

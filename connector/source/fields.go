@@ -1,0 +1,146 @@
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/format"
+	"github.com/gale/gale/topology"
+)
+
+// recordField is one that every record has, whatever its payload.
+type recordField int
+
+const (
+	topicField recordField = iota
+	partitionField
+	offsetField
+	keyField
+	valueField
+	tagField
+	timeField
+	timestampField
+	headersField
+	tombstoneField
+)
+
+var recordFields = []string{"topic", "partition", "offset", "key", "value", "tag", "time", "timestamp", "headers", "tombstone"}
+
+// defaultFields are those of storm-kafka-client.
+var defaultFields = recordFields[:tagField]
+
+func hasFormat(r connector.Reading) bool { return r.Format != nil || r.KeyFormat != nil }
+
+// streamFields returns the fields of the default and the dead stream. A record that does not decode has only its raw ones.
+func streamFields(r connector.Reading) (fields, deadFields []string, _ error) {
+	value, valueErr := newPayload("format", r.Format)
+	key, keyErr := newPayload("key_format", r.KeyFormat)
+	if err := cmp.Or(valueErr, keyErr); err != nil {
+		return defaultFields, defaultFields, err
+	}
+	own := r.Fields
+	switch {
+	case len(own) > 0 || len(value.named) > 0:
+	case len(key.named) > 0:
+		own = []string{"value"}
+	default:
+		own = defaultFields
+	}
+	for _, name := range slices.Concat(value.names(), key.names(), own) {
+		if !slices.Contains(fields, name) {
+			fields = append(fields, name)
+		}
+	}
+	_, err := columnsOf(fields, value, key)
+	if hasFormat(r) {
+		return fields, defaultFields, err
+	}
+	return fields, fields, err
+}
+
+// column says where one field of a stream comes from.
+type column struct {
+	field recordField
+	// inValue and inKey are its places among what is decoded, or -1. With neither, it is the record's own field.
+	inValue, inKey int
+}
+
+// columnsOf also tells the payloads what they must decode.
+func columnsOf(names []string, value, key *payload) (columns []column, _ error) {
+	for _, name := range names {
+		c := column{recordField(slices.Index(recordFields, name)), value.want(name), key.want(name)}
+		switch {
+		case c.inValue >= 0 || c.inKey >= 0:
+		case c.field == valueField && value.format != nil:
+			c.inValue = value.add(format.Field{Name: name, Path: "$"})
+		case c.field == keyField && key.format != nil:
+			c.inKey = key.add(format.Field{Name: name, Path: "$"})
+		case c.field < 0:
+			return nil, fmt.Errorf("a record has no field %q, only %q; list one of its payload under the fields of format", name, recordFields)
+		}
+		columns = append(columns, c)
+	}
+	return columns, nil
+}
+
+// column takes a field from the key if the value has none, so that a tombstone can name its row.
+func (s *spout) column(p *partition, r *Record, c column) topology.Value {
+	switch {
+	case c.inValue < 0 && c.inKey < 0:
+		return s.field(p, r, c.field)
+	case c.inKey >= 0 && (c.inValue < 0 || r.decoded.value[c.inValue].IsNull()):
+		return r.decoded.key[c.inKey]
+	}
+	return r.decoded.value[c.inValue]
+}
+
+func (s *spout) field(p *partition, r *Record, f recordField) topology.Value {
+	switch f {
+	case topicField:
+		return topology.String(p.topic)
+	case partitionField:
+		return p.number
+	case offsetField:
+		return topology.Int64(r.Offset)
+	case keyField:
+		return s.content(r.Key)
+	case valueField:
+		return s.content(r.Value)
+	case tagField:
+		return topology.String(r.Tag)
+	case timeField:
+		return topology.Int64(r.Time.UnixMilli())
+	case timestampField:
+		return topology.Timestamp(r.Time)
+	case tombstoneField:
+		return topology.Bool(r.Value == nil)
+	}
+	items := make([]topology.Value, 0, 2*len(r.Headers))
+	for _, h := range r.Headers {
+		items = append(items, topology.String(h.Key), s.content(h.Value))
+	}
+	return topology.Map(items...)
+}
+
+func (s *spout) content(raw []byte) topology.Value {
+	switch {
+	case raw == nil:
+		return topology.Value{}
+	case s.reading.Binary:
+		return topology.Bytes(raw)
+	}
+	return topology.String(string(raw))
+}
+
+// asDeadLetter returns all that the queue has of a record.
+func (s *spout) asDeadLetter(p *partition, r *Record) topology.Value {
+	var items []topology.Value
+	for _, f := range []recordField{topicField, partitionField, offsetField, keyField, valueField, tagField, timeField, headersField} {
+		if (f != tagField || r.Tag != "") && (f != headersField || len(r.Headers) > 0) {
+			items = append(items, topology.String(recordFields[f]), s.field(p, r, f))
+		}
+	}
+	return topology.Map(items...)
+}

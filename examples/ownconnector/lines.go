@@ -1,0 +1,163 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/source"
+	"github.com/gale/gale/topology"
+)
+
+// Lines is the settings of [AddLines].
+type Lines struct {
+	// Dir has files named *.log, which only grow.
+	Dir string
+	connector.Reading
+}
+
+// AddLines adds a spout that follows log files. Each file is a partition, and a line's offset is that of its first byte.
+func AddLines(t *topology.Topology, id string, l Lines) *topology.SpoutSpec {
+	return source.Add(t, id, l.Reading, connector.Required("Dir", l.Dir != ""), func(*topology.Task) (source.Log, error) {
+		return &folder{dir: l.Dir, reading: map[string]int64{}}, nil
+	})
+}
+
+// maxFetchBytes is also the longest line.
+const maxFetchBytes = 1 << 20
+
+type folder struct {
+	dir string
+
+	// mu guards reading, since Poll runs beside the other methods.
+	mu      sync.Mutex
+	reading map[string]int64
+}
+
+func (f *folder) Describe(name string) (string, topology.Value, uint32) {
+	return name, topology.Int32(0), crc32.ChecksumIEEE([]byte(name))
+}
+
+func (f *folder) Bounds(_ context.Context, mine func(string) bool) (map[string]source.Bounds, error) {
+	entries, err := os.ReadDir(f.dir)
+	bounds := map[string]source.Bounds{}
+	for _, entry := range entries {
+		if !strings.HasSuffix(entry.Name(), ".log") || !mine(entry.Name()) {
+			continue
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return bounds, err
+		}
+		bounds[entry.Name()] = source.Bounds{End: info.Size()}
+	}
+	return bounds, err
+}
+
+func (f *folder) OffsetsAt(context.Context, []string, time.Time) (map[string]int64, error) {
+	return nil, errors.New("lines have no time, so from and until cannot be times")
+}
+
+func (f *folder) commitFile(name string) string { return filepath.Join(f.dir, name+".offset") }
+
+func (f *folder) Committed(_ context.Context, names []string, _ bool) (map[string]source.Position, error) {
+	positions := map[string]source.Position{}
+	for _, name := range names {
+		text, err := os.ReadFile(f.commitFile(name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		offset, parseErr := strconv.ParseInt(string(text), 10, 64)
+		if err := cmp.Or(err, parseErr); err != nil {
+			return nil, err
+		}
+		positions[name] = source.Position{Offset: offset}
+	}
+	return positions, nil
+}
+
+func (f *folder) Commit(_ context.Context, positions map[string]source.Position) (err error) {
+	for name, position := range positions {
+		err = errors.Join(err, renameio.WriteFile(f.commitFile(name), fmt.Append(nil, position.Offset), 0o644))
+	}
+	return err
+}
+
+func (f *folder) Read(name string, from source.Position) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.reading[name] = from.Offset
+}
+
+func (f *folder) Drop(name string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.reading, name)
+}
+
+func (f *folder) Poll(ctx context.Context) (chunks []source.Chunk, err error) {
+	f.mu.Lock()
+	reading := maps.Clone(f.reading)
+	f.mu.Unlock()
+	for name, offset := range reading {
+		chunk, fetchErr := f.fetch(name, offset)
+		if err = errors.Join(err, fetchErr); len(chunk.Records) > 0 && f.advance(name, offset, chunk.Next.Offset) {
+			chunks = append(chunks, chunk)
+		}
+	}
+	if len(chunks) == 0 {
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+		}
+	}
+	return chunks, err
+}
+
+// advance reports false if Read or Drop has come during the fetch.
+func (f *folder) advance(name string, from, to int64) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if at, ok := f.reading[name]; !ok || at != from {
+		return false
+	}
+	f.reading[name] = to
+	return true
+}
+
+// fetch leaves a line that is still being written for the next time.
+func (f *folder) fetch(name string, offset int64) (chunk source.Chunk, _ error) {
+	file, err := os.Open(filepath.Join(f.dir, name))
+	if err != nil {
+		return chunk, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.NewSectionReader(file, offset, maxFetchBytes))
+	whole := text[:bytes.LastIndexByte(text, '\n')+1]
+	if len(whole) == 0 && len(text) == maxFetchBytes {
+		return chunk, fmt.Errorf("%s has a line of over %d bytes at offset %d", name, maxFetchBytes, offset)
+	}
+	for line := range bytes.Lines(whole) {
+		chunk.Records = append(chunk.Records, source.Record{Offset: offset, Time: time.Now(), Value: bytes.TrimSuffix(line[:len(line)-1], []byte("\r"))})
+		offset += int64(len(line))
+	}
+	chunk.Partition, chunk.Next.Offset = name, offset
+	return chunk, err
+}
+
+func (f *folder) Close() {}
