@@ -17,6 +17,7 @@ import (
 	"github.com/gale/gale/connector/hdfs"
 	"github.com/gale/gale/connector/kafka"
 	"github.com/gale/gale/connector/mysql"
+	"github.com/gale/gale/connector/postgres"
 	"github.com/gale/gale/connector/redis"
 	"github.com/gale/gale/connector/rocketmq"
 	"github.com/gale/gale/internal/blueprint"
@@ -33,17 +34,19 @@ func adders() map[plan.Kind]map[string]adder {
 			"rocketmq": decoding(rocketmq.AddSpout),
 		},
 		plan.Bolt: {
-			"elastic":      decoding(elastic.AddSink),
-			"files":        decoding(files.AddSink),
-			"hbase":        decoding(hbase.AddSink),
-			"hbase-lookup": decoding(hbase.AddLookup),
-			"hdfs":         decoding(hdfs.AddSink),
-			"kafka":        decoding(kafka.AddSink),
-			"mysql":        decoding(mysql.AddSink),
-			"mysql-lookup": decoding(mysql.AddLookup),
-			"redis":        decoding(redis.AddSink),
-			"redis-lookup": decoding(redis.AddLookup),
-			"rocketmq":     decoding(rocketmq.AddSink),
+			"elastic":         decoding(elastic.AddSink),
+			"files":           decoding(files.AddSink),
+			"hbase":           decoding(hbase.AddSink),
+			"hbase-lookup":    decoding(hbase.AddLookup),
+			"hdfs":            decoding(hdfs.AddSink),
+			"kafka":           decoding(kafka.AddSink),
+			"mysql":           decoding(mysql.AddSink),
+			"mysql-lookup":    decoding(mysql.AddLookup),
+			"postgres":        decoding(postgres.AddSink),
+			"postgres-lookup": decoding(postgres.AddLookup),
+			"redis":           decoding(redis.AddSink),
+			"redis-lookup":    decoding(redis.AddLookup),
+			"rocketmq":        decoding(rocketmq.AddSink),
 		},
 	}
 }

@@ -1,0 +1,180 @@
+package sqlstore
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/sink"
+	"github.com/gale/gale/topology"
+)
+
+// move is one attempt to move a transaction's rows from gale_staged to their table.
+type move struct {
+	dialect    Dialect
+	statements Staging
+	// isolates says that a row with an unknown error is rejected too, and does not end the attempt.
+	isolates bool
+
+	session *Session
+	// All batches of a transaction have one target.
+	target  Target
+	binding *Binding
+
+	taken    int
+	rejected []rejectedRow
+	// suspects has the places in the transaction of the rows that were rejected for an unknown error, such as suspicion.
+	suspects  []int
+	suspicion error
+	// suspectsInARow counts those since the last row that was taken.
+	suspectsInARow int
+}
+
+type rejectedRow struct {
+	record topology.Value
+	why    error
+}
+
+func (m *move) run(s *Session, transaction topology.Value) error {
+	m.session = s
+	key := []any{transaction.Index(0).String(), transaction.Index(1).Int64(), transaction.Index(2).Int64()}
+	for number := range transaction.Index(3).Int64() {
+		b, err := m.read(append(key, number))
+		if errors.Is(err, sql.ErrNoRows) && number == 0 {
+			return nil // It was committed before.
+		} else if err != nil {
+			return fmt.Errorf("batch %d of gale_staged: %w", number, err)
+		}
+		if number == 0 {
+			if err := m.begin(b); err != nil {
+				return err
+			}
+		}
+		if err := m.writeBatch(b.Rows); err != nil {
+			return err
+		}
+	}
+	if m.binding != nil && !m.binding.Table.NoRollback {
+		if err := checkUnaltered(s, m.dialect, m.target.Table, m.binding.Table); err != nil {
+			return err
+		}
+	}
+	return s.Exec(m.statements.Delete, key...)
+}
+
+func (m *move) read(key []any) (batch, error) {
+	var content []byte
+	if err := m.session.QueryRow(m.statements.Get, key...).Scan(&content); err != nil {
+		return batch{}, err
+	}
+	return decodeBatch(content)
+}
+
+func (m *move) begin(first batch) (err error) {
+	m.target = first.Target
+	if m.binding, err = describe(m.session, m.dialect, m.target); err != nil {
+		return err
+	}
+	// The release that wrote format 1 took such tables, and what it has staged must commit.
+	if table := m.binding.Table; table.NoRollback && first.format > 1 {
+		return fmt.Errorf("exactly once needs transactions, which the engine of %s lacks; run ALTER TABLE %[1]s ENGINE = InnoDB", table.Name)
+	}
+	if m.statements.BeforeCommit == "" {
+		return nil
+	}
+	return m.session.Exec(m.statements.BeforeCommit)
+}
+
+// writeBatch writes the rows between those that cannot be converted.
+func (m *move) writeBatch(rows []row) error {
+	changes, start := make([]change, len(rows)), 0
+	for i, r := range rows {
+		var unfit error
+		if changes[i], unfit = m.binding.convert(r); unfit == nil {
+			continue
+		}
+		if err := m.write(rows[start:i], changes[start:i]); err != nil {
+			return err
+		}
+		if err := m.reject(r, unfit); err != nil {
+			return err
+		}
+		start = i + 1
+	}
+	return m.write(rows[start:], changes[start:])
+}
+
+// write halves the rows until it has found those that fail.
+func (m *move) write(rows []row, changes []change) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	if len(rows) == 1 || !m.binding.Table.NoRollback {
+		err := m.session.try(func() error { return m.binding.apply(m.session, changes) })
+		switch rejects := sink.IsRejected(err) || m.isolates && sink.IsSuspect(err); {
+		case err == nil:
+			m.taken, m.suspectsInARow = m.taken+len(rows), 0
+			return nil
+		case !rejects:
+			return err
+		case len(rows) == 1:
+			return m.reject(rows[0], err)
+		}
+	}
+	half := len(rows) / 2
+	if err := m.write(rows[:half], changes[:half]); err != nil {
+		return err
+	}
+	return m.write(rows[half:], changes[half:])
+}
+
+// reject adds a row to gale_rejected. If it is too large for that, or has characters that the database lacks, its start goes there in ASCII.
+func (m *move) reject(r row, why error) error {
+	if sink.IsSuspect(why) {
+		m.suspects, m.suspicion, m.suspectsInARow = append(m.suspects, m.taken+len(m.rejected)), why, m.suspectsInARow+1
+	}
+	var fields, printable []topology.Value
+	for i, v := range r.Values {
+		name := topology.String(m.target.Columns[i])
+		fields, printable = append(fields, name, v), append(printable, name, fitForJSON(v))
+	}
+	m.rejected = append(m.rejected, rejectedRow{topology.Map(fields...), why})
+	content, err := connector.AppendJSON(nil, topology.Map(printable...))
+	if err != nil {
+		return err
+	}
+	reason := strings.ReplaceAll(strings.ToValidUTF8(why.Error(), "?"), "\x00", "?")
+	if r.Delete {
+		reason = "cannot delete: " + reason
+	}
+	err = m.session.try(func() error {
+		return m.dialect.Classify(m.session.Exec(m.statements.Reject, m.target.Table, string(content), reason))
+	})
+	if !mayBeOfRow(err) {
+		return err
+	}
+	return m.session.Exec(m.statements.Reject, m.target.Table, fmt.Sprintf("%+.1000q", content), fmt.Sprintf("%+.1000q", reason))
+}
+
+// fitForJSON makes bytes of a string that is no UTF-8, and a text of anything else that JSON cannot hold.
+func fitForJSON(v topology.Value) topology.Value {
+	if _, err := connector.AppendJSON(nil, v); err == nil {
+		return v
+	} else if v.Kind() == topology.KindString {
+		return topology.Bytes(v.Bytes())
+	}
+	return topology.String(fmt.Sprintf("%+q", v))
+}
+
+// tableHasRows reports false for an account that may not read the table.
+func (m *move) tableHasRows() (hasRows bool) {
+	_ = m.session.try(func() error {
+		if err := m.session.QueryRow("SELECT EXISTS (SELECT 1 FROM " + m.binding.Table.Name + ")").Scan(&hasRows); err != nil {
+			return sink.Suspect(err) // So marked, it is undone, and PostgreSQL's transaction goes on.
+		}
+		return nil
+	})
+	return hasRows
+}

@@ -1,0 +1,82 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"time"
+)
+
+// CallTimeout is how long the server may take for one statement.
+const CallTimeout = time.Minute
+
+// Session is an open transaction.
+type Session struct {
+	ctx context.Context
+	tx  *sql.Tx
+	// watchdog ends the transaction unless another statement begins in time.
+	watchdog *time.Timer
+}
+
+// inTransaction reads committed rows, and so takes no locks on gaps, where the tasks would get in each other's way.
+func inTransaction(ctx context.Context, db *sql.DB, d Dialect, work func(*Session) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(CallTimeout, func() { cancel(fmt.Errorf("the server has not answered in %v", CallTimeout)) })
+	defer watchdog.Stop()
+
+	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	if err == nil {
+		err = work(&Session{ctx, tx, watchdog})
+		watchdog.Reset(CallTimeout)
+		if err == nil {
+			err = d.Classify(tx.Commit()) // Deferred constraints are checked only now.
+		} else {
+			_ = tx.Rollback() // A broken connection rolls back too.
+		}
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// Exec runs a statement.
+func (s *Session) Exec(statement string, parameters ...any) error {
+	s.watchdog.Reset(CallTimeout)
+	_, err := s.tx.ExecContext(s.ctx, statement, parameters...)
+	return err
+}
+
+// Query runs a query.
+func (s *Session) Query(query string, parameters ...any) (*sql.Rows, error) {
+	s.watchdog.Reset(CallTimeout)
+	return s.tx.QueryContext(s.ctx, query, parameters...)
+}
+
+// QueryRow runs a query for one row.
+func (s *Session) QueryRow(query string, parameters ...any) *sql.Row {
+	s.watchdog.Reset(CallTimeout)
+	return s.tx.QueryRowContext(s.ctx, query, parameters...)
+}
+
+// try undoes work if a row may be to blame for its error, so that the transaction can go on.
+// If the server has ended the whole transaction, the error is returned as an outage.
+func (s *Session) try(work func() error) error {
+	if err := s.Exec("SAVEPOINT gale"); err != nil {
+		return err
+	}
+	failure := work()
+	if failure != nil && !mayBeOfRow(failure) {
+		return failure
+	}
+	if failure != nil {
+		if err := s.Exec("ROLLBACK TO SAVEPOINT gale"); err != nil {
+			return fmt.Errorf("the transaction has ended after %q: %w", failure.Error(), err)
+		}
+	}
+	if err := s.Exec("RELEASE SAVEPOINT gale"); err != nil {
+		return err
+	}
+	return failure
+}

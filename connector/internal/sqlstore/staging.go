@@ -1,0 +1,153 @@
+package sqlstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/connector/sink"
+	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/topology"
+)
+
+// stager keeps batches in a table, and moves them to their own in the transaction that deletes them there.
+// A prepared transaction would hold row locks from one checkpoint to the next, and two tasks with a key in common would deadlock.
+type stager struct {
+	store
+	task       *topology.Task
+	statements Staging
+	// batches counts those of the open checkpoint.
+	checkpoint, batches int64
+}
+
+func (s *stager) exec(statement string, parameters ...any) error {
+	return inTransaction(s.task.Context(), s.db, s.dialect, func(tx *Session) error { return tx.Exec(statement, parameters...) })
+}
+
+func (s *stager) Abort(after, through int64) error {
+	for name, create := range s.statements.Create {
+		exists := func() bool { return s.exec("SELECT 1 FROM "+name+" LIMIT 0") == nil }
+		// An account that may not create tables can use those that are there.
+		if exists() {
+			continue
+		}
+		// Another task may create it at the same time.
+		err := s.exec(create)
+		if err != nil && !exists() {
+			return fmt.Errorf("cannot create %s, which exactly once needs: %w", name, err)
+		}
+	}
+	return s.exec(s.statements.Abort, sink.Namespace(s.task), after, through)
+}
+
+func (s *stager) Begin(checkpoint int64) error {
+	s.checkpoint, s.batches = checkpoint, 0
+	return nil
+}
+
+// Write replaces what an attempt with an unknown outcome has left.
+func (s *stager) Write(ctx context.Context, rows []row, _ []error) error {
+	content, err := batch{Target: s.target, Rows: rows}.encode()
+	if err != nil {
+		return err
+	}
+	err = inTransaction(ctx, s.db, s.dialect, func(tx *Session) error {
+		return s.dialect.Classify(tx.Exec(s.statements.Put, sink.Namespace(s.task), s.checkpoint, s.task.Index(), s.batches, content))
+	})
+	if err == nil {
+		s.batches++
+	}
+	return err
+}
+
+// Prepare returns a list of namespace, checkpoint, task and number of batches. Checkpoints keep that form.
+func (s *stager) Prepare() (topology.Value, error) {
+	if s.batches == 0 {
+		return topology.Value{}, nil
+	}
+	return topology.List(topology.String(sink.Namespace(s.task)), topology.Int64(s.checkpoint), topology.Int(s.task.Index()), topology.Int64(s.batches)), nil
+}
+
+const (
+	maxCommitAttempts = 20
+	// After so many unknown errors, a commit finds the rows that cause them.
+	attemptsBeforeIsolating = 3
+	// A commit without a good row has nothing to compare with, so it gives the server about three seconds to recover.
+	attemptsWithoutProof = 8
+)
+
+// Commit repeats its transaction after a deadlock, an ALTER TABLE or an unknown error.
+//
+// An unknown error may be an outage, or one row's fault. If it repeats, an attempt writes the other rows,
+// notes those that fail, and rolls back. If just the same rows fail in the next attempt, they are rejected.
+// Trying them again within one transaction would put them behind later rows of their key.
+func (s *stager) Commit(transaction topology.Value) error {
+	var unknown int
+	var suspects []int
+	for attempt, wait := 1, 25*time.Millisecond; ; attempt, wait = attempt+1, min(2*wait, time.Second) {
+		m := &move{dialect: s.dialect, statements: s.statements, isolates: unknown >= attemptsBeforeIsolating}
+		err := inTransaction(s.task.Context(), s.db, s.dialect, func(tx *Session) error {
+			if err := m.run(tx, transaction); err != nil {
+				return err
+			}
+			if err := s.holdIfAllRejected(m); err != nil {
+				return err
+			}
+			if len(m.suspects) > 0 && (!slices.Equal(m.suspects, suspects) || m.taken == 0 && unknown < attemptsWithoutProof) {
+				suspects = m.suspects
+				return m.suspicion
+			}
+			return nil
+		})
+		switch {
+		case err == nil:
+			s.noteCommit(m)
+			return nil
+		case sink.IsSuspect(err):
+			unknown++
+		case !s.dialect.IsDeadlock(err) && !errors.Is(err, errAltered):
+			return err
+		}
+		if attempt == maxCommitAttempts || !pause.For(s.task.Context(), wait) {
+			return err
+		}
+	}
+}
+
+// inARowMetric counts the rows that were rejected since one was last taken. As a metric it outlasts a rollback.
+const inARowMetric = "rejected_in_a_row"
+
+// holdIfAllRejected fails the commit while the table takes nothing, so that the rows stay staged until it is mended.
+func (s *stager) holdIfAllRejected(m *move) error {
+	if len(m.rejected) == 0 {
+		return nil
+	}
+	// A server that fails at some size of transaction takes its first rows, and none after them.
+	inARow, isSound := m.suspectsInARow, true
+	if m.taken == 0 {
+		inARow, isSound = int(s.task.Metric(inARowMetric).Value())+len(m.rejected), len(m.suspects) == 0 && m.tableHasRows()
+	}
+	if inARow <= sink.MaxRejectedInARow(s.task, isSound) {
+		return nil
+	}
+	return fmt.Errorf("the table has rejected %d rows in a row, so they stay staged and the stream waits; mend the table, or raise %s to make dead letters of them: %s",
+		inARow, conf.DeadLettersMaxInARow.Name, m.rejected[len(m.rejected)-1].why.Error())
+}
+
+func (s *stager) noteCommit(m *move) {
+	if m.taken > 0 {
+		s.task.Metric(inARowMetric).Set(0)
+	} else {
+		s.task.Metric(inARowMetric).Add(float64(len(m.rejected)))
+	}
+	for _, rejected := range m.rejected {
+		sink.StoreDeadLetter(s.task, rejected.record, rejected.why)
+	}
+	if len(m.rejected) > 0 {
+		s.task.Metric("dead").Add(float64(len(m.rejected)))
+		s.task.ReportError(fmt.Errorf("%d rows went to the table gale_rejected, and are dead letters: %w", len(m.rejected), m.rejected[0].why))
+	}
+}

@@ -1,0 +1,96 @@
+package sqlstore
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gale/gale/connector/sink"
+)
+
+// writer writes each batch to its table in one transaction.
+type writer struct {
+	store
+	// binding is nil while the table has to be described anew.
+	binding *Binding
+}
+
+// Write tries once more if the table has been altered, so that no row is stored or rejected by its former types.
+func (w *writer) Write(ctx context.Context, rows []row, faults []error) error {
+	err := w.write(ctx, rows, faults)
+	if errors.Is(err, errAltered) {
+		clear(faults)
+		err = w.write(ctx, rows, faults)
+	}
+	return err
+}
+
+func (w *writer) write(ctx context.Context, rows []row, faults []error) error {
+	err := inTransaction(ctx, w.db, w.dialect, func(s *Session) (err error) {
+		if w.binding == nil {
+			if w.binding, err = describe(s, w.dialect, w.target); err != nil {
+				return err
+			}
+		}
+		if w.binding.Table.NoRollback {
+			w.writeEach(s, rows, faults)
+			w.binding = nil // These writes cannot be undone, so the next must look at the table first.
+			return nil
+		}
+		return w.writeAll(s, rows, faults)
+	})
+	if mayBeOfRow(err) && w.binding != nil {
+		unsure := inTransaction(ctx, w.db, w.dialect, w.checkUnaltered)
+		if unsure == nil {
+			return err
+		}
+		err = unsure
+	}
+	if err != nil {
+		w.binding = nil
+	}
+	return err
+}
+
+func describe(s *Session, d Dialect, target Target) (*Binding, error) {
+	table, err := d.Describe(s, target.Table)
+	if err != nil {
+		return nil, err
+	}
+	return bind(d, target, table)
+}
+
+func (w *writer) checkUnaltered(s *Session) error {
+	return checkUnaltered(s, w.dialect, w.target.Table, w.binding.Table)
+}
+
+func (w *writer) writeAll(s *Session, rows []row, faults []error) error {
+	changes := make([]change, 0, len(rows))
+	for i, r := range rows {
+		var c change
+		if c, faults[i] = w.binding.convert(r); faults[i] == nil {
+			changes = append(changes, c)
+		}
+	}
+	if err := w.binding.apply(s, changes); err != nil {
+		return err
+	}
+	return w.checkUnaltered(s)
+}
+
+var errNotTried = errors.New("a row before it has failed")
+
+// writeEach is for a table that keeps the first rows of a statement that fails. A second attempt would add them again.
+func (w *writer) writeEach(s *Session, rows []row, faults []error) {
+	stopped := false
+	for i, r := range rows {
+		if stopped {
+			faults[i] = errNotTried
+			continue
+		}
+		var c change
+		if c, faults[i] = w.binding.convert(r); faults[i] == nil {
+			faults[i] = w.binding.apply(s, []change{c})
+		}
+		stopped = faults[i] != nil && !sink.IsRejected(faults[i])
+	}
+}

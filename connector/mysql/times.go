@@ -1,0 +1,74 @@
+package mysql
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/connector/internal/sqlstore"
+	"github.com/gale/gale/topology"
+)
+
+var (
+	number = regexp.MustCompile(`^[+-]?\d+(\.\d*)?$`)
+	// withZone matches the spellings of connector.Times that name a zone.
+	withZone = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d?:\d\d[:.,\d]* ?(Z|[+-][\d:]+)$`)
+	// withOffset matches those of them that MySQL reads itself.
+	withOffset    = regexp.MustCompile(`:\d\d:\d\d(\.\d+)?[+-]\d\d:\d\d$`)
+	withComma     = regexp.MustCompile(`(:\d\d),(\d+)$`)
+	zoneDirective = regexp.MustCompile(`%[-_0^#:]*[zZs+]`)
+	// digitLayouts are the dates that the server reads from digits alone, by their length.
+	digitLayouts = map[int]string{6: "060102", 8: "20060102", 12: "060102150405", 14: "20060102150405"}
+)
+
+// timeParameter returns a time.Time for an instant in a TIMESTAMP column, and otherwise a text that the server reads by its own rules.
+// Unless the settings say more, whatever the server can read goes to it as it is, since tables hold rows that were written so.
+func timeParameter(server serverTime, c sqlstore.Column, v topology.Value, times *sqlstore.Times) (any, error) {
+	text, isText := spelling(v)
+	hasPattern, inSessionZone := strings.Contains(times.TimeFormat, "%"), false
+	switch {
+	case v.Kind() == topology.KindTimestamp || times.TimeFormat == "rfc3339":
+	case number.MatchString(text):
+		digits, _, _ := strings.Cut(text, ".")
+		if times.TimeFormat != "" || !isDate(digits) {
+			break
+		} else if len(digits) == len("YYMMDDhhmmss") {
+			return nil, fmt.Errorf(`%s may be Unix milliseconds or a date; set time_format to unix_millis or to "%%y%%m%%d%%H%%M%%S"`, text)
+		} else if times.TimeZone == "" {
+			return text, nil
+		}
+	case !isText || times.TimeZone != "":
+	case withZone.MatchString(text):
+		if server.takesOffsets && c.Type != sqlstore.Instant && withOffset.MatchString(text) && !strings.HasSuffix(text, "-00:00") {
+			return text, nil
+		}
+	case !hasPattern:
+		return withComma.ReplaceAllString(text, "$1.$2"), nil
+	default:
+		inSessionZone = !zoneDirective.MatchString(times.TimeFormat)
+	}
+	at, err := times.For(c, v)
+	if err != nil {
+		return nil, err
+	} else if c.Type == sqlstore.Instant && !inSessionZone {
+		return at, nil
+	}
+	return sqlstore.Clock(c, at), nil
+}
+
+func spelling(v topology.Value) (text string, isText bool) {
+	switch v.Kind() {
+	case topology.KindString, topology.KindBytes:
+		return strings.TrimSpace(string(v.Bytes())), true
+	case topology.KindFloat64:
+		return strconv.FormatFloat(v.Float64(), 'f', -1, 64), false
+	}
+	return v.String(), false
+}
+
+func isDate(digits string) bool {
+	_, err := time.Parse(digitLayouts[len(digits)], digits)
+	return err == nil
+}

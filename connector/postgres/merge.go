@@ -1,0 +1,83 @@
+package postgres
+
+import (
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/connector/internal/sqlstore"
+	"github.com/gale/gale/topology"
+)
+
+// merge returns one row for each key, with the last values and the added sums. It stops at a row whose sums it cannot add exactly.
+//
+// One statement may not update a row twice. A statement for each update would leave a version of the row each time,
+// and every later update of the transaction would walk them all. The result is sorted, so that tasks lock keys in one order.
+func merge(b *sqlstore.Binding, rows [][]any) (merged, rest [][]any) {
+	byKey := make(map[string][]any, len(rows))
+	for i, row := range rows {
+		key, ok := keyOf(b, row)
+		if !ok {
+			merged = append(merged, row)
+			continue
+		}
+		if earlier := byKey[key]; earlier != nil {
+			if row, ok = addSums(b, earlier, row); !ok {
+				rest = rows[i:]
+				break
+			}
+		}
+		byKey[key] = row
+	}
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		merged = append(merged, byKey[key])
+	}
+	return merged, rest
+}
+
+// keyOf reports false for a key with a null, which equals no other. No parameter holds a NUL.
+func keyOf(b *sqlstore.Binding, row []any) (_ string, ok bool) {
+	parts := make([]string, len(b.UniqueKey))
+	for i, column := range b.UniqueKey {
+		if parts[i], ok = row[column].(string); !ok {
+			return "", false
+		}
+	}
+	return strings.Join(parts, "\x00"), true
+}
+
+func addSums(b *sqlstore.Binding, earlier, later []any) (_ []any, ok bool) {
+	row := slices.Clone(later)
+	for _, i := range b.Sum {
+		if later[i] == nil {
+			row[i] = earlier[i]
+		} else if earlier[i] != nil {
+			if row[i], ok = add(b.Columns[i], earlier[i].(string), later[i].(string)); !ok {
+				return nil, false
+			}
+		}
+	}
+	return row, true
+}
+
+// add reports false unless both are numbers that the column takes as they are.
+func add(c sqlstore.Column, terms ...string) (string, bool) {
+	if !slices.Contains([]sqlstore.Type{sqlstore.Integer, sqlstore.Decimal, sqlstore.Float32, sqlstore.Float64}, c.Type) {
+		return "", false
+	}
+	sum, scale := new(big.Rat), 0
+	for _, text := range terms {
+		term, err := topology.ParseDecimal(text)
+		if err != nil || c.Type == sqlstore.Integer && strings.ContainsAny(text, ".eE") {
+			return "", false
+		}
+		if term, err = sqlstore.FitScale(c, term); err != nil {
+			return "", false
+		}
+		exact, _ := new(big.Rat).SetString(term.String())
+		_, digits := term.Decimal()
+		sum, scale = sum.Add(sum, exact), max(scale, digits)
+	}
+	return sum.FloatString(scale), true
+}
