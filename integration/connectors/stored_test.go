@@ -138,7 +138,7 @@ func TestStoredFileTransactionsOpen(t *testing.T) {
 
 // storedMySQL needs the table gale_staged.
 func storedMySQL(t *testing.T, db *sql.DB, at mysql.Server) {
-	execute(t, db, "CREATE TABLE stored (k VARCHAR(9) PRIMARY KEY, n BIGINT, f DOUBLE, b BOOL, raw BLOB, nothing INT)")
+	execute(t, db, "CREATE TABLE `stored` (k VARCHAR(9) PRIMARY KEY, n BIGINT, f DOUBLE, b BOOL, raw BLOB, nothing INT)")
 	batch, err := os.ReadFile("testdata/checkpoints/mysql-batch.msgpack")
 	fixture.Check(t, err)
 	_, err = db.Exec("INSERT INTO gale_staged (namespace, checkpoint, task, batch, content) VALUES ('5f0c1d9be2a47c36', 7, 1, 0, ?)", batch)
@@ -146,5 +146,5 @@ func storedMySQL(t *testing.T, db *sql.DB, at mysql.Server) {
 	restore(t, sample(t, "mysql-transaction.json"), func(top *topology.Topology) *topology.BoltSpec {
 		return mysql.AddSink(top, "store", mysql.Sink{Server: at, Table: "sums"})
 	})
-	want(t, "the row", ask(t, db, "SELECT CONCAT_WS(' ', k, n, f, b, HEX(raw), nothing IS NULL) FROM stored"), "风暴 1099511627781 2.5 1 00FF 1")
+	want(t, "the row", ask(t, db, "SELECT CONCAT_WS(' ', k, n, f, b, HEX(raw), nothing IS NULL) FROM `stored`"), "风暴 1099511627781 2.5 1 00FF 1")
 }
