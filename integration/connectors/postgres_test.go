@@ -49,7 +49,9 @@ func TestConnectorPostgres(t *testing.T) {
 		wantRefused(t, "certificate", add)
 		execute(t, db, `CREATE DATABASE "a b+c"`)
 		at.Database, at.TLS = "a b+c", nil
-		wantRefused(t, "the table .* does not exist", add)
+		want(t, "the database", lookUp(t, "a", tuple{1}, func(top *topology.Topology) *topology.BoltSpec {
+			return postgres.AddLookup(top, "store", postgres.Lookup{Server: at, Query: "SELECT current_database() AS name", Fields: []string{"name"}})
+		}), "string a b+c")
 	})
 }
 
@@ -86,6 +88,15 @@ func TestValuesInPostgres(t *testing.T) {
 		s.run(t, commonSQLCases)
 		s.run(t, postgresCases)
 		lookUpInPostgres(t, at)
+
+		at.User = "limited"
+		execute(t, db, "CREATE ROLE limited LOGIN PASSWORD '"+fixture.Password+"'; GRANT ALL ON gale_staged, gale_rejected TO limited")
+		s.run(t, map[string]func(sqlCase){"privileges and policies": func(c sqlCase) {
+			c.execute("CREATE TABLE t (k int); ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY small ON t WITH CHECK (k < 9)")
+			c.writeUntil("permission denied", "GRANT INSERT ON t TO limited", sqlSink{}, "k", tuple{1})
+			c.wantReasons(c.write(sqlSink{}, "k", tuple{9}), "row-level security")
+			c.wantRows("SELECT k FROM t", "1")
+		}})
 	})
 }
 

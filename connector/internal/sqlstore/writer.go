@@ -38,6 +38,9 @@ func (w *writer) write(ctx context.Context, rows []row, faults []error) error {
 		}
 		return w.writeAll(s, rows, faults)
 	})
+	if mayBeOfRow(err) && len(rows) > 1 {
+		return err // The kit halves them, and each half is checked in its turn.
+	}
 	if mayBeOfRow(err) && w.binding != nil {
 		unsure := inTransaction(ctx, w.db, w.dialect, w.checkUnaltered)
 		if unsure == nil {

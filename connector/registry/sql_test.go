@@ -1,0 +1,36 @@
+package registry
+
+import (
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/plan"
+)
+
+func TestSettingsOfSQLConnectors(t *testing.T) {
+	type settings = map[string]any
+	for _, c := range []struct {
+		name     string
+		settings settings
+		mistake  string
+	}{
+		{"postgres", settings{"table": "shop.t", "key": []string{"k"}, "delete_when": "gone", "time_format": "unix_seconds"}, ""},
+		{"postgres", settings{"table": "t", "address": "db1"}, "a host and a port"},
+		{"postgres", settings{"table": "t", "time_zone": "Nowhere"}, "time_zone"},
+		{"postgres-lookup", settings{"query": "SELECT 1", "time_zone": "UTC"}, ""},
+		{"mysql", settings{"table": "t", "key": []string{"k"}, "delete_when_null": "v", "time_zone": "UTC"}, ""},
+		{"mysql", settings{"table": "t", "key": []string{"k"}}, "key needs delete_when"},
+		{"mysql-lookup", settings{"query": "SELECT 1", "typed": true}, ""},
+	} {
+		all := settings{"address": "db1:1", "database": "shop", "user": "gale", "password": "env:PASSWORD"}
+		maps.Copy(all, c.settings)
+		err := Complete(&plan.Topology{Components: []plan.Component{{
+			ID: "store", Kind: plan.Bolt, Shell: &plan.Shell{Command: "gale-connector", Script: c.name}, Conf: conf.Config{conf.ConnectorOptions.Name: all},
+		}}})
+		if (err == nil) != (c.mistake == "") || err != nil && !strings.Contains(err.Error(), c.mistake) {
+			t.Errorf("%s with %v: %v", c.name, c.settings, err)
+		}
+	}
+}
