@@ -34,7 +34,7 @@ func (b batch) encode() ([]byte, error) {
 // decodeBatch is bounded by the content's length, which the server limits.
 func decodeBatch(content []byte) (b batch, err error) {
 	const firstMap = 0x80
-	// The library allocates the lengths that it reads. Skipping allocates nothing, and shows that they are true.
+	// The library allocates lists at their declared lengths. Skipping the data first shows that those are true.
 	whole := func(data []byte, into any) error {
 		if err := msgpack.NewDecoder(bytes.NewReader(data)).Skip(); err != nil {
 			return err

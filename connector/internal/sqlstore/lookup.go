@@ -59,7 +59,7 @@ func (a *asker) Write(ctx context.Context, questions []*question, faults []error
 	if err != nil {
 		return err
 	}
-	defer query.Close()
+	defer func() { _ = query.Close() }()
 	if query.Parameters != nil && len(query.Parameters) != len(a.Arguments) {
 		return fmt.Errorf("the query has %d parameters, but arguments names %d fields", len(query.Parameters), len(a.Arguments))
 	}
