@@ -1,7 +1,6 @@
 package format
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -23,23 +22,33 @@ func newCodec(task *topology.Task, f connector.Format) (c *codec, err error) {
 		return c, err
 	}
 	path := connector.ResourcePath(task, f.Schema)
-	if c.file, err = readSchema(filepath.Base(path), path); err != nil {
-		return nil, fmt.Errorf("schema: %w", err)
+	if c.file, err = readSchema(filepath.Base(path), path); err == nil && f.Type == typeProtobuf {
+		err = readProtoImports(c.file, filepath.Dir(path), map[string]*schema{})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("schema %s: %w", f.Schema, err)
 	}
 	return c, nil
 }
 
+// readers returns what makes the reader for the schema that a payload was written with.
 func (c *codec) readers(columns []column) (func(*schema) (readFunc, error), error) {
-	if c.format.Type != typeJSON {
-		return nil, errors.ErrUnsupported
+	switch c.format.Type {
+	case typeAvro:
+		return c.avroReaders(columns)
+	case typeProtobuf:
+		return c.protoReaders(columns)
 	}
 	read := newJSONReader(columns).read
 	return func(*schema) (readFunc, error) { return read, nil }, nil
 }
 
-func (c *codec) writer(*schema) (writeFunc, error) {
-	if c.format.Type != typeJSON {
-		return nil, errors.ErrUnsupported
+func (c *codec) writer(s *schema) (writeFunc, error) {
+	switch c.format.Type {
+	case typeAvro:
+		return c.avroWriter(s)
+	case typeProtobuf:
+		return c.protoWriter(s)
 	}
 	return connector.AppendJSON, nil
 }

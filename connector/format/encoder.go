@@ -66,7 +66,7 @@ func (e *Encoder) Encode(v topology.Value) (payload []byte, err error) {
 		return nil, fmt.Errorf("the value is over %d MiB, or nests deeper than %d levels", maxBytes>>20, maxDepth)
 	}
 	if e.registry != nil && e.header == nil {
-		if err := e.registry.retry(fmt.Sprintf("give the schema of the subject %q an id", e.subject), e.findSchema); err != nil {
+		if err := e.registry.retry(fmt.Sprintf("find or register the schema of the subject %q", e.subject), e.findSchema); err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/internal/jsonpath"
+	"github.com/gale/gale/topology"
 )
 
 // Field is one entry of [connector.Format.Fields]: "name", "name type", "name $.path" or "name type $.path".
@@ -96,6 +97,29 @@ func checkTop(columns []column, isList bool) error {
 	for _, c := range columns {
 		if len(c.path) > 0 && (!isList || strings.Trim(c.path[0], "0123456789") != "") {
 			return c.blame(fmt.Errorf("the payload has no members; to take all of it, write %q", c.Name+" $"))
+		}
+	}
+	return nil
+}
+
+// needs reports whether any column looks at this top-level member. The others need no values, and so cannot fail a record.
+func needs(columns []column, member string) bool {
+	return slices.ContainsFunc(columns, func(c column) bool { return len(c.path) == 0 || c.path[0] == member })
+}
+
+// fill takes the columns out of a decoded payload.
+func fill(columns []column, whole topology.Value, into []topology.Value) (err error) {
+	if whole.Size() > maxBytes {
+		return errTooLarge
+	}
+	if whole.Kind() != topology.KindMap && !whole.IsNull() {
+		if err := checkTop(columns, whole.Kind() == topology.KindList); err != nil {
+			return err
+		}
+	}
+	for i := range columns {
+		if into[i], err = columns[i].convert(columns[i].path.Find(whole)); err != nil {
+			return columns[i].blame(err)
 		}
 	}
 	return nil

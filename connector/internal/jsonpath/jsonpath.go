@@ -48,7 +48,7 @@ func (p Path) Find(v topology.Value) topology.Value {
 	for _, name := range p {
 		switch v.Kind() {
 		case topology.KindMap:
-			v = v.Get(name)
+			v = member(v, name)
 		case topology.KindList:
 			index, err := strconv.Atoi(name)
 			if err != nil || index < 0 || index >= v.Len() {
@@ -60,4 +60,14 @@ func (p Path) Find(v topology.Value) topology.Value {
 		}
 	}
 	return v
+}
+
+// member also finds the keys that are integers or booleans, as those of a map in Protobuf can be.
+func member(v topology.Value, name string) topology.Value {
+	for key, found := range v.Entries() {
+		if key.String() == name {
+			return found
+		}
+	}
+	return topology.Value{}
 }

@@ -1,0 +1,75 @@
+package format
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/gale/gale/topology"
+)
+
+// Package avro parses and checks the schemas, but the bytes are read and written here. Its decoder
+// bounds each array and not their sum, so nested ones can take a thousand times the payload's size or more.
+// Its Go maps would also lose the order of entries, and with that the bytes of a key.
+
+// avroReaders resolves each writer's schema against the file, if there is both a file and a registry.
+func (c *codec) avroReaders(columns []column) (_ func(*schema) (readFunc, error), err error) {
+	var local *avroType
+	if c.file != nil && c.format.Registry != nil {
+		if local, err = parseAvro(c.file); err != nil {
+			return nil, err
+		}
+	}
+	r := &avroReader{times: c.times}
+	return func(s *schema) (readFunc, error) {
+		t, err := parseWritersAvro(s)
+		if err != nil {
+			return nil, err
+		}
+		bare := c.isBare(t)
+		if local != nil {
+			t = (&avroResolver{times: c.times, done: map[[2]*avroType]*avroType{}}).resolve(t, local)
+		}
+		t = withoutUnneeded(t, columns)
+		return func(payload []byte, into []topology.Value) error {
+			if bare {
+				payload = appendAvroBytes(nil, payload)
+			}
+			whole, err := r.readAll(t, payload)
+			if err != nil {
+				return fmt.Errorf("the payload does not fit the schema: %w", err)
+			}
+			return fill(columns, whole, into)
+		}, nil
+	}, nil
+}
+
+// isBare reports whether payloads lack their length. Confluent's serializers leave it out for the schema "bytes".
+func (c *codec) isBare(t *avroType) bool { return c.format.Registry != nil && t.kind == avroBytes }
+
+func withoutUnneeded(t *avroType, columns []column) *avroType {
+	top := *t
+	top.fields = slices.Clone(t.fields)
+	for i, field := range top.fields {
+		if field.slot != noSlot && !needs(columns, t.layout[2*field.slot].String()) {
+			top.fields[i].slot = noSlot
+		}
+	}
+	return &top
+}
+
+func (c *codec) avroWriter(s *schema) (writeFunc, error) {
+	t, err := parseAvro(s)
+	if err != nil {
+		return nil, err
+	}
+	return func(b []byte, v topology.Value) ([]byte, error) {
+		start := len(b)
+		b, err := newAvroWriter(c.times, v).write(b, t, v)
+		if err == nil && c.isBare(t) {
+			_, prefix := binary.Varint(b[start:])
+			b = slices.Delete(b, start, start+prefix)
+		}
+		return b, err
+	}, nil
+}

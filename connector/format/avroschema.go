@@ -1,0 +1,238 @@
+package format
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/avro"
+
+	"github.com/gale/gale/topology"
+)
+
+type avroKind uint8
+
+const (
+	avroNull avroKind = iota
+	avroBoolean
+	avroInt
+	avroLong
+	avroFloat
+	avroDouble
+	avroBytes
+	avroString
+	avroFixed
+	avroEnum
+	avroArray
+	avroMap
+	avroUnion
+	avroRecord
+	// avroUnresolved is a writer's type that the reader's schema has no place for.
+	avroUnresolved
+)
+
+var avroKindNames = [...]string{"null", "boolean", "int", "long", "float", "double", "bytes", "string", "fixed", "enum", "array", "map", "union", "record"}
+
+type avroLogical uint8
+
+const (
+	logicalNone avroLogical = iota
+	logicalTimestamp
+	logicalLocalTimestamp
+	logicalDate
+	logicalTimeOfDay
+	logicalDecimal
+	logicalBigDecimal
+	logicalUUID
+)
+
+// avroMeaning is a logical type with its parameters.
+type avroMeaning struct {
+	logical          avroLogical
+	unit             time.Duration
+	precision, scale int
+}
+
+// An avroType is a node of a schema whose names are resolved. A recursive one has cycles.
+type avroType struct {
+	kind avroKind
+	// as is the kind of the values. It differs from kind where a reader's schema promotes the writer's.
+	as avroKind
+	// name is the full name, or that of the kind.
+	name    string
+	aliases []string
+	avroMeaning
+	size int
+	// symbols has "" for those that the reader's schema lacks.
+	symbols       []string
+	defaultSymbol string
+	items         *avroType
+	branches      []*avroType
+	fields        []avroField
+	// layout has the names and values of a record's map, before any field is read.
+	layout []topology.Value
+	// why is the error of an avroUnresolved.
+	why error
+}
+
+type avroField struct {
+	name    string
+	aliases []string
+	*avroType
+	// slot is the field's entry in the layout, or noSlot if it is to be skipped.
+	slot int
+	// encodedDefault is nil for a field without a default.
+	encodedDefault func() ([]byte, error)
+}
+
+const noSlot = -1
+
+// parseAvro takes names that the specification forbids, since registries do, and Debezium makes them.
+func parseAvro(s *schema) (t *avroType, _ error) {
+	var cache avro.SchemaCache
+	named := avroNames{}
+	for _, each := range s.inOrder() {
+		parsed, err := cache.Parse(each.text, avro.WithLaxNames(nil))
+		if err != nil {
+			return nil, fmt.Errorf("it is no schema of Avro: %w", err)
+		}
+		if t, err = named.compile(parsed.Root(), ""); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+// parseWritersAvro also takes a schema whose defaults are invalid, as Java before 1.9 has let them be. A writer's are never used.
+func parseWritersAvro(s *schema) (*avroType, error) {
+	t, err := parseAvro(s)
+	if err == nil {
+		return t, nil
+	}
+	var mended []*schema
+	for _, each := range s.inOrder() {
+		var tree any
+		if json.Unmarshal([]byte(each.text), &tree) != nil {
+			return nil, err
+		}
+		dropDefaults(tree)
+		text, _ := json.Marshal(tree) // It has come from JSON.
+		mended = append(mended, &schema{text: string(text), imports: mended})
+	}
+	return parseAvro(mended[len(mended)-1])
+}
+
+func dropDefaults(tree any) {
+	switch tree := tree.(type) {
+	case []any:
+		for _, item := range tree {
+			dropDefaults(item)
+		}
+	case map[string]any:
+		delete(tree, "default")
+		for _, member := range tree {
+			dropDefaults(member)
+		}
+	}
+}
+
+// avroNames has the types that are defined so far, by their full names.
+type avroNames map[string]*avroType
+
+func (named avroNames) compile(node *avro.SchemaNode, namespace string) (t *avroType, err error) {
+	kind, isKind := avroKindOf(node.Type)
+	if !isKind {
+		for _, name := range []string{qualified(namespace, node.Type), strings.TrimPrefix(node.Type, ".")} {
+			if t := named[name]; t != nil {
+				return t, nil
+			}
+		}
+		return nil, fmt.Errorf("the type %q is not defined", node.Type)
+	}
+	t = &avroType{
+		kind: kind, as: kind, name: node.Type, aliases: node.Aliases, avroMeaning: avroMeaningOf(kind, node),
+		size: node.Size, symbols: node.Symbols, defaultSymbol: node.EnumDefault,
+	}
+	if t.isNamed() {
+		t.name = qualified(node.Namespace, node.Name)
+		named[t.name], namespace = t, t.name[:max(strings.LastIndexByte(t.name, '.'), 0)]
+	}
+	switch kind {
+	case avroArray:
+		t.items, err = named.compile(node.Items, namespace)
+	case avroMap:
+		t.items, err = named.compile(node.Values, namespace)
+	case avroUnion:
+		t.branches = make([]*avroType, len(node.Branches))
+		for i := 0; i < len(t.branches) && err == nil; i++ {
+			t.branches[i], err = named.compile(&node.Branches[i], namespace)
+		}
+	case avroRecord:
+		for i := 0; i < len(node.Fields) && err == nil; i++ {
+			from := &node.Fields[i]
+			field := avroField{name: from.Name, aliases: from.Aliases, slot: i, encodedDefault: encodedDefaultOf(from)}
+			field.avroType, err = named.compile(&from.Type, namespace)
+			t.fields, t.layout = append(t.fields, field), append(t.layout, topology.String(from.Name), topology.Value{})
+		}
+	}
+	return t, err
+}
+
+func (t *avroType) isNamed() bool {
+	return t.kind == avroRecord || t.kind == avroEnum || t.kind == avroFixed
+}
+
+func avroKindOf(name string) (avroKind, bool) {
+	for kind, known := range avroKindNames {
+		if name == known {
+			return avroKind(kind), true
+		}
+	}
+	return avroRecord, name == "error"
+}
+
+func qualified(namespace, name string) string {
+	if namespace == "" || strings.Contains(name, ".") {
+		return strings.TrimPrefix(name, ".")
+	}
+	return namespace + "." + name
+}
+
+// avroMeaningOf ignores a logical type that is unknown or on the wrong kind, as the specification asks.
+func avroMeaningOf(kind avroKind, node *avro.SchemaNode) avroMeaning {
+	const uuidSize = 16
+	stem, unitName, _ := strings.Cut(strings.TrimPrefix(node.LogicalType, "local-"), "-")
+	unit := map[string]time.Duration{"millis": time.Millisecond, "micros": time.Microsecond, "nanos": time.Nanosecond}[unitName]
+	switch name := node.LogicalType; {
+	case stem == "timestamp" && unit != 0 && kind == avroLong && strings.HasPrefix(name, "local-"):
+		return avroMeaning{logical: logicalLocalTimestamp, unit: unit}
+	case stem == "timestamp" && unit != 0 && kind == avroLong:
+		return avroMeaning{logical: logicalTimestamp, unit: unit}
+	case name == "time-millis" && kind == avroInt, name == "time-micros" && kind == avroLong:
+		return avroMeaning{logical: logicalTimeOfDay, unit: unit}
+	case name == "date" && kind == avroInt:
+		return avroMeaning{logical: logicalDate}
+	case name == "decimal" && (kind == avroBytes || kind == avroFixed) && node.Precision > 0 && node.Precision <= maxDigits:
+		return avroMeaning{logical: logicalDecimal, precision: node.Precision, scale: node.Scale}
+	case name == "big-decimal" && kind == avroBytes:
+		return avroMeaning{logical: logicalBigDecimal}
+	case name == "uuid" && kind == avroFixed && node.Size == uuidSize:
+		return avroMeaning{logical: logicalUUID}
+	}
+	return avroMeaning{}
+}
+
+func encodedDefaultOf(field *avro.SchemaField) func() ([]byte, error) {
+	if !field.HasDefault {
+		return nil
+	}
+	return sync.OnceValues(func() ([]byte, error) {
+		own, err := field.Type.Schema(avro.WithLaxNames(nil))
+		if err != nil {
+			return nil, err
+		}
+		return own.Encode(field.Default)
+	})
+}
