@@ -9,7 +9,7 @@ import (
 )
 
 // Package avro parses and checks the schemas, but the bytes are read and written here. Its decoder
-// bounds each array and not their sum, so nested ones can take a thousand times the payload's size or more.
+// bounds each array and not their sum, so nested ones can take far more memory than the payload has bytes.
 // Its Go maps would also lose the order of entries, and with that the bytes of a key.
 
 // avroReaders resolves each writer's schema against the file, if there is both a file and a registry.

@@ -26,7 +26,9 @@ func avroFile(t testing.TB, schema string, fields ...string) (decode func([]byte
 	return task.decoder(f), task.encoder(f)
 }
 
-func logical(kind, name string) string { return fmt.Sprintf(`{"type":%q,"logicalType":%q}`, kind, name) }
+func logical(kind, name string) string {
+	return fmt.Sprintf(`{"type":%q,"logicalType":%q}`, kind, name)
+}
 
 func unhex(t testing.TB, text string) []byte {
 	t.Helper()
@@ -92,6 +94,7 @@ func TestAvroValues(t *testing.T) {
 		{logical("long", "unheard-of"), num(1), num(1)},
 		{`{"type":"fixed","name":"U","size":16,"logicalType":"uuid"}`, str("123E4567-e89b-12d3-a456-426614174000"), str("123e4567-e89b-12d3-a456-426614174000")},
 		{`["string","float","int","long"]`, num(1 << 40), num(1 << 40)},
+		{`["boolean","string","double"]`, num(1), topology.Float64(1)},
 		{`["long","string"]`, str("1"), str("1")},
 		{`["float","double"]`, topology.Float64(0.5), topology.Float64(0.5)},
 		{`["null",` + avroMoney + `]`, str("1"), decimal("1.00")},

@@ -215,11 +215,11 @@ func (w *avroWriter) missing(b []byte, field *avroField) ([]byte, error) {
 	return b, err
 }
 
-// union takes the first branch of the value's own kind that holds it, or else the first to which it converts.
+// union takes the first branch that holds the value, out of those that are nearest to its kind.
 func (w *avroWriter) union(b []byte, t *avroType, v topology.Value) (_ []byte, first error) {
-	for _, native := range []bool{true, false} {
+	for near := range unrelated {
 		for i, branch := range t.branches {
-			if isNative(branch, v) != native || !native && (v.IsNull() || branch.kind == avroNull) {
+			if distanceOf(branch, v) != near {
 				continue
 			}
 			written, err := w.write(binary.AppendVarint(b, int64(i)), branch, v)
@@ -237,6 +237,32 @@ func (w *avroWriter) union(b []byte, t *avroType, v topology.Value) (_ []byte, f
 		first = mismatch(v, "branch of the union")
 	}
 	return b, first
+}
+
+// A distance says how far a value's kind is from a type.
+type distance int
+
+const (
+	native distance = iota
+	bothNumbers
+	convertible
+	unrelated
+)
+
+func distanceOf(t *avroType, v topology.Value) distance {
+	switch {
+	case isNative(t, v):
+		return native
+	case v.IsNull() || t.kind == avroNull:
+		return unrelated
+	}
+	switch v.Kind() {
+	case topology.KindInt32, topology.KindInt64, topology.KindBigInt, topology.KindFloat32, topology.KindFloat64, topology.KindDecimal:
+		if t.logical == logicalDecimal || t.logical == logicalBigDecimal || t.logical == logicalNone && t.kind >= avroInt && t.kind <= avroDouble {
+			return bothNumbers
+		}
+	}
+	return convertible
 }
 
 // isNative reports whether t decodes to the kind of v.

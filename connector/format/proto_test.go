@@ -95,7 +95,10 @@ func TestProtobufPayloads(t *testing.T) {
 		{"proto2", "optional int32 a = 1 [default = 3]; optional int32 b = 2;", "", object("a", num(3), "b", null)},
 		{"proto2", "required int32 a = 1;", "", "required"},
 		{"proto2", "optional string a = 1;", "0a01ff", "UTF-8"},
-		{"proto3", "int32 a = 1;", "0a0178", "a was not written as the schema's int32"},
+		{"proto3", "int32 a = 1;", "0a0178", "a: it was not written as the schema's int32"},
+		{"proto3", "map<int32, int32> a = 1;", "0a05 0801 0a0178", "a: key: it was not written"},
+		{"proto3", "map<int32, int32> a = 1;", "0a05 0801 120178", "a: value: it was not written"},
+		{"proto2", "repeated group G = 1 { repeated fixed32 n = 2; }", "0b 1501000000 120402000000 0c", object("g", list(object("n", list(num(1), num(2)))))},
 		{"proto3", "bytes a = 1;", "0a ffffffffffffffff7f", "the payload is no M"},
 		{"proto3", "google.protobuf.Timestamp a = 1;", "0a06 10ffffffff07", "nanoseconds"},
 		{"proto3", "google.protobuf.Timestamp a = 1;", "0a0a 08ffffffffffffffff7f", "years 1 to 9999"},
@@ -114,6 +117,19 @@ func TestProtobufPayloads(t *testing.T) {
 		}
 		nested = protowire.AppendBytes([]byte{0x0a}, nested)
 	}
+}
+
+func TestProtobufIsSizedBeforeItIsRead(t *testing.T) {
+	decode, _ := protoFileOf(t, "proto3", "repeated M m = 1; repeated int32 n = 2; repeated bytes b = 3;")
+	for _, payload := range [][]byte{
+		protowire.AppendBytes([]byte{0x0a}, bytes.Repeat([]byte{0x0a, 0}, 1<<20)), protowire.AppendBytes([]byte{0x12}, make([]byte, 3<<20)),
+	} {
+		if bytes := allocatedBy(func() { _, err := decode(payload); wantError(t, err, "32 MiB") }); bytes > 8<<20 {
+			t.Errorf("it takes %d bytes", bytes)
+		}
+	}
+	_, err := decode(protowire.AppendBytes([]byte{0x1a}, make([]byte, 3<<20)))
+	check(t, err)
 }
 
 func TestProtobufPathsFindIntegerKeys(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
@@ -24,25 +23,26 @@ type protoReader struct {
 }
 
 func (r *protoReader) read(descriptor protoreflect.MessageDescriptor, payload []byte, into []topology.Value) error {
-	// One level of a google.protobuf.Struct is three messages.
-	options := proto.UnmarshalOptions{RecursionLimit: 3*maxDepth + 1}
-	message := dynamicpb.NewMessage(descriptor)
-	defer r.reset()
-	var whole topology.Value
-	err := options.Unmarshal(payload, message)
-	if err == nil {
-		whole, err = r.message(message)
-	}
+	whole, err := r.readAll(descriptor, payload)
 	if err != nil {
 		return fmt.Errorf("the payload is no %s: %w", descriptor.FullName(), err)
 	}
 	return fill(r.columns, whole, into)
 }
 
-func (r *protoReader) message(m protoreflect.Message) (none topology.Value, _ error) {
-	if err := checkUnknown(m); err != nil {
+func (r *protoReader) readAll(descriptor protoreflect.MessageDescriptor, payload []byte) (none topology.Value, _ error) {
+	if err := new(protoScan).message(descriptor, payload, 1); err != nil {
 		return none, err
 	}
+	message := dynamicpb.NewMessage(descriptor)
+	if err := (proto.UnmarshalOptions{RecursionLimit: maxMessageDepth}).Unmarshal(payload, message); err != nil {
+		return none, err
+	}
+	defer r.reset()
+	return r.message(message)
+}
+
+func (r *protoReader) message(m protoreflect.Message) (none topology.Value, _ error) {
 	fields := m.Descriptor().Fields()
 	switch shapeOf(m.Descriptor()) {
 	case shapeTimestamp:
@@ -77,20 +77,6 @@ func (r *protoReader) message(m protoreflect.Message) (none topology.Value, _ er
 		return none, err
 	}
 	return r.endMap(start), nil
-}
-
-// checkUnknown finds a field that was written with another type. The library keeps that aside, so it would read as its default.
-func checkUnknown(m protoreflect.Message) error {
-	for rest := m.GetUnknown(); len(rest) > 0; {
-		number, _, size := protowire.ConsumeField(rest)
-		if size < 0 {
-			return protowire.ParseError(size)
-		} else if field := m.Descriptor().Fields().ByNumber(number); field != nil {
-			return fmt.Errorf("%s was not written as the schema's %v", field.Name(), field.Kind())
-		}
-		rest = rest[size:]
-	}
-	return nil
 }
 
 func (r *protoReader) field(m protoreflect.Message, field protoreflect.FieldDescriptor) (topology.Value, error) {
