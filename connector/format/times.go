@@ -61,10 +61,9 @@ func fromUnix(n int64, unit time.Duration) (time.Time, error) {
 	return at, checkSeconds(at.Unix())
 }
 
+// toUnix cuts off what is finer than the unit, as Java's Avro does. Otherwise no reading of the clock would fit milliseconds.
 func toUnix(at time.Time, unit time.Duration) (int64, error) {
-	if at.Nanosecond()%int(unit) != 0 {
-		return 0, fmt.Errorf("%s is finer than the schema's unit of %v; truncate it, or give the schema a finer unit", at.Format(time.RFC3339Nano), unit)
-	}
+	at = at.Truncate(unit)
 	n := at.Unix()*int64(time.Second/unit) + int64(at.Nanosecond())/int64(unit)
 	if back, _ := fromUnix(n, unit); !back.Equal(at) {
 		return 0, fmt.Errorf("%s does not fit 64 bits in the schema's unit of %v", at.Format(time.RFC3339Nano), unit)

@@ -92,7 +92,9 @@ func (b *bolt[R]) full() bool {
 // Execute waits while both batches are full, which holds the stream back.
 func (b *bolt[R]) Execute(in topology.Tuple, out *topology.Collector) error {
 	row, bytes, err := b.store.Encode(in)
-	if err != nil && b.deadIsRead {
+	if err != nil && b.task.Context().Err() != nil {
+		return context.Cause(b.task.Context()) // Encode was waiting for something, and the tuple is not to blame.
+	} else if err != nil && b.deadIsRead {
 		b.emitDead(in, err, out.Stream)
 		return nil
 	}

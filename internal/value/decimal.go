@@ -3,7 +3,6 @@ package value
 import (
 	"fmt"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -34,22 +33,27 @@ func decimalOf(negative bool, digits string, scale int) Value {
 	return Text(KindDecimal, sign+digits[:point]+"."+digits[point:])
 }
 
-var decimalSyntax = regexp.MustCompile(`^([-+]?)(\d*)(?:\.(\d*))?(?:[eE]([-+]?\d+))?$`)
-
 // ParseDecimal reads what Java's BigDecimal does, such as 12.50 or 1.25e3.
 func ParseDecimal(text string) (Value, error) {
-	if len(text) > MaxDecimalDigits {
+	number, exponent := text, 0
+	var err error
+	if at := strings.IndexAny(text, "eE"); at >= 0 {
+		number = text[:at]
+		exponent, err = strconv.Atoi(text[at+1:]) // It is clamped if it overflows.
+	}
+	if len(text) > MaxDecimalDigits || exponent > MaxDecimalDigits || exponent < -MaxDecimalDigits {
 		return Value{}, fmt.Errorf("a decimal has at most %d digits", MaxDecimalDigits)
 	}
-	match := decimalSyntax.FindStringSubmatch(text)
-	if match == nil || match[2]+match[3] == "" {
+	number, negative := strings.CutPrefix(number, "-")
+	if !negative {
+		number = strings.TrimPrefix(number, "+")
+	}
+	whole, fraction, _ := strings.Cut(number, ".")
+	digits := whole + fraction
+	if err != nil || digits == "" || strings.TrimLeft(digits, "0123456789") != "" {
 		return Value{}, fmt.Errorf("%.100q is no decimal number, such as -1234.50", text)
 	}
-	exponent, _ := strconv.Atoi(match[4]) // It is 0 for none, and clamped if it overflows.
-	if exponent > MaxDecimalDigits || exponent < -MaxDecimalDigits {
-		return Value{}, fmt.Errorf("a decimal has at most %d digits", MaxDecimalDigits)
-	}
-	return decimalOf(match[1] == "-", match[2]+match[3], len(match[3])-exponent), nil
+	return decimalOf(negative, digits, len(fraction)-exponent), nil
 }
 
 // Unscaled returns a decimal's digits without the point, and how many have followed that.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/format"
+	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
 
@@ -27,11 +28,19 @@ type Encoder struct {
 }
 
 // NewEncoder takes the whole tuple if field is empty. Without a format it encodes as [connector.Payload] does.
-func NewEncoder(task *topology.Task, field string, f *connector.Format, subject string) (e Encoder, err error) {
-	if e.field = field; f != nil {
-		e.format, err = format.NewEncoder(task, *f, subject)
+func NewEncoder(task *topology.Task, field string, f *connector.Format, subject string) (Encoder, error) {
+	if f == nil {
+		return Encoder{field: field}, nil
 	}
-	return e, err
+	named, _ := format.Fields(*f) // Validate has checked them.
+	for _, part := range named {
+		// The format would give a mistyped name the schema's default.
+		if err := sink.RequireFields(task, part.Name); err != nil && field == "" {
+			return Encoder{}, err
+		}
+	}
+	encoder, err := format.NewEncoder(task, *f, subject)
+	return Encoder{field, encoder}, err
 }
 
 // Encode returns nil for null.

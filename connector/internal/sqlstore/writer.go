@@ -24,6 +24,11 @@ func (w *writer) Write(ctx context.Context, rows []row, faults []error) error {
 	return err
 }
 
+// Accumulates implements [sink.Accumulator]. A table without a key gets plain inserts.
+func (w *writer) Accumulates() bool {
+	return len(w.target.Sum) > 0 || w.binding != nil && w.binding.UniqueKey == nil
+}
+
 func (w *writer) write(ctx context.Context, rows []row, faults []error) error {
 	err := inTransaction(ctx, w.db, w.dialect, func(s *Session) (err error) {
 		if w.binding == nil {
