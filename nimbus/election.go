@@ -61,7 +61,7 @@ func (d *daemon) campaign(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return nil
 		}
-		if errors.Is(err, cluster.ErrUnreadable) {
+		if errors.Is(err, cluster.ErrUnreadable) || errors.Is(err, errStateReplaced) {
 			return err
 		}
 		d.Log.Warn("stepped down", "cause", err)
@@ -76,6 +76,9 @@ func (d *daemon) lead(ctx context.Context) error {
 	ctx, resign := context.WithCancel(ctx)
 	defer resign()
 	leading, err := d.win(ctx)
+	if err == nil {
+		err = d.checkIdentity(leading)
+	}
 	if err != nil {
 		return err
 	}

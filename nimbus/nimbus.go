@@ -5,6 +5,7 @@ package nimbus
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -42,16 +43,21 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	if err != nil {
 		return err
 	}
-	var listener net.Listener
-	if !conf.NimbusTLSOnly.Get(cfg) {
-		if listener, err = listen(cfg, conf.NimbusPort(cfg), conf.NimbusThriftPort.Name); err != nil {
+	for log := slog.With("daemon", "nimbus"); ; {
+		var listener net.Listener
+		if !conf.NimbusTLSOnly.Get(cfg) {
+			if listener, err = listen(cfg, conf.NimbusPort(cfg), conf.NimbusThriftPort.Name); err != nil {
+				return err
+			}
+		}
+		err = serve(ctx, cfg, listener, log)
+		if ctx.Err() != nil {
+			return nil
+		} else if !errors.Is(err, errStateReplaced) {
 			return err
 		}
+		log.Warn("starting again; the earlier state's blobs stay on disk", "cause", err)
 	}
-	if err := serve(ctx, cfg, listener, slog.With("daemon", "nimbus")); ctx.Err() == nil {
-		return err
-	}
-	return nil
 }
 
 // A daemon is what lives from start to stop, whether or not it leads.
@@ -125,6 +131,7 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	open(tlsListener, d.doors.secure, "listening for TLS")
 	group.Go(func() error { return d.serveJStorm(ctx, cfg, jstormListener) })
 	group.Go(func() error { return d.campaign(ctx) })
+	group.Go(func() error { return d.watchIdentity(ctx) })
 	group.Go(func() error { d.mirror.FollowJava(ctx); return nil })
 	group.Go(func() error { return d.expireTransfers(ctx) })
 	return group.Wait()

@@ -20,6 +20,8 @@ type session interface {
 	Store
 	// enroll is like Append, but the node ends with the session.
 	enroll(ctx context.Context, prefix string, data []byte) error
+	// dropStale deletes an enrolled node if an earlier session has made it, and reports whether the node is gone.
+	dropStale(ctx context.Context, path string) (bool, error)
 	// connection returns a context that ends when the present connection does.
 	connection() context.Context
 }
@@ -101,12 +103,17 @@ func (c candidate) await(ctx context.Context, changed <-chan struct{}, id []byte
 		if err == nil && place < 0 {
 			err = c.session.enroll(ctx, path.Join(c.dir, c.name), id)
 		}
+		// The node of a session that the client has given up would vanish in the middle of the term.
+		var stale bool
+		if err == nil && place == 0 {
+			stale, err = c.session.dropStale(ctx, path.Join(c.dir, names[0]))
+		}
 		switch {
 		case errors.Is(err, errUnreachable):
 			continue
 		case err != nil:
 			return nil, "", err
-		case place == 0 && connection.Err() == nil:
+		case place == 0 && !stale && connection.Err() == nil:
 			return connection, names[0], nil
 		case place <= 0:
 			continue

@@ -128,6 +128,8 @@ func (e *embedded) Leader(ctx context.Context, path string) ([]byte, error) {
 	return leader(ctx, e, path)
 }
 
+func (*embedded) dropStale(context.Context, string) (bool, error) { return false, nil }
+
 func (e *embedded) connection() context.Context { return e.life.ctx }
 
 func (e *embedded) Close() error {

@@ -25,7 +25,7 @@ const maxReply = 32 << 20
 var errUnreachable = errors.New("cannot reach ZooKeeper")
 
 // zkConn gives the client library what it lacks: contexts, retries, fresh DNS
-// look-ups and a bounded handshake.
+// look-ups, a bounded handshake, and sessions that expire without a server's word.
 type zkConn struct {
 	*zk.Conn
 	servers        []string
@@ -46,6 +46,8 @@ type zkConn struct {
 	mu      sync.Mutex
 	current context.Context
 	drop    context.CancelFunc
+	// lost is when the session has lost its connection. It is zero while there is a connection, or no session.
+	lost time.Time
 }
 
 func dialZooKeeper(cfg conf.Config, log *slog.Logger) (*zkConn, error) {
@@ -109,11 +111,14 @@ func (c *zkConn) onEvent(e zk.Event) {
 	case e.State == zk.StateHasSession:
 		c.log.Debug("connected to ZooKeeper", "server", e.Server)
 		c.current, c.drop = context.WithCancel(c.open)
+		c.lost = time.Time{}
 		signal(c.connected)
 	case e.State == zk.StateExpired:
 		c.log.Warn("the ZooKeeper session has expired; opening a new one")
+		c.lost = time.Time{}
 	case c.current.Err() == nil:
 		c.log.Warn("lost the connection to ZooKeeper", "server", e.Server)
+		c.lost = time.Now()
 		c.drop()
 	}
 }
@@ -124,7 +129,17 @@ func (c *zkConn) connection() context.Context {
 	return c.current
 }
 
+// isOverdue reports whether the session has been without a connection for its whole time-out.
+func (c *zkConn) isOverdue() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.lost.IsZero() && time.Since(c.lost) > c.sessionTimeout
+}
+
 func (c *zkConn) dial(network, address string, timeout time.Duration) (net.Conn, error) {
+	if c.isOverdue() {
+		return newExpiredConn(), nil
+	}
 	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(c.open, network, address)
 	if err != nil {
 		return nil, err

@@ -181,6 +181,14 @@ func (z *zooKeeper) enroll(ctx context.Context, prefix string, data []byte) erro
 	return err
 }
 
+func (z *zooKeeper) dropStale(ctx context.Context, p string) (bool, error) {
+	ours, err := at(ctx, z, p, nil, z.owns)
+	if ours || err != nil {
+		return false, err
+	}
+	return true, z.Delete(ctx, p)
+}
+
 func (z *zooKeeper) append(ctx context.Context, prefix string, data []byte, flags int32) (string, error) {
 	data = bytes.Clone(data)
 	// The digit keeps a prefix's last slash while the path is checked and joined.
