@@ -1,8 +1,10 @@
 package checkpoint
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -128,7 +130,7 @@ func (l *Log) Claim(ctx context.Context, head Head, writer Writer) (int64, error
 	if head.Writer.supersedes(writer) {
 		return 0, ErrFenced
 	}
-	claim := &Manifest{ID: head.ID, Writer: writer, Time: time.Now().UTC(), Claim: true, Before: head.Line}
+	claim := &Manifest{ID: head.ID, Writer: writer, Time: time.Now().UTC(), Claim: true, Nonce: rand.Text(), Before: head.Line}
 	for range 2 {
 		claim.ID++
 		if err := l.Append(ctx, claim); err != nil {
@@ -159,10 +161,8 @@ func (l *Log) Append(ctx context.Context, m *Manifest) error {
 	if err != nil {
 		return err
 	}
-	if err := l.files.Create(ctx, entryName(m.ID), data); errors.Is(err, fs.ErrExist) {
-		return ErrFenced
-	} else if err != nil {
-		return l.describe(entryName(m.ID), err)
+	if err := l.create(ctx, entryName(m.ID), data); err != nil {
+		return err
 	}
 	// A writer that has slept for long may have found its number pruned, and so free.
 	ids, err := l.IDs(ctx)
@@ -170,6 +170,20 @@ func (l *Log) Append(ctx context.Context, m *Manifest) error {
 		return ErrFenced
 	}
 	return err
+}
+
+// create accepts an entry that is there with the same bytes. A client of S3 or NFS
+// repeats a request whose answer was lost, and the repeat then meets its own file.
+func (l *Log) create(ctx context.Context, name string, data []byte) error {
+	err := l.files.Create(ctx, name, data)
+	if !errors.Is(err, fs.ErrExist) {
+		return l.describe(name, err)
+	}
+	stored, err := l.files.Get(ctx, name, len(data))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !bytes.Equal(stored, data) {
+		return ErrFenced
+	}
+	return l.describe(name, err)
 }
 
 // Prune removes all that is older than the first of the checkpoints to keep, but for the others.

@@ -1,6 +1,8 @@
 package checkpoint_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
@@ -13,6 +15,29 @@ import (
 )
 
 func TestFolder(t *testing.T) { checkpointtest.Run(t, t.TempDir(), nil) }
+
+// repeating makes each Create twice, as a client does whose first answer is lost.
+type repeating struct{ checkpoint.Files }
+
+func (r repeating) Create(ctx context.Context, name string, data []byte) error {
+	_ = r.Files.Create(ctx, name, data)
+	return r.Files.Create(ctx, name, data)
+}
+
+func TestARepeatedCreateFencesOnlyRivals(t *testing.T) {
+	folder, _ := checkpoint.Open(t.TempDir(), nil)
+	log, _ := checkpoint.Opener{Nimbus: func(string) checkpoint.Files { return repeating{folder.Files()} }}.Open(checkpoint.NimbusScheme)
+	last, err := log.Claim(t.Context(), checkpoint.Head{}, checkpoint.Writer{Epoch: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := log.Append(t.Context(), &checkpoint.Manifest{ID: last + 1}); err != nil {
+		t.Error(err)
+	}
+	if err := log.Append(t.Context(), &checkpoint.Manifest{ID: last + 1, Savepoint: "a rival's"}); !errors.Is(err, checkpoint.ErrFenced) {
+		t.Errorf("a rival's entry gives %v", err)
+	}
+}
 
 func TestBadLocationsAreNamed(t *testing.T) {
 	for location, want := range map[string]string{

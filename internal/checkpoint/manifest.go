@@ -53,6 +53,8 @@ type Manifest struct {
 	Time time.Time `json:"time"`
 	// Claim marks an entry that only takes its number, which fences the writer before.
 	Claim bool `json:"claim,omitempty"`
+	// Nonce makes the claims of two rivals differ, even if they have the same epoch and time.
+	Nonce string `json:"nonce,omitempty"`
 	// Before lists the checkpoints that led up to the entry and are kept, the newest first.
 	Before []int64 `json:"before,omitempty"`
 	// Savepoint is the label of the request that the checkpoint was taken for, if any.
