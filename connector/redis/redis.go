@@ -3,15 +3,9 @@ package redis
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
-
-	client "github.com/redis/go-redis/v9"
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/sink"
@@ -20,28 +14,59 @@ import (
 
 // Server says how to reach Redis.
 type Server struct {
-	// Addresses are one server, some nodes of a cluster, or the sentinels of Master, as host:port.
+	// Addresses are one server, one or more nodes of a cluster, or the sentinels of Master, as host:port.
 	Addresses []string         `yaml:"addresses"`
 	Master    string           `yaml:"master"`
 	Database  int              `yaml:"database"`
 	User      string           `yaml:"user"`
 	Password  connector.Secret `yaml:"password"`
-	TLS       *connector.TLS   `yaml:"tls"`
+	// SentinelUser and SentinelPassword are for sentinels that ask for a password.
+	SentinelUser     string           `yaml:"sentinel_user"`
+	SentinelPassword connector.Secret `yaml:"sentinel_password"`
+	TLS              *connector.TLS   `yaml:"tls"`
 }
 
 // Sink is the settings of [AddSink].
 type Sink struct {
 	Server `yaml:",inline"`
 	// Command is the words of a command, such as HSET, user:${id}, name, ${name}. A field never becomes more than its one word.
+	// Redis has no null, so a tuple with one in its command is rejected.
 	Command            []string `yaml:"command"`
+	connector.Deleting `yaml:",inline"`
+	// DeleteCommand is sent for the tuples that delete. The default removes what Command
+	// writes: DEL for SET, HDEL for HSET, SREM for SADD, ZREM for ZADD, and the like.
+	DeleteCommand      []string `yaml:"delete_command"`
 	connector.Batching `yaml:",inline"`
 }
 
 // AddSink adds a bolt that sends a command for each tuple, in pipelines. After a failure it may be sent twice:
 // that does no harm to SET, HSET, SADD or ZADD, but does to INCR or RPUSH.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
-	o := sink.Options{Batching: s.Batching, Invalid: s.validate(s.Command)}
-	return sink.Add(t, id, o, func(task *topology.Task) (sink.Store[*call], error) { return s.open(task, s.Command) })
+	deletion, err := s.deletion()
+	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(s.validate(s.Command), err, checkName(deletion))}
+	return sink.Add(t, id, o, func(task *topology.Task) (sink.Store[*call], error) {
+		w := &writer{write: parseCommand(s.Command), delete: parseCommand(deletion), deleting: s.Deleting}
+		if err := sink.RequireFields(task, slices.Concat(w.write.fields(), w.delete.fields(), []string{s.DeleteWhen, s.DeleteWhenNull})...); err != nil {
+			return nil, err
+		}
+		var err error
+		w.connection, err = s.open(task)
+		return w, err
+	})
+}
+
+// deletion returns the command for the tuples that delete, if there can be any.
+func (s Sink) deletion() ([]string, error) {
+	switch deletes := s.Deleting != (connector.Deleting{}); {
+	case !deletes && len(s.DeleteCommand) > 0:
+		return nil, errors.New("delete_command needs delete_when or delete_when_null")
+	case !deletes || len(s.DeleteCommand) > 0:
+		return s.DeleteCommand, nil
+	}
+	if deletion := inverseOf(s.Command); deletion != nil {
+		return deletion, nil
+	}
+	return nil, errors.New("it is not clear what deletes the writes of this command; set delete_command")
 }
 
 // Lookup is the settings of [AddLookup].
@@ -51,128 +76,36 @@ type Lookup struct {
 	Command []string `yaml:"command"`
 	// Fields are those that the bolt emits: "reply", and any of the input.
 	Fields []string `yaml:"fields"`
+	// Binary emits the reply's values as bytes, and not as strings. The keys of a map stay strings.
+	Binary bool `yaml:"binary"`
 }
 
-// AddLookup adds a bolt that sends a command for each tuple, and emits one with the reply. That is null for a missing key.
+// AddLookup adds a bolt that sends a command for each tuple, and emits one with the reply.
+// That is null for a missing key, and for a tuple with a null in its command.
 func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
-	return sink.Add(t, id, sink.Options{Emits: l.Fields, Invalid: l.validate(l.Command)}, func(task *topology.Task) (sink.Store[*call], error) {
-		p, err := l.open(task, l.Command)
-		return asker{p}, err
+	return sink.Add(t, id, sink.Options{Emits: l.Fields, Invalid: l.validate(l.Command)}, func(task *topology.Task) (_ sink.Store[*call], err error) {
+		r := &reader{command: parseCommand(l.Command), binary: l.Binary}
+		if err := sink.RequireFields(task, r.command.fields()...); err != nil {
+			return nil, err
+		}
+		r.connection, err = l.open(task)
+		return r, err
 	})
 }
 
 func (s Server) validate(command []string) error {
+	switch {
+	case s.Master == "" && (s.SentinelUser != "" || s.SentinelPassword != ""):
+		return errors.New("sentinel_user and sentinel_password need master, the name by which the sentinels know the server")
+	case s.Master == "" && len(s.Addresses) > 1 && s.Database != 0:
+		return errClusterDatabase
+	}
+	return cmp.Or(connector.Required("addresses", len(s.Addresses) > 0), connector.Required("command", len(command) > 0), checkName(command))
+}
+
+func checkName(command []string) error {
 	if len(command) > 0 && strings.Contains(command[0], "${") {
 		return errors.New("a field cannot be the command's name")
 	}
-	return cmp.Or(connector.Required("addresses", len(s.Addresses) > 0), connector.Required("command", len(command) > 0))
-}
-
-func (s Server) open(task *topology.Task, command []string) (*pipeliner, error) {
-	p := &pipeliner{}
-	for _, word := range command {
-		p.words = append(p.words, connector.ParseTemplate(word))
-		if err := sink.RequireFields(task, p.words[len(p.words)-1].Fields()...); err != nil {
-			return nil, err
-		}
-	}
-	secure, err := s.TLS.Config(task)
-	if err != nil {
-		return nil, err
-	}
-	p.client = client.NewUniversalClient(&client.UniversalOptions{
-		Addrs: s.Addresses, MasterName: s.Master, DB: s.Database, TLSConfig: secure,
-		ReadTimeout: 30 * time.Second, ContextTimeoutEnabled: true, MaxRetries: -1, DisableIdentity: true,
-		CredentialsProviderContext: func(context.Context) (string, string, error) {
-			password, err := s.Password.Reveal(task)
-			return s.User, password, err
-		},
-	})
-	return p, nil
-}
-
-type call struct {
-	words []any
-	reply any
-}
-
-type pipeliner struct {
-	client client.UniversalClient
-	words  []connector.Template
-}
-
-func (p *pipeliner) Encode(in topology.Tuple) (c *call, bytes int, _ error) {
-	c = &call{}
-	for _, template := range p.words {
-		word, err := template.Fill(in)
-		if err != nil {
-			return nil, 0, err
-		}
-		c.words, bytes = append(c.words, word), bytes+len(word)
-	}
-	return c, bytes, nil
-}
-
-func (p *pipeliner) Write(ctx context.Context, calls []*call, faults []error) error {
-	pipeline, commands := p.client.Pipeline(), make([]*client.Cmd, len(calls))
-	for i, c := range calls {
-		commands[i] = pipeline.Do(ctx, c.words...)
-	}
-	_, err := pipeline.Exec(ctx)
-	// A connection that could not be had leaves the commands without errors of their own.
-	if err != nil && !slices.ContainsFunc(commands, func(c *client.Cmd) bool { return c.Err() != nil }) {
-		return err
-	}
-	for i, command := range commands {
-		if calls[i].reply, faults[i] = command.Result(); errors.Is(faults[i], client.Nil) {
-			faults[i] = nil
-		} else if blamesData(faults[i]) {
-			faults[i] = sink.Rejected(faults[i])
-		}
-	}
 	return nil
-}
-
-// blamesData knows the replies that depend on a key or a value. Any other may pass, or be mended by an operator.
-func blamesData(err error) bool {
-	return err != nil && slices.ContainsFunc([]string{
-		"WRONGTYPE", "CROSSSLOT", "ERR value is", "ERR hash value is", "ERR increment", "ERR decrement", "ERR invalid expire", "ERR invalid longitude",
-		"ERR string exceeds", "ERR offset is", "ERR bit ", "ERR index out", "ERR no such key", "ERR min or max", "ERR resulting score", "ERR The ID specified", "ERR Invalid stream ID",
-	}, func(start string) bool { return strings.HasPrefix(err.Error(), start) })
-}
-
-func (p *pipeliner) Close() error { return p.client.Close() }
-
-type asker struct{ *pipeliner }
-
-func (asker) Answer(c *call, field string) (topology.Value, bool) {
-	if field != "reply" {
-		return topology.Value{}, false
-	}
-	return valueOf(c.reply), true
-}
-
-func valueOf(reply any) topology.Value {
-	var items []topology.Value
-	switch reply := reply.(type) {
-	case nil:
-		return topology.Value{}
-	case int64:
-		return topology.Int64(reply)
-	case float64:
-		return topology.Float64(reply)
-	case bool:
-		return topology.Bool(reply)
-	case []any:
-		for _, item := range reply {
-			items = append(items, valueOf(item))
-		}
-		return topology.List(items...)
-	case map[any]any:
-		for _, key := range slices.SortedFunc(maps.Keys(reply), func(a, b any) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
-			items = append(items, valueOf(key), valueOf(reply[key]))
-		}
-		return topology.Map(items...)
-	}
-	return topology.String(fmt.Sprint(reply))
 }

@@ -1,0 +1,130 @@
+package redis
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	client "github.com/redis/go-redis/v9"
+
+	"github.com/gale/gale/topology"
+)
+
+var errClusterDatabase = errors.New("the addresses are those of a cluster, where only database 0 can be used; remove database, or set master if they are sentinels")
+
+// connection sends pipelines to a server, to a cluster, or to the master that sentinels name. One goroutine uses it.
+type connection struct {
+	Server
+	task   *topology.Task
+	secure *tls.Config
+	// client is nil until it is needed.
+	client client.UniversalClient
+	// redirected says that the only address has turned out to be that of a cluster.
+	redirected bool
+}
+
+func (s Server) open(task *topology.Task) (*connection, error) {
+	secure, err := s.TLS.Config(task)
+	return &connection{Server: s, task: task, secure: secure}, err
+}
+
+func (c *connection) connect() error {
+	if c.client != nil {
+		return nil
+	}
+	sentinelPassword, err := c.SentinelPassword.Reveal(c.task)
+	if err != nil {
+		return err
+	}
+	c.client = client.NewUniversalClient(&client.UniversalOptions{
+		Addrs: slices.Clone(c.Addresses), IsClusterMode: c.redirected, MasterName: c.Master, DB: c.Database, TLSConfig: c.secure,
+		SentinelUsername: c.SentinelUser, SentinelPassword: sentinelPassword,
+		ReadTimeout: 30 * time.Second, ContextTimeoutEnabled: true, MaxRetries: -1, DisableIdentity: true,
+		CredentialsProviderContext: func(context.Context) (string, string, error) {
+			password, err := c.Password.Reveal(c.task)
+			return c.User, password, err
+		},
+	})
+	return nil
+}
+
+// send sets the reply or the fault of each call that has words.
+func (c *connection) send(ctx context.Context, calls []*call, faults []error) error {
+	var places []int
+	for i, call := range calls {
+		if call.words != nil {
+			places = append(places, i)
+		}
+	}
+	if err := c.pipeline(ctx, calls, places, faults); err != nil {
+		return err
+	}
+	// A redirection shows a cluster without the right to ask for one, and leaves a proxy that hides its cluster alone.
+	places = slices.DeleteFunc(places, func(i int) bool { return !isRedirection(faults[i]) })
+	if _, isCluster := c.client.(*client.ClusterClient); len(places) > 0 && !isCluster && c.Master == "" {
+		if c.Database != 0 {
+			return errClusterDatabase
+		}
+		c.disconnect()
+		c.redirected = true
+		if err := c.pipeline(ctx, calls, places, faults); err != nil {
+			for _, i := range places {
+				faults[i] = err
+			}
+		}
+	}
+	if slices.ContainsFunc(faults, isOutage) {
+		c.refresh(ctx)
+	}
+	for i, fault := range faults {
+		if c.Master != "" && c.SentinelPassword == "" && hasCode(fault, "NOAUTH") {
+			faults[i] = fmt.Errorf("%w; if the sentinels ask for a password, set sentinel_password", fault)
+		}
+	}
+	return nil
+}
+
+// pipeline sends the calls at these places.
+func (c *connection) pipeline(ctx context.Context, calls []*call, places []int, faults []error) error {
+	if err := c.connect(); err != nil {
+		return err
+	}
+	pipeline, commands := c.client.Pipeline(), make([]*client.Cmd, len(places))
+	for n, i := range places {
+		commands[n] = pipeline.Do(ctx, calls[i].words...)
+	}
+	_, err := pipeline.Exec(ctx)
+	// A connection that could not be had may leave the commands without errors of their own.
+	if err != nil && !slices.ContainsFunc(commands, func(c *client.Cmd) bool { return c.Err() != nil }) {
+		return err
+	}
+	for n, i := range places {
+		calls[i].reply, err = commands[n].Result()
+		faults[i] = classify(err)
+	}
+	return nil
+}
+
+// refresh makes the next pipeline find the masters anew, and read the sentinels' password again.
+func (c *connection) refresh(ctx context.Context) {
+	if cluster, ok := c.client.(*client.ClusterClient); ok {
+		cluster.ReloadState(ctx)
+	} else if c.Master != "" {
+		c.disconnect()
+	}
+}
+
+func (c *connection) disconnect() {
+	_ = c.Close() // Nothing is in flight.
+	c.client = nil
+}
+
+func (c *connection) Close() error {
+	if c.client == nil {
+		return nil
+	}
+	return c.client.Close()
+}

@@ -1,0 +1,67 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/keys"
+	"github.com/gale/gale/connector/sink"
+	"github.com/gale/gale/topology"
+)
+
+type writer struct {
+	*connection
+	write, delete command
+	deleting      connector.Deleting
+}
+
+func (w *writer) Encode(in topology.Tuple) (*call, int, error) {
+	deletes, err := w.deleting.Deletes(in)
+	if err != nil {
+		return nil, 0, err
+	}
+	command := w.write
+	if deletes {
+		command = w.delete
+	}
+	c, bytes, err := command.fill(in)
+	if errors.Is(err, keys.ErrNull) {
+		return nil, 0, fmt.Errorf("%w, and Redis has no null; give it a value, or set delete_when_null if it marks a tombstone", err)
+	} else if err != nil {
+		return nil, 0, err
+	}
+	c.deletes = deletes
+	return c, bytes, nil
+}
+
+func (w *writer) Write(ctx context.Context, calls []*call, faults []error) error {
+	err := w.send(ctx, calls, faults)
+	if err == nil {
+		w.keepOrder(calls, faults)
+	}
+	return err
+}
+
+var errOvertook = errors.New("an earlier command for the same key has failed, so this one follows it again")
+
+// keepOrder has those calls sent again that have passed behind a failed one of their key, and that its
+// retry would undo. A server that is out of memory, for one, refuses a SET and takes the DEL behind it.
+//
+// A command that adds, such as INCR, is repeated only behind a delete, which takes back its first effect.
+// A script may add or overwrite. It is repeated after an outage, but not for another tuple's fault.
+func (w *writer) keepOrder(calls []*call, faults []error) {
+	// repeats has the keys with a call to retry, and says whether all their later calls must follow.
+	repeats := map[string]bool{}
+	for i, c := range calls {
+		repeating, waits := repeats[c.key]
+		switch fault := faults[i]; {
+		case sink.IsRejected(fault):
+		case fault != nil:
+			repeats[c.key] = repeating || c.deletes || w.write.overwrites || w.write.isScript && isOutage(fault)
+		case repeating || waits && c.deletes:
+			repeats[c.key], faults[i] = true, errOvertook
+		}
+	}
+}
