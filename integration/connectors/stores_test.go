@@ -197,6 +197,9 @@ func TestConnectorOpenSearch(t *testing.T) {
 		_, answer = call(http.MethodPost, "/rows/_count", `{"query": {"term": {"text": `+string(text)+`}}}`)
 		wantMatch(t, answer, `"count":4998,`)
 
+		openSearchFaults(t, call)
+		openSearchDocuments(t, call)
+
 		// This build of OpenSearch has no security plugin.
 		id := fixture.NewIdentity(t)
 		s = elastic.Sink{URLs: []string{startGateway(t, id, "http://127.0.0.1:9200", func(*http.Request) {})}, Index: "gated", User: "gale", Password: password}

@@ -1,0 +1,140 @@
+package elastic
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/gale/gale/connector/internal/web"
+	"github.com/gale/gale/connector/sink"
+	"github.com/gale/gale/topology"
+)
+
+// maxDataStreams bounds the names that a task remembers. It learns them anew after that.
+const maxDataStreams = 10_000
+
+type indexer struct {
+	encoder
+	*web.Client
+	task *topology.Task
+	// dataStreams has the names that have refused the action "index". Asking the cluster instead would take another privilege.
+	dataStreams map[string]bool
+}
+
+func (x *indexer) Write(ctx context.Context, operations []operation, faults []error) error {
+	if len(x.dataStreams) > maxDataStreams {
+		clear(x.dataStreams)
+	}
+	all := make([]int, len(operations))
+	for i := range all {
+		all[i] = i
+	}
+	again, err := x.bulk(ctx, operations, all, faults)
+	if err != nil {
+		return err
+	}
+	if len(again) > 0 {
+		if _, err := x.bulk(ctx, operations, again, faults); err != nil {
+			// The others have been written, so this is no verdict on the whole batch.
+			for _, i := range again {
+				faults[i] = fmt.Errorf("%s: %s", operations[i].Index, err.Error())
+			}
+		}
+	}
+	dropSuperseded(operations, faults)
+	return nil
+}
+
+func (x *indexer) actionFor(o operation) string {
+	switch {
+	case o.source == nil:
+		return "delete"
+	case x.dataStreams[o.Index]:
+		return "create"
+	}
+	return "index"
+}
+
+// bulk sends the operations at these places. It returns the places of those that need another action.
+func (x *indexer) bulk(ctx context.Context, operations []operation, places []int, faults []error) (again []int, _ error) {
+	var body bytes.Buffer
+	lines, actions := json.NewEncoder(&body), make([]string, len(places))
+	for n, i := range places {
+		o := operations[i]
+		actions[n] = x.actionFor(o)
+		if err := lines.Encode(map[string]address{actions[n]: o.address}); err != nil {
+			return nil, err
+		}
+		if o.source != nil {
+			body.Write(o.source)
+			body.WriteByte('\n')
+		}
+	}
+	reply, err := x.Call(ctx, http.MethodPost, "/_bulk?filter_path=error,items.*._index,items.*.status,items.*.error", "application/x-ndjson", body.Bytes())
+	if err != nil {
+		return nil, err
+	} else if reply.Status != http.StatusOK {
+		return nil, classifyRequest(reply)
+	}
+	var answer struct{ Items []map[string]outcome }
+	if err := json.Unmarshal(reply.Body, &answer); err != nil || len(answer.Items) != len(places) {
+		return nil, fmt.Errorf("the answer is not that to a bulk request: %w", reply.Err())
+	}
+	for n, i := range places {
+		// The answer to "index" may be under "create", if the server has chosen the id.
+		var result outcome
+		for _, result = range answer.Items[n] {
+			break
+		}
+		var otherAction bool
+		if otherAction, faults[i] = x.judge(operations[i], actions[n], result); otherAction {
+			again = append(again, i)
+		}
+	}
+	return again, nil
+}
+
+// judge returns an operation's fault, and whether another action would mend that.
+func (x *indexer) judge(o operation, action string, result outcome) (otherAction bool, fault error) {
+	conflicts := action == "create" && result.Error.Type == "version_conflict_engine_exception"
+	switch {
+	case result.Status/100 == 2:
+		return false, nil
+	case action == "delete" && result.Status == http.StatusNotFound && (result.Error.Type == "" || result.Error.Type == "index_not_found_exception"):
+		return false, nil
+	case action == "delete" && result.needsCreate():
+		return false, sink.Rejected(fmt.Errorf("%s is a data stream, from which no document can be deleted by its id", o.Index))
+	case result.needsCreate():
+		x.dataStreams[o.Index] = true
+		return true, result.err()
+	case conflicts && result.Index == o.Index:
+		// A data stream answers with the name of a backing index, so an index has taken its place.
+		delete(x.dataStreams, o.Index)
+		return true, result.err()
+	case conflicts:
+		x.task.Metric("duplicates").Add(1)
+		return false, nil
+	}
+	return false, result.classify(result.err())
+}
+
+// dropSuperseded settles a failed operation if a later one has replaced or deleted its document. A retry would undo that one.
+func dropSuperseded(operations []operation, faults []error) {
+	var waiting map[address][]int
+	for i, o := range operations {
+		switch {
+		case o.ID == "" || sink.IsRejected(faults[i]):
+		case faults[i] == nil:
+			for _, earlier := range waiting[o.address] {
+				faults[earlier] = nil
+			}
+			delete(waiting, o.address)
+		case waiting == nil:
+			waiting = map[address][]int{o.address: {i}}
+		default:
+			waiting[o.address] = append(waiting[o.address], i)
+		}
+	}
+}
