@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 	"github.com/tsuna/gohbase/hrpc"
 
 	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/keys"
 	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
@@ -35,7 +37,7 @@ type Table struct {
 	// Name may begin with a namespace and a colon.
 	Name   string `yaml:"table"`
 	Family string `yaml:"family"`
-	// Row is the key, as a text that holds fields, such as ${page}|${minute}.
+	// Row is the key, as a text that holds fields, such as ${page}|${minute}. None may be null.
 	Row string `yaml:"row"`
 }
 
@@ -80,7 +82,7 @@ func (t Table) open(task *topology.Task, fields ...string) (*table, error) {
 }
 
 func (t *table) key(in topology.Tuple) (string, error) {
-	key, err := t.row.Fill(in)
+	key, err := keys.Fill(t.row, in)
 	// The client finds a region by a row of hbase:meta, which holds the key and the table's name.
 	if most := math.MaxInt16 - len(t.Name) - len(",,:"); err == nil && (key == "" || len(key) > most) {
 		err = fmt.Errorf("a row's key has 1 to %d bytes, not %d", most, len(key))
@@ -88,12 +90,13 @@ func (t *table) key(in topology.Tuple) (string, error) {
 	return key, err
 }
 
-// send marks the errors that a call is to blame for.
+// send marks the errors that a call is, or may be, to blame for.
 func (t *table) send(ctx context.Context, calls []hrpc.Call) []hrpc.RPCResult {
 	results, _ := t.client.SendBatch(ctx, slices.Clone(calls))
 	var suspects []int
 	for i := range results {
-		if results[i].Error = t.explain(ctx, results[i].Error); sink.IsRejected(results[i].Error) && len(calls) > 1 {
+		err := t.explain(ctx, results[i].Error)
+		if results[i].Error = err; (sink.IsRejected(err) || sink.IsSuspect(err)) && len(calls) > 1 {
 			suspects = append(suspects, i)
 		}
 	}
@@ -122,19 +125,31 @@ func (t *table) explain(ctx context.Context, err error) error {
 		return fmt.Errorf("HBase has not answered in %v: %w", batchTimeout, why)
 	}
 	text, _, _ := strings.Cut(err.Error(), "\n\tat ")
-	if _, exception, ofJava := strings.Cut(text, ":\n"); ofJava {
-		text = exception
+	_, exception, ofJava := strings.Cut(text, ":\n")
+	if !ofJava {
+		return fmt.Errorf("table %s: %.500s", t.Name, text)
 	}
-	if err = fmt.Errorf("table %s: %.500s", t.Name, text); blamesData(text) {
-		return sink.Rejected(err)
-	}
-	return err
+	return classify(text, fmt.Errorf("table %s: %.500s", t.Name, exception))
 }
 
-// blamesData knows the exceptions that depend on a row. DoNotRetryIOException alone is also that of a missing family or permission.
-func blamesData(exception string) bool {
-	return slices.ContainsFunc([]string{"Field is not a long", "exceeds limit of", "FailedSanityCheckException", "ConstraintException", "RowTooBigException"},
-		func(text string) bool { return strings.Contains(exception, text) })
+var (
+	// dataExceptions depend on a row. DoNotRetryIOException alone is also that of a missing family or permission.
+	dataExceptions = []string{"Field is not a long", "exceeds limit of", "FailedSanityCheckException", "ConstraintException", "RowTooBigException"}
+	// outageExceptions often concern one region or server alone, so the rows that pass prove nothing.
+	outageExceptions = regexp.MustCompile(`NoSuchColumnFamily|TableNot|AccessDenied|Quota|SpaceLimiting|Throttling|region is read only|NotServing|` +
+		`Region\w*Exception|Server\w*Exception|PleaseHold|CallQueue|CallDropped|RetryImmediately|Timeout|Timed out|Interrupted|OutOfMemory|` +
+		`WAL|FailedLog|FailedSync|log is closed|DroppedSnapshot|HFile|Could not (re)?seek|Checksum|FileNotFound|hadoop\.hdfs|hadoop\.ipc|java\.net\.`)
+)
+
+// classify marks an error by the exception that a server has thrown.
+func classify(exception string, err error) error {
+	switch {
+	case slices.ContainsFunc(dataExceptions, func(text string) bool { return strings.Contains(exception, text) }):
+		return sink.Rejected(err)
+	case outageExceptions.MatchString(exception):
+		return err
+	}
+	return sink.Suspect(err)
 }
 
 func (t *table) Close() error {

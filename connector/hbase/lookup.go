@@ -3,10 +3,9 @@ package hbase
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
+	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/tsuna/gohbase/pb"
 
 	"github.com/gale/gale/connector"
+	"github.com/gale/gale/connector/internal/keys"
 	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
@@ -22,13 +22,14 @@ import (
 type Lookup struct {
 	Table `yaml:",inline"`
 	// Columns are those to read, each as a name and a type, such as "visits bigint".
-	// The types are string, binary, boolean, int, bigint, float and double. A counter is a bigint.
+	// The types are string, binary, boolean, int, bigint, float, double, decimal and timestamp. A counter is a bigint.
 	Columns []string `yaml:"columns"`
 	// Fields are those that the bolt emits: any of the columns, and of the input.
 	Fields []string `yaml:"fields"`
 }
 
-// AddLookup adds a bolt that reads a row for each tuple, and emits one with its cells. Those that are missing are null.
+// AddLookup adds a bolt that reads a row for each tuple, and emits one with its cells. Those that are missing
+// are null, and so are all if the key has a null field.
 func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
 	o := sink.Options{Emits: l.Fields, Invalid: cmp.Or(l.validate(), connector.Required("columns", len(l.Columns) > 0))}
 	kinds := map[string]string{}
@@ -46,8 +47,6 @@ func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
 	})
 }
 
-var allKinds = []string{"string", "binary", "boolean", "int", "bigint", "float", "double"}
-
 type question struct {
 	key   string
 	cells map[string]topology.Value
@@ -61,19 +60,30 @@ type reader struct {
 
 func (r *reader) Encode(in topology.Tuple) (*question, int, error) {
 	key, err := r.key(in)
+	if errors.Is(err, keys.ErrNull) {
+		return &question{}, 0, nil
+	}
 	return &question{key: key}, len(key), err
 }
 
-func (r *reader) Write(ctx context.Context, questions []*question, faults []error) (err error) {
+func (r *reader) Write(ctx context.Context, questions []*question, faults []error) error {
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
-	calls, columns := make([]hrpc.Call, len(questions)), hrpc.Families(map[string][]string{r.Family: slices.Collect(maps.Keys(r.kinds))})
+	var calls []hrpc.Call
+	var places []int
+	columns := hrpc.Families(map[string][]string{r.Family: slices.Collect(maps.Keys(r.kinds))})
 	for i, q := range questions {
-		if calls[i], err = hrpc.NewGetStr(ctx, r.Name, q.key, columns); err != nil {
+		if q.key == "" {
+			continue
+		}
+		call, err := hrpc.NewGetStr(ctx, r.Name, q.key, columns)
+		if err != nil {
 			return err
 		}
+		calls, places = append(calls, call), append(places, i)
 	}
-	for i, result := range r.send(ctx, calls) {
+	for n, result := range r.send(ctx, calls) {
+		i := places[n]
 		faults[i], questions[i].cells = result.Error, map[string]topology.Value{}
 		found, _ := result.Msg.(*pb.GetResponse)
 		for _, cell := range found.GetResult().GetCell() {
@@ -85,26 +95,6 @@ func (r *reader) Write(ctx context.Context, questions []*question, faults []erro
 		}
 	}
 	return nil
-}
-
-func fromBytes(b []byte, kind string) (_ topology.Value, fits bool) {
-	switch {
-	case kind == "string":
-		return topology.String(string(b)), true
-	case kind == "binary":
-		return topology.Bytes(b), true
-	case kind == "boolean" && len(b) == 1:
-		return topology.Bool(b[0] != 0), true
-	case kind == "int" && len(b) == 4:
-		return topology.Int32(int32(binary.BigEndian.Uint32(b))), true
-	case kind == "bigint" && len(b) == 8:
-		return topology.Int64(int64(binary.BigEndian.Uint64(b))), true
-	case kind == "float" && len(b) == 4:
-		return topology.Float32(math.Float32frombits(binary.BigEndian.Uint32(b))), true
-	case kind == "double" && len(b) == 8:
-		return topology.Float64(math.Float64frombits(binary.BigEndian.Uint64(b))), true
-	}
-	return topology.Value{}, false
 }
 
 func (r *reader) Answer(q *question, field string) (topology.Value, bool) {

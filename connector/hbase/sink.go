@@ -6,8 +6,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
+	"time"
 
 	"github.com/tsuna/gohbase/hrpc"
 
@@ -21,8 +21,10 @@ type Sink struct {
 	Table `yaml:",inline"`
 	// Columns are fields that are put into the columns of the same names, and Counters whole numbers that are added to theirs.
 	// A null leaves its column as it is. Lists and maps are put as JSON.
-	Columns            []string `yaml:"columns"`
-	Counters           []string `yaml:"counters"`
+	Columns  []string `yaml:"columns"`
+	Counters []string `yaml:"counters"`
+	// Deleting removes all versions of Columns and Counters from the row. Its other columns stay.
+	connector.Deleting `yaml:",inline"`
 	connector.Batching `yaml:",inline"`
 }
 
@@ -39,29 +41,45 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 		if _, _, replays := connector.ReplayPeriod(task); replays && len(s.Counters) > 0 {
 			return nil, errors.New("a replay would add to the counters a second time; put whole values, such as those of windows")
 		}
-		opened, err := s.open(task, slices.Concat(s.Columns, s.Counters)...)
-		return &writer{opened, s.Columns, s.Counters}, err
+		all := cells{}
+		for _, name := range slices.Concat(s.Columns, s.Counters) {
+			all[name] = nil
+		}
+		opened, err := s.open(task, slices.Concat(s.Columns, s.Counters, []string{s.DeleteWhen, s.DeleteWhenNull})...)
+		return &writer{table: opened, columns: s.Columns, counters: s.Counters, all: all, deleting: s.Deleting}, err
 	})
 }
 
 // maxChange keeps a request well below hbase.ipc.max.request.size, at which a server would drop the connection each time.
 const maxChange = 64 << 20
 
-// change has the cells that HBase has not confirmed yet.
+// cells are values by their columns.
+type cells = map[string][]byte
+
+// change is what a tuple does to its row.
 type change struct {
 	key              string
-	puts, increments map[string][]byte
+	puts, increments cells
+	deletes          bool
+	// counted says that HBase has confirmed the increments, which a retry must not repeat.
+	counted bool
 }
 
 type writer struct {
 	*table
 	columns, counters []string
+	// all has both of those, for a delete.
+	all      cells
+	deleting connector.Deleting
 }
 
 func (w *writer) Encode(in topology.Tuple) (c *change, bytes int, err error) {
-	c = &change{puts: map[string][]byte{}, increments: map[string][]byte{}}
+	c = &change{puts: cells{}, increments: cells{}}
 	if c.key, err = w.key(in); err != nil {
-		return nil, 0, err
+		return nil, 0, fmt.Errorf("row: %w", err)
+	}
+	if c.deletes, err = w.deleting.Deletes(in); c.deletes || err != nil {
+		return c, len(c.key) * len(w.all), err
 	}
 	for _, name := range w.columns {
 		if v := in.Field(name); v.Kind() != topology.KindNull {
@@ -72,13 +90,13 @@ func (w *writer) Encode(in topology.Tuple) (c *change, bytes int, err error) {
 		}
 	}
 	for _, name := range w.counters {
-		switch v := in.Field(name); v.Kind() {
-		case topology.KindNull:
-		case topology.KindInt32, topology.KindInt64:
-			c.increments[name] = binary.BigEndian.AppendUint64(nil, uint64(v.Int64()))
+		if v := in.Field(name); !v.IsNull() {
+			amount, isWhole := wholeNumber(v)
+			if !isWhole {
+				return nil, 0, fmt.Errorf("the counter %q takes whole numbers, not the %v %.100q", name, v.Kind(), v.String())
+			}
+			c.increments[name] = binary.BigEndian.AppendUint64(nil, uint64(amount))
 			bytes += len(c.key) + len(name) + 8
-		default:
-			return nil, 0, fmt.Errorf("the counter %q takes whole numbers, not the %v %.100q", name, v.Kind(), v.String())
 		}
 	}
 	if bytes > maxChange {
@@ -87,54 +105,103 @@ func (w *writer) Encode(in topology.Tuple) (c *change, bytes int, err error) {
 	return c, bytes, nil
 }
 
-func toBytes(v topology.Value) ([]byte, error) {
-	switch v.Kind() {
-	case topology.KindBool:
-		if v.Bool() {
-			return []byte{0xff}, nil
-		}
-		return []byte{0}, nil
-	case topology.KindInt32:
-		return binary.BigEndian.AppendUint32(nil, uint32(v.Int64())), nil
-	case topology.KindInt64:
-		return binary.BigEndian.AppendUint64(nil, uint64(v.Int64())), nil
-	case topology.KindFloat32:
-		return binary.BigEndian.AppendUint32(nil, math.Float32bits(float32(v.Float64()))), nil
-	case topology.KindFloat64:
-		return binary.BigEndian.AppendUint64(nil, math.Float64bits(v.Float64())), nil
-	default:
-		return connector.Payload(v)
-	}
-}
-
-// Write counts a tuple only once its put has passed.
+// Write sends the deletes, then the puts, and then the increments, since a region keeps no order between these.
+// A tuple is counted only once its put has passed.
 func (w *writer) Write(ctx context.Context, changes []*change, faults []error) error {
-	if err := w.mutate(ctx, changes, faults, hrpc.NewPutStr, func(c *change) *map[string][]byte { return &c.puts }); err != nil {
+	skipped, err := w.delete(ctx, changes, faults)
+	if err != nil {
 		return err
 	}
-	return w.mutate(ctx, changes, faults, hrpc.NewIncStr, func(c *change) *map[string][]byte { return &c.increments })
+	due := func(i int) bool { return !skipped[i] && faults[i] == nil }
+	_, err = w.mutate(ctx, changes, faults, hrpc.NewPutStr, func(i int) cells { return cellsIf(due(i), changes[i].puts) })
+	if err != nil {
+		return err
+	}
+	counted, err := w.mutate(ctx, changes, faults, hrpc.NewIncStr, func(i int) cells { return cellsIf(due(i) && !changes[i].counted, changes[i].increments) })
+	for _, i := range counted {
+		changes[i].counted = true
+	}
+	keepOrder(changes, faults)
+	return err
 }
 
-type mutation func(ctx context.Context, table, key string, values map[string]map[string][]byte, options ...func(hrpc.Call) error) (*hrpc.Mutate, error)
+func cellsIf(wanted bool, c cells) cells {
+	if !wanted {
+		return nil
+	}
+	return c
+}
 
-func (w *writer) mutate(ctx context.Context, changes []*change, faults []error, newCall mutation, cellsOf func(*change) *map[string][]byte) error {
+// deleteShadow is how long a put must wait after a delete, which hides all cells up to its own millisecond.
+const deleteShadow = 2 * time.Millisecond
+
+var errBehind = errors.New("another change of the same row has failed, so this one is sent again with it")
+
+// delete returns the changes that are not to be sent: those before a delete of their row, and those of a row whose delete must be retried.
+func (w *writer) delete(ctx context.Context, changes []*change, faults []error) (skipped []bool, _ error) {
+	passed, err := w.mutate(ctx, changes, faults, hrpc.NewDelStr, func(i int) cells { return cellsIf(changes[i].deletes, w.all) })
+	if err != nil {
+		return nil, err
+	}
+	last, failed := map[string]int{}, map[string]bool{}
+	for _, i := range passed {
+		last[changes[i].key] = i
+	}
+	for i, c := range changes {
+		if isRetried(faults[i]) {
+			failed[c.key] = true
+		}
+	}
+	skipped = make([]bool, len(changes))
+	for i, c := range changes {
+		at, deleted := last[c.key]
+		// If this batch has been written before, the delete has taken back what was counted then.
+		c.counted = c.counted && !deleted
+		if skipped[i] = failed[c.key] || deleted && i < at; failed[c.key] {
+			faults[i] = cmp.Or(faults[i], errBehind)
+		}
+	}
+	if len(passed) > 0 {
+		time.Sleep(deleteShadow)
+	}
+	return skipped, nil
+}
+
+func isRetried(fault error) bool { return fault != nil && !sink.IsRejected(fault) }
+
+// keepOrder has those puts sent again that have passed behind a failed change of their row, whose retry would overwrite them.
+func keepOrder(changes []*change, faults []error) {
+	failed := map[string]bool{}
+	for i, c := range changes {
+		if isRetried(faults[i]) {
+			failed[c.key] = true
+		} else if faults[i] == nil && failed[c.key] && len(c.puts) > 0 {
+			faults[i] = errBehind
+		}
+	}
+}
+
+type mutation func(ctx context.Context, table, key string, values map[string]cells, options ...func(hrpc.Call) error) (*hrpc.Mutate, error)
+
+// mutate sends a call for each change that has cells, and returns the places of those that have passed.
+func (w *writer) mutate(ctx context.Context, changes []*change, faults []error, newCall mutation, cellsOf func(i int) cells) (passed []int, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
 	var calls []hrpc.Call
 	var places []int
 	for i, c := range changes {
-		if cells := *cellsOf(c); len(cells) > 0 && faults[i] == nil {
-			call, err := newCall(ctx, w.Name, c.key, map[string]map[string][]byte{w.Family: cells})
+		if own := cellsOf(i); len(own) > 0 {
+			call, err := newCall(ctx, w.Name, c.key, map[string]cells{w.Family: own})
 			if err != nil {
-				return err
+				return nil, err
 			}
 			calls, places = append(calls, call), append(places, i)
 		}
 	}
-	for i, result := range w.send(ctx, calls) {
-		if faults[places[i]] = result.Error; result.Error == nil {
-			*cellsOf(changes[places[i]]) = nil
+	for n, result := range w.send(ctx, calls) {
+		if faults[places[n]] = result.Error; result.Error == nil {
+			passed = append(passed, places[n])
 		}
 	}
-	return nil
+	return passed, nil
 }

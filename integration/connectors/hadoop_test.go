@@ -144,6 +144,9 @@ func TestConnectorHBase(t *testing.T) {
 		}
 		wantMatch(t, fmt.Sprint(r.EmittedOn("typed", connector.DeadStream)), "5001.*7 bytes, which are no bigint")
 		hbaseKinds(t, at)
+		hbaseTimesAndDecimals(t, at)
+		hbaseTombstones(t, at)
+		hbaseUnknownErrors(t, at)
 
 		// Two tasks add to one row.
 		java(t, "put", "sums", "taken", "n", "no long")
