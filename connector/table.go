@@ -10,8 +10,13 @@ type Table struct {
 	// Format is "json", which is the default and has a row on each line, or "parquet".
 	Format string `yaml:"format"`
 	// Columns are filled from the fields of the same names. Each is a name and a type, such as "visits bigint".
-	// The types are string, binary, boolean, int, bigint, double and timestamp, which takes Unix milliseconds or RFC 3339.
+	// The types are string, binary, boolean, int, bigint, double, decimal(PRECISION,SCALE), date and timestamp.
 	Columns []string `yaml:"columns"`
+	// Times says how the timestamp and date columns read texts and numbers.
+	Times `yaml:",inline"`
+	// ParquetTimestamps is "int96", which Hive 2 and 3 need, or "millis" or "micros", which are 64-bit integers.
+	// The default is int96, but millis in a table that has been begun with those.
+	ParquetTimestamps string `yaml:"parquet_timestamps"`
 	// Partition is "hour", for folders such as dt=2026-01-31/hr=12, or "day", which is the default, or "none".
 	// A row goes by its tuple's event time, or without one by the present.
 	Partition string `yaml:"partition"`

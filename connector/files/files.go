@@ -3,8 +3,10 @@ package files
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/internal/filesink"
@@ -19,15 +21,21 @@ type Sink struct {
 // AddSink adds a bolt that writes each tuple as a row. A file appears only once it is complete,
 // and in an exactly-once topology only with its checkpoint. There, all hosts must see the same folder.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
-	return filesink.Add(t, id, s.Table, nil, func(*topology.Task) (filesink.System, error) { return disk{}, nil })
+	return filesink.Add(t, id, s.Table, nil, func(*topology.Task) (filesink.System, error) {
+		return disk{table: filepath.Clean(s.Dir), sync: syncFolder}, nil
+	})
 }
 
-type disk struct{}
+type disk struct {
+	// table is the table's folder.
+	table string
+	sync  func(dir string) error
+}
 
 func (disk) Location(dir string) string { return "file://" + dir }
 
-func (disk) Write(path string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+func (d disk) Write(path string, content []byte) error {
+	if err := d.makeFolder(filepath.Dir(path)); err != nil {
 		return err
 	}
 	f, err := os.Create(path)
@@ -35,21 +43,38 @@ func (disk) Write(path string, content []byte) error {
 		return err
 	}
 	_, err = f.Write(content)
-	return errors.Join(err, f.Sync(), f.Close(), syncFolder(path))
+	return errors.Join(err, f.Sync(), f.Close(), d.sync(filepath.Dir(path)))
 }
 
-func (disk) Rename(from, to string) error {
-	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
+func (d disk) Rename(from, to string) error {
+	if err := d.makeFolder(filepath.Dir(to)); err != nil {
 		return err
 	}
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	return syncFolder(to)
+	return d.sync(filepath.Dir(to))
 }
 
-func syncFolder(of string) error {
-	dir, err := os.Open(filepath.Dir(of))
+// makeFolder is os.MkdirAll that outlasts a power cut, for which each folder's parent must be synced.
+// Within the table it also syncs the parents of folders that exist, since another task may just have made them.
+func (d disk) makeFolder(dir string) error {
+	parent := filepath.Dir(dir)
+	_, err := os.Stat(dir)
+	if inTable := strings.HasPrefix(dir, d.table+"/"); parent == dir || !inTable && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := d.makeFolder(parent); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return d.sync(parent)
+}
+
+func syncFolder(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,8 @@ const (
 	stagingFolder  = "_staging"
 	replacedFolder = "_replaced"
 	statementFile  = "_create_table.sql"
+	// int96File is empty. It marks a table that has that form of timestamps.
+	int96File = "_int96_timestamps"
 )
 
 // maxRows bounds the tuples that wait for one file, however small they are.
@@ -94,7 +96,7 @@ func (w *writer) Encode(in topology.Tuple) (r row, bytes int, err error) {
 	}
 	r.values = make([]topology.Value, len(w.columns))
 	for i, c := range w.columns {
-		if r.values[i], err = c.fit(in.Field(c.name)); err != nil {
+		if r.values[i], err = w.fit(c, in.Field(c.name)); err != nil {
 			return r, 0, err
 		}
 		bytes += r.values[i].Size()
@@ -126,16 +128,44 @@ func (w *writer) prepare() error {
 	if w.prepared {
 		return nil
 	}
-	staged := w.staged(fmt.Sprintf("%s0-%d-statement", w.prefix(), w.task.Index()))
-	err := w.system.Write(staged, []byte(w.createTable(w.system.Location(w.dir))))
+	err := w.chooseTimestamps()
 	if err == nil {
-		err = w.system.Rename(staged, path.Join(w.dir, statementFile))
+		err = w.put(statementFile, w.createTable(w.system.Location(w.dir)))
 	}
 	if err == nil && !w.holds {
 		err = w.discard(func(_ int64, task int) bool { return task == w.task.Index() })
 	}
 	w.prepared = err == nil
 	return err
+}
+
+// chooseTimestamps keeps to the form that the table has. DuckDB takes one form for local time
+// and the other for UTC, and in a table with both it shifts some rows by the session's zone.
+func (w *writer) chooseTimestamps() error {
+	if w.format != "parquet" {
+		return nil
+	}
+	names, err := w.system.List(w.dir)
+	if err = unlessGone(err); err != nil {
+		return err
+	}
+	marked := slices.Contains(names, int96File)
+	if !marked && slices.Contains(names, statementFile) {
+		w.timestamps = cmp.Or(w.timestamps, millis)
+	}
+	if w.timestamps = cmp.Or(w.timestamps, int96); w.timestamps == int96 && !marked {
+		return w.put(int96File, "")
+	}
+	return nil
+}
+
+// put writes one of the table's own files, which other tasks may write at the same time.
+func (w *writer) put(name, content string) error {
+	staged := w.staged(fmt.Sprintf("%s0-%d-statement", w.prefix(), w.task.Index()))
+	if err := w.system.Write(staged, []byte(content)); err != nil {
+		return err
+	}
+	return w.system.Rename(staged, path.Join(w.dir, name))
 }
 
 func (w *writer) staged(file string) string { return path.Join(w.dir, stagingFolder, path.Base(file)) }
@@ -153,8 +183,33 @@ func (w *writer) writeFile(folder string, rows []row) error {
 	}
 	if err != nil {
 		_ = w.system.Remove(w.staged(file)) // If it stays, no reader sees it.
+		return err
 	}
-	return err
+	w.reportChanges(rows)
+	return nil
+}
+
+// reportChanges tells of the values that a file does not have as they came.
+func (w *writer) reportChanges(rows []row) {
+	for i, c := range w.columns {
+		var changed float64
+		for _, r := range rows {
+			if w.changes(c, r.values[i]) {
+				changed++
+			}
+		}
+		switch {
+		case changed == 0:
+		case c.kind == "string":
+			w.task.Metric("replaced").Add(changed)
+			w.task.ReportError(fmt.Errorf("%.0f values of the string column %q are no UTF-8, and have U+FFFD for each invalid byte; "+
+				"make the column binary to keep the bytes, or convert the text before the sink", changed, c.name))
+		default:
+			w.task.Metric("truncated").Add(changed)
+			w.task.ReportError(fmt.Errorf("%.0f values of the timestamp column %q have lost their digits below %s; "+
+				"round them before the sink, or set parquet_timestamps to micros or int96", changed, c.name, w.timestamps))
+		}
+	}
 }
 
 // publish sets aside, in a replay, what this bolt has written to the partition in other topologies.

@@ -19,14 +19,15 @@ type layout struct {
 	// keys are the columns that folders stand for.
 	keys []string
 	zone *time.Location
+	// parseTime and timeZone are for the values of columns.
+	parseTime connector.TimeParser
+	timeZone  *time.Location
+	// timestamps is their form in Parquet. It is empty until the sink has chosen one for the table.
+	timestamps string
 }
 
-type column struct{ name, kind string }
-
-var kinds = []string{"string", "binary", "boolean", "int", "bigint", "double", "timestamp"}
-
 func layoutOf(t connector.Table) (l layout, err error) {
-	l = layout{dir: path.Clean(t.Dir), format: cmp.Or(t.Format, "json")}
+	l = layout{dir: path.Clean(t.Dir), format: cmp.Or(t.Format, "json"), timestamps: t.ParquetTimestamps}
 	keys, known := map[string][]string{"": {"dt"}, "day": {"dt"}, "hour": {"dt", "hr"}, "none": nil}[t.Partition]
 	switch l.keys = keys; {
 	case !path.IsAbs(t.Dir):
@@ -35,38 +36,51 @@ func layoutOf(t connector.Table) (l layout, err error) {
 		return l, fmt.Errorf("format must be json or parquet, not %q", t.Format)
 	case !known:
 		return l, fmt.Errorf("partition must be hour, day or none, not %q", t.Partition)
+	case !slices.Contains([]string{"", int96, millis, micros}, l.timestamps):
+		return l, fmt.Errorf("parquet_timestamps must be int96, millis or micros, not %q", l.timestamps)
+	}
+	if l.parseTime, err = t.Parser(); err != nil {
+		return l, err
+	}
+	if l.timeZone, err = t.Times.Zone(); err != nil {
+		return l, err
 	}
 	if l.zone, err = time.LoadLocation(t.Zone); err != nil {
 		return l, fmt.Errorf("zone: %w", err)
 	}
 	taken := slices.Clone(l.keys)
 	for _, text := range t.Columns {
-		words := strings.Fields(text)
-		if len(words) != 2 || !slices.Contains(kinds, strings.ToLower(words[1])) {
-			return l, fmt.Errorf("a column is a name and one of the types %q, not %q", kinds, text)
+		c, err := parseColumn(text)
+		if err != nil {
+			return l, err
 		}
-		if slices.Contains(taken, strings.ToLower(words[0])) {
-			return l, fmt.Errorf("the column %q has the name of another, or of a partition folder", words[0])
+		if slices.Contains(taken, strings.ToLower(c.name)) {
+			return l, fmt.Errorf("the column %q has the name of another, or of a partition folder", c.name)
 		}
-		l.columns, taken = append(l.columns, column{words[0], strings.ToLower(words[1])}), append(taken, strings.ToLower(words[0]))
+		l.columns, taken = append(l.columns, c), append(taken, strings.ToLower(c.name))
 	}
 	return l, connector.Required("columns", len(l.columns) > 0)
 }
 
 // folder is relative to the table's.
-func (l layout) folder(t time.Time) string {
+func (l *layout) folder(t time.Time) string {
 	return t.In(l.zone).Format(path.Join([]string{"dt=2006-01-02", "hr=15"}[:len(l.keys)]...))
 }
 
 // begins reports whether a partition begins at t.
-func (l layout) begins(t time.Time) bool { return l.folder(t) != l.folder(t.Add(-time.Nanosecond)) }
+func (l *layout) begins(t time.Time) bool { return l.folder(t) != l.folder(t.Add(-time.Nanosecond)) }
 
-func (l layout) createTable(location string) string {
+func (l *layout) createTable(location string) string {
 	quote := func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 	name := quote(regexp.MustCompile(`\W`).ReplaceAllString(path.Base(l.dir), "_"))
 	var columns, keys []string
 	for _, c := range l.columns {
-		columns = append(columns, "  "+quote(c.name)+" "+strings.ToUpper(c.kind))
+		declared := strings.ToUpper(c.typeName())
+		if c.kind == "binary" && l.format == "json" {
+			// The JsonSerDe of Hive 2 and 3 throws on a BINARY column.
+			declared = "STRING COMMENT 'Base64: read it with unbase64()'"
+		}
+		columns = append(columns, "  "+quote(c.name)+" "+declared)
 	}
 	text := fmt.Sprintf("CREATE EXTERNAL TABLE IF NOT EXISTS %s (\n%s\n)\n", name, strings.Join(columns, ",\n"))
 	for _, key := range l.keys {

@@ -1,0 +1,31 @@
+package files
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestEveryFolderAboveAFileIsSynced(t *testing.T) {
+	root := t.TempDir()
+	var synced []string
+	d := disk{table: filepath.Join(root, "new/table"), sync: func(dir string) error {
+		synced = append(synced, strings.TrimPrefix(dir, root))
+		return syncFolder(dir)
+	}}
+	check := func(err error, want ...string) {
+		t.Helper()
+		if err != nil || !slices.Equal(synced, want) {
+			t.Errorf("synced %q with %v, want %q", synced, err, want)
+		}
+		synced = nil
+	}
+	staged := filepath.Join(d.table, "_staging/file")
+	check(d.Write(staged, nil), "", "/new", "/new/table", "/new/table/_staging")
+	// Another task has made the day's folder, and has yet to sync the table's.
+	err := os.Mkdir(filepath.Join(d.table, "dt=1"), 0o755)
+	check(errors.Join(err, d.Rename(staged, filepath.Join(d.table, "dt=1/hr=2/file"))), "/new/table", "/new/table/dt=1", "/new/table/dt=1/hr=2")
+}
