@@ -1,6 +1,8 @@
 package connector
 
 import (
+	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -29,7 +31,20 @@ func (t Template) Fields() (names []string) {
 	return names
 }
 
-// Fill puts in each field as [Payload] gives it.
+// ErrNull is in the error of [Template.FillKey] for a null field.
+var ErrNull = errors.New("is null")
+
+// FillKey is Fill for a key, an id or a command. It refuses a null, since an empty text would give unrelated tuples the same key.
+func (t Template) FillKey(in topology.Tuple) (string, error) {
+	for i := 1; i < len(t); i += 2 {
+		if in.Field(t[i]).IsNull() {
+			return "", fmt.Errorf("the field %q %w", t[i], ErrNull)
+		}
+	}
+	return t.Fill(in)
+}
+
+// Fill puts in each field as [Payload] gives it, and nothing for null.
 func (t Template) Fill(in topology.Tuple) (string, error) {
 	var text strings.Builder
 	for i, piece := range t {

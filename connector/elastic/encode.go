@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/keys"
 	"github.com/gale/gale/topology"
 )
 
@@ -50,7 +49,7 @@ func (e encoder) Encode(in topology.Tuple) (o operation, size int, err error) {
 }
 
 func fillName(setting string, template connector.Template, in topology.Tuple) (string, error) {
-	name, err := keys.Fill(template, in)
+	name, err := template.FillKey(in)
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("%s: %w", setting, err)
@@ -84,3 +83,6 @@ func (e encoder) source(in topology.Tuple) ([]byte, error) {
 	}
 	return line.Bytes(), nil
 }
+
+// Accumulates implements sink.Accumulator. Without an id, each write is a new document.
+func (e encoder) Accumulates() bool { return e.id == nil }

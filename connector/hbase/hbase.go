@@ -20,7 +20,6 @@ import (
 	"github.com/tsuna/gohbase/hrpc"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/keys"
 	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
@@ -82,7 +81,7 @@ func (t Table) open(task *topology.Task, fields ...string) (*table, error) {
 }
 
 func (t *table) key(in topology.Tuple) (string, error) {
-	key, err := keys.Fill(t.row, in)
+	key, err := t.row.FillKey(in)
 	// The client finds a region by a row of hbase:meta, which holds the key and the table's name.
 	if most := math.MaxInt16 - len(t.Name) - len(",,:"); err == nil && (key == "" || len(key) > most) {
 		err = fmt.Errorf("a row's key has 1 to %d bytes, not %d", most, len(key))

@@ -13,7 +13,6 @@ import (
 	"github.com/tsuna/gohbase/pb"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/keys"
 	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
@@ -60,7 +59,7 @@ type reader struct {
 
 func (r *reader) Encode(in topology.Tuple) (*question, int, error) {
 	key, err := r.key(in)
-	if errors.Is(err, keys.ErrNull) {
+	if errors.Is(err, connector.ErrNull) {
 		return &question{}, 0, nil
 	}
 	return &question{key: key}, len(key), err

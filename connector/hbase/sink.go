@@ -205,3 +205,6 @@ func (w *writer) mutate(ctx context.Context, changes []*change, faults []error, 
 	}
 	return passed, nil
 }
+
+// Accumulates implements [sink.Accumulator].
+func (w *writer) Accumulates() bool { return len(w.counters) > 0 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/keys"
 	"github.com/gale/gale/topology"
 )
 
@@ -57,7 +56,7 @@ func (c command) fill(in topology.Tuple) (filled *call, bytes int, _ error) {
 		keyAt = 3
 	}
 	for i, template := range c.words {
-		word, err := keys.Fill(template, in)
+		word, err := template.FillKey(in)
 		if err != nil {
 			return nil, 0, err
 		}

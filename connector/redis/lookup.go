@@ -9,7 +9,7 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/gale/gale/connector/internal/keys"
+	"github.com/gale/gale/connector"
 	"github.com/gale/gale/topology"
 )
 
@@ -21,7 +21,7 @@ type reader struct {
 
 func (r *reader) Encode(in topology.Tuple) (*call, int, error) {
 	c, bytes, err := r.command.fill(in)
-	if errors.Is(err, keys.ErrNull) {
+	if errors.Is(err, connector.ErrNull) {
 		return &call{}, 0, nil
 	}
 	return c, bytes, err

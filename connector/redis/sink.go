@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/connector/internal/keys"
 	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
@@ -27,7 +26,7 @@ func (w *writer) Encode(in topology.Tuple) (*call, int, error) {
 		command = w.delete
 	}
 	c, bytes, err := command.fill(in)
-	if errors.Is(err, keys.ErrNull) {
+	if errors.Is(err, connector.ErrNull) {
 		return nil, 0, fmt.Errorf("%w, and Redis has no null; give it a value, or set delete_when_null if it marks a tombstone", err)
 	} else if err != nil {
 		return nil, 0, err
@@ -43,6 +42,9 @@ func (w *writer) Write(ctx context.Context, calls []*call, faults []error) error
 	}
 	return err
 }
+
+// Accumulates implements [sink.Accumulator].
+func (w *writer) Accumulates() bool { return !w.write.overwrites }
 
 var errOvertook = errors.New("an earlier command for the same key has failed, so this one follows it again")
 
