@@ -18,6 +18,8 @@ var (
 	WindowSizeMillis = optionalKey("gale.window.size.ms", atLeast(1))
 	// WindowOffsetMillis is set beside it if they tumble, and says where they begin.
 	WindowOffsetMillis = optionalKey("gale.window.offset.ms", atLeast(0))
+	// WindowLatenessMillis is set beside it if they have an allowed lateness.
+	WindowLatenessMillis = optionalKey("gale.window.lateness.ms", atLeast(0))
 	// ReplayOf is the id of the topology that is run again. The replay starts with its credentials, if both have the same owner.
 	ReplayOf = optionalKey("gale.replay.of", text)
 	// SpoutReadsPeriods, set on a spout, says that it heeds that period, and then ends.

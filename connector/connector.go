@@ -122,6 +122,9 @@ type Deleting struct {
 	DeleteWhenNull string `yaml:"delete_when_null"`
 }
 
+// Fields returns the names that are set, and "" for the others.
+func (d Deleting) Fields() []string { return []string{d.DeleteWhen, d.DeleteWhenNull} }
+
 // Deletes reports whether a tuple is one that deletes.
 func (d Deleting) Deletes(in topology.Tuple) (bool, error) {
 	if d.DeleteWhenNull != "" && in.Field(d.DeleteWhenNull).IsNull() {

@@ -54,9 +54,7 @@ func (t Times) Parser() (TimeParser, error) {
 		switch v.Kind() {
 		case topology.KindTimestamp:
 			return v.Time(), nil
-		case topology.KindFloat64:
-			text = strconv.FormatFloat(v.Float64(), 'f', -1, 64)
-		case topology.KindString, topology.KindInt32, topology.KindInt64, topology.KindBigInt, topology.KindDecimal:
+		case topology.KindString, topology.KindFloat64, topology.KindInt32, topology.KindInt64, topology.KindBigInt, topology.KindDecimal:
 			text = strings.TrimSpace(v.String())
 		default:
 			return time.Time{}, fmt.Errorf("the %v %.100q is no time", v.Kind(), v)
@@ -164,7 +162,7 @@ func parseUnix(text string, unit time.Duration) (time.Time, error) {
 	if rough, err := strconv.ParseFloat(text, 64); err != nil || len(text) > longest || math.IsNaN(rough) {
 		return time.Time{}, errors.New("it is no number")
 	} else if math.Abs(rough)/float64(perSecond) >= maxSeconds {
-		return time.Time{}, errors.New("in that unit it lies past the year 9999")
+		return time.Time{}, errors.New(`in that unit it lies past the year 9999; if it is a spout's "time", use the field "timestamp", which needs no unit`)
 	} else if rough == 0 {
 		return time.Unix(0, 0), nil
 	}

@@ -3,7 +3,6 @@ package connector
 import (
 	"encoding/base64"
 	"fmt"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -86,10 +85,8 @@ func DecimalOf(v topology.Value) (topology.Value, error) {
 	switch v.Kind() {
 	case topology.KindDecimal:
 		return v, nil
-	case topology.KindInt32, topology.KindInt64, topology.KindBigInt, topology.KindFloat32, topology.KindString:
+	case topology.KindInt32, topology.KindInt64, topology.KindBigInt, topology.KindFloat32, topology.KindFloat64, topology.KindString:
 		return topology.ParseDecimal(strings.TrimSpace(v.String()))
-	case topology.KindFloat64:
-		return topology.ParseDecimal(strconv.FormatFloat(v.Float64(), 'f', -1, 64))
 	}
 	return v, fmt.Errorf("the %v %.100q is no decimal number", v.Kind(), v)
 }

@@ -234,9 +234,9 @@ func (v Value) format() string {
 	case KindInt32, KindInt64:
 		return strconv.FormatInt(raw.Int(), 10)
 	case KindFloat32:
-		return strconv.FormatFloat(raw.Float(), 'g', -1, 32)
+		return string(value.AppendFloat(nil, raw.Float(), 32))
 	case KindFloat64:
-		return strconv.FormatFloat(raw.Float(), 'g', -1, 64)
+		return string(value.AppendFloat(nil, raw.Float(), 64))
 	case KindString, KindBigInt, KindDecimal:
 		return raw.Text()
 	case KindTimestamp:

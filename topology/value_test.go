@@ -24,6 +24,8 @@ func TestKindsAreDistinctAndPrint(t *testing.T) {
 		{Int32(-1), KindInt32, "-1"},
 		{Int(-1), KindInt64, "-1"},
 		{Int64(7 << 56), KindInt64, "504403158265495552"}, // its bits look like an empty string's
+		{Float64(1234567.5), KindFloat64, "1234567.5"},
+		{Float64(1e21), KindFloat64, "1e+21"},
 		{Float32(0.1), KindFloat32, "0.1"},
 		{Float64(math.NaN()), KindFloat64, "NaN"},
 		{BigInt(big.NewInt(-1)), KindBigInt, "-1"},

@@ -113,6 +113,9 @@ func (w Windows) describe(c conf.Config) {
 		return
 	}
 	c[conf.WindowSizeMillis.Name] = (size + time.Millisecond - 1).Milliseconds()
+	if w.lateness > 0 {
+		c[conf.WindowLatenessMillis.Name] = (w.lateness + time.Millisecond - 1).Milliseconds()
+	}
 	if w.rule.Slide == size && size%time.Millisecond == 0 && offset%time.Millisecond == 0 {
 		c[conf.WindowOffsetMillis.Name] = ((offset%size + size) % size).Milliseconds()
 	}

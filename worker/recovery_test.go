@@ -7,10 +7,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/gale/gale/internal/checkpoint"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/topology"
 )
@@ -159,6 +161,40 @@ func TestNumbersGoOnFromATopologyThatOutranItsSavepoint(t *testing.T) {
 	if got := y.results(); len(got) > 0 {
 		t.Error(got)
 	}
+}
+
+// eagerClerk has a transaction in every checkpoint.
+type eagerClerk struct{ *clerk }
+
+func (c eagerClerk) Prepare() (topology.Value, error) {
+	_, err := c.clerk.Prepare()
+	return topology.List(topology.Int(-1), topology.Int(-1)), err
+}
+
+func TestASavepointHasNoTransactionAndTheStatefulBoltsAreKnown(t *testing.T) {
+	y := newTally(t, 400)
+	onFakeClock(t, func(t *testing.T) {
+		top := y.declare(topology.New(), 1)
+		top.Bolt("eager", func() topology.Bolt { return eagerClerk{&clerk{books: y.books, fault: y.fault}} }).From("count", topology.Shuffle())
+		r := startNamed(t, "saved", top, 1)
+		defer r.stop(t)
+		r.Hosts[0].Savepoint(gale.SavepointRequest{Label: "label"})
+		pass(10 * time.Second)
+		stats := r.checkpoints()
+		for location, want := range map[string]bool{stats.Location: true, stats.Savepoint.Location: false} {
+			log, err := checkpoint.Open(location, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			m, err := log.Newest(t.Context())
+			if err != nil || slices.ContainsFunc(m.Parts, func(p checkpoint.Part) bool { return p.Transaction != nil }) != want {
+				t.Errorf("%s has %+v, %v", location, m, err)
+			}
+		}
+		if !stats.Opened || !slices.Equal(stats.Stateful, []string{"count"}) {
+			t.Errorf("the stateful bolts are %q", stats.Stateful)
+		}
+	})
 }
 
 // haunted is a clerk whose Abort comes again at the worst time, as from a replaced worker that was still restoring.

@@ -38,14 +38,12 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	if s.Deleting != (connector.Deleting{}) && s.ID == "" {
 		o.Invalid = errors.New("delete_when and delete_when_null need id, which says what document to delete")
 	}
+	o.Reads = slices.Concat(connector.ParseTemplate(s.Index).Fields(), connector.ParseTemplate(s.ID).Fields(), s.Fields(), []string{s.Document})
 	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[operation], err error) {
 		x := &indexer{task: task, dataStreams: map[string]bool{}}
 		x.encoder = encoder{index: connector.ParseTemplate(s.Index), document: s.Document, deleting: s.Deleting}
 		if s.ID != "" {
 			x.id = connector.ParseTemplate(s.ID)
-		}
-		if err := sink.RequireFields(task, slices.Concat(x.index.Fields(), x.id.Fields(), []string{s.Document, s.DeleteWhen, s.DeleteWhenNull})...); err != nil {
-			return nil, err
 		}
 		x.Client, err = web.NewClient(task, s.URLs, s.User, s.Password, s.TLS)
 		return x, err

@@ -20,6 +20,11 @@ func (c *codec) avroReaders(columns []column) (_ func(*schema) (readFunc, error)
 			return nil, err
 		}
 	}
+	if c.file != nil {
+		if err := checkAvroMembers(c.file, columns); err != nil {
+			return nil, err
+		}
+	}
 	r := &avroReader{times: c.times}
 	return func(s *schema) (readFunc, error) {
 		t, err := parseWritersAvro(s)
@@ -42,6 +47,18 @@ func (c *codec) avroReaders(columns []column) (_ func(*schema) (readFunc, error)
 			return fill(columns, whole, into)
 		}, nil
 	}, nil
+}
+
+func checkAvroMembers(file *schema, columns []column) error {
+	t, err := parseWritersAvro(file)
+	if err != nil || t.kind != avroRecord {
+		return err
+	}
+	var members []string
+	for _, field := range t.fields {
+		members = append(members, field.name)
+	}
+	return checkMembers(columns, members)
 }
 
 // isBare reports whether payloads lack their length. Confluent's serializers leave it out for the schema "bytes".

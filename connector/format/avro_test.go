@@ -150,9 +150,17 @@ func TestAvroPayloads(t *testing.T) {
 
 func TestAvroFieldsThatAreNotWantedCannotFail(t *testing.T) {
 	const schema = `{"type":"record","name":"R","fields":[{"name":"bad","type":"string"},{"name":"n","type":"int"}]}`
-	decode, _ := avroFile(t, schema, "n string", "absent")
+	decode, _ := avroFile(t, schema, "n string")
 	got, err := decode(unhex(t, "02 ff 0e"))
-	wantOutcome(t, "n", got, err, list(str("7"), null))
+	wantOutcome(t, "n", got, err, str("7"))
+}
+
+func TestAFieldThatTheSchemaFileLacksIsRefused(t *testing.T) {
+	task := newTask(t, "a.avsc", `{"type":"record","name":"R","fields":[{"name":"id","type":"int"}]}`, "a.proto", `syntax = "proto3"; message R { int32 id = 1; }`)
+	for kind, file := range map[string]string{"avro": "a.avsc", "protobuf": "a.proto"} {
+		_, err := NewDecoder(task.Task, connector.Format{Type: kind, Schema: file}, []Field{{Name: "idd"}})
+		wantError(t, err, `the schema has no field "idd"`)
+	}
 }
 
 func allocatedBy(work func()) uint64 {

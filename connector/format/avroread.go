@@ -34,7 +34,7 @@ func (r *avroReader) readAll(t *avroType, payload []byte) (topology.Value, error
 	r.rest, r.skipping = payload, false
 	v, err := r.read(t)
 	if err == nil && len(r.rest) > 0 {
-		err = fmt.Errorf("%d bytes are left over", len(r.rest))
+		err = fmt.Errorf("%d bytes are left over; the payload may have another schema, or the header of a registry that is not set", len(r.rest))
 	}
 	r.rest = nil
 	return v, err

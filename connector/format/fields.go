@@ -102,6 +102,16 @@ func checkTop(columns []column, isList bool) error {
 	return nil
 }
 
+// checkMembers finds a mistyped name by the members of a schema file. It would be null in every record.
+func checkMembers(columns []column, members []string) error {
+	for _, c := range columns {
+		if len(c.path) > 0 && !slices.Contains(members, c.path[0]) {
+			return c.blame(fmt.Errorf("the schema has no field %q, only %q", c.path[0], members))
+		}
+	}
+	return nil
+}
+
 // needs reports whether any column looks at this top-level member. The others need no values, and so cannot fail a record.
 func needs(columns []column, member string) bool {
 	return slices.ContainsFunc(columns, func(c column) bool { return len(c.path) == 0 || c.path[0] == member })

@@ -24,6 +24,13 @@ func (c *codec) protoReaders(columns []column) (func(*schema) (readFunc, error),
 		if local, err = file.message(c.format.Message); err != nil {
 			return nil, err
 		}
+		var members []string
+		for i := range local.Fields().Len() {
+			members = append(members, string(local.Fields().Get(i).Name()))
+		}
+		if err := checkMembers(columns, members); err != nil {
+			return nil, err
+		}
 	}
 	return func(s *schema) (readFunc, error) {
 		if c.format.Registry == nil {

@@ -59,11 +59,11 @@ type table struct {
 	unreachable atomic.Pointer[error]
 }
 
-func (t Table) open(task *topology.Task, fields ...string) (*table, error) {
+func (t Table) open(task *topology.Task) (*table, error) {
 	t.Name = strings.TrimPrefix(t.Name, "default:")
 	opened := &table{Table: t, row: connector.ParseTemplate(t.Row)}
 	secure, err := t.TLS.Config(task)
-	if err = cmp.Or(err, sink.RequireFields(task, append(opened.row.Fields(), fields...)...)); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	dial := (&net.Dialer{}).DialContext

@@ -30,7 +30,7 @@ type Lookup struct {
 // AddLookup adds a bolt that reads a row for each tuple, and emits one with its cells. Those that are missing
 // are null, and so are all if the key has a null field.
 func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
-	o := sink.Options{Emits: l.Fields, Invalid: cmp.Or(l.validate(), connector.Required("columns", len(l.Columns) > 0))}
+	o := sink.Options{Reads: connector.ParseTemplate(l.Row).Fields(), Emits: l.Fields, Invalid: cmp.Or(l.validate(), connector.Required("columns", len(l.Columns) > 0))}
 	kinds := map[string]string{}
 	for _, column := range l.Columns {
 		words := strings.Fields(column)

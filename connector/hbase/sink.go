@@ -37,6 +37,7 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 			o.Invalid = fmt.Errorf("%q is among both the columns and the counters", name)
 		}
 	}
+	o.Reads = slices.Concat(connector.ParseTemplate(s.Row).Fields(), s.Columns, s.Counters, s.Fields())
 	return sink.Add(t, id, o, func(task *topology.Task) (sink.Store[*change], error) {
 		if _, _, replays := connector.ReplayPeriod(task); replays && len(s.Counters) > 0 {
 			return nil, errors.New("a replay would add to the counters a second time; put whole values, such as those of windows")
@@ -45,7 +46,7 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 		for _, name := range slices.Concat(s.Columns, s.Counters) {
 			all[name] = nil
 		}
-		opened, err := s.open(task, slices.Concat(s.Columns, s.Counters, []string{s.DeleteWhen, s.DeleteWhenNull})...)
+		opened, err := s.open(task)
 		return &writer{table: opened, columns: s.Columns, counters: s.Counters, all: all, deleting: s.Deleting}, err
 	})
 }

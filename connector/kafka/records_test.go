@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/kafka"
+	"github.com/gale/gale/internal/blueprint"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )
@@ -94,5 +95,25 @@ func TestARecordThatDoesNotDecodeReachesTheDeadStreamWhole(t *testing.T) {
 	r := workertest.Run(t, top, workertest.Until(func() bool { return f.committed(0) == 2 }))
 	if got := fmt.Sprint(r.Emitted("in"), r.EmittedOn("in", connector.DeadStream)); got != "[[{n: 1}]] [[in 0 1 null no JSON]]" {
 		t.Error(got)
+	}
+}
+
+func TestMistypedFieldsAreRefusedAtTheSubmit(t *testing.T) {
+	cluster, json := kafka.Cluster{Brokers: []string{"b"}}, func(fields ...string) *connector.Format { return &connector.Format{Type: "json", Fields: fields} }
+	for why, c := range map[string]struct {
+		reading connector.Reading
+		sink    kafka.Sink
+	}{
+		`is to use the field "valeu"`: {sink: kafka.Sink{Value: "valeu"}},
+		`is to use the field "idd"`:   {connector.Reading{Format: json("id")}, kafka.Sink{Format: json("idd")}},
+		`as in "my_offset $.offset"`:  {reading: connector.Reading{Format: json("offset"), Fields: []string{"offset"}}},
+	} {
+		top := topology.New()
+		c.sink.Cluster, c.sink.Topic = cluster, "out"
+		kafka.AddSpout(top, "in", kafka.Spout{Cluster: cluster, Topics: []string{"in"}, Group: "g", Reading: c.reading})
+		kafka.AddSink(top, "out", c.sink).From("in", topology.Shuffle())
+		if _, err := (*blueprint.Blueprint)(top).Describe(); !strings.Contains(fmt.Sprint(err), why) {
+			t.Errorf("no %q in %v", why, err)
+		}
 	}
 }

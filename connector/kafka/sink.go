@@ -56,8 +56,9 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	s.BatchSize, s.MaxRecordBytes = cmp.Or(s.BatchSize, 10_000), cmp.Or(s.MaxRecordBytes, 1_000_000)
 	s.TransactionTimeout = cmp.Or(s.TransactionTimeout, 15*time.Minute)
 	refused := new(refusals)
-	return sink.Add(t, id, sink.Options{Batching: s.Batching, Invalid: s.validate()}, func(task *topology.Task) (sink.Store[*kgo.Record], error) {
-		if err := cmp.Or(sink.RequireFields(task, s.Key, s.Value, s.Headers, s.DeleteWhen, s.DeleteWhenNull), s.checkTransactionTimeout(task)); err != nil {
+	reads := slices.Concat(payload.Reads(s.Key, s.KeyFormat), payload.Reads(s.Value, s.Format), s.Fields(), []string{s.Headers})
+	return sink.Add(t, id, sink.Options{Batching: s.Batching, Reads: reads, Invalid: s.validate()}, func(task *topology.Task) (sink.Store[*kgo.Record], error) {
+		if err := s.checkTransactionTimeout(task); err != nil {
 			return nil, err
 		}
 		encoder, err := s.encoder(task)

@@ -22,9 +22,11 @@ var (
 	}
 
 	// outageClasses are those of the connection, the transaction's state, the account, the database,
-	// deadlocks, privileges and the schema, and statements that were interrupted.
-	outageClasses = []string{"08", "25", "28", "3D", "40", "42", "70"}
+	// deadlocks, and statements that were interrupted. Class 42 is none: a trigger can raise that for one row.
+	outageClasses = []string{"08", "25", "28", "3D", "40", "70"}
 	outageErrors  = []uint16{
+		1044, 1142, 1143, 1203, 1226, 1227, 1370, // The account lacks a privilege, or has reached a limit.
+		1049, 1054, 1146, // The database, a column or the table is missing.
 		3, 1021, 1026, 1030, 1114, 1197, 1598, // The disk, the table or the log is full, or cannot be written.
 		1037, 1038, 1041, 1135, 1206, 1637, // The server lacks memory, threads or locks.
 		1015, 1020, 1205, 1223, 1412, 1615, 3024, // Another session is in the way, or the time is up.
@@ -46,7 +48,7 @@ func (dialect) Classify(err error) error {
 	case !ok:
 		return err
 	case e.Number == wrongValue && strings.HasPrefix(e.Message, "Incorrect date"):
-		return sink.Rejected(fmt.Errorf("%w; for another spelling of times, set time_format", err))
+		return sink.Rejected(fmt.Errorf("%w; the time is outside the column's range, or has another spelling, for which set time_format", err))
 	case slices.Contains(dataErrors, e.Number), slices.Contains(dataClasses, string(e.SQLState[:2])):
 		return sink.Rejected(err)
 	case slices.Contains(outageErrors, e.Number), slices.Contains(outageClasses, string(e.SQLState[:2])):

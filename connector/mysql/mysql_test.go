@@ -18,7 +18,7 @@ func TestErrorsAreOfThreeKinds(t *testing.T) {
 			answer(1105, "HY000", "Parameter of prepared statement which is set through mysql_send_long_data() is longer than 'max_allowed_packet' bytes")},
 		"outage": {nil, io.EOF, driver.ErrInvalidConn, answer(1213, "40001", ""), answer(1205, "HY000", ""), answer(1290, "HY000", ""), answer(1114, "HY000", ""),
 			answer(1053, "08S01", ""), answer(1142, "42000", ""), answer(1146, "42S02", ""), answer(1045, "28000", ""), answer(1364, "HY000", "")},
-		"suspect": {answer(1105, "HY000", "Unknown error"), answer(1242, "21000", "")},
+		"suspect": {answer(1105, "HY000", "Unknown error"), answer(1242, "21000", ""), answer(1172, "42000", "")},
 	} {
 		for _, err := range errs {
 			if got := (dialect{}).Classify(err); sink.IsRejected(got) != (kind == "rejected") || sink.IsSuspect(got) != (kind == "suspect") {

@@ -132,7 +132,7 @@ func (dialect) Staging() sqlstore.Staging {
 		Put:    "REPLACE INTO gale_staged VALUES (?, ?, ?, ?, ?)",
 		Get:    "SELECT content" + ofTask + " AND batch = ? FOR UPDATE",
 		Delete: "DELETE" + ofTask,
-		Abort:  "DELETE FROM gale_staged WHERE namespace = ? AND checkpoint > ? AND checkpoint <= ?",
+		List:   "SELECT DISTINCT checkpoint, task FROM gale_staged WHERE namespace = ? AND checkpoint > ? AND checkpoint <= ?",
 		Reject: "INSERT INTO gale_rejected (target, content, error) VALUES (?, ?, ?)",
 	}
 }

@@ -3,7 +3,6 @@ package mysql
 import (
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,6 +17,7 @@ var (
 	// withOffset matches those of them that MySQL reads itself.
 	withOffset    = regexp.MustCompile(`:\d\d:\d\d(\.\d+)?[+-]\d\d:\d\d$`)
 	withComma     = regexp.MustCompile(`(:\d\d),(\d+)$`)
+	fraction      = regexp.MustCompile(`:\d\d?(\.\d+)`)
 	zoneDirective = regexp.MustCompile(`%[-_0^#:]*[zZs+]`)
 	// digitLayouts are the dates that the server reads from digits alone, by their length.
 	digitLayouts = map[int]string{6: "060102", 8: "20060102", 12: "060102150405", 14: "20060102150405"}
@@ -42,10 +42,10 @@ func timeParameter(server serverTime, c sqlstore.Column, v topology.Value, times
 	case !isText || times.TimeZone != "":
 	case withZone.MatchString(text):
 		if server.takesOffsets && c.Type != sqlstore.Instant && withOffset.MatchString(text) && !strings.HasSuffix(text, "-00:00") {
-			return text, nil
+			return cutFraction(text, c), nil
 		}
 	case !hasPattern:
-		return withComma.ReplaceAllString(text, "$1.$2"), nil
+		return cutFraction(withComma.ReplaceAllString(text, "$1.$2"), c), nil
 	default:
 		inSessionZone = !zoneDirective.MatchString(times.TimeFormat)
 	}
@@ -58,12 +58,22 @@ func timeParameter(server serverTime, c sqlstore.Column, v topology.Value, times
 	return sqlstore.Clock(c, at), nil
 }
 
+// cutFraction drops the digits of a second that a column lacks. MySQL would round them, even into the next day.
+func cutFraction(text string, c sqlstore.Column) string {
+	at := fraction.FindStringSubmatchIndex(text)
+	if at == nil {
+		return text
+	}
+	point, end, digits := at[2], at[3], max(c.Scale, 0)
+	if digits == 0 {
+		return text[:point] + text[end:]
+	}
+	return text[:min(point+1+digits, end)] + text[end:]
+}
+
 func spelling(v topology.Value) (text string, isText bool) {
-	switch v.Kind() {
-	case topology.KindString, topology.KindBytes:
+	if v.Kind() == topology.KindString || v.Kind() == topology.KindBytes {
 		return strings.TrimSpace(string(v.Bytes())), true
-	case topology.KindFloat64:
-		return strconv.FormatFloat(v.Float64(), 'f', -1, 64), false
 	}
 	return v.String(), false
 }

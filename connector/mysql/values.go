@@ -24,6 +24,12 @@ func (d dialect) Parameter(t *sqlstore.Table, c sqlstore.Column, v topology.Valu
 	case t == nil && v.Kind() == topology.KindTimestamp:
 		return sqlstore.Clock(c, v.Time()), nil
 	}
+	// The server would round a fraction, and so could update or delete another row.
+	if kind := v.Kind(); c.Type == sqlstore.Integer && kind != topology.KindInt64 && kind != topology.KindInt32 {
+		if number, err := connector.DecimalOf(v); err == nil && strings.Contains(number.String(), ".") {
+			v = number
+		}
+	}
 	v, err := sqlstore.Adapt(c, v, times)
 	if err != nil {
 		return nil, err

@@ -20,8 +20,8 @@ var (
 	}
 	outages = []string{
 		"08", "57", "58", // The connection, the server or its disk has failed.
-		"25", "40", "55", // The server is read-only, or another session is in the way.
-		"28", "3D", "3F", "42", // The account, its privileges or the schema is wrong.
+		"25", "40", "55P03", "55006", // The server is read-only, or another session is in the way.
+		"28", "3D", "3F", "42501", "42P01", "42703", // The account, its privileges or the schema is wrong. The rest of class 42 can be one row's fault.
 		"53", "F0", // The server lacks disk, memory or connections, or is badly configured.
 	}
 )

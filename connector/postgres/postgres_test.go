@@ -20,7 +20,7 @@ func TestErrorsAreOfThreeKinds(t *testing.T) {
 		"rejected": {answer("22021"), answer("23505"), answer("54000"), answer("P0001"), &pgconn.PgError{Code: "42501", Routine: "ExecWithCheckOptions"}},
 		"outage": {nil, io.EOF, answer("40P01"), answer("55P03"), answer("25006"), answer("53100"), answer("57P01"), answer("42501"), answer("42P01"),
 			&pgconn.PgError{Code: "22023", SeverityUnlocalized: "FATAL"}},
-		"suspect": {answer("XX000"), answer("P0002"), answer("0A000")},
+		"suspect": {answer("XX000"), answer("P0002"), answer("0A000"), answer("42601"), answer("55000")},
 	} {
 		for _, err := range errs {
 			if got := (dialect{}).Classify(err); sink.IsRejected(got) != (kind == "rejected") || sink.IsSuspect(got) != (kind == "suspect") {

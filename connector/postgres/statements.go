@@ -67,7 +67,7 @@ func (dialect) Staging() sqlstore.Staging {
 		Put:          "INSERT INTO gale_staged VALUES ($1, $2, $3, $4, $5) ON CONFLICT (namespace, checkpoint, task, batch) DO UPDATE SET content = excluded.content",
 		Get:          "SELECT content" + ofTask + " AND batch = $4 FOR UPDATE",
 		Delete:       "DELETE" + ofTask,
-		Abort:        "DELETE FROM gale_staged WHERE namespace = $1 AND checkpoint > $2 AND checkpoint <= $3",
+		List:         "SELECT DISTINCT checkpoint, task FROM gale_staged WHERE namespace = $1 AND checkpoint > $2 AND checkpoint <= $3",
 		Reject:       "INSERT INTO gale_rejected (target, content, error) VALUES ($1, $2, $3)",
 	}
 }

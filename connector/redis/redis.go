@@ -44,11 +44,9 @@ type Sink struct {
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	deletion, err := s.deletion()
 	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(s.validate(s.Command), err, checkName(deletion))}
+	o.Reads = slices.Concat(parseCommand(s.Command).fields(), parseCommand(deletion).fields(), s.Fields())
 	return sink.Add(t, id, o, func(task *topology.Task) (sink.Store[*call], error) {
 		w := &writer{write: parseCommand(s.Command), delete: parseCommand(deletion), deleting: s.Deleting}
-		if err := sink.RequireFields(task, slices.Concat(w.write.fields(), w.delete.fields(), []string{s.DeleteWhen, s.DeleteWhenNull})...); err != nil {
-			return nil, err
-		}
 		var err error
 		w.connection, err = s.open(task)
 		return w, err
@@ -83,11 +81,9 @@ type Lookup struct {
 // AddLookup adds a bolt that sends a command for each tuple, and emits one with the reply.
 // That is null for a missing key, and for a tuple with a null in its command.
 func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
-	return sink.Add(t, id, sink.Options{Emits: l.Fields, Invalid: l.validate(l.Command)}, func(task *topology.Task) (_ sink.Store[*call], err error) {
+	o := sink.Options{Reads: parseCommand(l.Command).fields(), Emits: l.Fields, Invalid: l.validate(l.Command)}
+	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[*call], err error) {
 		r := &reader{command: parseCommand(l.Command), binary: l.Binary}
-		if err := sink.RequireFields(task, r.command.fields()...); err != nil {
-			return nil, err
-		}
 		r.connection, err = l.open(task)
 		return r, err
 	})

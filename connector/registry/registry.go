@@ -97,13 +97,19 @@ func code(c plan.Component) (*blueprint.Component, error) {
 
 // Complete checks the connectors of a topology that is being packed, and declares their streams.
 func Complete(t *plan.Topology) error {
+	var connectors []*blueprint.Component
 	for i, c := range t.Components {
 		if c.Connector() != "" {
 			made, err := code(c)
 			if err != nil {
 				return err
 			}
-			t.Components[i] = made.Component
+			t.Components[i], connectors = made.Component, append(connectors, made)
+		}
+	}
+	for _, c := range connectors {
+		if err := t.RequireFields(&c.Component, c.Reads); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,11 +35,9 @@ type Sink struct {
 // AddSink adds a bolt that sends each tuple as a message. After a failure it may be sent twice.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(connector.Required("topic", s.Topic != ""), s.validate(s.Topic), payload.Validate("format", s.Format))}
+	o.Reads = slices.Concat(connector.ParseTemplate(s.Tag).Fields(), payload.Reads(s.Value, s.Format), []string{s.Key})
 	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[message], err error) {
 		p := &producer{Sink: s, tag: connector.ParseTemplate(s.Tag), turn: task.Index()}
-		if err := sink.RequireFields(task, append(p.tag.Fields(), s.Key, s.Value)...); err != nil {
-			return nil, err
-		}
 		if p.body, err = payload.NewEncoder(task, s.Value, s.Format, s.Topic+"-value"); err != nil {
 			return nil, fmt.Errorf("format: %w", err)
 		}

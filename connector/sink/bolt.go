@@ -55,6 +55,10 @@ func (b *bolt[R]) Open(task *topology.Task) (err error) {
 	if fields := info(task).Declared(connector.DeadStream); b.deadIsRead && !slices.Equal(fields, deadFields) {
 		return fmt.Errorf("the stream %q must have the fields %q, not %q", connector.DeadStream, deadFields, fields)
 	}
+	// Another client than gale submit has checked nothing.
+	if err := info(task).Topology.RequireFields(info(task).Component, b.Reads); err != nil {
+		return err
+	}
 	if b.store, err = b.open(task); err != nil {
 		return err
 	}

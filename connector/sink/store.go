@@ -83,6 +83,8 @@ type Options struct {
 	connector.Batching
 	// Linger is how long a batch waits to fill.
 	Linger time.Duration
+	// Reads are the fields that every input must have. Empty names are passed over.
+	Reads []string
 	// Emits are the fields of a look-up's output. Each is one of the answer, or else of the input.
 	Emits []string
 	// Invalid is what is wrong with the store's own settings.
@@ -97,6 +99,7 @@ func Add[R any](t *topology.Topology, id string, o Options, open func(*topology.
 	(*blueprint.Blueprint)(t).RefuseConnector(id, o.Invalid)
 	o.BatchSize, o.BatchBytes = cmp.Or(o.BatchSize, 1000), cmp.Or(o.BatchBytes, 4<<20)
 	spec := t.Bolt(id, func() topology.Bolt { return &bolt[R]{Options: o, open: open} }).Stream(connector.DeadStream, deadFields...)
+	(*blueprint.Blueprint)(t).Component(id).Reads = o.Reads
 	if len(o.Emits) > 0 {
 		spec.Emits(o.Emits...)
 	}

@@ -3,7 +3,6 @@ package sink
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/flow"
@@ -15,25 +14,8 @@ import (
 func info(task *topology.Task) *taskinfo.Info { return (*taskinfo.Task)(task).Info() }
 
 // InputFields returns the fields of each stream that a bolt reads.
-func InputFields(task *topology.Task) (fields [][]string) {
-	for _, in := range info(task).Component.Inputs {
-		if source := info(task).Topology.Component(in.Component); source != nil && source.Stream(in.Stream) != nil {
-			fields = append(fields, source.Stream(in.Stream).Fields)
-		}
-	}
-	return fields
-}
-
-// RequireFields checks that every input of a bolt has these fields. Empty names are passed over.
-func RequireFields(task *topology.Task, names ...string) error {
-	for _, fields := range InputFields(task) {
-		for _, name := range names {
-			if name != "" && !slices.Contains(fields, name) {
-				return fmt.Errorf("the connector is to use the field %q, but one of its inputs has only %q", name, fields)
-			}
-		}
-	}
-	return nil
+func InputFields(task *topology.Task) [][]string {
+	return info(task).Topology.InputFields(info(task).Component)
 }
 
 // Digest is 16 hex digits that stand for texts, where those would not be allowed.

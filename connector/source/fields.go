@@ -48,6 +48,11 @@ func streamFields(r connector.Reading) (fields, deadFields []string, _ error) {
 	default:
 		own = defaultFields
 	}
+	for _, name := range slices.Concat(value.names(), key.names()) {
+		if slices.Contains(r.Fields, name) && slices.Contains(recordFields, name) {
+			return defaultFields, defaultFields, fmt.Errorf("%q is a field of both the payload and the record; rename the payload's, as in \"my_%[1]s $.%[1]s\"", name)
+		}
+	}
 	for _, name := range slices.Concat(value.names(), key.names(), own) {
 		if !slices.Contains(fields, name) {
 			fields = append(fields, name)

@@ -52,7 +52,7 @@ func (p *partition) fallbackIn(b Bounds) *Position {
 func (s *spout) rewind(p *partition, b Bounds, recreated bool) {
 	switch {
 	case recreated:
-		s.task.ReportError(fmt.Errorf("%s was deleted and made anew, and is read from its start", p.name))
+		s.task.ReportError(fmt.Errorf("%s was deleted and made anew, and is read from its start; any records that the old one had from offset %d on are lost", p.name, p.next))
 		p.id, p.checkpointed, p.committed = b.ID, -1, -1
 		p.moveTo(Position{Offset: b.First})
 	case p.truncation.Offset < p.next:

@@ -93,6 +93,12 @@ var mysqlCases = map[string]func(sqlCase){
 		c.wantRows("SELECT * FROM t ORDER BY k", "1 2026-01-31 23:59:59 2026-01-31 23:59:59.999 2026-01-31|"+
 			"2 2026-01-31 12:00:00 2026-01-31 12:00:00.250 2026-01-31|5 2026-02-01 08:00:00 2026-01-31 20:00:00.000 2026-02-01")
 	},
+	"nothing is rounded": func(c sqlCase) {
+		c.execute("CREATE TABLE t (k INT PRIMARY KEY, clock DATETIME, fine DATETIME(3), day DATE)")
+		const late = "2026-01-31 23:59:59.9999999"
+		c.wantReasons(c.write(sqlSink{}, "k clock fine day", tuple{2.0, late, late, late}, tuple{1.5, nil, nil, nil}, tuple{"1.5", nil, nil, nil}), "after the point", "after the point")
+		c.wantRows("SELECT * FROM t", "2 2026-01-31 23:59:59 2026-01-31 23:59:59.999 2026-01-31")
+	},
 	"times that the server reads itself": func(c sqlCase) {
 		c.execute("DROP TABLE IF EXISTS direct", "CREATE TABLE t (k INT PRIMARY KEY, stamp TIMESTAMP NULL, clock DATETIME, beside TIMESTAMP NULL, made DATETIME DEFAULT NOW())",
 			"CREATE TABLE direct LIKE t")

@@ -38,6 +38,8 @@ type Component struct {
 	MayHaveState, HasWindows, EventTime bool
 	// PayloadTime marks a connector's spout that finds event time in its records, and Decodes one that has a format.
 	PayloadTime, Decodes bool
+	// Reads are the fields that a connector's bolt needs of its inputs.
+	Reads []string
 	// Replays, if set, reports whether a spout can resume from a position.
 	Replays func() bool
 }
@@ -120,6 +122,9 @@ func (b *Blueprint) describe(askSpouts bool) (*plan.Description, error) {
 	for _, c := range b.components {
 		if c.EventTime && !d.Topology.GetsWatermarks(c.ID) {
 			return nil, fmt.Errorf("bolt %q has windows in event time, but no watermarks reach it; call Watermarks on the spout or bolt that sets the time", c.ID)
+		}
+		if err := d.Topology.RequireFields(&c.Component, c.Reads); err != nil {
+			return nil, err
 		}
 		if !c.PayloadTime {
 			continue

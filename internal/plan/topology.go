@@ -3,6 +3,9 @@
 package plan
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/gale/gale/conf"
 )
 
@@ -112,4 +115,26 @@ type Description struct {
 func (c *Component) DeclaresWatermarks() bool {
 	_, declared := conf.EventTimeDelayMillis.Lookup(c.Conf)
 	return declared
+}
+
+// InputFields returns the fields of each stream that a bolt reads.
+func (t *Topology) InputFields(bolt *Component) (fields [][]string) {
+	for _, in := range bolt.Inputs {
+		if source := t.Component(in.Component); source != nil && source.Stream(in.Stream) != nil {
+			fields = append(fields, source.Stream(in.Stream).Fields)
+		}
+	}
+	return fields
+}
+
+// RequireFields checks that every input of a connector's bolt has these fields. Empty names are passed over.
+func (t *Topology) RequireFields(bolt *Component, names []string) error {
+	for _, fields := range t.InputFields(bolt) {
+		for _, name := range names {
+			if name != "" && !slices.Contains(fields, name) {
+				return fmt.Errorf("connector %q is to use the field %q, but one of its inputs has only %q", bolt.ID, name, fields)
+			}
+		}
+	}
+	return nil
 }

@@ -132,7 +132,7 @@ func appendFloat(b []byte, f float64, bits int) ([]byte, error) {
 		return b, fmt.Errorf("JSON has no number %v: emit null or a string in its place", f)
 	}
 	start := len(b)
-	b = strconv.AppendFloat(b, f, 'g', -1, bits)
+	b = value.AppendFloat(b, f, bits)
 	if !bytes.ContainsAny(b[start:], ".e") {
 		b = append(b, ".0"...)
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/gale/gale/internal/value"
 )
 
-// A child sees timestamps and decimals as text, and in JSON bytes as a list of numbers. The
-// functions here let its parent give them back their kinds when the child passes them on.
+// A child sees timestamps and decimals as text, and in JSON bytes as a list of numbers. What
+// follows lets its parent give them back their kinds when the child passes them on.
 
 // LosesKind reports whether v is or holds bytes, a timestamp or a decimal.
 func LosesKind(v value.Value) bool {
@@ -20,40 +20,83 @@ func LosesKind(v value.Value) bool {
 	return false
 }
 
-// Restore returns emitted with the kinds that sent has in the same places, wherever its content fits them.
-func Restore(emitted, sent value.Value) value.Value {
-	switch kinds := [2]value.Kind{sent.Kind(), emitted.Kind()}; kinds {
-	case [2]value.Kind{value.KindBytes, value.KindList}:
-		if bytes, ok := AsBytes(emitted); ok {
-			return bytes
+// Kinds is what a child was sent in one place: a field, a member of a map, or the items of a list.
+// Positions in lists do not count, since a child may filter or sort them.
+type Kinds struct {
+	hasBytes, hasList bool
+	// byText has the timestamps and decimals, and byContent the bytes.
+	byText, byContent map[string]value.Value
+	items             *Kinds
+	members           map[string]*Kinds
+}
+
+func put[V any](m *map[string]V, key string, v V) {
+	if *m == nil {
+		*m = map[string]V{}
+	}
+	(*m)[key] = v
+}
+
+// Note adds a value that was sent there.
+func (k *Kinds) Note(sent value.Value) {
+	switch sent.Kind() {
+	case value.KindBytes:
+		k.hasBytes = true
+		put(&k.byContent, sent.Text(), sent)
+	case value.KindTimestamp, value.KindDecimal:
+		put(&k.byText, textOf(sent), sent)
+	case value.KindList:
+		if k.hasList = true; k.items == nil {
+			k.items = new(Kinds)
 		}
-	case [2]value.Kind{value.KindTimestamp, value.KindString}, [2]value.Kind{value.KindDecimal, value.KindString}:
-		if emitted.Text() == textOf(sent) {
+		for _, item := range sent.Items() {
+			k.items.Note(item)
+		}
+	case value.KindMap:
+		for pair := range slices.Chunk(sent.Items(), 2) {
+			name := textOf(pair[0])
+			if k.members[name] == nil {
+				put(&k.members, name, new(Kinds))
+			}
+			k.members[name].Note(pair[1])
+		}
+	}
+}
+
+// Restore returns emitted with the kinds that were sent in the same places, wherever its content fits them.
+func (k *Kinds) Restore(emitted value.Value) value.Value {
+	if k == nil {
+		return emitted
+	}
+	switch emitted.Kind() {
+	case value.KindString:
+		if sent, ok := k.byText[emitted.Text()]; ok {
 			return sent
 		}
-	case [2]value.Kind{value.KindList, value.KindList}:
-		if items := emitted.Items(); len(items) == len(sent.Items()) {
-			return value.Collection(value.KindList, len(items), func(i int) value.Value { return Restore(items[i], sent.Items()[i]) })
-		}
-	case [2]value.Kind{value.KindMap, value.KindMap}:
-		return restoreMap(emitted.Items(), sent)
+	case value.KindList:
+		return k.restoreList(emitted)
+	case value.KindMap:
+		items := emitted.Items()
+		return value.Collection(value.KindMap, len(items), func(i int) value.Value {
+			if i%2 == 0 {
+				return items[i]
+			}
+			return k.members[textOf(items[i-1])].Restore(items[i])
+		})
 	}
 	return emitted
 }
 
-func restoreMap(items []value.Value, sent value.Value) value.Value {
-	sentItems := sent.Items()
-	return value.Collection(value.KindMap, len(items), func(i int) value.Value {
-		if i%2 == 0 {
-			return items[i]
+func (k *Kinds) restoreList(emitted value.Value) value.Value {
+	if k.hasBytes {
+		bytes, fits := AsBytes(emitted)
+		// Where both have been, only the content can tell.
+		if _, wasSent := k.byContent[bytes.Text()]; fits && (wasSent || !k.hasList) {
+			return bytes
 		}
-		// Most children keep the order, which spares a search for each key.
-		if i < len(sentItems) && value.Equal(items[i-1], sentItems[i-1]) {
-			return Restore(items[i], sentItems[i])
-		}
-		before, _ := value.Lookup(sent, items[i-1])
-		return Restore(items[i], before)
-	})
+	}
+	items := emitted.Items()
+	return value.Collection(value.KindList, len(items), func(i int) value.Value { return k.items.Restore(items[i]) })
 }
 
 // AsBytes returns the bytes that a list of numbers from 0 to 255 stands for.
@@ -63,7 +106,7 @@ func AsBytes(list value.Value) (_ value.Value, ok bool) {
 	}
 	var bytes []byte
 	for _, item := range list.Items() {
-		if item.Kind() != value.KindInt32 || uint64(item.Int()) > 255 {
+		if item.Kind() != value.KindInt32 && item.Kind() != value.KindInt64 || uint64(item.Int()) > 255 {
 			return value.Value{}, false
 		}
 		bytes = append(bytes, byte(item.Int()))

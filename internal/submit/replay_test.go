@@ -46,6 +46,7 @@ func TestAReplayReadsWhatItsResultsDependOn(t *testing.T) {
 		"aligned":              {windows: minutes, noSink: true, want: "0s 0s"},
 		"aligned by an offset": {windows: topology.EventTime.Tumbling(time.Hour).Offset(-8 * time.Hour), want: "0s 0s"},
 		"not aligned":          {windows: minutes.Offset(time.Second), want: "1m0s 0s"},
+		"late":                 {windows: minutes.AllowedLateness(time.Hour), want: "0s 1h0m0s"},
 		"sliding":              {windows: topology.EventTime.Sliding(time.Hour, time.Minute), want: "1h0m0s 0s"},
 		"sliding into nothing": {windows: topology.EventTime.Sliding(time.Hour, time.Minute), noSink: true, want: `"count" keeps state and no other reads it`},
 		"sessions":             {windows: topology.EventTime.Session(time.Minute), want: `"count" keeps state, so`},

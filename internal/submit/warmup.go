@@ -32,7 +32,7 @@ func statefulBolts(reports []gale.WorkerReport, cfg conf.Config) (bolts []string
 // settings returns what the replay must read, so that every result of the period has all of its input.
 func (p Period) settings(t *plan.Topology, stateful []string) (conf.Config, error) {
 	from, to := p.From.UnixMilli(), p.To.UnixMilli()
-	var windows, around int64
+	var windows, lateness, around int64
 	if p.WarmUp != nil {
 		around = p.WarmUp.Milliseconds()
 	}
@@ -42,7 +42,7 @@ func (p Period) settings(t *plan.Topology, stateful []string) (conf.Config, erro
 		offset, tumbling := conf.WindowOffsetMillis.Lookup(c.Conf)
 		switch {
 		case windowed:
-			windows += int64(size)
+			windows, lateness = windows+int64(size), lateness+int64(conf.WindowLatenessMillis.Get(c.Conf))
 			aligned = aligned && tumbling && from%int64(size) == int64(offset) && to%int64(size) == int64(offset)
 		case !slices.Contains(stateful, c.ID):
 			continue
@@ -54,20 +54,21 @@ func (p Period) settings(t *plan.Topology, stateful []string) (conf.Config, erro
 			statefulSink = c.ID
 		}
 	}
-	before := around + windows
+	// A late record stands in its queue among those of a later time.
+	before, after := around+windows, around+lateness
 	if aligned && around == 0 {
 		before = 0
 	}
 	switch {
 	case around < 0:
 		return nil, errors.New("--warm-up cannot be negative")
-	case before > 0 && statefulSink != "":
+	case before+after > 0 && statefulSink != "":
 		return nil, fmt.Errorf("bolt %q keeps state and no other reads it, so it would write the warm-up's results too; "+
-			"let a bolt of its own do the writing, or let the period begin and end where tumbling windows do", statefulSink)
+			"let a bolt of its own do the writing, or let the period begin and end where tumbling windows without lateness do", statefulSink)
 	}
 	before = min(before, from)
 	return conf.Config{
 		conf.ReplayFrom.Name: from - before, conf.ReplayWarmUpMillis.Name: before,
-		conf.ReplayTo.Name: to + around, conf.ReplayCoolDownMillis.Name: around,
+		conf.ReplayTo.Name: to + after, conf.ReplayCoolDownMillis.Name: after,
 	}, nil
 }

@@ -2,6 +2,7 @@ package value
 
 import (
 	"fmt"
+	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -60,4 +61,12 @@ func ParseDecimal(text string) (Value, error) {
 func (v Value) Unscaled() (digits string, scale int) {
 	whole, fraction, _ := strings.Cut(v.Text(), ".")
 	return whole + fraction, len(fraction)
+}
+
+// AppendFloat spells a float of so many bits as JavaScript and Go's JSON do: with an exponent only if it is very large or small.
+func AppendFloat(b []byte, f float64, bits int) []byte {
+	if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
+		return strconv.AppendFloat(b, f, 'e', -1, bits)
+	}
+	return strconv.AppendFloat(b, f, 'f', -1, bits)
 }

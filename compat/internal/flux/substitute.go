@@ -64,6 +64,7 @@ var (
 // substitute works on the text, as Flux does, so a value may hold YAML.
 func (r *reader) substitute(file string, text []byte) ([]byte, error) {
 	var out []byte
+	hasConnectors := bytes.Contains(text, []byte(connectorPackage))
 	for i, line := range bytes.SplitAfter(text, []byte("\n")) {
 		if bytes.HasPrefix(bytes.TrimSpace(line), []byte("#")) {
 			out = append(out, line...)
@@ -73,7 +74,10 @@ func (r *reader) substitute(file string, text []byte) ([]byte, error) {
 		for _, at := range placeholder.FindAllIndex(line, -1) {
 			found := string(line[at[0]:at[1]])
 			value, ok := r.lookUp(found[2 : len(found)-1])
-			if !ok {
+			// In a connector's settings, a name without a value stands for a tuple's field, which the submit checks.
+			if !ok && hasConnectors && !strings.ContainsAny(found, ".-") {
+				continue
+			} else if !ok {
 				r.Warn(fmt.Sprintf("%s:%d: %s has no value, and stays as it is; see --filter and --env-filter", file, i+1, found))
 				continue
 			}

@@ -81,9 +81,9 @@ func (l *layout) convert(c column, v topology.Value) (topology.Value, error) {
 	case c.kind == "string" && kind != topology.KindBytes:
 		raw, err := connector.Payload(v)
 		return topology.String(string(raw)), err
-	case c.kind == "int" && exact:
+	case c.kind == "int" && (exact || kind == topology.KindFloat64):
 		return wholeNumber(v, math.MinInt32, math.MaxInt32)
-	case c.kind == "bigint" && exact:
+	case c.kind == "bigint" && (exact || kind == topology.KindFloat64):
 		return wholeNumber(v, math.MinInt64, math.MaxInt64)
 	case c.kind == "double" && (exact && kind != topology.KindBigInt || kind == topology.KindFloat32 || kind == topology.KindFloat64):
 		if f := v.Float64(); !math.IsNaN(f) && !math.IsInf(f, 0) {
@@ -101,8 +101,12 @@ func (l *layout) convert(c column, v topology.Value) (topology.Value, error) {
 }
 
 func wholeNumber(v topology.Value, least, most int64) (topology.Value, error) {
-	if kind := v.Kind(); kind == topology.KindDecimal || kind == topology.KindBigInt {
-		whole, err := rescale(v, 0)
+	if kind := v.Kind(); kind != topology.KindInt32 && kind != topology.KindInt64 {
+		number, err := connector.DecimalOf(v)
+		if err != nil {
+			return v, errOtherType
+		}
+		whole, err := rescale(number, 0)
 		if err != nil || !whole.IsInt64() {
 			return v, errOtherType
 		}

@@ -47,13 +47,11 @@ func Add(t *topology.Topology, id string, table connector.Table, invalid error, 
 	l, err := layoutOf(table)
 	o := sink.Options{Linger: cmp.Or(table.RollAfter, 10*time.Second), Invalid: cmp.Or(invalid, err)}
 	o.BatchSize, o.BatchBytes = maxRows, cmp.Or(table.RollBytes, 64<<20)
+	for _, c := range l.columns {
+		o.Reads = append(o.Reads, c.name)
+	}
 	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[row], err error) {
 		w := &writer{layout: l, task: task, holds: sink.ExactlyOnce(task), family: "part-" + sink.Digest(task.Component())[:8] + "-"}
-		for _, c := range l.columns {
-			if err := sink.RequireFields(task, c.name); err != nil {
-				return nil, err
-			}
-		}
 		if w.from, w.to, w.replays = connector.ReplayPeriod(task); w.replays && (!l.begins(w.from) || !l.begins(w.to)) {
 			return nil, fmt.Errorf("a replay replaces whole partitions of %s, so its period must begin and end where they do", l.dir)
 		}

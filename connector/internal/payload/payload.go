@@ -6,7 +6,6 @@ import (
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/format"
-	"github.com/gale/gale/connector/sink"
 	"github.com/gale/gale/topology"
 )
 
@@ -21,6 +20,18 @@ func Validate(setting string, f *connector.Format) error {
 	return nil
 }
 
+// Reads returns the fields of the input that an [Encoder] needs. A format would give a mistyped one its schema's default.
+func Reads(field string, f *connector.Format) (names []string) {
+	if field != "" || f == nil {
+		return []string{field}
+	}
+	named, _ := format.Fields(*f) // Validate reports an error.
+	for _, part := range named {
+		names = append(names, part.Name)
+	}
+	return names
+}
+
 // Encoder takes one field, or the whole tuple.
 type Encoder struct {
 	field  string
@@ -31,13 +42,6 @@ type Encoder struct {
 func NewEncoder(task *topology.Task, field string, f *connector.Format, subject string) (Encoder, error) {
 	if f == nil {
 		return Encoder{field: field}, nil
-	}
-	named, _ := format.Fields(*f) // Validate has checked them.
-	for _, part := range named {
-		// The format would give a mistyped name the schema's default.
-		if err := sink.RequireFields(task, part.Name); err != nil && field == "" {
-			return Encoder{}, err
-		}
 	}
 	encoder, err := format.NewEncoder(task, *f, subject)
 	return Encoder{field, encoder}, err

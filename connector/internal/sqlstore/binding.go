@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/sink"
@@ -38,11 +39,13 @@ type Binding struct {
 
 	dialect Dialect
 	times   *Times
+	// statementRows is how many rows the table is known to take in good time.
+	statementRows int
 }
 
 // bind fails for a mistake in the settings or the table, which no row is to blame for.
 func bind(d Dialect, target Target, table *Table) (_ *Binding, err error) {
-	b := &Binding{Table: table, dialect: d}
+	b := &Binding{Table: table, dialect: d, statementRows: 1}
 	if b.times, err = NewTimes(target.Times); err != nil {
 		return nil, err
 	}
@@ -129,13 +132,15 @@ const (
 	maxParameters = 65535
 	// maxDeletes keeps a statement's condition small enough for the server to use an index.
 	maxDeletes = 200
+	// Statements grow by maxGrowth at a time, until one takes statementTime. A whole batch could outlast CallTimeout in a slow table, again and again.
+	maxGrowth, statementTime = 8, 2 * time.Second
 )
 
 // apply keeps the order of the changes. Neighbours of one kind share a statement.
 func (b *Binding) apply(s *Session, changes []change) error {
 	for len(changes) > 0 {
 		first := changes[0]
-		write, limit := b.dialect.Upsert, maxParameters/len(first.parameters)
+		write, limit := b.dialect.Upsert, min(b.statementRows, maxParameters/len(first.parameters))
 		if first.delete {
 			write, limit = b.dialect.Delete, min(limit, maxDeletes)
 		}
@@ -143,11 +148,20 @@ func (b *Binding) apply(s *Session, changes []change) error {
 		for len(changes) > 0 && changes[0].delete == first.delete && len(rows) < limit {
 			rows, changes = append(rows, changes[0].parameters), changes[1:]
 		}
+		began := time.Now()
 		if err := write(s, b, rows); err != nil {
 			return b.dialect.Classify(err)
 		}
+		b.noteDuration(len(rows), time.Since(began))
 	}
 	return nil
+}
+
+func (b *Binding) noteDuration(rows int, took time.Duration) {
+	fit := max(int(float64(rows)*min(maxGrowth, float64(statementTime)/float64(took))), 1)
+	if took > statementTime || fit > b.statementRows {
+		b.statementRows = fit
+	}
 }
 
 func mayBeOfRow(err error) bool { return sink.IsRejected(err) || sink.IsSuspect(err) }

@@ -47,8 +47,8 @@ type Staging struct {
 	Get string
 	// Delete deletes the batches of a namespace, a checkpoint and a task.
 	Delete string
-	// Abort deletes the batches of a namespace after one checkpoint, and up to another.
-	Abort string
+	// List selects the distinct checkpoints and tasks of a namespace's batches, after one checkpoint and up to another.
+	List string
 	// Reject inserts a target, a content and an error into gale_rejected.
 	Reject string
 }

@@ -95,7 +95,7 @@ func (f *fakeServer) Delete(_ *Session, _ *Binding, keys [][]any) error {
 }
 
 func (f *fakeServer) Staging() Staging {
-	return Staging{Put: "put", Get: "get", Delete: "delete", Abort: "abort", Reject: "reject"}
+	return Staging{Put: "put", Get: "get", Delete: "delete", List: "list", Reject: "reject"}
 }
 
 func (f *fakeServer) Connect(context.Context) (driver.Conn, error) {
@@ -157,7 +157,9 @@ func (f *fakeServer) ExecContext(_ context.Context, statement string, parameters
 }
 
 func (f *fakeServer) QueryContext(_ context.Context, query string, parameters []driver.NamedValue) (driver.Rows, error) {
-	if query != "get" {
+	if query == "list" {
+		return &fakeRows{}, nil
+	} else if query != "get" {
 		return &fakeRows{len(f.now.log) > 0}, nil
 	} else if content, ok := f.now.staged[keyOf(parameters)]; ok {
 		return &fakeRows{content}, nil

@@ -24,12 +24,9 @@ type Lookup struct {
 // AddLookup adds a bolt that runs a query for each tuple, and emits one with the first row.
 func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
 	times, badTimes := NewTimes(l.Times)
-	o := sink.Options{Emits: l.Fields, Invalid: cmp.Or(l.Invalid, connector.Required("query", l.Query != ""), badTimes)}
+	o := sink.Options{Reads: l.Arguments, Emits: l.Fields, Invalid: cmp.Or(l.Invalid, connector.Required("query", l.Query != ""), badTimes)}
 	o.BatchSize = 100
 	return sink.Add(t, id, o, func(task *topology.Task) (sink.Store[*question], error) {
-		if err := sink.RequireFields(task, l.Arguments...); err != nil {
-			return nil, err
-		}
 		db, err := l.Dialect.Open(task)
 		return &asker{l, db, times}, err
 	})

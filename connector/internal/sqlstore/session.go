@@ -22,7 +22,9 @@ type Session struct {
 func inTransaction(ctx context.Context, db *sql.DB, d Dialect, work func(*Session) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(CallTimeout, func() { cancel(fmt.Errorf("the server has not answered in %v", CallTimeout)) })
+	watchdog := time.AfterFunc(CallTimeout, func() {
+		cancel(fmt.Errorf("the server has not answered in %v; look for a lock that another session holds, or a slow trigger", CallTimeout))
+	})
 	defer watchdog.Stop()
 
 	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})

@@ -28,6 +28,7 @@ type Sink struct {
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	_, badTimes := s.Parser()
 	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(s.Invalid, connector.Required("table", s.Table != ""), badTimes)}
+	o.Reads = slices.Concat(s.Columns, s.Fields())
 	return sink.Add(t, id, o, func(task *topology.Task) (sink.Store[row], error) {
 		target, err := s.target(task)
 		if err != nil {
@@ -53,9 +54,12 @@ func (s Sink) target(task *topology.Task) (Target, error) {
 	if _, _, replays := connector.ReplayPeriod(task); replays && len(t.Sum) > 0 {
 		return t, errors.New("a replay would add to the sums a second time; write whole values, such as those of windows")
 	}
-	return t, cmp.Or(connector.Required("columns", len(t.Columns) > 0),
-		sink.RequireFields(task, t.Columns...), sink.RequireFields(task, s.DeleteWhen, s.DeleteWhenNull),
-		t.requireColumns("sum", t.Sum), t.requireColumns("key", t.Key))
+	for _, fields := range sink.InputFields(task) {
+		if slices.ContainsFunc(t.Columns, func(name string) bool { return !slices.Contains(fields, name) }) {
+			return t, fmt.Errorf("one input has the fields %q, and another only %q; list those to write in columns", t.Columns, fields)
+		}
+	}
+	return t, cmp.Or(connector.Required("columns", len(t.Columns) > 0), t.requireColumns("sum", t.Sum), t.requireColumns("key", t.Key))
 }
 
 func (t Target) requireColumns(setting string, names []string) error {

@@ -154,3 +154,18 @@ func TestBindNamesTheCure(t *testing.T) {
 		}
 	}
 }
+
+func TestStatementsAreSizedByTheTablesSpeed(t *testing.T) {
+	b := &Binding{statementRows: 1}
+	for _, c := range []struct {
+		perRow time.Duration
+		want   int
+	}{{time.Microsecond, 32768}, {80 * time.Millisecond, 25}, {10 * time.Second, 1}, {time.Millisecond, 2000}} {
+		for range 5 {
+			b.noteDuration(b.statementRows, time.Duration(b.statementRows)*c.perRow)
+		}
+		if b.statementRows != c.want {
+			t.Errorf("at %v a row, a statement has %d", c.perRow, b.statementRows)
+		}
+	}
+}

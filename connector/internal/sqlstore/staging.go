@@ -40,7 +40,31 @@ func (s *stager) Abort(after, through int64) error {
 			return fmt.Errorf("cannot create %s, which exactly once needs: %w", name, err)
 		}
 	}
-	return s.exec(s.statements.Abort, sink.Namespace(s.task), after, through)
+	// To delete a range, MySQL would wait for the lock on the row behind it, which is another topology's.
+	return inTransaction(s.task.Context(), s.db, s.dialect, func(tx *Session) error {
+		keys, err := s.stagedBetween(tx, after, through)
+		for i := 0; i < len(keys) && err == nil; i++ {
+			err = tx.Exec(s.statements.Delete, keys[i]...)
+		}
+		return err
+	})
+}
+
+// stagedBetween returns the namespace, checkpoint and task of each transaction.
+func (s *stager) stagedBetween(tx *Session, after, through int64) (keys [][]any, _ error) {
+	rows, err := tx.Query(s.statements.List, sink.Namespace(s.task), after, through)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var checkpoint, task int64
+		if err := rows.Scan(&checkpoint, &task); err != nil {
+			return nil, err
+		}
+		keys = append(keys, []any{sink.Namespace(s.task), checkpoint, task})
+	}
+	return keys, rows.Err()
 }
 
 func (s *stager) Begin(checkpoint int64) error {
@@ -130,11 +154,12 @@ func (s *stager) holdIfAllRejected(m *move) error {
 	if m.taken == 0 {
 		inARow, isSound = int(s.task.Metric(inARowMetric).Value())+len(m.rejected), len(m.suspects) == 0 && m.tableHasRows()
 	}
-	if inARow <= sink.MaxRejectedInARow(s.task, isSound) {
+	limit := sink.MaxRejectedInARow(s.task, isSound)
+	if inARow <= limit {
 		return nil
 	}
-	return fmt.Errorf("the table has rejected %d rows in a row, so they stay staged and the stream waits; mend the table, or raise %s to make dead letters of them: %s",
-		inARow, conf.DeadLettersMaxInARow.Name, m.rejected[len(m.rejected)-1].why.Error())
+	return fmt.Errorf("the table has rejected %d rows in a row, which is more than %d, so they stay staged and the stream waits; mend the table, or set %s above %d to make dead letters of them: %s",
+		inARow, limit, conf.DeadLettersMaxInARow.Name, max(inARow, conf.DeadLettersMaxInARow.Get(s.task.Conf())), m.rejected[len(m.rejected)-1].why.Error())
 }
 
 func (s *stager) noteCommit(m *move) {

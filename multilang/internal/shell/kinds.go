@@ -1,7 +1,9 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/shellwire"
@@ -17,6 +19,8 @@ const maxOrigins = 1000
 type kindRestorer struct {
 	// latest has, by field name, the last such value that the child was sent. It serves an emit whose input is not known.
 	latest map[string]value.Value
+	// warned says that a doubtful field has been reported.
+	warned bool
 }
 
 func (k *kindRestorer) noteInput(names []string, values []value.Value) {
@@ -33,43 +37,61 @@ func (k *kindRestorer) noteInput(names []string, values []value.Value) {
 func (k *kindRestorer) isNeeded() bool { return k.latest != nil }
 
 // restore changes the values of an emit with these field names. origins are the inputs that it may have come of.
-func (k *kindRestorer) restore(names []string, emitted []value.Value, origins []topology.Tuple) {
+// It returns the name of a field that may be meant as bytes and stays a list, or "".
+func (k *kindRestorer) restore(names []string, emitted []value.Value, origins []topology.Tuple) (doubtful string) {
 	origins = origins[:min(len(origins), maxOrigins)]
 	for i, name := range names[:min(len(names), len(emitted))] {
-		latest, sameName := k.latest[name]
-		if !sameName {
-			emitted[i] = restoreRenamed(emitted[i], i, origins)
-			continue
-		}
-		for _, in := range origins {
-			if at := slices.Index(in.Fields(), name); at >= 0 && !shellwire.LosesKind(emitted[i]) {
-				emitted[i] = shellwire.Restore(emitted[i], flow.Tuple(in).Value(at))
+		if kinds := k.sentAs(name, origins); kinds != nil {
+			emitted[i] = kinds.Restore(emitted[i])
+		} else if bytes, fits := shellwire.AsBytes(emitted[i]); fits {
+			switch restores, doubts := isRenamed(bytes, i, origins); {
+			case restores:
+				emitted[i] = bytes
+			case doubts:
+				doubtful = name
 			}
 		}
-		if !shellwire.LosesKind(emitted[i]) {
-			emitted[i] = shellwire.Restore(emitted[i], latest)
-		}
 	}
+	return doubtful
 }
 
-// restoreRenamed knows bytes by their content alone. Any list could be empty, so that one must also keep its position.
-func restoreRenamed(emitted value.Value, position int, origins []topology.Tuple) value.Value {
-	bytes, ok := shellwire.AsBytes(emitted)
-	if !ok {
-		return emitted
+// sentAs returns what the child has had in fields of this name, or nil for nothing.
+func (k *kindRestorer) sentAs(name string, origins []topology.Tuple) (kinds *shellwire.Kinds) {
+	note := func(v value.Value) {
+		if v.Kind() != value.KindNull {
+			kinds = cmp.Or(kinds, new(shellwire.Kinds))
+			kinds.Note(v)
+		}
 	}
-	restored := emitted
+	for _, in := range origins {
+		if at := slices.Index(in.Fields(), name); at >= 0 {
+			note(flow.Tuple(in).Value(at))
+		}
+	}
+	if kinds == nil {
+		note(k.latest[name])
+	}
+	return kinds
+}
+
+// minPartBytes is the shortest part of an input's bytes that is unlikely to be a list of the child's own.
+const minPartBytes = 4
+
+// isRenamed knows bytes under a new name by their content. Any list could be empty, so that one must also keep its position.
+func isRenamed(bytes value.Value, position int, origins []topology.Tuple) (restores, doubts bool) {
 	for _, in := range origins {
 		values := flow.Tuple(in).Values()
 		if position < len(values) && value.Equal(values[position], bytes) {
-			return bytes
+			return true, false
 		}
-		holds := func(v value.Value) bool {
-			return slices.ContainsFunc(values, func(sent value.Value) bool { return value.Equal(sent, v) })
-		}
-		if bytes.Size() > 0 && holds(bytes) && !holds(emitted) {
-			restored = bytes
+		for _, sent := range values {
+			if list, ok := shellwire.AsBytes(sent); ok && value.Equal(list, bytes) {
+				return false, false
+			} else if sent.Kind() == value.KindBytes && bytes.Size() > 0 {
+				doubts = true
+				restores = restores || value.Equal(sent, bytes) || bytes.Size() >= minPartBytes && strings.Contains(sent.Text(), bytes.Text())
+			}
 		}
 	}
-	return restored
+	return restores, doubts
 }

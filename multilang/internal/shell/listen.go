@@ -66,8 +66,11 @@ func (b *Bolt) restoreKinds(m *shellwire.Message) {
 	if current, _ := b.held.find(b.window.Reached() + 1); len(origins) == 0 && current != (topology.Tuple{}) {
 		origins = []topology.Tuple{current}
 	}
-	if stream := (*taskinfo.Task)(b.session.task).Info().Component.Stream(m.Stream); stream != nil {
-		b.kinds.restore(stream.Fields, m.Tuple, origins)
+	names := (*taskinfo.Task)(b.session.task).Info().Declared(m.Stream)
+	if field := b.kinds.restore(names, m.Tuple, origins); field != "" && !b.kinds.warned {
+		b.kinds.warned = true
+		b.session.report(fmt.Errorf("the child got bytes and has emitted a list of numbers as %q, which stays a list, so a sink writes it as JSON; "+
+			`if it stands for bytes, give the field the input's name, or emit bytes(data).decode("utf-8", "surrogateescape")`, field))
 	}
 }
 
