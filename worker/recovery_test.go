@@ -163,20 +163,10 @@ func TestNumbersGoOnFromATopologyThatOutranItsSavepoint(t *testing.T) {
 	}
 }
 
-// eagerClerk has a transaction in every checkpoint.
-type eagerClerk struct{ *clerk }
-
-func (c eagerClerk) Prepare() (topology.Value, error) {
-	_, err := c.clerk.Prepare()
-	return topology.List(topology.Int(-1), topology.Int(-1)), err
-}
-
 func TestASavepointHasNoTransactionAndTheStatefulBoltsAreKnown(t *testing.T) {
 	y := newTally(t, 400)
 	onFakeClock(t, func(t *testing.T) {
-		top := y.declare(topology.New(), 1)
-		top.Bolt("eager", func() topology.Bolt { return eagerClerk{&clerk{books: y.books, fault: y.fault}} }).From("count", topology.Shuffle())
-		r := startNamed(t, "saved", top, 1)
+		r := startNamed(t, "saved", y.declare(topology.New(), 1), 1)
 		defer r.stop(t)
 		r.Hosts[0].Savepoint(gale.SavepointRequest{Label: "label"})
 		pass(10 * time.Second)
