@@ -5,6 +5,7 @@ package hdfs
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/internal/filesink"
+	"github.com/gale/gale/connector/internal/kerberos"
 	"github.com/gale/gale/connector/internal/web"
 	"github.com/gale/gale/topology"
 )
@@ -23,33 +25,45 @@ type Sink struct {
 	// URLs are those of the name nodes' web servers, such as http://namenode1:9870, or of gateways, up to /webhdfs.
 	URLs []string `yaml:"urls"`
 	// User owns the files. Password is for a gateway.
-	User            string           `yaml:"user"`
-	Password        connector.Secret `yaml:"password"`
-	TLS             *connector.TLS   `yaml:"tls"`
+	User     string           `yaml:"user"`
+	Password connector.Secret `yaml:"password"`
+	// Kerberos, in place of those, logs in by SPNEGO. Its principal then owns the files.
+	Kerberos        *connector.Kerberos `yaml:"kerberos"`
+	TLS             *connector.TLS      `yaml:"tls"`
 	connector.Table `yaml:",inline"`
 }
 
 // AddSink adds a bolt that writes each tuple as a row. A file appears only once it is complete,
 // and in an exactly-once topology only with its checkpoint.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
-	invalid := cmp.Or(web.CheckURLs(s.URLs), connector.Required("user", s.User != ""))
-	if strings.Contains(s.Dir, ":") {
-		invalid = fmt.Errorf("dir is a path in HDFS, which has no colon, unlike %q", s.Dir)
-	}
-	return filesink.Add(t, id, s.Table, invalid, func(task *topology.Task) (filesink.System, error) {
+	return filesink.Add(t, id, s.Table, s.validate(), func(task *topology.Task) (filesink.System, error) {
 		login := s.User
 		if s.Password == "" {
 			login = ""
 		}
-		web, err := web.NewClient(task, s.URLs, login, s.Password, s.TLS)
-		return &system{web, task, s}, err
+		client, err := web.NewClient(task, s.URLs, login, s.Password, s.TLS)
+		if s.Kerberos != nil {
+			client.UseKerberos(kerberos.NewLogin(task, *s.Kerberos, "HTTP"))
+		}
+		return &system{Client: client, task: task, settings: s}, err
 	})
+}
+
+func (s Sink) validate() error {
+	switch {
+	case strings.Contains(s.Dir, ":"):
+		return fmt.Errorf("dir is a path in HDFS, which has no colon, unlike %q", s.Dir)
+	case s.Kerberos != nil && (s.User != "" || s.Password != ""):
+		return errors.New("with kerberos, its principal owns the files; remove user and password")
+	}
+	return cmp.Or(web.CheckURLs(s.URLs), connector.Required("user", s.User != "" || s.Kerberos != nil), kerberos.Validate(s.Kerberos))
 }
 
 type system struct {
 	*web.Client
-	task     *topology.Task
-	settings Sink
+	task       *topology.Task
+	settings   Sink
+	delegation delegation
 }
 
 // Location leaves the cluster to Hive's fs.defaultFS.
@@ -60,7 +74,7 @@ const contentType = "application/octet-stream"
 // call looks for the name node that is active. The operation is followed by its parameters, escaped.
 func (s *system) call(method, file, operation string) (reply web.Reply, err error) {
 	target := "/webhdfs/v1" + escape(file) + "?op=" + operation
-	if s.settings.Password == "" {
+	if s.settings.Password == "" && s.settings.Kerberos == nil {
 		target += "&user.name=" + url.QueryEscape(s.settings.User)
 	}
 	for range s.settings.URLs {
@@ -74,9 +88,22 @@ func (s *system) call(method, file, operation string) (reply web.Reply, err erro
 		s.Turn()
 	}
 	if err != nil {
-		err = fmt.Errorf("%s: %w", file, err)
+		err = fmt.Errorf("%s: %s%w", file, s.loginAdvice(reply), err)
 	}
 	return reply, err
+}
+
+// loginAdvice begins the error of an answer that refuses a login by Kerberos, or that asks for one.
+func (s *system) loginAdvice(reply web.Reply) string {
+	exception, _ := faultOf(reply)
+	refused := exception == "" && (reply.Status == http.StatusUnauthorized || reply.Status == http.StatusForbidden)
+	switch {
+	case refused && s.settings.Kerberos != nil:
+		return "the Kerberos ticket is refused; check kerberos.service, the clocks, and that the server's keytab is up to date: "
+	case refused && strings.HasPrefix(reply.Header.Get("WWW-Authenticate"), "Negotiate"):
+		return "the server asks for Kerberos; set kerberos in place of user: "
+	}
+	return ""
 }
 
 // escape leaves only the slashes, since servers give a meaning to others that a path may hold.
@@ -103,17 +130,38 @@ func faultOf(reply web.Reply) (exception string, _ error) {
 	}
 }
 
+// Write tries once more with a new delegation token, since the one that it has kept may have expired.
 func (s *system) Write(file string, content []byte) error {
-	reply, err := s.call(http.MethodPut, file, "CREATE&overwrite=true&createflag=create,overwrite,sync_block")
+	if token := s.delegation.token(); token != "" {
+		err := s.create(file, content, token)
+		if err == nil {
+			return nil
+		}
+		s.delegation.keep("")
+	}
+	return s.create(file, content, "")
+}
+
+// create sends the content to the data node that the name node points to. That takes a delegation token, and no ticket.
+func (s *system) create(file string, content []byte, token string) error {
+	operation := "CREATE&overwrite=true&createflag=create,overwrite,sync_block"
+	if token != "" {
+		operation += "&delegation=" + url.QueryEscape(token)
+	}
+	reply, err := s.call(http.MethodPut, file, operation)
 	if err != nil {
 		return err
 	}
+	carried := tokenOf(reply)
 	if reply, err = s.Follow(s.task.Context(), reply, http.MethodPut, contentType, content); err == nil && reply.Status != http.StatusCreated {
 		_, err = faultOf(reply)
 		err = cmp.Or(err, reply.Err())
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", file, err)
+		return fmt.Errorf("%s: %w", file, hideToken(err))
+	}
+	if token == "" && s.settings.Kerberos != nil {
+		s.delegation.keep(carried)
 	}
 	return nil
 }

@@ -2,15 +2,10 @@
 package kafka
 
 import (
-	"context"
-	"fmt"
-	"strings"
+	"cmp"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/topology"
@@ -24,41 +19,23 @@ type Cluster struct {
 	// User turns SASL on.
 	User     string           `yaml:"user"`
 	Password connector.Secret `yaml:"password"`
-	// Mechanism is PLAIN, which is the default, SCRAM-SHA-256 or SCRAM-SHA-512.
+	// Mechanism is PLAIN, which is the default for a User, SCRAM-SHA-256 or SCRAM-SHA-512.
 	Mechanism string `yaml:"mechanism"`
+	// Kerberos, in place of a User, logs in by GSSAPI, and OAuth by OAUTHBEARER.
+	Kerberos *connector.Kerberos `yaml:"kerberos"`
+	OAuth    *OAuth              `yaml:"oauth"`
 }
 
 func (c Cluster) validate() error {
-	if c.mechanism(nil) == nil {
-		return fmt.Errorf("mechanism must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, not %q", c.Mechanism)
-	}
-	return connector.Required("brokers", len(c.Brokers) > 0)
-}
-
-func (c Cluster) mechanism(task *topology.Task) sasl.Mechanism {
-	scrambled := func(context.Context) (scram.Auth, error) {
-		password, err := c.Password.Reveal(task)
-		return scram.Auth{User: c.User, Pass: password}, err
-	}
-	switch strings.ToUpper(c.Mechanism) {
-	case "", "PLAIN":
-		return plain.Plain(func(ctx context.Context) (plain.Auth, error) {
-			auth, err := scrambled(ctx)
-			return plain.Auth{User: auth.User, Pass: auth.Pass}, err
-		})
-	case "SCRAM-SHA-256":
-		return scram.Sha256(scrambled)
-	case "SCRAM-SHA-512":
-		return scram.Sha512(scrambled)
-	}
-	return nil
+	return cmp.Or(c.validateLogin(), connector.Required("brokers", len(c.Brokers) > 0))
 }
 
 // client connects when it is first used.
 func (c Cluster) client(task *topology.Task, options ...kgo.Opt) (*kgo.Client, error) {
 	options = append(options, kgo.SeedBrokers(c.Brokers...), kgo.ClientID("gale"), kgo.MetadataMinAge(time.Second), kgo.DisableClientMetrics())
-	if c.User != "" {
-		options = append(options, kgo.SASL(c.mechanism(task)))
+	if c.logsIn() {
+		login := c.loginOf(task)
+		options = append(options, kgo.SASL(login), kgo.WithHooks(login))
 	}
 	secure, err := c.TLS.Config(task)
 	if err != nil {

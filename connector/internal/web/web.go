@@ -28,7 +28,15 @@ type Client struct {
 	turn     atomic.Uint32
 	user     string
 	password connector.Secret
+	tickets  Negotiator
 	client   *http.Client
+}
+
+// Negotiator logs in by Kerberos. It is an interface so that only the connectors which have that link it.
+type Negotiator interface {
+	Negotiate(*http.Request) error
+	// Refused records that a host may not have taken its ticket.
+	Refused(host string)
 }
 
 // CheckURLs does not repeat a URL, which may hold a password.
@@ -56,6 +64,9 @@ func NewClient(task *topology.Task, urls []string, user string, password connect
 	return c, err
 }
 
+// UseKerberos makes the client show a ticket with each request. Call it before the first.
+func (c *Client) UseKerberos(tickets Negotiator) { c.tickets = tickets }
+
 // Reply is a server's answer.
 type Reply struct {
 	Status int
@@ -82,7 +93,7 @@ func (c *Client) Call(ctx context.Context, method, path, contentType string, bod
 // Turn makes the next call go to another server.
 func (c *Client) Turn() { c.turn.Add(1) }
 
-// Follow sends body to where a reply points. The password goes only to the servers of the settings.
+// Follow sends body to where a reply points. A password or a ticket goes only to the servers of the settings.
 func (c *Client) Follow(ctx context.Context, redirect Reply, method, contentType string, body []byte) (Reply, error) {
 	to, err := redirect.from.Parse(redirect.Header.Get("Location"))
 	switch {
@@ -92,12 +103,18 @@ func (c *Client) Follow(ctx context.Context, redirect Reply, method, contentType
 		return Reply{}, fmt.Errorf("the server points to %s without TLS, and nothing is sent there; give that one TLS too", to.Host)
 	}
 	known := slices.ContainsFunc(c.urls, func(server string) bool { return strings.HasPrefix(server+"/", to.Scheme+"://"+to.Host+"/") })
-	reply, err := c.send(ctx, method, to.String(), contentType, body, known)
-	// Its query can hold a token.
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = fmt.Errorf("%s: %w", to.Host, failed.Err)
+	return c.send(ctx, method, to.String(), contentType, body, known)
+}
+
+func (c *Client) logIn(request *http.Request) error {
+	if c.tickets != nil {
+		return c.tickets.Negotiate(request)
+	} else if c.user == "" {
+		return nil
 	}
-	return reply, err
+	password, err := c.password.Reveal(c.task)
+	request.SetBasicAuth(c.user, password)
+	return err
 }
 
 func (c *Client) send(ctx context.Context, method, target, contentType string, body []byte, logIn bool) (reply Reply, err error) {
@@ -107,18 +124,24 @@ func (c *Client) send(ctx context.Context, method, target, contentType string, b
 	}
 	request.Header.Set("Content-Type", contentType)
 	request.Header.Set("Accept", "application/json")
-	if c.user != "" && logIn {
-		password, err := c.password.Reveal(c.task)
-		if err != nil {
-			return reply, err
-		}
-		request.SetBasicAuth(c.user, password)
+	if logIn {
+		err = c.logIn(request)
+	}
+	if err != nil {
+		return reply, err
 	}
 	response, err := c.client.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		failed.URL, _, _ = strings.Cut(failed.URL, "?") // The query can hold a token.
+	}
 	if err != nil {
 		return reply, err
 	}
 	defer response.Body.Close()
+	// Hadoop answers 403 to a ticket that it cannot read.
+	if c.tickets != nil && logIn && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden) {
+		c.tickets.Refused(request.URL.Hostname())
+	}
 	reply = Reply{Status: response.StatusCode, Header: response.Header, from: request.URL}
 	reply.Body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReply))
 	return reply, err

@@ -1,0 +1,122 @@
+package kerberos
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jcmturner/gokrb5/v8/client"
+	"github.com/jcmturner/gokrb5/v8/config"
+	"github.com/jcmturner/gokrb5/v8/credentials"
+	"github.com/jcmturner/gokrb5/v8/iana/nametype"
+	"github.com/jcmturner/gokrb5/v8/messages"
+	"github.com/jcmturner/gokrb5/v8/types"
+)
+
+// ticket lets the login in at one server.
+type ticket struct {
+	// holder is the form in which the libraries take a ticket. It knows no KDC, and runs no goroutine.
+	holder  *client.Client
+	keyType int32
+	expires time.Time
+}
+
+// grant is a ticket as a KDC has issued it.
+type grant struct {
+	ticket  messages.Ticket
+	key     types.EncryptionKey
+	expires time.Time
+}
+
+func grantOf(reply messages.KDCRepFields) grant {
+	return grant{reply.Ticket, reply.DecryptedEncPart.Key, reply.DecryptedEncPart.EndTime}
+}
+
+func grantingService(realm string) types.PrincipalName {
+	return types.NewPrincipalName(nametype.KRB_NT_SRV_INST, "krbtgt/"+realm)
+}
+
+// askKDC logs in anew for each ticket. gokrb5's own sessions would renew in goroutines that cannot be
+// awaited, and they keep trying to renew a ticket that has run out while the KDC was away.
+func (l *Login) askKDC(server string) (_ ticket, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the KDC's answer is malformed: %v; check its address in krb5.conf", cause)
+		}
+	}()
+	id, err := l.loadIdentity()
+	if err != nil {
+		return ticket{}, fmt.Errorf("cannot log in by Kerberos: %w", err)
+	}
+	defer id.Destroy() // A referral to another realm starts a session.
+	granting, err := id.logIn()
+	if err != nil {
+		return ticket{}, fmt.Errorf("%s cannot log in by Kerberos: %w", id, explain(err))
+	}
+	granted, err := id.ticketFor(server, granting)
+	if err != nil {
+		return ticket{}, fmt.Errorf("%s gets no Kerberos ticket for %s: %w", id, server, explain(err))
+	}
+	return id.hold(server, granting, granted)
+}
+
+// logIn returns the ticket-granting ticket.
+func (id identity) logIn() (g grant, _ error) {
+	if id.cached != nil {
+		g.key, g.expires = id.cached.Key, id.cached.EndTime
+		err := g.ticket.Unmarshal(id.cached.Ticket)
+		return g, err
+	}
+	request, err := messages.NewASReqForTGT(id.Credentials.Realm(), id.Config, id.Credentials.CName())
+	if err != nil {
+		return g, err
+	}
+	reply, err := id.ASExchange(id.Credentials.Realm(), request, 0)
+	return grantOf(reply.KDCRepFields), err
+}
+
+// ticketFor asks in the realm that krb5.conf gives the server's host. For any other host it asks
+// in the login's own realm, as MIT's client does, and then in the default one, as Java's does.
+func (id identity) ticketFor(server string, granting grant) (grant, error) {
+	_, host, _ := strings.Cut(server, "/")
+	if realm := realmOf(id.Config, host); realm != "" {
+		return id.ticketIn(realm, server, granting)
+	}
+	own, usual := id.Credentials.Realm(), id.Config.LibDefaults.DefaultRealm
+	granted, err := id.ticketIn(own, server, granting)
+	if err != nil && strings.Contains(err.Error(), unknownServer) && usual != "" && usual != own {
+		return id.ticketIn(usual, server, granting)
+	}
+	return granted, err
+}
+
+func (id identity) ticketIn(realm, server string, granting grant) (grant, error) {
+	if own := id.Credentials.Realm(); realm != own {
+		_, reply, err := id.TGSREQGenerateAndExchange(grantingService(realm), own, granting.ticket, granting.key, false)
+		if err != nil {
+			return grant{}, fmt.Errorf("cannot pass from %s to %s: %w", own, realm, err)
+		}
+		granting = grantOf(reply.KDCRepFields)
+	}
+	_, reply, err := id.TGSREQGenerateAndExchange(types.NewPrincipalName(nametype.KRB_NT_PRINCIPAL, server), realm, granting.ticket, granting.key, false)
+	return grantOf(reply.KDCRepFields), err
+}
+
+// hold puts the tickets into a client of their own. There they never end, since the login decides when to replace them.
+func (id identity) hold(server string, granting, granted grant) (ticket, error) {
+	// A KDC may spell the name in its own way. Servers go by their keys, and the client by this name.
+	granted.ticket.SName.NameString = strings.Split(server, "/")
+	cache := new(credentials.CCache)
+	cache.DefaultPrincipal.Realm, cache.DefaultPrincipal.PrincipalName = id.Credentials.Realm(), id.Credentials.CName()
+	for _, g := range []grant{granting, granted} {
+		encoded, err := g.ticket.Marshal()
+		if err != nil {
+			return ticket{}, err
+		}
+		entry := &credentials.Credential{Ticket: encoded, Key: g.key, AuthTime: time.Now(), EndTime: time.Now().AddDate(100, 0, 0)}
+		entry.Server.PrincipalName = g.ticket.SName
+		cache.Credentials = append(cache.Credentials, entry)
+	}
+	holder, err := client.NewFromCCache(cache, config.New())
+	return ticket{holder, granted.key.KeyType, granted.expires}, err
+}

@@ -1,0 +1,86 @@
+// Package renewal keeps a ticket or a token fresh. It renews when one is needed, and so has no goroutine.
+package renewal
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// The pause after a failure doubles each time, so that many connections do not flood the issuer.
+	firstPause, lastPause = 250 * time.Millisecond, 30 * time.Second
+	// minAge is how long even a credential that a server has refused is kept.
+	minAge = 5 * time.Second
+)
+
+// Fetch asks the issuer for a new credential.
+type Fetch[T any] func(context.Context) (_ T, expires time.Time, _ error)
+
+// Cache holds one credential. Any goroutine may use it.
+type Cache[T any] struct {
+	fetch   Fetch[T]
+	warn    func(error)
+	refused atomic.Bool
+
+	// lock guards the rest. It is a channel, so that a caller can stop waiting for another's fetch.
+	lock        chan struct{}
+	value       T
+	fetchedAt   time.Time
+	usableUntil time.Time
+	// due is when to fetch again, and err and pause are those of the last fetch if that has failed.
+	due   time.Time
+	err   error
+	pause time.Duration
+}
+
+// New returns an empty cache. warn gets the failures that Get hides, because the old credential still serves.
+func New[T any](fetch Fetch[T], warn func(error)) *Cache[T] {
+	return &Cache[T]{fetch: fetch, warn: warn, lock: make(chan struct{}, 1)}
+}
+
+// Get fetches a new credential after half of the old one's life. While that fails, the old one serves for nine tenths.
+func (c *Cache[T]) Get(ctx context.Context) (none T, _ error) {
+	select {
+	case c.lock <- struct{}{}:
+		defer func() { <-c.lock }()
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+	replace := c.refused.Load() && c.err == nil && time.Since(c.fetchedAt) >= minAge
+	if replace || !time.Now().Before(c.due) {
+		value, expires, err := c.fetch(ctx)
+		switch {
+		case err == nil:
+			c.keep(value, expires)
+		case ctx.Err() != nil:
+			return none, ctx.Err() // The issuer is not to blame, so the next caller need not pause.
+		default:
+			c.noteFailure(err)
+		}
+	}
+	if c.err != nil && !time.Now().Before(c.usableUntil) {
+		return none, c.err
+	}
+	return c.value, nil
+}
+
+func (c *Cache[T]) keep(value T, expires time.Time) {
+	now := time.Now()
+	life := expires.Sub(now)
+	c.value, c.fetchedAt, c.due, c.usableUntil = value, now, now.Add(life/2), now.Add(life/10*9)
+	c.err, c.pause = nil, 0
+	c.refused.Store(false)
+}
+
+func (c *Cache[T]) noteFailure(err error) {
+	c.err, c.pause = err, min(max(2*c.pause, firstPause), lastPause)
+	c.due = time.Now().Add(c.pause)
+	if left := time.Until(c.usableUntil); left > 0 {
+		c.warn(fmt.Errorf("the login cannot be renewed, and holds for %v more: %w", left.Round(time.Second), err))
+	}
+}
+
+// Refused records that a server has not taken the credential, as after a change of its keys. It is then replaced early.
+func (c *Cache[T]) Refused() { c.refused.Store(true) }

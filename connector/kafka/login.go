@@ -1,0 +1,171 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/oauth"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/gale/gale/connector/internal/kerberos"
+	"github.com/gale/gale/connector/internal/renewal"
+	"github.com/gale/gale/topology"
+)
+
+// The names of SASL's mechanisms.
+const (
+	plainName    = "PLAIN"
+	scram256Name = "SCRAM-SHA-256"
+	scram512Name = "SCRAM-SHA-512"
+	gssapiName   = "GSSAPI"
+	oauthName    = "OAUTHBEARER"
+)
+
+// mechanismName is the one that is set, or else the one that the other settings imply.
+func (c Cluster) mechanismName() string {
+	switch {
+	case c.Mechanism != "":
+		return strings.ToUpper(c.Mechanism)
+	case c.Kerberos != nil:
+		return gssapiName
+	case c.OAuth != nil:
+		return oauthName
+	}
+	return plainName
+}
+
+func (c Cluster) logsIn() bool { return c.User != "" || c.Kerberos != nil || c.OAuth != nil }
+
+func (c Cluster) validateLogin() error {
+	hasPassword := c.User != "" || c.Password != ""
+	switch name := c.mechanismName(); {
+	case !slices.Contains([]string{plainName, scram256Name, scram512Name, gssapiName, oauthName}, name):
+		return fmt.Errorf("mechanism must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, GSSAPI or OAUTHBEARER, not %q", c.Mechanism)
+	case c.Kerberos != nil && (c.OAuth != nil || hasPassword), c.OAuth != nil && hasPassword:
+		return errors.New("set only one of kerberos, oauth, and user with password")
+	case (name == gssapiName) != (c.Kerberos != nil):
+		return errors.New("the mechanism GSSAPI needs the setting kerberos, which goes with no other")
+	case (name == oauthName) != (c.OAuth != nil):
+		return errors.New("the mechanism OAUTHBEARER needs the setting oauth, which goes with no other")
+	}
+	return cmp.Or(kerberos.Validate(c.Kerberos), c.OAuth.validate())
+}
+
+// login is a task's mechanism. It reports failures itself, since the client tries again in silence.
+type login struct {
+	sasl.Mechanism
+	task *topology.Task
+	// cure is what to check if a broker refuses the login, and refused then has the ticket or token replaced.
+	cure    string
+	refused func(host string)
+
+	mu         sync.Mutex
+	reportedAt time.Time
+}
+
+// logins has the login of each running instance, so that all its clients share the tickets or the token.
+var logins sync.Map
+
+type instance struct {
+	task *topology.Task
+	life context.Context
+}
+
+func (c Cluster) loginOf(task *topology.Task) *login {
+	key := instance{task, task.Context()}
+	shared, known := logins.LoadOrStore(key, c.newLogin(task))
+	if !known {
+		context.AfterFunc(key.life, func() { logins.Delete(key) })
+	}
+	return shared.(*login)
+}
+
+func (c Cluster) newLogin(task *topology.Task) *login {
+	l := &login{task: task, cure: "user and password", refused: func(string) {}}
+	switch c.mechanismName() {
+	case plainName:
+		l.Mechanism = plain.Plain(func(context.Context) (plain.Auth, error) {
+			password, err := c.Password.Reveal(task)
+			return plain.Auth{User: c.User, Pass: password}, err
+		})
+	case scram256Name:
+		l.Mechanism = scram.Sha256(c.scramAuth(task))
+	case scram512Name:
+		l.Mechanism = scram.Sha512(c.scramAuth(task))
+	case gssapiName:
+		tickets := kerberos.NewLogin(task, *c.Kerberos, "kafka")
+		l.Mechanism, l.refused, l.cure = tickets, tickets.Refused, "kerberos.service, the clocks, and that the broker's keytab is up to date"
+	case oauthName:
+		l.useOAuth(c.OAuth)
+	}
+	return l
+}
+
+func (c Cluster) scramAuth(task *topology.Task) func(context.Context) (scram.Auth, error) {
+	return func(context.Context) (scram.Auth, error) {
+		password, err := c.Password.Reveal(task)
+		return scram.Auth{User: c.User, Pass: password}, err
+	}
+}
+
+func (l *login) useOAuth(o *OAuth) {
+	get := func(context.Context) (string, error) { return o.readToken(l.task) }
+	if o.TokenURL != "" {
+		tokens := renewal.New(func(ctx context.Context) (string, time.Time, error) { return o.fetchToken(ctx, l.task) }, l.task.ReportError)
+		get, l.refused = tokens.Get, func(string) { tokens.Refused() }
+	}
+	l.cure = "the token's expiry, issuer, audience and scope, and oauth.extensions"
+	l.Mechanism = oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
+		token, err := get(ctx)
+		return oauth.Auth{Token: token, Extensions: o.Extensions}, err
+	})
+}
+
+// noCredential says that there is no ticket, token or password to show. The client waits that out as it does
+// a broker that is away. It does not unwrap, or a KDC that refuses connections would pass for the broker.
+type noCredential struct{ error }
+
+func (noCredential) Temporary() bool { return true }
+
+func (l *login) Authenticate(ctx context.Context, address string) (sasl.Session, []byte, error) {
+	session, first, err := l.Mechanism.Authenticate(ctx, address)
+	if err != nil && ctx.Err() == nil {
+		l.report(err)
+		err = noCredential{err}
+	}
+	return session, first, err
+}
+
+// OnBrokerConnect is a hook of the client.
+func (l *login) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	switch {
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		l.refused(broker.Host)
+		l.report(fmt.Errorf("the broker %s refuses the login by %s; check %s (%w)", broker.Host, l.Name(), l.cure, err))
+	case errors.Is(err, kerr.UnsupportedSaslMechanism), errors.Is(err, kerr.IllegalSaslState):
+		l.report(fmt.Errorf("the broker %s takes no login by %s at port %d; check the port and the mechanism (%w)", broker.Host, l.Name(), broker.Port, err))
+	}
+}
+
+// reportInterval is the least time between two reports, since each connection fails alike.
+const reportInterval = 5 * time.Second
+
+func (l *login) report(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.reportedAt) >= reportInterval {
+		l.reportedAt = time.Now()
+		l.task.ReportError(err)
+	}
+}
