@@ -128,7 +128,8 @@ func (c *Client) send(ctx context.Context, method, target, contentType string, b
 		err = c.logIn(request)
 	}
 	if err != nil {
-		return reply, err
+		// It is not wrapped, or a keytab or a password that is missing would pass for a missing file on the server.
+		return reply, errors.New(err.Error())
 	}
 	response, err := c.client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
