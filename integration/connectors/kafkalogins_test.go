@@ -130,8 +130,9 @@ func (b broker) outlive(name string, cluster kafka.Cluster, exactlyOnce bool, aw
 		}
 		return phase == resume && len(counts()) == sent && b.committed(name) == int64(sent)
 	}))
+	written := counts()
 	for n := range sent {
-		if times := counts()[number(n)]; times == 0 || exactlyOnce && times > 1 {
+		if times := written[number(n)]; times == 0 || exactlyOnce && times > 1 {
 			t.Fatalf("%d was written %d times; the errors are %q", n, times, r.Errors)
 		}
 	}

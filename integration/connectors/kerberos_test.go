@@ -3,6 +3,7 @@ package connectors
 import (
 	"encoding/base64"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -54,7 +55,7 @@ func TestConnectorHDFSWithKerberos(t *testing.T) {
 		}
 		login := &connector.Kerberos{Principal: "gale", Keytab: kdc.Keytab("gale"), Config: kdc.Config}
 		s := hdfs.Sink{URLs: []string{"https://localhost:9", "https://localhost:9871"}, TLS: &connector.TLS{CA: id.Certificate}, Kerberos: login}
-		s.Table = connector.Table{Dir: "/tables/acked", Columns: []string{"text string", "n bigint"}, RollAfter: 100 * time.Millisecond}
+		s.Table = connector.Table{Dir: "/tables/acked", Partition: "hour", Columns: []string{"text string", "n bigint"}, RollAfter: 100 * time.Millisecond}
 		add := func(top *topology.Topology) *topology.BoltSpec { return hdfs.AddSink(top, "store", s) }
 
 		// The files take longer than a ticket or a delegation token holds, and the KDC is away in their midst.
@@ -78,7 +79,7 @@ func TestConnectorHDFSWithKerberos(t *testing.T) {
 		want(t, "dead letters", len(r.DeadLetters), 0)
 		want(t, "the rows", count(s.Dir, "count(DISTINCT n)"), fmt.Sprintf("[[%d]]", rows))
 		want(t, "the owner", java(t, "owner", s.Dir)[0], "gale")
-		wantMatch(t, java(t, "tokens")[0], `^([2-9]|1\d)$`) // There are some hundreds of files.
+		wantMatch(t, java(t, "tokens", "/")[0], `^([2-9]|1\d)$`) // There are some hundreds of files.
 		wantNoLoginRuns(t)
 
 		s.Dir = "/tables/once"
@@ -95,9 +96,9 @@ func TestConnectorHDFSWithKerberos(t *testing.T) {
 		response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: id.Client}}).Do(request)
 		fixture.Check(t, err)
 		defer response.Body.Close()
-		if response.StatusCode < http.StatusBadRequest {
-			t.Errorf("the data node answers %s to a file without a token", response.Status)
-		}
+		answer, err := io.ReadAll(response.Body)
+		fixture.Check(t, err)
+		wantMatch(t, string(answer), `cannot authenticate via:.TOKEN`)
 
 		login.Service = "other"
 		wantRefused(t, "the Kerberos ticket is refused; check kerberos.service", add)

@@ -23,7 +23,7 @@ public class MiniHDFS {
             switch (words[0]) {
                 case "get" -> fs.copyToLocalFile(false, path, new Path(words[2]), true);
                 case "owner" -> out.add(fs.getFileStatus(path).getOwner());
-                case "tokens" -> out.add("" + cluster.getNamesystem().getDelegationTokenSecretManager().getCurrentTokensSize());
+                case "tokens" -> out.add("" + cluster.getNamesystem().getCurrentTokensCount());
                 default -> throw new IllegalArgumentException(words[0]);
             }
         });
