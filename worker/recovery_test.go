@@ -181,7 +181,7 @@ func TestASavepointHasNoTransactionAndTheStatefulBoltsAreKnown(t *testing.T) {
 				t.Errorf("%s has %+v, %v", location, m, err)
 			}
 		}
-		if !stats.Opened || !slices.Equal(stats.Stateful, []string{"count"}) {
+		if stats.Stateful == nil || !slices.Equal(stats.Stateful.IDs, []string{"count"}) {
 			t.Errorf("the stateful bolts are %q", stats.Stateful)
 		}
 	})

@@ -21,8 +21,8 @@ func statefulBolts(reports []gale.WorkerReport, cfg conf.Config) (bolts []string
 		if r.Stats == nil {
 			continue
 		}
-		if c := r.Stats.Checkpoints; c != nil && c.Opened {
-			return c.Stateful, true
+		if c := r.Stats.Checkpoints; c != nil && c.Stateful != nil {
+			return c.Stateful.IDs, true
 		}
 		known = known || r.Stats.Stateless
 	}

@@ -68,9 +68,13 @@ type CheckpointStats struct {
 	Imported bool `thrift:"9,optional"`
 	// Error says why the topology cannot find or use the checkpoint that it is to start from.
 	Error string `thrift:"10,optional"`
-	// Opened says that all tasks have opened. Stateful then lists the bolts with keyed state, timers or windows.
-	Opened   bool     `thrift:"11,optional"`
-	Stateful []string `thrift:"12,optional"`
+	// Stateful is known once all tasks have opened.
+	Stateful *StatefulBolts `thrift:"11,optional"`
+}
+
+// StatefulBolts names the bolts with keyed state, timers or windows.
+type StatefulBolts struct {
+	IDs []string `thrift:"1,required"`
 }
 
 // SavepointRequest asks a topology for a savepoint.

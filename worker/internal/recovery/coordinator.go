@@ -101,7 +101,7 @@ func (c *coordinator) lead() error {
 		return err
 	}
 	c.orders.Go, c.orders.Traits = true, c.traits()
-	c.change(func() { c.stats.Opened, c.stats.Stateful = true, c.orders.Traits.Stateful })
+	c.change(func() { c.stats.Stateful = &gale.StatefulBolts{IDs: c.orders.Traits.Stateful} })
 	return c.takeCheckpoints()
 }
 
