@@ -24,18 +24,20 @@ type Cluster struct {
 	// Kerberos, in place of a User, logs in by GSSAPI, and OAuth by OAUTHBEARER.
 	Kerberos *connector.Kerberos `yaml:"kerberos"`
 	OAuth    *OAuth              `yaml:"oauth"`
+
+	// login is nil without SASL.
+	login *login
 }
 
 func (c Cluster) validate() error {
 	return cmp.Or(c.validateLogin(), connector.Required("brokers", len(c.Brokers) > 0))
 }
 
-// client connects when it is first used.
+// client follows forTask. It connects when it is first used.
 func (c Cluster) client(task *topology.Task, options ...kgo.Opt) (*kgo.Client, error) {
 	options = append(options, kgo.SeedBrokers(c.Brokers...), kgo.ClientID("gale"), kgo.MetadataMinAge(time.Second), kgo.DisableClientMetrics())
-	if c.logsIn() {
-		login := c.loginOf(task)
-		options = append(options, kgo.SASL(login), kgo.WithHooks(login))
+	if c.login != nil {
+		options = append(options, kgo.SASL(c.login), kgo.WithHooks(c.login))
 	}
 	secure, err := c.TLS.Config(task)
 	if err != nil {

@@ -45,8 +45,6 @@ func (c Cluster) mechanismName() string {
 	return plainName
 }
 
-func (c Cluster) logsIn() bool { return c.User != "" || c.Kerberos != nil || c.OAuth != nil }
-
 func (c Cluster) validateLogin() error {
 	hasPassword := c.User != "" || c.Password != ""
 	switch name := c.mechanismName(); {
@@ -74,21 +72,12 @@ type login struct {
 	reportedAt time.Time
 }
 
-// logins has the login of each running instance, so that all its clients share the tickets or the token.
-var logins sync.Map
-
-type instance struct {
-	task *topology.Task
-	life context.Context
-}
-
-func (c Cluster) loginOf(task *topology.Task) *login {
-	key := instance{task, task.Context()}
-	shared, known := logins.LoadOrStore(key, c.newLogin(task))
-	if !known {
-		context.AfterFunc(key.life, func() { logins.Delete(key) })
+// forTask returns a copy whose clients share one login, and so its tickets or its token.
+func (c Cluster) forTask(task *topology.Task) Cluster {
+	if c.User != "" || c.Kerberos != nil || c.OAuth != nil {
+		c.login = c.newLogin(task)
 	}
-	return shared.(*login)
+	return c
 }
 
 func (c Cluster) newLogin(task *topology.Task) *login {

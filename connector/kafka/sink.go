@@ -61,6 +61,8 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 		if err := s.checkTransactionTimeout(task); err != nil {
 			return nil, err
 		}
+		s := s // Each task has its own login.
+		s.Cluster = s.forTask(task)
 		encoder, err := s.encoder(task)
 		if err != nil {
 			return nil, err

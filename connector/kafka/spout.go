@@ -37,7 +37,7 @@ type Spout struct {
 func AddSpout(t *topology.Topology, id string, s Spout) *topology.SpoutSpec {
 	invalid := cmp.Or(s.validate(), connector.Required("topics", len(s.Topics) > 0), connector.Required("group", s.Group != ""))
 	return source.Add(t, id, s.Reading, invalid, func(task *topology.Task) (source.Log, error) {
-		client, err := s.client(task, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		client, err := s.forTask(task).client(task, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 			kgo.FetchMaxBytes(2<<20), kgo.FetchMaxPartitionBytes(1<<20), kgo.FetchMaxWait(5*time.Second),
 			// A transaction's marker takes an offset, and the position must pass it.
 			kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
