@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -160,8 +161,10 @@ func (l *log) Drop(name string) {
 func (l *log) Poll(ctx context.Context) (chunks []source.Chunk, err error) {
 	l.client.PollFetches(ctx).EachPartition(func(p kgo.FetchTopicPartition) {
 		name := nameOf(p.Topic, p.Partition)
-		if len(p.Records) > 0 {
-			chunks = append(chunks, chunkOf(name, p.Records))
+		for records := p.Records; len(records) > 0; {
+			// Epochs only rise within a partition.
+			n := sort.Search(len(records), func(i int) bool { return records[i].LeaderEpoch != records[0].LeaderEpoch })
+			chunks, records = append(chunks, chunkOf(name, records[:n])), records[n:]
 		}
 		switch loss, truncated := errors.AsType[*kgo.ErrDataLoss](p.Err); {
 		case truncated:
@@ -187,7 +190,7 @@ func chunkOf(partition string, records []*kgo.Record) source.Chunk {
 		for _, h := range r.Headers {
 			headers = append(headers, source.Header(h))
 		}
-		chunk.Records = append(chunk.Records, source.Record{Offset: r.Offset, Epoch: epochOf(r.LeaderEpoch), Time: r.Timestamp, Key: r.Key, Value: r.Value, Headers: headers})
+		chunk.Records = append(chunk.Records, source.Record{Offset: r.Offset, Time: r.Timestamp, Key: r.Key, Value: r.Value, Headers: headers})
 	}
 	return chunk
 }

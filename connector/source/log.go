@@ -62,7 +62,7 @@ type Bounds struct {
 type Chunk struct {
 	Partition string
 	Records   []Record
-	// Next is the position after them, and after any that are not meant for readers.
+	// Next is the position after them, and after any that are not meant for readers. Its epoch is that of them all.
 	Next Position
 	// OutOfRange says instead that the position does not exist, and Truncated that the queue has
 	// lost its records from Next on. In either case the partition is not read on until the next Read.
@@ -79,7 +79,6 @@ type Record struct {
 	Key, Value []byte
 	Headers    []Header
 	Tag        string
-	Epoch      Epoch
 
 	// decoded is nil without a format.
 	decoded *decoded

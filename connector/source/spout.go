@@ -206,7 +206,7 @@ func (s *spout) take() (id int64, fault error, ok bool) {
 	for len(s.chunk.Records) > 0 && s.chunk.Records[0].Offset < p.stop {
 		r := &s.chunk.Records[0]
 		s.chunk.Records = s.chunk.Records[1:]
-		p.epochs.note(r.Offset, r.Epoch)
+		p.epochs.note(r.Offset, s.chunk.Next.Epoch)
 		var timeCounts bool
 		if r.decoded != nil && r.decoded.err != nil {
 			fault = r.decoded.err
