@@ -9,6 +9,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -41,7 +42,7 @@ func AddSpout(t *topology.Topology, id string, s Spout) *topology.SpoutSpec {
 		client, err := s.forTask(task).client(task, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 			kgo.FetchMaxBytes(2<<20), kgo.FetchMaxPartitionBytes(1<<20), kgo.FetchMaxWait(5*time.Second),
 			// A transaction's marker takes an offset, and the position must pass it.
-			kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
+			kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.WithPools(new(recordPool)))
 		if err != nil {
 			return nil, err
 		}
@@ -183,16 +184,28 @@ func chunkOf(partition string, records []*kgo.Record) source.Chunk {
 	last := records[len(records)-1]
 	chunk := source.Chunk{Partition: partition, Records: make([]source.Record, 0, len(records)), Next: source.Position{Offset: last.Offset + 1, Epoch: epochOf(last.LeaderEpoch)}}
 	for _, r := range records {
-		if r.Attrs.IsControl() {
-			continue
-		}
 		var headers []source.Header
 		for _, h := range r.Headers {
 			headers = append(headers, source.Header(h))
 		}
-		chunk.Records = append(chunk.Records, source.Record{Offset: r.Offset, Time: r.Timestamp, Key: r.Key, Value: r.Value, Headers: headers})
+		if !r.Attrs.IsControl() {
+			chunk.Records = append(chunk.Records, source.Record{Offset: r.Offset, Time: r.Timestamp, Key: r.Key, Value: r.Value, Headers: headers})
+		}
+		r.Recycle()
 	}
 	return chunk
 }
+
+// recordPool reuses the client's records, to spare the garbage collector. Their keys and values are not reused.
+type recordPool struct{ slices sync.Pool }
+
+func (p *recordPool) GetRecords(n int) []kgo.Record {
+	if records, ok := p.slices.Get().(*[]kgo.Record); ok && cap(*records) >= n {
+		return *records
+	}
+	return make([]kgo.Record, n)
+}
+
+func (p *recordPool) PutRecords(records []kgo.Record) { p.slices.Put(&records) }
 
 func (l *log) Close() { l.client.Close() }
