@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/format"
@@ -112,6 +113,9 @@ func (s *spout) field(p *partition, r *Record, f recordField) topology.Value {
 	case keyField:
 		return s.content(r.Key)
 	case valueField:
+		if n := len(r.Value); n > 0 && n <= slabBytes/8 && !s.reading.Binary {
+			return topology.String(s.slab.copyOf(r.Value))
+		}
 		return s.content(r.Value)
 	case tagField:
 		return topology.String(r.Tag)
@@ -137,6 +141,21 @@ func (s *spout) content(raw []byte) topology.Value {
 		return topology.Bytes(raw)
 	}
 	return topology.String(string(raw))
+}
+
+// slabBytes is small, so that a value that a bolt keeps pins little.
+const slabBytes = 4 << 10
+
+// slab copies short values side by side, which spares an allocation for each.
+type slab struct{ text strings.Builder }
+
+func (s *slab) copyOf(raw []byte) string {
+	if s.text.Cap()-s.text.Len() < len(raw) {
+		s.text = strings.Builder{}
+		s.text.Grow(slabBytes)
+	}
+	s.text.Write(raw)
+	return s.text.String()[s.text.Len()-len(raw):]
 }
 
 // asDeadLetter returns all that the queue has of a record.

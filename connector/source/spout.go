@@ -51,6 +51,7 @@ type spout struct {
 	retries                   retries
 	uncommitted, unackedBytes int
 	values                    []topology.Value
+	slab                      slab
 
 	mu         sync.Mutex
 	partitions []*partition
