@@ -59,4 +59,4 @@ func hasCode(err error, code string) bool {
 
 func isRedirection(err error) bool { return hasCode(err, "MOVED") || hasCode(err, "ASK") }
 
-func isOutage(err error) bool { return err != nil && !sink.IsRejected(err) && !sink.IsSuspect(err) }
+func isOutage(err error) bool { return err != nil && !sink.MayBlameRow(err) }

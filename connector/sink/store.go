@@ -66,6 +66,9 @@ func Suspect(err error) error { return suspicion{err} }
 // IsSuspect reports whether err is so marked.
 func IsSuspect(err error) bool { return is[suspicion](err) }
 
+// MayBlameRow reports whether err is [Rejected] or [Suspect], and so not known as an outage.
+func MayBlameRow(err error) bool { return IsRejected(err) || IsSuspect(err) }
+
 type fatality struct{ error }
 
 func (f fatality) Unwrap() error { return f.error }

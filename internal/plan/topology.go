@@ -120,8 +120,8 @@ func (c *Component) DeclaresWatermarks() bool {
 // InputFields returns the fields of each stream that a bolt reads.
 func (t *Topology) InputFields(bolt *Component) (fields [][]string) {
 	for _, in := range bolt.Inputs {
-		if source := t.Component(in.Component); source != nil && source.Stream(in.Stream) != nil {
-			fields = append(fields, source.Stream(in.Stream).Fields)
+		if stream := t.sourceOf(in); stream != nil {
+			fields = append(fields, stream.Fields)
 		}
 	}
 	return fields

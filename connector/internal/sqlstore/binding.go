@@ -163,5 +163,3 @@ func (b *Binding) noteDuration(rows int, took time.Duration) {
 		b.statementRows = fit
 	}
 }
-
-func mayBeOfRow(err error) bool { return sink.IsRejected(err) || sink.IsSuspect(err) }

@@ -61,7 +61,7 @@ func (a *asker) Write(ctx context.Context, questions []*question, faults []error
 		return fmt.Errorf("the query has %d parameters, but arguments names %d fields", len(query.Parameters), len(a.Arguments))
 	}
 	for i, q := range questions {
-		if faults[i] = a.Dialect.Classify(a.ask(ctx, query, q)); faults[i] != nil && !mayBeOfRow(faults[i]) {
+		if faults[i] = a.Dialect.Classify(a.ask(ctx, query, q)); faults[i] != nil && !sink.MayBlameRow(faults[i]) {
 			return faults[i]
 		}
 	}

@@ -152,7 +152,7 @@ func (m *move) reject(r row, why error) error {
 	err = m.session.try(func() error {
 		return m.dialect.Classify(m.session.Exec(m.statements.Reject, m.target.Table, string(content), reason))
 	})
-	if !mayBeOfRow(err) {
+	if !sink.MayBlameRow(err) {
 		return err
 	}
 	return m.session.Exec(m.statements.Reject, m.target.Table, fmt.Sprintf("%+.1000q", content), fmt.Sprintf("%+.1000q", reason))

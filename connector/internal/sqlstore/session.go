@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"fmt"
 	"time"
+
+	"github.com/gale/gale/connector/sink"
 )
 
 // CallTimeout is how long the server may take for one statement.
@@ -69,7 +71,7 @@ func (s *Session) try(work func() error) error {
 		return err
 	}
 	failure := work()
-	if failure != nil && !mayBeOfRow(failure) {
+	if failure != nil && !sink.MayBlameRow(failure) {
 		return failure
 	}
 	if failure != nil {

@@ -149,7 +149,7 @@ func TestBindNamesTheCure(t *testing.T) {
 		"name the columns to match in key":    {Columns: []string{"v"}, Deletes: true},
 		"no unique index on just these":       {Columns: []string{"k", "v"}, Key: []string{"v"}},
 	} {
-		if _, err := bind(f, target, &f.table); err == nil || !strings.Contains(err.Error(), cure) || mayBeOfRow(err) {
+		if _, err := bind(f, target, &f.table); err == nil || !strings.Contains(err.Error(), cure) || sink.MayBlameRow(err) {
 			t.Errorf("want %q, got %v", cure, err)
 		}
 	}

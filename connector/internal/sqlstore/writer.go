@@ -43,10 +43,10 @@ func (w *writer) write(ctx context.Context, rows []row, faults []error) error {
 		}
 		return w.writeAll(s, rows, faults)
 	})
-	if mayBeOfRow(err) && len(rows) > 1 {
+	if sink.MayBlameRow(err) && len(rows) > 1 {
 		return err // The kit halves them, and each half is checked in its turn.
 	}
-	if mayBeOfRow(err) && w.binding != nil {
+	if sink.MayBlameRow(err) && w.binding != nil {
 		unsure := inTransaction(ctx, w.db, w.dialect, w.checkUnaltered)
 		if unsure == nil {
 			return err
