@@ -20,6 +20,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/internal/fixture"
 	"github.com/gale/gale/internal/advice"
+	"github.com/gale/gale/internal/condition"
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -113,7 +114,7 @@ var patients = map[string]func(*patient){
 	},
 	"stuck": func(p *patient) {
 		p.admit(20, "patient.millis=3600000")
-		p.untilReport(`"work" is stuck`, advice.Stuck)
+		p.untilReport(`"work" \(task \d+ on .*\) has been in one call(?s:.*)main.askDatabase\n\s+\S+main.go:\d+`, condition.Stuck)
 	},
 	"forgetful": func(p *patient) {
 		p.admit(50, "patient.work=forget", "topology.message.timeout.secs=2")
@@ -133,11 +134,11 @@ var patients = map[string]func(*patient){
 	},
 	"crashing": func(p *patient) {
 		p.admit(1, "patient.work=crash")
-		p.untilReport(`no such table: orders`, advice.CrashLoop)
+		p.untilReport(`no such table: orders`, condition.CrashLoop)
 	},
 	"exiting": func(p *patient) {
 		p.admit(1, "patient.work=exit")
-		p.untilReport(`the licence has expired`, advice.CrashLoop)
+		p.untilReport(`the licence has expired`, condition.CrashLoop)
 	},
 	"limited": func(p *patient) {
 		wantMatch(p.t, p.run("plan", "--rate", "5000", patientProgram), `source +5000 +- +1 +10\n`, `work +5000 +- +1 +3\n`, `JStorm's rules of thumb`)

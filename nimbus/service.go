@@ -172,6 +172,9 @@ func (s service) bindTopologies() {
 		code, err := t.Code(leader.Ref{ID: a.ID}, true)
 		return stormwire.Masked(code), err
 	})
+	ask(s, gale.GetHealth, func(_ context.Context, t *leader.Term, a storm.NameArgs) (gale.Health, error) {
+		return t.Health(leader.Ref{Name: a.Name})
+	})
 	ask(s, gale.GetWorkers, func(_ context.Context, t *leader.Term, a gale.GetWorkersArgs) ([]gale.WorkerReport, error) {
 		return t.Workers(leader.Ref{Name: a.Name})
 	})

@@ -99,7 +99,7 @@ func TestJavaTopologies(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := Declared("java", pair(), nil)
 			executors := []storm.ExecutorSummary{executor(plan.AckerID, 1, 1, c.acker), executor("bolt", 2, 5, c.bolt), executor("spout", 6, 6, 0)}
-			p.Place(storm.TopologyInfo{Executors: executors}, time.Now())
+			p.Place(storm.TopologyInfo{Executors: executors})
 			p.Summarize(executors)
 			if r := Diagnose(p); !slices.Equal(kinds(r), c.want) || !strings.Contains(r.String(), c.says) {
 				t.Error(r)

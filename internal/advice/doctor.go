@@ -3,43 +3,83 @@ package advice
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/condition"
+	"github.com/gale/gale/thrift/gale"
 )
 
-// Diagnose names what limits a topology.
+// Diagnose names the problems of a topology's condition, and then what limits it.
 func Diagnose(p *Picture) Report {
+	findings := p.problems()
 	// What is broken also looks slow, so a stage speaks only if those before it found nothing.
-	var findings []Finding
-	for _, stage := range [][]func() []Finding{
-		{p.crashLoops},
-		{p.silence},
-		{p.stuckTasks, p.neverAcked},
-		{p.busyBolts, p.atMaxRate},
-		{p.syncMode},
-		{p.pendingTooLow, p.slowSpouts},
-	} {
+	stages := [][]func() []Finding{{p.neverAcked}}
+	if !p.broken() {
+		stages = [][]func() []Finding{
+			{p.silence},
+			{p.longCalls, p.neverAcked},
+			{p.busyBolts, p.atMaxRate},
+			{p.syncMode},
+			{p.pendingTooLow, p.slowSpouts},
+		}
+	}
+	for _, stage := range stages {
+		before := len(findings)
 		for _, check := range stage {
 			findings = append(findings, check()...)
 		}
-		if len(findings) > 0 {
+		if len(findings) > before {
 			break
 		}
 	}
-	findings = append(findings, p.idleSpoutTasks()...)
+	if !p.broken() {
+		findings = append(findings, p.idleSpoutTasks()...)
+	}
+	return Report{Level: p.Condition.Level, Summary: p.summary(len(findings)), Findings: findings}
+}
 
+func (p *Picture) summary(findings int) string {
 	var emitted float64
 	for _, s := range p.spouts() {
 		emitted += s.sum(rate)
 	}
-	if len(findings) > 0 {
-		return Report{fmt.Sprintf("%s takes in %s tuples a second. %s:", p.Name, figure(emitted), counted(len(findings), "finding")), findings}
+	switch level := p.Condition.Level; {
+	case p.broken():
+		return fmt.Sprintf("The condition of %s is %s. %s:", p.Name, level, counted(findings, "finding"))
+	case level != gale.OK:
+		return fmt.Sprintf("The condition of %s is %s. It takes in %s tuples a second. %s:", p.Name, level, figure(emitted), counted(findings, "finding"))
+	case findings > 0:
+		return fmt.Sprintf("%s takes in %s tuples a second. %s:", p.Name, figure(emitted), counted(findings, "finding"))
+	case p.Condition.Activity == gale.Finished:
+		return p.Name + " is healthy. Its input has ended, and is worked off."
+	case p.Condition.Activity == gale.Idle:
+		return p.Name + " is healthy, and idle: no input waits."
 	}
 	summary := fmt.Sprintf("%s is healthy. It takes in %s tuples a second", p.Name, figure(emitted))
 	if c := p.busiestBolt(); c != nil {
 		summary += fmt.Sprintf(", and its busiest bolt, %q, works %s of the time", c.ID, percent(c.busiest().Busy))
 	}
-	return Report{summary + ".", []Finding{}}
+	return summary + "."
+}
+
+// broken reports whether the topology has a fault that makes its load meaningless.
+func (p *Picture) broken() bool {
+	return slices.ContainsFunc(p.Condition.Problems, func(problem gale.Problem) bool {
+		return problem.Level.Severity() > gale.Warning.Severity() || slices.Contains([]string{condition.Starting, condition.Stuck, condition.Stalled}, problem.Kind)
+	})
+}
+
+func (p *Picture) problems() []Finding {
+	findings := []Finding{}
+	for _, problem := range p.Condition.Problems {
+		f := Finding{Kind: Kind(problem.Kind), Subject: problem.Component, Title: fmt.Sprintf("%s: %s", problem.Level, problem.Text), Evidence: []string{}, Cure: problem.Cure}
+		if detail := strings.TrimSpace(problem.Detail); strings.Contains(detail, "\n") {
+			f.Evidence = append(f.Evidence, detail)
+		}
+		findings = append(findings, f)
+	}
+	return findings
 }
 
 func (p *Picture) busiestBolt() (most *Component) {
@@ -49,29 +89,6 @@ func (p *Picture) busiestBolt() (most *Component) {
 		}
 	}
 	return most
-}
-
-// loopsFrom is the number of crashes that make a loop.
-const loopsFrom = 3
-
-func (p *Picture) crashLoops() (findings []Finding) {
-	cure := "Mend what the error names. Its whole text, and what came before, is in the logs."
-	logs := commandLine("logs", p.Name)
-	if len(p.Exits) >= loopsFrom {
-		findings = append(findings, Finding{CrashLoop, "", "Workers keep ending", []string{
-			fmt.Sprintf("At least %d have ended in five minutes.", len(p.Exits)), "The last: " + excerpt(p.Exits[len(p.Exits)-1]),
-		}, cure + " Read them with: " + logs, ""})
-	}
-	for _, c := range p.Components {
-		if slices.ContainsFunc(c.Tasks, func(t Task) bool { return t.Restarts >= loopsFrom && (t.Restarted || t.Down > 0.5) }) {
-			findings = append(findings, Finding{CrashLoop, c.ID, fmt.Sprintf("%q keeps crashing", c.ID), []string{
-				fmt.Sprintf("Its tasks have restarted %.0f times, and were down %s of the time.",
-					c.sum(func(t Task) float64 { return float64(t.Restarts) }), percent(c.mean(func(t Task) float64 { return t.Down }))),
-				"Its last error: " + excerpt(c.LastError),
-			}, cure + " Read them with: " + logs, ""})
-		}
-	}
-	return findings
 }
 
 func (p *Picture) silence() []Finding {
@@ -87,19 +104,20 @@ func (p *Picture) silence() []Finding {
 	return []Finding{f}
 }
 
-func (p *Picture) stuckTasks() (findings []Finding) {
+// longCalls keeps a bolt from being sized by a call that has not ended. Its time-out may allow that call.
+func (p *Picture) longCalls() (findings []Finding) {
 	for _, c := range p.bolts() {
-		at := slices.IndexFunc(c.Tasks, func(t Task) bool { return t.Rate == 0 && t.Queued > 0 && t.Busy >= full })
+		at := slices.IndexFunc(c.Tasks, func(t Task) bool { return t.Rate == 0 && t.Busy >= full })
 		if at < 0 {
 			continue
 		}
 		t := c.Tasks[at]
-		evidence := []string{fmt.Sprintf("Task %d has been in one call for all of this time, with %s queued.", t.ID, counted(int(t.Queued), "tuple"))}
+		evidence := []string{fmt.Sprintf("Task %d has worked for all of this time and finished no tuple, with %s queued.", t.ID, counted(int(t.Queued), "tuple"))}
 		if t.WaitsIn != "" {
 			evidence = append(evidence, fmt.Sprintf("It waits in %s.", t.WaitsIn))
 		}
-		findings = append(findings, Finding{Stuck, c.ID, fmt.Sprintf("%q is stuck", c.ID), evidence,
-			fmt.Sprintf("Give that call a time-out, or mend what it waits for. See its errors and its stack with: gale get-errors %[1]s; gale profile %[1]s stacks", p.Name), ""})
+		findings = append(findings, Finding{LongCall, c.ID, fmt.Sprintf("%q is in one long call", c.ID), evidence,
+			fmt.Sprintf("If its calls take that long, watch for longer with --watch. Otherwise see its stack with: gale profile %s stacks", p.Name), ""})
 	}
 	return findings
 }

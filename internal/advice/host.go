@@ -78,9 +78,9 @@ func Inspect(s Site) Report {
 	s.inspectHosts(add)
 	s.inspectThisHost(add)
 	if len(findings) == 0 {
-		return Report{fmt.Sprintf("The cluster, with %s, and this host are healthy.", counted(len(s.Hosts), "host")), findings}
+		return Report{gale.OK, fmt.Sprintf("The cluster, with %s, and this host are healthy.", counted(len(s.Hosts), "host")), findings}
 	}
-	return Report{counted(len(findings), "finding") + ":", findings}
+	return Report{gale.Warning, counted(len(findings), "finding") + ":", findings}
 }
 
 type adder func(kind Kind, subject, title, evidence, cure string)

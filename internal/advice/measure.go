@@ -2,8 +2,6 @@ package advice
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/gale/gale/internal/plan"
@@ -11,8 +9,8 @@ import (
 	"github.com/gale/gale/thrift/storm"
 )
 
-// Place notes where a topology's tasks run, and the errors that they have had up to now.
-func (p *Picture) Place(info storm.TopologyInfo, now time.Time) {
+// Place notes where a topology's tasks run.
+func (p *Picture) Place(info storm.TopologyInfo) {
 	for _, c := range p.Components {
 		c.Count, c.Executors = 0, 0
 	}
@@ -20,36 +18,16 @@ func (p *Picture) Place(info storm.TopologyInfo, now time.Time) {
 		host string
 		port int32
 	}
-	slots, settled := map[slot]bool{}, true
+	slots := map[slot]bool{}
 	for _, e := range info.Executors {
 		slots[slot{e.Host, e.Port}] = true
 		if c := p.component(e.ComponentID); c != nil {
 			c.Count += int(e.ExecutorInfo.TaskEnd - e.ExecutorInfo.TaskStart + 1)
 			c.Executors++
-			settled = settled && e.Stats != nil && e.UptimeSecs >= 60
 		}
 	}
 	p.Workers = len(slots)
-
-	var exits []storm.ErrorInfo
-	for id, errors := range info.Errors {
-		for _, e := range slices.SortedFunc(slices.Values(errors), byTime) {
-			switch c := p.component(id); {
-			case !strings.HasPrefix(e.Error, "the worker on "):
-				if c != nil {
-					c.LastError = e.Error
-				}
-			case !settled && now.Sub(time.Unix(int64(e.ErrorTimeSecs), 0)) < 5*time.Minute:
-				exits = append(exits, e)
-			}
-		}
-	}
-	for _, e := range slices.SortedFunc(slices.Values(exits), byTime) {
-		p.Exits = append(p.Exits, e.Error)
-	}
 }
-
-func byTime(a, b storm.ErrorInfo) int { return cmp.Compare(a.ErrorTimeSecs, b.ErrorTimeSecs) }
 
 // Measure notes what native workers did between two readings. One that has started since is measured from its start.
 func (p *Picture) Measure(before, after []gale.WorkerReport) {
@@ -116,7 +94,6 @@ func measure(kind plan.Kind, then, now gale.TaskStats) Task {
 		Limited: share(b.Limited - a.Limited), Throttled: share(b.Throttled - a.Throttled), Down: share(b.Down - a.Down),
 		Looks: b.Looks - a.Looks, Waits: b.Waits - a.Waits, WaitsIn: b.WaitsIn, HotKeys: now.HotKeys,
 		Queued: now.Queued, Unacked: now.Unacked, Overdue: int64(now.Overdue),
-		Restarts: now.Restarts, Restarted: now.Restarts > then.Restarts,
 	}
 	for _, out := range now.Outputs {
 		t.TimedOut += out.TimedOut

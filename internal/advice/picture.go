@@ -18,8 +18,8 @@ type Picture struct {
 	Workers, Cores int
 	// ConfirmWait is the share for which the worst connection held batches back in sync mode.
 	ConfirmWait float64
-	// Exits are the latest errors of workers that have ended, while some worker is still young or missing.
-	Exits []string
+	// Condition says whether the topology works at all.
+	Condition gale.Condition
 }
 
 // Component is a spout or a bolt, with the tasks that were heard from.
@@ -29,8 +29,7 @@ type Component struct {
 	Count, Executors int
 	Tasks            []Task
 	// Yield is, by stream, the tuples that it emits for each that it handles.
-	Yield     map[string]float64
-	LastError string
+	Yield map[string]float64
 }
 
 // Task is a task, or an executor of a JVM.
@@ -43,9 +42,8 @@ type Task struct {
 	Looks, Waits                            int64
 	WaitsIn                                 string
 	HotKeys                                 []gale.HotKey
-	// These are the figures at the end. Restarted says that Restarts has just risen.
-	Queued, Unacked, Overdue, TimedOut, Restarts int64
-	Restarted                                    bool
+	// These are the figures at the end.
+	Queued, Unacked, Overdue, TimedOut int64
 	// Source is nil unless a spout reports its partitions.
 	Source *Source
 }

@@ -7,10 +7,15 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/gale/gale/internal/condition"
+	"github.com/gale/gale/thrift/gale"
 )
 
 // Report is the result of an examination.
 type Report struct {
+	// Level is that of a topology's condition, which what only limits its speed does not change. Any finding on a cluster is a warning.
+	Level gale.Level `json:"level"`
 	// Summary is one sentence on the whole.
 	Summary string `json:"summary"`
 	// Findings is empty if all is well. The gravest come first.
@@ -32,11 +37,10 @@ type Finding struct {
 // Kind names a diagnosis, for scripts.
 type Kind string
 
-// The diagnoses of a topology.
+// The diagnoses of a topology, beside the kinds of problem in package condition.
 const (
-	CrashLoop     Kind = "crash-loop"
-	Silent        Kind = "silent"
-	Stuck         Kind = "stuck"
+	Silent        Kind = condition.Silent
+	LongCall      Kind = "long-call"
 	NeverAcked    Kind = "never-acked"
 	PendingLow    Kind = "pending-too-low"
 	CPUBound      Kind = "cpu-bound"
@@ -56,7 +60,7 @@ func (r Report) String() string {
 	for _, f := range r.Findings {
 		fmt.Fprintf(&text, "\n%s\n", f.Title)
 		for _, line := range f.Evidence {
-			fmt.Fprintf(&text, "  - %s\n", line)
+			fmt.Fprintf(&text, "  - %s\n", strings.ReplaceAll(line, "\n", "\n    "))
 		}
 		fmt.Fprintf(&text, "  %s\n", f.Cure)
 		if f.Command != "" {
@@ -111,9 +115,4 @@ func counted(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
-}
-
-// excerpt is the start of an error, on one line.
-func excerpt(text string) string {
-	return fmt.Sprintf("%.240q", strings.Join(strings.Fields(text), " "))
 }

@@ -50,7 +50,7 @@ type Step struct {
 
 // Next takes the picture of a window in which nothing was changed, and returns the step to take, if any.
 func (s *Scaler) Next(p *Picture) (Step, bool) {
-	if !p.Complete() || len(p.crashLoops()) > 0 {
+	if !p.Complete() || p.broken() {
 		return Step{}, false
 	}
 	if s.calm == nil {

@@ -27,7 +27,7 @@ var methodsByNeed = []struct {
 	{Submit, false, `submitTopology submitTopologyWithOpts beginFileUpload beginLibUpload uploadChunk finishFileUpload
 		beginCreateBlob beginUpdateBlob uploadBlobChunk finishBlobUpload cancelBlobUpload createStateInZookeeper
 		setBlobMeta deleteBlob updateBlobReplication`},
-	{Read, false, `getTopologyInfoByName getTopologyInfoByNameWithOpts getWorkers getUpdate getTopologyTasksToSupervisorIds
+	{Read, false, `getTopologyInfoByName getTopologyInfoByNameWithOpts getWorkers getHealth getUpdate getTopologyTasksToSupervisorIds
 		getTopologyWorkersToSupervisorIds`},
 	{Read, true, `getTopologyInfo getTopologyInfoWithOpts getTopologyConf getTopology getUserTopology getTopologyPageInfo
 		getComponentPageInfo getComponentPendingProfileActions getLogConfig getTopologyMetric getTopologyMetrics

@@ -31,6 +31,7 @@ const (
 
 	ownTopologiesRoot  = "/gale/topologies"
 	ownAssignmentsRoot = "/gale/assignments"
+	ownEventsRoot      = "/gale/events"
 	ownBlobsRoot       = "/gale/blobs"
 	historyPath        = "/gale/history"
 	identityRoot       = "/gale/identity"

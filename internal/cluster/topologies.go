@@ -169,7 +169,7 @@ func (s *State) RemoveTopology(ctx context.Context, id string) error {
 // No submit may be under way.
 func (s *State) Leftovers(ctx context.Context) ([]string, error) {
 	var ids []string
-	for _, root := range []string{ownTopologiesRoot, workerBeatsRoot, errorsRoot} {
+	for _, root := range []string{ownTopologiesRoot, ownEventsRoot, workerBeatsRoot, errorsRoot} {
 		children, err := s.store.Children(ctx, root)
 		if err != nil {
 			return nil, err
@@ -202,7 +202,7 @@ func (s *State) Purge(ctx context.Context, id string) error {
 	for _, service := range tokenServices {
 		paths = append(paths, tokenKeysPath(service, id))
 	}
-	for _, root := range []string{store.GuestsRoot, assignmentsRoot, ownAssignmentsRoot, workerBeatsRoot, errorsRoot, credentialsRoot, logConfigsRoot, profilesRoot, backpressureRoot, ownTopologiesRoot} {
+	for _, root := range []string{store.GuestsRoot, assignmentsRoot, ownAssignmentsRoot, ownEventsRoot, workerBeatsRoot, errorsRoot, credentialsRoot, logConfigsRoot, profilesRoot, backpressureRoot, ownTopologiesRoot} {
 		paths = append(paths, root+"/"+id)
 	}
 	return s.deleteAll(ctx, paths...)

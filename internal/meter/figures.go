@@ -20,6 +20,8 @@ type Figures struct {
 	Restarts int64 `json:"restarts"`
 	Queued   int64 `json:"queued"`
 	Unacked  int64 `json:"unacked"`
+	// HasLoad says that Queued, Unacked and Backpressure are known. Stock workers do not report them.
+	HasLoad bool `json:"hasLoad"`
 
 	EmitRate    float64 `json:"emitRate"`
 	ExecuteRate float64 `json:"executeRate"`
@@ -83,6 +85,7 @@ func (f *Figures) add(more Figures) {
 func (f *Figures) addLoad(more Figures) {
 	f.Restarts += more.Restarts
 	f.Queued += more.Queued
+	f.HasLoad = f.HasLoad || more.HasLoad
 	f.Busy, f.Backpressure = max(f.Busy, more.Busy), max(f.Backpressure, more.Backpressure)
 	if f.Lag == nil {
 		f.Lag = more.Lag
@@ -135,7 +138,7 @@ func counts(t gale.TaskStats) Figures {
 	c := stats.CountsOf(t)
 	return Figures{
 		Emitted: c.Emitted, Executed: c.Executed, Acked: c.Acked, Failed: c.Failed + c.TimedOut, TimedOut: c.TimedOut,
-		Restarts: t.Restarts, Queued: t.Queued, Unacked: t.Unacked, WatermarkMillis: t.WatermarkMillis, Lag: lag(t),
+		Restarts: t.Restarts, Queued: t.Queued, Unacked: t.Unacked, HasLoad: t.Load != nil, WatermarkMillis: t.WatermarkMillis, Lag: lag(t),
 	}
 }
 

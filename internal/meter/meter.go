@@ -5,13 +5,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale/gale/internal/condition"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
 )
 
 // A worker whose report stays the same for this long counts as silent. Java workers report once a minute.
 const (
-	nativePatience = 20 * time.Second
+	nativePatience = 10 * time.Second
 	javaPatience   = 3 * time.Minute
 )
 
@@ -25,8 +26,14 @@ type Reading struct {
 	Tasks      int32  `json:"tasks"`
 	// Figures are the spouts', but with the load, restarts, watermark and metrics of all components.
 	Figures
+	Condition gale.Condition `json:"condition"`
+	// WorkerExits, and the restarts and rollbacks of the topology and its components, count from the submit.
 	WorkerExits int64         `json:"workerExits"`
 	Workers     []WorkerState `json:"workers"`
+	// WantedWorkers is more than there are, if the topology cannot be placed as it asks.
+	WantedWorkers int `json:"wantedWorkers"`
+	// Events are the latest few, oldest first.
+	Events []gale.Event `json:"-"`
 	// Components come in the order in which tuples reach them.
 	Components []Component `json:"components,omitempty"`
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
@@ -40,6 +47,8 @@ type WorkerState struct {
 	UptimeSecs int32  `json:"uptimeSecs"`
 	Executors  int    `json:"executors"`
 	Dropped    int64  `json:"dropped"`
+	// AgeSecs is that of its figures, and nil if it has sent none.
+	AgeSecs *float64 `json:"ageSecs"`
 }
 
 // Component is a spout or a bolt.
@@ -96,6 +105,8 @@ type Meter struct {
 	workers map[string]sample
 	// checkpoint outlasts its coordinator, so that the age still grows while that is gone.
 	checkpoint *gale.CheckpointStats
+	// tracker judges the topology if Nimbus does not.
+	tracker condition.Tracker
 }
 
 type sample struct {
@@ -106,7 +117,7 @@ type sample struct {
 
 // Measure takes the next snapshot.
 func (m *Meter) Measure(s Snapshot, now time.Time) Reading {
-	r := Reading{ID: s.ID, Name: s.Name, Status: s.Status, Scheduling: s.SchedStatus, UptimeSecs: s.UptimeSecs, Tasks: s.NumTasks, WorkerExits: s.Exits, Workers: []WorkerState{}}
+	r := Reading{ID: s.ID, Name: s.Name, Status: s.Status, Scheduling: s.SchedStatus, UptimeSecs: s.UptimeSecs, Tasks: s.NumTasks, Workers: []WorkerState{}}
 	byID := map[string]*Component{}
 	for _, c := range downstream(s.Graph) {
 		r.Components = append(r.Components, Component{ID: c.ID, Spout: c.Kind == plan.Spout, From: c.Inputs})
@@ -118,9 +129,10 @@ func (m *Meter) Measure(s Snapshot, now time.Time) Reading {
 	for _, w := range s.Workers {
 		state := WorkerState{Host: w.Host, Port: w.Port, Executors: len(w.Executors)}
 		if w.Stats != nil {
-			next, reporting := m.workers[w.Address()].next(w.Stats, now, func(id string) bool { return byID[id] != nil && byID[id].Spout })
+			next, reporting := m.workers[w.Address()].next(w.Stats, now.Add(-w.Age), now, func(id string) bool { return byID[id] != nil && byID[id].Spout })
 			samples[w.Address()] = next
 			state.Reporting, state.UptimeSecs, state.Dropped = reporting, w.Stats.UptimeSecs, w.Stats.Dropped
+			state.AgeSecs = new(now.Sub(next.seen).Seconds())
 			for i, t := range next.stats.Tasks {
 				if c := byID[t.Component]; c != nil {
 					c.add(next.tasks[i])
@@ -149,6 +161,7 @@ func (m *Meter) Measure(s Snapshot, now time.Time) Reading {
 			r.FailRate = max(r.FailRate, component.FailRate)
 		}
 	}
+	r.addHealth(m.health(s, now))
 	return r
 }
 
@@ -170,30 +183,35 @@ func clock(s *gale.WorkerStats) (float64, time.Duration) {
 	return float64(s.UptimeSecs), javaPatience
 }
 
-func (s sample) next(stats *gale.WorkerStats, now time.Time, isSpout func(string) bool) (_ sample, reporting bool) {
+// next takes a report that was new at reportedAt.
+func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout func(string) bool) (_ sample, reporting bool) {
 	secs, patience := clock(stats)
-	before, reporting := map[int32]gale.TaskStats{}, true
-	if s.stats != nil {
-		then, _ := clock(s.stats)
-		if secs == then {
-			if now.Sub(s.seen) < patience {
-				return s, true
-			}
-			// The report is compared with itself, and so every rate becomes 0.
-			now, reporting = s.seen, false
-		}
-		// Otherwise the worker was restarted.
-		if secs >= then {
+	earlier := s.stats
+	if earlier != nil {
+		then, _ := clock(earlier)
+		switch {
+		case secs == then && now.Sub(s.seen) < patience:
+			return s, true
+		case secs == then:
+			reportedAt = s.seen
+		case secs < then:
+			earlier = nil // The worker was restarted.
+		default:
 			secs -= then
-			for _, t := range s.stats.Tasks {
-				before[t.Task] = t
-			}
 		}
 	}
-	if len(before) == 0 {
+	if reporting = now.Sub(reportedAt) < patience; !reporting {
+		// The report is compared with itself, and so every rate becomes 0.
+		earlier = stats
+	}
+	before := map[int32]gale.TaskStats{}
+	for _, t := range cmp.Or(earlier, &gale.WorkerStats{}).Tasks {
+		before[t.Task] = t
+	}
+	if earlier == nil {
 		secs = max(secs, 1)
 	}
-	next := sample{stats: stats, seen: now}
+	next := sample{stats: stats, seen: reportedAt}
 	for _, t := range stats.Tasks {
 		next.tasks = append(next.tasks, between(before[t.Task], t, secs, isSpout(t.Component)))
 	}

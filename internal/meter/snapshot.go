@@ -8,7 +8,9 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stats"
 	"github.com/gale/gale/internal/stormwire"
@@ -23,8 +25,12 @@ type Snapshot struct {
 	// Graph is empty while Nimbus lacks the topology's code.
 	Graph   *plan.Topology
 	Workers []Worker
-	// Exits counts the workers that have ended unasked.
-	Exits int64
+	// Health is nil if Nimbus does not judge its topologies, as Storm's does not.
+	Health *gale.Health
+	// Errors has the last one of each component, and is set only where Health is nil.
+	Errors map[string]storm.ErrorInfo
+	// Conf is set only where Health is nil too.
+	Conf conf.Config
 }
 
 // Worker is one slot of a topology. Stats is nil until it has reported.
@@ -33,6 +39,8 @@ type Worker struct {
 	Port      int32
 	Executors []storm.ExecutorSummary
 	Stats     *gale.WorkerStats
+	// Age is that of Stats, if Nimbus tells it.
+	Age time.Duration
 }
 
 // Address returns host:port.
@@ -48,16 +56,13 @@ type layout struct {
 	graph     *plan.Topology
 	executors []storm.ExecutorSummary
 	reporters []gale.WorkerID
+	conf      conf.Config
 }
 
 // Read returns the cluster, and a snapshot of each named topology or else of all, sorted by name.
 func (r *Reader) Read(ctx context.Context, names ...string) (storm.ClusterSummary, []Snapshot, error) {
 	cluster, err := storm.GetClusterInfo.Call(ctx, r.Nimbus, thrift.Void{})
 	if err != nil {
-		return cluster, nil, err
-	}
-	exits, err := gale.GetWorkerExits.Call(ctx, r.Nimbus, thrift.Void{})
-	if err != nil && !IsUnknownMethod(err) {
 		return cluster, nil, err
 	}
 	var snapshots []Snapshot
@@ -67,14 +72,14 @@ func (r *Reader) Read(ctx context.Context, names ...string) (storm.ClusterSummar
 			continue
 		}
 		l := r.layouts[summary.ID]
-		workers, err := l.workers(ctx, r.Nimbus, summary)
+		snapshot, err := l.read(ctx, r.Nimbus, summary)
 		if errors.As(err, new(*storm.NotAliveException)) {
 			continue
 		} else if err != nil {
 			return cluster, nil, err
 		}
 		layouts[summary.ID] = l
-		snapshots = append(snapshots, Snapshot{summary, l.graph, workers, exits[summary.ID]})
+		snapshots = append(snapshots, snapshot)
 	}
 	r.layouts = layouts
 	slices.SortFunc(snapshots, func(a, b Snapshot) int { return cmp.Compare(a.Name, b.Name) })
@@ -85,6 +90,35 @@ func (r *Reader) Read(ctx context.Context, names ...string) (storm.ClusterSummar
 func IsUnknownMethod(err error) bool {
 	failure, ok := errors.AsType[*thrift.ApplicationError](err)
 	return ok && failure.Kind == thrift.UnknownMethod
+}
+
+func (l *layout) read(ctx context.Context, nimbus thrift.Caller, summary storm.TopologySummary) (s Snapshot, err error) {
+	if s.Workers, err = l.workers(ctx, nimbus, summary); err != nil {
+		return s, err
+	}
+	s.TopologySummary, s.Graph = summary, l.graph
+	health, err := gale.GetHealth.Call(ctx, nimbus, storm.NameArgs{Name: summary.Name})
+	if !IsUnknownMethod(err) {
+		s.Health = &health
+		return s, err
+	}
+	if l.conf == nil {
+		text, err := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: summary.ID})
+		if err != nil {
+			return s, err
+		}
+		if l.conf, err = stormwire.ParseConf(text); err != nil {
+			return s, err
+		}
+	}
+	info, err := storm.GetTopologyInfoWithOpts.Call(ctx, nimbus, storm.InfoArgs{ID: summary.ID, Options: storm.GetInfoOptions{NumErrChoice: storm.OneError}})
+	s.Conf, s.Errors = l.conf, map[string]storm.ErrorInfo{}
+	for component, errs := range info.Errors {
+		for _, e := range errs {
+			s.Errors[component] = e
+		}
+	}
+	return s, err
 }
 
 func (l *layout) workers(ctx context.Context, nimbus thrift.Caller, summary storm.TopologySummary) ([]Worker, error) {
@@ -139,7 +173,9 @@ func Place(executors []storm.ExecutorSummary) (workers []Worker) {
 // match gives each worker its report. A report names no host, so its tasks tell.
 func match(executors []storm.ExecutorSummary, reports []gale.WorkerReport) []Worker {
 	byTask, taskless := map[int32]*gale.WorkerStats{}, map[int32][]*gale.WorkerStats{}
+	ages := map[*gale.WorkerStats]time.Duration{}
 	for _, r := range reports {
+		ages[r.Stats] = time.Duration(r.AgeMillis) * time.Millisecond
 		if len(r.Stats.Tasks) > 0 {
 			byTask[r.Stats.Tasks[0].Task] = r.Stats
 		} else {
@@ -159,6 +195,7 @@ func match(executors []storm.ExecutorSummary, reports []gale.WorkerReport) []Wor
 		if w.Stats == nil {
 			w.Stats = fromExecutors(w.Executors)
 		}
+		w.Age = ages[w.Stats]
 	}
 	return workers
 }

@@ -1,6 +1,10 @@
 package stats
 
-import "github.com/gale/gale/thrift/gale"
+import (
+	"time"
+
+	"github.com/gale/gale/thrift/gale"
+)
 
 // Counts are summed over streams. Acked and Failed count a spout's trees, or a bolt's tuples. Failed excludes TimedOut.
 type Counts struct{ Emitted, Executed, Acked, Failed, TimedOut int64 }
@@ -27,4 +31,12 @@ func CountsOf(tasks ...gale.TaskStats) (c Counts) {
 		}
 	}
 	return c
+}
+
+// Clock returns how long a worker had run at a report. A supervisor repeats the last report of a worker that hangs, and this tells a new one.
+func Clock(w *gale.WorkerStats) time.Duration {
+	if len(w.Tasks) > 0 && w.Tasks[0].Load != nil {
+		return time.Duration(w.Tasks[0].Load.Clock)
+	}
+	return time.Duration(w.UptimeSecs) * time.Second
 }

@@ -70,6 +70,10 @@ type CheckpointStats struct {
 	Error string `thrift:"10,optional"`
 	// Stateful is known once all tasks have opened.
 	Stateful *StatefulBolts `thrift:"11,optional"`
+	// Failure is the cause of the last rollback.
+	Failure string `thrift:"12,optional"`
+	// WaitsFor says what keeps the next checkpoint from completing, if anything does.
+	WaitsFor string `thrift:"13,optional"`
 }
 
 // StatefulBolts names the bolts with keyed state, timers or windows.

@@ -131,6 +131,8 @@ type WorkerReport struct {
 	Stats  *WorkerStats `thrift:"2,optional"`
 	// Measured holds, by name, the latest that processWorkerMetrics has told Nimbus of the worker.
 	Measured map[string]float64 `thrift:"3,optional"`
+	// AgeMillis is how long ago Stats were new. Only Nimbus sets it.
+	AgeMillis int64 `thrift:"4,optional"`
 }
 
 // ExitArgs are the arguments of [ReportExit].

@@ -16,6 +16,8 @@ type WorkerStats struct {
 	Rest *int64 `thrift:"62,optional"`
 	// Cores is the number that the worker may use.
 	Cores int32 `thrift:"61,optional"`
+	// Uncounted says that the worker has told only that its tasks live, so their counts are unknown and not 0.
+	Uncounted bool `thrift:"63,optional"`
 }
 
 // TaskStats are the figures of one spout or bolt task.
@@ -44,6 +46,13 @@ type TaskStats struct {
 	Overdue int32 `thrift:"63,optional"`
 	// Source is set if a spout reports its partitions.
 	Source *Source `thrift:"62,optional"`
+	// Opening says that the task is in Open.
+	Opening bool `thrift:"64,optional"`
+	// Stack is set while the task works and makes no progress. StuckIn then names the call that it is in.
+	Stack   string `thrift:"65,optional"`
+	StuckIn string `thrift:"66,optional"`
+	// AwaitsWatermark says that a bolt has windows or timers in event time, and no watermark yet.
+	AwaitsWatermark bool `thrift:"67,optional"`
 }
 
 // OutputStats count what a task emitted on one stream.

@@ -7,7 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/gale/gale/internal/advice"
+	"github.com/gale/gale/internal/meter"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
@@ -16,10 +19,25 @@ import (
 
 // Topology watches a topology for the time of window, and names what limits it.
 func Topology(ctx context.Context, nimbus thrift.Caller, name string, window time.Duration) (advice.Report, error) {
-	p, err := Watch(ctx, nimbus, name, window)
-	if err != nil {
+	var readings []meter.Reading
+	var p *advice.Picture
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		p, err = Watch(ctx, nimbus, name, window)
+		return err
+	})
+	group.Go(func() (err error) {
+		watch := meter.Watch{Reader: meter.Reader{Nimbus: nimbus}}
+		_, readings, err = watch.Confirm(ctx, window, name)
+		return err
+	})
+	if err := group.Wait(); err != nil {
 		return advice.Report{}, err
 	}
+	if len(readings) == 0 {
+		return advice.Report{}, &storm.NotAliveException{Msg: name + " is not alive"}
+	}
+	p.Condition = readings[0].Condition
 	return advice.Diagnose(p), nil
 }
 
@@ -85,7 +103,7 @@ func Picture(info storm.TopologyInfo, code storm.StormTopology, settings string,
 		return nil, err
 	}
 	p := advice.Declared(info.Name, declared, cfg)
-	if p.Place(info, time.Now()); slices.ContainsFunc(after, tellsLoad) {
+	if p.Place(info); slices.ContainsFunc(after, tellsLoad) {
 		p.Measure(before, after)
 	} else {
 		p.Summarize(info.Executors)

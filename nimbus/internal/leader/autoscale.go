@@ -122,5 +122,13 @@ func (t *Term) picture(ref Ref, before, after []gale.WorkerReport) (*advice.Pict
 	if err != nil {
 		return nil, err
 	}
-	return examine.Picture(info, code, settings, before, after)
+	health, err := t.Health(ref)
+	if err != nil {
+		return nil, err
+	}
+	p, err := examine.Picture(info, code, settings, before, after)
+	if err == nil {
+		p.Condition = health.Condition
+	}
+	return p, err
 }

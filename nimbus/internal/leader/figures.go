@@ -29,7 +29,10 @@ type figures struct {
 	// taskBeats are the latest that the master of a JStorm topology has relayed. The map is replaced, never changed.
 	taskBeats map[int32]jstorm.TaskHeartbeat
 	// exit says how the process before this one ended, if it failed.
-	exit string
+	exit     string
+	exitedAt time.Time
+	// statsAt is when Latest was new. aliveAt is that, or a later heartbeat of the worker's own.
+	statsAt, aliveAt time.Time
 }
 
 func (t *Term) figuresOf(topologyID string, slot gale.Slot) figures {
@@ -44,11 +47,17 @@ func (t *Term) figuresOf(topologyID string, slot gale.Slot) figures {
 // heard needs mu. A worker that is not expected is ignored.
 func (t *Term) heard(worker liveness.Worker, latest *gale.WorkerStats, now time.Time) {
 	t.monitor.Heard(worker, now)
-	if f := t.figures[worker]; f != nil {
-		if f.heardSecs = int32(now.Unix()); latest != nil {
-			f.Add(latest)
-		}
+	f := t.figures[worker]
+	if f == nil {
+		return
 	}
+	if f.heardSecs = int32(now.Unix()); latest == nil {
+		return
+	}
+	if f.Latest == nil || stats.Clock(f.Latest) != stats.Clock(latest) {
+		f.statsAt, f.aliveAt = now, now
+	}
+	f.Add(latest)
 }
 
 // Report takes a supervisor's list of live workers.
@@ -71,6 +80,12 @@ const (
 	reportsPerTimeout = 6
 )
 
+func (t *Term) reportInterval() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return reportInterval(len(t.supervisors), t.placedTasks, t.taskTimeout)
+}
+
 func reportInterval(supervisors, tasks int, timeout time.Duration) time.Duration {
 	paced := max(time.Duration(supervisors)*time.Second/reportsPerSecond, time.Duration(tasks)*time.Second/tasksPerSecond)
 	return max(min(paced, timeout/reportsPerTimeout), time.Second)
@@ -83,6 +98,9 @@ func (t *Term) Heartbeat(beat storm.SupervisorWorkerHeartbeat) error {
 	defer t.mu.Unlock()
 	for _, worker := range workers {
 		t.heard(worker, nil, time.Now())
+		if f := t.figures[worker]; f != nil {
+			f.aliveAt = time.Now()
+		}
 	}
 	return err
 }
@@ -159,15 +177,12 @@ func (t *Term) Workers(ref Ref) (reports []gale.WorkerReport, _ error) {
 	}
 	for _, slot := range top.Assignment.Slots {
 		if f := t.figuresOf(top.ID, slot); f.Latest != nil || f.measured != nil {
-			reports = append(reports, gale.WorkerReport{Worker: liveness.WorkerOf(top.ID, slot).WorkerID, Stats: f.Latest, Measured: f.measured})
+			report := gale.WorkerReport{Worker: liveness.WorkerOf(top.ID, slot).WorkerID, Stats: f.Latest, Measured: f.measured}
+			if f.Latest != nil {
+				report.AgeMillis = time.Since(f.statsAt).Milliseconds()
+			}
+			reports = append(reports, report)
 		}
 	}
 	return reports, nil
-}
-
-// Exits answers [gale.GetWorkerExits].
-func (t *Term) Exits() map[string]int64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return maps.Clone(t.exits)
 }

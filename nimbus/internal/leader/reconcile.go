@@ -111,6 +111,7 @@ func (t *Term) commit(d draft, decision scheduler.Decision) error {
 		if err := t.State.PutBase(t.ctx, d.ID, d.Base); err != nil {
 			return err
 		}
+		t.noteEvent(d.ID, gale.Rebalanced, fmt.Sprintf("it was rebalanced; workers: %d", len(d.Assignment.Slots)))
 	}
 	if d.shortfall = decision.Shortfall; d.shortfall != "" {
 		t.Log.Warn("topology is not placed as it asks", "topology", d.ID, "reason", d.shortfall)

@@ -58,7 +58,7 @@ type Term struct {
 	// byNode holds, by node and then by id, the topologies that have a slot there.
 	byNode      map[string]map[string]*topology
 	figures     map[liveness.Worker]*figures
-	exits       map[string]int64
+	health      map[string]*health
 	past        []cluster.PastTopology
 	retained    map[string]cluster.Retained
 	supervisors []cluster.Supervisor
@@ -79,7 +79,7 @@ func Begin(ctx context.Context, parts Parts) (*Term, error) {
 		topologies:  map[string]*topology{},
 		byNode:      map[string]map[string]*topology{},
 		figures:     map[liveness.Worker]*figures{},
-		exits:       map[string]int64{},
+		health:      map[string]*health{},
 		retained:    map[string]cluster.Retained{},
 		workChanged: map[string]chan struct{}{},
 	}
@@ -106,7 +106,7 @@ func (t *Term) loadTopologies(readSupervisors func() error) error {
 	controls, controlsErr := t.State.Controls(t.ctx)
 	entries, blobsErr := t.State.Blobs(t.ctx)
 	t.past, err = t.State.History(t.ctx)
-	if err := cmp.Or(controlsErr, blobsErr, err, readSupervisors()); err != nil {
+	if err := cmp.Or(controlsErr, blobsErr, err, t.loadEvents(), readSupervisors()); err != nil {
 		return err
 	}
 	if entries, err = t.inherit(stored, entries); err != nil {

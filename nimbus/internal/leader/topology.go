@@ -145,6 +145,9 @@ func (t *Term) publish(next topology) {
 		t.byNode[slot.Node][next.ID] = &next
 		t.wakeNode(slot.Node)
 	}
+	if t.health[next.ID] == nil {
+		t.health[next.ID] = new(health)
+	}
 	t.topologies[next.ID] = &next
 	t.placedTasks += int(next.tasks)
 }
@@ -154,7 +157,7 @@ func (t *Term) unpublish(id string) {
 	defer t.mu.Unlock()
 	t.retire(id, nil)
 	delete(t.topologies, id)
-	delete(t.exits, id)
+	delete(t.health, id)
 }
 
 // retire takes a published topology off its nodes, and drops the workers that are not kept. It needs mu.

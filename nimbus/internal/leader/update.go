@@ -107,6 +107,11 @@ func (t *Term) switchRelease(seen cluster.Topology, s *shipment, next cluster.Re
 		t.dropUnused(before, top.Record)
 		t.keepOldFiles(top.Topology)
 		t.Log.Info("update begun", "topology", top.ID, "rollback", update.Back)
+		text := "an update has begun"
+		if update.Back {
+			text = "the update is being undone"
+		}
+		t.noteEvent(top.ID, gale.Updated, text)
 		return nil
 	})
 }

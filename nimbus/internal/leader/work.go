@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale/gale/conf"
 	"github.com/gale/gale/nimbus/internal/liveness"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -78,13 +79,23 @@ func (t *Term) Assignments(node string) storm.SupervisorAssignments {
 // Exit takes the news of a worker's end.
 func (t *Term) Exit(args gale.ExitArgs) {
 	t.Log.Warn("worker exited", "topology", args.Worker.TopologyID, "node", args.Node, "port", args.Worker.Port, "reason", args.Reason)
+	if address, expected := t.takeExit(args); expected {
+		t.withHealth(args.Worker.TopologyID, func(h *health) { h.tracker.WorkerExited(address, conf.MaskedText(args.Reason), time.Now()) })
+	}
+}
+
+func (t *Term) takeExit(args gale.ExitArgs) (address string, expected bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	worker := liveness.Worker{Node: args.Node, WorkerID: args.Worker}
-	if t.monitor.Exited(worker, args.Move); t.figures[worker] != nil {
-		t.figures[worker] = &figures{exit: args.Reason}
-		t.exits[args.Worker.TopologyID]++
-	}
+	t.monitor.Exited(worker, args.Move)
 	t.noteExit(args)
 	t.kick()
+	if t.figures[worker] == nil {
+		return "", false
+	}
+	t.figures[worker] = &figures{exit: args.Reason, exitedAt: time.Now()}
+	slots := t.topologies[args.Worker.TopologyID].Assignment.Slots
+	at := slices.IndexFunc(slots, func(slot gale.Slot) bool { return liveness.WorkerOf(args.Worker.TopologyID, slot) == worker })
+	return addressOf(slots[at]), true
 }

@@ -91,10 +91,8 @@ func (h *Host) joinCheckpoints(spec *workerlink.Spec, code *blueprint.Blueprint,
 // giveUpOn ends the worker, which is the only way to end a goroutine that does not return.
 func (h *Host) giveUpOn(t *task.Task, waited time.Duration) {
 	err := fmt.Errorf("%v has not returned for %v since a rollback, so its worker ends; user code must heed its task's context", t, waited)
-	for _, s := range stacksByTask()[t.ID()] {
-		if s.isTasksOwn() {
-			err = fmt.Errorf("%w; it is in %s", err, s.lastCall())
-		}
+	if s := ownStack(stacksByTask()[t.ID()]); s != nil {
+		err = fmt.Errorf("%w; it is in %s", err, s.lastCall())
 	}
 	t.Report(err)
 	h.fail(err)

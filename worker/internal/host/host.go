@@ -46,7 +46,8 @@ type Host struct {
 	fail   context.CancelCauseFunc
 	nimbus *workerlink.Nimbus
 
-	onlooker onlooker
+	onlooker   onlooker
+	stuckTasks stuckTasks
 
 	mu     sync.Mutex
 	errors []gale.TaskError
@@ -197,6 +198,7 @@ func (h *Host) Stats() gale.WorkerStats {
 	} else if stamp, resting := rest([]*Host{h}); resting {
 		s.Rest = &stamp
 	}
+	h.stuckTasks.addStacks(h.tasks, s.Tasks)
 	h.onlooker.look(h.tasks, s.Tasks)
 	if s.Stateless = h.env.Recovery == nil && len(h.tasks) > 0; h.env.Recovery != nil {
 		s.Checkpoints, s.Stateless = h.env.Recovery.Stats(), h.env.Recovery.Stateless()

@@ -2,12 +2,8 @@ package host
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"runtime"
-	"runtime/pprof"
 	"strconv"
 	"strings"
 	"sync"
@@ -91,9 +87,6 @@ func couldRun(pid int) (runs, seen bool) {
 	return false, len(threads) > 0
 }
 
-// stack lists a goroutine's functions, from the innermost.
-type stack []string
-
 func lookAtStacks(t *task.Task, stacks []stack) {
 	waitsIn := ""
 	for _, s := range stacks {
@@ -111,52 +104,4 @@ func lookAtStacks(t *task.Task, stacks []stack) {
 	if waitsIn != "" {
 		t.Seen(waitsIn)
 	}
-}
-
-func (s stack) has(suffix string) bool {
-	for _, function := range s {
-		if strings.HasSuffix(function, suffix) {
-			return true
-		}
-	}
-	return false
-}
-
-func (s stack) isTasksOwn() bool { return s.has("/task.(*Task).Run") }
-
-func (s stack) waits() bool { return s[0] == "runtime.gopark" || strings.HasPrefix(s[0], "syscall.") }
-
-// lastCall names the innermost function that is not Go's own, and what that has called.
-func (s stack) lastCall() string {
-	for i, function := range s[1:] {
-		if first, _, nested := strings.Cut(function, "/"); nested && strings.Contains(first, ".") || strings.HasPrefix(function, "main.") {
-			return fmt.Sprintf("%s, called by %s", s[i], function[strings.LastIndexByte(function, '/')+1:])
-		}
-	}
-	return s[0]
-}
-
-var labelledStack = regexp.MustCompile(`(?m)^\d+ @((?: 0x[0-9a-f]+)+)\n# labels: .*"task":"(\d+)"`)
-
-// stacksByTask includes the goroutines that a task has started, since they inherit its labels.
-func stacksByTask() map[int][]stack {
-	var text strings.Builder
-	_ = pprof.Lookup("goroutine").WriteTo(&text, 1) // A builder does not fail.
-	stacks := map[int][]stack{}
-	for _, match := range labelledStack.FindAllStringSubmatch(text.String(), -1) {
-		var counters []uintptr
-		for word := range strings.FieldsSeq(match[1]) {
-			pc, _ := strconv.ParseUint(word, 0, 64)
-			counters = append(counters, uintptr(pc))
-		}
-		var s stack
-		for frames, more := runtime.CallersFrames(counters), true; more; {
-			var frame runtime.Frame
-			frame, more = frames.Next()
-			s = append(s, frame.Function)
-		}
-		id, _ := strconv.Atoi(match[2])
-		stacks[id] = append(stacks[id], s)
-	}
-	return stacks
 }

@@ -86,12 +86,14 @@ func (c *coordinator) serve() {
 // lead returns why a run has ended.
 func (c *coordinator) lead() error {
 	c.orders, c.taken, c.endGap = orders{Mode: On}, 0, 0
+	c.waitFor("the other workers")
 	err := c.patiently("not all workers have been heard from; see that each runs, and can reach this one", func() error {
 		return c.awaitWorkers(func(Mode) bool { return c.allPresent() })
 	})
 	if err != nil {
 		return err
 	}
+	c.waitFor("its storage")
 	if err := c.claim(); err != nil {
 		c.change(func() { c.stats.Error = err.Error() })
 		return err
@@ -105,7 +107,15 @@ func (c *coordinator) lead() error {
 	return c.takeCheckpoints()
 }
 
+// waitFor tells an operator, through the statistics, what a checkpoint that is overdue waits for.
+func (c *coordinator) waitFor(what string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stats.WaitsFor = what
+}
+
 func (c *coordinator) awaitRestore() error {
+	c.waitFor("the tasks to open and restore")
 	return c.patiently("not all tasks have restored; unless the state is large, look for one that is stuck or cannot open", func() error {
 		var stopping bool
 		err := c.watch(c.ctx, c.orders.Run, func() bool {
@@ -122,6 +132,7 @@ func (c *coordinator) awaitRestore() error {
 func (c *coordinator) takeCheckpoints() error {
 	for tookBefore := time.Duration(0); ; {
 		var halted, stopping bool
+		c.waitFor("the end of a stop with a savepoint")
 		err := c.watch(c.ctx, c.orders.Run, func() bool {
 			halted, stopping = !c.mayCommit(), c.any(isStopping)
 			return !halted || stopping
@@ -198,7 +209,7 @@ func (c *coordinator) rollBack(err error) {
 	}
 	if !errors.Is(err, errFinalCheckpoint) && !c.hasStoppingWorker() {
 		c.member.Logger.Warn("rolling back to the last checkpoint", "cause", err)
-		c.change(func() { c.stats.Rollbacks++ })
+		c.change(func() { c.stats.Rollbacks, c.stats.Failure = c.stats.Rollbacks+1, err.Error() })
 	}
 	c.orders.Over = true
 	c.order()
@@ -229,10 +240,12 @@ func (c *coordinator) checkpoint(request *gale.SavepointRequest) (*checkpoint.Ma
 	}
 	c.orders.Barrier = m.ID
 	c.order()
+	c.waitFor("the tasks to pass its barrier and save their state")
 	parts, err := c.awaitParts(m.ID)
 	if err != nil {
 		return nil, err
 	}
+	c.waitFor("its storage")
 	ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
 	defer cancel()
 	processed := m.ID
@@ -306,6 +319,7 @@ func (c *coordinator) afterCheckpoint(m *checkpoint.Manifest, request *gale.Save
 		c.orders.Finished = false
 		return nil
 	}
+	c.waitFor("the sinks to commit")
 	if err := c.awaitAll("not all tasks have committed; look for a sink that is stuck", func(s status) bool { return s.Committed == m.ID }); err != nil {
 		return err
 	}

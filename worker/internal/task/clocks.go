@@ -24,6 +24,7 @@ type clocks struct {
 
 func newClocks(b *bolt) *clocks {
 	c := &clocks{bolt: b, senders: newSenderTimes(b.component), announcer: newAnnouncer(b.Task), usesWall: b.store.Uses(state.Wall)}
+	b.usesEventTime.Store(b.store.Uses(state.Event))
 	b.out.ResetClock(b.maxAhead(), reportsTimes(b.component, b.traits()))
 	if c.announcer != nil && b.component.DeclaresWatermarks() {
 		c.assigner = newAssigner(b, c.senders)

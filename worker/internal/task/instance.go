@@ -95,6 +95,8 @@ func (t *Task) open(life context.Context, instance any) error {
 		info.Blame, info.Callbacks = b.blame, &b.callbacks
 	}
 	info.StoppedLineage = func() string { return t.run.StoppedLineage() }
+	t.opening.Store(true)
+	defer t.opening.Store(false)
 	return opener.Open((*topology.Task)(taskinfo.NewTask(info)))
 }
 

@@ -39,6 +39,9 @@ func (t *Task) Seen(waitsIn string) {
 // ID returns the task's number.
 func (t *Task) ID() int { return t.id }
 
+// Parked reports whether the task's goroutine waits for something to do.
+func (t *Task) Parked() bool { return t.times.parked.Running() }
+
 // ChildPid returns the process of a shell bolt, or 0.
 func (t *Task) ChildPid() int { return int(t.vitals.ChildPid.Load()) }
 

@@ -101,7 +101,7 @@ const noRun = -1
 // awaitGo waits until all tasks have restored.
 func (t *Task) awaitGo(life context.Context, traits recovery.Traits) error {
 	for t.run.Restored(traits); !t.run.Going() && life.Err() == nil; t.bell.Answer() {
-		t.bell.Wait()
+		t.parkFor(&t.times.down, false)
 	}
 	return context.Cause(life)
 }

@@ -120,6 +120,8 @@ type Task struct {
 	naps flow.Counter
 	// watermark is an instant.T, for the statistics.
 	watermark atomic.Uint64
+	// opening and usesEventTime are for the statistics too.
+	opening, usesEventTime atomic.Bool
 
 	// run is the one that the instance belongs to. It is nil without checkpoints, and in a spout that cannot go back.
 	run *recovery.Run
@@ -258,6 +260,7 @@ func (t *Task) Stats() gale.TaskStats {
 	if at := instant.T(t.watermark.Load()); at != 0 {
 		s.WatermarkMillis = new(at.Time().UnixMilli())
 	}
+	s.Opening, s.AwaitsWatermark = t.opening.Load(), s.WatermarkMillis == nil && t.usesEventTime.Load()
 	s.Load, s.Source = t.load(), t.vitals.Source.Load()
 	t.out.AddStats(&s)
 	t.role.addStats(&s)

@@ -36,16 +36,19 @@ func Top(cluster storm.ClusterSummary, readings []meter.Reading, detail bool, no
 	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	const columns = "EMIT/s\tACK/s\tFAIL/s\tP50\tP99\tBUSY\tBLOCKED\tQUEUED\tLAG\tRESTARTS\n"
 	if !detail {
-		fmt.Fprint(w, "TOPOLOGY\tSTATUS\tWORKERS\t"+columns)
+		fmt.Fprint(w, "TOPOLOGY\tSTATUS\tHEALTH\tWORKERS\t"+columns)
 	}
 	for _, r := range readings {
-		workers := fmt.Sprintf("%d/%d", max(len(r.Workers)-r.MissingWorkers(), 0), len(r.Workers))
+		workers := fmt.Sprintf("%d/%d", max(len(r.Workers)-r.MissingWorkers(), 0), max(len(r.Workers), r.WantedWorkers))
 		if !detail {
 			r.Restarts += r.WorkerExits
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", cell(r.Name), r.Status, workers, cells(r.Figures))
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", cell(r.Name), r.Status, r.Condition.Level, workers, cells(r.Figures))
 			continue
 		}
-		fmt.Fprintf(w, "%s  %s  up %v  workers: %s%s\n", cell(r.Name), r.Status, time.Duration(r.UptimeSecs)*time.Second, workers, progress(r, now))
+		fmt.Fprintf(w, "%s  %s  %s, %s  up %v  workers: %s%s\n", cell(r.Name), r.Status, r.Condition.Level, r.Condition.Activity, time.Duration(r.UptimeSecs)*time.Second, workers, progress(r, now))
+		for _, p := range r.Condition.Problems {
+			fmt.Fprintf(w, "%s: %s\n", p.Level, cell(p.Text))
+		}
 		fmt.Fprint(w, "COMPONENT\tTASKS\tSKEW\tEXEC/s\t"+columns)
 		for _, c := range r.Components {
 			fmt.Fprintf(w, "%s\t%d\t%.1f\t%s\t%s\n", cell(c.ID), len(c.Tasks), c.Skew(), scaled(c.ExecuteRate), cells(c.Figures))

@@ -1,0 +1,71 @@
+package host
+
+import (
+	"sync"
+	"time"
+
+	"github.com/gale/gale/internal/stats"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/worker/internal/task"
+)
+
+const (
+	// A task's stack is taken once it has worked for stuckAfter without progress, and again after each stackInterval.
+	// Taking one pauses the whole process for a moment.
+	stuckAfter, stackInterval = 2 * time.Second, 10 * time.Second
+	// maxStacks bounds those of one report, when hundreds of tasks hang alike.
+	maxStacks = 16
+)
+
+// stuckTasks adds to the statistics the stack of each task that works and makes no progress.
+type stuckTasks struct {
+	mu    sync.Mutex
+	tasks map[int32]*stuckTask
+}
+
+type stuckTask struct {
+	// counts are those from which the task has not moved since it had worked for workedBefore.
+	counts       stats.Counts
+	workedBefore time.Duration
+	takenAt      time.Time
+	stack        stack
+}
+
+func (s *stuckTasks) addStacks(tasks []*task.Task, all []gale.TaskStats) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tasks == nil {
+		s.tasks = map[int32]*stuckTask{}
+	}
+	stacks, shown := sync.OnceValue(stacksByTask), 0
+	for i, t := range tasks {
+		now := &all[i]
+		counts, worked := stats.CountsOf(*now), time.Duration(now.Load.Working-now.Load.Blocked)
+		known := s.tasks[now.Task]
+		// A spout may wait for input in Next, but not while its tuples wait for their acks.
+		mayWait := t.Component().IsSpout() && !now.Opening && now.Unacked == 0
+		if known == nil || known.counts != counts || mayWait || t.Parked() {
+			s.tasks[now.Task] = &stuckTask{counts: counts, workedBefore: worked}
+			continue
+		}
+		if worked-known.workedBefore < stuckAfter || shown == maxStacks {
+			continue
+		}
+		if time.Since(known.takenAt) >= stackInterval {
+			known.takenAt, known.stack = time.Now(), ownStack(stacks()[t.ID()])
+		}
+		if len(known.stack) > 0 {
+			now.Stack, now.StuckIn = known.stack.String(), known.stack.lastCall()
+			shown++
+		}
+	}
+}
+
+func ownStack(stacks []stack) stack {
+	for _, s := range stacks {
+		if s.isTasksOwn() {
+			return s
+		}
+	}
+	return nil
+}
