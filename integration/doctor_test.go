@@ -255,10 +255,13 @@ func (p *patient) untilReport(pattern string, want ...advice.Kind) advice.Findin
 		out, err := fixture.Try(p.t, p.cli("doctor", p.name, "--watch", "3s", "--json"))
 		report = advice.Report{Summary: out}
 		return err == nil && json.Unmarshal([]byte(out), &report) == nil &&
-			slices.Equal(kindsOf(report), want) && regexp.MustCompile(pattern).MatchString(report.String())
+			slices.Equal(slices.DeleteFunc(kindsOf(report), isPast), want) && regexp.MustCompile(pattern).MatchString(report.String())
 	})
-	return append(report.Findings, advice.Finding{})[0]
+	return append(slices.DeleteFunc(report.Findings, func(f advice.Finding) bool { return isPast(f.Kind) }), advice.Finding{})[0]
 }
+
+// isPast picks the warnings that stay for some minutes after a cure.
+func isPast(k advice.Kind) bool { return k == condition.Failing || k == condition.Errors }
 
 // apply runs a command as a user would paste it.
 func (p *patient) apply(command string) {

@@ -118,13 +118,13 @@ func TestMonitoringOfTwoHosts(t *testing.T) {
 		hook.until(t, "firing", "behind", "slow")
 		wantMatch(t, c.run("top", "-n", "1", "-i", "1"), `supervisors: 2`, `shop +ACTIVE +./2 .* 1\.23k`)
 		wantMatch(t, c.run("top", "shop", "-n", "1", "-i", "1"), `(?s)COMPONENT.*\norders .*\nparse .*\nstore `)
-		c.untilHealth(1, "had an error in store", "shop")
+		c.untilHealth(1, `"store" had an error`, "shop")
 		top := "topology/" + ask(c, storm.GetTopologySummaryByName, storm.NameArgs{Name: "shop"}).ID
 		wantMatch(t, request(t, "GET", top+"/lag", ""), `"spoutLagResult":\{"orders":\{"0":\{"consumerCommittedOffset":\d+,"lag":1234,`)
 
 		fixture.WriteFile(t, outage, "")
 		hook.until(t, "firing", "failing", "no-sales")
-		c.untilHealth(1, "% of its tuples", "shop")
+		c.untilHealth(1, "% of the recent tuples", "shop")
 		fixture.Check(t, os.Remove(outage))
 		hook.until(t, "resolved", "failing", "no-sales")
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/cmd/gale/internal/live"
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/advice"
 	"github.com/gale/gale/internal/advice/examine"
@@ -44,7 +45,12 @@ func doctorVerb() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return output(c, report, report.String())
+			// Findings quote a topology's errors and keys.
+			lines := strings.Split(report.String(), "\n")
+			for i, line := range lines {
+				lines[i] = live.Printable(line)
+			}
+			return output(c, report, strings.Join(lines, "\n"))
 		}),
 	}
 }

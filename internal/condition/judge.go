@@ -100,14 +100,20 @@ func (j *judgement) activity() gale.Activity {
 
 const readLogs = "The whole error, and what came before it, is in the logs: gale logs NAME"
 
-// excerpt returns the start of an error's first line. Of a Python traceback it returns the last line, which names the exception.
+// excerpt returns an error's first line. Of a Python traceback it returns the last line, which names the exception.
 func excerpt(text string) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	line := lines[0]
 	if strings.Contains(text, "Traceback (most recent call last)") {
 		line = lines[len(lines)-1]
 	}
-	return fmt.Sprintf("%.300s", strings.Join(strings.Fields(line), " "))
+	// Go's errors end in their cause, so a long one loses its middle.
+	const kept = 150
+	runes := []rune(strings.Join(strings.Fields(line), " "))
+	if len(runes) > 2*kept {
+		runes = slices.Concat(runes[:kept], []rune("…"), runes[len(runes)-kept:])
+	}
+	return string(runes)
 }
 
 func span(d time.Duration) string {

@@ -46,6 +46,9 @@ const maxStackFrames = 32
 func (s stack) String() string {
 	var text strings.Builder
 	for _, f := range s[:min(len(s), maxStackFrames)] {
+		if strings.HasSuffix(f.Function, "/task.guard") {
+			break // The rest is the same for every task.
+		}
 		fmt.Fprintf(&text, "%s\n\t%s:%d\n", f.Function, f.File, f.Line)
 	}
 	return text.String()

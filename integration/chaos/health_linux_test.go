@@ -1,0 +1,90 @@
+package chaos
+
+import (
+	"encoding/json"
+	"maps"
+	"math/rand/v2"
+	"os/exec"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/integration/internal/fixture"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// health is the output of gale health --json.
+type health struct {
+	Level    gale.Level
+	Summary  string
+	Problems []struct {
+		gale.Problem
+		Topology string
+	}
+}
+
+func (r *run) health() (h health) {
+	args := append([]string{"--config", r.dir + "/storm.yaml", "health", "--json"}, slices.Sorted(maps.Keys(r.streams))...)
+	out, _ := exec.Command(r.gale, args...).Output() // Its status is in the output too.
+	fixture.Check(r.t, json.Unmarshal(out, &h))
+	return h
+}
+
+// faultOf leaves out what has passed, since each round leaves such warnings for the next.
+func (h health) faultOf(stream string) string {
+	if len(h.Problems) == 0 && h.Level != gale.OK {
+		return h.Summary
+	}
+	for _, p := range h.Problems {
+		if p.Topology == stream && !p.Past {
+			return p.Text
+		}
+	}
+	return ""
+}
+
+func (r *run) reached() map[string]int {
+	reached := map[string]int{}
+	for name, s := range r.streams {
+		_, reached[name] = s.progress()
+	}
+	return reached
+}
+
+// Each kind of fault strikes alone, twice. A stream that gets no further while gale health watches must be named by it.
+func TestChaosHealthSeesEveryStop(t *testing.T) {
+	fixture.Slow(t, "chaos")
+	tools := provide(t)
+	fixture.Sandbox(t, func() {
+		r := startRun(t, tools, lightLoad)
+		fixture.Until(t, "all is well before any fault", func() bool { return r.health().Level == gale.OK })
+		stops := 0
+		for i, kind := range slices.Repeat(slices.Sorted(maps.Keys(faults)), 2) {
+			aimed := func(r *run, dice *rand.Rand) (string, func()) {
+				where, heal := faults[kind](r, dice)
+				before, h := r.reached(), r.health()
+				for name, reached := range r.reached() {
+					if reached != before[name] {
+						continue
+					}
+					stops++
+					if r.report("%s (%s) stops %s: %s", kind, where, name, h.faultOf(name)); h.faultOf(name) == "" {
+						t.Errorf("%s stands still after %s (%s), and the health is %+v", name, kind, where, h)
+					}
+				}
+				return where, heal
+			}
+			if !r.play(blow{kinds: []string{kind}, seed: uint64(i), hold: time.Millisecond, aimed: aimed}) {
+				break
+			}
+			fixture.Until(t, "no fault is left", func() bool {
+				h := r.health()
+				return !slices.ContainsFunc(slices.Collect(maps.Keys(r.streams)), func(name string) bool { return h.faultOf(name) != "" })
+			})
+		}
+		if stops == 0 {
+			t.Error("no fault has stopped a stream")
+		}
+		r.mustPass(r.patience)
+	})
+}
