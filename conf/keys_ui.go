@@ -21,13 +21,36 @@ var (
 	LogviewerPort = key("logviewer.port", 8000, port)
 	// MetricsPorts gives nimbus, supervisor or drpc a port for /metrics, /healthz and /readyz.
 	MetricsPorts = optionalKey("gale.metrics.ports", metricsPorts)
+	// UIHistoryMB bounds the history that the UI keeps in storm.local.dir.
+	UIHistoryMB = key("gale.ui.history.max.mb", 1024, atLeast(128))
+	// AlertsMuted lists the kinds of built-in alert that are not raised, or is all.
+	AlertsMuted = optionalKey("gale.alerts.muted", listOf(alertKind))
 	// AlertRules are the thresholds that the UI watches.
 	AlertRules = asWritten(optionalKey("gale.alerts.rules", alertRules))
-	// AlertWebhook is the URL to which it posts when a rule starts or stops firing.
+	// AlertWebhook is the URL to which it posts when an alert starts or stops firing.
 	AlertWebhook = optionalKey("gale.alerts.webhook", httpURL)
-	// AlertIntervalSecs is the time over which rates are taken for the rules, and for the long charts.
+	// AlertIntervalSecs is the time over which rates are taken for the rules.
 	AlertIntervalSecs = key("gale.alerts.interval.secs", 30, atLeast(1))
 )
+
+const (
+	// AllAlerts stands for every kind in [AlertsMuted].
+	AllAlerts = "all"
+	// BuiltinAlertPrefix and a kind make the name of a built-in alert.
+	BuiltinAlertPrefix = "gale:"
+)
+
+var alertKinds = strings.Fields(`no-nimbus no-data no-slot too-few-slots missing-code starting silent no-figures crash-loop stuck stalled
+	all-failing failing rollback-loop checkpoints-failing checkpoints-overdue watermark-stuck watermark-ahead worker-exits task-crashes
+	rollbacks dead-letters late-records errors`)
+
+func alertKind(v any) (string, error) {
+	kind, err := text(v)
+	if err == nil && kind != AllAlerts && !slices.Contains(alertKinds, kind) {
+		err = fmt.Errorf("there is no alert of the kind %.100q; choose %s, %s", kind, AllAlerts, strings.Join(alertKinds, ", "))
+	}
+	return kind, err
+}
 
 // AlertRule is one entry of [AlertRules].
 type AlertRule struct {
@@ -81,6 +104,8 @@ func alertRule(v any) (rule AlertRule, _ error) {
 	switch {
 	case rule.Name == "":
 		return rule, errors.New("the rule needs a name")
+	case strings.HasPrefix(rule.Name, BuiltinAlertPrefix):
+		return rule, fmt.Errorf("names that start with %q are those of the built-in alerts; choose another", BuiltinAlertPrefix)
 	case (entry["above"] == nil) == (entry["below"] == nil):
 		return rule, errors.New("the rule needs either above or below")
 	case !slices.Contains(alertMetrics, rule.Metric) && (own == "" || kind != "user" && kind != "user.rate"):

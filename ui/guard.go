@@ -49,8 +49,9 @@ func (g guard) find(ctx context.Context, ref auth.Ref) (found auth.Topology, _ e
 	return found, cmp.Or[error](err, &storm.NotAliveException{Msg: fmt.Sprintf("%.300s is not alive", ref.ID+ref.Name)})
 }
 
-func (g guard) permitReading(ctx context.Context, topologyID string) error {
-	return g.permit(ctx, auth.Request{Method: storm.GetTopologyInfo.Name, Need: auth.Read, Ref: auth.Ref{ID: topologyID}})
+func (g guard) permitReading(ctx context.Context, topologyID string, readers auth.Topology) error {
+	request := auth.Request{Method: storm.GetTopologyInfo.Name, Need: auth.Read, Ref: auth.Ref{ID: topologyID}}
+	return g.Permit(ctx, request, func(context.Context, auth.Ref) (auth.Topology, error) { return readers, nil })
 }
 
 func (g guard) permitLogs(ctx context.Context, topologyID string) error {

@@ -102,6 +102,7 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 	home := startSecured(t)
 	var all, ofLogs routes
 	rest.Route(&all, nil, nil)
+	rest.RouteLastKnown(&all, nil, nil)
 	pages.Pages{}.Route(&all)
 	web.Probes(&all, "", nil, nil)
 	logview.Route(&ofLogs, nil, nil)

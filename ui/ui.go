@@ -1,5 +1,5 @@
 // Package ui is the daemon that serves Storm's REST API, the web UI and Prometheus's metrics, and
-// that watches the alert rules. It is a client of Nimbus, and keeps nothing on disk.
+// that raises alerts. It is a client of Nimbus, and keeps a week of history in storm.local.dir.
 package ui
 
 import (
@@ -58,10 +58,12 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	if front.Logins() {
 		logs.Admit, permitLogs = g.permitLogs, g.PermitLogs
 	}
-	watch := monitor.New(nimbus, cfg, log)
+	watch := monitor.New(nimbus, cfg, g.Restricts(), log)
+	defer watch.Close()
 
 	mux := http.NewServeMux()
-	rest.Route(mux, g, cfg)
+	rest.Route(mux, watch.Refreshing(g), cfg)
+	rest.RouteLastKnown(mux, watch.LastKnown(), cfg)
 	pages.Pages{Conf: cfg, Nimbus: g, Monitor: watch, Logs: logs, MayRead: g.permitReading}.Route(mux)
 	web.Probes(mux, "ui", func(context.Context) error { return watch.State().Err }, watch.Export)
 	address, _ := netip.ParseAddrPort(listener.Addr().String()) // another kind of listener has no port

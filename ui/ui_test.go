@@ -53,7 +53,7 @@ func start(t *testing.T) (home string, rebalances chan storm.RebalanceOptions) {
 // serve runs the UI, and server as its Nimbus.
 func serve(t *testing.T, server *thrift.Server, site net.Listener, cfg conf.Config) (home string) {
 	nimbus := listen(t)
-	cfg = conf.Merge(cfg, conf.Config{conf.NimbusSeeds.Name: "127.0.0.1", conf.NimbusThriftPort.Name: nimbus.Addr().(*net.TCPAddr).Port})
+	cfg = conf.Merge(conf.Config{conf.StormLocalDir.Name: t.TempDir()}, cfg, conf.Config{conf.NimbusSeeds.Name: "127.0.0.1", conf.NimbusThriftPort.Name: nimbus.Addr().(*net.TCPAddr).Port})
 	var running sync.WaitGroup
 	running.Go(func() { _ = server.Serve(t.Context(), nimbus) })
 	running.Go(func() {
@@ -128,6 +128,8 @@ func TestWrongSettingsStopTheUI(t *testing.T) {
 		"either above or below":             {"gale.alerts.rules": rule{"name": "r", "metric": "lag"}},
 		"above: want a number":              {"gale.alerts.rules": rule{"name": "r", "metric": "lag", "above": "5%"}},
 		"for: a rule has only":              {"gale.alerts.rules": rule{"name": "r", "metric": "lag", "above": 1, "for": 5}},
+		"no alert of the kind":              {"gale.alerts.muted": "eror"},
+		"those of the built-in alerts":      {"gale.alerts.rules": rule{"name": "gale:stuck", "metric": "lag", "above": 1}},
 		"needs a component":                 {"gale.alerts.rules": rule{"name": "r", "metric": "execute.rate", "below": 1}},
 	} {
 		ended, cancel := context.WithCancel(t.Context())

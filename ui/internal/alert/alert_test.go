@@ -94,7 +94,7 @@ func TestAGapInTheReportsIsNoRestart(t *testing.T) {
 
 func TestEachMetricHasItsValue(t *testing.T) {
 	f := meter.Figures{
-		EmitRate: 1, ExecuteRate: 2, FailRate: 3, AckRate: 9, P50Ms: 4, P99Ms: 5, Busy: 0.6, Backpressure: 0.7, Lag: new(int64(8)),
+		EmitRate: 1, ExecuteRate: 2, FailRate: 3, AckRate: 9, P50Ms: 4, P99Ms: 5, Busy: 0.6, Backpressure: 0.7, HasLoad: true, Lag: new(int64(8)),
 		WatermarkMillis: new(int64(91_000)), Metrics: map[string]meter.Metric{"a:b": {Value: 10, Rate: 11}},
 	}
 	r := reading(f, true)
@@ -139,7 +139,7 @@ func TestWebhookKeepsTheOrderAndTriesAgain(t *testing.T) {
 	if order != "aaabcd" || hook.Lost() != 2 || strings.Contains(log.String(), "token") {
 		t.Errorf("posted %s and lost %d, with the log\n%s", order, hook.Lost(), &log)
 	}
-	for range maxWaiting + 1 {
+	for range maxWaiting + 1 - len(hook.Waiting()) {
 		hook.Send(Alert{})
 	}
 	if hook.Lost() != 3 {

@@ -1,4 +1,3 @@
-// Package alert holds readings against an operator's thresholds, and tells a webhook of each change.
 package alert
 
 import (
@@ -12,32 +11,11 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/meter"
+	"github.com/gale/gale/thrift/gale"
 )
 
 // restartSpan is how long a restart counts.
 const restartSpan = 10 * time.Minute
-
-// The states of an alert.
-const (
-	Firing   = "firing"
-	Resolved = "resolved"
-)
-
-// Alert is a rule that holds for one topology, or has ceased to. It is the body that the webhook gets.
-type Alert struct {
-	State     string  `json:"state"`
-	Rule      string  `json:"rule"`
-	Topology  string  `json:"topology"`
-	Component string  `json:"component,omitempty"`
-	Metric    string  `json:"metric"`
-	Threshold float64 `json:"threshold"`
-	// Value is nil when there is none any more.
-	Value *float64  `json:"value"`
-	Since time.Time `json:"since"`
-	Time  time.Time `json:"time"`
-	// Text is the field that chat services show.
-	Text string `json:"text"`
-}
 
 // Judge follows the rules from one round of readings to the next. It knows topologies by
 // name, so an alert outlasts a resubmit that does not cure it.
@@ -45,9 +23,19 @@ type Judge struct {
 	Rules []conf.AlertRule
 
 	breaches map[subject]breach
+	statuses []RuleStatus
 }
 
-type subject struct{ rule, topology string }
+// Restore takes an alert that fired when the last process ended.
+func (j *Judge) Restore(a Alert) {
+	if j.breaches == nil {
+		j.breaches = map[subject]breach{}
+	}
+	j.breaches[subject{a.Rule, a.Topology}] = breach{alert: &a}
+}
+
+// Statuses returns one for each rule, once they have been weighed.
+func (j *Judge) Statuses() []RuleStatus { return j.statuses }
 
 type breach struct {
 	// alert is nil while the rule is kept, and has no state until it has been broken for long enough.
@@ -58,23 +46,35 @@ type breach struct {
 // Weigh returns the alerts that have started or stopped firing.
 func (j *Judge) Weigh(readings []meter.Reading, now time.Time) (changes []Alert) {
 	next := map[subject]breach{}
+	j.statuses = nil
 	for _, rule := range j.Rules {
+		status := statusOf(rule)
 		for _, r := range readings {
 			if cmp.Or(rule.Topology, r.Name) != r.Name {
 				continue
 			}
 			key := subject{rule.Name, r.Name}
 			b := j.breaches[key]
-			if change, changed := b.weigh(rule, r, now); changed {
+			value, known := b.value(rule, r, now)
+			status.note(rule, r, known)
+			change, changed := b.weigh(rule, r, value, known, now)
+			if changed {
 				changes = append(changes, change)
 			}
 			next[key] = b
 		}
+		if rule.Topology != "" && status.Watches+len(status.NoData) == 0 {
+			status.NoData = []MissingData{{rule.Topology, fmt.Sprintf("no topology %q is running", rule.Topology)}}
+		}
+		j.statuses = append(j.statuses, status)
 	}
 	for _, old := range j.Firing() {
 		if _, alive := next[subject{old.Rule, old.Topology}]; !alive {
 			old.State, old.Value, old.Time = Resolved, nil, now
 			old.Text = fmt.Sprintf("%s is resolved: %s is gone", old.Rule, old.Topology)
+			if slices.ContainsFunc(readings, func(r meter.Reading) bool { return r.Name == old.Topology }) {
+				old.Text = fmt.Sprintf("%s is resolved: the rule no longer covers %s", old.Rule, old.Topology)
+			}
 			changes = append(changes, old)
 		}
 	}
@@ -82,14 +82,13 @@ func (j *Judge) Weigh(readings []meter.Reading, now time.Time) (changes []Alert)
 	return changes
 }
 
-func (b *breach) weigh(rule conf.AlertRule, r meter.Reading, now time.Time) (_ Alert, changed bool) {
-	a := Alert{Rule: rule.Name, Topology: r.Name, Component: rule.Component, Metric: rule.Metric, Threshold: rule.Threshold, Since: now, Time: now}
+func (b *breach) weigh(rule conf.AlertRule, r meter.Reading, value float64, known bool, now time.Time) (_ Alert, changed bool) {
+	a := Alert{Rule: rule.Name, Level: gale.Warning, Topology: r.Name, Component: rule.Component, Metric: rule.Metric, Threshold: rule.Threshold, Since: now, Time: now}
 	if b.alert != nil {
 		a.State, a.Since = b.alert.State, b.alert.Since
 	}
-	value, known := b.value(rule, r, now)
 	stalled := strings.HasPrefix(rule.Metric, "latency.") && (r.EmitRate > 0 || r.Unacked > 0)
-	if !known && (stalled || r.MissingWorkers() > 0) {
+	if !known && (stalled || r.MissingWorkers() > 0 || r.Condition.Activity == gale.Unreported) {
 		// A worker that dies, or tuples that no longer arrive, have cured nothing.
 		return a, false
 	}
@@ -128,8 +127,7 @@ func (j *Judge) Firing() []Alert {
 			firing = append(firing, *b.alert)
 		}
 	}
-	slices.SortFunc(firing, func(a, b Alert) int { return cmp.Or(cmp.Compare(a.Topology, b.Topology), cmp.Compare(a.Rule, b.Rule)) })
-	return firing
+	return Sort(firing)
 }
 
 func (b *breach) value(rule conf.AlertRule, r meter.Reading, now time.Time) (_ float64, known bool) {
@@ -142,6 +140,8 @@ func (b *breach) value(rule conf.AlertRule, r meter.Reading, now time.Time) (_ f
 		f, exits = c.Figures, 0
 	}
 	heard := slices.ContainsFunc(r.Workers, func(w meter.WorkerState) bool { return w.Reporting })
+	// A worker that lives may have sent no counts yet. One that is gone emits nothing.
+	counted := r.Condition.Activity != gale.Unreported || r.MissingWorkers() > 0
 	switch kind, name, _ := strings.Cut(rule.Metric, ":"); {
 	case kind == "user":
 		m, known := f.Metrics[name]
@@ -164,16 +164,18 @@ func (b *breach) value(rule conf.AlertRule, r meter.Reading, now time.Time) (_ f
 	case kind == "workers.missing":
 		return float64(r.MissingWorkers()), true
 	case kind == "emit.rate":
-		return f.EmitRate, true
+		return f.EmitRate, counted
 	case kind == "execute.rate":
-		return f.ExecuteRate, true
+		return f.ExecuteRate, counted
+	case kind == "backpressure":
+		return f.Backpressure, f.HasLoad && heard
 	case kind == "latency.p50.ms":
 		return f.P50Ms, f.P50Ms > 0
 	case kind == "latency.p99.ms":
 		return f.P99Ms, f.P99Ms > 0
 	}
-	value, known := map[string]float64{"fail.rate": f.FailRate, "fail.share": f.FailShare(), "busy": f.Busy, "backpressure": f.Backpressure}[rule.Metric]
-	return value, known && heard
+	value, known := map[string]float64{"fail.rate": f.FailRate, "fail.share": f.FailShare(), "busy": f.Busy}[rule.Metric]
+	return value, known && heard && counted
 }
 
 // restartLog turns counts, which start anew with a worker or a Nimbus, into those of the last minutes.

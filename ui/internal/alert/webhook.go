@@ -7,6 +7,8 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -20,16 +22,20 @@ const (
 
 // Webhook posts alerts one at a time, in their order.
 type Webhook struct {
-	url     string
-	log     *slog.Logger
-	client  http.Client
-	waiting chan Alert
-	lost    atomic.Int64
+	url    string
+	log    *slog.Logger
+	client http.Client
+	wake   chan struct{}
+	lost   atomic.Int64
+
+	mu sync.Mutex
+	// waiting begins with the alert that is being posted.
+	waiting []Alert
 }
 
 // NewWebhook returns one that logs each alert, and posts it unless the URL is empty.
 func NewWebhook(url string, log *slog.Logger) *Webhook {
-	return &Webhook{url: url, log: log, waiting: make(chan Alert, maxWaiting), client: http.Client{
+	return &Webhook{url: url, log: log, wake: make(chan struct{}, 1), client: http.Client{
 		Timeout: postTimeout,
 		// A redirect would turn the POST into a GET, and the alert would be lost unseen.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -38,14 +44,32 @@ func NewWebhook(url string, log *slog.Logger) *Webhook {
 
 // Send never waits.
 func (w *Webhook) Send(a Alert) {
-	if w.log.Warn("alert", "text", a.Text); w.url == "" {
-		return
-	}
-	select {
-	case w.waiting <- a:
-	default:
+	w.log.Warn("alert", "text", a.Text)
+	w.Queue(a)
+}
+
+// Queue is like Send, for an alert that has been logged before.
+func (w *Webhook) Queue(a Alert) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.url == "":
+	case len(w.waiting) == maxWaiting:
 		w.lose(a, errors.New("too many wait"))
+	default:
+		w.waiting = append(w.waiting, a)
+		select {
+		case w.wake <- struct{}{}:
+		default:
+		}
 	}
+}
+
+// Waiting returns the alerts that the webhook has yet to get.
+func (w *Webhook) Waiting() []Alert {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.waiting)
 }
 
 // Lost counts the alerts that the webhook did not get.
@@ -60,24 +84,31 @@ func (w *Webhook) lose(a Alert, why error) {
 func (w *Webhook) Run(ctx context.Context) {
 	defer w.client.CloseIdleConnections()
 	for {
+		for _, a := range w.Waiting() {
+			if !w.deliver(ctx, a) {
+				return
+			}
+			w.mu.Lock()
+			w.waiting = w.waiting[1:]
+			w.mu.Unlock()
+		}
 		select {
-		case a := <-w.waiting:
-			w.deliver(ctx, a)
+		case <-w.wake:
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// deliver tries for as long as the failure may pass.
-func (w *Webhook) deliver(ctx context.Context, a Alert) {
+// deliver tries for as long as the failure may pass. It returns false if ctx ends first.
+func (w *Webhook) deliver(ctx context.Context, a Alert) (settled bool) {
 	for pause := firstRetry; ctx.Err() == nil; pause = min(2*pause, lastRetry) {
 		final, err := w.post(ctx, a)
 		if err == nil {
-			return
+			return true
 		} else if final {
 			w.lose(a, err)
-			return
+			return true
 		}
 		w.log.Warn("the webhook failed; trying again", "in", pause, "error", err)
 		select {
@@ -85,6 +116,7 @@ func (w *Webhook) deliver(ctx context.Context, a Alert) {
 		case <-ctx.Done():
 		}
 	}
+	return false
 }
 
 func (w *Webhook) post(ctx context.Context, a Alert) (final bool, _ error) {

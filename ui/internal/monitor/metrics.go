@@ -13,25 +13,54 @@ import (
 	"github.com/gale/gale/thrift/storm"
 )
 
-// Export adds the cluster's figures. While Nimbus is away there are none, since they would be stale.
+// Export adds the cluster's figures. What is old or unknown is left out, so while Nimbus is away there are only alerts and conditions.
+// No label holds the text of a problem.
 func (m *Monitor) Export(p *promtext.Page) {
 	s := m.State()
-	p.Counter("gale_alerts_lost_total", "Alerts that the webhook did not get.", nil, float64(m.webhook.Lost()))
-	if p.Flag("gale_cluster_up", "Whether a leading Nimbus answers.", nil, s.Err == nil); s.Err != nil {
+	p.Counter("gale_alerts_lost_total", "Alerts that the webhook did not get.", nil, float64(m.alerts.webhook.Lost()))
+	p.Flag("gale_history_kept", "Whether the UI can write its history.", nil, m.Folder.Kept())
+	p.Flag("gale_cluster_up", "Whether a leading Nimbus answers.", nil, s.Err == nil)
+	exportAlerts(p, m.Alerts())
+	for _, t := range s.Topologies {
+		exportCondition(p, promtext.Labels{"topology", t.Name}, t.Condition)
+	}
+	if s.Err != nil {
 		return
 	}
 	exportDaemons(p, s.Cluster)
-	for _, a := range s.Alerts {
-		p.Gauge("gale_alert_firing", "A rule of gale.alerts.rules that fires.", promtext.Labels{"rule", a.Rule, "topology", a.Topology}, 1)
-	}
-	for i, r := range s.Readings {
-		top := promtext.Labels{"topology", r.Name}
-		exportTopology(p, top, r)
-		for j, w := range s.Snapshots[i].Workers {
+	for i, t := range s.Topologies {
+		top := promtext.Labels{"topology", t.Name}
+		exportTopology(p, top, t)
+		for j, w := range s.snapshots[i].Workers {
 			labels := top.With("worker", w.Address())
-			if p.Flag("gale_worker_up", "Whether the worker reports.", labels, r.Workers[j].Reporting); w.Stats != nil {
-				exportWorker(p, labels, w.Stats, r)
+			p.Flag("gale_worker_up", "Whether the worker reports.", labels, t.Workers[j].Reporting)
+			if t.Workers[j].Reporting {
+				exportWorker(p, labels, w.Stats, t.Reading)
 			}
+		}
+	}
+}
+
+func exportAlerts(p *promtext.Page, alerts Alerts) {
+	for _, a := range alerts.Firing {
+		p.Gauge("gale_alert_firing", "An alert that fires: a built-in one, or a rule of gale.alerts.rules.",
+			promtext.Labels{"rule", a.Rule, "topology", a.Topology, "level", a.Level.String()}, 1)
+	}
+	for _, r := range alerts.Rules {
+		for _, missing := range r.NoData {
+			p.Gauge("gale_alert_no_data", "A rule of gale.alerts.rules that has no value for a topology.", promtext.Labels{"rule", r.Name, "topology", missing.Topology}, 1)
+		}
+	}
+}
+
+func exportCondition(p *promtext.Page, top promtext.Labels, c gale.Condition) {
+	p.Gauge("gale_topology_condition", "The topology's level: 0 is OK, 1 WARNING, 2 CRITICAL and 3 UNKNOWN.", top, float64(c.Level))
+	exported := map[string]bool{}
+	for _, problem := range c.Problems {
+		// The worst of each kind comes first.
+		if !exported[problem.Kind] {
+			exported[problem.Kind] = true
+			p.Gauge("gale_topology_problem", "The level of each kind of problem that the topology has.", top.With("problem", problem.Kind), float64(problem.Level))
 		}
 	}
 }
@@ -52,7 +81,7 @@ func exportDaemons(p *promtext.Page, cluster storm.ClusterSummary) {
 	}
 }
 
-func exportTopology(p *promtext.Page, top promtext.Labels, r meter.Reading) {
+func exportTopology(p *promtext.Page, top promtext.Labels, r Topology) {
 	p.Flag("gale_topology_active", "Whether the spouts are asked for tuples.", top, r.Status == "ACTIVE")
 	p.Gauge("gale_topology_uptime_seconds", "Time since the submit.", top, float64(r.UptimeSecs))
 	p.Gauge("gale_topology_workers_missing", "Workers that do not report, or 1 if the topology has no slot.", top, float64(r.MissingWorkers()))
@@ -65,18 +94,32 @@ func exportTopology(p *promtext.Page, top promtext.Labels, r meter.Reading) {
 		p.Counter("gale_checkpoint_rollbacks_total", "Returns to a checkpoint.", top, float64(c.Rollbacks))
 	}
 	for _, c := range r.Components {
-		labels := top.With("component", c.ID, "kind", kindOf(&c))
-		p.Gauge("gale_tasks", "Tasks that report.", labels, float64(len(c.Tasks)))
-		p.Gauge("gale_busy_ratio", "Share of the time in which the busiest task of a bolt works.", labels, c.Busy)
-		p.Gauge("gale_backpressure_ratio", "Largest share of the time in which a task waits for a receiver.", labels, c.Backpressure)
-		p.Gauge("gale_queued_tuples", "Tuples that wait for the tasks.", labels, float64(c.Queued))
-		p.Gauge("gale_unacked_tuples", "A spout's open trees, or the tuples that a bolt keeps.", labels, float64(c.Unacked))
-		if c.Lag != nil {
-			p.Gauge("gale_spout_lag", "Records by which a spout is behind its source.", labels, float64(*c.Lag))
+		labels, reporting := top.With("component", c.ID, "kind", kindOf(&c)), 0
+		for _, task := range c.Tasks {
+			if r.Counting[task.Worker] {
+				reporting++
+			}
 		}
-		if c.WatermarkMillis != nil {
-			p.Gauge("gale_watermark_timestamp_seconds", "How far event time has come in the slowest task.", labels, float64(*c.WatermarkMillis)/1000)
+		p.Gauge("gale_tasks", "Tasks that report.", labels, float64(reporting))
+		// The sum of only some tasks would pass for a fall.
+		if r.Coverage[c.ID].All {
+			exportLoad(p, labels, c.Figures)
 		}
+	}
+}
+
+func exportLoad(p *promtext.Page, labels promtext.Labels, f meter.Figures) {
+	p.Gauge("gale_busy_ratio", "Share of the time in which the busiest task of a bolt works.", labels, f.Busy)
+	if f.HasLoad {
+		p.Gauge("gale_backpressure_ratio", "Largest share of the time in which a task waits for a receiver.", labels, f.Backpressure)
+		p.Gauge("gale_queued_tuples", "Tuples that wait for the tasks.", labels, float64(f.Queued))
+		p.Gauge("gale_unacked_tuples", "A spout's open trees, or the tuples that a bolt keeps.", labels, float64(f.Unacked))
+	}
+	if f.Lag != nil {
+		p.Gauge("gale_spout_lag", "Records by which a spout is behind its source.", labels, float64(*f.Lag))
+	}
+	if f.WatermarkMillis != nil {
+		p.Gauge("gale_watermark_timestamp_seconds", "How far event time has come in the slowest task.", labels, float64(*f.WatermarkMillis)/1000)
 	}
 }
 
@@ -90,6 +133,9 @@ func kindOf(c *meter.Component) string {
 // exportWorker sums by worker and no further, so that a counter falls only to 0, when its worker restarts.
 func exportWorker(p *promtext.Page, worker promtext.Labels, s *gale.WorkerStats, r meter.Reading) {
 	p.Gauge("gale_worker_uptime_seconds", "Time since the worker started.", worker, float64(s.UptimeSecs))
+	if s.Uncounted {
+		return
+	}
 	p.Counter("gale_dropped_total", "Tuples lost on their way to other workers.", worker, float64(s.Dropped))
 	tasks := map[string][]gale.TaskStats{}
 	for _, t := range s.Tasks {

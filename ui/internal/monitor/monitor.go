@@ -4,137 +4,206 @@ package monitor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/meter"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
-	"github.com/gale/gale/ui/internal/alert"
+	"github.com/gale/gale/ui/internal/history"
 )
 
 const (
-	pollInterval = 2 * time.Second
-	pollTimeout  = time.Minute
-	// restFactor keeps the polls of a large cluster to a fifth of the time.
-	restFactor  = 4
-	shortPoints = 300
-	longPoints  = 720
+	pollInterval  = 2 * time.Second
+	retryInterval = time.Second
+	// restFactor keeps the polls of a large cluster to a fifth of the time, unless that takes more than maxRest.
+	restFactor = 4
+	maxRest    = 30 * time.Second
+	// stallAfter is how long an answer may be overdue before the figures count as old.
+	stallAfter = 3 * time.Second
+	// refreshWait is how long an action waits for the poll that shows it.
+	refreshWait = time.Second
+
+	ownFolder = "gale-ui"
+	stateFile = "state.json"
 )
 
-// State is the cluster at the last poll. Nothing in it is ever changed.
-type State struct {
-	// Err says why the last poll failed. The rest is then from the one before.
-	Err       error
-	Cluster   storm.ClusterSummary
-	Snapshots []meter.Snapshot
-	// Readings has one for each snapshot.
-	Readings []meter.Reading
-	Alerts   []alert.Alert
-}
-
-// Monitor is safe for concurrent use.
+// Monitor is safe for concurrent use. Polls, alerts and the charts' files each have a goroutine,
+// so that neither a stalled Nimbus nor a slow disk holds up the others.
 type Monitor struct {
+	// Folder, Charts and Journal hold the history.
+	Folder  *history.Folder
+	Charts  *history.Charts
+	Journal *history.Journal
+
 	log      *slog.Logger
 	interval time.Duration
-	webhook  *alert.Webhook
-	// These belong to Run.
-	reader meter.Reader
-	judge  alert.Judge
-	judged time.Time
+	alerts   *alerter
+	wake     chan struct{}
+	// These belong to the goroutine that polls.
+	nimbus   *timedCaller
+	reader   meter.Reader
+	restrict bool
+	tracks   map[string]*track
 
-	mu     sync.Mutex
-	state  State
-	tracks map[string]*track
+	mu    sync.Mutex
+	state State
+	// due is when the next answer of Nimbus is expected.
+	due time.Time
+	// polled is closed and replaced after each poll.
+	polled chan struct{}
 }
 
-// A track follows one topology at two paces: that of the polls, and that of the alerts.
-type track struct{ short, long history }
-
-// New returns a monitor that has yet to run.
-func New(nimbus thrift.Caller, cfg conf.Config, log *slog.Logger) *Monitor {
-	return &Monitor{
-		log: log, interval: time.Duration(conf.AlertIntervalSecs.Get(cfg)) * time.Second,
-		webhook: alert.NewWebhook(conf.AlertWebhook.Get(cfg), log),
-		reader:  meter.Reader{Nimbus: nimbus}, judge: alert.Judge{Rules: conf.AlertRules.Get(cfg)},
-		state: State{Err: errors.New("waiting for the first answer of Nimbus")},
+// New returns a monitor that has yet to run, and that must be closed. restrict says that not everyone may read every topology.
+func New(nimbus thrift.Caller, cfg conf.Config, restrict bool, log *slog.Logger) *Monitor {
+	folder := history.Open(filepath.Join(conf.StormLocalDir.Get(cfg), ownFolder), log)
+	m := &Monitor{
+		Folder: folder, Charts: history.NewCharts(folder, int64(conf.UIHistoryMB.Get(cfg))<<20), Journal: history.OpenJournal(folder, time.Now()),
+		log: log, interval: min(pollInterval, time.Duration(conf.AlertIntervalSecs.Get(cfg))*time.Second), restrict: restrict,
+		wake: make(chan struct{}, 1), polled: make(chan struct{}), state: history.Load[State](folder, stateFile),
 	}
+	m.state.Err = errors.New("waiting for the first answer of Nimbus")
+	m.nimbus = &timedCaller{nimbus: nimbus, expect: m.expect}
+	m.reader, m.alerts = meter.Reader{Nimbus: m.nimbus}, newAlerter(cfg, folder, m.Journal, log)
+	return m
 }
+
+// Close frees the history for the next UI.
+func (m *Monitor) Close() { m.Folder.Close() }
 
 // Run polls until ctx ends.
 func (m *Monitor) Run(ctx context.Context) {
-	var posting sync.WaitGroup
-	defer posting.Wait()
-	posting.Go(func() { m.webhook.Run(ctx) })
-	for answered := false; ctx.Err() == nil; {
+	var others sync.WaitGroup
+	defer others.Wait()
+	others.Go(func() { m.alerts.run(ctx, m.State) })
+	others.Go(func() { m.keepHistory(ctx) })
+	var tookBefore time.Duration
+	for stalledBefore := false; ctx.Err() == nil; {
 		begun := time.Now()
-		err := m.poll(ctx)
-		if err != nil && answered && ctx.Err() == nil {
-			m.log.Warn("cannot read the cluster", "error", err)
+		m.nimbus.stalled = false
+		next, err := m.read(ctx)
+		took, rest := time.Since(begun), retryInterval
+		switch {
+		case err != nil:
+			took = 0
+		case m.nimbus.stalled && !stalledBefore:
+			// What was read before the stall is old. If the next poll is as slow, it has to do.
+			err, took, rest = fmt.Errorf("the last poll of Nimbus took %v", took.Round(time.Second)), 0, 0
+		default:
+			// One slow poll says nothing of the cluster's size.
+			rest = min(max(m.interval, restFactor*min(took, tookBefore)), maxRest)
 		}
-		rest := min(pollInterval, m.interval)
-		if answered = err == nil; answered {
-			rest = max(rest, restFactor*time.Since(begun))
+		tookBefore, stalledBefore = took, m.nimbus.stalled
+		if ctx.Err() == nil {
+			m.publish(next, err, begun, rest)
 		}
 		select {
 		case <-time.After(rest):
+		case <-m.wake:
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (m *Monitor) poll(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
-	defer cancel()
-	cluster, snapshots, err := m.reader.Read(ctx)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.state.Err = err; err != nil {
-		return err
+func (m *Monitor) read(ctx context.Context) (s State, err error) {
+	if s.Cluster, s.snapshots, err = m.reader.Read(ctx); err != nil {
+		return s, err
 	}
-	now := time.Now()
-	due := now.Sub(m.judged) >= m.interval
-	var readings, slow []meter.Reading
 	tracks := map[string]*track{}
-	for _, s := range snapshots {
-		t := m.tracks[s.ID]
+	for _, snapshot := range s.snapshots {
+		t := m.tracks[snapshot.ID]
 		if t == nil {
-			t = &track{history{limit: shortPoints}, history{limit: longPoints}}
+			t = &track{}
 		}
-		tracks[s.ID], readings = t, append(readings, t.short.measure(s, now))
-		if due {
-			slow = append(slow, t.long.measure(s, now))
-		}
-	}
-	if due {
-		m.judged = now
-		for _, change := range m.judge.Weigh(slow, now) {
-			m.webhook.Send(change)
+		tracks[snapshot.ID] = t
+		if m.restrict {
+			t.findReaders(ctx, m.nimbus, snapshot)
 		}
 	}
-	m.tracks, m.state = tracks, State{nil, cluster, snapshots, readings, m.judge.Firing()}
-	return nil
+	m.tracks = tracks
+	return s, nil
 }
 
-// State returns the latest.
+func (m *Monitor) publish(next State, err error, begun time.Time, rest time.Duration) {
+	m.mu.Lock()
+	last := m.state
+	m.mu.Unlock()
+	if err == nil {
+		now := time.Now()
+		next.Time = begun
+		for _, s := range next.snapshots {
+			next.Topologies = append(next.Topologies, m.tracks[s.ID].measure(s, now))
+		}
+		m.Charts.Add(pointsOf(next.Topologies), last.Err != nil, now)
+	} else {
+		if last.Err == nil {
+			m.log.Warn("cannot read the cluster", "error", err)
+		}
+		next, next.Err = last, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state, m.due = next, time.Now().Add(rest)
+	close(m.polled)
+	m.polled = make(chan struct{})
+}
+
+func (m *Monitor) expect(at time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.due = at
+}
+
+// State returns the latest. It does not wait for a poll to fail before it says that Nimbus is stalled.
 func (m *Monitor) State() State {
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.state
+	s, due := m.state, m.due
+	m.mu.Unlock()
+	if s.Err == nil && time.Since(due) > stallAfter {
+		s.Err = errors.New("the last call has had no answer")
+	}
+	if s.Err != nil {
+		s.Topologies = unknown(s.Topologies)
+	}
+	return s
 }
 
-// History returns the points of a component, or with no id those of the whole topology.
-func (m *Monitor) History(topologyID, component string, long bool) []Point {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	t := m.tracks[topologyID]
-	switch {
-	case t == nil:
-		return []Point{}
-	case long:
-		return append([]Point{}, t.long.points[component]...)
+// refresh has Nimbus polled at once, and waits a moment for the result.
+func (m *Monitor) refresh(ctx context.Context) {
+	asked := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, refreshWait)
+	defer cancel()
+	select {
+	case m.wake <- struct{}{}:
+	default:
 	}
-	return append([]Point{}, t.short.points[component]...)
+	for ctx.Err() == nil {
+		m.mu.Lock()
+		done, polled := m.state.Time.After(asked), m.polled
+		m.mu.Unlock()
+		if done {
+			return
+		}
+		select {
+		case <-polled:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// keepHistory writes once more when ctx has ended.
+func (m *Monitor) keepHistory(ctx context.Context) {
+	var saved time.Time
+	for running := true; running; {
+		running = pause.For(ctx, history.FlushInterval)
+		m.Charts.Flush(time.Now())
+		if s := m.State(); !s.Time.Equal(saved) && !s.Time.IsZero() {
+			m.Folder.Save(stateFile, s.toKeep())
+			saved = s.Time
+		}
+	}
 }

@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/logview"
 	"github.com/gale/gale/internal/meter"
 	"github.com/gale/gale/internal/web"
@@ -28,8 +28,8 @@ type Pages struct {
 	Nimbus  thrift.Caller
 	Monitor *monitor.Monitor
 	Logs    *logview.Client
-	// MayRead says whether a request may see what Monitor knows of one topology.
-	MayRead func(ctx context.Context, topologyID string) error
+	// MayRead says whether a request may see what Monitor knows of a topology with these readers. It does not call Nimbus.
+	MayRead func(ctx context.Context, topologyID string, readers auth.Topology) error
 }
 
 // Route adds the pages to mux.
@@ -46,6 +46,7 @@ func (p Pages) Route(mux web.Mux) {
 
 	const topology = " /ui/topology/{id}"
 	mux.Handle("GET /ui/cluster", web.JSON(p.cluster))
+	mux.Handle("GET /ui/alerts", web.JSON(p.alerts))
 	mux.Handle("GET /ui/hosts", web.JSON(p.hosts))
 	mux.Handle("GET /ui/doctor", web.JSON(p.examineCluster))
 	mux.Handle("GET"+topology+"/doctor", web.JSON(p.examineTopology))
@@ -66,75 +67,12 @@ func redirect(route func(url.Values) string) http.HandlerFunc {
 	}
 }
 
-func (p Pages) state() (monitor.State, error) {
-	s := p.Monitor.State()
-	if s.Err != nil {
-		return s, web.Errorf(http.StatusServiceUnavailable, "%v", s.Err)
-	}
-	return s, nil
-}
-
-// sparkPoints is the length of the line beside each topology.
-const sparkPoints = 60
-
-func (p Pages) cluster(*http.Request) (any, error) {
-	type row struct {
-		meter.Reading
-		Spark []float32 `json:"spark"`
-	}
-	s, err := p.state()
-	rows := []row{}
-	for _, r := range s.Readings {
-		r.Components = nil
-		points, spark := p.Monitor.History(r.ID, "", false), []float32{}
-		for _, point := range points[max(len(points)-sparkPoints, 0):] {
-			spark = append(spark, point.EmitRate)
-		}
-		rows = append(rows, row{r, spark})
-	}
-	return map[string]any{"topologies": rows, "alerts": s.Alerts}, err
-}
-
 func (p Pages) hosts(r *http.Request) (any, error) {
 	hosts, err := gale.GetHosts.Call(r.Context(), p.Nimbus, thrift.Void{})
 	if meter.IsUnknownMethod(err) {
 		err = nil
 	}
 	return append([]gale.Host{}, hosts...), err
-}
-
-// topology takes a name for an id too. It lists tasks only for the component that is asked for.
-func (p Pages) topology(r *http.Request) (any, error) {
-	s, err := p.state()
-	if err != nil {
-		return nil, err
-	}
-	id, component := r.PathValue("id"), r.FormValue("component")
-	at := slices.IndexFunc(s.Readings, func(r meter.Reading) bool { return r.ID == id || r.Name == id })
-	if at < 0 {
-		return nil, web.Errorf(http.StatusNotFound, "no topology %.300q is running", id)
-	}
-	if err := p.MayRead(r.Context(), s.Readings[at].ID); err != nil {
-		return nil, err
-	}
-	type row struct {
-		meter.Component
-		TaskCount int     `json:"taskCount"`
-		Skew      float64 `json:"skew"`
-	}
-	reading, rows := s.Readings[at], []row{}
-	for _, c := range reading.Components {
-		shown := row{c, len(c.Tasks), c.Skew()}
-		if c.ID != component {
-			shown.Tasks = nil
-		}
-		rows = append(rows, shown)
-	}
-	reading.Components = nil
-	return map[string]any{
-		"topology": reading, "components": rows, "alerts": s.Alerts,
-		"history": p.Monitor.History(reading.ID, component, r.FormValue("long") == "true"),
-	}, nil
 }
 
 func (p Pages) errors(r *http.Request) (any, error) {

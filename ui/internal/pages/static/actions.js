@@ -1,6 +1,7 @@
 import { get, post, url } from "./api.js";
 import { h } from "./dom.js";
 import { address } from "./format.js";
+import { prepare } from "./prepare.js";
 import { button, confirm, field } from "./widgets.js";
 
 const route = (t) => url`api/v1/topology/${t.id}`;
@@ -12,13 +13,15 @@ function pause(t) {
 }
 
 async function rebalance(t) {
-  const page = await get(route(t)), components = [...page.spouts, ...page.bolts], idOf = (c) => c.spoutId ?? c.boltId;
+  const page = await prepare("Rebalance", t.name, route(t));
+  if (!page) return;
+  const components = [...page.spouts, ...page.bolts], idOf = (c) => c.spoutId ?? c.boltId;
   confirm({
     title: `Rebalance ${t.name}?`,
     explain: "Its spouts pause, and its executors are placed afresh. A component keeps its number of tasks; gale scale changes that.",
     fields: [
       waitField(page),
-      field("Workers", "workers", page.workersTotal || 1, { min: 1 }),
+      field("Workers", "workers", t.wantedWorkers || page.workersTotal || 1, { min: 1 }),
       components.map((c, i) => c.tasks > 1 && field(`Executors of ${idOf(c)}`, i, c.executors, { min: 1, max: c.tasks })),
     ],
     verb: "Rebalance",
@@ -30,10 +33,12 @@ async function rebalance(t) {
 }
 
 async function kill(t) {
+  const page = await prepare("Kill", t.name, route(t));
+  if (!page) return;
   confirm({
     title: `Kill ${t.name}?`,
     explain: "Its spouts stop, and after the wait it is removed. Only a new submit brings it back.",
-    fields: waitField(await get(route(t))),
+    fields: waitField(page),
     verb: "Kill",
     danger: true,
     async act(form) {

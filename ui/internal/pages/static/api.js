@@ -4,15 +4,19 @@ async function call(path, options) {
   let response;
   try {
     response = await fetch(path, options);
-  } catch {
-    throw new Error("gale ui does not answer");
+  } catch (error) {
+    throw new Error(error.name === "TimeoutError" ? `no answer came within ${patienceMs / 1000} s` : "gale ui does not answer");
   }
-  const body = await response.json().catch(() => null);
-  if (!response.ok) throw new Error(body?.errorMessage ?? `${response.status} ${response.statusText}`);
+  const body = await response.json().catch(() => undefined);
+  if (!response.ok) throw Object.assign(new Error(body?.errorMessage ?? `${response.status} ${response.statusText}`), { status: response.status });
+  if (body === undefined) throw new Error("the answer of gale ui was cut short");
   return body;
 }
 
-export const get = (path) => call(path);
+// What is usually answered at once counts as failed after this long.
+export const patienceMs = 8000;
+
+export const get = (path, timeoutMs) => call(path, { signal: timeoutMs && AbortSignal.timeout(timeoutMs) });
 export const post = (path, body) => call(path, { method: "POST", body: JSON.stringify(body ?? {}) });
 
 // url`a/${name}` escapes each value.

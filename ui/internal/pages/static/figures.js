@@ -1,37 +1,43 @@
 // The tabs that show a topology's rates: as a whole, by component and by task.
+import { withRange } from "./address.js";
 import { url } from "./api.js";
 import { chart } from "./chart.js";
-import { h, reload } from "./dom.js";
+import { h } from "./dom.js";
 import * as format from "./format.js";
 import { graph } from "./graph.js";
-import { bar, card, empty, filter, flagged, number, pill, segments, table, text, tile, tiles } from "./widgets.js";
+import { p99OrMean } from "./known.js";
+import { markList, rangePicker } from "./timeline.js";
+import { bar, card, empty, filter, flagged, notice, number, pill, table, text, tile, tiles } from "./widgets.js";
 
-export const range = { long: false };
 // From here on a task handles so much more than the mean that it is pointed out.
 const skewed = 1.5;
 
-const componentHref = (t, id) => url`#/topology/${t.name}/component/${id}`;
+const componentHref = (t, id) => withRange(url`#/topology/${t.name}/component/${id}`);
 export const componentLink = (t, id) => h("a", { href: componentHref(t, id) }, id);
 const behind = (f) => format.span(Date.now() / 1000 - f.watermarkMillis / 1000);
 
-function charts(...all) {
-  const choose = (long) => {
-    range.long = long;
-    reload();
-  };
-  return [h(".heading.minor", h("h2.grow", "Over time"), segments([[false, "Minutes"], [true, "Hours"]], range.long, choose)), h(".charts", all)];
-}
+const charts = (history, ...all) => [
+  h(".heading.minor", h("h2.grow", "Over time"), rangePicker(history)),
+  h(".notices", history.notices.map((text) => notice("warn", text))),
+  h(".charts", all),
+  markList(history.marks),
+];
 
-const usualCharts = (history, f, bolt) => charts(
-  chart("Tuples", history, [bolt ? ["executed", "executeRate", "accent"] : ["emitted", "emitRate", "accent"], bolt ? ["emitted", "emitRate", "good"] : ["acked", "ackRate", "good"], ["failed", "failRate", "bad"]], format.rate),
-  (bolt || history.some((p) => p.p99Ms)) && chart(bolt ? "Time for a tuple" : "Time from emit to ack", history, [["p50", "p50Ms", "accent"], ["p99", "p99Ms", "warn"]], format.latency, { gaps: true }),
-  chart("Load of the worst task", history, [["busy", "busy", "busy"], ["backpressured", "backpressure", "blocked"]], format.percent, { top: 1 }),
-  f.lag != null && chart("Lag", history, [["records", "lag", "accent"]], format.count));
+function usualCharts(history, f, bolt) {
+  const has = (field) => history.points.some((p) => p[field] != null);
+  const latencies = has("p99Ms") || !has("meanMs") ? [["p50", "p50Ms", "accent"], ["p99", "p99Ms", "warn"]] : [["mean", "meanMs", "accent"]];
+  return charts(history,
+    chart("Tuples", history, [bolt ? ["executed", "executeRate", "accent"] : ["emitted", "emitRate", "accent"], bolt ? ["emitted", "emitRate", "good"] : ["acked", "ackRate", "good"], ["failed", "failRate", "bad"]], format.rate),
+    (bolt || has("meanMs")) && chart(bolt ? "Time for a tuple" : "Time from emit to ack", history, latencies, format.latency),
+    chart("Load of the worst task", history, [["busy", "busy", "busy"], ["backpressured", "backpressure", "blocked"]], format.percent, { top: 1 }),
+    (f.lag != null || has("lag")) && chart("Lag", history, [["records", "lag", "accent"]], format.count));
+}
 
 const usualTiles = (f, bolt, untracked) => [
   bolt ? tile("Executes", format.rate(f.executeRate), `${format.count(f.executed)} in all`) : tile("Emits", format.rate(f.emitRate), `${format.count(f.emitted)} in all`),
   tile("Fails", format.rate(f.failRate), `${format.count(f.failed)} in all` + (bolt ? "" : `, ${format.count(f.timedOut)} timed out`), f.failRate > 0 && "bad"),
   !untracked && (f.p99Ms || !f.meanMs ? tile("Latency p99", format.latency(f.p99Ms), `p50 ${format.latency(f.p50Ms)}`) : tile("Mean latency", format.latency(f.meanMs))),
+  bolt && f.processMs > 0 && tile("Time to ack", format.latency(f.processMs), "the mean, from receipt"),
   f.lag != null && tile("Lag", format.count(f.lag), "records behind"),
   f.watermarkMillis != null && tile("Watermark", behind(f) + " behind", format.moment(f.watermarkMillis / 1000)),
 ];
@@ -39,7 +45,7 @@ const usualTiles = (f, bolt, untracked) => [
 const loadColumns = [
   number("Fails", (f) => f.failRate, (n) => flagged(format.rate(n), n > 0)),
   number("p50", (f) => f.p50Ms, format.latency),
-  number("p99", (f) => f.p99Ms, format.latency),
+  number("p99", (f) => f.p99Ms || f.meanMs, (_, f) => p99OrMean(f)),
   number("Busy", (f) => f.busy, (share, f) => (f.spout ? format.none : bar(share, "busy"))),
   number("Blocked", (f) => f.backpressure, (share) => bar(share, "blocked")),
   number("Queued", (f) => f.queued, format.count),
@@ -72,7 +78,7 @@ export function flow() {
         number("Executes", (c) => c.executeRate, (n, c) => (c.spout ? format.none : format.rate(n))),
         number("Emits", (c) => c.emitRate, format.rate),
         ...loadColumns,
-      ], components.filter((c) => names.passes(c.id)))),
+      ], components.filter((c) => names.passes(c.id)), names.otherwise("None."))),
       ownMetrics(t, components),
     ],
   };
@@ -114,7 +120,7 @@ export const component = (id) => ({
         text("From", (input) => input.component, (source) => componentLink(t, source)),
         text("Stream", (input) => input.stream),
         text("Grouping", ({ grouping: g }) => [g.kind.replaceAll("_", " "), ...(g.fields ?? [])].join(" ")),
-        number("From that component", (input) => c.inputs?.[input.component] ?? 0, format.rate),
+        number("From that component", (input) => (c.unknown ? null : c.inputs?.[input.component] ?? 0), format.rate),
       ], c.from)),
       ownMetrics(t, [c]),
     ];
@@ -131,7 +137,7 @@ export const checkpoints = () => ({
         tile("Duration", c.durationMillis + " ms"),
         tile("Size", format.bytes(c.bytes), format.count(c.keys) + " keys"),
         tile("Rollbacks", c.rollbacks, null, c.rollbacks > 0 && "bad")),
-      charts(chart("Duration", history, [["last checkpoint", "checkpointMs", "accent"]], format.latency), chart("Size", history, [["keyed state", "checkpointBytes", "good"]], format.bytes)),
+      charts(history, chart("Duration", history, [["last checkpoint", "checkpointMs", "accent"]], format.latency), chart("Size", history, [["keyed state", "checkpointBytes", "good"]], format.bytes)),
       card("Watermarks", null, table("watermarks", [
         text("Component", (row) => row.id, (id) => componentLink(t, id)),
         number("Event time", (row) => row.watermarkMillis / 1000, format.moment),

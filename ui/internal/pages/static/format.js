@@ -9,8 +9,8 @@ function scaled(n, step, units) {
 export const count = (n) => (n == null ? none : scaled(n, 1000, ["", "k", "M", "G", "T"]));
 export const exact = (n) => (n == null ? none : n.toLocaleString("en", { maximumSignificantDigits: 15 }));
 export const rate = (n) => (n == null ? none : count(Math.round(n * 100) / 100) + "/s");
-export const bytes = (n) => scaled(n, 1024, [" B", " KiB", " MiB", " GiB", " TiB"]);
-export const percent = (share) => Math.round(100 * share) + "%";
+export const bytes = (n) => (n == null ? none : scaled(n, 1024, [" B", " KiB", " MiB", " GiB", " TiB"]));
+export const percent = (share) => (share == null ? none : Math.round(100 * share) + "%");
 export const latency = (ms) => (ms ? scaled(ms * 1e6, 1000, [" ns", " µs", " ms", " s"]) : none);
 export const clock = (secs) => new Date(secs * 1000).toLocaleTimeString("en-GB");
 export const moment = (secs) => new Date(secs * 1000).toLocaleString("sv");

@@ -1,24 +1,37 @@
 // The frame of a topology's pages. A tab's load and view get its data too.
 import { actions, workerActions } from "./actions.js";
-import { get, url } from "./api.js";
+import { withRange } from "./address.js";
+import { get, patienceMs, url } from "./api.js";
 import { lacksWorkers, settings } from "./cluster.js";
+import { alertNotices, conditionNotices, conditionPills, figuresAge, workerCount } from "./condition.js";
+import { disclosure, isOpen } from "./disclosure.js";
 import { doctor } from "./doctor.js";
 import { h, reload } from "./dom.js";
-import { checkpoints, component, componentLink, flow, range } from "./figures.js";
+import { checkpoints, component, componentLink, flow } from "./figures.js";
 import { flame } from "./flame.js";
 import * as format from "./format.js";
+import { knownOfPage } from "./known.js";
 import { logs, samples } from "./logs.js";
-import { alerts, button, card, empty, flagged, notice, number, pill, status, table, text } from "./widgets.js";
+import { tabLoader } from "./tabloader.js";
+import { rangeQuery } from "./timeline.js";
+import { button, card, empty, flagged, notice, number, pill, table, text } from "./widgets.js";
 
 function errors() {
+  const keyOf = (e) => JSON.stringify(e);
+  let shown = [];
   const entry = (t, e) => {
     const [first, ...rest] = e.text.trim().split("\n");
-    return h("details.error", { key: `${e.time} ${e.component} ${first}` },
-      h("summary", h("span.muted", format.moment(e.time)), componentLink(t, e.component), h("span.muted", format.address(e)), h("code.wrap", first)),
+    return disclosure(keyOf(e), "error",
+      [h("span.muted", format.moment(e.time)), componentLink(t, e.component), h("span.muted", format.address(e)), h("code.wrap", first)],
       h("pre", rest.join("\n") || first));
   };
   return {
-    load: ({ topology: t }) => get(url`ui/topology/${t.id}/errors`),
+    // Nimbus keeps only the latest few. One that is being read stays.
+    async load({ topology: t }) {
+      const latest = await get(url`ui/topology/${t.id}/errors`);
+      shown = [...new Map([...shown.filter((e) => isOpen(keyOf(e))), ...latest].map((e) => [keyOf(e), e])).values()];
+      return shown;
+    },
     view: (all, { topology: t }) => card("Latest errors of each component", null,
       all.length ? all.toSorted((a, b) => b.time - a.time || a.component.localeCompare(b.component)).map((e) => entry(t, e)) : empty("No component has had an error.")),
   };
@@ -64,28 +77,28 @@ const tabs = new Map([
 
 export function topology(name, route = "", id = "") {
   const detail = route === "component", tab = detail ? component(id) : (tabs.get(route) ?? tabs.get(""))[1](id);
+  const loader = tabLoader(tab.load?.bind(tab));
   return {
     title: detail ? `${id} in ${name}` : name,
     async load() {
-      const data = await get(url`ui/topology/${name}?component=${detail ? id : ""}&long=${range.long}`);
-      try {
-        return { data, own: await tab.load?.(data) };
-      } catch (error) {
-        return { data, failure: error.message };
-      }
+      const data = knownOfPage(await get(url`ui/topology/${name}?component=${detail ? id : ""}&` + rangeQuery(), patienceMs));
+      await loader.load(data);
+      return data;
     },
-    view({ data, own, failure }) {
+    freshness: (data) => data.freshness,
+    view(data) {
+      const outcome = loader.outcome(), { own, failure } = outcome ?? {};
       const t = data.topology, home = url`#/topology/${t.name}`;
-      const link = ([path, [title]]) => (path !== "checkpoints" || t.checkpoint) && h("a", { href: `${home}/${path}`, "aria-current": path === route && "page" }, title);
+      const link = ([path, [title]]) => (path !== "checkpoints" || t.checkpoint) && h("a", { href: withRange(`${home}/${path}`), "aria-current": path === route && "page" }, title);
       return [
         h(".heading",
-          h("h1", detail ? [h("a", { href: home }, t.name), h("span.muted", " / "), id] : t.name),
-          status(t.status),
-          h("span.muted.grow", `up ${format.span(t.uptimeSecs)} · ${format.plural(t.tasks, "task")} · `, flagged(format.plural(t.workers.length, "worker"), lacksWorkers(t))),
+          h("h1", detail ? [h("a", { href: withRange(home) }, t.name), h("span.muted", " / "), id] : t.name),
+          conditionPills(t),
+          h("span.muted.grow", `up ${format.span(t.uptimeSecs)} · ${format.plural(t.tasks, "task")} · `, flagged(`${workerCount(t)} workers`, lacksWorkers(t)), ` · ${figuresAge(data.freshness, t.workers)}`),
           actions(t)),
         h("nav.tabs", [...tabs].map(link)),
-        h(".notices", lacksWorkers(t) && t.scheduling && notice("warn", t.scheduling), alerts(data.alerts.filter((a) => a.topology === t.name)), failure && notice("bad", failure)),
-        !failure && tab.view(own, data),
+        h(".notices", conditionNotices(t), alertNotices(data.alerts.filter((a) => a.topology === t.name), data.freshness), failure && notice("bad", failure)),
+        !failure && (outcome ? tab.view(own, data) : empty("Loading…")),
       ];
     },
   };

@@ -1,3 +1,4 @@
+import { choose, chosen } from "./address.js";
 import { h, redraw, reload, render } from "./dom.js";
 import * as format from "./format.js";
 
@@ -8,9 +9,7 @@ export const empty = (text) => h("p.empty", text);
 export const notice = (tone, text) => h("p.notice", { class: tone, role: "status" }, text);
 export const button = (text, onclick, attributes) => h("button", { type: "button", onclick, ...attributes }, text);
 export const pill = (text, tone) => h("span.pill", { class: tone }, text);
-export const status = (text) => pill(text.toLowerCase(), { ACTIVE: "good", KILLED: "bad" }[text] ?? "warn");
 export const flagged = (text, wrong) => h("span", { class: wrong && "bad" }, text);
-export const alerts = (all) => all.map((a) => notice("bad", `${a.text} (since ${format.clock(Date.parse(a.since) / 1000)})`));
 
 export function bar(share, tone, text = format.percent(share)) {
   return h("span.bar", h("span.track", h("span", { class: tone, style: `width:${Math.min(100 * (share || 0), 100)}%` })), h("span.figure", text));
@@ -26,34 +25,40 @@ export function segments(options, chosen, choose) {
   return h(".segments", options.map(([value, text]) => button(text, () => choose(value), { "aria-pressed": String(value === chosen) })));
 }
 
-// A filter is a search box, and the test of a text against it.
-export function filter(label) {
-  let wanted = "";
+// A filter is a search box, and the test of a text against it. The address holds it under its name.
+export function filter(label, name = "filter", changed = redraw) {
+  const value = chosen(name);
+  let wanted = value;
   const oninput = (e) => {
-    wanted = e.target.value.toLowerCase();
-    redraw();
+    wanted = e.target.value;
+    choose({ [name]: wanted });
+    changed();
   };
-  return { box: h("input", { type: "search", placeholder: label, "aria-label": label, oninput }), passes: (text) => text.toLowerCase().includes(wanted) };
+  return {
+    box: h("input", { type: "search", placeholder: label, "aria-label": label, value, oninput }),
+    passes: (text) => text.toLowerCase().includes(wanted.toLowerCase()),
+    wanted: () => wanted,
+    otherwise: (text) => (wanted ? `Nothing matches the filter “${wanted}”.` : text),
+  };
 }
 
 // A column sorts by value(row), and shows show(value, row).
-export const text = (title, value, show = (v) => v) => ({ title, value, show });
+export const text = (title, value, show = (v) => h("span.name", v)) => ({ title, value, show });
 export const number = (title, value, show = format.exact) => ({ title, value, show, class: "number" });
 
-const orders = new Map();
-
-// A table keeps its order, under its name, for as long as the tab is open.
+// The address holds a table's order under its name: a column's title, with "-" before it for descending.
 export function table(name, columns, rows, otherwise = "None.") {
   if (!rows.length) return empty(otherwise);
   columns = columns.filter(Boolean);
-  const order = orders.get(name), sorted = columns.find((c) => c.title === order?.title);
+  const written = chosen("sort." + name), order = { title: written.replace(/^-/, ""), sign: written.startsWith("-") ? -1 : 1 };
+  const sorted = columns.find((c) => c.title === order.title);
   if (sorted) {
     const compare = (a, b) => (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : (a ?? -1) - (b ?? -1));
     rows = rows.toSorted((a, b) => order.sign * compare(sorted.value(a), sorted.value(b)));
   }
   const heading = (c) => {
     const sort = () => {
-      orders.set(name, { title: c.title, sign: c === sorted ? -order.sign : c.class ? -1 : 1 });
+      choose({ ["sort." + name]: ((c === sorted ? order.sign > 0 : c.class) ? "-" : "") + c.title });
       redraw();
     };
     return h("th", { class: c.class, "aria-sort": c === sorted && (order.sign > 0 ? "ascending" : "descending") }, button(c.title, sort));
@@ -74,6 +79,7 @@ export function confirm({ title, explain, fields = [], verb, danger, act }) {
       h("h2", title),
       h("p", explain),
       h(".fields", fields),
+      busy && h("p.muted", "Waiting for an answer…"),
       failure && notice("bad", failure),
       h("footer", button("Cancel", () => dialog.close()), h("button", { class: danger ? "danger" : "primary", disabled: busy }, verb))));
   async function onsubmit(e) {
@@ -84,7 +90,8 @@ export function confirm({ title, explain, fields = [], verb, danger, act }) {
       dialog.close();
       reload();
     } catch (error) {
-      draw(false, error.message);
+      const unanswered = !error.status || error.status > 500;
+      draw(false, `${verb} failed: ${error.message}` + (unanswered ? ". If the request has reached Nimbus, it may still be carried out." : ""));
     }
   }
   draw(false);

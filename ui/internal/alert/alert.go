@@ -1,0 +1,61 @@
+// Package alert turns topologies' conditions and an operator's thresholds into alerts, and tells a webhook of each change.
+package alert
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// The states of an alert.
+const (
+	Firing   = "firing"
+	Resolved = "resolved"
+)
+
+// Alert is a rule that holds for one topology, or has ceased to. It is the body that the webhook gets.
+type Alert struct {
+	State string     `json:"state"`
+	Rule  string     `json:"rule"`
+	Level gale.Level `json:"level"`
+	// Kind is set if the alert is built in.
+	Kind      string  `json:"kind,omitempty"`
+	Topology  string  `json:"topology"`
+	Component string  `json:"component,omitempty"`
+	Metric    string  `json:"metric"`
+	Threshold float64 `json:"threshold"`
+	// Value is nil when there is none any more.
+	Value *float64  `json:"value"`
+	Since time.Time `json:"since"`
+	Time  time.Time `json:"time"`
+	// Text is the field that chat services show.
+	Text string `json:"text"`
+	// Readers may see the text of a topology's problem, which can quote its errors.
+	Readers auth.Topology `json:"-"`
+}
+
+// IsProblem reports whether the alert comes from a topology's condition.
+func (a Alert) IsProblem() bool { return a.Kind != "" && a.Kind != NoNimbus && a.Kind != NoData }
+
+// Redacted returns the alert as it is shown to those who may not read its topology.
+func (a Alert) Redacted() Alert {
+	if a.IsProblem() && a.State == Firing {
+		a.Text = fmt.Sprintf("%s is %s (%s)", a.Topology, a.Level, a.Kind)
+	}
+	if a.IsProblem() {
+		a.Component = ""
+	}
+	return a
+}
+
+type subject struct{ rule, topology string }
+
+// Sort orders alerts by topology and rule.
+func Sort(alerts []Alert) []Alert {
+	slices.SortFunc(alerts, func(a, b Alert) int { return cmp.Or(cmp.Compare(a.Topology, b.Topology), cmp.Compare(a.Rule, b.Rule)) })
+	return alerts
+}

@@ -1,0 +1,137 @@
+package alert
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/condition"
+	"github.com/gale/gale/internal/meter"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// A phase lasts for some seconds, with one poll in each.
+type phase struct {
+	secs     int
+	status   string
+	activity gale.Activity
+	kind     string
+	level    gale.Level
+	// java has no load, and noProgress lets the age of the evidence grow.
+	java, noProgress, away bool
+}
+
+func (b *Builtin) play(phases ...phase) (changes []string) {
+	now := time.Unix(0, 0)
+	for _, p := range phases {
+		for i := range p.secs {
+			now = now.Add(time.Second)
+			r := meter.Reading{Name: "shop", Status: p.status, Figures: meter.Figures{HasLoad: !p.java}, Condition: gale.Condition{Activity: p.activity}}
+			if p.noProgress {
+				r.Condition.EvidenceAgeMillis = 1000 * int64(i)
+			}
+			if p.kind != "" {
+				r.Condition.Problems = []gale.Problem{{Kind: p.kind, Level: p.level}, {Kind: p.kind, Level: gale.Warning}}
+			}
+			var alerts []Alert
+			if p.away {
+				alerts = b.WeighNimbus(errors.New("away"), now)
+			} else {
+				alerts = append(b.WeighNimbus(nil, now), b.WeighTopologies([]Topology{{Reading: r}}, now)...)
+			}
+			for _, a := range alerts {
+				changes = append(changes, fmt.Sprintln(now.Unix(), a.State, a.Kind, a.Level))
+			}
+		}
+	}
+	return changes
+}
+
+func TestBuiltinAlertsFireOnceAndOnlyForFaults(t *testing.T) {
+	well, stuck := phase{secs: 20}, phase{secs: 10, kind: condition.Stuck, level: gale.Critical}
+	unheard := phase{secs: 120, kind: condition.NoFigures, level: gale.Unknown, activity: gale.Unreported, java: true}
+	for name, c := range map[string]struct {
+		phases []phase
+		want   string
+	}{
+		"a submit":    {[]phase{{secs: 3, kind: condition.NoSlot}, {secs: 170, kind: condition.Starting, java: true}, well}, ""},
+		"a rebalance": {[]phase{well, {secs: 30, status: "REBALANCING", kind: condition.Silent}, {secs: 5, kind: condition.Starting}, well}, ""},
+		"a kill":      {[]phase{well, {secs: 30, status: "KILLED", kind: condition.Silent}}, ""},
+		"a failover":  {[]phase{well, {secs: 10, away: true}, unheard, well}, ""},
+		"an outage is no part of a hold": {
+			[]phase{{secs: 2, kind: condition.NoSlot}, {secs: 14, away: true}, {secs: 2, kind: condition.NoSlot}, well}, "",
+		},
+		"a fault and its end": {[]phase{stuck, well}, "4 firing stuck CRITICAL\n26 resolved stuck CRITICAL\n"},
+		"a fault that worsens, and wavers": {
+			[]phase{{secs: 10, kind: condition.Stuck, level: gale.Warning}, stuck, {secs: 10}, {secs: 10, kind: condition.Stuck, level: gale.Warning}, stuck},
+			"4 firing stuck WARNING\n11 firing stuck CRITICAL\n",
+		},
+		"a fault that a new Nimbus must find again": {
+			[]phase{stuck, {secs: 5, away: true}, unheard, {secs: 60, noProgress: true}, stuck}, "4 firing stuck CRITICAL\n",
+		},
+		"a fault that is killed": {[]phase{stuck, {secs: 1, status: "KILLED", kind: condition.Stuck}}, "4 firing stuck CRITICAL\n11 resolved stuck CRITICAL\n"},
+		"a Nimbus that limps": {
+			[]phase{{secs: 20, away: true}, {secs: 2}, {secs: 20, away: true}, well}, "16 firing no-nimbus CRITICAL\n48 resolved no-nimbus CRITICAL\n",
+		},
+	} {
+		if got := strings.Join(new(Builtin).play(c.phases...), ""); got != c.want {
+			t.Errorf("%s: got\n%swant\n%s", name, got, c.want)
+		}
+	}
+}
+
+func TestMutingResolvesAndSilences(t *testing.T) {
+	for _, muted := range []string{condition.Stuck, conf.AllAlerts} {
+		b := Builtin{Muted: []string{muted}}
+		b.Restore(Alert{State: Firing, Rule: "gale:stuck", Kind: condition.Stuck, Topology: "shop", Level: gale.Critical})
+		if got := b.play(phase{secs: 60, kind: condition.Stuck, level: gale.Critical}); !slices.Equal(got, []string{"1 resolved stuck CRITICAL\n"}) {
+			t.Errorf("with %s muted: %q", muted, got)
+		}
+	}
+}
+
+func TestEveryKindCanBeMuted(t *testing.T) {
+	source, err := os.ReadFile("../../../internal/condition/observation.go")
+	kinds := regexp.MustCompile(`(?m)^\t[A-Z]\w+ += "([a-z-]+)"$`).FindAllStringSubmatch(string(source), -1)
+	if err != nil || len(kinds) == 0 {
+		t.Fatal("found no kinds of problem", err)
+	}
+	for _, kind := range append(kinds, []string{"", NoNimbus}, []string{"", NoData}) {
+		if _, err := conf.Check(conf.Config{conf.AlertsMuted.Name: kind[1]}); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestARuleWithNoDataSaysSo(t *testing.T) {
+	reporting := []meter.WorkerState{{Reporting: true}}
+	readings := []meter.Reading{{Name: "java", Workers: reporting}, {Name: "shop", Workers: reporting, Figures: meter.Figures{HasLoad: true}}}
+	for want, rule := range map[string]conf.AlertRule{
+		"java runs on Java workers, which do not report backpressure": {Topology: "java", Metric: "backpressure"},
+		`shop has no component "stroe"`:                               {Topology: "shop", Component: "stroe", Metric: "busy"},
+		`no topology "shpo" is running`:                               {Topology: "shpo", Metric: "busy"},
+		"shop does not report user:sold":                              {Topology: "shop", Metric: "user:sold"},
+	} {
+		rule.Name = "r"
+		// These watch something: one of two topologies, and one that is idle.
+		j := Judge{Rules: []conf.AlertRule{rule, {Name: "some", Metric: "backpressure"}, {Name: "idle", Topology: "shop", Metric: "latency.p99.ms"}}}
+		var b Builtin
+		var got string
+		for minute := range int64(7) {
+			j.Weigh(readings, time.Unix(60*minute, 0))
+			got += texts(b.WeighRules(j.Statuses(), time.Unix(60*minute, 0)))
+		}
+		if got != "the rule r has no data: "+want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		if changes := b.WeighRules(nil, time.Unix(500, 0)); len(changes) != 1 || changes[0].State != Resolved {
+			t.Errorf("without the rule: %v", changes)
+		}
+	}
+}

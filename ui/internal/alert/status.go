@@ -1,0 +1,60 @@
+package alert
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/meter"
+	"github.com/gale/gale/thrift/gale"
+)
+
+// RuleStatus says what a rule could be held against when it was last weighed.
+type RuleStatus struct {
+	Name string `json:"name"`
+	// Topology is empty for all.
+	Topology string `json:"topology"`
+	// Test is the rule in words.
+	Test string `json:"test"`
+	// Watches counts the topologies that have data, and NoData lists the others.
+	Watches int           `json:"watches"`
+	NoData  []MissingData `json:"noData"`
+}
+
+// MissingData says why a rule has no value for a topology.
+type MissingData struct {
+	Topology string `json:"topology"`
+	Reason   string `json:"reason"`
+}
+
+func statusOf(rule conf.AlertRule) RuleStatus {
+	test, side := rule.Metric, "above"
+	if rule.Component != "" {
+		test += " of " + rule.Component
+	}
+	if rule.Below {
+		side = "below"
+	}
+	return RuleStatus{Name: rule.Name, Topology: rule.Topology, Test: fmt.Sprint(test, " ", side, " ", plain(rule.Threshold, -1)), NoData: []MissingData{}}
+}
+
+// note counts a topology. One that is idle has no latency, and the rule still watches it.
+func (s *RuleStatus) note(rule conf.AlertRule, r meter.Reading, known bool) {
+	latency, reason := strings.HasPrefix(rule.Metric, "latency."), ""
+	switch {
+	case known:
+	case rule.Component != "" && r.Component(rule.Component) == nil:
+		reason = fmt.Sprintf("%s has no component %q", r.Name, rule.Component)
+	case r.MissingWorkers() > 0 || r.Condition.Activity == gale.Unreported:
+		reason = fmt.Sprintf("the figures of %s are missing or old", r.Name)
+	case !r.HasLoad:
+		reason = fmt.Sprintf("%s runs on Java workers, which do not report %s", r.Name, rule.Metric)
+	case !latency || rule.Component == "" && r.Checkpoint != nil && r.EmitRate > 0:
+		reason = fmt.Sprintf("%s does not report %s", strings.TrimSuffix(r.Name+"/"+rule.Component, "/"), rule.Metric)
+	}
+	if reason == "" {
+		s.Watches++
+	} else {
+		s.NoData = append(s.NoData, MissingData{r.Name, reason})
+	}
+}

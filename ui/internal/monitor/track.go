@@ -1,0 +1,117 @@
+package monitor
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/meter"
+	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/ui/internal/history"
+)
+
+// readersInterval is how soon a change of a topology's readers is seen, if no event tells of it.
+const readersInterval = 30 * time.Second
+
+// A track follows one topology from poll to poll.
+type track struct {
+	meter meter.Meter
+	// The readers are kept, so that permissions hold while Nimbus is away.
+	readers   auth.Topology
+	readersAt time.Time
+	lastEvent gale.Event
+}
+
+func (t *track) findReaders(ctx context.Context, nimbus thrift.Caller, s meter.Snapshot) {
+	var lastEvent gale.Event
+	if s.Health != nil && len(s.Health.History.Events) > 0 {
+		lastEvent = s.Health.History.Events[len(s.Health.History.Events)-1]
+	}
+	// An update or a rebalance may bring a new configuration.
+	if time.Since(t.readersAt) < readersInterval && lastEvent == t.lastEvent {
+		return
+	}
+	// If the configuration is lost, the owner alone may read the topology.
+	t.readers, t.readersAt = auth.Topology{Owner: s.Owner}, time.Time{}
+	var cfg conf.Config
+	text, err := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: s.ID})
+	if err != nil || cfg.UnmarshalJSON([]byte(text)) != nil {
+		return
+	}
+	t.readers.Conf, t.readersAt, t.lastEvent = conf.Config{}, time.Now(), lastEvent
+	for _, key := range []string{conf.TopologyUsers.Name, conf.TopologyGroups.Name, conf.TopologyReadOnlyUsers.Name, conf.TopologyReadOnlyGroups.Name} {
+		if cfg[key] != nil {
+			t.readers.Conf[key] = cfg[key]
+		}
+	}
+}
+
+func (t *track) measure(s meter.Snapshot, now time.Time) Topology {
+	top := Topology{Reading: t.meter.Measure(s, now), Readers: t.readers, Counting: map[string]bool{}, Coverage: map[string]Coverage{}}
+	if s.Health == nil {
+		// Storm's Nimbus masks no secret in the errors that these quote.
+		for i, p := range top.Condition.Problems {
+			top.Condition.Problems[i].Text, top.Condition.Problems[i].Detail = conf.MaskedText(p.Text), conf.MaskedText(p.Detail)
+		}
+	}
+	incomplete := map[string]bool{}
+	for i, w := range s.Workers {
+		if top.Workers[i].Reporting && !w.Stats.Uncounted {
+			top.Counting[w.Address()] = true
+			continue
+		}
+		for _, e := range w.Executors {
+			incomplete[e.ComponentID] = true
+		}
+	}
+	for _, c := range top.Components {
+		some := slices.ContainsFunc(c.Tasks, func(task meter.Task) bool { return top.Counting[task.Worker] })
+		top.Coverage[c.ID] = Coverage{Tasks: len(c.Tasks), Some: some, All: some && !incomplete[c.ID]}
+	}
+	return top
+}
+
+func pointsOf(topologies []Topology) map[history.Series]history.Point {
+	points := map[history.Series]history.Point{}
+	for _, t := range topologies {
+		whole := pointOf(t.Figures, t.HasRates())
+		if c := t.Checkpoint; c != nil && c.ID > 0 && len(t.Counting) > 0 {
+			whole.Set(history.CheckpointMs, float64(c.DurationMillis))
+			whole.Set(history.CheckpointBytes, float64(c.Bytes))
+		}
+		points[t.Series("")] = whole
+		for _, c := range t.Components {
+			points[t.Series(c.ID)] = pointOf(c.Figures, t.Coverage[c.ID].Some)
+		}
+	}
+	return points
+}
+
+func pointOf(f meter.Figures, current bool) (p history.Point) {
+	if !current {
+		return p
+	}
+	p.Set(history.EmitRate, f.EmitRate)
+	p.Set(history.ExecuteRate, f.ExecuteRate)
+	p.Set(history.AckRate, f.AckRate)
+	p.Set(history.FailRate, f.FailRate)
+	p.Set(history.Busy, f.Busy)
+	if f.MeanMs > 0 {
+		p.Set(history.MeanMs, f.MeanMs)
+	}
+	if f.P99Ms > 0 {
+		p.Set(history.P50Ms, f.P50Ms)
+		p.Set(history.P99Ms, f.P99Ms)
+	}
+	if f.HasLoad {
+		p.Set(history.Backpressure, f.Backpressure)
+	}
+	if f.Lag != nil {
+		p.Set(history.Lag, float64(*f.Lag))
+	}
+	return p
+}

@@ -1,0 +1,95 @@
+package pages
+
+import (
+	"cmp"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/internal/web"
+	"github.com/gale/gale/ui/internal/alert"
+	"github.com/gale/gale/ui/internal/history"
+)
+
+const (
+	// A chart has at most one mark of a kind in each of markSteps parts.
+	markSteps = 100
+	// maxListedAlerts bounds the page of alerts. Its filter finds the older ones.
+	maxListedAlerts = 500
+)
+
+// charts are a series' points and marks in a span of time. Times are in seconds since 1970.
+type charts struct {
+	From    int64           `json:"from"`
+	To      int64           `json:"to"`
+	Points  []history.Point `json:"points"`
+	Marks   []mark          `json:"marks"`
+	Notices []string        `json:"notices"`
+}
+
+// A mark is an event, or the start of an alert.
+type mark struct {
+	Time int64  `json:"time"`
+	Kind string `json:"kind"`
+	Text string `json:"text"`
+}
+
+func (p Pages) charts(r *http.Request, reads viewer, series history.Series) (charts, error) {
+	secs, secsErr := web.Number("secs", cmp.Or(r.FormValue("secs"), "600"), int64(history.Retention/time.Second))
+	end, endErr := web.Number("end", cmp.Or(r.FormValue("end"), "0"), math.MaxUint32)
+	if err := cmp.Or(secsErr, endErr); err != nil {
+		return charts{}, err
+	}
+	now := time.Now()
+	c := charts{To: min(cmp.Or(end, now.Unix()), now.Unix()), Marks: []mark{}}
+	c.From = c.To - secs
+	c.Points = p.Monitor.Charts.Points(series, time.Unix(c.From, 0), time.Unix(c.To, 0), now)
+	taken := map[mark]bool{}
+	for _, e := range p.Monitor.Journal.Entries() {
+		at := e.Time.Unix()
+		ofNimbus := e.Alert != nil && e.Alert.Kind == alert.NoNimbus
+		if at < c.From || at > c.To || e.Topology != series.Topology && !ofNimbus || e.Alert != nil && e.Alert.State != alert.Firing {
+			continue
+		}
+		m := markOf(e, reads)
+		if place := (mark{Time: at / (secs/markSteps + 1), Kind: m.Kind}); !taken[place] {
+			taken[place], c.Marks = true, append(c.Marks, m)
+		}
+	}
+	slices.SortStableFunc(c.Marks, func(a, b mark) int { return cmp.Compare(a.Time, b.Time) })
+	c.Notices = p.Monitor.Folder.Notices()
+	return c, nil
+}
+
+// markOf goes by the readers of that time, since the name may have been another user's.
+func markOf(e history.Entry, reads viewer) mark {
+	switch {
+	case e.Alert != nil:
+		return mark{e.Time.Unix(), "alert", reads.alert(*e.Alert, e.Readers).Text}
+	case reads(e.Readers):
+		return mark{e.Time.Unix(), string(e.Event.Kind), e.Event.Text}
+	}
+	return mark{Time: e.Time.Unix(), Kind: string(e.Event.Kind)}
+}
+
+// alerts lists the changes newest first. Its filter goes by topology and rule, and never by a text that the viewer may not see.
+func (p Pages) alerts(r *http.Request) (any, error) {
+	reads, wanted := p.viewerOf(r), strings.ToLower(r.FormValue("filter"))
+	changes, total := []alert.Alert{}, 0
+	for _, e := range slices.Backward(p.Monitor.Journal.Entries()) {
+		if e.Alert == nil || !strings.Contains(strings.ToLower(e.Topology+" "+e.Alert.Rule), wanted) {
+			continue
+		}
+		total++
+		if total <= maxListedAlerts {
+			changes = append(changes, reads.alert(*e.Alert, e.Readers))
+		}
+	}
+	now := p.Monitor.Alerts()
+	return map[string]any{
+		"firing": reads.alerts(now.Firing), "rules": append([]alert.RuleStatus{}, now.Rules...), "changes": changes, "total": total,
+		"away": freshnessOf(p.Monitor.State()).Old, "notices": p.Monitor.Folder.Notices(),
+	}, nil
+}

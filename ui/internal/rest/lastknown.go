@@ -1,0 +1,15 @@
+package rest
+
+import (
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/web"
+	"github.com/gale/gale/thrift"
+)
+
+// RouteLastKnown adds the summaries once more, for pages that must load while Nimbus is away. lastPoll answers in its place.
+func RouteLastKnown(mux web.Mux, lastPoll thrift.Caller, cfg conf.Config) {
+	a := api{nimbus: lastPoll, cfg: cfg}
+	mux.Handle("GET /ui/summary/cluster", web.JSON(a.clusterSummary))
+	mux.Handle("GET /ui/summary/nimbus", web.JSON(a.nimbusSummary))
+	mux.Handle("GET /ui/summary/supervisor", web.JSON(a.supervisorSummary))
+}
