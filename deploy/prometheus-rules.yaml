@@ -12,6 +12,21 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "No Nimbus leads; workers run on, but none is moved"}
+      - alert: GaleTopologyCritical
+        expr: gale_topology_problem == 2
+        for: 30s
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.topology }} is CRITICAL ({{ $labels.problem }}); see gale health"}
+      - alert: GaleTopologyUnwell
+        expr: gale_topology_condition > 0 and gale_topology_condition != 2 and on (instance) gale_cluster_up == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.topology }} has a warning, or its condition is unknown; see gale health"}
+      - alert: GaleHistoryNotKept
+        expr: gale_history_kept == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} cannot write its history; its Alerts page says why"}
       - alert: GaleSupervisorLost
         expr: gale_supervisors < max_over_time(gale_supervisors[1h])
         for: 5m
