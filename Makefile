@@ -1,6 +1,8 @@
 GOLANGCI_LINT_VERSION := 2.12.2
 RUFF_VERSION := 0.17.8
 MYPY_VERSION := 2.5.0
+ESLINT_VERSION := 9.39.5
+ESLINT_PACKAGES := eslint@$(ESLINT_VERSION) @eslint/js@$(ESLINT_VERSION) eslint-plugin-jsdoc@50.8.0 globals@17.15.1
 
 # Pebble would otherwise compile a C library for a compression that gale does not use.
 export GOFLAGS += -tags=pebblegozstd
@@ -9,6 +11,7 @@ LINTER := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)
 # A shared cache would replay findings with the paths of another checkout.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
+ESLINT := .cache/eslint-$(ESLINT_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata -o -name 'test_*' \) -prune -o -name '*.py' -print)
 
 .PHONY: build dist fuzz test-release run test test-connectors test-takeovers test-security chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state bench-tenfold lint
@@ -100,13 +103,14 @@ bench-growth:
 bench-state:
 	@CGO_ENABLED=0 go test ./topology/diskstate -run '^$$' -benchtime 1x -timeout 1h -bench TenMillion
 
-lint: $(LINTER)/bin/golangci-lint $(PYTHON_TOOLS)/installed
+lint: $(LINTER)/bin/golangci-lint $(PYTHON_TOOLS)/installed $(ESLINT)/installed
 	$< run
 	go vet ./...
 	.ci/apidiff
 	$(PYTHON_TOOLS)/bin/ruff check --no-cache .
 	$(PYTHON_TOOLS)/bin/ruff format --no-cache --check --exclude '*.md' .
 	$(if $(PYTHON_SOURCES),$(PYTHON_TOOLS)/bin/mypy --cache-dir .cache/mypy --ignore-missing-imports $(PYTHON_SOURCES))
+	NODE_PATH="$$PWD/$(ESLINT)/node_modules" $(ESLINT)/node_modules/.bin/eslint ui/internal/pages/static
 
 # The linter takes minutes to compile, so conda-forge's build is used where micromamba can fetch it.
 $(LINTER)/bin/golangci-lint:
@@ -119,4 +123,9 @@ $(LINTER)/bin/golangci-lint:
 $(PYTHON_TOOLS)/installed:
 	python3 -m venv --clear $(PYTHON_TOOLS)
 	$(PYTHON_TOOLS)/bin/pip install --quiet ruff==$(RUFF_VERSION) mypy==$(MYPY_VERSION)
+	touch $@
+
+$(ESLINT)/installed:
+	mkdir -p $(ESLINT)
+	npm install --prefix $(ESLINT) --ignore-scripts --no-save --no-package-lock --no-audit --no-fund --loglevel error $(ESLINT_PACKAGES)
 	touch $@
