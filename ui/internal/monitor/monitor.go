@@ -164,7 +164,7 @@ func (m *Monitor) State() State {
 	s, due := m.state, m.due
 	m.mu.Unlock()
 	if s.Err == nil && time.Since(due) > stallAfter {
-		s.Err = errors.New("the last call has had no answer")
+		s.Err = errors.New("a call of Nimbus is still unanswered")
 	}
 	if s.Err != nil {
 		s.Topologies = unknown(s.Topologies)

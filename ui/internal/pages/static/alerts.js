@@ -41,7 +41,7 @@ export function alertsPage() {
     load: () => get(url`ui/alerts?filter=${names.wanted()}`, patienceMs),
     view: ({ firing, rules, changes, total, away, notices }) => [
       h(".heading", h("h1.grow", "Alerts"), names.box),
-      h(".notices", away && notice("bad", `Nimbus does not answer, so no topology is watched (${away}).`), notices.map((words) => notice("warn", words))),
+      h(".notices", away && notice("bad", `Nimbus does not answer, so no topology is watched. The last poll says: ${away}`), notices.map((words) => notice("warn", words))),
       card("Firing", null, table("firing", [
         text("Level", (a) => -severity(a), (_, a) => levelPill(a.level)),
         text("Since", (a) => secs(a.since), format.moment),

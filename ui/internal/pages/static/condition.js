@@ -112,5 +112,5 @@ export function figuresAge(freshness, workers = []) {
  * @returns {string} Why a page's figures are not of the present, or "" if they are.
  */
 export function oldWarning({ old, time, ageSecs }) {
-  return old && `Nimbus does not answer. These figures are ${format.span(ageSecs)} old, from ${format.moment(time)}, and the present is unknown (${old}).`;
+  return old && `Nimbus does not answer. These figures are ${format.span(ageSecs)} old, from ${format.moment(time)}, and the present is unknown. The last poll says: ${old}`;
 }
