@@ -211,7 +211,8 @@ func (b *Builtin) clearProblem(t *tracked, c gale.Condition, runs bool, now time
 	wait := calm
 	if needsFigures(t.Kind) {
 		wait += min(time.Duration(c.EvidenceAgeMillis)*time.Millisecond, maxEvidenceWait)
-		if c.Activity == gale.Unreported {
+		// The condition leaves out a warning that a critical problem explains, and that is no cure.
+		if c.Activity == gale.Unreported || c.Level == gale.Critical && t.Level != gale.Critical {
 			t.goneSince = now
 		}
 	}

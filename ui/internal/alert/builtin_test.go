@@ -32,7 +32,7 @@ func (b *Builtin) play(phases ...phase) (changes []string) {
 	for _, p := range phases {
 		for i := range p.secs {
 			now = now.Add(time.Second)
-			r := meter.Reading{Name: "shop", Status: p.status, Figures: meter.Figures{HasLoad: !p.java}, Condition: gale.Condition{Activity: p.activity}}
+			r := meter.Reading{Name: "shop", Status: p.status, Figures: meter.Figures{HasLoad: !p.java}, Condition: gale.Condition{Level: p.level, Activity: p.activity}}
 			if p.noProgress {
 				r.Condition.EvidenceAgeMillis = 1000 * int64(i)
 			}
@@ -74,6 +74,10 @@ func TestBuiltinAlertsFireOnceAndOnlyForFaults(t *testing.T) {
 		},
 		"a fault that a new Nimbus must find again": {
 			[]phase{stuck, {secs: 5, away: true}, unheard, {secs: 60, noProgress: true}, stuck}, "4 firing stuck CRITICAL\n",
+		},
+		"a warning that a worse fault hides": {
+			[]phase{{secs: 5, kind: condition.Failing, level: gale.Warning}, {secs: 60, kind: condition.AllFailing, level: gale.Critical}},
+			"4 firing failing WARNING\n9 firing all-failing CRITICAL\n",
 		},
 		"a fault that is killed": {[]phase{stuck, {secs: 1, status: "KILLED", kind: condition.Stuck}}, "4 firing stuck CRITICAL\n11 resolved stuck CRITICAL\n"},
 		"a Nimbus that limps": {
