@@ -116,7 +116,7 @@ func TestMonitoringOfTwoHosts(t *testing.T) {
 		c.run("submit", shop, "shop", "-rate", "50", "-outage", outage, "-note", "sale \x1b[2J", filepath.Join(bin, "python"), script)
 		c.run("submit", shop, "ledger", "-rate", "50", "-exactly-once", "-c", "gale.checkpoint.dir="+t.TempDir())
 		hook.until(t, "firing", "behind", "slow")
-		wantMatch(t, c.run("top", "-n", "1", "-i", "1"), `supervisors: 2`, `shop +ACTIVE +./2 .* 1\.23k`)
+		wantMatch(t, c.run("top", "-n", "1", "-i", "1"), `supervisors: 2`, `shop +ACTIVE +\w+ +./2 .* 1\.23k`)
 		wantMatch(t, c.run("top", "shop", "-n", "1", "-i", "1"), `(?s)COMPONENT.*\norders .*\nparse .*\nstore `)
 		c.untilHealth(1, `"store" had an error`, "shop")
 		top := "topology/" + ask(c, storm.GetTopologySummaryByName, storm.NameArgs{Name: "shop"}).ID
@@ -124,7 +124,7 @@ func TestMonitoringOfTwoHosts(t *testing.T) {
 
 		fixture.WriteFile(t, outage, "")
 		hook.until(t, "firing", "failing", "no-sales")
-		c.untilHealth(1, "% of the recent tuples", "shop")
+		c.untilHealth(2, "have failed: the store is away", "shop")
 		fixture.Check(t, os.Remove(outage))
 		hook.until(t, "resolved", "failing", "no-sales")
 
