@@ -148,12 +148,12 @@ func (j *judgement) discardedRecords() {
 	}
 }
 
-// recentErrors leaves out those that another problem quotes.
+// recentErrors leaves out those that another problem quotes, and the one that a stuck task reports of itself.
 func (j *judgement) recentErrors() {
 	for c := range j.each {
 		e, had := j.latest.Errors[c.ID]
 		age := j.now.Sub(time.Unix(int64(e.ErrorTimeSecs), 0))
-		if had && age < recentSpan && !slices.ContainsFunc(j.problems, func(p gale.Problem) bool { return p.Detail == e.Error }) {
+		if had && age < recentSpan && !j.names(c.ID, Stuck) && !slices.ContainsFunc(j.problems, func(p gale.Problem) bool { return p.Detail == e.Error }) {
 			j.add(j.withError(gale.Problem{
 				Level: gale.Warning, Kind: Errors, Component: c.ID, Past: true, Cure: readLogs,
 				Text: fmt.Sprintf("%q had an error %s ago", c.ID, span(age)),
