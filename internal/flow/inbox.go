@@ -16,6 +16,7 @@ type Inbox struct {
 
 	mu      sync.Mutex
 	batches []*Batch
+	arrived int64
 	// run is that of the batches that are taken. Others are dropped.
 	run int64
 	// tracked is the newest of the batches that may have tracked tuples and are not done.
@@ -48,6 +49,7 @@ func (in *Inbox) Deliver(b *Batch) {
 		return
 	}
 	in.queued.Add(int64(b.Len()))
+	in.arrived += int64(b.Len())
 	in.batches = append(in.batches, b)
 	if hasTrees(b) {
 		if b.older = in.tracked; b.older != nil {
@@ -132,3 +134,10 @@ func (in *Inbox) Renewals(g *Graph) (renewals []Entry) {
 
 // Queued is the number of tuples or acks that were delivered and are not done.
 func (in *Inbox) Queued() int64 { return in.queued.Load() }
+
+// Arrived is the number of tuples or acks that were ever delivered.
+func (in *Inbox) Arrived() int64 {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.arrived
+}

@@ -15,11 +15,13 @@ type source struct {
 	executed, failed Counter
 	// postponed counts the tuples that were parked before they were executed.
 	postponed Counter
+	// executedByChild counts those that a shell bolt's child has worked off. executed also has those that wait for it.
+	executedByChild Counter
 	// key lists the fields of a fields grouping. split marks a partial key grouping.
 	key   []int
 	split bool
 	// Guarded by Ledger.mu.
-	kept, keptAndFailed int64
+	kept, keptAndAcked, keptAndFailed int64
 	// parked counts those of the kept tuples that wait for a retry.
 	parked int64
 
@@ -41,6 +43,8 @@ type keeping struct {
 	suspect   bool
 	life, era int
 	tick      uint32
+	// since is when it was kept, or 0 if it is not timed.
+	since int64
 	// origins are its trees, once a checkpoint has taken it over.
 	origins []Root
 	history History
@@ -66,7 +70,8 @@ type Ledger struct {
 	// hasSettled says that the bolt has acked or failed a kept tuple in this life.
 	hasSettled bool
 	// awaited is nudged when no tuple is kept any more.
-	awaited *Bell
+	awaited    *Bell
+	processing processing
 }
 
 // NewLedger returns the ledger for a task of bolt.
@@ -104,7 +109,7 @@ func (l *Ledger) source(stream uint32) *source {
 func (l *Ledger) add(t, retried *record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	t.kept.life, t.kept.era = l.life, l.era
+	t.kept.life, t.kept.era, t.kept.since = l.life, l.era, l.processing.start()
 	if retried != nil {
 		t.kept.era, t.kept.origins, t.kept.history = retried.kept.era, retried.kept.origins, retried.kept.history
 	}
@@ -180,6 +185,9 @@ func (l *Ledger) settle(t *record, v Verdict) (bool, error) {
 	}
 	if v == Fail {
 		t.source.keptAndFailed++
+	} else if !t.kept.parked {
+		t.source.keptAndAcked++
+		l.processing.finish(t.kept.since)
 	}
 	return true, nil
 }
@@ -267,8 +275,8 @@ func (o *Outbox) FailKept(why error) {
 	}
 }
 
-// AddStats adds the counts of the inputs to s. Any goroutine may call it.
-func (l *Ledger) AddStats(s *gale.TaskStats) {
+// AddStats adds the counts of the inputs to s. With ofChild they are those of a shell bolt's child. Any goroutine may call it.
+func (l *Ledger) AddStats(s *gale.TaskStats, ofChild bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	const mostOverdue = 1000
@@ -277,13 +285,18 @@ func (l *Ledger) AddStats(s *gale.TaskStats) {
 	for t := l.oldest; recent && t != nil && now-t.kept.tick >= TicksPerTimeout && s.Overdue < mostOverdue; t = t.kept.newer {
 		s.Overdue++
 	}
+	s.Processed = l.processed()
 	for _, src := range l.sources {
 		failed := src.failed.Load() + src.keptAndFailed
 		executed := src.executed.Load()
+		acked := src.acked(executed)
+		if ofChild {
+			executed, acked = src.executedByChild.Load(), src.keptAndAcked
+		}
 		s.Unacked += src.kept
 		s.Inputs = append(s.Inputs, gale.InputStats{
 			Component: src.stream.Source.ID, Stream: src.stream.ID,
-			Executed: executed, Acked: src.acked(executed), Failed: failed,
+			Executed: executed, Acked: acked, Failed: failed,
 		})
 	}
 }

@@ -20,6 +20,8 @@ type Figures struct {
 	Restarts int64 `json:"restarts"`
 	Queued   int64 `json:"queued"`
 	Unacked  int64 `json:"unacked"`
+	// HasCounts says that the counts and rates are known, since a task has reported some.
+	HasCounts bool `json:"hasCounts"`
 	// HasLoad says that Queued, Unacked and Backpressure are known. Stock workers do not report them.
 	HasLoad bool `json:"hasLoad"`
 
@@ -35,6 +37,10 @@ type Figures struct {
 	MeanMs float64 `json:"meanMs"`
 	P50Ms  float64 `json:"p50Ms"`
 	P99Ms  float64 `json:"p99Ms"`
+	// ProcessMs is a bolt's mean time from Execute to the ack. It is 0 when the bolt has acked nothing.
+	ProcessMs float64 `json:"processMs"`
+	// RecentInputs weighs a task among those of its bolt. See [stats.RecentInputs].
+	RecentInputs float64 `json:"recentInputs,omitempty"`
 
 	// Lag is nil unless a spout reports its partitions.
 	Lag *int64 `json:"lag,omitempty"`
@@ -72,7 +78,12 @@ func (f *Figures) add(more Figures) {
 	f.Unacked += more.Unacked
 	f.EmitRate += more.EmitRate
 	f.ExecuteRate += more.ExecuteRate
+	if acks := f.AckRate + more.AckRate; acks > 0 {
+		f.ProcessMs = (f.ProcessMs*f.AckRate + more.ProcessMs*more.AckRate) / acks
+	}
 	f.AckRate += more.AckRate
+	f.RecentInputs += more.RecentInputs
+	f.HasCounts = f.HasCounts || more.HasCounts
 	f.FailRate += more.FailRate
 	f.latency = stats.Merge(f.latency, more.latency)
 	for source, rate := range more.Inputs {
@@ -139,6 +150,7 @@ func counts(t gale.TaskStats) Figures {
 	return Figures{
 		Emitted: c.Emitted, Executed: c.Executed, Acked: c.Acked, Failed: c.Failed + c.TimedOut, TimedOut: c.TimedOut,
 		Restarts: t.Restarts, Queued: t.Queued, Unacked: t.Unacked, HasLoad: t.Load != nil, WatermarkMillis: t.WatermarkMillis, Lag: lag(t),
+		RecentInputs: stats.RecentInputs(t),
 	}
 }
 
@@ -163,6 +175,9 @@ func between(before, now gale.TaskStats, secs float64, spout bool) Figures {
 	}
 	f.latency = since(before.Latency, now.Latency)
 	f.rank()
+	if acked := f.Acked - old.Acked; acked > 0 && !spout {
+		f.ProcessMs = stats.ProcessMs(processedSince(before.Processed, now.Processed), acked, f.latency)
+	}
 
 	f.Busy = min(f.ExecuteRate*f.MeanMs/1000, 1)
 	if load, then := now.Load, before.Load; load != nil {
@@ -176,6 +191,13 @@ func between(before, now gale.TaskStats, secs float64, spout bool) Figures {
 		f.Busy = 0
 	}
 	return f
+}
+
+func processedSince(before, now *gale.Durations) *gale.Durations {
+	if before == nil || now == nil {
+		return now
+	}
+	return &gale.Durations{Count: max(now.Count-before.Count, 0), SumMicros: max(now.SumMicros-before.SumMicros, 0)}
 }
 
 // since returns the samples that now has beyond before.

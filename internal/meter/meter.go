@@ -196,6 +196,9 @@ func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout
 			reportedAt = s.seen
 		case secs < then:
 			earlier = nil // The worker was restarted.
+		case earlier.Uncounted:
+			// The first counts after a gap are those of a minute, however late the last heartbeat was.
+			secs = min(secs, time.Minute.Seconds())
 		default:
 			secs -= then
 		}
@@ -213,7 +216,9 @@ func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout
 	}
 	next := sample{stats: stats, seen: reportedAt}
 	for _, t := range stats.Tasks {
-		next.tasks = append(next.tasks, between(before[t.Task], t, secs, isSpout(t.Component)))
+		f := between(before[t.Task], t, secs, isSpout(t.Component))
+		f.HasCounts = !stats.Uncounted
+		next.tasks = append(next.tasks, f)
 	}
 	return next, reporting
 }

@@ -13,6 +13,14 @@ import (
 // Storm has a latency for each stream. A worker samples one for each task,
 // which therefore stands for all of its streams.
 func Executors(worker gale.WorkerStats, executors []gale.Executor, isSpout func(component string) bool) map[storm.ExecutorInfo]storm.ExecutorStats {
+	spouts := map[int32]bool{}
+	for _, task := range worker.Tasks {
+		spouts[task.Task] = isSpout(task.Component)
+	}
+	return sumExecutors(worker, executors, func(e gale.Executor) bool { return spouts[e.First] })
+}
+
+func sumExecutors(worker gale.WorkerStats, executors []gale.Executor, isSpout func(gale.Executor) bool) map[storm.ExecutorInfo]storm.ExecutorStats {
 	byTask := make(map[int32]*gale.TaskStats, len(worker.Tasks))
 	for i := range worker.Tasks {
 		byTask[worker.Tasks[i].Task] = &worker.Tasks[i]
@@ -25,7 +33,7 @@ func Executors(worker gale.WorkerStats, executors []gale.Executor, isSpout func(
 				tasks = append(tasks, task)
 			}
 		}
-		result[storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last}] = sum(tasks, len(tasks) > 0 && isSpout(tasks[0].Component))
+		result[storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last}] = sum(tasks, isSpout(e))
 	}
 	return result
 }
@@ -64,20 +72,41 @@ func sumSpout(tasks []*gale.TaskStats, millis float64) *storm.SpoutStats {
 
 func sumBolt(tasks []*gale.TaskStats, millis float64) *storm.BoltStats {
 	type counts = map[storm.GlobalStreamID]int64
-	executed, acked, failed, latency := counts{}, counts{}, counts{}, map[storm.GlobalStreamID]float64{}
+	type means = map[storm.GlobalStreamID]float64
+	executed, acked, failed, latency, process := counts{}, counts{}, counts{}, means{}, means{}
+	processMs := meanProcessMs(tasks)
 	for _, task := range tasks {
 		for _, in := range task.Inputs {
 			source := storm.GlobalStreamID{ComponentID: in.Component, StreamID: in.Stream}
 			executed[source] += in.Executed
 			acked[source] += in.Acked
 			failed[source] += in.Failed
-			latency[source] = millis
+			latency[source], process[source] = millis, processMs
 		}
 	}
 	return &storm.BoltStats{
 		Executed: allTime(executed), Acked: allTime(acked), Failed: allTime(failed),
-		ExecuteMsAvg: allTime(latency), ProcessMsAvg: allTime(latency),
+		ExecuteMsAvg: allTime(latency), ProcessMsAvg: allTime(process),
 	}
 }
 
-func allTime[M any](figures M) map[string]M { return map[string]M{storm.AllTime: figures} }
+func meanProcessMs(tasks []*gale.TaskStats) float64 {
+	var sum float64
+	var all int64
+	for _, task := range tasks {
+		var acked int64
+		for _, in := range task.Inputs {
+			acked += in.Acked
+		}
+		sum, all = sum+float64(acked)*ProcessMs(task.Processed, acked, task.Latency), all+acked
+	}
+	return sum / float64(max(all, 1))
+}
+
+// allTime returns no window while there is no stream, as Storm does. Its clients expect a stream in each window that is there.
+func allTime[K comparable, V any](figures map[K]V) map[string]map[K]V {
+	if len(figures) == 0 {
+		return map[string]map[K]V{}
+	}
+	return map[string]map[K]V{storm.AllTime: figures}
+}

@@ -66,7 +66,11 @@ type sample struct {
 func eachRow(w *gale.WorkerStats, visit func(rowKey, [len(row{})]*int64)) {
 	for i := range w.Tasks {
 		task := &w.Tasks[i]
-		visit(rowKey{task.Task, latencyRow, "", ""}, [5]*int64{&task.Latency.Count, &task.Latency.SumNanos})
+		latencies := [5]*int64{&task.Latency.Count, &task.Latency.SumNanos}
+		if task.Processed != nil {
+			latencies[2], latencies[3] = &task.Processed.Count, &task.Processed.SumMicros
+		}
+		visit(rowKey{task.Task, latencyRow, "", ""}, latencies)
 		for j := range task.Outputs {
 			out := &task.Outputs[j]
 			visit(rowKey{task.Task, outputRow, "", out.Stream}, [5]*int64{&out.Emitted, &out.Transferred, &out.Acked, &out.Failed, &out.TimedOut})
@@ -171,6 +175,9 @@ func (s Series) window(i int) gale.WorkerStats {
 	for t := range w.Tasks {
 		task := &w.Tasks[t]
 		task.Outputs, task.Inputs, task.Latency.Buckets = slices.Clone(task.Outputs), slices.Clone(task.Inputs), nil
+		if task.Processed != nil {
+			task.Processed = new(*task.Processed)
+		}
 	}
 	eachRow(&w, func(key rowKey, counters [5]*int64) {
 		r := index[key]
@@ -184,10 +191,11 @@ func (s Series) window(i int) gale.WorkerStats {
 }
 
 // Executors is like the function [Executors], with every window. The series must not be empty.
-func (s Series) Executors(executors []gale.Executor, isSpout func(component string) bool) map[storm.ExecutorInfo]storm.ExecutorStats {
-	result := Executors(*s.Latest, executors, isSpout)
+// isSpout takes an executor, since a stock worker lists no task before its first figures.
+func (s Series) Executors(executors []gale.Executor, isSpout func(gale.Executor) bool) map[storm.ExecutorInfo]storm.ExecutorStats {
+	result := sumExecutors(*s.Latest, executors, isSpout)
 	for i, secs := range windowSecs {
-		for id, part := range Executors(s.window(i), executors, isSpout) {
+		for id, part := range sumExecutors(s.window(i), executors, isSpout) {
 			addWindow(result[id], strconv.Itoa(int(secs)), part)
 		}
 	}
@@ -196,13 +204,24 @@ func (s Series) Executors(executors []gale.Executor, isSpout func(component stri
 
 // addWindow copies the only window of part into all, under another name.
 func addWindow(all storm.ExecutorStats, name string, part storm.ExecutorStats) {
-	all.Emitted[name], all.Transferred[name] = part.Emitted[storm.AllTime], part.Transferred[storm.AllTime]
+	copyWindow(all.Emitted, name, part.Emitted)
+	copyWindow(all.Transferred, name, part.Transferred)
 	if to, from := all.Specific.Spout, part.Specific.Spout; to != nil {
-		to.Acked[name], to.Failed[name] = from.Acked[storm.AllTime], from.Failed[storm.AllTime]
-		to.CompleteMsAvg[name] = from.CompleteMsAvg[storm.AllTime]
+		copyWindow(to.Acked, name, from.Acked)
+		copyWindow(to.Failed, name, from.Failed)
+		copyWindow(to.CompleteMsAvg, name, from.CompleteMsAvg)
 		return
 	}
 	to, from := all.Specific.Bolt, part.Specific.Bolt
-	to.Executed[name], to.Acked[name], to.Failed[name] = from.Executed[storm.AllTime], from.Acked[storm.AllTime], from.Failed[storm.AllTime]
-	to.ExecuteMsAvg[name], to.ProcessMsAvg[name] = from.ExecuteMsAvg[storm.AllTime], from.ProcessMsAvg[storm.AllTime]
+	copyWindow(to.Executed, name, from.Executed)
+	copyWindow(to.Acked, name, from.Acked)
+	copyWindow(to.Failed, name, from.Failed)
+	copyWindow(to.ExecuteMsAvg, name, from.ExecuteMsAvg)
+	copyWindow(to.ProcessMsAvg, name, from.ProcessMsAvg)
+}
+
+func copyWindow[M any](to map[string]M, name string, from map[string]M) {
+	if figures, has := from[storm.AllTime]; has {
+		to[name] = figures
+	}
 }

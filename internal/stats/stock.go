@@ -13,7 +13,7 @@ import (
 
 // FromStorm is the inverse of [Executors]. A stock worker counts by executor, so each first task stands for the rest.
 func FromStorm(beat storm.ClusterWorkerHeartbeat, tasks []gale.ComponentTasks) gale.WorkerStats {
-	worker := gale.WorkerStats{UptimeSecs: beat.UptimeSecs}
+	worker := gale.WorkerStats{UptimeSecs: beat.UptimeSecs, Uncounted: len(beat.ExecutorStats) == 0}
 	for executor, s := range beat.ExecutorStats {
 		if component := plan.ComponentOf(tasks, executor.TaskStart); component != "" {
 			task := taskOf(s)
@@ -45,12 +45,20 @@ func taskOf(s storm.ExecutorStats) (task gale.TaskStats) {
 	bySource := func(a, b storm.GlobalStreamID) int {
 		return cmp.Or(cmp.Compare(a.ComponentID, b.ComponentID), cmp.Compare(a.StreamID, b.StreamID))
 	}
+	if s.Specific.Bolt != nil {
+		task.Processed = &gale.Durations{}
+	}
 	for _, source := range keysOf(bySource, bolt.Executed[all], bolt.Acked[all], bolt.Failed[all]) {
 		task.Inputs = append(task.Inputs, gale.InputStats{
 			Component: source.ComponentID, Stream: source.StreamID,
 			Executed: bolt.Executed[all][source], Acked: bolt.Acked[all][source], Failed: bolt.Failed[all][source],
 		})
 		sample(bolt.Executed[all][source], bolt.ExecuteMsAvg[all][source])
+		acked := bolt.Acked[all][source]
+		task.Processed.Count += acked
+		if millis := bolt.ProcessMsAvg[all][source]; millis >= 0 {
+			task.Processed.SumMicros += int64(float64(acked) * millis * 1000)
+		}
 	}
 	return task
 }

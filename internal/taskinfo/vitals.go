@@ -17,4 +17,6 @@ type Vitals struct {
 	// ChildPid is the process of a shell bolt, and ChildWorks runs while that has input.
 	ChildPid   atomic.Int64
 	ChildWorks flow.Stopwatch
+	// ChildLatency samples the child's time for a tuple. It is set before ChildPid.
+	ChildLatency atomic.Pointer[flow.Histogram]
 }

@@ -53,6 +53,16 @@ type TaskStats struct {
 	StuckIn string `thrift:"66,optional"`
 	// AwaitsWatermark says that a bolt has windows or timers in event time, and no watermark yet.
 	AwaitsWatermark bool `thrift:"67,optional"`
+	// Processed sums the times from Execute to the ack, of the tuples that a bolt has kept. A stock worker keeps all.
+	Processed *Durations `thrift:"68,optional"`
+	// RecentInputs counts the tuples that have arrived at a task that looks for hot keys, each at a weight that falls with its age.
+	RecentInputs *float64 `thrift:"69,optional"`
+}
+
+// Durations are the number of some durations, and their sum. In nanoseconds that would overflow within hours.
+type Durations struct {
+	Count     int64 `thrift:"1,required"`
+	SumMicros int64 `thrift:"2,required"`
 }
 
 // OutputStats count what a task emitted on one stream.

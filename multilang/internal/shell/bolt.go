@@ -45,6 +45,8 @@ type Bolt struct {
 	unreached int
 	ended     bool
 	vitals    *taskinfo.Vitals
+	// counted is the number of the last input that counts as executed, and workedAt the reading of ChildWorks then.
+	counted, workedAt int64
 }
 
 // NewBolt returns a bolt that runs argv.
@@ -66,6 +68,8 @@ func (b *Bolt) Open(task *topology.Task) error {
 		b.listening.Go(func() { b.renew(timeout) })
 	}
 	b.vitals = (*taskinfo.Task)(task).Info().Vitals
+	b.vitals.ChildLatency.CompareAndSwap(nil, new(flow.Histogram))
+	b.workedAt = b.vitals.ChildWorks.Read(flow.Now())
 	b.vitals.ChildPid.Store(int64(b.session.process.Pid()))
 	b.session.onQuiet, b.session.beforeSleep = b.quiet, b.sendEmits
 	context.AfterFunc(task.Context(), b.end)
@@ -182,10 +186,27 @@ func (b *Bolt) blame(why error) {
 	}
 }
 
-// noteProgress needs mu.
+// noteProgress counts the inputs that the child has newly reached, and shares its time among them. It needs mu.
 func (b *Bolt) noteProgress() {
+	if b.counted == b.window.Reached() {
+		return
+	}
+	var executed int64
+	for b.counted < b.window.Reached() {
+		b.counted++
+		if t, _ := b.held.find(b.counted); t != (topology.Tuple{}) {
+			flow.Tuple(t).ExecutedByChild()
+			executed++
+		}
+	}
+	now := flow.Now()
+	worked := b.vitals.ChildWorks.Read(now)
+	if executed > 0 {
+		b.vitals.ChildLatency.Load().Record(max(worked-b.workedAt, 0) / executed)
+	}
+	b.workedAt = worked
 	if b.window.Empty() && !b.ended {
-		b.vitals.ChildWorks.Stop(flow.Now())
+		b.vitals.ChildWorks.Stop(now)
 	}
 }
 
@@ -217,6 +238,8 @@ func (b *Bolt) quiet() (owed bool) {
 	b.noteProgress()
 	b.changed.Broadcast()
 	if owed = b.window.Waiting(); !owed {
+		// A child that has not been asked may have been idle all through its silence.
+		b.workedAt = b.vitals.ChildWorks.Read(flow.Now())
 		b.heartbeat(now)
 	}
 	return owed

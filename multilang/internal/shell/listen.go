@@ -86,11 +86,11 @@ func (b *Bolt) settle(m *shellwire.Message) {
 	b.mu.Lock()
 	t, ok := b.held.find(number)
 	if ok {
-		b.held.remove(number)
 		if b.window.Reach(number); b.window.HalfEmpty() {
 			b.changed.Broadcast()
 		}
 		b.noteProgress()
+		b.held.remove(number)
 	}
 	out := b.out
 	b.mu.Unlock()

@@ -112,6 +112,8 @@ var settledKeys = []string{
 // hostPrefixes start the keys that are true of Nimbus's host alone.
 var hostPrefixes = []string{"storm.local.", "storm.log.", "storm.health.", "jstorm.", "nimbus.", "blobstore.", "supervisor.slots.", "java.library."}
 
+const streamMetricsKey = "topology.enable.stream.metrics"
+
 // trimForJStorm leaves what JStorm would store, since its workers lay that over their host's configuration.
 // A native worker has no other, so it also gets what the cluster sets.
 func (s *Submission) trimForJStorm(clientJSON string) {
@@ -119,7 +121,7 @@ func (s *Submission) trimForJStorm(clientJSON string) {
 		return
 	}
 	own, _ := stormwire.ParseConf(clientJSON) // overlay has checked it
-	defaults := conf.Defaults()
+	defaults, clusterSays := conf.Defaults(), s.Conf[streamMetricsKey]
 	maps.DeleteFunc(s.Conf, func(key string, v any) bool {
 		if _, submitted := own[key]; submitted || slices.Contains(settledKeys, key) {
 			return false
@@ -128,4 +130,8 @@ func (s *Submission) trimForJStorm(clientJSON string) {
 			slices.ContainsFunc(hostPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	})
 	s.Conf["storm.cluster.mode"] = "distributed"
+	// Only the counts by stream tell a task's tuples from its heartbeats and acks.
+	if _, submitted := own[streamMetricsKey]; !submitted && s.Record.Runtime != cluster.NativeRuntime {
+		s.Conf[streamMetricsKey] = clusterSays != false
+	}
 }

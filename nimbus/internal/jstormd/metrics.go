@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/nimbus/internal/leader"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/jstorm"
@@ -36,6 +37,8 @@ type snapshots = map[string]map[int32]jstorm.MetricSnapshot
 type metrics struct {
 	mu     sync.Mutex
 	latest map[string][nettyLevel + 1]snapshots
+	// minutes has a lock of its own.
+	minutes minutes
 }
 
 // add merges, since a master sends many metrics in several calls. It also drops those of topologies that have gone.
@@ -97,10 +100,18 @@ func (s service) bindMetrics() {
 		return numbers, nil
 	})
 	tell(s, jstorm.UploadTopologyMetrics, func(t *leader.Term, a jstorm.UploadMetricsArgs) error {
-		s.metrics.add(a.ID, a.Metrics, func(id string) bool {
+		lives := func(id string) bool {
 			_, err := t.Stored(leader.Ref{ID: id})
 			return err == nil
-		})
+		}
+		s.metrics.add(a.ID, a.Metrics, lives)
+		// Supervisors upload too, under an id that is no topology's.
+		if top, err := t.Stored(leader.Ref{ID: a.ID}); err == nil {
+			isSpout := func(task int32) bool {
+				return slices.Contains(top.Record.Spouts, plan.ComponentOf(top.Record.Tasks, task))
+			}
+			t.TaskCounts(a.ID, s.metrics.minutes.add(a.ID, a.Metrics, isSpout, lives))
+		}
 		return nil
 	})
 

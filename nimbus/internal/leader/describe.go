@@ -11,6 +11,7 @@ import (
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/nimbus/internal/rollout"
+	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
 
@@ -99,7 +100,9 @@ func (t *Term) Info(ctx context.Context, ref Ref, options storm.GetInfoOptions) 
 }
 
 func (t *Term) executors(top *topology) []storm.ExecutorSummary {
-	isSpout := func(component string) bool { return slices.Contains(top.Record.Spouts, component) }
+	isSpout := func(e gale.Executor) bool {
+		return slices.Contains(top.Record.Spouts, plan.ComponentOf(top.Record.Tasks, e.First))
+	}
 	var summaries []storm.ExecutorSummary
 	for _, slot := range top.Assignment.Slots {
 		var figures map[storm.ExecutorInfo]storm.ExecutorStats

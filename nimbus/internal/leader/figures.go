@@ -28,6 +28,7 @@ type figures struct {
 	storedSecs int32
 	// taskBeats are the latest that the master of a JStorm topology has relayed. The map is replaced, never changed.
 	taskBeats map[int32]jstorm.TaskHeartbeat
+	counted   jstormCounts
 	// exit says how the process before this one ended, if it failed.
 	exit     string
 	exitedAt time.Time

@@ -50,8 +50,9 @@ func (t *Term) TaskBeats(beats jstorm.TopologyTaskHbInfo) error {
 			}
 		}
 		if !maps.Equal(known, f.taskBeats) {
+			f.counted.noteBeats(f.taskBeats, known, len(tasks), now)
 			f.taskBeats = known
-			t.heard(worker, statsOfBeats(top.Record, tasks, known), now)
+			t.heard(worker, f.counted.statsAtBeat(top.Record, tasks, now), now)
 		}
 		maps.Copy(beats.TaskHbs, known)
 	}
@@ -62,19 +63,6 @@ func (t *Term) TaskBeats(beats jstorm.TopologyTaskHbInfo) error {
 		}
 		return nil
 	})
-}
-
-// statsOfBeats returns nil until every task has been heard.
-func statsOfBeats(r cluster.Record, tasks []int32, beats map[int32]jstorm.TaskHeartbeat) *gale.WorkerStats {
-	if len(beats) < len(tasks) {
-		return nil
-	}
-	s := &gale.WorkerStats{UptimeSecs: beats[tasks[0]].Uptime}
-	for _, task := range tasks {
-		s.UptimeSecs = min(s.UptimeSecs, beats[task].Uptime)
-		s.Tasks = append(s.Tasks, gale.TaskStats{Task: task, Component: plan.ComponentOf(r.Tasks, task)})
-	}
-	return s
 }
 
 // excuseSilence spares the workers of a JStorm topology whose master is silent, since their heartbeats go through it.

@@ -450,9 +450,13 @@ func (b *bolt) noteStuck() {
 
 func (b *bolt) addStats(s *gale.TaskStats) {
 	b.shared.AddStats(s)
-	b.ledger.AddStats(s)
-	s.Latency, s.Queued = b.latency.Snapshot(), b.inbox.Queued()
+	latency, hasChild := &b.latency, b.ChildPid() != 0
+	if hasChild {
+		latency = b.vitals.ChildLatency.Load()
+	}
+	b.ledger.AddStats(s, hasChild)
+	s.Latency, s.Queued = latency.Snapshot(), b.inbox.Queued()
 	if b.keys != nil {
-		s.HotKeys = b.keys.top()
+		s.HotKeys, s.RecentInputs = b.keys.top(), new(b.keys.recentInputs(b.inbox.Arrived(), flow.Now()))
 	}
 }

@@ -3,6 +3,7 @@ package task
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +23,8 @@ const (
 	keyMemory = 2048
 	// Up to shownKeys keys are reported, of those with at least hotShare, once there are leastSamples.
 	shownKeys, hotShare, leastSamples = 3, 0.05, 32
+	// An arrival loses half of its weight in arrivalHalfLife. That is longer than a saturated bolt makes its senders wait.
+	arrivalHalfLife = 30 * time.Second
 )
 
 // hotKeys finds a task's most frequent keys by the Space-Saving algorithm.
@@ -31,6 +34,9 @@ type hotKeys struct {
 	mu      sync.Mutex
 	samples int
 	counts  [32]keyCount
+	// recent is the weight that the first arrived tuples had at weighedAt.
+	recent             float64
+	arrived, weighedAt int64
 }
 
 type keyCount struct {
@@ -99,4 +105,15 @@ func (h *hotKeys) top() (keys []gale.HotKey) {
 	}
 	slices.SortFunc(keys, func(a, b gale.HotKey) int { return cmp.Compare(b.Share, a.Share) })
 	return keys[:min(len(keys), shownKeys)]
+}
+
+// recentInputs takes the count of all arrivals. Every task's weights fall at the same pace, so their ratios are those of the arrivals.
+func (h *hotKeys) recentInputs(arrived, now int64) float64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if arrived >= h.arrived && now > h.weighedAt {
+		h.recent = h.recent*math.Exp2(float64(h.weighedAt-now)/float64(arrivalHalfLife)) + float64(arrived-h.arrived)
+		h.arrived, h.weighedAt = arrived, now
+	}
+	return h.recent
 }

@@ -51,7 +51,7 @@ type tally struct {
 func (m *tally) measure(reports []gale.WorkerReport) map[string]row {
 	components, samples := map[string]row{}, map[gale.WorkerID]sample{}
 	for _, report := range reports {
-		if report.Stats == nil {
+		if report.Stats == nil || report.Stats.Uncounted {
 			continue
 		}
 		now, before := sample{report.Stats.UptimeSecs, map[int32]row{}}, m.last[report.Worker]
@@ -84,7 +84,7 @@ func formatTable(components map[string]row) string {
 	for _, id := range slices.Sorted(maps.Keys(components)) {
 		if r := components[id]; !strings.HasPrefix(id, "__") {
 			fmt.Fprintf(w, "%s\t%d\t%d\t%.0f\t%d\t%.0f\t%d\t%d\t%s\t\n",
-				id, r.tasks, r.emitted, r.emitRate, r.executed, r.executeRate, r.acked, r.failed, brief(stats.Mean(r.latency)))
+				id, r.tasks, r.emitted, r.emitRate, r.executed, r.executeRate, r.acked, r.failed, known(r.latency.Count > 0, brief(stats.Mean(r.latency))))
 		}
 	}
 	_ = w.Flush() // a strings.Builder never fails

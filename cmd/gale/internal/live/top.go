@@ -51,7 +51,8 @@ func Top(cluster storm.ClusterSummary, readings []meter.Reading, detail bool, no
 		}
 		fmt.Fprint(w, "COMPONENT\tTASKS\tSKEW\tEXEC/s\t"+columns)
 		for _, c := range r.Components {
-			fmt.Fprintf(w, "%s\t%d\t%.1f\t%s\t%s\n", cell(c.ID), len(c.Tasks), c.Skew(), scaled(c.ExecuteRate), cells(c.Figures))
+			skew := known(c.HasCounts, fmt.Sprintf("%.1f", c.Skew()))
+			fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\n", cell(c.ID), len(c.Tasks), skew, known(c.HasCounts, scaled(c.ExecuteRate)), cells(c.Figures))
 		}
 		fmt.Fprintln(w)
 	}
@@ -71,19 +72,32 @@ func progress(r meter.Reading, now time.Time) (text string) {
 	return text
 }
 
-func cells(f meter.Figures) string {
-	latency := func(ms float64) string {
-		if ms == 0 {
-			return "-"
-		}
-		return brief(time.Duration(ms * 1e6))
+const unknown = "-"
+
+func known(isKnown bool, text string) string {
+	if !isKnown {
+		return unknown
 	}
-	lag := "-"
+	return text
+}
+
+func cells(f meter.Figures) string {
+	latency := func(ms float64) string { return known(ms > 0, brief(time.Duration(ms*1e6))) }
+	rate := func(n float64) string { return known(f.HasCounts, scaled(n)) }
+	percent := func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+	typical := latency(f.P50Ms)
+	if f.P50Ms == 0 && f.MeanMs > 0 {
+		// Stock workers have no percentiles.
+		typical = "mean " + latency(f.MeanMs)
+	}
+	lag := unknown
 	if f.Lag != nil {
 		lag = scaled(float64(*f.Lag))
 	}
-	return fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%.0f%%\t%.0f%%\t%s\t%s\t%d", scaled(f.EmitRate), scaled(f.AckRate), scaled(f.FailRate),
-		latency(f.P50Ms), latency(f.P99Ms), 100*f.Busy, 100*f.Backpressure, scaled(float64(f.Queued)), lag, f.Restarts)
+	return strings.Join([]string{
+		rate(f.EmitRate), rate(f.AckRate), rate(f.FailRate), typical, latency(f.P99Ms), known(f.HasLoad || f.Busy > 0, percent(f.Busy)),
+		known(f.HasLoad, percent(f.Backpressure)), known(f.HasLoad, scaled(float64(f.Queued))), lag, fmt.Sprint(f.Restarts),
+	}, "\t")
 }
 
 // scaled keeps three digits, as in 12.3k.
