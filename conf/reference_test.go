@@ -71,6 +71,10 @@ func reference(t *testing.T) string {
 	for _, p := range protections {
 		fmt.Fprintf(&page, "| `%s` | %s |\n", p.key, p.what)
 	}
+	page.WriteString("\n## Keys of stock workers\n\nNative workers ignore these, but for those of the tables above.\n\n| Keys | Read by |\n|---|---|\n")
+	for _, family := range stockReaders {
+		fmt.Fprintf(&page, "| `%s` | %s |\n", strings.Join(strings.Fields(family.patterns), "`, `"), family.by)
+	}
 	page.WriteString("\n## Keys without effect\n\nThose of the tables above are excepted. All still reach the topologies.\n\n| Keys | Why |\n|---|---|\n")
 	for _, family := range idleKeys {
 		fmt.Fprintf(&page, "| `%s` | %s |\n", strings.Join(strings.Fields(family.patterns), "`, `"), family.why)

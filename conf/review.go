@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/xrash/smetrics"
 )
@@ -29,6 +30,8 @@ type Finding struct {
 	Where   string  `json:"where"`
 	Verdict Verdict `json:"verdict"`
 	Note    string  `json:"note"`
+	// ReadBy says who honours the key. For all others it has no effect.
+	ReadBy Readers `json:"readBy"`
 }
 
 // Review judges each key that the sources set, in their order, and then a file's repeated ones. It fails only if they cannot be read.
@@ -39,8 +42,7 @@ func Review(s Sources) (findings []Finding, _ error) {
 	}
 	review := func(d *document) {
 		for _, name := range slices.SortedFunc(maps.Keys(d.values), func(a, b string) int { return cmp.Or(d.lines[a]-d.lines[b], cmp.Compare(a, b)) }) {
-			verdict, note := judge(name, d.values)
-			findings = append(findings, Finding{name, fmt.Sprint(d.file, ":", d.lines[name]), verdict, note})
+			findings = append(findings, judge(name, fmt.Sprint(d.file, ":", d.lines[name]), d.values))
 		}
 		findings = append(findings, d.replaced...)
 	}
@@ -50,35 +52,54 @@ func Review(s Sources) (findings []Finding, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		verdict, note := judge(name, Config{name: v})
-		findings = append(findings, Finding{name, "-c", verdict, note})
+		findings = append(findings, judge(name, "-c", Config{name: v}))
 	}
 	review(auth)
 	return findings, nil
 }
 
-func judge(name string, layer Config) (Verdict, string) {
+func judge(name, where string, layer Config) Finding {
+	f := Finding{Key: name, Where: where}
+	if f.Verdict, f.Note = verdictOn(name, layer); f.Verdict == Honoured {
+		f.ReadBy = readersOf(name, layer[name])
+	}
+	return f
+}
+
+func verdictOn(name string, layer Config) (Verdict, string) {
 	v := layer[name]
 	_, err := checkValue(name, v)
 	if err = cmp.Or(err, checkSpelling(name, v), CheckProtection(Config{name: v})); err != nil {
 		return Refused, strings.TrimLeft(strings.TrimPrefix(err.Error(), name), ": ")
 	}
-	if _, ok := declared[name]; ok {
-		return judgeDeclared(name, layer)
-	}
 	if slices.Contains(readNames(), name) {
-		return Honoured, ""
+		return judgeRead(name, layer)
 	}
-	if why := idleReason(func(pattern string) bool { return pattern == name }); why != "" {
-		return NoEffect, why
-	}
-	if meant := meantName(name, v); meant != "" {
+	if meant := meantName(name, v); meant != "" && !isSpeltOut(name) {
 		return Misspelt, "did you mean " + meant + "?"
 	}
-	return NoEffect, cmp.Or(idleReason(func(pattern string) bool { return matches(pattern, name) }), "gale does not know it; topologies can read it")
+	switch {
+	case name == "storm.cluster.state.store" && strings.Contains(strings.ToLower(className(v)), "pacemaker"):
+		return Honoured, "they then send their figures to Pacemaker, where gale's Nimbus does not look"
+	case readersOf(name, v) != 0:
+		return Honoured, ""
+	case strings.HasPrefix(name, "gale."):
+		return Misspelt, "gale has no such key"
+	}
+	spelt := idleReason(func(pattern string) bool { return pattern == name })
+	return NoEffect, cmp.Or(spelt, idleReason(func(pattern string) bool { return matches(pattern, name) }), "gale does not know it; topologies can read it")
 }
 
-func judgeDeclared(name string, layer Config) (Verdict, string) {
+// isSpeltOut reports whether a table has this very key of Storm or JStorm, which is then no misspelling of another.
+func isSpeltOut(name string) bool {
+	return idleReason(func(pattern string) bool { return pattern == name }) != "" ||
+		slices.ContainsFunc(stockReaders, func(family readerFamily) bool { return slices.Contains(strings.Fields(family.patterns), name) })
+}
+
+func judgeRead(name string, layer Config) (Verdict, string) {
+	if matchesAny(componentKeys, name) {
+		return NoEffect, onlyOnComponents
+	}
 	switch name {
 	case nimbusHost.Name, jstormLogDir.Name:
 		successor := map[string]string{nimbusHost.Name: NimbusSeeds.Name, jstormLogDir.Name: StormLogDir.Name}[name]
@@ -89,28 +110,23 @@ func judgeDeclared(name string, layer Config) (Verdict, string) {
 		if _, known := SchedulerOf(layer); !known {
 			return NoEffect, "gale runs no Java scheduler, and schedules evenly"
 		}
-	case TopologyMetricsConsumers.Name:
-		return NoEffect, "consumers take task ids, but a native worker runs no Java class"
 	case workerChildopts.Name, topologyChildopts.Name, workerGCChildopts.Name, topologyGCChildopts.Name:
-		switch limit, ignored := WorkerMemory(Config{workerChildopts.Name: layer[name]}, nil, 0); {
-		case limit == 0:
-			return NoEffect, "it has no -Xmx, and a native worker ignores collector flags and other options of a JVM"
-		case len(ignored) > 0:
-			return Honoured, "-Xmx is the memory limit; a native worker ignores the other options"
+		if limit, ignored := WorkerMemory(Config{workerChildopts.Name: layer[name]}, nil, 0); limit > 0 && len(ignored) > 0 {
+			return Honoured, "a native worker takes -Xmx as its memory limit, and ignores the other options"
 		}
 	}
 	return Honoured, ""
 }
 
 // readNames lists the keys that gale acts on, sorted.
-func readNames() []string {
+var readNames = sync.OnceValue(func() []string {
 	names := slices.AppendSeq(storeKeys(), maps.Keys(declared))
 	for _, p := range protections {
 		names = append(names, p.key)
 	}
 	slices.Sort(names)
 	return names
-}
+})
 
 // meantName returns the key that gale would have read in place of this one, or "".
 func meantName(name string, v any) (meant string) {

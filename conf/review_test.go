@@ -13,10 +13,12 @@ func TestReviewJudgesEachKey(t *testing.T) {
 	lines := [][2]string{
 		{"nimbus.thrift.port: '6627'", "honoured: "},
 		{"nimbus.authorizer: null", "honoured: "},
-		{"worker.childopts: -Xmx1g -XX:+UseG1GC", "honoured: -Xmx is the memory limit"},
-		{"worker.gc.childopts: -XX:+UseG1GC", "without effect: it has no -Xmx"},
-		{"nimbus.childopts: -Xmx1g", "without effect: gale's daemons and native workers are no JVMs"},
-		{"storm.messaging.netty.buffer_size: 5", "without effect: gale's transport"},
+		{"worker.childopts: -Xmx1g -XX:+UseG1GC", "honoured: a native worker takes -Xmx"},
+		{"worker.gc.childopts: -XX:+UseG1GC", "honoured: "},
+		{"nimbus.childopts: -Xmx1g", "without effect: gale's daemons are no JVMs"},
+		{"zmq.hwm: 5", "without effect: gale's transport"},
+		{"gale.max.rate: 5", "without effect: it counts only in the configuration of a spout or a bolt"},
+		{"gale.turbo: true", "misspelt: gale has no such key"},
 		{"storm.scheduler: com.example.Own", "without effect: gale runs no Java scheduler"},
 		{"drpc.https.port: -1", "honoured: "},
 		{"my.own/key: 1", "without effect: gale does not know it"},
@@ -105,7 +107,7 @@ func TestJStormsLogDirCounts(t *testing.T) {
 
 func TestReviewNamesARepeatedKey(t *testing.T) {
 	file := write(t, filepath.Join(t.TempDir(), mainFile), "topology.workers: two\ntopology.workers: 2\n")
-	want := []Finding{{"topology.workers", file + ":2", Honoured, ""}, {"topology.workers", file + ":1", NoEffect, "line 2 sets it again"}}
+	want := []Finding{{"topology.workers", file + ":2", Honoured, "", allWorkers}, {"topology.workers", file + ":1", NoEffect, "line 2 sets it again", 0}}
 	if got, err := Review(Sources{File: file}); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}

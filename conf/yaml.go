@@ -184,7 +184,7 @@ func (d *document) mapping(n *yaml.Node, key string, depth int) (map[string]any,
 		if depth == 0 {
 			key = name.Value
 			if earlier := d.lines[key]; earlier > 0 {
-				d.replaced = append(d.replaced, Finding{key, fmt.Sprint(d.file, ":", earlier), NoEffect, fmt.Sprint("line ", name.Line, " sets it again")})
+				d.replaced = append(d.replaced, Finding{Key: key, Where: fmt.Sprint(d.file, ":", earlier), Verdict: NoEffect, Note: fmt.Sprint("line ", name.Line, " sets it again")})
 			}
 			d.lines[key] = name.Line
 		}

@@ -36,10 +36,7 @@ import (
 // It fails if cfg asks for protection that gale lacks, or if the stored state
 // holds topologies that it cannot take over.
 func Run(ctx context.Context, cfg conf.Config) error {
-	cfg, err := conf.Check(conf.Merge(conf.Defaults(), cfg))
-	if err == nil {
-		err = conf.CheckProtection(cfg)
-	}
+	cfg, err := checked(cfg)
 	if err != nil {
 		return err
 	}
@@ -58,6 +55,24 @@ func Run(ctx context.Context, cfg conf.Config) error {
 		}
 		log.Warn("starting again; the earlier state's blobs stay on disk", "cause", err)
 	}
+}
+
+// Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.
+func Check(cfg conf.Config) error {
+	cfg, err := checked(cfg)
+	if err != nil {
+		return err
+	}
+	_, err = configure(cfg, slog.New(slog.DiscardHandler))
+	return cmp.Or(err, store.Check(cfg))
+}
+
+func checked(cfg conf.Config) (conf.Config, error) {
+	cfg, err := conf.Check(conf.Merge(conf.Defaults(), cfg))
+	if err != nil {
+		return nil, err
+	}
+	return cfg, conf.CheckProtection(cfg)
 }
 
 // A daemon is what lives from start to stop, whether or not it leads.
@@ -137,7 +152,8 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	return group.Wait()
 }
 
-func newDaemon(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
+// configure only reads.
+func configure(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
 	d := &daemon{started: time.Now()}
 	d.Log, d.Policy = log, admission.Policy{Conf: cfg, User: userName()}
 	if d.Auth, err = auth.New(cfg, conf.NimbusAuthorizer); err != nil {
@@ -152,6 +168,14 @@ func newDaemon(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
 		return nil, err
 	}
 	if d.LocalDir, err = filepath.Abs(conf.StormLocalDir.Get(cfg)); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+func newDaemon(cfg conf.Config, log *slog.Logger) (*daemon, error) {
+	d, err := configure(cfg, log)
+	if err != nil {
 		return nil, err
 	}
 	// Beside the inbox, this folder has the topologies of JStorm 2.1.

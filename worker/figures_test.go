@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -83,12 +84,17 @@ func TestProcessLatencyLastsUntilTheAck(t *testing.T) {
 func TestHotKeysHaveTheirShareInASaturatedBolt(t *testing.T) {
 	t.Parallel()
 	top := keyTopology()
+	// A bolt that turns slow has long queues. The spout waits, and only the tasks with a backlog go on.
+	const whileFast = 300_000
+	var executed atomic.Int64
 	top.BoltFunc("bolt", func(topology.Tuple, *topology.Collector) error {
-		time.Sleep(time.Millisecond)
+		if executed.Add(1) > whileFast {
+			time.Sleep(time.Millisecond)
+		}
 		return nil
 	}).Parallelism(4).From("keys", topology.Fields("key"))
 	until := watchBolt(t, top)
-	for _, acked := range []int64{4000, 4500, 5000} {
+	for _, acked := range []int64{whileFast + 2000, whileFast + 3000, whileFast + 4000} {
 		tasks := until(hasAcked(acked))
 		var all float64
 		for _, task := range tasks {
@@ -100,6 +106,9 @@ func TestHotKeysHaveTheirShareInASaturatedBolt(t *testing.T) {
 			shares = append(shares, stats.RecentInputs(task)/all)
 		}
 		slices.Sort(shares)
+		if slices.ContainsFunc(tasks, func(s gale.TaskStats) bool { return s.RecentInputs == nil }) {
+			t.Fatalf("a task has no weight: %+v", tasks)
+		}
 		if math.Abs(shares[3]-0.675) > 0.04 || math.Abs(shares[2]-0.175) > 0.04 {
 			t.Errorf("after %d acks the tasks' shares are %.2f", acked, shares)
 		}

@@ -89,6 +89,9 @@ func pictureOf(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*advi
 		if c.NArg() > 1 {
 			return nil, fmt.Errorf("a running topology takes no arguments such as %q", c.Args().Get(1))
 		}
+		if err := refuseFlags(c, "on a running topology", sourceFlagNames...); err != nil {
+			return nil, err
+		}
 		return examine.Watch(ctx, nimbus, name, c.Duration("watch"))
 	}
 	bundle, err := sourceOf(c, c.Args().Tail()).Pack(ctx, []string{submit.LocalPlatform})

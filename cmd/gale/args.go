@@ -26,7 +26,8 @@ func passesOn(verb string, args []string) bool {
 		return false
 	}
 	if verb == "update" {
-		return source.Source{Path: args[1]}.IsGo()
+		// A third argument after a jar is its main class.
+		return source.Source{Path: args[1]}.IsGo() || len(args) > 2
 	}
 	takesSource := verb == "submit" || verb == "pack" || verb == "local"
 	return !takesSource || source.Source{Path: args[0]}.IsGo() || slices.Contains(args, source.FluxClass)
@@ -80,13 +81,29 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 
 // isNeverPassedOn picks the flags that a program would ignore, and that do harm when they are. An argument of -- passes them on.
 func isNeverPassedOn(verb *cli.Command, arg, name string) bool {
-	return name == ttlFlag || name == "from" && strings.HasPrefix(arg, "--") && takesValue(verb, name)
+	return name == ttlFlag || slices.Contains(steeringFlags, name) && strings.HasPrefix(arg, "--") && hasFlag(verb, name)
+}
+
+// steeringFlags say what becomes of a topology's state and workers.
+var steeringFlags = []string{"from", "fresh", "set", "step", "settle", "canary", "resume", "rollback"}
+
+func hasFlag(verb *cli.Command, name string) bool {
+	return slices.ContainsFunc(verb.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) })
+}
+
+// refuseFlags fails if one of the flags is given. when says in which case they have no effect.
+func refuseFlags(c *cli.Context, when string, names ...string) error {
+	for _, name := range names {
+		if c.IsSet(name) {
+			return fmt.Errorf("--%s has no effect %s", name, when)
+		}
+	}
+	return nil
 }
 
 // joinedValue reports whether a flag has its value attached, as in -w0, which Storm allows.
 func joinedValue(verb *cli.Command, arg, name string) bool {
-	isOwn := func(f cli.Flag) bool { return slices.Contains(f.Names(), name) }
-	return len(arg) > 2 && arg[1] != '-' && takesValue(verb, arg[1:2]) && !slices.ContainsFunc(verb.Flags, isOwn)
+	return len(arg) > 2 && arg[1] != '-' && takesValue(verb, arg[1:2]) && !hasFlag(verb, name)
 }
 
 // decimal drops the leading zeros of a number, which the parser, unlike Storm, would take for octal.

@@ -89,6 +89,11 @@ func deadLettersVerb() *cli.Command {
 			if c.Bool("delete") && !c.Bool("json") {
 				return errors.New("--delete removes what --json has exported, so give both; to discard them, send the output to /dev/null")
 			}
+			if c.Bool("json") {
+				if err := refuseFlags(c, "with --json, which exports all", "limit"); err != nil {
+					return err
+				}
+			}
 			letters, err := saved.DeadLetters(ctx, nimbus, c.Args().First())
 			if err != nil {
 				return err

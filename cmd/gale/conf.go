@@ -9,14 +9,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
 )
 
-func init() { register(localValueVerb, remoteValueVerb, confVerb) }
+func init() { register(localValueVerb, remoteValueVerb) }
 
 // installation returns the folder above the program's, if that has a configuration, as Storm's
 // script finds its home. Links are followed one by one, since one may lie in a Storm's bin/.
@@ -107,44 +106,4 @@ func javaTexts(values []any) (texts []string) {
 		texts = append(texts, javaText(value))
 	}
 	return texts
-}
-
-func confVerb() *cli.Command {
-	return &cli.Command{
-		Name:  "conf",
-		Usage: "examine the configuration",
-		Subcommands: []*cli.Command{{
-			Name:      "check",
-			Usage:     "say what gale makes of each key; fail if one is misspelt or refused",
-			ArgsUsage: "[FILE]",
-			Flags:     []cli.Flag{jsonFlag()},
-			Before:    wantArgs(0, 1),
-			Action:    checkConf,
-		}},
-	}
-}
-
-func checkConf(c *cli.Context) error {
-	s := sources(c)
-	if c.Args().Present() {
-		s.File = c.Args().First()
-	}
-	findings, err := conf.Review(s)
-	if err != nil {
-		return err
-	}
-	var text strings.Builder
-	table, counts := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), map[conf.Verdict]int{}
-	for _, f := range findings {
-		counts[f.Verdict]++
-		fmt.Fprintln(table, strings.TrimSuffix(fmt.Sprintf("%s\t%s\t%s: %s", f.Where, f.Key, f.Verdict, f.Note), ": "))
-	}
-	if len(findings) == 0 {
-		fmt.Fprintln(table, "No key is set. Name a file, or set STORM_CONF_DIR.")
-	}
-	_ = table.Flush() // a builder does not fail
-	if err := output(c, append([]conf.Finding{}, findings...), text.String()); err != nil || counts[conf.Misspelt]+counts[conf.Refused] == 0 {
-		return err
-	}
-	return fmt.Errorf("of %d keys, %d misspelt and %d refused", len(findings), counts[conf.Misspelt], counts[conf.Refused])
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -44,8 +45,17 @@ func daemonVerb(name, usage string, run func(context.Context, conf.Config) error
 			if err != nil {
 				return err
 			}
-			return runDaemon(c.Context, name, cfg, run)
+			return runDaemon(c.Context, name, cfg, func(ctx context.Context, cfg conf.Config) error {
+				warnOfPlugins(cfg, name)
+				return run(ctx, cfg)
+			})
 		},
+	}
+}
+
+func warnOfPlugins(cfg conf.Config, daemon string) {
+	for _, p := range conf.IdlePlugins(cfg, daemon) {
+		slog.Warn("gale runs no Java plug-in, and goes on without this one", "daemon", daemon, "key", p.Key, "class", p.Class)
 	}
 }
 
@@ -67,6 +77,13 @@ func devVerb() *cli.Command {
 			if err != nil {
 				return err
 			}
+			if !c.Args().Present() {
+				if err := refuseFlags(c, "without a source", "fresh"); err != nil {
+					return err
+				}
+			}
+			warnOfPlugins(cfg, "nimbus")
+			warnOfPlugins(cfg, "supervisor")
 			// A closed terminal or pipe must not end this process before its workers.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGHUP)

@@ -11,6 +11,8 @@ import (
 	"github.com/gale/gale/cmd/gale/internal/runtimes"
 	"github.com/gale/gale/cmd/gale/internal/source"
 	"github.com/gale/gale/compat"
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/jvm"
 	"github.com/gale/gale/internal/submit"
 )
 
@@ -26,8 +28,7 @@ func jarVerb() *cli.Command {
 		Action: func(c *cli.Context) error {
 			args := c.Args().Slice()
 			if args[1] != source.FluxClass {
-				return runMainClass(c, fmt.Errorf("%s is Java, and needs the client classes of Storm or JStorm: "+
-					"set STORM_HOME or JSTORM_HOME to an installation, or run gale runtime install storm@VERSION", args[1]))
+				return runMainClass(c, errNoJavaClient(args[1]))
 			}
 			err := runFlux(c, args[0], args[2:], 0)
 			if errors.Is(err, compat.ErrJava) {
@@ -65,8 +66,17 @@ func runMainClass(c *cli.Context, otherwise error) error {
 	if !found {
 		return otherwise
 	}
+	return submissionOf(c, install, cfg, c.Args().Slice()).Run(c.Context)
+}
+
+func submissionOf(c *cli.Context, install jvm.Install, cfg conf.Config, args []string) runtimes.Submission {
 	return runtimes.Submission{
 		Install: install, Conf: cfg, Options: c.StringSlice(optionFlag), ConfFile: c.String(configFlag),
-		Args: c.Args().Slice(), Stdout: c.App.Writer, Stderr: c.App.ErrWriter,
-	}.Run(c.Context)
+		Args: args, Stdout: c.App.Writer, Stderr: c.App.ErrWriter,
+	}
+}
+
+func errNoJavaClient(class string) error {
+	return fmt.Errorf("%s is Java, and needs the client classes of Storm or JStorm: "+
+		"set STORM_HOME or JSTORM_HOME to an installation, or run gale runtime install storm@VERSION", class)
 }

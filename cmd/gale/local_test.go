@@ -64,7 +64,7 @@ func TestValuesAndChecks(t *testing.T) {
 			"want a whole number from 1 to 65535, not \"high\"\n2\n",
 		"conf check BAD": "BAD:1  topology.worker     misspelt: did you mean topology.workers?\n" +
 			"BAD:2  nimbus.thrift.port  refused: want a whole number from 1 to 65535, not \"high\"\nof 2 keys, 1 misspelt and 1 refused",
-		"conf check --json --config " + os.DevNull + " -c topology.workers=2": `[{"key":"topology.workers","where":"-c","verdict":"honoured","note":""}]` + "\n",
+		"conf check --json --config " + os.DevNull + " -c topology.workers=2": `[{"key":"topology.workers","where":"-c","verdict":"honoured","note":"","readBy":["native","storm","jstorm"]}]` + "\n",
 	} {
 		if got, _ := (recorder{}).run(t, strings.ReplaceAll(line, "BAD", bad)); strings.ReplaceAll(got, bad, "BAD") != want {
 			t.Errorf("%s printed\n%s\nwant\n%s", line, got, want)

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestFlagsGoAnywhere(t *testing.T) {
-	app := &cli.App{Commands: []*cli.Command{killVerb(), submitVerb(), devVerb()}}
+	app := &cli.App{Commands: []*cli.Command{killVerb(), submitVerb(), devVerb(), updateVerb()}}
 	for line, want := range map[string]string{
 		"kill a -w 0 -i b":                         "kill -w 0 -i -- a b",
 		"-c k=v kill a --config=f --wait 1":        "kill -c k=v --config=f --wait 1 -- a",
@@ -36,6 +36,9 @@ func TestFlagsGoAnywhere(t *testing.T) {
 		"submit pkg name -h -- -c own":             "submit -- pkg name -h -c own",
 		"submit t.yaml name --filter f":            "submit --filter f -- t.yaml name",
 		"dev --dir d pkg --dir own":                "dev --dir d -- pkg --dir own",
+		"submit pkg name --fresh":                  "submit --fresh -- pkg name",
+		"update name pkg --canary 1 -v":            "update --canary 1 -- name pkg -v",
+		"update name a.jar Main -n 1 --step 2":     "update --step 2 -- name a.jar Main -n 1",
 		"help kill":                                "help kill",
 	} {
 		if got, err := flagsFirst(app, strings.Fields(line)); err != nil || strings.Join(got, " ") != want {

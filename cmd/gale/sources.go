@@ -33,6 +33,17 @@ func sourceFlags(more ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "environment", Usage: "use the environment `NAME` of streamparse's config.json"})
 }
 
+// sourceFlagNames are those of the flags that sourceFlags adds.
+var sourceFlagNames = []string{"filter", "env-filter", "resources", "environment"}
+
+// requireGoForPlatforms refuses platforms for a source that is not built.
+func requireGoForPlatforms(c *cli.Context) error {
+	if sourceOf(c, nil).IsGo() {
+		return nil
+	}
+	return refuseFlags(c, "on a source that is no Go package", "platform")
+}
+
 func platformFlag(otherwise string) cli.Flag {
 	return &cli.StringSliceFlag{Name: "platform", Usage: "build Go code for `GOOS/GOARCH`", DefaultText: otherwise}
 }
@@ -53,6 +64,9 @@ func submitVerb() *cli.Command {
 		Flags:       sourceFlags(platformFlag("those of the supervisors"), fromFlag(), freshFlag()),
 		Before:      wantArgs(2, -1),
 		Action: func(c *cli.Context) error {
+			if err := requireGoForPlatforms(c); err != nil {
+				return err
+			}
 			return submitTo(c, c.Args().Get(1), func(platforms []string) (*submit.Bundle, error) {
 				if c.IsSet("platform") {
 					platforms = c.StringSlice("platform")
@@ -135,6 +149,9 @@ func localVerb() *cli.Command {
 		Action: func(c *cli.Context) error {
 			ttl := time.Duration(min(c.Uint(ttlFlag), 1<<31)) * time.Second
 			if args := c.Args().Slice(); len(args) > 1 && args[1] == source.FluxClass {
+				if err := refuseFlags(c, "before Flux's class, which has arguments of its own", sourceFlagNames...); err != nil {
+					return err
+				}
 				const stormsTTL = 20 * time.Second
 				return runFlux(c, args[0], args[2:], cmp.Or(ttl, stormsTTL))
 			}
@@ -159,6 +176,7 @@ func runLocally(c *cli.Context, bundle *submit.Bundle, ttl time.Duration) error 
 	if c.Bool("trace") {
 		overrides[conf.ShellTrace.Name] = true
 	}
+	bundle.WarnOfKeys(overrides, "", c.App.ErrWriter)
 	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGHUP)
 	defer stop()
 	if ttl > 0 {
@@ -183,6 +201,9 @@ func packVerb() *cli.Command {
 			}
 			if c.IsSet(optionFlag) {
 				return fmt.Errorf("a jar holds only the topology's own configuration: give -%s to gale submit", optionFlag)
+			}
+			if err := requireGoForPlatforms(c); err != nil {
+				return err
 			}
 			if len(platforms) == 0 {
 				platforms = []string{submit.LocalPlatform}

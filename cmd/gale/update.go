@@ -4,16 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/jar"
 	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/internal/submit"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -23,10 +20,11 @@ func init() { register(updateVerb) }
 
 func updateVerb() *cli.Command {
 	return &cli.Command{
-		Name:        "update",
-		Usage:       "replace a topology's workers with new code or configuration, a few at a time",
-		ArgsUsage:   "NAME [SOURCE [program arguments]]",
-		Description: sourceHelp + " It may also be the jar of a Java topology. With neither a source nor a change, it follows the last update.",
+		Name:      "update",
+		Usage:     "replace a topology's workers with new code or configuration, a few at a time",
+		ArgsUsage: "NAME [SOURCE [program arguments] | JAR [CLASS [its arguments]]]",
+		Description: sourceHelp + " A Java jar keeps the topology's components, unless its main class is named, which then builds them. " +
+			"With neither a source nor a change, it follows the last update.",
 		Flags: sourceFlags(
 			&cli.StringSliceFlag{Name: "set", Usage: "change the topology's `key=value`", KeepSpace: true},
 			&cli.IntFlag{Name: "step", Usage: "replace `COUNT` workers at a time", DefaultText: "1, or all that run exactly once"},
@@ -59,7 +57,11 @@ func steerUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Clien
 	if canary != nil {
 		args.First.Count = *canary
 	}
-	switch begins, resumes, reverts := c.NArg() > 1 || len(changes) > 0, c.Bool("resume"), c.Bool("rollback"); {
+	begins, resumes, reverts := c.NArg() > 1 || len(changes) > 0, c.Bool("resume"), c.Bool("rollback")
+	if err := refuseIdleFlags(c, begins); err != nil {
+		return err
+	}
+	switch {
 	case begins && (resumes || reverts) || resumes && reverts:
 		return errors.New("give only one of a change, --resume and --rollback")
 	case resumes:
@@ -72,55 +74,61 @@ func steerUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Clien
 	return err
 }
 
+// refuseIdleFlags fails for a flag that this kind of step would drop.
+func refuseIdleFlags(c *cli.Context, begins bool) error {
+	if c.NArg() < 2 {
+		if err := refuseFlags(c, "without a source", sourceFlagNames...); err != nil {
+			return err
+		}
+	}
+	if begins {
+		return nil
+	}
+	for _, option := range c.StringSlice(optionFlag) {
+		if key, _, _ := strings.Cut(option, "="); strings.HasPrefix(key, "topology.") {
+			return fmt.Errorf("-%s begins no update: change %s with --set", optionFlag, key)
+		}
+	}
+	idle := []string{"step", "settle"}
+	if !c.Bool("resume") {
+		idle = append(idle, "canary")
+	}
+	return refuseFlags(c, "unless a source or --set begins an update", idle...)
+}
+
 func beginUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client, args gale.UpdateArgs, changes conf.Config) error {
 	// A wrong name is told before a build.
-	if _, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: args.Name}); err != nil {
+	running, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: args.Name})
+	if err != nil {
 		return err
 	}
 	overrides, err := overridesOf(c)
 	if err != nil {
 		return err
 	}
-	own, err := uploadSource(ctx, c, nimbus, &args)
+	changes = conf.Merge(overrides, changes)
+	const keepsWorkers = "an update keeps the number of workers; change it with gale rebalance -n"
+	if workers, set := conf.TopologyWorkers.Lookup(changes); set && workers != int(running.NumWorkers) {
+		return errors.New(keepsWorkers)
+	}
+	next, err := uploadRelease(ctx, c, nimbus, running)
 	if err != nil {
 		return err
 	}
-	text, err := conf.Merge(own, overrides, changes).MarshalJSON()
-	if args.JSONConf = string(text); err == nil {
-		_, err = gale.BeginUpdate.Call(ctx, nimbus, args)
+	cfg := conf.Merge(next.conf, changes)
+	// The topology may have been rebalanced since its source was written.
+	if workers, set := conf.TopologyWorkers.Lookup(cfg); set && workers != int(running.NumWorkers) {
+		fmt.Fprintf(c.App.ErrWriter, "gale: warning: the source asks for %d workers, but %s\n", workers, keepsWorkers)
+	}
+	text, err := cfg.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	args.Location, args.Topology, args.JSONConf = next.location, next.topology, string(text)
+	if _, err = gale.BeginUpdate.Call(ctx, nimbus, args); err == nil && next.credentials != nil {
+		_, err = storm.UploadNewCredentials.Call(ctx, nimbus, storm.CredentialsArgs{Name: args.Name, Creds: *next.credentials})
 	}
 	return err
-}
-
-// uploadSource notes the source in args, and returns its own configuration. A Java jar has none, and keeps the topology's components.
-func uploadSource(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client, args *gale.UpdateArgs) (_ conf.Config, err error) {
-	path := c.Args().Get(1)
-	if c.NArg() < 2 {
-		return nil, nil
-	}
-	if _, unlabelled := jar.ReadLabel(path); strings.HasSuffix(path, ".jar") && unlabelled != nil {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		args.Location, err = nimbus.Upload(ctx, file)
-		return nil, err
-	}
-	platforms, err := submit.Platforms(ctx, nimbus)
-	if err != nil {
-		return nil, err
-	}
-	source := sourceOf(c, c.Args().Slice()[2:])
-	source.Path = path
-	bundle, err := source.Pack(ctx, platforms)
-	if err != nil {
-		return nil, err
-	}
-	defer bundle.Close()
-	args.Topology = new(storm.StormTopology)
-	args.Location, *args.Topology, err = bundle.Upload(ctx, nimbus, c.App.ErrWriter)
-	return bundle.Conf, err
 }
 
 const (

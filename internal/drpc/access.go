@@ -24,6 +24,18 @@ type access struct {
 	site                     *site.Site
 }
 
+// Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.
+func Check(cfg conf.Config) error {
+	a, err := newAccess(cfg)
+	if err == nil && a.topologyDoor.Names() {
+		err = store.Check(cfg)
+	}
+	if err == nil && a.site.Port > 0 {
+		err = a.site.CheckHost(conf.BindHost.Get(cfg))
+	}
+	return err
+}
+
 func newAccess(cfg conf.Config) (a access, _ error) {
 	var errs [4]error
 	a.authorizer, errs[0] = auth.New(cfg, conf.DRPCAuthorizer)

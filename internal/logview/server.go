@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -20,8 +19,6 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/artifacts"
-	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/internal/auth/site"
 	"github.com/gale/gale/internal/web"
 )
 
@@ -30,16 +27,9 @@ const defaultPage = 50 << 10
 
 // Run is the log viewer, until ctx ends.
 func Run(ctx context.Context, cfg conf.Config) error {
-	front, siteErr := site.New(cfg, "logviewer")
-	authorizer, err := auth.New(cfg, conf.NimbusAuthorizer)
-	if err := cmp.Or(conf.CheckProtection(cfg), siteErr, err); err != nil {
+	front, permit, err := secure(cfg)
+	if err != nil {
 		return err
-	}
-	var permit Permit
-	if front.Logins() {
-		permit = authorizer.PermitLogs
-	} else if authorizer.Restricts() {
-		return fmt.Errorf("%s is set, but all could read every log: set logviewer.filter or logviewer.https.need.client.auth", conf.NimbusAuthorizer.Name)
 	}
 	listener, err := web.Listen(conf.BindHost.Get(cfg), front.Port, front.PortKey)
 	if err != nil {

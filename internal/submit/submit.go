@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/jar"
+	"github.com/gale/gale/internal/jvm"
 	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
@@ -43,11 +44,16 @@ func (b *Bundle) admit(ctx context.Context, nimbus thrift.Caller, name string, c
 }
 
 // Submit uploads the bundle and starts it under a name. overrides beat the
-// program's own configuration. If progress is a terminal, it shows a bar.
+// program's own configuration. progress gets warnings and, if it is a terminal, a bar.
 func (b *Bundle) Submit(ctx context.Context, nimbus *nimbusclient.Client, name string, overrides conf.Config, progress io.Writer) error {
 	if err := b.admit(ctx, nimbus, name, conf.Merge(b.Conf, overrides)); err != nil {
 		return err
 	}
+	runtime := conf.TopologyRuntime.Get(conf.Merge(b.Conf, overrides))
+	if runtime == "" && nimbusclient.IsJava(ctx, nimbus) {
+		runtime = jvm.Storm
+	}
+	b.WarnOfKeys(overrides, runtime, progress)
 	cfg, err := json.Marshal(conf.Merge(b.Conf, overrides))
 	if err != nil {
 		return err
@@ -62,6 +68,13 @@ func (b *Bundle) Submit(ctx context.Context, nimbus *nimbusclient.Client, name s
 	}
 	_, err = method.Call(ctx, nimbus, args)
 	return err
+}
+
+// WarnOfKeys names those that have no effect under a runtime, which is empty for native workers.
+func (b *Bundle) WarnOfKeys(overrides conf.Config, runtime string, out io.Writer) {
+	for _, sentence := range plan.MisplacedKeys(&b.Topology, conf.Merge(b.Conf, overrides), nil, runtime) {
+		fmt.Fprintln(out, "gale: warning:", sentence)
+	}
 }
 
 // Upload sends the jar, and returns its location and the topology in Storm's types.

@@ -91,8 +91,8 @@ func (s *Site) Logins() bool {
 // Protect puts the site before the handler of a listener. risk says what a stranger can do if there is no login.
 func (s *Site) Protect(listener net.Listener, handler http.Handler, log *slog.Logger, risk string) (http.Handler, error) {
 	loopback := auth.HostOf(listener.Addr().String()).IsLoopback()
-	if s.passwords != nil && !s.HTTPS && !loopback {
-		return nil, fmt.Errorf("%s is basic, and passwords would cross the network in the clear: serve HTTPS, or listen on loopback", s.FilterKey)
+	if err := s.checkPasswords(loopback); err != nil {
+		return nil, err
 	}
 	if s.Logins() {
 		handler = s.withLogin(handler, log)
@@ -103,6 +103,25 @@ func (s *Site) Protect(listener net.Listener, handler http.Handler, log *slog.Lo
 		handler = s.onlyByOwnName(handler)
 	}
 	return handler, nil
+}
+
+// CheckHost fails as [Site.Protect] would for a listener on this host, which is empty for all addresses.
+func (s *Site) CheckHost(host string) error {
+	if s.checkPasswords(false) == nil {
+		return nil
+	}
+	address, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(host, "0"))
+	if err != nil {
+		return err
+	}
+	return s.checkPasswords(address.IP.IsLoopback())
+}
+
+func (s *Site) checkPasswords(loopback bool) error {
+	if s.passwords != nil && !s.HTTPS && !loopback {
+		return fmt.Errorf("%s is basic, and passwords would cross the network in the clear: serve HTTPS, or listen on loopback", s.FilterKey)
+	}
+	return nil
 }
 
 // onlyByOwnName keeps out a site that points its own name at loopback, and so passes for the same origin.

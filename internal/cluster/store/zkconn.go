@@ -58,10 +58,7 @@ func dialZooKeeper(cfg conf.Config, log *slog.Logger) (*zkConn, error) {
 		connected:      make(chan struct{}, 1),
 	}
 	if conf.ZooKeeperTLS.Get(cfg) {
-		c.stores, c.verifyHost = keystore.Of(cfg, "storm.zookeeper.ssl"), conf.ZooKeeperVerifyHost.Get(cfg)
-		if _, err := c.stores.Client("", false); err != nil {
-			return nil, err
-		}
+		c.stores, c.verifyHost = keystore.Of(cfg, tlsPrefix), conf.ZooKeeperVerifyHost.Get(cfg)
 	}
 	for _, server := range conf.ZooKeeperServers.Get(cfg) {
 		if _, _, err := net.SplitHostPort(server); err != nil {

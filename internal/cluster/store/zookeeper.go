@@ -17,6 +17,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth/keystore"
 )
 
 const (
@@ -39,12 +40,31 @@ type zooKeeper struct {
 	announced map[string][]byte
 }
 
-func openZooKeeper(ctx context.Context, cfg conf.Config, log *slog.Logger) (Store, error) {
-	root := path.Join("/", conf.ZooKeeperRoot.Get(cfg))
-	if err := checkNode(root, nil); err != nil {
-		return nil, fmt.Errorf("%s: %w", conf.ZooKeeperRoot.Name, err)
+// Check fails as [Open] would for a fault in cfg. It opens nothing.
+func Check(cfg conf.Config) error {
+	if conf.EmbeddedStore.Get(cfg) != "" {
+		return nil
 	}
-	rights, err := rightsOf(cfg)
+	_, _, err := readSettings(cfg)
+	return err
+}
+
+func readSettings(cfg conf.Config) (root string, r rights, err error) {
+	root = path.Join("/", conf.ZooKeeperRoot.Get(cfg))
+	if err := checkNode(root, nil); err != nil {
+		return "", r, fmt.Errorf("%s: %w", conf.ZooKeeperRoot.Name, err)
+	}
+	r, err = rightsOf(cfg)
+	if err == nil && conf.ZooKeeperTLS.Get(cfg) {
+		_, err = keystore.Of(cfg, tlsPrefix).Client("", false)
+	}
+	return root, r, err
+}
+
+const tlsPrefix = "storm.zookeeper.ssl"
+
+func openZooKeeper(ctx context.Context, cfg conf.Config, log *slog.Logger) (Store, error) {
+	root, rights, err := readSettings(cfg)
 	if err != nil {
 		return nil, err
 	}

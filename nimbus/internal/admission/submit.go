@@ -12,6 +12,7 @@ import (
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/jar"
 	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -38,6 +39,8 @@ type Submission struct {
 	Conf        conf.Config
 	Code        storm.StormTopology
 	Credentials map[string]string
+	// Warnings name the client's keys that have no effect.
+	Warnings []string
 }
 
 // Submit checks a new topology and its jar.
@@ -96,6 +99,8 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 		Code:        args.Topology,
 		Credentials: credentialsOf(args.Options),
 	}
+	own, _ := stormwire.ParseConf(args.JSONConf) // overlay has checked it
+	s.Warnings = plan.MisplacedKeys(topology, own, p.Conf, runtime)
 	defer s.trimForJStorm(args.JSONConf)
 	return s, cmp.Or(checkSizing(s.Record.Runtime, topology, cfg), p.checkQuotas(s.Base, tasks), s.pinTasks(topology), s.addFiles(), s.addJar(jarPath))
 }

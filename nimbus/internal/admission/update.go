@@ -77,6 +77,9 @@ func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath 
 	if err := sameShape(old, s); err != nil {
 		return nil, fmt.Errorf("%w: %s", err, updateCure)
 	}
+	// The stored configuration has been judged before.
+	own, _ := stormwire.ParseConf(changes) // Again has checked it
+	s.Warnings = conf.MisplacedInTopology(own, p.Conf, conf.WorkersOf(old.Record.Runtime))
 	s.Conf[conf.TopologyWorkers.Name] = int64(old.Base.NumWorkers)
 	if overrides := old.Record.Needs.Overrides; len(overrides) > 0 {
 		s.Record.Needs = old.Record.Needs

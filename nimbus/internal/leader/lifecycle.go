@@ -83,7 +83,14 @@ func (t *Term) Launch(l Launch) (id string, _ error) {
 		return "", invalid(err)
 	}
 	id, submission.Base.LaunchTimeSecs = t.newID(l.Args.Name)
+	t.warnOfKeys(id, submission)
 	return id, t.launch(id, submission, l)
+}
+
+func (t *Term) warnOfKeys(id string, submission *admission.Submission) {
+	for _, warning := range submission.Warnings {
+		t.Log.Warn("a key is set where it has no effect", "topology", id, "detail", warning)
+	}
 }
 
 func (t *Term) launch(id string, submission *admission.Submission, l Launch) (err error) {

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/drpc"
+	"github.com/gale/gale/internal/logview"
+	"github.com/gale/gale/nimbus"
+	"github.com/gale/gale/supervisor"
+	"github.com/gale/gale/ui"
+)
+
+func init() { register(confVerb) }
+
+// startChecks are the daemons' own, in the order in which they are shown.
+var startChecks = []struct {
+	daemon string
+	check  func(conf.Config) error
+}{{"nimbus", nimbus.Check}, {"supervisor", supervisor.Check}, {"ui", ui.Check}, {"logviewer", logview.Check}, {"drpc", drpc.Check}}
+
+func confVerb() *cli.Command {
+	return &cli.Command{
+		Name:  "conf",
+		Usage: "examine the configuration",
+		Subcommands: []*cli.Command{{
+			Name:      "check",
+			Usage:     "say who honours each key; fail if one is misspelt or refused, or a daemon would not start",
+			ArgsUsage: "[FILE]",
+			Flags: []cli.Flag{
+				&cli.StringSliceFlag{Name: "daemon", Usage: "run the start-up checks of `NAME`", DefaultText: "all"},
+				jsonFlag(),
+			},
+			Before: wantArgs(0, 1),
+			Action: checkConf,
+		}},
+	}
+}
+
+func checkConf(c *cli.Context) error {
+	s := sources(c)
+	if c.Args().Present() {
+		if c.IsSet(configFlag) {
+			return fmt.Errorf("name one file, with or without --%s", configFlag)
+		}
+		s.File = c.Args().First()
+	}
+	findings, err := conf.Review(s)
+	if err != nil {
+		return err
+	}
+	counts := map[conf.Verdict]int{}
+	for _, f := range findings {
+		counts[f.Verdict]++
+	}
+	var faults []string
+	if counts[conf.Misspelt]+counts[conf.Refused] > 0 {
+		faults = append(faults, fmt.Sprintf("of %d keys, %d misspelt and %d refused", len(findings), counts[conf.Misspelt], counts[conf.Refused]))
+	}
+	text := findingsText(findings)
+	// A refused key is what every daemon would stop at.
+	if counts[conf.Refused] == 0 {
+		refusals, err := checkDaemons(s, c.StringSlice("daemon"))
+		if err != nil {
+			return err
+		}
+		var stopped []string
+		for _, f := range refusals {
+			findings, stopped = append(findings, f), append(stopped, f.Where)
+			text += fmt.Sprintf("%s would not start: %s\n", f.Where, f.Note)
+		}
+		if len(stopped) > 0 {
+			faults = append(faults, strings.Join(stopped, ", ")+" would not start; if this host does not run them, name its daemons with --daemon")
+		}
+	}
+	if err := output(c, append([]conf.Finding{}, findings...), text); err != nil || len(faults) == 0 {
+		return err
+	}
+	return errors.New(strings.Join(faults, "; "))
+}
+
+// checkDaemons returns a finding for each of the named daemons, or else of all, that would not start.
+func checkDaemons(s conf.Sources, names []string) (refusals []conf.Finding, _ error) {
+	cfg, err := conf.Load(s)
+	if err != nil {
+		return nil, err
+	}
+	var known []string
+	for _, d := range startChecks {
+		known = append(known, d.daemon)
+		if len(names) > 0 && !slices.Contains(names, d.daemon) {
+			continue
+		}
+		if err := d.check(cfg); err != nil {
+			refusals = append(refusals, conf.Finding{Where: d.daemon, Verdict: conf.Refused, Note: conf.MaskedText(err.Error())})
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("--daemon takes one of %s, not %.100q", strings.Join(known, ", "), name)
+		}
+	}
+	return refusals, nil
+}
+
+func findingsText(findings []conf.Finding) string {
+	if len(findings) == 0 {
+		return "No key is set. Name a file, or set STORM_CONF_DIR.\n"
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, f := range findings {
+		verdict := string(f.Verdict)
+		if f.ReadBy != 0 {
+			verdict += " by " + f.ReadBy.String()
+		}
+		fmt.Fprintln(table, strings.TrimSuffix(fmt.Sprintf("%s\t%s\t%s: %s", f.Where, f.Key, verdict, f.Note), ": "))
+	}
+	_ = table.Flush() // a builder does not fail
+	return text.String()
+}

@@ -1,0 +1,72 @@
+package conf
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// plugins are the keys by which Storm's and JStorm's daemons load Java classes.
+// gale does the work of the builtin ones itself. The keys that ask for protection are not here, since they stop a daemon.
+var plugins = []struct{ daemons, key, builtin string }{
+	{"nimbus supervisor ui logviewer drpc", "storm.daemon.metrics.reporter.plugins", ""},
+	{"nimbus supervisor", "storm.cluster.state.store", "ZKStateStorageFactory zookeeper_state_factory"},
+	{"nimbus supervisor", "storm.meta.serialization.delegate", "GzipThriftSerializationDelegate DefaultSerializationDelegate"},
+	{"nimbus supervisor", "storm.codedistributor.class", "LocalFileSystemCodeDistributor"},
+	{"nimbus", "nimbus.topology.action.notifier.plugin.class", ""},
+	{"nimbus", "nimbus.autocredential.plugins.classes", ""},
+	{"nimbus", "nimbus.credential.renewers.classes", ""},
+	{"nimbus", "nimbus.blobstore.class", "LocalFsBlobStore"},
+	{"nimbus", "nimbus.local.assignments.backend.class", "InMemoryAssignmentBackend"},
+	{"nimbus", "nimbus.worker.heartbeats.recovery.strategy.class", "TimeOutWorkerHeartbeatsRecoveryStrategy"},
+	{"nimbus", "nimbus.cache.class", ""},
+	{"nimbus", "nimbus.config.update.handler.class", "DefaultConfigUpdateHandler"},
+	{"nimbus", "nimbus.metric.uploader.class", "DefaultMetricUploader"},
+	{"nimbus", "nimbus.metric.query.client.class", "DefaultMetricQueryClient"},
+	{"nimbus", "storm.cluster.metrics.consumer.register", ""},
+	{"nimbus", "storm.topology.metrics.system.reporters", ""},
+	{"nimbus", "storm.metricstore.class", ""},
+	{"nimbus", "storm.network.topography.plugin", "DefaultRackDNSToSwitchMapping"},
+	{"nimbus", "blacklist.scheduler.reporter", "LogReporter"},
+	{"nimbus", "blacklist.scheduler.strategy", "DefaultBlacklistStrategy"},
+	{"nimbus", "topology.scheduler.strategy", "DefaultResourceAwareStrategy"},
+	{"nimbus", "resource.aware.scheduler.priority.strategy", "DefaultSchedulingPriorityStrategy"},
+	{"nimbus", "resource.aware.scheduler.eviction.strategy", "DefaultEvictionStrategy"},
+	{"nimbus", "scheduler.config.loader.uri", ""},
+	{"supervisor", "supervisor.blobstore.class", "NimbusBlobStore"},
+	{"supervisor", "storm.metricprocessor.class", "NimbusMetricProcessor"},
+	{"supervisor", "storm.oci.image.tag.to.manifest.plugin", ""},
+	{"supervisor", "storm.oci.manifest.to.resources.plugin", ""},
+	{"supervisor", "storm.oci.resources.localizer", ""},
+}
+
+// Plugin is one that a key asks for. Class is empty if the key names none.
+type Plugin struct{ Key, Class string }
+
+// IdlePlugins returns those that c asks of a daemon, such as nimbus, and that it does not run.
+func IdlePlugins(c Config, daemon string) (idle []Plugin) {
+	for _, p := range plugins {
+		if !slices.Contains(strings.Fields(p.daemons), daemon) {
+			continue
+		}
+		items, isList := c[p.key].([]any)
+		if !isList {
+			items = []any{c[p.key]}
+		}
+		for _, item := range items {
+			// The rest of an entry, or an address, may hold a password.
+			if entry, isMap := item.(map[string]any); isMap {
+				item = entry["class"]
+			}
+			if !classOtherThan(strings.Fields(p.builtin)...)(item) {
+				continue
+			}
+			plugin := Plugin{Key: p.key}
+			if !strings.HasSuffix(p.key, ".uri") {
+				plugin.Class = fmt.Sprint(item)
+			}
+			idle = append(idle, plugin)
+		}
+	}
+	return idle
+}

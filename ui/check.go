@@ -1,0 +1,21 @@
+package ui
+
+import (
+	"cmp"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/auth/transport"
+)
+
+// Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.
+func Check(cfg conf.Config) error {
+	cfg, err := conf.Check(cfg)
+	if err != nil {
+		return err
+	}
+	front, _, err := secure(cfg, nil)
+	if err := cmp.Or(conf.CheckProtection(cfg), transport.ToNimbus(cfg).Check(), err); err != nil {
+		return err
+	}
+	return front.CheckHost(cmp.Or(conf.UIHost.Get(cfg), conf.BindHost.Get(cfg)))
+}
