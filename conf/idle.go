@@ -23,7 +23,7 @@ var idleKeys = []struct{ why, patterns string }{
 	{"gale finds the control groups itself, and runs no containers and no launcher", `*.cgroup.* *.oci.* storm.resource.isolation.* storm.supervisor.*.memory.* storm.supervisor.memory.*
 		supervisor.worker.launcher supervisor.numa.* multitenant.* topology.isolate.machines`},
 	{"gale's transport needs no tuning", `zmq.* storm.local.mode.zmq topology.worker.receiver.* topology.receiver.*`},
-	{"batches size themselves, backpressure is always on, and an idle task sleeps", `topology.backpressure.* topology.buffer.* topology.optimize`},
+	{"batches size themselves, backpressure is always on, and an idle task sleeps", `topology.backpressure.* topology.buffer.* topology.optimize topology.bolts.outgoing.overflow.buffer.enable`},
 	{"it is for Pacemaker's daemon, which gale lacks", `pacemaker.*`},
 	{"list the servers in storm.zookeeper.servers", `storm.exhibitor.*`},
 	{"gale counts exactly, and runs no Java reporter or metric store", `*metric*`},

@@ -68,7 +68,7 @@ var ownReaders = []readerFamily{
 	{Daemons | Clients | allWorkers, `nimbus.seeds nimbus.host nimbus.thrift.port nimbus.thrift.max_buffer_size storm.zookeeper.servers storm.zookeeper.port
 		storm.zookeeper.root storm.zookeeper.*.timeout storm.zookeeper.ssl.* storm.thrift.transport nimbus.thrift.transport nimbus.thrift.client.use.tls
 		nimbus.thrift.tls.port nimbus.thrift.tls.client.* java.security.auth.login.config drpc.servers drpc.port drpc.invocations.* drpc.thrift.transport drpc.max_buffer_size`},
-	{Daemons | Clients, `gale.dialect gale.nimbus.storm.port gale.runtime.* gale.tls.verify.host storm.doAsUser nimbus.thrift.tls.server.only supervisor.worker.version.classpath.map`},
+	{Daemons | Clients, `gale.dialect gale.store.file gale.nimbus.storm.port gale.runtime.* gale.tls.verify.host storm.doAsUser nimbus.thrift.tls.server.only supervisor.worker.version.classpath.map`},
 	{Daemons | allWorkers, `logs.users logs.groups gale.log.* supervisor.worker.timeout.secs supervisor.worker.default.version`},
 	{Daemons | StormWorkers, `executor.metrics.frequency.secs supervisor.worker.shutdown.sleep.secs`},
 	{allWorkers, `gale.runtime gale.checkpoint.enabled gale.shell.* gale.python* gale.program.resumes gale.spout.* gale.window.*`},
@@ -83,9 +83,12 @@ var ownReaders = []readerFamily{
 
 // stockReaders lists the keys that only stock workers act on, in some release. The first match counts.
 var stockReaders = []readerFamily{
+	{JStormWorkers, `storm.messaging.netty.transfer.async.batch storm.messaging.netty.async.block storm.messaging.netty.disruptor storm.messaging.netty.max.pending
+		storm.messaging.netty.buffer.threshold storm.messaging.netty.pending.buffer.timeout storm.messaging.netty.receive.buffer_size`},
 	{stockWorkers, `topology.kryo.register topology.kryo.decorators topology.kryo.factory topology.skip.missing.kryo.registrations
 		topology.fall.back.on.java.serialization topology.tuple.serializer topology.auto.task.hooks topology.transfer.buffer.size topology.disruptor.*
-		topology.backpressure.enable topology.trident.* topology.transactional.id transactional.zookeeper.* topology.bolts.* topology.worker.shared.thread.pool.size
+		topology.backpressure.enable topology.trident.* topology.transactional.id transactional.zookeeper.* topology.bolts.window.* topology.bolts.tuple.timestamp.*
+		topology.bolts.watermark.* topology.bolts.late.tuple.stream topology.bolts.message.id.field.name topology.worker.shared.thread.pool.size
 		storm.messaging.transport storm.messaging.netty.* storm.zookeeper.retry.* storm.nimbus.retry.* storm.meta.serialization.delegate
 		task.heartbeat.frequency.secs task.refresh.poll.secs worker.heartbeat.frequency.secs`},
 	{StormWorkers, `pacemaker.servers pacemaker.host pacemaker.port pacemaker.auth.method pacemaker.client.max.threads pacemaker.thrift.message.size.max

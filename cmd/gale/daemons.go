@@ -77,6 +77,8 @@ func devVerb() *cli.Command {
 			if err != nil {
 				return err
 			}
+			// The cluster takes a free port for 0, so Nimbus would see this as the topology's own wish.
+			delete(overrides, conf.UIPort.Name)
 			if !c.Args().Present() {
 				if err := refuseFlags(c, "without a source", "fresh"); err != nil {
 					return err

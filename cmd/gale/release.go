@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -18,6 +20,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/jar"
 	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/internal/submit"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -88,13 +91,17 @@ func uploadMainClass(ctx context.Context, c *cli.Context, nimbus *nimbusclient.C
 	if !found {
 		return r, errNoJavaClient(args[1])
 	}
+	blobs, err := blobsOf(ctx, nimbus, running.ID)
+	if err != nil {
+		return r, err
+	}
 	file, err := os.CreateTemp("", "gale-update")
 	if err != nil {
 		return r, err
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	built, err := submissionOf(c, install, cfg, args).Capture(ctx, file)
+	built, err := submissionOf(c, install, cfg, args).Capture(ctx, file, blobs)
 	if err != nil {
 		return r, err
 	}
@@ -107,6 +114,15 @@ func uploadMainClass(ctx context.Context, c *cli.Context, nimbus *nimbusclient.C
 	}
 	location, err := nimbus.Upload(ctx, file)
 	return release{location, &built.Topology, built.Conf, options.Creds}, err
+}
+
+func blobsOf(ctx context.Context, nimbus *nimbusclient.Client, id string) ([]string, error) {
+	text, err := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: id})
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := stormwire.ParseConf(text)
+	return slices.Sorted(maps.Keys(conf.TopologyBlobstoreMap.Get(cfg))), err
 }
 
 func uploadFlux(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client, running storm.TopologySummary, args []string) (r release, _ error) {

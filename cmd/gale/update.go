@@ -120,6 +120,10 @@ func beginUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Clien
 	if workers, set := conf.TopologyWorkers.Lookup(cfg); set && workers != int(running.NumWorkers) {
 		fmt.Fprintf(c.App.ErrWriter, "gale: warning: the source asks for %d workers, but %s\n", workers, keepsWorkers)
 	}
+	// Only Nimbus knows the kind of worker, and logs what is idle on that kind.
+	for _, sentence := range conf.MisplacedInTopology(cfg, nil, conf.NativeWorkers|conf.StormWorkers|conf.JStormWorkers) {
+		fmt.Fprintln(c.App.ErrWriter, "gale: warning:", sentence)
+	}
 	text, err := cfg.MarshalJSON()
 	if err != nil {
 		return err

@@ -24,7 +24,8 @@ func TestFiguresAndUpdatesOfStormsWorkers(t *testing.T) {
 				jar := buildJar(t, worker, "org.apache.storm", "Numbers.java", "Late.java")
 				dev := s.start("dev", "--dir", "dev")
 				dev.UntilPrinted("Nimbus is ready")
-				s.want("", "jar", jar, "Late", s.results, "one", "late", "-c", "gale.max.rate=5")
+				s.want("", "blobstore", "create", "words", "-f", fixture.WriteFile(t, home+"/words", "a word"))
+				s.want("", "jar", jar, "Late", s.results, "one", "late", "-c", "gale.max.rate=5", "-c", restartingBlob)
 				s.wantTrueFigures()
 				if warnings := regexp.MustCompile(".*has no effect.*").FindAllString(dev.Output(), -1); len(warnings) != 1 || !strings.Contains(warnings[0], "gale.max.rate") {
 					t.Errorf("Nimbus has warned of %q", warnings)
@@ -32,8 +33,9 @@ func TestFiguresAndUpdatesOfStormsWorkers(t *testing.T) {
 
 				update := []string{"update", "late", jar, "Late", s.results}
 				s.wantRefusal(`submits "other", and not "late"`, append(update, "two", "other")...)
+				s.wantRefusal("an update keeps the number of workers", "update", "late", "--set", "topology.workers=2")
 				s.wantRefusal("has submitted 2 topologies", append(update, "two", "late", "other")...)
-				s.want("Updated", append(update, "two", "late", "--settle", "0")...)
+				s.want("Updated", append(update, "two", "late", "--settle", "0", "-c", restartingBlob)...)
 				// The worker has the new component, the new configuration, and the cluster's own port.
 				s.untilResults("late", "one/one/6627", "two/two/6627")
 			})

@@ -28,10 +28,11 @@ type Captured struct {
 }
 
 // Capture runs the main class against a stand-in for Nimbus on loopback, which writes the uploaded jar to jar.
+// blobs are the keys of the topology's topology.blobstore.map, which the client looks for.
 //
 // Storm's client will not submit under a name that is taken, so the cluster's own Nimbus cannot serve here.
 // Any local user can reach the stand-in. Whoever does makes a second upload or submit, and then there is no result.
-func (s Submission) Capture(ctx context.Context, jar io.Writer) (*Captured, error) {
+func (s Submission) Capture(ctx context.Context, jar io.Writer, blobs []string) (*Captured, error) {
 	if jvm.Family(s.Install.Runtime) == jvm.JStorm {
 		return nil, errors.New("JStorm's client finds Nimbus by itself, so its main class cannot run for an update: give the jar alone, or kill the topology and submit it again")
 	}
@@ -50,7 +51,7 @@ func (s Submission) Capture(ctx context.Context, jar io.Writer) (*Captured, erro
 		s.Options = append(s.Options, key+"="+value)
 	}
 
-	nimbus := &standIn{jar: jar, room: int64(conf.NimbusMaxUploadMB.Get(s.Conf)) << 20}
+	nimbus := &standIn{jar: jar, blobs: blobs, room: int64(conf.NimbusMaxUploadMB.Get(s.Conf)) << 20}
 	serving, stop := context.WithCancel(ctx)
 	defer stop()
 	served := make(chan error, 1)
@@ -83,8 +84,9 @@ func routeTo(port int) map[string]string {
 
 // standIn answers as the Nimbus of an empty cluster.
 type standIn struct {
-	mu  sync.Mutex
-	jar io.Writer
+	mu    sync.Mutex
+	jar   io.Writer
+	blobs []string
 	// room is the number of bytes that the jar may still grow by.
 	room             int64
 	uploads, submits int
@@ -108,6 +110,14 @@ func (n *standIn) server(port int) *thrift.Server {
 		return storm.ClusterSummary{Nimbuses: []storm.NimbusSummary{self}}, nil
 	})
 	handle(n, s, storm.IsTopologyNameAllowed, func(storm.NameArgs) (bool, error) { return true, nil })
+	handle(n, s, storm.ListBlobs, func(a storm.SessionArgs) (storm.ListBlobsResult, error) {
+		if a.Session != "" {
+			return storm.ListBlobsResult{Session: a.Session}, nil
+		}
+		return storm.ListBlobsResult{Keys: n.blobs, Session: "listed"}, nil
+	})
+	// Nimbus itself refuses an update that changes the blobs.
+	handle(n, s, storm.GetBlobMeta, func(storm.KeyArgs) (storm.ReadableBlobMeta, error) { return storm.ReadableBlobMeta{}, nil })
 	handle(n, s, storm.BeginFileUpload, func(thrift.Void) (string, error) {
 		n.uploads++
 		return location, nil
