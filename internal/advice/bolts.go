@@ -105,9 +105,9 @@ func (c *Component) skewed() bool {
 
 func (p *Picture) skew(c *Component) Finding {
 	most := c.busiest()
-	portion := most.Rate / max(c.sum(rate), 1e-9)
+	portion := c.portion(most)
 	f := Finding{Kind: Skew, Subject: c.ID, Title: fmt.Sprintf("The keys of %q are skewed", c.ID), Evidence: []string{
-		fmt.Sprintf("Task %d executes %s of its tuples and works %s of the time; the others work %s.",
+		fmt.Sprintf("Task %d gets %s of its tuples and works %s of the time; the others work %s.",
 			most.ID, percent(portion), percent(most.Busy), percent((c.sum(busy)-most.Busy)/float64(len(c.Tasks)-1))),
 	}}
 	for _, key := range most.HotKeys {

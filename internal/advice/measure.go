@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stats"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -92,7 +93,7 @@ func measure(kind plan.Kind, then, now gale.TaskStats) Task {
 		ID: int(now.Task), Rate: perSecond(handledBy(kind, now) - handledBy(kind, then)),
 		Busy: share(b.Working - a.Working - b.Blocked + a.Blocked), Blocked: share(b.Blocked - a.Blocked),
 		Limited: share(b.Limited - a.Limited), Throttled: share(b.Throttled - a.Throttled), Down: share(b.Down - a.Down),
-		Looks: b.Looks - a.Looks, Waits: b.Waits - a.Waits, WaitsIn: b.WaitsIn, HotKeys: now.HotKeys,
+		Looks: b.Looks - a.Looks, Waits: b.Waits - a.Waits, WaitsIn: b.WaitsIn, HotKeys: now.HotKeys, RecentInputs: stats.RecentInputs(now),
 		Queued: now.Queued, Unacked: now.Unacked, Overdue: int64(now.Overdue),
 	}
 	for _, out := range now.Outputs {

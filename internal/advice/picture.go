@@ -37,6 +37,8 @@ type Task struct {
 	ID int
 	// Rate counts what a bolt executes, or a spout emits.
 	Rate float64
+	// RecentInputs is as in [stats.RecentInputs].
+	RecentInputs float64
 	// These are shares, as in [gale.TaskLoad]. Busy is the time at work, less Blocked.
 	Busy, Blocked, Limited, Throttled, Down float64
 	Looks, Waits                            int64
@@ -127,6 +129,11 @@ func (c *Component) busiest() (most Task) {
 		}
 	}
 	return most
+}
+
+// portion is a task's share of the bolt's input.
+func (c *Component) portion(t Task) float64 {
+	return t.RecentInputs / max(c.sum(func(t Task) float64 { return t.RecentInputs }), 1e-9)
 }
 
 func (c *Component) saturated() bool { return c.Kind == plan.Bolt && c.busiest().Busy >= full }

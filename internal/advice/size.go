@@ -75,7 +75,7 @@ func PlanFor(p *Picture, target float64) Plan {
 			note("%q needs %d tasks, and %s allows it %d.", c.ID, size.Tasks, conf.TopologyMaxTaskParallelism.Name, most)
 			size.Tasks = most
 		}
-		if most := c.busiest(); len(most.HotKeys) > 0 && most.HotKeys[0].Share*most.Busy*size.Rate > c.sum(rate) {
+		if most := c.busiest(); len(most.HotKeys) > 0 && most.HotKeys[0].Share*c.portion(most)*size.Rate*most.Busy > most.Rate {
 			note("At that rate the key %q is more than one task of %q can take.", most.HotKeys[0].Key, c.ID)
 		}
 		if size.Tasks != size.Present {

@@ -41,6 +41,7 @@ func (p *Picture) Summarize(executors []storm.ExecutorSummary) {
 				t.Busy = min(t.Busy+float64(n)*bolt.ExecuteMsAvg[recent][input]/1000/seconds, 1)
 			}
 		}
+		t.RecentInputs = t.Rate
 		c.Tasks = append(c.Tasks, t)
 	}
 	for c, streams := range emitted {

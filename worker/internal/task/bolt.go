@@ -444,7 +444,7 @@ func (b *bolt) clockTicked() {
 func (b *bolt) noteStuck() {
 	if b.stuckTicks++; b.stuckTicks%(10*flow.TicksPerTimeout) == flow.TicksPerTimeout {
 		secs := int64(conf.TopologyMessageTimeoutSecs.Get(b.conf)) * b.stuckTicks / flow.TicksPerTimeout
-		b.errors.report(fmt.Errorf("the task has taken no tuple for %d s, since a call of its code has not returned; gale profile NAME stacks shows where", secs))
+		b.errors.report(fmt.Errorf("the task has taken no tuple for %d s, since a call of its code has not returned; gale profile %s stacks shows where", secs, conf.TopologyName.Get(b.conf)))
 	}
 }
 

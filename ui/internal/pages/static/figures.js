@@ -99,7 +99,7 @@ function taskTable(c) {
 }
 
 function hotKeys(c) {
-  const rows = (c.tasks ?? []).flatMap((task) => (task.hotKeys ?? []).map((k) => ({ ...k, task: task.id, share: (k.share * task.executeRate) / c.executeRate || 0 })));
+  const rows = (c.tasks ?? []).flatMap((task) => (task.hotKeys ?? []).map((k) => ({ ...k, task: task.id, share: (k.share * task.recentInputs) / c.recentInputs || 0 })));
   return rows.length > 0 && card("Hot keys", null, table("keys", [
     text("Key", (k) => k.key, (key) => h("code", key)),
     number("Task", (k) => k.task, String),
