@@ -107,13 +107,13 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 		look = `getLeader getVersion getNimbusConf getClusterInfo getTopologySummaries getTopologySummary getTopologySummaryByName getTopologyId
 			isTopologyNameAllowed getSupervisorPageInfo getSupervisorWorkers getSupervisorWorkersById getOwnerResourceSummaries getTopologyHistory
 			getPlatforms getHosts getWorkerExits listBlobs isRemoteBlobExists getBlobMeta getBlobReplication beginBlobDownload downloadBlobChunk
-			downloadChunk finishFileDownload getStorage readFile listFiles removeFile `
+			downloadChunk finishFileDownload getStorage readFile listFiles removeFile findLogs `
 		submit = look + `submitTopology submitTopologyWithOpts beginFileUpload beginLibUpload uploadChunk finishFileUpload beginCreateBlob
 			beginUpdateBlob uploadBlobChunk finishBlobUpload cancelBlobUpload createStateInZookeeper setBlobMeta deleteBlob updateBlobReplication `
 	)
 	for user, want := range map[string]string{
 		"stranger": "", "bob": submit, "peer": look + "holdBlobs beginCopy",
-		"host": look + "awaitWork reportWorkers reportExit finishProfile getSupervisorAssignments sendSupervisorWorkerHeartbeats processWorkerMetrics beginFileDownload",
+		"host": look + "awaitWork reportWorkers reportExit finishProfile reportProfile getSupervisorAssignments sendSupervisorWorkerHeartbeats processWorkerMetrics beginFileDownload",
 	} {
 		if diff := cmp.Diff(slices.Sorted(strings.FieldsSeq(want)), slices.Sorted(slices.Values(admitted[user]))); diff != "" {
 			t.Errorf("%s may call:\n%s", user, diff)

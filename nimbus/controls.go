@@ -18,7 +18,16 @@ func (s service) bindControls() {
 	tell(s, storm.Debug, (*leader.Term).Debug)
 	tell(s, storm.UploadNewCredentials, func(t *leader.Term, a storm.CredentialsArgs) error { return t.AddCredentials(a.Name, a.Creds) })
 	tell(s, storm.SetWorkerProfiler, func(t *leader.Term, a storm.ProfilerArgs) error { return t.RequestProfile(a.ID, a.ProfileRequest) })
-	tell(s, gale.FinishProfile, func(t *leader.Term, a storm.ProfilerArgs) error { return t.FinishProfile(a.ID, a.ProfileRequest) })
+	tell(s, gale.FinishProfile, func(t *leader.Term, a storm.ProfilerArgs) error {
+		return t.FinishProfile(a.ID, gale.ProfileOutcome{Request: a.ProfileRequest})
+	})
+	tell(s, gale.ReportProfile, func(t *leader.Term, a gale.ReportProfileArgs) error { return t.FinishProfile(a.ID, a.Outcome) })
+	ask(s, gale.GetProfiles, func(_ context.Context, t *leader.Term, a storm.IDArgs) (gale.Profiles, error) {
+		return t.Profiles(a.ID)
+	})
+	ask(s, gale.FindLogs, func(ctx context.Context, t *leader.Term, a storm.NameArgs) ([]gale.TopologyLogs, error) {
+		return t.FindLogs(ctx, a.Name)
+	})
 	ask(s, storm.GetComponentPendingProfileActions, func(_ context.Context, t *leader.Term, a storm.PendingProfilesArgs) ([]storm.ProfileRequest, error) {
 		return t.PendingProfiles(a)
 	})

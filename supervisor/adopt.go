@@ -39,7 +39,7 @@ func (n *node) adopt() ([]*worker, error) {
 		group := findWorker(dir)
 		if group == nil {
 			n.spool(r.order, workerlink.ReadHeld(filepath.Join(dir, heldFile))...)
-			n.reportFault(r.order, "ended while its supervisor was away", n.lastWords(r))
+			n.reportFault(r.order, "ended while its supervisor was away", n.readCrash(r))
 			if err := errors.Join(n.cgroups.Remove(cgroupName(r.Port)), n.removeStock(entry.Name(), r.order)); err != nil {
 				n.log.Warn("cannot delete a worker's files", "error", err)
 			}

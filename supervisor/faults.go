@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -47,10 +48,13 @@ func (n *node) spool(o order, errs ...gale.TaskError) {
 }
 
 // reportFault makes what befell a worker an error of its topology.
-func (n *node) reportFault(o order, what, details string) {
+func (n *node) reportFault(o order, what string, c crash) {
 	n.log.Warn("a worker "+what, "topology", o.Work.ID, "port", o.Port)
-	message := strings.TrimSpace(fmt.Sprintf("the worker on %s:%d %s\n%s", n.host, o.Port, what, details))
-	n.spool(o, gale.TaskError{Component: o.component(n.id), TimeSecs: time.Now().Unix(), Message: message})
+	message := strings.TrimSpace(fmt.Sprintf("the worker on %s:%d %s\n%s", n.host, o.Port, what, c.lastWords))
+	if c.component == "" {
+		c.component, message = o.component(n.id), cluster.AsWorkerError(message)
+	}
+	n.spool(o, gale.TaskError{Component: c.component, TimeSecs: time.Now().Unix(), Message: message})
 }
 
 // storeFaults empties the spool as it fills, and a last time after ctx ends.

@@ -26,15 +26,6 @@ type refresh struct {
 	ended time.Time
 }
 
-func (f *refresh) finished() bool {
-	select {
-	case <-f.done:
-		return true
-	default:
-		return false
-	}
-}
-
 // refreshFiles starts, or follows up on, the refresh that the runner's worker needs.
 // It reports whether the worker is now to restart.
 func (r *runner) refreshFiles(ctx context.Context, wanted order) (restart bool) {
@@ -43,7 +34,7 @@ func (r *runner) refreshFiles(ctx context.Context, wanted order) (restart bool) 
 	case last == nil && slices.Equal(r.worker.Work.Files, wanted.Work.Files):
 	case last == nil || !slices.Equal(last.files, wanted.Work.Files):
 		r.startRefresh(ctx, wanted, false)
-	case !last.finished():
+	case !isClosed(last.done):
 	case last.err == nil:
 		return r.applyFiles(last.files)
 	case time.Since(last.ended) > refreshRetryDelay:
@@ -69,7 +60,7 @@ func (r *runner) startRefresh(ctx context.Context, wanted order, again bool) {
 			return nil
 		})
 		if next.ended = time.Now(); next.err != nil && ctx.Err() == nil && !again {
-			r.node.reportFault(wanted, "keeps the old version of a blob: "+next.err.Error(), "")
+			r.node.reportFault(wanted, "keeps the old version of a blob: "+next.err.Error(), crash{})
 		}
 	}()
 }

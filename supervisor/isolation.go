@@ -58,14 +58,23 @@ func letPass(dirs ...string) error {
 	return nil
 }
 
-// admitOwner returns the account that runs a worker, and gives it the folders for its logs and for what lasts.
-func (n *node) admitOwner(ctx context.Context, o order) (*account.Account, error) {
+// lookUpOwner returns the account that runs a worker, which is nil for the supervisor's own.
+func (n *node) lookUpOwner(ctx context.Context, o order) (*account.Account, error) {
 	if !conf.RunWorkerAsUser.Get(n.cfg) {
 		return nil, nil
 	}
 	owner, err := account.Lookup(ctx, o.Work.Owner, conf.WorkerMinUID.Get(n.cfg))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", conf.RunWorkerAsUser.Name, err)
+	}
+	return owner, nil
+}
+
+// admitOwner returns the account that runs a worker, and gives it the folders for its logs and for what lasts.
+func (n *node) admitOwner(ctx context.Context, o order) (*account.Account, error) {
+	owner, err := n.lookUpOwner(ctx, o)
+	if owner == nil {
+		return nil, err
 	}
 	logs := artifacts.Dir(n.cfg, o.Work.ID, o.Port)
 	if err := errors.Join(letPass(filepath.Dir(logs)), owner.Give(logs, n.ownersDir(o))); err != nil {

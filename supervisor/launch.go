@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,11 +9,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -189,35 +186,4 @@ func (n *node) spec(w *worker, topology *code.Topology) *workerlink.Spec {
 		Directive:       w.Work.Directive,
 		Controls:        w.controls(),
 	}
-}
-
-const (
-	// searchedLog is how far back, in bytes, the start of a crash report is looked for.
-	searchedLog  = 256 << 10
-	maxLastWords = 4 << 10
-)
-
-var goCrash = regexp.MustCompile(`(?m)^(panic|fatal error): `)
-
-// lastWords returns the end of what a worker wrote to stderr. Of a Go program's
-// crash report it returns the start, which holds the cause.
-func (n *node) lastWords(w record) string {
-	f, err := logfile.OpenUntrusted(filepath.Join(artifacts.Dir(n.cfg, w.Work.ID, w.Port), artifacts.Stderr))
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	size, _ := f.Seek(0, io.SeekEnd)
-	if size < w.LogStart {
-		w.LogStart = 0 // the log was rotated
-	}
-	text, _ := io.ReadAll(io.NewSectionReader(f, max(w.LogStart, size-searchedLog), searchedLog))
-	if crashes := goCrash.FindAllIndex(text, -1); crashes != nil {
-		text = text[crashes[len(crashes)-1][0]:]
-		text = text[:min(len(text), maxLastWords)]
-	} else if len(text) > maxLastWords {
-		text = text[len(text)-maxLastWords:]
-		text = text[bytes.IndexByte(text[:len(text)-1], '\n')+1:]
-	}
-	return conf.MaskedText(strings.ToValidUTF8(string(text), "\ufffd"))
 }

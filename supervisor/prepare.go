@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/gale/gale/conf"
@@ -40,7 +41,7 @@ func (o order) preparers() []preparer {
 	if o.isStock() {
 		return []preparer{topologyEnvironment}
 	}
-	return []preparer{memoryLimit, topologyEnvironment, pythonEnvironment}
+	return []preparer{memoryLimit, topologyEnvironment, tracebackLabels, pythonEnvironment}
 }
 
 type preparer func(context.Context, site) (env []string, err error)
@@ -73,6 +74,17 @@ func memoryLimit(_ context.Context, s site) ([]string, error) {
 	}
 	log.Info("limiting the worker's memory", "bytes", limit)
 	return []string{fmt.Sprint("GOMEMLIMIT=", limit)}, nil
+}
+
+// tracebackLabels makes a Go worker's crash report name the component. Of two settings the later holds, so the user's does.
+func tracebackLabels(_ context.Context, s site) ([]string, error) {
+	settings := "tracebacklabels=1"
+	for _, variable := range slices.Backward(s.Env) {
+		if own, found := strings.CutPrefix(variable, "GODEBUG="); found {
+			return []string{"GODEBUG=" + settings + "," + own}, nil
+		}
+	}
+	return []string{"GODEBUG=" + settings}, nil
 }
 
 func topologyEnvironment(_ context.Context, s site) (env []string, _ error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gale/gale/internal/nimbusclient"
 	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/internal/workerlink"
 	"github.com/gale/gale/thrift/gale"
@@ -21,11 +22,15 @@ type slotProfile struct {
 func (n *node) finishProfiles(ctx context.Context) {
 	var restarted map[slotProfile]bool
 	for pause.For(ctx, relayInterval) {
-		var done []storm.ProfilerArgs
+		var done []gale.ReportProfileArgs
 		done, restarted = n.settleProfiles(restarted)
 		for _, args := range done {
 			call, cancel := context.WithTimeout(ctx, callTimeout)
-			if _, err := gale.FinishProfile.Call(call, n.nimbus, args); err != nil {
+			_, err := gale.ReportProfile.Call(call, n.nimbus, args)
+			if nimbusclient.IsUnknown(err) {
+				_, err = gale.FinishProfile.Call(call, n.nimbus, storm.ProfilerArgs{ID: args.ID, ProfileRequest: args.Outcome.Request})
+			}
+			if err != nil {
 				n.log.Debug("cannot tell Nimbus of a profile", "error", err)
 			}
 			cancel()
@@ -33,7 +38,7 @@ func (n *node) finishProfiles(ctx context.Context) {
 	}
 }
 
-func (n *node) settleProfiles(before map[slotProfile]bool) (done []storm.ProfilerArgs, restarted map[slotProfile]bool) {
+func (n *node) settleProfiles(before map[slotProfile]bool) (done []gale.ReportProfileArgs, restarted map[slotProfile]bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	restarted = map[slotProfile]bool{}
@@ -47,9 +52,18 @@ func (n *node) settleProfiles(before map[slotProfile]bool) (done []storm.Profile
 					wake(r.changed)
 				}
 			}
-			if mine && (restarted[key] || slices.Contains(r.profiled, profile)) {
-				done = append(done, storm.ProfilerArgs{ID: r.wanted.Work.ID, ProfileRequest: request})
+			outcome, d := gale.ProfileOutcome{Request: request}, r.dumps[profile]
+			switch {
+			case !mine, d != nil && !isClosed(d.done):
+				continue
+			case d != nil && d.err != nil:
+				outcome.Failure = d.err.Error()
+			case d != nil:
+				outcome.File = d.file
+			case !restarted[key] && !slices.Contains(r.profiled, profile):
+				continue
 			}
+			done = append(done, gale.ReportProfileArgs{ID: r.wanted.Work.ID, Outcome: outcome})
 		}
 	}
 	return done, restarted

@@ -25,6 +25,8 @@ type runner struct {
 	wanted  order
 	// profiled is what the worker last reported.
 	profiled []workerlink.Profile
+	// dumps are changed by the runner's goroutine alone.
+	dumps map[workerlink.Profile]*dump
 
 	// The rest belongs to the runner's goroutine.
 	worker *worker
@@ -61,7 +63,7 @@ func (r *runner) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		r.node.mu.Lock()
 		action, deadline := r.machine.Next(time.Now())
-		wanted, idle := r.wanted, r.machine.Empty() && r.wanted.job() == slot.Job{}
+		wanted, idle := r.startDumps(ctx), r.machine.Empty() && r.wanted.job() == slot.Job{}
 		r.node.mu.Unlock()
 
 		switch action {
@@ -144,7 +146,7 @@ func (r *runner) launch(ctx context.Context, o order) {
 				w.log.Info("started a worker", "pid", w.group.Pid)
 				r.watch(ctx, w)
 			} else if r.ended() {
-				r.node.reportExit(ctx, o, "could not start: "+err.Error(), "", errors.Is(err, errPortTaken))
+				r.node.reportExit(ctx, o, "could not start: "+err.Error(), crash{}, errors.Is(err, errPortTaken))
 			}
 		}
 	})
@@ -153,7 +155,9 @@ func (r *runner) launch(ctx context.Context, o order) {
 func (r *runner) watch(ctx context.Context, w *worker) {
 	r.worker, r.silent = w, false
 	r.update(func(m *slot.Machine) { m.Started(time.Now(), w.job(), w.limits) })
+	stopTending := r.node.tendLogs(ctx, w)
 	r.await(func() func() {
+		defer stopTending()
 		exit, _ := w.group.Wait(ctx) // its only error is ctx's, and then nothing follows
 		return func() { r.bury(ctx, w, exit) }
 	})
@@ -171,8 +175,9 @@ func (r *runner) bury(ctx context.Context, w *worker, exit process.Exit) {
 		exit.Reason = fmt.Sprintf("was killed because it sent no heartbeat in time (see %s and %s)",
 			conf.SupervisorWorkerStartTimeoutSecs.Name, conf.SupervisorWorkerTimeoutSecs.Name)
 	}
+	r.endDumps(w.group.Pid, exit.Reason)
 	if r.ended() && exit.Code != workerlink.ExitReplaced {
-		r.node.reportExit(ctx, w.order, exit.Reason, r.node.lastWords(w.record), false)
+		r.node.reportExit(ctx, w.order, exit.Reason, r.node.readCrash(w.record), false)
 	} else {
 		w.log.Info("a worker " + exit.Reason)
 	}
@@ -184,8 +189,8 @@ func (r *runner) ended() (fault bool) {
 }
 
 // reportExit makes a worker's end an error of its topology, and tells Nimbus.
-func (n *node) reportExit(ctx context.Context, o order, reason, lastWords string, move bool) {
-	n.reportFault(o, reason, lastWords)
+func (n *node) reportExit(ctx context.Context, o order, reason string, c crash, move bool) {
+	n.reportFault(o, reason, c)
 	n.running.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
@@ -195,7 +200,7 @@ func (n *node) reportExit(ctx context.Context, o order, reason, lastWords string
 	})
 }
 
-// component chooses the one that bears the errors of a whole worker, since Storm
+// component chooses the one under which the errors of a whole worker are stored, since Storm
 // has errors by component only. It prefers the user's, and then the worker's own.
 func (o order) component(node string) (id string) {
 	for _, c := range o.Work.Tasks {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/jvm"
 	"github.com/gale/gale/internal/pause"
@@ -43,7 +45,7 @@ func (n *node) runtimes() []string {
 	return append([]string{cluster.NativeRuntime}, usable...)
 }
 
-func (n *node) startStock(ctx context.Context, w *worker, topology *code.Topology, env []string, stdout, stderr *os.File) error {
+func (n *node) startStock(ctx context.Context, w *worker, topology *code.Topology, env []string, stdout, workerLog *os.File) error {
 	launcher := n.launcher(w.order)
 	install, installed := jvm.Choose(jvm.Installs(n.cfg), w.Work.Runtime)
 	if !installed || launcher == nil {
@@ -55,8 +57,17 @@ func (n *node) startStock(ctx context.Context, w *worker, topology *code.Topolog
 	if err := os.MkdirAll(w.dir, 0o700); err != nil {
 		return err
 	}
+	stderr, err := n.openLog(w.owner, artifacts.Dir(n.cfg, w.Work.ID, w.Port), artifacts.JVMStderr)
+	if err != nil {
+		return err
+	}
+	defer stderr.Close()
+	stderrStart, err := stderr.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
 	n.mu.Lock()
-	w.Silence = w.limits.Silence
+	w.Silence, w.StderrStart = w.limits.Silence, &stderrStart
 	n.mu.Unlock()
 	if err := writeJSON(filepath.Join(w.dir, recordFile), w.record); err != nil {
 		return err
@@ -80,7 +91,7 @@ func (n *node) startStock(ctx context.Context, w *worker, topology *code.Topolog
 		return err
 	}
 	if len(dropped) > 0 {
-		for _, log := range []*slog.Logger{w.log, slog.New(slog.NewTextHandler(stderr, nil))} {
+		for _, log := range []*slog.Logger{w.log, slog.New(slog.NewTextHandler(workerLog, nil))} {
 			log.Warn("leaving out collector flags that this JVM lacks", "java", install.Java, "flags", strings.Join(dropped, " "))
 		}
 	}
@@ -117,6 +128,7 @@ func (n *node) readStockBeats(ctx context.Context) {
 			}
 			n.mu.Lock()
 			if r := n.runners[s.Port]; r != nil && n.workers[s.id] != nil {
+				n.workers[s.id].heard = true
 				r.machine.Beat(time.Now())
 				wake(r.changed)
 			}

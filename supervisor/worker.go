@@ -1,12 +1,14 @@
 package supervisor
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -38,8 +40,10 @@ type record struct {
 	order
 	Incarnation int64 `json:"incarnation"`
 	// LogStart is the size that the slot's log had when this worker started.
-	LogStart int64    `json:"logStart"`
-	Spouts   []string `json:"spouts"`
+	LogStart int64 `json:"logStart"`
+	// StderrStart is the same for a JVM's stderr. It is nil for a JVM that Storm or an earlier release has started.
+	StderrStart *int64   `json:"stderrStart,omitempty"`
+	Spouts      []string `json:"spouts"`
 	// Silence is the patience that a stock worker's topology has asked for.
 	Silence time.Duration `json:"silence,omitempty"`
 }
@@ -52,10 +56,14 @@ type worker struct {
 	limits      slot.Limits
 	group       *process.Group
 	releaseCode func()
-	// owner is set only while the worker is being started.
+	// owner is not set for a worker that was adopted.
 	owner *account.Account
+	// account returns who runs the worker, also if it was adopted.
+	account func() (*account.Account, error)
 
 	// Guarded by node.mu.
+	// heard says that a stock worker has sent a heartbeat.
+	heard bool
 	stats *gale.WorkerStats
 	// redirected is closed and replaced when the work changes.
 	redirected chan struct{}
@@ -71,6 +79,14 @@ func (n *node) register(id string, r record) *worker {
 		releaseCode: n.code.Hold(r.Work),
 		redirected:  make(chan struct{}),
 	}
+	w.account = sync.OnceValues(func() (*account.Account, error) {
+		if w.owner != nil {
+			return w.owner, nil
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+		defer cancel()
+		return n.lookUpOwner(ctx, r.order)
+	})
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.workers[id] = w
@@ -154,7 +170,7 @@ func (n *node) Report(report workerlink.Report) error {
 	}
 	w.stats = &report.Stats
 	o, r := w.order, n.runners[w.Port]
-	r.profiled = report.Profiled
+	r.noteProfiled(report.Profiled)
 	r.machine.Beat(time.Now())
 	wake(r.changed)
 	n.mu.Unlock()

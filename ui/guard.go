@@ -53,14 +53,6 @@ func (g guard) permitReading(ctx context.Context, topologyID string) error {
 	return g.permit(ctx, auth.Request{Method: storm.GetTopologyInfo.Name, Need: auth.Read, Ref: auth.Ref{ID: topologyID}})
 }
 
-func (g guard) permitLogs(ctx context.Context, topologyID string) error {
-	t, err := g.find(ctx, auth.Ref{ID: topologyID})
-	if err != nil {
-		return err
-	}
-	return g.PermitLogs(ctx, t)
-}
-
 // admit is for what is served from memory, with no call of Nimbus.
 func (g guard) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -56,7 +56,7 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	defer logs.Close()
 	var permitLogs logview.Permit
 	if front.Logins() {
-		logs.Admit, permitLogs = g.permitLogs, g.PermitLogs
+		logs.Permit, permitLogs = g.PermitLogs, g.PermitLogs
 	}
 	watch := monitor.New(nimbus, cfg, log)
 

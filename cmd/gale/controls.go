@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/gale/gale/cmd/gale/internal/live"
 	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/inspect"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -144,20 +147,45 @@ func debugVerb() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "m", Aliases: []string{"component"}, Usage: "sample only what `COMPONENT` emits"},
 			&cli.Float64Flag{Name: "p", Aliases: []string{"percent"}, Value: 10, Usage: "sample `PERCENT` of the tuples; 0 ends it"},
+			&cli.BoolFlag{Name: "show", Usage: "change nothing, and only print what is sampled"},
+			jsonFlag(),
 		},
 		Before: wantArgs(1, 1),
-		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-			name, percent := c.Args().First(), c.Float64("p")
-			if !(percent >= 0 && percent <= 100) {
-				return fmt.Errorf("-p takes a number from 0 to 100, not %v", percent)
-			}
-			_, err := storm.Debug.Call(ctx, nimbus, storm.DebugArgs{Name: name, Component: c.String("m"), Enable: percent > 0, SamplingPercentage: percent})
-			return say(c, err, "Sampling %v%% in topology: %s", percent, name)
-		}),
+		Action: withNimbus(sample),
 	}
 }
 
+func sample(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+	name, percent := c.Args().First(), c.Float64("p")
+	switch {
+	case !(percent >= 0 && percent <= 100):
+		return fmt.Errorf("-p takes a number from 0 to 100, not %v", percent)
+	case c.Bool("show") && (c.IsSet("p") || c.IsSet("m")):
+		return errors.New("--show changes nothing; leave out -p and -m, or leave out --show")
+	case !c.Bool("show"):
+		_, err := storm.Debug.Call(ctx, nimbus, storm.DebugArgs{Name: name, Component: c.String("m"), Enable: percent > 0, SamplingPercentage: percent})
+		if err != nil {
+			return err
+		}
+	}
+	info, err := topologyInfo(ctx, nimbus, name)
+	if err != nil {
+		return err
+	}
+	sampling, text := inspect.Sampling(info), ""
+	for _, component := range slices.Sorted(maps.Keys(sampling)) {
+		text += fmt.Sprintf("Sampling %v%% of %s in topology: %s\n", sampling[component], live.Printable(component), name)
+	}
+	if len(info.Executors) == 0 {
+		text = "No worker runs that could sample topology: " + name + "\n"
+	}
+	return output(c, sampling, cmp.Or(text, "Sampling nothing in topology: "+name+"\n"))
+}
+
 var profileKinds = map[string]storm.ProfileAction{"cpu": storm.StopProfile, "heap": storm.DumpHeap, "stacks": storm.DumpStacks}
+
+// dumpPatience is longer than a supervisor's for stacks, so that its reason for a failure arrives.
+var dumpPatience = map[storm.ProfileAction]time.Duration{storm.DumpStacks: 40 * time.Second, storm.DumpHeap: 3 * time.Minute}
 
 func profileVerb() *cli.Command {
 	return &cli.Command{
@@ -198,12 +226,26 @@ func profile(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	if action == storm.StopProfile {
 		stamp = stamp.Add(time.Duration(c.Int("seconds")) * time.Second)
 	}
+	var requests []storm.ProfileRequest
 	for _, worker := range chosen {
 		request := storm.ProfileRequest{NodeInfo: workers[worker], Action: action, TimeStamp: stamp.UnixMilli()}
-		_, err := storm.SetWorkerProfiler.Call(ctx, nimbus, storm.ProfilerArgs{ID: info.ID, ProfileRequest: request})
-		if err := say(c, err, "%s will write it to workers-artifacts/%s/%d/", request.NodeInfo.Node, info.ID, request.NodeInfo.Port[0]); err != nil {
+		if _, err := storm.SetWorkerProfiler.Call(ctx, nimbus, storm.ProfilerArgs{ID: info.ID, ProfileRequest: request}); err != nil {
 			return err
 		}
+		requests = append(requests, request)
 	}
-	return nil
+	var failures []error
+	for i, request := range requests {
+		host, folder := request.NodeInfo.Node, fmt.Sprintf("workers-artifacts/%s/%d/", info.ID, request.NodeInfo.Port[0])
+		if !inspect.IsDump(action) {
+			failures = append(failures, say(c, nil, "%s will write it to %s", host, folder))
+			continue
+		}
+		file, err := inspect.AwaitDump(ctx, nimbus, info.ID, request, time.Until(stamp.Add(dumpPatience[action])))
+		if err != nil {
+			err = fmt.Errorf("%s: %w", chosen[i], err)
+		}
+		failures = append(failures, say(c, err, "%s has written %s%s", host, folder, file))
+	}
+	return errors.Join(failures...)
 }

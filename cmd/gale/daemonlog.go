@@ -2,15 +2,12 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"runtime/debug"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/gale/gale/cmd/gale/internal/probes"
 	"github.com/gale/gale/conf"
@@ -23,9 +20,9 @@ var masking = &slog.HandlerOptions{ReplaceAttr: logfile.MaskAttr}
 func runDaemon(ctx context.Context, name string, cfg conf.Config, run func(context.Context, conf.Config) error) error {
 	// They are caught, not ignored, since workers would inherit that.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
-	file, err := logfile.Open(filepath.Join(conf.StormLogDir.Get(cfg), name+".log"))
+	file, err := logfile.OpenDaemon(cfg, name)
 	if err != nil {
-		return fmt.Errorf("%w; check %s", err, conf.StormLogDir.Name)
+		return err
 	}
 	defer file.Close()
 	own := slog.NewTextHandler(file, masking)
@@ -38,7 +35,10 @@ func runDaemon(ctx context.Context, name string, cfg conf.Config, run func(conte
 	var tending sync.WaitGroup
 	defer tending.Wait()
 	defer cancel()
-	tending.Go(func() { tendLog(ctx, file, logfile.PolicyOf(cfg)) })
+	tending.Go(func() {
+		// The runtime keeps a descriptor of its own, which a rotation would leave behind.
+		logfile.PolicyOf(cfg).Keep(ctx, file, func() error { return debug.SetCrashOutput(file, debug.CrashOptions{}) })
+	})
 	slog.Info("starting", "daemon", name, "version", ownVersion(), "pid", os.Getpid())
 	if err := probes.Beside(ctx, name, cfg, run); err != nil {
 		slog.New(own).Error("stopped", "daemon", name, "error", err)
@@ -52,24 +52,4 @@ func sameFile(a, b *os.File) bool {
 	first, _ := a.Stat()
 	second, _ := b.Stat()
 	return os.SameFile(first, second)
-}
-
-func tendLog(ctx context.Context, file *os.File, policy logfile.Policy) {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for failing := false; ctx.Err() == nil; {
-		err := policy.Tend(file, file.Name())
-		if err == nil {
-			// The runtime keeps a descriptor of its own, which a rotation would leave behind.
-			err = debug.SetCrashOutput(file, debug.CrashOptions{})
-		}
-		if err != nil && !failing {
-			slog.Warn("cannot rotate the log", "error", err)
-		}
-		failing = err != nil
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-		}
-	}
 }

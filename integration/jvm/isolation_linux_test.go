@@ -60,5 +60,6 @@ storm.messaging.netty.authentication: true
 		log, err := os.ReadFile(logs[0])
 		fixture.Check(t, err)
 		s.match(string(log), `o.a.s.m.n.SaslStorm(Client|Server)Handler `)
+		s.want(`(has written \S+/jstack-.*){2}`, "profile", "java", "stacks")
 	})
 }

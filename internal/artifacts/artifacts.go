@@ -12,15 +12,29 @@ import (
 
 // The files in a worker's folder. Successive workers of a slot append to the same logs.
 const (
+	// Stderr is that of a native worker. A JVM's logging library writes it, and rolls it.
 	Stderr = "worker.log"
 	Stdout = "worker.log.out"
-	Events = "events.log"
-	Pid    = "worker.pid"
+	// JVMStderr is apart from Stderr, since a roll would leave it writing to a deleted file.
+	JVMStderr = "worker.log.err"
+	Events    = "events.log"
+	Pid       = "worker.pid"
 )
+
+// Logs returns the names of the files that hold what a worker prints.
+func Logs() []string { return []string{Stderr, Stdout, JVMStderr} }
+
+const indexSuffix = ".times"
+
+// IndexOf returns the name of the file that says when one of [Logs] was written. It does not match *.log*.
+func IndexOf(log string) string { return strings.Replace(log, ".log", "", 1) + indexSuffix }
+
+// IsIndex reports whether [IndexOf] has given a name.
+func IsIndex(name string) bool { return strings.HasSuffix(name, indexSuffix) }
 
 // IsCurrent reports whether a live worker needs the file of this name.
 func IsCurrent(name string) bool {
-	return slices.Contains([]string{Stderr, Stdout, Events, Pid, "worker.log.err", "worker.log.metrics", Readers}, name)
+	return IsIndex(name) || slices.Contains(append(Logs(), Events, Pid, "worker.log.metrics", Readers), name)
 }
 
 // IsOwn reports whether the name shows a file to be a worker's.

@@ -238,6 +238,11 @@ func hasHost(ctx context.Context, hosts []string, from netip.Addr) bool {
 	})
 }
 
+// ReadBy returns a topology of which only the readers of its logs are known.
+func ReadBy(users, groups []string) Topology {
+	return Topology{Conf: conf.Config{conf.LogsUsers.Name: users, conf.LogsGroups.Name: groups}}
+}
+
 // PermitLogs says whether the caller in ctx may read the logs of a topology. The zero one stands for the daemons' logs.
 func (a Authorizer) PermitLogs(ctx context.Context, t Topology) error {
 	p := a.person(ctx, CallerOf(ctx))

@@ -15,7 +15,7 @@ var methodsByNeed = []struct {
 }{
 	{Administer, false, `drain setHostInBlackList removeHostOutBlackList getStormRawConf getSupervisorConf getCopies`},
 	{Replicate, false, `holdBlobs beginCopy sendSupervisorAssignments`},
-	{Supervise, false, `awaitWork reportWorkers reportExit finishProfile getSupervisorAssignments sendSupervisorWorkerHeartbeats
+	{Supervise, false, `awaitWork reportWorkers reportExit finishProfile reportProfile getSupervisorAssignments sendSupervisorWorkerHeartbeats
 		processWorkerMetrics beginFileDownload`},
 	// The folder's owner decides who may use a file.
 	{Locate, false, `getLeader getVersion writeFile readFile listFiles removeFile`},
@@ -23,7 +23,7 @@ var methodsByNeed = []struct {
 	{Look, false, `getNimbusConf getClusterInfo getTopologySummaries getTopologySummary getTopologySummaryByName getTopologyId
 		isTopologyNameAllowed getSupervisorPageInfo getSupervisorWorkers getSupervisorWorkersById getOwnerResourceSummaries
 		getTopologyHistory getPlatforms getHosts getWorkerExits getStorage listBlobs isRemoteBlobExists getBlobMeta getBlobReplication
-		beginBlobDownload downloadBlobChunk downloadChunk finishFileDownload`},
+		beginBlobDownload downloadBlobChunk downloadChunk finishFileDownload findLogs`},
 	{Submit, false, `submitTopology submitTopologyWithOpts beginFileUpload beginLibUpload uploadChunk finishFileUpload
 		beginCreateBlob beginUpdateBlob uploadBlobChunk finishBlobUpload cancelBlobUpload createStateInZookeeper
 		setBlobMeta deleteBlob updateBlobReplication`},
@@ -32,7 +32,7 @@ var methodsByNeed = []struct {
 	{Read, true, `getTopologyInfo getTopologyInfoWithOpts getTopologyConf getTopology getUserTopology getTopologyPageInfo
 		getComponentPageInfo getComponentPendingProfileActions getLogConfig getTopologyMetric getTopologyMetrics
 		getSummarizedTopologyMetrics getMetrics getTaskMetrics getTaskAndStreamMetrics getNettyMetrics getNettyMetricsByHost
-		getNettyMetricSizeByHost getPagingNettyMetrics`},
+		getNettyMetricSizeByHost getPagingNettyMetrics getProfiles`},
 	{Control, false, `killTopology killTopologyWithOpts activate deactivate rebalance debug uploadNewCredentials setRuntime
 		requestSavepoint finishSavepoint cancelSavepoint beginUpdate resumeUpdate rollBack restart metricMonitor updateTopology grayUpgrade completeUpgrade
 		rollbackTopology`},

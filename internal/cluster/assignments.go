@@ -15,7 +15,8 @@ import (
 type Assignment struct {
 	gale.Assignment `thrift:"1,required"`
 	// StartSecs says, for each slot, when it got its executors.
-	StartSecs []int64 `thrift:"2,required"`
+	StartSecs []int64     `thrift:"2,required"`
+	Former    SlotHistory `thrift:"3,optional"`
 }
 
 // PutAssignment stores a placement: first gale's node, which counts, and then

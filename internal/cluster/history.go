@@ -15,9 +15,10 @@ type Readers struct {
 
 // PastTopology is one that was killed.
 type PastTopology struct {
-	ID        string  `thrift:"1,required"`
-	EndedSecs int64   `thrift:"2,required"`
-	Readers   Readers `thrift:"3,required"`
+	ID        string      `thrift:"1,required"`
+	EndedSecs int64       `thrift:"2,required"`
+	Readers   Readers     `thrift:"3,required"`
+	Former    SlotHistory `thrift:"4,optional"`
 }
 
 // History returns the topologies that were killed, oldest first.

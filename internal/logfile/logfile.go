@@ -29,10 +29,18 @@ func PolicyOf(cfg conf.Config) Policy {
 
 // Open opens a log to append to, and makes its folder.
 func Open(path string) (*os.File, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+	if err := MkdirAll(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
+	return create(path, os.O_APPEND)
+}
+
+func create(path string, flag int) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flag, fileMode)
+	if err == nil {
+		_ = LetGroupRead(path) // A file of another owner's is still of use.
+	}
+	return f, err
 }
 
 // OpenUntrusted opens a file to read, in a folder where a worker may have left a link or a pipe in its place.
@@ -110,19 +118,49 @@ func (p Policy) archive(aside, path string) error {
 		return err
 	}
 	defer in.Close()
-	out, err := os.OpenFile(aside+".gz", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o640)
+	if err := p.pack(path, func(packed *gzip.Writer) error { _, err := io.Copy(packed, in); return err }); err != nil {
+		return err
+	}
+	return os.Remove(aside)
+}
+
+// CopyTruncate rotates the log of another process, which appends to it and never opens it anew.
+// What that writes in the instant between the copy's end and the truncation is lost.
+func (p Policy) CopyTruncate(path string) error {
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() < p.MaxBytes {
+		return nil
+	}
+	f, err := os.OpenFile(path, os.O_RDWR|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return p.pack(path, func(packed *gzip.Writer) error {
+		_, err := io.CopyN(packed, f, info.Size())
+		// The flush shows a full disk before anything is cut.
+		if err := errors.Join(err, packed.Flush()); err != nil {
+			return err
+		}
+		// The limit ends the copy even if the writer is faster than the compression.
+		if _, err := io.Copy(packed, io.LimitReader(f, max(info.Size(), 1<<20))); err != nil {
+			return err
+		}
+		return f.Truncate(0)
+	})
+}
+
+// pack makes what fill writes the newest rotated file.
+func (p Policy) pack(path string, fill func(*gzip.Writer) error) error {
+	out, err := create(path+".rotating.gz", os.O_TRUNC)
 	if err != nil {
 		return err
 	}
 	packed, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
-	_, err = io.Copy(packed, in)
-	if err := errors.Join(err, packed.Close(), out.Close()); err != nil {
+	if err := errors.Join(fill(packed), packed.Close(), out.Close()); err != nil {
 		return errors.Join(err, os.Remove(out.Name()))
 	}
-	if err := os.Rename(out.Name(), p.makeRoom(path)); err != nil {
-		return err
-	}
-	return os.Remove(aside)
+	return os.Rename(out.Name(), p.makeRoom(path))
 }
 
 // makeRoom returns the name of the next rotated file.

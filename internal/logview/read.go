@@ -16,7 +16,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/logfile"
 )
 
 const (
@@ -30,12 +31,46 @@ const (
 // Chunk is a run of whole lines.
 type Chunk struct {
 	Lines []string `json:"lines"`
+	// Times has that of each line.
+	Times []time.Time `json:"times"`
 	// Cursor is where to go on.
 	Cursor string `json:"cursor"`
 	// More says that the file already has more.
 	More bool `json:"more"`
 	// Gap says that lines before these were rotated away, or that a search found more.
 	Gap bool `json:"gap"`
+
+	// guessed counts the last lines, whose times are only upper bounds.
+	guessed int
+}
+
+// add takes the scanner's line. A time stamp also bounds the times of the lines before it.
+func (c *Chunk) add(s *scanner, text string) {
+	at, stamped := s.time()
+	c.Lines, c.Times = append(c.Lines, text), append(c.Times, at)
+	c.guessed++
+	if stamped {
+		for i := max(len(c.Times)-c.guessed, 0); i < len(c.Times); i++ {
+			if c.Times[i].After(at) {
+				c.Times[i] = at
+			}
+		}
+		c.guessed = 0
+	}
+}
+
+// keepLast drops the lines before the last n, and reports whether there were any.
+func (c *Chunk) keepLast(n int) bool {
+	excess := max(len(c.Lines)-n, 0)
+	c.Lines, c.Times = c.Lines[excess:], c.Times[excess:]
+	return excess > 0
+}
+
+// An openLog is read up to the size that it had when it was opened.
+type openLog struct {
+	*os.File
+	info  fs.FileInfo
+	index logfile.Index
 }
 
 // A cursor knows its file by inode and by how it starts, since inodes are used again.
@@ -47,10 +82,10 @@ type cursor struct {
 
 const headSize = 64
 
-func cursorAt(f *os.File, info fs.FileInfo, offset int64) cursor {
+func (f openLog) cursorAt(offset int64) cursor {
 	head := make([]byte, min(offset, headSize))
 	n, _ := f.ReadAt(head, 0) // a short file gets another sum
-	return cursor{info.Sys().(*syscall.Stat_t).Ino, offset, crc32.ChecksumIEEE(head[:n])}
+	return cursor{f.info.Sys().(*syscall.Stat_t).Ino, offset, crc32.ChecksumIEEE(head[:n])}
 }
 
 func (c cursor) String() string { return fmt.Sprintf("%d-%d-%d", c.inode, c.offset, c.head) }
@@ -63,39 +98,41 @@ func parseCursor(text string) (c cursor, ok bool) {
 	return c, err == nil && c.offset >= 0
 }
 
-// tail returns the last lines of a file.
-func tail(f *os.File, info fs.FileInfo, lines int) (Chunk, error) {
-	start := max(info.Size()-maxChunk, 0)
-	c, err := read(f, info, start)
-	if start > 0 && len(c.Lines) > 0 {
-		c.Lines = c.Lines[1:]
+// offsetOf returns where to go on after a cursor: there, or at the start if the file was replaced.
+func (f openLog) offsetOf(at cursor) (offset int64, gap bool) {
+	if at.offset <= f.info.Size() && f.cursorAt(at.offset) == at {
+		return at.offset, false
 	}
-	c.Lines = c.Lines[max(len(c.Lines)-lines, 0):]
+	return 0, at.inode != 0
+}
+
+// tail returns the last lines.
+func (f openLog) tail(lines int) (Chunk, error) {
+	start := max(f.info.Size()-maxChunk, 0)
+	c, err := f.read(start)
+	if start > 0 {
+		lines = min(lines, max(len(c.Lines)-1, 0)) // The first is only a part.
+	}
+	c.keepLast(lines)
 	return c, err
 }
 
-// resume returns the lines after a cursor, or from the start if the file was replaced.
-func resume(f *os.File, info fs.FileInfo, at cursor) (Chunk, error) {
-	if at.offset <= info.Size() && cursorAt(f, info, at.offset) == at {
-		return read(f, info, at.offset)
-	}
-	c, err := read(f, info, 0)
-	c.Gap = at.inode != 0
+// resume returns the lines after a cursor.
+func (f openLog) resume(at cursor) (Chunk, error) {
+	offset, gap := f.offsetOf(at)
+	c, err := f.read(offset)
+	c.Gap = gap
 	return c, err
 }
 
-func read(f *os.File, info fs.FileInfo, offset int64) (Chunk, error) {
-	data, err := io.ReadAll(io.NewSectionReader(f, offset, min(maxChunk, info.Size()-offset)))
-	c := Chunk{Lines: []string{}, More: offset+maxChunk < info.Size()}
-	for {
-		advance, line, _ := splitLines(data, false)
-		if advance == 0 {
-			break
-		}
-		c.Lines, data, offset = append(c.Lines, conf.MaskedText(string(line))), data[advance:], offset+int64(advance)
+func (f openLog) read(offset int64) (Chunk, error) {
+	c := Chunk{Lines: []string{}, More: offset+maxChunk < f.info.Size()}
+	s := newScanner(io.NewSectionReader(f, offset, min(maxChunk, f.info.Size()-offset)), offset, f.index, true)
+	for s.Scan() {
+		c.add(s, s.shown())
 	}
-	c.Cursor = cursorAt(f, info, offset).String()
-	return c, err
+	c.Cursor = f.cursorAt(s.end).String()
+	return c, s.Err()
 }
 
 func splitLines(data []byte, atEOF bool) (int, []byte, error) {
@@ -110,28 +147,29 @@ func splitLines(data []byte, atEOF bool) (int, []byte, error) {
 	return bufio.ScanLines(data, atEOF)
 }
 
-// search adds a file's lines that hold the text, in any case, and keeps the newest.
-func (c *Chunk) search(ctx context.Context, f *os.File, text string, lines int) (err error) {
-	var content io.Reader = f
-	if strings.HasSuffix(f.Name(), ".gz") {
-		if content, err = gzip.NewReader(f); err != nil {
-			return fmt.Errorf("%s: %w", f.Name(), err)
+// search returns the newest lines from an offset on that hold the text, in any case.
+func (f openLog) search(ctx context.Context, offset int64, text string, most int) (c Chunk, err error) {
+	var content io.Reader = io.NewSectionReader(f, offset, f.info.Size()-offset)
+	rotated := strings.HasSuffix(f.Name(), ".gz")
+	if rotated {
+		if content, err = gzip.NewReader(content); err != nil {
+			return c, fmt.Errorf("%s: %w", f.Name(), err)
 		}
 	}
-	wanted, scanner := bytes.ToLower([]byte(text)), bufio.NewScanner(content)
-	scanner.Split(splitLines)
-	for ctx.Err() == nil && scanner.Scan() {
-		if !bytes.Contains(bytes.ToLower(scanner.Bytes()), wanted) {
+	// The last line of a file that is at rest has no more to come.
+	wanted, s := bytes.ToLower([]byte(text)), newScanner(content, offset, f.index, !rotated && time.Since(f.info.ModTime()) < time.Second)
+	for ctx.Err() == nil && s.Scan() {
+		if !bytes.Contains(bytes.ToLower(s.plain), wanted) {
 			continue
 		}
 		// A match within a secret would confirm a guess at it.
-		if line := conf.MaskedText(scanner.Text()); strings.Contains(strings.ToLower(line), string(wanted)) {
-			if c.Lines = append(c.Lines, line); len(c.Lines) > lines {
-				c.Lines, c.Gap = c.Lines[1:], true
-			}
+		if line := s.shown(); strings.Contains(strings.ToLower(line), string(wanted)) {
+			c.add(s, line)
+			c.Gap = c.keepLast(most) || c.Gap
 		}
 	}
-	return errors.Join(ctx.Err(), scanner.Err())
+	c.Cursor = f.cursorAt(s.end).String()
+	return c, errors.Join(ctx.Err(), s.Err())
 }
 
 // File describes one in a worker's folder.
@@ -146,7 +184,7 @@ func list(root *os.Root, dir string) ([]File, error) {
 	entries, err := fs.ReadDir(root.FS(), dir)
 	files := []File{}
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && !artifacts.IsIndex(info.Name()) {
 			files = append(files, File{info.Name(), info.Size(), info.ModTime()})
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -22,6 +23,7 @@ import (
 	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/auth/site"
+	"github.com/gale/gale/internal/logfile"
 	"github.com/gale/gale/internal/web"
 )
 
@@ -134,55 +136,69 @@ func (d folder) list(dir string) ([]File, error) {
 	return list(root, dir)
 }
 
+// openLog opens a log with its index, if it has one.
+func (d folder) openLog(name string) (openLog, error) {
+	f, info, err := d.open(name)
+	if err != nil {
+		return openLog{}, err
+	}
+	log := openLog{f, info, logfile.ReadIndex(nil, info)}
+	if index, _, err := d.open(path.Join(path.Dir(name), artifacts.IndexOf(path.Base(name)))); err == nil {
+		defer index.Close()
+		log.index = logfile.ReadIndex(index, info)
+	}
+	return log, nil
+}
+
 func (d folder) lines(r *http.Request) (any, error) {
-	name := r.FormValue("file")
+	name, text := r.FormValue("file"), r.FormValue("search")
 	last, err := web.Number("last", cmp.Or(r.FormValue("last"), "100"), math.MaxInt32)
 	if err != nil {
 		return nil, err
 	}
-	f, info, err := d.open(name)
+	log, err := d.openLog(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Chunk{Cursor: fromStart}, nil
 	} else if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	if text := r.FormValue("search"); text != "" {
-		return d.search(r.Context(), name, text, int(min(last, maxMatches)))
+	defer log.Close()
+	at, resumed := parseCursor(r.FormValue("cursor"))
+	switch {
+	case text == "" && resumed:
+		return log.resume(at)
+	case text == "":
+		return log.tail(int(last))
 	}
-	if at, ok := parseCursor(r.FormValue("cursor")); ok {
-		return resume(f, info, at)
-	}
-	return tail(f, info, int(last))
-}
-
-// search reads a log's rotated files too. It goes from the newest back, until it has enough.
-func (d folder) search(ctx context.Context, name, text string, most int) (found Chunk, _ error) {
-	files, err := d.list(path.Dir(name))
-	if err != nil {
+	offset, gap := log.offsetOf(at)
+	most := int(min(last, maxMatches))
+	found, err := log.search(r.Context(), offset, text, most)
+	found.Gap = found.Gap || gap
+	if err != nil || resumed {
 		return found, err
 	}
-	names := []string{name}
-	for i := range files {
-		file := path.Join(path.Dir(name), files[len(files)-1-i].Name)
-		if number, rotated := strings.CutPrefix(file, name+"."); rotated && strings.Trim(number, "0123456789") == ".gz" {
-			names = append(names, file)
+	return d.searchRotated(r.Context(), name, text, most, found)
+}
+
+// searchRotated adds the matches of a log's rotated files. It goes from the newest back, until it has enough.
+func (d folder) searchRotated(ctx context.Context, name, text string, most int, found Chunk) (Chunk, error) {
+	files, err := d.list(path.Dir(name))
+	for _, file := range slices.Backward(files) {
+		number, rotated := strings.CutPrefix(file.Name, path.Base(name)+".")
+		if found.Gap || !rotated || strings.Trim(number, "0123456789") != ".gz" {
+			continue
 		}
-	}
-	for _, name := range names {
-		f, _, err := d.open(name)
+		log, err := d.openLog(name + "." + number)
 		if err != nil {
 			continue // it was rotated meanwhile
 		}
-		var older Chunk
-		if err := errors.Join(older.search(ctx, f, text, most-len(found.Lines)), f.Close()); err != nil {
+		older, err := log.search(ctx, 0, text, most-len(found.Lines))
+		if err := errors.Join(err, log.Close()); err != nil {
 			return found, err
 		}
-		if found.Lines, found.Gap = append(older.Lines, found.Lines...), older.Gap; found.Gap {
-			break
-		}
+		found.Lines, found.Times, found.Gap = append(older.Lines, found.Lines...), append(older.Times, found.Times...), older.Gap
 	}
-	return found, nil
+	return found, err
 }
 
 // page sends a part of a log as plain text: its end, unless start says otherwise.

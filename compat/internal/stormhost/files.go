@@ -18,6 +18,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/logfile"
 	"github.com/gale/gale/thrift/gale"
 )
 
@@ -163,7 +164,7 @@ func (l *Launcher) placeWorker(w jvm.Worker, code jvm.Code) error {
 	host, err := l.hostConf(w).MarshalJSON()
 	errs := []error{
 		err,
-		os.MkdirAll(logs, 0o750),
+		logfile.MkdirAll(logs),
 		os.WriteFile(filepath.Join(dir, confFile), host, 0o600),
 		artifacts.WriteReaders(logs, w.ID, w.Work.Owner, code.Conf),
 		os.WriteFile(l.userFile(w.ID), []byte(w.Work.Owner), 0o644),

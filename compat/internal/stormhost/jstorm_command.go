@@ -16,6 +16,7 @@ import (
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/logfile"
 	"github.com/gale/gale/internal/plan"
 )
 
@@ -110,7 +111,7 @@ func (j JStorm) logging(w jvm.Worker, cfg conf.Config, install jvm.Install) ([]s
 		fmt.Sprintf("-Dlogfile.name=%s-worker-%d.log", w.Work.Name, w.Slot.Port),
 	}
 	// The worker prints its configuration, and would make this folder open to all.
-	makeLogDir := func() error { return os.MkdirAll(filepath.Join(conf.StormLogDir.Get(j.storm.cfg), w.Work.Name), 0o750) }
+	makeLogDir := func() error { return logfile.MkdirAll(filepath.Join(conf.StormLogDir.Get(j.storm.cfg), w.Work.Name)) }
 	if own, _ := cfg["user.defined.log4j.conf"].(string); own != "" {
 		return append(options, "-Dlog4j.configuration="+own), makeLogDir()
 	}

@@ -21,8 +21,12 @@ func (t *Term) Access(ref Ref) (auth.Topology, error) {
 	if err != nil {
 		return auth.Topology{}, err
 	}
+	return t.accessOf(top), nil
+}
+
+func (t *Term) accessOf(top *topology) auth.Topology {
 	cfg, _ := t.storedConf(top.Record)
-	return auth.Topology{Owner: top.Base.Owner, Conf: cfg}, nil
+	return auth.Topology{Owner: top.Base.Owner, Conf: cfg}
 }
 
 // PermitBlob says whether a caller has one of these rights on a blob, which must exist.

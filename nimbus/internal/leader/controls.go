@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -84,6 +85,7 @@ func (t *Term) AddCredentials(name string, credentials storm.Credentials) error 
 }
 
 // Debug answers [storm.Debug]. Turning the sampling off keeps its percentage.
+// Unlike in Storm, a setting for the whole topology replaces those of its components.
 func (t *Term) Debug(args storm.DebugArgs) error {
 	return t.adjust(Ref{Name: args.Name}, func(top *topology) error {
 		if args.Component != "" {
@@ -94,12 +96,18 @@ func (t *Term) Debug(args storm.DebugArgs) error {
 		if math.IsNaN(args.SamplingPercentage) {
 			return errors.New("the sampling percentage is not a number: give one from 0 to 100")
 		}
+		if args.Enable && top.work.Runtime != "" && top.requireComponent(plan.EventLoggerID) != nil {
+			return fmt.Errorf("the workers of %s sample through event loggers, and %q has none: on Storm 1 or later, submit it with topology.eventlogger.executors=1", top.work.Runtime, args.Name)
+		}
 		key := cmp.Or(args.Component, top.ID)
 		options := storm.DebugOptions{Enable: &args.Enable, SamplingPct: cmp.Or(top.Base.ComponentDebug[key].SamplingPct, new(0.0))}
 		if args.Enable {
 			options.SamplingPct = new(min(max(args.SamplingPercentage, 0), 100))
 		}
 		top.Base.ComponentDebug = writable(top.Base.ComponentDebug)
+		if args.Component == "" {
+			clear(top.Base.ComponentDebug)
+		}
 		top.Base.ComponentDebug[key] = options
 		return t.wrote(t.State.PutBase(t.ctx, top.ID, top.Base))
 	})
@@ -110,76 +118,4 @@ func (t *topology) requireComponent(id string) error {
 		return fmt.Errorf("topology %q has no component %.300q", t.Base.Name, id)
 	}
 	return nil
-}
-
-// concerns reports whether a request is for the worker in a slot.
-func concerns(request storm.ProfileRequest, slot gale.Slot) bool {
-	return request.NodeInfo.Node == slot.Host && slices.Equal(request.NodeInfo.Port, []int64{int64(slot.Port)})
-}
-
-// isPlaced reports whether a request is for one of the topology's workers.
-func (t *topology) isPlaced(request storm.ProfileRequest) bool {
-	return slices.ContainsFunc(t.Assignment.Slots, func(slot gale.Slot) bool { return concerns(request, slot) })
-}
-
-func sameSubject(a, b storm.ProfileRequest) bool {
-	return a.Action == b.Action && a.NodeInfo.Node == b.NodeInfo.Node && slices.Equal(a.NodeInfo.Port, b.NodeInfo.Port)
-}
-
-// RequestProfile stores a request for a worker, in the place of any with the same action.
-func (t *Term) RequestProfile(id string, request storm.ProfileRequest) error {
-	return t.adjust(Ref{ID: id}, func(top *topology) error {
-		if request.Action < storm.StopProfile || request.Action > storm.RestartWorker {
-			return fmt.Errorf("%s is no action of the profiler", request.Action)
-		}
-		if !top.isPlaced(request) {
-			return fmt.Errorf("topology %q has no worker on the host %.300q and the port %.100s", top.Base.Name, request.NodeInfo.Node, fmt.Sprint(request.NodeInfo.Port))
-		}
-		others := slices.DeleteFunc(slices.Clone(top.controls.Profiles), func(open storm.ProfileRequest) bool { return sameSubject(open, request) })
-		top.controls.Profiles = append(others, request)
-		return t.wrote(t.State.PutProfile(t.ctx, id, request))
-	})
-}
-
-// FinishProfile answers [gale.FinishProfile].
-func (t *Term) FinishProfile(id string, done storm.ProfileRequest) error {
-	err := t.adjust(Ref{ID: id}, func(top *topology) error {
-		return t.dropProfiles(top, func(open storm.ProfileRequest) bool {
-			return sameSubject(open, done) && open.TimeStamp == done.TimeStamp
-		})
-	})
-	if errors.As(err, new(*storm.NotAliveException)) {
-		return nil
-	}
-	return err
-}
-
-// dropProfiles needs writing, and a topology that is not published yet.
-func (t *Term) dropProfiles(top *topology, chosen func(storm.ProfileRequest) bool) error {
-	var kept []storm.ProfileRequest
-	for _, open := range top.controls.Profiles {
-		if !chosen(open) {
-			kept = append(kept, open)
-		} else if err := t.wrote(t.State.DeleteProfile(t.ctx, top.ID, open)); err != nil {
-			return err
-		}
-	}
-	top.controls.Profiles = kept
-	return nil
-}
-
-// PendingProfiles answers [storm.GetComponentPendingProfileActions].
-func (t *Term) PendingProfiles(args storm.PendingProfilesArgs) (pending []storm.ProfileRequest, _ error) {
-	top, err := t.find(Ref{ID: args.ID})
-	if err != nil {
-		return nil, err
-	}
-	for _, request := range top.controls.Profiles {
-		if request.Action == args.Action && slices.ContainsFunc(top.Assignment.Slots, func(slot gale.Slot) bool {
-			return concerns(request, slot) && top.tasksByComponent(slot, true)[args.ComponentID] > 0
-		}) {
-			pending = append(pending, request)
-		}
-	}
-	return pending, nil
 }

@@ -86,16 +86,8 @@ func (t *Term) Info(ctx context.Context, ref Ref, options storm.GetInfoOptions) 
 	if options.NumErrChoice == storm.NoErrors {
 		return info, nil
 	}
-	read := t.State.Errors
-	if options.NumErrChoice == storm.OneError {
-		read = t.State.LastError
-	}
-	for _, run := range top.Record.Tasks {
-		if info.Errors[run.Component], err = read(ctx, top.ID, run.Component); err != nil {
-			return info, err
-		}
-	}
-	return info, nil
+	info.Errors, err = t.errorsOf(ctx, top, options.NumErrChoice == storm.OneError)
+	return info, err
 }
 
 func (t *Term) executors(top *topology) []storm.ExecutorSummary {

@@ -8,7 +8,11 @@ import (
 	"github.com/gale/gale/internal/cluster"
 )
 
-const historyLength = 1000
+const (
+	historyLength = 1000
+	// historySlots bounds the slots in the history, so that it fits its node. The oldest topologies lose theirs.
+	historySlots = 20_000
+)
 
 // History returns the ids of the topologies, dead and then live, whose logs
 // this user may see. Without a user it returns all.
@@ -46,7 +50,15 @@ func (t *Term) remember(top *topology) error {
 	if t.remembers(top.ID) {
 		return nil
 	}
-	past := slices.Concat(t.history(), []cluster.PastTopology{{ID: top.ID, EndedSecs: time.Now().Unix(), Readers: top.Record.Readers}})
+	now := time.Now().Unix()
+	ended := cluster.PastTopology{ID: top.ID, EndedSecs: now, Readers: readersOf(t.accessOf(top)), Former: top.Assignment.FormerAfter(nil, now)}
+	past, slots := slices.Concat(t.history(), []cluster.PastTopology{ended}), 0
+	for i := range slices.Backward(past) {
+		slots += len(past[i].Former.Slots)
+		if slots > historySlots {
+			past[i].Former = cluster.SlotHistory{}
+		}
+	}
 	past, err := t.State.PutHistory(t.ctx, past[max(len(past)-historyLength, 0):])
 	if err == nil {
 		t.mu.Lock()

@@ -130,7 +130,7 @@ func withStartTimes(next gale.Assignment, present cluster.Assignment) cluster.As
 	for i, slot := range present.Slots {
 		started[slot.Since] = present.StartSecs[i]
 	}
-	timed := cluster.Assignment{Assignment: next}
+	timed := cluster.Assignment{Assignment: next, Former: present.FormerAfter(next.Slots, started[next.Epoch])}
 	for _, slot := range next.Slots {
 		timed.StartSecs = append(timed.StartSecs, started[slot.Since])
 	}

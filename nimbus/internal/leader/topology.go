@@ -22,6 +22,8 @@ import (
 type topology struct {
 	cluster.Topology
 	controls cluster.Controls
+	// profiled has the latest outcome for each worker and action.
+	profiled []gale.ProfileOutcome
 	// due is when its kill or rebalance takes effect, or zero.
 	due       time.Time
 	shortfall string

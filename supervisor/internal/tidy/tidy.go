@@ -45,7 +45,7 @@ func Artifacts(root string, limits Limits, now time.Time) (err error) {
 			dirs = append(dirs, dir)
 			live := exists(string(logfile.ReadUntrusted(filepath.Join(dir, artifacts.Pid), 32)))
 			for _, entry := range entries(dir) {
-				if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+				if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && info.Name() != artifacts.Readers {
 					files = append(files, file{info, dir, live && artifacts.IsCurrent(info.Name())})
 					sum, sizes[dir] = sum+info.Size(), sizes[dir]+info.Size()
 				}
@@ -66,6 +66,10 @@ func Artifacts(root string, limits Limits, now time.Time) (err error) {
 	remove(func(f file) bool { return now.Sub(f.ModTime()) > limits.Age || sizes[f.dir] > limits.PerWorker })
 	remove(func(file) bool { return sum > limits.Sum })
 	for _, dir := range dirs {
+		// Who may read the logs is known for as long as any is left. A starting worker has opened its logs first.
+		if left := entries(dir); len(left) == 1 && left[0].Name() == artifacts.Readers {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, artifacts.Readers)))
+		}
 		if syscall.Rmdir(dir) == nil { // it fails unless the folder is empty
 			_ = syscall.Rmdir(filepath.Dir(dir))
 		}

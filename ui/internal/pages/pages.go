@@ -56,6 +56,7 @@ func (p Pages) Route(mux web.Mux) {
 	mux.HandleFunc("GET"+topology+"/file", p.file)
 	mux.Handle("POST"+topology+"/record", web.Action(p.record))
 	mux.Handle("GET"+topology+"/flame", web.JSON(p.flame))
+	p.routeLogs(mux)
 }
 
 // redirect keeps the location relative, for a proxy that serves the UI below a path.

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"encoding/json"
+	"errors"
 	"math"
 	"net"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/internal/inspect"
 	"github.com/gale/gale/internal/web"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -140,6 +142,9 @@ func (a api) setLogConfig(r *http.Request) (any, error) {
 	return a.logConfig(r)
 }
 
+// dumpPatience ends before the request's own time does.
+const dumpPatience = 25 * time.Second
+
 func (a api) profile(r *http.Request, action storm.ProfileAction) (any, error) {
 	id, worker := r.PathValue("id"), r.PathValue("worker")
 	host, portText, _ := net.SplitHostPort(worker) // a wrong address has no port
@@ -160,5 +165,12 @@ func (a api) profile(r *http.Request, action storm.ProfileAction) (any, error) {
 	}
 	request := storm.ProfileRequest{NodeInfo: storm.NodeInfo{Node: host, Port: []int64{port}}, Action: action, TimeStamp: stamp}
 	_, err = storm.SetWorkerProfiler.Call(r.Context(), a.nimbus, storm.ProfilerArgs{ID: id, ProfileRequest: request})
-	return reply, err
+	if err != nil || !inspect.IsDump(action) {
+		return reply, err
+	}
+	file, err := inspect.AwaitDump(r.Context(), a.nimbus, id, request, dumpPatience)
+	if errors.Is(err, inspect.ErrUnconfirmed) {
+		return reply.with(object{"status": "pending", "message": err.Error()}), nil
+	}
+	return reply.with(object{"file": file}), err
 }

@@ -63,6 +63,15 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 
+	screen, terminal := live.NewScreen(o.Stdout, o.Stderr), slog.LevelInfo
+	if o.Package != "" {
+		terminal = slog.LevelWarn
+	}
+	stopLogs, err := logToFiles(cfg, slog.NewTextHandler(screen, &slog.HandlerOptions{Level: terminal, ReplaceAttr: logfile.MaskAttr}))
+	if err != nil {
+		return err
+	}
+	defer stopLogs()
 	cfg, stopZooKeeper, err := withZooKeeper(ctx, cfg)
 	if err != nil {
 		return err
@@ -73,10 +82,6 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 
-	screen := live.NewScreen(o.Stdout, o.Stderr)
-	if o.Package != "" {
-		slog.SetDefault(slog.New(slog.NewTextHandler(screen, &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: logfile.MaskAttr})))
-	}
 	group, running := errgroup.WithContext(ctx)
 	if server, err := drpc.Listen(cfg); err == nil {
 		group.Go(func() error { return server.Serve(running) })

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
@@ -79,7 +80,7 @@ func (v *view) poll(ctx context.Context) (text, table string, err error) {
 	for _, component := range slices.Sorted(maps.Keys(info.Errors)) {
 		for _, e := range slices.Backward(info.Errors[component]) {
 			if !slices.Contains(v.errors[component], e) {
-				text += fmt.Sprintf("error in %s: %s\n", component, strings.TrimSpace(e.Error))
+				text += describeError(component, e)
 			}
 		}
 	}
@@ -89,6 +90,13 @@ func (v *view) poll(ctx context.Context) (text, table string, err error) {
 		return text, table + "Not scheduled: " + info.SchedStatus + "\n", nil
 	}
 	return text, table + formatTable(v.tally.measure(reports)), nil
+}
+
+func describeError(component string, e storm.ErrorInfo) string {
+	if component == cluster.WorkerErrors {
+		return fmt.Sprintf("error: %s\n", strings.TrimSpace(e.Error))
+	}
+	return fmt.Sprintf("error in %s: %s\n", component, strings.TrimSpace(e.Error))
 }
 
 // linesFrom returns the whole lines that a file has past an offset, and the offset after them.

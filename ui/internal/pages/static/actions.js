@@ -45,12 +45,17 @@ async function kill(t) {
 
 export const actions = (t) => h(".tools", t.status !== "KILLED" && [pause(t), button("Rebalance", () => rebalance(t))], button("Kill", () => kill(t), { class: "bad" }));
 
-export function workerActions(t, worker) {
+export function workerActions(t, worker, showFiles) {
   const ask = (verb, action, explain, danger) =>
-    button(verb, () => confirm({ title: `${verb}: ${address(worker)}?`, explain, verb, danger, act: () => post(route(t) + url`/profiling/${action}/${address(worker)}`) }));
+    button(verb, () => confirm({ title: `${verb}: ${address(worker)}?`, explain, verb, danger, act: () => act(action) }));
+  async function act(action) {
+    const reply = await post(route(t) + url`/profiling/${action}/${address(worker)}`);
+    if (action.startsWith("dump")) showFiles();
+    if (reply.status === "pending") throw new Error(reply.message);
+  }
   return h(".tools",
-    ask("Dump stacks", "dumpjstack", "They appear among the worker's files."),
-    ask("Dump heap", "dumpheap", "The profile appears among the worker's files."),
+    ask("Dump stacks", "dumpjstack", "They appear among the worker's files. This waits until they are written."),
+    ask("Dump heap", "dumpheap", "The dump appears among the worker's files. A JVM stands still while it writes one."),
     ask("Restart", "restartworker", "The worker stops, and starts again in the same slot.", true));
 }
 
@@ -73,7 +78,7 @@ export function setLevel(t, components) {
 export function setSampling(t, components) {
   confirm({
     title: "Sample tuples?",
-    explain: "Each worker writes that share of the emits to its disk, which slows it. Sampling goes on until it is set to 0.",
+    explain: "Each worker writes that share of the emits to its disk, which slows it. Sampling goes on until it is set to 0. A setting for all replaces those of single components.",
     fields: [choice("Component", "component", [["", "all"], ...components.map((c) => [c.id])]), field("Percent", "percent", 1, { max: 100, step: "any" })],
     verb: "Sample",
     act: (form) => post(route(t) + (form.component && url`/component/${form.component}`) + url`/debug/${form.percent > 0 ? "enable" : "disable"}/${form.percent}`),

@@ -11,7 +11,7 @@ export const range = { long: false };
 const skewed = 1.5;
 
 const componentHref = (t, id) => url`#/topology/${t.name}/component/${id}`;
-export const componentLink = (t, id) => h("a", { href: componentHref(t, id) }, id);
+export const componentLink = (t, id) => (id === "__system" ? h("span.muted", "whole worker") : h("a", { href: componentHref(t, id) }, id));
 const behind = (f) => format.span(Date.now() / 1000 - f.watermarkMillis / 1000);
 
 function charts(...all) {

@@ -3,8 +3,6 @@ import { h, redraw } from "./dom.js";
 import * as format from "./format.js";
 import { button, card, confirm, empty, field, notice, select } from "./widgets.js";
 
-// A worker that has saved nothing this long after the end is not waited for.
-const patienceMs = 20000;
 const leastShare = 0.002;
 
 const shortName = (name) => name.replace(/^[^([]*\//, "");
@@ -16,7 +14,7 @@ function hueOf(name) {
 }
 
 export function flame(component) {
-  let result = null, awaited = null, zoomed = [];
+  let result = null, zoomed = [];
   const show = (id, path) => {
     [component, zoomed] = [id, path];
     redraw();
@@ -28,20 +26,16 @@ export function flame(component) {
 
   const record = (t) => confirm({
     title: `Profile ${t.name}?`,
-    explain: "Each worker records what its CPU does. Shell children and Java workers are not seen.",
+    explain: "Each worker records what its CPU does. Shell children are not seen.",
     fields: field("Seconds", "seconds", 10, { min: 1, max: 600 }),
     verb: "Record",
-    async act({ seconds }) {
-      await post(url`ui/topology/${t.id}/record?seconds=${seconds}`);
-      awaited = { end: Date.now() + 1000 * seconds, before: result.recordings };
-    },
+    act: ({ seconds }) => post(url`ui/topology/${t.id}/record?seconds=${seconds}`),
   });
   return {
     async load({ topology: t }) {
-      if (result && !(awaited && Date.now() > awaited.end)) return;
-      [result, zoomed] = [await get(url`ui/topology/${t.id}/flame`), []];
-      const fresh = awaited && Object.entries(result.recordings).every(([worker, file]) => file?.name !== awaited.before[worker]?.name);
-      if (fresh || Date.now() > awaited?.end + patienceMs) awaited = null;
+      const latest = await get(url`ui/topology/${t.id}/flame?known=${result?.version ?? ""}`);
+      if (latest.version !== result?.version) zoomed = [];
+      result = { ...result, ...latest };
     },
     view(_, { topology: t }) {
       const parts = (result.root.children ?? []).toSorted((a, b) => b.nanos - a.nanos), files = Object.values(result.recordings).filter(Boolean);
@@ -51,7 +45,7 @@ export function flame(component) {
         files.length > 0 && h("span.muted", `${format.plural(files.length, "worker")}, ${format.moment(Math.min(...files.map((f) => Date.parse(f.modified))) / 1000)}`),
         select("Component", options, component, (id) => show(id, [])),
         zoomed.length > 0 && button("Zoom out", () => show(component, [])),
-        button(awaited ? "Recording…" : "Record…", () => record(t), { class: "primary", disabled: Boolean(awaited) }),
+        button(result.recording ? "Recording…" : "Record…", () => record(t), { class: "primary", disabled: result.recording }),
       ], h(".notices", result.failures.map((failure) => notice("warn", failure))),
       top?.nanos ? h(".flame", frame(top, zoomed, top.nanos, top.nanos)) : empty(files.length ? "The last recording has no sample of this." : "Record a profile to see where the CPU goes."));
     },

@@ -1,5 +1,6 @@
 // A page has a title, a load that fetches its data, and a view of that data.
 import { get } from "./api.js";
+import { archive } from "./archive.js";
 import { hosts, overview, settings, titled } from "./cluster.js";
 import { doctor } from "./doctor.js";
 import { h, render } from "./dom.js";
@@ -11,6 +12,7 @@ const refreshMs = 2000;
 const sections = [
   { route: "", title: "Overview", icon: "M3 3h6v8H3zM13 3h6v4h-6zM13 11h6v8h-6zM3 15h6v4H3z", open: overview },
   { route: "hosts", title: "Hosts", icon: "M3 4h16v6H3zM3 13h16v6H3zM6 7h1M6 16h1", open: hosts },
+  { route: "logs", title: "Logs", icon: "M5 3h12v16H5zM8 7h6M8 11h6M8 15h4", open: archive },
   { route: "doctor", title: "Doctor", icon: "M2 11h4l3-7 4 14 3-7h4", open: () => titled("Doctor", doctor(() => "ui/doctor")) },
   { route: "configuration", title: "Configuration", icon: "M3 6h16M3 11h16M3 16h16M7 4v4M15 9v4M9 14v4", open: () => titled("Configuration", settings(() => get("api/v1/cluster/configuration"))) },
 ];
@@ -20,7 +22,7 @@ let visit = null, timer, drawing;
 function navigate() {
   const [route = "", ...rest] = location.hash.split("/").slice(1).map(unescaped);
   const section = sections.find((s) => s.route === route) ?? sections[0];
-  visit = { section, key: location.hash, page: route === "topology" ? topology(...rest) : section.open() };
+  visit = { section, key: location.hash, page: route === "topology" ? topology(...rest) : section.open(...rest) };
   document.title = `${visit.page.title} · gale`;
   document.querySelector("dialog").close();
   scrollTo(0, 0);

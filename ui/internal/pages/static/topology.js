@@ -3,8 +3,9 @@ import { actions, workerActions } from "./actions.js";
 import { get, url } from "./api.js";
 import { lacksWorkers, settings } from "./cluster.js";
 import { doctor } from "./doctor.js";
-import { h, reload } from "./dom.js";
+import { h } from "./dom.js";
 import { checkpoints, component, componentLink, flow, range } from "./figures.js";
+import { workerFiles } from "./files.js";
 import { flame } from "./flame.js";
 import * as format from "./format.js";
 import { logs, samples } from "./logs.js";
@@ -25,27 +26,19 @@ function errors() {
 }
 
 function workers() {
-  let opened = null;
-  const open = (w) => {
-    opened = format.address(w);
-    reload();
-  };
+  const files = workerFiles();
   return {
-    load: ({ topology: t }) => opened && get(url`ui/topology/${t.id}/files?worker=${opened}`).catch((error) => error),
-    view: (files, { topology: t }) => [
+    load: ({ topology: t }) => files.load(t.id),
+    view: (found, { topology: t }) => [
       card("Workers", null, table("workers", [
         text("Worker", format.address),
         text("State", (w) => (w.reporting ? "reporting" : "silent"), (s, w) => pill(s, w.reporting ? "good" : "bad")),
         number("Uptime", (w) => w.uptimeSecs, format.span),
         number("Executors", (w) => w.executors),
         number("Tuples dropped", (w) => w.dropped, (n) => flagged(format.exact(n), n > 0)),
-        number("Actions", (w) => w.port, (_, w) => h(".tools", button("Files", () => open(w)), workerActions(t, w))),
+        number("Actions", (w) => w.port, (_, w) => h(".tools", button("Files", () => files.open(w)), workerActions(t, w, () => files.open(w)))),
       ], t.workers, "The topology has no slot.")),
-      files && card(`Files of ${opened}`, null, files instanceof Error ? notice("bad", files.message) : table("files", [
-        text("Name", (f) => f.name, (name) => h("a", { href: url`ui/topology/${t.id}/file?worker=${opened}&name=${name}` }, name)),
-        number("Size", (f) => f.bytes, format.bytes),
-        number("Changed", (f) => Date.parse(f.modified) / 1000, format.moment),
-      ], files)),
+      files.view(found),
     ],
   };
 }

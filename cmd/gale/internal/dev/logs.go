@@ -1,0 +1,50 @@
+package dev
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/logfile"
+)
+
+// logToFiles gives each daemon the log that it would have in a process of its own, beside what terminal shows.
+func logToFiles(cfg conf.Config, terminal slog.Handler) (stop func(), _ error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var tending sync.WaitGroup
+	stop = func() {
+		cancel()
+		tending.Wait()
+	}
+	handler := byDaemon{terminal, map[string]slog.Handler{}}
+	for _, name := range []string{"nimbus", "supervisor", "ui", "drpc"} {
+		file, err := logfile.OpenDaemon(cfg, name)
+		if err != nil {
+			stop()
+			return nil, err
+		}
+		handler.files[name] = slog.NewTextHandler(file, &slog.HandlerOptions{ReplaceAttr: logfile.MaskAttr})
+		tending.Go(func() {
+			defer file.Close()
+			logfile.PolicyOf(cfg).Keep(ctx, file, nil)
+		})
+	}
+	slog.SetDefault(slog.New(handler))
+	return stop, nil
+}
+
+// byDaemon adds a file to each logger that names its daemon.
+type byDaemon struct {
+	slog.Handler
+	files map[string]slog.Handler
+}
+
+func (h byDaemon) WithAttrs(attrs []slog.Attr) slog.Handler {
+	for _, attr := range attrs {
+		if file := h.files[attr.Value.String()]; attr.Key == "daemon" && file != nil {
+			return slog.NewMultiHandler(h.Handler, file).WithAttrs(attrs)
+		}
+	}
+	return h.Handler.WithAttrs(attrs)
+}

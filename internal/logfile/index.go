@@ -1,0 +1,139 @@
+package logfile
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sort"
+	"syscall"
+	"time"
+)
+
+// An index file says when a log had reached which size, so that lines without a time stamp can be
+// merged by time. It holds the log's inode, and then marks of a size and a time in Unix nanoseconds.
+// All are 64-bit numbers.
+const (
+	headerSize = 8
+	markSize   = 16
+	// maxMarks bounds an index to 256 KiB.
+	maxMarks = 16 << 10
+)
+
+type mark struct{ size, nanos int64 }
+
+// Index tells when the parts of one log were written.
+type Index struct {
+	marks    []mark
+	modified time.Time
+}
+
+func inodeOf(log fs.FileInfo) uint64 { return log.Sys().(*syscall.Stat_t).Ino }
+
+// ReadIndex reads the index of a log. Without a file, or with that of another log, it knows only the log's last change.
+func ReadIndex(file io.ReaderAt, log fs.FileInfo) Index {
+	index := Index{modified: log.ModTime()}
+	if file == nil {
+		return index
+	}
+	data, _ := io.ReadAll(io.NewSectionReader(file, 0, headerSize+maxMarks*markSize)) // What could be read is of use.
+	if len(data) < headerSize || binary.BigEndian.Uint64(data) != inodeOf(log) {
+		return index
+	}
+	var last int64
+	for data = data[headerSize:]; len(data) >= markSize; data = data[markSize:] {
+		m := mark{int64(binary.BigEndian.Uint64(data)), int64(binary.BigEndian.Uint64(data[8:]))}
+		if m.size > last {
+			index.marks, last = append(index.marks, m), m.size
+		}
+	}
+	return index
+}
+
+// Span returns the times between which the log reached a size. after is zero if it is not known.
+func (x Index) Span(size int64) (after, by time.Time) {
+	at := sort.Search(len(x.marks), func(i int) bool { return x.marks[i].size >= size })
+	if at > 0 {
+		after = time.Unix(0, x.marks[at-1].nanos)
+	}
+	if at == len(x.marks) {
+		return after, x.modified
+	}
+	return after, time.Unix(0, x.marks[at].nanos)
+}
+
+// Indexer keeps the index of one log. It holds no descriptor between calls.
+type Indexer struct {
+	// Log and File are the paths of the log and of its index.
+	Log, File string
+
+	inode uint64
+	size  int64
+}
+
+// Mark notes how far the log has got, if it has changed. asOwner runs a step with the rights of the folder's owner.
+func (x *Indexer) Mark(asOwner func(func() error) error) error {
+	log, err := os.Lstat(x.Log)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if log.Size() == x.size && (x.size == 0 || inodeOf(log) == x.inode) {
+		return nil
+	}
+	x.inode, x.size = inodeOf(log), log.Size()
+	return asOwner(func() error {
+		f, err := os.OpenFile(x.File, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, fileMode)
+		if err != nil {
+			return err
+		}
+		return errors.Join(addMark(f, log), f.Close())
+	})
+}
+
+func addMark(f *os.File, log fs.FileInfo) error {
+	info, err := f.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return errors.Join(fmt.Errorf("%s is no plain file", f.Name()), err)
+	}
+	next, end := mark{log.Size(), log.ModTime().UnixNano()}, info.Size()
+	var header [headerSize]byte
+	var last [markSize]byte
+	_, headerErr := f.ReadAt(header[:], 0)
+	_, lastErr := f.ReadAt(last[:], end-markSize)
+	if headerErr != nil || lastErr != nil || end%markSize != headerSize ||
+		binary.BigEndian.Uint64(header[:]) != inodeOf(log) || int64(binary.BigEndian.Uint64(last[:])) > next.size {
+		return rewrite(f, log, []mark{next}) // The log is new, or was rotated.
+	}
+	if end < headerSize+maxMarks*markSize {
+		_, err = f.WriteAt(appendMark(nil, next), end)
+		return err
+	}
+	return rewrite(f, log, append(thinned(ReadIndex(f, log).marks), next))
+}
+
+// thinned drops every second mark of the older half, so that old lines lose precision and new ones do not.
+func thinned(marks []mark) (kept []mark) {
+	for i, m := range marks {
+		if i%2 == 1 || i >= len(marks)/2 {
+			kept = append(kept, m)
+		}
+	}
+	return kept
+}
+
+func rewrite(f *os.File, log fs.FileInfo, marks []mark) error {
+	data := binary.BigEndian.AppendUint64(nil, inodeOf(log))
+	for _, m := range marks {
+		data = appendMark(data, m)
+	}
+	_, err := f.WriteAt(data, 0)
+	return errors.Join(err, f.Truncate(int64(len(data))))
+}
+
+func appendMark(data []byte, m mark) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(data, uint64(m.size)), uint64(m.nanos))
+}
