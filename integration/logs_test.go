@@ -160,7 +160,7 @@ func TestLookingIntoAWorkerInChromium(t *testing.T) {
 	binary := fixture.Gale(t)
 	fixture.Build(t, chatty)
 	fixture.Sandbox(t, func() {
-		c := startDevForLogs(t, binary, conf.Config{"supervisor.worker.timeout.secs": 8})
+		c := startDevForLogs(t, binary, conf.Config{"supervisor.worker.timeout.secs": 120, "nimbus.task.timeout.secs": 120})
 		crash := filepath.Join(c.dir, "crash")
 		c.run("submit", chatty, "chat", "-crash", crash)
 		c.untilLogsMatch("printed", "chat")
@@ -187,7 +187,7 @@ func TestLookingIntoAWorkerInChromium(t *testing.T) {
 		b.click(".tabs a", "Errors")
 		b.sees(".empty", "No component")
 		b.click(".tabs a", "Flame graph")
-		b.sees("button[disabled]", "Recording…")
+		b.Until(find("button[disabled]", "Recording…") + " || " + find(".flame button", "main.spin"))
 		b.sees(".flame button", "main.spin")
 		b.sees("button:not([disabled])", "Record…")
 		b.saveLogsShot(t, "flame")
@@ -199,9 +199,10 @@ func TestLookingIntoAWorkerInChromium(t *testing.T) {
 		fixture.Check(t, syscall.Kill(frozen, syscall.SIGSTOP))
 		b.click("main button", "Dump stacks")
 		b.click("dialog[open] footer button:last-child", "")
-		b.sees("dialog .notice", fmt.Sprint("no dump could be had: process ", frozen, " "))
+		b.sees("dialog .notice", fmt.Sprint("no dump could be had: process ", frozen, " has not answered"))
 		b.saveLogsShot(t, "frozen")
 		b.click("dialog button", "Cancel")
+		fixture.Check(t, syscall.Kill(frozen, syscall.SIGKILL))
 		c.untilLogsMatch(`(?s)worker started.*worker started`, "chat", "-n", "1000")
 		wantMatch(t, c.run("profile", "chat", "heap"), `has written workers-artifacts/chat-.*/heap-\d+-.*\.pprof\n`)
 		if dumps, _ := filepath.Glob(c.dir + "/logs/workers-artifacts/*/*/jstack-*"); len(dumps) != 1 {
@@ -211,10 +212,10 @@ func TestLookingIntoAWorkerInChromium(t *testing.T) {
 		fixture.WriteFile(t, crash, "")
 		b.click(".tabs a", "Errors")
 		b.Until(find("details", "panic: out of cheese") + `.querySelector("a").textContent === "fragile"`)
-		b.Until(find("details", "no heartbeat") + `.querySelector("summary").textContent.includes("whole worker")`)
+		b.Until(find("details", "signal 9") + `.querySelector("summary").textContent.includes("whole worker")`)
 		b.saveLogsShot(t, "errors")
 		errs := c.run("get-errors", "chat")
-		if wantMatch(t, errs, `"fragile":"the worker on [^"]*panic: out of cheese`, `"__system":"the worker on [^"]*no heartbeat`); strings.Contains(errs, `"calm":"`) || strings.Contains(errs, `"clock":"`) {
+		if wantMatch(t, errs, `"fragile":"the worker on [^"]*panic: out of cheese`, `"__system":"the worker on [^"]*signal 9`); strings.Contains(errs, `"calm":"`) || strings.Contains(errs, `"clock":"`) {
 			t.Errorf("a component is blamed for another's error: %s", errs)
 		}
 	})

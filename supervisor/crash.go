@@ -28,6 +28,8 @@ const (
 // A crash is what a worker's logs say of its end.
 type crash struct {
 	lastWords string
+	// hasCause says that their first line is the cause.
+	hasCause bool
 	// component is the one whose code has failed, or empty if that is not known.
 	component string
 }
@@ -47,8 +49,8 @@ func (n *node) readCrash(w record) (c crash) {
 	if plan.IsSystem(c.component) || !slices.ContainsFunc(w.Work.Tasks, func(t gale.ComponentTasks) bool { return t.Component == c.component }) {
 		c.component = ""
 	}
-	text := conf.MaskedText(strings.ToValidUTF8(c.lastWords, "\ufffd"))
-	return crash{text, c.component}
+	c.lastWords = conf.MaskedText(strings.ToValidUTF8(c.lastWords, "\ufffd"))
+	return c
 }
 
 // readEnd returns the end of what a log has got since it had a size.
@@ -91,7 +93,7 @@ func goCrash(log []byte) crash {
 		return crash{lastWords: lastLines(log, maxLastWords)}
 	}
 	report := log[reports[len(reports)-1][0]:]
-	c := crash{lastWords: string(report[:min(len(report), maxLastWords)])}
+	c := crash{lastWords: string(report[:min(len(report), maxLastWords)]), hasCause: true}
 	// The goroutine that has failed comes first.
 	if label := goLabel.FindSubmatch(goHeader.Find(report)); label != nil && !goSharedCause.Match(report) {
 		unquoted, _ := strconv.Unquote(string(label[1]))
@@ -122,7 +124,7 @@ func javaCrash(log, stderr []byte, tasks []gale.ComponentTasks) (c crash) {
 		c.component = plan.ComponentOf(tasks, int32(task))
 	}
 	text := cmp.Or(withFewerFrames(string(exception)), string(head))
-	c.lastWords = text[:min(len(text), 2*maxLastWords)]
+	c.lastWords, c.hasCause = text[:min(len(text), 2*maxLastWords)], true
 	return c
 }
 

@@ -115,7 +115,7 @@ func (r *runner) noteProfiled(profiled []workerlink.Profile) {
 // endDumps fails those that a worker which has ended still owes. It needs the runner's goroutine.
 func (r *runner) endDumps(pid int, reason string) {
 	for _, d := range r.dumps {
-		d.cancel(fmt.Errorf("process %d %s before it answered", pid, reason))
+		d.cancel(fmt.Errorf("process %d has not answered, and %s", pid, reason))
 		<-d.done
 	}
 }

@@ -50,7 +50,12 @@ func (n *node) spool(o order, errs ...gale.TaskError) {
 // reportFault makes what befell a worker an error of its topology.
 func (n *node) reportFault(o order, what string, c crash) {
 	n.log.Warn("a worker "+what, "topology", o.Work.ID, "port", o.Port)
-	message := strings.TrimSpace(fmt.Sprintf("the worker on %s:%d %s\n%s", n.host, o.Port, what, c.lastWords))
+	// Lists of errors show only the first line.
+	separator := "\n"
+	if c.hasCause {
+		separator = ": "
+	}
+	message := strings.TrimSpace(fmt.Sprintf("the worker on %s:%d %s%s%s", n.host, o.Port, what, separator, c.lastWords))
 	if c.component == "" {
 		c.component, message = o.component(n.id), cluster.AsWorkerError(message)
 	}

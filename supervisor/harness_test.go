@@ -148,6 +148,7 @@ type host struct {
 	reports   []gale.WorkerReport
 	exits     []gale.ExitArgs
 	finished  []storm.ProfileAction
+	outcome   gale.ProfileOutcome
 	// fullPolls counts the questions for work that want an answer at once.
 	fullPolls int
 }
@@ -234,8 +235,8 @@ func (h *host) serveNimbus() int32 {
 	})
 	answer(h, s, gale.ReportWorkers, func(a gale.ReportArgs) (v gale.ReportResult) { h.reports = a.Workers; return v })
 	answer(h, s, gale.ReportExit, func(a gale.ExitArgs) (v thrift.Void) { h.exits = append(h.exits, a); return v })
-	answer(h, s, gale.FinishProfile, func(a storm.ProfilerArgs) (v thrift.Void) {
-		h.finished = append(h.finished, a.ProfileRequest.Action)
+	answer(h, s, gale.ReportProfile, func(a gale.ReportProfileArgs) (v thrift.Void) {
+		h.finished, h.outcome = append(h.finished, a.Outcome.Request.Action), a.Outcome
 		return v
 	})
 	answer(h, s, storm.BeginBlobDownload, func(a storm.KeyArgs) storm.BeginDownloadResult {

@@ -71,7 +71,7 @@ func TestExitCodeAndLastWordsAreReported(t *testing.T) {
 func TestPanicIsReportedByItsCause(t *testing.T) {
 	h := newHost(t, nil)
 	h.assign(h.offer("t", "panic", emptyJar))
-	h.untilError("t", "exited with code 2 (not traced to a component)\npanic: out of cheese")
+	h.untilError("t", "exited with code 2: panic: out of cheese (not traced to a component)\n")
 }
 
 func TestBadJarIsReported(t *testing.T) {

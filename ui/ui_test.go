@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/thrift/storm"
 	"github.com/gale/gale/ui"
 )
@@ -46,6 +47,7 @@ func start(t *testing.T) (home string, rebalances chan storm.RebalanceOptions) {
 		rebalances <- a.Options
 		return thrift.Void{}, nil
 	})
+	answer(server, gale.FindLogs, []gale.TopologyLogs{{ID: "t-1", Name: "t", Complete: true}})
 	thrift.Handle(server, storm.SetWorkerProfiler, func(context.Context, storm.ProfilerArgs) (thrift.Void, error) { return thrift.Void{}, nil })
 	return serve(t, server, site, nil), rebalances
 }

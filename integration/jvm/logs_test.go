@@ -38,7 +38,7 @@ func TestLogsErrorsAndDumpsOfStormsWorkers(t *testing.T) {
 
 		s.untilPrints("the worker on ", "get-errors", "broken")
 		errs := fixture.Run(t, s.command("get-errors", "broken"))
-		s.match(errs, `\{"store":"the worker on [^\\]*\\njava.lang.IllegalStateException: cannot open the store\\n\\tat Troubled\$Store.prepare.*Caused by: java.io.IOException: no such table`)
+		s.match(errs, `\{"store":"the worker on [^\\]*: java.lang.IllegalStateException: cannot open the store\\n\\tat Troubled\$Store.prepare.*Caused by: java.io.IOException: no such table`)
 		if strings.Contains(errs, `"counter":`) || strings.Contains(errs, "Thread.State") {
 			t.Errorf("the errors are %s", errs)
 		}
@@ -50,6 +50,7 @@ func TestLogsErrorsAndDumpsOfStormsWorkers(t *testing.T) {
 			rolled, err := os.Stat(dir + "worker.log.1.gz")
 			return err == nil && rolled.Mode().Perm() == 0o640
 		})
+		s.untilPrints("stderr has", "logs", "noisy")
 		last := regexp.MustCompile(`stderr has \d+\n$`).FindString(fixture.Run(t, s.command("logs", "noisy", "--search", "stderr has")))
 		s.untilPrints(last+`.*stderr has`, "logs", "noisy", "-n", "1000", "--search", "stderr has")
 

@@ -112,7 +112,7 @@ func Worker(t gale.TopologyLogs, address string) (gale.LogSource, error) {
 		}
 		addresses = append(addresses, w.Address())
 	}
-	return gale.LogSource{}, web.Errorf(http.StatusNotFound, "%s has had no worker %.300q; its workers are or were %v", t.Name, address, addresses)
+	return gale.LogSource{}, web.Errorf(http.StatusNotFound, "%s has no worker %.300q, now or before; its workers are or were %v", t.Name, address, addresses)
 }
 
 type survey struct {

@@ -22,7 +22,7 @@ func TestArtifacts(t *testing.T) {
 	} {
 		root, now := t.TempDir(), time.Now()
 		for name, hours := range map[string]int{
-			"backup/2024/data.tar": 999, "notes.txt": 999, "dead/6700/worker.log": 9,
+			"backup/2024/data.tar": 999, "notes.txt": 999, "dead/6700/worker.log": 9, "dead/6700/worker.yaml": 999,
 			"live/6700/worker.pid": 999, "live/6700/worker.log": 999, "live/6700/worker.log.1.gz": 3, "live/6700/worker.log.2.gz": 1,
 		} {
 			path, content, then := filepath.Join(root, name), make([]byte, 100), now.Add(-time.Duration(hours)*time.Hour)
@@ -40,6 +40,9 @@ func TestArtifacts(t *testing.T) {
 		}
 		if _, err := os.Stat(filepath.Join(root, "dead")); (err == nil) != strings.Contains(want, "dead") {
 			t.Errorf("%v: of the ended topology's folder: %v", limits, err)
+		}
+		if _, err := os.Stat(filepath.Join(root, "dead/6700/worker.yaml")); err != nil && strings.Contains(want, "dead") {
+			t.Errorf("%v: the log has outlasted the list of its readers", limits)
 		}
 		for name := range strings.FieldsSeq(strangers) {
 			if _, err := os.Stat(filepath.Join(root, name)); err != nil {

@@ -1,0 +1,82 @@
+package supervisor
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/thrift/storm"
+)
+
+func (h *host) askForStacks(work gale.TopologyWork) {
+	work.Profiles = []storm.ProfileRequest{{NodeInfo: storm.NodeInfo{Node: "127.0.0.1", Port: []int64{int64(h.port)}}, Action: storm.DumpStacks, TimeStamp: 1}}
+	h.assign(work)
+}
+
+func (h *host) untilDumpFails(reason string) {
+	h.Helper()
+	var outcome gale.ProfileOutcome
+	h.untilNimbusSees("the request is over", func() bool { outcome = h.outcome; return len(h.finished) > 0 })
+	if !strings.Contains(outcome.Failure, reason) || outcome.File != "" {
+		h.Errorf("got %+v, want the failure %q", outcome, reason)
+	}
+}
+
+func (h *host) storedProfiles() (count int) {
+	for _, file := range h.files("workers/*/" + recordFile) {
+		var r record
+		_ = readJSON(file, &r) // It may just have gone.
+		count += len(r.Work.Profiles)
+	}
+	return count
+}
+
+func TestAReplacementIsNotAskedForTheFrozenWorkersStacks(t *testing.T) {
+	h := newHost(t, nil)
+	work, pid := h.launch("t", "")
+	h.check(syscall.Kill(pid, syscall.SIGSTOP))
+	h.askForStacks(work)
+	h.until("the request is passed on", func() bool { return h.storedProfiles() == 1 })
+	h.check(syscall.Kill(pid, syscall.SIGKILL))
+	h.numbers("t", "pid", 2)
+	h.untilDumpFails(fmt.Sprint("process ", pid, " "))
+	spec, err := workerlink.ReadSpec(h.files("workers/*/" + specFile)[0])
+	if h.check(err); len(spec.Controls.Profiles)+h.storedProfiles() > 0 {
+		t.Errorf("the replacement is asked for %v", spec.Controls.Profiles)
+	}
+}
+
+func TestADumpWithoutAFileIsAFailure(t *testing.T) {
+	h := newHost(t, nil)
+	work, _ := h.launch("t", "")
+	h.until("the worker is heard", func() (heard bool) {
+		h.locked(func() { heard = len(h.reports) > 0 && h.reports[0].Stats != nil })
+		return heard
+	})
+	h.askForStacks(work)
+	h.untilDumpFails("could not save")
+}
+
+func TestAJavaWithoutJcmdIsNamed(t *testing.T) {
+	jdk := t.TempDir()
+	add := func(program string) string {
+		path := filepath.Join(jdk, program)
+		if os.MkdirAll(filepath.Dir(path), 0o700) != nil || os.WriteFile(path, nil, 0o700) != nil {
+			t.Fatal("cannot write", path)
+		}
+		return path
+	}
+	java := add("jre/bin/java")
+	if _, err := findJcmd(java); !strings.Contains(fmt.Sprint(err), "install a whole JDK") {
+		t.Errorf("got %v", err)
+	}
+	add("bin/jcmd")
+	if _, err := findJcmd(java); err != nil {
+		t.Error(err)
+	}
+}
