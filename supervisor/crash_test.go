@@ -38,10 +38,10 @@ func TestAJavaCrashIsItsException(t *testing.T) {
 	halt := "2026-01-02 03:04:06.000 o.a.s.util Thread-4-sink-executor[3 3] [ERROR] Halting process: Worker died\n"
 	c := javaCrash([]byte(javaException+strings.Repeat("\tat a.b(c)\n", 1000)+"Caused by: inner\n"+halt+javaThreadDump), nil, tasks)
 	if want := "java.lang.Error: outer\n" + strings.Repeat("\tat a.b(c)\n", maxJavaFrames) + "\t...\nCaused by: inner\n"; c != (crash{want, true, "sink"}) {
-		t.Errorf("got %q", c)
+		t.Errorf("got %+v", c)
 	}
 	if c := javaCrash([]byte("a line\n"+javaThreadDump), []byte("on stderr\n"), tasks); c != (crash{lastWords: "a line\non stderr\n"}) {
-		t.Errorf("without an exception: %q", c)
+		t.Errorf("without an exception: %+v", c)
 	}
 }
 

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -33,7 +32,7 @@ type clock struct {
 func (c *clock) Open(task *topology.Task) error {
 	c.task = task
 	task.Logger().Info(`she said "hello" in C:\temp`)
-	task.Logger().Error("a script has failed", "error", errors.New("Traceback (most recent call last):\n  File \"split.py\", line 7\nKeyError: 'word'"))
+	task.Logger().Error("a script has failed", "error", "Traceback (most recent call last):\n  File \"split.py\", line 7\nKeyError: 'word'")
 	return nil
 }
 
