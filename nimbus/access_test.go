@@ -113,14 +113,14 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 	)
 	for user, want := range map[string]string{
 		"stranger": "", "bob": submit, "peer": look + "holdBlobs beginCopy",
-		"host": look + "awaitWork reportWorkers reportExit finishProfile getSupervisorAssignments sendSupervisorWorkerHeartbeats processWorkerMetrics beginFileDownload",
+		"host": look + "awaitWork reportWorkers reportExit finishProfile reportProfile getSupervisorAssignments sendSupervisorWorkerHeartbeats processWorkerMetrics beginFileDownload",
 	} {
 		if diff := cmp.Diff(slices.Sorted(strings.FieldsSeq(want)), slices.Sorted(slices.Values(admitted[user]))); diff != "" {
 			t.Errorf("%s may call:\n%s", user, diff)
 		}
 	}
 	for _, method := range admitted["reader"] {
-		if !slices.Contains(admitted["bob"], method) && !strings.HasPrefix(method, "get") {
+		if !slices.Contains(admitted["bob"], method) && !strings.HasPrefix(method, "get") && method != "findLogs" {
 			t.Errorf("a read-only user may call %s", method)
 		}
 	}

@@ -54,14 +54,6 @@ func (g guard) permitReading(ctx context.Context, topologyID string, readers aut
 	return g.Permit(ctx, request, func(context.Context, auth.Ref) (auth.Topology, error) { return readers, nil })
 }
 
-func (g guard) permitLogs(ctx context.Context, topologyID string) error {
-	t, err := g.find(ctx, auth.Ref{ID: topologyID})
-	if err != nil {
-		return err
-	}
-	return g.PermitLogs(ctx, t)
-}
-
 // admit is for what is served from memory, with no call of Nimbus.
 func (g guard) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -2,6 +2,7 @@ package condition
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -150,14 +151,16 @@ func (j *judgement) discardedRecords() {
 
 // recentErrors leaves out those that another problem quotes, and the one that a stuck task reports of itself.
 func (j *judgement) recentErrors() {
-	for c := range j.each {
-		e, had := j.latest.Errors[c.ID]
+	for _, id := range slices.Sorted(maps.Keys(j.latest.Errors)) {
+		e := j.latest.Errors[id]
 		age := j.now.Sub(time.Unix(int64(e.ErrorTimeSecs), 0))
-		if had && age < recentSpan && !j.names(c.ID, Stuck) && !slices.ContainsFunc(j.problems, func(p gale.Problem) bool { return p.Detail == e.Error }) {
-			j.add(j.withError(gale.Problem{
-				Level: gale.Warning, Kind: Errors, Component: c.ID, Past: true, Cure: readLogs,
-				Text: fmt.Sprintf("%q had an error %s ago", c.ID, span(age)),
-			}, c.ID))
+		if age >= recentSpan || j.names(id, Stuck) || slices.ContainsFunc(j.problems, func(p gale.Problem) bool { return p.Detail == e.Error }) {
+			continue
 		}
+		p := gale.Problem{Level: gale.Warning, Kind: Errors, Component: id, Past: true, Cure: readLogs, Text: fmt.Sprintf("%q had an error %s ago", id, span(age))}
+		if plan.IsSystem(id) {
+			p.Component, p.Text = "", fmt.Sprintf("a worker had an error %s ago", span(age))
+		}
+		j.add(j.withError(p, id))
 	}
 }

@@ -147,7 +147,7 @@ func (j *judgement) recentEvents() {
 
 // lastWorkerError returns the last words of the worker that has ended last, which its supervisor stores as an error.
 func (j *judgement) lastWorkerError() (text string) {
-	var newest int32
+	newest := int32(j.now.Add(-recentSpan).Unix())
 	for _, e := range j.latest.Errors {
 		if strings.HasPrefix(e.Error, "the worker on ") && e.ErrorTimeSecs > newest {
 			text, newest = e.Error, e.ErrorTimeSecs

@@ -37,9 +37,11 @@ func (j *judgement) exitLoop() {
 	if j.exits.count < loopFrom || !j.exits.within(maxExitGap, j.now) {
 		return
 	}
+	// The stored error also has the cause, but comes a moment after the news of the exit.
+	last := cmp.Or(j.lastWorkerError(), "the last "+j.lastExit)
 	j.add(gale.Problem{
 		Level: gale.Critical, Kind: CrashLoop, Detail: j.lastWorkerError(), Cure: readLogs,
-		Text: fmt.Sprintf("its workers have ended %d times in %s without finishing a tuple; the last %s", j.exits.count, span(j.now.Sub(j.exits.first)), excerpt(j.lastExit)),
+		Text: fmt.Sprintf("its workers have ended %d times in %s without finishing a tuple; %s", j.exits.count, span(j.now.Sub(j.exits.first)), excerpt(last)),
 	})
 }
 

@@ -166,18 +166,12 @@ func (t *Term) readErrors() {
 }
 
 func (t *Term) lastErrors(top *topology) (map[string]storm.ErrorInfo, error) {
+	all, err := t.errorsOf(t.ctx, top, true)
 	last := map[string]storm.ErrorInfo{}
-	for _, run := range top.Record.Tasks {
-		if plan.IsSystem(run.Component) {
-			continue
-		}
-		errs, err := t.State.LastError(t.ctx, top.ID, run.Component)
-		if err != nil {
-			return nil, err
-		}
+	for component, errs := range all {
 		for _, e := range errs {
-			last[run.Component] = e
+			last[component] = e
 		}
 	}
-	return last, nil
+	return last, err
 }

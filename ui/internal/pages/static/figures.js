@@ -13,7 +13,7 @@ import { bar, card, empty, filter, flagged, notice, number, pill, table, text, t
 const skewed = 1.5;
 
 const componentHref = (t, id) => withRange(url`#/topology/${t.name}/component/${id}`);
-export const componentLink = (t, id) => h("a", { href: componentHref(t, id) }, id);
+export const componentLink = (t, id) => (id === "__system" ? h("span.muted", "whole worker") : h("a", { href: componentHref(t, id) }, id));
 const behind = (f) => format.span(Date.now() / 1000 - f.watermarkMillis / 1000);
 
 const charts = (history, ...all) => [
