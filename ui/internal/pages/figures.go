@@ -96,7 +96,7 @@ func (p Pages) topology(r *http.Request) (any, error) {
 	if at < 0 && s.Err != nil {
 		return nil, web.Errorf(http.StatusServiceUnavailable, "%v", s.Err)
 	} else if at < 0 {
-		return nil, web.Errorf(http.StatusNotFound, "no topology %.300q is running", id)
+		return nil, web.Errorf(http.StatusNotFound, "no topology %.300q is running; the logs of one that was killed are on the Logs page", id)
 	}
 	t, viewer, rows := s.Topologies[at], p.viewerOf(r), []componentRow{}
 	if err := p.MayRead(r.Context(), t.ID, t.Readers); err != nil {
