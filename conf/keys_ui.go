@@ -40,7 +40,7 @@ const (
 	BuiltinAlertPrefix = "gale:"
 )
 
-var alertKinds = strings.Fields(`no-nimbus no-data no-slot too-few-slots missing-code starting silent no-figures crash-loop stuck stalled
+var alertKinds = strings.Fields(`no-nimbus no-supervisor no-data no-slot too-few-slots missing-code starting silent no-figures crash-loop stuck stalled
 	all-failing failing rollback-loop checkpoints-failing checkpoints-overdue watermark-stuck watermark-ahead worker-exits task-crashes
 	rollbacks dead-letters late-records errors`)
 

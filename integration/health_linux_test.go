@@ -32,6 +32,7 @@ var faultyCases = map[string]struct {
 	"finite":    {level: gale.OK, pattern: `^OK`, windows: true},
 	"hang":      {level: gale.Critical, pattern: `"work" \(task \d+ on \S+\) has been in one call .* time.Sleep, called by main.query\n(?s:.*)faulty/main.go:\d+`},
 	"hang-open": {level: gale.Critical, pattern: `"source" .* has been in Open .* called by main.connect\n`, windows: true},
+	"hang-ack":  {level: gale.Critical, pattern: `"source" .* has been in one call .* called by main.connect\n(?s:.*)Ack`},
 	"fail":      {level: gale.Critical, pattern: `tuples of "work" have failed: the database refuses the password`},
 	"forget":    {level: gale.Critical, pattern: `have timed out; "work" keeps them`},
 	"panic":     {level: gale.Critical, pattern: `rolled back \d+ times .*index out of range`, windows: true, options: []string{"gale.exactly.once=true"}},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/condition"
+	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/thrift/gale"
 )
 
@@ -53,11 +54,14 @@ func (p *Picture) summary(findings int) string {
 		return fmt.Sprintf("%s takes in %s tuples a second. %s:", p.Name, figure(emitted), counted(findings, "finding"))
 	case p.Condition.Activity == gale.Finished:
 		return p.Name + " is healthy. Its input has ended, and is worked off."
+	case p.Condition.Activity == gale.Idle && !p.native():
+		return fmt.Sprintf("%[1]s has no problem that its workers tell of, and they have counted no tuple lately. They count only one in 20, "+
+			"so if it should have input, look for a call that hangs: gale profile %[1]s stacks", p.Name)
 	case p.Condition.Activity == gale.Idle:
 		return p.Name + " is healthy, and idle: no input waits."
 	}
 	summary := fmt.Sprintf("%s is healthy. It takes in %s tuples a second", p.Name, figure(emitted))
-	if c := p.busiestBolt(); c != nil {
+	if c := p.busiestBolt(); c != nil && !plan.IsSystem(c.ID) {
 		summary += fmt.Sprintf(", and its busiest bolt, %q, works %s of the time", c.ID, percent(c.busiest().Busy))
 	}
 	return summary + "."

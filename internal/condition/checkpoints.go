@@ -80,9 +80,13 @@ func (j *judgement) overdueCheckpoints() {
 	interval, took := time.Duration(conf.CheckpointIntervalMillis.Get(o.Conf))*time.Millisecond, time.Duration(c.stats.DurationMillis)*time.Millisecond
 	age := j.now.Sub(c.completedAt)
 	overdue := age - interval - 3*took - o.reportInterval()
-	j.evidenceAge = max(j.evidenceAge, overdue)
 	// A barrier waits behind the tuples in each queue, so it gets more time than one of them.
 	level := o.stallLevel(overdue / 2)
+	if j.worksOffBacklog() {
+		level = o.stallLevel(overdue / 12)
+	} else {
+		j.evidenceAge = max(j.evidenceAge, overdue)
+	}
 	if level == gale.OK {
 		return
 	}
@@ -94,4 +98,14 @@ func (j *judgement) overdueCheckpoints() {
 		p.Text += "; it waits for " + c.stats.WaitsFor
 	}
 	j.add(p)
+}
+
+// worksOffBacklog reports whether a bolt has tuples queued, and gets on with them.
+func (j *judgement) worksOffBacklog() bool {
+	for c := range j.each {
+		if j.now.Sub(c.progressAt) < j.latest.stallWarning() && c.any(func(t *task) bool { return t.Queued > 0 && t.busy }) {
+			return true
+		}
+	}
+	return false
 }

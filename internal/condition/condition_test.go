@@ -27,6 +27,14 @@ func TestSoundTopologiesAreOK(t *testing.T) {
 		}
 	}
 
+	backlog := newModel(t).run(5, flow, checkpoint)
+	backlog.bolt.Queued = 10
+	backlog.stays("OK flowing", 100, boltWorks, spoutBlocked, every(5, flow))
+
+	throttled := newModel(t)
+	throttled.bolt.Queued = 1
+	throttled.stays("OK waiting", 100, spoutBlocked, func(m *model) { m.bolt.Load.Throttled += int64(time.Second) })
+
 	finished := newModel(t).run(5, flow)
 	finished.stats.Rest = new(int64)
 	finished.stays("OK finished", 60)
@@ -84,6 +92,14 @@ func TestACallThatDoesNotReturn(t *testing.T) {
 	opening.spout.Opening = true
 	opening.stays("WARNING starting", 9).run(21).want("CRITICAL stuck", `"orders" (task 1 on a:6700) has been in Open for 30 s`)
 
+	inAck := newModel(t).run(5, flow)
+	inAck.spout.OutsideNext = true
+	inAck.run(31, func(m *model) { m.spout.Load.Working += int64(time.Second) }).want("CRITICAL stuck", `"orders"`)
+
+	emits := newModel(t).run(5, flow)
+	emits.bolt.Outputs = []gale.OutputStats{{Stream: "default"}}
+	emits.run(30, boltWorks, func(m *model) { m.bolt.Outputs[0].Emitted++ }).want("CRITICAL stuck")
+
 	patient := newModel(t).run(5, flow)
 	patient.Conf[conf.TopologyMessageTimeoutSecs.Name] = 600
 	patient.stays("OK flowing", 59, boltWorks)
@@ -131,6 +147,10 @@ func crash(m *model) {
 }
 
 func TestCrashes(t *testing.T) {
+	emitsAndCrashes := every(5, func(m *model) {
+		m.spout.Outputs[0].Emitted, m.spout.Restarts = m.spout.Outputs[0].Emitted+1, m.spout.Restarts+1
+	})
+	newModel(t).run(15, emitsAndCrashes).want("CRITICAL crash-loop")
 	newModel(t).run(15, every(5, crash)).want("CRITICAL crash-loop", "no such table")
 	newModel(t).run(15, flow, every(15, crash)).stays("WARNING task-crashes", 200, flow, every(15, crash)).run(600, flow).want("OK flowing")
 	newModel(t).run(15, every(15, crash)).stays("WARNING task-crashes", 200, every(15, crash))
@@ -198,9 +218,12 @@ func TestDiscardedRecordsAndWatermarks(t *testing.T) {
 func TestStockWorkers(t *testing.T) {
 	m := newModel(t)
 	m.makeStock()
-	m.stays("WARNING starting", 60, flow).stays("OK flowing", 300, flow).run(200).stays("OK idle", 600)
+	m.run(1).stays("WARNING starting", 59, flow).stays("OK flowing", 300, flow).run(200).stays("OK idle", 600)
 	m.failOver().run(1, flow).want("UNKNOWN no-figures", "only once").run(60, flow).want("OK flowing")
 	m.run(130, failAll).want("CRITICAL all-failing").run(300, flow).want("OK flowing")
+	m.run(130)
+	m.spout.Outputs[0].Failed += stockSampleSize
+	m.run(60).stays("WARNING all-failing", 600).run(300, flow).want("OK flowing")
 	m.run(130, func(m *model) { m.spout.Outputs[0].Emitted += 100 }).run(600).want("CRITICAL stalled", `"store" has executed nothing`)
 	m.stats.Uncounted = true
 	m.run(130, flow).want("UNKNOWN no-figures", "no counts")

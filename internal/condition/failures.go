@@ -17,6 +17,8 @@ const (
 	// maxCrashGap is above a task's longest pause before a restart.
 	maxCrashGap = 10 * time.Second
 	outcomeStep = 10 * time.Second
+	// stockSampleSize is the number of tuples that one sample stands for, at Storm's default rate.
+	stockSampleSize = 20
 )
 
 // outcomes are a component's recent acks and failures, in steps of outcomeStep.
@@ -33,6 +35,10 @@ func (o Observation) failureSpan() time.Duration {
 
 // maxFailureGap lets time-outs, which come in waves, count as one streak.
 func (o Observation) maxFailureGap() time.Duration {
+	if o.Stock {
+		// Of a few time-outs a minute, one is sampled only now and then.
+		return 30 * time.Minute
+	}
 	return max(3*o.timeout()/2, 15*time.Second) + o.reportInterval()
 }
 
@@ -47,7 +53,7 @@ func (t *Tracker) noteOutcomes(c *component, s step, at time.Time) {
 	if c.timedOut += s.timedOut; c.failures.count <= failed {
 		c.timedOut = min(s.timedOut, c.failures.count)
 	}
-	if s.acked > s.deadLetters || c.Kind == plan.Spout && s.emitted > 0 {
+	if s.acked > s.deadLetters {
 		c.crashes = streak{}
 	} else {
 		c.crashes.add(s.restarts, at, maxCrashGap)
@@ -96,9 +102,16 @@ func (j *judgement) explainedDownstream(spout *component, p gale.Problem) bool {
 
 func (j *judgement) failing(c *component) (_ gale.Problem, found bool) {
 	f := c.failures
-	lasting := f.last.Sub(f.first) >= minFailingSpan || c.timedOut > 0 || j.latest.Stock
-	if f.count >= loopFrom && lasting && f.within(j.latest.maxFailureGap(), j.now) {
+	lasting, least := f.last.Sub(f.first) >= minFailingSpan || c.timedOut > 0, int64(loopFrom)
+	if j.latest.Stock {
+		lasting, least = true, loopFrom*stockSampleSize
+	}
+	if unbroken := lasting && f.within(j.latest.maxFailureGap(), j.now); unbroken && f.count >= least {
 		return j.allFailing(c), true
+	} else if unbroken && j.latest.Stock {
+		p := j.allFailing(c)
+		p.Level = gale.Warning
+		return p, true
 	}
 	var acked, failed int64
 	for _, o := range c.outcomes {
@@ -115,6 +128,12 @@ func (j *judgement) failing(c *component) (_ gale.Problem, found bool) {
 
 func (j *judgement) allFailing(c *component) gale.Problem {
 	p := gale.Problem{Level: gale.Critical, Kind: AllFailing, Component: c.ID, Cure: readLogs}
+	if j.latest.Stock && c.Kind == plan.Spout {
+		// Storm's workers do not count time-outs apart.
+		p.Text = fmt.Sprintf("all of the last %d counted tuples of %q have failed or timed out", c.failures.count, c.ID)
+		p.Cure = "Look for a bolt that hangs or does not ack: gale profile NAME stacks; gale logs NAME"
+		return j.withError(p, c.ID)
+	}
 	if 2*c.timedOut <= c.failures.count {
 		p.Text = fmt.Sprintf("all of the last %d tuples of %q have failed", c.failures.count, c.ID)
 		return j.withError(p, c.ID)

@@ -79,7 +79,7 @@ func (j *judgement) activity() gale.Activity {
 	var flowing, waiting bool
 	for c := range j.each {
 		flowing = flowing || j.now.Sub(c.progressAt) < max(j.latest.stallWarning(), 2*j.latest.reportInterval())
-		waiting = waiting || !c.waitingSince.IsZero() || c.any(func(t *task) bool { return t.inCall() > 0 })
+		waiting = waiting || !c.waitingSince.IsZero() || c.any(func(t *task) bool { return t.inCall() > 0 || t.throttled && t.Queued > 0 })
 	}
 	switch {
 	case j.unreported:

@@ -19,8 +19,8 @@ type task struct {
 	at     time.Time
 	// callSince is when the task was last seen outside the call of user code that it is in now, or zero.
 	callSince time.Time
-	// heldBack, throttled and down say how the task spent the time before its last report.
-	heldBack, throttled, down bool
+	// These say how the task spent the time before its last report.
+	busy, heldBack, throttled, down bool
 	// arrivals counts the reports in which a spout's source has grown since the task last made progress.
 	arrivals int
 	// confirmed says that the task has been seen to make progress, or outside a call.
@@ -74,12 +74,16 @@ func (t *task) advance(now gale.TaskStats, at time.Time, spout bool) step {
 func (t *task) noteLoad(now gale.TaskStats, s step, at time.Time, spout bool) {
 	a, b := t.Load, now.Load
 	share := func(nanos int64) float64 { return float64(nanos) / float64(b.Clock-a.Clock) }
+	t.busy = share(b.Working-a.Working-b.Blocked+a.Blocked) > 0.95
 	t.heldBack = share(b.Blocked-a.Blocked+b.Limited-a.Limited) > 0.5
 	t.throttled, t.down = b.Throttled > a.Throttled, share(b.Down-a.Down) > 0.5
-	// A spout may block in Next for as long as it has no input.
-	inCall := now.Opening || !spout && share(b.Working-a.Working-b.Blocked+a.Blocked) > 0.95
+	// A spout may block in Next for as long as it has no input. Two reports show that it is not just between two calls.
+	mayWait := spout && (!now.OutsideNext || !t.OutsideNext)
+	inCall := now.Opening || !mayWait && t.busy
+	// A bolt's call that never returns may still emit.
+	returned := s.executed > 0 || s.acked > 0 || s.failed+s.timedOut > 0 || s.restarts > 0 || spout && s.progress
 	switch {
-	case !inCall || s.progress || s.failed > 0 || s.restarts > 0:
+	case !inCall || returned:
 		t.callSince, t.confirmed = time.Time{}, true
 	case t.callSince.IsZero():
 		t.callSince = t.at

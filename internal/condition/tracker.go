@@ -109,7 +109,12 @@ func (t *Tracker) newProcess(w Worker, replaces bool) *process {
 	if replaces {
 		t.forgetCounts(w.Address)
 	}
-	young := time.Duration(w.Stats.UptimeSecs)*time.Second <= 3*t.latest.reportInterval() && !t.latest.Stock
+	uptime, interval := time.Duration(w.Stats.UptimeSecs)*time.Second, t.latest.reportInterval()
+	young := uptime <= 3*interval
+	if t.latest.Stock {
+		// Its first report comes before its first tuple, so that one does not show it to be idle.
+		young = uptime < interval && stats.CountsOf(w.Stats.Tasks...) != stats.Counts{}
+	}
 	return &process{compared: young, tasks: map[int32]*task{}}
 }
 

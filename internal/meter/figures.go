@@ -52,6 +52,8 @@ type Figures struct {
 	Inputs map[string]float64 `json:"inputs,omitempty"`
 
 	latency gale.Histogram
+	// boltAckRate stands in for AckRate in the share of failures, where those are a bolt's and the spouts hear no acks.
+	boltAckRate float64
 }
 
 // Metric is a user's number, with its change per second.
@@ -60,12 +62,15 @@ type Metric struct {
 	Rate  float64 `json:"rate"`
 }
 
+// HasBusy reports whether Busy is known. A stock worker times only the calls that have returned, so a bolt that hangs there has none.
+func (f Figures) HasBusy() bool { return f.HasCounts && (f.HasLoad || f.Busy > 0) }
+
 // FailShare returns the share of failures among the tuples that were settled.
 func (f Figures) FailShare() float64 {
 	if f.FailRate == 0 {
 		return 0
 	}
-	return f.FailRate / (f.FailRate + f.AckRate)
+	return f.FailRate / (f.FailRate + f.AckRate + f.boltAckRate)
 }
 
 // add leaves the latencies to [Figures.rank].

@@ -129,7 +129,9 @@ func (m *Meter) Measure(s Snapshot, now time.Time) Reading {
 	for _, w := range s.Workers {
 		state := WorkerState{Host: w.Host, Port: w.Port, Executors: len(w.Executors)}
 		if w.Stats != nil {
-			next, reporting := m.workers[w.Address()].next(w.Stats, now.Add(-w.Age), now, func(id string) bool { return byID[id] != nil && byID[id].Spout })
+			last := m.workers[w.Address()]
+			last.stats = cmp.Or(last.stats, w.Previous)
+			next, reporting := last.next(w.Stats, now.Add(-w.Age), now, func(id string) bool { return byID[id] != nil && byID[id].Spout })
 			samples[w.Address()] = next
 			state.Reporting, state.UptimeSecs, state.Dropped = reporting, w.Stats.UptimeSecs, w.Stats.Dropped
 			state.AgeSecs = new(now.Sub(next.seen).Seconds())
@@ -156,13 +158,27 @@ func (m *Meter) Measure(s Snapshot, now time.Time) Reading {
 	r.rank()
 	if c := m.checkpoint; c != nil {
 		r.Checkpoint = &Checkpoint{c.ID, max(now.Sub(time.UnixMilli(c.TimeMillis)).Seconds(), 0), c.DurationMillis, c.Keys, c.Bytes, c.Rollbacks}
-		// With checkpoints a bolt may retry a tuple itself, and no spout hears of that failure.
-		for _, component := range r.Components {
-			r.FailRate = max(r.FailRate, component.FailRate)
-		}
 	}
+	r.addBoltFailures()
 	r.addHealth(m.health(s, now))
 	return r
+}
+
+// addBoltFailures shows those of the bolt that has most, where no spout hears of them:
+// with checkpoints a bolt may retry a tuple itself, and an untracked tuple has no spout to tell.
+func (r *Reading) addBoltFailures() {
+	untracked := r.Acked+r.Failed == 0
+	for _, c := range r.Components {
+		if c.FailRate > r.FailRate && (untracked || r.Checkpoint != nil) {
+			r.FailRate = c.FailRate
+			if untracked {
+				r.boltAckRate = c.AckRate
+			}
+		}
+		if untracked {
+			r.Failed = max(r.Failed, c.Failed)
+		}
+	}
 }
 
 func (m *Meter) noteCheckpoint(worker *gale.WorkerStats, now time.Time) {
@@ -217,7 +233,7 @@ func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout
 	next := sample{stats: stats, seen: reportedAt}
 	for _, t := range stats.Tasks {
 		f := between(before[t.Task], t, secs, isSpout(t.Component))
-		f.HasCounts = !stats.Uncounted
+		f.HasCounts = reporting && !stats.Uncounted
 		next.tasks = append(next.tasks, f)
 	}
 	return next, reporting

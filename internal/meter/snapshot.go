@@ -39,8 +39,9 @@ type Worker struct {
 	Port      int32
 	Executors []storm.ExecutorSummary
 	Stats     *gale.WorkerStats
-	// Age is that of Stats, if Nimbus tells it.
-	Age time.Duration
+	// Age is that of Stats, and Previous the report before them, if Nimbus tells.
+	Age      time.Duration
+	Previous *gale.WorkerStats
 }
 
 // Address returns host:port.
@@ -173,9 +174,9 @@ func Place(executors []storm.ExecutorSummary) (workers []Worker) {
 // match gives each worker its report. A report names no host, so its tasks tell.
 func match(executors []storm.ExecutorSummary, reports []gale.WorkerReport) []Worker {
 	byTask, taskless := map[int32]*gale.WorkerStats{}, map[int32][]*gale.WorkerStats{}
-	ages := map[*gale.WorkerStats]time.Duration{}
+	reportOf := map[*gale.WorkerStats]gale.WorkerReport{}
 	for _, r := range reports {
-		ages[r.Stats] = time.Duration(r.AgeMillis) * time.Millisecond
+		reportOf[r.Stats] = r
 		if len(r.Stats.Tasks) > 0 {
 			byTask[r.Stats.Tasks[0].Task] = r.Stats
 		} else {
@@ -195,7 +196,7 @@ func match(executors []storm.ExecutorSummary, reports []gale.WorkerReport) []Wor
 		if w.Stats == nil {
 			w.Stats = fromExecutors(w.Executors)
 		}
-		w.Age = ages[w.Stats]
+		w.Age, w.Previous = time.Duration(reportOf[w.Stats].AgeMillis)*time.Millisecond, reportOf[w.Stats].Previous
 	}
 	return workers
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/gale/gale/thrift/storm"
 )
 
+// firstReportSecs is above the uptime at which a stock worker writes its first figures.
+const firstReportSecs = 30
+
 // FromStorm is the inverse of [Executors]. A stock worker counts by executor, so each first task stands for the rest.
 func FromStorm(beat storm.ClusterWorkerHeartbeat, tasks []gale.ComponentTasks) gale.WorkerStats {
 	worker := gale.WorkerStats{UptimeSecs: beat.UptimeSecs, Uncounted: len(beat.ExecutorStats) == 0}
@@ -21,6 +24,8 @@ func FromStorm(beat storm.ClusterWorkerHeartbeat, tasks []gale.ComponentTasks) g
 			worker.Tasks = append(worker.Tasks, task)
 		}
 	}
+	// The first figures are written as the worker starts, and stand for a minute. Their zeros say nothing of that minute.
+	worker.Uncounted = worker.Uncounted || worker.UptimeSecs < firstReportSecs && CountsOf(worker.Tasks...) == Counts{}
 	slices.SortFunc(worker.Tasks, func(a, b gale.TaskStats) int { return cmp.Compare(a.Task, b.Task) })
 	return worker
 }

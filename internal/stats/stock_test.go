@@ -57,9 +57,12 @@ func TestASpoutWithoutFiguresHasNoWindows(t *testing.T) {
 	}
 	for _, listed := range []map[storm.ExecutorInfo]storm.ExecutorStats{nil, {firstExecutor: empty}} {
 		var s Series
-		s.Add(new(FromStorm(storm.ClusterWorkerHeartbeat{UptimeSecs: 1, ExecutorStats: listed}, oneTask)))
+		s.Add(new(FromStorm(storm.ClusterWorkerHeartbeat{UptimeSecs: 60, ExecutorStats: listed}, oneTask)))
 		if diff := cmp.Diff(empty, executorOf(s, true)); diff != "" || s.Latest.Uncounted != (listed == nil) {
 			t.Errorf("uncounted: %v\n%s", s.Latest.Uncounted, diff)
+		}
+		if !FromStorm(storm.ClusterWorkerHeartbeat{UptimeSecs: 1, ExecutorStats: listed}, oneTask).Uncounted {
+			t.Error("the zeros of a worker's first report count")
 		}
 	}
 }

@@ -133,6 +133,8 @@ type WorkerReport struct {
 	Measured map[string]float64 `thrift:"3,optional"`
 	// AgeMillis is how long ago Stats were new. Only Nimbus sets it.
 	AgeMillis int64 `thrift:"4,optional"`
+	// Previous is a stock worker's report before Stats, so that a client has present rates without a minute's wait.
+	Previous *WorkerStats `thrift:"5,optional"`
 }
 
 // ExitArgs are the arguments of [ReportExit].

@@ -57,6 +57,8 @@ type TaskStats struct {
 	Processed *Durations `thrift:"68,optional"`
 	// RecentInputs counts the tuples that have arrived at a task that looks for hot keys, each at a weight that falls with its age.
 	RecentInputs *float64 `thrift:"69,optional"`
+	// OutsideNext says that a spout is not in Next, where alone it may wait for input.
+	OutsideNext bool `thrift:"70,optional"`
 }
 
 // Durations are the number of some durations, and their sum. In nanoseconds that would overflow within hours.

@@ -82,7 +82,13 @@ func (s *source) eventTime() time.Time {
 	return time.Now()
 }
 
-func (*source) Ack(topology.Value, *topology.SpoutCollector) error  { return nil }
+func (s *source) Ack(topology.Value, *topology.SpoutCollector) error {
+	if s.mode == "hang-ack" {
+		connect()
+	}
+	return nil
+}
+
 func (*source) Fail(topology.Value, *topology.SpoutCollector) error { return nil }
 
 type work struct {

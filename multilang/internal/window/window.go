@@ -32,6 +32,8 @@ type Window struct {
 	answered   int64
 	lastAnswer time.Time
 	doubtful   int
+	// acksLate says that the child has last answered a heartbeat before it acked the tuples ahead of that.
+	acksLate bool
 }
 
 // mark is an unanswered heartbeat.
@@ -64,9 +66,10 @@ func (w *Window) Reached() int64 { return w.reached }
 func (w *Window) Next() int64 { return w.sent + 1 }
 
 // Send counts a tuple, and reports whether a heartbeat should follow it.
+// Only that shows when a child that acks late, or never, has done its work and is idle.
 func (w *Window) Send() (heartbeat bool) {
 	w.sent++
-	return w.sent-w.lastMark >= w.stride
+	return w.sent-w.lastMark >= w.stride || w.acksLate && !w.Waiting()
 }
 
 // Heartbeat counts a heartbeat that follows all tuples so far, and returns its ticket.
@@ -91,6 +94,7 @@ func (w *Window) Sync(now time.Time) {
 	}
 	m := w.marks[0]
 	if m.span > 0 {
+		w.acksLate = w.reached < m.after
 		took := min(now.Sub(m.at), now.Sub(w.lastAnswer))
 		perTuple := max(took/time.Duration(m.span), 1)
 		w.earned += m.span

@@ -80,3 +80,24 @@ func TestDoubtfulSyncCountsOnlyOnceTheChildIsQuiet(t *testing.T) {
 		t.Error("a surplus sync answered a later heartbeat")
 	}
 }
+
+func TestOnlyAChildThatAcksLateIsAskedAfterEachLoneTuple(t *testing.T) {
+	for acks, want := range map[bool]bool{true: false, false: true} {
+		w, now, heartbeats := New(100, 30*time.Second), time.Unix(0, 0), 0
+		for range 100 {
+			now = now.Add(200 * time.Millisecond)
+			number, asked := w.Next(), w.Send()
+			if acks {
+				w.Reach(number)
+			}
+			if asked {
+				heartbeats++
+				w.Heartbeat(now)
+				w.Sync(now.Add(time.Millisecond))
+			}
+		}
+		if (heartbeats == 100) != want {
+			t.Errorf("with acks %v there were %d heartbeats", acks, heartbeats)
+		}
+	}
+}

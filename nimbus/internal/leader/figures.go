@@ -34,6 +34,8 @@ type figures struct {
 	exitedAt time.Time
 	// statsAt is when Latest was new. aliveAt is that, or a later heartbeat of the worker's own.
 	statsAt, aliveAt time.Time
+	// previous is a stock worker's report before Latest.
+	previous *gale.WorkerStats
 }
 
 func (t *Term) figuresOf(topologyID string, slot gale.Slot) figures {
@@ -57,6 +59,9 @@ func (t *Term) heard(worker liveness.Worker, latest *gale.WorkerStats, now time.
 	}
 	if f.Latest == nil || stats.Clock(f.Latest) != stats.Clock(latest) {
 		f.statsAt, f.aliveAt = now, now
+		if latest.Cores == 0 {
+			f.previous = f.Latest
+		}
 	}
 	f.Add(latest)
 }
@@ -178,7 +183,7 @@ func (t *Term) Workers(ref Ref) (reports []gale.WorkerReport, _ error) {
 	}
 	for _, slot := range top.Assignment.Slots {
 		if f := t.figuresOf(top.ID, slot); f.Latest != nil || f.measured != nil {
-			report := gale.WorkerReport{Worker: liveness.WorkerOf(top.ID, slot).WorkerID, Stats: f.Latest, Measured: f.measured}
+			report := gale.WorkerReport{Worker: liveness.WorkerOf(top.ID, slot).WorkerID, Stats: f.Latest, Measured: f.measured, Previous: f.previous}
 			if f.Latest != nil {
 				report.AgeMillis = time.Since(f.statsAt).Milliseconds()
 			}

@@ -39,7 +39,9 @@ type Alert struct {
 }
 
 // IsProblem reports whether the alert comes from a topology's condition.
-func (a Alert) IsProblem() bool { return a.Kind != "" && a.Kind != NoNimbus && a.Kind != NoData }
+func (a Alert) IsProblem() bool {
+	return a.Kind != "" && a.Kind != NoNimbus && a.Kind != NoSupervisor && a.Kind != NoData
+}
 
 // Redacted returns the alert as it is shown to those who may not read its topology.
 func (a Alert) Redacted() Alert {

@@ -3,6 +3,7 @@ package alert
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -17,8 +18,9 @@ import (
 
 // The kinds of built-in alert, beside the kinds of problem in package condition.
 const (
-	NoNimbus = "no-nimbus"
-	NoData   = "no-data"
+	NoNimbus     = "no-nimbus"
+	NoSupervisor = "no-supervisor"
+	NoData       = "no-data"
 )
 
 const (
@@ -28,6 +30,8 @@ const (
 	noDataHold = 5 * time.Minute
 	// calm is how long a problem must be gone before its alert is resolved.
 	calm = 15 * time.Second
+	// An alert that fires again within flapSpan of its end must then be gone for as long, so a fault that comes and goes is posted twice at most.
+	flapSpan = 5 * time.Minute
 	// maxEvidenceWait is above the time in which a new Nimbus finds a stall again.
 	maxEvidenceWait = 2 * time.Minute
 	// maxTextRunes bounds an alert's text.
@@ -70,6 +74,8 @@ type Builtin struct {
 
 	tracked       map[subject]*tracked
 	nimbusWeighed time.Time
+	// resolved has the recent ends of alerts.
+	resolved map[subject]time.Time
 }
 
 type tracked struct {
@@ -85,7 +91,7 @@ func (b *Builtin) Restore(a Alert) { b.track(a) }
 func (b *Builtin) track(a Alert) *tracked {
 	key := subject{a.Rule, a.Topology}
 	if b.tracked == nil {
-		b.tracked = map[subject]*tracked{}
+		b.tracked, b.resolved = map[subject]*tracked{}, map[subject]time.Time{}
 	}
 	if b.tracked[key] == nil {
 		b.tracked[key] = &tracked{Alert: a}
@@ -160,6 +166,17 @@ func (b *Builtin) WeighNimbus(away error, now time.Time) []Alert {
 	return nil
 }
 
+// WeighSupervisors takes the number that run, and that of the topologies. A cluster that is still empty needs none.
+func (b *Builtin) WeighSupervisors(supervisors, topologies int, now time.Time) []Alert {
+	if supervisors == 0 && topologies > 0 && !b.mutes(NoSupervisor) {
+		return b.raise(Alert{Kind: NoSupervisor, Level: gale.Critical, Text: "no supervisor runs, so no worker can start, and none is watched"}, nimbusHold, now)
+	}
+	if t := b.tracked[subject{conf.BuiltinAlertPrefix + NoSupervisor, ""}]; t != nil {
+		return b.clear(t, "a supervisor runs, or no topology needs one", nimbusCalm, now)
+	}
+	return nil
+}
+
 // postpone keeps a time in which nothing was known of the topologies from counting towards their waits.
 func (b *Builtin) postpone(by time.Duration) {
 	for _, t := range b.tracked {
@@ -209,6 +226,9 @@ func (b *Builtin) clearProblem(t *tracked, c gale.Condition, runs bool, now time
 		return b.clear(t, t.Topology+" is gone", 0, now)
 	}
 	wait := calm
+	if ended, before := b.resolved[subject{t.Rule, t.Topology}]; before && t.Since.Sub(ended) < flapSpan {
+		wait = flapSpan
+	}
 	if needsFigures(t.Kind) {
 		wait += min(time.Duration(c.EvidenceAgeMillis)*time.Millisecond, maxEvidenceWait)
 		// The condition leaves out a warning that a critical problem explains, and that is no cure.
@@ -216,7 +236,12 @@ func (b *Builtin) clearProblem(t *tracked, c gale.Condition, runs bool, now time
 			t.goneSince = now
 		}
 	}
-	return b.clear(t, t.Topology+" no longer has that problem", wait, now)
+	changes := b.clear(t, t.Topology+" no longer has that problem", wait, now)
+	if len(changes) > 0 {
+		maps.DeleteFunc(b.resolved, func(key subject, at time.Time) bool { return now.Sub(at) > flapSpan && b.tracked[key] == nil })
+		b.resolved[subject{t.Rule, t.Topology}] = now
+	}
+	return changes
 }
 
 // WeighRules raises an alert for the rules that watch nothing at all. One for every topology may lack data for some.

@@ -79,6 +79,10 @@ func TestBuiltinAlertsFireOnceAndOnlyForFaults(t *testing.T) {
 			[]phase{{secs: 5, kind: condition.Failing, level: gale.Warning}, {secs: 60, kind: condition.AllFailing, level: gale.Critical}},
 			"4 firing failing WARNING\n9 firing all-failing CRITICAL\n",
 		},
+		"a fault that comes and goes": {
+			[]phase{stuck, well, stuck, well, stuck, well, stuck, {secs: 310}},
+			"4 firing stuck CRITICAL\n26 resolved stuck CRITICAL\n34 firing stuck CRITICAL\n401 resolved stuck CRITICAL\n",
+		},
 		"a fault that is killed": {[]phase{stuck, {secs: 1, status: "KILLED", kind: condition.Stuck}}, "4 firing stuck CRITICAL\n11 resolved stuck CRITICAL\n"},
 		"a Nimbus that limps": {
 			[]phase{{secs: 20, away: true}, {secs: 2}, {secs: 20, away: true}, well}, "16 firing no-nimbus CRITICAL\n48 resolved no-nimbus CRITICAL\n",
@@ -106,7 +110,7 @@ func TestEveryKindCanBeMuted(t *testing.T) {
 	if err != nil || len(kinds) == 0 {
 		t.Fatal("found no kinds of problem", err)
 	}
-	for _, kind := range append(kinds, []string{"", NoNimbus}, []string{"", NoData}) {
+	for _, kind := range append(kinds, []string{"", NoNimbus}, []string{"", NoSupervisor}, []string{"", NoData}) {
 		if _, err := conf.Check(conf.Config{conf.AlertsMuted.Name: kind[1]}); err != nil {
 			t.Error(err)
 		}
@@ -137,5 +141,18 @@ func TestARuleWithNoDataSaysSo(t *testing.T) {
 		if changes := b.WeighRules(nil, time.Unix(500, 0)); len(changes) != 1 || changes[0].State != Resolved {
 			t.Errorf("without the rule: %v", changes)
 		}
+	}
+}
+
+func TestTheLastSupervisorIsMissed(t *testing.T) {
+	var b Builtin
+	var got []string
+	for second, cluster := range slices.Concat(slices.Repeat([][2]int{{0, 0}}, 30), slices.Repeat([][2]int{{0, 1}}, 30), slices.Repeat([][2]int{{1, 1}}, 30)) {
+		for _, a := range b.WeighSupervisors(cluster[0], cluster[1], time.Unix(int64(second), 0)) {
+			got = append(got, fmt.Sprint(second, " ", a.State))
+		}
+	}
+	if !slices.Equal(got, []string{"45 firing", "65 resolved"}) {
+		t.Error(got)
 	}
 }

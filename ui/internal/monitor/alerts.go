@@ -101,7 +101,7 @@ func (a *alerter) weigh(s State, now time.Time) {
 		for _, t := range s.Topologies {
 			all = append(all, alert.Topology{Reading: t.Reading, Readers: t.Readers})
 		}
-		changes = slices.Concat(changes, a.builtin.WeighTopologies(all, now), a.weighRules(s, now))
+		changes = slices.Concat(changes, a.builtin.WeighSupervisors(len(s.Cluster.Supervisors), len(all), now), a.builtin.WeighTopologies(all, now), a.weighRules(s, now))
 	}
 	for _, change := range changes {
 		a.webhook.Send(change)

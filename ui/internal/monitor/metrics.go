@@ -109,7 +109,9 @@ func exportTopology(p *promtext.Page, top promtext.Labels, r Topology) {
 }
 
 func exportLoad(p *promtext.Page, labels promtext.Labels, f meter.Figures) {
-	p.Gauge("gale_busy_ratio", "Share of the time in which the busiest task of a bolt works.", labels, f.Busy)
+	if f.HasBusy() {
+		p.Gauge("gale_busy_ratio", "Share of the time in which the busiest task of a bolt works.", labels, f.Busy)
+	}
 	if f.HasLoad {
 		p.Gauge("gale_backpressure_ratio", "Largest share of the time in which a task waits for a receiver.", labels, f.Backpressure)
 		p.Gauge("gale_queued_tuples", "Tuples that wait for the tasks.", labels, float64(f.Queued))
@@ -161,7 +163,7 @@ func exportTasks(p *promtext.Page, labels promtext.Labels, tasks []gale.TaskStat
 	p.Counter("gale_emitted_total", "Tuples emitted.", labels, float64(c.Emitted))
 	p.Counter("gale_executed_total", "Tuples executed.", labels, float64(c.Executed))
 	p.Counter("gale_acked_total", "A spout's trees, or a bolt's tuples, that were acked.", labels, float64(c.Acked))
-	p.Counter("gale_failed_total", "Those that were failed, without the time-outs.", labels, float64(c.Failed))
+	p.Counter("gale_failed_total", "Those that were failed, without the time-outs. Java workers count those here too.", labels, float64(c.Failed))
 	p.Counter("gale_timed_out_total", "A spout's trees that timed out.", labels, float64(c.TimedOut))
 	p.Counter("gale_refused_total", "Emits that were failed because they passed a limit.", labels, float64(refused))
 	p.Counter("gale_task_restarts_total", "Restarts of tasks after a crash.", labels, float64(restarts))

@@ -99,7 +99,9 @@ func pointOf(f meter.Figures, current bool) (p history.Point) {
 	p.Set(history.ExecuteRate, f.ExecuteRate)
 	p.Set(history.AckRate, f.AckRate)
 	p.Set(history.FailRate, f.FailRate)
-	p.Set(history.Busy, f.Busy)
+	if f.HasBusy() {
+		p.Set(history.Busy, f.Busy)
+	}
 	if f.MeanMs > 0 {
 		p.Set(history.MeanMs, f.MeanMs)
 	}

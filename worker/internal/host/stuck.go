@@ -1,6 +1,7 @@
 package host
 
 import (
+	"fmt"
 	"sync"
 	"time"
 
@@ -41,14 +42,21 @@ func (s *stuckTasks) addStacks(tasks []*task.Task, all []gale.TaskStats) {
 	for i, t := range tasks {
 		now := &all[i]
 		counts, worked := stats.CountsOf(*now), time.Duration(now.Load.Working-now.Load.Blocked)
+		if !t.Component().IsSpout() {
+			counts.Emitted = 0 // A call that never returns may still emit.
+		}
 		known := s.tasks[now.Task]
 		// A spout may wait for input in Next, but not while its tuples wait for their acks.
-		mayWait := t.Component().IsSpout() && !now.Opening && now.Unacked == 0
-		if known == nil || known.counts != counts || mayWait || t.Parked() {
+		mayWait := t.Component().IsSpout() && !now.OutsideNext && now.Unacked == 0
+		if known == nil || known.counts != counts || mayWait || t.Parked() && t.ChildPid() == 0 {
 			s.tasks[now.Task] = &stuckTask{counts: counts, workedBefore: worked}
 			continue
 		}
 		if worked-known.workedBefore < stuckAfter || shown == maxStacks {
+			continue
+		}
+		if pid := t.ChildPid(); pid != 0 {
+			now.StuckIn = fmt.Sprint("its child process ", pid)
 			continue
 		}
 		if time.Since(known.takenAt) >= stackInterval {

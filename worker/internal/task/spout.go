@@ -48,6 +48,9 @@ type spout struct {
 	// endMarkedAfter is how many trees had failed when the end of the input was sent in this run, or -1.
 	endMarkedAfter atomic.Int64
 
+	// inNext is for the statistics.
+	inNext atomic.Bool
+
 	active bool
 	// ended says that Next has returned ErrEnd since the last fail.
 	ended bool
@@ -247,6 +250,8 @@ func (s *spout) attend(instance any, phase Phase) error {
 
 // pump calls Next until the bell rings, or the spout has nothing.
 func (s *spout) pump(ctx context.Context, code topology.Spout, out *topology.SpoutCollector) error {
+	s.inNext.Store(true)
+	defer s.inNext.Store(false)
 	bell, outbox := s.bell, s.out
 	first, throttled := outbox.Events(), s.throttle != nil
 	for events := first; !bell.Rung(); events = outbox.Events() {
@@ -299,4 +304,5 @@ func (s *spout) clockTicked() {
 
 func (s *spout) addStats(stats *gale.TaskStats) {
 	stats.Latency, stats.Unacked = s.trees.Latency.Snapshot(), s.trees.Pending()
+	stats.OutsideNext = !s.inNext.Load()
 }

@@ -90,13 +90,13 @@ func cells(f meter.Figures) string {
 		// Stock workers have no percentiles.
 		typical = "mean " + latency(f.MeanMs)
 	}
-	lag := unknown
-	if f.Lag != nil {
+	lag, hasLoad := unknown, f.HasLoad && f.HasCounts
+	if f.Lag != nil && f.HasCounts {
 		lag = scaled(float64(*f.Lag))
 	}
 	return strings.Join([]string{
-		rate(f.EmitRate), rate(f.AckRate), rate(f.FailRate), typical, latency(f.P99Ms), known(f.HasLoad || f.Busy > 0, percent(f.Busy)),
-		known(f.HasLoad, percent(f.Backpressure)), known(f.HasLoad, scaled(float64(f.Queued))), lag, fmt.Sprint(f.Restarts),
+		rate(f.EmitRate), rate(f.AckRate), rate(f.FailRate), typical, latency(f.P99Ms), known(f.HasBusy(), percent(f.Busy)),
+		known(hasLoad, percent(f.Backpressure)), known(hasLoad, scaled(float64(f.Queued))), lag, fmt.Sprint(f.Restarts),
 	}, "\t")
 }
 

@@ -35,7 +35,7 @@ function usualCharts(history, f, bolt) {
 
 const usualTiles = (f, bolt, untracked) => [
   bolt ? tile("Executes", format.rate(f.executeRate), `${format.count(f.executed)} in all`) : tile("Emits", format.rate(f.emitRate), `${format.count(f.emitted)} in all`),
-  tile("Fails", format.rate(f.failRate), `${format.count(f.failed)} in all` + (bolt ? "" : `, ${format.count(f.timedOut)} timed out`), f.failRate > 0 && "bad"),
+  tile("Fails", format.rate(f.failRate), `${format.count(f.failed)} in all` + (bolt || !f.hasLoad ? "" : `, ${format.count(f.timedOut)} timed out`), f.failRate > 0 && "bad"),
   !untracked && (f.p99Ms || !f.meanMs ? tile("Latency p99", format.latency(f.p99Ms), `p50 ${format.latency(f.p50Ms)}`) : tile("Mean latency", format.latency(f.meanMs))),
   bolt && f.processMs > 0 && tile("Time to ack", format.latency(f.processMs), "the mean, from receipt"),
   f.lag != null && tile("Lag", format.count(f.lag), "records behind"),

@@ -6,12 +6,12 @@ const counted = ["emitted", "executed", "acked", "failed", "timedOut", "emitRate
 const load = ["queued", "unacked", "backpressure"];
 
 /**
- * @template {{unknown: boolean, hasLoad: boolean}} T
+ * @template {{unknown: boolean, hasLoad: boolean, busy: number}} T
  * @param {T} figures Those of a topology, a component or a task.
  * @returns {T} The same, with null for each that is unknown.
  */
 export function known(figures) {
-  const lacking = figures.unknown ? [...counted, ...load] : figures.hasLoad ? [] : load;
+  const lacking = figures.unknown ? [...counted, ...load] : figures.hasLoad ? [] : figures.busy ? load : [...load, "busy"];
   return { ...figures, ...Object.fromEntries(lacking.map((name) => [name, null])) };
 }
 
