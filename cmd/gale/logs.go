@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,8 +33,8 @@ func logsVerb() *cli.Command {
 		ArgsUsage: "NAME",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "f", Aliases: []string{"follow"}, Usage: "go on with new lines, until the topology is gone"},
-			&cli.IntFlag{Name: "n", Aliases: []string{"lines"}, Value: 100, Usage: "start with the last `COUNT` lines of each file"},
-			&cli.StringFlag{Name: "search", Usage: "print only the lines that hold `TEXT`, in any case; without -f, of rotated files too"},
+			&cli.IntFlag{Name: "n", Aliases: []string{"lines"}, Value: 100, Usage: "start with the last `COUNT` lines or matches of each file"},
+			&cli.StringFlag{Name: "search", Usage: "print only the lines that hold `TEXT`, in any case, of rotated files too"},
 			&cli.StringFlag{Name: "worker", Usage: "read only the one that is or was at `HOST:PORT`"},
 			&cli.BoolFlag{Name: "events", Usage: "print the tuples that gale debug samples"},
 			&cli.BoolFlag{Name: "list", Usage: "list the running and killed topologies, or those of this name; an id can stand for NAME"},
@@ -41,7 +42,7 @@ func logsVerb() *cli.Command {
 		},
 		Before: func(c *cli.Context) error {
 			if c.Bool("list") {
-				return wantArgs(0, 1)(c)
+				return cmp.Or(wantArgs(0, 1)(c), refuseFlags(c, "with --list", "f", "n", "search", "worker", "events"))
 			}
 			return wantArgs(1, 1)(c)
 		},
@@ -83,14 +84,13 @@ func logs(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	if topology.EndedSecs > 0 {
 		fmt.Fprintf(c.App.ErrWriter, "gale: these are the logs of %s, which was %s\n", live.Printable(topology.ID), stateOf(topology))
 	}
-	q := logview.Query{Files: artifacts.Logs(), Worker: c.String("worker"), Last: c.Int("n")}
+	q := logview.Query{Files: artifacts.Logs(), Worker: c.String("worker"), Last: c.Int("n"), Search: c.String("search")}
 	if c.Bool("events") {
 		q.Files = []string{artifacts.Events}
 	}
 	if c.Bool("f") && topology.EndedSecs == 0 {
 		return followLogs(ctx, c, client, topology.ID, q)
 	}
-	q.Search = c.String("search")
 	answer, err := client.Read(ctx, topology.ID, q)
 	if err == nil {
 		answer.Notes = append(answer.Notes, noteOfMove(answer.Topology, q.Worker)...)
@@ -170,11 +170,7 @@ func printLines(c *cli.Context, answer logview.Answer) error {
 	for _, note := range answer.Notes {
 		fmt.Fprintln(c.App.ErrWriter, "gale:", live.Printable(note))
 	}
-	wanted := strings.ToLower(c.String("search"))
 	for _, line := range answer.Lines {
-		if !strings.Contains(strings.ToLower(line.Text), wanted) {
-			continue
-		}
 		// A record's further lines are indented, so that none can pass for a record of its own.
 		var text strings.Builder
 		indent := " "

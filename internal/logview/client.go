@@ -25,8 +25,8 @@ const (
 	linesRoute = "/gale/v1/lines"
 	filesRoute = "/gale/v1/files"
 
-	// maxReply holds the most matches at their longest.
-	maxReply     = 2 * maxMatches * maxLine
+	// maxReply holds the most matches, and the longest tail even if JSON needs six bytes for each of its bytes.
+	maxReply     = 8 * maxTail
 	dialTimeout  = 3 * time.Second
 	replyTimeout = 20 * time.Second
 	parallel     = 16

@@ -100,7 +100,9 @@ func (c *Client) Read(ctx context.Context, topology string, q Query) (Answer, er
 			}
 			cursor, done := strings.CutPrefix(stored, donePrefix)
 			p.Cursor, a.Cursors[p.key()] = cursor, stored
-			if cursor != noCursor && (!done || !p.isAtRest()) {
+			if cursor == noCursor && !p.isAtRest() {
+				a.Notes = append(a.Notes, fmt.Sprintf("the log viewer of %s is too old to follow a search in %s; upgrade it", w.Address(), file))
+			} else if cursor != noCursor && (!done || !p.isAtRest()) {
 				parts = append(parts, p)
 			}
 		}
@@ -118,8 +120,10 @@ func (c *Client) fetch(ctx context.Context, topologyID string, parts []*part, q 
 	reading.SetLimit(parallel)
 	// A host that is down costs one time-out, however many files it has.
 	var down sync.Map
+	room := max(maxTails/max(len(parts), 1), maxChunk)
 	for _, p := range parts {
 		query := url.Values{"file": {dirOf(topologyID, p.worker) + "/" + p.file}, "last": {strconv.Itoa(q.Last)}, "search": {q.Search}, "cursor": {p.Cursor}}
+		query.Set("bytes", strconv.Itoa(room))
 		reading.Go(func() error {
 			if err, isDown := down.Load(p.worker.Host); isDown {
 				p.err = err.(error)
@@ -151,9 +155,12 @@ func (a *Answer) add(p *part, searched, hasPresent bool) {
 		p.Cursor = noCursor
 	}
 	if p.Gap && searched {
-		once(&a.Notes, fmt.Sprintf("%s of %s has older matches", p.file, address))
+		once(&a.Notes, fmt.Sprintf("%s of %s has older matches than the %d that are shown", p.file, address, len(p.Lines)))
 	} else if p.Gap {
 		once(&a.Notes, fmt.Sprintf("%s of %s was rotated; its last lines may be only in the newest .gz", p.file, address))
+	}
+	if p.Short != "" {
+		once(&a.Notes, fmt.Sprintf("%s of %s has earlier lines: %s", p.file, address, p.Short))
 	}
 	if p.isAtRest() && !p.More && (p.err == nil || hasPresent) {
 		p.Cursor = donePrefix + p.Cursor
@@ -170,7 +177,7 @@ func stamp(worker, file string, c Chunk) (lines []Line) {
 		var at time.Time
 		if i < len(c.Times) {
 			at = c.Times[i]
-		} else {
+		} else if !isPrinted(file) {
 			at = timeOf(text) // The log viewer is of an earlier release.
 		}
 		if at.After(last) {

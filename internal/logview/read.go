@@ -1,7 +1,6 @@
 package logview
 
 import (
-	"bufio"
 	"bytes"
 	"compress/gzip"
 	"context"
@@ -21,7 +20,7 @@ import (
 )
 
 const (
-	// maxChunk bounds the text of one answer.
+	// maxChunk bounds the text of one answer after a cursor.
 	maxChunk = 256 << 10
 	// maxLine is where a line is cut in two.
 	maxLine    = 16 << 10
@@ -39,6 +38,8 @@ type Chunk struct {
 	More bool `json:"more"`
 	// Gap says that lines before these were rotated away, or that a search found more.
 	Gap bool `json:"gap"`
+	// Short says why there are fewer of the last lines than were asked for, although the log has more.
+	Short string `json:"short,omitempty"`
 
 	// guessed counts the last lines, whose times are only upper bounds.
 	guessed int
@@ -106,28 +107,17 @@ func (f openLog) offsetOf(at cursor) (offset int64, gap bool) {
 	return 0, at.inode != 0
 }
 
-// tail returns the last lines.
-func (f openLog) tail(lines int) (Chunk, error) {
-	start := max(f.info.Size()-maxChunk, 0)
-	c, err := f.read(start)
-	if start > 0 {
-		lines = min(lines, max(len(c.Lines)-1, 0)) // The first is only a part.
-	}
-	c.keepLast(lines)
-	return c, err
-}
-
 // resume returns the lines after a cursor.
 func (f openLog) resume(at cursor) (Chunk, error) {
 	offset, gap := f.offsetOf(at)
-	c, err := f.read(offset)
+	c, err := f.read(offset, maxChunk)
 	c.Gap = gap
 	return c, err
 }
 
-func (f openLog) read(offset int64) (Chunk, error) {
-	c := Chunk{Lines: []string{}, More: offset+maxChunk < f.info.Size()}
-	s := newScanner(io.NewSectionReader(f, offset, min(maxChunk, f.info.Size()-offset)), offset, f.index, true)
+func (f openLog) read(offset, room int64) (Chunk, error) {
+	c := Chunk{Lines: []string{}, More: offset+room < f.info.Size()}
+	s := f.scan(io.NewSectionReader(f, offset, min(room, f.info.Size()-offset)), offset, true)
 	for s.Scan() {
 		c.add(s, s.shown())
 	}
@@ -135,16 +125,10 @@ func (f openLog) read(offset int64) (Chunk, error) {
 	return c, s.Err()
 }
 
-func splitLines(data []byte, atEOF bool) (int, []byte, error) {
-	if len(data) >= maxLine && bytes.IndexByte(data[:maxLine], '\n') < 0 {
-		// A cut between the entries of a printed configuration leaves each secret with its name.
-		cut := maxLine
-		if comma := bytes.LastIndex(data[:maxLine], []byte(", ")); comma >= maxLine/2 {
-			cut = comma + len(", ")
-		}
-		return cut, data[:cut], nil
-	}
-	return bufio.ScanLines(data, atEOF)
+func (f openLog) scan(content io.Reader, offset int64, whole bool) *scanner {
+	s := newScanner(content, offset, f.index, whole)
+	s.printed = isPrinted(f.info.Name())
+	return s
 }
 
 // search returns the newest lines from an offset on that hold the text, in any case.
@@ -157,13 +141,9 @@ func (f openLog) search(ctx context.Context, offset int64, text string, most int
 		}
 	}
 	// The last line of a file that is at rest has no more to come.
-	wanted, s := bytes.ToLower([]byte(text)), newScanner(content, offset, f.index, !rotated && time.Since(f.info.ModTime()) < time.Second)
+	wanted, s := bytes.ToLower([]byte(text)), f.scan(content, offset, !rotated && time.Since(f.info.ModTime()) < time.Second)
 	for ctx.Err() == nil && s.Scan() {
-		if !bytes.Contains(bytes.ToLower(s.plain), wanted) {
-			continue
-		}
-		// A match within a secret would confirm a guess at it.
-		if line := s.shown(); strings.Contains(strings.ToLower(line), string(wanted)) {
+		if line, found := s.match(wanted); found {
 			c.add(s, line)
 			c.Gap = c.keepLast(most) || c.Gap
 		}

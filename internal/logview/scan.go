@@ -4,30 +4,44 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/logfile"
 )
 
 // stampSlack is how far a line's own time stamp may lie outside the span in which it was written.
 const stampSlack = 2 * time.Second
 
+// seamContext is how much of the piece before is shown with a match that begins there.
+const seamContext = 1 << 10
+
+// A piece is a line, or a part of a long one.
+type piece struct {
+	// raw is as in the file. plain is without escapes. Neither is masked.
+	raw, plain []byte
+	// record says that the line is one of slog, and quoted that the piece begins in quotes.
+	record, quoted bool
+}
+
 // A scanner reads the lines of a log as their writer meant them, and knows the time of each.
 type scanner struct {
 	*bufio.Scanner
-	index logfile.Index
-	// end is the offset after the present line.
+	piece
+	// before is the piece that the present one continues, if any.
+	before piece
+	index  logfile.Index
+	// printed says that the log holds what a program prints, so that a date in it is data.
+	printed bool
+	// end is the offset after the present piece.
 	end int64
-	// plain is that line without escapes, and not masked.
-	plain []byte
-	// cut says that the line goes on in the next one.
-	cut bool
-	// record says that the line is one of slog. quoted says that it begins in quotes, and quotedNext that it ends so.
-	record, quoted, quotedNext bool
+	// cut says that the line goes on in the next piece, and quotedNext that it does so in quotes.
+	cut, quotedNext bool
 	// head is the start of the latest line that may have a time stamp, and headEnd the offset after that line.
 	head    []byte
 	headEnd int64
@@ -46,28 +60,89 @@ func newScanner(log io.Reader, offset int64, index logfile.Index, whole bool) *s
 	return s
 }
 
+func splitLines(data []byte, atEOF bool) (int, []byte, error) {
+	if len(data) >= maxLine && bytes.IndexByte(data[:maxLine], '\n') < 0 {
+		cut := cutOf(data[:maxLine])
+		return cut, data[:cut], nil
+	}
+	return bufio.ScanLines(data, atEOF)
+}
+
+// cutOf returns the length of a long line's first piece, so that no character and no escape is split.
+func cutOf(start []byte) int {
+	// A cut between the entries of a printed configuration leaves each secret with its name.
+	if comma := bytes.LastIndex(start, []byte(", ")); comma >= len(start)/2 {
+		return comma + len(", ")
+	}
+	const longestEscape = len(`\U0010ffff`)
+	if slash := bytes.LastIndexByte(start, '\\'); slash > len(start)-longestEscape {
+		if run := slash + 1 - len(bytes.TrimRight(start[:slash], `\`)); run%2 == 1 {
+			return slash
+		}
+	}
+	for at := len(start) - 1; at > len(start)-utf8.UTFMax; at-- {
+		if utf8.RuneStart(start[at]) && !utf8.FullRune(start[at:]) {
+			return at
+		}
+	}
+	return len(start)
+}
+
 func (s *scanner) take(line []byte, advance int) {
 	s.end += int64(advance)
+	s.before = s.piece
 	if !s.cut {
-		s.record, s.quotedNext = isRecord(line), false
-		if mayHaveStamp(line) {
+		s.before, s.record, s.quotedNext = piece{}, isRecord(line), false
+		if !s.printed && mayHaveStamp(line) {
 			s.head, s.headEnd = append(s.head[:0], line[:min(len(line), headSize)]...), s.end
 		}
 	}
-	s.plain, s.quoted, s.cut = line, s.quotedNext, advance == len(line)
+	s.quoted, s.cut = s.quotedNext, advance == len(line)
+	if s.cut {
+		line = bytes.Clone(line) // The next scan reuses the buffer.
+	}
+	s.raw, s.plain = line, line
 	if s.record && (s.cut || bytes.IndexByte(line, '\\') >= 0) {
 		s.plain, s.quotedNext = unescape(string(line), s.quoted)
 	}
 }
 
-// shown returns the present line without escapes and secrets. Some secrets are known by their quotes, so both forms are masked.
-func (s *scanner) shown() string {
-	text := conf.MaskedText(s.Text())
-	if !s.record || !strings.Contains(text, `\`) {
+// shown returns the piece without escapes and secrets. Some secrets are known by their quotes, so both forms are masked.
+func (p piece) shown() string {
+	text := conf.MaskedText(string(p.raw))
+	if !p.record || !strings.Contains(text, `\`) {
 		return text
 	}
-	plain, _ := unescape(text, s.quoted)
+	plain, _ := unescape(text, p.quoted)
 	return conf.MaskedText(string(plain))
+}
+
+// match returns what to show if a lower-case text ends in the present piece.
+func (s *scanner) match(wanted []byte) (line string, found bool) {
+	// A match within a secret would confirm a guess at it, so the masked text must match too.
+	holds := func(line string) bool { return strings.Contains(strings.ToLower(line), string(wanted)) }
+	lower, before, reach := bytes.ToLower(s.plain), bytes.ToLower(s.before.plain), len(wanted)-1
+	if len(before) > 0 && bytes.Contains(slices.Concat(before[max(len(before)-reach, 0):], lower[:min(reach, len(lower))]), wanted) {
+		start := s.before.shown()
+		joined := conf.MaskedText(start + s.shown())
+		from := min(max(len(start)-reach-seamContext, 0), len(joined))
+		for from > 0 && from < len(joined) && !utf8.RuneStart(joined[from]) {
+			from--
+		}
+		if holds(joined[from:]) {
+			return joined[from:], true
+		}
+	}
+	if !bytes.Contains(lower, wanted) {
+		return "", false
+	}
+	line = s.shown()
+	return line, holds(line)
+}
+
+// isPrinted reports whether a file, rotated or not, is written by no logging library.
+func isPrinted(name string) bool {
+	return strings.HasPrefix(name, artifacts.Stdout) || strings.HasPrefix(name, artifacts.JVMStderr)
 }
 
 // time returns the present line's stamp, or that of a line which was written with it, as the head of a stack trace is.
@@ -77,7 +152,7 @@ func (s *scanner) time() (_ time.Time, stamped bool) {
 	_, headBy := s.index.Span(s.headEnd)
 	// A date that a program prints as data, or in another time zone, is no stamp.
 	stamp := timeOf(string(s.head))
-	if !stamp.IsZero() && headBy.Equal(by) && (after.IsZero() || stamp.After(after.Add(-stampSlack)) && stamp.Before(by.Add(stampSlack))) {
+	if !stamp.IsZero() && headBy.Equal(by) && stamp.After(after.Add(-stampSlack)) && stamp.Before(by.Add(stampSlack)) {
 		return stamp, true
 	}
 	return by, false

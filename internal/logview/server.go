@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -15,6 +16,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -146,6 +148,10 @@ func (d folder) lines(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	room, err := web.Number("bytes", cmp.Or(r.FormValue("bytes"), strconv.Itoa(maxTail)), math.MaxInt32)
+	if err != nil {
+		return nil, err
+	}
 	log, err := d.openLog(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Chunk{Cursor: fromStart}, nil
@@ -158,10 +164,13 @@ func (d folder) lines(r *http.Request) (any, error) {
 	case text == "" && resumed:
 		return log.resume(at)
 	case text == "":
-		return log.tail(int(last))
+		return d.tail(name, log, int(last), min(room, maxTail))
 	}
 	offset, gap := log.offsetOf(at)
 	most := int(min(last, maxMatches))
+	if resumed {
+		most = maxMatches
+	}
 	found, err := log.search(r.Context(), offset, text, most)
 	found.Gap = found.Gap || gap
 	if err != nil || resumed {
@@ -170,15 +179,32 @@ func (d folder) lines(r *http.Request) (any, error) {
 	return d.searchRotated(r.Context(), name, text, most, found)
 }
 
+// tail also says if the lines that are missing lie in rotated files, which would take long to unpack.
+func (d folder) tail(name string, log openLog, lines int, room int64) (Chunk, error) {
+	c, found, err := log.tail(lines, room)
+	if err != nil || found == lines || c.Short != "" {
+		return c, err
+	}
+	files, err := d.list(path.Dir(name))
+	if slices.ContainsFunc(files, func(f File) bool { return isRotationOf(name, f) }) {
+		c.Short = fmt.Sprintf("it was rotated %d lines ago, and only a search reads the rotated files", found)
+	}
+	return c, err
+}
+
+func isRotationOf(name string, f File) bool {
+	number, rotated := strings.CutPrefix(f.Name, path.Base(name)+".")
+	return rotated && strings.Trim(number, "0123456789") == ".gz"
+}
+
 // searchRotated adds the matches of a log's rotated files. It goes from the newest back, until it has enough.
 func (d folder) searchRotated(ctx context.Context, name, text string, most int, found Chunk) (Chunk, error) {
 	files, err := d.list(path.Dir(name))
 	for _, file := range slices.Backward(files) {
-		number, rotated := strings.CutPrefix(file.Name, path.Base(name)+".")
-		if found.Gap || !rotated || strings.Trim(number, "0123456789") != ".gz" {
+		if found.Gap || !isRotationOf(name, file) {
 			continue
 		}
-		log, err := d.openLog(name + "." + number)
+		log, err := d.openLog(path.Join(path.Dir(name), file.Name))
 		if err != nil {
 			continue // it was rotated meanwhile
 		}
