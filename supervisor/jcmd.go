@@ -17,12 +17,16 @@ import (
 	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/jvm"
 	"github.com/gale/gale/internal/logfile"
+	"github.com/gale/gale/internal/pause"
 	"github.com/gale/gale/supervisor/internal/account"
 	"github.com/gale/gale/thrift/storm"
 )
 
 // partSuffix marks a dump that is not whole yet.
 const partSuffix = ".part"
+
+// exitNotice is the time in which a runner learns that its worker has ended.
+const exitNotice = 3 * time.Second
 
 // dumpJVM has the JDK's jcmd take a dump, and returns the name of its file.
 func (n *node) dumpJVM(ctx context.Context, w *worker, o order, heard bool, action storm.ProfileAction) (string, error) {
@@ -52,6 +56,10 @@ func (n *node) dumpJVM(ctx context.Context, w *worker, o order, heard bool, acti
 
 	cmd := exec.CommandContext(ctx, jcmd, append([]string{strconv.Itoa(w.group.Pid)}, args...)...)
 	err = runAs(owner, cmd, out)
+	if err != nil {
+		// If the JVM has ended, jcmd sees only a broken connection. The runner then cancels ctx with the reason.
+		pause.For(ctx, exitNotice)
+	}
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
