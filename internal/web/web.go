@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gale/gale/internal/promtext"
@@ -33,10 +34,17 @@ const (
 // Listen takes a port. key names the setting that chose it.
 func Listen(host string, port int, key string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
-	if err != nil {
+	switch {
+	case err == nil:
+		return listener, nil
+	case errors.Is(err, syscall.EADDRINUSE):
 		return nil, fmt.Errorf("%w; stop what listens there, or change %s", err, key)
+	case errors.Is(err, syscall.EACCES):
+		return nil, fmt.Errorf("%w; set %s to a port that this user may open, such as one above 1023", err, key)
+	case strings.HasPrefix(key, "ui."):
+		return nil, fmt.Errorf("%w; ui.host, or else gale.bind.host, must name an address of this host", err)
 	}
-	return listener, nil
+	return nil, fmt.Errorf("%w; gale.bind.host must name an address of this host", err)
 }
 
 // Seat bounds a listener's connections, and makes it speak TLS if secure is set.
