@@ -38,7 +38,8 @@ func (k Key[T]) Lookup(c Config) (T, bool) {
 
 // Check returns a copy of c in which every declared key has a value of its
 // type: "2" becomes 2, and a scalar becomes a list of one. The error names each
-// key whose value cannot be converted. Other keys and nulls are kept.
+// key whose value cannot be converted. The keys that Storm validates are
+// converted if they can be. Other keys and nulls are kept.
 func Check(c Config) (Config, error) {
 	checked := make(Config, len(c))
 	var errs []error
@@ -61,6 +62,7 @@ func checkValue(name string, v any) (any, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	v, _ = stockValue(name, v)
 	return v, nil
 }
 

@@ -127,7 +127,7 @@ func isMissing(err error) bool {
 func (d *document) check() error {
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(d.values)) {
-		v, err := checkValue(name, d.values[name])
+		v, err := checkSetting(name, d.values[name])
 		if err = cmp.Or(err, checkSpelling(name, d.values[name])); err != nil {
 			errs = append(errs, d.errorAt(d.lines[name], "", err))
 			continue
@@ -171,7 +171,7 @@ func ParseOptions(options []string) (Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if c[name], err = checkValue(name, v); err != nil {
+		if c[name], err = checkSetting(name, v); err != nil {
 			return nil, fmt.Errorf("-c %w", err)
 		}
 	}

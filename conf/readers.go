@@ -128,6 +128,12 @@ func readersIn(families []readerFamily, name string) Readers {
 	return 0
 }
 
+// IsForTopologies reports whether a key could act only through a topology's configuration, and not on the command that is given it.
+func IsForTopologies(name string) bool {
+	by := readersOf(name, nil)
+	return by&Clients == 0 && by != Daemons
+}
+
 // readersOf returns 0 for a key that nobody is known to act on.
 func readersOf(name string, v any) Readers {
 	switch name {

@@ -68,7 +68,7 @@ func judge(name, where string, layer Config) Finding {
 
 func verdictOn(name string, layer Config) (Verdict, string) {
 	v := layer[name]
-	_, err := checkValue(name, v)
+	_, err := checkSetting(name, v)
 	if err = cmp.Or(err, checkSpelling(name, v), CheckProtection(Config{name: v})); err != nil {
 		return Refused, strings.TrimLeft(strings.TrimPrefix(err.Error(), name), ": ")
 	}
@@ -81,6 +81,8 @@ func verdictOn(name string, layer Config) (Verdict, string) {
 	switch {
 	case name == "storm.cluster.state.store" && strings.Contains(strings.ToLower(className(v)), "pacemaker"):
 		return Honoured, "they then send their figures to Pacemaker, where gale's Nimbus does not look"
+	case isIdlePlugin(name, v) && readersOf(name, v) != 0:
+		return NoEffect, "gale runs no Java plug-in, and keeps this one from the workers; a topology whose jar has the class can set the key"
 	case readersOf(name, v) != 0:
 		return Honoured, ""
 	case strings.HasPrefix(name, "gale."):

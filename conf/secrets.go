@@ -6,15 +6,23 @@ import (
 	"strings"
 )
 
-// ForWorkers returns a daemon's configuration without what only daemons may know.
+// ForWorkers returns a daemon's configuration without what only daemons may know, or what a stock worker would refuse.
 func ForWorkers(c Config) Config {
-	return without(c, `storm.zookeeper.auth.* *.tls.server.*store.* *.https.* *.filter.params gale.alerts.webhook`)
+	c = shareable(c)
+	maps.DeleteFunc(c, isOnlyGales)
+	return c
 }
 
-// ForTopologies also leaves out how this host logs in, which is not how those of other hosts do.
+// ForTopologies returns what a topology inherits. It leaves out how this host logs in, which is not how those of other hosts do.
 func ForTopologies(c Config) Config {
-	return without(ForWorkers(c), `*.thrift.tls.client.*.path *.thrift.tls.client.*.password storm.zookeeper.ssl.* storm.zookeeper.topology.auth.*
+	return without(shareable(c), `*.thrift.tls.client.*.path *.thrift.tls.client.*.password storm.zookeeper.ssl.* storm.zookeeper.topology.auth.*
 		java.security.auth.login.config storm.doAsUser`)
+}
+
+func shareable(c Config) Config {
+	c = without(c, `storm.zookeeper.auth.* *.tls.server.*store.* *.https.* *.filter.params gale.alerts.webhook`)
+	maps.DeleteFunc(c, func(name string, v any) bool { return isIdlePlugin(name, v) || v == nil && stockTypes()[name] != nil })
+	return c
 }
 
 func without(c Config, patterns string) Config {

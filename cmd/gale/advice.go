@@ -59,6 +59,9 @@ func diagnose(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (advice
 	if c.NArg() == 1 {
 		return examine.Topology(ctx, nimbus, c.Args().First(), c.Duration("watch"))
 	}
+	if err := refuseFlags(c, "without a topology's name", "watch"); err != nil {
+		return advice.Report{}, err
+	}
 	cfg, err := daemonConf(c)
 	if err != nil {
 		return advice.Report{}, err
@@ -99,6 +102,9 @@ func pictureOf(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*advi
 			return nil, err
 		}
 		return examine.Watch(ctx, nimbus, name, c.Duration("watch"))
+	}
+	if err := refuseFlags(c, "on a source, which has not run", "watch"); err != nil {
+		return nil, err
 	}
 	bundle, err := sourceOf(c, c.Args().Tail()).Pack(ctx, []string{submit.LocalPlatform})
 	if err != nil {

@@ -95,11 +95,14 @@ func hasFlag(verb *cli.Command, name string) bool {
 func refuseFlags(c *cli.Context, when string, names ...string) error {
 	for _, name := range names {
 		if c.IsSet(name) {
-			return fmt.Errorf("--%s has no effect %s", name, when)
+			return fmt.Errorf("%s has no effect %s", dashed(name), when)
 		}
 	}
 	return nil
 }
+
+// dashed writes a flag as the help does.
+func dashed(name string) string { return strings.Repeat("-", min(len(name), 2)) + name }
 
 // joinedValue reports whether a flag has its value attached, as in -w0, which Storm allows.
 func joinedValue(verb *cli.Command, arg, name string) bool {

@@ -1,14 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/cmd/gale/internal/runtimes"
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/drpc"
 	"github.com/gale/gale/internal/logview"
@@ -66,7 +70,12 @@ func checkConf(c *cli.Context) error {
 	text := findingsText(findings)
 	// A refused key is what every daemon would stop at.
 	if counts[conf.Refused] == 0 {
-		refusals, err := checkDaemons(s, c.StringSlice("daemon"))
+		cfg, err := conf.Load(s)
+		if err != nil {
+			return err
+		}
+		daemons := c.StringSlice("daemon")
+		refusals, err := checkDaemons(cfg, daemons)
 		if err != nil {
 			return err
 		}
@@ -78,6 +87,13 @@ func checkConf(c *cli.Context) error {
 		if len(stopped) > 0 {
 			faults = append(faults, strings.Join(stopped, ", ")+" would not start; if this host does not run them, name its daemons with --daemon")
 		}
+		if unusable := runtimes.Unusable(cfg); len(unusable) > 0 && (len(daemons) == 0 || slices.Contains(daemons, "supervisor")) {
+			for _, sentence := range unusable {
+				findings = append(findings, conf.Finding{Where: "supervisor", Verdict: conf.NoEffect, Note: sentence})
+				text += "supervisor would go on without " + sentence + "\n"
+			}
+			faults = append(faults, "a runtime that is named cannot be used")
+		}
 	}
 	if err := output(c, append([]conf.Finding{}, findings...), text); err != nil || len(faults) == 0 {
 		return err
@@ -86,18 +102,16 @@ func checkConf(c *cli.Context) error {
 }
 
 // checkDaemons returns a finding for each of the named daemons, or else of all, that would not start.
-func checkDaemons(s conf.Sources, names []string) (refusals []conf.Finding, _ error) {
-	cfg, err := conf.Load(s)
-	if err != nil {
-		return nil, err
-	}
-	var known []string
+func checkDaemons(cfg conf.Config, names []string) (refusals []conf.Finding, _ error) {
+	var known, earlier []string
 	for _, d := range startChecks {
 		known = append(known, d.daemon)
 		if len(names) > 0 && !slices.Contains(names, d.daemon) {
 			continue
 		}
-		if err := d.check(cfg); err != nil {
+		err := cmp.Or(d.check(cfg), conf.CheckPorts(cfg, d.daemon, earlier), checkLocalDir(cfg, d.daemon))
+		earlier = append(earlier, d.daemon)
+		if err != nil {
 			refusals = append(refusals, conf.Finding{Where: d.daemon, Verdict: conf.Refused, Note: conf.MaskedText(err.Error())})
 		}
 	}
@@ -107,6 +121,18 @@ func checkDaemons(s conf.Sources, names []string) (refusals []conf.Finding, _ er
 		}
 	}
 	return refusals, nil
+}
+
+// checkLocalDir fails if a file lies where a daemon makes its folder.
+func checkLocalDir(cfg conf.Config, daemon string) error {
+	if daemon != "nimbus" && daemon != "supervisor" {
+		return nil
+	}
+	dir := conf.StormLocalDir.Get(cfg)
+	if _, err := os.Stat(dir + "/"); errors.Is(err, syscall.ENOTDIR) {
+		return fmt.Errorf("%s: %s is a file, or lies in one; name a folder", conf.StormLocalDir.Name, dir)
+	}
+	return nil
 }
 
 func findingsText(findings []conf.Finding) string {

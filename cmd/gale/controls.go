@@ -45,11 +45,32 @@ func logLevelVerb() *cli.Command {
 			}
 			topology, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: c.Args().First()})
 			if err == nil {
+				err = requireLoggers(ctx, nimbus, topology.Name, levels)
+			}
+			if err == nil {
 				_, err = storm.SetLogConfig.Call(ctx, nimbus, storm.LogConfigArgs{Name: topology.ID, Config: storm.LogConfig{NamedLoggerLevel: levels}})
 			}
 			return say(c, err, "Log config is sent for topology %s", topology.Name)
 		}),
 	}
+}
+
+// requireLoggers refuses a level that a native topology has no logger for. In a JVM, any name may be one.
+func requireLoggers(ctx context.Context, nimbus thrift.Caller, name string, levels map[string]storm.LogLevel) error {
+	if !runsNatively(ctx, nimbus, name) {
+		return nil
+	}
+	info, err := topologyInfo(ctx, nimbus, name)
+	if err != nil {
+		return err
+	}
+	known := append([]string{"ROOT"}, components(info)...)
+	for _, logger := range slices.Sorted(maps.Keys(levels)) {
+		if levels[logger].Action == storm.UpdateLevel && !slices.Contains(known, logger) {
+			return fmt.Errorf("%s is native, and has no logger %.200q; it has %q", name, logger, known)
+		}
+	}
+	return nil
 }
 
 var levelNames = []string{"ALL", "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL", "OFF"}
@@ -207,6 +228,8 @@ func profile(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 		return err
 	} else if !known {
 		return fmt.Errorf("there is no profile %q; choose cpu, heap or stacks", c.Args().Get(1))
+	} else if action != storm.StopProfile && c.IsSet("seconds") {
+		return errors.New("--seconds has no effect on a dump; it is for cpu")
 	}
 	info, err := topologyInfo(ctx, nimbus, c.Args().First())
 	if err != nil {

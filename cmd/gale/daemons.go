@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/cmd/gale/internal/dev"
+	"github.com/gale/gale/cmd/gale/internal/runtimes"
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/logview"
 	"github.com/gale/gale/nimbus"
@@ -46,16 +47,21 @@ func daemonVerb(name, usage string, run func(context.Context, conf.Config) error
 				return err
 			}
 			return runDaemon(c.Context, name, cfg, func(ctx context.Context, cfg conf.Config) error {
-				warnOfPlugins(cfg, name)
+				warnOfUnused(cfg, name)
 				return run(ctx, cfg)
 			})
 		},
 	}
 }
 
-func warnOfPlugins(cfg conf.Config, daemon string) {
+func warnOfUnused(cfg conf.Config, daemon string) {
 	for _, p := range conf.IdlePlugins(cfg, daemon) {
 		slog.Warn("gale runs no Java plug-in, and goes on without this one", "daemon", daemon, "key", p.Key, "class", p.Class)
+	}
+	if daemon == "supervisor" {
+		for _, sentence := range runtimes.Unusable(cfg) {
+			slog.Warn("cannot use a runtime", "daemon", daemon, "detail", sentence)
+		}
 	}
 }
 
@@ -84,8 +90,8 @@ func devVerb() *cli.Command {
 					return err
 				}
 			}
-			warnOfPlugins(cfg, "nimbus")
-			warnOfPlugins(cfg, "supervisor")
+			warnOfUnused(cfg, "nimbus")
+			warnOfUnused(cfg, "supervisor")
 			// A closed terminal or pipe must not end this process before its workers.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGHUP)

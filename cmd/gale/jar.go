@@ -66,14 +66,27 @@ func runMainClass(c *cli.Context, otherwise error) error {
 	if !found {
 		return otherwise
 	}
-	return submissionOf(c, install, cfg, c.Args().Slice()).Run(c.Context)
+	submission, err := submissionOf(c, install, cfg, c.Args().Slice())
+	if err != nil {
+		return err
+	}
+	options, _ := conf.ParseOptions(c.StringSlice(optionFlag)) // clientConf has checked them.
+	runtime, begun := cmp.Or(conf.TopologyRuntime.Get(options), install.Runtime, jvm.Storm), time.Now()
+	told := conf.MisplacedInTopology(options, nil, conf.WorkersOf(runtime))
+	warn(c.App.ErrWriter, told...)
+	if err := submission.Run(c.Context); err != nil {
+		return err
+	}
+	warnOfSubmitted(c, begun, runtime, told)
+	return nil
 }
 
-func submissionOf(c *cli.Context, install jvm.Install, cfg conf.Config, args []string) runtimes.Submission {
+func submissionOf(c *cli.Context, install jvm.Install, cfg conf.Config, args []string) (runtimes.Submission, error) {
+	converted, options, err := conf.ForStockClient(sources(c))
 	return runtimes.Submission{
-		Install: install, Conf: cfg, Options: c.StringSlice(optionFlag), ConfFile: c.String(configFlag),
+		Install: install, Conf: cfg, Options: options, ConfFile: c.String(configFlag), Converted: converted,
 		Args: args, Stdout: c.App.Writer, Stderr: c.App.ErrWriter,
-	}
+	}, err
 }
 
 func errNoJavaClient(class string) error {

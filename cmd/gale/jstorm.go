@@ -45,11 +45,7 @@ func runAsJStorm(ctx context.Context, args []string, stdout, stderr io.Writer) e
 		}
 		args = slices.Delete(args, i, i+2)
 	}
-	args, err := flagsFirst(app, append([]string{"-" + optionFlag, conf.Dialect.Name + "=" + conf.JStormDialect}, args...))
-	if err != nil {
-		return err
-	}
-	return app.RunContext(ctx, append([]string{app.Name}, args...))
+	return runApp(ctx, app, append([]string{"-" + optionFlag, conf.Dialect.Name + "=" + conf.JStormDialect}, args...))
 }
 
 // jstormVerb runs an action on JStorm's service. It prints the result, or else a line of success, as JStorm does.

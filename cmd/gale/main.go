@@ -51,8 +51,14 @@ func exitCode(err error) int {
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	app := newApp(stdout, stderr)
+	return runApp(ctx, newApp(stdout, stderr), args)
+}
+
+func runApp(ctx context.Context, app *cli.App, args []string) error {
 	args, err := flagsFirst(app, args)
+	if err == nil {
+		err = checkRepeats(app, args)
+	}
 	if err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func record[A any](r recorder, s *thrift.Server, m thrift.Method[A, thrift.Void]
 	})
 }
 
-func startRecorder(t *testing.T) recorder {
+func startRecorder(t *testing.T, more ...func(*thrift.Server)) recorder {
 	for _, name := range []string{"STORM_HOME", "JSTORM_HOME", "STORM_CONF_DIR", "JSTORM_CONF_DIR"} {
 		t.Setenv(name, "")
 	}
@@ -82,6 +82,9 @@ func startRecorder(t *testing.T) recorder {
 	record(r, s, storm.Rebalance)
 	record(r, s, storm.Deactivate)
 	record(r, s, storm.UploadNewCredentials)
+	for _, add := range more {
+		add(s)
+	}
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = s.Serve(t.Context(), listener) })
 	t.Cleanup(wg.Wait)

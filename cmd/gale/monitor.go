@@ -69,6 +69,12 @@ func monitor(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) e
 		return err
 	}
 	if ids := components(info); c.String("m") == "" {
+		// Storm accepts these.
+		for _, name := range []string{"i", "s", "w"} {
+			if c.IsSet(name) {
+				warn(c.App.ErrWriter, dashed(name)+" has no effect without -m")
+			}
+		}
 		const rule = "------------------"
 		lines := slices.Concat([]string{"Available components for " + info.Name + " :", rule}, ids, []string{rule, "Please use -m to specify one component\n"})
 		return output(c, ids, strings.Join(lines, "\n"))

@@ -101,7 +101,11 @@ func uploadMainClass(ctx context.Context, c *cli.Context, nimbus *nimbusclient.C
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	built, err := submissionOf(c, install, cfg, args).Capture(ctx, file, blobs)
+	submission, err := submissionOf(c, install, cfg, args)
+	if err != nil {
+		return r, err
+	}
+	built, err := submission.Capture(ctx, file, blobs)
 	if err != nil {
 		return r, err
 	}

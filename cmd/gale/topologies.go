@@ -5,13 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -183,11 +186,34 @@ func rebalanceVerb() *cli.Command {
 		Before: wantArgs(1, 1),
 		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 			options, err := rebalanceOptions(c)
-			if err == nil {
-				_, err = storm.Rebalance.Call(ctx, nimbus, storm.RebalanceArgs{Name: c.Args().First(), Options: options})
+			if err != nil {
+				return err
 			}
-			return done(c, err, "Rebalancing", c.Args().First())
+			// A rebalance without a wait stops the workers, which these warnings go by.
+			name := c.Args().First()
+			changes, _ := stormwire.ParseConf(options.TopologyConfOverrides) // Nimbus says what is wrong with it.
+			warnOfChanges(ctx, c, nimbus, name, changes)
+			warnOfExecutors(ctx, c, nimbus, options.NumExecutors)
+			_, err = storm.Rebalance.Call(ctx, nimbus, storm.RebalanceArgs{Name: name, Options: options})
+			return done(c, err, "Rebalancing", name)
 		}),
+	}
+}
+
+// warnOfExecutors names the components that have fewer tasks than the executors that are asked for. Storm accepts that too.
+func warnOfExecutors(ctx context.Context, c *cli.Context, nimbus thrift.Caller, wanted map[string]int32) {
+	if len(wanted) == 0 {
+		return
+	}
+	info, _ := topologyInfo(ctx, nimbus, c.Args().First()) // The rebalance would fail alike.
+	tasks := map[string]int32{}
+	for _, e := range info.Executors {
+		tasks[e.ComponentID] += e.ExecutorInfo.TaskEnd - e.ExecutorInfo.TaskStart + 1
+	}
+	for _, id := range slices.Sorted(maps.Keys(wanted)) {
+		if n := tasks[id]; n > 0 && n < wanted[id] {
+			warn(c.App.ErrWriter, fmt.Sprintf("%q gets one executor for each task, which makes %d and not %d; gale scale adds tasks to a native topology, and a Java one needs a new submit", id, n, wanted[id]))
+		}
 	}
 }
 

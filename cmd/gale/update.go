@@ -85,7 +85,7 @@ func refuseIdleFlags(c *cli.Context, begins bool) error {
 		return nil
 	}
 	for _, option := range c.StringSlice(optionFlag) {
-		if key, _, _ := strings.Cut(option, "="); strings.HasPrefix(key, "topology.") {
+		if key, _, _ := strings.Cut(option, "="); conf.IsForTopologies(key) {
 			return fmt.Errorf("-%s begins no update: change %s with --set", optionFlag, key)
 		}
 	}
@@ -120,10 +120,7 @@ func beginUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Clien
 	if workers, set := conf.TopologyWorkers.Lookup(cfg); set && workers != int(running.NumWorkers) {
 		fmt.Fprintf(c.App.ErrWriter, "gale: warning: the source asks for %d workers, but %s\n", workers, keepsWorkers)
 	}
-	// Only Nimbus knows the kind of worker, and logs what is idle on that kind.
-	for _, sentence := range conf.MisplacedInTopology(cfg, nil, conf.NativeWorkers|conf.StormWorkers|conf.JStormWorkers) {
-		fmt.Fprintln(c.App.ErrWriter, "gale: warning:", sentence)
-	}
+	warnOfChanges(ctx, c, nimbus, args.Name, cfg)
 	text, err := cfg.MarshalJSON()
 	if err != nil {
 		return err
@@ -140,6 +137,15 @@ const (
 	// updatePatience lets another Nimbus take over.
 	updatePatience = time.Minute
 )
+
+// awaited says what each step waits for, since a Java worker's takes long.
+func awaited(native bool) string {
+	const all = "Each step waits until its new workers report that they have run for the settle time"
+	if native {
+		return all
+	}
+	return all + ". A Java worker reports about once a minute (executor.metrics.frequency.secs), so its step takes about 90 s"
+}
 
 // followUpdate prints each step until the update no longer rolls. Nimbus goes on without it.
 func followUpdate(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
@@ -160,6 +166,9 @@ func followUpdate(ctx context.Context, c *cli.Context, nimbus thrift.Caller) err
 		case gale.UpdateHalted:
 			return fmt.Errorf("the update is halted, since %s; see gale get-errors %s, and undo it with gale update %[2]s --rollback", s.Reason, name)
 		case gale.UpdateRolling:
+			if last == "" {
+				fmt.Fprintln(c.App.ErrWriter, awaited(runsNatively(ctx, nimbus, name)))
+			}
 			if line := fmt.Sprintf("Replaced %d of %d workers\n", s.Replaced, s.Workers); line != last {
 				fmt.Fprint(c.App.ErrWriter, line)
 				last = line

@@ -1,7 +1,11 @@
 package admission
 
 import (
+	"fmt"
+
 	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/plan"
 	"github.com/gale/gale/internal/stormwire"
 )
 
@@ -13,6 +17,19 @@ var unstored = []string{
 	conf.StormLocalHostname.Name,
 	conf.BindHost.Name,
 	conf.EmbeddedStore.Name,
+}
+
+// checkForStorm refuses values that the workers of a runtime would die of at each start.
+func checkForStorm(runtime string, cfg conf.Config, components ...plan.Component) error {
+	if jvm.Family(runtime) != jvm.Storm {
+		return nil
+	}
+	for _, c := range components {
+		if err := conf.CheckForStorm(c.Conf); err != nil {
+			return fmt.Errorf("%s %q: %w", c.Kind, c.ID, err)
+		}
+	}
+	return conf.CheckForStorm(cfg)
 }
 
 // overlay returns a topology's whole configuration: base under a client's JSON.

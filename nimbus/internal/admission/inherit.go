@@ -54,6 +54,9 @@ func (p Policy) Move(s *Stored, r cluster.Record, runtime string) (cluster.Recor
 	if r.Runtime, err = p.chooseRuntime(&s.Code, conf.Merge(s.Conf, cfg), s.JarPath); err != nil {
 		return r, err
 	}
+	if err := checkForStorm(r.Runtime, s.Conf); err != nil {
+		return r, err
+	}
 	if wasNative != (r.Runtime == cluster.NativeRuntime) {
 		s.Conf = maps.Clone(s.Conf)
 		if err := p.sealTransport(s.Conf, r.Runtime); err != nil {

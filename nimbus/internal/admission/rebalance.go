@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/nimbus/internal/status"
 	"github.com/gale/gale/thrift/storm"
 )
@@ -49,7 +51,14 @@ func (p Policy) Rebalance(t cluster.Topology, stored conf.Config) error {
 	if _, err := Reconfigure(stored, options); err != nil {
 		return err
 	}
-	return p.checkQuotas(status.Rebalanced(t.Base), t.Record.Tasks)
+	changes, _ := stormwire.ParseConf(options.TopologyConfOverrides) // Reconfigure has checked it
+	return cmp.Or(checkForStorm(t.Record.Runtime, changes), p.checkQuotas(status.Rebalanced(t.Base), t.Record.Tasks))
+}
+
+// RebalanceWarnings names the keys without effect in an accepted rebalance.
+func (p Policy) RebalanceWarnings(t cluster.Topology) []string {
+	changes, _ := stormwire.ParseConf(status.PendingRebalance(t.Base).TopologyConfOverrides) // Rebalance has checked it
+	return conf.MisplacedInTopology(changes, p.Conf, conf.WorkersOf(t.Record.Runtime))
 }
 
 // Reconfigure returns a topology's configuration after a rebalance.

@@ -68,7 +68,8 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(plan.Validate(topology), requireCommands(topology), plan.CheckGuarantee(topology, cfg), p.sealTransport(cfg, runtime)); err != nil {
+	if err := cmp.Or(plan.Validate(topology), requireCommands(topology), plan.CheckGuarantee(topology, cfg), p.sealTransport(cfg, runtime),
+		checkForStorm(runtime, cfg, topology.Components...)); err != nil {
 		return nil, err
 	}
 	if runtime != cluster.NativeRuntime {

@@ -83,12 +83,12 @@ func (t *Term) Launch(l Launch) (id string, _ error) {
 		return "", invalid(err)
 	}
 	id, submission.Base.LaunchTimeSecs = t.newID(l.Args.Name)
-	t.warnOfKeys(id, submission)
+	t.warnOfKeys(id, submission.Warnings)
 	return id, t.launch(id, submission, l)
 }
 
-func (t *Term) warnOfKeys(id string, submission *admission.Submission) {
-	for _, warning := range submission.Warnings {
+func (t *Term) warnOfKeys(id string, warnings []string) {
+	for _, warning := range warnings {
 		t.Log.Warn("a key is set where it has no effect", "topology", id, "detail", warning)
 	}
 }
@@ -231,6 +231,7 @@ func (t *Term) Rebalance(name string, options storm.RebalanceOptions) error {
 		if _, err := t.needsAfter(top.Record, options); err != nil {
 			return top.Base, invalid(err)
 		}
+		t.warnOfKeys(top.ID, t.Policy.RebalanceWarnings(top.Topology))
 		return top.Base, nil
 	})
 }

@@ -35,7 +35,7 @@ func (t *Term) Update(args gale.UpdateArgs, uploaded blobs.Package) error {
 	if err != nil {
 		return invalid(err)
 	}
-	t.warnOfKeys(old.ID, next)
+	t.warnOfKeys(old.ID, next.Warnings)
 	var s shipment
 	next.Record.Runtime, next.Record.CodeVersion = old.Record.Runtime, old.Record.CodeVersion+1
 	s.addSubmission(old.ID, next, files)

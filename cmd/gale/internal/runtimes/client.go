@@ -50,6 +50,8 @@ type Submission struct {
 	Conf     conf.Config
 	Options  []string
 	ConfFile string
+	// Converted, if set, is read in place of the file, whose values the client would refuse as they are written.
+	Converted conf.Config
 	// Args are the jar, the class and its arguments, among which may be --jars and --artifacts.
 	Args           []string
 	Stdout, Stderr io.Writer
@@ -72,6 +74,12 @@ func (s Submission) Run(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
+	if s.Converted != nil {
+		s.ConfFile = filepath.Join(scratch, "storm.yaml")
+		if err := writeConf(s.ConfFile, s.Converted); err != nil {
+			return err
+		}
+	}
 	const transformerKey = "client.jartransformer.class"
 	transformer, _ := s.Conf[transformerKey].(string)
 	if runtime := s.Install.Runtime; transformer != "" && (jvm.Family(runtime) != jvm.Storm || !jvm.Before(runtime, 2) || jvm.Before(runtime, 1)) {
@@ -107,6 +115,15 @@ func (s Submission) Run(ctx context.Context) error {
 		return fmt.Errorf("%s: %w", class, err)
 	}
 	return nil
+}
+
+func writeConf(file string, cfg conf.Config) error {
+	// JSON is YAML 1.1 too, if a space follows each colon.
+	text, err := json.MarshalIndent(cfg, "", " ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(file, text, 0o600)
 }
 
 // take removes a flag from the arguments, and returns the items of its value.

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+)
+
+// stormsVerbs are those of Storm that have flags with one value. There the last value wins, and scripts may count on that.
+var stormsVerbs = []string{"kill", "rebalance", "monitor", "blobstore", "upload-credentials", "drpc-client", "local"}
+
+// checkRepeats refuses two values for a flag that takes one, or warns where Storm allows them. args are what flagsFirst returns.
+func checkRepeats(app *cli.App, args []string) error {
+	end := slices.Index(args, "--")
+	if end < 1 || app.Command(args[0]) == nil {
+		return nil
+	}
+	verb, values := app.Command(args[0]), map[string]string{}
+	for i := 1; i < end; i++ {
+		if sub := verb.Command(args[i]); sub != nil {
+			verb = sub
+			continue
+		}
+		name, value, joined := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
+		if !takesValue(verb, name) {
+			continue
+		}
+		if !joined {
+			i++
+			value = args[i]
+		}
+		flag := verb.Flags[slices.IndexFunc(verb.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) })]
+		earlier, repeated := values[name]
+		values[name] = value
+		if _, isList := flag.(*cli.StringSliceFlag); isList || !repeated || earlier == value {
+			continue
+		}
+		if name != configFlag && app.Name != jstormName && !slices.Contains(stormsVerbs, args[0]) {
+			return fmt.Errorf("%s takes one value, and is given twice", dashed(name))
+		}
+		warn(app.ErrWriter, dashed(name)+" is given twice, and only the last counts")
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package conf
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+)
+
+// A claim is a port that a daemon or its workers listen on.
+type claim struct {
+	daemon, key, host string
+	port              int
+}
+
+func claimsOf(c Config, daemon string) (claims []claim) {
+	host := BindHost.Get(c)
+	add := func(key string, port int) {
+		if port > 0 {
+			claims = append(claims, claim{daemon, key, host, port})
+		}
+	}
+	addKey := func(k Key[int]) { add(k.Name, k.Get(c)) }
+	switch daemon {
+	case "nimbus":
+		if IsJStorm(c) || !NimbusTLSOnly.Get(c) {
+			addKey(NimbusThriftPort)
+		}
+		if IsJStorm(c) && !NimbusTLSOnly.Get(c) {
+			addKey(ownPort)
+		}
+		addKey(NimbusTLSPort)
+	case "supervisor":
+		for _, port := range SlotPorts(c) {
+			add(SupervisorSlotsPorts.Name, port)
+		}
+		// If the default is taken, a supervisor uses a free port.
+		if SupervisorThriftPort.Get(c) != SupervisorThriftPort.Get(nil) {
+			addKey(SupervisorThriftPort)
+		}
+	case "drpc":
+		addKey(DRPCPort)
+		addKey(DRPCInvocationsPort)
+	case "ui":
+		host = cmp.Or(UIHost.Get(c), host)
+	}
+	if daemon != "nimbus" && daemon != "supervisor" {
+		site := SiteOf(c, daemon)
+		add(site.PortKey, site.Port)
+	}
+	add(MetricsPorts.Name, MetricsPorts.Get(c)[daemon])
+	return claims
+}
+
+// CheckPorts fails if a daemon wants a port twice, or one that others on its host want.
+func CheckPorts(c Config, daemon string, others []string) error {
+	var taken []claim
+	for _, other := range others {
+		taken = append(taken, claimsOf(c, other)...)
+	}
+	isAny := func(host string) bool {
+		ip, _ := netip.ParseAddr(host)
+		return host == "" || ip.IsUnspecified()
+	}
+	for _, own := range claimsOf(c, daemon) {
+		at := slices.IndexFunc(taken, func(t claim) bool {
+			return t.port == own.port && (t.host == own.host || isAny(t.host) || isAny(own.host))
+		})
+		if at >= 0 {
+			return fmt.Errorf("%s gives it port %d, which %s has by %s; change one of them", own.key, own.port, taken[at].daemon, taken[at].key)
+		}
+		taken = append(taken, own)
+	}
+	return nil
+}
