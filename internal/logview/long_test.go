@@ -85,14 +85,14 @@ func TestPrintedDatesDoNotMoveLines(t *testing.T) {
 	begun := time.Date(2026, 1, 2, 3, 0, 0, 0, time.Local)
 	for name, log := range map[string]struct {
 		text string
-		secs time.Duration
+		secs int
 	}{
 		artifacts.Stderr:    {"2026-01-02 03:00:00.000 a\n2040-01-01 00:00:00.000 b\n2026-01-02 03:00:01.000 c\n2026-01-02 03:00:09.000 h\n", 9},
 		artifacts.Stdout:    {`{"time":"2001-01-01T00:00:00Z","level":"INFO"} d` + "\n2040-01-01 00:00:00.000 e\nf\n", 5},
 		artifacts.JVMStderr: {"2001-01-01 00:00:00 g\n", 6},
 	} {
 		s.write(name, log.text)
-		s.check(os.Chtimes(filepath.Join(s.dir, name), begun, begun.Add(log.secs*time.Second)))
+		s.check(os.Chtimes(filepath.Join(s.dir, name), begun, begun.Add(time.Duration(log.secs)*time.Second)))
 	}
 	client, _ := s.serve(gale.TopologyLogs{ID: "t-1", Complete: true, Workers: []gale.LogSource{{Host: "127.0.0.1", Port: 6700}}})
 	a, err := client.Read(t.Context(), "t-1", Query{Files: artifacts.Logs(), Last: 9})
