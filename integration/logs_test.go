@@ -211,8 +211,8 @@ func TestLookingIntoAWorkerInChromium(t *testing.T) {
 
 		fixture.WriteFile(t, crash, "")
 		b.click(".tabs a", "Errors")
-		b.Until(find("details", "panic: out of cheese") + `.querySelector("a").textContent === "fragile"`)
-		b.Until(find("details", "signal 9") + `.querySelector("summary").textContent.includes("whole worker")`)
+		b.Until(find("details:not(.detail)", "panic: out of cheese") + `.querySelector("a").textContent === "fragile"`)
+		b.Until(find("details:not(.detail)", "signal 9") + `.querySelector("summary").textContent.includes("whole worker")`)
 		b.saveLogsShot(t, "errors")
 		errs := c.run("get-errors", "chat")
 		if wantMatch(t, errs, `"fragile":"the worker on [^"]*panic: out of cheese`, `"__system":"the worker on [^"]*signal 9`); strings.Contains(errs, `"calm":"`) || strings.Contains(errs, `"clock":"`) {
