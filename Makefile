@@ -40,12 +40,15 @@ run: build
 # Go's test cache cannot see the programs that integration tests build, hence -count.
 TEST := go test -race -count=1 -timeout 60m
 
+# A cluster spends about half of its time waiting, so more run at once than there are cores.
+CLUSTERS = $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
+
 # The clusters come last and apart, since they would starve the other tests.
 # The race detector allocates, so the tests that count allocations run again without it.
 test:
 	$(TEST) $$(go list ./... | grep -v /integration)
 	go test -count=1 -run '^Test.*Alloc' $$(grep -rl --include '*_test.go' '^func Test.*Alloc' . | xargs -n 1 dirname | sort -u)
-	$(TEST) ./integration/...
+	$(TEST) -parallel $(CLUSTERS) ./integration/...
 
 test-connectors:
 	GALE_SLOW_TESTS=1 $(TEST) ./integration/connectors
@@ -54,7 +57,7 @@ test-release: dist
 	GALE_SLOW_TESTS=1 $(TEST) ./integration/release
 
 test-takeovers:
-	GALE_SLOW_TESTS=1 $(TEST) -run '^TestTake[oO]ver|^TestEveryTransactional' ./integration ./integration/jvm
+	GALE_SLOW_TESTS=1 $(TEST) -run '^TestTake[oO]ver|^TestEveryTransactional|^TestHealthSeesTheProgressOfJStorm' ./integration ./integration/jvm
 
 SEEDS := 1 2 3 4 5
 FAULTS := 100

@@ -12,6 +12,7 @@ import (
 
 // JStorm flushes its metrics on the minute, and uploads them 35 s later, so this test mostly waits.
 func TestHealthSeesTheProgressOfJStormsWorkers(t *testing.T) {
+	fixture.Slow(t, "test-takeovers")
 	inEachJStorm(t, func(s *jstormSite) {
 		s.furnish()
 		s.startDaemons()

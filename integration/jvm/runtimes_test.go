@@ -75,7 +75,7 @@ worker.childopts: "-Xmx%HEAP-MEM%m -Dslot=%TOPOLOGY-ID%:%ID% -XX:CMSInitiatingOc
 		run("2.8", func(s *site) { s.want("", submit...); ownFeatures(s) })
 		run("1.2", func(s *site) { starterFeatures(s, starter) })
 		run("doctor", func(s *site) {
-			s.untilPrints(`1 finding:\s+The ackers are the bottleneck.*Give it 3 ackers`, "doctor", "clogged", "--watch", "2s")
+			s.untilPrints(`2 findings:\s+WARNING: "sink" had an error.*The ackers are the bottleneck.*Give it 3 ackers`, "doctor", "clogged", "--watch", "2s")
 			s.kill("clogged")
 		})
 

@@ -32,10 +32,11 @@ type Tracker struct {
 // process is a worker that has reported.
 type process struct {
 	stats *gale.WorkerStats
-	at    time.Time
 	// compared says that progress can be told, since there were two reports, or one from the start.
 	compared bool
-	tasks    map[int32]*task
+	// counted says that some report had counts.
+	counted bool
+	tasks   map[int32]*task
 }
 
 // streak counts events of one kind, and holds the times of the first and the last.
@@ -138,7 +139,7 @@ func (t *Tracker) takeReport(p *process, w Worker) {
 		}
 		succeeded = succeeded || step.acked > 0
 	}
-	p.stats, p.at = w.Stats, w.StatsAt
+	p.stats, p.counted = w.Stats, p.counted || !w.Stats.Uncounted
 	// A worker that has started since the last exit shows that the loop is over, by working or by lasting.
 	if uptime := time.Duration(w.Stats.UptimeSecs) * time.Second; w.StatsAt.Add(time.Second-uptime).After(t.exits.last) && (succeeded || uptime > t.latest.timeout()) {
 		t.exits = streak{}

@@ -80,7 +80,7 @@ func (j *judgement) judgeWorker(w Worker) (_ gale.Problem, found bool) {
 	switch silent := j.now.Sub(later(w.AliveAt, j.listeningSince)) >= o.silentAfter(); {
 	case silent && (p != nil || expected >= grace):
 		return j.silent(w), true
-	case (p == nil || o.Stock && (!p.compared || w.Stats.Uncounted)) && expected < grace:
+	case (p == nil || o.Stock && (!p.compared || !p.counted)) && expected < grace:
 		return gale.Problem{
 			Level: gale.Warning, Kind: Starting, Text: fmt.Sprintf("%s is starting, and has shown no progress in %s", name, span(expected)),
 			Cure: "Ask again. If it stays so, see why with gale logs NAME.",
