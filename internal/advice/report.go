@@ -14,7 +14,7 @@ import (
 
 // Report is the result of an examination.
 type Report struct {
-	// Level is that of a topology's condition, which what only limits its speed does not change. Any finding on a cluster is a warning.
+	// Level is that of a topology's condition, so a bottleneck does not raise it. Any finding on a cluster is a warning.
 	Level gale.Level `json:"level"`
 	// Summary is one sentence on the whole.
 	Summary string `json:"summary"`

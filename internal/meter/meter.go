@@ -7,6 +7,7 @@ import (
 
 	"github.com/gale/gale/internal/condition"
 	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/stats"
 	"github.com/gale/gale/thrift/gale"
 )
 
@@ -193,10 +194,11 @@ func (m *Meter) noteCheckpoint(worker *gale.WorkerStats, now time.Time) {
 
 // clock returns the seconds that a worker has run, and how long its next report may take.
 func clock(s *gale.WorkerStats) (float64, time.Duration) {
+	patience := javaPatience
 	if len(s.Tasks) > 0 && s.Tasks[0].Load != nil {
-		return float64(s.Tasks[0].Load.Clock) / 1e9, nativePatience
+		patience = nativePatience
 	}
-	return float64(s.UptimeSecs), javaPatience
+	return stats.Clock(s).Seconds(), patience
 }
 
 // next takes a report that was new at reportedAt.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale/gale/internal/advice"
 	"github.com/gale/gale/internal/meter"
+	"github.com/gale/gale/internal/stats"
 	"github.com/gale/gale/internal/stormwire"
 	"github.com/gale/gale/thrift"
 	"github.com/gale/gale/thrift/gale"
@@ -75,7 +76,7 @@ const graceSecs = 10
 func nextReports(ctx context.Context, nimbus thrift.Caller, name string, before []gale.WorkerReport, wait time.Duration) (after []gale.WorkerReport, err error) {
 	stale := func(now gale.WorkerReport) bool {
 		return tellsLoad(now) && slices.ContainsFunc(before, func(old gale.WorkerReport) bool {
-			return old.Worker == now.Worker && tellsLoad(old) && clock(old) == clock(now)
+			return old.Worker == now.Worker && tellsLoad(old) && stats.Clock(old.Stats) == stats.Clock(now.Stats)
 		})
 	}
 	for range 1 + graceSecs {
@@ -103,7 +104,8 @@ func Picture(info storm.TopologyInfo, code storm.StormTopology, settings string,
 		return nil, err
 	}
 	p := advice.Declared(info.Name, declared, cfg)
-	if p.Place(info); slices.ContainsFunc(after, tellsLoad) {
+	p.Place(info)
+	if slices.ContainsFunc(after, tellsLoad) {
 		p.Measure(before, after)
 	} else {
 		p.Summarize(info.Executors)
@@ -114,5 +116,3 @@ func Picture(info storm.TopologyInfo, code storm.StormTopology, settings string,
 func tellsLoad(w gale.WorkerReport) bool {
 	return w.Stats != nil && len(w.Stats.Tasks) > 0 && w.Stats.Tasks[0].Load != nil
 }
-
-func clock(w gale.WorkerReport) int64 { return w.Stats.Tasks[0].Load.Clock }
