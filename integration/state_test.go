@@ -114,13 +114,15 @@ func TestStateOfAShellSpoutsTuplesOutlastsKillsOnTwoHosts(t *testing.T) {
 				t.Errorf("no %s in %s", want, letters)
 			}
 		}
+
+		// Workers that are still restoring would write the letters of their checkpoint again.
+		c.run("kill", "seen", "-w", "0")
+		c.untilCleared()
 		c.run("dead-letters", "seen", "--json", "--delete")
 		if out := c.run("dead-letters", "seen"); out != "No dead letters.\n" {
 			t.Error(out)
 		}
 
-		c.run("kill", "seen", "-w", "0")
-		c.untilCleared()
 		submit("--fresh")
 		untilBusy()
 		if got := keys(); got != batch-1 {
