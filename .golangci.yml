@@ -33,30 +33,30 @@ linters:
             - pkg: github.com/gale/gale
               desc: imports point one way (see .golangci.yml)
           allow:
-            - github.com/gale/gale/conf
+            - github.com/gale/gale/internal/conf
         thrift:
           files: ["${base-path}/thrift/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/gale/gale/conf
-            - github.com/gale/gale/thrift
-            - github.com/gale/gale/internal/seats
+            - github.com/gale/gale/internal/conf
+            - github.com/gale/gale/internal/thrift
+            - github.com/gale/gale/internal/server/connlimit
         internal:
           files: ["${base-path}/internal/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/gale/gale/conf
-            - github.com/gale/gale/thrift
+            - github.com/gale/gale/internal/conf
+            - github.com/gale/gale/internal/thrift
             - github.com/gale/gale/internal
         topology:
           files: ["${base-path}/topology/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/gale/gale/conf
-            - github.com/gale/gale/thrift
+            - github.com/gale/gale/internal/conf
+            - github.com/gale/gale/internal/thrift
             - github.com/gale/gale/internal
             - github.com/gale/gale/topology
         multilang:
@@ -64,8 +64,8 @@ linters:
           list-mode: lax
           deny: *module
           allow:
-            - github.com/gale/gale/conf
-            - github.com/gale/gale/thrift
+            - github.com/gale/gale/internal/conf
+            - github.com/gale/gale/internal/thrift
             - github.com/gale/gale/internal
             - github.com/gale/gale/multilang
             - github.com/gale/gale/topology
@@ -74,8 +74,8 @@ linters:
           list-mode: lax
           deny: *module
           allow:
-            - github.com/gale/gale/conf
-            - github.com/gale/gale/thrift
+            - github.com/gale/gale/internal/conf
+            - github.com/gale/gale/internal/thrift
             - github.com/gale/gale/internal
             - github.com/gale/gale/worker
             - github.com/gale/gale/topology
@@ -85,38 +85,38 @@ linters:
           list-mode: lax
           deny: *module
           allow:
-            - github.com/gale/gale/conf
-            - github.com/gale/gale/thrift
+            - github.com/gale/gale/internal/conf
+            - github.com/gale/gale/internal/thrift
             - github.com/gale/gale/internal
             - github.com/gale/gale/supervisor
-            - github.com/gale/gale/compat
+            - github.com/gale/gale/internal/compat
         nimbus:
           files: ["${base-path}/nimbus/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/gale/gale/conf
-            - github.com/gale/gale/thrift
+            - github.com/gale/gale/internal/conf
+            - github.com/gale/gale/internal/thrift
             - github.com/gale/gale/internal
             - github.com/gale/gale/nimbus
-            - github.com/gale/gale/compat
+            - github.com/gale/gale/internal/compat
         compat:
           files: ["${base-path}/compat/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/gale/gale/conf
-            - github.com/gale/gale/thrift
+            - github.com/gale/gale/internal/conf
+            - github.com/gale/gale/internal/thrift
             - github.com/gale/gale/internal
-            - github.com/gale/gale/compat
+            - github.com/gale/gale/internal/compat
             - github.com/gale/gale/topology
         connector:
           files: ["${base-path}/connector/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/gale/gale/conf
-            - github.com/gale/gale/thrift
+            - github.com/gale/gale/internal/conf
+            - github.com/gale/gale/internal/thrift
             - github.com/gale/gale/internal
             - github.com/gale/gale/connector
             - github.com/gale/gale/topology
@@ -126,18 +126,18 @@ linters:
           list-mode: lax
           deny: *module
           allow:
-            - github.com/gale/gale/conf
+            - github.com/gale/gale/internal/conf
             - github.com/gale/gale/connector
             - github.com/gale/gale/topology
-            - github.com/gale/gale/internal/javahash
-            - github.com/gale/gale/internal/pause
+            - github.com/gale/gale/internal/java/javahash
+            - github.com/gale/gale/internal/backoff
         ui:
           files: ["${base-path}/ui/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
-            - github.com/gale/gale/conf
-            - github.com/gale/gale/thrift
+            - github.com/gale/gale/internal/conf
+            - github.com/gale/gale/internal/thrift
             - github.com/gale/gale/internal
             - github.com/gale/gale/ui
 

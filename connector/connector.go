@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/topology"
 )
 

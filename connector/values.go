@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/gale/gale/internal/shellwire"
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/engine/shellwire"
+	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/topology"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const wordcount = "./examples/wordcount"

@@ -17,12 +17,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/advice"
-	"github.com/gale/gale/internal/condition"
-	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/observe/advice"
+	"github.com/gale/gale/internal/observe/condition"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const patientProgram = "./integration/internal/patient"

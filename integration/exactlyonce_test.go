@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/checkpoint"
-	"github.com/gale/gale/internal/checkpoint/checkpointtest"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/engine/checkpoint/checkpointtest"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/multilang"
-	"github.com/gale/gale/thrift/storm"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )

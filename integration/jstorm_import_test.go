@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/jstorm"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/jstorm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func answerWith[A, R any](s *thrift.Server, m thrift.Method[A, R], f func(A) R) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/internal/fixture"
+	"github.com/gale/gale/internal/conf"
 )
 
 func TestTakeOverJStormAndHandItBack(t *testing.T) {

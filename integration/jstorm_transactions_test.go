@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/internal/fixture"
+	"github.com/gale/gale/internal/conf"
 )
 
 // commits runs one of the transactional topologies on two workers, until it has committed ten whole batches in order.

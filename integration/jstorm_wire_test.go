@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/jstorm"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/jstorm"
 )
 
 // A wireField is what Describe.java says of a path of field ids.

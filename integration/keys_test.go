@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/internal/fixture"
+	"github.com/gale/gale/internal/conf"
 )
 
 // classesOf returns the content of each class in Storm's jar of this name.

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/internal/fixture"
+	"github.com/gale/gale/internal/conf"
 )
 
 // An operator types into a shell that has only a link named storm, in an installation's bin/.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/internal/fixture"
 	"github.com/gale/gale/internal/auth/authtest"
+	"github.com/gale/gale/internal/conf"
 )
 
 const misspeltRules = `

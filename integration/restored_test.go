@@ -7,10 +7,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/internal/fixture"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/store/storetest"
-	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/conf"
 )
 
 func TestZooKeeperStoreReconnectsToABackup(t *testing.T) {

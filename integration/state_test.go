@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/gale/gale/integration/internal/fixture"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/multilang"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )

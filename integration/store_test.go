@@ -7,10 +7,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/internal/fixture"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/cluster/store/storetest"
+	"github.com/gale/gale/internal/conf"
 )
 
 func TestZooKeeperStoreConforms(t *testing.T) {

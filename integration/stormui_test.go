@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // request returns the answer to a request that must succeed. A path is one of the API on port 8080.

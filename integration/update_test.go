@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func TestRollingUpdateHaltsRollsBackAndLosesNothing(t *testing.T) {

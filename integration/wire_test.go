@@ -13,12 +13,12 @@ import (
 
 	gocmp "github.com/google/go-cmp/cmp"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // askStormClasses runs Wire.java, and returns its facts in sorted order.
@@ -158,21 +158,21 @@ func TestWireTypesMatchStormsClasses(t *testing.T) {
 }
 
 func TestTaskIDsAreStorms(t *testing.T) {
-	topology := new(plan.Topology)
+	topology := new(model.Topology)
 	for i, id := range []string{"a", "Z", "_x", "\uff21", "😀", "a1"} {
-		topology.Components = append(topology.Components, plan.Component{
-			ID: id, Kind: plan.Spout, Shell: &plan.Shell{Command: "sh"}, Parallelism: 1, Conf: conf.Config{"topology.tasks": int64(i + 1)},
+		topology.Components = append(topology.Components, model.Component{
+			ID: id, Kind: model.Spout, Shell: &model.Shell{Command: "sh"}, Parallelism: 1, Conf: conf.Config{"topology.tasks": int64(i + 1)},
 		})
 	}
 	cfg := conf.Merge(conf.Defaults(), conf.Config{
 		"topology.workers": 3, "topology.eventlogger.executors": nil,
 		"topology.metrics.consumer.register": []any{map[string]any{"class": "X", "parallelism.hint": 2}, map[string]any{"class": "X"}},
 	})
-	tasks, err := plan.Number(topology, cfg)
+	tasks, err := model.Number(topology, cfg)
 	fixture.Check(t, err)
 	var ours []string
 	for task := int32(1); task <= tasks[len(tasks)-1].Last; task++ {
-		ours = append(ours, fmt.Sprint(task, " ", url.QueryEscape(plan.ComponentOf(tasks, task))))
+		ours = append(ours, fmt.Sprint(task, " ", url.QueryEscape(model.ComponentOf(tasks, task))))
 	}
 	slices.Sort(ours)
 
@@ -196,13 +196,13 @@ func storeTopology(t *testing.T, wire storm.StormTopology, cfg conf.Config) stri
 }
 
 func TestSystemComponentsAreStorms(t *testing.T) {
-	shell := &plan.Shell{Command: "sh"}
-	topology := &plan.Topology{Components: []plan.Component{
-		{ID: "spout", Kind: plan.Spout, Shell: shell, Parallelism: 1, Streams: []plan.Stream{{ID: "default", Fields: []string{"x"}}}},
-		{ID: "bolt", Kind: plan.Bolt, Shell: shell, Parallelism: 1, Inputs: []plan.Input{{Component: "spout", Stream: "default"}}},
+	shell := &model.Shell{Command: "sh"}
+	topology := &model.Topology{Components: []model.Component{
+		{ID: "spout", Kind: model.Spout, Shell: shell, Parallelism: 1, Streams: []model.Stream{{ID: "default", Fields: []string{"x"}}}},
+		{ID: "bolt", Kind: model.Bolt, Shell: shell, Parallelism: 1, Inputs: []model.Input{{Component: "spout", Stream: "default"}}},
 	}}
 	cfg := conf.Merge(conf.Defaults(), conf.Config{"topology.eventlogger.executors": 1, "topology.metrics.consumer.register": []any{map[string]any{"class": "X"}}})
-	tasks, err := plan.Number(topology, cfg)
+	tasks, err := model.Number(topology, cfg)
 	fixture.Check(t, err)
 	wire, err := stormwire.FromPlan(topology)
 	fixture.Check(t, err)

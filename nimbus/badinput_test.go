@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/nimbustest"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
 )
 
 func TestBadFramesCloseOnlyTheirConnection(t *testing.T) {

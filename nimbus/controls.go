@@ -5,9 +5,9 @@ import (
 	"context"
 
 	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 func (s service) bindControls() {

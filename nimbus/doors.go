@@ -5,11 +5,11 @@ import (
 	"net"
 	"strconv"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/auth/token"
 	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/conf"
 )
 
 // doors say how callers get in. JStorm's port has the plain one's.

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/nimbus/internal/leader"
-	"github.com/gale/gale/thrift/gale"
 )
 
 const (

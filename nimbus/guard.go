@@ -3,11 +3,11 @@ package nimbus
 import (
 	"context"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // guard decides on every call of every port.

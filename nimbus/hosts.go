@@ -3,9 +3,9 @@ package nimbus
 import (
 	"context"
 
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/nimbus/internal/leader"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
 )
 
 func (s service) bindHosts() {

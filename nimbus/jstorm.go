@@ -6,10 +6,10 @@ import (
 	"net"
 	"strconv"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/nimbus/internal/jstormd"
-	"github.com/gale/gale/thrift"
 )
 
 // listenForJStorm opens nimbus.thrift.port in JStorm's dialect. The daemon's own port is then another.

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/internal/submit"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/client/submit"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func (n *running) idOf(name string) string {

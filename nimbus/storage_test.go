@@ -7,12 +7,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth/authtest"
-	"github.com/gale/gale/internal/checkpoint"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func fileWrite(topologyID, folder, name, content string) gale.WriteFileArgs {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/auth/token"
 	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/supervisor/internal/code"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // access says who may call the supervisor's service.

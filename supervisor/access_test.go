@@ -8,12 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/auth/authtest"
 	"github.com/gale/gale/internal/auth/token"
 	"github.com/gale/gale/internal/auth/transport"
-	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
 )
 
 func TestEveryMethodIsGuarded(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/process"
-	"github.com/gale/gale/thrift/gale"
 )
 
 // adopt takes over the live workers of earlier supervisors, and removes what is left of the others.

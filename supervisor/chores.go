@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
-	"github.com/gale/gale/internal/health"
-	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/observe/health"
 	"github.com/gale/gale/supervisor/internal/tidy"
 )
 
@@ -19,7 +19,7 @@ type unhealthyError struct{ error }
 
 // watchHealth returns an error once a check of the host fails.
 func (n *node) watchHealth(ctx context.Context) error {
-	for due := true; due; due = pause.For(ctx, healthInterval) {
+	for due := true; due; due = backoff.For(ctx, healthInterval) {
 		if err := health.Check(ctx, n.cfg); err != nil && ctx.Err() == nil {
 			return unhealthyError{fmt.Errorf("stopped, with all workers, because %w", err)}
 		}
@@ -33,7 +33,7 @@ func (n *node) tidyLogs(ctx context.Context) {
 		PerWorker: int64(conf.LogsMaxPerWorkerMB.Get(n.cfg)) << 20,
 		Sum:       int64(conf.LogsMaxSumMB.Get(n.cfg)) << 20,
 	}
-	for due := true; due; due = pause.For(ctx, seconds(conf.LogCleanupIntervalSecs, n.cfg)) {
+	for due := true; due; due = backoff.For(ctx, seconds(conf.LogCleanupIntervalSecs, n.cfg)) {
 		if err := tidy.Artifacts(artifacts.Root(n.cfg), limits, time.Now()); err != nil {
 			n.log.Warn("cannot delete old logs", "error", err)
 		}

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func TestControlsReachARunningWorker(t *testing.T) {
@@ -132,7 +132,7 @@ func TestSupervisorService(t *testing.T) {
 		_, _ = storm.SendLocalWorkerHeartbeat.Call(ctx, client, beat)
 		_, err := storm.SendSupervisorAssignments.Call(ctx, client, storm.AssignmentsArgs{})
 		h.check(err)
-		pause.For(ctx, 2*relayInterval)
+		backoff.For(ctx, 2*relayInterval)
 		errs, _ := h.state.Errors(ctx, "t", "words")
 		return len(errs) > 0
 	})

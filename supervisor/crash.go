@@ -10,11 +10,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
-	"github.com/gale/gale/internal/logfile"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/observe/logfile"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 const (
@@ -46,7 +46,7 @@ func (n *node) readCrash(w record) (c crash) {
 	} else {
 		c = goCrash(log)
 	}
-	if plan.IsSystem(c.component) || !slices.ContainsFunc(w.Work.Tasks, func(t gale.ComponentTasks) bool { return t.Component == c.component }) {
+	if model.IsSystem(c.component) || !slices.ContainsFunc(w.Work.Tasks, func(t gale.ComponentTasks) bool { return t.Component == c.component }) {
 		c.component = ""
 	}
 	c.lastWords = conf.MaskedText(strings.ToValidUTF8(c.lastWords, "\ufffd"))
@@ -121,7 +121,7 @@ func javaCrash(log, stderr []byte, tasks []gale.ComponentTasks) (c crash) {
 	head, exception := log[at[0]:at[1]], before(log[at[1]:], javaRecord)
 	if executor := javaExecutor.FindSubmatch(head); executor != nil {
 		task, _ := strconv.ParseInt(string(executor[1]), 10, 32) // One that is too large is nobody's.
-		c.component = plan.ComponentOf(tasks, int32(task))
+		c.component = model.ComponentOf(tasks, int32(task))
 	}
 	text := cmp.Or(withFewerFrames(string(exception)), string(head))
 	c.lastWords, c.hasCause = text[:min(len(text), 2*maxLastWords)], true

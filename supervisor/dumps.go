@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/internal/artifacts"
-	"github.com/gale/gale/internal/workerlink"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // A dumpKind is one of the two things that a worker can be asked to dump.

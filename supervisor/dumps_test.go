@@ -8,9 +8,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gale/gale/internal/workerlink"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func (h *host) askForStacks(work gale.TopologyWork) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 )
 
 // hostVariables say where the host keeps things and how it writes text and time, and hold no secret.

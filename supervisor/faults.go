@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Errors wait for the store on disk, so they outlast both its outages and this process.
@@ -66,7 +66,7 @@ func (n *node) reportFault(o order, what string, c crash) {
 func (n *node) storeFaults(ctx context.Context) {
 	writing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	context.AfterFunc(ctx, func() { pause.For(writing, lastFlush); cancel() })
+	context.AfterFunc(ctx, func() { backoff.For(writing, lastFlush); cancel() })
 	for ctx.Err() == nil {
 		var retry <-chan time.Time
 		if !n.flushFaults(writing) {

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/code"
 	"github.com/gale/gale/supervisor/internal/slot"
-	"github.com/gale/gale/thrift/gale"
 )
 
 // refreshRetryDelay is the pause after a new version of a blob could not be had.

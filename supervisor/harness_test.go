@@ -21,20 +21,20 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/cluster/store/storetest"
-	"github.com/gale/gale/internal/jar"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/model/jar"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/supervisor/internal/process"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // manner is the variable that tells a fake worker how to behave.
@@ -252,7 +252,7 @@ func (h *host) serveNimbus() int32 {
 		if a.WaitMillis == 0 {
 			h.locked(func() { h.fullPolls++ })
 		}
-		for pause.For(ctx, 5*time.Millisecond) {
+		for backoff.For(ctx, 5*time.Millisecond) {
 			if h.locked(func() { work = h.work }); work.Digest != 0 && work.Digest != a.Known {
 				return work, nil
 			}
@@ -269,7 +269,7 @@ func blobVersion(data []byte) int64 {
 	return int64(hash.Sum32())
 }
 
-var topology = plan.Topology{Components: []plan.Component{{ID: "words", Kind: plan.Spout, Shell: &jar.Launcher}}}
+var topology = model.Topology{Components: []model.Component{{ID: "words", Kind: model.Spout, Shell: &jar.Launcher}}}
 
 // emptyJar is a zip file's end record.
 var emptyJar = append([]byte("PK\x05\x06"), make([]byte, 18)...)

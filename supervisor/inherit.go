@@ -10,12 +10,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/compat"
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/process"
-	"github.com/gale/gale/thrift/gale"
 )
 
 // A foundling is a worker that a Java supervisor has started.
@@ -74,7 +74,7 @@ func (n *node) requirePredecessorGone(ctx context.Context) error {
 	}
 	first, err := n.state.JavaSupervisorBeat(ctx, n.id)
 	deadline := time.Now().Add(2*seconds(conf.SupervisorHeartbeatFrequencySecs, n.cfg) + time.Second)
-	for last := first; err == nil && last != 0 && time.Now().Before(deadline) && pause.For(ctx, 200*time.Millisecond); {
+	for last := first; err == nil && last != 0 && time.Now().Before(deadline) && backoff.For(ctx, 200*time.Millisecond); {
 		if last, err = n.state.JavaSupervisorBeat(ctx, n.id); last != 0 && last != first {
 			return fmt.Errorf("the Java supervisor %s still runs from %s: stop it, but not its workers, and then start this one",
 				n.id, conf.StormLocalDir.Get(n.cfg))

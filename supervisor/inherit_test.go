@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/java/jvm"
 )
 
 func TestAFoundlingIsKnownByItsArguments(t *testing.T) {

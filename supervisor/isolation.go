@@ -11,13 +11,13 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/account"
 	"github.com/gale/gale/supervisor/internal/cgroup"
 	"github.com/gale/gale/supervisor/internal/process"
-	"github.com/gale/gale/thrift/gale"
 )
 
 // usersFolder has a folder for each account, for what outlasts its workers.

@@ -10,12 +10,12 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/jar"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/model/jar"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/cgroup"
-	"github.com/gale/gale/thrift/gale"
 )
 
 func needRoot(t *testing.T) {

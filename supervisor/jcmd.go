@@ -13,13 +13,13 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/logfile"
-	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/observe/logfile"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/supervisor/internal/account"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // partSuffix marks a dump that is not whole yet.
@@ -58,7 +58,7 @@ func (n *node) dumpJVM(ctx context.Context, w *worker, o order, heard bool, acti
 	err = runAs(owner, cmd, out)
 	if err != nil {
 		// If the JVM has ended, jcmd sees only a broken connection. The runner then cancels ctx with the reason.
-		pause.For(ctx, exitNotice)
+		backoff.For(ctx, exitNotice)
 	}
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)

@@ -11,11 +11,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/supervisor/internal/account"
 	"github.com/gale/gale/supervisor/internal/process"
-	"github.com/gale/gale/thrift/storm"
 )
 
 func TestADumpThatAKillBreaksNamesTheKill(t *testing.T) {

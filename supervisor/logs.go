@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/internal/artifacts"
-	"github.com/gale/gale/internal/logfile"
-	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/observe/logfile"
 	"github.com/gale/gale/supervisor/internal/account"
 )
 
@@ -28,7 +28,7 @@ func (n *node) tendLogs(ctx context.Context, w *worker) (stop func()) {
 	repeat := func(interval time.Duration, step func(*account.Account) error) {
 		tending.Go(func() {
 			for due, failing := true, false; due; {
-				due = pause.For(ctx, interval)
+				due = backoff.For(ctx, interval)
 				owner, err := w.account()
 				if err == nil {
 					err = step(owner)

@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
-	"github.com/gale/gale/internal/jar"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/model/jar"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/process"
-	"github.com/gale/gale/thrift/gale"
 )
 
 func TestErrorsOutlastTheSupervisor(t *testing.T) {

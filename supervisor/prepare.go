@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/account"
 	"github.com/gale/gale/supervisor/internal/code"
-	"github.com/gale/gale/thrift/gale"
 )
 
 // A site is a topology's unpacked code on this host.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/internal/workerlink"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // A slotProfile is a request to the worker of one slot.
@@ -21,7 +21,7 @@ type slotProfile struct {
 // of each request that is carried out, until it has withdrawn it.
 func (n *node) finishProfiles(ctx context.Context) {
 	var restarted map[slotProfile]bool
-	for pause.For(ctx, relayInterval) {
+	for backoff.For(ctx, relayInterval) {
 		var done []gale.ReportProfileArgs
 		done, restarted = n.settleProfiles(restarted)
 		for _, args := range done {

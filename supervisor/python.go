@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/venv"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/supervisor/internal/venv"
 )
 
 // spareVenvAge lets a topology that is submitted again find its environment.

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/jar"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/jar"
 )
 
 func TestLongInstallKeepsItsSlotAndEndsWithIt(t *testing.T) {

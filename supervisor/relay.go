@@ -6,14 +6,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/internal/stats"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Each destination has a loop of its own, so that an outage of the store never
@@ -61,7 +61,7 @@ func (n *node) announce(ctx context.Context) {
 		if err := n.state.AnnounceSupervisor(ctx, self, time.Now()); err != nil && ctx.Err() == nil {
 			n.log.Warn("cannot announce this supervisor", "error", err)
 		}
-		if !pause.For(ctx, seconds(conf.SupervisorHeartbeatFrequencySecs, n.cfg)) {
+		if !backoff.For(ctx, seconds(conf.SupervisorHeartbeatFrequencySecs, n.cfg)) {
 			return
 		}
 	}
@@ -83,7 +83,7 @@ func (n *node) relayBeats(ctx context.Context) {
 			interval = max(time.Duration(result.IntervalMillis)*time.Millisecond, relayInterval)
 		}
 		cancel()
-		if !pause.For(ctx, interval-time.Since(begun)) {
+		if !backoff.For(ctx, interval-time.Since(begun)) {
 			return
 		}
 	}
@@ -107,7 +107,7 @@ func (n *node) relayToJava(ctx context.Context) {
 // storeBeats writes a worker's statistics once it has some, and then at Storm's pace.
 func (n *node) storeBeats(ctx context.Context) {
 	written := map[string]time.Time{}
-	for pause.For(ctx, relayInterval) {
+	for backoff.For(ctx, relayInterval) {
 		previous := written
 		written = map[string]time.Time{}
 		for _, s := range n.sightings() {

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/process"
 	"github.com/gale/gale/supervisor/internal/slot"
-	"github.com/gale/gale/thrift/gale"
 )
 
 // runner carries out what one slot's machine decides.

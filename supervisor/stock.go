@@ -13,11 +13,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model/artifacts"
 	"github.com/gale/gale/supervisor/internal/code"
 	"github.com/gale/gale/supervisor/internal/process"
 )
@@ -115,7 +115,7 @@ func (n *node) removeStock(id string, o order) error {
 // readStockBeats looks at the files in which stock workers show that they live.
 func (n *node) readStockBeats(ctx context.Context) {
 	seen := map[string]time.Time{}
-	for pause.For(ctx, relayInterval) {
+	for backoff.For(ctx, relayInterval) {
 		previous := seen
 		seen = map[string]time.Time{}
 		for _, s := range n.sightings() {

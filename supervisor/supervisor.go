@@ -19,12 +19,12 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/supervisor/internal/cgroup"
 	"github.com/gale/gale/supervisor/internal/code"
 )

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/jar"
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/jar"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/supervisor/internal/process"
-	"github.com/gale/gale/thrift/storm"
 )
 
 func TestLifeOfAWorker(t *testing.T) {

@@ -1,6 +1,6 @@
 package supervisor
 
-import "github.com/gale/gale/thrift/gale"
+import "github.com/gale/gale/internal/thrift/gale"
 
 // voucher returns the Vouch of a worker's site.
 func (n *node) voucher(o order) func() (done func()) {

@@ -5,10 +5,10 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/slot"
-	"github.com/gale/gale/thrift/gale"
 )
 
 const (
@@ -24,7 +24,7 @@ func (n *node) followNimbus(ctx, life context.Context) {
 	for delay := minRetryDelay; ctx.Err() == nil; {
 		work, err := n.awaitWork(ctx, known)
 		if err != nil {
-			if pause.For(ctx, delay) && delay < maxRetryDelay && 2*delay >= maxRetryDelay {
+			if backoff.For(ctx, delay) && delay < maxRetryDelay && 2*delay >= maxRetryDelay {
 				n.log.Warn("Nimbus does not answer; the workers run on", "error", err)
 			}
 			delay = min(2*delay, maxRetryDelay)

@@ -13,12 +13,12 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/account"
 	"github.com/gale/gale/supervisor/internal/process"
 	"github.com/gale/gale/supervisor/internal/slot"
-	"github.com/gale/gale/thrift/gale"
 )
 
 // The files in a worker's folder.

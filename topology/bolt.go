@@ -1,6 +1,6 @@
 package topology
 
-import "github.com/gale/gale/internal/flow"
+import "github.com/gale/gale/internal/engine/flow"
 
 // Bolt works on tuples. It may also be an [Opener], a [Closer], a [Ticker] and a [Flusher].
 //

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/value"
 )
 
 // callback is a timer that fires, or a window that closes.

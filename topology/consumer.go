@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/engine/blueprint"
 )
 
 // DataPoint is one number of one task.

@@ -1,6 +1,6 @@
 package topology
 
-import "github.com/gale/gale/conf"
+import "github.com/gale/gale/internal/conf"
 
 // ExactlyOnce makes every input count once, in keyed state and in what a [Committer] commits.
 //

@@ -3,49 +3,49 @@ package topology
 import (
 	"slices"
 
-	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/model"
 )
 
 // Grouping says which tasks of a bolt get each tuple of a stream.
 type Grouping struct {
-	declared   plan.Grouping
+	declared   model.Grouping
 	newChooser func(tasks []int) Chooser
 }
 
-func grouping(kind plan.GroupingKind, fields ...string) Grouping {
-	return Grouping{declared: plan.Grouping{Kind: kind, Fields: slices.Clone(fields)}}
+func grouping(kind model.GroupingKind, fields ...string) Grouping {
+	return Grouping{declared: model.Grouping{Kind: kind, Fields: slices.Clone(fields)}}
 }
 
 // Shuffle deals tuples to the tasks in turn, and passes over those that are behind.
-func Shuffle() Grouping { return grouping(plan.Shuffle) }
+func Shuffle() Grouping { return grouping(model.Shuffle) }
 
 // Fields sends tuples with equal values in these fields to one task, the same as on Storm.
 func Fields(field string, more ...string) Grouping {
-	return grouping(plan.Fields, append([]string{field}, more...)...)
+	return grouping(model.Fields, append([]string{field}, more...)...)
 }
 
 // PartialKey is like Fields, but splits each key between two tasks, which evens out hot keys.
 func PartialKey(field string, more ...string) Grouping {
-	return grouping(plan.PartialKey, append([]string{field}, more...)...)
+	return grouping(model.PartialKey, append([]string{field}, more...)...)
 }
 
 // All sends each tuple to every task.
-func All() Grouping { return grouping(plan.All) }
+func All() Grouping { return grouping(model.All) }
 
 // Global sends all tuples to the task with the lowest id.
-func Global() Grouping { return grouping(plan.Global) }
+func Global() Grouping { return grouping(model.Global) }
 
 // None says that it does not matter. It works as Shuffle does.
-func None() Grouping { return grouping(plan.None) }
+func None() Grouping { return grouping(model.None) }
 
 // Direct lets the sender name the task, with [Stream.To].
-func Direct() Grouping { return grouping(plan.Direct) }
+func Direct() Grouping { return grouping(model.Direct) }
 
 // LocalOrShuffle shuffles among the tasks in the sender's worker, or among all if it has none.
-func LocalOrShuffle() Grouping { return grouping(plan.LocalOrShuffle) }
+func LocalOrShuffle() Grouping { return grouping(model.LocalOrShuffle) }
 
 // LocalFirst is like LocalOrShuffle, but turns to other workers when the local tasks are behind.
-func LocalFirst() Grouping { return grouping(plan.LocalFirst) }
+func LocalFirst() Grouping { return grouping(model.LocalFirst) }
 
 // Chooser returns the ids of the tasks that get a tuple. It must not keep or change values.
 type Chooser func(values []Value) []int
@@ -53,7 +53,7 @@ type Chooser func(values []Value) []int
 // Custom lets a function choose. Each sender calls newChooser for a Chooser of
 // its own, with the bolt's task ids in rising order.
 func Custom(newChooser func(tasks []int) Chooser) Grouping {
-	g := grouping(plan.Custom)
+	g := grouping(model.Custom)
 	g.newChooser = newChooser
 	return g
 }

@@ -1,9 +1,9 @@
 package topology
 
 import (
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/taskinfo"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/taskinfo"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // MaxRate declares the most tuples a second that the spout's source will bear. Each task is held to its share.

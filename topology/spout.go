@@ -5,8 +5,8 @@ import (
 	"errors"
 	"math"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/value"
 )
 
 // Spout brings tuples into a topology. It may also be an [Opener], a [Closer],

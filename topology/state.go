@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/instant"
-	"github.com/gale/gale/internal/state"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/state"
 )
 
 // Key is what a tuple was grouped by: the values of the bolt's [Fields] grouping.

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"maps"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/taskinfo"
 )
 
 // Opener is a spout or bolt that prepares itself. Open comes before any other call.

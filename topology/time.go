@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/instant"
-	"github.com/gale/gale/internal/state"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/state"
 )
 
 // Clock is a kind of time, for timers and windows.

@@ -4,15 +4,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/value"
+	"github.com/gale/gale/internal/model"
 )
 
 // DefaultStream is the name of the stream that Emit and From use.
-const DefaultStream = plan.DefaultStream
+const DefaultStream = model.DefaultStream
 
 // Topology is a graph of spouts and bolts. Mistakes in it are reported when it is run or submitted.
 //
@@ -31,7 +31,7 @@ func (t *Topology) Set(key string, value any) *Topology {
 // Spout adds a spout. newSpout is called for each task, and again after a crash.
 // A submit, and a local exactly-once run, also call it just to see the spout's methods, so leave connections to Open.
 func (t *Topology) Spout(id string, newSpout func() Spout) *SpoutSpec {
-	s := t.add(id, plan.Spout, func() any { return newSpout() })
+	s := t.add(id, model.Spout, func() any { return newSpout() })
 	if newSpout != nil {
 		s.c.Replays = func() bool {
 			_, ok := newSpout().(Replayer)
@@ -43,7 +43,7 @@ func (t *Topology) Spout(id string, newSpout func() Spout) *SpoutSpec {
 
 // Bolt adds a bolt. newBolt is called for each task, and again after a crash.
 func (t *Topology) Bolt(id string, newBolt func() Bolt) *BoltSpec {
-	s := t.add(id, plan.Bolt, func() any { return newBolt() })
+	s := t.add(id, model.Bolt, func() any { return newBolt() })
 	s.c.MayHaveState = true
 	if windows, ok := windowsOf(newBolt); ok {
 		s.c.HasWindows, s.c.EventTime = true, windows.clock == EventTime
@@ -54,12 +54,12 @@ func (t *Topology) Bolt(id string, newBolt func() Bolt) *BoltSpec {
 
 // BoltFunc adds a bolt without state. All of its tasks call execute, at the same time.
 func (t *Topology) BoltFunc(id string, execute BoltFunc) *BoltSpec {
-	return &BoltSpec{t.add(id, plan.Bolt, func() any { return execute })}
+	return &BoltSpec{t.add(id, model.Bolt, func() any { return execute })}
 }
 
-func (t *Topology) add(id string, kind plan.Kind, newInstance func() any) spec {
+func (t *Topology) add(id string, kind model.Kind, newInstance func() any) spec {
 	c := &blueprint.Component{
-		Component: plan.Component{ID: id, Kind: kind, Parallelism: 1, Conf: conf.Config{}},
+		Component: model.Component{ID: id, Kind: kind, Parallelism: 1, Conf: conf.Config{}},
 		New:       newInstance,
 		Choosers:  map[[2]string]func([]int) flow.Chooser{},
 	}
@@ -70,7 +70,7 @@ func (t *Topology) add(id string, kind plan.Kind, newInstance func() any) spec {
 type spec struct{ c *blueprint.Component }
 
 func (s spec) declare(name string, direct bool, fields []string) {
-	s.c.Streams = append(s.c.Streams, plan.Stream{ID: name, Fields: slices.Clone(fields), Direct: direct})
+	s.c.Streams = append(s.c.Streams, model.Stream{ID: name, Fields: slices.Clone(fields), Direct: direct})
 }
 
 // SpoutSpec declares the rest of a spout. Its methods return it, for chaining.
@@ -114,7 +114,7 @@ func (b *BoltSpec) From(component string, g Grouping) *BoltSpec {
 // FromStream subscribes to a named stream.
 func (b *BoltSpec) FromStream(component, stream string, g Grouping) *BoltSpec {
 	c := b.spec.c
-	c.Inputs = append(c.Inputs, plan.Input{Component: component, Stream: stream, Grouping: g.declared})
+	c.Inputs = append(c.Inputs, model.Input{Component: component, Stream: stream, Grouping: g.declared})
 	if g.newChooser != nil {
 		c.Choosers[[2]string{component, stream}] = func(tasks []int) flow.Chooser {
 			choose := g.newChooser(tasks)

@@ -10,7 +10,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/engine/value"
 )
 
 // Value is one field of a tuple. It is immutable, so it is always safe to keep

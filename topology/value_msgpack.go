@@ -1,8 +1,8 @@
 package topology
 
 import (
-	"github.com/gale/gale/internal/value"
-	"github.com/gale/gale/internal/valuewire"
+	"github.com/gale/gale/internal/engine/value"
+	"github.com/gale/gale/internal/engine/valuewire"
 )
 
 // MarshalMsgpack lets a Value be part of [State].

@@ -6,11 +6,11 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/instant"
-	"github.com/gale/gale/internal/state"
-	"github.com/gale/gale/internal/window"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/state"
+	"github.com/gale/gale/internal/engine/window"
 )
 
 // LateStream is where a windowed bolt passes on the tuples whose windows have closed, if it declares that stream

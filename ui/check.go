@@ -3,8 +3,8 @@ package ui
 import (
 	"cmp"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/conf"
 )
 
 // Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.

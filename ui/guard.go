@@ -8,9 +8,9 @@ import (
 
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/auth/site"
-	"github.com/gale/gale/internal/web"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/server/web"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // A guard stands between the routes and Nimbus. The UI logs in there as an administrator, so

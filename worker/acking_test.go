@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/internal/checkpoint"
-	"github.com/gale/gale/internal/deadletter"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/engine/deadletter"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )

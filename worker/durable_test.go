@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/local"

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/local"

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/stats"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/multilang"
-	"github.com/gale/gale/thrift/gale"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/local"

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/worker/internal/guest"
 	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/local"

@@ -12,8 +12,8 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/internal/local"
 )

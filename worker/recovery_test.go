@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/internal/checkpoint"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/topology"
 )
 

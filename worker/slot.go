@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/multilang"
 	"github.com/gale/gale/worker/internal/control"
 	"github.com/gale/gale/worker/internal/host"
@@ -83,7 +83,7 @@ func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) er
 }
 
 // codeFor returns a program's own code. Without any, each component runs as the command that it was submitted with.
-func codeFor(own *blueprint.Blueprint, t *plan.Topology) (*blueprint.Blueprint, error) {
+func codeFor(own *blueprint.Blueprint, t *model.Topology) (*blueprint.Blueprint, error) {
 	if own != nil && own.Connector == nil {
 		return own, nil
 	}
@@ -103,7 +103,7 @@ func codeFor(own *blueprint.Blueprint, t *plan.Topology) (*blueprint.Blueprint, 
 		}
 		newSpout, newBolt := multilang.Spout(argv[0], argv[1:]...), multilang.Bolt(argv[0], argv[1:]...)
 		code.Add(&blueprint.Component{Component: c, New: func() any {
-			if c.Kind == plan.Spout {
+			if c.Kind == model.Spout {
 				return newSpout()
 			}
 			return newBolt()

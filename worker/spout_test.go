@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )

@@ -11,8 +11,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/internal/local"
 )

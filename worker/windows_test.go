@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )

@@ -12,14 +12,14 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/cmd/gale/internal/live"
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/advice"
-	"github.com/gale/gale/internal/advice/examine"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/internal/submit"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/client/submit"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/observe/advice"
+	"github.com/gale/gale/internal/observe/advice/examine"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func init() { register(doctorVerb, planVerb, scaleVerb) }
@@ -136,8 +136,8 @@ func scaling(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (o storm
 	tasks := map[string]int{}
 	for _, pair := range c.Args().Tail() {
 		id, n, ok := componentCount(pair)
-		if !ok || n > plan.MaxTasks {
-			return o, fmt.Errorf("want COMPONENT=TASKS with a number from 1 to %d, not %q", plan.MaxTasks, pair)
+		if !ok || n > model.MaxTasks {
+			return o, fmt.Errorf("want COMPONENT=TASKS with a number from 1 to %d, not %q", model.MaxTasks, pair)
 		}
 		tasks[id] = int(n)
 	}

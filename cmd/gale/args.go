@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/source"
+	"github.com/gale/gale/internal/client/source"
 )
 
 // The flags of every verb.

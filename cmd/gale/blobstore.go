@@ -12,9 +12,9 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func init() { register(blobstoreVerb) }

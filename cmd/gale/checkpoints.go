@@ -7,8 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/saved"
-	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/internal/client/saved"
+	"github.com/gale/gale/internal/thrift"
 )
 
 func init() { register(savepointVerb, stateVerb, deadLettersVerb) }

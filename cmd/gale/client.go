@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
 )
 
 func sources(c *cli.Context) conf.Sources {

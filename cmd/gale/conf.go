@@ -12,7 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 )
 
 func init() { register(localValueVerb, remoteValueVerb) }

@@ -20,10 +20,10 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/gale/gale/cmd/gale/internal/live"
-	"github.com/gale/gale/internal/artifacts"
-	"github.com/gale/gale/internal/inspect"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/observe/inspect"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func init() { register(logLevelVerb, credentialsVerb, debugVerb, profileVerb) }

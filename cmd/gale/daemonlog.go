@@ -10,8 +10,8 @@ import (
 	"syscall"
 
 	"github.com/gale/gale/cmd/gale/internal/probes"
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/logfile"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/observe/logfile"
 )
 
 var masking = &slog.HandlerOptions{ReplaceAttr: logfile.MaskAttr}

@@ -10,9 +10,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/cmd/gale/internal/dev"
-	"github.com/gale/gale/cmd/gale/internal/runtimes"
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/logview"
+	"github.com/gale/gale/internal/compat/runtimes"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/observe/logview"
 	"github.com/gale/gale/nimbus"
 	"github.com/gale/gale/supervisor"
 	"github.com/gale/gale/ui"

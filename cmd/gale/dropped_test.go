@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func answer[A, R any](s *thrift.Server, m thrift.Method[A, R], result R) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/drpc"
 	"github.com/gale/gale/internal/drpc/client"
 )

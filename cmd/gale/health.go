@@ -8,10 +8,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/cmd/gale/internal/verdict"
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func init() { register(verdictVerb) }

@@ -8,10 +8,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/internal/health"
+	"github.com/gale/gale/internal/observe/health"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
 )
 
 func init() { register(hostsVerb, drainVerb, killWorkersVerb, healthVerb) }

@@ -12,12 +12,12 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/cmd/gale/internal/live"
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // runsNatively reports whether a worker of the topology has shown itself to be native. Only those tell their cores.
@@ -81,5 +81,5 @@ func idleKeysOf(ctx context.Context, nimbus thrift.Caller, id, runtime string) (
 	maps.DeleteFunc(own, func(key string, v any) bool {
 		return reflect.DeepEqual(v, cluster[key]) || !strings.HasPrefix(key, "topology.") && !strings.HasPrefix(key, "gale.") || key == conf.TransportSecret.Name
 	})
-	return plan.MisplacedKeys(topology, own, cluster, cmp.Or(conf.TopologyRuntime.Get(own), runtime)), nil
+	return model.MisplacedKeys(topology, own, cluster, cmp.Or(conf.TopologyRuntime.Get(own), runtime)), nil
 }

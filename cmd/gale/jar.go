@@ -8,12 +8,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/runtimes"
-	"github.com/gale/gale/cmd/gale/internal/source"
-	"github.com/gale/gale/compat"
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/submit"
+	"github.com/gale/gale/internal/client/source"
+	"github.com/gale/gale/internal/client/submit"
+	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/compat/runtimes"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
 )
 
 func init() { register(jarVerb) }

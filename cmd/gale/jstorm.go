@@ -15,13 +15,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/jstormclient"
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster/jstormwire"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/jstormwire"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/jstorm"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/compat/jstormclient"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/jstorm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // jstormName is that of a link under which gale takes the arguments of JStorm's script.

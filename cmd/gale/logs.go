@@ -13,13 +13,13 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/cmd/gale/internal/live"
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
-	"github.com/gale/gale/internal/logview"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/observe/logview"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func init() { register(logsVerb) }
@@ -160,7 +160,7 @@ func followLogs(ctx context.Context, c *cli.Context, client *logview.Client, top
 			return err
 		}
 		if !answer.More {
-			pause.For(ctx, followInterval)
+			backoff.For(ctx, followInterval)
 		}
 	}
 	return nil

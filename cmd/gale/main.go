@@ -17,8 +17,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/connector/registry"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/worker"
 )
 

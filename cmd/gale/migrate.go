@@ -8,14 +8,14 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/migrate"
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/compat/migrate"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
 )
 
 func init() { register(migrateVerb) }

@@ -14,15 +14,15 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/runtimes"
-	"github.com/gale/gale/cmd/gale/internal/source"
-	"github.com/gale/gale/compat"
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/jar"
-	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/internal/submit"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/client/source"
+	"github.com/gale/gale/internal/client/submit"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/compat/runtimes"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/jar"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // A release is what the source of an update has given. The topology keeps whatever is unset.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/internal/submit"
+	"github.com/gale/gale/internal/client/submit"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/conf"
 )
 
 func init() { register(replayVerb) }

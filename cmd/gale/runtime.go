@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/maven"
-	"github.com/gale/gale/cmd/gale/internal/runtimes"
-	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/compat/maven"
+	"github.com/gale/gale/internal/compat/runtimes"
+	"github.com/gale/gale/internal/java/jvm"
 )
 
 func init() { register(runtimeVerb) }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/internal/jar"
-	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/model/jar"
 )
 
 func init() { register(shellVerb) }

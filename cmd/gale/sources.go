@@ -15,10 +15,10 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/saved"
-	"github.com/gale/gale/cmd/gale/internal/source"
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/submit"
+	"github.com/gale/gale/internal/client/saved"
+	"github.com/gale/gale/internal/client/source"
+	"github.com/gale/gale/internal/client/submit"
+	"github.com/gale/gale/internal/conf"
 )
 
 func init() { register(submitVerb, localVerb, packVerb) }

@@ -10,9 +10,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/cmd/gale/internal/live"
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/thrift"
 )
 
 func init() { register(topVerb) }
@@ -49,7 +49,7 @@ func top(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	}
 	screen := live.NewScreen(c.App.Writer, c.App.ErrWriter)
 	for shown := 0; shown < c.Int("n") || !c.IsSet("n"); shown++ {
-		pause.For(ctx, time.Duration(c.Int("i"))*time.Second)
+		backoff.For(ctx, time.Duration(c.Int("i"))*time.Second)
 		cluster, readings, err := watch.Next(ctx, names...)
 		switch {
 		case ctx.Err() != nil:

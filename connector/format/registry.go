@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/topology"
 )
 
@@ -97,7 +97,7 @@ func (r *registry) retry(what string, try func(context.Context, *sr.Client) erro
 		if ctx.Err() == nil {
 			r.task.ReportError(fmt.Errorf("waiting for the schema registry to %s: %w", what, explain(err)))
 		}
-		if r.turn = (r.turn + 1) % len(r.clients); !pause.For(ctx, delay) {
+		if r.turn = (r.turn + 1) % len(r.clients); !backoff.For(ctx, delay) {
 			return ctx.Err()
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/topology"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector/source"
+	"github.com/gale/gale/internal/conf"
 )
 
 // committer goes with each commit, in the form that storm-kafka-client reads and writes.

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/topology"
 )
 
@@ -86,7 +86,7 @@ func (p prepared) end(ctx context.Context, client *kgo.Client) error {
 		is := func(target error) bool { return errors.Is(err, target) }
 		if slices.ContainsFunc([]error{kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidTxnState, kerr.InvalidProducerIDMapping}, is) {
 			return errNotOpen
-		} else if !is(kerr.ConcurrentTransactions) || !pause.For(ctx, 100*time.Millisecond) {
+		} else if !is(kerr.ConcurrentTransactions) || !backoff.For(ctx, 100*time.Millisecond) {
 			return err
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/kafka"
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )

@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector/sink"
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/topology"
 )
 

@@ -10,7 +10,6 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector/elastic"
 	"github.com/gale/gale/connector/files"
 	"github.com/gale/gale/connector/hbase"
@@ -20,20 +19,21 @@ import (
 	"github.com/gale/gale/connector/postgres"
 	"github.com/gale/gale/connector/redis"
 	"github.com/gale/gale/connector/rocketmq"
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/topology"
 )
 
 type adder func(t *topology.Topology, id string, settings map[string]any) error
 
-func adders() map[plan.Kind]map[string]adder {
-	return map[plan.Kind]map[string]adder{
-		plan.Spout: {
+func adders() map[model.Kind]map[string]adder {
+	return map[model.Kind]map[string]adder{
+		model.Spout: {
 			"kafka":    decoding(kafka.AddSpout),
 			"rocketmq": decoding(rocketmq.AddSpout),
 		},
-		plan.Bolt: {
+		model.Bolt: {
 			"elastic":         decoding(elastic.AddSink),
 			"files":           decoding(files.AddSink),
 			"hbase":           decoding(hbase.AddSink),
@@ -70,7 +70,7 @@ func decoding[S, Spec any](add func(*topology.Topology, string, S) Spec) adder {
 }
 
 // code returns c with its connector's code, and with those of the connector's streams that it does not declare itself.
-func code(c plan.Component) (*blueprint.Component, error) {
+func code(c model.Component) (*blueprint.Component, error) {
 	known := adders()[c.Kind]
 	add := known[c.Connector()]
 	if add == nil {
@@ -81,10 +81,10 @@ func code(c plan.Component) (*blueprint.Component, error) {
 		return nil, err
 	}
 	made := scratch.Component(c.ID)
-	c.Streams = slices.DeleteFunc(slices.Clone(c.Streams), func(s plan.Stream) bool { return len(s.Fields) == 0 })
+	c.Streams = slices.DeleteFunc(slices.Clone(c.Streams), func(s model.Stream) bool { return len(s.Fields) == 0 })
 	for _, stream := range made.Streams {
 		// A spout's dead records have the fields of its others, unless those must be decoded.
-		if own := c.Stream(plan.DefaultStream); own != nil && c.Kind == plan.Spout && !made.Decodes {
+		if own := c.Stream(model.DefaultStream); own != nil && c.Kind == model.Spout && !made.Decodes {
 			stream.Fields = own.Fields
 		}
 		if c.Stream(stream.ID) == nil {
@@ -96,7 +96,7 @@ func code(c plan.Component) (*blueprint.Component, error) {
 }
 
 // Complete checks the connectors of a topology that is being packed, and declares their streams.
-func Complete(t *plan.Topology) error {
+func Complete(t *model.Topology) error {
 	var connectors []*blueprint.Component
 	for i, c := range t.Components {
 		if c.Connector() != "" {
@@ -117,7 +117,7 @@ func Complete(t *plan.Topology) error {
 
 // Topology stands for any topology of shell components and connectors, in a worker that is gale itself.
 func Topology() *topology.Topology {
-	return (*topology.Topology)(&blueprint.Blueprint{Connector: func(c plan.Component) (*blueprint.Component, error) {
+	return (*topology.Topology)(&blueprint.Blueprint{Connector: func(c model.Component) (*blueprint.Component, error) {
 		made, err := code(c)
 		if err == nil {
 			made.Component = c

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
 )
 
 func TestSettingsOfSQLConnectors(t *testing.T) {
@@ -26,8 +26,8 @@ func TestSettingsOfSQLConnectors(t *testing.T) {
 	} {
 		all := settings{"address": "db1:1", "database": "shop", "user": "gale", "password": "env:PASSWORD"}
 		maps.Copy(all, c.settings)
-		err := Complete(&plan.Topology{Components: []plan.Component{{
-			ID: "store", Kind: plan.Bolt, Shell: &plan.Shell{Command: "gale-connector", Script: c.name}, Conf: conf.Config{conf.ConnectorOptions.Name: all},
+		err := Complete(&model.Topology{Components: []model.Component{{
+			ID: "store", Kind: model.Bolt, Shell: &model.Shell{Command: "gale-connector", Script: c.name}, Conf: conf.Config{conf.ConnectorOptions.Name: all},
 		}}})
 		if (err == nil) != (c.mistake == "") || err != nil && !strings.Contains(err.Error(), c.mistake) {
 			t.Errorf("%s with %v: %v", c.name, c.settings, err)

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/topology"
 )
 

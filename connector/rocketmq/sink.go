@@ -13,7 +13,7 @@ import (
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/internal/payload"
 	"github.com/gale/gale/connector/sink"
-	"github.com/gale/gale/internal/javahash"
+	"github.com/gale/gale/internal/java/javahash"
 	"github.com/gale/gale/topology"
 )
 

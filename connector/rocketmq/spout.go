@@ -13,7 +13,7 @@ import (
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/source"
-	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/topology"
 )
 
@@ -191,7 +191,7 @@ func (l *log) follow(ctx context.Context, q queue, position int64) {
 		case err != nil:
 			p.err = fmt.Errorf("%s: %w", q.name(), err)
 		case chunk.Next.Offset == position && !chunk.OutOfRange:
-			pause.For(ctx, 10*time.Millisecond) // A broker can be set not to wait.
+			backoff.For(ctx, 10*time.Millisecond) // A broker can be set not to wait.
 			continue
 		default:
 			p.chunks, position = []source.Chunk{chunk}, chunk.Next.Offset
@@ -203,7 +203,7 @@ func (l *log) follow(ctx context.Context, q queue, position int64) {
 		case l.pulled <- p:
 		case <-ctx.Done():
 		}
-		if chunk.OutOfRange || err != nil && !pause.For(ctx, time.Second) {
+		if chunk.OutOfRange || err != nil && !backoff.For(ctx, time.Second) {
 			return
 		}
 	}

@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/topology"
 )
 
@@ -187,7 +187,7 @@ func (b *bolt[R]) take() (batch[R], bool) {
 // renew keeps the trees of both batches from timing out, so that a slow store gets nothing twice.
 func (b *bolt[R]) renew() {
 	interval := info(b.task).MessageTimeout / 4
-	for pause.For(b.task.Context(), interval) {
+	for backoff.For(b.task.Context(), interval) {
 		var old []topology.Tuple
 		b.mu.Lock()
 		for _, held := range []batch[R]{b.writing, b.filling} {

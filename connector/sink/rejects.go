@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/topology"
 )
 
@@ -256,7 +256,7 @@ func (b *bolt[R]) repeat(rows []R) {
 	for ctx := b.task.Context(); len(rows) > 0 && b.lookup == nil && b.transactional == nil; {
 		faults := make([]error, len(rows))
 		err := b.store.Write(ctx, rows, faults)
-		if err = cmp.Or(err, cmp.Or(faults...)); err == nil || MayBlameRow(err) || !pause.For(ctx, lastRetry) {
+		if err = cmp.Or(err, cmp.Or(faults...)); err == nil || MayBlameRow(err) || !backoff.For(ctx, lastRetry) {
 			return
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/topology"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/topology"
 )
 
@@ -85,7 +85,7 @@ func (b *bolt[R]) write(tuples []topology.Tuple, rows []R, d doubt) (refused []r
 		}
 		b.task.Metric("retries").Add(1)
 		b.task.ReportError(fmt.Errorf("%d tuples wait for the store: %w", len(rows), err))
-		pause.For(ctx, wait)
+		backoff.For(ctx, wait)
 	}
 	return refused, taken
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/internal/eventtime"
-	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/engine/eventtime"
+	"github.com/gale/gale/internal/engine/instant"
 	"github.com/gale/gale/topology"
 )
 

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/taskinfo"
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/taskinfo"
+	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/topology"
 )
 

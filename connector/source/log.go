@@ -12,9 +12,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector"
-	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/topology"
 )
 

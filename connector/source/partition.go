@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/engine/instant"
 	"github.com/gale/gale/topology"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/internal/jsonpath"
-	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/engine/instant"
 	"github.com/gale/gale/topology"
 )
 

@@ -9,11 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/format"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/topology"
 )
 
@@ -135,7 +135,7 @@ func (s *spout) fetch() {
 		}
 		if err != nil && ctx.Err() == nil {
 			if s.task.ReportError(fmt.Errorf("cannot fetch: %w", err)); len(chunks) == 0 {
-				pause.For(ctx, surveyInterval)
+				backoff.For(ctx, surveyInterval)
 			}
 		}
 	}

@@ -3,9 +3,9 @@ package source
 import (
 	"time"
 
-	"github.com/gale/gale/internal/eventtime"
-	"github.com/gale/gale/internal/instant"
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/engine/eventtime"
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/value"
 )
 
 // progress is how far event time has come, by the records' own times and by those that bolts have found in them.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/topology"
 )
 

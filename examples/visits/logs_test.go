@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )

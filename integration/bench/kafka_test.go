@@ -16,11 +16,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/bench/result"
 	"github.com/gale/gale/integration/bench/shapes"
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/workerlink"
 )
 
 // Both systems copy the same backlog, so its parts are counted in records and not in seconds.

@@ -14,13 +14,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/bench/shapes"
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/internal/submit"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/client/submit"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // system is a stream processor with its settings.

@@ -9,10 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gale/gale/integration/chaos/internal/history"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/internal/workerlink"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // processes lists what the supervisors' hosts run beside them, in an order that does not depend on chance.

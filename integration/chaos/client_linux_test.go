@@ -12,9 +12,9 @@ import (
 
 	"github.com/gale/gale/integration/chaos/internal/history"
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/submit"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/client/submit"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const (
@@ -38,8 +38,8 @@ type jobClient struct {
 }
 
 func newJobClient(r *run) *jobClient {
-	spout := plan.Component{ID: "idle", Kind: plan.Spout, Shell: &plan.Shell{Command: "python3", Script: "idle.py"}}
-	bundle, err := submit.Scripts("job", plan.Description{Topology: plan.Topology{Components: []plan.Component{spout}}}, filepath.Dir(r.script("idle.py")), nil)
+	spout := model.Component{ID: "idle", Kind: model.Spout, Shell: &model.Shell{Command: "python3", Script: "idle.py"}}
+	bundle, err := submit.Scripts("job", model.Description{Topology: model.Topology{Components: []model.Component{spout}}}, filepath.Dir(r.script("idle.py")), nil)
 	fixture.Check(r.t, err)
 	return &jobClient{run: r, bundle: bundle}
 }

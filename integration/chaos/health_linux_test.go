@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // health is the output of gale health --json.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/gale/gale/integration/chaos/internal/history"
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // run is a cluster under its load, with the history so far.

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/chaos/internal/history"
 	"github.com/gale/gale/integration/internal/fixture"
+	"github.com/gale/gale/internal/conf"
 )
 
 // A stream is a topology whose output the test can see.

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/checkpoint"
+	"github.com/gale/gale/internal/engine/checkpoint"
 )
 
 func TestABucketsLostAnswerFencesNobody(t *testing.T) {

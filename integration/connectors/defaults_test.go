@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/model/workerlink"
 )
 
 const (

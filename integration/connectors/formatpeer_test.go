@@ -19,7 +19,7 @@ import (
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/format"
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/topology"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/gale/gale/connector"
 	"github.com/gale/gale/connector/kafka"
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/blueprint"
+	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )

@@ -18,9 +18,9 @@ import (
 	"github.com/gale/gale/connector/kafka"
 	"github.com/gale/gale/connector/mysql"
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/shellwire"
-	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/engine/shellwire"
+	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/stats"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func TestFiguresAndUpdatesOfStormsWorkers(t *testing.T) {

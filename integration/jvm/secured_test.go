@@ -13,9 +13,9 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/conf"
 )
 
 const daemonsSecret = "known-only-to-daemons"

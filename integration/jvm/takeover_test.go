@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // A migration follows docs/migration.md.

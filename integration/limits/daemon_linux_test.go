@@ -11,12 +11,12 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const nimbusAddress, uiAddress, drpcAddress = "127.0.0.1:6627", "127.0.0.1:8080", "127.0.0.1:3774"
@@ -69,14 +69,14 @@ func jarOf(t testing.TB, method uint16, content io.Reader) []byte {
 
 // submit sends a chain of this many components, whose scripts do nothing.
 func (d daemon) submit(name string, components int, jar []byte, settings string) error {
-	var t plan.Topology
+	var t model.Topology
 	for i := range components {
-		c := plan.Component{
-			ID: fmt.Sprint("c", i), Kind: plan.Spout, Parallelism: 1, Shell: &plan.Shell{Command: "sleep", Script: "600"},
-			Streams: []plan.Stream{{ID: plan.DefaultStream, Fields: []string{"n"}}},
+		c := model.Component{
+			ID: fmt.Sprint("c", i), Kind: model.Spout, Parallelism: 1, Shell: &model.Shell{Command: "sleep", Script: "600"},
+			Streams: []model.Stream{{ID: model.DefaultStream, Fields: []string{"n"}}},
 		}
 		if i > 0 {
-			c.Kind, c.Inputs = plan.Bolt, []plan.Input{{Component: fmt.Sprint("c", i-1), Stream: plan.DefaultStream}}
+			c.Kind, c.Inputs = model.Bolt, []model.Input{{Component: fmt.Sprint("c", i-1), Stream: model.DefaultStream}}
 		}
 		t.Components = append(t.Components, c)
 	}

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/gale/gale/integration/internal/fixture"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )

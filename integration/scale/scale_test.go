@@ -18,13 +18,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/integration/internal/fixture"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const (

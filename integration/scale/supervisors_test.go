@@ -6,11 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/nimbusclient"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // Nimbus's memory is at its largest once every window is full, so the first reports leap through a day.
@@ -47,14 +47,14 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 	var workers atomic.Pointer[[]gale.WorkerReport]
 	var polling sync.WaitGroup
 	defer polling.Wait()
-	pause.For(ctx, offset)
+	backoff.For(ctx, offset)
 	polling.Go(func() {
 		var known int64
 		seen := map[gale.WorkerID]bool{}
 		for delay := 10 * time.Millisecond; ctx.Err() == nil; {
 			work, err := gale.AwaitWork.Call(ctx, client, gale.AwaitWorkArgs{Node: node, Known: known, WaitMillis: 10000})
 			if err != nil {
-				pause.For(ctx, delay)
+				backoff.For(ctx, delay)
 				delay = min(2*delay, time.Second)
 			} else if work.Digest != known {
 				known = work.Digest
@@ -65,7 +65,7 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 
 	// A report from before the first work would fill nothing.
 	for workers.Load() == nil && ctx.Err() == nil {
-		pause.For(ctx, 100*time.Millisecond)
+		backoff.For(ctx, 100*time.Millisecond)
 	}
 	var uptime int32
 	for round, interval := 0, time.Second; ctx.Err() == nil; {
@@ -91,9 +91,9 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 		}
 		switch {
 		case !filling || err != nil:
-			pause.For(ctx, interval-time.Since(begun))
+			backoff.For(ctx, interval-time.Since(begun))
 		case round == fillingRounds:
-			pause.For(ctx, offset)
+			backoff.For(ctx, offset)
 		}
 	}
 }
@@ -112,7 +112,7 @@ func (f *fleet) start(node string, work gale.Work, seen map[gale.WorkerID]bool) 
 			w := gale.WorkerReport{Worker: gale.WorkerID{TopologyID: top.ID, Port: slot.Port, Since: slot.Since}, Stats: new(gale.WorkerStats)}
 			for _, e := range slot.Executors {
 				w.Stats.Tasks = append(w.Stats.Tasks, gale.TaskStats{
-					Task: e.First, Component: plan.ComponentOf(top.Tasks, e.First), Latency: gale.Histogram{Buckets: buckets},
+					Task: e.First, Component: model.ComponentOf(top.Tasks, e.First), Latency: gale.Histogram{Buckets: buckets},
 					Outputs: []gale.OutputStats{{Stream: "default"}}, Inputs: []gale.InputStats{{Component: "source", Stream: "default"}},
 				})
 			}

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Need is the standing that a call takes. An administrator has every one.

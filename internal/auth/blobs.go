@@ -3,8 +3,8 @@ package auth
 import (
 	"context"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // readsEveryBlob holds for those who administer, run or copy them.

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 )
 
 // rereadInterval is Storm's.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Assignment is a topology's placement. Its epoch is 0 before the first.

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
 )
 
 const (

@@ -11,11 +11,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func open(t *testing.T) *State {
@@ -125,7 +125,7 @@ func TestTheLargestAssignmentFitsANode(t *testing.T) {
 		a.StartSecs[i] = 1700000000
 		a.Slots = append(a.Slots, gale.Slot{Node: fmt.Sprintf("%036d", i), Host: fmt.Sprint("host", i), Port: 6700})
 	}
-	for task := range int32(plan.MaxTasks) {
+	for task := range int32(model.MaxTasks) {
 		slot := &a.Slots[int(task)%len(a.Slots)]
 		slot.Executors = append(slot.Executors, gale.Executor{First: task + 1, Last: task + 1})
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Controls are what operators have set on a running topology.

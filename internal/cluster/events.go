@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/condition"
+	"github.com/gale/gale/internal/observe/condition"
 )
 
 // PutEvents stores a topology's latest events, and its counts of exits, restarts and rollbacks.

@@ -3,7 +3,7 @@ package cluster
 import (
 	"slices"
 
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 const maxFormerSlots = 1024

@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // BlobSequences returns, for those of Storm's keys that are picked, the number that rises with each update.

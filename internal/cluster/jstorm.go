@@ -10,14 +10,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/cluster/jstormwire"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/jstormwire"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/jstorm"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/jstorm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const (
@@ -32,8 +32,8 @@ const (
 // JStormRecord is what a topology on a JStorm cluster has beyond the rest of its [Record].
 type JStormRecord struct {
 	// HeapBytes is that of a worker whose wish names none.
-	HeapBytes int64       `thrift:"1,optional"`
-	Wishes    []plan.Wish `thrift:"2,optional"`
+	HeapBytes int64        `thrift:"1,optional"`
+	Wishes    []model.Wish `thrift:"2,optional"`
 	// Apart lists the components that want a host for each task.
 	Apart      []string `thrift:"3,optional"`
 	MetricsOff bool     `thrift:"4,optional"`
@@ -71,7 +71,7 @@ func (s *State) record(ctx context.Context, id string) (Record, error) {
 
 func (r Record) jstormTasks() jstormwire.Tasks {
 	tasks := jstormwire.Tasks{}
-	for component, ids := range plan.TaskIDs(r.Tasks) {
+	for component, ids := range model.TaskIDs(r.Tasks) {
 		for _, id := range ids {
 			tasks[id] = jstormwire.Task{ComponentID: component, ComponentType: string(r.KindOf(component))}
 		}
@@ -80,11 +80,11 @@ func (r Record) jstormTasks() jstormwire.Tasks {
 }
 
 // KindOf counts system components as bolts.
-func (r Record) KindOf(component string) plan.Kind {
+func (r Record) KindOf(component string) model.Kind {
 	if slices.Contains(r.Spouts, component) {
-		return plan.Spout
+		return model.Spout
 	}
-	return plan.Bolt
+	return model.Bolt
 }
 
 func jstormStatus(base storm.StormBase) jstormwire.Status {
@@ -130,7 +130,7 @@ func (s *State) putJStormAssignment(ctx context.Context, id string, a Assignment
 	}
 	wire := jstormwire.Assignment{MasterCodeDir: codeDir + "/nimbus/stormdist/" + id, NodeHost: map[string]string{}, TaskStartTimeSecs: map[int32]int32{}}
 	for i, slot := range a.Slots {
-		wish := plan.WishFor(r.JStorm.Wishes, slot.Executors)
+		wish := model.WishFor(r.JStorm.Wishes, slot.Executors)
 		wire.Workers = append(wire.Workers, jstormwire.Worker{
 			NodeID: slot.Node, Hostname: slot.Host, Port: slot.Port, Tasks: TasksOf(slot), JVM: wish.JVM,
 			MemSize: cmp.Or(wish.HeapBytes, r.JStorm.HeapBytes, conf.JStormWorkerBytes(nil)),
@@ -143,7 +143,7 @@ func (s *State) putJStormAssignment(ctx context.Context, id string, a Assignment
 	if err := s.jstorm.put(ctx, assignmentsRoot+"/"+id, wire); err != nil || len(a.Slots) == 0 {
 		return err
 	}
-	return s.jstorm.put(ctx, jstormBackupsRoot+"/"+nameOf(id), jstormwire.Backup{ComponentTasks: plan.TaskIDs(r.Tasks), Assignment: wire})
+	return s.jstorm.put(ctx, jstormBackupsRoot+"/"+nameOf(id), jstormwire.Backup{ComponentTasks: model.TaskIDs(r.Tasks), Assignment: wire})
 }
 
 // nameOf drops the counter and the time from an id.
@@ -154,7 +154,7 @@ func nameOf(id string) string {
 
 // OldPlacement returns wishes for the slots that the last topology of this name had,
 // for each component that has as many tasks as it had then.
-func (s *State) OldPlacement(ctx context.Context, name string, tasks []gale.ComponentTasks) (wishes []plan.Wish, _ error) {
+func (s *State) OldPlacement(ctx context.Context, name string, tasks []gale.ComponentTasks) (wishes []model.Wish, _ error) {
 	var old jstormwire.Backup
 	if s.jstorm == nil {
 		return nil, nil
@@ -165,7 +165,7 @@ func (s *State) OldPlacement(ctx context.Context, name string, tasks []gale.Comp
 		return nil, err
 	}
 	renumbered := map[int32]int32{}
-	for component, ids := range plan.TaskIDs(tasks) {
+	for component, ids := range model.TaskIDs(tasks) {
 		if before := old.ComponentTasks[component]; len(before) == len(ids) {
 			for i, id := range before {
 				renumbered[id] = ids[i]
@@ -173,7 +173,7 @@ func (s *State) OldPlacement(ctx context.Context, name string, tasks []gale.Comp
 		}
 	}
 	for _, w := range old.Assignment.Workers {
-		wish := plan.Wish{Host: w.Hostname, Port: w.Port}
+		wish := model.Wish{Host: w.Hostname, Port: w.Port}
 		for _, id := range w.Tasks {
 			if task, kept := renumbered[id]; kept {
 				wish.Tasks = append(wish.Tasks, task)
@@ -242,7 +242,7 @@ const (
 // reportJStormError files an error under the component's first task.
 func (s *State) reportJStormError(ctx context.Context, id, component string, report storm.ErrorInfo) error {
 	r, err := s.record(ctx, id)
-	tasks := plan.TaskIDs(r.Tasks)[component]
+	tasks := model.TaskIDs(r.Tasks)[component]
 	if errors.Is(err, store.ErrNotFound) || err == nil && len(tasks) == 0 {
 		return nil
 	} else if err != nil {
@@ -307,7 +307,7 @@ func (s *State) withJStormErrors(ctx context.Context, id, component string, repo
 	if err != nil {
 		return reports, err
 	}
-	byTask, err := s.TaskErrors(ctx, id, func(task int32) bool { return plan.ComponentOf(r.Tasks, task) == component })
+	byTask, err := s.TaskErrors(ctx, id, func(task int32) bool { return model.ComponentOf(r.Tasks, task) == component })
 	for _, task := range slices.Sorted(maps.Keys(byTask)) {
 		for _, e := range byTask[task] {
 			if !slices.ContainsFunc(reports, func(known storm.ErrorInfo) bool { return known.Error == e.Error && known.ErrorTimeSecs == e.TimSecs }) {

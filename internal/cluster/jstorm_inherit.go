@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/gale/gale/internal/cluster/jstormwire"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/jstormwire"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // liveIDs goes by JStorm's nodes in its layout, since its Nimbus may have led meanwhile.

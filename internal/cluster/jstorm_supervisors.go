@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/gale/gale/internal/cluster/jstormwire"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/jstormwire"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // ownInfoEntry, in the supervisorConf of JStorm's node, holds the node of Storm's layout in Base64.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/conf"
 )
 
 // JStormMaster holds host:port of the JStorm service of the Nimbus that leads.

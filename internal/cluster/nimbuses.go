@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Address is where a Nimbus listens.

@@ -1,10 +1,10 @@
 package cluster
 
 import (
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Storm's names of resources. A host offers Memory, and an executor asks for its two parts.
@@ -70,7 +70,7 @@ func WorkerResources(amounts map[string]float64) storm.WorkerResources {
 func (n Needs) Of(executors []gale.Executor, tasks []gale.ComponentTasks) map[string]float64 {
 	sum := map[string]float64{}
 	for _, e := range executors {
-		for name, amount := range n.PerExecutor[plan.ComponentOf(tasks, e.First)] {
+		for name, amount := range n.PerExecutor[model.ComponentOf(tasks, e.First)] {
 			sum[name] += amount
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/url"
 
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 const (

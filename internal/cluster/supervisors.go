@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // NativeRuntime runs Go and shell components without a JVM.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/auth/token"
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
 )
 
 const secretKeysRoot = "/secretkeys"

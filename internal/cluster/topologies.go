@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // formatVersion is field 1 of each node under /gale. It rises when an older gale must not read on.

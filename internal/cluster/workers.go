@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const (

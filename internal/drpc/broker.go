@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // These bound the unanswered requests of all functions together.

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // transferTimeout bounds the reading of a request, and the writing of its answer.

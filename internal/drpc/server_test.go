@@ -13,11 +13,11 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/drpc/client"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -13,8 +13,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/state"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/topology"
 )
 

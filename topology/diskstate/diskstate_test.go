@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/internal/state"
-	"github.com/gale/gale/internal/state/statetest"
+	"github.com/gale/gale/internal/engine/state"
+	"github.com/gale/gale/internal/engine/state/statetest"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/topology"
 )
 
@@ -34,7 +34,7 @@ func RunBolt(tb testing.TB, t *topology.Topology, id string, inputs ...Input) *R
 	tb.Helper()
 	whole := (*blueprint.Blueprint)(t)
 	declared := whole.Component(id)
-	if declared == nil || declared.Kind != plan.Bolt {
+	if declared == nil || declared.Kind != model.Bolt {
 		tb.Fatalf("the topology has no bolt %q", id)
 	}
 	bolt := *declared
@@ -55,20 +55,20 @@ func RunBolt(tb testing.TB, t *topology.Topology, id string, inputs ...Input) *R
 			continue
 		}
 		// A fields grouping gives the tuples their keys.
-		if in.Grouping.Kind != plan.Fields {
-			in.Grouping = plan.Grouping{Kind: plan.Global}
+		if in.Grouping.Kind != model.Fields {
+			in.Grouping = model.Grouping{Kind: model.Global}
 		}
 		bolt.Inputs = append(bolt.Inputs, in)
 		if alone.Component(source.ID) == nil {
 			alone.Add(&blueprint.Component{
-				Component: plan.Component{ID: source.ID, Kind: plan.Spout, Streams: source.Streams, Conf: conf.Config{conf.TopologyTasks.Name: 1}},
+				Component: model.Component{ID: source.ID, Kind: model.Spout, Streams: source.Streams, Conf: conf.Config{conf.TopologyTasks.Name: 1}},
 				New:       func() any { return &feeder{id: source.ID, inputs: inputs, gates: gates} },
 				Replays:   func() bool { return true },
 			})
 		}
 	}
 	for _, input := range inputs {
-		if !slices.ContainsFunc(bolt.Inputs, func(in plan.Input) bool { return in.Component == input.component && in.Stream == input.stream }) {
+		if !slices.ContainsFunc(bolt.Inputs, func(in model.Input) bool { return in.Component == input.component && in.Stream == input.stream }) {
 			tb.Fatalf("bolt %q does not read stream %q of another component %q", id, input.stream, input.component)
 		}
 	}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"os"
 
-	"github.com/gale/gale/internal/checkpoint"
-	"github.com/gale/gale/internal/deadletter"
-	"github.com/gale/gale/internal/valuewire"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/engine/deadletter"
+	"github.com/gale/gale/internal/engine/valuewire"
 	"github.com/gale/gale/topology"
 )
 

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/internal/local"
 )
@@ -55,11 +55,11 @@ const tapID = "\uFFFDworkertest"
 
 // tap adds a bolt that records the streams that nobody reads.
 func (r *Result) tap(code *blueprint.Blueprint) {
-	var inputs []plan.Input
+	var inputs []model.Input
 	for _, c := range code.Components() {
 		for _, s := range c.Streams {
 			if !s.Direct && !isRead(code, c.ID, s.ID) {
-				inputs = append(inputs, plan.Input{Component: c.ID, Stream: s.ID, Grouping: plan.Grouping{Kind: plan.Global}})
+				inputs = append(inputs, model.Input{Component: c.ID, Stream: s.ID, Grouping: model.Grouping{Kind: model.Global}})
 			}
 		}
 	}
@@ -70,14 +70,14 @@ func (r *Result) tap(code *blueprint.Blueprint) {
 	}
 	exactlyOnce := conf.ExactlyOnce.Get(described.Conf)
 	code.Add(&blueprint.Component{
-		Component: plan.Component{ID: tapID, Kind: plan.Bolt, Inputs: inputs},
+		Component: model.Component{ID: tapID, Kind: model.Bolt, Inputs: inputs},
 		New:       func() any { return newRecorder(r, exactlyOnce) },
 	})
 }
 
 func isRead(code *blueprint.Blueprint, component, stream string) bool {
 	return slices.ContainsFunc(code.Components(), func(c *blueprint.Component) bool {
-		return slices.ContainsFunc(c.Inputs, func(in plan.Input) bool { return in.Component == component && in.Stream == stream })
+		return slices.ContainsFunc(c.Inputs, func(in model.Input) bool { return in.Component == component && in.Stream == stream })
 	})
 }
 

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/local"

@@ -17,8 +17,8 @@ import (
 	"github.com/jcmturner/gokrb5/v8/credentials"
 	"github.com/jcmturner/gokrb5/v8/keytab"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector"
+	"github.com/gale/gale/internal/conf"
 )
 
 // hostMark in a principal stands for the worker's host, as in Hadoop.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/connector/sink"
-	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/topology"
 )
 
@@ -135,7 +135,7 @@ func (s *stager) Commit(transaction topology.Value) error {
 		case !s.dialect.IsDeadlock(err) && !errors.Is(err, errAltered):
 			return err
 		}
-		if attempt == maxCommitAttempts || !pause.For(s.task.Context(), wait) {
+		if attempt == maxCommitAttempts || !backoff.For(s.task.Context(), wait) {
 			return err
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/multilang"
 	"github.com/gale/gale/topology"
 )

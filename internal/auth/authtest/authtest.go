@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
 )
 
 // SharedConf is that of alice's topology, which carol may use and reader may read.

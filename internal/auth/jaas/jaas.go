@@ -11,7 +11,7 @@ import (
 	"text/scanner"
 	"unicode"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 )
 
 // The sections that Storm reads.

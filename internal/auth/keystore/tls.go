@@ -10,8 +10,8 @@ import (
 	"os"
 	"sync"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth/trust"
+	"github.com/gale/gale/internal/conf"
 )
 
 // Stores are the key store and the trust store that a family of keys names, such as

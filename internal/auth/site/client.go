@@ -10,12 +10,12 @@ import (
 	"net/http/httptrace"
 	"strings"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/auth/jaas"
 	"github.com/gale/gale/internal/auth/kerberos"
 	"github.com/gale/gale/internal/auth/keystore"
 	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/conf"
 )
 
 // LoggingIn makes plain, whose requests must have no body, get in as the clients of Nimbus do:

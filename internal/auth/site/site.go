@@ -14,13 +14,13 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/auth/jaas"
 	"github.com/gale/gale/internal/auth/kerberos"
 	"github.com/gale/gale/internal/auth/keystore"
 	"github.com/gale/gale/internal/auth/sasl"
-	"github.com/gale/gale/internal/web"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/server/web"
 )
 
 // Site is one daemon's HTTP server, as its keys have it.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/gale/gale/internal/auth/sasl"
 	"github.com/gale/gale/internal/auth/trust"
-	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/internal/thrift"
 )
 
 // Service is what a token is for.

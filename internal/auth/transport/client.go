@@ -11,13 +11,13 @@ import (
 	"os/user"
 	"strings"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth/jaas"
 	"github.com/gale/gale/internal/auth/kerberos"
 	"github.com/gale/gale/internal/auth/keystore"
 	"github.com/gale/gale/internal/auth/sasl"
 	"github.com/gale/gale/internal/auth/token"
-	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
 )
 
 // ClientStores is the prefix of the keys that name the key stores of a client.

@@ -9,14 +9,14 @@ import (
 	"net"
 	"slices"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/auth/jaas"
 	"github.com/gale/gale/internal/auth/kerberos"
 	"github.com/gale/gale/internal/auth/keystore"
 	"github.com/gale/gale/internal/auth/sasl"
 	"github.com/gale/gale/internal/auth/token"
-	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
 )
 
 // stockPassword is the only one that Storm's client sends with PLAIN.

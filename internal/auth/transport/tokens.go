@@ -5,11 +5,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/auth/token"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/conf"
 )
 
 const (

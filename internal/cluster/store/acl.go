@@ -10,8 +10,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth/jaas"
+	"github.com/gale/gale/internal/conf"
 )
 
 // GuestsRoot has a node for each topology whose stock workers log in to ZooKeeper. It holds the [Digest] of their

@@ -10,7 +10,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 )
 
 // MaxData is the size limit of a node. It leaves room for the path within ZooKeeper's 1 MiB.

@@ -11,9 +11,9 @@ import (
 	bolt "go.etcd.io/bbolt"
 	"go.uber.org/goleak"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/cluster/store/storetest"
+	"github.com/gale/gale/internal/conf"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -15,8 +15,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth/keystore"
+	"github.com/gale/gale/internal/conf"
 )
 
 // maxReply bounds a reply. The longest are lists of children.

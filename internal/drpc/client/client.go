@@ -9,9 +9,9 @@ import (
 	"net"
 	"strconv"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func hosts(cfg conf.Config) ([]string, error) {

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/shellwire"
-	"github.com/gale/gale/internal/taskinfo"
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/shellwire"
+	"github.com/gale/gale/internal/engine/taskinfo"
+	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/multilang/internal/window"
 	"github.com/gale/gale/topology"
 )

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/shellwire"
-	"github.com/gale/gale/internal/taskinfo"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/shellwire"
+	"github.com/gale/gale/internal/engine/taskinfo"
+	"github.com/gale/gale/internal/model/workerlink"
 )
 
 // command returns the child of a task, not yet started.

@@ -4,10 +4,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/shellwire"
-	"github.com/gale/gale/internal/taskinfo"
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/engine/shellwire"
+	"github.com/gale/gale/internal/engine/taskinfo"
+	"github.com/gale/gale/internal/engine/value"
+	"github.com/gale/gale/internal/model"
 )
 
 type object = shellwire.Object
@@ -73,13 +73,13 @@ func put(table object, row, column string, v any) {
 }
 
 // grouping names g as Storm's Thrift types do.
-func grouping(g plan.Grouping) object {
+func grouping(g model.Grouping) object {
 	switch g.Kind {
-	case plan.Fields, plan.Global:
+	case model.Fields, model.Global:
 		return object{"type": "FIELDS", "fields": g.Fields}
-	case plan.LocalFirst:
+	case model.LocalFirst:
 		return object{"type": "LOCAL_OR_SHUFFLE"}
-	case plan.PartialKey, plan.Custom:
+	case model.PartialKey, model.Custom:
 		return object{"type": "CUSTOM_SERIALIZED"}
 	default:
 		return object{"type": strings.ToUpper(string(g.Kind))}

@@ -3,7 +3,7 @@ package shell
 import (
 	"time"
 
-	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/topology"
 )
 

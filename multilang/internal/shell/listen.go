@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/shellwire"
-	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/shellwire"
+	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/topology"
 )
 

@@ -3,8 +3,8 @@ package shell
 import (
 	"time"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/topology"
 )
 
@@ -12,7 +12,7 @@ import (
 // those in the task's queue. It leaves them to time out when the child neither gets on nor is held back.
 func (b *Bolt) renew(timeout time.Duration) {
 	var before int64
-	for pause.For(b.session.task.Context(), timeout/flow.TicksPerTimeout) {
+	for backoff.For(b.session.task.Context(), timeout/flow.TicksPerTimeout) {
 		var waiting []topology.Tuple
 		b.mu.Lock()
 		out, reached := b.out, b.window.Reached()

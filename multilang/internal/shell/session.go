@@ -11,9 +11,9 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/shellwire"
-	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/shellwire"
+	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/multilang/internal/child"
 	"github.com/gale/gale/topology"
 )

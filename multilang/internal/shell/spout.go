@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/gale/gale/internal/shellwire"
+	"github.com/gale/gale/internal/engine/shellwire"
 	"github.com/gale/gale/topology"
 )
 

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/checkpoint"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // PlaceCheckpoints says where a new topology keeps its checkpoints, should it take any.

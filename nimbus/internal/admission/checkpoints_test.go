@@ -3,9 +3,9 @@ package admission
 import (
 	"testing"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 func TestAProgramThatCannotResumeDropsNoStateInSilence(t *testing.T) {

@@ -3,10 +3,10 @@ package admission
 import (
 	"fmt"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
 )
 
 // TopologyIDKey is where a topology's configuration holds its id.
@@ -20,7 +20,7 @@ var unstored = []string{
 }
 
 // checkForStorm refuses values that the workers of a runtime would die of at each start.
-func checkForStorm(runtime string, cfg conf.Config, components ...plan.Component) error {
+func checkForStorm(runtime string, cfg conf.Config, components ...model.Component) error {
 	if jvm.Family(runtime) != jvm.Storm {
 		return nil
 	}

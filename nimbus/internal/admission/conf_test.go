@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/status"
-	"github.com/gale/gale/thrift/storm"
 )
 
 func TestStormsWorkersGetNoValueThatTheyDieOf(t *testing.T) {

@@ -5,11 +5,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gale/gale/compat"
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Stored is what the blobs of a topology hold.

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // jstormIDKey is JStorm's [TopologyIDKey].
@@ -32,7 +32,7 @@ func (p Policy) ValidateName(name string) error {
 	if p.Family == jvm.JStorm && strings.Trim(name, ".") != "" {
 		name = strings.ReplaceAll(name, ".", "_")
 	}
-	return plan.ValidateName(name)
+	return model.ValidateName(name)
 }
 
 var errStormsJava = errors.New("this is a cluster of JStorm, where Storm's workers cannot run: build it against jstorm-core, and submit it with JStorm's client")
@@ -88,7 +88,7 @@ func setTasks(common *storm.ComponentCommon, id string, stated map[string]int, c
 }
 
 // DescribeJStorm returns what a topology on a JStorm cluster asks of its workers and their places.
-func DescribeJStorm(t *plan.Topology, r cluster.Record, cfg conf.Config) (j cluster.JStormRecord, err error) {
+func DescribeJStorm(t *model.Topology, r cluster.Record, cfg conf.Config) (j cluster.JStormRecord, err error) {
 	if !conf.IsJStorm(cfg) {
 		return j, nil
 	}
@@ -98,7 +98,7 @@ func DescribeJStorm(t *plan.Topology, r cluster.Record, cfg conf.Config) (j clus
 			j.Apart = append(j.Apart, c.ID)
 		}
 	}
-	j.Wishes, err = plan.Wishes(cfg, r.Tasks)
+	j.Wishes, err = model.Wishes(cfg, r.Tasks)
 	return j, err
 }
 

@@ -6,13 +6,13 @@ import (
 	"math"
 	"slices"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
 )
 
 // Needs returns what a topology asks for. overrides are those of its rebalances, oldest first.
-func Needs(t *plan.Topology, cfg conf.Config, overrides ...map[string]map[string]float64) (cluster.Needs, error) {
+func Needs(t *model.Topology, cfg conf.Config, overrides ...map[string]map[string]float64) (cluster.Needs, error) {
 	needs := cluster.Needs{
 		PerExecutor: map[string]map[string]float64{},
 		Overrides:   map[string]map[string]float64{},
@@ -71,11 +71,11 @@ func checkAmounts(amounts map[string]float64, maxHeapMB float64) error {
 }
 
 // alongStreams lists the components depth first from the spouts, so that each follows one that feeds it.
-func alongStreams(t *plan.Topology) (order []string) {
+func alongStreams(t *model.Topology) (order []string) {
 	consumers := map[string][]string{}
 	var spouts, bolts []string
 	for _, c := range t.Components {
-		if c.Kind == plan.Spout {
+		if c.Kind == model.Spout {
 			spouts = append(spouts, c.ID)
 		} else {
 			bolts = append(bolts, c.ID)

@@ -7,11 +7,11 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/status"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // fixedKeys name a topology, number its tasks, choose its blobs or lead to its state, so they hold for its whole life.

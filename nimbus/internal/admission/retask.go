@@ -5,13 +5,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
 )
 
 // checkSizing refuses the keys that change tasks, where they cannot work.
-func checkSizing(runtime string, t *plan.Topology, cfg conf.Config) error {
+func checkSizing(runtime string, t *model.Topology, cfg conf.Config) error {
 	for _, key := range []string{conf.Tasks.Name, conf.AutoscaleMaxTasks.Name} {
 		if cfg[key] != nil && runtime != cluster.NativeRuntime {
 			return fmt.Errorf("%s needs native workers, and the tasks on %s are fixed; gale rebalance -e spreads them over more threads", key, runtime)
@@ -26,12 +26,12 @@ func checkSizing(runtime string, t *plan.Topology, cfg conf.Config) error {
 }
 
 // Retask returns r with the tasks and the autoscaling that a new configuration asks for.
-func Retask(r cluster.Record, t *plan.Topology, before, after conf.Config) (_ cluster.Record, err error) {
+func Retask(r cluster.Record, t *model.Topology, before, after conf.Config) (_ cluster.Record, err error) {
 	if err := checkSizing(r.Runtime, t, after); err != nil {
 		return r, err
 	}
 	if r.AutoscaleSecs = autoscaleSecs(after); !maps.Equal(conf.Tasks.Get(before), conf.Tasks.Get(after)) {
-		r.Tasks, err = plan.Number(t, after)
+		r.Tasks, err = model.Number(t, after)
 	}
 	return r, err
 }

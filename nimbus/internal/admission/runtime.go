@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/compat"
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // chooseRuntime also unwraps the shell components of code, if it can do without Java.
@@ -76,11 +76,11 @@ func runtimesOf(supervisors []cluster.Supervisor) (runtimes []string) {
 	return slices.Compact(runtimes)
 }
 
-// number is [plan.Number] for a runtime: Storm 1 has no underscore after the prefix of a metrics consumer.
-func number(t *plan.Topology, cfg conf.Config, runtime string) ([]gale.ComponentTasks, error) {
-	tasks, err := plan.Number(t, cfg)
+// number is [model.Number] for a runtime: Storm 1 has no underscore after the prefix of a metrics consumer.
+func number(t *model.Topology, cfg conf.Config, runtime string) ([]gale.ComponentTasks, error) {
+	tasks, err := model.Number(t, cfg)
 	for i, run := range tasks {
-		if class, ok := strings.CutPrefix(run.Component, plan.MetricsPrefix); ok && jvm.Family(runtime) == jvm.Storm && jvm.Before(runtime, 2) {
+		if class, ok := strings.CutPrefix(run.Component, model.MetricsPrefix); ok && jvm.Family(runtime) == jvm.Storm && jvm.Before(runtime, 2) {
 			tasks[i].Component = "__metrics" + class
 		}
 	}
@@ -88,7 +88,7 @@ func number(t *plan.Topology, cfg conf.Config, runtime string) ([]gale.Component
 }
 
 // gatherKryo puts what the components register with Kryo into the topology's configuration, where a stock worker reads it.
-func gatherKryo(t *plan.Topology, cfg conf.Config) {
+func gatherKryo(t *model.Topology, cfg conf.Config) {
 	const registerKey, decoratorsKey = "topology.kryo.register", "topology.kryo.decorators"
 	classes, decorators := map[string]any{}, []any{}
 	gather := func(c conf.Config) {
@@ -150,7 +150,7 @@ func sharedMemory(code *storm.StormTopology) map[string][]storm.SharedMemory {
 }
 
 // describe returns the record of a topology, without its blobs and files.
-func describe(code *storm.StormTopology, cfg conf.Config, runtime string) (r cluster.Record, t *plan.Topology, err error) {
+func describe(code *storm.StormTopology, cfg conf.Config, runtime string) (r cluster.Record, t *model.Topology, err error) {
 	r = cluster.Record{
 		Runtime:            runtime,
 		Spouts:             slices.Sorted(maps.Keys(code.Spouts)),

@@ -8,13 +8,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/jar"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/model/jar"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Policy is what Nimbus brings to each request.
@@ -68,7 +68,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(plan.Validate(topology), requireCommands(topology), plan.CheckGuarantee(topology, cfg), p.sealTransport(cfg, runtime),
+	if err := cmp.Or(model.Validate(topology), requireCommands(topology), model.CheckGuarantee(topology, cfg), p.sealTransport(cfg, runtime),
 		checkForStorm(runtime, cfg, topology.Components...)); err != nil {
 		return nil, err
 	}
@@ -82,13 +82,13 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	tasks := record.Tasks
 	cfg[conf.TopologyName.Name] = args.Name
 	// Left unset, the ackers would follow a later change of workers, and renumber the tasks.
-	cfg[conf.TopologyAckerExecutors.Name] = int64(taskCounts(tasks)[plan.AckerID])
+	cfg[conf.TopologyAckerExecutors.Name] = int64(taskCounts(tasks)[model.AckerID])
 	s := &Submission{
 		Base: storm.StormBase{
 			Name:               args.Name,
 			Status:             status,
 			NumWorkers:         int32(conf.TopologyWorkers.Get(cfg)),
-			ComponentExecutors: plan.InitialExecutors(topology, tasks),
+			ComponentExecutors: model.InitialExecutors(topology, tasks),
 			Owner:              conf.TopologySubmitterUser.Get(cfg),
 			Principal:          p.Owner,
 			// Java workers fail on a base without this.
@@ -101,7 +101,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 		Credentials: credentialsOf(args.Options),
 	}
 	own, _ := stormwire.ParseConf(args.JSONConf) // overlay has checked it
-	s.Warnings = plan.MisplacedKeys(topology, own, p.Conf, runtime)
+	s.Warnings = model.MisplacedKeys(topology, own, p.Conf, runtime)
 	defer s.trimForJStorm(args.JSONConf)
 	return s, cmp.Or(checkSizing(s.Record.Runtime, topology, cfg), p.checkQuotas(s.Base, tasks), s.pinTasks(topology), s.addFiles(), s.addJar(jarPath))
 }
@@ -118,7 +118,7 @@ func initialStatus(options *storm.SubmitOptions) (storm.TopologyStatus, error) {
 	return 0, fmt.Errorf("initial status %d is neither ACTIVE nor INACTIVE", options.InitialStatus)
 }
 
-func requireCommands(t *plan.Topology) error {
+func requireCommands(t *model.Topology) error {
 	for _, c := range t.Components {
 		if c.Shell != nil && c.Shell.Command == "" {
 			return fmt.Errorf("%s %q is a shell component without a command", c.Kind, c.ID)
@@ -139,7 +139,7 @@ func (p Policy) checkQuotas(base storm.StormBase, tasks []gale.ComponentTasks) e
 	if limit, ok := conf.NimbusSlotsPerTopology.Lookup(p.Conf); ok && int(base.NumWorkers) > limit {
 		return fmt.Errorf("the topology asks for %d workers, but %s is %d", base.NumWorkers, conf.NimbusSlotsPerTopology.Name, limit)
 	}
-	executors := len(plan.Executors(tasks, base.ComponentExecutors))
+	executors := len(model.Executors(tasks, base.ComponentExecutors))
 	if limit, ok := conf.NimbusExecutorsPerTopology.Lookup(p.Conf); ok && executors > limit {
 		return fmt.Errorf("the topology asks for %d executors, but %s is %d", executors, conf.NimbusExecutorsPerTopology.Name, limit)
 	}
@@ -147,7 +147,7 @@ func (p Policy) checkQuotas(base storm.StormBase, tasks []gale.ComponentTasks) e
 }
 
 // pinTasks writes each component's number of tasks into its own configuration, where Storm reads it.
-func (s *Submission) pinTasks(t *plan.Topology) error {
+func (s *Submission) pinTasks(t *model.Topology) error {
 	counts := taskCounts(s.Record.Tasks)
 	s.Code.Spouts, s.Code.Bolts = maps.Clone(s.Code.Spouts), maps.Clone(s.Code.Bolts)
 	for _, c := range t.Components {

@@ -4,10 +4,10 @@ import (
 	"crypto/rand"
 	"fmt"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
 )
 
 // sealTransport gives a topology's workers a new secret: native ones unless it opts out, and Storm's if it or the cluster asks.

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/nimbustest"
-	"github.com/gale/gale/thrift/storm"
 )
 
 const (

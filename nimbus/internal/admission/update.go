@@ -7,12 +7,12 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Running is a topology with the content of its blobs.
@@ -96,7 +96,7 @@ func sameShape(old Running, next *Submission) error {
 	if err != nil {
 		return err
 	}
-	had, has := plan.TaskIDs(old.Record.Tasks), plan.TaskIDs(next.Record.Tasks)
+	had, has := model.TaskIDs(old.Record.Tasks), model.TaskIDs(next.Record.Tasks)
 	for _, id := range slices.Concat(slices.Sorted(maps.Keys(has)), slices.Sorted(maps.Keys(had))) {
 		if len(had[id]) != len(has[id]) {
 			return fmt.Errorf("the update gives %q %d tasks, and it has %d", id, len(has[id]), len(had[id]))

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 func must[T any](v T, err error) T {

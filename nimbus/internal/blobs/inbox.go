@@ -12,11 +12,11 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/internal/private"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/auth/private"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/jstorm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/jstorm"
 )
 
 // IsExposed reports whether Storm's name of a blob stands for this version.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/gale/gale/internal/private"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/auth/private"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // Package is a topology's jar, and its libraries by name. Jar has no Path if none was uploaded.

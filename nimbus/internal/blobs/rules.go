@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const (

@@ -20,10 +20,10 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
-	"github.com/gale/gale/internal/private"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/auth/private"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 const (

@@ -17,12 +17,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/checkpoint"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/nimbus/internal/blobs"
-	"github.com/gale/gale/thrift/gale"
 )
 
 // maxFiles in a folder still fit its node.

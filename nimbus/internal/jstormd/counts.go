@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/jstorm"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/jstorm"
 )
 
 const (

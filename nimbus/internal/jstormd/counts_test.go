@@ -6,9 +6,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/gale/gale/internal/stats"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/jstorm"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/jstorm"
 )
 
 // level gives each metric its number as count, rate and mean.

@@ -7,15 +7,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/jstorm"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/jstorm"
-	"github.com/gale/gale/thrift/storm"
 )
 
 func (s service) bindLifecycle() {
@@ -133,8 +133,8 @@ func rebalance(t *leader.Term, caller auth.Caller, a jstorm.RebalanceArgs) error
 	if workers, set := conf.TopologyWorkers.Lookup(asked); set && int32(workers) != top.Base.NumWorkers {
 		options.NumWorkers, changes[conf.TopologyWorkers.Name] = new(int32(workers)), workers
 	}
-	tasks, renumbers := plan.TaskIDs(top.Record.Tasks), false
-	if ackers, set := conf.TopologyAckerExecutors.Lookup(asked); set && ackers != len(tasks[plan.AckerID]) {
+	tasks, renumbers := model.TaskIDs(top.Record.Tasks), false
+	if ackers, set := conf.TopologyAckerExecutors.Lookup(asked); set && ackers != len(tasks[model.AckerID]) {
 		changes[conf.TopologyAckerExecutors.Name], renumbers = ackers, true
 	}
 	for _, key := range []conf.Key[map[string]int]{conf.SpoutParallelism, conf.BoltParallelism} {

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/jstorm"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/jstorm"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // JStorm's numbers for the levels of metrics.
@@ -108,7 +108,7 @@ func (s service) bindMetrics() {
 		// Supervisors upload too, under an id that is no topology's.
 		if top, err := t.Stored(leader.Ref{ID: a.ID}); err == nil {
 			isSpout := func(task int32) bool {
-				return slices.Contains(top.Record.Spouts, plan.ComponentOf(top.Record.Tasks, task))
+				return slices.Contains(top.Record.Spouts, model.ComponentOf(top.Record.Tasks, task))
 			}
 			t.TaskCounts(a.ID, s.metrics.minutes.add(a.ID, a.Metrics, isSpout, lives))
 		}

@@ -4,12 +4,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/jstormwire"
+	"github.com/gale/gale/internal/cluster/jstormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/jstorm"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/jstorm"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // bindOld replaces the methods whose types differ before 2.0.

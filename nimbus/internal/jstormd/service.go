@@ -7,16 +7,16 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/jstormwire"
+	"github.com/gale/gale/internal/cluster/jstormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/jstorm"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/blobs"
 	"github.com/gale/gale/nimbus/internal/leader"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/jstorm"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // Nimbus is what the service needs of its daemon.

@@ -9,15 +9,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/jstormwire"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/jstormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/jstorm"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/jstorm"
-	"github.com/gale/gale/thrift/storm"
 )
 
 func jsonOf(cfg conf.Config) (string, error) {
@@ -155,7 +155,7 @@ func (s service) topology(ctx context.Context, t *leader.Term, ref leader.Ref) (
 		return all
 	}
 	info.Topology, info.Metrics = summaryOf(ctx, t, summary), s.metrics.summary(top.ID)
-	tasks := plan.TaskIDs(top.Record.Tasks)
+	tasks := model.TaskIDs(top.Record.Tasks)
 	for _, id := range slices.Sorted(maps.Keys(tasks)) {
 		info.Components = append(info.Components, jstorm.ComponentSummary{
 			Name: id, Parallel: int32(len(tasks[id])), Type: string(top.Record.KindOf(id)), TaskIDs: tasks[id], Errors: errorsOf(tasks[id]...),
@@ -188,7 +188,7 @@ func workersOf(t *leader.Term, which storm.SupervisorPageArgs) (all jstorm.Super
 			}
 			worker := jstorm.WorkerSummary{Port: w.Port, Uptime: w.UptimeSecs, Topology: w.TopologyID}
 			for _, task := range cluster.TasksOf(slot) {
-				worker.Tasks = append(worker.Tasks, jstorm.TaskComponent{TaskID: task, Component: plan.ComponentOf(top.Record.Tasks, task)})
+				worker.Tasks = append(worker.Tasks, jstorm.TaskComponent{TaskID: task, Component: model.ComponentOf(top.Record.Tasks, task)})
 			}
 			all.Workers = append(all.Workers, worker)
 		}

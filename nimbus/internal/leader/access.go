@@ -6,13 +6,13 @@ import (
 	"maps"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/nimbus/internal/blobs"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // Access returns who may use a topology. If its configuration is lost, that is the owner alone.

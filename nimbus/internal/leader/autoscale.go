@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/advice"
-	"github.com/gale/gale/internal/advice/examine"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/observe/advice"
+	"github.com/gale/gale/internal/observe/advice/examine"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/admission"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // retasked returns r with the tasks that a rebalance gives it.

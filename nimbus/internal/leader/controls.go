@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // adjust publishes what change makes of a copy of a topology. change stores it, and must not write to its maps.
@@ -96,7 +96,7 @@ func (t *Term) Debug(args storm.DebugArgs) error {
 		if math.IsNaN(args.SamplingPercentage) {
 			return errors.New("the sampling percentage is not a number: give one from 0 to 100")
 		}
-		if args.Enable && top.work.Runtime != "" && top.requireComponent(plan.EventLoggerID) != nil {
+		if args.Enable && top.work.Runtime != "" && top.requireComponent(model.EventLoggerID) != nil {
 			return fmt.Errorf("the workers of %s sample through event loggers, and %q has none: on Storm 1 or later, submit it with topology.eventlogger.executors=1", top.work.Runtime, args.Name)
 		}
 		key := cmp.Or(args.Component, top.ID)

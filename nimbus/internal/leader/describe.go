@@ -6,13 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/rollout"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // Uptime returns the whole seconds since a start that another host's clock may have given.
@@ -93,7 +93,7 @@ func (t *Term) Info(ctx context.Context, ref Ref, options storm.GetInfoOptions) 
 
 func (t *Term) executors(top *topology) []storm.ExecutorSummary {
 	isSpout := func(e gale.Executor) bool {
-		return slices.Contains(top.Record.Spouts, plan.ComponentOf(top.Record.Tasks, e.First))
+		return slices.Contains(top.Record.Spouts, model.ComponentOf(top.Record.Tasks, e.First))
 	}
 	var summaries []storm.ExecutorSummary
 	for _, slot := range top.Assignment.Slots {
@@ -106,7 +106,7 @@ func (t *Term) executors(top *topology) []storm.ExecutorSummary {
 		for _, e := range slot.Executors {
 			s := storm.ExecutorSummary{
 				ExecutorInfo: storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last},
-				ComponentID:  plan.ComponentOf(top.Record.Tasks, e.First),
+				ComponentID:  model.ComponentOf(top.Record.Tasks, e.First),
 				Host:         slot.Host,
 				Port:         slot.Port,
 			}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // errorsOf returns the errors by component, newest first. Those of whole workers come under [cluster.WorkerErrors].

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/internal/checkpoint"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/folders"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // Folders returns the store, if the caller may use a folder in it. It holds users' data,

@@ -6,14 +6,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/condition"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/observe/condition"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const (
@@ -33,7 +33,7 @@ type health struct {
 	errors map[string]storm.ErrorInfo
 	// graph and conf are decoded from the blobs that decoded names.
 	decoded [2]gale.Blob
-	graph   *plan.Topology
+	graph   *model.Topology
 	conf    conf.Config
 }
 
@@ -127,7 +127,7 @@ func (t *Term) Exits() map[string]int64 {
 }
 
 func (t *Term) observeTopologies() {
-	for pause.For(t.ctx, min(t.reportInterval(), 2*time.Second)) {
+	for backoff.For(t.ctx, min(t.reportInterval(), 2*time.Second)) {
 		for _, top := range t.all() {
 			t.withHealth(top.ID, func(h *health) { t.observe(h, top) })
 		}
@@ -136,7 +136,7 @@ func (t *Term) observeTopologies() {
 
 // storeEvents has a goroutine of its own, so that a slow store delays no observation.
 func (t *Term) storeEvents() {
-	for pause.For(t.ctx, time.Second) {
+	for backoff.For(t.ctx, time.Second) {
 		for _, top := range t.all() {
 			var record condition.Record
 			var revision, stored int64
@@ -161,7 +161,7 @@ func (t *Term) readErrors() {
 				t.withHealth(top.ID, func(h *health) { h.errors = last })
 			}
 		}
-		pause.For(t.ctx, max(errorsInterval, time.Duration(reads)*time.Second/errorReadsPerSecond))
+		backoff.For(t.ctx, max(errorsInterval, time.Duration(reads)*time.Second/errorReadsPerSecond))
 	}
 }
 

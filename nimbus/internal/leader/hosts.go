@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/nimbus/internal/liveness"
-	"github.com/gale/gale/thrift/gale"
 )
 
 // hostStanding is what keeps workers off hosts. It is guarded by mu.

@@ -8,8 +8,8 @@ import (
 	"testing/synctest"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func TestDrainOutlastsTheLeader(t *testing.T) {

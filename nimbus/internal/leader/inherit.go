@@ -12,12 +12,12 @@ import (
 
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/nimbus/internal/blobs"
-	"github.com/gale/gale/thrift/gale"
 )
 
 // An estate is the stored state at the start of a term, while it is brought
@@ -149,7 +149,7 @@ func (e *estate) takeOver(top *cluster.Topology) error {
 	}
 	next, moved, err := top.Assignment.Follow(theirs, top.Record.CodeVersion)
 	if top.Assignment = next; err == nil && before.Runtime == "" {
-		err = plan.CheckPlaced(top.Record.Tasks, top.Base.ComponentExecutors, next.Slots)
+		err = model.CheckPlaced(top.Record.Tasks, top.Base.ComponentExecutors, next.Slots)
 	}
 	if err != nil {
 		return cannotTakeOver(top.ID, err)

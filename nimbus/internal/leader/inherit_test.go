@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/nimbus/internal/blobs"
-	"github.com/gale/gale/thrift/gale"
 )
 
 func TestABlobThatStormHasMadeAnewCounts(t *testing.T) {

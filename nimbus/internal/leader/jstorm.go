@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/jstorm"
 	"github.com/gale/gale/nimbus/internal/liveness"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/jstorm"
 )
 
 // SetMetrics turns the metrics of a topology's JStorm workers on or off.
@@ -67,7 +67,7 @@ func (t *Term) TaskBeats(beats jstorm.TopologyTaskHbInfo) error {
 
 // excuseSilence spares the workers of a JStorm topology whose master is silent, since their heartbeats go through it.
 func (t *Term) excuseSilence(top *topology) {
-	masters := plan.TaskIDs(top.Record.Tasks)[plan.MasterID]
+	masters := model.TaskIDs(top.Record.Tasks)[model.MasterID]
 	at := slices.IndexFunc(top.Assignment.Slots, func(slot gale.Slot) bool {
 		return len(masters) > 0 && slices.Contains(cluster.TasksOf(slot), masters[0])
 	})

@@ -4,11 +4,11 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stats"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/jstorm"
 	"github.com/gale/gale/nimbus/internal/liveness"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/jstorm"
 )
 
 // maxCountsAge lets one of a master's uploads, which come each minute, get lost.
@@ -72,7 +72,7 @@ func (c *jstormCounts) stats(r cluster.Record, tasks []int32, now time.Time) *ga
 	s := &gale.WorkerStats{UptimeSecs: int32(now.Sub(c.startedAt) / time.Second), Uncounted: !c.isCounted(r, now)}
 	for _, id := range tasks {
 		task := c.totals[id]
-		task.Task, task.Component = id, plan.ComponentOf(r.Tasks, id)
+		task.Task, task.Component = id, model.ComponentOf(r.Tasks, id)
 		s.Tasks = append(s.Tasks, task)
 	}
 	return s

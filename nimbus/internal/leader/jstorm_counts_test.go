@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/stats"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/jstorm"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/jstorm"
 )
 
 func TestJStormsWorkerIsCountedOnlyWhileMetricsCome(t *testing.T) {

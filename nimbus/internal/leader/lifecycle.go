@@ -9,24 +9,24 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/nimbus/internal/blobs"
 	"github.com/gale/gale/nimbus/internal/status"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 var errTermEnded = &gale.Unavailable{Reason: "this Nimbus has just stopped leading: try again"}
 
 // NameAllowed says whether a topology could be submitted under this name now.
 func (t *Term) NameAllowed(name string) bool {
-	return plan.ValidateName(name) == nil && t.requireFree(name, "") == nil
+	return model.ValidateName(name) == nil && t.requireFree(name, "") == nil
 }
 
 // requireFree passes over the topology with the id replaced.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func TestAWorkersErrorHidesNoComponentsOwn(t *testing.T) {

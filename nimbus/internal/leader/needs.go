@@ -1,16 +1,16 @@
 package leader
 
 import (
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/admission"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // reconfigured returns a topology's code, and its configuration before and after a rebalance.
-func (t *Term) reconfigured(r cluster.Record, options storm.RebalanceOptions) (code *plan.Topology, before, after conf.Config, err error) {
+func (t *Term) reconfigured(r cluster.Record, options storm.RebalanceOptions) (code *model.Topology, before, after conf.Config, err error) {
 	var content []byte
 	if before, err = t.storedConf(r); err == nil {
 		after, err = admission.Reconfigure(before, options)

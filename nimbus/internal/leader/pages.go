@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stats"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func checkWindow(window string) (string, error) {
@@ -216,7 +216,7 @@ func (t *Term) workerSummaries(top *topology, node string, system bool) []storm.
 func (t *topology) tasksByComponent(slot gale.Slot, system bool) map[string]int64 {
 	counts := map[string]int64{}
 	for _, e := range slot.Executors {
-		if id := plan.ComponentOf(t.Record.Tasks, e.First); system || !stats.IsSystem(id) {
+		if id := model.ComponentOf(t.Record.Tasks, e.First); system || !stats.IsSystem(id) {
 			counts[id] += int64(e.Last - e.First + 1)
 		}
 	}

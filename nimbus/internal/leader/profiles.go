@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // concerns reports whether a request is for the worker in a slot.

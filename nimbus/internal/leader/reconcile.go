@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/liveness"
 	"github.com/gale/gale/nimbus/internal/scheduler"
 	"github.com/gale/gale/nimbus/internal/status"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // reconcile carries out the kills and rebalances that are due, and schedules. It needs writing.

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // endReplays removes each replay once all its workers have rested at one moment.

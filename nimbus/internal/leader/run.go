@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // silenceCheckInterval paces the search for dead workers, since silence sends no event.

@@ -6,10 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/nimbus/internal/status"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // savepointLease is how long a request outlasts its client's last call.

@@ -5,14 +5,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/jvm"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stats"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/liveness"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // noteResources gives each new worker of Storm the resources that Storm's Nimbus
@@ -38,7 +38,7 @@ func reckon(r cluster.Record, executors []gale.Executor, minCPU float64) *storm.
 	sum, shared := r.Needs.Of(executors, r.Tasks), amounts{}
 	var counted []string
 	for _, e := range executors {
-		for _, region := range r.Needs.Shared[plan.ComponentOf(r.Tasks, e.First)] {
+		for _, region := range r.Needs.Shared[model.ComponentOf(r.Tasks, e.First)] {
 			if !slices.Contains(counted, region.Name) {
 				counted = append(counted, region.Name)
 				shared.add(map[string]float64{cluster.HeapMemory: region.OnHeap, cluster.OffHeapMemory: region.OffHeapWorker})

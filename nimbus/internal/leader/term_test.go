@@ -7,10 +7,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/gale/gale/internal/stormwire"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/liveness"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 const placed = " a:1@1 b:1@1"

@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/plan"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/blobs"
 	"github.com/gale/gale/nimbus/internal/liveness"
 	"github.com/gale/gale/nimbus/internal/status"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
 )
 
 // A topology is never changed once it is published: a change publishes a copy.
@@ -100,7 +100,7 @@ func (t *Term) derive(top *topology) {
 		t.Log.Error("a topology's blob is missing", "topology", top.ID, "status", top.broken)
 	}
 
-	top.requested = top.Record.Needs.Of(plan.Executors(top.Record.Tasks, top.Base.ComponentExecutors), top.Record.Tasks)
+	top.requested = top.Record.Needs.Of(model.Executors(top.Record.Tasks, top.Base.ComponentExecutors), top.Record.Tasks)
 	top.executors, top.tasks, top.assigned = 0, 0, amounts{}
 	for _, slot := range top.Assignment.Slots {
 		top.assigned.add(slot.Granted)

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 const (

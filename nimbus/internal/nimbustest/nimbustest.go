@@ -6,7 +6,7 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Check ends the test if err is not nil.

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 const (

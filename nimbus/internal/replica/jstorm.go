@@ -3,9 +3,9 @@ package replica
 import (
 	"context"
 
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/jstorm"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/jstorm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // jstormSource lets Storm's calls fetch blobs from a Nimbus of JStorm 2.2 or later.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // roundLength bounds the copying in one call, so that a standby that has much

@@ -13,10 +13,10 @@ import (
 
 	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/nimbusclient"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/nimbus/internal/blobs"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
 )
 
 // answerTimeout bounds a call that another Nimbus answers from memory or with one chunk.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 const defaultSettleSecs = 10
@@ -24,7 +24,7 @@ func Begin(top cluster.Topology, pace gale.Pace, first gale.Selection) (cluster.
 	if pace.Step == 0 {
 		// Each restart of a worker takes all of the topology back to its checkpoint.
 		if pace.Step = 1; top.Record.TakesCheckpoints() {
-			pace.Step = plan.MaxTasks
+			pace.Step = model.MaxTasks
 		}
 	}
 	top.Record.Update = &cluster.Update{Pace: pace}
@@ -68,7 +68,7 @@ func choose(top cluster.Topology, s gale.Selection) (queue []int32, _ error) {
 		}
 	case s.Component != "":
 		for _, slot := range slots {
-			if slices.ContainsFunc(slot.Executors, func(e gale.Executor) bool { return plan.ComponentOf(top.Record.Tasks, e.First) == s.Component }) {
+			if slices.ContainsFunc(slot.Executors, func(e gale.Executor) bool { return model.ComponentOf(top.Record.Tasks, e.First) == s.Component }) {
 				queue = append(queue, cluster.FirstTask(slot))
 			}
 		}

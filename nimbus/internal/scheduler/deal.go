@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // deal gives the slots all executors but those of pinned, in numbers that differ
@@ -38,7 +38,7 @@ func (j *job) deal(slots, pinned []gale.Slot) {
 		}
 		for _, e := range all {
 			component := j.componentOf(e)
-			if i, placed := home[e]; i != elsewhere && plan.IsSystem(component) == system {
+			if i, placed := home[e]; i != elsewhere && model.IsSystem(component) == system {
 				d.add(component, e, placed, i)
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 )
 
 // isolate sets hosts aside for the jobs that machines names. It returns the jobs

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // rackLabel is the entry of supervisor.scheduler.meta that groups hosts.

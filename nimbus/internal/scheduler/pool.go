@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // A pool knows what is free.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // byResources places each job whole or not at all, in the order of the owners' guarantees.

@@ -7,9 +7,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 func drawTopology(t *rapid.T, name string) Topology {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/java/jvm"
 )
 
 // The reasons for which a supervisor cannot take a worker.

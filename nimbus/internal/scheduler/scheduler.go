@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // Snapshot is the cluster at one moment.
@@ -95,7 +95,7 @@ func (r *round) keep(j *job, shortfall string) {
 }
 
 func (j *job) executors() []gale.Executor {
-	return plan.Executors(j.Record.Tasks, j.Base.ComponentExecutors)
+	return model.Executors(j.Record.Tasks, j.Base.ComponentExecutors)
 }
 
 // executorsOf counts without listing, since most rounds leave most topologies alone.
@@ -110,7 +110,7 @@ func (j *job) executorCount() (count int) {
 	return count
 }
 
-func (j *job) componentOf(e gale.Executor) string { return plan.ComponentOf(j.Record.Tasks, e.First) }
+func (j *job) componentOf(e gale.Executor) string { return model.ComponentOf(j.Record.Tasks, e.First) }
 
 func byFirstTask(a, b gale.Executor) int { return cmp.Compare(a.First, b.First) }
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 type nodes = []cluster.Supervisor

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // arrange deals the executors to the slots, as a JStorm topology may wish. It may exchange a slot for a free one.
@@ -52,14 +52,14 @@ func (j *job) handOutRest(slots, fixed []gale.Slot) {
 	}
 }
 
-func suits(wish plan.Wish, slot gale.Slot) bool {
+func suits(wish model.Wish, slot gale.Slot) bool {
 	return (wish.Host == "" || wish.Host == slot.Host) && (wish.Node == "" || wish.Node == slot.Node) && (wish.Port == 0 || wish.Port == slot.Port)
 }
 
 // grant makes the first of the slots the one that best suits a wish.
-func (r *round) grant(j *job, wish plan.Wish, slots []gale.Slot) {
-	holds := func(slot gale.Slot) bool { return plan.WishFor([]plan.Wish{wish}, slot.Executors).Tasks != nil }
-	for _, wanted := range []plan.Wish{wish, {Host: wish.Host, Node: wish.Node}} {
+func (r *round) grant(j *job, wish model.Wish, slots []gale.Slot) {
+	holds := func(slot gale.Slot) bool { return model.WishFor([]model.Wish{wish}, slot.Executors).Tasks != nil }
+	for _, wanted := range []model.Wish{wish, {Host: wish.Host, Node: wish.Node}} {
 		at := slices.IndexFunc(slots, func(slot gale.Slot) bool { return suits(wanted, slot) && holds(slot) })
 		if at < 0 {
 			at = slices.IndexFunc(slots, func(slot gale.Slot) bool { return suits(wanted, slot) })
@@ -135,7 +135,7 @@ func (j *job) unmet(slots []gale.Slot) string {
 		return ""
 	}
 	for _, slot := range slots {
-		if wish := plan.WishFor(j.Record.JStorm.Wishes, slot.Executors); !suits(wish, slot) {
+		if wish := model.WishFor(j.Record.JStorm.Wishes, slot.Executors); !suits(wish, slot) {
 			return fmt.Sprintf("task %d is on %s:%d, since the slot that it asks for was not free; a rebalance tries again", wish.Tasks[0], slot.Host, slot.Port)
 		}
 	}

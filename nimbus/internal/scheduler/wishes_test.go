@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func TestJStormsWishes(t *testing.T) {
@@ -17,10 +17,10 @@ func TestJStormsWishes(t *testing.T) {
 		asked           cluster.JStormRecord
 		want, shortfall string
 	}{
-		{2, 2, cluster.JStormRecord{Wishes: []plan.Wish{{Tasks: []int32{1, 2, 3}, Host: "h1", Port: 2}}}, "h1:2 [1 2 3]", ""},
-		{2, 1, cluster.JStormRecord{Wishes: []plan.Wish{{Tasks: []int32{1}, Host: "h1"}}}, "h1:1 [1 2 3 4 5 6]", ""},
-		{2, 4, cluster.JStormRecord{Wishes: []plan.Wish{{Tasks: []int32{1, 2, 3, 4, 5}}}}, " [6]", ""},
-		{1, 2, cluster.JStormRecord{Wishes: []plan.Wish{{Tasks: []int32{1}, Host: "gone"}}}, " [1]", "task 1 is on h0"},
+		{2, 2, cluster.JStormRecord{Wishes: []model.Wish{{Tasks: []int32{1, 2, 3}, Host: "h1", Port: 2}}}, "h1:2 [1 2 3]", ""},
+		{2, 1, cluster.JStormRecord{Wishes: []model.Wish{{Tasks: []int32{1}, Host: "h1"}}}, "h1:1 [1 2 3 4 5 6]", ""},
+		{2, 4, cluster.JStormRecord{Wishes: []model.Wish{{Tasks: []int32{1, 2, 3, 4, 5}}}}, " [6]", ""},
+		{1, 2, cluster.JStormRecord{Wishes: []model.Wish{{Tasks: []int32{1}, Host: "gone"}}}, " [1]", "task 1 is on h0"},
 		{3, 5, cluster.JStormRecord{Apart: []string{"b"}}, "", ""},
 		{2, 3, cluster.JStormRecord{Apart: []string{"b"}}, "", "share a host"},
 	} {

@@ -12,7 +12,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func settled(base storm.StormBase, verb string) error {

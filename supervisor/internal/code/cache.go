@@ -11,11 +11,11 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/jar"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/stormwire"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/model/jar"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // Storm's names for the files of a topology.
@@ -33,7 +33,7 @@ type Source interface {
 
 // Topology is what a worker is started from.
 type Topology struct {
-	Plan *plan.Topology
+	Plan *model.Topology
 	Conf conf.Config
 	// Manifest is nil if the topology has shell components only.
 	Manifest    *jar.Manifest
@@ -45,7 +45,7 @@ type Topology struct {
 // Spouts returns the ids of the topology's spouts.
 func (t *Topology) Spouts() (ids []string) {
 	for _, c := range t.Plan.Components {
-		if c.Kind == plan.Spout {
+		if c.Kind == model.Spout {
 			ids = append(ids, c.ID)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/unpack"
-	"github.com/gale/gale/thrift/gale"
 )
 
 // blobsFolder has a folder for each file, which holds its versions.

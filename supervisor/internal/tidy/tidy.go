@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gale/gale/internal/artifacts"
-	"github.com/gale/gale/internal/logfile"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/observe/logfile"
 )
 
 // Limits bound the files under one root.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // The states of an alert.

@@ -14,8 +14,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/meter"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/observe/meter"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

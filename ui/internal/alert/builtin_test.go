@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/condition"
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/observe/condition"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // A phase lasts for some seconds, with one poll in each.
@@ -105,7 +105,7 @@ func TestMutingResolvesAndSilences(t *testing.T) {
 }
 
 func TestEveryKindCanBeMuted(t *testing.T) {
-	source, err := os.ReadFile("../../../internal/condition/observation.go")
+	source, err := os.ReadFile("../../../internal/observe/condition/observation.go")
 	kinds := regexp.MustCompile(`(?m)^\t[A-Z]\w+ += "([a-z-]+)"$`).FindAllStringSubmatch(string(source), -1)
 	if err != nil || len(kinds) == 0 {
 		t.Fatal("found no kinds of problem", err)

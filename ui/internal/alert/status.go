@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // RuleStatus says what a rule could be held against when it was last weighed.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 )
 
 // seriesFolder has the version of the files' format in its name.

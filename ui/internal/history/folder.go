@@ -22,7 +22,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/ui/internal/alert"
 )
 

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/internal/pause"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/observe/meter"
 	"github.com/gale/gale/ui/internal/alert"
 	"github.com/gale/gale/ui/internal/history"
 )
@@ -85,7 +85,7 @@ func newAlerter(cfg conf.Config, folder *history.Folder, journal *history.Journa
 func (a *alerter) run(ctx context.Context, state func() State) {
 	var posting sync.WaitGroup
 	posting.Go(func() { a.webhook.Run(ctx) })
-	for pause.For(ctx, alertTick) {
+	for backoff.For(ctx, alertTick) {
 		a.weigh(state(), time.Now())
 	}
 	posting.Wait()

@@ -3,7 +3,7 @@ package monitor
 import (
 	"time"
 
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/ui/internal/history"
 )
 

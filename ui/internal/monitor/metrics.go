@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/internal/promtext"
-	"github.com/gale/gale/internal/stats"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/promtext"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Export adds the cluster's figures. What is old or unknown is left out, so while Nimbus is away there are only alerts and conditions.

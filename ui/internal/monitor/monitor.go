@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/ui/internal/history"
 )
 
@@ -199,7 +199,7 @@ func (m *Monitor) refresh(ctx context.Context) {
 func (m *Monitor) keepHistory(ctx context.Context) {
 	var saved time.Time
 	for running := true; running; {
-		running = pause.For(ctx, history.FlushInterval)
+		running = backoff.For(ctx, history.FlushInterval)
 		m.Charts.Flush(time.Now())
 		if s := m.State(); !s.Time.Equal(saved) && !s.Time.IsZero() {
 			m.Folder.Save(stateFile, s.toKeep())

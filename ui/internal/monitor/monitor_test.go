@@ -13,13 +13,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/promtext"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/promtext"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/ui/internal/alert"
 )
 
@@ -100,7 +100,7 @@ func TestAnAlertThatWaitsIsPostedByTheNextProcess(t *testing.T) {
 }
 
 func TestWhatIsOldOrUncountedIsNotExported(t *testing.T) {
-	snapshot := meter.Snapshot{Graph: &plan.Topology{}, Health: &gale.Health{}}
+	snapshot := meter.Snapshot{Graph: &model.Topology{}, Health: &gale.Health{}}
 	for i, id := range []string{"current", "old", "uncounted"} {
 		w := meter.Worker{Host: id, Executors: []storm.ExecutorSummary{{ComponentID: id}}, Stats: &gale.WorkerStats{
 			Uncounted: id == "uncounted", Tasks: []gale.TaskStats{{Task: int32(i), Component: id, Load: &gale.TaskLoad{}, Metrics: map[string]float64{"own": 1}}},
@@ -108,7 +108,7 @@ func TestWhatIsOldOrUncountedIsNotExported(t *testing.T) {
 		if id == "old" {
 			w.Age = time.Hour
 		}
-		snapshot.Graph.Components, snapshot.Workers = append(snapshot.Graph.Components, plan.Component{ID: id, Kind: plan.Bolt}), append(snapshot.Workers, w)
+		snapshot.Graph.Components, snapshot.Workers = append(snapshot.Graph.Components, model.Component{ID: id, Kind: model.Bolt}), append(snapshot.Workers, w)
 	}
 	m := newMonitor(t, nil, nil)
 	m.tracks = map[string]*track{"": {}}

@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/gale/gale/internal/web"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/server/web"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // A call that fails makes the client look for the leader again, so these bound the time spent on one that is stalled and replaced.

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/ui/internal/history"
 )
 

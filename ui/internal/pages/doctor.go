@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/gale/gale/internal/advice/examine"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/observe/advice/examine"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const examination = 10 * time.Second

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/internal/web"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/server/web"
 	"github.com/gale/gale/ui/internal/history"
 	"github.com/gale/gale/ui/internal/monitor"
 )

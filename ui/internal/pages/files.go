@@ -4,11 +4,11 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/gale/gale/internal/inspect"
-	"github.com/gale/gale/internal/logview"
-	"github.com/gale/gale/internal/web"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/observe/inspect"
+	"github.com/gale/gale/internal/observe/logview"
+	"github.com/gale/gale/internal/server/web"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const maxFiles = 4

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/internal/logview"
-	"github.com/gale/gale/internal/web"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/observe/logview"
+	"github.com/gale/gale/internal/server/web"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/ui/internal/flame"
 )
 

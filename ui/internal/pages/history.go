@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/internal/web"
+	"github.com/gale/gale/internal/server/web"
 	"github.com/gale/gale/ui/internal/alert"
 	"github.com/gale/gale/ui/internal/history"
 )

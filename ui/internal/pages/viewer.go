@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/ui/internal/alert"
 	"github.com/gale/gale/ui/internal/monitor"
 )

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/internal/inspect"
-	"github.com/gale/gale/internal/web"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/observe/inspect"
+	"github.com/gale/gale/internal/server/web"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func (a api) routeActions(mux web.Mux) {

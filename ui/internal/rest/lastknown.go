@@ -1,9 +1,9 @@
 package rest
 
 import (
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/web"
-	"github.com/gale/gale/thrift"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/server/web"
+	"github.com/gale/gale/internal/thrift"
 )
 
 // RouteLastKnown adds the summaries once more, for pages that must load while Nimbus is away. lastPoll answers in its place.

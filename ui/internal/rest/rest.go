@@ -11,15 +11,15 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/logview"
-	"github.com/gale/gale/internal/stats"
-	"github.com/gale/gale/internal/web"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/observe/logview"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/server/web"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 type api struct {

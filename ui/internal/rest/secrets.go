@@ -3,7 +3,7 @@ package rest
 import (
 	"cmp"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 )
 
 // masked parses a configuration, and hides its secrets: a Nimbus of Storm's has not.

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/internal/stats"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // A node is a component with its wiring and its executors' figures.

@@ -8,11 +8,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func (a api) info(r *http.Request) (storm.TopologyInfo, error) {

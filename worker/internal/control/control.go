@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gale/gale/internal/artifacts"
-	"github.com/gale/gale/internal/workerlink"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/worker/internal/host"
 )
 

@@ -11,11 +11,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
-	"github.com/gale/gale/internal/workerlink"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/internal/host"
 )

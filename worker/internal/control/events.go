@@ -10,10 +10,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
-	"github.com/gale/gale/internal/logfile"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/observe/logfile"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/internal/host"
 )

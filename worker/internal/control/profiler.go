@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/internal/workerlink"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const (

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/shellwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/shellwire"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/internal/host"
 )
@@ -48,16 +48,16 @@ func newBoltSide(s *stage, p *parent) *boltSide {
 		stage: s, parent: p, fields: s.inputs(), inputs: make(chan input, queued),
 		roots: map[string]flow.Root{}, ids: map[flow.Root]string{},
 	}
-	feeder := plan.Component{
-		ID: standIn("feeder"), Kind: plan.Spout, Conf: conf.Config{conf.TopologyMaxSpoutPending.Name: 0},
-		Streams: []plan.Stream{{ID: plan.DefaultStream, Fields: []string{"id", "stream", "values"}, Direct: true}},
+	feeder := model.Component{
+		ID: standIn("feeder"), Kind: model.Spout, Conf: conf.Config{conf.TopologyMaxSpoutPending.Name: 0},
+		Streams: []model.Stream{{ID: model.DefaultStream, Fields: []string{"id", "stream", "values"}, Direct: true}},
 	}
-	fromFeeder := []plan.Input{{Component: feeder.ID, Stream: plan.DefaultStream, Grouping: plan.Grouping{Kind: plan.Direct}}}
+	fromFeeder := []model.Input{{Component: feeder.ID, Stream: model.DefaultStream, Grouping: model.Grouping{Kind: model.Direct}}}
 	s.own.Inputs = nil
 	for _, run := range s.tasks {
-		source := plan.Component{ID: run.Component, Kind: plan.Bolt, Inputs: fromFeeder}
+		source := model.Component{ID: run.Component, Kind: model.Bolt, Inputs: fromFeeder}
 		for stream, fields := range b.fields[source.ID] {
-			source.Streams = append(source.Streams, plan.Stream{ID: stream, Fields: fields})
+			source.Streams = append(source.Streams, model.Stream{ID: stream, Fields: fields})
 			s.own.Inputs = append(s.own.Inputs, everyTuple(source.ID, stream))
 		}
 		if source.Streams != nil {

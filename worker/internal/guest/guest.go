@@ -17,13 +17,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/deadletter"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/shellwire"
-	"github.com/gale/gale/internal/workerlink"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/engine/deadletter"
+	"github.com/gale/gale/internal/engine/shellwire"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/worker/internal/host"
 )
 
@@ -54,7 +54,7 @@ func Run(ctx context.Context, program *blueprint.Blueprint, component string, in
 	}
 	p := &parent{out: out}
 	var r role
-	if s.own.Kind == plan.Spout {
+	if s.own.Kind == model.Spout {
 		r = newSpoutSide(s, p)
 	} else {
 		r = newBoltSide(s, p)
@@ -103,7 +103,7 @@ func choose(program *blueprint.Blueprint, named, inParent string) (*blueprint.Co
 		named = inParent
 	} else if c := scope.Component(named); c != nil {
 		// Its inputs are for the parent's topology to say.
-		scope.Components = []plan.Component{{ID: c.ID, Kind: c.Kind, Streams: c.Streams}}
+		scope.Components = []model.Component{{ID: c.ID, Kind: c.Kind, Streams: c.Streams}}
 	}
 	c := program.Component(named)
 	if c == nil {
@@ -139,13 +139,13 @@ func (s *stage) start() (*host.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.own.Kind == plan.Spout {
+	if s.own.Kind == model.Spout {
 		spec.Conf[conf.TopologyEnableMessageTimeouts.Name] = false // The parent times its tuples.
 	}
 	for _, c := range s.code.Components() {
 		spec.Topology.Components = append(spec.Topology.Components, c.Component)
 	}
-	spec.Directive = s.directive(s.own.Kind == plan.Bolt)
+	spec.Directive = s.directive(s.own.Kind == model.Bolt)
 	return host.Start(spec, &s.code, nil, slog.Default())
 }
 

@@ -10,8 +10,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/shellwire"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/engine/shellwire"
 	"github.com/gale/gale/topology"
 )
 

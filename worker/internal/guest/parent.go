@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/shellwire"
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/shellwire"
+	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/topology"
 )
 

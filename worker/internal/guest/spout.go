@@ -4,8 +4,8 @@ import (
 	"context"
 	"strconv"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/shellwire"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/shellwire"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/internal/host"
 )

@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 type handshake struct {
@@ -84,7 +84,7 @@ func (s *stage) add(c *blueprint.Component, first, last int32) {
 // addTap adds the bolt that gets what the component emits. A stream that the
 // parent has not declared would be fatal to it, and so goes nowhere.
 func (s *stage) addTap(source string, tap any) {
-	c := plan.Component{ID: standIn("tap"), Kind: plan.Bolt}
+	c := model.Component{ID: standIn("tap"), Kind: model.Bolt}
 	for _, stream := range s.own.Streams {
 		if _, known := s.Context.Outputs[stream.ID]; known || s.Context.Outputs == nil {
 			c.Inputs = append(c.Inputs, everyTuple(source, stream.ID))
@@ -93,8 +93,8 @@ func (s *stage) addTap(source string, tap any) {
 	s.addStandIn(&blueprint.Component{Component: c, New: func() any { return tap }})
 }
 
-func everyTuple(source, stream string) plan.Input {
-	return plan.Input{Component: source, Stream: stream, Grouping: plan.Grouping{Kind: plan.Global}}
+func everyTuple(source, stream string) model.Input {
+	return model.Input{Component: source, Stream: stream, Grouping: model.Grouping{Kind: model.Global}}
 }
 
 // inputs returns the fields of the bolt's inputs, by source and stream.

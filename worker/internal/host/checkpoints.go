@@ -8,14 +8,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/checkpoint"
-	"github.com/gale/gale/internal/deadletter"
-	"github.com/gale/gale/internal/nimbusfiles"
-	"github.com/gale/gale/internal/workerlink"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/worker/internal/recovery"
+	"github.com/gale/gale/internal/cluster/nimbusfiles"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/engine/deadletter"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/worker/internal/checkpointing"
 	"github.com/gale/gale/worker/internal/task"
 )
 
@@ -59,7 +59,7 @@ func (h *Host) openStorage(spec *workerlink.Spec, code *blueprint.Blueprint) err
 			}
 		},
 	})
-	opts := recovery.Options{
+	opts := checkpointing.Options{
 		TopologyID: spec.TopologyID, Conf: spec.Conf, Graph: h.env.Net.Graph, Tasks: slices.Sorted(maps.Keys(h.byID)),
 		Dir: dir, Storage: storage, Open: open, Tell: h.transport.Tell, Ring: h.ring, Report: h.reportOwn, Logger: h.env.Logger,
 	}
@@ -67,7 +67,7 @@ func (h *Host) openStorage(spec *workerlink.Spec, code *blueprint.Blueprint) err
 }
 
 // joinCheckpoints does nothing if the topology cannot have state, or has no tasks here.
-func (h *Host) joinCheckpoints(spec *workerlink.Spec, code *blueprint.Blueprint, opts recovery.Options) (err error) {
+func (h *Host) joinCheckpoints(spec *workerlink.Spec, code *blueprint.Blueprint, opts checkpointing.Options) (err error) {
 	exactlyOnce := conf.ExactlyOnce.Get(spec.Conf)
 	opts.Stateful = exactlyOnce || opts.Storage.Checkpoint > 0 || cmp.Or(opts.Storage.From, conf.CheckpointFrom.Get(spec.Conf)) != ""
 	for _, c := range code.Components() {
@@ -80,7 +80,7 @@ func (h *Host) joinCheckpoints(spec *workerlink.Spec, code *blueprint.Blueprint,
 	}
 	h.env.StopEndsInput = spec.Temporary && !exactlyOnce
 	h.env.Stuck = h.giveUpOn
-	h.env.Recovery, err = recovery.NewMember(opts)
+	h.env.Recovery, err = checkpointing.NewMember(opts)
 	// This must come before the first assignment, which lets the coordinator take a checkpoint.
 	if request := spec.Controls.Savepoint; request != nil {
 		h.Savepoint(*request)

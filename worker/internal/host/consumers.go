@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/stats"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // consumers are the goroutines that pass metrics to the user's functions.

@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/topology"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/worker/internal/task"
 )
 

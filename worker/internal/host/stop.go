@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/worker/internal/recovery"
+	"github.com/gale/gale/worker/internal/checkpointing"
 	"github.com/gale/gale/worker/internal/task"
 )
 
@@ -80,7 +80,7 @@ func (h *Host) Stop(grace time.Duration) error {
 		}
 		member.BeginStop()
 		await(60, func() bool { return member.Run() == nil })
-	case member == nil || member.Mode() == recovery.Off:
+	case member == nil || member.Mode() == checkpointing.Off:
 		await(40, finished)
 		enter(task.Isolated)
 		await(55, finished)

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/internal/stats"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/worker/internal/task"
 )
 

@@ -11,11 +11,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/workerlink"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/model/workerlink"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/transport"
 )
@@ -48,10 +48,10 @@ func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
 		Conf:     conf.Merge(conf.Defaults(), conf.Config{conf.TopologyName.Name: opts.Name}, described.Conf),
 		Topology: described.Topology, ResourceDir: opts.ResourceDir,
 	}
-	if err := plan.CheckGuarantee(&spec.Topology, spec.Conf); err != nil {
+	if err := model.CheckGuarantee(&spec.Topology, spec.Conf); err != nil {
 		return nil, err
 	}
-	if spec.Tasks, err = plan.Number(&spec.Topology, spec.Conf); err != nil {
+	if spec.Tasks, err = model.Number(&spec.Topology, spec.Conf); err != nil {
 		return nil, err
 	}
 	c := &Cluster{}

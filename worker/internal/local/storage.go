@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/checkpoint"
-	"github.com/gale/gale/internal/deadletter"
-	"github.com/gale/gale/internal/workerlink"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/engine/deadletter"
+	"github.com/gale/gale/internal/model/workerlink"
 )
 
 // placeStorage says where the run keeps its checkpoints and dead letters. With gale.checkpoint.dir,

@@ -3,7 +3,7 @@ package task
 import (
 	"time"
 
-	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/engine/flow"
 )
 
 // alarm wakes a parked task. It has no timer until it is first set.

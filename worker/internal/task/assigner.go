@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/eventtime"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/instant"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/eventtime"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
 )
 
 // assigner works out the watermark of a bolt that sets event time, where its spouts cannot.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/engine/flow"
 )
 
 func TestABarrierStopsAtALostOrRepeatedBatch(t *testing.T) {

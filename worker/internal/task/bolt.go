@@ -9,12 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/state"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/state"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/recovery"
+	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
 // bolt is the state of a bolt task. It outlives the instances, so a new one goes on within the same batch.
@@ -119,7 +119,7 @@ func (b *bolt) startCheckpoints(life context.Context, instance any) error {
 	if err != nil {
 		return err
 	}
-	var traits recovery.Traits
+	var traits checkpointing.Traits
 	if b.store.IsUsed() {
 		traits.Stateful = []string{b.component.ID}
 	}

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/engine/flow"
 )
 
 // callbackFailures decides when a timer or a window that keeps failing is poison. It outlives the task's instances.

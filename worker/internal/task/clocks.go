@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/instant"
-	"github.com/gale/gale/internal/state"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/state"
 )
 
 // clocks moves a bolt instance's event time and wall clock, which fires its timers and closes its windows.

@@ -8,13 +8,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/internal/checkpoint"
-	"github.com/gale/gale/internal/deadletter"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/internal/state"
-	"github.com/gale/gale/internal/valuewire"
-	"github.com/gale/gale/worker/internal/recovery"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/engine/deadletter"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/state"
+	"github.com/gale/gale/internal/engine/valuewire"
+	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
 const (
@@ -36,7 +36,7 @@ type deadLetters struct {
 
 	mu   sync.Mutex
 	life context.Context
-	run  *recovery.Run
+	run  *checkpointing.Run
 	// staged letters wait for a barrier, and prepared ones for the completion of checkpoint preparedIn.
 	staged, prepared [][]byte
 	stagedBytes      int
@@ -58,7 +58,7 @@ func (d *deadLetters) begin(life context.Context) {
 }
 
 // enterRun drops the letters of the run before, which its replay makes again.
-func (d *deadLetters) enterRun(run *recovery.Run) {
+func (d *deadLetters) enterRun(run *checkpointing.Run) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.run, d.staged, d.prepared, d.stagedBytes, d.preparedIn = run, nil, nil, 0, 0
@@ -123,7 +123,7 @@ func (d *deadLetters) awaitRoom() {
 	}
 	if !hasRoom() {
 		d.links.Backpressure(func() {
-			for pause.For(life, roomPoll) && !hasRoom() {
+			for backoff.For(life, roomPoll) && !hasRoom() {
 			}
 		})
 	}

@@ -1,6 +1,6 @@
 package task
 
-import "github.com/gale/gale/internal/flow"
+import "github.com/gale/gale/internal/engine/flow"
 
 // ends notes which of a bolt's senders have ended their streams, and which have only stopped.
 type ends struct {

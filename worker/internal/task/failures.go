@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/recovery"
+	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
 const (
@@ -32,8 +32,8 @@ const (
 type failures struct {
 	*bolt
 	life   context.Context
-	run    *recovery.Run
-	traits recovery.Traits
+	run    *checkpointing.Run
+	traits checkpointing.Traits
 	// behindState has the input streams that come from state, which has taken in what a replay would bring.
 	behindState map[*flow.Stream]bool
 	exactlyOnce bool

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/javahash"
-	"github.com/gale/gale/internal/value"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/value"
+	"github.com/gale/gale/internal/java/javahash"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/topology"
 )
 

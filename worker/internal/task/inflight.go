@@ -9,12 +9,12 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 
-	"github.com/gale/gale/internal/checkpoint"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/instant"
-	"github.com/gale/gale/internal/state"
-	"github.com/gale/gale/internal/value"
-	"github.com/gale/gale/internal/valuewire"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/state"
+	"github.com/gale/gale/internal/engine/value"
+	"github.com/gale/gale/internal/engine/valuewire"
 	"github.com/gale/gale/topology"
 )
 

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/gale/gale/internal/checkpoint"
-	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/engine/flow"
 )
 
 func FuzzDecodeInFlight(f *testing.F) {

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/state"
-	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/state"
+	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/topology"
 )
 

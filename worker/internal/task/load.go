@@ -3,8 +3,8 @@ package task
 import (
 	"sync"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // times say why a task's goroutine was parked. parked includes the others.

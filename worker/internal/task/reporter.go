@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 const (

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gale/gale/internal/checkpoint"
-	"github.com/gale/gale/internal/eventtime"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/state"
-	"github.com/gale/gale/internal/valuewire"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/engine/eventtime"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/state"
+	"github.com/gale/gale/internal/engine/valuewire"
 	"github.com/gale/gale/topology"
 )
 

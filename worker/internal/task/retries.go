@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/engine/flow"
 )
 
 const (

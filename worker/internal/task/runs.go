@@ -8,13 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/checkpoint"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/pause"
-	"github.com/gale/gale/internal/state"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/recovery"
+	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
 // errCheckpointsBegin ends an instance that has started without checkpoints, when another turns out to have state.
@@ -37,11 +37,11 @@ func (t *Task) join(life context.Context, end context.CancelCauseFunc, instance 
 		return nil, fmt.Errorf("%T is no topology.Replayer, which every spout of an exactly-once topology must be", instance)
 	}
 	t.await(life, func() bool {
-		if member.Mode() == recovery.On && !outlivesRuns {
+		if member.Mode() == checkpointing.On && !outlivesRuns {
 			t.run = member.Run()
 			return t.run != nil
 		}
-		return member.Mode() != recovery.Undecided
+		return member.Mode() != checkpointing.Undecided
 	})
 	switch {
 	case t.run != nil:
@@ -57,7 +57,7 @@ func (t *Task) join(life context.Context, end context.CancelCauseFunc, instance 
 
 // hasJoined reports whether join has come to its end.
 func (t *Task) hasJoined() bool {
-	return t.env.Recovery == nil || t.run != nil || t.env.Recovery.Mode() == recovery.Off
+	return t.env.Recovery == nil || t.run != nil || t.env.Recovery.Mode() == checkpointing.Off
 }
 
 // await parks until done, or until the instance or the worker ends.
@@ -72,7 +72,7 @@ func (t *Task) watchRollback(life context.Context) (stop func() bool) {
 	patience := max(leastRollbackPatience, t.env.Info.MessageTimeout)
 	open, closed := context.WithCancel(t.env.Halt)
 	context.AfterFunc(life, func() {
-		for pause.For(open, patience) {
+		for backoff.For(open, patience) {
 			// One that waits for credit is freed when its receiver is.
 			if !t.links.Backpressured() {
 				t.env.Stuck(t, patience)
@@ -99,7 +99,7 @@ func (t *Task) leaveRun() {
 const noRun = -1
 
 // awaitGo waits until all tasks have restored.
-func (t *Task) awaitGo(life context.Context, traits recovery.Traits) error {
+func (t *Task) awaitGo(life context.Context, traits checkpointing.Traits) error {
 	for t.run.Restored(traits); !t.run.Going() && life.Err() == nil; t.bell.Answer() {
 		t.parkFor(&t.times.down, false)
 	}
@@ -107,7 +107,7 @@ func (t *Task) awaitGo(life context.Context, traits recovery.Traits) error {
 }
 
 // writeChunks returns what adds the chunks of a checkpoint to a part.
-func (t *Task) writeChunks(life context.Context, run *recovery.Run, id int64, part *checkpoint.Part) state.Sink {
+func (t *Task) writeChunks(life context.Context, run *checkpointing.Run, id int64, part *checkpoint.Part) state.Sink {
 	return func(table string, records []byte, keys int) error {
 		if err := cmp.Or(context.Cause(life), run.Context.Err()); err != nil {
 			return err
@@ -122,7 +122,7 @@ func (t *Task) writeChunks(life context.Context, run *recovery.Run, id int64, pa
 }
 
 // save writes a task's part of a checkpoint while the task runs on.
-func (t *Task) save(life context.Context, run *recovery.Run, id int64, part checkpoint.Part, write func(*checkpoint.Part, state.Sink) error) {
+func (t *Task) save(life context.Context, run *checkpointing.Run, id int64, part checkpoint.Part, write func(*checkpoint.Part, state.Sink) error) {
 	t.saving.Go(func() {
 		err := guard(func() error { return write(&part, t.writeChunks(life, run, id, &part)) })
 		if err == nil {
@@ -140,7 +140,7 @@ func (t *Task) newPart() checkpoint.Part {
 }
 
 // unclaimed refuses to lose something that a checkpoint has, unless it was told to.
-func (t *Task) unclaimed(run *recovery.Run, what string) error {
+func (t *Task) unclaimed(run *checkpointing.Run, what string) error {
 	if conf.CheckpointDropUnknown.Get(t.conf) {
 		return nil
 	}
@@ -149,7 +149,7 @@ func (t *Task) unclaimed(run *recovery.Run, what string) error {
 }
 
 // isBehindState reports whether a component has state, or gets tuples from one that has.
-func isBehindState(c *flow.Component, traits recovery.Traits) bool {
+func isBehindState(c *flow.Component, traits checkpointing.Traits) bool {
 	return slices.ContainsFunc(append(c.Upstream(), c), func(u *flow.Component) bool { return slices.Contains(traits.Stateful, u.ID) })
 }
 

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/instant"
-	"github.com/gale/gale/internal/taskinfo"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/topology"
 )
 

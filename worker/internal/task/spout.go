@@ -8,12 +8,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/taskinfo"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/taskinfo"
+	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/recovery"
+	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
 const (
@@ -42,7 +42,7 @@ type spout struct {
 
 	// These pass between the task's goroutine and the one that attends to checkpoints.
 	// going is the run in which the spout may emit, and pausedFor the final barrier that it has paused for.
-	going      atomic.Pointer[recovery.Run]
+	going      atomic.Pointer[checkpointing.Run]
 	pausedFor  atomic.Int64
 	inputEnded atomic.Bool
 	// endMarkedAfter is how many trees had failed when the end of the input was sent in this run, or -1.

@@ -6,13 +6,13 @@ import (
 	"maps"
 	"time"
 
-	"github.com/gale/gale/internal/checkpoint"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/state"
-	"github.com/gale/gale/internal/value"
-	"github.com/gale/gale/internal/valuewire"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/state"
+	"github.com/gale/gale/internal/engine/value"
+	"github.com/gale/gale/internal/engine/valuewire"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/recovery"
+	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
 // pausePatience is how long a final barrier waits for a call of Next to return.
@@ -23,7 +23,7 @@ const pausePatience = 200 * time.Millisecond
 type spoutBarriers struct {
 	*spout
 	life context.Context
-	run  *recovery.Run
+	run  *checkpointing.Run
 	// replayer is nil if the spout cannot go back.
 	replayer topology.Replayer
 	// barrier is the last that was sent. part is not nil until it is saved.
@@ -40,7 +40,7 @@ type spoutBarriers struct {
 }
 
 // restoreSpout returns the positions of the run's base.
-func (s *spout) restoreSpout(life context.Context, run *recovery.Run) (map[string]topology.Value, error) {
+func (s *spout) restoreSpout(life context.Context, run *checkpointing.Run) (map[string]topology.Value, error) {
 	s.letters.enterRun(run)
 	positions, own := map[string]topology.Value{}, s.newPart()
 	for _, part := range run.PartsOf(s.component.ID) {
@@ -58,7 +58,7 @@ func (s *spout) restoreSpout(life context.Context, run *recovery.Run) (map[strin
 	return positions, nil
 }
 
-func (s *spout) restoreChunks(life context.Context, run *recovery.Run, part checkpoint.Part, inherits bool) error {
+func (s *spout) restoreChunks(life context.Context, run *checkpointing.Run, part checkpoint.Part, inherits bool) error {
 	if part.Transaction != nil {
 		return s.unclaimed(run, "a bolt's state")
 	}
@@ -188,7 +188,7 @@ func (r *spoutBarriers) commit() error {
 type runFollower struct {
 	*spout
 	life     context.Context
-	run      *recovery.Run
+	run      *checkpointing.Run
 	barriers *spoutBarriers
 }
 
@@ -226,7 +226,7 @@ func (f *runFollower) restore() {
 		err = f.unclaimed(f.run, "a Replayer's positions")
 	}
 	if err == nil {
-		f.run.Restored(recovery.Traits{})
+		f.run.Restored(checkpointing.Traits{})
 	} else if f.run.Context.Err() == nil {
 		// The spout itself is sound, so it lives on.
 		f.errors.report(err)

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/recovery"
+	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
 // resume takes a spout that can go back to the run's base.
@@ -27,7 +27,7 @@ func (s *spout) resume(life context.Context, instance any) (*spoutBarriers, erro
 		return nil, fmt.Errorf("in Resume: %w", err)
 	}
 	s.going.Store(s.run)
-	traits := recovery.Traits{Replayers: []string{s.component.ID}}
+	traits := checkpointing.Traits{Replayers: []string{s.component.ID}}
 	if s.source != nil {
 		traits.Attempts = s.source.Attempts()
 	}

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/eventtime"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/eventtime"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // spoutTime works out the watermark of a spout's instance, and sends it.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/valuewire"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/valuewire"
 )
 
 // A tuple that causes a rollback comes again, and may cause the next. It must become a dead letter if it

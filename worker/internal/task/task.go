@@ -12,15 +12,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/blueprint"
-	"github.com/gale/gale/internal/deadletter"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/instant"
-	"github.com/gale/gale/internal/state"
-	"github.com/gale/gale/internal/taskinfo"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/worker/internal/recovery"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/blueprint"
+	"github.com/gale/gale/internal/engine/deadletter"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/state"
+	"github.com/gale/gale/internal/engine/taskinfo"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
 // Phase is how far a worker is with stopping.
@@ -48,7 +48,7 @@ type Env struct {
 	// Halt ends when the worker can wait no longer for user code.
 	Halt context.Context
 	// Recovery is nil if the topology cannot have checkpoints.
-	Recovery    *recovery.Member
+	Recovery    *checkpointing.Member
 	DeadLetters *deadletter.Writer
 	// StopEndsInput makes Draining the end of the spouts' input, for state that nothing will restore.
 	StopEndsInput bool
@@ -63,7 +63,7 @@ type Env struct {
 }
 
 // Checkpointed reports whether checkpoints are on.
-func (e *Env) Checkpointed() bool { return e.Recovery != nil && e.Recovery.Mode() == recovery.On }
+func (e *Env) Checkpointed() bool { return e.Recovery != nil && e.Recovery.Mode() == checkpointing.On }
 
 func (e *Env) exactlyOnce() bool { return conf.ExactlyOnce.Get(e.Conf) }
 
@@ -124,7 +124,7 @@ type Task struct {
 	opening, usesEventTime atomic.Bool
 
 	// run is the one that the instance belongs to. It is nil without checkpoints, and in a spout that cannot go back.
-	run *recovery.Run
+	run *checkpointing.Run
 	// store is the keyed state of a bolt's instance, and saving counts the goroutines that write it out.
 	store  *state.Store
 	saving sync.WaitGroup

@@ -3,8 +3,8 @@ package task
 import (
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
 )
 
 // throttleSlack is how far a task may catch up after a timer that came late.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/gale/gale/conf"
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/topology"
 )
 

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/instant"
-	"github.com/gale/gale/worker/internal/recovery"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
 // watermark says how far event time has come. Nobody waits for an idle one.
@@ -128,16 +128,16 @@ func delayOf(c *flow.Component) time.Duration {
 }
 
 // traits are empty without checkpoints.
-func (t *Task) traits() recovery.Traits {
+func (t *Task) traits() checkpointing.Traits {
 	if t.run == nil {
-		return recovery.Traits{}
+		return checkpointing.Traits{}
 	}
 	return t.run.Traits()
 }
 
 // reportsTimes reports whether the spouts keep a bolt's watermark. They cannot if state between
 // them may go by the spouts' own watermarks, since the bolt would then get nothing to report.
-func reportsTimes(bolt *flow.Component, traits recovery.Traits) bool {
+func reportsTimes(bolt *flow.Component, traits checkpointing.Traits) bool {
 	return bolt.ReportsTimes && !slices.ContainsFunc(bolt.Sources, func(source *flow.Component) bool {
 		return source.Timed && isBehindState(source, traits)
 	})

@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/instant"
-	"github.com/gale/gale/internal/valuewire"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/valuewire"
 )
 
 // A batch is a header, its entries, its event times and its values. All integers are big-endian.

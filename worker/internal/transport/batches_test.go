@@ -3,8 +3,8 @@ package transport
 import (
 	"testing"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/value"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/value"
 )
 
 // Whatever decodes without a fault must be safe for a task to walk.

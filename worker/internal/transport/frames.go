@@ -8,7 +8,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/engine/flow"
 )
 
 // version numbers the frames. Users' binaries keep the one that they were built with.

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/engine/flow"
 )
 
 // A peer is dialled again for as long as it is assigned, ever more rarely.

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // Options configure a Transport.

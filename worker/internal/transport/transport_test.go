@@ -13,10 +13,10 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/plan"
-	"github.com/gale/gale/internal/value"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/value"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -24,9 +24,9 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 const senderTask, receiverTask = 1, 2
 
 func testGraph(tb testing.TB) *flow.Graph {
-	g, err := flow.NewGraph(&plan.Topology{Components: []plan.Component{
-		{ID: "a", Kind: plan.Spout, Streams: []plan.Stream{{ID: "s", Fields: []string{"n"}}}},
-		{ID: "b", Kind: plan.Bolt, Inputs: []plan.Input{{Component: "a", Stream: "s"}}},
+	g, err := flow.NewGraph(&model.Topology{Components: []model.Component{
+		{ID: "a", Kind: model.Spout, Streams: []model.Stream{{ID: "s", Fields: []string{"n"}}}},
+		{ID: "b", Kind: model.Bolt, Inputs: []model.Input{{Component: "a", Stream: "s"}}},
 	}}, []gale.ComponentTasks{{Component: "a", First: 1, Last: 1}, {Component: "b", First: 2, Last: 2}})
 	if err != nil {
 		tb.Fatal(err)

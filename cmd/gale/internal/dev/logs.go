@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/logfile"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/observe/logfile"
 )
 
 // logToFiles gives each daemon the log that it would have in a process of its own, beside what terminal shows.

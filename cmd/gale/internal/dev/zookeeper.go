@@ -11,11 +11,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gale/gale/cmd/gale/internal/runtimes"
-	"github.com/gale/gale/conf"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/jvm"
+	"github.com/gale/gale/internal/compat/runtimes"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
 )
 
 // settledFile, in ZooKeeper's folder, says that the cluster's state lives there.

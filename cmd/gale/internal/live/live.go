@@ -15,12 +15,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/conf"
-	"github.com/gale/gale/internal/artifacts"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/thrift"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // maxOutput is how many bytes of one worker's output are shown in a second.

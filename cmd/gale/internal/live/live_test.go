@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 func report(port, uptime int32, emitted int64) gale.WorkerReport {

@@ -8,8 +8,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/gale/gale/internal/stats"
-	"github.com/gale/gale/thrift/gale"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // row holds the figures of one component.

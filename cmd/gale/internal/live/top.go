@@ -8,8 +8,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Replace shows a table in place of the last.

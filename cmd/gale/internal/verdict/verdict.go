@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/gale/gale/cmd/gale/internal/live"
-	"github.com/gale/gale/internal/condition"
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/observe/condition"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 // Problem is one thing that is wrong with the cluster, or with one of its topologies.

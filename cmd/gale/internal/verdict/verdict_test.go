@@ -4,10 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/internal/condition"
-	"github.com/gale/gale/internal/meter"
-	"github.com/gale/gale/thrift/gale"
-	"github.com/gale/gale/thrift/storm"
+	"github.com/gale/gale/internal/observe/condition"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func TestEachProblemHasItsLevel(t *testing.T) {

@@ -1,0 +1,147 @@
+// Package submit packs a topology, and runs it on a cluster or in one worker.
+package submit
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/model/jar"
+	"github.com/gale/gale/internal/model/workerlink"
+)
+
+// LocalPlatform is this program's GOOS/GOARCH.
+const LocalPlatform = runtime.GOOS + "/" + runtime.GOARCH
+
+const (
+	describeTimeout = time.Minute
+	resourcesFolder = "resources"
+)
+
+// Program is a topology's source.
+type Program struct {
+	// Package is a main package, as the go command names it.
+	Package string
+	Args    []string
+	// Output gets what the compiler and the program print.
+	Output io.Writer
+}
+
+// Build compiles the program for each GOOS/GOARCH, asks it for its topology, and
+// packs it with the resources folder beside its source.
+func (p Program) Build(ctx context.Context, platforms []string) (*Bundle, error) {
+	source, err := p.locate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return newBundle(filepath.Base(source), func(b *Bundle) error { return p.fill(ctx, b, source, platforms) })
+}
+
+// locate returns the package's folder. One that exists is taken as it is, so it may lie in any module.
+func (p Program) locate(ctx context.Context) (string, error) {
+	list := exec.CommandContext(ctx, "go", "list", "-find", "-f", "{{.Name}} {{.Dir}}", "--", p.Package)
+	if info, err := os.Stat(p.Package); err == nil && info.IsDir() {
+		list.Dir, list.Args[len(list.Args)-1] = p.Package, "."
+	} else if err == nil {
+		return "", fmt.Errorf("%s is a file; name the folder of the topology's main package", p.Package)
+	}
+	list.Stderr = p.Output
+	out, err := list.Output()
+	if errors.Is(err, exec.ErrNotFound) {
+		return "", errors.New("building a topology needs the go command; install Go, and put it on the PATH")
+	} else if err != nil {
+		return "", fmt.Errorf("cannot find the Go package %s: %w", p.Package, err)
+	}
+	dir, ok := strings.CutPrefix(string(bytes.TrimSuffix(out, []byte("\n"))), "main ")
+	if !ok || strings.Contains(dir, "\n") {
+		return "", fmt.Errorf("%s is not one main package; name the one that calls worker.Main", p.Package)
+	}
+	return dir, nil
+}
+
+func (p Program) fill(ctx context.Context, b *Bundle, source string, platforms []string) (err error) {
+	binaries := map[string]string{}
+	for _, platform := range append([]string{LocalPlatform}, platforms...) {
+		if binaries[platform] == "" {
+			binaries[platform] = filepath.Join(b.scratch, fmt.Sprint(len(binaries)))
+			if err := p.compile(ctx, source, platform, binaries[platform]); err != nil {
+				return err
+			}
+		}
+	}
+	resources := filepath.Join(source, resourcesFolder)
+	if _, err := os.Stat(resources); errors.Is(err, fs.ErrNotExist) {
+		resources = filepath.Join(b.scratch, resourcesFolder)
+		if err := os.Mkdir(resources, 0o700); err != nil {
+			return err
+		}
+	}
+	if b.Description, err = p.describe(ctx, binaries[LocalPlatform], resources); err != nil {
+		return err
+	}
+	if !slices.Contains(platforms, LocalPlatform) {
+		delete(binaries, LocalPlatform)
+	}
+	b.Resources = resources
+	return b.pack(jar.Contents{Binaries: binaries, Args: p.Args})
+}
+
+func (p Program) compile(ctx context.Context, source, platform, binary string) error {
+	goos, goarch, ok := strings.Cut(platform, "/")
+	if !ok {
+		return fmt.Errorf("%q is no platform; write it like linux/amd64", platform)
+	}
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, ".")
+	build.Dir, build.Stdout, build.Stderr = source, p.Output, p.Output
+	build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch, "GOTMPDIR="+filepath.Dir(binary))
+	if err := runGroup(build); err != nil {
+		return fmt.Errorf("cannot build %s for %s: %w", p.Package, platform, err)
+	}
+	return nil
+}
+
+// runGroup runs cmd so that its children end with its context too.
+func runGroup(cmd *exec.Cmd) error {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second
+	return cmd.Run()
+}
+
+// describe runs the program among its resources, so that it finds the files that its workers will.
+func (p Program) describe(ctx context.Context, binary, resources string) (d model.Description, err error) {
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
+	file := binary + ".json"
+	run := exec.CommandContext(ctx, binary, p.Args...)
+	run.Args[0], run.Dir, run.Stdout, run.Stderr = p.Package, resources, p.Output, p.Output
+	run.Env = append(run.Environ(), workerlink.DescribeEnv+"="+file)
+	if err := runGroup(run); errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return d, fmt.Errorf("%s did not reach worker.Main within %v", p.Package, describeTimeout)
+	} else if err != nil {
+		return d, fmt.Errorf("%s failed while it built its topology (%w); if it misses a file, note that it runs in its resources folder, as its workers do", p.Package, err)
+	}
+	data, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return d, fmt.Errorf("%s ended without calling worker.Main, so it has no topology", p.Package)
+	} else if err != nil {
+		return d, err
+	}
+	if err := json.Unmarshal(data, &d); err != nil {
+		return d, fmt.Errorf("the description that %s gave: %w", p.Package, err)
+	}
+	return d, nil
+}

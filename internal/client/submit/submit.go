@@ -1,0 +1,121 @@
+package submit
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/model/jar"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+// Platforms returns those of the cluster's supervisors, or the local one if Nimbus knows none.
+func Platforms(ctx context.Context, nimbus thrift.Caller) ([]string, error) {
+	platforms, err := gale.GetPlatforms.Call(ctx, nimbus, thrift.Void{})
+	if nimbusclient.IsUnknown(err) || err == nil && len(platforms) == 0 {
+		return []string{LocalPlatform}, nil
+	}
+	return platforms, err
+}
+
+// admit spares the upload of what would be refused, or would not run.
+func (b *Bundle) admit(ctx context.Context, nimbus thrift.Caller, name string, cfg conf.Config) error {
+	if obstacles := b.Topology.StormObstacles(cfg); len(obstacles) > 0 {
+		if nimbusclient.IsJava(ctx, nimbus) {
+			return fmt.Errorf("this Nimbus is not gale's, and cannot run the topology, because %s", strings.Join(obstacles, ", and "))
+		}
+	}
+	return model.ValidateName(name)
+}
+
+// Submit uploads the bundle and starts it under a name. overrides beat the
+// program's own configuration. progress gets warnings and, if it is a terminal, a bar.
+func (b *Bundle) Submit(ctx context.Context, nimbus *nimbusclient.Client, name string, overrides conf.Config, progress io.Writer) error {
+	if err := b.admit(ctx, nimbus, name, conf.Merge(b.Conf, overrides)); err != nil {
+		return err
+	}
+	runtime := conf.TopologyRuntime.Get(conf.Merge(b.Conf, overrides))
+	if runtime == "" && nimbusclient.IsJava(ctx, nimbus) {
+		runtime = jvm.Storm
+	}
+	b.WarnOfKeys(overrides, runtime, progress)
+	cfg, err := json.Marshal(conf.Merge(b.Conf, overrides))
+	if err != nil {
+		return err
+	}
+	location, wire, err := b.Upload(ctx, nimbus, progress)
+	if err != nil {
+		return err
+	}
+	method, args := storm.SubmitTopology, storm.SubmitArgs{Name: name, UploadedJarLocation: location, JSONConf: string(cfg), Topology: wire}
+	if b.Inactive {
+		method, args.Options = storm.SubmitTopologyWithOpts, &storm.SubmitOptions{InitialStatus: storm.InitiallyInactive}
+	}
+	_, err = method.Call(ctx, nimbus, args)
+	return err
+}
+
+// WarnOfKeys names those that have no effect under a runtime, which is empty for native workers.
+func (b *Bundle) WarnOfKeys(overrides conf.Config, runtime string, out io.Writer) {
+	for _, sentence := range model.MisplacedKeys(&b.Topology, conf.Merge(b.Conf, overrides), nil, runtime) {
+		fmt.Fprintln(out, "gale: warning:", sentence)
+	}
+}
+
+// Upload sends the jar, and returns its location and the topology in Storm's types.
+func (b *Bundle) Upload(ctx context.Context, nimbus *nimbusclient.Client, progress io.Writer) (location string, _ storm.StormTopology, _ error) {
+	topology := b.Topology
+	topology.Components = slices.Clone(topology.Components)
+	for i, c := range topology.Components {
+		if c.Shell == nil {
+			topology.Components[i].Shell = &jar.Launcher
+		}
+	}
+	wire, err := stormwire.FromPlan(&topology)
+	if err != nil {
+		return "", wire, err
+	}
+	if location, err = b.upload(ctx, nimbus, progress); err != nil {
+		err = fmt.Errorf("upload: %w", err)
+	}
+	return location, wire, err
+}
+
+func (b *Bundle) upload(ctx context.Context, nimbus *nimbusclient.Client, progress io.Writer) (string, error) {
+	f, err := os.Open(b.Jar)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	if screen, ok := progress.(*os.File); !ok || !term.IsTerminal(int(screen.Fd())) {
+		return nimbus.Upload(ctx, f)
+	}
+	info, err := f.Stat()
+	if err != nil {
+		return "", err
+	}
+	bar := progressbar.NewOptions64(info.Size(),
+		progressbar.OptionSetWriter(progress),
+		progressbar.OptionSetDescription("Uploading"),
+		progressbar.OptionShowBytes(true),
+		progressbar.OptionShowCount(),
+		progressbar.OptionSetWidth(20),
+		progressbar.OptionThrottle(50*time.Millisecond))
+	defer fmt.Fprintln(progress)
+	return nimbus.Upload(ctx, io.TeeReader(f, bar))
+}

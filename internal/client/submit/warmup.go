@@ -1,0 +1,74 @@
+package submit
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+// statefulBolts returns those that the workers have named. Only a Go program has any, and one of the first release does not say.
+func statefulBolts(reports []gale.WorkerReport, cfg conf.Config) (bolts []string, known bool) {
+	if !conf.ProgramResumes.Get(cfg) {
+		return nil, true
+	} else if !conf.CheckpointsEnabled.Get(cfg) && !conf.ExactlyOnce.Get(cfg) {
+		return nil, false
+	}
+	for _, r := range reports {
+		if r.Stats == nil {
+			continue
+		}
+		if c := r.Stats.Checkpoints; c != nil && c.Stateful != nil {
+			return c.Stateful.IDs, true
+		}
+		known = known || r.Stats.Stateless
+	}
+	return nil, known
+}
+
+// settings returns what the replay must read, so that every result of the period has all of its input.
+func (p Period) settings(t *model.Topology, stateful []string) (conf.Config, error) {
+	from, to := p.From.UnixMilli(), p.To.UnixMilli()
+	var windows, lateness, around int64
+	if p.WarmUp != nil {
+		around = p.WarmUp.Milliseconds()
+	}
+	aligned, statefulSink := true, ""
+	for _, c := range t.Components {
+		size, windowed := conf.WindowSizeMillis.Lookup(c.Conf)
+		offset, tumbling := conf.WindowOffsetMillis.Lookup(c.Conf)
+		switch {
+		case windowed:
+			windows, lateness = windows+int64(size), lateness+int64(conf.WindowLatenessMillis.Get(c.Conf))
+			aligned = aligned && tumbling && from%int64(size) == int64(offset) && to%int64(size) == int64(offset)
+		case !slices.Contains(stateful, c.ID):
+			continue
+		case p.WarmUp == nil:
+			return nil, fmt.Errorf("bolt %q keeps state, so its results can depend on records outside the period; "+
+				"give --warm-up with the longest time between records that belong together, such as 1h, or 0s if there are none", c.ID)
+		}
+		if t.IsSink(c.ID) {
+			statefulSink = c.ID
+		}
+	}
+	// A late record stands in its queue among those of a later time.
+	before, after := around+windows, around+lateness
+	if aligned && around == 0 {
+		before = 0
+	}
+	switch {
+	case around < 0:
+		return nil, errors.New("--warm-up cannot be negative")
+	case before+after > 0 && statefulSink != "":
+		return nil, fmt.Errorf("bolt %q keeps state and no other reads it, so it would write the warm-up's results too; "+
+			"let a bolt of its own do the writing, or let the period begin and end where tumbling windows without lateness do", statefulSink)
+	}
+	before = min(before, from)
+	return conf.Config{
+		conf.ReplayFrom.Name: from - before, conf.ReplayWarmUpMillis.Name: before,
+		conf.ReplayTo.Name: to + after, conf.ReplayCoolDownMillis.Name: after,
+	}, nil
+}

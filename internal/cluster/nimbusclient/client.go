@@ -1,0 +1,170 @@
+// Package nimbusclient finds the leading Nimbus and moves files to and from it.
+package nimbusclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+const (
+	seedTimeout = 10 * time.Second
+	// callTimeout is above the longest wait of a long poll.
+	callTimeout = 2 * time.Minute
+)
+
+// Client is a [thrift.Caller] for whichever Nimbus leads. Calls may overlap.
+// One that fails is not repeated, but the next looks for the leader again.
+type Client struct {
+	cfg    conf.Config
+	seeds  []string
+	dialer transport.Dialer
+
+	mu     sync.Mutex
+	leader *leader
+	// doubted says that a call to leader has failed since it was found.
+	doubted bool
+}
+
+type leader struct {
+	*thrift.Client
+	address string
+	// tenure ends when another Nimbus is found to lead. That frees the long
+	// polls on a host that has died without closing its connections.
+	tenure context.Context
+	depose context.CancelFunc
+}
+
+// New returns a client of the cluster that cfg names. It connects on the first call.
+func New(cfg conf.Config) *Client {
+	return &Client{cfg: cfg, seeds: Seeds(cfg), dialer: transport.ToNimbus(cfg)}
+}
+
+// Seeds returns the addresses, as host:port, at which to look for Nimbus.
+func Seeds(cfg conf.Config) []string {
+	var seeds []string
+	for _, host := range conf.NimbusSeeds.Get(cfg) {
+		seeds = append(seeds, transport.ToNimbus(cfg).Address(host, int32(conf.NimbusThriftPort.Get(cfg)), 0))
+	}
+	return seeds
+}
+
+// Invoke implements [thrift.Caller].
+func (c *Client) Invoke(ctx context.Context, method thrift.Signature, args, result any) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	leader, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(leader.tenure, cancel)()
+	err = leader.Invoke(ctx, method, args, result)
+	if mayHaveMoved(err) {
+		c.mu.Lock()
+		c.doubted = c.doubted || c.leader == leader
+		c.mu.Unlock()
+	}
+	return err
+}
+
+// Leader returns the Nimbus that leads.
+func (c *Client) Leader(ctx context.Context) (storm.NimbusSummary, error) {
+	return storm.GetLeader.Call(ctx, c, thrift.Void{})
+}
+
+// mayHaveMoved includes undeclared failures, since Storm has no exception for "not the leader".
+func mayHaveMoved(err error) bool {
+	return errors.As(err, new(*thrift.ConnectionError)) ||
+		errors.As(err, new(*thrift.ApplicationError)) ||
+		errors.As(err, new(*gale.Unavailable))
+}
+
+func (c *Client) connect(ctx context.Context) (*leader, error) {
+	c.mu.Lock()
+	known, doubted := c.leader, c.doubted
+	c.mu.Unlock()
+	if known != nil && !doubted {
+		return known, nil
+	}
+	address, err := c.findLeader(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.doubted = false
+	if old := c.leader; old != nil {
+		if old.address == address {
+			return old, nil
+		}
+		old.depose()
+		old.Close()
+	}
+	c.leader = &leader{Client: c.dialer.Dial(address), address: address}
+	c.leader.tenure, c.leader.depose = context.WithCancel(context.Background())
+	return c.leader, nil
+}
+
+// findLeader asks all seeds at once, so that a host that hangs delays nothing.
+func (c *Client) findLeader(ctx context.Context) (string, error) {
+	seeds, trouble := c.locate(ctx)
+	if len(seeds) == 0 {
+		return "", fmt.Errorf("%s is empty: list the hosts of Nimbus there", conf.NimbusSeeds.Name)
+	}
+	ctx, cancel := context.WithTimeout(ctx, seedTimeout)
+	defer cancel()
+	found, failures := make(chan string, len(seeds)), make([]error, len(seeds))
+	var asking sync.WaitGroup
+	for i, seed := range seeds {
+		asking.Go(func() {
+			var address string
+			if address, failures[i] = c.askForLeader(ctx, seed); failures[i] == nil {
+				found <- address
+				cancel()
+			}
+		})
+	}
+	if asking.Wait(); len(found) > 0 {
+		return <-found, nil
+	}
+	for _, failure := range failures {
+		if errors.As(failure, new(*storm.AuthorizationException)) || errors.As(failure, new(*transport.LoginError)) {
+			return "", failure
+		}
+	}
+	if trouble != nil {
+		return "", trouble
+	}
+	return "", fmt.Errorf("found no Nimbus (is it running? check %s and %s): %w",
+		conf.NimbusSeeds.Name, conf.NimbusThriftPort.Name, errors.Join(failures...))
+}
+
+func (c *Client) askForLeader(ctx context.Context, seed string) (string, error) {
+	client := c.dialer.Dial(seed)
+	defer client.Close()
+	leader, err := storm.GetLeader.Call(ctx, client, thrift.Void{})
+	if IsUnknown(err) {
+		// Before Storm 1.0 a cluster had only one Nimbus.
+		return seed, nil
+	}
+	return c.dialer.Address(leader.Host, leader.Port, leader.TLSPort), err
+}
+
+// Close closes the client's connections.
+func (c *Client) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.leader != nil {
+		c.leader.Close()
+		c.leader = nil
+	}
+}

@@ -1,0 +1,67 @@
+// Package nimbusfiles is the client of the folders that Nimbus keeps and replicates.
+package nimbusfiles
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io/fs"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+// Opener returns what opens folders, for a [checkpoint.Opener]. Only the workers of a topology can write.
+func Opener(nimbus thrift.Caller, topologyID string) func(name string) checkpoint.Files {
+	return func(name string) checkpoint.Files { return folder{nimbus, topologyID, name} }
+}
+
+type folder struct {
+	nimbus           thrift.Caller
+	topologyID, name string
+}
+
+func (f folder) file(name string) gale.FileArgs { return gale.FileArgs{Folder: f.name, Name: name} }
+
+func (f folder) write(ctx context.Context, name string, data []byte, exclusive bool) error {
+	if len(data) > gale.MaxFileBytes {
+		return fmt.Errorf("Nimbus keeps no file of over %d MiB; spread the state over more keys, or set %s", gale.MaxFileBytes>>20, conf.CheckpointDir.Name) //nolint:staticcheck // Nimbus is a name.
+	}
+	written, err := gale.WriteFile.Call(ctx, f.nimbus, gale.WriteFileArgs{
+		File: f.file(name), TopologyID: f.topologyID, WriteID: rand.Text(), Exclusive: exclusive, Data: data,
+	})
+	if err == nil && !written {
+		return fs.ErrExist
+	}
+	return err
+}
+
+func (f folder) Put(ctx context.Context, name string, data []byte) error {
+	return f.write(ctx, name, data, false)
+}
+
+func (f folder) Create(ctx context.Context, name string, data []byte) error {
+	return f.write(ctx, name, data, true)
+}
+
+func (f folder) Get(ctx context.Context, name string, limit int) ([]byte, error) {
+	content, err := gale.ReadFile.Call(ctx, f.nimbus, f.file(name))
+	if err == nil && !content.Found {
+		return nil, fs.ErrNotExist
+	}
+	return content.Data[:min(len(content.Data), limit+1)], err
+}
+
+func (f folder) List(ctx context.Context, dir string) ([]string, error) {
+	return gale.ListFiles.Call(ctx, f.nimbus, f.file(dir))
+}
+
+func (f folder) Remove(ctx context.Context, name string) error {
+	if name == "" {
+		return nil // Nimbus drops a folder with its last file.
+	}
+	_, err := gale.RemoveFile.Call(ctx, f.nimbus, f.file(name))
+	return err
+}

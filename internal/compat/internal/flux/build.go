@@ -1,0 +1,237 @@
+package flux
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+)
+
+var (
+	objectKeys = []string{"id", "className", "constructorArgs", "properties", "configMethods", "factory", "factoryArgs"}
+	// amounts maps the numbers of a spout or bolt to the keys that Storm keeps them in.
+	amounts = map[string]string{
+		"numTasks": conf.TopologyTasks.Name, "cpuLoad": conf.ComponentCPU.Name,
+		"onHeapMemoryLoad": conf.ComponentHeapMB.Name, "offHeapMemoryLoad": conf.ComponentOffHeapMB.Name,
+	}
+	wrappers  = map[model.Kind]string{model.Spout: "flux.wrappers.spouts.FluxShellSpout", model.Bolt: "flux.wrappers.bolts.FluxShellBolt"}
+	groupings = map[string]model.GroupingKind{
+		"SHUFFLE": model.Shuffle, "FIELDS": model.Fields, "ALL": model.All, "GLOBAL": model.Global, "NONE": model.None,
+		"DIRECT": model.Direct, "LOCAL_OR_SHUFFLE": model.LocalOrShuffle, "CUSTOM": model.PartialKey,
+	}
+)
+
+// connectorPackage begins the class names that stand for gale's connectors.
+const connectorPackage = "gale.connector."
+
+// classOf drops the package of either line of Storm.
+func classOf(object node) string {
+	return strings.TrimPrefix(strings.TrimPrefix(object.need("className").text(), "org.apache.storm."), "backtype.storm.")
+}
+
+func (d *definition) build(warn func(string)) (t model.Topology) {
+	for _, spout := range d.spouts {
+		t.Components = append(t.Components, d.component(spout, model.Spout))
+	}
+	for _, bolt := range d.bolts {
+		t.Components = append(t.Components, d.component(bolt, model.Bolt))
+	}
+	for _, stream := range d.streams {
+		stream.only("name", "from", "to", "grouping")
+		to := stream.need("to")
+		if bolt := t.Component(to.text()); bolt != nil && bolt.Kind == model.Bolt {
+			in := d.input(stream)
+			same := func(other model.Input) bool { return other.Component == in.Component && other.Stream == in.Stream }
+			bolt.Inputs = append(slices.DeleteFunc(bolt.Inputs, same), in)
+		} else {
+			to.fail("there is no bolt %q", to.text())
+		}
+	}
+	t.Components = slices.DeleteFunc(t.Components, func(c model.Component) bool {
+		unfed := c.Kind == model.Bolt && len(c.Inputs) == 0
+		if unfed {
+			warn(fmt.Sprintf("no stream goes to the bolt %q; as in Flux, it is left out", c.ID))
+		}
+		return unfed
+	})
+	for _, c := range t.Components {
+		var sources [][]string
+		for _, in := range c.Inputs {
+			if in.Grouping.Kind == model.PartialKey {
+				sources = append(sources, append([]string{in.Component, in.Stream}, in.Grouping.Fields...))
+			}
+		}
+		if sources != nil {
+			c.Conf[conf.ShellPartialKeySources.Name] = sources
+		}
+	}
+	return t
+}
+
+func (d *definition) component(n node, kind model.Kind) model.Component {
+	n.only(append([]string{"parallelism", "numTasks", "cpuLoad", "onHeapMemoryLoad", "offHeapMemoryLoad"}, objectKeys...)...)
+	c := model.Component{ID: n.get("id").text(), Kind: kind, Parallelism: 1, Conf: conf.Config{}}
+	connector, isConnector := strings.CutPrefix(classOf(n), connectorPackage)
+	if classOf(n) != wrappers[kind] && !isConnector {
+		n.fail("%w for the class %s: the one %s without is org.apache.storm.%s", ErrJava, n.get("className").text(), kind, wrappers[kind])
+	}
+	if hint := n.get("parallelism"); hint.value != nil {
+		if c.Parallelism = hint.count(); c.Parallelism < 1 {
+			hint.fail("want at least 1")
+		}
+	}
+	args := n.get("constructorArgs").list()
+	command := []string{model.ConnectorCommand, connector}
+	switch fits := len(args) == 1 || len(args) == 2; {
+	case isConnector && fits:
+		c.Conf[conf.ConnectorOptions.Name] = d.resolve(args[0]).entries()
+	case isConnector:
+		n.fail("constructorArgs are the connector's settings, as a map, and then perhaps the output fields, as a list")
+		return c
+	case fits && len(d.resolve(args[0]).texts()) > 0:
+		command = d.resolve(args[0]).texts()
+	default:
+		n.fail("constructorArgs are the command, as a list, and then the output fields, as another")
+		return c
+	}
+	if len(command) == 2 {
+		c.Shell = &model.Shell{Command: command[0], Script: command[1]}
+	} else {
+		c.Conf[conf.ShellCommand.Name] = command
+	}
+	if len(args) == 2 {
+		declare(&c, model.DefaultStream, d.resolve(args[1]))
+	}
+	for _, call := range callsOf(n) {
+		d.apply(&c, call)
+	}
+	for key, setting := range amounts {
+		if amount := n.get(key).count(); amount >= 0 {
+			c.Conf[setting] = amount
+		}
+	}
+	checked, err := conf.Check(c.Conf)
+	if err != nil {
+		n.fail("%w", err)
+		return c
+	}
+	c.Conf = checked
+	return c
+}
+
+func declare(c *model.Component, stream string, fields node) {
+	c.Streams = slices.DeleteFunc(c.Streams, func(s model.Stream) bool { return s.ID == stream })
+	c.Streams = append(c.Streams, model.Stream{ID: stream, Fields: fields.texts()})
+}
+
+// call is a method that a file calls on an object.
+type call struct {
+	node
+	name string
+	args []node
+}
+
+func (c call) is(name string, args int) bool { return c.name == name && len(c.args) == args }
+
+// callsOf returns an object's properties as calls of their setters, and then its methods.
+func callsOf(object node) (calls []call) {
+	for _, property := range object.get("properties").list() {
+		property.only("name", "value", "ref")
+		value := property.get("value")
+		if ref := property.get("ref"); ref.value != nil {
+			value.value = map[string]any{"ref": ref.value}
+		}
+		name := property.need("name").text()
+		first := min(len(name), 1)
+		calls = append(calls, call{property, "set" + strings.ToUpper(name[:first]) + name[first:], []node{value}})
+	}
+	for _, method := range object.get("configMethods").list() {
+		method.only("name", "args")
+		calls = append(calls, call{method, method.need("name").text(), method.get("args").list()})
+	}
+	return calls
+}
+
+func (d *definition) apply(c *model.Component, call call) {
+	arg := func(i int) node { return d.resolve(call.args[i]) }
+	switch {
+	case call.is("setDefaultStream", 1):
+		declare(c, model.DefaultStream, arg(0))
+	case call.is("setNamedStream", 2):
+		declare(c, arg(0).text(), arg(1))
+	case call.is("addComponentConfig", 2):
+		c.Conf[arg(0).text()] = arg(1).value
+	case call.is("setEnv", 1):
+		c.Conf[conf.ShellEnvironment.Name] = arg(0).entries()
+	case call.is("changeChildCWD", 1):
+		c.Conf[conf.ShellInResources.Name] = arg(0).flag()
+	default:
+		call.fail("a shell component has no %s of %d arguments, only setDefaultStream(fields), setNamedStream(name, fields), "+
+			"addComponentConfig(key, value), setEnv(map) and changeChildCWD(flag)", call.name, len(call.args))
+	}
+}
+
+// resolve replaces a reference by its bean, if that is plain data.
+func (d *definition) resolve(n node) node {
+	ref, _ := n.value.(map[string]any)
+	if len(ref) != 1 || ref["ref"] == nil {
+		return n
+	}
+	at := indexOf(d.beans, n.get("ref").text())
+	if at < 0 {
+		n.fail("there is no component %q", n.get("ref").text())
+		return n
+	}
+	bean := d.beans[at]
+	bean.only(objectKeys...)
+	// As in Flux, a bean sees only the earlier ones, so references cannot go round.
+	earlier := &definition{beans: d.beans[:at]}
+	class, args := classOf(bean), bean.get("constructorArgs").list()
+	n.value = nil
+	if len(args) == 1 {
+		n.value = earlier.resolve(args[0]).value
+	}
+	isList := class == "java.util.ArrayList" || class == "tuple.Fields"
+	isMap := class == "java.util.HashMap" || class == "java.util.LinkedHashMap"
+	if !isList && !isMap && class != "java.lang.String" || len(args) > 1 || bean.get("factory").value != nil {
+		bean.fail("%w to make a %s: write the value in place of the reference", ErrJava, class)
+	}
+	for _, call := range callsOf(bean) {
+		switch list, _ := n.value.([]any); {
+		case isList && call.is("add", 1):
+			n.value = append(slices.Clip(list), call.args[0].value)
+		case isMap && call.is("put", 2):
+			n.value = map[string]any(conf.Merge(n.entries(), conf.Config{call.args[0].text(): call.args[1].value}))
+		default:
+			call.fail("%w to call %s", ErrJava, call.name)
+		}
+	}
+	return n
+}
+
+func (d *definition) input(stream node) model.Input {
+	g := stream.need("grouping")
+	g.only("type", "streamId", "args", "customClass")
+	in := model.Input{Component: stream.need("from").text(), Stream: cmp.Or(g.get("streamId").text(), model.DefaultStream)}
+	name := g.need("type")
+	switch in.Grouping.Kind = groupings[strings.ToUpper(name.text())]; in.Grouping.Kind {
+	case "":
+		name.fail("want SHUFFLE, FIELDS, ALL, GLOBAL, NONE, DIRECT, LOCAL_OR_SHUFFLE or CUSTOM, not %q", name.text())
+	case model.Fields:
+		if in.Grouping.Fields = g.need("args").texts(); len(in.Grouping.Fields) == 0 {
+			in.Grouping = model.Grouping{Kind: model.Global}
+		}
+	case model.PartialKey:
+		custom := g.need("customClass")
+		args := custom.get("constructorArgs").list()
+		if classOf(custom) != "grouping.PartialKeyGrouping" || len(args) > 1 {
+			custom.fail("%w: the one custom grouping without is org.apache.storm.grouping.PartialKeyGrouping", ErrJava)
+		} else if len(args) == 1 {
+			in.Grouping.Fields = d.resolve(args[0]).texts()
+		}
+	}
+	return in
+}

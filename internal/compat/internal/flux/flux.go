@@ -1,0 +1,162 @@
+// Package flux reads the YAML files of Storm's Flux, as far as they declare shell components.
+package flux
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+)
+
+// ErrJava is in the error of a file that only a JVM can build.
+var ErrJava = errors.New("it needs Java")
+
+// Options say what to read.
+type Options struct {
+	File string
+	// Properties, if not empty, is a file whose values replace ${name}.
+	Properties string
+	// Environment replaces ${ENV-NAME} by that variable.
+	Environment bool
+	// ClassPath holds the includes that are resources. Nil means File's folder.
+	ClassPath fs.FS
+	// OnClassPath says that File and Properties are there too.
+	OnClassPath bool
+	// Warn hears of what Flux also passes over, but what is likely a mistake.
+	Warn func(string)
+	// Complete, if set, checks the connectors, and declares their streams.
+	Complete func(*model.Topology) error
+}
+
+// Read returns a file's topology, and its name if it has one.
+func Read(o Options) (d model.Description, name string, err error) {
+	if o.ClassPath == nil {
+		o.ClassPath = os.DirFS(filepath.Dir(o.File))
+	}
+	r := &reader{Options: o}
+	if err := r.loadProperties(); err != nil {
+		return d, "", err
+	}
+	whole := &definition{config: conf.Config{}}
+	top := r.load(o.File, o.OnClassPath)
+	r.merge(whole, top, true)
+	for _, include := range top.get("includes").list() {
+		include.only("file", "resource", "override")
+		file, isResource := include.need("file").text(), include.get("resource").flag()
+		if r.err != nil {
+			break
+		}
+		// Flux looks in the working folder alone.
+		if _, err := os.Stat(file); err != nil && !isResource && !filepath.IsAbs(file) {
+			file = filepath.Join(filepath.Dir(o.File), file)
+		}
+		included := r.load(file, isResource)
+		if len(included.get("includes").list()) > 0 {
+			o.Warn(file + ": as in Flux, the includes of an included file are ignored")
+		}
+		r.merge(whole, included, include.get("override").flag())
+	}
+	if d.Topology = whole.build(o.Warn); r.err != nil {
+		return d, "", r.err
+	}
+	if d.Conf, err = conf.Check(whole.config); err == nil && o.Complete != nil {
+		err = o.Complete(&d.Topology)
+	}
+	if err == nil {
+		d.Topology.ExpandShells()
+		err = model.Validate(&d.Topology)
+	}
+	if err != nil {
+		return d, "", fmt.Errorf("%s: %w", o.File, err)
+	}
+	return d, whole.name, nil
+}
+
+// reader keeps the first error, after which its nodes are empty.
+type reader struct {
+	Options
+	properties map[string]string
+	err        error
+}
+
+func (r *reader) open(file string, isResource bool) (fs.File, error) {
+	if isResource {
+		return r.ClassPath.Open(strings.TrimPrefix(path.Clean("/"+file), "/"))
+	}
+	return os.Open(file)
+}
+
+func (r *reader) load(file string, isResource bool) node {
+	text, err := r.readText(file, isResource)
+	if err == nil {
+		text, err = r.substitute(file, text)
+	}
+	var values conf.Config
+	if err == nil {
+		values, err = conf.ParseYAML(file, bytes.NewReader(text))
+	}
+	if r.err == nil {
+		r.err = err
+	}
+	return node{reader: r, file: file, value: map[string]any(values)}
+}
+
+// definition is a file together with its includes.
+type definition struct {
+	name                 string
+	config               conf.Config
+	beans, spouts, bolts []node
+	streams              []node
+}
+
+func (r *reader) merge(d *definition, file node, override bool) {
+	file.only("name", "config", "includes", "components", "spouts", "bolts", "streams", "topologySource", "workerHooks")
+	if source := file.get("topologySource"); source.value != nil {
+		source.fail("%w: declare spouts, bolts and streams in its place", ErrJava)
+	}
+	if hooks := file.get("workerHooks"); len(hooks.list()) > 0 {
+		hooks.fail("%w: remove the hooks", ErrJava)
+	}
+	if name := file.get("name").text(); name != "" && (override || d.name == "") {
+		d.name = name
+	}
+	if config := file.get("config").entries(); override {
+		maps.Copy(d.config, config)
+	} else {
+		d.config = conf.Merge(config, d.config)
+	}
+	d.beans = r.mergeByID(d.beans, file.get("components"), override)
+	d.spouts = r.mergeByID(d.spouts, file.get("spouts"), override)
+	d.bolts = r.mergeByID(d.bolts, file.get("bolts"), override)
+	d.streams = append(d.streams, file.get("streams").list()...)
+}
+
+func (r *reader) mergeByID(known []node, more node, override bool) []node {
+	for _, item := range more.list() {
+		id := item.need("id").text()
+		item.path = fmt.Sprintf("%s %q", strings.TrimSuffix(more.path, "s"), id)
+		switch at := indexOf(known, id); {
+		case at < 0:
+			known = append(known, item)
+		case known[at].file == item.file:
+			r.Warn(fmt.Sprintf("%s: %s is declared twice; as in Flux, the later one counts", item.file, item.path))
+			fallthrough
+		case override:
+			known[at] = item
+		}
+	}
+	return known
+}
+
+func indexOf(items []node, id string) int {
+	return slices.IndexFunc(items, func(n node) bool { return n.get("id").text() == id })
+}

@@ -1,0 +1,56 @@
+package stormhost
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gale/gale/internal/auth/private"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+)
+
+// logsMode leaves the group its rights, since a log viewer or a log shipper reads through it.
+const logsMode = 0o770
+
+// codeMode is the most that a folder with a topology's files may allow.
+func (l *Launcher) codeMode() fs.FileMode {
+	if conf.RunWorkerAsUser.Get(l.cfg) {
+		return 0o770 // The group's bits also bound the ACL that admits the topology's owner.
+	}
+	return 0o700
+}
+
+// makePrivate makes a folder that keeps other users from a topology's files.
+func (l *Launcher) makePrivate(dir string) error {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(dir), 0o755), os.MkdirAll(dir, 0o700)); err != nil {
+		return err
+	}
+	return private.Restrict(dir, l.codeMode())
+}
+
+// Protect implements [jvm.Launcher]. The logs count too, since a worker prints its configuration there.
+func (l *Launcher) Protect() error {
+	return errors.Join(
+		restrictParents(l.distRoot(), "*/*", l.codeMode()),
+		restrictParents(l.cacheRoot(), "*/filecache", l.codeMode()),
+		restrictParents(artifacts.Root(l.cfg), "*/*/"+artifacts.Stderr+"*", logsMode))
+}
+
+// Protect implements [jvm.Launcher].
+func (j JStorm) Protect() error {
+	return errors.Join(j.storm.Protect(), restrictParents(conf.StormLogDir.Get(j.storm.cfg), "*/*-worker-*.log*", logsMode))
+}
+
+// restrictParents restricts the folder of each file below root that matches.
+func restrictParents(root, pattern string, allowed fs.FileMode) error {
+	files, err := fs.Glob(os.DirFS(root), pattern)
+	seen := map[string]bool{}
+	for _, file := range files {
+		if dir := filepath.Join(root, filepath.Dir(file)); !seen[dir] {
+			seen[dir], err = true, errors.Join(err, private.Restrict(dir, allowed))
+		}
+	}
+	return err
+}

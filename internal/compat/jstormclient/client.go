@@ -1,0 +1,120 @@
+// Package jstormclient does for the verbs of JStorm what its client classes do.
+package jstormclient
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/magiconair/properties"
+
+	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/jstorm"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+// Dial connects to the leader's JStorm service, as a client of JStorm 2. Its calls must not overlap, so that they keep the connection.
+func Dial(ctx context.Context, cfg conf.Config) (*thrift.Client, error) {
+	address, err := nimbusclient.JStormMaster(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	client := transport.ToNimbus(cfg).Dial(address)
+	if _, err := jstorm.GetVersion.Call(ctx, client, thrift.Void{}); err != nil {
+		client.Close()
+		return nil, err
+	}
+	return client, nil
+}
+
+// ReadChanges reads a file of YAML or else of properties, and returns it as JSON too. No name means no changes.
+func ReadChanges(file string) (changes conf.Config, text string, err error) {
+	changes = conf.Config{}
+	if strings.HasSuffix(file, "yaml") {
+		changes, err = conf.ReadFile(file)
+	} else if file != "" {
+		changes, err = readProperties(file)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	encoded, err := changes.MarshalJSON()
+	return changes, string(encoded), err
+}
+
+func readProperties(file string) (conf.Config, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	read, err := (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadBytes(bytes.TrimPrefix(data, []byte("\ufeff")))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	changes := conf.Config{}
+	for key, value := range read.Map() {
+		changes[key] = value
+	}
+	return conf.Check(changes)
+}
+
+// Upload sends a jar, if one is named, with the libraries that cfg lists. It returns their folder.
+func Upload(ctx context.Context, nimbus thrift.Caller, jar string, cfg conf.Config) (string, error) {
+	folder, err := jstorm.BeginFileUpload.Call(ctx, nimbus, thrift.Void{})
+	if err != nil || jar == "" {
+		return folder, err
+	}
+	files, _ := cfg["topology.lib.path"].(map[string]any)
+	for _, name := range conf.TopologyLibraries.Get(cfg) {
+		file, _ := files[name].(string)
+		location := folder + "/lib/" + name
+		if _, err = jstorm.BeginLibUpload.Call(ctx, nimbus, storm.NameArgs{Name: location}); err == nil {
+			err = send(ctx, nimbus, file, location)
+		}
+		if err != nil {
+			return "", fmt.Errorf("the library %s, whose file topology.lib.path names: %w", name, err)
+		}
+	}
+	return folder, send(ctx, nimbus, jar, folder+"/stormjar-"+path.Base(folder)+".jar")
+}
+
+const chunkSize = 300 << 10
+
+func send(ctx context.Context, nimbus thrift.Caller, file, location string) error {
+	content, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	for chunk := make([]byte, chunkSize); err == nil; {
+		var n int
+		if n, err = content.Read(chunk); n > 0 {
+			_, err = jstorm.UploadChunk.Call(ctx, nimbus, storm.ChunkArgs{Location: location, Chunk: chunk[:n]})
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		_, err = jstorm.FinishFileUpload.Call(ctx, nimbus, storm.LocationArgs{Location: location})
+	}
+	return err
+}
+
+// JSON returns a summary with JStorm's names of fields, which start in lower case.
+func JSON(v any) ([]byte, error) {
+	text, err := json.MarshalIndent(v, "", "  ")
+	return regexp.MustCompile(`(?m)^ *"[A-Z][A-Za-z0-9]*":`).ReplaceAllFunc(text, func(key []byte) []byte {
+		key = bytes.ReplaceAll(key, []byte("ID"), []byte("Id"))
+		first := bytes.IndexByte(key, '"') + 1
+		key[first] |= 'a' - 'A'
+		return key
+	}), err
+}

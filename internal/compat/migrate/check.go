@@ -1,0 +1,244 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+// Report says what a migration would meet.
+type Report struct {
+	// Cluster names what leads it.
+	Cluster    string    `json:"cluster"`
+	Blockers   []string  `json:"blockers"`
+	Topologies []Verdict `json:"topologies"`
+	Steps      []string  `json:"steps"`
+}
+
+// Verdict is that on one topology.
+type Verdict struct {
+	Name string `json:"name"`
+	// Runtime is what it runs on under gale, or empty if it cannot.
+	Runtime string `json:"runtime"`
+	// NeedsJava says why it cannot run on native workers, and NeedsGale why Storm cannot run it.
+	NeedsJava string   `json:"needsJava,omitempty"`
+	NeedsGale string   `json:"needsGale,omitempty"`
+	Blockers  []string `json:"blockers,omitempty"`
+}
+
+// Blocked reports whether anything stands in the way.
+func (r Report) Blocked() bool {
+	return len(r.Blockers) > 0 || slices.ContainsFunc(r.Topologies, func(v Verdict) bool { return len(v.Blockers) > 0 })
+}
+
+// Check reads a cluster, and changes nothing. It opens the stored state only if it is in a form that gale reads.
+func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, error)) (r Report, _ error) {
+	nimbus := nimbusclient.New(cfg)
+	defer nimbus.Close()
+	// A Nimbus that asks for what gale lacks would not answer.
+	if r.Blockers = obstacles(cfg); conf.CheckProtection(cfg) != nil {
+		r.Cluster = "not read"
+		return r, nil
+	}
+	s, err := readSource(ctx, nimbus)
+	if err != nil {
+		return r, err
+	}
+	r.Blockers = obstacles(conf.Merge(cfg, s.conf))
+	if r.Cluster = "Storm before 1.0"; s.jstorm != "" {
+		r.Cluster = "JStorm " + jvm.Version(s.jstorm)
+	}
+	var status Status
+	if !s.old {
+		if s.jstorm == "" {
+			var leader storm.NimbusSummary
+			leader, err = nimbus.Leader(ctx)
+			if r.Cluster = "gale"; s.java {
+				r.Cluster = "Storm " + leader.Version
+			}
+		}
+		state, openErr := open()
+		if err = cmp.Or(err, openErr); err == nil {
+			status, err = ReadStatus(ctx, cfg, state)
+		}
+		if err != nil {
+			return r, err
+		}
+		if len(status.Topologies) != len(s.summary.Topologies) {
+			r.Blockers = append(r.Blockers, fmt.Sprintf("Nimbus has %d topologies, but ZooKeeper %d: check %s and %s",
+				len(s.summary.Topologies), len(status.Topologies), conf.ZooKeeperServers.Name, conf.ZooKeeperRoot.Name))
+		}
+	}
+	dir, err := os.MkdirTemp("", "gale-check")
+	if err != nil {
+		return r, err
+	}
+	defer os.RemoveAll(dir)
+	for _, listed := range s.summary.Topologies {
+		t, err := s.fetch(ctx, listed.ID, dir)
+		if err != nil {
+			r.Topologies = append(r.Topologies, Verdict{Name: listed.Name, Blockers: []string{"it cannot be read: " + err.Error()}})
+			continue
+		}
+		r.Topologies = append(r.Topologies, s.judge(t, status))
+	}
+	slices.SortFunc(r.Topologies, func(a, b Verdict) int { return cmp.Compare(a.Name, b.Name) })
+	r.Steps = r.steps(s, status)
+	return r, nil
+}
+
+// plugIns are the keys that name classes for Storm's daemons, with the stock ones, if any.
+var plugIns = []struct{ key, stock, loss string }{
+	{"nimbus.blobstore.class", "LocalFsBlobStore", "gale keeps blobs on its own disks: move them to the local blob store first"},
+	{"supervisor.blobstore.class", "NimbusBlobStore", "supervisors must fetch blobs from Nimbus"},
+	{"storm.cluster.state.store", "ZKStateStorageFactory zookeeper_state_factory", "gale reads heartbeats from ZooKeeper and not from Pacemaker: switch back first"},
+	{"storm.meta.serialization.delegate", "GzipThriftSerializationDelegate DefaultSerializationDelegate GzipBridgeThriftSerializationDelegate", "gale reads only gzipped Thrift"},
+	{"nimbus.topology.action.notifier.plugin.class", "", "it would no longer be called"},
+	{"nimbus.autocredential.plugins.classes", "", "topologies would no longer get its credentials"},
+	{"nimbus.credential.renewers.classes", "", "credentials would no longer be renewed"},
+	{"storm.network.topography.plugin", "DefaultRackDNSToSwitchMapping", "give each supervisor its rack in supervisor.scheduler.meta"},
+	{"supervisor.numa.meta", "", "gale has one supervisor id for each host"},
+	{"supervisor.worker.version.main.map", "", "gale starts only Storm's own main class"},
+}
+
+func obstacles(cfg conf.Config) (found []string) {
+	if err := conf.CheckProtection(cfg); err != nil {
+		found = strings.Split(err.Error(), "\n")
+	}
+	if _, known := conf.SchedulerOf(cfg); !known {
+		found = append(found, fmt.Sprintf("%s is %s, and gale runs no Java scheduler: it would place new workers evenly; choose a stock one",
+			conf.StormScheduler.Name, conf.StormScheduler.Get(cfg)))
+	}
+	for _, p := range plugIns {
+		value := fmt.Sprint(cfg[p.key])
+		if !slices.Contains(append(strings.Fields(p.stock), "", "<nil>", "[]", "map[]"), value[strings.LastIndex(value, ".")+1:]) {
+			found = append(found, fmt.Sprintf("%s is %s, and %s", p.key, value, p.loss))
+		}
+	}
+	return found
+}
+
+func (s source) judge(t fetched, status Status) Verdict {
+	v := Verdict{Name: t.Name}
+	if i := slices.IndexFunc(status.Topologies, func(p Placed) bool { return p.Name == t.Name }); i >= 0 && !s.java {
+		v.Runtime = status.Topologies[i].Runtime
+	}
+	unwrapped := t.code
+	if err := compat.Unwrap(&unwrapped, t.jar); err != nil {
+		v.NeedsJava = err.Error()
+	}
+	switch {
+	case s.old && v.NeedsJava != "":
+		v.Blockers = append(v.Blockers, s.rebuild().Error())
+	case s.old:
+		v.Runtime = cluster.NativeRuntime
+	case s.jstorm != "":
+		v.Runtime = s.jstormRuntime(status)
+	case s.java:
+		var offered []string
+		for _, sup := range status.Supervisors {
+			offered = append(offered, sup.Runtimes...)
+		}
+		wanted := strings.TrimSuffix(jvm.Runtime(jvm.Storm, cmp.Or(t.code.StormVersion, conf.WorkerDefaultVersion.Get(t.conf))), "@")
+		v.Runtime = cmp.Or(jvm.Closest(offered, wanted), wanted)
+		if err := t.checkTasks(); err != nil {
+			v.Blockers = append(v.Blockers, err.Error())
+		}
+		if compat.HasOldPackages(&t.code) {
+			v.Blockers = append(v.Blockers, compat.ErrOldPackages.Error())
+		}
+	case v.Runtime == cluster.NativeRuntime:
+		err := compat.OnlyNative(&t.code, t.conf, t.jar)
+		if compat.HasOldPackages(&t.code) && !conf.IsJStorm(s.conf) {
+			err = errors.New("its shell components are wrapped in classes of Storm 0.9 or 0.10")
+		}
+		if err != nil {
+			v.NeedsGale = err.Error()
+		}
+	}
+	return v
+}
+
+// checkTasks does what gale's Nimbus does when it takes a topology over.
+func (t fetched) checkTasks() error {
+	topology, err := stormwire.ToPlan(&t.code)
+	if err != nil {
+		return err
+	}
+	tasks, err := model.Number(topology, t.conf)
+	if err != nil {
+		return err
+	}
+	var placed gale.Slot
+	counts := map[string]int32{}
+	for _, e := range t.Executors {
+		placed.Executors = append(placed.Executors, gale.Executor{First: e.ExecutorInfo.TaskStart, Last: e.ExecutorInfo.TaskEnd})
+		counts[model.ComponentOf(tasks, e.ExecutorInfo.TaskStart)]++
+	}
+	return model.CheckPlaced(tasks, counts, []gale.Slot{placed})
+}
+
+func (r Report) steps(s source, status Status) []string {
+	switch {
+	case s.old:
+		return []string{
+			"start a gale cluster beside this one, with another storm.zookeeper.root",
+			"run gale migrate import HOST against it, with this cluster's Nimbus as HOST",
+			"kill each topology here once its copy runs",
+		}
+	case s.jstorm != "":
+		return s.jstormSteps()
+	case !s.java:
+		return []string{status.Next}
+	}
+	return []string{
+		"save the state: gale migrate backup FILE",
+		"on each supervisor's host, see that gale runtime list shows the runtimes above",
+		"stop the Java Nimbus, and start gale nimbus with the same storm.yaml",
+		"host by host, stop the Java supervisor but not its workers, and start gale supervisor; gale migrate status shows what is left",
+	}
+}
+
+func (r Report) String() string {
+	var text strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintf(&text, format+"\n", args...) }
+	line("Cluster: %s", r.Cluster)
+	for _, blocker := range r.Blockers {
+		line("  blocked: %s", blocker)
+	}
+	for _, v := range r.Topologies {
+		line("\n%s: runs on %s", v.Name, cmp.Or(v.Runtime, "no runtime"))
+		switch {
+		case v.NeedsJava != "":
+			line("  needs a JVM: %s", v.NeedsJava)
+		case v.NeedsGale != "":
+			line("  cannot be handed back to Storm: %s", v.NeedsGale)
+		case jvm.Family(v.Runtime) != "":
+			line("  needs no JVM: gale migrate move %s native", v.Name)
+		}
+		for _, blocker := range v.Blockers {
+			line("  blocked: %s", blocker)
+		}
+	}
+	for i, step := range r.Steps {
+		if i == 0 {
+			line("\nSteps:")
+		}
+		line("  %d. %s", i+1, step)
+	}
+	return text.String()
+}

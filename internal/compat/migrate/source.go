@@ -1,0 +1,92 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+const maxJarBytes = 4 << 30
+
+// A source is a cluster, of any make and age, as its Nimbus shows it.
+type source struct {
+	*nimbusclient.Client
+	conf    conf.Config
+	summary storm.ClusterSummary
+	// old marks Storm 0.9 and 0.10, which have no blobs and no election.
+	old, java bool
+	// jstorm is the runtime of JStorm's own Nimbus, or empty. That one is old before 2.0.
+	jstorm string
+}
+
+func readSource(ctx context.Context, nimbus *nimbusclient.Client) (s source, err error) {
+	s.Client = nimbus
+	text, err := storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{})
+	if err == nil {
+		err = s.conf.UnmarshalJSON([]byte(text))
+	}
+	if err == nil && s.isJStorm(ctx) {
+		return s.readJStorm(ctx)
+	}
+	if err == nil {
+		s.summary, err = storm.GetClusterInfo.Call(ctx, nimbus, thrift.Void{})
+	}
+	if err != nil {
+		return s, err
+	}
+	_, err = nimbus.Leader(ctx)
+	s.old, s.java = nimbusclient.IsUnknown(err), nimbusclient.IsJava(ctx, nimbus)
+	return s, nil
+}
+
+// A fetched topology is all that makes it up. The caller deletes the jar.
+type fetched struct {
+	storm.TopologyInfo
+	code storm.StormTopology
+	conf conf.Config
+	jar  string
+}
+
+func (s source) fetch(ctx context.Context, id, dir string) (t fetched, err error) {
+	if t.TopologyInfo, err = s.info(ctx, id); err != nil {
+		return t, err
+	}
+	if t.code, err = s.code(ctx, id); err != nil {
+		return t, err
+	}
+	if t.conf, err = s.TopologyConf(ctx, id); err != nil {
+		return t, err
+	}
+	t.jar = filepath.Join(dir, "topology.jar")
+	file, err := os.Create(t.jar)
+	if err != nil {
+		return t, err
+	}
+	return t, errors.Join(s.readJar(ctx, id, file), file.Close())
+}
+
+func (s source) readOldJar(ctx context.Context, id string, w io.Writer) error {
+	file := path.Join(conf.StormLocalDir.Get(s.conf), "nimbus", "stormdist", id, "stormjar.jar")
+	session, err := storm.BeginFileDownload.Call(ctx, s, storm.FileArgs{File: file})
+	for size := int64(0); err == nil; {
+		var chunk []byte
+		if chunk, err = storm.DownloadChunk.Call(ctx, s, storm.IDArgs{ID: session}); err == nil && len(chunk) == 0 {
+			return nil
+		}
+		if size += int64(len(chunk)); size > maxJarBytes {
+			err = fmt.Errorf("it is larger than %d bytes", int64(maxJarBytes))
+		} else if err == nil {
+			_, err = w.Write(chunk)
+		}
+	}
+	return fmt.Errorf("cannot download %s; if that is not its path on the old Nimbus, make %s absolute there: %w", file, conf.StormLocalDir.Name, err)
+}

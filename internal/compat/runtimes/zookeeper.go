@@ -1,0 +1,95 @@
+package runtimes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/internal/auth/private"
+	"github.com/gale/gale/internal/java/jvm"
+)
+
+const zooKeeperPatience = 2 * time.Minute
+
+// ZooKeeper is the server that the jars of an install contain.
+type ZooKeeper struct {
+	Port   int
+	cmd    *exec.Cmd
+	exited chan struct{}
+}
+
+// StartZooKeeper starts one on a loopback address with its files in dir, and waits until it serves.
+// It takes the port that it had before, since stored topologies name it.
+func StartZooKeeper(ctx context.Context, install jvm.Install, host, dir string) (*ZooKeeper, error) {
+	portFile, config, logFile := filepath.Join(dir, "port"), filepath.Join(dir, "zoo.cfg"), filepath.Join(dir, "zookeeper.log")
+	earlier, _ := os.ReadFile(portFile)
+	port, _ := strconv.Atoi(string(earlier))
+	probe, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+	if err != nil {
+		return nil, fmt.Errorf("ZooKeeper's port is taken: %w; stop what listens there", err)
+	}
+	z := &ZooKeeper{Port: probe.Addr().(*net.TCPAddr).Port, exited: make(chan struct{})}
+	settings := fmt.Sprintf("dataDir=data\nclientPortAddress=%s\nclientPort=%d\ntickTime=2000\nmaxClientCnxns=0\nadmin.enableServer=false\n", host, z.Port)
+	err = errors.Join(probe.Close(), private.MkdirAll(dir), os.WriteFile(portFile, []byte(strconv.Itoa(z.Port)), 0o644), os.WriteFile(config, []byte(settings), 0o644))
+	if err != nil {
+		return nil, err
+	}
+	log, err := os.Create(logFile)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	class := "org.apache.zookeeper.server.ZooKeeperServerMain"
+	if jvm.Family(install.Runtime) == jvm.Storm {
+		class = "org.apache.storm.shade." + class
+	}
+	z.cmd = exec.Command(install.Java, "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
+		"-cp", strings.Join(install.ClassPath, string(os.PathListSeparator)), class, config)
+	z.cmd.Dir, z.cmd.Stdout, z.cmd.Stderr, z.cmd.SysProcAttr = dir, log, log, apart()
+	if err := z.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		_ = z.cmd.Wait() // Its log tells.
+		close(z.exited)
+	}()
+	ctx, cancel := context.WithTimeout(ctx, zooKeeperPatience)
+	defer cancel()
+	for !serves(probe.Addr().String()) {
+		select {
+		case <-time.After(20 * time.Millisecond):
+			continue
+		case <-z.exited:
+		case <-ctx.Done():
+		}
+		z.Stop()
+		return nil, fmt.Errorf("the ZooKeeper of %s has not started; see %s", install.Runtime, logFile)
+	}
+	return z, nil
+}
+
+func serves(address string) bool {
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(time.Second))
+	_, _ = io.WriteString(conn, "srvr")
+	answer, _ := io.ReadAll(io.LimitReader(conn, 1<<12))
+	return strings.Contains(string(answer), "Mode: ")
+}
+
+// Stop kills the server, which has synced all that it has confirmed.
+func (z *ZooKeeper) Stop() {
+	_ = z.cmd.Process.Kill() // It may have ended.
+	<-z.exited
+}

@@ -1,0 +1,88 @@
+package compat
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/model/jar"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+// ErrOldPackages says that Java code was built against Storm 0.9 or 0.10.
+var ErrOldPackages = errors.New("it was built for the backtype.storm packages, which no worker of Storm 1 or 2 has: " +
+	"rebuild it against org.apache.storm, or submit it with the client of Storm 1.2 and " +
+	"-c client.jartransformer.class=org.apache.storm.hack.StormShadeTransformer")
+
+// Unwrap is like [UnwrapShells], and also fails if anything else in t needs a JVM.
+func Unwrap(t *storm.StormTopology, jarPath string) error {
+	if err := UnwrapShells(t, jarPath); err != nil {
+		return err
+	}
+	topology, err := stormwire.ToPlan(t)
+	if err != nil {
+		return err
+	}
+	for _, c := range topology.Components {
+		if c.Shell == nil {
+			return fmt.Errorf("%s %q is a serialized Java component", c.Kind, c.ID)
+		}
+		for _, in := range c.Inputs {
+			if in.Grouping.Kind == model.Custom {
+				return fmt.Errorf("bolt %q takes %q with a custom Java grouping", c.ID, in.Component)
+			}
+		}
+	}
+	if len(t.WorkerHooks) > 0 {
+		return errors.New("the topology has worker hooks")
+	}
+	return nil
+}
+
+// OnlyNative says why no stock worker can run a topology of gale's, if so.
+func OnlyNative(t *storm.StormTopology, cfg conf.Config, jarPath string) error {
+	topology, err := stormwire.ToPlan(t)
+	if err != nil {
+		return err
+	}
+	if len(conf.Tasks.Get(cfg)) > 0 {
+		return fmt.Errorf("only native workers can run it, because %s numbers its tasks", conf.Tasks.Name)
+	}
+	manifest, _ := jar.Inspect(jarPath)
+	borrows := jar.Borrows(topology)
+	if manifest != nil && !borrows {
+		manifest.Restore(topology)
+	}
+	// What is Java's own, a stock worker runs.
+	topology.Components = slices.DeleteFunc(topology.Components, func(c model.Component) bool {
+		return t.Spouts[c.ID].SpoutObject.Shell == nil && t.Bolts[c.ID].BoltObject.Shell == nil
+	})
+	if manifest == nil || borrows {
+		for i, c := range topology.Components {
+			topology.Components[i].Inputs = slices.DeleteFunc(c.Inputs, func(in model.Input) bool { return in.Grouping.Kind == model.Custom })
+		}
+	}
+	if obstacles := topology.StormObstacles(cfg); len(obstacles) > 0 {
+		return fmt.Errorf("only native workers can run it, because %s", strings.Join(obstacles, ", and "))
+	}
+	return nil
+}
+
+// HasOldPackages reports whether a topology's Java objects show it to be built for Storm 0.9 or 0.10, or for JStorm.
+func HasOldPackages(t *storm.StormTopology) bool {
+	var objects [][]byte
+	for _, spout := range t.Spouts {
+		objects = append(objects, spout.SpoutObject.SerializedJava)
+	}
+	for _, bolt := range t.Bolts {
+		objects = append(objects, bolt.BoltObject.SerializedJava)
+	}
+	return t.StormVersion == "" && slices.ContainsFunc(objects, func(o []byte) bool {
+		return bytes.Contains(o, []byte("backtype.storm.")) || bytes.Contains(o, []byte("backtype/storm/"))
+	})
+}

@@ -1,0 +1,144 @@
+// Package blueprint is a topology together with its Go code. It is the inside of topology.Topology.
+package blueprint
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/state"
+	"github.com/gale/gale/internal/model"
+)
+
+// Blueprint is what a program has declared.
+type Blueprint struct {
+	components []*Component
+	conf       conf.Config
+	consumers  []Consumer
+	mistake    error
+	// Connector, if set, makes the blueprint stand for any topology of shell components and connectors. It returns a connector's code.
+	Connector func(model.Component) (*Component, error)
+}
+
+// Component is a declaration and its code.
+type Component struct {
+	model.Component
+	// New returns a topology.Spout or a topology.Bolt.
+	New func() any
+	// Tick, if not 0, is finer than the whole seconds of topology.tick.tuple.freq.secs.
+	Tick time.Duration
+	// Choosers make the custom groupings, by source component and stream.
+	Choosers map[[2]string]func(tasks []int) flow.Chooser
+	// OpenDisk, if set, gives a task's keyed state a disk, in a new folder below parent.
+	OpenDisk func(parent string) (state.Disk, error)
+	// MayHaveState marks a bolt whose Open is unknown. HasWindows marks one that is known to have state, and EventTime one that needs watermarks.
+	MayHaveState, HasWindows, EventTime bool
+	// PayloadTime marks a connector's spout that finds event time in its records, and Decodes one that has a format.
+	PayloadTime, Decodes bool
+	// Reads are the fields that a connector's bolt needs of its inputs.
+	Reads []string
+	// Replays, if set, reports whether a spout can resume from a position.
+	Replays func() bool
+}
+
+// Add declares a component.
+func (b *Blueprint) Add(c *Component) { b.components = append(b.components, c) }
+
+// Refuse notes a mistake, for Describe to return.
+func (b *Blueprint) Refuse(mistake error) { b.mistake = errors.Join(b.mistake, mistake) }
+
+// Mistake returns what was refused.
+func (b *Blueprint) Mistake() error { return b.mistake }
+
+// Set changes the configuration.
+func (b *Blueprint) Set(key string, value any) { b.conf = conf.Merge(b.conf, conf.Config{key: value}) }
+
+// Empty returns a blueprint with b's configuration and no components.
+func (b *Blueprint) Empty() *Blueprint { return &Blueprint{conf: b.conf} }
+
+// Clone returns a blueprint that can be added to without changing b.
+func (b *Blueprint) Clone() *Blueprint {
+	return &Blueprint{components: slices.Clone(b.components), conf: b.conf, consumers: b.consumers, mistake: b.mistake}
+}
+
+// Components returns the components in the order of their declaration.
+func (b *Blueprint) Components() []*Component { return b.components }
+
+// Chooser makes the function of a custom grouping.
+func (b *Blueprint) Chooser(stream *flow.Stream, bolt *flow.Component) flow.Chooser {
+	return b.Component(bolt.ID).Choosers[[2]string{stream.Source.ID, stream.ID}](bolt.Tasks())
+}
+
+// Component returns the component with this id, or nil.
+func (b *Blueprint) Component(id string) *Component {
+	for _, c := range b.components {
+		if c.ID == id {
+			return c
+		}
+	}
+	return nil
+}
+
+// Describe returns the declarations without the code, or what is wrong with them.
+func (b *Blueprint) Describe() (*model.Description, error) {
+	return b.describe(conf.ExactlyOnce.Get(b.conf))
+}
+
+// DescribeForSubmit is Describe for a configuration that may yet ask for exactly once.
+func (b *Blueprint) DescribeForSubmit() (*model.Description, error) {
+	d, err := b.describe(true)
+	if err == nil {
+		d.Conf = conf.Merge(d.Conf, conf.Config{conf.ProgramResumes.Name: true})
+	}
+	return d, err
+}
+
+// describe makes an instance of each spout only if it must, since a constructor may count its calls.
+func (b *Blueprint) describe(askSpouts bool) (*model.Description, error) {
+	var d model.Description
+	err := errors.Join(b.mistake, b.checkConsumers())
+	if err != nil {
+		return nil, err
+	}
+	if d.Conf, err = conf.Check(b.conf); err != nil {
+		return nil, err
+	}
+	for _, c := range b.components {
+		declared := c.Component
+		if declared.Conf, err = conf.Check(c.Conf); err != nil {
+			return nil, fmt.Errorf("component %q: %w", c.ID, err)
+		}
+		if askSpouts && c.Replays != nil && c.Replays() {
+			declared.Conf[conf.SpoutReplays.Name] = true
+		}
+		d.Topology.Components = append(d.Topology.Components, declared)
+	}
+	if err := model.Validate(&d.Topology); err != nil {
+		return &d, err
+	}
+	for _, c := range b.components {
+		if c.EventTime && !d.Topology.GetsWatermarks(c.ID) {
+			return nil, fmt.Errorf("bolt %q has windows in event time, but no watermarks reach it; call Watermarks on the spout or bolt that sets the time", c.ID)
+		}
+		if err := d.Topology.RequireFields(&c.Component, c.Reads); err != nil {
+			return nil, err
+		}
+		if !c.PayloadTime {
+			continue
+		}
+		if bolt := d.Topology.PassesOver(c.ID); bolt != "" {
+			return nil, fmt.Errorf("spout %q finds event time but has no watermarks, so bolt %q would not wait for its records; call Watermarks on it", c.ID, bolt)
+		}
+	}
+	return &d, nil
+}
+
+// RefuseConnector makes an error in a connector's settings one of its topology. Nil is none.
+func (b *Blueprint) RefuseConnector(id string, invalid error) {
+	if invalid != nil {
+		b.Refuse(fmt.Errorf("connector %q: %w", id, invalid))
+	}
+}

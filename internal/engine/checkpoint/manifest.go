@@ -1,0 +1,160 @@
+// Package checkpoint stores the checkpoints of a topology, in a folder, in a bucket or with Nimbus:
+//
+//	log/ID          a Manifest
+//	data/ID/TASK.N  a Chunk of keyed state
+//
+// A checkpoint exists once its manifest does. A savepoint is a copy of one, in the same layout.
+package checkpoint
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"time"
+
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/java/javahash"
+)
+
+// Format numbers the manifest and the records of the chunks.
+const Format = 1
+
+const (
+	maxManifestBytes = 256 << 20
+	maxChunkBytes    = 512 << 20
+	// MaxInlineBytes bounds a task's positions or its transaction, which stand in the manifest.
+	MaxInlineBytes = 1 << 20
+)
+
+// ErrDamaged marks a file that is missing, or is not what was written.
+var ErrDamaged = errors.New("damaged")
+
+// Writer is the coordinator that has made an entry.
+type Writer struct {
+	Topology string `json:"topology"`
+	// Lineage names the log, if the topology has taken it over from one that was killed. Generation counts those before it.
+	Lineage    string `json:"lineage,omitempty"`
+	Generation int64  `json:"generation,omitempty"`
+	// Epoch is that of its assignment.
+	Epoch int64 `json:"epoch"`
+}
+
+func (w Writer) supersedes(other Writer) bool {
+	return cmp.Or(cmp.Compare(w.Generation, other.Generation), cmp.Compare(w.Epoch, other.Epoch)) > 0
+}
+
+// Manifest is an entry of the log.
+type Manifest struct {
+	ID int64 `json:"id"`
+	Writer
+	Time time.Time `json:"time"`
+	// Claim marks an entry that only takes its number, which fences the writer before.
+	Claim bool `json:"claim,omitempty"`
+	// Nonce makes the claims of two rivals differ, even if they have the same epoch and time.
+	Nonce string `json:"nonce,omitempty"`
+	// Before lists the checkpoints that led up to the entry and are kept, the newest first.
+	Before []int64 `json:"before,omitempty"`
+	// Savepoint is the label of the request that the checkpoint was taken for, if any.
+	Savepoint string `json:"savepoint,omitempty"`
+	Parts     []Part `json:"parts,omitempty"`
+}
+
+// Part is what one task has saved. Positions and the transaction are encoded values.
+type Part struct {
+	Component string `json:"component"`
+	// Index is the task's place among the component's Tasks.
+	Index       int               `json:"index"`
+	Tasks       int               `json:"tasks"`
+	Positions   map[string][]byte `json:"positions,omitempty"`
+	Transaction []byte            `json:"transaction,omitempty"`
+	Chunks      []Chunk           `json:"chunks,omitempty"`
+	Watermark   instant.T         `json:"watermark,omitempty,string"`
+	// Hash is the scheme by which the keys came to this task.
+	Hash javahash.Scheme `json:"hash,omitempty"`
+	// Ended says that a spout's input had ended, or that a bolt had been flushed since its last input.
+	Ended bool `json:"ended,omitempty"`
+	// Unprocessed is the first checkpoint whose barrier has passed a tuple that is yet to come again, or 0. It is not stored.
+	Unprocessed int64 `json:"unprocessed,omitempty"`
+}
+
+// The tables that are gale's own. Their chunks have the records of keyed state.
+const (
+	// InFlightTable has the tuples that a bolt had been sent and had not worked off.
+	InFlightTable = "(in flight)"
+	// DeadLettersTable has the dead letters that are stored once the checkpoint is complete.
+	DeadLettersTable = "(dead letters)"
+)
+
+// Empty reports whether nothing is lost without the part.
+func (p *Part) Empty() bool {
+	return len(p.Positions) == 0 && p.Transaction == nil && len(p.Chunks) == 0
+}
+
+// Chunk is a file of one table's records.
+type Chunk struct {
+	Table string `json:"table"`
+	File  string `json:"file"`
+	Keys  int    `json:"keys"`
+	Bytes int    `json:"bytes"`
+	CRC   uint32 `json:"crc32c"`
+}
+
+// Size adds up the keyed state.
+func (m *Manifest) Size() (keys, bytes int64) {
+	for _, p := range m.Parts {
+		for _, c := range p.Chunks {
+			keys, bytes = keys+int64(c.Keys), bytes+int64(c.Bytes)
+		}
+	}
+	return keys, bytes
+}
+
+// CheckPositions refuses what no restore could make sense of: two positions in one partition.
+func (m *Manifest) CheckPositions() error {
+	seen := map[[2]string][]byte{}
+	for _, p := range m.Parts {
+		for name, position := range p.Positions {
+			key := [2]string{p.Component, name}
+			if other, twice := seen[key]; twice && !bytes.Equal(other, position) {
+				return fmt.Errorf("two tasks of %q have different positions for %q; each must return only the partitions that it reads, by names of their own", p.Component, name)
+			}
+			seen[key] = position
+		}
+	}
+	return nil
+}
+
+func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
+
+// A manifest's file is JSON behind a line with the checksum of all that follows it.
+const firstLine = "gale checkpoint %08x\n"
+
+type versioned struct {
+	Format int `json:"format"`
+	*Manifest
+}
+
+func (m *Manifest) encode() ([]byte, error) {
+	body, err := json.Marshal(versioned{Format, m})
+	if len(body) > maxManifestBytes {
+		return nil, fmt.Errorf("the manifest is larger than %d MiB; keep the spouts' positions small", maxManifestBytes>>20)
+	}
+	return append(fmt.Appendf(nil, firstLine, checksum(body)), body...), err
+}
+
+func decodeManifest(data []byte) (*Manifest, error) {
+	line, body, _ := bytes.Cut(data, []byte("\n"))
+	if string(line)+"\n" != fmt.Sprintf(firstLine, checksum(body)) {
+		return nil, fmt.Errorf("%w: its checksum is wrong", ErrDamaged)
+	}
+	v := versioned{Manifest: &Manifest{}}
+	if err := json.Unmarshal(body, &v); v.Format != Format {
+		return nil, fmt.Errorf("it has format %d, and this gale reads format %d; use a newer gale", v.Format, Format)
+	} else if err != nil {
+		return nil, err
+	}
+	return v.Manifest, nil
+}

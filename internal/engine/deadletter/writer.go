@@ -1,0 +1,185 @@
+package deadletter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/checkpoint"
+)
+
+const (
+	// A file is replaced by a longer one while it is below growUntil.
+	growUntil = 512 << 10
+	// maxBacklog bounds the letters that wait in memory, and about the size of a file.
+	maxBacklog = 4 << 20
+	maxFiles   = 4096
+	// Letters gather for writeGap after each file. A write that has failed is tried again after retryGap.
+	writeGap, retryGap = 100 * time.Millisecond, time.Second
+	writeTimeout       = 30 * time.Second
+	reportGap          = 30 * time.Second
+)
+
+var errFull = errors.New("the dead-letter store is full")
+
+// WriterOptions configure a Writer.
+type WriterOptions struct {
+	// Open is called for each write, so that new credentials take effect.
+	Open     func() (checkpoint.Files, error)
+	MaxBytes int64
+	// Topology is the name to give in advice.
+	Topology string
+	// Stored hears the number of the last letter that is durable. Report hears why letters wait.
+	Stored func(number int64)
+	Report func(error)
+}
+
+// Writer stores the dead letters of one worker. It has a goroutine only while letters wait.
+type Writer struct {
+	WriterOptions
+	ctx     context.Context
+	stop    context.CancelFunc
+	writing sync.WaitGroup
+
+	mu      sync.Mutex
+	backlog [][]byte
+	bytes   int
+	// added numbers the letters. running says that the goroutine does, and full that it has found no room.
+	added         int64
+	running, full bool
+
+	// These belong to the goroutine. newest is the file that may still grow.
+	newestName string
+	newest     []byte
+	reportedAt time.Time
+}
+
+// NewWriter touches no store until it has a letter.
+func NewWriter(opts WriterOptions) *Writer {
+	w := &Writer{WriterOptions: opts}
+	w.ctx, w.stop = context.WithCancel(context.Background())
+	return w
+}
+
+// Add queues an encoded letter, and returns its number. It never blocks.
+func (w *Writer) Add(letter []byte) int64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.backlog, w.bytes, w.added = append(w.backlog, letter), w.bytes+len(letter), w.added+1
+	if !w.running && w.ctx.Err() == nil {
+		w.running = true
+		w.writing.Go(w.run)
+	}
+	return w.added
+}
+
+// HasRoom reports whether more letters are welcome.
+func (w *Writer) HasRoom() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return !w.full && w.bytes < maxBacklog
+}
+
+// Idle reports whether all letters are durable.
+func (w *Writer) Idle() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.backlog) == 0
+}
+
+// Close gives up the letters that wait.
+func (w *Writer) Close() {
+	w.mu.Lock() // No goroutine starts after this.
+	w.stop()
+	w.mu.Unlock()
+	w.writing.Wait()
+}
+
+func (w *Writer) run() {
+	for letters := w.next(); len(letters) > 0; letters = w.next() {
+		err := w.write(letters)
+		gap := writeGap
+		if err == nil {
+			w.Stored(w.remove(letters))
+		} else {
+			gap = retryGap
+			w.fail(err)
+		}
+		if !backoff.For(w.ctx, gap) {
+			return
+		}
+	}
+}
+
+// next returns the letters for one file. With none, the goroutine must end.
+func (w *Writer) next() [][]byte {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	n := 0
+	for size := 0; n < len(w.backlog) && size < maxBacklog; n++ {
+		size += len(w.backlog[n])
+	}
+	w.running = n > 0
+	return w.backlog[:n]
+}
+
+// remove returns the number of the last letter that it has taken off the backlog.
+func (w *Writer) remove(letters [][]byte) int64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, letter := range letters {
+		w.bytes -= len(letter)
+	}
+	w.backlog, w.full = slices.Delete(w.backlog, 0, len(letters)), false
+	return w.added - int64(len(w.backlog))
+}
+
+func (w *Writer) fail(err error) {
+	w.mu.Lock()
+	w.full = errors.Is(err, errFull)
+	w.mu.Unlock()
+	if time.Since(w.reportedAt) > reportGap && w.ctx.Err() == nil {
+		w.reportedAt = time.Now()
+		w.Report(fmt.Errorf("dead letters cannot be stored, so the stream waits: %w", err))
+	}
+}
+
+func (w *Writer) write(letters [][]byte) error {
+	ctx, cancel := context.WithTimeout(w.ctx, writeTimeout)
+	defer cancel()
+	folder, err := w.Open()
+	if err != nil {
+		return err
+	}
+	names, size, err := list(ctx, folder)
+	if err != nil {
+		return err
+	}
+	if size >= w.MaxBytes || len(names) >= maxFiles {
+		return fmt.Errorf("%w, at %d MiB in %d files; export and remove them with gale dead-letters --json --delete %s, or raise %s",
+			errFull, size>>20, len(names), w.Topology, conf.DeadLettersMaxMB.Name)
+	}
+	// A file that is no longer listed was deleted, and its letters must not come back.
+	replaces, content := "", []byte(header)
+	if slices.Contains(names, w.newestName) {
+		replaces, content = w.newestName, w.newest
+	}
+	content = slices.Concat(append([][]byte{content}, letters...)...)
+	name := fileName(len(content))
+	if err := folder.Create(ctx, name, content); err != nil {
+		return err
+	}
+	w.newestName, w.newest = "", nil
+	if len(content) < growUntil {
+		w.newestName, w.newest = name, content
+	}
+	if replaces != "" {
+		_ = folder.Remove(ctx, replaces) // If it stays, readers pass over its letters.
+	}
+	return nil
+}

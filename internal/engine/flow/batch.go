@@ -1,0 +1,174 @@
+package flow
+
+import (
+	"sync"
+
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/value"
+)
+
+const (
+	// MaxBatch is the most tuples or acks that a batch holds.
+	MaxBatch = 512
+	// MaxTupleBytes is the size of the largest tuple. A larger one fails alone.
+	MaxTupleBytes = 32 << 20
+	// fullBytes of content end a batch early.
+	fullBytes = 256 << 10
+	// batchOverhead is what even the smallest batch occupies.
+	batchOverhead = 512
+)
+
+// Batch is what crosses goroutines and sockets: tuples from one task to
+// another in the order of their emits, or acks for one spout task.
+type Batch struct {
+	From, To int
+	Acks     bool
+	// Plain counts the tuples of a batch that has no entries, since all are
+	// untracked and of this Stream, which has at least one field.
+	Plain   int
+	Stream  uint32
+	Entries []Entry
+	// Values holds each tuple's fields, followed by its further trees as pairs of root and edge.
+	// In a batch of one Explain or Reject it holds the reason.
+	Values []value.Value
+	// Times has each tuple's event time, unless none has one.
+	Times []instant.T
+	// Run counts the starts of a topology with checkpoints, and is 0 in others.
+	Run int64
+	// Mark takes effect after the tuples.
+	Mark Mark
+	// Cost is returned to Lender when the batch is released.
+	Cost   Cost
+	Lender Lender
+	class  int
+	// older and newer link the batches of an inbox that have tracked tuples.
+	older, newer *Batch
+}
+
+// Len is the number of tuples or acks.
+func (b *Batch) Len() int { return b.Plain + len(b.Entries) }
+
+// Entry is a tuple or an ack.
+type Entry struct {
+	// Root is the tuple's first tree, or 0 if it is not tracked.
+	Root Root
+	// Edge is the tuple's id in that tree, or the value that an ack folds into it.
+	Edge uint64
+	// Stream is a tuple's Stream.Index, or an ack's Verdict.
+	Stream uint32
+	// More is the number of further trees.
+	More uint32
+}
+
+// Mark is a signal that keeps its place among the tuples of a task pair.
+type Mark struct {
+	Kind MarkKind
+	// Arg belongs to the kind.
+	Arg int64
+	// Count is how many tuples the sender has sent to this task in this run.
+	Count int64
+}
+
+// MarkKind says what a mark signals. A task ignores kinds that it does not know.
+type MarkKind uint8
+
+// The kinds of mark.
+const (
+	NoMark MarkKind = iota
+	// EndOfStream says that the sender's input has ended.
+	EndOfStream
+	// Watermark promises that no more event times come from before Arg, an instant.T.
+	Watermark
+	// Idle is a Watermark whose sender has nothing for now, and should not be waited for.
+	Idle
+	// Barrier separates what checkpoint Arg includes from what it does not.
+	Barrier
+	// Stop says that the sender's worker is stopping. Its input has not ended, and goes on after a restart.
+	Stop
+)
+
+// Sink takes batches, and owns them from then on. Deliver never blocks:
+// credits bound what is delivered.
+type Sink interface {
+	Deliver(*Batch)
+}
+
+// A lone tuple should not pin the memory of a full batch, so batches come in sizes.
+var (
+	classSizes = [...]int{8, 64, MaxBatch}
+	batchPools [len(classSizes)]sync.Pool
+)
+
+// NewBatch returns a batch with this many entries, at most MaxBatch, and values.
+func NewBatch(entries, values int) *Batch {
+	b := NewPlainBatch(0, entries, values)
+	b.setEntries(entries)
+	return b
+}
+
+// NewPlainBatch is NewBatch for tuples that need no entries.
+func NewPlainBatch(stream uint32, tuples, values int) *Batch {
+	class := 0
+	for classSizes[class] < tuples {
+		class++
+	}
+	b, _ := batchPools[class].Get().(*Batch)
+	if b == nil {
+		b = &Batch{class: class}
+	}
+	if cap(b.Values) < values {
+		b.Values = make([]value.Value, max(values, classSizes[class]))
+	}
+	b.Plain, b.Stream, b.Values = tuples, stream, b.Values[:values]
+	return b
+}
+
+func (b *Batch) setEntries(n int) {
+	if cap(b.Entries) < n {
+		b.Entries = make([]Entry, classSizes[b.class])
+	}
+	b.Plain, b.Entries = 0, b.Entries[:n]
+}
+
+// SetTimes gives each tuple room for an event time, and returns Times.
+func (b *Batch) SetTimes() []instant.T {
+	if cap(b.Times) < b.Len() {
+		b.Times = make([]instant.T, classSizes[b.class])
+	}
+	b.Times = b.Times[:b.Len()]
+	clear(b.Times)
+	return b.Times
+}
+
+// Release returns the batch's credit, and recycles it.
+func (b *Batch) Release() {
+	if b.Lender != nil {
+		b.Lender.Return(b.Cost)
+	}
+	b.Recycle()
+}
+
+// Recycle ends the use of a batch whose credit is accounted for elsewhere.
+func (b *Batch) Recycle() {
+	clear(b.Values)
+	if cap(b.Values) > maxLaneValues {
+		b.Values = nil
+	}
+	*b = Batch{class: b.class, Entries: b.Entries[:0], Values: b.Values, Times: b.Times[:0]}
+	batchPools[b.class].Put(b)
+}
+
+// Width is the number of values that e, an entry of a batch of tuples, takes up.
+func (g *Graph) Width(e *Entry) int { return len(g.Streams[e.Stream].Fields) + 2*int(e.More) }
+
+func contentSize(values []value.Value) int {
+	size := 0
+	for _, v := range values {
+		size += v.Size()
+	}
+	return size
+}
+
+func costOf(tuples, values, content int) Cost {
+	return Cost{Tuples: int64(tuples), Bytes: int64(batchOverhead + values*value.Overhead + content)}
+}

@@ -1,0 +1,182 @@
+package flow
+
+import "github.com/gale/gale/internal/engine/instant"
+
+// Cursor is a bolt's outbox, as it walks a batch of tuples and makes each in turn its input.
+type Cursor Outbox
+
+// position is where a cursor stands. The batch's values are in the outbox's input.
+type position struct {
+	// offset is where the next tuple's values begin. In a plain batch they end at plainEnd.
+	offset, plainEnd int
+	entries          []Entry
+	next             int
+	// times are those of the tuples to come.
+	times []instant.T
+	// stream is the index of the input's source.
+	stream uint32
+}
+
+// Load puts the cursor before the first tuple of b.
+func (c *Cursor) Load(b *Batch, now int64) {
+	c.entries, c.next, c.offset, c.plainEnd = b.Entries, 0, 0, 0
+	c.input.values, c.input.from, c.times = b.Values, b.From, b.Times
+	if b.Plain > 0 {
+		c.readFrom(b.Stream)
+		c.plainEnd = b.Plain * c.input.width
+	}
+	(*Outbox)(c).expect(b.Len(), now)
+}
+
+func (c *Cursor) readFrom(stream uint32) {
+	if stream != c.stream {
+		c.stream, c.input.source = stream, c.ledger.source(stream)
+		c.input.width = len(c.input.source.stream.Fields)
+	}
+}
+
+// Left is the number of the batch's tuples that the cursor has yet to reach.
+func (c *Cursor) Left() int {
+	if c.plainEnd > 0 {
+		return (c.plainEnd - c.offset) / c.input.width
+	}
+	return len(c.entries) - c.next
+}
+
+// NextPlain is Next for a plain batch. It is small enough to be inlined.
+func (c *Cursor) NextPlain() (Tuple, bool) {
+	at := c.offset
+	if at >= c.plainEnd {
+		return Tuple{}, false
+	}
+	c.offset = at + c.input.width
+	c.input.source.executed.Add(1)
+	c.input.generation++
+	return Tuple{&c.input, c.input.generation, at}, true
+}
+
+// Next finishes the current tuple, and returns the next. At the end it does neither.
+func (c *Cursor) Next() (Tuple, bool) {
+	if uint(c.next) >= uint(len(c.entries)) {
+		return Tuple{}, false
+	}
+	in, e := &c.input, &c.entries[c.next]
+	edge := e.Edge
+	switch l := c.ackLane; {
+	case in.root == 0:
+	case len(in.more) > 0:
+		return c.finishAndNext()
+	case in.root == e.Root:
+		// The tree cannot end before the next tuple does, so that one's ack speaks for both.
+		edge ^= in.edge ^ in.children
+	case l.to[0] == in.root.Task() && uint(l.count.n) < uint(len(l.entries)) && c.events+1 < c.paceAt.Load():
+		l.entries[l.count.n] = Entry{Root: in.root, Edge: in.edge ^ in.children}
+		l.count.Add(1)
+		c.events++
+	default:
+		return c.finishAndNext()
+	}
+	c.next++
+	in.generation++
+	in.root, in.edge, in.children = e.Root, edge, 0
+	if e.Stream != c.stream || e.More != 0 {
+		return c.enterRarely(e)
+	}
+	return c.enter(), true
+}
+
+// NextTimed is Next for any batch, with or without event times.
+func (c *Cursor) NextTimed() (Tuple, bool) {
+	t, ok := c.NextPlain()
+	if !ok {
+		t, ok = c.Next()
+	}
+	if ok && len(c.times) > 0 {
+		c.input.time, c.times = c.times[0], c.times[1:]
+		(*Outbox)(c).SetTime(c.input.time)
+	}
+	return t, ok
+}
+
+func (c *Cursor) finishAndNext() (Tuple, bool) {
+	c.Finish()
+	return c.Next()
+}
+
+func (c *Cursor) enter() Tuple {
+	at := c.offset
+	c.offset = at + c.input.width
+	c.input.source.executed.Add(1)
+	return Tuple{&c.input, c.input.generation, at}
+}
+
+// enterRarely is enter for a tuple of another stream than the last, or of several trees.
+func (c *Cursor) enterRarely(e *Entry) (Tuple, bool) {
+	c.readFrom(e.Stream)
+	t, in := c.enter(), &c.input
+	for range e.More {
+		in.more = append(in.more, ref{Root(in.values[c.offset].Int()), uint64(in.values[c.offset+1].Int())})
+		c.offset += 2
+	}
+	return t, true
+}
+
+// Current returns the tuple that the cursor is at.
+func (c *Cursor) Current() Tuple {
+	return Tuple{&c.input, c.input.generation, c.offset - c.input.width - 2*len(c.input.more)}
+}
+
+// Retry makes a parked tuple the current one, between two batches. Settle it with Ack once that is finished.
+func (c *Cursor) Retry(parked Tuple) Tuple {
+	from, in := parked.rec, &c.input
+	c.readFrom(from.source.stream.Index)
+	in.generation++
+	in.root, in.edge, in.children = from.root, (*Outbox)(c).newEdge(), 0
+	in.from, in.time, in.retried = from.from, from.time, from
+	in.values = from.values
+	for _, more := range from.more {
+		in.more = append(in.more, ref{more.root, in.edge})
+	}
+	c.ledger.addChild(from, in.edge)
+	c.entries, c.plainEnd, c.offset = nil, 0, in.width+2*len(in.more)
+	in.source.executed.Add(1)
+	(*Outbox)(c).SetTime(in.time)
+	return c.Current()
+}
+
+// Park takes the current tuple, which has failed, from the bolt. Its trees stay open.
+func (c *Cursor) Park() Tuple {
+	c.input.source.failed.Add(1)
+	return c.keepParked()
+}
+
+// Postpone is Park for a tuple that has not been executed.
+func (c *Cursor) Postpone() Tuple {
+	c.input.source.postponed.Add(1)
+	return c.keepParked()
+}
+
+func (c *Cursor) keepParked() Tuple {
+	parked := c.Current().Keep()
+	c.ledger.park(parked.rec)
+	return parked
+}
+
+// Finish acks the current tuple, unless it is finished already. Its handles go stale.
+func (c *Cursor) Finish() { c.finish(Ack) }
+
+// Fail fails the current tuple. why is nil if the tuple is not to blame.
+func (c *Cursor) Fail(why error) {
+	c.input.source.failed.Add(1)
+	if why != nil {
+		c.links.Explain(c.Current(), why)
+	}
+	c.finish(Fail)
+}
+
+func (c *Cursor) finish(v Verdict) {
+	in := &c.input
+	in.generation++
+	(*Outbox)(c).judge(v, in)
+	in.root, in.time, in.more, in.retried = 0, 0, in.more[:0], nil
+}

@@ -1,0 +1,139 @@
+package flow
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/value"
+)
+
+// FailureHandler takes the failures that a spout's replay would not make good. Any of the task's
+// goroutines may call it. Its methods report false to leave a failure to the tuple's trees.
+type FailureHandler interface {
+	// KeptFailed hears that the bolt fails a tuple that it has kept.
+	KeptFailed(t Tuple, why error) (handled bool)
+	// Refused hears that an emit of out has passed a limit.
+	Refused(out *Outbox, anchors []Tuple, why error) (handled bool)
+}
+
+// DeadLetterKind says why a record could not be worked off.
+type DeadLetterKind string
+
+// The kinds of dead letter.
+const (
+	Rejected DeadLetterKind = "rejected"
+	Poison   DeadLetterKind = "poison"
+	Late     DeadLetterKind = "late"
+)
+
+// DeadLetter is a record that is to be stored, since it cannot be worked off.
+type DeadLetter struct {
+	Kind   DeadLetterKind
+	Reason error
+	Record value.Value
+	Time   instant.T
+	// Position is set by a spout. A bolt names the Roots, whose spouts then store theirs.
+	Position string
+	Roots    []Root
+	// Acks keep the trees open. They are to be sent once the letter is durable.
+	Acks []Entry
+}
+
+// maxLocated bounds the source positions of one dead letter.
+const maxLocated = 16
+
+// Reject stores a tuple as a dead letter. The caller still settles it.
+func (o *Outbox) Reject(t Tuple, kind DeadLetterKind, why error) {
+	roots := t.Origins()
+	letter := DeadLetter{Kind: kind, Reason: why, Record: t.AsMap(), Time: t.Time(), Roots: roots[:min(len(roots), maxLocated)]}
+	locate := Locate
+	if kind == Poison {
+		locate = Poisoned
+	}
+	o.links.SendVerdicts(t.appendLocates(nil, locate))
+	// With checkpoints, the letter is durable together with the tuple's other effects.
+	if o.links.run.Load() == 0 {
+		for _, ref := range o.branch([]Tuple{t}) {
+			letter.Acks = append(letter.Acks, Entry{Root: ref.root, Edge: ref.edge})
+		}
+	}
+	o.links.StoreDeadLetter(letter)
+}
+
+// StoreDeadLetter is for one that has no tuple.
+func (o *Outbox) StoreDeadLetter(letter DeadLetter) { o.links.StoreDeadLetter(letter) }
+
+// appendLocates appends the requests for the tuple's source positions.
+func (t Tuple) appendLocates(verdicts []Entry, locate Verdict) []Entry {
+	roots := t.Roots()
+	for _, root := range roots[:min(len(roots), maxLocated)] {
+		verdicts = append(verdicts, Entry{Root: root, Stream: uint32(locate)})
+	}
+	return verdicts
+}
+
+// RejectFromSpout stores a dead letter in place of an emit. A tracked one is acked once it is durable.
+func (r *Route) RejectFromSpout(a Address, id value.Value, letter DeadLetter) {
+	o := r.outbox
+	letter.Time = o.eventTime()
+	if a.Tracked && !r.declared {
+		panic(Misuse{r.check(0, 0)})
+	}
+	var root Root
+	var edge uint64
+	if a.Tracked {
+		root = o.trees.begin(r, id, 0, false)
+	}
+	if root != 0 && o.links.run.Load() == 0 {
+		edge = o.newEdge()
+		letter.Acks = []Entry{{Root: root, Edge: edge}}
+	}
+	o.links.StoreDeadLetter(letter)
+	o.trees.seal(root, edge)
+	o.counted()
+}
+
+// maxReasonBytes bounds the reason that goes to a spout with a failure.
+const maxReasonBytes = 2 << 10
+
+// explain tells a connector's spout why a tree is about to fail, so that its dead letter can say so.
+// It adds how many tuples the task has acked, by which the spout tells a poison record from a bolt that fails all.
+func (k *Links) explain(v Verdict, root Root, why error, acked int64) {
+	if spout := k.net.Graph.ComponentOf(root.Task()); spout != nil && spout.Partitioned {
+		b := NewBatch(1, 1)
+		b.Entries[0] = Entry{Root: root, Edge: uint64(acked), Stream: uint32(v)}
+		b.Values[0] = value.String(fmt.Sprintf("in %q: %.*v", k.component.ID, maxReasonBytes, why))
+		k.deliverAcks(b)
+	}
+}
+
+// Explain says why a tuple is about to fail. Any goroutine that owns the tuple may call it.
+func (k *Links) Explain(t Tuple, why error) {
+	verdict := Explain
+	if IsTransient(why) {
+		verdict = Unavailable
+	}
+	for _, root := range t.Roots() {
+		k.explain(verdict, root, why, t.rec.ledger.Acked())
+	}
+}
+
+// GiveUp is Reject for a tuple that keeps failing. If a bolt reads the dead stream
+// of the connector that it has come from, the source record goes there instead.
+func (o *Outbox) GiveUp(t Tuple, why error) {
+	roots := t.Roots()
+	if len(roots) == 1 && o.links.net.Graph.ComponentOf(roots[0].Task()).DivertsRecords() {
+		o.links.explain(Reject, roots[0], why, 0)
+		return
+	}
+	o.Reject(t, Poison, why)
+}
+
+// DeadStream is where a connector emits what cannot be worked off.
+const DeadStream = "dead"
+
+// DivertsRecords reports whether the component is a connector's spout whose dead stream is read.
+func (c *Component) DivertsRecords() bool {
+	return c.Partitioned && slices.ContainsFunc(c.Outputs, func(s *Stream) bool { return s.ID == DeadStream && len(s.subscriptions) > 0 })
+}

@@ -1,0 +1,203 @@
+// Package flow moves tuples between tasks: batches, credits, groupings and tuple trees.
+//
+// A task writes to its Outbox, which keeps a lane for each task that it feeds.
+// A lane's batch goes to a Sink: the Inbox of a local task, or the transport.
+// The receiver's Cursor walks the batch and then returns its credit.
+//
+// Lock order: Shared.emitMu, Shared.ackMu, then Ledger.mu or Trees.mu, then Outbox.mu, then a Sink's lock.
+package flow
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+// Graph is a topology with its names resolved. All workers derive the same one.
+type Graph struct {
+	Components []*Component
+	// Streams is indexed by Stream.Index, which stands for the stream on the wire.
+	Streams []*Stream
+}
+
+// Component is a spout or a bolt, with its tasks.
+type Component struct {
+	*model.Component
+	First, Last int
+	Outputs     []*Stream
+	// Sources are the components that feed this one, without those that close a cycle.
+	Sources []*Component
+	// Feedback are those that do.
+	Feedback []*Component
+	// Timed says that watermarks come from the component: its own, or those of its sources.
+	Timed bool
+	// Partitioned marks a connector's spout, which keeps a watermark for each partition.
+	Partitioned bool
+	// ReportsTimes marks a bolt that sets event time, and has only such spouts upstream. It reports
+	// each time to them, since they know the partitions. RelaysTimes marks them and the bolts between.
+	ReportsTimes, RelaysTimes bool
+	// senders is the number of tasks that share each of this component's inboxes.
+	senders int
+}
+
+// Tasks returns the component's task ids, in rising order.
+func (c *Component) Tasks() []int {
+	tasks := make([]int, c.Count())
+	for i := range tasks {
+		tasks[i] = c.First + i
+	}
+	return tasks
+}
+
+// IsSpout tells spouts from bolts.
+func (c *Component) IsSpout() bool { return c.Kind == model.Spout }
+
+// Count is the number of tasks.
+func (c *Component) Count() int { return c.Last - c.First + 1 }
+
+// Has reports whether task is one of the component's.
+func (c *Component) Has(task int) bool { return c.First <= task && task <= c.Last }
+
+// IsFeedback reports whether the tuples of a sender come round a cycle.
+func (c *Component) IsFeedback(sender int) bool {
+	return slices.ContainsFunc(c.Feedback, func(source *Component) bool { return source.Has(sender) })
+}
+
+// Stream is an output of a component.
+type Stream struct {
+	model.Stream
+	Index         uint32
+	Source        *Component
+	subscriptions []*subscription
+}
+
+func (s *Stream) String() string { return fmt.Sprintf("stream %q of %q", s.ID, s.Source.ID) }
+
+type subscription struct {
+	bolt     *Component
+	grouping model.GroupingKind
+	key      []int
+	// closesCycle marks a back edge. Waiting for credit there could deadlock.
+	closesCycle bool
+}
+
+// NewGraph resolves a topology against its task numbering.
+func NewGraph(t *model.Topology, tasks []gale.ComponentTasks) (*Graph, error) {
+	g := &Graph{}
+	byID := map[string]*Component{}
+	for i := range t.Components {
+		c := &Component{Component: &t.Components[i], First: 1}
+		c.Partitioned = c.IsSpout() && (c.Connector() != "" || conf.SpoutPartitioned.Get(c.Conf))
+		byID[c.ID] = c
+		g.Components = append(g.Components, c)
+	}
+	for _, numbered := range tasks {
+		if c := byID[numbered.Component]; c != nil {
+			c.First, c.Last = int(numbered.First), int(numbered.Last)
+		}
+		if numbered.Last > maxTask {
+			return nil, fmt.Errorf("the topology has more than %d tasks; lower its parallelism", maxTask)
+		}
+	}
+	slices.SortFunc(g.Components, func(a, b *Component) int { return strings.Compare(a.ID, b.ID) })
+	for _, c := range g.Components {
+		if len(c.Streams) > maxStreams {
+			return nil, fmt.Errorf("%s %q has more than %d streams; tell its tuples apart by a field instead", c.Kind, c.ID, maxStreams)
+		}
+		byName := func(a, b model.Stream) int { return strings.Compare(a.ID, b.ID) }
+		for _, declared := range slices.SortedFunc(slices.Values(c.Streams), byName) {
+			s := &Stream{Stream: declared, Index: uint32(len(g.Streams)), Source: c}
+			g.Streams, c.Outputs = append(g.Streams, s), append(c.Outputs, s)
+		}
+	}
+	for _, c := range g.Components {
+		for _, in := range c.Inputs {
+			if err := c.subscribe(byID[in.Component], in); err != nil {
+				return nil, err
+			}
+		}
+	}
+	g.findCycles()
+	for _, c := range g.Components {
+		if c.DeclaresWatermarks() {
+			c.markTimed()
+			c.markReporting()
+		}
+	}
+	return g, nil
+}
+
+func (c *Component) subscribe(source *Component, in model.Input) error {
+	if source == nil {
+		return fmt.Errorf("bolt %q reads from %q, which is not a component", c.ID, in.Component)
+	}
+	at := slices.IndexFunc(source.Outputs, func(s *Stream) bool { return s.ID == in.Stream })
+	if at < 0 {
+		return fmt.Errorf("bolt %q reads stream %q, which %q does not declare", c.ID, in.Stream, in.Component)
+	}
+	stream := source.Outputs[at]
+	sub := &subscription{bolt: c, grouping: in.Grouping.Kind}
+	for _, field := range in.Grouping.Fields {
+		index := slices.Index(stream.Fields, field)
+		if index < 0 {
+			return fmt.Errorf("bolt %q groups by %q, but %v has the fields %q", c.ID, field, stream, stream.Fields)
+		}
+		sub.key = append(sub.key, index)
+	}
+	if c.Count() > 0 {
+		stream.subscriptions = append(stream.subscriptions, sub)
+	}
+	return nil
+}
+
+// findCycles walks depth first from the spouts, and marks the edges that lead back into the path.
+func (g *Graph) findCycles() {
+	onPath, seen := map[*Component]bool{}, map[*Component]bool{}
+	var visit func(*Component)
+	visit = func(c *Component) {
+		if seen[c] {
+			return
+		}
+		seen[c], onPath[c] = true, true
+		for _, stream := range c.Outputs {
+			for _, sub := range stream.subscriptions {
+				sub.closesCycle = onPath[sub.bolt]
+				if !sub.closesCycle && !slices.Contains(sub.bolt.Sources, c) {
+					sub.bolt.Sources = append(sub.bolt.Sources, c)
+					sub.bolt.senders += c.Count()
+				}
+				if sub.closesCycle && !slices.Contains(sub.bolt.Feedback, c) {
+					sub.bolt.Feedback = append(sub.bolt.Feedback, c)
+				}
+				visit(sub.bolt)
+			}
+		}
+		onPath[c] = false
+	}
+	for _, kind := range []model.Kind{model.Spout, model.Bolt} {
+		for _, c := range g.Components {
+			if c.Kind == kind {
+				visit(c)
+			}
+		}
+	}
+}
+
+// Has reports whether there is a component with this id.
+func (g *Graph) Has(id string) bool {
+	return slices.ContainsFunc(g.Components, func(c *Component) bool { return c.ID == id })
+}
+
+// ComponentOf returns the spout or bolt that task belongs to, or nil.
+func (g *Graph) ComponentOf(task int) *Component {
+	for _, c := range g.Components {
+		if c.Has(task) {
+			return c
+		}
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package flow
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/gale/gale/internal/engine/value"
+)
+
+// Keyed reports whether any of the bolt's inputs has a fields grouping.
+func (l *Ledger) Keyed() bool {
+	return slices.ContainsFunc(l.sources, func(s *source) bool { return s.key != nil })
+}
+
+// SampleKeys shows about n tuples, spread over b, to visit. key lists the fields of
+// a tuple's fields grouping, and is nil under any other.
+func (l *Ledger) SampleKeys(b *Batch, n int, visit func(tuple []value.Value, key []int)) {
+	step := max(b.Len()/n, 1)
+	next := rand.IntN(step)
+	if b.Plain > 0 {
+		src := l.source(b.Stream)
+		for ; next < b.Plain; next += step {
+			visit(b.Values[next*len(src.stream.Fields):], src.key)
+		}
+		return
+	}
+	for i, offset := 0, 0; next < len(b.Entries); i++ {
+		e := &b.Entries[i]
+		if i == next {
+			visit(b.Values[offset:], l.source(e.Stream).key)
+			next += step
+		}
+		offset += l.graph.Width(e)
+	}
+}

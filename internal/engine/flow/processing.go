@@ -1,0 +1,59 @@
+package flow
+
+import (
+	"time"
+
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+// A bolt times about one kept tuple in each timingGap, and at least one in maxTimingStride.
+const (
+	timingGap       = int64(time.Millisecond)
+	maxTimingStride = 64
+)
+
+// processing sums the times from Keep to the ack. Ledger.mu guards it.
+// Reading the clock costs a good part of a Keep, so an untimed tuple counts with the time of the last timed one.
+type processing struct {
+	stride, skip int
+	timedAt      int64
+	latest       int64
+	sumNanos     float64
+}
+
+// start returns the time at which a tuple is kept, or 0 if it is not timed.
+func (p *processing) start() int64 {
+	if p.skip > 0 {
+		p.skip--
+		return 0
+	}
+	now := Now()
+	if p.stride = min(2*p.stride+1, maxTimingStride-1); now-p.timedAt > timingGap {
+		p.stride = 0
+	}
+	p.skip, p.timedAt = p.stride, now
+	return now
+}
+
+// finish takes what start has returned for a tuple that is now acked.
+func (p *processing) finish(started int64) {
+	if started != 0 {
+		p.latest = Now() - started
+	}
+	p.sumNanos += float64(p.latest)
+}
+
+// processed needs mu. It returns nil for a bolt that has acked no kept tuple.
+func (l *Ledger) processed() *gale.Durations {
+	var acked int64
+	for _, s := range l.sources {
+		acked += s.keptAndAcked
+	}
+	if acked == 0 {
+		return nil
+	}
+	return &gale.Durations{Count: acked, SumMicros: int64(l.processing.sumNanos / 1000)}
+}
+
+// ExecutedByChild counts a kept tuple that a shell bolt's child has worked off. One goroutine at a time calls it for a task.
+func (t Tuple) ExecutedByChild() { t.rec.source.executedByChild.Add(1) }

@@ -1,0 +1,27 @@
+package flow
+
+import "github.com/gale/gale/internal/engine/value"
+
+// Tap sees each tuple that a task emits, on the goroutine that emits it. id is
+// a spout's message id, or null. The slice is borrowed for the call.
+type Tap func(stream *Stream, id value.Value, values []value.Value)
+
+// SetTap sets a task's tap, or removes it with nil. Any goroutine may call it.
+// The task's own outbox heeds it from its next HeedTap.
+func (k *Links) SetTap(tap Tap) {
+	if tap == nil {
+		k.tap.Store(nil)
+	} else {
+		k.tap.Store(&tap)
+	}
+}
+
+// HeedTap closes the quick path while there is a tap, so that it costs nothing otherwise.
+func (o *Outbox) HeedTap() {
+	if tapped := o.links.tap.Load() != nil; tapped != o.tapped {
+		o.tapped = tapped
+		for _, r := range o.routes {
+			r.choosePath()
+		}
+	}
+}

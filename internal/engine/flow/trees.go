@@ -1,0 +1,381 @@
+package flow
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/value"
+)
+
+// Root names a tuple tree: its spout task, above a serial number. The serial's
+// low bits are the tree's slot and the rest its generation. Each incarnation
+// of a task starts at a random serial, so acks for an earlier one do not match.
+type Root uint64
+
+const (
+	slotBits   = 4
+	serialBits = slotBits + 32
+	serialMask = 1<<serialBits - 1
+	maxTask    = 1<<20 - 1
+	maxStreams = math.MaxUint16
+)
+
+// Task returns the spout task that owns the tree.
+func (r Root) Task() int { return int(r >> serialBits) }
+
+// Verdict is what a bolt says of a tuple.
+type Verdict uint32
+
+// The verdicts.
+const (
+	Ack Verdict = iota
+	Fail
+	// Renew starts the time-out of the tuple's trees again.
+	Renew
+	// Defer says that the bolt keeps the tuple past a barrier, so that checkpoint lacks its effects.
+	// With an edge other than 0, the tree still holds the spout's watermark back.
+	Defer
+	// Locate asks the spout to store the source position of the tree, for a dead letter.
+	Locate
+	// Poisoned is Locate for a tuple that has kept failing, which the spout also reports.
+	Poisoned
+	// Explain gives the reason for a Fail that follows. Reject gives one too, and fails the tree for good.
+	Explain
+	Reject
+	// AssignedTime reports, as its edge, the event time that a bolt has found in the tuple.
+	AssignedTime
+	// Unavailable is Explain for a transient failure.
+	Unavailable
+)
+
+// Outcome is how a tree ended.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Acked Outcome = iota
+	Failed
+	TimedOut
+	outcomeCount
+)
+
+// Result is an ended tree, of which its spout has yet to hear.
+type Result struct {
+	ID      value.Value
+	Outcome Outcome
+}
+
+// Notice is a verdict that the spout task must act on, before it hears of the tree's end.
+type Notice struct {
+	Verdict Verdict
+	Root    Root
+	ID      value.Value
+	// From is the task that has sent it, and Arg belongs to the verdict.
+	From   int
+	Arg    uint64
+	Reason string
+}
+
+// TicksPerTimeout is how often a Clock ticks within one message time-out.
+const TicksPerTimeout = 8
+
+// Clock measures time-outs coarsely, so that an emit need not read the real one.
+type Clock struct{ ticks atomic.Uint32 }
+
+// Tick advances the clock.
+func (c *Clock) Tick() { c.ticks.Add(1) }
+
+// Now returns the number of ticks.
+func (c *Clock) Now() uint32 { return c.ticks.Load() }
+
+// maxOvershoot is how far one call of a spout may pass the pending limit.
+const maxOvershoot = 1 << 22
+
+// tree is half a cache line, since a quick spout runs through its whole ring many times a second.
+type tree struct {
+	// edges is the XOR of all edges that were made or acked. It is 0 when every one was both.
+	edges uint64
+	id    value.Value
+	// tag is the serial without the bits that even the smallest ring takes for the slot.
+	tag uint32
+	// route is a Route.number, or 0 in a free slot.
+	route uint16
+	// stamp is twice the tick at which the time-out began, plus 1 if the tree is timed.
+	stamp uint16
+}
+
+func (s *tree) is(root Root) bool { return s.route != 0 && s.tag == uint32(root>>slotBits) }
+
+func (s *tree) serial(slot int) Root { return Root(s.tag)<<slotBits | Root(slot)&(1<<slotBits-1) }
+
+// TreeOptions configure Trees.
+type TreeOptions struct {
+	Task int
+	// Untracked acks each tuple as soon as it is emitted.
+	Untracked  bool
+	MaxPending int
+	Clock      *Clock
+	// Emitter is rung at the pending limit, and Acks when a tree ends within an emit.
+	Emitter *Bell
+	Acks    *Inbox
+}
+
+// Trees tracks the tuple trees of one spout task, in a ring that is at most three quarters full.
+type Trees struct {
+	_ linePad
+	TreeOptions
+	// concurrent says that emits and acks come on two goroutines, and need mu.
+	concurrent bool
+	// rare says that every emit must take the slow path.
+	rare    bool
+	mu      sync.Mutex
+	ring    []tree
+	serial  uint64
+	pending Counter
+	results []Result
+	notices []Notice
+	routes  []*Route
+	// limit is MaxPending, less the room that held acks take.
+	limit int
+	// checkpoints is nil unless barriers flow.
+	checkpoints *treeCheckpoints
+	// plantedAt has the start of each timed tree, by its serial.
+	plantedAt map[Root]int64
+	Latency   Histogram
+	_         linePad
+}
+
+// NewTrees returns a tracker with no trees.
+func NewTrees(opts TreeOptions) *Trees {
+	return &Trees{TreeOptions: opts, rare: opts.Untracked, limit: opts.MaxPending, ring: make([]tree, 1<<slotBits), serial: rand.Uint64(), plantedAt: map[Root]int64{}}
+}
+
+// SetConcurrent says whether acks will be applied on a second goroutine.
+func (t *Trees) SetConcurrent(concurrent bool) {
+	t.concurrent, t.rare = concurrent, concurrent || t.Untracked || t.checkpoints != nil
+}
+
+// Abandon fails all trees silently, since the spout's next instance never knew them.
+// No other goroutine may use t meanwhile.
+func (t *Trees) Abandon(o *Outbox) {
+	t.failAll()
+	o.input.root, o.messageID, t.results, t.notices = 0, value.Value{}, nil, nil
+}
+
+// failAll goes from the oldest tree to the newest, which is the order that the replays should have.
+func (t *Trees) failAll() {
+	if t.checkpoints != nil {
+		t.endHeld(&t.checkpoints.covered, Failed)
+		t.endHeld(&t.checkpoints.uncovered, Failed)
+	}
+	for n := range t.ring {
+		i := int((t.serial + 1 + uint64(n)) % uint64(len(t.ring)))
+		if s := &t.ring[i]; s.route != 0 {
+			t.end(s, s.serial(i), Failed)
+		}
+	}
+}
+
+func (t *Trees) lock() {
+	if t.concurrent {
+		t.mu.Lock()
+	}
+}
+
+func (t *Trees) unlock() {
+	if t.concurrent {
+		t.mu.Unlock()
+	}
+}
+
+func (t *Trees) slot(root Root) *tree { return &t.ring[uint64(root)&uint64(len(t.ring)-1)] }
+
+// plant starts a tree, and returns its root and its slot. The caller holds the lock.
+func (t *Trees) plant(r *Route, id value.Value) (Root, *tree) {
+	if 4*int(t.pending.n) >= 3*len(t.ring) {
+		t.grow()
+	}
+	for {
+		t.serial++
+		root := Root(uint64(t.Task)<<serialBits | t.serial&serialMask)
+		if s := t.slot(root); s.route == 0 {
+			s.edges, s.id, s.tag, s.route, s.stamp = 0, id, uint32(root>>slotBits), r.number, t.stamp()
+			t.pending.Add(1)
+			return root, s
+		}
+	}
+}
+
+func (t *Trees) stamp() uint16 { return uint16(2 * t.Clock.Now()) }
+
+func (t *Trees) nearLimit() bool { return int(t.pending.n)+len(t.results) >= t.limit-1 }
+
+// begin is plant with all that is rare. It returns 0 if tracking is off.
+func (t *Trees) begin(r *Route, id value.Value, at instant.T, timed bool) Root {
+	t.lock()
+	defer t.unlock()
+	if t.nearLimit() {
+		t.atLimit()
+	}
+	if t.Untracked {
+		r.outcomes[Acked].Add(1)
+		t.results = append(t.results, Result{ID: id})
+		t.Acks.Ring()
+		return 0
+	}
+	root, s := t.plant(r, id)
+	if t.checkpoints != nil {
+		t.checkpoints.begin(root, id, at)
+	}
+	if timed {
+		s.stamp |= 1
+		t.plantedAt[root&serialMask] = Now()
+	}
+	return root
+}
+
+func (t *Trees) atLimit() {
+	t.Emitter.Ring()
+	if int(t.pending.n)+len(t.results)-t.limit > maxOvershoot {
+		panic(Misuse{fmt.Errorf("one call of the spout emitted %d tuples past topology.max.spout.pending; return from Next when its context ends", maxOvershoot)})
+	}
+}
+
+// grow doubles the ring. Roots that differ in their low bits still do with one more.
+func (t *Trees) grow() {
+	old := t.ring
+	t.ring = make([]tree, 2*len(old))
+	for i, s := range old {
+		if s.route != 0 {
+			*t.slot(s.serial(i)) = s
+		}
+	}
+}
+
+// seal adds the edges of the spout's own emit. Their acks may have come already.
+func (t *Trees) seal(root Root, edges uint64) {
+	if root == 0 {
+		return
+	}
+	t.lock()
+	if t.checkpoints != nil {
+		t.checkpoints.unsealed = 0
+	}
+	if s := t.slot(root); s.is(root) {
+		if s.edges ^= edges; s.edges == 0 {
+			t.end(s, root, Acked)
+			t.Acks.Ring()
+		}
+	}
+	t.unlock()
+}
+
+func (t *Trees) end(s *tree, root Root, outcome Outcome) {
+	if s.stamp&1 != 0 {
+		if outcome == Acked {
+			t.Latency.Record(Now() - t.plantedAt[root&serialMask])
+		}
+		delete(t.plantedAt, root&serialMask)
+	}
+	if t.checkpoints == nil || !t.hold(s, root, outcome) {
+		t.routes[s.route-1].outcomes[outcome].Add(1)
+		t.results = append(t.results, Result{s.id, outcome})
+	}
+	s.route, s.id = 0, value.Value{}
+	t.pending.Add(-1)
+}
+
+// Apply takes a batch of acks. One for a tree that has ended is ignored.
+func (t *Trees) Apply(b *Batch) {
+	acks := b.Entries
+	t.lock()
+	defer t.unlock()
+	for i := range acks {
+		ack := &acks[i]
+		s := t.slot(ack.Root)
+		if !s.is(ack.Root) {
+			continue
+		}
+		switch Verdict(ack.Stream) {
+		case Ack:
+			if s.edges ^= ack.Edge; s.edges == 0 {
+				t.end(s, ack.Root, Acked)
+			}
+		case Fail:
+			t.end(s, ack.Root, Failed)
+		case Renew:
+			s.stamp = t.stamp() | s.stamp&1
+		default:
+			t.notice(s, ack, b)
+		}
+	}
+}
+
+// notice takes the rarer verdicts. It ignores those that it does not know.
+func (t *Trees) notice(s *tree, ack *Entry, b *Batch) {
+	n := Notice{Verdict: Verdict(ack.Stream), Root: ack.Root, ID: s.id, From: b.From, Arg: ack.Edge}
+	if len(b.Values) > 0 && b.Values[0].IsString() {
+		n.Reason = b.Values[0].Text()
+	}
+	if n.Verdict == Defer && t.checkpoints != nil {
+		t.checkpoints.postpone(ack.Root, ack.Edge != 0)
+		return
+	}
+	t.notices = append(t.notices, n)
+	if n.Verdict == Reject {
+		t.end(s, ack.Root, Failed)
+	}
+}
+
+// TakeNotices returns those since the last call. It reuses spent, the result of the call before.
+func (t *Trees) TakeNotices(spent []Notice) []Notice {
+	clear(spent)
+	t.lock()
+	defer t.unlock()
+	taken := t.notices
+	t.notices = spent[:0]
+	return taken
+}
+
+// Expire ends the trees that are older than the time-out.
+func (t *Trees) Expire() {
+	t.lock()
+	defer t.unlock()
+	now := t.stamp() | 1
+	for i := range t.ring {
+		if s := &t.ring[i]; s.route != 0 && (now-s.stamp)/2 > TicksPerTimeout {
+			t.end(s, s.serial(i), TimedOut)
+		}
+	}
+}
+
+// TakeResults returns the trees that have ended. It reuses spent, the result of the call before.
+func (t *Trees) TakeResults(spent []Result) []Result {
+	clear(spent)
+	t.lock()
+	defer t.unlock()
+	taken := t.results
+	t.results = spent[:0]
+	return taken
+}
+
+// HasNews reports whether there is a result or a notice to take.
+func (t *Trees) HasNews() bool {
+	t.lock()
+	defer t.unlock()
+	return len(t.results)+len(t.notices) > 0
+}
+
+// Pending is the number of open trees. Any goroutine may call it.
+func (t *Trees) Pending() int64 { return t.pending.Load() }
+
+// Unsettled returns the number of trees whose outcome was not taken yet, and how many there may be.
+func (t *Trees) Unsettled() (n, limit int) {
+	t.lock()
+	defer t.unlock()
+	return int(t.pending.n) + len(t.results), t.limit
+}

@@ -1,0 +1,71 @@
+package flow
+
+import (
+	"maps"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/gale/gale/internal/engine/value"
+)
+
+// The ring must agree with a map, through growth, stuck trees, and acks that come late or twice.
+func TestTreesAgainstAModel(t *testing.T) {
+	type modelTree struct {
+		id    int64
+		edges []uint64
+		tick  uint32
+	}
+	for seed := range uint64(30) {
+		random, clock, bell := rand.New(rand.NewPCG(seed, 0)), &Clock{}, NewBell()
+		trees := NewTrees(TreeOptions{Task: 3, MaxPending: 1 << 20, Clock: clock, Emitter: bell, Acks: NewInbox(bell)})
+		trees.serial = serialMask - 100 // it wraps
+		model, route := map[Root]*modelTree{}, &Route{number: 1}
+		trees.routes = []*Route{route}
+		clock.ticks.Store(1<<15 - 10) // so do the stamps
+		var roots []Root
+		for step := range int64(3000) {
+			want := map[int64]Outcome{}
+			switch op := random.IntN(100); {
+			case op < 35 || len(roots) == 0:
+				root := trees.begin(route, value.Int64(step), 0, step%3 == 0)
+				if model[root] != nil || root.Task() != 3 {
+					t.Fatalf("seed %d: bad root %x", seed, root)
+				}
+				model[root] = &modelTree{step, []uint64{random.Uint64(), random.Uint64()}, clock.Now()}
+				trees.seal(root, model[root].edges[0]^model[root].edges[1])
+				roots = append(roots, root)
+			case op < 99:
+				root := roots[max(len(roots)-1-random.IntN(40), 0)]
+				ack := Entry{Root: root, Edge: random.Uint64(), Stream: uint32([]Verdict{Ack, Ack, Ack, Ack, Fail, Renew}[random.IntN(6)])}
+				switch m := model[root]; {
+				case m == nil:
+				case Verdict(ack.Stream) == Renew:
+					m.tick = clock.Now()
+				case Verdict(ack.Stream) == Fail:
+					want[m.id] = Failed
+				default:
+					if ack.Edge, m.edges = m.edges[0], m.edges[1:]; len(m.edges) == 0 {
+						want[m.id] = Acked
+					}
+				}
+				trees.Apply(&Batch{Entries: []Entry{ack}})
+			default:
+				clock.Tick()
+				trees.Expire()
+				for _, m := range model {
+					if clock.Now()-m.tick > TicksPerTimeout {
+						want[m.id] = TimedOut
+					}
+				}
+			}
+			maps.DeleteFunc(model, func(_ Root, m *modelTree) bool { _, ended := want[m.id]; return ended })
+			got := map[int64]Outcome{}
+			for _, r := range trees.TakeResults(nil) {
+				got[r.ID.Int()] = r.Outcome
+			}
+			if !maps.Equal(got, want) || trees.Pending() != int64(len(model)) || len(trees.plantedAt) > len(model) {
+				t.Fatalf("seed %d, step %d: got %v, want %v", seed, step, got, want)
+			}
+		}
+	}
+}

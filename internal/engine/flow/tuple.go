@@ -1,0 +1,139 @@
+package flow
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/engine/state"
+	"github.com/gale/gale/internal/engine/value"
+	"github.com/gale/gale/internal/engine/valuewire"
+)
+
+// ref is a tuple's place in one tree.
+type ref struct {
+	root Root
+	edge uint64
+}
+
+// record is a tuple that a bolt has received. A task reuses one for all that it borrows.
+type record struct {
+	generation uint64
+	// values has the tuple's width fields, from where its handles say.
+	values []value.Value
+	width  int
+	root   Root
+	edge   uint64
+	// children is the XOR of the edges that were anchored to the tuple.
+	children uint64
+	more     []ref
+	source   *source
+	from     int
+	time     instant.T
+
+	outbox *Outbox
+	ledger *Ledger
+	kept   *keeping // nil while borrowed
+	// retried is the kept tuple that a borrowed one repeats, or nil.
+	retried *record
+}
+
+// Tuple is a handle on a record. It goes stale when the record is reused.
+type Tuple struct {
+	rec        *record
+	generation uint64
+	at         int
+}
+
+var (
+	errStale    = errors.New("a tuple was used after its Execute had returned; call Keep to hold on to it")
+	errBorrowed = errors.New("a borrowed tuple was used outside its task's goroutine; call Keep and pass the result on")
+)
+
+func (t Tuple) record() *record {
+	if t.rec.generation != t.generation {
+		panic(Misuse{errStale})
+	}
+	return t.rec
+}
+
+// Values returns the tuple's fields. The slice is borrowed as the tuple is.
+func (t Tuple) Values() []value.Value { return t.record().values[t.at:][:t.rec.width] }
+
+// Value returns one field.
+func (t Tuple) Value(i int) value.Value {
+	if rec := t.record(); uint(i) < uint(rec.width) {
+		return rec.values[t.at+i]
+	}
+	panic(noField{t.rec.source, i})
+}
+
+type noField struct {
+	source *source
+	index  int
+}
+
+func (e noField) Error() string {
+	return fmt.Sprintf("there is no field %d on %v, whose fields count from 0 and are %q", e.index, e.source.stream, e.source.stream.Fields)
+}
+
+// Stream returns the stream that the tuple came on.
+func (t Tuple) Stream() *Stream { return t.record().source.stream }
+
+// From returns the task that emitted the tuple.
+func (t Tuple) From() int { return t.record().from }
+
+// Time returns the tuple's event time, or 0.
+func (t Tuple) Time() instant.T { return t.record().time }
+
+// Key returns what the tuple was grouped by.
+func (t Tuple) Key() state.Key {
+	if rec := t.record(); len(rec.source.key) == 1 {
+		return state.FieldKey(rec.values[t.at+rec.source.key[0]])
+	}
+	return t.rarerKey()
+}
+
+// AppendGroupingKey appends the fields that have led the tuple to its task, if any have.
+func (t Tuple) AppendGroupingKey(to []byte) []byte {
+	for _, field := range t.record().source.key {
+		to = valuewire.Append(to, t.Value(field))
+	}
+	return to
+}
+
+func (t Tuple) rarerKey() state.Key {
+	switch s := t.rec.source; {
+	case s.split:
+		panic(Misuse{fmt.Errorf("the tuples of %v have no key, since a partial key grouping gives each to two tasks; use a fields grouping", s.stream)})
+	case s.key == nil:
+		return state.TaskKey(t.rec.ledger.index)
+	default:
+		return state.FieldsKey(value.Collection(value.KindList, len(s.key), func(i int) value.Value { return t.Value(s.key[i]) }))
+	}
+}
+
+// Keep returns an owned copy. It is a child of the borrowed tuple in every
+// tree, so the two are settled independently, on any goroutines.
+func (t Tuple) Keep() Tuple {
+	in := t.record()
+	if in.kept != nil {
+		return t
+	}
+	owned := new(struct {
+		record
+		keeping
+		inline [2]value.Value
+	})
+	edge := in.outbox.newEdge()
+	in.children ^= edge
+	owned.record = record{
+		values: append(owned.inline[:0], t.Values()...), width: in.width,
+		root: in.root, edge: edge, source: in.source, from: in.from, time: in.time, ledger: in.ledger, kept: &owned.keeping,
+	}
+	for _, more := range in.more {
+		owned.more = append(owned.more, ref{more.root, edge})
+	}
+	in.ledger.add(&owned.record, in.retried)
+	return Tuple{rec: &owned.record}
+}

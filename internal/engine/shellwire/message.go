@@ -1,0 +1,115 @@
+// Package shellwire holds the messages of Storm's multilang protocol, and their encodings.
+package shellwire
+
+import (
+	"io"
+
+	"github.com/gale/gale/internal/engine/value"
+	"github.com/gale/gale/internal/model"
+)
+
+// Codec is an encoding of the protocol. Its methods fail on a value that it cannot say.
+type Codec interface {
+	// Append appends any message, such as the handshake.
+	Append(b []byte, message value.Value) ([]byte, error)
+	// AppendInput appends a tuple for a bolt.
+	AppendInput(b []byte, in Input) ([]byte, error)
+	// AppendCommand appends a command for a spout. id is a Message's ID, or empty.
+	AppendCommand(b []byte, command, id string) []byte
+	// AppendTaskIDs appends the answer to an emit.
+	AppendTaskIDs(b []byte, tasks []int) []byte
+	// NewReader returns a reader of in. Whatever is not a message, such as a debug print, goes to stray.
+	NewReader(in io.Reader, stray func(text []byte)) Reader
+	// Show returns an encoded message for people to read.
+	Show(message []byte) string
+}
+
+// Reader reads messages.
+type Reader interface {
+	// Read fills m with the next message. After an error, the reader is of no more use.
+	Read(m *Message) error
+	// Last returns that message for people to read.
+	Last() string
+}
+
+// The commands of a child.
+const (
+	Emit    = "emit"
+	Ack     = "ack"
+	Fail    = "fail"
+	Sync    = "sync"
+	Log     = "log"
+	Error   = "error"
+	Metrics = "metrics"
+)
+
+// The commands to a spout, besides Ack and Fail.
+const (
+	Next       = "next"
+	Activate   = "activate"
+	Deactivate = "deactivate"
+)
+
+// Message is what a child sends, or in JSON a parent. Its slices are reused by the next read.
+type Message struct {
+	// Command is empty in the answer to the handshake, which has a Pid.
+	Command string
+	Pid     int
+
+	// ID is as the child encoded it, so that it can go back unchanged. It is empty for null.
+	ID []byte
+	// Input is the ID of an ack or fail as the id of a bolt's input, or 0 if it is not a number.
+	Input int64
+	// Anchors are the ids of a bolt's inputs. One that is not a number is 0.
+	Anchors []int64
+	Tuple   []value.Value
+	Stream  string
+	// Task is the receiver of a direct emit, or 0.
+	Task        int
+	NeedTaskIDs bool
+
+	Text  string
+	Level int
+
+	Name   string
+	Params value.Value
+
+	// Component is the source of a parent's tuple.
+	Component string
+	// Setup is the whole text of a parent's handshake.
+	Setup []byte
+}
+
+const infoLevel = 2
+
+func (m *Message) reset() {
+	clear(m.Tuple)
+	*m = Message{Anchors: m.Anchors[:0], Tuple: m.Tuple[:0], Stream: model.DefaultStream, NeedTaskIDs: true, Level: infoLevel}
+}
+
+// WantsTaskIDs reports whether the child waits to hear which tasks got its emit.
+func (m *Message) WantsTaskIDs() bool { return m.NeedTaskIDs && m.Task == 0 }
+
+// The streams of the inputs that no component emits.
+const (
+	HeartbeatStream = "__heartbeat"
+	TickStream      = "__tick"
+)
+
+// Input is a tuple for a bolt.
+type Input struct {
+	ID int64
+	// Component is empty, and goes out as null, in a heartbeat.
+	Component string
+	Stream    string
+	Task      int
+	Values    []value.Value
+}
+
+// Heartbeat returns the input that a bolt answers with Sync.
+func Heartbeat(id int64) Input { return Input{ID: id, Stream: HeartbeatStream, Task: -1} }
+
+// Tick returns the input for a tick that comes every so many seconds.
+func Tick(seconds int) Input {
+	return Input{Component: "__system", Stream: TickStream, Task: -1, Values: []value.Value{value.Int64(int64(seconds))}}
+}

@@ -1,0 +1,167 @@
+package state
+
+import (
+	"encoding/binary"
+	"errors"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/gale/gale/internal/engine/instant"
+	"github.com/gale/gale/internal/java/javahash"
+)
+
+// Record is one key in a snapshot:
+//
+//	hash:4 due:8 length:uvarint key length:uvarint value
+//
+// Integers are big-endian, and the value is MessagePack.
+type Record struct {
+	// Hash leads to the key's task at any parallelism.
+	Hash       int32
+	Due        instant.T
+	Key, Value []byte
+}
+
+var be = binary.BigEndian
+
+// EachRecord walks the records of a snapshot, which borrow from data.
+func EachRecord(data []byte, each func(Record) error) error {
+	cut := false
+	field := func() (f []byte) {
+		size, n := binary.Uvarint(data)
+		if cut = cut || n <= 0 || size > uint64(len(data)-n); !cut {
+			f, data = data[n:][:size], data[n:][size:]
+		}
+		return f
+	}
+	for len(data) >= 12 {
+		r := Record{Hash: int32(be.Uint32(data)), Due: instant.T(be.Uint64(data[4:]))}
+		data = data[12:]
+		if r.Key, r.Value = field(), field(); cut || len(r.Key) == 0 {
+			return errCutShort
+		}
+		if err := each(r); err != nil {
+			return err
+		}
+	}
+	if len(data) > 0 {
+		return errCutShort
+	}
+	return nil
+}
+
+var errCutShort = errors.New("a record of keyed state is cut short")
+
+// Sink takes a table's records, a few megabytes at a time. It must not keep them.
+type Sink func(table string, records []byte, keys int) error
+
+const pieceBytes = 4 << 20
+
+// piece is records on their way to a sink.
+type piece struct {
+	records []byte
+	keys    int
+}
+
+func (p *piece) add(key string, due instant.T, value []byte) {
+	p.records = be.AppendUint64(be.AppendUint32(p.records, uint32(mustParseKey(key).hash())), uint64(due))
+	p.records = append(binary.AppendUvarint(p.records, uint64(len(key))), key...)
+	p.records = append(binary.AppendUvarint(p.records, uint64(len(value))), value...)
+	p.keys++
+}
+
+// WriteRecords passes records that belong to no Store to a sink, as the content of a table. Keys may repeat.
+func WriteRecords(table string, records iter.Seq2[Key, []byte], sink Sink) error {
+	var p piece
+	for key, value := range records {
+		if p.add(string(key.append(nil)), 0, value); len(p.records) >= pieceBytes {
+			if err := sink(table, p.records, p.keys); err != nil {
+				return err
+			}
+			p = piece{records: p.records[:0]}
+		}
+	}
+	if p.keys == 0 {
+		return nil
+	}
+	return sink(table, p.records, p.keys)
+}
+
+// Task returns the index of the task that the record belongs to, of so many.
+func (r Record) Task(tasks int, scheme javahash.Scheme) int {
+	return scheme.Task(r.Hash, isSingleField(r.Key), tasks)
+}
+
+// saver gathers the records of the snapshot that is being taken.
+//
+// The task's pause is only that of counting up the epoch. Another goroutine
+// then walks the entries, and the task itself saves any that it comes to first.
+type saver struct {
+	mu     sync.Mutex
+	coder  coder
+	pieces []piece
+	err    error
+}
+
+// touch must come before any use of an entry but its alarm.
+func (t *Table[V]) touch(e *Entry[V]) {
+	if e.epoch.Load() != t.store.epoch {
+		t.save(e, t.store.epoch)
+	}
+}
+
+func (t *Table[V]) save(e *Entry[V], epoch uint32) {
+	if t.spill != nil {
+		e.epoch.Store(epoch) // the disk has its own snapshots
+		return
+	}
+	s := &t.saver
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e.epoch.Load() == epoch {
+		return
+	}
+	if e.key != "" && s.err == nil {
+		if len(s.pieces) == 0 || len(s.pieces[len(s.pieces)-1].records) >= pieceBytes {
+			s.pieces = append(s.pieces, piece{})
+		}
+		var value []byte
+		value, s.err = s.coder.encode(&e.Value)
+		s.pieces[len(s.pieces)-1].add(e.key, e.due, value)
+	}
+	e.epoch.Store(epoch)
+}
+
+// drain passes on all pieces but the last so many.
+func (s *saver) drain(name string, leave int, sink Sink) error {
+	s.mu.Lock()
+	n, err := max(len(s.pieces)-leave, 0), s.err
+	full := slices.Clone(s.pieces[:n])
+	s.pieces = slices.Delete(s.pieces, 0, n)
+	s.mu.Unlock()
+	for i := 0; i < n && err == nil; i++ {
+		err = sink(name, full[i].records, full[i].keys)
+	}
+	return err
+}
+
+func (t *Table[V]) cut() func(Sink) error {
+	if t.spill != nil {
+		return t.spill.snapshot()
+	}
+	slabs, epoch := slices.Clone(t.slabs), t.store.epoch
+	return func(sink Sink) error {
+		for _, slab := range slabs {
+			for i := range slab {
+				if slab[i].epoch.Load() != epoch {
+					t.save(&slab[i], epoch)
+				}
+			}
+			if err := t.saver.drain(t.name, 1, sink); err != nil {
+				return err
+			}
+		}
+		return t.saver.drain(t.name, 0, sink)
+	}
+}

@@ -1,0 +1,198 @@
+package state
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/gale/gale/internal/engine/instant"
+)
+
+// Disk is a sorted store of bytes. It need not outlive the process: checkpoints do.
+type Disk interface {
+	// Get calls use with the key's value, if it has one.
+	Get(key []byte, use func(value []byte) error) error
+	// Set and Delete take effect at the next Apply.
+	Set(key, value []byte)
+	Delete(key []byte)
+	Apply() error
+	// View fixes the present content, for any goroutine.
+	View() View
+	// CacheBytes is the memory that each table may use for its hot keys.
+	CacheBytes() int
+	Close() error
+}
+
+// View is a Disk's content at one moment.
+type View interface {
+	// Scan passes on the keys in [from, to) in order, for as long as each returns true.
+	Scan(from, to []byte, each func(key, value []byte) bool) error
+	Close() error
+}
+
+// A table has two ranges on the disk:
+//
+//	number 0 key        → due:8 value
+//	number 1 due:8 key  → nothing
+const (
+	valueRange = iota
+	dueRange
+	endOfRanges
+
+	// firstRoom is the number of entries that stay in memory until their size is known.
+	firstRoom = 256
+	// entryBytes is about what an entry takes beside its content, and inflation how much larger that is than encoded.
+	entryBytes, inflation = 160, 3
+)
+
+// spill is the part of a table that is on the disk. The entries in memory are a cache that is written back.
+type spill[V any] struct {
+	*Table[V]
+	number byte
+	room   int
+	// unread is a key in the range of deadlines, before which all are in memory. It is nil if all are.
+	unread []byte
+	// unapplied says that the disk has deletes waiting.
+	unapplied bool
+	key, buf  []byte
+}
+
+func (s *spill[V]) valueKey(key string) []byte {
+	s.key = append(append(s.key[:0], s.number, valueRange), key...)
+	return s.key
+}
+
+func (s *spill[V]) dueKey(due instant.T, key string) []byte {
+	s.key = append(be.AppendUint64(append(s.key[:0], s.number, dueRange), uint64(due)), key...)
+	return s.key
+}
+
+func (s *spill[V]) apply() {
+	check(s.store.Disk.Apply())
+	s.unapplied = false
+}
+
+// fetch brings a key into memory, or returns nil.
+func (s *spill[V]) fetch(key []byte) (e *Entry[V]) {
+	if s.unapplied {
+		s.apply()
+	}
+	check(s.store.Disk.Get(s.valueKey(string(key)), func(stored []byte) error {
+		e = s.insert(string(key))
+		e.stored, e.storedDue = true, instant.T(be.Uint64(stored))
+		s.SetDue(e, e.storedDue)
+		return decode(stored[8:], &e.Value)
+	}))
+	return e
+}
+
+func (s *spill[V]) erase(e *Entry[V]) {
+	s.store.Disk.Delete(s.valueKey(e.key))
+	if e.storedDue != 0 {
+		s.store.Disk.Delete(s.dueKey(e.storedDue, e.key))
+	}
+	s.unapplied = true
+}
+
+// writeBack stores what has changed, and learns from it how many entries fit in memory.
+func (s *spill[V]) writeBack() {
+	disk, written, size := s.store.Disk, 0, 0
+	for _, e := range s.entries {
+		if !e.dirty {
+			continue
+		}
+		value, err := s.saver.coder.encode(&e.Value)
+		check(err)
+		s.buf = append(be.AppendUint64(s.buf[:0], uint64(e.due)), value...)
+		disk.Set(s.valueKey(e.key), s.buf)
+		if e.storedDue != e.due && e.storedDue != 0 {
+			disk.Delete(s.dueKey(e.storedDue, e.key))
+		}
+		if e.storedDue != e.due && e.due != 0 {
+			disk.Set(s.dueKey(e.due, e.key), nil)
+		}
+		e.dirty, e.stored, e.storedDue = false, true, e.due
+		written, size = written+1, size+len(e.key)+inflation*len(value)
+	}
+	if written > 0 {
+		s.room = max(disk.CacheBytes()/(entryBytes+size/written), 1)
+	}
+	s.apply()
+}
+
+// evict empties the cache. Hot keys are soon back, and no list of uses slows down each access.
+func (s *spill[V]) evict() {
+	s.writeBack()
+	for _, e := range s.entries {
+		if e.due != 0 {
+			if key := s.dueKey(e.due, e.key); s.unread == nil || bytes.Compare(key, s.unread) < 0 {
+				s.unread = append(s.unread[:0], key...)
+			}
+		}
+	}
+	clear(s.entries)
+	s.slabs, s.free, s.alarms = nil, nil, nil
+}
+
+func (s *spill[V]) next() instant.T {
+	if s.unread == nil {
+		return 0
+	}
+	return instant.T(be.Uint64(s.unread[2:]))
+}
+
+// fetchDue brings the entries with the earliest deadlines into memory.
+func (s *spill[V]) fetchDue(now instant.T) {
+	s.trim()
+	s.apply()
+	view, from := s.store.Disk.View(), s.unread
+	defer func() { check(view.Close()) }()
+	left := min(s.room/2+1, maxSlab)
+	s.unread = nil
+	check(view.Scan(from, []byte{s.number, endOfRanges}, func(key, _ []byte) bool {
+		if left--; left < 0 || instant.T(be.Uint64(key[2:])) > now {
+			s.unread = slices.Clone(key)
+			return false
+		}
+		if s.entries[string(key[10:])] == nil {
+			s.fetch(key[10:])
+		}
+		return true
+	}))
+}
+
+func (s *spill[V]) scan(view View, each func(key string, stored []byte) bool) error {
+	return view.Scan([]byte{s.number, valueRange}, []byte{s.number, dueRange}, func(key, stored []byte) bool {
+		return each(string(key[2:]), stored)
+	})
+}
+
+func (s *spill[V]) all(yield func(Key, V) bool) {
+	s.writeBack()
+	view := s.store.Disk.View()
+	defer func() { check(view.Close()) }()
+	check(s.scan(view, func(key string, stored []byte) bool {
+		var v V
+		check(decode(stored[8:], &v))
+		defer s.store.Trim()
+		return yield(mustParseKey(key), v)
+	}))
+}
+
+func (s *spill[V]) snapshot() func(Sink) error {
+	s.writeBack()
+	view := s.store.Disk.View()
+	return func(sink Sink) (err error) {
+		var p piece
+		scanErr := s.scan(view, func(key string, stored []byte) bool {
+			if p.add(key, instant.T(be.Uint64(stored)), stored[8:]); len(p.records) >= pieceBytes {
+				err, p = sink(s.name, p.records, p.keys), piece{records: p.records[:0]}
+			}
+			return err == nil
+		})
+		if err == nil && p.keys > 0 {
+			err = sink(s.name, p.records, p.keys)
+		}
+		return errors.Join(err, scanErr, view.Close())
+	}
+}

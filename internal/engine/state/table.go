@@ -1,0 +1,234 @@
+package state
+
+import (
+	"container/heap"
+	"fmt"
+	"reflect"
+	"sync/atomic"
+
+	"github.com/gale/gale/internal/engine/instant"
+)
+
+// Table has a value and a deadline for each key.
+type Table[V any] struct {
+	header
+	store *Store
+	// expired is called at a deadline, which is cleared by then.
+	expired func(*Entry[V], instant.T) error
+
+	entries map[string]*Entry[V]
+	// slabs hold the entries where a snapshot can walk them, which a map that changes cannot offer.
+	slabs  [][]Entry[V]
+	free   []*Entry[V]
+	alarms alarms[V]
+
+	saver saver
+	spill *spill[V] // nil without a disk
+}
+
+// Entry is what a table has for one key.
+type Entry[V any] struct {
+	Value V
+	key   string // empty in a free entry
+	due   instant.T
+	// armed is the time of the entry's alarm, which is never after due. A deadline that only moves on keeps its alarm.
+	armed instant.T
+	// storedDue is the deadline on the disk.
+	storedDue instant.T
+	// epoch is that of the last snapshot that is done with the entry.
+	epoch         atomic.Uint32
+	dirty, stored bool
+}
+
+// Key returns the entry's key.
+func (e *Entry[V]) Key() Key { return mustParseKey(e.key) }
+
+// Due returns its deadline, or 0.
+func (e *Entry[V]) Due() instant.T { return e.due }
+
+const maxSlab = 1024
+
+// NewTable declares a table. expired serves its deadlines, if it has a clock.
+func NewTable[V any](s *Store, name string, clock Clock, expired func(*Entry[V], instant.T) error) (*Table[V], error) {
+	if err := checkType(reflect.TypeFor[V](), map[reflect.Type]bool{}); err != nil {
+		return nil, fmt.Errorf("state %q cannot be saved: %w", name, err)
+	}
+	t := &Table[V]{header: header{name, clock}, store: s, expired: expired, entries: map[string]*Entry[V]{}}
+	if s.Disk != nil {
+		t.spill = &spill[V]{Table: t, number: byte(len(s.tables)), room: firstRoom}
+	}
+	return t, s.add(t)
+}
+
+// Find returns the key's entry to read, or nil.
+func (t *Table[V]) Find(k Key) *Entry[V] {
+	var e *Entry[V]
+	if text, ok := k.bare(); ok {
+		e = t.entries[text]
+	} else {
+		t.store.scratch = k.append(t.store.scratch[:0])
+		e = t.entries[string(t.store.scratch)]
+	}
+	if e != nil {
+		t.touch(e)
+	} else if t.spill != nil {
+		t.store.scratch = k.append(t.store.scratch[:0])
+		return t.spill.fetch(t.store.scratch)
+	}
+	return e
+}
+
+// Edit returns the key's entry to change, and makes it if there is none.
+func (t *Table[V]) Edit(k Key) *Entry[V] {
+	t.store.Edits++
+	// Most keys are a string that is in memory and saved, which needs no further call.
+	if text, ok := k.bare(); ok {
+		if e := t.entries[text]; e != nil && e.epoch.Load() == t.store.epoch {
+			e.dirty = true
+			return e
+		}
+	}
+	e := t.Find(k)
+	if e == nil {
+		t.store.scratch = k.append(t.store.scratch[:0])
+		e = t.insert(string(t.store.scratch))
+	}
+	e.dirty = true
+	return e
+}
+
+func (t *Table[V]) insert(key string) *Entry[V] {
+	var e *Entry[V]
+	if last := len(t.free) - 1; last >= 0 {
+		e, t.free = t.free[last], t.free[:last]
+		t.touch(e)
+	} else {
+		last := len(t.slabs) - 1
+		if last < 0 || len(t.slabs[last]) == cap(t.slabs[last]) {
+			last, t.slabs = last+1, append(t.slabs, make([]Entry[V], 0, min(len(t.entries)+8, maxSlab)))
+		}
+		slab := t.slabs[last]
+		t.slabs[last] = slab[:len(slab)+1]
+		e = &t.slabs[last][len(slab)]
+		e.epoch.Store(t.store.epoch)
+	}
+	e.key, t.entries[key] = key, e
+	return e
+}
+
+// Remove deletes an entry that Find, Edit or a deadline has given.
+func (t *Table[V]) Remove(e *Entry[V]) {
+	t.store.Edits++
+	if e.stored {
+		t.spill.erase(e)
+	}
+	delete(t.entries, e.key)
+	var zero V
+	e.Value, e.key, e.due, e.armed, e.storedDue, e.dirty, e.stored = zero, "", 0, 0, 0, false, false
+	t.free = append(t.free, e)
+}
+
+// SetDue sets the deadline of an entry that Edit has given, or clears it with 0.
+func (t *Table[V]) SetDue(e *Entry[V], due instant.T) {
+	e.due, t.store.latest[t.clock] = due, max(t.store.latest[t.clock], due)
+	if due != 0 && (e.armed == 0 || due < e.armed) {
+		e.armed = due
+		heap.Push(&t.alarms, alarm[V]{due, e})
+		if len(t.alarms) > 2*len(t.entries)+maxSlab {
+			t.alarms.rebuild(t.entries)
+		}
+	}
+}
+
+func (t *Table[V]) next() (next instant.T) {
+	if len(t.alarms) > 0 {
+		next = t.alarms[0].at
+	}
+	if t.spill != nil {
+		next = instant.Earlier(next, t.spill.next())
+	}
+	return next
+}
+
+func (t *Table[V]) expire(now instant.T) error {
+	for next := t.next(); next != 0 && next <= now; next = t.next() {
+		if len(t.alarms) == 0 || t.alarms[0].at > next {
+			t.spill.fetchDue(now)
+			continue
+		}
+		e := heap.Pop(&t.alarms).(alarm[V]).entry
+		if e.armed != next {
+			continue
+		}
+		t.touch(e)
+		due := e.due
+		if e.armed = 0; due != next {
+			t.SetDue(e, due)
+			continue
+		}
+		e.due, e.dirty = 0, true
+		if err := t.expired(e, due); err != nil {
+			return err
+		}
+		t.store.Trim()
+	}
+	return nil
+}
+
+// All yields every key with its value. Keys that are added meanwhile may be left out.
+func (t *Table[V]) All(yield func(Key, V) bool) {
+	if t.spill != nil {
+		t.spill.all(yield)
+		return
+	}
+	for _, e := range t.entries {
+		if t.touch(e); !yield(e.Key(), e.Value) {
+			return
+		}
+	}
+}
+
+func (t *Table[V]) trim() {
+	if t.spill != nil && len(t.entries) >= t.spill.room {
+		t.spill.evict()
+	}
+}
+
+func (t *Table[V]) load(r Record) error {
+	e := t.insert(string(r.Key))
+	e.dirty = true
+	if t.clock != NoClock {
+		t.SetDue(e, r.Due)
+	}
+	return decode(r.Value, &e.Value)
+}
+
+type alarm[V any] struct {
+	at    instant.T
+	entry *Entry[V]
+}
+
+// alarms is a heap. An alarm whose time is not its entry's any more is void.
+type alarms[V any] []alarm[V]
+
+func (a alarms[V]) Len() int           { return len(a) }
+func (a alarms[V]) Less(i, j int) bool { return a[i].at < a[j].at }
+func (a alarms[V]) Swap(i, j int)      { a[i], a[j] = a[j], a[i] }
+func (a *alarms[V]) Push(x any)        { *a = append(*a, x.(alarm[V])) }
+
+func (a *alarms[V]) Pop() any {
+	last := (*a)[len(*a)-1]
+	*a = (*a)[:len(*a)-1]
+	return last
+}
+
+// rebuild drops the void alarms.
+func (a *alarms[V]) rebuild(entries map[string]*Entry[V]) {
+	*a = (*a)[:0]
+	for _, e := range entries {
+		if e.armed != 0 {
+			*a = append(*a, alarm[V]{e.armed, e})
+		}
+	}
+	heap.Init(a)
+}

@@ -1,0 +1,84 @@
+// Package taskinfo holds what a worker tells a running spout or bolt. It is the inside of topology.Task.
+package taskinfo
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/state"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+// Worker is the same for all tasks of a worker.
+type Worker struct {
+	TopologyID string
+	// Lineage is the id of the first topology whose checkpoints this one goes on from, or its own.
+	Lineage string
+	// MessageTimeout is the topology's. A component's own setting has no effect.
+	MessageTimeout time.Duration
+	Topology       *model.Topology
+	// Tasks includes the system components.
+	Tasks       []gale.ComponentTasks
+	ResourceDir string
+	PidDir      string
+	// Credentials may be replaced at any time.
+	Credentials atomic.Pointer[map[string]string]
+}
+
+// Info describes one instance of a spout or bolt.
+type Info struct {
+	*Worker
+	ID        int
+	Component *model.Component
+	// Conf is the topology's configuration under the component's.
+	Conf    conf.Config
+	Logger  *slog.Logger
+	Metrics *Metrics
+	Vitals  *Vitals
+	// Context ends just before the instance is closed.
+	Context context.Context
+	Report  func(error)
+	Crash   func(error)
+	// Blame names the kept tuple that a bolt is about to crash of. Any goroutine may call it.
+	Blame func(flow.Tuple, error)
+	// StoreDeadLetter is for a record that a sink finds to be bad only when it commits.
+	StoreDeadLetter func(flow.DeadLetter)
+	// State is nil in a spout. Out is for its timers.
+	State     *state.Store
+	Out       *flow.Outbox
+	Callbacks Callbacks
+	// StoppedLineage returns that of a killed topology, in the run that starts from its state. It is for a Committer's methods.
+	StoppedLineage func() string
+	// GetsWatermarks says that event time moves here.
+	GetsWatermarks bool
+}
+
+// Declared returns the fields of one of the task's streams, or nil.
+func (i *Info) Declared(stream string) []string {
+	if s := i.Component.Stream(stream); s != nil {
+		return s.Fields
+	}
+	return nil
+}
+
+// IsRead reports whether any bolt subscribes to one of the task's streams.
+func (i *Info) IsRead(stream string) bool {
+	return slices.ContainsFunc(i.Topology.Components, func(c model.Component) bool {
+		return slices.ContainsFunc(c.Inputs, func(in model.Input) bool { return in.Component == i.Component.ID && in.Stream == stream })
+	})
+}
+
+// Task wraps an Info, so that topology.Task can share its layout and export no field.
+type Task struct{ info *Info }
+
+// NewTask wraps info.
+func NewTask(info *Info) *Task { return &Task{info} }
+
+// Info unwraps t.
+func (t *Task) Info() *Info { return t.info }

@@ -1,0 +1,273 @@
+// Package valuewire encodes values, for other workers and for checkpoints.
+package valuewire
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/gale/gale/internal/engine/value"
+)
+
+// Values are MessagePack, with one format for each kind so that the kind
+// survives. The libraries box what they decode, and allocate declared lengths unchecked.
+const (
+	mpFixStr  = 0xa0
+	mpNil     = 0xc0
+	mpFalse   = 0xc2
+	mpTrue    = 0xc3
+	mpBin32   = 0xc6
+	mpExt8    = 0xc7
+	mpExt32   = 0xc9
+	mpFloat32 = 0xca
+	mpFloat64 = 0xcb
+	mpInt32   = 0xd2
+	mpInt64   = 0xd3
+	mpStr8    = 0xd9
+	mpStr32   = 0xdb
+	mpArray32 = 0xdd
+	mpMap32   = 0xdf
+
+	// These two extensions hold digits.
+	extBigInt  = 1
+	extDecimal = 2
+	// extTimestamp is MessagePack's own. Its longest form has 4 bytes of nanoseconds, and 8 of seconds.
+	extTimestamp   = 0xff
+	timestampBytes = 12
+)
+
+var be = binary.BigEndian
+
+// Append adds v to buf.
+func Append(buf []byte, v value.Value) []byte {
+	switch v.Kind() {
+	case value.KindString:
+		return appendString(buf, v.Text())
+	case value.KindInt64:
+		if n := v.Int(); n >= -32 && n < 128 {
+			return append(buf, byte(n))
+		}
+		return be.AppendUint64(append(buf, mpInt64), uint64(v.Int()))
+	case value.KindInt32:
+		return be.AppendUint32(append(buf, mpInt32), uint32(v.Int()))
+	case value.KindFloat64:
+		return be.AppendUint64(append(buf, mpFloat64), math.Float64bits(v.Float()))
+	case value.KindFloat32:
+		return be.AppendUint32(append(buf, mpFloat32), math.Float32bits(float32(v.Float())))
+	case value.KindBool:
+		return append(buf, mpFalse+byte(v.Int()))
+	case value.KindBytes:
+		return append(appendSized(buf, mpBin32, len(v.Text())), v.Text()...)
+	case value.KindBigInt:
+		return append(append(appendSized(buf, mpExt32, len(v.Text())), extBigInt), v.Text()...)
+	case value.KindDecimal:
+		return append(append(appendSized(buf, mpExt32, len(v.Text())), extDecimal), v.Text()...)
+	case value.KindTimestamp:
+		t := v.Time()
+		return be.AppendUint64(be.AppendUint32(append(buf, mpExt8, timestampBytes, extTimestamp), uint32(t.Nanosecond())), uint64(t.Unix()))
+	case value.KindList:
+		return AppendAll(appendSized(buf, mpArray32, len(v.Items())), v.Items())
+	case value.KindMap:
+		return AppendAll(appendSized(buf, mpMap32, len(v.Items())/2), v.Items())
+	default:
+		return append(buf, mpNil)
+	}
+}
+
+// AppendAll adds the values to buf, one after another.
+func AppendAll(buf []byte, values []value.Value) []byte {
+	for _, v := range values {
+		if v.IsString() {
+			buf = appendString(buf, v.Text())
+		} else {
+			buf = Append(buf, v)
+		}
+	}
+	return buf
+}
+
+func appendString(buf []byte, s string) []byte {
+	switch n := len(s); {
+	case n < 32:
+		buf = append(buf, mpFixStr|byte(n))
+	case n < 256:
+		buf = append(buf, mpStr8, byte(n))
+	default:
+		buf = append(buf, mpStr32, byte(n>>24), byte(n>>16), byte(n>>8), byte(n))
+	}
+	return append(buf, s...)
+}
+
+func appendSized(buf []byte, format byte, n int) []byte {
+	return be.AppendUint32(append(buf, format), uint32(n))
+}
+
+// Decoded strings point into chunks, which are copies of parts of the frame.
+// So most cost no allocation and no copy of their own, and a kept one pins little.
+const chunkBytes = 4 << 10
+
+// Decoder reads one frame after another. After a fault it returns zeros.
+type Decoder struct {
+	data []byte
+	at   int
+	// Fault says what was wrong first.
+	Fault string
+	// items is how many more values may be allocated: each takes a byte of the frame.
+	items int
+	// chunk is a copy of the data from chunkAt.
+	chunk   string
+	chunkAt int
+}
+
+// Reset begins a frame.
+func (d *Decoder) Reset(frame []byte) { *d = Decoder{data: frame, items: len(frame)} }
+
+// Fail ends the frame with a fault.
+func (d *Decoder) Fail(why string) {
+	if d.Fault == "" {
+		d.Fault = why
+	}
+	d.at = len(d.data)
+}
+
+// More reports whether any of the frame is left.
+func (d *Decoder) More() bool { return d.at < len(d.data) }
+
+var zeros [8]byte
+
+// Take returns the next n bytes, or after a fault at most eight zeros.
+func (d *Decoder) Take(n int) []byte {
+	if uint(n) > uint(len(d.data)-d.at) {
+		d.Fail("it ends too early")
+		return zeros[:]
+	}
+	d.at += n
+	return d.data[d.at-n : d.at]
+}
+
+// Integers are big-endian.
+
+func (d *Decoder) Uint8() byte    { return d.Take(1)[0] }
+func (d *Decoder) Uint32() uint32 { return be.Uint32(d.Take(4)) }
+func (d *Decoder) Uint64() uint64 { return be.Uint64(d.Take(8)) }
+
+// Claim returns n, if the frame can hold that many more values.
+func (d *Decoder) Claim(n int) int {
+	if uint(n) > uint(d.items) {
+		d.Fail("it declares more values than it has bytes")
+		return 0
+	}
+	d.items -= n
+	return n
+}
+
+func (d *Decoder) text(kind value.Kind, n int) value.Value {
+	from := d.at
+	if raw := d.Take(n); d.Fault != "" || n > chunkBytes/4 {
+		return value.Text(kind, string(raw))
+	}
+	if d.at > d.chunkAt+len(d.chunk) {
+		d.chunk, d.chunkAt = string(d.data[from:min(from+chunkBytes, len(d.data))]), from
+	}
+	return value.Text(kind, d.chunk[from-d.chunkAt:][:n])
+}
+
+// Values fills into. A short string within the current chunk needs no call.
+func (d *Decoder) Values(into []value.Value) {
+	for i := range into {
+		if at := uint(d.at - d.chunkAt); at+1 < uint(len(d.chunk)) {
+			format, from, end := d.chunk[at], at+1, uint(math.MaxUint)
+			if format&0xe0 == mpFixStr {
+				end = from + uint(format&0x1f)
+			} else if format == mpStr8 {
+				from, end = from+1, from+1+uint(d.chunk[at+1])
+			}
+			if end <= uint(len(d.chunk)) {
+				into[i], d.at = value.String(d.chunk[from:end]), d.chunkAt+int(end)
+				continue
+			}
+		}
+		into[i] = d.value(0)
+	}
+}
+
+func (d *Decoder) value(depth int) value.Value {
+	switch format := d.Uint8(); {
+	case format&0xe0 == mpFixStr:
+		return d.text(value.KindString, int(format&0x1f))
+	case format == mpStr8:
+		return d.text(value.KindString, int(d.Uint8()))
+	case int8(format) >= -32:
+		return value.Int64(int64(int8(format)))
+	case format == mpInt64:
+		return value.Int64(int64(d.Uint64()))
+	default:
+		return d.rarerValue(format, depth)
+	}
+}
+
+func (d *Decoder) rarerValue(format byte, depth int) value.Value {
+	switch format {
+	case mpNil:
+	case mpFalse, mpTrue:
+		return value.Bool(format == mpTrue)
+	case mpInt32:
+		return value.Int32(int32(d.Uint32()))
+	case mpFloat32:
+		return value.Float32(math.Float32frombits(d.Uint32()))
+	case mpFloat64:
+		return value.Float64(math.Float64frombits(d.Uint64()))
+	case mpStr32:
+		return d.text(value.KindString, int(d.Uint32()))
+	case mpBin32:
+		return d.text(value.KindBytes, int(d.Uint32()))
+	case mpExt8:
+		return d.extension(int(d.Uint8()))
+	case mpExt32:
+		return d.extension(int(d.Uint32()))
+	case mpArray32:
+		return d.collection(value.KindList, int(d.Uint32()), depth)
+	case mpMap32:
+		return d.collection(value.KindMap, 2*int(d.Uint32()), depth)
+	default:
+		d.Fail("a value has an unknown format")
+	}
+	return value.Value{}
+}
+
+func (d *Decoder) extension(n int) value.Value {
+	switch ext := d.Uint8(); {
+	case ext == extBigInt:
+		return d.text(value.KindBigInt, n)
+	case ext == extDecimal:
+		return d.text(value.KindDecimal, n)
+	case ext == extTimestamp && n == timestampBytes:
+		nanos := d.Uint32()
+		return value.Timestamp(time.Unix(int64(d.Uint64()), int64(nanos)))
+	}
+	d.Fail("a value has an unknown extension type")
+	return value.Value{}
+}
+
+func (d *Decoder) collection(kind value.Kind, n, depth int) value.Value {
+	if depth >= value.MaxDepth {
+		d.Fail("a value nests too deeply")
+		return value.Value{}
+	}
+	return value.Collection(kind, d.Claim(n), func(int) value.Value { return d.value(depth + 1) })
+}
+
+// Decode returns the one value that data holds.
+func Decode(data []byte) (value.Value, error) {
+	var d Decoder
+	d.Reset(data)
+	v := d.value(0)
+	if d.More() {
+		d.Fail("more follows it")
+	}
+	if d.Fault != "" {
+		return value.Value{}, errors.New("a value is damaged: " + d.Fault)
+	}
+	return v, nil
+}

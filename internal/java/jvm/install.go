@@ -1,0 +1,135 @@
+package jvm
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/internal/conf"
+)
+
+// Install is a release of Storm or JStorm on this host.
+type Install struct {
+	Runtime string `json:"runtime"`
+	// Home is empty for an entry of supervisor.worker.version.classpath.map.
+	Home string `json:"home"`
+	// ClassPath is that of a worker, without the topology.
+	ClassPath []string `json:"classPath"`
+	// Java is the program that runs it.
+	Java string `json:"java"`
+}
+
+// layouts tell a home by one jar, whose name holds the version. The first that matches counts.
+var layouts = []struct {
+	family, folder, jar string
+	classPath           []string
+}{
+	{Storm, "lib-worker", "storm-client", []string{"lib-worker/*", "extlib/*"}},
+	{Storm, "lib", "storm-client", []string{"lib/*", "extlib/*"}},
+	{Storm, "lib", "storm-core", []string{"lib/*", "extlib/*"}},
+	{JStorm, ".", "jstorm-core", []string{"*", "lib/*"}},
+	{JStorm, "lib", "jstorm-core", []string{"lib/*"}},
+}
+
+// Dir returns the folder that has a home for each runtime that gale has installed, or "" if there is none.
+func Dir(cfg conf.Config) string {
+	if dir := conf.RuntimeDir.Get(cfg); dir != "" {
+		return dir
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(home, ".gale", "runtimes")
+}
+
+// Installs returns those of this host, each runtime once, the user's own first.
+func Installs(cfg conf.Config) (installs []Install) {
+	add := func(install Install) {
+		if !slices.Contains(Runtimes(installs), install.Runtime) {
+			install.Java = Java(cfg, install.Runtime)
+			installs = append(installs, install)
+		}
+	}
+	addHomes := func(homes ...string) {
+		for _, home := range homes {
+			if install, ok := Inspect(home); ok {
+				add(install)
+			}
+		}
+	}
+	addHomes(conf.RuntimeHomes.Get(cfg)...)
+	addHomes(os.Getenv("STORM_HOME"), os.Getenv("JSTORM_HOME"))
+	paths := conf.WorkerClassPaths.Get(cfg)
+	for _, version := range slices.Sorted(maps.Keys(paths)) {
+		add(Install{Runtime: Runtime(Storm, version), ClassPath: filepath.SplitList(paths[version])})
+	}
+	entries, _ := os.ReadDir(Dir(cfg))
+	for _, entry := range entries {
+		// The name of one that is not whole yet starts with a dot.
+		if !strings.HasPrefix(entry.Name(), ".") {
+			addHomes(filepath.Join(Dir(cfg), entry.Name()))
+		}
+	}
+	return installs
+}
+
+// Inspect returns the install in a folder, without its Java.
+func Inspect(home string) (Install, bool) {
+	if home == "" {
+		return Install{}, false
+	}
+	home, _ = filepath.Abs(home)
+	for _, layout := range layouts {
+		entries, _ := os.ReadDir(filepath.Join(home, layout.folder))
+		if len(entries) == 0 {
+			continue
+		}
+		name := regexp.MustCompile(`^` + layout.jar + `-(\d[\w.-]*)\.jar$`)
+		for _, entry := range entries {
+			if m := name.FindStringSubmatch(entry.Name()); m != nil {
+				install := Install{Runtime: Runtime(layout.family, m[1]), Home: home}
+				for _, part := range layout.classPath {
+					install.ClassPath = append(install.ClassPath, filepath.Join(home, part))
+				}
+				return install, true
+			}
+		}
+	}
+	return Install{}, false
+}
+
+// Runtimes returns the names of installs.
+func Runtimes(installs []Install) (names []string) {
+	for _, install := range installs {
+		names = append(names, install.Runtime)
+	}
+	return names
+}
+
+// Choose returns the install that best stands for a runtime.
+func Choose(installs []Install, runtime string) (Install, bool) {
+	names := Runtimes(installs)
+	if i := slices.Index(names, Closest(names, runtime)); i >= 0 {
+		return installs[i], true
+	}
+	return Install{}, false
+}
+
+// Java returns the program that runs a runtime.
+func Java(cfg conf.Config, runtime string) string {
+	var named, home string
+	for name, dir := range conf.RuntimeJavaHomes.Get(cfg) {
+		if len(name) > len(named) && (name == runtime || strings.HasPrefix(runtime, name+".") || name == Family(runtime)) {
+			named, home = name, dir
+		}
+	}
+	if home = cmp.Or(home, os.Getenv("JAVA_HOME")); home == "" {
+		return "java"
+	}
+	return filepath.Join(home, "bin", "java")
+}

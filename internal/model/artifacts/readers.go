@@ -1,0 +1,26 @@
+package artifacts
+
+import (
+	"encoding/json"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/gale/gale/internal/conf"
+)
+
+// Readers is the file that tells a log viewer, Storm's or gale's, who may read a worker's folder.
+const Readers = "worker.yaml"
+
+// WriteReaders writes it for a worker of the topology with this configuration. JSON is YAML too.
+func WriteReaders(dir, workerID, owner string, cfg conf.Config) error {
+	text, err := json.Marshal(map[string]any{
+		conf.TopologySubmitterUser.Name: owner, "worker-id": workerID,
+		conf.LogsUsers.Name:  append(conf.LogsUsers.Get(cfg), conf.TopologyUsers.Get(cfg)...),
+		conf.LogsGroups.Name: append(conf.LogsGroups.Get(cfg), conf.TopologyGroups.Get(cfg)...),
+	})
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(dir, Readers), text, 0o640, renameio.WithTempDir(dir))
+}

@@ -1,0 +1,96 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/internal/conf"
+)
+
+// CheckGuarantee says why a topology cannot run exactly once, if its configuration asks for that.
+func CheckGuarantee(t *Topology, cfg conf.Config) error {
+	if !conf.ExactlyOnce.Get(cfg) {
+		if from := conf.CheckpointFrom.Get(cfg); from != "" && !conf.CheckpointsEnabled.Get(cfg) {
+			return fmt.Errorf("a topology without checkpoints cannot start from %s; unset %s", from, conf.CheckpointsEnabled.Name)
+		}
+		return nil
+	}
+	for _, c := range t.Components {
+		if c.Kind == Spout && !conf.SpoutReplays.Get(c.Conf) && c.Connector() == "" {
+			return fmt.Errorf("spout %q cannot replay, so the topology cannot run exactly once; make it a topology.Replayer in Go, or unset %s", c.ID, conf.ExactlyOnce.Name)
+		}
+	}
+	if cycle := t.cycle(); cycle != nil {
+		return fmt.Errorf("a checkpoint cannot pass the cycle %s; lead it through a queue, or unset %s", strings.Join(cycle, " ← "), conf.ExactlyOnce.Name)
+	}
+	return nil
+}
+
+// GetsWatermarks reports whether a source of event time lies upstream of a bolt.
+func (t *Topology) GetsWatermarks(bolt string) bool {
+	return t.hasUpstream(bolt, (*Component).DeclaresWatermarks)
+}
+
+// PassesOver returns a bolt that gets tuples from a spout without watermarks, and watermarks from another, or "".
+func (t *Topology) PassesOver(spout string) string {
+	if t.Component(spout).DeclaresWatermarks() {
+		return ""
+	}
+	for _, bolt := range t.Components {
+		if t.hasUpstream(bolt.ID, func(c *Component) bool { return c.ID == spout }) &&
+			t.hasUpstream(bolt.ID, func(c *Component) bool { return c.Kind == Spout && c.DeclaresWatermarks() }) {
+			return bolt.ID
+		}
+	}
+	return ""
+}
+
+// IsSink reports whether a bolt's results go to no other, apart from the tuples that it diverts.
+func (t *Topology) IsSink(bolt string) bool {
+	return !slices.ContainsFunc(t.Components, func(c Component) bool {
+		return slices.ContainsFunc(c.Inputs, func(in Input) bool { return in.Component == bolt && in.Stream != "dead" && in.Stream != "late" })
+	})
+}
+
+func (t *Topology) hasUpstream(bolt string, matches func(*Component) bool) bool {
+	seen := map[string]bool{bolt: true}
+	var visit func(*Component) bool
+	visit = func(c *Component) bool {
+		return slices.ContainsFunc(c.Inputs, func(in Input) bool {
+			source := t.Component(in.Component)
+			if source == nil || seen[source.ID] {
+				return false
+			}
+			seen[source.ID] = true
+			return matches(source) || visit(source)
+		})
+	}
+	return visit(t.Component(bolt))
+}
+
+// cycle returns components that each read from the next, with the first again at the end.
+func (t *Topology) cycle() []string {
+	cleared := map[string]bool{}
+	var visit func(path []string, id string) []string
+	visit = func(path []string, id string) []string {
+		if at := slices.Index(path, id); at >= 0 {
+			return append(path[at:], id)
+		}
+		if c := t.Component(id); c != nil && !cleared[id] {
+			for _, in := range c.Inputs {
+				if cycle := visit(append(path, id), in.Component); cycle != nil {
+					return cycle
+				}
+			}
+			cleared[id] = true
+		}
+		return nil
+	}
+	for _, c := range t.Components {
+		if cycle := visit(nil, c.ID); cycle != nil {
+			return cycle
+		}
+	}
+	return nil
+}

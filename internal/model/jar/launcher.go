@@ -1,0 +1,50 @@
+package jar
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/model/workerlink"
+)
+
+// Launcher is the command that Go components are declared as. Storm unpacks
+// without mode bits and passes exactly two words, hence a shell and a script.
+var Launcher = model.Shell{Command: "sh", Script: launcherName}
+
+// The protocol moves off the standard streams before the program can print.
+const launcherScript = `#!/bin/sh
+# Runs a spout or bolt of this Go program as a shell component: launch.sh [ID]
+cd "$(dirname "$0")/.." || exit
+case $(uname -m) in
+x86_64) arch=amd64 ;;
+aarch64) arch=arm64 ;;
+armv*) arch=arm ;;
+i?86) arch=386 ;;
+*) arch=$(uname -m) ;;
+esac
+platform=$(uname -s | tr '[:upper:]' '[:lower:]')/$arch
+program=` + ownFolder + `/$platform/worker
+if [ ! -f "$program" ]; then
+	echo "This jar has no binary for $platform: pack it with --platform $platform." >&2
+	exit 1
+fi
+[ -x "$program" ] || chmod +x "$program" || exit
+export ` + workerlink.GuestEnv + `="${1-}"
+exec "$program" 3>&1 4<&0 1>&2 </dev/null`
+
+func launcher(args []string) []byte {
+	script := launcherScript
+	for _, arg := range args {
+		script += " '" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+	}
+	return []byte(script + "\n")
+}
+
+// Borrows reports whether t is not the jar's Go topology, but one of shell
+// components, some of which are Go's by way of the launcher.
+func Borrows(t *model.Topology) bool {
+	return slices.ContainsFunc(t.Components, func(c model.Component) bool {
+		return !slices.Equal(c.Argv(), []string{Launcher.Command, Launcher.Script})
+	})
+}

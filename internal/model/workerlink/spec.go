@@ -1,0 +1,70 @@
+// Package workerlink is the contract between a supervisor and a native worker:
+// how the worker is started, and how the two talk afterwards.
+package workerlink
+
+import (
+	"github.com/gale/gale/internal/auth/token"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/observe/logfile"
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+// Version numbers the contract. Users' binaries keep the one that they were built with.
+const Version = 1
+
+// A topology's binary learns its role from the environment, so its arguments stay its own.
+const (
+	// SpecEnv names the file that holds a Spec as JSON. The process is that worker.
+	SpecEnv = "GALE_WORKER_SPEC"
+	// DescribeEnv names a file. The process writes a model.Description there as JSON, and exits.
+	DescribeEnv = "GALE_DESCRIBE"
+)
+
+// WorkFolder, in the PidDir, is where shell children run that do not start among the resources.
+const WorkFolder = "work"
+
+// ExitReplaced is the exit code of a worker that learned that another has its place.
+const ExitReplaced = 75
+
+// Spec is all that a worker needs to start.
+type Spec struct {
+	Version      int    `json:"version"`
+	TopologyID   string `json:"topologyId"`
+	TopologyName string `json:"topologyName"`
+	WorkerID     string `json:"workerId"`
+	Node         string `json:"node"`
+	Port         int32  `json:"port"`
+	// Incarnation rises with each worker that is started in this slot.
+	Incarnation int64 `json:"incarnation"`
+	// BindHost is the address to listen on. Empty means all.
+	BindHost string `json:"bindHost"`
+	// Socket is the path of the supervisor's Unix socket.
+	Socket string `json:"socket"`
+	// Nimbuses, as host:port, get the heartbeats while the supervisor is away.
+	Nimbuses []string `json:"nimbuses"`
+	// NimbusRoute says how to get in there.
+	NimbusRoute token.Route `json:"nimbusRoute,omitzero"`
+	// ResourceDir is the jar's unpacked resources folder.
+	ResourceDir string `json:"resourceDir"`
+	// PidDir is where shell children note their process ids.
+	PidDir string `json:"pidDir"`
+	// CheckpointDir is for the checkpoints of topologies that name no other place.
+	CheckpointDir string `json:"checkpointDir"`
+	// Temporary says that they end with the worker, as in a local run. A stop then ends the input, so that open windows are emitted.
+	Temporary bool `json:"-"`
+	// LogDir holds the files behind the worker's stdout and stderr, which it rotates by LogPolicy.
+	LogDir    string         `json:"logDir"`
+	LogPolicy logfile.Policy `json:"logPolicy"`
+	// HeldFile is for the errors that wait for a supervisor.
+	HeldFile string `json:"heldFile"`
+	// StopGraceMillis is the time between SIGTERM and SIGKILL.
+	StopGraceMillis int64 `json:"stopGraceMillis"`
+
+	Conf     conf.Config    `json:"conf"`
+	Topology model.Topology `json:"topology"`
+	// Tasks includes the system components.
+	Tasks     []gale.ComponentTasks `json:"tasks"`
+	Directive gale.Directive        `json:"directive"`
+	Controls  Controls              `json:"controls"`
+}

@@ -1,0 +1,174 @@
+package workerlink
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gale/gale/internal/auth/token"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+const (
+	reportInterval = time.Second
+	callTimeout    = 2 * time.Second
+	redialDelay    = 200 * time.Millisecond
+	// maxHeldErrors bounds the errors that wait for the supervisor's return. The newest are kept.
+	maxHeldErrors = 100
+	// maxErrorSize is in bytes. With maxHeldErrors it keeps a report within one frame.
+	maxErrorSize = 16 << 10
+)
+
+// Worker is the side of the link that runs tasks. Direct and Control may overlap with the other methods.
+type Worker interface {
+	// Direct is called with each directive after the spec's.
+	Direct(gale.Directive)
+	// Control is called with all controls, when one has changed.
+	Control(Controls)
+	// Profiled returns the controls' profiles that are made.
+	Profiled() []Profile
+	Stats() gale.WorkerStats
+	// TakeErrors returns the errors since its last call.
+	TakeErrors() []gale.TaskError
+}
+
+// Run keeps a worker in touch with its supervisor until ctx ends. It reports at
+// once, then each second, and a last time before it returns. While the
+// supervisor is away, it sends heartbeats to Nimbus.
+func Run(ctx context.Context, spec *Spec, w Worker, log *slog.Logger) error {
+	address, release, err := socketAddress(spec.Socket)
+	if err != nil {
+		return err
+	}
+	defer release()
+	l := &link{spec: spec, worker: w, log: log, supervisor: thrift.NewClient("unix", address)}
+	defer l.supervisor.Close()
+	l.credentials.Store(&spec.Controls.Credentials)
+
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { l.follow(ctx) })
+	// Each Nimbus has its own goroutine, so that a dead one delays no other.
+	var beats []chan struct{}
+	for _, nimbus := range spec.Nimbuses {
+		due := make(chan struct{})
+		beats = append(beats, due)
+		wg.Go(func() { l.beat(ctx, nimbus, due) })
+	}
+
+	ticker := time.NewTicker(reportInterval)
+	defer ticker.Stop()
+	for {
+		if l.report(ctx); l.alone {
+			for _, due := range beats {
+				select {
+				case due <- struct{}{}:
+				default:
+				}
+			}
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			l.report(ctx)
+			return nil
+		}
+	}
+}
+
+type link struct {
+	spec        *Spec
+	worker      Worker
+	log         *slog.Logger
+	supervisor  *thrift.Client
+	credentials atomic.Pointer[map[string]string]
+
+	held  []gale.TaskError
+	alone bool
+}
+
+// report is not cut short by ctx, since the errors in it would then be sent twice.
+func (l *link) report(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+	defer cancel()
+	fresh := l.worker.TakeErrors()
+	for _, e := range fresh {
+		if len(e.Message) > maxErrorSize {
+			e.Message = string([]rune(e.Message[:maxErrorSize])) + " [cut]"
+		}
+		l.held = append(l.held, e)
+	}
+	l.held = l.held[max(0, len(l.held)-maxHeldErrors):]
+	_, err := report.Call(ctx, l.supervisor, Report{l.spec.WorkerID, l.worker.Stats(), l.held, l.worker.Profiled()})
+	switch {
+	case err != nil && !l.alone:
+		l.log.Warn("the supervisor is away; sending heartbeats to Nimbus", "error", err)
+	case err == nil && l.alone:
+		l.log.Info("the supervisor is back")
+	}
+	switch l.alone = err != nil; {
+	case !l.alone && len(l.held) > 0:
+		l.held = nil
+		_ = os.Remove(l.spec.HeldFile) // mostly there is none
+	case l.alone && len(fresh) > 0 && l.spec.HeldFile != "":
+		if err := saveHeld(l.spec.HeldFile, l.held); err != nil {
+			l.log.Warn("cannot save errors for the next supervisor", "error", err)
+		}
+	}
+}
+
+func (l *link) follow(ctx context.Context) {
+	known := awaitArgs{l.spec.WorkerID, l.spec.Directive.Assignment.Epoch, l.spec.Directive.Active, l.spec.Controls.Digest}
+	for ctx.Err() == nil {
+		poll, cancel := context.WithTimeout(ctx, longPoll+callTimeout)
+		result, err := awaitDirective.Call(poll, l.supervisor, known)
+		cancel()
+		if err == nil && result != (awaitResult{}) {
+			if c := result.Controls; c != nil {
+				known.Controls = c.Digest
+				l.credentials.Store(&c.Credentials)
+				l.worker.Control(*c)
+			}
+			if d := result.Directive; d != nil {
+				known.Epoch, known.Active = d.Assignment.Epoch, d.Active
+				l.worker.Direct(*d)
+			}
+			continue
+		}
+		select {
+		case <-time.After(redialDelay):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (l *link) beat(ctx context.Context, address string, due <-chan struct{}) {
+	nimbus := l.spec.NimbusRoute.Dial(address, token.Nimbus, func() map[string]string { return *l.credentials.Load() })
+	defer nimbus.Close()
+	beat := storm.SupervisorWorkerHeartbeat{StormID: l.spec.TopologyID}
+	for _, slot := range l.spec.Directive.Assignment.Slots {
+		if slot.Node == l.spec.Node && slot.Port == l.spec.Port {
+			for _, e := range slot.Executors {
+				beat.Executors = append(beat.Executors, storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last})
+			}
+		}
+	}
+	for {
+		select {
+		case <-due:
+		case <-ctx.Done():
+			return
+		}
+		beat.TimeSecs = int32(time.Now().Unix())
+		call, cancel := context.WithTimeout(ctx, callTimeout)
+		if _, err := storm.SendSupervisorWorkerHeartbeat.Call(call, nimbus, storm.HeartbeatArgs{Heartbeat: beat}); err != nil {
+			l.log.Debug("no heartbeat reached Nimbus", "error", err)
+		}
+		cancel()
+	}
+}

@@ -1,0 +1,103 @@
+package advice
+
+import (
+	"math"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+)
+
+// comfortable is the share of time at work that tasks are sized for. The rest is for bursts, and to catch up.
+const comfortable = 0.7
+
+// rates are tuples a second, by component.
+type rates map[*Component]float64
+
+// propagate returns what each component would handle, if none were a bottleneck and the spouts emitted so much.
+// That is the model of DS2 (Kalavri and others, OSDI 2018). A stream that was not measured counts one to one.
+func (p *Picture) propagate(spouts rates) rates {
+	all := rates{}
+	var of func(c *Component) float64
+	of = func(c *Component) float64 {
+		if r, ok := all[c]; ok {
+			return r
+		}
+		all[c] = c.sum(rate) // for a cycle that comes back here
+		sum := spouts[c]
+		for _, in := range c.Inputs {
+			if source := p.component(in.Component); source != nil {
+				yield, measured := source.Yield[in.Stream]
+				if !measured && (len(source.Yield) == 0 || in.Stream == model.DefaultStream) {
+					yield = 1
+				}
+				if in.Grouping.Kind == model.All {
+					yield *= float64(c.Count)
+				}
+				sum += yield * of(source)
+			}
+		}
+		all[c] = sum
+		return sum
+	}
+	for _, c := range p.Components {
+		of(c)
+	}
+	return all
+}
+
+// spread shares a rate among the spouts as they share the present one, or else evenly.
+func (p *Picture) spread(total float64) rates {
+	spouts, shares := p.spouts(), rates{}
+	var present float64
+	for _, s := range spouts {
+		present += s.sum(rate)
+	}
+	for _, s := range spouts {
+		if shares[s] = total / float64(len(spouts)); present > 0 {
+			shares[s] = total * s.sum(rate) / present
+		}
+	}
+	return shares
+}
+
+// demands returns the rates that would keep up with the input. If a spout is held back and does
+// not report its partitions, they are not known, and each is taken for twice the present one.
+func (p *Picture) demands() (demands rates, known bool) {
+	spouts, known := rates{}, true
+	for _, s := range p.spouts() {
+		switch source, reported := s.source(); {
+		case reported && !source.Fresh:
+			spouts[s] = source.Arrival
+		case s.mean(heldBack) > 0.25 || p.Cores == 0:
+			known = false
+		default:
+			spouts[s] = s.sum(rate)
+		}
+	}
+	demands = p.propagate(spouts)
+	for c := range demands {
+		if !known {
+			demands[c] = max(demands[c], 2*c.sum(rate))
+		}
+	}
+	demands.respectLimits(p)
+	return demands, known
+}
+
+// respectLimits lowers all rates in proportion, until no component is above what it declares. It returns that one.
+func (r rates) respectLimits(p *Picture) (limiting *Component, factor float64) {
+	factor = 1
+	for _, c := range p.Components {
+		if limit := conf.MaxRate.Get(c.Conf); limit > 0 && limit/r[c] < factor {
+			limiting, factor = c, limit/r[c]
+		}
+	}
+	for c := range r {
+		r[c] *= factor
+	}
+	return limiting, factor
+}
+
+func tasksFor(c *Component, demand float64) int { return wholeTasks(demand * c.cost() / comfortable) }
+
+func wholeTasks(n float64) int { return int(min(max(math.Ceil(n-1e-9), 1), model.MaxTasks)) }

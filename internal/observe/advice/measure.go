@@ -1,0 +1,158 @@
+package advice
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+// Place notes where a topology's tasks run.
+func (p *Picture) Place(info storm.TopologyInfo) {
+	for _, c := range p.Components {
+		c.Count, c.Executors = 0, 0
+	}
+	type slot struct {
+		host string
+		port int32
+	}
+	slots := map[slot]bool{}
+	for _, e := range info.Executors {
+		slots[slot{e.Host, e.Port}] = true
+		if c := p.component(e.ComponentID); c != nil {
+			c.Count += int(e.ExecutorInfo.TaskEnd - e.ExecutorInfo.TaskStart + 1)
+			c.Executors++
+		}
+	}
+	p.Workers = len(slots)
+}
+
+// Measure notes what native workers did between two readings. One that has started since is measured from its start.
+func (p *Picture) Measure(before, after []gale.WorkerReport) {
+	earlier := map[int32]gale.TaskStats{}
+	handled := map[*Component]*yields{}
+	for _, w := range after {
+		if w.Stats == nil {
+			continue
+		}
+		clear(earlier)
+		var confirmWait int64
+		for _, old := range before {
+			if old.Worker == w.Worker && old.Stats != nil && old.Stats.UptimeSecs <= w.Stats.UptimeSecs {
+				confirmWait = old.Stats.ConfirmWaitNanos
+				for _, t := range old.Stats.Tasks {
+					earlier[t.Task] = t
+				}
+			}
+		}
+		for _, now := range w.Stats.Tasks {
+			c, then := p.component(now.Component), earlier[now.Task]
+			if c == nil || now.Load == nil {
+				continue
+			}
+			if then.Component != now.Component || then.Load == nil || then.Load.Clock > now.Load.Clock {
+				then = gale.TaskStats{Load: &gale.TaskLoad{}}
+			}
+			if then.Load.Clock == now.Load.Clock {
+				continue // Nimbus keeps the last report of a worker that hangs.
+			}
+			handled[c] = cmp.Or(handled[c], &yields{})
+			c.Tasks = append(c.Tasks, measure(c.Kind, then, now))
+			handled[c].add(c.Kind, then, now)
+			p.ConfirmWait = max(p.ConfirmWait, float64(w.Stats.ConfirmWaitNanos-confirmWait)/float64(now.Load.Clock-then.Load.Clock))
+			p.Cores = min(cmp.Or(p.Cores, int(w.Stats.Cores)), int(w.Stats.Cores))
+		}
+	}
+	for c, y := range handled {
+		c.Yield = y.ratios()
+	}
+}
+
+// handledBy counts what a bolt has executed, or a spout has emitted.
+func handledBy(kind model.Kind, s gale.TaskStats) (n int64) {
+	for _, in := range s.Inputs {
+		n += in.Executed
+	}
+	for _, out := range s.Outputs {
+		if kind == model.Spout {
+			n += out.Emitted
+		}
+	}
+	return n
+}
+
+func measure(kind model.Kind, then, now gale.TaskStats) Task {
+	a, b := then.Load, now.Load
+	span := float64(b.Clock - a.Clock)
+	share := func(nanos int64) float64 { return min(max(float64(nanos)/span, 0), 1) }
+	perSecond := func(n int64) float64 { return float64(n) * float64(time.Second) / span }
+	t := Task{
+		ID: int(now.Task), Rate: perSecond(handledBy(kind, now) - handledBy(kind, then)),
+		Busy: share(b.Working - a.Working - b.Blocked + a.Blocked), Blocked: share(b.Blocked - a.Blocked),
+		Limited: share(b.Limited - a.Limited), Throttled: share(b.Throttled - a.Throttled), Down: share(b.Down - a.Down),
+		Looks: b.Looks - a.Looks, Waits: b.Waits - a.Waits, WaitsIn: b.WaitsIn, HotKeys: now.HotKeys, RecentInputs: stats.RecentInputs(now),
+		Queued: now.Queued, Unacked: now.Unacked, Overdue: int64(now.Overdue),
+	}
+	for _, out := range now.Outputs {
+		t.TimedOut += out.TimedOut
+	}
+	if now.Source == nil {
+		return t
+	}
+	ends := map[string]int64{}
+	for _, part := range cmp.Or(then.Source, &gale.Source{}).Partitions {
+		ends[part.Name] = part.End
+	}
+	t.Source = &Source{Partitions: len(now.Source.Partitions)}
+	for _, part := range now.Source.Partitions {
+		t.Source.Lag += max(part.End-part.Done, 0)
+		if end, ok := ends[part.Name]; ok {
+			t.Source.Arrival += perSecond(max(part.End-end, 0))
+		} else {
+			t.Source.Fresh = true
+		}
+	}
+	return t
+}
+
+// yields counts a component's tuples in the span, and since its workers started.
+type yields struct{ span, ever tally }
+
+type tally struct {
+	handled float64
+	emitted map[string]float64
+}
+
+func (t *tally) add(kind model.Kind, s gale.TaskStats, sign float64) {
+	if t.emitted == nil {
+		t.emitted = map[string]float64{}
+	}
+	t.handled += sign * float64(handledBy(kind, s))
+	for _, out := range s.Outputs {
+		t.emitted[out.Stream] += sign * float64(out.Emitted)
+	}
+}
+
+func (y *yields) add(kind model.Kind, then, now gale.TaskStats) {
+	y.ever.add(kind, now, 1)
+	y.span.add(kind, now, 1)
+	y.span.add(kind, then, -1)
+}
+
+// ratios go by the span, unless the component was held back for most of it.
+func (y *yields) ratios() map[string]float64 {
+	const enough = 100
+	t, ratios := y.span, map[string]float64{}
+	if t.handled < enough {
+		t = y.ever
+	}
+	for stream, emitted := range t.emitted {
+		if t.handled > 0 {
+			ratios[stream] = emitted / t.handled
+		}
+	}
+	return ratios
+}

@@ -1,0 +1,171 @@
+// Package advice says why a topology is slow, and how large it should be. It does no I/O and reads no clock.
+package advice
+
+import (
+	"slices"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+// Picture is what a topology did in a span of time. Its rates are per second, and its shares are of that span.
+type Picture struct {
+	Name       string
+	Conf       conf.Config
+	Components []*Component
+	// Workers is the number that are assigned, and Cores what the smallest may use, if that is known.
+	Workers, Cores int
+	// ConfirmWait is the share for which the worst connection held batches back in sync mode.
+	ConfirmWait float64
+	// Condition says whether the topology works at all.
+	Condition gale.Condition
+}
+
+// Component is a spout or a bolt, with the tasks that were heard from.
+type Component struct {
+	model.Component
+	// Count is its number of tasks, and Executors the threads that a JVM runs them on.
+	Count, Executors int
+	Tasks            []Task
+	// Yield is, by stream, the tuples that it emits for each that it handles.
+	Yield map[string]float64
+}
+
+// Task is a task, or an executor of a JVM.
+type Task struct {
+	ID int
+	// Rate counts what a bolt executes, or a spout emits.
+	Rate float64
+	// RecentInputs is as in [stats.RecentInputs].
+	RecentInputs float64
+	// These are shares, as in [gale.TaskLoad]. Busy is the time at work, less Blocked.
+	Busy, Blocked, Limited, Throttled, Down float64
+	Looks, Waits                            int64
+	WaitsIn                                 string
+	HotKeys                                 []gale.HotKey
+	// These are the figures at the end.
+	Queued, Unacked, Overdue, TimedOut int64
+	// Source is nil unless a spout reports its partitions.
+	Source *Source
+}
+
+// Source is what a spout task reads.
+type Source struct {
+	Partitions int
+	Lag        int64
+	// Arrival is the rate at which records are written. Fresh says that it leaves out partitions which were seen only once.
+	Arrival float64
+	Fresh   bool
+}
+
+// Declared returns the picture of a topology that has not run.
+func Declared(name string, t *model.Topology, cfg conf.Config) *Picture {
+	p := &Picture{Name: name, Conf: cfg}
+	for _, c := range t.Components {
+		p.Components = append(p.Components, &Component{Component: c, Count: max(c.Parallelism, 1), Yield: map[string]float64{}})
+	}
+	return p
+}
+
+func (p *Picture) component(id string) *Component {
+	if i := slices.IndexFunc(p.Components, func(c *Component) bool { return c.ID == id }); i >= 0 {
+		return p.Components[i]
+	}
+	return nil
+}
+
+func (p *Picture) ofKind(kind model.Kind) []*Component {
+	return slices.DeleteFunc(slices.Clone(p.Components), func(c *Component) bool { return c.Kind != kind })
+}
+
+func (p *Picture) spouts() []*Component { return p.ofKind(model.Spout) }
+func (p *Picture) bolts() []*Component  { return p.ofKind(model.Bolt) }
+
+// native reports whether gale's own workers were heard from, whose tasks can change. The
+// components do not tell, since a JVM can run shell components too.
+func (p *Picture) native() bool { return p.Cores > 0 }
+
+// Complete reports whether every task was heard from.
+func (p *Picture) Complete() bool {
+	return !slices.ContainsFunc(p.Components, func(c *Component) bool { return len(c.Tasks) < min(c.Count, c.Executors) || len(c.Tasks) == 0 })
+}
+
+func (p *Picture) confOf(c *Component) conf.Config { return conf.Merge(p.Conf, c.Conf) }
+
+// mostTasks is the bound that the author has set, whose code may be wrong with more.
+func (p *Picture) mostTasks(c *Component) int {
+	if most, ok := conf.TopologyMaxTaskParallelism.Lookup(p.confOf(c)); ok && !model.IsSystem(c.ID) {
+		return max(most, c.Count)
+	}
+	return model.MaxTasks
+}
+
+func (c *Component) sum(figure func(Task) float64) (sum float64) {
+	for _, t := range c.Tasks {
+		sum += figure(t)
+	}
+	return sum
+}
+
+func (c *Component) mean(figure func(Task) float64) float64 {
+	return c.sum(figure) / float64(max(len(c.Tasks), 1))
+}
+
+func rate(t Task) float64      { return t.Rate }
+func busy(t Task) float64      { return t.Busy }
+func limited(t Task) float64   { return t.Limited }
+func throttled(t Task) float64 { return t.Throttled }
+func heldBack(t Task) float64  { return t.Blocked + t.Limited }
+func timedOut(t Task) float64  { return float64(t.TimedOut) }
+
+// full is the share of time at work from which a task limits its topology.
+const full = 0.85
+
+func (c *Component) busiest() (most Task) {
+	for _, t := range c.Tasks {
+		if t.Busy >= most.Busy {
+			most = t
+		}
+	}
+	return most
+}
+
+// portion is a task's share of the bolt's input.
+func (c *Component) portion(t Task) float64 {
+	return t.RecentInputs / max(c.sum(func(t Task) float64 { return t.RecentInputs }), 1e-9)
+}
+
+func (c *Component) saturated() bool { return c.Kind == model.Bolt && c.busiest().Busy >= full }
+
+// cost is the seconds of one task that a tuple takes, or 0 if that is not known.
+func (c *Component) cost() float64 {
+	if handled := c.sum(rate); handled > 0 && c.Kind == model.Bolt {
+		return c.sum(busy) / handled
+	}
+	return 0
+}
+
+// waiting is the share of its working time in which the bolt waits for something else.
+func (c *Component) waiting() (share float64, known bool) {
+	looks := c.sum(func(t Task) float64 { return float64(t.Looks) })
+	return c.sum(func(t Task) float64 { return float64(t.Waits) }) / max(looks, 1), looks > 0
+}
+
+// source adds up what the tasks read, if all report it.
+func (c *Component) source() (all Source, known bool) {
+	for _, t := range c.Tasks {
+		if t.Source == nil {
+			return all, false
+		}
+		all = Source{all.Partitions + t.Source.Partitions, all.Lag + t.Source.Lag, all.Arrival + t.Source.Arrival, all.Fresh || t.Source.Fresh}
+	}
+	return all, len(c.Tasks) > 0
+}
+
+// divisible reports whether more tasks would each get less of the bolt's input.
+func (c *Component) divisible() bool {
+	return c.Kind == model.Bolt && !slices.ContainsFunc(c.Inputs, func(in model.Input) bool {
+		return in.Grouping.Kind == model.All || in.Grouping.Kind == model.Global || in.Grouping.Kind == model.Direct
+	})
+}

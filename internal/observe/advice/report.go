@@ -1,0 +1,118 @@
+package advice
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/gale/gale/internal/observe/condition"
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+// Report is the result of an examination.
+type Report struct {
+	// Level is that of a topology's condition, so a bottleneck does not raise it. Any finding on a cluster is a warning.
+	Level gale.Level `json:"level"`
+	// Summary is one sentence on the whole.
+	Summary string `json:"summary"`
+	// Findings is empty if all is well. The gravest come first.
+	Findings []Finding `json:"findings"`
+}
+
+// Finding is one thing that is wrong.
+type Finding struct {
+	Kind Kind `json:"kind"`
+	// Subject is a component or a host, or empty.
+	Subject  string   `json:"subject"`
+	Title    string   `json:"title"`
+	Evidence []string `json:"evidence"`
+	Cure     string   `json:"cure"`
+	// Command is a line for the shell that carries out the cure, if there is one.
+	Command string `json:"command,omitempty"`
+}
+
+// Kind names a diagnosis, for scripts.
+type Kind string
+
+// The diagnoses of a topology, beside the kinds of problem in package condition.
+const (
+	Silent        Kind = condition.Silent
+	LongCall      Kind = "long-call"
+	NeverAcked    Kind = "never-acked"
+	PendingLow    Kind = "pending-too-low"
+	CPUBound      Kind = "cpu-bound"
+	Waiting       Kind = "waits-outside"
+	SlowBolt      Kind = "slow-bolt"
+	Skew          Kind = "skew"
+	AtMaxRate     Kind = "at-max-rate"
+	FewAckers     Kind = "too-few-ackers"
+	IdleSpoutTask Kind = "more-tasks-than-partitions"
+	SlowSpout     Kind = "slow-spout"
+	SyncMode      Kind = "sync-mode"
+)
+
+func (r Report) String() string {
+	var text strings.Builder
+	text.WriteString(r.Summary + "\n")
+	for _, f := range r.Findings {
+		fmt.Fprintf(&text, "\n%s\n", f.Title)
+		for _, line := range f.Evidence {
+			fmt.Fprintf(&text, "  - %s\n", strings.ReplaceAll(line, "\n", "\n    "))
+		}
+		fmt.Fprintf(&text, "  %s\n", f.Cure)
+		if f.Command != "" {
+			fmt.Fprintf(&text, "    %s\n", f.Command)
+		}
+	}
+	return text.String()
+}
+
+var plainWord = regexp.MustCompile(`^[\w.=/:@-]+$`)
+
+// commandLine quotes what the shell would not pass on as it is.
+func commandLine(words ...string) string {
+	line := "gale"
+	for _, word := range words {
+		if !plainWord.MatchString(word) {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+		line += " " + word
+	}
+	return line
+}
+
+func (p *Picture) reconfigure(key string, value any) string {
+	override, _ := json.Marshal(map[string]any{key: value}) // It is a number or a boolean.
+	return commandLine("rebalance", p.Name, "-t", string(override))
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+
+// figure has three significant digits at most after the point, and no exponent.
+func figure(x float64) string {
+	if x >= 100 || x <= 0 {
+		return strconv.FormatFloat(x, 'f', 0, 64)
+	}
+	scale := math.Pow(10, 2-math.Floor(math.Log10(x)))
+	return strconv.FormatFloat(math.Round(x*scale)/scale, 'f', -1, 64)
+}
+
+func duration(seconds float64) string {
+	switch {
+	case seconds >= 1:
+		return figure(seconds) + " s"
+	case seconds >= 1e-3:
+		return figure(seconds*1e3) + " ms"
+	}
+	return figure(seconds*1e6) + " µs"
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,0 +1,110 @@
+package advice
+
+import (
+	"fmt"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+)
+
+// chain models a spout and bolts in a row, under backpressure.
+type chain struct {
+	costs, yields []float64
+	tasks         []int
+	reports       bool
+	input, lag    float64
+}
+
+const window = 60
+
+// picture runs one window. Each measured cost is off by up to a twentieth.
+func (m *chain) picture(t *rapid.T) *Picture {
+	wanted := m.input + m.lag/window
+	passed, volume := wanted, 1.0
+	for i, cost := range m.costs {
+		passed, volume = min(passed, float64(m.tasks[i])/cost/volume), volume*m.yields[i]
+	}
+	m.lag = max(m.lag+(m.input-passed)*window, 0)
+	reader := Task{Rate: passed}
+	if passed < wanted {
+		reader.Blocked = 0.9
+	}
+	if m.reports {
+		reader.Source = &Source{Partitions: 1, Lag: int64(m.lag), Arrival: m.input}
+	}
+	p := &Picture{Conf: conf.Config{conf.AutoscaleMaxTasks.Name: 5000}, Workers: 1, Cores: 4, Components: []*Component{
+		{Component: model.Component{ID: "0", Kind: model.Spout}, Count: 1, Tasks: []Task{reader}, Yield: map[string]float64{"s": 1}},
+	}}
+	for i, cost := range m.costs {
+		c := &Component{Count: m.tasks[i], Yield: map[string]float64{"s": m.yields[i]}}
+		c.ID, c.Kind, c.Inputs = fmt.Sprint(i+1), model.Bolt, []model.Input{{Component: fmt.Sprint(i), Stream: "s"}}
+		each, noise := passed/float64(c.Count), rapid.Float64Range(0.95, 1.05).Draw(t, "noise")
+		for range c.Count {
+			c.Tasks = append(c.Tasks, Task{Rate: each, Busy: min(each*cost*noise, 1)})
+		}
+		p.Components, passed = append(p.Components, c), passed*m.yields[i]
+	}
+	return p
+}
+
+func TestScalerSettlesInThreeStepsAndStays(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := &chain{input: 1000, reports: rapid.Bool().Draw(t, "reports")}
+		for volume := m.input; len(m.costs) < 1 || len(m.costs) < 3 && rapid.Bool().Draw(t, "more"); volume *= m.yields[len(m.yields)-1] {
+			cost := rapid.Float64Range(0.1, 10).Draw(t, "tasks' worth") / volume
+			m.costs, m.yields = append(m.costs, cost), append(m.yields, rapid.Float64Range(0.1, 10).Draw(t, "yield"))
+			m.tasks = append(m.tasks, wholeTasks(volume*cost/comfortable))
+		}
+		var s Scaler
+		for _, factor := range []float64{1, 4, 0.25} {
+			m.input *= factor
+			var steps []Step
+			for range 40 {
+				if step, due := s.Next(m.picture(t)); due {
+					steps = append(steps, step)
+					for i := range m.tasks {
+						if n, ok := step.Tasks[fmt.Sprint(i+1)]; ok {
+							m.tasks[i] = n
+						}
+					}
+				}
+			}
+			if len(steps) > 3 || factor == 1 && len(steps) > 0 || m.lag > 1 {
+				t.Fatalf("after a factor of %v it lags by %v, and took the steps %+v", factor, m.lag, steps)
+			}
+			for _, c := range m.picture(t).bolts() {
+				if c.mean(busy) > 0.95 || c.mean(busy) < 0.25 && c.Count > 1 {
+					t.Fatalf("after a factor of %v: %s", factor, c.load())
+				}
+			}
+		}
+	})
+}
+
+func TestOnlyAFutileStepIsUndone(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		for name, c := range map[string]struct {
+			tasks  int
+			cost   float64
+			undone bool
+		}{"up to the bound": {20, 1, false}, "not carried out": {19, 1, false}, "futile": {20, 20.0 / 19, true}} {
+			var s Scaler
+			m := &chain{input: 1000, reports: true, costs: []float64{1}, yields: []float64{1}, tasks: []int{19}}
+			next := func() (Step, bool) {
+				p := m.picture(t)
+				p.Conf[conf.AutoscaleMaxTasks.Name] = 20
+				return s.Next(p)
+			}
+			if step, _ := next(); step.Tasks["1"] != 20 {
+				t.Fatalf("the first step is %+v", step)
+			}
+			m.tasks[0], m.costs[0] = c.tasks, c.cost
+			if step, _ := next(); (step.Tasks["1"] == 19) != c.undone {
+				t.Fatalf("%s: the second step is %+v", name, step)
+			}
+		}
+	})
+}

@@ -1,0 +1,133 @@
+package advice
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+)
+
+// JStorm's rules of thumb, in tuples a second for each task, and ours for a worker.
+const (
+	spoutThumb, boltThumb = 500, 2000
+	tasksPerWorkerThumb   = 16
+)
+
+// Plan is the size that a topology needs for a rate.
+type Plan struct {
+	// Rate is what the spouts are to emit together: the target, or what the topology can reach of it.
+	Rate       float64  `json:"rate"`
+	Components []Size   `json:"components"`
+	Workers    int      `json:"workers"`
+	Notes      []string `json:"notes"`
+	// Command applies the plan to a running topology, if there is anything to change.
+	Command string `json:"command,omitempty"`
+}
+
+// Size is one component's part of a plan.
+type Size struct {
+	ID   string  `json:"id"`
+	Rate float64 `json:"rate"`
+	// CostMicros is the time that a tuple takes, or 0 if that is not measured.
+	CostMicros float64 `json:"costMicros"`
+	Present    int     `json:"present"`
+	Tasks      int     `json:"tasks"`
+}
+
+// PlanFor sizes a topology for a rate at its spouts.
+func PlanFor(p *Picture, target float64) Plan {
+	demands := p.propagate(p.spread(target))
+	limiting, factor := demands.respectLimits(p)
+	result := Plan{Rate: target * factor, Notes: []string{}}
+	note := func(format string, args ...any) { result.Notes = append(result.Notes, fmt.Sprintf(format, args...)) }
+	if limiting != nil {
+		note("%q bears at most %s tuples a second, so the plan is for %s.", limiting.ID, figure(conf.MaxRate.Get(limiting.Conf)), figure(result.Rate))
+	}
+	var guessed, changes []string
+	var total int
+	for _, c := range p.Components {
+		if model.IsSystem(c.ID) {
+			continue
+		}
+		size := Size{ID: c.ID, Rate: demands[c], CostMicros: c.cost() * 1e6, Present: c.Count, Tasks: c.Count}
+		switch measured := c.sum(rate) > 0; {
+		case c.Kind == model.Spout && measured:
+			// Its time in Next is mostly the wait for input, so it has no cost to go by.
+		case c.Kind == model.Spout:
+			size.Tasks, guessed = wholeTasks(size.Rate/spoutThumb), append(guessed, strconv.Quote(c.ID))
+		case !c.divisible():
+			if size.Rate*c.cost() > float64(len(c.Tasks)) || c.busiest().Busy*size.Rate > c.sum(rate) {
+				note("%q cannot take that rate, and its grouping gives more tasks no less to do.", c.ID)
+			}
+		case measured:
+			size.Tasks = tasksFor(c, size.Rate)
+		default:
+			size.Tasks, guessed = wholeTasks(size.Rate/boltThumb), append(guessed, strconv.Quote(c.ID))
+		}
+		if source, known := c.source(); known && source.Partitions > 0 {
+			size.Tasks = min(size.Tasks, source.Partitions)
+		}
+		if most := p.mostTasks(c); size.Tasks > most {
+			note("%q needs %d tasks, and %s allows it %d.", c.ID, size.Tasks, conf.TopologyMaxTaskParallelism.Name, most)
+			size.Tasks = most
+		}
+		if most := c.busiest(); len(most.HotKeys) > 0 && most.HotKeys[0].Share*c.portion(most)*size.Rate*most.Busy > most.Rate {
+			note("At that rate the key %q is more than one task of %q can take.", most.HotKeys[0].Key, c.ID)
+		}
+		if size.Tasks != size.Present {
+			changes = append(changes, fmt.Sprint(c.ID, "=", size.Tasks))
+		}
+		result.Components, total = append(result.Components, size), total+size.Tasks
+	}
+	if len(guessed) > 0 {
+		note("Nothing is measured of %s. They go by JStorm's rules of thumb: %d tuples a second for each spout task, and %d for each task that works in memory. "+
+			"Go tasks are mostly far quicker, so run the topology and plan again.", strings.Join(guessed, ", "), spoutThumb, boltThumb)
+	}
+	if result.Workers = p.workersFor(demands); p.Cores == 0 {
+		result.Workers = (total + tasksPerWorkerThumb - 1) / tasksPerWorkerThumb
+		note("The workers are a guess of %d tasks each.", tasksPerWorkerThumb)
+	} else {
+		note("Each worker is taken to have %s to itself.", counted(p.Cores, "core"))
+	}
+	if result.Workers != p.Workers {
+		changes = append(changes, "-n", strconv.Itoa(result.Workers))
+	}
+	if p.native() && len(changes) > 0 {
+		result.Command = commandLine(append([]string{"scale", p.Name}, changes...)...)
+	}
+	return result
+}
+
+// workersFor counts only the time in which bolts compute.
+func (p *Picture) workersFor(demands rates) int {
+	var cores float64
+	for _, c := range p.bolts() {
+		waiting, _ := c.waiting()
+		cores += demands[c] * c.cost() * (1 - waiting)
+	}
+	return max(int(math.Ceil(min(cores/comfortable/float64(max(p.Cores, 1)), model.MaxTasks))), 1)
+}
+
+func (p Plan) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "For %s tuples a second, on %s:\n\n", figure(p.Rate), counted(p.Workers, "worker"))
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "Component\tTuples/s\tEach takes\tTasks now\tTasks")
+	for _, s := range p.Components {
+		cost := "-"
+		if s.CostMicros > 0 {
+			cost = duration(s.CostMicros / 1e6)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\n", s.ID, figure(s.Rate), cost, s.Present, s.Tasks)
+	}
+	_ = table.Flush() // A builder does not fail.
+	fmt.Fprintf(&text, "\n%s\n", strings.Join(p.Notes, "\n"))
+	if p.Command != "" {
+		fmt.Fprintf(&text, "\n  %s\n", p.Command)
+	}
+	return text.String()
+}

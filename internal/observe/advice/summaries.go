@@ -1,0 +1,55 @@
+package advice
+
+import (
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+// Storm's shortest window of statistics.
+const (
+	recent        = "600"
+	recentSeconds = 600
+)
+
+// Summarize notes what JVM workers have reported of the last ten minutes. That is rates and busy shares, and no more.
+func (p *Picture) Summarize(executors []storm.ExecutorSummary) {
+	emitted := map[*Component]map[string]float64{}
+	for _, e := range executors {
+		c := p.component(e.ComponentID)
+		if c == nil && e.ComponentID == model.AckerID {
+			c = &Component{Component: model.Component{ID: model.AckerID, Kind: model.Bolt}}
+			p.Components = append(p.Components, c)
+		}
+		if e.ComponentID == model.AckerID {
+			c.Count, c.Executors = c.Count+int(e.ExecutorInfo.TaskEnd-e.ExecutorInfo.TaskStart+1), c.Executors+1
+		}
+		if c == nil || e.Stats == nil || e.UptimeSecs == 0 {
+			continue
+		}
+		seconds, t := float64(min(e.UptimeSecs, recentSeconds)), Task{ID: int(e.ExecutorInfo.TaskStart)}
+		if emitted[c] == nil {
+			emitted[c] = map[string]float64{}
+		}
+		for stream, n := range e.Stats.Emitted[recent] {
+			if emitted[c][stream] += float64(n) / seconds; c.Kind == model.Spout && !model.IsSystem(stream) {
+				t.Rate += float64(n) / seconds
+			}
+		}
+		if bolt := e.Stats.Specific.Bolt; bolt != nil {
+			for input, n := range bolt.Executed[recent] {
+				t.Rate += float64(n) / seconds
+				t.Busy = min(t.Busy+float64(n)*bolt.ExecuteMsAvg[recent][input]/1000/seconds, 1)
+			}
+		}
+		t.RecentInputs = t.Rate
+		c.Tasks = append(c.Tasks, t)
+	}
+	for c, streams := range emitted {
+		c.Yield = map[string]float64{}
+		for stream, perSecond := range streams {
+			if handled := c.sum(rate); handled > 0 {
+				c.Yield[stream] = perSecond / handled
+			}
+		}
+	}
+}

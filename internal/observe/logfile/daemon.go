@@ -1,0 +1,36 @@
+package logfile
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/conf"
+)
+
+// OpenDaemon opens NAME.log in storm.log.dir.
+func OpenDaemon(cfg conf.Config, name string) (*os.File, error) {
+	f, err := Open(filepath.Join(conf.StormLogDir.Get(cfg), name+".log"))
+	if err != nil {
+		return nil, fmt.Errorf("%w; check %s", err, conf.StormLogDir.Name)
+	}
+	return f, nil
+}
+
+// Keep tends a log each second until ctx ends. then, unless it is nil, follows each success.
+func (p Policy) Keep(ctx context.Context, f *os.File, then func() error) {
+	for due, failing := true, false; due; due = backoff.For(ctx, time.Second) {
+		err := p.Tend(f, f.Name())
+		if err == nil && then != nil {
+			err = then()
+		}
+		if err != nil && !failing {
+			slog.Warn("cannot rotate the log", "file", f.Name(), "error", err)
+		}
+		failing = err != nil
+	}
+}

@@ -1,0 +1,33 @@
+package logview
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/auth/site"
+	"github.com/gale/gale/internal/conf"
+)
+
+// Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.
+func Check(cfg conf.Config) error {
+	front, _, err := secure(cfg)
+	if err != nil {
+		return err
+	}
+	return front.CheckHost(conf.BindHost.Get(cfg))
+}
+
+func secure(cfg conf.Config) (*site.Site, Permit, error) {
+	front, siteErr := site.New(cfg, "logviewer")
+	authorizer, err := auth.New(cfg, conf.NimbusAuthorizer)
+	switch err = cmp.Or(conf.CheckProtection(cfg), siteErr, err); {
+	case err != nil:
+		return nil, nil, err
+	case front.Logins():
+		return front, authorizer.PermitLogs, nil
+	case authorizer.Restricts():
+		return nil, nil, fmt.Errorf("%s is set, but all could read every log: set logviewer.filter or logviewer.https.need.client.auth", conf.NimbusAuthorizer.Name)
+	}
+	return front, nil, nil
+}

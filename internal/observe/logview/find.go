@@ -1,0 +1,168 @@
+package logview
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/server/web"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+// A survey asks every host, so its result is kept for a while.
+const (
+	surveyTimeout = 5 * time.Second
+	surveyLife    = time.Minute
+	maxSurveys    = 100
+)
+
+// Topologies returns those of a name or an id, or all, whose logs the caller may read. The newest comes first.
+func (c *Client) Topologies(ctx context.Context, name string) (permitted []gale.TopologyLogs, refusal error) {
+	all, err := gale.FindLogs.Call(ctx, c.nimbus, storm.NameArgs{Name: name})
+	access := func(t gale.TopologyLogs) auth.Topology { return auth.ReadBy(t.Users, t.Groups) }
+	if nimbusclient.IsUnknown(err) {
+		all, access, err = c.running(ctx, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range all {
+		if c.Permit != nil {
+			refusal = c.Permit(ctx, access(t))
+		}
+		if refusal == nil {
+			permitted = append(permitted, t)
+		}
+	}
+	if len(permitted) > 0 || name == "" {
+		return permitted, nil
+	}
+	return nil, cmp.Or[error](refusal, &storm.NotAliveException{Msg: fmt.Sprintf("no topology %.300q runs, or is among those that were killed last; see gale logs --list", name)})
+}
+
+// running serves a Nimbus of Storm or of an earlier release, which does not know where a topology has been.
+func (c *Client) running(ctx context.Context, name string) (found []gale.TopologyLogs, access func(gale.TopologyLogs) auth.Topology, _ error) {
+	cluster, err := storm.GetClusterInfo.Call(ctx, c.nimbus, thrift.Void{})
+	owners := map[string]string{}
+	for _, t := range cluster.Topologies {
+		logs := gale.TopologyLogs{ID: t.ID, Name: t.Name}
+		if name == t.ID || name == t.Name {
+			info, err := storm.GetTopologyInfoWithOpts.Call(ctx, c.nimbus, storm.InfoArgs{ID: t.ID, Options: storm.GetInfoOptions{NumErrChoice: storm.NoErrors}})
+			if err != nil {
+				return nil, nil, err
+			}
+			for _, w := range meter.Place(info.Executors) {
+				logs.Workers = append(logs.Workers, gale.LogSource{Host: w.Host, Port: w.Port})
+			}
+		} else if name != "" {
+			continue
+		}
+		found, owners[t.ID] = append(found, logs), t.Owner
+	}
+	return found, func(t gale.TopologyLogs) auth.Topology {
+		// If the configuration is lost, the owner alone may read.
+		access := auth.Topology{Owner: owners[t.ID]}
+		text, _ := storm.GetTopologyConf.Call(ctx, c.nimbus, storm.IDArgs{ID: t.ID})
+		_ = access.Conf.UnmarshalJSON([]byte(text))
+		return access
+	}, err
+}
+
+// Find returns the newest topology of a name or an id, with all its workers. No other host is asked for its logs.
+func (c *Client) Find(ctx context.Context, name string) (gale.TopologyLogs, error) {
+	if name == "" {
+		return gale.TopologyLogs{}, web.Errorf(http.StatusBadRequest, "name a topology")
+	}
+	all, err := c.Topologies(ctx, name)
+	if err != nil {
+		return gale.TopologyLogs{}, err
+	}
+	// A topology may be named like the id of another.
+	t := all[max(slices.IndexFunc(all, func(t gale.TopologyLogs) bool { return t.ID == name }), 0)]
+	if !t.Complete {
+		for _, found := range c.surveyed(ctx, t.ID) {
+			if !slices.ContainsFunc(t.Workers, func(w gale.LogSource) bool { return w.Address() == found.Address() }) {
+				t.Workers = append(t.Workers, found)
+			}
+		}
+	}
+	return t, nil
+}
+
+// Worker returns the present or former worker at an address.
+func Worker(t gale.TopologyLogs, address string) (gale.LogSource, error) {
+	var addresses []string
+	for _, w := range t.Workers {
+		if w.Address() == address {
+			return w, nil
+		}
+		addresses = append(addresses, w.Address())
+	}
+	return gale.LogSource{}, web.Errorf(http.StatusNotFound, "%s has no worker %.300q, now or before; its workers are or were %v", t.Name, address, addresses)
+}
+
+type survey struct {
+	workers []gale.LogSource
+	taken   time.Time
+}
+
+func (c *Client) surveyed(ctx context.Context, topologyID string) []gale.LogSource {
+	c.mu.Lock()
+	s := c.surveys[topologyID]
+	c.mu.Unlock()
+	if time.Since(s.taken) < surveyLife {
+		return s.workers
+	}
+	s = survey{c.survey(ctx, topologyID), time.Now()}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.surveys) >= maxSurveys {
+		clear(c.surveys)
+	}
+	if ctx.Err() == nil {
+		c.surveys[topologyID] = s
+	}
+	return s.workers
+}
+
+// survey asks the host of each supervisor which folders it has of a topology. One that does not answer is taken to have none.
+func (c *Client) survey(ctx context.Context, topologyID string) (found []gale.LogSource) {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	cluster, _ := storm.GetClusterInfo.Call(ctx, c.nimbus, thrift.Void{})
+	var mu sync.Mutex
+	var asking errgroup.Group
+	asking.SetLimit(4 * parallel)
+	for _, s := range cluster.Supervisors {
+		asking.Go(func() error {
+			var names []string
+			_ = c.getJSON(ctx, s.Host, "/api/v1/listLogs", url.Values{"topoId": {topologyID}}, &names)
+			mu.Lock()
+			defer mu.Unlock()
+			for _, name := range names {
+				folder, _, _ := strings.Cut(strings.TrimPrefix(name, topologyID+"/"), "/")
+				if port, err := strconv.ParseUint(folder, 10, 16); err == nil {
+					found = append(found, gale.LogSource{Host: s.Host, Port: int32(port), Former: true})
+				}
+			}
+			return nil
+		})
+	}
+	_ = asking.Wait() // None fails.
+	slices.SortFunc(found, func(a, b gale.LogSource) int { return cmp.Compare(a.Address(), b.Address()) })
+	return slices.Compact(found)
+}

@@ -1,0 +1,205 @@
+package logview
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/observe/logfile"
+)
+
+// stampSlack is how far a line's own time stamp may lie outside the span in which it was written.
+const stampSlack = 2 * time.Second
+
+// seamContext is how much of the piece before is shown with a match that begins there.
+const seamContext = 1 << 10
+
+// A piece is a line, or a part of a long one.
+type piece struct {
+	// raw is as in the file. plain is without escapes. Neither is masked.
+	raw, plain []byte
+	// record says that the line is one of slog, and quoted that the piece begins in quotes.
+	record, quoted bool
+}
+
+// A scanner reads the lines of a log as their writer meant them, and knows the time of each.
+type scanner struct {
+	*bufio.Scanner
+	piece
+	// before is the piece that the present one continues, if any.
+	before piece
+	index  logfile.Index
+	// printed says that the log holds what a program prints, so that a date in it is data.
+	printed bool
+	// end is the offset after the present piece.
+	end int64
+	// cut says that the line goes on in the next piece, and quotedNext that it does so in quotes.
+	cut, quotedNext bool
+	// head is the start of the latest line that may have a time stamp, and headEnd the offset after that line.
+	head    []byte
+	headEnd int64
+}
+
+// newScanner reads from an offset on. With whole set, it leaves a last line that has no end yet.
+func newScanner(log io.Reader, offset int64, index logfile.Index, whole bool) *scanner {
+	s := &scanner{Scanner: bufio.NewScanner(log), index: index, end: offset}
+	s.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, line, err := splitLines(data, atEOF && !whole)
+		if advance > 0 {
+			s.take(line, advance)
+		}
+		return advance, line, err
+	})
+	return s
+}
+
+func splitLines(data []byte, atEOF bool) (int, []byte, error) {
+	if len(data) >= maxLine && bytes.IndexByte(data[:maxLine], '\n') < 0 {
+		cut := cutOf(data[:maxLine])
+		return cut, data[:cut], nil
+	}
+	return bufio.ScanLines(data, atEOF)
+}
+
+// cutOf returns the length of a long line's first piece, so that no character and no escape is split.
+func cutOf(start []byte) int {
+	// A cut between the entries of a printed configuration leaves each secret with its name.
+	if comma := bytes.LastIndex(start, []byte(", ")); comma >= len(start)/2 {
+		return comma + len(", ")
+	}
+	const longestEscape = len(`\U0010ffff`)
+	if slash := bytes.LastIndexByte(start, '\\'); slash > len(start)-longestEscape {
+		if run := slash + 1 - len(bytes.TrimRight(start[:slash], `\`)); run%2 == 1 {
+			return slash
+		}
+	}
+	for at := len(start) - 1; at > len(start)-utf8.UTFMax; at-- {
+		if utf8.RuneStart(start[at]) && !utf8.FullRune(start[at:]) {
+			return at
+		}
+	}
+	return len(start)
+}
+
+func (s *scanner) take(line []byte, advance int) {
+	s.end += int64(advance)
+	s.before = s.piece
+	if !s.cut {
+		s.before, s.record, s.quotedNext = piece{}, isRecord(line), false
+		if !s.printed && mayHaveStamp(line) {
+			s.head, s.headEnd = append(s.head[:0], line[:min(len(line), headSize)]...), s.end
+		}
+	}
+	s.quoted, s.cut = s.quotedNext, advance == len(line)
+	if s.cut {
+		line = bytes.Clone(line) // The next scan reuses the buffer.
+	}
+	s.raw, s.plain = line, line
+	if s.record && (s.cut || bytes.IndexByte(line, '\\') >= 0) {
+		s.plain, s.quotedNext = unescape(string(line), s.quoted)
+	}
+}
+
+// shown returns the piece without escapes and secrets. Some secrets are known by their quotes, so both forms are masked.
+func (p piece) shown() string {
+	text := conf.MaskedText(string(p.raw))
+	if !p.record || !strings.Contains(text, `\`) {
+		return text
+	}
+	plain, _ := unescape(text, p.quoted)
+	return conf.MaskedText(string(plain))
+}
+
+// match returns what to show if a lower-case text ends in the present piece.
+func (s *scanner) match(wanted []byte) (line string, found bool) {
+	// A match within a secret would confirm a guess at it, so the masked text must match too.
+	holds := func(line string) bool { return strings.Contains(strings.ToLower(line), string(wanted)) }
+	lower, before, reach := bytes.ToLower(s.plain), bytes.ToLower(s.before.plain), len(wanted)-1
+	if len(before) > 0 && bytes.Contains(slices.Concat(before[max(len(before)-reach, 0):], lower[:min(reach, len(lower))]), wanted) {
+		start := s.before.shown()
+		joined := conf.MaskedText(start + s.shown())
+		from := min(max(len(start)-reach-seamContext, 0), len(joined))
+		for from > 0 && from < len(joined) && !utf8.RuneStart(joined[from]) {
+			from--
+		}
+		if holds(joined[from:]) {
+			return joined[from:], true
+		}
+	}
+	if !bytes.Contains(lower, wanted) {
+		return "", false
+	}
+	line = s.shown()
+	return line, holds(line)
+}
+
+// isPrinted reports whether a file, rotated or not, is written by no logging library.
+func isPrinted(name string) bool {
+	return strings.HasPrefix(name, artifacts.Stdout) || strings.HasPrefix(name, artifacts.JVMStderr)
+}
+
+// time returns the present line's stamp, or that of a line which was written with it, as the head of a stack trace is.
+// Without one, it returns the latest time at which the line can have been written.
+func (s *scanner) time() (_ time.Time, stamped bool) {
+	after, by := s.index.Span(s.end)
+	_, headBy := s.index.Span(s.headEnd)
+	// A date that a program prints as data, or in another time zone, is no stamp.
+	stamp := timeOf(string(s.head))
+	if !stamp.IsZero() && headBy.Equal(by) && stamp.After(after.Add(-stampSlack)) && stamp.Before(by.Add(stampSlack)) {
+		return stamp, true
+	}
+	return by, false
+}
+
+// isRecord knows the lines of slog's two handlers, which escape what they quote.
+func isRecord(line []byte) bool {
+	return bytes.HasPrefix(line, []byte("time=")) && bytes.Contains(line, []byte(" level=")) ||
+		bytes.HasPrefix(line, []byte(`{"time":"`)) && bytes.Contains(line, []byte(`,"level":"`))
+}
+
+// unescape resolves the escapes within quotes. What is no escape stays as it is.
+func unescape(text string, quoted bool) (plain []byte, quotedAtEnd bool) {
+	plain = make([]byte, 0, len(text))
+	for text != "" {
+		if quoted && text[0] == '\\' {
+			r, isRune, rest, err := strconv.UnquoteChar(text, '"')
+			if err == nil && (isRune || r < utf8.RuneSelf) {
+				plain, text = utf8.AppendRune(plain, r), rest
+				continue
+			}
+		}
+		quoted = quoted != (text[0] == '"')
+		plain, text = append(plain, text[0]), text[1:]
+	}
+	return plain, quoted
+}
+
+// mayHaveStamp is a quick test for most lines that timeOf knows.
+func mayHaveStamp(line []byte) bool {
+	const javaDate = "Mon Jan 02 15:04"
+	return bytes.HasPrefix(line, []byte("time=")) || bytes.HasPrefix(line, []byte(`{"time":"`)) ||
+		len(line) > len(javaDate) && line[len(javaDate)-3] == ':' && line[len(javaDate)] == ':'
+}
+
+// timeOf knows the starts of lines from slog, package log, Storm's Log4j and the event log.
+func timeOf(line string) time.Time {
+	line = strings.TrimPrefix(strings.TrimPrefix(line, "time="), `{"time":"`)
+	if end := strings.IndexAny(line, ` "`); end > 0 {
+		if at, err := time.Parse(time.RFC3339, line[:end]); err == nil {
+			return at
+		}
+	}
+	for _, layout := range []string{"2006-01-02 15:04:05.000", time.DateTime, "2006/01/02 15:04:05", "Mon Jan 02 15:04:05 MST 2006"} {
+		if at, err := time.ParseInLocation(layout, line[:min(len(line), len(layout))], time.Local); err == nil {
+			return at
+		}
+	}
+	return time.Time{}
+}

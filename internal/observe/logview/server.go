@@ -1,0 +1,300 @@
+// Package logview serves a host's logs over HTTP, and merges those of a topology's workers.
+package logview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"math"
+	"mime"
+	"net/http"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model/artifacts"
+	"github.com/gale/gale/internal/observe/logfile"
+	"github.com/gale/gale/internal/server/web"
+)
+
+// defaultPage is the length of a page in Storm's log viewer.
+const defaultPage = 50 << 10
+
+// Run is the log viewer, until ctx ends.
+func Run(ctx context.Context, cfg conf.Config) error {
+	front, permit, err := secure(cfg)
+	if err != nil {
+		return err
+	}
+	listener, err := web.Listen(conf.BindHost.Get(cfg), front.Port, front.PortKey)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	mux, log := http.NewServeMux(), slog.With("daemon", "logviewer")
+	Route(mux, cfg, permit)
+	web.Probes(mux, "logviewer", func(context.Context) error {
+		_, err := os.ReadDir(conf.StormLogDir.Get(cfg))
+		return err
+	}, nil)
+	handler, err := front.Protect(listener, mux, log, "read this host's logs")
+	if err != nil {
+		return err
+	}
+	log.Info("listening", "address", listener.Addr())
+	return web.Serve(ctx, listener, front.TLS, handler, log)
+}
+
+// Route adds the routes of the log viewer: gale's own, and those that the links in Storm's API lead to.
+func Route(mux web.Mux, cfg conf.Config, permit Permit) {
+	workers := folder{dir: artifacts.Root(cfg), allows: func(name string) bool { return strings.Count(name, "/") == 2 }, permit: permit}
+	daemons := folder{dir: conf.StormLogDir.Get(cfg), allows: regexp.MustCompile(`^[^/]+\.log(\.[^/]+)?$`).MatchString, permit: permit}
+	mux.Handle("GET "+linesRoute, workers.serveJSON(folder.lines))
+	mux.Handle("GET "+filesRoute, workers.serveJSON(func(d folder, r *http.Request) (any, error) { return d.list(r.FormValue("dir")) }))
+	// Storm 1.x has no prefix.
+	for _, prefix := range []string{"GET /api/v1", "GET "} {
+		mux.Handle(prefix+"/log", workers.serve(folder.page))
+		mux.Handle(prefix+"/daemonlog", daemons.serve(folder.page))
+		mux.Handle(prefix+"/download", workers.serve(folder.download))
+		mux.Handle(prefix+"/daemondownload", daemons.serve(folder.download))
+		mux.Handle(prefix+"/listLogs", workers.serveJSON(folder.listLogs))
+		mux.Handle(prefix+"/dumps/{topology}/{worker}", workers.serveJSON(folder.listDumps))
+		mux.Handle(prefix+"/dumps/{topology}/{worker}/{name}", workers.serve(func(d folder, w http.ResponseWriter, r *http.Request) {
+			d.send(w, r, dumpsDir(r)+"/"+r.PathValue("name"))
+		}))
+	}
+}
+
+// A folder serves the files below it that it allows. No path or link leads out of it.
+type folder struct {
+	dir    string
+	allows func(name string) bool
+	permit Permit
+	// request is the context of the one who asks.
+	request context.Context
+}
+
+func (d folder) open(name string) (*os.File, fs.FileInfo, error) {
+	if !fs.ValidPath(name) || !d.allows(name) {
+		return nil, nil, web.Errorf(http.StatusBadRequest, "%.300q names no log; a worker's is TOPOLOGY-ID/PORT/FILE, and a daemon's NAME.log", name)
+	}
+	if err := d.admit(path.Dir(name)); err != nil {
+		return nil, nil, err
+	}
+	root, err := os.OpenRoot(d.dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer root.Close()
+	// Opening a pipe would otherwise wait for its writer.
+	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := f.Stat()
+	if err == nil && d.permit != nil {
+		// A worker's link could lead to the log of another user's.
+		if own, _ := root.Lstat(name); !os.SameFile(info, own) {
+			err = errors.New("it is a link, or was replaced just now")
+		}
+	}
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, nil, errors.Join(web.Errorf(http.StatusBadRequest, "%.300q is no plain file", name), err, f.Close())
+	}
+	return f, info, nil
+}
+
+func (d folder) list(dir string) ([]File, error) {
+	if !fs.ValidPath(dir) {
+		return nil, web.Errorf(http.StatusBadRequest, "%.300q names no worker's folder, which is TOPOLOGY-ID/PORT", dir)
+	}
+	if err := d.admit(dir); err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(d.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return list(root, dir)
+}
+
+// openLog opens a log with its index, if it has one.
+func (d folder) openLog(name string) (openLog, error) {
+	f, info, err := d.open(name)
+	if err != nil {
+		return openLog{}, err
+	}
+	log := openLog{f, info, logfile.ReadIndex(nil, info)}
+	if index, _, err := d.open(path.Join(path.Dir(name), artifacts.IndexOf(path.Base(name)))); err == nil {
+		defer index.Close()
+		log.index = logfile.ReadIndex(index, info)
+	}
+	return log, nil
+}
+
+func (d folder) lines(r *http.Request) (any, error) {
+	name, text := r.FormValue("file"), r.FormValue("search")
+	last, err := web.Number("last", cmp.Or(r.FormValue("last"), "100"), math.MaxInt32)
+	if err != nil {
+		return nil, err
+	}
+	room, err := web.Number("bytes", cmp.Or(r.FormValue("bytes"), strconv.Itoa(maxTail)), math.MaxInt32)
+	if err != nil {
+		return nil, err
+	}
+	log, err := d.openLog(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Chunk{Cursor: fromStart}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	at, resumed := parseCursor(r.FormValue("cursor"))
+	switch {
+	case text == "" && resumed:
+		return log.resume(at)
+	case text == "":
+		return d.tail(name, log, int(last), min(room, maxTail))
+	}
+	offset, gap := log.offsetOf(at)
+	most := int(min(last, maxMatches))
+	if resumed {
+		most = maxMatches
+	}
+	found, err := log.search(r.Context(), offset, text, most)
+	found.Gap = found.Gap || gap
+	if err != nil || resumed {
+		return found, err
+	}
+	return d.searchRotated(r.Context(), name, text, most, found)
+}
+
+// tail also says if the lines that are missing lie in rotated files, which would take long to unpack.
+func (d folder) tail(name string, log openLog, lines int, room int64) (Chunk, error) {
+	c, found, err := log.tail(lines, room)
+	if err != nil || found == lines || c.Short != "" {
+		return c, err
+	}
+	files, err := d.list(path.Dir(name))
+	if slices.ContainsFunc(files, func(f File) bool { return isRotationOf(name, f) }) {
+		c.Short = fmt.Sprintf("it was rotated %d lines ago, and only a search reads the rotated files", found)
+	}
+	return c, err
+}
+
+func isRotationOf(name string, f File) bool {
+	number, rotated := strings.CutPrefix(f.Name, path.Base(name)+".")
+	return rotated && strings.Trim(number, "0123456789") == ".gz"
+}
+
+// searchRotated adds the matches of a log's rotated files. It goes from the newest back, until it has enough.
+func (d folder) searchRotated(ctx context.Context, name, text string, most int, found Chunk) (Chunk, error) {
+	files, err := d.list(path.Dir(name))
+	for _, file := range slices.Backward(files) {
+		if found.Gap || !isRotationOf(name, file) {
+			continue
+		}
+		log, err := d.openLog(path.Join(path.Dir(name), file.Name))
+		if err != nil {
+			continue // it was rotated meanwhile
+		}
+		older, err := log.search(ctx, 0, text, most-len(found.Lines))
+		if err := errors.Join(err, log.Close()); err != nil {
+			return found, err
+		}
+		found.Lines, found.Times, found.Gap = append(older.Lines, found.Lines...), append(older.Times, found.Times...), older.Gap
+	}
+	return found, err
+}
+
+// page sends a part of a log as plain text: its end, unless start says otherwise.
+func (d folder) page(w http.ResponseWriter, r *http.Request) {
+	name := r.FormValue("file")
+	if strings.HasSuffix(name, ".gz") {
+		d.send(w, r, name)
+		return
+	}
+	f, info, err := d.open(name)
+	if err != nil {
+		web.Fail(w, err)
+		return
+	}
+	defer f.Close()
+	length, start := int64(defaultPage), int64(-1)
+	for parameter, n := range map[string]*int64{"length": &length, "start": &start} {
+		if text := r.FormValue(parameter); text != "" {
+			if *n, err = web.Number(parameter, text, math.MaxInt64/2); err != nil {
+				web.Fail(w, err)
+				return
+			}
+		}
+	}
+	if start < 0 {
+		start = max(info.Size()-length, 0)
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	// A secret's name may lie before the page.
+	before := min(start, maxLine)
+	_ = copyMasked(w, io.NewSectionReader(f, start-before, max(info.Size()-start+before, 0)), before, before+length) // the client has gone
+}
+
+func (d folder) download(w http.ResponseWriter, r *http.Request) { d.send(w, r, r.FormValue("file")) }
+
+func (d folder) send(w http.ResponseWriter, r *http.Request, name string) {
+	f, info, err := d.open(name)
+	if err != nil {
+		web.Fail(w, err)
+		return
+	}
+	defer f.Close()
+	Attach(w, info.Name())
+	if !isLog(info.Name()) {
+		http.ServeContent(w, r, "", info.ModTime(), f)
+	} else if copyMaskedFile(w, io.LimitReader(f, info.Size()), info.Name()) != nil {
+		panic(http.ErrAbortHandler) // The client must not take a part for the whole.
+	}
+}
+
+// Attach makes a browser save the reply as a file, and never show it.
+func Attach(w http.ResponseWriter, name string) {
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+}
+
+func (d folder) listLogs(r *http.Request) (any, error) {
+	all, err := fs.Glob(os.DirFS(d.dir), "*/*/*.log*")
+	names := []string{}
+	for _, name := range all {
+		parts := strings.Split(name, "/")
+		if cmp.Or(r.FormValue("topoId"), parts[0]) == parts[0] && cmp.Or(r.FormValue("port"), parts[1]) == parts[1] && d.admit(path.Dir(name)) == nil {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+func dumpsDir(r *http.Request) string {
+	worker := r.PathValue("worker")
+	return r.PathValue("topology") + "/" + worker[strings.LastIndex(worker, ":")+1:]
+}
+
+func (d folder) listDumps(r *http.Request) (any, error) {
+	files, err := d.list(dumpsDir(r))
+	names := []string{}
+	for _, f := range files {
+		if kind, _, _ := strings.Cut(f.Name, "-"); kind == "recording" || kind == "heap" || kind == "jstack" {
+			names = append(names, f.Name)
+		}
+	}
+	return names, err
+}

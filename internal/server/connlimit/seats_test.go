@@ -1,0 +1,70 @@
+package connlimit
+
+import (
+	"log/slog"
+	"net"
+	"slices"
+	"testing"
+)
+
+// door hands out connections from the hosts that a test names.
+type door struct {
+	net.Listener
+	next *visitor
+}
+
+func (d *door) Accept() (net.Conn, error) { return d.next, nil }
+
+type visitor struct {
+	net.Conn
+	host   byte
+	closed bool
+}
+
+func (v *visitor) RemoteAddr() net.Addr     { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, v.host)} }
+func (*visitor) Read(p []byte) (int, error) { return len(p), nil }
+
+func (v *visitor) Close() error {
+	v.closed = true
+	return nil
+}
+
+func TestTheCrowdedHostLosesItsLongestSilent(t *testing.T) {
+	d := &door{}
+	l := Limit(d, 4, slog.New(slog.DiscardHandler))
+	var visitors []*visitor
+	var conns []net.Conn
+	come := func(hosts ...byte) {
+		for _, host := range hosts {
+			d.next = &visitor{host: host}
+			conn, _ := l.Accept()
+			visitors, conns = append(visitors, d.next), append(conns, conn)
+		}
+	}
+	wantClosed := func(want ...int) {
+		t.Helper()
+		var got []int
+		for i, v := range visitors {
+			if v.closed {
+				got = append(got, i)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("%v are closed, want %v", got, want)
+		}
+	}
+	come(1, 2, 2, 2)
+	wantClosed()
+	_, _ = conns[1].Read([]byte{0})
+	come(2, 3)
+	wantClosed(2, 3)
+
+	// Each gives its seat back once, however often it is closed.
+	for _, i := range []int{2, 3, 0, 0} {
+		_ = conns[i].Close()
+	}
+	come(4)
+	wantClosed(0, 2, 3)
+	come(5)
+	wantClosed(0, 1, 2, 3)
+}

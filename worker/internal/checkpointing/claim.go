@@ -1,0 +1,122 @@
+package checkpointing
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/checkpoint"
+)
+
+// claim finds the checkpoint to start from, and fences every earlier coordinator.
+func (c *coordinator) claim() (err error) {
+	ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
+	defer cancel()
+	if c.log, err = c.member.log(); err != nil {
+		return err
+	}
+	c.change(func() { c.stats.Location = c.log.String() })
+	head, err := c.head(ctx)
+	if err != nil {
+		clear(c.damaged) // the files may be put back
+		return err
+	}
+	base := head.Latest
+	if base == nil && c.member.from() != "" {
+		if base, err = c.readSavepoint(ctx); err != nil {
+			return err
+		}
+		// Sinks tell transactions apart by their numbers, so these go on from the old topology's.
+		last, err := c.lastNumber(ctx, base)
+		if err != nil {
+			return err
+		}
+		head.ID, c.orders.Imported = max(head.ID, last), true
+	}
+	if err := c.checkComponents(base); err != nil {
+		return err
+	}
+	if c.last, err = c.log.Claim(ctx, head, c.writer()); err != nil {
+		return err
+	}
+	c.line, c.latest, c.orders.Run = head.Line, head.Latest, c.last
+	if base != nil {
+		c.orders.Base = base.ID
+		c.member.Logger.Info("restoring a checkpoint", "checkpoint", base.ID, "taken", base.Time)
+		c.change(func() {
+			c.stats.ID, c.stats.TimeMillis, c.stats.Imported = base.ID, base.Time.UnixMilli(), c.orders.Imported
+		})
+	}
+	c.change(func() { c.stats.Error = "" })
+	keep := slices.AppendSeq(append([]int64{c.last}, c.line...), maps.Keys(c.damaged))
+	for id, why := range c.damaged {
+		c.member.Report(fmt.Errorf("checkpoint %d is damaged, so the topology goes back to checkpoint %d, and sinks may get again what came after that: %w", id, c.orders.Base, why))
+	}
+	clear(c.damaged)
+	c.prune(ctx, keep)
+	return nil
+}
+
+// head holds the log against what the workers and Nimbus remember, since an entry that is gone from its end leaves no trace in it.
+func (c *coordinator) head(ctx context.Context) (checkpoint.Head, error) {
+	run, complete := c.recall()
+	head, err := c.log.Head(ctx, c.damaged)
+	switch {
+	case err != nil:
+		return head, err
+	case head.Latest == nil && complete > 0:
+		return head, fmt.Errorf("%v has none of the topology's checkpoints, though number %d was taken, so the topology waits; "+
+			"mount the folder or put the files back, and see that all hosts share %s; or else kill the topology and submit it with --fresh", c.log, complete, conf.CheckpointDir.Name)
+	case head.ID < complete:
+		c.damaged[complete] = fmt.Errorf("it is missing from %v", c.log)
+	}
+	head.ID = max(head.ID, run, complete)
+	return head, nil
+}
+
+func (c *coordinator) readSavepoint(ctx context.Context) (*checkpoint.Manifest, error) {
+	from, err := c.member.savepoint()
+	if err != nil {
+		return nil, err
+	}
+	return from.Newest(ctx)
+}
+
+// checkComponents refuses to lose the state of a component that new code lacks.
+func (c *coordinator) checkComponents(base *checkpoint.Manifest) error {
+	if base == nil || conf.CheckpointDropUnknown.Get(c.member.Conf) {
+		return nil
+	}
+	for _, p := range base.Parts {
+		if !p.Empty() && !c.graph.Has(p.Component) {
+			return fmt.Errorf("checkpoint %d has state of %q, which this topology lacks; keep the component's id, set %s to drop that state, or submit with --fresh to drop all",
+				base.ID, p.Component, conf.CheckpointDropUnknown.Name)
+		}
+	}
+	return nil
+}
+
+// lastNumber returns the highest number that a savepoint's topology has used, as far as its log can be found.
+// It may have run on after the savepoint.
+func (c *coordinator) lastNumber(ctx context.Context, saved *checkpoint.Manifest) (int64, error) {
+	from, err := c.member.savepoint()
+	if err != nil {
+		return 0, err
+	}
+	origin, err := c.member.Open(c.member.Dir, cmp.Or(saved.Lineage, saved.Topology))
+	if err != nil {
+		return 0, err
+	}
+	last := saved.ID
+	for _, log := range []*checkpoint.Log{from, origin} {
+		ids, err := log.IDs(ctx)
+		if err != nil {
+			return 0, err
+		}
+		last = slices.Max(append(ids, last))
+	}
+	return last, nil
+}
