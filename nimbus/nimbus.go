@@ -201,7 +201,7 @@ func (d *daemon) openBlobs(ctx context.Context) error {
 	}
 	d.Blobs = &replica.Shelf{Store: files, State: d.State, Cluster: identity, Self: d.Self, Dialer: transport.ToNimbus(d.Policy.Conf), Log: d.Log}
 	d.mirror = replica.NewMirror(d.Blobs)
-	d.downloads = blobs.NewDownloads(files, time.Duration(conf.NimbusFileCopyExpirationSecs.Get(d.Policy.Conf))*time.Second)
+	d.downloads = blobs.NewDownloads(files, conf.NimbusFileCopyExpirationSecs.Duration(d.Policy.Conf))
 	return nil
 }
 
@@ -213,7 +213,7 @@ func userName() string {
 }
 
 func (d *daemon) expireTransfers(ctx context.Context) error {
-	ticker := time.NewTicker(time.Duration(conf.NimbusMonitorFreqSecs.Get(d.Policy.Conf)) * time.Second)
+	ticker := time.NewTicker(conf.NimbusMonitorFreqSecs.Duration(d.Policy.Conf))
 	defer ticker.Stop()
 	for {
 		select {

@@ -110,7 +110,7 @@ func stopWorkers(ctx context.Context, cfg conf.Config, pick func(record) bool) (
 		}
 		stopped++
 		stopping.Go(func() error {
-			return group.Stop(ctx, seconds(conf.SupervisorWorkerShutdownSleepSecs, cfg), maxKillWait)
+			return group.Stop(ctx, conf.SupervisorWorkerShutdownSleepSecs.Duration(cfg), maxKillWait)
 		})
 	}
 	return stopped, errors.Join(err, stopping.Wait())

@@ -29,11 +29,11 @@ func (n *node) watchHealth(ctx context.Context) error {
 
 func (n *node) tidyLogs(ctx context.Context) {
 	limits := tidy.Limits{
-		Age:       time.Duration(min(conf.LogCleanupAgeMins.Get(n.cfg), 100*365*24*60)) * time.Minute,
+		Age:       conf.LogCleanupAgeMins.Duration(n.cfg),
 		PerWorker: int64(conf.LogsMaxPerWorkerMB.Get(n.cfg)) << 20,
 		Sum:       int64(conf.LogsMaxSumMB.Get(n.cfg)) << 20,
 	}
-	for due := true; due; due = backoff.For(ctx, seconds(conf.LogCleanupIntervalSecs, n.cfg)) {
+	for due := true; due; due = backoff.For(ctx, conf.LogCleanupIntervalSecs.Duration(n.cfg)) {
 		if err := tidy.Artifacts(artifacts.Root(n.cfg), limits, time.Now()); err != nil {
 			n.log.Warn("cannot delete old logs", "error", err)
 		}

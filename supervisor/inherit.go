@@ -73,7 +73,7 @@ func (n *node) requirePredecessorGone(ctx context.Context) error {
 		return nil
 	}
 	first, err := n.state.JavaSupervisorBeat(ctx, n.id)
-	deadline := time.Now().Add(2*seconds(conf.SupervisorHeartbeatFrequencySecs, n.cfg) + time.Second)
+	deadline := time.Now().Add(2*conf.SupervisorHeartbeatFrequencySecs.Duration(n.cfg) + time.Second)
 	for last := first; err == nil && last != 0 && time.Now().Before(deadline) && backoff.For(ctx, 200*time.Millisecond); {
 		if last, err = n.state.JavaSupervisorBeat(ctx, n.id); last != 0 && last != first {
 			return fmt.Errorf("the Java supervisor %s still runs from %s: stop it, but not its workers, and then start this one",

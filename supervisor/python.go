@@ -26,7 +26,7 @@ func pythonEnvironment(ctx context.Context, s site) (env []string, _ error) {
 	if python == conf.Python.Get(nil) {
 		python = conf.Python.Get(s.Host)
 	}
-	timeout := time.Duration(conf.PythonInstallTimeoutSecs.Get(s.Conf)) * time.Second
+	timeout := conf.PythonInstallTimeoutSecs.Duration(s.Conf)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it took more than %v (see %s)", timeout, conf.PythonInstallTimeoutSecs.Name))
 	defer cancel()
 	defer s.Vouch()()

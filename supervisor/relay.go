@@ -61,7 +61,7 @@ func (n *node) announce(ctx context.Context) {
 		if err := n.state.AnnounceSupervisor(ctx, self, time.Now()); err != nil && ctx.Err() == nil {
 			n.log.Warn("cannot announce this supervisor", "error", err)
 		}
-		if !backoff.For(ctx, seconds(conf.SupervisorHeartbeatFrequencySecs, n.cfg)) {
+		if !backoff.For(ctx, conf.SupervisorHeartbeatFrequencySecs.Duration(n.cfg)) {
 			return
 		}
 	}
@@ -112,7 +112,7 @@ func (n *node) storeBeats(ctx context.Context) {
 		written = map[string]time.Time{}
 		for _, s := range n.sightings() {
 			written[s.id] = previous[s.id]
-			if s.stats == nil || time.Since(previous[s.id]) < seconds(conf.ExecutorMetricsFrequencySecs, n.cfg) {
+			if s.stats == nil || time.Since(previous[s.id]) < conf.ExecutorMetricsFrequencySecs.Duration(n.cfg) {
 				continue
 			}
 			written[s.id] = time.Now()

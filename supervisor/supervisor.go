@@ -251,7 +251,3 @@ func wake(c chan<- struct{}) {
 	default:
 	}
 }
-
-func seconds(key conf.Key[int], cfg conf.Config) time.Duration {
-	return time.Duration(key.Get(cfg)) * time.Second
-}

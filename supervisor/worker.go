@@ -109,14 +109,14 @@ func (n *node) workerDir(id string) string { return filepath.Join(n.dir, workers
 
 // limits lets a topology ask for more patience than the host's, as in Storm.
 func (n *node) limits(topology conf.Config) slot.Limits {
-	silence := seconds(conf.SupervisorWorkerTimeoutSecs, n.cfg)
+	silence := conf.SupervisorWorkerTimeoutSecs.Duration(n.cfg)
 	if own, ok := conf.TopologyWorkerTimeoutSecs.Lookup(topology); ok {
 		silence = max(silence, time.Duration(own)*time.Second)
 	}
 	return slot.Limits{
-		Start:   seconds(conf.SupervisorWorkerStartTimeoutSecs, n.cfg),
+		Start:   conf.SupervisorWorkerStartTimeoutSecs.Duration(n.cfg),
 		Silence: silence,
-		Grace:   seconds(conf.SupervisorWorkerShutdownSleepSecs, n.cfg),
+		Grace:   conf.SupervisorWorkerShutdownSleepSecs.Duration(n.cfg),
 	}
 }
 

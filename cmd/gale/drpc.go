@@ -51,7 +51,7 @@ func drpcClientVerb() *cli.Command {
 }
 
 func callFunction(c *cli.Context, cfg conf.Config, function, args string) error {
-	ctx, cancel := context.WithTimeout(c.Context, time.Duration(conf.DRPCRequestTimeoutSecs.Get(cfg))*time.Second+callTimeout)
+	ctx, cancel := context.WithTimeout(c.Context, conf.DRPCRequestTimeoutSecs.Duration(cfg)+callTimeout)
 	defer cancel()
 	result, err := client.Execute(ctx, cfg, transport.To(cfg, conf.DRPCTransport).Dial, function, args)
 	if err != nil {

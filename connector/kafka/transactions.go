@@ -45,8 +45,8 @@ type transactions struct {
 
 // checkTransactionTimeout refuses checkpoints that a transaction might not outlast.
 func (s Sink) checkTransactionTimeout(task *topology.Task) error {
-	interval := time.Duration(conf.CheckpointIntervalMillis.Get(task.Conf())) * time.Millisecond
-	timeout := time.Duration(conf.CheckpointTimeoutSecs.Get(task.Conf())) * time.Second
+	interval := conf.CheckpointIntervalMillis.Duration(task.Conf())
+	timeout := conf.CheckpointTimeoutSecs.Duration(task.Conf())
 	if !sink.ExactlyOnce(task) || interval+timeout <= s.TransactionTimeout {
 		return nil
 	}

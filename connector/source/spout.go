@@ -68,11 +68,10 @@ var _ taskinfo.Source = (*spout)(nil)
 func (s *spout) Open(task *topology.Task) (err error) {
 	s.task, s.retries = task, retries{failures: map[int64]*failure{}, bolts: map[int]*boltHealth{}}
 	s.byName, s.fetched, s.surveyDone = map[string]*partition{}, make(chan Chunk), make(chan struct{}, 1)
-	millis := func(key conf.Key[int]) time.Duration { return time.Duration(key.Get(task.Conf())) * time.Millisecond }
-	s.disorder = millis(conf.EventTimeDelayMillis)
+	s.disorder = conf.EventTimeDelayMillis.Duration(task.Conf())
 	s.rule = timeRule{
 		usesOwn: (*taskinfo.Task)(task).Info().Component.DeclaresWatermarks(), delay: s.disorder,
-		idleAfter: millis(conf.EventTimeIdleMillis), maxAhead: millis(conf.EventTimeMaxAheadMillis),
+		idleAfter: conf.EventTimeIdleMillis.Duration(task.Conf()), maxAhead: conf.EventTimeMaxAheadMillis.Duration(task.Conf()),
 	}
 	if to, replays := conf.ReplayTo.Lookup(task.Conf()); replays {
 		s.reading.From, s.reading.Until = connector.At(time.UnixMilli(conf.ReplayFrom.Get(task.Conf()))), time.UnixMilli(to)

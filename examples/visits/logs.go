@@ -32,7 +32,7 @@ type logs struct {
 }
 
 func (l *logs) Open(task *topology.Task) error {
-	l.task, l.idleTimeout = task, time.Duration(conf.EventTimeIdleMillis.Get(task.Conf()))*time.Millisecond
+	l.task, l.idleTimeout = task, conf.EventTimeIdleMillis.Duration(task.Conf())
 	return nil
 }
 

@@ -59,7 +59,7 @@ type groupsOf func(ctx context.Context, user string) []string
 func newGroups(cfg conf.Config) (groupsOf, error) {
 	switch class := conf.GroupMapping.Get(cfg); class {
 	case "", "ShellBasedGroupsMapping":
-		return (&systemGroups{life: time.Duration(conf.GroupCacheSecs.Get(cfg)) * time.Second}).of, nil
+		return (&systemGroups{life: conf.GroupCacheSecs.Duration(cfg)}).of, nil
 	case "FixedGroupsMapping":
 	default:
 		return nil, lacking(conf.GroupMapping, class)

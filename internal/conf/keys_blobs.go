@@ -10,9 +10,9 @@ var (
 	// TopologyMinReplicationCount is the number of Nimbuses that must hold new blobs before they count.
 	TopologyMinReplicationCount = key("topology.min.replication.count", 1, atLeast(0))
 	// TopologyMaxReplicationWaitSecs is how long to wait for those copies. 0 or -1 means for ever.
-	TopologyMaxReplicationWaitSecs = key("topology.max.replication.wait.time.sec", 60, atLeast(-1))
+	TopologyMaxReplicationWaitSecs = seconds(key("topology.max.replication.wait.time.sec", 60, atLeast(-1)))
 	// NimbusBlobstoreExpirationSecs is the idle time after which the upload of a blob is dropped.
-	NimbusBlobstoreExpirationSecs = key("nimbus.blobstore.expiration.secs", 600, atLeast(1))
+	NimbusBlobstoreExpirationSecs = seconds(key("nimbus.blobstore.expiration.secs", 600, atLeast(1)))
 )
 
 func blobOptions(v any) (options map[string]any, err error) {

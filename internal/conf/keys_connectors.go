@@ -11,15 +11,15 @@ var (
 	// ReplayTo is its end. Nimbus removes such a topology once it has worked off its input.
 	ReplayTo = optionalKey("gale.replay.to.ms", unixMillis)
 	// ReplayWarmUpMillis is how much of that period's start is read only to warm state up. No sink gets a tuple of that time.
-	ReplayWarmUpMillis = optionalKey("gale.replay.warm.up.ms", atLeast(0))
+	ReplayWarmUpMillis = milliseconds(optionalKey("gale.replay.warm.up.ms", atLeast(0)))
 	// ReplayCoolDownMillis is the same at its end.
-	ReplayCoolDownMillis = optionalKey("gale.replay.cool.down.ms", atLeast(0))
+	ReplayCoolDownMillis = milliseconds(optionalKey("gale.replay.cool.down.ms", atLeast(0)))
 	// WindowSizeMillis is set by gale submit, on a bolt with tumbling or sliding windows in event time.
-	WindowSizeMillis = optionalKey("gale.window.size.ms", atLeast(1))
+	WindowSizeMillis = milliseconds(optionalKey("gale.window.size.ms", atLeast(1)))
 	// WindowOffsetMillis is set beside it if they tumble, and says where they begin.
-	WindowOffsetMillis = optionalKey("gale.window.offset.ms", atLeast(0))
+	WindowOffsetMillis = milliseconds(optionalKey("gale.window.offset.ms", atLeast(0)))
 	// WindowLatenessMillis is set beside it if they have an allowed lateness.
-	WindowLatenessMillis = optionalKey("gale.window.lateness.ms", atLeast(0))
+	WindowLatenessMillis = milliseconds(optionalKey("gale.window.lateness.ms", atLeast(0)))
 	// ReplayOf is the id of the topology that is run again. The replay starts with its credentials, if both have the same owner.
 	ReplayOf = optionalKey("gale.replay.of", text)
 	// SpoutReadsPeriods, set on a spout, says that it heeds that period, and then ends.

@@ -13,7 +13,7 @@ var (
 	// DRPCHTTPPort is their port for HTTP. Below 1, there is none.
 	DRPCHTTPPort = key("drpc.http.port", 3774, between(math.MinInt32, math.MaxUint16))
 	// DRPCRequestTimeoutSecs is how long a request may wait for its result.
-	DRPCRequestTimeoutSecs = key("drpc.request.timeout.secs", 600, atLeast(1))
+	DRPCRequestTimeoutSecs = seconds(key("drpc.request.timeout.secs", 600, atLeast(1)))
 	// DRPCMaxBufferSize is the size in bytes of the largest request or result.
 	DRPCMaxBufferSize = key("drpc.max_buffer_size", 1<<20, atLeast(1))
 	// DRPCQueueSize, added to DRPCWorkerThreads, is how many requests for one function may wait for a spout.

@@ -19,9 +19,9 @@ var (
 	// TopologyDebug makes workers log every tuple that is emitted.
 	TopologyDebug = key("topology.debug", false, boolean)
 	// LogCleanupAgeMins is the age at which a supervisor deletes workers' logs and profiles.
-	LogCleanupAgeMins = key("logviewer.cleanup.age.mins", 10080, atLeast(1))
+	LogCleanupAgeMins = minutes(key("logviewer.cleanup.age.mins", 10080, atLeast(1)))
 	// LogCleanupIntervalSecs is the time between two such rounds.
-	LogCleanupIntervalSecs = key("logviewer.cleanup.interval.secs", 600, atLeast(1))
+	LogCleanupIntervalSecs = seconds(key("logviewer.cleanup.interval.secs", 600, atLeast(1)))
 	// LogsMaxPerWorkerMB caps the files of one topology on one port, in MiB. The oldest go first.
 	LogsMaxPerWorkerMB = key("logviewer.max.per.worker.logs.size.mb", 2048, atLeast(1))
 	// LogsMaxSumMB caps those of all workers of the host, in MiB.

@@ -10,15 +10,15 @@ var (
 	// NimbusMaxBufferSize is the size in bytes of the largest request.
 	NimbusMaxBufferSize = key("nimbus.thrift.max_buffer_size", 1<<20, atLeast(1<<10))
 	// NimbusTaskTimeoutSecs is the silence after which a worker's executors move.
-	NimbusTaskTimeoutSecs = key("nimbus.task.timeout.secs", 30, atLeast(1))
+	NimbusTaskTimeoutSecs = seconds(key("nimbus.task.timeout.secs", 30, atLeast(1)))
 	// NimbusTaskLaunchSecs is the time in which a new worker must first be heard of.
-	NimbusTaskLaunchSecs = key("nimbus.task.launch.secs", 120, atLeast(1))
+	NimbusTaskLaunchSecs = seconds(key("nimbus.task.launch.secs", 120, atLeast(1)))
 	// NimbusMonitorFreqSecs is the time between rounds that catch missed events and clean up.
-	NimbusMonitorFreqSecs = key("nimbus.monitor.freq.secs", 10, atLeast(1))
+	NimbusMonitorFreqSecs = seconds(key("nimbus.monitor.freq.secs", 10, atLeast(1)))
 	// NimbusFileCopyExpirationSecs is the idle time after which an upload or download is dropped.
-	NimbusFileCopyExpirationSecs = key("nimbus.file.copy.expiration.secs", 600, atLeast(1))
+	NimbusFileCopyExpirationSecs = seconds(key("nimbus.file.copy.expiration.secs", 600, atLeast(1)))
 	// NimbusInboxJarExpirationSecs is how long an uploaded jar can be submitted.
-	NimbusInboxJarExpirationSecs = key("nimbus.inbox.jar.expiration.secs", 3600, atLeast(1))
+	NimbusInboxJarExpirationSecs = seconds(key("nimbus.inbox.jar.expiration.secs", 3600, atLeast(1)))
 	// NimbusMaxUploadMB is the size of the largest jar or blob, in MiB.
 	NimbusMaxUploadMB = key("gale.nimbus.max.upload.mb", 2048, atLeast(1))
 	// NimbusSlotsPerTopology caps a topology's workers.

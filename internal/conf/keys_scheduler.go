@@ -18,9 +18,9 @@ var (
 	// BlacklistToleranceCount is the number of failures that gets a host blacklisted.
 	BlacklistToleranceCount = key("blacklist.scheduler.tolerance.count", 3, atLeast(1))
 	// BlacklistToleranceTimeSecs is the time in which those failures must fall.
-	BlacklistToleranceTimeSecs = key("blacklist.scheduler.tolerance.time.secs", 300, atLeast(1))
+	BlacklistToleranceTimeSecs = seconds(key("blacklist.scheduler.tolerance.time.secs", 300, atLeast(1)))
 	// BlacklistResumeTimeSecs is how long a host stays blacklisted.
-	BlacklistResumeTimeSecs = key("blacklist.scheduler.resume.time.secs", 1800, atLeast(0))
+	BlacklistResumeTimeSecs = seconds(key("blacklist.scheduler.resume.time.secs", 1800, atLeast(0)))
 	// BlacklistBadSlots makes a slot whose port is taken count as a failure of its host.
 	BlacklistBadSlots = key("blacklist.scheduler.assume.supervisor.bad.based.on.bad.slot", true, boolean)
 )

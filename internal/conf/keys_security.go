@@ -23,7 +23,7 @@ var (
 	// DoAsUser is the user whom a client asks to act as.
 	DoAsUser = optionalKey("storm.doAsUser", text)
 	// WorkerTokenHours is the life of the tokens by which workers log in. They are renewed at half of it.
-	WorkerTokenHours = key("storm.worker.token.life.time.hours", 24, between(1, 1<<20))
+	WorkerTokenHours = hours(key("storm.worker.token.life.time.hours", 24, between(1, 1<<20)))
 	// NimbusTLSPort is the port on which Nimbus speaks TLS. Unset or 0, there is none.
 	NimbusTLSPort = optionalKey("nimbus.thrift.tls.port", between(0, math.MaxUint16))
 	// NimbusTLSOnly closes its other port.
@@ -93,7 +93,7 @@ var (
 	// GroupMappingParams holds, for FixedGroupsMapping, each user's groups under "storm.fixed.group.mapping".
 	GroupMappingParams = optionalKey("storm.group.mapping.service.params", mapOf(anything))
 	// GroupCacheSecs is how long the groups that the system names are remembered.
-	GroupCacheSecs = key("storm.group.mapping.service.cache.duration.secs", 120, atLeast(0))
+	GroupCacheSecs = seconds(key("storm.group.mapping.service.cache.duration.secs", 120, atLeast(0)))
 )
 
 // Keys that protect ZooKeeper's nodes.

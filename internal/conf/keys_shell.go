@@ -19,5 +19,5 @@ var (
 	// PythonInstall has the supervisor build a virtual environment for a topology with requirements or wheels.
 	PythonInstall = key("gale.python.install", true, boolean)
 	// PythonInstallTimeoutSecs is how long that may take.
-	PythonInstallTimeoutSecs = key("gale.python.install.timeout.secs", 900, atLeast(1))
+	PythonInstallTimeoutSecs = seconds(key("gale.python.install.timeout.secs", 900, atLeast(1)))
 )

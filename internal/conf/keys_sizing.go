@@ -14,5 +14,5 @@ var (
 	// AutoscaleMaxWorkers lets autoscaling change the workers too, from topology.workers up to this.
 	AutoscaleMaxWorkers = optionalKey("gale.autoscale.max.workers", atLeast(1))
 	// AutoscaleWindowSecs is how long autoscaling measures before each decision.
-	AutoscaleWindowSecs = key("gale.autoscale.window.secs", 60, atLeast(2))
+	AutoscaleWindowSecs = seconds(key("gale.autoscale.window.secs", 60, atLeast(2)))
 )

@@ -18,17 +18,17 @@ var (
 	// SupervisorMaxBufferSize is the size in bytes of its largest request.
 	SupervisorMaxBufferSize = key("supervisor.thrift.max_buffer_size", 1<<20, atLeast(1<<10))
 	// SupervisorHeartbeatFrequencySecs is the time between a supervisor's writes to the store.
-	SupervisorHeartbeatFrequencySecs = key("supervisor.heartbeat.frequency.secs", 5, atLeast(1))
+	SupervisorHeartbeatFrequencySecs = seconds(key("supervisor.heartbeat.frequency.secs", 5, atLeast(1)))
 	// SupervisorWorkerStartTimeoutSecs is the time that a worker has for its first heartbeat.
-	SupervisorWorkerStartTimeoutSecs = key("supervisor.worker.start.timeout.secs", 120, atLeast(1))
+	SupervisorWorkerStartTimeoutSecs = seconds(key("supervisor.worker.start.timeout.secs", 120, atLeast(1)))
 	// SupervisorWorkerTimeoutSecs is the silence after which a worker is restarted.
-	SupervisorWorkerTimeoutSecs = key("supervisor.worker.timeout.secs", 30, atLeast(1))
+	SupervisorWorkerTimeoutSecs = seconds(key("supervisor.worker.timeout.secs", 30, atLeast(1)))
 	// SupervisorWorkerShutdownSleepSecs is the time between a worker's SIGTERM and its SIGKILL.
-	SupervisorWorkerShutdownSleepSecs = key("supervisor.worker.shutdown.sleep.secs", 3, atLeast(0))
+	SupervisorWorkerShutdownSleepSecs = seconds(key("supervisor.worker.shutdown.sleep.secs", 3, atLeast(0)))
 	// SupervisorStopsWorkers makes a supervisor stop its workers when it stops.
 	SupervisorStopsWorkers = key("gale.supervisor.stop.workers", false, boolean)
 	// ExecutorMetricsFrequencySecs is the time between writes of a worker's statistics to the store.
-	ExecutorMetricsFrequencySecs = key("executor.metrics.frequency.secs", 60, atLeast(1))
+	ExecutorMetricsFrequencySecs = seconds(key("executor.metrics.frequency.secs", 60, atLeast(1)))
 	// HealthCheckDir is the folder of the programs that judge the host's health.
 	HealthCheckDir = key("storm.health.check.dir", "healthchecks", text)
 	// HealthCheckTimeoutMS is the time that each of them has.

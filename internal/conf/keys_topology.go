@@ -15,13 +15,13 @@ var (
 	// TopologyEventLoggerExecutors is the number of event loggers. Null means one per worker.
 	TopologyEventLoggerExecutors = key("topology.eventlogger.executors", 0, atLeast(0))
 	// TopologyMessageTimeoutSecs is the time in which a spout's tuple must be fully processed.
-	TopologyMessageTimeoutSecs = key("topology.message.timeout.secs", 30, atLeast(1))
+	TopologyMessageTimeoutSecs = seconds(key("topology.message.timeout.secs", 30, atLeast(1)))
 	// TopologyEnableMessageTimeouts lets tuples stay pending for ever if false.
 	TopologyEnableMessageTimeouts = key("topology.enable.message.timeouts", true, boolean)
 	// TopologyMaxSpoutPending caps each spout task's unfinished tuples. 0 is the same as unset.
 	TopologyMaxSpoutPending = optionalKey("topology.max.spout.pending", atLeast(0))
 	// TopologyTickTupleFreqSecs is the time between a component's ticks. Unset or 0, it gets none.
-	TopologyTickTupleFreqSecs = optionalKey("topology.tick.tuple.freq.secs", atLeast(0))
+	TopologyTickTupleFreqSecs = seconds(optionalKey("topology.tick.tuple.freq.secs", atLeast(0)))
 	// TopologyExecutorReceiveBufferSize is the number of tuples that may wait for an executor.
 	TopologyExecutorReceiveBufferSize = key("topology.executor.receive.buffer.size", 32768, atLeast(1))
 	// TopologyDisableLoadAwareMessaging makes shuffle groupings ignore load and locality.
@@ -29,12 +29,12 @@ var (
 	// TopologyMaxErrorReportPerInterval caps the errors that a task reports in one interval.
 	TopologyMaxErrorReportPerInterval = key("topology.max.error.report.per.interval", 5, atLeast(0))
 	// TopologyErrorThrottleIntervalSecs is the length of that interval.
-	TopologyErrorThrottleIntervalSecs = key("topology.error.throttle.interval.secs", 10, atLeast(0))
+	TopologyErrorThrottleIntervalSecs = seconds(key("topology.error.throttle.interval.secs", 10, atLeast(0)))
 	// TopologySubprocessTimeoutSecs is how long a shell component may stay silent.
 	// Unset, it is supervisor.worker.timeout.secs.
-	TopologySubprocessTimeoutSecs = optionalKey("topology.subprocess.timeout.secs", atLeast(1))
+	TopologySubprocessTimeoutSecs = seconds(optionalKey("topology.subprocess.timeout.secs", atLeast(1)))
 	// TopologyWorkerTimeoutSecs lengthens supervisor.worker.timeout.secs for one topology.
-	TopologyWorkerTimeoutSecs = optionalKey("topology.worker.timeout.secs", atLeast(1))
+	TopologyWorkerTimeoutSecs = seconds(optionalKey("topology.worker.timeout.secs", atLeast(1)))
 	// TopologyShellboltMaxPending caps the tuples that wait to be written to a shell bolt.
 	TopologyShellboltMaxPending = key("topology.shellbolt.max.pending", 100, atLeast(1))
 	// TopologyMultilangSerializer names the encoding of the shell protocol, by its Java class.

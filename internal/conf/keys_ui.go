@@ -30,7 +30,7 @@ var (
 	// AlertWebhook is the URL to which it posts when an alert starts or stops firing.
 	AlertWebhook = optionalKey("gale.alerts.webhook", httpURL)
 	// AlertIntervalSecs is the time over which rates are taken for the rules.
-	AlertIntervalSecs = key("gale.alerts.interval.secs", 30, atLeast(1))
+	AlertIntervalSecs = seconds(key("gale.alerts.interval.secs", 30, atLeast(1)))
 )
 
 const (

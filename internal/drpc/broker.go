@@ -63,7 +63,7 @@ func newBroker(cfg conf.Config) *broker {
 	var start [8]byte
 	rand.Read(start[1:])
 	return &broker{
-		timeout:    time.Duration(conf.DRPCRequestTimeoutSecs.Get(cfg)) * time.Second,
+		timeout:    conf.DRPCRequestTimeoutSecs.Duration(cfg),
 		maxWaiting: conf.DRPCQueueSize.Get(cfg) + conf.DRPCWorkerThreads.Get(cfg),
 		requests:   map[string]*request{}, queues: map[string]*queue{}, lastID: binary.BigEndian.Uint64(start[:]),
 	}

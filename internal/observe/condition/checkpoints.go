@@ -77,7 +77,7 @@ func (j *judgement) overdueCheckpoints() {
 		return
 	}
 	// The coordinator rests for as long as a checkpoint has taken, and the next takes as long again.
-	interval, took := time.Duration(conf.CheckpointIntervalMillis.Get(o.Conf))*time.Millisecond, time.Duration(c.stats.DurationMillis)*time.Millisecond
+	interval, took := conf.CheckpointIntervalMillis.Duration(o.Conf), time.Duration(c.stats.DurationMillis)*time.Millisecond
 	age := j.now.Sub(c.completedAt)
 	overdue := age - interval - 3*took - o.reportInterval()
 	// A barrier waits behind the tuples in each queue, so it gets more time than one of them.

@@ -79,13 +79,13 @@ const (
 )
 
 func (o Observation) timeout() time.Duration {
-	return time.Duration(conf.TopologyMessageTimeoutSecs.Get(o.Conf)) * time.Second
+	return conf.TopologyMessageTimeoutSecs.Duration(o.Conf)
 }
 
 // reportInterval is the time from one set of a worker's counts to the next.
 func (o Observation) reportInterval() time.Duration {
 	if o.Stock {
-		return max(time.Duration(conf.ExecutorMetricsFrequencySecs.Get(o.Conf))*time.Second, stockReportInterval)
+		return max(conf.ExecutorMetricsFrequencySecs.Duration(o.Conf), stockReportInterval)
 	}
 	return max(o.ReportInterval, time.Second)
 }

@@ -70,9 +70,9 @@ func NewInbox(dir string, cfg conf.Config) (*Inbox, error) {
 	return &Inbox{
 		dir:          dir,
 		maxSize:      int64(conf.NimbusMaxUploadMB.Get(cfg)) << 20,
-		idleLife:     time.Duration(conf.NimbusFileCopyExpirationSecs.Get(cfg)) * time.Second,
-		blobIdleLife: time.Duration(conf.NimbusBlobstoreExpirationSecs.Get(cfg)) * time.Second,
-		jarLife:      time.Duration(conf.NimbusInboxJarExpirationSecs.Get(cfg)) * time.Second,
+		idleLife:     conf.NimbusFileCopyExpirationSecs.Duration(cfg),
+		blobIdleLife: conf.NimbusBlobstoreExpirationSecs.Duration(cfg),
+		jarLife:      conf.NimbusInboxJarExpirationSecs.Duration(cfg),
 		uploads:      map[string]*upload{},
 	}, private.MkdirAll(dir)
 }

@@ -93,7 +93,7 @@ func (t *Term) renewTokens(top *topology) (bool, error) {
 	if !transport.Wanted(t.Policy.Conf) {
 		return false, nil
 	}
-	life := time.Duration(conf.WorkerTokenHours.Get(t.Policy.Conf)) * time.Hour
+	life := conf.WorkerTokenHours.Duration(t.Policy.Conf)
 	renewed, err := t.State.RenewTokens(t.ctx, top.ID, cmp.Or(top.Base.Owner, t.Policy.User), top.controls.Credentials, time.Now(), life)
 	if err != nil || maps.Equal(renewed, top.controls.Credentials) {
 		return false, err

@@ -42,8 +42,8 @@ func (t *Term) loadHosts() (err error) {
 	}
 	t.hosts.blacklist = liveness.Blacklist{
 		Tolerance: conf.BlacklistToleranceCount.Get(t.Policy.Conf),
-		Window:    t.seconds(conf.BlacklistToleranceTimeSecs),
-		Term:      t.seconds(conf.BlacklistResumeTimeSecs),
+		Window:    conf.BlacklistToleranceTimeSecs.Duration(t.Policy.Conf),
+		Term:      conf.BlacklistResumeTimeSecs.Duration(t.Policy.Conf),
 	}
 	t.hosts.machines = map[string]machine{}
 	t.hosts.drained, err = t.State.Drained(t.ctx)

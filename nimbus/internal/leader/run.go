@@ -33,7 +33,7 @@ func (t *Term) Run() error {
 		t.catalog.Run(t.ctx, func(key string) { t.exclusively(func() { t.refreshUsersOf(key) }) })
 	})
 
-	cleaning := time.NewTicker(t.seconds(conf.NimbusMonitorFreqSecs))
+	cleaning := time.NewTicker(conf.NimbusMonitorFreqSecs.Duration(t.Policy.Conf))
 	defer cleaning.Stop()
 	t.exclusively(t.clean)
 	for !t.Ended() {
@@ -110,7 +110,7 @@ func (t *Term) followSupervisors() {
 		select {
 		case <-t.ctx.Done():
 		case <-changed:
-		case <-time.After(t.seconds(conf.NimbusMonitorFreqSecs)):
+		case <-time.After(conf.NimbusMonitorFreqSecs.Duration(t.Policy.Conf)):
 		}
 	}
 }
@@ -167,7 +167,7 @@ func (t *Term) clean() {
 	}
 	t.keepTokensFresh()
 	t.cleanStorage()
-	t.dropOwnJars(t.catalog.Keys(), t.seconds(conf.NimbusInboxJarExpirationSecs))
+	t.dropOwnJars(t.catalog.Keys(), conf.NimbusInboxJarExpirationSecs.Duration(t.Policy.Conf))
 	for _, top := range t.all() {
 		stray := func(request storm.ProfileRequest) bool { return !top.isPlaced(request) }
 		if next := *top; slices.ContainsFunc(top.controls.Profiles, stray) && t.dropProfiles(&next, stray) == nil {

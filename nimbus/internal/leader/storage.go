@@ -233,7 +233,7 @@ func (t *Term) cleanStorage() {
 	t.mu.Lock()
 	retained := slices.SortedFunc(maps.Values(t.retained), func(a, b cluster.Retained) int { return cmp.Compare(b.KilledSecs, a.KilledSecs) })
 	t.mu.Unlock()
-	retention := time.Duration(conf.CheckpointRetentionDays.Get(t.Policy.Conf)) * 24 * time.Hour
+	retention := conf.CheckpointRetentionDays.Duration(t.Policy.Conf)
 	for i, r := range retained {
 		old := time.Since(time.Unix(r.KilledSecs, 0)) > retention && !used[r.Storage.Lineage]
 		switch {

@@ -84,8 +84,8 @@ func Begin(ctx context.Context, parts Parts) (*Term, error) {
 		workChanged: map[string]chan struct{}{},
 	}
 	t.ctx, t.resign = context.WithCancelCause(ctx)
-	t.taskTimeout = t.seconds(conf.NimbusTaskTimeoutSecs)
-	t.monitor = liveness.NewMonitor(t.taskTimeout, t.seconds(conf.NimbusTaskLaunchSecs))
+	t.taskTimeout = conf.NimbusTaskTimeoutSecs.Duration(t.Policy.Conf)
+	t.monitor = liveness.NewMonitor(t.taskTimeout, conf.NimbusTaskLaunchSecs.Duration(t.Policy.Conf))
 	var loading errgroup.Group
 	readSupervisors := sync.OnceValue(t.readSupervisors)
 	loading.Go(func() error { return t.loadTopologies(readSupervisors) })
@@ -125,10 +125,6 @@ func (t *Term) loadTopologies(readSupervisors func() error) error {
 		t.publish(topology{Topology: s, controls: controls[s.ID]}.withBase(s.Base))
 	}
 	return nil
-}
-
-func (t *Term) seconds(key conf.Key[int]) time.Duration {
-	return time.Duration(key.Get(t.Policy.Conf)) * time.Second
 }
 
 // wrote takes the outcome of a write. One that failed may have been applied all

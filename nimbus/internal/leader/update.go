@@ -155,7 +155,7 @@ func (t *Term) advanced(top topology) topology {
 	if u := top.Record.Update; u == nil || u.Phase != gale.UpdateRolling || top.Base.Status == storm.Killed {
 		return top
 	}
-	update, changed := rollout.Advance(top.Topology, t.seconds(conf.NimbusTaskLaunchSecs), func(i int) rollout.Sighting {
+	update, changed := rollout.Advance(top.Topology, conf.NimbusTaskLaunchSecs.Duration(t.Policy.Conf), func(i int) rollout.Sighting {
 		f := t.figuresOf(top.ID, top.Assignment.Slots[i])
 		waited := min(time.Since(time.Unix(top.Assignment.StartSecs[i], 0)), time.Since(t.begun))
 		return rollout.Sighting{Stats: f.Latest, Exit: f.exit, Waited: waited}

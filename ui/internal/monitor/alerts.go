@@ -61,7 +61,7 @@ func newAlerter(cfg conf.Config, folder *history.Folder, journal *history.Journa
 	a := &alerter{
 		webhook: alert.NewWebhook(conf.AlertWebhook.Get(cfg), log), folder: folder, journal: journal, events: newEventFilter(journal.Entries()),
 		builtin: alert.Builtin{Muted: conf.AlertsMuted.Get(cfg)},
-		judge:   alert.Judge{Rules: conf.AlertRules.Get(cfg)}, interval: time.Duration(conf.AlertIntervalSecs.Get(cfg)) * time.Second,
+		judge:   alert.Judge{Rules: conf.AlertRules.Get(cfg)}, interval: conf.AlertIntervalSecs.Duration(cfg),
 	}
 	kept := history.Load[keptAlerts](folder, alertsFile)
 	for _, e := range kept.Firing {

@@ -63,7 +63,7 @@ func New(nimbus thrift.Caller, cfg conf.Config, restrict bool, log *slog.Logger)
 	folder := history.Open(filepath.Join(conf.StormLocalDir.Get(cfg), ownFolder), log)
 	m := &Monitor{
 		Folder: folder, Charts: history.NewCharts(folder, int64(conf.UIHistoryMB.Get(cfg))<<20), Journal: history.OpenJournal(folder, time.Now()),
-		log: log, interval: min(pollInterval, time.Duration(conf.AlertIntervalSecs.Get(cfg))*time.Second), restrict: restrict,
+		log: log, interval: min(pollInterval, conf.AlertIntervalSecs.Duration(cfg)), restrict: restrict,
 		wake: make(chan struct{}, 1), polled: make(chan struct{}), state: history.Load[State](folder, stateFile),
 	}
 	m.state.Err = errors.New("waiting for the first answer of Nimbus")

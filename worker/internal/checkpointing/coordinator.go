@@ -54,8 +54,8 @@ func newCoordinator(m *Member) *coordinator {
 	return &coordinator{
 		roster: roster{graph: m.Graph, statuses: map[int]status{}, news: make(chan struct{}, 1)},
 		member: m, ctx: m.ctx, damaged: map[int64]error{}, toldMode: map[int][2]int64{}, superseded: m.Storage.Superseded,
-		interval: time.Duration(conf.CheckpointIntervalMillis.Get(m.Conf)) * time.Millisecond,
-		timeout:  time.Duration(conf.CheckpointTimeoutSecs.Get(m.Conf)) * time.Second,
+		interval: conf.CheckpointIntervalMillis.Duration(m.Conf),
+		timeout:  conf.CheckpointTimeoutSecs.Duration(m.Conf),
 	}
 }
 

@@ -83,7 +83,7 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 		Info: &taskinfo.Worker{
 			TopologyID: spec.TopologyID, Topology: declared, Tasks: spec.Tasks,
 			ResourceDir: spec.ResourceDir, PidDir: spec.PidDir, Lineage: cmp.Or(spec.Controls.Storage.Lineage, spec.TopologyID),
-			MessageTimeout: time.Duration(conf.TopologyMessageTimeoutSecs.Get(spec.Conf)) * time.Second,
+			MessageTimeout: conf.TopologyMessageTimeoutSecs.Duration(spec.Conf),
 		},
 	}
 	h.env.Halt, h.halt = context.WithCancel(context.Background())

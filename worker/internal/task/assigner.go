@@ -42,7 +42,7 @@ type senderProgress struct {
 
 func newAssigner(b *bolt, inputs *senderTimes) *assigner {
 	a := &assigner{
-		bolt: b, delay: delayOf(b.component), idleAfter: b.millis(conf.EventTimeIdleMillis),
+		bolt: b, delay: delayOf(b.component), idleAfter: conf.EventTimeIdleMillis.Duration(b.conf),
 		senders: map[int]*senderProgress{}, inputs: inputs, inputLatest: eventtime.Progress{MaxAhead: b.maxAhead()},
 	}
 	for _, source := range b.component.Sources {

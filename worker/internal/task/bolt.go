@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/flow"
@@ -348,7 +347,7 @@ func (b *bolt) flushIfNeeded(instance any) error {
 func (b *bolt) startTicks() (stop func()) {
 	interval := b.code.Tick
 	if interval <= 0 {
-		interval = time.Duration(conf.TopologyTickTupleFreqSecs.Get(b.conf)) * time.Second
+		interval = conf.TopologyTickTupleFreqSecs.Duration(b.conf)
 	}
 	if interval <= 0 {
 		return func() {}

@@ -30,7 +30,7 @@ func newReporter(t *Task) *reporter {
 	return &reporter{
 		task:     t,
 		limit:    conf.TopologyMaxErrorReportPerInterval.Get(t.conf),
-		interval: time.Duration(conf.TopologyErrorThrottleIntervalSecs.Get(t.conf)) * time.Second,
+		interval: conf.TopologyErrorThrottleIntervalSecs.Duration(t.conf),
 	}
 }
 

@@ -37,7 +37,7 @@ func newSpoutTime(s *spout) *spoutTime {
 	if reported && s.source != nil {
 		s.source.FollowAssignedTimes(delay)
 	}
-	return &spoutTime{spout: s, announcer: announcer, delay: delayOf(s.component), idleAfter: s.millis(conf.EventTimeIdleMillis), activeAt: flow.Now()}
+	return &spoutTime{spout: s, announcer: announcer, delay: delayOf(s.component), idleAfter: conf.EventTimeIdleMillis.Duration(s.conf), activeAt: flow.Now()}
 }
 
 func (t *spoutTime) stop() {

@@ -117,14 +117,10 @@ func (a *announcer) offer(w watermark, ended bool) {
 	}
 }
 
-func (t *Task) millis(key conf.Key[int]) time.Duration {
-	return time.Duration(key.Get(t.conf)) * time.Millisecond
-}
-
-func (t *Task) maxAhead() time.Duration { return t.millis(conf.EventTimeMaxAheadMillis) }
+func (t *Task) maxAhead() time.Duration { return conf.EventTimeMaxAheadMillis.Duration(t.conf) }
 
 func delayOf(c *flow.Component) time.Duration {
-	return time.Duration(conf.EventTimeDelayMillis.Get(c.Conf)) * time.Millisecond
+	return conf.EventTimeDelayMillis.Duration(c.Conf)
 }
 
 // traits are empty without checkpoints.
