@@ -19,7 +19,7 @@ type unhealthyError struct{ error }
 
 // watchHealth returns an error once a check of the host fails.
 func (n *node) watchHealth(ctx context.Context) error {
-	for due := true; due; due = backoff.For(ctx, healthInterval) {
+	for due := true; due; due = backoff.Sleep(ctx, healthInterval) {
 		if err := health.Check(ctx, n.cfg); err != nil && ctx.Err() == nil {
 			return unhealthyError{fmt.Errorf("stopped, with all workers, because %w", err)}
 		}
@@ -33,7 +33,7 @@ func (n *node) tidyLogs(ctx context.Context) {
 		PerWorker: int64(conf.LogsMaxPerWorkerMB.Get(n.cfg)) << 20,
 		Sum:       int64(conf.LogsMaxSumMB.Get(n.cfg)) << 20,
 	}
-	for due := true; due; due = backoff.For(ctx, conf.LogCleanupIntervalSecs.Duration(n.cfg)) {
+	for due := true; due; due = backoff.Sleep(ctx, conf.LogCleanupIntervalSecs.Duration(n.cfg)) {
 		if err := tidy.Artifacts(artifacts.Root(n.cfg), limits, time.Now()); err != nil {
 			n.log.Warn("cannot delete old logs", "error", err)
 		}

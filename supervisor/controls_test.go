@@ -132,7 +132,7 @@ func TestSupervisorService(t *testing.T) {
 		_, _ = storm.SendLocalWorkerHeartbeat.Call(ctx, client, beat)
 		_, err := storm.SendSupervisorAssignments.Call(ctx, client, storm.AssignmentsArgs{})
 		h.check(err)
-		backoff.For(ctx, 2*relayInterval)
+		backoff.Sleep(ctx, 2*relayInterval)
 		errs, _ := h.state.Errors(ctx, "t", "words")
 		return len(errs) > 0
 	})

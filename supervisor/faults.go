@@ -66,11 +66,11 @@ func (n *node) reportFault(o order, what string, c crash) {
 func (n *node) storeFaults(ctx context.Context) {
 	writing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	context.AfterFunc(ctx, func() { backoff.For(writing, lastFlush); cancel() })
+	context.AfterFunc(ctx, func() { backoff.Sleep(writing, lastFlush); cancel() })
 	for ctx.Err() == nil {
 		var retry <-chan time.Time
 		if !n.flushFaults(writing) {
-			retry = time.After(maxRetryDelay)
+			retry = time.After(nimbusBackoff.Max)
 		}
 		select {
 		case <-n.faultSpooled:

@@ -252,7 +252,7 @@ func (h *host) serveNimbus() int32 {
 		if a.WaitMillis == 0 {
 			h.locked(func() { h.fullPolls++ })
 		}
-		for backoff.For(ctx, 5*time.Millisecond) {
+		for backoff.Sleep(ctx, 5*time.Millisecond) {
 			if h.locked(func() { work = h.work }); work.Digest != 0 && work.Digest != a.Known {
 				return work, nil
 			}

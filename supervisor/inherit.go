@@ -74,7 +74,7 @@ func (n *node) requirePredecessorGone(ctx context.Context) error {
 	}
 	first, err := n.state.JavaSupervisorBeat(ctx, n.id)
 	deadline := time.Now().Add(2*conf.SupervisorHeartbeatFrequencySecs.Duration(n.cfg) + time.Second)
-	for last := first; err == nil && last != 0 && time.Now().Before(deadline) && backoff.For(ctx, 200*time.Millisecond); {
+	for last := first; err == nil && last != 0 && time.Now().Before(deadline) && backoff.Sleep(ctx, 200*time.Millisecond); {
 		if last, err = n.state.JavaSupervisorBeat(ctx, n.id); last != 0 && last != first {
 			return fmt.Errorf("the Java supervisor %s still runs from %s: stop it, but not its workers, and then start this one",
 				n.id, conf.StormLocalDir.Get(n.cfg))

@@ -58,7 +58,7 @@ func (n *node) dumpJVM(ctx context.Context, w *worker, o order, heard bool, acti
 	err = runAs(owner, cmd, out)
 	if err != nil {
 		// If the JVM has ended, jcmd sees only a broken connection. The runner then cancels ctx with the reason.
-		backoff.For(ctx, exitNotice)
+		backoff.Sleep(ctx, exitNotice)
 	}
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)

@@ -28,7 +28,7 @@ func (n *node) tendLogs(ctx context.Context, w *worker) (stop func()) {
 	repeat := func(interval time.Duration, step func(*account.Account) error) {
 		tending.Go(func() {
 			for due, failing := true, false; due; {
-				due = backoff.For(ctx, interval)
+				due = backoff.Sleep(ctx, interval)
 				owner, err := w.account()
 				if err == nil {
 					err = step(owner)

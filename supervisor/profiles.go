@@ -21,7 +21,7 @@ type slotProfile struct {
 // of each request that is carried out, until it has withdrawn it.
 func (n *node) finishProfiles(ctx context.Context) {
 	var restarted map[slotProfile]bool
-	for backoff.For(ctx, relayInterval) {
+	for backoff.Sleep(ctx, relayInterval) {
 		var done []gale.ReportProfileArgs
 		done, restarted = n.settleProfiles(restarted)
 		for _, args := range done {

@@ -61,7 +61,7 @@ func (n *node) announce(ctx context.Context) {
 		if err := n.state.AnnounceSupervisor(ctx, self, time.Now()); err != nil && ctx.Err() == nil {
 			n.log.Warn("cannot announce this supervisor", "error", err)
 		}
-		if !backoff.For(ctx, conf.SupervisorHeartbeatFrequencySecs.Duration(n.cfg)) {
+		if !backoff.Sleep(ctx, conf.SupervisorHeartbeatFrequencySecs.Duration(n.cfg)) {
 			return
 		}
 	}
@@ -83,7 +83,7 @@ func (n *node) relayBeats(ctx context.Context) {
 			interval = max(time.Duration(result.IntervalMillis)*time.Millisecond, relayInterval)
 		}
 		cancel()
-		if !backoff.For(ctx, interval-time.Since(begun)) {
+		if !backoff.Sleep(ctx, interval-time.Since(begun)) {
 			return
 		}
 	}
@@ -107,7 +107,7 @@ func (n *node) relayToJava(ctx context.Context) {
 // storeBeats writes a worker's statistics once it has some, and then at Storm's pace.
 func (n *node) storeBeats(ctx context.Context) {
 	written := map[string]time.Time{}
-	for backoff.For(ctx, relayInterval) {
+	for backoff.Sleep(ctx, relayInterval) {
 		previous := written
 		written = map[string]time.Time{}
 		for _, s := range n.sightings() {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/internal/thrift/gale"
@@ -44,7 +45,7 @@ func (n *node) startRunner(ctx context.Context, port int32, adopted *worker) {
 	if n.runners[port] != nil {
 		return
 	}
-	r := &runner{node: n, changed: make(chan struct{}, 1)}
+	r := &runner{node: n, machine: slot.Machine{Jitter: backoff.Jitter}, changed: make(chan struct{}, 1)}
 	n.runners[port] = r
 	if adopted != nil {
 		r.wanted = adopted.order

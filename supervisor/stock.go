@@ -115,7 +115,7 @@ func (n *node) removeStock(id string, o order) error {
 // readStockBeats looks at the files in which stock workers show that they live.
 func (n *node) readStockBeats(ctx context.Context) {
 	seen := map[string]time.Time{}
-	for backoff.For(ctx, relayInterval) {
+	for backoff.Sleep(ctx, relayInterval) {
 		previous := seen
 		seen = map[string]time.Time{}
 		for _, s := range n.sightings() {

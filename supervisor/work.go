@@ -11,29 +11,29 @@ import (
 	"github.com/gale/gale/supervisor/internal/slot"
 )
 
+var nimbusBackoff = backoff.Exponential{Min: 10 * time.Millisecond, Max: time.Second}
+
 const (
-	longPoll      = 10 * time.Second
-	callTimeout   = 5 * time.Second
-	minRetryDelay = 10 * time.Millisecond
-	maxRetryDelay = time.Second
+	longPoll    = 10 * time.Second
+	callTimeout = 5 * time.Second
 )
 
 // followNimbus gives the slots their work until ctx ends. Without an answer, they keep what they have.
 func (n *node) followNimbus(ctx, life context.Context) {
 	var known int64
-	for delay := minRetryDelay; ctx.Err() == nil; {
+	for failures := 0; ctx.Err() == nil; {
 		work, err := n.awaitWork(ctx, known)
 		if err != nil {
-			if backoff.For(ctx, delay) && delay < maxRetryDelay && 2*delay >= maxRetryDelay {
+			if nimbusBackoff.Wait(ctx, failures) && !nimbusBackoff.AtMax(failures) && nimbusBackoff.AtMax(failures+1) {
 				n.log.Warn("Nimbus does not answer; the workers run on", "error", err)
 			}
-			delay = min(2*delay, maxRetryDelay)
+			failures++
 			continue
 		}
-		if delay == maxRetryDelay {
+		if nimbusBackoff.AtMax(failures) {
 			n.log.Info("Nimbus answers again")
 		}
-		delay = minRetryDelay
+		failures = 0
 		if work.Digest != known {
 			known = work.Digest
 			n.inherit(life, work.Topologies)

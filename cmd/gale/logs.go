@@ -160,7 +160,7 @@ func followLogs(ctx context.Context, c *cli.Context, client *logview.Client, top
 			return err
 		}
 		if !answer.More {
-			backoff.For(ctx, followInterval)
+			backoff.Sleep(ctx, followInterval)
 		}
 	}
 	return nil

@@ -49,7 +49,7 @@ func top(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	}
 	screen := live.NewScreen(c.App.Writer, c.App.ErrWriter)
 	for shown := 0; shown < c.Int("n") || !c.IsSet("n"); shown++ {
-		backoff.For(ctx, time.Duration(c.Int("i"))*time.Second)
+		backoff.Sleep(ctx, time.Duration(c.Int("i"))*time.Second)
 		cluster, readings, err := watch.Next(ctx, names...)
 		switch {
 		case ctx.Err() != nil:

@@ -15,9 +15,10 @@ import (
 	"github.com/gale/gale/topology"
 )
 
+var registryBackoff = backoff.Exponential{Min: 100 * time.Millisecond, Max: 5 * time.Second}
+
 const (
-	requestTimeout        = 15 * time.Second
-	firstRetry, lastRetry = 100 * time.Millisecond, 5 * time.Second
+	requestTimeout = 15 * time.Second
 )
 
 // A registry calls servers with the API of Confluent's Schema Registry, which stand for each other.
@@ -89,7 +90,7 @@ func (r *registry) close() {
 // retry calls try with one server after another, until it succeeds or the task's context ends.
 func (r *registry) retry(what string, try func(context.Context, *sr.Client) error) error {
 	ctx := r.task.Context()
-	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+	for retry := 0; ; retry++ {
 		err := try(ctx, r.clients[r.turn])
 		if err == nil {
 			return nil
@@ -97,7 +98,7 @@ func (r *registry) retry(what string, try func(context.Context, *sr.Client) erro
 		if ctx.Err() == nil {
 			r.task.ReportError(fmt.Errorf("waiting for the schema registry to %s: %w", what, explain(err)))
 		}
-		if r.turn = (r.turn + 1) % len(r.clients); !backoff.For(ctx, delay) {
+		if r.turn = (r.turn + 1) % len(r.clients); !registryBackoff.Wait(ctx, retry) {
 			return ctx.Err()
 		}
 	}

@@ -86,7 +86,7 @@ func (p prepared) end(ctx context.Context, client *kgo.Client) error {
 		is := func(target error) bool { return errors.Is(err, target) }
 		if slices.ContainsFunc([]error{kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidTxnState, kerr.InvalidProducerIDMapping}, is) {
 			return errNotOpen
-		} else if !is(kerr.ConcurrentTransactions) || !backoff.For(ctx, 100*time.Millisecond) {
+		} else if !is(kerr.ConcurrentTransactions) || !backoff.Sleep(ctx, 100*time.Millisecond) {
 			return err
 		}
 	}

@@ -191,7 +191,7 @@ func (l *log) follow(ctx context.Context, q queue, position int64) {
 		case err != nil:
 			p.err = fmt.Errorf("%s: %w", q.name(), err)
 		case chunk.Next.Offset == position && !chunk.OutOfRange:
-			backoff.For(ctx, 10*time.Millisecond) // A broker can be set not to wait.
+			backoff.Sleep(ctx, 10*time.Millisecond) // A broker can be set not to wait.
 			continue
 		default:
 			p.chunks, position = []source.Chunk{chunk}, chunk.Next.Offset
@@ -203,7 +203,7 @@ func (l *log) follow(ctx context.Context, q queue, position int64) {
 		case l.pulled <- p:
 		case <-ctx.Done():
 		}
-		if chunk.OutOfRange || err != nil && !backoff.For(ctx, time.Second) {
+		if chunk.OutOfRange || err != nil && !backoff.Sleep(ctx, time.Second) {
 			return
 		}
 	}

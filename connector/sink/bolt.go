@@ -187,7 +187,7 @@ func (b *bolt[R]) take() (batch[R], bool) {
 // renew keeps the trees of both batches from timing out, so that a slow store gets nothing twice.
 func (b *bolt[R]) renew() {
 	interval := info(b.task).MessageTimeout / 4
-	for backoff.For(b.task.Context(), interval) {
+	for backoff.Sleep(b.task.Context(), interval) {
 		var old []topology.Tuple
 		b.mu.Lock()
 		for _, held := range []batch[R]{b.writing, b.filling} {

@@ -256,7 +256,7 @@ func (b *bolt[R]) repeat(rows []R) {
 	for ctx := b.task.Context(); len(rows) > 0 && b.lookup == nil && b.transactional == nil; {
 		faults := make([]error, len(rows))
 		err := b.store.Write(ctx, rows, faults)
-		if err = cmp.Or(err, cmp.Or(faults...)); err == nil || MayBlameRow(err) || !backoff.For(ctx, lastRetry) {
+		if err = cmp.Or(err, cmp.Or(faults...)); err == nil || MayBlameRow(err) || !backoff.Sleep(ctx, writeBackoff.Max) {
 			return
 		}
 	}

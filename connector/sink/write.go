@@ -11,8 +11,9 @@ import (
 	"github.com/gale/gale/topology"
 )
 
+var writeBackoff = backoff.Exponential{Min: 50 * time.Millisecond, Max: 5 * time.Second}
+
 // The wait before a batch is written again doubles each time.
-const firstRetry, lastRetry = 50 * time.Millisecond, 5 * time.Second
 
 func (b *bolt[R]) writeBatches() {
 	defer func() {
@@ -61,7 +62,7 @@ func (b *bolt[R]) noteResult(d *doubt, err error, faults []error) (taken bool) {
 // write returns once each tuple is settled or rejected, or the instance has ended. It reports whether the store has taken any.
 func (b *bolt[R]) write(tuples []topology.Tuple, rows []R, d doubt) (refused []rejected[R], taken bool) {
 	ctx := b.task.Context()
-	for wait := firstRetry; ctx.Err() == nil && len(rows) > 0; wait = min(2*wait, lastRetry) {
+	for retry := 0; ctx.Err() == nil && len(rows) > 0; retry++ {
 		faults := make([]error, len(rows))
 		err := b.store.Write(ctx, rows, faults)
 		taken = b.noteResult(&d, err, faults) || taken
@@ -85,7 +86,7 @@ func (b *bolt[R]) write(tuples []topology.Tuple, rows []R, d doubt) (refused []r
 		}
 		b.task.Metric("retries").Add(1)
 		b.task.ReportError(fmt.Errorf("%d tuples wait for the store: %w", len(rows), err))
-		backoff.For(ctx, wait)
+		writeBackoff.Wait(ctx, retry)
 	}
 	return refused, taken
 }

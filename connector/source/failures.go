@@ -8,16 +8,18 @@ import (
 	"time"
 
 	"github.com/gale/gale/connector"
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/topology"
 )
 
+// recordBackoff is used without jitter, so that records which fail together are emitted again in their order.
+var recordBackoff = backoff.Exponential{Min: 100 * time.Millisecond, Max: 30 * time.Second}
+
 const (
 	defaultAttempts = 10
-	// The wait before a retry doubles with each failure.
-	firstRetry, lastRetry = 100 * time.Millisecond, 30 * time.Second
 	// maxUnproven records may become dead letters although their bolt has passed no other meanwhile.
 	// If more fail so, the bolt is at fault, as when its database is down, and they are tried on.
 	maxUnproven = 5
@@ -122,7 +124,7 @@ func (s *spout) Fail(id topology.Value, _ *topology.SpoutCollector) error {
 	if f.explained = false; explained {
 		f.count++
 	}
-	wait := min(firstRetry<<min(max(f.count-1, 0), 16), lastRetry)
+	wait := recordBackoff.Ceiling(f.count - 1)
 	excused := f.last.Transient && time.Since(f.firstAt) < flow.TransientPatience
 	switch exhausted := f.count >= cmp.Or(s.reading.Attempts, defaultAttempts) && !excused; {
 	case !explained || f.to == deadLetters || !exhausted && !f.last.Final:

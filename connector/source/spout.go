@@ -134,7 +134,7 @@ func (s *spout) fetch() {
 		}
 		if err != nil && ctx.Err() == nil {
 			if s.task.ReportError(fmt.Errorf("cannot fetch: %w", err)); len(chunks) == 0 {
-				backoff.For(ctx, surveyInterval)
+				backoff.Sleep(ctx, surveyInterval)
 			}
 		}
 	}

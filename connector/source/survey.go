@@ -24,7 +24,7 @@ const (
 
 // housekeep looks for partitions, commits and reports, for as long as the instance lives.
 func (s *spout) housekeep() {
-	for life := s.task.Context(); life.Err() == nil; backoff.For(life, surveyInterval) {
+	for life := s.task.Context(); life.Err() == nil; backoff.Sleep(life, surveyInterval) {
 		// Each has its own time, so that one broker that is away does not stop the commits of all.
 		for _, chore := range []func(context.Context) error{s.survey, s.findStops, s.commit} {
 			ctx, cancel := context.WithTimeout(life, callTimeout)

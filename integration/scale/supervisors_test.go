@@ -47,14 +47,14 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 	var workers atomic.Pointer[[]gale.WorkerReport]
 	var polling sync.WaitGroup
 	defer polling.Wait()
-	backoff.For(ctx, offset)
+	backoff.Sleep(ctx, offset)
 	polling.Go(func() {
 		var known int64
 		seen := map[gale.WorkerID]bool{}
 		for delay := 10 * time.Millisecond; ctx.Err() == nil; {
 			work, err := gale.AwaitWork.Call(ctx, client, gale.AwaitWorkArgs{Node: node, Known: known, WaitMillis: 10000})
 			if err != nil {
-				backoff.For(ctx, delay)
+				backoff.Sleep(ctx, delay)
 				delay = min(2*delay, time.Second)
 			} else if work.Digest != known {
 				known = work.Digest
@@ -65,7 +65,7 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 
 	// A report from before the first work would fill nothing.
 	for workers.Load() == nil && ctx.Err() == nil {
-		backoff.For(ctx, 100*time.Millisecond)
+		backoff.Sleep(ctx, 100*time.Millisecond)
 	}
 	var uptime int32
 	for round, interval := 0, time.Second; ctx.Err() == nil; {
@@ -91,9 +91,9 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 		}
 		switch {
 		case !filling || err != nil:
-			backoff.For(ctx, interval-time.Since(begun))
+			backoff.Sleep(ctx, interval-time.Since(begun))
 		case round == fillingRounds:
-			backoff.For(ctx, offset)
+			backoff.Sleep(ctx, offset)
 		}
 	}
 }

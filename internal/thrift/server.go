@@ -18,8 +18,11 @@ import (
 
 	apache "github.com/apache/thrift/lib/go/thrift"
 
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/server/connlimit"
 )
+
+var acceptBackoff = backoff.Exponential{Min: 5 * time.Millisecond, Max: time.Second}
 
 const (
 	maxConnections  = 16384
@@ -28,7 +31,6 @@ const (
 	openingTimeout  = 30 * time.Second
 	// farewellTimeout bounds the wait for a peer whose connection is about to be closed.
 	farewellTimeout = 2 * time.Second
-	maxAcceptDelay  = time.Second
 	// maxHeaderSize is enough for the start of any real call.
 	maxHeaderSize = 256
 )
@@ -108,20 +110,21 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		_ = listener.Close()
 	})
 
-	var delay time.Duration
+	failures := 0
 	for {
 		conn, err := listener.Accept()
 		switch {
 		case err == nil:
-			delay = 0
+			failures = 0
 		case ctx.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
 			return err
 		default:
-			delay = min(2*delay+5*time.Millisecond, maxAcceptDelay)
+			delay := acceptBackoff.Delay(failures)
+			failures++
 			s.log().Warn("cannot accept a connection", "error", err, "retry", delay)
-			time.Sleep(delay)
+			backoff.Sleep(ctx, delay)
 			continue
 		}
 		connections.Go(func() { s.serveConnection(ctx, conn) })

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"github.com/gale/gale/internal/backoff"
 )
 
+// fetchBackoff keeps many connections from flooding an issuer that fails.
+var fetchBackoff = backoff.Exponential{Min: 250 * time.Millisecond, Max: 30 * time.Second}
+
 const (
-	// The pause after a failure doubles each time, so that many connections do not flood the issuer.
-	firstPause, lastPause = 250 * time.Millisecond, 30 * time.Second
 	// minAge is how long even a credential that a server has refused is kept.
 	minAge = 5 * time.Second
 )
@@ -29,10 +32,10 @@ type Cache[T any] struct {
 	value       T
 	fetchedAt   time.Time
 	usableUntil time.Time
-	// due is when to fetch again, and err and pause are those of the last fetch if that has failed.
-	due   time.Time
-	err   error
-	pause time.Duration
+	// due is when to fetch again, err is the error of the last fetch, and failures counts the failed ones in a row.
+	due      time.Time
+	err      error
+	failures int
 }
 
 // New returns an empty cache. warn gets the failures that Get hides, because the old credential still serves.
@@ -70,13 +73,13 @@ func (c *Cache[T]) keep(value T, expires time.Time) {
 	now := time.Now()
 	life := expires.Sub(now)
 	c.value, c.fetchedAt, c.due, c.usableUntil = value, now, now.Add(life/2), now.Add(life/10*9)
-	c.err, c.pause = nil, 0
+	c.err, c.failures = nil, 0
 	c.refused.Store(false)
 }
 
 func (c *Cache[T]) noteFailure(err error) {
-	c.err, c.pause = err, min(max(2*c.pause, firstPause), lastPause)
-	c.due = time.Now().Add(c.pause)
+	c.err, c.due = err, time.Now().Add(fetchBackoff.Delay(c.failures))
+	c.failures++
 	if left := time.Until(c.usableUntil); left > 0 {
 		c.warn(fmt.Errorf("the login cannot be renewed, and holds for %v more: %w", left.Round(time.Second), err))
 	}

@@ -69,7 +69,7 @@ func TestTheOldCredentialServesWhileTheIssuerIsDown(t *testing.T) {
 			t.Errorf("there were %d warnings, and %d requests in ten minutes", i.warnings, i.asked)
 		}
 		i.down = false
-		i.wantAfter(lastPause, 2)
+		i.wantAfter(fetchBackoff.Max, 2)
 	})
 }
 

@@ -111,7 +111,8 @@ const (
 func (s *stager) Commit(transaction topology.Value) error {
 	var unknown int
 	var suspects []int
-	for attempt, wait := 1, 25*time.Millisecond; ; attempt, wait = attempt+1, min(2*wait, time.Second) {
+	retries := backoff.Exponential{Min: 25 * time.Millisecond, Max: time.Second}
+	for attempt := 1; ; attempt++ {
 		m := &move{dialect: s.dialect, statements: s.statements, isolates: unknown >= attemptsBeforeIsolating}
 		err := inTransaction(s.task.Context(), s.db, s.dialect, func(tx *Session) error {
 			if err := m.run(tx, transaction); err != nil {
@@ -135,7 +136,7 @@ func (s *stager) Commit(transaction topology.Value) error {
 		case !s.dialect.IsDeadlock(err) && !errors.Is(err, errAltered):
 			return err
 		}
-		if attempt == maxCommitAttempts || !backoff.For(s.task.Context(), wait) {
+		if attempt == maxCommitAttempts || !retries.Wait(s.task.Context(), attempt-1) {
 			return err
 		}
 	}

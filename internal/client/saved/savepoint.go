@@ -48,7 +48,7 @@ func await(ctx context.Context, nimbus thrift.Caller, args gale.SavepointArgs, h
 			hinted = true
 			fmt.Fprintln(hints, "gale: still waiting for a checkpoint, or for another savepoint; gale get-errors shows whether they fail")
 		}
-		if !backoff.For(ctx, pollGap) {
+		if !backoff.Sleep(ctx, pollGap) {
 			return result, ctx.Err()
 		}
 	}

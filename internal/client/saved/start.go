@@ -42,7 +42,7 @@ func AwaitStart(ctx context.Context, nimbus thrift.Caller, name string) error {
 		} else if stats.Error != "" {
 			why = errors.New(stats.Error)
 			break
-		} else if !backoff.For(ctx, pollGap) {
+		} else if !backoff.Sleep(ctx, pollGap) {
 			return ctx.Err()
 		}
 	}

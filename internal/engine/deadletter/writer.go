@@ -110,7 +110,7 @@ func (w *Writer) run() {
 			gap = retryGap
 			w.fail(err)
 		}
-		if !backoff.For(w.ctx, gap) {
+		if !backoff.Sleep(w.ctx, gap) {
 			return
 		}
 	}

@@ -57,7 +57,7 @@ func (n *Nimbus) Invoke(ctx context.Context, method thrift.Signature, args, resu
 			}
 		}
 		n.doubt(leader, began, err)
-		if !backoff.For(ctx, redialDelay) {
+		if !backoff.Sleep(ctx, redialDelay) {
 			return fmt.Errorf("no Nimbus has answered: %w", errors.Join(err, ctx.Err()))
 		}
 	}

@@ -45,7 +45,7 @@ func AwaitDump(ctx context.Context, nimbus thrift.Caller, topologyID string, req
 			}
 			return fileOf(profiles.Outcomes[at])
 		}
-		if time.Now().After(deadline) || !backoff.For(ctx, pollInterval) {
+		if time.Now().After(deadline) || !backoff.Sleep(ctx, pollInterval) {
 			return "", ErrUnconfirmed
 		}
 	}

@@ -55,7 +55,7 @@ func (w *Watch) Confirm(ctx context.Context, window time.Duration, names ...stri
 		if err != nil || len(readings) == 0 || watched >= window && (watched >= window+MaxConfirmation || !slices.ContainsFunc(readings, unconfirmed)) {
 			return cluster, readings, err
 		}
-		if !backoff.For(ctx, wait) {
+		if !backoff.Sleep(ctx, wait) {
 			return cluster, readings, ctx.Err()
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // those in the task's queue. It leaves them to time out when the child neither gets on nor is held back.
 func (b *Bolt) renew(timeout time.Duration) {
 	var before int64
-	for backoff.For(b.session.task.Context(), timeout/flow.TicksPerTimeout) {
+	for backoff.Sleep(b.session.task.Context(), timeout/flow.TicksPerTimeout) {
 		var waiting []topology.Tuple
 		b.mu.Lock()
 		out, reached := b.out, b.window.Reached()

@@ -127,7 +127,7 @@ func (t *Term) Exits() map[string]int64 {
 }
 
 func (t *Term) observeTopologies() {
-	for backoff.For(t.ctx, min(t.reportInterval(), 2*time.Second)) {
+	for backoff.Sleep(t.ctx, min(t.reportInterval(), 2*time.Second)) {
 		for _, top := range t.all() {
 			t.withHealth(top.ID, func(h *health) { t.observe(h, top) })
 		}
@@ -136,7 +136,7 @@ func (t *Term) observeTopologies() {
 
 // storeEvents has a goroutine of its own, so that a slow store delays no observation.
 func (t *Term) storeEvents() {
-	for backoff.For(t.ctx, time.Second) {
+	for backoff.Sleep(t.ctx, time.Second) {
 		for _, top := range t.all() {
 			var record condition.Record
 			var revision, stored int64
@@ -161,7 +161,7 @@ func (t *Term) readErrors() {
 				t.withHealth(top.ID, func(h *health) { h.errors = last })
 			}
 		}
-		backoff.For(t.ctx, max(errorsInterval, time.Duration(reads)*time.Second/errorReadsPerSecond))
+		backoff.Sleep(t.ctx, max(errorsInterval, time.Duration(reads)*time.Second/errorReadsPerSecond))
 	}
 }
 

@@ -1,14 +1,16 @@
 // Package slot decides what to do with one worker port. It does no I/O and reads no clock.
 package slot
 
-import "time"
+import (
+	"time"
 
-const (
-	firstDelay = 250 * time.Millisecond
-	maxDelay   = 5 * time.Second
-	// stableAfter is the run time after which a worker's end no longer counts as a crash loop.
-	stableAfter = time.Minute
+	"github.com/gale/gale/internal/backoff"
 )
+
+var restartBackoff = backoff.Exponential{Min: 250 * time.Millisecond, Max: 5 * time.Second}
+
+// stableAfter is the run time after which a worker's end no longer counts as a crash loop.
+const stableAfter = time.Minute
 
 // Job is what a worker is started for. The zero Job is none.
 type Job struct {
@@ -56,6 +58,9 @@ const (
 
 // Machine is the state of a slot. The zero value is an empty slot.
 type Machine struct {
+	// Jitter, if set, varies the delay before a restart. The owner supplies it, so that the machine stays deterministic.
+	Jitter func(time.Duration) time.Duration
+
 	wanted, current Job
 	phase           phase
 	// dismissed is set once the current worker is no longer wanted.
@@ -66,7 +71,8 @@ type Machine struct {
 	started  time.Time
 	// deadline is that of the next heartbeat, of the grace, or of the back-off.
 	deadline time.Time
-	delay    time.Duration
+	// crashes counts the workers in a row that have ended early.
+	crashes int
 }
 
 // Want sets the job that the slot should run.
@@ -94,15 +100,17 @@ func (m *Machine) Beat(now time.Time) {
 // Ended records that the worker has ended or its launch has failed, and reports whether that is a fault.
 func (m *Machine) Ended(now time.Time) (fault bool) {
 	fault = !m.dismissed && m.current == m.wanted
-	switch {
-	case !fault:
-		m.delay = 0
-	case m.started.IsZero() || now.Sub(m.started) < stableAfter:
-		m.delay = min(max(2*m.delay, firstDelay), maxDelay)
-	default:
-		m.delay = 0
+	var delay time.Duration
+	if fault && (m.started.IsZero() || now.Sub(m.started) < stableAfter) {
+		delay = restartBackoff.Ceiling(m.crashes)
+		m.crashes++
+	} else {
+		m.crashes = 0
 	}
-	m.phase, m.started, m.deadline = empty, time.Time{}, now.Add(m.delay)
+	if m.Jitter != nil {
+		delay = m.Jitter(delay)
+	}
+	m.phase, m.started, m.deadline = empty, time.Time{}, now.Add(delay)
 	return fault
 }
 
@@ -112,7 +120,7 @@ func (m *Machine) Next(now time.Time) (Action, time.Time) {
 	switch {
 	case m.phase == empty && m.wanted != Job{}:
 		if replaced {
-			m.delay = 0
+			m.crashes = 0
 		} else if !due {
 			return Wait, m.deadline
 		}

@@ -133,7 +133,7 @@ func TestNeverTwoWorkersAndAlwaysTheWantedOne(t *testing.T) {
 			step()
 		}
 		for range 6 {
-			now = now.Add(maxDelay)
+			now = now.Add(restartBackoff.Max)
 			m.Beat(now)
 			if step(); doomed {
 				end()

@@ -11,13 +11,15 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/gale/gale/internal/backoff"
 )
+
+var webhookBackoff = backoff.Exponential{Min: 250 * time.Millisecond, Max: time.Minute}
 
 const (
 	maxWaiting  = 1000
 	postTimeout = 10 * time.Second
-	firstRetry  = 250 * time.Millisecond
-	lastRetry   = time.Minute
 )
 
 // Webhook posts alerts one at a time, in their order.
@@ -102,7 +104,7 @@ func (w *Webhook) Run(ctx context.Context) {
 
 // deliver tries for as long as the failure may pass. It returns false if ctx ends first.
 func (w *Webhook) deliver(ctx context.Context, a Alert) (settled bool) {
-	for pause := firstRetry; ctx.Err() == nil; pause = min(2*pause, lastRetry) {
+	for retry := 0; ctx.Err() == nil; retry++ {
 		final, err := w.post(ctx, a)
 		if err == nil {
 			return true
@@ -110,11 +112,9 @@ func (w *Webhook) deliver(ctx context.Context, a Alert) (settled bool) {
 			w.lose(a, err)
 			return true
 		}
-		w.log.Warn("the webhook failed; trying again", "in", pause, "error", err)
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		delay := webhookBackoff.Delay(retry)
+		w.log.Warn("the webhook failed; trying again", "in", delay.Round(time.Millisecond), "error", err)
+		backoff.Sleep(ctx, delay)
 	}
 	return false
 }

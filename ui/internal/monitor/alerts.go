@@ -85,7 +85,7 @@ func newAlerter(cfg conf.Config, folder *history.Folder, journal *history.Journa
 func (a *alerter) run(ctx context.Context, state func() State) {
 	var posting sync.WaitGroup
 	posting.Go(func() { a.webhook.Run(ctx) })
-	for backoff.For(ctx, alertTick) {
+	for backoff.Sleep(ctx, alertTick) {
 		a.weigh(state(), time.Now())
 	}
 	posting.Wait()

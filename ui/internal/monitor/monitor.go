@@ -199,7 +199,7 @@ func (m *Monitor) refresh(ctx context.Context) {
 func (m *Monitor) keepHistory(ctx context.Context) {
 	var saved time.Time
 	for running := true; running; {
-		running = backoff.For(ctx, history.FlushInterval)
+		running = backoff.Sleep(ctx, history.FlushInterval)
 		m.Charts.Flush(time.Now())
 		if s := m.State(); !s.Time.Equal(saved) && !s.Time.IsZero() {
 			m.Folder.Save(stateFile, s.toKeep())

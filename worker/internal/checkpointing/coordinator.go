@@ -8,15 +8,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/checkpoint"
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
+var rollbackBackoff = backoff.Exponential{Min: 20 * time.Millisecond, Max: 5 * time.Second}
+
 // The pause between runs doubles, unless the last has lasted.
 const (
-	firstPause, lastPause = 20 * time.Millisecond, 5 * time.Second
-	healthyCheckpoints    = 2
+	healthyCheckpoints = 2
 )
 
 // slowestByte is the most that saving a byte of state is taken to cost.
@@ -66,18 +68,16 @@ func (c *coordinator) serve() {
 	if c.awaitWorkers(func(mode Mode) bool { return mode == On }) != nil {
 		return
 	}
-	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+	for retry := 0; ; retry++ {
 		err := c.lead()
 		if c.ctx.Err() != nil {
 			return
 		}
 		c.rollBack(err)
 		if c.taken >= healthyCheckpoints || c.hasSetAside() {
-			pause = firstPause
+			retry = 0
 		}
-		select {
-		case <-time.After(pause):
-		case <-c.ctx.Done():
+		if !rollbackBackoff.Wait(c.ctx, retry) {
 			return
 		}
 	}
@@ -379,7 +379,7 @@ func (c *coordinator) rest(least, due time.Duration) error {
 			continue
 		}
 		if pause < due && pause == max(least, c.endGap) {
-			c.endGap = min(max(2*c.endGap, firstPause), c.interval)
+			c.endGap = min(max(2*c.endGap, rollbackBackoff.Min), c.interval)
 		}
 		if errors.Is(err, context.DeadlineExceeded) {
 			return nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/worker/internal/checkpointing"
 	"github.com/gale/gale/worker/internal/task"
 )
@@ -45,10 +46,9 @@ func rest(hosts []*Host) (sum int64, resting bool) {
 
 // Poll returns true as soon as done does, and false when ctx ends first.
 func Poll(ctx context.Context, done func() bool) bool {
-	for pause := time.Millisecond; !done(); pause = min(2*pause, 20*time.Millisecond) {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+	polls := backoff.Exponential{Min: time.Millisecond, Max: 20 * time.Millisecond}
+	for retry := 0; !done(); retry++ {
+		if !polls.Wait(ctx, retry) {
 			return false
 		}
 	}

@@ -123,7 +123,7 @@ func (d *deadLetters) awaitRoom() {
 	}
 	if !hasRoom() {
 		d.links.Backpressure(func() {
-			for backoff.For(life, roomPoll) && !hasRoom() {
+			for backoff.Sleep(life, roomPoll) && !hasRoom() {
 			}
 		})
 	}

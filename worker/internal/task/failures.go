@@ -209,7 +209,7 @@ func (f *failures) schedule(parked flow.Tuple, why error, leads string) {
 		f.ackedAtFailure.Store(acked)
 	}
 	parked.SetHistory(h)
-	r.why, r.leads, r.due = why, leads, now+int64(min(firstRetry<<min(h.Failures-1, 16), lastRetry))
+	r.why, r.leads, r.due = why, leads, now+int64(tupleBackoff.Ceiling(h.Failures-1))
 	switch exhausted := f.isExhausted(r); {
 	case f.exactlyOnce && h.Failures >= fewAttempts && (!exhausted || acked <= h.AckedBefore):
 		f.rollBackFor(parked, why)
@@ -342,7 +342,7 @@ func (f *failures) admitsBatch() bool {
 		return true
 	}
 	now := flow.Now()
-	if f.queue.exceeds(2) || f.admittedAt != 0 && now-f.admittedAt < int64(lastRetry) {
+	if f.queue.exceeds(2) || f.admittedAt != 0 && now-f.admittedAt < int64(tupleBackoff.Max) {
 		return false
 	}
 	f.admittedAt = now

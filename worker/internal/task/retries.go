@@ -6,12 +6,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/engine/flow"
 )
 
+// tupleBackoff is used without jitter, so that tuples which fail together are executed again in their order.
+var tupleBackoff = backoff.Exponential{Min: 100 * time.Millisecond, Max: 5 * time.Second}
+
 const (
-	// The wait before a retry doubles with each failure.
-	firstRetry, lastRetry = 100 * time.Millisecond, 5 * time.Second
 	// The bolt takes no more input while this much waits for a retry.
 	maxRetries, maxRetryBytes = 10_000, 64 << 20
 )

@@ -72,7 +72,7 @@ func (t *Task) watchRollback(life context.Context) (stop func() bool) {
 	patience := max(leastRollbackPatience, t.env.Info.MessageTimeout)
 	open, closed := context.WithCancel(t.env.Halt)
 	context.AfterFunc(life, func() {
-		for backoff.For(open, patience) {
+		for backoff.Sleep(open, patience) {
 			// One that waits for credit is freed when its receiver is.
 			if !t.links.Backpressured() {
 				t.env.Stuck(t, patience)

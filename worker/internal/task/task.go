@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/internal/engine/deadletter"
@@ -218,31 +219,32 @@ func (t *Task) park(finished bool) {
 	t.times.parked.Stop(flow.Now())
 }
 
-// The pause before a restart doubles with each crash, unless the instance had run for a while, or was poisoned.
-const (
-	firstPause, lastPause = 50 * time.Millisecond, 5 * time.Second
-	healthyAfter          = 30 * time.Second
-)
+// restartBackoff starts anew after an instance that ran for healthyAfter, or that a poison tuple has ended.
+var restartBackoff = backoff.Exponential{Min: 50 * time.Millisecond, Max: 5 * time.Second}
+
+const healthyAfter = 30 * time.Second
 
 // Run returns when the worker closes.
 func (t *Task) Run() {
 	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("component", t.component.ID, "task", strconv.Itoa(t.id))))
 	defer t.out.Flush()
-	for pause := firstPause; t.env.Phase() < Closing; pause = min(2*pause, lastPause) {
+	for retry := 0; t.env.Phase() < Closing; {
 		started := time.Now()
 		t.poisoned = false
 		err := t.live()
 		if t.run != nil || errors.Is(err, errCheckpointsBegin) {
 			// The coordinator paces the restarts of a rollback.
 			t.leaveRun()
-			pause = firstPause / 2
+			retry = 0
 			continue
 		} else if err == nil {
 			return
 		}
 		if time.Since(started) > healthyAfter || t.poisoned {
-			pause = firstPause
+			retry = 0
 		}
+		pause := restartBackoff.Delay(retry)
+		retry++
 		// The timer is set second, so that it cannot ring too early.
 		until := time.Now().Add(pause)
 		timer := time.AfterFunc(pause, t.bell.Ring)

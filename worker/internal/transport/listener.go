@@ -46,7 +46,7 @@ func (t *Transport) Serve(listener net.Listener) {
 func (t *Transport) pauseAfter(acceptErr error) {
 	select {
 	case <-t.ctx.Done():
-	case <-time.After(lastRedial):
+	case <-time.After(redialBackoff.Max):
 		t.Logger.Warn("cannot accept a connection", "cause", acceptErr)
 	}
 }

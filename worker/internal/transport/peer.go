@@ -10,11 +10,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/engine/flow"
 )
 
+var redialBackoff = backoff.Exponential{Min: 5 * time.Millisecond, Max: 500 * time.Millisecond}
+
 // A peer is dialled again for as long as it is assigned, ever more rarely.
-const firstRedial, lastRedial = 5 * time.Millisecond, 500 * time.Millisecond
 
 // peer is the sending end of the connections to one other worker.
 type peer struct {
@@ -135,20 +137,20 @@ func (p *peer) run() {
 	pprof.SetGoroutineLabels(context.Background())
 	log := p.t.Logger.With("peer", p.address)
 	lastReason := ""
-	for pause := firstRedial; p.ctx.Err() == nil; pause = min(2*pause, lastRedial) {
+	for retry := 0; p.ctx.Err() == nil; retry++ {
 		began := time.Now()
 		err := p.connect()
 		p.setFailing(true)
-		if time.Since(began) > lastRedial {
-			pause, lastReason = firstRedial, ""
+		if time.Since(began) > redialBackoff.Max {
+			retry, lastReason = 0, ""
 		}
 		// A peer that is only starting is not worth a line.
-		if pause == lastRedial && err.Error() != lastReason && p.ctx.Err() == nil {
+		if redialBackoff.AtMax(retry) && err.Error() != lastReason && p.ctx.Err() == nil {
 			lastReason = err.Error()
 			log.Warn("cannot reach a worker; trying on", "cause", err)
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(redialBackoff.Delay(retry)):
 		case <-p.redial:
 		case <-p.ctx.Done():
 		}
