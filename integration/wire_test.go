@@ -161,7 +161,7 @@ func TestTaskIDsAreStorms(t *testing.T) {
 	topology := new(model.Topology)
 	for i, id := range []string{"a", "Z", "_x", "\uff21", "😀", "a1"} {
 		topology.Components = append(topology.Components, model.Component{
-			ID: id, Kind: model.Spout, Shell: &model.Shell{Command: "sh"}, Parallelism: 1, Conf: conf.Config{"topology.tasks": int64(i + 1)},
+			ID: id, Role: model.Spout, Shell: &model.ShellCommand{Command: "sh"}, Parallelism: 1, Conf: conf.Config{"topology.tasks": int64(i + 1)},
 		})
 	}
 	cfg := conf.Merge(conf.Defaults(), conf.Config{
@@ -176,7 +176,7 @@ func TestTaskIDsAreStorms(t *testing.T) {
 	}
 	slices.Sort(ours)
 
-	wire, err := stormwire.FromPlan(topology)
+	wire, err := stormwire.FromModel(topology)
 	fixture.Check(t, err)
 	if diff := gocmp.Diff(askStormClasses(t, "number", storeTopology(t, wire, cfg)), ours); diff != "" {
 		t.Errorf("-Storm +gale:\n%s", diff)
@@ -196,15 +196,15 @@ func storeTopology(t *testing.T, wire storm.StormTopology, cfg conf.Config) stri
 }
 
 func TestSystemComponentsAreStorms(t *testing.T) {
-	shell := &model.Shell{Command: "sh"}
+	shell := &model.ShellCommand{Command: "sh"}
 	topology := &model.Topology{Components: []model.Component{
-		{ID: "spout", Kind: model.Spout, Shell: shell, Parallelism: 1, Streams: []model.Stream{{ID: "default", Fields: []string{"x"}}}},
-		{ID: "bolt", Kind: model.Bolt, Shell: shell, Parallelism: 1, Inputs: []model.Input{{Component: "spout", Stream: "default"}}},
+		{ID: "spout", Role: model.Spout, Shell: shell, Parallelism: 1, Streams: []model.Stream{{ID: "default", Fields: []string{"x"}}}},
+		{ID: "bolt", Role: model.Bolt, Shell: shell, Parallelism: 1, Inputs: []model.Input{{Component: "spout", Stream: "default"}}},
 	}}
 	cfg := conf.Merge(conf.Defaults(), conf.Config{"topology.eventlogger.executors": 1, "topology.metrics.consumer.register": []any{map[string]any{"class": "X"}}})
 	tasks, err := model.Number(topology, cfg)
 	fixture.Check(t, err)
-	wire, err := stormwire.FromPlan(topology)
+	wire, err := stormwire.FromModel(topology)
 	fixture.Check(t, err)
 	theirs := askStormClasses(t, "system", storeTopology(t, wire, cfg))
 

@@ -269,7 +269,7 @@ func blobVersion(data []byte) int64 {
 	return int64(hash.Sum32())
 }
 
-var topology = model.Topology{Components: []model.Component{{ID: "words", Kind: model.Spout, Shell: &jar.Launcher}}}
+var topology = model.Topology{Components: []model.Component{{ID: "words", Role: model.Spout, Shell: &jar.Launcher}}}
 
 // emptyJar is a zip file's end record.
 var emptyJar = append([]byte("PK\x05\x06"), make([]byte, 18)...)
@@ -286,7 +286,7 @@ func (h *host) scriptJar(script string, contents jar.Contents) []byte {
 
 // offer makes a topology's blobs available, and returns its work for the host's slot.
 func (h *host) offer(id, behaviour string, archive []byte) gale.TopologyWork {
-	wire, err := stormwire.FromPlan(&topology)
+	wire, err := stormwire.FromModel(&topology)
 	h.check(err)
 	code, err := stormwire.Encode(&wire)
 	h.check(err)

@@ -57,9 +57,9 @@ func (t *Topology) BoltFunc(id string, execute BoltFunc) *BoltSpec {
 	return &BoltSpec{t.add(id, model.Bolt, func() any { return execute })}
 }
 
-func (t *Topology) add(id string, kind model.Kind, newInstance func() any) spec {
+func (t *Topology) add(id string, kind model.Role, newInstance func() any) spec {
 	c := &blueprint.Component{
-		Component: model.Component{ID: id, Kind: kind, Parallelism: 1, Conf: conf.Config{}},
+		Component: model.Component{ID: id, Role: kind, Parallelism: 1, Conf: conf.Config{}},
 		New:       newInstance,
 		Choosers:  map[[2]string]func([]int) flow.Chooser{},
 	}

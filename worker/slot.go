@@ -99,11 +99,11 @@ func codeFor(own *blueprint.Blueprint, t *model.Topology) (*blueprint.Blueprint,
 		}
 		argv := c.Argv()
 		if argv == nil {
-			return nil, fmt.Errorf("%s %q is Java code, which a native worker cannot run", c.Kind, c.ID)
+			return nil, fmt.Errorf("%s %q is Java code, which a native worker cannot run", c.Role, c.ID)
 		}
 		newSpout, newBolt := multilang.Spout(argv[0], argv[1:]...), multilang.Bolt(argv[0], argv[1:]...)
 		code.Add(&blueprint.Component{Component: c, New: func() any {
-			if c.Kind == model.Spout {
+			if c.Role == model.Spout {
 				return newSpout()
 			}
 			return newBolt()

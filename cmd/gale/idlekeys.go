@@ -73,7 +73,7 @@ func idleKeysOf(ctx context.Context, nimbus thrift.Caller, id, runtime string) (
 	if err := cmp.Or(ownErr, clusterErr, codeErr, own.UnmarshalJSON([]byte(ownText)), cluster.UnmarshalJSON([]byte(clusterText))); err != nil {
 		return nil, err
 	}
-	topology, err := stormwire.ToPlan(&code)
+	topology, err := stormwire.ToModel(&code)
 	if err != nil {
 		return nil, err
 	}

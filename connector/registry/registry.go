@@ -27,8 +27,8 @@ import (
 
 type adder func(t *topology.Topology, id string, settings map[string]any) error
 
-func adders() map[model.Kind]map[string]adder {
-	return map[model.Kind]map[string]adder{
+func adders() map[model.Role]map[string]adder {
+	return map[model.Role]map[string]adder{
 		model.Spout: {
 			"kafka":    decoding(kafka.AddSpout),
 			"rocketmq": decoding(rocketmq.AddSpout),
@@ -71,10 +71,10 @@ func decoding[S, Spec any](add func(*topology.Topology, string, S) Spec) adder {
 
 // code returns c with its connector's code, and with those of the connector's streams that it does not declare itself.
 func code(c model.Component) (*blueprint.Component, error) {
-	known := adders()[c.Kind]
+	known := adders()[c.Role]
 	add := known[c.Connector()]
 	if add == nil {
-		return nil, fmt.Errorf("%s %q: there is no such connector as %q, only %q", c.Kind, c.ID, c.Connector(), slices.Sorted(maps.Keys(known)))
+		return nil, fmt.Errorf("%s %q: there is no such connector as %q, only %q", c.Role, c.ID, c.Connector(), slices.Sorted(maps.Keys(known)))
 	}
 	scratch := new(blueprint.Blueprint)
 	if err := add((*topology.Topology)(scratch), c.ID, conf.ConnectorOptions.Get(c.Conf)); err != nil {
@@ -84,7 +84,7 @@ func code(c model.Component) (*blueprint.Component, error) {
 	c.Streams = slices.DeleteFunc(slices.Clone(c.Streams), func(s model.Stream) bool { return len(s.Fields) == 0 })
 	for _, stream := range made.Streams {
 		// A spout's dead records have the fields of its others, unless those must be decoded.
-		if own := c.Stream(model.DefaultStream); own != nil && c.Kind == model.Spout && !made.Decodes {
+		if own := c.Stream(model.DefaultStream); own != nil && c.Role == model.Spout && !made.Decodes {
 			stream.Fields = own.Fields
 		}
 		if c.Stream(stream.ID) == nil {

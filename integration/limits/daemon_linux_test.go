@@ -72,15 +72,15 @@ func (d daemon) submit(name string, components int, jar []byte, settings string)
 	var t model.Topology
 	for i := range components {
 		c := model.Component{
-			ID: fmt.Sprint("c", i), Kind: model.Spout, Parallelism: 1, Shell: &model.Shell{Command: "sleep", Script: "600"},
+			ID: fmt.Sprint("c", i), Role: model.Spout, Parallelism: 1, Shell: &model.ShellCommand{Command: "sleep", Script: "600"},
 			Streams: []model.Stream{{ID: model.DefaultStream, Fields: []string{"n"}}},
 		}
 		if i > 0 {
-			c.Kind, c.Inputs = model.Bolt, []model.Input{{Component: fmt.Sprint("c", i-1), Stream: model.DefaultStream}}
+			c.Role, c.Inputs = model.Bolt, []model.Input{{Component: fmt.Sprint("c", i-1), Stream: model.DefaultStream}}
 		}
 		t.Components = append(t.Components, c)
 	}
-	code, err := stormwire.FromPlan(&t)
+	code, err := stormwire.FromModel(&t)
 	fixture.Check(d, err)
 	location, err := d.nimbus.Upload(d.Context(), bytes.NewReader(jar))
 	if err == nil {

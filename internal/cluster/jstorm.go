@@ -80,7 +80,7 @@ func (r Record) jstormTasks() jstormwire.Tasks {
 }
 
 // KindOf counts system components as bolts.
-func (r Record) KindOf(component string) model.Kind {
+func (r Record) KindOf(component string) model.Role {
 	if slices.Contains(r.Spouts, component) {
 		return model.Spout
 	}

@@ -24,13 +24,13 @@ func Unwrap(t *storm.StormTopology, jarPath string) error {
 	if err := UnwrapShells(t, jarPath); err != nil {
 		return err
 	}
-	topology, err := stormwire.ToPlan(t)
+	topology, err := stormwire.ToModel(t)
 	if err != nil {
 		return err
 	}
 	for _, c := range topology.Components {
 		if c.Shell == nil {
-			return fmt.Errorf("%s %q is a serialized Java component", c.Kind, c.ID)
+			return fmt.Errorf("%s %q is a serialized Java component", c.Role, c.ID)
 		}
 		for _, in := range c.Inputs {
 			if in.Grouping.Kind == model.Custom {
@@ -46,7 +46,7 @@ func Unwrap(t *storm.StormTopology, jarPath string) error {
 
 // OnlyNative says why no stock worker can run a topology of gale's, if so.
 func OnlyNative(t *storm.StormTopology, cfg conf.Config, jarPath string) error {
-	topology, err := stormwire.ToPlan(t)
+	topology, err := stormwire.ToModel(t)
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ func CheckGuarantee(t *Topology, cfg conf.Config) error {
 		return nil
 	}
 	for _, c := range t.Components {
-		if c.Kind == Spout && !conf.SpoutReplays.Get(c.Conf) && c.Connector() == "" {
+		if c.Role == Spout && !conf.SpoutReplays.Get(c.Conf) && c.Connector() == "" {
 			return fmt.Errorf("spout %q cannot replay, so the topology cannot run exactly once; make it a topology.Replayer in Go, or unset %s", c.ID, conf.ExactlyOnce.Name)
 		}
 	}
@@ -39,7 +39,7 @@ func (t *Topology) PassesOver(spout string) string {
 	}
 	for _, bolt := range t.Components {
 		if t.hasUpstream(bolt.ID, func(c *Component) bool { return c.ID == spout }) &&
-			t.hasUpstream(bolt.ID, func(c *Component) bool { return c.Kind == Spout && c.DeclaresWatermarks() }) {
+			t.hasUpstream(bolt.ID, func(c *Component) bool { return c.Role == Spout && c.DeclaresWatermarks() }) {
 			return bolt.ID
 		}
 	}

@@ -27,9 +27,9 @@ func numberingOrder(t *Topology, counts map[string]int, cfg conf.Config) []strin
 	if !conf.IsJStorm(cfg) {
 		return ids
 	}
-	declared := map[Kind][]string{}
+	declared := map[Role][]string{}
 	for _, c := range t.Components {
-		declared[c.Kind] = append(declared[c.Kind], c.ID)
+		declared[c.Role] = append(declared[c.Role], c.ID)
 	}
 	return append(inHashMapOrder(declared[Bolt], AckerID, MasterID, "__system"), inHashMapOrder(declared[Spout])...)
 }

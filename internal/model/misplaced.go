@@ -16,7 +16,7 @@ func MisplacedKeys(t *Topology, own, cluster conf.Config, runtime string) []stri
 	sentences := conf.MisplacedInTopology(own, cluster, workers)
 	for _, c := range t.Components {
 		for _, sentence := range conf.MisplacedInComponent(c.Conf, workers) {
-			sentences = append(sentences, fmt.Sprintf("on %s %q, %s", c.Kind, c.ID, sentence))
+			sentences = append(sentences, fmt.Sprintf("on %s %q, %s", c.Role, c.ID, sentence))
 		}
 		if len(sentences) >= maxMisplaced {
 			return sentences[:maxMisplaced]

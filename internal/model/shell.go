@@ -36,7 +36,7 @@ func (t *Topology) ExpandShells() {
 	for i := range t.Components {
 		c := &t.Components[i]
 		if argv := c.Argv(); c.Shell == nil && argv != nil {
-			c.Shell = &Shell{Command: argv[0]}
+			c.Shell = &ShellCommand{Command: argv[0]}
 			if len(argv) > 1 {
 				c.Shell.Script = argv[1]
 			}
@@ -79,19 +79,19 @@ func (t *Topology) StormObstacles(cfg conf.Config) (reasons []string) {
 	}
 	for _, c := range t.Components {
 		if c.Connector() != "" {
-			reasons = append(reasons, fmt.Sprintf("%s %q is one of gale's connectors", c.Kind, c.ID))
+			reasons = append(reasons, fmt.Sprintf("%s %q is one of gale's connectors", c.Role, c.ID))
 		}
 		if c.DeclaresWatermarks() {
-			reasons = append(reasons, fmt.Sprintf("%s %q sends watermarks", c.Kind, c.ID))
+			reasons = append(reasons, fmt.Sprintf("%s %q sends watermarks", c.Role, c.ID))
 		}
 		for _, key := range []string{conf.ShellCommand.Name, conf.ShellEnvironment.Name, conf.ShellInResources.Name} {
 			if c.Shell != nil && c.Conf[key] != nil {
-				reasons = append(reasons, fmt.Sprintf("%s %q needs %s", c.Kind, c.ID, key))
+				reasons = append(reasons, fmt.Sprintf("%s %q needs %s", c.Role, c.ID, key))
 			}
 		}
 		for _, s := range c.Streams {
 			if s.Direct && c.Shell == nil {
-				reasons = append(reasons, fmt.Sprintf("%s %q has the direct stream %q", c.Kind, c.ID, s.ID))
+				reasons = append(reasons, fmt.Sprintf("%s %q has the direct stream %q", c.Role, c.ID, s.ID))
 			}
 		}
 		for _, in := range c.Inputs {

@@ -28,7 +28,7 @@ func Number(t *Topology, cfg conf.Config) ([]gale.ComponentTasks, error) {
 	for i := range t.Components {
 		c := &t.Components[i]
 		if counts[c.ID] = c.taskCount(cfg); counts[c.ID] == 0 {
-			return nil, fmt.Errorf("%s %q has no tasks: %s must be at least 1", c.Kind, c.ID, conf.TopologyTasks.Name)
+			return nil, fmt.Errorf("%s %q has no tasks: %s must be at least 1", c.Role, c.ID, conf.TopologyTasks.Name)
 		}
 	}
 	var tasks []gale.ComponentTasks

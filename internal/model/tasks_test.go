@@ -75,8 +75,8 @@ func TestValidate(t *testing.T) {
 		`groups by field "nil"`: func(_, b *Component) { b.Inputs[0].Grouping.Fields = []string{"nil"} },
 	} {
 		topology := &Topology{[]Component{
-			{ID: "s", Kind: Spout, Streams: []Stream{{ID: DefaultStream, Fields: []string{"f"}}}},
-			{ID: "b", Kind: Bolt, Inputs: []Input{{"s", DefaultStream, Grouping{Fields, []string{"f"}}}}},
+			{ID: "s", Role: Spout, Streams: []Stream{{ID: DefaultStream, Fields: []string{"f"}}}},
+			{ID: "b", Role: Bolt, Inputs: []Input{{"s", DefaultStream, Grouping{Fields, []string{"f"}}}}},
 		}}
 		spoil(&topology.Components[0], &topology.Components[1])
 		if got := fmt.Sprint(Validate(topology)); !strings.Contains(got, want) {

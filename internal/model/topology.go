@@ -27,22 +27,22 @@ func (t *Topology) Component(id string) *Component {
 	return nil
 }
 
-// Kind tells spouts from bolts.
-type Kind string
+// Role tells spouts from bolts.
+type Role string
 
 // The kinds of component.
 const (
-	Spout Kind = "spout"
-	Bolt  Kind = "bolt"
+	Spout Role = "spout"
+	Bolt  Role = "bolt"
 )
 
 // Component is a spout or a bolt.
 type Component struct {
 	ID   string `json:"id"`
-	Kind Kind   `json:"kind"`
+	Role Role   `json:"kind"`
 	// Shell is the command of a multilang component, and nil for Java code.
 	// In a submitted Go topology it is the jar's launcher.
-	Shell *Shell `json:"shell,omitempty"`
+	Shell *ShellCommand `json:"shell,omitempty"`
 	// Parallelism is the hint: the number of executors at first. 0 means unset.
 	Parallelism int      `json:"parallelism,omitempty"`
 	Streams     []Stream `json:"streams,omitempty"`
@@ -61,8 +61,8 @@ func (c *Component) Stream(id string) *Stream {
 	return nil
 }
 
-// Shell is a command of exactly two words, as Storm passes it.
-type Shell struct {
+// ShellCommand is a command of exactly two words, as Storm passes it.
+type ShellCommand struct {
 	Command string `json:"command"`
 	Script  string `json:"script"`
 }

@@ -51,7 +51,7 @@ func Validate(t *Topology) error {
 	for i := range t.Components {
 		c := &t.Components[i]
 		if err := c.validate(components); err != nil {
-			return fmt.Errorf("%s %q: %w", c.Kind, c.ID, err)
+			return fmt.Errorf("%s %q: %w", c.Role, c.ID, err)
 		}
 	}
 	return nil
@@ -71,9 +71,9 @@ func validateID(kind, id string) error {
 
 func (c *Component) validate(components map[string]*Component) error {
 	switch {
-	case c.Kind != Spout && c.Kind != Bolt:
+	case c.Role != Spout && c.Role != Bolt:
 		return errors.New("it is neither a spout nor a bolt")
-	case c.Kind == Spout && len(c.Inputs) > 0:
+	case c.Role == Spout && len(c.Inputs) > 0:
 		return errors.New("a spout may not have inputs")
 	case c.Parallelism < 0:
 		return fmt.Errorf("its parallelism is %d; it must be at least 1", c.Parallelism)

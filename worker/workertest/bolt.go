@@ -34,7 +34,7 @@ func RunBolt(tb testing.TB, t *topology.Topology, id string, inputs ...Input) *R
 	tb.Helper()
 	whole := (*blueprint.Blueprint)(t)
 	declared := whole.Component(id)
-	if declared == nil || declared.Kind != model.Bolt {
+	if declared == nil || declared.Role != model.Bolt {
 		tb.Fatalf("the topology has no bolt %q", id)
 	}
 	bolt := *declared
@@ -61,7 +61,7 @@ func RunBolt(tb testing.TB, t *topology.Topology, id string, inputs ...Input) *R
 		bolt.Inputs = append(bolt.Inputs, in)
 		if alone.Component(source.ID) == nil {
 			alone.Add(&blueprint.Component{
-				Component: model.Component{ID: source.ID, Kind: model.Spout, Streams: source.Streams, Conf: conf.Config{conf.TopologyTasks.Name: 1}},
+				Component: model.Component{ID: source.ID, Role: model.Spout, Streams: source.Streams, Conf: conf.Config{conf.TopologyTasks.Name: 1}},
 				New:       func() any { return &feeder{id: source.ID, inputs: inputs, gates: gates} },
 				Replays:   func() bool { return true },
 			})

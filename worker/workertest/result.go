@@ -70,7 +70,7 @@ func (r *Result) tap(code *blueprint.Blueprint) {
 	}
 	exactlyOnce := conf.ExactlyOnce.Get(described.Conf)
 	code.Add(&blueprint.Component{
-		Component: model.Component{ID: tapID, Kind: model.Bolt, Inputs: inputs},
+		Component: model.Component{ID: tapID, Role: model.Bolt, Inputs: inputs},
 		New:       func() any { return newRecorder(r, exactlyOnce) },
 	})
 }

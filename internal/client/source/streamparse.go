@@ -45,7 +45,7 @@ func (s Source) packStreamparse(ctx context.Context) (*submit.Bundle, error) {
 	}
 	for _, c := range d.Topology.Components {
 		if c.Shell == nil {
-			return nil, fmt.Errorf("%s: %s %q is Java code, which needs a jar; submit that with sparse submit", s.Path, c.Kind, c.ID)
+			return nil, fmt.Errorf("%s: %s %q is Java code, which needs a jar; submit that with sparse submit", s.Path, c.Role, c.ID)
 		}
 	}
 	if !filepath.IsAbs(requirements) {

@@ -36,7 +36,7 @@ func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, perio
 	if err != nil {
 		return "", err
 	}
-	t, err := stormwire.ToPlan(&code)
+	t, err := stormwire.ToModel(&code)
 	if err == nil {
 		err = checkReplayable(t)
 	}
@@ -80,10 +80,10 @@ func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, perio
 
 func checkReplayable(t *model.Topology) error {
 	for _, c := range t.Components {
-		if c.Kind != model.Spout && c.DeclaresWatermarks() {
+		if c.Role != model.Spout && c.DeclaresWatermarks() {
 			return fmt.Errorf("bolt %q sets the event time, so the spouts cannot tell which records are of the period; give them a time_path or an EventTime, and the watermarks", c.ID)
 		}
-		if c.Kind == model.Spout && c.Connector() == "" && !conf.SpoutReadsPeriods.Get(c.Conf) {
+		if c.Role == model.Spout && c.Connector() == "" && !conf.SpoutReadsPeriods.Get(c.Conf) {
 			return fmt.Errorf("spout %q cannot read a period; use a connector, or have it heed %s and %s, and set %s on it",
 				c.ID, conf.ReplayFrom.Name, conf.ReplayTo.Name, conf.SpoutReadsPeriods.Name)
 		}

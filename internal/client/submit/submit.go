@@ -86,7 +86,7 @@ func (b *Bundle) Upload(ctx context.Context, nimbus *nimbusclient.Client, progre
 			topology.Components[i].Shell = &jar.Launcher
 		}
 	}
-	wire, err := stormwire.FromPlan(&topology)
+	wire, err := stormwire.FromModel(&topology)
 	if err != nil {
 		return "", wire, err
 	}

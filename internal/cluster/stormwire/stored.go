@@ -67,7 +67,7 @@ func DecodeCode(stored []byte) (*model.Topology, error) {
 	if err := Decode(stored, &wire); err != nil {
 		return nil, err
 	}
-	return ToPlan(&wire)
+	return ToModel(&wire)
 }
 
 // EncodeConf returns the content of a topology's stormconf.ser.

@@ -16,21 +16,21 @@ import (
 // Version is the release of Storm that gale answers as. Clients parse it, and choose their calls by it.
 const Version = "2.8.3"
 
-// FromPlan returns t in Storm's types. Every component needs its Shell. A
+// FromModel returns t in Storm's types. Every component needs its Shell. A
 // grouping that those types cannot say becomes the nearest that they can; the
 // jar's manifest holds the real one.
-func FromPlan(t *model.Topology) (storm.StormTopology, error) {
+func FromModel(t *model.Topology) (storm.StormTopology, error) {
 	wire := storm.StormTopology{Spouts: map[string]storm.SpoutSpec{}, Bolts: map[string]storm.Bolt{}}
 	for _, c := range t.Components {
 		if c.Shell == nil {
-			return wire, fmt.Errorf("%s %q has no command", c.Kind, c.ID)
+			return wire, fmt.Errorf("%s %q has no command", c.Role, c.ID)
 		}
 		common, err := commonOf(c)
 		if err != nil {
-			return wire, fmt.Errorf("%s %q: %w", c.Kind, c.ID, err)
+			return wire, fmt.Errorf("%s %q: %w", c.Role, c.ID, err)
 		}
 		object := storm.ComponentObject{Shell: &storm.ShellComponent{ExecutionCommand: c.Shell.Command, Script: c.Shell.Script}}
-		if c.Kind == model.Spout {
+		if c.Role == model.Spout {
 			wire.Spouts[c.ID] = storm.SpoutSpec{SpoutObject: object, Common: common}
 		} else {
 			wire.Bolts[c.ID] = storm.Bolt{BoltObject: object, Common: common}
@@ -76,20 +76,20 @@ func wireGrouping(g model.Grouping) storm.Grouping {
 	}
 }
 
-// ToPlan returns the topology that a client submitted, with components, streams
+// ToModel returns the topology that a client submitted, with components, streams
 // and inputs sorted, and with checked configurations. A Java component has no
 // Shell, and a Java grouping is [model.Custom].
-func ToPlan(wire *storm.StormTopology) (*model.Topology, error) {
+func ToModel(wire *storm.StormTopology) (*model.Topology, error) {
 	if len(wire.StateSpouts) > 0 {
 		return nil, errors.New("the topology has state spouts, which no version of Storm can run: use plain spouts")
 	}
 	t := new(model.Topology)
-	add := func(id string, kind model.Kind, object storm.ComponentObject, common storm.ComponentCommon) error {
+	add := func(id string, kind model.Role, object storm.ComponentObject, common storm.ComponentCommon) error {
 		c, err := componentOf(object, common)
 		if err != nil {
 			return fmt.Errorf("%s %q: %w", kind, id, err)
 		}
-		c.ID, c.Kind = id, kind
+		c.ID, c.Role = id, kind
 		t.Components = append(t.Components, c)
 		return nil
 	}
@@ -110,7 +110,7 @@ func ToPlan(wire *storm.StormTopology) (*model.Topology, error) {
 
 func componentOf(object storm.ComponentObject, common storm.ComponentCommon) (c model.Component, err error) {
 	if shell := object.Shell; shell != nil {
-		c.Shell = &model.Shell{Command: shell.ExecutionCommand, Script: shell.Script}
+		c.Shell = &model.ShellCommand{Command: shell.ExecutionCommand, Script: shell.Script}
 	}
 	if hint := common.ParallelismHint; hint != nil {
 		if c.Parallelism = int(*hint); c.Parallelism < 1 {
@@ -122,7 +122,7 @@ func componentOf(object storm.ComponentObject, common storm.ComponentCommon) (c 
 	}
 	slices.SortFunc(c.Streams, func(a, b model.Stream) int { return cmp.Compare(a.ID, b.ID) })
 	for source, g := range common.Inputs {
-		c.Inputs = append(c.Inputs, model.Input{Component: source.ComponentID, Stream: source.StreamID, Grouping: planGrouping(g)})
+		c.Inputs = append(c.Inputs, model.Input{Component: source.ComponentID, Stream: source.StreamID, Grouping: modelGrouping(g)})
 	}
 	slices.SortFunc(c.Inputs, func(a, b model.Input) int {
 		return cmp.Or(cmp.Compare(a.Component, b.Component), cmp.Compare(a.Stream, b.Stream))
@@ -131,7 +131,7 @@ func componentOf(object storm.ComponentObject, common storm.ComponentCommon) (c 
 	return c, err
 }
 
-func planGrouping(g storm.Grouping) model.Grouping {
+func modelGrouping(g storm.Grouping) model.Grouping {
 	kind := model.Custom
 	switch {
 	case len(g.Fields) > 0:

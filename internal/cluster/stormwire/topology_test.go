@@ -12,11 +12,11 @@ import (
 func TestTopologySurvivesStorage(t *testing.T) {
 	key := []string{"word"}
 	with := func(g model.Grouping) *model.Topology {
-		shell := &model.Shell{Command: "python3", Script: "a b.py"}
+		shell := &model.ShellCommand{Command: "python3", Script: "a b.py"}
 		return &model.Topology{Components: []model.Component{
-			{ID: "bolt", Kind: model.Bolt, Shell: shell, Inputs: []model.Input{{Component: "spout", Stream: "s", Grouping: g}}},
+			{ID: "bolt", Role: model.Bolt, Shell: shell, Inputs: []model.Input{{Component: "spout", Stream: "s", Grouping: g}}},
 			{
-				ID: "spout", Kind: model.Spout, Shell: shell, Parallelism: 3,
+				ID: "spout", Role: model.Spout, Shell: shell, Parallelism: 3,
 				Streams: []model.Stream{{ID: "s", Fields: key, Direct: true}},
 				Conf:    conf.Config{"whole": int64(1), "real": 1.0, "none": nil},
 			},
@@ -32,7 +32,7 @@ func TestTopologySurvivesStorage(t *testing.T) {
 		cases = append(cases, [2]model.Grouping{{Kind: kind}, {Kind: kind}})
 	}
 	for _, c := range cases {
-		wire, err := FromPlan(with(c[0]))
+		wire, err := FromModel(with(c[0]))
 		if err != nil {
 			t.Fatal(err)
 		}

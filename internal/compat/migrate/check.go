@@ -175,7 +175,7 @@ func (s source) judge(t fetched, status Status) Verdict {
 
 // checkTasks does what gale's Nimbus does when it takes a topology over.
 func (t fetched) checkTasks() error {
-	topology, err := stormwire.ToPlan(&t.code)
+	topology, err := stormwire.ToModel(&t.code)
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ func (b *Blueprint) Match(submitted *model.Topology) (*model.Topology, error) {
 	for _, c := range b.components {
 		then := submitted.Component(c.ID)
 		if then == nil || !slices.Equal(outline(then), outline(&c.Component)) {
-			return nil, fmt.Errorf("the program declares %s %q otherwise than when it was submitted; %s", c.Kind, c.ID, cure)
+			return nil, fmt.Errorf("the program declares %s %q otherwise than when it was submitted; %s", c.Role, c.ID, cure)
 		}
 		now := c.Component
 		now.Conf = then.Conf
@@ -29,7 +29,7 @@ func (b *Blueprint) Match(submitted *model.Topology) (*model.Topology, error) {
 }
 
 func outline(c *model.Component) []string {
-	lines := []string{string(c.Kind)}
+	lines := []string{string(c.Role)}
 	for _, s := range c.Streams {
 		lines = append(lines, fmt.Sprintf("out %q %q", s.ID, s.Fields))
 	}

@@ -54,7 +54,7 @@ func (c *Component) Tasks() []int {
 }
 
 // IsSpout tells spouts from bolts.
-func (c *Component) IsSpout() bool { return c.Kind == model.Spout }
+func (c *Component) IsSpout() bool { return c.Role == model.Spout }
 
 // Count is the number of tasks.
 func (c *Component) Count() int { return c.Last - c.First + 1 }
@@ -106,7 +106,7 @@ func NewGraph(t *model.Topology, tasks []gale.ComponentTasks) (*Graph, error) {
 	slices.SortFunc(g.Components, func(a, b *Component) int { return strings.Compare(a.ID, b.ID) })
 	for _, c := range g.Components {
 		if len(c.Streams) > maxStreams {
-			return nil, fmt.Errorf("%s %q has more than %d streams; tell its tuples apart by a field instead", c.Kind, c.ID, maxStreams)
+			return nil, fmt.Errorf("%s %q has more than %d streams; tell its tuples apart by a field instead", c.Role, c.ID, maxStreams)
 		}
 		byName := func(a, b model.Stream) int { return strings.Compare(a.ID, b.ID) }
 		for _, declared := range slices.SortedFunc(slices.Values(c.Streams), byName) {
@@ -178,9 +178,9 @@ func (g *Graph) findCycles() {
 		}
 		onPath[c] = false
 	}
-	for _, kind := range []model.Kind{model.Spout, model.Bolt} {
+	for _, kind := range []model.Role{model.Spout, model.Bolt} {
 		for _, c := range g.Components {
-			if c.Kind == kind {
+			if c.Role == kind {
 				visit(c)
 			}
 		}

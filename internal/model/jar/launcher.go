@@ -10,7 +10,7 @@ import (
 
 // Launcher is the command that Go components are declared as. Storm unpacks
 // without mode bits and passes exactly two words, hence a shell and a script.
-var Launcher = model.Shell{Command: "sh", Script: launcherName}
+var Launcher = model.ShellCommand{Command: "sh", Script: launcherName}
 
 // The protocol moves off the standard streams before the program can print.
 const launcherScript = `#!/bin/sh

@@ -60,8 +60,8 @@ func (p *Picture) Measure(before, after []gale.WorkerReport) {
 				continue // Nimbus keeps the last report of a worker that hangs.
 			}
 			handled[c] = cmp.Or(handled[c], &yields{})
-			c.Tasks = append(c.Tasks, measure(c.Kind, then, now))
-			handled[c].add(c.Kind, then, now)
+			c.Tasks = append(c.Tasks, measure(c.Role, then, now))
+			handled[c].add(c.Role, then, now)
 			p.ConfirmWait = max(p.ConfirmWait, float64(w.Stats.ConfirmWaitNanos-confirmWait)/float64(now.Load.Clock-then.Load.Clock))
 			p.Cores = min(cmp.Or(p.Cores, int(w.Stats.Cores)), int(w.Stats.Cores))
 		}
@@ -72,7 +72,7 @@ func (p *Picture) Measure(before, after []gale.WorkerReport) {
 }
 
 // handledBy counts what a bolt has executed, or a spout has emitted.
-func handledBy(kind model.Kind, s gale.TaskStats) (n int64) {
+func handledBy(kind model.Role, s gale.TaskStats) (n int64) {
 	for _, in := range s.Inputs {
 		n += in.Executed
 	}
@@ -84,7 +84,7 @@ func handledBy(kind model.Kind, s gale.TaskStats) (n int64) {
 	return n
 }
 
-func measure(kind model.Kind, then, now gale.TaskStats) Task {
+func measure(kind model.Role, then, now gale.TaskStats) Task {
 	a, b := then.Load, now.Load
 	span := float64(b.Clock - a.Clock)
 	share := func(nanos int64) float64 { return min(max(float64(nanos)/span, 0), 1) }
@@ -126,7 +126,7 @@ type tally struct {
 	emitted map[string]float64
 }
 
-func (t *tally) add(kind model.Kind, s gale.TaskStats, sign float64) {
+func (t *tally) add(kind model.Role, s gale.TaskStats, sign float64) {
 	if t.emitted == nil {
 		t.emitted = map[string]float64{}
 	}
@@ -136,7 +136,7 @@ func (t *tally) add(kind model.Kind, s gale.TaskStats, sign float64) {
 	}
 }
 
-func (y *yields) add(kind model.Kind, then, now gale.TaskStats) {
+func (y *yields) add(kind model.Role, then, now gale.TaskStats) {
 	y.ever.add(kind, now, 1)
 	y.span.add(kind, now, 1)
 	y.span.add(kind, then, -1)

@@ -75,8 +75,8 @@ func (p *Picture) component(id string) *Component {
 	return nil
 }
 
-func (p *Picture) ofKind(kind model.Kind) []*Component {
-	return slices.DeleteFunc(slices.Clone(p.Components), func(c *Component) bool { return c.Kind != kind })
+func (p *Picture) ofKind(kind model.Role) []*Component {
+	return slices.DeleteFunc(slices.Clone(p.Components), func(c *Component) bool { return c.Role != kind })
 }
 
 func (p *Picture) spouts() []*Component { return p.ofKind(model.Spout) }
@@ -136,11 +136,11 @@ func (c *Component) portion(t Task) float64 {
 	return t.RecentInputs / max(c.sum(func(t Task) float64 { return t.RecentInputs }), 1e-9)
 }
 
-func (c *Component) saturated() bool { return c.Kind == model.Bolt && c.busiest().Busy >= full }
+func (c *Component) saturated() bool { return c.Role == model.Bolt && c.busiest().Busy >= full }
 
 // cost is the seconds of one task that a tuple takes, or 0 if that is not known.
 func (c *Component) cost() float64 {
-	if handled := c.sum(rate); handled > 0 && c.Kind == model.Bolt {
+	if handled := c.sum(rate); handled > 0 && c.Role == model.Bolt {
 		return c.sum(busy) / handled
 	}
 	return 0
@@ -165,7 +165,7 @@ func (c *Component) source() (all Source, known bool) {
 
 // divisible reports whether more tasks would each get less of the bolt's input.
 func (c *Component) divisible() bool {
-	return c.Kind == model.Bolt && !slices.ContainsFunc(c.Inputs, func(in model.Input) bool {
+	return c.Role == model.Bolt && !slices.ContainsFunc(c.Inputs, func(in model.Input) bool {
 		return in.Grouping.Kind == model.All || in.Grouping.Kind == model.Global || in.Grouping.Kind == model.Direct
 	})
 }

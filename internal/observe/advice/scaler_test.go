@@ -36,11 +36,11 @@ func (m *chain) picture(t *rapid.T) *Picture {
 		reader.Source = &Source{Partitions: 1, Lag: int64(m.lag), Arrival: m.input}
 	}
 	p := &Picture{Conf: conf.Config{conf.AutoscaleMaxTasks.Name: 5000}, Workers: 1, Cores: 4, Components: []*Component{
-		{Component: model.Component{ID: "0", Kind: model.Spout}, Count: 1, Tasks: []Task{reader}, Yield: map[string]float64{"s": 1}},
+		{Component: model.Component{ID: "0", Role: model.Spout}, Count: 1, Tasks: []Task{reader}, Yield: map[string]float64{"s": 1}},
 	}}
 	for i, cost := range m.costs {
 		c := &Component{Count: m.tasks[i], Yield: map[string]float64{"s": m.yields[i]}}
-		c.ID, c.Kind, c.Inputs = fmt.Sprint(i+1), model.Bolt, []model.Input{{Component: fmt.Sprint(i), Stream: "s"}}
+		c.ID, c.Role, c.Inputs = fmt.Sprint(i+1), model.Bolt, []model.Input{{Component: fmt.Sprint(i), Stream: "s"}}
 		each, noise := passed/float64(c.Count), rapid.Float64Range(0.95, 1.05).Draw(t, "noise")
 		for range c.Count {
 			c.Tasks = append(c.Tasks, Task{Rate: each, Busy: min(each*cost*noise, 1)})

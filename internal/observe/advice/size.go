@@ -55,9 +55,9 @@ func PlanFor(p *Picture, target float64) Plan {
 		}
 		size := Size{ID: c.ID, Rate: demands[c], CostMicros: c.cost() * 1e6, Present: c.Count, Tasks: c.Count}
 		switch measured := c.sum(rate) > 0; {
-		case c.Kind == model.Spout && measured:
+		case c.Role == model.Spout && measured:
 			// Its time in Next is mostly the wait for input, so it has no cost to go by.
-		case c.Kind == model.Spout:
+		case c.Role == model.Spout:
 			size.Tasks, guessed = wholeTasks(size.Rate/spoutThumb), append(guessed, strconv.Quote(c.ID))
 		case !c.divisible():
 			if size.Rate*c.cost() > float64(len(c.Tasks)) || c.busiest().Busy*size.Rate > c.sum(rate) {

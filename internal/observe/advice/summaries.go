@@ -17,7 +17,7 @@ func (p *Picture) Summarize(executors []storm.ExecutorSummary) {
 	for _, e := range executors {
 		c := p.component(e.ComponentID)
 		if c == nil && e.ComponentID == model.AckerID {
-			c = &Component{Component: model.Component{ID: model.AckerID, Kind: model.Bolt}}
+			c = &Component{Component: model.Component{ID: model.AckerID, Role: model.Bolt}}
 			p.Components = append(p.Components, c)
 		}
 		if e.ComponentID == model.AckerID {
@@ -31,7 +31,7 @@ func (p *Picture) Summarize(executors []storm.ExecutorSummary) {
 			emitted[c] = map[string]float64{}
 		}
 		for stream, n := range e.Stats.Emitted[recent] {
-			if emitted[c][stream] += float64(n) / seconds; c.Kind == model.Spout && !model.IsSystem(stream) {
+			if emitted[c][stream] += float64(n) / seconds; c.Role == model.Spout && !model.IsSystem(stream) {
 				t.Rate += float64(n) / seconds
 			}
 		}

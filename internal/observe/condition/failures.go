@@ -80,9 +80,9 @@ func (j *judgement) crashLoops() {
 
 // failingTuples names a spout only if no bolt behind it is to blame.
 func (j *judgement) failingTuples() {
-	for _, kind := range []model.Kind{model.Bolt, model.Spout} {
+	for _, kind := range []model.Role{model.Bolt, model.Spout} {
 		for c := range j.each {
-			if c.Kind != kind || j.names(c.ID, CrashLoop) {
+			if c.Role != kind || j.names(c.ID, CrashLoop) {
 				continue
 			}
 			p, found := j.failing(c)
@@ -128,7 +128,7 @@ func (j *judgement) failing(c *component) (_ gale.Problem, found bool) {
 
 func (j *judgement) allFailing(c *component) gale.Problem {
 	p := gale.Problem{Level: gale.Critical, Kind: AllFailing, Component: c.ID, Cure: readLogs}
-	if j.latest.Stock && c.Kind == model.Spout {
+	if j.latest.Stock && c.Role == model.Spout {
 		// Storm's workers do not count time-outs apart.
 		p.Text = fmt.Sprintf("all of the last %d counted tuples of %q have failed or timed out", c.failures.count, c.ID)
 		p.Cure = "Look for a bolt that hangs or does not ack: gale profile NAME stacks; gale logs NAME"

@@ -53,7 +53,7 @@ func (j *judgement) stuckTask(c *component, t *task) {
 // followWaits notes, for each spout, since when work has waited in it or behind it with no progress there.
 func (t *Tracker) followWaits(now time.Time) {
 	for spout := range t.each {
-		if spout.Kind != model.Spout || t.latest.Stock {
+		if spout.Role != model.Spout || t.latest.Stock {
 			continue
 		}
 		// Only a report that has come since can show that there was no progress.

@@ -31,8 +31,8 @@ func newSimulation(t *testing.T) *simulation {
 	m.Observation = Observation{
 		Name: "shop", Active: true, Conf: conf.Config{}, Errors: map[string]storm.ErrorInfo{},
 		Graph: &model.Topology{Components: []model.Component{
-			{ID: "orders", Kind: model.Spout},
-			{ID: "store", Kind: model.Bolt, Inputs: []model.Input{{Component: "orders", Stream: "default"}}},
+			{ID: "orders", Role: model.Spout},
+			{ID: "store", Role: model.Bolt, Inputs: []model.Input{{Component: "orders", Stream: "default"}}},
 		}},
 		Workers: []Worker{{Address: "a:6700"}},
 	}

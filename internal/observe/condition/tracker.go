@@ -133,7 +133,7 @@ func (t *Tracker) takeReport(p *process, w Worker) {
 			own = newTask(now, w, p.compared)
 			p.tasks[now.Task] = own
 		}
-		step := own.advance(now, w.StatsAt, c.Kind == model.Spout)
+		step := own.advance(now, w.StatsAt, c.Role == model.Spout)
 		if p.compared {
 			t.noteStep(c, step, w.StatsAt)
 		}

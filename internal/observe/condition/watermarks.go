@@ -64,7 +64,7 @@ func (j *judgement) watermarks() {
 				Text: fmt.Sprintf("the watermark of %q is %s ahead of the clock, so records of the present are late", c.ID, span(at.Sub(j.now))),
 				Cure: "Check the records' times, the hosts' clocks, and gale.event.time.max.ahead.ms.",
 			})
-		case c.Kind == model.Bolt && w.lastAt.Sub(w.firstAt) >= patience && j.now.Sub(w.lastAt) < recentSpan && !j.has(WatermarkStuck):
+		case c.Role == model.Bolt && w.lastAt.Sub(w.firstAt) >= patience && j.now.Sub(w.lastAt) < recentSpan && !j.has(WatermarkStuck):
 			stands := "has stood at " + at.UTC().Format(time.RFC3339)
 			if w.millis == 0 {
 				stands = "has not begun"

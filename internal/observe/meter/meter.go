@@ -121,7 +121,7 @@ func (m *Meter) Measure(s Snapshot, now time.Time) Reading {
 	r := Reading{ID: s.ID, Name: s.Name, Status: s.Status, Scheduling: s.SchedStatus, UptimeSecs: s.UptimeSecs, Tasks: s.NumTasks, Workers: []WorkerState{}}
 	byID := map[string]*Component{}
 	for _, c := range downstream(s.Graph) {
-		r.Components = append(r.Components, Component{ID: c.ID, Spout: c.Kind == model.Spout, From: c.Inputs})
+		r.Components = append(r.Components, Component{ID: c.ID, Spout: c.Role == model.Spout, From: c.Inputs})
 	}
 	for i := range r.Components {
 		byID[r.Components[i].ID] = &r.Components[i]
@@ -257,9 +257,9 @@ func downstream(graph *model.Topology) (ordered []model.Component) {
 			ordered = append(ordered, c)
 		}
 	}
-	for _, kind := range []model.Kind{model.Spout, model.Bolt} {
+	for _, kind := range []model.Role{model.Spout, model.Bolt} {
 		for _, c := range graph.Components {
-			if c.Kind == kind {
+			if c.Role == kind {
 				visit(c.ID)
 			}
 		}

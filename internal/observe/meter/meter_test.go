@@ -14,9 +14,9 @@ import (
 )
 
 var graph = &model.Topology{Components: []model.Component{
-	{ID: "a", Kind: model.Bolt, Inputs: []model.Input{{Component: "b"}}},
-	{ID: "b", Kind: model.Bolt, Inputs: []model.Input{{Component: "a"}, {Component: "z"}}},
-	{ID: "z", Kind: model.Spout},
+	{ID: "a", Role: model.Bolt, Inputs: []model.Input{{Component: "b"}}},
+	{ID: "b", Role: model.Bolt, Inputs: []model.Input{{Component: "a"}, {Component: "z"}}},
+	{ID: "z", Role: model.Spout},
 }}
 
 // bolt has worked half of the time, and waited for a receiver in a tenth.

@@ -148,7 +148,7 @@ func (l *layout) workers(ctx context.Context, nimbus thrift.Caller, summary stor
 // graphOf does not fail, since a topology whose code is lost must still be seen.
 func graphOf(ctx context.Context, nimbus thrift.Caller, id string) *model.Topology {
 	if code, err := storm.GetUserTopology.Call(ctx, nimbus, storm.IDArgs{ID: id}); err == nil {
-		if graph, err := stormwire.ToPlan(&code); err == nil {
+		if graph, err := stormwire.ToModel(&code); err == nil {
 			return graph
 		}
 	}

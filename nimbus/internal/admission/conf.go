@@ -26,7 +26,7 @@ func checkForStorm(runtime string, cfg conf.Config, components ...model.Componen
 	}
 	for _, c := range components {
 		if err := conf.CheckForStorm(c.Conf); err != nil {
-			return fmt.Errorf("%s %q: %w", c.Kind, c.ID, err)
+			return fmt.Errorf("%s %q: %w", c.Role, c.ID, err)
 		}
 	}
 	return conf.CheckForStorm(cfg)

@@ -45,7 +45,7 @@ func Needs(t *model.Topology, cfg conf.Config, overrides ...map[string]map[strin
 		cluster.AddResources(amounts, conf.ComponentResourcesMap.Get(c.Conf))
 		maps.Copy(amounts, needs.Overrides[c.ID])
 		if err := checkAmounts(amounts, needs.MaxHeapMB); err != nil {
-			return needs, fmt.Errorf("%s %q %w", c.Kind, c.ID, err)
+			return needs, fmt.Errorf("%s %q %w", c.Role, c.ID, err)
 		}
 		needs.PerExecutor[c.ID] = amounts
 	}
@@ -75,7 +75,7 @@ func alongStreams(t *model.Topology) (order []string) {
 	consumers := map[string][]string{}
 	var spouts, bolts []string
 	for _, c := range t.Components {
-		if c.Kind == model.Spout {
+		if c.Role == model.Spout {
 			spouts = append(spouts, c.ID)
 		} else {
 			bolts = append(bolts, c.ID)

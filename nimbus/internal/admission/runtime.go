@@ -162,7 +162,7 @@ func describe(code *storm.StormTopology, cfg conf.Config, runtime string) (r clu
 		CodeVersion:        1,
 		StormVersion:       code.StormVersion,
 	}
-	if t, err = stormwire.ToPlan(code); err != nil {
+	if t, err = stormwire.ToModel(code); err != nil {
 		return r, nil, err
 	}
 	if r.Tasks, err = number(t, cfg, runtime); err != nil {

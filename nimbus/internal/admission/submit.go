@@ -121,7 +121,7 @@ func initialStatus(options *storm.SubmitOptions) (storm.TopologyStatus, error) {
 func requireCommands(t *model.Topology) error {
 	for _, c := range t.Components {
 		if c.Shell != nil && c.Shell.Command == "" {
-			return fmt.Errorf("%s %q is a shell component without a command", c.Kind, c.ID)
+			return fmt.Errorf("%s %q is a shell component without a command", c.Role, c.ID)
 		}
 	}
 	return nil
@@ -153,7 +153,7 @@ func (s *Submission) pinTasks(t *model.Topology) error {
 	for _, c := range t.Components {
 		text, err := conf.Merge(c.Conf, conf.Config{conf.TopologyTasks.Name: int64(counts[c.ID])}).MarshalJSON()
 		if err != nil {
-			return fmt.Errorf("%s %q: %w", c.Kind, c.ID, err)
+			return fmt.Errorf("%s %q: %w", c.Role, c.ID, err)
 		}
 		if spout, ok := s.Code.Spouts[c.ID]; ok {
 			spout.Common.JSONConf = string(text)

@@ -88,11 +88,11 @@ func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath 
 }
 
 func sameShape(old Running, next *Submission) error {
-	before, err := stormwire.ToPlan(&old.Code)
+	before, err := stormwire.ToModel(&old.Code)
 	if err != nil {
 		return err
 	}
-	after, err := stormwire.ToPlan(&next.Code)
+	after, err := stormwire.ToModel(&next.Code)
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func sameShape(old Running, next *Submission) error {
 	}
 	for _, c := range after.Components {
 		// Printed, an empty list is like none.
-		if was := before.Component(c.ID); was == nil || fmt.Sprint(was.Kind, was.Streams, was.Inputs) != fmt.Sprint(c.Kind, c.Streams, c.Inputs) {
+		if was := before.Component(c.ID); was == nil || fmt.Sprint(was.Role, was.Streams, was.Inputs) != fmt.Sprint(c.Role, c.Streams, c.Inputs) {
 			return fmt.Errorf("the update changes the streams or the inputs of %q", c.ID)
 		}
 	}

@@ -70,7 +70,7 @@ func (t *Term) observe(h *health, top *topology) {
 	if blobs := [2]gale.Blob{top.Record.Code, top.Record.Conf}; h.decoded != blobs {
 		// A topology whose blobs are lost is still judged by its workers.
 		code, codeErr := t.Code(Ref{ID: top.ID}, false)
-		graph, graphErr := stormwire.ToPlan(&code)
+		graph, graphErr := stormwire.ToModel(&code)
 		cfg, confErr := t.storedConf(top.Record)
 		if codeErr == nil && graphErr == nil && confErr == nil {
 			h.decoded, h.graph, h.conf = blobs, graph, cfg

@@ -45,7 +45,7 @@ func (e *estate) addJStorms(id string, r *cluster.Record, stored admission.Store
 		}
 		r.Libraries, r.Inherited = append(r.Libraries, entry.Blob), append(r.Inherited, entry)
 	}
-	topology, err := stormwire.ToPlan(&stored.Code)
+	topology, err := stormwire.ToModel(&stored.Code)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ type Topology struct {
 // Spouts returns the ids of the topology's spouts.
 func (t *Topology) Spouts() (ids []string) {
 	for _, c := range t.Plan.Components {
-		if c.Kind == model.Spout {
+		if c.Role == model.Spout {
 			ids = append(ids, c.ID)
 		}
 	}

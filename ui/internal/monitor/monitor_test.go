@@ -108,7 +108,7 @@ func TestWhatIsOldOrUncountedIsNotExported(t *testing.T) {
 		if id == "old" {
 			w.Age = time.Hour
 		}
-		snapshot.Graph.Components, snapshot.Workers = append(snapshot.Graph.Components, model.Component{ID: id, Kind: model.Bolt}), append(snapshot.Workers, w)
+		snapshot.Graph.Components, snapshot.Workers = append(snapshot.Graph.Components, model.Component{ID: id, Role: model.Bolt}), append(snapshot.Workers, w)
 	}
 	m := newMonitor(t, nil, nil)
 	m.tracks = map[string]*track{"": {}}

@@ -16,7 +16,7 @@ import (
 
 // pair starts two workers of one task each, and returns what they report within two minutes.
 func pair(t *testing.T, dirs [2]string, connected bool) string {
-	graph, err := flow.NewGraph(&model.Topology{Components: []model.Component{{ID: "a", Kind: model.Spout}}}, []gale.ComponentTasks{{Component: "a", First: 1, Last: 2}})
+	graph, err := flow.NewGraph(&model.Topology{Components: []model.Component{{ID: "a", Role: model.Spout}}}, []gale.ComponentTasks{{Component: "a", First: 1, Last: 2}})
 	if err != nil {
 		t.Fatal(err)
 	}

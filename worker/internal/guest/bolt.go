@@ -49,13 +49,13 @@ func newBoltSide(s *stage, p *parent) *boltSide {
 		roots: map[string]flow.Root{}, ids: map[flow.Root]string{},
 	}
 	feeder := model.Component{
-		ID: standIn("feeder"), Kind: model.Spout, Conf: conf.Config{conf.TopologyMaxSpoutPending.Name: 0},
+		ID: standIn("feeder"), Role: model.Spout, Conf: conf.Config{conf.TopologyMaxSpoutPending.Name: 0},
 		Streams: []model.Stream{{ID: model.DefaultStream, Fields: []string{"id", "stream", "values"}, Direct: true}},
 	}
 	fromFeeder := []model.Input{{Component: feeder.ID, Stream: model.DefaultStream, Grouping: model.Grouping{Kind: model.Direct}}}
 	s.own.Inputs = nil
 	for _, run := range s.tasks {
-		source := model.Component{ID: run.Component, Kind: model.Bolt, Inputs: fromFeeder}
+		source := model.Component{ID: run.Component, Role: model.Bolt, Inputs: fromFeeder}
 		for stream, fields := range b.fields[source.ID] {
 			source.Streams = append(source.Streams, model.Stream{ID: stream, Fields: fields})
 			s.own.Inputs = append(s.own.Inputs, everyTuple(source.ID, stream))

@@ -54,7 +54,7 @@ func Run(ctx context.Context, program *blueprint.Blueprint, component string, in
 	}
 	p := &parent{out: out}
 	var r role
-	if s.own.Kind == model.Spout {
+	if s.own.Role == model.Spout {
 		r = newSpoutSide(s, p)
 	} else {
 		r = newBoltSide(s, p)
@@ -103,7 +103,7 @@ func choose(program *blueprint.Blueprint, named, inParent string) (*blueprint.Co
 		named = inParent
 	} else if c := scope.Component(named); c != nil {
 		// Its inputs are for the parent's topology to say.
-		scope.Components = []model.Component{{ID: c.ID, Kind: c.Kind, Streams: c.Streams}}
+		scope.Components = []model.Component{{ID: c.ID, Role: c.Role, Streams: c.Streams}}
 	}
 	c := program.Component(named)
 	if c == nil {
@@ -139,13 +139,13 @@ func (s *stage) start() (*host.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.own.Kind == model.Spout {
+	if s.own.Role == model.Spout {
 		spec.Conf[conf.TopologyEnableMessageTimeouts.Name] = false // The parent times its tuples.
 	}
 	for _, c := range s.code.Components() {
 		spec.Topology.Components = append(spec.Topology.Components, c.Component)
 	}
-	spec.Directive = s.directive(s.own.Kind == model.Bolt)
+	spec.Directive = s.directive(s.own.Role == model.Bolt)
 	return host.Start(spec, &s.code, nil, slog.Default())
 }
 

@@ -84,7 +84,7 @@ func (s *stage) add(c *blueprint.Component, first, last int32) {
 // addTap adds the bolt that gets what the component emits. A stream that the
 // parent has not declared would be fatal to it, and so goes nowhere.
 func (s *stage) addTap(source string, tap any) {
-	c := model.Component{ID: standIn("tap"), Kind: model.Bolt}
+	c := model.Component{ID: standIn("tap"), Role: model.Bolt}
 	for _, stream := range s.own.Streams {
 		if _, known := s.Context.Outputs[stream.ID]; known || s.Context.Outputs == nil {
 			c.Inputs = append(c.Inputs, everyTuple(source, stream.ID))

@@ -25,8 +25,8 @@ const senderTask, receiverTask = 1, 2
 
 func testGraph(tb testing.TB) *flow.Graph {
 	g, err := flow.NewGraph(&model.Topology{Components: []model.Component{
-		{ID: "a", Kind: model.Spout, Streams: []model.Stream{{ID: "s", Fields: []string{"n"}}}},
-		{ID: "b", Kind: model.Bolt, Inputs: []model.Input{{Component: "a", Stream: "s"}}},
+		{ID: "a", Role: model.Spout, Streams: []model.Stream{{ID: "s", Fields: []string{"n"}}}},
+		{ID: "b", Role: model.Bolt, Inputs: []model.Input{{Component: "a", Stream: "s"}}},
 	}}, []gale.ComponentTasks{{Component: "a", First: 1, Last: 1}, {Component: "b", First: 2, Last: 2}})
 	if err != nil {
 		tb.Fatal(err)

@@ -17,7 +17,7 @@ var (
 		"numTasks": conf.TopologyTasks.Name, "cpuLoad": conf.ComponentCPU.Name,
 		"onHeapMemoryLoad": conf.ComponentHeapMB.Name, "offHeapMemoryLoad": conf.ComponentOffHeapMB.Name,
 	}
-	wrappers  = map[model.Kind]string{model.Spout: "flux.wrappers.spouts.FluxShellSpout", model.Bolt: "flux.wrappers.bolts.FluxShellBolt"}
+	wrappers  = map[model.Role]string{model.Spout: "flux.wrappers.spouts.FluxShellSpout", model.Bolt: "flux.wrappers.bolts.FluxShellBolt"}
 	groupings = map[string]model.GroupingKind{
 		"SHUFFLE": model.Shuffle, "FIELDS": model.Fields, "ALL": model.All, "GLOBAL": model.Global, "NONE": model.None,
 		"DIRECT": model.Direct, "LOCAL_OR_SHUFFLE": model.LocalOrShuffle, "CUSTOM": model.PartialKey,
@@ -42,7 +42,7 @@ func (d *definition) build(warn func(string)) (t model.Topology) {
 	for _, stream := range d.streams {
 		stream.only("name", "from", "to", "grouping")
 		to := stream.need("to")
-		if bolt := t.Component(to.text()); bolt != nil && bolt.Kind == model.Bolt {
+		if bolt := t.Component(to.text()); bolt != nil && bolt.Role == model.Bolt {
 			in := d.input(stream)
 			same := func(other model.Input) bool { return other.Component == in.Component && other.Stream == in.Stream }
 			bolt.Inputs = append(slices.DeleteFunc(bolt.Inputs, same), in)
@@ -51,7 +51,7 @@ func (d *definition) build(warn func(string)) (t model.Topology) {
 		}
 	}
 	t.Components = slices.DeleteFunc(t.Components, func(c model.Component) bool {
-		unfed := c.Kind == model.Bolt && len(c.Inputs) == 0
+		unfed := c.Role == model.Bolt && len(c.Inputs) == 0
 		if unfed {
 			warn(fmt.Sprintf("no stream goes to the bolt %q; as in Flux, it is left out", c.ID))
 		}
@@ -71,9 +71,9 @@ func (d *definition) build(warn func(string)) (t model.Topology) {
 	return t
 }
 
-func (d *definition) component(n node, kind model.Kind) model.Component {
+func (d *definition) component(n node, kind model.Role) model.Component {
 	n.only(append([]string{"parallelism", "numTasks", "cpuLoad", "onHeapMemoryLoad", "offHeapMemoryLoad"}, objectKeys...)...)
-	c := model.Component{ID: n.get("id").text(), Kind: kind, Parallelism: 1, Conf: conf.Config{}}
+	c := model.Component{ID: n.get("id").text(), Role: kind, Parallelism: 1, Conf: conf.Config{}}
 	connector, isConnector := strings.CutPrefix(classOf(n), connectorPackage)
 	if classOf(n) != wrappers[kind] && !isConnector {
 		n.fail("%w for the class %s: the one %s without is org.apache.storm.%s", ErrJava, n.get("className").text(), kind, wrappers[kind])
@@ -98,7 +98,7 @@ func (d *definition) component(n node, kind model.Kind) model.Component {
 		return c
 	}
 	if len(command) == 2 {
-		c.Shell = &model.Shell{Command: command[0], Script: command[1]}
+		c.Shell = &model.ShellCommand{Command: command[0], Script: command[1]}
 	} else {
 		c.Conf[conf.ShellCommand.Name] = command
 	}

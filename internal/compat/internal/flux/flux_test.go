@@ -136,7 +136,7 @@ spouts:
       - {name: changeChildCWD, args: [false]}
 `})
 	want := []model.Component{{
-		ID: "s", Kind: model.Spout, Parallelism: 2, Shell: &model.Shell{Command: "python3", Script: "-u"},
+		ID: "s", Role: model.Spout, Parallelism: 2, Shell: &model.ShellCommand{Command: "python3", Script: "-u"},
 		Streams: []model.Stream{{ID: "default", Fields: []string{"a"}}, {ID: "other", Fields: []string{"b", "c"}}},
 		Conf: conf.Config{
 			"gale.shell.command": []any{"python3", "-u", "s.py"}, "gale.shell.environment": map[string]any{"K": "v"},

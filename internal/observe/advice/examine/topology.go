@@ -95,7 +95,7 @@ func nextReports(ctx context.Context, nimbus thrift.Caller, name string, before 
 
 // Picture puts Nimbus's answers together.
 func Picture(info storm.TopologyInfo, code storm.StormTopology, settings string, before, after []gale.WorkerReport) (*advice.Picture, error) {
-	declared, err := stormwire.ToPlan(&code)
+	declared, err := stormwire.ToModel(&code)
 	if err != nil {
 		return nil, err
 	}
