@@ -14,6 +14,7 @@ import (
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/nimbustest"
@@ -38,7 +39,7 @@ func TestTakesOverAndFollowsStorm24(t *testing.T) {
 			nodes.Put(ctx, "/blobstoremaxkeysequencenumber/"+key, binary.BigEndian.AppendUint32(nil, sequence))))
 	}
 	place := func(port int32) storm.Assignment {
-		slot := gale.Slot{Node: "node", Host: "host", Port: port, Executors: []gale.Executor{{First: 1, Last: 1}, {First: 2, Last: 2}}}
+		slot := gale.Slot{Node: "node", Host: "host", Port: port, Executors: []model.Executor{{First: 1, Last: 1}, {First: 2, Last: 2}}}
 		slot.Resources = &storm.WorkerResources{MemOnHeap: new(333.0), SharedResources: map[string]float64{"x": 1}}
 		a := cluster.Assignment{Assignment: gale.Assignment{Slots: []gale.Slot{slot}}, StartSecs: []int64{5}}.Storm("owner", conf.StormLocalDir.Get(cfg))
 		put("/assignments/"+id, a)

@@ -14,7 +14,6 @@ import (
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/model/artifacts"
 	"github.com/gale/gale/internal/observe/logfile"
-	"github.com/gale/gale/internal/thrift/gale"
 )
 
 const (
@@ -46,7 +45,7 @@ func (n *node) readCrash(w record) (c crash) {
 	} else {
 		c = goCrash(log)
 	}
-	if model.IsSystem(c.component) || !slices.ContainsFunc(w.Work.Tasks, func(t gale.ComponentTasks) bool { return t.Component == c.component }) {
+	if model.IsSystem(c.component) || !slices.ContainsFunc(w.Work.Tasks, func(t model.ComponentTasks) bool { return t.Component == c.component }) {
 		c.component = ""
 	}
 	c.lastWords = conf.MaskedText(strings.ToValidUTF8(c.lastWords, "\ufffd"))
@@ -113,7 +112,7 @@ var (
 )
 
 // javaCrash returns the exception that has ended a JVM, or else the ends of its log and its stderr.
-func javaCrash(log, stderr []byte, tasks []gale.ComponentTasks) (c crash) {
+func javaCrash(log, stderr []byte, tasks []model.ComponentTasks) (c crash) {
 	at := javaDeath.FindIndex(log)
 	if at == nil {
 		return crash{lastWords: lastLines(before(log, javaThreads), maxLastWords/2) + lastLines(stderr, maxLastWords/2)}

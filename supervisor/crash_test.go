@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/model"
 )
 
 const labelled = `
@@ -34,7 +34,7 @@ const (
 )
 
 func TestAJavaCrashIsItsException(t *testing.T) {
-	tasks := []gale.ComponentTasks{{Component: "counter", First: 1, Last: 2}, {Component: "sink", First: 3, Last: 3}}
+	tasks := []model.ComponentTasks{{Component: "counter", First: 1, Last: 2}, {Component: "sink", First: 3, Last: 3}}
 	halt := "2026-01-02 03:04:06.000 o.a.s.util Thread-4-sink-executor[3 3] [ERROR] Halting process: Worker died\n"
 	c := javaCrash([]byte(javaException+strings.Repeat("\tat a.b(c)\n", 1000)+"Caused by: inner\n"+halt+javaThreadDump), nil, tasks)
 	if want := "java.lang.Error: outer\n" + strings.Repeat("\tat a.b(c)\n", maxJavaFrames) + "\t...\nCaused by: inner\n"; c != (crash{want, true, "sink"}) {

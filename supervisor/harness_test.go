@@ -294,9 +294,9 @@ func (h *host) offer(id, behaviour string, archive []byte) gale.TopologyWork {
 	h.check(err)
 	return gale.TopologyWork{
 		ID: id, Name: id,
-		Tasks: []gale.ComponentTasks{{Component: "__acker", First: 1, Last: 1}, {Component: "words", First: 2, Last: 2}},
+		Tasks: []model.ComponentTasks{{Component: "__acker", First: 1, Last: 1}, {Component: "words", First: 2, Last: 2}},
 		Directive: gale.Directive{Active: true, Assignment: gale.Assignment{Epoch: 1, Slots: []gale.Slot{
-			{Node: h.self().ID, Port: h.port, Since: 1, Executors: []gale.Executor{{First: 1, Last: 1}, {First: 2, Last: 2}}},
+			{Node: h.self().ID, Port: h.port, Since: 1, Executors: []model.Executor{{First: 1, Last: 1}, {First: 2, Last: 2}}},
 		}}},
 		Jar: h.blob(id+".jar", archive), Code: h.blob(id+".code", code), Conf: h.blob(id+".conf", cfg),
 	}

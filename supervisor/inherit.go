@@ -14,6 +14,7 @@ import (
 	"github.com/gale/gale/internal/compat"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/process"
 )
@@ -122,7 +123,7 @@ func (n *node) inherit(life context.Context, topologies []gale.TopologyWork) {
 
 // orderOf returns the order that a worker fulfils, or one of no epoch.
 func (n *node) orderOf(f foundling, topologies []gale.TopologyWork) order {
-	byFirst := func(a, b gale.Executor) int { return cmp.Compare(a.First, b.First) }
+	byFirst := func(a, b model.Executor) int { return cmp.Compare(a.First, b.First) }
 	for _, work := range topologies {
 		o := order{Work: work, Port: f.Slot.Port}
 		slot := o.slot(n.id)

@@ -15,8 +15,8 @@ import (
 	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift"
-	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -76,7 +76,7 @@ func (n *node) hear(beat storm.SupervisorWorkerHeartbeat) error {
 		}
 		err = nil
 		// One that is being adopted has no runner yet.
-		if n.runners[w.Port] != nil && slices.ContainsFunc(w.executors(n.id), func(e gale.Executor) bool {
+		if n.runners[w.Port] != nil && slices.ContainsFunc(w.executors(n.id), func(e model.Executor) bool {
 			return slices.Contains(beat.Executors, storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last})
 		}) {
 			n.runners[w.Port].machine.Beat(time.Now())

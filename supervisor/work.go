@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/slot"
@@ -82,7 +83,7 @@ func (o order) workerID() gale.WorkerID {
 
 func (o order) controls() workerlink.Controls { return workerlink.ControlsOf(o.Work, o.Port) }
 
-func (o order) executors(node string) []gale.Executor { return o.slot(node).Executors }
+func (o order) executors(node string) []model.Executor { return o.slot(node).Executors }
 
 func (o order) slot(node string) gale.Slot {
 	for _, s := range o.Work.Directive.Assignment.Slots {

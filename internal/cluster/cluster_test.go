@@ -127,7 +127,7 @@ func TestTheLargestAssignmentFitsANode(t *testing.T) {
 	}
 	for task := range int32(model.MaxTasks) {
 		slot := &a.Slots[int(task)%len(a.Slots)]
-		slot.Executors = append(slot.Executors, gale.Executor{First: task + 1, Last: task + 1})
+		slot.Executors = append(slot.Executors, model.Executor{First: task + 1, Last: task + 1})
 	}
 	check(t, open(t).PutAssignment(t.Context(), "t", a, "owner", "dir"))
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -82,7 +83,7 @@ func (a Assignment) Follow(theirs storm.Assignment, codeVersion int64) (_ Assign
 		if slots[at] == nil {
 			slots[at] = &gale.Slot{Node: at.node, Host: theirs.NodeHost[at.node], Port: at.port, Since: a.Epoch + 1, CodeVersion: codeVersion}
 		}
-		slots[at].Executors = append(slots[at].Executors, gale.Executor{First: int32(pair.Key[0]), Last: int32(pair.Key[1])})
+		slots[at].Executors = append(slots[at].Executors, model.Executor{First: int32(pair.Key[0]), Last: int32(pair.Key[1])})
 		started[at] = max(started[at], starts[pair.Key[0]])
 	}
 	for _, pair := range theirs.WorkerResources {
@@ -94,7 +95,7 @@ func (a Assignment) Follow(theirs storm.Assignment, codeVersion int64) (_ Assign
 	changed = len(slots) != len(a.Slots)
 	for _, at := range slices.SortedFunc(maps.Keys(slots), func(x, y address) int { return cmp.Or(cmp.Compare(x.node, y.node), cmp.Compare(x.port, y.port)) }) {
 		slot := *slots[at]
-		slices.SortFunc(slot.Executors, func(x, y gale.Executor) int { return cmp.Compare(x.First, y.First) })
+		slices.SortFunc(slot.Executors, func(x, y model.Executor) int { return cmp.Compare(x.First, y.First) })
 		i := slices.IndexFunc(a.Slots, func(old gale.Slot) bool { return address{old.Node, old.Port} == at })
 		if i >= 0 && slices.Equal(a.Slots[i].Executors, slot.Executors) {
 			old := a.Slots[i]

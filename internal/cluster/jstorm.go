@@ -154,7 +154,7 @@ func nameOf(id string) string {
 
 // OldPlacement returns wishes for the slots that the last topology of this name had,
 // for each component that has as many tasks as it had then.
-func (s *State) OldPlacement(ctx context.Context, name string, tasks []gale.ComponentTasks) (wishes []model.Wish, _ error) {
+func (s *State) OldPlacement(ctx context.Context, name string, tasks []model.ComponentTasks) (wishes []model.Wish, _ error) {
 	var old jstormwire.Backup
 	if s.jstorm == nil {
 		return nil, nil

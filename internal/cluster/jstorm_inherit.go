@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster/jstormwire"
 	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -22,14 +23,14 @@ func (s *State) liveIDs(ctx context.Context) ([]string, error) {
 }
 
 // JStormTasks returns a topology's tasks as JStorm has numbered them. A component that has grown has several runs.
-func (s *State) JStormTasks(ctx context.Context, id string) (runs []gale.ComponentTasks, _ error) {
+func (s *State) JStormTasks(ctx context.Context, id string) (runs []model.ComponentTasks, _ error) {
 	var tasks jstormwire.Tasks
 	err := s.jstorm.get(ctx, jstormTasksRoot+"/"+id, &tasks)
 	for _, task := range slices.Sorted(maps.Keys(tasks)) {
 		if last := len(runs) - 1; last >= 0 && runs[last].Last == task-1 && runs[last].Component == tasks[task].ComponentID {
 			runs[last].Last = task
 		} else {
-			runs = append(runs, gale.ComponentTasks{Component: tasks[task].ComponentID, First: task, Last: task})
+			runs = append(runs, model.ComponentTasks{Component: tasks[task].ComponentID, First: task, Last: task})
 		}
 	}
 	return runs, err
@@ -56,7 +57,7 @@ func (s *State) fromJStorm(ctx context.Context, id string) (base storm.StormBase
 	for _, w := range placed.Workers {
 		slot, started := gale.Slot{Node: w.NodeID, Host: cmp.Or(placed.NodeHost[w.NodeID], w.Hostname), Port: w.Port}, int32(0)
 		for _, task := range w.Tasks {
-			slot.Executors, started = append(slot.Executors, gale.Executor{First: task, Last: task}), max(started, placed.TaskStartTimeSecs[task])
+			slot.Executors, started = append(slot.Executors, model.Executor{First: task, Last: task}), max(started, placed.TaskStartTimeSecs[task])
 		}
 		a.Slots, a.StartSecs = append(a.Slots, slot), append(a.StartSecs, int64(started))
 	}

@@ -3,7 +3,6 @@ package cluster
 import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -67,7 +66,7 @@ func WorkerResources(amounts map[string]float64) storm.WorkerResources {
 }
 
 // Of returns what these executors need together, by resource.
-func (n Needs) Of(executors []gale.Executor, tasks []gale.ComponentTasks) map[string]float64 {
+func (n Needs) Of(executors []model.Executor, tasks []model.ComponentTasks) map[string]float64 {
 	sum := map[string]float64{}
 	for _, e := range executors {
 		for name, amount := range n.PerExecutor[model.ComponentOf(tasks, e.First)] {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -19,9 +20,9 @@ const formatVersion = 1
 type Record struct {
 	Runtime string `thrift:"1,required"`
 	// Platforms are those of a Go topology's binaries. None means any.
-	Platforms []string              `thrift:"2,required"`
-	Tasks     []gale.ComponentTasks `thrift:"3,required"`
-	Spouts    []string              `thrift:"4,required"`
+	Platforms []string               `thrift:"2,required"`
+	Tasks     []model.ComponentTasks `thrift:"3,required"`
+	Spouts    []string               `thrift:"4,required"`
 	// MessageTimeoutSecs is the default wait of a kill or a rebalance.
 	MessageTimeoutSecs int32     `thrift:"5,required"`
 	Jar                gale.Blob `thrift:"6,required"`

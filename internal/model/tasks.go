@@ -7,7 +7,6 @@ import (
 	"unicode/utf16"
 
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // The ids of the system components. That of a metrics consumer is the prefix and its class.
@@ -23,7 +22,7 @@ const MaxTasks = 1 << 16
 
 // Number gives every task the id that Storm or JStorm would, under the topology's whole
 // configuration. A system component without tasks is left out.
-func Number(t *Topology, cfg conf.Config) ([]gale.ComponentTasks, error) {
+func Number(t *Topology, cfg conf.Config) ([]ComponentTasks, error) {
 	counts := systemTasks(cfg)
 	for i := range t.Components {
 		c := &t.Components[i]
@@ -31,7 +30,7 @@ func Number(t *Topology, cfg conf.Config) ([]gale.ComponentTasks, error) {
 			return nil, fmt.Errorf("%s %q has no tasks: %s must be at least 1", c.Role, c.ID, conf.TopologyTasks.Name)
 		}
 	}
-	var tasks []gale.ComponentTasks
+	var tasks []ComponentTasks
 	last := 0
 	for _, id := range numberingOrder(t, counts, cfg) {
 		count := counts[id]
@@ -39,7 +38,7 @@ func Number(t *Topology, cfg conf.Config) ([]gale.ComponentTasks, error) {
 			return nil, fmt.Errorf("with the %d tasks of %q, the topology passes the limit of %d", count, id, MaxTasks)
 		}
 		if count > 0 {
-			tasks = append(tasks, gale.ComponentTasks{Component: id, First: int32(last + 1), Last: int32(last + count)})
+			tasks = append(tasks, ComponentTasks{Component: id, First: int32(last + 1), Last: int32(last + count)})
 			last += count
 		}
 	}
@@ -102,7 +101,7 @@ func systemTasks(cfg conf.Config) map[string]int {
 }
 
 // InitialExecutors returns each component's number of executors before any rebalance.
-func InitialExecutors(t *Topology, tasks []gale.ComponentTasks) map[string]int32 {
+func InitialExecutors(t *Topology, tasks []ComponentTasks) map[string]int32 {
 	executors := make(map[string]int32, len(tasks))
 	for _, run := range tasks {
 		executors[run.Component] = run.Last - run.First + 1
@@ -114,7 +113,7 @@ func InitialExecutors(t *Topology, tasks []gale.ComponentTasks) map[string]int32
 }
 
 // Executors returns a topology's executors in order, given their number for each component.
-func Executors(tasks []gale.ComponentTasks, counts map[string]int32) (all []gale.Executor) {
+func Executors(tasks []ComponentTasks, counts map[string]int32) (all []Executor) {
 	for _, run := range tasks {
 		all = append(all, split(run, counts[run.Component])...)
 	}
@@ -122,13 +121,11 @@ func Executors(tasks []gale.ComponentTasks, counts map[string]int32) (all []gale
 }
 
 // CheckPlaced says whether another Nimbus has placed executors that this numbering does not have.
-func CheckPlaced(tasks []gale.ComponentTasks, counts map[string]int32, slots []gale.Slot) error {
+func CheckPlaced(tasks []ComponentTasks, counts map[string]int32, placed []Executor) error {
 	all := Executors(tasks, counts)
-	for _, slot := range slots {
-		for _, e := range slot.Executors {
-			if i, found := slices.BinarySearchFunc(all, e, func(a, b gale.Executor) int { return cmp.Compare(a.First, b.First) }); !found || all[i] != e {
-				return fmt.Errorf("it runs the executor [%d-%d], which does not follow from its components", e.First, e.Last)
-			}
+	for _, e := range placed {
+		if i, found := slices.BinarySearchFunc(all, e, func(a, b Executor) int { return cmp.Compare(a.First, b.First) }); !found || all[i] != e {
+			return fmt.Errorf("it runs the executor [%d-%d], which does not follow from its components", e.First, e.Last)
 		}
 	}
 	return nil
@@ -136,25 +133,25 @@ func CheckPlaced(tasks []gale.ComponentTasks, counts map[string]int32, slots []g
 
 // split divides a component's tasks among executors as Storm does: the first
 // ones hold one more, and none is empty.
-func split(tasks gale.ComponentTasks, executors int32) []gale.Executor {
+func split(tasks ComponentTasks, executors int32) []Executor {
 	count := tasks.Last - tasks.First + 1
 	executors = min(max(executors, 1), count)
-	runs := make([]gale.Executor, executors)
+	runs := make([]Executor, executors)
 	first := tasks.First
 	for i := range executors {
 		size := count / executors
 		if i < count%executors {
 			size++
 		}
-		runs[i] = gale.Executor{First: first, Last: first + size - 1}
+		runs[i] = Executor{First: first, Last: first + size - 1}
 		first += size
 	}
 	return runs
 }
 
 // ComponentOf returns the component of a task in the result of [Number], or "".
-func ComponentOf(tasks []gale.ComponentTasks, task int32) string {
-	i, _ := slices.BinarySearchFunc(tasks, task, func(run gale.ComponentTasks, task int32) int { return cmp.Compare(run.Last, task) })
+func ComponentOf(tasks []ComponentTasks, task int32) string {
+	i, _ := slices.BinarySearchFunc(tasks, task, func(run ComponentTasks, task int32) int { return cmp.Compare(run.Last, task) })
 	if i == len(tasks) || task < tasks[i].First {
 		return ""
 	}

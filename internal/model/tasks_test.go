@@ -8,7 +8,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/thrift/gale"
 )
 
 func TestNumber(t *testing.T) {
@@ -42,7 +41,7 @@ func TestNumber(t *testing.T) {
 func TestExecutorsCoverTheTasksWithTheLargerOnesFirst(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		count, wanted := rapid.Int32Range(1, 50).Draw(t, "tasks"), rapid.Int32Range(1, 60).Draw(t, "executors")
-		tasks := []gale.ComponentTasks{{Component: "c", First: 7, Last: 6 + count}}
+		tasks := []ComponentTasks{{Component: "c", First: 7, Last: 6 + count}}
 		executors := Executors(tasks, map[string]int32{"c": wanted})
 		next, runs := int32(7), min(count, wanted)
 		for i, e := range executors {

@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // Wish is a worker that a JStorm topology asks for. What is zero is left to the scheduler.
@@ -24,9 +23,9 @@ type Wish struct {
 }
 
 // WishFor returns the wish that a worker with these executors fulfils, or a zero one.
-func WishFor(wishes []Wish, executors []gale.Executor) Wish {
+func WishFor(wishes []Wish, executors []Executor) Wish {
 	for _, w := range wishes {
-		if slices.ContainsFunc(executors, func(e gale.Executor) bool { return e.First <= w.Tasks[0] && w.Tasks[0] <= e.Last }) {
+		if slices.ContainsFunc(executors, func(e Executor) bool { return e.First <= w.Tasks[0] && w.Tasks[0] <= e.Last }) {
 			return w
 		}
 	}
@@ -34,7 +33,7 @@ func WishFor(wishes []Wish, executors []gale.Executor) Wish {
 }
 
 // TaskIDs returns the ids of each component's tasks, in order.
-func TaskIDs(tasks []gale.ComponentTasks) map[string][]int32 {
+func TaskIDs(tasks []ComponentTasks) map[string][]int32 {
 	ids := map[string][]int32{}
 	for _, run := range tasks {
 		for id := run.First; id <= run.Last; id++ {
@@ -45,7 +44,7 @@ func TaskIDs(tasks []gale.ComponentTasks) map[string][]int32 {
 }
 
 // Wishes reads use.userdefine.assignment. As in JStorm, each worker takes the lowest tasks that are left, and one that gets none is dropped.
-func Wishes(cfg conf.Config, tasks []gale.ComponentTasks) (wishes []Wish, _ error) {
+func Wishes(cfg conf.Config, tasks []ComponentTasks) (wishes []Wish, _ error) {
 	left := TaskIDs(tasks)
 	for i, item := range conf.UserAssignment.Get(cfg) {
 		wish, err := parseWish(item, left)

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -17,7 +16,7 @@ const (
 
 // AddSystem gives a stored topology the components and streams that Storm
 // derives from it. Where Storm has a serialized bolt, this names its class.
-func AddSystem(t *storm.StormTopology, tasks []gale.ComponentTasks) {
+func AddSystem(t *storm.StormTopology, tasks []model.ComponentTasks) {
 	counts := map[string]int32{}
 	for _, run := range tasks {
 		counts[run.Component] = run.Last - run.First + 1

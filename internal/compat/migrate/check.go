@@ -16,7 +16,6 @@ import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -183,13 +182,13 @@ func (t fetched) checkTasks() error {
 	if err != nil {
 		return err
 	}
-	var placed gale.Slot
+	var placed []model.Executor
 	counts := map[string]int32{}
 	for _, e := range t.Executors {
-		placed.Executors = append(placed.Executors, gale.Executor{First: e.ExecutorInfo.TaskStart, Last: e.ExecutorInfo.TaskEnd})
+		placed = append(placed, model.Executor{First: e.ExecutorInfo.TaskStart, Last: e.ExecutorInfo.TaskEnd})
 		counts[model.ComponentOf(tasks, e.ExecutorInfo.TaskStart)]++
 	}
-	return model.CheckPlaced(tasks, counts, []gale.Slot{placed})
+	return model.CheckPlaced(tasks, counts, placed)
 }
 
 func (r Report) steps(s source, status Status) []string {

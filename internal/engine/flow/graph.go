@@ -14,7 +14,6 @@ import (
 
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // Graph is a topology with its names resolved. All workers derive the same one.
@@ -86,7 +85,7 @@ type subscription struct {
 }
 
 // NewGraph resolves a topology against its task numbering.
-func NewGraph(t *model.Topology, tasks []gale.ComponentTasks) (*Graph, error) {
+func NewGraph(t *model.Topology, tasks []model.ComponentTasks) (*Graph, error) {
 	g := &Graph{}
 	byID := map[string]*Component{}
 	for i := range t.Components {

@@ -12,7 +12,6 @@ import (
 	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // Worker is the same for all tasks of a worker.
@@ -24,7 +23,7 @@ type Worker struct {
 	MessageTimeout time.Duration
 	Topology       *model.Topology
 	// Tasks includes the system components.
-	Tasks       []gale.ComponentTasks
+	Tasks       []model.ComponentTasks
 	ResourceDir string
 	PidDir      string
 	// Credentials may be replaced at any time.

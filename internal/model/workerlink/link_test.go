@@ -14,6 +14,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -92,8 +93,8 @@ func TestWorkerOutlivesItsSupervisor(t *testing.T) {
 
 	spec := &Spec{TopologyID: "t-1", WorkerID: "w", Node: "n", Port: 2, Socket: filepath.Join(dir, "socket"), Nimbuses: []string{nimbus.Addr().String()}}
 	spec.Directive.Assignment.Slots = []gale.Slot{
-		{Node: "n", Port: 1, Executors: []gale.Executor{{First: 1, Last: 1}}},
-		{Node: "n", Port: 2, Executors: []gale.Executor{{First: 2, Last: 3}}},
+		{Node: "n", Port: 1, Executors: []model.Executor{{First: 1, Last: 1}}},
+		{Node: "n", Port: 2, Executors: []model.Executor{{First: 2, Last: 3}}},
 	}
 	reports := make(chan Report, 1000)
 	supervise := func(d gale.Directive) func() {

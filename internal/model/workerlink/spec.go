@@ -64,7 +64,7 @@ type Spec struct {
 	Conf     conf.Config    `json:"conf"`
 	Topology model.Topology `json:"topology"`
 	// Tasks includes the system components.
-	Tasks     []gale.ComponentTasks `json:"tasks"`
-	Directive gale.Directive        `json:"directive"`
-	Controls  Controls              `json:"controls"`
+	Tasks     []model.ComponentTasks `json:"tasks"`
+	Directive gale.Directive         `json:"directive"`
+	Controls  Controls               `json:"controls"`
 }

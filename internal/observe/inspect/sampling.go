@@ -12,7 +12,7 @@ func Sampling(info storm.TopologyInfo) map[string]float64 {
 	work := gale.TopologyWork{ID: info.ID, Debug: info.ComponentDebug}
 	for _, e := range info.Executors {
 		if !model.IsSystem(e.ComponentID) {
-			work.Tasks = append(work.Tasks, gale.ComponentTasks{Component: e.ComponentID})
+			work.Tasks = append(work.Tasks, model.ComponentTasks{Component: e.ComponentID})
 		}
 	}
 	return workerlink.ControlsOf(work, 0).Sampling

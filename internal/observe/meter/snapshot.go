@@ -204,16 +204,16 @@ func match(executors []storm.ExecutorSummary, reports []gale.WorkerReport) []Wor
 // fromExecutors serves where Nimbus is Storm's, and so has no reports.
 func fromExecutors(executors []storm.ExecutorSummary) *gale.WorkerStats {
 	beat := storm.ClusterWorkerHeartbeat{ExecutorStats: map[storm.ExecutorInfo]storm.ExecutorStats{}}
-	var tasks []gale.ComponentTasks
+	var tasks []model.ComponentTasks
 	for _, e := range executors {
 		if e.Stats != nil {
 			beat.UptimeSecs, beat.ExecutorStats[e.ExecutorInfo] = e.UptimeSecs, *e.Stats
-			tasks = append(tasks, gale.ComponentTasks{Component: e.ComponentID, First: e.ExecutorInfo.TaskStart, Last: e.ExecutorInfo.TaskEnd})
+			tasks = append(tasks, model.ComponentTasks{Component: e.ComponentID, First: e.ExecutorInfo.TaskStart, Last: e.ExecutorInfo.TaskEnd})
 		}
 	}
 	if tasks == nil {
 		return nil
 	}
-	slices.SortFunc(tasks, func(a, b gale.ComponentTasks) int { return cmp.Compare(a.First, b.First) })
+	slices.SortFunc(tasks, func(a, b model.ComponentTasks) int { return cmp.Compare(a.First, b.First) })
 	return new(stats.FromStorm(beat, tasks))
 }

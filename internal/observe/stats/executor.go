@@ -3,6 +3,7 @@ package stats
 import (
 	"time"
 
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -12,15 +13,15 @@ import (
 //
 // Storm has a latency for each stream. A worker samples one for each task,
 // which therefore stands for all of its streams.
-func Executors(worker gale.WorkerStats, executors []gale.Executor, isSpout func(component string) bool) map[storm.ExecutorInfo]storm.ExecutorStats {
+func Executors(worker gale.WorkerStats, executors []model.Executor, isSpout func(component string) bool) map[storm.ExecutorInfo]storm.ExecutorStats {
 	spouts := map[int32]bool{}
 	for _, task := range worker.Tasks {
 		spouts[task.Task] = isSpout(task.Component)
 	}
-	return sumExecutors(worker, executors, func(e gale.Executor) bool { return spouts[e.First] })
+	return sumExecutors(worker, executors, func(e model.Executor) bool { return spouts[e.First] })
 }
 
-func sumExecutors(worker gale.WorkerStats, executors []gale.Executor, isSpout func(gale.Executor) bool) map[storm.ExecutorInfo]storm.ExecutorStats {
+func sumExecutors(worker gale.WorkerStats, executors []model.Executor, isSpout func(model.Executor) bool) map[storm.ExecutorInfo]storm.ExecutorStats {
 	byTask := make(map[int32]*gale.TaskStats, len(worker.Tasks))
 	for i := range worker.Tasks {
 		byTask[worker.Tasks[i].Task] = &worker.Tasks[i]

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -192,7 +193,7 @@ func (s Series) window(i int) gale.WorkerStats {
 
 // Executors is like the function [Executors], with every window. The series must not be empty.
 // isSpout takes an executor, since a stock worker lists no task before its first figures.
-func (s Series) Executors(executors []gale.Executor, isSpout func(gale.Executor) bool) map[storm.ExecutorInfo]storm.ExecutorStats {
+func (s Series) Executors(executors []model.Executor, isSpout func(model.Executor) bool) map[storm.ExecutorInfo]storm.ExecutorStats {
 	result := sumExecutors(*s.Latest, executors, isSpout)
 	for i, secs := range windowSecs {
 		for id, part := range sumExecutors(s.window(i), executors, isSpout) {

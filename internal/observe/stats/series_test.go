@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -35,7 +36,7 @@ func (b *steadyBolt) run(seconds int, stream string, perSecond int64, latency ti
 
 func (b *steadyBolt) summary() []storm.ExecutorSummary {
 	id := storm.ExecutorInfo{TaskStart: 1, TaskEnd: 1}
-	figures := b.Executors([]gale.Executor{{First: 1, Last: 1}}, func(gale.Executor) bool { return false })[id]
+	figures := b.Executors([]model.Executor{{First: 1, Last: 1}}, func(model.Executor) bool { return false })[id]
 	return []storm.ExecutorSummary{{ExecutorInfo: id, UptimeSecs: b.uptime, Stats: &figures}}
 }
 

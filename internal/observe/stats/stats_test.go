@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -29,7 +30,7 @@ func TestExecutorsSumTheirTasks(t *testing.T) {
 		{Task: 3, Component: "spout", Outputs: out, Latency: samples(1, 5*time.Millisecond)},
 		{Task: 4, Component: "bolt", Inputs: []gale.InputStats{{Component: "spout", Stream: "s", Executed: 7}}, Latency: samples(1, time.Millisecond)},
 	}}
-	got := Executors(worker, []gale.Executor{{First: 1, Last: 1}, {First: 2, Last: 3}, {First: 4, Last: 4}}, func(c string) bool { return c == "spout" })
+	got := Executors(worker, []model.Executor{{First: 1, Last: 1}, {First: 2, Last: 3}, {First: 4, Last: 4}}, func(c string) bool { return c == "spout" })
 	want := storm.ExecutorStats{
 		Emitted: allTime(map[string]int64{"s": 20}), Transferred: allTime(map[string]int64{"s": 40}), Rate: 1,
 		Specific: storm.ExecutorSpecificStats{Spout: &storm.SpoutStats{

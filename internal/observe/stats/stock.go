@@ -15,7 +15,7 @@ import (
 const firstReportSecs = 30
 
 // FromStorm is the inverse of [Executors]. A stock worker counts by executor, so each first task stands for the rest.
-func FromStorm(beat storm.ClusterWorkerHeartbeat, tasks []gale.ComponentTasks) gale.WorkerStats {
+func FromStorm(beat storm.ClusterWorkerHeartbeat, tasks []model.ComponentTasks) gale.WorkerStats {
 	worker := gale.WorkerStats{UptimeSecs: beat.UptimeSecs, Uncounted: len(beat.ExecutorStats) == 0}
 	for executor, s := range beat.ExecutorStats {
 		if component := model.ComponentOf(tasks, executor.TaskStart); component != "" {

@@ -6,17 +6,18 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
 var (
 	firstExecutor = storm.ExecutorInfo{TaskStart: 1, TaskEnd: 1}
-	oneTask       = []gale.ComponentTasks{{Component: "c", First: 1, Last: 1}}
+	oneTask       = []model.ComponentTasks{{Component: "c", First: 1, Last: 1}}
 )
 
 func executorOf(s Series, spout bool) storm.ExecutorStats {
-	return s.Executors([]gale.Executor{{First: 1, Last: 1}}, func(gale.Executor) bool { return spout })[firstExecutor]
+	return s.Executors([]model.Executor{{First: 1, Last: 1}}, func(model.Executor) bool { return spout })[firstExecutor]
 }
 
 func TestStormsProcessLatencyIsKeptInEveryWindow(t *testing.T) {

@@ -5,6 +5,7 @@
 package gale
 
 import (
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -60,13 +61,13 @@ type Work struct {
 // TopologyWork is a topology with a slot on the node. Its Directive lists the
 // slots of all nodes. A worker is restarted when its slot's Since changes.
 type TopologyWork struct {
-	ID        string           `thrift:"1,required" json:"id"`
-	Name      string           `thrift:"2,required" json:"name"`
-	Tasks     []ComponentTasks `thrift:"3,required" json:"tasks"`
-	Directive Directive        `thrift:"4,required" json:"directive"`
-	Jar       Blob             `thrift:"5,required" json:"jar"`
-	Code      Blob             `thrift:"6,required" json:"code"`
-	Conf      Blob             `thrift:"7,required" json:"conf"`
+	ID        string                 `thrift:"1,required" json:"id"`
+	Name      string                 `thrift:"2,required" json:"name"`
+	Tasks     []model.ComponentTasks `thrift:"3,required" json:"tasks"`
+	Directive Directive              `thrift:"4,required" json:"directive"`
+	Jar       Blob                   `thrift:"5,required" json:"jar"`
+	Code      Blob                   `thrift:"6,required" json:"code"`
+	Conf      Blob                   `thrift:"7,required" json:"conf"`
 	// Files are the blobs of topology.blobstore.map, and the dependency jars, sorted by key.
 	Files []File `thrift:"8,optional" json:"files,omitempty"`
 	// LogLevels are by logger. One with a ResetLogLevelTimeoutEpoch ends then.

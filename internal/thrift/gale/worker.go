@@ -1,6 +1,9 @@
 package gale
 
-import "github.com/gale/gale/internal/thrift/storm"
+import (
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/storm"
+)
 
 // Assignment says where the executors of one topology run.
 type Assignment struct {
@@ -16,26 +19,13 @@ type Slot struct {
 	Port int32  `thrift:"3,required" json:"port"`
 	// Since is the epoch in which the slot got these executors and this code.
 	// A worker that was started for an earlier epoch has been replaced.
-	Since       int64      `thrift:"4,required" json:"since"`
-	CodeVersion int64      `thrift:"5,required" json:"codeVersion"`
-	Executors   []Executor `thrift:"6,required" json:"executors"`
+	Since       int64            `thrift:"4,required" json:"since"`
+	CodeVersion int64            `thrift:"5,required" json:"codeVersion"`
+	Executors   []model.Executor `thrift:"6,required" json:"executors"`
 	// Granted holds, by resource, what the resource-aware scheduler has set aside for the worker.
 	Granted map[string]float64 `thrift:"7,optional" json:"granted,omitempty"`
 	// Resources are what Storm knows a stock worker by. Its supervisor restarts one whose resources change.
 	Resources *storm.WorkerResources `thrift:"30,optional" json:"resources,omitempty"`
-}
-
-// Executor is a run of task ids, with both ends included.
-type Executor struct {
-	First int32 `thrift:"1,required" json:"first"`
-	Last  int32 `thrift:"2,required" json:"last"`
-}
-
-// ComponentTasks gives the task ids of a component, with both ends included.
-type ComponentTasks struct {
-	Component string `thrift:"1,required" json:"component"`
-	First     int32  `thrift:"2,required" json:"first"`
-	Last      int32  `thrift:"3,required" json:"last"`
 }
 
 // Directive is the part of a worker's orders that can change while it runs.

@@ -13,7 +13,6 @@ import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -77,7 +76,7 @@ func runtimesOf(supervisors []cluster.Supervisor) (runtimes []string) {
 }
 
 // number is [model.Number] for a runtime: Storm 1 has no underscore after the prefix of a metrics consumer.
-func number(t *model.Topology, cfg conf.Config, runtime string) ([]gale.ComponentTasks, error) {
+func number(t *model.Topology, cfg conf.Config, runtime string) ([]model.ComponentTasks, error) {
 	tasks, err := model.Number(t, cfg)
 	for i, run := range tasks {
 		if class, ok := strings.CutPrefix(run.Component, model.MetricsPrefix); ok && jvm.Family(runtime) == jvm.Storm && jvm.Before(runtime, 2) {

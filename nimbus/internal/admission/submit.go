@@ -13,7 +13,6 @@ import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/model/jar"
-	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -127,7 +126,7 @@ func requireCommands(t *model.Topology) error {
 	return nil
 }
 
-func taskCounts(tasks []gale.ComponentTasks) map[string]int32 {
+func taskCounts(tasks []model.ComponentTasks) map[string]int32 {
 	counts := make(map[string]int32, len(tasks))
 	for _, run := range tasks {
 		counts[run.Component] = run.Last - run.First + 1
@@ -135,7 +134,7 @@ func taskCounts(tasks []gale.ComponentTasks) map[string]int32 {
 	return counts
 }
 
-func (p Policy) checkQuotas(base storm.StormBase, tasks []gale.ComponentTasks) error {
+func (p Policy) checkQuotas(base storm.StormBase, tasks []model.ComponentTasks) error {
 	if limit, ok := conf.NimbusSlotsPerTopology.Lookup(p.Conf); ok && int(base.NumWorkers) > limit {
 		return fmt.Errorf("the topology asks for %d workers, but %s is %d", base.NumWorkers, conf.NimbusSlotsPerTopology.Name, limit)
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -114,7 +113,7 @@ func (t *Term) Debug(args storm.DebugArgs) error {
 }
 
 func (t *topology) requireComponent(id string) error {
-	if !slices.ContainsFunc(t.Record.Tasks, func(run gale.ComponentTasks) bool { return run.Component == id }) {
+	if !slices.ContainsFunc(t.Record.Tasks, func(run model.ComponentTasks) bool { return run.Component == id }) {
 		return fmt.Errorf("topology %q has no component %.300q", t.Base.Name, id)
 	}
 	return nil

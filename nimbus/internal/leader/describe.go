@@ -10,7 +10,6 @@ import (
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/rollout"
 )
@@ -92,7 +91,7 @@ func (t *Term) Info(ctx context.Context, ref Ref, options storm.GetInfoOptions) 
 }
 
 func (t *Term) executors(top *topology) []storm.ExecutorSummary {
-	isSpout := func(e gale.Executor) bool {
+	isSpout := func(e model.Executor) bool {
 		return slices.Contains(top.Record.Spouts, model.ComponentOf(top.Record.Tasks, e.First))
 	}
 	var summaries []storm.ExecutorSummary

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/observe/stats"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/jstorm"
@@ -139,12 +140,12 @@ func (t *Term) beating(beat storm.SupervisorWorkerHeartbeat) (workers []liveness
 	if err != nil {
 		return nil, err
 	}
-	alive := make(map[gale.Executor]bool, len(beat.Executors))
+	alive := make(map[model.Executor]bool, len(beat.Executors))
 	for _, e := range beat.Executors {
-		alive[gale.Executor{First: e.TaskStart, Last: e.TaskEnd}] = true
+		alive[model.Executor{First: e.TaskStart, Last: e.TaskEnd}] = true
 	}
 	for _, slot := range top.Assignment.Slots {
-		if !slices.ContainsFunc(slot.Executors, func(e gale.Executor) bool { return !alive[e] }) {
+		if !slices.ContainsFunc(slot.Executors, func(e model.Executor) bool { return !alive[e] }) {
 			workers = append(workers, liveness.WorkerOf(top.ID, slot))
 		}
 	}

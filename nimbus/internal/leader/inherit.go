@@ -149,7 +149,11 @@ func (e *estate) takeOver(top *cluster.Topology) error {
 	}
 	next, moved, err := top.Assignment.Follow(theirs, top.Record.CodeVersion)
 	if top.Assignment = next; err == nil && before.Runtime == "" {
-		err = model.CheckPlaced(top.Record.Tasks, top.Base.ComponentExecutors, next.Slots)
+		var placed []model.Executor
+		for _, slot := range next.Slots {
+			placed = append(placed, slot.Executors...)
+		}
+		err = model.CheckPlaced(top.Record.Tasks, top.Base.ComponentExecutors, placed)
 	}
 	if err != nil {
 		return cannotTakeOver(top.ID, err)

@@ -10,7 +10,6 @@ import (
 	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/observe/stats"
-	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/liveness"
 )
@@ -34,7 +33,7 @@ func (t *Term) noteResources(top *topology) {
 }
 
 // reckon follows Storm 2, which adds up the executors' requests under any scheduler.
-func reckon(r cluster.Record, executors []gale.Executor, minCPU float64) *storm.WorkerResources {
+func reckon(r cluster.Record, executors []model.Executor, minCPU float64) *storm.WorkerResources {
 	sum, shared := r.Needs.Of(executors, r.Tasks), amounts{}
 	var counted []string
 	for _, e := range executors {
@@ -86,7 +85,7 @@ func (t *Term) readBeats(top *topology) error {
 	beats, err := t.State.WorkerBeats(t.ctx, top.ID, top.Assignment.Slots)
 	for i, beat := range beats {
 		slot := top.Assignment.Slots[i]
-		if beat == nil || slices.ContainsFunc(slot.Executors, func(e gale.Executor) bool {
+		if beat == nil || slices.ContainsFunc(slot.Executors, func(e model.Executor) bool {
 			_, runs := beat.ExecutorStats[storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last}]
 			return !runs && len(beat.ExecutorStats) > 0
 		}) {

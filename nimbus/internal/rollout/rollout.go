@@ -68,7 +68,7 @@ func choose(top cluster.Topology, s gale.Selection) (queue []int32, _ error) {
 		}
 	case s.Component != "":
 		for _, slot := range slots {
-			if slices.ContainsFunc(slot.Executors, func(e gale.Executor) bool { return model.ComponentOf(top.Record.Tasks, e.First) == s.Component }) {
+			if slices.ContainsFunc(slot.Executors, func(e model.Executor) bool { return model.ComponentOf(top.Record.Tasks, e.First) == s.Component }) {
 				queue = append(queue, cluster.FirstTask(slot))
 			}
 		}

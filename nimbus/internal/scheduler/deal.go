@@ -16,7 +16,7 @@ func (j *job) deal(slots, pinned []gale.Slot) {
 		return
 	}
 	const elsewhere = -1
-	home := map[gale.Executor]int{}
+	home := map[model.Executor]int{}
 	for _, slot := range pinned {
 		for _, e := range slot.Executors {
 			home[e] = elsewhere
@@ -32,9 +32,9 @@ func (j *job) deal(slots, pinned []gale.Slot) {
 	}
 	all := j.executors()
 	for _, system := range []bool{false, true} {
-		d := dealer{hands: hands, loose: map[string][]gale.Executor{}}
+		d := dealer{hands: hands, loose: map[string][]model.Executor{}}
 		for _, h := range hands {
-			h.held, h.size = map[string][]gale.Executor{}, 0
+			h.held, h.size = map[string][]model.Executor{}, 0
 		}
 		for _, e := range all {
 			component := j.componentOf(e)
@@ -54,11 +54,11 @@ func (j *job) deal(slots, pinned []gale.Slot) {
 // A hand is what one slot holds of the executors that are being dealt.
 type hand struct {
 	slot        *gale.Slot
-	held        map[string][]gale.Executor
+	held        map[string][]model.Executor
 	size, quota int
 }
 
-func (h *hand) take(component string, e gale.Executor) {
+func (h *hand) take(component string, e model.Executor) {
 	h.held[component] = append(h.held[component], e)
 	h.size++
 }
@@ -68,11 +68,11 @@ type dealer struct {
 	components []string
 	counts     []int
 	total      int
-	loose      map[string][]gale.Executor
+	loose      map[string][]model.Executor
 }
 
 // add takes the executors in order.
-func (d *dealer) add(component string, e gale.Executor, placed bool, home int) {
+func (d *dealer) add(component string, e model.Executor, placed bool, home int) {
 	if n := len(d.components); n == 0 || d.components[n-1] != component {
 		d.components, d.counts = append(d.components, component), append(d.counts, 0)
 	}

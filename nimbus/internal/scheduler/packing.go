@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
@@ -17,7 +18,7 @@ type packing struct {
 	job   *job
 	needs map[string]amounts
 	// unplaced holds the executors that have no worker yet.
-	unplaced map[gale.Executor]bool
+	unplaced map[model.Executor]bool
 	// spared workers run on untouched, unless their room is needed. open ones restart anyway.
 	spared, open []*bin
 	hosts        map[*host]bool
@@ -49,7 +50,7 @@ func (p *pool) pack(j *job) (slots []gale.Slot, shortfall string) {
 func (p *pool) attempt(j *job, s survey) (slots []gale.Slot, shortfall string) {
 	k := &packing{
 		pool: p, job: j, avoided: s.lost,
-		needs: map[string]amounts{}, unplaced: map[gale.Executor]bool{}, hosts: map[*host]bool{}, racks: map[string]bool{},
+		needs: map[string]amounts{}, unplaced: map[model.Executor]bool{}, hosts: map[*host]bool{}, racks: map[string]bool{},
 	}
 	for component, need := range j.Record.Needs.PerExecutor {
 		k.needs[component] = amountsOf(need)
@@ -76,9 +77,9 @@ func (p *pool) attempt(j *job, s survey) (slots []gale.Slot, shortfall string) {
 
 // interleaved orders the executors so that any run of them holds a share of each
 // component, with neighbours in the streams side by side. Those that need nothing come last.
-func (j *job) interleaved() []gale.Executor {
+func (j *job) interleaved() []model.Executor {
 	type position struct {
-		gale.Executor
+		model.Executor
 		fraction float64
 		stream   int
 	}
@@ -101,7 +102,7 @@ func (j *job) interleaved() []gale.Executor {
 	return all
 }
 
-func (k *packing) needOf(e gale.Executor) amounts { return k.needs[k.job.componentOf(e)] }
+func (k *packing) needOf(e model.Executor) amounts { return k.needs[k.job.componentOf(e)] }
 
 // retain spares the workers whose executors and needs are as before, and keeps of the others what still fits.
 func (k *packing) retain(slots []gale.Slot) {
@@ -150,7 +151,7 @@ func (k *packing) fits(b *bin, need amounts) bool {
 	return b.node != nil && b.node.lacks(need) == "" && (need.heap == 0 || b.used.heap+need.heap <= k.job.Record.Needs.MaxHeapMB+slack)
 }
 
-func (k *packing) put(b *bin, e gale.Executor) {
+func (k *packing) put(b *bin, e model.Executor) {
 	need := k.needOf(e)
 	b.Executors = append(b.Executors, e)
 	b.used.add(need, 1)
@@ -160,7 +161,7 @@ func (k *packing) put(b *bin, e gale.Executor) {
 	delete(k.unplaced, e)
 }
 
-func (k *packing) place(executors []gale.Executor) (shortfall string) {
+func (k *packing) place(executors []model.Executor) (shortfall string) {
 	var rest amounts
 	for _, e := range executors {
 		if k.unplaced[e] {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/model"
 )
 
 func drawTopology(t *rapid.T, name string) Topology {
@@ -115,10 +115,10 @@ func TestRebalanceMovesTheFewestExecutors(t *testing.T) {
 		tasks := rapid.SliceOfN(rapid.Int32Range(4, 12), 2, 4).Draw(t, "tasks")
 		s := &Snapshot{Supervisors: nodes{supervisor("a", 1, 2, 3, 4, 5, 6, 7, 8)}, Topologies: []Topology{newTopology("t", rapid.Int32Range(1, 8).Draw(t, "from"), tasks...)}}
 		top := &s.Topologies[0]
-		placement := func() (ports map[gale.Executor]int32, sizes []int) {
-			ports = map[gale.Executor]int32{}
+		placement := func() (ports map[model.Executor]int32, sizes []int) {
+			ports = map[model.Executor]int32{}
 			for _, slot := range step(s)[0].Assignment.Slots {
-				own := slices.DeleteFunc(slices.Clone(slot.Executors), func(e gale.Executor) bool { return e.First <= 2 })
+				own := slices.DeleteFunc(slices.Clone(slot.Executors), func(e model.Executor) bool { return e.First <= 2 })
 				for _, e := range own {
 					ports[e] = slot.Port
 				}

@@ -94,12 +94,12 @@ func (r *round) keep(j *job, shortfall string) {
 	r.decisions = append(r.decisions, Decision{j.index, j.Assignment.Assignment, shortfall})
 }
 
-func (j *job) executors() []gale.Executor {
+func (j *job) executors() []model.Executor {
 	return model.Executors(j.Record.Tasks, j.Base.ComponentExecutors)
 }
 
 // executorsOf counts without listing, since most rounds leave most topologies alone.
-func (j *job) executorsOf(c gale.ComponentTasks) int {
+func (j *job) executorsOf(c model.ComponentTasks) int {
 	return int(min(max(j.Base.ComponentExecutors[c.Component], 1), c.Last-c.First+1))
 }
 
@@ -110,9 +110,9 @@ func (j *job) executorCount() (count int) {
 	return count
 }
 
-func (j *job) componentOf(e gale.Executor) string { return model.ComponentOf(j.Record.Tasks, e.First) }
+func (j *job) componentOf(e model.Executor) string { return model.ComponentOf(j.Record.Tasks, e.First) }
 
-func byFirstTask(a, b gale.Executor) int { return cmp.Compare(a.First, b.First) }
+func byFirstTask(a, b model.Executor) int { return cmp.Compare(a.First, b.First) }
 
 // stamp makes an assignment of slots. Those that are as before keep their epoch, and so their worker.
 func (j *job) stamp(slots []gale.Slot) gale.Assignment {

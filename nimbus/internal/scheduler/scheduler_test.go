@@ -8,7 +8,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/model"
 )
 
 type nodes = []cluster.Supervisor
@@ -26,11 +26,11 @@ func supervisor(id string, ports ...int32) cluster.Supervisor {
 func newTopology(name string, workers int32, tasks ...int32) Topology {
 	var t Topology
 	t.ID, t.Base.Name, t.Base.NumWorkers, t.Base.ComponentExecutors = name, name, workers, map[string]int32{"__acker": 2}
-	t.Record.Runtime, t.Record.Tasks = cluster.NativeRuntime, []gale.ComponentTasks{{Component: "__acker", First: 1, Last: 2}}
+	t.Record.Runtime, t.Record.Tasks = cluster.NativeRuntime, []model.ComponentTasks{{Component: "__acker", First: 1, Last: 2}}
 	t.Record.Needs = cluster.Needs{MaxHeapMB: 512, Priority: 29, PerExecutor: map[string]map[string]float64{}}
 	for i, count := range tasks {
 		id, last := fmt.Sprint("c", i), t.Record.Tasks[i].Last
-		t.Record.Tasks = append(t.Record.Tasks, gale.ComponentTasks{Component: id, First: last + 1, Last: last + count})
+		t.Record.Tasks = append(t.Record.Tasks, model.ComponentTasks{Component: id, First: last + 1, Last: last + count})
 		t.Base.ComponentExecutors[id] = count
 		t.Record.Needs.PerExecutor[id] = map[string]float64{cluster.CPU: 10, cluster.HeapMemory: 256}
 		t.Record.Needs.Order = append(t.Record.Needs.Order, id)

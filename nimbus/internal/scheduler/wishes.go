@@ -13,7 +13,7 @@ import (
 func (r *round) arrange(j *job, slots, pinned []gale.Slot) {
 	granted := 0
 	for _, wish := range j.Record.JStorm.Wishes {
-		executors := slices.DeleteFunc(j.executors(), func(e gale.Executor) bool {
+		executors := slices.DeleteFunc(j.executors(), func(e model.Executor) bool {
 			return !slices.Contains(wish.Tasks, e.First) || slices.ContainsFunc(pinned, func(slot gale.Slot) bool { return slices.Contains(slot.Executors, e) })
 		})
 		if granted < len(slots) && len(executors) > 0 {
@@ -37,8 +37,8 @@ func (r *round) arrange(j *job, slots, pinned []gale.Slot) {
 	}
 }
 
-func unplaced(executors []gale.Executor, slots []gale.Slot) []gale.Executor {
-	return slices.DeleteFunc(executors, func(e gale.Executor) bool {
+func unplaced(executors []model.Executor, slots []gale.Slot) []model.Executor {
+	return slices.DeleteFunc(executors, func(e model.Executor) bool {
 		return slices.ContainsFunc(slots, func(slot gale.Slot) bool { return slices.Contains(slot.Executors, e) })
 	})
 }
@@ -85,7 +85,7 @@ func (r *round) grant(j *job, wish model.Wish, slots []gale.Slot) {
 // separate moves a component's executors to hosts that have none, each in exchange for another executor.
 func (j *job) separate(component string, slots, fixed []gale.Slot) {
 	count := j.countByHost(component, slices.Concat(slots, fixed))
-	movable := func(e gale.Executor) bool { return !slices.Contains(j.Record.JStorm.Apart, j.componentOf(e)) }
+	movable := func(e model.Executor) bool { return !slices.Contains(j.Record.JStorm.Apart, j.componentOf(e)) }
 	for i := range slots {
 		from := &slots[i]
 		for _, e := range slices.Clone(from.Executors) {
@@ -94,7 +94,7 @@ func (j *job) separate(component string, slots, fixed []gale.Slot) {
 				continue
 			}
 			to := &slots[free]
-			from.Executors = slices.DeleteFunc(from.Executors, func(other gale.Executor) bool { return other == e })
+			from.Executors = slices.DeleteFunc(from.Executors, func(other model.Executor) bool { return other == e })
 			if back := slices.IndexFunc(to.Executors, movable); back >= 0 {
 				from.Executors, to.Executors[back] = append(from.Executors, to.Executors[back]), e
 			} else if len(from.Executors) > 0 {

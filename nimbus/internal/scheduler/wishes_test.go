@@ -7,7 +7,6 @@ import (
 
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -26,7 +25,7 @@ func TestJStormsWishes(t *testing.T) {
 	} {
 		top := cluster.Topology{
 			Base:   storm.StormBase{NumWorkers: int32(c.workers), ComponentExecutors: map[string]int32{"a": 3, "b": 3}},
-			Record: cluster.Record{Runtime: cluster.NativeRuntime, JStorm: c.asked, Tasks: []gale.ComponentTasks{{Component: "a", First: 1, Last: 3}, {Component: "b", First: 4, Last: 6}}},
+			Record: cluster.Record{Runtime: cluster.NativeRuntime, JStorm: c.asked, Tasks: []model.ComponentTasks{{Component: "a", First: 1, Last: 3}, {Component: "b", First: 4, Last: 6}}},
 		}
 		s := Snapshot{Topologies: []Topology{{Topology: top}}}
 		for i := range c.hosts {

@@ -16,7 +16,7 @@ import (
 
 // pair starts two workers of one task each, and returns what they report within two minutes.
 func pair(t *testing.T, dirs [2]string, connected bool) string {
-	graph, err := flow.NewGraph(&model.Topology{Components: []model.Component{{ID: "a", Role: model.Spout}}}, []gale.ComponentTasks{{Component: "a", First: 1, Last: 2}})
+	graph, err := flow.NewGraph(&model.Topology{Components: []model.Component{{ID: "a", Role: model.Spout}}}, []model.ComponentTasks{{Component: "a", First: 1, Last: 2}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -31,7 +31,7 @@ func pair(t *testing.T, dirs [2]string, connected bool) string {
 			t.Fatal(err)
 		}
 		defer m.Close()
-		m.Assign(gale.Assignment{Slots: []gale.Slot{{Executors: []gale.Executor{{First: 1, Last: 1}}}, {Executors: []gale.Executor{{First: 2, Last: 2}}}}})
+		m.Assign(gale.Assignment{Slots: []gale.Slot{{Executors: []model.Executor{{First: 1, Last: 1}}}, {Executors: []model.Executor{{First: 2, Last: 2}}}}})
 		go func() {
 			for connected {
 				select {

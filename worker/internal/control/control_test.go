@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/model/artifacts"
 	"github.com/gale/gale/internal/model/workerlink"
-	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/internal/host"
@@ -71,7 +71,7 @@ func TestRecordingStartsDumpsAndStops(t *testing.T) {
 
 func TestDebugLogsAllAndSamplesSome(t *testing.T) {
 	var logged strings.Builder
-	spec := &workerlink.Spec{LogDir: t.TempDir(), Conf: conf.Config{conf.TopologyDebug.Name: true}, Tasks: []gale.ComponentTasks{{Component: "a"}, {Component: "b"}}}
+	spec := &workerlink.Spec{LogDir: t.TempDir(), Conf: conf.Config{conf.TopologyDebug.Name: true}, Tasks: []model.ComponentTasks{{Component: "a"}, {Component: "b"}}}
 	events := newEventLog(spec, slog.New(slog.NewTextHandler(&logged, nil)))
 	tapped, sink := events.sample(map[string]float64{"a": 100})
 	for _, component := range []string{"a", "b"} {

@@ -10,7 +10,6 @@ import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/thrift/gale"
 )
 
 type handshake struct {
@@ -34,8 +33,8 @@ type stage struct {
 
 	code blueprint.Blueprint
 	// tasks has the parent's numbering, and then that of the stand-ins. Only executors run here.
-	tasks     []gale.ComponentTasks
-	executors []gale.Executor
+	tasks     []model.ComponentTasks
+	executors []model.Executor
 }
 
 func newStage(setup []byte, program *blueprint.Blueprint, component string) (*stage, error) {
@@ -57,7 +56,7 @@ func newStage(setup []byte, program *blueprint.Blueprint, component string) (*st
 		if last := len(s.tasks) - 1; last >= 0 && s.tasks[last].Component == s.Context.Components[task] {
 			s.tasks[last].Last = task
 		} else if task > 0 {
-			s.tasks = append(s.tasks, gale.ComponentTasks{Component: s.Context.Components[task], First: task, Last: task})
+			s.tasks = append(s.tasks, model.ComponentTasks{Component: s.Context.Components[task], First: task, Last: task})
 		}
 	}
 	if len(s.tasks) == 0 {
@@ -72,13 +71,13 @@ func standIn(name string) string { return "__guest_" + name }
 // addStandIn adds a component that the parent does not know, with one task.
 func (s *stage) addStandIn(c *blueprint.Component) {
 	task := s.tasks[len(s.tasks)-1].Last + 1
-	s.tasks = append(s.tasks, gale.ComponentTasks{Component: c.ID, First: task, Last: task})
+	s.tasks = append(s.tasks, model.ComponentTasks{Component: c.ID, First: task, Last: task})
 	s.add(c, task, task)
 }
 
 func (s *stage) add(c *blueprint.Component, first, last int32) {
 	s.code.Add(c)
-	s.executors = append(s.executors, gale.Executor{First: first, Last: last})
+	s.executors = append(s.executors, model.Executor{First: first, Last: last})
 }
 
 // addTap adds the bolt that gets what the component emits. A stream that the

@@ -97,7 +97,7 @@ func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
 
 // deal gives the tasks to the slots in turn, in the order of their declaration.
 func deal(spec *workerlink.Spec, slots []gale.Slot) {
-	runs := map[string]gale.ComponentTasks{}
+	runs := map[string]model.ComponentTasks{}
 	for _, run := range spec.Tasks {
 		runs[run.Component] = run
 	}
@@ -105,7 +105,7 @@ func deal(spec *workerlink.Spec, slots []gale.Slot) {
 	for _, c := range spec.Topology.Components {
 		for id := runs[c.ID].First; id <= runs[c.ID].Last; id++ {
 			slot := &slots[turn%len(slots)]
-			slot.Executors = append(slot.Executors, gale.Executor{First: id, Last: id})
+			slot.Executors = append(slot.Executors, model.Executor{First: id, Last: id})
 			turn++
 		}
 	}

@@ -27,7 +27,7 @@ func testGraph(tb testing.TB) *flow.Graph {
 	g, err := flow.NewGraph(&model.Topology{Components: []model.Component{
 		{ID: "a", Role: model.Spout, Streams: []model.Stream{{ID: "s", Fields: []string{"n"}}}},
 		{ID: "b", Role: model.Bolt, Inputs: []model.Input{{Component: "a", Stream: "s"}}},
-	}}, []gale.ComponentTasks{{Component: "a", First: 1, Last: 1}, {Component: "b", First: 2, Last: 2}})
+	}}, []model.ComponentTasks{{Component: "a", First: 1, Last: 1}, {Component: "b", First: 2, Last: 2}})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -138,8 +138,8 @@ func assign(epoch int64, sender, receiver *end, port int32, tell ...*end) {
 	receiver.Transport.mu.Unlock()
 	for _, e := range tell {
 		e.Assign(gale.Assignment{Epoch: epoch, Slots: []gale.Slot{
-			{Node: sender.Self.Node, Since: sender.Self.Since, Host: "127.0.0.1", Executors: []gale.Executor{{First: senderTask, Last: senderTask}}},
-			{Node: receiver.Self.Node, Since: receiver.Self.Since, Host: "127.0.0.1", Port: port, Executors: []gale.Executor{{First: receiverTask, Last: receiverTask}}},
+			{Node: sender.Self.Node, Since: sender.Self.Since, Host: "127.0.0.1", Executors: []model.Executor{{First: senderTask, Last: senderTask}}},
+			{Node: receiver.Self.Node, Since: receiver.Self.Since, Host: "127.0.0.1", Port: port, Executors: []model.Executor{{First: receiverTask, Last: receiverTask}}},
 		}})
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/javaser"
 	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/model/artifacts"
 	"github.com/gale/gale/internal/thrift/gale"
 )
@@ -97,7 +98,7 @@ func (j JStorm) Survey() (estate jvm.Estate, err error) {
 		}
 		found := jvm.Found{Worker: jvm.Worker{ID: id, Work: gale.TopologyWork{ID: beat.TopologyID}, Slot: gale.Slot{Node: estate.Node, Port: beat.Port}}}
 		for _, task := range beat.TaskIDs {
-			found.Slot.Executors = append(found.Slot.Executors, gale.Executor{First: task, Last: task})
+			found.Slot.Executors = append(found.Slot.Executors, model.Executor{First: task, Last: task})
 		}
 		found.Pids = j.storm.pids(id)
 		estate.Workers = append(estate.Workers, found)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -82,7 +83,7 @@ func (l *Launcher) Survey() (estate jvm.Estate, _ error) {
 		}
 		found := jvm.Found{Worker: jvm.Worker{ID: id, Work: gale.TopologyWork{ID: assigned.TopologyID}, Slot: gale.Slot{Node: estate.Node, Port: port}}}
 		for _, e := range assigned.Executors {
-			found.Slot.Executors = append(found.Slot.Executors, gale.Executor{First: e.TaskStart, Last: e.TaskEnd})
+			found.Slot.Executors = append(found.Slot.Executors, model.Executor{First: e.TaskStart, Last: e.TaskEnd})
 		}
 		found.Pids = l.pids(id)
 		estate.Workers = append(estate.Workers, found)
