@@ -161,7 +161,7 @@ func TestTaskIDsAreStorms(t *testing.T) {
 	topology := new(model.Topology)
 	for i, id := range []string{"a", "Z", "_x", "\uff21", "😀", "a1"} {
 		topology.Components = append(topology.Components, model.Component{
-			ID: id, Role: model.Spout, Shell: &model.ShellCommand{Command: "sh"}, Parallelism: 1, Conf: conf.Config{"topology.tasks": int64(i + 1)},
+			ID: id, Role: model.Spout, Kind: model.Shell, Command: []string{"sh", ""}, Parallelism: 1, Conf: conf.Config{"topology.tasks": int64(i + 1)},
 		})
 	}
 	cfg := conf.Merge(conf.Defaults(), conf.Config{
@@ -196,10 +196,10 @@ func storeTopology(t *testing.T, wire storm.StormTopology, cfg conf.Config) stri
 }
 
 func TestSystemComponentsAreStorms(t *testing.T) {
-	shell := &model.ShellCommand{Command: "sh"}
+	command := []string{"sh", ""}
 	topology := &model.Topology{Components: []model.Component{
-		{ID: "spout", Role: model.Spout, Shell: shell, Parallelism: 1, Streams: []model.Stream{{ID: "default", Fields: []string{"x"}}}},
-		{ID: "bolt", Role: model.Bolt, Shell: shell, Parallelism: 1, Inputs: []model.Input{{Component: "spout", Stream: "default"}}},
+		{ID: "spout", Role: model.Spout, Kind: model.Shell, Command: command, Parallelism: 1, Streams: []model.Stream{{ID: "default", Fields: []string{"x"}}}},
+		{ID: "bolt", Role: model.Bolt, Kind: model.Shell, Command: command, Parallelism: 1, Inputs: []model.Input{{Component: "spout", Stream: "default"}}},
 	}}
 	cfg := conf.Merge(conf.Defaults(), conf.Config{"topology.eventlogger.executors": 1, "topology.metrics.consumer.register": []any{map[string]any{"class": "X"}}})
 	tasks, err := model.Number(topology, cfg)

@@ -269,7 +269,7 @@ func blobVersion(data []byte) int64 {
 	return int64(hash.Sum32())
 }
 
-var topology = model.Topology{Components: []model.Component{{ID: "words", Role: model.Spout, Shell: &jar.Launcher}}}
+var topology = model.Topology{Components: []model.Component{{ID: "words", Role: model.Spout, Kind: model.Go}}}
 
 // emptyJar is a zip file's end record.
 var emptyJar = append([]byte("PK\x05\x06"), make([]byte, 18)...)

@@ -47,7 +47,7 @@ func (t *Topology) Bolt(id string, newBolt func() Bolt) *BoltSpec {
 	s.c.MayHaveState = true
 	if windows, ok := windowsOf(newBolt); ok {
 		s.c.HasWindows, s.c.EventTime = true, windows.clock == EventTime
-		windows.describe(s.c.Conf)
+		s.c.Windows = windows.describe()
 	}
 	return &BoltSpec{s}
 }
@@ -57,9 +57,9 @@ func (t *Topology) BoltFunc(id string, execute BoltFunc) *BoltSpec {
 	return &BoltSpec{t.add(id, model.Bolt, func() any { return execute })}
 }
 
-func (t *Topology) add(id string, kind model.Role, newInstance func() any) spec {
+func (t *Topology) add(id string, role model.Role, newInstance func() any) spec {
 	c := &blueprint.Component{
-		Component: model.Component{ID: id, Role: kind, Parallelism: 1, Conf: conf.Config{}},
+		Component: model.Component{ID: id, Role: role, Kind: model.Go, Parallelism: 1, Conf: conf.Config{}},
 		New:       newInstance,
 		Choosers:  map[[2]string]func([]int) flow.Chooser{},
 	}

@@ -6,11 +6,11 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/internal/engine/instant"
 	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/internal/engine/window"
+	"github.com/gale/gale/internal/model"
 )
 
 // LateStream is where a windowed bolt passes on the tuples whose windows have closed, if it declares that stream
@@ -107,18 +107,17 @@ func windowsOf(newBolt func() Bolt) (Windows, bool) {
 func (w Windows) windows() Windows { return w }
 
 // describe tells gale replay how far back the windows reach, if that is known.
-func (w Windows) describe(c conf.Config) {
+func (w Windows) describe() *model.Windows {
 	size, offset := w.rule.Size, w.rule.Offset
 	if w.clock != EventTime || w.rule.Session {
-		return
+		return nil
 	}
-	c[conf.WindowSizeMillis.Name] = (size + time.Millisecond - 1).Milliseconds()
-	if w.lateness > 0 {
-		c[conf.WindowLatenessMillis.Name] = (w.lateness + time.Millisecond - 1).Milliseconds()
-	}
+	roundedUp := func(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }
+	described := &model.Windows{SizeMillis: roundedUp(size), LatenessMillis: roundedUp(w.lateness)}
 	if w.rule.Slide == size && size%time.Millisecond == 0 && offset%time.Millisecond == 0 {
-		c[conf.WindowOffsetMillis.Name] = ((offset%size + size) % size).Milliseconds()
+		described.Aligned, described.OffsetMillis = true, ((offset%size + size) % size).Milliseconds()
 	}
+	return described
 }
 
 type windowed[A any] struct {

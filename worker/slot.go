@@ -12,9 +12,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/engine/blueprint"
-	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/model/workerlink"
-	"github.com/gale/gale/multilang"
 	"github.com/gale/gale/worker/internal/control"
 	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/transport"
@@ -80,34 +78,4 @@ func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) er
 	unlink()
 	<-linkErr
 	return err
-}
-
-// codeFor returns a program's own code. Without any, each component runs as the command that it was submitted with.
-func codeFor(own *blueprint.Blueprint, t *model.Topology) (*blueprint.Blueprint, error) {
-	if own != nil && own.Connector == nil {
-		return own, nil
-	}
-	code := &blueprint.Blueprint{}
-	for _, c := range t.Components {
-		if own != nil && c.Connector() != "" {
-			connector, err := own.Connector(c)
-			if err != nil {
-				return nil, err
-			}
-			code.Add(connector)
-			continue
-		}
-		argv := c.Argv()
-		if argv == nil {
-			return nil, fmt.Errorf("%s %q is Java code, which a native worker cannot run", c.Role, c.ID)
-		}
-		newSpout, newBolt := multilang.Spout(argv[0], argv[1:]...), multilang.Bolt(argv[0], argv[1:]...)
-		code.Add(&blueprint.Component{Component: c, New: func() any {
-			if c.Role == model.Spout {
-				return newSpout()
-			}
-			return newBolt()
-		}})
-	}
-	return code, nil
 }

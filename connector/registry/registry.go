@@ -19,7 +19,6 @@ import (
 	"github.com/gale/gale/connector/postgres"
 	"github.com/gale/gale/connector/redis"
 	"github.com/gale/gale/connector/rocketmq"
-	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/topology"
@@ -72,12 +71,12 @@ func decoding[S, Spec any](add func(*topology.Topology, string, S) Spec) adder {
 // code returns c with its connector's code, and with those of the connector's streams that it does not declare itself.
 func code(c model.Component) (*blueprint.Component, error) {
 	known := adders()[c.Role]
-	add := known[c.Connector()]
+	add := known[c.Connector.Name]
 	if add == nil {
-		return nil, fmt.Errorf("%s %q: there is no such connector as %q, only %q", c.Role, c.ID, c.Connector(), slices.Sorted(maps.Keys(known)))
+		return nil, fmt.Errorf("%s %q: there is no such connector as %q, only %q", c.Role, c.ID, c.Connector.Name, slices.Sorted(maps.Keys(known)))
 	}
 	scratch := new(blueprint.Blueprint)
-	if err := add((*topology.Topology)(scratch), c.ID, conf.ConnectorOptions.Get(c.Conf)); err != nil {
+	if err := add((*topology.Topology)(scratch), c.ID, c.Connector.Settings); err != nil {
 		return nil, err
 	}
 	made := scratch.Component(c.ID)
@@ -99,7 +98,7 @@ func code(c model.Component) (*blueprint.Component, error) {
 func Complete(t *model.Topology) error {
 	var connectors []*blueprint.Component
 	for i, c := range t.Components {
-		if c.Connector() != "" {
+		if c.Kind == model.Connector {
 			made, err := code(c)
 			if err != nil {
 				return err

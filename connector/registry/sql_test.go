@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
 )
 
@@ -27,7 +26,7 @@ func TestSettingsOfSQLConnectors(t *testing.T) {
 		all := settings{"address": "db1:1", "database": "shop", "user": "gale", "password": "env:PASSWORD"}
 		maps.Copy(all, c.settings)
 		err := Complete(&model.Topology{Components: []model.Component{{
-			ID: "store", Role: model.Bolt, Shell: &model.ShellCommand{Command: "gale-connector", Script: c.name}, Conf: conf.Config{conf.ConnectorOptions.Name: all},
+			ID: "store", Role: model.Bolt, Kind: model.Connector, Connector: model.ConnectorSpec{Name: c.name, Settings: all},
 		}}})
 		if (err == nil) != (c.mistake == "") || err != nil && !strings.Contains(err.Error(), c.mistake) {
 			t.Errorf("%s with %v: %v", c.name, c.settings, err)

@@ -109,9 +109,10 @@ func Add(t *topology.Topology, id string, reading connector.Reading, invalid err
 	(*blueprint.Blueprint)(t).RefuseConnector(id, cmp.Or(invalid, fieldsErr, startErr, timeErr))
 	spec := t.Spout(id, func() topology.Spout { return &spout{reading: reading, findTime: findTime, open: open} })
 	component := (*blueprint.Blueprint)(t).Component(id)
+	component.Source.Partitioned = true
 	component.PayloadTime, component.Decodes = findTime != nil, hasFormat(reading)
 	return spec.
-		Emits(fields...).Stream(connector.DeadStream, deadFields...).Set(conf.SpoutReadsPeriods.Name, true).Set(conf.SpoutPartitioned.Name, true)
+		Emits(fields...).Stream(connector.DeadStream, deadFields...).Set(conf.SpoutReadsPeriods.Name, true)
 }
 
 // startTime is zero for a start that is no time.

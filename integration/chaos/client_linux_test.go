@@ -38,7 +38,7 @@ type jobClient struct {
 }
 
 func newJobClient(r *run) *jobClient {
-	spout := model.Component{ID: "idle", Role: model.Spout, Shell: &model.ShellCommand{Command: "python3", Script: "idle.py"}}
+	spout := model.Component{ID: "idle", Role: model.Spout, Kind: model.Shell, Command: []string{"python3", "idle.py"}}
 	bundle, err := submit.Scripts("job", model.Description{Topology: model.Topology{Components: []model.Component{spout}}}, filepath.Dir(r.script("idle.py")), nil)
 	fixture.Check(r.t, err)
 	return &jobClient{run: r, bundle: bundle}

@@ -72,7 +72,7 @@ func (d daemon) submit(name string, components int, jar []byte, settings string)
 	var t model.Topology
 	for i := range components {
 		c := model.Component{
-			ID: fmt.Sprint("c", i), Role: model.Spout, Parallelism: 1, Shell: &model.ShellCommand{Command: "sleep", Script: "600"},
+			ID: fmt.Sprint("c", i), Role: model.Spout, Parallelism: 1, Kind: model.Shell, Command: []string{"sleep", "600"},
 			Streams: []model.Stream{{ID: model.DefaultStream, Fields: []string{"n"}}},
 		}
 		if i > 0 {

@@ -29,7 +29,7 @@ func Unwrap(t *storm.StormTopology, jarPath string) error {
 		return err
 	}
 	for _, c := range topology.Components {
-		if c.Shell == nil {
+		if c.Kind == model.Java {
 			return fmt.Errorf("%s %q is a serialized Java component", c.Role, c.ID)
 		}
 		for _, in := range c.Inputs {
@@ -54,7 +54,7 @@ func OnlyNative(t *storm.StormTopology, cfg conf.Config, jarPath string) error {
 		return fmt.Errorf("only native workers can run it, because %s numbers its tasks", conf.Tasks.Name)
 	}
 	manifest, _ := jar.Inspect(jarPath)
-	borrows := jar.Borrows(topology)
+	borrows := !topology.IsGo()
 	if manifest != nil && !borrows {
 		manifest.Restore(topology)
 	}

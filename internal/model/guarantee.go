@@ -17,7 +17,7 @@ func CheckGuarantee(t *Topology, cfg conf.Config) error {
 		return nil
 	}
 	for _, c := range t.Components {
-		if c.Role == Spout && !conf.SpoutReplays.Get(c.Conf) && c.Connector() == "" {
+		if c.Role == Spout && !c.CanReplay() {
 			return fmt.Errorf("spout %q cannot replay, so the topology cannot run exactly once; make it a topology.Replayer in Go, or unset %s", c.ID, conf.ExactlyOnce.Name)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package model is the core's model of a topology: its components and streams,
+// Package model is gale's own model of a topology: its components and streams,
 // the system components that it implies, and the numbering of its tasks.
 package model
 
@@ -14,7 +14,7 @@ const DefaultStream = "default"
 
 // Topology is what a user declared. It holds no system components.
 type Topology struct {
-	Components []Component `json:"components"`
+	Components []Component
 }
 
 // Component returns the component with this id, or nil.
@@ -25,46 +25,6 @@ func (t *Topology) Component(id string) *Component {
 		}
 	}
 	return nil
-}
-
-// Role tells spouts from bolts.
-type Role string
-
-// The kinds of component.
-const (
-	Spout Role = "spout"
-	Bolt  Role = "bolt"
-)
-
-// Component is a spout or a bolt.
-type Component struct {
-	ID   string `json:"id"`
-	Role Role   `json:"kind"`
-	// Shell is the command of a multilang component, and nil for Java code.
-	// In a submitted Go topology it is the jar's launcher.
-	Shell *ShellCommand `json:"shell,omitempty"`
-	// Parallelism is the hint: the number of executors at first. 0 means unset.
-	Parallelism int      `json:"parallelism,omitempty"`
-	Streams     []Stream `json:"streams,omitempty"`
-	Inputs      []Input  `json:"inputs,omitempty"`
-	// Conf overrides the topology's configuration for this component.
-	Conf conf.Config `json:"conf,omitempty"`
-}
-
-// Stream returns the output stream with this id, or nil.
-func (c *Component) Stream(id string) *Stream {
-	for i := range c.Streams {
-		if c.Streams[i].ID == id {
-			return &c.Streams[i]
-		}
-	}
-	return nil
-}
-
-// ShellCommand is a command of exactly two words, as Storm passes it.
-type ShellCommand struct {
-	Command string `json:"command"`
-	Script  string `json:"script"`
 }
 
 // Stream is a named output of a component.
@@ -111,12 +71,6 @@ type Description struct {
 	Conf     conf.Config `json:"conf"`
 }
 
-// DeclaresWatermarks reports whether the component is a source of event time.
-func (c *Component) DeclaresWatermarks() bool {
-	_, declared := conf.EventTimeDelayMillis.Lookup(c.Conf)
-	return declared
-}
-
 // InputFields returns the fields of each stream that a bolt reads.
 func (t *Topology) InputFields(bolt *Component) (fields [][]string) {
 	for _, in := range bolt.Inputs {
@@ -137,4 +91,34 @@ func (t *Topology) RequireFields(bolt *Component, names []string) error {
 		}
 	}
 	return nil
+}
+
+// ResolveInputs fills in what Flux files and Storm's types leave unsaid: the default key of a
+// partial key grouping, and that a stream with a direct subscriber is a direct stream.
+func (t *Topology) ResolveInputs() {
+	for _, c := range t.Components {
+		for i, in := range c.Inputs {
+			stream := t.sourceOf(in)
+			switch {
+			case stream == nil:
+			case in.Grouping.Kind == Direct:
+				stream.Direct = true
+			case in.Grouping.Kind == PartialKey && len(in.Grouping.Fields) == 0 && len(stream.Fields) > 0:
+				c.Inputs[i].Grouping.Fields = stream.Fields[:1]
+			}
+		}
+	}
+}
+
+func (t *Topology) sourceOf(in Input) *Stream {
+	if source := t.Component(in.Component); source != nil {
+		return source.Stream(in.Stream)
+	}
+	return nil
+}
+
+// IsGo reports whether the topology is a Go program, which then is its own worker.
+// Any other topology runs Go code only as a shell component, through the jar's launcher.
+func (t *Topology) IsGo() bool {
+	return !slices.ContainsFunc(t.Components, func(c Component) bool { return c.Kind != Go })
 }

@@ -84,7 +84,7 @@ func (s Source) packFlux() (*submit.Bundle, error) {
 	}
 	resources := cmp.Or(s.Resources, filepath.Join(filepath.Dir(s.Path), "resources"))
 	if _, err := os.Stat(resources); err != nil && s.Resources == "" {
-		if slices.ContainsFunc(d.Topology.Components, func(c model.Component) bool { return c.Connector() == "" }) {
+		if slices.ContainsFunc(d.Topology.Components, func(c model.Component) bool { return c.Kind != model.Connector }) {
 			s.warn("there is no folder " + resources + ", so the topology has no scripts; see --resources")
 		}
 		resources = ""

@@ -44,7 +44,7 @@ func (s Source) packStreamparse(ctx context.Context) (*submit.Bundle, error) {
 		return nil, fmt.Errorf("%s: %w", s.Path, err)
 	}
 	for _, c := range d.Topology.Components {
-		if c.Shell == nil {
+		if c.Kind == model.Java {
 			return nil, fmt.Errorf("%s: %s %q is Java code, which needs a jar; submit that with sparse submit", s.Path, c.Role, c.ID)
 		}
 	}

@@ -81,7 +81,7 @@ func (b *Bundle) unpack(dir string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if manifest == nil || len(b.Topology.Components) > 0 && b.Topology.Components[0].Shell != nil {
+	if manifest == nil || !b.Topology.IsGo() {
 		self, err := os.Executable()
 		return []string{self, "worker"}, err
 	}

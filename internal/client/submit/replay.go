@@ -83,7 +83,7 @@ func checkReplayable(t *model.Topology) error {
 		if c.Role != model.Spout && c.DeclaresWatermarks() {
 			return fmt.Errorf("bolt %q sets the event time, so the spouts cannot tell which records are of the period; give them a time_path or an EventTime, and the watermarks", c.ID)
 		}
-		if c.Role == model.Spout && c.Connector() == "" && !conf.SpoutReadsPeriods.Get(c.Conf) {
+		if c.Role == model.Spout && c.Kind != model.Connector && !conf.SpoutReadsPeriods.Get(c.Conf) {
 			return fmt.Errorf("spout %q cannot read a period; use a connector, or have it heed %s and %s, and set %s on it",
 				c.ID, conf.ReplayFrom.Name, conf.ReplayTo.Name, conf.SpoutReadsPeriods.Name)
 		}

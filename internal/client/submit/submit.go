@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/model/jar"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -79,14 +77,7 @@ func (b *Bundle) WarnOfKeys(overrides conf.Config, runtime string, out io.Writer
 
 // Upload sends the jar, and returns its location and the topology in Storm's types.
 func (b *Bundle) Upload(ctx context.Context, nimbus *nimbusclient.Client, progress io.Writer) (location string, _ storm.StormTopology, _ error) {
-	topology := b.Topology
-	topology.Components = slices.Clone(topology.Components)
-	for i, c := range topology.Components {
-		if c.Shell == nil {
-			topology.Components[i].Shell = &jar.Launcher
-		}
-	}
-	wire, err := stormwire.FromModel(&topology)
+	wire, err := stormwire.FromModel(&b.Topology)
 	if err != nil {
 		return "", wire, err
 	}

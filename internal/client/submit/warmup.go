@@ -38,12 +38,10 @@ func (p Period) settings(t *model.Topology, stateful []string) (conf.Config, err
 	}
 	aligned, statefulSink := true, ""
 	for _, c := range t.Components {
-		size, windowed := conf.WindowSizeMillis.Lookup(c.Conf)
-		offset, tumbling := conf.WindowOffsetMillis.Lookup(c.Conf)
-		switch {
-		case windowed:
-			windows, lateness = windows+int64(size), lateness+int64(conf.WindowLatenessMillis.Get(c.Conf))
-			aligned = aligned && tumbling && from%int64(size) == int64(offset) && to%int64(size) == int64(offset)
+		switch w := c.Windows; {
+		case w != nil:
+			windows, lateness = windows+w.SizeMillis, lateness+w.LatenessMillis
+			aligned = aligned && w.Aligned && from%w.SizeMillis == w.OffsetMillis && to%w.SizeMillis == w.OffsetMillis
 		case !slices.Contains(stateful, c.ID):
 			continue
 		case p.WarmUp == nil:

@@ -16,20 +16,25 @@ import (
 // Version is the release of Storm that gale answers as. Clients parse it, and choose their calls by it.
 const Version = "2.8.3"
 
-// FromModel returns t in Storm's types. Every component needs its Shell. A
+// FromModel returns t in Storm's types. It can hold no Java component. A
 // grouping that those types cannot say becomes the nearest that they can; the
 // jar's manifest holds the real one.
 func FromModel(t *model.Topology) (storm.StormTopology, error) {
 	wire := storm.StormTopology{Spouts: map[string]storm.SpoutSpec{}, Bolts: map[string]storm.Bolt{}}
 	for _, c := range t.Components {
-		if c.Shell == nil {
+		e := c.Encode()
+		if c.Kind == model.Go {
+			launcher := model.Launcher()
+			e.Shell = &model.ShellCommand{Command: launcher[0], Script: launcher[1]}
+		}
+		if e.Shell == nil {
 			return wire, fmt.Errorf("%s %q has no command", c.Role, c.ID)
 		}
-		common, err := commonOf(c)
+		common, err := commonOf(e)
 		if err != nil {
 			return wire, fmt.Errorf("%s %q: %w", c.Role, c.ID, err)
 		}
-		object := storm.ComponentObject{Shell: &storm.ShellComponent{ExecutionCommand: c.Shell.Command, Script: c.Shell.Script}}
+		object := storm.ComponentObject{Shell: &storm.ShellComponent{ExecutionCommand: e.Shell.Command, Script: e.Shell.Script}}
 		if c.Role == model.Spout {
 			wire.Spouts[c.ID] = storm.SpoutSpec{SpoutObject: object, Common: common}
 		} else {
@@ -39,7 +44,7 @@ func FromModel(t *model.Topology) (storm.StormTopology, error) {
 	return wire, nil
 }
 
-func commonOf(c model.Component) (storm.ComponentCommon, error) {
+func commonOf(c model.Encoded) (storm.ComponentCommon, error) {
 	common := storm.ComponentCommon{Inputs: map[storm.GlobalStreamID]storm.Grouping{}, Streams: map[string]storm.StreamInfo{}}
 	if c.Parallelism != 0 {
 		common.ParallelismHint = new(int32(min(c.Parallelism, model.MaxTasks+1)))
@@ -77,8 +82,7 @@ func wireGrouping(g model.Grouping) storm.Grouping {
 }
 
 // ToModel returns the topology that a client submitted, with components, streams
-// and inputs sorted, and with checked configurations. A Java component has no
-// Shell, and a Java grouping is [model.Custom].
+// and inputs sorted, and with checked configurations. A Java grouping is [model.Custom].
 func ToModel(wire *storm.StormTopology) (*model.Topology, error) {
 	if len(wire.StateSpouts) > 0 {
 		return nil, errors.New("the topology has state spouts, which no version of Storm can run: use plain spouts")
@@ -90,7 +94,7 @@ func ToModel(wire *storm.StormTopology) (*model.Topology, error) {
 			return fmt.Errorf("%s %q: %w", kind, id, err)
 		}
 		c.ID, c.Role = id, kind
-		t.Components = append(t.Components, c)
+		t.Components = append(t.Components, c.Decode())
 		return nil
 	}
 	for id, spout := range wire.Spouts {
@@ -104,11 +108,23 @@ func ToModel(wire *storm.StormTopology) (*model.Topology, error) {
 		}
 	}
 	slices.SortFunc(t.Components, func(a, b model.Component) int { return cmp.Compare(a.ID, b.ID) })
-	t.ExpandShells()
+	t.ResolveInputs()
+	recognizeGo(t)
 	return t, nil
 }
 
-func componentOf(object storm.ComponentObject, common storm.ComponentCommon) (c model.Component, err error) {
+// recognizeGo marks the components of a Go program, all of which are declared as its launcher.
+func recognizeGo(t *model.Topology) {
+	if slices.ContainsFunc(t.Components, func(c model.Component) bool { return !slices.Equal(c.Command, model.Launcher()) }) {
+		return
+	}
+	for i := range t.Components {
+		t.Components[i].Kind, t.Components[i].Command = model.Go, nil
+	}
+}
+
+func componentOf(object storm.ComponentObject, common storm.ComponentCommon) (c model.Encoded, err error) {
+	c.Kind = model.Java
 	if shell := object.Shell; shell != nil {
 		c.Shell = &model.ShellCommand{Command: shell.ExecutionCommand, Script: shell.Script}
 	}

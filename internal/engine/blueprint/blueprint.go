@@ -111,9 +111,7 @@ func (b *Blueprint) describe(askSpouts bool) (*model.Description, error) {
 		if declared.Conf, err = conf.Check(c.Conf); err != nil {
 			return nil, fmt.Errorf("component %q: %w", c.ID, err)
 		}
-		if askSpouts && c.Replays != nil && c.Replays() {
-			declared.Conf[conf.SpoutReplays.Name] = true
-		}
+		declared.Source.Replays = askSpouts && c.Replays != nil && c.Replays()
 		d.Topology.Components = append(d.Topology.Components, declared)
 	}
 	if err := model.Validate(&d.Topology); err != nil {

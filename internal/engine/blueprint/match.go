@@ -22,7 +22,7 @@ func (b *Blueprint) Match(submitted *model.Topology) (*model.Topology, error) {
 			return nil, fmt.Errorf("the program declares %s %q otherwise than when it was submitted; %s", c.Role, c.ID, cure)
 		}
 		now := c.Component
-		now.Conf = then.Conf
+		now.Conf, now.Source = then.Conf, then.Source
 		t.Components = append(t.Components, now)
 	}
 	return &t, nil

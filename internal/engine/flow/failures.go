@@ -100,7 +100,7 @@ const maxReasonBytes = 2 << 10
 // explain tells a connector's spout why a tree is about to fail, so that its dead letter can say so.
 // It adds how many tuples the task has acked, by which the spout tells a poison record from a bolt that fails all.
 func (k *Links) explain(v Verdict, root Root, why error, acked int64) {
-	if spout := k.net.Graph.ComponentOf(root.Task()); spout != nil && spout.Partitioned {
+	if spout := k.net.Graph.ComponentOf(root.Task()); spout != nil && spout.IsPartitioned() {
 		b := NewBatch(1, 1)
 		b.Entries[0] = Entry{Root: root, Edge: uint64(acked), Stream: uint32(v)}
 		b.Values[0] = value.String(fmt.Sprintf("in %q: %.*v", k.component.ID, maxReasonBytes, why))
@@ -135,5 +135,5 @@ const DeadStream = "dead"
 
 // DivertsRecords reports whether the component is a connector's spout whose dead stream is read.
 func (c *Component) DivertsRecords() bool {
-	return c.Partitioned && slices.ContainsFunc(c.Outputs, func(s *Stream) bool { return s.ID == DeadStream && len(s.subscriptions) > 0 })
+	return c.IsPartitioned() && slices.ContainsFunc(c.Outputs, func(s *Stream) bool { return s.ID == DeadStream && len(s.subscriptions) > 0 })
 }

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
 )
 
@@ -34,8 +33,6 @@ type Component struct {
 	Feedback []*Component
 	// Timed says that watermarks come from the component: its own, or those of its sources.
 	Timed bool
-	// Partitioned marks a connector's spout, which keeps a watermark for each partition.
-	Partitioned bool
 	// ReportsTimes marks a bolt that sets event time, and has only such spouts upstream. It reports
 	// each time to them, since they know the partitions. RelaysTimes marks them and the bolts between.
 	ReportsTimes, RelaysTimes bool
@@ -90,7 +87,6 @@ func NewGraph(t *model.Topology, tasks []model.ComponentTasks) (*Graph, error) {
 	byID := map[string]*Component{}
 	for i := range t.Components {
 		c := &Component{Component: &t.Components[i], First: 1}
-		c.Partitioned = c.IsSpout() && (c.Connector() != "" || conf.SpoutPartitioned.Get(c.Conf))
 		byID[c.ID] = c
 		g.Components = append(g.Components, c)
 	}

@@ -19,7 +19,7 @@ func (c *Component) markTimed() {
 func (c *Component) markReporting() {
 	upstream := c.Upstream()
 	c.ReportsTimes = len(upstream) > 0 && !slices.ContainsFunc(upstream, func(u *Component) bool {
-		return u.IsSpout() && !u.Partitioned || !u.IsSpout() && u.DeclaresWatermarks()
+		return u.IsSpout() && !u.IsPartitioned() || !u.IsSpout() && u.DeclaresWatermarks()
 	})
 	for _, u := range upstream {
 		u.RelaysTimes = u.RelaysTimes || c.ReportsTimes

@@ -122,7 +122,7 @@ func TestLauncherNeedsNoModesAndKeepsArguments(t *testing.T) {
 			t.Fatal(err)
 		}
 		var stderr strings.Builder
-		launch := exec.Command(Launcher.Command, filepath.Join(dir, Launcher.Script), "split")
+		launch := exec.Command(model.Launcher()[0], filepath.Join(dir, model.LauncherScript), "split")
 		launch.Stderr = &stderr
 		if out, _ := launch.Output(); string(out) != want || want == "" && !strings.Contains(stderr.String(), "pack it with --platform") {
 			t.Errorf("for %s the launcher printed %q and %q", platform, out, stderr.String())

@@ -1,16 +1,10 @@
 package jar
 
 import (
-	"slices"
 	"strings"
 
-	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/model/workerlink"
 )
-
-// Launcher is the command that Go components are declared as. Storm unpacks
-// without mode bits and passes exactly two words, hence a shell and a script.
-var Launcher = model.ShellCommand{Command: "sh", Script: launcherName}
 
 // The protocol moves off the standard streams before the program can print.
 const launcherScript = `#!/bin/sh
@@ -39,12 +33,4 @@ func launcher(args []string) []byte {
 		script += " '" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 	}
 	return []byte(script + "\n")
-}
-
-// Borrows reports whether t is not the jar's Go topology, but one of shell
-// components, some of which are Go's by way of the launcher.
-func Borrows(t *model.Topology) bool {
-	return slices.ContainsFunc(t.Components, func(c model.Component) bool {
-		return !slices.Equal(c.Argv(), []string{Launcher.Command, Launcher.Script})
-	})
 }

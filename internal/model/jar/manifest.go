@@ -24,7 +24,7 @@ const (
 	ownFolder    = "gale-topology"
 	manifestName = ownFolder + "/manifest.json"
 	labelName    = ownFolder + "/topology.json"
-	launcherName = ownFolder + "/launch.sh"
+	launcherName = model.LauncherScript
 )
 
 // Label is what a client needs to submit a jar that gale has packed.

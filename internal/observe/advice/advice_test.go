@@ -45,8 +45,8 @@ func executor(component string, first, last int32, millis float64) storm.Executo
 // pair has shell components, which both kinds of worker can run.
 func pair() *model.Topology {
 	return &model.Topology{Components: []model.Component{
-		{ID: "spout", Role: model.Spout, Shell: &model.ShellCommand{}},
-		{ID: "bolt", Role: model.Bolt, Shell: &model.ShellCommand{}, Inputs: []model.Input{{Component: "spout", Stream: model.DefaultStream}}},
+		{ID: "spout", Role: model.Spout, Kind: model.Shell},
+		{ID: "bolt", Role: model.Bolt, Kind: model.Shell, Inputs: []model.Input{{Component: "spout", Stream: model.DefaultStream}}},
 	}}
 }
 

@@ -119,7 +119,7 @@ func initialStatus(options *storm.SubmitOptions) (storm.TopologyStatus, error) {
 
 func requireCommands(t *model.Topology) error {
 	for _, c := range t.Components {
-		if c.Shell != nil && c.Shell.Command == "" {
+		if c.Kind == model.Shell && c.Command[0] == "" {
 			return fmt.Errorf("%s %q is a shell component without a command", c.Role, c.ID)
 		}
 	}

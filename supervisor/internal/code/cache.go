@@ -188,7 +188,7 @@ func load(dir string) (_ *Topology, err error) {
 	if t.Manifest, err = jar.Inspect(filepath.Join(dir, jarFile)); err != nil {
 		return nil, err
 	}
-	if jar.Borrows(t.Plan) {
+	if !t.Plan.IsGo() {
 		t.Manifest = nil
 	} else if t.Manifest != nil {
 		t.Manifest.Restore(t.Plan)

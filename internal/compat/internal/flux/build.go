@@ -57,17 +57,6 @@ func (d *definition) build(warn func(string)) (t model.Topology) {
 		}
 		return unfed
 	})
-	for _, c := range t.Components {
-		var sources [][]string
-		for _, in := range c.Inputs {
-			if in.Grouping.Kind == model.PartialKey {
-				sources = append(sources, append([]string{in.Component, in.Stream}, in.Grouping.Fields...))
-			}
-		}
-		if sources != nil {
-			c.Conf[conf.ShellPartialKeySources.Name] = sources
-		}
-	}
 	return t
 }
 
@@ -84,23 +73,17 @@ func (d *definition) component(n node, kind model.Role) model.Component {
 		}
 	}
 	args := n.get("constructorArgs").list()
-	command := []string{model.ConnectorCommand, connector}
 	switch fits := len(args) == 1 || len(args) == 2; {
 	case isConnector && fits:
-		c.Conf[conf.ConnectorOptions.Name] = d.resolve(args[0]).entries()
+		c.Kind, c.Connector = model.Connector, model.ConnectorSpec{Name: connector, Settings: d.resolve(args[0]).entries()}
 	case isConnector:
 		n.fail("constructorArgs are the connector's settings, as a map, and then perhaps the output fields, as a list")
 		return c
 	case fits && len(d.resolve(args[0]).texts()) > 0:
-		command = d.resolve(args[0]).texts()
+		c.Kind, c.Command = model.Shell, d.resolve(args[0]).texts()
 	default:
 		n.fail("constructorArgs are the command, as a list, and then the output fields, as another")
 		return c
-	}
-	if len(command) == 2 {
-		c.Shell = &model.ShellCommand{Command: command[0], Script: command[1]}
-	} else {
-		c.Conf[conf.ShellCommand.Name] = command
 	}
 	if len(args) == 2 {
 		declare(&c, model.DefaultStream, d.resolve(args[1]))
@@ -113,13 +96,15 @@ func (d *definition) component(n node, kind model.Role) model.Component {
 			c.Conf[setting] = amount
 		}
 	}
-	checked, err := conf.Check(c.Conf)
+	// The stored form is checked, as Nimbus will check it. A file may also write a connector as its command.
+	stored := c.Encode()
+	var err error
+	stored.Conf, err = conf.Check(stored.Conf)
 	if err != nil {
 		n.fail("%w", err)
 		return c
 	}
-	c.Conf = checked
-	return c
+	return stored.Decode()
 }
 
 func declare(c *model.Component, stream string, fields node) {

@@ -72,7 +72,7 @@ func Read(o Options) (d model.Description, name string, err error) {
 		err = o.Complete(&d.Topology)
 	}
 	if err == nil {
-		d.Topology.ExpandShells()
+		d.Topology.ResolveInputs()
 		err = model.Validate(&d.Topology)
 	}
 	if err != nil {

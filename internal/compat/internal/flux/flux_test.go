@@ -86,7 +86,7 @@ includes:
 		if diff := cmp.Diff(want, got.Conf); got.err != nil || diff != "" {
 			t.Fatal(form, got.err, diff)
 		}
-		if s, b := got.Topology.Component("s").Shell, got.Topology.Component("b").Shell; got.name != "风暴" || s.Script != "s.sh" || b.Script != "strong.sh" {
+		if s, b := got.Topology.Component("s").Command, got.Topology.Component("b").Command; got.name != "风暴" || s[1] != "s.sh" || b[1] != "strong.sh" {
 			t.Errorf("%s: the name is %q, and the commands are %v and %v", form, got.name, s, b)
 		}
 		if len(got.warnings) != 1 || !strings.Contains(got.warnings[0], "main.yaml:8: ${unknown} has no value") {
@@ -136,10 +136,10 @@ spouts:
       - {name: changeChildCWD, args: [false]}
 `})
 	want := []model.Component{{
-		ID: "s", Role: model.Spout, Parallelism: 2, Shell: &model.ShellCommand{Command: "python3", Script: "-u"},
+		ID: "s", Role: model.Spout, Parallelism: 2, Kind: model.Shell, Command: []string{"python3", "-u", "s.py"},
 		Streams: []model.Stream{{ID: "default", Fields: []string{"a"}}, {ID: "other", Fields: []string{"b", "c"}}},
 		Conf: conf.Config{
-			"gale.shell.command": []any{"python3", "-u", "s.py"}, "gale.shell.environment": map[string]any{"K": "v"},
+			"gale.shell.environment":  map[string]any{"K": "v"},
 			"gale.shell.in.resources": false, "own": []any{int64(1), int64(2)}, "topology.tasks": int64(4),
 		},
 	}}
