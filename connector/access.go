@@ -55,7 +55,8 @@ func (c *TLS) Config(task *topology.Task) (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(text) {
 			return nil, fmt.Errorf("%s holds no certificate in PEM; export one from a key store with keytool -exportcert -rfc", c.CA)
 		}
 	}

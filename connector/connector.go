@@ -48,7 +48,8 @@ func (s Secret) isReference() bool {
 
 // UnmarshalText refuses a password, since all who can see the topology could read it.
 func (s *Secret) UnmarshalText(text []byte) error {
-	if *s = Secret(text); !s.isReference() {
+	*s = Secret(text)
+	if !s.isReference() {
 		return errors.New("a password here would show in the topology's configuration; write credential:KEY, env:NAME or file:PATH")
 	}
 	return nil

@@ -63,7 +63,8 @@ func appendObject(b []byte, keysAndValues []value.Value) (_ []byte, err error) {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		if b, err = appendKey(b, topology.Value(keysAndValues[i])); err == nil {
+		b, err = appendKey(b, topology.Value(keysAndValues[i]))
+		if err == nil {
 			b, err = AppendJSON(append(b, ':'), topology.Value(keysAndValues[i+1]))
 		}
 	}

@@ -44,7 +44,8 @@ func (s *submitter) submit(ctx context.Context) {
 	args := storm.SubmitArgs{Name: fmt.Sprint("queued", s.attempts)}
 	args.Topology.Spouts = map[string]storm.SpoutSpec{"idle": {SpoutObject: storm.ComponentObject{Shell: &storm.ShellComponent{ExecutionCommand: "cat"}}}}
 	var err error
-	if args.UploadedJarLocation, err = s.client.Upload(ctx, bytes.NewReader(s.jar)); err == nil {
+	args.UploadedJarLocation, err = s.client.Upload(ctx, bytes.NewReader(s.jar))
+	if err == nil {
 		_, err = storm.SubmitTopology.Call(ctx, s.client, args)
 	}
 	if err == nil {

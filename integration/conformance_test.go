@@ -123,7 +123,8 @@ func (j journal) results(t *testing.T) map[string][]string {
 	for _, m := range j.messages(t, "sink") {
 		if in := m.(map[string]any); in["comp"] != nil {
 			key := fmt.Sprint(in["comp"], " ", in["stream"])
-			if results[key] = append(results[key], compact(in["tuple"])); in["stream"] == "ticks" || in["comp"] == "tickless" {
+			results[key] = append(results[key], compact(in["tuple"]))
+			if in["stream"] == "ticks" || in["comp"] == "tickless" {
 				results[key] = slices.Compact(slices.Sorted(slices.Values(results[key])))
 			}
 		}

@@ -238,7 +238,8 @@ func TestExactlyOnceOnTheOnlyHostsDisk(t *testing.T) {
 		r.untilSummary("visits", "ACTIVE", 1)
 		r.run("rebalance", "visits", "-w", "0", "-n", "2")
 		r.untilSummary("visits", "ACTIVE", 2)
-		if r.untilCommit(); len(first) != 2 || len(r.workers("supervisor1")) > 0 {
+		r.untilCommit()
+		if len(first) != 2 || len(r.workers("supervisor1")) > 0 {
 			t.Error("a worker has left the host that has its checkpoints")
 		}
 		r.finish(1, "-c", "gale.checkpoint.dir="+t.TempDir())

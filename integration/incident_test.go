@@ -109,7 +109,8 @@ func (w *watchedCluster) within(limit time.Duration, what string, wait func()) {
 	begun := time.Now()
 	wait()
 	took := time.Since(begun)
-	if w.t.Logf("%s after %v", what, took); took > limit {
+	w.t.Logf("%s after %v", what, took)
+	if took > limit {
 		w.t.Errorf("that is above %v", limit)
 	}
 }

@@ -35,7 +35,8 @@ process.launcher.sleep.seconds: 5
 		pids := s.workers("numbers")
 		stays := func(step string) {
 			t.Helper()
-			if s.untilMoreAcks(); len(pids) != 2 || !slices.Equal(s.workers("numbers"), pids) {
+			s.untilMoreAcks()
+			if len(pids) != 2 || !slices.Equal(s.workers("numbers"), pids) {
 				t.Fatalf("%s: the workers were %v, and are %v", step, pids, s.workers("numbers"))
 			}
 		}
@@ -81,7 +82,8 @@ process.launcher.sleep.seconds: 5
 		legacy.StartJStormDaemons(t)
 		heard("numbers")
 		heard("later")
-		if stays("after the hand-back"); len(later) != 1 || !slices.Equal(s.workers("later"), later) {
+		stays("after the hand-back")
+		if len(later) != 1 || !slices.Equal(s.workers("later"), later) {
 			t.Errorf("the later topology's worker was %v, and is %v", later, s.workers("later"))
 		}
 		// Only a supervisor that has adopted it stops it.

@@ -273,7 +273,8 @@ func TestJStormClientsRunEveryVerb(t *testing.T) {
 		id := s.summary(name).ID
 		s.expect("the routes", s.untilRouted("one"), fmt.Sprint(s.facts("", append([]string{"route"}, someWords...)...)))
 		tasks := s.facts("task", "state", id)
-		if s.expect("the tasks", tasks, fmt.Sprint(s.facts("task", "number", id))); len(tasks) != 7 || len(s.workers(name)) > 0 {
+		s.expect("the tasks", tasks, fmt.Sprint(s.facts("task", "number", id)))
+		if len(tasks) != 7 || len(s.workers(name)) > 0 {
 			t.Errorf("the tasks are %q, and the JVMs %v", tasks, s.workers(name))
 		}
 		s.expect("the state", s.facts("", "state", id), "base my.words ACTIVE true", "backup true", "worker 192.0.2.1 6903 123456789 [", "worker 192.0.2.1 6900 268435456 [", "] 192.0.2.1 true")
@@ -304,7 +305,8 @@ func TestJStormClientsRunEveryVerb(t *testing.T) {
 		}
 		id = s.summary(name).ID
 		s.java("restart", name, changes("label: two"))
-		if s.untilRouted("two"); s.summary(name).ID == id {
+		s.untilRouted("two")
+		if s.summary(name).ID == id {
 			t.Error("the restart has kept the id")
 		}
 		s.java("update_topology", name, "-jar", s.topology, "-conf", changes("label: three"))
@@ -337,7 +339,8 @@ func TestJavaTopologiesRunOnJStormsWorkers(t *testing.T) {
 	runtimes := fixture.Runtimes(t, "jstorm@2.2.1")
 	inEachJStorm(t, func(s *jstormSite) {
 		t, sync := s.t, s.version == "2.1.1"
-		if s.furnish(); !sync {
+		s.furnish()
+		if !sync {
 			// This one runs on what gale has installed.
 			fixture.Check(t, os.Remove(s.home+"/lib"))
 			fixture.WriteFile(t, s.home+"/conf/storm.yaml", jstormYAML+" gale.runtime.dir: "+runtimes)
@@ -398,7 +401,8 @@ func TestDevKeepsJStormsWorkersOnLoopback(t *testing.T) {
 		s.env = []string{"JAVA_HOME="}
 		homes := fmt.Sprintf(`gale.runtime.java.homes={"jstorm": %q}`, s.install.JDK)
 		s.nimbus = fixture.Start(s.t, "gale dev", s.command("dev", "--dir", "dev", "-c", "gale.runtime.dir="+runtimes, "-c", homes))
-		if s.nimbus.UntilPrinted("Nimbus is ready"); strings.Contains(s.nimbus.Output(), "cannot run here") {
+		s.nimbus.UntilPrinted("Nimbus is ready")
+		if strings.Contains(s.nimbus.Output(), "cannot run here") {
 			s.t.Fatal("gale dev has no ZooKeeper")
 		}
 		// JStorm's client finds Nimbus through ZooKeeper.

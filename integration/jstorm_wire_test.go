@@ -41,7 +41,8 @@ func addValue(fields map[string]wireField, path string, t reflect.Type, required
 		addValue(fields, path+".k", t.Key(), false, true)
 		fallthrough
 	case t.Kind() == reflect.Slice:
-		if addValue(fields, path+".v", t.Elem(), false, true); strings.HasPrefix(t.Name(), "Set[") {
+		addValue(fields, path+".v", t.Elem(), false, true)
+		if strings.HasPrefix(t.Name(), "Set[") {
 			kind = 14
 		}
 	}
@@ -53,7 +54,8 @@ func TestWireTypesMatchJStormsClasses(t *testing.T) {
 	ours := map[string]wireField{}
 	for _, m := range jstorm.NimbusMethods() {
 		ours[m.Name+"("], ours[m.Name+")"] = wireField{kind: "-"}, wireField{kind: "-"}
-		if addFields(ours, m.Name+"(", m.Args); m.Result != reflect.TypeFor[thrift.Void]() {
+		addFields(ours, m.Name+"(", m.Args)
+		if m.Result != reflect.TypeFor[thrift.Void]() {
 			addValue(ours, m.Name+").0", m.Result, false, true)
 		}
 		for i := range m.Throws {
@@ -84,7 +86,8 @@ func TestWireTypesMatchJStormsClasses(t *testing.T) {
 				faults = append(faults, path+" may be left out")
 			}
 		}
-		if slices.Sort(faults); len(faults) > 0 || len(theirs) < 1000 {
+		slices.Sort(faults)
+		if len(faults) > 0 || len(theirs) < 1000 {
 			t.Errorf("JStorm %s, of %d fields:\n%s", version, len(theirs), strings.Join(faults, "\n"))
 		}
 	}

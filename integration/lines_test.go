@@ -205,7 +205,8 @@ func runEveryVerb(c *testCluster, version string, classes fixture.Java, jar, pyt
 		if !client.since(step.since) {
 			continue
 		}
-		if client.run(step.command, step.outcome, step.pattern); step.effect != nil {
+		client.run(step.command, step.outcome, step.pattern)
+		if step.effect != nil {
 			fixture.Until(t, fmt.Sprint(step.command, " has its effect"), step.effect)
 		}
 	}

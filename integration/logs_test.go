@@ -134,7 +134,8 @@ func TestLogsOfAWorkerThatMovesAndIsKilled(t *testing.T) {
 		wantMatch(t, c.run("logs", "--list", "chat"), `\nchat +\S+ +running\nchat +`+id+` +killed at `)
 		viewers[first.Host[len(first.Host)-1]-'2'].Kill()
 		out, err := fixture.Try(t, c.cli("logs", id))
-		if wantMatch(t, out, present+` .*worker stopping`, "no log viewer answers at "+first.Host); err == nil {
+		wantMatch(t, out, present+` .*worker stopping`, "no log viewer answers at "+first.Host)
+		if err == nil {
 			t.Error("a read that lacks a host has succeeded")
 		}
 	})
@@ -215,7 +216,8 @@ func TestLookingIntoAWorkerInChromium(t *testing.T) {
 		b.Until(find("details:not(.detail)", "signal 9") + `.querySelector("summary").textContent.includes("whole worker")`)
 		b.saveLogsShot(t, "errors")
 		errs := c.run("get-errors", "chat")
-		if wantMatch(t, errs, `"fragile":"the worker on [^"]*panic: out of cheese`, `"__system":"the worker on [^"]*signal 9`); strings.Contains(errs, `"calm":"`) || strings.Contains(errs, `"clock":"`) {
+		wantMatch(t, errs, `"fragile":"the worker on [^"]*panic: out of cheese`, `"__system":"the worker on [^"]*signal 9`)
+		if strings.Contains(errs, `"calm":"`) || strings.Contains(errs, `"clock":"`) {
 			t.Errorf("a component is blamed for another's error: %s", errs)
 		}
 	})

@@ -82,7 +82,8 @@ func TestBesideRealStorm(t *testing.T) {
 			}
 			theirs, ours := lines(squaresOnStorm, "squares"), lines(squaresOnGale, "squares")
 			slices.Sort(theirs)
-			if slices.Sort(ours); len(ours) != 500 || !slices.Equal(theirs, ours) {
+			slices.Sort(ours)
+			if len(ours) != 500 || !slices.Equal(theirs, ours) {
 				t.Errorf("%d results, -Storm +gale:\n%s", len(ours), cmp.Diff(theirs, ours))
 			}
 			wantMatch(t, fixture.Run(t, gale("get-errors", "squares")), "the first batch is refused")

@@ -48,7 +48,8 @@ func (o operator) types(line string, patterns ...string) string {
 func (o operator) failsWith(line, pattern string) {
 	o.Helper()
 	out, err := fixture.Try(o.T, o.command(line))
-	if wantMatch(o.T, out, pattern); err == nil {
+	wantMatch(o.T, out, pattern)
+	if err == nil {
 		o.Errorf("%s succeeded", line)
 	}
 }

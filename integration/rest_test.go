@@ -76,7 +76,8 @@ func wantSameReply(t *testing.T, method, path, body string) {
 		var theirs, ours any
 		fixture.Check(t, json.Unmarshal([]byte(request(t, method, path, body)), &theirs))
 		fixture.Check(t, json.Unmarshal([]byte(request(t, method, ownAPI+path, body)), &ours))
-		if found = slices.DeleteFunc(differences("", theirs, ours), changedSince.MatchString); len(found) == 0 {
+		found = slices.DeleteFunc(differences("", theirs, ours), changedSince.MatchString)
+		if len(found) == 0 {
 			return
 		}
 	}

@@ -186,7 +186,8 @@ func TestSlowShellBoltsAcrossWorkersTimeNothingOut(t *testing.T) {
 	top.Spout("hop0", func() topology.Spout {
 		next := 0
 		return topology.SpoutFunc(func(_ context.Context, out *topology.SpoutCollector) error {
-			if next++; next > n {
+			next++
+			if next > n {
 				return topology.ErrEnd
 			}
 			out.Track(topology.Int(next)).Emit(topology.Int(next))

@@ -74,7 +74,8 @@ func TestExactlyOnceThroughAnUpdateAndItsRollback(t *testing.T) {
 			r.untilCommit()
 			r.write(5)
 			before := r.workers("supervisor")
-			if r.run(append([]string{"update", "visits"}, args...)...); slices.ContainsFunc(r.workers("supervisor"), func(pid int) bool { return slices.Contains(before, pid) }) {
+			r.run(append([]string{"update", "visits"}, args...)...)
+			if slices.ContainsFunc(r.workers("supervisor"), func(pid int) bool { return slices.Contains(before, pid) }) {
 				t.Errorf("%q has left one of the workers %v", args, before)
 			}
 		}

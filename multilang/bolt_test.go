@@ -114,7 +114,8 @@ func TestEmitsAreAnchoredAndGetTheirTaskIDs(t *testing.T) {
 	seen := 0
 	top.BoltFunc("sink", func(in topology.Tuple, out *topology.Collector) error {
 		out.Emit(in.Value(0))
-		if seen++; seen == 2 {
+		seen++
+		if seen == 2 {
 			return fmt.Errorf("refused %v", in.Value(0))
 		}
 		return nil
@@ -168,7 +169,8 @@ func TestIdleChildGetsHeartbeatsAndTicksInStormsShape(t *testing.T) {
 	}
 	release := sync.OnceFunc(func() { close(s.hold) })
 	top.BoltFunc("sink", func(in topology.Tuple, _ *topology.Collector) error {
-		if delete(awaited, in.Value(0).String()); len(awaited) == 0 {
+		delete(awaited, in.Value(0).String())
+		if len(awaited) == 0 {
 			release()
 		}
 		return nil
@@ -275,7 +277,8 @@ func TestChildThatCannotStartSaysWhy(t *testing.T) {
 		top := topology.New().Set(serializer, c.serializer)
 		top.Spout("source", func() topology.Spout { return &source{} }).Emits("value")
 		top.Bolt("shell", func() topology.Bolt { return openWatcher{bolt: c.newBolt(), err: &err} }).From("source", topology.Shuffle())
-		if workertest.Run(t, top); err == nil || !strings.Contains(err.Error(), want) {
+		workertest.Run(t, top)
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Open = %v, want %q", err, want)
 		}
 	}

@@ -94,7 +94,8 @@ func (c *fakeChild) bolt(role string) {
 			c.send(`{"command": "sync"}`)
 		case role == "silent" || role == "asking":
 			time.Sleep(50 * time.Millisecond)
-			if done++; role == "asking" || string(in.Tuple[0]) == `"last"` {
+			done++
+			if role == "asking" || string(in.Tuple[0]) == `"last"` {
 				c.emit(`"tuple": [[%d, %d]]`, done, strings.Count(strings.Join(c.queued, ""), `"default"`))
 			}
 		default:

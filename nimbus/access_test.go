@@ -85,7 +85,8 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 				if err == nil {
 					err = client.Invoke(t.Context(), m, args, reflect.New(m.Result).Interface())
 				}
-				if client.Close(); errors.As(err, new(*thrift.ConnectionError)) {
+				client.Close()
+				if errors.As(err, new(*thrift.ConnectionError)) {
 					t.Fatal(err)
 				}
 				if request.Need >= auth.Read && err != nil && strings.Contains(err.Error(), "not alive") {
@@ -95,7 +96,8 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 					admitted[user] = append(admitted[user], request.Method)
 				}
 				// A restart gives it another id.
-				if id = call(p.running, storm.GetTopologySummaryByName, storm.NameArgs{Name: "wc"}).ID; user == "worker" {
+				id = call(p.running, storm.GetTopologySummaryByName, storm.NameArgs{Name: "wc"}).ID
+				if user == "worker" {
 					credentials = p.workOf(id).Credentials
 				}
 			}
@@ -179,7 +181,8 @@ func TestSecretsReachOnlyTheirOwner(t *testing.T) {
 		got := n.workOf(replay).Credentials
 		own, _ := token.Find(got, token.Nimbus)
 		var info token.Info
-		if check(t, token.Decode(own.Info, &info)); got["key"] != want || info.Topology != replay || info.User != user {
+		check(t, token.Decode(own.Info, &info))
+		if got["key"] != want || info.Topology != replay || info.User != user {
 			t.Errorf("a replay by %s has the key %q, and the token %+v", user, got["key"], info)
 		}
 		call(n, storm.KillTopologyWithOpts, storm.KillArgs{Name: "replay", Options: storm.KillOptions{WaitSecs: new(int32(0))}})

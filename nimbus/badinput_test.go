@@ -38,7 +38,8 @@ func TestBadFramesCloseOnlyTheirConnection(t *testing.T) {
 		check(t, err)
 		check(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 		_, err = io.WriteString(conn, c.bytes)
-		if check(t, err); c.hangUp {
+		check(t, err)
+		if c.hangUp {
 			check(t, conn.(*net.TCPConn).CloseWrite())
 		}
 		if _, err := io.ReadAll(conn); errors.Is(err, os.ErrDeadlineExceeded) || !n.logged(c.cause) {

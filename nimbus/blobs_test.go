@@ -189,7 +189,8 @@ func TestSubmitWaitsForItsCopies(t *testing.T) {
 	first := start(t, cfg)
 	args := first.submission("impatient")
 	args.JSONConf = `{"topology.min.replication.count": 2, "topology.max.replication.wait.time.sec": 1}`
-	if call(first, storm.SubmitTopology, args); !first.logged("too few copies") {
+	call(first, storm.SubmitTopology, args)
+	if !first.logged("too few copies") {
 		t.Error("no word of the missing copy")
 	}
 
@@ -202,7 +203,8 @@ func TestSubmitWaitsForItsCopies(t *testing.T) {
 	second := start(t, cfg, ownDisk(t))
 	until(t, "the standby to hold the waiting jar", func() bool { return strings.Contains(fmt.Sprint(second.files()), "data_patient-") })
 	// The wait holds up nothing else.
-	if call(first, storm.Deactivate, storm.NameArgs{Name: "impatient"}); len(done) > 0 {
+	call(first, storm.Deactivate, storm.NameArgs{Name: "impatient"})
+	if len(done) > 0 {
 		t.Fatal("two copies were enough")
 	}
 	start(t, cfg, ownDisk(t))

@@ -118,7 +118,8 @@ func (d *daemon) findLeader(ctx context.Context) (*leader.Term, cluster.Address,
 		case <-time.After(electionPoll):
 		case <-ctx.Done():
 		}
-		if term, begun = d.office.holder(); term != nil {
+		term, begun = d.office.holder()
+		if term != nil {
 			return term, d.Self, nil
 		}
 	}

@@ -18,7 +18,8 @@ func (d *daemon) listenForJStorm(cfg conf.Config) (listener net.Listener, err er
 		return nil, nil
 	}
 	port := conf.NimbusThriftPort.Get(cfg)
-	if listener, err = net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(cfg), strconv.Itoa(port))); err != nil {
+	listener, err = net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(cfg), strconv.Itoa(port)))
+	if err != nil {
 		return nil, fmt.Errorf("%w; is JStorm's Nimbus running? If not, check %s, which must differ from gale.nimbus.storm.port", err, conf.NimbusThriftPort.Name)
 	}
 	d.jstorm = cluster.Address{Host: d.Self.Host, Port: int32(port)}

@@ -43,7 +43,8 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	for log := slog.With("daemon", "nimbus"); ; {
 		var listener net.Listener
 		if !conf.NimbusTLSOnly.Get(cfg) {
-			if listener, err = listen(cfg, conf.NimbusPort(cfg), conf.NimbusThriftPort.Name); err != nil {
+			listener, err = listen(cfg, conf.NimbusPort(cfg), conf.NimbusThriftPort.Name)
+			if err != nil {
 				return err
 			}
 		}
@@ -117,7 +118,8 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 		return err
 	}
 	defer nodes.Close()
-	if d.State, err = cluster.Open(ctx, nodes, cfg); err != nil {
+	d.State, err = cluster.Open(ctx, nodes, cfg)
+	if err != nil {
 		return err
 	}
 	if conf.IsJStorm(cfg) && !d.State.IsJStorm() {
@@ -156,18 +158,22 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 func configure(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
 	d := &daemon{started: time.Now()}
 	d.Log, d.Policy = log, admission.Policy{Conf: cfg, User: userName()}
-	if d.Auth, err = auth.New(cfg, conf.NimbusAuthorizer); err != nil {
+	d.Auth, err = auth.New(cfg, conf.NimbusAuthorizer)
+	if err != nil {
 		return nil, err
 	}
-	if d.doors, err = newDoors(cfg, d.Auth); err != nil {
+	d.doors, err = newDoors(cfg, d.Auth)
+	if err != nil {
 		return nil, err
 	}
 	d.Policy.Logins = d.doors.plain.Names() || d.doors.secure.Names()
 	d.Self.Port = int32(conf.NimbusPort(cfg))
-	if d.Self.Host, err = conf.DaemonHost(cfg, conf.NimbusUseIP); err != nil {
+	d.Self.Host, err = conf.DaemonHost(cfg, conf.NimbusUseIP)
+	if err != nil {
 		return nil, err
 	}
-	if d.LocalDir, err = filepath.Abs(conf.StormLocalDir.Get(cfg)); err != nil {
+	d.LocalDir, err = filepath.Abs(conf.StormLocalDir.Get(cfg))
+	if err != nil {
 		return nil, err
 	}
 	return d, nil

@@ -80,7 +80,8 @@ func TestOtherUsersCannotReachNimbusFiles(t *testing.T) {
 		}
 		for _, path := range paths {
 			info, err := os.Stat(path)
-			if check(t, err); info.Mode()&0o077 != 0 {
+			check(t, err)
+			if info.Mode()&0o077 != 0 {
 				t.Errorf("%s has the mode %v", path, info.Mode())
 			}
 		}
@@ -98,7 +99,8 @@ func TestBlobsThatRootStoresBelongToStormsAccount(t *testing.T) {
 	n := start(t, cfg)
 	call(n, storm.SubmitTopology, n.submission("wc"))
 	info, err := os.Stat(filepath.Join(dir, stormwire.BlobFolder("data_"+stormwire.ConfKey(n.idOf("wc"))), "data"))
-	if check(t, err); info.Sys().(*syscall.Stat_t).Uid != stormUID {
+	check(t, err)
+	if info.Sys().(*syscall.Stat_t).Uid != stormUID {
 		t.Error("Storm's Nimbus could not read the configuration after a hand-back")
 	}
 }

@@ -151,7 +151,8 @@ func TestAFolderIsItsOwnersAlone(t *testing.T) {
 			t.Errorf("the owner reads %+v", got)
 		}
 	}
-	if bobs = bob.submit("wc", "{}", nil); call(bob, gale.GetStorage, storm.NameArgs{Name: "wc"}).Lineage != bobs {
+	bobs = bob.submit("wc", "{}", nil)
+	if call(bob, gale.GetStorage, storm.NameArgs{Name: "wc"}).Lineage != bobs {
 		t.Error("a topology has taken over the state of another user's")
 	}
 }
@@ -169,7 +170,8 @@ func TestSavepointRequestsTakeTurnsAndEndByThemselves(t *testing.T) {
 
 	call(n, gale.RequestSavepoint, stop)
 	call(n, gale.RequestSavepoint, plain)
-	if answer("first"); !n.workOf(id).Savepoint.Last || call(n, gale.FinishSavepoint, plain).Label != "" {
+	answer("first")
+	if !n.workOf(id).Savepoint.Last || call(n, gale.FinishSavepoint, plain).Label != "" {
 		t.Error("the second request has taken the first one's turn or result")
 	}
 	// The client of the first has died.
@@ -178,12 +180,14 @@ func TestSavepointRequestsTakeTurnsAndEndByThemselves(t *testing.T) {
 		asked := n.workOf(id).Savepoint
 		return asked.Label != "" && !asked.Last
 	})
-	if answer("second"); call(n, gale.FinishSavepoint, plain).Location != "second" || n.workOf(id).Savepoint.Label != "" {
+	answer("second")
+	if call(n, gale.FinishSavepoint, plain).Location != "second" || n.workOf(id).Savepoint.Label != "" {
 		t.Error("the second request has not ended with its own result")
 	}
 
 	call(n, gale.RequestSavepoint, stop)
-	if answer("third"); call(n, gale.FinishSavepoint, stop).Location != "third" {
+	answer("third")
+	if call(n, gale.FinishSavepoint, stop).Location != "third" {
 		t.Error("the last request has no result")
 	}
 	if s, err := storm.GetTopologySummary.Call(t.Context(), n.client, storm.IDArgs{ID: id}); err == nil && !strings.EqualFold(s.Status, "killed") {

@@ -79,7 +79,8 @@ func TestTakesOverAndFollowsStorm24(t *testing.T) {
 		}
 		var content strings.Builder
 		work := n.awaitWork(0).Topologies[0]
-		if check(t, n.client.Download(ctx, work.Files[0].Blob, &content)); content.String() != words || work.Runtime != "storm@2.4.0" {
+		check(t, n.client.Download(ctx, work.Files[0].Blob, &content))
+		if content.String() != words || work.Runtime != "storm@2.4.0" {
 			t.Errorf("the work has the blob %q and the runtime %q", &content, work.Runtime)
 		}
 		return work.Directive.Assignment.Slots[0]

@@ -14,7 +14,8 @@ func (s service) bindUpdates() {
 	tell(s, gale.BeginUpdate, func(t *leader.Term, a gale.UpdateArgs) (err error) {
 		var files blobs.Package
 		if a.Location != "" {
-			if files.Jar, err = s.inbox.Take(a.Location, time.Now()); err != nil {
+			files.Jar, err = s.inbox.Take(a.Location, time.Now())
+			if err != nil {
 				return err
 			}
 		}

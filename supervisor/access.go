@@ -21,7 +21,8 @@ type access struct {
 
 // secure fails if the supervisor could not check its callers, or not log in to Nimbus.
 func (n *node) secure() (err error) {
-	if n.authorizer, err = auth.New(n.cfg, conf.SupervisorAuthorizer); err != nil {
+	n.authorizer, err = auth.New(n.cfg, conf.SupervisorAuthorizer)
+	if err != nil {
 		return err
 	}
 	if conf.SupervisorUseTLS.Get(n.cfg) {

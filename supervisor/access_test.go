@@ -53,7 +53,8 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 			}
 		}
 		c.client.Close()
-		if slices.Sort(admitted); strings.Join(admitted, " ") != c.may {
+		slices.Sort(admitted)
+		if strings.Join(admitted, " ") != c.may {
 			t.Errorf("%s may call %v", who, admitted)
 		}
 	}

@@ -32,7 +32,8 @@ func TestControlsReachARunningWorker(t *testing.T) {
 	work.Profiles = []storm.ProfileRequest{request(storm.DumpHeap, h.port), request(storm.RestartWorker, h.port+1)}
 	h.assign(work)
 	h.untilNimbusSees("the dump is done", func() bool { return len(h.finished) > 0 })
-	if h.locked(func() { h.finished = slices.Compact(h.finished) }); !alive(pid) {
+	h.locked(func() { h.finished = slices.Compact(h.finished) })
+	if !alive(pid) {
 		t.Error("a request for another port restarted the worker")
 	}
 
@@ -91,13 +92,15 @@ func TestBlobsAreMappedAndUpdated(t *testing.T) {
 	work.Files = files("fourth", "first")
 	work.Files[3].Blob.Version++
 	h.assign(work)
-	if h.untilError("t", "keeps the old version", "words.txt"); read("code/*/words.txt") != "fourth" || !alive(pid) {
+	h.untilError("t", "keeps the old version", "words.txt")
+	if read("code/*/words.txt") != "fourth" || !alive(pid) {
 		t.Error("updates have disturbed the worker")
 	}
 
 	work.Files = files("fourth", "second")
 	h.assign(work)
-	if h.numbers("t", "pid", 2); read("code/*/resources/rules") != "second" || alive(pid) {
+	h.numbers("t", "pid", 2)
+	if read("code/*/resources/rules") != "second" || alive(pid) {
 		t.Error("the worker was not restarted with the new rules")
 	}
 

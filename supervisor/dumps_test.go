@@ -46,7 +46,8 @@ func TestAReplacementIsNotAskedForTheFrozenWorkersStacks(t *testing.T) {
 	h.numbers("t", "pid", 2)
 	h.untilDumpFails(fmt.Sprint("process ", pid, " "))
 	spec, err := workerlink.ReadSpec(h.files("workers/*/" + specFile)[0])
-	if h.check(err); len(spec.Controls.Profiles)+h.storedProfiles() > 0 {
+	h.check(err)
+	if len(spec.Controls.Profiles)+h.storedProfiles() > 0 {
 		t.Errorf("the replacement is asked for %v", spec.Controls.Profiles)
 	}
 }

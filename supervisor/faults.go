@@ -40,7 +40,8 @@ func (n *node) spool(o order, errs ...gale.TaskError) {
 	if waiting, _ := os.ReadDir(dir); len(waiting) < maxSpooled {
 		err = writeJSON(filepath.Join(dir, fmt.Sprintf("%020d.json", n.nextSerial())), spooled{o.Work.ID, o.Port, errs})
 	}
-	if wake(n.faultSpooled); err != nil {
+	wake(n.faultSpooled)
+	if err != nil {
 		for _, e := range errs {
 			n.log.Warn("an error is only logged", "topology", o.Work.ID, "component", e.Component, "text", e.Message, "cause", err)
 		}
@@ -96,7 +97,8 @@ func (n *node) flushFaults(ctx context.Context) bool {
 		}
 		for i, e := range report.Errors {
 			if !n.storeFault(ctx, report, e) {
-				if report.Errors = report.Errors[i:]; i > 0 {
+				report.Errors = report.Errors[i:]
+				if i > 0 {
 					_ = writeJSON(file, report) // at worst the others are stored twice
 				}
 				return false

@@ -59,7 +59,8 @@ func (r *runner) startRefresh(ctx context.Context, wanted order, again bool) {
 			}
 			return nil
 		})
-		if next.ended = time.Now(); next.err != nil && ctx.Err() == nil && !again {
+		next.ended = time.Now()
+		if next.err != nil && ctx.Err() == nil && !again {
 			r.node.reportFault(wanted, "keeps the old version of a blob: "+next.err.Error(), crash{})
 		}
 	}()

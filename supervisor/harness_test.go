@@ -253,7 +253,8 @@ func (h *host) serveNimbus() int32 {
 			h.locked(func() { h.fullPolls++ })
 		}
 		for backoff.Sleep(ctx, 5*time.Millisecond) {
-			if h.locked(func() { work = h.work }); work.Digest != 0 && work.Digest != a.Known {
+			h.locked(func() { work = h.work })
+			if work.Digest != 0 && work.Digest != a.Known {
 				return work, nil
 			}
 		}

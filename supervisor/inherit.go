@@ -50,7 +50,8 @@ func (n *node) readEstates() (err error) {
 		estates[launcher], inherited = estate, cmp.Or(inherited, estate.Node)
 	}
 	file := filepath.Join(n.dir, idFile)
-	if n.id, err = loadID(file, inherited); err != nil {
+	n.id, err = loadID(file, inherited)
+	if err != nil {
 		return err
 	}
 	n.launchers, n.sharesID = map[string]jvm.Launcher{}, inherited == n.id
@@ -76,7 +77,8 @@ func (n *node) requirePredecessorGone(ctx context.Context) error {
 	first, err := n.state.JavaSupervisorBeat(ctx, n.id)
 	deadline := time.Now().Add(2*conf.SupervisorHeartbeatFrequencySecs.Duration(n.cfg) + time.Second)
 	for last := first; err == nil && last != 0 && time.Now().Before(deadline) && backoff.Sleep(ctx, 200*time.Millisecond); {
-		if last, err = n.state.JavaSupervisorBeat(ctx, n.id); last != 0 && last != first {
+		last, err = n.state.JavaSupervisorBeat(ctx, n.id)
+		if last != 0 && last != first {
 			return fmt.Errorf("the Java supervisor %s still runs from %s: stop it, but not its workers, and then start this one",
 				n.id, conf.StormLocalDir.Get(n.cfg))
 		}

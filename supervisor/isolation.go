@@ -27,7 +27,8 @@ const usersFolder = "users"
 func (n *node) prepareIsolation() (err error) {
 	if conf.CgroupsEnabled.Get(n.cfg) || conf.JStormCgroupsEnabled.Get(n.cfg) {
 		parent := cmp.Or(conf.JStormCgroupParent.Get(n.cfg), conf.CgroupParent.Get(n.cfg))
-		if n.cgroups, err = cgroup.Open(parent); err != nil {
+		n.cgroups, err = cgroup.Open(parent)
+		if err != nil {
 			return fmt.Errorf("cannot make control groups under %q; run as root, or name a group of this user's in %s: %w", parent, conf.CgroupParent.Name, err)
 		}
 	}

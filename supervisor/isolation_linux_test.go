@@ -71,7 +71,8 @@ func TestAnotherUsersWorkerGetsOnlyTheAllowedVariables(t *testing.T) {
 		t.Cleanup(func() { h.check(os.Unsetenv(name)) })
 	}
 	h.assign(h.scriptOf("nobody", "t", `echo "has [$DB_PASSWORD] [$LC_PAPER] [$SHOP_PASSWORD]"; echo pid $$; exec sleep 300`))
-	if h.numbers("t", "pid", 1); !strings.HasPrefix(h.stdout("t"), "has [] [C] [C]\n") {
+	h.numbers("t", "pid", 1)
+	if !strings.HasPrefix(h.stdout("t"), "has [] [C] [C]\n") {
 		t.Errorf("the worker says:\n%s", h.stdout("t"))
 	}
 }
@@ -115,7 +116,8 @@ func TestOwnersThatCannotRunWorkers(t *testing.T) {
 	for i, c := range [][2]string{{"root", "has the id 0"}, {"0", `no account "0"`}, {"no-such-user", "no account"}, {"--help", "no account"}, {"", "no account"}} {
 		id := fmt.Sprint("t", i)
 		h.assign(h.scriptOf(c[0], id, "echo ran"))
-		if h.untilError(id, conf.RunWorkerAsUser.Name, c[1]); h.stdout(id) != "" {
+		h.untilError(id, conf.RunWorkerAsUser.Name, c[1])
+		if h.stdout(id) != "" {
 			t.Errorf("%q has run a worker", c[0])
 		}
 	}

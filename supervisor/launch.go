@@ -113,7 +113,8 @@ func (n *node) checkPort(port int32) error {
 // A worker rotates its own logs, but one in a crash loop may never get to that.
 func (n *node) openLog(owner *account.Account, dir, name string) (f *os.File, err error) {
 	err = owner.Do(func() error {
-		if f, err = logfile.Open(filepath.Join(dir, name)); err != nil {
+		f, err = logfile.Open(filepath.Join(dir, name))
+		if err != nil {
 			return err
 		}
 		if err := logfile.PolicyOf(n.cfg).Tend(f, f.Name()); err != nil {

@@ -183,7 +183,8 @@ func TestAThousandRestartsLeakNothing(t *testing.T) {
 	}
 	// The wait is shorter than a long poll, whose end would hide a leak.
 	late := h.holdings(asEarly, 20*time.Second)
-	if t.Logf("after 10 restarts %+v, after 1,000 %+v", early, late); !asEarly(late) {
+	t.Logf("after 10 restarts %+v, after 1,000 %+v", early, late)
+	if !asEarly(late) {
 		t.Fail()
 	}
 }

@@ -47,7 +47,8 @@ func (n *node) settleProfiles(before map[slotProfile]bool) (done []gale.ReportPr
 			profile, mine := workerlink.ProfileFor(request, port)
 			key := slotProfile{r.wanted.workerID(), profile}
 			if mine && profile.Action == storm.RestartWorker {
-				if restarted[key] = true; !before[key] {
+				restarted[key] = true
+				if !before[key] {
 					r.machine.Restart()
 					wake(r.changed)
 				}

@@ -80,7 +80,8 @@ func (r *runner) run(ctx context.Context) {
 			r.worker.group.Kill()
 		case slot.Wait:
 			if r.worker != nil && r.worker.job() == wanted.job() {
-				if r.node.redirect(r.worker, wanted); r.refreshFiles(ctx, wanted) {
+				r.node.redirect(r.worker, wanted)
+				if r.refreshFiles(ctx, wanted) {
 					continue
 				}
 			}

@@ -123,7 +123,8 @@ func (n *node) readStockBeats(ctx context.Context) {
 			if launcher == nil {
 				continue
 			}
-			if seen[s.id] = launcher.LastBeat(n.stockWorker(s.id, s.order)); seen[s.id].IsZero() || seen[s.id].Equal(previous[s.id]) {
+			seen[s.id] = launcher.LastBeat(n.stockWorker(s.id, s.order))
+			if seen[s.id].IsZero() || seen[s.id].Equal(previous[s.id]) {
 				continue
 			}
 			n.mu.Lock()

@@ -53,7 +53,8 @@ func Run(ctx context.Context, cfg conf.Config) (err error) {
 			err = nil
 		}
 	}()
-	if cfg, err = conf.Check(cfg); err != nil {
+	cfg, err = conf.Check(cfg)
+	if err != nil {
 		return err
 	}
 	if err := conf.CheckProtection(cfg); err != nil {
@@ -61,7 +62,8 @@ func Run(ctx context.Context, cfg conf.Config) (err error) {
 	}
 	// Workers, which are told of the folders, run in another.
 	for _, key := range []conf.Key[string]{conf.StormLogDir, conf.StormLocalDir} {
-		if cfg[key.Name], err = filepath.Abs(key.Get(cfg)); err != nil {
+		cfg[key.Name], err = filepath.Abs(key.Get(cfg))
+		if err != nil {
 			return err
 		}
 	}
@@ -83,7 +85,8 @@ func Run(ctx context.Context, cfg conf.Config) (err error) {
 		return err
 	}
 	defer s.Close()
-	if n.state, err = cluster.Open(ctx, s, cfg); err != nil {
+	n.state, err = cluster.Open(ctx, s, cfg)
+	if err != nil {
 		return err
 	}
 	return n.run(ctx)
@@ -156,7 +159,8 @@ func newNode(cfg conf.Config, dir string) (_ *node, err error) {
 		runners:      map[int32]*runner{},
 		workers:      map[string]*worker{},
 	}
-	if n.host, err = conf.DaemonHost(cfg, conf.SupervisorUseIP); err != nil {
+	n.host, err = conf.DaemonHost(cfg, conf.SupervisorUseIP)
+	if err != nil {
 		return nil, err
 	}
 	if err = n.prepareIsolation(); err != nil {

@@ -10,7 +10,8 @@ func (n *node) voucher(o order) func() (done func()) {
 		if n.vouched == nil {
 			n.vouched = map[string]int{}
 		}
-		if n.vouched[o.Work.ID] += change; n.vouched[o.Work.ID] == 0 {
+		n.vouched[o.Work.ID] += change
+		if n.vouched[o.Work.ID] == 0 {
 			delete(n.vouched, o.Work.ID)
 		}
 	}

@@ -28,7 +28,8 @@ type drpcSpout struct {
 
 func (s *drpcSpout) Open(task *Task) (err error) {
 	s.task = task
-	if s.servers, err = client.NewInvocations(task.Context(), task.Conf(), task.Credentials); err == nil {
+	s.servers, err = client.NewInvocations(task.Context(), task.Conf(), task.Credentials)
+	if err == nil {
 		s.servers.Watch(s.function, task.ReportError)
 	}
 	return err

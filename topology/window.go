@@ -147,7 +147,8 @@ func (w *windowed[A]) Open(task *Task) error {
 func (w *windowed[A]) Execute(in Tuple, out *Collector) error {
 	var at, watermark instant.T
 	if w.clock == EventTime {
-		if at, watermark = flow.Tuple(in).Time(), w.store.Times[state.Event]; at == 0 {
+		at, watermark = flow.Tuple(in).Time(), w.store.Times[state.Event]
+		if at == 0 {
 			return fmt.Errorf("a tuple from %q has no event time; call SetTime before it is emitted", in.Component())
 		} else if !w.rule.Covers(at) {
 			out.Reject(in, errors.New("its event time, or one of its windows, lies outside the years 1678 to 2262"))
@@ -204,7 +205,8 @@ func (w *windowed[A]) expired(watermark instant.T) instant.T {
 }
 
 func (w *windowed[A]) passOnLate(in Tuple, watermark instant.T, out *Collector) {
-	if w.late.Add(1); w.emitsLate {
+	w.late.Add(1)
+	if w.emitsLate {
 		out.Stream(LateStream).Emit(outer(flow.Tuple(in).Values())...)
 		return
 	}

@@ -65,7 +65,8 @@ func startSecured(t *testing.T) (home string) {
 func request(t *testing.T, user, method, url string) (status int, body string) {
 	r, err := http.NewRequest(method, url, nil)
 	check(t, err)
-	if r.Close = true; user != "" {
+	r.Close = true
+	if user != "" {
 		r.SetBasicAuth(user, authtest.Password(user))
 	}
 	response, err := http.DefaultTransport.RoundTrip(r)

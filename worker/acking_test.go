@@ -172,7 +172,8 @@ func batcher(size int) topology.Bolt {
 		return nil
 	}
 	return hooks{flush: flush, execute: func(in topology.Tuple, out *topology.Collector) error {
-		if kept = append(kept, in.Keep()); len(kept) == size {
+		kept = append(kept, in.Keep())
+		if len(kept) == size {
 			return flush(out)
 		}
 		return nil

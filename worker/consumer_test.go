@@ -29,7 +29,9 @@ func (s *seller) Open(task *topology.Task) error {
 func (s *seller) Next(_ context.Context, out *topology.SpoutCollector) error {
 	if !s.begin() {
 		return nil
-	} else if s.count++; s.count > 1000 {
+	}
+	s.count++
+	if s.count > 1000 {
 		return topology.ErrEnd
 	}
 	s.sold.Add(0.5)

@@ -76,7 +76,8 @@ func TestAnOutageMakesNoDeadLetters(t *testing.T) {
 				wantError(t, r.errors(), "injected")
 				down.Store(false)
 				r.until(t, "it finishes", r.Finished)
-				if y.wantEach(t, n, 1); len(r.deadLetters(t)) > 0 {
+				y.wantEach(t, n, 1)
+				if len(r.deadLetters(t)) > 0 {
 					t.Errorf("%+v", r.deadLetters(t))
 				}
 			}
@@ -128,7 +129,8 @@ func TestAFullStoreHoldsTheStreamUntilThereIsRoom(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.until(t, "all are acked", func() bool { return acked.Load() == n })
-	if r.stop(t); stored+len(r.deadLetters(t)) != n {
+	r.stop(t)
+	if stored+len(r.deadLetters(t)) != n {
 		t.Errorf("%d and %d letters", stored, len(r.deadLetters(t)))
 	}
 }

@@ -256,7 +256,8 @@ func TestKeptTuplesHoldUpNoCheckpointAndOutlastARollback(t *testing.T) {
 	r.until(t, "checkpoints pass them", func() bool { return r.checkpoints().ID >= past })
 	available.Store(2 * half)
 	r.until(t, "it finishes", r.Finished)
-	if r.stop(t); r.checkpoints().Rollbacks != 1 {
+	r.stop(t)
+	if r.checkpoints().Rollbacks != 1 {
 		t.Errorf("%+v", r.checkpoints())
 	}
 	y.wantEach(t, half, 1)

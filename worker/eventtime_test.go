@@ -61,7 +61,8 @@ func TestALateStreamThatNoBoltReadsLosesNothing(t *testing.T) {
 		top.Bolt("count", counted(topology.EventTime.Tumbling(10*time.Second))).From("in", topology.Fields("key")).Emits("text").Stream(topology.LateStream, "key")
 		return func(t *testing.T, r running) {
 			in.send("a", 20)
-			if in.send("a", 1); len(r.deadLetters(t)) != 1 {
+			in.send("a", 1)
+			if len(r.deadLetters(t)) != 1 {
 				t.Error("the late tuple has gone")
 			}
 		}
@@ -147,7 +148,8 @@ func (q *queue) Next(_ context.Context, out *topology.SpoutCollector) error {
 		return nil
 	}
 	n := q.waiting[0]
-	if q.waiting = q.waiting[1:]; !q.bare {
+	q.waiting = q.waiting[1:]
+	if !q.bare {
 		out.SetTime(time.Unix(int64(n), 0))
 	}
 	out.Track(topology.Int(n)).Emit(topology.Int(n))

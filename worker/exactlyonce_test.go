@@ -40,7 +40,8 @@ func (j *journal) Open(task *topology.Task) error { j.task = task; return nil }
 func (j *journal) Resume(positions map[string]topology.Value) error {
 	j.next = map[string]int64{}
 	for p := j.task.Index(); p < partitions; p += j.task.Count() {
-		if j.next[fmt.Sprint(p)] = 0; len(positions) > 0 {
+		j.next[fmt.Sprint(p)] = 0
+		if len(positions) > 0 {
 			j.next[fmt.Sprint(p)] = positions[fmt.Sprint(p)].Int64()
 		}
 	}
@@ -58,13 +59,15 @@ func (j *journal) Positions() (map[string]topology.Value, error) {
 func (j *journal) Next(_ context.Context, out *topology.SpoutCollector) error {
 	least := j.length
 	for name, n := range j.next {
-		if least = min(least, n); n < j.available.Load() {
+		least = min(least, n)
+		if n < j.available.Load() {
 			out.SetTime(time.Unix(n, 0))
 			out.Emit(topology.Int64(n % keys))
 			j.next[name]++
 		}
 	}
-	if out.SetReached(time.Unix(least, 0)); least == j.length {
+	out.SetReached(time.Unix(least, 0))
+	if least == j.length {
 		return topology.ErrEnd
 	}
 	return nil
@@ -146,7 +149,8 @@ func newTally(t *testing.T, length int64) *tally {
 func (y *tally) fault() error {
 	y.mu.Lock()
 	defer y.mu.Unlock()
-	if y.spared--; y.faults == 0 || y.spared > 0 {
+	y.spared--
+	if y.faults == 0 || y.spared > 0 {
 		return nil
 	}
 	y.faults, y.spared = y.faults-1, 40+y.random.IntN(60)
@@ -160,7 +164,8 @@ func (y *tally) declare(top *topology.Topology, parallelism int) *topology.Topol
 	top.Spout("journal", func() topology.Spout { return &journal{available: &y.available, length: y.length, fault: y.fault} }).
 		Emits("key").Watermarks(0).Parallelism(parallelism)
 	top.BoltFunc("relay", func(in topology.Tuple, out *topology.Collector) error {
-		if out.Emit(in.Value(0)); in.Time().Unix()%1000 == 0 {
+		out.Emit(in.Value(0))
+		if in.Time().Unix()%1000 == 0 {
 			return y.fault()
 		}
 		return nil
@@ -327,7 +332,8 @@ func TestStateThatNewCodeLacksIsNotDroppedSilently(t *testing.T) {
 				top.BoltFunc(bolt, discard).From("journal", topology.Shuffle())
 				top.Bolt("clerk", func() topology.Bolt { return &clerk{books: y.books, fault: y.fault} }).From("journal", topology.Shuffle())
 				return func(t *testing.T, r running) {
-					if pass(3 * time.Second); !drop {
+					pass(3 * time.Second)
+					if !drop {
 						wantError(t, r.errors(), want)
 					}
 					if r.Finished() != drop || r.executed(bolt) != 0 {
@@ -391,7 +397,8 @@ func TestTheHarnessShowsWhatWasCommitted(t *testing.T) {
 	top := topology.New().ExactlyOnce()
 	top.Spout("journal", func() topology.Spout { return &journal{available: &y.available, length: y.length, fault: y.fault} }).Emits("key")
 	top.BoltFunc("relay", func(in topology.Tuple, out *topology.Collector) error {
-		if out.Emit(in.Value(0)); in.Time().Unix() == 90 && crashes.Add(1) < 3 {
+		out.Emit(in.Value(0))
+		if in.Time().Unix() == 90 && crashes.Add(1) < 3 {
 			panic("again")
 		}
 		return nil

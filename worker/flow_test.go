@@ -235,7 +235,8 @@ func TestTrackedAndUntrackedTuplesShareABatch(t *testing.T) {
 		})).Emits("n")
 		top.BoltFunc("relay", relay).From("spout", topology.Shuffle()).Emits("n")
 		top.BoltFunc("sink", func(in topology.Tuple, _ *topology.Collector) error {
-			if seen++; in.Value(0).Int() != seen-1 || seen%600 == 0 {
+			seen++
+			if in.Value(0).Int() != seen-1 || seen%600 == 0 {
 				return errors.New("refused")
 			}
 			return nil
@@ -289,7 +290,8 @@ func TestATupleAfterTwoCloseOnesLeavesAtOnce(t *testing.T) {
 			for i, gap := range []time.Duration{time.Second, 0, time.Millisecond, 0, 0, time.Millisecond} {
 				pass(gap)
 				in <- event{}
-				if pass(0); r.executed("sink") != int64(i+1) {
+				pass(0)
+				if r.executed("sink") != int64(i+1) {
 					t.Errorf("tuple %d is held back", i)
 				}
 			}

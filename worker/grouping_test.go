@@ -118,7 +118,8 @@ func TestBusyTasksArePassedOver(t *testing.T) {
 				return hooks{
 					open: func(t *topology.Task) error { index = t.Index(); return nil },
 					execute: func(topology.Tuple, *topology.Collector) error {
-						if seen++; index == 1 {
+						seen++
+						if index == 1 {
 							<-relieved
 						} else if seen == n*3/4 {
 							close(relieved)

@@ -54,7 +54,8 @@ func runForClient(ctx context.Context, code *blueprint.Blueprint) (err error) {
 		orphaned.Store(client.Decode(new(any)) != nil)
 		stop()
 	}()
-	if code, err = codeFor(code, &run.Topology); err != nil {
+	code, err = codeFor(code, &run.Topology)
+	if err != nil {
 		return err
 	}
 	err = runLocally(ctx, code, run)

@@ -82,7 +82,8 @@ func TestCheckpointsKeepTheirPaceAfterAStall(t *testing.T) {
 			pass(time.Minute)
 			before := r.checkpoints().ID
 			close(healed)
-			if pass(5 * time.Second); r.checkpoints().ID < before+4 {
+			pass(5 * time.Second)
+			if r.checkpoints().ID < before+4 {
 				t.Errorf("in 5 s, checkpoint %d has followed %d", r.checkpoints().ID, before)
 			}
 		}
@@ -107,7 +108,8 @@ func TestALogThatHasLostEntriesIsNoticed(t *testing.T) {
 				}
 				y.failOnce()
 				pass(time.Minute)
-				if wantError(t, r.errors(), want); whole {
+				wantError(t, r.errors(), want)
+				if whole {
 					if err := errors.Join(os.RemoveAll(lost), os.Rename(aside, lost)); err != nil {
 						t.Fatal(err)
 					}
@@ -212,7 +214,8 @@ func TestALateAbortSparesWhatCameAfterIt(t *testing.T) {
 		top.ExactlyOnce().Spout("journal", y.journal).Emits("key")
 		top.Bolt("clerk", func() topology.Bolt { return &haunted{clerk: y.clerk().(*clerk)} }).From("journal", topology.Shuffle())
 		return func(t *testing.T, _ running) {
-			if pass(5 * time.Second); y.results()["0"] != partitions {
+			pass(5 * time.Second)
+			if y.results()["0"] != partitions {
 				t.Error(y.results())
 			}
 		}
@@ -231,7 +234,8 @@ func TestACheckpointThatCouldNotBeRestoredIsNotTaken(t *testing.T) {
 	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
 		top.ExactlyOnce().Spout("twins", func() topology.Spout { return twins{y.journal().(*journal)} }).Emits("key").Parallelism(2)
 		return func(t *testing.T, r running) {
-			if wantError(t, r.errors(), `different positions for "offset"`); r.checkpoints().ID != 0 {
+			wantError(t, r.errors(), `different positions for "offset"`)
+			if r.checkpoints().ID != 0 {
 				t.Error(r.checkpoints())
 			}
 		}
@@ -244,7 +248,8 @@ func TestACommitterThatWouldNeverCommitIsRefused(t *testing.T) {
 		top.Spout("numbers", upTo(1)).Emits("n")
 		top.Bolt("clerk", y.clerk).From("numbers", topology.Shuffle())
 		return func(t *testing.T, r running) {
-			if wantError(t, r.errors(), "would never be asked to commit"); r.output("numbers").Acked != 0 {
+			wantError(t, r.errors(), "would never be asked to commit")
+			if r.output("numbers").Acked != 0 {
 				t.Error("a tuple was acked")
 			}
 		}
@@ -263,7 +268,8 @@ func TestARunThatCannotStartSaysSo(t *testing.T) {
 		}}.bolt).From("journal", topology.Shuffle())
 		return func(t *testing.T, r running) {
 			pass(75 * time.Second)
-			if wantError(t, r.errors(), "not all tasks have restored"); opens.Load() != 1 || r.checkpoints().ID == 0 {
+			wantError(t, r.errors(), "not all tasks have restored")
+			if opens.Load() != 1 || r.checkpoints().ID == 0 {
 				t.Errorf("%d starts, %+v", opens.Load(), r.checkpoints())
 			}
 		}

@@ -61,7 +61,8 @@ func (s *totals) want(t *testing.T, r running, written, dead int) {
 	pass(time.Minute)
 	got := 0
 	for key, totals := range s.written {
-		if got += len(totals); !slices.IsSorted(totals) {
+		got += len(totals)
+		if !slices.IsSorted(totals) {
 			t.Errorf("key %d was written in the order %.200v", key, fmt.Sprint(totals))
 		}
 	}

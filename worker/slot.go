@@ -35,7 +35,8 @@ func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) er
 	if err != nil {
 		return err
 	}
-	if code, err = codeFor(code, &spec.Topology); err != nil {
+	code, err = codeFor(code, &spec.Topology)
+	if err != nil {
 		return err
 	}
 	listener, err := transport.Listen(net.JoinHostPort(spec.BindHost, strconv.Itoa(int(spec.Port))))

@@ -62,7 +62,8 @@ func (s *screen) shows(t *testing.T, want ...string) {
 	t.Helper()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if slices.Sort(s.lines); !slices.Equal(s.lines, want) {
+	slices.Sort(s.lines)
+	if !slices.Equal(s.lines, want) {
 		t.Errorf("got %q, want %q", s.lines, want)
 	}
 	s.lines = nil
@@ -209,7 +210,8 @@ func TestTheEndOfTheInputWaitsForKeptTuples(t *testing.T) {
 			top.Bolt("out", out.bolt).From("count", topology.Global())
 			return func(t *testing.T, r running) {
 				start := map[topology.Clock]int64{topology.ProcessingTime: time.Now().Unix()}[clock]
-				if pass(2 * time.Second); r.Finished() {
+				pass(2 * time.Second)
+				if r.Finished() {
 					t.Error("it has finished with a tuple under way")
 				}
 				pass(10 * time.Second)
@@ -275,7 +277,8 @@ func TestExpiryAndTimers(t *testing.T) {
 				return nil
 			},
 			execute: func(in topology.Tuple, _ *topology.Collector) error {
-				if *counts.At(in.Key())++; in.Time().Unix() == 0 {
+				*counts.At(in.Key())++
+				if in.Time().Unix() == 0 {
 					quiet.Cancel(in.Key())
 				} else {
 					quiet.Set(in.Key(), time.Now().Add(time.Minute))

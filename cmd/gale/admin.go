@@ -126,7 +126,8 @@ func printNodes[T any](parent string) func(*cli.Context, store.Store) error {
 	return func(c *cli.Context, s store.Store) (err error) {
 		ids := c.Args().Slice()
 		if len(ids) == 0 {
-			if ids, err = s.Children(c.Context, parent); err != nil {
+			ids, err = s.Children(c.Context, parent)
+			if err != nil {
 				return err
 			}
 		}

@@ -45,12 +45,14 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		common := isFlag && (name == optionFlag || name == configFlag)
 		switch {
 		case verb == nil && !common:
-			if verb = app.Command(arg); verb == nil {
+			verb = app.Command(arg)
+			if verb == nil {
 				return args[i:], nil
 			}
 			path = append(path, verb.Name)
 		case !common && len(verb.Subcommands) > 0:
-			if verb = verb.Command(arg); verb == nil {
+			verb = verb.Command(arg)
+			if verb == nil {
 				return append(path, args[i:]...), nil
 			}
 			path = append(path, verb.Name)

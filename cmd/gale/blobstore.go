@@ -68,7 +68,8 @@ type listedBlob struct {
 func listBlobs(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) (err error) {
 	keys := c.Args().Slice()
 	if len(keys) == 0 {
-		if keys, err = nimbus.BlobKeys(ctx); err != nil {
+		keys, err = nimbus.BlobKeys(ctx)
+		if err != nil {
 			return err
 		}
 	}

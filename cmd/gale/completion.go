@@ -112,7 +112,8 @@ func candidates(c *cli.Context, words []string, typed string) (found []string) {
 		case i+1 == len(words):
 			return nil
 		default:
-			if i++; flag == configFlag {
+			i++
+			if flag == configFlag {
 				s.File = words[i]
 			}
 		}

@@ -26,7 +26,8 @@ func installation(program string) string {
 		if _, err := os.Stat(filepath.Join(dir, "..", "conf", "storm.yaml")); err == nil && filepath.Base(dir) == "bin" {
 			return filepath.Dir(dir)
 		}
-		if program, err = os.Readlink(program); !filepath.IsAbs(program) {
+		program, err = os.Readlink(program)
+		if !filepath.IsAbs(program) {
 			program = filepath.Join(dir, program)
 		}
 	}

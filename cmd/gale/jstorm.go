@@ -116,7 +116,8 @@ func secondsOf(text string) (*int32, error) {
 func jstormKill(c *cli.Context, nimbus thrift.Caller) (_ any, err error) {
 	args := storm.KillArgs{Name: c.Args().First()}
 	if c.NArg() > 1 {
-		if args.Options.WaitSecs, err = secondsOf(c.Args().Get(1)); err != nil {
+		args.Options.WaitSecs, err = secondsOf(c.Args().Get(1))
+		if err != nil {
 			return nil, err
 		}
 	}

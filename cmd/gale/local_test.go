@@ -36,7 +36,8 @@ func TestEveryVerbOfStormIsKnown(t *testing.T) {
 			if !takesValue(verb, optionFlag) || !takesValue(verb, configFlag) || seen[verb.Name] {
 				t.Errorf("%s lacks the common flags, or is there twice", verb.Name)
 			}
-			if seen[verb.Name] = true; !strings.Contains(string(docs), verb.Name) && verb.Name[0] != '_' {
+			seen[verb.Name] = true
+			if !strings.Contains(string(docs), verb.Name) && verb.Name[0] != '_' {
 				t.Errorf("%s is not in the manual (%v)", verb.Name, err)
 			}
 			check(verb.Subcommands)

@@ -57,7 +57,8 @@ func logClient(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*logv
 	if err == nil && viewers.Port == conf.LogviewerPort.Get(nil) {
 		var text string
 		var cluster conf.Config
-		if text, err = storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{}); err == nil {
+		text, err = storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{})
+		if err == nil {
 			err = cluster.UnmarshalJSON([]byte(text))
 		}
 		viewers = conf.SiteOf(cluster, "logviewer")

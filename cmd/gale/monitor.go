@@ -85,10 +85,12 @@ func monitor(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) e
 	var counts map[storm.ExecutorInfo]int64
 	for then, now := time.Now(), time.Now(); ctx.Err() == nil; header = "" {
 		var r reading
-		if r, counts, err = measure(c, info, counts); err != nil {
+		r, counts, err = measure(c, info, counts)
+		if err != nil {
 			return err
 		}
-		if r.Millis = now.Sub(then).Milliseconds(); r.Millis > 0 {
+		r.Millis = now.Sub(then).Milliseconds()
+		if r.Millis > 0 {
 			r.Throughput = float64(r.Tuples) / float64(r.Millis)
 		}
 		line := fmt.Sprintf("%s\t%s\t%d\t%s\t%d\t%d\t%s\n", r.Topology, r.Component, r.Parallelism, r.Stream, r.Millis, r.Tuples, javaText(r.Throughput))
@@ -100,7 +102,8 @@ func monitor(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) e
 		case <-ctx.Done():
 		}
 		then, now = now, time.Now()
-		if info, err = topologyInfo(ctx, nimbus, info.Name); err != nil && ctx.Err() == nil {
+		info, err = topologyInfo(ctx, nimbus, info.Name)
+		if err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
@@ -127,7 +130,8 @@ func measure(c *cli.Context, info storm.TopologyInfo, before map[storm.ExecutorI
 				others = append(others, stream)
 			}
 		}
-		if counts[e.ExecutorInfo] = total; total >= before[e.ExecutorInfo] {
+		counts[e.ExecutorInfo] = total
+		if total >= before[e.ExecutorInfo] {
 			total -= before[e.ExecutorInfo]
 		}
 		r.Tuples += total

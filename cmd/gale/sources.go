@@ -115,7 +115,8 @@ func submitTo(c *cli.Context, name string, pack func(platforms []string) (*submi
 	}
 	from, readable := conf.CheckpointFrom.Get(overrides), false
 	if from != "" {
-		if readable, err = saved.CheckSavepoint(c.Context, nimbus, from); err != nil {
+		readable, err = saved.CheckSavepoint(c.Context, nimbus, from)
+		if err != nil {
 			return err
 		}
 	}

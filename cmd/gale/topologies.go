@@ -130,7 +130,8 @@ func killVerb() *cli.Command {
 			var failures error
 			for _, name := range c.Args().Slice() {
 				_, err := storm.KillTopologyWithOpts.Call(ctx, nimbus, storm.KillArgs{Name: name, Options: storm.KillOptions{WaitSecs: wait}})
-				if failures = errors.Join(failures, done(c, err, "Killed", name)); failures != nil && !c.Bool("i") {
+				failures = errors.Join(failures, done(c, err, "Killed", name))
+				if failures != nil && !c.Bool("i") {
 					break
 				}
 			}
@@ -218,10 +219,12 @@ func warnOfExecutors(ctx context.Context, c *cli.Context, nimbus thrift.Caller, 
 }
 
 func rebalanceOptions(c *cli.Context) (o storm.RebalanceOptions, err error) {
-	if o.WaitSecs, err = count(c, "w", 0); err != nil {
+	o.WaitSecs, err = count(c, "w", 0)
+	if err != nil {
 		return o, err
 	}
-	if o.NumWorkers, err = count(c, "n", 1); err != nil {
+	o.NumWorkers, err = count(c, "n", 1)
+	if err != nil {
 		return o, err
 	}
 	if c.IsSet("e") {

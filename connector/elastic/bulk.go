@@ -89,7 +89,8 @@ func (x *indexer) bulk(ctx context.Context, operations []operation, places []int
 			break
 		}
 		var otherAction bool
-		if otherAction, faults[i] = x.judge(operations[i], actions[n], result); otherAction {
+		otherAction, faults[i] = x.judge(operations[i], actions[n], result)
+		if otherAction {
 			again = append(again, i)
 		}
 	}

@@ -32,11 +32,13 @@ type encoder struct {
 }
 
 func (e encoder) Encode(in topology.Tuple) (o operation, size int, err error) {
-	if o.Index, err = fillName("index", e.index, in); err != nil {
+	o.Index, err = fillName("index", e.index, in)
+	if err != nil {
 		return o, 0, err
 	}
 	if e.id != nil {
-		if o.ID, err = fillName("id", e.id, in); err != nil {
+		o.ID, err = fillName("id", e.id, in)
+		if err != nil {
 			return o, 0, err
 		}
 	}

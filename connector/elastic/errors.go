@@ -77,7 +77,8 @@ func classifyRequest(reply web.Reply) error {
 	}
 	var whole outcome
 	_ = json.Unmarshal(reply.Body, &whole) // A proxy answers in other forms.
-	if whole.Status = reply.Status; whole.Error.Type == "" {
+	whole.Status = reply.Status
+	if whole.Error.Type == "" {
 		return reply.Err()
 	}
 	return whole.classify(reply.Err())

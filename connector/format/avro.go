@@ -16,7 +16,8 @@ import (
 func (c *codec) avroReaders(columns []column) (_ func(*schema) (readFunc, error), err error) {
 	var local *avroType
 	if c.file != nil && c.format.Registry != nil {
-		if local, err = parseAvro(c.file); err != nil {
+		local, err = parseAvro(c.file)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -146,7 +146,8 @@ func (r *avroReader) float(t *avroType) (topology.Value, error) {
 }
 
 func (r *avroReader) fromInteger(t *avroType, n int64) (v topology.Value, _ error) {
-	if v = topology.Int64(n); t.kind == avroInt && n != int64(int32(n)) {
+	v = topology.Int64(n)
+	if t.kind == avroInt && n != int64(int32(n)) {
 		return v, fmt.Errorf("%d is too large for an int", n)
 	}
 	switch {
@@ -200,7 +201,8 @@ func (r *avroReader) blocks(t *avroType) (none topology.Value, _ error) {
 	start, err := r.begin()
 	for err == nil {
 		var count int64
-		if count, err = r.long(); count == 0 {
+		count, err = r.long()
+		if count == 0 {
 			break
 		} else if count < 0 {
 			_, err = r.long() // This is the block's size in bytes.

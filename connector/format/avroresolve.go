@@ -48,7 +48,8 @@ func (r *avroResolver) adapt(t, reader *avroType) error {
 		return fmt.Errorf("the writer's %s is no %s, which the schema file asks for", t.name, reader.name)
 	}
 	// The writer's unit and scale say what its numbers mean.
-	if t.as = reader.kind; t.logical == logicalNone {
+	t.as = reader.kind
+	if t.logical == logicalNone {
 		t.avroMeaning = reader.avroMeaning
 	}
 	switch t.kind {

@@ -98,7 +98,8 @@ func parseAvro(s *schema) (t *avroType, _ error) {
 		if err != nil {
 			return nil, fmt.Errorf("it is no schema of Avro: %w", err)
 		}
-		if t, err = named.compile(parsed.Root(), ""); err != nil {
+		t, err = named.compile(parsed.Root(), "")
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -226,7 +226,8 @@ func (w *avroWriter) union(b []byte, t *avroType, v topology.Value) (_ []byte, f
 			if err == nil {
 				return written, nil
 			}
-			if w.tries--; w.tries < 0 {
+			w.tries--
+			if w.tries < 0 {
 				return b, errTooManyTries
 			} else if first == nil {
 				first = err

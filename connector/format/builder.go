@@ -31,7 +31,8 @@ type builder struct {
 
 func (b *builder) reset() {
 	const keptItems = 4096
-	if b.drop(0); cap(b.items) > keptItems {
+	b.drop(0)
+	if cap(b.items) > keptItems {
 		b.items = nil
 	}
 	b.depth, b.size = 0, 0
@@ -39,7 +40,8 @@ func (b *builder) reset() {
 
 // begin starts a list or a map. Its end takes what begin returns.
 func (b *builder) begin() (start int, err error) {
-	if b.depth++; b.depth > maxDepth {
+	b.depth++
+	if b.depth > maxDepth {
 		return 0, errTooDeep
 	}
 	return len(b.items), nil

@@ -18,11 +18,13 @@ type codec struct {
 
 func newCodec(task *topology.Task, f connector.Format) (c *codec, err error) {
 	c = &codec{format: f}
-	if c.times, err = newTimes(f.Times); err != nil || f.Schema == "" {
+	c.times, err = newTimes(f.Times)
+	if err != nil || f.Schema == "" {
 		return c, err
 	}
 	path := connector.ResourcePath(task, f.Schema)
-	if c.file, err = readSchema(filepath.Base(path), path); err == nil && f.Type == typeProtobuf {
+	c.file, err = readSchema(filepath.Base(path), path)
+	if err == nil && f.Type == typeProtobuf {
 		err = readProtoImports(c.file, filepath.Dir(path), map[string]*schema{})
 	}
 	if err != nil {

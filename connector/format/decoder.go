@@ -52,13 +52,15 @@ func NewDecoder(task *topology.Task, f connector.Format, fields []Field) (*Decod
 		return nil, err
 	}
 	d := &Decoder{readers: map[int]readFunc{}, refusals: map[int]refusal{}}
-	if d.readerOf, err = c.readers(columns); err == nil && f.Registry == nil {
+	d.readerOf, err = c.readers(columns)
+	if err == nil && f.Registry == nil {
 		d.read, err = d.readerOf(c.file)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("schema %s: %w", f.Schema, err)
 	}
-	if d.registry, err = newRegistry(task, f); err != nil {
+	d.registry, err = newRegistry(task, f)
+	if err != nil {
 		return nil, err
 	}
 	return d, nil

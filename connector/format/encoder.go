@@ -43,15 +43,18 @@ func NewEncoder(task *topology.Task, f connector.Format, defaultSubject string) 
 		return nil, err
 	}
 	fields, _ := Fields(f) // They are valid.
-	if e.columns, err = columnsOf(fields, c.times); err != nil {
+	e.columns, err = columnsOf(fields, c.times)
+	if err != nil {
 		return nil, err
 	}
 	if c.file != nil || f.Registry == nil {
-		if e.write, err = c.writer(c.file); err != nil {
+		e.write, err = c.writer(c.file)
+		if err != nil {
 			return nil, fmt.Errorf("schema %s: %w", f.Schema, err)
 		}
 	}
-	if e.registry, err = newRegistry(task, f); err != nil {
+	e.registry, err = newRegistry(task, f)
+	if err != nil {
 		return nil, err
 	}
 	return e, nil
@@ -70,11 +73,13 @@ func (e *Encoder) Encode(v topology.Value) (payload []byte, err error) {
 			return nil, err
 		}
 	}
-	if v, err = e.pick(v); err != nil {
+	v, err = e.pick(v)
+	if err != nil {
 		return nil, err
 	}
 	const largestGuess = 1024
-	if payload, err = e.write(append(make([]byte, 0, e.lastSize), e.header...), v); err != nil {
+	payload, err = e.write(append(make([]byte, 0, e.lastSize), e.header...), v)
+	if err != nil {
 		return nil, err
 	}
 	e.lastSize = min(len(payload)+len(payload)/8, largestGuess)
@@ -87,7 +92,8 @@ func (e *Encoder) findSchema(ctx context.Context, client *sr.Client) (err error)
 		id, err = e.registry.register(ctx, client, e.subject, e.codec.file)
 	} else {
 		var latest *schema
-		if id, latest, err = e.registry.latest(ctx, client, e.subject); err == nil {
+		id, latest, err = e.registry.latest(ctx, client, e.subject)
+		if err == nil {
 			e.write, err = e.codec.writer(latest)
 		}
 	}

@@ -80,10 +80,12 @@ func columnsOf(fields []Field, times *times) (columns []column, err error) {
 	columns = make([]column, len(fields))
 	for i, field := range fields {
 		columns[i].Field = field
-		if columns[i].path, err = field.steps(); err != nil {
+		columns[i].path, err = field.steps()
+		if err != nil {
 			return nil, err
 		}
-		if columns[i].convert, err = field.converter(times); err != nil {
+		columns[i].convert, err = field.converter(times)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -128,7 +130,8 @@ func fill(columns []column, whole topology.Value, into []topology.Value) (err er
 		}
 	}
 	for i := range columns {
-		if into[i], err = columns[i].convert(columns[i].path.Find(whole)); err != nil {
+		into[i], err = columns[i].convert(columns[i].path.Find(whole))
+		if err != nil {
 			return columns[i].blame(err)
 		}
 	}

@@ -113,7 +113,8 @@ func nestsTooDeeply(payload []byte) bool {
 
 func (r *jsonReader) pick(step *jsonStep, found gjson.Result, into []topology.Value) (err error) {
 	for _, i := range step.columns {
-		if into[i], err = r.typed(&r.columns[i], found); err != nil {
+		into[i], err = r.typed(&r.columns[i], found)
+		if err != nil {
 			return r.columns[i].blame(err)
 		}
 	}

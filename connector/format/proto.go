@@ -21,7 +21,8 @@ func (c *codec) protoReaders(columns []column) (func(*schema) (readFunc, error),
 		if err != nil {
 			return nil, err
 		}
-		if local, err = file.message(c.format.Message); err != nil {
+		local, err = file.message(c.format.Message)
+		if err != nil {
 			return nil, err
 		}
 		var members []string

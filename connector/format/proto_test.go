@@ -69,7 +69,8 @@ func TestProtobufValues(t *testing.T) {
 		var got value
 		payload, err := encode(object("x", c.v))
 		if err == nil {
-			if got, err = decode(payload); err != nil || payload == nil {
+			got, err = decode(payload)
+			if err != nil || payload == nil {
 				t.Fatalf("%s: the payload %#v gives %v", c.kind, payload, err)
 			}
 			got = got.Get("x")

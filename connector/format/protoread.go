@@ -68,7 +68,8 @@ func (r *protoReader) message(m protoreflect.Message) (none topology.Value, _ er
 			continue
 		}
 		var v topology.Value
-		if v, err = r.field(m, fields.Get(i)); err != nil {
+		v, err = r.field(m, fields.Get(i))
+		if err != nil {
 			return none, inMember(name, err)
 		}
 		err = r.add(topology.String(name), v)
@@ -94,7 +95,8 @@ func (r *protoReader) field(m protoreflect.Message, field protoreflect.FieldDesc
 func (r *protoReader) list(field protoreflect.FieldDescriptor, items protoreflect.List) (v topology.Value, _ error) {
 	start, err := r.begin()
 	for i := 0; i < items.Len() && err == nil; i++ {
-		if v, err = r.single(field, items.Get(i)); err == nil {
+		v, err = r.single(field, items.Get(i))
+		if err == nil {
 			err = r.add(v)
 		}
 	}
@@ -114,7 +116,8 @@ func (r *protoReader) entries(field protoreflect.FieldDescriptor, entries protor
 	start, err := r.begin()
 	for i := 0; i < len(keys) && err == nil; i++ {
 		var key topology.Value
-		if key, err = r.single(field.MapKey(), keys[i].Value()); err == nil {
+		key, err = r.single(field.MapKey(), keys[i].Value())
+		if err == nil {
 			v, err = r.single(field.MapValue(), entries.Get(keys[i]))
 		}
 		if err == nil {

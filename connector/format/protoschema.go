@@ -45,7 +45,8 @@ func readProtoImports(s *schema, dir string, seen map[string]*schema) error {
 			} else if err != nil {
 				return fmt.Errorf("the import %q: %w", name, err)
 			}
-			if seen[name] = imported; len(seen) > maxImports {
+			seen[name] = imported
+			if len(seen) > maxImports {
 				return fmt.Errorf("it imports more than %d files", maxImports)
 			}
 			if err := readProtoImports(imported, dir, seen); err != nil {

@@ -98,7 +98,8 @@ func (r *registry) retry(what string, try func(context.Context, *sr.Client) erro
 		if ctx.Err() == nil {
 			r.task.ReportError(fmt.Errorf("waiting for the schema registry to %s: %w", what, explain(err)))
 		}
-		if r.turn = (r.turn + 1) % len(r.clients); !registryBackoff.Wait(ctx, retry) {
+		r.turn = (r.turn + 1) % len(r.clients)
+		if !registryBackoff.Wait(ctx, retry) {
 			return ctx.Err()
 		}
 	}
@@ -142,7 +143,8 @@ var errNoRegistry = errors.New("the answer is not that of a registry; check that
 // byID waits for the registry's answer. Its error is an unusableError, or that of the task's context.
 func (r *registry) byID(id int) (found *schema, err error) {
 	stopped := r.retry(fmt.Sprintf("give the schema %d", id), func(ctx context.Context, client *sr.Client) error {
-		if found, err = r.askByID(ctx, client, id); !isUnusable(err) {
+		found, err = r.askByID(ctx, client, id)
+		if !isUnusable(err) {
 			return err
 		}
 		// A server that lags behind the others does not know a new schema yet.
@@ -196,7 +198,8 @@ func (r *registry) complete(ctx context.Context, client *sr.Client, name string,
 	}
 	for _, ref := range found.References {
 		if _, ok := seen[ref]; !ok {
-			if seen[ref] = nil; len(seen) > maxImports {
+			seen[ref] = nil
+			if len(seen) > maxImports {
 				return nil, unusableError{fmt.Errorf("it refers to more than %d others", maxImports)}
 			}
 			// Old records still need the versions that have been soft-deleted since.
@@ -206,7 +209,8 @@ func (r *registry) complete(ctx context.Context, client *sr.Client, name string,
 			} else if err != nil {
 				return nil, err
 			}
-			if seen[ref], err = r.complete(ctx, client, ref.Name, imported.Schema, seen); err != nil {
+			seen[ref], err = r.complete(ctx, client, ref.Name, imported.Schema, seen)
+			if err != nil {
 				return nil, err
 			}
 		}

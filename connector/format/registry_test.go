@@ -74,7 +74,8 @@ func TestFaultsOfTheRegistryAreWaitedOut(t *testing.T) {
 			check(t, err)
 			server.Intercept(answerWith(c.status, c.body))
 			got, err := task.decoder(f)(payload)
-			if wantOutcome(t, "the payload", got, err, num(7)); reports != 2 {
+			wantOutcome(t, "the payload", got, err, num(7))
+			if reports != 2 {
 				t.Errorf("%d errors are reported", reports)
 			}
 		})
@@ -162,7 +163,8 @@ func TestTLSAndAPasswordThatChanges(t *testing.T) {
 
 	task := newTask(t, "password", "s3cret old", "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: gateway.Certificate().Raw})))
 	task.report = func(err error) {
-		if wantError(t, err, "401"); strings.Contains(err.Error(), "s3cret") {
+		wantError(t, err, "401")
+		if strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("the password shows: %v", err)
 		}
 		task.write("password", "s3cret new\n")

@@ -95,7 +95,8 @@ func (t *table) send(ctx context.Context, calls []hrpc.Call) []hrpc.RPCResult {
 	var suspects []int
 	for i := range results {
 		err := t.explain(ctx, results[i].Error)
-		if results[i].Error = err; sink.MayBlameRow(err) && len(calls) > 1 {
+		results[i].Error = err
+		if sink.MayBlameRow(err) && len(calls) > 1 {
 			suspects = append(suspects, i)
 		}
 	}

@@ -88,7 +88,8 @@ func (r *reader) Write(ctx context.Context, questions []*question, faults []erro
 		for _, cell := range found.GetResult().GetCell() {
 			name := string(cell.Qualifier)
 			v, fits := fromBytes(cell.Value, r.kinds[name])
-			if questions[i].cells[name] = v; !fits {
+			questions[i].cells[name] = v
+			if !fits {
 				faults[i] = sink.Rejected(fmt.Errorf("the column %q has %d bytes, which are no %s", name, len(cell.Value), r.kinds[name]))
 			}
 		}

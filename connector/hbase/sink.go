@@ -76,15 +76,18 @@ type writer struct {
 
 func (w *writer) Encode(in topology.Tuple) (c *change, bytes int, err error) {
 	c = &change{puts: cells{}, increments: cells{}}
-	if c.key, err = w.key(in); err != nil {
+	c.key, err = w.key(in)
+	if err != nil {
 		return nil, 0, fmt.Errorf("row: %w", err)
 	}
-	if c.deletes, err = w.deleting.Deletes(in); c.deletes || err != nil {
+	c.deletes, err = w.deleting.Deletes(in)
+	if c.deletes || err != nil {
 		return c, len(c.key) * len(w.all), err
 	}
 	for _, name := range w.columns {
 		if v := in.Field(name); v.Kind() != topology.KindNull {
-			if c.puts[name], err = toBytes(v); err != nil {
+			c.puts[name], err = toBytes(v)
+			if err != nil {
 				return nil, 0, err
 			}
 			bytes += len(c.key) + len(name) + len(c.puts[name])
@@ -158,7 +161,8 @@ func (w *writer) delete(ctx context.Context, changes []*change, faults []error) 
 		at, deleted := last[c.key]
 		// If this batch has been written before, the delete has taken back what was counted then.
 		c.counted = c.counted && !deleted
-		if skipped[i] = failed[c.key] || deleted && i < at; failed[c.key] {
+		skipped[i] = failed[c.key] || deleted && i < at
+		if failed[c.key] {
 			faults[i] = cmp.Or(faults[i], errBehind)
 		}
 	}
@@ -200,7 +204,8 @@ func (w *writer) mutate(ctx context.Context, changes []*change, faults []error, 
 		}
 	}
 	for n, result := range w.send(ctx, calls) {
-		if faults[places[n]] = result.Error; result.Error == nil {
+		faults[places[n]] = result.Error
+		if result.Error == nil {
 			passed = append(passed, places[n])
 		}
 	}

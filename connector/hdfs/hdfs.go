@@ -78,11 +78,13 @@ func (s *system) call(method, file, operation string) (reply web.Reply, err erro
 		target += "&user.name=" + url.QueryEscape(s.settings.User)
 	}
 	for range s.settings.URLs {
-		if reply, err = s.Call(s.task.Context(), method, target, contentType, nil); err != nil {
+		reply, err = s.Call(s.task.Context(), method, target, contentType, nil)
+		if err != nil {
 			continue
 		}
 		var exception string
-		if exception, err = faultOf(reply); exception != "StandbyException" {
+		exception, err = faultOf(reply)
+		if exception != "StandbyException" {
 			break
 		}
 		s.Turn()
@@ -153,7 +155,8 @@ func (s *system) create(file string, content []byte, token string) error {
 		return err
 	}
 	carried := tokenOf(reply)
-	if reply, err = s.Follow(s.task.Context(), reply, http.MethodPut, contentType, content); err == nil && reply.Status != http.StatusCreated {
+	reply, err = s.Follow(s.task.Context(), reply, http.MethodPut, contentType, content)
+	if err == nil && reply.Status != http.StatusCreated {
 		_, err = faultOf(reply)
 		err = cmp.Or(err, reply.Err())
 	}
@@ -194,7 +197,8 @@ func (s *system) Rename(from, to string) error {
 	if _, err := s.change(http.MethodDelete, to, "DELETE"); err != nil {
 		return err
 	}
-	if done, err = s.change(http.MethodPut, from, "RENAME&destination="+url.QueryEscape(to)); !done {
+	done, err = s.change(http.MethodPut, from, "RENAME&destination="+url.QueryEscape(to))
+	if !done {
 		return cmp.Or(err, fmt.Errorf("HDFS does not rename %s to %s", from, to))
 	}
 	return nil

@@ -218,7 +218,8 @@ func TestStarts(t *testing.T) {
 			top := f.read(connector.Reading{From: c.from}, nil)
 			r := workertest.Run(t, top.Topology, workertest.Timeout(3*time.Minute), workertest.Until(func() bool { return f.committed(0) == int64(last) }))
 			top.want(t, c.first, last)
-			if wantError(t, r, c.says); r.Metric("in", "skipped") != float64(max(c.deleted-c.commit, 0)) {
+			wantError(t, r, c.says)
+			if r.Metric("in", "skipped") != float64(max(c.deleted-c.commit, 0)) {
 				t.Errorf("%v are counted as skipped", r.Metric("in", "skipped"))
 			}
 		})
@@ -258,7 +259,8 @@ func TestAPeriodEndsByItselfAndLeavesTheGroupAlone(t *testing.T) {
 	top := f.read(connector.Reading{From: connector.At(noon.Add(20 * time.Second)), Until: noon.Add(time.Minute)}, nil)
 	top.source.Watermarks(10 * time.Second).Parallelism(2)
 	workertest.Run(t, top.Topology)
-	if top.want(t, 20, 60); f.committed(0) > 0 {
+	top.want(t, 20, 60)
+	if f.committed(0) > 0 {
 		t.Errorf("%d is committed", f.committed(0))
 	}
 }

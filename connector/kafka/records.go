@@ -58,7 +58,8 @@ func (e *encoder) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err error
 	if err == nil && e.Headers != "" {
 		r.Headers, err = headersOf(in.Field(e.Headers))
 	}
-	if bytes = contentBytes(r); bytes > e.MaxRecordBytes {
+	bytes = contentBytes(r)
+	if bytes > e.MaxRecordBytes {
 		err = fmt.Errorf("a record of %d bytes is larger than max_record_bytes, %d", bytes, e.MaxRecordBytes)
 	}
 	return r, bytes, err

@@ -88,7 +88,8 @@ func (f *refusals) flushable(records []*kgo.Record) int {
 		return len(records)
 	}
 	for i, r := range records {
-		if room -= sizeOf(r); room < 0 {
+		room -= sizeOf(r)
+		if room < 0 {
 			return max(i, 1)
 		}
 	}

@@ -55,7 +55,8 @@ func TestAReplayReadsAroundItsPeriodAndWritesOnlyThat(t *testing.T) {
 		want = append(want, fmt.Sprint("high ", n), fmt.Sprint("low ", n))
 	}
 	slices.Sort(want)
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Errorf("the sink got %q", got)
 	}
 }

@@ -118,7 +118,9 @@ func (l *log) refreshTopicIDs(ctx context.Context) (map[string]string, error) {
 		if detail.Err != nil {
 			err = cmp.Or(err, fmt.Errorf("topic %q: %w", topic, detail.Err))
 			continue
-		} else if ids[topic] = ""; detail.ID == (kadm.TopicID{}) {
+		}
+		ids[topic] = ""
+		if detail.ID == (kadm.TopicID{}) {
 			continue
 		}
 		if old, known := l.topicIDs[topic]; known && old != detail.ID {

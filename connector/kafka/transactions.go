@@ -96,7 +96,8 @@ func (t *transactions) abortEarlierRuns() error {
 			return err
 		}
 		_, _, err = client.ProducerID(ctx)
-		if client.Close(); err != nil {
+		client.Close()
+		if err != nil {
 			return fmt.Errorf("cannot abort the transaction %s: %w", id, err)
 		}
 	}
@@ -119,7 +120,8 @@ func (t *transactions) transactor(id string) (*kgo.Client, error) {
 }
 
 func (t *transactions) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err error) {
-	if r, bytes, err = t.producer.Encode(in); err == nil {
+	r, bytes, err = t.producer.Encode(in)
+	if err == nil {
 		err = t.refusals.check(r)
 	}
 	return r, bytes, err
@@ -127,7 +129,8 @@ func (t *transactions) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err 
 
 func (t *transactions) Write(ctx context.Context, records []*kgo.Record, faults []error) (err error) {
 	if t.clients[t.open] == nil {
-		if t.clients[t.open], err = t.transactor(t.id(t.open)); err != nil {
+		t.clients[t.open], err = t.transactor(t.id(t.open))
+		if err != nil {
 			return sink.Fatal(err)
 		}
 	}

@@ -96,7 +96,8 @@ func (d dialect) Open(task *topology.Task) (_ *sql.DB, err error) {
 	if d.typed {
 		c.Params["time_zone"] = "'+00:00'"
 	}
-	if c.TLS, err = s.TLS.Config(task); err != nil {
+	c.TLS, err = s.TLS.Config(task)
+	if err != nil {
 		return nil, err
 	}
 	// A server can be set to ignore the character set of the handshake.

@@ -36,7 +36,8 @@ func (dialect) Delete(s *sqlstore.Session, b *sqlstore.Binding, keys [][]any) (e
 	columns, parameters := b.Pick(b.DeleteKey), slices.Concat(keys...)
 	for i, parameter := range parameters {
 		c := columns[i%len(columns)]
-		if parameters[i], err = keyParameter(c, parameter); err != nil {
+		parameters[i], err = keyParameter(c, parameter)
+		if err != nil {
 			return sink.Rejected(fmt.Errorf("column %q: %w", c.Name, err))
 		}
 	}
@@ -49,7 +50,8 @@ func (dialect) Delete(s *sqlstore.Session, b *sqlstore.Binding, keys [][]any) (e
 
 func keyParameter(c sqlstore.Column, parameter any) (any, error) {
 	if flag, ok := parameter.(bool); ok {
-		if parameter = int64(0); flag {
+		parameter = int64(0)
+		if flag {
 			parameter = int64(1)
 		}
 	}

@@ -23,7 +23,8 @@ func merge(b *sqlstore.Binding, rows [][]any) (merged, rest [][]any) {
 			continue
 		}
 		if earlier := byKey[key]; earlier != nil {
-			if row, ok = addSums(b, earlier, row); !ok {
+			row, ok = addSums(b, earlier, row)
+			if !ok {
 				rest = rows[i:]
 				break
 			}
@@ -40,7 +41,8 @@ func merge(b *sqlstore.Binding, rows [][]any) (merged, rest [][]any) {
 func keyOf(b *sqlstore.Binding, row []any) (_ string, ok bool) {
 	parts := make([]string, len(b.UniqueKey))
 	for i, column := range b.UniqueKey {
-		if parts[i], ok = row[column].(string); !ok {
+		parts[i], ok = row[column].(string)
+		if !ok {
 			return "", false
 		}
 	}
@@ -53,7 +55,8 @@ func addSums(b *sqlstore.Binding, earlier, later []any) (_ []any, ok bool) {
 		if later[i] == nil {
 			row[i] = earlier[i]
 		} else if earlier[i] != nil {
-			if row[i], ok = add(b.Columns[i], earlier[i].(string), later[i].(string)); !ok {
+			row[i], ok = add(b.Columns[i], earlier[i].(string), later[i].(string))
+			if !ok {
 				return nil, false
 			}
 		}
@@ -72,7 +75,8 @@ func add(c sqlstore.Column, terms ...string) (string, bool) {
 		if err != nil || c.Type == sqlstore.Integer && strings.ContainsAny(text, ".eE") {
 			return "", false
 		}
-		if term, err = sqlstore.FitScale(c, term); err != nil {
+		term, err = sqlstore.FitScale(c, term)
+		if err != nil {
 			return "", false
 		}
 		exact, _ := new(big.Rat).SetString(term.String())

@@ -106,7 +106,8 @@ func (d dialect) Open(task *topology.Task) (*sql.DB, error) {
 	// Parameters go as text, and no statement is kept that an ALTER TABLE could outdate.
 	c.DefaultQueryExecMode = pgx.QueryExecModeExec
 	c.OnPgError = keepsConnection
-	if c.TLSConfig, err = s.TLS.Config(task); err != nil {
+	c.TLSConfig, err = s.TLS.Config(task)
+	if err != nil {
 		return nil, err
 	} else if c.TLSConfig != nil {
 		c.TLSConfig.ServerName = cmp.Or(c.TLSConfig.ServerName, c.Host)

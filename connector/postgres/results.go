@@ -82,11 +82,13 @@ func (d dialect) list(text, elementType string, times *sqlstore.Times) (_ topolo
 		}
 		var cell any = element.String
 		if t, ok := types.TypeForName(strings.ToLower(elementType)); ok && slices.Contains(decodedElements, elementType) {
-			if cell, err = t.Codec.DecodeDatabaseSQLValue(types, t.OID, pgtype.TextFormatCode, []byte(element.String)); err != nil {
+			cell, err = t.Codec.DecodeDatabaseSQLValue(types, t.OID, pgtype.TextFormatCode, []byte(element.String))
+			if err != nil {
 				return topology.Value{}, err
 			}
 		}
-		if items[i], err = d.Value(cell, elementType, times); err != nil {
+		items[i], err = d.Value(cell, elementType, times)
+		if err != nil {
 			return topology.Value{}, err
 		}
 	}

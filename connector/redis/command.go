@@ -60,7 +60,8 @@ func (c command) fill(in topology.Tuple) (filled *call, bytes int, _ error) {
 		if err != nil {
 			return nil, 0, err
 		}
-		if filled.words[i], bytes = word, bytes+len(word); i == keyAt {
+		filled.words[i], bytes = word, bytes+len(word)
+		if i == keyAt {
 			filled.key = word
 		}
 	}

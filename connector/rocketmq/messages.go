@@ -46,7 +46,8 @@ type cursor struct {
 }
 
 func (c *cursor) take(n uint64) (taken []byte) {
-	if c.short = c.short || n > uint64(len(c.rest)); !c.short {
+	c.short = c.short || n > uint64(len(c.rest))
+	if !c.short {
 		taken, c.rest = c.rest[:n:n], c.rest[n:]
 	}
 	return taken
@@ -60,7 +61,8 @@ func (c *cursor) number(size uint64) (n uint64) {
 }
 
 func (c *cursor) skipAddress(ipv6 bool) {
-	if c.take(4 + 4); ipv6 {
+	c.take(4 + 4)
+	if ipv6 {
 		c.take(12)
 	}
 }
@@ -129,11 +131,13 @@ func unpack(packed []byte, codec uint64) (body []byte, err error) {
 		defer z.Close()
 		r = z
 	default:
-		if r, err = zlib.NewReader(r); err != nil {
+		r, err = zlib.NewReader(r)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if body, err = io.ReadAll(io.LimitReader(r, maxBody+1)); len(body) > maxBody {
+	body, err = io.ReadAll(io.LimitReader(r, maxBody+1))
+	if len(body) > maxBody {
 		return nil, errors.New("it is above 64 MiB")
 	}
 	return body, err

@@ -132,7 +132,8 @@ func (c *client) call(ctx context.Context, address string, code int, f fields, b
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.idle[address] = append(c.idle[address], idleConn{conn, time.Now()}); r.Code != 0 {
+	c.idle[address] = append(c.idle[address], idleConn{conn, time.Now()})
+	if r.Code != 0 {
 		return r, fmt.Errorf("%s answers %d: %.300s", address, r.Code, r.Remark)
 	}
 	return r, nil
@@ -158,7 +159,8 @@ func (c *client) connect(ctx context.Context, address string) (net.Conn, error) 
 	c.mu.Lock()
 	for len(c.idle[address]) > 0 {
 		oldest := c.idle[address][0]
-		if c.idle[address] = c.idle[address][1:]; time.Since(oldest.since) < maxIdle {
+		c.idle[address] = c.idle[address][1:]
+		if time.Since(oldest.since) < maxIdle {
 			c.mu.Unlock()
 			return oldest.Conn, nil
 		}

@@ -76,7 +76,8 @@ func (c *client) lookUp(ctx context.Context, topic string) (_ []byte, faults err
 		turn := c.turn.Load()
 		call, cancel := context.WithTimeout(ctx, nameServerTimeout)
 		answer, err := c.call(call, c.NameServers[int(turn)%len(c.NameServers)], getRoute, fields{"topic": topic}, nil)
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			return answer.body, nil
 		} else if answer.Code == noSuchTopic {
 			err = fmt.Errorf("no broker that is up has the topic %q; if it is new, create it with mqadmin updateTopic", topic)
@@ -123,7 +124,8 @@ func (c *client) readRoute(topic string, answer []byte) (r route, _ error) {
 	room := maxQueues
 	for _, d := range table.QueueDatas {
 		count := max(d.ReadQueueNums, d.WriteQueueNums, 0)
-		if room -= count; room < 0 {
+		room -= count
+		if room < 0 {
 			return route{}, fmt.Errorf("the topic %q has more than %d queues; give it fewer with mqadmin updateTopic", topic, maxQueues)
 		}
 		for id := range count {

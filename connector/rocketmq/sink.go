@@ -38,10 +38,12 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	o.Reads = slices.Concat(connector.ParseTemplate(s.Tag).Fields(), payload.Reads(s.Value, s.Format), []string{s.Key})
 	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[message], err error) {
 		p := &producer{Sink: s, tag: connector.ParseTemplate(s.Tag), turn: task.Index()}
-		if p.body, err = payload.NewEncoder(task, s.Value, s.Format, s.Topic+"-value"); err != nil {
+		p.body, err = payload.NewEncoder(task, s.Value, s.Format, s.Topic+"-value")
+		if err != nil {
 			return nil, fmt.Errorf("format: %w", err)
 		}
-		if p.client, err = s.client(task); err != nil {
+		p.client, err = s.client(task)
+		if err != nil {
 			p.body.Close()
 		}
 		return p, err
@@ -91,7 +93,8 @@ func (p *producer) findQueues(ctx context.Context) error {
 		return nil
 	}
 	r, err := p.client.route(ctx, p.Topic)
-	if p.routed = time.Now(); err == nil {
+	p.routed = time.Now()
+	if err == nil {
 		p.queues = r.writable
 	}
 	if len(p.queues) == 0 {

@@ -114,7 +114,8 @@ func (l *log) Bounds(ctx context.Context, mine func(string) bool) (map[string]so
 		}
 	}
 	bounds, err := eachQueue(names, func(q queue) (b source.Bounds, err error) {
-		if b.First, err = l.offset(ctx, q, getMinOffset, fields{}); err == nil {
+		b.First, err = l.offset(ctx, q, getMinOffset, fields{})
+		if err == nil {
 			b.End, err = l.offset(ctx, q, getMaxOffset, fields{})
 		}
 		b.First = max(b.First, 0) // Older brokers say -1 of a queue that was never written.
@@ -133,7 +134,8 @@ func (l *log) offsetAt(ctx context.Context, q queue, t time.Time) (int64, error)
 	offset, err := l.offset(ctx, q, searchOffset, fields{"timestamp": fmt.Sprint(t.UnixMilli() - 1)})
 	for offset = max(offset, 0); err == nil; {
 		var chunk source.Chunk
-		if chunk, err = l.pull(ctx, q, offset, 0, nil); err != nil || chunk.Next.Offset <= offset {
+		chunk, err = l.pull(ctx, q, offset, 0, nil)
+		if err != nil || chunk.Next.Offset <= offset {
 			break
 		}
 		if i := slices.IndexFunc(chunk.Records, func(r source.Record) bool { return r.Time.UnixMilli() >= t.UnixMilli() }); i >= 0 {
@@ -230,11 +232,13 @@ func (l *log) pull(ctx context.Context, q queue, position int64, wait time.Durat
 	case err != nil && r.Code != nothingNew && r.Code != nothingMatches:
 		return chunk, err
 	}
-	if chunk.Next.Offset, err = r.number("nextBeginOffset"); err != nil {
+	chunk.Next.Offset, err = r.number("nextBeginOffset")
+	if err != nil {
 		return chunk, err
 	}
 	records, whole, err := decode(r.body, func(err error) { l.client.task.ReportError(fmt.Errorf("%s: %w", q.name(), err)) })
-	if chunk.Records = records; err == nil && !whole {
+	chunk.Records = records
+	if err == nil && !whole {
 		chunk.Next.Offset = records[len(records)-1].Offset + 1
 	}
 	if len(tags) > 0 {

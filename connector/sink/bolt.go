@@ -59,13 +59,16 @@ func (b *bolt[R]) Open(task *topology.Task) (err error) {
 	if err := info(task).Topology.RequireFields(info(task).Component, b.Reads); err != nil {
 		return err
 	}
-	if b.store, err = b.open(task); err != nil {
+	b.store, err = b.open(task)
+	if err != nil {
 		return err
 	}
 	b.rejects.maxInARow, b.rejects.wake = conf.DeadLettersMaxInARow.Get(task.Conf()), b.wake
 	b.transactional, _ = b.store.(Transactional)
-	if b.lookup, _ = b.store.(Lookup[R]); b.lookup != nil {
-		if b.Emits = info(task).Declared(topology.DefaultStream); b.Emits == nil {
+	b.lookup, _ = b.store.(Lookup[R])
+	if b.lookup != nil {
+		b.Emits = info(task).Declared(topology.DefaultStream)
+		if b.Emits == nil {
 			return errors.Join(errors.New("a look-up needs the fields that it is to emit"), b.store.Close())
 		}
 	}
@@ -141,7 +144,8 @@ func (b *bolt[R]) Flush(*topology.Collector) error {
 		held := len(b.rejects.held) > 0 && (!exactlyOnce || b.rejects.areDue(true, time.Now()))
 		return len(b.filling.rows)+len(b.writing.rows) == 0 && !held && !b.rejects.settling
 	})
-	if b.flushing = false; flushed {
+	b.flushing = false
+	if flushed {
 		return b.rejects.holdError()
 	}
 	return nil

@@ -61,7 +61,8 @@ func (r *rejects[R]) add(one rejected[R]) {
 	for _, v := range one.tuple.Values() {
 		r.bytes += value.Value(v).Size()
 	}
-	if r.held = append(r.held, one); len(r.held) == 1 {
+	r.held = append(r.held, one)
+	if len(r.held) == 1 {
 		r.setDue(rejectLinger)
 	}
 }
@@ -141,7 +142,8 @@ func (b *bolt[R]) writeAndJudge(tuples []topology.Tuple, rows []R) {
 		for _, one := range fresh {
 			r.add(one)
 		}
-		if fresh = nil; !r.areDue(b.flushing, time.Now()) {
+		fresh = nil
+		if !r.areDue(b.flushing, time.Now()) {
 			b.mu.Unlock()
 			return
 		}
@@ -159,7 +161,8 @@ func (b *bolt[R]) writeAndJudge(tuples []topology.Tuple, rows []R) {
 	if taken {
 		// The store may have been mended since it has rejected them.
 		var mended bool
-		if held, mended = b.writeAgain(held); mended {
+		held, mended = b.writeAgain(held)
+		if mended {
 			b.repeat(ahead)
 		}
 	}
@@ -170,7 +173,8 @@ func (b *bolt[R]) writeAndJudge(tuples []topology.Tuple, rows []R) {
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch r.settling = false; {
+	r.settling = false
+	switch {
 	case taken:
 		r.hasTaken, r.inARow = true, 0
 		r.putBack(unproven)
@@ -195,14 +199,16 @@ func (b *bolt[R]) writeHeldIfMended() {
 	b.mu.Unlock()
 
 	left, mended := b.writeAgain(held[:1])
-	if held = append(left, held[1:]...); mended {
+	held = append(left, held[1:]...)
+	if mended {
 		held, _ = b.writeAgain(held)
 		held = b.storeDeadLetters(held)
 	}
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if r.putBack(held); mended {
+	r.putBack(held)
+	if mended {
 		r.hasTaken, r.inARow = true, 0
 	} else {
 		r.setDue(time.Until(dueAt))

@@ -44,15 +44,18 @@ func (d doubt) blames(err error) bool {
 // noteResult counts a write's success, and its suspect errors.
 func (b *bolt[R]) noteResult(d *doubt, err error, faults []error) (taken bool) {
 	before := b.successes
-	if taken = err == nil && slices.Contains(faults, nil); taken {
+	taken = err == nil && slices.Contains(faults, nil)
+	if taken {
 		b.successes++
 	}
 	if !IsSuspect(err) && !slices.ContainsFunc(faults, IsSuspect) {
 		return taken
 	}
-	if d.attempts++; d.attempts == 1 {
+	d.attempts++
+	if d.attempts == 1 {
 		// A store may break down within a batch, so only the rows behind the failed ones speak for it.
-		if d.successes = b.successes; err == nil && faults[len(faults)-1] == nil {
+		d.successes = b.successes
+		if err == nil && faults[len(faults)-1] == nil {
 			d.successes = before
 		}
 	}
@@ -80,7 +83,8 @@ func (b *bolt[R]) write(tuples []topology.Tuple, rows []R, d doubt) (refused []r
 			faults[0], err = err, nil
 		}
 		if err == nil {
-			if tuples, rows, err = b.settle(tuples, rows, faults, d, &refused); err == nil {
+			tuples, rows, err = b.settle(tuples, rows, faults, d, &refused)
+			if err == nil {
 				break
 			}
 		}
@@ -119,7 +123,8 @@ func (b *bolt[R]) answer(in topology.Tuple, row R) {
 	values := make([]topology.Value, len(b.Emits))
 	for i, field := range b.Emits {
 		var answered bool
-		if values[i], answered = b.lookup.Answer(row, field); !answered {
+		values[i], answered = b.lookup.Answer(row, field)
+		if !answered {
 			if !slices.Contains(in.Fields(), field) {
 				b.task.Crash(fmt.Errorf("the look-up is to emit %q, which is neither in its answer nor among the fields %q", field, in.Fields()))
 				return

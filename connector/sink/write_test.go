@@ -119,7 +119,8 @@ func TestAnErrorOfTheStoreDivertsNothing(t *testing.T) {
 					return nil
 				}}
 				diverted := writeNumbers(t, store, 4, connector.Batching{BatchSize: 2}, options...)
-				if slices.Sort(store.rows); len(diverted) > 0 || !slices.Equal(slices.Compact(store.rows), []int64{0, 1, 2, 3}) {
+				slices.Sort(store.rows)
+				if len(diverted) > 0 || !slices.Equal(slices.Compact(store.rows), []int64{0, 1, 2, 3}) {
 					t.Errorf("%v are diverted, and %v written", diverted, store.rows)
 				}
 			})
@@ -130,7 +131,8 @@ func TestAnErrorOfTheStoreDivertsNothing(t *testing.T) {
 func TestBatchesKeepTheirLimitsAndOrder(t *testing.T) {
 	for _, batching := range []connector.Batching{{BatchSize: 7}, {BatchBytes: 7 * 8}} {
 		store := &scripted{fault: func(int, int64) error { return nil }}
-		if writeNumbers(t, store, 100, batching); store.largest != 7 || len(store.rows) != 100 || !slices.IsSorted(store.rows) {
+		writeNumbers(t, store, 100, batching)
+		if store.largest != 7 || len(store.rows) != 100 || !slices.IsSorted(store.rows) {
 			t.Errorf("%+v gives a batch of %d, and the rows %v", batching, store.largest, store.rows)
 		}
 	}

@@ -43,7 +43,8 @@ func (s *spout) Resume(positions map[string]topology.Value) error {
 			p.toDivert = append(p.toDivert, offsets.Index(i).Int64())
 		}
 	}
-	if s.resumed = len(positions) > 0; s.resumed {
+	s.resumed = len(positions) > 0
+	if s.resumed {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(s.task.Context(), callTimeout)
@@ -52,7 +53,8 @@ func (s *spout) Resume(positions map[string]topology.Value) error {
 }
 
 func parsePosition(position topology.Value) (at Position, partitionID string) {
-	if at.Offset = position.Index(0).Int64(); position.Len() >= 7 {
+	at.Offset = position.Index(0).Int64()
+	if position.Len() >= 7 {
 		partitionID, at.Epoch = position.Index(5).String(), Epoch(position.Index(6).Int64())
 	}
 	return at, partitionID

@@ -121,7 +121,8 @@ func (s *spout) Fail(id topology.Value, _ *topology.SpoutCollector) error {
 	f := s.retries.failureOf(id.Int64())
 	// A time-out says nothing against the record.
 	explained := f.explained
-	if f.explained = false; explained {
+	f.explained = false
+	if explained {
 		f.count++
 	}
 	wait := recordBackoff.Ceiling(f.count - 1)
@@ -163,7 +164,8 @@ var errGivenUp = errors.New("a bolt had given it up before the last rollback")
 // reject diverts a record before its first emit.
 func (s *spout) reject(id int64, why error) {
 	f := s.retries.failureOf(id)
-	if f.last.Reason = why.Error(); errors.Is(why, errGivenUp) {
+	f.last.Reason = why.Error()
+	if errors.Is(why, errGivenUp) {
 		s.divert(id, f, "keeps failing")
 		return
 	}

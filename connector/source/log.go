@@ -118,7 +118,8 @@ func Add(t *topology.Topology, id string, reading connector.Reading, invalid err
 // startTime is zero for a start that is no time.
 func startTime(s connector.Start) (t time.Time, err error) {
 	if !slices.Contains([]connector.Start{"", connector.Committed, connector.Earliest, connector.Latest}, s) {
-		if t, err = time.Parse(time.RFC3339, string(s)); err != nil {
+		t, err = time.Parse(time.RFC3339, string(s))
+		if err != nil {
 			return t, fmt.Errorf("from must be committed, earliest, latest or a time such as 2026-01-31T12:00:00Z, not %q", s)
 		}
 	}

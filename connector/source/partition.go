@@ -149,7 +149,8 @@ func (p *partition) position() (first int64, covered []offsetRange, toDivert []i
 		if from < f.offset {
 			covered = append(covered, offsetRange{from, f.offset})
 		}
-		if from = f.offset + 1; f.diverted {
+		from = f.offset + 1
+		if f.diverted {
 			toDivert = append(toDivert, f.offset)
 		}
 	}

@@ -94,7 +94,8 @@ func (s *spout) payloadTime(r *Record) (t time.Time, err error) {
 			err = fmt.Errorf("panic in EventTime: %v", recovered)
 		}
 	}()
-	if t, err = s.findTime(r); err == nil && !instant.Of(t).InRange() {
+	t, err = s.findTime(r)
+	if err == nil && !instant.Of(t).InRange() {
 		err = fmt.Errorf("%v lies outside the years 1678 to 2262", t)
 	}
 	return t, err

@@ -98,11 +98,13 @@ func (s *spout) findColumns(info *taskinfo.Info) (err error) {
 	if s.reading.Format != nil && s.reading.TimePath != "" {
 		s.value.add(format.Field{Name: "time_path", Path: s.reading.TimePath})
 	}
-	if s.columns, err = columnsOf(info.Declared(topology.DefaultStream), s.value, s.key); err != nil || s.columns == nil {
+	s.columns, err = columnsOf(info.Declared(topology.DefaultStream), s.value, s.key)
+	if err != nil || s.columns == nil {
 		return cmp.Or(err, errors.New("the spout declares no fields on its default stream"))
 	}
 	if info.IsRead(connector.DeadStream) {
-		if s.dead, err = columnsOf(info.Declared(connector.DeadStream), new(payload), new(payload)); err != nil {
+		s.dead, err = columnsOf(info.Declared(connector.DeadStream), new(payload), new(payload))
+		if err != nil {
 			return fmt.Errorf("the stream %q has records as the queue has them: %w", connector.DeadStream, err)
 		}
 	}
@@ -133,7 +135,8 @@ func (s *spout) fetch() {
 			}
 		}
 		if err != nil && ctx.Err() == nil {
-			if s.task.ReportError(fmt.Errorf("cannot fetch: %w", err)); len(chunks) == 0 {
+			s.task.ReportError(fmt.Errorf("cannot fetch: %w", err))
+			if len(chunks) == 0 {
 				backoff.Sleep(ctx, surveyInterval)
 			}
 		}

@@ -50,7 +50,8 @@ func (s *spout) owns(name string) bool {
 // add needs mu, once the goroutines run.
 func (s *spout) add(name string, at Position) *partition {
 	p := &partition{name: name, index: len(s.partitions), end: at.Offset, stop: noStop, checkpointed: -1, committed: -1, barrier: -1}
-	if p.moveTo(at); s.checkpointing {
+	p.moveTo(at)
+	if s.checkpointing {
 		p.barrier = at.Offset
 	}
 	p.own.MaxAhead, p.assigned.MaxAhead, p.advancedAt, p.doneSeen = s.rule.maxAhead, s.rule.maxAhead, time.Now(), at.Offset
@@ -98,7 +99,8 @@ func (s *spout) startsOf(ctx context.Context, names []string, bounds map[string]
 	starts, from := map[string]Position{}, cmp.Or(s.reading.From, connector.Committed)
 	for _, name := range names {
 		// All that is in a partition which has appeared since the start is new.
-		if starts[name] = (Position{Offset: bounds[name].First}); from == connector.Latest && !s.surveyed && !s.resumed {
+		starts[name] = (Position{Offset: bounds[name].First})
+		if from == connector.Latest && !s.surveyed && !s.resumed {
 			starts[name] = Position{Offset: bounds[name].End}
 		}
 	}

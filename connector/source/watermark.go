@@ -102,7 +102,8 @@ func (s *spout) Watermark() (at instant.T, idle bool) {
 	idle = true
 	for _, p := range s.partitions {
 		at := s.rule.watermark(p)
-		if latest = max(latest, at); !s.rule.idle(p, now) && p.done() < p.stop && !p.gone {
+		latest = max(latest, at)
+		if !s.rule.idle(p, now) && p.done() < p.stop && !p.gone {
 			earliest, idle = min(earliest, at), false
 		}
 	}

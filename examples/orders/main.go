@@ -36,7 +36,8 @@ func orders(patience time.Duration) *topology.Topology {
 type events struct{ every, order int }
 
 func (e *events) Next(_ context.Context, out *topology.SpoutCollector) error {
-	if e.order += e.every; e.order > 10 {
+	e.order += e.every
+	if e.order > 10 {
 		return topology.ErrEnd
 	}
 	return e.Fail(topology.Int(e.order), out)

@@ -30,7 +30,8 @@ import (
 func main() {
 	broker := flag.String("kafka", "localhost:9092", "a broker")
 	database := flag.String("mysql", "localhost:3306", "the database server")
-	if flag.Parse(); flag.NArg() != 1 {
+	flag.Parse()
+	if flag.NArg() != 1 {
 		log.Fatal("usage: pipeline [-kafka HOST:PORT] [-mysql HOST:PORT] DIR")
 	}
 

@@ -47,10 +47,12 @@ func openFile(path string) (*logFile, error) {
 		return nil, err
 	}
 	f := &logFile{size: info.Size()}
-	if f.File, err = os.Open(path); err != nil {
+	f.File, err = os.Open(path)
+	if err != nil {
 		return nil, err
 	}
-	if f.head, err = f.readHead(); err != nil || len(f.head) == 0 {
+	f.head, err = f.readHead()
+	if err != nil || len(f.head) == 0 {
 		closeAll(f)
 		return nil, err
 	}

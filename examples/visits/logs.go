@@ -103,7 +103,8 @@ func (l *logs) pick(files []*logFile) (picked []*logFile) {
 		case !l.owns(f.key) || l.follow && !f.hasKey():
 			closeAll(f)
 		case filepath.Ext(f.Name()) == ".gz" || slices.ContainsFunc(picked, isCopyOf):
-			if skipped = append(skipped, f.Name()); !slices.Contains(l.skipped, f.Name()) {
+			skipped = append(skipped, f.Name())
+			if !slices.Contains(l.skipped, f.Name()) {
 				l.task.Logger().Warn("skipping a file that is compressed, or a copy of another", "file", f.Name())
 			}
 			closeAll(f)
@@ -132,7 +133,8 @@ func (l *logs) Next(_ context.Context, out *topology.SpoutCollector) error {
 			return err
 		}
 	}
-	if out.SetReached(l.reached()); !l.follow {
+	out.SetReached(l.reached())
+	if !l.follow {
 		return topology.ErrEnd
 	}
 	for _, p := range l.own {
@@ -145,7 +147,8 @@ func (l *logs) Next(_ context.Context, out *topology.SpoutCollector) error {
 func (l *logs) reached() (at time.Time) {
 	for _, p := range l.own {
 		idle := p.file == nil || p.atEnd && (!l.follow || l.idleTimeout > 0 && time.Since(p.idleSince) >= l.idleTimeout)
-		if at = p.reached; !idle {
+		at = p.reached
+		if !idle {
 			break
 		}
 	}

@@ -120,7 +120,8 @@ func (s *site) run(tasks int, steps ...func()) {
 	}
 	got := workertest.Run(s.T, top, options...)
 	slices.Sort(s.read)
-	if slices.Sort(s.written); !slices.Equal(s.read, s.written) || len(got.DeadLetters) > 0 {
+	slices.Sort(s.written)
+	if !slices.Equal(s.read, s.written) || len(got.DeadLetters) > 0 {
 		s.Fatalf("%d lines were read of %d, with the dead letters %.100v", len(s.read), len(s.written), got.DeadLetters)
 	}
 }
@@ -259,7 +260,8 @@ func TestAPositionOutlastsItsFileForADay(t *testing.T) {
 		p.missingSince = time.Now().Add(-keepMissing - time.Minute)
 		s.positions[name] = p.value()
 	}
-	if s.run(1); len(s.positions) > 0 {
+	s.run(1)
+	if len(s.positions) > 0 {
 		t.Errorf("%v is still kept", s.positions)
 	}
 }

@@ -24,7 +24,8 @@ import (
 func main() {
 	follow := flag.Bool("follow", false, "wait for more lines and files at the end of the logs")
 	tasks := flag.Int("tasks", 2, "the parallelism")
-	if flag.Parse(); flag.NArg() != 2 {
+	flag.Parse()
+	if flag.NArg() != 2 {
 		log.Fatal("usage: visits [-follow] [-tasks N] LOGS RESULTS")
 	}
 	worker.Main(visits(flag.Arg(0), flag.Arg(1), *follow, *tasks))

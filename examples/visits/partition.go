@@ -51,7 +51,8 @@ type partition struct {
 
 // open goes on in f, at the offset.
 func (p *partition) open(f *logFile) {
-	if closeAll(p.file); p.lines == nil {
+	closeAll(p.file)
+	if p.lines == nil {
 		p.lines = bufio.NewReaderSize(nil, maxLineBytes)
 	}
 	p.file, p.atEnd, p.missingSince = f, false, time.Time{}
@@ -67,7 +68,8 @@ func (p *partition) next(follow bool, out *topology.SpoutCollector) error {
 	line, size, err := p.readLine()
 	if errors.Is(err, io.EOF) && (follow || size == 0) {
 		p.rewind() // A line that is half written is read again.
-		if p.atEnd = true; p.idleSince.IsZero() {
+		p.atEnd = true
+		if p.idleSince.IsZero() {
 			p.idleSince = time.Now()
 		}
 		return nil

@@ -80,7 +80,8 @@ func (l *lines) Fail(line topology.Value, out *topology.SpoutCollector) error {
 }
 
 func (l *lines) openNext() (err error) {
-	if l.file, err = os.Open(l.files[l.next]); err != nil {
+	l.file, err = os.Open(l.files[l.next])
+	if err != nil {
 		return err
 	}
 	l.next++

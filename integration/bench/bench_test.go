@@ -96,7 +96,8 @@ func run(b *testing.B, file string, s system, shape shapes.Shape) {
 		if len(r.Placement) != shape.Workers {
 			b.Fatalf("the shape ran in these processes: %q", r.Placement)
 		}
-		if r.Checkpoints = load(&counts.Acked); !shape.ExactlyOnce {
+		r.Checkpoints = load(&counts.Acked)
+		if !shape.ExactlyOnce {
 			r.Checkpoints = 0
 		} else if r.Checkpoints < 2 {
 			b.Fatalf("%d checkpoints were completed", r.Checkpoints)

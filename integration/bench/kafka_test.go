@@ -170,7 +170,8 @@ func (k backlog) check(r *result.Run) {
 		fixture.Check(k.b, fetches.Err())
 		fetches.EachRecord(func(record *kgo.Record) {
 			n, err := strconv.Atoi(string(record.Key))
-			switch read++; {
+			read++
+			switch {
 			case err != nil || uint(n) >= kafkaRecords || !bytes.Equal(record.Value, valueOf(n)):
 				k.b.Fatalf("the copy has the record %q: %q", record.Key, record.Value)
 			case seen[n]:

@@ -68,7 +68,8 @@ func TestChaosHealthSeesEveryStop(t *testing.T) {
 						continue
 					}
 					stops++
-					if r.report("%s (%s) stops %s: %s", kind, where, name, h.faultOf(name)); h.faultOf(name) == "" {
+					r.report("%s (%s) stops %s: %s", kind, where, name, h.faultOf(name))
+					if h.faultOf(name) == "" {
 						t.Errorf("%s stands still after %s (%s), and the health is %+v", name, kind, where, h)
 					}
 				}

@@ -101,7 +101,8 @@ func deal(seed uint64) func(atMost int) blow {
 		if dice.IntN(8) == 0 {
 			b.hold = 10*time.Second + 3*b.hold
 		}
-		if deck = deck[size:]; slices.Contains(b.kinds, expiry) {
+		deck = deck[size:]
+		if slices.Contains(b.kinds, expiry) {
 			b.hold = max(b.hold, expiryHold)
 		}
 		return b

@@ -63,7 +63,8 @@ func TestSoak(t *testing.T) {
 				continue
 			}
 			early, late := history.Levels(series[s])
-			if t.Logf("%s: from %.4g to %.4g %s", s.name, early, late, s.unit); history.Grows(series[s], s.noise) {
+			t.Logf("%s: from %.4g to %.4g %s", s.name, early, late, s.unit)
+			if history.Grows(series[s], s.noise) {
 				t.Errorf("%s grows: %.4g %s", s.name, series[s], s.unit)
 			}
 		}

@@ -79,7 +79,8 @@ func readChanges(code int32, body jute, t history.Transaction) (changes []histor
 		}
 		return changes
 	}
-	if t.Op = operations[code]; t.Op == "" {
+	t.Op = operations[code]
+	if t.Op == "" {
 		return nil
 	}
 	if t.Op != history.End {

@@ -178,7 +178,8 @@ func (s *sales) throughEveryChange(gale string) {
 	fixture.Until(t, "the last minute is stored", func() bool { return ask(t, s.db, "SELECT COUNT(*) FROM revenue WHERE minute = ?", last+60) == "7" })
 	got := s.stored()
 	total := len(want)
-	if maps.DeleteFunc(want, func(key string, sums [2]int64) bool { return got[key] == sums }); len(want) > 0 {
+	maps.DeleteFunc(want, func(key string, sums [2]int64) bool { return got[key] == sums })
+	if len(want) > 0 {
 		t.Errorf("%d of %d rows are missing or wrong: %.500v", len(want), total, fmt.Sprint(want))
 	}
 	wantMatch(t, run("dead-letters", "revenue", "--json"), `^\s*$`)

@@ -143,7 +143,8 @@ func agreeWithPython(t *testing.T, python, url string) {
 			t.Errorf("%s: got %v and %v, want %v", c.name, got, err, c.record)
 		}
 		// Python puts a space after a colon.
-		if ours[c.name] = roundTrip(c, f, f, c.name+"-value"); kind != "json" {
+		ours[c.name] = roundTrip(c, f, f, c.name+"-value")
+		if kind != "json" {
 			want(t, c.name, ours[c.name], theirs[c.name])
 		}
 		if c.file != "" && f.Registry != nil {

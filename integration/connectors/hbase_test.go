@@ -41,7 +41,8 @@ func hbaseTombstones(t *testing.T, at hbase.Table) {
 		changes, keys := feedOf("key", "value", "count"), feedOf("key")
 		for key := range 50 {
 			changes.add(key, "old", 5).add(key, nil, nil)
-			if keys.add(key); key%2 == 0 {
+			keys.add(key)
+			if key%2 == 0 {
 				changes.add(key, "new", 1).add(key, "newest", decimalOf(t, "2.0"))
 			}
 		}

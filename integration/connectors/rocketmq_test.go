@@ -90,7 +90,8 @@ func keysOf(t *testing.T, tuples [][]topology.Value) (keys []int) {
 	t.Helper()
 	for _, tuple := range tuples {
 		n, err := strconv.Atoi(tuple[0].String())
-		if keys = append(keys, n); err != nil || tuple[1].String() != bodyOf(n) {
+		keys = append(keys, n)
+		if err != nil || tuple[1].String() != bodyOf(n) {
 			t.Fatalf("a tuple is %.200q", fmt.Sprint(tuple))
 		}
 	}

@@ -196,7 +196,8 @@ func (c sqlCase) wantRows(query, expected string) {
 		}
 		fixture.Check(c.T, rows.Scan(into...))
 		for i := range cells {
-			if cells[i] = "NULL"; into[i].(*sql.NullString).Valid {
+			cells[i] = "NULL"
+			if into[i].(*sql.NullString).Valid {
 				cells[i] = into[i].(*sql.NullString).String
 			}
 		}

@@ -120,7 +120,8 @@ func wantDead(t *testing.T, r *workertest.Result, why string, want ...int) {
 		got = append(got, dead[0].Get("n").Int())
 		wantMatch(t, dead[1].String(), why)
 	}
-	if slices.Sort(got); !slices.Equal(slices.Compact(got), want) {
+	slices.Sort(got)
+	if !slices.Equal(slices.Compact(got), want) {
 		t.Errorf("these are diverted: %.200s; the errors are %q", fmt.Sprint(got), r.Errors)
 	}
 }
@@ -184,7 +185,8 @@ func wantRefused(t *testing.T, why string, add func(*topology.Topology) *topolog
 	top := source.addTo(topology.New())
 	add(top).From("numbers", topology.Shuffle())
 	all := strings.Join(workertest.Run(log, top, workertest.Timeout(patience), workertest.Until(log.heard.Load)).Errors, "\n")
-	if wantMatch(t, all, why); source.acked.Load() > 0 || strings.Contains(all, "s3cret") {
+	wantMatch(t, all, why)
+	if source.acked.Load() > 0 || strings.Contains(all, "s3cret") {
 		t.Errorf("%d are acked, and the errors are %s", source.acked.Load(), all)
 	}
 }

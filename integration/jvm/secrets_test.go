@@ -19,7 +19,8 @@ func TestDevKeepsStormsWorkersAndTheirSecretsClosed(t *testing.T) {
 		jar := buildJar(t, worker, "org.apache.storm", "Numbers.java")
 		s.start("dev", "--dir", "dev").UntilPrinted("Nimbus is ready")
 		info, err := os.Stat(home + "/dev/zookeeper")
-		if fixture.Check(t, err); info.Mode().Perm() != 0o700 {
+		fixture.Check(t, err)
+		if info.Mode().Perm() != 0o700 {
 			t.Errorf("ZooKeeper's folder, which has the credentials, has the mode %v", info.Mode())
 		}
 

@@ -112,7 +112,8 @@ func webOf(t *testing.T, way, stores string) web {
 				"ui.filter.params: {type: kerberos, kerberos.principal: HTTP/_HOST, kerberos.keytab: " + realm + "/HTTP.keytab}\n",
 			get: func(user, path string) string {
 				cache, cmd := t.TempDir()+"/cache", curl("--negotiate", "-u", ":", "http://localhost:8080"+path)
-				if cmd.Env = append(os.Environ(), "KRB5CCNAME="+cache); user != "" {
+				cmd.Env = append(os.Environ(), "KRB5CCNAME="+cache)
+				if user != "" {
 					fixture.Run(t, exec.Command("kinit", "-c", cache, "-k", "-t", realm+"/"+user+".keytab", user))
 				}
 				return fixture.Run(t, cmd)

@@ -74,7 +74,8 @@ func (s *site) want(pattern string, args ...string) {
 func (s *site) wantRefusal(pattern string, args ...string) {
 	s.Helper()
 	out, err := fixture.Try(s, s.command(args...))
-	if s.match(out, pattern); err == nil {
+	s.match(out, pattern)
+	if err == nil {
 		s.Fatalf("gale %s succeeded", args)
 	}
 }

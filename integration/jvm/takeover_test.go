@@ -52,7 +52,8 @@ func TestTakeoverAndHandBack(t *testing.T) {
 func (m *migration) keep(name string, workers int) {
 	m.Helper()
 	m.untilFlows(name)
-	if m.kept[name] = m.pids(name); len(m.kept[name]) != workers {
+	m.kept[name] = m.pids(name)
+	if len(m.kept[name]) != workers {
 		m.Fatalf("%s has the workers %v, want %d", name, m.kept[name], workers)
 	}
 }
@@ -60,7 +61,8 @@ func (m *migration) keep(name string, workers int) {
 func (m *migration) wantUndisturbed() {
 	m.Helper()
 	for name, pids := range m.kept {
-		if m.untilFlows(name); !slices.Equal(m.pids(name), pids) {
+		m.untilFlows(name)
+		if !slices.Equal(m.pids(name), pids) {
 			m.Fatalf("the workers of %s were %v, and are %v", name, pids, m.pids(name))
 		}
 	}

@@ -87,7 +87,8 @@ func TestIdleAndSlowClientsStarveNoOther(t *testing.T) {
 		if reply := d.rawHTTP(uiAddress, "GET /api/v1/topology/summary HTTP/1.1", 0); !strings.Contains(reply, `"usual"`) {
 			t.Errorf("the UI does not list the topology: %.300q", reply)
 		}
-		if d.process.UntilPrinted("too many connections"); strings.Count(d.process.Output(), "level=WARN") > 20 {
+		d.process.UntilPrinted("too many connections")
+		if strings.Count(d.process.Output(), "level=WARN") > 20 {
 			t.Error("the log is flooded")
 		}
 	})

@@ -168,7 +168,8 @@ func (r rig) submit(name string) (err error) {
 		common.Inputs = map[storm.GlobalStreamID]storm.Grouping{{ComponentID: fmt.Sprint("stage", i), StreamID: "default"}: {Shuffle: new(storm.NullStruct)}}
 		args.Topology.Bolts[fmt.Sprint("stage", i+1)] = storm.Bolt{BoltObject: shell, Common: common}
 	}
-	if args.UploadedJarLocation, err = r.client.Upload(r.Context(), bytes.NewReader(r.jar)); err == nil {
+	args.UploadedJarLocation, err = r.client.Upload(r.Context(), bytes.NewReader(r.jar))
+	if err == nil {
 		_, err = storm.SubmitTopology.Call(r.Context(), r.client, args)
 	}
 	return err
@@ -219,7 +220,8 @@ func (r rig) memory(p *fixture.Process) {
 	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]))
 	fixture.Check(r.B, err)
 	r.ReportMetric(float64(peak>>10), "peak-MiB")
-	if r.Logf("peak resident memory: %d MiB", peak>>10); peak > 1<<20 {
+	r.Logf("peak resident memory: %d MiB", peak>>10)
+	if peak > 1<<20 {
 		r.Error("Nimbus has passed 1 GiB")
 	}
 }

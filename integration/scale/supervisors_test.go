@@ -116,7 +116,8 @@ func (f *fleet) start(node string, work gale.Work, seen map[gale.WorkerID]bool) 
 					Outputs: []gale.OutputStats{{Stream: "default"}}, Inputs: []gale.InputStats{{Component: "source", Stream: "default"}},
 				})
 			}
-			if workers = append(workers, w); !seen[w.Worker] {
+			workers = append(workers, w)
+			if !seen[w.Worker] {
 				seen[w.Worker] = true
 				f.mu.Lock()
 				f.started[top.Name]++

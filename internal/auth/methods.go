@@ -56,7 +56,8 @@ func RequestOf(method string, args any) (r Request, listed bool) {
 	r.Method = method[strings.LastIndex(method, ".")+1:]
 	at, listed := rowOfMethod()[r.Method]
 	row := methodsByNeed[at]
-	switch r.Need = row.need; {
+	r.Need = row.need
+	switch {
 	case row.byID:
 		r.Ref.ID = Subject(args)
 	case row.need >= Read:

@@ -114,7 +114,8 @@ func (s *systemGroups) of(ctx context.Context, user string) []string {
 	ctx, cancel := context.WithTimeout(ctx, groupsTimeout)
 	defer cancel()
 	out, _ := exec.CommandContext(ctx, "id", "-Gn", "--", user).Output()
-	if groups = strings.Fields(string(out)); ctx.Err() == nil {
+	groups = strings.Fields(string(out))
+	if ctx.Err() == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.known[user] = groups

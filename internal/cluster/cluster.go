@@ -114,7 +114,8 @@ func readAll[T any](names []string, read func(name string) (T, error)) ([]T, err
 	reads.SetLimit(readsInFlight)
 	for i := 0; i < len(names) && !failed.Load(); i++ {
 		reads.Go(func() (err error) {
-			if values[i], err = read(names[i]); err != nil {
+			values[i], err = read(names[i])
+			if err != nil {
 				failed.Store(true)
 			}
 			return err

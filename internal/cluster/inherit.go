@@ -32,7 +32,8 @@ func (s *State) BlobSequences(ctx context.Context, pick func(key string) bool) (
 	sequences := map[string]int32{}
 	for i, data := range nodes {
 		// Storm makes the node first, and then gives it its number.
-		if sequences[keys[i]] = 1; len(data) == 4 {
+		sequences[keys[i]] = 1
+		if len(data) == 4 {
 			sequences[keys[i]] = int32(binary.BigEndian.Uint32(data))
 		}
 	}
@@ -64,7 +65,8 @@ func (a Assignment) Follow(theirs storm.Assignment, codeVersion int64) (_ Assign
 	}
 	slots, started := map[address]*gale.Slot{}, map[address]int64{}
 	addressOf := func(n storm.NodeInfo) (at address) {
-		if at.node = n.Node; len(n.Port) == 1 {
+		at.node = n.Node
+		if len(n.Port) == 1 {
 			at.port = int32(n.Port[0])
 		}
 		return at

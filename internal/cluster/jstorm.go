@@ -215,7 +215,8 @@ func (j *jstormNodes) setBlacklisted(ctx context.Context, host string, listed bo
 	if err != nil {
 		return err
 	}
-	if hosts = slices.DeleteFunc(hosts, func(h string) bool { return h == host }); listed {
+	hosts = slices.DeleteFunc(hosts, func(h string) bool { return h == host })
+	if listed {
 		hosts = append(hosts, host)
 	}
 	return j.put(ctx, jstormBlacklist, hosts)

@@ -45,7 +45,8 @@ func LastingNodes(ctx context.Context, s store.Store) (nodes []Node, _ error) {
 			} else if err != nil {
 				return nil, err
 			}
-			if nodes, queue = append(nodes, Node{child, data}), append(queue, child); len(nodes) > maxNodes {
+			nodes, queue = append(nodes, Node{child, data}), append(queue, child)
+			if len(nodes) > maxNodes {
 				return nil, fmt.Errorf("the cluster has more than %d nodes", maxNodes)
 			}
 		}

@@ -151,7 +151,8 @@ func (s *State) topology(ctx context.Context, id string) (t Topology, err error)
 	if err != nil {
 		return t, err
 	}
-	if t.Assignment, err = getOwn[Assignment](ctx, s, ownAssignmentsRoot+"/"+id); errors.Is(err, store.ErrNotFound) {
+	t.Assignment, err = getOwn[Assignment](ctx, s, ownAssignmentsRoot+"/"+id)
+	if errors.Is(err, store.ErrNotFound) {
 		err = nil
 	}
 	return t, err

@@ -95,7 +95,8 @@ func (s *State) Errors(ctx context.Context, topologyID, component string) ([]sto
 		report.Error = conf.MaskedText(report.Error)
 		reports = append(reports, report)
 	})
-	if slices.Reverse(reports); err == nil && s.jstorm != nil {
+	slices.Reverse(reports)
+	if err == nil && s.jstorm != nil {
 		return s.withJStormErrors(ctx, topologyID, component, reports)
 	}
 	return reports, err

@@ -146,7 +146,8 @@ func normalize(v any, depth int) (any, error) {
 func normalizeList(r reflect.Value, depth int) (_ any, err error) {
 	list := make([]any, r.Len())
 	for i := range list {
-		if list[i], err = normalize(r.Index(i).Interface(), depth+1); err != nil {
+		list[i], err = normalize(r.Index(i).Interface(), depth+1)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -156,7 +157,8 @@ func normalizeList(r reflect.Value, depth int) (_ any, err error) {
 func normalizeMap(r reflect.Value, depth int) (_ any, err error) {
 	m := make(map[string]any, r.Len())
 	for k, v := range r.Seq2() {
-		if m[k.String()], err = normalize(v.Interface(), depth+1); err != nil {
+		m[k.String()], err = normalize(v.Interface(), depth+1)
+		if err != nil {
 			return nil, err
 		}
 	}

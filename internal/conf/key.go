@@ -195,7 +195,8 @@ func listOf[T any](item func(any) (T, error)) func(any) ([]T, error) {
 		}
 		list := make([]T, len(raw))
 		for i := range raw {
-			if list[i], err = item(raw[i]); err != nil {
+			list[i], err = item(raw[i])
+			if err != nil {
 				return nil, fmt.Errorf("item %d: %w", i+1, err)
 			}
 		}
@@ -211,7 +212,8 @@ func mapOf[T any](item func(any) (T, error)) func(any) (map[string]T, error) {
 		}
 		m := make(map[string]T, len(raw))
 		for k := range raw {
-			if m[k], err = item(raw[k]); err != nil {
+			m[k], err = item(raw[k])
+			if err != nil {
 				return nil, fmt.Errorf("entry %q: %w", k, err)
 			}
 		}

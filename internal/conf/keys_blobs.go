@@ -19,7 +19,8 @@ func blobOptions(v any) (options map[string]any, err error) {
 	if v == nil {
 		return map[string]any{}, nil
 	}
-	if options, err = mapOf(anything)(v); err != nil {
+	options, err = mapOf(anything)(v)
+	if err != nil {
 		return nil, err
 	}
 	for name, raw := range options {

@@ -73,7 +73,8 @@ func (s Sources) home() string {
 func (s Sources) documents() (file, auth *document, err error) {
 	named := cmp.Or(os.Getenv("STORM_CONF_DIR"), os.Getenv("JSTORM_CONF_DIR"))
 	dir := cmp.Or(named, filepath.Join(s.home(), "conf"))
-	if file, err = s.read(s.find(dir), s.File == "" && named == ""); err != nil || s.Client {
+	file, err = s.read(s.find(dir), s.File == "" && named == "")
+	if err != nil || s.Client {
 		return file, &document{}, err
 	}
 	auth, err = s.read(filepath.Join(dir, authFile), true)
@@ -171,7 +172,8 @@ func ParseOptions(options []string) (Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if c[name], err = checkSetting(name, v); err != nil {
+		c[name], err = checkSetting(name, v)
+		if err != nil {
 			return nil, fmt.Errorf("-c %w", err)
 		}
 	}
@@ -183,7 +185,8 @@ func parseOption(option string) (name string, v any, err error) {
 	if !ok || name == "" {
 		return "", nil, fmt.Errorf("-c %s: want key=value", option)
 	}
-	if v, err = parseJSON([]byte(value)); err != nil {
+	v, err = parseJSON([]byte(value))
+	if err != nil {
 		v = value
 	}
 	return name, v, nil

@@ -60,7 +60,8 @@ func Review(s Sources) (findings []Finding, _ error) {
 
 func judge(name, where string, layer Config) Finding {
 	f := Finding{Key: name, Where: where}
-	if f.Verdict, f.Note = verdictOn(name, layer); f.Verdict == Honoured {
+	f.Verdict, f.Note = verdictOn(name, layer)
+	if f.Verdict == Honoured {
 		f.ReadBy = readersOf(name, layer[name])
 	}
 	return f
@@ -145,7 +146,8 @@ func meantName(name string, v any) (meant string) {
 	}
 	if nested, ok := v.(map[string]any); ok && meant == "" {
 		for _, inner := range slices.Sorted(maps.Keys(nested)) {
-			if meant = meantName(name+"."+inner, nested[inner]); meant != "" {
+			meant = meantName(name+"."+inner, nested[inner])
+			if meant != "" {
 				break
 			}
 		}

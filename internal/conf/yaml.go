@@ -147,7 +147,8 @@ func (d *document) errorAt(line int, key string, err error) error {
 
 // value converts a node that lies below the top-level key.
 func (d *document) value(n *yaml.Node, key string, depth int) (_ any, err error) {
-	if d.budget--; d.budget < 0 {
+	d.budget--
+	if d.budget < 0 {
 		return nil, d.errorAt(n.Line, key, fmt.Errorf("aliases expand to more than %d values", maxValues))
 	}
 	if depth > maxDepth {
@@ -161,7 +162,8 @@ func (d *document) value(n *yaml.Node, key string, depth int) (_ any, err error)
 	case yaml.SequenceNode:
 		list := make([]any, len(n.Content))
 		for i, item := range n.Content {
-			if list[i], err = d.value(item, key, depth+1); err != nil {
+			list[i], err = d.value(item, key, depth+1)
+			if err != nil {
 				return nil, err
 			}
 		}

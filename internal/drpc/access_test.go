@@ -88,7 +88,8 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 		}
 	}
 	_, err = storm.Result.Call(ctx, worker, storm.ResultArgs{ID: taken.RequestID})
-	if check(t, err); <-answered != http.StatusOK {
+	check(t, err)
+	if <-answered != http.StatusOK {
 		t.Error("the worker's result has not reached the caller")
 	}
 }

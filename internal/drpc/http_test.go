@@ -17,7 +17,8 @@ func TestBodiesThatAreArrivingAreBounded(t *testing.T) {
 	}()
 	_, _ = sender.Write([]byte("it has begun"))
 	reply := httptest.NewRecorder()
-	if w.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/", strings.NewReader("x"))); reply.Code != http.StatusServiceUnavailable {
+	w.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/", strings.NewReader("x")))
+	if reply.Code != http.StatusServiceUnavailable {
 		t.Error(reply.Code, reply.Body)
 	}
 	sender.CloseWithError(io.ErrUnexpectedEOF)

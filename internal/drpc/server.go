@@ -48,7 +48,8 @@ func Listen(cfg conf.Config) (*Server, error) {
 		if err != nil || port < 1 {
 			return nil
 		}
-		if l, err = net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(cfg), strconv.Itoa(port))); err != nil {
+		l, err = net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(cfg), strconv.Itoa(port)))
+		if err != nil {
 			err = fmt.Errorf("%w; stop what listens there, or change %s", err, key)
 			for _, earlier := range opened {
 				_ = earlier.Close()

@@ -79,7 +79,8 @@ func serve(t *testing.T, run func(context.Context) error) (stop func()) {
 	ended := make(chan error)
 	go func() { ended <- run(ctx) }()
 	stop = sync.OnceFunc(func() {
-		if cancel(); <-ended != nil {
+		cancel()
+		if <-ended != nil {
 			t.Error("the server failed")
 		}
 	})

@@ -26,7 +26,8 @@ func Number(t *Topology, cfg conf.Config) ([]ComponentTasks, error) {
 	counts := systemTasks(cfg)
 	for i := range t.Components {
 		c := &t.Components[i]
-		if counts[c.ID] = c.taskCount(cfg); counts[c.ID] == 0 {
+		counts[c.ID] = c.taskCount(cfg)
+		if counts[c.ID] == 0 {
 			return nil, fmt.Errorf("%s %q has no tasks: %s must be at least 1", c.Role, c.ID, conf.TopologyTasks.Name)
 		}
 	}
@@ -92,7 +93,8 @@ func systemTasks(cfg conf.Config) map[string]int {
 			hint = 1
 		}
 		id := MetricsPrefix + class
-		if uses[class]++; uses[class] > 1 {
+		uses[class]++
+		if uses[class] > 1 {
 			id = fmt.Sprintf("%s#%d", id, uses[class])
 		}
 		counts[id] = int(hint)

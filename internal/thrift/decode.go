@@ -54,7 +54,8 @@ func (d *decoder) decode(v any) error {
 }
 
 func (d *decoder) spend(count int, each uintptr) error {
-	if d.allowance -= count * int(each); d.allowance < 0 {
+	d.allowance -= count * int(each)
+	if d.allowance < 0 {
 		return errors.New("the message would take more than 64 times its size in memory")
 	}
 	return nil
@@ -118,7 +119,8 @@ func (d *decoder) integer(wire apache.TType) (int64, error) {
 
 func (d *decoder) fieldHeader() (wire apache.TType, id int16, _ error) {
 	kind, err := d.buffer.ReadByte()
-	if wire = apache.TType(kind); err != nil || wire == apache.STOP {
+	wire = apache.TType(kind)
+	if err != nil || wire == apache.STOP {
 		return wire, 0, err
 	}
 	n, err := d.integer(apache.I16)

@@ -46,7 +46,8 @@ func (e encoder) encode(v any) error {
 }
 
 func (e encoder) value(s *schema, v reflect.Value) error {
-	if v = reflect.Indirect(v); !v.IsValid() {
+	v = reflect.Indirect(v)
+	if !v.IsValid() {
 		return fmt.Errorf("nil where a %s is needed", s.goType)
 	}
 	switch s.wire {

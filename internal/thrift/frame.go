@@ -69,7 +69,8 @@ func appendRead(b []byte, r io.Reader, size int) ([]byte, error) {
 		step := min(end-len(b), max(firstReadSize, 4*len(b)))
 		b = slices.Grow(b, step)
 		n, err := io.ReadFull(r, b[len(b):len(b)+step])
-		if b = b[:len(b)+n]; err != nil {
+		b = b[:len(b)+n]
+		if err != nil {
 			return b, err
 		}
 	}

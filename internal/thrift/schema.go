@@ -93,7 +93,8 @@ func (b schemaBuilder) build(t reflect.Type) (*schema, error) {
 
 func (b schemaBuilder) addEntry(s *schema, key, elem reflect.Type) (err error) {
 	s.wire = apache.MAP
-	if s.key, err = b.build(key); err == nil {
+	s.key, err = b.build(key)
+	if err == nil {
 		s.elem, err = b.build(elem)
 	}
 	return err
@@ -113,7 +114,8 @@ func (b schemaBuilder) addFields(s *schema) error {
 		if err != nil || (presence != "" && !f.required && !f.optional) || s.position(f.id) >= 0 || !member.IsExported() {
 			return fmt.Errorf("%s.%s: tag %q needs an exported field, a unique id, and at most \"required\" or \"optional\"", s.goType, f.name, tag)
 		}
-		if f.schema, err = b.build(member.Type); err != nil {
+		f.schema, err = b.build(member.Type)
+		if err != nil {
 			return fmt.Errorf("%s.%s: %w", s.goType, f.name, err)
 		}
 		s.fields = append(s.fields, f)

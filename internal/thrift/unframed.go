@@ -31,7 +31,8 @@ func readUnframed(r io.Reader, limitOf func(name string) int) ([]byte, error) {
 		name = s.take(first)
 		s.take(1)
 	}
-	if s.take(4); s.err != nil {
+	s.take(4)
+	if s.err != nil {
 		return nil, fmt.Errorf("not an unframed Thrift message: %v", s.err) //nolint:errorlint // It is not one that is too long.
 	}
 	s.limit = limitOf(string(name))

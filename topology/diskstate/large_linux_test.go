@@ -55,7 +55,8 @@ func (v *visits) Open(task *topology.Task) error {
 
 func (v *visits) Execute(in topology.Tuple, _ *topology.Collector) error {
 	n := v.counts.At(in.Key())
-	if *n++; *n == 2 && !*v.crashed {
+	*n++
+	if *n == 2 && !*v.crashed {
 		*v.crashed = true
 		return errors.New("this makes the state come back from a checkpoint")
 	}

@@ -52,7 +52,8 @@ func Add(t *topology.Topology, id string, table connector.Table, invalid error, 
 	}
 	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[row], err error) {
 		w := &writer{layout: l, task: task, holds: sink.ExactlyOnce(task), family: "part-" + sink.Digest(task.Component())[:8] + "-"}
-		if w.from, w.to, w.replays = connector.ReplayPeriod(task); w.replays && (!l.begins(w.from) || !l.begins(w.to)) {
+		w.from, w.to, w.replays = connector.ReplayPeriod(task)
+		if w.replays && (!l.begins(w.from) || !l.begins(w.to)) {
 			return nil, fmt.Errorf("a replay replaces whole partitions of %s, so its period must begin and end where they do", l.dir)
 		}
 		w.system, err = open(task)
@@ -86,7 +87,8 @@ type writer struct {
 func (w *writer) prefix() string { return w.family + sink.Namespace(w.task) + "-" }
 
 func (w *writer) Encode(in topology.Tuple) (r row, bytes int, err error) {
-	if r.at = in.Time(); r.at.IsZero() {
+	r.at = in.Time()
+	if r.at.IsZero() {
 		r.at = time.Now()
 	}
 	if w.replays && (r.at.Before(w.from) || !r.at.Before(w.to)) {
@@ -94,7 +96,8 @@ func (w *writer) Encode(in topology.Tuple) (r row, bytes int, err error) {
 	}
 	r.values = make([]topology.Value, len(w.columns))
 	for i, c := range w.columns {
-		if r.values[i], err = w.fit(c, in.Field(c.name)); err != nil {
+		r.values[i], err = w.fit(c, in.Field(c.name))
+		if err != nil {
 			return r, 0, err
 		}
 		bytes += r.values[i].Size()
@@ -151,7 +154,8 @@ func (w *writer) chooseTimestamps() error {
 	if !marked && slices.Contains(names, statementFile) {
 		w.timestamps = cmp.Or(w.timestamps, millis)
 	}
-	if w.timestamps = cmp.Or(w.timestamps, int96); w.timestamps == int96 && !marked {
+	w.timestamps = cmp.Or(w.timestamps, int96)
+	if w.timestamps == int96 && !marked {
 		return w.put(int96File, "")
 	}
 	return nil

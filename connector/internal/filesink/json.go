@@ -14,7 +14,8 @@ func (l *layout) json(rows []row) (lines []byte, err error) {
 		for i, c := range l.columns {
 			items = append(items, topology.String(c.name), c.jsonValue(r.values[i]))
 		}
-		if lines, err = connector.AppendJSON(lines, topology.Map(items...)); err != nil {
+		lines, err = connector.AppendJSON(lines, topology.Map(items...))
+		if err != nil {
 			return nil, err
 		}
 		lines = append(lines, '\n')

@@ -29,7 +29,8 @@ type layout struct {
 func layoutOf(t connector.Table) (l layout, err error) {
 	l = layout{dir: path.Clean(t.Dir), format: cmp.Or(t.Format, "json"), timestamps: t.ParquetTimestamps}
 	keys, known := map[string][]string{"": {"dt"}, "day": {"dt"}, "hour": {"dt", "hr"}, "none": nil}[t.Partition]
-	switch l.keys = keys; {
+	l.keys = keys
+	switch {
 	case !path.IsAbs(t.Dir):
 		return l, fmt.Errorf("dir must be an absolute path, since each worker has a folder of its own, and not %q", t.Dir)
 	case l.format != "json" && l.format != "parquet":
@@ -39,13 +40,16 @@ func layoutOf(t connector.Table) (l layout, err error) {
 	case !slices.Contains([]string{"", int96, millis, micros}, l.timestamps):
 		return l, fmt.Errorf("parquet_timestamps must be int96, millis or micros, not %q", l.timestamps)
 	}
-	if l.parseTime, err = t.Parser(); err != nil {
+	l.parseTime, err = t.Parser()
+	if err != nil {
 		return l, err
 	}
-	if l.timeZone, err = t.Times.Zone(); err != nil {
+	l.timeZone, err = t.Times.Zone()
+	if err != nil {
 		return l, err
 	}
-	if l.zone, err = time.LoadLocation(t.Zone); err != nil {
+	l.zone, err = time.LoadLocation(t.Zone)
+	if err != nil {
 		return l, fmt.Errorf("zone: %w", err)
 	}
 	taken := slices.Clone(l.keys)

@@ -47,7 +47,8 @@ func (l *layout) parquet(rows []row) ([]byte, error) {
 	for _, r := range rows {
 		cells := make(parquet.Row, len(l.columns))
 		for i, v := range r.values {
-			if cells[places[i]] = (parquet.Value{}).Level(0, 0, places[i]); !v.IsNull() {
+			cells[places[i]] = (parquet.Value{}).Level(0, 0, places[i])
+			if !v.IsNull() {
 				cells[places[i]] = encoders[i](v).Level(0, 1, places[i])
 			}
 		}

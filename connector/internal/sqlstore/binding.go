@@ -46,7 +46,8 @@ type Binding struct {
 // bind fails for a mistake in the settings or the table, which no row is to blame for.
 func bind(d Dialect, target Target, table *Table) (_ *Binding, err error) {
 	b := &Binding{Table: table, dialect: d, statementRows: 1}
-	if b.times, err = NewTimes(target.Times); err != nil {
+	b.times, err = NewTimes(target.Times)
+	if err != nil {
 		return nil, err
 	}
 	for i, name := range target.Columns {

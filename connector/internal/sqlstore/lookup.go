@@ -61,7 +61,8 @@ func (a *asker) Write(ctx context.Context, questions []*question, faults []error
 		return fmt.Errorf("the query has %d parameters, but arguments names %d fields", len(query.Parameters), len(a.Arguments))
 	}
 	for i, q := range questions {
-		if faults[i] = a.Dialect.Classify(a.ask(ctx, query, q)); faults[i] != nil && !sink.MayBlameRow(faults[i]) {
+		faults[i] = a.Dialect.Classify(a.ask(ctx, query, q))
+		if faults[i] != nil && !sink.MayBlameRow(faults[i]) {
 			return faults[i]
 		}
 	}
@@ -75,7 +76,8 @@ func (a *asker) ask(ctx context.Context, query *Query, q *question) (err error) 
 		if query.Parameters != nil {
 			c = query.Parameters[i]
 		}
-		if arguments[i], err = a.Dialect.Parameter(nil, c, v, a.times); err != nil {
+		arguments[i], err = a.Dialect.Parameter(nil, c, v, a.times)
+		if err != nil {
 			return sink.Rejected(fmt.Errorf("argument %q: %w", a.Arguments[i], err))
 		}
 	}
@@ -108,7 +110,8 @@ func (a *asker) firstRow(rows *sql.Rows) (map[string]topology.Value, error) {
 	}
 	answer := map[string]topology.Value{}
 	for i, column := range columns {
-		if answer[column.Name()], err = a.Dialect.Value(cells[i], column.DatabaseTypeName(), a.times); err != nil {
+		answer[column.Name()], err = a.Dialect.Value(cells[i], column.DatabaseTypeName(), a.times)
+		if err != nil {
 			return nil, sink.Rejected(fmt.Errorf("column %q: %w", column.Name(), err))
 		}
 	}

@@ -74,7 +74,8 @@ func (m *move) read(key []any) (batch, error) {
 
 func (m *move) begin(first batch) (err error) {
 	m.target = first.Target
-	if m.binding, err = describe(m.session, m.dialect, m.target); err != nil {
+	m.binding, err = describe(m.session, m.dialect, m.target)
+	if err != nil {
 		return err
 	}
 	// The release that wrote format 1 took such tables, and what it has staged must commit.
@@ -92,7 +93,8 @@ func (m *move) writeBatch(rows []row) error {
 	changes, start := make([]change, len(rows)), 0
 	for i, r := range rows {
 		var unfit error
-		if changes[i], unfit = m.binding.convert(r); unfit == nil {
+		changes[i], unfit = m.binding.convert(r)
+		if unfit == nil {
 			continue
 		}
 		if err := m.write(rows[start:i], changes[start:i]); err != nil {

@@ -60,7 +60,8 @@ func commit(t *testing.T, f *fakeServer, batches ...string) (err error) {
 func failing(from, to int, err error) func() error {
 	calls := 0
 	return func() error {
-		if calls++; calls > from && calls <= to {
+		calls++
+		if calls > from && calls <= to {
 			return err
 		}
 		return nil

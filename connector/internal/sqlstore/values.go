@@ -21,10 +21,12 @@ type Times struct {
 // NewTimes checks the settings.
 func NewTimes(settings connector.Times) (_ *Times, err error) {
 	t := &Times{Times: settings}
-	if t.Location, err = settings.Zone(); err != nil {
+	t.Location, err = settings.Zone()
+	if err != nil {
 		return nil, err
 	}
-	if t.parse, err = settings.Parser(); err != nil {
+	t.parse, err = settings.Parser()
+	if err != nil {
 		return nil, err
 	}
 	t.parseUTC, err = connector.Times{TimeFormat: settings.TimeFormat}.Parser()

@@ -32,7 +32,8 @@ func (w *writer) Accumulates() bool {
 func (w *writer) write(ctx context.Context, rows []row, faults []error) error {
 	err := inTransaction(ctx, w.db, w.dialect, func(s *Session) (err error) {
 		if w.binding == nil {
-			if w.binding, err = describe(s, w.dialect, w.target); err != nil {
+			w.binding, err = describe(s, w.dialect, w.target)
+			if err != nil {
 				return err
 			}
 		}
@@ -75,7 +76,8 @@ func (w *writer) writeAll(s *Session, rows []row, faults []error) error {
 	changes := make([]change, 0, len(rows))
 	for i, r := range rows {
 		var c change
-		if c, faults[i] = w.binding.convert(r); faults[i] == nil {
+		c, faults[i] = w.binding.convert(r)
+		if faults[i] == nil {
 			changes = append(changes, c)
 		}
 	}
@@ -96,7 +98,8 @@ func (w *writer) writeEach(s *Session, rows []row, faults []error) {
 			continue
 		}
 		var c change
-		if c, faults[i] = w.binding.convert(r); faults[i] == nil {
+		c, faults[i] = w.binding.convert(r)
+		if faults[i] == nil {
 			faults[i] = w.binding.apply(s, []change{c})
 		}
 		stopped = faults[i] != nil && !sink.IsRejected(faults[i])

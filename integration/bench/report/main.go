@@ -33,7 +33,8 @@ func report(resultsPath, pagePath, chartPath string) error {
 	}
 	r, page := index(runs), string(text)
 	for name, table := range map[string]string{"rates": r.rates(), "costs": r.costs(), "modes": r.modes(), "guarantees": r.guarantees(), "kafka": r.kafka(), "settings": r.settings()} {
-		if page, err = splice(page, name, table); err != nil {
+		page, err = splice(page, name, table)
+		if err != nil {
 			return fmt.Errorf("%s: %w", pagePath, err)
 		}
 	}

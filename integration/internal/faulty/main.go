@@ -36,7 +36,8 @@ type source struct {
 }
 
 func (s *source) Open(task *topology.Task) error {
-	if s.mode = modeOf(task); s.mode == "hang-open" {
+	s.mode = modeOf(task)
+	if s.mode == "hang-open" {
 		connect()
 	}
 	return nil

@@ -29,7 +29,8 @@ var (
 const text = "风暴 😀"
 
 func main() {
-	if flag.Parse(); *slow > 0 {
+	flag.Parse()
+	if *slow > 0 {
 		worker.Main(throughWindows(*slow))
 		return
 	}

@@ -69,7 +69,8 @@ func (n *numbers) Fail(id topology.Value, out *topology.SpoutCollector) error {
 }
 
 func (n *numbers) Ack(topology.Value, *topology.SpoutCollector) error {
-	if n.acked++; n.acked == last {
+	n.acked++
+	if n.acked == last {
 		return note(n.task, "spout", "all acked\n")
 	}
 	return nil

@@ -121,7 +121,8 @@ func (p *parser) take(token rune, what string) string {
 // advance takes text in quotes for a word. Go's rules for strings would refuse Java's escapes.
 func (p *parser) advance() {
 	p.token = p.Scan()
-	if p.text = p.TokenText(); p.token != '"' && p.token != '\'' {
+	p.text = p.TokenText()
+	if p.token != '"' && p.token != '\'' {
 		return
 	}
 	var text strings.Builder
@@ -131,7 +132,8 @@ func (p *parser) advance() {
 			return
 		}
 		if r == '\\' {
-			if r = p.Next(); strings.ContainsRune("abfnrtv", r) {
+			r = p.Next()
+			if strings.ContainsRune("abfnrtv", r) {
 				r = rune("\a\b\f\n\r\t\v"[strings.IndexRune("abfnrtv", r)])
 			}
 		}

@@ -82,7 +82,8 @@ func askKDC(login jaas.Section, service string) (t ticket, err error) {
 	}
 	defer c.Destroy()
 	t.name, t.realm, t.due = c.Credentials.CName(), c.Credentials.Realm(), time.Now().Add(ticketUse)
-	if t.Ticket, t.key, err = c.GetServiceTicket(service); err != nil {
+	t.Ticket, t.key, err = c.GetServiceTicket(service)
+	if err != nil {
 		err = fmt.Errorf("%s gets no Kerberos ticket for %s: %w", t.name.PrincipalNameString(), service, err)
 	}
 	return t, err

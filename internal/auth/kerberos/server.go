@@ -66,7 +66,8 @@ func (s *Service) verify(token []byte, from netip.Addr) (request messages.APReq,
 	if err != nil {
 		return request, err
 	}
-	if request, err = decodeRequest(token); err != nil {
+	request, err = decodeRequest(token)
+	if err != nil {
 		return request, err
 	}
 	if valid, err := request.Verify(keys, maxSkew, types.HostAddressFromNetIP(net.IP(from.AsSlice())), s.name); !valid || err != nil {

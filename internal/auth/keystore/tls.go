@@ -33,7 +33,8 @@ func Of(cfg conf.Config, prefix string) *Stores {
 		return file{prefix + part + ".path", text(part + ".path"), text(part + ".password"), text(".key.password")}
 	}
 	s := new(Stores)
-	if s.identity.files = []file{named(".keystore")}; text(".key.path")+text(".cert.path") != "" {
+	s.identity.files = []file{named(".keystore")}
+	if text(".key.path")+text(".cert.path") != "" {
 		s.identity.files = []file{named(".key"), named(".cert")}
 	}
 	s.identity.withKey, s.identity.extract = true, (*contents).identity
@@ -89,7 +90,8 @@ func (w *watched[T]) read() (value T, err error) {
 			return value, err
 		}
 	}
-	if value, err = w.extract(&c); err != nil {
+	value, err = w.extract(&c)
+	if err != nil {
 		err = fmt.Errorf("%s: %s: %w", w.files[0].setting, w.files[0].path, err)
 	}
 	return value, err

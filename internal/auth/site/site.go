@@ -75,7 +75,8 @@ func (s *Site) readFilter(cfg conf.Config) error {
 		return err
 	case s.Filter == "AuthenticationFilter" && param("type") == "kerberos":
 		var err error
-		if s.kerberos, err = kerberos.NewService(strings.Replace(param("kerberos.principal"), "_HOST", strings.ToLower(s.host), 1), param("kerberos.keytab")); err != nil {
+		s.kerberos, err = kerberos.NewService(strings.Replace(param("kerberos.principal"), "_HOST", strings.ToLower(s.host), 1), param("kerberos.keytab"))
+		if err != nil {
 			err = fmt.Errorf("%s.params: %w", s.FilterKey, err)
 		}
 		return err

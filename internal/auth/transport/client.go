@@ -148,7 +148,8 @@ func (d Dialer) Check() error {
 
 // WorkerRoute returns how a worker gets in where this dialer does.
 func (d Dialer) WorkerRoute() (r token.Route, err error) {
-	if r.Login = d.stores != nil || conf.TransportOf(d.cfg, d.key) != conf.SimpleTransport; d.stores != nil {
+	r.Login = d.stores != nil || conf.TransportOf(d.cfg, d.key) != conf.SimpleTransport
+	if d.stores != nil {
 		r.VerifyHost = conf.TLSVerifyHost.Get(d.cfg)
 		r.Trusted, err = d.stores.TrustedPEM()
 	}

@@ -40,17 +40,20 @@ type Door struct {
 // NewDoor returns the door of a service whose own key of a transport is key.
 func NewDoor(cfg conf.Config, key conf.Key[string]) (d Door, err error) {
 	var section jaas.Section
-	switch d.class = conf.TransportOf(cfg, key); d.class {
+	d.class = conf.TransportOf(cfg, key)
+	switch d.class {
 	case conf.SimpleTransport:
 		return Door{}, nil
 	case conf.PlainTransport:
 		section, err = jaas.Find(cfg, jaas.Server)
 	case conf.DigestTransport:
-		if section, err = jaas.Require(cfg, jaas.Server); err == nil && len(section.Users()) == 0 {
+		section, err = jaas.Require(cfg, jaas.Server)
+		if err == nil && len(section.Users()) == 0 {
 			err = fmt.Errorf("the section %s of %s lists nobody; add user_NAME=\"PASSWORD\"", jaas.Server, conf.LoginConfig.Get(cfg))
 		}
 	case conf.KerberosTransport:
-		if section, err = jaas.Require(cfg, jaas.Server); err == nil {
+		section, err = jaas.Require(cfg, jaas.Server)
+		if err == nil {
 			d.kerberos, err = kerberos.NewService(section["principal"], section["keyTab"])
 		}
 		return d, err
@@ -68,7 +71,8 @@ func unknownTransport(key conf.Key[string], class string) error {
 // NewTLSDoor returns a door with the key stores under prefix.
 func NewTLSDoor(cfg conf.Config, prefix string, certified bool) (d Door, err error) {
 	clients := tls.NoClientCert
-	if d.certified = certified; certified {
+	d.certified = certified
+	if certified {
 		clients = tls.RequireAndVerifyClientCert
 	}
 	d.tls, err = keystore.Of(cfg, prefix).Server(clients)
@@ -101,7 +105,8 @@ func (d Door) shakeHands(ctx context.Context, conn net.Conn) (auth.Caller, net.C
 	byToken := false
 	secured := tls.Server(conn, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		settings, err := d.tls.GetConfigForClient(hello)
-		if byToken = err == nil && d.Tokens != nil && slices.Contains(hello.SupportedProtos, token.Protocol); byToken {
+		byToken = err == nil && d.Tokens != nil && slices.Contains(hello.SupportedProtos, token.Protocol)
+		if byToken {
 			settings.ClientAuth, settings.NextProtos = tls.NoClientCert, []string{token.Protocol}
 		}
 		return settings, err
@@ -131,7 +136,8 @@ func (d Door) logIn(ctx context.Context, conn net.Conn) (auth.Caller, error) {
 	offered := map[string]sasl.Server{}
 	if d.Tokens != nil || d.class == conf.DigestTransport {
 		offered[sasl.Digest] = sasl.DigestServer(func(name string) (password string, known bool) {
-			if password, known = d.users[name]; !known && d.Tokens != nil {
+			password, known = d.users[name]
+			if !known && d.Tokens != nil {
 				password, worker, known = d.Tokens.lookUp(ctx, name)
 			}
 			return password, known

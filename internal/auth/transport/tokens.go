@@ -49,7 +49,8 @@ func (t *Tokens) lookUp(ctx context.Context, name string) (password string, _ au
 	t.mu.Unlock()
 	if !valid {
 		var err error
-		if k.password, k.Info, err = t.state.TokenPassword(ctx, t.service, name, time.Now()); err != nil {
+		k.password, k.Info, err = t.state.TokenPassword(ctx, t.service, name, time.Now())
+		if err != nil {
 			return "", auth.Caller{}, false
 		}
 		t.mu.Lock()

@@ -75,7 +75,8 @@ func (d dumper) write(l line, value []byte) (err error) {
 	if !d.has(l.Component, l.State) {
 		return nil
 	}
-	if l.Value, err = decode(value); err != nil {
+	l.Value, err = decode(value)
+	if err != nil {
 		return err
 	}
 	return d.out.Encode(l)
@@ -108,7 +109,8 @@ func (d dumper) record(l line, r state.Record) error {
 	}
 	l.Key, l.Due = make([]any, key.Len()), r.Due.Time()
 	for i := range l.Key {
-		if l.Key[i], err = decode(valuewire.Append(nil, key.Field(i))); err != nil {
+		l.Key[i], err = decode(valuewire.Append(nil, key.Field(i)))
+		if err != nil {
 			return err
 		}
 	}

@@ -57,7 +57,8 @@ func (k *keeper) Open(task *topology.Task) error {
 
 func (k *keeper) Execute(in topology.Tuple, out *topology.Collector) error {
 	p := k.profiles.At(in.Key())
-	if p.Visits++; p.Visits == 1 {
+	p.Visits++
+	if p.Visits == 1 {
 		p.Scores = map[int]float64{1: math.Inf(1)}
 		p.Tags = []topology.Value{{}, topology.Int32(1), topology.BigInt(new(big.Int).Lsh(big.NewInt(1), 70)), topology.Bytes([]byte{255})}
 		k.timers.Set(in.Key(), farAhead)

@@ -41,7 +41,8 @@ func await(ctx context.Context, nimbus thrift.Caller, args gale.SavepointArgs, h
 			return result, err
 		}
 		// An interrupt must not lose the answer to the call that kills the topology.
-		if result, err = gale.FinishSavepoint.Call(context.WithoutCancel(ctx), nimbus, args); err != nil || result.Label != "" {
+		result, err = gale.FinishSavepoint.Call(context.WithoutCancel(ctx), nimbus, args)
+		if err != nil || result.Label != "" {
 			return result, err
 		}
 		if !hinted && time.Since(began) > hintAfter {

@@ -52,7 +52,8 @@ func ParseFluxCall(args []string) (*FluxCall, error) {
 		if err := flags.Parse(args); err != nil {
 			return nil, fmt.Errorf("the arguments of Flux: %w", err)
 		}
-		if args = flags.Args(); len(args) > 0 {
+		args = flags.Args()
+		if len(args) > 0 {
 			files, args = append(files, args[0]), args[1:]
 		}
 	}

@@ -89,7 +89,8 @@ func (p Program) fill(ctx context.Context, b *Bundle, source string, platforms [
 			return err
 		}
 	}
-	if b.Description, err = p.describe(ctx, binaries[LocalPlatform], resources); err != nil {
+	b.Description, err = p.describe(ctx, binaries[LocalPlatform], resources)
+	if err != nil {
 		return err
 	}
 	if !slices.Contains(platforms, LocalPlatform) {

@@ -29,7 +29,8 @@ func (b *Bundle) RunLocally(ctx context.Context, overrides conf.Config, stdout, 
 		return err
 	}
 	defer os.RemoveAll(unpacked)
-	if unpacked, err = filepath.Abs(unpacked); err != nil {
+	unpacked, err = filepath.Abs(unpacked)
+	if err != nil {
 		return err
 	}
 	run := workerlink.LocalRun{Name: b.Name, ResourceDir: unpacked, Conf: conf.Merge(b.Conf, overrides), Topology: b.Topology}

@@ -81,7 +81,8 @@ func (b *Bundle) Upload(ctx context.Context, nimbus *nimbusclient.Client, progre
 	if err != nil {
 		return "", wire, err
 	}
-	if location, err = b.upload(ctx, nimbus, progress); err != nil {
+	location, err = b.upload(ctx, nimbus, progress)
+	if err != nil {
 		err = fmt.Errorf("upload: %w", err)
 	}
 	return location, wire, err

@@ -127,13 +127,15 @@ func (c *Client) findLeader(ctx context.Context) (string, error) {
 	for i, seed := range seeds {
 		asking.Go(func() {
 			var address string
-			if address, failures[i] = c.askForLeader(ctx, seed); failures[i] == nil {
+			address, failures[i] = c.askForLeader(ctx, seed)
+			if failures[i] == nil {
 				found <- address
 				cancel()
 			}
 		})
 	}
-	if asking.Wait(); len(found) > 0 {
+	asking.Wait()
+	if len(found) > 0 {
 		return <-found, nil
 	}
 	for _, failure := range failures {

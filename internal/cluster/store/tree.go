@@ -50,7 +50,8 @@ func acquireTree(file string) (*tree, error) {
 	defer openTrees.Unlock()
 	t := openTrees.byFile[file]
 	if t == nil {
-		if t, err = loadTree(file); err != nil {
+		t, err = loadTree(file)
+		if err != nil {
 			return nil, fmt.Errorf("open the store %s: %w", file, err)
 		}
 		openTrees.byFile[file] = t
@@ -62,7 +63,8 @@ func acquireTree(file string) (*tree, error) {
 func (t *tree) release() error {
 	openTrees.Lock()
 	defer openTrees.Unlock()
-	if t.users--; t.users > 0 {
+	t.users--
+	if t.users > 0 {
 		return nil
 	}
 	delete(openTrees.byFile, t.file)

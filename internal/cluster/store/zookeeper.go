@@ -230,7 +230,8 @@ func (z *zooKeeper) deleteTree(ctx context.Context, full string) error {
 	err := z.apply(ctx, remove)
 	if errors.Is(err, zk.ErrNotEmpty) {
 		var names []string
-		if names, err = z.children(full); err != nil {
+		names, err = z.children(full)
+		if err != nil {
 			return err
 		}
 		for _, name := range names {

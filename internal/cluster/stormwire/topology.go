@@ -129,7 +129,8 @@ func componentOf(object storm.ComponentObject, common storm.ComponentCommon) (c 
 		c.Shell = &model.ShellCommand{Command: shell.ExecutionCommand, Script: shell.Script}
 	}
 	if hint := common.ParallelismHint; hint != nil {
-		if c.Parallelism = int(*hint); c.Parallelism < 1 {
+		c.Parallelism = int(*hint)
+		if c.Parallelism < 1 {
 			return c, fmt.Errorf("its parallelism is %d; it must be at least 1", *hint)
 		}
 	}

@@ -98,7 +98,8 @@ func send(ctx context.Context, nimbus thrift.Caller, file, location string) erro
 	defer content.Close()
 	for chunk := make([]byte, chunkSize); err == nil; {
 		var n int
-		if n, err = content.Read(chunk); n > 0 {
+		n, err = content.Read(chunk)
+		if n > 0 {
 			_, err = jstorm.UploadChunk.Call(ctx, nimbus, storm.ChunkArgs{Location: location, Chunk: chunk[:n]})
 		}
 	}

@@ -45,7 +45,8 @@ func openMirror(t *testing.T) *Repository {
 		}
 		file, isSum := strings.CutSuffix(r.URL.Path, ".sha1")
 		body, exists := poms[strings.TrimPrefix(filepath.Dir(file), "/m2/g/")]
-		switch body = "<project>" + body + "</project>"; {
+		body = "<project>" + body + "</project>"
+		switch {
 		case !exists:
 			http.NotFound(w, r)
 		case isSum:

@@ -86,7 +86,8 @@ func (r *Repository) open(ctx context.Context, path string) (io.ReadCloser, erro
 	}
 	if r.client == nil {
 		transport := http.DefaultTransport.(*http.Transport).Clone()
-		if transport.ResponseHeaderTimeout = 2 * time.Minute; r.Proxy != nil {
+		transport.ResponseHeaderTimeout = 2 * time.Minute
+		if r.Proxy != nil {
 			transport.Proxy = http.ProxyURL(r.Proxy)
 		}
 		r.client = &http.Client{Transport: transport, Timeout: fileTimeout}

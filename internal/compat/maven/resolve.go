@@ -112,12 +112,14 @@ func (p *pom) expanded(d dependency) dependency {
 
 // managed returns what a POM, or one that it imports, lays down for a dependency. It fetches imports only as far as it must.
 func (r *Repository) managed(ctx context.Context, p *pom, d dependency, searched map[*pom]bool) (rule dependency, found bool, _ error) {
-	if searched[p] = true; len(searched) > maxArtifacts {
+	searched[p] = true
+	if len(searched) > maxArtifacts {
 		return rule, false, fmt.Errorf("there are more than %d imports", maxArtifacts)
 	}
 	var imports []Artifact
 	for _, rule := range p.Managed {
-		if rule = p.expanded(rule); rule.Scope == "import" {
+		rule = p.expanded(rule)
+		if rule.Scope == "import" {
 			imports = append(imports, rule.artifact())
 		} else if rule.isLike(d) {
 			return rule, true, nil
@@ -154,7 +156,8 @@ func (r *Repository) Resolve(ctx context.Context, requests ...Request) (jars []A
 		if seen[key] {
 			continue
 		}
-		if seen[key] = true; len(seen) > maxArtifacts {
+		seen[key] = true
+		if len(seen) > maxArtifacts {
 			return nil, fmt.Errorf("there are more than %d dependencies", maxArtifacts)
 		}
 		if err := next.check(); err != nil {
@@ -192,14 +195,16 @@ func (r *Repository) needs(ctx context.Context, p *pom, without []string) (reque
 	for _, d := range p.Dependencies {
 		d = p.expanded(d)
 		overridden := slices.ContainsFunc(declared, d.isLike)
-		if declared = append(declared, d); overridden || !isNeeded(d) {
+		declared = append(declared, d)
+		if overridden || !isNeeded(d) {
 			continue
 		}
 		rule, _, err := r.managed(ctx, p, d, map[*pom]bool{})
 		if err != nil {
 			return nil, err
 		}
-		if d.Version, d.Scope = cmp.Or(d.Version, rule.Version), cmp.Or(d.Scope, rule.Scope); !isNeeded(d) {
+		d.Version, d.Scope = cmp.Or(d.Version, rule.Version), cmp.Or(d.Scope, rule.Scope)
+		if !isNeeded(d) {
 			continue
 		}
 		request := Request{d.artifact(), slices.Clone(without)}

@@ -55,7 +55,8 @@ func SettingsFiles() (files []string) {
 	}
 	home := cmp.Or(os.Getenv("MAVEN_HOME"), os.Getenv("M2_HOME"))
 	if program, err := exec.LookPath("mvn"); err == nil && home == "" {
-		if program, err = filepath.EvalSymlinks(program); err == nil {
+		program, err = filepath.EvalSymlinks(program)
+		if err == nil {
 			home = filepath.Dir(filepath.Dir(program))
 		}
 	}

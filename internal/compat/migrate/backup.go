@@ -63,7 +63,8 @@ func Backup(ctx context.Context, nodes store.Store, nimbus *nimbusclient.Client,
 	defer pending.Cleanup() //nolint:errcheck // It does nothing after success.
 	archive, saved := zip.NewWriter(pending), index{Format: backupFormat}
 	// Nodes come first, since a topology's blobs are there before it is.
-	if saved.Nodes, err = cluster.LastingNodes(ctx, nodes); err != nil {
+	saved.Nodes, err = cluster.LastingNodes(ctx, nodes)
+	if err != nil {
 		return Saved{}, err
 	}
 	if len(saved.Nodes) == 0 {

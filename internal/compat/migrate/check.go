@@ -49,7 +49,8 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 	nimbus := nimbusclient.New(cfg)
 	defer nimbus.Close()
 	// A Nimbus that asks for what gale lacks would not answer.
-	if r.Blockers = obstacles(cfg); conf.CheckProtection(cfg) != nil {
+	r.Blockers = obstacles(cfg)
+	if conf.CheckProtection(cfg) != nil {
 		r.Cluster = "not read"
 		return r, nil
 	}
@@ -58,7 +59,8 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 		return r, err
 	}
 	r.Blockers = obstacles(conf.Merge(cfg, s.conf))
-	if r.Cluster = "Storm before 1.0"; s.jstorm != "" {
+	r.Cluster = "Storm before 1.0"
+	if s.jstorm != "" {
 		r.Cluster = "JStorm " + jvm.Version(s.jstorm)
 	}
 	var status Status
@@ -66,7 +68,8 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 		if s.jstorm == "" {
 			var leader storm.NimbusSummary
 			leader, err = nimbus.Leader(ctx)
-			if r.Cluster = "gale"; s.java {
+			r.Cluster = "gale"
+			if s.java {
 				r.Cluster = "Storm " + leader.Version
 			}
 		}

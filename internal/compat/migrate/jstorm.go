@@ -51,7 +51,8 @@ func (s source) readJStorm(ctx context.Context) (source, error) {
 		s.summary.Topologies = append(s.summary.Topologies, storm.TopologySummary{ID: t.ID, Name: t.Name, Status: t.Status, NumWorkers: t.NumWorkers})
 	}
 	version, err := jstorm.GetVersion.Call(ctx, s, thrift.Void{})
-	if s.java, s.old = true, nimbusclient.IsUnknown(err); s.old {
+	s.java, s.old = true, nimbusclient.IsUnknown(err)
+	if s.old {
 		version, err = "0.9", nil
 	}
 	s.jstorm = jvm.Runtime(jvm.JStorm, version)
@@ -110,7 +111,8 @@ func (s source) keepJStorms(t fetched, cfg conf.Config) {
 	if s.jstorm == "" {
 		return
 	}
-	if cfg[conf.FieldsHash.Name] = conf.JStormDialect; jvm.Before(s.jstorm, 2, 2) {
+	cfg[conf.FieldsHash.Name] = conf.JStormDialect
+	if jvm.Before(s.jstorm, 2, 2) {
 		cfg[conf.FieldsHash.Name] = conf.OldJStormHash
 	}
 	for _, key := range []string{"topology.id", conf.TopologyLibraries.Name, conf.UserAssignment.Name} {

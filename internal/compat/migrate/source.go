@@ -57,13 +57,16 @@ type fetched struct {
 }
 
 func (s source) fetch(ctx context.Context, id, dir string) (t fetched, err error) {
-	if t.TopologyInfo, err = s.info(ctx, id); err != nil {
+	t.TopologyInfo, err = s.info(ctx, id)
+	if err != nil {
 		return t, err
 	}
-	if t.code, err = s.code(ctx, id); err != nil {
+	t.code, err = s.code(ctx, id)
+	if err != nil {
 		return t, err
 	}
-	if t.conf, err = s.TopologyConf(ctx, id); err != nil {
+	t.conf, err = s.TopologyConf(ctx, id)
+	if err != nil {
 		return t, err
 	}
 	t.jar = filepath.Join(dir, "topology.jar")
@@ -79,10 +82,12 @@ func (s source) readOldJar(ctx context.Context, id string, w io.Writer) error {
 	session, err := storm.BeginFileDownload.Call(ctx, s, storm.FileArgs{File: file})
 	for size := int64(0); err == nil; {
 		var chunk []byte
-		if chunk, err = storm.DownloadChunk.Call(ctx, s, storm.IDArgs{ID: session}); err == nil && len(chunk) == 0 {
+		chunk, err = storm.DownloadChunk.Call(ctx, s, storm.IDArgs{ID: session})
+		if err == nil && len(chunk) == 0 {
 			return nil
 		}
-		if size += int64(len(chunk)); size > maxJarBytes {
+		size += int64(len(chunk))
+		if size > maxJarBytes {
 			err = fmt.Errorf("it is larger than %d bytes", int64(maxJarBytes))
 		} else if err == nil {
 			_, err = w.Write(chunk)

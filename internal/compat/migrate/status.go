@@ -172,7 +172,8 @@ func (s *Status) readHosts(ctx context.Context, state *cluster.State, topologies
 				i, s.Supervisors = len(s.Supervisors), append(s.Supervisors, Supervisor{Host: slot.Host, ID: slot.Node, Make: silent})
 			}
 			sup, runtime := &s.Supervisors[i], t.Record.Runtime
-			if sup.Workers++; sup.Make == ours && runtime != "" && !jvm.Serves(sup.Runtimes, runtime) && !slices.Contains(sup.Lacks, runtime) {
+			sup.Workers++
+			if sup.Make == ours && runtime != "" && !jvm.Serves(sup.Runtimes, runtime) && !slices.Contains(sup.Lacks, runtime) {
 				sup.Lacks = append(sup.Lacks, runtime)
 			}
 		}

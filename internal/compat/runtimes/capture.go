@@ -126,7 +126,8 @@ func (n *standIn) server(port int) *thrift.Server {
 		if a.Location != location {
 			return thrift.Void{}, errors.New("no such upload has begun")
 		}
-		if n.room -= int64(len(a.Chunk)); n.room < 0 {
+		n.room -= int64(len(a.Chunk))
+		if n.room < 0 {
 			return thrift.Void{}, fmt.Errorf("the jar is larger than %s", conf.NimbusMaxUploadMB.Name)
 		}
 		_, err = n.jar.Write(a.Chunk)

@@ -94,7 +94,8 @@ func (in *Invocations) watch(s *server, function string, report func(error)) {
 		if err != nil && !down && in.life.Err() == nil {
 			report(fmt.Errorf("a DRPC server is away, and is tried again: %w", err))
 		}
-		if down = err != nil; down {
+		down = err != nil
+		if down {
 			in.pause(retryPause)
 		} else if came {
 			select {
@@ -126,7 +127,8 @@ func (in *Invocations) Next(ctx context.Context, function string) (args, info st
 		case s := <-in.ready:
 			// To give up with ctx would lose the request.
 			r, err := call(in.life, callTimeout, s, storm.FetchRequest, storm.FunctionArgs{FunctionName: function})
-			if s.drained.Store(r.RequestID == ""); err != nil {
+			s.drained.Store(r.RequestID == "")
+			if err != nil {
 				return "", "", err
 			}
 			if r.RequestID != "" {

@@ -103,12 +103,14 @@ func (b *Blueprint) describe(askSpouts bool) (*model.Description, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.Conf, err = conf.Check(b.conf); err != nil {
+	d.Conf, err = conf.Check(b.conf)
+	if err != nil {
 		return nil, err
 	}
 	for _, c := range b.components {
 		declared := c.Component
-		if declared.Conf, err = conf.Check(c.Conf); err != nil {
+		declared.Conf, err = conf.Check(c.Conf)
+		if err != nil {
 			return nil, fmt.Errorf("component %q: %w", c.ID, err)
 		}
 		declared.Source.Replays = askSpouts && c.Replays != nil && c.Replays()

@@ -22,7 +22,8 @@ func FuzzManifest(f *testing.F) {
 		if err != nil {
 			return // JSON reads some times that it does not write.
 		}
-		if m, err = decodeManifest(first); err != nil {
+		m, err = decodeManifest(first)
+		if err != nil {
 			t.Fatal(err)
 		}
 		if second, _ := m.encode(); !bytes.Equal(first, second) {

@@ -59,7 +59,8 @@ func (l *Log) get(ctx context.Context, name string, limit int) ([]byte, error) {
 func (l *Log) Read(ctx context.Context, id int64) (m *Manifest, err error) {
 	data, err := l.get(ctx, entryName(id), maxManifestBytes+len(firstLine)+8)
 	if err == nil {
-		if m, err = decodeManifest(data); err == nil && m.ID != id {
+		m, err = decodeManifest(data)
+		if err == nil && m.ID != id {
 			err = fmt.Errorf("%w: it is that of checkpoint %d", ErrDamaged, m.ID)
 		}
 	}
@@ -94,7 +95,8 @@ func (l *Log) Head(ctx context.Context, damaged map[int64]error) (h Head, err er
 			return h, err
 		}
 		// The last entry names the others that count: a writer that was fenced may have left more.
-		if ids = ids[1:]; first && m != nil {
+		ids = ids[1:]
+		if first && m != nil {
 			first, ids, h.Writer = false, m.Before, m.Writer
 		}
 		if damaged[id] == nil && !m.Claim {

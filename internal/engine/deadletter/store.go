@@ -70,7 +70,8 @@ func Read(ctx context.Context, folder checkpoint.Files) (*Snapshot, error) {
 				s.names, s.files[name] = append(s.names, name), data
 			}
 		}
-		if slices.Sort(s.names); complete {
+		slices.Sort(s.names)
+		if complete {
 			return s, nil
 		}
 	}

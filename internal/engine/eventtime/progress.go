@@ -40,7 +40,8 @@ func (p *Progress) Observe(t instant.T) bool {
 // Reached returns how far event time has come, or 0.
 func (p *Progress) Reached() instant.T {
 	if p.firstAhead != 0 {
-		if p.horizon = instant.Now().Add(p.MaxAhead); p.firstAhead <= p.horizon {
+		p.horizon = instant.Now().Add(p.MaxAhead)
+		if p.firstAhead <= p.horizon {
 			p.latest = max(p.latest, min(p.lastAhead, p.horizon))
 		}
 	}

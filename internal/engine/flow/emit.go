@@ -30,7 +30,8 @@ func (o *Outbox) Emit(r *Route, direct int, values []value.Value) []int {
 	}
 	into, used, room := l.values, l.used, l.room
 	for _, v := range values {
-		if room -= v.Size(); room < 0 || uint(used) >= uint(len(into)) {
+		room -= v.Size()
+		if room < 0 || uint(used) >= uint(len(into)) {
 			return o.emitOn(r, l, values)
 		}
 		into[used] = v
@@ -108,7 +109,8 @@ func (o *Outbox) EmitAnchored(r *Route, direct int, anchors []Tuple, values []va
 	s.lanes, s.tasks = s.lanes[:0], s.tasks[:0]
 	for _, g := range r.groupers {
 		var err error
-		if s.lanes, err = g.appendLanes(s.lanes, s.values, direct); err != nil {
+		s.lanes, err = g.appendLanes(s.lanes, s.values, direct)
+		if err != nil {
 			panic(Misuse{err})
 		}
 	}

@@ -52,7 +52,8 @@ func (in *Inbox) Deliver(b *Batch) {
 	in.arrived += int64(b.Len())
 	in.batches = append(in.batches, b)
 	if hasTrees(b) {
-		if b.older = in.tracked; b.older != nil {
+		b.older = in.tracked
+		if b.older != nil {
 			b.older.newer = b
 		}
 		in.tracked = b

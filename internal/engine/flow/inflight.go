@@ -95,7 +95,8 @@ func (l *Ledger) Checkpoint(custodyOf func(Tuple) Custody, holdsTime bool) (save
 		}
 		suspect := rec.kept.suspect || rec.kept.parked || rec.kept.history.Failures > 0
 		if rec.root != 0 && rec.kept.origins == nil {
-			if rec.kept.origins = t.Roots(); suspect {
+			rec.kept.origins = t.Roots()
+			if suspect {
 				verdicts = t.appendLocates(verdicts, Locate)
 			}
 		}
@@ -103,7 +104,8 @@ func (l *Ledger) Checkpoint(custodyOf func(Tuple) Custody, holdsTime bool) (save
 		if suspect {
 			inFlight.Origins = rec.kept.origins[:min(len(rec.kept.origins), maxLocated)]
 		}
-		if saved = append(saved, inFlight); custody == SavedOpen || rec.root == 0 {
+		saved = append(saved, inFlight)
+		if custody == SavedOpen || rec.root == 0 {
 			continue
 		}
 		verdicts = append(verdicts, Entry{Root: rec.root, Edge: rec.edge ^ rec.children})
@@ -151,7 +153,8 @@ func (g *Graph) TuplesOf(tuples []InFlight, b *Batch) []InFlight {
 			e = b.Entries[i]
 		}
 		t := InFlight{Stream: g.Streams[e.Stream], From: b.From}
-		if t.Values = slices.Clone(b.Values[offset:][:len(t.Stream.Fields)]); len(b.Times) > 0 {
+		t.Values = slices.Clone(b.Values[offset:][:len(t.Stream.Fields)])
+		if len(b.Times) > 0 {
 			t.Time = b.Times[i]
 		}
 		tuples, offset = append(tuples, t), offset+g.Width(&e)
@@ -264,7 +267,8 @@ func (t Tuple) Suspect() { t.withLedger(func(k *keeping) { k.suspect = true }) }
 // Forget reports whether a kept tuple can be dropped without an ack or a fail. If so, nothing waits for it any more.
 func (t Tuple) Forget() (forgotten bool) {
 	t.withLedger(func(k *keeping) {
-		if forgotten = !k.listed; forgotten {
+		forgotten = !k.listed
+		if forgotten {
 			t.rec.ledger.release(t.rec)
 		}
 	})

@@ -100,7 +100,8 @@ func (l *lane) end(g *Graph) *Batch {
 	} else if l.class > 0 && n < classSizes[l.class-1]/2 {
 		l.class--
 	}
-	if b.Values = b.Values[:l.used]; l.entries == nil {
+	b.Values = b.Values[:l.used]
+	if l.entries == nil {
 		b.Plain = n
 	} else {
 		b.Entries = b.Entries[:n]

@@ -199,7 +199,8 @@ func (l *Ledger) release(t *record) {
 	}
 	l.unlist(t)
 	t.kept.released = true
-	if l.byEra[t.kept.era]--; l.byEra[t.kept.era] == 0 && l.awaited != nil {
+	l.byEra[t.kept.era]--
+	if l.byEra[t.kept.era] == 0 && l.awaited != nil {
 		l.awaited.Nudge()
 		l.awaited = nil
 	}

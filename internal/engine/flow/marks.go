@@ -2,7 +2,8 @@ package flow
 
 // Mark sends m to every task downstream, behind all tuples so far. It reports false if it has left out a task.
 func (o *Outbox) Mark(m Mark) (sentToAll bool) {
-	if o.Flush(); o.async != nil {
+	o.Flush()
+	if o.async != nil {
 		o.async.shared.sendGathered()
 	}
 	o.mu.Lock()

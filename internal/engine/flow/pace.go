@@ -83,7 +83,8 @@ func (o *Outbox) pace() {
 	}
 	if slow || now-o.heldSince > o.linger() {
 		wide := len(o.open) > 1
-		if o.Flush(); wide {
+		o.Flush()
+		if wide {
 			o.pacedAt.set(Now()) // or the flush would look like slowness, and cause the next
 		}
 	} else if len(o.open) > 0 {
@@ -109,7 +110,8 @@ func (o *Outbox) Progress() {
 		return
 	}
 	now := Now()
-	if o.pacedAt.set(now); o.heldSince == 0 {
+	o.pacedAt.set(now)
+	if o.heldSince == 0 {
 		o.heldSince = now
 	} else if now-o.heldSince > o.linger() {
 		o.Flush()

@@ -28,7 +28,8 @@ func (p *processing) start() int64 {
 		return 0
 	}
 	now := Now()
-	if p.stride = min(2*p.stride+1, maxTimingStride-1); now-p.timedAt > timingGap {
+	p.stride = min(2*p.stride+1, maxTimingStride-1)
+	if now-p.timedAt > timingGap {
 		p.stride = 0
 	}
 	p.skip, p.timedAt = p.stride, now

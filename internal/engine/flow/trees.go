@@ -266,7 +266,8 @@ func (t *Trees) seal(root Root, edges uint64) {
 		t.checkpoints.unsealed = 0
 	}
 	if s := t.slot(root); s.is(root) {
-		if s.edges ^= edges; s.edges == 0 {
+		s.edges ^= edges
+		if s.edges == 0 {
 			t.end(s, root, Acked)
 			t.Acks.Ring()
 		}
@@ -302,7 +303,8 @@ func (t *Trees) Apply(b *Batch) {
 		}
 		switch Verdict(ack.Stream) {
 		case Ack:
-			if s.edges ^= ack.Edge; s.edges == 0 {
+			s.edges ^= ack.Edge
+			if s.edges == 0 {
 				t.end(s, ack.Root, Acked)
 			}
 		case Fail:

@@ -44,7 +44,8 @@ func TestTreesAgainstAModel(t *testing.T) {
 				case Verdict(ack.Stream) == Fail:
 					want[m.id] = Failed
 				default:
-					if ack.Edge, m.edges = m.edges[0], m.edges[1:]; len(m.edges) == 0 {
+					ack.Edge, m.edges = m.edges[0], m.edges[1:]
+					if len(m.edges) == 0 {
 						want[m.id] = Acked
 					}
 				}

@@ -33,7 +33,8 @@ func (d *decoder) message(text []byte, m *Message) error {
 			}
 		case "task":
 			var ok bool
-			if m.Task, ok = d.integer(); !ok {
+			m.Task, ok = d.integer()
+			if !ok {
 				d.fail("a task id")
 			}
 		case "need_task_ids":
@@ -59,7 +60,8 @@ func (d *decoder) message(text []byte, m *Message) error {
 			d.raw()
 		}
 	})
-	if d.peek(); d.pos < len(d.text) {
+	d.peek()
+	if d.pos < len(d.text) {
 		d.fail("the end of the message")
 	}
 	if m.Command == Ack || m.Command == Fail {

@@ -35,7 +35,8 @@ func (JSON) AppendInput(b []byte, in Input) (_ []byte, err error) {
 	b = strconv.AppendInt(append(b, `,"task":`...), int64(in.Task), 10)
 	b = append(b, `,"tuple":[`...)
 	for i, v := range in.Values {
-		if b, err = AppendValue(comma(b, i), v); err != nil {
+		b, err = AppendValue(comma(b, i), v)
+		if err != nil {
 			return b, err
 		}
 	}
@@ -107,7 +108,8 @@ func AppendValue(b []byte, v value.Value) (_ []byte, err error) {
 	case value.KindList:
 		b = append(b, '[')
 		for i, item := range v.Items() {
-			if b, err = AppendValue(comma(b, i), item); err != nil {
+			b, err = AppendValue(comma(b, i), item)
+			if err != nil {
 				return b, err
 			}
 		}
@@ -116,7 +118,8 @@ func AppendValue(b []byte, v value.Value) (_ []byte, err error) {
 		b = append(b, '{')
 		for i, items := 0, v.Items(); i < len(items); i += 2 {
 			b = append(appendString(comma(b, i), textOf(items[i])), ':')
-			if b, err = AppendValue(b, items[i+1]); err != nil {
+			b, err = AppendValue(b, items[i+1])
+			if err != nil {
 				return b, err
 			}
 		}
@@ -151,7 +154,8 @@ func appendString(b []byte, s string) []byte {
 		for plain < len(s) && isPlain(s[plain]) {
 			plain++
 		}
-		if b, s = append(b, s[:plain]...), s[plain:]; s == "" {
+		b, s = append(b, s[:plain]...), s[plain:]
+		if s == "" {
 			break
 		}
 		r, size := utf8.DecodeRuneInString(s)

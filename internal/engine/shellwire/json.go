@@ -66,7 +66,8 @@ func (d *decoder) expect(c byte) {
 
 // each calls item at each item of an array or object.
 func (d *decoder) each(opening, closing byte, item func()) {
-	if d.expect(opening); d.err != nil || d.takeByte(closing) {
+	d.expect(opening)
+	if d.err != nil || d.takeByte(closing) {
 		return
 	}
 	for more := true; more; more = d.takeByte(',') {

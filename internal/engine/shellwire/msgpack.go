@@ -115,7 +115,8 @@ func packInt(b []byte, n int64) []byte {
 // AppendInput implements [Codec].
 func (p MessagePack) AppendInput(b []byte, in Input) ([]byte, error) {
 	b = packString(packString(append(b, mpFixMap|5), "id"), strconv.FormatInt(in.ID, 10))
-	if b = packString(b, "comp"); in.Component == "" {
+	b = packString(b, "comp")
+	if in.Component == "" {
 		b = append(b, mpNil)
 	} else {
 		b = packString(b, in.Component)

@@ -51,14 +51,16 @@ func (r *jsonReader) Read(m *Message) error {
 }
 
 func (r *jsonReader) skip(text []byte) {
-	if text = bytes.TrimSpace(text); len(text) > 0 {
+	text = bytes.TrimSpace(text)
+	if len(text) > 0 {
 		r.stray(text)
 	}
 }
 
 // readFrame reads up to the next line that says "end".
 func (r *jsonReader) readFrame() error {
-	if r.frame = r.frame[:0]; cap(r.frame) > 16*bufferBytes {
+	r.frame = r.frame[:0]
+	if cap(r.frame) > 16*bufferBytes {
 		r.frame, r.decoder = nil, decoder{}
 	}
 	for atLineStart := true; len(r.frame) <= MaxMessageBytes; {
@@ -88,7 +90,8 @@ func lastObject(text []byte) int {
 		case c == '}':
 			depth++
 		case c == '{':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i
 			}
 		}

@@ -46,7 +46,8 @@ func (k *Kinds) Note(sent value.Value) {
 	case value.KindTimestamp, value.KindDecimal:
 		put(&k.byText, textOf(sent), sent)
 	case value.KindList:
-		if k.hasList = true; k.items == nil {
+		k.hasList = true
+		if k.items == nil {
 			k.items = new(Kinds)
 		}
 		for _, item := range sent.Items() {

@@ -39,12 +39,14 @@ func (p MessagePack) newUnpacker(in io.Reader, buffer int, stray func(text []byt
 func (u *unpacker) Last() string { return textOf(u.last) }
 
 func (u *unpacker) Read(m *Message) error {
-	if u.room = MaxMessageBytes; u.scratch.Cap() > 16*bufferBytes {
+	u.room = MaxMessageBytes
+	if u.scratch.Cap() > 16*bufferBytes {
 		u.scratch = bytes.Buffer{}
 	}
 	u.skipText()
 	m.reset()
-	if u.last = u.value(0); u.err != nil {
+	u.last = u.value(0)
+	if u.err != nil {
 		return u.err
 	}
 	for items := u.last.Items(); len(items) > 0; items = items[2:] {
@@ -67,12 +69,14 @@ func (u *unpacker) skipText() {
 	defer flush()
 	for u.err == nil {
 		var next []byte
-		if next, u.err = u.in.Peek(1); u.err != nil || next[0]&0xf0 == mpFixMap || next[0] == mpMap16 || next[0] == mpMap32 {
+		next, u.err = u.in.Peek(1)
+		if u.err != nil || next[0]&0xf0 == mpFixMap || next[0] == mpMap16 || next[0] == mpMap32 {
 			return
 		}
 		// The later bytes of a character look like maps.
 		r, _, _ := u.in.ReadRune()
-		if text = utf8.AppendRune(text, r); r == '\n' || len(text) >= bufferBytes {
+		text = utf8.AppendRune(text, r)
+		if r == '\n' || len(text) >= bufferBytes {
 			flush()
 		}
 	}
@@ -88,7 +92,8 @@ func (u *unpacker) set(m *Message, key string, v value.Value) {
 	case key == "command":
 		m.Command = textOf(v)
 	case key == "id":
-		if m.Input = inputID([]byte(textOf(v))); isInt && u.codec.Pyleus {
+		m.Input = inputID([]byte(textOf(v)))
+		if isInt && u.codec.Pyleus {
 			v = value.String(textOf(v))
 		}
 		m.ID, _ = u.codec.Append(nil, v) // What was unpacked can be packed.
@@ -145,7 +150,8 @@ func (u *unpacker) number(width byte) (n uint64) {
 }
 
 func (u *unpacker) text(kind value.Kind, n uint64) value.Value {
-	if u.scratch.Reset(); u.spend(n) {
+	u.scratch.Reset()
+	if u.spend(n) {
 		_, u.err = io.CopyN(&u.scratch, u.in, int64(n))
 	}
 	text := u.scratch.String()

@@ -30,7 +30,8 @@ func EachRecord(data []byte, each func(Record) error) error {
 	cut := false
 	field := func() (f []byte) {
 		size, n := binary.Uvarint(data)
-		if cut = cut || n <= 0 || size > uint64(len(data)-n); !cut {
+		cut = cut || n <= 0 || size > uint64(len(data)-n)
+		if !cut {
 			f, data = data[n:][:size], data[n:][size:]
 		}
 		return f
@@ -38,7 +39,8 @@ func EachRecord(data []byte, each func(Record) error) error {
 	for len(data) >= 12 {
 		r := Record{Hash: int32(be.Uint32(data)), Due: instant.T(be.Uint64(data[4:]))}
 		data = data[12:]
-		if r.Key, r.Value = field(), field(); cut || len(r.Key) == 0 {
+		r.Key, r.Value = field(), field()
+		if cut || len(r.Key) == 0 {
 			return errCutShort
 		}
 		if err := each(r); err != nil {
@@ -75,7 +77,8 @@ func (p *piece) add(key string, due instant.T, value []byte) {
 func WriteRecords(table string, records iter.Seq2[Key, []byte], sink Sink) error {
 	var p piece
 	for key, value := range records {
-		if p.add(string(key.append(nil)), 0, value); len(p.records) >= pieceBytes {
+		p.add(string(key.append(nil)), 0, value)
+		if len(p.records) >= pieceBytes {
 			if err := sink(table, p.records, p.keys); err != nil {
 				return err
 			}

@@ -150,7 +150,8 @@ func (s *spill[V]) fetchDue(now instant.T) {
 	left := min(s.room/2+1, maxSlab)
 	s.unread = nil
 	check(view.Scan(from, []byte{s.number, endOfRanges}, func(key, _ []byte) bool {
-		if left--; left < 0 || instant.T(be.Uint64(key[2:])) > now {
+		left--
+		if left < 0 || instant.T(be.Uint64(key[2:])) > now {
 			s.unread = slices.Clone(key)
 			return false
 		}
@@ -185,7 +186,8 @@ func (s *spill[V]) snapshot() func(Sink) error {
 	return func(sink Sink) (err error) {
 		var p piece
 		scanErr := s.scan(view, func(key string, stored []byte) bool {
-			if p.add(key, instant.T(be.Uint64(stored)), stored[8:]); len(p.records) >= pieceBytes {
+			p.add(key, instant.T(be.Uint64(stored)), stored[8:])
+			if len(p.records) >= pieceBytes {
 				err, p = sink(s.name, p.records, p.keys), piece{records: p.records[:0]}
 			}
 			return err == nil

@@ -162,7 +162,8 @@ func (t *Table[V]) expire(now instant.T) error {
 		}
 		t.touch(e)
 		due := e.due
-		if e.armed = 0; due != next {
+		e.armed = 0
+		if due != next {
 			t.SetDue(e, due)
 			continue
 		}
@@ -182,7 +183,8 @@ func (t *Table[V]) All(yield func(Key, V) bool) {
 		return
 	}
 	for _, e := range t.entries {
-		if t.touch(e); !yield(e.Key(), e.Value) {
+		t.touch(e)
+		if !yield(e.Key(), e.Value) {
 			return
 		}
 	}

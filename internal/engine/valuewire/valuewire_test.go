@@ -106,7 +106,8 @@ func TestDeclaredSizesAreCheckedFirst(t *testing.T) {
 	} {
 		var d Decoder
 		d.Reset([]byte(frame))
-		if d.value(0); !strings.Contains(d.Fault, want) {
+		d.value(0)
+		if !strings.Contains(d.Fault, want) {
 			t.Errorf("got %q, want %q", d.Fault, want)
 		}
 	}

@@ -31,7 +31,8 @@ func TestSlidingWindowsAgainstTheirDefinition(t *testing.T) {
 			n, windows, open := random.IntN(100)-50, 0, 0
 			for start := offset - 100*slide; start <= n; start += slide {
 				if n < start+size {
-					if windows++; start+size > closed {
+					windows++
+					if start+size > closed {
 						open++
 						want[[2]instant.T{at(start), at(start + size)}]++
 					}

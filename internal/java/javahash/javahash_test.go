@@ -55,7 +55,8 @@ func TestStringFollowsItsDefinition(t *testing.T) {
 	for range 20_000 {
 		runes := make([]rune, random.IntN(30))
 		for i := range runes {
-			if runes[i] = random.Int32N(128); random.IntN(20) == 0 {
+			runes[i] = random.Int32N(128)
+			if random.IntN(20) == 0 {
 				runes[i] = []rune("é雨😀")[random.IntN(3)]
 			}
 		}

@@ -81,7 +81,8 @@ func (d *decoder) fail(format string, args ...any) {
 
 // spend counts a value, and reports whether reading should go on.
 func (d *decoder) spend() bool {
-	if d.budget--; d.budget < 0 {
+	d.budget--
+	if d.budget < 0 {
 		d.fail("it has more than %d values", MaxValues)
 	}
 	return d.err == nil
@@ -215,7 +216,8 @@ func (d *decoder) proxyDescription() *Class {
 }
 
 func (d *decoder) finish(c *Class) *Class {
-	if d.extra(); !d.skip(tagNull) {
+	d.extra()
+	if !d.skip(tagNull) {
 		c.Super = d.class()
 	}
 	c.complete = true
@@ -272,7 +274,8 @@ func (d *decoder) object() *Object {
 			part.Fields = map[string]any{}
 		}
 		for _, f := range d.writtenFields(part.Class) {
-			if part.Fields[f.name] = d.typed(f.code); d.err != nil {
+			part.Fields[f.name] = d.typed(f.code)
+			if d.err != nil {
 				return o
 			}
 		}

@@ -208,7 +208,8 @@ func (e *encoder) describe(t *Type) {
 	e.data = append(e.data, flags)
 	e.number(uint64(len(t.Fields)), 2)
 	for _, f := range t.inOrder() {
-		if e.tagged(f[0][0], modifiedUTF8(f[1]), 2); len(f[0]) > 1 {
+		e.tagged(f[0][0], modifiedUTF8(f[1]), 2)
+		if len(f[0]) > 1 {
 			e.value(f[0])
 		}
 	}
@@ -231,7 +232,8 @@ func (e *encoder) fields(t *Type, values map[string]any) {
 		if v != nil {
 			raw, err = binary.Append(nil, binary.BigEndian, v)
 		}
-		if e.data = append(e.data, raw...); err != nil || len(raw) != size {
+		e.data = append(e.data, raw...)
+		if err != nil || len(raw) != size {
 			e.err = fmt.Errorf("the field %s of %s cannot hold a %T", f[1], t.Name, v)
 		}
 	}

@@ -22,7 +22,8 @@ func Plain(v any) (any, error) {
 type flattener struct{ budget int }
 
 func (f *flattener) value(v any, depth int) any {
-	if f.budget--; f.budget < 0 || depth == 0 {
+	f.budget--
+	if f.budget < 0 || depth == 0 {
 		f.budget = math.MinInt32
 		return nil
 	}

@@ -29,7 +29,8 @@ func WithoutDropped(ctx context.Context, java string, options []string) (kept, d
 		m := collectorFlag().FindStringSubmatch(option)
 		if m != nil && known == nil {
 			var err error
-			if known, err = flagsOf(ctx, java); err != nil {
+			known, err = flagsOf(ctx, java)
+			if err != nil {
 				return nil, nil, err
 			}
 		}

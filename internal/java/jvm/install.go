@@ -128,7 +128,8 @@ func Java(cfg conf.Config, runtime string) string {
 			named, home = name, dir
 		}
 	}
-	if home = cmp.Or(home, os.Getenv("JAVA_HOME")); home == "" {
+	home = cmp.Or(home, os.Getenv("JAVA_HOME"))
+	if home == "" {
 		return "java"
 	}
 	return filepath.Join(home, "bin", "java")

@@ -49,7 +49,8 @@ func (n *Nimbus) Invoke(ctx context.Context, method thrift.Signature, args, resu
 		if err == nil {
 			attempt, cancel := context.WithTimeout(ctx, timeout)
 			err = n.client(leader).Invoke(attempt, method, args, result)
-			if cancel(); errors.Is(err, context.DeadlineExceeded) {
+			cancel()
+			if errors.Is(err, context.DeadlineExceeded) {
 				timeout = min(2*timeout, lastAttemptTimeout)
 			}
 			if !errors.As(err, new(*thrift.ConnectionError)) && !errors.As(err, new(*gale.Unavailable)) {

@@ -64,7 +64,8 @@ func Run(ctx context.Context, spec *Spec, w Worker, log *slog.Logger) error {
 	ticker := time.NewTicker(reportInterval)
 	defer ticker.Stop()
 	for {
-		if l.report(ctx); l.alone {
+		l.report(ctx)
+		if l.alone {
 			for _, due := range beats {
 				select {
 				case due <- struct{}{}:
@@ -111,7 +112,8 @@ func (l *link) report(ctx context.Context) {
 	case err == nil && l.alone:
 		l.log.Info("the supervisor is back")
 	}
-	switch l.alone = err != nil; {
+	l.alone = err != nil
+	switch {
 	case !l.alone && len(l.held) > 0:
 		l.held = nil
 		_ = os.Remove(l.spec.HeldFile) // mostly there is none

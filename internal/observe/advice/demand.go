@@ -53,7 +53,8 @@ func (p *Picture) spread(total float64) rates {
 		present += s.sum(rate)
 	}
 	for _, s := range spouts {
-		if shares[s] = total / float64(len(spouts)); present > 0 {
+		shares[s] = total / float64(len(spouts))
+		if present > 0 {
 			shares[s] = total * s.sum(rate) / present
 		}
 	}

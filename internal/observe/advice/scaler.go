@@ -106,7 +106,8 @@ func (s *Scaler) size(p *Picture, c *Component, demand float64, known bool) (tas
 		source, _ := s.source()
 		return source.lagging()
 	})
-	if s.calm[c.ID]++; load >= slack || backlog {
+	s.calm[c.ID]++
+	if load >= slack || backlog {
 		s.calm[c.ID] = 0
 	}
 	switch {

@@ -87,7 +87,8 @@ func PlanFor(p *Picture, target float64) Plan {
 		note("Nothing is measured of %s. They go by JStorm's rules of thumb: %d tuples a second for each spout task, and %d for each task that works in memory. "+
 			"Go tasks are mostly far quicker, so run the topology and plan again.", strings.Join(guessed, ", "), spoutThumb, boltThumb)
 	}
-	if result.Workers = p.workersFor(demands); p.Cores == 0 {
+	result.Workers = p.workersFor(demands)
+	if p.Cores == 0 {
 		result.Workers = (total + tasksPerWorkerThumb - 1) / tasksPerWorkerThumb
 		note("The workers are a guess of %d tasks each.", tasksPerWorkerThumb)
 	} else {

@@ -31,7 +31,8 @@ func (p *Picture) Summarize(executors []storm.ExecutorSummary) {
 			emitted[c] = map[string]float64{}
 		}
 		for stream, n := range e.Stats.Emitted[recent] {
-			if emitted[c][stream] += float64(n) / seconds; c.Role == model.Spout && !model.IsSystem(stream) {
+			emitted[c][stream] += float64(n) / seconds
+			if c.Role == model.Spout && !model.IsSystem(stream) {
 				t.Rate += float64(n) / seconds
 			}
 		}

@@ -50,7 +50,8 @@ func (t *Tracker) noteOutcomes(c *component, s step, at time.Time) {
 	} else {
 		c.failures.add(failed, at, t.latest.maxFailureGap())
 	}
-	if c.timedOut += s.timedOut; c.failures.count <= failed {
+	c.timedOut += s.timedOut
+	if c.failures.count <= failed {
 		c.timedOut = min(s.timedOut, c.failures.count)
 	}
 	if s.acked > s.deadLetters {

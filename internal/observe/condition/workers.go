@@ -58,7 +58,8 @@ func (o Observation) silentAfter() time.Duration {
 func (j *judgement) silentWorkers() {
 	for _, w := range j.latest.Workers {
 		p, found := j.judgeWorker(w)
-		if j.unreported = j.unreported || found; found && (p.Kind == Silent || !j.has(CrashLoop)) {
+		j.unreported = j.unreported || found
+		if found && (p.Kind == Silent || !j.has(CrashLoop)) {
 			j.add(p)
 		}
 		if w.Stats != nil && !j.latest.Stock {

@@ -22,7 +22,8 @@ const maxReadersFile = 64 << 10
 
 // readers returns who may read a worker's folder, TOPOLOGY-ID/PORT. Of any other, nobody is named.
 func (d folder) readers(dir string) (t auth.Topology) {
-	if d.permit = nil; strings.Count(dir, "/") != 1 {
+	d.permit = nil
+	if strings.Count(dir, "/") != 1 {
 		return t
 	}
 	f, _, err := d.open(path.Join(dir, artifacts.Readers))

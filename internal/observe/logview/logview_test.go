@@ -66,7 +66,8 @@ func TestFollowingLosesAndRepeatsNothing(t *testing.T) {
 			content += piece
 			s.write("worker.log", content)
 			c := s.lines("cursor=" + cursor)
-			if got, cursor = append(got, c.Lines...), c.Cursor; c.Gap {
+			got, cursor = append(got, c.Lines...), c.Cursor
+			if c.Gap {
 				t.Fatal("a gap was reported")
 			}
 		}

@@ -67,7 +67,8 @@ func TestTheLastLinesAreAllGivenOrSaidToBeMissing(t *testing.T) {
 	s.write("worker.log.1.gz", "")
 	client, _ := s.serve(gale.TopologyLogs{ID: "t-1", Complete: true, Workers: []gale.LogSource{{Host: "127.0.0.1", Port: 6700}}})
 	a, err := client.Read(t.Context(), "t-1", Query{Files: artifacts.Logs(), Last: 2})
-	if s.check(err); len(a.Notes) != 1 || !strings.Contains(a.Notes[0], "has earlier lines: it was rotated") {
+	s.check(err)
+	if len(a.Notes) != 1 || !strings.Contains(a.Notes[0], "has earlier lines: it was rotated") {
 		t.Errorf("got %+v", a)
 	}
 }

@@ -38,7 +38,8 @@ func TestHostsAreAskedForWhatNimbusHasNotNoted(t *testing.T) {
 	s.write("worker.log", "from an earlier release\n")
 	client, _ := s.serve(gale.TopologyLogs{ID: "t-1", Name: "t", EndedSecs: 1})
 	a, err := client.Read(t.Context(), "t", Query{Files: []string{"worker.log"}, Last: 9})
-	if s.check(err); len(a.Lines) != 1 || a.Lines[0].Worker != "127.0.0.1:6700" {
+	s.check(err)
+	if len(a.Lines) != 1 || a.Lines[0].Worker != "127.0.0.1:6700" {
 		t.Errorf("got %+v", a)
 	}
 	if _, err := client.Read(t.Context(), "t", Query{Files: []string{"worker.log"}, Worker: "127.0.0.1:6701"}); err == nil {

@@ -136,7 +136,8 @@ func (f openLog) search(ctx context.Context, offset int64, text string, most int
 	var content io.Reader = io.NewSectionReader(f, offset, f.info.Size()-offset)
 	rotated := strings.HasSuffix(f.Name(), ".gz")
 	if rotated {
-		if content, err = gzip.NewReader(content); err != nil {
+		content, err = gzip.NewReader(content)
+		if err != nil {
 			return c, fmt.Errorf("%s: %w", f.Name(), err)
 		}
 	}

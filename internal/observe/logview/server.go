@@ -233,7 +233,8 @@ func (d folder) page(w http.ResponseWriter, r *http.Request) {
 	length, start := int64(defaultPage), int64(-1)
 	for parameter, n := range map[string]*int64{"length": &length, "start": &start} {
 		if text := r.FormValue(parameter); text != "" {
-			if *n, err = web.Number(parameter, text, math.MaxInt64/2); err != nil {
+			*n, err = web.Number(parameter, text, math.MaxInt64/2)
+			if err != nil {
 				web.Fail(w, err)
 				return
 			}

@@ -150,7 +150,8 @@ func (m *Meter) Measure(s Snapshot, now time.Time) Reading {
 	for i := range r.Components {
 		c := &r.Components[i]
 		slices.SortFunc(c.Tasks, func(a, b Task) int { return cmp.Compare(a.ID, b.ID) })
-		if c.rank(); c.Spout {
+		c.rank()
+		if c.Spout {
 			r.add(c.Figures)
 		} else {
 			r.addLoad(c.Figures)
@@ -221,7 +222,8 @@ func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout
 			secs -= then
 		}
 	}
-	if reporting = now.Sub(reportedAt) < patience; !reporting {
+	reporting = now.Sub(reportedAt) < patience
+	if !reporting {
 		// The report is compared with itself, and so every rate becomes 0.
 		earlier = stats
 	}

@@ -94,7 +94,8 @@ func IsUnknownMethod(err error) bool {
 }
 
 func (l *layout) read(ctx context.Context, nimbus thrift.Caller, summary storm.TopologySummary) (s Snapshot, err error) {
-	if s.Workers, err = l.workers(ctx, nimbus, summary); err != nil {
+	s.Workers, err = l.workers(ctx, nimbus, summary)
+	if err != nil {
 		return s, err
 	}
 	s.TopologySummary, s.Graph = summary, l.graph
@@ -108,7 +109,8 @@ func (l *layout) read(ctx context.Context, nimbus thrift.Caller, summary storm.T
 		if err != nil {
 			return s, err
 		}
-		if l.conf, err = stormwire.ParseConf(text); err != nil {
+		l.conf, err = stormwire.ParseConf(text)
+		if err != nil {
 			return s, err
 		}
 	}

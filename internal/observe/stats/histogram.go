@@ -27,7 +27,8 @@ func Quantile(h gale.Histogram, q float64) time.Duration {
 	}
 	rank := int64(math.Ceil(min(q, 1) * float64(total)))
 	for _, b := range h.Buckets {
-		if rank -= b.Count; rank <= 0 {
+		rank -= b.Count
+		if rank <= 0 {
 			return time.Duration(b.UpperNanos)
 		}
 	}

@@ -111,7 +111,8 @@ func (s *seat) Close() error {
 	l.mu.Lock()
 	if seats := l.byHost[s.host]; seats[s] {
 		l.taken--
-		if delete(seats, s); len(seats) == 0 {
+		delete(seats, s)
+		if len(seats) == 0 {
 			delete(l.byHost, s.host)
 		}
 	}

@@ -49,7 +49,8 @@ func Listen(host string, port int, key string) (net.Listener, error) {
 
 // Seat bounds a listener's connections, and makes it speak TLS if secure is set.
 func Seat(listener net.Listener, most int, secure *tls.Config, log *slog.Logger) net.Listener {
-	if listener = connlimit.Limit(listener, most, log); secure != nil {
+	listener = connlimit.Limit(listener, most, log)
+	if secure != nil {
 		return tls.NewListener(listener, secure)
 	}
 	return listener
@@ -186,7 +187,8 @@ func Probes(mux Mux, daemon string, ready func(context.Context) error, more func
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		var page promtext.Page
 		page.Flag("gale_daemon_ready", "Whether /readyz succeeds.", promtext.Labels{"daemon", daemon}, check(r) == nil)
-		if page.Process(); more != nil {
+		page.Process()
+		if more != nil {
 			more(&page)
 		}
 		w.Header().Set("Content-Type", promtext.ContentType)

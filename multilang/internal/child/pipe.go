@@ -100,10 +100,13 @@ func pipes() (childIn, childOut *os.File, stdin, stdout *pipeEnd, err error) {
 	if err != nil {
 		return nil, nil, nil, nil, err
 	}
-	if stdin, err = newPipeEnd(w); err == nil {
+	stdin, err = newPipeEnd(w)
+	if err == nil {
 		var r *os.File
-		if r, childOut, err = os.Pipe(); err == nil {
-			if stdout, err = newPipeEnd(r); err == nil {
+		r, childOut, err = os.Pipe()
+		if err == nil {
+			stdout, err = newPipeEnd(r)
+			if err == nil {
 				return childIn, childOut, stdin, stdout, nil
 			}
 			_ = childOut.Close()

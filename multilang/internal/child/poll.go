@@ -28,7 +28,8 @@ func (p *poller) read(buf []byte) (n int) {
 		return 0
 	}
 	for start, again := time.Now(), true; again && time.Since(start) < pollTime; {
-		if n, again = p.pipe.try(syscall.SYS_READ, buf); again {
+		n, again = p.pipe.try(syscall.SYS_READ, buf)
+		if again {
 			yield()
 		}
 	}

@@ -48,7 +48,8 @@ func read(p *Process, n int) ([]byte, error) {
 	buf := make([]byte, n)
 	for got := 0; got < n; {
 		more, err := p.Read(buf[got:], 10*time.Millisecond)
-		if got += more; errors.Is(err, ErrGone) {
+		got += more
+		if errors.Is(err, ErrGone) {
 			return buf[:got], err
 		}
 	}
@@ -60,7 +61,8 @@ func TestWritesNeverBlockAndKeepTheirOrder(t *testing.T) {
 	var want []byte
 	for i := range 200 {
 		piece := bytes.Repeat([]byte{byte(i)}, 10_000)
-		if want = append(want, piece...); i%10 == 9 {
+		want = append(want, piece...)
+		if i%10 == 9 {
 			p.Queue(piece)
 		} else if err := p.Send(piece); err != nil {
 			t.Fatal(err)

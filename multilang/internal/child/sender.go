@@ -47,7 +47,8 @@ func (s *sender) send(data []byte) error {
 		data = data[n:]
 	}
 	if len(data) > 0 {
-		if s.late++; s.late > maxLate {
+		s.late++
+		if s.late > maxLate {
 			return fmt.Errorf("the child has left %d answers unread: it must read task ids, or emit with need_task_ids false", maxLate)
 		}
 	}

@@ -136,7 +136,8 @@ func (b *Bolt) send(in shellwire.Input, keep func() topology.Tuple, out *topolog
 	}
 	number, now := b.window.Next(), time.Now()
 	in.ID = b.base + number
-	if b.encoded, err = b.session.codec.AppendInput(b.encoded[:0], in); err != nil {
+	b.encoded, err = b.session.codec.AppendInput(b.encoded[:0], in)
+	if err != nil {
 		return fmt.Errorf("a tuple from %q cannot go to %q: %w", in.Component, b.session.argv, err)
 	}
 	kept := keep()
@@ -237,7 +238,8 @@ func (b *Bolt) quiet() (owed bool) {
 	b.window.Quiet(now)
 	b.noteProgress()
 	b.changed.Broadcast()
-	if owed = b.window.Waiting(); !owed {
+	owed = b.window.Waiting()
+	if !owed {
 		// A child that has not been asked may have been idle all through its silence.
 		b.workedAt = b.vitals.ChildWorks.Read(flow.Now())
 		b.heartbeat(now)

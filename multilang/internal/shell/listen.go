@@ -86,7 +86,8 @@ func (b *Bolt) settle(m *shellwire.Message) {
 	b.mu.Lock()
 	t, ok := b.held.find(number)
 	if ok {
-		if b.window.Reach(number); b.window.HalfEmpty() {
+		b.window.Reach(number)
+		if b.window.HalfEmpty() {
 			b.changed.Broadcast()
 		}
 		b.noteProgress()

@@ -54,7 +54,8 @@ type session struct {
 
 func (s *session) open(task *topology.Task) (err error) {
 	info := (*taskinfo.Task)(task).Info()
-	if s.codec, err = codecFor(s.argv, info.Conf); err != nil {
+	s.codec, err = codecFor(s.argv, info.Conf)
+	if err != nil {
 		return err
 	}
 	handshake, err := s.codec.Append(nil, setup(info, s.codec))
@@ -65,7 +66,8 @@ func (s *session) open(task *topology.Task) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.process, err = child.Start(cmd, task.Logger()); err != nil {
+	s.process, err = child.Start(cmd, task.Logger())
+	if err != nil {
 		return fmt.Errorf("shell component %q: %w", s.argv, explainStart(cmd, err))
 	}
 	s.task, s.tracing = task, conf.ShellTrace.Get(info.Conf)

@@ -53,10 +53,12 @@ func TestAcksMakeRoom(t *testing.T) {
 	w := New(10, timeout)
 	w.size = 10
 	fill(w, time.Time{})
-	if w.Reach(4); w.Full() || w.HalfEmpty() {
+	w.Reach(4)
+	if w.Full() || w.HalfEmpty() {
 		t.Errorf("after 4 of 10: full %v, half empty %v", w.Full(), w.HalfEmpty())
 	}
-	if w.Reach(5); !w.HalfEmpty() {
+	w.Reach(5)
+	if !w.HalfEmpty() {
 		t.Error("not half empty after 5 of 10")
 	}
 }
@@ -65,10 +67,12 @@ func TestDoubtfulSyncCountsOnlyOnceTheChildIsQuiet(t *testing.T) {
 	var now time.Time
 	w := New(10, timeout)
 	first := w.Heartbeat(now)
-	if w.DoubtfulSync(); w.Answered(first) {
+	w.DoubtfulSync()
+	if w.Answered(first) {
 		t.Error("answered at once")
 	}
-	if w.Quiet(now); !w.Answered(first) {
+	w.Quiet(now)
+	if !w.Answered(first) {
 		t.Error("not answered after the silence")
 	}
 
@@ -76,7 +80,8 @@ func TestDoubtfulSyncCountsOnlyOnceTheChildIsQuiet(t *testing.T) {
 	w.DoubtfulSync()
 	w.Sync(now)
 	third := w.Heartbeat(now)
-	if w.Quiet(now); w.Answered(third) {
+	w.Quiet(now)
+	if w.Answered(third) {
 		t.Error("a surplus sync answered a later heartbeat")
 	}
 }

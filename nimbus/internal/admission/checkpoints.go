@@ -80,7 +80,8 @@ func (s *Submission) resume(previous *cluster.Retained, dir string) error {
 	default:
 		storage.From = was.From
 	}
-	if storage.Resumes = ""; was.Checkpoint > 0 || storage.From != "" {
+	storage.Resumes = ""
+	if was.Checkpoint > 0 || storage.From != "" {
 		storage.Resumes = previous.TopologyID
 	}
 	return nil

@@ -19,7 +19,8 @@ const (
 func (p Policy) identify(cfg conf.Config) {
 	owner := cmp.Or(p.Owner, conf.TopologySubmitterUser.Get(cfg), p.User)
 	cfg[conf.TopologySubmitterUser.Name] = owner
-	if delete(cfg, principalKey); p.Owner != "" {
+	delete(cfg, principalKey)
+	if p.Owner != "" {
 		cfg[principalKey] = owner
 		// Storm's daemons go by this list alone.
 		if users := conf.TopologyUsers.Get(cfg); !slices.Contains(users, owner) {
@@ -45,7 +46,8 @@ func keepIdentity(next, old conf.Config) {
 // keepKeys gives keys the values that they have in old, or none.
 func keepKeys(next, old conf.Config, keys ...string) {
 	for _, key := range keys {
-		if delete(next, key); old[key] != nil {
+		delete(next, key)
+		if old[key] != nil {
 			next[key] = old[key]
 		}
 	}

@@ -51,7 +51,8 @@ func (p Policy) Move(s *Stored, r cluster.Record, runtime string) (cluster.Recor
 		return r, err
 	}
 	wasNative := r.Runtime == cluster.NativeRuntime
-	if r.Runtime, err = p.chooseRuntime(&s.Code, conf.Merge(s.Conf, cfg), s.JarPath); err != nil {
+	r.Runtime, err = p.chooseRuntime(&s.Code, conf.Merge(s.Conf, cfg), s.JarPath)
+	if err != nil {
 		return r, err
 	}
 	if err := checkForStorm(r.Runtime, s.Conf); err != nil {

@@ -22,7 +22,8 @@ const jstormIDKey = "topology.id"
 
 // SetID gives a configuration its topology's id.
 func SetID(cfg conf.Config, id string) {
-	if cfg[TopologyIDKey] = id; conf.IsJStorm(cfg) {
+	cfg[TopologyIDKey] = id
+	if conf.IsJStorm(cfg) {
 		cfg[jstormIDKey] = id
 	}
 }
@@ -39,8 +40,10 @@ var errStormsJava = errors.New("this is a cluster of JStorm, where Storm's worke
 
 // adaptToJStorm applies the dialects of the cluster and of the client, before a runtime is chosen.
 func (p *Policy) adaptToJStorm(code *storm.StormTopology, cfg conf.Config) error {
-	if delete(cfg, conf.Dialect.Name); conf.IsJStorm(p.Conf) {
-		if cfg[conf.Dialect.Name] = conf.JStormDialect; p.Family != jvm.JStorm {
+	delete(cfg, conf.Dialect.Name)
+	if conf.IsJStorm(p.Conf) {
+		cfg[conf.Dialect.Name] = conf.JStormDialect
+		if p.Family != jvm.JStorm {
 			p.NoJava = errStormsJava
 		}
 	}

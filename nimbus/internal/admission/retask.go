@@ -30,7 +30,8 @@ func Retask(r cluster.Record, t *model.Topology, before, after conf.Config) (_ c
 	if err := checkSizing(r.Runtime, t, after); err != nil {
 		return r, err
 	}
-	if r.AutoscaleSecs = autoscaleSecs(after); !maps.Equal(conf.Tasks.Get(before), conf.Tasks.Get(after)) {
+	r.AutoscaleSecs = autoscaleSecs(after)
+	if !maps.Equal(conf.Tasks.Get(before), conf.Tasks.Get(after)) {
 		r.Tasks, err = model.Number(t, after)
 	}
 	return r, err

@@ -125,7 +125,8 @@ func SystemNeeds(r cluster.Record, cfg conf.Config) cluster.Needs {
 		if !strings.HasPrefix(run.Component, "__") {
 			continue
 		}
-		if delete(needs.PerExecutor, run.Component); jvm.Family(r.Runtime) != "" {
+		delete(needs.PerExecutor, run.Component)
+		if jvm.Family(r.Runtime) != "" {
 			amounts := map[string]float64{}
 			cluster.AddResources(amounts, conf.SystemResources(cfg, run.Component))
 			needs.PerExecutor[run.Component] = amounts
@@ -161,10 +162,12 @@ func describe(code *storm.StormTopology, cfg conf.Config, runtime string) (r clu
 		CodeVersion:        1,
 		StormVersion:       code.StormVersion,
 	}
-	if t, err = stormwire.ToModel(code); err != nil {
+	t, err = stormwire.ToModel(code)
+	if err != nil {
 		return r, nil, err
 	}
-	if r.Tasks, err = number(t, cfg, runtime); err != nil {
+	r.Tasks, err = number(t, cfg, runtime)
+	if err != nil {
 		return r, nil, err
 	}
 	r.Needs, err = Needs(t, cfg)

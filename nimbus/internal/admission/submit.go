@@ -75,7 +75,8 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 		gatherKryo(topology, cfg)
 	}
 
-	if record.JStorm, err = DescribeJStorm(topology, record, cfg); err != nil {
+	record.JStorm, err = DescribeJStorm(topology, record, cfg)
+	if err != nil {
 		return nil, err
 	}
 	tasks := record.Tasks

@@ -29,7 +29,8 @@ func (p Policy) sealTransport(cfg conf.Config, runtime string) error {
 	if conf.NettyAuthentication.Get(cfg) && cfg[conf.ZooKeeperTopologyPayload.Name] == nil {
 		cfg[conf.ZooKeeperTopologyPayload.Name] = rand.Text()
 	}
-	if delete(cfg, conf.TransportSecret.Name); native && authenticate {
+	delete(cfg, conf.TransportSecret.Name)
+	if native && authenticate {
 		cfg[conf.TransportSecret.Name] = rand.Text()
 	}
 	return nil

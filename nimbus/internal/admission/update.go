@@ -51,17 +51,20 @@ func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath 
 	if code != nil {
 		args.Topology = *code
 	}
-	if p.Family = old.Family(); err != nil {
+	p.Family = old.Family()
+	if err != nil {
 		return nil, err
 	}
 	s, err := p.Submit(args, jarPath)
 	if err != nil {
 		return nil, err
 	}
-	if keepIdentity(s.Conf, old.Conf); old.Conf[conf.TopologySubmitterUser.Name] == nil {
+	keepIdentity(s.Conf, old.Conf)
+	if old.Conf[conf.TopologySubmitterUser.Name] == nil {
 		s.Conf[conf.TopologySubmitterUser.Name] = cmp.Or(old.Base.Owner, p.User)
 	}
-	if s.Conf[conf.TopologyRuntime.Name] = old.Conf[conf.TopologyRuntime.Name]; !jvm.Serves([]string{s.Record.Runtime}, old.Record.Runtime) {
+	s.Conf[conf.TopologyRuntime.Name] = old.Conf[conf.TopologyRuntime.Name]
+	if !jvm.Serves([]string{s.Record.Runtime}, old.Record.Runtime) {
 		return nil, fmt.Errorf("an update cannot go from %s to %s workers: %s", old.Record.Runtime, s.Record.Runtime, updateCure)
 	}
 	if err := keepTransport(s.Conf, old, changes); err != nil {

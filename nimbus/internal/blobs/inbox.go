@@ -253,7 +253,8 @@ func (in *Inbox) Expire(now time.Time) error {
 	for location, u := range in.uploads {
 		life := in.jarLife
 		if u.stage == arriving {
-			if life = in.idleLife; u.target != nil {
+			life = in.idleLife
+			if u.target != nil {
 				life = in.blobIdleLife
 			}
 		}

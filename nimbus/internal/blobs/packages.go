@@ -32,7 +32,8 @@ var libraryName = regexp.MustCompile(`^\w[\w.+-]{0,127}$`)
 // split reads a path as JStorm's clients make it: they take a jar's location for a folder. The library is empty for the jar.
 func (in *Inbox) split(path string) (folder, library string) {
 	base, rest, _ := strings.Cut(strings.TrimPrefix(path, in.dir+"/"), "/")
-	if folder = in.dir + "/" + base; !strings.HasPrefix(path, folder) {
+	folder = in.dir + "/" + base
+	if !strings.HasPrefix(path, folder) {
 		return path, ""
 	}
 	if rest == uploadPrefix+base+".jar" {
@@ -103,7 +104,8 @@ func (in *Inbox) TakePackage(path string, now time.Time) (p Package, err error) 
 	}
 	p.Libraries = map[string]Upload{}
 	for name, location := range jar.libraries {
-		if p.Libraries[name], err = in.take(location, now); err != nil {
+		p.Libraries[name], err = in.take(location, now)
+		if err != nil {
 			return p, fmt.Errorf("the library %s: %w", name, err)
 		}
 	}

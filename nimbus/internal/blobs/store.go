@@ -249,7 +249,8 @@ func (s *Store) Trim(key string, wanted func(key string) []int64) error {
 		}
 	}
 	if len(keep) == 0 {
-		if removeIfEmpty(dir); !strings.HasPrefix(key, FileKeyPrefix) {
+		removeIfEmpty(dir)
+		if !strings.HasPrefix(key, FileKeyPrefix) {
 			removeIfEmpty(filepath.Dir(dir))
 		}
 	}

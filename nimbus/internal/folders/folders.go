@@ -76,12 +76,14 @@ func (s *Store) use(name string, do func(*folder) error) error {
 			s.folders[name] = f
 		}
 		s.mu.Unlock()
-		if f.mu.Lock(); f.dropped {
+		f.mu.Lock()
+		if f.dropped {
 			f.mu.Unlock()
 			continue
 		}
 		err := do(f)
-		if f.dropped = len(f.Files)+len(f.removed) == 0; f.dropped {
+		f.dropped = len(f.Files)+len(f.removed) == 0
+		if f.dropped {
 			s.mu.Lock()
 			delete(s.folders, name)
 			s.mu.Unlock()
@@ -129,7 +131,8 @@ func (s *Store) Write(args gale.WriteFileArgs, owner string) (written bool, err 
 	}
 	err = s.use(args.File.Folder, func(f *folder) error {
 		old, exists := f.Files[name]
-		if written = old == blob; written {
+		written = old == blob
+		if written {
 			return nil // The call was repeated.
 		}
 		if err := f.admit(chunks); err != nil || exists && args.Exclusive {
@@ -140,7 +143,8 @@ func (s *Store) Write(args gale.WriteFileArgs, owner string) (written bool, err 
 			f.removed = append(f.removed, old)
 		}
 		f.Files[name], f.Owner, f.TopologyID, f.WrittenSecs = blob, owner, args.TopologyID, time.Now().Unix()
-		if written = true; !args.Exclusive {
+		written = true
+		if !args.Exclusive {
 			return nil
 		}
 		err := s.flush(f)
@@ -189,9 +193,12 @@ func (s *Store) Read(ctx context.Context, args gale.FileArgs) (content gale.File
 		return content, nil
 	}
 	content.Data, err = s.contents.ReadFile(ctx, blob)
-	if content.Found = err == nil; !errors.Is(err, fs.ErrNotExist) {
+	content.Found = err == nil
+	if !errors.Is(err, fs.ErrNotExist) {
 		return content, err
-	} else if _, exists = find(); !exists {
+	}
+	_, exists = find()
+	if !exists {
 		return content, nil
 	}
 	// To call it missing would take the topology back to an older checkpoint, though a copy may return.

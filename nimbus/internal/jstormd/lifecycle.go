@@ -149,7 +149,8 @@ func rebalance(t *leader.Term, caller auth.Caller, a jstorm.RebalanceArgs) error
 	}
 	if len(changes) > 0 {
 		text, err := changes.MarshalJSON()
-		if options.TopologyConfOverrides = string(text); err != nil {
+		options.TopologyConfOverrides = string(text)
+		if err != nil {
 			return err
 		}
 	}

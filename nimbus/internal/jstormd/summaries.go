@@ -124,7 +124,8 @@ func supervisorOf(s storm.SupervisorSummary) jstorm.SupervisorSummary {
 func summaryOf(ctx context.Context, t *leader.Term, s storm.TopologySummary) jstorm.TopologySummary {
 	summary := jstorm.TopologySummary{ID: s.ID, Name: s.Name, Status: s.Status, UptimeSecs: s.UptimeSecs, NumTasks: s.NumTasks, NumWorkers: s.NumWorkers}
 	if top, _ := t.Stored(leader.Ref{ID: s.ID}); top.Record.Update.Pending() && top.Base.Status == storm.Active {
-		if summary.Status = "UPGRADING"; top.Record.Update.Back {
+		summary.Status = "UPGRADING"
+		if top.Record.Update.Back {
 			summary.Status = "ROLLBACK"
 		}
 	}

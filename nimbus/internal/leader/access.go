@@ -110,7 +110,8 @@ func (t *Term) keepTokensFresh() {
 		if renewed {
 			err = t.State.PutCredentials(t.ctx, next.ID, next.controls.Credentials)
 		}
-		if t.warn("cannot renew the workers' tokens", t.wrote(err), "topology", top.ID); renewed && err == nil {
+		t.warn("cannot renew the workers' tokens", t.wrote(err), "topology", top.ID)
+		if renewed && err == nil {
 			t.publish(next)
 		}
 	}
@@ -145,7 +146,8 @@ func (t *Term) checkACLs() {
 	}
 	fix := conf.ZooKeeperFixACLs.Get(t.Policy.Conf)
 	wrong, err := t.State.CheckACLs(t.ctx, fix)
-	if t.warn("cannot check the ACLs of all nodes", err); len(wrong) > 0 {
+	t.warn("cannot check the ACLs of all nodes", err)
+	if len(wrong) > 0 {
 		t.Log.Warn("nodes in ZooKeeper had a wrong ACL", "count", len(wrong), "first", wrong[0], "corrected", fix)
 	}
 }

@@ -77,7 +77,8 @@ func (t *Term) follow(top *topology, w *watch) error {
 		return err
 	}
 	before := w.before
-	if w.began, w.before = time.Now(), now; before == nil {
+	w.began, w.before = time.Now(), now
+	if before == nil {
 		return nil
 	}
 	p, err := t.picture(ref, before, now)
@@ -93,7 +94,8 @@ func (t *Term) follow(top *topology, w *watch) error {
 	if err != nil {
 		return err
 	}
-	if options.WaitSecs = new(int32(step.DrainSecs)); step.Workers != p.Workers {
+	options.WaitSecs = new(int32(step.DrainSecs))
+	if step.Workers != p.Workers {
 		options.NumWorkers = new(int32(step.Workers))
 	}
 	return t.Rebalance(top.Base.Name, options)

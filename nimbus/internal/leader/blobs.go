@@ -39,7 +39,8 @@ func entriesOf(top cluster.Topology) (entries []gale.BlobEntry) {
 			entry.Sequence = int32(top.Record.CodeVersion)
 		}
 		if i := slices.IndexFunc(top.Record.Inherited, func(e gale.BlobEntry) bool { return e.Key == blob.Key }); i >= 0 {
-			if entry = top.Record.Inherited[i]; entry.Blob != blob {
+			entry = top.Record.Inherited[i]
+			if entry.Blob != blob {
 				entry.Blob, entry.StormVersion, entry.Sequence = blob, 0, entry.Sequence+int32(top.Record.CodeVersion)
 			}
 		}
@@ -138,7 +139,8 @@ func (t *Term) StoreBlob(target blobs.Target, upload blobs.Upload) error {
 		// Two submits may bring the same artifact at once.
 		if present, _ := t.Blob(blob.Key); present.Blob != blob {
 			entry, err := t.nextEntry(target)
-			if entry.Blob = blob; err == nil {
+			entry.Blob = blob
+			if err == nil {
 				err = t.putBlob(entry)
 			}
 			if err != nil {

@@ -47,10 +47,12 @@ func TestTheJarOfASubmitThatNeverCameExpires(t *testing.T) {
 		for _, key := range []string{"dep-own-" + uuid.NewString() + ".jar", "dep-shared-1.0.jar"} {
 			check(t, w.store(blobs.Target{Key: key, Create: new(storm.SettableBlobMeta)}, "classes"))
 		}
-		if w.pass(3590); len(w.ListBlobs("").Keys) != 2 {
+		w.pass(3590)
+		if len(w.ListBlobs("").Keys) != 2 {
 			t.Error("it has expired early")
 		}
-		if w.pass(20); !slices.Equal(w.ListBlobs("").Keys, []string{"dep-shared-1.0.jar"}) {
+		w.pass(20)
+		if !slices.Equal(w.ListBlobs("").Keys, []string{"dep-shared-1.0.jar"}) {
 			t.Errorf("left %q", w.ListBlobs("").Keys)
 		}
 	})

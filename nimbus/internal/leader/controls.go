@@ -60,7 +60,8 @@ func (t *Term) SetLogConfig(id string, changes storm.LogConfig) error {
 			case !slices.Contains(levelNames, strings.ToUpper(level.TargetLogLevel)):
 				return fmt.Errorf("%.100q is no log level: use one of %s", level.TargetLogLevel, strings.Join(levelNames, ", "))
 			default:
-				if level.ResetLogLevelTimeoutEpoch = 0; level.ResetLogLevelTimeoutSecs > 0 {
+				level.ResetLogLevelTimeoutEpoch = 0
+				if level.ResetLogLevelTimeoutSecs > 0 {
 					level.ResetLogLevelTimeoutEpoch = time.Now().UnixMilli() + 1000*int64(level.ResetLogLevelTimeoutSecs)
 				}
 				levels[logger] = level

@@ -55,7 +55,8 @@ func (t *Term) heard(worker liveness.Worker, latest *gale.WorkerStats, now time.
 	if f == nil {
 		return
 	}
-	if f.heardSecs = int32(now.Unix()); latest == nil {
+	f.heardSecs = int32(now.Unix())
+	if latest == nil {
 		return
 	}
 	if f.Latest == nil || stats.Clock(f.Latest) != stats.Clock(latest) {
@@ -167,7 +168,8 @@ func (t *Term) Measured(metrics storm.WorkerMetrics) error {
 		f := t.figures[liveness.WorkerOf(top.ID, slot)]
 		measured := maps.Collect(maps.All(f.measured))
 		for _, point := range metrics.MetricList.Metrics {
-			if measured[point.MetricName] = point.MetricValue; len(measured) > maxMeasurements || len(point.MetricName) > maxMeasurementName {
+			measured[point.MetricName] = point.MetricValue
+			if len(measured) > maxMeasurements || len(point.MetricName) > maxMeasurementName {
 				return fmt.Errorf("cannot keep the metric %.100q: a worker may have %d, with names of up to %d bytes", point.MetricName, maxMeasurements, maxMeasurementName)
 			}
 		}

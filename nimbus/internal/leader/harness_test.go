@@ -182,7 +182,8 @@ func (w *world) traces(name string) (found []string) {
 		children, err := w.nodes.Children(w.t.Context(), parent)
 		check(w.t, err)
 		for _, child := range children {
-			if paths = append(paths, paths[0]+"/"+child); strings.HasPrefix(child, name+"-") {
+			paths = append(paths, paths[0]+"/"+child)
+			if strings.HasPrefix(child, name+"-") {
 				found = append(found, paths[len(paths)-1])
 			}
 		}

@@ -111,7 +111,8 @@ func (t *Term) Health(ref Ref) (answer gale.Health, _ error) {
 		p.Text, p.Detail = conf.MaskedText(p.Text), conf.MaskedText(p.Detail)
 	}
 	// Under the resource-aware scheduler the number is only a hint, and then there is no shortfall.
-	if answer.WantedWorkers = int32(len(top.Assignment.Slots)); top.shortfall != "" {
+	answer.WantedWorkers = int32(len(top.Assignment.Slots))
+	if top.shortfall != "" {
 		answer.WantedWorkers = max(answer.WantedWorkers, top.Base.NumWorkers)
 	}
 	return answer, nil
@@ -145,7 +146,8 @@ func (t *Term) storeEvents() {
 				continue
 			}
 			err := t.State.PutEvents(t.ctx, top.ID, record)
-			if t.warn("cannot store a topology's events", err, "topology", top.ID); err == nil {
+			t.warn("cannot store a topology's events", err, "topology", top.ID)
+			if err == nil {
 				t.withHealth(top.ID, func(h *health) { h.stored = revision })
 			}
 		}

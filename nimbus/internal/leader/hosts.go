@@ -114,7 +114,8 @@ func (t *Term) setDrained(args gale.DrainArgs) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.hosts.drained = maps.Clone(t.hosts.drained)
-	if t.hosts.drained[args.Host] = true; args.Undo {
+	t.hosts.drained[args.Host] = true
+	if args.Undo {
 		delete(t.hosts.drained, args.Host)
 		t.hosts.blacklist.Pardon(args.Host)
 	}

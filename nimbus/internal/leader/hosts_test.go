@@ -53,10 +53,12 @@ func TestFlappingHostIsBlacklistedForATime(t *testing.T) {
 		flap(1)
 		check(t, w.submit("wc"))
 		w.want("wc", "ACTIVE a:1@1 a:2@1")
-		if w.pass(1798, "a", "b"); !w.Blacklisted()["b"] {
+		w.pass(1798, "a", "b")
+		if !w.Blacklisted()["b"] {
 			t.Error("the term was cut short")
 		}
-		if w.pass(2, "a", "b"); len(w.Blacklisted()) > 0 {
+		w.pass(2, "a", "b")
+		if len(w.Blacklisted()) > 0 {
 			t.Error("the term has not ended")
 		}
 	})

@@ -106,7 +106,8 @@ func (e *estate) renewBlobs(live map[string]string) error {
 			continue
 		}
 		entry.Sequence, entry.WrittenSecs = sequence, time.Now().Unix()
-		if e.entries[key], e.renewed[key] = entry, true; live[key] == "" {
+		e.entries[key], e.renewed[key] = entry, true
+		if live[key] == "" {
 			if err := e.State.PutBlob(e.ctx, entry); err != nil {
 				return err
 			}
@@ -148,7 +149,8 @@ func (e *estate) takeOver(top *cluster.Topology) error {
 		top.Assignment.Slots, top.Assignment.StartSecs = nil, nil
 	}
 	next, moved, err := top.Assignment.Follow(theirs, top.Record.CodeVersion)
-	if top.Assignment = next; err == nil && before.Runtime == "" {
+	top.Assignment = next
+	if err == nil && before.Runtime == "" {
 		var placed []model.Executor
 		for _, slot := range next.Slots {
 			placed = append(placed, slot.Executors...)
@@ -181,7 +183,8 @@ func (e *estate) recordOf(top cluster.Topology) (cluster.Record, error) {
 	var own []gale.BlobEntry
 	for _, key := range []string{stormwire.JarKey(top.ID), stormwire.CodeKey(top.ID), stormwire.ConfKey(top.ID)} {
 		entry, exists := e.entries[key]
-		if own = append(own, entry); !exists {
+		own = append(own, entry)
+		if !exists {
 			return top.Record, e.lacks(key)
 		}
 	}
@@ -240,10 +243,12 @@ func (t *Term) SetRuntime(args gale.RuntimeArgs) (runtime string, _ error) {
 		}
 		policy, next := t.policyNow(), *top
 		policy.Family = jvm.Family(cmp.Or(jvm.Family(args.Runtime), top.Record.Runtime))
-		if next.Record, err = policy.Move(&stored, top.Record, args.Runtime); err != nil {
+		next.Record, err = policy.Move(&stored, top.Record, args.Runtime)
+		if err != nil {
 			return invalid(err)
 		}
-		if runtime = next.Record.Runtime; runtime == top.Record.Runtime {
+		runtime = next.Record.Runtime
+		if runtime == top.Record.Runtime {
 			return nil
 		}
 		for _, slot := range top.Assignment.Slots {

@@ -30,7 +30,8 @@ func (e *estate) addJStorms(id string, r *cluster.Record, stored admission.Store
 	if !e.State.IsJStorm() {
 		return nil
 	}
-	if r.Tasks, err = e.State.JStormTasks(e.ctx, id); err != nil {
+	r.Tasks, err = e.State.JStormTasks(e.ctx, id)
+	if err != nil {
 		return err
 	}
 	r.Libraries = nil
@@ -38,7 +39,8 @@ func (e *estate) addJStorms(id string, r *cluster.Record, stored admission.Store
 		key := stormwire.LibraryKey(id, name)
 		entry, known := e.entries[key]
 		if !known {
-			if entry, err = e.obtain(key, id); err != nil {
+			entry, err = e.obtain(key, id)
+			if err != nil {
 				return errors.Join(e.lacks(key), err)
 			}
 			entry.Sequence = 1

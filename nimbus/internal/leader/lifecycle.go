@@ -107,7 +107,8 @@ func (t *Term) launch(id string, submission *admission.Submission, l Launch) (er
 	fresh := conf.CheckpointFresh.Get(submission.Conf)
 	delete(submission.Conf, conf.CheckpointFresh.Name)
 	if j := &submission.Record.JStorm; conf.UseOldAssignment.Get(submission.Conf) && j.Wishes == nil {
-		if j.Wishes, err = t.State.OldPlacement(t.ctx, l.Args.Name, submission.Record.Tasks); err != nil {
+		j.Wishes, err = t.State.OldPlacement(t.ctx, l.Args.Name, submission.Record.Tasks)
+		if err != nil {
 			return err
 		}
 	}
@@ -209,7 +210,8 @@ func (t *Term) Kill(name string, options storm.KillOptions) error {
 // Rebalance pauses a topology's spouts, and places it afresh after the wait.
 func (t *Term) Rebalance(name string, options storm.RebalanceOptions) error {
 	return t.transition(name, func(top topology) (_ storm.StormBase, err error) {
-		if top.Base, err = status.Rebalance(top.Base, options, top.Record.MessageTimeoutSecs); err != nil {
+		top.Base, err = status.Rebalance(top.Base, options, top.Record.MessageTimeoutSecs)
+		if err != nil {
 			return top.Base, err
 		}
 		if err := requireNoUpdate(top.Topology); err != nil {
@@ -222,7 +224,8 @@ func (t *Term) Rebalance(name string, options storm.RebalanceOptions) error {
 		if err != nil {
 			return top.Base, err
 		}
-		if top.Record, err = t.retasked(top.Record, options); err != nil {
+		top.Record, err = t.retasked(top.Record, options)
+		if err != nil {
 			return top.Base, invalid(err)
 		}
 		if err := t.Policy.Rebalance(top.Topology, stored); err != nil {
@@ -299,7 +302,8 @@ func (t *Term) reconfigure(top cluster.Topology, options storm.RebalanceOptions)
 	if err != nil || blobs.Version(content) == record.Conf.Version {
 		return record, err
 	}
-	if record, err = t.retasked(record, options); err != nil {
+	record, err = t.retasked(record, options)
+	if err != nil {
 		return record, err
 	}
 	record.Conf.Version = blobs.Version(content)

@@ -12,7 +12,8 @@ import (
 // reconfigured returns a topology's code, and its configuration before and after a rebalance.
 func (t *Term) reconfigured(r cluster.Record, options storm.RebalanceOptions) (code *model.Topology, before, after conf.Config, err error) {
 	var content []byte
-	if before, err = t.storedConf(r); err == nil {
+	before, err = t.storedConf(r)
+	if err == nil {
 		after, err = admission.Reconfigure(before, options)
 	}
 	if err == nil {
@@ -42,7 +43,8 @@ func (t *Term) applyNeeds(top *topology, options storm.RebalanceOptions) (err er
 		return nil
 	}
 	record := top.Record
-	if record.Needs, err = t.needsAfter(record, options); err != nil {
+	record.Needs, err = t.needsAfter(record, options)
+	if err != nil {
 		return err
 	}
 	if err = t.wrote(t.State.PutRecord(t.ctx, top.ID, record)); err == nil {

@@ -15,7 +15,8 @@ import (
 )
 
 func checkWindow(window string) (string, error) {
-	if window = cmp.Or(window, storm.AllTime); !slices.Contains(stats.Windows(), window) {
+	window = cmp.Or(window, storm.AllTime)
+	if !slices.Contains(stats.Windows(), window) {
 		return "", fmt.Errorf("%.100q is no window of statistics: use one of %s", window, strings.Join(stats.Windows(), ", "))
 	}
 	return window, nil
@@ -81,7 +82,8 @@ func (t *Term) TopologyPage(ctx context.Context, args storm.TopologyPageArgs) (p
 		TopologyConf: "{}",
 	}
 	if !t.catalog.Lacks(top.Record.Conf) {
-		if page.TopologyConf, err = t.Conf(Ref{ID: top.ID}); err != nil {
+		page.TopologyConf, err = t.Conf(Ref{ID: top.ID})
+		if err != nil {
 			return page, err
 		}
 	}
@@ -101,7 +103,8 @@ func (t *Term) TopologyPage(ctx context.Context, args storm.TopologyPageArgs) (p
 		if len(last) > 0 {
 			sum.LastError = &last[0]
 		}
-		if shown = append(shown, executors[id]...); sum.Type == storm.SpoutType {
+		shown = append(shown, executors[id]...)
+		if sum.Type == storm.SpoutType {
 			page.IDToSpoutAggStats[id], spouts = sum, append(spouts, executors[id]...)
 		} else {
 			page.IDToBoltAggStats[id] = sum

@@ -65,7 +65,8 @@ func (t *Term) snapshot(drafts []draft) scheduler.Snapshot {
 	defer t.mu.Unlock()
 	now := time.Now()
 	if silent := t.monitor.Survey(now); silent != t.massSilence {
-		if t.massSilence = silent; silent {
+		t.massSilence = silent
+		if silent {
 			t.Log.Error(massSilenceNotice)
 		} else {
 			t.Log.Info("most of the cluster is heard again")
@@ -113,7 +114,8 @@ func (t *Term) commit(d draft, decision scheduler.Decision) error {
 		}
 		t.noteEvent(d.ID, gale.Rebalanced, fmt.Sprintf("it was rebalanced; workers: %d", len(d.Assignment.Slots)))
 	}
-	if d.shortfall = decision.Shortfall; d.shortfall != "" {
+	d.shortfall = decision.Shortfall
+	if d.shortfall != "" {
 		t.Log.Warn("topology is not placed as it asks", "topology", d.ID, "reason", d.shortfall)
 	}
 	t.publish(d.topology)

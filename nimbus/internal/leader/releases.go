@@ -142,7 +142,8 @@ func (t *Term) Running(name string) (r admission.Running, files blobs.Package, _
 	for _, file := range libraryFiles(top.ID, top.Record.Libraries) {
 		files.Libraries[file.LocalName] = t.Blobs.AsUpload(file.Blob)
 	}
-	if r.Conf, err = t.storedConf(top.Record); err == nil {
+	r.Conf, err = t.storedConf(top.Record)
+	if err == nil {
 		r.Code, err = t.Code(Ref{ID: top.ID}, false)
 	}
 	return r, files, err

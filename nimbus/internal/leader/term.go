@@ -109,13 +109,15 @@ func (t *Term) loadTopologies(readSupervisors func() error) error {
 	if err := cmp.Or(controlsErr, blobsErr, err, t.loadEvents(), readSupervisors()); err != nil {
 		return err
 	}
-	if entries, err = t.inherit(stored, entries); err != nil {
+	entries, err = t.inherit(stored, entries)
+	if err != nil {
 		return err
 	}
 	for _, s := range stored {
 		entries = append(entries, entriesOf(s)...)
 	}
-	if t.catalog, err = replica.NewCatalog(t.ctx, t.Blobs, entries); err != nil {
+	t.catalog, err = replica.NewCatalog(t.ctx, t.Blobs, entries)
+	if err != nil {
 		return err
 	}
 	if err := t.loadStorage(); err != nil {

@@ -176,7 +176,8 @@ func TestAnIDIsNeverRepeated(t *testing.T) {
 		first := w.summary("wc").ID
 		check(t, w.Kill("wc", atOnce))
 		w.restart()
-		if check(t, w.submit("wc")); w.summary("wc").ID == first {
+		check(t, w.submit("wc"))
+		if w.summary("wc").ID == first {
 			t.Error("a new term gave the same id within the second")
 		}
 	})
@@ -247,7 +248,8 @@ func TestShortLivedTopologiesLeaveNothing(t *testing.T) {
 			check(t, w.Kill("brief", atOnce))
 			check(t, w.State.ReportError(t.Context(), id, "count", storm.ErrorInfo{Error: "a last word"}))
 		}
-		if w.pass(11); len(w.traces("brief")) > 0 {
+		w.pass(11)
+		if len(w.traces("brief")) > 0 {
 			t.Errorf("left %q", w.traces("brief"))
 		}
 	})

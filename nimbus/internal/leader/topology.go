@@ -96,7 +96,8 @@ func (t *Term) derive(top *topology) {
 	top.digest = digest.Sum64()
 
 	was := top.broken
-	if top.broken = t.missingBlob(top); top.broken != "" && top.broken != was {
+	top.broken = t.missingBlob(top)
+	if top.broken != "" && top.broken != was {
 		t.Log.Error("a topology's blob is missing", "topology", top.ID, "status", top.broken)
 	}
 
@@ -170,7 +171,8 @@ func (t *Term) retire(id string, kept map[liveness.Worker]bool) {
 	}
 	t.placedTasks -= int(old.tasks)
 	for _, slot := range old.Assignment.Slots {
-		if delete(t.byNode[slot.Node], id); len(t.byNode[slot.Node]) == 0 {
+		delete(t.byNode[slot.Node], id)
+		if len(t.byNode[slot.Node]) == 0 {
 			delete(t.byNode, slot.Node)
 		}
 		if worker := liveness.WorkerOf(id, slot); !kept[worker] {

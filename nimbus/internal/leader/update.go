@@ -24,7 +24,8 @@ func (t *Term) Update(args gale.UpdateArgs, uploaded blobs.Package) error {
 	if err := requireNoUpdate(old.Topology); err != nil {
 		return err
 	}
-	if maps.Copy(files.Libraries, uploaded.Libraries); uploaded.Jar.Path != "" {
+	maps.Copy(files.Libraries, uploaded.Libraries)
+	if uploaded.Jar.Path != "" {
 		files.Jar = uploaded.Jar
 	}
 	next, err := t.policyNow().Update(old, args.Topology, args.JSONConf, files.Jar.Path)

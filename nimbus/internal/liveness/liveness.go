@@ -119,11 +119,13 @@ func (m *Monitor) Survey(now time.Time) (massSilence bool) {
 		if !m.present[node] && silence > timeoutsToForget*m.timeout {
 			continue
 		}
-		if total++; silence > quiet {
+		total++
+		if silence > quiet {
 			silent++
 		}
 	}
-	if massSilence = 2*silent > total; massSilence {
+	massSilence = 2*silent > total
+	if massSilence {
 		m.calmFrom = now.Add(m.timeout)
 	}
 	return massSilence

@@ -20,7 +20,8 @@ func firstDeath(present string, reporting func(second int) string) int {
 		for _, node := range reporting(second) {
 			m.Heard(Worker{Node: string(node)}, now)
 		}
-		if m.Survey(now); m.Dead(Worker{Node: "c"}, now) {
+		m.Survey(now)
+		if m.Dead(Worker{Node: "c"}, now) {
 			return second
 		}
 	}

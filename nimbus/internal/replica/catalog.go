@@ -46,7 +46,8 @@ func NewCatalog(ctx context.Context, shelf *Shelf, entries []gale.BlobEntry) (*C
 		peers: map[cluster.Address]*peer{}, edition: 1, changed: make(chan struct{}),
 	}
 	for _, entry := range entries {
-		if c.entries[entry.Key] = entry; !shelf.Has(entry.Blob) {
+		c.entries[entry.Key] = entry
+		if !shelf.Has(entry.Blob) {
 			c.absent[entry.Blob] = true
 		}
 	}

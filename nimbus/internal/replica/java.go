@@ -120,7 +120,8 @@ func (s *Shelf) copyOnce(ctx context.Context, source thrift.Caller, key string) 
 			return err
 		}
 		meta.Version = download.Version
-		if entry.Blob, err = s.Receive(key, func(w io.Writer) error { return nimbusclient.Receive(ctx, source, download, w) }); err != nil {
+		entry.Blob, err = s.Receive(key, func(w io.Writer) error { return nimbusclient.Receive(ctx, source, download, w) })
+		if err != nil {
 			return err
 		}
 	}

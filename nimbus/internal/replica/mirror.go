@@ -124,7 +124,8 @@ func (m *Mirror) Hold(ctx context.Context, args gale.HoldBlobsArgs) (result gale
 		wanted[blob.Key] = append(wanted[blob.Key], blob.Version)
 		held[blob] = trusting && m.heldFiles[blob] || obtain(blob, false)
 	}
-	if m.heldFiles = held; !trusting && len(result.Missing) == 0 {
+	m.heldFiles = held
+	if !trusting && len(result.Missing) == 0 {
 		m.inspected = time.Now()
 	}
 	return result, m.dropAllBut(ctx, wanted)
@@ -145,7 +146,8 @@ func (m *Mirror) dropAllBut(ctx context.Context, wanted map[string][]int64) (err
 			err = m.shelf.withdraw(ctx, key.(string))
 		}
 	}
-	if m.wanted = wanted; err != nil {
+	m.wanted = wanted
+	if err != nil {
 		m.wanted = nil
 	}
 	return err

@@ -57,7 +57,8 @@ func (c *Catalog) follow(ctx context.Context, others []cluster.Address, work *sy
 	defer c.signal()
 	for address, p := range c.peers {
 		if !slices.Contains(others, address) {
-			if delete(c.peers, address); p.dismiss != nil {
+			delete(c.peers, address)
+			if p.dismiss != nil {
 				p.dismiss()
 			}
 		}
@@ -92,11 +93,13 @@ func (c *Catalog) feed(ctx context.Context, address cluster.Address, p *peer) {
 			c.shelf.Log.Warn("cannot copy blobs to a standby", "nimbus", address, "error", err)
 		}
 		var holds map[gale.Blob]bool
-		if failing = err != nil; !failing {
+		failing = err != nil
+		if !failing {
 			holds = held(args, result)
 		}
 		c.mu.Lock()
-		if p.holds = holds; !result.Unfinished {
+		p.holds = holds
+		if !result.Unfinished {
 			p.tried = edition
 		}
 		c.signal()

@@ -23,7 +23,8 @@ func Begin(top cluster.Topology, pace gale.Pace, first gale.Selection) (cluster.
 	}
 	if pace.Step == 0 {
 		// Each restart of a worker takes all of the topology back to its checkpoint.
-		if pace.Step = 1; top.Record.TakesCheckpoints() {
+		pace.Step = 1
+		if top.Record.TakesCheckpoints() {
 			pace.Step = model.MaxTasks
 		}
 	}

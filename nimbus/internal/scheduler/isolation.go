@@ -15,7 +15,8 @@ func (r *round) isolate(jobs []*job, machines map[string]int) []*job {
 	// A held job cannot be moved out of the way.
 	immovable := map[*host]*job{}
 	for _, j := range jobs {
-		if j.isolated = machines[j.Base.Name] > 0; j.isolated {
+		j.isolated = machines[j.Base.Name] > 0
+		if j.isolated {
 			isolated = append(isolated, j)
 		} else {
 			shared = append(shared, j)

@@ -38,7 +38,8 @@ type bin struct {
 func (p *pool) pack(j *job) (slots []gale.Slot, shortfall string) {
 	p.release(j.Assignment.Slots...)
 	s := p.survey(j)
-	if slots, shortfall = p.attempt(j, s); shortfall != "" && j.Rebalance && len(s.healthy) > 0 {
+	slots, shortfall = p.attempt(j, s)
+	if shortfall != "" && j.Rebalance && len(s.healthy) > 0 {
 		slots, shortfall = p.attempt(j, survey{})
 	}
 	if shortfall != "" {
@@ -65,7 +66,8 @@ func (p *pool) attempt(j *job, s survey) (slots []gale.Slot, shortfall string) {
 		if b.node != nil {
 			b.node.free.add(b.used, 1)
 		}
-		if p.release(b.Slot); shortfall == "" && len(b.Executors) > 0 {
+		p.release(b.Slot)
+		if shortfall == "" && len(b.Executors) > 0 {
 			slices.SortFunc(b.Executors, byFirstTask)
 			b.Granted = j.Record.Needs.Of(b.Executors, j.Record.Tasks)
 			slots = append(slots, b.Slot)
@@ -176,9 +178,10 @@ func (k *packing) place(executors []model.Executor) (shortfall string) {
 		}
 		component, need := k.job.componentOf(e), k.needOf(e)
 		hasRoom := func(b *bin) bool { return k.fits(b, need) }
-		if i := slices.IndexFunc(k.open[firstOpen[component]:], hasRoom); i >= 0 {
-			firstOpen[component] += i
-		} else if firstOpen[component] = len(k.open); !k.openNew(need, rest) {
+		for firstOpen[component] < len(k.open) && !hasRoom(k.open[firstOpen[component]]) {
+			firstOpen[component]++
+		}
+		if firstOpen[component] == len(k.open) && !k.openNew(need, rest) {
 			i := slices.IndexFunc(k.spared, hasRoom)
 			if i < 0 {
 				return fmt.Sprintf("%d of %d executors do not fit: one of %q needs %v, and %s",

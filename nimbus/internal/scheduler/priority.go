@@ -20,7 +20,8 @@ func (r *round) byResources(jobs []*job, guarantees map[string]map[string]float6
 		default:
 			slots, shortfall := r.pack(j)
 			if shortfall != "" {
-				if slots = r.displace(j, jobs[i+1:]); slots == nil {
+				slots = r.displace(j, jobs[i+1:])
+				if slots == nil {
 					r.decide(j, j.Assignment.Slots, shortfall)
 					continue
 				}

@@ -37,7 +37,8 @@ func TestEverySchedulerKeepsItsPromises(t *testing.T) {
 					top := &s.Topologies[i]
 					count := len(top.Assignment.Slots)
 					top.Dead = rapid.SliceOfN(rapid.Bool(), count, count).Draw(t, "dead")
-					if top.Rebalance = rapid.IntRange(0, 4).Draw(t, "rebalance") == 4; top.Rebalance {
+					top.Rebalance = rapid.IntRange(0, 4).Draw(t, "rebalance") == 4
+					if top.Rebalance {
 						top.Base.NumWorkers, top.Base.ComponentExecutors["c0"] = rapid.Int32Range(1, 5).Draw(t, "workers"), rapid.Int32Range(1, 4).Draw(t, "executors")
 					}
 				}
@@ -93,7 +94,8 @@ func checkHosts(t *rapid.T, s *Snapshot, isolated bool) {
 	for _, top := range s.Topologies {
 		for _, slot := range top.Assignment.Slots {
 			address := fmt.Sprint(slot.Host, slot.Port)
-			if memory[slot.Host] += slot.Granted[cluster.HeapMemory]; taken[address] || memory[slot.Host] > 1024 {
+			memory[slot.Host] += slot.Granted[cluster.HeapMemory]
+			if taken[address] || memory[slot.Host] > 1024 {
 				t.Fatalf("%s is taken twice, or its host has granted %v MiB", address, memory[slot.Host])
 			}
 			taken[address] = true

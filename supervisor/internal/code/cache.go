@@ -95,7 +95,8 @@ func (c *Cache) hold(name string) (*entry, func()) {
 	return e, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if e.holders--; e.holders == 0 {
+		e.holders--
+		if e.holders == 0 {
 			delete(c.held, name)
 		}
 	}
@@ -145,7 +146,8 @@ func (c *Cache) Fetch(ctx context.Context, w gale.TopologyWork, prepare func(*To
 		if err := c.download(ctx, w, dir); err != nil {
 			return nil, errors.Join(err, os.RemoveAll(dir))
 		}
-		if t, err = load(dir); err != nil {
+		t, err = load(dir)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -179,13 +181,16 @@ func load(dir string) (_ *Topology, err error) {
 	if _, err := os.Stat(t.ResourceDir); err != nil {
 		return nil, err
 	}
-	if t.Plan, err = decodeFile(filepath.Join(dir, codeFile), stormwire.DecodeCode); err != nil {
+	t.Plan, err = decodeFile(filepath.Join(dir, codeFile), stormwire.DecodeCode)
+	if err != nil {
 		return nil, err
 	}
-	if t.Conf, err = decodeFile(filepath.Join(dir, confFile), stormwire.DecodeConf); err != nil {
+	t.Conf, err = decodeFile(filepath.Join(dir, confFile), stormwire.DecodeConf)
+	if err != nil {
 		return nil, err
 	}
-	if t.Manifest, err = jar.Inspect(filepath.Join(dir, jarFile)); err != nil {
+	t.Manifest, err = jar.Inspect(filepath.Join(dir, jarFile))
+	if err != nil {
 		return nil, err
 	}
 	if !t.Plan.IsGo() {
@@ -201,7 +206,8 @@ func decodeFile[T any](file string, decode func([]byte) (T, error)) (v T, err er
 	if err != nil {
 		return v, err
 	}
-	if v, err = decode(data); err != nil {
+	v, err = decode(data)
+	if err != nil {
 		return v, fmt.Errorf("%s: %w", file, err)
 	}
 	return v, nil

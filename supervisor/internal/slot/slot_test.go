@@ -135,7 +135,8 @@ func TestNeverTwoWorkersAndAlwaysTheWantedOne(t *testing.T) {
 		for range 6 {
 			now = now.Add(restartBackoff.Max)
 			m.Beat(now)
-			if step(); doomed {
+			step()
+			if doomed {
 				end()
 			} else if inLaunch {
 				start()

@@ -72,7 +72,8 @@ func (x *extractor) into(dir string, extract func() error) (err error) {
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		return err
 	}
-	if x.root, err = os.OpenRoot(dir); err != nil {
+	x.root, err = os.OpenRoot(dir)
+	if err != nil {
 		return err
 	}
 	defer x.root.Close()
@@ -130,7 +131,8 @@ func (x *extractor) tar(content io.Reader) error {
 }
 
 func (x *extractor) add(name string, create func(name string) error) error {
-	if x.entries++; x.entries > maxEntries {
+	x.entries++
+	if x.entries > maxEntries {
 		return fmt.Errorf("the archive has more than %d entries", maxEntries)
 	}
 	// As tar does, this drops the slash that would make a name absolute.
@@ -161,7 +163,8 @@ func (x *extractor) write(name string, mode fs.FileMode, content io.Reader) erro
 
 func (x *extractor) copy(out *os.File, content io.Reader) error {
 	n, err := io.Copy(out, io.LimitReader(content, x.limit-x.written+1))
-	if x.written += n; x.written > x.limit {
+	x.written += n
+	if x.written > x.limit {
 		err = fmt.Errorf("the archive expands past %d bytes, the limit for its size; compress it less", x.limit)
 	}
 	return errors.Join(err, out.Close())

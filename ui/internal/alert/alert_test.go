@@ -77,7 +77,8 @@ func TestRestartsCountForTenMinutes(t *testing.T) {
 	}{{0, 50, 50, 0}, {1, 52, 50, 0}, {2, 0, 51, 1}, {10, 0, 0, 1}, {11, 0, 0, 0}} {
 		readings := reading(meter.Figures{Restarts: step.tasks}, true)
 		readings[0].WorkerExits = step.exits
-		if j.Weigh(readings, time.Unix(60*step.minute, 0)); len(j.Firing()) != step.firing {
+		j.Weigh(readings, time.Unix(60*step.minute, 0))
+		if len(j.Firing()) != step.firing {
 			t.Errorf("at minute %d these fire: %v", step.minute, j.Firing())
 		}
 	}

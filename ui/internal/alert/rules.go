@@ -97,7 +97,8 @@ func (b *breach) weigh(rule conf.AlertRule, r meter.Reading, value float64, know
 		side, broken = "below", known && value < rule.Threshold
 	}
 	what := fmt.Sprintf("%s of %s", rule.Metric, strings.TrimSuffix(r.Name+"/"+rule.Component, "/"))
-	if a.Text = fmt.Sprintf("%s is resolved: %s has no value", rule.Name, what); known {
+	a.Text = fmt.Sprintf("%s is resolved: %s has no value", rule.Name, what)
+	if known {
 		a.Value, a.Text = &value, fmt.Sprintf("%s is resolved: %s is %s", rule.Name, what, plain(value, 4))
 	}
 	was := a.State

@@ -207,7 +207,8 @@ func TestTheJournalIsBoundedAndFair(t *testing.T) {
 	for range 20 {
 		j.Add(start, slices.Repeat([]Entry{event("noisy", strings.Repeat("x", 100_000))}, 10)...)
 		info, err := os.Stat(filepath.Join(dir, journalFile))
-		if check(t, err); info.Size() > maxJournalBytes {
+		check(t, err)
+		if info.Size() > maxJournalBytes {
 			t.Fatalf("the file has %d bytes", info.Size())
 		}
 	}
@@ -215,7 +216,8 @@ func TestTheJournalIsBoundedAndFair(t *testing.T) {
 	if len(entries) > 2+maxFileBytes/100_000 || entries[0].Topology != "quiet" || entries[1].Alert == nil {
 		t.Errorf("%d entries are left, the first of %s", len(entries), entries[0].Topology)
 	}
-	if j.Add(start.Add(Retention + time.Second)); len(j.Entries()) > 0 {
+	j.Add(start.Add(Retention + time.Second))
+	if len(j.Entries()) > 0 {
 		t.Errorf("after a week %d are left", len(j.Entries()))
 	}
 }

@@ -110,7 +110,8 @@ func (m *Monitor) Run(ctx context.Context) {
 }
 
 func (m *Monitor) read(ctx context.Context) (s State, err error) {
-	if s.Cluster, s.snapshots, err = m.reader.Read(ctx); err != nil {
+	s.Cluster, s.snapshots, err = m.reader.Read(ctx)
+	if err != nil {
 		return s, err
 	}
 	tracks := map[string]*track{}

@@ -47,7 +47,8 @@ func TestAStallShowsAtOnceAndDelaysNoPoll(t *testing.T) {
 			running.Go(func() { m.Run(t.Context()) })
 			t.Cleanup(running.Wait)
 
-			if time.Sleep(time.Second + pollInterval + stallAfter); m.State().Err == nil {
+			time.Sleep(time.Second + pollInterval + stallAfter)
+			if m.State().Err == nil {
 				t.Error("the figures pass for current")
 			}
 			for time.Sleep(time.Until(resumes) + retryInterval); time.Since(resumes) < time.Minute; time.Sleep(time.Second) {

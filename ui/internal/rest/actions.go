@@ -80,11 +80,13 @@ func (a api) rebalance(r *http.Request, name string) (_ string, err error) {
 		return "", err
 	}
 	options := storm.RebalanceOptions{NumExecutors: map[string]int32{}}
-	if options.WaitSecs, err = count("the wait", r.PathValue("wait")); err != nil {
+	options.WaitSecs, err = count("the wait", r.PathValue("wait"))
+	if err != nil {
 		return "", err
 	}
 	if workers := body.RebalanceOptions.NumWorkers; workers != "" {
-		if options.NumWorkers, err = count("numWorkers", workers.String()); err != nil {
+		options.NumWorkers, err = count("numWorkers", workers.String())
+		if err != nil {
 			return "", err
 		}
 	}
@@ -132,7 +134,8 @@ func (a api) setLogConfig(r *http.Request) (any, error) {
 	}
 	levels := map[string]storm.LogLevel{}
 	for logger, l := range body.NamedLoggerLevels {
-		if levels[logger] = (storm.LogLevel{Action: storm.RemoveLevel}); l.Level != "" {
+		levels[logger] = (storm.LogLevel{Action: storm.RemoveLevel})
+		if l.Level != "" {
 			levels[logger] = storm.LogLevel{Action: storm.UpdateLevel, TargetLogLevel: strings.ToUpper(l.Level), ResetLogLevelTimeoutSecs: l.Timeout}
 		}
 	}

@@ -114,7 +114,8 @@ func windowHint(window string) string {
 // scope returns the window that a request asks for, and whether it wants system components.
 func scope(r *http.Request) (window string, system bool, err error) {
 	query := r.URL.Query()
-	if window = cmp.Or(query.Get("window"), storm.AllTime); !slices.Contains(stats.Windows(), window) {
+	window = cmp.Or(query.Get("window"), storm.AllTime)
+	if !slices.Contains(stats.Windows(), window) {
 		err = web.Errorf(http.StatusBadRequest, "%.100q is no window; use one of %s", window, strings.Join(stats.Windows(), ", "))
 	}
 	system, _ = strconv.ParseBool(query.Get("sys")) // anything else is false

@@ -15,7 +15,8 @@ import (
 func (c *coordinator) claim() (err error) {
 	ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
 	defer cancel()
-	if c.log, err = c.member.log(); err != nil {
+	c.log, err = c.member.log()
+	if err != nil {
 		return err
 	}
 	c.change(func() { c.stats.Location = c.log.String() })
@@ -26,7 +27,8 @@ func (c *coordinator) claim() (err error) {
 	}
 	base := head.Latest
 	if base == nil && c.member.from() != "" {
-		if base, err = c.readSavepoint(ctx); err != nil {
+		base, err = c.readSavepoint(ctx)
+		if err != nil {
 			return err
 		}
 		// Sinks tell transactions apart by their numbers, so these go on from the old topology's.
@@ -39,7 +41,8 @@ func (c *coordinator) claim() (err error) {
 	if err := c.checkComponents(base); err != nil {
 		return err
 	}
-	if c.last, err = c.log.Claim(ctx, head, c.writer()); err != nil {
+	c.last, err = c.log.Claim(ctx, head, c.writer())
+	if err != nil {
 		return err
 	}
 	c.line, c.latest, c.orders.Run = head.Line, head.Latest, c.last

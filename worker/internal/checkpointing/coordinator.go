@@ -285,7 +285,8 @@ func (c *coordinator) awaitParts(id int64) ([]checkpoint.Part, error) {
 			done, seen = c.all(c.orders.Run, saved), c.advances()
 			return done || seen != before
 		})
-		if cancel(); errors.Is(err, context.DeadlineExceeded) {
+		cancel()
+		if errors.Is(err, context.DeadlineExceeded) {
 			return nil, fmt.Errorf("checkpoint %d has made no progress for %v; look for a bolt that is stuck or never settles a kept tuple, or raise %s", id, c.timeout, conf.CheckpointTimeoutSecs.Name)
 		} else if err != nil {
 			return nil, err

@@ -118,7 +118,8 @@ func (m *Member) Assign(a gale.Assignment) {
 	if a.Epoch <= m.status.Epoch {
 		return
 	}
-	if m.status.Epoch = a.Epoch; m.coordinator != nil {
+	m.status.Epoch = a.Epoch
+	if m.coordinator != nil {
 		m.coordinator.assign(a)
 	}
 	m.tell()
@@ -159,7 +160,8 @@ func (m *Member) obey(o orders) {
 	if o.Life != m.status.Life || o.Run < m.status.Run || m.ctx.Err() != nil {
 		return
 	}
-	if m.decide(o.Mode); o.Run == 0 {
+	m.decide(o.Mode)
+	if o.Run == 0 {
 		return
 	}
 	if o.Run > m.status.Run {
@@ -170,10 +172,12 @@ func (m *Member) obey(o orders) {
 		m.run, m.status.progress = run, progress{Run: o.Run}
 		m.goroutines.Go(run.prepare)
 	}
-	if m.status.Complete = max(m.status.Complete, o.Complete); !o.Imported {
+	m.status.Complete = max(m.status.Complete, o.Complete)
+	if !o.Imported {
 		m.status.Complete = max(m.status.Complete, o.Base)
 	}
-	if m.run.orders.Store(&o); o.Over {
+	m.run.orders.Store(&o)
+	if o.Over {
 		m.run.end()
 	}
 	m.Ring()

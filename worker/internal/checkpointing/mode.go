@@ -72,7 +72,8 @@ func (m *Member) setMode(mode Mode) {
 	if mode <= m.Mode() {
 		return
 	}
-	if m.mode.Store(int32(mode)); mode == On {
+	m.mode.Store(int32(mode))
+	if mode == On {
 		m.enable()
 	}
 	m.Ring()

@@ -57,7 +57,8 @@ func (r *Run) prepare() {
 
 func (r *Run) readBase() (err error) {
 	m, o := r.member, r.orders.Load()
-	if r.Log, err = m.log(); err != nil {
+	r.Log, err = m.log()
+	if err != nil {
 		return err
 	}
 	if _, err := r.Log.Read(r.Context, r.ID); errors.Is(err, checkpoint.ErrDamaged) {
@@ -65,8 +66,10 @@ func (r *Run) readBase() (err error) {
 	} else if err != nil || o.Base == 0 {
 		return err
 	}
-	if r.BaseLog = r.Log; o.Imported {
-		if r.BaseLog, err = m.savepoint(); err != nil {
+	r.BaseLog = r.Log
+	if o.Imported {
+		r.BaseLog, err = m.savepoint()
+		if err != nil {
 			return err
 		}
 	}
@@ -164,7 +167,8 @@ func (r *Run) Ended() {
 // Saved takes a task's part of a checkpoint.
 func (r *Run) Saved(id int64, part checkpoint.Part) {
 	r.member.update(r, func(p *progress) bool {
-		if r.parts = append(r.parts, part); len(r.parts) < len(r.member.Tasks) {
+		r.parts = append(r.parts, part)
+		if len(r.parts) < len(r.member.Tasks) {
 			return false
 		}
 		p.Saved, p.Parts, r.parts = id, r.parts, nil
@@ -175,7 +179,8 @@ func (r *Run) Saved(id int64, part checkpoint.Part) {
 // Committed says that one more task has done what follows from a checkpoint's completion.
 func (r *Run) Committed(id int64) {
 	r.member.update(r, func(p *progress) bool {
-		if r.commits[id]++; r.commits[id] < len(r.member.Tasks) {
+		r.commits[id]++
+		if r.commits[id] < len(r.member.Tasks) {
 			return false
 		}
 		delete(r.commits, id)

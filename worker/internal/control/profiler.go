@@ -78,7 +78,8 @@ func (p *profiler) begin(r workerlink.Profile) (done bool) {
 }
 
 func (p *profiler) record(until time.Time) bool {
-	if p.until = time.Now().Add(min(time.Until(until), maxRecording)); p.recording != nil {
+	p.until = time.Now().Add(min(time.Until(until), maxRecording))
+	if p.recording != nil {
 		return true
 	}
 	recording := new(bytes.Buffer)

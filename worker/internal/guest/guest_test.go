@@ -40,7 +40,8 @@ func start(t *testing.T, task int, spout topology.Spout, bolt topology.BoltFunc)
 	// This is all that Storm 0.9 says.
 	p.say(`{"conf": {}, "pidDir": %q, "context": {"taskid": %d, "task->component": {"1": "spout", "2": "bolt"}}}`, t.TempDir(), task)
 	t.Cleanup(func() {
-		if in.Close(); out.Close() != nil || <-ended != nil {
+		in.Close()
+		if out.Close() != nil || <-ended != nil {
 			t.Error("the end of input is no error")
 		}
 	})
@@ -102,7 +103,8 @@ func TestBoltBehindItsBacklogShowsLife(t *testing.T) {
 	p.hearAll("sync")
 	close(release)
 	for acked := 0; acked < tuples; {
-		if p.hear(); p.last.Command == shellwire.Ack {
+		p.hear()
+		if p.last.Command == shellwire.Ack {
 			acked++
 		}
 	}

@@ -54,7 +54,8 @@ func (s *spoutSide) Execute(in topology.Tuple, out *topology.Collector) (err err
 		s.lastID++
 		e.id, m["id"] = s.lastID, strconv.FormatInt(s.lastID, 10)
 	}
-	if e.message, err = encodeEmit(in, m); err != nil {
+	e.message, err = encodeEmit(in, m)
+	if err != nil {
 		return err
 	}
 	if e.id != 0 {
@@ -76,12 +77,14 @@ func (s *spoutSide) hear(_ context.Context, m *shellwire.Message, h *host.Host) 
 		s.activate(h, true) // Before 1.1, Storm does not say.
 		for range min(len(s.ready), maxPerNext) {
 			e := <-s.ready
-			if s.parent.write(e.message); e.id != 0 {
+			s.parent.write(e.message)
+			if e.id != 0 {
 				s.pending[e.id] = emit{kept: e.kept, out: e.out}
 			}
 		}
 	case shellwire.Ack, shellwire.Fail:
-		if delete(s.pending, m.Input); known && m.Command == shellwire.Ack {
+		delete(s.pending, m.Input)
+		if known && m.Command == shellwire.Ack {
 			e.out.Ack(e.kept)
 		} else if known {
 			e.out.Fail(e.kept)

@@ -71,7 +71,8 @@ func (h *Host) joinCheckpoints(spec *workerlink.Spec, code *blueprint.Blueprint,
 	exactlyOnce := conf.ExactlyOnce.Get(spec.Conf)
 	opts.Stateful = exactlyOnce || opts.Storage.Checkpoint > 0 || cmp.Or(opts.Storage.From, conf.CheckpointFrom.Get(spec.Conf)) != ""
 	for _, c := range code.Components() {
-		if opts.Stateful = opts.Stateful || c.HasWindows; c.MayHaveState {
+		opts.Stateful = opts.Stateful || c.HasWindows
+		if c.MayHaveState {
 			opts.MayHaveState = append(opts.MayHaveState, c.ID)
 		}
 	}

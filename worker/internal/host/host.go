@@ -71,7 +71,8 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 
 	var seal *transport.Seal
 	if secret := conf.TransportSecret.Get(spec.Conf); secret != "" {
-		if seal, err = transport.NewSeal(secret, conf.NettyTLS.Get(spec.Conf)); err != nil {
+		seal, err = transport.NewSeal(secret, conf.NettyTLS.Get(spec.Conf))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -170,7 +171,8 @@ func (h *Host) local(id int) (*flow.Component, flow.Sink) {
 
 // Direct implements workerlink.Worker.
 func (h *Host) Direct(d gale.Directive) {
-	if h.transport.Assign(d.Assignment); h.env.Recovery != nil {
+	h.transport.Assign(d.Assignment)
+	if h.env.Recovery != nil {
 		h.env.Recovery.Assign(d.Assignment)
 	}
 	if h.env.Active.Swap(d.Active) != d.Active {
@@ -200,7 +202,8 @@ func (h *Host) Stats() gale.WorkerStats {
 	}
 	h.stuckTasks.addStacks(h.tasks, s.Tasks)
 	h.onlooker.look(h.tasks, s.Tasks)
-	if s.Stateless = h.env.Recovery == nil && len(h.tasks) > 0; h.env.Recovery != nil {
+	s.Stateless = h.env.Recovery == nil && len(h.tasks) > 0
+	if h.env.Recovery != nil {
 		s.Checkpoints, s.Stateless = h.env.Recovery.Stats(), h.env.Recovery.Stateless()
 	}
 	return s

@@ -33,7 +33,8 @@ func TestAChildIsSeenBehindItsLauncher(t *testing.T) {
 				agreeing = 0
 			}
 		}
-		if tick.Stop(); agreeing < 30 {
+		tick.Stop()
+		if agreeing < 30 {
 			t.Errorf("%q computes: want %v", work, want)
 		}
 		_ = syscall.Kill(-launcher.Process.Pid, syscall.SIGKILL)

@@ -51,11 +51,13 @@ func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
 	if err := model.CheckGuarantee(&spec.Topology, spec.Conf); err != nil {
 		return nil, err
 	}
-	if spec.Tasks, err = model.Number(&spec.Topology, spec.Conf); err != nil {
+	spec.Tasks, err = model.Number(&spec.Topology, spec.Conf)
+	if err != nil {
 		return nil, err
 	}
 	c := &Cluster{}
-	if c.pidDir, err = os.MkdirTemp("", "gale-pids-"); err != nil {
+	c.pidDir, err = os.MkdirTemp("", "gale-pids-")
+	if err != nil {
 		return nil, err
 	}
 	spec.PidDir, spec.CheckpointDir = c.pidDir, filepath.Join(c.pidDir, "checkpoints")
@@ -76,7 +78,8 @@ func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
 	for i := range slots {
 		slots[i] = gale.Slot{Node: spec.Node, Host: "127.0.0.1"}
 		if opts.Workers > 1 {
-			if listeners[i], err = transport.Listen("127.0.0.1:0"); err != nil {
+			listeners[i], err = transport.Listen("127.0.0.1:0")
+			if err != nil {
 				return nil, err
 			}
 			slots[i].Port = int32(listeners[i].Addr().(*net.TCPAddr).Port)

@@ -32,7 +32,8 @@ func (c *Cluster) placeStorage(spec *workerlink.Spec, opts Options) error {
 		}
 	}
 	dir := conf.CheckpointDir.Get(spec.Conf)
-	if spec.Temporary = dir == ""; spec.Temporary {
+	spec.Temporary = dir == ""
+	if spec.Temporary {
 		tmp, err := filepath.Abs(os.TempDir())
 		c.DeadLetters = filepath.Join(tmp, "gale-dead-letters-"+strings.ToLower(rand.Text()[:10]))
 		spec.Controls.Storage.DeadLetters = c.DeadLetters
@@ -62,7 +63,8 @@ func (c *Cluster) placeStorage(spec *workerlink.Spec, opts Options) error {
 		return err
 	}
 	storage := &spec.Controls.Storage
-	if storage.Lineage, storage.Generation = lineage, head.Writer.Generation+1; head.Latest != nil {
+	storage.Lineage, storage.Generation = lineage, head.Writer.Generation+1
+	if head.Latest != nil {
 		storage.Checkpoint = head.Latest.ID
 		opts.Logger.Info("resuming from the last run's checkpoint; set "+conf.CheckpointFresh.Name+" to start empty", "location", log.String())
 	}

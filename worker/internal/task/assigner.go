@@ -68,11 +68,13 @@ func (a *assigner) end(batch *flow.Batch) {
 	if s == nil {
 		return
 	}
-	if s.Progress = a.out.SwapProgress(a.outside); batch.Len() == 0 || s.Reached() == 0 {
+	s.Progress = a.out.SwapProgress(a.outside)
+	if batch.Len() == 0 || s.Reached() == 0 {
 		return
 	}
 	// After a pause of all input, each sender gets its whole idle time again.
-	if s.activeAt = a.now(); a.last.idle {
+	s.activeAt = a.now()
+	if a.last.idle {
 		a.wake()
 	}
 	if len(batch.Times) > 0 && a.cursor.Left() == 0 {

@@ -85,7 +85,8 @@ func (r *barriers) count(b *flow.Batch) error {
 	if returning {
 		r.inFlight = r.env.Net.Graph.TuplesOf(r.inFlight, b)
 	}
-	if r.received[b.From] += int64(b.Len()); b.Mark.Kind != flow.Barrier {
+	r.received[b.From] += int64(b.Len())
+	if b.Mark.Kind != flow.Barrier {
 		return nil
 	}
 	if got := r.received[b.From]; got != b.Mark.Count {
@@ -96,7 +97,8 @@ func (r *barriers) count(b *flow.Batch) error {
 		r.endGathering()
 		return nil
 	}
-	if r.arrived[b.From], r.coming = true, b.Mark.Arg; !r.component.IsFeedback(b.From) {
+	r.arrived[b.From], r.coming = true, b.Mark.Arg
+	if !r.component.IsFeedback(b.From) {
 		r.aligned++
 	}
 	return nil
@@ -186,7 +188,8 @@ func (r *barriers) pass() (err error) {
 		writeLetters = r.letters.prepare()
 		r.out.Mark(flow.Mark{Kind: flow.Barrier, Arg: id})
 	})
-	if part.Transaction, err = r.prepare(); err != nil {
+	part.Transaction, err = r.prepare()
+	if err != nil {
 		return err
 	}
 	gathered, writeState := make(chan []flow.InFlight, 1), r.store.Snapshot()
@@ -231,7 +234,8 @@ func (r *barriers) prepare() (encoded []byte, err error) {
 	if r.committer == nil {
 		return nil, nil
 	}
-	if r.transaction, err = r.committer.Prepare(); err != nil {
+	r.transaction, err = r.committer.Prepare()
+	if err != nil {
 		return nil, fmt.Errorf("in Prepare: %w", err)
 	}
 	if r.transaction.Kind() != topology.KindNull {

@@ -292,7 +292,8 @@ func (b *bolt) execute(code topology.Bolt, timed bool) {
 
 func (b *bolt) executeInRun(code topology.Bolt) {
 	for in, ok := b.cursor.NextTimed(); ok; in, ok = b.cursor.NextTimed() {
-		if b.failures.execute(code, in); b.bell.Rung() {
+		b.failures.execute(code, in)
+		if b.bell.Rung() {
 			return
 		}
 	}
@@ -441,7 +442,8 @@ func (b *bolt) clockTicked() {
 
 // noteStuck reports a call of user code that has lasted for a message time-out, and again after each ten more.
 func (b *bolt) noteStuck() {
-	if b.stuckTicks++; b.stuckTicks%(10*flow.TicksPerTimeout) == flow.TicksPerTimeout {
+	b.stuckTicks++
+	if b.stuckTicks%(10*flow.TicksPerTimeout) == flow.TicksPerTimeout {
 		secs := int64(conf.TopologyMessageTimeoutSecs.Get(b.conf)) * b.stuckTicks / flow.TicksPerTimeout
 		b.errors.report(fmt.Errorf("the task has taken no tuple for %d s, since a call of its code has not returned; gale profile %s stacks shows where", secs, conf.TopologyName.Get(b.conf)))
 	}

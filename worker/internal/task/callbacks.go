@@ -47,7 +47,8 @@ func (c *callbackFailures) GivesUp(name string, why error) bool {
 		found.stage, c.poisonAt = poison, now
 		c.unproven.Add(1)
 	}
-	if c.byName[name] = found; found.stage == poison {
+	c.byName[name] = found
+	if found.stage == poison {
 		c.run.SetAside()
 	}
 	return found.stage == poison

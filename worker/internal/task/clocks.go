@@ -63,7 +63,8 @@ func (c *clocks) advance() error {
 	}
 	if c.announcer != nil {
 		if now != c.cleared && c.ledger.TurnEra() {
-			if c.cleared, c.waiting = c.waiting, now; c.ledger.TurnEra() {
+			c.cleared, c.waiting = c.waiting, now
+			if c.ledger.TurnEra() {
 				c.cleared = now
 			}
 		}

@@ -104,7 +104,8 @@ func (d *deadLetters) add(dead flow.DeadLetter) {
 		d.write(data, dead.Acks)
 		return
 	}
-	if d.staged, d.stagedBytes = append(d.staged, data), d.stagedBytes+len(data); d.stagedBytes > maxStagedBytes {
+	d.staged, d.stagedBytes = append(d.staged, data), d.stagedBytes+len(data)
+	if d.stagedBytes > maxStagedBytes {
 		d.run.Hurry()
 	}
 }
@@ -114,7 +115,8 @@ func (d *deadLetters) awaitRoom() {
 	hasRoom := func() bool {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		if life = d.life; d.run != nil && d.run.Context.Err() != nil {
+		life = d.life
+		if d.run != nil && d.run.Context.Err() != nil {
 			return true
 		}
 		// Only a checkpoint that this task has saved its part of can complete while it waits.

@@ -33,7 +33,8 @@ func (e *ends) note(b *flow.Batch) {
 	if kind := b.Mark.Kind; kind == flow.EndOfStream || kind == flow.Stop {
 		e.resume(b.From)
 		e.marks[b.From] = kind
-		if e.count(b.From, -1); kind == flow.Stop {
+		e.count(b.From, -1)
+		if kind == flow.Stop {
 			e.stopped++
 		}
 	}
@@ -46,7 +47,8 @@ func (e *ends) resume(sender int) {
 	}
 	if kind, marked := e.marks[sender]; marked {
 		delete(e.marks, sender)
-		if e.count(sender, 1); kind == flow.Stop {
+		e.count(sender, 1)
+		if kind == flow.Stop {
 			e.stopped--
 		}
 	}

@@ -202,7 +202,8 @@ func (f *failures) schedule(parked flow.Tuple, why error, leads string) {
 		r.streak = f.streak
 	}
 	h := parked.History()
-	if h.Failures++; h.Failures == 1 && r.streak.length > 0 {
+	h.Failures++
+	if h.Failures == 1 && r.streak.length > 0 {
 		h.FirstFailedAt, h.AckedBefore = r.streak.since, f.ackedAtFailure.Load()
 	} else if h.Failures == 1 {
 		h.FirstFailedAt, h.AckedBefore = now, acked
@@ -322,7 +323,8 @@ func (f *failures) retry(code topology.Bolt, r retry) {
 	}
 	h := r.tuple.History()
 	f.out.Settle(flow.Ack, r.tuple)
-	switch f.streak = (streak{}); {
+	f.streak = (streak{})
+	switch {
 	case r.leads == "":
 	case r.hopeless:
 		f.queue.promote(r.leads, streak{r.streak.length + 1, h.FirstFailedAt})
@@ -369,7 +371,8 @@ func (f *failures) beforeBarrier(checkpoint int64) bool {
 		f.giveUp(t, f.leftOut[ids[i]].why)
 		f.out.Settle(flow.Ack, t)
 	}
-	if f.trials = nil; checkpoint > f.run.ID+suspectCheckpoints {
+	f.trials = nil
+	if checkpoint > f.run.ID+suspectCheckpoints {
 		f.leftOut = nil
 	}
 	return true

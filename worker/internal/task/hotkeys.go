@@ -57,7 +57,8 @@ func (h *hotKeys) sample(ledger *flow.Ledger, batch *flow.Batch, now int64) {
 }
 
 func (h *hotKeys) count(tuple []value.Value, key []int) {
-	if h.samples++; h.samples >= keyMemory {
+	h.samples++
+	if h.samples >= keyMemory {
 		h.samples /= 2
 		for i := range h.counts {
 			h.counts[i].count /= 2
@@ -75,7 +76,8 @@ func (h *hotKeys) count(tuple []value.Value, key []int) {
 	for i := range h.counts {
 		c := &h.counts[i]
 		if c.hash == hash && c.count > 0 {
-			if c.count++; c.text == "" {
+			c.count++
+			if c.text == "" {
 				c.text = keyText(tuple, key)
 			}
 			return

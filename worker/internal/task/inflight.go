@@ -30,7 +30,8 @@ func (b *bolt) writeInFlight(tuples []flow.InFlight, sink state.Sink) error {
 			if t.Time != 0 {
 				header[2] = value.Int64(int64(t.Time ^ instant.Epoch))
 			}
-			if header[3] = value.Int64(int64(t.Failures)); len(t.Origins) > 0 {
+			header[3] = value.Int64(int64(t.Failures))
+			if len(t.Origins) > 0 {
 				roots := make([]topology.Value, len(t.Origins))
 				for i, root := range t.Origins {
 					roots[i] = topology.Int64(int64(root))
@@ -55,13 +56,15 @@ func decodeInFlight(data []byte, bolt *flow.Component) (t flow.InFlight, _ error
 		d.Fail("it is no array")
 	}
 	values := make([]value.Value, d.Claim(int(d.Uint32())))
-	if d.Values(values); len(values) < inFlightHeader || !values[0].IsString() || !values[1].IsString() {
+	d.Values(values)
+	if len(values) < inFlightHeader || !values[0].IsString() || !values[1].IsString() {
 		d.Fail("it names no stream")
 	}
 	if d.Fault != "" {
 		return t, fmt.Errorf("%w: a tuple in flight: %s", checkpoint.ErrDamaged, d.Fault)
 	}
-	if t.Values = values[inFlightHeader:]; values[2].Kind() == value.KindInt64 {
+	t.Values = values[inFlightHeader:]
+	if values[2].Kind() == value.KindInt64 {
 		t.Time = instant.T(values[2].Int()) ^ instant.Epoch
 	}
 	if values[3].Kind() == value.KindInt64 {

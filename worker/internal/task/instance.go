@@ -36,7 +36,8 @@ func (t *Task) live() error {
 			return err
 		}
 		opened = instance
-		if watchers, err = t.join(life, end, instance); err != nil || t.env.Phase() == Closing && !t.hasJoined() {
+		watchers, err = t.join(life, end, instance)
+		if err != nil || t.env.Phase() == Closing && !t.hasJoined() {
 			return err
 		}
 		return t.role.serve(life, instance)
@@ -107,8 +108,10 @@ func (t *Task) declareState() {
 }
 
 func (t *Task) openStore() (err error) {
-	if t.store = (&state.Store{}); t.code.OpenDisk != nil {
-		if t.store.Disk, err = t.code.OpenDisk(t.env.Info.PidDir); err != nil {
+	t.store = (&state.Store{})
+	if t.code.OpenDisk != nil {
+		t.store.Disk, err = t.code.OpenDisk(t.env.Info.PidDir)
+		if err != nil {
 			return fmt.Errorf("cannot open the disk for keyed state: %w", err)
 		}
 	}
@@ -116,7 +119,8 @@ func (t *Task) openStore() (err error) {
 }
 
 func (t *Task) closeStore() {
-	if t.saving.Wait(); t.store != nil {
+	t.saving.Wait()
+	if t.store != nil {
 		if err := guard(t.store.Close); err != nil {
 			t.errors.report(fmt.Errorf("cannot close the disk of keyed state: %w", err))
 		}

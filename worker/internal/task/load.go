@@ -31,7 +31,8 @@ func (t *Task) parkFor(reason *flow.Stopwatch, finished bool) {
 func (t *Task) Seen(waitsIn string) {
 	t.looks.mu.Lock()
 	defer t.looks.mu.Unlock()
-	if t.looks.count++; waitsIn != "" {
+	t.looks.count++
+	if waitsIn != "" {
 		t.looks.waits, t.looks.waitsIn = t.looks.waits+1, waitsIn
 	}
 }
@@ -54,7 +55,8 @@ func (t *Task) load() *gale.TaskLoad {
 		Throttled: times.throttled.Read(now), Down: times.down.Read(now),
 		Looks: t.looks.count, Waits: t.looks.waits, WaitsIn: t.looks.waitsIn,
 	}
-	if load.Working = load.Clock - times.parked.Read(now); t.ChildPid() != 0 {
+	load.Working = load.Clock - times.parked.Read(now)
+	if t.ChildPid() != 0 {
 		load.Working = t.vitals.ChildWorks.Read(now)
 	}
 	return load

@@ -50,7 +50,8 @@ func (f *failures) numbered(parked flow.Tuple) flow.Tuple {
 func (f *failures) probe(code topology.Bolt, key string, most int) (passed bool) {
 	followers, began := f.queue.followers[key], flow.Now()
 	for i := 0; i < min(most, len(followers)) && flow.Now()-began <= retryTurn && f.run.Context.Err() == nil; i++ {
-		if f.tryOutOfTurn(code, &followers[i]); followers[i].why != nil {
+		f.tryOutOfTurn(code, &followers[i])
+		if followers[i].why != nil {
 			continue
 		}
 		for range i {
@@ -69,7 +70,8 @@ func (f *failures) tryOutOfTurn(code topology.Bolt, follower *retry) {
 	parked, before := follower.tuple, f.effects()
 	f.executing = true
 	in := f.cursor.Retry(parked)
-	if follower.why = code.Execute(topology.Tuple(in), (*topology.Collector)(f.cursor)); follower.why != nil {
+	follower.why = code.Execute(topology.Tuple(in), (*topology.Collector)(f.cursor))
+	if follower.why != nil {
 		if f.effects() != before && f.canRollBack {
 			f.rollBackFor(in, follower.why)
 		}

@@ -47,7 +47,8 @@ func newSettler(s *spout, instance any, follower *runFollower) *settler {
 
 func (t *settler) start() {
 	apart := t.tellsApart || t.follower != nil
-	if t.spout.trees.SetConcurrent(apart); apart {
+	t.spout.trees.SetConcurrent(apart)
+	if apart {
 		t.bell, t.done = flow.NewBell(), make(chan struct{})
 		t.spout.inbox.SetBell(t.bell)
 		go t.run(t.spout.crash)
@@ -150,7 +151,8 @@ func (t *settler) notice(n flow.Notice) {
 		if s.source != nil {
 			position = s.source.Locate(n.ID)
 		}
-		if s.letters.locate(n.Root, position); n.Verdict == flow.Poisoned {
+		s.letters.locate(n.Root, position)
+		if n.Verdict == flow.Poisoned {
 			s.errors.report(fmt.Errorf("the record at %s keeps failing, and becomes a dead letter", position))
 		}
 	case flow.Explain, flow.Reject, flow.Unavailable:

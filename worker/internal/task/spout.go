@@ -85,7 +85,8 @@ func (s *spout) serve(life context.Context, instance any) (err error) {
 	s.endMarkedAfter.Store(-1)
 	var barriers *spoutBarriers
 	if s.run != nil {
-		if barriers, err = s.resume(life, instance); err != nil {
+		barriers, err = s.resume(life, instance)
+		if err != nil {
 			return err
 		}
 	}

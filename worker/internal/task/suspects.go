@@ -129,7 +129,8 @@ func (s *suspects) endTrials(ids []uint64, inputEnded bool) (arePoison bool) {
 	}
 	for _, id := range ids {
 		found := s.byID[id]
-		if found.stage = executed; arePoison {
+		found.stage = executed
+		if arePoison {
 			found.stage, s.poisonAt, s.unproven = poison, now, s.unproven+1
 		}
 		s.byID[id] = found

@@ -54,7 +54,8 @@ func (s *senderTimes) note(b *flow.Batch) {
 	}
 	earliest, latest, idle := instant.Last, instant.T(0), true
 	for _, w := range s.senders {
-		if latest = max(latest, w.at); !w.idle {
+		latest = max(latest, w.at)
+		if !w.idle {
 			earliest, idle = min(earliest, w.at), false
 		}
 	}
@@ -96,7 +97,8 @@ func (a *announcer) stop() {
 // offer sends w if it is time to. ended makes it idle, as the end of the stream has.
 func (a *announcer) offer(w watermark, ended bool) {
 	now := flow.Now()
-	if w.idle = w.idle || ended; w != a.sent {
+	w.idle = w.idle || ended
+	if w != a.sent {
 		a.changedAt = now
 	}
 	if since := now - a.sentAt; (w != a.sent || a.incomplete) && since >= announceGap || since >= repeatGap {

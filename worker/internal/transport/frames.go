@@ -107,8 +107,11 @@ func (f *framer) read(limit int) ([]byte, error) {
 	if 4+size > f.reader.Size() {
 		frame = make([]byte, 4+size)
 		_, err = io.ReadFull(f.reader, frame)
-	} else if frame, err = f.reader.Peek(4 + size); err == nil {
-		f.unread = 4 + size
+	} else {
+		frame, err = f.reader.Peek(4 + size)
+		if err == nil {
+			f.unread = 4 + size
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("a frame of %d bytes was cut short: %w", size, err)

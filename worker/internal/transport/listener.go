@@ -69,7 +69,8 @@ func (t *Transport) serve(conn net.Conn, introduced func()) error {
 }
 
 func (t *Transport) hear(conn net.Conn) (f *framer, h hello, err error) {
-	if conn, err = t.Seal.shake(conn, false); err != nil {
+	conn, err = t.Seal.shake(conn, false)
+	if err != nil {
 		return nil, h, err
 	}
 	// The sender waits for the welcome, so the small buffer holds no more than the hello.

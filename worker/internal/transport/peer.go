@@ -296,7 +296,8 @@ func (p *peer) discard(n int) {
 func (p *peer) writeFrames(ctx context.Context, f *framer, confirmed <-chan struct{}) error {
 	for ctx.Err() == nil {
 		note := p.takeNote()
-		if p.backlog = p.takeQueue(p.backlog); len(p.backlog) == 0 && note == nil {
+		p.backlog = p.takeQueue(p.backlog)
+		if len(p.backlog) == 0 && note == nil {
 			select {
 			case <-p.wake:
 			case <-ctx.Done():
@@ -316,7 +317,8 @@ func (p *peer) writeFrames(ctx context.Context, f *framer, confirmed <-chan stru
 			sent := flow.Now()
 			select {
 			case <-confirmed:
-				if p.discard(n); len(p.backlog) > 0 {
+				p.discard(n)
+				if len(p.backlog) > 0 {
 					p.confirmWait.Add(flow.Now() - sent)
 				}
 			case <-time.After(silenceTimeout):
@@ -339,7 +341,8 @@ func (p *peer) encodeFrame(note []byte) int {
 	n := 0
 	for n < len(p.backlog) && len(p.buf) < frameTarget {
 		b, before := p.backlog[n], len(p.buf)
-		if p.buf = appendBatch(p.buf, b); len(p.buf) > maxFrame {
+		p.buf = appendBatch(p.buf, b)
+		if len(p.buf) > maxFrame {
 			p.t.Logger.Error("a tuple with too many anchors was dropped", "task", b.From, "bytes", len(p.buf)-before, "limit", maxFrame)
 			p.t.dropped.Add(tuplesIn(b))
 			b.Release()

@@ -312,7 +312,8 @@ func TestAnOldIncarnationsNoteCannotFollowItsSuccessors(t *testing.T) {
 	old, receiver, w := wiredPair(t, false)
 	heard, release := make(chan string, 10), make(chan struct{})
 	receiver.slow.Store(new(func(note string) {
-		if heard <- note; note == "old" {
+		heard <- note
+		if note == "old" {
 			<-release
 		}
 	}))

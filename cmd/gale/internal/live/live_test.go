@@ -72,7 +72,8 @@ func TestOutputComesInWholeLinesAndIsBounded(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got string
-		if got, offset = linesFrom(file, offset); got != step.want {
+		got, offset = linesFrom(file, offset)
+		if got != step.want {
 			t.Errorf("got %.200q, want %q", got, step.want)
 		}
 	}

@@ -69,7 +69,8 @@ func (s *Screen) update(text, table string) error {
 func crop(table string, width, height int) string {
 	var cropped strings.Builder
 	for line := range strings.Lines(table) {
-		if height--; height < 0 {
+		height--
+		if height < 0 {
 			break
 		}
 		fmt.Fprintf(&cropped, "%.*s\n", width, strings.TrimSuffix(line, "\n"))

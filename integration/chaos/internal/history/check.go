@@ -104,7 +104,8 @@ func (v *verdict) checkLedger(l Ledger) {
 			if seen[e.Number] {
 				repeated = append(repeated, e.Number)
 			}
-			if seen[e.Number] = true; e.Count != e.Number/Keys+1 {
+			seen[e.Number] = true
+			if e.Count != e.Number/Keys+1 {
 				miscounted = append(miscounted, e.Number)
 			}
 		}

@@ -45,7 +45,8 @@ func (v *verdict) checkLeaders(log []Transaction) {
 func Terms(log []Transaction) (terms, writes int) {
 	var last Transaction
 	eachLeadersWrite(log, func(_, winner Transaction) {
-		if writes++; winner != last {
+		writes++
+		if winner != last {
 			terms, last = terms+1, winner
 		}
 	})

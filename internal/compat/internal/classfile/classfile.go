@@ -26,7 +26,8 @@ type reader struct {
 }
 
 func (r *reader) take(n int) (taken []byte) {
-	if r.bad = r.bad || n < 0 || n > len(r.rest); !r.bad {
+	r.bad = r.bad || n < 0 || n > len(r.rest)
+	if !r.bad {
 		taken, r.rest = r.rest[:n], r.rest[n:]
 	}
 	return taken

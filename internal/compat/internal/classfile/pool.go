@@ -29,7 +29,8 @@ func (r *reader) constants() pool {
 			size, known = r.number(2), true
 		}
 		r.bad = r.bad || !known
-		if p = append(p, constant{tag, string(r.take(size))}); tag == longTag || tag == doubleTag {
+		p = append(p, constant{tag, string(r.take(size))})
+		if tag == longTag || tag == doubleTag {
 			p = append(p, constant{})
 		}
 	}
@@ -69,7 +70,8 @@ func (p pool) encode() []byte {
 		if c.tag == 0 {
 			continue
 		}
-		if encoded = append(encoded, byte(c.tag)); c.tag == textTag {
+		encoded = append(encoded, byte(c.tag))
+		if c.tag == textTag {
 			encoded = append(encoded, u2(len(c.content))...)
 		}
 		encoded = append(encoded, c.content...)

@@ -68,7 +68,8 @@ func (d *definition) component(n node, kind model.Role) model.Component {
 		n.fail("%w for the class %s: the one %s without is org.apache.storm.%s", ErrJava, n.get("className").text(), kind, wrappers[kind])
 	}
 	if hint := n.get("parallelism"); hint.value != nil {
-		if c.Parallelism = hint.count(); c.Parallelism < 1 {
+		c.Parallelism = hint.count()
+		if c.Parallelism < 1 {
 			hint.fail("want at least 1")
 		}
 	}
@@ -202,11 +203,13 @@ func (d *definition) input(stream node) model.Input {
 	g.only("type", "streamId", "args", "customClass")
 	in := model.Input{Component: stream.need("from").text(), Stream: cmp.Or(g.get("streamId").text(), model.DefaultStream)}
 	name := g.need("type")
-	switch in.Grouping.Kind = groupings[strings.ToUpper(name.text())]; in.Grouping.Kind {
+	in.Grouping.Kind = groupings[strings.ToUpper(name.text())]
+	switch in.Grouping.Kind {
 	case "":
 		name.fail("want SHUFFLE, FIELDS, ALL, GLOBAL, NONE, DIRECT, LOCAL_OR_SHUFFLE or CUSTOM, not %q", name.text())
 	case model.Fields:
-		if in.Grouping.Fields = g.need("args").texts(); len(in.Grouping.Fields) == 0 {
+		in.Grouping.Fields = g.need("args").texts()
+		if len(in.Grouping.Fields) == 0 {
 			in.Grouping = model.Grouping{Kind: model.Global}
 		}
 	case model.PartialKey:

@@ -65,10 +65,12 @@ func Read(o Options) (d model.Description, name string, err error) {
 		}
 		r.merge(whole, included, include.get("override").flag())
 	}
-	if d.Topology = whole.build(o.Warn); r.err != nil {
+	d.Topology = whole.build(o.Warn)
+	if r.err != nil {
 		return d, "", r.err
 	}
-	if d.Conf, err = conf.Check(whole.config); err == nil && o.Complete != nil {
+	d.Conf, err = conf.Check(whole.config)
+	if err == nil && o.Complete != nil {
 		err = o.Complete(&d.Topology)
 	}
 	if err == nil {

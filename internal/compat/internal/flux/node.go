@@ -79,7 +79,8 @@ func (n node) text() string {
 func (n node) texts() []string {
 	texts := []string{}
 	for _, item := range n.list() {
-		if texts = append(texts, item.text()); item.value == nil {
+		texts = append(texts, item.text())
+		if item.value == nil {
 			item.fail("it is empty; put it in quotes")
 		}
 	}

@@ -81,7 +81,8 @@ func (r *reader) substitute(file string, text []byte) ([]byte, error) {
 				r.Warn(fmt.Sprintf("%s:%d: %s has no value, and stays as it is; see --filter and --env-filter", file, i+1, found))
 				continue
 			}
-			if out, done = append(append(out, line[done:at[0]]...), value...), at[1]; len(out) > maxFileSize {
+			out, done = append(append(out, line[done:at[0]]...), value...), at[1]
+			if len(out) > maxFileSize {
 				return nil, tooLarge(file)
 			}
 		}

@@ -41,7 +41,8 @@ func (l localState) readJava(v any) error {
 	versions, err := l.versions()
 	for i := len(versions) - 1; i >= 0 && err == nil; i-- {
 		var data []byte
-		if data, err = l.content(versions[i]); len(data) > 0 {
+		data, err = l.content(versions[i])
+		if len(data) > 0 {
 			if err = jstormwire.Decode(data, v); err != nil {
 				return fmt.Errorf("%s is not the state of JStorm 2: %w", l.file(versions[i]), err)
 			}
@@ -88,7 +89,8 @@ func (j JStorm) workerIDs() (ids []string) {
 
 // Survey implements [jvm.Launcher]. JStorm keeps no list of its workers, and goes by their heartbeats.
 func (j JStorm) Survey() (estate jvm.Estate, err error) {
-	if estate.Node, err = j.node(); err != nil {
+	estate.Node, err = j.node()
+	if err != nil {
 		return estate, err
 	}
 	for _, id := range j.workerIDs() {

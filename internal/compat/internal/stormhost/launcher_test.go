@@ -72,7 +72,8 @@ func TestOtherUsersCannotReachATopologysFiles(t *testing.T) {
 	wantMode := func(dir string, want fs.FileMode) {
 		t.Helper()
 		info, err := os.Stat(dir)
-		if check(t, err); info.Mode().Perm()&^want != 0 {
+		check(t, err)
+		if info.Mode().Perm()&^want != 0 {
 			t.Errorf("%s has the mode %v", dir, info.Mode())
 		}
 	}

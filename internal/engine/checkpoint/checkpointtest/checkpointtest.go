@@ -17,13 +17,15 @@ type suite struct {
 }
 
 func (s suite) check(err error) {
-	if s.Helper(); err != nil {
+	s.Helper()
+	if err != nil {
 		s.Fatal(err)
 	}
 }
 
 func (s suite) want(err, want error) {
-	if s.Helper(); !errors.Is(err, want) {
+	s.Helper()
+	if !errors.Is(err, want) {
 		s.Errorf("got %v, want %v", err, want)
 	}
 }
@@ -91,7 +93,8 @@ func oneClaimWins(s suite) {
 			}
 		})
 	}
-	if rivals.Wait(); won.Load() != 1 {
+	rivals.Wait()
+	if won.Load() != 1 {
 		s.Errorf("%d claims won", won.Load())
 	}
 	_, err := s.log.Claim(s.Context(), s.head(), checkpoint.Writer{Epoch: 4})

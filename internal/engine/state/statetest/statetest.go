@@ -41,7 +41,8 @@ func newSubject(t *testing.T, disk state.Disk) *subject {
 }
 
 func (s *subject) check(err error) {
-	if s.t.Helper(); err != nil {
+	s.t.Helper()
+	if err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -87,7 +88,8 @@ func Run(t *testing.T, newDisk func() state.Disk) {
 				s.check(part.store.Load("t", records, index, 3, javahash.Storm))
 			}
 			before := len(restored)
-			if part.collect(restored); len(restored)-before < len(saved)/5 {
+			part.collect(restored)
+			if len(restored)-before < len(saved)/5 {
 				t.Errorf("task %d got %d of %d keys", index, len(restored)-before, len(saved))
 			}
 			s.check(part.store.Close())
@@ -135,7 +137,8 @@ func (s *subject) advance(model map[string]item, now instant.T) {
 		return want[name] != 0
 	})
 	clear(s.fired)
-	if s.check(s.store.Advance(state.Event, now)); !maps.Equal(s.fired, want) {
+	s.check(s.store.Advance(state.Event, now))
+	if !maps.Equal(s.fired, want) {
 		s.t.Fatalf("%d deadlines fired, not the %d that were due", len(s.fired), len(want))
 	}
 }

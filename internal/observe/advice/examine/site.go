@@ -18,7 +18,8 @@ import (
 func Cluster(ctx context.Context, nimbus thrift.Caller, cfg conf.Config, install string) advice.Report {
 	var site advice.Site
 	embedded := conf.EmbeddedStore.Get(cfg) != ""
-	if site.NimbusError = askNimbus(ctx, nimbus, &site); site.NimbusError == nil {
+	site.NimbusError = askNimbus(ctx, nimbus, &site)
+	if site.NimbusError == nil {
 		embedded = embedded || hasEmbeddedStore(ctx, nimbus)
 	}
 	var limit unix.Rlimit

@@ -85,7 +85,8 @@ func nextReports(ctx context.Context, nimbus thrift.Caller, name string, before 
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		if after, err = gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name}); !slices.ContainsFunc(after, stale) {
+		after, err = gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name})
+		if !slices.ContainsFunc(after, stale) {
 			break
 		}
 		wait = time.Second
