@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"maps"
 
-	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/taskinfo"
 )
 
@@ -52,7 +51,8 @@ func (t *Task) Tasks(component string) []int {
 func (t *Task) TopologyID() string { return t.info().TopologyID }
 
 // Conf returns the topology's configuration, with the component's own on top. Do not change it.
-func (t *Task) Conf() conf.Config { return t.info().Conf }
+// A value is nil, a bool, an int64, a float64, a string, or a []any or map[string]any of those.
+func (t *Task) Conf() map[string]any { return t.info().Conf }
 
 // Credentials returns a copy of the topology's latest credentials, from its submit or from gale upload-credentials.
 func (t *Task) Credentials() map[string]string {

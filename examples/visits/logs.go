@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/topology"
 )
 
@@ -32,7 +31,10 @@ type logs struct {
 }
 
 func (l *logs) Open(task *topology.Task) error {
-	l.task, l.idleTimeout = task, conf.EventTimeIdleMillis.Duration(task.Conf())
+	l.task, l.idleTimeout = task, time.Minute
+	if millis, set := task.Conf()["gale.event.time.idle.ms"].(int64); set {
+		l.idleTimeout = time.Duration(millis) * time.Millisecond
+	}
 	return nil
 }
 

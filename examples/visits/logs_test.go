@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/workertest"
 )
@@ -297,7 +296,7 @@ func TestAnIdleFileOrATaskWithoutFilesHoldsNoWindowOpen(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			to := t.TempDir()
-			top := visits(folderOf(t, c.files), to, true, c.tasks).Set(conf.EventTimeIdleMillis.Name, c.idleMillis)
+			top := visits(folderOf(t, c.files), to, true, c.tasks).Set("gale.event.time.idle.ms", c.idleMillis)
 			workertest.Run(t, top, workertest.Until(func() bool {
 				return strings.Count(strings.Join(results(to), ""), "12:00:00Z") == 60
 			}))

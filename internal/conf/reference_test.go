@@ -29,14 +29,14 @@ func TestReferenceFollowsTheDeclarations(t *testing.T) {
 		write(t, referenceFile, want)
 	}
 	if got, _ := os.ReadFile(referenceFile); string(got) != want {
-		t.Errorf("%s is out of date; run go generate ./conf:\n%s", referenceFile, cmp.Diff(string(got), want))
+		t.Errorf("%s is out of date; run go generate ./internal/conf:\n%s", referenceFile, cmp.Diff(string(got), want))
 	}
 }
 
 // reference has a section for each block of declarations, and a row for each key, made of its comment.
 func reference(t *testing.T) string {
 	var page strings.Builder
-	page.WriteString("# Keys\n\n`go generate ./conf` writes this page from the declarations in [conf](../conf).\n" +
+	page.WriteString("# Keys\n\n`go generate ./internal/conf` writes this page from the declarations in [internal/conf](../internal/conf).\n" +
 		"[Configuration](configuration.md) says where keys are set.\n")
 	keyOf := map[string]string{}
 	files, _ := filepath.Glob("keys_*.go")
