@@ -43,14 +43,14 @@ type Collector flow.Outbox
 
 // Emit sends a tuple on the default stream. Within Execute it is anchored to the input.
 func (c *Collector) Emit(values ...Value) {
-	(*flow.Outbox)(c).Emit((*flow.Outbox)(c).Primary(), 0, inner(values))
+	(*flow.Outbox)(c).Emit((*flow.Outbox)(c).DefaultRoute(), 0, inner(values))
 }
 
 // EmitAnchored sends a tuple on the default stream, anchored to just these
 // tuples. With none it is not tracked.
 func (c *Collector) EmitAnchored(anchors []Tuple, values ...Value) {
 	o := (*flow.Outbox)(c)
-	o.EmitAnchored(o.Primary(), 0, innerTuples(anchors), inner(values))
+	o.EmitAnchored(o.DefaultRoute(), 0, innerTuples(anchors), inner(values))
 }
 
 // Stream returns a named stream to emit on.
@@ -60,13 +60,15 @@ func (c *Collector) Stream(name string) Stream {
 }
 
 // Ack says that the work on a kept tuple is done.
-func (c *Collector) Ack(kept Tuple) { (*flow.Outbox)(c).Settle(flow.Ack, flow.Tuple(kept)) }
+func (c *Collector) Ack(kept Tuple) { (*flow.Outbox)(c).SendAck(flow.Ack, flow.Tuple(kept)) }
 
 // Fail fails a kept tuple, and so every tree that it belongs to.
-func (c *Collector) Fail(kept Tuple) { (*flow.Outbox)(c).Settle(flow.Fail, flow.Tuple(kept)) }
+func (c *Collector) Fail(kept Tuple) { (*flow.Outbox)(c).SendAck(flow.Fail, flow.Tuple(kept)) }
 
 // ResetTimeout gives the trees of a tuple, kept or not, their whole time again.
-func (c *Collector) ResetTimeout(t Tuple) { (*flow.Outbox)(c).Settle(flow.Renew, flow.Tuple(t)) }
+func (c *Collector) ResetTimeout(t Tuple) {
+	(*flow.Outbox)(c).SendAck(flow.ResetTimeout, flow.Tuple(t))
+}
 
 // Reject stores a tuple among the topology's dead letters, with the reason and its source position.
 // The bolt then acks it as usual: Execute returns nil, or a kept one goes to Ack. It waits while the store is full.
@@ -80,7 +82,7 @@ func (c *Collector) Async() *Async { return (*Async)((*flow.Outbox)(c).Async()) 
 // Async is a collector that is safe for concurrent use. It takes only kept
 // tuples. Where a Collector would panic, it crashes the task. Once the bolt's
 // [Task.Context] has ended, it does nothing.
-type Async flow.Async
+type Async flow.AsyncHandle
 
 // EmitAnchored is [Collector.EmitAnchored].
 func (a *Async) EmitAnchored(anchors []Tuple, values ...Value) {
@@ -89,28 +91,30 @@ func (a *Async) EmitAnchored(anchors []Tuple, values ...Value) {
 
 // Stream returns a named stream to emit on.
 func (a *Async) Stream(name string) Stream {
-	return Stream{async: (*flow.Async)(a), route: (*flow.Async)(a).Route(name)}
+	return Stream{async: (*flow.AsyncHandle)(a), route: (*flow.AsyncHandle)(a).Route(name)}
 }
 
 // Ack is [Collector.Ack].
-func (a *Async) Ack(kept Tuple) { (*flow.Async)(a).Settle(flow.Ack, flow.Tuple(kept)) }
+func (a *Async) Ack(kept Tuple) { (*flow.AsyncHandle)(a).SendAck(flow.Ack, flow.Tuple(kept)) }
 
 // Fail is [Collector.Fail].
-func (a *Async) Fail(kept Tuple) { (*flow.Async)(a).Settle(flow.Fail, flow.Tuple(kept)) }
+func (a *Async) Fail(kept Tuple) { (*flow.AsyncHandle)(a).SendAck(flow.Fail, flow.Tuple(kept)) }
 
 // ResetTimeout is [Collector.ResetTimeout].
-func (a *Async) ResetTimeout(kept Tuple) { (*flow.Async)(a).Settle(flow.Renew, flow.Tuple(kept)) }
+func (a *Async) ResetTimeout(kept Tuple) {
+	(*flow.AsyncHandle)(a).SendAck(flow.ResetTimeout, flow.Tuple(kept))
+}
 
 // Reject is [Collector.Reject].
 func (a *Async) Reject(kept Tuple, reason error) {
-	(*flow.Async)(a).Reject(flow.Tuple(kept), flow.Rejected, reason)
+	(*flow.AsyncHandle)(a).Reject(flow.Tuple(kept), flow.Rejected, reason)
 }
 
 // Stream is an output of a bolt. Its emits return the ids of the tasks that get
 // the tuple. Do not change that slice; a Collector reuses it at its next emit.
 type Stream struct {
 	outbox *flow.Outbox
-	async  *flow.Async
+	async  *flow.AsyncHandle
 	route  *flow.Route
 	task   int
 }

@@ -23,11 +23,11 @@ func (t *Task) call(c callback) (err error) {
 			err = flow.PanicError(recovered)
 		}
 		if err == nil {
-			callbacks.Passed()
+			callbacks.NoteSuccess()
 			return
 		}
 		name, record := c.describe()
-		if err = fmt.Errorf("%.300s: %w", name, err); callbacks.GivesUp(name, err) {
+		if err = fmt.Errorf("%.300s: %w", name, err); callbacks.NoteFailure(name, err) {
 			t.ReportError(fmt.Errorf("a timer or a window keeps failing, and becomes a dead letter: %w", err))
 			t.info().Out.StoreDeadLetter(flow.DeadLetter{Kind: flow.Poison, Reason: err, Record: value.Value(record)})
 			err = nil

@@ -27,5 +27,5 @@ func (t *Task) ReportPartitions(partitions ...Partition) {
 	for _, p := range partitions[:min(len(partitions), taskinfo.MaxPartitions)] {
 		source.Partitions = append(source.Partitions, gale.Partition(p))
 	}
-	t.info().Vitals.Source.Store(source)
+	t.info().Load.Source.Store(source)
 }

@@ -64,14 +64,14 @@ type SpoutCollector flow.Outbox
 
 // Emit sends a tuple on the default stream, and does not track it.
 func (c *SpoutCollector) Emit(values ...Value) {
-	(*flow.Outbox)(c).Emit((*flow.Outbox)(c).Primary(), 0, inner(values))
+	(*flow.Outbox)(c).Emit((*flow.Outbox)(c).DefaultRoute(), 0, inner(values))
 }
 
 // Track returns the default stream, to emit a tuple whose outcome comes back with id:
 //
 //	out.Track(topology.Int(offset)).Emit(topology.String(line))
 func (c *SpoutCollector) Track(id Value) SpoutStream {
-	return SpoutStream{route: (*flow.Outbox)(c).Primary(), id: id, address: flow.Address{Tracked: true}}
+	return SpoutStream{route: (*flow.Outbox)(c).DefaultRoute(), id: id, address: flow.EmitOptions{Tracked: true}}
 }
 
 // Reject stores a record that the spout cannot emit among the topology's dead letters.
@@ -90,7 +90,7 @@ type SpoutStream struct {
 	// Four words are the most that the compiler keeps in registers.
 	route   *flow.Route
 	id      Value
-	address flow.Address
+	address flow.EmitOptions
 }
 
 // Track makes Emit track its tuple. The outcome comes back with id.

@@ -59,9 +59,9 @@ func ExpireAfter(d time.Duration) StateOption {
 // and removed later. NewState panics if V would lose something that way: a
 // field that is not exported, an interface, a channel or a function.
 func NewState[V any](task *Task, name string, options ...StateOption) *State[V] {
-	s, clock := &State[V]{store: task.store()}, state.NoClock
+	s, clock := &State[V]{store: task.store()}, state.NoTimers
 	for _, option := range options {
-		s.life, clock = option.life, state.Wall
+		s.life, clock = option.life, state.ProcessingTime
 	}
 	s.table = newTable(task, name, clock, func(e *state.Entry[V], _ instant.T) error {
 		s.table.Remove(e)
@@ -75,7 +75,7 @@ func (t *Task) store() *state.Store {
 	return t.info().State
 }
 
-func newTable[V any](task *Task, name string, clock state.Clock, expired func(*state.Entry[V], instant.T) error) *state.Table[V] {
+func newTable[V any](task *Task, name string, clock state.TimeDomain, expired func(*state.Entry[V], instant.T) error) *state.Table[V] {
 	table, err := state.NewTable(task.store(), name, clock, expired)
 	if err != nil {
 		panic(err)
@@ -94,7 +94,7 @@ func must(ok bool, otherwise string) {
 func (s *State[V]) At(key Key) *V {
 	e := s.table.Edit(state.Key(key))
 	if s.life != 0 {
-		s.table.SetDue(e, s.store.Times[state.Wall].Add(s.life))
+		s.table.SetDue(e, s.store.Times[state.ProcessingTime].Add(s.life))
 	}
 	return &e.Value
 }

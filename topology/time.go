@@ -15,10 +15,10 @@ type Clock uint8
 
 const (
 	// ProcessingTime is the wall clock of the task's host.
-	ProcessingTime = Clock(state.Wall)
+	ProcessingTime = Clock(state.ProcessingTime)
 	// EventTime is the time that tuples carry. It has come as far as the watermark:
 	// the earliest time that the task's inputs may still bring.
-	EventTime = Clock(state.Event)
+	EventTime = Clock(state.EventTime)
 )
 
 // Time returns the tuple's event time in UTC, or the zero time if it has none.
@@ -31,7 +31,7 @@ func (c *SpoutCollector) SetTime(t time.Time) { (*flow.Outbox)(c).SetTime(instan
 // call, the watermark follows this, and not the times of the emits. A spout that
 // reads several partitions needs it, or the quickest would make the others late.
 // The zero time says that one of them has not begun. A time ahead of the clock is passed over.
-func (c *SpoutCollector) SetReached(t time.Time) { (*flow.Outbox)(c).SetReached(instant.Of(t)) }
+func (c *SpoutCollector) SetReached(t time.Time) { (*flow.Outbox)(c).SetMaxEventTime(instant.Of(t)) }
 
 // SetTime gives the bolt's emits this event time, until its method returns.
 // Otherwise they have that of the input, or else the latest of their anchors'.
@@ -53,7 +53,7 @@ func (b *BoltSpec) Watermarks(delay time.Duration) *BoltSpec {
 func (t *Task) Watermark() time.Time {
 	store := t.store()
 	store.WatermarkRead = true
-	return store.Times[state.Event].Time()
+	return store.Times[state.EventTime].Time()
 }
 
 // Timers has at most one timer for each of a task's keys. It is kept as [State] is.
@@ -87,7 +87,7 @@ func newTimedTable[V any](task *Task, name string, clock Clock, due func(*state.
 		panic(fmt.Sprintf("%q goes by event time, but no watermarks reach it; call Watermarks on the spout or bolt that sets the time", task.Component()))
 	}
 	out := task.info().Out
-	return newTable(task, name, state.Clock(clock), func(e *state.Entry[V], at instant.T) error {
+	return newTable(task, name, state.TimeDomain(clock), func(e *state.Entry[V], at instant.T) error {
 		defer out.SetTime(0)
 		return due(e, at, (*Collector)(out))
 	})

@@ -61,7 +61,7 @@ func (t *Topology) add(id string, role model.Role, newInstance func() any) spec 
 	c := &blueprint.Component{
 		Component: model.Component{ID: id, Role: role, Kind: model.Go, Parallelism: 1, Conf: conf.Config{}},
 		New:       newInstance,
-		Choosers:  map[[2]string]func([]int) flow.Chooser{},
+		Choosers:  map[[2]string]func([]int) flow.CustomGrouping{},
 	}
 	(*blueprint.Blueprint)(t).Add(c)
 	return spec{c}
@@ -116,7 +116,7 @@ func (b *BoltSpec) FromStream(component, stream string, g Grouping) *BoltSpec {
 	c := b.spec.c
 	c.Inputs = append(c.Inputs, model.Input{Component: component, Stream: stream, Grouping: g.declared})
 	if g.newChooser != nil {
-		c.Choosers[[2]string{component, stream}] = func(tasks []int) flow.Chooser {
+		c.Choosers[[2]string{component, stream}] = func(tasks []int) flow.CustomGrouping {
 			choose := g.newChooser(tasks)
 			return func(values []value.Value) []int { return choose(outer(values)) }
 		}

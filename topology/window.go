@@ -19,7 +19,7 @@ const LateStream = "late"
 
 // Windows says how each key's tuples are cut into windows.
 type Windows struct {
-	rule     window.Rule
+	rule     window.Spec
 	clock    Clock // 0 for windows by count
 	lateness time.Duration
 }
@@ -29,12 +29,12 @@ func (c Clock) Tumbling(size time.Duration) Windows { return c.Sliding(size, siz
 
 // Sliding windows begin every so often, and overlap if that is less than their size.
 func (c Clock) Sliding(size, every time.Duration) Windows {
-	return Windows{rule: window.Rule{Size: size, Slide: every}, clock: c}
+	return Windows{rule: window.Spec{Size: size, Slide: every}, clock: c}
 }
 
 // Session windows last until a key has had no tuple for the time of gap.
 func (c Clock) Session(gap time.Duration) Windows {
-	return Windows{rule: window.Rule{Size: gap, Session: true}, clock: c}
+	return Windows{rule: window.Spec{Size: gap, Session: true}, clock: c}
 }
 
 // TumblingCount windows have n tuples each.
@@ -42,7 +42,7 @@ func TumblingCount(n int) Windows { return SlidingCount(n, n) }
 
 // SlidingCount windows have n tuples, and begin with a key's first and then every so many.
 func SlidingCount(n, every int) Windows {
-	return Windows{rule: window.Rule{Size: time.Duration(n), Slide: time.Duration(every)}}
+	return Windows{rule: window.Spec{Size: time.Duration(n), Slide: time.Duration(every)}}
 }
 
 // Offset makes tumbling or sliding windows in time begin so much later: -8 hours, for the days of UTC+8.
@@ -125,7 +125,7 @@ type windowed[A any] struct {
 	Aggregate[A]
 	task      *Task
 	store     *state.Store
-	table     *state.Table[window.Open[A]]
+	table     *state.Table[window.KeyWindows[A]]
 	late      *Metric
 	emitsLate bool
 }
@@ -134,7 +134,7 @@ func (w *windowed[A]) Open(task *Task) error {
 	const name = "windows"
 	w.task, w.store, w.emitsLate = task, task.store(), task.info().IsRead(LateStream)
 	if w.clock == 0 {
-		w.table = newTable[window.Open[A]](task, name, state.NoClock, nil)
+		w.table = newTable[window.KeyWindows[A]](task, name, state.NoTimers, nil)
 	} else {
 		w.table = newTimedTable(task, name, w.clock, w.close)
 	}
@@ -147,7 +147,7 @@ func (w *windowed[A]) Open(task *Task) error {
 func (w *windowed[A]) Execute(in Tuple, out *Collector) error {
 	var at, watermark instant.T
 	if w.clock == EventTime {
-		at, watermark = flow.Tuple(in).Time(), w.store.Times[state.Event]
+		at, watermark = flow.Tuple(in).Time(), w.store.Times[state.EventTime]
 		if at == 0 {
 			return fmt.Errorf("a tuple from %q has no event time; call SetTime before it is emitted", in.Component())
 		} else if !w.rule.Covers(at) {
@@ -158,15 +158,15 @@ func (w *windowed[A]) Execute(in Tuple, out *Collector) error {
 	e := w.table.Edit(flow.Tuple(in).Key())
 	switch w.clock {
 	case ProcessingTime:
-		at = max(instant.Now(), w.store.Times[state.Wall])
+		at = max(instant.Now(), w.store.Times[state.ProcessingTime])
 	case 0:
-		at = e.Value.NextInCount()
+		at = e.Value.CountTuple()
 	}
-	panes, late := e.Value.Place(w.rule, at, w.expired(watermark), w.Merge)
+	panes, late := e.Value.Assign(w.rule, at, w.expired(watermark), w.Merge)
 	reopened := len(panes) > 0 && panes[0].End <= watermark
 	for i := range panes {
 		if w.Add != nil {
-			if err := w.Add(&panes[i].Sum, in); err != nil {
+			if err := w.Add(&panes[i].Accumulator, in); err != nil {
 				// The tuple comes again, and must not be counted twice.
 				e.Value.Retract(panes[:i])
 				w.schedule(e)
@@ -190,7 +190,7 @@ func (w *windowed[A]) Execute(in Tuple, out *Collector) error {
 }
 
 // closeOrCrash is close within Execute, where an error would fail just one tuple and lose the window.
-func (w *windowed[A]) closeOrCrash(e *state.Entry[window.Open[A]], now instant.T, out *Collector) {
+func (w *windowed[A]) closeOrCrash(e *state.Entry[window.KeyWindows[A]], now instant.T, out *Collector) {
 	if err := w.close(e, now, out); err != nil {
 		w.task.Crash(fmt.Errorf("in a window: %w", err))
 	}
@@ -215,8 +215,8 @@ func (w *windowed[A]) passOnLate(in Tuple, watermark instant.T, out *Collector) 
 }
 
 // close emits a key's windows that have ended by now, and drops those that take no more tuples.
-func (w *windowed[A]) close(e *state.Entry[window.Open[A]], now instant.T, out *Collector) error {
-	for pane, ok := e.Value.NextEnded(now); ok; pane, ok = e.Value.NextEnded(now) {
+func (w *windowed[A]) close(e *state.Entry[window.KeyWindows[A]], now instant.T, out *Collector) error {
+	for pane, ok := e.Value.TakeEnded(now); ok; pane, ok = e.Value.TakeEnded(now) {
 		closed := Window{Key: Key(e.Key()), Count: pane.Count}
 		if w.clock != 0 {
 			closed.Start, closed.End = pane.Start.Time(), pane.End.Time()
@@ -225,8 +225,8 @@ func (w *windowed[A]) close(e *state.Entry[window.Open[A]], now instant.T, out *
 			(*flow.Outbox)(out).SetTime(pane.End - 1)
 		}
 		err := w.task.call(callback{
-			run:      func() error { return w.Emit(closed, pane.Sum, out) },
-			describe: func() (string, Value) { return closed.describe(pane.Sum) },
+			run:      func() error { return w.Emit(closed, pane.Accumulator, out) },
+			describe: func() (string, Value) { return closed.describe(pane.Accumulator) },
 		})
 		if err != nil {
 			return err
@@ -237,8 +237,8 @@ func (w *windowed[A]) close(e *state.Entry[window.Open[A]], now instant.T, out *
 	return nil
 }
 
-func (w *windowed[A]) schedule(e *state.Entry[window.Open[A]]) {
-	if len(e.Value.Panes) == 0 && e.Value.Seen%int64(max(w.rule.Slide, 1)) == 0 {
+func (w *windowed[A]) schedule(e *state.Entry[window.KeyWindows[A]]) {
+	if len(e.Value.Windows) == 0 && e.Value.Seen%int64(max(w.rule.Slide, 1)) == 0 {
 		w.table.Remove(e)
 	} else if due := e.Value.Due(w.lateness); w.clock != 0 && e.Due() != due {
 		w.table.SetDue(e, due)
@@ -250,7 +250,7 @@ func (w *windowed[A]) Flush(out *Collector) (err error) {
 	if !w.store.InputEnded {
 		return nil
 	}
-	w.table.All(func(key state.Key, _ window.Open[A]) bool {
+	w.table.All(func(key state.Key, _ window.KeyWindows[A]) bool {
 		e := w.table.Edit(key)
 		e.Value.Seen = 0
 		err = w.close(e, instant.Last, out)

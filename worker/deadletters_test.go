@@ -141,7 +141,7 @@ func (r running) deadLetters(t *testing.T) (letters []deadletter.Letter) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	stored, err := deadletter.Read(t.Context(), folder.Files())
+	stored, err := deadletter.Read(t.Context(), folder.FileStore())
 	if err == nil {
 		err = stored.Each(func(l *deadletter.Letter) error {
 			letters = append(letters, *l)

@@ -11,7 +11,7 @@ import (
 // gathering relays as a shell bolt does, but never flushes.
 func gathering(in topology.Tuple, out *topology.Collector) error {
 	kept, async := in.Keep(), out.Async()
-	(*flow.Async)(async).Gather()
+	(*flow.AsyncHandle)(async).EnableBatching()
 	async.EmitAnchored([]topology.Tuple{kept}, in.Value(0))
 	async.Ack(kept)
 	return nil

@@ -179,7 +179,7 @@ func TestASavepointHasNoTransactionAndTheStatefulBoltsAreKnown(t *testing.T) {
 				t.Fatal(err)
 			}
 			m, err := log.Newest(t.Context())
-			if err != nil || slices.ContainsFunc(m.Parts, func(p checkpoint.Part) bool { return p.Transaction != nil }) != want {
+			if err != nil || slices.ContainsFunc(m.Snapshots, func(p checkpoint.TaskSnapshot) bool { return p.Transaction != nil }) != want {
 				t.Errorf("%s has %+v, %v", location, m, err)
 			}
 		}

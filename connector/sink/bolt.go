@@ -52,7 +52,7 @@ type batch[R any] struct {
 
 func (b *bolt[R]) Open(task *topology.Task) (err error) {
 	b.task, b.changed.L, b.deadIsRead = task, &b.mu, info(task).IsRead(connector.DeadStream)
-	if fields := info(task).Declared(connector.DeadStream); b.deadIsRead && !slices.Equal(fields, deadFields) {
+	if fields := info(task).OutputFields(connector.DeadStream); b.deadIsRead && !slices.Equal(fields, deadFields) {
 		return fmt.Errorf("the stream %q must have the fields %q, not %q", connector.DeadStream, deadFields, fields)
 	}
 	// Another client than gale submit has checked nothing.
@@ -67,7 +67,7 @@ func (b *bolt[R]) Open(task *topology.Task) (err error) {
 	b.transactional, _ = b.store.(Transactional)
 	b.lookup, _ = b.store.(Lookup[R])
 	if b.lookup != nil {
-		b.Emits = info(task).Declared(topology.DefaultStream)
+		b.Emits = info(task).OutputFields(topology.DefaultStream)
 		if b.Emits == nil {
 			return errors.Join(errors.New("a look-up needs the fields that it is to emit"), b.store.Close())
 		}
@@ -109,7 +109,7 @@ func (b *bolt[R]) Execute(in topology.Tuple, out *topology.Collector) error {
 	defer b.mu.Unlock()
 	if b.out == nil {
 		b.out = out.Async()
-		(*flow.Async)(b.out).Gather()
+		(*flow.AsyncHandle)(b.out).EnableBatching()
 	}
 	hasRoom := func() bool { return !b.full() && !b.rejects.full() }
 	if !hasRoom() && !b.await(hasRoom) {

@@ -56,7 +56,7 @@ type rejects[R any] struct {
 }
 
 func (r *rejects[R]) add(one rejected[R]) {
-	flow.Tuple(one.tuple).Suspect()
+	flow.Tuple(one.tuple).MarkSuspect()
 	r.hasUnproven = r.hasUnproven || one.unproven
 	for _, v := range one.tuple.Values() {
 		r.bytes += value.Value(v).Size()
@@ -289,7 +289,7 @@ func (b *bolt[R]) writeAgain(held []rejected[R]) (left []rejected[R], taken bool
 
 // storeDeadLetters returns the tuples that must be held on.
 func (b *bolt[R]) storeDeadLetters(held []rejected[R]) (unproven []rejected[R]) {
-	defer (*flow.Async)(b.out).Flush()
+	defer (*flow.AsyncHandle)(b.out).Flush()
 	for _, one := range held {
 		if one.unproven {
 			unproven = append(unproven, one)

@@ -97,7 +97,7 @@ func (b *bolt[R]) write(tuples []topology.Tuple, rows []R, d doubt) (refused []r
 
 // settle returns the rows that must be written again, and why. It adds to refused those that are blamed, and that no bolt takes.
 func (b *bolt[R]) settle(tuples []topology.Tuple, rows []R, faults []error, d doubt, refused *[]rejected[R]) (left []topology.Tuple, again []R, why error) {
-	defer (*flow.Async)(b.out).Flush()
+	defer (*flow.AsyncHandle)(b.out).Flush()
 	for i, t := range tuples {
 		fault := faults[i]
 		unproven := IsSuspect(fault) && d.successes == b.successes

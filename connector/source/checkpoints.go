@@ -67,7 +67,7 @@ func restoreTime(p *eventtime.Progress, millis topology.Value) {
 }
 
 func millisOf(p eventtime.Progress) topology.Value {
-	if reached := p.Reached(); reached != 0 {
+	if reached := p.MaxTime(); reached != 0 {
 		return topology.Int64(reached.Time().UnixMilli())
 	}
 	return topology.Int64(0)

@@ -126,7 +126,7 @@ func (s *spout) Fail(id topology.Value, _ *topology.SpoutCollector) error {
 		f.count++
 	}
 	wait := recordBackoff.Ceiling(f.count - 1)
-	excused := f.last.Transient && time.Since(f.firstAt) < flow.TransientPatience
+	excused := f.last.Transient && time.Since(f.firstAt) < flow.TransientGracePeriod
 	switch exhausted := f.count >= cmp.Or(s.reading.Attempts, defaultAttempts) && !excused; {
 	case !explained || f.to == deadLetters || !exhausted && !f.last.Final:
 	case f.last.Final || f.to == defaultStream && s.dead != nil || s.retries.isPoison(f):
@@ -175,7 +175,7 @@ func (s *spout) reject(id int64, why error) {
 
 // store makes a dead letter of a record.
 func (s *spout) store(id int64, p *partition, r *Record, f *failure, out *topology.SpoutCollector) {
-	(*flow.Outbox)(out).Primary().RejectFromSpout(flow.Address{Tracked: true}, value.Int64(id), flow.DeadLetter{
+	(*flow.Outbox)(out).DefaultRoute().RejectFromSpout(flow.EmitOptions{Tracked: true}, value.Int64(id), flow.DeadLetter{
 		Kind: f.kind, Reason: errors.New(f.last.Reason), Record: value.Value(s.asDeadLetter(p, r)), Position: s.Locate(value.Int64(id)),
 	})
 }

@@ -81,7 +81,7 @@ func (s *spout) setTime(p *partition, r *Record) (counts bool, _ error) {
 		r.Time, p.lastTime = t, t
 		return true, nil
 	case r.Value == nil:
-		r.Time = cmp.Or(p.lastTime, p.own.Reached().Time(), r.Time)
+		r.Time = cmp.Or(p.lastTime, p.own.MaxTime().Time(), r.Time)
 		return false, nil
 	}
 	return false, fmt.Errorf("it has no event time: %w", err)

@@ -98,12 +98,12 @@ func (s *spout) findColumns(info *taskinfo.Info) (err error) {
 	if s.reading.Format != nil && s.reading.TimePath != "" {
 		s.value.add(format.Field{Name: "time_path", Path: s.reading.TimePath})
 	}
-	s.columns, err = columnsOf(info.Declared(topology.DefaultStream), s.value, s.key)
+	s.columns, err = columnsOf(info.OutputFields(topology.DefaultStream), s.value, s.key)
 	if err != nil || s.columns == nil {
 		return cmp.Or(err, errors.New("the spout declares no fields on its default stream"))
 	}
 	if info.IsRead(connector.DeadStream) {
-		s.dead, err = columnsOf(info.Declared(connector.DeadStream), new(payload), new(payload))
+		s.dead, err = columnsOf(info.OutputFields(connector.DeadStream), new(payload), new(payload))
 		if err != nil {
 			return fmt.Errorf("the stream %q has records as the queue has them: %w", connector.DeadStream, err)
 		}

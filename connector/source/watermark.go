@@ -51,10 +51,10 @@ type timeRule struct {
 func (r timeRule) watermark(p *partition) instant.T {
 	at := instant.Last
 	if r.usesOwn {
-		at = eventtime.Behind(p.own.Reached(), r.delay)
+		at = eventtime.Watermark(p.own.MaxTime(), r.delay)
 	}
 	if r.usesAssigned {
-		at = min(at, eventtime.Behind(p.assigned.Reached(), r.assignedDelay))
+		at = min(at, eventtime.Watermark(p.assigned.MaxTime(), r.assignedDelay))
 	}
 	return at
 }

@@ -29,7 +29,7 @@ func takeDeadLetters(dir string) (letters []DeadLetter, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	stored, err := deadletter.Read(context.Background(), folder.Files())
+	stored, err := deadletter.Read(context.Background(), folder.FileStore())
 	if err != nil {
 		return nil, err
 	}

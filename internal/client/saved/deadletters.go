@@ -49,11 +49,11 @@ func deadLettersAt(ctx context.Context, nimbus thrift.Caller, location string) (
 		if _, err := os.Stat(dir); err != nil {
 			return nil, err
 		}
-		if inner, _ := os.ReadDir(filepath.Join(dir, checkpoint.DeadLettersFolder)); len(inner) > 0 {
-			return nil, fmt.Errorf("each topology has a folder of its own for dead letters; name one, such as %s", filepath.Join(dir, checkpoint.DeadLettersFolder, inner[0].Name()))
+		if inner, _ := os.ReadDir(filepath.Join(dir, checkpoint.DeadLettersDir)); len(inner) > 0 {
+			return nil, fmt.Errorf("each topology has a folder of its own for dead letters; name one, such as %s", filepath.Join(dir, checkpoint.DeadLettersDir, inner[0].Name()))
 		}
 	}
-	return deadletter.Read(ctx, folder.Files())
+	return deadletter.Read(ctx, folder.FileStore())
 }
 
 type exportedLetter struct {

@@ -58,7 +58,7 @@ func Dump(ctx context.Context, log *checkpoint.Log, s Selection, to io.Writer) (
 	buffered := bufio.NewWriter(to)
 	d := dumper{s, json.NewEncoder(buffered)}
 	d.out.SetEscapeHTML(false)
-	for _, p := range m.Parts {
+	for _, p := range m.Snapshots {
 		if err := d.part(p, func(c checkpoint.Chunk) ([]byte, error) { return log.ReadChunk(ctx, m.ID, c) }); err != nil {
 			return errors.Join(err, buffered.Flush())
 		}
@@ -82,7 +82,7 @@ func (d dumper) write(l line, value []byte) (err error) {
 	return d.out.Encode(l)
 }
 
-func (d dumper) part(p checkpoint.Part, read func(checkpoint.Chunk) ([]byte, error)) (err error) {
+func (d dumper) part(p checkpoint.TaskSnapshot, read func(checkpoint.Chunk) ([]byte, error)) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(p.Positions)) {
 		err = errors.Join(err, d.write(line{Component: p.Component, State: positions, Key: []any{name}}, p.Positions[name]))
 	}

@@ -60,7 +60,7 @@ func RemoveSavepoint(ctx context.Context, nimbus thrift.Caller, location string)
 	address, _, _ := strings.Cut(strings.TrimPrefix(log.String(), checkpoint.NimbusScheme), "?")
 	if ids, err := log.IDs(ctx); err != nil {
 		return err
-	} else if len(ids) == 0 || path.Base(path.Dir(address)) != checkpoint.SavepointsFolder {
+	} else if len(ids) == 0 || path.Base(path.Dir(address)) != checkpoint.SavepointsDir {
 		return fmt.Errorf("%s is no savepoint; name what gale savepoint has printed", location)
 	}
 	return log.Delete(ctx)
@@ -94,7 +94,7 @@ func List(ctx context.Context, log *checkpoint.Log) (rows []Row, _ error) {
 	for id, why := range damaged {
 		rows = append(rows, Row{Checkpoint: id, Error: why.Error()})
 	}
-	for _, id := range head.Line {
+	for _, id := range head.Retained {
 		if m, err := log.Read(ctx, id); errors.Is(err, checkpoint.ErrDamaged) {
 			rows = append(rows, Row{Checkpoint: id, Error: err.Error()})
 		} else if err != nil {
@@ -107,7 +107,7 @@ func List(ctx context.Context, log *checkpoint.Log) (rows []Row, _ error) {
 }
 
 func rowsOf(m *checkpoint.Manifest) (rows []Row) {
-	for _, p := range m.Parts {
+	for _, p := range m.Snapshots {
 		add := func(state string, bytes, keys int) {
 			at := slices.IndexFunc(rows, func(r Row) bool { return r.Component == p.Component && r.State == state })
 			if at < 0 {

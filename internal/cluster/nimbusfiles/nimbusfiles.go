@@ -14,8 +14,8 @@ import (
 )
 
 // Opener returns what opens folders, for a [checkpoint.Opener]. Only the workers of a topology can write.
-func Opener(nimbus thrift.Caller, topologyID string) func(name string) checkpoint.Files {
-	return func(name string) checkpoint.Files { return folder{nimbus, topologyID, name} }
+func Opener(nimbus thrift.Caller, topologyID string) func(name string) checkpoint.FileStore {
+	return func(name string) checkpoint.FileStore { return folder{nimbus, topologyID, name} }
 }
 
 type folder struct {

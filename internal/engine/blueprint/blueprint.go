@@ -31,7 +31,7 @@ type Component struct {
 	// Tick, if not 0, is finer than the whole seconds of topology.tick.tuple.freq.secs.
 	Tick time.Duration
 	// Choosers make the custom groupings, by source component and stream.
-	Choosers map[[2]string]func(tasks []int) flow.Chooser
+	Choosers map[[2]string]func(tasks []int) flow.CustomGrouping
 	// OpenDisk, if set, gives a task's keyed state a disk, in a new folder below parent.
 	OpenDisk func(parent string) (state.Disk, error)
 	// MayHaveState marks a bolt whose Open is unknown. HasWindows marks one that is known to have state, and EventTime one that needs watermarks.
@@ -68,7 +68,7 @@ func (b *Blueprint) Clone() *Blueprint {
 func (b *Blueprint) Components() []*Component { return b.components }
 
 // Chooser makes the function of a custom grouping.
-func (b *Blueprint) Chooser(stream *flow.Stream, bolt *flow.Component) flow.Chooser {
+func (b *Blueprint) Chooser(stream *flow.Stream, bolt *flow.Component) flow.CustomGrouping {
 	return b.Component(bolt.ID).Choosers[[2]string{stream.Source.ID, stream.ID}](bolt.Tasks())
 }
 

@@ -12,13 +12,13 @@ import (
 
 // Log is the checkpoints of one topology, or one savepoint.
 type Log struct {
-	files Files
+	files FileStore
 	// address is the folder or the bucket's path, and options the query that goes with it.
 	address, options string
 }
 
-// Files is a folder, a part of a bucket, or a folder that Nimbus keeps. Names have slashes. A file appears whole or not at all.
-type Files interface {
+// FileStore is a folder, a part of a bucket, or a folder that Nimbus keeps. Names have slashes. A file appears whole or not at all.
+type FileStore interface {
 	// Put stores a file that is durable at the latest when the next Create has returned.
 	Put(ctx context.Context, name string, data []byte) error
 	// Create stores a durable file. It fails with fs.ErrExist if there is one.
@@ -31,16 +31,16 @@ type Files interface {
 	Remove(ctx context.Context, name string) error
 }
 
-// Files returns all that lies at the log's location.
-func (l *Log) Files() Files { return l.files }
+// FileStore returns all that lies at the log's location.
+func (l *Log) FileStore() FileStore { return l.files }
 
 // NimbusScheme begins the location of a folder that Nimbus keeps.
 const NimbusScheme = "nimbus:"
 
 // The folders beside the topologies' own.
 const (
-	SavepointsFolder  = "savepoints"
-	DeadLettersFolder = "dead-letters"
+	SavepointsDir  = "savepoints"
+	DeadLettersDir = "dead-letters"
 )
 
 // Opener has what it takes to reach any location.
@@ -48,7 +48,7 @@ type Opener struct {
 	// Credentials may have a bucket's keys. Otherwise those come from the environment.
 	Credentials map[string]string
 	// Nimbus returns a folder that Nimbus keeps. It is nil outside a cluster.
-	Nimbus func(folder string) Files
+	Nimbus func(folder string) FileStore
 }
 
 // Open returns the log at a location, or in these folders below it.

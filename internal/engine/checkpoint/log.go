@@ -16,8 +16,8 @@ import (
 	"time"
 )
 
-// Kept is the number of checkpoints that stay.
-const Kept = 3
+// Retained is the number of checkpoints that stay.
+const Retained = 3
 
 // ErrFenced says that another coordinator has written to the log.
 var ErrFenced = errors.New("another worker has taken the checkpoints over")
@@ -74,8 +74,8 @@ type Head struct {
 	Writer Writer
 	// Latest is the newest checkpoint that is whole, or nil if there has never been one.
 	Latest *Manifest
-	// Line lists that and the ones to fall back to.
-	Line []int64
+	// Retained lists that and the ones to fall back to.
+	Retained []int64
 }
 
 // Head passes over the checkpoints that are known to be damaged, and adds those that it finds so.
@@ -100,7 +100,7 @@ func (l *Log) Head(ctx context.Context, damaged map[int64]error) (h Head, err er
 			first, ids, h.Writer = false, m.Before, m.Writer
 		}
 		if damaged[id] == nil && !m.Claim {
-			h.Latest, h.Line = m, append([]int64{id}, ids...)
+			h.Latest, h.Retained = m, append([]int64{id}, ids...)
 			return h, nil
 		}
 		passed = errors.Join(passed, damaged[id])
@@ -132,7 +132,7 @@ func (l *Log) Claim(ctx context.Context, head Head, writer Writer) (int64, error
 	if head.Writer.supersedes(writer) {
 		return 0, ErrFenced
 	}
-	claim := &Manifest{ID: head.ID, Writer: writer, Time: time.Now().UTC(), Claim: true, Nonce: rand.Text(), Before: head.Line}
+	claim := &Manifest{ID: head.ID, Writer: writer, Time: time.Now().UTC(), Claim: true, Nonce: rand.Text(), Before: head.Retained}
 	for range 2 {
 		claim.ID++
 		if err := l.Append(ctx, claim); err != nil {
@@ -231,7 +231,7 @@ func ChunksOf(name string, data []byte) (chunks []string, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range m.Parts {
+	for _, p := range m.Snapshots {
 		for _, c := range p.Chunks {
 			chunks = append(chunks, dataName(m.ID)+"/"+c.File)
 		}
@@ -264,7 +264,7 @@ func (l *Log) CopyTo(ctx context.Context, to *Log, m *Manifest) error {
 	if made, err := to.Read(ctx, m.ID); err == nil && made.Topology == m.Topology && made.Time.Equal(m.Time) {
 		return nil
 	}
-	for _, p := range m.Parts {
+	for _, p := range m.Snapshots {
 		for _, c := range p.Chunks {
 			data, err := l.ReadChunk(ctx, m.ID, c)
 			if err != nil {

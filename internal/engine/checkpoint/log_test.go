@@ -17,16 +17,16 @@ import (
 func TestFolder(t *testing.T) { checkpointtest.Run(t, t.TempDir(), nil) }
 
 // repeating makes each Create twice, as a client does whose first answer is lost.
-type repeating struct{ checkpoint.Files }
+type repeating struct{ checkpoint.FileStore }
 
 func (r repeating) Create(ctx context.Context, name string, data []byte) error {
-	_ = r.Files.Create(ctx, name, data)
-	return r.Files.Create(ctx, name, data)
+	_ = r.FileStore.Create(ctx, name, data)
+	return r.FileStore.Create(ctx, name, data)
 }
 
 func TestARepeatedCreateFencesOnlyRivals(t *testing.T) {
 	folder, _ := checkpoint.Open(t.TempDir(), nil)
-	log, _ := checkpoint.Opener{Nimbus: func(string) checkpoint.Files { return repeating{folder.Files()} }}.Open(checkpoint.NimbusScheme)
+	log, _ := checkpoint.Opener{Nimbus: func(string) checkpoint.FileStore { return repeating{folder.FileStore()} }}.Open(checkpoint.NimbusScheme)
 	last, err := log.Claim(t.Context(), checkpoint.Head{}, checkpoint.Writer{Epoch: 1})
 	if err != nil {
 		t.Fatal(err)

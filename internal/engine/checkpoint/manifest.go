@@ -58,12 +58,12 @@ type Manifest struct {
 	// Before lists the checkpoints that led up to the entry and are kept, the newest first.
 	Before []int64 `json:"before,omitempty"`
 	// Savepoint is the label of the request that the checkpoint was taken for, if any.
-	Savepoint string `json:"savepoint,omitempty"`
-	Parts     []Part `json:"parts,omitempty"`
+	Savepoint string         `json:"savepoint,omitempty"`
+	Snapshots []TaskSnapshot `json:"parts,omitempty"`
 }
 
-// Part is what one task has saved. Positions and the transaction are encoded values.
-type Part struct {
+// TaskSnapshot is what one task has saved. Positions and the transaction are encoded values.
+type TaskSnapshot struct {
 	Component string `json:"component"`
 	// Index is the task's place among the component's Tasks.
 	Index       int               `json:"index"`
@@ -89,7 +89,7 @@ const (
 )
 
 // Empty reports whether nothing is lost without the part.
-func (p *Part) Empty() bool {
+func (p *TaskSnapshot) Empty() bool {
 	return len(p.Positions) == 0 && p.Transaction == nil && len(p.Chunks) == 0
 }
 
@@ -104,7 +104,7 @@ type Chunk struct {
 
 // Size adds up the keyed state.
 func (m *Manifest) Size() (keys, bytes int64) {
-	for _, p := range m.Parts {
+	for _, p := range m.Snapshots {
 		for _, c := range p.Chunks {
 			keys, bytes = keys+int64(c.Keys), bytes+int64(c.Bytes)
 		}
@@ -115,7 +115,7 @@ func (m *Manifest) Size() (keys, bytes int64) {
 // CheckPositions refuses what no restore could make sense of: two positions in one partition.
 func (m *Manifest) CheckPositions() error {
 	seen := map[[2]string][]byte{}
-	for _, p := range m.Parts {
+	for _, p := range m.Snapshots {
 		for name, position := range p.Positions {
 			key := [2]string{p.Component, name}
 			if other, twice := seen[key]; twice && !bytes.Equal(other, position) {

@@ -14,8 +14,8 @@ import (
 	"github.com/gale/gale/internal/engine/checkpoint"
 )
 
-// Folder names the dead letters of a topology. They go by its name, and so outlast a kill.
-func Folder(name string) string { return checkpoint.DeadLettersFolder + "/" + name }
+// Dir names the dead letters of a topology. They go by its name, and so outlast a kill.
+func Dir(name string) string { return checkpoint.DeadLettersDir + "/" + name }
 
 // maxFileBytes has room for the largest tuple.
 const maxFileBytes = 48 << 20
@@ -25,7 +25,7 @@ func fileName(size int) string {
 }
 
 // list returns the files, the oldest first, and the sum of their sizes.
-func list(ctx context.Context, folder checkpoint.Files) (names []string, bytes int64, _ error) {
+func list(ctx context.Context, folder checkpoint.FileStore) (names []string, bytes int64, _ error) {
 	all, err := folder.List(ctx, "")
 	for _, name := range all {
 		if parts := strings.Split(name, "-"); len(parts) == 3 {
@@ -40,13 +40,13 @@ func list(ctx context.Context, folder checkpoint.Files) (names []string, bytes i
 
 // Snapshot is the dead letters of one moment.
 type Snapshot struct {
-	folder checkpoint.Files
+	folder checkpoint.FileStore
 	names  []string
 	files  map[string][]byte
 }
 
 // Read takes a snapshot.
-func Read(ctx context.Context, folder checkpoint.Files) (*Snapshot, error) {
+func Read(ctx context.Context, folder checkpoint.FileStore) (*Snapshot, error) {
 	s := &Snapshot{folder: folder, files: map[string][]byte{}}
 	// A file that is gone has been replaced, by one that the next listing has.
 	const attempts = 20

@@ -30,7 +30,7 @@ var errFull = errors.New("the dead-letter store is full")
 // WriterOptions configure a Writer.
 type WriterOptions struct {
 	// Open is called for each write, so that new credentials take effect.
-	Open     func() (checkpoint.Files, error)
+	Open     func() (checkpoint.FileStore, error)
 	MaxBytes int64
 	// Topology is the name to give in advice.
 	Topology string

@@ -37,8 +37,8 @@ func (p *Progress) Observe(t instant.T) bool {
 	return false
 }
 
-// Reached returns how far event time has come, or 0.
-func (p *Progress) Reached() instant.T {
+// MaxTime returns how far event time has come, or 0.
+func (p *Progress) MaxTime() instant.T {
 	if p.firstAhead != 0 {
 		p.horizon = instant.Now().Add(p.MaxAhead)
 		if p.firstAhead <= p.horizon {
@@ -48,8 +48,8 @@ func (p *Progress) Reached() instant.T {
 	return p.latest
 }
 
-// Behind returns the watermark for a time that has been reached, or 0 for none.
-func Behind(reached instant.T, delay time.Duration) instant.T {
+// Watermark returns the watermark for a time that has been reached, or 0 for none.
+func Watermark(reached instant.T, delay time.Duration) instant.T {
 	if reached == 0 {
 		return 0
 	}

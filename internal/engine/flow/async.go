@@ -10,10 +10,10 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// Shared lets other goroutines emit and ack for a bolt task. Unless it gathers, it holds
+// AsyncCollector lets other goroutines emit and ack for a bolt task. Unless it gathers, it holds
 // nothing back, and acks have an outbox of their own, so that they never wait behind an
 // emit that waits for credit.
-type Shared struct {
+type AsyncCollector struct {
 	own *Outbox
 
 	emitMu, ackMu sync.Mutex
@@ -25,10 +25,10 @@ type Shared struct {
 	awaited atomic.Bool
 }
 
-// NewShared returns the companion of a bolt's outbox. It costs little until it is used.
-func NewShared(own *Outbox) *Shared { return &Shared{own: own} }
+// NewAsyncCollector returns the companion of a bolt's outbox. It costs little until it is used.
+func NewAsyncCollector(own *Outbox) *AsyncCollector { return &AsyncCollector{own: own} }
 
-func (s *Shared) prepare() {
+func (s *AsyncCollector) prepare() {
 	s.once.Do(func() {
 		links := s.own.links
 		s.emits = newOutbox(links, links.sharedBell)
@@ -39,7 +39,7 @@ func (s *Shared) prepare() {
 }
 
 // Exclusively calls f on the task's goroutine while no other goroutine is within an emit or an ack.
-func (s *Shared) Exclusively(f func()) {
+func (s *AsyncCollector) Exclusively(f func()) {
 	s.emitMu.Lock()
 	defer s.emitMu.Unlock()
 	s.ackMu.Lock()
@@ -47,63 +47,63 @@ func (s *Shared) Exclusively(f func()) {
 	f()
 }
 
-// SetRun is Outbox.SetRun for all of a bolt's outboxes.
-func (s *Shared) SetRun(run int64) {
+// SetAttempt is Outbox.SetRun for all of a bolt's outboxes.
+func (s *AsyncCollector) SetAttempt(run int64) {
 	s.Exclusively(func() {
 		if s.ready.Load() > 0 {
-			s.emits.SetRun(run)
-			s.acks.SetRun(run)
+			s.emits.SetAttempt(run)
+			s.acks.SetAttempt(run)
 		}
-		s.own.SetRun(run)
+		s.own.SetAttempt(run)
 	})
 }
 
-// Await returns the number of emits so far. The next one nudges the task's bell.
-func (s *Shared) Await() int64 {
+// WatchEmits returns the number of emits so far. The next one nudges the task's bell.
+func (s *AsyncCollector) WatchEmits() int64 {
 	s.awaited.Store(true)
 	return s.emitted.Load()
 }
 
 // AddStats adds the counts of emits to stats. Any goroutine may call it.
-func (s *Shared) AddStats(stats *gale.TaskStats) {
+func (s *AsyncCollector) AddStats(stats *gale.TaskStats) {
 	if s.ready.Load() > 0 {
 		s.emits.AddStats(stats)
 	}
 }
 
-// Async is one bolt instance's use of Shared. It does nothing once that instance has ended.
-type Async struct {
-	shared *Shared
+// AsyncHandle is one bolt instance's use of Shared. It does nothing once that instance has ended.
+type AsyncHandle struct {
+	shared *AsyncCollector
 	life   context.Context
 	crash  func(recovered any)
 }
 
 // Attach makes the outbox hand out a handle for a new instance of the bolt.
 // A misuse on another goroutine must not end the worker, so it goes to crash.
-func (s *Shared) Attach(life context.Context, crash func(recovered any)) {
-	s.own.async = &Async{shared: s, life: life, crash: crash}
+func (s *AsyncCollector) Attach(life context.Context, crash func(recovered any)) {
+	s.own.async = &AsyncHandle{shared: s, life: life, crash: crash}
 }
 
 // Async returns the handle for the bolt's other goroutines.
-func (o *Outbox) Async() *Async {
+func (o *Outbox) Async() *AsyncHandle {
 	o.async.shared.prepare()
 	return o.async
 }
 
-func (a *Async) catch() {
+func (a *AsyncHandle) catch() {
 	if recovered := recover(); recovered != nil {
 		a.crash(recovered)
 	}
 }
 
 // Backpressured reports whether an emit waits for credit.
-func (a *Async) Backpressured() bool { return a.shared.own.links.Backpressured() }
+func (a *AsyncHandle) Backpressured() bool { return a.shared.own.links.Backpressured() }
 
 // Route is Outbox.Route.
-func (a *Async) Route(name string) *Route { return a.shared.emits.Route(name) }
+func (a *AsyncHandle) Route(name string) *Route { return a.shared.emits.Route(name) }
 
 // EmitAnchored is Outbox.EmitAnchored, but its result stays valid.
-func (a *Async) EmitAnchored(r *Route, direct int, anchors []Tuple, values []value.Value) []int {
+func (a *AsyncHandle) EmitAnchored(r *Route, direct int, anchors []Tuple, values []value.Value) []int {
 	defer a.catch()
 	s := a.shared
 	s.emitMu.Lock()
@@ -118,7 +118,7 @@ func (a *Async) EmitAnchored(r *Route, direct int, anchors []Tuple, values []val
 	tasks := s.emits.EmitAnchored(r, direct, anchors, values)
 	s.emitted.Add(1)
 	if s.awaited.Load() && s.awaited.Swap(false) {
-		s.own.bell.Nudge()
+		s.own.bell.Wake()
 	}
 	if len(tasks) == 1 {
 		return s.emits.lanes[tasks[0]].to[:]
@@ -126,13 +126,13 @@ func (a *Async) EmitAnchored(r *Route, direct int, anchors []Tuple, values []val
 	return slices.Clone(tasks)
 }
 
-// Settle is Outbox.Settle.
-func (a *Async) Settle(v Verdict, t Tuple) { a.settle(v, t, errFailed) }
+// SendAck is Outbox.Settle.
+func (a *AsyncHandle) SendAck(v AckKind, t Tuple) { a.settle(v, t, errFailed) }
 
 // Fail fails a kept tuple for a reason.
-func (a *Async) Fail(t Tuple, why error) { a.settle(Fail, t, why) }
+func (a *AsyncHandle) Fail(t Tuple, why error) { a.settle(Fail, t, why) }
 
-func (a *Async) settle(v Verdict, t Tuple, why error) {
+func (a *AsyncHandle) settle(v AckKind, t Tuple, why error) {
 	defer a.catch()
 	s := a.shared
 	s.ackMu.Lock()
@@ -143,7 +143,7 @@ func (a *Async) settle(v Verdict, t Tuple, why error) {
 }
 
 // Reject is Outbox.Reject.
-func (a *Async) Reject(t Tuple, kind DeadLetterKind, why error) {
+func (a *AsyncHandle) Reject(t Tuple, kind DeadLetterKind, why error) {
 	defer a.catch()
 	s := a.shared
 	s.emitMu.Lock()

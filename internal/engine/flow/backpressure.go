@@ -13,7 +13,7 @@ func (o *Outbox) awaitCredit(lanes []*lane) *lane {
 		if o.congested == nil {
 			o.congested = lanes
 		}
-		o.bell.Ring()
+		o.bell.Interrupt()
 		return least
 	}
 	o.Flush()
@@ -26,7 +26,7 @@ func (o *Outbox) awaitCredit(lanes []*lane) *lane {
 	}()
 	for {
 		if l := resumed(lanes); l != nil {
-			o.Resume()
+			o.NoteResumed()
 			return l
 		}
 		select {
@@ -50,8 +50,8 @@ func resumed(lanes []*lane) *lane {
 	return nil
 }
 
-// Congested reports whether a spout has run out of credit. If so, its bell's Wait ends when credit returns.
-func (o *Outbox) Congested() bool {
+// WatchCongestion reports whether a spout has run out of credit. If so, its bell's Wait ends when credit returns.
+func (o *Outbox) WatchCongestion() bool {
 	if o.congested != nil && resumed(o.congested) != nil {
 		o.congested = nil
 	}

@@ -27,20 +27,20 @@ type Batch struct {
 	// untracked and of this Stream, which has at least one field.
 	Plain   int
 	Stream  uint32
-	Entries []Entry
+	Entries []BatchEntry
 	// Values holds each tuple's fields, followed by its further trees as pairs of root and edge.
 	// In a batch of one Explain or Reject it holds the reason.
 	Values []value.Value
 	// Times has each tuple's event time, unless none has one.
 	Times []instant.T
-	// Run counts the starts of a topology with checkpoints, and is 0 in others.
-	Run int64
-	// Mark takes effect after the tuples.
-	Mark Mark
+	// Attempt counts the starts of a topology with checkpoints, and is 0 in others.
+	Attempt int64
+	// Control takes effect after the tuples.
+	Control ControlEvent
 	// Cost is returned to Lender when the batch is released.
-	Cost   Cost
-	Lender Lender
-	class  int
+	Cost     Cost
+	ReturnTo CreditReturner
+	class    int
 	// older and newer link the batches of an inbox that have tracked tuples.
 	older, newer *Batch
 }
@@ -48,33 +48,33 @@ type Batch struct {
 // Len is the number of tuples or acks.
 func (b *Batch) Len() int { return b.Plain + len(b.Entries) }
 
-// Entry is a tuple or an ack.
-type Entry struct {
+// BatchEntry is a tuple or an ack.
+type BatchEntry struct {
 	// Root is the tuple's first tree, or 0 if it is not tracked.
-	Root Root
-	// Edge is the tuple's id in that tree, or the value that an ack folds into it.
-	Edge uint64
+	Root RootID
+	// EdgeID is the tuple's id in that tree, or the value that an ack folds into it.
+	EdgeID uint64
 	// Stream is a tuple's Stream.Index, or an ack's Verdict.
 	Stream uint32
-	// More is the number of further trees.
-	More uint32
+	// ExtraRoots is the number of further trees.
+	ExtraRoots uint32
 }
 
-// Mark is a signal that keeps its place among the tuples of a task pair.
-type Mark struct {
-	Kind MarkKind
+// ControlEvent is a signal that keeps its place among the tuples of a task pair.
+type ControlEvent struct {
+	Kind ControlKind
 	// Arg belongs to the kind.
 	Arg int64
 	// Count is how many tuples the sender has sent to this task in this run.
 	Count int64
 }
 
-// MarkKind says what a mark signals. A task ignores kinds that it does not know.
-type MarkKind uint8
+// ControlKind says what a mark signals. A task ignores kinds that it does not know.
+type ControlKind uint8
 
 // The kinds of mark.
 const (
-	NoMark MarkKind = iota
+	NoControl ControlKind = iota
 	// EndOfStream says that the sender's input has ended.
 	EndOfStream
 	// Watermark promises that no more event times come from before Arg, an instant.T.
@@ -87,9 +87,9 @@ const (
 	Stop
 )
 
-// Sink takes batches, and owns them from then on. Deliver never blocks:
+// BatchReceiver takes batches, and owns them from then on. Deliver never blocks:
 // credits bound what is delivered.
-type Sink interface {
+type BatchReceiver interface {
 	Deliver(*Batch)
 }
 
@@ -125,7 +125,7 @@ func NewPlainBatch(stream uint32, tuples, values int) *Batch {
 
 func (b *Batch) setEntries(n int) {
 	if cap(b.Entries) < n {
-		b.Entries = make([]Entry, classSizes[b.class])
+		b.Entries = make([]BatchEntry, classSizes[b.class])
 	}
 	b.Plain, b.Entries = 0, b.Entries[:n]
 }
@@ -142,8 +142,8 @@ func (b *Batch) SetTimes() []instant.T {
 
 // Release returns the batch's credit, and recycles it.
 func (b *Batch) Release() {
-	if b.Lender != nil {
-		b.Lender.Return(b.Cost)
+	if b.ReturnTo != nil {
+		b.ReturnTo.Return(b.Cost)
 	}
 	b.Recycle()
 }
@@ -158,8 +158,10 @@ func (b *Batch) Recycle() {
 	batchPools[b.class].Put(b)
 }
 
-// Width is the number of values that e, an entry of a batch of tuples, takes up.
-func (g *Graph) Width(e *Entry) int { return len(g.Streams[e.Stream].Fields) + 2*int(e.More) }
+// ValueCount is the number of values that e, an entry of a batch of tuples, takes up.
+func (g *Graph) ValueCount(e *BatchEntry) int {
+	return len(g.Streams[e.Stream].Fields) + 2*int(e.ExtraRoots)
+}
 
 func contentSize(values []value.Value) int {
 	size := 0

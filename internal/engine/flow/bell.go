@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 )
 
-// Bell gets a goroutine's attention, whether it is busy, parked, or blocked in a spout's Next.
-type Bell struct {
+// Notifier gets a goroutine's attention, whether it is busy, parked, or blocked in a spout's Next.
+type Notifier struct {
 	rung atomic.Bool
 	wake chan struct{}
 
@@ -15,15 +15,15 @@ type Bell struct {
 	cancel context.CancelFunc
 }
 
-// NewBell returns a silent bell.
-func NewBell() *Bell { return &Bell{wake: make(chan struct{}, 1)} }
+// NewNotifier returns a silent bell.
+func NewNotifier() *Notifier { return &Notifier{wake: make(chan struct{}, 1)} }
 
-// Ring says that there is something to attend to. Any goroutine may call it.
-func (b *Bell) Ring() {
+// Interrupt says that there is something to attend to. Any goroutine may call it.
+func (b *Notifier) Interrupt() {
 	if b.rung.Swap(true) {
 		return
 	}
-	b.Nudge()
+	b.Wake()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.cancel != nil {
@@ -31,31 +31,31 @@ func (b *Bell) Ring() {
 	}
 }
 
-// Nudge wakes the goroutine if it is parked, and does not disturb it otherwise.
-func (b *Bell) Nudge() {
+// Wake wakes the goroutine if it is parked, and does not disturb it otherwise.
+func (b *Notifier) Wake() {
 	select {
 	case b.wake <- struct{}{}:
 	default:
 	}
 }
 
-// Rung is cheap enough to ask for every tuple.
-func (b *Bell) Rung() bool { return b.rung.Load() }
+// Interrupted is cheap enough to ask for every tuple.
+func (b *Notifier) Interrupted() bool { return b.rung.Load() }
 
-// Answer silences the bell, and reports whether it had rung. The caller then
+// ClearInterrupt silences the bell, and reports whether it had rung. The caller then
 // looks at everything that rings it.
-func (b *Bell) Answer() bool { return b.rung.Load() && b.rung.Swap(false) }
+func (b *Notifier) ClearInterrupt() bool { return b.rung.Load() && b.rung.Swap(false) }
 
 // Wait parks until the bell rings. It may return earlier.
-func (b *Bell) Wait() {
-	if !b.Rung() {
+func (b *Notifier) Wait() {
+	if !b.Interrupted() {
 		<-b.wake
 	}
 }
 
 // Context returns a context that ends when the bell rings. If it has rung
 // already, the context may not end: check Rung after this call.
-func (b *Bell) Context() context.Context {
+func (b *Notifier) Context() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	b.mu.Lock()
 	defer b.mu.Unlock()

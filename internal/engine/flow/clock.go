@@ -20,8 +20,8 @@ type clock struct {
 	reportsTimes, reported, untraceable bool
 }
 
-// ResetClock forgets all event time so far. Times more than maxAhead past the wall clock will not count.
-func (o *Outbox) ResetClock(maxAhead time.Duration, reportsTimes bool) {
+// ResetEventTime forgets all event time so far. Times more than maxAhead past the wall clock will not count.
+func (o *Outbox) ResetEventTime(maxAhead time.Duration, reportsTimes bool) {
 	progress := eventtime.Progress{MaxAhead: maxAhead}
 	o.clock = clock{emitted: progress, stated: progress, reportsTimes: reportsTimes}
 }
@@ -52,18 +52,18 @@ func (o *Outbox) eventTime() instant.T {
 	return o.time
 }
 
-// SetReached says how far event time has come. From then on, the times of emits no longer do.
-func (o *Outbox) SetReached(t instant.T) {
+// SetMaxEventTime says how far event time has come. From then on, the times of emits no longer do.
+func (o *Outbox) SetMaxEventTime(t instant.T) {
 	o.states = true
 	o.stated.Observe(t)
 }
 
-// Reached returns how far event time has come in this outbox, or 0.
-func (o *Outbox) Reached() instant.T {
+// MaxEventTime returns how far event time has come in this outbox, or 0.
+func (o *Outbox) MaxEventTime() instant.T {
 	if o.states {
-		return o.stated.Reached()
+		return o.stated.MaxTime()
 	}
-	return o.emitted.Reached()
+	return o.emitted.MaxTime()
 }
 
 // SwapProgress makes the emits that follow count in p, and returns where they have counted so far.

@@ -9,7 +9,7 @@ type Cursor Outbox
 type position struct {
 	// offset is where the next tuple's values begin. In a plain batch they end at plainEnd.
 	offset, plainEnd int
-	entries          []Entry
+	entries          []BatchEntry
 	next             int
 	// times are those of the tuples to come.
 	times []instant.T
@@ -35,8 +35,8 @@ func (c *Cursor) readFrom(stream uint32) {
 	}
 }
 
-// Left is the number of the batch's tuples that the cursor has yet to reach.
-func (c *Cursor) Left() int {
+// Remaining is the number of the batch's tuples that the cursor has yet to reach.
+func (c *Cursor) Remaining() int {
 	if c.plainEnd > 0 {
 		return (c.plainEnd - c.offset) / c.input.width
 	}
@@ -61,7 +61,7 @@ func (c *Cursor) Next() (Tuple, bool) {
 		return Tuple{}, false
 	}
 	in, e := &c.input, &c.entries[c.next]
-	edge := e.Edge
+	edge := e.EdgeID
 	switch l := c.ackLane; {
 	case in.root == 0:
 	case len(in.more) > 0:
@@ -70,7 +70,7 @@ func (c *Cursor) Next() (Tuple, bool) {
 		// The tree cannot end before the next tuple does, so that one's ack speaks for both.
 		edge ^= in.edge ^ in.children
 	case l.to[0] == in.root.Task() && uint(l.count.n) < uint(len(l.entries)) && c.events+1 < c.paceAt.Load():
-		l.entries[l.count.n] = Entry{Root: in.root, Edge: in.edge ^ in.children}
+		l.entries[l.count.n] = BatchEntry{Root: in.root, EdgeID: in.edge ^ in.children}
 		l.count.Add(1)
 		c.events++
 	default:
@@ -79,7 +79,7 @@ func (c *Cursor) Next() (Tuple, bool) {
 	c.next++
 	in.generation++
 	in.root, in.edge, in.children = e.Root, edge, 0
-	if e.Stream != c.stream || e.More != 0 {
+	if e.Stream != c.stream || e.ExtraRoots != 0 {
 		return c.enterRarely(e)
 	}
 	return c.enter(), true
@@ -111,11 +111,11 @@ func (c *Cursor) enter() Tuple {
 }
 
 // enterRarely is enter for a tuple of another stream than the last, or of several trees.
-func (c *Cursor) enterRarely(e *Entry) (Tuple, bool) {
+func (c *Cursor) enterRarely(e *BatchEntry) (Tuple, bool) {
 	c.readFrom(e.Stream)
 	t, in := c.enter(), &c.input
-	for range e.More {
-		in.more = append(in.more, ref{Root(in.values[c.offset].Int()), uint64(in.values[c.offset+1].Int())})
+	for range e.ExtraRoots {
+		in.more = append(in.more, ref{RootID(in.values[c.offset].Int()), uint64(in.values[c.offset+1].Int())})
 		c.offset += 2
 	}
 	return t, true
@@ -144,8 +144,8 @@ func (c *Cursor) Retry(parked Tuple) Tuple {
 	return c.Current()
 }
 
-// Park takes the current tuple, which has failed, from the bolt. Its trees stay open.
-func (c *Cursor) Park() Tuple {
+// KeepForRetry takes the current tuple, which has failed, from the bolt. Its trees stay open.
+func (c *Cursor) KeepForRetry() Tuple {
 	c.input.source.failed.Add(1)
 	return c.keepParked()
 }
@@ -169,12 +169,12 @@ func (c *Cursor) Finish() { c.finish(Ack) }
 func (c *Cursor) Fail(why error) {
 	c.input.source.failed.Add(1)
 	if why != nil {
-		c.links.Explain(c.Current(), why)
+		c.links.SendFailReason(c.Current(), why)
 	}
 	c.finish(Fail)
 }
 
-func (c *Cursor) finish(v Verdict) {
+func (c *Cursor) finish(v AckKind) {
 	in := &c.input
 	in.generation++
 	(*Outbox)(c).judge(v, in)

@@ -42,7 +42,7 @@ func (o *Outbox) Emit(r *Route, direct int, values []value.Value) []int {
 	case uint(n) < uint(len(l.entries)):
 		edge := o.newEdge()
 		o.input.children ^= edge
-		l.entries[n] = Entry{Root: root, Edge: edge, Stream: r.index}
+		l.entries[n] = BatchEntry{Root: root, EdgeID: edge, Stream: r.index}
 	default:
 		return o.emitOn(r, l, values)
 	}
@@ -64,15 +64,15 @@ func (o *Outbox) emitOn(r *Route, l *lane, values []value.Value) []int {
 	if content > MaxTupleBytes {
 		return o.emitFromInput(r, 0, values)
 	}
-	e := Entry{Root: o.input.root, Edge: o.newEdge(), Stream: r.index}
-	o.input.children ^= e.Edge
+	e := BatchEntry{Root: o.input.root, EdgeID: o.newEdge(), Stream: r.index}
+	o.input.children ^= e.EdgeID
 	o.put(l, e, o.eventTime(), values, content)
 	r.emitted.Add(1)
 	o.counted()
 	return l.to[:]
 }
 
-func (o *Outbox) put(l *lane, e Entry, at instant.T, values []value.Value, content int) {
+func (o *Outbox) put(l *lane, e BatchEntry, at instant.T, values []value.Value, content int) {
 	if !l.fits(len(values)) {
 		o.makeRoom(l, e.Stream, len(values))
 	}
@@ -128,10 +128,10 @@ func (o *Outbox) EmitAnchored(r *Route, direct int, anchors []Tuple, values []va
 		at = max(at, anchors[i].Time())
 	}
 	for _, l := range s.lanes {
-		e := Entry{Stream: r.index}
+		e := BatchEntry{Stream: r.index}
 		s.values = s.values[:len(values)]
 		if refs := o.branch(anchors); len(refs) > 0 {
-			e.Root, e.Edge, e.More = refs[0].root, refs[0].edge, uint32(len(refs)-1)
+			e.Root, e.EdgeID, e.ExtraRoots = refs[0].root, refs[0].edge, uint32(len(refs)-1)
 			for _, ref := range refs[1:] {
 				s.values = append(s.values, value.Int64(int64(ref.root)), value.Int64(int64(ref.edge)))
 			}
@@ -165,7 +165,7 @@ func (o *Outbox) refuse(anchors []Tuple, why error) {
 	o.links.report(why)
 	if h := o.links.Failures; h == nil || !h.Refused(o, anchors, why) {
 		for _, ref := range o.branch(anchors) {
-			o.links.explain(Reject, ref.root, why, 0)
+			o.links.explain(FailPermanently, ref.root, why, 0)
 			o.acknowledge(Fail, ref.root, 0)
 		}
 	}
@@ -226,8 +226,8 @@ func (o *Outbox) addChild(parent *record, edge uint64) bool {
 	return true
 }
 
-// Address is what a spout says of an emit, beside its stream and its message id.
-type Address struct {
+// EmitOptions is what a spout says of an emit, beside its stream and its message id.
+type EmitOptions struct {
 	// Direct is the task of a direct emit, or 0.
 	Direct int32
 	// Tracked makes the tuple the start of a tree, whose outcome comes back with the id.
@@ -235,7 +235,7 @@ type Address struct {
 }
 
 // EmitFromSpout is Emit for a spout.
-func (r *Route) EmitFromSpout(a Address, id value.Value, values []value.Value) []int {
+func (r *Route) EmitFromSpout(a EmitOptions, id value.Value, values []value.Value) []int {
 	o := r.outbox
 	if !a.Tracked {
 		return o.Emit(r, int(a.Direct), values)
@@ -252,7 +252,7 @@ func (r *Route) EmitFromSpout(a Address, id value.Value, values []value.Value) [
 	return tasks
 }
 
-func (r *Route) emitTree(a Address, id value.Value, values []value.Value) []int {
+func (r *Route) emitTree(a EmitOptions, id value.Value, values []value.Value) []int {
 	o := r.outbox
 	if !r.declared {
 		panic(Misuse{r.check(len(values), 0)})

@@ -12,13 +12,13 @@ import (
 // PanicError must be called while the panicking frames are on the stack.
 func PanicError(recovered any) error { return fmt.Errorf("panic: %v\n\n%s", recovered, debug.Stack()) }
 
-// TransientPatience is how long a tuple must fail with transient errors before it can be poison.
+// TransientGracePeriod is how long a tuple must fail with transient errors before it can be poison.
 // It cannot be for ever, since the tuple may itself name a host that does not exist.
-const TransientPatience = 10 * time.Minute
+const TransientGracePeriod = 10 * time.Minute
 
-// IsExcused reports whether the error of a tuple that first failed at firstFailedAt says nothing against it yet.
-func IsExcused(err error, firstFailedAt int64) bool {
-	return IsTransient(err) && time.Duration(Now()-firstFailedAt) < TransientPatience
+// InGracePeriod reports whether the error of a tuple that first failed at firstFailedAt says nothing against it yet.
+func InGracePeriod(err error, firstFailedAt int64) bool {
+	return IsTransient(err) && time.Duration(Now()-firstFailedAt) < TransientGracePeriod
 }
 
 // IsTransient reports whether an error tells of an outage.

@@ -35,9 +35,9 @@ type DeadLetter struct {
 	Time   instant.T
 	// Position is set by a spout. A bolt names the Roots, whose spouts then store theirs.
 	Position string
-	Roots    []Root
+	Roots    []RootID
 	// Acks keep the trees open. They are to be sent once the letter is durable.
-	Acks []Entry
+	Acks []BatchEntry
 }
 
 // maxLocated bounds the source positions of one dead letter.
@@ -45,17 +45,17 @@ const maxLocated = 16
 
 // Reject stores a tuple as a dead letter. The caller still settles it.
 func (o *Outbox) Reject(t Tuple, kind DeadLetterKind, why error) {
-	roots := t.Origins()
+	roots := t.OriginalRoots()
 	letter := DeadLetter{Kind: kind, Reason: why, Record: t.AsMap(), Time: t.Time(), Roots: roots[:min(len(roots), maxLocated)]}
-	locate := Locate
+	locate := LocateRecord
 	if kind == Poison {
-		locate = Poisoned
+		locate = LocatePoisonRecord
 	}
-	o.links.SendVerdicts(t.appendLocates(nil, locate))
+	o.links.SendAcks(t.appendLocates(nil, locate))
 	// With checkpoints, the letter is durable together with the tuple's other effects.
 	if o.links.run.Load() == 0 {
 		for _, ref := range o.branch([]Tuple{t}) {
-			letter.Acks = append(letter.Acks, Entry{Root: ref.root, Edge: ref.edge})
+			letter.Acks = append(letter.Acks, BatchEntry{Root: ref.root, EdgeID: ref.edge})
 		}
 	}
 	o.links.StoreDeadLetter(letter)
@@ -65,29 +65,29 @@ func (o *Outbox) Reject(t Tuple, kind DeadLetterKind, why error) {
 func (o *Outbox) StoreDeadLetter(letter DeadLetter) { o.links.StoreDeadLetter(letter) }
 
 // appendLocates appends the requests for the tuple's source positions.
-func (t Tuple) appendLocates(verdicts []Entry, locate Verdict) []Entry {
+func (t Tuple) appendLocates(verdicts []BatchEntry, locate AckKind) []BatchEntry {
 	roots := t.Roots()
 	for _, root := range roots[:min(len(roots), maxLocated)] {
-		verdicts = append(verdicts, Entry{Root: root, Stream: uint32(locate)})
+		verdicts = append(verdicts, BatchEntry{Root: root, Stream: uint32(locate)})
 	}
 	return verdicts
 }
 
 // RejectFromSpout stores a dead letter in place of an emit. A tracked one is acked once it is durable.
-func (r *Route) RejectFromSpout(a Address, id value.Value, letter DeadLetter) {
+func (r *Route) RejectFromSpout(a EmitOptions, id value.Value, letter DeadLetter) {
 	o := r.outbox
 	letter.Time = o.eventTime()
 	if a.Tracked && !r.declared {
 		panic(Misuse{r.check(0, 0)})
 	}
-	var root Root
+	var root RootID
 	var edge uint64
 	if a.Tracked {
 		root = o.trees.begin(r, id, 0, false)
 	}
 	if root != 0 && o.links.run.Load() == 0 {
 		edge = o.newEdge()
-		letter.Acks = []Entry{{Root: root, Edge: edge}}
+		letter.Acks = []BatchEntry{{Root: root, EdgeID: edge}}
 	}
 	o.links.StoreDeadLetter(letter)
 	o.trees.seal(root, edge)
@@ -99,32 +99,32 @@ const maxReasonBytes = 2 << 10
 
 // explain tells a connector's spout why a tree is about to fail, so that its dead letter can say so.
 // It adds how many tuples the task has acked, by which the spout tells a poison record from a bolt that fails all.
-func (k *Links) explain(v Verdict, root Root, why error, acked int64) {
+func (k *OutputGate) explain(v AckKind, root RootID, why error, acked int64) {
 	if spout := k.net.Graph.ComponentOf(root.Task()); spout != nil && spout.IsPartitioned() {
 		b := NewBatch(1, 1)
-		b.Entries[0] = Entry{Root: root, Edge: uint64(acked), Stream: uint32(v)}
+		b.Entries[0] = BatchEntry{Root: root, EdgeID: uint64(acked), Stream: uint32(v)}
 		b.Values[0] = value.String(fmt.Sprintf("in %q: %.*v", k.component.ID, maxReasonBytes, why))
 		k.deliverAcks(b)
 	}
 }
 
-// Explain says why a tuple is about to fail. Any goroutine that owns the tuple may call it.
-func (k *Links) Explain(t Tuple, why error) {
-	verdict := Explain
+// SendFailReason says why a tuple is about to fail. Any goroutine that owns the tuple may call it.
+func (k *OutputGate) SendFailReason(t Tuple, why error) {
+	verdict := FailReason
 	if IsTransient(why) {
-		verdict = Unavailable
+		verdict = TransientFailReason
 	}
 	for _, root := range t.Roots() {
 		k.explain(verdict, root, why, t.rec.ledger.Acked())
 	}
 }
 
-// GiveUp is Reject for a tuple that keeps failing. If a bolt reads the dead stream
+// RejectPoison is Reject for a tuple that keeps failing. If a bolt reads the dead stream
 // of the connector that it has come from, the source record goes there instead.
-func (o *Outbox) GiveUp(t Tuple, why error) {
+func (o *Outbox) RejectPoison(t Tuple, why error) {
 	roots := t.Roots()
-	if len(roots) == 1 && o.links.net.Graph.ComponentOf(roots[0].Task()).DivertsRecords() {
-		o.links.explain(Reject, roots[0], why, 0)
+	if len(roots) == 1 && o.links.net.Graph.ComponentOf(roots[0].Task()).HasDeadStreamReader() {
+		o.links.explain(FailPermanently, roots[0], why, 0)
 		return
 	}
 	o.Reject(t, Poison, why)
@@ -133,7 +133,7 @@ func (o *Outbox) GiveUp(t Tuple, why error) {
 // DeadStream is where a connector emits what cannot be worked off.
 const DeadStream = "dead"
 
-// DivertsRecords reports whether the component is a connector's spout whose dead stream is read.
-func (c *Component) DivertsRecords() bool {
+// HasDeadStreamReader reports whether the component is a connector's spout whose dead stream is read.
+func (c *Component) HasDeadStreamReader() bool {
 	return c.IsPartitioned() && slices.ContainsFunc(c.Outputs, func(s *Stream) bool { return s.ID == DeadStream && len(s.subscriptions) > 0 })
 }

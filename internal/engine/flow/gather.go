@@ -5,10 +5,10 @@ import "time"
 // gatherTime is the longest that a gathered tuple or ack waits.
 const gatherTime = 4 * time.Millisecond
 
-// Gather lets emits and acks wait for one another, until Flush or for gatherTime.
+// EnableBatching lets emits and acks wait for one another, until Flush or for gatherTime.
 // It is for a caller that knows when it is about to block. Waking the receiver
 // of each tuple costs a shell component more than its whole message does.
-func (a *Async) Gather() {
+func (a *AsyncHandle) EnableBatching() {
 	a.eachOutbox(func(o *Outbox) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
@@ -17,9 +17,9 @@ func (a *Async) Gather() {
 }
 
 // Flush sends what was gathered.
-func (a *Async) Flush() { a.eachOutbox((*Outbox).Flush) }
+func (a *AsyncHandle) Flush() { a.eachOutbox((*Outbox).Flush) }
 
-func (a *Async) eachOutbox(f func(*Outbox)) {
+func (a *AsyncHandle) eachOutbox(f func(*Outbox)) {
 	s := a.shared
 	s.emitMu.Lock()
 	f(s.emits)
@@ -43,7 +43,7 @@ func (o *Outbox) gather() {
 }
 
 // sendGathered keeps the emits so far ahead of a mark. It does not wait for one that waits for credit.
-func (s *Shared) sendGathered() {
+func (s *AsyncCollector) sendGathered() {
 	if s.ready.Load() > 0 {
 		s.emits.mu.Lock()
 		defer s.emits.mu.Unlock()

@@ -31,8 +31,8 @@ type Component struct {
 	Sources []*Component
 	// Feedback are those that do.
 	Feedback []*Component
-	// Timed says that watermarks come from the component: its own, or those of its sources.
-	Timed bool
+	// HasWatermarks says that watermarks come from the component: its own, or those of its sources.
+	HasWatermarks bool
 	// ReportsTimes marks a bolt that sets event time, and has only such spouts upstream. It reports
 	// each time to them, since they know the partitions. RelaysTimes marks them and the bolts between.
 	ReportsTimes, RelaysTimes bool

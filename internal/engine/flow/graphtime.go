@@ -3,10 +3,10 @@ package flow
 import "slices"
 
 func (c *Component) markTimed() {
-	if c.Timed {
+	if c.HasWatermarks {
 		return
 	}
-	c.Timed = true
+	c.HasWatermarks = true
 	for _, stream := range c.Outputs {
 		for _, sub := range stream.subscriptions {
 			if !sub.closesCycle {
@@ -42,13 +42,13 @@ func (c *Component) Upstream() (upstream []*Component) {
 	return upstream
 }
 
-// HeedsWatermarksOf reports whether the bolt waits for the watermarks of one of its sources.
-func (c *Component) HeedsWatermarksOf(source *Component) bool {
-	return source.Timed || source.RelaysTimes && (c.ReportsTimes || c.RelaysTimes)
+// WaitsForWatermarksOf reports whether the bolt waits for the watermarks of one of its sources.
+func (c *Component) WaitsForWatermarksOf(source *Component) bool {
+	return source.HasWatermarks || source.RelaysTimes && (c.ReportsTimes || c.RelaysTimes)
 }
 
 // SendsWatermarks reports whether the component passes any on, or has its own.
-func (c *Component) SendsWatermarks() bool { return c.Timed || c.RelaysTimes }
+func (c *Component) SendsWatermarks() bool { return c.HasWatermarks || c.RelaysTimes }
 
 // FeedsAssigner reports whether the component, or one downstream, is a bolt that works out its own watermark.
 func (g *Graph) FeedsAssigner(c *Component) bool {

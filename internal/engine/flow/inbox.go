@@ -11,7 +11,7 @@ const MaxWaitingAcks = 1 << 22
 
 // Inbox queues the batches for one task. Its reader takes the whole backlog at once.
 type Inbox struct {
-	bell   atomic.Pointer[Bell]
+	bell   atomic.Pointer[Notifier]
 	queued atomic.Int64
 
 	mu      sync.Mutex
@@ -24,17 +24,17 @@ type Inbox struct {
 }
 
 // NewInbox returns an inbox that rings bell when it stops being empty.
-func NewInbox(bell *Bell) *Inbox {
+func NewInbox(bell *Notifier) *Inbox {
 	in := &Inbox{}
-	in.SetBell(bell)
+	in.SetNotifier(bell)
 	return in
 }
 
-// SetBell hands the inbox to another reader, which must call Take before it waits.
-func (in *Inbox) SetBell(bell *Bell) { in.bell.Store(bell) }
+// SetNotifier hands the inbox to another reader, which must call Take before it waits.
+func (in *Inbox) SetNotifier(bell *Notifier) { in.bell.Store(bell) }
 
-// Ring gets the reader's attention.
-func (in *Inbox) Ring() { in.bell.Load().Ring() }
+// Interrupt gets the reader's attention.
+func (in *Inbox) Interrupt() { in.bell.Load().Interrupt() }
 
 // Deliver implements Sink.
 func (in *Inbox) Deliver(b *Batch) {
@@ -43,7 +43,7 @@ func (in *Inbox) Deliver(b *Batch) {
 		return
 	}
 	in.mu.Lock()
-	if b.Run != in.run {
+	if b.Attempt != in.run {
 		in.mu.Unlock()
 		b.Release()
 		return
@@ -61,12 +61,12 @@ func (in *Inbox) Deliver(b *Batch) {
 	first := len(in.batches) == 1
 	in.mu.Unlock()
 	if first {
-		in.Ring()
+		in.Interrupt()
 	}
 }
 
-// SetRun drops the backlog, and from now on every batch of another run.
-func (in *Inbox) SetRun(run int64) {
+// SetAttempt drops the backlog, and from now on every batch of another run.
+func (in *Inbox) SetAttempt(run int64) {
 	in.mu.Lock()
 	stale := in.batches
 	in.batches, in.run = nil, run
@@ -110,11 +110,11 @@ func (in *Inbox) unlink(b *Batch) {
 	}
 }
 
-// Renewals returns a Renew for the trees of all tuples that are not done. Any goroutine may call it.
-func (in *Inbox) Renewals(g *Graph) (renewals []Entry) {
-	renew := func(root Root) {
+// TimeoutResets returns a Renew for the trees of all tuples that are not done. Any goroutine may call it.
+func (in *Inbox) TimeoutResets(g *Graph) (renewals []BatchEntry) {
+	renew := func(root RootID) {
 		if n := len(renewals); root != 0 && (n == 0 || renewals[n-1].Root != root) {
-			renewals = append(renewals, Entry{Root: root, Stream: uint32(Renew)})
+			renewals = append(renewals, BatchEntry{Root: root, Stream: uint32(ResetTimeout)})
 		}
 	}
 	in.mu.Lock()
@@ -123,10 +123,10 @@ func (in *Inbox) Renewals(g *Graph) (renewals []Entry) {
 		end := 0
 		for i := range b.Entries {
 			e := &b.Entries[i]
-			end += g.Width(e)
+			end += g.ValueCount(e)
 			renew(e.Root)
-			for at := end - 2*int(e.More); at < end; at += 2 {
-				renew(Root(b.Values[at].Int()))
+			for at := end - 2*int(e.ExtraRoots); at < end; at += 2 {
+				renew(RootID(b.Values[at].Int()))
 			}
 		}
 	}

@@ -9,31 +9,31 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// InFlight is a tuple that a bolt had been sent and had not worked off, as a checkpoint holds it.
-type InFlight struct {
+// InFlightTuple is a tuple that a bolt had been sent and had not worked off, as a checkpoint holds it.
+type InFlightTuple struct {
 	Stream *Stream
 	From   int
 	Time   instant.T
 	Values []value.Value
 	// Failures counts its attempts so far. Origins are the trees whose source positions a dead letter would name.
-	Failures int
-	Origins  []Root
+	Failures      int
+	OriginalRoots []RootID
 }
 
-// Custody says who makes a kept tuple again after a restore.
-type Custody uint8
+// CheckpointAction says who makes a kept tuple again after a restore.
+type CheckpointAction uint8
 
 const (
-	// Replayed leaves it to its spout.
-	Replayed Custody = iota
-	// Saved puts it into the checkpoint, and acks its trees.
-	Saved
-	// SavedOpen puts it there too, but its tree stays open, so that its connector can still divert the record.
-	SavedOpen
+	// LeaveToSpout leaves it to its spout.
+	LeaveToSpout CheckpointAction = iota
+	// SaveAndAck puts it into the checkpoint, and acks its trees.
+	SaveAndAck
+	// SaveWithoutAck puts it there too, but its tree stays open, so that its connector can still divert the record.
+	SaveWithoutAck
 )
 
-// History is what the runtime remembers of a tuple's failures.
-type History struct {
+// RetryHistory is what the runtime remembers of a tuple's failures.
+type RetryHistory struct {
 	Failures int
 	// FirstFailedAt is by Now. AckedBefore is what Ledger.Acked was then.
 	FirstFailedAt, AckedBefore int64
@@ -43,22 +43,22 @@ type History struct {
 	Arrival int64
 }
 
-// ListAll says whether untracked tuples are listed too, as checkpoints need.
-func (l *Ledger) ListAll(all bool) {
+// SetListUntracked says whether untracked tuples are listed too, as checkpoints need.
+func (l *PendingInputs) SetListUntracked(all bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.listsAll = all
 }
 
-// Lists reports whether there is a tuple that Expire may have to release. Any goroutine may call it.
-func (l *Ledger) Lists() bool {
+// HasListed reports whether there is a tuple that Expire may have to release. Any goroutine may call it.
+func (l *PendingInputs) HasListed() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.oldest != nil
 }
 
 // KeyOf returns what leads a tuple in flight to its task, at any parallelism.
-func (l *Ledger) KeyOf(t InFlight) state.Key {
+func (l *PendingInputs) KeyOf(t InFlightTuple) state.Key {
 	src := l.source(t.Stream.Index)
 	if src.split {
 		return state.TaskKey(l.index)
@@ -68,10 +68,10 @@ func (l *Ledger) KeyOf(t InFlight) state.Key {
 
 // Checkpoint returns the kept tuples that a checkpoint takes over. The spouts of the trees that stay open
 // learn of that, and with holdsTime keep their watermarks behind them. Call it within Shared.Exclusively.
-func (l *Ledger) Checkpoint(custodyOf func(Tuple) Custody, holdsTime bool) (saved []InFlight, verdicts []Entry) {
-	deferred := Entry{Stream: uint32(Defer)}
+func (l *PendingInputs) Checkpoint(custodyOf func(Tuple) CheckpointAction, holdsTime bool) (saved []InFlightTuple, verdicts []BatchEntry) {
+	deferred := BatchEntry{Stream: uint32(KeptPastBarrier)}
 	if holdsTime {
-		deferred.Edge = 1
+		deferred.EdgeID = 1
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -84,57 +84,57 @@ func (l *Ledger) Checkpoint(custodyOf func(Tuple) Custody, holdsTime bool) (save
 		t := Tuple{rec: rec}
 		rec.kept.anchoredLately = false
 		custody := custodyOf(t)
-		if custody != Saved {
+		if custody != SaveAndAck {
 			for _, root := range t.Roots() {
 				deferred.Root = root
 				verdicts = append(verdicts, deferred)
 			}
 		}
-		if custody == Replayed {
+		if custody == LeaveToSpout {
 			continue
 		}
 		suspect := rec.kept.suspect || rec.kept.parked || rec.kept.history.Failures > 0
 		if rec.root != 0 && rec.kept.origins == nil {
 			rec.kept.origins = t.Roots()
 			if suspect {
-				verdicts = t.appendLocates(verdicts, Locate)
+				verdicts = t.appendLocates(verdicts, LocateRecord)
 			}
 		}
-		inFlight := InFlight{Stream: rec.source.stream, From: rec.from, Time: rec.time, Values: t.Values(), Failures: rec.kept.history.Failures}
+		inFlight := InFlightTuple{Stream: rec.source.stream, From: rec.from, Time: rec.time, Values: t.Values(), Failures: rec.kept.history.Failures}
 		if suspect {
-			inFlight.Origins = rec.kept.origins[:min(len(rec.kept.origins), maxLocated)]
+			inFlight.OriginalRoots = rec.kept.origins[:min(len(rec.kept.origins), maxLocated)]
 		}
 		saved = append(saved, inFlight)
-		if custody == SavedOpen || rec.root == 0 {
+		if custody == SaveWithoutAck || rec.root == 0 {
 			continue
 		}
-		verdicts = append(verdicts, Entry{Root: rec.root, Edge: rec.edge ^ rec.children})
+		verdicts = append(verdicts, BatchEntry{Root: rec.root, EdgeID: rec.edge ^ rec.children})
 		for _, more := range rec.more {
-			verdicts = append(verdicts, Entry{Root: more.root, Edge: more.edge ^ rec.children})
+			verdicts = append(verdicts, BatchEntry{Root: more.root, EdgeID: more.edge ^ rec.children})
 		}
 		rec.root, rec.more = 0, nil
 	}
 	return saved, verdicts
 }
 
-// ParkedRenewals returns a Renew for the trees of all parked tuples. Any goroutine may call it.
-func (l *Ledger) ParkedRenewals() (renewals []Entry) {
+// RetryTimeoutResets returns a Renew for the trees of all parked tuples. Any goroutine may call it.
+func (l *PendingInputs) RetryTimeoutResets() (renewals []BatchEntry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for rec := l.oldest; rec != nil; rec = rec.kept.newer {
 		if !rec.kept.parked || rec.root == 0 {
 			continue
 		}
-		renewals = append(renewals, Entry{Root: rec.root, Stream: uint32(Renew)})
+		renewals = append(renewals, BatchEntry{Root: rec.root, Stream: uint32(ResetTimeout)})
 		for _, more := range rec.more {
-			renewals = append(renewals, Entry{Root: more.root, Stream: uint32(Renew)})
+			renewals = append(renewals, BatchEntry{Root: more.root, Stream: uint32(ResetTimeout)})
 		}
 	}
 	return renewals
 }
 
-// AnchoredLately reports whether a kept tuple has got a child since the last checkpoint. Its ack is likely to follow.
-func (l *Ledger) AnchoredLately() bool {
+// AnchoredSinceBarrier reports whether a kept tuple has got a child since the last checkpoint. Its ack is likely to follow.
+func (l *PendingInputs) AnchoredSinceBarrier() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for rec := l.oldest; rec != nil; rec = rec.kept.newer {
@@ -145,47 +145,47 @@ func (l *Ledger) AnchoredLately() bool {
 	return false
 }
 
-// TuplesOf appends the tuples of a batch.
-func (g *Graph) TuplesOf(tuples []InFlight, b *Batch) []InFlight {
+// AppendTuples appends the tuples of a batch.
+func (g *Graph) AppendTuples(tuples []InFlightTuple, b *Batch) []InFlightTuple {
 	for i, offset := 0, 0; i < b.Len(); i++ {
-		e := Entry{Stream: b.Stream}
+		e := BatchEntry{Stream: b.Stream}
 		if b.Plain == 0 {
 			e = b.Entries[i]
 		}
-		t := InFlight{Stream: g.Streams[e.Stream], From: b.From}
+		t := InFlightTuple{Stream: g.Streams[e.Stream], From: b.From}
 		t.Values = slices.Clone(b.Values[offset:][:len(t.Stream.Fields)])
 		if len(b.Times) > 0 {
 			t.Time = b.Times[i]
 		}
-		tuples, offset = append(tuples, t), offset+g.Width(&e)
+		tuples, offset = append(tuples, t), offset+g.ValueCount(&e)
 	}
 	return tuples
 }
 
 // Restore returns a tuple of a checkpoint, parked.
-func (l *Ledger) Restore(t InFlight) Tuple {
-	rec := &record{values: t.Values, width: len(t.Values), source: l.source(t.Stream.Index), from: t.From, time: t.Time, ledger: l, kept: &keeping{origins: t.Origins}}
+func (l *PendingInputs) Restore(t InFlightTuple) Tuple {
+	rec := &record{values: t.Values, width: len(t.Values), source: l.source(t.Stream.Index), from: t.From, time: t.Time, ledger: l, kept: &keeping{origins: t.OriginalRoots}}
 	l.add(rec, nil)
 	l.park(rec)
 	return Tuple{rec: rec}
 }
 
-func (l *Ledger) park(t *record) {
+func (l *PendingInputs) park(t *record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	t.kept.parked = true
 	t.source.parked++
 }
 
-// Park takes a kept tuple that has failed from the bolt, and returns the copy that stands for it.
-func (l *Ledger) Park(t Tuple) Tuple {
+// ReplaceForRetry takes a kept tuple that has failed from the bolt, and returns the copy that stands for it.
+func (l *PendingInputs) ReplaceForRetry(t Tuple) Tuple {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.replace(t.rec)
 }
 
 // replace needs mu.
-func (l *Ledger) replace(old *record) Tuple {
+func (l *PendingInputs) replace(old *record) Tuple {
 	rec, was := *old, old.kept
 	rec.kept = &keeping{parked: true, life: l.life, era: was.era, origins: was.origins, history: was.history}
 	if was.released {
@@ -212,7 +212,7 @@ const (
 
 // Expire releases the tuples that the bolt seems to have forgotten, and says how many of those were
 // untracked. It returns, parked, those that a checkpoint has taken over and that have now timed out.
-func (l *Ledger) Expire() (timedOut []Tuple, untracked int) {
+func (l *PendingInputs) Expire() (timedOut []Tuple, untracked int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now, limit := l.clock.Now(), maxKept
@@ -243,8 +243,8 @@ func (l *Ledger) Expire() (timedOut []Tuple, untracked int) {
 	return timedOut, untracked
 }
 
-// History returns that of a parked tuple.
-func (t Tuple) History() History { return t.rec.kept.history }
+// RetryHistory returns that of a parked tuple.
+func (t Tuple) RetryHistory() RetryHistory { return t.rec.kept.history }
 
 func (t Tuple) withLedger(f func(*keeping)) {
 	t.rec.ledger.mu.Lock()
@@ -252,8 +252,8 @@ func (t Tuple) withLedger(f func(*keeping)) {
 	f(t.rec.kept)
 }
 
-// SetHistory replaces the history of a parked tuple.
-func (t Tuple) SetHistory(h History) { t.withLedger(func(k *keeping) { k.history = h }) }
+// SetRetryHistory replaces the history of a parked tuple.
+func (t Tuple) SetRetryHistory(h RetryHistory) { t.withLedger(func(k *keeping) { k.history = h }) }
 
 // Anchored reports whether a kept tuple has children.
 func (t Tuple) Anchored() (anchored bool) {
@@ -261,11 +261,11 @@ func (t Tuple) Anchored() (anchored bool) {
 	return anchored
 }
 
-// Suspect says that a kept tuple may become a dead letter, so its source position must outlast its trees.
-func (t Tuple) Suspect() { t.withLedger(func(k *keeping) { k.suspect = true }) }
+// MarkSuspect says that a kept tuple may become a dead letter, so its source position must outlast its trees.
+func (t Tuple) MarkSuspect() { t.withLedger(func(k *keeping) { k.suspect = true }) }
 
-// Forget reports whether a kept tuple can be dropped without an ack or a fail. If so, nothing waits for it any more.
-func (t Tuple) Forget() (forgotten bool) {
+// TryForget reports whether a kept tuple can be dropped without an ack or a fail. If so, nothing waits for it any more.
+func (t Tuple) TryForget() (forgotten bool) {
 	t.withLedger(func(k *keeping) {
 		forgotten = !k.listed
 		if forgotten {

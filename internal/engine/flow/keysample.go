@@ -8,13 +8,13 @@ import (
 )
 
 // Keyed reports whether any of the bolt's inputs has a fields grouping.
-func (l *Ledger) Keyed() bool {
+func (l *PendingInputs) Keyed() bool {
 	return slices.ContainsFunc(l.sources, func(s *source) bool { return s.key != nil })
 }
 
 // SampleKeys shows about n tuples, spread over b, to visit. key lists the fields of
 // a tuple's fields grouping, and is nil under any other.
-func (l *Ledger) SampleKeys(b *Batch, n int, visit func(tuple []value.Value, key []int)) {
+func (l *PendingInputs) SampleKeys(b *Batch, n int, visit func(tuple []value.Value, key []int)) {
 	step := max(b.Len()/n, 1)
 	next := rand.IntN(step)
 	if b.Plain > 0 {
@@ -30,6 +30,6 @@ func (l *Ledger) SampleKeys(b *Batch, n int, visit func(tuple []value.Value, key
 			visit(b.Values[offset:], l.source(e.Stream).key)
 			next += step
 		}
-		offset += l.graph.Width(e)
+		offset += l.graph.ValueCount(e)
 	}
 }

@@ -19,7 +19,7 @@ const (
 // while the owner is stuck in user code.
 type lane struct {
 	values  []value.Value
-	entries []Entry
+	entries []BatchEntry
 	count   Counter
 	used    int // values
 	room    int // bytes of content
@@ -31,7 +31,7 @@ type lane struct {
 	// to and alone are arrays, so that lists of this one task need no allocation.
 	to          [1]int
 	alone       [1]*lane
-	sink        Sink
+	sink        BatchReceiver
 	local       bool
 	window      *window // nil for acks
 	closesCycle bool
@@ -52,7 +52,7 @@ func (l *lane) fits(width int) bool {
 }
 
 // put appends a tuple that fits, and that is plain if the batch is.
-func (l *lane) put(e Entry, values []value.Value, content int) {
+func (l *lane) put(e BatchEntry, values []value.Value, content int) {
 	l.used += copy(l.values[l.used:], values)
 	l.room -= content
 	if l.entries != nil {
@@ -84,7 +84,7 @@ func (l *lane) addEntries() {
 	l.batch.setEntries(l.size)
 	l.entries, l.values = l.batch.Entries, l.batch.Values
 	for i := range l.count.n {
-		l.entries[i] = Entry{Stream: l.plain}
+		l.entries[i] = BatchEntry{Stream: l.plain}
 	}
 	l.plain = noStream
 }
@@ -131,7 +131,7 @@ func (l *lane) rescue(g *Graph) *Batch {
 	} else {
 		entries, width := l.entries[l.rescued:][:n], 0
 		for i := 0; i < n && l.window != nil; i++ {
-			width += g.Width(&entries[i])
+			width += g.ValueCount(&entries[i])
 		}
 		b = NewBatch(n, width)
 		copy(b.Entries, entries)
@@ -150,14 +150,14 @@ func (l *lane) send(from int, run int64, b *Batch) {
 	if b == nil {
 		return
 	}
-	b.From, b.To, b.Run = from, l.to[0], run
+	b.From, b.To, b.Attempt = from, l.to[0], run
 	if l.window == nil {
 		b.Acks, b.Cost = true, Cost{}
 	} else {
-		b.Lender = l.window
+		b.ReturnTo = l.window
 		l.window.borrow(b.Cost)
 		if run != 0 {
-			b.Mark.Count = l.window.sent.Add(int64(b.Len()))
+			b.Control.Count = l.window.sent.Add(int64(b.Len()))
 		}
 	}
 	l.sink.Deliver(b)

@@ -46,16 +46,16 @@ type keeping struct {
 	// since is when it was kept, or 0 if it is not timed.
 	since int64
 	// origins are its trees, once a checkpoint has taken it over.
-	origins []Root
-	history History
+	origins []RootID
+	history RetryHistory
 }
 
-// Ledger counts a bolt task's inputs, and lists the tracked tuples that it keeps, so that
+// PendingInputs counts a bolt task's inputs, and lists the tracked tuples that it keeps, so that
 // they can be failed at once when the task crashes. With checkpoints it lists all.
-type Ledger struct {
+type PendingInputs struct {
 	graph   *Graph
 	sources []*source
-	clock   *Clock
+	clock   *TimeoutClock
 	// index is the task's place in its bolt.
 	index int
 
@@ -70,13 +70,13 @@ type Ledger struct {
 	// hasSettled says that the bolt has acked or failed a kept tuple in this life.
 	hasSettled bool
 	// awaited is nudged when no tuple is kept any more.
-	awaited    *Bell
+	awaited    *Notifier
 	processing processing
 }
 
-// NewLedger returns the ledger for a task of bolt.
-func NewLedger(g *Graph, bolt *Component, task int, clock *Clock) *Ledger {
-	l := &Ledger{graph: g, clock: clock, index: task - bolt.First}
+// NewPendingInputs returns the ledger for a task of bolt.
+func NewPendingInputs(g *Graph, bolt *Component, task int, clock *TimeoutClock) *PendingInputs {
+	l := &PendingInputs{graph: g, clock: clock, index: task - bolt.First}
 	for _, stream := range g.Streams {
 		if sub := stream.subscriptionOf(bolt); sub != nil {
 			s := &source{stream: stream, split: sub.grouping == model.PartialKey}
@@ -101,12 +101,12 @@ func (s *Stream) subscriptionOf(bolt *Component) *subscription {
 	return nil
 }
 
-func (l *Ledger) source(stream uint32) *source {
+func (l *PendingInputs) source(stream uint32) *source {
 	return l.sources[slices.IndexFunc(l.sources, func(s *source) bool { return s.stream.Index == stream })]
 }
 
 // add takes a kept tuple. One that was kept in a retry stands for the tuple that was retried.
-func (l *Ledger) add(t, retried *record) {
+func (l *PendingInputs) add(t, retried *record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	t.kept.life, t.kept.era, t.kept.since = l.life, l.era, l.processing.start()
@@ -118,7 +118,7 @@ func (l *Ledger) add(t, retried *record) {
 	l.list(t)
 }
 
-func (l *Ledger) list(t *record) {
+func (l *PendingInputs) list(t *record) {
 	if t.root == 0 && !l.listsAll || t.kept.released {
 		return
 	}
@@ -131,7 +131,7 @@ func (l *Ledger) list(t *record) {
 	l.newest = t
 }
 
-func (l *Ledger) unlist(t *record) {
+func (l *PendingInputs) unlist(t *record) {
 	k := t.kept
 	if !k.listed {
 		return
@@ -150,7 +150,7 @@ func (l *Ledger) unlist(t *record) {
 }
 
 // addChild returns false if t is settled, and so can have no more children.
-func (l *Ledger) addChild(t *record, edge uint64) bool {
+func (l *PendingInputs) addChild(t *record, edge uint64) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !t.kept.settled && t.kept.life == l.life {
@@ -161,17 +161,17 @@ func (l *Ledger) addChild(t *record, edge uint64) bool {
 }
 
 // settle records a verdict, and reports whether t's trees must hear of it.
-func (l *Ledger) settle(t *record, v Verdict) (bool, error) {
+func (l *PendingInputs) settle(t *record, v AckKind) (bool, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
-	case t.kept.life != l.life, t.kept.replaced, t.kept.settled && v == Renew:
+	case t.kept.life != l.life, t.kept.replaced, t.kept.settled && v == ResetTimeout:
 		return false, nil
 	case t.kept.settled:
 		return false, fmt.Errorf("a tuple from %v was acked or failed twice; only the first counts", t.source.stream)
 	}
 	l.unlist(t)
-	if v == Renew {
+	if v == ResetTimeout {
 		l.list(t)
 		return true, nil
 	}
@@ -193,7 +193,7 @@ func (l *Ledger) settle(t *record, v Verdict) (bool, error) {
 }
 
 // release lets watermarks and barriers pass a tuple. It needs mu.
-func (l *Ledger) release(t *record) {
+func (l *PendingInputs) release(t *record) {
 	if t.kept.released || t.kept.life != l.life {
 		return
 	}
@@ -201,19 +201,19 @@ func (l *Ledger) release(t *record) {
 	t.kept.released = true
 	l.byEra[t.kept.era]--
 	if l.byEra[t.kept.era] == 0 && l.awaited != nil {
-		l.awaited.Nudge()
+		l.awaited.Wake()
 		l.awaited = nil
 	}
 }
 
-func (l *Ledger) isOpen(t *record) bool {
+func (l *PendingInputs) isOpen(t *record) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return t.kept.life == l.life && !t.kept.settled && !t.kept.replaced
 }
 
-// TurnEra begins a new era, if all tuples that were kept before the last turn are settled.
-func (l *Ledger) TurnEra() bool {
+// TryRotateHold begins a new era, if all tuples that were kept before the last turn are settled.
+func (l *PendingInputs) TryRotateHold() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.byEra[1-l.era] > 0 {
@@ -223,8 +223,8 @@ func (l *Ledger) TurnEra() bool {
 	return true
 }
 
-// Keeps reports whether the bolt has tuples to settle. If so, bell is nudged when that may have changed.
-func (l *Ledger) Keeps(bell *Bell) bool {
+// WatchPending reports whether the bolt has tuples to settle. If so, bell is nudged when that may have changed.
+func (l *PendingInputs) WatchPending(bell *Notifier) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.awaited = bell
@@ -232,7 +232,7 @@ func (l *Ledger) Keeps(bell *Bell) bool {
 }
 
 // Executed counts the task's inputs. Any goroutine may call it.
-func (l *Ledger) Executed() (n int64) {
+func (l *PendingInputs) Executed() (n int64) {
 	for _, s := range l.sources {
 		n += s.executed.Load()
 	}
@@ -240,7 +240,7 @@ func (l *Ledger) Executed() (n int64) {
 }
 
 // Acked counts the inputs that the bolt has worked off. Any goroutine may call it.
-func (l *Ledger) Acked() (n int64) {
+func (l *PendingInputs) Acked() (n int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, s := range l.sources {
@@ -270,14 +270,14 @@ func (o *Outbox) FailKept(why error) {
 	l.mu.Unlock()
 	for _, t := range listed {
 		if why != nil {
-			o.links.Explain(Tuple{rec: t}, why)
+			o.links.SendFailReason(Tuple{rec: t}, why)
 		}
 		o.judge(Fail, t)
 	}
 }
 
 // AddStats adds the counts of the inputs to s. With ofChild they are those of a shell bolt's child. Any goroutine may call it.
-func (l *Ledger) AddStats(s *gale.TaskStats, ofChild bool) {
+func (l *PendingInputs) AddStats(s *gale.TaskStats, ofChild bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	const mostOverdue = 1000

@@ -11,10 +11,10 @@ import (
 // Network is what the tasks of one worker share.
 type Network struct {
 	Graph *Graph
-	// Sink returns where the batches for a task go, and whether that is in this worker.
-	Sink func(task int) (sink Sink, local bool)
-	// Chooser makes a custom grouping's function, for one sender.
-	Chooser func(stream *Stream, bolt *Component) Chooser
+	// Receiver returns where the batches for a task go, and whether that is in this worker.
+	Receiver func(task int) (sink BatchReceiver, local bool)
+	// NewCustomGrouping makes a custom grouping's function, for one sender.
+	NewCustomGrouping func(stream *Stream, bolt *Component) CustomGrouping
 	// InboxTuples is the room of each bolt task, which its senders share.
 	InboxTuples int
 	// StrictShuffle makes a shuffle wait for a task that is behind, and not pass it over.
@@ -25,14 +25,14 @@ type Network struct {
 	Halt <-chan struct{}
 }
 
-// Links are one task's credit with each task that it feeds. All of the task's outboxes share them.
-type Links struct {
+// OutputGate are one task's credit with each task that it feeds. All of the task's outboxes share them.
+type OutputGate struct {
 	net        *Network
 	component  *Component
 	task       int
 	report     func(error)
-	bell       *Bell
-	sharedBell *Bell
+	bell       *Notifier
+	sharedBell *Notifier
 	windows    map[int]*window
 	budget     byteBudget
 	tap        atomic.Pointer[Tap]
@@ -47,9 +47,9 @@ type Links struct {
 	StoreDeadLetter func(DeadLetter)
 }
 
-// NewLinks connects a task. Credit that returns nudges bell, and report hears of refused tuples.
-func NewLinks(net *Network, c *Component, task int, bell *Bell, report func(error)) *Links {
-	k := &Links{net: net, component: c, task: task, report: report, bell: bell, sharedBell: NewBell(), windows: map[int]*window{}}
+// NewOutputGate connects a task. Credit that returns nudges bell, and report hears of refused tuples.
+func NewOutputGate(net *Network, c *Component, task int, bell *Notifier, report func(error)) *OutputGate {
+	k := &OutputGate{net: net, component: c, task: task, report: report, bell: bell, sharedBell: NewNotifier(), windows: map[int]*window{}}
 	for _, stream := range c.Outputs {
 		for _, sub := range stream.subscriptions {
 			for _, to := range sub.bolt.Tasks() {
@@ -60,7 +60,7 @@ func NewLinks(net *Network, c *Component, task int, bell *Bell, report func(erro
 	return k
 }
 
-func (k *Links) connect(to int, sub *subscription) {
+func (k *OutputGate) connect(to int, sub *subscription) {
 	if sub.closesCycle {
 		k.windows[to] = newCycleWindow(k)
 		return
@@ -71,32 +71,32 @@ func (k *Links) connect(to int, sub *subscription) {
 	} else {
 		keyed = keyed || w.debloater.policy.keyed
 	}
-	_, local := k.net.Sink(to)
+	_, local := k.net.Receiver(to)
 	k.windows[to] = newWindow(k, k.net.InboxTuples, sub.bolt.senders, creditPolicy{remote: !local, keyed: keyed})
 }
 
-func (k *Links) wake() {
-	k.bell.Nudge()
-	k.sharedBell.Nudge()
+func (k *OutputGate) wake() {
+	k.bell.Wake()
+	k.sharedBell.Wake()
 }
 
 // Backpressured reports whether the task waits for credit now.
-func (k *Links) Backpressured() bool { return k.waits.Load() > 0 }
+func (k *OutputGate) Backpressured() bool { return k.waits.Load() > 0 }
 
-// Backpressure calls a wait that holds the stream back as one for credit does.
-func (k *Links) Backpressure(wait func()) {
+// WaitAsBackpressure calls a wait that holds the stream back as one for credit does.
+func (k *OutputGate) WaitAsBackpressure(wait func()) {
 	k.waits.Add(1)
 	defer k.waits.Add(-1)
 	defer k.alive.Store(true)
 	wait()
 }
 
-// TakeAlive reports whether the task has waited for credit, or has reset a time-out, since the last call.
-func (k *Links) TakeAlive() bool { return k.alive.Swap(false) || k.Backpressured() }
+// TakeLiveness reports whether the task has waited for credit, or has reset a time-out, since the last call.
+func (k *OutputGate) TakeLiveness() bool { return k.alive.Swap(false) || k.Backpressured() }
 
-// SendVerdicts passes acks to their spout tasks at once. Any goroutine may call it.
-func (k *Links) SendVerdicts(acks []Entry) {
-	slices.SortStableFunc(acks, func(a, b Entry) int { return cmp.Compare(a.Root.Task(), b.Root.Task()) })
+// SendAcks passes acks to their spout tasks at once. Any goroutine may call it.
+func (k *OutputGate) SendAcks(acks []BatchEntry) {
+	slices.SortStableFunc(acks, func(a, b BatchEntry) int { return cmp.Compare(a.Root.Task(), b.Root.Task()) })
 	for len(acks) > 0 {
 		n := 1
 		for n < min(len(acks), MaxBatch) && acks[n].Root.Task() == acks[0].Root.Task() {
@@ -109,14 +109,14 @@ func (k *Links) SendVerdicts(acks []Entry) {
 	}
 }
 
-func (k *Links) deliverAcks(b *Batch) {
-	b.From, b.To, b.Run, b.Acks = k.task, b.Entries[0].Root.Task(), k.run.Load(), true
-	sink, _ := k.net.Sink(b.To)
+func (k *OutputGate) deliverAcks(b *Batch) {
+	b.From, b.To, b.Attempt, b.Acks = k.task, b.Entries[0].Root.Task(), k.run.Load(), true
+	sink, _ := k.net.Receiver(b.To)
 	sink.Deliver(b)
 }
 
 // InFlight is the number of tuples that the task has sent and that are not yet consumed.
-func (k *Links) InFlight() int64 {
+func (k *OutputGate) InFlight() int64 {
 	var n int64
 	for _, w := range k.windows {
 		n += w.tuples()

@@ -1,7 +1,7 @@
 package flow
 
-// Mark sends m to every task downstream, behind all tuples so far. It reports false if it has left out a task.
-func (o *Outbox) Mark(m Mark) (sentToAll bool) {
+// Broadcast sends m to every task downstream, behind all tuples so far. It reports false if it has left out a task.
+func (o *Outbox) Broadcast(m ControlEvent) (sentToAll bool) {
 	o.Flush()
 	if o.async != nil {
 		o.async.shared.sendGathered()
@@ -17,11 +17,11 @@ func (o *Outbox) SendBarrier(checkpoint int64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.rescue()
-	o.sendMark(Mark{Kind: Barrier, Arg: checkpoint})
+	o.sendMark(ControlEvent{Kind: Barrier, Arg: checkpoint})
 }
 
 // sendMark needs mu.
-func (o *Outbox) sendMark(m Mark) (sentToAll bool) {
+func (o *Outbox) sendMark(m ControlEvent) (sentToAll bool) {
 	// Marks need no credit, so those that are repeated must not pile up behind a stalled task.
 	repeated := m.Kind == Watermark || m.Kind == Idle
 	sentToAll = true
@@ -32,22 +32,22 @@ func (o *Outbox) sendMark(m Mark) (sentToAll bool) {
 			sentToAll = false
 		default:
 			b := NewBatch(0, 0)
-			b.Mark, b.Cost = m, costOf(0, 0, 0)
+			b.Control, b.Cost = m, costOf(0, 0, 0)
 			o.send(l, b)
 		}
 	}
 	return sentToAll
 }
 
-// SetRun begins a run.
-func (o *Outbox) SetRun(run int64) {
+// SetAttempt begins a run.
+func (o *Outbox) SetAttempt(run int64) {
 	o.Flush()
-	o.SwitchRun(run)
-	o.AcceptRun()
+	o.SwitchAttempt(run)
+	o.AcceptAttempt()
 }
 
-// SwitchRun is SetRun for any goroutine. The owner's marks are dropped until it calls AcceptRun.
-func (o *Outbox) SwitchRun(run int64) {
+// SwitchAttempt is SetRun for any goroutine. The owner's marks are dropped until it calls AcceptRun.
+func (o *Outbox) SwitchAttempt(run int64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.run = run
@@ -60,8 +60,8 @@ func (o *Outbox) SwitchRun(run int64) {
 	}
 }
 
-// AcceptRun reports whether the run has changed since the last call.
-func (o *Outbox) AcceptRun() (changed bool) {
+// AcceptAttempt reports whether the run has changed since the last call.
+func (o *Outbox) AcceptAttempt() (changed bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	changed, o.ownRun = o.ownRun != o.run, o.run

@@ -28,15 +28,15 @@ type Outbox struct {
 	// messageID is that of the tuple that a tapped spout is emitting.
 	messageID value.Value
 
-	links      *Links
-	bell       *Bell
+	links      *OutputGate
+	bell       *Notifier
 	routes     []*Route
 	lanes      map[int]*lane
 	ackLanes   map[int]*lane
 	usualWidth int
-	trees      *Trees  // of a spout
-	ledger     *Ledger // of a bolt
-	async      *Async
+	trees      *AckTracker    // of a spout
+	ledger     *PendingInputs // of a bolt
+	async      *AsyncHandle
 	congested  []*lane
 	refused    Counter
 	blocked    Stopwatch
@@ -55,21 +55,21 @@ type Outbox struct {
 }
 
 // NewSpoutOutbox returns the outbox of a spout task, which tracks its tuples in trees.
-func NewSpoutOutbox(links *Links, trees *Trees) *Outbox {
+func NewSpoutOutbox(links *OutputGate, trees *AckTracker) *Outbox {
 	o := newOutbox(links, links.bell)
 	o.trees, trees.routes = trees, o.routes
 	return o
 }
 
 // NewBoltOutbox returns the outbox of a bolt task, which lists the tuples that it keeps in ledger.
-func NewBoltOutbox(links *Links, ledger *Ledger) *Outbox {
+func NewBoltOutbox(links *OutputGate, ledger *PendingInputs) *Outbox {
 	o := newOutbox(links, links.bell)
 	o.ledger = ledger
 	o.input.ledger, o.input.outbox, o.stream = ledger, o, noStream
 	return o
 }
 
-func newOutbox(links *Links, bell *Bell) *Outbox {
+func newOutbox(links *OutputGate, bell *Notifier) *Outbox {
 	o := &Outbox{
 		links: links, bell: bell, random: rand.Uint64(),
 		lanes: map[int]*lane{}, ackLanes: map[int]*lane{}, ackLane: &lane{},
@@ -86,7 +86,7 @@ func newOutbox(links *Links, bell *Bell) *Outbox {
 func (o *Outbox) newLane(to int) *lane {
 	l := &lane{to: [1]int{to}, plain: noStream}
 	l.alone[0] = l
-	l.sink, l.local = o.links.net.Sink(to)
+	l.sink, l.local = o.links.net.Receiver(to)
 	return l
 }
 
@@ -165,8 +165,8 @@ type scratch struct {
 	values []value.Value
 }
 
-// Blocked returns the nanoseconds for which the outbox has waited for credit.
-func (o *Outbox) Blocked() int64 { return o.blocked.Read(Now()) }
+// BlockedNanos returns the nanoseconds for which the outbox has waited for credit.
+func (o *Outbox) BlockedNanos() int64 { return o.blocked.Read(Now()) }
 
 // AddStats adds the outbox's counts to s, which has a Load. Any goroutine may call it.
 func (o *Outbox) AddStats(s *gale.TaskStats) {
@@ -174,7 +174,7 @@ func (o *Outbox) AddStats(s *gale.TaskStats) {
 		s.Outputs = make([]gale.OutputStats, len(o.routes))
 	}
 	s.Refused += o.refused.Load()
-	s.Load.Blocked += o.Blocked()
+	s.Load.Blocked += o.BlockedNanos()
 	for i, r := range o.routes {
 		out := &s.Outputs[i]
 		out.Stream = r.stream.ID

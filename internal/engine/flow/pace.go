@@ -38,8 +38,8 @@ type pacer struct {
 	sample bool
 }
 
-// Events counts emits and acks. A spout whose Next leaves it unchanged had nothing.
-func (o *Outbox) Events() int64 { return o.events }
+// Operations counts emits and acks. A spout whose Next leaves it unchanged had nothing.
+func (o *Outbox) Operations() int64 { return o.events }
 
 // SentSince reports whether there were more than these Events, and all have left.
 func (o *Outbox) SentSince(events int64) bool { return o.events != events && len(o.open) == 0 }
@@ -104,8 +104,8 @@ func (o *Outbox) expect(n int, now int64) {
 	}
 }
 
-// Progress tells the pacer that a spout is busy with acks, and not slow.
-func (o *Outbox) Progress() {
+// NoteAckWork tells the pacer that a spout is busy with acks, and not slow.
+func (o *Outbox) NoteAckWork() {
 	if len(o.open) == 0 {
 		return
 	}
@@ -118,8 +118,8 @@ func (o *Outbox) Progress() {
 	}
 }
 
-// Resume tells the pacer that its task was held back, and not slow.
-func (o *Outbox) Resume() { o.expect(int(o.stride), Now()) }
+// NoteResumed tells the pacer that its task was held back, and not slow.
+func (o *Outbox) NoteResumed() { o.expect(int(o.stride), Now()) }
 
 func (o *Outbox) linger() int64 { return min(linger+lingerPerLane*int64(len(o.open)), maxLinger) }
 

@@ -45,7 +45,7 @@ func (p *processing) finish(started int64) {
 }
 
 // processed needs mu. It returns nil for a bolt that has acked no kept tuple.
-func (l *Ledger) processed() *gale.Durations {
+func (l *PendingInputs) processed() *gale.Durations {
 	var acked int64
 	for _, s := range l.sources {
 		acked += s.keptAndAcked
@@ -56,5 +56,5 @@ func (l *Ledger) processed() *gale.Durations {
 	return &gale.Durations{Count: acked, SumMicros: int64(l.processing.sumNanos / 1000)}
 }
 
-// ExecutedByChild counts a kept tuple that a shell bolt's child has worked off. One goroutine at a time calls it for a task.
-func (t Tuple) ExecutedByChild() { t.rec.source.executedByChild.Add(1) }
+// CountExecutedByChild counts a kept tuple that a shell bolt's child has worked off. One goroutine at a time calls it for a task.
+func (t Tuple) CountExecutedByChild() { t.rec.source.executedByChild.Add(1) }

@@ -30,7 +30,7 @@ type awaitedReplay struct {
 	tick   uint32
 }
 
-func (c *treeCheckpoints) noteOrigin(root Root, id value.Value, at instant.T) {
+func (c *treeCheckpoints) noteOrigin(root RootID, id value.Value, at instant.T) {
 	origin := Origin{Checkpoint: c.checkpoint + 1}
 	if at.InRange() {
 		origin.Time = at
@@ -43,7 +43,7 @@ func (c *treeCheckpoints) noteOrigin(root Root, id value.Value, at instant.T) {
 	c.origins[root&serialMask] = origin
 }
 
-func (t *Trees) awaitReplay(ack heldAck) {
+func (t *AckTracker) awaitReplay(ack heldAck) {
 	t.checkpoints.failures++
 	if c := t.checkpoints; c.AwaitReplays && len(c.replays) < maxAwaitedReplays {
 		c.replays[string(valuewire.Append(nil, ack.id))] = awaitedReplay{ack.origin, t.Clock.Now()}
@@ -51,7 +51,7 @@ func (t *Trees) awaitReplay(ack heldAck) {
 }
 
 // EarliestUnprocessed returns the earliest origin of the trees that may yet be replayed.
-func (t *Trees) EarliestUnprocessed() (earliest Origin) {
+func (t *AckTracker) EarliestUnprocessed() (earliest Origin) {
 	t.lock()
 	defer t.unlock()
 	c, now := t.checkpoints, t.Clock.Now()

@@ -3,7 +3,7 @@ package flow
 import "github.com/gale/gale/internal/engine/value"
 
 // Roots returns the trees that the tuple belongs to.
-func (t Tuple) Roots() (roots []Root) {
+func (t Tuple) Roots() (roots []RootID) {
 	rec := t.record()
 	if rec.root != 0 {
 		roots = append(roots, rec.root)
@@ -14,8 +14,8 @@ func (t Tuple) Roots() (roots []Root) {
 	return roots
 }
 
-// Origins returns the trees that the tuple belongs to, or did until a checkpoint took it over.
-func (t Tuple) Origins() []Root {
+// OriginalRoots returns the trees that the tuple belongs to, or did until a checkpoint took it over.
+func (t Tuple) OriginalRoots() []RootID {
 	rec := t.record()
 	if rec.retried != nil {
 		rec = rec.retried

@@ -10,8 +10,8 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
-// Chooser is a custom grouping. It returns the tasks that get a tuple.
-type Chooser func(values []value.Value) []int
+// CustomGrouping is a custom grouping. It returns the tasks that get a tuple.
+type CustomGrouping func(values []value.Value) []int
 
 // Route leads the tuples of one stream from one outbox to its subscribers.
 type Route struct {
@@ -66,8 +66,8 @@ func (o *Outbox) Route(name string) *Route {
 	return &Route{outbox: o, quickWidth: -1, stream: &Stream{Stream: model.Stream{ID: name}, Source: o.links.component}}
 }
 
-// Primary is the route of the default stream.
-func (o *Outbox) Primary() *Route { return o.primary }
+// DefaultRoute is the route of the default stream.
+func (o *Outbox) DefaultRoute() *Route { return o.primary }
 
 // grouper is one subscription, as one outbox sees it.
 type grouper struct {
@@ -81,7 +81,7 @@ type grouper struct {
 	passOverBusy bool
 	scheme       javahash.Scheme
 	sent         []int64 // per lane, for a partial key
-	choose       Chooser
+	choose       CustomGrouping
 
 	_ linePad
 }
@@ -116,7 +116,7 @@ func (o *Outbox) newGrouper(stream *Stream, sub *subscription) *grouper {
 	case model.PartialKey:
 		g.sent = make([]int64, len(g.lanes))
 	case model.Custom:
-		g.choose = net.Chooser(stream, sub.bolt)
+		g.choose = net.NewCustomGrouping(stream, sub.bolt)
 	default:
 	}
 	g.modulus = newModulus(len(g.lanes))

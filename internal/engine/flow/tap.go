@@ -8,7 +8,7 @@ type Tap func(stream *Stream, id value.Value, values []value.Value)
 
 // SetTap sets a task's tap, or removes it with nil. Any goroutine may call it.
 // The task's own outbox heeds it from its next HeedTap.
-func (k *Links) SetTap(tap Tap) {
+func (k *OutputGate) SetTap(tap Tap) {
 	if tap == nil {
 		k.tap.Store(nil)
 	} else {
@@ -16,8 +16,8 @@ func (k *Links) SetTap(tap Tap) {
 	}
 }
 
-// HeedTap closes the quick path while there is a tap, so that it costs nothing otherwise.
-func (o *Outbox) HeedTap() {
+// ApplyTap closes the quick path while there is a tap, so that it costs nothing otherwise.
+func (o *Outbox) ApplyTap() {
 	if tapped := o.links.tap.Load() != nil; tapped != o.tapped {
 		o.tapped = tapped
 		for _, r := range o.routes {

@@ -32,11 +32,11 @@ type treeCheckpoints struct {
 	// undecided counts the trees from before the barrier that have neither ended nor been deferred.
 	undecided int
 	// deferred has the last checkpoint that each deferred tree has missed.
-	deferred map[Root]deferral
+	deferred map[RootID]deferral
 	// unsealed is the tree whose emit is under way.
-	unsealed           Root
+	unsealed           RootID
 	covered, uncovered []heldAck
-	origins            map[Root]Origin
+	origins            map[RootID]Origin
 	replays            map[string]awaitedReplay
 }
 
@@ -53,27 +53,27 @@ type deferral struct {
 }
 
 // UseCheckpoints is for the task's goroutine, while no other uses t.
-func (t *Trees) UseCheckpoints(opts CheckpointOptions) {
+func (t *AckTracker) UseCheckpoints(opts CheckpointOptions) {
 	t.checkpoints = &treeCheckpoints{
 		CheckpointOptions: opts, serial: t.serial,
-		deferred: map[Root]deferral{}, origins: map[Root]Origin{}, replays: map[string]awaitedReplay{},
+		deferred: map[RootID]deferral{}, origins: map[RootID]Origin{}, replays: map[string]awaitedReplay{},
 	}
 	t.MaxPending, t.limit, t.Untracked, t.rare = opts.MaxPending, opts.MaxPending, opts.Untracked, true
 }
 
-func (c *treeCheckpoints) begin(root Root, id value.Value, at instant.T) {
+func (c *treeCheckpoints) begin(root RootID, id value.Value, at instant.T) {
 	c.unsealed = root
 	if c.AwaitReplays {
 		c.noteOrigin(root, id, at)
 	}
 }
 
-func (c *treeCheckpoints) isUndecided(root Root) bool {
+func (c *treeCheckpoints) isUndecided(root RootID) bool {
 	beforeBarrier := (c.serial-uint64(root))&serialMask < serialMask/2
 	return beforeBarrier && c.undecided > 0 && c.deferred[root&serialMask].checkpoint != c.checkpoint
 }
 
-func (c *treeCheckpoints) postpone(root Root, holdsTime bool) {
+func (c *treeCheckpoints) postpone(root RootID, holdsTime bool) {
 	if c.isUndecided(root) {
 		c.undecided--
 	}
@@ -81,7 +81,7 @@ func (c *treeCheckpoints) postpone(root Root, holdsTime bool) {
 }
 
 // hold notes the end of a tree, and reports whether its outcome waits for a checkpoint.
-func (t *Trees) hold(s *tree, root Root, outcome Outcome) bool {
+func (t *AckTracker) hold(s *tree, root RootID, outcome Outcome) bool {
 	c := t.checkpoints
 	ack, list := heldAck{s.id, c.origins[root&serialMask], s.route}, &c.uncovered
 	if c.isUndecided(root) {
@@ -100,12 +100,12 @@ func (t *Trees) hold(s *tree, root Root, outcome Outcome) bool {
 	return true
 }
 
-func (t *Trees) fitLimit() {
+func (t *AckTracker) fitLimit() {
 	c := t.checkpoints
 	t.limit = t.MaxPending - (len(c.covered)+len(c.uncovered))/max(c.HeldPerPending, 1)
 }
 
-func (t *Trees) endHeld(list *[]heldAck, outcome Outcome) {
+func (t *AckTracker) endHeld(list *[]heldAck, outcome Outcome) {
 	for _, ack := range *list {
 		t.routes[ack.route-1].outcomes[outcome].Add(1)
 		t.results = append(t.results, Result{ack.id, outcome})
@@ -117,8 +117,8 @@ func (t *Trees) endHeld(list *[]heldAck, outcome Outcome) {
 	t.fitLimit()
 }
 
-// Cut divides the trees at a checkpoint. No tree begins while send sends its barrier.
-func (t *Trees) Cut(checkpoint int64, send func()) {
+// BeginCheckpoint divides the trees at a checkpoint. No tree begins while send sends its barrier.
+func (t *AckTracker) BeginCheckpoint(checkpoint int64, send func()) {
 	t.lock()
 	defer t.unlock()
 	c := t.checkpoints
@@ -131,14 +131,14 @@ func (t *Trees) Cut(checkpoint int64, send func()) {
 }
 
 // ReleaseAcks ends the trees that the last checkpoint covers, which is now complete.
-func (t *Trees) ReleaseAcks() {
+func (t *AckTracker) ReleaseAcks() {
 	t.lock()
 	defer t.unlock()
 	t.endHeld(&t.checkpoints.covered, Acked)
 }
 
 // RollBack fails all trees that checkpoint base does not cover. No tree begins while enter starts the next run.
-func (t *Trees) RollBack(base int64, enter func()) {
+func (t *AckTracker) RollBack(base int64, enter func()) {
 	t.lock()
 	defer t.unlock()
 	if c := t.checkpoints; c.checkpoint != 0 && c.checkpoint == base {
@@ -153,8 +153,8 @@ func (t *Trees) RollBack(base int64, enter func()) {
 type CheckpointStatus struct {
 	// Undecided trees keep the spout's part of the last checkpoint waiting.
 	Undecided int
-	// Moving trees are open and not deferred, or have ended and the spout has yet to hear of it.
-	Moving int
+	// Active trees are open and not deferred, or have ended and the spout has yet to hear of it.
+	Active int
 	// Uncovered trees are open, or wait for a checkpoint that has not begun.
 	Uncovered int
 	// Failures counts all trees that have not been acked.
@@ -162,7 +162,7 @@ type CheckpointStatus struct {
 }
 
 // CheckpointStatus needs UseCheckpoints.
-func (t *Trees) CheckpointStatus() CheckpointStatus {
+func (t *AckTracker) CheckpointStatus() CheckpointStatus {
 	t.lock()
 	defer t.unlock()
 	c, open := t.checkpoints, int(t.pending.n)

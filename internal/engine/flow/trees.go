@@ -11,10 +11,10 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// Root names a tuple tree: its spout task, above a serial number. The serial's
+// RootID names a tuple tree: its spout task, above a serial number. The serial's
 // low bits are the tree's slot and the rest its generation. Each incarnation
 // of a task starts at a random serial, so acks for an earlier one do not match.
-type Root uint64
+type RootID uint64
 
 const (
 	slotBits   = 4
@@ -25,31 +25,31 @@ const (
 )
 
 // Task returns the spout task that owns the tree.
-func (r Root) Task() int { return int(r >> serialBits) }
+func (r RootID) Task() int { return int(r >> serialBits) }
 
-// Verdict is what a bolt says of a tuple.
-type Verdict uint32
+// AckKind is what a bolt says of a tuple.
+type AckKind uint32
 
 // The verdicts.
 const (
-	Ack Verdict = iota
+	Ack AckKind = iota
 	Fail
-	// Renew starts the time-out of the tuple's trees again.
-	Renew
-	// Defer says that the bolt keeps the tuple past a barrier, so that checkpoint lacks its effects.
+	// ResetTimeout starts the time-out of the tuple's trees again.
+	ResetTimeout
+	// KeptPastBarrier says that the bolt keeps the tuple past a barrier, so that checkpoint lacks its effects.
 	// With an edge other than 0, the tree still holds the spout's watermark back.
-	Defer
-	// Locate asks the spout to store the source position of the tree, for a dead letter.
-	Locate
-	// Poisoned is Locate for a tuple that has kept failing, which the spout also reports.
-	Poisoned
-	// Explain gives the reason for a Fail that follows. Reject gives one too, and fails the tree for good.
-	Explain
-	Reject
+	KeptPastBarrier
+	// LocateRecord asks the spout to store the source position of the tree, for a dead letter.
+	LocateRecord
+	// LocatePoisonRecord is Locate for a tuple that has kept failing, which the spout also reports.
+	LocatePoisonRecord
+	// FailReason gives the reason for a Fail that follows. Reject gives one too, and fails the tree for good.
+	FailReason
+	FailPermanently
 	// AssignedTime reports, as its edge, the event time that a bolt has found in the tuple.
 	AssignedTime
-	// Unavailable is Explain for a transient failure.
-	Unavailable
+	// TransientFailReason is Explain for a transient failure.
+	TransientFailReason
 )
 
 // Outcome is how a tree ended.
@@ -71,9 +71,9 @@ type Result struct {
 
 // Notice is a verdict that the spout task must act on, before it hears of the tree's end.
 type Notice struct {
-	Verdict Verdict
-	Root    Root
-	ID      value.Value
+	Kind AckKind
+	Root RootID
+	ID   value.Value
 	// From is the task that has sent it, and Arg belongs to the verdict.
 	From   int
 	Arg    uint64
@@ -83,14 +83,14 @@ type Notice struct {
 // TicksPerTimeout is how often a Clock ticks within one message time-out.
 const TicksPerTimeout = 8
 
-// Clock measures time-outs coarsely, so that an emit need not read the real one.
-type Clock struct{ ticks atomic.Uint32 }
+// TimeoutClock measures time-outs coarsely, so that an emit need not read the real one.
+type TimeoutClock struct{ ticks atomic.Uint32 }
 
 // Tick advances the clock.
-func (c *Clock) Tick() { c.ticks.Add(1) }
+func (c *TimeoutClock) Tick() { c.ticks.Add(1) }
 
 // Now returns the number of ticks.
-func (c *Clock) Now() uint32 { return c.ticks.Load() }
+func (c *TimeoutClock) Now() uint32 { return c.ticks.Load() }
 
 // maxOvershoot is how far one call of a spout may pass the pending limit.
 const maxOvershoot = 1 << 22
@@ -108,26 +108,26 @@ type tree struct {
 	stamp uint16
 }
 
-func (s *tree) is(root Root) bool { return s.route != 0 && s.tag == uint32(root>>slotBits) }
+func (s *tree) is(root RootID) bool { return s.route != 0 && s.tag == uint32(root>>slotBits) }
 
-func (s *tree) serial(slot int) Root { return Root(s.tag)<<slotBits | Root(slot)&(1<<slotBits-1) }
+func (s *tree) serial(slot int) RootID { return RootID(s.tag)<<slotBits | RootID(slot)&(1<<slotBits-1) }
 
-// TreeOptions configure Trees.
-type TreeOptions struct {
+// AckTrackerOptions configure Trees.
+type AckTrackerOptions struct {
 	Task int
 	// Untracked acks each tuple as soon as it is emitted.
 	Untracked  bool
 	MaxPending int
-	Clock      *Clock
+	Clock      *TimeoutClock
 	// Emitter is rung at the pending limit, and Acks when a tree ends within an emit.
-	Emitter *Bell
+	Emitter *Notifier
 	Acks    *Inbox
 }
 
-// Trees tracks the tuple trees of one spout task, in a ring that is at most three quarters full.
-type Trees struct {
+// AckTracker tracks the tuple trees of one spout task, in a ring that is at most three quarters full.
+type AckTracker struct {
 	_ linePad
-	TreeOptions
+	AckTrackerOptions
 	// concurrent says that emits and acks come on two goroutines, and need mu.
 	concurrent bool
 	// rare says that every emit must take the slow path.
@@ -144,30 +144,30 @@ type Trees struct {
 	// checkpoints is nil unless barriers flow.
 	checkpoints *treeCheckpoints
 	// plantedAt has the start of each timed tree, by its serial.
-	plantedAt map[Root]int64
+	plantedAt map[RootID]int64
 	Latency   Histogram
 	_         linePad
 }
 
-// NewTrees returns a tracker with no trees.
-func NewTrees(opts TreeOptions) *Trees {
-	return &Trees{TreeOptions: opts, rare: opts.Untracked, limit: opts.MaxPending, ring: make([]tree, 1<<slotBits), serial: rand.Uint64(), plantedAt: map[Root]int64{}}
+// NewAckTracker returns a tracker with no trees.
+func NewAckTracker(opts AckTrackerOptions) *AckTracker {
+	return &AckTracker{AckTrackerOptions: opts, rare: opts.Untracked, limit: opts.MaxPending, ring: make([]tree, 1<<slotBits), serial: rand.Uint64(), plantedAt: map[RootID]int64{}}
 }
 
 // SetConcurrent says whether acks will be applied on a second goroutine.
-func (t *Trees) SetConcurrent(concurrent bool) {
+func (t *AckTracker) SetConcurrent(concurrent bool) {
 	t.concurrent, t.rare = concurrent, concurrent || t.Untracked || t.checkpoints != nil
 }
 
 // Abandon fails all trees silently, since the spout's next instance never knew them.
 // No other goroutine may use t meanwhile.
-func (t *Trees) Abandon(o *Outbox) {
+func (t *AckTracker) Abandon(o *Outbox) {
 	t.failAll()
 	o.input.root, o.messageID, t.results, t.notices = 0, value.Value{}, nil, nil
 }
 
 // failAll goes from the oldest tree to the newest, which is the order that the replays should have.
-func (t *Trees) failAll() {
+func (t *AckTracker) failAll() {
 	if t.checkpoints != nil {
 		t.endHeld(&t.checkpoints.covered, Failed)
 		t.endHeld(&t.checkpoints.uncovered, Failed)
@@ -180,28 +180,28 @@ func (t *Trees) failAll() {
 	}
 }
 
-func (t *Trees) lock() {
+func (t *AckTracker) lock() {
 	if t.concurrent {
 		t.mu.Lock()
 	}
 }
 
-func (t *Trees) unlock() {
+func (t *AckTracker) unlock() {
 	if t.concurrent {
 		t.mu.Unlock()
 	}
 }
 
-func (t *Trees) slot(root Root) *tree { return &t.ring[uint64(root)&uint64(len(t.ring)-1)] }
+func (t *AckTracker) slot(root RootID) *tree { return &t.ring[uint64(root)&uint64(len(t.ring)-1)] }
 
 // plant starts a tree, and returns its root and its slot. The caller holds the lock.
-func (t *Trees) plant(r *Route, id value.Value) (Root, *tree) {
+func (t *AckTracker) plant(r *Route, id value.Value) (RootID, *tree) {
 	if 4*int(t.pending.n) >= 3*len(t.ring) {
 		t.grow()
 	}
 	for {
 		t.serial++
-		root := Root(uint64(t.Task)<<serialBits | t.serial&serialMask)
+		root := RootID(uint64(t.Task)<<serialBits | t.serial&serialMask)
 		if s := t.slot(root); s.route == 0 {
 			s.edges, s.id, s.tag, s.route, s.stamp = 0, id, uint32(root>>slotBits), r.number, t.stamp()
 			t.pending.Add(1)
@@ -210,12 +210,12 @@ func (t *Trees) plant(r *Route, id value.Value) (Root, *tree) {
 	}
 }
 
-func (t *Trees) stamp() uint16 { return uint16(2 * t.Clock.Now()) }
+func (t *AckTracker) stamp() uint16 { return uint16(2 * t.Clock.Now()) }
 
-func (t *Trees) nearLimit() bool { return int(t.pending.n)+len(t.results) >= t.limit-1 }
+func (t *AckTracker) nearLimit() bool { return int(t.pending.n)+len(t.results) >= t.limit-1 }
 
 // begin is plant with all that is rare. It returns 0 if tracking is off.
-func (t *Trees) begin(r *Route, id value.Value, at instant.T, timed bool) Root {
+func (t *AckTracker) begin(r *Route, id value.Value, at instant.T, timed bool) RootID {
 	t.lock()
 	defer t.unlock()
 	if t.nearLimit() {
@@ -224,7 +224,7 @@ func (t *Trees) begin(r *Route, id value.Value, at instant.T, timed bool) Root {
 	if t.Untracked {
 		r.outcomes[Acked].Add(1)
 		t.results = append(t.results, Result{ID: id})
-		t.Acks.Ring()
+		t.Acks.Interrupt()
 		return 0
 	}
 	root, s := t.plant(r, id)
@@ -238,15 +238,15 @@ func (t *Trees) begin(r *Route, id value.Value, at instant.T, timed bool) Root {
 	return root
 }
 
-func (t *Trees) atLimit() {
-	t.Emitter.Ring()
+func (t *AckTracker) atLimit() {
+	t.Emitter.Interrupt()
 	if int(t.pending.n)+len(t.results)-t.limit > maxOvershoot {
 		panic(Misuse{fmt.Errorf("one call of the spout emitted %d tuples past topology.max.spout.pending; return from Next when its context ends", maxOvershoot)})
 	}
 }
 
 // grow doubles the ring. Roots that differ in their low bits still do with one more.
-func (t *Trees) grow() {
+func (t *AckTracker) grow() {
 	old := t.ring
 	t.ring = make([]tree, 2*len(old))
 	for i, s := range old {
@@ -257,7 +257,7 @@ func (t *Trees) grow() {
 }
 
 // seal adds the edges of the spout's own emit. Their acks may have come already.
-func (t *Trees) seal(root Root, edges uint64) {
+func (t *AckTracker) seal(root RootID, edges uint64) {
 	if root == 0 {
 		return
 	}
@@ -269,13 +269,13 @@ func (t *Trees) seal(root Root, edges uint64) {
 		s.edges ^= edges
 		if s.edges == 0 {
 			t.end(s, root, Acked)
-			t.Acks.Ring()
+			t.Acks.Interrupt()
 		}
 	}
 	t.unlock()
 }
 
-func (t *Trees) end(s *tree, root Root, outcome Outcome) {
+func (t *AckTracker) end(s *tree, root RootID, outcome Outcome) {
 	if s.stamp&1 != 0 {
 		if outcome == Acked {
 			t.Latency.Record(Now() - t.plantedAt[root&serialMask])
@@ -291,7 +291,7 @@ func (t *Trees) end(s *tree, root Root, outcome Outcome) {
 }
 
 // Apply takes a batch of acks. One for a tree that has ended is ignored.
-func (t *Trees) Apply(b *Batch) {
+func (t *AckTracker) Apply(b *Batch) {
 	acks := b.Entries
 	t.lock()
 	defer t.unlock()
@@ -301,15 +301,15 @@ func (t *Trees) Apply(b *Batch) {
 		if !s.is(ack.Root) {
 			continue
 		}
-		switch Verdict(ack.Stream) {
+		switch AckKind(ack.Stream) {
 		case Ack:
-			s.edges ^= ack.Edge
+			s.edges ^= ack.EdgeID
 			if s.edges == 0 {
 				t.end(s, ack.Root, Acked)
 			}
 		case Fail:
 			t.end(s, ack.Root, Failed)
-		case Renew:
+		case ResetTimeout:
 			s.stamp = t.stamp() | s.stamp&1
 		default:
 			t.notice(s, ack, b)
@@ -318,23 +318,23 @@ func (t *Trees) Apply(b *Batch) {
 }
 
 // notice takes the rarer verdicts. It ignores those that it does not know.
-func (t *Trees) notice(s *tree, ack *Entry, b *Batch) {
-	n := Notice{Verdict: Verdict(ack.Stream), Root: ack.Root, ID: s.id, From: b.From, Arg: ack.Edge}
+func (t *AckTracker) notice(s *tree, ack *BatchEntry, b *Batch) {
+	n := Notice{Kind: AckKind(ack.Stream), Root: ack.Root, ID: s.id, From: b.From, Arg: ack.EdgeID}
 	if len(b.Values) > 0 && b.Values[0].IsString() {
 		n.Reason = b.Values[0].Text()
 	}
-	if n.Verdict == Defer && t.checkpoints != nil {
-		t.checkpoints.postpone(ack.Root, ack.Edge != 0)
+	if n.Kind == KeptPastBarrier && t.checkpoints != nil {
+		t.checkpoints.postpone(ack.Root, ack.EdgeID != 0)
 		return
 	}
 	t.notices = append(t.notices, n)
-	if n.Verdict == Reject {
+	if n.Kind == FailPermanently {
 		t.end(s, ack.Root, Failed)
 	}
 }
 
 // TakeNotices returns those since the last call. It reuses spent, the result of the call before.
-func (t *Trees) TakeNotices(spent []Notice) []Notice {
+func (t *AckTracker) TakeNotices(spent []Notice) []Notice {
 	clear(spent)
 	t.lock()
 	defer t.unlock()
@@ -344,7 +344,7 @@ func (t *Trees) TakeNotices(spent []Notice) []Notice {
 }
 
 // Expire ends the trees that are older than the time-out.
-func (t *Trees) Expire() {
+func (t *AckTracker) Expire() {
 	t.lock()
 	defer t.unlock()
 	now := t.stamp() | 1
@@ -356,7 +356,7 @@ func (t *Trees) Expire() {
 }
 
 // TakeResults returns the trees that have ended. It reuses spent, the result of the call before.
-func (t *Trees) TakeResults(spent []Result) []Result {
+func (t *AckTracker) TakeResults(spent []Result) []Result {
 	clear(spent)
 	t.lock()
 	defer t.unlock()
@@ -365,18 +365,18 @@ func (t *Trees) TakeResults(spent []Result) []Result {
 	return taken
 }
 
-// HasNews reports whether there is a result or a notice to take.
-func (t *Trees) HasNews() bool {
+// HasUpdates reports whether there is a result or a notice to take.
+func (t *AckTracker) HasUpdates() bool {
 	t.lock()
 	defer t.unlock()
 	return len(t.results)+len(t.notices) > 0
 }
 
 // Pending is the number of open trees. Any goroutine may call it.
-func (t *Trees) Pending() int64 { return t.pending.Load() }
+func (t *AckTracker) Pending() int64 { return t.pending.Load() }
 
-// Unsettled returns the number of trees whose outcome was not taken yet, and how many there may be.
-func (t *Trees) Unsettled() (n, limit int) {
+// Outstanding returns the number of trees whose outcome was not taken yet, and how many there may be.
+func (t *AckTracker) Outstanding() (n, limit int) {
 	t.lock()
 	defer t.unlock()
 	return int(t.pending.n) + len(t.results), t.limit

@@ -16,13 +16,13 @@ func TestTreesAgainstAModel(t *testing.T) {
 		tick  uint32
 	}
 	for seed := range uint64(30) {
-		random, clock, bell := rand.New(rand.NewPCG(seed, 0)), &Clock{}, NewBell()
-		trees := NewTrees(TreeOptions{Task: 3, MaxPending: 1 << 20, Clock: clock, Emitter: bell, Acks: NewInbox(bell)})
+		random, clock, bell := rand.New(rand.NewPCG(seed, 0)), &TimeoutClock{}, NewNotifier()
+		trees := NewAckTracker(AckTrackerOptions{Task: 3, MaxPending: 1 << 20, Clock: clock, Emitter: bell, Acks: NewInbox(bell)})
 		trees.serial = serialMask - 100 // it wraps
-		model, route := map[Root]*modelTree{}, &Route{number: 1}
+		model, route := map[RootID]*modelTree{}, &Route{number: 1}
 		trees.routes = []*Route{route}
 		clock.ticks.Store(1<<15 - 10) // so do the stamps
-		var roots []Root
+		var roots []RootID
 		for step := range int64(3000) {
 			want := map[int64]Outcome{}
 			switch op := random.IntN(100); {
@@ -36,20 +36,20 @@ func TestTreesAgainstAModel(t *testing.T) {
 				roots = append(roots, root)
 			case op < 99:
 				root := roots[max(len(roots)-1-random.IntN(40), 0)]
-				ack := Entry{Root: root, Edge: random.Uint64(), Stream: uint32([]Verdict{Ack, Ack, Ack, Ack, Fail, Renew}[random.IntN(6)])}
+				ack := BatchEntry{Root: root, EdgeID: random.Uint64(), Stream: uint32([]AckKind{Ack, Ack, Ack, Ack, Fail, ResetTimeout}[random.IntN(6)])}
 				switch m := model[root]; {
 				case m == nil:
-				case Verdict(ack.Stream) == Renew:
+				case AckKind(ack.Stream) == ResetTimeout:
 					m.tick = clock.Now()
-				case Verdict(ack.Stream) == Fail:
+				case AckKind(ack.Stream) == Fail:
 					want[m.id] = Failed
 				default:
-					ack.Edge, m.edges = m.edges[0], m.edges[1:]
+					ack.EdgeID, m.edges = m.edges[0], m.edges[1:]
 					if len(m.edges) == 0 {
 						want[m.id] = Acked
 					}
 				}
-				trees.Apply(&Batch{Entries: []Entry{ack}})
+				trees.Apply(&Batch{Entries: []BatchEntry{ack}})
 			default:
 				clock.Tick()
 				trees.Expire()
@@ -59,7 +59,7 @@ func TestTreesAgainstAModel(t *testing.T) {
 					}
 				}
 			}
-			maps.DeleteFunc(model, func(_ Root, m *modelTree) bool { _, ended := want[m.id]; return ended })
+			maps.DeleteFunc(model, func(_ RootID, m *modelTree) bool { _, ended := want[m.id]; return ended })
 			got := map[int64]Outcome{}
 			for _, r := range trees.TakeResults(nil) {
 				got[r.ID.Int()] = r.Outcome

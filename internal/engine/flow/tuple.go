@@ -12,7 +12,7 @@ import (
 
 // ref is a tuple's place in one tree.
 type ref struct {
-	root Root
+	root RootID
 	edge uint64
 }
 
@@ -22,7 +22,7 @@ type record struct {
 	// values has the tuple's width fields, from where its handles say.
 	values []value.Value
 	width  int
-	root   Root
+	root   RootID
 	edge   uint64
 	// children is the XOR of the edges that were anchored to the tuple.
 	children uint64
@@ -32,7 +32,7 @@ type record struct {
 	time     instant.T
 
 	outbox *Outbox
-	ledger *Ledger
+	ledger *PendingInputs
 	kept   *keeping // nil while borrowed
 	// retried is the kept tuple that a borrowed one repeats, or nil.
 	retried *record

@@ -14,8 +14,8 @@ func (c Cost) Plus(d Cost) Cost { return Cost{c.Tuples + d.Tuples, c.Bytes + d.B
 // Minus returns the difference of two costs.
 func (c Cost) Minus(d Cost) Cost { return Cost{c.Tuples - d.Tuples, c.Bytes - d.Bytes} }
 
-// Lender takes back the credit of a batch that was consumed or lost.
-type Lender interface {
+// CreditReturner takes back the credit of a batch that was consumed or lost.
+type CreditReturner interface {
 	Return(Cost)
 }
 
@@ -46,17 +46,17 @@ type window struct {
 	// watermarks counts those that were sent since credit last came back.
 	watermarks atomic.Int32
 	awaited    atomic.Bool
-	sender     *Links
+	sender     *OutputGate
 }
 
 // newCycleWindow returns the window of an edge that closes a cycle.
-func newCycleWindow(sender *Links) *window {
+func newCycleWindow(sender *OutputGate) *window {
 	w := &window{share: Cost{Bytes: cycleBytes}, sender: sender}
 	w.width.Store(math.MaxInt64)
 	return w
 }
 
-func newWindow(sender *Links, inboxTuples, senders int, policy creditPolicy) *window {
+func newWindow(sender *OutputGate, inboxTuples, senders int, policy creditPolicy) *window {
 	w := &window{sender: sender, share: Cost{
 		Tuples: int64(min(max(inboxTuples/senders, min(minWindowTuples, inboxTuples), 1), maxWindowTuples)),
 		Bytes:  int64(min(max(inboxBytes/senders, minWindowBytes), maxWindowBytes)),

@@ -20,14 +20,14 @@ func LosesKind(v value.Value) bool {
 	return false
 }
 
-// Kinds is what a child was sent in one place: a field, a member of a map, or the items of a list.
+// SentKinds is what a child was sent in one place: a field, a member of a map, or the items of a list.
 // Positions in lists do not count, since a child may filter or sort them.
-type Kinds struct {
+type SentKinds struct {
 	hasBytes, hasList bool
 	// byText has the timestamps and decimals, and byContent the bytes.
 	byText, byContent map[string]value.Value
-	items             *Kinds
-	members           map[string]*Kinds
+	items             *SentKinds
+	members           map[string]*SentKinds
 }
 
 func put[V any](m *map[string]V, key string, v V) {
@@ -37,8 +37,8 @@ func put[V any](m *map[string]V, key string, v V) {
 	(*m)[key] = v
 }
 
-// Note adds a value that was sent there.
-func (k *Kinds) Note(sent value.Value) {
+// Add adds a value that was sent there.
+func (k *SentKinds) Add(sent value.Value) {
 	switch sent.Kind() {
 	case value.KindBytes:
 		k.hasBytes = true
@@ -48,24 +48,24 @@ func (k *Kinds) Note(sent value.Value) {
 	case value.KindList:
 		k.hasList = true
 		if k.items == nil {
-			k.items = new(Kinds)
+			k.items = new(SentKinds)
 		}
 		for _, item := range sent.Items() {
-			k.items.Note(item)
+			k.items.Add(item)
 		}
 	case value.KindMap:
 		for pair := range slices.Chunk(sent.Items(), 2) {
 			name := textOf(pair[0])
 			if k.members[name] == nil {
-				put(&k.members, name, new(Kinds))
+				put(&k.members, name, new(SentKinds))
 			}
-			k.members[name].Note(pair[1])
+			k.members[name].Add(pair[1])
 		}
 	}
 }
 
 // Restore returns emitted with the kinds that were sent in the same places, wherever its content fits them.
-func (k *Kinds) Restore(emitted value.Value) value.Value {
+func (k *SentKinds) Restore(emitted value.Value) value.Value {
 	if k == nil {
 		return emitted
 	}
@@ -88,7 +88,7 @@ func (k *Kinds) Restore(emitted value.Value) value.Value {
 	return emitted
 }
 
-func (k *Kinds) restoreList(emitted value.Value) value.Value {
+func (k *SentKinds) restoreList(emitted value.Value) value.Value {
 	if k.hasBytes {
 		bytes, fits := AsBytes(emitted)
 		// Where both have been, only the content can tell.

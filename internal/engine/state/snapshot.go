@@ -55,8 +55,8 @@ func EachRecord(data []byte, each func(Record) error) error {
 
 var errCutShort = errors.New("a record of keyed state is cut short")
 
-// Sink takes a table's records, a few megabytes at a time. It must not keep them.
-type Sink func(table string, records []byte, keys int) error
+// ChunkWriter takes a table's records, a few megabytes at a time. It must not keep them.
+type ChunkWriter func(table string, records []byte, keys int) error
 
 const pieceBytes = 4 << 20
 
@@ -74,7 +74,7 @@ func (p *piece) add(key string, due instant.T, value []byte) {
 }
 
 // WriteRecords passes records that belong to no Store to a sink, as the content of a table. Keys may repeat.
-func WriteRecords(table string, records iter.Seq2[Key, []byte], sink Sink) error {
+func WriteRecords(table string, records iter.Seq2[Key, []byte], sink ChunkWriter) error {
 	var p piece
 	for key, value := range records {
 		p.add(string(key.append(nil)), 0, value)
@@ -137,7 +137,7 @@ func (t *Table[V]) save(e *Entry[V], epoch uint32) {
 }
 
 // drain passes on all pieces but the last so many.
-func (s *saver) drain(name string, leave int, sink Sink) error {
+func (s *saver) drain(name string, leave int, sink ChunkWriter) error {
 	s.mu.Lock()
 	n, err := max(len(s.pieces)-leave, 0), s.err
 	full := slices.Clone(s.pieces[:n])
@@ -149,12 +149,12 @@ func (s *saver) drain(name string, leave int, sink Sink) error {
 	return err
 }
 
-func (t *Table[V]) cut() func(Sink) error {
+func (t *Table[V]) cut() func(ChunkWriter) error {
 	if t.spill != nil {
 		return t.spill.snapshot()
 	}
 	slabs, epoch := slices.Clone(t.slabs), t.store.epoch
-	return func(sink Sink) error {
+	return func(sink ChunkWriter) error {
 		for _, slab := range slabs {
 			for i := range slab {
 				if slab[i].epoch.Load() != epoch {

@@ -175,15 +175,15 @@ func (s *spill[V]) all(yield func(Key, V) bool) {
 	check(s.scan(view, func(key string, stored []byte) bool {
 		var v V
 		check(decode(stored[8:], &v))
-		defer s.store.Trim()
+		defer s.store.EvictIfFull()
 		return yield(mustParseKey(key), v)
 	}))
 }
 
-func (s *spill[V]) snapshot() func(Sink) error {
+func (s *spill[V]) snapshot() func(ChunkWriter) error {
 	s.writeBack()
 	view := s.store.Disk.View()
-	return func(sink Sink) (err error) {
+	return func(sink ChunkWriter) (err error) {
 		var p piece
 		scanErr := s.scan(view, func(key string, stored []byte) bool {
 			p.add(key, instant.T(be.Uint64(stored)), stored[8:])

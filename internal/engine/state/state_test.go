@@ -24,12 +24,12 @@ func TestTypesThatWouldLoseDataAreRefused(t *testing.T) {
 		Cache    func() `msgpack:"-"`
 	}
 	s := &state.Store{}
-	_, unexported := state.NewTable[map[string][]hidden](s, "a", state.NoClock, nil)
-	_, boxed := state.NewTable[[]any](s, "b", state.NoClock, nil)
-	_, fine := state.NewTable[tree](s, "c", state.NoClock, nil)
-	_, twice := state.NewTable[int](s, "c", state.NoClock, nil)
-	s.Seal()
-	_, late := state.NewTable[int](s, "d", state.NoClock, nil)
+	_, unexported := state.NewTable[map[string][]hidden](s, "a", state.NoTimers, nil)
+	_, boxed := state.NewTable[[]any](s, "b", state.NoTimers, nil)
+	_, fine := state.NewTable[tree](s, "c", state.NoTimers, nil)
+	_, twice := state.NewTable[int](s, "c", state.NoTimers, nil)
+	s.EndDeclarations()
+	_, late := state.NewTable[int](s, "d", state.NoTimers, nil)
 	for want, err := range map[string]error{"field hidden": unexported, "interface {}": boxed, "<nil>": fine, "twice": twice, "in Open": late} {
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -46,7 +46,7 @@ type readOnly int
 func (*readOnly) UnmarshalText([]byte) error { return nil }
 
 func declare[V any]() error {
-	_, err := state.NewTable[V](&state.Store{}, "t", state.NoClock, nil)
+	_, err := state.NewTable[V](&state.Store{}, "t", state.NoTimers, nil)
 	return err
 }
 
@@ -73,7 +73,7 @@ func TestKeysThatLookAlikeStayApart(t *testing.T) {
 	} {
 		keys = append(keys, state.FieldKey(v))
 	}
-	table, _ := state.NewTable[int](&state.Store{}, "t", state.NoClock, nil)
+	table, _ := state.NewTable[int](&state.Store{}, "t", state.NoTimers, nil)
 	for i, k := range keys {
 		table.Edit(k).Value = i
 	}
@@ -87,7 +87,7 @@ func TestKeysThatLookAlikeStayApart(t *testing.T) {
 }
 
 func TestAccessDoesNotAllocate(t *testing.T) {
-	table, _ := state.NewTable[int](&state.Store{}, "t", state.NoClock, nil)
+	table, _ := state.NewTable[int](&state.Store{}, "t", state.NoTimers, nil)
 	if n := testing.AllocsPerRun(100, func() {
 		table.Edit(state.FieldKey(value.String("word"))).Value++
 		table.Edit(state.FieldKey(value.Int64(1<<40))).Value++
@@ -98,7 +98,7 @@ func TestAccessDoesNotAllocate(t *testing.T) {
 
 func FuzzRecords(f *testing.F) {
 	s := &state.Store{}
-	table, _ := state.NewTable[[]string](s, "t", state.NoClock, nil)
+	table, _ := state.NewTable[[]string](s, "t", state.NoTimers, nil)
 	table.Edit(state.FieldKey(value.Int64(rand.New(rand.NewPCG(1, 1)).Int64()))).Value = []string{"a"}
 	var whole []byte
 	_ = s.Snapshot()(func(_ string, records []byte, _ int) error { whole = slices.Clone(records); return nil })

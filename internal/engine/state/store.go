@@ -11,14 +11,14 @@ import (
 	"github.com/gale/gale/internal/java/javahash"
 )
 
-// Clock says what a table's deadlines are held against.
-type Clock uint8
+// TimeDomain says what a table's deadlines are held against.
+type TimeDomain uint8
 
 // The clocks.
 const (
-	NoClock Clock = iota
-	Wall
-	Event
+	NoTimers TimeDomain = iota
+	ProcessingTime
+	EventTime
 	clockCount
 )
 
@@ -57,13 +57,13 @@ type table interface {
 	next() instant.T
 	expire(now instant.T) error
 	trim()
-	cut() func(Sink) error
+	cut() func(ChunkWriter) error
 	load(Record) error
 }
 
 type header struct {
 	name  string
-	clock Clock
+	clock TimeDomain
 }
 
 func (h *header) describe() *header { return h }
@@ -88,22 +88,22 @@ func (s *Store) table(name string) table {
 	return nil
 }
 
-// Seal ends the declarations.
-func (s *Store) Seal() { s.sealed = true }
+// EndDeclarations ends the declarations.
+func (s *Store) EndDeclarations() { s.sealed = true }
 
 // IsUsed reports whether any table was declared.
 func (s *Store) IsUsed() bool { return len(s.tables) > 0 }
 
-// Has reports whether a table was declared.
-func (s *Store) Has(name string) bool { return s.table(name) != nil }
+// HasTable reports whether a table was declared.
+func (s *Store) HasTable(name string) bool { return s.table(name) != nil }
 
-// Uses reports whether a table has deadlines on this clock.
-func (s *Store) Uses(c Clock) bool {
+// HasTimers reports whether a table has deadlines on this clock.
+func (s *Store) HasTimers(c TimeDomain) bool {
 	return slices.ContainsFunc(s.tables, func(t table) bool { return t.describe().clock == c })
 }
 
-// Next returns an instant before which no deadline on this clock comes, or 0 if there is none.
-func (s *Store) Next(c Clock) (next instant.T) {
+// NextTimer returns an instant before which no deadline on this clock comes, or 0 if there is none.
+func (s *Store) NextTimer(c TimeDomain) (next instant.T) {
 	for _, t := range s.tables {
 		if t.describe().clock == c {
 			next = instant.Earlier(next, t.next())
@@ -113,15 +113,15 @@ func (s *Store) Next(c Clock) (next instant.T) {
 }
 
 // Advance moves a clock forward, and serves the deadlines that it has reached.
-func (s *Store) Advance(c Clock, now instant.T) error {
+func (s *Store) Advance(c TimeDomain, now instant.T) error {
 	s.Times[c] = max(s.Times[c], now)
 	return s.expire(c, s.Times[c])
 }
 
-// Exhaust serves all deadlines on a clock, but for later ones that are set meanwhile. The clock stays.
-func (s *Store) Exhaust(c Clock) error { return s.expire(c, s.latest[c]) }
+// FireAllTimers serves all deadlines on a clock, but for later ones that are set meanwhile. The clock stays.
+func (s *Store) FireAllTimers(c TimeDomain) error { return s.expire(c, s.latest[c]) }
 
-func (s *Store) expire(c Clock, now instant.T) error {
+func (s *Store) expire(c TimeDomain, now instant.T) error {
 	for _, t := range s.tables {
 		if t.describe().clock == c {
 			if err := t.expire(now); err != nil {
@@ -132,8 +132,8 @@ func (s *Store) expire(c Clock, now instant.T) error {
 	return nil
 }
 
-// Trim moves to the disk what the tables have no room for. It ends the life of the pointers that they gave out.
-func (s *Store) Trim() {
+// EvictIfFull moves to the disk what the tables have no room for. It ends the life of the pointers that they gave out.
+func (s *Store) EvictIfFull() {
 	if s.Disk != nil {
 		for _, t := range s.tables {
 			t.trim()
@@ -143,13 +143,13 @@ func (s *Store) Trim() {
 
 // Snapshot fixes the content of all tables. The function that it returns passes that
 // to a sink, on any goroutine. Call it once, and let it return before the next Snapshot or Close.
-func (s *Store) Snapshot() func(Sink) error {
+func (s *Store) Snapshot() func(ChunkWriter) error {
 	s.epoch++
-	var writers []func(Sink) error
+	var writers []func(ChunkWriter) error
 	for _, t := range s.tables {
 		writers = append(writers, t.cut())
 	}
-	return func(sink Sink) (err error) {
+	return func(sink ChunkWriter) (err error) {
 		for _, write := range writers {
 			// Each has something to release, even after an error.
 			err = errors.Join(err, write(func(table string, records []byte, keys int) error {

@@ -49,7 +49,7 @@ func (e *Entry[V]) Due() instant.T { return e.due }
 const maxSlab = 1024
 
 // NewTable declares a table. expired serves its deadlines, if it has a clock.
-func NewTable[V any](s *Store, name string, clock Clock, expired func(*Entry[V], instant.T) error) (*Table[V], error) {
+func NewTable[V any](s *Store, name string, clock TimeDomain, expired func(*Entry[V], instant.T) error) (*Table[V], error) {
 	if err := checkType(reflect.TypeFor[V](), map[reflect.Type]bool{}); err != nil {
 		return nil, fmt.Errorf("state %q cannot be saved: %w", name, err)
 	}
@@ -171,7 +171,7 @@ func (t *Table[V]) expire(now instant.T) error {
 		if err := t.expired(e, due); err != nil {
 			return err
 		}
-		t.store.Trim()
+		t.store.EvictIfFull()
 	}
 	return nil
 }
@@ -199,7 +199,7 @@ func (t *Table[V]) trim() {
 func (t *Table[V]) load(r Record) error {
 	e := t.insert(string(r.Key))
 	e.dirty = true
-	if t.clock != NoClock {
+	if t.clock != NoTimers {
 		t.SetDue(e, r.Due)
 	}
 	return decode(r.Value, &e.Value)

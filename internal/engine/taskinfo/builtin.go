@@ -45,7 +45,7 @@ type Pipelined interface {
 
 // Callbacks follows the outcomes of a bolt's timers and windows.
 type Callbacks interface {
-	Passed()
-	// GivesUp reports whether the one of this name is to become a dead letter. If not, its error crashes the task.
-	GivesUp(name string, why error) bool
+	NoteSuccess()
+	// NoteFailure reports whether the one of this name is to become a dead letter. If not, its error crashes the task.
+	NoteFailure(name string, why error) bool
 }

@@ -39,7 +39,7 @@ type Info struct {
 	Conf    conf.Config
 	Logger  *slog.Logger
 	Metrics *Metrics
-	Vitals  *Vitals
+	Load    *ReportedLoad
 	// Context ends just before the instance is closed.
 	Context context.Context
 	Report  func(error)
@@ -58,8 +58,8 @@ type Info struct {
 	GetsWatermarks bool
 }
 
-// Declared returns the fields of one of the task's streams, or nil.
-func (i *Info) Declared(stream string) []string {
+// OutputFields returns the fields of one of the task's streams, or nil.
+func (i *Info) OutputFields(stream string) []string {
 	if s := i.Component.Stream(stream); s != nil {
 		return s.Fields
 	}

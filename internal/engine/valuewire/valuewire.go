@@ -111,8 +111,8 @@ const chunkBytes = 4 << 10
 type Decoder struct {
 	data []byte
 	at   int
-	// Fault says what was wrong first.
-	Fault string
+	// ErrorText says what was wrong first.
+	ErrorText string
 	// items is how many more values may be allocated: each takes a byte of the frame.
 	items int
 	// chunk is a copy of the data from chunkAt.
@@ -125,8 +125,8 @@ func (d *Decoder) Reset(frame []byte) { *d = Decoder{data: frame, items: len(fra
 
 // Fail ends the frame with a fault.
 func (d *Decoder) Fail(why string) {
-	if d.Fault == "" {
-		d.Fault = why
+	if d.ErrorText == "" {
+		d.ErrorText = why
 	}
 	d.at = len(d.data)
 }
@@ -152,8 +152,8 @@ func (d *Decoder) Uint8() byte    { return d.Take(1)[0] }
 func (d *Decoder) Uint32() uint32 { return be.Uint32(d.Take(4)) }
 func (d *Decoder) Uint64() uint64 { return be.Uint64(d.Take(8)) }
 
-// Claim returns n, if the frame can hold that many more values.
-func (d *Decoder) Claim(n int) int {
+// Reserve returns n, if the frame can hold that many more values.
+func (d *Decoder) Reserve(n int) int {
 	if uint(n) > uint(d.items) {
 		d.Fail("it declares more values than it has bytes")
 		return 0
@@ -164,7 +164,7 @@ func (d *Decoder) Claim(n int) int {
 
 func (d *Decoder) text(kind value.Kind, n int) value.Value {
 	from := d.at
-	if raw := d.Take(n); d.Fault != "" || n > chunkBytes/4 {
+	if raw := d.Take(n); d.ErrorText != "" || n > chunkBytes/4 {
 		return value.Text(kind, string(raw))
 	}
 	if d.at > d.chunkAt+len(d.chunk) {
@@ -255,7 +255,7 @@ func (d *Decoder) collection(kind value.Kind, n, depth int) value.Value {
 		d.Fail("a value nests too deeply")
 		return value.Value{}
 	}
-	return value.Collection(kind, d.Claim(n), func(int) value.Value { return d.value(depth + 1) })
+	return value.Collection(kind, d.Reserve(n), func(int) value.Value { return d.value(depth + 1) })
 }
 
 // Decode returns the one value that data holds.
@@ -266,8 +266,8 @@ func Decode(data []byte) (value.Value, error) {
 	if d.More() {
 		d.Fail("more follows it")
 	}
-	if d.Fault != "" {
-		return value.Value{}, errors.New("a value is damaged: " + d.Fault)
+	if d.ErrorText != "" {
+		return value.Value{}, errors.New("a value is damaged: " + d.ErrorText)
 	}
 	return v, nil
 }

@@ -50,8 +50,8 @@ func TestValuesKeepKindAndContent(t *testing.T) {
 		frame := Append(nil, sent[seed])
 		d.Reset(frame)
 		got = append(got, d.value(0))
-		if d.Fault != "" || d.More() {
-			t.Fatalf("seed %d: fault %q", seed, d.Fault)
+		if d.ErrorText != "" || d.More() {
+			t.Fatalf("seed %d: fault %q", seed, d.ErrorText)
 		}
 		clear(frame)
 	}
@@ -77,8 +77,8 @@ func TestValuesCrossTheEndsOfChunks(t *testing.T) {
 	d.Reset(frame)
 	d.Values(got)
 	clear(frame)
-	if d.Fault != "" || d.More() || !slices.EqualFunc(got, sent, value.Equal) {
-		t.Errorf("the values changed, with fault %q", d.Fault)
+	if d.ErrorText != "" || d.More() || !slices.EqualFunc(got, sent, value.Equal) {
+		t.Errorf("the values changed, with fault %q", d.ErrorText)
 	}
 }
 
@@ -107,8 +107,8 @@ func TestDeclaredSizesAreCheckedFirst(t *testing.T) {
 		var d Decoder
 		d.Reset([]byte(frame))
 		d.value(0)
-		if !strings.Contains(d.Fault, want) {
-			t.Errorf("got %q, want %q", d.Fault, want)
+		if !strings.Contains(d.ErrorText, want) {
+			t.Errorf("got %q, want %q", d.ErrorText, want)
 		}
 	}
 }

@@ -12,11 +12,11 @@ import (
 
 func at(n int) instant.T { return instant.Epoch.Add(time.Duration(n)) }
 
-func sums(o *Open[int]) map[[2]instant.T]int {
+func sums(o *KeyWindows[int]) map[[2]instant.T]int {
 	all := map[[2]instant.T]int{}
 	var last instant.T
-	for p, ok := o.NextEnded(instant.Last); ok && p.End > last; p, ok = o.NextEnded(instant.Last) {
-		all[[2]instant.T{p.Start, p.End}], last = p.Sum, p.End
+	for p, ok := o.TakeEnded(instant.Last); ok && p.End > last; p, ok = o.TakeEnded(instant.Last) {
+		all[[2]instant.T{p.Start, p.End}], last = p.Accumulator, p.End
 	}
 	return all
 }
@@ -25,8 +25,8 @@ func TestSlidingWindowsAgainstTheirDefinition(t *testing.T) {
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		size, slide, offset, closed := 1+random.IntN(12), 1+random.IntN(12), random.IntN(21)-10, random.IntN(60)-60
-		rule := Rule{Size: time.Duration(size), Slide: time.Duration(slide), Offset: time.Duration(offset)}
-		o, want := &Open[int]{}, map[[2]instant.T]int{}
+		rule := Spec{Size: time.Duration(size), Slide: time.Duration(slide), Offset: time.Duration(offset)}
+		o, want := &KeyWindows[int]{}, map[[2]instant.T]int{}
 		for range 30 {
 			n, windows, open := random.IntN(100)-50, 0, 0
 			for start := offset - 100*slide; start <= n; start += slide {
@@ -38,9 +38,9 @@ func TestSlidingWindowsAgainstTheirDefinition(t *testing.T) {
 					}
 				}
 			}
-			panes, late := o.Place(rule, at(n), at(closed), nil)
+			panes, late := o.Assign(rule, at(n), at(closed), nil)
 			for i := range panes {
-				panes[i].Sum++
+				panes[i].Accumulator++
 			}
 			if late != (windows > 0 && open == 0) {
 				t.Fatalf("seed %d: %d is in %d windows, %d open, and late is %v", seed, n, windows, open, late)
@@ -55,12 +55,12 @@ func TestSlidingWindowsAgainstTheirDefinition(t *testing.T) {
 func TestSessionsDoNotDependOnOrder(t *testing.T) {
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		gap, o := 1+random.IntN(8), &Open[int]{}
+		gap, o := 1+random.IntN(8), &KeyWindows[int]{}
 		var times []int
 		for range 25 {
 			times = append(times, random.IntN(120)-60)
-			panes, _ := o.Place(Rule{Size: time.Duration(gap), Session: true}, at(times[len(times)-1]), 0, func(a *int, b int) { *a += b })
-			panes[0].Sum++
+			panes, _ := o.Assign(Spec{Size: time.Duration(gap), Session: true}, at(times[len(times)-1]), 0, func(a *int, b int) { *a += b })
+			panes[0].Accumulator++
 		}
 		slices.Sort(times)
 		want, first := map[[2]instant.T]int{}, 0

@@ -44,7 +44,7 @@ type Bolt struct {
 	// unreached is at least the bytes that the child was sent and has not reached.
 	unreached int
 	ended     bool
-	vitals    *taskinfo.Vitals
+	vitals    *taskinfo.ReportedLoad
 	// counted is the number of the last input that counts as executed, and workedAt the reading of ChildWorks then.
 	counted, workedAt int64
 }
@@ -67,9 +67,9 @@ func (b *Bolt) Open(task *topology.Task) error {
 		b.held.lifetime = 2 * timeout
 		b.listening.Go(func() { b.renew(timeout) })
 	}
-	b.vitals = (*taskinfo.Task)(task).Info().Vitals
+	b.vitals = (*taskinfo.Task)(task).Info().Load
 	b.vitals.ChildLatency.CompareAndSwap(nil, new(flow.Histogram))
-	b.workedAt = b.vitals.ChildWorks.Read(flow.Now())
+	b.workedAt = b.vitals.ChildBusy.Read(flow.Now())
 	b.vitals.ChildPid.Store(int64(b.session.process.Pid()))
 	b.session.onQuiet, b.session.beforeSleep = b.quiet, b.sendEmits
 	context.AfterFunc(task.Context(), b.end)
@@ -96,7 +96,7 @@ func (b *Bolt) end() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.ended {
-		b.vitals.ChildWorks.Stop(flow.Now())
+		b.vitals.ChildBusy.Stop(flow.Now())
 	}
 	b.ended = true
 	b.changed.Broadcast()
@@ -150,7 +150,7 @@ func (b *Bolt) send(in shellwire.Input, keep func() topology.Tuple, out *topolog
 	b.session.queue(b.encoded)
 	b.unreached += len(b.encoded)
 	if !b.ended {
-		b.vitals.ChildWorks.Start(flow.Now())
+		b.vitals.ChildBusy.Start(flow.Now())
 	}
 	if b.window.Send() {
 		b.heartbeat(now)
@@ -196,18 +196,18 @@ func (b *Bolt) noteProgress() {
 	for b.counted < b.window.Reached() {
 		b.counted++
 		if t, _ := b.held.find(b.counted); t != (topology.Tuple{}) {
-			flow.Tuple(t).ExecutedByChild()
+			flow.Tuple(t).CountExecutedByChild()
 			executed++
 		}
 	}
 	now := flow.Now()
-	worked := b.vitals.ChildWorks.Read(now)
+	worked := b.vitals.ChildBusy.Read(now)
 	if executed > 0 {
 		b.vitals.ChildLatency.Load().Record(max(worked-b.workedAt, 0) / executed)
 	}
 	b.workedAt = worked
 	if b.window.Empty() && !b.ended {
-		b.vitals.ChildWorks.Stop(now)
+		b.vitals.ChildBusy.Stop(now)
 	}
 }
 
@@ -220,7 +220,7 @@ func (b *Bolt) catchUp() {
 func (b *Bolt) attach(out *topology.Collector) {
 	if b.out == nil {
 		b.out = out.Async()
-		(*flow.Async)(b.out).Gather()
+		(*flow.AsyncHandle)(b.out).EnableBatching()
 		b.changed.Broadcast()
 	}
 }
@@ -241,7 +241,7 @@ func (b *Bolt) quiet() (owed bool) {
 	owed = b.window.Waiting()
 	if !owed {
 		// A child that has not been asked may have been idle all through its silence.
-		b.workedAt = b.vitals.ChildWorks.Read(flow.Now())
+		b.workedAt = b.vitals.ChildBusy.Read(flow.Now())
 		b.heartbeat(now)
 	}
 	return owed

@@ -39,7 +39,7 @@ func (h *held) sweep() (excess []topology.Tuple) {
 	for number, t := range h.inputs {
 		switch {
 		case number >= h.sweptTo:
-		case t == topology.Tuple{} || flow.Tuple(t).Forget():
+		case t == topology.Tuple{} || flow.Tuple(t).TryForget():
 			delete(h.inputs, number)
 		case crowded:
 			delete(h.inputs, number)

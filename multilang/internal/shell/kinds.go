@@ -56,11 +56,11 @@ func (k *kindRestorer) restore(names []string, emitted []value.Value, origins []
 }
 
 // sentAs returns what the child has had in fields of this name, or nil for nothing.
-func (k *kindRestorer) sentAs(name string, origins []topology.Tuple) (kinds *shellwire.Kinds) {
+func (k *kindRestorer) sentAs(name string, origins []topology.Tuple) (kinds *shellwire.SentKinds) {
 	note := func(v value.Value) {
 		if v.Kind() != value.KindNull {
-			kinds = cmp.Or(kinds, new(shellwire.Kinds))
-			kinds.Note(v)
+			kinds = cmp.Or(kinds, new(shellwire.SentKinds))
+			kinds.Add(v)
 		}
 	}
 	for _, in := range origins {

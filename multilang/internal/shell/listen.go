@@ -66,7 +66,7 @@ func (b *Bolt) restoreKinds(m *shellwire.Message) {
 	if current, _ := b.held.find(b.window.Reached() + 1); len(origins) == 0 && current != (topology.Tuple{}) {
 		origins = []topology.Tuple{current}
 	}
-	names := (*taskinfo.Task)(b.session.task).Info().Declared(m.Stream)
+	names := (*taskinfo.Task)(b.session.task).Info().OutputFields(m.Stream)
 	if field := b.kinds.restore(names, m.Tuple, origins); field != "" && !b.kinds.warned {
 		b.kinds.warned = true
 		b.session.report(fmt.Errorf("the child got bytes and has emitted a list of numbers as %q, which stays a list, so a sink writes it as JSON; "+
@@ -76,7 +76,7 @@ func (b *Bolt) restoreKinds(m *shellwire.Message) {
 
 func (b *Bolt) sendEmits() {
 	if b.gathered != nil {
-		(*flow.Async)(b.gathered).Flush()
+		(*flow.AsyncHandle)(b.gathered).Flush()
 		b.gathered = nil
 	}
 }
@@ -105,7 +105,7 @@ func (b *Bolt) settle(m *shellwire.Message) {
 		out.Ack(t)
 	default:
 		b.lastFailed = t
-		(*flow.Async)(out).Fail(flow.Tuple(t), errors.New(cmp.Or(b.session.lastError, "the child has failed the tuple")))
+		(*flow.AsyncHandle)(out).Fail(flow.Tuple(t), errors.New(cmp.Or(b.session.lastError, "the child has failed the tuple")))
 	}
 }
 

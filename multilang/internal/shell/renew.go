@@ -16,7 +16,7 @@ func (b *Bolt) renew(timeout time.Duration) {
 		var waiting []topology.Tuple
 		b.mu.Lock()
 		out, reached := b.out, b.window.Reached()
-		if out != nil && (reached != before || (*flow.Async)(out).Backpressured()) {
+		if out != nil && (reached != before || (*flow.AsyncHandle)(out).Backpressured()) {
 			for number := reached + 1; number < b.window.Next(); number++ {
 				if t, _ := b.held.find(number); t != (topology.Tuple{}) {
 					waiting = append(waiting, t)

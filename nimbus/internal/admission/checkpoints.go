@@ -21,7 +21,7 @@ func (s *Submission) PlaceCheckpoints(id string, supervisors []cluster.Superviso
 	if _, err := checkpoint.Open(dir, nil); dir != "" && err != nil {
 		return fmt.Errorf("%s: %w", conf.CheckpointDir.Name, err)
 	}
-	onNimbus := checkpoint.Opener{Nimbus: func(string) checkpoint.Files { return nil }}
+	onNimbus := checkpoint.Opener{Nimbus: func(string) checkpoint.FileStore { return nil }}
 	if _, err := onNimbus.Open(from); from != "" && err != nil {
 		return fmt.Errorf("%s: %w", conf.CheckpointFrom.Name, err)
 	}

@@ -60,7 +60,7 @@ func (t *Term) mayWrite(topologyID, folder string) (owner string, may bool) {
 		return f.Owner, exists && f.TopologyID == topologyID
 	}
 	storage := t.storageOf(top.Topology)
-	number, isSavepoint := strings.CutPrefix(folder, checkpoint.SavepointsFolder+"/"+top.ID+"-")
+	number, isSavepoint := strings.CutPrefix(folder, checkpoint.SavepointsDir+"/"+top.ID+"-")
 	if _, err := strconv.ParseUint(number, 10, 63); isSavepoint && err == nil {
 		return top.Base.Owner, true
 	}

@@ -58,7 +58,7 @@ func (t *Term) storageOf(top cluster.Topology) gale.Storage {
 	storage := top.Record.Storage
 	storage.Lineage = cmp.Or(storage.Lineage, top.ID)
 	storage.OnNimbus = top.Record.CheckpointNode == "" && conf.EmbeddedStore.Get(t.Policy.Conf) == ""
-	storage.DeadLetters = checkpoint.NimbusScheme + deadletter.Folder(storageKeyOf(top))
+	storage.DeadLetters = checkpoint.NimbusScheme + deadletter.Dir(storageKeyOf(top))
 	return storage
 }
 
@@ -214,7 +214,7 @@ func (t *Term) Storage(caller auth.Caller, name string) gale.Storage {
 	}
 	owner, _ := t.ownerOf(caller) // One who may not submit has left nothing.
 	key := cluster.StorageKey(name, owner)
-	storage := gale.Storage{DeadLetters: checkpoint.NimbusScheme + deadletter.Folder(key)}
+	storage := gale.Storage{DeadLetters: checkpoint.NimbusScheme + deadletter.Dir(key)}
 	if r, exists := t.findRetained(key); exists && !r.Expired {
 		storage.Checkpoint, storage.Location = r.Storage.Checkpoint, r.Storage.Location
 	}

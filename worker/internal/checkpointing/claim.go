@@ -45,7 +45,7 @@ func (c *coordinator) claim() (err error) {
 	if err != nil {
 		return err
 	}
-	c.line, c.latest, c.orders.Run = head.Line, head.Latest, c.last
+	c.line, c.latest, c.orders.Run = head.Retained, head.Latest, c.last
 	if base != nil {
 		c.orders.Base = base.ID
 		c.member.Logger.Info("restoring a checkpoint", "checkpoint", base.ID, "taken", base.Time)
@@ -93,7 +93,7 @@ func (c *coordinator) checkComponents(base *checkpoint.Manifest) error {
 	if base == nil || conf.CheckpointDropUnknown.Get(c.member.Conf) {
 		return nil
 	}
-	for _, p := range base.Parts {
+	for _, p := range base.Snapshots {
 		if !p.Empty() && !c.graph.Has(p.Component) {
 			return fmt.Errorf("checkpoint %d has state of %q, which this topology lacks; keep the component's id, set %s to drop that state, or submit with --fresh to drop all",
 				base.ID, p.Component, conf.CheckpointDropUnknown.Name)

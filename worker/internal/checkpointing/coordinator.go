@@ -252,7 +252,7 @@ func (c *coordinator) checkpoint(request *gale.SavepointRequest) (*checkpoint.Ma
 	for i, part := range parts {
 		processed, parts[i].Unprocessed = min(processed, cmp.Or(part.Unprocessed, m.ID+1)-1), 0
 	}
-	m.Parts, m.Before = parts, c.line[:min(len(c.line), checkpoint.Kept-1)]
+	m.Snapshots, m.Before = parts, c.line[:min(len(c.line), checkpoint.Retained-1)]
 	if err := m.CheckPositions(); err != nil {
 		return nil, err
 	}
@@ -269,14 +269,14 @@ func (c *coordinator) checkpoint(request *gale.SavepointRequest) (*checkpoint.Ma
 		c.stats.Imported = false
 	})
 	c.prune(ctx, c.line)
-	if c.superseded != "" && len(c.line) == checkpoint.Kept {
+	if c.superseded != "" && len(c.line) == checkpoint.Retained {
 		c.removeSuperseded(ctx)
 	}
 	return m, nil
 }
 
 // awaitParts times out only while no barrier comes nearer, since a rollback would just fill the queues again.
-func (c *coordinator) awaitParts(id int64) ([]checkpoint.Part, error) {
+func (c *coordinator) awaitParts(id int64) ([]checkpoint.TaskSnapshot, error) {
 	saved := func(s status) bool { return s.Saved == id }
 	for done, seen := false, int64(-1); !done; {
 		ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
@@ -312,7 +312,7 @@ func (c *coordinator) removeSuperseded(ctx context.Context) {
 }
 
 func allEnded(m *checkpoint.Manifest) bool {
-	return !slices.ContainsFunc(m.Parts, func(p checkpoint.Part) bool { return !p.Ended })
+	return !slices.ContainsFunc(m.Snapshots, func(p checkpoint.TaskSnapshot) bool { return !p.Ended })
 }
 
 func (c *coordinator) afterCheckpoint(m *checkpoint.Manifest, request *gale.SavepointRequest) error {
@@ -335,7 +335,7 @@ func (c *coordinator) afterCheckpoint(m *checkpoint.Manifest, request *gale.Save
 // save makes a savepoint of m. Its outcome is in the statistics.
 func (c *coordinator) save(m *checkpoint.Manifest, request *gale.SavepointRequest) {
 	result := &gale.SavepointResult{Label: request.Label}
-	to, err := c.member.Open(c.member.Dir, checkpoint.SavepointsFolder, fmt.Sprintf("%s-%d", c.member.TopologyID, m.ID))
+	to, err := c.member.Open(c.member.Dir, checkpoint.SavepointsDir, fmt.Sprintf("%s-%d", c.member.TopologyID, m.ID))
 	if err == nil {
 		result.Location, err = to.String(), c.log.CopyTo(c.ctx, to, withoutTransactions(m))
 	}
@@ -349,9 +349,9 @@ func (c *coordinator) save(m *checkpoint.Manifest, request *gale.SavepointReques
 // could only do harm, since the topology runs on and its sinks use their names for new ones.
 func withoutTransactions(m *checkpoint.Manifest) *checkpoint.Manifest {
 	saved := *m
-	saved.Parts = slices.Clone(m.Parts)
-	for i := range saved.Parts {
-		saved.Parts[i].Transaction = nil
+	saved.Snapshots = slices.Clone(m.Snapshots)
+	for i := range saved.Snapshots {
+		saved.Snapshots[i].Transaction = nil
 	}
 	return &saved
 }

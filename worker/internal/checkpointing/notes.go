@@ -96,9 +96,9 @@ type progress struct {
 	// Ended says that the input of every spout here has ended.
 	Ended bool `json:"ended"`
 	// Parts are those of checkpoint Saved.
-	Saved     int64             `json:"saved"`
-	Parts     []checkpoint.Part `json:"parts"`
-	Committed int64             `json:"committed"`
+	Saved     int64                     `json:"saved"`
+	Parts     []checkpoint.TaskSnapshot `json:"parts"`
+	Committed int64                     `json:"committed"`
 	// Failure says why the run ended here. Damaged says that it was for a fault in the base.
 	Failure string `json:"failure"`
 	Damaged bool   `json:"damaged"`

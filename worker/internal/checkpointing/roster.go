@@ -162,7 +162,7 @@ func (r *roster) all(run int64, reached func(status) bool) bool {
 }
 
 // await waits until every worker has reached a point. What they said then is in parts.
-func (r *roster) await(ctx context.Context, run int64, reached func(status) bool) (parts []checkpoint.Part, err error) {
+func (r *roster) await(ctx context.Context, run int64, reached func(status) bool) (parts []checkpoint.TaskSnapshot, err error) {
 	err = r.watch(ctx, run, func() bool {
 		if !r.all(run, reached) {
 			return false
@@ -172,7 +172,7 @@ func (r *roster) await(ctx context.Context, run int64, reached func(status) bool
 		}
 		return true
 	})
-	slices.SortFunc(parts, func(a, b checkpoint.Part) int {
+	slices.SortFunc(parts, func(a, b checkpoint.TaskSnapshot) int {
 		return cmp.Or(cmp.Compare(a.Component, b.Component), cmp.Compare(a.Index, b.Index))
 	})
 	return parts, err

@@ -29,7 +29,7 @@ type Run struct {
 	// Guarded by Member.mu. Each counts the tasks that have come so far.
 	prepared        bool
 	restored, ended int
-	parts           []checkpoint.Part
+	parts           []checkpoint.TaskSnapshot
 	commits         map[int64]int
 }
 
@@ -131,8 +131,8 @@ func (r *Run) SetAside() {
 }
 
 // PartsOf returns what a component's tasks have saved in the base.
-func (r *Run) PartsOf(component string) []checkpoint.Part {
-	return slices.DeleteFunc(slices.Clone(r.Base.Parts), func(p checkpoint.Part) bool { return p.Component != component })
+func (r *Run) PartsOf(component string) []checkpoint.TaskSnapshot {
+	return slices.DeleteFunc(slices.Clone(r.Base.Snapshots), func(p checkpoint.TaskSnapshot) bool { return p.Component != component })
 }
 
 // Fail ends the run in all workers. In this one it has ended on return.
@@ -165,7 +165,7 @@ func (r *Run) Ended() {
 }
 
 // Saved takes a task's part of a checkpoint.
-func (r *Run) Saved(id int64, part checkpoint.Part) {
+func (r *Run) Saved(id int64, part checkpoint.TaskSnapshot) {
 	r.member.update(r, func(p *progress) bool {
 		r.parts = append(r.parts, part)
 		if len(r.parts) < len(r.member.Tasks) {

@@ -34,8 +34,8 @@ type boltSide struct {
 	// since an anchor that has just been failed is fatal to Storm.
 	mu sync.Mutex
 	// roots has each unsettled input by its id, with 0 until its root is known. ids is the reverse.
-	roots map[string]flow.Root
-	ids   map[flow.Root]string
+	roots map[string]flow.RootID
+	ids   map[flow.RootID]string
 }
 
 type input struct {
@@ -46,7 +46,7 @@ type input struct {
 func newBoltSide(s *stage, p *parent) *boltSide {
 	b := &boltSide{
 		stage: s, parent: p, fields: s.inputs(), inputs: make(chan input, queued),
-		roots: map[string]flow.Root{}, ids: map[flow.Root]string{},
+		roots: map[string]flow.RootID{}, ids: map[flow.RootID]string{},
 	}
 	feeder := model.Component{
 		ID: standIn("feeder"), Role: model.Spout, Conf: conf.Config{conf.TopologyMaxSpoutPending.Name: 0},

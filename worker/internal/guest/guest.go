@@ -135,7 +135,7 @@ func (s *stage) start() (*host.Host, error) {
 		}),
 	}
 	// The worker's own folder goes with it, so the dead letters lie among the logs.
-	spec.Controls.Storage.DeadLetters, err = filepath.Abs(filepath.Join(conf.StormLogDir.Get(s.Conf), deadletter.Folder(conf.TopologyName.Get(s.Conf))))
+	spec.Controls.Storage.DeadLetters, err = filepath.Abs(filepath.Join(conf.StormLogDir.Get(s.Conf), deadletter.Dir(conf.TopologyName.Get(s.Conf))))
 	if err != nil {
 		return nil, err
 	}

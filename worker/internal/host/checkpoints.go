@@ -45,12 +45,12 @@ func (h *Host) openStorage(spec *workerlink.Spec, code *blueprint.Blueprint) err
 	dir = cmp.Or(conf.CheckpointDir.Get(spec.Conf), dir)
 	name := conf.TopologyName.Get(spec.Conf)
 	h.env.DeadLetters = deadletter.NewWriter(deadletter.WriterOptions{
-		Open: func() (checkpoint.Files, error) {
+		Open: func() (checkpoint.FileStore, error) {
 			log, err := open(storage.DeadLetters)
 			if err != nil {
 				return nil, fmt.Errorf("they have no place, since the daemons are older than the topology's program: %w", err)
 			}
-			return log.Files(), nil
+			return log.FileStore(), nil
 		},
 		MaxBytes: int64(conf.DeadLettersMaxMB.Get(spec.Conf)) << 20, Topology: name, Report: h.reportOwn,
 		Stored: func(number int64) {

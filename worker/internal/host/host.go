@@ -89,7 +89,7 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 	}
 	h.env.Halt, h.halt = context.WithCancel(context.Background())
 	h.env.Net = &flow.Network{
-		Graph: graph, Sink: h.sink, Chooser: code.Chooser, Halt: h.env.Halt.Done(),
+		Graph: graph, Receiver: h.sink, NewCustomGrouping: code.Chooser, Halt: h.env.Halt.Done(),
 		InboxTuples:   conf.TopologyExecutorReceiveBufferSize.Get(spec.Conf),
 		StrictShuffle: conf.TopologyDisableLoadAwareMessaging.Get(spec.Conf),
 	}
@@ -155,14 +155,14 @@ func (h *Host) run(cfg conf.Config) {
 	}
 }
 
-func (h *Host) sink(id int) (flow.Sink, bool) {
+func (h *Host) sink(id int) (flow.BatchReceiver, bool) {
 	if t := h.byID[id]; t != nil {
 		return t.Inbox(), true
 	}
 	return h.transport, false
 }
 
-func (h *Host) local(id int) (*flow.Component, flow.Sink) {
+func (h *Host) local(id int) (*flow.Component, flow.BatchReceiver) {
 	if t := h.byID[id]; t != nil {
 		return t.Component(), t.Inbox()
 	}

@@ -39,7 +39,7 @@ func (c *Cluster) placeStorage(spec *workerlink.Spec, opts Options) error {
 		spec.Controls.Storage.DeadLetters = c.DeadLetters
 		return err
 	}
-	letters, err := checkpoint.Open(dir, nil, deadletter.Folder(opts.Name))
+	letters, err := checkpoint.Open(dir, nil, deadletter.Dir(opts.Name))
 	if err != nil {
 		return fmt.Errorf("%s: %w", conf.CheckpointDir.Name, err)
 	}
@@ -79,7 +79,7 @@ func lastLineage(ctx context.Context, dir, name string) (lineage string, startSe
 	if err != nil {
 		return "", 0, err
 	}
-	folders, err := root.Files().List(ctx, "")
+	folders, err := root.FileStore().List(ctx, "")
 	pattern := regexp.MustCompile("^" + regexp.QuoteMeta(name) + `-0-(\d+)$`)
 	for _, folder := range folders {
 		if match := pattern.FindStringSubmatch(folder); match != nil {

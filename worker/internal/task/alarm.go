@@ -10,9 +10,9 @@ import (
 type alarm struct{ timer *time.Timer }
 
 // set takes the same bell each time.
-func (a *alarm) set(d time.Duration, bell *flow.Bell) {
+func (a *alarm) set(d time.Duration, bell *flow.Notifier) {
 	if a.timer == nil {
-		a.timer = time.AfterFunc(d, bell.Nudge)
+		a.timer = time.AfterFunc(d, bell.Wake)
 	} else {
 		a.timer.Reset(d)
 	}

@@ -54,7 +54,7 @@ func newAssigner(b *bolt, inputs *senderTimes) *assigner {
 }
 
 // now stands still while the bolt is held back, since its senders then are too.
-func (a *assigner) now() int64 { return flow.Now() - a.out.Blocked() }
+func (a *assigner) now() int64 { return flow.Now() - a.out.BlockedNanos() }
 
 // begin and end enclose the work on a batch.
 func (a *assigner) begin(batch *flow.Batch) {
@@ -69,7 +69,7 @@ func (a *assigner) end(batch *flow.Batch) {
 		return
 	}
 	s.Progress = a.out.SwapProgress(a.outside)
-	if batch.Len() == 0 || s.Reached() == 0 {
+	if batch.Len() == 0 || s.MaxTime() == 0 {
 		return
 	}
 	// After a pause of all input, each sender gets its whole idle time again.
@@ -77,7 +77,7 @@ func (a *assigner) end(batch *flow.Batch) {
 	if a.last.idle {
 		a.wake()
 	}
-	if len(batch.Times) > 0 && a.cursor.Left() == 0 {
+	if len(batch.Times) > 0 && a.cursor.Remaining() == 0 {
 		a.inputLatest.Observe(batch.Times[len(batch.Times)-1])
 	}
 }
@@ -119,26 +119,26 @@ func (a *assigner) compute() watermark {
 	if !a.env.Active.Load() {
 		a.wake()
 	}
-	now, earliest, latest, idle := a.now(), instant.Last, a.out.Reached(), true
+	now, earliest, latest, idle := a.now(), instant.Last, a.out.MaxEventTime(), true
 	for task, s := range a.senders {
-		latest = max(latest, s.Reached())
+		latest = max(latest, s.MaxTime())
 		input := a.inputs.senders[task]
 		silent := a.idleAfter > 0 && time.Duration(now-s.activeAt) >= a.idleAfter
 		if !silent && a.ends.marks[task] != flow.EndOfStream && (input == nil || !input.idle || input.at != 0) {
-			earliest, idle = min(earliest, s.Reached()), false
+			earliest, idle = min(earliest, s.MaxTime()), false
 		}
 	}
 	delay := a.delay
 	// Inputs that run ahead of their own watermark are that far out of order, whatever their times stand for.
-	if in, ahead := a.inputs.all, a.inputLatest.Reached(); !in.idle && ahead > in.at && a.hasTimedInput() {
+	if in, ahead := a.inputs.all, a.inputLatest.MaxTime(); !in.idle && ahead > in.at && a.hasTimedInput() {
 		if in.at == 0 {
 			return watermark{}
 		}
 		delay = max(delay, time.Duration(ahead-in.at))
 	}
-	return watermark{eventtime.Behind(min(earliest, latest), delay), idle}
+	return watermark{eventtime.Watermark(min(earliest, latest), delay), idle}
 }
 
 func (a *assigner) hasTimedInput() bool {
-	return slices.ContainsFunc(a.component.Sources, func(source *flow.Component) bool { return source.Timed })
+	return slices.ContainsFunc(a.component.Sources, func(source *flow.Component) bool { return source.HasWatermarks })
 }

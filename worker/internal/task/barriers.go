@@ -50,9 +50,9 @@ type barriers struct {
 	transaction topology.Value
 
 	// inFlight gathers the tuples of checkpoint passed, until each sender in a cycle has returned its barrier.
-	inFlight []flow.InFlight
+	inFlight []flow.InFlightTuple
 	returned map[int]bool
-	gathered chan []flow.InFlight
+	gathered chan []flow.InFlightTuple
 }
 
 func newBarriers(life context.Context, b *bolt, instance any) (*barriers, error) {
@@ -83,21 +83,21 @@ func (r *barriers) holds(b *flow.Batch) bool { return len(r.arrived) > 0 && r.ar
 func (r *barriers) count(b *flow.Batch) error {
 	returning := r.gathered != nil && r.component.IsFeedback(b.From) && !r.returned[b.From]
 	if returning {
-		r.inFlight = r.env.Net.Graph.TuplesOf(r.inFlight, b)
+		r.inFlight = r.env.Net.Graph.AppendTuples(r.inFlight, b)
 	}
 	r.received[b.From] += int64(b.Len())
-	if b.Mark.Kind != flow.Barrier {
+	if b.Control.Kind != flow.Barrier {
 		return nil
 	}
-	if got := r.received[b.From]; got != b.Mark.Count {
-		return fmt.Errorf("task %d has sent %d tuples, but %d have arrived", b.From, b.Mark.Count, got)
+	if got := r.received[b.From]; got != b.Control.Count {
+		return fmt.Errorf("task %d has sent %d tuples, but %d have arrived", b.From, b.Control.Count, got)
 	}
 	if returning {
 		r.returned[b.From] = true
 		r.endGathering()
 		return nil
 	}
-	r.arrived[b.From], r.coming = true, b.Mark.Arg
+	r.arrived[b.From], r.coming = true, b.Control.Arg
 	if !r.component.IsFeedback(b.From) {
 		r.aligned++
 	}
@@ -143,7 +143,7 @@ func (r *barriers) drain() (ready bool, err error) {
 		r.alignedAt = flow.Now()
 	}
 	pipelined, isPipelined := r.instance.(taskinfo.Pipelined)
-	switch keeps := r.ledger.Keeps(r.bell); {
+	switch keeps := r.ledger.WatchPending(r.bell); {
 	case r.inputEnded():
 		err = r.finish(r.instance)
 	// After a final checkpoint the instance ends, and its own fields with it.
@@ -156,9 +156,9 @@ func (r *barriers) drain() (ready bool, err error) {
 		return false, err
 	}
 	if exactlyOnce {
-		return !r.ledger.Keeps(r.bell), nil
+		return !r.ledger.WatchPending(r.bell), nil
 	}
-	if wait := ackPatience - time.Duration(flow.Now()-r.alignedAt); wait > 0 && r.ledger.Keeps(r.bell) && r.ledger.AnchoredLately() {
+	if wait := ackPatience - time.Duration(flow.Now()-r.alignedAt); wait > 0 && r.ledger.WatchPending(r.bell) && r.ledger.AnchoredSinceBarrier() {
 		r.alarm.set(min(wait, ackPatience/20), r.bell)
 		return false, nil
 	}
@@ -168,7 +168,7 @@ func (r *barriers) drain() (ready bool, err error) {
 func (r *barriers) pass() (err error) {
 	id, part := r.coming, r.newPart()
 	// A run's first barrier comes before any end of stream, so the senders' ends would forget an earlier run's flush.
-	part.Ended, part.Watermark = !r.unfinished, r.store.Times[state.Event]
+	part.Ended, part.Watermark = !r.unfinished, r.store.Times[state.EventTime]
 	if r.env.Net.Graph.FeedsAssigner(r.component) {
 		part.Unprocessed = r.failures.queue.earliest().Checkpoint
 	}
@@ -176,24 +176,24 @@ func (r *barriers) pass() (err error) {
 		r.clocks.assigner.noteBarrier(id)
 	}
 	r.lastBarrier.Store(id)
-	var writeLetters func(state.Sink) error
+	var writeLetters func(state.ChunkWriter) error
 	r.out.Flush()
 	r.shared.Exclusively(func() {
-		if r.inputEnded() && !r.unfinished && !r.ledger.Keeps(r.bell) {
-			r.markEnd(flow.EndOfStream, r.shared.Await())
+		if r.inputEnded() && !r.unfinished && !r.ledger.WatchPending(r.bell) {
+			r.markEnd(flow.EndOfStream, r.shared.WatchEmits())
 		}
-		var verdicts []flow.Entry
+		var verdicts []flow.BatchEntry
 		r.inFlight, verdicts = r.ledger.Checkpoint(r.failures.custodyOf, r.holdsSpoutsTime())
-		r.links.SendVerdicts(verdicts)
+		r.links.SendAcks(verdicts)
 		writeLetters = r.letters.prepare()
-		r.out.Mark(flow.Mark{Kind: flow.Barrier, Arg: id})
+		r.out.Broadcast(flow.ControlEvent{Kind: flow.Barrier, Arg: id})
 	})
 	part.Transaction, err = r.prepare()
 	if err != nil {
 		return err
 	}
-	gathered, writeState := make(chan []flow.InFlight, 1), r.store.Snapshot()
-	r.save(r.life, r.run, id, part, func(part *checkpoint.Part, sink state.Sink) error {
+	gathered, writeState := make(chan []flow.InFlightTuple, 1), r.store.Snapshot()
+	r.save(r.life, r.run, id, part, func(part *checkpoint.TaskSnapshot, sink state.ChunkWriter) error {
 		if err := errors.Join(writeState(sink), writeLetters(sink)); err != nil {
 			return err
 		}
@@ -226,7 +226,7 @@ func (r *barriers) holdsSpoutsTime() bool {
 	feedsState := slices.ContainsFunc(r.env.Net.Graph.Components, func(c *flow.Component) bool {
 		return slices.Contains(traits.Stateful, c.ID) && slices.Contains(c.Upstream(), r.component)
 	})
-	return feedsState && !r.store.Uses(state.Event) && !r.store.WatermarkRead && !slices.ContainsFunc(r.component.Sources, behindState)
+	return feedsState && !r.store.HasTimers(state.EventTime) && !r.store.WatermarkRead && !slices.ContainsFunc(r.component.Sources, behindState)
 }
 
 // prepare returns the encoded transaction, if there is one.

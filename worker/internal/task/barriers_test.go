@@ -16,7 +16,7 @@ func TestABarrierStopsAtALostOrRepeatedBatch(t *testing.T) {
 			_ = r.count(&flow.Batch{From: 7, Plain: 3})
 			_ = r.count(&flow.Batch{From: 8, Plain: 1})
 		}
-		err := r.count(&flow.Batch{From: 7, Mark: flow.Mark{Kind: flow.Barrier, Arg: 1, Count: 6}})
+		err := r.count(&flow.Batch{From: 7, Control: flow.ControlEvent{Kind: flow.Barrier, Arg: 1, Count: 6}})
 		if fmt.Sprint(err) != want || r.arrived[7] != (err == nil) {
 			t.Errorf("got %v, want %s", err, want)
 		}

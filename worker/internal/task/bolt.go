@@ -19,8 +19,8 @@ import (
 // bolt is the state of a bolt task. It outlives the instances, so a new one goes on within the same batch.
 type bolt struct {
 	*Task
-	ledger  *flow.Ledger
-	shared  *flow.Shared
+	ledger  *flow.PendingInputs
+	shared  *flow.AsyncCollector
 	cursor  *flow.Cursor
 	latency flow.Histogram
 	ends    *ends
@@ -57,10 +57,10 @@ type bolt struct {
 }
 
 func newBolt(t *Task) *bolt {
-	b := &bolt{Task: t, ledger: flow.NewLedger(t.env.Net.Graph, t.component, t.id, &t.env.Clock), ends: newEnds(t.env.Net, t.component), unfinished: true}
+	b := &bolt{Task: t, ledger: flow.NewPendingInputs(t.env.Net.Graph, t.component, t.id, &t.env.Clock), ends: newEnds(t.env.Net, t.component), unfinished: true}
 	b.cycle.bolt, b.callbacks.bolt = t.component, b
 	t.out = flow.NewBoltOutbox(t.links, b.ledger)
-	b.shared, b.cursor = flow.NewShared(t.out), (*flow.Cursor)(t.out)
+	b.shared, b.cursor = flow.NewAsyncCollector(t.out), (*flow.Cursor)(t.out)
 	if t.component.Count() > 1 && b.ledger.Keyed() {
 		b.keys = &hotKeys{sampledAt: flow.Now()}
 	}
@@ -84,7 +84,7 @@ func (b *bolt) serve(life context.Context, instance any) (err error) {
 		defer b.startTicks()()
 	}
 	for {
-		b.bell.Answer()
+		b.bell.ClearInterrupt()
 		if err := context.Cause(life); err != nil || b.run != nil && b.run.Context.Err() != nil {
 			return err
 		}
@@ -133,8 +133,8 @@ func (b *bolt) startCheckpoints(life context.Context, instance any) error {
 
 // attend does what is due between batches.
 func (b *bolt) attend(instance any) error {
-	b.out.HeedTap()
-	b.store.Trim()
+	b.out.ApplyTap()
+	b.store.EvictIfFull()
 	if b.expiryDue.Load() && b.expiryDue.Swap(false) {
 		b.expire()
 	}
@@ -186,13 +186,13 @@ func (b *bolt) rest(instance any) error {
 	}
 	// The end closes windows downstream, so it waits for kept tuples wherever barriers or watermarks do.
 	// Elsewhere a bolt may forget a tuple, and leave it to its time-out.
-	if ordered := b.barriers != nil || b.clocks.announcer != nil; quiet && !isolated && ordered && b.ledger.Keeps(b.bell) {
+	if ordered := b.barriers != nil || b.clocks.announcer != nil; quiet && !isolated && ordered && b.ledger.WatchPending(b.bell) {
 		quiet = false
 	}
 	if quiet && ended {
-		b.markEnd(flow.EndOfStream, b.shared.Await())
+		b.markEnd(flow.EndOfStream, b.shared.WatchEmits())
 	} else if quiet {
-		b.markEnd(flow.Stop, b.shared.Await())
+		b.markEnd(flow.Stop, b.shared.WatchEmits())
 	}
 	b.clocks.setAlarm()
 	b.park(quiet)
@@ -212,7 +212,7 @@ func (b *bolt) work(code topology.Bolt) (err error) {
 			return nil
 		}
 		b.throttle.spend(1)
-		b.bell.Ring() // which ends the loops below after one tuple
+		b.bell.Interrupt() // which ends the loops below after one tuple
 	}
 	started := flow.Now()
 	if !b.loaded {
@@ -226,7 +226,7 @@ func (b *bolt) work(code topology.Bolt) (err error) {
 			b.ends.resume(batch.From)
 		}
 	}
-	left, events := cursor.Left(), b.out.Events()
+	left, events := cursor.Remaining(), b.out.Operations()
 	b.executing = true
 	assigner := b.clocks.assigner
 	if assigner != nil {
@@ -245,7 +245,7 @@ func (b *bolt) work(code topology.Bolt) (err error) {
 	if assigner != nil {
 		assigner.end(batch)
 	}
-	if executed := left - cursor.Left(); executed > 0 {
+	if executed := left - cursor.Remaining(); executed > 0 {
 		b.latency.Record((flow.Now() - started) / int64(executed))
 	}
 	// Go runs the goroutine that was woken last, so the ack would put the spout ahead of the
@@ -255,7 +255,7 @@ func (b *bolt) work(code topology.Bolt) (err error) {
 	}
 	cursor.Finish()
 	b.executing, b.rested = false, false
-	if cursor.Left() == 0 {
+	if cursor.Remaining() == 0 {
 		b.ends.note(batch)
 		if b.component.SendsWatermarks() {
 			b.clocks.senders.note(batch)
@@ -284,7 +284,7 @@ func (b *bolt) execute(code topology.Bolt, timed bool) {
 		if err := code.Execute(topology.Tuple(in), (*topology.Collector)(cursor)); err != nil {
 			b.fail(err)
 		}
-		if b.bell.Rung() {
+		if b.bell.Interrupted() {
 			return
 		}
 	}
@@ -293,7 +293,7 @@ func (b *bolt) execute(code topology.Bolt, timed bool) {
 func (b *bolt) executeInRun(code topology.Bolt) {
 	for in, ok := b.cursor.NextTimed(); ok; in, ok = b.cursor.NextTimed() {
 		b.failures.execute(code, in)
-		if b.bell.Rung() {
+		if b.bell.Interrupted() {
 			return
 		}
 	}
@@ -306,7 +306,7 @@ func (b *bolt) executePlain(code topology.Bolt) {
 		if err := code.Execute(topology.Tuple(in), (*topology.Collector)(cursor)); err != nil {
 			b.fail(err)
 		}
-		if bell.Rung() {
+		if bell.Interrupted() {
 			return
 		}
 	}
@@ -322,7 +322,7 @@ func (b *bolt) finish(instance any) error {
 	if !b.unfinished {
 		return nil
 	}
-	if err := b.store.Exhaust(state.Event); err != nil {
+	if err := b.store.FireAllTimers(state.EventTime); err != nil {
 		return fmt.Errorf("in a timer or a window: %w", err)
 	}
 	b.unflushed, b.store.InputEnded = true, true
@@ -355,7 +355,7 @@ func (b *bolt) startTicks() (stop func()) {
 	}
 	stopTicks := Every(interval, func() {
 		b.tickDue.Store(true)
-		b.bell.Ring()
+		b.bell.Interrupt()
 	})
 	return func() {
 		stopTicks()
@@ -391,13 +391,13 @@ func (b *bolt) blame(t flow.Tuple, why error) {
 		b.suspects().note(t, why)
 	} else {
 		b.blamed.Store(true)
-		b.links.Explain(t, why)
+		b.links.SendFailReason(t, why)
 	}
 }
 
 func (b *bolt) enterRun() {
-	b.shared.SetRun(b.run.ID)
-	b.ledger.ListAll(true)
+	b.shared.SetAttempt(b.run.ID)
+	b.ledger.SetListUntracked(true)
 	b.letters.enterRun(b.run)
 	b.ends = newEnds(b.env.Net, b.component)
 }
@@ -421,8 +421,8 @@ func (b *bolt) leaveRun() {
 func (b *bolt) clockTicked() {
 	executed := b.ledger.Executed()
 	waits := b.times.parked.Running() && !b.times.down.Running()
-	if b.links.TakeAlive() || executed != b.executedAtTick || waits {
-		b.links.SendVerdicts(b.inbox.Renewals(b.env.Net.Graph))
+	if b.links.TakeLiveness() || executed != b.executedAtTick || waits {
+		b.links.SendAcks(b.inbox.TimeoutResets(b.env.Net.Graph))
 		b.stuckTicks = 0
 	} else if b.inbox.Queued() > 0 && !b.times.down.Running() {
 		b.noteStuck()
@@ -431,12 +431,12 @@ func (b *bolt) clockTicked() {
 		b.env.Recovery.Advanced(b.lastBarrier.Load())
 	}
 	if b.env.Checkpointed() {
-		b.links.SendVerdicts(b.ledger.ParkedRenewals())
+		b.links.SendAcks(b.ledger.RetryTimeoutResets())
 	}
 	b.executedAtTick = executed
-	if !b.env.exactlyOnce() && b.ledger.Lists() {
+	if !b.env.exactlyOnce() && b.ledger.HasListed() {
 		b.expiryDue.Store(true)
-		b.bell.Nudge()
+		b.bell.Wake()
 	}
 }
 

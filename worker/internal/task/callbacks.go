@@ -18,15 +18,15 @@ type callbackFailures struct {
 	poisonAt int64
 }
 
-// Passed implements taskinfo.Callbacks.
-func (c *callbackFailures) Passed() {
+// NoteSuccess implements taskinfo.Callbacks.
+func (c *callbackFailures) NoteSuccess() {
 	if c.unproven.Load() != 0 {
 		c.unproven.Store(0)
 	}
 }
 
-// GivesUp implements taskinfo.Callbacks.
-func (c *callbackFailures) GivesUp(name string, why error) bool {
+// NoteFailure implements taskinfo.Callbacks.
+func (c *callbackFailures) NoteFailure(name string, why error) bool {
 	if c.run == nil {
 		return false
 	}
@@ -43,7 +43,7 @@ func (c *callbackFailures) GivesUp(name string, why error) bool {
 	found.rollbacks, found.lastAt = found.rollbacks+1, now
 	hasPoison := c.poisonAt != 0 && now-c.poisonAt < suspectMemory
 	suspicious := hasPoison && found.rollbacks > 1 || found.rollbacks > suspectRollbacks && now-found.firstAt >= leastSuspicion
-	if found.stage != poison && suspicious && !flow.IsExcused(why, found.firstAt) && c.unproven.Load() < maxUnproven {
+	if found.stage != poison && suspicious && !flow.InGracePeriod(why, found.firstAt) && c.unproven.Load() < maxUnproven {
 		found.stage, c.poisonAt = poison, now
 		c.unproven.Add(1)
 	}

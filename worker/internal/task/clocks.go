@@ -23,9 +23,9 @@ type clocks struct {
 }
 
 func newClocks(b *bolt) *clocks {
-	c := &clocks{bolt: b, senders: newSenderTimes(b.component), announcer: newAnnouncer(b.Task), usesWall: b.store.Uses(state.Wall)}
-	b.usesEventTime.Store(b.store.Uses(state.Event))
-	b.out.ResetClock(b.maxAhead(), reportsTimes(b.component, b.traits()))
+	c := &clocks{bolt: b, senders: newSenderTimes(b.component), announcer: newAnnouncer(b.Task), usesWall: b.store.HasTimers(state.ProcessingTime)}
+	b.usesEventTime.Store(b.store.HasTimers(state.EventTime))
+	b.out.ResetEventTime(b.maxAhead(), reportsTimes(b.component, b.traits()))
 	if c.announcer != nil && b.component.DeclaresWatermarks() {
 		c.assigner = newAssigner(b, c.senders)
 	}
@@ -40,7 +40,7 @@ func (c *clocks) stop() {
 // advance comes between batches.
 func (c *clocks) advance() error {
 	if c.usesWall {
-		if err := c.store.Advance(state.Wall, instant.Now()); err != nil {
+		if err := c.store.Advance(state.ProcessingTime, instant.Now()); err != nil {
 			return fmt.Errorf("in a timer or a window: %w", err)
 		}
 	}
@@ -54,7 +54,7 @@ func (c *clocks) advance() error {
 			now = watermark{at: min(now.at, earliest)}
 		}
 	}
-	if err := c.store.Advance(state.Event, now.at); err != nil {
+	if err := c.store.Advance(state.EventTime, now.at); err != nil {
 		return fmt.Errorf("in a timer or a window: %w", err)
 	}
 	// The store may have come further before a restore, past kept tuples that their spouts now replay. So its time is not passed on.
@@ -62,9 +62,9 @@ func (c *clocks) advance() error {
 		now = c.assigner.watermark()
 	}
 	if c.announcer != nil {
-		if now != c.cleared && c.ledger.TurnEra() {
+		if now != c.cleared && c.ledger.TryRotateHold() {
 			c.cleared, c.waiting = c.waiting, now
-			if c.ledger.TurnEra() {
+			if c.ledger.TryRotateHold() {
 				c.cleared = now
 			}
 		}
@@ -79,7 +79,7 @@ func (c *clocks) setAlarm() {
 	if !c.usesWall {
 		return
 	}
-	next := c.store.Next(state.Wall)
+	next := c.store.NextTimer(state.ProcessingTime)
 	if next == 0 {
 		return
 	}

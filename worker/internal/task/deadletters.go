@@ -47,7 +47,7 @@ type deadLetters struct {
 type writingLetter struct {
 	number int64
 	data   []byte
-	acks   []flow.Entry
+	acks   []flow.BatchEntry
 }
 
 // begin comes with each instance.
@@ -124,7 +124,7 @@ func (d *deadLetters) awaitRoom() {
 		return !awaitsCheckpoint && d.env.DeadLetters.HasRoom()
 	}
 	if !hasRoom() {
-		d.links.Backpressure(func() {
+		d.links.WaitAsBackpressure(func() {
 			for backoff.Sleep(life, roomPoll) && !hasRoom() {
 			}
 		})
@@ -132,12 +132,12 @@ func (d *deadLetters) awaitRoom() {
 }
 
 // write needs mu.
-func (d *deadLetters) write(data []byte, acks []flow.Entry) {
+func (d *deadLetters) write(data []byte, acks []flow.BatchEntry) {
 	d.writing = append(d.writing, writingLetter{d.env.DeadLetters.Add(data), data, acks})
 }
 
 // locate stores the source position of a tree whose tuple a bolt has made a dead letter of, or may.
-func (d *deadLetters) locate(root flow.Root, position string) {
+func (d *deadLetters) locate(root flow.RootID, position string) {
 	note := d.newLetter()
 	note.Roots, note.Sources = []uint64{uint64(root)}, []deadletter.Source{{Component: d.component.ID, Position: position}}
 	d.env.DeadLetters.Add(note.Encode())
@@ -146,30 +146,30 @@ func (d *deadLetters) locate(root flow.Root, position string) {
 func (d *deadLetters) stored(number int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	var acks []flow.Entry
+	var acks []flow.BatchEntry
 	n := 0
 	for ; n < len(d.writing) && d.writing[n].number <= number; n++ {
 		acks = append(acks, d.writing[n].acks...)
 	}
 	d.writing = slices.Delete(d.writing, 0, n)
-	d.links.SendVerdicts(acks)
+	d.links.SendAcks(acks)
 }
 
 // renew keeps the trees of the letters that wait from timing out.
 func (d *deadLetters) renew() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	var renewals []flow.Entry
+	var renewals []flow.BatchEntry
 	for _, letter := range d.writing {
 		for _, ack := range letter.acks {
-			renewals = append(renewals, flow.Entry{Root: ack.Root, Stream: uint32(flow.Renew)})
+			renewals = append(renewals, flow.BatchEntry{Root: ack.Root, Stream: uint32(flow.ResetTimeout)})
 		}
 	}
-	d.links.SendVerdicts(renewals)
+	d.links.SendAcks(renewals)
 }
 
 // prepare comes with a barrier. It returns what writes the letters that are not durable into the checkpoint.
-func (d *deadLetters) prepare() func(state.Sink) error {
+func (d *deadLetters) prepare() func(state.ChunkWriter) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var letters [][]byte
@@ -178,7 +178,7 @@ func (d *deadLetters) prepare() func(state.Sink) error {
 	}
 	d.prepared, d.staged, d.stagedBytes = d.staged, nil, 0
 	letters = append(letters, d.prepared...)
-	return func(sink state.Sink) error {
+	return func(sink state.ChunkWriter) error {
 		return state.WriteRecords(checkpoint.DeadLettersTable, func(yield func(state.Key, []byte) bool) {
 			for i := 0; i < len(letters) && yield(state.TaskKey(0), letters[i]); i++ {
 			}

@@ -6,13 +6,13 @@ import "github.com/gale/gale/internal/engine/flow"
 type ends struct {
 	net *flow.Network
 	// marks has EndOfStream or Stop for each sender that has sent nothing since.
-	marks map[int]flow.MarkKind
+	marks map[int]flow.ControlKind
 	// open and openLocal count the other senders, and stopped those with a Stop.
 	open, openLocal, stopped int
 }
 
 func newEnds(net *flow.Network, bolt *flow.Component) *ends {
-	e := &ends{net: net, marks: map[int]flow.MarkKind{}}
+	e := &ends{net: net, marks: map[int]flow.ControlKind{}}
 	for _, source := range bolt.Sources {
 		for task := source.First; task <= source.Last; task++ {
 			e.count(task, 1)
@@ -23,14 +23,14 @@ func newEnds(net *flow.Network, bolt *flow.Component) *ends {
 
 func (e *ends) count(sender, delta int) {
 	e.open += delta
-	if _, local := e.net.Sink(sender); local {
+	if _, local := e.net.Receiver(sender); local {
 		e.openLocal += delta
 	}
 }
 
 // note follows each batch.
 func (e *ends) note(b *flow.Batch) {
-	if kind := b.Mark.Kind; kind == flow.EndOfStream || kind == flow.Stop {
+	if kind := b.Control.Kind; kind == flow.EndOfStream || kind == flow.Stop {
 		e.resume(b.From)
 		e.marks[b.From] = kind
 		e.count(b.From, -1)

@@ -65,7 +65,7 @@ type failures struct {
 	ackedAtTrial int64
 }
 
-func newFailures(life context.Context, b *bolt, instance any, restored []flow.InFlight) *failures {
+func newFailures(life context.Context, b *bolt, instance any, restored []flow.InFlightTuple) *failures {
 	f := &failures{
 		bolt: b, life: life, run: b.run, traits: b.run.Traits(), behindState: map[*flow.Stream]bool{},
 		exactlyOnce: b.env.exactlyOnce(), canRollBack: true, restoring: len(restored),
@@ -82,7 +82,7 @@ func newFailures(life context.Context, b *bolt, instance any, restored []flow.In
 	f.queue.followers = map[string][]retry{}
 	for _, t := range restored {
 		parked := b.ledger.Restore(t)
-		parked.SetHistory(flow.History{Arrival: f.arrivals.Add(1), Failures: t.Failures, FirstFailedAt: flow.Now(), AckedBefore: b.ledger.Acked()})
+		parked.SetRetryHistory(flow.RetryHistory{Arrival: f.arrivals.Add(1), Failures: t.Failures, FirstFailedAt: flow.Now(), AckedBefore: b.ledger.Acked()})
 		f.queue.add(newRetry(parked))
 		b.unflushed, b.unfinished = true, true
 	}
@@ -92,7 +92,7 @@ func newFailures(life context.Context, b *bolt, instance any, restored []flow.In
 
 // comesFromReplayer reports whether any of the tuple's trees is that of a spout that can go back, and that matches.
 func (f *failures) comesFromReplayer(t flow.Tuple, matches func(*flow.Component) bool) bool {
-	return slices.ContainsFunc(t.Roots(), func(root flow.Root) bool {
+	return slices.ContainsFunc(t.Roots(), func(root flow.RootID) bool {
 		spout := f.env.Net.Graph.ComponentOf(root.Task())
 		return spout != nil && slices.Contains(f.traits.Replayers, spout.ID) && matches(spout)
 	})
@@ -111,18 +111,18 @@ func (f *failures) spoutRetries(t flow.Tuple) bool {
 }
 
 // custodyOf saves a kept tuple if no spout would send it again after a restore.
-func (f *failures) custodyOf(t flow.Tuple) flow.Custody {
+func (f *failures) custodyOf(t flow.Tuple) flow.CheckpointAction {
 	switch {
-	case t.History().Failures > 0 && len(t.Roots()) == 1 && f.comesFromReplayer(t, (*flow.Component).DivertsRecords):
-		return flow.SavedOpen
+	case t.RetryHistory().Failures > 0 && len(t.Roots()) == 1 && f.comesFromReplayer(t, (*flow.Component).HasDeadStreamReader):
+		return flow.SaveWithoutAck
 	case f.hasNoReplay(t) || f.comesFromReplayer(t, anySpout):
-		return flow.Saved
+		return flow.SaveAndAck
 	}
-	return flow.Replayed
+	return flow.LeaveToSpout
 }
 
 // effects changes with all that the bolt does to its state and its receivers.
-func (f *failures) effects() int64 { return f.out.Events() + f.store.Edits }
+func (f *failures) effects() int64 { return f.out.Operations() + f.store.Edits }
 
 // execute is called for each tuple. It reports whether that has passed.
 func (f *failures) execute(code topology.Bolt, in flow.Tuple) bool {
@@ -149,7 +149,7 @@ func (f *failures) executeFailed(in flow.Tuple, why error, hadEffects bool) {
 	default:
 		key := f.orderKey(in)
 		f.queue.lead(key)
-		f.schedule(f.cursor.Park(), why, key)
+		f.schedule(f.cursor.KeepForRetry(), why, key)
 		f.rescheduled = true
 	}
 	f.errors.report(why)
@@ -163,7 +163,7 @@ func (f *failures) KeptFailed(t flow.Tuple, why error) bool {
 	case f.exactlyOnce || t.Anchored() && f.canRollBack:
 		f.rollBackFor(t, why)
 	default:
-		f.schedule(f.ledger.Park(t), why, "")
+		f.schedule(f.ledger.ReplaceForRetry(t), why, "")
 	}
 	return true
 }
@@ -192,7 +192,7 @@ func (f *failures) rollBackFor(t flow.Tuple, why error) {
 // rollBack ends the run. Nothing is saved after that, so the task need only be told to look.
 func (f *failures) rollBack(why error) {
 	f.run.Fail(why)
-	f.bell.Ring()
+	f.bell.Interrupt()
 }
 
 // schedule queues a tuple that has just failed. leads is the key of those that are to wait behind it, or "".
@@ -201,7 +201,7 @@ func (f *failures) schedule(parked flow.Tuple, why error, leads string) {
 	if leads != "" {
 		r.streak = f.streak
 	}
-	h := parked.History()
+	h := parked.RetryHistory()
 	h.Failures++
 	if h.Failures == 1 && r.streak.length > 0 {
 		h.FirstFailedAt, h.AckedBefore = r.streak.since, f.ackedAtFailure.Load()
@@ -209,7 +209,7 @@ func (f *failures) schedule(parked flow.Tuple, why error, leads string) {
 		h.FirstFailedAt, h.AckedBefore = now, acked
 		f.ackedAtFailure.Store(acked)
 	}
-	parked.SetHistory(h)
+	parked.SetRetryHistory(h)
 	r.why, r.leads, r.due = why, leads, now+int64(tupleBackoff.Ceiling(h.Failures-1))
 	switch exhausted := f.isExhausted(r); {
 	case f.exactlyOnce && h.Failures >= fewAttempts && (!exhausted || acked <= h.AckedBefore):
@@ -218,7 +218,7 @@ func (f *failures) schedule(parked flow.Tuple, why error, leads string) {
 		r.hopeless, r.due = true, now
 	}
 	f.queue.add(r)
-	f.bell.Ring()
+	f.bell.Interrupt()
 }
 
 // isExhausted reports whether a tuple has had all its attempts.
@@ -230,12 +230,12 @@ func (f *failures) isExhausted(r retry) bool {
 	if r.streak.length >= maxUnproven {
 		attempts = 1
 	}
-	h := r.tuple.History()
-	return h.Failures >= attempts && !flow.IsExcused(r.why, h.FirstFailedAt)
+	h := r.tuple.RetryHistory()
+	return h.Failures >= attempts && !flow.InGracePeriod(r.why, h.FirstFailedAt)
 }
 
 // givesUpAlone decides on a tuple that no other has passed since it first failed. If many fail so, the bolt is at fault.
-func (f *failures) givesUpAlone(h flow.History, acked int64) bool {
+func (f *failures) givesUpAlone(h flow.RetryHistory, acked int64) bool {
 	if f.ackedAtUnproven.Swap(acked) != acked {
 		f.unproven.Store(0)
 	}
@@ -248,7 +248,7 @@ func (f *failures) givesUpAlone(h flow.History, acked int64) bool {
 
 func (f *failures) giveUp(t flow.Tuple, why error) {
 	f.errors.report(fmt.Errorf("a tuple from %q keeps failing, and becomes a dead letter: %w", t.Stream().Source.ID, why))
-	f.out.GiveUp(t, why)
+	f.out.RejectPoison(t, why)
 	f.gaveUpAt.Store(flow.Now())
 }
 
@@ -261,7 +261,7 @@ func (f *failures) leavesOut(in flow.Tuple) bool {
 		f.giveUp(in, found.why)
 		f.run.SetAside()
 	default:
-		f.trials = append(f.trials, f.cursor.Park())
+		f.trials = append(f.trials, f.cursor.KeepForRetry())
 		f.ackedAtTrial = f.ledger.Acked()
 	}
 	return ok
@@ -293,7 +293,7 @@ func (f *failures) attend(code topology.Bolt) {
 	for began := flow.Now(); f.run.Context.Err() == nil && f.life.Err() == nil; {
 		now := flow.Now()
 		if now-began > retryTurn {
-			f.bell.Ring()
+			f.bell.Interrupt()
 			return
 		}
 		r, ok := f.queue.takeDue(now)
@@ -321,8 +321,8 @@ func (f *failures) retry(code topology.Bolt, r retry) {
 		f.cursor.Finish()
 		f.executing, f.leading = false, false
 	}
-	h := r.tuple.History()
-	f.out.Settle(flow.Ack, r.tuple)
+	h := r.tuple.RetryHistory()
+	f.out.SendAck(flow.Ack, r.tuple)
 	f.streak = (streak{})
 	switch {
 	case r.leads == "":
@@ -369,7 +369,7 @@ func (f *failures) beforeBarrier(checkpoint int64) bool {
 	}
 	for i, t := range f.trials {
 		f.giveUp(t, f.leftOut[ids[i]].why)
-		f.out.Settle(flow.Ack, t)
+		f.out.SendAck(flow.Ack, t)
 	}
 	f.trials = nil
 	if checkpoint > f.run.ID+suspectCheckpoints {

@@ -47,7 +47,7 @@ type keyCount struct {
 	text string
 }
 
-func (h *hotKeys) sample(ledger *flow.Ledger, batch *flow.Batch, now int64) {
+func (h *hotKeys) sample(ledger *flow.PendingInputs, batch *flow.Batch, now int64) {
 	if n := min((now-h.sampledAt)/keyGap, maxKeySamples); n > 0 && batch.Len() > 0 {
 		h.sampledAt = now
 		h.mu.Lock()

@@ -22,7 +22,7 @@ import (
 // of its component, its stream, its event time in Unix nanoseconds or null, its number of failures, a list of its trees or null, and its fields.
 const inFlightHeader = 5
 
-func (b *bolt) writeInFlight(tuples []flow.InFlight, sink state.Sink) error {
+func (b *bolt) writeInFlight(tuples []flow.InFlightTuple, sink state.ChunkWriter) error {
 	return state.WriteRecords(checkpoint.InFlightTable, func(yield func(state.Key, []byte) bool) {
 		var data []byte
 		for _, t := range tuples {
@@ -31,9 +31,9 @@ func (b *bolt) writeInFlight(tuples []flow.InFlight, sink state.Sink) error {
 				header[2] = value.Int64(int64(t.Time ^ instant.Epoch))
 			}
 			header[3] = value.Int64(int64(t.Failures))
-			if len(t.Origins) > 0 {
-				roots := make([]topology.Value, len(t.Origins))
-				for i, root := range t.Origins {
+			if len(t.OriginalRoots) > 0 {
+				roots := make([]topology.Value, len(t.OriginalRoots))
+				for i, root := range t.OriginalRoots {
 					roots[i] = topology.Int64(int64(root))
 				}
 				header[4] = value.Value(topology.List(roots...))
@@ -49,19 +49,19 @@ func (b *bolt) writeInFlight(tuples []flow.InFlight, sink state.Sink) error {
 
 var errUnreadStream = errors.New("the bolt does not read that stream with those fields")
 
-func decodeInFlight(data []byte, bolt *flow.Component) (t flow.InFlight, _ error) {
+func decodeInFlight(data []byte, bolt *flow.Component) (t flow.InFlightTuple, _ error) {
 	var d valuewire.Decoder
 	d.Reset(data)
 	if d.Uint8() != msgpcode.Array32 {
 		d.Fail("it is no array")
 	}
-	values := make([]value.Value, d.Claim(int(d.Uint32())))
+	values := make([]value.Value, d.Reserve(int(d.Uint32())))
 	d.Values(values)
 	if len(values) < inFlightHeader || !values[0].IsString() || !values[1].IsString() {
 		d.Fail("it names no stream")
 	}
-	if d.Fault != "" {
-		return t, fmt.Errorf("%w: a tuple in flight: %s", checkpoint.ErrDamaged, d.Fault)
+	if d.ErrorText != "" {
+		return t, fmt.Errorf("%w: a tuple in flight: %s", checkpoint.ErrDamaged, d.ErrorText)
 	}
 	t.Values = values[inFlightHeader:]
 	if values[2].Kind() == value.KindInt64 {
@@ -73,7 +73,7 @@ func decodeInFlight(data []byte, bolt *flow.Component) (t flow.InFlight, _ error
 	if values[4].Kind() == value.KindList {
 		for _, root := range values[4].Items() {
 			if root.Kind() == value.KindInt64 {
-				t.Origins = append(t.Origins, flow.Root(root.Int()))
+				t.OriginalRoots = append(t.OriginalRoots, flow.RootID(root.Int()))
 			}
 		}
 	}

@@ -16,10 +16,10 @@ import (
 // live runs one instance from Open to Close, and returns what has ended it.
 func (t *Task) live() error {
 	life, end := context.WithCancelCause(t.env.Halt)
-	defer context.AfterFunc(life, t.bell.Ring)()
+	defer context.AfterFunc(life, t.bell.Interrupt)()
 	t.crash = func(err error) {
 		end(err)
-		t.bell.Ring()
+		t.bell.Interrupt()
 	}
 	t.letters.begin(life)
 	// A watcher ends the instance from outside, or waits for that end.
@@ -77,7 +77,7 @@ func (t *Task) open(life context.Context, instance any) error {
 		if err := t.openStore(); err != nil {
 			return err
 		}
-		defer t.store.Seal()
+		defer t.store.EndDeclarations()
 		defer t.declareState()
 		if _, builtIn := instance.(taskinfo.Pipelined); builtIn {
 			t.declareState() // Its Open may take long.
@@ -89,8 +89,8 @@ func (t *Task) open(life context.Context, instance any) error {
 	}
 	info := &taskinfo.Info{
 		Worker: t.env.Info, ID: t.id, Component: t.component.Component, Conf: t.conf,
-		Logger: t.log, Metrics: &t.metrics, Vitals: &t.vitals, Context: life, Report: t.errors.report, Crash: t.crash, StoreDeadLetter: t.letters.addCommitted,
-		State: t.store, Out: t.out, GetsWatermarks: slices.ContainsFunc(t.component.Sources, func(c *flow.Component) bool { return c.Timed }),
+		Logger: t.log, Metrics: &t.metrics, Load: &t.vitals, Context: life, Report: t.errors.report, Crash: t.crash, StoreDeadLetter: t.letters.addCommitted,
+		State: t.store, Out: t.out, GetsWatermarks: slices.ContainsFunc(t.component.Sources, func(c *flow.Component) bool { return c.HasWatermarks }),
 	}
 	if b, isBolt := t.role.(*bolt); isBolt {
 		info.Blame, info.Callbacks = b.blame, &b.callbacks

@@ -57,7 +57,7 @@ func (t *Task) load() *gale.TaskLoad {
 	}
 	load.Working = load.Clock - times.parked.Read(now)
 	if t.ChildPid() != 0 {
-		load.Working = t.vitals.ChildWorks.Read(now)
+		load.Working = t.vitals.ChildBusy.Read(now)
 	}
 	return load
 }

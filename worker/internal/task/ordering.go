@@ -38,9 +38,9 @@ func (f *failures) waitsItsTurn(in flow.Tuple) bool {
 
 // numbered notes a parked tuple's place, which a checkpoint keeps.
 func (f *failures) numbered(parked flow.Tuple) flow.Tuple {
-	if h := parked.History(); h.Arrival == 0 {
+	if h := parked.RetryHistory(); h.Arrival == 0 {
 		h.Arrival, h.Checkpoint = f.arrivals.Add(1), f.lastBarrier.Load()+1
-		parked.SetHistory(h)
+		parked.SetRetryHistory(h)
 	}
 	return parked
 }
@@ -57,7 +57,7 @@ func (f *failures) probe(code topology.Bolt, key string, most int) (passed bool)
 		for range i {
 			failed := f.queue.takeFollower(key)
 			f.giveUp(failed.tuple, failed.why)
-			f.out.Settle(flow.Ack, failed.tuple)
+			f.out.SendAck(flow.Ack, failed.tuple)
 		}
 		f.queue.takeFollower(key)
 		return true
@@ -75,11 +75,11 @@ func (f *failures) tryOutOfTurn(code topology.Bolt, follower *retry) {
 		if f.effects() != before && f.canRollBack {
 			f.rollBackFor(in, follower.why)
 		}
-		follower.tuple = f.cursor.Park()
+		follower.tuple = f.cursor.KeepForRetry()
 	}
 	f.cursor.Finish()
 	f.executing = false
-	f.out.Settle(flow.Ack, parked)
+	f.out.SendAck(flow.Ack, parked)
 }
 
 // lead makes later tuples of a key wait. The task's goroutine alone changes the followers.

@@ -19,22 +19,22 @@ type restorer struct {
 	*bolt
 	life      context.Context
 	committer topology.Committer
-	own       checkpoint.Part
-	inFlight  []flow.InFlight
+	own       checkpoint.TaskSnapshot
+	inFlight  []flow.InFlightTuple
 }
 
 // restore returns the tuples that were in flight.
-func (b *bolt) restore(life context.Context, instance any) ([]flow.InFlight, error) {
+func (b *bolt) restore(life context.Context, instance any) ([]flow.InFlightTuple, error) {
 	r := &restorer{bolt: b, life: life, own: b.newPart()}
 	r.committer, _ = instance.(topology.Committer)
 	parts := b.run.PartsOf(b.component.ID)
-	b.unfinished = len(parts) == 0 || slices.ContainsFunc(parts, func(p checkpoint.Part) bool { return !p.Ended })
+	b.unfinished = len(parts) == 0 || slices.ContainsFunc(parts, func(p checkpoint.TaskSnapshot) bool { return !p.Ended })
 	for _, part := range parts {
 		if err := r.restorePart(part); err != nil {
 			return nil, err
 		}
 	}
-	if watermark := &b.store.Times[state.Event]; eventtime.IsAhead(*watermark, b.maxAhead()) {
+	if watermark := &b.store.Times[state.EventTime]; eventtime.IsAhead(*watermark, b.maxAhead()) {
 		b.errors.report(fmt.Errorf("checkpoint %d has the watermark %v, which is ahead of the clock and is dropped", b.run.Base.ID, watermark.Time()))
 		*watermark = 0
 	}
@@ -47,14 +47,14 @@ func (b *bolt) restore(life context.Context, instance any) ([]flow.InFlight, err
 }
 
 // restorePart takes this task's share of what one task has saved.
-func (r *restorer) restorePart(part checkpoint.Part) error {
+func (r *restorer) restorePart(part checkpoint.TaskSnapshot) error {
 	if part.Tasks == r.own.Tasks && part.Hash == r.own.Hash && part.Index != r.own.Index {
 		return nil
 	}
 	if len(part.Positions) > 0 {
 		return r.unclaimed(r.run, "a spout's positions")
 	}
-	r.store.Times[state.Event] = max(r.store.Times[state.Event], part.Watermark)
+	r.store.Times[state.EventTime] = max(r.store.Times[state.EventTime], part.Watermark)
 	// What has no key goes to one task.
 	inherits := part.Index%r.own.Tasks == r.own.Index
 	for _, chunk := range part.Chunks {
@@ -79,7 +79,7 @@ func (r *restorer) restorePart(part checkpoint.Part) error {
 }
 
 func (r *restorer) load(chunk checkpoint.Chunk) error {
-	if chunk.Table != checkpoint.DeadLettersTable && chunk.Table != checkpoint.InFlightTable && !r.store.Has(chunk.Table) {
+	if chunk.Table != checkpoint.DeadLettersTable && chunk.Table != checkpoint.InFlightTable && !r.store.HasTable(chunk.Table) {
 		return r.unclaimed(r.run, fmt.Sprintf("the state %q", chunk.Table))
 	}
 	if err := context.Cause(r.life); err != nil {

@@ -32,7 +32,7 @@ type retry struct {
 }
 
 func newRetry(parked flow.Tuple) retry {
-	r := retry{tuple: parked, due: flow.Now(), origin: flow.Origin{Time: parked.Time(), Checkpoint: max(parked.History().Checkpoint, 1)}}
+	r := retry{tuple: parked, due: flow.Now(), origin: flow.Origin{Time: parked.Time(), Checkpoint: max(parked.RetryHistory().Checkpoint, 1)}}
 	for _, v := range parked.Values() {
 		r.bytes += v.Size()
 	}

@@ -45,7 +45,7 @@ func (t *Task) join(life context.Context, end context.CancelCauseFunc, instance 
 	})
 	switch {
 	case t.run != nil:
-		t.inbox.SetRun(t.run.ID)
+		t.inbox.SetAttempt(t.run.ID)
 		t.role.enterRun()
 		t.markedAt = -1
 		return []func() bool{context.AfterFunc(t.run.Context, func() { end(nil) }), t.watchRollback(life)}, nil
@@ -62,7 +62,7 @@ func (t *Task) hasJoined() bool {
 
 // await parks until done, or until the instance or the worker ends.
 func (t *Task) await(life context.Context, done func() bool) {
-	for t.bell.Answer(); life.Err() == nil && !done() && t.env.Phase() < Closing; t.bell.Answer() {
+	for t.bell.ClearInterrupt(); life.Err() == nil && !done() && t.env.Phase() < Closing; t.bell.ClearInterrupt() {
 		t.parkFor(&t.times.down, false)
 	}
 }
@@ -89,7 +89,7 @@ func (t *Task) watchRollback(life context.Context) (stop func() bool) {
 // leaveRun drops all that the instance had in hand, and waits until there is a run for the next.
 func (t *Task) leaveRun() {
 	// Senders that wait for credit can end their run only once this task has let go of their batches.
-	t.inbox.SetRun(noRun)
+	t.inbox.SetAttempt(noRun)
 	t.role.leaveRun()
 	t.run = nil
 	t.await(t.env.Halt, func() bool { return t.env.Recovery.Run() != nil })
@@ -100,14 +100,14 @@ const noRun = -1
 
 // awaitGo waits until all tasks have restored.
 func (t *Task) awaitGo(life context.Context, traits checkpointing.Traits) error {
-	for t.run.Restored(traits); !t.run.Going() && life.Err() == nil; t.bell.Answer() {
+	for t.run.Restored(traits); !t.run.Going() && life.Err() == nil; t.bell.ClearInterrupt() {
 		t.parkFor(&t.times.down, false)
 	}
 	return context.Cause(life)
 }
 
 // writeChunks returns what adds the chunks of a checkpoint to a part.
-func (t *Task) writeChunks(life context.Context, run *checkpointing.Run, id int64, part *checkpoint.Part) state.Sink {
+func (t *Task) writeChunks(life context.Context, run *checkpointing.Run, id int64, part *checkpoint.TaskSnapshot) state.ChunkWriter {
 	return func(table string, records []byte, keys int) error {
 		if err := cmp.Or(context.Cause(life), run.Context.Err()); err != nil {
 			return err
@@ -122,7 +122,7 @@ func (t *Task) writeChunks(life context.Context, run *checkpointing.Run, id int6
 }
 
 // save writes a task's part of a checkpoint while the task runs on.
-func (t *Task) save(life context.Context, run *checkpointing.Run, id int64, part checkpoint.Part, write func(*checkpoint.Part, state.Sink) error) {
+func (t *Task) save(life context.Context, run *checkpointing.Run, id int64, part checkpoint.TaskSnapshot, write func(*checkpoint.TaskSnapshot, state.ChunkWriter) error) {
 	t.saving.Go(func() {
 		err := guard(func() error { return write(&part, t.writeChunks(life, run, id, &part)) })
 		if err == nil {
@@ -135,8 +135,8 @@ func (t *Task) save(life context.Context, run *checkpointing.Run, id int64, part
 	})
 }
 
-func (t *Task) newPart() checkpoint.Part {
-	return checkpoint.Part{Component: t.component.ID, Index: t.id - t.component.First, Tasks: t.component.Count(), Hash: t.env.Net.FieldsHash}
+func (t *Task) newPart() checkpoint.TaskSnapshot {
+	return checkpoint.TaskSnapshot{Component: t.component.ID, Index: t.id - t.component.First, Tasks: t.component.Count(), Hash: t.env.Net.FieldsHash}
 }
 
 // unclaimed refuses to lose something that a checkpoint has, unless it was told to.

@@ -27,7 +27,7 @@ type settler struct {
 	failure   atomic.Bool
 
 	// bell is nil unless the settler has its own goroutine.
-	bell *flow.Bell
+	bell *flow.Notifier
 	// tellsApart says that this goroutine also tells the instance. follower is set if it attends to checkpoints.
 	tellsApart bool
 	follower   *runFollower
@@ -49,8 +49,8 @@ func (t *settler) start() {
 	apart := t.tellsApart || t.follower != nil
 	t.spout.trees.SetConcurrent(apart)
 	if apart {
-		t.bell, t.done = flow.NewBell(), make(chan struct{})
-		t.spout.inbox.SetBell(t.bell)
+		t.bell, t.done = flow.NewNotifier(), make(chan struct{})
+		t.spout.inbox.SetNotifier(t.bell)
 		go t.run(t.spout.crash)
 	}
 }
@@ -65,18 +65,18 @@ func (t *settler) run(crash func(error)) {
 		}
 		t.busy.Store(false)
 		// This frees an emitter that is parked, and leaves Next alone.
-		t.spout.bell.Nudge()
+		t.spout.bell.Wake()
 		t.bell.Wait()
-		t.bell.Answer()
+		t.bell.ClearInterrupt()
 	}
 }
 
 func (t *settler) stop() {
 	if t.bell != nil {
 		t.stopping.Store(true)
-		t.bell.Ring()
+		t.bell.Interrupt()
 		<-t.done
-		t.spout.inbox.SetBell(t.spout.bell)
+		t.spout.inbox.SetNotifier(t.spout.bell)
 	}
 	for _, batch := range t.batches[t.next:] {
 		t.spout.inbox.Done(batch)
@@ -95,7 +95,7 @@ func (t *settler) betweenCalls() error {
 
 // unsettled counts the trees of which the instance has yet to hear, or the emitter has yet to see a fail. It also says how many there may be.
 func (t *settler) unsettled() (n, limit int) {
-	n, limit = t.spout.trees.Unsettled()
+	n, limit = t.spout.trees.Outstanding()
 	if n == 0 && t.telling() {
 		return 1, limit
 	}
@@ -119,7 +119,7 @@ func (t *settler) settle() error {
 			return err
 		}
 		if t.bell == nil {
-			s.out.Progress()
+			s.out.NoteAckWork()
 		}
 	}
 	if now := s.env.Clock.Now(); now != t.expiredAt && s.expires {
@@ -137,28 +137,28 @@ func (t *settler) passOn() error {
 	if t.bell == nil || t.tellsApart {
 		return t.tell()
 	}
-	if t.spout.trees.HasNews() {
-		t.spout.bell.Ring()
+	if t.spout.trees.HasUpdates() {
+		t.spout.bell.Interrupt()
 	}
 	return nil
 }
 
 func (t *settler) notice(n flow.Notice) {
 	s := t.spout
-	switch n.Verdict {
-	case flow.Locate, flow.Poisoned:
+	switch n.Kind {
+	case flow.LocateRecord, flow.LocatePoisonRecord:
 		position := fmt.Sprintf("message id %.200v", topology.Value(n.ID))
 		if s.source != nil {
 			position = s.source.Locate(n.ID)
 		}
 		s.letters.locate(n.Root, position)
-		if n.Verdict == flow.Poisoned {
+		if n.Kind == flow.LocatePoisonRecord {
 			s.errors.report(fmt.Errorf("the record at %s keeps failing, and becomes a dead letter", position))
 		}
-	case flow.Explain, flow.Reject, flow.Unavailable:
+	case flow.FailReason, flow.FailPermanently, flow.TransientFailReason:
 		if s.source != nil {
 			s.source.Explain(n.ID, taskinfo.Failure{
-				Reason: n.Reason, Final: n.Verdict == flow.Reject, Transient: n.Verdict == flow.Unavailable, Task: n.From, Acked: int64(n.Arg),
+				Reason: n.Reason, Final: n.Kind == flow.FailPermanently, Transient: n.Kind == flow.TransientFailReason, Task: n.From, Acked: int64(n.Arg),
 			})
 		}
 	case flow.AssignedTime:

@@ -33,7 +33,7 @@ const (
 // spout is the state of a spout task.
 type spout struct {
 	*Task
-	trees *flow.Trees
+	trees *flow.AckTracker
 	// These are the current instance's. source is nil unless that is a connector.
 	settler *settler
 	source  taskinfo.Source
@@ -64,7 +64,7 @@ type spout struct {
 }
 
 func newSpout(t *Task) *spout {
-	s := &spout{Task: t, trees: flow.NewTrees(flow.TreeOptions{
+	s := &spout{Task: t, trees: flow.NewAckTracker(flow.AckTrackerOptions{
 		Task: t.id, Untracked: t.tracksNothing(), MaxPending: cmp.Or(conf.TopologyMaxSpoutPending.Get(t.conf), defaultMaxPending),
 		Clock: &t.env.Clock, Emitter: t.bell, Acks: t.inbox,
 	})}
@@ -99,7 +99,7 @@ func (s *spout) serve(life context.Context, instance any) (err error) {
 	_, replays := instance.(topology.Replayer)
 	call := s.bell.Context()
 	for {
-		if s.bell.Answer() || call.Err() != nil {
+		if s.bell.ClearInterrupt() || call.Err() != nil {
 			call = s.bell.Context()
 		}
 		if err := context.Cause(life); err != nil || s.run != nil && s.run.Context.Err() != nil {
@@ -108,11 +108,11 @@ func (s *spout) serve(life context.Context, instance any) (err error) {
 		if !s.checkpointed && !replays && s.env.Checkpointed() {
 			s.followRuns(life, instance)
 		}
-		if s.checkpointed && s.out.AcceptRun() {
+		if s.checkpointed && s.out.AcceptAttempt() {
 			s.markedAt = -1
 			eventTime.restart()
 		}
-		s.out.HeedTap()
+		s.out.ApplyTap()
 		phase := s.env.Phase()
 		if err := s.attend(instance, phase); err != nil || phase == Closing {
 			return err
@@ -143,11 +143,11 @@ func (s *spout) markEndOfInput(phase Phase) bool {
 		return ended
 	}
 	if s.inputEnded.Swap(ended) != ended {
-		s.inbox.Ring()
+		s.inbox.Interrupt()
 	}
 	// The end closes windows, so it waits for the tuples that may yet fail and come again.
 	status := s.trees.CheckpointStatus()
-	if !ended || status.Moving > 0 || s.settler.telling() || s.paused() {
+	if !ended || status.Active > 0 || s.settler.telling() || s.paused() {
 		return false
 	}
 	s.markEnd(flow.EndOfStream, 0)
@@ -166,14 +166,14 @@ func (s *spout) paused() bool {
 	}
 	barrier, final := run.Barrier(), run.Final()
 	if final && s.pausedFor.Swap(barrier) != barrier {
-		s.inbox.Ring()
+		s.inbox.Interrupt()
 	}
 	return final
 }
 
 // step calls Next if it may, and otherwise waits.
 func (s *spout) step(call context.Context, code topology.Spout, phase Phase, paused bool) error {
-	s.throttle.spendEmits(s.out.Events())
+	s.throttle.spendEmits(s.out.Operations())
 	unsettled, limit := s.settler.unsettled()
 	switch {
 	case s.ended || phase > Running:
@@ -192,7 +192,7 @@ func (s *spout) step(call context.Context, code topology.Spout, phase Phase, pau
 		}
 		s.heldBack = true
 		s.parkFor(&s.times.limited, false)
-	case s.out.Congested():
+	case s.out.WatchCongestion():
 		s.heldBack = true
 		s.parkFor(&s.times.blocked, false)
 	case s.throttled():
@@ -200,7 +200,7 @@ func (s *spout) step(call context.Context, code topology.Spout, phase Phase, pau
 	default:
 		if s.heldBack {
 			s.heldBack = false
-			s.out.Resume()
+			s.out.NoteResumed()
 		}
 		return s.pump(call, code, (*topology.SpoutCollector)(s.out))
 	}
@@ -254,10 +254,10 @@ func (s *spout) pump(ctx context.Context, code topology.Spout, out *topology.Spo
 	s.inNext.Store(true)
 	defer s.inNext.Store(false)
 	bell, outbox := s.bell, s.out
-	first, throttled := outbox.Events(), s.throttle != nil
-	for events := first; !bell.Rung(); events = outbox.Events() {
+	first, throttled := outbox.Operations(), s.throttle != nil
+	for events := first; !bell.Interrupted(); events = outbox.Operations() {
 		err := code.Next(ctx, out)
-		if err == nil && outbox.Events() != events {
+		if err == nil && outbox.Operations() != events {
 			if throttled {
 				break
 			}
@@ -294,12 +294,12 @@ func (s *spout) crashed(cause error) {
 	s.checkpointed = false
 }
 
-func (s *spout) enterRun() { s.out.SetRun(s.run.ID) }
+func (s *spout) enterRun() { s.out.SetAttempt(s.run.ID) }
 func (s *spout) leaveRun() { s.trees.Abandon(s.out) }
 
 func (s *spout) clockTicked() {
 	if s.trees.Pending() > 0 {
-		s.inbox.Ring()
+		s.inbox.Interrupt()
 	}
 }
 

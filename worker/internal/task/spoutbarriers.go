@@ -28,11 +28,11 @@ type spoutBarriers struct {
 	replayer topology.Replayer
 	// barrier is the last that was sent. part is not nil until it is saved.
 	barrier int64
-	part    *checkpoint.Part
+	part    *checkpoint.TaskSnapshot
 	// positions are those of the barrier. uncommitted says that its checkpoint is not known to be complete.
 	positions    map[string]topology.Value
 	uncommitted  bool
-	writeLetters func(state.Sink) error
+	writeLetters func(state.ChunkWriter) error
 	// endTold says that the run knows of the end of the input.
 	endTold  bool
 	finalAt  int64
@@ -58,7 +58,7 @@ func (s *spout) restoreSpout(life context.Context, run *checkpointing.Run) (map[
 	return positions, nil
 }
 
-func (s *spout) restoreChunks(life context.Context, run *checkpointing.Run, part checkpoint.Part, inherits bool) error {
+func (s *spout) restoreChunks(life context.Context, run *checkpointing.Run, part checkpoint.TaskSnapshot, inherits bool) error {
 	if part.Transaction != nil {
 		return s.unclaimed(run, "a bolt's state")
 	}
@@ -127,7 +127,7 @@ func (r *spoutBarriers) begin(id int64) (err error) {
 	} else if err := r.takePositions(); err != nil {
 		return err
 	}
-	r.trees.Cut(id, func() {
+	r.trees.BeginCheckpoint(id, func() {
 		r.writeLetters = r.letters.prepare()
 		r.out.SendBarrier(id)
 	})
@@ -162,7 +162,7 @@ func (r *spoutBarriers) finish() error {
 		r.part.Unprocessed = r.trees.EarliestUnprocessed().Checkpoint
 	}
 	writeLetters := r.writeLetters
-	r.save(r.life, r.run, r.barrier, *r.part, func(_ *checkpoint.Part, sink state.Sink) error { return writeLetters(sink) })
+	r.save(r.life, r.run, r.barrier, *r.part, func(_ *checkpoint.TaskSnapshot, sink state.ChunkWriter) error { return writeLetters(sink) })
 	r.letters.saved(r.barrier)
 	r.part, r.uncommitted = nil, true
 	return nil
@@ -203,13 +203,13 @@ func (f *runFollower) attend() error {
 	}
 	if f.barriers == nil {
 		f.trees.RollBack(run.Base.ID, func() {
-			f.inbox.SetRun(run.ID)
-			f.out.SwitchRun(run.ID)
+			f.inbox.SetAttempt(run.ID)
+			f.out.SwitchAttempt(run.ID)
 			f.endMarkedAfter.Store(-1)
 		})
 		f.barriers = &spoutBarriers{spout: f.spout, life: f.life, run: run}
 		f.going.Store(run)
-		f.bell.Ring()
+		f.bell.Interrupt()
 		if err := f.settler.passOn(); err != nil {
 			return err
 		}

@@ -50,7 +50,7 @@ func (s *spout) useCheckpoints(instance any) {
 	opts := flow.CheckpointOptions{
 		// A connector commits by its positions, and needs the trees to know those.
 		HoldAcks: s.source == nil && (acks || fails || settles), Untracked: s.source == nil && s.tracksNothing(),
-		AwaitReplays: (s.component.Timed || s.env.Net.Graph.FeedsAssigner(s.component)) && !replays && (fails || settles),
+		AwaitReplays: (s.component.HasWatermarks || s.env.Net.Graph.FeedsAssigner(s.component)) && !replays && (fails || settles),
 		MaxPending:   defaultMaxPending, HeldPerPending: heldPerPending,
 	}
 	if limit := conf.TopologyMaxSpoutPending.Get(s.conf); s.env.exactlyOnce() {

@@ -23,7 +23,7 @@ type spoutTime struct {
 
 // newSpoutTime returns nil for a spout that has no watermarks to send.
 func newSpoutTime(s *spout) *spoutTime {
-	s.out.ResetClock(s.maxAhead(), false)
+	s.out.ResetEventTime(s.maxAhead(), false)
 	announcer := newAnnouncer(s.Task)
 	if announcer == nil {
 		return nil
@@ -56,7 +56,7 @@ func (t *spoutTime) restart() {
 // announce comes between calls of Next. A spout that is held back is not idle.
 func (t *spoutTime) announce(heldBack, ended bool) {
 	now := flow.Now()
-	if events := t.out.Events(); events != t.events || heldBack {
+	if events := t.out.Operations(); events != t.events || heldBack {
 		t.events, t.activeAt = events, now
 	}
 	if t.lastAt == 0 || now-t.lastAt >= announceGap {
@@ -71,7 +71,7 @@ func (t *spoutTime) compute(now int64) (w watermark) {
 		w.at, w.idle = t.source.Watermark()
 		return w
 	}
-	w.at = eventtime.Behind(t.out.Reached(), t.delay)
+	w.at = eventtime.Watermark(t.out.MaxEventTime(), t.delay)
 	w.idle = t.idleAfter > 0 && time.Duration(now-t.activeAt) >= t.idleAfter
 	if source := t.vitals.Source.Load(); source != nil {
 		hasBacklog := slices.ContainsFunc(source.Partitions, func(p gale.Partition) bool { return p.End > p.Done })

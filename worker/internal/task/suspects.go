@@ -80,7 +80,7 @@ func (s *suspects) note(t flow.Tuple, why error) {
 	}
 	found.rollbacks, found.lastAt, found.why = found.rollbacks+1, now, why
 	switch {
-	case flow.IsExcused(why, found.firstAt):
+	case flow.InGracePeriod(why, found.firstAt):
 	case found.stage == retested:
 		found.stage, s.poisonAt = poison, now
 	case found.stage == executed && (s.poisonAt != 0 || found.rollbacks >= suspectRollbacks && now-found.firstAt >= leastSuspicion):

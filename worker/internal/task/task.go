@@ -56,7 +56,7 @@ type Env struct {
 	// Stuck hears of a task that does not return from user code, and so blocks a rollback.
 	Stuck func(t *Task, waited time.Duration)
 
-	Clock  flow.Clock
+	Clock  flow.TimeoutClock
 	Active atomic.Bool
 	phase  atomic.Int32
 	// suspects has the *suspects of each bolt, by its id.
@@ -98,16 +98,16 @@ type Task struct {
 	log       *slog.Logger
 	errors    *reporter
 	metrics   taskinfo.Metrics
-	vitals    taskinfo.Vitals
+	vitals    taskinfo.ReportedLoad
 	letters   deadLetters
 	times     times
 	looks     looks
 	// throttle is nil unless the component declares a rate.
 	throttle *throttle
 
-	bell  *flow.Bell
+	bell  *flow.Notifier
 	inbox *flow.Inbox
-	links *flow.Links
+	links *flow.OutputGate
 	out   *flow.Outbox
 	role  role
 
@@ -116,7 +116,7 @@ type Task struct {
 	restarts flow.Counter
 	// markedAt is the count of emits and acks at the last end or stop, and marked says which that was.
 	markedAt int64
-	marked   flow.MarkKind
+	marked   flow.ControlKind
 	// naps is odd while the goroutine is parked with nothing more to come.
 	naps flow.Counter
 	// watermark is an instant.T, for the statistics.
@@ -136,7 +136,7 @@ type Task struct {
 // New returns a task that can take batches at once. Connect completes it.
 func New(env *Env, id int, component *flow.Component, code *blueprint.Component) *Task {
 	t := &Task{
-		env: env, id: id, component: component, code: code, bell: flow.NewBell(), markedAt: -1,
+		env: env, id: id, component: component, code: code, bell: flow.NewNotifier(), markedAt: -1,
 		times: times{born: flow.Now()}, throttle: newThrottle(component),
 		conf: env.Conf, log: env.Logger.With("component", component.ID, "task", id),
 	}
@@ -150,7 +150,7 @@ func New(env *Env, id int, component *flow.Component, code *blueprint.Component)
 
 // Connect finds the task's receivers, once all local tasks exist.
 func (t *Task) Connect() {
-	t.links = flow.NewLinks(t.env.Net, t.component, t.id, t.bell, t.errors.report)
+	t.links = flow.NewOutputGate(t.env.Net, t.component, t.id, t.bell, t.errors.report)
 	t.letters.Task = t
 	t.links.StoreDeadLetter = t.letters.add
 	if t.component.IsSpout() {
@@ -164,12 +164,12 @@ func (t *Task) Connect() {
 func (t *Task) Component() *flow.Component { return t.component }
 
 // Inbox takes a bolt's tuples, or a spout's acks.
-func (t *Task) Inbox() flow.Sink { return t.inbox }
+func (t *Task) Inbox() flow.BatchReceiver { return t.inbox }
 
 // Ring makes the task look at its Env.
 func (t *Task) Ring() {
-	t.bell.Ring()
-	t.inbox.Ring()
+	t.bell.Interrupt()
+	t.inbox.Interrupt()
 }
 
 // DeadLettersStored acks the tuples of the letters up to this number.
@@ -200,10 +200,10 @@ func (t *Task) Rest() (stamp int64, resting bool) {
 }
 
 // markEnd ends or stops the task's streams, and again if it has emitted since: a replay, a tick's output.
-func (t *Task) markEnd(kind flow.MarkKind, asyncEmits int64) {
-	if events := t.out.Events() + asyncEmits; events != t.markedAt || kind != t.marked {
+func (t *Task) markEnd(kind flow.ControlKind, asyncEmits int64) {
+	if events := t.out.Operations() + asyncEmits; events != t.markedAt || kind != t.marked {
 		t.markedAt, t.marked = events, kind
-		t.out.Mark(flow.Mark{Kind: kind})
+		t.out.Broadcast(flow.ControlEvent{Kind: kind})
 	}
 }
 
@@ -247,10 +247,10 @@ func (t *Task) Run() {
 		retry++
 		// The timer is set second, so that it cannot ring too early.
 		until := time.Now().Add(pause)
-		timer := time.AfterFunc(pause, t.bell.Ring)
+		timer := time.AfterFunc(pause, t.bell.Interrupt)
 		for t.env.Phase() < Closing && time.Now().Before(until) {
 			t.parkFor(&t.times.down, t.env.Phase() > Running)
-			t.bell.Answer()
+			t.bell.ClearInterrupt()
 		}
 		timer.Stop()
 	}

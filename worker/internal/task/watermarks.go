@@ -26,7 +26,7 @@ type senderTimes struct {
 func newSenderTimes(bolt *flow.Component) *senderTimes {
 	s := &senderTimes{senders: map[int]*watermark{}}
 	for _, source := range bolt.Sources {
-		for task := source.First; bolt.HeedsWatermarksOf(source) && task <= source.Last; task++ {
+		for task := source.First; bolt.WaitsForWatermarksOf(source) && task <= source.Last; task++ {
 			s.senders[task] = &watermark{}
 		}
 	}
@@ -40,9 +40,9 @@ func (s *senderTimes) note(b *flow.Batch) {
 		return
 	}
 	before := *w
-	switch b.Mark.Kind {
+	switch b.Control.Kind {
 	case flow.Watermark, flow.Idle:
-		w.at, w.idle = max(w.at, instant.T(b.Mark.Arg)), b.Mark.Kind == flow.Idle
+		w.at, w.idle = max(w.at, instant.T(b.Control.Arg)), b.Control.Kind == flow.Idle
 	case flow.EndOfStream:
 		w.idle = true
 	default:
@@ -85,7 +85,7 @@ func newAnnouncer(t *Task) *announcer {
 		return nil
 	}
 	now := flow.Now()
-	return &announcer{Task: t, changedAt: now, sentAt: now - announceGap, alarm: time.AfterFunc(0, t.bell.Ring)}
+	return &announcer{Task: t, changedAt: now, sentAt: now - announceGap, alarm: time.AfterFunc(0, t.bell.Interrupt)}
 }
 
 func (a *announcer) stop() {
@@ -106,7 +106,7 @@ func (a *announcer) offer(w watermark, ended bool) {
 		if w.idle {
 			kind = flow.Idle
 		}
-		a.incomplete = !a.out.Mark(flow.Mark{Kind: kind, Arg: int64(w.at)})
+		a.incomplete = !a.out.Broadcast(flow.ControlEvent{Kind: kind, Arg: int64(w.at)})
 		a.sent, a.sentAt = w, now
 	}
 	gap := announceGap
@@ -137,6 +137,6 @@ func (t *Task) traits() checkpointing.Traits {
 // them may go by the spouts' own watermarks, since the bolt would then get nothing to report.
 func reportsTimes(bolt *flow.Component, traits checkpointing.Traits) bool {
 	return bolt.ReportsTimes && !slices.ContainsFunc(bolt.Sources, func(source *flow.Component) bool {
-		return source.Timed && isBehindState(source, traits)
+		return source.HasWatermarks && isBehindState(source, traits)
 	})
 }

@@ -43,18 +43,18 @@ func appendBatch(buf []byte, b *flow.Batch) []byte {
 	}
 	buf = be.AppendUint32(be.AppendUint32(buf, uint32(b.From)), uint32(b.To))
 	var extras byte
-	if b.Run != 0 {
+	if b.Attempt != 0 {
 		extras |= hasRun
 	}
 	if len(b.Times) > 0 {
 		extras |= hasTimes
 	}
-	buf = append(buf, form, extras, byte(b.Mark.Kind))
-	if b.Mark.Kind != flow.NoMark {
-		buf = be.AppendUint64(be.AppendUint64(buf, uint64(b.Mark.Arg)), uint64(b.Mark.Count))
+	buf = append(buf, form, extras, byte(b.Control.Kind))
+	if b.Control.Kind != flow.NoControl {
+		buf = be.AppendUint64(be.AppendUint64(buf, uint64(b.Control.Arg)), uint64(b.Control.Count))
 	}
-	if b.Run != 0 {
-		buf = be.AppendUint64(buf, uint64(b.Run))
+	if b.Attempt != 0 {
+		buf = be.AppendUint64(buf, uint64(b.Attempt))
 	}
 	buf = be.AppendUint32(be.AppendUint32(buf, uint32(b.Len())), uint32(len(b.Values)))
 	buf = appendCost(buf, b.Cost)
@@ -66,9 +66,9 @@ func appendBatch(buf []byte, b *flow.Batch) []byte {
 	for i, e := range b.Entries {
 		raw := (*[entryBytes]byte)(buf[at+i*entryBytes:])
 		be.PutUint64(raw[:], uint64(e.Root))
-		be.PutUint64(raw[8:], e.Edge)
+		be.PutUint64(raw[8:], e.EdgeID)
 		be.PutUint32(raw[16:], e.Stream)
-		be.PutUint32(raw[20:], e.More)
+		be.PutUint32(raw[20:], e.ExtraRoots)
 	}
 	for _, t := range b.Times {
 		buf = be.AppendUint64(buf, uint64(t))
@@ -88,15 +88,15 @@ func (d *decoder) cost() flow.Cost {
 // local returns the component of a task in this worker, or nil.
 func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *flow.Batch {
 	from, to, form, extras := int(d.Uint32()), int(d.Uint32()), d.Uint8(), d.Uint8()
-	mark := flow.Mark{Kind: flow.MarkKind(d.Uint8())}
-	if mark.Kind != flow.NoMark {
+	mark := flow.ControlEvent{Kind: flow.ControlKind(d.Uint8())}
+	if mark.Kind != flow.NoControl {
 		mark.Arg, mark.Count = int64(d.Uint64()), int64(d.Uint64())
 	}
 	var run int64
 	if extras&hasRun != 0 {
 		run = int64(d.Uint64())
 	}
-	count, values, cost := d.Uint32(), d.Claim(int(d.Uint32())), d.cost()
+	count, values, cost := d.Uint32(), d.Reserve(int(d.Uint32())), d.cost()
 	receiver := local(to)
 	switch {
 	case form > formAcks || extras > hasRun|hasTimes:
@@ -106,7 +106,7 @@ func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *fl
 	case receiver == nil || receiver.IsSpout() != (form == formAcks):
 		d.Fail("a batch is for a task that cannot take it here")
 	}
-	if d.Fault != "" {
+	if d.ErrorText != "" {
 		return nil
 	}
 	var b *flow.Batch
@@ -116,14 +116,14 @@ func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *fl
 		b = flow.NewBatch(int(count), values)
 		d.entries(b.Entries)
 	}
-	b.From, b.To, b.Acks, b.Mark, b.Run, b.Cost = from, to, form == formAcks, mark, run, cost
+	b.From, b.To, b.Acks, b.Control, b.Attempt, b.Cost = from, to, form == formAcks, mark, run, cost
 	if extras&hasTimes != 0 {
 		for i := range b.SetTimes() {
 			b.Times[i] = instant.T(d.Uint64())
 		}
 	}
 	d.Values(b.Values)
-	if b.Acks && slices.ContainsFunc(b.Entries, func(e flow.Entry) bool { return e.Root.Task() != to }) {
+	if b.Acks && slices.ContainsFunc(b.Entries, func(e flow.BatchEntry) bool { return e.Root.Task() != to }) {
 		d.Fail("an ack is for another task's tree")
 	} else if !b.Acks && !suits(g, b, receiver) {
 		d.Fail("a tuple does not match a stream that its bolt reads")
@@ -131,14 +131,14 @@ func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *fl
 	return b
 }
 
-func (d *decoder) entries(into []flow.Entry) {
+func (d *decoder) entries(into []flow.BatchEntry) {
 	all := d.Take(len(into) * entryBytes)
-	if d.Fault != "" {
+	if d.ErrorText != "" {
 		return
 	}
 	for i := range into {
 		raw := (*[entryBytes]byte)(all[i*entryBytes:])
-		into[i] = flow.Entry{Root: flow.Root(be.Uint64(raw[:])), Edge: be.Uint64(raw[8:]), Stream: be.Uint32(raw[16:]), More: be.Uint32(raw[20:])}
+		into[i] = flow.BatchEntry{Root: flow.RootID(be.Uint64(raw[:])), EdgeID: be.Uint64(raw[8:]), Stream: be.Uint32(raw[16:]), ExtraRoots: be.Uint32(raw[20:])}
 	}
 }
 
@@ -159,10 +159,10 @@ func suits(g *flow.Graph, b *flow.Batch, bolt *flow.Component) bool {
 		if e.Stream != stream || width < 0 {
 			stream, width = e.Stream, widthOf(e.Stream)
 		}
-		if width < 0 || e.Root == 0 && e.More != 0 {
+		if width < 0 || e.Root == 0 && e.ExtraRoots != 0 {
 			return false
 		}
-		total += int64(width) + 2*int64(e.More)
+		total += int64(width) + 2*int64(e.ExtraRoots)
 	}
 	return total == int64(len(b.Values))
 }

@@ -12,9 +12,9 @@ func FuzzBatch(f *testing.F) {
 	g := testGraph(f)
 	b := flow.NewBatch(2, 4)
 	b.From, b.To = senderTask, receiverTask
-	b.Entries[0], b.Entries[1] = flow.Entry{Root: 5, Edge: 6, More: 1}, flow.Entry{}
+	b.Entries[0], b.Entries[1] = flow.BatchEntry{Root: 5, EdgeID: 6, ExtraRoots: 1}, flow.BatchEntry{}
 	copy(b.Values, []value.Value{value.Collection(value.KindList, 3, func(i int) value.Value { return value.Float64(float64(i)) }), value.Int64(7), value.Int64(8), value.String("x")})
-	b.Run, b.Mark = 9, flow.Mark{Kind: flow.Barrier, Arg: 10, Count: 11}
+	b.Attempt, b.Control = 9, flow.ControlEvent{Kind: flow.Barrier, Arg: 10, Count: 11}
 	b.SetTimes()[1] = 12
 	whole := appendBatch(nil, b)
 	b.Plain, b.Entries, b.Times = 4, nil, nil
@@ -27,15 +27,15 @@ func FuzzBatch(f *testing.F) {
 		var d decoder
 		d.Reset(frame)
 		b := d.batch(g, g.ComponentOf)
-		if cut := len(frame) < len(whole) && string(frame) == string(whole[:len(frame)]); cut && d.Fault == "" {
+		if cut := len(frame) < len(whole) && string(frame) == string(whole[:len(frame)]); cut && d.ErrorText == "" {
 			t.Fatal("a truncated batch was accepted")
 		}
-		if d.Fault != "" || b.Acks {
+		if d.ErrorText != "" || b.Acks {
 			return
 		}
 		width := b.Plain
 		for i := range b.Entries {
-			width += g.Width(&b.Entries[i])
+			width += g.ValueCount(&b.Entries[i])
 		}
 		if width > len(b.Values) || len(b.Times) != 0 && len(b.Times) != b.Len() {
 			t.Fatalf("the entries need %d values of %d", width, len(b.Values))

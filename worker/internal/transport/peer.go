@@ -53,7 +53,7 @@ type peer struct {
 }
 
 type loan struct {
-	lender flow.Lender
+	lender flow.CreditReturner
 	cost   flow.Cost
 }
 
@@ -255,14 +255,14 @@ func (p *peer) resume(w welcome) {
 }
 
 func (p *peer) lend(b *flow.Batch, cost flow.Cost) {
-	if b.Lender == nil {
+	if b.ReturnTo == nil {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	l := p.loans[pair{b.From, b.To}]
 	if l == nil {
-		l = &loan{lender: b.Lender}
+		l = &loan{lender: b.ReturnTo}
 		p.loans[pair{b.From, b.To}] = l
 	}
 	l.cost = l.cost.Plus(cost)
@@ -368,14 +368,14 @@ func (p *peer) readReceipts(f *framer, lastConfirmed uint64, confirmed chan stru
 		p.mu.Lock()
 		for d.More() {
 			key, cost := pair{int(d.Uint32()), int(d.Uint32())}, d.cost()
-			if l := p.loans[key]; l != nil && d.Fault == "" {
+			if l := p.loans[key]; l != nil && d.ErrorText == "" {
 				l.cost = l.cost.Minus(cost)
 				l.lender.Return(cost)
 			}
 		}
 		p.mu.Unlock()
-		if d.Fault != "" {
-			return fmt.Errorf("a receipt is damaged: %s", d.Fault)
+		if d.ErrorText != "" {
+			return fmt.Errorf("a receipt is damaged: %s", d.ErrorText)
 		}
 		if number > lastConfirmed {
 			lastConfirmed = number

@@ -137,8 +137,8 @@ func (s *session) readFrames(f *framer, confirm bool) error {
 		for batches = batches[:0]; d.More(); {
 			batches = append(batches, d.batch(s.t.Graph, componentOf))
 		}
-		if d.Fault != "" {
-			return fmt.Errorf("frame %d is damaged: %s", number, d.Fault)
+		if d.ErrorText != "" {
+			return fmt.Errorf("frame %d is damaged: %s", number, d.ErrorText)
 		}
 		if s.frame != 0 && number != s.frame+1 {
 			s.t.Logger.Warn("frames from a worker are missing", "from", f.conn.RemoteAddr(), "after", s.frame, "next", number)
@@ -171,7 +171,7 @@ func (s *session) book(batches []*flow.Batch, confirm bool) {
 			a = &account{pair: key, session: s}
 			s.accounts[key] = a
 		}
-		a.held, b.Lender = a.held.Plus(b.Cost), a
+		a.held, b.ReturnTo = a.held.Plus(b.Cost), a
 	}
 	if confirm {
 		s.confirmed = s.frame

@@ -26,7 +26,7 @@ type Options struct {
 	Seal  *Seal
 	Graph *flow.Graph
 	// Local returns the component and the inbox of a task in this worker, or nils.
-	Local func(task int) (*flow.Component, flow.Sink)
+	Local func(task int) (*flow.Component, flow.BatchReceiver)
 	// Replaced is called when it turns out that another worker has this one's tasks.
 	Replaced func(why string)
 	// Noted hears what another worker has told this one. The note is borrowed, and Noted must not block.

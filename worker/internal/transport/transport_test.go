@@ -69,7 +69,7 @@ func newSealedEnd(t *testing.T, node string, since, incarnation int64, sync bool
 	e.port = port
 	e.Transport = New(Options{
 		TopologyID: "t", Self: Place{Node: node, Since: since}, Incarnation: incarnation, Sync: sync, Seal: seal, Graph: g,
-		Local: func(task int) (*flow.Component, flow.Sink) { return g.ComponentOf(task), inbox{e} },
+		Local: func(task int) (*flow.Component, flow.BatchReceiver) { return g.ComponentOf(task), inbox{e} },
 		Noted: e.noted, Lost: func() { e.losses.Add(1) },
 		Replaced: func(why string) { e.replaced <- why }, Logger: slog.New(slog.NewTextHandler(e, nil)),
 	})
@@ -103,8 +103,8 @@ func (in inbox) Deliver(b *flow.Batch) {
 
 func (e *end) send(n int) {
 	b := flow.NewBatch(1, 1)
-	b.From, b.To, b.Cost, b.Lender = senderTask, receiverTask, flow.Cost{Tuples: 1, Bytes: 1}, e
-	b.Entries[0], b.Values[0] = flow.Entry{}, value.Int64(int64(n))
+	b.From, b.To, b.Cost, b.ReturnTo = senderTask, receiverTask, flow.Cost{Tuples: 1, Bytes: 1}, e
+	b.Entries[0], b.Values[0] = flow.BatchEntry{}, value.Int64(int64(n))
 	e.borrowed.Add(1)
 	e.Deliver(b)
 }

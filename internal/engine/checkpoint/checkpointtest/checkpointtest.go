@@ -41,7 +41,7 @@ func (s suite) take() *checkpoint.Manifest {
 	head := s.head()
 	chunk, err := s.log.WriteChunk(s.Context(), head.ID+1, 1, 0, "t", []byte("records"), 1)
 	s.check(err)
-	m := &checkpoint.Manifest{ID: head.ID + 1, Writer: checkpoint.Writer{Epoch: 5}, Before: head.Line, Parts: []checkpoint.Part{{Chunks: []checkpoint.Chunk{chunk}}}}
+	m := &checkpoint.Manifest{ID: head.ID + 1, Writer: checkpoint.Writer{Epoch: 5}, Before: head.Retained, Snapshots: []checkpoint.TaskSnapshot{{Chunks: []checkpoint.Chunk{chunk}}}}
 	s.check(s.log.Append(s.Context(), m))
 	return m
 }
@@ -61,7 +61,7 @@ func Run(t *testing.T, location string, credentials map[string]string) {
 		m := s.take()
 		s.check(s.log.CopyTo(t.Context(), copied.log, m))
 		s.check(s.log.Prune(t.Context(), []int64{s.take().ID}))
-		chunk := m.Parts[0].Chunks[0]
+		chunk := m.Snapshots[0].Chunks[0]
 		_, err := s.log.ReadChunk(t.Context(), m.ID, chunk)
 		s.want(err, checkpoint.ErrDamaged)
 
@@ -110,7 +110,7 @@ func sleeperIsFenced(s suite) {
 	// Once its number is pruned it can write, but must neither succeed nor be restored.
 	s.check(s.log.Prune(s.Context(), []int64{last, base.ID}))
 	s.want(s.log.Append(s.Context(), late), checkpoint.ErrFenced)
-	if head := s.head(); head.ID != last || !slices.Equal(head.Line, []int64{base.ID}) {
+	if head := s.head(); head.ID != last || !slices.Equal(head.Retained, []int64{base.ID}) {
 		s.Errorf("%+v", head)
 	}
 }

@@ -31,7 +31,7 @@ type subject struct {
 func newSubject(t *testing.T, disk state.Disk) *subject {
 	s := &subject{t: t, store: &state.Store{Disk: disk}, fired: map[string]instant.T{}}
 	var err error
-	s.table, err = state.NewTable(s.store, "t", state.Event, func(e *state.Entry[[]int], due instant.T) error {
+	s.table, err = state.NewTable(s.store, "t", state.EventTime, func(e *state.Entry[[]int], due instant.T) error {
 		s.fired[e.Key().Field(0).Text()] += due
 		s.table.Remove(e)
 		return nil
@@ -104,7 +104,7 @@ func Run(t *testing.T, newDisk func() state.Disk) {
 func (s *subject) change(random *rand.Rand, model map[string]item, now instant.T) {
 	name := fmt.Sprint("key", random.IntN(4000))
 	key, it := state.FieldKey(value.String(name)), model[name]
-	defer s.store.Trim()
+	defer s.store.EvictIfFull()
 	if random.IntN(5) == 0 {
 		if e := s.table.Find(key); e != nil {
 			s.table.Remove(e)
@@ -137,7 +137,7 @@ func (s *subject) advance(model map[string]item, now instant.T) {
 		return want[name] != 0
 	})
 	clear(s.fired)
-	s.check(s.store.Advance(state.Event, now))
+	s.check(s.store.Advance(state.EventTime, now))
 	if !maps.Equal(s.fired, want) {
 		s.t.Fatalf("%d deadlines fired, not the %d that were due", len(s.fired), len(want))
 	}
