@@ -3,7 +3,6 @@ package topology
 import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/taskinfo"
-	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // MaxRate declares the most tuples a second that the spout's source will bear. Each task is held to its share.
@@ -23,9 +22,9 @@ type Partition struct {
 // ReportPartitions says what a spout task reads now, which may be nothing. Call it about once a second.
 // The UI shows the lag, and gale doctor and autoscaling learn from it how fast input comes. The first 4,096 count.
 func (t *Task) ReportPartitions(partitions ...Partition) {
-	source := &gale.Source{}
+	var reported []taskinfo.Partition
 	for _, p := range partitions[:min(len(partitions), taskinfo.MaxPartitions)] {
-		source.Partitions = append(source.Partitions, gale.Partition(p))
+		reported = append(reported, taskinfo.Partition(p))
 	}
-	t.info().Load.Source.Store(source)
+	t.info().Load.Partitions.Store(&reported)
 }

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	"github.com/gale/gale/internal/engine/value"
-	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // AsyncCollector lets other goroutines emit and ack for a bolt task. Unless it gathers, it holds
@@ -62,13 +61,6 @@ func (s *AsyncCollector) SetAttempt(run int64) {
 func (s *AsyncCollector) WatchEmits() int64 {
 	s.awaited.Store(true)
 	return s.emitted.Load()
-}
-
-// AddStats adds the counts of emits to stats. Any goroutine may call it.
-func (s *AsyncCollector) AddStats(stats *gale.TaskStats) {
-	if s.ready.Load() > 0 {
-		s.emits.AddStats(stats)
-	}
 }
 
 // AsyncHandle is one bolt instance's use of Shared. It does nothing once that instance has ended.

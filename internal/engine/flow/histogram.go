@@ -2,8 +2,6 @@ package flow
 
 import (
 	"math/bits"
-
-	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // Histogram collects durations from one goroutine, in four buckets for each power of two.
@@ -19,14 +17,24 @@ func (h *Histogram) Record(nanos int64) {
 	h.buckets[min(4*shift+int(nanos>>shift), len(h.buckets)-1)].Add(1)
 }
 
-// Snapshot is for any goroutine.
-func (h *Histogram) Snapshot() gale.Histogram {
-	out := gale.Histogram{SumNanos: h.sum.Load()}
+// HistogramSnapshot is the content of a Histogram at one moment.
+type HistogramSnapshot struct {
+	Count, SumNanos int64
+	// Buckets are in rising order. Empty ones are left out.
+	Buckets []Bucket
+}
+
+// Bucket counts the samples that are below UpperNanos and belong to no lower bucket.
+type Bucket struct{ UpperNanos, Count int64 }
+
+// Snapshot returns the samples so far. Any goroutine may call it.
+func (h *Histogram) Snapshot() HistogramSnapshot {
+	out := HistogramSnapshot{SumNanos: h.sum.Load()}
 	for i := range h.buckets {
 		if n := h.buckets[i].Load(); n > 0 {
 			shift := max(i/4-1, 0)
 			out.Count += n
-			out.Buckets = append(out.Buckets, gale.Bucket{UpperNanos: int64(i-4*shift+1) << shift, Count: n})
+			out.Buckets = append(out.Buckets, Bucket{UpperNanos: int64(i-4*shift+1) << shift, Count: n})
 		}
 	}
 	return out

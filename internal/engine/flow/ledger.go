@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // source counts what a bolt task does with one input stream.
@@ -273,31 +272,5 @@ func (o *Outbox) FailKept(why error) {
 			o.links.SendFailReason(Tuple{rec: t}, why)
 		}
 		o.judge(Fail, t)
-	}
-}
-
-// AddStats adds the counts of the inputs to s. With ofChild they are those of a shell bolt's child. Any goroutine may call it.
-func (l *PendingInputs) AddStats(s *gale.TaskStats, ofChild bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	const mostOverdue = 1000
-	now := l.clock.Now()
-	recent := l.newest != nil && now-l.newest.kept.tick <= 2*TicksPerTimeout
-	for t := l.oldest; recent && t != nil && now-t.kept.tick >= TicksPerTimeout && s.Overdue < mostOverdue; t = t.kept.newer {
-		s.Overdue++
-	}
-	s.Processed = l.processed()
-	for _, src := range l.sources {
-		failed := src.failed.Load() + src.keptAndFailed
-		executed := src.executed.Load()
-		acked := src.acked(executed)
-		if ofChild {
-			executed, acked = src.executedByChild.Load(), src.keptAndAcked
-		}
-		s.Unacked += src.kept
-		s.Inputs = append(s.Inputs, gale.InputStats{
-			Component: src.stream.Source.ID, Stream: src.stream.ID,
-			Executed: executed, Acked: acked, Failed: failed,
-		})
 	}
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/gale/gale/internal/engine/value"
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // Outbox is all that a task sends: tuples, acks and marks. It belongs to one goroutine.
@@ -167,23 +166,3 @@ type scratch struct {
 
 // BlockedNanos returns the nanoseconds for which the outbox has waited for credit.
 func (o *Outbox) BlockedNanos() int64 { return o.blocked.Read(Now()) }
-
-// AddStats adds the outbox's counts to s, which has a Load. Any goroutine may call it.
-func (o *Outbox) AddStats(s *gale.TaskStats) {
-	if s.Outputs == nil {
-		s.Outputs = make([]gale.OutputStats, len(o.routes))
-	}
-	s.Refused += o.refused.Load()
-	s.Load.Blocked += o.BlockedNanos()
-	for i, r := range o.routes {
-		out := &s.Outputs[i]
-		out.Stream = r.stream.ID
-		out.Acked += r.outcomes[Acked].Load()
-		out.Failed += r.outcomes[Failed].Load()
-		out.TimedOut += r.outcomes[TimedOut].Load()
-		surplus := r.surplus.Load()
-		emitted := r.emitted.Load()
-		out.Emitted += emitted
-		out.Transferred += emitted + surplus
-	}
-}

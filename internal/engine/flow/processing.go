@@ -2,8 +2,6 @@ package flow
 
 import (
 	"time"
-
-	"github.com/gale/gale/internal/thrift/gale"
 )
 
 // A bolt times about one kept tuple in each timingGap, and at least one in maxTimingStride.
@@ -42,18 +40,6 @@ func (p *processing) finish(started int64) {
 		p.latest = Now() - started
 	}
 	p.sumNanos += float64(p.latest)
-}
-
-// processed needs mu. It returns nil for a bolt that has acked no kept tuple.
-func (l *PendingInputs) processed() *gale.Durations {
-	var acked int64
-	for _, s := range l.sources {
-		acked += s.keptAndAcked
-	}
-	if acked == 0 {
-		return nil
-	}
-	return &gale.Durations{Count: acked, SumMicros: int64(l.processing.sumNanos / 1000)}
 }
 
 // CountExecutedByChild counts a kept tuple that a shell bolt's child has worked off. One goroutine at a time calls it for a task.

@@ -450,13 +450,13 @@ func (b *bolt) noteStuck() {
 }
 
 func (b *bolt) addStats(s *gale.TaskStats) {
-	b.shared.AddStats(s)
+	addOutputStats(s, b.shared.Stats())
 	latency, hasChild := &b.latency, b.ChildPid() != 0
 	if hasChild {
 		latency = b.vitals.ChildLatency.Load()
 	}
-	b.ledger.AddStats(s, hasChild)
-	s.Latency, s.Queued = latency.Snapshot(), b.inbox.Queued()
+	setInputStats(s, b.ledger.Stats(hasChild))
+	s.Latency, s.Queued = thriftHistogram(latency.Snapshot()), b.inbox.Queued()
 	if b.keys != nil {
 		s.HotKeys, s.RecentInputs = b.keys.top(), new(b.keys.recentInputs(b.inbox.Arrived(), flow.Now()))
 	}

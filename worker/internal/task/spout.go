@@ -304,6 +304,6 @@ func (s *spout) clockTicked() {
 }
 
 func (s *spout) addStats(stats *gale.TaskStats) {
-	stats.Latency, stats.Unacked = s.trees.Latency.Snapshot(), s.trees.Pending()
+	stats.Latency, stats.Unacked = thriftHistogram(s.trees.Latency.Snapshot()), s.trees.Pending()
 	stats.OutsideNext = !s.inNext.Load()
 }

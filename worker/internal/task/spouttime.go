@@ -7,7 +7,7 @@ import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/eventtime"
 	"github.com/gale/gale/internal/engine/flow"
-	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/engine/taskinfo"
 )
 
 // spoutTime works out the watermark of a spout's instance, and sends it.
@@ -73,9 +73,9 @@ func (t *spoutTime) compute(now int64) (w watermark) {
 	}
 	w.at = eventtime.Watermark(t.out.MaxEventTime(), t.delay)
 	w.idle = t.idleAfter > 0 && time.Duration(now-t.activeAt) >= t.idleAfter
-	if source := t.vitals.Source.Load(); source != nil {
-		hasBacklog := slices.ContainsFunc(source.Partitions, func(p gale.Partition) bool { return p.End > p.Done })
-		w.idle = w.idle && !hasBacklog || len(source.Partitions) == 0 && w.at == 0
+	if partitions := t.vitals.Partitions.Load(); partitions != nil {
+		hasBacklog := slices.ContainsFunc(*partitions, func(p taskinfo.Partition) bool { return p.End > p.Done })
+		w.idle = w.idle && !hasBacklog || len(*partitions) == 0 && w.at == 0
 	}
 	if earliest := t.trees.EarliestUnprocessed().Time; earliest != 0 {
 		return watermark{at: min(w.at, earliest)}

@@ -263,8 +263,8 @@ func (t *Task) Stats() gale.TaskStats {
 		s.WatermarkMillis = new(at.Time().UnixMilli())
 	}
 	s.Opening, s.AwaitsWatermark = t.opening.Load(), s.WatermarkMillis == nil && t.usesEventTime.Load()
-	s.Load, s.Source = t.load(), t.vitals.Source.Load()
-	t.out.AddStats(&s)
+	s.Load, s.Source = t.load(), thriftSource(t.vitals.Partitions.Load())
+	addOutputStats(&s, t.out.Stats())
 	t.role.addStats(&s)
 	return s
 }
