@@ -33,7 +33,7 @@ var bugs = map[string]bug{
 		"kill a worker", history.StateIsExact,
 	},
 	"acks_do_not_wait_for_checkpoints": {
-		[]edit{{"internal/engine/flow/trees.go", "!t.hold(s, root, outcome)", "outcome == Acked || !t.hold(s, root, outcome)"}},
+		[]edit{{"internal/engine/flow/trees.go", "!t.holdForCheckpoint(s, root, outcome)", "outcome == Acked || !t.holdForCheckpoint(s, root, outcome)"}},
 		"kill a worker", history.NoNumberLost,
 	},
 	"a_leader_outlives_its_session": {

@@ -50,8 +50,8 @@ func openBucket(u *url.URL, given map[string]string) (*bucket, error) {
 	return &bucket{client, u.Host, strings.TrimPrefix(u.Path, "/")}, err
 }
 
-// adviceOnKeys returns the cure for a bucket's refusal, and nothing for any other error.
-func adviceOnKeys(err error) string {
+// credentialsHint returns the cure for a bucket's refusal, and nothing for any other error.
+func credentialsHint(err error) string {
 	if minio.ToErrorResponse(err).Code != minio.AccessDenied {
 		return ""
 	}

@@ -8,16 +8,18 @@ import (
 	"path/filepath"
 )
 
-// folder is on a local or a shared file system, which must have hard links.
-type folder string
+// directory is on a local or a shared file system, which must have hard links.
+type directory string
 
-func (f folder) path(name string) string { return filepath.Join(string(f), filepath.FromSlash(name)) }
+func (f directory) path(name string) string {
+	return filepath.Join(string(f), filepath.FromSlash(name))
+}
 
-func (f folder) Put(_ context.Context, name string, data []byte) error {
+func (f directory) Put(_ context.Context, name string, data []byte) error {
 	return publish(f.path(name), data, os.Rename)
 }
 
-func (f folder) Create(_ context.Context, name string, data []byte) error {
+func (f directory) Create(_ context.Context, name string, data []byte) error {
 	return publish(f.path(name), data, os.Link)
 }
 
@@ -64,7 +66,7 @@ func syncDir(dir string) error {
 	return errors.Join(d.Sync(), d.Close())
 }
 
-func (f folder) Get(_ context.Context, name string, limit int) ([]byte, error) {
+func (f directory) Get(_ context.Context, name string, limit int) ([]byte, error) {
 	file, err := os.Open(f.path(name))
 	if err != nil {
 		return nil, err
@@ -73,7 +75,7 @@ func (f folder) Get(_ context.Context, name string, limit int) ([]byte, error) {
 	return readUpTo(file, limit)
 }
 
-func (f folder) List(_ context.Context, dir string) (names []string, err error) {
+func (f directory) List(_ context.Context, dir string) (names []string, err error) {
 	entries, err := os.ReadDir(f.path(dir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -84,7 +86,7 @@ func (f folder) List(_ context.Context, dir string) (names []string, err error) 
 	return names, err
 }
 
-func (f folder) Remove(_ context.Context, name string) error {
+func (f directory) Remove(_ context.Context, name string) error {
 	if name == "" {
 		_ = os.Remove(string(f)) // It stays if it holds anything else.
 		return nil

@@ -48,27 +48,27 @@ type Opener struct {
 	// Credentials may have a bucket's keys. Otherwise those come from the environment.
 	Credentials map[string]string
 	// Nimbus returns a folder that Nimbus keeps. It is nil outside a cluster.
-	Nimbus func(folder string) FileStore
+	Nimbus func(dir string) FileStore
 }
 
 // Open returns the log at a location, or in these folders below it.
 func (o Opener) Open(location string, below ...string) (*Log, error) {
-	folder, onNimbus := strings.CutPrefix(location, NimbusScheme)
+	dir, onNimbus := strings.CutPrefix(location, NimbusScheme)
 	if !onNimbus {
 		return Open(location, o.Credentials, below...)
 	}
 	if o.Nimbus == nil {
 		return nil, fmt.Errorf("%s is kept by Nimbus, so only a topology on its cluster can use it", location)
 	}
-	folder = path.Join(folder, path.Join(below...))
-	return &Log{files: o.Nimbus(folder), address: NimbusScheme + folder}, nil
+	dir = path.Join(dir, path.Join(below...))
+	return &Log{files: o.Nimbus(dir), address: NimbusScheme + dir}, nil
 }
 
 // Open is [Opener.Open] for an absolute path or an s3:// URL.
 func Open(location string, credentials map[string]string, below ...string) (*Log, error) {
 	if filepath.IsAbs(location) {
 		dir := filepath.Join(append([]string{location}, below...)...)
-		return &Log{files: folder(dir), address: dir}, nil
+		return &Log{files: directory(dir), address: dir}, nil
 	}
 	u, err := url.Parse(location)
 	if err != nil || u.Scheme != "s3" || u.Host == "" {

@@ -25,7 +25,7 @@ var ErrFenced = errors.New("another worker has taken the checkpoints over")
 func entryName(id int64) string { return fmt.Sprintf("log/%012d", id) }
 func dataName(id int64) string  { return fmt.Sprintf("data/%012d", id) }
 
-func (l *Log) numbers(ctx context.Context, dir string) (ids []int64, err error) {
+func (l *Log) listIDs(ctx context.Context, dir string) (ids []int64, err error) {
 	names, err := l.files.List(ctx, dir)
 	for _, name := range names {
 		if id, err := strconv.ParseInt(name, 10, 64); err == nil && id > 0 {
@@ -34,17 +34,17 @@ func (l *Log) numbers(ctx context.Context, dir string) (ids []int64, err error) 
 	}
 	slices.Sort(ids)
 	slices.Reverse(ids)
-	return ids, l.describe(dir, err)
+	return ids, l.wrapError(dir, err)
 }
 
 // IDs lists the entries, the newest first.
-func (l *Log) IDs(ctx context.Context) ([]int64, error) { return l.numbers(ctx, "log") }
+func (l *Log) IDs(ctx context.Context) ([]int64, error) { return l.listIDs(ctx, "log") }
 
-func (l *Log) describe(name string, err error) error {
+func (l *Log) wrapError(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s/%s: %w%s", l.address, name, err, adviceOnKeys(err))
+	return fmt.Errorf("%s/%s: %w%s", l.address, name, err, credentialsHint(err))
 }
 
 func (l *Log) get(ctx context.Context, name string, limit int) ([]byte, error) {
@@ -64,7 +64,7 @@ func (l *Log) Read(ctx context.Context, id int64) (m *Manifest, err error) {
 			err = fmt.Errorf("%w: it is that of checkpoint %d", ErrDamaged, m.ID)
 		}
 	}
-	return m, l.describe(entryName(id), err)
+	return m, l.wrapError(entryName(id), err)
 }
 
 // Head is where a log stands.
@@ -85,7 +85,7 @@ func (l *Log) Head(ctx context.Context, damaged map[int64]error) (h Head, err er
 		return h, err
 	}
 	h.ID = ids[0]
-	var passed error
+	var skipped error
 	for first := true; len(ids) > 0; {
 		id := ids[0]
 		m, err := l.Read(ctx, id)
@@ -103,10 +103,10 @@ func (l *Log) Head(ctx context.Context, damaged map[int64]error) (h Head, err er
 			h.Latest, h.Retained = m, append([]int64{id}, ids...)
 			return h, nil
 		}
-		passed = errors.Join(passed, damaged[id])
+		skipped = errors.Join(skipped, damaged[id])
 	}
-	if passed != nil {
-		return h, fmt.Errorf("no checkpoint is whole; put the files back, or submit the topology anew, --from a savepoint or --fresh: %w", passed)
+	if skipped != nil {
+		return h, fmt.Errorf("no checkpoint is whole; put the files back, or submit the topology anew, --from a savepoint or --fresh: %w", skipped)
 	}
 	return h, nil
 }
@@ -154,7 +154,7 @@ func (l *Log) checkExclusive(ctx context.Context, m *Manifest) error {
 	case err == nil:
 		err = errors.New("the store overwrites in spite of If-None-Match, so it cannot fence a worker that was replaced; use a store with conditional writes")
 	}
-	return l.describe(entryName(m.ID), err)
+	return l.wrapError(entryName(m.ID), err)
 }
 
 // Append adds the entry after the caller's last.
@@ -179,26 +179,26 @@ func (l *Log) Append(ctx context.Context, m *Manifest) error {
 func (l *Log) create(ctx context.Context, name string, data []byte) error {
 	err := l.files.Create(ctx, name, data)
 	if !errors.Is(err, fs.ErrExist) {
-		return l.describe(name, err)
+		return l.wrapError(name, err)
 	}
 	stored, err := l.files.Get(ctx, name, len(data))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !bytes.Equal(stored, data) {
 		return ErrFenced
 	}
-	return l.describe(name, err)
+	return l.wrapError(name, err)
 }
 
 // Prune removes all that is older than the first of the checkpoints to keep, but for the others.
 func (l *Log) Prune(ctx context.Context, keep []int64) error {
 	for _, dir := range []string{"log", "data"} {
-		ids, err := l.numbers(ctx, dir)
+		ids, err := l.listIDs(ctx, dir)
 		if err != nil {
 			return err
 		}
 		for _, id := range ids {
 			if name := fmt.Sprintf("%s/%012d", dir, id); id < keep[0] && !slices.Contains(keep, id) {
 				if err := l.files.Remove(ctx, name); err != nil {
-					return l.describe(name, err)
+					return l.wrapError(name, err)
 				}
 			}
 		}
@@ -243,20 +243,20 @@ func ChunksOf(name string, data []byte) (chunks []string, _ error) {
 func (l *Log) WriteChunk(ctx context.Context, id int64, task, n int, table string, records []byte, keys int) (Chunk, error) {
 	c := Chunk{Table: table, File: fmt.Sprintf("%d.%d", task, n), Keys: keys, Bytes: len(records), CRC: checksum(records)}
 	name := dataName(id) + "/" + c.File
-	return c, l.describe(name, l.files.Put(ctx, name, records))
+	return c, l.wrapError(name, l.files.Put(ctx, name, records))
 }
 
 // ReadChunk returns the records of a chunk, if they are whole.
 func (l *Log) ReadChunk(ctx context.Context, id int64, c Chunk) ([]byte, error) {
 	name := dataName(id) + "/" + c.File
 	if !fs.ValidPath(name) {
-		return nil, l.describe(name, fmt.Errorf("%w: its name leads out of the checkpoint", ErrDamaged))
+		return nil, l.wrapError(name, fmt.Errorf("%w: its name leads out of the checkpoint", ErrDamaged))
 	}
 	data, err := l.get(ctx, name, min(c.Bytes, maxChunkBytes))
 	if err == nil && (len(data) != c.Bytes || checksum(data) != c.CRC) {
 		err = fmt.Errorf("%w: its checksum is wrong", ErrDamaged)
 	}
-	return data, l.describe(name, err)
+	return data, l.wrapError(name, err)
 }
 
 // CopyTo makes a savepoint of one of the log's checkpoints, unless it has been made.
@@ -272,7 +272,7 @@ func (l *Log) CopyTo(ctx context.Context, to *Log, m *Manifest) error {
 			}
 			name := dataName(m.ID) + "/" + c.File
 			if err := to.files.Put(ctx, name, data); err != nil {
-				return to.describe(name, err)
+				return to.wrapError(name, err)
 			}
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/gale/gale/internal/engine/checkpoint/checkpointtest"
 )
 
-func TestFolder(t *testing.T) { checkpointtest.Run(t, t.TempDir(), nil) }
+func TestDirectory(t *testing.T) { checkpointtest.Run(t, t.TempDir(), nil) }
 
 // repeating makes each Create twice, as a client does whose first answer is lost.
 type repeating struct{ checkpoint.FileStore }
@@ -25,8 +25,8 @@ func (r repeating) Create(ctx context.Context, name string, data []byte) error {
 }
 
 func TestARepeatedCreateFencesOnlyRivals(t *testing.T) {
-	folder, _ := checkpoint.Open(t.TempDir(), nil)
-	log, _ := checkpoint.Opener{Nimbus: func(string) checkpoint.FileStore { return repeating{folder.FileStore()} }}.Open(checkpoint.NimbusScheme)
+	dir, _ := checkpoint.Open(t.TempDir(), nil)
+	log, _ := checkpoint.Opener{Nimbus: func(string) checkpoint.FileStore { return repeating{dir.FileStore()} }}.Open(checkpoint.NimbusScheme)
 	last, err := log.Claim(t.Context(), checkpoint.Head{}, checkpoint.Writer{Epoch: 1})
 	if err != nil {
 		t.Fatal(err)

@@ -25,8 +25,8 @@ func fileName(size int) string {
 }
 
 // list returns the files, the oldest first, and the sum of their sizes.
-func list(ctx context.Context, folder checkpoint.FileStore) (names []string, bytes int64, _ error) {
-	all, err := folder.List(ctx, "")
+func list(ctx context.Context, store checkpoint.FileStore) (names []string, bytes int64, _ error) {
+	all, err := store.List(ctx, "")
 	for _, name := range all {
 		if parts := strings.Split(name, "-"); len(parts) == 3 {
 			if size, err := strconv.ParseInt(parts[2], 10, 64); err == nil {
@@ -40,18 +40,18 @@ func list(ctx context.Context, folder checkpoint.FileStore) (names []string, byt
 
 // Snapshot is the dead letters of one moment.
 type Snapshot struct {
-	folder checkpoint.FileStore
-	names  []string
-	files  map[string][]byte
+	store checkpoint.FileStore
+	names []string
+	files map[string][]byte
 }
 
 // Read takes a snapshot.
-func Read(ctx context.Context, folder checkpoint.FileStore) (*Snapshot, error) {
-	s := &Snapshot{folder: folder, files: map[string][]byte{}}
+func Read(ctx context.Context, store checkpoint.FileStore) (*Snapshot, error) {
+	s := &Snapshot{store: store, files: map[string][]byte{}}
 	// A file that is gone has been replaced, by one that the next listing has.
 	const attempts = 20
 	for range attempts {
-		names, _, err := list(ctx, folder)
+		names, _, err := list(ctx, store)
 		if err != nil {
 			return nil, err
 		}
@@ -61,7 +61,7 @@ func Read(ctx context.Context, folder checkpoint.FileStore) (*Snapshot, error) {
 			if s.files[name] != nil {
 				continue
 			}
-			data, err := folder.Get(ctx, name, maxFileBytes)
+			data, err := store.Get(ctx, name, maxFileBytes)
 			if errors.Is(err, fs.ErrNotExist) {
 				complete = false
 			} else if err != nil {
@@ -128,7 +128,7 @@ func (s *Snapshot) Each(visit func(*Letter) error) error {
 // Delete removes the snapshot's letters. Those that have come since it was taken stay.
 func (s *Snapshot) Delete(ctx context.Context) error {
 	for _, name := range s.names {
-		if err := s.folder.Remove(ctx, name); err != nil {
+		if err := s.store.Remove(ctx, name); err != nil {
 			return err
 		}
 	}

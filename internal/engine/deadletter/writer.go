@@ -20,9 +20,9 @@ const (
 	maxBacklog = 4 << 20
 	maxFiles   = 4096
 	// Letters gather for writeGap after each file. A write that has failed is tried again after retryGap.
-	writeGap, retryGap = 100 * time.Millisecond, time.Second
-	writeTimeout       = 30 * time.Second
-	reportGap          = 30 * time.Second
+	writeInterval, retryInterval = 100 * time.Millisecond, time.Second
+	writeTimeout                 = 30 * time.Second
+	reportInterval               = 30 * time.Second
 )
 
 var errFull = errors.New("the dead-letter store is full")
@@ -103,14 +103,14 @@ func (w *Writer) Close() {
 func (w *Writer) run() {
 	for letters := w.next(); len(letters) > 0; letters = w.next() {
 		err := w.write(letters)
-		gap := writeGap
+		pause := writeInterval
 		if err == nil {
 			w.Stored(w.remove(letters))
 		} else {
-			gap = retryGap
+			pause = retryInterval
 			w.fail(err)
 		}
-		if !backoff.Sleep(w.ctx, gap) {
+		if !backoff.Sleep(w.ctx, pause) {
 			return
 		}
 	}
@@ -143,7 +143,7 @@ func (w *Writer) fail(err error) {
 	w.mu.Lock()
 	w.full = errors.Is(err, errFull)
 	w.mu.Unlock()
-	if time.Since(w.reportedAt) > reportGap && w.ctx.Err() == nil {
+	if time.Since(w.reportedAt) > reportInterval && w.ctx.Err() == nil {
 		w.reportedAt = time.Now()
 		w.Report(fmt.Errorf("dead letters cannot be stored, so the stream waits: %w", err))
 	}
@@ -152,11 +152,11 @@ func (w *Writer) fail(err error) {
 func (w *Writer) write(letters [][]byte) error {
 	ctx, cancel := context.WithTimeout(w.ctx, writeTimeout)
 	defer cancel()
-	folder, err := w.Open()
+	store, err := w.Open()
 	if err != nil {
 		return err
 	}
-	names, size, err := list(ctx, folder)
+	names, size, err := list(ctx, store)
 	if err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func (w *Writer) write(letters [][]byte) error {
 	}
 	content = slices.Concat(append([][]byte{content}, letters...)...)
 	name := fileName(len(content))
-	if err := folder.Create(ctx, name, content); err != nil {
+	if err := store.Create(ctx, name, content); err != nil {
 		return err
 	}
 	w.newestName, w.newest = "", nil
@@ -179,7 +179,7 @@ func (w *Writer) write(letters [][]byte) error {
 		w.newestName, w.newest = name, content
 	}
 	if replaces != "" {
-		_ = folder.Remove(ctx, replaces) // If it stays, readers pass over its letters.
+		_ = store.Remove(ctx, replaces) // If it stays, readers pass over its letters.
 	}
 	return nil
 }

@@ -6,32 +6,32 @@ import (
 )
 
 // awaitCredit returns one of the lanes, none of which has credit, once a tuple may go there.
-func (o *Outbox) awaitCredit(lanes []*lane) *lane {
-	least := slices.MinFunc(lanes, func(a, b *lane) int { return cmp.Compare(a.window.tuples(), b.window.tuples()) })
+func (o *Outbox) awaitCredit(buffers []*outputBuffer) *outputBuffer {
+	least := slices.MinFunc(buffers, func(a, b *outputBuffer) int { return cmp.Compare(a.credit.tuplesInFlight(), b.credit.tuplesInFlight()) })
 	// A spout had better wait between calls of Next, where it can take acks and time-outs.
-	if o.trees != nil && least.window.mayOverdraw() {
+	if o.tracker != nil && least.credit.mayOverdraw() {
 		if o.congested == nil {
-			o.congested = lanes
+			o.congested = buffers
 		}
-		o.bell.Interrupt()
+		o.notifier.Interrupt()
 		return least
 	}
 	o.Flush()
 	o.blocked.Start(Now())
-	o.links.waits.Add(1)
+	o.gate.waits.Add(1)
 	defer func() {
 		o.blocked.Stop(Now())
-		o.links.alive.Store(true)
-		o.links.waits.Add(-1)
+		o.gate.alive.Store(true)
+		o.gate.waits.Add(-1)
 	}()
 	for {
-		if l := resumed(lanes); l != nil {
+		if buf := watchCredit(buffers); buf != nil {
 			o.NoteResumed()
-			return l
+			return buf
 		}
 		select {
-		case <-o.bell.wake:
-		case <-o.links.net.Halt:
+		case <-o.notifier.wake:
+		case <-o.gate.net.Halt:
 			o.mu.Lock()
 			o.abandoned = true
 			o.mu.Unlock()
@@ -40,11 +40,11 @@ func (o *Outbox) awaitCredit(lanes []*lane) *lane {
 	}
 }
 
-// resumed returns a lane whose credit is back. If there is none, the sender's bells are nudged when there is.
-func resumed(lanes []*lane) *lane {
-	for _, l := range lanes {
-		if !l.window.mustWait() {
-			return l
+// watchCredit returns a lane whose credit is back. If there is none, the sender's bells are nudged when there is.
+func watchCredit(buffers []*outputBuffer) *outputBuffer {
+	for _, buf := range buffers {
+		if !buf.credit.watchExhausted() {
+			return buf
 		}
 	}
 	return nil
@@ -52,7 +52,7 @@ func resumed(lanes []*lane) *lane {
 
 // WatchCongestion reports whether a spout has run out of credit. If so, its bell's Wait ends when credit returns.
 func (o *Outbox) WatchCongestion() bool {
-	if o.congested != nil && resumed(o.congested) != nil {
+	if o.congested != nil && watchCredit(o.congested) != nil {
 		o.congested = nil
 	}
 	return o.congested != nil

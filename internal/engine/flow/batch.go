@@ -151,7 +151,7 @@ func (b *Batch) Release() {
 // Recycle ends the use of a batch whose credit is accounted for elsewhere.
 func (b *Batch) Recycle() {
 	clear(b.Values)
-	if cap(b.Values) > maxLaneValues {
+	if cap(b.Values) > maxBatchValues {
 		b.Values = nil
 	}
 	*b = Batch{class: b.class, Entries: b.Entries[:0], Values: b.Values, Times: b.Times[:0]}

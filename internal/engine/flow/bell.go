@@ -8,8 +8,8 @@ import (
 
 // Notifier gets a goroutine's attention, whether it is busy, parked, or blocked in a spout's Next.
 type Notifier struct {
-	rung atomic.Bool
-	wake chan struct{}
+	interrupted atomic.Bool
+	wake        chan struct{}
 
 	mu     sync.Mutex
 	cancel context.CancelFunc
@@ -20,7 +20,7 @@ func NewNotifier() *Notifier { return &Notifier{wake: make(chan struct{}, 1)} }
 
 // Interrupt says that there is something to attend to. Any goroutine may call it.
 func (b *Notifier) Interrupt() {
-	if b.rung.Swap(true) {
+	if b.interrupted.Swap(true) {
 		return
 	}
 	b.Wake()
@@ -40,11 +40,11 @@ func (b *Notifier) Wake() {
 }
 
 // Interrupted is cheap enough to ask for every tuple.
-func (b *Notifier) Interrupted() bool { return b.rung.Load() }
+func (b *Notifier) Interrupted() bool { return b.interrupted.Load() }
 
 // ClearInterrupt silences the bell, and reports whether it had rung. The caller then
 // looks at everything that rings it.
-func (b *Notifier) ClearInterrupt() bool { return b.rung.Load() && b.rung.Swap(false) }
+func (b *Notifier) ClearInterrupt() bool { return b.interrupted.Load() && b.interrupted.Swap(false) }
 
 // Wait parks until the bell rings. It may return earlier.
 func (b *Notifier) Wait() {

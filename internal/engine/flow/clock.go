@@ -7,14 +7,14 @@ import (
 	"github.com/gale/gale/internal/engine/instant"
 )
 
-// clock is what an outbox knows of event time.
-type clock struct {
+// eventTimeState is what an outbox knows of event time.
+type eventTimeState struct {
 	// time goes with each emit, for as long as the input's generation is timeOf.
 	time   instant.T
 	timeOf uint64
 	// emitted follows the times of the emits, and stated those that user code has vouched for, if states is set.
-	emitted, stated eventtime.Progress
-	states          bool
+	emitted, declared eventtime.Progress
+	declares          bool
 	// reportsTimes makes AssignTime tell the input's spout. reported says that it has, and
 	// untraceable that an input had no tree to tell it by.
 	reportsTimes, reported, untraceable bool
@@ -23,7 +23,7 @@ type clock struct {
 // ResetEventTime forgets all event time so far. Times more than maxAhead past the wall clock will not count.
 func (o *Outbox) ResetEventTime(maxAhead time.Duration, reportsTimes bool) {
 	progress := eventtime.Progress{MaxAhead: maxAhead}
-	o.clock = clock{emitted: progress, stated: progress, reportsTimes: reportsTimes}
+	o.eventTimeState = eventTimeState{emitted: progress, declared: progress, reportsTimes: reportsTimes}
 }
 
 // SetTime gives the emits that follow an event time, or none with 0. A bolt's next input ends that.
@@ -35,7 +35,7 @@ func (o *Outbox) AssignTime(t instant.T) {
 	switch {
 	case !o.reportsTimes || t == 0:
 	case o.input.root != 0:
-		o.acknowledge(AssignedTime, o.input.root, uint64(t))
+		o.appendAck(AssignedTime, o.input.root, uint64(t))
 		o.reported = true
 	case o.input.retried == nil:
 		o.untraceable = true
@@ -54,14 +54,14 @@ func (o *Outbox) eventTime() instant.T {
 
 // SetMaxEventTime says how far event time has come. From then on, the times of emits no longer do.
 func (o *Outbox) SetMaxEventTime(t instant.T) {
-	o.states = true
-	o.stated.Observe(t)
+	o.declares = true
+	o.declared.Observe(t)
 }
 
 // MaxEventTime returns how far event time has come in this outbox, or 0.
 func (o *Outbox) MaxEventTime() instant.T {
-	if o.states {
-		return o.stated.MaxTime()
+	if o.declares {
+		return o.declared.MaxTime()
 	}
 	return o.emitted.MaxTime()
 }

@@ -15,10 +15,10 @@ func (c *Counter) Add(n int64) { c.set(c.n + n) }
 // Load is for any goroutine.
 func (c *Counter) Load() int64 { return atomic.LoadInt64(&c.n) }
 
-// linePad keeps what one task writes for every tuple off the cache lines of others.
-type linePad [64]byte
+// cacheLinePad keeps what one task writes for every tuple off the cache lines of others.
+type cacheLinePad [64]byte
 
-var epoch = time.Now()
+var processStart = time.Now()
 
 // Now is a monotonic clock in nanoseconds, always above 0.
-func Now() int64 { return int64(time.Since(epoch)) + 1 }
+func Now() int64 { return int64(time.Since(processStart)) + 1 }

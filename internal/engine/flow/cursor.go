@@ -25,12 +25,12 @@ func (c *Cursor) Load(b *Batch, now int64) {
 		c.readFrom(b.Stream)
 		c.plainEnd = b.Plain * c.input.width
 	}
-	(*Outbox)(c).expect(b.Len(), now)
+	(*Outbox)(c).expectBatch(b.Len(), now)
 }
 
 func (c *Cursor) readFrom(stream uint32) {
 	if stream != c.stream {
-		c.stream, c.input.source = stream, c.ledger.source(stream)
+		c.stream, c.input.source = stream, c.inputs.streamByIndex(stream)
 		c.input.width = len(c.input.source.stream.Fields)
 	}
 }
@@ -62,17 +62,17 @@ func (c *Cursor) Next() (Tuple, bool) {
 	}
 	in, e := &c.input, &c.entries[c.next]
 	edge := e.EdgeID
-	switch l := c.ackLane; {
+	switch buf := c.ackBuffer; {
 	case in.root == 0:
-	case len(in.more) > 0:
+	case len(in.extraTrees) > 0:
 		return c.finishAndNext()
 	case in.root == e.Root:
 		// The tree cannot end before the next tuple does, so that one's ack speaks for both.
 		edge ^= in.edge ^ in.children
-	case l.to[0] == in.root.Task() && uint(l.count.n) < uint(len(l.entries)) && c.events+1 < c.paceAt.Load():
-		l.entries[l.count.n] = BatchEntry{Root: in.root, EdgeID: in.edge ^ in.children}
-		l.count.Add(1)
-		c.events++
+	case buf.to[0] == in.root.Task() && uint(buf.count.n) < uint(len(buf.entries)) && c.operations+1 < c.paceAt.Load():
+		buf.entries[buf.count.n] = BatchEntry{Root: in.root, EdgeID: in.edge ^ in.children}
+		buf.count.Add(1)
+		c.operations++
 	default:
 		return c.finishAndNext()
 	}
@@ -80,7 +80,7 @@ func (c *Cursor) Next() (Tuple, bool) {
 	in.generation++
 	in.root, in.edge, in.children = e.Root, edge, 0
 	if e.Stream != c.stream || e.ExtraRoots != 0 {
-		return c.enterRarely(e)
+		return c.enterSlow(e)
 	}
 	return c.enter(), true
 }
@@ -110,12 +110,12 @@ func (c *Cursor) enter() Tuple {
 	return Tuple{&c.input, c.input.generation, at}
 }
 
-// enterRarely is enter for a tuple of another stream than the last, or of several trees.
-func (c *Cursor) enterRarely(e *BatchEntry) (Tuple, bool) {
+// enterSlow is enter for a tuple of another stream than the last, or of several trees.
+func (c *Cursor) enterSlow(e *BatchEntry) (Tuple, bool) {
 	c.readFrom(e.Stream)
 	t, in := c.enter(), &c.input
 	for range e.ExtraRoots {
-		in.more = append(in.more, ref{RootID(in.values[c.offset].Int()), uint64(in.values[c.offset+1].Int())})
+		in.extraTrees = append(in.extraTrees, treeEdge{RootID(in.values[c.offset].Int()), uint64(in.values[c.offset+1].Int())})
 		c.offset += 2
 	}
 	return t, true
@@ -123,22 +123,22 @@ func (c *Cursor) enterRarely(e *BatchEntry) (Tuple, bool) {
 
 // Current returns the tuple that the cursor is at.
 func (c *Cursor) Current() Tuple {
-	return Tuple{&c.input, c.input.generation, c.offset - c.input.width - 2*len(c.input.more)}
+	return Tuple{&c.input, c.input.generation, c.offset - c.input.width - 2*len(c.input.extraTrees)}
 }
 
 // Retry makes a parked tuple the current one, between two batches. Settle it with Ack once that is finished.
-func (c *Cursor) Retry(parked Tuple) Tuple {
-	from, in := parked.rec, &c.input
+func (c *Cursor) Retry(kept Tuple) Tuple {
+	from, in := kept.rec, &c.input
 	c.readFrom(from.source.stream.Index)
 	in.generation++
-	in.root, in.edge, in.children = from.root, (*Outbox)(c).newEdge(), 0
+	in.root, in.edge, in.children = from.root, (*Outbox)(c).newEdgeID(), 0
 	in.from, in.time, in.retried = from.from, from.time, from
 	in.values = from.values
-	for _, more := range from.more {
-		in.more = append(in.more, ref{more.root, in.edge})
+	for _, extra := range from.extraTrees {
+		in.extraTrees = append(in.extraTrees, treeEdge{extra.root, in.edge})
 	}
-	c.ledger.addChild(from, in.edge)
-	c.entries, c.plainEnd, c.offset = nil, 0, in.width+2*len(in.more)
+	c.inputs.addChild(from, in.edge)
+	c.entries, c.plainEnd, c.offset = nil, 0, in.width+2*len(in.extraTrees)
 	in.source.executed.Add(1)
 	(*Outbox)(c).SetTime(in.time)
 	return c.Current()
@@ -147,19 +147,19 @@ func (c *Cursor) Retry(parked Tuple) Tuple {
 // KeepForRetry takes the current tuple, which has failed, from the bolt. Its trees stay open.
 func (c *Cursor) KeepForRetry() Tuple {
 	c.input.source.failed.Add(1)
-	return c.keepParked()
+	return c.keepForRetry()
 }
 
 // Postpone is Park for a tuple that has not been executed.
 func (c *Cursor) Postpone() Tuple {
 	c.input.source.postponed.Add(1)
-	return c.keepParked()
+	return c.keepForRetry()
 }
 
-func (c *Cursor) keepParked() Tuple {
-	parked := c.Current().Keep()
-	c.ledger.park(parked.rec)
-	return parked
+func (c *Cursor) keepForRetry() Tuple {
+	kept := c.Current().Keep()
+	c.inputs.markForRetry(kept.rec)
+	return kept
 }
 
 // Finish acks the current tuple, unless it is finished already. Its handles go stale.
@@ -169,14 +169,14 @@ func (c *Cursor) Finish() { c.finish(Ack) }
 func (c *Cursor) Fail(why error) {
 	c.input.source.failed.Add(1)
 	if why != nil {
-		c.links.SendFailReason(c.Current(), why)
+		c.gate.SendFailReason(c.Current(), why)
 	}
 	c.finish(Fail)
 }
 
-func (c *Cursor) finish(v AckKind) {
+func (c *Cursor) finish(kind AckKind) {
 	in := &c.input
 	in.generation++
-	(*Outbox)(c).judge(v, in)
-	in.root, in.time, in.more, in.retried = 0, 0, in.more[:0], nil
+	(*Outbox)(c).ackTrees(kind, in)
+	in.root, in.time, in.extraTrees, in.retried = 0, 0, in.extraTrees[:0], nil
 }

@@ -22,22 +22,22 @@ const (
 	// Where barriers flow, a window of more than minBarrierWidth must drain within
 	// barrierDrainTime of its best round trip. A sudden slowdown multiplies a barrier's wait.
 	barrierDrainTime = int64(20 * time.Millisecond)
-	minBarrierWidth  = 16
+	minBarrierLimit  = 16
 	// A quick receiver empties maxTrackedWidth before its sender has woken up. So a window
 	// of untracked tuples is wider, as far as it drains within wideDrainTime.
-	maxTrackedWidth = 8192
-	wideDrainTime   = int64(10 * time.Millisecond)
+	maxTrackedLimit    = 8192
+	untrackedDrainTime = int64(10 * time.Millisecond)
 	// Tuples for another worker are copied, and past this they cost the collector more than the width gains.
-	wideRemoteBytes = 1 << 20
+	untrackedRemoteBytes = 1 << 20
 	// Under a fields grouping a full window stops the sender, and the other tasks starve.
 	// So it keeps keyedWidth, but where barriers flow only as much as drains in keyedDrainTime.
-	keyedWidth     = 8
+	keyedLimit     = 8
 	keyedDrainTime = int64(time.Second)
 )
 
 // creditPolicy decides the width of one window. It reads no clock.
 type creditPolicy struct {
-	limit                   int64
+	ceiling                 int64
 	remote, keyed, barriers bool
 	// fastest is the shortest drain so far, and earned the tuples that count toward the next growth.
 	fastest, earned int64
@@ -54,9 +54,9 @@ type drainSample struct {
 	busy, tracked bool
 }
 
-func (p *creditPolicy) initialWidth() int64 {
+func (p *creditPolicy) initialLimit() int64 {
 	if p.keyed && !p.barriers {
-		return min(keyedWidth, p.limit)
+		return min(keyedLimit, p.ceiling)
 	}
 	return 1
 }
@@ -64,45 +64,45 @@ func (p *creditPolicy) initialWidth() int64 {
 // target returns the widest that the window should be.
 func (p *creditPolicy) target(s drainSample) int64 {
 	drainedIn := func(span int64) int64 { return s.queued * span / s.took }
-	width := min(drainedIn(drainTime), maxTrackedWidth)
+	limit := min(drainedIn(drainTime), maxTrackedLimit)
 	if p.barriers {
-		width = min(width, max(drainedIn(p.fastest+barrierDrainTime), minBarrierWidth))
+		limit = min(limit, max(drainedIn(p.fastest+barrierDrainTime), minBarrierLimit))
 	}
 	if p.keyed {
-		width = max(width, min(drainedIn(keyedDrainTime), keyedWidth))
+		limit = max(limit, min(drainedIn(keyedDrainTime), keyedLimit))
 	}
 	// The drain of a nearly empty queue is mostly the receiver's wake-up, so the throughput counts too.
-	if wide := max(drainedIn(wideDrainTime), s.throughput); !s.tracked && p.remote {
-		width = max(width, min(wide, wideRemoteBytes/max(s.tupleBytes, 1)))
+	if wide := max(drainedIn(untrackedDrainTime), s.throughput); !s.tracked && p.remote {
+		limit = max(limit, min(wide, untrackedRemoteBytes/max(s.tupleBytes, 1)))
 	} else if !s.tracked {
-		width = max(width, wide)
+		limit = max(limit, wide)
 	}
-	return min(max(width, p.initialWidth()), p.limit)
+	return min(max(limit, p.initialLimit()), p.ceiling)
 }
 
-// nextWidth returns the width after a measurement.
-func (p *creditPolicy) nextWidth(width int64, s drainSample) int64 {
+// nextLimit returns the limit after a measurement.
+func (p *creditPolicy) nextLimit(limit int64, s drainSample) int64 {
 	s.took = max(s.took, 1)
 	if p.fastest == 0 || s.took < p.fastest {
 		p.fastest = s.took
 	}
 	switch target := p.target(s); {
-	case target < width && target < s.queued:
+	case target < limit && target < s.queued:
 		return target
-	case target < width:
+	case target < limit:
 		// A nearly empty queue says little of a full one.
-		return max(target, width-max(width/growthDivisor, 1))
-	case s.busy || width >= maxTrackedWidth:
+		return max(target, limit-max(limit/growthDivisor, 1))
+	case s.busy || limit >= maxTrackedLimit:
 		p.earned += s.queued
-		width, p.earned = width+p.earned/growthDivisor, p.earned%growthDivisor
-		return min(width, target)
+		limit, p.earned = limit+p.earned/growthDivisor, p.earned%growthDivisor
+		return min(limit, target)
 	}
-	return width
+	return limit
 }
 
-// debloater measures a window, one batch at a time, and sets its width.
+// debloater measures a window, one batch at a time, and sets its limit.
 type debloater struct {
-	window *window
+	account *creditAccount
 	// probeEnd is the count of returned tuples that ends the present measurement, or 0 if there is none.
 	probeEnd      atomic.Int64
 	busy, tracked atomic.Bool
@@ -114,9 +114,9 @@ type debloater struct {
 	throughput, counted, countedAt int64
 }
 
-func (d *debloater) noteLoan(lent int64, c Cost) {
-	queued := lent - d.window.returned.Load()
-	if !d.busy.Load() && 2*queued >= d.window.width.Load() {
+func (d *debloater) noteSpent(spent int64, c Cost) {
+	queued := spent - d.account.returned.Load()
+	if !d.busy.Load() && 2*queued >= d.account.limit.Load() {
 		d.busy.Store(true)
 	}
 	if c.Tuples == 0 || d.probeEnd.Load() != 0 {
@@ -125,7 +125,7 @@ func (d *debloater) noteLoan(lent int64, c Cost) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.queued, d.probedAt = queued, Now()
-	d.probeEnd.Store(lent)
+	d.probeEnd.Store(spent)
 }
 
 func (d *debloater) noteReturn(returned int64, c Cost) {
@@ -139,10 +139,10 @@ func (d *debloater) noteReturn(returned int64, c Cost) {
 		return
 	}
 	now := Now()
-	if span := now - d.countedAt; span >= wideDrainTime {
-		d.throughput, d.counted, d.countedAt = (returned-d.counted)*wideDrainTime/span, returned, now
+	if span := now - d.countedAt; span >= untrackedDrainTime {
+		d.throughput, d.counted, d.countedAt = (returned-d.counted)*untrackedDrainTime/span, returned, now
 	}
-	d.window.width.Store(d.policy.nextWidth(d.window.width.Load(), drainSample{
+	d.account.limit.Store(d.policy.nextLimit(d.account.limit.Load(), drainSample{
 		queued: d.queued, took: now - d.probedAt, tupleBytes: c.Bytes / max(c.Tuples, 1), throughput: d.throughput,
 		busy: d.busy.Swap(false), tracked: d.tracked.Load(),
 	}))
@@ -153,7 +153,7 @@ func (d *debloater) restart(barriers bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.policy.barriers, d.policy.fastest = barriers, 0
-	d.throughput, d.counted, d.countedAt = 0, d.window.returned.Load(), Now()
+	d.throughput, d.counted, d.countedAt = 0, d.account.returned.Load(), Now()
 	d.probeEnd.Store(0)
-	d.window.width.Store(d.policy.initialWidth())
+	d.account.limit.Store(d.policy.initialLimit())
 }

@@ -18,82 +18,82 @@ type Misuse struct{ error }
 // and is valid until the next emit.
 func (o *Outbox) Emit(r *Route, direct int, values []value.Value) []int {
 	// Every call here but pick's ends the function, so that the rest stays in registers.
-	if len(values) != r.quickWidth || direct|len(o.input.more) != 0 {
+	if len(values) != r.fastWidth || direct|len(o.input.extraTrees) != 0 {
 		return o.emitFromInput(r, direct, values)
 	}
-	l := r.only
-	if l == nil {
-		l = r.groupers[0].pick(values)
+	buf := r.only
+	if buf == nil {
+		buf = r.groupers[0].pick(values)
 	}
 	if o.time != 0 {
-		return o.emitOn(r, l, values)
+		return o.emitToBuffer(r, buf, values)
 	}
-	into, used, room := l.values, l.used, l.room
+	into, used, room := buf.values, buf.valuesUsed, buf.bytesLeft
 	for _, v := range values {
 		room -= v.Size()
 		if room < 0 || uint(used) >= uint(len(into)) {
-			return o.emitOn(r, l, values)
+			return o.emitToBuffer(r, buf, values)
 		}
 		into[used] = v
 		used++
 	}
-	switch n, root := l.count.n, o.input.root; {
-	case root == 0 && l.plain == r.index:
-	case uint(n) < uint(len(l.entries)):
-		edge := o.newEdge()
+	switch n, root := buf.count.n, o.input.root; {
+	case root == 0 && buf.plainStream == r.index:
+	case uint(n) < uint(len(buf.entries)):
+		edge := o.newEdgeID()
 		o.input.children ^= edge
-		l.entries[n] = BatchEntry{Root: root, EdgeID: edge, Stream: r.index}
+		buf.entries[n] = BatchEntry{Root: root, EdgeID: edge, Stream: r.index}
 	default:
-		return o.emitOn(r, l, values)
+		return o.emitToBuffer(r, buf, values)
 	}
-	l.used, l.room = used, room
-	l.count.Add(1)
+	buf.valuesUsed, buf.bytesLeft = used, room
+	buf.count.Add(1)
 	r.emitted.Add(1)
-	o.counted()
-	return l.to[:]
+	o.countOperation()
+	return buf.to[:]
 }
 
 func (o *Outbox) emitFromInput(r *Route, direct int, values []value.Value) []int {
 	return o.EmitAnchored(r, direct, []Tuple{{rec: &o.input, generation: o.input.generation}}, values)
 }
 
-// emitOn completes an Emit whose lane could not take the tuple as it stood.
-func (o *Outbox) emitOn(r *Route, l *lane, values []value.Value) []int {
-	clear(l.values[l.used:min(l.used+len(values), len(l.values))]) // what Emit had copied
+// emitToBuffer completes an Emit whose lane could not take the tuple as it stood.
+func (o *Outbox) emitToBuffer(r *Route, buf *outputBuffer, values []value.Value) []int {
+	clear(buf.values[buf.valuesUsed:min(buf.valuesUsed+len(values), len(buf.values))]) // what Emit had copied
 	content := contentSize(values)
 	if content > MaxTupleBytes {
 		return o.emitFromInput(r, 0, values)
 	}
-	e := BatchEntry{Root: o.input.root, EdgeID: o.newEdge(), Stream: r.index}
+	e := BatchEntry{Root: o.input.root, EdgeID: o.newEdgeID(), Stream: r.index}
 	o.input.children ^= e.EdgeID
-	o.put(l, e, o.eventTime(), values, content)
+	o.put(buf, e, o.eventTime(), values, content)
 	r.emitted.Add(1)
-	o.counted()
-	return l.to[:]
+	o.countOperation()
+	return buf.to[:]
 }
 
-func (o *Outbox) put(l *lane, e BatchEntry, at instant.T, values []value.Value, content int) {
-	if !l.fits(len(values)) {
-		o.makeRoom(l, e.Stream, len(values))
+func (o *Outbox) put(buf *outputBuffer, e BatchEntry, at instant.T, values []value.Value, content int) {
+	if !buf.fits(len(values)) {
+		o.makeRoom(buf, e.Stream, len(values))
 	}
-	if l.entries == nil && (e.Root != 0 || e.Stream != l.plain || len(values) == 0) {
+	if buf.entries == nil && (e.Root != 0 || e.Stream != buf.plainStream || len(values) == 0) {
 		o.mu.Lock()
-		l.addEntries()
+		buf.addEntries()
 		o.mu.Unlock()
 	}
 	if at != 0 {
-		if l.times == nil {
+		if buf.times == nil {
 			o.mu.Lock()
-			l.times = l.batch.SetTimes()
+			buf.times = buf.batch.SetTimes()
 			o.mu.Unlock()
 		}
-		l.times[l.count.n] = at
+		buf.times[buf.count.n] = at
 		o.emitted.Observe(at)
 	}
-	l.put(e, values, content)
+	buf.put(e, values, content)
 	// A large tuple must count against the credit before the next is emitted.
 	if content > fullBytes {
-		o.dispatch(l)
+		o.flushBuffer(buf)
 	}
 }
 
@@ -106,20 +106,20 @@ func (o *Outbox) EmitAnchored(r *Route, direct int, anchors []Tuple, values []va
 	// The copy keeps the caller's values on its stack, though a custom grouping sees them.
 	s.values = append(s.values[:0], values...)
 	defer func() { clear(s.values) }()
-	s.lanes, s.tasks = s.lanes[:0], s.tasks[:0]
+	s.buffers, s.tasks = s.buffers[:0], s.tasks[:0]
 	for _, g := range r.groupers {
 		var err error
-		s.lanes, err = g.appendLanes(s.lanes, s.values, direct)
+		s.buffers, err = g.appendTargets(s.buffers, s.values, direct)
 		if err != nil {
 			panic(Misuse{err})
 		}
 	}
-	if tap := o.links.tap.Load(); tap != nil {
+	if tap := o.gate.tap.Load(); tap != nil {
 		(*tap)(r.stream, o.messageID, s.values)
 	}
 	o.messageID = value.Value{}
 	content := contentSize(values)
-	if err := o.admit(r, content); err != nil {
+	if err := o.checkLimits(r, content); err != nil {
 		o.refuse(anchors, err)
 		return nil
 	}
@@ -127,33 +127,33 @@ func (o *Outbox) EmitAnchored(r *Route, direct int, anchors []Tuple, values []va
 	for i := 0; i < len(anchors) && o.time == 0; i++ {
 		at = max(at, anchors[i].Time())
 	}
-	for _, l := range s.lanes {
+	for _, buf := range s.buffers {
 		e := BatchEntry{Stream: r.index}
 		s.values = s.values[:len(values)]
-		if refs := o.branch(anchors); len(refs) > 0 {
-			e.Root, e.EdgeID, e.ExtraRoots = refs[0].root, refs[0].edge, uint32(len(refs)-1)
-			for _, ref := range refs[1:] {
-				s.values = append(s.values, value.Int64(int64(ref.root)), value.Int64(int64(ref.edge)))
+		if trees := o.anchorChild(anchors); len(trees) > 0 {
+			e.Root, e.EdgeID, e.ExtraRoots = trees[0].root, trees[0].edge, uint32(len(trees)-1)
+			for _, link := range trees[1:] {
+				s.values = append(s.values, value.Int64(int64(link.root)), value.Int64(int64(link.edge)))
 			}
 		}
-		o.put(l, e, at, s.values, content)
-		s.tasks = append(s.tasks, l.to[0])
+		o.put(buf, e, at, s.values, content)
+		s.tasks = append(s.tasks, buf.to[0])
 	}
 	r.emitted.Add(1)
-	r.surplus.Add(int64(len(s.lanes) - 1))
-	o.counted()
+	r.surplus.Add(int64(len(s.buffers) - 1))
+	o.countOperation()
 	return s.tasks
 }
 
-func (o *Outbox) admit(r *Route, content int) error {
+func (o *Outbox) checkLimits(r *Route, content int) error {
 	if content > MaxTupleBytes {
 		return fmt.Errorf("a tuple on %v was failed: it is larger than %d MiB, or nests deeper than %d levels; emit a reference to the data",
 			r.stream, MaxTupleBytes>>20, value.MaxDepth)
 	}
-	for _, l := range o.scratch.lanes {
-		if l.closesCycle && !o.ready(l, len(r.stream.Fields)) {
+	for _, buf := range o.scratch.buffers {
+		if buf.closesCycle && !o.tryMakeRoom(buf, len(r.stream.Fields)) {
 			return fmt.Errorf("a tuple on %v was failed: %d MiB already wait to go round the cycle to task %d; emit less into the cycle for each tuple",
-				r.stream, cycleBytes>>20, l.to[0])
+				r.stream, cycleBytes>>20, buf.to[0])
 		}
 	}
 	return nil
@@ -162,62 +162,62 @@ func (o *Outbox) admit(r *Route, content int) error {
 // refuse fails a tuple that was never sent, through the trees that it would have joined.
 func (o *Outbox) refuse(anchors []Tuple, why error) {
 	o.refused.Add(1)
-	o.links.report(why)
-	if h := o.links.Failures; h == nil || !h.Refused(o, anchors, why) {
-		for _, ref := range o.branch(anchors) {
-			o.links.explain(FailPermanently, ref.root, why, 0)
-			o.acknowledge(Fail, ref.root, 0)
+	o.gate.report(why)
+	if h := o.gate.Failures; h == nil || !h.Refused(o, anchors, why) {
+		for _, link := range o.anchorChild(anchors) {
+			o.gate.sendReason(FailPermanently, link.root, why, 0)
+			o.appendAck(Fail, link.root, 0)
 		}
 	}
-	o.counted()
+	o.countOperation()
 }
 
-var errSettledAnchor = errors.New("a tuple was used as an anchor after its ack or fail; emit first, then ack")
+var errFinishedAnchor = errors.New("a tuple was used as an anchor after its ack or fail; emit first, then ack")
 
-// branch gives a new child an edge from each anchor, and returns the child's trees.
-func (o *Outbox) branch(anchors []Tuple) []ref {
-	refs := o.scratch.refs[:0]
+// anchorChild gives a new child an edge from each anchor, and returns the child's trees.
+func (o *Outbox) anchorChild(anchors []Tuple) []treeEdge {
+	trees := o.scratch.trees[:0]
 	// A replay of some anchors would not make the child again. So checkpoints alone must keep it.
-	untracked := len(anchors) > 1 && o.links.Failures != nil && slices.ContainsFunc(anchors, func(t Tuple) bool { return t.record().root == 0 })
+	untracked := len(anchors) > 1 && o.gate.Failures != nil && slices.ContainsFunc(anchors, func(t Tuple) bool { return t.record().root == 0 })
 	for _, anchor := range anchors {
 		parent, edge := anchor.record(), uint64(0)
 		if !untracked {
-			edge = o.newEdge()
+			edge = o.newEdgeID()
 		}
 		if !o.addChild(parent, edge) {
-			panic(Misuse{errSettledAnchor})
+			panic(Misuse{errFinishedAnchor})
 		}
 		if untracked {
 			continue
 		}
 		if parent.root != 0 {
-			refs = append(refs, ref{parent.root, edge})
+			trees = append(trees, treeEdge{parent.root, edge})
 		}
-		for _, more := range parent.more {
-			refs = append(refs, ref{more.root, edge})
+		for _, extra := range parent.extraTrees {
+			trees = append(trees, treeEdge{extra.root, edge})
 		}
 	}
-	o.scratch.refs = refs
-	if len(anchors) < 2 || len(refs) < 2 {
-		return refs
+	o.scratch.trees = trees
+	if len(anchors) < 2 || len(trees) < 2 {
+		return trees
 	}
 	// A root must stand once, or the child's own children would cancel out in its ack.
-	slices.SortFunc(refs, func(a, b ref) int { return cmp.Compare(a.root, b.root) })
+	slices.SortFunc(trees, func(a, b treeEdge) int { return cmp.Compare(a.root, b.root) })
 	last := 0
-	for _, r := range refs[1:] {
-		if r.root == refs[last].root {
-			refs[last].edge ^= r.edge
+	for _, r := range trees[1:] {
+		if r.root == trees[last].root {
+			trees[last].edge ^= r.edge
 		} else {
 			last++
-			refs[last] = r
+			trees[last] = r
 		}
 	}
-	return refs[:last+1]
+	return trees[:last+1]
 }
 
 func (o *Outbox) addChild(parent *record, edge uint64) bool {
 	if parent.kept != nil {
-		return parent.ledger.addChild(parent, edge)
+		return parent.inputs.addChild(parent, edge)
 	}
 	if parent != &o.input {
 		panic(Misuse{errBorrowed})
@@ -240,19 +240,19 @@ func (r *Route) EmitFromSpout(a EmitOptions, id value.Value, values []value.Valu
 	if !a.Tracked {
 		return o.Emit(r, int(a.Direct), values)
 	}
-	t := o.trees
-	if o.sample || r.quickWidth < 0 || t.rare || t.nearLimit() {
-		return r.emitTree(a, id, values)
+	t := o.tracker
+	if o.timeNextTree || r.fastWidth < 0 || t.slowPath || t.nearLimit() {
+		return r.emitTrackedSlow(a, id, values)
 	}
 	// Nothing else touches the ring until this returns, and the tuple has just one edge.
-	root, s := t.plant(r, id)
+	root, s := t.register(r, id)
 	o.input.root, o.input.children = root, 0
 	tasks := o.Emit(r, int(a.Direct), values)
 	s.edges, o.input.root = o.input.children, 0
 	return tasks
 }
 
-func (r *Route) emitTree(a EmitOptions, id value.Value, values []value.Value) []int {
+func (r *Route) emitTrackedSlow(a EmitOptions, id value.Value, values []value.Value) []int {
 	o := r.outbox
 	if !r.declared {
 		panic(Misuse{r.check(len(values), 0)})
@@ -260,10 +260,10 @@ func (r *Route) emitTree(a EmitOptions, id value.Value, values []value.Value) []
 	if o.tapped {
 		o.messageID = id
 	}
-	o.input.root, o.input.children = o.trees.begin(r, id, o.eventTime(), o.sample), 0
-	o.sample = false
+	o.input.root, o.input.children = o.tracker.registerSlow(r, id, o.eventTime(), o.timeNextTree), 0
+	o.timeNextTree = false
 	tasks := o.Emit(r, int(a.Direct), values)
-	o.trees.seal(o.input.root, o.input.children)
+	o.tracker.finishEmit(o.input.root, o.input.children)
 	o.input.root = 0
 	return tasks
 }

@@ -51,26 +51,26 @@ func (o *Outbox) Reject(t Tuple, kind DeadLetterKind, why error) {
 	if kind == Poison {
 		locate = LocatePoisonRecord
 	}
-	o.links.SendAcks(t.appendLocates(nil, locate))
+	o.gate.SendAcks(t.appendLocates(nil, locate))
 	// With checkpoints, the letter is durable together with the tuple's other effects.
-	if o.links.run.Load() == 0 {
-		for _, ref := range o.branch([]Tuple{t}) {
-			letter.Acks = append(letter.Acks, BatchEntry{Root: ref.root, EdgeID: ref.edge})
+	if o.gate.attempt.Load() == 0 {
+		for _, link := range o.anchorChild([]Tuple{t}) {
+			letter.Acks = append(letter.Acks, BatchEntry{Root: link.root, EdgeID: link.edge})
 		}
 	}
-	o.links.StoreDeadLetter(letter)
+	o.gate.StoreDeadLetter(letter)
 }
 
 // StoreDeadLetter is for one that has no tuple.
-func (o *Outbox) StoreDeadLetter(letter DeadLetter) { o.links.StoreDeadLetter(letter) }
+func (o *Outbox) StoreDeadLetter(letter DeadLetter) { o.gate.StoreDeadLetter(letter) }
 
 // appendLocates appends the requests for the tuple's source positions.
-func (t Tuple) appendLocates(verdicts []BatchEntry, locate AckKind) []BatchEntry {
+func (t Tuple) appendLocates(acks []BatchEntry, locate AckKind) []BatchEntry {
 	roots := t.Roots()
 	for _, root := range roots[:min(len(roots), maxLocated)] {
-		verdicts = append(verdicts, BatchEntry{Root: root, Stream: uint32(locate)})
+		acks = append(acks, BatchEntry{Root: root, Stream: uint32(locate)})
 	}
-	return verdicts
+	return acks
 }
 
 // RejectFromSpout stores a dead letter in place of an emit. A tracked one is acked once it is durable.
@@ -83,39 +83,39 @@ func (r *Route) RejectFromSpout(a EmitOptions, id value.Value, letter DeadLetter
 	var root RootID
 	var edge uint64
 	if a.Tracked {
-		root = o.trees.begin(r, id, 0, false)
+		root = o.tracker.registerSlow(r, id, 0, false)
 	}
-	if root != 0 && o.links.run.Load() == 0 {
-		edge = o.newEdge()
+	if root != 0 && o.gate.attempt.Load() == 0 {
+		edge = o.newEdgeID()
 		letter.Acks = []BatchEntry{{Root: root, EdgeID: edge}}
 	}
-	o.links.StoreDeadLetter(letter)
-	o.trees.seal(root, edge)
-	o.counted()
+	o.gate.StoreDeadLetter(letter)
+	o.tracker.finishEmit(root, edge)
+	o.countOperation()
 }
 
 // maxReasonBytes bounds the reason that goes to a spout with a failure.
 const maxReasonBytes = 2 << 10
 
-// explain tells a connector's spout why a tree is about to fail, so that its dead letter can say so.
+// sendReason tells a connector's spout why a tree is about to fail, so that its dead letter can say so.
 // It adds how many tuples the task has acked, by which the spout tells a poison record from a bolt that fails all.
-func (k *OutputGate) explain(v AckKind, root RootID, why error, acked int64) {
-	if spout := k.net.Graph.ComponentOf(root.Task()); spout != nil && spout.IsPartitioned() {
+func (g *OutputGate) sendReason(kind AckKind, root RootID, why error, acked int64) {
+	if spout := g.net.Graph.ComponentOf(root.Task()); spout != nil && spout.IsPartitioned() {
 		b := NewBatch(1, 1)
-		b.Entries[0] = BatchEntry{Root: root, EdgeID: uint64(acked), Stream: uint32(v)}
-		b.Values[0] = value.String(fmt.Sprintf("in %q: %.*v", k.component.ID, maxReasonBytes, why))
-		k.deliverAcks(b)
+		b.Entries[0] = BatchEntry{Root: root, EdgeID: uint64(acked), Stream: uint32(kind)}
+		b.Values[0] = value.String(fmt.Sprintf("in %q: %.*v", g.component.ID, maxReasonBytes, why))
+		g.deliverAcks(b)
 	}
 }
 
 // SendFailReason says why a tuple is about to fail. Any goroutine that owns the tuple may call it.
-func (k *OutputGate) SendFailReason(t Tuple, why error) {
-	verdict := FailReason
+func (g *OutputGate) SendFailReason(t Tuple, why error) {
+	kind := FailReason
 	if IsTransient(why) {
-		verdict = TransientFailReason
+		kind = TransientFailReason
 	}
 	for _, root := range t.Roots() {
-		k.explain(verdict, root, why, t.rec.ledger.Acked())
+		g.sendReason(kind, root, why, t.rec.inputs.Acked())
 	}
 }
 
@@ -123,8 +123,8 @@ func (k *OutputGate) SendFailReason(t Tuple, why error) {
 // of the connector that it has come from, the source record goes there instead.
 func (o *Outbox) RejectPoison(t Tuple, why error) {
 	roots := t.Roots()
-	if len(roots) == 1 && o.links.net.Graph.ComponentOf(roots[0].Task()).HasDeadStreamReader() {
-		o.links.explain(FailPermanently, roots[0], why, 0)
+	if len(roots) == 1 && o.gate.net.Graph.ComponentOf(roots[0].Task()).HasDeadStreamReader() {
+		o.gate.sendReason(FailPermanently, roots[0], why, 0)
 		return
 	}
 	o.Reject(t, Poison, why)

@@ -2,8 +2,8 @@ package flow
 
 import "time"
 
-// gatherTime is the longest that a gathered tuple or ack waits.
-const gatherTime = 4 * time.Millisecond
+// batchingDelay is the longest that a gathered tuple or ack waits.
+const batchingDelay = 4 * time.Millisecond
 
 // EnableBatching lets emits and acks wait for one another, until Flush or for gatherTime.
 // It is for a caller that knows when it is about to block. Waking the receiver
@@ -12,7 +12,7 @@ func (a *AsyncHandle) EnableBatching() {
 	a.eachOutbox(func(o *Outbox) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		o.gathers = true
+		o.batching = true
 	})
 }
 
@@ -20,17 +20,17 @@ func (a *AsyncHandle) EnableBatching() {
 func (a *AsyncHandle) Flush() { a.eachOutbox((*Outbox).Flush) }
 
 func (a *AsyncHandle) eachOutbox(f func(*Outbox)) {
-	s := a.shared
-	s.emitMu.Lock()
-	f(s.emits)
-	s.emitMu.Unlock()
-	s.ackMu.Lock()
-	f(s.acks)
-	s.ackMu.Unlock()
+	c := a.collector
+	c.emitMu.Lock()
+	f(c.emits)
+	c.emitMu.Unlock()
+	c.ackMu.Lock()
+	f(c.acks)
+	c.ackMu.Unlock()
 }
 
-// gather leaves a tuple to the watcher.
-func (o *Outbox) gather() {
+// paceBatched leaves a tuple to the watcher.
+func (o *Outbox) paceBatched() {
 	if o.stalled.Load() && o.stalled.Swap(false) {
 		o.Flush()
 		return
@@ -38,15 +38,15 @@ func (o *Outbox) gather() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.open) > 0 {
-		o.watch(gatherTime)
+		o.armFlushTimer(batchingDelay)
 	}
 }
 
-// sendGathered keeps the emits so far ahead of a mark. It does not wait for one that waits for credit.
-func (s *AsyncCollector) sendGathered() {
-	if s.ready.Load() > 0 {
-		s.emits.mu.Lock()
-		defer s.emits.mu.Unlock()
-		s.emits.rescue()
+// sendPublished keeps the emits so far ahead of a mark. It does not wait for one that waits for credit.
+func (c *AsyncCollector) sendPublished() {
+	if c.ready.Load() > 0 {
+		c.emits.mu.Lock()
+		defer c.emits.mu.Unlock()
+		c.emits.sendPublished()
 	}
 }

@@ -119,7 +119,7 @@ func NewGraph(t *model.Topology, tasks []model.ComponentTasks) (*Graph, error) {
 	g.findCycles()
 	for _, c := range g.Components {
 		if c.DeclaresWatermarks() {
-			c.markTimed()
+			c.markHasWatermarks()
 			c.markReporting()
 		}
 	}

@@ -2,7 +2,7 @@ package flow
 
 import "slices"
 
-func (c *Component) markTimed() {
+func (c *Component) markHasWatermarks() {
 	if c.HasWatermarks {
 		return
 	}
@@ -10,7 +10,7 @@ func (c *Component) markTimed() {
 	for _, stream := range c.Outputs {
 		for _, sub := range stream.subscriptions {
 			if !sub.closesCycle {
-				sub.bolt.markTimed()
+				sub.bolt.markHasWatermarks()
 			}
 		}
 	}

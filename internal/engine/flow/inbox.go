@@ -11,30 +11,30 @@ const MaxWaitingAcks = 1 << 22
 
 // Inbox queues the batches for one task. Its reader takes the whole backlog at once.
 type Inbox struct {
-	bell   atomic.Pointer[Notifier]
-	queued atomic.Int64
+	notifier atomic.Pointer[Notifier]
+	queued   atomic.Int64
 
 	mu      sync.Mutex
 	batches []*Batch
 	arrived int64
-	// run is that of the batches that are taken. Others are dropped.
-	run int64
+	// attempt is that of the batches that are taken. Others are dropped.
+	attempt int64
 	// tracked is the newest of the batches that may have tracked tuples and are not done.
 	tracked *Batch
 }
 
 // NewInbox returns an inbox that rings bell when it stops being empty.
-func NewInbox(bell *Notifier) *Inbox {
+func NewInbox(notifier *Notifier) *Inbox {
 	in := &Inbox{}
-	in.SetNotifier(bell)
+	in.SetNotifier(notifier)
 	return in
 }
 
 // SetNotifier hands the inbox to another reader, which must call Take before it waits.
-func (in *Inbox) SetNotifier(bell *Notifier) { in.bell.Store(bell) }
+func (in *Inbox) SetNotifier(notifier *Notifier) { in.notifier.Store(notifier) }
 
 // Interrupt gets the reader's attention.
-func (in *Inbox) Interrupt() { in.bell.Load().Interrupt() }
+func (in *Inbox) Interrupt() { in.notifier.Load().Interrupt() }
 
 // Deliver implements Sink.
 func (in *Inbox) Deliver(b *Batch) {
@@ -43,7 +43,7 @@ func (in *Inbox) Deliver(b *Batch) {
 		return
 	}
 	in.mu.Lock()
-	if b.Attempt != in.run {
+	if b.Attempt != in.attempt {
 		in.mu.Unlock()
 		b.Release()
 		return
@@ -66,10 +66,10 @@ func (in *Inbox) Deliver(b *Batch) {
 }
 
 // SetAttempt drops the backlog, and from now on every batch of another run.
-func (in *Inbox) SetAttempt(run int64) {
+func (in *Inbox) SetAttempt(attempt int64) {
 	in.mu.Lock()
 	stale := in.batches
-	in.batches, in.run = nil, run
+	in.batches, in.attempt = nil, attempt
 	in.mu.Unlock()
 	for _, b := range stale {
 		in.Done(b)

@@ -44,101 +44,101 @@ type RetryHistory struct {
 }
 
 // SetListUntracked says whether untracked tuples are listed too, as checkpoints need.
-func (l *PendingInputs) SetListUntracked(all bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.listsAll = all
+func (p *PendingInputs) SetListUntracked(all bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.listsUntracked = all
 }
 
 // HasListed reports whether there is a tuple that Expire may have to release. Any goroutine may call it.
-func (l *PendingInputs) HasListed() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.oldest != nil
+func (p *PendingInputs) HasListed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.oldest != nil
 }
 
 // KeyOf returns what leads a tuple in flight to its task, at any parallelism.
-func (l *PendingInputs) KeyOf(t InFlightTuple) state.Key {
-	src := l.source(t.Stream.Index)
-	if src.split {
-		return state.TaskKey(l.index)
+func (p *PendingInputs) KeyOf(t InFlightTuple) state.Key {
+	src := p.streamByIndex(t.Stream.Index)
+	if src.partialKey {
+		return state.TaskKey(p.index)
 	}
-	return Tuple{rec: &record{values: t.Values, source: src, ledger: l}}.Key()
+	return Tuple{rec: &record{values: t.Values, source: src, inputs: p}}.Key()
 }
 
 // Checkpoint returns the kept tuples that a checkpoint takes over. The spouts of the trees that stay open
 // learn of that, and with holdsTime keep their watermarks behind them. Call it within Shared.Exclusively.
-func (l *PendingInputs) Checkpoint(custodyOf func(Tuple) CheckpointAction, holdsTime bool) (saved []InFlightTuple, verdicts []BatchEntry) {
+func (p *PendingInputs) Checkpoint(actionFor func(Tuple) CheckpointAction, holdsTime bool) (saved []InFlightTuple, acks []BatchEntry) {
 	deferred := BatchEntry{Stream: uint32(KeptPastBarrier)}
 	if holdsTime {
 		deferred.EdgeID = 1
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	var kept []*record
-	for rec := l.oldest; rec != nil; rec = rec.kept.newer {
+	for rec := p.oldest; rec != nil; rec = rec.kept.newer {
 		kept = append(kept, rec)
 	}
 	slices.SortStableFunc(kept, func(a, b *record) int { return cmp.Compare(a.kept.history.Arrival, b.kept.history.Arrival) })
 	for _, rec := range kept {
 		t := Tuple{rec: rec}
-		rec.kept.anchoredLately = false
-		custody := custodyOf(t)
-		if custody != SaveAndAck {
+		rec.kept.anchoredSinceBarrier = false
+		action := actionFor(t)
+		if action != SaveAndAck {
 			for _, root := range t.Roots() {
 				deferred.Root = root
-				verdicts = append(verdicts, deferred)
+				acks = append(acks, deferred)
 			}
 		}
-		if custody == LeaveToSpout {
+		if action == LeaveToSpout {
 			continue
 		}
-		suspect := rec.kept.suspect || rec.kept.parked || rec.kept.history.Failures > 0
-		if rec.root != 0 && rec.kept.origins == nil {
-			rec.kept.origins = t.Roots()
+		suspect := rec.kept.suspect || rec.kept.awaitsRetry || rec.kept.history.Failures > 0
+		if rec.root != 0 && rec.kept.originalRoots == nil {
+			rec.kept.originalRoots = t.Roots()
 			if suspect {
-				verdicts = t.appendLocates(verdicts, LocateRecord)
+				acks = t.appendLocates(acks, LocateRecord)
 			}
 		}
 		inFlight := InFlightTuple{Stream: rec.source.stream, From: rec.from, Time: rec.time, Values: t.Values(), Failures: rec.kept.history.Failures}
 		if suspect {
-			inFlight.OriginalRoots = rec.kept.origins[:min(len(rec.kept.origins), maxLocated)]
+			inFlight.OriginalRoots = rec.kept.originalRoots[:min(len(rec.kept.originalRoots), maxLocated)]
 		}
 		saved = append(saved, inFlight)
-		if custody == SaveWithoutAck || rec.root == 0 {
+		if action == SaveWithoutAck || rec.root == 0 {
 			continue
 		}
-		verdicts = append(verdicts, BatchEntry{Root: rec.root, EdgeID: rec.edge ^ rec.children})
-		for _, more := range rec.more {
-			verdicts = append(verdicts, BatchEntry{Root: more.root, EdgeID: more.edge ^ rec.children})
+		acks = append(acks, BatchEntry{Root: rec.root, EdgeID: rec.edge ^ rec.children})
+		for _, extra := range rec.extraTrees {
+			acks = append(acks, BatchEntry{Root: extra.root, EdgeID: extra.edge ^ rec.children})
 		}
-		rec.root, rec.more = 0, nil
+		rec.root, rec.extraTrees = 0, nil
 	}
-	return saved, verdicts
+	return saved, acks
 }
 
 // RetryTimeoutResets returns a Renew for the trees of all parked tuples. Any goroutine may call it.
-func (l *PendingInputs) RetryTimeoutResets() (renewals []BatchEntry) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for rec := l.oldest; rec != nil; rec = rec.kept.newer {
-		if !rec.kept.parked || rec.root == 0 {
+func (p *PendingInputs) RetryTimeoutResets() (renewals []BatchEntry) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for rec := p.oldest; rec != nil; rec = rec.kept.newer {
+		if !rec.kept.awaitsRetry || rec.root == 0 {
 			continue
 		}
 		renewals = append(renewals, BatchEntry{Root: rec.root, Stream: uint32(ResetTimeout)})
-		for _, more := range rec.more {
-			renewals = append(renewals, BatchEntry{Root: more.root, Stream: uint32(ResetTimeout)})
+		for _, extra := range rec.extraTrees {
+			renewals = append(renewals, BatchEntry{Root: extra.root, Stream: uint32(ResetTimeout)})
 		}
 	}
 	return renewals
 }
 
 // AnchoredSinceBarrier reports whether a kept tuple has got a child since the last checkpoint. Its ack is likely to follow.
-func (l *PendingInputs) AnchoredSinceBarrier() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for rec := l.oldest; rec != nil; rec = rec.kept.newer {
-		if rec.kept.anchoredLately {
+func (p *PendingInputs) AnchoredSinceBarrier() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for rec := p.oldest; rec != nil; rec = rec.kept.newer {
+		if rec.kept.anchoredSinceBarrier {
 			return true
 		}
 	}
@@ -163,80 +163,80 @@ func (g *Graph) AppendTuples(tuples []InFlightTuple, b *Batch) []InFlightTuple {
 }
 
 // Restore returns a tuple of a checkpoint, parked.
-func (l *PendingInputs) Restore(t InFlightTuple) Tuple {
-	rec := &record{values: t.Values, width: len(t.Values), source: l.source(t.Stream.Index), from: t.From, time: t.Time, ledger: l, kept: &keeping{origins: t.OriginalRoots}}
-	l.add(rec, nil)
-	l.park(rec)
+func (p *PendingInputs) Restore(t InFlightTuple) Tuple {
+	rec := &record{values: t.Values, width: len(t.Values), source: p.streamByIndex(t.Stream.Index), from: t.From, time: t.Time, inputs: p, kept: &keptState{originalRoots: t.OriginalRoots}}
+	p.add(rec, nil)
+	p.markForRetry(rec)
 	return Tuple{rec: rec}
 }
 
-func (l *PendingInputs) park(t *record) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	t.kept.parked = true
-	t.source.parked++
+func (p *PendingInputs) markForRetry(t *record) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t.kept.awaitsRetry = true
+	t.source.awaitingRetry++
 }
 
 // ReplaceForRetry takes a kept tuple that has failed from the bolt, and returns the copy that stands for it.
-func (l *PendingInputs) ReplaceForRetry(t Tuple) Tuple {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.replace(t.rec)
+func (p *PendingInputs) ReplaceForRetry(t Tuple) Tuple {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.replace(t.rec)
 }
 
 // replace needs mu.
-func (l *PendingInputs) replace(old *record) Tuple {
+func (p *PendingInputs) replace(old *record) Tuple {
 	rec, was := *old, old.kept
-	rec.kept = &keeping{parked: true, life: l.life, era: was.era, origins: was.origins, history: was.history}
+	rec.kept = &keptState{awaitsRetry: true, instance: p.instance, hold: was.hold, originalRoots: was.originalRoots, history: was.history}
 	if was.released {
-		rec.kept.era = l.era
+		rec.kept.hold = p.hold
 	}
-	l.byEra[rec.kept.era]++
-	l.list(&rec)
-	l.release(old)
+	p.holdCounts[rec.kept.hold]++
+	p.list(&rec)
+	p.release(old)
 	was.replaced = true
 	old.source.keptAndFailed++
-	old.source.parked++
+	old.source.awaitingRetry++
 	return Tuple{rec: &rec}
 }
 
 // A bolt may forget a tuple, and nothing must wait for that one for ever.
 const (
-	trackedPatience = 2 * TicksPerTimeout
+	trackedReleaseTicks = 2 * TicksPerTimeout
 	// An untracked tuple has no time-out, so it gets much longer, unless there are too many.
-	untrackedPatience = 20 * TicksPerTimeout
-	maxKept           = 1 << 20
-	// maxNeverSettled applies instead to a bolt that has settled no tuple at all.
-	maxNeverSettled = 1 << 16
+	untrackedReleaseTicks = 20 * TicksPerTimeout
+	maxKept               = 1 << 20
+	// maxKeptIfNoneFinished applies instead to a bolt that has settled no tuple at all.
+	maxKeptIfNoneFinished = 1 << 16
 )
 
 // Expire releases the tuples that the bolt seems to have forgotten, and says how many of those were
 // untracked. It returns, parked, those that a checkpoint has taken over and that have now timed out.
-func (l *PendingInputs) Expire() (timedOut []Tuple, untracked int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now, limit := l.clock.Now(), maxKept
-	if !l.hasSettled {
-		limit = maxNeverSettled
+func (p *PendingInputs) Expire() (timedOut []Tuple, untracked int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now, limit := p.clock.Now(), maxKept
+	if !p.hasFinished {
+		limit = maxKeptIfNoneFinished
 	}
 	var next *record
-	for rec := l.oldest; rec != nil; rec = next {
+	for rec := p.oldest; rec != nil; rec = next {
 		next = rec.kept.newer
-		age, crowded := now-rec.kept.tick, l.byEra[0]+l.byEra[1] > limit
+		age, crowded := now-rec.kept.tick, p.holdCounts[0]+p.holdCounts[1] > limit
 		switch {
 		case age <= TicksPerTimeout && !crowded:
 			return timedOut, untracked
-		case rec.kept.parked:
-		case rec.kept.origins != nil:
+		case rec.kept.awaitsRetry:
+		case rec.kept.originalRoots != nil:
 			if age > TicksPerTimeout {
-				timedOut = append(timedOut, l.replace(rec))
+				timedOut = append(timedOut, p.replace(rec))
 			}
 		case rec.root != 0:
-			if age > trackedPatience {
-				l.release(rec)
+			if age > trackedReleaseTicks {
+				p.release(rec)
 			}
-		case age > untrackedPatience || crowded && age > 1:
-			l.release(rec)
+		case age > untrackedReleaseTicks || crowded && age > 1:
+			p.release(rec)
 			untracked++
 		}
 	}
@@ -246,30 +246,30 @@ func (l *PendingInputs) Expire() (timedOut []Tuple, untracked int) {
 // RetryHistory returns that of a parked tuple.
 func (t Tuple) RetryHistory() RetryHistory { return t.rec.kept.history }
 
-func (t Tuple) withLedger(f func(*keeping)) {
-	t.rec.ledger.mu.Lock()
-	defer t.rec.ledger.mu.Unlock()
+func (t Tuple) withLock(f func(*keptState)) {
+	t.rec.inputs.mu.Lock()
+	defer t.rec.inputs.mu.Unlock()
 	f(t.rec.kept)
 }
 
 // SetRetryHistory replaces the history of a parked tuple.
-func (t Tuple) SetRetryHistory(h RetryHistory) { t.withLedger(func(k *keeping) { k.history = h }) }
+func (t Tuple) SetRetryHistory(h RetryHistory) { t.withLock(func(k *keptState) { k.history = h }) }
 
 // Anchored reports whether a kept tuple has children.
 func (t Tuple) Anchored() (anchored bool) {
-	t.withLedger(func(k *keeping) { anchored = k.anchored })
+	t.withLock(func(k *keptState) { anchored = k.anchored })
 	return anchored
 }
 
 // MarkSuspect says that a kept tuple may become a dead letter, so its source position must outlast its trees.
-func (t Tuple) MarkSuspect() { t.withLedger(func(k *keeping) { k.suspect = true }) }
+func (t Tuple) MarkSuspect() { t.withLock(func(k *keptState) { k.suspect = true }) }
 
 // TryForget reports whether a kept tuple can be dropped without an ack or a fail. If so, nothing waits for it any more.
 func (t Tuple) TryForget() (forgotten bool) {
-	t.withLedger(func(k *keeping) {
+	t.withLock(func(k *keptState) {
 		forgotten = !k.listed
 		if forgotten {
-			t.rec.ledger.release(t.rec)
+			t.rec.inputs.release(t.rec)
 		}
 	})
 	return forgotten

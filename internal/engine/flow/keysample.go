@@ -8,17 +8,17 @@ import (
 )
 
 // Keyed reports whether any of the bolt's inputs has a fields grouping.
-func (l *PendingInputs) Keyed() bool {
-	return slices.ContainsFunc(l.sources, func(s *source) bool { return s.key != nil })
+func (p *PendingInputs) Keyed() bool {
+	return slices.ContainsFunc(p.streams, func(s *inputStream) bool { return s.key != nil })
 }
 
 // SampleKeys shows about n tuples, spread over b, to visit. key lists the fields of
 // a tuple's fields grouping, and is nil under any other.
-func (l *PendingInputs) SampleKeys(b *Batch, n int, visit func(tuple []value.Value, key []int)) {
+func (p *PendingInputs) SampleKeys(b *Batch, n int, visit func(tuple []value.Value, key []int)) {
 	step := max(b.Len()/n, 1)
 	next := rand.IntN(step)
 	if b.Plain > 0 {
-		src := l.source(b.Stream)
+		src := p.streamByIndex(b.Stream)
 		for ; next < b.Plain; next += step {
 			visit(b.Values[next*len(src.stream.Fields):], src.key)
 		}
@@ -27,9 +27,9 @@ func (l *PendingInputs) SampleKeys(b *Batch, n int, visit func(tuple []value.Val
 	for i, offset := 0, 0; next < len(b.Entries); i++ {
 		e := &b.Entries[i]
 		if i == next {
-			visit(b.Values[offset:], l.source(e.Stream).key)
+			visit(b.Values[offset:], p.streamByIndex(e.Stream).key)
 			next += step
 		}
-		offset += l.graph.ValueCount(e)
+		offset += p.graph.ValueCount(e)
 	}
 }

@@ -6,159 +6,159 @@ import (
 )
 
 const (
-	// maxLaneValues keeps batches of wide tuples as small as those of narrow ones.
-	maxLaneValues = 4 * MaxBatch
+	// maxBatchValues keeps batches of wide tuples as small as those of narrow ones.
+	maxBatchValues = 4 * MaxBatch
 	// noStream is the index of no stream.
 	noStream = ^uint32(0)
 )
 
-// lane fills batches for one destination task.
+// outputBuffer fills batches for one destination task.
 //
 // The owner appends without a lock and then publishes the count. What is
 // published never changes, so the watcher can copy it out under Outbox.mu
 // while the owner is stuck in user code.
-type lane struct {
-	values  []value.Value
-	entries []BatchEntry
-	count   Counter
-	used    int // values
-	room    int // bytes of content
-	// plain is the stream of the open batch while that has no entries, and otherwise noStream.
-	plain uint32
-	size  int // tuples or acks
-	times []instant.T
+type outputBuffer struct {
+	values     []value.Value
+	entries    []BatchEntry
+	count      Counter
+	valuesUsed int // values
+	bytesLeft  int // bytes of content
+	// plainStream is the stream of the open batch while that has no entries, and otherwise noStream.
+	plainStream uint32
+	capacity    int // tuples or acks
+	times       []instant.T
 
 	// to and alone are arrays, so that lists of this one task need no allocation.
 	to          [1]int
-	alone       [1]*lane
-	sink        BatchReceiver
+	asList      [1]*outputBuffer
+	receiver    BatchReceiver
 	local       bool
-	window      *window // nil for acks
+	credit      *creditAccount // nil for acks
 	closesCycle bool
 	class       int
 
 	// Guarded by Outbox.mu.
-	batch         *Batch
-	listed        bool
-	rescued       int // tuples or acks that the watcher has sent
-	rescuedValues int
+	batch           *Batch
+	listed          bool
+	sentEarly       int // tuples or acks that the watcher has sent
+	sentEarlyValues int
 
-	_ linePad
+	_ cacheLinePad
 }
 
 // fits reports whether the open batch, if there is one, can take a tuple. The last may overrun its bytes.
-func (l *lane) fits(width int) bool {
-	return int(l.count.n) < l.size && l.used+width <= len(l.values) && l.room > 0
+func (buf *outputBuffer) fits(width int) bool {
+	return int(buf.count.n) < buf.capacity && buf.valuesUsed+width <= len(buf.values) && buf.bytesLeft > 0
 }
 
 // put appends a tuple that fits, and that is plain if the batch is.
-func (l *lane) put(e BatchEntry, values []value.Value, content int) {
-	l.used += copy(l.values[l.used:], values)
-	l.room -= content
-	if l.entries != nil {
-		l.entries[l.count.n] = e
+func (buf *outputBuffer) put(e BatchEntry, values []value.Value, content int) {
+	buf.valuesUsed += copy(buf.values[buf.valuesUsed:], values)
+	buf.bytesLeft -= content
+	if buf.entries != nil {
+		buf.entries[buf.count.n] = e
 	}
-	l.count.Add(1)
+	buf.count.Add(1)
 }
 
-// begin opens a plain batch with room for a tuple of this stream and width, or a batch of acks.
-func (l *lane) begin(stream uint32, width, usualWidth int) {
-	l.size, l.room = classSizes[l.class], fullBytes
-	if l.window == nil {
-		l.batch = NewBatch(l.size, 0)
-		l.entries = l.batch.Entries
+// openBatch opens a plain batch with room for a tuple of this stream and width, or a batch of acks.
+func (buf *outputBuffer) openBatch(stream uint32, width, usualWidth int) {
+	buf.capacity, buf.bytesLeft = classSizes[buf.class], fullBytes
+	if buf.credit == nil {
+		buf.batch = NewBatch(buf.capacity, 0)
+		buf.entries = buf.batch.Entries
 		return
 	}
-	credit := l.window.width.Load() // The receiver changes it, so it is read once.
-	l.size = int(min(int64(l.size), credit-credit/2))
-	l.batch = NewPlainBatch(stream, l.size, max(min(l.size*max(usualWidth, width), maxLaneValues), width))
+	credit := buf.credit.limit.Load() // The receiver changes it, so it is read once.
+	buf.capacity = int(min(int64(buf.capacity), credit-credit/2))
+	buf.batch = NewPlainBatch(stream, buf.capacity, max(min(buf.capacity*max(usualWidth, width), maxBatchValues), width))
 	// The values run out with the tuples, so the quick path need not count those.
-	l.plain, l.values = stream, l.batch.Values[:min(l.size*width, len(l.batch.Values))]
+	buf.plainStream, buf.values = stream, buf.batch.Values[:min(buf.capacity*width, len(buf.batch.Values))]
 }
 
 // addEntries lets the open batch take tracked tuples, and those of any stream. The caller holds Outbox.mu.
-func (l *lane) addEntries() {
-	if d := l.window.debloater; d != nil {
+func (buf *outputBuffer) addEntries() {
+	if d := buf.credit.debloater; d != nil {
 		d.tracked.Store(true)
 	}
-	l.batch.setEntries(l.size)
-	l.entries, l.values = l.batch.Entries, l.batch.Values
-	for i := range l.count.n {
-		l.entries[i] = BatchEntry{Stream: l.plain}
+	buf.batch.setEntries(buf.capacity)
+	buf.entries, buf.values = buf.batch.Entries, buf.batch.Values
+	for i := range buf.count.n {
+		buf.entries[i] = BatchEntry{Stream: buf.plainStream}
 	}
-	l.plain = noStream
+	buf.plainStream = noStream
 }
 
-// end closes the open batch, and returns what is left to send of it, or nil.
-func (l *lane) end(g *Graph) *Batch {
-	b, n := l.batch, int(l.count.n)
+// closeBatch closes the open batch, and returns what is left to send of it, or nil.
+func (buf *outputBuffer) closeBatch(g *Graph) *Batch {
+	b, n := buf.batch, int(buf.count.n)
 	if b == nil {
 		return nil
 	}
-	if n == l.size {
-		l.class = min(l.class+1, len(classSizes)-1)
-	} else if l.class > 0 && n < classSizes[l.class-1]/2 {
-		l.class--
+	if n == buf.capacity {
+		buf.class = min(buf.class+1, len(classSizes)-1)
+	} else if buf.class > 0 && n < classSizes[buf.class-1]/2 {
+		buf.class--
 	}
-	b.Values = b.Values[:l.used]
-	if l.entries == nil {
+	b.Values = b.Values[:buf.valuesUsed]
+	if buf.entries == nil {
 		b.Plain = n
 	} else {
 		b.Entries = b.Entries[:n]
 	}
 	b.Times = b.Times[:min(n, len(b.Times))]
-	b.Cost = costOf(n, l.used, fullBytes-l.room)
-	if l.rescued > 0 || n == 0 {
-		rest := l.rescue(g)
+	b.Cost = costOf(n, buf.valuesUsed, fullBytes-buf.bytesLeft)
+	if buf.sentEarly > 0 || n == 0 {
+		rest := buf.takePublished(g)
 		b.Recycle()
 		b = rest
 	}
-	l.batch, l.entries, l.values, l.times, l.plain = nil, nil, nil, nil, noStream
-	l.size, l.used, l.rescued, l.rescuedValues = 0, 0, 0, 0
-	l.count.set(0)
+	buf.batch, buf.entries, buf.values, buf.times, buf.plainStream = nil, nil, nil, nil, noStream
+	buf.capacity, buf.valuesUsed, buf.sentEarly, buf.sentEarlyValues = 0, 0, 0, 0
+	buf.count.set(0)
 	return b
 }
 
-// rescue returns a copy of what was published since the last call, or nil.
-func (l *lane) rescue(g *Graph) *Batch {
-	n := int(l.count.Load()) - l.rescued
+// takePublished returns a copy of what was published since the last call, or nil.
+func (buf *outputBuffer) takePublished(g *Graph) *Batch {
+	n := int(buf.count.Load()) - buf.sentEarly
 	if n == 0 {
 		return nil
 	}
 	var b *Batch
-	if l.entries == nil {
-		b = NewPlainBatch(l.plain, n, n*len(g.Streams[l.plain].Fields))
+	if buf.entries == nil {
+		b = NewPlainBatch(buf.plainStream, n, n*len(g.Streams[buf.plainStream].Fields))
 	} else {
-		entries, width := l.entries[l.rescued:][:n], 0
-		for i := 0; i < n && l.window != nil; i++ {
+		entries, width := buf.entries[buf.sentEarly:][:n], 0
+		for i := 0; i < n && buf.credit != nil; i++ {
 			width += g.ValueCount(&entries[i])
 		}
 		b = NewBatch(n, width)
 		copy(b.Entries, entries)
 	}
-	if l.times != nil {
-		copy(b.SetTimes(), l.times[l.rescued:][:n])
+	if buf.times != nil {
+		copy(b.SetTimes(), buf.times[buf.sentEarly:][:n])
 	}
-	l.rescued += n
-	l.rescuedValues += copy(b.Values, l.values[l.rescuedValues:])
+	buf.sentEarly += n
+	buf.sentEarlyValues += copy(b.Values, buf.values[buf.sentEarlyValues:])
 	b.Cost = costOf(n, len(b.Values), contentSize(b.Values))
 	return b
 }
 
 // send passes b on, if it is not nil.
-func (l *lane) send(from int, run int64, b *Batch) {
+func (buf *outputBuffer) send(from int, attempt int64, b *Batch) {
 	if b == nil {
 		return
 	}
-	b.From, b.To, b.Attempt = from, l.to[0], run
-	if l.window == nil {
+	b.From, b.To, b.Attempt = from, buf.to[0], attempt
+	if buf.credit == nil {
 		b.Acks, b.Cost = true, Cost{}
 	} else {
-		b.ReturnTo = l.window
-		l.window.borrow(b.Cost)
-		if run != 0 {
-			b.Control.Count = l.window.sent.Add(int64(b.Len()))
+		b.ReturnTo = buf.credit
+		buf.credit.spend(b.Cost)
+		if attempt != 0 {
+			b.Control.Count = buf.credit.sent.Add(int64(b.Len()))
 		}
 	}
-	l.sink.Deliver(b)
+	buf.receiver.Deliver(b)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
-// source counts what a bolt task does with one input stream.
-type source struct {
+// inputStream counts what a bolt task does with one input stream.
+type inputStream struct {
 	stream           *Stream
 	executed, failed Counter
 	// postponed counts the tuples that were parked before they were executed.
@@ -17,75 +17,75 @@ type source struct {
 	// executedByChild counts those that a shell bolt's child has worked off. executed also has those that wait for it.
 	executedByChild Counter
 	// key lists the fields of a fields grouping. split marks a partial key grouping.
-	key   []int
-	split bool
+	key        []int
+	partialKey bool
 	// Guarded by Ledger.mu.
 	kept, keptAndAcked, keptAndFailed int64
-	// parked counts those of the kept tuples that wait for a retry.
-	parked int64
+	// awaitingRetry counts those of the kept tuples that wait for a retry.
+	awaitingRetry int64
 
-	_ linePad
+	_ cacheLinePad
 }
 
-// keeping is the part of a kept tuple that its ledger guards, as it does record.children.
-type keeping struct {
+// keptState is the part of a kept tuple that its ledger guards, as it does record.children.
+type keptState struct {
 	older, newer *record
 	listed       bool
-	settled      bool
+	finished     bool
 	// released says that nothing waits for the tuple any more, though the bolt may still settle it.
 	released bool
-	// parked says that the runtime has the tuple, to retry it. replaced says that a parked copy has taken its place.
-	parked, replaced bool
+	// awaitsRetry says that the runtime has the tuple, to retry it. replaced says that a parked copy has taken its place.
+	awaitsRetry, replaced bool
 	// anchored says that it has children, and anchoredLately that one is newer than the last barrier.
-	anchored, anchoredLately bool
+	anchored, anchoredSinceBarrier bool
 	// suspect says that it may become a dead letter.
-	suspect   bool
-	life, era int
-	tick      uint32
-	// since is when it was kept, or 0 if it is not timed.
-	since int64
-	// origins are its trees, once a checkpoint has taken it over.
-	origins []RootID
-	history RetryHistory
+	suspect        bool
+	instance, hold int
+	tick           uint32
+	// keptAt is when it was kept, or 0 if it is not timed.
+	keptAt int64
+	// originalRoots are its trees, once a checkpoint has taken it over.
+	originalRoots []RootID
+	history       RetryHistory
 }
 
 // PendingInputs counts a bolt task's inputs, and lists the tracked tuples that it keeps, so that
 // they can be failed at once when the task crashes. With checkpoints it lists all.
 type PendingInputs struct {
 	graph   *Graph
-	sources []*source
+	streams []*inputStream
 	clock   *TimeoutClock
 	// index is the task's place in its bolt.
 	index int
 
 	mu             sync.Mutex
 	oldest, newest *record
-	listsAll       bool
-	// life counts the task's crashes. Tuples of an earlier life are failed already.
-	life int
+	listsUntracked bool
+	// instance counts the task's crashes. Tuples of an earlier life are failed already.
+	instance int
 	// The kept tuples that are not released are counted by era: this one and the one before.
-	era   int
-	byEra [2]int
-	// hasSettled says that the bolt has acked or failed a kept tuple in this life.
-	hasSettled bool
-	// awaited is nudged when no tuple is kept any more.
-	awaited    *Notifier
-	processing processing
+	hold       int
+	holdCounts [2]int
+	// hasFinished says that the bolt has acked or failed a kept tuple in this life.
+	hasFinished bool
+	// watcher is nudged when no tuple is kept any more.
+	watcher    *Notifier
+	processing processTimer
 }
 
 // NewPendingInputs returns the ledger for a task of bolt.
 func NewPendingInputs(g *Graph, bolt *Component, task int, clock *TimeoutClock) *PendingInputs {
-	l := &PendingInputs{graph: g, clock: clock, index: task - bolt.First}
+	p := &PendingInputs{graph: g, clock: clock, index: task - bolt.First}
 	for _, stream := range g.Streams {
 		if sub := stream.subscriptionOf(bolt); sub != nil {
-			s := &source{stream: stream, split: sub.grouping == model.PartialKey}
-			if !s.split {
+			s := &inputStream{stream: stream, partialKey: sub.grouping == model.PartialKey}
+			if !s.partialKey {
 				s.key = sub.key
 			}
-			l.sources = append(l.sources, s)
+			p.streams = append(p.streams, s)
 		}
 	}
-	return l
+	return p
 }
 
 // Feeds reports whether bolt subscribes to the stream.
@@ -100,48 +100,48 @@ func (s *Stream) subscriptionOf(bolt *Component) *subscription {
 	return nil
 }
 
-func (l *PendingInputs) source(stream uint32) *source {
-	return l.sources[slices.IndexFunc(l.sources, func(s *source) bool { return s.stream.Index == stream })]
+func (p *PendingInputs) streamByIndex(stream uint32) *inputStream {
+	return p.streams[slices.IndexFunc(p.streams, func(s *inputStream) bool { return s.stream.Index == stream })]
 }
 
 // add takes a kept tuple. One that was kept in a retry stands for the tuple that was retried.
-func (l *PendingInputs) add(t, retried *record) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	t.kept.life, t.kept.era, t.kept.since = l.life, l.era, l.processing.start()
+func (p *PendingInputs) add(t, retried *record) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t.kept.instance, t.kept.hold, t.kept.keptAt = p.instance, p.hold, p.processing.start()
 	if retried != nil {
-		t.kept.era, t.kept.origins, t.kept.history = retried.kept.era, retried.kept.origins, retried.kept.history
+		t.kept.hold, t.kept.originalRoots, t.kept.history = retried.kept.hold, retried.kept.originalRoots, retried.kept.history
 	}
-	l.byEra[t.kept.era]++
+	p.holdCounts[t.kept.hold]++
 	t.source.kept++
-	l.list(t)
+	p.list(t)
 }
 
-func (l *PendingInputs) list(t *record) {
-	if t.root == 0 && !l.listsAll || t.kept.released {
+func (p *PendingInputs) list(t *record) {
+	if t.root == 0 && !p.listsUntracked || t.kept.released {
 		return
 	}
-	t.kept.listed, t.kept.tick, t.kept.older = true, l.clock.Now(), l.newest
-	if l.newest == nil {
-		l.oldest = t
+	t.kept.listed, t.kept.tick, t.kept.older = true, p.clock.Now(), p.newest
+	if p.newest == nil {
+		p.oldest = t
 	} else {
-		l.newest.kept.newer = t
+		p.newest.kept.newer = t
 	}
-	l.newest = t
+	p.newest = t
 }
 
-func (l *PendingInputs) unlist(t *record) {
+func (p *PendingInputs) unlist(t *record) {
 	k := t.kept
 	if !k.listed {
 		return
 	}
 	if k.older == nil {
-		l.oldest = k.newer
+		p.oldest = k.newer
 	} else {
 		k.older.kept.newer = k.newer
 	}
 	if k.newer == nil {
-		l.newest = k.older
+		p.newest = k.older
 	} else {
 		k.newer.kept.older = k.older
 	}
@@ -149,128 +149,128 @@ func (l *PendingInputs) unlist(t *record) {
 }
 
 // addChild returns false if t is settled, and so can have no more children.
-func (l *PendingInputs) addChild(t *record, edge uint64) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !t.kept.settled && t.kept.life == l.life {
+func (p *PendingInputs) addChild(t *record, edge uint64) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !t.kept.finished && t.kept.instance == p.instance {
 		t.children ^= edge
-		t.kept.anchored, t.kept.anchoredLately = true, true
+		t.kept.anchored, t.kept.anchoredSinceBarrier = true, true
 	}
-	return !t.kept.settled
+	return !t.kept.finished
 }
 
-// settle records a verdict, and reports whether t's trees must hear of it.
-func (l *PendingInputs) settle(t *record, v AckKind) (bool, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+// recordAck records a verdict, and reports whether t's trees must hear of it.
+func (p *PendingInputs) recordAck(t *record, kind AckKind) (bool, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	switch {
-	case t.kept.life != l.life, t.kept.replaced, t.kept.settled && v == ResetTimeout:
+	case t.kept.instance != p.instance, t.kept.replaced, t.kept.finished && kind == ResetTimeout:
 		return false, nil
-	case t.kept.settled:
+	case t.kept.finished:
 		return false, fmt.Errorf("a tuple from %v was acked or failed twice; only the first counts", t.source.stream)
 	}
-	l.unlist(t)
-	if v == ResetTimeout {
-		l.list(t)
+	p.unlist(t)
+	if kind == ResetTimeout {
+		p.list(t)
 		return true, nil
 	}
-	l.release(t)
-	t.kept.settled = true
+	p.release(t)
+	t.kept.finished = true
 	t.source.kept--
-	if t.kept.parked {
-		t.source.parked--
+	if t.kept.awaitsRetry {
+		t.source.awaitingRetry--
 	} else {
-		l.hasSettled = true
+		p.hasFinished = true
 	}
-	if v == Fail {
+	if kind == Fail {
 		t.source.keptAndFailed++
-	} else if !t.kept.parked {
+	} else if !t.kept.awaitsRetry {
 		t.source.keptAndAcked++
-		l.processing.finish(t.kept.since)
+		p.processing.finish(t.kept.keptAt)
 	}
 	return true, nil
 }
 
 // release lets watermarks and barriers pass a tuple. It needs mu.
-func (l *PendingInputs) release(t *record) {
-	if t.kept.released || t.kept.life != l.life {
+func (p *PendingInputs) release(t *record) {
+	if t.kept.released || t.kept.instance != p.instance {
 		return
 	}
-	l.unlist(t)
+	p.unlist(t)
 	t.kept.released = true
-	l.byEra[t.kept.era]--
-	if l.byEra[t.kept.era] == 0 && l.awaited != nil {
-		l.awaited.Wake()
-		l.awaited = nil
+	p.holdCounts[t.kept.hold]--
+	if p.holdCounts[t.kept.hold] == 0 && p.watcher != nil {
+		p.watcher.Wake()
+		p.watcher = nil
 	}
 }
 
-func (l *PendingInputs) isOpen(t *record) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return t.kept.life == l.life && !t.kept.settled && !t.kept.replaced
+func (p *PendingInputs) isOpen(t *record) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return t.kept.instance == p.instance && !t.kept.finished && !t.kept.replaced
 }
 
 // TryRotateHold begins a new era, if all tuples that were kept before the last turn are settled.
-func (l *PendingInputs) TryRotateHold() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.byEra[1-l.era] > 0 {
+func (p *PendingInputs) TryRotateHold() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.holdCounts[1-p.hold] > 0 {
 		return false
 	}
-	l.era = 1 - l.era
+	p.hold = 1 - p.hold
 	return true
 }
 
 // WatchPending reports whether the bolt has tuples to settle. If so, bell is nudged when that may have changed.
-func (l *PendingInputs) WatchPending(bell *Notifier) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.awaited = bell
-	return l.byEra[0]+l.byEra[1] > 0
+func (p *PendingInputs) WatchPending(notifier *Notifier) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.watcher = notifier
+	return p.holdCounts[0]+p.holdCounts[1] > 0
 }
 
 // Executed counts the task's inputs. Any goroutine may call it.
-func (l *PendingInputs) Executed() (n int64) {
-	for _, s := range l.sources {
+func (p *PendingInputs) Executed() (n int64) {
+	for _, s := range p.streams {
 		n += s.executed.Load()
 	}
 	return n
 }
 
 // Acked counts the inputs that the bolt has worked off. Any goroutine may call it.
-func (l *PendingInputs) Acked() (n int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, s := range l.sources {
+func (p *PendingInputs) Acked() (n int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range p.streams {
 		n += s.acked(s.executed.Load())
 	}
 	return n
 }
 
-func (s *source) acked(executed int64) int64 {
-	return max(executed-s.failed.Load()-s.postponed.Load()-s.keptAndFailed-s.kept+s.parked, 0)
+func (s *inputStream) acked(executed int64) int64 {
+	return max(executed-s.failed.Load()-s.postponed.Load()-s.keptAndFailed-s.kept+s.awaitingRetry, 0)
 }
 
 // FailKept fails every tuple that the bolt keeps. why is nil if none of them is to blame.
 func (o *Outbox) FailKept(why error) {
-	l := o.ledger
-	l.mu.Lock()
+	p := o.inputs
+	p.mu.Lock()
 	var listed []*record
-	for l.oldest != nil {
-		listed = append(listed, l.oldest)
-		l.unlist(l.oldest)
+	for p.oldest != nil {
+		listed = append(listed, p.oldest)
+		p.unlist(p.oldest)
 	}
-	l.life, l.hasSettled = l.life+1, false
-	clear(l.byEra[:])
-	for _, s := range l.sources {
-		s.keptAndFailed, s.kept, s.parked = s.keptAndFailed+s.kept-s.parked, 0, 0
+	p.instance, p.hasFinished = p.instance+1, false
+	clear(p.holdCounts[:])
+	for _, s := range p.streams {
+		s.keptAndFailed, s.kept, s.awaitingRetry = s.keptAndFailed+s.kept-s.awaitingRetry, 0, 0
 	}
-	l.mu.Unlock()
+	p.mu.Unlock()
 	for _, t := range listed {
 		if why != nil {
-			o.links.SendFailReason(Tuple{rec: t}, why)
+			o.gate.SendFailReason(Tuple{rec: t}, why)
 		}
-		o.judge(Fail, t)
+		o.ackTrees(Fail, t)
 	}
 }

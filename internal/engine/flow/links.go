@@ -12,7 +12,7 @@ import (
 type Network struct {
 	Graph *Graph
 	// Receiver returns where the batches for a task go, and whether that is in this worker.
-	Receiver func(task int) (sink BatchReceiver, local bool)
+	Receiver func(task int) (receiver BatchReceiver, local bool)
 	// NewCustomGrouping makes a custom grouping's function, for one sender.
 	NewCustomGrouping func(stream *Stream, bolt *Component) CustomGrouping
 	// InboxTuples is the room of each bolt task, which its senders share.
@@ -27,17 +27,17 @@ type Network struct {
 
 // OutputGate are one task's credit with each task that it feeds. All of the task's outboxes share them.
 type OutputGate struct {
-	net        *Network
-	component  *Component
-	task       int
-	report     func(error)
-	bell       *Notifier
-	sharedBell *Notifier
-	windows    map[int]*window
-	budget     byteBudget
-	tap        atomic.Pointer[Tap]
-	// run is that of the task's batches.
-	run atomic.Int64
+	net           *Network
+	component     *Component
+	task          int
+	report        func(error)
+	notifier      *Notifier
+	asyncNotifier *Notifier
+	credits       map[int]*creditAccount
+	budget        byteBudget
+	tap           atomic.Pointer[Tap]
+	// attempt is that of the task's batches.
+	attempt atomic.Int64
 	// waits counts the goroutines that wait for credit. alive says that one has, or that a time-out was reset.
 	waits atomic.Int32
 	alive atomic.Bool
@@ -48,54 +48,54 @@ type OutputGate struct {
 }
 
 // NewOutputGate connects a task. Credit that returns nudges bell, and report hears of refused tuples.
-func NewOutputGate(net *Network, c *Component, task int, bell *Notifier, report func(error)) *OutputGate {
-	k := &OutputGate{net: net, component: c, task: task, report: report, bell: bell, sharedBell: NewNotifier(), windows: map[int]*window{}}
+func NewOutputGate(net *Network, c *Component, task int, notifier *Notifier, report func(error)) *OutputGate {
+	g := &OutputGate{net: net, component: c, task: task, report: report, notifier: notifier, asyncNotifier: NewNotifier(), credits: map[int]*creditAccount{}}
 	for _, stream := range c.Outputs {
 		for _, sub := range stream.subscriptions {
 			for _, to := range sub.bolt.Tasks() {
-				k.connect(to, sub)
+				g.openAccount(to, sub)
 			}
 		}
 	}
-	return k
+	return g
 }
 
-func (k *OutputGate) connect(to int, sub *subscription) {
+func (g *OutputGate) openAccount(to int, sub *subscription) {
 	if sub.closesCycle {
-		k.windows[to] = newCycleWindow(k)
+		g.credits[to] = newCycleAccount(g)
 		return
 	}
 	keyed := sub.key != nil && sub.bolt.Count() > 1
-	if w := k.windows[to]; w == nil {
-		k.budget.limit += int64(max(inboxBytes/sub.bolt.senders, minWindowBytes))
+	if account := g.credits[to]; account == nil {
+		g.budget.limit += int64(max(inboxBytes/sub.bolt.senders, minShareBytes))
 	} else {
-		keyed = keyed || w.debloater.policy.keyed
+		keyed = keyed || account.debloater.policy.keyed
 	}
-	_, local := k.net.Receiver(to)
-	k.windows[to] = newWindow(k, k.net.InboxTuples, sub.bolt.senders, creditPolicy{remote: !local, keyed: keyed})
+	_, local := g.net.Receiver(to)
+	g.credits[to] = newCreditAccount(g, g.net.InboxTuples, sub.bolt.senders, creditPolicy{remote: !local, keyed: keyed})
 }
 
-func (k *OutputGate) wake() {
-	k.bell.Wake()
-	k.sharedBell.Wake()
+func (g *OutputGate) wake() {
+	g.notifier.Wake()
+	g.asyncNotifier.Wake()
 }
 
 // Backpressured reports whether the task waits for credit now.
-func (k *OutputGate) Backpressured() bool { return k.waits.Load() > 0 }
+func (g *OutputGate) Backpressured() bool { return g.waits.Load() > 0 }
 
 // WaitAsBackpressure calls a wait that holds the stream back as one for credit does.
-func (k *OutputGate) WaitAsBackpressure(wait func()) {
-	k.waits.Add(1)
-	defer k.waits.Add(-1)
-	defer k.alive.Store(true)
+func (g *OutputGate) WaitAsBackpressure(wait func()) {
+	g.waits.Add(1)
+	defer g.waits.Add(-1)
+	defer g.alive.Store(true)
 	wait()
 }
 
 // TakeLiveness reports whether the task has waited for credit, or has reset a time-out, since the last call.
-func (k *OutputGate) TakeLiveness() bool { return k.alive.Swap(false) || k.Backpressured() }
+func (g *OutputGate) TakeLiveness() bool { return g.alive.Swap(false) || g.Backpressured() }
 
 // SendAcks passes acks to their spout tasks at once. Any goroutine may call it.
-func (k *OutputGate) SendAcks(acks []BatchEntry) {
+func (g *OutputGate) SendAcks(acks []BatchEntry) {
 	slices.SortStableFunc(acks, func(a, b BatchEntry) int { return cmp.Compare(a.Root.Task(), b.Root.Task()) })
 	for len(acks) > 0 {
 		n := 1
@@ -104,22 +104,22 @@ func (k *OutputGate) SendAcks(acks []BatchEntry) {
 		}
 		b := NewBatch(n, 0)
 		copy(b.Entries, acks)
-		k.deliverAcks(b)
+		g.deliverAcks(b)
 		acks = acks[n:]
 	}
 }
 
-func (k *OutputGate) deliverAcks(b *Batch) {
-	b.From, b.To, b.Attempt, b.Acks = k.task, b.Entries[0].Root.Task(), k.run.Load(), true
-	sink, _ := k.net.Receiver(b.To)
-	sink.Deliver(b)
+func (g *OutputGate) deliverAcks(b *Batch) {
+	b.From, b.To, b.Attempt, b.Acks = g.task, b.Entries[0].Root.Task(), g.attempt.Load(), true
+	receiver, _ := g.net.Receiver(b.To)
+	receiver.Deliver(b)
 }
 
 // InFlight is the number of tuples that the task has sent and that are not yet consumed.
-func (k *OutputGate) InFlight() int64 {
+func (g *OutputGate) InFlight() int64 {
 	var n int64
-	for _, w := range k.windows {
-		n += w.tuples()
+	for _, account := range g.credits {
+		n += account.tuplesInFlight()
 	}
 	return n
 }

@@ -1,61 +1,61 @@
 package flow
 
 // Broadcast sends m to every task downstream, behind all tuples so far. It reports false if it has left out a task.
-func (o *Outbox) Broadcast(m ControlEvent) (sentToAll bool) {
+func (o *Outbox) Broadcast(event ControlEvent) (sentToAll bool) {
 	o.Flush()
 	if o.async != nil {
-		o.async.shared.sendGathered()
+		o.async.collector.sendPublished()
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	// What the owner has worked out in one run says nothing of the next.
-	return o.ownRun == o.run && o.sendMark(m)
+	return o.acceptedAttempt == o.attempt && o.broadcastLocked(event)
 }
 
 // SendBarrier is Mark for any goroutine, while the owner may be blocked in user code.
 func (o *Outbox) SendBarrier(checkpoint int64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.rescue()
-	o.sendMark(ControlEvent{Kind: Barrier, Arg: checkpoint})
+	o.sendPublished()
+	o.broadcastLocked(ControlEvent{Kind: Barrier, Arg: checkpoint})
 }
 
-// sendMark needs mu.
-func (o *Outbox) sendMark(m ControlEvent) (sentToAll bool) {
+// broadcastLocked needs mu.
+func (o *Outbox) broadcastLocked(event ControlEvent) (sentToAll bool) {
 	// Marks need no credit, so those that are repeated must not pile up behind a stalled task.
-	repeated := m.Kind == Watermark || m.Kind == Idle
+	repeated := event.Kind == Watermark || event.Kind == Idle
 	sentToAll = true
-	for _, l := range o.lanes {
+	for _, buf := range o.buffers {
 		switch {
-		case l.closesCycle && m.Kind != Barrier:
-		case repeated && l.window.watermarks.Add(1) > maxQueuedWatermarks:
+		case buf.closesCycle && event.Kind != Barrier:
+		case repeated && buf.credit.queuedWatermarks.Add(1) > maxQueuedWatermarks:
 			sentToAll = false
 		default:
 			b := NewBatch(0, 0)
-			b.Control, b.Cost = m, costOf(0, 0, 0)
-			o.send(l, b)
+			b.Control, b.Cost = event, costOf(0, 0, 0)
+			o.send(buf, b)
 		}
 	}
 	return sentToAll
 }
 
 // SetAttempt begins a run.
-func (o *Outbox) SetAttempt(run int64) {
+func (o *Outbox) SetAttempt(attempt int64) {
 	o.Flush()
-	o.SwitchAttempt(run)
+	o.SwitchAttempt(attempt)
 	o.AcceptAttempt()
 }
 
 // SwitchAttempt is SetRun for any goroutine. The owner's marks are dropped until it calls AcceptRun.
-func (o *Outbox) SwitchAttempt(run int64) {
+func (o *Outbox) SwitchAttempt(attempt int64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.run = run
-	o.links.run.Store(run)
-	for _, w := range o.links.windows {
-		w.sent.Store(0)
-		if w.debloater != nil {
-			w.debloater.restart(run != 0)
+	o.attempt = attempt
+	o.gate.attempt.Store(attempt)
+	for _, account := range o.gate.credits {
+		account.sent.Store(0)
+		if account.debloater != nil {
+			account.debloater.restart(attempt != 0)
 		}
 	}
 }
@@ -64,6 +64,6 @@ func (o *Outbox) SwitchAttempt(run int64) {
 func (o *Outbox) AcceptAttempt() (changed bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	changed, o.ownRun = o.ownRun != o.run, o.run
+	changed, o.acceptedAttempt = o.acceptedAttempt != o.attempt, o.attempt
 	return changed
 }

@@ -13,121 +13,121 @@ import (
 
 // Outbox is all that a task sends: tuples, acks and marks. It belongs to one goroutine.
 type Outbox struct {
-	_ linePad
+	_ cacheLinePad
 
 	// input is what a plain emit anchors to: a bolt's current tuple, or a spout's new tree.
-	input   record
-	primary *Route
-	ackLane *lane
-	random  uint64
+	input        record
+	defaultRoute *Route
+	ackBuffer    *outputBuffer
+	random       uint64
 	pacer
-	clock
+	eventTimeState
 	position
 	tapped bool
 	// messageID is that of the tuple that a tapped spout is emitting.
 	messageID value.Value
 
-	links      *OutputGate
-	bell       *Notifier
+	gate       *OutputGate
+	notifier   *Notifier
 	routes     []*Route
-	lanes      map[int]*lane
-	ackLanes   map[int]*lane
+	buffers    map[int]*outputBuffer
+	ackBuffers map[int]*outputBuffer
 	usualWidth int
-	trees      *AckTracker    // of a spout
-	ledger     *PendingInputs // of a bolt
+	tracker    *AckTracker    // of a spout
+	inputs     *PendingInputs // of a bolt
 	async      *AsyncHandle
-	congested  []*lane
+	congested  []*outputBuffer
 	refused    Counter
 	blocked    Stopwatch
 	scratch    scratch
 
-	mu        sync.Mutex
-	open      []*lane
-	watcher   *time.Timer
-	patience  time.Duration // 0 while the watcher is parked
-	stalled   atomic.Bool
-	abandoned bool
-	// run goes with each batch. ownRun is the last that the owner has heard of.
-	run, ownRun int64
+	mu         sync.Mutex
+	open       []*outputBuffer
+	flushTimer *time.Timer
+	flushDelay time.Duration // 0 while the watcher is parked
+	stalled    atomic.Bool
+	abandoned  bool
+	// attempt goes with each batch. acceptedAttempt is the last that the owner has heard of.
+	attempt, acceptedAttempt int64
 
-	_ linePad
+	_ cacheLinePad
 }
 
 // NewSpoutOutbox returns the outbox of a spout task, which tracks its tuples in trees.
-func NewSpoutOutbox(links *OutputGate, trees *AckTracker) *Outbox {
-	o := newOutbox(links, links.bell)
-	o.trees, trees.routes = trees, o.routes
+func NewSpoutOutbox(gate *OutputGate, tracker *AckTracker) *Outbox {
+	o := newOutbox(gate, gate.notifier)
+	o.tracker, tracker.routes = tracker, o.routes
 	return o
 }
 
 // NewBoltOutbox returns the outbox of a bolt task, which lists the tuples that it keeps in ledger.
-func NewBoltOutbox(links *OutputGate, ledger *PendingInputs) *Outbox {
-	o := newOutbox(links, links.bell)
-	o.ledger = ledger
-	o.input.ledger, o.input.outbox, o.stream = ledger, o, noStream
+func NewBoltOutbox(gate *OutputGate, inputs *PendingInputs) *Outbox {
+	o := newOutbox(gate, gate.notifier)
+	o.inputs = inputs
+	o.input.inputs, o.input.outbox, o.stream = inputs, o, noStream
 	return o
 }
 
-func newOutbox(links *OutputGate, bell *Notifier) *Outbox {
+func newOutbox(gate *OutputGate, notifier *Notifier) *Outbox {
 	o := &Outbox{
-		links: links, bell: bell, random: rand.Uint64(),
-		lanes: map[int]*lane{}, ackLanes: map[int]*lane{}, ackLane: &lane{},
+		gate: gate, notifier: notifier, random: rand.Uint64(),
+		buffers: map[int]*outputBuffer{}, ackBuffers: map[int]*outputBuffer{}, ackBuffer: &outputBuffer{},
 	}
 	o.stride = 1
-	for _, stream := range links.component.Outputs {
+	for _, stream := range gate.component.Outputs {
 		o.routes = append(o.routes, o.newRoute(stream))
 		o.usualWidth = max(o.usualWidth, len(stream.Fields))
 	}
-	o.primary = o.Route(model.DefaultStream)
+	o.defaultRoute = o.Route(model.DefaultStream)
 	return o
 }
 
-func (o *Outbox) newLane(to int) *lane {
-	l := &lane{to: [1]int{to}, plain: noStream}
-	l.alone[0] = l
-	l.sink, l.local = o.links.net.Receiver(to)
-	return l
+func (o *Outbox) newBuffer(to int) *outputBuffer {
+	buf := &outputBuffer{to: [1]int{to}, plainStream: noStream}
+	buf.asList[0] = buf
+	buf.receiver, buf.local = o.gate.net.Receiver(to)
+	return buf
 }
 
-// dispatch sends the lane's batch, if it has one.
-func (o *Outbox) dispatch(l *lane) {
-	if l.size != 0 {
+// flushBuffer sends the lane's batch, if it has one.
+func (o *Outbox) flushBuffer(buf *outputBuffer) {
+	if buf.capacity != 0 {
 		o.mu.Lock()
-		o.send(l, l.end(o.links.net.Graph))
+		o.send(buf, buf.closeBatch(o.gate.net.Graph))
 		o.mu.Unlock()
 	}
 }
 
-// ready reports whether a tuple can go to l without a wait.
-func (o *Outbox) ready(l *lane, width int) bool {
-	if l.fits(width) {
+// tryMakeRoom reports whether a tuple can go to buf without a wait.
+func (o *Outbox) tryMakeRoom(buf *outputBuffer, width int) bool {
+	if buf.fits(width) {
 		return true
 	}
-	o.dispatch(l)
-	return l.window.hasRoom()
+	o.flushBuffer(buf)
+	return buf.credit.hasRoom()
 }
 
 // makeRoom sends the lane's batch and begins another, once there is credit for it.
-func (o *Outbox) makeRoom(l *lane, stream uint32, width int) {
-	o.dispatch(l)
-	if l.window != nil && !l.closesCycle && !l.window.hasRoom() {
-		o.awaitCredit(l.alone[:])
+func (o *Outbox) makeRoom(buf *outputBuffer, stream uint32, width int) {
+	o.flushBuffer(buf)
+	if buf.credit != nil && !buf.closesCycle && !buf.credit.hasRoom() {
+		o.awaitCredit(buf.asList[:])
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	l.begin(stream, width, o.usualWidth)
-	if !l.listed {
-		l.listed, o.open = true, append(o.open, l)
+	buf.openBatch(stream, width, o.usualWidth)
+	if !buf.listed {
+		buf.listed, o.open = true, append(o.open, buf)
 	}
 	// If this tuple ends the stride, pace decides whether anything is left to watch.
-	if o.events+1 < o.paceAt.Load() {
-		o.watch(firstPatience)
+	if o.operations+1 < o.paceAt.Load() {
+		o.armFlushTimer(minFlushDelay)
 	}
 }
 
-func (o *Outbox) send(l *lane, b *Batch) {
+func (o *Outbox) send(buf *outputBuffer, b *Batch) {
 	if !o.abandoned {
-		l.send(o.links.task, o.run, b)
+		buf.send(o.gate.task, o.attempt, b)
 	}
 }
 
@@ -138,19 +138,19 @@ func (o *Outbox) Flush() {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, l := range o.open {
-		o.send(l, l.end(o.links.net.Graph))
-		l.listed = false
+	for _, buf := range o.open {
+		o.send(buf, buf.closeBatch(o.gate.net.Graph))
+		buf.listed = false
 	}
-	o.open, o.heldSince = o.open[:0], 0
-	if o.patience != 0 {
-		o.patience = 0
-		o.watcher.Stop()
+	o.open, o.bufferedSince = o.open[:0], 0
+	if o.flushDelay != 0 {
+		o.flushDelay = 0
+		o.flushTimer.Stop()
 	}
 }
 
-// newEdge returns a random id, by wyrand.
-func (o *Outbox) newEdge() uint64 {
+// newEdgeID returns a random id, by wyrand.
+func (o *Outbox) newEdgeID() uint64 {
 	o.random += 0xa0761d6478bd642f
 	high, low := bits.Mul64(o.random, o.random^0xe7037ed1a0b428db)
 	return high ^ low
@@ -158,10 +158,10 @@ func (o *Outbox) newEdge() uint64 {
 
 // scratch is reused by every emit that leaves the quick path.
 type scratch struct {
-	lanes  []*lane
-	tasks  []int
-	refs   []ref
-	values []value.Value
+	buffers []*outputBuffer
+	tasks   []int
+	trees   []treeEdge
+	values  []value.Value
 }
 
 // BlockedNanos returns the nanoseconds for which the outbox has waited for credit.

@@ -6,13 +6,13 @@ import (
 
 // A bolt times about one kept tuple in each timingGap, and at least one in maxTimingStride.
 const (
-	timingGap       = int64(time.Millisecond)
+	timingInterval  = int64(time.Millisecond)
 	maxTimingStride = 64
 )
 
-// processing sums the times from Keep to the ack. Ledger.mu guards it.
+// processTimer sums the times from Keep to the ack. Ledger.mu guards it.
 // Reading the clock costs a good part of a Keep, so an untimed tuple counts with the time of the last timed one.
-type processing struct {
+type processTimer struct {
 	stride, skip int
 	timedAt      int64
 	latest       int64
@@ -20,14 +20,14 @@ type processing struct {
 }
 
 // start returns the time at which a tuple is kept, or 0 if it is not timed.
-func (p *processing) start() int64 {
+func (p *processTimer) start() int64 {
 	if p.skip > 0 {
 		p.skip--
 		return 0
 	}
 	now := Now()
 	p.stride = min(2*p.stride+1, maxTimingStride-1)
-	if now-p.timedAt > timingGap {
+	if now-p.timedAt > timingInterval {
 		p.stride = 0
 	}
 	p.skip, p.timedAt = p.stride, now
@@ -35,7 +35,7 @@ func (p *processing) start() int64 {
 }
 
 // finish takes what start has returned for a tuple that is now acked.
-func (p *processing) finish(started int64) {
+func (p *processTimer) finish(started int64) {
 	if started != 0 {
 		p.latest = Now() - started
 	}

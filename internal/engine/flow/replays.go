@@ -10,7 +10,7 @@ import (
 )
 
 // A failed tree holds the watermark until its id is emitted again, or for replayPatience ticks.
-const replayPatience, maxAwaitedReplays = 2 * TicksPerTimeout, 1 << 20
+const replayWaitTicks, maxAwaitedReplays = 2 * TicksPerTimeout, 1 << 20
 
 // Origin places a record in its spout's input. A replay has the origin of the tree that has failed.
 type Origin struct {
@@ -63,7 +63,7 @@ func (t *AckTracker) EarliestUnprocessed() (earliest Origin) {
 			earliest = earliest.Earlier(origin)
 		}
 	}
-	maps.DeleteFunc(c.replays, func(_ string, r awaitedReplay) bool { return now-r.tick > replayPatience })
+	maps.DeleteFunc(c.replays, func(_ string, r awaitedReplay) bool { return now-r.tick > replayWaitTicks })
 	for _, r := range c.replays {
 		earliest = earliest.Earlier(r.origin)
 	}

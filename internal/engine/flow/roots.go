@@ -8,8 +8,8 @@ func (t Tuple) Roots() (roots []RootID) {
 	if rec.root != 0 {
 		roots = append(roots, rec.root)
 	}
-	for _, more := range rec.more {
-		roots = append(roots, more.root)
+	for _, extra := range rec.extraTrees {
+		roots = append(roots, extra.root)
 	}
 	return roots
 }
@@ -20,8 +20,8 @@ func (t Tuple) OriginalRoots() []RootID {
 	if rec.retried != nil {
 		rec = rec.retried
 	}
-	if rec.kept != nil && rec.kept.origins != nil {
-		return rec.kept.origins
+	if rec.kept != nil && rec.kept.originalRoots != nil {
+		return rec.kept.originalRoots
 	}
 	return t.Roots()
 }

@@ -15,10 +15,10 @@ type CustomGrouping func(values []value.Value) []int
 
 // Route leads the tuples of one stream from one outbox to its subscribers.
 type Route struct {
-	// quickWidth is the number of fields if each tuple goes to just one task, and -1 otherwise.
-	quickWidth int
+	// fastWidth is the number of fields if each tuple goes to just one task, and -1 otherwise.
+	fastWidth int
 	// only is that task's lane, if it is always the same.
-	only  *lane
+	only  *outputBuffer
 	index uint32
 	// number counts from 1 among the routes of the outbox.
 	number  uint16
@@ -31,7 +31,7 @@ type Route struct {
 	declared bool
 	outcomes [outcomeCount]Counter
 
-	_ linePad
+	_ cacheLinePad
 }
 
 func (o *Outbox) newRoute(stream *Stream) *Route {
@@ -39,19 +39,19 @@ func (o *Outbox) newRoute(stream *Stream) *Route {
 	for _, sub := range stream.subscriptions {
 		r.groupers = append(r.groupers, o.newGrouper(stream, sub))
 	}
-	r.choosePath()
+	r.selectEmitPath()
 	return r
 }
 
-func (r *Route) choosePath() {
-	r.quickWidth = -1
+func (r *Route) selectEmitPath() {
+	r.fastWidth = -1
 	if len(r.groupers) != 1 || r.stream.Direct || len(r.stream.Fields) == 0 || r.outbox.tapped {
 		return
 	}
 	if g := r.groupers[0]; g.picksOne() && !g.closesCycle {
-		r.quickWidth = len(r.stream.Fields)
-		if len(g.lanes) == 1 {
-			r.only = g.lanes[0]
+		r.fastWidth = len(r.stream.Fields)
+		if len(g.buffers) == 1 {
+			r.only = g.buffers[0]
 		}
 	}
 }
@@ -63,72 +63,72 @@ func (o *Outbox) Route(name string) *Route {
 			return r
 		}
 	}
-	return &Route{outbox: o, quickWidth: -1, stream: &Stream{Stream: model.Stream{ID: name}, Source: o.links.component}}
+	return &Route{outbox: o, fastWidth: -1, stream: &Stream{Stream: model.Stream{ID: name}, Source: o.gate.component}}
 }
 
 // DefaultRoute is the route of the default stream.
-func (o *Outbox) DefaultRoute() *Route { return o.primary }
+func (o *Outbox) DefaultRoute() *Route { return o.defaultRoute }
 
 // grouper is one subscription, as one outbox sees it.
 type grouper struct {
 	*subscription
-	outbox *Outbox
-	lanes  []*lane // by rising task id
+	outbox  *Outbox
+	buffers []*outputBuffer // by rising task id
 	// near are the lanes that a local-first grouping tries first.
-	near         []*lane
-	turn         int
-	modulus      modulus
-	passOverBusy bool
-	scheme       javahash.Scheme
-	sent         []int64 // per lane, for a partial key
-	choose       CustomGrouping
+	near     []*outputBuffer
+	turn     int
+	modulus  modulus
+	skipBusy bool
+	scheme   javahash.Scheme
+	sent     []int64 // per lane, for a partial key
+	custom   CustomGrouping
 
-	_ linePad
+	_ cacheLinePad
 }
 
 func (o *Outbox) newGrouper(stream *Stream, sub *subscription) *grouper {
-	net := o.links.net
-	g := &grouper{subscription: sub, outbox: o, scheme: net.FieldsHash, passOverBusy: !net.StrictShuffle && !sub.closesCycle}
-	var local []*lane
+	net := o.gate.net
+	g := &grouper{subscription: sub, outbox: o, scheme: net.FieldsHash, skipBusy: !net.StrictShuffle && !sub.closesCycle}
+	var local []*outputBuffer
 	for _, to := range sub.bolt.Tasks() {
-		l := o.lanes[to]
-		if l == nil {
-			l = o.newLane(to)
-			l.window, l.closesCycle = o.links.windows[to], sub.closesCycle
-			o.lanes[to] = l
+		buf := o.buffers[to]
+		if buf == nil {
+			buf = o.newBuffer(to)
+			buf.credit, buf.closesCycle = o.gate.credits[to], sub.closesCycle
+			o.buffers[to] = buf
 		}
-		g.lanes = append(g.lanes, l)
-		if l.local {
-			local = append(local, l)
+		g.buffers = append(g.buffers, buf)
+		if buf.local {
+			local = append(local, buf)
 		}
 	}
 	// Senders start at different tasks, so that their first tuples spread too.
-	g.turn = rand.IntN(len(g.lanes))
+	g.turn = rand.IntN(len(g.buffers))
 	switch sub.grouping {
 	case model.Global:
-		g.lanes = g.lanes[:1]
+		g.buffers = g.buffers[:1]
 	case model.LocalOrShuffle:
 		if len(local) > 0 {
-			g.lanes = local
+			g.buffers = local
 		}
 	case model.LocalFirst:
 		g.near = local
 	case model.PartialKey:
-		g.sent = make([]int64, len(g.lanes))
+		g.sent = make([]int64, len(g.buffers))
 	case model.Custom:
-		g.choose = net.NewCustomGrouping(stream, sub.bolt)
+		g.custom = net.NewCustomGrouping(stream, sub.bolt)
 	default:
 	}
-	g.modulus = newModulus(len(g.lanes))
+	g.modulus = newModulus(len(g.buffers))
 	return g
 }
 
 func (g *grouper) picksOne() bool {
-	return g.grouping != model.Direct && g.choose == nil && (g.grouping != model.All || len(g.lanes) == 1)
+	return g.grouping != model.Direct && g.custom == nil && (g.grouping != model.All || len(g.buffers) == 1)
 }
 
 // pick serves the groupings for which picksOne holds.
-func (g *grouper) pick(values []value.Value) *lane {
+func (g *grouper) pick(values []value.Value) *outputBuffer {
 	if g.key == nil {
 		return g.shuffle(len(values))
 	}
@@ -144,49 +144,49 @@ func (g *grouper) pick(values []value.Value) *lane {
 		}
 	}
 	if g.scheme != javahash.Storm {
-		return g.lanes[g.scheme.Task(hash, len(g.key) == 1, len(g.lanes))]
+		return g.buffers[g.scheme.Task(hash, len(g.key) == 1, len(g.buffers))]
 	}
-	return g.lanes[g.modulus.of(hash)]
+	return g.buffers[g.modulus.of(hash)]
 }
 
-func (g *grouper) shuffle(width int) *lane {
-	if l := g.nextReady(g.near, width); l != nil {
-		return l
+func (g *grouper) shuffle(width int) *outputBuffer {
+	if buf := g.nextReady(g.near, width); buf != nil {
+		return buf
 	}
-	if g.passOverBusy {
-		if l := g.nextReady(g.lanes, width); l != nil {
-			return l
+	if g.skipBusy {
+		if buf := g.nextReady(g.buffers, width); buf != nil {
+			return buf
 		}
-		return g.outbox.awaitCredit(g.lanes)
+		return g.outbox.awaitCredit(g.buffers)
 	}
-	return g.next(g.lanes)
+	return g.next(g.buffers)
 }
 
-func (g *grouper) nextReady(lanes []*lane, width int) *lane {
-	for range lanes {
-		if l := g.next(lanes); l.fits(width) || g.outbox.ready(l, width) {
-			return l
+func (g *grouper) nextReady(buffers []*outputBuffer, width int) *outputBuffer {
+	for range buffers {
+		if buf := g.next(buffers); buf.fits(width) || g.outbox.tryMakeRoom(buf, width) {
+			return buf
 		}
 	}
 	return nil
 }
 
-func (g *grouper) next(lanes []*lane) *lane {
+func (g *grouper) next(buffers []*outputBuffer) *outputBuffer {
 	g.turn++
-	if g.turn >= len(lanes) {
+	if g.turn >= len(buffers) {
 		g.turn = 0
 	}
-	return lanes[g.turn]
+	return buffers[g.turn]
 }
 
 // lessUsedOfTwo draws a key's two tasks as Storm 2 does.
-func (g *grouper) lessUsedOfTwo(values []value.Value) *lane {
+func (g *grouper) lessUsedOfTwo(values []value.Value) *outputBuffer {
 	var room [32]byte
 	key := room[:0]
 	for _, field := range g.key {
 		key = binary.BigEndian.AppendUint32(key, uint32(javahash.Value(values[field])))
 	}
-	random, n := javahash.NewRandom(int64(javahash.Bytes(key))), int32(len(g.lanes))
+	random, n := javahash.NewRandom(int64(javahash.Bytes(key))), int32(len(g.buffers))
 	first, second := random.Intn(n), random.Intn(n)
 	if first == second {
 		second = (second + 1) % n
@@ -195,29 +195,29 @@ func (g *grouper) lessUsedOfTwo(values []value.Value) *lane {
 		first = second
 	}
 	g.sent[first]++
-	return g.lanes[first]
+	return g.buffers[first]
 }
 
-// appendLanes adds the lanes that get a tuple. direct is the task of a direct emit.
-func (g *grouper) appendLanes(lanes []*lane, values []value.Value, direct int) ([]*lane, error) {
+// appendTargets adds the lanes that get a tuple. direct is the task of a direct emit.
+func (g *grouper) appendTargets(buffers []*outputBuffer, values []value.Value, direct int) ([]*outputBuffer, error) {
 	switch {
 	case g.grouping == model.Direct:
 		if g.bolt.Has(direct) {
-			lanes = append(lanes, g.lanes[direct-g.bolt.First])
+			buffers = append(buffers, g.buffers[direct-g.bolt.First])
 		}
-	case g.choose != nil:
-		for _, task := range g.choose(values) {
+	case g.custom != nil:
+		for _, task := range g.custom(values) {
 			if !g.bolt.Has(task) {
 				return nil, fmt.Errorf("the custom grouping of %q chose task %d, but its tasks are %d to %d", g.bolt.ID, task, g.bolt.First, g.bolt.Last)
 			}
-			lanes = append(lanes, g.lanes[task-g.bolt.First])
+			buffers = append(buffers, g.buffers[task-g.bolt.First])
 		}
-	case g.grouping == model.All || len(g.lanes) == 1:
-		lanes = append(lanes, g.lanes...)
+	case g.grouping == model.All || len(g.buffers) == 1:
+		buffers = append(buffers, g.buffers...)
 	default:
-		lanes = append(lanes, g.pick(values))
+		buffers = append(buffers, g.pick(values))
 	}
-	return lanes, nil
+	return buffers, nil
 }
 
 // check says what is wrong with an emit of n values.

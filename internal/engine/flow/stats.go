@@ -40,14 +40,14 @@ func (o *Outbox) Stats() OutputStats {
 
 // Stats returns the counters of the emits from other goroutines. It has no Streams
 // until the bolt has asked for its AsyncHandle. Any goroutine may call it.
-func (s *AsyncCollector) Stats() OutputStats {
-	if s.ready.Load() == 0 {
+func (c *AsyncCollector) Stats() OutputStats {
+	if c.ready.Load() == 0 {
 		return OutputStats{}
 	}
-	return s.emits.Stats()
+	return c.emits.Stats()
 }
 
-// InputStats is a snapshot of the counters of a bolt task's inputs.
+// InputStats is a snapshot of the counters of a bolt task'c inputs.
 type InputStats struct {
 	Streams []InputStreamStats
 	// Unacked is the number of tuples that the bolt keeps now.
@@ -70,11 +70,11 @@ const maxOverdue = 1000
 
 // Stats returns the counters of the inputs. With ofChild, Executed and Acked count
 // the work of a shell bolt's child process. Any goroutine may call it.
-func (l *PendingInputs) Stats(ofChild bool) InputStats {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	stats := InputStats{Overdue: l.countOverdue(), ProcessedMicros: int64(l.processing.sumNanos / 1000)}
-	for _, src := range l.sources {
+func (p *PendingInputs) Stats(ofChild bool) InputStats {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	stats := InputStats{Overdue: p.countOverdue(), ProcessedMicros: int64(p.processing.sumNanos / 1000)}
+	for _, src := range p.streams {
 		failed := src.failed.Load() + src.keptAndFailed
 		executed := src.executed.Load()
 		acked := src.acked(executed)
@@ -92,12 +92,12 @@ func (l *PendingInputs) Stats(ofChild bool) InputStats {
 }
 
 // countOverdue returns InputStats.Overdue. The caller holds mu.
-func (l *PendingInputs) countOverdue() (n int32) {
-	now := l.clock.Now()
-	if l.newest == nil || now-l.newest.kept.tick > 2*TicksPerTimeout {
+func (p *PendingInputs) countOverdue() (n int32) {
+	now := p.clock.Now()
+	if p.newest == nil || now-p.newest.kept.tick > 2*TicksPerTimeout {
 		return 0
 	}
-	for t := l.oldest; t != nil && now-t.kept.tick >= TicksPerTimeout && n < maxOverdue; t = t.kept.newer {
+	for t := p.oldest; t != nil && now-t.kept.tick >= TicksPerTimeout && n < maxOverdue; t = t.kept.newer {
 		n++
 	}
 	return n

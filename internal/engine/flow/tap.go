@@ -8,20 +8,20 @@ type Tap func(stream *Stream, id value.Value, values []value.Value)
 
 // SetTap sets a task's tap, or removes it with nil. Any goroutine may call it.
 // The task's own outbox heeds it from its next HeedTap.
-func (k *OutputGate) SetTap(tap Tap) {
+func (g *OutputGate) SetTap(tap Tap) {
 	if tap == nil {
-		k.tap.Store(nil)
+		g.tap.Store(nil)
 	} else {
-		k.tap.Store(&tap)
+		g.tap.Store(&tap)
 	}
 }
 
 // ApplyTap closes the quick path while there is a tap, so that it costs nothing otherwise.
 func (o *Outbox) ApplyTap() {
-	if tapped := o.links.tap.Load() != nil; tapped != o.tapped {
+	if tapped := o.gate.tap.Load() != nil; tapped != o.tapped {
 		o.tapped = tapped
 		for _, r := range o.routes {
-			r.choosePath()
+			r.selectEmitPath()
 		}
 	}
 }

@@ -33,8 +33,8 @@ type treeCheckpoints struct {
 	undecided int
 	// deferred has the last checkpoint that each deferred tree has missed.
 	deferred map[RootID]deferral
-	// unsealed is the tree whose emit is under way.
-	unsealed           RootID
+	// emitting is the tree whose emit is under way.
+	emitting           RootID
 	covered, uncovered []heldAck
 	origins            map[RootID]Origin
 	replays            map[string]awaitedReplay
@@ -58,11 +58,11 @@ func (t *AckTracker) UseCheckpoints(opts CheckpointOptions) {
 		CheckpointOptions: opts, serial: t.serial,
 		deferred: map[RootID]deferral{}, origins: map[RootID]Origin{}, replays: map[string]awaitedReplay{},
 	}
-	t.MaxPending, t.limit, t.Untracked, t.rare = opts.MaxPending, opts.MaxPending, opts.Untracked, true
+	t.MaxPending, t.limit, t.Untracked, t.slowPath = opts.MaxPending, opts.MaxPending, opts.Untracked, true
 }
 
-func (c *treeCheckpoints) begin(root RootID, id value.Value, at instant.T) {
-	c.unsealed = root
+func (c *treeCheckpoints) noteTree(root RootID, id value.Value, at instant.T) {
+	c.emitting = root
 	if c.AwaitReplays {
 		c.noteOrigin(root, id, at)
 	}
@@ -73,15 +73,15 @@ func (c *treeCheckpoints) isUndecided(root RootID) bool {
 	return beforeBarrier && c.undecided > 0 && c.deferred[root&serialMask].checkpoint != c.checkpoint
 }
 
-func (c *treeCheckpoints) postpone(root RootID, holdsTime bool) {
+func (c *treeCheckpoints) deferTree(root RootID, holdsTime bool) {
 	if c.isUndecided(root) {
 		c.undecided--
 	}
 	c.deferred[root&serialMask] = deferral{c.checkpoint, !holdsTime || c.deferred[root&serialMask].releasesTime}
 }
 
-// hold notes the end of a tree, and reports whether its outcome waits for a checkpoint.
-func (t *AckTracker) hold(s *tree, root RootID, outcome Outcome) bool {
+// holdForCheckpoint notes the end of a tree, and reports whether its outcome waits for a checkpoint.
+func (t *AckTracker) holdForCheckpoint(s *tree, root RootID, outcome Outcome) bool {
 	c := t.checkpoints
 	ack, list := heldAck{s.id, c.origins[root&serialMask], s.route}, &c.uncovered
 	if c.isUndecided(root) {
@@ -96,11 +96,11 @@ func (t *AckTracker) hold(s *tree, root RootID, outcome Outcome) bool {
 		return false
 	}
 	*list = append(*list, ack)
-	t.fitLimit()
+	t.updateLimit()
 	return true
 }
 
-func (t *AckTracker) fitLimit() {
+func (t *AckTracker) updateLimit() {
 	c := t.checkpoints
 	t.limit = t.MaxPending - (len(c.covered)+len(c.uncovered))/max(c.HeldPerPending, 1)
 }
@@ -114,7 +114,7 @@ func (t *AckTracker) endHeld(list *[]heldAck, outcome Outcome) {
 		}
 	}
 	*list = nil
-	t.fitLimit()
+	t.updateLimit()
 }
 
 // BeginCheckpoint divides the trees at a checkpoint. No tree begins while send sends its barrier.
@@ -123,7 +123,7 @@ func (t *AckTracker) BeginCheckpoint(checkpoint int64, send func()) {
 	defer t.unlock()
 	c := t.checkpoints
 	c.checkpoint, c.serial, c.undecided = checkpoint, t.serial, int(t.pending.n)
-	if c.unsealed != 0 && t.slot(c.unsealed).is(c.unsealed) {
+	if c.emitting != 0 && t.slot(c.emitting).is(c.emitting) {
 		c.serial, c.undecided = c.serial-1, c.undecided-1
 	}
 	c.covered, c.uncovered = append(c.covered, c.uncovered...), nil

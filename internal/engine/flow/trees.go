@@ -126,37 +126,37 @@ type AckTrackerOptions struct {
 
 // AckTracker tracks the tuple trees of one spout task, in a ring that is at most three quarters full.
 type AckTracker struct {
-	_ linePad
+	_ cacheLinePad
 	AckTrackerOptions
 	// concurrent says that emits and acks come on two goroutines, and need mu.
 	concurrent bool
-	// rare says that every emit must take the slow path.
-	rare    bool
-	mu      sync.Mutex
-	ring    []tree
-	serial  uint64
-	pending Counter
-	results []Result
-	notices []Notice
-	routes  []*Route
+	// slowPath says that every emit must take the slow path.
+	slowPath bool
+	mu       sync.Mutex
+	ring     []tree
+	serial   uint64
+	pending  Counter
+	results  []Result
+	notices  []Notice
+	routes   []*Route
 	// limit is MaxPending, less the room that held acks take.
 	limit int
 	// checkpoints is nil unless barriers flow.
 	checkpoints *treeCheckpoints
-	// plantedAt has the start of each timed tree, by its serial.
-	plantedAt map[RootID]int64
+	// startedAt has the start of each timed tree, by its serial.
+	startedAt map[RootID]int64
 	Latency   Histogram
-	_         linePad
+	_         cacheLinePad
 }
 
 // NewAckTracker returns a tracker with no trees.
 func NewAckTracker(opts AckTrackerOptions) *AckTracker {
-	return &AckTracker{AckTrackerOptions: opts, rare: opts.Untracked, limit: opts.MaxPending, ring: make([]tree, 1<<slotBits), serial: rand.Uint64(), plantedAt: map[RootID]int64{}}
+	return &AckTracker{AckTrackerOptions: opts, slowPath: opts.Untracked, limit: opts.MaxPending, ring: make([]tree, 1<<slotBits), serial: rand.Uint64(), startedAt: map[RootID]int64{}}
 }
 
 // SetConcurrent says whether acks will be applied on a second goroutine.
 func (t *AckTracker) SetConcurrent(concurrent bool) {
-	t.concurrent, t.rare = concurrent, concurrent || t.Untracked || t.checkpoints != nil
+	t.concurrent, t.slowPath = concurrent, concurrent || t.Untracked || t.checkpoints != nil
 }
 
 // Abandon fails all trees silently, since the spout's next instance never knew them.
@@ -194,8 +194,8 @@ func (t *AckTracker) unlock() {
 
 func (t *AckTracker) slot(root RootID) *tree { return &t.ring[uint64(root)&uint64(len(t.ring)-1)] }
 
-// plant starts a tree, and returns its root and its slot. The caller holds the lock.
-func (t *AckTracker) plant(r *Route, id value.Value) (RootID, *tree) {
+// register starts a tree, and returns its root and its slot. The caller holds the lock.
+func (t *AckTracker) register(r *Route, id value.Value) (RootID, *tree) {
 	if 4*int(t.pending.n) >= 3*len(t.ring) {
 		t.grow()
 	}
@@ -214,12 +214,12 @@ func (t *AckTracker) stamp() uint16 { return uint16(2 * t.Clock.Now()) }
 
 func (t *AckTracker) nearLimit() bool { return int(t.pending.n)+len(t.results) >= t.limit-1 }
 
-// begin is plant with all that is rare. It returns 0 if tracking is off.
-func (t *AckTracker) begin(r *Route, id value.Value, at instant.T, timed bool) RootID {
+// registerSlow is plant with all that is rare. It returns 0 if tracking is off.
+func (t *AckTracker) registerSlow(r *Route, id value.Value, at instant.T, timed bool) RootID {
 	t.lock()
 	defer t.unlock()
 	if t.nearLimit() {
-		t.atLimit()
+		t.signalLimit()
 	}
 	if t.Untracked {
 		r.outcomes[Acked].Add(1)
@@ -227,18 +227,18 @@ func (t *AckTracker) begin(r *Route, id value.Value, at instant.T, timed bool) R
 		t.Acks.Interrupt()
 		return 0
 	}
-	root, s := t.plant(r, id)
+	root, s := t.register(r, id)
 	if t.checkpoints != nil {
-		t.checkpoints.begin(root, id, at)
+		t.checkpoints.noteTree(root, id, at)
 	}
 	if timed {
 		s.stamp |= 1
-		t.plantedAt[root&serialMask] = Now()
+		t.startedAt[root&serialMask] = Now()
 	}
 	return root
 }
 
-func (t *AckTracker) atLimit() {
+func (t *AckTracker) signalLimit() {
 	t.Emitter.Interrupt()
 	if int(t.pending.n)+len(t.results)-t.limit > maxOvershoot {
 		panic(Misuse{fmt.Errorf("one call of the spout emitted %d tuples past topology.max.spout.pending; return from Next when its context ends", maxOvershoot)})
@@ -256,14 +256,14 @@ func (t *AckTracker) grow() {
 	}
 }
 
-// seal adds the edges of the spout's own emit. Their acks may have come already.
-func (t *AckTracker) seal(root RootID, edges uint64) {
+// finishEmit adds the edges of the spout's own emit. Their acks may have come already.
+func (t *AckTracker) finishEmit(root RootID, edges uint64) {
 	if root == 0 {
 		return
 	}
 	t.lock()
 	if t.checkpoints != nil {
-		t.checkpoints.unsealed = 0
+		t.checkpoints.emitting = 0
 	}
 	if s := t.slot(root); s.is(root) {
 		s.edges ^= edges
@@ -278,11 +278,11 @@ func (t *AckTracker) seal(root RootID, edges uint64) {
 func (t *AckTracker) end(s *tree, root RootID, outcome Outcome) {
 	if s.stamp&1 != 0 {
 		if outcome == Acked {
-			t.Latency.Record(Now() - t.plantedAt[root&serialMask])
+			t.Latency.Record(Now() - t.startedAt[root&serialMask])
 		}
-		delete(t.plantedAt, root&serialMask)
+		delete(t.startedAt, root&serialMask)
 	}
-	if t.checkpoints == nil || !t.hold(s, root, outcome) {
+	if t.checkpoints == nil || !t.holdForCheckpoint(s, root, outcome) {
 		t.routes[s.route-1].outcomes[outcome].Add(1)
 		t.results = append(t.results, Result{s.id, outcome})
 	}
@@ -312,19 +312,19 @@ func (t *AckTracker) Apply(b *Batch) {
 		case ResetTimeout:
 			s.stamp = t.stamp() | s.stamp&1
 		default:
-			t.notice(s, ack, b)
+			t.addNotice(s, ack, b)
 		}
 	}
 }
 
-// notice takes the rarer verdicts. It ignores those that it does not know.
-func (t *AckTracker) notice(s *tree, ack *BatchEntry, b *Batch) {
+// addNotice takes the rarer verdicts. It ignores those that it does not know.
+func (t *AckTracker) addNotice(s *tree, ack *BatchEntry, b *Batch) {
 	n := Notice{Kind: AckKind(ack.Stream), Root: ack.Root, ID: s.id, From: b.From, Arg: ack.EdgeID}
 	if len(b.Values) > 0 && b.Values[0].IsString() {
 		n.Reason = b.Values[0].Text()
 	}
 	if n.Kind == KeptPastBarrier && t.checkpoints != nil {
-		t.checkpoints.postpone(ack.Root, ack.EdgeID != 0)
+		t.checkpoints.deferTree(ack.Root, ack.EdgeID != 0)
 		return
 	}
 	t.notices = append(t.notices, n)

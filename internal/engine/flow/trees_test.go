@@ -16,23 +16,23 @@ func TestTreesAgainstAModel(t *testing.T) {
 		tick  uint32
 	}
 	for seed := range uint64(30) {
-		random, clock, bell := rand.New(rand.NewPCG(seed, 0)), &TimeoutClock{}, NewNotifier()
-		trees := NewAckTracker(AckTrackerOptions{Task: 3, MaxPending: 1 << 20, Clock: clock, Emitter: bell, Acks: NewInbox(bell)})
-		trees.serial = serialMask - 100 // it wraps
+		random, clock, notifier := rand.New(rand.NewPCG(seed, 0)), &TimeoutClock{}, NewNotifier()
+		tracker := NewAckTracker(AckTrackerOptions{Task: 3, MaxPending: 1 << 20, Clock: clock, Emitter: notifier, Acks: NewInbox(notifier)})
+		tracker.serial = serialMask - 100 // it wraps
 		model, route := map[RootID]*modelTree{}, &Route{number: 1}
-		trees.routes = []*Route{route}
+		tracker.routes = []*Route{route}
 		clock.ticks.Store(1<<15 - 10) // so do the stamps
 		var roots []RootID
 		for step := range int64(3000) {
 			want := map[int64]Outcome{}
 			switch op := random.IntN(100); {
 			case op < 35 || len(roots) == 0:
-				root := trees.begin(route, value.Int64(step), 0, step%3 == 0)
+				root := tracker.registerSlow(route, value.Int64(step), 0, step%3 == 0)
 				if model[root] != nil || root.Task() != 3 {
 					t.Fatalf("seed %d: bad root %x", seed, root)
 				}
 				model[root] = &modelTree{step, []uint64{random.Uint64(), random.Uint64()}, clock.Now()}
-				trees.seal(root, model[root].edges[0]^model[root].edges[1])
+				tracker.finishEmit(root, model[root].edges[0]^model[root].edges[1])
 				roots = append(roots, root)
 			case op < 99:
 				root := roots[max(len(roots)-1-random.IntN(40), 0)]
@@ -49,10 +49,10 @@ func TestTreesAgainstAModel(t *testing.T) {
 						want[m.id] = Acked
 					}
 				}
-				trees.Apply(&Batch{Entries: []BatchEntry{ack}})
+				tracker.Apply(&Batch{Entries: []BatchEntry{ack}})
 			default:
 				clock.Tick()
-				trees.Expire()
+				tracker.Expire()
 				for _, m := range model {
 					if clock.Now()-m.tick > TicksPerTimeout {
 						want[m.id] = TimedOut
@@ -61,10 +61,10 @@ func TestTreesAgainstAModel(t *testing.T) {
 			}
 			maps.DeleteFunc(model, func(_ RootID, m *modelTree) bool { _, ended := want[m.id]; return ended })
 			got := map[int64]Outcome{}
-			for _, r := range trees.TakeResults(nil) {
+			for _, r := range tracker.TakeResults(nil) {
 				got[r.ID.Int()] = r.Outcome
 			}
-			if !maps.Equal(got, want) || trees.Pending() != int64(len(model)) || len(trees.plantedAt) > len(model) {
+			if !maps.Equal(got, want) || tracker.Pending() != int64(len(model)) || len(tracker.startedAt) > len(model) {
 				t.Fatalf("seed %d, step %d: got %v, want %v", seed, step, got, want)
 			}
 		}

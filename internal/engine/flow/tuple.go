@@ -10,8 +10,8 @@ import (
 	"github.com/gale/gale/internal/engine/valuewire"
 )
 
-// ref is a tuple's place in one tree.
-type ref struct {
+// treeEdge is a tuple's place in one tree.
+type treeEdge struct {
 	root RootID
 	edge uint64
 }
@@ -25,15 +25,15 @@ type record struct {
 	root   RootID
 	edge   uint64
 	// children is the XOR of the edges that were anchored to the tuple.
-	children uint64
-	more     []ref
-	source   *source
-	from     int
-	time     instant.T
+	children   uint64
+	extraTrees []treeEdge
+	source     *inputStream
+	from       int
+	time       instant.T
 
 	outbox *Outbox
-	ledger *PendingInputs
-	kept   *keeping // nil while borrowed
+	inputs *PendingInputs
+	kept   *keptState // nil while borrowed
 	// retried is the kept tuple that a borrowed one repeats, or nil.
 	retried *record
 }
@@ -65,15 +65,15 @@ func (t Tuple) Value(i int) value.Value {
 	if rec := t.record(); uint(i) < uint(rec.width) {
 		return rec.values[t.at+i]
 	}
-	panic(noField{t.rec.source, i})
+	panic(noFieldError{t.rec.source, i})
 }
 
-type noField struct {
-	source *source
+type noFieldError struct {
+	source *inputStream
 	index  int
 }
 
-func (e noField) Error() string {
+func (e noFieldError) Error() string {
 	return fmt.Sprintf("there is no field %d on %v, whose fields count from 0 and are %q", e.index, e.source.stream, e.source.stream.Fields)
 }
 
@@ -91,7 +91,7 @@ func (t Tuple) Key() state.Key {
 	if rec := t.record(); len(rec.source.key) == 1 {
 		return state.FieldKey(rec.values[t.at+rec.source.key[0]])
 	}
-	return t.rarerKey()
+	return t.keySlow()
 }
 
 // AppendGroupingKey appends the fields that have led the tuple to its task, if any have.
@@ -102,12 +102,12 @@ func (t Tuple) AppendGroupingKey(to []byte) []byte {
 	return to
 }
 
-func (t Tuple) rarerKey() state.Key {
+func (t Tuple) keySlow() state.Key {
 	switch s := t.rec.source; {
-	case s.split:
+	case s.partialKey:
 		panic(Misuse{fmt.Errorf("the tuples of %v have no key, since a partial key grouping gives each to two tasks; use a fields grouping", s.stream)})
 	case s.key == nil:
-		return state.TaskKey(t.rec.ledger.index)
+		return state.TaskKey(t.rec.inputs.index)
 	default:
 		return state.FieldsKey(value.Collection(value.KindList, len(s.key), func(i int) value.Value { return t.Value(s.key[i]) }))
 	}
@@ -122,18 +122,18 @@ func (t Tuple) Keep() Tuple {
 	}
 	owned := new(struct {
 		record
-		keeping
+		keptState
 		inline [2]value.Value
 	})
-	edge := in.outbox.newEdge()
+	edge := in.outbox.newEdgeID()
 	in.children ^= edge
 	owned.record = record{
 		values: append(owned.inline[:0], t.Values()...), width: in.width,
-		root: in.root, edge: edge, source: in.source, from: in.from, time: in.time, ledger: in.ledger, kept: &owned.keeping,
+		root: in.root, edge: edge, source: in.source, from: in.from, time: in.time, inputs: in.inputs, kept: &owned.keptState,
 	}
-	for _, more := range in.more {
-		owned.more = append(owned.more, ref{more.root, edge})
+	for _, extra := range in.extraTrees {
+		owned.extraTrees = append(owned.extraTrees, treeEdge{extra.root, edge})
 	}
-	in.ledger.add(&owned.record, in.retried)
+	in.inputs.add(&owned.record, in.retried)
 	return Tuple{rec: &owned.record}
 }

@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// settle returns the width at which a sender that never rests ends up.
-func settle(p creditPolicy, width int64, perTuple, roundTrip time.Duration, tracked bool) int64 {
+// steadyLimit returns the width at which a sender that never rests ends up.
+func steadyLimit(p creditPolicy, limit int64, perTuple, roundTrip time.Duration, tracked bool) int64 {
 	for range 1000 {
-		took := int64(roundTrip) + width*int64(perTuple)
-		width = p.nextWidth(width, drainSample{queued: width, took: took, tupleBytes: 100, busy: true, tracked: tracked})
+		took := int64(roundTrip) + limit*int64(perTuple)
+		limit = p.nextLimit(limit, drainSample{queued: limit, took: took, tupleBytes: 100, busy: true, tracked: tracked})
 	}
-	return width
+	return limit
 }
 
 func TestCreditFollowsTheDrainTime(t *testing.T) {
@@ -33,26 +33,26 @@ func TestCreditFollowsTheDrainTime(t *testing.T) {
 		{name: "keyed", policy: creditPolicy{keyed: true}, perTuple: 2 * time.Second, least: 8, most: 8},
 		{name: "keyed, with barriers", policy: creditPolicy{keyed: true, barriers: true}, perTuple: 200 * time.Millisecond, least: 5, most: 5},
 	} {
-		c.policy.limit = 32768
-		if got := settle(c.policy, c.policy.initialWidth(), c.perTuple, c.roundTrip, !c.untracked); got < c.least || got > c.most {
-			t.Errorf("%s: the width is %d, not %d to %d", c.name, got, c.least, c.most)
+		c.policy.ceiling = 32768
+		if got := steadyLimit(c.policy, c.policy.initialLimit(), c.perTuple, c.roundTrip, !c.untracked); got < c.least || got > c.most {
+			t.Errorf("%s: the limit is %d, not %d to %d", c.name, got, c.least, c.most)
 		}
 	}
 }
 
-func TestOneSlowDrainNarrowsTheWindow(t *testing.T) {
-	p := creditPolicy{limit: 32768}
-	if got := p.nextWidth(8192, drainSample{queued: 8000, took: int64(8 * time.Second), busy: true}); got != 250 {
-		t.Errorf("the width is %d", got)
+func TestOneSlowDrainLowersTheLimit(t *testing.T) {
+	p := creditPolicy{ceiling: 32768}
+	if got := p.nextLimit(8192, drainSample{queued: 8000, took: int64(8 * time.Second), busy: true}); got != 250 {
+		t.Errorf("the limit is %d", got)
 	}
 }
 
-func TestAnUnusedWindowDoesNotGrow(t *testing.T) {
-	p, width := creditPolicy{limit: 32768}, int64(3)
+func TestUnusedCreditDoesNotGrow(t *testing.T) {
+	p, limit := creditPolicy{ceiling: 32768}, int64(3)
 	for range 1000 {
-		width = p.nextWidth(width, drainSample{queued: 1, took: 1000})
+		limit = p.nextLimit(limit, drainSample{queued: 1, took: 1000})
 	}
-	if width != 3 {
-		t.Errorf("the width is %d", width)
+	if limit != 3 {
+		t.Errorf("the limit is %d", limit)
 	}
 }

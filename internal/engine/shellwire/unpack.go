@@ -20,11 +20,11 @@ type unpacker struct {
 	codec MessagePack
 	in    *bufio.Reader
 	stray func(text []byte)
-	// room is how many more bytes the message may take.
-	room    int
-	err     error
-	scratch bytes.Buffer
-	last    value.Value
+	// bytesLeft is how many more bytes the message may take.
+	bytesLeft int
+	err       error
+	scratch   bytes.Buffer
+	last      value.Value
 }
 
 // NewReader implements [Codec].
@@ -33,13 +33,13 @@ func (p MessagePack) NewReader(in io.Reader, stray func(text []byte)) Reader {
 }
 
 func (p MessagePack) newUnpacker(in io.Reader, buffer int, stray func(text []byte)) *unpacker {
-	return &unpacker{codec: p, in: bufio.NewReaderSize(in, buffer), stray: stray, room: MaxMessageBytes}
+	return &unpacker{codec: p, in: bufio.NewReaderSize(in, buffer), stray: stray, bytesLeft: MaxMessageBytes}
 }
 
 func (u *unpacker) Last() string { return textOf(u.last) }
 
 func (u *unpacker) Read(m *Message) error {
-	u.room = MaxMessageBytes
+	u.bytesLeft = MaxMessageBytes
 	if u.scratch.Cap() > 16*bufferBytes {
 		u.scratch = bytes.Buffer{}
 	}
@@ -130,11 +130,11 @@ func (u *unpacker) fail(err error) {
 
 // spend reports whether the message may take n more bytes.
 func (u *unpacker) spend(n uint64) bool {
-	if n > uint64(u.room) {
+	if n > uint64(u.bytesLeft) {
 		u.fail(fmt.Errorf("it takes more than %d MiB; emit smaller tuples", MaxMessageBytes>>20))
 	}
 	if u.err == nil {
-		u.room -= int(n)
+		u.bytesLeft -= int(n)
 	}
 	return u.err == nil
 }

@@ -27,11 +27,11 @@ var be = binary.BigEndian
 
 // EachRecord walks the records of a snapshot, which borrow from data.
 func EachRecord(data []byte, each func(Record) error) error {
-	cut := false
+	truncated := false
 	field := func() (f []byte) {
 		size, n := binary.Uvarint(data)
-		cut = cut || n <= 0 || size > uint64(len(data)-n)
-		if !cut {
+		truncated = truncated || n <= 0 || size > uint64(len(data)-n)
+		if !truncated {
 			f, data = data[n:][:size], data[n:][size:]
 		}
 		return f
@@ -40,33 +40,33 @@ func EachRecord(data []byte, each func(Record) error) error {
 		r := Record{Hash: int32(be.Uint32(data)), Due: instant.T(be.Uint64(data[4:]))}
 		data = data[12:]
 		r.Key, r.Value = field(), field()
-		if cut || len(r.Key) == 0 {
-			return errCutShort
+		if truncated || len(r.Key) == 0 {
+			return errTruncated
 		}
 		if err := each(r); err != nil {
 			return err
 		}
 	}
 	if len(data) > 0 {
-		return errCutShort
+		return errTruncated
 	}
 	return nil
 }
 
-var errCutShort = errors.New("a record of keyed state is cut short")
+var errTruncated = errors.New("a record of keyed state is cut short")
 
 // ChunkWriter takes a table's records, a few megabytes at a time. It must not keep them.
 type ChunkWriter func(table string, records []byte, keys int) error
 
-const pieceBytes = 4 << 20
+const chunkBytes = 4 << 20
 
-// piece is records on their way to a sink.
-type piece struct {
+// chunk is records on their way to a sink.
+type chunk struct {
 	records []byte
 	keys    int
 }
 
-func (p *piece) add(key string, due instant.T, value []byte) {
+func (p *chunk) add(key string, due instant.T, value []byte) {
 	p.records = be.AppendUint64(be.AppendUint32(p.records, uint32(mustParseKey(key).hash())), uint64(due))
 	p.records = append(binary.AppendUvarint(p.records, uint64(len(key))), key...)
 	p.records = append(binary.AppendUvarint(p.records, uint64(len(value))), value...)
@@ -74,21 +74,21 @@ func (p *piece) add(key string, due instant.T, value []byte) {
 }
 
 // WriteRecords passes records that belong to no Store to a sink, as the content of a table. Keys may repeat.
-func WriteRecords(table string, records iter.Seq2[Key, []byte], sink ChunkWriter) error {
-	var p piece
+func WriteRecords(table string, records iter.Seq2[Key, []byte], write ChunkWriter) error {
+	var p chunk
 	for key, value := range records {
 		p.add(string(key.append(nil)), 0, value)
-		if len(p.records) >= pieceBytes {
-			if err := sink(table, p.records, p.keys); err != nil {
+		if len(p.records) >= chunkBytes {
+			if err := write(table, p.records, p.keys); err != nil {
 				return err
 			}
-			p = piece{records: p.records[:0]}
+			p = chunk{records: p.records[:0]}
 		}
 	}
 	if p.keys == 0 {
 		return nil
 	}
-	return sink(table, p.records, p.keys)
+	return write(table, p.records, p.keys)
 }
 
 // Task returns the index of the task that the record belongs to, of so many.
@@ -96,75 +96,75 @@ func (r Record) Task(tasks int, scheme javahash.Scheme) int {
 	return scheme.Task(r.Hash, isSingleField(r.Key), tasks)
 }
 
-// saver gathers the records of the snapshot that is being taken.
+// snapshotBuffer gathers the records of the snapshot that is being taken.
 //
 // The task's pause is only that of counting up the epoch. Another goroutine
 // then walks the entries, and the task itself saves any that it comes to first.
-type saver struct {
+type snapshotBuffer struct {
 	mu     sync.Mutex
 	coder  coder
-	pieces []piece
+	chunks []chunk
 	err    error
 }
 
-// touch must come before any use of an entry but its alarm.
-func (t *Table[V]) touch(e *Entry[V]) {
-	if e.epoch.Load() != t.store.epoch {
-		t.save(e, t.store.epoch)
+// saveBeforeUse must come before any use of an entry but its alarm.
+func (t *Table[V]) saveBeforeUse(e *Entry[V]) {
+	if e.version.Load() != t.store.version {
+		t.save(e, t.store.version)
 	}
 }
 
-func (t *Table[V]) save(e *Entry[V], epoch uint32) {
+func (t *Table[V]) save(e *Entry[V], version uint32) {
 	if t.spill != nil {
-		e.epoch.Store(epoch) // the disk has its own snapshots
+		e.version.Store(version) // the disk has its own snapshots
 		return
 	}
-	s := &t.saver
+	s := &t.snapshot
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e.epoch.Load() == epoch {
+	if e.version.Load() == version {
 		return
 	}
 	if e.key != "" && s.err == nil {
-		if len(s.pieces) == 0 || len(s.pieces[len(s.pieces)-1].records) >= pieceBytes {
-			s.pieces = append(s.pieces, piece{})
+		if len(s.chunks) == 0 || len(s.chunks[len(s.chunks)-1].records) >= chunkBytes {
+			s.chunks = append(s.chunks, chunk{})
 		}
 		var value []byte
 		value, s.err = s.coder.encode(&e.Value)
-		s.pieces[len(s.pieces)-1].add(e.key, e.due, value)
+		s.chunks[len(s.chunks)-1].add(e.key, e.due, value)
 	}
-	e.epoch.Store(epoch)
+	e.version.Store(version)
 }
 
 // drain passes on all pieces but the last so many.
-func (s *saver) drain(name string, leave int, sink ChunkWriter) error {
+func (s *snapshotBuffer) drain(name string, leave int, write ChunkWriter) error {
 	s.mu.Lock()
-	n, err := max(len(s.pieces)-leave, 0), s.err
-	full := slices.Clone(s.pieces[:n])
-	s.pieces = slices.Delete(s.pieces, 0, n)
+	n, err := max(len(s.chunks)-leave, 0), s.err
+	full := slices.Clone(s.chunks[:n])
+	s.chunks = slices.Delete(s.chunks, 0, n)
 	s.mu.Unlock()
 	for i := 0; i < n && err == nil; i++ {
-		err = sink(name, full[i].records, full[i].keys)
+		err = write(name, full[i].records, full[i].keys)
 	}
 	return err
 }
 
-func (t *Table[V]) cut() func(ChunkWriter) error {
+func (t *Table[V]) beginSnapshot() func(ChunkWriter) error {
 	if t.spill != nil {
-		return t.spill.snapshot()
+		return t.spill.beginSnapshot()
 	}
-	slabs, epoch := slices.Clone(t.slabs), t.store.epoch
-	return func(sink ChunkWriter) error {
+	slabs, version := slices.Clone(t.slabs), t.store.version
+	return func(write ChunkWriter) error {
 		for _, slab := range slabs {
 			for i := range slab {
-				if slab[i].epoch.Load() != epoch {
-					t.save(&slab[i], epoch)
+				if slab[i].version.Load() != version {
+					t.save(&slab[i], version)
 				}
 			}
-			if err := t.saver.drain(t.name, 1, sink); err != nil {
+			if err := t.snapshot.drain(t.name, 1, write); err != nil {
 				return err
 			}
 		}
-		return t.saver.drain(t.name, 0, sink)
+		return t.snapshot.drain(t.name, 0, write)
 	}
 }

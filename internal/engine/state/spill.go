@@ -39,8 +39,8 @@ const (
 	dueRange
 	endOfRanges
 
-	// firstRoom is the number of entries that stay in memory until their size is known.
-	firstRoom = 256
+	// initialCapacity is the number of entries that stay in memory until their size is known.
+	initialCapacity = 256
 	// entryBytes is about what an entry takes beside its content, and inflation how much larger that is than encoded.
 	entryBytes, inflation = 160, 3
 )
@@ -48,8 +48,8 @@ const (
 // spill is the part of a table that is on the disk. The entries in memory are a cache that is written back.
 type spill[V any] struct {
 	*Table[V]
-	number byte
-	room   int
+	number   byte
+	capacity int
 	// unread is a key in the range of deadlines, before which all are in memory. It is nil if all are.
 	unread []byte
 	// unapplied says that the disk has deletes waiting.
@@ -101,7 +101,7 @@ func (s *spill[V]) writeBack() {
 		if !e.dirty {
 			continue
 		}
-		value, err := s.saver.coder.encode(&e.Value)
+		value, err := s.snapshot.coder.encode(&e.Value)
 		check(err)
 		s.buf = append(be.AppendUint64(s.buf[:0], uint64(e.due)), value...)
 		disk.Set(s.valueKey(e.key), s.buf)
@@ -115,7 +115,7 @@ func (s *spill[V]) writeBack() {
 		written, size = written+1, size+len(e.key)+inflation*len(value)
 	}
 	if written > 0 {
-		s.room = max(disk.CacheBytes()/(entryBytes+size/written), 1)
+		s.capacity = max(disk.CacheBytes()/(entryBytes+size/written), 1)
 	}
 	s.apply()
 }
@@ -131,10 +131,10 @@ func (s *spill[V]) evict() {
 		}
 	}
 	clear(s.entries)
-	s.slabs, s.free, s.alarms = nil, nil, nil
+	s.slabs, s.free, s.timers = nil, nil, nil
 }
 
-func (s *spill[V]) next() instant.T {
+func (s *spill[V]) nextTimer() instant.T {
 	if s.unread == nil {
 		return 0
 	}
@@ -143,11 +143,11 @@ func (s *spill[V]) next() instant.T {
 
 // fetchDue brings the entries with the earliest deadlines into memory.
 func (s *spill[V]) fetchDue(now instant.T) {
-	s.trim()
+	s.evictIfFull()
 	s.apply()
 	view, from := s.store.Disk.View(), s.unread
 	defer func() { check(view.Close()) }()
-	left := min(s.room/2+1, maxSlab)
+	left := min(s.capacity/2+1, maxSlab)
 	s.unread = nil
 	check(view.Scan(from, []byte{s.number, endOfRanges}, func(key, _ []byte) bool {
 		left--
@@ -180,20 +180,20 @@ func (s *spill[V]) all(yield func(Key, V) bool) {
 	}))
 }
 
-func (s *spill[V]) snapshot() func(ChunkWriter) error {
+func (s *spill[V]) beginSnapshot() func(ChunkWriter) error {
 	s.writeBack()
 	view := s.store.Disk.View()
-	return func(sink ChunkWriter) (err error) {
-		var p piece
+	return func(write ChunkWriter) (err error) {
+		var p chunk
 		scanErr := s.scan(view, func(key string, stored []byte) bool {
 			p.add(key, instant.T(be.Uint64(stored)), stored[8:])
-			if len(p.records) >= pieceBytes {
-				err, p = sink(s.name, p.records, p.keys), piece{records: p.records[:0]}
+			if len(p.records) >= chunkBytes {
+				err, p = write(s.name, p.records, p.keys), chunk{records: p.records[:0]}
 			}
 			return err == nil
 		})
 		if err == nil && p.keys > 0 {
-			err = sink(s.name, p.records, p.keys)
+			err = write(s.name, p.records, p.keys)
 		}
 		return errors.Join(err, scanErr, view.Close())
 	}

@@ -19,7 +19,7 @@ const (
 	NoTimers TimeDomain = iota
 	ProcessingTime
 	EventTime
-	clockCount
+	domainCount
 )
 
 // MaxTables bounds the tables of one task, and MaxValueBytes one key's encoded value.
@@ -33,7 +33,7 @@ type Store struct {
 	// Disk is nil if all is in memory.
 	Disk Disk
 	// Times has how far each clock has come.
-	Times [clockCount]instant.T
+	Times [domainCount]instant.T
 
 	// Edits counts the uses that may have changed a table.
 	Edits int64
@@ -42,35 +42,35 @@ type Store struct {
 	// WatermarkRead says that the bolt has asked how far event time has come.
 	WatermarkRead bool
 
-	tables []table
-	sealed bool
-	// epoch counts the snapshots.
-	epoch uint32
+	tables   []table
+	declared bool
+	// version counts the snapshots.
+	version uint32
 	// latest is the last deadline that was ever set, by clock.
-	latest  [clockCount]instant.T
+	latest  [domainCount]instant.T
 	scratch []byte
 }
 
 // table is a Table of any type.
 type table interface {
 	describe() *header
-	next() instant.T
+	nextTimer() instant.T
 	expire(now instant.T) error
-	trim()
-	cut() func(ChunkWriter) error
+	evictIfFull()
+	beginSnapshot() func(ChunkWriter) error
 	load(Record) error
 }
 
 type header struct {
-	name  string
-	clock TimeDomain
+	name   string
+	domain TimeDomain
 }
 
 func (h *header) describe() *header { return h }
 
 func (s *Store) add(t table) error {
 	switch name := t.describe().name; {
-	case s.sealed:
+	case s.declared:
 		return fmt.Errorf("state %q is declared too late; declare it in Open", name)
 	case s.table(name) != nil:
 		return fmt.Errorf("state %q is declared twice; give each a name of its own", name)
@@ -89,7 +89,7 @@ func (s *Store) table(name string) table {
 }
 
 // EndDeclarations ends the declarations.
-func (s *Store) EndDeclarations() { s.sealed = true }
+func (s *Store) EndDeclarations() { s.declared = true }
 
 // IsUsed reports whether any table was declared.
 func (s *Store) IsUsed() bool { return len(s.tables) > 0 }
@@ -99,14 +99,14 @@ func (s *Store) HasTable(name string) bool { return s.table(name) != nil }
 
 // HasTimers reports whether a table has deadlines on this clock.
 func (s *Store) HasTimers(c TimeDomain) bool {
-	return slices.ContainsFunc(s.tables, func(t table) bool { return t.describe().clock == c })
+	return slices.ContainsFunc(s.tables, func(t table) bool { return t.describe().domain == c })
 }
 
 // NextTimer returns an instant before which no deadline on this clock comes, or 0 if there is none.
 func (s *Store) NextTimer(c TimeDomain) (next instant.T) {
 	for _, t := range s.tables {
-		if t.describe().clock == c {
-			next = instant.Earlier(next, t.next())
+		if t.describe().domain == c {
+			next = instant.Earlier(next, t.nextTimer())
 		}
 	}
 	return next
@@ -123,7 +123,7 @@ func (s *Store) FireAllTimers(c TimeDomain) error { return s.expire(c, s.latest[
 
 func (s *Store) expire(c TimeDomain, now instant.T) error {
 	for _, t := range s.tables {
-		if t.describe().clock == c {
+		if t.describe().domain == c {
 			if err := t.expire(now); err != nil {
 				return err
 			}
@@ -136,7 +136,7 @@ func (s *Store) expire(c TimeDomain, now instant.T) error {
 func (s *Store) EvictIfFull() {
 	if s.Disk != nil {
 		for _, t := range s.tables {
-			t.trim()
+			t.evictIfFull()
 		}
 	}
 }
@@ -144,19 +144,19 @@ func (s *Store) EvictIfFull() {
 // Snapshot fixes the content of all tables. The function that it returns passes that
 // to a sink, on any goroutine. Call it once, and let it return before the next Snapshot or Close.
 func (s *Store) Snapshot() func(ChunkWriter) error {
-	s.epoch++
+	s.version++
 	var writers []func(ChunkWriter) error
 	for _, t := range s.tables {
-		writers = append(writers, t.cut())
+		writers = append(writers, t.beginSnapshot())
 	}
-	return func(sink ChunkWriter) (err error) {
-		for _, write := range writers {
+	return func(write ChunkWriter) (err error) {
+		for _, writeTable := range writers {
 			// Each has something to release, even after an error.
-			err = errors.Join(err, write(func(table string, records []byte, keys int) error {
+			err = errors.Join(err, writeTable(func(table string, records []byte, keys int) error {
 				if err != nil {
 					return errSkipped
 				}
-				return sink(table, records, keys)
+				return write(table, records, keys)
 			}))
 		}
 		return err
@@ -175,7 +175,7 @@ func (s *Store) Load(name string, records []byte, index, tasks int, scheme javah
 		if err := t.load(r); err != nil {
 			return fmt.Errorf("state %q does not fit its type: %w; keep the type, or give the state another name", name, err)
 		}
-		t.trim()
+		t.evictIfFull()
 		return nil
 	})
 }

@@ -20,10 +20,10 @@ type Table[V any] struct {
 	// slabs hold the entries where a snapshot can walk them, which a map that changes cannot offer.
 	slabs  [][]Entry[V]
 	free   []*Entry[V]
-	alarms alarms[V]
+	timers timerHeap[V]
 
-	saver saver
-	spill *spill[V] // nil without a disk
+	snapshot snapshotBuffer
+	spill    *spill[V] // nil without a disk
 }
 
 // Entry is what a table has for one key.
@@ -31,12 +31,12 @@ type Entry[V any] struct {
 	Value V
 	key   string // empty in a free entry
 	due   instant.T
-	// armed is the time of the entry's alarm, which is never after due. A deadline that only moves on keeps its alarm.
-	armed instant.T
+	// timerAt is the time of the entry's alarm, which is never after due. A deadline that only moves on keeps its alarm.
+	timerAt instant.T
 	// storedDue is the deadline on the disk.
 	storedDue instant.T
-	// epoch is that of the last snapshot that is done with the entry.
-	epoch         atomic.Uint32
+	// version is that of the last snapshot that is done with the entry.
+	version       atomic.Uint32
 	dirty, stored bool
 }
 
@@ -49,13 +49,13 @@ func (e *Entry[V]) Due() instant.T { return e.due }
 const maxSlab = 1024
 
 // NewTable declares a table. expired serves its deadlines, if it has a clock.
-func NewTable[V any](s *Store, name string, clock TimeDomain, expired func(*Entry[V], instant.T) error) (*Table[V], error) {
+func NewTable[V any](s *Store, name string, domain TimeDomain, expired func(*Entry[V], instant.T) error) (*Table[V], error) {
 	if err := checkType(reflect.TypeFor[V](), map[reflect.Type]bool{}); err != nil {
 		return nil, fmt.Errorf("state %q cannot be saved: %w", name, err)
 	}
-	t := &Table[V]{header: header{name, clock}, store: s, expired: expired, entries: map[string]*Entry[V]{}}
+	t := &Table[V]{header: header{name, domain}, store: s, expired: expired, entries: map[string]*Entry[V]{}}
 	if s.Disk != nil {
-		t.spill = &spill[V]{Table: t, number: byte(len(s.tables)), room: firstRoom}
+		t.spill = &spill[V]{Table: t, number: byte(len(s.tables)), capacity: initialCapacity}
 	}
 	return t, s.add(t)
 }
@@ -70,7 +70,7 @@ func (t *Table[V]) Find(k Key) *Entry[V] {
 		e = t.entries[string(t.store.scratch)]
 	}
 	if e != nil {
-		t.touch(e)
+		t.saveBeforeUse(e)
 	} else if t.spill != nil {
 		t.store.scratch = k.append(t.store.scratch[:0])
 		return t.spill.fetch(t.store.scratch)
@@ -83,7 +83,7 @@ func (t *Table[V]) Edit(k Key) *Entry[V] {
 	t.store.Edits++
 	// Most keys are a string that is in memory and saved, which needs no further call.
 	if text, ok := k.bare(); ok {
-		if e := t.entries[text]; e != nil && e.epoch.Load() == t.store.epoch {
+		if e := t.entries[text]; e != nil && e.version.Load() == t.store.version {
 			e.dirty = true
 			return e
 		}
@@ -101,7 +101,7 @@ func (t *Table[V]) insert(key string) *Entry[V] {
 	var e *Entry[V]
 	if last := len(t.free) - 1; last >= 0 {
 		e, t.free = t.free[last], t.free[:last]
-		t.touch(e)
+		t.saveBeforeUse(e)
 	} else {
 		last := len(t.slabs) - 1
 		if last < 0 || len(t.slabs[last]) == cap(t.slabs[last]) {
@@ -110,7 +110,7 @@ func (t *Table[V]) insert(key string) *Entry[V] {
 		slab := t.slabs[last]
 		t.slabs[last] = slab[:len(slab)+1]
 		e = &t.slabs[last][len(slab)]
-		e.epoch.Store(t.store.epoch)
+		e.version.Store(t.store.version)
 	}
 	e.key, t.entries[key] = key, e
 	return e
@@ -124,45 +124,45 @@ func (t *Table[V]) Remove(e *Entry[V]) {
 	}
 	delete(t.entries, e.key)
 	var zero V
-	e.Value, e.key, e.due, e.armed, e.storedDue, e.dirty, e.stored = zero, "", 0, 0, 0, false, false
+	e.Value, e.key, e.due, e.timerAt, e.storedDue, e.dirty, e.stored = zero, "", 0, 0, 0, false, false
 	t.free = append(t.free, e)
 }
 
 // SetDue sets the deadline of an entry that Edit has given, or clears it with 0.
 func (t *Table[V]) SetDue(e *Entry[V], due instant.T) {
-	e.due, t.store.latest[t.clock] = due, max(t.store.latest[t.clock], due)
-	if due != 0 && (e.armed == 0 || due < e.armed) {
-		e.armed = due
-		heap.Push(&t.alarms, alarm[V]{due, e})
-		if len(t.alarms) > 2*len(t.entries)+maxSlab {
-			t.alarms.rebuild(t.entries)
+	e.due, t.store.latest[t.domain] = due, max(t.store.latest[t.domain], due)
+	if due != 0 && (e.timerAt == 0 || due < e.timerAt) {
+		e.timerAt = due
+		heap.Push(&t.timers, timer[V]{due, e})
+		if len(t.timers) > 2*len(t.entries)+maxSlab {
+			t.timers.rebuild(t.entries)
 		}
 	}
 }
 
-func (t *Table[V]) next() (next instant.T) {
-	if len(t.alarms) > 0 {
-		next = t.alarms[0].at
+func (t *Table[V]) nextTimer() (next instant.T) {
+	if len(t.timers) > 0 {
+		next = t.timers[0].at
 	}
 	if t.spill != nil {
-		next = instant.Earlier(next, t.spill.next())
+		next = instant.Earlier(next, t.spill.nextTimer())
 	}
 	return next
 }
 
 func (t *Table[V]) expire(now instant.T) error {
-	for next := t.next(); next != 0 && next <= now; next = t.next() {
-		if len(t.alarms) == 0 || t.alarms[0].at > next {
+	for next := t.nextTimer(); next != 0 && next <= now; next = t.nextTimer() {
+		if len(t.timers) == 0 || t.timers[0].at > next {
 			t.spill.fetchDue(now)
 			continue
 		}
-		e := heap.Pop(&t.alarms).(alarm[V]).entry
-		if e.armed != next {
+		e := heap.Pop(&t.timers).(timer[V]).entry
+		if e.timerAt != next {
 			continue
 		}
-		t.touch(e)
+		t.saveBeforeUse(e)
 		due := e.due
-		e.armed = 0
+		e.timerAt = 0
 		if due != next {
 			t.SetDue(e, due)
 			continue
@@ -183,15 +183,15 @@ func (t *Table[V]) All(yield func(Key, V) bool) {
 		return
 	}
 	for _, e := range t.entries {
-		t.touch(e)
+		t.saveBeforeUse(e)
 		if !yield(e.Key(), e.Value) {
 			return
 		}
 	}
 }
 
-func (t *Table[V]) trim() {
-	if t.spill != nil && len(t.entries) >= t.spill.room {
+func (t *Table[V]) evictIfFull() {
+	if t.spill != nil && len(t.entries) >= t.spill.capacity {
 		t.spill.evict()
 	}
 }
@@ -199,37 +199,37 @@ func (t *Table[V]) trim() {
 func (t *Table[V]) load(r Record) error {
 	e := t.insert(string(r.Key))
 	e.dirty = true
-	if t.clock != NoTimers {
+	if t.domain != NoTimers {
 		t.SetDue(e, r.Due)
 	}
 	return decode(r.Value, &e.Value)
 }
 
-type alarm[V any] struct {
+type timer[V any] struct {
 	at    instant.T
 	entry *Entry[V]
 }
 
-// alarms is a heap. An alarm whose time is not its entry's any more is void.
-type alarms[V any] []alarm[V]
+// timerHeap is a heap. An alarm whose time is not its entry's any more is void.
+type timerHeap[V any] []timer[V]
 
-func (a alarms[V]) Len() int           { return len(a) }
-func (a alarms[V]) Less(i, j int) bool { return a[i].at < a[j].at }
-func (a alarms[V]) Swap(i, j int)      { a[i], a[j] = a[j], a[i] }
-func (a *alarms[V]) Push(x any)        { *a = append(*a, x.(alarm[V])) }
+func (a timerHeap[V]) Len() int           { return len(a) }
+func (a timerHeap[V]) Less(i, j int) bool { return a[i].at < a[j].at }
+func (a timerHeap[V]) Swap(i, j int)      { a[i], a[j] = a[j], a[i] }
+func (a *timerHeap[V]) Push(x any)        { *a = append(*a, x.(timer[V])) }
 
-func (a *alarms[V]) Pop() any {
+func (a *timerHeap[V]) Pop() any {
 	last := (*a)[len(*a)-1]
 	*a = (*a)[:len(*a)-1]
 	return last
 }
 
 // rebuild drops the void alarms.
-func (a *alarms[V]) rebuild(entries map[string]*Entry[V]) {
+func (a *timerHeap[V]) rebuild(entries map[string]*Entry[V]) {
 	*a = (*a)[:0]
 	for _, e := range entries {
-		if e.armed != 0 {
-			*a = append(*a, alarm[V]{e.armed, e})
+		if e.timerAt != 0 {
+			*a = append(*a, timer[V]{e.timerAt, e})
 		}
 	}
 	heap.Init(a)

@@ -203,11 +203,11 @@ func (d *Decoder) value(depth int) value.Value {
 	case format == mpInt64:
 		return value.Int64(int64(d.Uint64()))
 	default:
-		return d.rarerValue(format, depth)
+		return d.valueSlow(format, depth)
 	}
 }
 
-func (d *Decoder) rarerValue(format byte, depth int) value.Value {
+func (d *Decoder) valueSlow(format byte, depth int) value.Value {
 	switch format {
 	case mpNil:
 	case mpFalse, mpTrue:

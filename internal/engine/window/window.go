@@ -65,7 +65,7 @@ func (o *KeyWindows[A]) CountTuple() instant.T {
 
 // Assign returns the windows of a tuple, and opens those that are missing. Any that would end
 // by closed are left out. A tuple is late if that leaves none, and not if it falls between windows.
-func (o *KeyWindows[A]) Assign(r Spec, at, closed instant.T, merge func(*A, A)) (panes []Window[A], late bool) {
+func (o *KeyWindows[A]) Assign(r Spec, at, closed instant.T, merge func(*A, A)) (windows []Window[A], late bool) {
 	if r.Session {
 		return o.placeInSession(Window[A]{Start: at, End: at.Add(r.Size)}, closed, merge)
 	}
@@ -91,7 +91,7 @@ func (o *KeyWindows[A]) Assign(r Spec, at, closed instant.T, merge func(*A, A)) 
 	return o.Windows[first:][:steps+1], false
 }
 
-func (o *KeyWindows[A]) placeInSession(own Window[A], closed instant.T, merge func(*A, A)) (panes []Window[A], late bool) {
+func (o *KeyWindows[A]) placeInSession(own Window[A], closed instant.T, merge func(*A, A)) (windows []Window[A], late bool) {
 	first, _ := slices.BinarySearchFunc(o.Windows, own.Start, func(p Window[A], t instant.T) int { return cmp.Compare(p.End-1, t) })
 	if first == len(o.Windows) || o.Windows[first].Start >= own.End {
 		if own.End <= closed {

@@ -12,7 +12,7 @@ import (
 
 func at(n int) instant.T { return instant.Epoch.Add(time.Duration(n)) }
 
-func sums(o *KeyWindows[int]) map[[2]instant.T]int {
+func accumulators(o *KeyWindows[int]) map[[2]instant.T]int {
 	all := map[[2]instant.T]int{}
 	var last instant.T
 	for p, ok := o.TakeEnded(instant.Last); ok && p.End > last; p, ok = o.TakeEnded(instant.Last) {
@@ -38,15 +38,15 @@ func TestSlidingWindowsAgainstTheirDefinition(t *testing.T) {
 					}
 				}
 			}
-			panes, late := o.Assign(rule, at(n), at(closed), nil)
-			for i := range panes {
-				panes[i].Accumulator++
+			assigned, late := o.Assign(rule, at(n), at(closed), nil)
+			for i := range assigned {
+				assigned[i].Accumulator++
 			}
 			if late != (windows > 0 && open == 0) {
 				t.Fatalf("seed %d: %d is in %d windows, %d open, and late is %v", seed, n, windows, open, late)
 			}
 		}
-		if got := sums(o); !maps.Equal(got, want) {
+		if got := accumulators(o); !maps.Equal(got, want) {
 			t.Fatalf("seed %d: got %v, want %v", seed, got, want)
 		}
 	}
@@ -59,8 +59,8 @@ func TestSessionsDoNotDependOnOrder(t *testing.T) {
 		var times []int
 		for range 25 {
 			times = append(times, random.IntN(120)-60)
-			panes, _ := o.Assign(Spec{Size: time.Duration(gap), Session: true}, at(times[len(times)-1]), 0, func(a *int, b int) { *a += b })
-			panes[0].Accumulator++
+			windows, _ := o.Assign(Spec{Size: time.Duration(gap), Session: true}, at(times[len(times)-1]), 0, func(a *int, b int) { *a += b })
+			windows[0].Accumulator++
 		}
 		slices.Sort(times)
 		want, first := map[[2]instant.T]int{}, 0
@@ -69,7 +69,7 @@ func TestSessionsDoNotDependOnOrder(t *testing.T) {
 				want[[2]instant.T{at(times[first]), at(n + gap)}], first = i+1-first, i+1
 			}
 		}
-		if got := sums(o); !maps.Equal(got, want) {
+		if got := accumulators(o); !maps.Equal(got, want) {
 			t.Fatalf("seed %d: got %v, want %v", seed, got, want)
 		}
 	}

@@ -54,7 +54,7 @@ func Run(t *testing.T, location string, credentials map[string]string) {
 		return suite{t, log}
 	}
 	t.Run("one claim wins", func(t *testing.T) { oneClaimWins(open(t, "claims")) })
-	t.Run("a sleeper is fenced", func(t *testing.T) { sleeperIsFenced(open(t, "sleeper")) })
+	t.Run("a sleeper is fenced", func(t *testing.T) { staleWriterIsFenced(open(t, "sleeper")) })
 	t.Run("a savepoint stands alone", func(t *testing.T) {
 		s, copied := open(t, "名前 & 100%-1-2"), open(t, "savepoint")
 		s.take()
@@ -101,7 +101,7 @@ func oneClaimWins(s suite) {
 	s.want(err, checkpoint.ErrFenced)
 }
 
-func sleeperIsFenced(s suite) {
+func staleWriterIsFenced(s suite) {
 	base := s.take()
 	late := &checkpoint.Manifest{ID: base.ID + 1, Writer: checkpoint.Writer{Epoch: 5}, Before: []int64{base.ID}}
 	last, err := s.log.Claim(s.Context(), s.head(), checkpoint.Writer{Epoch: 6})

@@ -63,11 +63,11 @@ func Run(t *testing.T, newDisk func() state.Disk) {
 		for name, it := range model {
 			saved[name] = item{slices.Clone(it.counts), it.due}
 		}
-		var pieces [][]byte
+		var chunks [][]byte
 		write, written := s.store.Snapshot(), make(chan error)
 		go func() {
 			written <- write(func(_ string, records []byte, _ int) error {
-				pieces = append(pieces, slices.Clone(records))
+				chunks = append(chunks, slices.Clone(records))
 				return nil
 			})
 		}()
@@ -84,7 +84,7 @@ func Run(t *testing.T, newDisk func() state.Disk) {
 		s.collect(present)
 		for index := range 3 {
 			part := newSubject(t, newDisk())
-			for _, records := range pieces {
+			for _, records := range chunks {
 				s.check(part.store.Load("t", records, index, 3, javahash.Storm))
 			}
 			before := len(restored)
