@@ -25,7 +25,7 @@ type edit struct{ file, sound, broken string }
 
 var bugs = map[string]bug{
 	"timeouts_are_acked": {
-		[]edit{{"internal/engine/flow/trees.go", "t.end(s, s.serial(i), TimedOut)", "t.end(s, s.serial(i), Acked)"}},
+		[]edit{{"internal/engine/flow/acktracker.go", "t.end(s, s.serial(i), TimedOut)", "t.end(s, s.serial(i), Acked)"}},
 		"crash a host", history.NoNumberLost,
 	},
 	"state_is_not_restored": {
@@ -33,7 +33,7 @@ var bugs = map[string]bug{
 		"kill a worker", history.StateIsExact,
 	},
 	"acks_do_not_wait_for_checkpoints": {
-		[]edit{{"internal/engine/flow/trees.go", "!t.holdForCheckpoint(s, root, outcome)", "outcome == Acked || !t.holdForCheckpoint(s, root, outcome)"}},
+		[]edit{{"internal/engine/flow/acktracker.go", "!t.holdForCheckpoint(s, root, outcome)", "outcome == Acked || !t.holdForCheckpoint(s, root, outcome)"}},
 		"kill a worker", history.NoNumberLost,
 	},
 	"a_leader_outlives_its_session": {
