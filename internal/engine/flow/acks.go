@@ -2,6 +2,31 @@ package flow
 
 import "errors"
 
+// AckKind is what a bolt says of a tuple.
+type AckKind uint32
+
+// The verdicts.
+const (
+	Ack AckKind = iota
+	Fail
+	// ResetTimeout starts the time-out of the tuple's trees again.
+	ResetTimeout
+	// KeptPastBarrier says that the bolt keeps the tuple past a barrier, so that checkpoint lacks its effects.
+	// With an edge other than 0, the tree still holds the spout's watermark back.
+	KeptPastBarrier
+	// LocateRecord asks the spout to store the source position of the tree, for a dead letter.
+	LocateRecord
+	// LocatePoisonRecord is Locate for a tuple that has kept failing, which the spout also reports.
+	LocatePoisonRecord
+	// FailReason gives the reason for a Fail that follows. Reject gives one too, and fails the tree for good.
+	FailReason
+	FailPermanently
+	// AssignedTime reports, as its edge, the event time that a bolt has found in the tuple.
+	AssignedTime
+	// TransientFailReason is Explain for a transient failure.
+	TransientFailReason
+)
+
 // appendAck tells a tree's spout task of a verdict.
 func (o *Outbox) appendAck(kind AckKind, root RootID, edges uint64) {
 	buf := o.ackBuffer

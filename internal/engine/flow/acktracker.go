@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 
 	"github.com/gale/gale/internal/engine/instant"
 	"github.com/gale/gale/internal/engine/value"
@@ -26,31 +25,6 @@ const (
 
 // Task returns the spout task that owns the tree.
 func (r RootID) Task() int { return int(r >> serialBits) }
-
-// AckKind is what a bolt says of a tuple.
-type AckKind uint32
-
-// The verdicts.
-const (
-	Ack AckKind = iota
-	Fail
-	// ResetTimeout starts the time-out of the tuple's trees again.
-	ResetTimeout
-	// KeptPastBarrier says that the bolt keeps the tuple past a barrier, so that checkpoint lacks its effects.
-	// With an edge other than 0, the tree still holds the spout's watermark back.
-	KeptPastBarrier
-	// LocateRecord asks the spout to store the source position of the tree, for a dead letter.
-	LocateRecord
-	// LocatePoisonRecord is Locate for a tuple that has kept failing, which the spout also reports.
-	LocatePoisonRecord
-	// FailReason gives the reason for a Fail that follows. Reject gives one too, and fails the tree for good.
-	FailReason
-	FailPermanently
-	// AssignedTime reports, as its edge, the event time that a bolt has found in the tuple.
-	AssignedTime
-	// TransientFailReason is Explain for a transient failure.
-	TransientFailReason
-)
 
 // Outcome is how a tree ended.
 type Outcome uint8
@@ -79,18 +53,6 @@ type Notice struct {
 	Arg    uint64
 	Reason string
 }
-
-// TicksPerTimeout is how often a Clock ticks within one message time-out.
-const TicksPerTimeout = 8
-
-// TimeoutClock measures time-outs coarsely, so that an emit need not read the real one.
-type TimeoutClock struct{ ticks atomic.Uint32 }
-
-// Tick advances the clock.
-func (c *TimeoutClock) Tick() { c.ticks.Add(1) }
-
-// Now returns the number of ticks.
-func (c *TimeoutClock) Now() uint32 { return c.ticks.Load() }
 
 // maxOvershoot is how far one call of a spout may pass the pending limit.
 const maxOvershoot = 1 << 22

@@ -60,33 +60,6 @@ type BatchEntry struct {
 	ExtraRoots uint32
 }
 
-// ControlEvent is a signal that keeps its place among the tuples of a task pair.
-type ControlEvent struct {
-	Kind ControlKind
-	// Arg belongs to the kind.
-	Arg int64
-	// Count is how many tuples the sender has sent to this task in this run.
-	Count int64
-}
-
-// ControlKind says what a mark signals. A task ignores kinds that it does not know.
-type ControlKind uint8
-
-// The kinds of mark.
-const (
-	NoControl ControlKind = iota
-	// EndOfStream says that the sender's input has ended.
-	EndOfStream
-	// Watermark promises that no more event times come from before Arg, an instant.T.
-	Watermark
-	// Idle is a Watermark whose sender has nothing for now, and should not be waited for.
-	Idle
-	// Barrier separates what checkpoint Arg includes from what it does not.
-	Barrier
-	// Stop says that the sender's worker is stopping. Its input has not ended, and goes on after a restart.
-	Stop
-)
-
 // BatchReceiver takes batches, and owns them from then on. Deliver never blocks:
 // credits bound what is delivered.
 type BatchReceiver interface {

@@ -1,5 +1,32 @@
 package flow
 
+// ControlEvent is a signal that keeps its place among the tuples of a task pair.
+type ControlEvent struct {
+	Kind ControlKind
+	// Arg belongs to the kind.
+	Arg int64
+	// Count is how many tuples the sender has sent to this task in this run.
+	Count int64
+}
+
+// ControlKind says what a mark signals. A task ignores kinds that it does not know.
+type ControlKind uint8
+
+// The kinds of mark.
+const (
+	NoControl ControlKind = iota
+	// EndOfStream says that the sender's input has ended.
+	EndOfStream
+	// Watermark promises that no more event times come from before Arg, an instant.T.
+	Watermark
+	// Idle is a Watermark whose sender has nothing for now, and should not be waited for.
+	Idle
+	// Barrier separates what checkpoint Arg includes from what it does not.
+	Barrier
+	// Stop says that the sender's worker is stopping. Its input has not ended, and goes on after a restart.
+	Stop
+)
+
 // Broadcast sends m to every task downstream, behind all tuples so far. It reports false if it has left out a task.
 func (o *Outbox) Broadcast(event ControlEvent) (sentToAll bool) {
 	o.Flush()

@@ -2,7 +2,6 @@ package flow
 
 import (
 	"sync/atomic"
-	"time"
 )
 
 // Counter is written by one goroutine and read by any, at the cost of a plain
@@ -17,8 +16,3 @@ func (c *Counter) Load() int64 { return atomic.LoadInt64(&c.n) }
 
 // cacheLinePad keeps what one task writes for every tuple off the cache lines of others.
 type cacheLinePad [64]byte
-
-var processStart = time.Now()
-
-// Now is a monotonic clock in nanoseconds, always above 0.
-func Now() int64 { return int64(time.Since(processStart)) + 1 }

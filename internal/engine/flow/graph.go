@@ -73,6 +73,18 @@ type Stream struct {
 
 func (s *Stream) String() string { return fmt.Sprintf("stream %q of %q", s.ID, s.Source.ID) }
 
+// Feeds reports whether bolt subscribes to the stream.
+func (s *Stream) Feeds(bolt *Component) bool { return s.subscriptionOf(bolt) != nil }
+
+func (s *Stream) subscriptionOf(bolt *Component) *subscription {
+	for _, sub := range s.subscriptions {
+		if sub.bolt == bolt {
+			return sub
+		}
+	}
+	return nil
+}
+
 type subscription struct {
 	bolt     *Component
 	grouping model.GroupingKind

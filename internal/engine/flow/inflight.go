@@ -32,29 +32,11 @@ const (
 	SaveWithoutAck
 )
 
-// RetryHistory is what the runtime remembers of a tuple's failures.
-type RetryHistory struct {
-	Failures int
-	// FirstFailedAt is by Now. AckedBefore is what Ledger.Acked was then.
-	FirstFailedAt, AckedBefore int64
-	// Checkpoint is the first whose barrier has followed the tuple, or 0 if it comes from one.
-	Checkpoint int64
-	// Arrival orders the parked tuples of a task.
-	Arrival int64
-}
-
 // SetListUntracked says whether untracked tuples are listed too, as checkpoints need.
 func (p *PendingInputs) SetListUntracked(all bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.listsUntracked = all
-}
-
-// HasListed reports whether there is a tuple that Expire may have to release. Any goroutine may call it.
-func (p *PendingInputs) HasListed() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.oldest != nil
 }
 
 // KeyOf returns what leads a tuple in flight to its task, at any parallelism.
@@ -117,22 +99,6 @@ func (p *PendingInputs) Checkpoint(actionFor func(Tuple) CheckpointAction, holds
 	return saved, acks
 }
 
-// RetryTimeoutResets returns a Renew for the trees of all parked tuples. Any goroutine may call it.
-func (p *PendingInputs) RetryTimeoutResets() (renewals []BatchEntry) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for rec := p.oldest; rec != nil; rec = rec.kept.newer {
-		if !rec.kept.awaitsRetry || rec.root == 0 {
-			continue
-		}
-		renewals = append(renewals, BatchEntry{Root: rec.root, Stream: uint32(ResetTimeout)})
-		for _, extra := range rec.extraTrees {
-			renewals = append(renewals, BatchEntry{Root: extra.root, Stream: uint32(ResetTimeout)})
-		}
-	}
-	return renewals
-}
-
 // AnchoredSinceBarrier reports whether a kept tuple has got a child since the last checkpoint. Its ack is likely to follow.
 func (p *PendingInputs) AnchoredSinceBarrier() bool {
 	p.mu.Lock()
@@ -168,109 +134,4 @@ func (p *PendingInputs) Restore(t InFlightTuple) Tuple {
 	p.add(rec, nil)
 	p.markForRetry(rec)
 	return Tuple{rec: rec}
-}
-
-func (p *PendingInputs) markForRetry(t *record) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	t.kept.awaitsRetry = true
-	t.source.awaitingRetry++
-}
-
-// ReplaceForRetry takes a kept tuple that has failed from the bolt, and returns the copy that stands for it.
-func (p *PendingInputs) ReplaceForRetry(t Tuple) Tuple {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.replace(t.rec)
-}
-
-// replace needs mu.
-func (p *PendingInputs) replace(old *record) Tuple {
-	rec, was := *old, old.kept
-	rec.kept = &keptState{awaitsRetry: true, instance: p.instance, hold: was.hold, originalRoots: was.originalRoots, history: was.history}
-	if was.released {
-		rec.kept.hold = p.hold
-	}
-	p.holdCounts[rec.kept.hold]++
-	p.list(&rec)
-	p.release(old)
-	was.replaced = true
-	old.source.keptAndFailed++
-	old.source.awaitingRetry++
-	return Tuple{rec: &rec}
-}
-
-// A bolt may forget a tuple, and nothing must wait for that one for ever.
-const (
-	trackedReleaseTicks = 2 * TicksPerTimeout
-	// An untracked tuple has no time-out, so it gets much longer, unless there are too many.
-	untrackedReleaseTicks = 20 * TicksPerTimeout
-	maxKept               = 1 << 20
-	// maxKeptIfNoneFinished applies instead to a bolt that has settled no tuple at all.
-	maxKeptIfNoneFinished = 1 << 16
-)
-
-// Expire releases the tuples that the bolt seems to have forgotten, and says how many of those were
-// untracked. It returns, parked, those that a checkpoint has taken over and that have now timed out.
-func (p *PendingInputs) Expire() (timedOut []Tuple, untracked int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	now, limit := p.clock.Now(), maxKept
-	if !p.hasFinished {
-		limit = maxKeptIfNoneFinished
-	}
-	var next *record
-	for rec := p.oldest; rec != nil; rec = next {
-		next = rec.kept.newer
-		age, crowded := now-rec.kept.tick, p.holdCounts[0]+p.holdCounts[1] > limit
-		switch {
-		case age <= TicksPerTimeout && !crowded:
-			return timedOut, untracked
-		case rec.kept.awaitsRetry:
-		case rec.kept.originalRoots != nil:
-			if age > TicksPerTimeout {
-				timedOut = append(timedOut, p.replace(rec))
-			}
-		case rec.root != 0:
-			if age > trackedReleaseTicks {
-				p.release(rec)
-			}
-		case age > untrackedReleaseTicks || crowded && age > 1:
-			p.release(rec)
-			untracked++
-		}
-	}
-	return timedOut, untracked
-}
-
-// RetryHistory returns that of a parked tuple.
-func (t Tuple) RetryHistory() RetryHistory { return t.rec.kept.history }
-
-func (t Tuple) withLock(f func(*keptState)) {
-	t.rec.inputs.mu.Lock()
-	defer t.rec.inputs.mu.Unlock()
-	f(t.rec.kept)
-}
-
-// SetRetryHistory replaces the history of a parked tuple.
-func (t Tuple) SetRetryHistory(h RetryHistory) { t.withLock(func(k *keptState) { k.history = h }) }
-
-// Anchored reports whether a kept tuple has children.
-func (t Tuple) Anchored() (anchored bool) {
-	t.withLock(func(k *keptState) { anchored = k.anchored })
-	return anchored
-}
-
-// MarkSuspect says that a kept tuple may become a dead letter, so its source position must outlast its trees.
-func (t Tuple) MarkSuspect() { t.withLock(func(k *keptState) { k.suspect = true }) }
-
-// TryForget reports whether a kept tuple can be dropped without an ack or a fail. If so, nothing waits for it any more.
-func (t Tuple) TryForget() (forgotten bool) {
-	t.withLock(func(k *keptState) {
-		forgotten = !k.listed
-		if forgotten {
-			t.rec.inputs.release(t.rec)
-		}
-	})
-	return forgotten
 }

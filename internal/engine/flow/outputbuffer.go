@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"time"
+
 	"github.com/gale/gale/internal/engine/instant"
 	"github.com/gale/gale/internal/engine/value"
 )
@@ -161,4 +163,41 @@ func (buf *outputBuffer) send(from int, attempt int64, b *Batch) {
 		}
 	}
 	buf.receiver.Deliver(b)
+}
+
+// armFlushTimer makes sure that the watcher runs. The caller holds mu.
+func (o *Outbox) armFlushTimer(delay time.Duration) {
+	if o.flushDelay != 0 {
+		return
+	}
+	o.flushDelay = delay
+	if o.flushTimer == nil {
+		o.flushTimer = time.AfterFunc(o.flushDelay, o.timedFlush)
+	} else {
+		o.flushTimer.Reset(o.flushDelay)
+	}
+}
+
+// timedFlush is the watcher. It goes on until the owner flushes, because the owner
+// can miss the request to do so for a tuple that it is publishing just now.
+func (o *Outbox) timedFlush() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.flushDelay == 0 {
+		return
+	}
+	if o.batching || Now()-o.pacedAt.Load() >= int64(minFlushDelay)/2 {
+		o.stalled.Store(true)
+		o.paceAt.Store(0)
+		o.sendPublished()
+		o.flushDelay = min(2*o.flushDelay, maxFlushDelay)
+	}
+	o.flushTimer.Reset(o.flushDelay)
+}
+
+// sendPublished sends what the owner has published. The caller holds mu, and may be any goroutine.
+func (o *Outbox) sendPublished() {
+	for _, buf := range o.open {
+		o.send(buf, buf.takePublished(o.gate.net.Graph))
+	}
 }

@@ -88,18 +88,6 @@ func NewPendingInputs(g *Graph, bolt *Component, task int, clock *TimeoutClock) 
 	return p
 }
 
-// Feeds reports whether bolt subscribes to the stream.
-func (s *Stream) Feeds(bolt *Component) bool { return s.subscriptionOf(bolt) != nil }
-
-func (s *Stream) subscriptionOf(bolt *Component) *subscription {
-	for _, sub := range s.subscriptions {
-		if sub.bolt == bolt {
-			return sub
-		}
-	}
-	return nil
-}
-
 func (p *PendingInputs) streamByIndex(stream uint32) *inputStream {
 	return p.streams[slices.IndexFunc(p.streams, func(s *inputStream) bool { return s.stream.Index == stream })]
 }
@@ -273,4 +261,10 @@ func (o *Outbox) FailKept(why error) {
 		}
 		o.ackTrees(Fail, t)
 	}
+}
+
+func (t Tuple) withLock(f func(*keptState)) {
+	t.rec.inputs.mu.Lock()
+	defer t.rec.inputs.mu.Unlock()
+	f(t.rec.kept)
 }
