@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/backoff"
-	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/compat/stockworker"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/model"
@@ -37,7 +37,7 @@ func (f foundling) process(mark string) *process.Group {
 func (n *node) readEstates() (err error) {
 	estates := map[jvm.Launcher]jvm.Estate{}
 	var inherited string
-	for _, launcher := range compat.Launchers(n.cfg) {
+	for _, launcher := range []jvm.Launcher{stockworker.NewLauncher(n.cfg)} {
 		if err := launcher.Protect(); err != nil {
 			n.log.Warn("cannot close the files of an earlier supervisor to other users", "error", err)
 		}

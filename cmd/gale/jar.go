@@ -10,7 +10,7 @@ import (
 
 	"github.com/gale/gale/internal/client/source"
 	"github.com/gale/gale/internal/client/submit"
-	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/compat/flux"
 	"github.com/gale/gale/internal/compat/runtimes"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
@@ -31,7 +31,7 @@ func jarVerb() *cli.Command {
 				return runMainClass(c, errNoJavaClient(args[1]))
 			}
 			err := runFlux(c, args[0], args[2:], 0)
-			if errors.Is(err, compat.ErrJava) {
+			if errors.Is(err, flux.ErrJava) {
 				return runMainClass(c, err)
 			}
 			return err

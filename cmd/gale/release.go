@@ -18,7 +18,7 @@ import (
 	"github.com/gale/gale/internal/client/submit"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/stormwire"
-	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/compat/flux"
 	"github.com/gale/gale/internal/compat/runtimes"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model/jar"
@@ -79,7 +79,7 @@ func uploadBundle(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Clie
 func uploadMainClass(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client, running storm.TopologySummary, args []string) (r release, _ error) {
 	if args[1] == source.FluxClass {
 		r, err := uploadFlux(ctx, c, nimbus, running, args)
-		if !errors.Is(err, compat.ErrJava) {
+		if !errors.Is(err, flux.ErrJava) {
 			return r, err
 		}
 	}

@@ -1,3 +1,9 @@
-// Package compat holds what only the legacy systems explain, such as Flux files
-// and Java's wrappers of shell components. It serves gale's daemons and client.
+// Package compat has no code. The packages below it hold what exists only because of Storm and JStorm:
+//
+//   - stockworker lays out the files and builds the command line of their JVM workers, for the supervisor.
+//   - runtimes installs their jars, and runs their submit client and their ZooKeeper. It downloads with maven.
+//   - javacode inspects the Java objects of a submitted topology, to tell which workers can run it.
+//   - flux reads Flux files.
+//   - migrate checks, backs up, imports and reports on a cluster that moves to gale.
+//   - jstormclient is the client side of JStorm's command line.
 package compat

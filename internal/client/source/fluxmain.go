@@ -12,7 +12,7 @@ import (
 
 	"github.com/gale/gale/connector/registry"
 	"github.com/gale/gale/internal/client/submit"
-	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/compat/flux"
 )
 
 // FluxClass is the main class that gale stands in for.
@@ -24,7 +24,7 @@ type FluxCall struct {
 	// Sleep is how long a local run lasts.
 	Sleep time.Duration
 
-	options compat.FluxOptions
+	options flux.Options
 }
 
 // ParseFluxCall takes the arguments of Flux 1 and 2.
@@ -74,6 +74,6 @@ func (c *FluxCall) Bundle(jar string, output io.Writer) (*submit.Bundle, error) 
 	defer classPath.Close()
 	options := c.options
 	options.ClassPath, options.Warn, options.Complete = classPath, Source{Output: output}.warn, registry.Complete
-	d, name, err := compat.ReadFlux(options)
+	d, name, err := flux.Read(options)
 	return &submit.Bundle{Description: d, Name: cmp.Or(name, stem(options.File)), Jar: jar}, err
 }

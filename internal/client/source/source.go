@@ -14,7 +14,7 @@ import (
 
 	"github.com/gale/gale/connector/registry"
 	"github.com/gale/gale/internal/client/submit"
-	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/compat/flux"
 	"github.com/gale/gale/internal/model"
 )
 
@@ -78,7 +78,7 @@ func (s Source) warn(text string) { fmt.Fprintln(s.Output, "gale: warning:", tex
 func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
 
 func (s Source) packFlux() (*submit.Bundle, error) {
-	d, name, err := compat.ReadFlux(compat.FluxOptions{File: s.Path, Properties: s.Properties, Environment: s.Environment, Warn: s.warn, Complete: registry.Complete})
+	d, name, err := flux.Read(flux.Options{File: s.Path, Properties: s.Properties, Environment: s.Environment, Warn: s.warn, Complete: registry.Complete})
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/stormwire"
-	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/compat/javacode"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/model"
@@ -140,7 +140,7 @@ func (s source) judge(t fetched, status Status) Verdict {
 		v.Runtime = status.Topologies[i].Runtime
 	}
 	unwrapped := t.code
-	if err := compat.Unwrap(&unwrapped, t.jar); err != nil {
+	if err := javacode.Unwrap(&unwrapped, t.jar); err != nil {
 		v.NeedsJava = err.Error()
 	}
 	switch {
@@ -160,12 +160,12 @@ func (s source) judge(t fetched, status Status) Verdict {
 		if err := t.checkTasks(); err != nil {
 			v.Blockers = append(v.Blockers, err.Error())
 		}
-		if compat.HasOldPackages(&t.code) {
-			v.Blockers = append(v.Blockers, compat.ErrOldPackages.Error())
+		if javacode.HasOldPackages(&t.code) {
+			v.Blockers = append(v.Blockers, javacode.ErrOldPackages.Error())
 		}
 	case v.Runtime == cluster.NativeRuntime:
-		err := compat.OnlyNative(&t.code, t.conf, t.jar)
-		if compat.HasOldPackages(&t.code) && !conf.IsJStorm(s.conf) {
+		err := javacode.OnlyNative(&t.code, t.conf, t.jar)
+		if javacode.HasOldPackages(&t.code) && !conf.IsJStorm(s.conf) {
 			err = errors.New("its shell components are wrapped in classes of Storm 0.9 or 0.10")
 		}
 		if err != nil {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
-	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/compat/javacode"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -70,7 +70,7 @@ func (im Import) Run(ctx context.Context) error {
 func (im Import) copy(ctx context.Context, s source, t fetched) error {
 	cfg := t.ownConf(s.conf)
 	if unwrapped := t.code; s.old {
-		if needsJava := compat.Unwrap(&unwrapped, t.jar); needsJava != nil {
+		if needsJava := javacode.Unwrap(&unwrapped, t.jar); needsJava != nil {
 			return im.setAside(t, fmt.Errorf("%w, and %w", needsJava, s.rebuild()))
 		}
 		cfg[conf.TopologyRuntime.Name] = cluster.NativeRuntime

@@ -13,7 +13,7 @@ import (
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/stormwire"
-	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/compat/javacode"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/thrift"
@@ -103,7 +103,7 @@ func (s source) rebuild() error {
 	if s.jstorm != "" {
 		return jvm.ErrOldJStorm
 	}
-	return compat.ErrOldPackages
+	return javacode.ErrOldPackages
 }
 
 // keepJStorms makes a copy route as the original does.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/compat/javacode"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -25,7 +25,7 @@ func (p Policy) Inherit(s Stored, before cluster.Record) (cluster.Record, error)
 	runtime := before.Runtime
 	if jvm.Family(runtime) == "" {
 		family := cmp.Or(p.Family, jvm.Storm)
-		if runtime != "" && compat.OnlyNative(&s.Code, s.Conf, s.JarPath) != nil {
+		if runtime != "" && javacode.OnlyNative(&s.Code, s.Conf, s.JarPath) != nil {
 			return before, nil
 		}
 		// Without a version, a Java supervisor takes its own.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/stormwire"
-	"github.com/gale/gale/internal/compat"
+	"github.com/gale/gale/internal/compat/javacode"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/model"
@@ -19,14 +19,14 @@ import (
 // chooseRuntime also unwraps the shell components of code, if it can do without Java.
 func (p Policy) chooseRuntime(code *storm.StormTopology, cfg conf.Config, jarPath string) (string, error) {
 	unwrapped := *code
-	needsJava := compat.Unwrap(&unwrapped, jarPath)
+	needsJava := javacode.Unwrap(&unwrapped, jarPath)
 	if needsJava == nil {
 		*code = unwrapped
 	}
 	family, asked := cmp.Or(p.Family, jvm.Storm), conf.TopologyRuntime.Get(cfg)
-	needsNative := compat.OnlyNative(code, cfg, jarPath)
-	if family == jvm.Storm && compat.HasOldPackages(code) {
-		needsNative = compat.ErrOldPackages
+	needsNative := javacode.OnlyNative(code, cfg, jarPath)
+	if family == jvm.Storm && javacode.HasOldPackages(code) {
+		needsNative = javacode.ErrOldPackages
 	}
 	wanted, offered := wantedRuntime(family, code, cfg), runtimesOf(p.Supervisors)
 	if jvm.Version(asked) != "" {

@@ -1,4 +1,4 @@
-package compat
+package javacode
 
 import (
 	"archive/zip"
@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/gale/gale/internal/cluster/stormwire"
-	"github.com/gale/gale/internal/compat/internal/classfile"
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/classfile"
 	"github.com/gale/gale/internal/java/javaser"
 	"github.com/gale/gale/internal/thrift/storm"
 )

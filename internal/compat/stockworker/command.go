@@ -1,4 +1,4 @@
-package stormhost
+package stockworker
 
 import (
 	"cmp"

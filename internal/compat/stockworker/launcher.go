@@ -1,5 +1,5 @@
-// Package stormhost runs the stock workers of Storm 1 and 2 and of JStorm 2, from the files that their own supervisors keep.
-package stormhost
+// Package stockworker runs the stock workers of Storm 1 and 2 and of JStorm 2, from the files that their own supervisors keep.
+package stockworker
 
 import (
 	"errors"
@@ -17,6 +17,15 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
+
+// NewLauncher returns the launcher for the family of stock workers that the cluster runs.
+// The directories that cfg names must be absolute.
+func NewLauncher(cfg conf.Config) jvm.Launcher {
+	if conf.IsJStorm(cfg) {
+		return NewJStorm(cfg)
+	}
+	return New(cfg)
+}
 
 // Launcher is the [jvm.Launcher] of Storm.
 type Launcher struct {

@@ -1,4 +1,4 @@
-package stormhost
+package stockworker
 
 import (
 	"archive/zip"
@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gale/gale/internal/compat/internal/classfile"
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/classfile"
 	"github.com/gale/gale/internal/java/jvm"
 )
 
