@@ -50,13 +50,13 @@ func (n *node) adopt() ([]*worker, error) {
 		if spec, err := workerlink.ReadSpec(filepath.Join(dir, specFile)); err == nil {
 			w.limits = n.limits(spec.Conf)
 		} else if r.isStock() {
-			w.limits.Silence = max(w.limits.Silence, r.Silence)
+			w.limits.Heartbeat = max(w.limits.Heartbeat, r.Silence)
 		}
 		adopted, work = append(adopted, w), append(work, r.Work)
 		kept[dir], ports[r.Port] = true, true
 	}
 
-	process.Sweep(func(dir string) bool { return filepath.Dir(dir) == root && !kept[dir] })
+	process.KillMarked(func(dir string) bool { return filepath.Dir(dir) == root && !kept[dir] })
 	for _, entry := range entries {
 		if dir := n.workerDir(entry.Name()); !kept[dir] {
 			if err := os.RemoveAll(dir); err != nil {

@@ -55,7 +55,7 @@ func (r *runner) startRefresh(ctx context.Context, wanted order, again bool) {
 		defer cancel()
 		_, next.err = r.node.code.Fetch(ctx, wanted.Work, func(t *code.Topology) error {
 			if launcher := r.node.launcher(wanted); launcher != nil {
-				return launcher.Place(r.node.stockWorker(id, wanted), stockCode(t))
+				return launcher.Localize(r.node.stockWorker(id, wanted), stockCode(t))
 			}
 			return nil
 		})

@@ -180,7 +180,7 @@ func newLoneHost(t *testing.T, settings conf.Config) *host {
 	t.Cleanup(func() {
 		h.stop()
 		real, _ := filepath.EvalSymlinks(dir)
-		process.Sweep(func(mark string) bool { return strings.HasPrefix(mark, real+"/") })
+		process.KillMarked(func(mark string) bool { return strings.HasPrefix(mark, real+"/") })
 	})
 	return h
 }

@@ -21,7 +21,7 @@ import (
 
 // A foundling is a worker that a Java supervisor has started.
 type foundling struct {
-	jvm.Found
+	jvm.RecordedWorker
 	family string
 }
 
@@ -30,18 +30,18 @@ func (f foundling) process(mark string) *process.Group {
 	if len(f.Pids) == 0 {
 		return process.Find("-Dworker.id="+f.ID, mark)
 	}
-	return process.Recognize(f.Pids, f.ID, mark)
+	return process.FindAmong(f.Pids, f.ID, mark)
 }
 
 // readEstates sets the node's id, which is that of the Java supervisor that it replaces, if any.
 func (n *node) readEstates() (err error) {
-	estates := map[jvm.Launcher]jvm.Estate{}
+	estates := map[jvm.Launcher]jvm.LocalState{}
 	var inherited string
 	for _, launcher := range []jvm.Launcher{stockworker.NewLauncher(n.cfg)} {
-		if err := launcher.Protect(); err != nil {
+		if err := launcher.RestrictAccess(); err != nil {
 			n.log.Warn("cannot close the files of an earlier supervisor to other users", "error", err)
 		}
-		estate, err := launcher.Survey()
+		estate, err := launcher.ReadLocalState()
 		if err != nil {
 			n.log.Warn("cannot use the files of an earlier supervisor, so no workers of its family run here; move them away, or choose another "+
 				conf.StormLocalDir.Name, "family", launcher.Family(), "error", err)

@@ -36,7 +36,7 @@ func TestAFoundlingIsKnownByItsArguments(t *testing.T) {
 		"with a used pid": {uuid.NewString(), []int{worker}, 0},
 	} {
 		got := 0
-		if group := (foundling{Found: jvm.Found{Worker: jvm.Worker{ID: c.id}, Pids: c.pids}}).process("mark"); group != nil {
+		if group := (foundling{RecordedWorker: jvm.RecordedWorker{Worker: jvm.Worker{ID: c.id}, Pids: c.pids}}).process("mark"); group != nil {
 			got = group.Pid
 		}
 		if got != c.want {

@@ -35,7 +35,7 @@ func (n *node) prepareIsolation() (err error) {
 	if !conf.RunWorkerAsUser.Get(n.cfg) {
 		return nil
 	}
-	if err := account.Usable(); err != nil {
+	if err := account.CheckSupported(); err != nil {
 		return fmt.Errorf("%s: %w", conf.RunWorkerAsUser.Name, err)
 	}
 	// A topology's files are guarded by their folder, and must be readable within it.
@@ -78,7 +78,7 @@ func (n *node) admitOwner(ctx context.Context, o order) (*account.Account, error
 		return nil, err
 	}
 	logs := artifacts.Dir(n.cfg, o.Work.ID, o.Port)
-	if err := errors.Join(letPass(filepath.Dir(logs)), owner.Give(logs, n.ownersDir(o))); err != nil {
+	if err := errors.Join(letPass(filepath.Dir(logs)), owner.GrantWrite(logs, n.ownersDir(o))); err != nil {
 		return nil, err
 	}
 	for _, dir := range []string{logs, n.ownersDir(o)} {

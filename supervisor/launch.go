@@ -54,7 +54,7 @@ func (n *node) launch(ctx context.Context, o order) (*worker, error) {
 	defer n.code.Hold(o.Work)()
 	var env []string
 	topology, err := n.code.Fetch(ctx, o.Work, func(t *code.Topology) (err error) {
-		if err := errors.Join(conf.CheckTransport(n.cfg, t.Conf), owner.Show(t.Dir)); err != nil {
+		if err := errors.Join(conf.CheckTransport(n.cfg, t.Conf), owner.GrantRead(t.Dir)); err != nil {
 			return err
 		}
 		env, err = prepare(ctx, site{Topology: t, Host: n.cfg, Owner: owner, OwnersDir: n.ownersDir(o), Slot: o.slot(n.id), Log: stderr, Vouch: n.voucher(o)}, o.preparers())
@@ -134,7 +134,7 @@ func (n *node) start(w *worker, topology *code.Topology, env []string, stdout, s
 	if err := errors.Join(os.MkdirAll(spec.PidDir, 0o700), writeJSON(specPath, spec), writeJSON(filepath.Join(w.dir, recordFile), w.record)); err != nil {
 		return err
 	}
-	if err := errors.Join(w.owner.Show(w.dir, specPath), w.owner.Give(spec.PidDir)); err != nil {
+	if err := errors.Join(w.owner.GrantRead(w.dir, specPath), w.owner.GrantWrite(spec.PidDir)); err != nil {
 		return err
 	}
 	if err := w.owner.Do(func() error { return linkFiles(spec, topology, w.Work.Files) }); err != nil {
@@ -182,7 +182,7 @@ func (n *node) spec(w *worker, topology *code.Topology) *workerlink.Spec {
 		HeldFile:        filepath.Join(w.dir, heldFile),
 		StopGraceMillis: w.limits.Grace.Milliseconds(),
 		Conf:            topology.Conf,
-		Topology:        *topology.Plan,
+		Topology:        *topology.Model,
 		Tasks:           w.Work.Tasks,
 		Directive:       w.Work.Directive,
 		Controls:        w.controls(),

@@ -75,8 +75,8 @@ func (r *runner) run(ctx context.Context) {
 		case slot.Terminate:
 			r.worker.log.Info("stopping a worker")
 			r.worker.group.Terminate()
-		case slot.Kill, slot.KillSilent:
-			r.silent = action == slot.KillSilent
+		case slot.Kill, slot.KillTimedOut:
+			r.silent = action == slot.KillTimedOut
 			r.worker.group.Kill()
 		case slot.Wait:
 			if r.worker != nil && r.worker.job() == wanted.job() {
@@ -116,7 +116,7 @@ func (r *runner) wait(ctx context.Context, deadline time.Time, idle bool) bool {
 	case <-due:
 		if time.Since(deadline) > time.Second {
 			// This process was suspended, and could not have heard a heartbeat.
-			r.update(func(m *slot.Machine) { m.Beat(time.Now()) })
+			r.update(func(m *slot.Machine) { m.Heartbeat(time.Now()) })
 		}
 	case <-r.changed:
 	case <-ctx.Done():
@@ -169,7 +169,7 @@ func (r *runner) bury(ctx context.Context, w *worker, exit process.Exit) {
 	r.worker = nil
 	r.endRefresh()
 	r.node.spool(w.order, workerlink.ReadHeld(filepath.Join(w.dir, heldFile))...)
-	if r.node.cgroups.Starved(cgroupName(w.Port)) {
+	if r.node.cgroups.OOMKilled(cgroupName(w.Port)) {
 		exit.Reason += ", after its control group ran out of memory (see " + conf.CgroupMemoryMB.Name + ")"
 	}
 	r.node.forget(w)

@@ -79,7 +79,7 @@ func (n *node) hear(beat storm.SupervisorWorkerHeartbeat) error {
 		if n.runners[w.Port] != nil && slices.ContainsFunc(w.executors(n.id), func(e model.Executor) bool {
 			return slices.Contains(beat.Executors, storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last})
 		}) {
-			n.runners[w.Port].machine.Beat(time.Now())
+			n.runners[w.Port].machine.Heartbeat(time.Now())
 			wake(n.runners[w.Port].changed)
 		}
 	}

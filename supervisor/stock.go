@@ -67,13 +67,13 @@ func (n *node) startStock(ctx context.Context, w *worker, topology *code.Topolog
 		return err
 	}
 	n.mu.Lock()
-	w.Silence, w.StderrStart = w.limits.Silence, &stderrStart
+	w.Silence, w.StderrStart = w.limits.Heartbeat, &stderrStart
 	n.mu.Unlock()
 	if err := writeJSON(filepath.Join(w.dir, recordFile), w.record); err != nil {
 		return err
 	}
 	stock := n.stockWorker(w.id, w.order)
-	if err := launcher.Place(stock, stockCode(topology)); err != nil {
+	if err := launcher.Localize(stock, stockCode(topology)); err != nil {
 		return err
 	}
 	command, err := launcher.Command(stock, stockCode(topology), install)
@@ -83,10 +83,10 @@ func (n *node) startStock(ctx context.Context, w *worker, topology *code.Topolog
 	if w.owner != nil && command.Writes == nil {
 		return fmt.Errorf("the workers of %s cannot run as another user; remove %s to run them", w.Work.Runtime, conf.RunWorkerAsUser.Name)
 	}
-	if err := errors.Join(w.owner.Show(command.Reads...), w.owner.Give(command.Writes...)); err != nil {
+	if err := errors.Join(w.owner.GrantRead(command.Reads...), w.owner.GrantWrite(command.Writes...)); err != nil {
 		return err
 	}
-	options, dropped, err := jvm.WithoutDropped(ctx, install.Java, command.Options)
+	options, dropped, err := jvm.FilterGCFlags(ctx, install.Java, command.Options)
 	if err != nil {
 		return err
 	}
@@ -123,14 +123,14 @@ func (n *node) readStockBeats(ctx context.Context) {
 			if launcher == nil {
 				continue
 			}
-			seen[s.id] = launcher.LastBeat(n.stockWorker(s.id, s.order))
+			seen[s.id] = launcher.LastHeartbeat(n.stockWorker(s.id, s.order))
 			if seen[s.id].IsZero() || seen[s.id].Equal(previous[s.id]) {
 				continue
 			}
 			n.mu.Lock()
 			if r := n.runners[s.Port]; r != nil && n.workers[s.id] != nil {
 				n.workers[s.id].heard = true
-				r.machine.Beat(time.Now())
+				r.machine.Heartbeat(time.Now())
 				wake(r.changed)
 			}
 			n.mu.Unlock()

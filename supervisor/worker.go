@@ -53,7 +53,7 @@ type worker struct {
 	record
 	id, dir     string
 	log         *slog.Logger
-	limits      slot.Limits
+	limits      slot.Timeouts
 	group       *process.Group
 	releaseCode func()
 	// owner is not set for a worker that was adopted.
@@ -108,15 +108,15 @@ func (n *node) forget(w *worker) {
 func (n *node) workerDir(id string) string { return filepath.Join(n.dir, workersFolder, id) }
 
 // limits lets a topology ask for more patience than the host's, as in Storm.
-func (n *node) limits(topology conf.Config) slot.Limits {
+func (n *node) limits(topology conf.Config) slot.Timeouts {
 	silence := conf.SupervisorWorkerTimeoutSecs.Duration(n.cfg)
 	if own, ok := conf.TopologyWorkerTimeoutSecs.Lookup(topology); ok {
 		silence = max(silence, time.Duration(own)*time.Second)
 	}
-	return slot.Limits{
-		Start:   conf.SupervisorWorkerStartTimeoutSecs.Duration(n.cfg),
-		Silence: silence,
-		Grace:   conf.SupervisorWorkerShutdownSleepSecs.Duration(n.cfg),
+	return slot.Timeouts{
+		Start:     conf.SupervisorWorkerStartTimeoutSecs.Duration(n.cfg),
+		Heartbeat: silence,
+		Grace:     conf.SupervisorWorkerShutdownSleepSecs.Duration(n.cfg),
 	}
 }
 
@@ -171,7 +171,7 @@ func (n *node) Report(report workerlink.Report) error {
 	w.stats = &report.Stats
 	o, r := w.order, n.runners[w.Port]
 	r.noteProfiled(report.Profiled)
-	r.machine.Beat(time.Now())
+	r.machine.Heartbeat(time.Now())
 	wake(r.changed)
 	n.mu.Unlock()
 	n.spool(o, report.Errors...)

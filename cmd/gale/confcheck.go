@@ -87,7 +87,7 @@ func checkConf(c *cli.Context) error {
 		if len(stopped) > 0 {
 			faults = append(faults, strings.Join(stopped, ", ")+" would not start; if this host does not run them, name its daemons with --daemon")
 		}
-		if unusable := runtimes.Unusable(cfg); len(unusable) > 0 && (len(daemons) == 0 || slices.Contains(daemons, "supervisor")) {
+		if unusable := runtimes.CheckHomes(cfg); len(unusable) > 0 && (len(daemons) == 0 || slices.Contains(daemons, "supervisor")) {
 			for _, sentence := range unusable {
 				findings = append(findings, conf.Finding{Where: "supervisor", Verdict: conf.NoEffect, Note: sentence})
 				text += "supervisor would go on without " + sentence + "\n"

@@ -59,7 +59,7 @@ func warnOfUnused(cfg conf.Config, daemon string) {
 		slog.Warn("gale runs no Java plug-in, and goes on without this one", "daemon", daemon, "key", p.Key, "class", p.Class)
 	}
 	if daemon == "supervisor" {
-		for _, sentence := range runtimes.Unusable(cfg) {
+		for _, sentence := range runtimes.CheckHomes(cfg) {
 			slog.Warn("cannot use a runtime", "daemon", daemon, "detail", sentence)
 		}
 	}

@@ -50,7 +50,7 @@ func listRuntimes(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	warn(c.App.ErrWriter, runtimes.Unusable(cfg)...)
+	warn(c.App.ErrWriter, runtimes.CheckHomes(cfg)...)
 	installs := jvm.Installs(cfg)
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)

@@ -12,8 +12,8 @@ import (
 
 var (
 	objectKeys = []string{"id", "className", "constructorArgs", "properties", "configMethods", "factory", "factoryArgs"}
-	// amounts maps the numbers of a spout or bolt to the keys that Storm keeps them in.
-	amounts = map[string]string{
+	// numericSettings maps the numbers of a spout or bolt to the keys that Storm keeps them in.
+	numericSettings = map[string]string{
 		"numTasks": conf.TopologyTasks.Name, "cpuLoad": conf.ComponentCPU.Name,
 		"onHeapMemoryLoad": conf.ComponentHeapMB.Name, "offHeapMemoryLoad": conf.ComponentOffHeapMB.Name,
 	}
@@ -29,7 +29,7 @@ const connectorPackage = "gale.connector."
 
 // classOf drops the package of either line of Storm.
 func classOf(object node) string {
-	return strings.TrimPrefix(strings.TrimPrefix(object.need("className").text(), "org.apache.storm."), "backtype.storm.")
+	return strings.TrimPrefix(strings.TrimPrefix(object.require("className").text(), "org.apache.storm."), "backtype.storm.")
 }
 
 func (d *definition) build(warn func(string)) (t model.Topology) {
@@ -40,8 +40,8 @@ func (d *definition) build(warn func(string)) (t model.Topology) {
 		t.Components = append(t.Components, d.component(bolt, model.Bolt))
 	}
 	for _, stream := range d.streams {
-		stream.only("name", "from", "to", "grouping")
-		to := stream.need("to")
+		stream.allowKeys("name", "from", "to", "grouping")
+		to := stream.require("to")
 		if bolt := t.Component(to.text()); bolt != nil && bolt.Role == model.Bolt {
 			in := d.input(stream)
 			same := func(other model.Input) bool { return other.Component == in.Component && other.Stream == in.Stream }
@@ -51,17 +51,17 @@ func (d *definition) build(warn func(string)) (t model.Topology) {
 		}
 	}
 	t.Components = slices.DeleteFunc(t.Components, func(c model.Component) bool {
-		unfed := c.Role == model.Bolt && len(c.Inputs) == 0
-		if unfed {
+		noInput := c.Role == model.Bolt && len(c.Inputs) == 0
+		if noInput {
 			warn(fmt.Sprintf("no stream goes to the bolt %q; as in Flux, it is left out", c.ID))
 		}
-		return unfed
+		return noInput
 	})
 	return t
 }
 
 func (d *definition) component(n node, kind model.Role) model.Component {
-	n.only(append([]string{"parallelism", "numTasks", "cpuLoad", "onHeapMemoryLoad", "offHeapMemoryLoad"}, objectKeys...)...)
+	n.allowKeys(append([]string{"parallelism", "numTasks", "cpuLoad", "onHeapMemoryLoad", "offHeapMemoryLoad"}, objectKeys...)...)
 	c := model.Component{ID: n.get("id").text(), Role: kind, Parallelism: 1, Conf: conf.Config{}}
 	connector, isConnector := strings.CutPrefix(classOf(n), connectorPackage)
 	if classOf(n) != wrappers[kind] && !isConnector {
@@ -92,7 +92,7 @@ func (d *definition) component(n node, kind model.Role) model.Component {
 	for _, call := range callsOf(n) {
 		d.apply(&c, call)
 	}
-	for key, setting := range amounts {
+	for key, setting := range numericSettings {
 		if amount := n.get(key).count(); amount >= 0 {
 			c.Conf[setting] = amount
 		}
@@ -125,18 +125,18 @@ func (c call) is(name string, args int) bool { return c.name == name && len(c.ar
 // callsOf returns an object's properties as calls of their setters, and then its methods.
 func callsOf(object node) (calls []call) {
 	for _, property := range object.get("properties").list() {
-		property.only("name", "value", "ref")
+		property.allowKeys("name", "value", "ref")
 		value := property.get("value")
 		if ref := property.get("ref"); ref.value != nil {
 			value.value = map[string]any{"ref": ref.value}
 		}
-		name := property.need("name").text()
+		name := property.require("name").text()
 		first := min(len(name), 1)
 		calls = append(calls, call{property, "set" + strings.ToUpper(name[:first]) + name[first:], []node{value}})
 	}
 	for _, method := range object.get("configMethods").list() {
-		method.only("name", "args")
-		calls = append(calls, call{method, method.need("name").text(), method.get("args").list()})
+		method.allowKeys("name", "args")
+		calls = append(calls, call{method, method.require("name").text(), method.get("args").list()})
 	}
 	return calls
 }
@@ -172,7 +172,7 @@ func (d *definition) resolve(n node) node {
 		return n
 	}
 	bean := d.beans[at]
-	bean.only(objectKeys...)
+	bean.allowKeys(objectKeys...)
 	// As in Flux, a bean sees only the earlier ones, so references cannot go round.
 	earlier := &definition{beans: d.beans[:at]}
 	class, args := classOf(bean), bean.get("constructorArgs").list()
@@ -199,21 +199,21 @@ func (d *definition) resolve(n node) node {
 }
 
 func (d *definition) input(stream node) model.Input {
-	g := stream.need("grouping")
-	g.only("type", "streamId", "args", "customClass")
-	in := model.Input{Component: stream.need("from").text(), Stream: cmp.Or(g.get("streamId").text(), model.DefaultStream)}
-	name := g.need("type")
+	g := stream.require("grouping")
+	g.allowKeys("type", "streamId", "args", "customClass")
+	in := model.Input{Component: stream.require("from").text(), Stream: cmp.Or(g.get("streamId").text(), model.DefaultStream)}
+	name := g.require("type")
 	in.Grouping.Kind = groupings[strings.ToUpper(name.text())]
 	switch in.Grouping.Kind {
 	case "":
 		name.fail("want SHUFFLE, FIELDS, ALL, GLOBAL, NONE, DIRECT, LOCAL_OR_SHUFFLE or CUSTOM, not %q", name.text())
 	case model.Fields:
-		in.Grouping.Fields = g.need("args").texts()
+		in.Grouping.Fields = g.require("args").texts()
 		if len(in.Grouping.Fields) == 0 {
 			in.Grouping = model.Grouping{Kind: model.Global}
 		}
 	case model.PartialKey:
-		custom := g.need("customClass")
+		custom := g.require("customClass")
 		args := custom.get("constructorArgs").list()
 		if classOf(custom) != "grouping.PartialKeyGrouping" || len(args) > 1 {
 			custom.fail("%w: the one custom grouping without is org.apache.storm.grouping.PartialKeyGrouping", ErrJava)

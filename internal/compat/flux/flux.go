@@ -46,12 +46,12 @@ func Read(o Options) (d model.Description, name string, err error) {
 	if err := r.loadProperties(); err != nil {
 		return d, "", err
 	}
-	whole := &definition{config: conf.Config{}}
+	merged := &definition{config: conf.Config{}}
 	top := r.load(o.File, o.OnClassPath)
-	r.merge(whole, top, true)
+	r.merge(merged, top, true)
 	for _, include := range top.get("includes").list() {
-		include.only("file", "resource", "override")
-		file, isResource := include.need("file").text(), include.get("resource").flag()
+		include.allowKeys("file", "resource", "override")
+		file, isResource := include.require("file").text(), include.get("resource").flag()
 		if r.err != nil {
 			break
 		}
@@ -63,13 +63,13 @@ func Read(o Options) (d model.Description, name string, err error) {
 		if len(included.get("includes").list()) > 0 {
 			o.Warn(file + ": as in Flux, the includes of an included file are ignored")
 		}
-		r.merge(whole, included, include.get("override").flag())
+		r.merge(merged, included, include.get("override").flag())
 	}
-	d.Topology = whole.build(o.Warn)
+	d.Topology = merged.build(o.Warn)
 	if r.err != nil {
 		return d, "", r.err
 	}
-	d.Conf, err = conf.Check(whole.config)
+	d.Conf, err = conf.Check(merged.config)
 	if err == nil && o.Complete != nil {
 		err = o.Complete(&d.Topology)
 	}
@@ -80,7 +80,7 @@ func Read(o Options) (d model.Description, name string, err error) {
 	if err != nil {
 		return d, "", fmt.Errorf("%s: %w", o.File, err)
 	}
-	return d, whole.name, nil
+	return d, merged.name, nil
 }
 
 // reader keeps the first error, after which its nodes are empty.
@@ -121,7 +121,7 @@ type definition struct {
 }
 
 func (r *reader) merge(d *definition, file node, override bool) {
-	file.only("name", "config", "includes", "components", "spouts", "bolts", "streams", "topologySource", "workerHooks")
+	file.allowKeys("name", "config", "includes", "components", "spouts", "bolts", "streams", "topologySource", "workerHooks")
 	if source := file.get("topologySource"); source.value != nil {
 		source.fail("%w: declare spouts, bolts and streams in its place", ErrJava)
 	}
@@ -144,7 +144,7 @@ func (r *reader) merge(d *definition, file node, override bool) {
 
 func (r *reader) mergeByID(known []node, more node, override bool) []node {
 	for _, item := range more.list() {
-		id := item.need("id").text()
+		id := item.require("id").text()
 		item.path = fmt.Sprintf("%s %q", strings.TrimSuffix(more.path, "s"), id)
 		switch at := indexOf(known, id); {
 		case at < 0:

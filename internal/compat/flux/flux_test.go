@@ -119,7 +119,7 @@ func TestGroupings(t *testing.T) {
 	}
 }
 
-func TestAllThatAShellComponentCanBeTold(t *testing.T) {
+func TestEverySettingOfAShellComponent(t *testing.T) {
 	got := read(t, map[string]string{"main.yaml": bolt + `
 components:
   - {id: env, className: java.util.HashMap, configMethods: [{name: put, args: [K, v]}]}
@@ -151,7 +151,7 @@ spouts:
 	}
 }
 
-func TestMistakesAreNamed(t *testing.T) {
+func TestErrorsNameTheirCause(t *testing.T) {
 	stream := func(text string) string { return spout + bolt + "streams: [{" + text + "}]" }
 	with := func(text string) string { return strings.Replace(spout, "id: s,", "id: s, "+text+",", 1) }
 	for text, want := range map[string]string{

@@ -34,14 +34,14 @@ func (n node) get(key string) node {
 	return node{n.reader, n.file, strings.TrimPrefix(n.path+": "+key, ": "), n.entries()[key]}
 }
 
-func (n node) need(key string) node {
+func (n node) require(key string) node {
 	if n.entries()[key] == nil {
 		n.fail("%s is missing", key)
 	}
 	return n.get(key)
 }
 
-func (n node) only(keys ...string) {
+func (n node) allowKeys(keys ...string) {
 	for _, key := range slices.Sorted(maps.Keys(n.entries())) {
 		if !slices.Contains(keys, key) {
 			n.fail("there is no key %+q here, only %s", key, strings.Join(keys, ", "))

@@ -156,7 +156,7 @@ func partialKeySources(inputs map[storm.GlobalStreamID]storm.Grouping) (sources 
 	for source, g := range inputs {
 		o := javaObject(g.CustomSerialized)
 		part := o.Part(partialKeyClasses...)
-		if part == nil || part.Class != o.Class || !isStock(part, "assignmentCreator") || !isStock(part, "targetSelector") {
+		if part == nil || part.Class != o.Class || !hasDefault(part, "assignmentCreator") || !hasDefault(part, "targetSelector") {
 			continue
 		}
 		key, _ := part.Field("fields").(*javaser.Object)
@@ -173,8 +173,8 @@ var (
 	fieldsClasses     = stormClasses("tuple.Fields")
 )
 
-// isStock reports whether a field is unset, or holds one of its class's own inner classes.
-func isStock(part *javaser.Part, field string) bool {
+// hasDefault reports whether a field is unset, or holds one of its class's own inner classes.
+func hasDefault(part *javaser.Part, field string) bool {
 	o, _ := part.Field(field).(*javaser.Object)
 	return o == nil || strings.HasPrefix(o.Class.Name, part.Class.Name+"$")
 }

@@ -19,8 +19,8 @@ var ErrOldPackages = errors.New("it was built for the backtype.storm packages, w
 	"rebuild it against org.apache.storm, or submit it with the client of Storm 1.2 and " +
 	"-c client.jartransformer.class=org.apache.storm.hack.StormShadeTransformer")
 
-// Unwrap is like [UnwrapShells], and also fails if anything else in t needs a JVM.
-func Unwrap(t *storm.StormTopology, jarPath string) error {
+// UnwrapForNative is like [UnwrapShells], and also fails if anything else in t needs a JVM.
+func UnwrapForNative(t *storm.StormTopology, jarPath string) error {
 	if err := UnwrapShells(t, jarPath); err != nil {
 		return err
 	}
@@ -44,8 +44,8 @@ func Unwrap(t *storm.StormTopology, jarPath string) error {
 	return nil
 }
 
-// OnlyNative says why no stock worker can run a topology of gale's, if so.
-func OnlyNative(t *storm.StormTopology, cfg conf.Config, jarPath string) error {
+// CheckRunsOnStock says why no stock worker can run a topology of gale's, if so.
+func CheckRunsOnStock(t *storm.StormTopology, cfg conf.Config, jarPath string) error {
 	topology, err := stormwire.ToModel(t)
 	if err != nil {
 		return err
@@ -54,15 +54,15 @@ func OnlyNative(t *storm.StormTopology, cfg conf.Config, jarPath string) error {
 		return fmt.Errorf("only native workers can run it, because %s numbers its tasks", conf.Tasks.Name)
 	}
 	manifest, _ := jar.Inspect(jarPath)
-	borrows := !topology.IsGo()
-	if manifest != nil && !borrows {
+	notGo := !topology.IsGo()
+	if manifest != nil && !notGo {
 		manifest.Restore(topology)
 	}
 	// What is Java's own, a stock worker runs.
 	topology.Components = slices.DeleteFunc(topology.Components, func(c model.Component) bool {
 		return t.Spouts[c.ID].SpoutObject.Shell == nil && t.Bolts[c.ID].BoltObject.Shell == nil
 	})
-	if manifest == nil || borrows {
+	if manifest == nil || notGo {
 		for i, c := range topology.Components {
 			topology.Components[i].Inputs = slices.DeleteFunc(c.Inputs, func(in model.Input) bool { return in.Grouping.Kind == model.Custom })
 		}

@@ -70,14 +70,14 @@ func readProperties(file string) (conf.Config, error) {
 
 // Upload sends a jar, if one is named, with the libraries that cfg lists. It returns their folder.
 func Upload(ctx context.Context, nimbus thrift.Caller, jar string, cfg conf.Config) (string, error) {
-	folder, err := jstorm.BeginFileUpload.Call(ctx, nimbus, thrift.Void{})
+	dir, err := jstorm.BeginFileUpload.Call(ctx, nimbus, thrift.Void{})
 	if err != nil || jar == "" {
-		return folder, err
+		return dir, err
 	}
 	files, _ := cfg["topology.lib.path"].(map[string]any)
 	for _, name := range conf.TopologyLibraries.Get(cfg) {
 		file, _ := files[name].(string)
-		location := folder + "/lib/" + name
+		location := dir + "/lib/" + name
 		if _, err = jstorm.BeginLibUpload.Call(ctx, nimbus, storm.NameArgs{Name: location}); err == nil {
 			err = send(ctx, nimbus, file, location)
 		}
@@ -85,7 +85,7 @@ func Upload(ctx context.Context, nimbus thrift.Caller, jar string, cfg conf.Conf
 			return "", fmt.Errorf("the library %s, whose file topology.lib.path names: %w", name, err)
 		}
 	}
-	return folder, send(ctx, nimbus, jar, folder+"/stormjar-"+path.Base(folder)+".jar")
+	return dir, send(ctx, nimbus, jar, dir+"/stormjar-"+path.Base(dir)+".jar")
 }
 
 const chunkSize = 300 << 10

@@ -33,7 +33,7 @@ type dependency struct {
 
 func (d dependency) artifact() Artifact { return Artifact{d.Group, d.Name, d.Version, d.Classifier} }
 
-func (d dependency) isLike(other dependency) bool {
+func (d dependency) sameArtifact(other dependency) bool {
 	return d.Group == other.Group && d.Name == other.Name && d.Classifier == other.Classifier && cmp.Or(d.Type, "jar") == cmp.Or(other.Type, "jar")
 }
 
@@ -121,7 +121,7 @@ func (r *Repository) managed(ctx context.Context, p *pom, d dependency, searched
 		rule = p.expanded(rule)
 		if rule.Scope == "import" {
 			imports = append(imports, rule.artifact())
-		} else if rule.isLike(d) {
+		} else if rule.sameArtifact(d) {
 			return rule, true, nil
 		}
 	}
@@ -174,7 +174,7 @@ func (r *Repository) Resolve(ctx context.Context, requests ...Request) (jars []A
 		if p.expand(p.Packaging) != "pom" {
 			jars = append(jars, next.Artifact)
 		}
-		more, err := r.needs(ctx, p, next.Without)
+		more, err := r.runtimeDependencies(ctx, p, next.Without)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", next.Artifact, err)
 		}
@@ -183,7 +183,7 @@ func (r *Repository) Resolve(ctx context.Context, requests ...Request) (jars []A
 	return jars, nil
 }
 
-func (r *Repository) needs(ctx context.Context, p *pom, without []string) (requests []Request, _ error) {
+func (r *Repository) runtimeDependencies(ctx context.Context, p *pom, without []string) (requests []Request, _ error) {
 	isNeeded := func(d dependency) bool {
 		return slices.Contains([]string{"", "compile", "runtime"}, d.Scope) && d.Optional != "true" && d.Type != "test-jar" &&
 			!slices.ContainsFunc(without, func(pattern string) bool {
@@ -194,7 +194,7 @@ func (r *Repository) needs(ctx context.Context, p *pom, without []string) (reque
 	var declared []dependency
 	for _, d := range p.Dependencies {
 		d = p.expanded(d)
-		overridden := slices.ContainsFunc(declared, d.isLike)
+		overridden := slices.ContainsFunc(declared, d.sameArtifact)
 		declared = append(declared, d)
 		if overridden || !isNeeded(d) {
 			continue

@@ -48,36 +48,36 @@ type savedBlob struct {
 	Meta []byte `json:"meta"`
 }
 
-// Saved counts what a backup holds.
-type Saved struct{ Nodes, Blobs int }
+// Counts counts what a backup holds.
+type Counts struct{ Nodes, Blobs int }
 
 // Backup writes a cluster's lasting nodes and its blobs to a zip file, which appears whole or not at all.
-func Backup(ctx context.Context, nodes store.Store, nimbus *nimbusclient.Client, file string) (Saved, error) {
+func Backup(ctx context.Context, nodes store.Store, nimbus *nimbusclient.Client, file string) (Counts, error) {
 	if _, err := os.Lstat(file); err == nil {
-		return Saved{}, fmt.Errorf("%s exists: choose another name", file)
+		return Counts{}, fmt.Errorf("%s exists: choose another name", file)
 	}
 	pending, err := renameio.NewPendingFile(file, renameio.WithPermissions(0o600), renameio.WithTempDir(filepath.Dir(file)))
 	if err != nil {
-		return Saved{}, err
+		return Counts{}, err
 	}
 	defer pending.Cleanup() //nolint:errcheck // It does nothing after success.
 	archive, saved := zip.NewWriter(pending), index{Format: backupFormat}
 	// Nodes come first, since a topology's blobs are there before it is.
 	saved.Nodes, err = cluster.LastingNodes(ctx, nodes)
 	if err != nil {
-		return Saved{}, err
+		return Counts{}, err
 	}
 	if len(saved.Nodes) == 0 {
-		return Saved{}, fmt.Errorf("ZooKeeper holds no cluster there: check %s and %s", conf.ZooKeeperServers.Name, conf.ZooKeeperRoot.Name)
+		return Counts{}, fmt.Errorf("ZooKeeper holds no cluster there: check %s and %s", conf.ZooKeeperServers.Name, conf.ZooKeeperRoot.Name)
 	}
 	keys, err := nimbus.BlobKeys(ctx)
 	if err != nil {
-		return Saved{}, fmt.Errorf("cannot list the blobs: %w", err)
+		return Counts{}, fmt.Errorf("cannot list the blobs: %w", err)
 	}
 	for _, key := range keys {
 		blob, err := saveBlob(ctx, nimbus, key, archive, len(saved.Blobs))
 		if err != nil {
-			return Saved{}, fmt.Errorf("blob %s: %w; if it has just been deleted, try again", key, err)
+			return Counts{}, fmt.Errorf("blob %s: %w; if it has just been deleted, try again", key, err)
 		}
 		saved.Blobs = append(saved.Blobs, blob)
 	}
@@ -88,7 +88,7 @@ func Backup(ctx context.Context, nodes store.Store, nimbus *nimbusclient.Client,
 	if err == nil {
 		err = pending.CloseAtomicallyReplace()
 	}
-	return Saved{len(saved.Nodes), len(saved.Blobs)}, err
+	return Counts{len(saved.Nodes), len(saved.Blobs)}, err
 }
 
 func blobName(i int) string { return fmt.Sprint("blobs/", i) }
@@ -114,29 +114,29 @@ func saveBlob(ctx context.Context, nimbus *nimbusclient.Client, key string, arch
 
 // Restore puts a backup's nodes into a root without topologies, and its blobs into this host's folder of Nimbus.
 // It replaces no blob that lies there. Either make of Nimbus can start from the result.
-func Restore(ctx context.Context, cfg conf.Config, nodes store.Store, file string) (Saved, error) {
+func Restore(ctx context.Context, cfg conf.Config, nodes store.Store, file string) (Counts, error) {
 	archive, err := zip.OpenReader(file)
 	if err != nil {
-		return Saved{}, fmt.Errorf("%s is no backup: %w", file, err)
+		return Counts{}, fmt.Errorf("%s is no backup: %w", file, err)
 	}
 	defer archive.Close()
 	saved, err := readIndex(archive)
 	if err != nil {
-		return Saved{}, fmt.Errorf("%s: %w", file, err)
+		return Counts{}, fmt.Errorf("%s: %w", file, err)
 	}
 	if err := cluster.RequireVacant(ctx, nodes); err != nil {
-		return Saved{}, err
+		return Counts{}, err
 	}
 	dir := filepath.Join(cmp.Or(conf.BlobstoreDir.Get(cfg), conf.StormLocalDir.Get(cfg)), "blobs")
 	if err := private.MkdirAll(dir); err != nil {
-		return Saved{}, err
+		return Counts{}, err
 	}
 	for i, blob := range saved.Blobs {
 		if err := restoreBlob(archive, blobName(i), blob, dir); err != nil {
-			return Saved{}, fmt.Errorf("blob %s: %w", blob.Key, err)
+			return Counts{}, fmt.Errorf("blob %s: %w", blob.Key, err)
 		}
 	}
-	return Saved{len(saved.Nodes), len(saved.Blobs)}, cluster.PutNodes(ctx, nodes, saved.Nodes)
+	return Counts{len(saved.Nodes), len(saved.Blobs)}, cluster.PutNodes(ctx, nodes, saved.Nodes)
 }
 
 func readIndex(archive fs.FS) (saved index, _ error) {

@@ -22,14 +22,14 @@ import (
 // Report says what a migration would meet.
 type Report struct {
 	// Cluster names what leads it.
-	Cluster    string    `json:"cluster"`
-	Blockers   []string  `json:"blockers"`
-	Topologies []Verdict `json:"topologies"`
-	Steps      []string  `json:"steps"`
+	Cluster    string           `json:"cluster"`
+	Blockers   []string         `json:"blockers"`
+	Topologies []TopologyReport `json:"topologies"`
+	Steps      []string         `json:"steps"`
 }
 
-// Verdict is that on one topology.
-type Verdict struct {
+// TopologyReport is that on one topology.
+type TopologyReport struct {
 	Name string `json:"name"`
 	// Runtime is what it runs on under gale, or empty if it cannot.
 	Runtime string `json:"runtime"`
@@ -41,7 +41,7 @@ type Verdict struct {
 
 // Blocked reports whether anything stands in the way.
 func (r Report) Blocked() bool {
-	return len(r.Blockers) > 0 || slices.ContainsFunc(r.Topologies, func(v Verdict) bool { return len(v.Blockers) > 0 })
+	return len(r.Blockers) > 0 || slices.ContainsFunc(r.Topologies, func(v TopologyReport) bool { return len(v.Blockers) > 0 })
 }
 
 // Check reads a cluster, and changes nothing. It opens the stored state only if it is in a form that gale reads.
@@ -49,7 +49,7 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 	nimbus := nimbusclient.New(cfg)
 	defer nimbus.Close()
 	// A Nimbus that asks for what gale lacks would not answer.
-	r.Blockers = obstacles(cfg)
+	r.Blockers = configBlockers(cfg)
 	if conf.CheckProtection(cfg) != nil {
 		r.Cluster = "not read"
 		return r, nil
@@ -58,7 +58,7 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 	if err != nil {
 		return r, err
 	}
-	r.Blockers = obstacles(conf.Merge(cfg, s.conf))
+	r.Blockers = configBlockers(conf.Merge(cfg, s.conf))
 	r.Cluster = "Storm before 1.0"
 	if s.jstorm != "" {
 		r.Cluster = "JStorm " + jvm.Version(s.jstorm)
@@ -93,18 +93,18 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 	for _, listed := range s.summary.Topologies {
 		t, err := s.fetch(ctx, listed.ID, dir)
 		if err != nil {
-			r.Topologies = append(r.Topologies, Verdict{Name: listed.Name, Blockers: []string{"it cannot be read: " + err.Error()}})
+			r.Topologies = append(r.Topologies, TopologyReport{Name: listed.Name, Blockers: []string{"it cannot be read: " + err.Error()}})
 			continue
 		}
-		r.Topologies = append(r.Topologies, s.judge(t, status))
+		r.Topologies = append(r.Topologies, s.checkTopology(t, status))
 	}
-	slices.SortFunc(r.Topologies, func(a, b Verdict) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(r.Topologies, func(a, b TopologyReport) int { return cmp.Compare(a.Name, b.Name) })
 	r.Steps = r.steps(s, status)
 	return r, nil
 }
 
 // plugIns are the keys that name classes for Storm's daemons, with the stock ones, if any.
-var plugIns = []struct{ key, stock, loss string }{
+var plugIns = []struct{ key, stock, consequence string }{
 	{"nimbus.blobstore.class", "LocalFsBlobStore", "gale keeps blobs on its own disks: move them to the local blob store first"},
 	{"supervisor.blobstore.class", "NimbusBlobStore", "supervisors must fetch blobs from Nimbus"},
 	{"storm.cluster.state.store", "ZKStateStorageFactory zookeeper_state_factory", "gale reads heartbeats from ZooKeeper and not from Pacemaker: switch back first"},
@@ -117,7 +117,7 @@ var plugIns = []struct{ key, stock, loss string }{
 	{"supervisor.worker.version.main.map", "", "gale starts only Storm's own main class"},
 }
 
-func obstacles(cfg conf.Config) (found []string) {
+func configBlockers(cfg conf.Config) (found []string) {
 	if err := conf.CheckProtection(cfg); err != nil {
 		found = strings.Split(err.Error(), "\n")
 	}
@@ -128,24 +128,24 @@ func obstacles(cfg conf.Config) (found []string) {
 	for _, p := range plugIns {
 		value := fmt.Sprint(cfg[p.key])
 		if !slices.Contains(append(strings.Fields(p.stock), "", "<nil>", "[]", "map[]"), value[strings.LastIndex(value, ".")+1:]) {
-			found = append(found, fmt.Sprintf("%s is %s, and %s", p.key, value, p.loss))
+			found = append(found, fmt.Sprintf("%s is %s, and %s", p.key, value, p.consequence))
 		}
 	}
 	return found
 }
 
-func (s source) judge(t fetched, status Status) Verdict {
-	v := Verdict{Name: t.Name}
-	if i := slices.IndexFunc(status.Topologies, func(p Placed) bool { return p.Name == t.Name }); i >= 0 && !s.java {
+func (s source) checkTopology(t fetchedTopology, status Status) TopologyReport {
+	v := TopologyReport{Name: t.Name}
+	if i := slices.IndexFunc(status.Topologies, func(p Topology) bool { return p.Name == t.Name }); i >= 0 && !s.java {
 		v.Runtime = status.Topologies[i].Runtime
 	}
 	unwrapped := t.code
-	if err := javacode.Unwrap(&unwrapped, t.jar); err != nil {
+	if err := javacode.UnwrapForNative(&unwrapped, t.jar); err != nil {
 		v.NeedsJava = err.Error()
 	}
 	switch {
 	case s.old && v.NeedsJava != "":
-		v.Blockers = append(v.Blockers, s.rebuild().Error())
+		v.Blockers = append(v.Blockers, s.rebuildAdvice().Error())
 	case s.old:
 		v.Runtime = cluster.NativeRuntime
 	case s.jstorm != "":
@@ -164,7 +164,7 @@ func (s source) judge(t fetched, status Status) Verdict {
 			v.Blockers = append(v.Blockers, javacode.ErrOldPackages.Error())
 		}
 	case v.Runtime == cluster.NativeRuntime:
-		err := javacode.OnlyNative(&t.code, t.conf, t.jar)
+		err := javacode.CheckRunsOnStock(&t.code, t.conf, t.jar)
 		if javacode.HasOldPackages(&t.code) && !conf.IsJStorm(s.conf) {
 			err = errors.New("its shell components are wrapped in classes of Storm 0.9 or 0.10")
 		}
@@ -176,7 +176,7 @@ func (s source) judge(t fetched, status Status) Verdict {
 }
 
 // checkTasks does what gale's Nimbus does when it takes a topology over.
-func (t fetched) checkTasks() error {
+func (t fetchedTopology) checkTasks() error {
 	topology, err := stormwire.ToModel(&t.code)
 	if err != nil {
 		return err

@@ -67,16 +67,16 @@ func (im Import) Run(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func (im Import) copy(ctx context.Context, s source, t fetched) error {
+func (im Import) copy(ctx context.Context, s source, t fetchedTopology) error {
 	cfg := t.ownConf(s.conf)
 	if unwrapped := t.code; s.old {
-		if needsJava := javacode.Unwrap(&unwrapped, t.jar); needsJava != nil {
-			return im.setAside(t, fmt.Errorf("%w, and %w", needsJava, s.rebuild()))
+		if needsJava := javacode.UnwrapForNative(&unwrapped, t.jar); needsJava != nil {
+			return im.saveJarForRebuild(t, fmt.Errorf("%w, and %w", needsJava, s.rebuildAdvice()))
 		}
 		cfg[conf.TopologyRuntime.Name] = cluster.NativeRuntime
 	}
 	t.keepRebalances(cfg)
-	s.keepJStorms(t, cfg)
+	s.keepJStormSettings(t, cfg)
 	text, err := cfg.MarshalJSON()
 	if err != nil {
 		return err
@@ -98,8 +98,8 @@ func (im Import) copy(ctx context.Context, s source, t fetched) error {
 	return err
 }
 
-// setAside saves the jar, whose main class must build the topology again: its stored objects name the old classes.
-func (im Import) setAside(t fetched, needsJava error) error {
+// saveJarForRebuild saves the jar, whose main class must build the topology again: its stored objects name the old classes.
+func (im Import) saveJarForRebuild(t fetchedTopology, needsJava error) error {
 	if err := model.ValidateName(t.Name); err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (im Import) setAside(t fetched, needsJava error) error {
 }
 
 // ownConf returns what the topology has set, and those of the old cluster's defaults that concern topologies and still hold.
-func (t fetched) ownConf(nimbus conf.Config) conf.Config {
+func (t fetchedTopology) ownConf(nimbus conf.Config) conf.Config {
 	own := conf.Config{}
 	for key, value := range t.conf {
 		hasPrefix := func(prefixes ...string) bool {
@@ -139,7 +139,7 @@ func (t fetched) ownConf(nimbus conf.Config) conf.Config {
 }
 
 // keepRebalances takes the numbers of workers and executors from what runs. Those of tasks are in the code.
-func (t fetched) keepRebalances(cfg conf.Config) {
+func (t fetchedTopology) keepRebalances(cfg conf.Config) {
 	executors, workers := map[string]int32{}, map[string]bool{}
 	for _, e := range t.Executors {
 		executors[e.ComponentID]++

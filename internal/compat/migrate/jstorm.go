@@ -98,16 +98,16 @@ func (s source) readJar(ctx context.Context, id string, w io.Writer) error {
 	return s.ReadBlob(ctx, stormwire.JarKey(id), w)
 }
 
-// rebuild says what to do about Java code from a cluster that is too old to take over.
-func (s source) rebuild() error {
+// rebuildAdvice says what to do about Java code from a cluster that is too old to take over.
+func (s source) rebuildAdvice() error {
 	if s.jstorm != "" {
 		return jvm.ErrOldJStorm
 	}
 	return javacode.ErrOldPackages
 }
 
-// keepJStorms makes a copy route as the original does.
-func (s source) keepJStorms(t fetched, cfg conf.Config) {
+// keepJStormSettings makes a copy route as the original does.
+func (s source) keepJStormSettings(t fetchedTopology, cfg conf.Config) {
 	if s.jstorm == "" {
 		return
 	}
@@ -158,7 +158,7 @@ func jstormLeader(ctx context.Context, state *cluster.State) (found Nimbus, isJa
 	client := thrift.NewClient("tcp", address.Dialable())
 	defer client.Close()
 	_, err = jstorm.GetBlobMeta.Call(ctx, client, storm.KeyArgs{Key: "any"})
-	return Nimbus{Address: address.String(), Make: java, Leads: true, hoards: nimbusclient.IsUnknown(err)}, nimbusclient.IsJava(ctx, client), nil
+	return Nimbus{Address: address.String(), Implementation: implJava, Leads: true, noBlobStore: nimbusclient.IsUnknown(err)}, nimbusclient.IsJava(ctx, client), nil
 }
 
 // withoutLostBlobs drops those that JStorm's cleaning has taken from under their nodes, since the wait for them would never end.

@@ -79,11 +79,11 @@ func TestRestoreReplacesNoBlob(t *testing.T) {
 
 func TestImportReplacesNoJar(t *testing.T) {
 	im, needsJava := Import{JarDir: t.TempDir()}, errors.New("it needs Java")
-	old := fetched{TopologyInfo: storm.TopologyInfo{Name: "words"}, jar: filepath.Join(t.TempDir(), "jar")}
+	old := fetchedTopology{TopologyInfo: storm.TopologyInfo{Name: "words"}, jar: filepath.Join(t.TempDir(), "jar")}
 	check(t, os.WriteFile(old.jar, []byte("first"), 0o644))
-	wantError(t, im.setAside(old, needsJava), "its jar is now")
+	wantError(t, im.saveJarForRebuild(old, needsJava), "its jar is now")
 	check(t, os.WriteFile(old.jar, []byte("second"), 0o644))
-	wantError(t, im.setAside(old, needsJava), "its jar is not saved")
+	wantError(t, im.saveJarForRebuild(old, needsJava), "its jar is not saved")
 	wantFile(t, filepath.Join(im.JarDir, "words.imported.jar"), "first")
 }
 
@@ -95,7 +95,7 @@ func TestStandbysMustHaveTheUsersBlobs(t *testing.T) {
 	if got := fmt.Sprint(keys, err); got != "[words live-stormjar.jar live-stormcode.ser live-stormconf.ser] <nil>" {
 		t.Errorf("a standby needs %s", got)
 	}
-	s := Status{Nimbuses: []Nimbus{{Make: java, Leads: true}, {Make: ours}, {Address: "late", Make: ours, Lacking: 1}}}
+	s := Status{Nimbuses: []Nimbus{{Implementation: implJava, Leads: true}, {Implementation: implGale}, {Address: "late", Implementation: implGale, Lacking: 1}}}
 	if next := s.next(); !strings.HasPrefix(next, "wait until late") {
 		t.Errorf("the next step is: %s", next)
 	}

@@ -48,15 +48,15 @@ func readSource(ctx context.Context, nimbus *nimbusclient.Client) (s source, err
 	return s, nil
 }
 
-// A fetched topology is all that makes it up. The caller deletes the jar.
-type fetched struct {
+// A fetchedTopology topology is all that makes it up. The caller deletes the jar.
+type fetchedTopology struct {
 	storm.TopologyInfo
 	code storm.StormTopology
 	conf conf.Config
 	jar  string
 }
 
-func (s source) fetch(ctx context.Context, id, dir string) (t fetched, err error) {
+func (s source) fetch(ctx context.Context, id, dir string) (t fetchedTopology, err error) {
 	t.TopologyInfo, err = s.info(ctx, id)
 	if err != nil {
 		return t, err

@@ -26,44 +26,44 @@ const probeTimeout = 5 * time.Second
 
 // The makes of a daemon.
 const (
-	java   = "java"
-	ours   = "gale"
-	silent = "no answer"
+	implJava    = "java"
+	implGale    = "gale"
+	implUnknown = "no answer"
 )
 
 // Status says how far a migration has come.
 type Status struct {
 	Nimbuses    []Nimbus     `json:"nimbuses"`
 	Supervisors []Supervisor `json:"supervisors"`
-	Topologies  []Placed     `json:"topologies"`
+	Topologies  []Topology   `json:"topologies"`
 	// Next is the step to take.
 	Next string `json:"next"`
 }
 
 // Nimbus is a live one.
 type Nimbus struct {
-	Address string `json:"address"`
-	Make    string `json:"make"`
-	Leads   bool   `json:"leads"`
+	Address        string `json:"address"`
+	Implementation string `json:"make"`
+	Leads          bool   `json:"leads"`
 	// Lacking counts the blobs that a standby of gale's has yet to copy from a Java leader.
 	Lacking int `json:"lacking"`
-	// hoards marks a JStorm before 2.2, which has no blobs that a standby could copy.
-	hoards bool
+	// noBlobStore marks a JStorm before 2.2, which has no blobs that a standby could copy.
+	noBlobStore bool
 }
 
 // Supervisor is one that lives, or has workers.
 type Supervisor struct {
-	Host     string   `json:"host"`
-	ID       string   `json:"id"`
-	Make     string   `json:"make"`
-	Runtimes []string `json:"runtimes"`
-	Workers  int      `json:"workers"`
+	Host           string   `json:"host"`
+	ID             string   `json:"id"`
+	Implementation string   `json:"make"`
+	Runtimes       []string `json:"runtimes"`
+	Workers        int      `json:"workers"`
 	// Lacks lists the runtimes of its workers that it could not start again.
 	Lacks []string `json:"lacks,omitempty"`
 }
 
-// Placed is a live topology. It has no runtime until gale has led.
-type Placed struct {
+// Topology is a live topology. It has no runtime until gale has led.
+type Topology struct {
 	Name    string `json:"name"`
 	Runtime string `json:"runtime"`
 	Workers int    `json:"workers"`
@@ -95,23 +95,23 @@ func (s *Status) readNimbuses(ctx context.Context, dialer transport.Dialer, stat
 		probe, cancel := context.WithTimeout(ctx, probeTimeout)
 		client := dialer.Dial(dialer.Address(n.Host, n.Port, n.TLSPort))
 		copied, err := gale.GetCopies.Call(probe, client, thrift.Void{})
-		found := Nimbus{Address: n.String(), Make: ours, Leads: n.Address == leader}
+		found := Nimbus{Address: n.String(), Implementation: implGale, Leads: n.Address == leader}
 		if nimbusclient.IsJava(probe, client) {
-			found.Make = java
+			found.Implementation = implJava
 		} else if errors.As(err, new(*thrift.ConnectionError)) {
-			found.Make = silent
+			found.Implementation = implUnknown
 		}
 		client.Close()
 		cancel()
 		s.Nimbuses, copies[found.Address] = append(s.Nimbuses, found), copied
 	}
-	if s.leader().Make != java {
+	if s.leader().Implementation != implJava {
 		return errors.Join(leaderErr, err)
 	}
 	needed, blobsErr := neededBlobs(ctx, state, topologies)
 	for i, n := range s.Nimbuses {
 		for _, key := range needed {
-			if n.Make == ours && !slices.Contains(copies[n.Address], key) {
+			if n.Implementation == implGale && !slices.Contains(copies[n.Address], key) {
 				s.Nimbuses[i].Lacking++
 			}
 		}
@@ -150,9 +150,9 @@ func (s *Status) readHosts(ctx context.Context, state *cluster.State, topologies
 		return err
 	}
 	for _, sup := range live {
-		found := Supervisor{Host: sup.Host, ID: sup.ID, Make: ours, Runtimes: sup.Runtimes}
+		found := Supervisor{Host: sup.Host, ID: sup.ID, Implementation: implGale, Runtimes: sup.Runtimes}
 		if sup.IsJava() {
-			found.Make = java
+			found.Implementation = implJava
 		}
 		s.Supervisors = append(s.Supervisors, found)
 	}
@@ -165,15 +165,15 @@ func (s *Status) readHosts(ctx context.Context, state *cluster.State, topologies
 		if err != nil {
 			return err
 		}
-		s.Topologies = append(s.Topologies, Placed{t.Base.Name, t.Record.Runtime, len(placed.Slots)})
+		s.Topologies = append(s.Topologies, Topology{t.Base.Name, t.Record.Runtime, len(placed.Slots)})
 		for _, slot := range placed.Slots {
 			i := slices.IndexFunc(s.Supervisors, func(sup Supervisor) bool { return sup.ID == slot.Node })
 			if i < 0 {
-				i, s.Supervisors = len(s.Supervisors), append(s.Supervisors, Supervisor{Host: slot.Host, ID: slot.Node, Make: silent})
+				i, s.Supervisors = len(s.Supervisors), append(s.Supervisors, Supervisor{Host: slot.Host, ID: slot.Node, Implementation: implUnknown})
 			}
 			sup, runtime := &s.Supervisors[i], t.Record.Runtime
 			sup.Workers++
-			if sup.Make == ours && runtime != "" && !jvm.Serves(sup.Runtimes, runtime) && !slices.Contains(sup.Lacks, runtime) {
+			if sup.Implementation == implGale && runtime != "" && !jvm.Serves(sup.Runtimes, runtime) && !slices.Contains(sup.Lacks, runtime) {
 				sup.Lacks = append(sup.Lacks, runtime)
 			}
 		}
@@ -183,29 +183,29 @@ func (s *Status) readHosts(ctx context.Context, state *cluster.State, topologies
 }
 
 func (s *Status) next() string {
-	standby := slices.IndexFunc(s.Nimbuses, func(n Nimbus) bool { return n.Make == ours })
+	standby := slices.IndexFunc(s.Nimbuses, func(n Nimbus) bool { return n.Implementation == implGale })
 	lagging := slices.IndexFunc(s.Nimbuses, func(n Nimbus) bool { return n.Lacking > 0 })
 	switch leader := s.leader(); {
-	case leader.Make == "" || leader.Make == silent:
+	case leader.Implementation == "" || leader.Implementation == implUnknown:
 		return "no Nimbus leads: start gale nimbus, or the Java one"
-	case leader.hoards:
+	case leader.noBlobStore:
 		return "stop every Java Nimbus, the leader last, and start gale nimbus in its place: only there lie the topologies' files"
-	case leader.Make == java && standby < 0:
+	case leader.Implementation == implJava && standby < 0:
 		return "stop the Java Nimbus and start gale nimbus in its place, or first start that as a standby on another seed"
-	case leader.Make == java && lagging >= 0:
+	case leader.Implementation == implJava && lagging >= 0:
 		return "wait until " + s.Nimbuses[lagging].Address + " has copied the blobs"
-	case leader.Make == java:
+	case leader.Implementation == implJava:
 		return "stop every Java Nimbus, the leader last"
 	}
 	for _, sup := range s.Supervisors {
 		if len(sup.Lacks) > 0 {
 			return fmt.Sprintf("on %s, set %s for the supervisor, or run gale runtime install %s", sup.Host, homeVariable(sup.Lacks[0]), sup.Lacks[0])
 		}
-		if sup.Make == silent {
+		if sup.Implementation == implUnknown {
 			return "start a supervisor on " + sup.Host
 		}
 	}
-	if i := slices.IndexFunc(s.Supervisors, func(sup Supervisor) bool { return sup.Make == java }); i >= 0 {
+	if i := slices.IndexFunc(s.Supervisors, func(sup Supervisor) bool { return sup.Implementation == implJava }); i >= 0 {
 		return fmt.Sprintf("on %s, stop the Java supervisor but not its workers, and start gale supervisor", s.Supervisors[i].Host)
 	}
 	return "every daemon that leads or runs workers is gale's; gale migrate check names the topologies that can do without a JVM"
@@ -222,11 +222,11 @@ func (s Status) String() string {
 		} else if n.Lacking > 0 {
 			state = fmt.Sprintf("standby, lacks %d blobs", n.Lacking)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", n.Address, n.Make, state)
+		fmt.Fprintf(table, "%s\t%s\t%s\n", n.Address, n.Implementation, state)
 	}
 	fmt.Fprintln(table, "\nSupervisor\tMake\tWorkers\tRuntimes")
 	for _, sup := range s.Supervisors {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", sup.Host, sup.Make, sup.Workers, strings.Join(sup.Runtimes, ","))
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", sup.Host, sup.Implementation, sup.Workers, strings.Join(sup.Runtimes, ","))
 	}
 	fmt.Fprintln(table, "\nTopology\tRuntime\tWorkers")
 	for _, t := range s.Topologies {

@@ -51,7 +51,7 @@ func (s Submission) Capture(ctx context.Context, jar io.Writer, blobs []string) 
 		s.Options = append(s.Options, key+"="+value)
 	}
 
-	nimbus := &standIn{jar: jar, blobs: blobs, room: int64(conf.NimbusMaxUploadMB.Get(s.Conf)) << 20}
+	nimbus := &fakeNimbus{jar: jar, blobs: blobs, bytesLeft: int64(conf.NimbusMaxUploadMB.Get(s.Conf)) << 20}
 	serving, stop := context.WithCancel(ctx)
 	defer stop()
 	served := make(chan error, 1)
@@ -82,18 +82,18 @@ func routeTo(port int) map[string]string {
 	}
 }
 
-// standIn answers as the Nimbus of an empty cluster.
-type standIn struct {
+// fakeNimbus answers as the Nimbus of an empty cluster.
+type fakeNimbus struct {
 	mu    sync.Mutex
 	jar   io.Writer
 	blobs []string
-	// room is the number of bytes that the jar may still grow by.
-	room             int64
+	// bytesLeft is the number of bytes that the jar may still grow by.
+	bytesLeft        int64
 	uploads, submits int
 	submitted        storm.SubmitArgs
 }
 
-func handle[A, R any](n *standIn, s *thrift.Server, m thrift.Method[A, R], f func(A) (R, error)) {
+func handle[A, R any](n *fakeNimbus, s *thrift.Server, m thrift.Method[A, R], f func(A) (R, error)) {
 	thrift.Handle(s, m, func(_ context.Context, args A) (R, error) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
@@ -101,7 +101,7 @@ func handle[A, R any](n *standIn, s *thrift.Server, m thrift.Method[A, R], f fun
 	})
 }
 
-func (n *standIn) server(port int) *thrift.Server {
+func (n *fakeNimbus) server(port int) *thrift.Server {
 	const maxTopologyBytes = 64 << 20
 	s := &thrift.Server{MaxFrame: maxTopologyBytes}
 	self, location := storm.NimbusSummary{Host: "127.0.0.1", Port: int32(port), IsLeader: true, Version: stormwire.Version}, rand.Text()
@@ -126,8 +126,8 @@ func (n *standIn) server(port int) *thrift.Server {
 		if a.Location != location {
 			return thrift.Void{}, errors.New("no such upload has begun")
 		}
-		n.room -= int64(len(a.Chunk))
-		if n.room < 0 {
+		n.bytesLeft -= int64(len(a.Chunk))
+		if n.bytesLeft < 0 {
 			return thrift.Void{}, fmt.Errorf("the jar is larger than %s", conf.NimbusMaxUploadMB.Name)
 		}
 		_, err = n.jar.Write(a.Chunk)

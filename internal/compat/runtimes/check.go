@@ -11,19 +11,19 @@ import (
 	"github.com/gale/gale/internal/java/jvm"
 )
 
-// Unusable returns a sentence for each home that cfg names, and that holds no install or no Java.
+// CheckHomes returns a sentence for each home that cfg names, and that holds no install or no Java.
 // They stop no supervisor, since it looks again at each heartbeat.
-func Unusable(cfg conf.Config) (sentences []string) {
+func CheckHomes(cfg conf.Config) (problems []string) {
 	for _, home := range conf.RuntimeHomes.Get(cfg) {
 		if _, found := jvm.Inspect(home); !found {
-			sentences = append(sentences, fmt.Sprintf("%s: %q holds no install of Storm or JStorm; name the folder that has its lib/", conf.RuntimeHomes.Name, home))
+			problems = append(problems, fmt.Sprintf("%s: %q holds no install of Storm or JStorm; name the folder that has its lib/", conf.RuntimeHomes.Name, home))
 		}
 	}
 	javas := conf.RuntimeJavaHomes.Get(cfg)
 	for _, runtime := range slices.Sorted(maps.Keys(javas)) {
 		if _, err := exec.LookPath(filepath.Join(javas[runtime], "bin", "java")); err != nil {
-			sentences = append(sentences, fmt.Sprintf("%s: %q has no bin/java; name the home of a JDK", conf.RuntimeJavaHomes.Name, javas[runtime]))
+			problems = append(problems, fmt.Sprintf("%s: %q has no bin/java; name the home of a JDK", conf.RuntimeJavaHomes.Name, javas[runtime]))
 		}
 	}
-	return sentences
+	return problems
 }

@@ -23,8 +23,8 @@ var unneeded = []string{"com.twitter:carbonite", "ring-cors:*", "org.apache.mave
 // rewriter renames the packages of Storm 0.10 in a jar. This release serves all of Storm 1, and needs no other jar.
 var rewriter = maven.Artifact{Group: "org.apache.storm", Name: "storm-rename-hack", Version: "1.1.0"}
 
-// recipe returns what a runtime's worker, client and ZooKeeper need.
-func recipe(runtime string) ([]maven.Request, error) {
+// mavenRequests returns what a runtime's worker, client and ZooKeeper need.
+func mavenRequests(runtime string) ([]maven.Request, error) {
 	request := func(group, name string, without ...string) maven.Request {
 		return maven.Request{Artifact: maven.Artifact{Group: group, Name: name, Version: jvm.Version(runtime)}, Without: without}
 	}
@@ -43,14 +43,14 @@ func recipe(runtime string) ([]maven.Request, error) {
 
 // Install makes a home for a runtime, unless it has one, and returns it. If progress is a terminal, it shows a bar.
 func Install(ctx context.Context, cfg conf.Config, repository *maven.Repository, runtime string, progress io.Writer) (string, error) {
-	requests, err := recipe(runtime)
+	requests, err := mavenRequests(runtime)
 	if err != nil {
 		return "", err
 	}
 	if _, err := conf.Check(conf.Config{conf.TopologyRuntime.Name: runtime}); err != nil {
 		return "", fmt.Errorf("%.100q is no runtime", runtime)
 	}
-	dir := jvm.Dir(cfg)
+	dir := jvm.InstallDir(cfg)
 	if dir == "" {
 		return "", fmt.Errorf("this user has no home: set %s", conf.RuntimeDir.Name)
 	}
@@ -67,27 +67,27 @@ func Install(ctx context.Context, cfg conf.Config, repository *maven.Repository,
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
-	aside, err := os.MkdirTemp(dir, ".new")
+	staging, err := os.MkdirTemp(dir, ".new")
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(aside)
-	if err := errors.Join(os.Chmod(aside, 0o755), os.Mkdir(filepath.Join(aside, "lib"), 0o755)); err != nil {
+	defer os.RemoveAll(staging)
+	if err := errors.Join(os.Chmod(staging, 0o755), os.Mkdir(filepath.Join(staging, "lib"), 0o755)); err != nil {
 		return "", err
 	}
-	if _, err := download(ctx, repository, jars, filepath.Join(aside, "lib"), progress); err != nil {
+	if _, err := download(ctx, repository, jars, filepath.Join(staging, "lib"), progress); err != nil {
 		return "", err
 	}
 	if jvm.Family(runtime) == jvm.Storm && jvm.Before(runtime, 2) {
 		// Only a client loads what lies in the home itself. One that never rewrites can do without.
-		file := filepath.Join(aside, rewriter.File())
+		file := filepath.Join(staging, rewriter.File())
 		if err := repository.Download(ctx, rewriter, file); errors.Is(err, maven.ErrNotFound) {
 			fmt.Fprintln(progress, "Going on without the package rewriter:", errors.Join(err, os.Remove(file)))
 		} else if err != nil {
 			return "", err
 		}
 	}
-	err = os.Rename(aside, home)
+	err = os.Rename(staging, home)
 	if _, installed := jvm.Inspect(home); installed {
 		return home, nil // also if another install was faster
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/gale/gale/internal/java/jvm"
 )
 
-const zooKeeperPatience = 2 * time.Minute
+const zooKeeperStartTimeout = 2 * time.Minute
 
 // ZooKeeper is the server that the jars of an install contain.
 type ZooKeeper struct {
@@ -53,7 +53,7 @@ func StartZooKeeper(ctx context.Context, install jvm.Install, host, dir string) 
 	}
 	z.cmd = exec.Command(install.Java, "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
 		"-cp", strings.Join(install.ClassPath, string(os.PathListSeparator)), class, config)
-	z.cmd.Dir, z.cmd.Stdout, z.cmd.Stderr, z.cmd.SysProcAttr = dir, log, log, apart()
+	z.cmd.Dir, z.cmd.Stdout, z.cmd.Stderr, z.cmd.SysProcAttr = dir, log, log, serverProcessAttributes()
 	if err := z.cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func StartZooKeeper(ctx context.Context, install jvm.Install, host, dir string) 
 		_ = z.cmd.Wait() // Its log tells.
 		close(z.exited)
 	}()
-	ctx, cancel := context.WithTimeout(ctx, zooKeeperPatience)
+	ctx, cancel := context.WithTimeout(ctx, zooKeeperStartTimeout)
 	defer cancel()
 	for !serves(probe.Addr().String()) {
 		select {

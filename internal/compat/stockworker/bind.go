@@ -29,7 +29,7 @@ const addressClass = "gale/BindAddress"
 // No release of Storm or JStorm has a setting for that: each binds new InetSocketAddress(port).
 // The folder has a copy of that one class, in which the address names the host. To change the
 // wildcard address of the whole JVM would instead break the clients that bind before they connect.
-func (l *Launcher) bindClasses(w jvm.Worker, install jvm.Install) (string, error) {
+func (l *Storm) bindClasses(w jvm.Worker, install jvm.Install) (string, error) {
 	host := conf.BindHost.Get(l.cfg)
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		return "", nil
@@ -54,8 +54,8 @@ func (l *Launcher) bindClasses(w jvm.Worker, install jvm.Install) (string, error
 // readClass returns the first class of this name on a class path.
 func readClass(classPath []string, name string) ([]byte, error) {
 	for _, entry := range classPath {
-		for _, place := range expandWildcard(entry) {
-			if class, err := readEntry(place, name+".class"); err == nil {
+		for _, location := range expandWildcard(entry) {
+			if class, err := readEntry(location, name+".class"); err == nil {
 				return class, nil
 			}
 		}
@@ -78,10 +78,10 @@ func expandWildcard(entry string) (jars []string) {
 }
 
 // readEntry reads a file from a jar, or else from a folder.
-func readEntry(place, name string) ([]byte, error) {
-	jar, err := zip.OpenReader(place)
+func readEntry(location, name string) ([]byte, error) {
+	jar, err := zip.OpenReader(location)
 	if err != nil {
-		return os.ReadFile(filepath.Join(place, name))
+		return os.ReadFile(filepath.Join(location, name))
 	}
 	defer jar.Close()
 	return fs.ReadFile(jar, name)

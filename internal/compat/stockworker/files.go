@@ -23,19 +23,19 @@ import (
 )
 
 const (
-	jarFile         = "stormjar.jar"
-	resourcesFolder = "resources"
+	jarFile      = "stormjar.jar"
+	resourcesDir = "resources"
 	// confFile is gale's own: the host's configuration, as the supervisor has read it.
 	confFile      = "gale-host.yaml"
 	currentSuffix = ".current"
 )
 
-func (l *Launcher) distRoot() string { return filepath.Join(l.dir, "supervisor", "stormdist") }
+func (l *Storm) distRoot() string { return filepath.Join(l.dir, "supervisor", "stormdist") }
 
-func (l *Launcher) cacheRoot() string { return filepath.Join(l.dir, "supervisor", "usercache") }
+func (l *Storm) cacheRoot() string { return filepath.Join(l.dir, "supervisor", "usercache") }
 
 // distDir encodes the id as java.net.URLEncoder does.
-func (l *Launcher) distDir(topologyID string) string {
+func (l *Storm) distDir(topologyID string) string {
 	return filepath.Join(l.distRoot(), strings.NewReplacer("~", "%7E", "%2A", "*").Replace(url.QueryEscape(topologyID)))
 }
 
@@ -44,7 +44,7 @@ func stormVersion(work gale.TopologyWork, blob gale.Blob) string {
 	return strconv.FormatInt(cmp.Or(work.StormVersions[blob.Key], blob.Version), 10)
 }
 
-func (l *Launcher) placeTopology(work gale.TopologyWork, code jvm.Code) error {
+func (l *Storm) localizeTopology(work gale.TopologyWork, code jvm.Code) error {
 	dist := l.distDir(work.ID)
 	if err := errors.Join(l.makePrivate(dist), os.MkdirAll(filepath.Join(dist, "shared_by_topology"), 0o755)); err != nil {
 		return err
@@ -56,9 +56,9 @@ func (l *Launcher) placeTopology(work gale.TopologyWork, code jvm.Code) error {
 			continue
 		}
 		// Storm 1 notes no versions, and its running workers use these resources.
-		_, absent := os.Stat(filepath.Join(dist, resourcesFolder))
+		_, absent := os.Stat(filepath.Join(dist, resourcesDir))
 		if name == jarFile && (err == nil || absent != nil) {
-			if err := mirror(filepath.Join(code.Dir, resourcesFolder), filepath.Join(dist, resourcesFolder)); err != nil {
+			if err := mirror(filepath.Join(code.Dir, resourcesDir), filepath.Join(dist, resourcesDir)); err != nil {
 				return err
 			}
 		}
@@ -70,15 +70,15 @@ func (l *Launcher) placeTopology(work gale.TopologyWork, code jvm.Code) error {
 		}
 	}
 	for _, f := range work.Files {
-		if err := l.placeBlob(work, f, code); err != nil {
+		if err := l.localizeBlob(work, f, code); err != nil {
 			return fmt.Errorf("blob %s: %w", f.Blob.Key, err)
 		}
 	}
 	return nil
 }
 
-// placeBlob fills the cache that a user's topologies share.
-func (l *Launcher) placeBlob(work gale.TopologyWork, f gale.File, code jvm.Code) error {
+// localizeBlob fills the cache that a user's topologies share.
+func (l *Storm) localizeBlob(work gale.TopologyWork, f gale.File, code jvm.Code) error {
 	if !isName(work.Owner) || !isName(f.Blob.Key) {
 		return fmt.Errorf("it or its owner %q cannot name a file", work.Owner)
 	}
@@ -109,12 +109,12 @@ func (l *Launcher) placeBlob(work gale.TopologyWork, f gale.File, code jvm.Code)
 	return renameio.Symlink(base+currentSuffix, filepath.Join(l.distDir(work.ID), f.LocalName))
 }
 
-func (l *Launcher) isCached(path string) bool {
+func (l *Storm) isCached(path string) bool {
 	return strings.HasPrefix(filepath.Clean(path), l.cacheRoot()+string(filepath.Separator))
 }
 
 // cachedFor returns the links of the cache that a topology's folder points to.
-func (l *Launcher) cachedFor(dist string) (links []string) {
+func (l *Storm) cachedFor(dist string) (links []string) {
 	entries, _ := os.ReadDir(dist)
 	for _, entry := range entries {
 		if link, _ := os.Readlink(filepath.Join(dist, entry.Name())); l.isCached(link) && strings.HasSuffix(link, currentSuffix) {
@@ -124,7 +124,7 @@ func (l *Launcher) cachedFor(dist string) (links []string) {
 	return links
 }
 
-func (l *Launcher) removeTopology(id string) error {
+func (l *Storm) removeTopology(id string) error {
 	if !isName(id) {
 		return nil
 	}
@@ -146,7 +146,7 @@ func (l *Launcher) removeTopology(id string) error {
 }
 
 // hostConf leaves out what only gale understands: a null for the default, "auto" for the slots, and 0 for any port.
-func (l *Launcher) hostConf(w jvm.Worker) conf.Config {
+func (l *Storm) hostConf(w jvm.Worker) conf.Config {
 	cfg := conf.Merge(conf.ForWorkers(l.cfg), conf.Config{conf.StormLocalHostname.Name: w.Slot.Host, conf.SupervisorSlotsPorts.Name: conf.SlotPorts(l.cfg)})
 	maps.DeleteFunc(cfg, func(key string, v any) bool {
 		return v == nil || strings.HasSuffix(key, ".port") && fmt.Sprint(v) == "0"
@@ -154,10 +154,10 @@ func (l *Launcher) hostConf(w jvm.Worker) conf.Config {
 	return cfg
 }
 
-func (l *Launcher) placeWorker(w jvm.Worker, code jvm.Code) error {
+func (l *Storm) localizeWorker(w jvm.Worker, code jvm.Code) error {
 	dir, logs := l.workerDir(w.ID), artifacts.Dir(l.cfg, w.Work.ID, w.Slot.Port)
-	for _, folder := range []string{filepath.Join(dir, "pids"), filepath.Join(dir, "tmp"), filepath.Join(dir, "heartbeats"), filepath.Dir(l.userFile(w.ID))} {
-		if err := os.MkdirAll(folder, 0o755); err != nil {
+	for _, subdir := range []string{filepath.Join(dir, "pids"), filepath.Join(dir, "tmp"), filepath.Join(dir, "heartbeats"), filepath.Dir(l.userFile(w.ID))} {
+		if err := os.MkdirAll(subdir, 0o755); err != nil {
 			return err
 		}
 	}
@@ -169,7 +169,7 @@ func (l *Launcher) placeWorker(w jvm.Worker, code jvm.Code) error {
 		artifacts.WriteReaders(logs, w.ID, w.Work.Owner, code.Conf),
 		os.WriteFile(l.userFile(w.ID), []byte(w.Work.Owner), 0o644),
 		renameio.Symlink(logs, filepath.Join(dir, "artifacts")),
-		renameio.Symlink(filepath.Join(l.distDir(w.Work.ID), resourcesFolder), filepath.Join(dir, resourcesFolder)),
+		renameio.Symlink(filepath.Join(l.distDir(w.Work.ID), resourcesDir), filepath.Join(dir, resourcesDir)),
 	}
 	for _, f := range w.Work.Files {
 		errs = append(errs, renameio.Symlink(filepath.Join(l.distDir(w.Work.ID), f.LocalName), filepath.Join(dir, f.LocalName)))
@@ -180,12 +180,12 @@ func (l *Launcher) placeWorker(w jvm.Worker, code jvm.Code) error {
 // mirror replaces to with a file or a tree, by hard links where it can. The copy
 // lasts when gale's own is deleted. Links that lead out of the tree are left out.
 func mirror(from, to string) error {
-	aside := filepath.Join(filepath.Dir(to), ".gale-new")
-	if err := errors.Join(os.RemoveAll(aside), os.MkdirAll(filepath.Dir(to), 0o755)); err != nil {
+	staging := filepath.Join(filepath.Dir(to), ".gale-new")
+	if err := errors.Join(os.RemoveAll(staging), os.MkdirAll(filepath.Dir(to), 0o755)); err != nil {
 		return err
 	}
 	err := filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
-		target := aside + strings.TrimPrefix(path, from)
+		target := staging + strings.TrimPrefix(path, from)
 		switch {
 		case err != nil:
 			return err
@@ -204,10 +204,10 @@ func mirror(from, to string) error {
 		err = os.RemoveAll(to)
 	}
 	if err == nil {
-		err = os.Rename(aside, to)
+		err = os.Rename(staging, to)
 	}
 	// A rename of one link of a file onto another leaves both.
-	return errors.Join(err, os.RemoveAll(aside))
+	return errors.Join(err, os.RemoveAll(staging))
 }
 
 func linkOrCopy(from, to string) error {

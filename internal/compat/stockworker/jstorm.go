@@ -28,16 +28,16 @@ const topologyFile = "gale-topology"
 // JStorm is the [jvm.Launcher] of JStorm 2. Its folders are Storm's, and hold Java objects.
 //
 // Its worker kills each process whose id lies in its own pids folder. That folder is always new, and gale writes no id there.
-type JStorm struct{ storm *Launcher }
+type JStorm struct{ storm *Storm }
 
 // NewJStorm is like [New].
-func NewJStorm(cfg conf.Config) JStorm { return JStorm{New(cfg)} }
+func NewJStorm(cfg conf.Config) JStorm { return JStorm{NewStorm(cfg)} }
 
 // Family implements [jvm.Launcher].
 func (JStorm) Family() string { return jvm.JStorm }
 
 // readJava reads the latest version into v, if there is one. JStorm passes over the empty file that a power cut leaves.
-func (l localState) readJava(v any) error {
+func (l versionedStore) readJava(v any) error {
 	versions, err := l.versions()
 	for i := len(versions) - 1; i >= 0 && err == nil; i-- {
 		var data []byte
@@ -52,7 +52,7 @@ func (l localState) readJava(v any) error {
 	return err
 }
 
-func (j JStorm) node() (string, error) {
+func (j JStorm) readSupervisorID() (string, error) {
 	var state struct {
 		ID string `json:"supervisor-id"`
 	}
@@ -60,19 +60,19 @@ func (j JStorm) node() (string, error) {
 	return state.ID, err
 }
 
-type jstormBeat struct {
+type jstormHeartbeat struct {
 	TopologyID string
 	TaskIDs    []int32
 	Port       int32
 }
 
-// beat returns a worker's last heartbeat, or a zero one. The worker deletes old versions all the while, so a read may miss.
-func (j JStorm) beat(id string) jstormBeat {
+// lastHeartbeat returns a worker's last heartbeat, or a zero one. The worker deletes old versions all the while, so a read may miss.
+func (j JStorm) lastHeartbeat(id string) jstormHeartbeat {
 	var state struct {
-		Beat jstormBeat `json:"worker-heartbeat"`
+		Beat jstormHeartbeat `json:"worker-heartbeat"`
 	}
 	for range 3 {
-		if err := localState(filepath.Join(j.storm.workerDir(id), "heartbeats")).readJava(&state); !errors.Is(err, fs.ErrNotExist) {
+		if err := versionedStore(filepath.Join(j.storm.workerDir(id), "heartbeats")).readJava(&state); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
@@ -87,33 +87,33 @@ func (j JStorm) workerIDs() (ids []string) {
 	return ids
 }
 
-// Survey implements [jvm.Launcher]. JStorm keeps no list of its workers, and goes by their heartbeats.
-func (j JStorm) Survey() (estate jvm.Estate, err error) {
-	estate.Node, err = j.node()
+// ReadLocalState implements [jvm.Launcher]. JStorm keeps no list of its workers, and goes by their heartbeats.
+func (j JStorm) ReadLocalState() (state jvm.LocalState, err error) {
+	state.Node, err = j.readSupervisorID()
 	if err != nil {
-		return estate, err
+		return state, err
 	}
 	for _, id := range j.workerIDs() {
-		beat := j.beat(id)
-		if beat.Port == 0 {
+		heartbeat := j.lastHeartbeat(id)
+		if heartbeat.Port == 0 {
 			continue
 		}
-		found := jvm.Found{Worker: jvm.Worker{ID: id, Work: gale.TopologyWork{ID: beat.TopologyID}, Slot: gale.Slot{Node: estate.Node, Port: beat.Port}}}
-		for _, task := range beat.TaskIDs {
+		found := jvm.RecordedWorker{Worker: jvm.Worker{ID: id, Work: gale.TopologyWork{ID: heartbeat.TopologyID}, Slot: gale.Slot{Node: state.Node, Port: heartbeat.Port}}}
+		for _, task := range heartbeat.TaskIDs {
 			found.Slot.Executors = append(found.Slot.Executors, model.Executor{First: task, Last: task})
 		}
 		found.Pids = j.storm.pids(id)
-		estate.Workers = append(estate.Workers, found)
+		state.Workers = append(state.Workers, found)
 	}
-	return estate, nil
+	return state, nil
 }
 
 func (j JStorm) distDir(topologyID string) string {
 	return filepath.Join(j.storm.distRoot(), topologyID)
 }
 
-// Place implements [jvm.Launcher]. A worker reads the topology's files when it starts, so they are those of the last to be placed.
-func (j JStorm) Place(w jvm.Worker, code jvm.Code) error {
+// Localize implements [jvm.Launcher]. A worker reads the topology's files when it starts, so they are those of the last to be placed.
+func (j JStorm) Localize(w jvm.Worker, code jvm.Code) error {
 	j.storm.mu.Lock()
 	defer j.storm.mu.Unlock()
 	dir, dist := j.storm.workerDir(w.ID), j.distDir(w.Work.ID)
@@ -121,15 +121,15 @@ func (j JStorm) Place(w jvm.Worker, code jvm.Code) error {
 		return nil
 	}
 	logs := artifacts.Dir(j.storm.cfg, w.Work.ID, w.Slot.Port)
-	if err := errors.Join(j.claim(w.Slot.Node), j.storm.makePrivate(dist), os.MkdirAll(filepath.Join(dir, "pids"), 0o755), os.MkdirAll(logs, 0o750)); err != nil {
+	if err := errors.Join(j.storeSupervisorID(w.Slot.Node), j.storm.makePrivate(dist), os.MkdirAll(filepath.Join(dir, "pids"), 0o755), os.MkdirAll(logs, 0o750)); err != nil {
 		return err
 	}
 	errs := []error{os.WriteFile(filepath.Join(dir, topologyFile), []byte(w.Work.ID), 0o644), renameio.Symlink(logs, filepath.Join(dir, "artifacts"))}
 	// Shell children run in the resources, which are therefore replaced only with the jar.
 	mark, version := filepath.Join(dist, jarFile+markerSuffix), strconv.FormatInt(w.Work.Jar.Version, 10)
 	stored, unmarked := os.ReadFile(mark)
-	if _, absent := os.Stat(filepath.Join(dist, resourcesFolder)); absent != nil || unmarked == nil && string(stored) != version || unmarked != nil && !sameFile(code.Dir, dist, jarFile) {
-		errs = append(errs, mirror(filepath.Join(code.Dir, resourcesFolder), filepath.Join(dist, resourcesFolder)))
+	if _, absent := os.Stat(filepath.Join(dist, resourcesDir)); absent != nil || unmarked == nil && string(stored) != version || unmarked != nil && !sameSize(code.Dir, dist, jarFile) {
+		errs = append(errs, mirror(filepath.Join(code.Dir, resourcesDir), filepath.Join(dist, resourcesDir)))
 	}
 	for _, name := range []string{jarFile, "stormcode.ser", "stormconf.ser"} {
 		errs = append(errs, mirror(filepath.Join(code.Dir, name), filepath.Join(dist, name)))
@@ -141,12 +141,12 @@ func (j JStorm) Place(w jvm.Worker, code jvm.Code) error {
 			errs = append(errs, mirror(source, filepath.Join(dist, "lib", f.LocalName)))
 		}
 	}
-	return errors.Join(append(errs, stamp(dist), os.WriteFile(mark, []byte(version), 0o644))...)
+	return errors.Join(append(errs, createTimestamp(dist), os.WriteFile(mark, []byte(version), 0o644))...)
 }
 
-// stamp makes the file that JStorm's workers read at each poll. A later time
+// createTimestamp makes the file that JStorm's workers read at each poll. A later time
 // would make them reload the topology, which gale does by restarting them.
-func stamp(dist string) error {
+func createTimestamp(dist string) error {
 	file := filepath.Join(dist, "timestamp")
 	if _, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -154,16 +154,16 @@ func stamp(dist string) error {
 	return renameio.WriteFile(file, make([]byte, 8), 0o644)
 }
 
-// sameFile goes by the size, for a jar that JStorm's supervisor has fetched.
-func sameFile(dir, other, name string) bool {
+// sameSize goes by the size, for a jar that JStorm's supervisor has fetched.
+func sameSize(dir, other, name string) bool {
 	a, errA := os.Stat(filepath.Join(dir, name))
 	b, errB := os.Stat(filepath.Join(other, name))
 	return errA == nil && errB == nil && a.Size() == b.Size()
 }
 
-// claim leaves the supervisor's id where JStorm's would look for its own.
-func (j JStorm) claim(node string) error {
-	if known, err := j.node(); known != "" || err != nil {
+// storeSupervisorID leaves the supervisor's id where JStorm's would look for its own.
+func (j JStorm) storeSupervisorID(node string) error {
+	if known, err := j.readSupervisorID(); known != "" || err != nil {
 		return err
 	}
 	data, err := javaser.Encode(map[string]any{supervisorID.key: node})
@@ -173,8 +173,8 @@ func (j JStorm) claim(node string) error {
 	return j.storm.state().add(data)
 }
 
-// LastBeat implements [jvm.Launcher].
-func (j JStorm) LastBeat(w jvm.Worker) time.Time { return j.storm.LastBeat(w) }
+// LastHeartbeat implements [jvm.Launcher].
+func (j JStorm) LastHeartbeat(w jvm.Worker) time.Time { return j.storm.LastHeartbeat(w) }
 
 // Remove implements [jvm.Launcher].
 func (j JStorm) Remove(w jvm.Worker) error {
@@ -183,7 +183,7 @@ func (j JStorm) Remove(w jvm.Worker) error {
 	err := os.RemoveAll(j.storm.workerDir(w.ID))
 	if isName(w.Work.ID) && !slices.ContainsFunc(j.workerIDs(), func(id string) bool {
 		noted, _ := os.ReadFile(filepath.Join(j.storm.workerDir(id), topologyFile))
-		return cmp.Or(string(noted), j.beat(id).TopologyID) == w.Work.ID
+		return cmp.Or(string(noted), j.lastHeartbeat(id).TopologyID) == w.Work.ID
 	}) {
 		err = errors.Join(err, os.RemoveAll(j.distDir(w.Work.ID)))
 	}

@@ -20,10 +20,10 @@ import (
 	"github.com/gale/gale/internal/observe/logfile"
 )
 
-// plainLogback serves an install that has no jstorm.logback.xml.
+// defaultLogbackConfig serves an install that has no jstorm.logback.xml.
 //
 //go:embed logback.xml
-var plainLogback []byte
+var defaultLogbackConfig []byte
 
 // Command implements [jvm.Launcher].
 func (j JStorm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.Command, error) {
@@ -40,9 +40,9 @@ func (j JStorm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.C
 	if err != nil {
 		return jvm.Command{}, err
 	}
-	wishes, _ := model.Wishes(code.Conf, w.Work.Tasks) // Nimbus has reported what is wrong with them
-	wish := model.WishFor(wishes, w.Slot.Executors)
-	heap := cmp.Or(wish.HeapBytes, conf.JStormWorkerBytes(all))
+	constraints, _ := model.Wishes(code.Conf, w.Work.Tasks) // Nimbus has reported what is wrong with them
+	constraint := model.WishFor(constraints, w.Slot.Executors)
+	heap := cmp.Or(constraint.HeapBytes, conf.JStormWorkerBytes(all))
 
 	// The supervisor's own copies never change, while an update replaces those in stormdist.
 	own := conf.TopologyClassPath.Get(all)
@@ -56,7 +56,7 @@ func (j JStorm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.C
 	if all["topology.enable.classloader"] != true {
 		classPath = append(classPath, own...)
 	}
-	for _, name := range words(all["worker.external"]) {
+	for _, name := range splitList(all["worker.external"]) {
 		classPath = append(classPath, filepath.Join(install.Home, "lib", "ext", name, "*"))
 	}
 	libraries := cmp.Or(joinPaths(conf.JavaLibraryPath.Get(all)...), stormLibraryPath)
@@ -65,15 +65,15 @@ func (j JStorm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.C
 		Options: slices.Concat(
 			[]string{"-server", fmt.Sprint("-Xmx", heap)},
 			conf.WorkerOptions(host, code.Conf, float64(heap>>20), 0, "%ID%", port, "%TOPOLOGYID%", w.Work.ID, "%JSTORM_HOME%", install.Home),
-			strings.Fields(wish.JVM), logging,
+			strings.Fields(constraint.JVM), logging,
 			[]string{"-Djava.library.path=" + libraries, "-Djstorm.home=" + install.Home, "-Dstorm.conf.file=" + filepath.Join(dir, confFile), "-cp", joinPaths(classPath...)}),
 		Args: []string{"com.alibaba.jstorm.daemon.worker.Worker", w.Work.ID, w.Slot.Node, port, w.ID, joinPaths(own...)},
 		Env:  []string{"LD_LIBRARY_PATH=" + libraries, "jstorm.home=" + install.Home, "jstorm.workerId=" + w.ID},
 	}, nil
 }
 
-// words splits a setting at its commas.
-func words(v any) []string {
+// splitList splits a setting at its commas.
+func splitList(v any) []string {
 	text, _ := v.(string)
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
 }
@@ -84,7 +84,7 @@ func jstormJars(install jvm.Install, cfg conf.Config) (jars []string) {
 	if log4j, _ := cfg["user.defined.log4j.conf"].(string); log4j != "" {
 		excluded = []string{"log4j-over-slf4j", "logback-core", "logback-classic"}
 	}
-	excluded = append(excluded, words(cfg["exclude.jars"])...)
+	excluded = append(excluded, splitList(cfg["exclude.jars"])...)
 	version := regexp.MustCompile(`^[-._0-9]*\.jar$`)
 	for _, pattern := range install.ClassPath {
 		entries, _ := os.ReadDir(filepath.Dir(pattern))
@@ -124,7 +124,7 @@ func (j JStorm) logging(w jvm.Worker, cfg conf.Config, install jvm.Install) ([]s
 	}
 	file = filepath.Join(j.storm.workerDir(w.ID), "gale-logging.xml")
 	log := filepath.Join(artifacts.Dir(j.storm.cfg, w.Work.ID, w.Slot.Port), artifacts.Stderr)
-	return append(options, "-Dlogback.configurationFile="+file, "-Dgale.log="+log), os.WriteFile(file, plainLogback, 0o644)
+	return append(options, "-Dlogback.configurationFile="+file, "-Dgale.log="+log), os.WriteFile(file, defaultLogbackConfig, 0o644)
 }
 
 // writeHostConf leaves out gale's defaults, which are Storm's and would hide JStorm's.

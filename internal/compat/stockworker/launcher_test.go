@@ -27,8 +27,8 @@ func write(t *testing.T, path, text string) {
 	check(t, os.WriteFile(path, []byte(text), 0o644))
 }
 
-func newLauncher(t *testing.T) *Launcher {
-	return New(conf.Config{conf.StormLocalDir.Name: t.TempDir(), conf.StormLogDir.Name: t.TempDir()})
+func newLauncher(t *testing.T) *Storm {
+	return NewStorm(conf.Config{conf.StormLocalDir.Name: t.TempDir(), conf.StormLogDir.Name: t.TempDir()})
 }
 
 func TestFilesLastAsLongAsTheirWorkers(t *testing.T) {
@@ -47,16 +47,16 @@ func TestFilesLastAsLongAsTheirWorkers(t *testing.T) {
 			t.Errorf("%s reads %q from %s (%v), want %q", w.ID, got, name, err, want)
 		}
 	}
-	check(t, l.Place(a, code))
-	check(t, l.Place(b, code))
+	check(t, l.Localize(a, code))
+	check(t, l.Localize(b, code))
 	write(t, filepath.Join(code.Dir, "words.txt"), "second")
-	check(t, l.Place(c, code))
+	check(t, l.Localize(c, code))
 	check(t, os.RemoveAll(code.Dir))
 
 	check(t, l.Remove(a))
 	sees(b, "resources/script", "first")
-	if estate, err := l.Survey(); err != nil || estate.Node != "node" || len(estate.Workers) != 2 || estate.Workers[0].Work.ID != b.Work.ID {
-		t.Errorf("the survey gave %+v, %v", estate, err)
+	if state, err := l.ReadLocalState(); err != nil || state.Node != "node" || len(state.Workers) != 2 || state.Workers[0].Work.ID != b.Work.ID {
+		t.Errorf("the survey gave %+v, %v", state, err)
 	}
 	check(t, l.Remove(b))
 	sees(c, "words.txt", "second")
@@ -83,7 +83,7 @@ func TestOtherUsersCannotReachATopologysFiles(t *testing.T) {
 	}
 	w := jvm.Worker{ID: "a", Work: gale.TopologyWork{ID: "new-1"}, Slot: gale.Slot{Node: "node", Port: 1}}
 	storm, jstorm := newLauncher(t), JStorm{newLauncher(t)}
-	check(t, errors.Join(storm.Place(w, code), jstorm.Place(w, code)))
+	check(t, errors.Join(storm.Localize(w, code), jstorm.Localize(w, code)))
 	wantMode(storm.distDir(w.Work.ID), 0o700)
 	wantMode(jstorm.distDir(w.Work.ID), 0o700)
 
@@ -95,7 +95,7 @@ func TestOtherUsersCannotReachATopologysFiles(t *testing.T) {
 	for file := range leftOpen {
 		write(t, file, "")
 	}
-	check(t, jstorm.Protect())
+	check(t, jstorm.RestrictAccess())
 	for file, want := range leftOpen {
 		wantMode(filepath.Dir(file), want)
 	}
@@ -119,7 +119,7 @@ func TestStateOfAnotherAgeIsLeftAlone(t *testing.T) {
 	file := l.state().file(1)
 	write(t, file, serialized)
 	write(t, file+markerSuffix, "")
-	if _, err := l.Survey(); err == nil || !strings.Contains(err.Error(), file) {
+	if _, err := l.ReadLocalState(); err == nil || !strings.Contains(err.Error(), file) {
 		t.Errorf("the survey gave %v", err)
 	}
 	if got, _ := os.ReadFile(file); string(got) != serialized {

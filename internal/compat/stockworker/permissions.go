@@ -15,7 +15,7 @@ import (
 const logsMode = 0o770
 
 // codeMode is the most that a folder with a topology's files may allow.
-func (l *Launcher) codeMode() fs.FileMode {
+func (l *Storm) codeMode() fs.FileMode {
 	if conf.RunWorkerAsUser.Get(l.cfg) {
 		return 0o770 // The group's bits also bound the ACL that admits the topology's owner.
 	}
@@ -23,24 +23,24 @@ func (l *Launcher) codeMode() fs.FileMode {
 }
 
 // makePrivate makes a folder that keeps other users from a topology's files.
-func (l *Launcher) makePrivate(dir string) error {
+func (l *Storm) makePrivate(dir string) error {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(dir), 0o755), os.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
 	return private.Restrict(dir, l.codeMode())
 }
 
-// Protect implements [jvm.Launcher]. The logs count too, since a worker prints its configuration there.
-func (l *Launcher) Protect() error {
+// RestrictAccess implements [jvm.Launcher]. The logs count too, since a worker prints its configuration there.
+func (l *Storm) RestrictAccess() error {
 	return errors.Join(
 		restrictParents(l.distRoot(), "*/*", l.codeMode()),
 		restrictParents(l.cacheRoot(), "*/filecache", l.codeMode()),
 		restrictParents(artifacts.Root(l.cfg), "*/*/"+artifacts.Stderr+"*", logsMode))
 }
 
-// Protect implements [jvm.Launcher].
-func (j JStorm) Protect() error {
-	return errors.Join(j.storm.Protect(), restrictParents(conf.StormLogDir.Get(j.storm.cfg), "*/*-worker-*.log*", logsMode))
+// RestrictAccess implements [jvm.Launcher].
+func (j JStorm) RestrictAccess() error {
+	return errors.Join(j.storm.RestrictAccess(), restrictParents(conf.StormLogDir.Get(j.storm.cfg), "*/*-worker-*.log*", logsMode))
 }
 
 // restrictParents restricts the folder of each file below root that matches.

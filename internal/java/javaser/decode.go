@@ -79,8 +79,8 @@ func (d *decoder) fail(format string, args ...any) {
 	}
 }
 
-// spend counts a value, and reports whether reading should go on.
-func (d *decoder) spend() bool {
+// countValue counts a value, and reports whether reading should go on.
+func (d *decoder) countValue() bool {
 	d.budget--
 	if d.budget < 0 {
 		d.fail("it has more than %d values", MaxValues)
@@ -149,7 +149,7 @@ func (d *decoder) value() any {
 	if d.depth > MaxDepth {
 		d.fail("it nests deeper than %d levels", MaxDepth)
 	}
-	if !d.spend() {
+	if !d.countValue() {
 		return nil
 	}
 	switch tag := d.number(1); tag {
@@ -197,7 +197,7 @@ func (d *decoder) class() *Class {
 
 func (d *decoder) description() *Class {
 	c := remember(d, &Class{Name: d.text(2), SerialVersionUID: int64(d.number(8)), flags: byte(d.number(1))})
-	for n := d.number(2); n > 0 && d.spend(); n-- {
+	for n := d.number(2); n > 0 && d.countValue(); n-- {
 		f := field{code: byte(d.number(1)), name: d.text(2)}
 		if f.code == 'L' || f.code == '[' {
 			d.value() // The name of its type.
@@ -209,7 +209,7 @@ func (d *decoder) description() *Class {
 
 func (d *decoder) proxyDescription() *Class {
 	c := remember(d, &Class{})
-	for n := d.number(4); n > 0 && d.spend(); n-- {
+	for n := d.number(4); n > 0 && d.countValue(); n-- {
 		c.Interfaces = append(c.Interfaces, d.text(2))
 	}
 	return d.finish(c)
@@ -225,7 +225,7 @@ func (d *decoder) finish(c *Class) *Class {
 }
 
 func (d *decoder) extra() (items []any) {
-	for !d.skip(tagEndOfBlocks) && d.spend() {
+	for !d.skip(tagEndOfBlocks) && d.countValue() {
 		switch {
 		case d.skip(tagBlock):
 			items = append(items, Block(d.take(d.number(1))))
@@ -264,7 +264,7 @@ func (d *decoder) object() *Object {
 		o.Parts = []Part{{Class: o.Class, Extra: d.extra()}}
 		return o
 	}
-	for c := o.Class; c != nil && d.spend(); c = c.Super {
+	for c := o.Class; c != nil && d.countValue(); c = c.Super {
 		o.Parts = append(o.Parts, Part{Class: c})
 	}
 	slices.Reverse(o.Parts)
@@ -299,7 +299,7 @@ func (d *decoder) typed(code byte) any {
 	if code == 'L' || code == '[' {
 		return d.value()
 	}
-	d.spend()
+	d.countValue()
 	switch code {
 	case 'Z':
 		return d.number(1) != 0

@@ -21,15 +21,15 @@ var (
 	listedFlag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\s*\w+ (\w+) +:?=`) })
 )
 
-// WithoutDropped splits options into those to pass, and the collector flags that this Java lacks.
+// FilterGCFlags splits options into those to pass, and the collector flags that this Java lacks.
 // It asks the JVM, which would refuse to start with one of those.
-func WithoutDropped(ctx context.Context, java string, options []string) (kept, dropped []string, _ error) {
+func FilterGCFlags(ctx context.Context, java string, options []string) (kept, dropped []string, _ error) {
 	var known map[string]bool
 	for _, option := range options {
 		m := collectorFlag().FindStringSubmatch(option)
 		if m != nil && known == nil {
 			var err error
-			known, err = flagsOf(ctx, java)
+			known, err = supportedFlags(ctx, java)
 			if err != nil {
 				return nil, nil, err
 			}
@@ -43,7 +43,7 @@ func WithoutDropped(ctx context.Context, java string, options []string) (kept, d
 	return kept, dropped, nil
 }
 
-func flagsOf(ctx context.Context, java string) (map[string]bool, error) {
+func supportedFlags(ctx context.Context, java string) (map[string]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	out, err := exec.CommandContext(ctx, java, "-XX:+UnlockDiagnosticVMOptions", "-XX:+UnlockExperimentalVMOptions", "-XX:+PrintFlagsFinal", "-version").CombinedOutput()

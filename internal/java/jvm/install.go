@@ -25,8 +25,8 @@ type Install struct {
 
 // layouts tell a home by one jar, whose name holds the version. The first that matches counts.
 var layouts = []struct {
-	family, folder, jar string
-	classPath           []string
+	family, dir, jar string
+	classPath        []string
 }{
 	{Storm, "lib-worker", "storm-client", []string{"lib-worker/*", "extlib/*"}},
 	{Storm, "lib", "storm-client", []string{"lib/*", "extlib/*"}},
@@ -35,8 +35,8 @@ var layouts = []struct {
 	{JStorm, "lib", "jstorm-core", []string{"lib/*"}},
 }
 
-// Dir returns the folder that has a home for each runtime that gale has installed, or "" if there is none.
-func Dir(cfg conf.Config) string {
+// InstallDir returns the folder that has a home for each runtime that gale has installed, or "" if there is none.
+func InstallDir(cfg conf.Config) string {
 	if dir := conf.RuntimeDir.Get(cfg); dir != "" {
 		return dir
 	}
@@ -68,11 +68,11 @@ func Installs(cfg conf.Config) (installs []Install) {
 	for _, version := range slices.Sorted(maps.Keys(paths)) {
 		add(Install{Runtime: Runtime(Storm, version), ClassPath: filepath.SplitList(paths[version])})
 	}
-	entries, _ := os.ReadDir(Dir(cfg))
+	entries, _ := os.ReadDir(InstallDir(cfg))
 	for _, entry := range entries {
 		// The name of one that is not whole yet starts with a dot.
 		if !strings.HasPrefix(entry.Name(), ".") {
-			addHomes(filepath.Join(Dir(cfg), entry.Name()))
+			addHomes(filepath.Join(InstallDir(cfg), entry.Name()))
 		}
 	}
 	return installs
@@ -85,7 +85,7 @@ func Inspect(home string) (Install, bool) {
 	}
 	home, _ = filepath.Abs(home)
 	for _, layout := range layouts {
-		entries, _ := os.ReadDir(filepath.Join(home, layout.folder))
+		entries, _ := os.ReadDir(filepath.Join(home, layout.dir))
 		if len(entries) == 0 {
 			continue
 		}

@@ -12,30 +12,30 @@ import (
 // and signals no process. Its methods are safe for concurrent use.
 type Launcher interface {
 	Family() string
-	// Survey returns what the last supervisor, of either make, has left. After an error, the launcher is not used.
-	Survey() (Estate, error)
-	// Protect closes to other accounts the topologies' files that the last supervisor has left open.
-	Protect() error
-	// Place lays out the files of a worker. It is called again when the worker has new versions of its blobs.
-	Place(Worker, Code) error
+	// ReadLocalState returns what the last supervisor, of either make, has left. After an error, the launcher is not used.
+	ReadLocalState() (LocalState, error)
+	// RestrictAccess closes to other accounts the topologies' files that the last supervisor has left open.
+	RestrictAccess() error
+	// Localize lays out the files of a worker. It is called again when the worker has new versions of its blobs.
+	Localize(Worker, Code) error
 	// Command returns what starts a worker that has been placed.
 	Command(Worker, Code, Install) (Command, error)
-	// LastBeat returns the time of a worker's latest heartbeat, or zero.
-	LastBeat(Worker) time.Time
+	// LastHeartbeat returns the time of a worker's latest heartbeat, or zero.
+	LastHeartbeat(Worker) time.Time
 	// Remove deletes what only this worker needed. The worker has ended.
 	Remove(Worker) error
 }
 
-// Estate is what a supervisor has left in storm.local.dir.
-type Estate struct {
+// LocalState is what a supervisor has left in storm.local.dir.
+type LocalState struct {
 	// Node is its id, or empty if there has been none.
 	Node string
 	// Workers may have ended since.
-	Workers []Found
+	Workers []RecordedWorker
 }
 
-// Found is a worker that a supervisor has started. Of its Work, only the ID is known.
-type Found struct {
+// RecordedWorker is a worker that a supervisor has started. Of its Work, only the ID is known.
+type RecordedWorker struct {
 	Worker
 	// Pids are only candidates. The worker is the one that has its ID among its arguments.
 	Pids []int

@@ -52,9 +52,9 @@ func Before(runtime string, numbers ...int) bool {
 	return slices.Compare(Numbers(runtime), numbers) < 0
 }
 
-// fits follows Storm, whose releases are interchangeable within a major
+// compatible follows Storm, whose releases are interchangeable within a major
 // version. Those of JStorm are so within a minor one. A bare family fits all.
-func fits(offered, wanted string) bool {
+func compatible(offered, wanted string) bool {
 	family := Family(wanted)
 	if family == "" || family != Family(offered) {
 		return offered == wanted
@@ -63,10 +63,10 @@ func fits(offered, wanted string) bool {
 	if family == JStorm {
 		line = 2
 	}
-	return shared(offered, wanted) >= min(line, len(Numbers(wanted)))
+	return commonNumbers(offered, wanted) >= min(line, len(Numbers(wanted)))
 }
 
-func shared(a, b string) (count int) {
+func commonNumbers(a, b string) (count int) {
 	x, y := Numbers(a), Numbers(b)
 	for count < min(len(x), len(y)) && x[count] == y[count] {
 		count++
@@ -76,7 +76,7 @@ func shared(a, b string) (count int) {
 
 // Serves reports whether any of the offered runtimes can stand for the wanted one.
 func Serves(offered []string, wanted string) bool {
-	return slices.Contains(offered, wanted) || slices.ContainsFunc(offered, func(o string) bool { return fits(o, wanted) })
+	return slices.Contains(offered, wanted) || slices.ContainsFunc(offered, func(o string) bool { return compatible(o, wanted) })
 }
 
 // Closest returns the offered runtime that best stands for the wanted one, or "".
@@ -86,7 +86,7 @@ func Closest(offered []string, wanted string) (best string) {
 		return wanted
 	}
 	for _, o := range offered {
-		if fits(o, wanted) && (best == "" || cmp.Or(shared(o, wanted)-shared(best, wanted), slices.Compare(Numbers(o), Numbers(best))) > 0) {
+		if compatible(o, wanted) && (best == "" || cmp.Or(commonNumbers(o, wanted)-commonNumbers(best, wanted), slices.Compare(Numbers(o), Numbers(best))) > 0) {
 			best = o
 		}
 	}

@@ -25,7 +25,7 @@ func (p Policy) Inherit(s Stored, before cluster.Record) (cluster.Record, error)
 	runtime := before.Runtime
 	if jvm.Family(runtime) == "" {
 		family := cmp.Or(p.Family, jvm.Storm)
-		if runtime != "" && javacode.OnlyNative(&s.Code, s.Conf, s.JarPath) != nil {
+		if runtime != "" && javacode.CheckRunsOnStock(&s.Code, s.Conf, s.JarPath) != nil {
 			return before, nil
 		}
 		// Without a version, a Java supervisor takes its own.

@@ -19,12 +19,12 @@ import (
 // chooseRuntime also unwraps the shell components of code, if it can do without Java.
 func (p Policy) chooseRuntime(code *storm.StormTopology, cfg conf.Config, jarPath string) (string, error) {
 	unwrapped := *code
-	needsJava := javacode.Unwrap(&unwrapped, jarPath)
+	needsJava := javacode.UnwrapForNative(&unwrapped, jarPath)
 	if needsJava == nil {
 		*code = unwrapped
 	}
 	family, asked := cmp.Or(p.Family, jvm.Storm), conf.TopologyRuntime.Get(cfg)
-	needsNative := javacode.OnlyNative(code, cfg, jarPath)
+	needsNative := javacode.CheckRunsOnStock(code, cfg, jarPath)
 	if family == jvm.Storm && javacode.HasOldPackages(code) {
 		needsNative = javacode.ErrOldPackages
 	}

@@ -68,9 +68,9 @@ func (a *Account) Env() []string {
 	return []string{"HOME=" + a.home, "USER=" + a.name, "LOGNAME=" + a.name}
 }
 
-// Give makes folders, in parents that are the supervisor's, and hands them over.
+// GrantWrite makes folders, in parents that are the supervisor's, and hands them over.
 // The supervisor's group, and so its log viewer, can read what is written there.
-func (a *Account) Give(dirs ...string) (err error) {
+func (a *Account) GrantWrite(dirs ...string) (err error) {
 	for _, dir := range dirs {
 		if a != nil && err == nil {
 			err = errors.Join(os.MkdirAll(dir, 0o755), os.Chown(dir, int(a.ids.Uid), os.Getegid()), os.Chmod(dir, 0o750|fs.ModeSetgid))
@@ -79,11 +79,11 @@ func (a *Account) Give(dirs ...string) (err error) {
 	return err
 }
 
-// Show lets the account, and no other, read what stays the supervisor's. What lies in a folder keeps its own mode.
-func (a *Account) Show(paths ...string) (err error) {
+// GrantRead lets the account, and no other, read what stays the supervisor's. What lies in a folder keeps its own mode.
+func (a *Account) GrantRead(paths ...string) (err error) {
 	for _, path := range paths {
 		if a != nil && err == nil {
-			err = a.show(path)
+			err = a.grantRead(path)
 		}
 	}
 	return err

@@ -2,9 +2,9 @@ package account
 
 import "errors"
 
-// Usable says why this process cannot run workers as others.
-func Usable() error { return errors.New("that needs Linux") }
+// CheckSupported says why this process cannot run workers as others.
+func CheckSupported() error { return errors.New("that needs Linux") }
 
-func (*Account) show(string) error { return Usable() }
+func (*Account) grantRead(string) error { return CheckSupported() }
 
-func (*Account) do(func() error) error { return Usable() }
+func (*Account) do(func() error) error { return CheckSupported() }

@@ -11,16 +11,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Usable says why this process cannot run workers as others.
-func Usable() error {
+// CheckSupported says why this process cannot run workers as others.
+func CheckSupported() error {
 	if os.Geteuid() != 0 {
 		return errors.New("the supervisor must run as root")
 	}
 	return nil
 }
 
-// show sets a POSIX access list, in the form of linux/posix_acl_xattr.h.
-func (a *Account) show(path string) error {
+// grantRead sets a POSIX access list, in the form of linux/posix_acl_xattr.h.
+func (a *Account) grantRead(path string) error {
 	type entry struct {
 		Tag, Rights uint16
 		ID          uint32

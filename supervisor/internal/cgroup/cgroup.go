@@ -24,9 +24,9 @@ type Limits struct {
 }
 
 // A Parent is where groups are made. A nil one makes none.
-type Parent struct{ cpu, memory place }
+type Parent struct{ cpu, memory hierarchy }
 
-type place struct {
+type hierarchy struct {
 	dir     string
 	unified bool
 }
@@ -35,8 +35,8 @@ const (
 	processesFile = "cgroup.procs"
 	// period is the time, in microseconds, over which a quota of CPU counts.
 	period = 100_000
-	// maxSweeps bounds the wait for a group's last processes.
-	maxSweeps = 200
+	// maxKillRounds bounds the wait for a group's last processes.
+	maxKillRounds = 200
 )
 
 // Open makes the group at path, from the top of the hierarchies that have the controllers cpu and memory.
@@ -54,10 +54,10 @@ func open(mounts []*procfs.MountInfo, path string) (*Parent, error) {
 	return &Parent{cpu, memory}, errors.Join(cpuErr, memoryErr)
 }
 
-func prepare(mounts []*procfs.MountInfo, controller, path string) (place, error) {
+func prepare(mounts []*procfs.MountInfo, controller, path string) (hierarchy, error) {
 	for _, m := range mounts {
 		_, has := m.SuperOptions[controller]
-		p := place{filepath.Join(m.MountPoint, filepath.Join("/", path)), m.FSType == "cgroup2"}
+		p := hierarchy{filepath.Join(m.MountPoint, filepath.Join("/", path)), m.FSType == "cgroup2"}
 		if p.unified {
 			has = slices.Contains(words(m.MountPoint, "cgroup.controllers"), controller)
 		}
@@ -70,7 +70,7 @@ func prepare(mounts []*procfs.MountInfo, controller, path string) (place, error)
 		}
 		return p, err
 	}
-	return place{}, fmt.Errorf("no mounted hierarchy has the controller %s", controller)
+	return hierarchy{}, fmt.Errorf("no mounted hierarchy has the controller %s", controller)
 }
 
 func writable(dir string) error {
@@ -102,7 +102,7 @@ func (p *Parent) Enter(name string, limits Limits, pid int) error {
 	}
 	cpu, memory := filepath.Join(p.cpu.dir, name), filepath.Join(p.memory.dir, name)
 	errs := []error{os.MkdirAll(cpu, 0o755), os.MkdirAll(memory, 0o755)}
-	set := func(at place, wanted bool, oldFile string, oldValue any, file string, value any) {
+	set := func(at hierarchy, wanted bool, oldFile string, oldValue any, file string, value any) {
 		if !at.unified {
 			file, value = oldFile, oldValue
 		}
@@ -120,8 +120,8 @@ func (p *Parent) Enter(name string, limits Limits, pid int) error {
 	return errors.Join(append(errs, write(cpu, processesFile, pid), write(memory, processesFile, pid))...)
 }
 
-// Starved reports whether the kernel has killed a process of the group for want of memory.
-func (p *Parent) Starved(name string) bool {
+// OOMKilled reports whether the kernel has killed a process of the group for want of memory.
+func (p *Parent) OOMKilled(name string) bool {
 	if p == nil {
 		return false
 	}
@@ -140,7 +140,7 @@ func (p *Parent) Remove(name string) error {
 }
 
 func remove(dir string) (err error) {
-	for range maxSweeps {
+	for range maxKillRounds {
 		if err = os.Remove(dir); !errors.Is(err, syscall.EBUSY) {
 			break
 		}

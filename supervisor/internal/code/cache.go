@@ -20,10 +20,10 @@ import (
 
 // Storm's names for the files of a topology.
 const (
-	jarFile         = "stormjar.jar"
-	codeFile        = "stormcode.ser"
-	confFile        = "stormconf.ser"
-	resourcesFolder = "resources"
+	jarFile      = "stormjar.jar"
+	codeFile     = "stormcode.ser"
+	confFile     = "stormconf.ser"
+	resourcesDir = "resources"
 )
 
 // Source serves blobs, and vouches for their content.
@@ -33,8 +33,8 @@ type Source interface {
 
 // Topology is what a worker is started from.
 type Topology struct {
-	Plan *model.Topology
-	Conf conf.Config
+	Model *model.Topology
+	Conf  conf.Config
 	// Manifest is nil if the topology has shell components only.
 	Manifest    *jar.Manifest
 	ResourceDir string
@@ -44,7 +44,7 @@ type Topology struct {
 
 // Spouts returns the ids of the topology's spouts.
 func (t *Topology) Spouts() (ids []string) {
-	for _, c := range t.Plan.Components {
+	for _, c := range t.Model.Components {
 		if c.Role == model.Spout {
 			ids = append(ids, c.ID)
 		}
@@ -64,8 +64,8 @@ type Cache struct {
 
 type entry struct {
 	holders int
-	// turn admits one fetch at a time.
-	turn chan struct{}
+	// fetchLock admits one fetch at a time.
+	fetchLock chan struct{}
 }
 
 // NewCache returns the cache in dir, which it alone may use.
@@ -73,13 +73,13 @@ func NewCache(dir string, source Source) *Cache {
 	return &Cache{dir: dir, source: source, held: map[string]*entry{}}
 }
 
-func folderName(w gale.TopologyWork) string {
+func dirName(w gale.TopologyWork) string {
 	return fmt.Sprintf("%08x%08x%08x-%.200s", w.Jar.Version, w.Code.Version, w.Conf.Version, w.ID)
 }
 
 // Hold protects a topology's files from Prune until release is called.
 func (c *Cache) Hold(w gale.TopologyWork) (release func()) {
-	_, release = c.hold(folderName(w))
+	_, release = c.hold(dirName(w))
 	return release
 }
 
@@ -88,7 +88,7 @@ func (c *Cache) hold(name string) (*entry, func()) {
 	defer c.mu.Unlock()
 	e := c.held[name]
 	if e == nil {
-		e = &entry{turn: make(chan struct{}, 1)}
+		e = &entry{fetchLock: make(chan struct{}, 1)}
 		c.held[name] = e
 	}
 	e.holders++
@@ -107,7 +107,7 @@ func (c *Cache) Keep(assigned []gale.TopologyWork) error {
 	c.mu.Lock()
 	c.kept = map[string]bool{}
 	for _, w := range assigned {
-		c.kept[folderName(w)] = true
+		c.kept[dirName(w)] = true
 	}
 	c.mu.Unlock()
 	return c.Prune()
@@ -132,15 +132,15 @@ func (c *Cache) Prune() error {
 // Fetch returns a topology, with its files, and downloads what it lacks. Hold it to keep its files.
 // Calls of prepare for one topology never overlap.
 func (c *Cache) Fetch(ctx context.Context, w gale.TopologyWork, prepare func(*Topology) error) (*Topology, error) {
-	e, release := c.hold(folderName(w))
+	e, release := c.hold(dirName(w))
 	defer release()
 	select {
-	case e.turn <- struct{}{}:
-		defer func() { <-e.turn }()
+	case e.fetchLock <- struct{}{}:
+		defer func() { <-e.fetchLock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	dir := filepath.Join(c.dir, folderName(w))
+	dir := filepath.Join(c.dir, dirName(w))
 	t, err := load(dir)
 	if err != nil {
 		if err := c.download(ctx, w, dir); err != nil {
@@ -169,19 +169,19 @@ func (c *Cache) download(ctx context.Context, w gale.TopologyWork, dir string) e
 			return err
 		}
 	}
-	aside := filepath.Join(dir, "unpacking")
-	if err := jar.Unpack(filepath.Join(dir, jarFile), aside); err != nil {
+	staging := filepath.Join(dir, "unpacking")
+	if err := jar.Unpack(filepath.Join(dir, jarFile), staging); err != nil {
 		return err
 	}
-	return os.Rename(aside, filepath.Join(dir, resourcesFolder))
+	return os.Rename(staging, filepath.Join(dir, resourcesDir))
 }
 
 func load(dir string) (_ *Topology, err error) {
-	t := &Topology{Dir: dir, ResourceDir: filepath.Join(dir, resourcesFolder)}
+	t := &Topology{Dir: dir, ResourceDir: filepath.Join(dir, resourcesDir)}
 	if _, err := os.Stat(t.ResourceDir); err != nil {
 		return nil, err
 	}
-	t.Plan, err = decodeFile(filepath.Join(dir, codeFile), stormwire.DecodeCode)
+	t.Model, err = decodeFile(filepath.Join(dir, codeFile), stormwire.DecodeCode)
 	if err != nil {
 		return nil, err
 	}
@@ -193,10 +193,10 @@ func load(dir string) (_ *Topology, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if !t.Plan.IsGo() {
+	if !t.Model.IsGo() {
 		t.Manifest = nil
 	} else if t.Manifest != nil {
-		t.Manifest.Restore(t.Plan)
+		t.Manifest.Restore(t.Model)
 	}
 	return t, nil
 }

@@ -15,13 +15,13 @@ import (
 	"github.com/gale/gale/supervisor/internal/unpack"
 )
 
-// blobsFolder has a folder for each file, which holds its versions.
-const blobsFolder = ".blobs"
+// blobsDir has a folder for each file, which holds its versions.
+const blobsDir = ".blobs"
 
 // localize gives a topology this version of a file. As in Storm, the file is a link beside the
 // resources folder, which is switched at once. A mapped blob also appears in that folder.
 func (c *Cache) localize(ctx context.Context, t *Topology, f gale.File) error {
-	if !filepath.IsLocal(f.LocalName) || filepath.Base(f.LocalName) != f.LocalName || f.LocalName == blobsFolder {
+	if !filepath.IsLocal(f.LocalName) || filepath.Base(f.LocalName) != f.LocalName || f.LocalName == blobsDir {
 		return errors.New("that cannot name a file; choose another localname")
 	}
 	link := filepath.Join(t.Dir, f.LocalName)
@@ -29,7 +29,7 @@ func (c *Cache) localize(ctx context.Context, t *Topology, f gale.File) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return errors.New("the supervisor uses that name itself; choose another localname")
 	}
-	versions := filepath.Join(t.Dir, blobsFolder, fmt.Sprintf("%x", sha256.Sum256([]byte(f.LocalName))))
+	versions := filepath.Join(t.Dir, blobsDir, fmt.Sprintf("%x", sha256.Sum256([]byte(f.LocalName))))
 	content := filepath.Join(versions, fmt.Sprintf("%08x", f.Blob.Version))
 	if previous == content {
 		return nil

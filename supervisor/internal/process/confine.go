@@ -43,7 +43,7 @@ func (c Confinement) start(cmd *exec.Cmd) error {
 }
 
 func fork(cmd *exec.Cmd) error {
-	starting.RLock()
-	defer starting.RUnlock()
+	forkLock.RLock()
+	defer forkLock.RUnlock()
 	return cmd.Start()
 }

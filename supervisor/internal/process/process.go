@@ -23,8 +23,8 @@ const (
 	markEnv = "GALE_WORKER_DIR"
 	// pollInterval paces the watch on an adopted process, for which there is no wait(2).
 	pollInterval = 100 * time.Millisecond
-	// maxSweeps bounds the pursuit of descendants that fork while they are killed.
-	maxSweeps = 50
+	// maxKillRounds bounds the pursuit of descendants that fork while they are killed.
+	maxKillRounds = 50
 )
 
 // Identity names a process for good, although its id may be used again.
@@ -55,13 +55,13 @@ type Group struct {
 	child *os.Process
 }
 
-// starting keeps forks away from ProbePort: until its exec, a child would hold the probe open.
-var starting sync.RWMutex
+// forkLock keeps forks away from ProbePort: until its exec, a child would hold the probe open.
+var forkLock sync.RWMutex
 
 // ProbePort listens on a TCP address and lets it go again. It returns the port.
 func ProbePort(address string) (int, error) {
-	starting.Lock()
-	defer starting.Unlock()
+	forkLock.Lock()
+	defer forkLock.Unlock()
 	probe, err := net.Listen("tcp", address)
 	if err != nil {
 		return 0, err
@@ -104,9 +104,9 @@ func Adopt(id Identity, mark string) *Group {
 	return &Group{Identity: id, mark: mark}
 }
 
-// Recognize returns the one of these processes that has a word among its arguments, or nil.
+// FindAmong returns the one of these processes that has a word among its arguments, or nil.
 // It is for a worker that another supervisor has started, with a word that is its alone.
-func Recognize(pids []int, word, mark string) *Group {
+func FindAmong(pids []int, word, mark string) *Group {
 	if found := withArgument(pids, word); len(found) > 0 {
 		return &Group{Identity: found[0].Identity, mark: mark}
 	}
@@ -192,7 +192,7 @@ func (g *Group) Wait(ctx context.Context) (Exit, error) {
 	if _, reused := inspect(g.Pid); !reused {
 		_ = syscall.Kill(-g.Pid, syscall.SIGKILL)
 	}
-	Sweep(func(mark string) bool { return mark == g.mark })
+	KillMarked(func(mark string) bool { return mark == g.mark })
 	return exit, nil
 }
 
@@ -207,14 +207,14 @@ func reap(child *os.Process) Exit {
 	return Exit{state.ExitCode(), fmt.Sprintf("exited with code %d", state.ExitCode())}
 }
 
-// Sweep kills the processes whose mark matches, with the groups that they lead.
-func Sweep(matches func(mark string) bool) {
-	for range maxSweeps {
-		strays := marked(matches)
-		if len(strays) == 0 {
+// KillMarked kills the processes whose mark matches, with the groups that they lead.
+func KillMarked(matches func(mark string) bool) {
+	for range maxKillRounds {
+		orphans := marked(matches)
+		if len(orphans) == 0 {
 			return
 		}
-		for _, s := range strays {
+		for _, s := range orphans {
 			if !s.Alive() {
 				continue
 			}

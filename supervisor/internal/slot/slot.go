@@ -18,10 +18,10 @@ type Job struct {
 	Since      int64
 }
 
-// Limits are the times that a worker is given.
-type Limits struct {
+// Timeouts are the times that a worker is given.
+type Timeouts struct {
 	// Start is the time to the first heartbeat, and Silence that between two.
-	Start, Silence time.Duration
+	Start, Heartbeat time.Duration
 	// Grace is the time between Terminate and Kill.
 	Grace time.Duration
 }
@@ -41,8 +41,8 @@ const (
 	Terminate
 	// Kill a worker whose grace has run out.
 	Kill
-	// KillSilent kills a worker that sends no heartbeats.
-	KillSilent
+	// KillTimedOut kills a worker that sends no heartbeats.
+	KillTimedOut
 )
 
 type phase int
@@ -63,12 +63,12 @@ type Machine struct {
 
 	wanted, current Job
 	phase           phase
-	// dismissed is set once the current worker is no longer wanted.
-	dismissed bool
-	// outdated is set once the current worker is to make way for another of the same job.
-	outdated bool
-	limits   Limits
-	started  time.Time
+	// stopRequested is set once the current worker is no longer wanted.
+	stopRequested bool
+	// restartRequested is set once the current worker is to make way for another of the same job.
+	restartRequested bool
+	timeouts         Timeouts
+	started          time.Time
 	// deadline is that of the next heartbeat, of the grace, or of the back-off.
 	deadline time.Time
 	// crashes counts the workers in a row that have ended early.
@@ -80,28 +80,28 @@ func (m *Machine) Want(job Job) { m.wanted = job }
 
 // Restart replaces the worker that runs, with grace and without blame. It reports whether there is one.
 func (m *Machine) Restart() bool {
-	m.outdated = m.phase == running
-	return m.outdated
+	m.restartRequested = m.phase == running
+	return m.restartRequested
 }
 
 // Started records that a worker runs, whether launched or adopted.
-func (m *Machine) Started(now time.Time, job Job, limits Limits) {
-	m.current, m.phase, m.dismissed, m.outdated, m.limits = job, running, false, false, limits
-	m.started, m.deadline = now, now.Add(limits.Start)
+func (m *Machine) Started(now time.Time, job Job, timeouts Timeouts) {
+	m.current, m.phase, m.stopRequested, m.restartRequested, m.timeouts = job, running, false, false, timeouts
+	m.started, m.deadline = now, now.Add(timeouts.Start)
 }
 
-// Beat records a heartbeat.
-func (m *Machine) Beat(now time.Time) {
+// Heartbeat records a heartbeat.
+func (m *Machine) Heartbeat(now time.Time) {
 	if m.phase == running {
-		m.deadline = now.Add(m.limits.Silence)
+		m.deadline = now.Add(m.timeouts.Heartbeat)
 	}
 }
 
 // Ended records that the worker has ended or its launch has failed, and reports whether that is a fault.
-func (m *Machine) Ended(now time.Time) (fault bool) {
-	fault = !m.dismissed && m.current == m.wanted
+func (m *Machine) Ended(now time.Time) (failed bool) {
+	failed = !m.stopRequested && m.current == m.wanted
 	var delay time.Duration
-	if fault && (m.started.IsZero() || now.Sub(m.started) < stableAfter) {
+	if failed && (m.started.IsZero() || now.Sub(m.started) < stableAfter) {
 		delay = restartBackoff.Ceiling(m.crashes)
 		m.crashes++
 	} else {
@@ -111,7 +111,7 @@ func (m *Machine) Ended(now time.Time) (fault bool) {
 		delay = m.Jitter(delay)
 	}
 	m.phase, m.started, m.deadline = empty, time.Time{}, now.Add(delay)
-	return fault
+	return failed
 }
 
 // Next returns what to do now, and takes it as done.
@@ -124,17 +124,17 @@ func (m *Machine) Next(now time.Time) (Action, time.Time) {
 		} else if !due {
 			return Wait, m.deadline
 		}
-		m.current, m.phase, m.dismissed = m.wanted, launching, false
+		m.current, m.phase, m.stopRequested = m.wanted, launching, false
 		return Launch, time.Time{}
 	case m.phase == launching && replaced:
-		m.phase, m.dismissed = aborting, true
+		m.phase, m.stopRequested = aborting, true
 		return Abort, time.Time{}
-	case m.phase == running && (replaced || m.outdated):
-		m.phase, m.dismissed, m.deadline = stopping, true, now.Add(m.limits.Grace)
+	case m.phase == running && (replaced || m.restartRequested):
+		m.phase, m.stopRequested, m.deadline = stopping, true, now.Add(m.timeouts.Grace)
 		return Terminate, time.Time{}
 	case m.phase == running && due:
 		m.phase = killed
-		return KillSilent, time.Time{}
+		return KillTimedOut, time.Time{}
 	case m.phase == stopping && due:
 		m.phase = killed
 		return Kill, time.Time{}

@@ -15,17 +15,17 @@ func TestMain(m *testing.M) {
 
 var (
 	a, b   = Job{"a", 1}, Job{"a", 2}
-	limits = Limits{Start: 120 * time.Second, Silence: 30 * time.Second, Grace: 3 * time.Second}
+	limits = Timeouts{Start: 120 * time.Second, Heartbeat: 30 * time.Second, Grace: 3 * time.Second}
 )
 
-type scene struct {
+type scenario struct {
 	Machine
 	t   *testing.T
 	now time.Time
 }
 
-func launched(t *testing.T) *scene {
-	s := &scene{t: t, now: time.Unix(1, 0)}
+func launched(t *testing.T) *scenario {
+	s := &scenario{t: t, now: time.Unix(1, 0)}
 	s.Want(a)
 	s.expect(0, Launch)
 	s.Started(s.now, a, limits)
@@ -33,7 +33,7 @@ func launched(t *testing.T) *scene {
 }
 
 // expect follows the machine's waits, and checks its next action and the time to it.
-func (s *scene) expect(after time.Duration, want Action) {
+func (s *scenario) expect(after time.Duration, want Action) {
 	s.t.Helper()
 	start := s.now
 	got, wake := s.Next(s.now)
@@ -46,10 +46,10 @@ func (s *scene) expect(after time.Duration, want Action) {
 	}
 }
 
-func (s *scene) end(wantFault bool) {
+func (s *scenario) end(wantFailed bool) {
 	s.t.Helper()
-	if s.Ended(s.now) != wantFault {
-		s.t.Fatalf("Ended did not report %t", wantFault)
+	if s.Ended(s.now) != wantFailed {
+		s.t.Fatalf("Ended did not report %t", wantFailed)
 	}
 }
 
@@ -72,12 +72,12 @@ func TestNewJobSkipsTheBackOff(t *testing.T) {
 	s.expect(0, Launch)
 }
 
-func TestSilence(t *testing.T) {
+func TestHeartbeatTimeout(t *testing.T) {
 	s := launched(t)
-	s.expect(limits.Start, KillSilent)
+	s.expect(limits.Start, KillTimedOut)
 	s = launched(t)
-	s.Beat(s.now)
-	s.expect(limits.Silence, KillSilent)
+	s.Heartbeat(s.now)
+	s.expect(limits.Heartbeat, KillTimedOut)
 	s.end(true)
 }
 
@@ -85,7 +85,7 @@ func TestReplacementWaitsForTheOldWorker(t *testing.T) {
 	s := launched(t)
 	s.Want(b)
 	s.expect(0, Terminate)
-	s.Beat(s.now)
+	s.Heartbeat(s.now)
 	s.expect(limits.Grace, Kill)
 	s.expect(0, Wait)
 	s.end(false)
@@ -111,7 +111,7 @@ func TestNeverTwoWorkersAndAlwaysTheWantedOne(t *testing.T) {
 					t.Fatal("a second launch")
 				}
 				job, inLaunch = wanted, true
-			case Abort, Terminate, Kill, KillSilent:
+			case Abort, Terminate, Kill, KillTimedOut:
 				if action == Abort && !inLaunch || action != Abort && !alive {
 					t.Fatalf("action %d has no object", action)
 				}
@@ -134,7 +134,7 @@ func TestNeverTwoWorkersAndAlwaysTheWantedOne(t *testing.T) {
 		}
 		for range 6 {
 			now = now.Add(restartBackoff.Max)
-			m.Beat(now)
+			m.Heartbeat(now)
 			step()
 			if doomed {
 				end()

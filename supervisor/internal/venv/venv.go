@@ -37,14 +37,14 @@ type Request struct {
 
 // Within an environment's folder:
 const (
-	// usersFolder has a link to each Resources that uses it. It is made last.
-	usersFolder = "gale-users"
-	lockSuffix  = ".lock"
+	// usersDir has a link to each Resources that uses it. It is made last.
+	usersDir   = "gale-users"
+	lockSuffix = ".lock"
 )
 
 // Ensure returns the folder of the environment, or "" if the resources ask for none.
 func Ensure(ctx context.Context, r Request) (string, error) {
-	n, err := needsOf(r.Resources)
+	n, err := requirementsOf(r.Resources)
 	if n == nil || err != nil {
 		return "", err
 	}
@@ -62,7 +62,7 @@ func Ensure(ctx context.Context, r Request) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	users := filepath.Join(dir, usersFolder)
+	users := filepath.Join(dir, usersDir)
 	if _, err := os.Stat(users); err != nil {
 		if err := r.build(ctx, dir, n); err != nil {
 			return "", errors.Join(err, os.RemoveAll(dir))
@@ -72,7 +72,7 @@ func Ensure(ctx context.Context, r Request) (string, error) {
 }
 
 // build works in place, since an environment breaks when it is moved.
-func (r Request) build(ctx context.Context, dir string, n *needs) error {
+func (r Request) build(ctx context.Context, dir string, n *requirements) error {
 	fmt.Fprintln(r.Log, "Building the Python environment", dir)
 	if err := os.RemoveAll(dir); err != nil {
 		return err
@@ -84,7 +84,7 @@ func (r Request) build(ctx context.Context, dir string, n *needs) error {
 	if err := r.run(ctx, r.Log, filepath.Join(dir, "bin", "python"), slices.Concat(pip, n.pipArgs)...); err != nil {
 		return err
 	}
-	return os.Mkdir(filepath.Join(dir, usersFolder), 0o750)
+	return os.Mkdir(filepath.Join(dir, usersDir), 0o750)
 }
 
 func (r Request) run(ctx context.Context, out io.Writer, program string, args ...string) error {
@@ -130,9 +130,9 @@ func Prune(root string, since time.Time) (err error) {
 		if !entry.IsDir() {
 			continue
 		}
-		if free, _ := lock.TryLock(); free && !inUse(filepath.Join(dir, usersFolder), since) {
+		if free, _ := lock.TryLock(); free && !inUse(filepath.Join(dir, usersDir), since) {
 			// The mark goes first, so that what a crash leaves does not pass for whole.
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, usersFolder)), os.RemoveAll(dir))
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, usersDir)), os.RemoveAll(dir))
 		}
 		_ = lock.Close()
 	}

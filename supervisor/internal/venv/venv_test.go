@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-func folder(t *testing.T, namesAndTexts ...string) string {
+func resourcesWith(t *testing.T, namesAndTexts ...string) string {
 	files, dir := fstest.MapFS{}, t.TempDir()
 	for i := 0; i < len(namesAndTexts); i += 2 {
 		files[namesAndTexts[i]] = &fstest.MapFile{Data: []byte(namesAndTexts[i+1]), Mode: 0o755}
@@ -36,8 +36,8 @@ func TestWhatSharesAnEnvironment(t *testing.T) {
 		{[]string{list, "-e ."}, []string{list, "-e ."}, false},
 		{[]string{list, "libs/mine"}, []string{list, "libs/mine"}, false},
 	} {
-		a, errA := needsOf(folder(t, c.a...))
-		b, errB := needsOf(folder(t, c.b...))
+		a, errA := requirementsOf(resourcesWith(t, c.a...))
+		b, errB := requirementsOf(resourcesWith(t, c.b...))
 		if errA != nil || errB != nil || (a.content == b.content) != c.shared {
 			t.Errorf("%q and %q: %v, %v; want shared to be %v", c.a, c.b, errA, errB, c.shared)
 		}
@@ -53,17 +53,17 @@ esac
 `
 
 func TestBuiltOnceAndKeptWhileInUse(t *testing.T) {
-	root, tools := filepath.Join(t.TempDir(), "venvs"), folder(t, "python", fakePython)
+	root, tools := filepath.Join(t.TempDir(), "venvs"), resourcesWith(t, "python", fakePython)
 	ensure := func(resources string) (string, error) {
 		return Ensure(t.Context(), Request{
 			Root: root, Resources: resources, Python: filepath.Join(tools, "python"), Log: t.Output(),
 			Env: append(os.Environ(), "INSTALLS="+filepath.Join(tools, "installs")),
 		})
 	}
-	if dir, err := ensure(folder(t, "bolt.py", "")); dir != "" || err != nil {
+	if dir, err := ensure(resourcesWith(t, "bolt.py", "")); dir != "" || err != nil {
 		t.Errorf("without requirements: %q, %v", dir, err)
 	}
-	users, dirs := []string{folder(t, requirementsFile, "six"), folder(t, requirementsFile, "six")}, make([]string, 2)
+	users, dirs := []string{resourcesWith(t, requirementsFile, "six"), resourcesWith(t, requirementsFile, "six")}, make([]string, 2)
 	var building sync.WaitGroup
 	for i := range users {
 		building.Go(func() { dirs[i], _ = ensure(users[i]) })
@@ -73,7 +73,7 @@ func TestBuiltOnceAndKeptWhileInUse(t *testing.T) {
 		t.Fatalf("%d installs made %q", len(installs), dirs)
 	}
 	for range 2 {
-		if _, err := ensure(folder(t, requirementsFile, "broken")); err == nil || !strings.Contains(err.Error(), "pip: exit status 1\nbroken") {
+		if _, err := ensure(resourcesWith(t, requirementsFile, "broken")); err == nil || !strings.Contains(err.Error(), "pip: exit status 1\nbroken") {
 			t.Errorf("a failed install: %v", err)
 		}
 	}

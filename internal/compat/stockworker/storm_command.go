@@ -16,15 +16,15 @@ import (
 	"github.com/gale/gale/internal/model/artifacts"
 )
 
-// plainLogging serves an install that has no worker.xml.
+// defaultLog4jConfig serves an install that has no worker.xml.
 //
 //go:embed worker.xml
-var plainLogging []byte
+var defaultLog4jConfig []byte
 
 const stormLibraryPath = "/usr/local/lib:/opt/local/lib:/usr/lib:/usr/lib64"
 
 // Command implements [jvm.Launcher]. Unlike Storm, it puts no second JVM in front to copy the worker's output.
-func (l *Launcher) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.Command, error) {
+func (l *Storm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.Command, error) {
 	dir, port := l.workerDir(w.ID), strconv.Itoa(int(w.Slot.Port))
 	logging, err := l.logging(dir, install)
 	if err != nil {
@@ -78,7 +78,7 @@ func (l *Launcher) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jv
 	}, nil
 }
 
-func (l *Launcher) logging(workerDir string, install jvm.Install) (string, error) {
+func (l *Storm) logging(workerDir string, install jvm.Install) (string, error) {
 	dir := cmp.Or(conf.Log4jDir.Get(l.cfg), "log4j2")
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(install.Home, dir)
@@ -88,18 +88,18 @@ func (l *Launcher) logging(workerDir string, install jvm.Install) (string, error
 		return file, nil
 	}
 	file = filepath.Join(workerDir, "gale-logging.xml")
-	return file, os.WriteFile(file, plainLogging, 0o644)
+	return file, os.WriteFile(file, defaultLog4jConfig, 0o644)
 }
 
-func (l *Launcher) libraryPath(w jvm.Worker) string {
-	resources := filepath.Join(l.distDir(w.Work.ID), resourcesFolder)
+func (l *Storm) libraryPath(w jvm.Worker) string {
+	resources := filepath.Join(l.distDir(w.Work.ID), resourcesDir)
 	// These are Java's os.name and os.arch.
 	system := map[string]string{"linux": "Linux", "darwin": "Mac_OS_X"}[runtime.GOOS]
 	arch := cmp.Or(map[string]string{"arm64": "aarch64", "386": "i386"}[runtime.GOARCH], runtime.GOARCH)
 	return joinPaths(filepath.Join(resources, system+"-"+arch), resources, cmp.Or(joinPaths(conf.JavaLibraryPath.Get(l.cfg)...), stormLibraryPath))
 }
 
-func (l *Launcher) classPath(w jvm.Worker, code jvm.Code, install jvm.Install) string {
+func (l *Storm) classPath(w jvm.Worker, code jvm.Code, install jvm.Install) string {
 	var path []string
 	if conf.ClassPathBeginningEnabled.Get(l.cfg) {
 		path = conf.TopologyClassPathBeginning.Get(code.Conf)

@@ -23,8 +23,8 @@ const (
 	generatedTypes = "org.apache.storm.generated."
 )
 
-// A localState is Storm's folder of successive versions of one small map. Their names are times in milliseconds.
-type localState string
+// A versionedStore is Storm's folder of successive versions of one small map. Their names are times in milliseconds.
+type versionedStore string
 
 type snapshot struct {
 	Parts map[string]part `thrift:"1,required"`
@@ -73,7 +73,7 @@ func (e entry[T]) set(s snapshot, value T) error {
 }
 
 // versions lists the whole ones, oldest first.
-func (l localState) versions() (versions []int64, _ error) {
+func (l versionedStore) versions() (versions []int64, _ error) {
 	entries, err := os.ReadDir(string(l))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -89,11 +89,11 @@ func (l localState) versions() (versions []int64, _ error) {
 	return versions, err
 }
 
-func (l localState) file(version int64) string {
+func (l versionedStore) file(version int64) string {
 	return filepath.Join(string(l), strconv.FormatInt(version, 10))
 }
 
-func (l localState) content(version int64) ([]byte, error) {
+func (l versionedStore) content(version int64) ([]byte, error) {
 	if info, err := os.Stat(l.file(version)); err != nil {
 		return nil, err
 	} else if info.Size() > maxStateBytes {
@@ -102,7 +102,7 @@ func (l localState) content(version int64) ([]byte, error) {
 	return os.ReadFile(l.file(version))
 }
 
-func (l localState) read() (snapshot, error) {
+func (l versionedStore) read() (snapshot, error) {
 	s := snapshot{Parts: map[string]part{}}
 	versions, err := l.versions()
 	if err != nil || len(versions) == 0 {
@@ -120,7 +120,7 @@ func (l localState) read() (snapshot, error) {
 	return s, nil
 }
 
-func (l localState) write(s snapshot) error {
+func (l versionedStore) write(s snapshot) error {
 	data, err := thrift.Marshal(s)
 	if err != nil {
 		return err
@@ -129,7 +129,7 @@ func (l localState) write(s snapshot) error {
 }
 
 // add writes the next version.
-func (l localState) add(data []byte) error {
+func (l versionedStore) add(data []byte) error {
 	versions, listErr := l.versions()
 	if err := errors.Join(listErr, os.MkdirAll(string(l), 0o755)); err != nil {
 		return err

@@ -24,11 +24,11 @@ func NewLauncher(cfg conf.Config) jvm.Launcher {
 	if conf.IsJStorm(cfg) {
 		return NewJStorm(cfg)
 	}
-	return New(cfg)
+	return NewStorm(cfg)
 }
 
-// Launcher is the [jvm.Launcher] of Storm.
-type Launcher struct {
+// Storm is the [jvm.Launcher] of Storm.
+type Storm struct {
 	cfg conf.Config
 	// dir is storm.local.dir.
 	dir string
@@ -36,72 +36,72 @@ type Launcher struct {
 	mu sync.Mutex
 }
 
-// New returns the launcher of a supervisor whose storm.local.dir and storm.log.dir are absolute.
-func New(cfg conf.Config) *Launcher { return &Launcher{cfg: cfg, dir: conf.StormLocalDir.Get(cfg)} }
+// NewStorm returns the launcher of a supervisor whose storm.local.dir and storm.log.dir are absolute.
+func NewStorm(cfg conf.Config) *Storm { return &Storm{cfg: cfg, dir: conf.StormLocalDir.Get(cfg)} }
 
 // Family implements [jvm.Launcher].
-func (*Launcher) Family() string { return jvm.Storm }
+func (*Storm) Family() string { return jvm.Storm }
 
-func (l *Launcher) identity() localState {
-	return localState(filepath.Join(l.dir, "supervisor", "isupervisor"))
+func (l *Storm) identity() versionedStore {
+	return versionedStore(filepath.Join(l.dir, "supervisor", "isupervisor"))
 }
 
-func (l *Launcher) state() localState {
-	return localState(filepath.Join(l.dir, "supervisor", "localstate"))
+func (l *Storm) state() versionedStore {
+	return versionedStore(filepath.Join(l.dir, "supervisor", "localstate"))
 }
 
-func (l *Launcher) workerDir(id string) string { return filepath.Join(l.dir, "workers", id) }
+func (l *Storm) workerDir(id string) string { return filepath.Join(l.dir, "workers", id) }
 
-func (l *Launcher) userFile(id string) string { return filepath.Join(l.dir, "workers-users", id) }
+func (l *Storm) userFile(id string) string { return filepath.Join(l.dir, "workers-users", id) }
 
-// A roll says which worker has which port, and what runs there.
-type roll struct {
+// A workerTable says which worker has which port, and what runs there.
+type workerTable struct {
 	snapshot
 	workers map[string]int32
 	ports   map[int32]localAssignment
 }
 
-func (l *Launcher) readRoll() (roll, error) {
+func (l *Storm) readWorkerTable() (workerTable, error) {
 	s, err := l.state().read()
 	workers, workersErr := approvedWorkers.get(s)
 	ports, portsErr := assignedPorts.get(s)
-	return roll{s, maps.Collect(maps.All(workers)), maps.Collect(maps.All(ports))}, errors.Join(err, workersErr, portsErr)
+	return workerTable{s, maps.Collect(maps.All(workers)), maps.Collect(maps.All(ports))}, errors.Join(err, workersErr, portsErr)
 }
 
-func (l *Launcher) writeRoll(r roll) error {
+func (l *Storm) writeWorkerTable(r workerTable) error {
 	if err := errors.Join(approvedWorkers.set(r.snapshot, r.workers), assignedPorts.set(r.snapshot, r.ports)); err != nil {
 		return err
 	}
 	return l.state().write(r.snapshot)
 }
 
-// Survey implements [jvm.Launcher].
-func (l *Launcher) Survey() (estate jvm.Estate, _ error) {
+// ReadLocalState implements [jvm.Launcher].
+func (l *Storm) ReadLocalState() (state jvm.LocalState, _ error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	identity, err := l.identity().read()
 	if err == nil {
-		estate.Node, err = supervisorID.get(identity)
+		state.Node, err = supervisorID.get(identity)
 	}
-	r, rollErr := l.readRoll()
+	r, tableErr := l.readWorkerTable()
 	for _, id := range slices.Sorted(maps.Keys(r.workers)) {
 		port := r.workers[id]
 		assigned, ok := r.ports[port]
 		if !ok || !isName(id) {
 			continue
 		}
-		found := jvm.Found{Worker: jvm.Worker{ID: id, Work: gale.TopologyWork{ID: assigned.TopologyID}, Slot: gale.Slot{Node: estate.Node, Port: port}}}
+		found := jvm.RecordedWorker{Worker: jvm.Worker{ID: id, Work: gale.TopologyWork{ID: assigned.TopologyID}, Slot: gale.Slot{Node: state.Node, Port: port}}}
 		for _, e := range assigned.Executors {
 			found.Slot.Executors = append(found.Slot.Executors, model.Executor{First: e.TaskStart, Last: e.TaskEnd})
 		}
 		found.Pids = l.pids(id)
-		estate.Workers = append(estate.Workers, found)
+		state.Workers = append(state.Workers, found)
 	}
-	return estate, errors.Join(err, rollErr)
+	return state, errors.Join(err, tableErr)
 }
 
 // pids returns the ids that a worker has noted: its own and its children's.
-func (l *Launcher) pids(id string) (pids []int) {
+func (l *Storm) pids(id string) (pids []int) {
 	files, _ := os.ReadDir(filepath.Join(l.workerDir(id), "pids"))
 	for _, file := range files {
 		if pid, err := strconv.Atoi(file.Name()); err == nil {
@@ -115,21 +115,21 @@ func isName(name string) bool {
 	return filepath.IsLocal(name) && filepath.Base(name) == name && name != "."
 }
 
-// Place implements [jvm.Launcher]. The roll comes first, so that a later Remove finds what a crash leaves.
-func (l *Launcher) Place(w jvm.Worker, code jvm.Code) error {
+// Localize implements [jvm.Launcher]. The roll comes first, so that a later Remove finds what a crash leaves.
+func (l *Storm) Localize(w jvm.Worker, code jvm.Code) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err := errors.Join(l.claim(w.Slot.Node), l.enrol(w)); err != nil {
+	if err := errors.Join(l.storeSupervisorID(w.Slot.Node), l.approveWorker(w)); err != nil {
 		return err
 	}
-	if err := l.placeTopology(w.Work, code); err != nil {
+	if err := l.localizeTopology(w.Work, code); err != nil {
 		return err
 	}
-	return l.placeWorker(w, code)
+	return l.localizeWorker(w, code)
 }
 
-// claim leaves the supervisor's id where Storm's would look for its own.
-func (l *Launcher) claim(node string) error {
+// storeSupervisorID leaves the supervisor's id where Storm's would look for its own.
+func (l *Storm) storeSupervisorID(node string) error {
 	s, err := l.identity().read()
 	if _, known := s.Parts[supervisorID.key]; known || err != nil {
 		return err
@@ -140,9 +140,9 @@ func (l *Launcher) claim(node string) error {
 	return l.identity().write(s)
 }
 
-func (l *Launcher) enrol(w jvm.Worker) error {
-	r, err := l.readRoll()
-	if _, enrolled := r.workers[w.ID]; enrolled || err != nil {
+func (l *Storm) approveWorker(w jvm.Worker) error {
+	r, err := l.readWorkerTable()
+	if _, approved := r.workers[w.ID]; approved || err != nil {
 		return err
 	}
 	maps.DeleteFunc(r.workers, func(_ string, port int32) bool { return port == w.Slot.Port })
@@ -151,12 +151,12 @@ func (l *Launcher) enrol(w jvm.Worker) error {
 		assigned.Executors = append(assigned.Executors, storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last})
 	}
 	r.workers[w.ID], r.ports[w.Slot.Port] = w.Slot.Port, assigned
-	return l.writeRoll(r)
+	return l.writeWorkerTable(r)
 }
 
-// LastBeat implements [jvm.Launcher].
-func (l *Launcher) LastBeat(w jvm.Worker) time.Time {
-	versions, _ := localState(filepath.Join(l.workerDir(w.ID), "heartbeats")).versions()
+// LastHeartbeat implements [jvm.Launcher].
+func (l *Storm) LastHeartbeat(w jvm.Worker) time.Time {
+	versions, _ := versionedStore(filepath.Join(l.workerDir(w.ID), "heartbeats")).versions()
 	if len(versions) == 0 {
 		return time.Time{}
 	}
@@ -164,16 +164,16 @@ func (l *Launcher) LastBeat(w jvm.Worker) time.Time {
 }
 
 // Remove implements [jvm.Launcher].
-func (l *Launcher) Remove(w jvm.Worker) error {
+func (l *Storm) Remove(w jvm.Worker) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r, err := l.readRoll()
+	r, err := l.readWorkerTable()
 	if err != nil {
 		return err
 	}
 	err = errors.Join(os.RemoveAll(l.workerDir(w.ID)), os.RemoveAll(l.userFile(w.ID)))
-	port, enrolled := r.workers[w.ID]
-	if !enrolled {
+	port, approved := r.workers[w.ID]
+	if !approved {
 		return err
 	}
 	delete(r.workers, w.ID)
@@ -181,5 +181,5 @@ func (l *Launcher) Remove(w jvm.Worker) error {
 	if !slices.ContainsFunc(slices.Collect(maps.Values(r.ports)), func(a localAssignment) bool { return a.TopologyID == w.Work.ID }) {
 		err = errors.Join(err, l.removeTopology(w.Work.ID))
 	}
-	return errors.Join(err, l.writeRoll(r))
+	return errors.Join(err, l.writeWorkerTable(r))
 }

@@ -20,8 +20,8 @@ const (
 	maxRequirementBytes = 16 << 20
 )
 
-// needs are what a resources folder asks pip for.
-type needs struct {
+// requirements are what a resources folder asks pip for.
+type requirements struct {
 	pipArgs []string
 	// content differs if anything does that pip would read from the folder.
 	content string
@@ -33,12 +33,12 @@ type needs struct {
 
 func digest(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(text))) }
 
-// needsOf returns nil for a folder with neither requirements nor wheels.
-func needsOf(dir string) (*needs, error) {
-	n := &needs{dir: dir, tree: os.DirFS(dir), seen: map[string]bool{}}
+// requirementsOf returns nil for a folder with neither requirements nor wheels.
+func requirementsOf(dir string) (*requirements, error) {
+	n := &requirements{dir: dir, tree: os.DirFS(dir), seen: map[string]bool{}}
 	onTop, _ := fs.Glob(n.tree, "*.whl")
-	inFolder, _ := fs.Glob(n.tree, "wheels/*.whl")
-	wheels := slices.Concat(onTop, inFolder)
+	inWheelsDir, _ := fs.Glob(n.tree, "wheels/*.whl")
+	wheels := slices.Concat(onTop, inWheelsDir)
 	for _, wheel := range wheels {
 		if err := n.addFile(wheel); err != nil {
 			return nil, err
@@ -58,7 +58,7 @@ func needsOf(dir string) (*needs, error) {
 	return n, nil
 }
 
-func (n *needs) addFile(name string) error {
+func (n *requirements) addFile(name string) error {
 	f, err := n.tree.Open(name)
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func (n *needs) addFile(name string) error {
 // addRequirements counts a list, and the lists that it includes. If a line
 // names any other path in the folder, the environment is this topology's alone:
 // the path may be code, and an editable install even keeps using it.
-func (n *needs) addRequirements(name string) error {
+func (n *requirements) addRequirements(name string) error {
 	if n.seen[name] {
 		return nil
 	}
