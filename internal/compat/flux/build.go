@@ -12,7 +12,8 @@ import (
 
 var (
 	objectKeys = []string{"id", "className", "constructorArgs", "properties", "configMethods", "factory", "factoryArgs"}
-	// numericSettings maps the numbers of a spout or bolt to the keys that Storm keeps them in.
+	// numericSettings maps the numeric fields of a spout or bolt to the configuration keys that Storm stores them
+	// under.
 	numericSettings = map[string]string{
 		"numTasks": conf.TopologyTasks.Name, "cpuLoad": conf.ComponentCPU.Name,
 		"onHeapMemoryLoad": conf.ComponentHeapMB.Name, "offHeapMemoryLoad": conf.ComponentOffHeapMB.Name,
@@ -27,7 +28,7 @@ var (
 // connectorPackage begins the class names that stand for gale's connectors.
 const connectorPackage = "gale.connector."
 
-// classOf drops the package of either line of Storm.
+// classOf returns an object's class name, without the prefix org.apache.storm or backtype.storm.
 func classOf(object node) string {
 	return strings.TrimPrefix(strings.TrimPrefix(object.require("className").text(), "org.apache.storm."), "backtype.storm.")
 }
@@ -173,7 +174,7 @@ func (d *definition) resolve(n node) node {
 	}
 	bean := d.beans[at]
 	bean.allowKeys(objectKeys...)
-	// As in Flux, a bean sees only the earlier ones, so references cannot go round.
+	// As in Flux, a bean sees only the earlier ones, so references cannot form a cycle.
 	earlier := &definition{beans: d.beans[:at]}
 	class, args := classOf(bean), bean.get("constructorArgs").list()
 	n.value = nil

@@ -1,4 +1,5 @@
-// Package flux reads the YAML files of Storm's Flux, as far as they declare shell components.
+// Package flux reads the YAML files of Storm's Flux, as far as they declare shell components and connectors.
+// [Read] substitutes placeholders (substitute.go), merges the includes, and builds the topology (build.go).
 package flux
 
 import (
@@ -17,7 +18,7 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
-// ErrJava is in the error of a file that only a JVM can build.
+// ErrJava is wrapped by the error for a file that only a JVM can build.
 var ErrJava = errors.New("it needs Java")
 
 // Options say what to read.
@@ -27,11 +28,11 @@ type Options struct {
 	Properties string
 	// Environment replaces ${ENV-NAME} by that variable.
 	Environment bool
-	// ClassPath holds the includes that are resources. Nil means File's folder.
+	// ClassPath holds the includes that are resources. Nil means File's directory.
 	ClassPath fs.FS
-	// OnClassPath says that File and Properties are there too.
+	// OnClassPath says that File and Properties are also read from ClassPath.
 	OnClassPath bool
-	// Warn hears of what Flux also passes over, but what is likely a mistake.
+	// Warn is called for input that Flux also ignores, but that is probably an error.
 	Warn func(string)
 	// Complete, if set, checks the connectors, and declares their streams.
 	Complete func(*model.Topology) error
@@ -55,7 +56,7 @@ func Read(o Options) (d model.Description, name string, err error) {
 		if r.err != nil {
 			break
 		}
-		// Flux looks in the working folder alone.
+		// Flux looks only in the working directory. gale also looks beside the including file.
 		if _, err := os.Stat(file); err != nil && !isResource && !filepath.IsAbs(file) {
 			file = filepath.Join(filepath.Dir(o.File), file)
 		}
@@ -83,7 +84,8 @@ func Read(o Options) (d model.Description, name string, err error) {
 	return d, merged.name, nil
 }
 
-// reader keeps the first error, after which its nodes are empty.
+// reader reads one file and its includes. It keeps only the first error, so that its callers need not check each
+// step.
 type reader struct {
 	Options
 	properties map[string]string

@@ -9,7 +9,8 @@ import (
 	"unicode/utf8"
 )
 
-// node is a value that knows where it stands. Asked for another type than it has, it notes an error.
+// node is a YAML value with its position, for error messages. An accessor that finds another type than it expects
+// records an error in the reader, and returns a zero value.
 type node struct {
 	reader     *reader
 	file, path string

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// maxFileSize is SnakeYAML's, and holds before and after substitution.
+// maxFileSize is SnakeYAML's limit. It applies both before and after substitution.
 const maxFileSize = 3 << 20
 
 func tooLarge(file string) error {
@@ -61,7 +61,8 @@ var (
 	listItem    = regexp.MustCompile(`^(.+)\[(\d+)\]$`)
 )
 
-// substitute works on the text, as Flux does, so a value may hold YAML.
+// substitute replaces the ${...} placeholders. Like Flux, it works on the text before parsing, so a value may hold
+// YAML.
 func (r *reader) substitute(file string, text []byte) ([]byte, error) {
 	var out []byte
 	hasConnectors := bytes.Contains(text, []byte(connectorPackage))

@@ -19,7 +19,7 @@ import (
 
 const maxClassBytes = 16 << 20
 
-// stormClasses returns classes under the package names of both lines of Storm.
+// stormClasses returns each class name under both of Storm's packages, org.apache.storm and backtype.storm.
 func stormClasses(names ...string) (classes []string) {
 	for _, name := range names {
 		classes = append(classes, "org.apache.storm."+name, "backtype.storm."+name)
@@ -32,7 +32,8 @@ var (
 	// plainWrappers come with Storm, so a jar may lack them.
 	plainWrappers = stormClasses("flux.wrappers.bolts.FluxShellBolt", "flux.wrappers.spouts.FluxShellSpout",
 		"clojure.RichShellBolt", "clojure.RichShellSpout")
-	// workerMethods are all of a component's that run in a worker.
+	// workerMethods are the methods of a component that run in a worker. A subclass that overrides one needs a
+	// JVM.
 	workerMethods = []string{
 		"prepare", "execute", "cleanup", "open", "close", "nextTuple", "ack", "fail", "activate", "deactivate",
 		"readObject", "readObjectNoData", "readResolve",
@@ -47,7 +48,7 @@ var (
 func UnwrapShells(t *storm.StormTopology, jarPath string) error {
 	jar, err := zip.OpenReader(jarPath)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return nil //nolint:nilerr // Whoever checks the jar has more to say.
+		return nil //nolint:nilerr // The check of the jar reports this with a better message.
 	}
 	defer jar.Close()
 	t.Spouts, t.Bolts = maps.Clone(t.Spouts), maps.Clone(t.Bolts)
@@ -75,6 +76,7 @@ func javaObject(stream []byte) *javaser.Object {
 	return o
 }
 
+// unwrap copies the command of a plain shell wrapper into the component's configuration. It ignores other objects.
 func unwrap(object storm.ComponentObject, common *storm.ComponentCommon, jar fs.FS) error {
 	o := javaObject(object.SerializedJava)
 	shell := o.Part(shellClasses...)
@@ -125,7 +127,8 @@ func shellSettings(shell *javaser.Part) (conf.Config, error) {
 	return settings, nil
 }
 
-// checkPlain looks at the class file, since an object stream shows no overrides.
+// checkPlain returns an error if a class overrides one of workerMethods. It reads the class file, since an object
+// stream does not show methods.
 func checkPlain(class string, jar fs.FS) error {
 	f, err := jar.Open(strings.ReplaceAll(class, ".", "/") + ".class")
 	if err != nil {
@@ -151,7 +154,7 @@ func checkPlain(class string, jar fs.FS) error {
 	return nil
 }
 
-// partialKeySources finds the inputs with Storm's PartialKeyGrouping in its stock form.
+// partialKeySources returns the inputs that use Storm's PartialKeyGrouping with no custom parts.
 func partialKeySources(inputs map[storm.GlobalStreamID]storm.Grouping) (sources [][]string) {
 	for source, g := range inputs {
 		o := javaObject(g.CustomSerialized)
@@ -173,7 +176,7 @@ var (
 	fieldsClasses     = stormClasses("tuple.Fields")
 )
 
-// hasDefault reports whether a field is unset, or holds one of its class's own inner classes.
+// hasDefault reports whether a field is unset, or holds an instance of one of its class's own inner classes.
 func hasDefault(part *javaser.Part, field string) bool {
 	o, _ := part.Field(field).(*javaser.Object)
 	return o == nil || strings.HasPrefix(o.Class.Name, part.Class.Name+"$")

@@ -1,3 +1,7 @@
+// Package javacode inspects the serialized Java objects of a submitted topology, to tell which workers can run it.
+//
+// Many topologies have Java only as wrappers around shell commands. [UnwrapForNative] extracts those commands, and
+// reports what else needs a JVM. [CheckRunsOnStock] reports what needs native workers.
 package javacode
 
 import (
@@ -14,7 +18,7 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// ErrOldPackages says that Java code was built against Storm 0.9 or 0.10.
+// ErrOldPackages is the error for a topology whose Java code was built against Storm 0.9 or 0.10.
 var ErrOldPackages = errors.New("it was built for the backtype.storm packages, which no worker of Storm 1 or 2 has: " +
 	"rebuild it against org.apache.storm, or submit it with the client of Storm 1.2 and " +
 	"-c client.jartransformer.class=org.apache.storm.hack.StormShadeTransformer")
@@ -44,7 +48,7 @@ func UnwrapForNative(t *storm.StormTopology, jarPath string) error {
 	return nil
 }
 
-// CheckRunsOnStock says why no stock worker can run a topology of gale's, if so.
+// CheckRunsOnStock returns an error that says why stock workers cannot run a topology, or nil if they can.
 func CheckRunsOnStock(t *storm.StormTopology, cfg conf.Config, jarPath string) error {
 	topology, err := stormwire.ToModel(t)
 	if err != nil {
@@ -58,7 +62,7 @@ func CheckRunsOnStock(t *storm.StormTopology, cfg conf.Config, jarPath string) e
 	if manifest != nil && !notGo {
 		manifest.Restore(topology)
 	}
-	// What is Java's own, a stock worker runs.
+	// A stock worker runs Java components and Java groupings, so only the rest is checked.
 	topology.Components = slices.DeleteFunc(topology.Components, func(c model.Component) bool {
 		return t.Spouts[c.ID].SpoutObject.Shell == nil && t.Bolts[c.ID].BoltObject.Shell == nil
 	})

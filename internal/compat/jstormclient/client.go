@@ -1,4 +1,5 @@
-// Package jstormclient does for the verbs of JStorm what its client classes do.
+// Package jstormclient does for the verbs of JStorm's command line what its Java client classes do: it connects to
+// Nimbus ([Dial]), uploads jars ([Upload]), reads configuration changes and prints summaries.
 package jstormclient
 
 import (
@@ -23,7 +24,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Dial connects to the leader's JStorm service, as a client of JStorm 2. Its calls must not overlap, so that they keep the connection.
+// Dial connects to the leader's JStorm service as a client of JStorm 2. Calls on the client must not overlap, so
+// that all of them use the connection that this handshake was made on.
 func Dial(ctx context.Context, cfg conf.Config) (*thrift.Client, error) {
 	address, err := nimbusclient.JStormMaster(ctx, cfg)
 	if err != nil {
@@ -37,7 +39,8 @@ func Dial(ctx context.Context, cfg conf.Config) (*thrift.Client, error) {
 	return client, nil
 }
 
-// ReadChanges reads a file of YAML or else of properties, and returns it as JSON too. No name means no changes.
+// ReadChanges reads configuration changes from a YAML or properties file, and returns them as JSON text too. An
+// empty file name means no changes.
 func ReadChanges(file string) (changes conf.Config, text string, err error) {
 	changes = conf.Config{}
 	if strings.HasSuffix(file, "yaml") {
@@ -68,7 +71,7 @@ func readProperties(file string) (conf.Config, error) {
 	return conf.Check(changes)
 }
 
-// Upload sends a jar, if one is named, with the libraries that cfg lists. It returns their folder.
+// Upload sends a jar, if one is named, with the libraries that cfg lists. It returns their directory on Nimbus.
 func Upload(ctx context.Context, nimbus thrift.Caller, jar string, cfg conf.Config) (string, error) {
 	dir, err := jstorm.BeginFileUpload.Call(ctx, nimbus, thrift.Void{})
 	if err != nil || jar == "" {
@@ -109,7 +112,7 @@ func send(ctx context.Context, nimbus thrift.Caller, file, location string) erro
 	return err
 }
 
-// JSON returns a summary with JStorm's names of fields, which start in lower case.
+// JSON encodes a summary with JStorm's field names, which start in lower case.
 func JSON(v any) ([]byte, error) {
 	text, err := json.MarshalIndent(v, "", "  ")
 	return regexp.MustCompile(`(?m)^ *"[A-Z][A-Za-z0-9]*":`).ReplaceAllFunc(text, func(key []byte) []byte {

@@ -1,4 +1,5 @@
-// Package maven fetches artifacts, with their dependencies, from the user's Maven repository.
+// Package maven fetches artifacts, with their dependencies, from the user's Maven repository. [Open] finds the
+// repository in Maven's settings, and [Repository.Resolve] follows the POMs.
 package maven
 
 import (
@@ -44,7 +45,7 @@ func Parse(text string) (Artifact, error) {
 	return a, a.check()
 }
 
-// check keeps what a POM says from leading out of a folder.
+// check refuses coordinates that are not plain names, so that a POM cannot lead a download out of its directory.
 func (a Artifact) check() error {
 	const part = `\w[\w.+-]*`
 	if ok, _ := regexp.MatchString(`^`+part+`:`+part+`:`+part+`:(`+part+`)?$`, a.String()+":"+a.Classifier); !ok {
@@ -64,11 +65,11 @@ func (a Artifact) path(file string) string {
 	return strings.Join([]string{strings.ReplaceAll(a.Group, ".", "/"), a.Name, a.Version, file}, "/")
 }
 
-// Repository is a tree of artifacts, over HTTP or in a folder.
+// Repository is a tree of artifacts, over HTTP or in a directory.
 type Repository struct {
 	// URL may hold a user and a password.
 	URL *url.URL
-	// Proxy is nil for that of the environment.
+	// Proxy is the HTTP proxy. If it is nil, the environment's is used.
 	Proxy *url.URL
 
 	client *http.Client
@@ -134,7 +135,7 @@ func (r *Repository) copy(ctx context.Context, path string, limit int64, w io.Wr
 	return err
 }
 
-// fetch writes a file to w, and fails if it does not have the checksum that lies beside it.
+// fetch writes a file to w, and fails if the file does not match the repository's SHA-1 for it.
 func (r *Repository) fetch(ctx context.Context, path string, limit int64, w io.Writer) error {
 	hash := sha1.New() //nolint:gosec // See the import.
 	var stated bytes.Buffer
@@ -151,7 +152,7 @@ func (r *Repository) fetch(ctx context.Context, path string, limit int64, w io.W
 	return nil
 }
 
-// Download writes an artifact's jar to a file, which is of no use after an error.
+// Download writes an artifact's jar to a file. After an error, the file may be incomplete.
 func (r *Repository) Download(ctx context.Context, a Artifact, path string) error {
 	file, err := os.Create(path)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 
 const (
 	maxArtifacts = 2000
-	// maxDepth bounds a chain of parents, and one of properties.
+	// maxDepth bounds a chain of parent POMs, and the number of property expansions in one text.
 	maxDepth = 32
 )
 
@@ -42,7 +42,7 @@ type property struct {
 	Value   string `xml:",chardata"`
 }
 
-// A pom holds its parents' lists after its own, so the first entry counts.
+// A pom is a parsed POM. Its parents' entries follow its own in each list, so the first match wins.
 type pom struct {
 	Parent       dependency   `xml:"parent"`
 	Packaging    string       `xml:"packaging"`
@@ -110,7 +110,8 @@ func (p *pom) expanded(d dependency) dependency {
 	return d
 }
 
-// managed returns what a POM, or one that it imports, lays down for a dependency. It fetches imports only as far as it must.
+// managed returns the dependencyManagement entry for d, from a POM or one that it imports. It fetches imports only
+// if d has no version of its own.
 func (r *Repository) managed(ctx context.Context, p *pom, d dependency, searched map[*pom]bool) (rule dependency, found bool, _ error) {
 	searched[p] = true
 	if len(searched) > maxArtifacts {

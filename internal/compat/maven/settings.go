@@ -48,7 +48,7 @@ type mirror struct {
 	URL string `xml:"url"`
 }
 
-// SettingsFiles returns the user's, and then that of the installed Maven.
+// SettingsFiles returns the paths of the user's settings.xml, and then of the installed Maven's.
 func SettingsFiles() (files []string) {
 	if home, err := os.UserHomeDir(); err == nil {
 		files = append(files, filepath.Join(home, ".m2", "settings.xml"))
@@ -108,7 +108,8 @@ func Open(address string, files []string) (*Repository, error) {
 	return r, nil
 }
 
-// mirrorOfCentral prefers, as Maven does, one that names it alone to the first that matches.
+// mirrorOfCentral returns the mirror of Maven Central, or Central itself. As in Maven, a mirror of exactly
+// "central" wins over the first one whose pattern matches.
 func (s settings) mirrorOfCentral() mirror {
 	if i := slices.IndexFunc(s.Mirrors, func(m mirror) bool { return strings.TrimSpace(m.Of) == centralID }); i >= 0 {
 		return s.Mirrors[i]

@@ -34,7 +34,8 @@ const (
 	maxIndexBytes = 1 << 30
 )
 
-// An index is the part of a backup that is not the content of blobs. That of Blobs[i] is the entry blobs/i.
+// An index holds everything in a backup except the content of blobs. The content of Blobs[i] is the zip entry
+// blobs/i.
 type index struct {
 	Format int            `json:"format"`
 	Nodes  []cluster.Node `json:"nodes"`
@@ -48,10 +49,10 @@ type savedBlob struct {
 	Meta []byte `json:"meta"`
 }
 
-// Counts counts what a backup holds.
+// Counts gives the number of ZooKeeper nodes and of blobs in a backup.
 type Counts struct{ Nodes, Blobs int }
 
-// Backup writes a cluster's lasting nodes and its blobs to a zip file, which appears whole or not at all.
+// Backup writes a cluster's persistent nodes and its blobs to a zip file, which appears atomically.
 func Backup(ctx context.Context, nodes store.Store, nimbus *nimbusclient.Client, file string) (Counts, error) {
 	if _, err := os.Lstat(file); err == nil {
 		return Counts{}, fmt.Errorf("%s exists: choose another name", file)
@@ -62,7 +63,8 @@ func Backup(ctx context.Context, nodes store.Store, nimbus *nimbusclient.Client,
 	}
 	defer pending.Cleanup() //nolint:errcheck // It does nothing after success.
 	archive, saved := zip.NewWriter(pending), index{Format: backupFormat}
-	// Nodes come first, since a topology's blobs are there before it is.
+	// The nodes are read first. A topology's blobs are stored before its nodes, so no saved topology lacks its
+	// blobs.
 	saved.Nodes, err = cluster.LastingNodes(ctx, nodes)
 	if err != nil {
 		return Counts{}, err
@@ -112,8 +114,9 @@ func saveBlob(ctx context.Context, nimbus *nimbusclient.Client, key string, arch
 	return savedBlob{key, meta.Version, settings}, cmp.Or(err, metaErr)
 }
 
-// Restore puts a backup's nodes into a root without topologies, and its blobs into this host's folder of Nimbus.
-// It replaces no blob that lies there. Either make of Nimbus can start from the result.
+// Restore puts a backup's nodes into a ZooKeeper root that has no topologies, and its blobs into the blob
+// directory of this host's Nimbus. It replaces no existing blob. Both gale's and the Java Nimbus can start from
+// the result.
 func Restore(ctx context.Context, cfg conf.Config, nodes store.Store, file string) (Counts, error) {
 	archive, err := zip.OpenReader(file)
 	if err != nil {

@@ -19,19 +19,19 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Report says what a migration would meet.
+// Report is the result of [Check]: what blocks a migration, and the steps to take.
 type Report struct {
-	// Cluster names what leads it.
+	// Cluster names the system and version of the leading Nimbus.
 	Cluster    string           `json:"cluster"`
 	Blockers   []string         `json:"blockers"`
 	Topologies []TopologyReport `json:"topologies"`
 	Steps      []string         `json:"steps"`
 }
 
-// TopologyReport is that on one topology.
+// TopologyReport is the part of a [Report] on one topology.
 type TopologyReport struct {
 	Name string `json:"name"`
-	// Runtime is what it runs on under gale, or empty if it cannot.
+	// Runtime is the runtime that the topology gets under gale, or empty if it cannot run.
 	Runtime string `json:"runtime"`
 	// NeedsJava says why it cannot run on native workers, and NeedsGale why Storm cannot run it.
 	NeedsJava string   `json:"needsJava,omitempty"`
@@ -48,7 +48,7 @@ func (r Report) Blocked() bool {
 func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, error)) (r Report, _ error) {
 	nimbus := nimbusclient.New(cfg)
 	defer nimbus.Close()
-	// A Nimbus that asks for what gale lacks would not answer.
+	// A Nimbus that requires security features which gale lacks would not answer, so it is not asked.
 	r.Blockers = configBlockers(cfg)
 	if conf.CheckProtection(cfg) != nil {
 		r.Cluster = "not read"
@@ -103,7 +103,8 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 	return r, nil
 }
 
-// plugIns are the keys that name classes for Storm's daemons, with the stock ones, if any.
+// plugIns lists the keys that name plug-in classes for Storm's daemons. For each, it has the built-in classes that
+// gale replaces, and the consequence of any other value.
 var plugIns = []struct{ key, stock, consequence string }{
 	{"nimbus.blobstore.class", "LocalFsBlobStore", "gale keeps blobs on its own disks: move them to the local blob store first"},
 	{"supervisor.blobstore.class", "NimbusBlobStore", "supervisors must fetch blobs from Nimbus"},
@@ -117,6 +118,7 @@ var plugIns = []struct{ key, stock, consequence string }{
 	{"supervisor.worker.version.main.map", "", "gale starts only Storm's own main class"},
 }
 
+// configBlockers returns a message for each setting of a cluster that gale cannot honour.
 func configBlockers(cfg conf.Config) (found []string) {
 	if err := conf.CheckProtection(cfg); err != nil {
 		found = strings.Split(err.Error(), "\n")
@@ -175,7 +177,8 @@ func (s source) checkTopology(t fetchedTopology, status Status) TopologyReport {
 	return v
 }
 
-// checkTasks does what gale's Nimbus does when it takes a topology over.
+// checkTasks repeats the check of a takeover: gale's numbering of the tasks must fit the executors that are
+// running.
 func (t fetchedTopology) checkTasks() error {
 	topology, err := stormwire.ToModel(&t.code)
 	if err != nil {

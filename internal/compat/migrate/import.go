@@ -22,7 +22,7 @@ import (
 // Import copies topologies from one cluster to another. It changes nothing in the first.
 type Import struct {
 	From, To *nimbusclient.Client
-	// Names picks some. None means all.
+	// Names selects the topologies to copy. If it is empty, all are copied.
 	Names []string
 	// Inactive keeps the spouts of the copies from running.
 	Inactive bool
@@ -31,7 +31,7 @@ type Import struct {
 	Output io.Writer
 }
 
-// Run goes on after a topology that fails, and passes over those that have been copied.
+// Run copies the topologies. It goes on after one that fails, and skips those that the new cluster already has.
 func (im Import) Run(ctx context.Context) error {
 	s, err := readSource(ctx, im.From)
 	if err != nil {
@@ -98,7 +98,8 @@ func (im Import) copy(ctx context.Context, s source, t fetchedTopology) error {
 	return err
 }
 
-// saveJarForRebuild saves the jar, whose main class must build the topology again: its stored objects name the old classes.
+// saveJarForRebuild saves the jar of a topology that cannot be copied, and returns the error for the user. The
+// topology's serialized objects name the old classes, so its main class must build it again.
 func (im Import) saveJarForRebuild(t fetchedTopology, needsJava error) error {
 	if err := model.ValidateName(t.Name); err != nil {
 		return err
@@ -138,7 +139,8 @@ func (t fetchedTopology) ownConf(nimbus conf.Config) conf.Config {
 	return own
 }
 
-// keepRebalances takes the numbers of workers and executors from what runs. Those of tasks are in the code.
+// keepRebalances takes the numbers of workers and executors from the running topology, since a rebalance may have
+// changed them. The numbers of tasks are already in the code.
 func (t fetchedTopology) keepRebalances(cfg conf.Config) {
 	executors, workers := map[string]int32{}, map[string]bool{}
 	for _, e := range t.Executors {

@@ -24,7 +24,7 @@ import (
 // jstormDefault is a key in the defaults of every JStorm, and of no Storm.
 const jstormDefault = "supervisor.use.ip"
 
-// jstormSummary has what the summaries of all lines of JStorm share.
+// jstormSummary has the fields that the cluster summaries of all releases of JStorm share.
 type jstormSummary struct {
 	Topologies []struct {
 		ID         string `thrift:"1,required"`
@@ -59,7 +59,8 @@ func (s source) readJStorm(ctx context.Context) (source, error) {
 	return s, err
 }
 
-// code returns a topology as it was submitted. JStorm's getUserTopology answers null, so its system's parts are taken out here.
+// code returns a topology as it was submitted. JStorm's getUserTopology answers null, so for JStorm it fetches the
+// system topology and removes the system components and streams.
 func (s source) code(ctx context.Context, id string) (storm.StormTopology, error) {
 	if s.jstorm == "" {
 		return s.TopologyCode(ctx, id)
@@ -82,7 +83,7 @@ func (s source) code(ctx context.Context, id string) (storm.StormTopology, error
 	return code, err
 }
 
-// info returns of a topology of JStorm only its name and status.
+// info returns a topology's TopologyInfo. For JStorm, only the id, name and status are filled in.
 func (s source) info(ctx context.Context, id string) (storm.TopologyInfo, error) {
 	if s.jstorm == "" {
 		return storm.GetTopologyInfo.Call(ctx, s, storm.IDArgs{ID: id})
@@ -106,7 +107,8 @@ func (s source) rebuildAdvice() error {
 	return javacode.ErrOldPackages
 }
 
-// keepJStormSettings makes a copy route as the original does.
+// keepJStormSettings makes the copy of a JStorm topology keep its hash for fields groupings and its number of
+// workers, and drops the keys that held only in the old cluster.
 func (s source) keepJStormSettings(t fetchedTopology, cfg conf.Config) {
 	if s.jstorm == "" {
 		return
@@ -125,7 +127,7 @@ func (s source) keepJStormSettings(t fetchedTopology, cfg conf.Config) {
 	}
 }
 
-// jstormRuntime returns the one on which a topology of this JStorm would go on.
+// jstormRuntime returns the runtime on which a topology of this JStorm cluster would keep running.
 func (s source) jstormRuntime(status Status) string {
 	var offered []string
 	for _, sup := range status.Supervisors {
@@ -161,7 +163,8 @@ func jstormLeader(ctx context.Context, state *cluster.State) (found Nimbus, isJa
 	return Nimbus{Address: address.String(), Implementation: implJava, Leads: true, noBlobStore: nimbusclient.IsUnknown(err)}, nimbusclient.IsJava(ctx, client), nil
 }
 
-// withoutLostBlobs drops those that JStorm's cleaning has taken from under their nodes, since the wait for them would never end.
+// withoutLostBlobs drops the keys of blobs that JStorm's cleaner has deleted while leaving their ZooKeeper nodes.
+// A standby can never copy those.
 func withoutLostBlobs(ctx context.Context, state *cluster.State, keys []string) []string {
 	address, elected, _ := state.JavaLeader(ctx)
 	if !elected {

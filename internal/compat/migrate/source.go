@@ -17,14 +17,16 @@ import (
 
 const maxJarBytes = 4 << 30
 
-// A source is a cluster, of any make and age, as its Nimbus shows it.
+// A source is the cluster that is checked or imported from, as its Nimbus shows it. It may be any release of
+// Storm, JStorm or gale.
 type source struct {
 	*nimbusclient.Client
 	conf    conf.Config
 	summary storm.ClusterSummary
-	// old marks Storm 0.9 and 0.10, which have no blobs and no election.
+	// old marks a release with no blob store and no leader election: Storm before 1.0, or JStorm before 2.0. java
+	// marks a Nimbus that is not gale's.
 	old, java bool
-	// jstorm is the runtime of JStorm's own Nimbus, or empty. That one is old before 2.0.
+	// jstorm is the runtime name of the release if the Nimbus is JStorm's own, and otherwise empty.
 	jstorm string
 }
 
@@ -48,7 +50,7 @@ func readSource(ctx context.Context, nimbus *nimbusclient.Client) (s source, err
 	return s, nil
 }
 
-// A fetchedTopology topology is all that makes it up. The caller deletes the jar.
+// A fetchedTopology is a topology with its code, configuration and jar. The caller deletes the jar.
 type fetchedTopology struct {
 	storm.TopologyInfo
 	code storm.StormTopology

@@ -1,4 +1,5 @@
-// Package migrate helps an operator to move a cluster from Storm to gale, and back.
+// Package migrate implements the gale migrate verbs, which help an operator to move a cluster from Storm or JStorm
+// to gale, and back. The entry points are [Check], [ReadStatus], [Backup], [Restore] and [Import].
 package migrate
 
 import (
@@ -24,7 +25,7 @@ import (
 
 const probeTimeout = 5 * time.Second
 
-// The makes of a daemon.
+// The values of a daemon's Implementation.
 const (
 	implJava    = "java"
 	implGale    = "gale"
@@ -40,18 +41,18 @@ type Status struct {
 	Next string `json:"next"`
 }
 
-// Nimbus is a live one.
+// Nimbus is the status of one registered Nimbus.
 type Nimbus struct {
 	Address        string `json:"address"`
 	Implementation string `json:"make"`
 	Leads          bool   `json:"leads"`
-	// Lacking counts the blobs that a standby of gale's has yet to copy from a Java leader.
+	// Lacking counts the blobs that a gale standby has yet to copy from a Java leader.
 	Lacking int `json:"lacking"`
 	// noBlobStore marks a JStorm before 2.2, which has no blobs that a standby could copy.
 	noBlobStore bool
 }
 
-// Supervisor is one that lives, or has workers.
+// Supervisor is the status of a supervisor that is alive, or that has workers assigned.
 type Supervisor struct {
 	Host           string   `json:"host"`
 	ID             string   `json:"id"`
@@ -62,14 +63,14 @@ type Supervisor struct {
 	Lacks []string `json:"lacks,omitempty"`
 }
 
-// Topology is a live topology. It has no runtime until gale has led.
+// Topology is the status of a live topology. Its Runtime is empty until a gale Nimbus has been the leader.
 type Topology struct {
 	Name    string `json:"name"`
 	Runtime string `json:"runtime"`
 	Workers int    `json:"workers"`
 }
 
-// ReadStatus needs no Nimbus, and writes nothing.
+// ReadStatus reports how far a migration has come. It works without a running Nimbus, and writes nothing.
 func ReadStatus(ctx context.Context, cfg conf.Config, state *cluster.State) (s Status, _ error) {
 	topologies, err := state.Topologies(ctx)
 	if err != nil {
@@ -103,7 +104,8 @@ func (s *Status) readNimbuses(ctx context.Context, dialer transport.Dialer, stat
 		}
 		client.Close()
 		cancel()
-		s.Nimbuses, copies[found.Address] = append(s.Nimbuses, found), copied
+		s.Nimbuses = append(s.Nimbuses, found)
+		copies[found.Address] = copied
 	}
 	if s.leader().Implementation != implJava {
 		return errors.Join(leaderErr, err)
@@ -169,7 +171,8 @@ func (s *Status) readHosts(ctx context.Context, state *cluster.State, topologies
 		for _, slot := range placed.Slots {
 			i := slices.IndexFunc(s.Supervisors, func(sup Supervisor) bool { return sup.ID == slot.Node })
 			if i < 0 {
-				i, s.Supervisors = len(s.Supervisors), append(s.Supervisors, Supervisor{Host: slot.Host, ID: slot.Node, Implementation: implUnknown})
+				i = len(s.Supervisors)
+				s.Supervisors = append(s.Supervisors, Supervisor{Host: slot.Host, ID: slot.Node, Implementation: implUnknown})
 			}
 			sup, runtime := &s.Supervisors[i], t.Record.Runtime
 			sup.Workers++
@@ -182,6 +185,7 @@ func (s *Status) readHosts(ctx context.Context, state *cluster.State, topologies
 	return nil
 }
 
+// next returns the operator's next step.
 func (s *Status) next() string {
 	standby := slices.IndexFunc(s.Nimbuses, func(n Nimbus) bool { return n.Implementation == implGale })
 	lagging := slices.IndexFunc(s.Nimbuses, func(n Nimbus) bool { return n.Lacking > 0 })

@@ -27,11 +27,12 @@ type Captured struct {
 	Options  *storm.SubmitOptions
 }
 
-// Capture runs the main class against a stand-in for Nimbus on loopback, which writes the uploaded jar to jar.
-// blobs are the keys of the topology's topology.blobstore.map, which the client looks for.
+// Capture runs the main class against a fake Nimbus on loopback, which writes the uploaded jar to jar. blobs are
+// the keys of the topology's topology.blobstore.map, which the client looks for.
 //
-// Storm's client will not submit under a name that is taken, so the cluster's own Nimbus cannot serve here.
-// Any local user can reach the stand-in. Whoever does makes a second upload or submit, and then there is no result.
+// Storm's client does not submit under a name that is taken, so the cluster's own Nimbus cannot serve for an
+// update. Any local user can reach the fake. An upload or submit of theirs would be a second one, and then Capture
+// fails.
 func (s Submission) Capture(ctx context.Context, jar io.Writer, blobs []string) (*Captured, error) {
 	if jvm.Family(s.Install.Runtime) == jvm.JStorm {
 		return nil, errors.New("JStorm's client finds Nimbus by itself, so its main class cannot run for an update: give the jar alone, or kill the topology and submit it again")
@@ -136,7 +137,8 @@ func (n *fakeNimbus) server(port int) *thrift.Server {
 	handle(n, s, storm.FinishFileUpload, func(storm.LocationArgs) (thrift.Void, error) { return thrift.Void{}, nil })
 	for _, method := range []thrift.Method[storm.SubmitArgs, thrift.Void]{storm.SubmitTopology, storm.SubmitTopologyWithOpts} {
 		handle(n, s, method, func(a storm.SubmitArgs) (thrift.Void, error) {
-			n.submits, n.submitted = n.submits+1, a
+			n.submits++
+			n.submitted = a
 			return thrift.Void{}, nil
 		})
 	}

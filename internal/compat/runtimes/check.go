@@ -11,8 +11,8 @@ import (
 	"github.com/gale/gale/internal/java/jvm"
 )
 
-// CheckHomes returns a sentence for each home that cfg names, and that holds no install or no Java.
-// They stop no supervisor, since it looks again at each heartbeat.
+// CheckHomes returns a warning for each configured home that holds no install or no Java. These are not errors,
+// since a supervisor looks for installs again at each heartbeat.
 func CheckHomes(cfg conf.Config) (problems []string) {
 	for _, home := range conf.RuntimeHomes.Get(cfg) {
 		if _, found := jvm.Inspect(home); !found {

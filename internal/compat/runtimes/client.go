@@ -46,11 +46,12 @@ func ClientInstall(cfg conf.Config) (jvm.Install, bool) {
 // Submission is one run of a main class, as by storm jar.
 type Submission struct {
 	Install jvm.Install
-	// Conf is the client's. Options and ConfFile are the part of it that the command line gives.
+	// Conf is the client's configuration. Options and ConfFile are the part of it that the command line gives.
 	Conf     conf.Config
 	Options  []string
 	ConfFile string
-	// Converted, if set, is read in place of the file, whose values the client would refuse as they are written.
+	// Converted, if set, is passed to the client in place of ConfFile, whose values it would refuse as they are
+	// written.
 	Converted conf.Config
 	// Args are the jar, the class and its arguments, among which may be --jars and --artifacts.
 	Args           []string
@@ -97,7 +98,8 @@ func (s Submission) Run(ctx context.Context) error {
 	}
 	byName, classPath := map[string]string{}, append([]string{jar}, jars...)
 	for _, f := range fetched {
-		byName[f.name], classPath = f.file, append(classPath, f.file)
+		byName[f.name] = f.file
+		classPath = append(classPath, f.file)
 	}
 	listed, err := json.Marshal(byName)
 	if err != nil {
@@ -138,7 +140,8 @@ func (s *Submission) take(flag string) (items []string) {
 func (s Submission) java(ctx context.Context, own []string, args ...string) error {
 	home, classPath := s.Install.Home, s.Install.ClassPath
 	if home != "" {
-		// With both, Storm would find two of defaults.yaml, and refuse.
+		// Only one of lib and lib-worker is used. With both, Storm would find two copies of defaults.yaml, and
+		// refuse to start.
 		lib := filepath.Join(home, "lib")
 		if jars, _ := os.ReadDir(lib); len(jars) == 0 {
 			lib += "-worker"

@@ -1,4 +1,5 @@
-// Package runtimes installs the jars of Storm and JStorm, and runs their client and their ZooKeeper.
+// Package runtimes installs the jars of Storm and JStorm ([Install]), and runs programs from them: the submit
+// client ([Submission]), and a ZooKeeper for gale dev ([StartZooKeeper]).
 package runtimes
 
 import (
@@ -17,13 +18,13 @@ import (
 	"github.com/gale/gale/internal/java/jvm"
 )
 
-// unneeded are dependencies that lie on Clojars, or that no worker or client loads.
+// unneeded lists dependencies that only Clojars has, or that no worker or client loads.
 var unneeded = []string{"com.twitter:carbonite", "ring-cors:*", "org.apache.maven.plugins:*", "org.apache.hadoop:*"}
 
 // rewriter renames the packages of Storm 0.10 in a jar. This release serves all of Storm 1, and needs no other jar.
 var rewriter = maven.Artifact{Group: "org.apache.storm", Name: "storm-rename-hack", Version: "1.1.0"}
 
-// mavenRequests returns what a runtime's worker, client and ZooKeeper need.
+// mavenRequests returns the artifacts that a runtime's worker, client and ZooKeeper need.
 func mavenRequests(runtime string) ([]maven.Request, error) {
 	request := func(group, name string, without ...string) maven.Request {
 		return maven.Request{Artifact: maven.Artifact{Group: group, Name: name, Version: jvm.Version(runtime)}, Without: without}
@@ -41,7 +42,8 @@ func mavenRequests(runtime string) ([]maven.Request, error) {
 	return []maven.Request{request("org.apache.storm", "storm-client", unneeded...)}, nil
 }
 
-// Install makes a home for a runtime, unless it has one, and returns it. If progress is a terminal, it shows a bar.
+// Install downloads a runtime, unless it is installed already, and returns its home directory. If progress is a
+// terminal, it shows a progress bar.
 func Install(ctx context.Context, cfg conf.Config, repository *maven.Repository, runtime string, progress io.Writer) (string, error) {
 	requests, err := mavenRequests(runtime)
 	if err != nil {
@@ -79,7 +81,8 @@ func Install(ctx context.Context, cfg conf.Config, repository *maven.Repository,
 		return "", err
 	}
 	if jvm.Family(runtime) == jvm.Storm && jvm.Before(runtime, 2) {
-		// Only a client loads what lies in the home itself. One that never rewrites can do without.
+		// The rewriter goes into the home itself, from which only a client loads jars. It is optional, since only
+		// a submit of a jar for Storm 0.10 needs it.
 		file := filepath.Join(staging, rewriter.File())
 		if err := repository.Download(ctx, rewriter, file); errors.Is(err, maven.ErrNotFound) {
 			fmt.Fprintln(progress, "Going on without the package rewriter:", errors.Join(err, os.Remove(file)))
@@ -89,12 +92,12 @@ func Install(ctx context.Context, cfg conf.Config, repository *maven.Repository,
 	}
 	err = os.Rename(staging, home)
 	if _, installed := jvm.Inspect(home); installed {
-		return home, nil // also if another install was faster
+		return home, nil // A concurrent install may have won the rename, which is as good.
 	}
 	return "", errors.Join(fmt.Errorf("%s holds no %s: move it away", home, runtime), err)
 }
 
-// download returns the files in the order of jars.
+// download fetches jars into dir, and returns their paths in the same order.
 func download(ctx context.Context, repository *maven.Repository, jars []maven.Artifact, dir string, progress io.Writer) (files []string, _ error) {
 	if screen, ok := progress.(*os.File); !ok || !term.IsTerminal(int(screen.Fd())) {
 		progress = io.Discard

@@ -4,5 +4,5 @@ package runtimes
 
 import "syscall"
 
-// serverProcessAttributes keeps Ctrl-C from a server that must outlast the workers.
+// serverProcessAttributes keeps Ctrl-C away from a server that must outlast the workers.
 func serverProcessAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

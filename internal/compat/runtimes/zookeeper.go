@@ -19,15 +19,15 @@ import (
 
 const zooKeeperStartTimeout = 2 * time.Minute
 
-// ZooKeeper is the server that the jars of an install contain.
+// ZooKeeper is a running ZooKeeper server, started from the jars of an install.
 type ZooKeeper struct {
 	Port   int
 	cmd    *exec.Cmd
 	exited chan struct{}
 }
 
-// StartZooKeeper starts one on a loopback address with its files in dir, and waits until it serves.
-// It takes the port that it had before, since stored topologies name it.
+// StartZooKeeper starts a server on a loopback address with its files in dir, and waits until it serves. It reuses
+// the port of the last run, since stored topologies name it.
 func StartZooKeeper(ctx context.Context, install jvm.Install, host, dir string) (*ZooKeeper, error) {
 	portFile, config, logFile := filepath.Join(dir, "port"), filepath.Join(dir, "zoo.cfg"), filepath.Join(dir, "zookeeper.log")
 	earlier, _ := os.ReadFile(portFile)
@@ -53,12 +53,14 @@ func StartZooKeeper(ctx context.Context, install jvm.Install, host, dir string) 
 	}
 	z.cmd = exec.Command(install.Java, "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
 		"-cp", strings.Join(install.ClassPath, string(os.PathListSeparator)), class, config)
-	z.cmd.Dir, z.cmd.Stdout, z.cmd.Stderr, z.cmd.SysProcAttr = dir, log, log, serverProcessAttributes()
+	z.cmd.Dir = dir
+	z.cmd.Stdout, z.cmd.Stderr = log, log
+	z.cmd.SysProcAttr = serverProcessAttributes()
 	if err := z.cmd.Start(); err != nil {
 		return nil, err
 	}
 	go func() {
-		_ = z.cmd.Wait() // Its log tells.
+		_ = z.cmd.Wait() // The reason for the exit is in its log.
 		close(z.exited)
 	}()
 	ctx, cancel := context.WithTimeout(ctx, zooKeeperStartTimeout)
@@ -88,7 +90,7 @@ func serves(address string) bool {
 	return strings.Contains(string(answer), "Mode: ")
 }
 
-// Stop kills the server, which has synced all that it has confirmed.
+// Stop kills the server. That loses nothing, since ZooKeeper syncs each write before it confirms it.
 func (z *ZooKeeper) Stop() {
 	_ = z.cmd.Process.Kill() // It may have ended.
 	<-z.exited

@@ -15,7 +15,7 @@ import (
 	"github.com/gale/gale/internal/java/jvm"
 )
 
-// listenerClasses open a worker's port, by family.
+// listenerClasses names the class that opens a worker's port, by family.
 var listenerClasses = map[string]string{
 	jvm.Storm:  "org/apache/storm/messaging/netty/Server",
 	jvm.JStorm: "com/alibaba/jstorm/message/netty/NettyServer",
@@ -23,11 +23,11 @@ var listenerClasses = map[string]string{
 
 const addressClass = "gale/BindAddress"
 
-// bindClasses makes a worker listen on gale.bind.host alone. It returns a folder
+// bindClasses makes a worker listen on gale.bind.host alone. It returns a directory
 // for the front of the worker's class path, or "" if the worker is to listen on all interfaces.
 //
 // No release of Storm or JStorm has a setting for that: each binds new InetSocketAddress(port).
-// The folder has a copy of that one class, in which the address names the host. To change the
+// The directory has a copy of that one class, in which the address names the host. To change the
 // wildcard address of the whole JVM would instead break the clients that bind before they connect.
 func (l *Storm) bindClasses(w jvm.Worker, install jvm.Install) (string, error) {
 	host := conf.BindHost.Get(l.cfg)
@@ -63,7 +63,7 @@ func readClass(classPath []string, name string) ([]byte, error) {
 	return nil, errors.New("the install lacks that class")
 }
 
-// expandWildcard reads DIR/* as a JVM does.
+// expandWildcard expands a class path entry of the form DIR/* as a JVM does.
 func expandWildcard(entry string) (jars []string) {
 	if filepath.Base(entry) != "*" {
 		return []string{entry}
@@ -77,7 +77,7 @@ func expandWildcard(entry string) (jars []string) {
 	return jars
 }
 
-// readEntry reads a file from a jar, or else from a folder.
+// readEntry reads a file from a jar, or else from a directory.
 func readEntry(location, name string) ([]byte, error) {
 	jar, err := zip.OpenReader(location)
 	if err != nil {

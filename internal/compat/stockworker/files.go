@@ -25,7 +25,8 @@ import (
 const (
 	jarFile      = "stormjar.jar"
 	resourcesDir = "resources"
-	// confFile is gale's own: the host's configuration, as the supervisor has read it.
+	// confFile holds the host's configuration as the supervisor has read it. Storm's supervisor writes no such
+	// file.
 	confFile      = "gale-host.yaml"
 	currentSuffix = ".current"
 )
@@ -34,12 +35,13 @@ func (l *Storm) distRoot() string { return filepath.Join(l.dir, "supervisor", "s
 
 func (l *Storm) cacheRoot() string { return filepath.Join(l.dir, "supervisor", "usercache") }
 
-// distDir encodes the id as java.net.URLEncoder does.
+// distDir returns a topology's directory under stormdist. The id is encoded as java.net.URLEncoder does.
 func (l *Storm) distDir(topologyID string) string {
 	return filepath.Join(l.distRoot(), strings.NewReplacer("~", "%7E", "%2A", "*").Replace(url.QueryEscape(topologyID)))
 }
 
-// stormVersion is what Nimbus tells a supervisor of Storm, which restarts a worker whose files have another.
+// stormVersion returns the version of a blob that Nimbus would tell Storm's supervisor. That supervisor restarts a
+// worker whose files carry any other version.
 func stormVersion(work gale.TopologyWork, blob gale.Blob) string {
 	return strconv.FormatInt(cmp.Or(work.StormVersions[blob.Key], blob.Version), 10)
 }
@@ -55,7 +57,7 @@ func (l *Storm) localizeTopology(work gale.TopologyWork, code jvm.Code) error {
 		if string(stored) == version {
 			continue
 		}
-		// Storm 1 notes no versions, and its running workers use these resources.
+		// Storm 1 writes no version files. Resources without one are kept, since its running workers use them.
 		_, absent := os.Stat(filepath.Join(dist, resourcesDir))
 		if name == jarFile && (err == nil || absent != nil) {
 			if err := mirror(filepath.Join(code.Dir, resourcesDir), filepath.Join(dist, resourcesDir)); err != nil {
@@ -77,7 +79,8 @@ func (l *Storm) localizeTopology(work gale.TopologyWork, code jvm.Code) error {
 	return nil
 }
 
-// localizeBlob fills the cache that a user's topologies share.
+// localizeBlob puts a blob into the cache that a user's topologies share, and links to it from the topology's
+// directory.
 func (l *Storm) localizeBlob(work gale.TopologyWork, f gale.File, code jvm.Code) error {
 	if !isName(work.Owner) || !isName(f.Blob.Key) {
 		return fmt.Errorf("it or its owner %q cannot name a file", work.Owner)
@@ -113,7 +116,7 @@ func (l *Storm) isCached(path string) bool {
 	return strings.HasPrefix(filepath.Clean(path), l.cacheRoot()+string(filepath.Separator))
 }
 
-// cachedFor returns the links of the cache that a topology's folder points to.
+// cachedFor returns the links of the cache that a topology's directory points to.
 func (l *Storm) cachedFor(dist string) (links []string) {
 	entries, _ := os.ReadDir(dist)
 	for _, entry := range entries {
@@ -145,7 +148,8 @@ func (l *Storm) removeTopology(id string) error {
 	return err
 }
 
-// hostConf leaves out what only gale understands: a null for the default, "auto" for the slots, and 0 for any port.
+// hostConf returns the host's configuration for a stock worker. It leaves out values that only gale understands: a
+// null for the default, "auto" for the slots, and 0 for any port.
 func (l *Storm) hostConf(w jvm.Worker) conf.Config {
 	cfg := conf.Merge(conf.ForWorkers(l.cfg), conf.Config{conf.StormLocalHostname.Name: w.Slot.Host, conf.SupervisorSlotsPorts.Name: conf.SlotPorts(l.cfg)})
 	maps.DeleteFunc(cfg, func(key string, v any) bool {
@@ -177,8 +181,8 @@ func (l *Storm) localizeWorker(w jvm.Worker, code jvm.Code) error {
 	return errors.Join(errs...)
 }
 
-// mirror replaces to with a file or a tree, by hard links where it can. The copy
-// lasts when gale's own is deleted. Links that lead out of the tree are left out.
+// mirror replaces the path to with a copy of the file or tree at from, made of hard links where possible. The copy
+// survives when the supervisor deletes its own. Symbolic links that lead out of the tree are left out.
 func mirror(from, to string) error {
 	staging := filepath.Join(filepath.Dir(to), ".gale-new")
 	if err := errors.Join(os.RemoveAll(staging), os.MkdirAll(filepath.Dir(to), 0o755)); err != nil {
@@ -206,7 +210,7 @@ func mirror(from, to string) error {
 	if err == nil {
 		err = os.Rename(staging, to)
 	}
-	// A rename of one link of a file onto another leaves both.
+	// If both paths are hard links to one file, the rename does nothing and leaves the staging path behind.
 	return errors.Join(err, os.RemoveAll(staging))
 }
 

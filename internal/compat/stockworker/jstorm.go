@@ -22,21 +22,25 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// topologyFile, in a worker's folder, names its topology before its first heartbeat does.
+// topologyFile, in a worker's directory, names the worker's topology. JStorm itself records that only in the
+// heartbeats, which a starting worker has not written yet.
 const topologyFile = "gale-topology"
 
-// JStorm is the [jvm.Launcher] of JStorm 2. Its folders are Storm's, and hold Java objects.
+// JStorm is the [jvm.Launcher] of JStorm 2. It uses the same directories as Storm, but its local state holds
+// serialized Java objects.
 //
-// Its worker kills each process whose id lies in its own pids folder. That folder is always new, and gale writes no id there.
+// A JStorm worker kills every process whose id it finds in its own pids directory when it starts. That directory
+// is therefore always new, and gale writes no id there.
 type JStorm struct{ storm *Storm }
 
-// NewJStorm is like [New].
+// NewJStorm returns the launcher of a supervisor whose storm.local.dir and storm.log.dir are absolute.
 func NewJStorm(cfg conf.Config) JStorm { return JStorm{NewStorm(cfg)} }
 
 // Family implements [jvm.Launcher].
 func (JStorm) Family() string { return jvm.JStorm }
 
-// readJava reads the latest version into v, if there is one. JStorm passes over the empty file that a power cut leaves.
+// readJava decodes the latest version into v, if there is one. Like JStorm, it skips the empty file that a power
+// cut leaves.
 func (l versionedStore) readJava(v any) error {
 	versions, err := l.versions()
 	for i := len(versions) - 1; i >= 0 && err == nil; i-- {
@@ -66,7 +70,8 @@ type jstormHeartbeat struct {
 	Port       int32
 }
 
-// lastHeartbeat returns a worker's last heartbeat, or a zero one. The worker deletes old versions all the while, so a read may miss.
+// lastHeartbeat returns a worker's last heartbeat, or the zero value. The worker keeps deleting old versions, so a
+// read that finds its file gone is tried again.
 func (j JStorm) lastHeartbeat(id string) jstormHeartbeat {
 	var state struct {
 		Beat jstormHeartbeat `json:"worker-heartbeat"`
@@ -87,7 +92,8 @@ func (j JStorm) workerIDs() (ids []string) {
 	return ids
 }
 
-// ReadLocalState implements [jvm.Launcher]. JStorm keeps no list of its workers, and goes by their heartbeats.
+// ReadLocalState implements [jvm.Launcher]. JStorm keeps no list of its workers, so they are found by their
+// heartbeats.
 func (j JStorm) ReadLocalState() (state jvm.LocalState, err error) {
 	state.Node, err = j.readSupervisorID()
 	if err != nil {
@@ -112,7 +118,8 @@ func (j JStorm) distDir(topologyID string) string {
 	return filepath.Join(j.storm.distRoot(), topologyID)
 }
 
-// Localize implements [jvm.Launcher]. A worker reads the topology's files when it starts, so they are those of the last to be placed.
+// Localize implements [jvm.Launcher]. A topology's workers share one copy of its files, which each reads when it
+// starts, so the copy is that of the worker that was localized last.
 func (j JStorm) Localize(w jvm.Worker, code jvm.Code) error {
 	j.storm.mu.Lock()
 	defer j.storm.mu.Unlock()
@@ -128,7 +135,9 @@ func (j JStorm) Localize(w jvm.Worker, code jvm.Code) error {
 	// Shell children run in the resources, which are therefore replaced only with the jar.
 	mark, version := filepath.Join(dist, jarFile+markerSuffix), strconv.FormatInt(w.Work.Jar.Version, 10)
 	stored, unmarked := os.ReadFile(mark)
-	if _, absent := os.Stat(filepath.Join(dist, resourcesDir)); absent != nil || unmarked == nil && string(stored) != version || unmarked != nil && !sameSize(code.Dir, dist, jarFile) {
+	_, absent := os.Stat(filepath.Join(dist, resourcesDir))
+	jarChanged := unmarked == nil && string(stored) != version || unmarked != nil && !sameSize(code.Dir, dist, jarFile)
+	if absent != nil || jarChanged {
 		errs = append(errs, mirror(filepath.Join(code.Dir, resourcesDir), filepath.Join(dist, resourcesDir)))
 	}
 	for _, name := range []string{jarFile, "stormcode.ser", "stormconf.ser"} {
@@ -144,8 +153,8 @@ func (j JStorm) Localize(w jvm.Worker, code jvm.Code) error {
 	return errors.Join(append(errs, createTimestamp(dist), os.WriteFile(mark, []byte(version), 0o644))...)
 }
 
-// createTimestamp makes the file that JStorm's workers read at each poll. A later time
-// would make them reload the topology, which gale does by restarting them.
+// createTimestamp creates the file that JStorm's workers poll for updates. It never changes the file: a later time
+// would make them reload the topology, and gale restarts them instead.
 func createTimestamp(dist string) error {
 	file := filepath.Join(dist, "timestamp")
 	if _, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) {
@@ -154,14 +163,15 @@ func createTimestamp(dist string) error {
 	return renameio.WriteFile(file, make([]byte, 8), 0o644)
 }
 
-// sameSize goes by the size, for a jar that JStorm's supervisor has fetched.
+// sameSize compares two copies of a file by size, which is all that is known of a jar that JStorm's supervisor
+// fetched.
 func sameSize(dir, other, name string) bool {
 	a, errA := os.Stat(filepath.Join(dir, name))
 	b, errB := os.Stat(filepath.Join(other, name))
 	return errA == nil && errB == nil && a.Size() == b.Size()
 }
 
-// storeSupervisorID leaves the supervisor's id where JStorm's would look for its own.
+// storeSupervisorID writes the supervisor's id where JStorm's supervisor looks for its own, unless one is there.
 func (j JStorm) storeSupervisorID(node string) error {
 	if known, err := j.readSupervisorID(); known != "" || err != nil {
 		return err

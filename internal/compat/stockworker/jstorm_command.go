@@ -20,7 +20,7 @@ import (
 	"github.com/gale/gale/internal/observe/logfile"
 )
 
-// defaultLogbackConfig serves an install that has no jstorm.logback.xml.
+// defaultLogbackConfig is used for an install that has no jstorm.logback.xml.
 //
 //go:embed logback.xml
 var defaultLogbackConfig []byte
@@ -72,13 +72,14 @@ func (j JStorm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.C
 	}, nil
 }
 
-// splitList splits a setting at its commas.
+// splitList splits a setting at its commas and spaces.
 func splitList(v any) []string {
 	text, _ := v.(string)
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' })
 }
 
-// jstormJars leaves out one of JStorm's two logging libraries, and those of exclude.jars. The configuration's folder comes last.
+// jstormJars returns the install's part of the class path, with its configuration directory last. It leaves out
+// the jars of exclude.jars, and whichever of JStorm's two logging libraries the topology does not use.
 func jstormJars(install jvm.Install, cfg conf.Config) (jars []string) {
 	excluded := []string{"slf4j-log4j", "log4j"}
 	if log4j, _ := cfg["user.defined.log4j.conf"].(string); log4j != "" {
@@ -104,13 +105,14 @@ func jstormConfDir(install jvm.Install) string {
 	return cmp.Or(os.Getenv("JSTORM_CONF_DIR"), filepath.Join(install.Home, "conf"))
 }
 
-// logging returns the options that say where a worker logs: as the topology or the install has it, or else among its artifacts.
+// logging returns the JVM options that configure a worker's logging. The topology's configuration wins over the
+// install's. Without either, the worker logs to its artifacts directory.
 func (j JStorm) logging(w jvm.Worker, cfg conf.Config, install jvm.Install) ([]string, error) {
 	options := []string{
 		"-Djstorm.log.dir=" + conf.StormLogDir.Get(j.storm.cfg), "-Dtopology.name=" + w.Work.Name,
 		fmt.Sprintf("-Dlogfile.name=%s-worker-%d.log", w.Work.Name, w.Slot.Port),
 	}
-	// The worker prints its configuration, and would make this folder open to all.
+	// The worker logs its configuration, and would itself create this directory readable by all.
 	makeLogDir := func() error { return logfile.MkdirAll(filepath.Join(conf.StormLogDir.Get(j.storm.cfg), w.Work.Name)) }
 	if own, _ := cfg["user.defined.log4j.conf"].(string); own != "" {
 		return append(options, "-Dlog4j.configuration="+own), makeLogDir()
@@ -127,7 +129,8 @@ func (j JStorm) logging(w jvm.Worker, cfg conf.Config, install jvm.Install) ([]s
 	return append(options, "-Dlogback.configurationFile="+file, "-Dgale.log="+log), os.WriteFile(file, defaultLogbackConfig, 0o644)
 }
 
-// writeHostConf leaves out gale's defaults, which are Storm's and would hide JStorm's.
+// writeHostConf writes the host's configuration without gale's defaults, which are Storm's and would hide
+// JStorm's.
 func (j JStorm) writeHostConf(file string) error {
 	host, defaults := conf.Merge(conf.ForWorkers(j.storm.cfg), conf.Config{"jstorm.log.dir": conf.StormLogDir.Get(j.storm.cfg)}), conf.Defaults()
 	maps.DeleteFunc(host, func(key string, v any) bool {

@@ -56,7 +56,7 @@ func TestFilesLastAsLongAsTheirWorkers(t *testing.T) {
 	check(t, l.Remove(a))
 	sees(b, "resources/script", "first")
 	if state, err := l.ReadLocalState(); err != nil || state.Node != "node" || len(state.Workers) != 2 || state.Workers[0].Work.ID != b.Work.ID {
-		t.Errorf("the survey gave %+v, %v", state, err)
+		t.Errorf("the local state is %+v, %v", state, err)
 	}
 	check(t, l.Remove(b))
 	sees(c, "words.txt", "second")
@@ -113,14 +113,14 @@ func TestAWorkerThatCannotBeBoundDoesNotStart(t *testing.T) {
 	}
 }
 
-func TestStateOfAnotherAgeIsLeftAlone(t *testing.T) {
+func TestLocalStateOfAnOlderStormIsLeftAlone(t *testing.T) {
 	const serialized = "\xac\xed\x00\x05sr\x00\x11java.util.HashMap"
 	l := newLauncher(t)
 	file := l.state().file(1)
 	write(t, file, serialized)
 	write(t, file+markerSuffix, "")
 	if _, err := l.ReadLocalState(); err == nil || !strings.Contains(err.Error(), file) {
-		t.Errorf("the survey gave %v", err)
+		t.Errorf("reading the local state gave %v", err)
 	}
 	if got, _ := os.ReadFile(file); string(got) != serialized {
 		t.Errorf("the state is now %q", got)

@@ -1,4 +1,3 @@
-// Package stockworker runs the stock workers of Storm 1 and 2 and of JStorm 2, from the files that their own supervisors keep.
 package stockworker
 
 import (
@@ -18,21 +17,12 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// NewLauncher returns the launcher for the family of stock workers that the cluster runs.
-// The directories that cfg names must be absolute.
-func NewLauncher(cfg conf.Config) jvm.Launcher {
-	if conf.IsJStorm(cfg) {
-		return NewJStorm(cfg)
-	}
-	return NewStorm(cfg)
-}
-
 // Storm is the [jvm.Launcher] of Storm.
 type Storm struct {
 	cfg conf.Config
 	// dir is storm.local.dir.
 	dir string
-	// mu guards the supervisor's state, and the files that workers share.
+	// mu guards the supervisor's local state on disk, and the files that workers share.
 	mu sync.Mutex
 }
 
@@ -54,7 +44,8 @@ func (l *Storm) workerDir(id string) string { return filepath.Join(l.dir, "worke
 
 func (l *Storm) userFile(id string) string { return filepath.Join(l.dir, "workers-users", id) }
 
-// A workerTable says which worker has which port, and what runs there.
+// A workerTable is the part of Storm's local state that says which worker has which port, and what is assigned
+// there.
 type workerTable struct {
 	snapshot
 	workers map[string]int32
@@ -100,7 +91,7 @@ func (l *Storm) ReadLocalState() (state jvm.LocalState, _ error) {
 	return state, errors.Join(err, tableErr)
 }
 
-// pids returns the ids that a worker has noted: its own and its children's.
+// pids returns the process ids that a worker has noted in its pids directory: its own and its children's.
 func (l *Storm) pids(id string) (pids []int) {
 	files, _ := os.ReadDir(filepath.Join(l.workerDir(id), "pids"))
 	for _, file := range files {
@@ -111,11 +102,13 @@ func (l *Storm) pids(id string) (pids []int) {
 	return pids
 }
 
+// isName reports whether name is safe to use as one element of a path.
 func isName(name string) bool {
 	return filepath.IsLocal(name) && filepath.Base(name) == name && name != "."
 }
 
-// Localize implements [jvm.Launcher]. The roll comes first, so that a later Remove finds what a crash leaves.
+// Localize implements [jvm.Launcher]. It records the worker before it writes the worker's files, so that Remove
+// finds them after a crash.
 func (l *Storm) Localize(w jvm.Worker, code jvm.Code) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -128,7 +121,7 @@ func (l *Storm) Localize(w jvm.Worker, code jvm.Code) error {
 	return l.localizeWorker(w, code)
 }
 
-// storeSupervisorID leaves the supervisor's id where Storm's would look for its own.
+// storeSupervisorID writes the supervisor's id where Storm's supervisor looks for its own, unless one is there.
 func (l *Storm) storeSupervisorID(node string) error {
 	s, err := l.identity().read()
 	if _, known := s.Parts[supervisorID.key]; known || err != nil {
@@ -140,6 +133,8 @@ func (l *Storm) storeSupervisorID(node string) error {
 	return l.identity().write(s)
 }
 
+// approveWorker adds a worker to the table, in place of any other on its port. Storm's supervisor kills workers
+// that are not approved.
 func (l *Storm) approveWorker(w jvm.Worker) error {
 	r, err := l.readWorkerTable()
 	if _, approved := r.workers[w.ID]; approved || err != nil {
@@ -150,7 +145,8 @@ func (l *Storm) approveWorker(w jvm.Worker) error {
 	for _, e := range w.Slot.Executors {
 		assigned.Executors = append(assigned.Executors, storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last})
 	}
-	r.workers[w.ID], r.ports[w.Slot.Port] = w.Slot.Port, assigned
+	r.workers[w.ID] = w.Slot.Port
+	r.ports[w.Slot.Port] = assigned
 	return l.writeWorkerTable(r)
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/gale/gale/internal/model/artifacts"
 )
 
-// defaultLog4jConfig serves an install that has no worker.xml.
+// defaultLog4jConfig is used for an install that has no worker.xml.
 //
 //go:embed worker.xml
 var defaultLog4jConfig []byte
@@ -78,6 +78,8 @@ func (l *Storm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.C
 	}, nil
 }
 
+// logging returns the path of the worker's Log4j configuration, and writes the default one if the install has
+// none.
 func (l *Storm) logging(workerDir string, install jvm.Install) (string, error) {
 	dir := cmp.Or(conf.Log4jDir.Get(l.cfg), "log4j2")
 	if !filepath.IsAbs(dir) {
@@ -118,7 +120,7 @@ func (l *Storm) classPath(w jvm.Worker, code jvm.Code, install jvm.Install) stri
 	return joinPaths(append(path, conf.TopologyClassPath.Get(code.Conf)...)...)
 }
 
-// joinPaths drops empty items, which would stand for the working directory.
+// joinPaths builds a search path. It drops empty items, which would stand for the working directory.
 func joinPaths(paths ...string) string {
 	return strings.Join(slices.DeleteFunc(paths, func(p string) bool { return p == "" }), string(os.PathListSeparator))
 }

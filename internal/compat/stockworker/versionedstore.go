@@ -16,14 +16,15 @@ import (
 )
 
 const (
-	// markerSuffix names the empty file that says that a version is whole.
+	// markerSuffix names the empty file that marks a version as completely written.
 	markerSuffix   = ".version"
 	versionsKept   = 4
 	maxStateBytes  = 64 << 20
 	generatedTypes = "org.apache.storm.generated."
 )
 
-// A versionedStore is Storm's folder of successive versions of one small map. Their names are times in milliseconds.
+// A versionedStore is a directory in the format of Storm's VersionedStore, in which its LocalState keeps
+// successive versions of one small map. Each version's name is a time in milliseconds.
 type versionedStore string
 
 type snapshot struct {
@@ -35,7 +36,7 @@ type part struct {
 	Bits  []byte `thrift:"2,required"`
 }
 
-// An entry is a key of a localState, whose value is a struct with one field.
+// An entry is a key in the map of a versionedStore. Its value is a Thrift struct with one field, of type T.
 type entry[T any] struct{ key, class string }
 
 type boxed[T any] struct {
@@ -72,7 +73,7 @@ func (e entry[T]) set(s snapshot, value T) error {
 	return err
 }
 
-// versions lists the whole ones, oldest first.
+// versions lists the completely written versions, oldest first.
 func (l versionedStore) versions() (versions []int64, _ error) {
 	entries, err := os.ReadDir(string(l))
 	if errors.Is(err, fs.ErrNotExist) {

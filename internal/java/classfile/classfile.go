@@ -1,16 +1,18 @@
-// Package classfile reads compiled Java classes, and changes the address that one listens on.
+// Package classfile reads and patches compiled Java classes. [Methods] lists what a class declares, and
+// [ReplaceWildcardAddress] changes the address that a class listens on.
 package classfile
 
 import "errors"
 
-// Method is one that a class declares.
+// Method is a method that a class declares.
 type Method struct {
 	Name string
-	// Static methods override nothing, and a compiler's bridges add nothing.
+	// Static and Bridge mark methods that add no behaviour to a superclass: a static method overrides nothing, and
+	// a bridge, which the compiler generates, only forwards.
 	Static, Bridge bool
 }
 
-// ErrMalformed is the error for all that is not a whole class file.
+// ErrMalformed is the error for data that is not a complete class file.
 var ErrMalformed = errors.New("it is not a class file, or is one of a newer format")
 
 const (
@@ -19,7 +21,7 @@ const (
 	bridgeFlag = 0x40
 )
 
-// reader returns zeros once it is bad.
+// reader consumes a class file. Once it has met malformed data, bad is set and its methods return zeros.
 type reader struct {
 	rest []byte
 	bad  bool

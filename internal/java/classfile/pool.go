@@ -9,7 +9,7 @@ const (
 	methodTag, nameAndTypeTag   = 10, 12
 )
 
-// constantSizes gives the bytes of each kind of constant but text, by tag.
+// constantSizes gives the size in bytes of each kind of constant, by tag. Text constants state their own size.
 var constantSizes = map[int]int{3: 4, 4: 4, 5: 8, 6: 8, 7: 2, 8: 2, 9: 4, 10: 4, 11: 4, 12: 4, 15: 3, 16: 2, 17: 4, 18: 4, 19: 2, 20: 2}
 
 type constant struct {
@@ -45,7 +45,7 @@ func (p pool) textAt(index int) string {
 	return p[index].content
 }
 
-// u2 is the form of an index or a count in a class file.
+// u2 encodes an index or a count as a class file does, in two big-endian bytes.
 func u2(n int) string { return string([]byte{byte(n >> 8), byte(n)}) }
 
 // intern returns the index of a constant, which it adds if need be.

@@ -1,6 +1,7 @@
 package javahash
 
-// Scheme says whose choice of task a fields grouping follows. Checkpoints store it.
+// Scheme selects how a fields grouping maps a hash to a task: as Storm does, or as a release of JStorm does.
+// Checkpoints store it.
 type Scheme string
 
 // The schemes.
@@ -12,7 +13,7 @@ const (
 	JStorm Scheme = "jstorm"
 )
 
-// Task returns the index of the task, of so many, for a list of fields with this hash.
+// Task returns the index of the task that gets a tuple, given the hash of the list of its grouping fields.
 func (s Scheme) Task(list int32, singleField bool, tasks int) int {
 	if s == JStorm && singleField {
 		list -= 31

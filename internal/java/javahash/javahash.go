@@ -39,7 +39,7 @@ func String(s string) int32 {
 	return h*powers[len(rest)] + sumOfEight(word)
 }
 
-// powers has those of 31, as they wrap.
+// powers holds the powers of 31, wrapped to 32 bits.
 var powers = [...]int32{1, 31, 961, 29791, 923521, 28629151, 887503681, 1742810335, -1807454463}
 
 // sumOfEight is the hash of the eight ASCII bytes in word, the first of them lowest.
@@ -123,7 +123,7 @@ func Value(v value.Value) int32 {
 
 func fold(bits uint64) int32 { return int32(bits ^ bits>>32) }
 
-// bigInteger runs over the magnitude in 32-bit words, the highest first.
+// bigInteger is BigInteger.hashCode, which runs over the magnitude in 32-bit words, the highest first.
 func bigInteger(digits string) int32 {
 	n, ok := new(big.Int).SetString(digits, 10)
 	if !ok {

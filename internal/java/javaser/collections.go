@@ -1,6 +1,6 @@
 package javaser
 
-// maxWrappers bounds the views that are looked through, since one may hold itself.
+// maxWrappers bounds the nested views that unwrap looks through, since a view may contain itself.
 const maxWrappers = 16
 
 // Items returns what an array, or one of the JDK's usual lists or sets, holds.
@@ -46,7 +46,7 @@ func Entries(v any) (entries [][2]any, ok bool) {
 	return entries, true
 }
 
-// Strings is Items for strings alone.
+// Strings is like [Items], for a collection that holds only strings.
 func Strings(v any) (texts []string, ok bool) {
 	items, ok := Items(v)
 	for _, item := range items {
@@ -59,7 +59,7 @@ func Strings(v any) (texts []string, ok bool) {
 	return texts, ok
 }
 
-// immutable stands in the stream for List.of, Set.of and Map.of.
+// immutable is the class under which List.of, Set.of and Map.of are serialized.
 const immutable = "java.util.CollSer"
 
 func isImmutableMap(p *Part) bool {

@@ -9,7 +9,7 @@ import (
 	"unicode/utf16"
 )
 
-// Limits on a stream. Its size is the caller's to bound.
+// The limits on a stream. The caller must bound its size in bytes.
 const (
 	// MaxDepth is how deeply values may nest.
 	MaxDepth = 1000
@@ -79,7 +79,7 @@ func (d *decoder) fail(format string, args ...any) {
 	}
 }
 
-// countValue counts a value, and reports whether reading should go on.
+// countValue counts one value against MaxValues, and reports whether reading should go on.
 func (d *decoder) countValue() bool {
 	d.budget--
 	if d.budget < 0 {
@@ -114,7 +114,8 @@ func (d *decoder) skip(tag byte) bool {
 	return found
 }
 
-// text reads a length of this size, and then UTF-16 units, each encoded as UTF-8 would a character.
+// text reads a string in Java's modified UTF-8, after a length of size bytes. Each UTF-16 unit is encoded by
+// itself.
 func (d *decoder) text(size uint64) string {
 	raw := d.take(d.number(size))
 	if !slices.ContainsFunc(raw, func(b byte) bool { return b >= 0x80 }) {
@@ -137,7 +138,7 @@ func (d *decoder) text(size uint64) string {
 	return string(utf16.Decode(units))
 }
 
-// remember gives v the next handle. That comes before its content, which may refer to it.
+// remember gives v the next handle. It must be called before the content of v is read, which may refer back to v.
 func remember[T any](d *decoder, v T) T {
 	d.handles = append(d.handles, v)
 	return v
@@ -185,7 +186,8 @@ func (d *decoder) value() any {
 	return nil
 }
 
-// class never returns nil. It refuses a description that is still open, so no class is its own ancestor.
+// class reads a class description, and never returns nil. It refuses a reference to a description that is still
+// being read, so that no class can be its own ancestor.
 func (d *decoder) class() *Class {
 	c, ok := d.value().(*Class)
 	if !ok || !c.complete {
@@ -286,7 +288,8 @@ func (d *decoder) object() *Object {
 	return o
 }
 
-// writtenFields is empty if a block comes where an object should: Thrift's classes leave their fields out.
+// writtenFields returns the fields that the stream holds for a class. Thrift's generated classes declare fields
+// and do not write them, which shows as a block where an object should come.
 func (d *decoder) writtenFields(c *Class) []field {
 	if c.flags&hasWriteObject != 0 && len(c.fields) > 0 && c.fields[0].code == 'L' &&
 		d.at < len(d.data) && (d.data[d.at] == tagBlock || d.data[d.at] == tagLongBlock) {

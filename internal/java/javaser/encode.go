@@ -15,7 +15,7 @@ type Type struct {
 	Name             string
 	SerialVersionUID int64
 	Super            *Type
-	// Fields holds each as its JVM descriptor and its name: "I port", "Ljava/lang/String; host".
+	// Fields lists each field as its JVM descriptor and its name: "I port", "Ljava/lang/String; host".
 	Fields []string
 	// WritesObject says that the class adds data of its own.
 	WritesObject bool
@@ -24,7 +24,7 @@ type Type struct {
 // Instance is an object to write.
 type Instance struct {
 	Type *Type
-	// Fields holds those of its superclasses too. One that is missing is null or zero.
+	// Fields holds the values of its fields, inherited ones too. A missing field is written as null or zero.
 	Fields map[string]any
 	// Extra is what its writeObject would add: values, and [Block] between them.
 	Extra []any
@@ -33,7 +33,7 @@ type Instance struct {
 // Constant is a constant of an enum, to write.
 type Constant struct{ Class, Name string }
 
-// HashSet and HashMap are written as Java's.
+// HashSet and HashMap are written as the classes of java.util with these names.
 type (
 	HashSet []any
 	HashMap [][2]any

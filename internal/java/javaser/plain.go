@@ -5,7 +5,7 @@ import (
 	"math"
 )
 
-// maxPlainDepth also ends a cycle.
+// maxPlainDepth bounds the nesting, and so also stops the walk round a cycle.
 const maxPlainDepth = 100
 
 // Plain turns a decoded value into nil, bool, int64, float64, string, []any and map[string]any.
@@ -18,7 +18,7 @@ func Plain(v any) (any, error) {
 	return nil, fmt.Errorf("the Java object nests deeper than %d levels, or expands to more than %d values", maxPlainDepth, MaxValues)
 }
 
-// A flattener counts each use of a shared value.
+// A flattener counts a shared value once for each reference to it, since a small stream can expand enormously.
 type flattener struct{ budget int }
 
 func (f *flattener) value(v any, depth int) any {

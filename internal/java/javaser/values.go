@@ -31,11 +31,11 @@ type field struct {
 // Object is an instance of a class.
 type Object struct {
 	Class *Class
-	// Parts has what each serializable class wrote, the topmost first.
+	// Parts holds what each serializable class in the hierarchy wrote, the topmost superclass first.
 	Parts []Part
 }
 
-// Part is one class's share of an object.
+// Part is the data that one class in an object's hierarchy wrote.
 type Part struct {
 	Class  *Class
 	Fields map[string]any
@@ -58,7 +58,7 @@ type Enum struct {
 	Name  string
 }
 
-// Part returns the share of the first of these classes that o is an instance of, or nil. o may be nil.
+// Part returns the part for the first of these classes that o is an instance of, or nil. o may be nil.
 func (o *Object) Part(classes ...string) *Part {
 	for _, name := range classes {
 		for i := 0; o != nil && i < len(o.Parts); i++ {
@@ -70,7 +70,8 @@ func (o *Object) Part(classes ...string) *Part {
 	return nil
 }
 
-// Field returns the first of these fields that the class has, for those that were renamed. p may be nil.
+// Field returns the value of the first of these fields that the class has. Several names serve a field that was
+// renamed between releases. p may be nil.
 func (p *Part) Field(names ...string) any {
 	for i := 0; p != nil && i < len(names); i++ {
 		if v, ok := p.Fields[names[i]]; ok {

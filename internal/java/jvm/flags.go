@@ -12,17 +12,17 @@ import (
 
 const probeTimeout = time.Minute
 
-// patterns are compiled on first use, since most processes start no JVM.
+// These patterns are compiled on first use, since most processes start no JVM.
 var (
-	// collectorFlag covers the collectors, their logs, and the permanent generation.
+	// collectorFlag matches the flags for garbage collectors, their logs, and the permanent generation.
 	collectorFlag = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^-XX:[+-]?(\w*(?:GC|CMS|ConcMarkSweep|ParNew|G1|Perm|Tenuring|Promotion|AdaptiveSize|FLS)\w*)(?:=|$)`)
 	})
 	listedFlag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\s*\w+ (\w+) +:?=`) })
 )
 
-// FilterGCFlags splits options into those to pass, and the collector flags that this Java lacks.
-// It asks the JVM, which would refuse to start with one of those.
+// FilterGCFlags splits JVM options into those to pass on, and the garbage collector flags that this Java no longer
+// has. A JVM refuses to start with an unknown flag, and old configurations are full of them.
 func FilterGCFlags(ctx context.Context, java string, options []string) (kept, dropped []string, _ error) {
 	var known map[string]bool
 	for _, option := range options {
@@ -43,6 +43,7 @@ func FilterGCFlags(ctx context.Context, java string, options []string) (kept, dr
 	return kept, dropped, nil
 }
 
+// supportedFlags asks a JVM for the names of its -XX flags.
 func supportedFlags(ctx context.Context, java string) (map[string]bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()

@@ -17,13 +17,14 @@ type Install struct {
 	Runtime string `json:"runtime"`
 	// Home is empty for an entry of supervisor.worker.version.classpath.map.
 	Home string `json:"home"`
-	// ClassPath is that of a worker, without the topology.
+	// ClassPath is a worker's class path, without the topology's jars.
 	ClassPath []string `json:"classPath"`
-	// Java is the program that runs it.
+	// Java is the java program that runs this release.
 	Java string `json:"java"`
 }
 
-// layouts tell a home by one jar, whose name holds the version. The first that matches counts.
+// layouts lists the ways in which a release is laid out. Each is recognised by one jar, whose name holds the
+// version. The first layout that matches counts.
 var layouts = []struct {
 	family, dir, jar string
 	classPath        []string
@@ -35,7 +36,7 @@ var layouts = []struct {
 	{JStorm, "lib", "jstorm-core", []string{"lib/*"}},
 }
 
-// InstallDir returns the folder that has a home for each runtime that gale has installed, or "" if there is none.
+// InstallDir returns the directory into which gale installs runtimes, or "" if the user has no home directory.
 func InstallDir(cfg conf.Config) string {
 	if dir := conf.RuntimeDir.Get(cfg); dir != "" {
 		return dir
@@ -47,7 +48,8 @@ func InstallDir(cfg conf.Config) string {
 	return filepath.Join(home, ".gale", "runtimes")
 }
 
-// Installs returns those of this host, each runtime once, the user's own first.
+// Installs returns the installs on this host, one for each runtime. Those that the configuration or the
+// environment names come before those that gale has installed.
 func Installs(cfg conf.Config) (installs []Install) {
 	add := func(install Install) {
 		if !slices.Contains(Runtimes(installs), install.Runtime) {
@@ -70,7 +72,7 @@ func Installs(cfg conf.Config) (installs []Install) {
 	}
 	entries, _ := os.ReadDir(InstallDir(cfg))
 	for _, entry := range entries {
-		// The name of one that is not whole yet starts with a dot.
+		// An install that is still being downloaded has a name that starts with a dot.
 		if !strings.HasPrefix(entry.Name(), ".") {
 			addHomes(filepath.Join(InstallDir(cfg), entry.Name()))
 		}
@@ -78,7 +80,7 @@ func Installs(cfg conf.Config) (installs []Install) {
 	return installs
 }
 
-// Inspect returns the install in a folder, without its Java.
+// Inspect returns the install in a home directory, if there is one. It leaves Install.Java empty.
 func Inspect(home string) (Install, bool) {
 	if home == "" {
 		return Install{}, false
@@ -103,7 +105,7 @@ func Inspect(home string) (Install, bool) {
 	return Install{}, false
 }
 
-// Runtimes returns the names of installs.
+// Runtimes returns the runtime name of each install.
 func Runtimes(installs []Install) (names []string) {
 	for _, install := range installs {
 		names = append(names, install.Runtime)
@@ -111,7 +113,7 @@ func Runtimes(installs []Install) (names []string) {
 	return names
 }
 
-// Choose returns the install that best stands for a runtime.
+// Choose returns the install that is [Closest] to a runtime.
 func Choose(installs []Install, runtime string) (Install, bool) {
 	names := Runtimes(installs)
 	if i := slices.Index(names, Closest(names, runtime)); i >= 0 {
@@ -120,7 +122,8 @@ func Choose(installs []Install, runtime string) (Install, bool) {
 	return Install{}, false
 }
 
-// Java returns the program that runs a runtime.
+// Java returns the java program for a runtime: that of the most specific configured home, or else of JAVA_HOME, or
+// else the one on the PATH.
 func Java(cfg conf.Config, runtime string) string {
 	var named, home string
 	for name, dir := range conf.RuntimeJavaHomes.Get(cfg) {

@@ -1,5 +1,6 @@
-// Package jvm is what the stock workers of Storm and JStorm have in common: the
-// names of their runtimes, their installs, and what a supervisor asks of them.
+// Package jvm holds what the stock workers of Storm and JStorm have in common: the names of their runtimes, such
+// as storm@2.8.3 (runtime.go), the search for their installs on a host (install.go), and the [Launcher] interface
+// through which a supervisor starts them.
 package jvm
 
 import (
@@ -18,7 +19,7 @@ const (
 // Runtime returns a name such as storm@2.8.3.
 func Runtime(family, version string) string { return family + "@" + version }
 
-// Family returns the family of a runtime, or "" if its workers are no JVMs.
+// Family returns the family of a runtime, or "" if the runtime has no stock workers.
 func Family(runtime string) string {
 	if family, _, _ := strings.Cut(runtime, "@"); family == Storm || family == JStorm {
 		return family
@@ -52,8 +53,9 @@ func Before(runtime string, numbers ...int) bool {
 	return slices.Compare(Numbers(runtime), numbers) < 0
 }
 
-// compatible follows Storm, whose releases are interchangeable within a major
-// version. Those of JStorm are so within a minor one. A bare family fits all.
+// compatible reports whether the offered runtime can run a topology that wants another. Releases of Storm are
+// interchangeable within a major version, and those of JStorm within a minor one. A wanted runtime without a
+// version accepts every release of its family.
 func compatible(offered, wanted string) bool {
 	family := Family(wanted)
 	if family == "" || family != Family(offered) {
@@ -66,6 +68,7 @@ func compatible(offered, wanted string) bool {
 	return commonNumbers(offered, wanted) >= min(line, len(Numbers(wanted)))
 }
 
+// commonNumbers counts the leading version numbers that two runtimes share.
 func commonNumbers(a, b string) (count int) {
 	x, y := Numbers(a), Numbers(b)
 	for count < min(len(x), len(y)) && x[count] == y[count] {
@@ -74,13 +77,13 @@ func commonNumbers(a, b string) (count int) {
 	return count
 }
 
-// Serves reports whether any of the offered runtimes can stand for the wanted one.
+// Serves reports whether any of the offered runtimes is compatible with the wanted one.
 func Serves(offered []string, wanted string) bool {
 	return slices.Contains(offered, wanted) || slices.ContainsFunc(offered, func(o string) bool { return compatible(o, wanted) })
 }
 
-// Closest returns the offered runtime that best stands for the wanted one, or "".
-// Of those that are equally close, it takes the newest.
+// Closest returns the compatible runtime whose version is closest to the wanted one, or "" if none is offered. Of
+// those that are equally close, it takes the newest.
 func Closest(offered []string, wanted string) (best string) {
 	if slices.Contains(offered, wanted) {
 		return wanted

@@ -1,7 +1,7 @@
-// Package account lets a supervisor that is root run workers as their owners.
+// Package account lets a supervisor that is root run workers as their topologies' owners.
 //
-// The supervisor never trusts a folder that a worker can write to: it acts there
-// only as that worker's account, so a planted link leads to nothing new.
+// The supervisor never trusts a directory that a worker can write to. It acts there only as that worker's account
+// ([Account.Do]), so a symbolic link that the worker puts there gives it no access that it did not have.
 package account
 
 import (
@@ -16,19 +16,21 @@ import (
 	"syscall"
 )
 
-// An Account is a user of this host. A nil one is the supervisor's own, and needs nothing done for it.
+// An Account is a user of this host. A nil *Account stands for the supervisor's own user, and its methods change
+// no permissions or ids.
 type Account struct {
 	name, home string
 	ids        syscall.Credential
 }
 
-// Lookup asks the system's programs, since a static program sees only /etc/passwd, and not LDAP.
+// Lookup finds an account by name, and refuses one whose user id is below minUID. It runs getent and id, since a
+// static binary sees only /etc/passwd, and not LDAP.
 func Lookup(ctx context.Context, name string, minUID int) (*Account, error) {
 	line, err := exec.CommandContext(ctx, "getent", "passwd", "--", name).Output()
 	if _, unknown := errors.AsType[*exec.ExitError](err); err != nil && !unknown {
 		return nil, err
 	}
-	// getent takes a number for a user id, hence the look at the name.
+	// getent also accepts a numeric user id, so the name in its answer is checked.
 	const nameAt, uidAt, gidAt, homeAt = 0, 2, 3, 5
 	entry := strings.Split(string(line), ":")
 	if len(entry) <= homeAt || entry[nameAt] != name || strings.Contains(name, "/") || strings.HasPrefix(name, ".") {
@@ -52,7 +54,7 @@ func Lookup(ctx context.Context, name string, minUID int) (*Account, error) {
 	return &Account{name, entry[homeAt], syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}}, nil
 }
 
-// Credential is for the account's processes.
+// Credential returns the ids under which the account's processes run.
 func (a *Account) Credential() *syscall.Credential {
 	if a == nil {
 		return nil
@@ -60,7 +62,7 @@ func (a *Account) Credential() *syscall.Credential {
 	return &a.ids
 }
 
-// Env replaces the variables that would still name the supervisor's account.
+// Env returns the variables that would otherwise still name the supervisor's account.
 func (a *Account) Env() []string {
 	if a == nil {
 		return nil
@@ -68,8 +70,8 @@ func (a *Account) Env() []string {
 	return []string{"HOME=" + a.home, "USER=" + a.name, "LOGNAME=" + a.name}
 }
 
-// GrantWrite makes folders, in parents that are the supervisor's, and hands them over.
-// The supervisor's group, and so its log viewer, can read what is written there.
+// GrantWrite creates directories, in parents that the supervisor owns, and makes the account their owner. The
+// supervisor's group, and so its log viewer, can read what is written there.
 func (a *Account) GrantWrite(dirs ...string) (err error) {
 	for _, dir := range dirs {
 		if a != nil && err == nil {
@@ -79,7 +81,8 @@ func (a *Account) GrantWrite(dirs ...string) (err error) {
 	return err
 }
 
-// GrantRead lets the account, and no other, read what stays the supervisor's. What lies in a folder keeps its own mode.
+// GrantRead lets the account, and no other, read paths that the supervisor keeps owning. It is not recursive: what
+// lies in a directory keeps its own mode.
 func (a *Account) GrantRead(paths ...string) (err error) {
 	for _, path := range paths {
 		if a != nil && err == nil {
@@ -89,7 +92,7 @@ func (a *Account) GrantRead(paths ...string) (err error) {
 	return err
 }
 
-// Do runs f with the account's rights to files. Goroutines that f starts do not have them.
+// Do runs f with the account's file permissions. Goroutines that f starts do not have them.
 func (a *Account) Do(f func() error) error {
 	if a == nil {
 		return f()

@@ -2,7 +2,7 @@ package account
 
 import "errors"
 
-// CheckSupported says why this process cannot run workers as others.
+// CheckSupported returns an error if this process cannot run workers as other users.
 func CheckSupported() error { return errors.New("that needs Linux") }
 
 func (*Account) grantRead(string) error { return CheckSupported() }

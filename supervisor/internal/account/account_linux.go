@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// CheckSupported says why this process cannot run workers as others.
+// CheckSupported returns an error if this process cannot run workers as other users.
 func CheckSupported() error {
 	if os.Geteuid() != 0 {
 		return errors.New("the supervisor must run as root")
@@ -38,7 +38,8 @@ func (a *Account) grantRead(path string) error {
 	return nil
 }
 
-// do changes the ids of one thread. It is never unlocked, and so ends with its goroutine.
+// do runs f on a thread whose file system ids it has changed. The thread is never unlocked, so it ends with its
+// goroutine and no other code runs under those ids.
 func (a *Account) do(f func() error) error {
 	done := make(chan error, 1)
 	go func() {

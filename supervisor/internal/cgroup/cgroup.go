@@ -1,4 +1,5 @@
-// Package cgroup limits a worker and its descendants, through Linux's control groups of either version.
+// Package cgroup limits the CPU and memory of a worker and its descendants, with Linux's cgroups v1 or v2. [Open]
+// returns the [Parent] under which each worker gets a group.
 package cgroup
 
 import (
@@ -16,16 +17,17 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// Limits are those of one group. Zero is no limit.
+// Limits are the resource limits of one group. Zero means no limit.
 type Limits struct {
 	// Shares is the weight on version 1's scale, where an ordinary process has 1,024.
 	Shares, Cores int
 	Bytes         int64
 }
 
-// A Parent is where groups are made. A nil one makes none.
+// A Parent is the group under which workers' groups are made. The methods of a nil *Parent do nothing.
 type Parent struct{ cpu, memory hierarchy }
 
+// A hierarchy is the parent's directory for one controller. unified marks cgroups v2.
 type hierarchy struct {
 	dir     string
 	unified bool
@@ -35,7 +37,7 @@ const (
 	processesFile = "cgroup.procs"
 	// period is the time, in microseconds, over which a quota of CPU counts.
 	period = 100_000
-	// maxKillRounds bounds the wait for a group's last processes.
+	// maxKillRounds bounds the attempts to kill the last processes of a group.
 	maxKillRounds = 200
 )
 
@@ -81,7 +83,8 @@ func writable(dir string) error {
 	return nil
 }
 
-// delegate passes a controller down to the children of dir. It leaves alone what is set, which may be another user's.
+// delegate enables a controller for the children of dir, and for its ancestors as needed. It does not write to a
+// group that has the controller already, since another user may own that group.
 func delegate(top, dir, controller string) error {
 	const file = "cgroup.subtree_control"
 	if slices.Contains(words(dir, file), controller) {
@@ -114,7 +117,7 @@ func (p *Parent) Enter(name string, limits Limits, pid int) error {
 	set(p.cpu, limits.Shares > 0, "cpu.shares", min(max(limits.Shares, 2), 1<<18), "cpu.weight", min(max(limits.Shares*100/1024, 1), 10_000))
 	set(p.cpu, limits.Cores > 0, "cpu.cfs_quota_us", limits.Cores*period, "cpu.max", fmt.Sprint(limits.Cores*period, " ", period))
 	set(p.memory, limits.Bytes > 0, "memory.limit_in_bytes", limits.Bytes, "memory.max", limits.Bytes)
-	// Swap would only slow down what should end. Not every kernel counts it.
+	// Swapping would only slow down a worker that should be killed. Not every kernel accounts for swap.
 	countsSwap := words(memory, "memory.memsw.limit_in_bytes") != nil || words(memory, "memory.swap.max") != nil
 	set(p.memory, limits.Bytes > 0 && countsSwap, "memory.memsw.limit_in_bytes", limits.Bytes, "memory.swap.max", 0)
 	return errors.Join(append(errs, write(cpu, processesFile, pid), write(memory, processesFile, pid))...)
@@ -145,7 +148,7 @@ func remove(dir string) (err error) {
 			break
 		}
 		for _, word := range words(dir, processesFile) {
-			// One that is outside this namespace shows as 0.
+			// A process outside this PID namespace shows as 0.
 			if pid, _ := strconv.Atoi(word); pid > 0 {
 				_ = syscall.Kill(pid, syscall.SIGKILL)
 			}

@@ -1,4 +1,5 @@
-// Package code keeps one unpacked copy of each topology that a host runs.
+// Package code downloads and unpacks the topologies that a host runs, like Storm's AsyncLocalizer. [Cache] keeps
+// one copy of each version of a topology, and files.go adds the blobs of topology.blobstore.map.
 package code
 
 import (
@@ -26,7 +27,7 @@ const (
 	resourcesDir = "resources"
 )
 
-// Source serves blobs, and vouches for their content.
+// Source downloads blobs, and verifies their content.
 type Source interface {
 	Download(context.Context, gale.Blob, io.Writer) error
 }
@@ -52,7 +53,8 @@ func (t *Topology) Spouts() (ids []string) {
 	return ids
 }
 
-// Cache is a folder with a subfolder for each version of a topology.
+// Cache is a directory with a subdirectory for each version of a topology. A subdirectory stays while it is held
+// by a launch or a worker ([Cache.Hold]), or is assigned to this host ([Cache.Keep]).
 type Cache struct {
 	dir    string
 	source Source
@@ -64,7 +66,7 @@ type Cache struct {
 
 type entry struct {
 	holders int
-	// fetchLock admits one fetch at a time.
+	// fetchLock admits one Fetch at a time. It is a channel so that the wait can be cancelled.
 	fetchLock chan struct{}
 }
 
@@ -102,7 +104,7 @@ func (c *Cache) hold(name string) (*entry, func()) {
 	}
 }
 
-// Keep protects these topologies, in place of those of its last call, and prunes.
+// Keep protects these topologies from Prune, in place of those of its last call, and then prunes.
 func (c *Cache) Keep(assigned []gale.TopologyWork) error {
 	c.mu.Lock()
 	c.kept = map[string]bool{}
@@ -159,7 +161,8 @@ func (c *Cache) Fetch(ctx context.Context, w gale.TopologyWork, prepare func(*To
 	return t, prepare(t)
 }
 
-// download makes the resources folder last and at once: it is the sign that the rest is whole.
+// download fetches and unpacks a topology. The resources directory appears last, by a rename, and so marks the
+// download as complete.
 func (c *Cache) download(ctx context.Context, w gale.TopologyWork, dir string) error {
 	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
 		return err

@@ -15,11 +15,11 @@ import (
 	"github.com/gale/gale/supervisor/internal/unpack"
 )
 
-// blobsDir has a folder for each file, which holds its versions.
+// blobsDir has a subdirectory for each blob, which holds its versions.
 const blobsDir = ".blobs"
 
-// localize gives a topology this version of a file. As in Storm, the file is a link beside the
-// resources folder, which is switched at once. A mapped blob also appears in that folder.
+// localize gives a topology this version of a blob. As in Storm, the blob is a symbolic link beside the resources
+// directory, which is switched atomically. A blob that is no dependency also appears among the resources.
 func (c *Cache) localize(ctx context.Context, t *Topology, f gale.File) error {
 	if !filepath.IsLocal(f.LocalName) || filepath.Base(f.LocalName) != f.LocalName || f.LocalName == blobsDir {
 		return errors.New("that cannot name a file; choose another localname")

@@ -7,15 +7,16 @@ import (
 	"syscall"
 )
 
-// Confinement is what holds for a worker from its first instruction on.
+// Confinement is the isolation that applies to a worker from its first instruction on.
 type Confinement struct {
-	// User is nil for that of this process.
+	// User is the account that runs the worker. If it is nil, the worker runs as this process does.
 	User *syscall.Credential
 	// Enter, if set, is called once the process exists and before it runs its program.
 	Enter func(pid int) error
 }
 
-// start holds the process back in a shell, which becomes the program once Enter has worked.
+// start starts cmd. If Enter is set, the process first waits in a shell, which execs the program once Enter has
+// succeeded. Otherwise the program could fork before it is in its cgroup.
 func (c Confinement) start(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: c.User}
 	if c.Enter == nil {

@@ -1,5 +1,8 @@
-// Package process starts, recognises and ends a worker with all its descendants.
-// It never signals a process that it knows by a stored id alone.
+// Package process starts, recognises and ends a worker with all its descendants. Start reading at [Group].
+//
+// Process ids are reused, so a stored id is never enough to send a signal. A worker is known by its [Identity],
+// which adds the start time. Its descendants are known by a mark: an environment variable that holds the worker's
+// directory, and that they inherit even if they leave the process group.
 package process
 
 import (
@@ -19,15 +22,15 @@ import (
 )
 
 const (
-	// markEnv is inherited by a worker's descendants, and tells them from all other processes.
+	// markEnv is the variable that holds the mark.
 	markEnv = "GALE_WORKER_DIR"
-	// pollInterval paces the watch on an adopted process, for which there is no wait(2).
+	// pollInterval is how often an adopted process is checked. It is not a child, so wait(2) cannot be used.
 	pollInterval = 100 * time.Millisecond
-	// maxKillRounds bounds the pursuit of descendants that fork while they are killed.
+	// maxKillRounds bounds the attempts to kill descendants that keep forking.
 	maxKillRounds = 50
 )
 
-// Identity names a process for good, although its id may be used again.
+// Identity names one process for ever, even after its id is reused.
 type Identity struct {
 	Pid   int    `json:"pid"`
 	Start string `json:"start"`
@@ -55,7 +58,8 @@ type Group struct {
 	child *os.Process
 }
 
-// forkLock keeps forks away from ProbePort: until its exec, a child would hold the probe open.
+// forkLock keeps forks from overlapping with ProbePort: until its exec, a child would hold the probe's socket
+// open.
 var forkLock sync.RWMutex
 
 // ProbePort listens on a TCP address and lets it go again. It returns the port.
@@ -88,8 +92,8 @@ func Start(newCmd func() *exec.Cmd, mark string, c Confinement) (*Group, error) 
 	}
 }
 
-// Adopt returns the live worker that was started with this mark, or nil. If its
-// identity was lost, id is zero, and the oldest marked leader of a group is taken.
+// Adopt returns the live worker with this identity, or nil. If the identity was never stored, id is zero, and
+// Adopt takes the oldest leader of a process group that has the mark.
 func Adopt(id Identity, mark string) *Group {
 	if id == (Identity{}) {
 		leaders := slices.DeleteFunc(marked(func(m string) bool { return m == mark }), func(s status) bool { return s.group != s.Pid })
@@ -104,8 +108,8 @@ func Adopt(id Identity, mark string) *Group {
 	return &Group{Identity: id, mark: mark}
 }
 
-// FindAmong returns the one of these processes that has a word among its arguments, or nil.
-// It is for a worker that another supervisor has started, with a word that is its alone.
+// FindAmong returns the first of these processes that has word among its arguments, or nil. It is for a worker
+// that a Java supervisor started, which has no mark but has its unique id as an argument.
 func FindAmong(pids []int, word, mark string) *Group {
 	if found := withArgument(pids, word); len(found) > 0 {
 		return &Group{Identity: found[0].Identity, mark: mark}
@@ -113,7 +117,8 @@ func FindAmong(pids []int, word, mark string) *Group {
 	return nil
 }
 
-// Find is like Recognize, among all processes. It takes the youngest, since a wrapper has the arguments of its child.
+// Find is like FindAmong, over all processes. It takes the youngest match, since a wrapper process has the same
+// arguments as its child.
 func Find(word, mark string) *Group {
 	found := withArgument(allPids(), word)
 	if len(found) == 0 {
@@ -144,12 +149,13 @@ func (g *Group) Terminate() {
 func (g *Group) Kill() {
 	if g.Alive() {
 		if syscall.Kill(-g.Pid, syscall.SIGKILL) != nil {
-			_ = syscall.Kill(g.Pid, syscall.SIGKILL) // One that a Java supervisor has started leads no group.
+			_ = syscall.Kill(g.Pid, syscall.SIGKILL) // A worker that a Java supervisor started leads no group.
 		}
 	}
 }
 
-// Stop terminates a worker that no one else waits for, kills it after the grace, and waits for a limited time more.
+// Stop terminates a worker that nothing else waits for, and kills it after the grace period. It returns an error
+// if the worker is still alive after a further wait of limit.
 func (g *Group) Stop(ctx context.Context, grace, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, grace+limit)
 	defer cancel()

@@ -46,7 +46,7 @@ func environment(pid int) []byte {
 	return variables
 }
 
-// arguments returns a process's, separated by NULs.
+// arguments returns a process's arguments, separated by NULs.
 func arguments(pid int) []byte {
 	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 	return line

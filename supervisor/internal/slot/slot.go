@@ -1,4 +1,10 @@
-// Package slot decides what to do with one worker port. It does no I/O and reads no clock.
+// Package slot is the state machine of one worker port. It does no I/O and reads no clock: package runner feeds it
+// events, and carries out the actions that it returns.
+//
+// A slot goes from empty to launching to running, and back to empty when its worker ends or the launch fails. If
+// the wanted job changes, a launch is aborted, and a running worker is terminated and, after the grace period,
+// killed. A worker that misses its heartbeat deadline is killed at once. Only [Machine.Ended] empties the slot, so
+// a slot never has two workers.
 package slot
 
 import (
@@ -12,15 +18,16 @@ var restartBackoff = backoff.Exponential{Min: 250 * time.Millisecond, Max: 5 * t
 // stableAfter is the run time after which a worker's end no longer counts as a crash loop.
 const stableAfter = time.Minute
 
-// Job is what a worker is started for. The zero Job is none.
+// Job identifies what a worker is started for. A change of either field replaces the worker. The zero Job means
+// none.
 type Job struct {
 	TopologyID string
 	Since      int64
 }
 
-// Timeouts are the times that a worker is given.
+// Timeouts are the time limits of a worker.
 type Timeouts struct {
-	// Start is the time to the first heartbeat, and Silence that between two.
+	// Start is the time allowed until the first heartbeat, and Heartbeat the time allowed between two.
 	Start, Heartbeat time.Duration
 	// Grace is the time between Terminate and Kill.
 	Grace time.Duration
@@ -31,7 +38,7 @@ type Action int
 
 // The actions. Each Launch is answered by Started or Ended, and each start by Ended.
 const (
-	// Wait for an event, or for the time that comes with it, unless that is zero.
+	// Wait for an event, or until the deadline that Next returns, unless that is zero.
 	Wait Action = iota
 	// Launch a worker for the wanted job.
 	Launch
@@ -41,7 +48,7 @@ const (
 	Terminate
 	// Kill a worker whose grace has run out.
 	Kill
-	// KillTimedOut kills a worker that sends no heartbeats.
+	// KillTimedOut kills a worker that has missed its heartbeat deadline.
 	KillTimedOut
 )
 
@@ -63,13 +70,15 @@ type Machine struct {
 
 	wanted, current Job
 	phase           phase
-	// stopRequested is set once the current worker is no longer wanted.
+	// stopRequested is set once the slot has aborted the launch or terminated the worker, whose end is then no
+	// failure.
 	stopRequested bool
-	// restartRequested is set once the current worker is to make way for another of the same job.
+	// restartRequested is set once the current worker is to be replaced by another for the same job.
 	restartRequested bool
 	timeouts         Timeouts
 	started          time.Time
-	// deadline is that of the next heartbeat, of the grace, or of the back-off.
+	// deadline is when the next heartbeat is due, the grace period ends, or the back-off ends, depending on the
+	// phase.
 	deadline time.Time
 	// crashes counts the workers in a row that have ended early.
 	crashes int
@@ -78,7 +87,8 @@ type Machine struct {
 // Want sets the job that the slot should run.
 func (m *Machine) Want(job Job) { m.wanted = job }
 
-// Restart replaces the worker that runs, with grace and without blame. It reports whether there is one.
+// Restart asks for the running worker to be stopped gracefully and replaced, which does not count as a failure. It
+// reports whether a worker is running.
 func (m *Machine) Restart() bool {
 	m.restartRequested = m.phase == running
 	return m.restartRequested
@@ -86,7 +96,8 @@ func (m *Machine) Restart() bool {
 
 // Started records that a worker runs, whether launched or adopted.
 func (m *Machine) Started(now time.Time, job Job, timeouts Timeouts) {
-	m.current, m.phase, m.stopRequested, m.restartRequested, m.timeouts = job, running, false, false, timeouts
+	m.current, m.phase, m.timeouts = job, running, timeouts
+	m.stopRequested, m.restartRequested = false, false
 	m.started, m.deadline = now, now.Add(timeouts.Start)
 }
 
@@ -97,7 +108,8 @@ func (m *Machine) Heartbeat(now time.Time) {
 	}
 }
 
-// Ended records that the worker has ended or its launch has failed, and reports whether that is a fault.
+// Ended records that the worker has ended or its launch has failed. It reports whether that is a failure, as
+// opposed to a stop that the slot asked for. Failures in quick succession delay the next launch.
 func (m *Machine) Ended(now time.Time) (failed bool) {
 	failed = !m.stopRequested && m.current == m.wanted
 	var delay time.Duration
@@ -114,7 +126,7 @@ func (m *Machine) Ended(now time.Time) (failed bool) {
 	return failed
 }
 
-// Next returns what to do now, and takes it as done.
+// Next returns the action to take now, and advances the state as if it had been taken.
 func (m *Machine) Next(now time.Time) (Action, time.Time) {
 	replaced, due := m.current != m.wanted, !now.Before(m.deadline)
 	switch {

@@ -70,14 +70,14 @@ func Artifacts(root string, limits Limits, now time.Time) (err error) {
 		if left := entries(dir); len(left) == 1 && left[0].Name() == artifacts.Readers {
 			err = errors.Join(err, os.Remove(filepath.Join(dir, artifacts.Readers)))
 		}
-		if syscall.Rmdir(dir) == nil { // it fails unless the folder is empty
+		if syscall.Rmdir(dir) == nil { // it fails unless the directory is empty
 			_ = syscall.Rmdir(filepath.Dir(dir))
 		}
 	}
 	return err
 }
 
-// entries is empty for what is no folder, or has just gone.
+// entries is empty for what is no directory, or has just gone.
 func entries(dir string) []fs.DirEntry {
 	all, _ := os.ReadDir(dir)
 	return all

@@ -1,4 +1,4 @@
-// Package unpack extracts a blob that is an archive. Nothing is written outside the folder that is given.
+// Package unpack extracts a blob that is an archive. Nothing is written outside the directory that is given.
 package unpack
 
 import (
@@ -23,8 +23,8 @@ const (
 	maxEntries   = 1_000_000
 )
 
-// To makes target the folder of what a zip or tar file holds. A gzip file that holds
-// no tar becomes a file, and so does one that is no archive, as in Storm.
+// To extracts a zip or tar file into the new directory target. As in Storm, target becomes a plain file if the
+// archive is a gzip file without a tar inside, or is no archive at all.
 func To(target, archive string) error {
 	f, err := os.Open(archive)
 	if err != nil {

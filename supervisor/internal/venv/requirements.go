@@ -20,10 +20,10 @@ const (
 	maxRequirementBytes = 16 << 20
 )
 
-// requirements are what a resources folder asks pip for.
+// requirements describes what a topology's resources ask pip to install.
 type requirements struct {
 	pipArgs []string
-	// content differs if anything does that pip would read from the folder.
+	// content is a digest of everything that pip would read from the resources.
 	content string
 
 	dir  string
@@ -33,7 +33,7 @@ type requirements struct {
 
 func digest(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(text))) }
 
-// requirementsOf returns nil for a folder with neither requirements nor wheels.
+// requirementsOf returns nil for a directory with neither requirements nor wheels.
 func requirementsOf(dir string) (*requirements, error) {
 	n := &requirements{dir: dir, tree: os.DirFS(dir), seen: map[string]bool{}}
 	onTop, _ := fs.Glob(n.tree, "*.whl")
@@ -70,9 +70,9 @@ func (n *requirements) addFile(name string) error {
 	return err
 }
 
-// addRequirements counts a list, and the lists that it includes. If a line
-// names any other path in the folder, the environment is this topology's alone:
-// the path may be code, and an editable install even keeps using it.
+// addRequirements adds a requirements file, and those that it includes, to the digest. If a line names any other
+// local path, the environment is not shared with other topologies: the path may be code, and an editable install
+// even keeps using it.
 func (n *requirements) addRequirements(name string) error {
 	if n.seen[name] {
 		return nil

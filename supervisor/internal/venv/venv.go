@@ -1,4 +1,5 @@
-// Package venv builds the Python environment that a topology's resources ask for, once for each content.
+// Package venv builds the Python virtual environment that a topology's resources ask for. Topologies with the same
+// requirements and interpreter share one. Start reading at [Ensure].
 package venv
 
 import (
@@ -24,10 +25,10 @@ import (
 type Request struct {
 	// Root holds a host's environments, and nothing else.
 	Root string
-	// Resources is the topology's folder. The environment is kept for as long as that exists.
+	// Resources is the topology's directory. The environment is kept for as long as that exists.
 	Resources string
 	Python    string
-	// User runs Python and pip. It is nil for that of this process.
+	// User is the account that runs Python and pip. If it is nil, they run as this process does.
 	User *syscall.Credential
 	// Env is for Python and pip, as NAME=value.
 	Env []string
@@ -35,20 +36,21 @@ type Request struct {
 	Log io.Writer
 }
 
-// Within an environment's folder:
+// Within an environment's directory:
 const (
-	// usersDir has a link to each Resources that uses it. It is made last.
+	// usersDir has a link to each Resources directory that uses the environment. It is created last, and so marks
+	// the build as complete.
 	usersDir   = "gale-users"
 	lockSuffix = ".lock"
 )
 
-// Ensure returns the folder of the environment, or "" if the resources ask for none.
+// Ensure returns the directory of the environment, or "" if the resources ask for none.
 func Ensure(ctx context.Context, r Request) (string, error) {
 	n, err := requirementsOf(r.Resources)
 	if n == nil || err != nil {
 		return "", err
 	}
-	// A new interpreter under the old name may not run what was built for that.
+	// The interpreter's version is part of the key, since an upgraded Python may not run an older environment.
 	var identity bytes.Buffer
 	if err := r.run(ctx, &identity, r.Python, "-c", "import sys; print(sys.executable, sys.version)"); err != nil {
 		return "", err
@@ -91,14 +93,16 @@ func (r Request) run(ctx context.Context, out io.Writer, program string, args ..
 	var last tail
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout = r.Resources, r.Env, io.MultiWriter(out, &last)
-	// The folder's own modules, such as a queue.py, must not stand in for Python's.
+	// The directory's own modules, such as a queue.py, must not stand in for Python's.
 	if args[0] == "-m" {
 		cmd.Args = slices.Insert(cmd.Args, 1, "-I")
 	}
-	cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = cmd.Stdout, processAttributes(), time.Second
+	cmd.Stderr = cmd.Stdout
+	cmd.WaitDelay = time.Second
+	cmd.SysProcAttr = processAttributes()
 	cmd.SysProcAttr.Credential = r.User
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	// The kernel takes the end of the starting thread for that of the parent.
+	// The kernel sends Pdeathsig when the starting thread ends, so that thread must last as long as the child.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	err := cmd.Run()
@@ -131,7 +135,8 @@ func Prune(root string, since time.Time) (err error) {
 			continue
 		}
 		if free, _ := lock.TryLock(); free && !inUse(filepath.Join(dir, usersDir), since) {
-			// The mark goes first, so that what a crash leaves does not pass for whole.
+			// usersDir is deleted first, so that an environment that a crash leaves half deleted does not count as
+			// complete.
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, usersDir)), os.RemoveAll(dir))
 		}
 		_ = lock.Close()
@@ -139,6 +144,8 @@ func Prune(root string, since time.Time) (err error) {
 	return err
 }
 
+// inUse reports whether a topology still uses an environment, or has asked for it since a time. It deletes the
+// links of the others.
 func inUse(users string, since time.Time) (used bool) {
 	links, _ := os.ReadDir(users)
 	for _, link := range links {
