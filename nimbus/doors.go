@@ -37,7 +37,7 @@ func newDoors(cfg conf.Config, authorizer auth.Authorizer) (d doors, err error) 
 
 // admitWorkers needs the stored state.
 func (d *daemon) admitWorkers(cfg conf.Config) {
-	tokens := transport.NewTokens(cfg, d.State, token.Nimbus)
+	tokens := transport.NewTokens(cfg, d.State.Credentials, token.Nimbus)
 	d.doors.plain.Tokens, d.doors.secure.Tokens = tokens, tokens
 	if d.Policy.Logins && !store.IsPrivate(cfg) {
 		d.Log.Warn("callers log in, but anyone who reaches ZooKeeper can read credentials and change the cluster's state", "cure", "set "+conf.ZooKeeperAuthScheme.Name)

@@ -103,7 +103,7 @@ func (d *daemon) findLeader(ctx context.Context) (*leader.Term, cluster.Address,
 	var trouble error
 	for ctx.Err() == nil {
 		other, err := shared(ctx, &d.reads, "leader", func(ctx context.Context) (cluster.Address, error) {
-			winner, elected, err := d.State.Leader(ctx)
+			winner, elected, err := d.State.Nimbuses.Leader(ctx)
 			if !elected {
 				winner = d.Self
 			}

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/conf"
@@ -134,7 +135,7 @@ func refused[E error, A, R any](n *running, m thrift.Method[A, R], args A, text 
 // join adds the supervisor "node" on "host", with the slots 6700 and 6701.
 func (n *running) join() {
 	n.t.Helper()
-	check(n.t, openState(n.t, n.cfg).AnnounceSupervisor(n.t.Context(), cluster.Supervisor{
+	check(n.t, openState(n.t, n.cfg).Supervisors.Announce(n.t.Context(), cluster.Supervisor{
 		ID: "node", Host: "host", Ports: []int32{6700, 6701}, Runtimes: []string{cluster.NativeRuntime},
 		Resources: map[string]float64{cluster.CPU: 400, cluster.Memory: 4096},
 	}, time.Now()))
@@ -152,7 +153,7 @@ func (n *running) awaitWork(known int64) gale.Work {
 }
 
 func openState(t *testing.T, cfg conf.Config) *cluster.State {
-	state, err := cluster.Open(t.Context(), openStore(t, cfg), cfg)
+	state, err := layouts.Open(t.Context(), openStore(t, cfg), cfg)
 	check(t, err)
 	return state
 }

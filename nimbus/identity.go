@@ -11,7 +11,7 @@ var errStateReplaced = errors.New("ZooKeeper holds another cluster's state than 
 
 // checkIdentity fails unless the stored state is the one that Nimbus has started on.
 func (d *daemon) checkIdentity(ctx context.Context) error {
-	identity, err := d.State.Identity(ctx)
+	identity, err := d.State.Nimbuses.ClusterID(ctx)
 	if err == nil && identity != d.Blobs.Cluster {
 		return errStateReplaced
 	}
@@ -20,7 +20,7 @@ func (d *daemon) checkIdentity(ctx context.Context) error {
 
 // watchIdentity is for a standby, which would otherwise refuse the leader's blobs until it leads itself.
 func (d *daemon) watchIdentity(ctx context.Context) error {
-	for changed := d.State.WatchNimbuses(ctx); ; {
+	for changed := d.State.Nimbuses.Watch(ctx); ; {
 		select {
 		case <-ctx.Done():
 			return nil

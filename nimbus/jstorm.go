@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/jstormlayout"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/nimbus/internal/jstormd"
@@ -45,9 +46,9 @@ func (d *daemon) jstormServer(cfg conf.Config) *thrift.Server {
 
 // win blocks until this Nimbus leads: gale's others, and then JStorm's, which have an election of their own.
 func (d *daemon) win(ctx context.Context) (context.Context, error) {
-	leading, err := d.State.Lead(ctx, d.Self)
+	leading, err := d.State.Nimbuses.Lead(ctx, d.Self)
 	if err != nil || d.jstorm.Port == 0 {
 		return leading, err
 	}
-	return d.State.LeadJStorm(leading, d.jstorm)
+	return jstormlayout.BecomeMaster(leading, d.State.Layout.Store(), d.jstorm)
 }

@@ -183,7 +183,7 @@ func TestPagesShowWindowedStatistics(t *testing.T) {
 	empty := call(n, storm.GetTopologyPageInfo, storm.TopologyPageArgs{ID: top.ID})
 	wantText(t, "0 4", empty.TopologyStats.WindowToAcked["600"], empty.IDToBoltAggStats["count"].CommonStats.NumTasks)
 	n.reportRates(top)
-	check(t, openState(t, n.cfg).ReportError(t.Context(), top.ID, "count", storm.ErrorInfo{Error: "oops"}))
+	check(t, openState(t, n.cfg).Errors.Report(t.Context(), top.ID, "count", storm.ErrorInfo{Error: "oops"}))
 
 	page := call(n, storm.GetTopologyPageInfo, storm.TopologyPageArgs{ID: top.ID, Window: "600"})
 	count, sums := page.IDToBoltAggStats["count"], page.TopologyStats

@@ -22,9 +22,11 @@ import (
 	"github.com/gale/gale/internal/auth/private"
 	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/nimbus/internal/blobs"
 	"github.com/gale/gale/nimbus/internal/leader"
@@ -118,11 +120,11 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 		return err
 	}
 	defer nodes.Close()
-	d.State, err = cluster.Open(ctx, nodes, cfg)
+	d.State, err = layouts.Open(ctx, nodes, cfg)
 	if err != nil {
 		return err
 	}
-	if conf.IsJStorm(cfg) && !d.State.IsJStorm() {
+	if conf.IsJStorm(cfg) && d.State.Layout.Family() != jvm.JStorm {
 		log.Warn("the stored state has Storm's layout, so JStorm's clients can submit only shell components")
 		d.Policy.Conf = conf.Merge(cfg, conf.Config{conf.Dialect.Name: nil})
 	}
@@ -131,7 +133,7 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	}
 	defer d.Blobs.Close()
 	defer d.downloads.Close()
-	if err := d.State.AnnounceNimbus(ctx, cluster.Nimbus{Address: d.Self, TLSPort: d.tlsPort(), Version: stormwire.Version, Started: d.started}); err != nil {
+	if err := d.State.Nimbuses.Announce(ctx, cluster.Nimbus{Address: d.Self, TLSPort: d.tlsPort(), Version: stormwire.Version, Started: d.started}); err != nil {
 		return err
 	}
 	d.admitWorkers(cfg)
@@ -197,7 +199,7 @@ func newDaemon(cfg conf.Config, log *slog.Logger) (*daemon, error) {
 
 // openBlobs needs the stored state, whose identity tells this cluster's files from others.
 func (d *daemon) openBlobs(ctx context.Context) error {
-	identity, err := d.State.Identity(ctx)
+	identity, err := d.State.Nimbuses.ClusterID(ctx)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func TestFromUploadToStatistics(t *testing.T) {
 	idle := call(n, gale.AwaitWork, gale.AwaitWorkArgs{Node: "node"})
 	state := openState(t, n.cfg)
 	supervisor := cluster.Supervisor{ID: "node", Host: "host", Ports: []int32{6700, 6701}, Runtimes: []string{cluster.NativeRuntime}, Platform: "linux/arm64"}
-	check(t, state.AnnounceSupervisor(t.Context(), supervisor, time.Now()))
+	check(t, state.Supervisors.Announce(t.Context(), supervisor, time.Now()))
 	work := call(n, gale.AwaitWork, gale.AwaitWorkArgs{Node: "node", Known: idle.Digest, WaitMillis: 60000}).Topologies[0]
 	if platforms := call(n, gale.GetPlatforms, thrift.Void{}); work.Directive.Active || !slices.Equal(platforms, []string{"linux/arm64"}) {
 		t.Errorf("got %+v on %q", work, platforms)
@@ -59,7 +59,7 @@ func TestFromUploadToStatistics(t *testing.T) {
 	worker := gale.WorkerID{TopologyID: work.ID, Port: 6700, Since: 1}
 	call(n, gale.ReportWorkers, gale.ReportArgs{Node: "node", Workers: []gale.WorkerReport{{Worker: worker, Stats: &gale.WorkerStats{Tasks: []gale.TaskStats{spout}}}}})
 	for _, text := range []string{"first", "second"} {
-		check(t, state.ReportError(t.Context(), work.ID, "count", storm.ErrorInfo{Error: text}))
+		check(t, state.Errors.Report(t.Context(), work.ID, "count", storm.ErrorInfo{Error: text}))
 	}
 	for choice, count := range map[storm.NumErrorsChoice]int{storm.AllErrors: 2, storm.OneError: 1, storm.NoErrors: 0} {
 		info := call(n, storm.GetTopologyInfoByNameWithOpts, storm.InfoByNameArgs{Name: args.Name, Options: storm.GetInfoOptions{NumErrChoice: choice}})
@@ -104,7 +104,7 @@ func TestRefusesToStart(t *testing.T) {
 		}
 	}
 
-	check(t, openState(t, cfg).PutBase(t.Context(), "java-1-1", storm.StormBase{}))
+	check(t, openState(t, cfg).Topologies.PutBase(t.Context(), "java-1-1", storm.StormBase{}))
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	if err := serve(t.Context(), cfg, listener, slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), "no copy of the blob java-1-1-stormjar.jar") {

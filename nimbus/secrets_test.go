@@ -31,7 +31,7 @@ func TestRepliesAreMaskedAndAReplayIsNot(t *testing.T) {
 	args.Topology.Spouts["words"] = spout
 	call(n, storm.SubmitTopology, args)
 	id := storm.IDArgs{ID: n.idOf("wc")}
-	check(t, openState(t, n.cfg).ReportError(t.Context(), id.ID, "words", storm.ErrorInfo{Error: "cannot open shop:hush@tcp(db)/orders"}))
+	check(t, openState(t, n.cfg).Errors.Report(t.Context(), id.ID, "words", storm.ErrorInfo{Error: "cannot open shop:hush@tcp(db)/orders"}))
 
 	for what, reply := range map[string]any{
 		"Nimbus's configuration": call(n, storm.GetNimbusConf, thrift.Void{}),

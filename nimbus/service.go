@@ -115,7 +115,7 @@ func (s service) selfAsLeader() storm.NimbusSummary {
 
 // standbys lists the other Nimbuses. A store in trouble only shortens the list.
 func (s service) standbys(ctx context.Context) (others []storm.NimbusSummary) {
-	nimbuses, err := shared(ctx, &s.reads, "nimbuses", s.State.Nimbuses)
+	nimbuses, err := shared(ctx, &s.reads, "nimbuses", s.State.Nimbuses.All)
 	if err != nil {
 		s.Log.Warn("cannot list the Nimbuses", "error", err)
 	}

@@ -89,17 +89,17 @@ func TestOldCheckpointsAreRemovedAndASubmitSaysSo(t *testing.T) {
 
 	state, daysAgo := openState(t, n.cfg), func(days int) int64 { return time.Now().AddDate(0, 0, -days).Unix() }
 	ages := map[string]int64{old: daysAgo(31), recent: daysAgo(29)}
-	retained, err := state.AllRetained(t.Context())
+	retained, err := state.Checkpoints.AllRetained(t.Context())
 	check(t, err)
 	for _, r := range retained {
 		r.KilledSecs = ages[r.TopologyID]
-		check(t, state.PutRetained(t.Context(), r))
+		check(t, state.Checkpoints.PutRetained(t.Context(), r))
 	}
-	folders, err := state.Folders(t.Context())
+	folders, err := state.Checkpoints.Directories(t.Context())
 	check(t, err)
 	for _, f := range folders {
 		f.WrittenSecs = ages[f.Name]
-		check(t, state.PutFolder(t.Context(), f))
+		check(t, state.Checkpoints.PutDirectory(t.Context(), f))
 	}
 
 	n = start(t, cfg)

@@ -30,7 +30,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 		return transport.To(conf.Merge(h.cfg, authtest.Login(t, user)), conf.SupervisorTransport).Dial(address)
 	}
 	workerOf := func(id, owner string) *thrift.Client {
-		credentials, err := h.state.RenewTokens(t.Context(), id, owner, nil, time.Now(), time.Hour)
+		credentials, err := h.state.Credentials.RenewTokens(t.Context(), id, owner, nil, time.Now(), time.Hour)
 		h.check(err)
 		return token.Route{Login: true}.Dial(address, token.Supervisor, func() map[string]string { return credentials })
 	}

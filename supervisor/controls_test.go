@@ -124,7 +124,7 @@ func TestSupervisorService(t *testing.T) {
 		t.Errorf("got %v and %v", noWorker, noAssignment)
 	}
 
-	h.check(h.state.PutAssignment(ctx, "t", cluster.Assignment{Assignment: work.Directive.Assignment, StartSecs: []int64{1}}, "ann", "dir"))
+	h.check(h.state.Assignments.Put(ctx, "t", cluster.Assignment{Assignment: work.Directive.Assignment, StartSecs: []int64{1}}, "ann", "dir"))
 	if got, err := storm.GetLocalAssignmentForStorm.Call(ctx, client, storm.IDArgs{ID: "t"}); err != nil || len(got.ExecutorNodePort) != 2 || got.Owner != "ann" {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -136,7 +136,7 @@ func TestSupervisorService(t *testing.T) {
 		_, err := storm.SendSupervisorAssignments.Call(ctx, client, storm.AssignmentsArgs{})
 		h.check(err)
 		backoff.Sleep(ctx, 2*relayInterval)
-		errs, _ := h.state.Errors(ctx, "t", "words")
+		errs, _ := h.state.Errors.Of(ctx, "t", "words")
 		return len(errs) > 0
 	})
 	h.untilError("t", "no heartbeat")

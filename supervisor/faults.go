@@ -56,7 +56,7 @@ func (n *node) reportFault(o order, what string, c crash) {
 	if c.hasCause {
 		separator = ": "
 	}
-	message := strings.TrimSpace(fmt.Sprintf("the worker on %s:%d %s%s%s", n.host, o.Port, what, separator, c.lastWords))
+	message := strings.TrimSpace(fmt.Sprintf(cluster.WorkerErrorPrefix+"%s:%d %s%s%s", n.host, o.Port, what, separator, c.lastWords))
 	if c.component == "" {
 		c.component, message = o.component(n.id), cluster.AsWorkerError(message)
 	}
@@ -117,10 +117,10 @@ func (n *node) storeFault(ctx context.Context, report spooled, e gale.TaskError)
 	var err error
 	// What a store that answers has refused twice must not hold up the rest.
 	for range 2 {
-		if err = n.state.ReportError(ctx, report.TopologyID, e.Component, info); err == nil {
+		if err = n.state.Errors.Report(ctx, report.TopologyID, e.Component, info); err == nil {
 			return true
 		}
-		if !n.state.Answers(ctx) {
+		if !n.state.Errors.Reachable(ctx) {
 			return false
 		}
 	}

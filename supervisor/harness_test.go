@@ -339,7 +339,7 @@ func (h *host) untilNimbusSees(what string, holds func() bool) {
 func (h *host) self() cluster.Supervisor {
 	var all []cluster.Supervisor
 	h.until("the supervisor is announced", func() bool {
-		all, _ = h.state.Supervisors(h.Context())
+		all, _ = h.state.Supervisors.All(h.Context())
 		return len(all) == 1
 	})
 	return all[0]
@@ -373,7 +373,7 @@ func (h *host) numbers(id, label string, count int) (found []int) {
 func (h *host) untilError(id string, parts ...string) (text string) {
 	h.Helper()
 	h.until("an error is stored", func() bool {
-		errs, _ := h.state.Errors(h.Context(), id, "words")
+		errs, _ := h.state.Errors.Of(h.Context(), id, "words")
 		if len(errs) > 0 {
 			text = errs[len(errs)-1].Error
 		}

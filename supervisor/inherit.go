@@ -74,10 +74,10 @@ func (n *node) requirePredecessorGone(ctx context.Context) error {
 	if !n.sharesID {
 		return nil
 	}
-	first, err := n.state.JavaSupervisorBeat(ctx, n.id)
+	first, err := n.state.Supervisors.JavaHeartbeat(ctx, n.id)
 	deadline := time.Now().Add(2*conf.SupervisorHeartbeatFrequencySecs.Duration(n.cfg) + time.Second)
 	for last := first; err == nil && last != 0 && time.Now().Before(deadline) && backoff.Sleep(ctx, 200*time.Millisecond); {
-		last, err = n.state.JavaSupervisorBeat(ctx, n.id)
+		last, err = n.state.Supervisors.JavaHeartbeat(ctx, n.id)
 		if last != 0 && last != first {
 			return fmt.Errorf("the Java supervisor %s still runs from %s: stop it, but not its workers, and then start this one",
 				n.id, conf.StormLocalDir.Get(n.cfg))

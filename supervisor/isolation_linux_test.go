@@ -100,7 +100,7 @@ func TestLinksAmongLogsLeadNowhere(t *testing.T) {
 	logs := artifacts.Dir(h.cfg, "t", h.port)
 	h.assign(h.scriptOf("nobody", "t", fmt.Sprintf(`cd %s; for log in %s %s; do ln -sf %s $log; done; exit 1`, logs, artifacts.Stderr, artifacts.Pid, precious)))
 	h.until("a start is refused", func() bool {
-		errs, _ := h.state.Errors(h.Context(), "t", "words")
+		errs, _ := h.state.Errors.Of(h.Context(), "t", "words")
 		if strings.Contains(fmt.Sprint(errs), "root's own") {
 			t.Fatalf("the errors show the file: %v", errs)
 		}

@@ -36,7 +36,7 @@ func TestErrorsOutlastTheSupervisor(t *testing.T) {
 		h.start()
 		h.untilError("t", "last word")
 		h.until("the end is reported", func() bool {
-			errs, _ := h.state.Errors(t.Context(), "t", "words")
+			errs, _ := h.state.Errors.Of(t.Context(), "t", "words")
 			return len(errs) == 2 && strings.Contains(errs[0].Error, " ended")
 		})
 	})

@@ -58,7 +58,7 @@ func (n *node) announce(ctx context.Context) {
 			self.UsedPorts = append(self.UsedPorts, s.Port)
 		}
 		slices.Sort(self.UsedPorts)
-		if err := n.state.AnnounceSupervisor(ctx, self, time.Now()); err != nil && ctx.Err() == nil {
+		if err := n.state.Supervisors.Announce(ctx, self, time.Now()); err != nil && ctx.Err() == nil {
 			n.log.Warn("cannot announce this supervisor", "error", err)
 		}
 		if !backoff.Sleep(ctx, conf.SupervisorHeartbeatFrequencySecs.Duration(n.cfg)) {
@@ -117,7 +117,7 @@ func (n *node) storeBeats(ctx context.Context) {
 			}
 			written[s.id] = time.Now()
 			isSpout := func(component string) bool { return slices.Contains(s.Spouts, component) }
-			err := n.state.PutWorkerBeat(ctx, n.id, s.Port, storm.ClusterWorkerHeartbeat{
+			err := n.state.Heartbeats.Put(ctx, n.id, s.Port, storm.ClusterWorkerHeartbeat{
 				StormID:       s.Work.ID,
 				ExecutorStats: stats.Executors(*s.stats, s.executors(n.id), isSpout),
 				TimeSecs:      int32(time.Now().Unix()),

@@ -41,7 +41,7 @@ func (n *node) serve(ctx context.Context, listener net.Listener) error {
 		auth.WarnIfExposed(n.log, listener, "read assignments, and vouch for dead workers", conf.ThriftTransport.Name)
 	}
 	door := n.door
-	door.Tokens = transport.NewTokens(n.cfg, n.state, token.Supervisor)
+	door.Tokens = transport.NewTokens(n.cfg, n.state.Credentials, token.Supervisor)
 	return door.Fit(n.server()).Serve(ctx, listener)
 }
 
@@ -53,7 +53,7 @@ func (n *node) server() *thrift.Server {
 		return thrift.Void{}, nil
 	})
 	thrift.Handle(s, storm.GetLocalAssignmentForStorm, func(ctx context.Context, args storm.IDArgs) (storm.Assignment, error) {
-		assignment, err := n.state.StormAssignment(ctx, args.ID)
+		assignment, err := n.state.Assignments.Legacy(ctx, args.ID)
 		if errors.Is(err, store.ErrNotFound) {
 			err = &storm.NotAliveException{Msg: fmt.Sprintf("%.200q has no assignment", args.ID)}
 		}

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/conf"
@@ -85,7 +86,7 @@ func Run(ctx context.Context, cfg conf.Config) (err error) {
 		return err
 	}
 	defer s.Close()
-	n.state, err = cluster.Open(ctx, s, cfg)
+	n.state, err = layouts.Open(ctx, s, cfg)
 	if err != nil {
 		return err
 	}

@@ -6,16 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
-	"path"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/cmd/gale/internal/plain"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/cluster/stormwire"
@@ -35,10 +33,10 @@ func adminVerb() *cli.Command {
 		Usage: "inspect and repair the cluster's state",
 		Subcommands: []*cli.Command{
 			{Name: "remove_corrupt_topologies", Usage: "kill the topologies whose blobs are lost", Before: wantArgs(0, 0), Action: withClient(removeCorrupt)},
-			printingVerb("creds", "ID...", "print the keys of topologies' credentials", 1, -1, withStore(printCredentialKeys)),
+			printingVerb("creds", "ID...", "print the keys of topologies' credentials", 1, -1, withInspector(printCredentialKeys)),
 			printingVerb("print_topo", "ID|FILE...", "print topologies, from Nimbus or from a stormcode.ser", 1, -1, withClient(printTopologies)),
-			printingVerb("print_super", "[ID...]", "print what supervisors have announced", 0, -1, withStore(printNodes[storm.SupervisorInfo]("/supervisors"))),
-			printingVerb("print_assignment", "[ID...]", "print topologies' assignments", 0, -1, withStore(printNodes[storm.Assignment]("/assignments"))),
+			printingVerb("print_super", "[ID...]", "print what supervisors have announced", 0, -1, withInspector(printSupervisors)),
+			printingVerb("print_assignment", "[ID...]", "print topologies' assignments", 0, -1, withInspector(printAssignments)),
 			absentVerb("zk_cli", "use ZooKeeper's own zkCli.sh; the state lies under storm.zookeeper.root"),
 		},
 	}
@@ -49,15 +47,15 @@ func heartbeatsVerb() *cli.Command {
 		Name:  "heartbeats",
 		Usage: "read workers' stored statistics, which lie under /workerbeats",
 		Subcommands: []*cli.Command{
-			printingVerb("list", "PATH", "list the nodes under a path", 1, 1, withStore(func(c *cli.Context, s store.Store) error {
-				names, err := s.Children(c.Context, path.Join("/", c.Args().First()))
+			printingVerb("list", "PATH", "list the nodes under a path", 1, 1, withInspector(func(c *cli.Context, nodes *cluster.Inspector) error {
+				names, err := nodes.Children(c.Context, c.Args().First())
 				if err != nil {
 					return err
 				}
 				return output(c, append([]string{}, names...), strings.Join(append(names, ""), "\n"))
 			})),
-			printingVerb("get", "PATH", "print one worker's heartbeat", 1, 1, withStore(func(c *cli.Context, s store.Store) error {
-				beat, err := readNode[storm.ClusterWorkerHeartbeat](c, s, path.Join("/", c.Args().First()))
+			printingVerb("get", "PATH", "print one worker's heartbeat", 1, 1, withInspector(func(c *cli.Context, nodes *cluster.Inspector) error {
+				beat, err := nodes.Heartbeat(c.Context, c.Args().First())
 				if err != nil {
 					return err
 				}
@@ -89,18 +87,17 @@ func stateIn(c *cli.Context, nodes store.Store) (*cluster.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cluster.Open(c.Context, nodes, cfg)
+	return layouts.Open(c.Context, nodes, cfg)
 }
 
-func readNode[T any](c *cli.Context, s store.Store, node string) (v T, _ error) {
-	data, err := s.Get(c.Context, node)
-	if err == nil {
-		err = stormwire.Decode(data, &v)
-	}
-	if err != nil {
-		return v, fmt.Errorf("%s: %w", node, err)
-	}
-	return v, nil
+func withInspector(action func(*cli.Context, *cluster.Inspector) error) cli.ActionFunc {
+	return withStore(func(c *cli.Context, nodes store.Store) error {
+		state, err := stateIn(c, nodes)
+		if err != nil {
+			return err
+		}
+		return action(c, cluster.NewInspector(state.Layout))
+	})
 }
 
 // printEach prints what read returns for each id.
@@ -122,17 +119,24 @@ func printEach[T any](c *cli.Context, ids []string, read func(id string) (T, err
 	return output(c, all, text.String())
 }
 
-func printNodes[T any](parent string) func(*cli.Context, store.Store) error {
-	return func(c *cli.Context, s store.Store) (err error) {
-		ids := c.Args().Slice()
-		if len(ids) == 0 {
-			ids, err = s.Children(c.Context, parent)
-			if err != nil {
-				return err
-			}
+// printChosen prints the items that the arguments name, or else all that list returns.
+func printChosen[T any](c *cli.Context, list func(context.Context) ([]string, error), read func(context.Context, string) (T, error)) (err error) {
+	ids := c.Args().Slice()
+	if len(ids) == 0 {
+		ids, err = list(c.Context)
+		if err != nil {
+			return err
 		}
-		return printEach(c, ids, func(id string) (T, error) { return readNode[T](c, s, parent+"/"+id) })
 	}
+	return printEach(c, ids, func(id string) (T, error) { return read(c.Context, id) })
+}
+
+func printSupervisors(c *cli.Context, nodes *cluster.Inspector) error {
+	return printChosen(c, nodes.SupervisorIDs, nodes.Supervisor)
+}
+
+func printAssignments(c *cli.Context, nodes *cluster.Inspector) error {
+	return printChosen(c, nodes.AssignmentIDs, nodes.Assignment)
 }
 
 func printTopologies(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
@@ -149,15 +153,15 @@ func printTopologies(ctx context.Context, c *cli.Context, nimbus *nimbusclient.C
 	})
 }
 
-func printCredentialKeys(c *cli.Context, s store.Store) error {
+func printCredentialKeys(c *cli.Context, nodes *cluster.Inspector) error {
 	var text strings.Builder
 	all := map[string][]string{}
 	for _, id := range c.Args().Slice() {
-		creds, err := readNode[storm.Credentials](c, s, "/credentials/"+id)
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
+		keys, err := nodes.CredentialKeys(c.Context, id)
+		if err != nil {
 			return err
 		}
-		all[id] = append([]string{}, slices.Sorted(maps.Keys(creds.Creds))...)
+		all[id] = append([]string{}, keys...)
 		fmt.Fprintln(&text, strings.Join(append([]string{id + ":"}, all[id]...), "\n\t"))
 	}
 	return output(c, all, text.String())

@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"math"
 	"os"
 	"slices"
@@ -15,8 +13,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/internal/cluster/jstormwire"
-	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/cluster/jstormlayout"
 	"github.com/gale/gale/internal/compat/jstormclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
@@ -194,21 +191,18 @@ func zkTool(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	nodes, err := store.Open(c.Context, conf.Merge(cfg, conf.Config{conf.ZooKeeperRoot.Name: "/"}), slog.New(slog.DiscardHandler))
+	nodes, err := jstormlayout.OpenZKTool(c.Context, cfg)
 	if err != nil {
 		return err
 	}
 	defer nodes.Close()
 	switch path := c.Args().Get(1); c.Args().First() {
 	case "list":
-		names, err := nodes.Children(c.Context, path)
+		names, err := nodes.List(c.Context, path)
 		return say(c, err, "%s", strings.Join(names, "\n"))
 	case "read":
-		data, err := nodes.Get(c.Context, path)
-		if object := new(json.RawMessage); err == nil && jstormwire.Decode(data, object) == nil {
-			data = *object
-		}
-		return say(c, err, "%s", strings.ToValidUTF8(string(data), "?"))
+		text, err := nodes.Read(c.Context, path)
+		return say(c, err, "%s", text)
 	}
 	return fmt.Errorf("gale's zktool can read and list, but not %.100q; Nimbus cleans up by itself", c.Args().First())
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/compat/migrate"
@@ -51,7 +52,7 @@ func checkMigration(c *cli.Context) error {
 		if err != nil {
 			return nil, err
 		}
-		return cluster.Open(c.Context, nodes, cfg)
+		return layouts.Open(c.Context, nodes, cfg)
 	})
 	if nodes != nil {
 		defer nodes.Close()

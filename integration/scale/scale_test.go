@@ -75,7 +75,7 @@ func measure(b *testing.B, gale string, topologies int) {
 	r.fleet.filling = make(chan struct{}, fillersAtOnce)
 	for i := range supervisors {
 		s := cluster.Supervisor{ID: nodeID(i), Host: fmt.Sprintf("host%04d", i), Ports: []int32{6700, 6701, 6702, 6703}, Runtimes: []string{cluster.NativeRuntime}}
-		fixture.Check(b, r.state.AnnounceSupervisor(b.Context(), s, time.Now()))
+		fixture.Check(b, r.state.Supervisors.Announce(b.Context(), s, time.Now()))
 	}
 	leader := r.startNimbus(0)
 	leader.UntilPrinted("leading")
@@ -116,7 +116,7 @@ func measure(b *testing.B, gale string, topologies int) {
 
 	leader.Kill()
 	r.poll(func() bool {
-		winner, _, err := r.state.Leader(ctx)
+		winner, _, err := r.state.Nimbuses.Leader(ctx)
 		return err == nil && winner.Host != hosts[0]
 	})
 	r.takeover("takeover-after-expiry", hosts[1], topologies)

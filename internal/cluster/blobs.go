@@ -3,76 +3,100 @@ package cluster
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/google/uuid"
-
+	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// Identity returns the random name of this stored state, and makes one if there
-// is none. It tells the blobs of this cluster from those of any other.
-func (s *State) Identity(ctx context.Context) (string, error) {
-	for {
-		names, err := s.store.Children(ctx, identityRoot)
-		if err != nil {
-			return "", err
-		}
-		// Several Nimbuses may start at once. The first node counts.
-		if len(names) > 0 {
-			data, err := s.store.Get(ctx, identityRoot+"/"+names[0])
-			if err == nil && uuid.Validate(string(data)) != nil {
-				err = fmt.Errorf("%w: %s/%s holds no UUID", ErrUnreadable, identityRoot, names[0])
-			}
-			return string(data), err
-		}
-		if _, err := s.store.Append(ctx, identityRoot+"/n", []byte(uuid.NewString())); err != nil {
-			return "", err
-		}
-	}
+// BlobIndex stores which blobs exist, and which Nimbuses hold them. Their contents are on the Nimbuses' disks.
+type BlobIndex struct {
+	nodes  nodes
+	layout NimbusLayout
 }
 
-// PutBlob makes a user's blob exist, or changes it. Those of topologies are in their records.
-func (s *State) PutBlob(ctx context.Context, entry gale.BlobEntry) error {
-	return putOwn(ctx, s, ownBlobsRoot+"/"+entry.Key, entry)
+// Put creates or changes the entry of a user's blob. A topology's own blobs are listed in its record instead.
+func (s *BlobIndex) Put(ctx context.Context, entry gale.BlobEntry) error {
+	return putVersioned(ctx, s.nodes, galeBlobsRoot+"/"+entry.Key, entry)
 }
 
-// Blobs returns the users' blobs.
-func (s *State) Blobs(ctx context.Context) ([]gale.BlobEntry, error) {
-	return readOwnChildren[gale.BlobEntry](ctx, s, ownBlobsRoot)
+// All returns the users' blobs.
+func (s *BlobIndex) All(ctx context.Context) ([]gale.BlobEntry, error) {
+	return getVersionedChildren[gale.BlobEntry](ctx, s.nodes, galeBlobsRoot)
 }
 
-// DeleteBlob ends a user's blob. gale's node goes last, since the others can be written anew from it.
-func (s *State) DeleteBlob(ctx context.Context, key string) error {
-	return s.deleteAll(ctx, blobsRoot+"/"+key, blobSequenceRoot+"/"+key, ownBlobsRoot+"/"+key)
+// Delete removes a user's blob. gale's node goes last, since the other nodes can be written again from it.
+func (s *BlobIndex) Delete(ctx context.Context, key string) error {
+	return s.nodes.deleteAll(ctx, blobsRoot+"/"+key, blobSequenceRoot+"/"+key, galeBlobsRoot+"/"+key)
 }
 
-// PutBlobSequence stores the number by which Storm tells a blob's newest holders.
-func (s *State) PutBlobSequence(ctx context.Context, entry gale.BlobEntry) error {
-	return s.store.Put(ctx, blobSequenceRoot+"/"+entry.Key, binary.BigEndian.AppendUint32(nil, uint32(entry.Sequence)))
+// PutSequence stores the number by which Storm tells which Nimbuses hold the newest version of a blob.
+func (s *BlobIndex) PutSequence(ctx context.Context, entry gale.BlobEntry) error {
+	return s.nodes.Put(ctx, blobSequenceRoot+"/"+entry.Key, binary.BigEndian.AppendUint32(nil, uint32(entry.Sequence)))
 }
 
-// AnnounceBlob says that a Nimbus holds this content of a blob, and no earlier one.
-func (s *State) AnnounceBlob(ctx context.Context, entry gale.BlobEntry, holder Address) error {
-	if s.jstorm != nil {
-		holder.Port = s.jstorm.port
-	}
-	parent, prefix := blobsRoot+"/"+entry.Key, holder.stored()+"-"
+// Announce says that a Nimbus holds this version of a blob, and withdraws its earlier announcements.
+func (s *BlobIndex) Announce(ctx context.Context, entry gale.BlobEntry, holder Address) error {
+	parent := blobsRoot + "/" + entry.Key
+	prefix := s.layout.JavaAddress(holder).stored() + "-"
 	name := fmt.Sprint(prefix, entry.Sequence)
-	if err := s.store.Announce(ctx, parent+"/"+name, nil); err != nil || entry.Sequence == 1 {
+	if err := s.nodes.Announce(ctx, parent+"/"+name, nil); err != nil || entry.Sequence == 1 {
 		return err
 	}
-	others, err := s.store.Children(ctx, parent)
+	others, err := s.nodes.Children(ctx, parent)
 	for _, other := range others {
 		if err == nil && other != name && strings.HasPrefix(other, prefix) {
-			err = s.store.Delete(ctx, parent+"/"+other)
+			err = s.nodes.Delete(ctx, parent+"/"+other)
 		}
 	}
 	return err
 }
 
-// WithdrawBlob removes the holders of a blob that no longer exists.
-func (s *State) WithdrawBlob(ctx context.Context, key string) error {
-	return s.store.Delete(ctx, blobsRoot+"/"+key)
+// Withdraw removes all announcements of a blob that no longer exists.
+func (s *BlobIndex) Withdraw(ctx context.Context, key string) error {
+	return s.nodes.Delete(ctx, blobsRoot+"/"+key)
+}
+
+// Sequences returns the sequence number, which rises with each update, of each blob whose key pick accepts.
+func (s *BlobIndex) Sequences(ctx context.Context, pick func(key string) bool) (map[string]int32, error) {
+	keys, err := s.nodes.Children(ctx, blobSequenceRoot)
+	if err != nil {
+		return nil, err
+	}
+	keys = slices.DeleteFunc(keys, func(key string) bool { return !pick(key) })
+	nodes, err := readAll(keys, func(key string) ([]byte, error) {
+		data, err := s.nodes.Get(ctx, blobSequenceRoot+"/"+key)
+		if errors.Is(err, store.ErrNotFound) {
+			return nil, nil
+		}
+		return data, err
+	})
+	sequences := map[string]int32{}
+	for i, data := range nodes {
+		// Storm makes the node first, and then gives it its number.
+		sequences[keys[i]] = 1
+		if len(data) == 4 {
+			sequences[keys[i]] = int32(binary.BigEndian.Uint32(data))
+		}
+	}
+	return sequences, err
+}
+
+// Announced returns the keys that have a sequence number, and that a live Nimbus says it holds.
+func (s *BlobIndex) Announced(ctx context.Context) ([]string, error) {
+	keys, err := s.nodes.Children(ctx, blobSequenceRoot)
+	if err != nil {
+		return nil, err
+	}
+	holders, err := readAll(keys, func(key string) ([]string, error) { return s.nodes.Children(ctx, blobsRoot+"/"+key) })
+	var held []string
+	for i, names := range holders {
+		if len(names) > 0 {
+			held = append(held, keys[i])
+		}
+	}
+	return held, err
 }

@@ -2,101 +2,85 @@ package cluster
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// JStormMaster holds host:port of the JStorm service of the Nimbus that leads.
-const JStormMaster = "/nimbus_master"
+// A Layout reads and writes the nodes that Storm and JStorm store differently. Its arguments and results have
+// Storm's types in either layout. A ZooKeeper root has exactly one layout: [StormLayout], or the one in the
+// package jstormlayout.
+//
+// Callers use the stores of [State], which add gale's own nodes and keep the order of the writes.
+type Layout interface {
+	// Family returns the family of the legacy daemons and workers that can read this layout, such as [jvm.Storm].
+	Family() string
+	// Store returns a view in which the nodes that need no translation have the paths that Storm gives them.
+	Store() store.Store
 
-// asideRoot holds the nodes of Storm's layout in a root that has JStorm's.
-const asideRoot = "/gale/storm"
-
-// Open returns the state that s holds. A root has one layout: that of its nodes, or else that of cfg's dialect.
-func Open(ctx context.Context, s store.Store, cfg conf.Config) (*State, error) {
-	names, err := s.Children(ctx, "/")
-	has := func(roots ...string) bool {
-		return slices.ContainsFunc(roots, func(root string) bool { return slices.Contains(names, root[1:]) })
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case has(stormsRoot, nimbusesRoot) || !conf.IsJStorm(cfg) && !has(jstormTasksRoot, JStormMaster):
-		return New(s), nil
-	case !conf.IsJStorm(cfg):
-		return nil, fmt.Errorf("%w: %s holds a cluster of JStorm: set %s to %s, or give gale another %s",
-			ErrUnreadable, conf.ZooKeeperRoot.Get(cfg), conf.Dialect.Name, conf.JStormDialect, conf.ZooKeeperRoot.Name)
-	}
-	return &State{store: aside{s}, jstorm: &jstormNodes{s, int32(conf.NimbusThriftPort.Get(cfg))}}, nil
+	TopologyLayout
+	AssignmentLayout
+	SupervisorLayout
+	ErrorLayout
+	NimbusLayout
 }
 
-// IsJStorm reports whether the root has JStorm's layout.
-func (s *State) IsJStorm() bool { return s.jstorm != nil }
-
-// aside moves Storm's nodes out of JStorm's way, so that all of State works on either layout.
-// The nodes of blobs are alike in both, and stay.
-type aside struct{ store.Store }
-
-func moved(path string) string {
-	if strings.HasPrefix(path, "/gale/") || strings.HasPrefix(path, blobsRoot) {
-		return path
-	}
-	return strings.TrimSuffix(asideRoot+path, "/")
+// TopologyLayout stores which topologies exist, and their status.
+type TopologyLayout interface {
+	// RejectForeign fails with [ErrUnreadable] if the root also holds topologies in another layout.
+	RejectForeign(ctx context.Context) error
+	// TopologyIDs returns the sorted ids of the live topologies.
+	TopologyIDs(ctx context.Context) ([]string, error)
+	// Base returns a topology's status.
+	Base(ctx context.Context, id string) (storm.StormBase, error)
+	// PutBase stores a topology's status, and thereby makes it exist. Its record must be stored first.
+	PutBase(ctx context.Context, id string, base storm.StormBase) error
+	// RemoveTopology deletes a topology's status and assignment.
+	RemoveTopology(ctx context.Context, id string) error
+	// PurgeTopology deletes the nodes that only this layout has for a topology that no longer exists.
+	PurgeTopology(ctx context.Context, id string) error
 }
 
-func (a aside) Get(ctx context.Context, path string) ([]byte, error) {
-	return a.Store.Get(ctx, moved(path))
+// AssignmentLayout stores the copy of each assignment that legacy daemons and stock workers read.
+type AssignmentLayout interface {
+	// AssignmentIDs returns the sorted ids of the topologies that have an assignment.
+	AssignmentIDs(ctx context.Context) ([]string, error)
+	// Assignment returns a topology's assignment, or [store.ErrNotFound].
+	Assignment(ctx context.Context, id string) (storm.Assignment, error)
+	// PutAssignment stores an assignment. codeDir is Nimbus's storm.local.dir.
+	PutAssignment(ctx context.Context, id string, a Assignment, owner, codeDir string) error
 }
 
-func (a aside) Children(ctx context.Context, path string) ([]string, error) {
-	return a.Store.Children(ctx, moved(path))
+// SupervisorLayout stores the live supervisors and the drained hosts.
+type SupervisorLayout interface {
+	// SupervisorIDs returns the sorted ids of the live supervisors.
+	SupervisorIDs(ctx context.Context) ([]string, error)
+	// SupervisorInfo returns what a supervisor has announced, or [store.ErrNotFound].
+	SupervisorInfo(ctx context.Context, id string) (storm.SupervisorInfo, error)
+	// AnnounceSupervisor writes a supervisor's ephemeral node.
+	AnnounceSupervisor(ctx context.Context, id string, info storm.SupervisorInfo) error
+	// WatchSupervisors signals when a supervisor may have joined or left, until ctx ends.
+	WatchSupervisors(ctx context.Context) <-chan struct{}
+	// Drained returns the hosts that must run no workers.
+	Drained(ctx context.Context) (map[string]bool, error)
+	// SetDrained adds a host to the drained ones, or removes it from them.
+	SetDrained(ctx context.Context, host string, drained bool) error
 }
 
-func (a aside) Put(ctx context.Context, path string, data []byte) error {
-	return a.Store.Put(ctx, moved(path), data)
+// ErrorLayout stores the errors that components report. Secrets are masked in the errors that it returns.
+type ErrorLayout interface {
+	// ReportError stores an error, and drops the component's oldest ones.
+	ReportError(ctx context.Context, topologyID, component string, report storm.ErrorInfo) error
+	// Errors returns at most [ErrorsKept] errors of a component, newest first.
+	Errors(ctx context.Context, topologyID, component string) ([]storm.ErrorInfo, error)
+	// LastError is like Errors, but returns at most one.
+	LastError(ctx context.Context, topologyID, component string) ([]storm.ErrorInfo, error)
 }
 
-func (a aside) Append(ctx context.Context, prefix string, data []byte) (string, error) {
-	path, err := a.Store.Append(ctx, moved(prefix), data)
-	return strings.TrimPrefix(path, asideRoot), err
-}
-
-func (a aside) Delete(ctx context.Context, path string) error {
-	return a.Store.Delete(ctx, moved(path))
-}
-
-func (a aside) Announce(ctx context.Context, path string, data []byte) error {
-	return a.Store.Announce(ctx, moved(path), data)
-}
-
-func (a aside) Watch(ctx context.Context, path string) <-chan struct{} {
-	return a.Store.Watch(ctx, moved(path))
-}
-
-func (a aside) Lead(ctx context.Context, path string, id []byte) (context.Context, error) {
-	return a.Store.Lead(ctx, moved(path), id)
-}
-
-func (a aside) Leader(ctx context.Context, path string) ([]byte, error) {
-	return a.Store.Leader(ctx, moved(path))
-}
-
-// LeadJStorm blocks until no Nimbus of JStorm leads, and then directs JStorm's clients to self.
-// It takes the context of a term, and returns one that also ends when another has the node.
-func (s *State) LeadJStorm(term context.Context, self Address) (context.Context, error) {
-	return s.store.Occupy(term, JStormMaster, []byte(self.String()))
-}
-
-// JStormLeader returns what [JStormMaster] holds, or "".
-func JStormLeader(ctx context.Context, s store.Store) (string, error) {
-	data, err := s.Get(ctx, JStormMaster)
-	if errors.Is(err, store.ErrNotFound) {
-		err = nil
-	}
-	return string(data), err
+// NimbusLayout says how legacy daemons and clients find a Nimbus.
+type NimbusLayout interface {
+	// JavaAddress returns the address at which they reach the Nimbus whose own service is at self.
+	JavaAddress(self Address) Address
+	// JavaLeader returns the address of the Nimbus that they take for the leader, if there is one.
+	JavaLeader(ctx context.Context) (leader Address, elected bool, err error)
 }

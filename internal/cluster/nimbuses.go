@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -27,7 +29,8 @@ func (a Address) String() string { return fmt.Sprintf("%s:%d", a.Host, a.Port) }
 // Dialable returns the address in the form of [net.Dial].
 func (a Address) Dialable() string { return net.JoinHostPort(a.Host, strconv.Itoa(int(a.Port))) }
 
-// stored leaves out the TLS port, which Storm 2.8 can do without and 2.4 misreads, unless the host's colons need it.
+// stored returns the address as it appears in nodes. It leaves out the TLS port, which Storm 2.8 does not need and
+// Storm 2.4 misreads, unless the host has colons that would make the address ambiguous.
 func (a Address) stored() string {
 	if strings.Contains(a.Host, ":") {
 		return a.String() + ":0"
@@ -35,10 +38,10 @@ func (a Address) stored() string {
 	return a.String()
 }
 
-// storedAddress takes the TLS port for optional, since Storm up to 2.4 wrote none.
+// storedAddress matches host:port with an optional TLS port, since Storm up to 2.4 wrote none.
 var storedAddress = regexp.MustCompile(`^(?:(.*):(\d{1,5}):\d+|(.*):(\d{1,5}))$`)
 
-// Nimbus is what a live Nimbus says of itself.
+// Nimbus is what a live Nimbus announces about itself.
 type Nimbus struct {
 	Address
 	TLSPort int32
@@ -46,44 +49,67 @@ type Nimbus struct {
 	Started time.Time
 }
 
-// AnnounceNimbus writes the ephemeral node of a Nimbus.
-func (s *State) AnnounceNimbus(ctx context.Context, n Nimbus) error {
+// NimbusStore stores the live Nimbuses, their election, and the id of the cluster.
+type NimbusStore struct {
+	nodes  nodes
+	layout NimbusLayout
+}
+
+// Announce writes the ephemeral node of a Nimbus.
+func (s *NimbusStore) Announce(ctx context.Context, n Nimbus) error {
 	summary := storm.NimbusSummary{Host: n.Host, Port: n.Port, TLSPort: n.TLSPort, UptimeSecs: int32(n.Started.Unix()), Version: n.Version}
 	name := n.Host
 	if int(n.Port) != conf.NimbusThriftPort.Get(nil) {
-		// As Storm 1.x does, so that two on one host do not take each other's node.
+		// Storm 1.x names the node so too. Two Nimbuses on one host would otherwise share a node.
 		name = n.String()
 	}
-	return s.announce(ctx, nimbusesRoot+"/"+name, summary)
+	return s.nodes.announce(ctx, nimbusesRoot+"/"+name, summary)
 }
 
-// Nimbuses returns the live Nimbuses.
-func (s *State) Nimbuses(ctx context.Context) ([]Nimbus, error) {
+// All returns the live Nimbuses.
+func (s *NimbusStore) All(ctx context.Context) ([]Nimbus, error) {
 	var all []Nimbus
-	err := eachChild(ctx, s, nimbusesRoot, func(_ string, n storm.NimbusSummary) {
+	err := eachChild(ctx, s.nodes, nimbusesRoot, func(_ string, n storm.NimbusSummary) {
 		all = append(all, Nimbus{Address{n.Host, n.Port}, n.TLSPort, n.Version, time.Unix(int64(n.UptimeSecs), 0)})
 	})
 	return all, err
 }
 
-// Lead blocks until this Nimbus leads. The context that it returns ends with the term.
-func (s *State) Lead(ctx context.Context, self Address) (context.Context, error) {
-	return s.store.Lead(ctx, leaderLockRoot, []byte(self.stored()))
+// Watch signals when a Nimbus may have joined or left, until ctx ends.
+func (s *NimbusStore) Watch(ctx context.Context) <-chan struct{} {
+	return s.nodes.Watch(ctx, nimbusesRoot)
+}
+
+// Lead blocks until this Nimbus has won the election. The returned context ends with the term, and fences the
+// writes that are made under it: see [store.Store].
+func (s *NimbusStore) Lead(ctx context.Context, self Address) (context.Context, error) {
+	return s.nodes.Lead(ctx, leaderLockRoot, []byte(self.stored()))
 }
 
 // Leader returns the winner of the election, if there is one.
-func (s *State) Leader(ctx context.Context) (leader Address, elected bool, err error) {
-	id, err := s.store.Leader(ctx, leaderLockRoot)
+func (s *NimbusStore) Leader(ctx context.Context) (leader Address, elected bool, err error) {
+	return electedLeader(ctx, s.nodes)
+}
+
+// JavaLeader returns the address at which legacy daemons and clients look for the leader, if there is one.
+func (s *NimbusStore) JavaLeader(ctx context.Context) (leader Address, elected bool, err error) {
+	return s.layout.JavaLeader(ctx)
+}
+
+// Leader returns the winner of the election, if there is one.
+func electedLeader(ctx context.Context, n nodes) (leader Address, elected bool, err error) {
+	id, err := n.Leader(ctx, leaderLockRoot)
 	if errors.Is(err, store.ErrNotFound) {
 		return leader, false, nil
 	}
 	if err != nil {
 		return leader, false, err
 	}
-	return parseLeader(leaderLockRoot, string(id))
+	return ParseLeader(leaderLockRoot, string(id))
 }
 
-func parseLeader(path, id string) (leader Address, elected bool, err error) {
+// ParseLeader reads the leader's address from id, which is the content of the node at path.
+func ParseLeader(path, id string) (leader Address, elected bool, err error) {
 	parts := storedAddress.FindStringSubmatch(id)
 	if parts == nil {
 		return leader, false, fmt.Errorf("%w: %s names the leader %q", ErrUnreadable, path, id)
@@ -92,7 +118,24 @@ func parseLeader(path, id string) (leader Address, elected bool, err error) {
 	return Address{parts[1] + parts[3], int32(port)}, err == nil, err
 }
 
-// WatchNimbuses signals when a Nimbus may have come or gone, until ctx ends.
-func (s *State) WatchNimbuses(ctx context.Context) <-chan struct{} {
-	return s.store.Watch(ctx, nimbusesRoot)
+// ClusterID returns the random id of this stored state, and creates it if there is none. Nimbus uses it to tell
+// this cluster's blobs on disk from those of any other cluster.
+func (s *NimbusStore) ClusterID(ctx context.Context) (string, error) {
+	for {
+		names, err := s.nodes.Children(ctx, identityRoot)
+		if err != nil {
+			return "", err
+		}
+		// Several Nimbuses may start at once. The first node counts.
+		if len(names) > 0 {
+			data, err := s.nodes.Get(ctx, identityRoot+"/"+names[0])
+			if err == nil && uuid.Validate(string(data)) != nil {
+				err = fmt.Errorf("%w: %s/%s holds no UUID", ErrUnreadable, identityRoot, names[0])
+			}
+			return string(data), err
+		}
+		if _, err := s.nodes.Append(ctx, identityRoot+"/n", []byte(uuid.NewString())); err != nil {
+			return "", err
+		}
+	}
 }

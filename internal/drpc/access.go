@@ -10,7 +10,7 @@ import (
 	"github.com/gale/gale/internal/auth/site"
 	"github.com/gale/gale/internal/auth/token"
 	"github.com/gale/gale/internal/auth/transport"
-	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift/gale"
@@ -55,12 +55,12 @@ func (a *access) admitWorkers(ctx context.Context, cfg conf.Config, log *slog.Lo
 		return nil, err
 	}
 	closeStore = func() { _ = nodes.Close() }
-	state, err := cluster.Open(ctx, nodes, cfg)
+	state, err := layouts.Open(ctx, nodes, cfg)
 	if err != nil {
 		closeStore()
 		return nil, err
 	}
-	a.topologyDoor.Tokens = transport.NewTokens(cfg, state, token.DRPC)
+	a.topologyDoor.Tokens = transport.NewTokens(cfg, state.Credentials, token.DRPC)
 	return closeStore, nil
 }
 

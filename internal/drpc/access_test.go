@@ -34,7 +34,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 		"drpc.authorizer": "a.DRPCSimpleACLAuthorizer", "drpc.authorizer.acl.filename": filepath.Join(dir, "acl.yaml"), "drpc.authorizer.acl.strict": true,
 		"drpc.http.filter": "basic", "gale.store.file": filepath.Join(dir, "store.db"),
 	})}
-	credentials, err := cluster.New(storetest.Open(t, s.cfg)).RenewTokens(t.Context(), "t-1", "alice", nil, time.Now(), time.Hour)
+	credentials, err := cluster.New(storetest.Open(t, s.cfg)).Credentials.RenewTokens(t.Context(), "t-1", "alice", nil, time.Now(), time.Hour)
 	check(t, err)
 	s.access, err = newAccess(s.cfg)
 	check(t, err)

@@ -20,7 +20,7 @@ const (
 
 // Tokens checks the workers' tokens for one service.
 type Tokens struct {
-	state    *cluster.State
+	keys     *cluster.CredentialStore
 	service  token.Service
 	confined bool
 
@@ -34,9 +34,9 @@ type knownToken struct {
 	password string
 }
 
-// NewTokens returns those whose keys lie in state.
-func NewTokens(cfg conf.Config, state *cluster.State, service token.Service) *Tokens {
-	return &Tokens{state: state, service: service, confined: !store.IsPrivate(cfg)}
+// NewTokens returns those whose signing keys are stored in keys.
+func NewTokens(cfg conf.Config, keys *cluster.CredentialStore, service token.Service) *Tokens {
+	return &Tokens{keys: keys, service: service, confined: !store.IsPrivate(cfg)}
 }
 
 // lookUp returns the password of a token, and the caller that knows it.
@@ -49,7 +49,7 @@ func (t *Tokens) lookUp(ctx context.Context, name string) (password string, _ au
 	t.mu.Unlock()
 	if !valid {
 		var err error
-		k.password, k.Info, err = t.state.TokenPassword(ctx, t.service, name, time.Now())
+		k.password, k.Info, err = t.keys.TokenPassword(ctx, t.service, name, time.Now())
 		if err != nil {
 			return "", auth.Caller{}, false
 		}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/jstormlayout"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/conf"
 )
@@ -23,9 +23,9 @@ func JStormMaster(ctx context.Context, cfg conf.Config) (string, error) {
 		return "", fmt.Errorf("ZooKeeper, which names the Nimbus of a JStorm cluster, does not answer (check %s): %w", conf.ZooKeeperServers.Name, err)
 	}
 	defer nodes.Close()
-	address, err := cluster.JStormLeader(ctx, nodes)
+	address, err := jstormlayout.Master(ctx, nodes)
 	if err == nil && address == "" {
-		err = fmt.Errorf("found no Nimbus (is it running?): ZooKeeper has no %s%s", conf.ZooKeeperRoot.Get(cfg), cluster.JStormMaster)
+		err = fmt.Errorf("found no Nimbus (is it running?): ZooKeeper has no %s%s", conf.ZooKeeperRoot.Get(cfg), jstormlayout.MasterPath)
 	}
 	return address, err
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/gale/gale/internal/auth/private"
-	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/cluster/stormwire"
@@ -38,7 +38,7 @@ const (
 // blobs/i.
 type index struct {
 	Format int            `json:"format"`
-	Nodes  []cluster.Node `json:"nodes"`
+	Nodes  []layouts.Node `json:"nodes"`
 	Blobs  []savedBlob    `json:"blobs"`
 }
 
@@ -65,7 +65,7 @@ func Backup(ctx context.Context, nodes store.Store, nimbus *nimbusclient.Client,
 	archive, saved := zip.NewWriter(pending), index{Format: backupFormat}
 	// The nodes are read first. A topology's blobs are stored before its nodes, so no saved topology lacks its
 	// blobs.
-	saved.Nodes, err = cluster.LastingNodes(ctx, nodes)
+	saved.Nodes, err = layouts.DurableNodes(ctx, nodes)
 	if err != nil {
 		return Counts{}, err
 	}
@@ -127,7 +127,7 @@ func Restore(ctx context.Context, cfg conf.Config, nodes store.Store, file strin
 	if err != nil {
 		return Counts{}, fmt.Errorf("%s: %w", file, err)
 	}
-	if err := cluster.RequireVacant(ctx, nodes); err != nil {
+	if err := layouts.RequireVacant(ctx, nodes); err != nil {
 		return Counts{}, err
 	}
 	dir := filepath.Join(cmp.Or(conf.BlobstoreDir.Get(cfg), conf.StormLocalDir.Get(cfg)), "blobs")
@@ -139,7 +139,7 @@ func Restore(ctx context.Context, cfg conf.Config, nodes store.Store, file strin
 			return Counts{}, fmt.Errorf("blob %s: %w", blob.Key, err)
 		}
 	}
-	return Counts{len(saved.Nodes), len(saved.Blobs)}, cluster.PutNodes(ctx, nodes, saved.Nodes)
+	return Counts{len(saved.Nodes), len(saved.Blobs)}, layouts.PutNodes(ctx, nodes, saved.Nodes)
 }
 
 func readIndex(archive fs.FS) (saved index, _ error) {

@@ -151,8 +151,8 @@ func (s source) jstormSteps() []string {
 
 // jstormLeader returns the Nimbus that JStorm's clients find, and whether it is JStorm's own.
 func jstormLeader(ctx context.Context, state *cluster.State) (found Nimbus, isJava bool, _ error) {
-	address, elected, err := state.JavaLeader(ctx)
-	if !state.IsJStorm() || !elected {
+	address, elected, err := state.Nimbuses.JavaLeader(ctx)
+	if state.Layout.Family() != jvm.JStorm || !elected {
 		return found, false, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
@@ -166,7 +166,7 @@ func jstormLeader(ctx context.Context, state *cluster.State) (found Nimbus, isJa
 // withoutLostBlobs drops the keys of blobs that JStorm's cleaner has deleted while leaving their ZooKeeper nodes.
 // A standby can never copy those.
 func withoutLostBlobs(ctx context.Context, state *cluster.State, keys []string) []string {
-	address, elected, _ := state.JavaLeader(ctx)
+	address, elected, _ := state.Nimbuses.JavaLeader(ctx)
 	if !elected {
 		return keys
 	}

@@ -14,6 +14,8 @@ import (
 	"testing/fstest"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/jstormlayout"
+	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
@@ -59,8 +61,8 @@ func TestNoBackupOfTheWrongRoot(t *testing.T) {
 }
 
 func TestNoRestoreUnderANimbus(t *testing.T) {
-	for _, path := range []string{"/leader-lock/first", cluster.JStormMaster, "/gale/storm/leader-lock/first"} {
-		wantError(t, cluster.RequireVacant(t.Context(), storeWith(t, path)), "a Nimbus runs")
+	for _, path := range []string{"/leader-lock/first", jstormlayout.MasterPath, "/gale/storm/leader-lock/first"} {
+		wantError(t, layouts.RequireVacant(t.Context(), storeWith(t, path)), "a Nimbus runs")
 	}
 }
 
@@ -114,11 +116,11 @@ func TestAStandbyNeedsEachBlobThatJStormStillHas(t *testing.T) {
 	go func() { _ = nimbus.Serve(t.Context(), listener) }()
 
 	nodes := storeWith(t)
-	check(t, nodes.Put(t.Context(), cluster.JStormMaster, []byte(listener.Addr().String())))
+	check(t, nodes.Put(t.Context(), jstormlayout.MasterPath, []byte(listener.Addr().String())))
 	for _, key := range []string{"lost", "notes", stormwire.LibraryKey("t-1-1", "a.jar"), stormwire.JarKey("killed-1-1")} {
 		check(t, errors.Join(nodes.Put(t.Context(), "/blobstoremaxkeysequencenumber/"+key, nil), nodes.Put(t.Context(), "/blobstore/"+key+"/host:8627-1", nil)))
 	}
-	state, err := cluster.Open(t.Context(), nodes, conf.Config{conf.Dialect.Name: conf.JStormDialect})
+	state, err := layouts.Open(t.Context(), nodes, conf.Config{conf.Dialect.Name: conf.JStormDialect})
 	check(t, err)
 	if keys, err := neededBlobs(t.Context(), state, nil); err != nil || !slices.Equal(keys, []string{"notes", stormwire.LibraryKey("t-1-1", "a.jar")}) {
 		t.Errorf("%q, %v", keys, err)

@@ -72,7 +72,7 @@ type Topology struct {
 
 // ReadStatus reports how far a migration has come. It works without a running Nimbus, and writes nothing.
 func ReadStatus(ctx context.Context, cfg conf.Config, state *cluster.State) (s Status, _ error) {
-	topologies, err := state.Topologies(ctx)
+	topologies, err := state.Topologies.All(ctx)
 	if err != nil {
 		return s, err
 	}
@@ -84,8 +84,8 @@ func ReadStatus(ctx context.Context, cfg conf.Config, state *cluster.State) (s S
 }
 
 func (s *Status) readNimbuses(ctx context.Context, dialer transport.Dialer, state *cluster.State, topologies []cluster.Topology) error {
-	leader, _, leaderErr := state.Leader(ctx)
-	all, err := state.Nimbuses(ctx)
+	leader, _, leaderErr := state.Nimbuses.Leader(ctx)
+	all, err := state.Nimbuses.All(ctx)
 	if theirs, leads, err := jstormLeader(ctx, state); err != nil {
 		return err
 	} else if leads {
@@ -126,11 +126,11 @@ func neededBlobs(ctx context.Context, state *cluster.State, topologies []cluster
 	keysOf := func(id string) []string {
 		return []string{stormwire.JarKey(id), stormwire.CodeKey(id), stormwire.ConfKey(id)}
 	}
-	keys, err := state.HeldBlobs(ctx)
+	keys, err := state.Blobs.Announced(ctx)
 	keys = slices.DeleteFunc(keys, func(key string) bool {
 		return slices.ContainsFunc(keysOf(""), func(suffix string) bool { return strings.HasSuffix(key, suffix) })
 	})
-	if state.IsJStorm() {
+	if state.Layout.Family() == jvm.JStorm {
 		keys = withoutLostBlobs(ctx, state, keys)
 	}
 	for _, t := range topologies {
@@ -147,7 +147,7 @@ func (s *Status) leader() Nimbus {
 }
 
 func (s *Status) readHosts(ctx context.Context, state *cluster.State, topologies []cluster.Topology) error {
-	live, err := state.Supervisors(ctx)
+	live, err := state.Supervisors.All(ctx)
 	if err != nil {
 		return err
 	}
@@ -159,11 +159,11 @@ func (s *Status) readHosts(ctx context.Context, state *cluster.State, topologies
 		s.Supervisors = append(s.Supervisors, found)
 	}
 	for _, t := range topologies {
-		theirs, err := state.StormAssignment(ctx, t.ID)
+		theirs, err := state.Assignments.Legacy(ctx, t.ID)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
-		placed, _, err := cluster.Assignment{}.Follow(theirs, 0)
+		placed, _, err := cluster.Assignment{}.Adopt(theirs, 0)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package stockworker
 
 import (
 	"cmp"
-	_ "embed"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -13,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gale/gale/internal/cluster/jstormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/model"
@@ -40,8 +40,8 @@ func (j JStorm) Command(w jvm.Worker, code jvm.Code, install jvm.Install) (jvm.C
 	if err != nil {
 		return jvm.Command{}, err
 	}
-	constraints, _ := model.Wishes(code.Conf, w.Work.Tasks) // Nimbus has reported what is wrong with them
-	constraint := model.WishFor(constraints, w.Slot.Executors)
+	constraints, _ := jstormwire.ParseConstraints(code.Conf, w.Work.Tasks) // Nimbus has reported what is wrong with them
+	constraint := model.ConstraintFor(constraints, w.Slot.Executors)
 	heap := cmp.Or(constraint.HeapBytes, conf.JStormWorkerBytes(all))
 
 	// The supervisor's own copies never change, while an update replaces those in stormdist.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift/gale"
 )
@@ -19,20 +20,6 @@ const (
 	// startSlack is how far two readings of one process's start may differ.
 	startSlack = 5
 )
-
-// Record is the part of a tracker that is stored. Its maps and lists are replaced, never changed, so a copy is a snapshot.
-type Record struct {
-	History gale.History `thrift:"1,required"`
-	// Counted says, by address, how much of each worker's counts the history has. So the next tracker adds none twice.
-	Counted map[string]Counted `thrift:"2,required"`
-}
-
-// Counted holds the counts of one process.
-type Counted struct {
-	StartedSecs int64            `thrift:"1,required"`
-	Restarts    map[string]int64 `thrift:"2,required"`
-	Rollbacks   int64            `thrift:"3,required"`
-}
 
 // Revision changes whenever the record does.
 func (t *Tracker) Revision() int64 { return t.revision }
@@ -79,7 +66,7 @@ func (t *Tracker) forgetGoneWorkers() {
 
 // count adds to the history what is new in a worker's counts.
 func (t *Tracker) count(w Worker, firstReport bool) {
-	now := Counted{StartedSecs: w.StatsAt.Unix() - int64(w.Stats.UptimeSecs), Restarts: map[string]int64{}}
+	now := cluster.ProcessCounts{StartedSecs: w.StatsAt.Unix() - int64(w.Stats.UptimeSecs), Restarts: map[string]int64{}}
 	for _, task := range w.Stats.Tasks {
 		if task.Restarts > 0 {
 			now.Restarts[task.Component] += task.Restarts
@@ -91,7 +78,7 @@ func (t *Tracker) count(w Worker, firstReport bool) {
 	if firstReport && now.StartedSecs-before.StartedSecs > startSlack {
 		// The counts are those of an earlier process.
 		t.forgetCounts(w.Address)
-		before = Counted{}
+		before = cluster.ProcessCounts{}
 	}
 	if now.Rollbacks == before.Rollbacks && maps.Equal(now.Restarts, before.Restarts) {
 		return
@@ -149,7 +136,7 @@ func (j *judgement) recentEvents() {
 func (j *judgement) lastWorkerError() (text string) {
 	newest := int32(j.now.Add(-recentSpan).Unix())
 	for _, e := range j.latest.Errors {
-		if strings.HasPrefix(e.Error, "the worker on ") && e.ErrorTimeSecs > newest {
+		if strings.HasPrefix(e.Error, cluster.WorkerErrorPrefix) && e.ErrorTimeSecs > newest {
 			text, newest = e.Error, e.ErrorTimeSecs
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/observe/stats"
 	"github.com/gale/gale/internal/thrift/gale"
@@ -15,7 +16,7 @@ const maxObservationGap = 6 * time.Second
 // Tracker follows one topology. The zero value knows nothing yet. It is not safe for concurrent use.
 type Tracker struct {
 	// Record should be stored whenever [Tracker.Revision] changes, and be given to the next tracker of the topology.
-	Record Record
+	Record cluster.EventRecord
 
 	revision int64
 	latest   Observation

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/jstormwire"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
@@ -91,17 +92,17 @@ func setTasks(common *storm.ComponentCommon, id string, stated map[string]int, c
 }
 
 // DescribeJStorm returns what a topology on a JStorm cluster asks of its workers and their places.
-func DescribeJStorm(t *model.Topology, r cluster.Record, cfg conf.Config) (j cluster.JStormRecord, err error) {
+func DescribeJStorm(t *model.Topology, r cluster.Record, cfg conf.Config) (j cluster.WorkerSpec, err error) {
 	if !conf.IsJStorm(cfg) {
 		return j, nil
 	}
 	j.HeapBytes = conf.JStormWorkerBytes(cfg)
 	for _, c := range t.Components {
 		if conf.TaskOnDifferentNode.Get(c.Conf) {
-			j.Apart = append(j.Apart, c.ID)
+			j.OnePerHost = append(j.OnePerHost, c.ID)
 		}
 	}
-	j.Wishes, err = model.Wishes(cfg, r.Tasks)
+	j.Constraints, err = jstormwire.ParseConstraints(cfg, r.Tasks)
 	return j, err
 }
 

@@ -75,7 +75,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 		gatherKryo(topology, cfg)
 	}
 
-	record.JStorm, err = DescribeJStorm(topology, record, cfg)
+	record.Workers, err = DescribeJStorm(topology, record, cfg)
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ type Store struct {
 	// ctx ends with the term.
 	ctx      context.Context
 	contents Contents
-	persist  func(cluster.Folder) error
+	persist  func(cluster.Directory) error
 
 	mu      sync.Mutex
 	folders map[string]*folder
@@ -49,7 +49,7 @@ type Store struct {
 
 type folder struct {
 	mu sync.Mutex
-	cluster.Folder
+	cluster.Directory
 	// removed are the blobs that the folder's node may still name.
 	removed []gale.Blob
 	// dropped says that the Store has forgotten this value, so a writer must take a new one.
@@ -57,10 +57,10 @@ type folder struct {
 }
 
 // New returns the store of these folders. persist writes a folder's node, or deletes that of an empty one.
-func New(ctx context.Context, stored []cluster.Folder, contents Contents, persist func(cluster.Folder) error) *Store {
+func New(ctx context.Context, stored []cluster.Directory, contents Contents, persist func(cluster.Directory) error) *Store {
 	s := &Store{ctx: ctx, contents: contents, persist: persist, folders: map[string]*folder{}}
 	for _, f := range stored {
-		s.folders[f.Name] = &folder{Folder: f}
+		s.folders[f.Name] = &folder{Directory: f}
 		contents.KeepFiles(slices.Collect(maps.Values(f.Files))...)
 	}
 	return s
@@ -72,7 +72,7 @@ func (s *Store) use(name string, do func(*folder) error) error {
 		s.mu.Lock()
 		f := s.folders[name]
 		if f == nil {
-			f = &folder{Folder: cluster.Folder{Name: name, Files: map[string]gale.Blob{}}}
+			f = &folder{Directory: cluster.Directory{Name: name, Files: map[string]gale.Blob{}}}
 			s.folders[name] = f
 		}
 		s.mu.Unlock()
@@ -94,9 +94,9 @@ func (s *Store) use(name string, do func(*folder) error) error {
 }
 
 // Stat returns a folder without its files, if there is one.
-func (s *Store) Stat(name string) (info cluster.Folder, exists bool) {
+func (s *Store) Stat(name string) (info cluster.Directory, exists bool) {
 	_ = s.use(name, func(f *folder) error {
-		info, exists = f.Folder, len(f.Files) > 0
+		info, exists = f.Directory, len(f.Files) > 0
 		info.Files = nil
 		return nil
 	})
@@ -171,7 +171,7 @@ func (f *folder) admit(chunks []string) error {
 
 // flush needs f.mu.
 func (s *Store) flush(f *folder) error {
-	if err := s.persist(f.Folder); err != nil {
+	if err := s.persist(f.Directory); err != nil {
 		return err
 	}
 	s.contents.RemoveFiles(s.ctx, f.removed...)

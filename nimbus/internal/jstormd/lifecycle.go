@@ -84,7 +84,7 @@ func (s service) submit(ctx context.Context, t *leader.Term, a storm.SubmitArgs)
 		return top.ID, t.Update(gale.UpdateArgs{Name: a.Name, Topology: &a.Topology, JSONConf: a.JSONConf, First: first}, files)
 	}
 	launch := leader.Launch{Caller: auth.CallerOf(ctx), Args: a, Files: files, Family: jvm.JStorm}
-	if !t.State.IsJStorm() {
+	if t.State.Layout.Family() != jvm.JStorm {
 		launch.NoJava = errStormsLayout
 	} else if s.old {
 		launch.NoJava = jvm.ErrOldJStorm

@@ -35,7 +35,7 @@ func (s service) bindSummaries() {
 		if _, err := t.SupervisorPage(storm.SupervisorPageArgs{ID: a.ID}); err != nil {
 			return "", err
 		}
-		cfg, err := t.State.SupervisorConf(ctx, a.ID)
+		cfg, err := nodesOf(t.State.Layout).SupervisorConf(ctx, a.ID)
 		if err != nil {
 			return "", err
 		}
@@ -129,7 +129,7 @@ func summaryOf(ctx context.Context, t *leader.Term, s storm.TopologySummary) jst
 			summary.Status = "ROLLBACK"
 		}
 	}
-	if t.State.HasRecentError(ctx, s.ID, time.Now()) {
+	if nodesOf(t.State.Layout).HasRecentError(ctx, s.ID, time.Now()) {
 		summary.ErrorInfo = "Y"
 	}
 	return summary
@@ -143,7 +143,7 @@ func (s service) topology(ctx context.Context, t *leader.Term, ref leader.Ref) (
 	ref = leader.Ref{ID: top.ID}
 	summary, summaryErr := t.Summary(ref)
 	figures, figuresErr := t.Info(ctx, ref, storm.GetInfoOptions{NumErrChoice: storm.NoErrors})
-	reports, err := t.State.TaskErrors(ctx, top.ID, nil)
+	reports, err := nodesOf(t.State.Layout).TaskErrors(ctx, top.ID, nil)
 	if err := cmp.Or(summaryErr, figuresErr, err); err != nil {
 		return info, err
 	}
@@ -159,7 +159,7 @@ func (s service) topology(ctx context.Context, t *leader.Term, ref leader.Ref) (
 	tasks := model.TaskIDs(top.Record.Tasks)
 	for _, id := range slices.Sorted(maps.Keys(tasks)) {
 		info.Components = append(info.Components, jstorm.ComponentSummary{
-			Name: id, Parallel: int32(len(tasks[id])), Type: string(top.Record.KindOf(id)), TaskIDs: tasks[id], Errors: errorsOf(tasks[id]...),
+			Name: id, Parallel: int32(len(tasks[id])), Type: string(top.Record.RoleOf(id)), TaskIDs: tasks[id], Errors: errorsOf(tasks[id]...),
 		})
 	}
 	for _, e := range figures.Executors {

@@ -94,7 +94,7 @@ func (t *Term) renewTokens(top *topology) (bool, error) {
 		return false, nil
 	}
 	life := conf.WorkerTokenHours.Duration(t.Policy.Conf)
-	renewed, err := t.State.RenewTokens(t.ctx, top.ID, cmp.Or(top.Base.Owner, t.Policy.User), top.controls.Credentials, time.Now(), life)
+	renewed, err := t.State.Credentials.RenewTokens(t.ctx, top.ID, cmp.Or(top.Base.Owner, t.Policy.User), top.controls.Credentials, time.Now(), life)
 	if err != nil || maps.Equal(renewed, top.controls.Credentials) {
 		return false, err
 	}
@@ -108,7 +108,7 @@ func (t *Term) keepTokensFresh() {
 		next := *top
 		renewed, err := t.renewTokens(&next)
 		if renewed {
-			err = t.State.PutCredentials(t.ctx, next.ID, next.controls.Credentials)
+			err = t.State.Credentials.Put(t.ctx, next.ID, next.controls.Credentials)
 		}
 		t.warn("cannot renew the workers' tokens", t.wrote(err), "topology", top.ID)
 		if renewed && err == nil {
@@ -120,7 +120,7 @@ func (t *Term) keepTokensFresh() {
 // admitWorkers lets a topology's stock workers at its nodes in ZooKeeper. It needs writing.
 func (t *Term) admitWorkers(id string, cfg conf.Config) error {
 	if payload := conf.ZooKeeperTopologyPayload.Get(cfg); payload != "" && store.HasACLs(t.Policy.Conf) {
-		return t.State.AdmitWorkers(t.ctx, id, payload)
+		return t.State.Credentials.GrantWorkerAccess(t.ctx, id, payload)
 	}
 	return nil
 }
@@ -145,7 +145,7 @@ func (t *Term) checkACLs() {
 		return
 	}
 	fix := conf.ZooKeeperFixACLs.Get(t.Policy.Conf)
-	wrong, err := t.State.CheckACLs(t.ctx, fix)
+	wrong, err := t.State.Credentials.CheckACLs(t.ctx, fix)
 	t.warn("cannot check the ACLs of all nodes", err)
 	if len(wrong) > 0 {
 		t.Log.Warn("nodes in ZooKeeper had a wrong ACL", "count", len(wrong), "first", wrong[0], "corrected", fix)

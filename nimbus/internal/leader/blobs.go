@@ -38,8 +38,8 @@ func entriesOf(top cluster.Topology) (entries []gale.BlobEntry) {
 		if blob == top.Record.Conf {
 			entry.Sequence = int32(top.Record.CodeVersion)
 		}
-		if i := slices.IndexFunc(top.Record.Inherited, func(e gale.BlobEntry) bool { return e.Key == blob.Key }); i >= 0 {
-			entry = top.Record.Inherited[i]
+		if i := slices.IndexFunc(top.Record.TakenOver, func(e gale.BlobEntry) bool { return e.Key == blob.Key }); i >= 0 {
+			entry = top.Record.TakenOver[i]
 			if entry.Blob != blob {
 				entry.Blob, entry.StormVersion, entry.Sequence = blob, 0, entry.Sequence+int32(top.Record.CodeVersion)
 			}
@@ -174,7 +174,7 @@ func (t *Term) replicate(contents map[gale.Blob]io.Reader, cfg conf.Config, limi
 
 // putBlob needs writing.
 func (t *Term) putBlob(entry gale.BlobEntry) error {
-	err := t.wrote(t.State.PutBlob(t.ctx, entry))
+	err := t.wrote(t.State.Blobs.Put(t.ctx, entry))
 	if err == nil {
 		t.commitBlobs(entry)
 	}
@@ -222,7 +222,7 @@ func (t *Term) DeleteBlob(key string) error {
 }
 
 func (t *Term) dropBlob(key string) error {
-	err := t.wrote(t.State.DeleteBlob(t.ctx, key))
+	err := t.wrote(t.State.Blobs.Delete(t.ctx, key))
 	if err == nil {
 		t.catalog.Remove(t.ctx, key)
 		t.Log.Info("blob deleted", "key", key)

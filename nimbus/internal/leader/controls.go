@@ -68,7 +68,7 @@ func (t *Term) SetLogConfig(id string, changes storm.LogConfig) error {
 			}
 		}
 		top.controls.LogLevels = levels
-		return t.wrote(t.State.PutLogLevels(t.ctx, id, levels))
+		return t.wrote(t.State.Controls.PutLogLevels(t.ctx, id, levels))
 	})
 }
 
@@ -80,7 +80,7 @@ func (t *Term) AddCredentials(name string, credentials storm.Credentials) error 
 		}
 		top.controls.Credentials = writable(top.controls.Credentials)
 		maps.Copy(top.controls.Credentials, credentials.Creds)
-		return t.wrote(t.State.PutCredentials(t.ctx, top.ID, top.controls.Credentials))
+		return t.wrote(t.State.Credentials.Put(t.ctx, top.ID, top.controls.Credentials))
 	})
 }
 
@@ -109,7 +109,7 @@ func (t *Term) Debug(args storm.DebugArgs) error {
 			clear(top.Base.ComponentDebug)
 		}
 		top.Base.ComponentDebug[key] = options
-		return t.wrote(t.State.PutBase(t.ctx, top.ID, top.Base))
+		return t.wrote(t.State.Topologies.PutBase(t.ctx, top.ID, top.Base))
 	})
 }
 

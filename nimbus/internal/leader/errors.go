@@ -17,10 +17,10 @@ func (t *Term) errorsOf(ctx context.Context, top *topology, onlyLast bool) (map[
 		var errs []storm.ErrorInfo
 		var err error
 		if onlyLast {
-			errs, err = t.State.LastError(ctx, top.ID, run.Component)
+			errs, err = t.State.Errors.Last(ctx, top.ID, run.Component)
 		}
 		if !onlyLast || slices.ContainsFunc(errs, ofWorker) {
-			errs, err = t.State.Errors(ctx, top.ID, run.Component)
+			errs, err = t.State.Errors.Of(ctx, top.ID, run.Component)
 		}
 		if err != nil {
 			return nil, err

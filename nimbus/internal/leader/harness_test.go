@@ -110,7 +110,7 @@ func (w *world) restart() {
 
 func (w *world) join(id string) {
 	s := cluster.Supervisor{ID: id, Host: id, Ports: []int32{1, 2}, Runtimes: []string{cluster.NativeRuntime}}
-	check(w.t, w.State.AnnounceSupervisor(w.t.Context(), s, time.Now()))
+	check(w.t, w.State.Supervisors.Announce(w.t.Context(), s, time.Now()))
 	synctest.Wait()
 }
 

@@ -50,7 +50,7 @@ func (t *Term) withHealth(id string, f func(*health)) {
 }
 
 func (t *Term) loadEvents() error {
-	records, err := t.State.Events(t.ctx)
+	records, err := t.State.History.Events(t.ctx)
 	for id, record := range records {
 		t.health[id] = &health{tracker: condition.Tracker{Record: record}}
 	}
@@ -139,13 +139,13 @@ func (t *Term) observeTopologies() {
 func (t *Term) storeEvents() {
 	for backoff.Sleep(t.ctx, time.Second) {
 		for _, top := range t.all() {
-			var record condition.Record
+			var record cluster.EventRecord
 			var revision, stored int64
 			t.withHealth(top.ID, func(h *health) { record, revision, stored = h.tracker.Record, h.tracker.Revision(), h.stored })
 			if revision == stored {
 				continue
 			}
-			err := t.State.PutEvents(t.ctx, top.ID, record)
+			err := t.State.History.PutEvents(t.ctx, top.ID, record)
 			t.warn("cannot store a topology's events", err, "topology", top.ID)
 			if err == nil {
 				t.withHealth(top.ID, func(h *health) { h.stored = revision })

@@ -59,7 +59,7 @@ func (t *Term) remember(top *topology) error {
 			past[i].Former = cluster.SlotHistory{}
 		}
 	}
-	past, err := t.State.PutHistory(t.ctx, past[max(len(past)-historyLength, 0):])
+	past, err := t.State.History.PutPast(t.ctx, past[max(len(past)-historyLength, 0):])
 	if err == nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()

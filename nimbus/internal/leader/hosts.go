@@ -46,7 +46,7 @@ func (t *Term) loadHosts() (err error) {
 		Term:      conf.BlacklistResumeTimeSecs.Duration(t.Policy.Conf),
 	}
 	t.hosts.machines = map[string]machine{}
-	t.hosts.drained, err = t.State.Drained(t.ctx)
+	t.hosts.drained, err = t.State.Supervisors.Drained(t.ctx)
 	return err
 }
 
@@ -94,7 +94,7 @@ func (t *Term) Drain(args gale.DrainArgs) (gale.Host, error) {
 		if _, known := t.hostsByName()[args.Host]; !known {
 			return fmt.Errorf("the cluster has no host %.300q; gale hosts lists the names", args.Host)
 		}
-		if err := t.wrote(t.State.SetDrained(t.ctx, args.Host, !args.Undo)); err != nil {
+		if err := t.wrote(t.State.Supervisors.SetDrained(t.ctx, args.Host, !args.Undo)); err != nil {
 			return err
 		}
 		t.Log.Info("drain set", "host", args.Host, "drained", !args.Undo)

@@ -37,7 +37,7 @@ type estate struct {
 // fails rather than lead without a topology, since supervisors would then stop its workers.
 func (t *Term) inherit(topologies []cluster.Topology, users []gale.BlobEntry) ([]gale.BlobEntry, error) {
 	e := estate{Term: t, policy: t.policyNow(), java: map[string]bool{}, entries: map[string]gale.BlobEntry{}, renewed: map[string]bool{}}
-	if t.State.IsJStorm() {
+	if t.State.Layout.Family() == jvm.JStorm {
 		e.policy.Family = jvm.JStorm
 	}
 	for _, s := range e.policy.Supervisors {
@@ -77,7 +77,7 @@ func (t *Term) policyNow() admission.Policy {
 
 // renewBlobs takes in the blobs that Storm has made or updated. live gives the topologies' ids by their keys.
 func (e *estate) renewBlobs(live map[string]string) error {
-	sequences, err := e.State.BlobSequences(e.ctx, func(key string) bool {
+	sequences, err := e.State.Blobs.Sequences(e.ctx, func(key string) bool {
 		known, exists := e.entries[key]
 		return exists && !e.Blobs.IsExposed(known.Blob) || !exists && (live[key] != "" || !blobs.IsTopologyKey(key))
 	})
@@ -108,7 +108,7 @@ func (e *estate) renewBlobs(live map[string]string) error {
 		entry.Sequence, entry.WrittenSecs = sequence, time.Now().Unix()
 		e.entries[key], e.renewed[key] = entry, true
 		if live[key] == "" {
-			if err := e.State.PutBlob(e.ctx, entry); err != nil {
+			if err := e.State.Blobs.Put(e.ctx, entry); err != nil {
 				return err
 			}
 		}
@@ -121,7 +121,7 @@ func (e *estate) takeOver(top *cluster.Topology) error {
 	if before.Runtime == cluster.NativeRuntime && len(e.java) == 0 {
 		return nil
 	}
-	theirs, err := e.State.StormAssignment(e.ctx, top.ID)
+	theirs, err := e.State.Assignments.Legacy(e.ctx, top.ID)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
@@ -148,7 +148,7 @@ func (e *estate) takeOver(top *cluster.Topology) error {
 		// Its native workers, if any are left, cannot talk to the JVMs.
 		top.Assignment.Slots, top.Assignment.StartSecs = nil, nil
 	}
-	next, moved, err := top.Assignment.Follow(theirs, top.Record.CodeVersion)
+	next, moved, err := top.Assignment.Adopt(theirs, top.Record.CodeVersion)
 	top.Assignment = next
 	if err == nil && before.Runtime == "" {
 		var placed []model.Executor
@@ -162,14 +162,14 @@ func (e *estate) takeOver(top *cluster.Topology) error {
 	}
 	if renewed {
 		e.Log.Info("topology taken over", "topology", top.ID, "runtime", top.Record.Runtime)
-		err = e.State.PutRecord(e.ctx, top.ID, top.Record)
+		err = e.State.Records.Put(e.ctx, top.ID, top.Record)
 	}
-	if renewed && err == nil && e.State.IsJStorm() {
+	if renewed && err == nil && e.State.Layout.Family() == jvm.JStorm {
 		// JStorm's nodes do not say how many workers it asks for.
-		err = e.State.PutBase(e.ctx, top.ID, top.Base)
+		err = e.State.Topologies.PutBase(e.ctx, top.ID, top.Base)
 	}
 	if moved && err == nil {
-		err = e.State.PutAssignment(e.ctx, top.ID, next, top.Base.Owner, e.LocalDir)
+		err = e.State.Assignments.Put(e.ctx, top.ID, next, top.Base.Owner, e.LocalDir)
 	}
 	return err
 }
@@ -194,7 +194,7 @@ func (e *estate) recordOf(top cluster.Topology) (cluster.Record, error) {
 		return top.Record, err
 	}
 	r, err := e.policy.Inherit(stored, top.Record)
-	r.Jar, r.Code, r.Conf, r.Inherited = located.Jar, located.Code, located.Conf, own
+	r.Jar, r.Code, r.Conf, r.TakenOver = located.Jar, located.Code, located.Conf, own
 	if err == nil {
 		err = e.addJStorms(top.ID, &r, stored)
 	}
@@ -286,7 +286,7 @@ func (t *Term) storeMove(top topology, stored admission.Stored) error {
 		}
 		defer release()
 	}
-	if err := t.wrote(t.State.PutRecord(t.ctx, top.ID, top.Record)); err != nil {
+	if err := t.wrote(t.State.Records.Put(t.ctx, top.ID, top.Record)); err != nil {
 		return err
 	}
 	t.commitBlobs(entriesOf(top.Topology)...)

@@ -21,7 +21,7 @@ func TestABlobThatStormHasMadeAnewCounts(t *testing.T) {
 			check(t, os.MkdirAll(dir, 0o755))
 			check(t, os.WriteFile(filepath.Join(dir, "data"), []byte(content), 0o644))
 			check(t, os.Chtimes(filepath.Join(dir, "data"), time.Time{}, time.Now().Add(-age)))
-			check(t, w.State.PutBlobSequence(t.Context(), gale.BlobEntry{Blob: gale.Blob{Key: "words"}, Sequence: 1}))
+			check(t, w.State.Blobs.PutSequence(t.Context(), gale.BlobEntry{Blob: gale.Blob{Key: "words"}, Sequence: 1}))
 			w.restart()
 			if entry, err := w.Blob("words"); err != nil || entry.Version != blobs.Version([]byte(want)) {
 				t.Errorf("after %q, the blob is not %q: %v", content, want, err)

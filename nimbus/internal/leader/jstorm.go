@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/jstormlayout"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/jstorm"
@@ -15,11 +16,11 @@ import (
 // SetMetrics turns the metrics of a topology's JStorm workers on or off.
 func (t *Term) SetMetrics(name string, on bool) error {
 	return t.adjust(Ref{Name: name}, func(top *topology) error {
-		top.Record.JStorm.MetricsOff = !on
-		if err := t.wrote(t.State.PutRecord(t.ctx, top.ID, top.Record)); err != nil {
+		top.Record.Workers.MetricsOff = !on
+		if err := t.wrote(t.State.Records.Put(t.ctx, top.ID, top.Record)); err != nil {
 			return err
 		}
-		return t.wrote(t.State.PutBase(t.ctx, top.ID, top.Base))
+		return t.wrote(t.State.Topologies.PutBase(t.ctx, top.ID, top.Base))
 	})
 }
 
@@ -58,8 +59,9 @@ func (t *Term) TaskBeats(beats jstorm.TopologyTaskHbInfo) error {
 	}
 	t.mu.Unlock()
 	return t.change(func() error {
-		if _, gone := t.find(Ref{ID: top.ID}); gone == nil {
-			t.warn("cannot store heartbeats", t.State.PutTaskBeats(t.ctx, beats, top.Record.Runtime), "topology", top.ID)
+		layout, stored := t.State.Layout.(*jstormlayout.Layout)
+		if _, gone := t.find(Ref{ID: top.ID}); gone == nil && stored {
+			t.warn("cannot store heartbeats", layout.PutTaskHeartbeats(t.ctx, beats, top.Record.Runtime), "topology", top.ID)
 		}
 		return nil
 	})

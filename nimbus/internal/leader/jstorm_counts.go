@@ -48,7 +48,7 @@ func (c *jstormCounts) statsAtBeat(r cluster.Record, tasks []int32, now time.Tim
 }
 
 func (c *jstormCounts) isCounted(r cluster.Record, now time.Time) bool {
-	return !r.JStorm.MetricsOff && now.Sub(c.countedAt) < maxCountsAge
+	return !r.Workers.MetricsOff && now.Sub(c.countedAt) < maxCountsAge
 }
 
 // add reports whether the minute has any of these tasks.

@@ -41,8 +41,8 @@ func TestJStormsWorkerIsCountedOnlyWhileMetricsCome(t *testing.T) {
 	want("the first minute", first, 35, 10, false)
 	want("once they have stopped", beat(250, 250), 250, 20, true)
 	want("once they are back", count(275), 275, 30, false)
-	record.JStorm.MetricsOff = true
+	record.Workers.MetricsOff = true
 	want("turned off", beat(280, 280), 280, 30, true)
-	record.JStorm.MetricsOff = false
+	record.Workers.MetricsOff = false
 	want("a new process", beat(300, 5), 5, 0, true)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/jstormlayout"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/java/jvm"
@@ -18,19 +19,19 @@ import (
 
 // isRenumbered reports whether a rebalance of JStorm's has changed a topology's tasks.
 func (e *estate) isRenumbered(top *cluster.Topology) bool {
-	if !e.State.IsJStorm() {
+	if e.State.Layout.Family() != jvm.JStorm {
 		return false
 	}
-	tasks, err := e.State.JStormTasks(e.ctx, top.ID)
+	tasks, err := e.State.Layout.(*jstormlayout.Layout).Tasks(e.ctx, top.ID)
 	return err == nil && !slices.Equal(tasks, top.Record.Tasks)
 }
 
 // addJStorms completes the record of a topology of JStorm: its tasks as they are numbered, its libraries and its wishes.
 func (e *estate) addJStorms(id string, r *cluster.Record, stored admission.Stored) (err error) {
-	if !e.State.IsJStorm() {
+	if e.State.Layout.Family() != jvm.JStorm {
 		return nil
 	}
-	r.Tasks, err = e.State.JStormTasks(e.ctx, id)
+	r.Tasks, err = e.State.Layout.(*jstormlayout.Layout).Tasks(e.ctx, id)
 	if err != nil {
 		return err
 	}
@@ -45,23 +46,23 @@ func (e *estate) addJStorms(id string, r *cluster.Record, stored admission.Store
 			}
 			entry.Sequence = 1
 		}
-		r.Libraries, r.Inherited = append(r.Libraries, entry.Blob), append(r.Inherited, entry)
+		r.Libraries, r.TakenOver = append(r.Libraries, entry.Blob), append(r.TakenOver, entry)
 	}
 	topology, err := stormwire.ToModel(&stored.Code)
 	if err != nil {
 		return err
 	}
 	// JStorm passes over a worker that it cannot read.
-	r.JStorm, err = admission.DescribeJStorm(topology, *r, conf.Merge(e.Policy.Conf, stored.Conf))
+	r.Workers, err = admission.DescribeJStorm(topology, *r, conf.Merge(e.Policy.Conf, stored.Conf))
 	e.warn("a topology's own assignment is ignored", err, "topology", id)
-	r.JStorm.MetricsOff = e.State.MetricsOff(e.ctx, id)
+	r.Workers.MetricsOff = e.State.Layout.(*jstormlayout.Layout).MetricsOff(e.ctx, id)
 	return nil
 }
 
 // obtain is [replica.Shelf.Obtain], and else looks where JStorm up to 2.1 keeps the file of a topology.
 func (e *estate) obtain(key, id string) (gale.BlobEntry, error) {
 	entry, err := e.Blobs.Obtain(e.ctx, key, e.byTime)
-	if err == nil || !e.State.IsJStorm() || id == "" {
+	if err == nil || e.State.Layout.Family() != jvm.JStorm || id == "" {
 		return entry, err
 	}
 	file, absent := os.Open(e.oldFile(id, key))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/jstormlayout"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
@@ -106,8 +107,9 @@ func (t *Term) launch(id string, submission *admission.Submission, l Launch) (er
 	// It is a request of this submit, which a restart must not repeat.
 	fresh := conf.CheckpointFresh.Get(submission.Conf)
 	delete(submission.Conf, conf.CheckpointFresh.Name)
-	if j := &submission.Record.JStorm; conf.UseOldAssignment.Get(submission.Conf) && j.Wishes == nil {
-		j.Wishes, err = t.State.OldPlacement(t.ctx, l.Args.Name, submission.Record.Tasks)
+	layout, hasBackups := t.State.Layout.(*jstormlayout.Layout)
+	if j := &submission.Record.Workers; hasBackups && conf.UseOldAssignment.Get(submission.Conf) && j.Constraints == nil {
+		j.Constraints, err = layout.PreviousPlacement(t.ctx, l.Args.Name, submission.Record.Tasks)
 		if err != nil {
 			return err
 		}
@@ -169,7 +171,7 @@ func (t *Term) newID(name string) (id string, launchSecs int32) {
 }
 
 func (t *Term) create(top *topology, cfg conf.Config) error {
-	if err := t.State.PutRecord(t.ctx, top.ID, top.Record); err != nil {
+	if err := t.State.Records.Put(t.ctx, top.ID, top.Record); err != nil {
 		return err
 	}
 	if err := t.admitWorkers(top.ID, cfg); err != nil {
@@ -183,11 +185,11 @@ func (t *Term) create(top *topology, cfg conf.Config) error {
 	defer committing.Wait()
 	committing.Go(func() { t.commitBlobs(entriesOf(top.Topology)...) })
 	if len(top.controls.Credentials) > 0 {
-		if err := t.State.PutCredentials(t.ctx, top.ID, top.controls.Credentials); err != nil {
+		if err := t.State.Credentials.Put(t.ctx, top.ID, top.controls.Credentials); err != nil {
 			return err
 		}
 	}
-	return t.State.CreateTopology(t.ctx, top.ID, top.Base)
+	return t.State.Topologies.Create(t.ctx, top.ID, top.Base)
 }
 
 // Activate lets a topology's spouts run.
@@ -248,7 +250,7 @@ func (t *Term) transition(name string, next func(topology) (storm.StormBase, err
 		}
 		base, err := next(*top)
 		if err == nil {
-			err = t.wrote(t.State.PutBase(t.ctx, top.ID, base))
+			err = t.wrote(t.State.Topologies.PutBase(t.ctx, top.ID, base))
 		}
 		if err != nil {
 			return err
@@ -270,7 +272,7 @@ func (t *Term) storedConf(r cluster.Record) (conf.Config, error) {
 }
 
 func (t *Term) remove(top *topology) {
-	if t.retain(t.leftBy(top)) != nil || t.wrote(t.remember(top)) != nil || t.wrote(t.State.RemoveTopology(t.ctx, top.ID)) != nil {
+	if t.retain(t.leftBy(top)) != nil || t.wrote(t.remember(top)) != nil || t.wrote(t.State.Topologies.Remove(t.ctx, top.ID)) != nil {
 		return
 	}
 	t.unpublish(top.ID)
@@ -314,7 +316,7 @@ func (t *Term) reconfigure(top cluster.Topology, options storm.RebalanceOptions)
 		return record, err
 	}
 	defer release()
-	if err = t.wrote(t.State.PutRecord(t.ctx, top.ID, record)); err == nil {
+	if err = t.wrote(t.State.Records.Put(t.ctx, top.ID, record)); err == nil {
 		t.dropUnused(top.Record, record)
 		top.Record = record
 		t.commitBlobs(entriesOf(top)...)

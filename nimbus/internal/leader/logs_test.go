@@ -13,7 +13,7 @@ func TestAWorkersErrorHidesNoComponentsOwn(t *testing.T) {
 		check(t, w.submit("wc"))
 		id := w.summary("wc").ID
 		for _, text := range []string{"its own", cluster.AsWorkerError("the worker on a:1 ended\nlast words")} {
-			check(t, w.State.ReportError(t.Context(), id, "count", storm.ErrorInfo{Error: text}))
+			check(t, w.State.Errors.Report(t.Context(), id, "count", storm.ErrorInfo{Error: text}))
 		}
 		for _, options := range []storm.GetInfoOptions{{NumErrChoice: storm.OneError}, {}} {
 			info, err := w.Info(t.Context(), Ref{ID: id}, options)

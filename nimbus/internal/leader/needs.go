@@ -47,7 +47,7 @@ func (t *Term) applyNeeds(top *topology, options storm.RebalanceOptions) (err er
 	if err != nil {
 		return err
 	}
-	if err = t.wrote(t.State.PutRecord(t.ctx, top.ID, record)); err == nil {
+	if err = t.wrote(t.State.Records.Put(t.ctx, top.ID, record)); err == nil {
 		top.Record = record
 	}
 	return err

@@ -96,7 +96,7 @@ func (t *Term) TopologyPage(ctx context.Context, args storm.TopologyPageArgs) (p
 			continue
 		}
 		sum := top.aggregate(id, executors[id], window, args.IsIncludeSys)
-		last, err := t.State.LastError(ctx, top.ID, id)
+		last, err := t.State.Errors.Last(ctx, top.ID, id)
 		if err != nil {
 			return page, err
 		}
@@ -172,7 +172,7 @@ func (t *Term) ComponentPage(ctx context.Context, args storm.ComponentPageArgs) 
 		// Each worker logs the events of its own tasks.
 		page.EventlogHost, page.EventlogPort = executors[0].Host, executors[0].Port
 	}
-	errs, err := t.State.Errors(ctx, top.ID, id)
+	errs, err := t.State.Errors.Of(ctx, top.ID, id)
 	page.Errors = append([]storm.ErrorInfo{}, errs...)
 	return page, err
 }

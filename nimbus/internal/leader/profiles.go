@@ -38,7 +38,7 @@ func (t *Term) RequestProfile(id string, request storm.ProfileRequest) error {
 		}
 		others := slices.DeleteFunc(slices.Clone(top.controls.Profiles), func(open storm.ProfileRequest) bool { return sameSubject(open, request) })
 		top.controls.Profiles = append(others, request)
-		return t.wrote(t.State.PutProfile(t.ctx, id, request))
+		return t.wrote(t.State.Controls.PutProfile(t.ctx, id, request))
 	})
 }
 
@@ -89,7 +89,7 @@ func (t *Term) dropProfiles(top *topology, chosen func(storm.ProfileRequest) boo
 	for _, open := range top.controls.Profiles {
 		if !chosen(open) {
 			kept = append(kept, open)
-		} else if err := t.wrote(t.State.DeleteProfile(t.ctx, top.ID, open)); err != nil {
+		} else if err := t.wrote(t.State.Controls.DeleteProfile(t.ctx, top.ID, open)); err != nil {
 			return err
 		}
 	}

@@ -109,7 +109,7 @@ func (t *Term) commit(d draft, decision scheduler.Decision) error {
 		}
 	}
 	if d.rebalanced {
-		if err := t.State.PutBase(t.ctx, d.ID, d.Base); err != nil {
+		if err := t.State.Topologies.PutBase(t.ctx, d.ID, d.Base); err != nil {
 			return err
 		}
 		t.noteEvent(d.ID, gale.Rebalanced, fmt.Sprintf("it was rebalanced; workers: %d", len(d.Assignment.Slots)))
@@ -123,7 +123,7 @@ func (t *Term) commit(d draft, decision scheduler.Decision) error {
 }
 
 func (t *Term) putAssignment(top *topology) error {
-	return t.State.PutAssignment(t.ctx, top.ID, top.Assignment, top.Base.Owner, t.LocalDir)
+	return t.State.Assignments.Put(t.ctx, top.ID, top.Assignment, top.Base.Owner, t.LocalDir)
 }
 
 // withStartTimes relies on the slots of one epoch having started together.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -96,7 +97,7 @@ const (
 )
 
 func (t *Term) followSupervisors() {
-	changed := t.State.WatchSupervisors(t.ctx)
+	changed := t.State.Supervisors.Watch(t.ctx)
 	for !t.Ended() {
 		begun := time.Now()
 		if err := t.readSupervisors(); err != nil {
@@ -116,7 +117,7 @@ func (t *Term) followSupervisors() {
 }
 
 func (t *Term) readSupervisors() error {
-	supervisors, err := t.State.Supervisors(t.ctx)
+	supervisors, err := t.State.Supervisors.All(t.ctx)
 	if err != nil {
 		return err
 	}
@@ -160,7 +161,7 @@ func (t *Term) ShowBlob(key string) error {
 
 // clean removes what dead topologies and workers, and interrupted submits, have left.
 func (t *Term) clean() {
-	ids, err := t.State.Leftovers(t.ctx)
+	ids, err := t.State.Topologies.Leftovers(t.ctx)
 	t.warn("cannot look for leftovers", err)
 	for _, id := range ids {
 		t.purge(id)
@@ -184,8 +185,8 @@ func (t *Term) purge(id string) {
 	for _, key := range []string{stormwire.JarKey(id), stormwire.CodeKey(id), stormwire.ConfKey(id)} {
 		t.catalog.Remove(t.ctx, key)
 	}
-	if t.State.IsJStorm() && filepath.Base(id) == id && filepath.IsLocal(id) {
+	if t.State.Layout.Family() == jvm.JStorm && filepath.Base(id) == id && filepath.IsLocal(id) {
 		t.warn("cannot clean up", os.RemoveAll(t.oldFolder(id)), "topology", id)
 	}
-	t.warn("cannot clean up", t.State.Purge(t.ctx, id), "topology", id)
+	t.warn("cannot clean up", t.State.Topologies.Purge(t.ctx, id), "topology", id)
 }

@@ -82,7 +82,7 @@ func (t *Term) followStockWorkers() {
 }
 
 func (t *Term) readBeats(top *topology) error {
-	beats, err := t.State.WorkerBeats(t.ctx, top.ID, top.Assignment.Slots)
+	beats, err := t.State.Heartbeats.Read(t.ctx, top.ID, top.Assignment.Slots)
 	for i, beat := range beats {
 		slot := top.Assignment.Slots[i]
 		if beat == nil || slices.ContainsFunc(slot.Executors, func(e model.Executor) bool {

@@ -29,16 +29,16 @@ const (
 )
 
 func (t *Term) loadStorage() error {
-	stored, err := t.State.Folders(t.ctx)
+	stored, err := t.State.Checkpoints.Directories(t.ctx)
 	if err != nil {
 		return err
 	}
-	retained, err := t.State.AllRetained(t.ctx)
+	retained, err := t.State.Checkpoints.AllRetained(t.ctx)
 	for _, r := range retained {
 		t.retained[r.Key] = r
 	}
-	t.folders = folders.New(t.ctx, stored, t.catalog, func(f cluster.Folder) error {
-		if err := t.wrote(t.State.PutFolder(t.ctx, f)); !t.Ended() {
+	t.folders = folders.New(t.ctx, stored, t.catalog, func(f cluster.Directory) error {
+		if err := t.wrote(t.State.Checkpoints.PutDirectory(t.ctx, f)); !t.Ended() {
 			return err
 		}
 		return errTermEnded
@@ -93,7 +93,7 @@ func (t *Term) noteCheckpoints() {
 		*notedAt = time.Now()
 		_ = t.adjust(Ref{ID: top.ID}, func(top *topology) error { // It may have been killed meanwhile.
 			top.Record.Storage = withCheckpoint(top.Record.Storage, stats)
-			return t.wrote(t.State.PutRecord(t.ctx, top.ID, top.Record))
+			return t.wrote(t.State.Records.Put(t.ctx, top.ID, top.Record))
 		})
 	})
 }
@@ -144,7 +144,7 @@ func (t *Term) retain(r *cluster.Retained) error {
 	t.mu.Lock()
 	t.retained[r.Key] = *r
 	t.mu.Unlock()
-	return t.wrote(t.State.PutRetained(t.ctx, *r))
+	return t.wrote(t.State.Checkpoints.PutRetained(t.ctx, *r))
 }
 
 // forgetRetained needs writing.
@@ -155,7 +155,7 @@ func (t *Term) forgetRetained(key string) error {
 	t.mu.Lock()
 	delete(t.retained, key)
 	t.mu.Unlock()
-	return t.wrote(t.State.DeleteRetained(t.ctx, key))
+	return t.wrote(t.State.Checkpoints.DeleteRetained(t.ctx, key))
 }
 
 // placeCheckpoints lets a new topology resume from the one that it replaces, or else from the last of its name.

@@ -99,13 +99,13 @@ func Begin(ctx context.Context, parts Parts) (*Term, error) {
 }
 
 func (t *Term) loadTopologies(readSupervisors func() error) error {
-	stored, err := t.State.Topologies(t.ctx)
+	stored, err := t.State.Topologies.All(t.ctx)
 	if err != nil {
 		return err
 	}
-	controls, controlsErr := t.State.Controls(t.ctx)
-	entries, blobsErr := t.State.Blobs(t.ctx)
-	t.past, err = t.State.History(t.ctx)
+	controls, controlsErr := t.State.Controls.All(t.ctx)
+	entries, blobsErr := t.State.Blobs.All(t.ctx)
+	t.past, err = t.State.History.Past(t.ctx)
 	if err := cmp.Or(controlsErr, blobsErr, err, t.loadEvents(), readSupervisors()); err != nil {
 		return err
 	}

@@ -154,7 +154,7 @@ func TestAProfileGoesToItsNodeAndEndsWithItsSlot(t *testing.T) {
 		_, err := w.Drain(gale.DrainArgs{Host: "b"})
 		check(t, err)
 		w.pass(11, "a", "b")
-		if stored, err := w.State.Controls(t.Context()); err != nil || len(stored) > 0 {
+		if stored, err := w.State.Controls.All(t.Context()); err != nil || len(stored) > 0 {
 			t.Errorf("left %v, %v", stored, err)
 		}
 	})
@@ -246,7 +246,7 @@ func TestShortLivedTopologiesLeaveNothing(t *testing.T) {
 			check(t, w.submit("brief"))
 			id := w.summary("brief").ID
 			check(t, w.Kill("brief", atOnce))
-			check(t, w.State.ReportError(t.Context(), id, "count", storm.ErrorInfo{Error: "a last word"}))
+			check(t, w.State.Errors.Report(t.Context(), id, "count", storm.ErrorInfo{Error: "a last word"}))
 		}
 		w.pass(11)
 		if len(w.traces("brief")) > 0 {

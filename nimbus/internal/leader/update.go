@@ -102,7 +102,7 @@ func (t *Term) switchRelease(seen cluster.Topology, s *shipment, next cluster.Re
 		}
 		top.Record = before.WithRelease(next)
 		top.Record.Update = &update
-		if err := t.wrote(t.State.PutRecord(t.ctx, top.ID, top.Record)); err != nil {
+		if err := t.wrote(t.State.Records.Put(t.ctx, top.ID, top.Record)); err != nil {
 			return err
 		}
 		t.commitBlobs(entriesOf(top.Topology)...)
@@ -136,7 +136,7 @@ func (t *Term) ResumeUpdate(args gale.ResumeArgs) error {
 func (t *Term) putUpdate(top *topology, update cluster.Update) error {
 	top.Record.Update = &update
 	t.Log.Info("update", "topology", top.ID, "phase", update.Phase, "switched", len(update.Switched), "reason", update.Reason)
-	return t.wrote(t.State.PutRecord(t.ctx, top.ID, top.Record))
+	return t.wrote(t.State.Records.Put(t.ctx, top.ID, top.Record))
 }
 
 // UpdateStatus answers [gale.GetUpdate].

@@ -194,7 +194,7 @@ func (c *Catalog) Show(ctx context.Context, key string) error {
 	if !exists {
 		return nil
 	}
-	if err := c.shelf.State.PutBlobSequence(ctx, entry); err != nil || c.Lacks(entry.Blob) {
+	if err := c.shelf.State.Blobs.PutSequence(ctx, entry); err != nil || c.Lacks(entry.Blob) {
 		return err
 	}
 	return c.shelf.show(ctx, entry)

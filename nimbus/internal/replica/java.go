@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -55,7 +56,7 @@ func (m *Mirror) Copies(context.Context, thrift.Void) ([]string, error) {
 func (m *Mirror) copyFromJava(ctx context.Context, copies map[string]copied) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	leader, elected, err := m.shelf.State.JavaLeader(ctx)
+	leader, elected, err := m.shelf.State.Nimbuses.JavaLeader(ctx)
 	if err != nil || !elected || leader == m.shelf.Self {
 		clear(copies)
 		return nil //nolint:nilerr // The election reports it.
@@ -73,7 +74,7 @@ func (m *Mirror) copyFromJava(ctx context.Context, copies map[string]copied) err
 	}
 	m.wanted, m.inspected = nil, time.Time{}
 	m.shelf.shown.Clear()
-	sequences, err := m.shelf.State.BlobSequences(ctx, func(string) bool { return true })
+	sequences, err := m.shelf.State.Blobs.Sequences(ctx, func(string) bool { return true })
 	if err != nil {
 		return err
 	}
@@ -106,7 +107,7 @@ func (m *Mirror) copyFromJava(ctx context.Context, copies map[string]copied) err
 
 // copyOnce puts a blob of a Nimbus of Storm under Storm's name here, unless it lies there.
 func (s *Shelf) copyOnce(ctx context.Context, source thrift.Caller, key string) error {
-	if s.State.IsJStorm() {
+	if s.State.Layout.Family() == jvm.JStorm {
 		source = jstormSource{source}
 	}
 	meta, err := storm.GetBlobMeta.Call(ctx, source, storm.KeyArgs{Key: key})

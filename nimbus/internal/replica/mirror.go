@@ -73,7 +73,7 @@ func (m *Mirror) Hold(ctx context.Context, args gale.HoldBlobsArgs) (result gale
 	defer cancel()
 	suspended := m.admit(cancel)
 
-	leader, elected, err := m.shelf.State.Leader(ctx)
+	leader, elected, err := m.shelf.State.Nimbuses.Leader(ctx)
 	switch {
 	case err != nil:
 		return result, err

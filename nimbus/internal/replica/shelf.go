@@ -53,7 +53,7 @@ func (s *Shelf) show(ctx context.Context, entry gale.BlobEntry) error {
 	}
 	// Even an announcement that fails is made good later, so it must be withdrawn.
 	s.shown.Store(entry.Key, gale.BlobEntry{})
-	if err := s.State.AnnounceBlob(ctx, entry, s.Self); err != nil {
+	if err := s.State.Blobs.Announce(ctx, entry, s.Self); err != nil {
 		return err
 	}
 	s.shown.Store(entry.Key, entry)
@@ -65,7 +65,7 @@ func (s *Shelf) withdraw(ctx context.Context, key string) error {
 	if _, shown := s.shown.Load(key); !shown {
 		return nil
 	}
-	err := s.State.WithdrawBlob(ctx, key)
+	err := s.State.Blobs.Withdraw(ctx, key)
 	if err == nil {
 		s.shown.Delete(key)
 	}
@@ -139,7 +139,7 @@ func (s *Shelf) dial(address cluster.Address) *thrift.Client {
 	if s.Dialer.UsesTLS() {
 		ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
 		defer cancel()
-		nimbuses, _ := s.State.Nimbuses(ctx) // it will mostly have the same as this one
+		nimbuses, _ := s.State.Nimbuses.All(ctx) // it will mostly have the same as this one
 		if at := slices.IndexFunc(nimbuses, func(n cluster.Nimbus) bool { return n.Address == address }); at >= 0 {
 			tlsPort = nimbuses[at].TLSPort
 		}
@@ -149,7 +149,7 @@ func (s *Shelf) dial(address cluster.Address) *thrift.Client {
 
 // others returns the other live Nimbuses.
 func (s *Shelf) others(ctx context.Context) (addresses []cluster.Address, _ error) {
-	nimbuses, err := s.State.Nimbuses(ctx)
+	nimbuses, err := s.State.Nimbuses.All(ctx)
 	for _, n := range nimbuses {
 		if n.Address != s.Self {
 			addresses = append(addresses, n.Address)

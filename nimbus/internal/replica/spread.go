@@ -38,7 +38,7 @@ func (c *Catalog) Run(ctx context.Context, recovered func(key string)) {
 	var work sync.WaitGroup
 	defer work.Wait()
 	work.Go(func() { c.recover(ctx, recovered) })
-	changed := c.shelf.State.WatchNimbuses(ctx)
+	changed := c.shelf.State.Nimbuses.Watch(ctx)
 	for ctx.Err() == nil {
 		if others, err := c.shelf.others(ctx); err == nil {
 			c.follow(ctx, others, &work)

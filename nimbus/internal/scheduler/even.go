@@ -97,7 +97,7 @@ func (r *round) succeed(j *job, slots, lost []gale.Slot) (_, dropped []gale.Slot
 
 // take occupies the best free slot for the executors of a former one, which may be zero.
 func (r *round) take(j *job, former gale.Slot) (gale.Slot, bool) {
-	wished := model.WishFor(j.Record.JStorm.Wishes, former.Executors).Host
+	wished := model.ConstraintFor(j.Record.Workers.Constraints, former.Executors).Host
 	n := r.best(j, amounts{}, func(n *node) rank {
 		return rank{penalty(n.host.blacklisted), penalty(n.Host != wished), penalty(n.ID == former.Node), n.host.count(j), -n.freeSlots}
 	})

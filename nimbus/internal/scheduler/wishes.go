@@ -12,7 +12,7 @@ import (
 // arrange deals the executors to the slots, as a JStorm topology may wish. It may exchange a slot for a free one.
 func (r *round) arrange(j *job, slots, pinned []gale.Slot) {
 	granted := 0
-	for _, wish := range j.Record.JStorm.Wishes {
+	for _, wish := range j.Record.Workers.Constraints {
 		executors := slices.DeleteFunc(j.executors(), func(e model.Executor) bool {
 			return !slices.Contains(wish.Tasks, e.First) || slices.ContainsFunc(pinned, func(slot gale.Slot) bool { return slices.Contains(slot.Executors, e) })
 		})
@@ -32,7 +32,7 @@ func (r *round) arrange(j *job, slots, pinned []gale.Slot) {
 		open[i].Executors = unplaced(slices.Clone(open[i].Executors), fixed)
 	}
 	j.deal(open, fixed)
-	for _, component := range j.Record.JStorm.Apart {
+	for _, component := range j.Record.Workers.OnePerHost {
 		j.separate(component, open, fixed)
 	}
 }
@@ -52,14 +52,16 @@ func (j *job) handOutRest(slots, fixed []gale.Slot) {
 	}
 }
 
-func suits(wish model.Wish, slot gale.Slot) bool {
+func suits(wish model.PlacementConstraint, slot gale.Slot) bool {
 	return (wish.Host == "" || wish.Host == slot.Host) && (wish.Node == "" || wish.Node == slot.Node) && (wish.Port == 0 || wish.Port == slot.Port)
 }
 
 // grant makes the first of the slots the one that best suits a wish.
-func (r *round) grant(j *job, wish model.Wish, slots []gale.Slot) {
-	holds := func(slot gale.Slot) bool { return model.WishFor([]model.Wish{wish}, slot.Executors).Tasks != nil }
-	for _, wanted := range []model.Wish{wish, {Host: wish.Host, Node: wish.Node}} {
+func (r *round) grant(j *job, wish model.PlacementConstraint, slots []gale.Slot) {
+	holds := func(slot gale.Slot) bool {
+		return model.ConstraintFor([]model.PlacementConstraint{wish}, slot.Executors).Tasks != nil
+	}
+	for _, wanted := range []model.PlacementConstraint{wish, {Host: wish.Host, Node: wish.Node}} {
 		at := slices.IndexFunc(slots, func(slot gale.Slot) bool { return suits(wanted, slot) && holds(slot) })
 		if at < 0 {
 			at = slices.IndexFunc(slots, func(slot gale.Slot) bool { return suits(wanted, slot) })
@@ -85,7 +87,7 @@ func (r *round) grant(j *job, wish model.Wish, slots []gale.Slot) {
 // separate moves a component's executors to hosts that have none, each in exchange for another executor.
 func (j *job) separate(component string, slots, fixed []gale.Slot) {
 	count := j.countByHost(component, slices.Concat(slots, fixed))
-	movable := func(e model.Executor) bool { return !slices.Contains(j.Record.JStorm.Apart, j.componentOf(e)) }
+	movable := func(e model.Executor) bool { return !slices.Contains(j.Record.Workers.OnePerHost, j.componentOf(e)) }
 	for i := range slots {
 		from := &slots[i]
 		for _, e := range slices.Clone(from.Executors) {
@@ -123,7 +125,7 @@ func (j *job) countByHost(component string, slots []gale.Slot) map[string]int {
 // workersForWishes is the most workers that leave none empty.
 func (j *job) workersForWishes() int {
 	most := j.executorCount()
-	for _, wish := range j.Record.JStorm.Wishes {
+	for _, wish := range j.Record.Workers.Constraints {
 		most -= len(wish.Tasks) - 1
 	}
 	return max(most, 1)
@@ -131,15 +133,15 @@ func (j *job) workersForWishes() int {
 
 // unmet names the first wish that these slots do not fulfil, if any.
 func (j *job) unmet(slots []gale.Slot) string {
-	if j.Record.JStorm.Wishes == nil && j.Record.JStorm.Apart == nil {
+	if j.Record.Workers.Constraints == nil && j.Record.Workers.OnePerHost == nil {
 		return ""
 	}
 	for _, slot := range slots {
-		if wish := model.WishFor(j.Record.JStorm.Wishes, slot.Executors); !suits(wish, slot) {
+		if wish := model.ConstraintFor(j.Record.Workers.Constraints, slot.Executors); !suits(wish, slot) {
 			return fmt.Sprintf("task %d is on %s:%d, since the slot that it asks for was not free; a rebalance tries again", wish.Tasks[0], slot.Host, slot.Port)
 		}
 	}
-	for _, component := range j.Record.JStorm.Apart {
+	for _, component := range j.Record.Workers.OnePerHost {
 		for _, count := range j.countByHost(component, slots) {
 			if count > 1 {
 				return fmt.Sprintf("tasks of %q share a host in spite of %s; add hosts or workers, and rebalance", component, conf.TaskOnDifferentNode.Name)

@@ -13,19 +13,19 @@ import (
 func TestJStormsWishes(t *testing.T) {
 	for _, c := range []struct {
 		hosts, workers  int
-		asked           cluster.JStormRecord
+		asked           cluster.WorkerSpec
 		want, shortfall string
 	}{
-		{2, 2, cluster.JStormRecord{Wishes: []model.Wish{{Tasks: []int32{1, 2, 3}, Host: "h1", Port: 2}}}, "h1:2 [1 2 3]", ""},
-		{2, 1, cluster.JStormRecord{Wishes: []model.Wish{{Tasks: []int32{1}, Host: "h1"}}}, "h1:1 [1 2 3 4 5 6]", ""},
-		{2, 4, cluster.JStormRecord{Wishes: []model.Wish{{Tasks: []int32{1, 2, 3, 4, 5}}}}, " [6]", ""},
-		{1, 2, cluster.JStormRecord{Wishes: []model.Wish{{Tasks: []int32{1}, Host: "gone"}}}, " [1]", "task 1 is on h0"},
-		{3, 5, cluster.JStormRecord{Apart: []string{"b"}}, "", ""},
-		{2, 3, cluster.JStormRecord{Apart: []string{"b"}}, "", "share a host"},
+		{2, 2, cluster.WorkerSpec{Constraints: []model.PlacementConstraint{{Tasks: []int32{1, 2, 3}, Host: "h1", Port: 2}}}, "h1:2 [1 2 3]", ""},
+		{2, 1, cluster.WorkerSpec{Constraints: []model.PlacementConstraint{{Tasks: []int32{1}, Host: "h1"}}}, "h1:1 [1 2 3 4 5 6]", ""},
+		{2, 4, cluster.WorkerSpec{Constraints: []model.PlacementConstraint{{Tasks: []int32{1, 2, 3, 4, 5}}}}, " [6]", ""},
+		{1, 2, cluster.WorkerSpec{Constraints: []model.PlacementConstraint{{Tasks: []int32{1}, Host: "gone"}}}, " [1]", "task 1 is on h0"},
+		{3, 5, cluster.WorkerSpec{OnePerHost: []string{"b"}}, "", ""},
+		{2, 3, cluster.WorkerSpec{OnePerHost: []string{"b"}}, "", "share a host"},
 	} {
 		top := cluster.Topology{
 			Base:   storm.StormBase{NumWorkers: int32(c.workers), ComponentExecutors: map[string]int32{"a": 3, "b": 3}},
-			Record: cluster.Record{Runtime: cluster.NativeRuntime, JStorm: c.asked, Tasks: []model.ComponentTasks{{Component: "a", First: 1, Last: 3}, {Component: "b", First: 4, Last: 6}}},
+			Record: cluster.Record{Runtime: cluster.NativeRuntime, Workers: c.asked, Tasks: []model.ComponentTasks{{Component: "a", First: 1, Last: 3}, {Component: "b", First: 4, Last: 6}}},
 		}
 		s := Snapshot{Topologies: []Topology{{Topology: top}}}
 		for i := range c.hosts {

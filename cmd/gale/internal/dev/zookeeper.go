@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/compat/runtimes"
 	"github.com/gale/gale/internal/conf"
@@ -93,9 +93,9 @@ func moveState(ctx context.Context, embedded, cfg conf.Config, mark string) erro
 		return err
 	}
 	defer to.Close()
-	nodes, err := cluster.LastingNodes(ctx, from)
+	nodes, err := layouts.DurableNodes(ctx, from)
 	if err == nil {
-		err = cluster.PutNodes(ctx, to, nodes)
+		err = layouts.PutNodes(ctx, to, nodes)
 	}
 	if err == nil {
 		err = os.WriteFile(mark, nil, 0o644)
