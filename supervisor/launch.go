@@ -163,7 +163,7 @@ func command(topology *code.Topology) (program string, args []string, err error)
 
 func (n *node) spec(w *worker, topology *code.Topology) *workerlink.Spec {
 	return &workerlink.Spec{
-		Version:         workerlink.Version,
+		Versions:        workerlink.Versions,
 		TopologyID:      w.Work.ID,
 		TopologyName:    w.Work.Name,
 		WorkerID:        w.id,

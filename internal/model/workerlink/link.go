@@ -48,9 +48,10 @@ func ReadSpec(path string) (*Spec, error) {
 	}
 	spec := new(Spec)
 	err = json.Unmarshal(data, spec)
-	if spec.Version != Version && (err == nil || spec.Version != 0) {
-		return nil, fmt.Errorf("%s has version %d, and this program knows %d; build it with the cluster's version of gale",
-			path, spec.Version, Version)
+	// A spec of another version may not decode, and then the version is the better explanation.
+	if _, ok := Versions.Negotiate(spec.Versions); !ok && (err == nil || spec.Min != 0) {
+		return nil, fmt.Errorf("%s has version %s, and this program knows %s; build it with the cluster's version of gale",
+			path, spec.Describe(), Versions.Describe())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

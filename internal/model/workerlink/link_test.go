@@ -147,10 +147,12 @@ func TestWorkerOutlivesItsSupervisor(t *testing.T) {
 
 func TestReadSpec(t *testing.T) {
 	for content, want := range map[string]string{
-		`{"version":1,"port":6700}`:   "<nil>",
-		`{"version":2,"port":"6700"}`: "has version 2",
-		`{}`:                          "has version 0",
-		`{"version":1`:                "unexpected end",
+		`{"version":1,"port":6700}`:            "<nil>",
+		`{"version":1,"maxVersion":7,"new":1}`: "<nil>",
+		`{"version":2,"maxVersion":7}`:         "has version 2 to 7",
+		`{"version":2,"port":"6700"}`:          "has version 2",
+		`{}`:                                   "has version 0",
+		`{"version":1`:                         "unexpected end",
 	} {
 		path := filepath.Join(t.TempDir(), "spec.json")
 		check(t, os.WriteFile(path, []byte(content), 0o600))

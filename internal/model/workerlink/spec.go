@@ -10,8 +10,8 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// Version numbers the contract. Users' binaries keep the one that they were built with.
-const Version = 1
+// Versions are those of the contract that this build speaks, as a supervisor and as a worker.
+var Versions = model.Versions{Min: 1, Max: 1}
 
 // A topology's binary learns its role from the environment, so its arguments stay its own.
 const (
@@ -29,7 +29,8 @@ const ExitReplaced = 75
 
 // Spec is all that a worker needs to start.
 type Spec struct {
-	Version      int    `json:"version"`
+	// Versions are those that the supervisor speaks.
+	model.Versions
 	TopologyID   string `json:"topologyId"`
 	TopologyName string `json:"topologyName"`
 	WorkerID     string `json:"workerId"`

@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/model"
 )
 
-// version numbers the frames. Users' binaries keep the one that they were built with.
-const version = 1
+// versions are those of the frames that this build speaks. During a rolling update, its peers may be of another release.
+var versions = model.Versions{Min: 1, Max: 1}
 
 // A frame is a 4-byte length and that many bytes. A connection begins, after any
 // [Seal], with a hello and a welcome, in JSON. Then data frames go one way and receipts the other:
@@ -47,7 +48,7 @@ type Place struct {
 }
 
 type hello struct {
-	Version     int    `json:"version"`
+	model.Versions
 	Topology    string `json:"topology"`
 	Epoch       int64  `json:"epoch"`
 	From        Place  `json:"from"`
@@ -57,6 +58,8 @@ type hello struct {
 }
 
 type welcome struct {
+	// Versions are the receiver's, so that both sides can negotiate the same one. The first release sends none, and speaks 1.
+	model.Versions
 	// Refusal is empty if the connection is accepted.
 	Refusal string `json:"refusal,omitempty"`
 	// Replaced tells the sender that another worker has its tasks.

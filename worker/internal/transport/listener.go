@@ -84,9 +84,10 @@ func (t *Transport) admit(h hello) (*session, welcome) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s, p := t.sessions[h.From], t.peers[h.From]
+	_, compatible := versions.Negotiate(h.Versions)
 	switch {
-	case h.Version != version:
-		return nil, welcome{Refusal: fmt.Sprintf("this worker speaks version %d of the transport, not %d", version, h.Version)}
+	case !compatible:
+		return nil, welcome{Refusal: fmt.Sprintf("this worker speaks version %s of the transport, not %s", versions.Describe(), h.Describe())}
 	case h.Topology != t.TopologyID:
 		return nil, welcome{Refusal: "this port serves topology " + t.TopologyID}
 	case p == nil && h.Epoch > t.epoch:

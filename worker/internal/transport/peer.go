@@ -204,7 +204,7 @@ func (p *peer) connect() error {
 func (p *peer) greet(f *framer) error {
 	t := p.t
 	t.mu.RLock()
-	h := hello{Version: version, Topology: t.TopologyID, Epoch: t.epoch, From: t.Self, Incarnation: t.Incarnation, To: p.place, Sync: t.Sync}
+	h := hello{Versions: versions, Topology: t.TopologyID, Epoch: t.epoch, From: t.Self, Incarnation: t.Incarnation, To: p.place, Sync: t.Sync}
 	t.mu.RUnlock()
 	if err := f.writeJSON(h); err != nil {
 		return err

@@ -105,7 +105,7 @@ func (s *session) serve(ctx context.Context, hangUp context.CancelFunc, f *frame
 
 // welcome states what is held, which settles all that was owed.
 func (s *session) welcome() welcome {
-	w := welcome{Incarnation: s.t.Incarnation, Frame: s.frame, Tuples: s.tuples}
+	w := welcome{Versions: versions, Incarnation: s.t.Incarnation, Frame: s.frame, Tuples: s.tuples}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.live, s.due, s.confirmed = true, nil, 0

@@ -400,6 +400,8 @@ func TestBadInputClosesOneConnection(t *testing.T) {
 		"is not a gale worker's": "\x00\x00\x00\x03abc",
 		"not 9":                  "\x00\x00\x00\x0d" + `{"version":9}`,
 		"serves topology t":      "\x00\x00\x00\x0d" + `{"version":1}`,
+		// A newer peer that still speaks this version gets past that check.
+		"port serves topology": "\x00\x00\x00\x1c" + `{"version":1,"maxVersion":9}`,
 	} {
 		conn, err := net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(receiver.port)})
 		if err != nil {
