@@ -176,6 +176,7 @@ linters:
             - github.com/gale/gale/internal
             - github.com/gale/gale/topology
             - github.com/gale/gale/connector/registry
+            - github.com/gale/gale/worker$
         topology:
           files: ["${base-path}/topology/**", "!$test"]
           list-mode: lax

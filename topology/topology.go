@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 // DefaultStream is the name of the stream that Emit and From use.
 const DefaultStream = model.DefaultStream
 
-// Topology is a graph of spouts and bolts. Mistakes in it are reported when it is run or submitted.
+// Topology is a graph of spouts and bolts. All errors in it are reported together, when it is run or submitted.
 //
 // Every worker runs the program again to build it, so the program must declare the same graph each time.
 type Topology blueprint.Blueprint
@@ -29,9 +30,9 @@ func (t *Topology) Set(key string, value any) *Topology {
 }
 
 // Spout adds a spout. newSpout is called for each task, and again after a crash.
-// A submit, and a local exactly-once run, also call it just to see the spout's methods, so leave connections to Open.
+// A submit, and a local exactly-once run, also call it just to check the spout's methods, so leave connections to Open.
 func (t *Topology) Spout(id string, newSpout func() Spout) *SpoutSpec {
-	s := t.add(id, model.Spout, func() any { return newSpout() })
+	s := t.add(id, model.Spout, newSpout != nil, func() any { return newSpout() })
 	if newSpout != nil {
 		s.c.Replays = func() bool {
 			_, ok := newSpout().(Replayer)
@@ -42,22 +43,31 @@ func (t *Topology) Spout(id string, newSpout func() Spout) *SpoutSpec {
 }
 
 // Bolt adds a bolt. newBolt is called for each task, and again after a crash.
+// A submit also calls it just to check the bolt's methods, so leave connections to Open.
 func (t *Topology) Bolt(id string, newBolt func() Bolt) *BoltSpec {
-	s := t.add(id, model.Bolt, func() any { return newBolt() })
+	s := t.add(id, model.Bolt, newBolt != nil, func() any { return newBolt() })
 	s.c.MayHaveState = true
-	if windows, ok := windowsOf(newBolt); ok {
+	if bolt, ok := asWindowed(newBolt); ok {
+		windows := bolt.windows()
 		s.c.HasWindows, s.c.EventTime = true, windows.clock == EventTime
-		s.c.Windows = windows.describe()
+		if err := bolt.validate(); err != nil {
+			(*blueprint.Blueprint)(t).AddError(fmt.Errorf("bolt %q: %w", id, err))
+		} else {
+			s.c.Windows = windows.describe()
+		}
 	}
 	return &BoltSpec{s}
 }
 
 // BoltFunc adds a bolt without state. All of its tasks call execute, at the same time.
 func (t *Topology) BoltFunc(id string, execute BoltFunc) *BoltSpec {
-	return &BoltSpec{t.add(id, model.Bolt, func() any { return execute })}
+	return &BoltSpec{t.add(id, model.Bolt, execute != nil, func() any { return execute })}
 }
 
-func (t *Topology) add(id string, role model.Role, newInstance func() any) spec {
+func (t *Topology) add(id string, role model.Role, hasCode bool, newInstance func() any) spec {
+	if !hasCode {
+		newInstance = func() any { return nil } // The check of its methods then names the component.
+	}
 	c := &blueprint.Component{
 		Component: model.Component{ID: id, Role: role, Kind: model.Go, Parallelism: 1, Conf: conf.Config{}},
 		New:       newInstance,

@@ -1,9 +1,9 @@
-// Package worker runs a topology's tasks. [Main] is the main function of every Go topology.
+// Package worker runs a topology's tasks. [Main] is the main function of a Go topology,
+// and [Run] runs one inside another program.
 package worker
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -47,12 +47,26 @@ func Main(t *topology.Topology) {
 	if _, ok := takeEnv(workerlink.LocalEnv); ok {
 		err = runForClient(ctx, code)
 	} else {
-		_, caller, _, _ := runtime.Caller(1)
-		err = runLocally(ctx, code, workerlink.LocalRun{Name: "local", ResourceDir: local.ResourceDir(filepath.Dir(caller))})
+		err = runLocally(ctx, code, runOfCaller())
 	}
 	if err != nil {
 		exit(err)
 	}
+}
+
+// Run runs the whole topology in this process, for a program that embeds it. It returns when every
+// spout has ended or ctx has, after it has drained the topology and closed every task. The error
+// says what is wrong with the topology, or why the run has failed; the end of ctx is no error.
+//
+// Unlike [Main], it handles no signals, never exits, and cannot be the worker of a cluster.
+func Run(ctx context.Context, t *topology.Topology) error {
+	return runLocally(ctx, (*blueprint.Blueprint)(t), runOfCaller())
+}
+
+// runOfCaller looks for the resources beside the source file that has called Main or Run.
+func runOfCaller() workerlink.LocalRun {
+	_, caller, _, _ := runtime.Caller(2)
+	return workerlink.LocalRun{Name: "local", ResourceDir: local.ResourceDir(filepath.Dir(caller))}
 }
 
 func exit(err error) {
@@ -66,19 +80,4 @@ func exit(err error) {
 	os.Exit(1)
 }
 
-var errNoTopology = errors.New("worker.Main was given no topology")
-
-func describe(code *blueprint.Blueprint, path string) error {
-	if code == nil {
-		return errNoTopology
-	}
-	described, err := code.DescribeForSubmit()
-	if err != nil {
-		return err
-	}
-	data, err := json.Marshal(described)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, data, 0o600)
-}
+var errNoTopology = errors.New("the topology is nil")

@@ -26,11 +26,11 @@ func passesOn(verb string, args []string) bool {
 		return false
 	}
 	if verb == "update" {
-		// A third argument after a jar is its main class.
-		return source.Source{Path: args[1]}.IsGo() || len(args) > 2
+		// A third argument after a Java jar is its main class.
+		return source.Source{Path: args[1]}.TakesArgs() || len(args) > 2
 	}
 	takesSource := verb == "submit" || verb == "pack" || verb == "local"
-	return !takesSource || source.Source{Path: args[0]}.IsGo() || slices.Contains(args, source.FluxClass)
+	return !takesSource || source.Source{Path: args[0]}.TakesArgs() || slices.Contains(args, source.FluxClass)
 }
 
 // flagsFirst orders a command line as the parser wants it: verb, flags, arguments.

@@ -41,7 +41,7 @@ func uploadRelease(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Cli
 		return r, nil
 	}
 	_, unlabelled := jar.ReadLabel(args[0])
-	if isJava := unlabelled != nil || len(args) > 1; !isJava || !strings.EqualFold(filepath.Ext(args[0]), ".jar") {
+	if isJava := unlabelled != nil || len(args) > 1 && !submit.IsPackedProgram(args[0]); !isJava || !strings.EqualFold(filepath.Ext(args[0]), ".jar") {
 		platforms, err := submit.Platforms(ctx, nimbus)
 		if err != nil {
 			return r, err

@@ -91,7 +91,7 @@ func code(c model.Component) (*blueprint.Component, error) {
 		}
 	}
 	made.Component = c
-	return made, scratch.Mistake()
+	return made, scratch.Err()
 }
 
 // Complete checks the connectors of a topology that is being packed, and declares their streams.

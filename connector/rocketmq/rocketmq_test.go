@@ -113,7 +113,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	} {
 		top := topology.New()
 		AddSpout(top, "in", s)
-		if err := (*blueprint.Blueprint)(top).Mistake(); !strings.Contains(fmt.Sprint(err), why) {
+		if err := (*blueprint.Blueprint)(top).Err(); !strings.Contains(fmt.Sprint(err), why) {
 			t.Errorf("no %q in %v", why, err)
 		}
 	}

@@ -99,7 +99,7 @@ func Add[R any](t *topology.Topology, id string, o Options, open func(*topology.
 	if o.BatchSize < 0 || o.BatchBytes < 0 || o.Linger < 0 {
 		o.Invalid = errors.New("the size and the time of a batch cannot be negative")
 	}
-	(*blueprint.Blueprint)(t).RefuseConnector(id, o.Invalid)
+	(*blueprint.Blueprint)(t).AddConnectorError(id, o.Invalid)
 	o.BatchSize, o.BatchBytes = cmp.Or(o.BatchSize, 1000), cmp.Or(o.BatchBytes, 4<<20)
 	spec := t.Bolt(id, func() topology.Bolt { return &bolt[R]{Options: o, open: open} }).Stream(connector.DeadStream, deadFields...)
 	(*blueprint.Blueprint)(t).Component(id).Reads = o.Reads

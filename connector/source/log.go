@@ -106,7 +106,7 @@ func Add(t *topology.Topology, id string, reading connector.Reading, invalid err
 	if reading.Attempts < 0 || reading.MaxUncommitted < 0 {
 		invalid = errors.New("attempts and max_uncommitted cannot be negative")
 	}
-	(*blueprint.Blueprint)(t).RefuseConnector(id, cmp.Or(invalid, fieldsErr, startErr, timeErr))
+	(*blueprint.Blueprint)(t).AddConnectorError(id, cmp.Or(invalid, fieldsErr, startErr, timeErr))
 	spec := t.Spout(id, func() topology.Spout { return &spout{reading: reading, findTime: findTime, open: open} })
 	component := (*blueprint.Blueprint)(t).Component(id)
 	component.Source.Partitioned = true

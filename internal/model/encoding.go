@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -161,4 +162,11 @@ func (t *Topology) UnmarshalJSON(data []byte) error {
 		t.Components = append(t.Components, e.Decode())
 	}
 	return nil
+}
+
+// Equal reports whether both have the same stored form.
+func (d *Description) Equal(other *Description) bool {
+	a, errA := json.Marshal(d)
+	b, errB := json.Marshal(other)
+	return errA == nil && errB == nil && bytes.Equal(a, b)
 }

@@ -13,6 +13,8 @@ const (
 	// maxNameSize leaves room for the longest file name that is made of a topology's name.
 	maxNameSize = 180
 	maxIDSize   = 1024
+	// maxErrors keeps the refusal of a generated topology readable.
+	maxErrors = 20
 )
 
 // IsSystem says whether a component or stream id is reserved for the system.
@@ -32,29 +34,35 @@ func ValidateName(name string) error {
 	return nil
 }
 
-// Validate checks the ids of t, and that every input has its source.
+// Validate checks the ids of t, and that every input has its source. It returns all errors, up to maxErrors.
 func Validate(t *Topology) error {
 	if len(t.Components) == 0 {
 		return errors.New("the topology has no components")
 	}
+	var errs []error
 	components := make(map[string]*Component, len(t.Components))
 	for i := range t.Components {
 		c := &t.Components[i]
 		if err := validateID("component", c.ID); err != nil {
-			return err
-		}
-		if components[c.ID] != nil {
-			return fmt.Errorf("two components have the id %q", c.ID)
+			errs = append(errs, err)
+		} else if components[c.ID] != nil {
+			errs = append(errs, fmt.Errorf("two components have the id %q", c.ID))
+			continue
 		}
 		components[c.ID] = c
 	}
-	for i := range t.Components {
+	for i := 0; i < len(t.Components) && len(errs) <= maxErrors; i++ {
 		c := &t.Components[i]
-		if err := c.validate(components); err != nil {
-			return fmt.Errorf("%s %q: %w", c.Role, c.ID, err)
-		}
+		c.validate(components, func(err error) {
+			if err != nil && len(errs) <= maxErrors {
+				errs = append(errs, fmt.Errorf("%s %.*q: %w", c.Role, maxIDSize, c.ID, err))
+			}
+		})
 	}
-	return nil
+	if len(errs) > maxErrors {
+		errs = append(errs[:maxErrors], errors.New("there are more errors than these"))
+	}
+	return errors.Join(errs...)
 }
 
 func validateID(kind, id string) error {
@@ -69,35 +77,32 @@ func validateID(kind, id string) error {
 	return nil
 }
 
-func (c *Component) validate(components map[string]*Component) error {
+// validate passes the result of each check to report.
+func (c *Component) validate(components map[string]*Component, report func(error)) {
 	switch {
 	case c.Role != Spout && c.Role != Bolt:
-		return errors.New("it is neither a spout nor a bolt")
+		report(errors.New("it is neither a spout nor a bolt"))
 	case c.Role == Spout && len(c.Inputs) > 0:
-		return errors.New("a spout may not have inputs")
-	case c.Parallelism < 0:
-		return fmt.Errorf("its parallelism is %d; it must be at least 1", c.Parallelism)
+		report(errors.New("a spout may not have inputs"))
+	}
+	if c.Parallelism < 0 {
+		report(fmt.Errorf("its parallelism is %d; it must be at least 1", c.Parallelism))
 	}
 	if s, ok := repeated(c.Streams, func(s Stream) string { return s.ID }); ok {
-		return fmt.Errorf("it declares stream %q twice", s.ID)
+		report(fmt.Errorf("it declares stream %q twice", s.ID))
 	}
 	for _, s := range c.Streams {
-		if err := validateID("stream", s.ID); err != nil {
-			return err
-		}
+		report(validateID("stream", s.ID))
 		if field, ok := repeated(s.Fields, func(name string) string { return name }); ok {
-			return fmt.Errorf("stream %q has two fields named %q", s.ID, field)
+			report(fmt.Errorf("stream %q has two fields named %q", s.ID, field))
 		}
 	}
 	if in, ok := repeated(c.Inputs, func(in Input) [2]string { return [2]string{in.Component, in.Stream} }); ok {
-		return fmt.Errorf("it subscribes twice to stream %q of %q", in.Stream, in.Component)
+		report(fmt.Errorf("it subscribes twice to stream %q of %q", in.Stream, in.Component))
 	}
 	for _, in := range c.Inputs {
-		if err := in.validate(components[in.Component]); err != nil {
-			return err
-		}
+		report(in.validate(components[in.Component]))
 	}
-	return nil
 }
 
 func (in Input) validate(source *Component) error {

@@ -23,8 +23,8 @@ func (v Versions) Negotiate(peer Versions) (version int, ok bool) {
 
 func (v Versions) highest() int { return max(v.Min, v.Max) }
 
-// Describe returns "1" or "1 to 3", for an error message.
-func (v Versions) Describe() string {
+// Range returns "1" or "1 to 3", for an error message.
+func (v Versions) Range() string {
 	if v.highest() == v.Min {
 		return fmt.Sprint(v.Min)
 	}

@@ -8,6 +8,7 @@ package diskstate
 
 import (
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -22,11 +23,13 @@ const leastMemory = 4 << 20
 
 // Use moves the state of the bolt with this id to the disk. Each of its tasks
 // holds about memory bytes in caches and buffers, and at least 4 MiB.
-// It panics if t has no such bolt yet.
+// Declare the bolt first; otherwise the run or submit of t returns an error.
 func Use(t *topology.Topology, bolt string, memory int) {
-	c := (*blueprint.Blueprint)(t).Component(bolt)
+	declared := (*blueprint.Blueprint)(t)
+	c := declared.Component(bolt)
 	if c == nil {
-		panic("diskstate.Use: declare bolt " + bolt + " first")
+		declared.AddError(fmt.Errorf("diskstate.Use: there is no bolt %q; declare it before this call", bolt))
+		return
 	}
 	c.OpenDisk = func(parent string) (state.Disk, error) { return open(parent, max(memory, leastMemory)) }
 }

@@ -21,7 +21,7 @@ import (
 // Source says where a topology comes from.
 type Source struct {
 	Path string
-	// Args are for a Go program.
+	// Args are for a Go program. They replace those that a jar was packed with.
 	Args []string
 	// Properties and Environment fill the placeholders of a Flux file.
 	Properties  string
@@ -52,9 +52,9 @@ func (s Source) kind() string {
 
 // Pack returns the topology's bundle. Go code is built for each of the platforms.
 func (s Source) Pack(ctx context.Context, platforms []string) (*submit.Bundle, error) {
-	kind := s.kind()
+	kind, program := s.kind(), submit.Program{Package: s.Path, Args: s.Args, Output: s.Output}
 	switch {
-	case kind != goPackage && len(s.Args) > 0:
+	case len(s.Args) > 0 && !s.TakesArgs():
 		return nil, fmt.Errorf("%s is %s, which takes no arguments such as %q", s.Path, kind, s.Args[0])
 	case kind != fluxFile && (s.Properties != "" || s.Environment || s.Resources != ""):
 		return nil, fmt.Errorf("%s is %s; --filter, --env-filter and --resources are for Flux files", s.Path, kind)
@@ -64,13 +64,20 @@ func (s Source) Pack(ctx context.Context, platforms []string) (*submit.Bundle, e
 		return s.packFlux()
 	case kind == streamparse:
 		return s.packStreamparse(ctx)
+	case kind == packedJar && len(s.Args) > 0:
+		return program.Repack(ctx)
 	case kind == packedJar:
 		return submit.Packed(s.Path)
 	}
-	return submit.Program{Package: s.Path, Args: s.Args, Output: s.Output}.Build(ctx, platforms)
+	return program.Build(ctx, platforms)
 }
 
-// IsGo tells a source that takes arguments.
+// TakesArgs reports whether the source is a Go program, as a package or in a packed jar.
+func (s Source) TakesArgs() bool {
+	return s.IsGo() || s.kind() == packedJar && submit.IsPackedProgram(s.Path)
+}
+
+// IsGo reports whether the source is a Go package, which must be built.
 func (s Source) IsGo() bool { return s.kind() == goPackage }
 
 func (s Source) warn(text string) { fmt.Fprintln(s.Output, "gale: warning:", text) }

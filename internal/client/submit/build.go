@@ -33,7 +33,7 @@ const (
 
 // Program is a topology's source.
 type Program struct {
-	// Package is a main package, as the go command names it.
+	// Package is a main package, as the go command names it, or else the path of a jar or a binary.
 	Package string
 	Args    []string
 	// Output gets what the compiler and the program print.
@@ -72,7 +72,7 @@ func (p Program) locate(ctx context.Context) (string, error) {
 	return dir, nil
 }
 
-func (p Program) fill(ctx context.Context, b *Bundle, source string, platforms []string) (err error) {
+func (p Program) fill(ctx context.Context, b *Bundle, source string, platforms []string) error {
 	binaries := map[string]string{}
 	for _, platform := range append([]string{LocalPlatform}, platforms...) {
 		if binaries[platform] == "" {
@@ -82,21 +82,26 @@ func (p Program) fill(ctx context.Context, b *Bundle, source string, platforms [
 			}
 		}
 	}
-	resources := filepath.Join(source, resourcesFolder)
+	local := binaries[LocalPlatform]
+	if !slices.Contains(platforms, LocalPlatform) {
+		delete(binaries, LocalPlatform)
+	}
+	return p.pack(ctx, b, local, binaries, filepath.Join(source, resourcesFolder))
+}
+
+// pack asks the local binary for its topology, and writes the jar of binaries and resources. Those may be missing.
+func (p Program) pack(ctx context.Context, b *Bundle, local string, binaries map[string]string, resources string) (err error) {
 	if _, err := os.Stat(resources); errors.Is(err, fs.ErrNotExist) {
 		resources = filepath.Join(b.scratch, resourcesFolder)
 		if err := os.Mkdir(resources, 0o700); err != nil {
 			return err
 		}
 	}
-	b.Description, err = p.describe(ctx, binaries[LocalPlatform], resources)
+	b.Resources = resources
+	b.Description, err = p.describe(ctx, local, resources, b.scratch)
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(platforms, LocalPlatform) {
-		delete(binaries, LocalPlatform)
-	}
-	b.Resources = resources
 	return b.pack(jar.Contents{Binaries: binaries, Args: p.Args})
 }
 
@@ -123,22 +128,25 @@ func runGroup(cmd *exec.Cmd) error {
 }
 
 // describe runs the program among its resources, so that it finds the files that its workers will.
-func (p Program) describe(ctx context.Context, binary, resources string) (d model.Description, err error) {
+func (p Program) describe(ctx context.Context, binary, resources, scratch string) (d model.Description, err error) {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	file := binary + ".json"
+	file := filepath.Join(scratch, "description.json")
 	run := exec.CommandContext(ctx, binary, p.Args...)
 	run.Args[0], run.Dir, run.Stdout, run.Stderr = p.Package, resources, p.Output, p.Output
 	run.Env = append(run.Environ(), workerlink.DescribeEnv+"="+file)
-	if err := runGroup(run); errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return d, fmt.Errorf("%s did not reach worker.Main within %v", p.Package, describeTimeout)
-	} else if err != nil {
-		return d, fmt.Errorf("%s failed while it built its topology (%w); if it misses a file, note that it runs in its resources folder, as its workers do", p.Package, err)
-	}
+	runErr := runGroup(run)
+	// The description counts once it is written. After that the program only tries its constructors, which may exit.
 	data, err := os.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case err == nil:
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return d, fmt.Errorf("%s did not reach worker.Main within %v", p.Package, describeTimeout)
+	case runErr != nil:
+		return d, fmt.Errorf("%s failed while it built its topology (%w); if it misses a file, note that it runs in its resources folder, as its workers do", p.Package, runErr)
+	case errors.Is(err, fs.ErrNotExist):
 		return d, fmt.Errorf("%s ended without calling worker.Main, so it has no topology", p.Package)
-	} else if err != nil {
+	default:
 		return d, err
 	}
 	if err := json.Unmarshal(data, &d); err != nil {

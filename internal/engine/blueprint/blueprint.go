@@ -18,7 +18,7 @@ type Blueprint struct {
 	components []*Component
 	conf       conf.Config
 	consumers  []Consumer
-	mistake    error
+	err        error
 	// Connector, if set, makes the blueprint stand for any topology of shell components and connectors. It returns a connector's code.
 	Connector func(model.Component) (*Component, error)
 }
@@ -47,11 +47,11 @@ type Component struct {
 // Add declares a component.
 func (b *Blueprint) Add(c *Component) { b.components = append(b.components, c) }
 
-// Refuse notes a mistake, for Describe to return.
-func (b *Blueprint) Refuse(mistake error) { b.mistake = errors.Join(b.mistake, mistake) }
+// AddError records an error in a declaration, for Describe to return. The builder's methods chain, so they cannot return it.
+func (b *Blueprint) AddError(err error) { b.err = errors.Join(b.err, err) }
 
-// Mistake returns what was refused.
-func (b *Blueprint) Mistake() error { return b.mistake }
+// Err returns the errors that were recorded.
+func (b *Blueprint) Err() error { return b.err }
 
 // Set changes the configuration.
 func (b *Blueprint) Set(key string, value any) { b.conf = conf.Merge(b.conf, conf.Config{key: value}) }
@@ -61,7 +61,7 @@ func (b *Blueprint) Empty() *Blueprint { return &Blueprint{conf: b.conf} }
 
 // Clone returns a blueprint that can be added to without changing b.
 func (b *Blueprint) Clone() *Blueprint {
-	return &Blueprint{components: slices.Clone(b.components), conf: b.conf, consumers: b.consumers, mistake: b.mistake}
+	return &Blueprint{components: slices.Clone(b.components), conf: b.conf, consumers: b.consumers, err: b.err}
 }
 
 // Components returns the components in the order of their declaration.
@@ -96,49 +96,54 @@ func (b *Blueprint) DescribeForSubmit() (*model.Description, error) {
 	return d, err
 }
 
-// describe makes an instance of each spout only if it must, since a constructor may count its calls.
+// describe returns every error that it finds, so that one submit shows them all.
+// It makes an instance of each spout only if it must, since a constructor may count its calls.
 func (b *Blueprint) describe(askSpouts bool) (*model.Description, error) {
-	var d model.Description
-	err := errors.Join(b.mistake, b.checkConsumers())
-	if err != nil {
-		return nil, err
-	}
-	d.Conf, err = conf.Check(b.conf)
-	if err != nil {
-		return nil, err
-	}
+	topologyConf, confErr := conf.Check(b.conf)
+	d := &model.Description{Conf: topologyConf}
+	errs := []error{b.err, b.checkConsumers(), confErr}
 	for _, c := range b.components {
 		declared := c.Component
-		declared.Conf, err = conf.Check(c.Conf)
-		if err != nil {
-			return nil, fmt.Errorf("component %q: %w", c.ID, err)
+		if checked, err := conf.Check(c.Conf); err != nil {
+			errs = append(errs, fmt.Errorf("component %q: %w", c.ID, err))
+		} else {
+			declared.Conf = checked
 		}
 		declared.Source.Replays = askSpouts && c.Replays != nil && c.Replays()
 		d.Topology.Components = append(d.Topology.Components, declared)
 	}
-	if err := model.Validate(&d.Topology); err != nil {
-		return &d, err
-	}
+	errs = append(errs, model.Validate(&d.Topology))
 	for _, c := range b.components {
-		if c.EventTime && !d.Topology.GetsWatermarks(c.ID) {
-			return nil, fmt.Errorf("bolt %q has windows in event time, but no watermarks reach it; call Watermarks on the spout or bolt that sets the time", c.ID)
-		}
-		if err := d.Topology.RequireFields(&c.Component, c.Reads); err != nil {
-			return nil, err
-		}
-		if !c.PayloadTime {
-			continue
-		}
-		if bolt := d.Topology.PassesOver(c.ID); bolt != "" {
-			return nil, fmt.Errorf("spout %q finds event time but has no watermarks, so bolt %q would not wait for its records; call Watermarks on it", c.ID, bolt)
-		}
+		errs = append(errs, c.checkChoosers(), c.checkEventTime(&d.Topology), d.Topology.RequireFields(&c.Component, c.Reads))
 	}
-	return &d, nil
+	return d, errors.Join(errs...)
 }
 
-// RefuseConnector makes an error in a connector's settings one of its topology. Nil is none.
-func (b *Blueprint) RefuseConnector(id string, invalid error) {
+func (c *Component) checkChoosers() error {
+	for _, in := range c.Inputs {
+		if in.Grouping.Kind == model.Custom && c.Choosers[[2]string{in.Component, in.Stream}] == nil {
+			return fmt.Errorf("bolt %q: the function of its custom grouping of %q is nil", c.ID, in.Component)
+		}
+	}
+	return nil
+}
+
+func (c *Component) checkEventTime(t *model.Topology) error {
+	if c.EventTime && !t.GetsWatermarks(c.ID) {
+		return fmt.Errorf("bolt %q has windows in event time, but no watermarks reach it; call Watermarks on the spout or bolt that sets the time", c.ID)
+	}
+	if !c.PayloadTime {
+		return nil
+	}
+	if bolt := t.PassesOver(c.ID); bolt != "" {
+		return fmt.Errorf("spout %q finds event time but has no watermarks, so bolt %q would not wait for its records; call Watermarks on it", c.ID, bolt)
+	}
+	return nil
+}
+
+// AddConnectorError records an error in a connector's settings, unless it is nil.
+func (b *Blueprint) AddConnectorError(id string, invalid error) {
 	if invalid != nil {
-		b.Refuse(fmt.Errorf("connector %q: %w", id, invalid))
+		b.AddError(fmt.Errorf("connector %q: %w", id, invalid))
 	}
 }

@@ -118,7 +118,7 @@ func TestLauncherNeedsNoModesAndKeepsArguments(t *testing.T) {
 	for platform, want := range map[string]string{runtime.GOOS + "/" + runtime.GOARCH: "split|it's $a\n b|\n", "plan9/arm": ""} {
 		program := writeFile(t, []byte("#!/bin/sh\necho stray; echo \"$GALE_COMPONENT|$1|$2\" >&3\n"))
 		dir := unpacked(t, Contents{Binaries: map[string]string{platform: program}, Args: []string{"it's $a\n b", ""}})
-		if err := os.Chmod(filepath.Join(dir, ownFolder, platform, "worker"), 0o644); err != nil {
+		if err := os.Chmod(filepath.Join(dir, ReservedDir, platform, "worker"), 0o644); err != nil {
 			t.Fatal(err)
 		}
 		var stderr strings.Builder

@@ -18,7 +18,7 @@ i?86) arch=386 ;;
 *) arch=$(uname -m) ;;
 esac
 platform=$(uname -s | tr '[:upper:]' '[:lower:]')/$arch
-program=` + ownFolder + `/$platform/worker
+program=` + ReservedDir + `/$platform/worker
 if [ ! -f "$program" ]; then
 	echo "This jar has no binary for $platform: pack it with --platform $platform." >&2
 	exit 1

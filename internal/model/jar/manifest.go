@@ -20,10 +20,10 @@ const Version = 1
 const (
 	resourcePrefix = "resources/"
 
-	// The names below are relative to the resources folder.
-	ownFolder    = "gale-topology"
-	manifestName = ownFolder + "/manifest.json"
-	labelName    = ownFolder + "/topology.json"
+	// ReservedDir holds gale's own files. It and the names below are relative to the resources folder.
+	ReservedDir  = "gale-topology"
+	manifestName = ReservedDir + "/manifest.json"
+	labelName    = ReservedDir + "/topology.json"
 	launcherName = model.LauncherScript
 )
 

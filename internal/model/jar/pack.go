@@ -73,7 +73,7 @@ func (p packer) addProgram() error {
 	}
 	m := Manifest{Version: Version, Binaries: map[string]string{}, Args: p.Args, NativeInputs: nativeInputs(&p.Topology)}
 	for _, platform := range slices.Sorted(maps.Keys(p.Binaries)) {
-		m.Binaries[platform] = path.Join(ownFolder, platform, "worker")
+		m.Binaries[platform] = path.Join(ReservedDir, platform, "worker")
 		if err := p.addFile(m.Binaries[platform], 0o755, p.Binaries[platform]); err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ func (p packer) addResource(name string, above []fs.FileInfo) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("resource %q: %w", name, err)
-	case strings.EqualFold(name, ownFolder):
+	case strings.EqualFold(name, ReservedDir):
 		return fmt.Errorf("resource %q has a name that gale reserves: rename it", name)
 	case p.More[name] != "":
 		return nil

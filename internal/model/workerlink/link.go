@@ -51,7 +51,7 @@ func ReadSpec(path string) (*Spec, error) {
 	// A spec of another version may not decode, and then the version is the better explanation.
 	if _, ok := Versions.Negotiate(spec.Versions); !ok && (err == nil || spec.Min != 0) {
 		return nil, fmt.Errorf("%s has version %s, and this program knows %s; build it with the cluster's version of gale",
-			path, spec.Describe(), Versions.Describe())
+			path, spec.Range(), Versions.Range())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

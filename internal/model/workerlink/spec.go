@@ -3,6 +3,9 @@
 package workerlink
 
 import (
+	"os"
+	"slices"
+
 	"github.com/gale/gale/internal/auth/token"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
@@ -20,6 +23,14 @@ const (
 	// DescribeEnv names a file. The process writes a model.Description there as JSON, and exits.
 	DescribeEnv = "GALE_DESCRIBE"
 )
+
+// HasRole reports whether gale or Storm has started this process, as opposed to a user.
+func HasRole() bool {
+	return slices.ContainsFunc([]string{SpecEnv, DescribeEnv, GuestEnv, LocalEnv}, func(name string) bool {
+		_, set := os.LookupEnv(name)
+		return set
+	})
+}
 
 // WorkFolder, in the PidDir, is where shell children run that do not start among the resources.
 const WorkFolder = "work"

@@ -66,7 +66,7 @@ func (t *Task) live() error {
 }
 
 func (t *Task) open(life context.Context, instance any) error {
-	if err := checkMethods(instance); err != nil {
+	if err := CheckMethods(instance); err != nil {
 		return err
 	}
 	_, optional := instance.(interface{ WorksWithoutCheckpoints() })

@@ -8,12 +8,12 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// checkMethods catches a method that has the name of an optional one and
+// CheckMethods catches a method that has the name of an optional one and
 // another signature, which would silently never be called. The names are
 // constants at each call, so that the linker can still drop unused methods.
-func checkMethods(instance any) error {
+func CheckMethods(instance any) error {
 	if instance == nil {
-		return errors.New("the function that makes the component returned nil")
+		return errors.New("the function that makes the component is nil, or returned nil")
 	}
 	v := reflect.ValueOf(instance)
 	err := errors.Join(

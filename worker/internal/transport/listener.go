@@ -87,7 +87,7 @@ func (t *Transport) admit(h hello) (*session, welcome) {
 	_, compatible := versions.Negotiate(h.Versions)
 	switch {
 	case !compatible:
-		return nil, welcome{Refusal: fmt.Sprintf("this worker speaks version %s of the transport, not %s", versions.Describe(), h.Describe())}
+		return nil, welcome{Refusal: fmt.Sprintf("this worker speaks version %s of the transport, not %s", versions.Range(), h.Range())}
 	case h.Topology != t.TopologyID:
 		return nil, welcome{Refusal: "this port serves topology " + t.TopologyID}
 	case p == nil && h.Epoch > t.epoch:

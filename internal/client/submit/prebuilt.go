@@ -1,0 +1,75 @@
+package submit
+
+import (
+	"archive/zip"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/internal/model/jar"
+)
+
+// IsPackedProgram reports whether path is a jar that gale has packed a Go topology in.
+func IsPackedProgram(path string) bool {
+	label, err := jar.ReadLabel(path)
+	if err != nil || !label.Topology.IsGo() {
+		return false
+	}
+	// A Java topology that adopts Go components takes their resources into its own jar.
+	archive, err := zip.OpenReader(path)
+	if err != nil {
+		return false
+	}
+	defer archive.Close()
+	return !slices.ContainsFunc(archive.File, func(f *zip.File) bool {
+		return strings.HasSuffix(f.Name, ".class") && !strings.HasPrefix(f.Name, "resources/")
+	})
+}
+
+// Repack packs the binaries of the jar that Package names again, with the program's arguments in place of the jar's.
+// The arguments may change the topology, so the binary for this host is asked for it anew.
+func (p Program) Repack(ctx context.Context) (*Bundle, error) {
+	packed, err := Packed(p.Package)
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := jar.Inspect(p.Package)
+	if err != nil {
+		return nil, err
+	}
+	if manifest == nil || manifest.Binaries[LocalPlatform] == "" {
+		return nil, fmt.Errorf("%s has no binary for %s, which must run here to apply the arguments; pack it with --platform %[2]s too", p.Package, LocalPlatform)
+	}
+	return newBundle(packed.Name, func(b *Bundle) error {
+		resources := filepath.Join(b.scratch, resourcesFolder)
+		if err := jar.Unpack(p.Package, resources); err != nil {
+			return err
+		}
+		binaries := map[string]string{}
+		for platform := range manifest.Binaries {
+			goos, goarch, _ := strings.Cut(platform, "/")
+			unpacked, err := manifest.Binary(resources, goos, goarch)
+			if err != nil {
+				return err
+			}
+			binaries[platform] = filepath.Join(b.scratch, fmt.Sprint(len(binaries)))
+			if err := os.Rename(unpacked, binaries[platform]); err != nil {
+				return err
+			}
+		}
+		if err := os.RemoveAll(filepath.Join(resources, jar.ReservedDir)); err != nil {
+			return err
+		}
+		return p.pack(ctx, b, binaries[LocalPlatform], binaries, resources)
+	})
+}
+
+// PackExecutable packs the binary that Package names, which was built for this host, with a directory of resources.
+func (p Program) PackExecutable(ctx context.Context, resources string) (*Bundle, error) {
+	return newBundle(filepath.Base(p.Package), func(b *Bundle) error {
+		return p.pack(ctx, b, p.Package, map[string]string{LocalPlatform: p.Package}, resources)
+	})
+}
