@@ -44,7 +44,13 @@ type testCluster struct {
 // withCluster runs body beside a cluster, in a sandbox.
 func withCluster(t *testing.T, body func(c *testCluster)) {
 	t.Helper()
-	gale, zookeeper := fixture.Gale(t), fixture.ZooKeeper(t)
+	withClusterOf(t, fixture.Gale(t), body)
+}
+
+// withClusterOf is withCluster for the daemons of any gale program.
+func withClusterOf(t *testing.T, gale string, body func(c *testCluster)) {
+	t.Helper()
+	zookeeper := fixture.ZooKeeper(t)
 	fixture.Sandbox(t, func() {
 		c := &testCluster{t: t, gale: gale, dir: t.TempDir(), client: nimbusclient.New(conf.Config{})}
 		defer c.client.Close()
