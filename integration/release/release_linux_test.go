@@ -73,6 +73,30 @@ func tryPythonProject(t *testing.T, gale string, pip []string) {
 	untilCounts(t, gale, project, "topology.yaml", pip...)
 }
 
+// tryGoProject runs the commands that gale new prints, where gale's module cannot be fetched.
+// The other modules come from the cache, which building gale has filled.
+func tryGoProject(t *testing.T, gale string) {
+	project := filepath.Join(t.TempDir(), "my words")
+	cache := strings.TrimSpace(run(t, "/", nil, "go", "env", "GOMODCACHE"))
+	env := []string{"GOPROXY=file://" + cache + "/cache/download", "CGO_ENABLED=0"}
+	commands := strings.Split(run(t, "/", nil, gale, "new", project), "\n")
+	if out := run(t, project, env, "sh", "-ec", commands[1]+"\n"+commands[2]); !strings.Contains(out, "PASS") {
+		t.Errorf("the project's tests:\n%s", out)
+	}
+	untilCounts(t, gale, project, ".", env...)
+}
+
+// fetchModules fills the module cache with all that go mod tidy looks at.
+func fetchModules(t *testing.T) {
+	fixture.BeforeSandbox(func() { run(t, fixture.Root(t), nil, "go", "mod", "tidy", "-diff") })
+}
+
+func TestANewGoProjectBuildsWithNoEdit(t *testing.T) {
+	gale := fixture.Gale(t)
+	fetchModules(t)
+	fixture.Sandbox(t, func() { tryGoProject(t, gale) })
+}
+
 func TestArchivesAreStaticAndForTheirPlatforms(t *testing.T) {
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		program, err := elf.Open(unpack(t, built(t, "*-linux-"+arch+".tar.gz")))
@@ -101,6 +125,7 @@ func TestFromThePackage(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can install a package")
 	}
+	fetchModules(t)
 	fixture.Sandbox(t, func() {
 		// What dpkg changes goes to layers that end with the sandbox.
 		layers := t.TempDir()
@@ -116,6 +141,7 @@ func TestFromThePackage(t *testing.T) {
 		}
 		run(t, "/", nil, "gale", "conf", "check", "/etc/gale/storm.yaml")
 		tryPythonProject(t, "/usr/bin/gale", pip)
+		tryGoProject(t, "/usr/bin/gale")
 		run(t, "/", nil, "dpkg", "--purge", "gale")
 		run(t, "/", nil, "test", "-d", "/var/lib/gale", "-a", "!", "-e", "/usr/bin/gale")
 	})

@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
-	"runtime/debug"
 	"strings"
 )
 
@@ -17,8 +15,6 @@ import (
 //
 //go:embed goproject python
 var projects embed.FS
-
-const galeModule = "github.com/gale/gale"
 
 // Write makes a word count in dir, which must be new or empty, and returns the commands that run it there.
 func Write(language, dir string) (commands []string, _ error) {
@@ -50,19 +46,5 @@ func Write(language, dir string) (commands []string, _ error) {
 			"gale dev topology.yaml",
 		}, nil
 	}
-	return []string{"go mod tidy", "go test", "gale dev ."}, os.WriteFile(filepath.Join(dir, "go.mod"), goMod(filepath.Base(absolute)), 0o666)
-}
-
-// goMod asks for this program's version of gale, unless no one else can have that.
-func goMod(folder string) []byte {
-	name := strings.Trim(regexp.MustCompile(`[^A-Za-z0-9]+`).ReplaceAllString(folder, "-"), "-")
-	if name == "" {
-		name = "topology"
-	}
-	// A bare name could be one of the standard library's.
-	text := fmt.Appendf(nil, "module example.com/%s\n\ngo 1.26.0\n", name)
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") && !strings.HasSuffix(info.Main.Version, "+dirty") {
-		text = fmt.Appendf(text, "\nrequire %s %s\n", galeModule, info.Main.Version)
-	}
-	return text
+	return []string{"go mod tidy", "go test", "gale dev ."}, writeModule(dir, filepath.Base(absolute))
 }
