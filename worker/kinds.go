@@ -11,7 +11,7 @@ import (
 // codeFor returns the code of a topology's components. A Go program has its own.
 // In a worker that is gale itself, each component's kind says what runs it.
 func codeFor(own *blueprint.Blueprint, t *model.Topology) (*blueprint.Blueprint, error) {
-	if own != nil && own.Connector == nil {
+	if own != nil && own.Connectors() == nil {
 		return own, nil
 	}
 	code := &blueprint.Blueprint{}
@@ -22,7 +22,7 @@ func codeFor(own *blueprint.Blueprint, t *model.Topology) (*blueprint.Blueprint,
 		case c.Kind == model.Go:
 			code.Add(shellCode(c, model.Launcher()))
 		case c.Kind == model.Connector && own != nil:
-			connector, err := own.Connector(c)
+			connector, err := own.Connectors()(c)
 			if err != nil {
 				return nil, err
 			}

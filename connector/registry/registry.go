@@ -116,11 +116,11 @@ func Complete(t *model.Topology) error {
 
 // Topology stands for any topology of shell components and connectors, in a worker that is gale itself.
 func Topology() *topology.Topology {
-	return (*topology.Topology)(&blueprint.Blueprint{Connector: func(c model.Component) (*blueprint.Component, error) {
+	return (*topology.Topology)(blueprint.ForConnectors(func(c model.Component) (*blueprint.Component, error) {
 		made, err := code(c)
 		if err == nil {
 			made.Component = c
 		}
 		return made, err
-	}})
+	}))
 }

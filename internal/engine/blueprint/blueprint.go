@@ -19,9 +19,17 @@ type Blueprint struct {
 	conf       conf.Config
 	consumers  []Consumer
 	err        error
-	// Connector, if set, makes the blueprint stand for any topology of shell components and connectors. It returns a connector's code.
-	Connector func(model.Component) (*Component, error)
+	connectors ConnectorCode
 }
+
+// ConnectorCode returns the code of a component of the kind connector.
+type ConnectorCode func(model.Component) (*Component, error)
+
+// ForConnectors returns a blueprint that stands for any topology of shell components and connectors.
+func ForConnectors(code ConnectorCode) *Blueprint { return &Blueprint{connectors: code} }
+
+// Connectors returns what was given to ForConnectors, or nil for a program's own topology.
+func (b *Blueprint) Connectors() ConnectorCode { return b.connectors }
 
 // Component is a declaration and its code.
 type Component struct {
