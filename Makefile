@@ -14,7 +14,7 @@ PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 ESLINT := .cache/eslint-$(ESLINT_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata -o -name 'test_*' \) -prune -o -name '*.py' -print)
 
-.PHONY: build dist fuzz test-release run test test-connectors test-takeovers test-security chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state bench-tenfold lint
+.PHONY: build dist fuzz test-release run test test-unit test-race test-integration test-all test-corpus test-connectors test-takeovers test-security chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state bench-tenfold lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
@@ -37,18 +37,37 @@ run: build
 	done; \
 	exec bin/gale dev ./examples/wordcount "$$@"
 
+# CONTRIBUTING.md describes the tiers of tests.
+UNITS = $$(go list ./... | grep -v /integration)
+
 # Go's test cache cannot see the programs that integration tests build, hence -count.
 TEST := go test -race -count=1 -timeout 60m
 
 # A cluster spends about half of its time waiting, so more run at once than there are cores.
 CLUSTERS = $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
-# The clusters come last and apart, since they would starve the other tests.
-# The race detector allocates, so the tests that count allocations run again without it.
-test:
-	$(TEST) $$(go list ./... | grep -v /integration)
-	go test -count=1 -run '^Test.*Alloc' $$(grep -rl --include '*_test.go' '^func Test.*Alloc' . | xargs -n 1 dirname | sort -u)
+test-unit:
+	go test $(UNITS)
+
+# The race detector allocates and changes the timing, so the tests that count allocations or stress a protocol run again without it.
+test-race:
+	go test -race -timeout 30m $(UNITS)
+	go test -run '^Test.*(Alloc|Stress)' $$(grep -rlE --include '*_test.go' '^func Test.*(Alloc|Stress)' . | xargs -n 1 dirname | sort -u)
+
+test-integration:
 	$(TEST) -parallel $(CLUSTERS) ./integration/...
+
+# Each tier runs alone, since clusters would starve the other tests.
+test:
+	$(MAKE) test-race
+	$(MAKE) test-integration
+
+test-all:
+	$(MAKE) -j 1 test test-connectors test-takeovers test-security test-release chaos soak fuzz $(if $(CORPUS),test-corpus)
+
+test-corpus: export GALE_CORPUS = $(abspath $(CORPUS))
+test-corpus:
+	go test -count=1 -tags corpus -run '^TestRealFiles$$' ./internal/conf
 
 test-connectors:
 	GALE_SLOW_TESTS=1 $(TEST) ./integration/connectors

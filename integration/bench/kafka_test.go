@@ -58,7 +58,7 @@ var (
 
 func installGaleRelay(b *testing.B) func(conf.Config) {
 	const relay = "./integration/bench/relay"
-	binary := fixture.Gale(b)
+	binary := fixture.ShippedGale(b)
 	fixture.Build(b, relay)
 	return func(conf.Config) {
 		startGale(b, binary, "dev").UntilPrinted("Nimbus is ready")

@@ -70,7 +70,7 @@ var (
 const program = "./integration/bench/program"
 
 func installGale(b *testing.B) starter {
-	binary, zookeeper := fixture.Gale(b), fixture.ZooKeeper(b)
+	binary, zookeeper := fixture.ShippedGale(b), fixture.ZooKeeper(b)
 	fixture.Build(b, program)
 	return func(o observer, settings conf.Config) (nimbus, supervisor *fixture.Process) {
 		fixture.StartZooKeeper(b, zookeeper, b.TempDir())
@@ -81,7 +81,7 @@ func installGale(b *testing.B) starter {
 }
 
 func installGaleDev(b *testing.B) starter {
-	binary := fixture.Gale(b)
+	binary := fixture.ShippedGale(b)
 	fixture.Build(b, program)
 	return func(o observer, settings conf.Config) (nimbus, supervisor *fixture.Process) {
 		both := startGale(b, binary, "dev")

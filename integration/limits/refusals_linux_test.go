@@ -40,7 +40,7 @@ type letters struct{}
 func (letters) Read(p []byte) (int, error) { return copy(p, strings.Repeat("a", len(p))), nil }
 
 func TestRefusalsUnderACapOnMemory(t *testing.T) {
-	gale := fixture.Gale(t)
+	gale := fixture.ShippedGale(t)
 	fixture.Sandbox(t, func() {
 		// Whatever believed one of the sizes below would die of this cap, in KiB.
 		d := startDaemon(t, gale, "-d 262144", "-c", "gale.nimbus.max.upload.mb=8")
@@ -71,7 +71,7 @@ func TestRefusalsUnderACapOnMemory(t *testing.T) {
 }
 
 func TestIdleAndSlowClientsStarveNoOther(t *testing.T) {
-	gale := fixture.Gale(t)
+	gale := fixture.ShippedGale(t)
 	fixture.Sandbox(t, func() {
 		// Either crowd alone is more than the daemon has descriptors.
 		d := startDaemon(t, gale, "-n 2048")

@@ -21,7 +21,7 @@ import (
 
 // BenchmarkTenfold logs the cost of a usual size and of ten times that, and fails if it grows by more than twenty.
 func BenchmarkTenfold(b *testing.B) {
-	gale := fixture.Gale(b)
+	gale := fixture.ShippedGale(b)
 	fixture.Sandbox(b, func() {
 		onDaemon := func(work func(d daemon, size int)) func(int) (float64, float64) {
 			return func(size int) (seconds, mebibytes float64) {

@@ -92,7 +92,7 @@ func fetchModules(t *testing.T) {
 }
 
 func TestANewGoProjectBuildsWithNoEdit(t *testing.T) {
-	gale := fixture.Gale(t)
+	gale := fixture.ShippedGale(t)
 	fetchModules(t)
 	fixture.Sandbox(t, func() { tryGoProject(t, gale) })
 }

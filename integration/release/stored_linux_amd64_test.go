@@ -14,7 +14,7 @@ import (
 //
 // The spout of "notes" copies its blob to $RESULT. "words" is the packed word count, whose binary only calls $WORDCOUNT.
 func TestWhatFormat1StoredStillRuns(t *testing.T) {
-	gale, wordcount := fixture.Gale(t), fixture.Build(t, "./examples/wordcount")
+	gale, wordcount := fixture.ShippedGale(t), fixture.Build(t, "./examples/wordcount")
 	fixture.Sandbox(t, func() {
 		dir := t.TempDir()
 		fixture.Run(t, exec.Command("tar", "-xzf", "testdata/format1.tar.gz", "--no-same-owner", "-C", dir))

@@ -42,7 +42,7 @@ var hosts = []string{"127.0.0.1", "127.0.0.2"}
 func BenchmarkScale(b *testing.B) {
 	for _, topologies := range []int{smallCluster, 1000} {
 		b.Run(fmt.Sprint(topologies, "-topologies"), func(b *testing.B) {
-			gale, zookeeper := fixture.Gale(b), fixture.ZooKeeper(b)
+			gale, zookeeper := fixture.ShippedGale(b), fixture.ZooKeeper(b)
 			fixture.Sandbox(b, func() {
 				fixture.StartZooKeeper(b, zookeeper, b.TempDir())
 				measure(b, gale, topologies)

@@ -5,7 +5,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -114,33 +113,6 @@ func TestErrorsNameFileLineAndKey(t *testing.T) {
 			file := write(t, filepath.Join(t.TempDir(), mainFile), c.yaml)
 			_, err := Load(Sources{File: file})
 			wantError(t, err, file, c.want)
-		})
-	}
-}
-
-// Beside each file of the corpus lies SnakeYAML's value, or its error.
-func TestRealFiles(t *testing.T) {
-	files, _ := filepath.Glob("../../../shared/storm-yaml/*.yaml")
-	if len(files) == 0 {
-		t.Skip("no corpus of storm.yaml files beside the repository")
-	}
-	for _, file := range files {
-		t.Run(filepath.Base(file), func(t *testing.T) {
-			stem := strings.TrimSuffix(file, ".yaml")
-			if want, err := os.ReadFile(stem + ".json"); err == nil {
-				wantValues(t, file, string(want))
-				return
-			}
-			refusal, err := os.ReadFile(stem + ".error")
-			if err != nil {
-				t.Fatal(err)
-			}
-			// SnakeYAML names the line on which it gave up, which may follow the faulty one.
-			line, _ := strconv.Atoi(string(regexp.MustCompile(`\d+`).Find(refusal)))
-			_, err = readDocument(file)
-			if err == nil || !strings.Contains(err.Error(), ":"+strconv.Itoa(line)+": ") {
-				wantError(t, err, file+":"+strconv.Itoa(line-1)+": ")
-			}
 		})
 	}
 }
