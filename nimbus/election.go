@@ -16,42 +16,42 @@ import (
 )
 
 const (
-	// electionPatience is how long a call waits for a Nimbus that is about to lead.
-	electionPatience = 5 * time.Second
+	// electionWait is how long a call waits for a Nimbus that is about to lead.
+	electionWait = 5 * time.Second
 	// electionPoll paces that call's looks for another winner.
 	electionPoll = 100 * time.Millisecond
 	// campaignPause keeps a store that refuses every write from being hammered.
 	campaignPause = time.Second
 )
 
-// An office holds the latest term.
-type office struct {
-	mu     sync.Mutex
-	term   *leader.Term
-	filled chan struct{}
+// An currentLeader holds the latest term.
+type currentLeader struct {
+	mu      sync.Mutex
+	term    *leader.Term
+	elected chan struct{}
 }
 
-func (o *office) fill(term *leader.Term) {
+func (o *currentLeader) set(term *leader.Term) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.term = term
-	if o.filled != nil {
-		close(o.filled)
-		o.filled = nil
+	if o.elected != nil {
+		close(o.elected)
+		o.elected = nil
 	}
 }
 
-// holder returns the running term, or else a channel that is closed when one begins.
-func (o *office) holder() (*leader.Term, <-chan struct{}) {
+// get returns the running term, or else a channel that is closed when one begins.
+func (o *currentLeader) get() (*leader.Term, <-chan struct{}) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.term != nil && !o.term.Ended() {
 		return o.term, nil
 	}
-	if o.filled == nil {
-		o.filled = make(chan struct{})
+	if o.elected == nil {
+		o.elected = make(chan struct{})
 	}
-	return nil, o.filled
+	return nil, o.elected
 }
 
 // campaign stands for election again after each term.
@@ -75,7 +75,7 @@ func (d *daemon) campaign(ctx context.Context) error {
 func (d *daemon) lead(ctx context.Context) error {
 	ctx, resign := context.WithCancel(ctx)
 	defer resign()
-	leading, err := d.win(ctx)
+	leading, err := d.awaitLeadership(ctx)
 	if err == nil {
 		err = d.checkIdentity(leading)
 	}
@@ -88,21 +88,21 @@ func (d *daemon) lead(ctx context.Context) error {
 		return err
 	}
 	d.Log.Info("leading")
-	d.office.fill(term)
+	d.current.set(term)
 	return term.Run()
 }
 
 // findLeader returns the running term if this Nimbus leads, and else the address of the one that does.
 func (d *daemon) findLeader(ctx context.Context) (*leader.Term, cluster.Address, error) {
-	term, begun := d.office.holder()
+	term, begun := d.current.get()
 	if term != nil {
 		return term, d.Self, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, electionPatience)
+	ctx, cancel := context.WithTimeout(ctx, electionWait)
 	defer cancel()
-	var trouble error
+	var storeErr error
 	for ctx.Err() == nil {
-		other, err := shared(ctx, &d.reads, "leader", func(ctx context.Context) (cluster.Address, error) {
+		other, err := readShared(ctx, &d.reads, "leader", func(ctx context.Context) (cluster.Address, error) {
 			winner, elected, err := d.State.Nimbuses.Leader(ctx)
 			if !elected {
 				winner = d.Self
@@ -112,36 +112,36 @@ func (d *daemon) findLeader(ctx context.Context) (*leader.Term, cluster.Address,
 		if other != d.Self {
 			return nil, other, nil
 		}
-		trouble = cmp.Or(trouble, err)
+		storeErr = cmp.Or(storeErr, err)
 		select {
 		case <-begun:
 		case <-time.After(electionPoll):
 		case <-ctx.Done():
 		}
-		term, begun = d.office.holder()
+		term, begun = d.current.get()
 		if term != nil {
 			return term, d.Self, nil
 		}
 	}
 	reason := fmt.Sprintf("the Nimbus at %s does not lead yet, and knows of no other leader", d.Self)
-	if trouble != nil {
-		reason += "; is ZooKeeper in reach? " + trouble.Error()
+	if storeErr != nil {
+		reason += "; is ZooKeeper in reach? " + storeErr.Error()
 	}
 	return nil, cluster.Address{}, &gale.Unavailable{Reason: reason}
 }
 
-// shared makes one read for all who ask at once, as every supervisor does when the leader changes.
-func shared[T any](ctx context.Context, reads *singleflight.Group, name string, read func(context.Context) (T, error)) (T, error) {
+// readShared makes one read for all who ask at once, as every supervisor does when the leader changes.
+func readShared[T any](ctx context.Context, reads *singleflight.Group, name string, read func(context.Context) (T, error)) (T, error) {
 	value, err, _ := reads.Do(name, func() (any, error) {
-		ctx, cancel := context.WithTimeout(ctx, electionPatience)
+		ctx, cancel := context.WithTimeout(ctx, electionWait)
 		defer cancel()
 		return read(ctx)
 	})
 	return value.(T), err
 }
 
-// requireTerm fails unless this Nimbus leads and has loaded the cluster's state.
-func (d *daemon) requireTerm(ctx context.Context) (*leader.Term, error) {
+// requireLeader fails unless this Nimbus leads and has loaded the cluster's state.
+func (d *daemon) requireLeader(ctx context.Context) (*leader.Term, error) {
 	term, other, err := d.findLeader(ctx)
 	if err == nil && term == nil {
 		err = &gale.Unavailable{Reason: fmt.Sprintf("the Nimbus at %s is not the leader; %s is", d.Self, other)}

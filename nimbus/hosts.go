@@ -9,13 +9,13 @@ import (
 )
 
 func (s service) bindHosts() {
-	ask(s, gale.Drain, func(_ context.Context, t *leader.Term, a gale.DrainArgs) (gale.Host, error) {
+	handle(s, gale.Drain, func(_ context.Context, t *leader.Term, a gale.DrainArgs) (gale.Host, error) {
 		return t.Drain(a)
 	})
-	ask(s, gale.GetWorkerExits, func(_ context.Context, t *leader.Term, _ thrift.Void) (map[string]int64, error) {
+	handle(s, gale.GetWorkerExits, func(_ context.Context, t *leader.Term, _ thrift.Void) (map[string]int64, error) {
 		return t.Exits(), nil
 	})
-	ask(s, gale.GetHosts, func(_ context.Context, t *leader.Term, _ thrift.Void) ([]gale.Host, error) {
+	handle(s, gale.GetHosts, func(_ context.Context, t *leader.Term, _ thrift.Void) ([]gale.Host, error) {
 		return t.Hosts(), nil
 	})
 }

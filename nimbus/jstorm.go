@@ -32,20 +32,20 @@ func (d *daemon) serveJStorm(ctx context.Context, cfg conf.Config, listener net.
 		return nil
 	}
 	d.Log.Info("listening for JStorm's clients", "address", listener.Addr(), "name", d.jstorm)
-	d.warnIfExposed(listener, d.doors.plain)
-	return d.doors.plain.Fit(d.jstormServer(cfg)).Serve(ctx, listener)
+	d.warnIfExposed(listener, d.security.plain)
+	return d.security.plain.Fit(d.jstormServer(cfg)).Serve(ctx, listener)
 }
 
 func (d *daemon) jstormServer(cfg conf.Config) *thrift.Server {
 	s := service{daemon: d}
 	return jstormd.NewServer(jstormd.Nimbus{
 		Conf: cfg, Self: d.jstorm, Started: d.started, Log: d.Log, Inbox: d.inbox, Downloads: d.downloads,
-		Term: d.requireTerm, Leader: s.getLeader, Standbys: s.standbys, Guard: d.guard,
+		Term: d.requireLeader, Leader: s.getLeader, Standbys: s.standbys, Guard: d.authorize,
 	})
 }
 
-// win blocks until this Nimbus leads: gale's others, and then JStorm's, which have an election of their own.
-func (d *daemon) win(ctx context.Context) (context.Context, error) {
+// awaitLeadership blocks until this Nimbus leads: gale's others, and then JStorm's, which have an election of their own.
+func (d *daemon) awaitLeadership(ctx context.Context) (context.Context, error) {
 	leading, err := d.State.Nimbuses.Lead(ctx, d.Self)
 	if err != nil || d.jstorm.Port == 0 {
 		return leading, err

@@ -38,7 +38,7 @@ import (
 // It fails if cfg asks for protection that gale lacks, or if the stored state
 // holds topologies that it cannot take over.
 func Run(ctx context.Context, cfg conf.Config) error {
-	cfg, err := checked(cfg)
+	cfg, err := checkConf(cfg)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func Run(ctx context.Context, cfg conf.Config) error {
 
 // Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.
 func Check(cfg conf.Config) error {
-	cfg, err := checked(cfg)
+	cfg, err := checkConf(cfg)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func Check(cfg conf.Config) error {
 	return cmp.Or(err, store.Check(cfg))
 }
 
-func checked(cfg conf.Config) (conf.Config, error) {
+func checkConf(cfg conf.Config) (conf.Config, error) {
 	cfg, err := conf.Check(conf.Merge(conf.Defaults(), cfg))
 	if err != nil {
 		return nil, err
@@ -85,11 +85,11 @@ type daemon struct {
 	inbox     *blobs.Inbox
 	downloads *blobs.Downloads
 	mirror    *replica.Mirror
-	office    office
+	current   currentLeader
 	reads     singleflight.Group
 	// jstorm is the address of the service for JStorm's clients, or zero.
-	jstorm cluster.Address
-	doors  doors
+	jstorm   cluster.Address
+	security portSecurity
 }
 
 func (d *daemon) tlsPort() int32 { return int32(conf.NimbusTLSPort.Get(d.Policy.Conf)) }
@@ -136,18 +136,18 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	if err := d.State.Nimbuses.Announce(ctx, cluster.Nimbus{Address: d.Self, TLSPort: d.tlsPort(), Version: stormwire.Version, Started: d.started}); err != nil {
 		return err
 	}
-	d.admitWorkers(cfg)
+	d.acceptWorkerTokens(cfg)
 
 	group, ctx := errgroup.WithContext(ctx)
-	open := func(listener net.Listener, door transport.Door, message string) {
+	open := func(listener net.Listener, security transport.Door, message string) {
 		if listener != nil {
-			d.warnIfExposed(listener, door)
+			d.warnIfExposed(listener, security)
 			log.Info(message, "address", listener.Addr(), "name", d.Self)
-			group.Go(func() error { return door.Fit(d.server()).Serve(ctx, listener) })
+			group.Go(func() error { return security.Fit(d.server()).Serve(ctx, listener) })
 		}
 	}
-	open(listener, d.doors.plain, "listening")
-	open(tlsListener, d.doors.secure, "listening for TLS")
+	open(listener, d.security.plain, "listening")
+	open(tlsListener, d.security.secure, "listening for TLS")
 	group.Go(func() error { return d.serveJStorm(ctx, cfg, jstormListener) })
 	group.Go(func() error { return d.campaign(ctx) })
 	group.Go(func() error { return d.watchIdentity(ctx) })
@@ -164,11 +164,11 @@ func configure(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
 	if err != nil {
 		return nil, err
 	}
-	d.doors, err = newDoors(cfg, d.Auth)
+	d.security, err = newPortSecurity(cfg, d.Auth)
 	if err != nil {
 		return nil, err
 	}
-	d.Policy.Logins = d.doors.plain.Names() || d.doors.secure.Names()
+	d.Policy.Logins = d.security.plain.Names() || d.security.secure.Names()
 	d.Self.Port = int32(conf.NimbusPort(cfg))
 	d.Self.Host, err = conf.DaemonHost(cfg, conf.NimbusUseIP)
 	if err != nil {
@@ -207,7 +207,7 @@ func (d *daemon) openBlobs(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s or %s: %w", conf.BlobstoreDir.Name, conf.StormLocalDir.Name, err)
 	}
-	d.Blobs = &replica.Shelf{Store: files, State: d.State, Cluster: identity, Self: d.Self, Dialer: transport.ToNimbus(d.Policy.Conf), Log: d.Log}
+	d.Blobs = &replica.Local{Store: files, State: d.State, Cluster: identity, Self: d.Self, Dialer: transport.ToNimbus(d.Policy.Conf), Log: d.Log}
 	d.mirror = replica.NewMirror(d.Blobs)
 	d.downloads = blobs.NewDownloads(files, conf.NimbusFileCopyExpirationSecs.Duration(d.Policy.Conf))
 	return nil

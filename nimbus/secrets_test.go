@@ -98,7 +98,7 @@ func TestBlobsThatRootStoresBelongToStormsAccount(t *testing.T) {
 	check(t, errors.Join(os.Mkdir(dir, 0o755), os.Chown(dir, stormUID, -1)))
 	n := start(t, cfg)
 	call(n, storm.SubmitTopology, n.submission("wc"))
-	info, err := os.Stat(filepath.Join(dir, stormwire.BlobFolder("data_"+stormwire.ConfKey(n.idOf("wc"))), "data"))
+	info, err := os.Stat(filepath.Join(dir, stormwire.BlobDirectory("data_"+stormwire.ConfKey(n.idOf("wc"))), "data"))
 	check(t, err)
 	if info.Sys().(*syscall.Stat_t).Uid != stormUID {
 		t.Error("Storm's Nimbus could not read the configuration after a hand-back")

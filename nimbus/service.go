@@ -26,7 +26,7 @@ func (d *daemon) server() *thrift.Server {
 		// These grow with the cluster or its state, and must not fail at a limit that is meant for clients.
 		Exempt: []string{gale.ReportWorkers.Name, gale.HoldBlobs.Name, gale.WriteFile.Name},
 		Logger: d.Log,
-		Guard:  d.guard,
+		Guard:  d.authorize,
 	}}
 	s.bindUploads()
 	s.bindDownloads()
@@ -43,10 +43,10 @@ func (d *daemon) server() *thrift.Server {
 	return s.server
 }
 
-// ask binds a method that only the leader can answer.
-func ask[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *leader.Term, A) (R, error)) {
+// handle binds a method that only the leader can answer.
+func handle[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *leader.Term, A) (R, error)) {
 	thrift.Handle(s.server, m, func(ctx context.Context, args A) (result R, err error) {
-		term, err := s.requireTerm(ctx)
+		term, err := s.requireLeader(ctx)
 		if err != nil {
 			return result, err
 		}
@@ -54,14 +54,14 @@ func ask[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *le
 	})
 }
 
-// tell is like ask, for a method without a result.
-func tell[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, A) error) {
-	tellWho(s, m, func(t *leader.Term, _ auth.Caller, args A) error { return f(t, args) })
+// handleVoid is like ask, for a method without a result.
+func handleVoid[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, A) error) {
+	handleVoidWithCaller(s, m, func(t *leader.Term, _ auth.Caller, args A) error { return f(t, args) })
 }
 
-// tellWho also says who calls. The server logs only undeclared failures, so it logs refusals.
-func tellWho[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, auth.Caller, A) error) {
-	ask(s, m, func(ctx context.Context, term *leader.Term, args A) (thrift.Void, error) {
+// handleVoidWithCaller also says who calls. The server logs only undeclared failures, so it logs refusals.
+func handleVoidWithCaller[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, auth.Caller, A) error) {
+	handle(s, m, func(ctx context.Context, term *leader.Term, args A) (thrift.Void, error) {
 		err := f(term, auth.CallerOf(ctx), args)
 		if errors.As(err, new(*storm.InvalidTopologyException)) || errors.As(err, new(*storm.AlreadyAliveException)) {
 			s.Log.Warn("request refused", "method", m.Name, "reason", err)
@@ -71,20 +71,20 @@ func tellWho[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.T
 }
 
 func (s service) bindLifecycle() {
-	ask(s, storm.IsTopologyNameAllowed, func(_ context.Context, t *leader.Term, a storm.NameArgs) (bool, error) {
+	handle(s, storm.IsTopologyNameAllowed, func(_ context.Context, t *leader.Term, a storm.NameArgs) (bool, error) {
 		return t.NameAllowed(a.Name), nil
 	})
 	submit := func(t *leader.Term, caller auth.Caller, a storm.SubmitArgs) error {
 		return t.Submit(caller, a, s.inbox)
 	}
-	tellWho(s, storm.SubmitTopology, submit)
-	tellWho(s, storm.SubmitTopologyWithOpts, submit)
-	tell(s, storm.KillTopology, func(t *leader.Term, a storm.NameArgs) error { return t.Kill(a.Name, storm.KillOptions{}) })
-	tell(s, storm.KillTopologyWithOpts, func(t *leader.Term, a storm.KillArgs) error { return t.Kill(a.Name, a.Options) })
-	tell(s, storm.Activate, func(t *leader.Term, a storm.NameArgs) error { return t.Activate(a.Name) })
-	tell(s, storm.Deactivate, func(t *leader.Term, a storm.NameArgs) error { return t.Deactivate(a.Name) })
-	tell(s, storm.Rebalance, func(t *leader.Term, a storm.RebalanceArgs) error { return t.Rebalance(a.Name, a.Options) })
-	ask(s, gale.SetRuntime, func(_ context.Context, t *leader.Term, a gale.RuntimeArgs) (string, error) { return t.SetRuntime(a) })
+	handleVoidWithCaller(s, storm.SubmitTopology, submit)
+	handleVoidWithCaller(s, storm.SubmitTopologyWithOpts, submit)
+	handleVoid(s, storm.KillTopology, func(t *leader.Term, a storm.NameArgs) error { return t.Kill(a.Name, storm.KillOptions{}) })
+	handleVoid(s, storm.KillTopologyWithOpts, func(t *leader.Term, a storm.KillArgs) error { return t.Kill(a.Name, a.Options) })
+	handleVoid(s, storm.Activate, func(t *leader.Term, a storm.NameArgs) error { return t.Activate(a.Name) })
+	handleVoid(s, storm.Deactivate, func(t *leader.Term, a storm.NameArgs) error { return t.Deactivate(a.Name) })
+	handleVoid(s, storm.Rebalance, func(t *leader.Term, a storm.RebalanceArgs) error { return t.Rebalance(a.Name, a.Options) })
+	handle(s, gale.SetRuntime, func(_ context.Context, t *leader.Term, a gale.RuntimeArgs) (string, error) { return t.SetRuntime(a) })
 }
 
 func (s service) bindCluster() {
@@ -93,7 +93,7 @@ func (s service) bindCluster() {
 		text, err := conf.Masked(s.Policy.Conf).MarshalJSON()
 		return string(text), err
 	})
-	ask(s, storm.GetClusterInfo, func(ctx context.Context, t *leader.Term, _ thrift.Void) (storm.ClusterSummary, error) {
+	handle(s, storm.GetClusterInfo, func(ctx context.Context, t *leader.Term, _ thrift.Void) (storm.ClusterSummary, error) {
 		return storm.ClusterSummary{
 			Supervisors:      t.Supervisors(),
 			NimbusUptimeSecs: leader.Uptime(s.started),
@@ -101,10 +101,10 @@ func (s service) bindCluster() {
 			Nimbuses:         append([]storm.NimbusSummary{s.selfAsLeader()}, s.standbys(ctx)...),
 		}, nil
 	})
-	ask(s, storm.GetTopologySummaries, func(_ context.Context, t *leader.Term, _ thrift.Void) ([]storm.TopologySummary, error) {
+	handle(s, storm.GetTopologySummaries, func(_ context.Context, t *leader.Term, _ thrift.Void) ([]storm.TopologySummary, error) {
 		return t.Summaries(), nil
 	})
-	ask(s, gale.GetPlatforms, func(_ context.Context, t *leader.Term, _ thrift.Void) ([]string, error) {
+	handle(s, gale.GetPlatforms, func(_ context.Context, t *leader.Term, _ thrift.Void) ([]string, error) {
 		return t.Platforms(), nil
 	})
 }
@@ -115,7 +115,7 @@ func (s service) selfAsLeader() storm.NimbusSummary {
 
 // standbys lists the other Nimbuses. A store in trouble only shortens the list.
 func (s service) standbys(ctx context.Context) (others []storm.NimbusSummary) {
-	nimbuses, err := shared(ctx, &s.reads, "nimbuses", s.State.Nimbuses.All)
+	nimbuses, err := readShared(ctx, &s.reads, "nimbuses", s.State.Nimbuses.All)
 	if err != nil {
 		s.Log.Warn("cannot list the Nimbuses", "error", err)
 	}
@@ -143,63 +143,63 @@ func (s service) getLeader(ctx context.Context, _ thrift.Void) (storm.NimbusSumm
 }
 
 func (s service) bindTopologies() {
-	ask(s, storm.GetTopologySummary, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.TopologySummary, error) {
+	handle(s, storm.GetTopologySummary, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.TopologySummary, error) {
 		return t.Summary(leader.Ref{ID: a.ID})
 	})
-	ask(s, storm.GetTopologySummaryByName, func(_ context.Context, t *leader.Term, a storm.NameArgs) (storm.TopologySummary, error) {
+	handle(s, storm.GetTopologySummaryByName, func(_ context.Context, t *leader.Term, a storm.NameArgs) (storm.TopologySummary, error) {
 		return t.Summary(leader.Ref{Name: a.Name})
 	})
-	ask(s, storm.GetTopologyInfo, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (storm.TopologyInfo, error) {
+	handle(s, storm.GetTopologyInfo, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (storm.TopologyInfo, error) {
 		return t.Info(ctx, leader.Ref{ID: a.ID}, storm.GetInfoOptions{})
 	})
-	ask(s, storm.GetTopologyInfoWithOpts, func(ctx context.Context, t *leader.Term, a storm.InfoArgs) (storm.TopologyInfo, error) {
+	handle(s, storm.GetTopologyInfoWithOpts, func(ctx context.Context, t *leader.Term, a storm.InfoArgs) (storm.TopologyInfo, error) {
 		return t.Info(ctx, leader.Ref{ID: a.ID}, a.Options)
 	})
-	ask(s, storm.GetTopologyInfoByName, func(ctx context.Context, t *leader.Term, a storm.NameArgs) (storm.TopologyInfo, error) {
+	handle(s, storm.GetTopologyInfoByName, func(ctx context.Context, t *leader.Term, a storm.NameArgs) (storm.TopologyInfo, error) {
 		return t.Info(ctx, leader.Ref{Name: a.Name}, storm.GetInfoOptions{})
 	})
-	ask(s, storm.GetTopologyInfoByNameWithOpts, func(ctx context.Context, t *leader.Term, a storm.InfoByNameArgs) (storm.TopologyInfo, error) {
+	handle(s, storm.GetTopologyInfoByNameWithOpts, func(ctx context.Context, t *leader.Term, a storm.InfoByNameArgs) (storm.TopologyInfo, error) {
 		return t.Info(ctx, leader.Ref{Name: a.Name}, a.Options)
 	})
-	ask(s, storm.GetTopologyConf, func(_ context.Context, t *leader.Term, a storm.IDArgs) (string, error) {
+	handle(s, storm.GetTopologyConf, func(_ context.Context, t *leader.Term, a storm.IDArgs) (string, error) {
 		return t.Conf(leader.Ref{ID: a.ID})
 	})
-	ask(s, storm.GetUserTopology, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
+	handle(s, storm.GetUserTopology, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
 		code, err := t.Code(leader.Ref{ID: a.ID}, false)
 		return stormwire.Masked(code), err
 	})
-	ask(s, storm.GetTopology, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
+	handle(s, storm.GetTopology, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
 		code, err := t.Code(leader.Ref{ID: a.ID}, true)
 		return stormwire.Masked(code), err
 	})
-	ask(s, gale.GetHealth, func(_ context.Context, t *leader.Term, a storm.NameArgs) (gale.Health, error) {
+	handle(s, gale.GetHealth, func(_ context.Context, t *leader.Term, a storm.NameArgs) (gale.Health, error) {
 		return t.Health(leader.Ref{Name: a.Name})
 	})
-	ask(s, gale.GetWorkers, func(_ context.Context, t *leader.Term, a gale.GetWorkersArgs) ([]gale.WorkerReport, error) {
+	handle(s, gale.GetWorkers, func(_ context.Context, t *leader.Term, a gale.GetWorkersArgs) ([]gale.WorkerReport, error) {
 		return t.Workers(leader.Ref{Name: a.Name})
 	})
 }
 
 func (s service) bindSupervisors() {
-	ask(s, gale.AwaitWork, func(ctx context.Context, t *leader.Term, a gale.AwaitWorkArgs) (gale.Work, error) {
+	handle(s, gale.AwaitWork, func(ctx context.Context, t *leader.Term, a gale.AwaitWorkArgs) (gale.Work, error) {
 		return t.AwaitWork(ctx, a)
 	})
-	ask(s, gale.ReportWorkers, func(_ context.Context, t *leader.Term, a gale.ReportArgs) (gale.ReportResult, error) {
+	handle(s, gale.ReportWorkers, func(_ context.Context, t *leader.Term, a gale.ReportArgs) (gale.ReportResult, error) {
 		return t.Report(a), nil
 	})
-	tell(s, gale.ReportExit, func(t *leader.Term, a gale.ExitArgs) error {
+	handleVoid(s, gale.ReportExit, func(t *leader.Term, a gale.ExitArgs) error {
 		t.Exit(a)
 		return nil
 	})
-	tell(s, storm.SendSupervisorWorkerHeartbeat, func(t *leader.Term, a storm.HeartbeatArgs) error {
+	handleVoid(s, storm.SendSupervisorWorkerHeartbeat, func(t *leader.Term, a storm.HeartbeatArgs) error {
 		return t.Heartbeat(a.Heartbeat)
 	})
-	ask(s, storm.GetSupervisorAssignments, func(_ context.Context, t *leader.Term, a storm.NodeArgs) (storm.SupervisorAssignments, error) {
+	handle(s, storm.GetSupervisorAssignments, func(_ context.Context, t *leader.Term, a storm.NodeArgs) (storm.SupervisorAssignments, error) {
 		return t.Assignments(a.Node), nil
 	})
-	tell(s, storm.SendSupervisorWorkerHeartbeats, func(t *leader.Term, a storm.HeartbeatsArgs) error {
+	handleVoid(s, storm.SendSupervisorWorkerHeartbeats, func(t *leader.Term, a storm.HeartbeatsArgs) error {
 		t.RelayedHeartbeats(a.Heartbeats)
 		return nil
 	})
-	tell(s, storm.ProcessWorkerMetrics, func(t *leader.Term, a storm.MetricsArgs) error { return t.Measured(a.Metrics) })
+	handleVoid(s, storm.ProcessWorkerMetrics, func(t *leader.Term, a storm.MetricsArgs) error { return t.Measured(a.Metrics) })
 }

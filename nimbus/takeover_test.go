@@ -30,7 +30,7 @@ func TestTakesOverAndFollowsStorm24(t *testing.T) {
 		check(t, errors.Join(err, nodes.Put(ctx, path, data)))
 	}
 	fileOf := func(key string) string {
-		return filepath.Join(conf.StormLocalDir.Get(cfg), "blobs", stormwire.BlobFolder("data_"+key), "data")
+		return filepath.Join(conf.StormLocalDir.Get(cfg), "blobs", stormwire.BlobDirectory("data_"+key), "data")
 	}
 	putBlob := func(key string, content []byte, sequence uint32) {
 		file := fileOf(key)

@@ -17,13 +17,13 @@ import (
 )
 
 func (s service) bindUploads() {
-	ask(s, storm.BeginFileUpload, func(context.Context, *leader.Term, thrift.Void) (string, error) {
+	handle(s, storm.BeginFileUpload, func(context.Context, *leader.Term, thrift.Void) (string, error) {
 		return s.inbox.Begin(nil, time.Now())
 	})
-	tell(s, storm.UploadChunk, func(_ *leader.Term, a storm.ChunkArgs) error {
+	handleVoid(s, storm.UploadChunk, func(_ *leader.Term, a storm.ChunkArgs) error {
 		return s.inbox.Append(a.Location, a.Chunk, time.Now())
 	})
-	tell(s, storm.FinishFileUpload, func(_ *leader.Term, a storm.LocationArgs) error {
+	handleVoid(s, storm.FinishFileUpload, func(_ *leader.Term, a storm.LocationArgs) error {
 		return s.inbox.Finish(a.Location, time.Now())
 	})
 
@@ -33,29 +33,29 @@ func (s service) bindUploads() {
 		}
 		return s.inbox.Begin(&target, time.Now())
 	}
-	ask(s, storm.BeginCreateBlob, func(ctx context.Context, t *leader.Term, a storm.BlobMetaArgs) (string, error) {
+	handle(s, storm.BeginCreateBlob, func(ctx context.Context, t *leader.Term, a storm.BlobMetaArgs) (string, error) {
 		return begin(t, blobs.Target{Key: a.Key, Create: &a.Meta, Caller: auth.CallerOf(ctx)})
 	})
-	ask(s, storm.BeginUpdateBlob, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (string, error) {
+	handle(s, storm.BeginUpdateBlob, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (string, error) {
 		return begin(t, blobs.Target{Key: a.Key})
 	})
-	tell(s, storm.UploadBlobChunk, func(_ *leader.Term, a storm.BlobChunkArgs) error {
+	handleVoid(s, storm.UploadBlobChunk, func(_ *leader.Term, a storm.BlobChunkArgs) error {
 		return s.inbox.Append(a.Session, a.Chunk, time.Now())
 	})
-	tell(s, storm.FinishBlobUpload, func(t *leader.Term, a storm.SessionArgs) error {
+	handleVoid(s, storm.FinishBlobUpload, func(t *leader.Term, a storm.SessionArgs) error {
 		return s.inbox.Deliver(a.Session, time.Now(), t.StoreBlob)
 	})
-	tell(s, storm.CancelBlobUpload, func(_ *leader.Term, a storm.SessionArgs) error {
+	handleVoid(s, storm.CancelBlobUpload, func(_ *leader.Term, a storm.SessionArgs) error {
 		return s.inbox.Cancel(a.Session, time.Now())
 	})
-	tell(s, storm.CreateStateInZookeeper, func(t *leader.Term, a storm.KeyArgs) error { return t.ShowBlob(a.Key) })
+	handleVoid(s, storm.CreateStateInZookeeper, func(t *leader.Term, a storm.KeyArgs) error { return t.ShowBlob(a.Key) })
 }
 
 func (s service) bindDownloads() {
-	ask(s, storm.BeginBlobDownload, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (storm.BeginDownloadResult, error) {
+	handle(s, storm.BeginBlobDownload, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (storm.BeginDownloadResult, error) {
 		return t.Download(s.downloads, a.Key)
 	})
-	ask(s, storm.BeginFileDownload, func(_ context.Context, t *leader.Term, a storm.FileArgs) (string, error) {
+	handle(s, storm.BeginFileDownload, func(_ context.Context, t *leader.Term, a storm.FileArgs) (string, error) {
 		key := a.File
 		// Storm 1.x names a blob, and earlier lines a file in a folder that is called as the topology.
 		if strings.Contains(key, "/") {
@@ -79,26 +79,26 @@ func (s service) bindDownloads() {
 }
 
 func (s service) bindBlobs() {
-	ask(s, storm.GetBlobMeta, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (storm.ReadableBlobMeta, error) {
+	handle(s, storm.GetBlobMeta, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (storm.ReadableBlobMeta, error) {
 		entry, err := t.Blob(a.Key)
 		return storm.ReadableBlobMeta{Settable: entry.Meta, Version: cmp.Or(entry.StormVersion, entry.Version)}, err
 	})
-	tellWho(s, storm.SetBlobMeta, func(t *leader.Term, caller auth.Caller, a storm.BlobMetaArgs) error {
+	handleVoidWithCaller(s, storm.SetBlobMeta, func(t *leader.Term, caller auth.Caller, a storm.BlobMetaArgs) error {
 		return t.SetBlobMeta(caller, a.Key, a.Meta)
 	})
-	tell(s, storm.DeleteBlob, func(t *leader.Term, a storm.KeyArgs) error { return t.DeleteBlob(a.Key) })
-	ask(s, storm.ListBlobs, func(_ context.Context, t *leader.Term, a storm.SessionArgs) (storm.ListBlobsResult, error) {
+	handleVoid(s, storm.DeleteBlob, func(t *leader.Term, a storm.KeyArgs) error { return t.DeleteBlob(a.Key) })
+	handle(s, storm.ListBlobs, func(_ context.Context, t *leader.Term, a storm.SessionArgs) (storm.ListBlobsResult, error) {
 		return t.ListBlobs(a.Session), nil
 	})
-	ask(s, storm.IsRemoteBlobExists, func(_ context.Context, t *leader.Term, a storm.BlobKeyArgs) (bool, error) {
+	handle(s, storm.IsRemoteBlobExists, func(_ context.Context, t *leader.Term, a storm.BlobKeyArgs) (bool, error) {
 		_, missing := t.Blob(a.BlobKey)
 		return missing == nil, nil
 	})
-	ask(s, storm.GetBlobReplication, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (int32, error) {
+	handle(s, storm.GetBlobReplication, func(_ context.Context, t *leader.Term, a storm.KeyArgs) (int32, error) {
 		return t.Replication(a.Key)
 	})
 	// Every Nimbus copies every blob, so the factor is only noted, and the answer is the real count.
-	ask(s, storm.UpdateBlobReplication, func(_ context.Context, t *leader.Term, a storm.ReplicationArgs) (int32, error) {
+	handle(s, storm.UpdateBlobReplication, func(_ context.Context, t *leader.Term, a storm.ReplicationArgs) (int32, error) {
 		if a.Replication < 1 {
 			return 0, fmt.Errorf("the replication factor must be at least 1, not %d", a.Replication)
 		}

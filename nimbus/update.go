@@ -11,7 +11,7 @@ import (
 )
 
 func (s service) bindUpdates() {
-	tell(s, gale.BeginUpdate, func(t *leader.Term, a gale.UpdateArgs) (err error) {
+	handleVoid(s, gale.BeginUpdate, func(t *leader.Term, a gale.UpdateArgs) (err error) {
 		var files blobs.Package
 		if a.Location != "" {
 			files.Jar, err = s.inbox.Take(a.Location, time.Now())
@@ -21,9 +21,9 @@ func (s service) bindUpdates() {
 		}
 		return t.Update(a, files)
 	})
-	tell(s, gale.ResumeUpdate, (*leader.Term).ResumeUpdate)
-	tell(s, gale.RollBack, func(t *leader.Term, a storm.NameArgs) error { return t.RollBack(a.Name) })
-	ask(s, gale.GetUpdate, func(_ context.Context, t *leader.Term, a storm.NameArgs) (gale.UpdateStatus, error) {
+	handleVoid(s, gale.ResumeUpdate, (*leader.Term).ResumeUpdate)
+	handleVoid(s, gale.RollBack, func(t *leader.Term, a storm.NameArgs) error { return t.RollBack(a.Name) })
+	handle(s, gale.GetUpdate, func(_ context.Context, t *leader.Term, a storm.NameArgs) (gale.UpdateStatus, error) {
 		return t.UpdateStatus(a.Name)
 	})
 }

@@ -29,7 +29,7 @@ func (s *CredentialStore) Put(ctx context.Context, id string, credentials map[st
 // GrantWorkerAccess opens a topology's nodes to the stock workers that log in to ZooKeeper with payload. It affects
 // only the nodes that are created afterwards.
 func (s *CredentialStore) GrantWorkerAccess(ctx context.Context, id, payload string) error {
-	if err := s.nodes.Put(ctx, store.GuestsRoot+"/"+id, []byte(store.Digest(payload))); err != nil {
+	if err := s.nodes.Put(ctx, store.WorkerLoginsRoot+"/"+id, []byte(store.Digest(payload))); err != nil {
 		return err
 	}
 	// Stock workers try to create these nodes if they are missing, and lack the right to.

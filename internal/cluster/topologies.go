@@ -113,7 +113,7 @@ func (s *TopologyStore) Purge(ctx context.Context, id string) error {
 		paths = append(paths, tokenKeysPath(service, id))
 	}
 	for _, root := range []string{
-		store.GuestsRoot, assignmentsRoot, galeAssignmentsRoot, galeEventsRoot, workerBeatsRoot, errorsRoot,
+		store.WorkerLoginsRoot, assignmentsRoot, galeAssignmentsRoot, galeEventsRoot, workerBeatsRoot, errorsRoot,
 		credentialsRoot, logConfigsRoot, profilesRoot, backpressureRoot, galeTopologiesRoot,
 	} {
 		paths = append(paths, root+"/"+id)

@@ -94,7 +94,7 @@ func (l *Layout) JavaLeader(ctx context.Context) (cluster.Address, bool, error) 
 // BecomeMaster blocks until no other Nimbus holds [MasterPath], and then directs JStorm's clients to self.
 // It takes the context of a term, and returns one that also ends when this Nimbus loses the node.
 func BecomeMaster(term context.Context, s store.Store, self cluster.Address) (context.Context, error) {
-	return s.Occupy(term, MasterPath, []byte(self.String()))
+	return s.Acquire(term, MasterPath, []byte(self.String()))
 }
 
 // Master returns the address in [MasterPath], or "" if no Nimbus leads.

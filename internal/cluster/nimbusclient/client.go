@@ -30,17 +30,17 @@ type Client struct {
 
 	mu     sync.Mutex
 	leader *leader
-	// doubted says that a call to leader has failed since it was found.
-	doubted bool
+	// stale says that a call to leader has failed since it was found.
+	stale bool
 }
 
 type leader struct {
 	*thrift.Client
 	address string
-	// tenure ends when another Nimbus is found to lead. That frees the long
+	// current ends when another Nimbus is found to lead. That frees the long
 	// polls on a host that has died without closing its connections.
-	tenure context.Context
-	depose context.CancelFunc
+	current context.Context
+	replace context.CancelFunc
 }
 
 // New returns a client of the cluster that cfg names. It connects on the first call.
@@ -65,11 +65,11 @@ func (c *Client) Invoke(ctx context.Context, method thrift.Signature, args, resu
 	if err != nil {
 		return err
 	}
-	defer context.AfterFunc(leader.tenure, cancel)()
+	defer context.AfterFunc(leader.current, cancel)()
 	err = leader.Invoke(ctx, method, args, result)
 	if mayHaveMoved(err) {
 		c.mu.Lock()
-		c.doubted = c.doubted || c.leader == leader
+		c.stale = c.stale || c.leader == leader
 		c.mu.Unlock()
 	}
 	return err
@@ -89,9 +89,9 @@ func mayHaveMoved(err error) bool {
 
 func (c *Client) connect(ctx context.Context) (*leader, error) {
 	c.mu.Lock()
-	known, doubted := c.leader, c.doubted
+	known, stale := c.leader, c.stale
 	c.mu.Unlock()
-	if known != nil && !doubted {
+	if known != nil && !stale {
 		return known, nil
 	}
 	address, err := c.findLeader(ctx)
@@ -101,22 +101,22 @@ func (c *Client) connect(ctx context.Context) (*leader, error) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.doubted = false
+	c.stale = false
 	if old := c.leader; old != nil {
 		if old.address == address {
 			return old, nil
 		}
-		old.depose()
+		old.replace()
 		old.Close()
 	}
 	c.leader = &leader{Client: c.dialer.Dial(address), address: address}
-	c.leader.tenure, c.leader.depose = context.WithCancel(context.Background())
+	c.leader.current, c.leader.replace = context.WithCancel(context.Background())
 	return c.leader, nil
 }
 
 // findLeader asks all seeds at once, so that a host that hangs delays nothing.
 func (c *Client) findLeader(ctx context.Context) (string, error) {
-	seeds, trouble := c.locate(ctx)
+	seeds, lookupErr := c.locate(ctx)
 	if len(seeds) == 0 {
 		return "", fmt.Errorf("%s is empty: list the hosts of Nimbus there", conf.NimbusSeeds.Name)
 	}
@@ -143,8 +143,8 @@ func (c *Client) findLeader(ctx context.Context) (string, error) {
 			return "", failure
 		}
 	}
-	if trouble != nil {
-		return "", trouble
+	if lookupErr != nil {
+		return "", lookupErr
 	}
 	return "", fmt.Errorf("found no Nimbus (is it running? check %s and %s): %w",
 		conf.NimbusSeeds.Name, conf.NimbusThriftPort.Name, errors.Join(failures...))

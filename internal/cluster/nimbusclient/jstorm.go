@@ -31,7 +31,7 @@ func JStormMaster(ctx context.Context, cfg conf.Config) (string, error) {
 }
 
 // locate returns the addresses at which to ask for the leader. A JStorm cluster has no seeds: ZooKeeper names it.
-func (c *Client) locate(ctx context.Context) (_ []string, trouble error) {
+func (c *Client) locate(ctx context.Context) (_ []string, lookupErr error) {
 	if !conf.IsJStorm(c.cfg) || conf.EmbeddedStore.Get(c.cfg) != "" {
 		return c.seeds, nil
 	}

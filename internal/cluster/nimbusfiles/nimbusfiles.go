@@ -15,17 +15,17 @@ import (
 
 // Opener returns what opens folders, for a [checkpoint.Opener]. Only the workers of a topology can write.
 func Opener(nimbus thrift.Caller, topologyID string) func(name string) checkpoint.FileStore {
-	return func(name string) checkpoint.FileStore { return folder{nimbus, topologyID, name} }
+	return func(name string) checkpoint.FileStore { return directory{nimbus, topologyID, name} }
 }
 
-type folder struct {
+type directory struct {
 	nimbus           thrift.Caller
 	topologyID, name string
 }
 
-func (f folder) file(name string) gale.FileArgs { return gale.FileArgs{Folder: f.name, Name: name} }
+func (f directory) file(name string) gale.FileArgs { return gale.FileArgs{Folder: f.name, Name: name} }
 
-func (f folder) write(ctx context.Context, name string, data []byte, exclusive bool) error {
+func (f directory) write(ctx context.Context, name string, data []byte, exclusive bool) error {
 	if len(data) > gale.MaxFileBytes {
 		return fmt.Errorf("Nimbus keeps no file of over %d MiB; spread the state over more keys, or set %s", gale.MaxFileBytes>>20, conf.CheckpointDir.Name) //nolint:staticcheck // Nimbus is a name.
 	}
@@ -38,15 +38,15 @@ func (f folder) write(ctx context.Context, name string, data []byte, exclusive b
 	return err
 }
 
-func (f folder) Put(ctx context.Context, name string, data []byte) error {
+func (f directory) Put(ctx context.Context, name string, data []byte) error {
 	return f.write(ctx, name, data, false)
 }
 
-func (f folder) Create(ctx context.Context, name string, data []byte) error {
+func (f directory) Create(ctx context.Context, name string, data []byte) error {
 	return f.write(ctx, name, data, true)
 }
 
-func (f folder) Get(ctx context.Context, name string, limit int) ([]byte, error) {
+func (f directory) Get(ctx context.Context, name string, limit int) ([]byte, error) {
 	content, err := gale.ReadFile.Call(ctx, f.nimbus, f.file(name))
 	if err == nil && !content.Found {
 		return nil, fs.ErrNotExist
@@ -54,11 +54,11 @@ func (f folder) Get(ctx context.Context, name string, limit int) ([]byte, error)
 	return content.Data[:min(len(content.Data), limit+1)], err
 }
 
-func (f folder) List(ctx context.Context, dir string) ([]string, error) {
+func (f directory) List(ctx context.Context, dir string) ([]string, error) {
 	return gale.ListFiles.Call(ctx, f.nimbus, f.file(dir))
 }
 
-func (f folder) Remove(ctx context.Context, name string) error {
+func (f directory) Remove(ctx context.Context, name string) error {
 	if name == "" {
 		return nil // Nimbus drops a folder with its last file.
 	}

@@ -14,13 +14,13 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// GuestsRoot has a node for each topology whose stock workers log in to ZooKeeper. It holds the [Digest] of their
+// WorkerLoginsRoot has a node for each topology whose stock workers log in to ZooKeeper. It holds the [Digest] of their
 // payload, and must be written before the topology's other nodes, whose ACLs then admit that.
-const GuestsRoot = "/gale/guests"
+const WorkerLoginsRoot = "/gale/guests"
 
-// guestRights are Storm's, by the top folder whose children are named as topologies.
-func guestRights(folder string) int32 {
-	switch folder {
+// workerRights are Storm's, by the top folder whose children are named as topologies.
+func workerRights(top string) int32 {
+	switch top {
 	case "storms", "assignments", "credentials", "logconfigs":
 		return zk.PermRead
 	case "workerbeats", "errors", "backpressure":
@@ -29,9 +29,9 @@ func guestRights(folder string) int32 {
 	return 0
 }
 
-// listedFolders, and the root, are readable by all. A stock worker asks whether they
+// publicNodes, and the root, are readable by all. A stock worker asks whether they
 // exist, and newer ZooKeepers, such as 3.9.6, answer that only to a reader.
-const listedFolders = "assignments storms supervisors workerbeats errors blobstore nimbuses logconfigs backpressure"
+const publicNodes = "assignments storms supervisors workerbeats errors blobstore nimbuses logconfigs backpressure"
 
 // IsPrivate reports whether only the daemons can read and write the store that cfg names.
 func IsPrivate(cfg conf.Config) bool {
@@ -120,18 +120,18 @@ func (z *zooKeeper) aclOf(full string) ([]zk.ACL, error) {
 		return slices.Concat(z.daemons, z.drpc), nil
 	}
 	parts := strings.Split(own, "/")[1:]
-	if len(parts) == 1 && (own == "/" || slices.Contains(strings.Fields(listedFolders), parts[0])) {
+	if len(parts) == 1 && (own == "/" || slices.Contains(strings.Fields(publicNodes), parts[0])) {
 		return slices.Concat(z.daemons, zk.WorldACL(zk.PermRead)), nil
 	}
-	perms := guestRights(parts[0])
+	perms := workerRights(parts[0])
 	if perms == 0 || len(parts) == 1 {
 		return z.daemons, nil
 	}
-	guest, _, err := z.conn.Get(path.Join(z.root, GuestsRoot, parts[1]))
+	login, _, err := z.conn.Get(path.Join(z.root, WorkerLoginsRoot, parts[1]))
 	if errors.Is(err, zk.ErrNoNode) {
 		return z.daemons, nil
 	}
-	return append(slices.Clone(z.daemons), zk.ACL{Perms: perms, Scheme: "digest", ID: string(guest)}), err
+	return append(slices.Clone(z.daemons), zk.ACL{Perms: perms, Scheme: "digest", ID: string(login)}), err
 }
 
 // CheckACLs returns the nodes whose ACL is not the one that they would be created with. With fix, it gives them that.
@@ -158,7 +158,7 @@ func CheckACLs(ctx context.Context, s Store, fix bool) (wrong []string, _ error)
 		}
 		for _, name := range children {
 			// Other folders at the top are not Storm's, such as Trident's state or ZooKeeper's own.
-			if p != "/" || guestRights(name) != 0 || slices.Contains(strings.Fields(daemonFolders), name) {
+			if p != "/" || workerRights(name) != 0 || slices.Contains(strings.Fields(daemonNodes), name) {
 				queue = append(queue, path.Join(p, name))
 			}
 		}
@@ -166,7 +166,7 @@ func CheckACLs(ctx context.Context, s Store, fix bool) (wrong []string, _ error)
 	return wrong, failures
 }
 
-const daemonFolders = "gale supervisors nimbuses leader-lock profilerconfigs blobstore blobstoremaxkeysequencenumber secretkeys"
+const daemonNodes = "gale supervisors nimbuses leader-lock profilerconfigs blobstore blobstoremaxkeysequencenumber secretkeys"
 
 func (z *zooKeeper) checkACL(full string, fix bool) (right bool, _ error) {
 	want, err := z.aclOf(full)

@@ -18,8 +18,8 @@ const latchMark = "-latch-"
 // session is what an election needs of a store.
 type session interface {
 	Store
-	// enroll is like Append, but the node ends with the session.
-	enroll(ctx context.Context, prefix string, data []byte) error
+	// appendEphemeral is like Append, but the node ends with the session.
+	appendEphemeral(ctx context.Context, prefix string, data []byte) error
 	// dropStale deletes an enrolled node if an earlier session has made it, and reports whether the node is gone.
 	dropStale(ctx context.Context, path string) (bool, error)
 	// connection returns a context that ends when the present connection does.
@@ -98,10 +98,10 @@ type fenceKey struct{ session }
 func (c candidate) await(ctx context.Context, changed <-chan struct{}, id []byte) (context.Context, string, error) {
 	for {
 		connection := c.session.connection()
-		names, err := queue(ctx, c.session, c.dir)
+		names, err := candidates(ctx, c.session, c.dir)
 		place := slices.IndexFunc(names, c.owns)
 		if err == nil && place < 0 {
-			err = c.session.enroll(ctx, path.Join(c.dir, c.name), id)
+			err = c.session.appendEphemeral(ctx, path.Join(c.dir, c.name), id)
 		}
 		// The node of a session that the client has given up would vanish in the middle of the term.
 		var stale bool
@@ -137,7 +137,7 @@ func (c candidate) hold(term, connection context.Context, changed <-chan struct{
 	for {
 		select {
 		case <-changed:
-			if names, err := queue(ctx, c.session, c.dir); err != nil || slices.IndexFunc(names, c.owns) != 0 {
+			if names, err := candidates(ctx, c.session, c.dir); err != nil || slices.IndexFunc(names, c.owns) != 0 {
 				return
 			}
 		case <-ctx.Done():
@@ -165,7 +165,7 @@ func (c candidate) withdraw() {
 
 func (c candidate) owns(name string) bool { return strings.HasPrefix(name, c.name) }
 
-func queue(ctx context.Context, s Store, dir string) ([]string, error) {
+func candidates(ctx context.Context, s Store, dir string) ([]string, error) {
 	names, err := s.Children(ctx, dir)
 	names = slices.DeleteFunc(names, func(name string) bool { return !strings.Contains(name, latchMark) })
 	slices.SortFunc(names, func(a, b string) int {
@@ -175,7 +175,7 @@ func queue(ctx context.Context, s Store, dir string) ([]string, error) {
 }
 
 func leader(ctx context.Context, s Store, dir string) ([]byte, error) {
-	names, err := queue(ctx, s, dir)
+	names, err := candidates(ctx, s, dir)
 	if err != nil {
 		return nil, err
 	}

@@ -83,7 +83,7 @@ func (e *embedded) Append(ctx context.Context, prefix string, data []byte) (stri
 	return e.append(ctx, prefix, data, nil)
 }
 
-func (e *embedded) enroll(ctx context.Context, prefix string, data []byte) error {
+func (e *embedded) appendEphemeral(ctx context.Context, prefix string, data []byte) error {
 	_, err := e.append(ctx, prefix, data, e)
 	return err
 }

@@ -59,9 +59,9 @@ type Store interface {
 	// Leader returns the id of the election's winner, or ErrNotFound.
 	Leader(ctx context.Context, path string) ([]byte, error)
 
-	// Occupy blocks until it has created an ephemeral node that nobody else has. The returned
+	// Acquire blocks until it has created an ephemeral node that nobody else has. The returned
 	// context ends with ctx, or when that is in doubt. The node is then removed.
-	Occupy(ctx context.Context, path string, data []byte) (context.Context, error)
+	Acquire(ctx context.Context, path string, data []byte) (context.Context, error)
 	// Close removes this Store's ephemeral nodes and ends its watches and terms.
 	Close() error
 }

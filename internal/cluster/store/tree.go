@@ -176,12 +176,12 @@ func (t *tree) append(prefix string, data []byte, owner *embedded) (string, erro
 }
 
 func (t *tree) delete(root string) error {
-	doomed := t.subtree(root)
-	if len(doomed) == 0 {
+	paths := t.subtree(root)
+	if len(paths) == 0 {
 		return nil
 	}
 	err := t.update(func(b *bolt.Bucket) (err error) {
-		for _, p := range doomed {
+		for _, p := range paths {
 			err = errors.Join(err, b.Delete([]byte(p)))
 		}
 		return err
@@ -189,7 +189,7 @@ func (t *tree) delete(root string) error {
 	if err != nil {
 		return err
 	}
-	for _, p := range doomed {
+	for _, p := range paths {
 		t.remove(p)
 	}
 	return nil

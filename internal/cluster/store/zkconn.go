@@ -30,7 +30,7 @@ type zkConn struct {
 	*zk.Conn
 	servers        []string
 	sessionTimeout time.Duration
-	patience       time.Duration
+	retryTimeout   time.Duration
 	log            *slog.Logger
 	events         <-chan zk.Event
 	// stores is nil without TLS.
@@ -53,7 +53,7 @@ type zkConn struct {
 func dialZooKeeper(cfg conf.Config, log *slog.Logger) (*zkConn, error) {
 	c := &zkConn{
 		sessionTimeout: time.Duration(conf.ZooKeeperSessionTimeout.Get(cfg)) * time.Millisecond,
-		patience:       time.Duration(conf.ZooKeeperConnectionTimeout.Get(cfg)) * time.Millisecond,
+		retryTimeout:   time.Duration(conf.ZooKeeperConnectionTimeout.Get(cfg)) * time.Millisecond,
 		log:            log,
 		connected:      make(chan struct{}, 1),
 	}
@@ -84,8 +84,8 @@ func dialZooKeeper(cfg conf.Config, log *slog.Logger) (*zkConn, error) {
 	return c, nil
 }
 
-// hangUp ends the present connection's context.
-func (c *zkConn) hangUp() {
+// cancelConnection ends the present connection's context.
+func (c *zkConn) cancelConnection() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.drop()
@@ -149,7 +149,7 @@ func (c *zkConn) dial(network, address string, timeout time.Duration) (net.Conn,
 		c.refusal.Store(&err)
 		return nil, err
 	}
-	return &impatientConn{Conn: secured, limit: c.sessionTimeout * 2 / 3, release: release}, nil
+	return &cappedDeadlineConn{Conn: secured, limit: c.sessionTimeout * 2 / 3, release: release}, nil
 }
 
 func (c *zkConn) secure(conn net.Conn, address string) (net.Conn, error) {
@@ -175,22 +175,22 @@ func (c *zkConn) hint() string {
 	return ""
 }
 
-// impatientConn caps read deadlines. The library would wait seven session
+// cappedDeadlineConn caps read deadlines. The library would wait seven session
 // time-outs for a silent server's handshake before it tried the next.
-type impatientConn struct {
+type cappedDeadlineConn struct {
 	net.Conn
 	limit   time.Duration
 	release func() bool
 }
 
-func (c *impatientConn) SetReadDeadline(t time.Time) error {
+func (c *cappedDeadlineConn) SetReadDeadline(t time.Time) error {
 	if latest := time.Now().Add(c.limit); t.IsZero() || t.After(latest) {
 		t = latest
 	}
 	return c.Conn.SetReadDeadline(t)
 }
 
-func (c *impatientConn) Close() error {
+func (c *cappedDeadlineConn) Close() error {
 	c.release()
 	return c.Conn.Close()
 }
@@ -219,7 +219,7 @@ func call[T any](ctx context.Context, c *zkConn, f func() (T, error)) (zero T, _
 		value T
 		err   error
 	}
-	deadline := time.NewTimer(c.patience)
+	deadline := time.NewTimer(c.retryTimeout)
 	defer deadline.Stop()
 	done := make(chan result, 1)
 	for again := time.After(0); ; {
@@ -236,22 +236,22 @@ func call[T any](ctx context.Context, c *zkConn, f func() (T, error)) (zero T, _
 				done <- result{v, err}
 			}()
 		case r := <-done:
-			if !connectionFault(r.err) {
+			if !isConnectionError(r.err) {
 				return r.value, r.err
 			}
 			again = time.After(50 * time.Millisecond)
 		case <-deadline.C:
 			return zero, fmt.Errorf("%w at %s for %v; check that it runs, and %s and %s%s", errUnreachable,
-				strings.Join(c.servers, ", "), c.patience, conf.ZooKeeperServers.Name, conf.ZooKeeperPort.Name, c.hint())
+				strings.Join(c.servers, ", "), c.retryTimeout, conf.ZooKeeperServers.Name, conf.ZooKeeperPort.Name, c.hint())
 		case <-ctx.Done():
 		case <-c.open.Done():
 		}
 	}
 }
 
-func connectionFault(err error) bool {
-	for _, fault := range []error{zk.ErrConnectionClosed, zk.ErrNoServer, zk.ErrSessionExpired, zk.ErrSessionMoved, zk.ErrClosing} {
-		if errors.Is(err, fault) {
+func isConnectionError(err error) bool {
+	for _, known := range []error{zk.ErrConnectionClosed, zk.ErrNoServer, zk.ErrSessionExpired, zk.ErrSessionMoved, zk.ErrClosing} {
+		if errors.Is(err, known) {
 			return true
 		}
 	}

@@ -196,7 +196,7 @@ func (z *zooKeeper) Append(ctx context.Context, prefix string, data []byte) (str
 	return z.append(ctx, prefix, data, zk.FlagSequence)
 }
 
-func (z *zooKeeper) enroll(ctx context.Context, prefix string, data []byte) error {
+func (z *zooKeeper) appendEphemeral(ctx context.Context, prefix string, data []byte) error {
 	_, err := z.append(ctx, prefix, data, zk.FlagEphemeralSequential)
 	return err
 }
@@ -375,7 +375,7 @@ func (z *zooKeeper) connection() context.Context { return z.conn.connection() }
 
 func (z *zooKeeper) Close() error {
 	// Terms end before the session does, so that two never overlap.
-	z.conn.hangUp()
+	z.conn.cancelConnection()
 	z.life.end()
 	z.conn.close()
 	return nil

@@ -32,8 +32,8 @@ func CodeKey(topologyID string) string { return topologyID + "-stormcode.ser" }
 // ConfKey returns the key of the blob that [DecodeConf] reads.
 func ConfKey(topologyID string) string { return topologyID + "-stormconf.ser" }
 
-// BlobFolder returns where, in the folder blobs, Storm keeps the folder data_KEY or meta_KEY.
-func BlobFolder(name string) string {
+// BlobDirectory returns where, in the folder blobs, Storm keeps the folder data_KEY or meta_KEY.
+func BlobDirectory(name string) string {
 	const buckets = 1024
 	hash := int64(javahash.String(name))
 	return filepath.Join(strconv.FormatInt(max(hash, -hash)%buckets, 10), name)

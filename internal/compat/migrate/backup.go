@@ -164,7 +164,7 @@ func readIndex(archive fs.FS) (saved index, _ error) {
 }
 
 func restoreBlob(archive fs.FS, name string, blob savedBlob, dir string) error {
-	data, meta := filepath.Join(dir, stormwire.BlobFolder("data_"+blob.Key), "data"), filepath.Join(dir, stormwire.BlobFolder("meta_"+blob.Key), "data")
+	data, meta := filepath.Join(dir, stormwire.BlobDirectory("data_"+blob.Key), "data"), filepath.Join(dir, stormwire.BlobDirectory("meta_"+blob.Key), "data")
 	if err := errors.Join(os.MkdirAll(filepath.Dir(data), 0o755), os.MkdirAll(filepath.Dir(meta), 0o755)); err != nil {
 		return err
 	}

@@ -68,12 +68,12 @@ func TestNoRestoreUnderANimbus(t *testing.T) {
 
 func TestRestoreReplacesNoBlob(t *testing.T) {
 	dir, archive := t.TempDir(), fstest.MapFS{"same": {Data: []byte("to be")}, "other": {Data: []byte("or not")}}
-	data := filepath.Join(dir, stormwire.BlobFolder("data_words"), "data")
+	data := filepath.Join(dir, stormwire.BlobDirectory("data_words"), "data")
 	check(t, restoreBlob(archive, "same", savedBlob{"words", 5000, []byte("first")}, dir))
 	check(t, restoreBlob(archive, "same", savedBlob{"words", 9000, []byte("second")}, dir))
 	wantError(t, restoreBlob(archive, "other", savedBlob{Key: "words"}, dir), "has other content")
 	wantFile(t, data, "to be")
-	wantFile(t, filepath.Join(dir, stormwire.BlobFolder("meta_words"), "data"), "first")
+	wantFile(t, filepath.Join(dir, stormwire.BlobDirectory("meta_words"), "data"), "first")
 	if info, err := os.Stat(data); err != nil || info.ModTime().UnixMilli() != 5000 {
 		t.Errorf("the file's time is not its first version: %v", err)
 	}

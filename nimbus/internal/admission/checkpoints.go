@@ -30,8 +30,8 @@ func (s *Submission) PlaceCheckpoints(id string, supervisors []cluster.Superviso
 	if s.Record.ExactlyOnce && dir == "" && len(supervisors) == 1 {
 		s.Record.CheckpointNode = supervisors[0].ID
 	}
-	if HasFirstLibrary(s.Record, s.Conf) {
-		return s.checkFirstLibrary(len(supervisors), previous)
+	if UsesFirstRelease(s.Record, s.Conf) {
+		return s.checkFirstRelease(len(supervisors), previous)
 	}
 	switch {
 	case previous == nil || s.Record.Replay || !s.Record.ExactlyOnce && !conf.CheckpointsEnabled.Get(s.Conf):
@@ -45,13 +45,13 @@ func (s *Submission) PlaceCheckpoints(id string, supervisors []cluster.Superviso
 	return s.resume(previous, dir)
 }
 
-// HasFirstLibrary reports whether a topology is a Go program from the first release, which a submitted jar keeps.
+// UsesFirstRelease reports whether a topology is a Go program from the first release, which a submitted jar keeps.
 // It takes checkpoints only if it is exactly-once, and cannot resume from those of an earlier submit.
-func HasFirstLibrary(r cluster.Record, cfg conf.Config) bool {
+func UsesFirstRelease(r cluster.Record, cfg conf.Config) bool {
 	return len(r.Platforms) > 0 && !conf.ProgramResumes.Get(cfg)
 }
 
-func (s *Submission) checkFirstLibrary(supervisors int, previous *cluster.Retained) error {
+func (s *Submission) checkFirstRelease(supervisors int, previous *cluster.Retained) error {
 	if s.Record.ExactlyOnce && conf.CheckpointDir.Get(s.Conf) == "" && supervisors != 1 {
 		return fmt.Errorf("the program's version of gale cannot keep checkpoints with Nimbus; build it with the cluster's, or set %s", conf.CheckpointDir.Name)
 	}

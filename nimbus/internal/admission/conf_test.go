@@ -13,11 +13,11 @@ func TestStormsWorkersGetNoValueThatTheyDieOf(t *testing.T) {
 	const spoilt = `{"topology.stats.sample.rate": 5, "topology.max.spout.pendng": 3}`
 	p, stock, jar := admit(t, nil, `{"gale.runtime": "storm"}`)
 	_, native, _ := admit(t, nil, spoilt)
-	args, err := stock.Again(spoilt)
+	args, err := stock.SubmitArgs(spoilt)
 	check(t, err)
 	_, submitErr := p.Submit(args, jar)
 	_, updateErr := p.Update(stock, nil, spoilt, jar)
-	_, moveErr := p.Move(&Stored{native.Code, native.Conf, jar}, native.Record, "storm")
+	_, moveErr := p.ChangeRuntime(&Stored{native.Code, native.Conf, jar}, native.Record, "storm")
 	stock.Base, err = status.Rebalance(stock.Base, storm.RebalanceOptions{TopologyConfOverrides: spoilt}, 0)
 	check(t, err)
 	for verb, err := range map[string]error{"submit": submitErr, "update": updateErr, "move": moveErr, "rebalance": p.Rebalance(stock.Topology, stock.Conf)} {

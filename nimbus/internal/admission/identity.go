@@ -15,8 +15,8 @@ const (
 	schemeKey    = "storm.zookeeper.topology.auth.scheme"
 )
 
-// identify writes into a new topology's configuration who owns it, and how its stock workers log in to ZooKeeper.
-func (p Policy) identify(cfg conf.Config) {
+// setIdentity writes into a new topology's configuration who owns it, and how its stock workers log in to ZooKeeper.
+func (p Policy) setIdentity(cfg conf.Config) {
 	owner := cmp.Or(p.Owner, conf.TopologySubmitterUser.Get(cfg), p.User)
 	cfg[conf.TopologySubmitterUser.Name] = owner
 	delete(cfg, principalKey)

@@ -16,7 +16,7 @@ func Needs(t *model.Topology, cfg conf.Config, overrides ...map[string]map[strin
 	needs := cluster.Needs{
 		PerExecutor: map[string]map[string]float64{},
 		Overrides:   map[string]map[string]float64{},
-		Order:       alongStreams(t),
+		Order:       streamOrder(t),
 		MaxHeapMB:   conf.TopologyWorkerMaxHeapMB.Get(cfg),
 		Priority:    int32(conf.TopologyPriority.Get(cfg)),
 	}
@@ -70,8 +70,8 @@ func checkAmounts(amounts map[string]float64, maxHeapMB float64) error {
 	return nil
 }
 
-// alongStreams lists the components depth first from the spouts, so that each follows one that feeds it.
-func alongStreams(t *model.Topology) (order []string) {
+// streamOrder lists the components depth first from the spouts, so that each follows one that feeds it.
+func streamOrder(t *model.Topology) (order []string) {
 	consumers := map[string][]string{}
 	var spouts, bolts []string
 	for _, c := range t.Components {

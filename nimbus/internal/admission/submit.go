@@ -55,7 +55,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	if err != nil {
 		return nil, err
 	}
-	p.identify(cfg)
+	p.setIdentity(cfg)
 	if err := p.adaptToJStorm(&args.Topology, cfg); err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(model.Validate(topology), requireCommands(topology), model.CheckGuarantee(topology, cfg), p.sealTransport(cfg, runtime),
+	if err := cmp.Or(model.Validate(topology), requireCommands(topology), model.CheckGuarantee(topology, cfg), p.secureTransport(cfg, runtime),
 		checkForStorm(runtime, cfg, topology.Components...)); err != nil {
 		return nil, err
 	}

@@ -10,10 +10,10 @@ import (
 	"github.com/gale/gale/internal/java/jvm"
 )
 
-// sealTransport gives a topology's workers a new secret: native ones unless it opts out, and Storm's if it or the cluster asks.
+// secureTransport gives a topology's workers a new secret: native ones unless it opts out, and Storm's if it or the cluster asks.
 //
 // The default leaves Storm's key false, since the topology may later run on workers that cannot honour it.
-func (p Policy) sealTransport(cfg conf.Config, runtime string) error {
+func (p Policy) secureTransport(cfg conf.Config, runtime string) error {
 	native := runtime == cluster.NativeRuntime
 	authenticate := conf.TransportAuthentication.Get(conf.Merge(p.Conf, cfg))
 	for _, key := range []conf.Key[bool]{conf.NettyAuthentication, conf.NettyTLS} {

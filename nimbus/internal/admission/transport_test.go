@@ -94,7 +94,7 @@ func TestAMoveGivesTheNewWorkersTheirSecret(t *testing.T) {
 	move := func(own, runtime string) (conf.Config, error) {
 		p, running, jar := admit(t, nil, own)
 		stored := Stored{Code: running.Code, Conf: running.Conf, JarPath: jar}
-		_, err := p.Move(&stored, running.Record, runtime)
+		_, err := p.ChangeRuntime(&stored, running.Record, runtime)
 		return stored.Conf, err
 	}
 	if cfg, err := move(`{"gale.runtime": "storm"}`, cluster.NativeRuntime); err != nil || conf.TransportSecret.Get(cfg) == "" {

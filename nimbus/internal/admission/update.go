@@ -30,8 +30,8 @@ func (r Running) Family() string {
 	return jvm.Family(r.Record.Runtime)
 }
 
-// Again returns the arguments that would submit it as it is, but for changes to its configuration.
-func (r Running) Again(changes string) (storm.SubmitArgs, error) {
+// SubmitArgs returns the arguments that would submit it as it is, but for changes to its configuration.
+func (r Running) SubmitArgs(changes string) (storm.SubmitArgs, error) {
 	cfg, err := overlay(conf.Merge(r.Conf, conf.Config{conf.TopologyWorkers.Name: r.Base.NumWorkers}), changes)
 	if err != nil {
 		return storm.SubmitArgs{}, err
@@ -47,7 +47,7 @@ const updateCure = "old and new workers could not work together; kill the topolo
 
 // Update checks new code for a topology. code is nil if only the jar or the configuration changes.
 func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath string) (*Submission, error) {
-	args, err := old.Again(changes)
+	args, err := old.SubmitArgs(changes)
 	if code != nil {
 		args.Topology = *code
 	}

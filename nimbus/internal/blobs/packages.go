@@ -30,25 +30,25 @@ const (
 var libraryName = regexp.MustCompile(`^\w[\w.+-]{0,127}$`)
 
 // split reads a path as JStorm's clients make it: they take a jar's location for a folder. The library is empty for the jar.
-func (in *Inbox) split(path string) (folder, library string) {
+func (in *Inbox) split(path string) (directory, library string) {
 	base, rest, _ := strings.Cut(strings.TrimPrefix(path, in.dir+"/"), "/")
-	folder = in.dir + "/" + base
-	if !strings.HasPrefix(path, folder) {
+	directory = in.dir + "/" + base
+	if !strings.HasPrefix(path, directory) {
 		return path, ""
 	}
 	if rest == uploadPrefix+base+".jar" {
-		return folder, ""
+		return directory, ""
 	}
 	// JStorm 0.9.4 has no folder lib.
-	return folder, strings.TrimPrefix(rest, "lib/")
+	return directory, strings.TrimPrefix(rest, "lib/")
 }
 
 // BeginLibrary starts the upload of a library beside a jar.
 func (in *Inbox) BeginLibrary(path string, now time.Time) error {
-	folder, name := in.split(path)
+	directory, name := in.split(path)
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	jar, err := in.find(folder, now)
+	jar, err := in.find(directory, now)
 	switch {
 	case err != nil:
 		return err
@@ -68,13 +68,13 @@ func (in *Inbox) BeginLibrary(path string, now time.Time) error {
 
 // Locate returns the location for a path of JStorm's. It returns any other path as it is, which no upload has.
 func (in *Inbox) Locate(path string, now time.Time) string {
-	folder, name := in.split(path)
+	directory, name := in.split(path)
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	jar, err := in.find(folder, now)
+	jar, err := in.find(directory, now)
 	switch {
 	case err == nil && name == "":
-		return folder
+		return directory
 	case err == nil && jar.libraries[name] != "":
 		return jar.libraries[name]
 	}
@@ -86,19 +86,19 @@ func (in *Inbox) TakePackage(path string, now time.Time) (p Package, err error) 
 	if path == "" {
 		return p, nil
 	}
-	folder, _ := in.split(path)
+	directory, _ := in.split(path)
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	jar, err := in.find(folder, now)
+	jar, err := in.find(directory, now)
 	if err != nil {
 		return p, err
 	}
 	if jar.size == 0 && len(jar.libraries) == 0 {
-		in.drop(folder)
+		in.drop(directory)
 		return p, nil
 	}
 	if jar.size == 0 {
-		if err := in.append(folder, jar, []byte(emptyJar)); err != nil {
+		if err := in.append(directory, jar, []byte(emptyJar)); err != nil {
 			return p, err
 		}
 	}
@@ -109,7 +109,7 @@ func (in *Inbox) TakePackage(path string, now time.Time) (p Package, err error) 
 			return p, fmt.Errorf("the library %s: %w", name, err)
 		}
 	}
-	p.Jar, err = in.take(folder, now)
+	p.Jar, err = in.take(directory, now)
 	return p, err
 }
 
@@ -126,12 +126,12 @@ func (s *Store) CopyTo(blob gale.Blob, path string) error {
 	if there, _ := os.Stat(path); err != nil || os.SameFile(own, there) {
 		return err
 	}
-	aside := path + ".new"
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.RemoveAll(aside)); err != nil {
+	temporary := path + ".new"
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.RemoveAll(temporary)); err != nil {
 		return err
 	}
-	if os.Link(source, aside) == nil {
-		return os.Rename(aside, path)
+	if os.Link(source, temporary) == nil {
+		return os.Rename(temporary, path)
 	}
 	content, err := os.ReadFile(source)
 	if err != nil {

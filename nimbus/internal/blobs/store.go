@@ -82,11 +82,11 @@ const FileKeyPrefix = "file@"
 // filesSuffix names the folder of those beside that of the blobs. A Nimbus of Storm's would take them for broken blobs.
 const filesSuffix = ".files"
 
-func (s *Store) folder(name string) string {
+func (s *Store) directory(name string) string {
 	if strings.HasPrefix(name, dataPrefix+FileKeyPrefix) {
 		return filepath.Join(s.dir+filesSuffix, name)
 	}
-	return filepath.Join(s.dir, stormwire.BlobFolder(name))
+	return filepath.Join(s.dir, stormwire.BlobDirectory(name))
 }
 
 func (s *Store) versionName(version int64) string {
@@ -97,7 +97,7 @@ func (s *Store) file(blob gale.Blob) (string, error) {
 	if len(dataPrefix+blob.Key) > maxFileName || strings.ContainsAny(blob.Key, "/\x00") {
 		return "", fmt.Errorf("%.300q is not a blob's key: %w", blob.Key, fs.ErrNotExist)
 	}
-	return filepath.Join(s.folder(dataPrefix+blob.Key), s.versionName(blob.Version)), nil
+	return filepath.Join(s.directory(dataPrefix+blob.Key), s.versionName(blob.Version)), nil
 }
 
 // Put stores, durably, what write writes. That must have the blob's version.
@@ -137,12 +137,12 @@ func (s *Store) put(blob gale.Blob, known bool, write func(io.Writer) error) (ga
 	err = errors.Join(private.MkdirAll(s.dir), os.MkdirAll(dir, 0o755), os.Rename(file.Name(), path))
 	s.mu.Unlock()
 	for ; err == nil && len(dir) >= len(s.dir); dir = filepath.Dir(dir) {
-		err = syncFolder(dir)
+		err = syncDirectory(dir)
 	}
 	return blob, err
 }
 
-func syncFolder(path string) error {
+func syncDirectory(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {
 		return err
@@ -173,7 +173,7 @@ func (s *Store) Expose(entry gale.BlobEntry) error {
 			return err
 		}
 	}
-	metaPath := filepath.Join(s.folder(metaPrefix+entry.Key), stormName)
+	metaPath := filepath.Join(s.directory(metaPrefix+entry.Key), stormName)
 	if stored, _ := os.ReadFile(metaPath); bytes.Equal(stored, meta) {
 		return nil
 	}
@@ -209,10 +209,10 @@ func (s *Store) Read(blob gale.Blob) ([]byte, error) {
 
 // Keys returns the keys that have a folder, be it of this cluster or not.
 func (s *Store) Keys() (keys []string, _ error) {
-	folders, err := fs.Glob(os.DirFS(s.dir), "*/"+dataPrefix+"*")
+	directories, err := fs.Glob(os.DirFS(s.dir), "*/"+dataPrefix+"*")
 	files, filesErr := fs.Glob(os.DirFS(s.dir+filesSuffix), dataPrefix+"*")
-	for _, folder := range append(folders, files...) {
-		keys = append(keys, strings.TrimPrefix(filepath.Base(folder), dataPrefix))
+	for _, directory := range append(directories, files...) {
+		keys = append(keys, strings.TrimPrefix(filepath.Base(directory), dataPrefix))
 	}
 	return keys, errors.Join(err, filesErr)
 }
@@ -230,7 +230,7 @@ func (s *Store) Trim(key string, wanted func(key string) []int64) error {
 	keep := wanted(key)
 	exposed, _ := os.Readlink(filepath.Join(dir, stormName))
 	if len(keep) == 0 && strings.HasPrefix(exposed, s.versionPrefix) {
-		meta := s.folder(metaPrefix + key)
+		meta := s.directory(metaPrefix + key)
 		if err := errors.Join(os.RemoveAll(meta), os.Remove(filepath.Join(dir, stormName))); err != nil {
 			return err
 		}

@@ -15,8 +15,8 @@ import (
 
 const (
 	minuteSecs = 60
-	// maxFigure keeps what a master sends from overflowing a sum.
-	maxFigure = 1e12
+	// maxMetricValue keeps what a master sends from overflowing a sum.
+	maxMetricValue = 1e12
 )
 
 // minutes turns the uploads of topology masters into what each task has done in a minute.
@@ -31,7 +31,7 @@ type uploads struct {
 }
 
 // add returns nothing until a minute is whole. A master sends a large one level by level, and the level of Netty last.
-func (m *minutes) add(id string, sent jstorm.TopologyMetric, isSpout func(task int32) bool, lives func(id string) bool) []gale.TaskStats {
+func (m *minutes) add(id string, sent jstorm.TopologyMetric, isSpout func(task int32) bool, isAlive func(id string) bool) []gale.TaskStats {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.topologies == nil {
@@ -39,7 +39,7 @@ func (m *minutes) add(id string, sent jstorm.TopologyMetric, isSpout func(task i
 	}
 	u := cmp.Or(m.topologies[id], &uploads{next: map[string]jstorm.MetricSnapshot{}})
 	m.topologies[id] = u
-	maps.DeleteFunc(m.topologies, func(id string, _ *uploads) bool { return !lives(id) })
+	maps.DeleteFunc(m.topologies, func(id string, _ *uploads) bool { return !isAlive(id) })
 	for _, level := range []jstorm.MetricInfo{sent.TaskMetric, sent.StreamMetric} {
 		for name, windows := range level.Metrics {
 			if snapshot, has := windows[minuteSecs]; has && len(u.next) < 2*maxMetrics {
@@ -100,9 +100,9 @@ func parseName(name string) (task int32, stream, metric string, ok bool) {
 	return int32(id), parts[4], parts[6], err == nil
 }
 
-func figure[N int64 | float64](n *N) N {
+func clamped[N int64 | float64](n *N) N {
 	if n != nil && *n > 0 {
-		return min(*n, maxFigure)
+		return min(*n, maxMetricValue)
 	}
 	return 0
 }
@@ -113,17 +113,17 @@ func (s *streamMinute) note(metric string, before, now jstorm.MetricSnapshot) {
 		if s.received == nil {
 			s.received = map[string]float64{}
 		}
-		s.received[strings.TrimSuffix(source, ".")] = minuteSecs * rateOfMinute(figure(before.M1), figure(now.M1))
+		s.received[strings.TrimSuffix(source, ".")] = minuteSecs * rateOfMinute(clamped(before.M1), clamped(now.M1))
 	case metric == "Emitted":
-		s.emitted = figure(now.LongValue)
+		s.emitted = clamped(now.LongValue)
 	case metric == "Acked":
-		s.acked, s.settles = figure(now.LongValue), true
+		s.acked, s.settles = clamped(now.LongValue), true
 	case metric == "Failed":
-		s.failed, s.settles = figure(now.LongValue), true
+		s.failed, s.settles = clamped(now.LongValue), true
 	case metric == "ProcessLatency":
-		s.processMicros = figure(now.Mean)
+		s.processMicros = clamped(now.Mean)
 	case metric == "ExecutorTime":
-		s.executeMicros = figure(now.Mean)
+		s.executeMicros = clamped(now.Mean)
 	}
 }
 

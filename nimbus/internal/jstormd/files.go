@@ -16,21 +16,21 @@ import (
 
 // bindFiles never opens a path that a client sends: it looks it up among the uploads or the blobs.
 func (s service) bindFiles() {
-	get(s, jstorm.BeginFileUpload, func(*leader.Term, thrift.Void) (string, error) { return s.Inbox.Begin(nil, time.Now()) })
-	tell(s, jstorm.BeginLibUpload, func(_ *leader.Term, a storm.NameArgs) error { return s.Inbox.BeginLibrary(a.Name, time.Now()) })
-	tell(s, jstorm.UploadChunk, func(_ *leader.Term, a storm.ChunkArgs) error {
+	handleQuery(s, jstorm.BeginFileUpload, func(*leader.Term, thrift.Void) (string, error) { return s.Inbox.Begin(nil, time.Now()) })
+	handleVoid(s, jstorm.BeginLibUpload, func(_ *leader.Term, a storm.NameArgs) error { return s.Inbox.BeginLibrary(a.Name, time.Now()) })
+	handleVoid(s, jstorm.UploadChunk, func(_ *leader.Term, a storm.ChunkArgs) error {
 		return s.Inbox.Append(s.Inbox.Locate(a.Location, time.Now()), a.Chunk, time.Now())
 	})
-	tell(s, jstorm.FinishFileUpload, func(_ *leader.Term, a storm.LocationArgs) error {
+	handleVoid(s, jstorm.FinishFileUpload, func(_ *leader.Term, a storm.LocationArgs) error {
 		return s.Inbox.Finish(s.Inbox.Locate(a.Location, time.Now()), time.Now())
 	})
-	get(s, jstorm.BeginFileDownload, func(t *leader.Term, a storm.FileArgs) (string, error) {
+	handleQuery(s, jstorm.BeginFileDownload, func(t *leader.Term, a storm.FileArgs) (string, error) {
 		download, err := t.Download(s.Downloads, keyOf(a.File))
 		return download.Session, err
 	})
-	answer(s, jstorm.DownloadChunk, func(a storm.IDArgs) ([]byte, error) { return s.Downloads.Chunk(a.ID, time.Now()) })
+	handleAnywhere(s, jstorm.DownloadChunk, func(a storm.IDArgs) ([]byte, error) { return s.Downloads.Chunk(a.ID, time.Now()) })
 	// A download ends with its last chunk.
-	answer(s, jstorm.FinishFileDownload, func(storm.IDArgs) (thrift.Void, error) { return thrift.Void{}, nil })
+	handleAnywhere(s, jstorm.FinishFileDownload, func(storm.IDArgs) (thrift.Void, error) { return thrift.Void{}, nil })
 }
 
 // keyOf returns the blob for a file of JStorm up to 2.1: ID/NAME or ID/lib/NAME, under any folder.
@@ -49,40 +49,40 @@ func (s service) bindBlobs() {
 		}
 		return s.Inbox.Begin(&target, time.Now())
 	}
-	ask(s, jstorm.BeginCreateBlob, func(ctx context.Context, t *leader.Term, a jstorm.BlobMetaArgs) (string, error) {
+	handle(s, jstorm.BeginCreateBlob, func(ctx context.Context, t *leader.Term, a jstorm.BlobMetaArgs) (string, error) {
 		return begin(t, blobs.Target{Key: a.Key, Caller: auth.CallerOf(ctx), Create: &storm.SettableBlobMeta{ReplicationFactor: a.Meta.ReplicationFactor}})
 	})
-	get(s, jstorm.BeginUpdateBlob, func(t *leader.Term, a storm.KeyArgs) (string, error) { return begin(t, blobs.Target{Key: a.Key}) })
-	tell(s, jstorm.UploadBlobChunk, func(_ *leader.Term, a storm.BlobChunkArgs) error {
+	handleQuery(s, jstorm.BeginUpdateBlob, func(t *leader.Term, a storm.KeyArgs) (string, error) { return begin(t, blobs.Target{Key: a.Key}) })
+	handleVoid(s, jstorm.UploadBlobChunk, func(_ *leader.Term, a storm.BlobChunkArgs) error {
 		return s.Inbox.Append(a.Session, a.Chunk, time.Now())
 	})
-	tell(s, jstorm.FinishBlobUpload, func(t *leader.Term, a storm.SessionArgs) error {
+	handleVoid(s, jstorm.FinishBlobUpload, func(t *leader.Term, a storm.SessionArgs) error {
 		return s.Inbox.Deliver(a.Session, time.Now(), t.StoreBlob)
 	})
-	tell(s, jstorm.CancelBlobUpload, func(_ *leader.Term, a storm.SessionArgs) error { return s.Inbox.Cancel(a.Session, time.Now()) })
-	tell(s, jstorm.CreateStateInZookeeper, func(t *leader.Term, a storm.KeyArgs) error { return t.ShowBlob(a.Key) })
-	tell(s, jstorm.DeleteBlob, func(t *leader.Term, a storm.KeyArgs) error { return t.DeleteBlob(a.Key) })
-	get(s, jstorm.ListBlobs, func(t *leader.Term, a storm.SessionArgs) (storm.ListBlobsResult, error) {
+	handleVoid(s, jstorm.CancelBlobUpload, func(_ *leader.Term, a storm.SessionArgs) error { return s.Inbox.Cancel(a.Session, time.Now()) })
+	handleVoid(s, jstorm.CreateStateInZookeeper, func(t *leader.Term, a storm.KeyArgs) error { return t.ShowBlob(a.Key) })
+	handleVoid(s, jstorm.DeleteBlob, func(t *leader.Term, a storm.KeyArgs) error { return t.DeleteBlob(a.Key) })
+	handleQuery(s, jstorm.ListBlobs, func(t *leader.Term, a storm.SessionArgs) (storm.ListBlobsResult, error) {
 		return t.ListBlobs(a.Session), nil
 	})
 
-	get(s, jstorm.BeginBlobDownload, func(t *leader.Term, a storm.KeyArgs) (storm.BeginDownloadResult, error) {
+	handleQuery(s, jstorm.BeginBlobDownload, func(t *leader.Term, a storm.KeyArgs) (storm.BeginDownloadResult, error) {
 		return t.Download(s.Downloads, a.Key)
 	})
-	answer(s, jstorm.DownloadBlobChunk, func(a storm.SessionArgs) ([]byte, error) { return s.Downloads.Chunk(a.Session, time.Now()) })
+	handleAnywhere(s, jstorm.DownloadBlobChunk, func(a storm.SessionArgs) ([]byte, error) { return s.Downloads.Chunk(a.Session, time.Now()) })
 
-	get(s, jstorm.GetBlobMeta, func(t *leader.Term, a storm.KeyArgs) (jstorm.ReadableBlobMeta, error) {
+	handleQuery(s, jstorm.GetBlobMeta, func(t *leader.Term, a storm.KeyArgs) (jstorm.ReadableBlobMeta, error) {
 		entry, err := t.Blob(a.Key)
 		return jstorm.ReadableBlobMeta{Settable: jstorm.SettableBlobMeta{ReplicationFactor: entry.Meta.ReplicationFactor}, Version: entry.Version}, err
 	})
 	setFactor := func(t *leader.Term, key string, factor int32) error {
 		return t.EditBlobMeta(key, func(meta *storm.SettableBlobMeta) { meta.ReplicationFactor = factor })
 	}
-	tell(s, jstorm.SetBlobMeta, func(t *leader.Term, a jstorm.BlobMetaArgs) error {
+	handleVoid(s, jstorm.SetBlobMeta, func(t *leader.Term, a jstorm.BlobMetaArgs) error {
 		return setFactor(t, a.Key, a.Meta.ReplicationFactor)
 	})
-	get(s, jstorm.GetBlobReplication, func(t *leader.Term, a storm.KeyArgs) (int32, error) { return t.Replication(a.Key) })
-	get(s, jstorm.UpdateBlobReplication, func(t *leader.Term, a storm.ReplicationArgs) (int32, error) {
+	handleQuery(s, jstorm.GetBlobReplication, func(t *leader.Term, a storm.KeyArgs) (int32, error) { return t.Replication(a.Key) })
+	handleQuery(s, jstorm.UpdateBlobReplication, func(t *leader.Term, a storm.ReplicationArgs) (int32, error) {
 		if err := setFactor(t, a.Key, a.Replication); err != nil {
 			return 0, err
 		}

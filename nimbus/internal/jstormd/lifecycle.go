@@ -19,32 +19,32 @@ import (
 )
 
 func (s service) bindLifecycle() {
-	ask(s, jstorm.SubmitTopology, s.submit)
-	ask(s, jstorm.SubmitTopologyWithOpts, s.submit)
-	tell(s, jstorm.KillTopology, func(t *leader.Term, a storm.NameArgs) error { return t.Kill(a.Name, storm.KillOptions{}) })
-	tell(s, jstorm.KillTopologyWithOpts, func(t *leader.Term, a storm.KillArgs) error { return t.Kill(a.Name, a.Options) })
-	tell(s, jstorm.Activate, func(t *leader.Term, a storm.NameArgs) error { return t.Activate(a.Name) })
-	tell(s, jstorm.Deactivate, func(t *leader.Term, a storm.NameArgs) error { return t.Deactivate(a.Name) })
-	tellWho(s, jstorm.Rebalance, rebalance)
-	tellWho(s, jstorm.Restart, func(t *leader.Term, caller auth.Caller, a jstorm.RestartArgs) error {
+	handle(s, jstorm.SubmitTopology, s.submit)
+	handle(s, jstorm.SubmitTopologyWithOpts, s.submit)
+	handleVoid(s, jstorm.KillTopology, func(t *leader.Term, a storm.NameArgs) error { return t.Kill(a.Name, storm.KillOptions{}) })
+	handleVoid(s, jstorm.KillTopologyWithOpts, func(t *leader.Term, a storm.KillArgs) error { return t.Kill(a.Name, a.Options) })
+	handleVoid(s, jstorm.Activate, func(t *leader.Term, a storm.NameArgs) error { return t.Activate(a.Name) })
+	handleVoid(s, jstorm.Deactivate, func(t *leader.Term, a storm.NameArgs) error { return t.Deactivate(a.Name) })
+	handleVoidWithCaller(s, jstorm.Rebalance, rebalance)
+	handleVoidWithCaller(s, jstorm.Restart, func(t *leader.Term, caller auth.Caller, a jstorm.RestartArgs) error {
 		return restart(t, caller, a.Name, a.JSONConf, restartDrain)
 	})
-	tell(s, jstorm.MetricMonitor, func(t *leader.Term, a jstorm.MonitorArgs) error {
+	handleVoid(s, jstorm.MetricMonitor, func(t *leader.Term, a jstorm.MonitorArgs) error {
 		return t.SetMetrics(a.Name, a.Options.IsEnable != nil && *a.Options.IsEnable)
 	})
 
-	tell(s, jstorm.UpdateTopology, func(t *leader.Term, a jstorm.UpdateArgs) error {
+	handleVoid(s, jstorm.UpdateTopology, func(t *leader.Term, a jstorm.UpdateArgs) error {
 		files, err := s.Inbox.TakePackage(a.UploadedLocation, time.Now())
 		if err != nil {
 			return invalid(err)
 		}
 		return t.Update(gale.UpdateArgs{Name: a.Name, JSONConf: a.UpdateConf}, files)
 	})
-	tell(s, jstorm.GrayUpgrade, func(t *leader.Term, a jstorm.UpgradeArgs) error {
+	handleVoid(s, jstorm.GrayUpgrade, func(t *leader.Term, a jstorm.UpgradeArgs) error {
 		return t.ResumeUpdate(gale.ResumeArgs{Name: a.Name, Next: gale.Selection{Workers: a.Workers, Component: a.Component, Count: a.WorkerNum}})
 	})
-	tell(s, jstorm.CompleteUpgrade, func(t *leader.Term, a storm.NameArgs) error { return t.ResumeUpdate(gale.ResumeArgs{Name: a.Name}) })
-	tell(s, jstorm.RollbackTopology, func(t *leader.Term, a storm.NameArgs) error { return t.RollBack(a.Name) })
+	handleVoid(s, jstorm.CompleteUpgrade, func(t *leader.Term, a storm.NameArgs) error { return t.ResumeUpdate(gale.ResumeArgs{Name: a.Name}) })
+	handleVoid(s, jstorm.RollbackTopology, func(t *leader.Term, a storm.NameArgs) error { return t.RollBack(a.Name) })
 
 	drain := func(undo bool) func(*leader.Term, jstorm.HostArgs) error {
 		return func(t *leader.Term, a jstorm.HostArgs) error {
@@ -52,8 +52,8 @@ func (s service) bindLifecycle() {
 			return err
 		}
 	}
-	tell(s, jstorm.SetHostInBlackList, drain(false))
-	tell(s, jstorm.RemoveHostOutBlackList, drain(true))
+	handleVoid(s, jstorm.SetHostInBlackList, drain(false))
+	handleVoid(s, jstorm.RemoveHostOutBlackList, drain(true))
 }
 
 var errStormsLayout = errors.New("the cluster's state is in Storm's layout, which JStorm's workers cannot read: give it a new " + conf.ZooKeeperRoot.Name)
@@ -108,7 +108,7 @@ func restart(t *leader.Term, caller auth.Caller, name, changes string, drain tim
 	if err != nil {
 		return err
 	}
-	args, err := old.Again(changes)
+	args, err := old.SubmitArgs(changes)
 	if err != nil {
 		return invalid(err)
 	}

@@ -42,7 +42,7 @@ type metrics struct {
 }
 
 // add merges, since a master sends many metrics in several calls. It also drops those of topologies that have gone.
-func (m *metrics) add(id string, sent jstorm.TopologyMetric, lives func(id string) bool) {
+func (m *metrics) add(id string, sent jstorm.TopologyMetric, isAlive func(id string) bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	levels := m.latest[id]
@@ -61,7 +61,7 @@ func (m *metrics) add(id string, sent jstorm.TopologyMetric, lives func(id strin
 		m.latest = map[string][nettyLevel + 1]snapshots{}
 	}
 	m.latest[id] = levels
-	maps.DeleteFunc(m.latest, func(id string, _ [nettyLevel + 1]snapshots) bool { return !lives(id) })
+	maps.DeleteFunc(m.latest, func(id string, _ [nettyLevel + 1]snapshots) bool { return !isAlive(id) })
 }
 
 // level returns a copy, with those whose name has this part, if one is given.
@@ -86,11 +86,11 @@ func (m *metrics) summary(id string) jstorm.TopologyMetric {
 }
 
 func (s service) bindMetrics() {
-	tell(s, jstorm.UpdateTaskHeartbeat, func(t *leader.Term, a jstorm.HeartbeatArgs) error { return t.TaskBeats(a.TaskHbs) })
+	handleVoid(s, jstorm.UpdateTaskHeartbeat, func(t *leader.Term, a jstorm.HeartbeatArgs) error { return t.TaskBeats(a.TaskHbs) })
 	// Nothing waits for that, and a metric's number follows from its name, so there is none to forget.
-	tell(s, jstorm.NotifyThisTopologyTasksIsDead, func(*leader.Term, storm.IDArgs) error { return nil })
-	tell(s, jstorm.DeleteMetricMeta, func(*leader.Term, jstorm.DeleteMetricsArgs) error { return nil })
-	answer(s, jstorm.RegisterMetrics, func(a jstorm.RegisterArgs) (map[string]int64, error) {
+	handleVoid(s, jstorm.NotifyThisTopologyTasksIsDead, func(*leader.Term, storm.IDArgs) error { return nil })
+	handleVoid(s, jstorm.DeleteMetricMeta, func(*leader.Term, jstorm.DeleteMetricsArgs) error { return nil })
+	handleAnywhere(s, jstorm.RegisterMetrics, func(a jstorm.RegisterArgs) (map[string]int64, error) {
 		numbers := make(map[string]int64, len(a.Metrics))
 		for _, name := range a.Metrics {
 			hash := fnv.New64a()
@@ -99,38 +99,38 @@ func (s service) bindMetrics() {
 		}
 		return numbers, nil
 	})
-	tell(s, jstorm.UploadTopologyMetrics, func(t *leader.Term, a jstorm.UploadMetricsArgs) error {
-		lives := func(id string) bool {
+	handleVoid(s, jstorm.UploadTopologyMetrics, func(t *leader.Term, a jstorm.UploadMetricsArgs) error {
+		isAlive := func(id string) bool {
 			_, err := t.Stored(leader.Ref{ID: id})
 			return err == nil
 		}
-		s.metrics.add(a.ID, a.Metrics, lives)
+		s.metrics.add(a.ID, a.Metrics, isAlive)
 		// Supervisors upload too, under an id that is no topology's.
 		if top, err := t.Stored(leader.Ref{ID: a.ID}); err == nil {
 			isSpout := func(task int32) bool {
 				return slices.Contains(top.Record.Spouts, model.ComponentOf(top.Record.Tasks, task))
 			}
-			t.TaskCounts(a.ID, s.metrics.minutes.add(a.ID, a.Metrics, isSpout, lives))
+			t.TaskCounts(a.ID, s.metrics.minutes.add(a.ID, a.Metrics, isSpout, isAlive))
 		}
 		return nil
 	})
 
 	// The parts of a name are joined by @.
 	level, field := s.metrics.level, func(value string) string { return "@" + value + "@" }
-	read(s, jstorm.GetTopologyMetrics, func(a storm.IDArgs) jstorm.TopologyMetric { return s.metrics.summary(a.ID) })
-	read(s, jstorm.GetSummarizedTopologyMetrics, func(a storm.IDArgs) []jstorm.MetricInfo { return []jstorm.MetricInfo{level(a.ID, topologyLevel, "")} })
-	read(s, jstorm.GetMetrics, func(a jstorm.NumberedMetricsArgs) []jstorm.MetricInfo {
+	handleRead(s, jstorm.GetTopologyMetrics, func(a storm.IDArgs) jstorm.TopologyMetric { return s.metrics.summary(a.ID) })
+	handleRead(s, jstorm.GetSummarizedTopologyMetrics, func(a storm.IDArgs) []jstorm.MetricInfo { return []jstorm.MetricInfo{level(a.ID, topologyLevel, "")} })
+	handleRead(s, jstorm.GetMetrics, func(a jstorm.NumberedMetricsArgs) []jstorm.MetricInfo {
 		return []jstorm.MetricInfo{level(a.ID, a.Number, "")}
 	})
-	read(s, jstorm.GetTaskMetrics, func(a jstorm.NamedMetricsArgs) jstorm.MetricInfo { return level(a.ID, taskLevel, field(a.Name)) })
-	read(s, jstorm.GetTaskAndStreamMetrics, func(a jstorm.NumberedMetricsArgs) []jstorm.MetricInfo {
+	handleRead(s, jstorm.GetTaskMetrics, func(a jstorm.NamedMetricsArgs) jstorm.MetricInfo { return level(a.ID, taskLevel, field(a.Name)) })
+	handleRead(s, jstorm.GetTaskAndStreamMetrics, func(a jstorm.NumberedMetricsArgs) []jstorm.MetricInfo {
 		task := field(strconv.Itoa(int(a.Number)))
 		return []jstorm.MetricInfo{level(a.ID, taskLevel, task), level(a.ID, streamLevel, task)}
 	})
-	read(s, jstorm.GetNettyMetrics, func(a storm.IDArgs) jstorm.MetricInfo { return level(a.ID, nettyLevel, "") })
-	read(s, jstorm.GetNettyMetricsByHost, func(a jstorm.NamedMetricsArgs) jstorm.MetricInfo { return level(a.ID, nettyLevel, a.Name) })
-	read(s, jstorm.GetNettyMetricSizeByHost, func(a jstorm.NamedMetricsArgs) int32 { return int32(len(level(a.ID, nettyLevel, a.Name).Metrics)) })
-	read(s, jstorm.GetPagingNettyMetrics, func(a jstorm.PagedMetricsArgs) jstorm.MetricInfo {
+	handleRead(s, jstorm.GetNettyMetrics, func(a storm.IDArgs) jstorm.MetricInfo { return level(a.ID, nettyLevel, "") })
+	handleRead(s, jstorm.GetNettyMetricsByHost, func(a jstorm.NamedMetricsArgs) jstorm.MetricInfo { return level(a.ID, nettyLevel, a.Name) })
+	handleRead(s, jstorm.GetNettyMetricSizeByHost, func(a jstorm.NamedMetricsArgs) int32 { return int32(len(level(a.ID, nettyLevel, a.Name).Metrics)) })
+	handleRead(s, jstorm.GetPagingNettyMetrics, func(a jstorm.PagedMetricsArgs) jstorm.MetricInfo {
 		info := level(a.ID, nettyLevel, a.Host)
 		for i, name := range slices.Sorted(maps.Keys(info.Metrics)) {
 			if i/metricsPerPage+1 != int(a.Page) {
@@ -141,6 +141,6 @@ func (s service) bindMetrics() {
 	})
 }
 
-func read[A, R any](s service, m thrift.Method[A, R], f func(A) R) {
-	answer(s, m, func(args A) (R, error) { return f(args), nil })
+func handleRead[A, R any](s service, m thrift.Method[A, R], f func(A) R) {
+	handleAnywhere(s, m, func(args A) (R, error) { return f(args), nil })
 }

@@ -14,28 +14,28 @@ import (
 
 // bindOld replaces the methods whose types differ before 2.0.
 func (s service) bindOld() {
-	tell(s, jstorm.Rebalance096, func(t *leader.Term, a storm.RebalanceArgs) error {
+	handleVoid(s, jstorm.Rebalance096, func(t *leader.Term, a storm.RebalanceArgs) error {
 		return t.Rebalance(a.Name, storm.RebalanceOptions{WaitSecs: a.Options.WaitSecs, NumWorkers: a.Options.NumWorkers})
 	})
-	get(s, jstorm.GetTopologyMetric096, func(t *leader.Term, a storm.IDArgs) (jstorm.TopologyMetricInfo096, error) {
+	handleQuery(s, jstorm.GetTopologyMetric096, func(t *leader.Term, a storm.IDArgs) (jstorm.TopologyMetricInfo096, error) {
 		top, err := t.Stored(leader.Ref{ID: a.ID})
 		return jstorm.TopologyMetricInfo096{TopologyID: top.ID}, err
 	})
-	ask(s, jstorm.GetTopologyInfoByName096, func(ctx context.Context, t *leader.Term, a storm.NameArgs) (jstorm.TopologyInfo096, error) {
+	handle(s, jstorm.GetTopologyInfoByName096, func(ctx context.Context, t *leader.Term, a storm.NameArgs) (jstorm.TopologyInfo096, error) {
 		return s.topology096(ctx, t, leader.Ref{Name: a.Name})
 	})
 	if conf.JStormOldClients.Get(s.Conf) != conf.JStormOldClients.Get(nil) {
 		s.bind094()
 		return
 	}
-	ask(s, jstorm.GetClusterInfo096, func(ctx context.Context, t *leader.Term, _ thrift.Void) (jstorm.ClusterSummary096, error) {
+	handle(s, jstorm.GetClusterInfo096, func(ctx context.Context, t *leader.Term, _ thrift.Void) (jstorm.ClusterSummary096, error) {
 		c := s.cluster(ctx, t)
 		return jstorm.ClusterSummary096{Supervisors: c.Supervisors, NimbusUptimeSecs: leader.Uptime(s.Started), Topologies: c.Topologies, Version: jstormwire.Version}, nil
 	})
-	ask(s, jstorm.GetTopologyInfo096, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (jstorm.TopologyInfo096, error) {
+	handle(s, jstorm.GetTopologyInfo096, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (jstorm.TopologyInfo096, error) {
 		return s.topology096(ctx, t, leader.Ref{ID: a.ID})
 	})
-	ask(s, jstorm.GetSupervisorWorkers096, s.workers096)
+	handle(s, jstorm.GetSupervisorWorkers096, s.workers096)
 }
 
 func (s service) topology096(ctx context.Context, t *leader.Term, ref leader.Ref) (jstorm.TopologyInfo096, error) {
@@ -84,7 +84,7 @@ func (s service) bind094() {
 	task := func(k jstorm.TaskSummary096) jstorm.TaskSummary094 {
 		return jstorm.TaskSummary094{TaskID: k.TaskID, ComponentID: k.ComponentID, Host: k.Host, Port: k.Port, UptimeSecs: k.UptimeSecs, Errors: k.Errors}
 	}
-	ask(s, jstorm.GetClusterInfo094, func(ctx context.Context, t *leader.Term, _ thrift.Void) (jstorm.ClusterSummary094, error) {
+	handle(s, jstorm.GetClusterInfo094, func(ctx context.Context, t *leader.Term, _ thrift.Void) (jstorm.ClusterSummary094, error) {
 		c := s.cluster(ctx, t)
 		return jstorm.ClusterSummary094{
 			Supervisors: each(c.Supervisors, supervisor), NimbusUptimeSecs: leader.Uptime(s.Started),
@@ -93,11 +93,11 @@ func (s service) bind094() {
 			}),
 		}, nil
 	})
-	ask(s, jstorm.GetTopologyInfo094, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (jstorm.TopologyInfo094, error) {
+	handle(s, jstorm.GetTopologyInfo094, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (jstorm.TopologyInfo094, error) {
 		info, err := s.topology096(ctx, t, leader.Ref{ID: a.ID})
 		return jstorm.TopologyInfo094{ID: info.ID, Name: info.Name, UptimeSecs: info.UptimeSecs, Status: info.Status, Tasks: each(info.Tasks, task)}, err
 	})
-	ask(s, jstorm.GetSupervisorWorkers094, func(ctx context.Context, t *leader.Term, a jstorm.HostArgs) (jstorm.SupervisorWorkers094, error) {
+	handle(s, jstorm.GetSupervisorWorkers094, func(ctx context.Context, t *leader.Term, a jstorm.HostArgs) (jstorm.SupervisorWorkers094, error) {
 		all, err := s.workers096(ctx, t, a)
 		return jstorm.SupervisorWorkers094{Supervisor: supervisor(all.Supervisor), Workers: each(all.Workers, func(w jstorm.WorkerSummary096) jstorm.WorkerSummary094 {
 			return jstorm.WorkerSummary094{Port: w.Port, Topology: w.Topology, Tasks: each(w.Tasks, task)}

@@ -59,11 +59,11 @@ func NewServer(n Nimbus) *thrift.Server {
 }
 
 func (s service) bind() {
-	answer(s, jstorm.GetVersion, func(thrift.Void) (string, error) { return jstormwire.Version, nil })
+	handleAnywhere(s, jstorm.GetVersion, func(thrift.Void) (string, error) { return jstormwire.Version, nil })
 	// gale's clients and workers know only this port at first.
 	thrift.Handle(s.server, storm.GetLeader, s.Leader)
-	tell(s, storm.SendSupervisorWorkerHeartbeat, func(t *leader.Term, a storm.HeartbeatArgs) error { return t.Heartbeat(a.Heartbeat) })
-	get(s, gale.GetPlatforms, func(t *leader.Term, _ thrift.Void) ([]string, error) { return t.Platforms(), nil })
+	handleVoid(s, storm.SendSupervisorWorkerHeartbeat, func(t *leader.Term, a storm.HeartbeatArgs) error { return t.Heartbeat(a.Heartbeat) })
+	handleQuery(s, gale.GetPlatforms, func(t *leader.Term, _ thrift.Void) ([]string, error) { return t.Platforms(), nil })
 	s.bindFiles()
 	s.bindBlobs()
 	s.bindLifecycle()
@@ -71,13 +71,13 @@ func (s service) bind() {
 	s.bindMetrics()
 }
 
-// answer binds a method that any Nimbus can answer.
-func answer[A, R any](s service, m thrift.Method[A, R], f func(A) (R, error)) {
+// handleAnywhere binds a method that any Nimbus can answer.
+func handleAnywhere[A, R any](s service, m thrift.Method[A, R], f func(A) (R, error)) {
 	thrift.Handle(s.server, m, func(_ context.Context, args A) (R, error) { return f(args) })
 }
 
-// ask binds a method that only the leader can answer.
-func ask[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *leader.Term, A) (R, error)) {
+// handle binds a method that only the leader can answer.
+func handle[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *leader.Term, A) (R, error)) {
 	thrift.Handle(s.server, m, func(ctx context.Context, args A) (result R, err error) {
 		term, err := s.Term(ctx)
 		if err == nil {
@@ -91,19 +91,19 @@ func ask[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *le
 	})
 }
 
-// get is like ask, for what needs no context.
-func get[A, R any](s service, m thrift.Method[A, R], f func(*leader.Term, A) (R, error)) {
-	ask(s, m, func(_ context.Context, t *leader.Term, args A) (R, error) { return f(t, args) })
+// handleQuery is like ask, for what needs no context.
+func handleQuery[A, R any](s service, m thrift.Method[A, R], f func(*leader.Term, A) (R, error)) {
+	handle(s, m, func(_ context.Context, t *leader.Term, args A) (R, error) { return f(t, args) })
 }
 
-// tell is like get, for a method without a result.
-func tell[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, A) error) {
-	get(s, m, func(t *leader.Term, args A) (thrift.Void, error) { return thrift.Void{}, f(t, args) })
+// handleVoid is like get, for a method without a result.
+func handleVoid[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, A) error) {
+	handleQuery(s, m, func(t *leader.Term, args A) (thrift.Void, error) { return thrift.Void{}, f(t, args) })
 }
 
-// tellWho is like tell, and says who calls.
-func tellWho[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, auth.Caller, A) error) {
-	ask(s, m, func(ctx context.Context, t *leader.Term, args A) (thrift.Void, error) {
+// handleVoidWithCaller is like tell, and says who calls.
+func handleVoidWithCaller[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, auth.Caller, A) error) {
+	handle(s, m, func(ctx context.Context, t *leader.Term, args A) (thrift.Void, error) {
 		return thrift.Void{}, f(t, auth.CallerOf(ctx), args)
 	})
 }

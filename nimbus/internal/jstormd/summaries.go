@@ -26,12 +26,12 @@ func jsonOf(cfg conf.Config) (string, error) {
 }
 
 func (s service) bindSummaries() {
-	answer(s, jstorm.GetNimbusConf, func(thrift.Void) (string, error) { return jsonOf(s.Conf) })
+	handleAnywhere(s, jstorm.GetNimbusConf, func(thrift.Void) (string, error) { return jsonOf(s.Conf) })
 	// A supervisor of JStorm would write the answer over its own storm.yaml.
-	answer(s, jstorm.GetStormRawConf, func(thrift.Void) (string, error) {
+	handleAnywhere(s, jstorm.GetStormRawConf, func(thrift.Void) (string, error) {
 		return "", errors.New("gale's Nimbus does not hand out its storm.yaml; getNimbusConf has its settings")
 	})
-	ask(s, jstorm.GetSupervisorConf, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (string, error) {
+	handle(s, jstorm.GetSupervisorConf, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (string, error) {
 		if _, err := t.SupervisorPage(storm.SupervisorPageArgs{ID: a.ID}); err != nil {
 			return "", err
 		}
@@ -41,34 +41,34 @@ func (s service) bindSummaries() {
 		}
 		return jsonOf(cfg)
 	})
-	ask(s, jstorm.GetClusterInfo, func(ctx context.Context, t *leader.Term, _ thrift.Void) (jstorm.ClusterSummary, error) {
+	handle(s, jstorm.GetClusterInfo, func(ctx context.Context, t *leader.Term, _ thrift.Void) (jstorm.ClusterSummary, error) {
 		return s.cluster(ctx, t), nil
 	})
-	get(s, jstorm.GetSupervisorWorkers, func(t *leader.Term, a jstorm.HostArgs) (jstorm.SupervisorWorkers, error) {
+	handleQuery(s, jstorm.GetSupervisorWorkers, func(t *leader.Term, a jstorm.HostArgs) (jstorm.SupervisorWorkers, error) {
 		return workersOf(t, storm.SupervisorPageArgs{Host: a.Host})
 	})
-	get(s, jstorm.GetSupervisorWorkersByID, func(t *leader.Term, a storm.IDArgs) (jstorm.SupervisorWorkers, error) {
+	handleQuery(s, jstorm.GetSupervisorWorkersByID, func(t *leader.Term, a storm.IDArgs) (jstorm.SupervisorWorkers, error) {
 		return workersOf(t, storm.SupervisorPageArgs{ID: a.ID})
 	})
 
-	get(s, jstorm.GetTopologyID, func(t *leader.Term, a storm.NameArgs) (string, error) {
+	handleQuery(s, jstorm.GetTopologyID, func(t *leader.Term, a storm.NameArgs) (string, error) {
 		top, err := t.Stored(leader.Ref{Name: a.Name})
 		return top.ID, err
 	})
-	get(s, jstorm.GetTopologyConf, func(t *leader.Term, a storm.IDArgs) (string, error) { return t.Conf(leader.Ref{ID: a.ID}) })
+	handleQuery(s, jstorm.GetTopologyConf, func(t *leader.Term, a storm.IDArgs) (string, error) { return t.Conf(leader.Ref{ID: a.ID}) })
 	code := func(t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
 		code, err := t.Code(leader.Ref{ID: a.ID}, false)
 		return stormwire.Masked(code), err
 	}
-	get(s, jstorm.GetUserTopology, code)
-	get(s, jstorm.GetTopology, code)
-	ask(s, jstorm.GetTopologyInfo, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (jstorm.TopologyInfo, error) {
+	handleQuery(s, jstorm.GetUserTopology, code)
+	handleQuery(s, jstorm.GetTopology, code)
+	handle(s, jstorm.GetTopologyInfo, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (jstorm.TopologyInfo, error) {
 		return s.topology(ctx, t, leader.Ref{ID: a.ID})
 	})
-	ask(s, jstorm.GetTopologyInfoByName, func(ctx context.Context, t *leader.Term, a storm.NameArgs) (jstorm.TopologyInfo, error) {
+	handle(s, jstorm.GetTopologyInfoByName, func(ctx context.Context, t *leader.Term, a storm.NameArgs) (jstorm.TopologyInfo, error) {
 		return s.topology(ctx, t, leader.Ref{Name: a.Name})
 	})
-	get(s, jstorm.GetTopologyTasksToSupervisorIDs, func(t *leader.Term, a storm.NameArgs) (map[int32]string, error) {
+	handleQuery(s, jstorm.GetTopologyTasksToSupervisorIDs, func(t *leader.Term, a storm.NameArgs) (map[int32]string, error) {
 		top, err := t.Stored(leader.Ref{Name: a.Name})
 		nodes := map[int32]string{}
 		for _, slot := range top.Assignment.Slots {
@@ -78,7 +78,7 @@ func (s service) bindSummaries() {
 		}
 		return nodes, err
 	})
-	get(s, jstorm.GetTopologyWorkersToSupervisorIDs, func(t *leader.Term, a storm.NameArgs) (map[string]map[string]string, error) {
+	handleQuery(s, jstorm.GetTopologyWorkersToSupervisorIDs, func(t *leader.Term, a storm.NameArgs) (map[string]map[string]string, error) {
 		top, err := t.Stored(leader.Ref{Name: a.Name})
 		return supervisorsByWorker(top), err
 	})
@@ -142,7 +142,7 @@ func (s service) topology(ctx context.Context, t *leader.Term, ref leader.Ref) (
 	}
 	ref = leader.Ref{ID: top.ID}
 	summary, summaryErr := t.Summary(ref)
-	figures, figuresErr := t.Info(ctx, ref, storm.GetInfoOptions{NumErrChoice: storm.NoErrors})
+	stormInfo, figuresErr := t.Info(ctx, ref, storm.GetInfoOptions{NumErrChoice: storm.NoErrors})
 	reports, err := nodesOf(t.State.Layout).TaskErrors(ctx, top.ID, nil)
 	if err := cmp.Or(summaryErr, figuresErr, err); err != nil {
 		return info, err
@@ -162,7 +162,7 @@ func (s service) topology(ctx context.Context, t *leader.Term, ref leader.Ref) (
 			Name: id, Parallel: int32(len(tasks[id])), Type: string(top.Record.RoleOf(id)), TaskIDs: tasks[id], Errors: errorsOf(tasks[id]...),
 		})
 	}
-	for _, e := range figures.Executors {
+	for _, e := range stormInfo.Executors {
 		status := "ACTIVE"
 		if e.Stats == nil {
 			status = "Starting"

@@ -166,7 +166,7 @@ func (t *Term) replicate(contents map[gale.Blob]io.Reader, cfg conf.Config, limi
 		limit = min(limit, time.Duration(secs)*time.Second)
 	}
 	staged, need := slices.Collect(maps.Keys(contents)), conf.TopologyMinReplicationCount.Get(cfg)
-	if copies := t.catalog.Spread(t.ctx, staged, need, safeCopies, limit); copies < need && !t.Ended() {
+	if copies := t.catalog.AwaitCopies(t.ctx, staged, need, safeCopies, limit); copies < need && !t.Ended() {
 		t.Log.Warn("going ahead with too few copies of a blob", "key", staged[0].Key, "copies", copies, conf.TopologyMinReplicationCount.Name, need)
 	}
 	return release, nil

@@ -50,7 +50,7 @@ func (t *Term) figuresOf(topologyID string, slot gale.Slot) figures {
 
 // heard needs mu. A worker that is not expected is ignored.
 func (t *Term) heard(worker liveness.Worker, latest *gale.WorkerStats, now time.Time) {
-	t.monitor.Heard(worker, now)
+	t.monitor.Heartbeat(worker, now)
 	f := t.figures[worker]
 	if f == nil {
 		return
@@ -73,7 +73,7 @@ func (t *Term) Report(args gale.ReportArgs) gale.ReportResult {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
-	t.monitor.HeardNode(args.Node, now)
+	t.monitor.NodeHeartbeat(args.Node, now)
 	for _, report := range args.Workers {
 		t.heard(liveness.Worker{Node: args.Node, WorkerID: report.Worker}, report.Stats, now)
 	}
@@ -126,7 +126,7 @@ func (t *Term) RelayedHeartbeats(beats storm.SupervisorWorkerHeartbeats) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
-	t.monitor.HeardNode(beats.SupervisorID, now)
+	t.monitor.NodeHeartbeat(beats.SupervisorID, now)
 	for worker, secs := range news {
 		if f := t.figures[worker]; f != nil && worker.Node == beats.SupervisorID && f.beatSecs != secs {
 			f.beatSecs = secs

@@ -10,12 +10,12 @@ import (
 	"github.com/gale/gale/internal/engine/checkpoint"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
-	"github.com/gale/gale/nimbus/internal/folders"
+	"github.com/gale/gale/nimbus/internal/filestore"
 )
 
 // Folders returns the store, if the caller may use a folder in it. It holds users' data,
 // so that is for its owner, the owner's workers, and those who may control the topology that writes it.
-func (t *Term) Folders(ctx context.Context, name string) (*folders.Store, error) {
+func (t *Term) Folders(ctx context.Context, name string) (*filestore.Store, error) {
 	f, exists := t.folders.Stat(name)
 	if !exists {
 		return t.folders, nil

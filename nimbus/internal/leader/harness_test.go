@@ -96,7 +96,7 @@ func (w *world) restart() {
 	state, self, log := cluster.New(w.nodes), cluster.Address{Host: "nimbus", Port: 6627}, slog.New(slog.DiscardHandler)
 	term, err := Begin(ctx, Parts{
 		Policy: admission.Policy{Conf: conf.Defaults(), User: "tester"},
-		State:  state, Blobs: &replica.Shelf{Store: files, State: state, Self: self, Log: log}, Self: self, Log: log,
+		State:  state, Blobs: &replica.Local{Store: files, State: state, Self: self, Log: log}, Self: self, Log: log,
 	})
 	check(w.t, err)
 	go func() { _ = term.Run() }()

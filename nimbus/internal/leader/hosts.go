@@ -42,8 +42,8 @@ func (t *Term) loadHosts() (err error) {
 	}
 	t.hosts.blacklist = liveness.Blacklist{
 		Tolerance: conf.BlacklistToleranceCount.Get(t.Policy.Conf),
-		Window:    conf.BlacklistToleranceTimeSecs.Duration(t.Policy.Conf),
-		Term:      conf.BlacklistResumeTimeSecs.Duration(t.Policy.Conf),
+		Period:    conf.BlacklistToleranceTimeSecs.Duration(t.Policy.Conf),
+		Duration:  conf.BlacklistResumeTimeSecs.Duration(t.Policy.Conf),
 	}
 	t.hosts.machines = map[string]machine{}
 	t.hosts.drained, err = t.State.Supervisors.Drained(t.ctx)
@@ -76,8 +76,8 @@ func (t *Term) noteExit(exit gale.ExitArgs) {
 }
 
 func (t *Term) blame(host string, incident any, reason string) {
-	if t.hosts.blacklist.Fail(host, incident, time.Now()) {
-		t.Log.Warn("host blacklisted", "host", host, "reason", reason, "for", t.hosts.blacklist.Term)
+	if t.hosts.blacklist.RecordFailure(host, incident, time.Now()) {
+		t.Log.Warn("host blacklisted", "host", host, "reason", reason, "for", t.hosts.blacklist.Duration)
 	}
 }
 
@@ -117,7 +117,7 @@ func (t *Term) setDrained(args gale.DrainArgs) {
 	t.hosts.drained[args.Host] = true
 	if args.Undo {
 		delete(t.hosts.drained, args.Host)
-		t.hosts.blacklist.Pardon(args.Host)
+		t.hosts.blacklist.Clear(args.Host)
 	}
 }
 

@@ -93,7 +93,7 @@ func (e *estate) renewBlobs(live map[string]string) error {
 		known, exists := e.entries[key]
 		if exists && sequence <= known.Sequence {
 			// Storm's file may be the only copy here, as after a restore. If there is none, the catalog looks for one.
-			found, err := e.Blobs.Inherit(key, true)
+			found, err := e.Blobs.ImportLegacy(key, true)
 			// The sequence starts over when Storm deletes a blob and makes it anew, so only the file's time tells.
 			if err != nil || live[key] != "" || e.Blobs.Has(known.Blob) || time.UnixMilli(found.StormVersion).Unix() < known.WrittenSecs {
 				continue
@@ -193,7 +193,7 @@ func (e *estate) recordOf(top cluster.Topology) (cluster.Record, error) {
 	if err != nil {
 		return top.Record, err
 	}
-	r, err := e.policy.Inherit(stored, top.Record)
+	r, err := e.policy.TakeOver(stored, top.Record)
 	r.Jar, r.Code, r.Conf, r.TakenOver = located.Jar, located.Code, located.Conf, own
 	if err == nil {
 		err = e.addJStorms(top.ID, &r, stored)
@@ -243,7 +243,7 @@ func (t *Term) SetRuntime(args gale.RuntimeArgs) (runtime string, _ error) {
 		}
 		policy, next := t.policyNow(), *top
 		policy.Family = jvm.Family(cmp.Or(jvm.Family(args.Runtime), top.Record.Runtime))
-		next.Record, err = policy.Move(&stored, top.Record, args.Runtime)
+		next.Record, err = policy.ChangeRuntime(&stored, top.Record, args.Runtime)
 		if err != nil {
 			return invalid(err)
 		}

@@ -16,7 +16,7 @@ func TestABlobThatStormHasMadeAnewCounts(t *testing.T) {
 		// Each time, Storm's folder has one file, and its sequence is 1.
 		takeOver := func(content string, age time.Duration, want string) {
 			t.Helper()
-			dir := filepath.Join(w.dir, "blobs", stormwire.BlobFolder("data_words"))
+			dir := filepath.Join(w.dir, "blobs", stormwire.BlobDirectory("data_words"))
 			check(t, os.RemoveAll(dir))
 			check(t, os.MkdirAll(dir, 0o755))
 			check(t, os.WriteFile(filepath.Join(dir, "data"), []byte(content), 0o644))

@@ -80,7 +80,7 @@ func (t *Term) excuseSilence(top *topology) {
 	defer t.mu.Unlock()
 	for i, slot := range top.Assignment.Slots {
 		if i != at && slices.ContainsFunc(t.supervisors, func(s cluster.Supervisor) bool { return s.ID == slot.Node && s.IsJava() }) {
-			t.monitor.Heard(liveness.WorkerOf(top.ID, slot), time.Now())
+			t.monitor.Heartbeat(liveness.WorkerOf(top.ID, slot), time.Now())
 		}
 	}
 }

@@ -61,7 +61,7 @@ func (e *estate) addJStorms(id string, r *cluster.Record, stored admission.Store
 
 // obtain is [replica.Shelf.Obtain], and else looks where JStorm up to 2.1 keeps the file of a topology.
 func (e *estate) obtain(key, id string) (gale.BlobEntry, error) {
-	entry, err := e.Blobs.Obtain(e.ctx, key, e.byTime)
+	entry, err := e.Blobs.FetchLegacy(e.ctx, key, e.byTime)
 	if err == nil || e.State.Layout.Family() != jvm.JStorm || id == "" {
 		return entry, err
 	}

@@ -64,7 +64,7 @@ func (t *Term) snapshot(drafts []draft) scheduler.Snapshot {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
-	if silent := t.monitor.Survey(now); silent != t.massSilence {
+	if silent := t.monitor.DetectMassSilence(now); silent != t.massSilence {
 		t.massSilence = silent
 		if silent {
 			t.Log.Error(massSilenceNotice)

@@ -156,7 +156,7 @@ func (t *Term) restoreNodes() {
 
 // ShowBlob writes what Storm's tools read of a blob, if it exists and that is not done yet.
 func (t *Term) ShowBlob(key string) error {
-	return t.change(func() error { return t.catalog.Show(t.ctx, key) })
+	return t.change(func() error { return t.catalog.Publish(t.ctx, key) })
 }
 
 // clean removes what dead topologies and workers, and interrupted submits, have left.

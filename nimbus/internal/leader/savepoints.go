@@ -39,7 +39,7 @@ func (t *Term) RequestSavepoint(args gale.SavepointArgs) error {
 	if _, stateless := t.checkpointsOf(top); stateless {
 		return fmt.Errorf("topology %q takes no checkpoints, since it has no keyed state, timers or windows", args.Name)
 	}
-	if cfg, err := t.storedConf(top.Record); err == nil && !top.Record.ExactlyOnce && admission.HasFirstLibrary(top.Record, cfg) {
+	if cfg, err := t.storedConf(top.Record); err == nil && !top.Record.ExactlyOnce && admission.UsesFirstRelease(top.Record, cfg) {
 		return fmt.Errorf("topology %q takes no checkpoints, since its program's version of gale has them only under exactly once", args.Name)
 	}
 	if top.savepoint.isOf(args) {

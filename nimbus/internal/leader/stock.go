@@ -70,7 +70,7 @@ func (t *Term) followStockWorkers() {
 		for _, s := range t.supervisors {
 			// One of Storm 1 never calls. Its node is its word.
 			if s.IsJava() {
-				t.monitor.HeardNode(s.ID, time.Now())
+				t.monitor.NodeHeartbeat(s.ID, time.Now())
 			}
 		}
 		t.mu.Unlock()

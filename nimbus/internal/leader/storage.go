@@ -17,7 +17,7 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/admission"
-	"github.com/gale/gale/nimbus/internal/folders"
+	"github.com/gale/gale/nimbus/internal/filestore"
 )
 
 const (
@@ -37,7 +37,7 @@ func (t *Term) loadStorage() error {
 	for _, r := range retained {
 		t.retained[r.Key] = r
 	}
-	t.folders = folders.New(t.ctx, stored, t.catalog, func(f cluster.Directory) error {
+	t.folders = filestore.New(t.ctx, stored, t.catalog, func(f cluster.Directory) error {
 		if err := t.wrote(t.State.Checkpoints.PutDirectory(t.ctx, f)); !t.Ended() {
 			return err
 		}

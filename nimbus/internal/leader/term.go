@@ -18,7 +18,7 @@ import (
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/nimbus/internal/admission"
-	"github.com/gale/gale/nimbus/internal/folders"
+	"github.com/gale/gale/nimbus/internal/filestore"
 	"github.com/gale/gale/nimbus/internal/liveness"
 	"github.com/gale/gale/nimbus/internal/replica"
 )
@@ -28,7 +28,7 @@ type Parts struct {
 	Policy   admission.Policy
 	Auth     auth.Authorizer
 	State    *cluster.State
-	Blobs    *replica.Shelf
+	Blobs    *replica.Local
 	Self     cluster.Address
 	LocalDir string
 	Log      *slog.Logger
@@ -48,7 +48,7 @@ type Term struct {
 	begun       time.Time
 	taskTimeout time.Duration
 	catalog     *replica.Catalog
-	folders     *folders.Store
+	folders     *filestore.Store
 	submissions atomic.Int64
 
 	writing sync.Mutex

@@ -156,10 +156,10 @@ func (t *Term) advanced(top topology) topology {
 	if u := top.Record.Update; u == nil || u.Phase != gale.UpdateRolling || top.Base.Status == storm.Killed {
 		return top
 	}
-	update, changed := rollout.Advance(top.Topology, conf.NimbusTaskLaunchSecs.Duration(t.Policy.Conf), func(i int) rollout.Sighting {
+	update, changed := rollout.Advance(top.Topology, conf.NimbusTaskLaunchSecs.Duration(t.Policy.Conf), func(i int) rollout.WorkerStatus {
 		f := t.figuresOf(top.ID, top.Assignment.Slots[i])
 		waited := min(time.Since(time.Unix(top.Assignment.StartSecs[i], 0)), time.Since(t.begun))
-		return rollout.Sighting{Stats: f.Latest, Exit: f.exit, Waited: waited}
+		return rollout.WorkerStatus{Stats: f.Latest, Exit: f.exit, Waited: waited}
 	})
 	if next := top; changed && t.putUpdate(&next, update) == nil {
 		t.publish(next)

@@ -8,8 +8,8 @@ import (
 // Blacklist notes the hosts that fail again and again. It is not safe for concurrent use.
 type Blacklist struct {
 	// Tolerance failures within Window put a host on the list for Term.
-	Tolerance    int
-	Window, Term time.Duration
+	Tolerance        int
+	Period, Duration time.Duration
 
 	failures map[failure]time.Time
 	until    map[string]time.Time
@@ -20,16 +20,16 @@ type failure struct {
 	incident any
 }
 
-// Fail notes a failure. One incident, which must be comparable, counts once.
+// RecordFailure notes a failure. One incident, which must be comparable, counts once.
 // It reports whether the host is new on the list.
-func (b *Blacklist) Fail(host string, incident any, now time.Time) bool {
+func (b *Blacklist) RecordFailure(host string, incident any, now time.Time) bool {
 	if b.failures == nil {
 		b.failures, b.until = map[failure]time.Time{}, map[string]time.Time{}
 	}
 	b.failures[failure{host, incident}] = now
 	count := 0
 	for f, at := range b.failures {
-		if now.Sub(at) > b.Window {
+		if now.Sub(at) > b.Period {
 			delete(b.failures, f)
 		} else if f.host == host {
 			count++
@@ -39,13 +39,13 @@ func (b *Blacklist) Fail(host string, incident any, now time.Time) bool {
 		return false
 	}
 	listed := now.Before(b.until[host])
-	b.Pardon(host)
-	b.until[host] = now.Add(b.Term)
+	b.Clear(host)
+	b.until[host] = now.Add(b.Duration)
 	return !listed
 }
 
-// Pardon forgets all that a host has done.
-func (b *Blacklist) Pardon(host string) {
+// Clear forgets all that a host has done.
+func (b *Blacklist) Clear(host string) {
 	delete(b.until, host)
 	maps.DeleteFunc(b.failures, func(f failure, _ time.Time) bool { return f.host == host })
 }

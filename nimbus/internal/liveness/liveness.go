@@ -33,30 +33,30 @@ func WorkerOf(topologyID string, slot gale.Slot) Worker {
 type Monitor struct {
 	timeout, launchTimeout time.Duration
 
-	workers map[Worker]*record
+	workers map[Worker]*workerState
 	// nodes holds those that are present or have workers, with when they were last heard.
 	nodes   map[string]time.Time
 	present map[string]bool
-	// calmFrom is when silence counts again, after most of the cluster was silent.
-	calmFrom time.Time
+	// graceUntil is when silence counts again, after most of the cluster was silent.
+	graceUntil time.Time
 }
 
-type record struct {
+type workerState struct {
 	assigned, heard   time.Time
 	launched, evicted bool
 }
 
 // NewMonitor returns a monitor that expects no workers yet.
 func NewMonitor(timeout, launchTimeout time.Duration) *Monitor {
-	return &Monitor{timeout: timeout, launchTimeout: launchTimeout, workers: map[Worker]*record{}, nodes: map[string]time.Time{}}
+	return &Monitor{timeout: timeout, launchTimeout: launchTimeout, workers: map[Worker]*workerState{}, nodes: map[string]time.Time{}}
 }
 
 // Expect starts to wait for a worker that got its slot at assigned. Silence
 // before now does not count, since nobody was listening.
 func (m *Monitor) Expect(w Worker, assigned, now time.Time) {
 	if m.workers[w] == nil {
-		m.workers[w] = &record{assigned: assigned, heard: now}
-		m.meet(w.Node, now)
+		m.workers[w] = &workerState{assigned: assigned, heard: now}
+		m.trackNode(w.Node, now)
 	}
 }
 
@@ -68,7 +68,7 @@ func (m *Monitor) SetPresent(nodes []string, now time.Time) {
 	m.present = map[string]bool{}
 	for _, node := range nodes {
 		m.present[node] = true
-		m.meet(node, now)
+		m.trackNode(node, now)
 	}
 	busy := map[string]bool{}
 	for w := range m.workers {
@@ -77,27 +77,27 @@ func (m *Monitor) SetPresent(nodes []string, now time.Time) {
 	maps.DeleteFunc(m.nodes, func(node string, _ time.Time) bool { return !m.present[node] && !busy[node] })
 }
 
-func (m *Monitor) meet(node string, now time.Time) {
+func (m *Monitor) trackNode(node string, now time.Time) {
 	if _, known := m.nodes[node]; !known {
 		m.nodes[node] = now
 	}
 }
 
-// HeardNode notes a sign of life from a node.
-func (m *Monitor) HeardNode(node string, now time.Time) {
+// NodeHeartbeat notes a sign of life from a node.
+func (m *Monitor) NodeHeartbeat(node string, now time.Time) {
 	if _, known := m.nodes[node]; known {
 		m.nodes[node] = now
 	}
 }
 
-// Heard notes a sign of life from a worker. One that is not expected is ignored.
-func (m *Monitor) Heard(w Worker, now time.Time) {
+// Heartbeat notes a sign of life from a worker. One that is not expected is ignored.
+func (m *Monitor) Heartbeat(w Worker, now time.Time) {
 	r := m.workers[w]
 	if r == nil {
 		return
 	}
 	r.heard, r.launched, r.evicted = now, true, false
-	m.HeardNode(w.Node, now)
+	m.NodeHeartbeat(w.Node, now)
 }
 
 // Exited notes a worker's end. If evict is set, it counts as dead without a time-out.
@@ -107,10 +107,10 @@ func (m *Monitor) Exited(w Worker, evict bool) {
 	}
 }
 
-// Survey reports whether most nodes are silent. The fault is then more likely
+// DetectMassSilence reports whether most nodes are silent. The fault is then more likely
 // with Nimbus or the network, and [Monitor.Dead] blames no worker for silence
 // until the nodes have had time to come back.
-func (m *Monitor) Survey(now time.Time) (massSilence bool) {
+func (m *Monitor) DetectMassSilence(now time.Time) (massSilence bool) {
 	// Nodes that are cut off together must all count before the first times out.
 	quiet := min(max(m.timeout/2, minQuiet), m.timeout)
 	var silent, total int
@@ -126,7 +126,7 @@ func (m *Monitor) Survey(now time.Time) (massSilence bool) {
 	}
 	massSilence = 2*silent > total
 	if massSilence {
-		m.calmFrom = now.Add(m.timeout)
+		m.graceUntil = now.Add(m.timeout)
 	}
 	return massSilence
 }
@@ -139,7 +139,7 @@ func (m *Monitor) Dead(w Worker, now time.Time) bool {
 		return false
 	case r.evicted && now.Sub(r.assigned) >= minStay:
 		return true
-	case now.Before(m.calmFrom):
+	case now.Before(m.graceUntil):
 		return false
 	case !r.launched && m.present[w.Node] && now.Sub(r.assigned) <= m.launchTimeout:
 		return false

@@ -18,9 +18,9 @@ func firstDeath(present string, reporting func(second int) string) int {
 	for second := range 600 {
 		now := start.Add(time.Duration(second) * time.Second)
 		for _, node := range reporting(second) {
-			m.Heard(Worker{Node: string(node)}, now)
+			m.Heartbeat(Worker{Node: string(node)}, now)
 		}
-		m.Survey(now)
+		m.DetectMassSilence(now)
 		if m.Dead(Worker{Node: "c"}, now) {
 			return second
 		}

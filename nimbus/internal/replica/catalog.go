@@ -22,7 +22,7 @@ import (
 //
 // Lock order: the store's lock, then mu.
 type Catalog struct {
-	shelf *Shelf
+	local *Local
 
 	mu      sync.Mutex
 	entries map[string]gale.BlobEntry
@@ -30,37 +30,37 @@ type Catalog struct {
 	staged []gale.Blob
 	// files has the version of each file in the folders that Nimbus keeps, by its key.
 	files map[string]int64
-	// absent holds the entries whose content this Nimbus lacks.
-	absent map[gale.Blob]bool
-	peers  map[cluster.Address]*peer
-	// edition rises with each change that the standbys must hear of.
-	edition int64
+	// missing holds the entries whose content this Nimbus lacks.
+	missing map[gale.Blob]bool
+	peers   map[cluster.Address]*peer
+	// revision rises with each change that the standbys must hear of.
+	revision int64
 	// changed is closed and replaced when edition or a peer changes.
 	changed chan struct{}
 }
 
 // NewCatalog returns the catalog of these entries. [Catalog.Run] must follow.
-func NewCatalog(ctx context.Context, shelf *Shelf, entries []gale.BlobEntry) (*Catalog, error) {
+func NewCatalog(ctx context.Context, local *Local, entries []gale.BlobEntry) (*Catalog, error) {
 	c := &Catalog{
-		shelf: shelf, entries: map[string]gale.BlobEntry{}, files: map[string]int64{}, absent: map[gale.Blob]bool{},
-		peers: map[cluster.Address]*peer{}, edition: 1, changed: make(chan struct{}),
+		local: local, entries: map[string]gale.BlobEntry{}, files: map[string]int64{}, missing: map[gale.Blob]bool{},
+		peers: map[cluster.Address]*peer{}, revision: 1, changed: make(chan struct{}),
 	}
 	for _, entry := range entries {
 		c.entries[entry.Key] = entry
-		if !shelf.Has(entry.Blob) {
-			c.absent[entry.Blob] = true
+		if !local.Has(entry.Blob) {
+			c.missing[entry.Blob] = true
 		}
 	}
 	// Known from the start, so that the term's first submit waits for them too.
-	others, err := shelf.others(ctx)
+	others, err := local.otherNimbuses(ctx)
 	for _, address := range others {
 		c.peers[address] = new(peer)
 	}
 	return c, err
 }
 
-// signal needs mu.
-func (c *Catalog) signal() {
+// notify needs mu.
+func (c *Catalog) notify() {
 	close(c.changed)
 	c.changed = make(chan struct{})
 }
@@ -69,8 +69,8 @@ func (c *Catalog) edit(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	change()
-	c.edition++
-	c.signal()
+	c.revision++
+	c.notify()
 }
 
 // Lookup returns the entry of a key, if it exists.
@@ -101,7 +101,7 @@ func (c *Catalog) Len() int {
 func (c *Catalog) Lacks(blob gale.Blob) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.absent[blob]
+	return c.missing[blob]
 }
 
 // Copies returns the number of Nimbuses that hold all of these blobs.
@@ -112,7 +112,7 @@ func (c *Catalog) Copies(blobs ...gale.Blob) int {
 }
 
 func (c *Catalog) copies(blobs []gale.Blob) (count int) {
-	if !slices.ContainsFunc(blobs, func(b gale.Blob) bool { return c.absent[b] }) {
+	if !slices.ContainsFunc(blobs, func(b gale.Blob) bool { return c.missing[b] }) {
 		count++
 	}
 	for _, p := range c.peers {
@@ -139,7 +139,7 @@ func (c *Catalog) Stage(ctx context.Context, contents map[gale.Blob]io.Reader) (
 	var writes errgroup.Group
 	for blob, content := range contents {
 		writes.Go(func() error {
-			return c.shelf.Put(blob, func(w io.Writer) error {
+			return c.local.Put(blob, func(w io.Writer) error {
 				_, err := io.Copy(w, content)
 				return err
 			})
@@ -151,7 +151,7 @@ func (c *Catalog) Stage(ctx context.Context, contents map[gale.Blob]io.Reader) (
 	}
 	c.edit(func() {
 		for blob := range contents {
-			delete(c.absent, blob)
+			delete(c.missing, blob)
 		}
 	})
 	return release, nil
@@ -169,8 +169,8 @@ func (c *Catalog) unstage(blobs iter.Seq[gale.Blob]) {
 		givenUp = givenUp || !isFile && c.entries[blob.Key].Blob != blob
 	}
 	if givenUp {
-		c.edition++
-		c.signal()
+		c.revision++
+		c.notify()
 	}
 }
 
@@ -181,32 +181,32 @@ func (c *Catalog) Commit(ctx context.Context, entries ...gale.BlobEntry) error {
 			c.entries[entry.Key] = entry
 		}
 	})
-	var showing errgroup.Group
+	var publishing errgroup.Group
 	for _, entry := range entries {
-		showing.Go(func() error { return c.Show(ctx, entry.Key) })
+		publishing.Go(func() error { return c.Publish(ctx, entry.Key) })
 	}
-	return showing.Wait()
+	return publishing.Wait()
 }
 
-// Show writes what only Storm's tools read of a blob.
-func (c *Catalog) Show(ctx context.Context, key string) error {
+// Publish writes what only Storm's tools read of a blob.
+func (c *Catalog) Publish(ctx context.Context, key string) error {
 	entry, exists := c.Lookup(key)
 	if !exists {
 		return nil
 	}
-	if err := c.shelf.State.Blobs.PutSequence(ctx, entry); err != nil || c.Lacks(entry.Blob) {
+	if err := c.local.State.Blobs.PutSequence(ctx, entry); err != nil || c.Lacks(entry.Blob) {
 		return err
 	}
-	return c.shelf.show(ctx, entry)
+	return c.local.publish(ctx, entry)
 }
 
 // Remove drops a blob that ZooKeeper no longer names. The caller removes its nodes.
 func (c *Catalog) Remove(ctx context.Context, key string) {
 	c.edit(func() {
-		delete(c.absent, c.entries[key].Blob)
+		delete(c.missing, c.entries[key].Blob)
 		delete(c.entries, key)
 	})
-	c.shelf.shown.Delete(key)
+	c.local.published.Delete(key)
 	c.trim(ctx, key)
 }
 
@@ -231,20 +231,20 @@ func (c *Catalog) trim(ctx context.Context, key string) {
 	if ctx.Err() != nil {
 		return
 	}
-	if err := c.shelf.Trim(key, c.wanted); err != nil {
-		c.shelf.Log.Warn("cannot remove a blob", "key", key, "error", err)
+	if err := c.local.Trim(key, c.wanted); err != nil {
+		c.local.Log.Warn("cannot remove a blob", "key", key, "error", err)
 	}
 }
 
 // Sweep removes what earlier terms have left of blobs that do not exist. It must not overlap with Commit.
 func (c *Catalog) Sweep(ctx context.Context) error {
-	keys, err := c.shelf.Keys()
+	keys, err := c.local.Keys()
 	for _, key := range keys {
 		c.trim(ctx, key)
 	}
-	for key := range c.shelf.shown.Range {
+	for key := range c.local.published.Range {
 		if _, exists := c.Lookup(key.(string)); !exists {
-			err = errors.Join(err, c.shelf.withdraw(ctx, key.(string)))
+			err = errors.Join(err, c.local.withdraw(ctx, key.(string)))
 		}
 	}
 	return err

@@ -16,8 +16,8 @@ import (
 
 const (
 	// A file waits for a second copy while a standby answers, but no longer than fileCopyPatience.
-	fileCopies       = 2
-	fileCopyPatience = 10 * time.Second
+	fileCopies      = 2
+	fileCopyTimeout = 10 * time.Second
 )
 
 // KeepFiles takes over the files that an earlier term has stored. It must come before [Catalog.Run].
@@ -36,7 +36,7 @@ func (c *Catalog) AddFile(ctx context.Context, blob gale.Blob, content []byte) e
 		return fmt.Errorf("cannot store a file on Nimbus's disk: %w", err)
 	}
 	defer release()
-	c.Spread(ctx, []gale.Blob{blob}, 1, fileCopies, fileCopyPatience)
+	c.AwaitCopies(ctx, []gale.Blob{blob}, 1, fileCopies, fileCopyTimeout)
 	c.KeepFiles(blob)
 	return nil
 }
@@ -55,21 +55,21 @@ func (c *Catalog) RemoveFiles(ctx context.Context, blobs ...gale.Blob) {
 
 // ReadFile returns a file's content, and fetches it first if it was written while this Nimbus was away.
 func (c *Catalog) ReadFile(ctx context.Context, blob gale.Blob) ([]byte, error) {
-	content, err := c.shelf.Read(blob)
+	content, err := c.local.Read(blob)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return content, err
 	}
 	c.mu.Lock()
 	others := slices.Collect(maps.Keys(c.peers))
 	c.mu.Unlock()
-	from := c.shelf.newFetcher(others)
+	from := c.local.newFetcher(others)
 	defer from.close()
 	if !from.fetch(ctx, blob) {
 		return nil, err
 	}
 	// It may have been removed meanwhile.
 	defer c.trim(ctx, blob.Key)
-	return c.shelf.Read(blob)
+	return c.local.Read(blob)
 }
 
 // fileBlobs needs mu.

@@ -36,7 +36,7 @@ func (m *Mirror) FollowJava(ctx context.Context) {
 	for failing := false; ctx.Err() == nil; {
 		err := m.copyFromJava(ctx, copies)
 		if err != nil && !failing && ctx.Err() == nil {
-			m.shelf.Log.Warn("cannot copy the blobs of the Java Nimbus", "error", err)
+			m.local.Log.Warn("cannot copy the blobs of the Java Nimbus", "error", err)
 		}
 		failing = err != nil
 		select {
@@ -56,25 +56,25 @@ func (m *Mirror) Copies(context.Context, thrift.Void) ([]string, error) {
 func (m *Mirror) copyFromJava(ctx context.Context, copies map[string]copied) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	leader, elected, err := m.shelf.State.Nimbuses.JavaLeader(ctx)
-	if err != nil || !elected || leader == m.shelf.Self {
+	leader, elected, err := m.local.State.Nimbuses.JavaLeader(ctx)
+	if err != nil || !elected || leader == m.local.Self {
 		clear(copies)
 		return nil //nolint:nilerr // The election reports it.
 	}
-	source := impatient{m.shelf.dial(leader), javaTimeout}
+	source := timeoutCaller{m.local.dial(leader), javaTimeout}
 	defer source.Close()
-	if !nimbusclient.IsJava(ctx, impatient{source.Client, answerTimeout}) {
+	if !nimbusclient.IsJava(ctx, timeoutCaller{source.Client, answerTimeout}) {
 		clear(copies)
 		return nil
 	}
 	m.busy.Lock()
 	defer m.busy.Unlock()
-	if m.admit(cancel) {
+	if m.registerWork(cancel) {
 		return nil
 	}
 	m.wanted, m.inspected = nil, time.Time{}
-	m.shelf.shown.Clear()
-	sequences, err := m.shelf.State.Blobs.Sequences(ctx, func(string) bool { return true })
+	m.local.published.Clear()
+	sequences, err := m.local.State.Blobs.Sequences(ctx, func(string) bool { return true })
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (m *Mirror) copyFromJava(ctx context.Context, copies map[string]copied) err
 			continue
 		}
 		delete(copies, key)
-		switch err := m.shelf.copyOnce(ctx, source, key); {
+		switch err := m.local.copyLegacy(ctx, source, key); {
 		case err == nil:
 			copies[key] = copied{sequence, time.Now()}
 		case errors.As(err, new(*thrift.ConnectionError)):
@@ -96,7 +96,7 @@ func (m *Mirror) copyFromJava(ctx context.Context, copies map[string]copied) err
 	for key := range copies {
 		if _, exists := sequences[key]; !exists {
 			delete(copies, key)
-			errs = append(errs, m.shelf.Trim(key, func(string) []int64 { return nil }))
+			errs = append(errs, m.local.Trim(key, func(string) []int64 { return nil }))
 		}
 	}
 	m.mu.Lock()
@@ -105,8 +105,8 @@ func (m *Mirror) copyFromJava(ctx context.Context, copies map[string]copied) err
 	return errors.Join(errs...)
 }
 
-// copyOnce puts a blob of a Nimbus of Storm under Storm's name here, unless it lies there.
-func (s *Shelf) copyOnce(ctx context.Context, source thrift.Caller, key string) error {
+// copyLegacy puts a blob of a Nimbus of Storm under Storm's name here, unless it lies there.
+func (s *Local) copyLegacy(ctx context.Context, source thrift.Caller, key string) error {
 	if s.State.Layout.Family() == jvm.JStorm {
 		source = jstormSource{source}
 	}
@@ -114,7 +114,7 @@ func (s *Shelf) copyOnce(ctx context.Context, source thrift.Caller, key string) 
 	if err != nil {
 		return err
 	}
-	entry, err := s.Inherit(key, true)
+	entry, err := s.ImportLegacy(key, true)
 	if err != nil || meta.Version != entry.Version && meta.Version != entry.StormVersion {
 		download, err := storm.BeginBlobDownload.Call(ctx, source, storm.KeyArgs{Key: key})
 		if err != nil {
@@ -133,20 +133,20 @@ func (s *Shelf) copyOnce(ctx context.Context, source thrift.Caller, key string) 
 	return s.Trim(key, func(string) []int64 { return []int64{entry.Version} })
 }
 
-// Obtain returns what Storm has stored under a key: on this disk, or else on another Nimbus of its own.
+// FetchLegacy returns what Storm has stored under a key: on this disk, or else on another Nimbus of its own.
 // byTime is as for [blobs.Store.Inherit].
-func (s *Shelf) Obtain(ctx context.Context, key string, byTime bool) (gale.BlobEntry, error) {
-	entry, err := s.Inherit(key, byTime)
+func (s *Local) FetchLegacy(ctx context.Context, key string, byTime bool) (gale.BlobEntry, error) {
+	entry, err := s.ImportLegacy(key, byTime)
 	if err == nil {
 		return entry, nil
 	}
-	others, othersErr := s.others(ctx)
+	others, othersErr := s.otherNimbuses(ctx)
 	if slices.ContainsFunc(others, func(address cluster.Address) bool {
 		source := s.dial(address)
 		defer source.Close()
-		return nimbusclient.IsJava(ctx, impatient{source, answerTimeout}) && s.copyOnce(ctx, impatient{source, javaTimeout}, key) == nil
+		return nimbusclient.IsJava(ctx, timeoutCaller{source, answerTimeout}) && s.copyLegacy(ctx, timeoutCaller{source, javaTimeout}, key) == nil
 	}) {
-		return s.Inherit(key, byTime)
+		return s.ImportLegacy(key, byTime)
 	}
 	return entry, errors.Join(err, othersErr)
 }

@@ -18,7 +18,7 @@ const roundLength = time.Second
 
 // Mirror is a standby's side of replication.
 type Mirror struct {
-	shelf *Shelf
+	local *Local
 
 	// busy is held during a call, and from Suspend to its resume.
 	busy sync.Mutex
@@ -37,7 +37,7 @@ type Mirror struct {
 }
 
 // NewMirror returns the mirror that fills shelf.
-func NewMirror(shelf *Shelf) *Mirror { return &Mirror{shelf: shelf, interrupt: func() {}} }
+func NewMirror(local *Local) *Mirror { return &Mirror{local: local, interrupt: func() {}} }
 
 // Suspend ends the call under way and refuses others, so that no word of an
 // earlier leader can remove what this Nimbus stores while it leads.
@@ -57,8 +57,8 @@ func (m *Mirror) Suspend() (resume func()) {
 	}
 }
 
-// admit lets Suspend end the work that holds busy.
-func (m *Mirror) admit(cancel context.CancelFunc) (suspended bool) {
+// registerWork lets Suspend end the work that holds busy.
+func (m *Mirror) registerWork(cancel context.CancelFunc) (suspended bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.interrupt = cancel
@@ -71,28 +71,28 @@ func (m *Mirror) Hold(ctx context.Context, args gale.HoldBlobsArgs) (result gale
 	defer m.busy.Unlock()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	suspended := m.admit(cancel)
+	suspended := m.registerWork(cancel)
 
-	leader, elected, err := m.shelf.State.Nimbuses.Leader(ctx)
+	leader, elected, err := m.local.State.Nimbuses.Leader(ctx)
 	switch {
 	case err != nil:
 		return result, err
 	case suspended || !elected || leader.String() != args.Leader:
 		return result, fmt.Errorf("this Nimbus takes blobs only from the leader, and %.300s is not", args.Leader)
-	case args.Cluster != m.shelf.Cluster:
+	case args.Cluster != m.local.Cluster:
 		return result, errors.New("this Nimbus was started on other stored state than the leader: restart it")
 	}
-	others, err := m.shelf.others(ctx)
+	others, err := m.local.otherNimbuses(ctx)
 	if err != nil {
 		return result, err
 	}
 	others = slices.DeleteFunc(others, func(a cluster.Address) bool { return a == leader })
-	from := m.shelf.newFetcher(slices.Insert(others, 0, leader))
+	from := m.local.newFetcher(slices.Insert(others, 0, leader))
 	defer from.close()
 
 	end := time.Now().Add(roundLength)
 	obtain := func(blob gale.Blob, urgent bool) bool {
-		if m.shelf.Has(blob) {
+		if m.local.Has(blob) {
 			return true
 		}
 		late := !urgent && time.Now().After(end)
@@ -108,13 +108,13 @@ func (m *Mirror) Hold(ctx context.Context, args gale.HoldBlobsArgs) (result gale
 		obtain(blob, true)
 	}
 	// A submit waits for this call, which must not look at every file each time.
-	trusting := time.Since(m.inspected) < checkInterval
+	recentlyInspected := time.Since(m.inspected) < checkInterval
 	for _, entry := range args.Entries {
 		wanted[entry.Key] = append(wanted[entry.Key], entry.Version)
-		if trusting && m.shelf.isShown(entry) || !obtain(entry.Blob, false) {
+		if recentlyInspected && m.local.isPublished(entry) || !obtain(entry.Blob, false) {
 			continue
 		}
-		if err := m.shelf.show(ctx, entry); err != nil {
+		if err := m.local.publish(ctx, entry); err != nil {
 			m.wanted = nil
 			return result, err
 		}
@@ -122,10 +122,10 @@ func (m *Mirror) Hold(ctx context.Context, args gale.HoldBlobsArgs) (result gale
 	held := make(map[gale.Blob]bool, len(args.Files))
 	for _, blob := range args.Files {
 		wanted[blob.Key] = append(wanted[blob.Key], blob.Version)
-		held[blob] = trusting && m.heldFiles[blob] || obtain(blob, false)
+		held[blob] = recentlyInspected && m.heldFiles[blob] || obtain(blob, false)
 	}
 	m.heldFiles = held
-	if !trusting && len(result.Missing) == 0 {
+	if !recentlyInspected && len(result.Missing) == 0 {
 		m.inspected = time.Now()
 	}
 	return result, m.dropAllBut(ctx, wanted)
@@ -134,16 +134,16 @@ func (m *Mirror) Hold(ctx context.Context, args gale.HoldBlobsArgs) (result gale
 func (m *Mirror) dropAllBut(ctx context.Context, wanted map[string][]int64) (err error) {
 	versions := func(key string) []int64 { return wanted[key] }
 	if m.wanted == nil {
-		err = m.shelf.sweep(versions)
+		err = m.local.sweep(versions)
 	}
 	for key, before := range m.wanted {
 		if !slices.Equal(before, wanted[key]) {
-			err = errors.Join(err, m.shelf.Trim(key, versions))
+			err = errors.Join(err, m.local.Trim(key, versions))
 		}
 	}
-	for key := range m.shelf.shown.Range {
+	for key := range m.local.published.Range {
 		if err == nil && wanted[key.(string)] == nil {
-			err = m.shelf.withdraw(ctx, key.(string))
+			err = m.local.withdraw(ctx, key.(string))
 		}
 	}
 	m.wanted = wanted

@@ -42,12 +42,12 @@ func Resume(top cluster.Topology, next gale.Selection) (_ cluster.Update, err er
 		u.Watched = nil
 	}
 	u.Phase, u.Reason = gale.UpdateRolling, ""
-	u.Queue, err = choose(top, next)
+	u.Queue, err = selectWorkers(top, next)
 	return u, err
 }
 
-// left returns the workers that have not been switched.
-func left(top cluster.Topology) (workers []int32) {
+// remaining returns the workers that have not been switched.
+func remaining(top cluster.Topology) (workers []int32) {
 	for _, slot := range top.Assignment.Slots {
 		if u := top.Record.Update; u.Pending() && !slices.Contains(u.Switched, cluster.FirstTask(slot)) {
 			workers = append(workers, cluster.FirstTask(slot))
@@ -56,7 +56,7 @@ func left(top cluster.Topology) (workers []int32) {
 	return workers
 }
 
-func choose(top cluster.Topology, s gale.Selection) (queue []int32, _ error) {
+func selectWorkers(top cluster.Topology, s gale.Selection) (queue []int32, _ error) {
 	slots := top.Assignment.Slots
 	switch {
 	case len(s.Workers) > 0:
@@ -77,7 +77,7 @@ func choose(top cluster.Topology, s gale.Selection) (queue []int32, _ error) {
 			return nil, fmt.Errorf("no worker of %q runs a component %.300q", top.Base.Name, s.Component)
 		}
 	case s.Count > 0:
-		queue = left(top)
+		queue = remaining(top)
 		queue = queue[:min(len(queue), int(s.Count))]
 	}
 	return queue, nil
@@ -91,11 +91,11 @@ func Reverse(top cluster.Topology) cluster.Update {
 	u := top.Record.Update
 	// The old code has proved sound, so a worker need only start.
 	pace := gale.Pace{Step: u.Pace.Step, SettleSecs: new(int32(0))}
-	return cluster.Update{Phase: gale.UpdateRolling, Back: true, Pace: pace, Switched: append(left(top), u.Watched...), Watched: u.Watched}
+	return cluster.Update{Phase: gale.UpdateRolling, Back: true, Pace: pace, Switched: append(remaining(top), u.Watched...), Watched: u.Watched}
 }
 
-// Sighting is what is known of a worker.
-type Sighting struct {
+// WorkerStatus is what is known of a worker.
+type WorkerStatus struct {
 	// Stats is nil until it has started.
 	Stats *gale.WorkerStats
 	// Exit says how its last process ended, if one has.
@@ -104,8 +104,8 @@ type Sighting struct {
 	Waited time.Duration
 }
 
-// judge returns why a new worker has failed, or else whether it has proved sound.
-func (s Sighting) judge(settle, launch time.Duration) (failure string, sound bool) {
+// evaluate returns why a new worker has failed, or else whether it has proved sound.
+func (s WorkerStatus) evaluate(settle, launch time.Duration) (failure string, healthy bool) {
 	if s.Exit != "" {
 		return s.Exit, false
 	}
@@ -126,7 +126,7 @@ func (s Sighting) judge(settle, launch time.Duration) (failure string, sound boo
 }
 
 // Advance returns the next state of an update that is rolling. see takes the index of a slot.
-func Advance(top cluster.Topology, launch time.Duration, see func(slot int) Sighting) (_ cluster.Update, changed bool) {
+func Advance(top cluster.Topology, launch time.Duration, statusOf func(slot int) WorkerStatus) (_ cluster.Update, changed bool) {
 	u, waiting := *top.Record.Update, false
 	for i, slot := range top.Assignment.Slots {
 		if !slices.Contains(u.Watched, cluster.FirstTask(slot)) {
@@ -136,17 +136,17 @@ func Advance(top cluster.Topology, launch time.Duration, see func(slot int) Sigh
 			waiting = true
 			continue
 		}
-		failure, sound := see(i).judge(time.Duration(*u.Pace.SettleSecs)*time.Second, launch)
+		failure, healthy := statusOf(i).evaluate(time.Duration(*u.Pace.SettleSecs)*time.Second, launch)
 		if failure != "" && !u.Back {
 			u.Phase, u.Reason = gale.UpdateHalted, fmt.Sprintf("the new worker on %s %s", addressOf(slot), failure)
 			return u, true
 		}
-		waiting = waiting || failure == "" && !sound
+		waiting = waiting || failure == "" && !healthy
 	}
 	if waiting {
 		return u, false
 	}
-	rest := left(top)
+	rest := remaining(top)
 	next := slices.DeleteFunc(slices.Clone(rest), func(worker int32) bool { return len(u.Queue) > 0 && !slices.Contains(u.Queue, worker) })
 	u.Watched = next[:min(len(next), int(u.Pace.Step))]
 	u.Switched = slices.Concat(u.Switched, u.Watched)
@@ -161,7 +161,7 @@ func Advance(top cluster.Topology, launch time.Duration, see func(slot int) Sigh
 // Status describes a topology's update.
 func Status(top cluster.Topology) gale.UpdateStatus {
 	u, workers := top.Record.Update, len(top.Assignment.Slots)
-	return gale.UpdateStatus{Phase: u.Phase, Back: u.Back, Reason: u.Reason, Workers: int32(workers), Replaced: int32(max(workers-len(left(top))-len(u.Watched), 0))}
+	return gale.UpdateStatus{Phase: u.Phase, Back: u.Back, Reason: u.Reason, Workers: int32(workers), Replaced: int32(max(workers-len(remaining(top))-len(u.Watched), 0))}
 }
 
 // Notice is the scheduling status of a topology whose update is pending, and else empty.

@@ -9,8 +9,8 @@ import (
 	"github.com/gale/gale/internal/cluster"
 )
 
-// slack forgives the rounding of sums.
-const slack = 1e-6
+// epsilon forgives the rounding of sums.
+const epsilon = 1e-6
 
 // amounts are resources, with the common ones out of the map for speed. memory includes heap.
 type amounts struct {
@@ -51,7 +51,7 @@ func (a *amounts) add(b amounts, times float64) {
 	}
 }
 
-func near(a, b float64) bool { return math.Abs(a-b) <= slack*max(1, a) }
+func near(a, b float64) bool { return math.Abs(a-b) <= epsilon*max(1, a) }
 
 func (a amounts) equal(b amounts) bool {
 	return near(a.cpu, b.cpu) && near(a.memory, b.memory) && near(a.heap, b.heap) && maps.EqualFunc(a.other, b.other, near)
@@ -67,7 +67,7 @@ func (a amounts) String() string {
 
 // lacks names a resource of which the node has too little free.
 func (n *node) lacks(need amounts) (resource string) {
-	short := func(need, free float64) bool { return need > 0 && need > free+slack }
+	short := func(need, free float64) bool { return need > 0 && need > free+epsilon }
 	switch {
 	case short(need.cpu, n.free.cpu):
 		return "CPU"
@@ -84,7 +84,7 @@ func (n *node) lacks(need amounts) (resource string) {
 	return resource
 }
 
-// copies says how many times over the node could meet a need for CPU and memory.
-func (n *node) copies(need amounts) float64 {
-	return min(max(n.free.cpu, slack)/max(need.cpu, slack), max(n.free.memory, slack)/max(need.memory, slack), 1e6)
+// timesFit says how many times over the node could meet a need for CPU and memory.
+func (n *node) timesFit(need amounts) float64 {
+	return min(max(n.free.cpu, epsilon)/max(need.cpu, epsilon), max(n.free.memory, epsilon)/max(need.memory, epsilon), 1e6)
 }

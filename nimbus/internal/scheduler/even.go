@@ -9,27 +9,27 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// evenly spreads each job's workers over the hosts, and its executors over the workers.
-func (r *round) evenly(jobs []*job) {
+// scheduleEvenly spreads each job's workers over the hosts, and its executors over the workers.
+func (r *round) scheduleEvenly(jobs []*job) {
 	for _, j := range jobs {
 		if want := j.workersWanted(); j.Hold || r.intact(j) && len(j.Assignment.Slots) == want {
-			r.keep(j, cmp.Or(j.lacksHosts, j.unmet(j.Assignment.Slots)))
+			r.keep(j, cmp.Or(j.lacksHosts, j.unmetConstraint(j.Assignment.Slots)))
 		} else {
 			r.spread(j, want)
 		}
 	}
 }
 
-func (j *job) workersWanted() int { return min(int(j.Base.NumWorkers), j.workersForWishes()) }
+func (j *job) workersWanted() int { return min(int(j.Base.NumWorkers), j.maxWorkers()) }
 
 func (r *round) spread(j *job, want int) {
-	s := r.survey(j)
+	s := r.classify(j)
 	if j.Rebalance {
 		// The executors may be cut anew, so none can be left with an absent supervisor.
 		s.lost, s.pinned = append(s.lost, s.pinned...), nil
 	}
-	r.tally(j, 1, slices.Concat(s.pinned, s.healthy)...)
-	slots, dropped := r.succeed(j, s.healthy, s.lost)
+	r.countWorkers(j, 1, slices.Concat(s.pinned, s.healthy)...)
+	slots, dropped := r.replaceLost(j, s.healthy, s.lost)
 	if len(slots) == 0 && len(dropped) > 0 && !j.Rebalance && r.mayWait(j) {
 		// With nowhere to go, the workers' return is the only hope.
 		r.occupy(dropped...)
@@ -44,17 +44,17 @@ func (r *round) spread(j *job, want int) {
 	room := min(want-len(s.pinned), j.executorCount()-countExecutors(s.pinned))
 	slots = r.resize(j, slots, room)
 	if j.Rebalance {
-		r.level(j, slots)
+		r.balanceHosts(j, slots)
 	}
 	if j.Rebalance || len(dropped) > 0 || len(s.pinned)+len(slots) != len(j.Assignment.Slots) {
-		r.arrange(j, slots, s.pinned)
+		r.assignExecutors(j, slots, s.pinned)
 	}
 	slots = append(s.pinned, slots...)
 	shortfall := j.lacksHosts
 	if shortfall == "" && len(slots) < want {
 		shortfall = fmt.Sprintf("%d of %d workers are placed: %s", len(slots), want, r.explain(j, amounts{}))
 	}
-	r.decide(j, slots, cmp.Or(shortfall, j.unmet(slots)))
+	r.decide(j, slots, cmp.Or(shortfall, j.unmetConstraint(slots)))
 }
 
 // mayWait is false if the workers are in the way of an isolation.
@@ -72,20 +72,20 @@ func countExecutors(slots []gale.Slot) (count int) {
 	return count
 }
 
-// succeed adds a successor for each lost slot, and releases those for which there is none.
-func (r *round) succeed(j *job, slots, lost []gale.Slot) (_, dropped []gale.Slot) {
+// replaceLost adds a successor for each lost slot, and releases those for which there is none.
+func (r *round) replaceLost(j *job, slots, lost []gale.Slot) (_, dropped []gale.Slot) {
 	for _, slot := range lost {
 		mayStay := r.mayStay(j, slot)
 		if !mayStay {
 			r.release(slot)
 		}
-		next, found := r.take(j, slot)
+		next, found := r.takeSlot(j, slot)
 		switch {
 		case found && mayStay:
 			r.release(slot)
 		case mayStay:
 			next = slot
-			r.tally(j, 1, slot)
+			r.countWorkers(j, 1, slot)
 		case !found:
 			dropped = append(dropped, slot)
 			continue
@@ -95,35 +95,35 @@ func (r *round) succeed(j *job, slots, lost []gale.Slot) (_, dropped []gale.Slot
 	return slots, dropped
 }
 
-// take occupies the best free slot for the executors of a former one, which may be zero.
-func (r *round) take(j *job, former gale.Slot) (gale.Slot, bool) {
-	wished := model.ConstraintFor(j.Record.Workers.Constraints, former.Executors).Host
+// takeSlot occupies the best free slot for the executors of a former one, which may be zero.
+func (r *round) takeSlot(j *job, former gale.Slot) (gale.Slot, bool) {
+	preferredHost := model.ConstraintFor(j.Record.Workers.Constraints, former.Executors).Host
 	n := r.best(j, amounts{}, func(n *node) rank {
-		return rank{penalty(n.host.blacklisted), penalty(n.Host != wished), penalty(n.ID == former.Node), n.host.count(j), -n.freeSlots}
+		return rank{penalty(n.host.blacklisted), penalty(n.Host != preferredHost), penalty(n.ID == former.Node), n.host.count(j), -n.freeSlots}
 	})
 	if n == nil {
 		return gale.Slot{}, false
 	}
-	return r.settle(j, n, former), true
+	return r.placeOn(j, n, former), true
 }
 
-func (r *round) settle(j *job, n *node, former gale.Slot) gale.Slot {
+func (r *round) placeOn(j *job, n *node, former gale.Slot) gale.Slot {
 	slot := n.freeSlot(former.Port)
 	slot.Executors = former.Executors
 	r.occupy(slot)
-	r.tally(j, 1, slot)
+	r.countWorkers(j, 1, slot)
 	return slot
 }
 
 func (r *round) vacate(j *job, slot gale.Slot) {
 	r.release(slot)
-	r.tally(j, -1, slot)
+	r.countWorkers(j, -1, slot)
 }
 
 // resize returns count slots, or as many as can be had.
 func (r *round) resize(j *job, slots []gale.Slot, count int) []gale.Slot {
 	for len(slots) < count {
-		slot, found := r.take(j, gale.Slot{})
+		slot, found := r.takeSlot(j, gale.Slot{})
 		if !found {
 			break
 		}
@@ -143,9 +143,9 @@ func (r *round) resize(j *job, slots []gale.Slot, count int) []gale.Slot {
 	return slots
 }
 
-// level moves whole workers to better hosts. Each move lowers, in this order, the
+// balanceHosts moves whole workers to better hosts. Each move lowers, in this order, the
 // use of blacklisted hosts, the job's crowding or the hosts' crowding, so it ends.
-func (r *round) level(j *job, slots []gale.Slot) {
+func (r *round) balanceHosts(j *job, slots []gale.Slot) {
 	for moved := true; moved; {
 		moved = false
 		for i, slot := range slices.Backward(slots) {
@@ -156,11 +156,11 @@ func (r *round) level(j *job, slots []gale.Slot) {
 			})
 			if to == nil || to == from {
 				r.occupy(slot)
-				r.tally(j, 1, slot)
+				r.countWorkers(j, 1, slot)
 				continue
 			}
 			slot.Port = 0
-			slots[i], moved = r.settle(j, to, slot), true
+			slots[i], moved = r.placeOn(j, to, slot), true
 		}
 	}
 }

@@ -80,6 +80,6 @@ func (r *round) claimMore(j *job, owned, want int, immovable map[*host]*job) {
 	for _, h := range free[:min(len(free), want-owned)] {
 		h.owner = j
 		// Its workers must spread to the new host, or the claim would lapse with this round.
-		j.Rebalance = j.Rebalance || len(r.survey(j).lost) == 0
+		j.Rebalance = j.Rebalance || len(r.classify(j).lost) == 0
 	}
 }

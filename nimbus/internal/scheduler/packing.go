@@ -19,10 +19,10 @@ type packing struct {
 	needs map[string]amounts
 	// unplaced holds the executors that have no worker yet.
 	unplaced map[model.Executor]bool
-	// spared workers run on untouched, unless their room is needed. open ones restart anyway.
-	spared, open []*bin
-	hosts        map[*host]bool
-	racks        map[string]bool
+	// untouched workers run on untouched, unless their room is needed. open ones restart anyway.
+	untouched, open []*bin
+	hosts           map[*host]bool
+	racks           map[string]bool
 	// avoided are the slots whose workers have died.
 	avoided []gale.Slot
 }
@@ -37,10 +37,10 @@ type bin struct {
 // pack occupies and returns new slots for j in place of its present ones, or changes nothing and says why.
 func (p *pool) pack(j *job) (slots []gale.Slot, shortfall string) {
 	p.release(j.Assignment.Slots...)
-	s := p.survey(j)
+	s := p.classify(j)
 	slots, shortfall = p.attempt(j, s)
 	if shortfall != "" && j.Rebalance && len(s.healthy) > 0 {
-		slots, shortfall = p.attempt(j, survey{})
+		slots, shortfall = p.attempt(j, slotClasses{})
 	}
 	if shortfall != "" {
 		p.occupy(j.Assignment.Slots...)
@@ -48,7 +48,7 @@ func (p *pool) pack(j *job) (slots []gale.Slot, shortfall string) {
 	return slots, shortfall
 }
 
-func (p *pool) attempt(j *job, s survey) (slots []gale.Slot, shortfall string) {
+func (p *pool) attempt(j *job, s slotClasses) (slots []gale.Slot, shortfall string) {
 	k := &packing{
 		pool: p, job: j, avoided: s.lost,
 		needs: map[string]amounts{}, unplaced: map[model.Executor]bool{}, hosts: map[*host]bool{}, racks: map[string]bool{},
@@ -62,7 +62,7 @@ func (p *pool) attempt(j *job, s survey) (slots []gale.Slot, shortfall string) {
 	}
 	k.retain(slices.Concat(s.pinned, s.healthy))
 	shortfall = k.place(executors)
-	for _, b := range slices.Concat(k.spared, k.open) {
+	for _, b := range slices.Concat(k.untouched, k.open) {
 		if b.node != nil {
 			b.node.free.add(b.used, 1)
 		}
@@ -118,12 +118,12 @@ func (k *packing) retain(slots []gale.Slot) {
 		}
 		// A worker that another scheduler placed has no grant, and stays until a rebalance.
 		asBefore := need.equal(amountsOf(slot.Granted)) || len(slot.Granted) == 0 && !k.job.Rebalance
-		if !whole || !asBefore || k.job.Rebalance && need.heap > k.job.Record.Needs.MaxHeapMB+slack {
+		if !whole || !asBefore || k.job.Rebalance && need.heap > k.job.Record.Needs.MaxHeapMB+epsilon {
 			changed = append(changed, slot)
 			continue
 		}
 		b := k.newBin(slot)
-		k.spared = append(k.spared, b)
+		k.untouched = append(k.untouched, b)
 		for _, e := range slot.Executors {
 			k.put(b, e)
 		}
@@ -150,7 +150,7 @@ func (k *packing) newBin(slot gale.Slot) *bin {
 }
 
 func (k *packing) fits(b *bin, need amounts) bool {
-	return b.node != nil && b.node.lacks(need) == "" && (need.heap == 0 || b.used.heap+need.heap <= k.job.Record.Needs.MaxHeapMB+slack)
+	return b.node != nil && b.node.lacks(need) == "" && (need.heap == 0 || b.used.heap+need.heap <= k.job.Record.Needs.MaxHeapMB+epsilon)
 }
 
 func (k *packing) put(b *bin, e model.Executor) {
@@ -182,13 +182,13 @@ func (k *packing) place(executors []model.Executor) (shortfall string) {
 			firstOpen[component]++
 		}
 		if firstOpen[component] == len(k.open) && !k.openNew(need, rest) {
-			i := slices.IndexFunc(k.spared, hasRoom)
+			i := slices.IndexFunc(k.untouched, hasRoom)
 			if i < 0 {
 				return fmt.Sprintf("%d of %d executors do not fit: one of %q needs %v, and %s",
 					len(k.unplaced), len(executors), component, need, k.explain(k.job, need))
 			}
-			k.open = append(k.open, k.spared[i])
-			k.spared = slices.Delete(k.spared, i, i+1)
+			k.open = append(k.open, k.untouched[i])
+			k.untouched = slices.Delete(k.untouched, i, i+1)
 		}
 		k.put(k.open[firstOpen[component]], e)
 		rest.add(need, -1)
@@ -203,7 +203,7 @@ func (k *packing) openNew(need, rest amounts) bool {
 	if len(k.hosts) == 0 {
 		for _, n := range k.nodes {
 			if n.rack != "" && n.freeSlots > 0 {
-				rackRoom[n.rack] += n.copies(rest)
+				rackRoom[n.rack] += n.timesFit(rest)
 			}
 		}
 	}
@@ -216,7 +216,7 @@ func (k *packing) openNew(need, rest amounts) bool {
 		if !k.hosts[n.host] {
 			distance = 1 + penalty(!k.racks[n.rack])
 		}
-		room := n.copies(rest)
+		room := n.timesFit(rest)
 		return rank{penalty(n.host.blacklisted), penalty(failed[n.ID] != 0), distance, -int(precision * min(max(rackRoom[n.rack], room), 1)), -int(precision * room)}
 	})
 	if n != nil {

@@ -68,7 +68,7 @@ func (p *pool) occupy(slots ...gale.Slot) {
 	for _, slot := range slots {
 		h := p.host(slot.Host)
 		h.taken = append(h.taken, slot.Port)
-		p.credit(h, slot, -1)
+		p.adjustFree(h, slot, -1)
 	}
 }
 
@@ -77,12 +77,12 @@ func (p *pool) release(slots ...gale.Slot) {
 		h := p.host(slot.Host)
 		if i := slices.Index(h.taken, slot.Port); i >= 0 {
 			h.taken = slices.Delete(h.taken, i, i+1)
-			p.credit(h, slot, 1)
+			p.adjustFree(h, slot, 1)
 		}
 	}
 }
 
-func (p *pool) credit(h *host, slot gale.Slot, sign int) {
+func (p *pool) adjustFree(h *host, slot gale.Slot, sign int) {
 	for _, n := range h.nodes {
 		if slices.Contains(n.Ports, slot.Port) {
 			n.freeSlots += sign
@@ -120,8 +120,8 @@ func (h *host) count(j *job) int {
 	return h.workers
 }
 
-// tally changes the count of a job's workers on the hosts of these slots.
-func (p *pool) tally(j *job, by int, slots ...gale.Slot) {
+// countWorkers changes the count of a job's workers on the hosts of these slots.
+func (p *pool) countWorkers(j *job, by int, slots ...gale.Slot) {
 	for _, slot := range slots {
 		h := p.host(slot.Host)
 		h.workers, h.workersOf = h.count(j)+by, j
@@ -152,8 +152,8 @@ func penalty(applies bool) int {
 	return 0
 }
 
-// survey sorts a job's slots by what may become of them.
-type survey struct {
+// slotClasses sorts a job's slots by what may become of them.
+type slotClasses struct {
 	// pinned workers live, but their supervisor is away and could not restart them.
 	pinned  []gale.Slot
 	healthy []gale.Slot
@@ -161,7 +161,7 @@ type survey struct {
 	lost []gale.Slot
 }
 
-func (p *pool) survey(j *job) (s survey) {
+func (p *pool) classify(j *job) (s slotClasses) {
 	for i, slot := range j.Assignment.Slots {
 		switch {
 		case p.isLost(j, i):

@@ -9,8 +9,8 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// byResources places each job whole or not at all, in the order of the owners' guarantees.
-func (r *round) byResources(jobs []*job, guarantees map[string]map[string]float64) {
+// scheduleByResources places each job whole or not at all, in the order of the owners' guarantees.
+func (r *round) scheduleByResources(jobs []*job, guarantees map[string]map[string]float64) {
 	r.order(jobs, guarantees)
 	for i, j := range jobs {
 		switch {

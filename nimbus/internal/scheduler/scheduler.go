@@ -54,11 +54,11 @@ func Schedule(s Snapshot) []Decision {
 	}
 	switch kind, _ := conf.SchedulerOf(s.Conf); kind {
 	case conf.ResourceAwareScheduler:
-		r.byResources(jobs, conf.UserPools.Get(s.Conf))
+		r.scheduleByResources(jobs, conf.UserPools.Get(s.Conf))
 	case conf.IsolationScheduler:
-		r.evenly(r.isolate(jobs, conf.IsolationSchedulerMachines.Get(s.Conf)))
+		r.scheduleEvenly(r.isolate(jobs, conf.IsolationSchedulerMachines.Get(s.Conf)))
 	default:
-		r.evenly(jobs)
+		r.scheduleEvenly(jobs)
 	}
 	return r.decisions
 }
@@ -86,7 +86,7 @@ type job struct {
 
 func (r *round) decide(j *job, slots []gale.Slot, shortfall string) {
 	j.decided = true
-	r.decisions = append(r.decisions, Decision{j.index, j.stamp(slots), shortfall})
+	r.decisions = append(r.decisions, Decision{j.index, j.newAssignment(slots), shortfall})
 }
 
 func (r *round) keep(j *job, shortfall string) {
@@ -114,8 +114,8 @@ func (j *job) componentOf(e model.Executor) string { return model.ComponentOf(j.
 
 func byFirstTask(a, b model.Executor) int { return cmp.Compare(a.First, b.First) }
 
-// stamp makes an assignment of slots. Those that are as before keep their epoch, and so their worker.
-func (j *job) stamp(slots []gale.Slot) gale.Assignment {
+// newAssignment makes an assignment of slots. Those that are as before keep their epoch, and so their worker.
+func (j *job) newAssignment(slots []gale.Slot) gale.Assignment {
 	present := j.Assignment.Assignment
 	type address struct {
 		node string

@@ -15,7 +15,7 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-func settled(base storm.StormBase, verb string) error {
+func requireStable(base storm.StormBase, verb string) error {
 	if base.Status == storm.Active || base.Status == storm.Inactive {
 		return nil
 	}
@@ -24,14 +24,14 @@ func settled(base storm.StormBase, verb string) error {
 
 // Activate lets the spouts run.
 func Activate(base storm.StormBase) (storm.StormBase, error) {
-	err := settled(base, "activate")
+	err := requireStable(base, "activate")
 	base.Status = storm.Active
 	return base, err
 }
 
 // Deactivate pauses the spouts.
 func Deactivate(base storm.StormBase) (storm.StormBase, error) {
-	err := settled(base, "deactivate")
+	err := requireStable(base, "deactivate")
 	base.Status = storm.Inactive
 	return base, err
 }
@@ -46,7 +46,7 @@ func Kill(base storm.StormBase, options storm.KillOptions, defaultWaitSecs int32
 
 // Rebalance starts the wait for [Rebalanced].
 func Rebalance(base storm.StormBase, options storm.RebalanceOptions, defaultWaitSecs int32) (storm.StormBase, error) {
-	err := settled(base, "rebalance")
+	err := requireStable(base, "rebalance")
 	options.WaitSecs = waitSecs(options.WaitSecs, defaultWaitSecs)
 	base.PrevStatus, base.Status = base.Status, storm.Rebalancing
 	base.TopologyActionOptions = &storm.TopologyActionOptions{RebalanceOptions: &options}

@@ -232,18 +232,18 @@ func tenancy(t *testing.T, cfg conf.Config) {
 	first, second, third, ctx := Open(t, cfg), Open(t, cfg), Open(t, cfg), t.Context()
 	lease, leave := context.WithCancel(ctx)
 	defer leave()
-	held, err := first.Occupy(lease, path, []byte("first"))
+	held, err := first.Acquire(lease, path, []byte("first"))
 	must(t, err)
 
 	brief, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 	defer cancel()
-	_, err = second.Occupy(brief, path, []byte("impatient"))
+	_, err = second.Acquire(brief, path, []byte("impatient"))
 	wantError(t, err, context.DeadlineExceeded)
 	wantData(t, third, path, "first")
 	must(t, held.Err())
 
 	leave()
-	held, err = third.Occupy(ctx, path, []byte("third"))
+	held, err = third.Acquire(ctx, path, []byte("third"))
 	must(t, err)
 	wantData(t, first, path, "third")
 	// The loser of a node must leave the winner's alone.
@@ -253,7 +253,7 @@ func tenancy(t *testing.T, cfg conf.Config) {
 	wantData(t, second, path, "usurper")
 
 	must(t, first.Close())
-	held, err = second.Occupy(ctx, path, nil)
+	held, err = second.Acquire(ctx, path, nil)
 	must(t, err)
 	must(t, second.Close())
 	wantError(t, held.Err(), context.Canceled)

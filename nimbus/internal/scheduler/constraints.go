@@ -9,29 +9,29 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// arrange deals the executors to the slots, as a JStorm topology may wish. It may exchange a slot for a free one.
-func (r *round) arrange(j *job, slots, pinned []gale.Slot) {
+// assignExecutors deals the executors to the slots, as a JStorm topology may wish. It may exchange a slot for a free one.
+func (r *round) assignExecutors(j *job, slots, pinned []gale.Slot) {
 	granted := 0
-	for _, wish := range j.Record.Workers.Constraints {
+	for _, constraint := range j.Record.Workers.Constraints {
 		executors := slices.DeleteFunc(j.executors(), func(e model.Executor) bool {
-			return !slices.Contains(wish.Tasks, e.First) || slices.ContainsFunc(pinned, func(slot gale.Slot) bool { return slices.Contains(slot.Executors, e) })
+			return !slices.Contains(constraint.Tasks, e.First) || slices.ContainsFunc(pinned, func(slot gale.Slot) bool { return slices.Contains(slot.Executors, e) })
 		})
 		if granted < len(slots) && len(executors) > 0 {
-			r.grant(j, wish, slots[granted:])
+			r.pickSlot(j, constraint, slots[granted:])
 			slots[granted].Executors = executors
 			granted++
 		}
 	}
 	fixed := slices.Concat(pinned, slots[:granted])
 	if granted > 0 && granted == len(slots) {
-		j.handOutRest(slots, fixed)
+		j.assignUnconstrained(slots, fixed)
 		return
 	}
 	open := slots[granted:]
 	for i := 0; granted > 0 && i < len(open); i++ {
 		open[i].Executors = unplaced(slices.Clone(open[i].Executors), fixed)
 	}
-	j.deal(open, fixed)
+	j.assignEvenly(open, fixed)
 	for _, component := range j.Record.Workers.OnePerHost {
 		j.separate(component, open, fixed)
 	}
@@ -43,8 +43,8 @@ func unplaced(executors []model.Executor, slots []gale.Slot) []model.Executor {
 	})
 }
 
-// handOutRest adds the executors that no wish names to the slots in turn.
-func (j *job) handOutRest(slots, fixed []gale.Slot) {
+// assignUnconstrained adds the executors that no wish names to the slots in turn.
+func (j *job) assignUnconstrained(slots, fixed []gale.Slot) {
 	for i, e := range unplaced(j.executors(), fixed) {
 		slot := &slots[i%len(slots)]
 		slot.Executors = append(slot.Executors, e)
@@ -52,30 +52,30 @@ func (j *job) handOutRest(slots, fixed []gale.Slot) {
 	}
 }
 
-func suits(wish model.PlacementConstraint, slot gale.Slot) bool {
-	return (wish.Host == "" || wish.Host == slot.Host) && (wish.Node == "" || wish.Node == slot.Node) && (wish.Port == 0 || wish.Port == slot.Port)
+func satisfies(constraint model.PlacementConstraint, slot gale.Slot) bool {
+	return (constraint.Host == "" || constraint.Host == slot.Host) && (constraint.Node == "" || constraint.Node == slot.Node) && (constraint.Port == 0 || constraint.Port == slot.Port)
 }
 
-// grant makes the first of the slots the one that best suits a wish.
-func (r *round) grant(j *job, wish model.PlacementConstraint, slots []gale.Slot) {
+// pickSlot makes the first of the slots the one that best suits a wish.
+func (r *round) pickSlot(j *job, constraint model.PlacementConstraint, slots []gale.Slot) {
 	holds := func(slot gale.Slot) bool {
-		return model.ConstraintFor([]model.PlacementConstraint{wish}, slot.Executors).Tasks != nil
+		return model.ConstraintFor([]model.PlacementConstraint{constraint}, slot.Executors).Tasks != nil
 	}
-	for _, wanted := range []model.PlacementConstraint{wish, {Host: wish.Host, Node: wish.Node}} {
-		at := slices.IndexFunc(slots, func(slot gale.Slot) bool { return suits(wanted, slot) && holds(slot) })
+	for _, wanted := range []model.PlacementConstraint{constraint, {Host: constraint.Host, Node: constraint.Node}} {
+		at := slices.IndexFunc(slots, func(slot gale.Slot) bool { return satisfies(wanted, slot) && holds(slot) })
 		if at < 0 {
-			at = slices.IndexFunc(slots, func(slot gale.Slot) bool { return suits(wanted, slot) })
+			at = slices.IndexFunc(slots, func(slot gale.Slot) bool { return satisfies(wanted, slot) })
 		}
 		if at >= 0 {
 			slots[0], slots[at] = slots[at], slots[0]
 			return
 		}
 		for _, n := range r.nodes {
-			if free := n.freeSlot(wanted.Port - 1); n.freeSlots > 0 && j.barredFrom(n) == "" && suits(wanted, free) {
+			if free := n.freeSlot(wanted.Port - 1); n.freeSlots > 0 && j.barredFrom(n) == "" && satisfies(wanted, free) {
 				last := len(slots) - 1
 				r.vacate(j, slots[last])
 				slots[last] = slots[0]
-				slots[0] = r.settle(j, n, gale.Slot{Port: free.Port - 1})
+				slots[0] = r.placeOn(j, n, gale.Slot{Port: free.Port - 1})
 				return
 			}
 		}
@@ -122,23 +122,23 @@ func (j *job) countByHost(component string, slots []gale.Slot) map[string]int {
 	return count
 }
 
-// workersForWishes is the most workers that leave none empty.
-func (j *job) workersForWishes() int {
+// maxWorkers is the most workers that leave none empty.
+func (j *job) maxWorkers() int {
 	most := j.executorCount()
-	for _, wish := range j.Record.Workers.Constraints {
-		most -= len(wish.Tasks) - 1
+	for _, constraint := range j.Record.Workers.Constraints {
+		most -= len(constraint.Tasks) - 1
 	}
 	return max(most, 1)
 }
 
-// unmet names the first wish that these slots do not fulfil, if any.
-func (j *job) unmet(slots []gale.Slot) string {
+// unmetConstraint names the first wish that these slots do not fulfil, if any.
+func (j *job) unmetConstraint(slots []gale.Slot) string {
 	if j.Record.Workers.Constraints == nil && j.Record.Workers.OnePerHost == nil {
 		return ""
 	}
 	for _, slot := range slots {
-		if wish := model.ConstraintFor(j.Record.Workers.Constraints, slot.Executors); !suits(wish, slot) {
-			return fmt.Sprintf("task %d is on %s:%d, since the slot that it asks for was not free; a rebalance tries again", wish.Tasks[0], slot.Host, slot.Port)
+		if constraint := model.ConstraintFor(j.Record.Workers.Constraints, slot.Executors); !satisfies(constraint, slot) {
+			return fmt.Sprintf("task %d is on %s:%d, since the slot that it asks for was not free; a rebalance tries again", constraint.Tasks[0], slot.Host, slot.Port)
 		}
 	}
 	for _, component := range j.Record.Workers.OnePerHost {

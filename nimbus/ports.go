@@ -12,10 +12,10 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// doors say how callers get in. JStorm's port has the plain one's.
-type doors struct{ plain, secure transport.Door }
+// portSecurity say how callers get in. JStorm's port has the plain one's.
+type portSecurity struct{ plain, secure transport.Door }
 
-func newDoors(cfg conf.Config, authorizer auth.Authorizer) (d doors, err error) {
+func newPortSecurity(cfg conf.Config, authorizer auth.Authorizer) (d portSecurity, err error) {
 	hasTLS, onlyTLS := conf.NimbusTLSPort.Get(cfg) > 0, conf.NimbusTLSOnly.Get(cfg)
 	switch {
 	case !hasTLS && (onlyTLS || conf.NimbusUseTLS.Get(cfg)):
@@ -35,18 +35,18 @@ func newDoors(cfg conf.Config, authorizer auth.Authorizer) (d doors, err error) 
 	return d, err
 }
 
-// admitWorkers needs the stored state.
-func (d *daemon) admitWorkers(cfg conf.Config) {
+// acceptWorkerTokens needs the stored state.
+func (d *daemon) acceptWorkerTokens(cfg conf.Config) {
 	tokens := transport.NewTokens(cfg, d.State.Credentials, token.Nimbus)
-	d.doors.plain.Tokens, d.doors.secure.Tokens = tokens, tokens
+	d.security.plain.Tokens, d.security.secure.Tokens = tokens, tokens
 	if d.Policy.Logins && !store.IsPrivate(cfg) {
 		d.Log.Warn("callers log in, but anyone who reaches ZooKeeper can read credentials and change the cluster's state", "cure", "set "+conf.ZooKeeperAuthScheme.Name)
 	}
 }
 
-func (d *daemon) warnIfExposed(listener net.Listener, door transport.Door) {
+func (d *daemon) warnIfExposed(listener net.Listener, security transport.Door) {
 	// An authorizer refuses those who have no name.
-	if !door.Proves() && (door.Names() || !d.Auth.Restricts()) {
+	if !security.Proves() && (security.Names() || !d.Auth.Restricts()) {
 		auth.WarnIfExposed(d.Log, listener, "run code on the cluster", conf.ThriftTransport.Name+" or "+conf.NimbusTLSOnly.Name)
 	}
 }

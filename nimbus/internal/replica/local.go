@@ -22,8 +22,8 @@ import (
 // answerTimeout bounds a call that another Nimbus answers from memory or with one chunk.
 const answerTimeout = 3 * time.Second
 
-// Shelf is this Nimbus's copy of the blobs, whether or not it leads.
-type Shelf struct {
+// Local is this Nimbus's copy of the blobs, whether or not it leads.
+type Local struct {
 	*blobs.Store
 	State *cluster.State
 	// Cluster is the identity of State.
@@ -32,48 +32,48 @@ type Shelf struct {
 	Dialer  transport.Dialer
 	Log     *slog.Logger
 
-	// shown holds, by key, each entry that is exposed and announced.
-	shown sync.Map
+	// published holds, by key, each entry that is exposed and announced.
+	published sync.Map
 }
 
-func (s *Shelf) isShown(entry gale.BlobEntry) bool {
-	stored, _ := s.shown.Load(entry.Key)
-	shown, _ := stored.(gale.BlobEntry)
-	return shown.Blob == entry.Blob && shown.Sequence == entry.Sequence &&
-		shown.Meta.ReplicationFactor == entry.Meta.ReplicationFactor && slices.Equal(shown.Meta.ACL, entry.Meta.ACL)
+func (s *Local) isPublished(entry gale.BlobEntry) bool {
+	stored, _ := s.published.Load(entry.Key)
+	published, _ := stored.(gale.BlobEntry)
+	return published.Blob == entry.Blob && published.Sequence == entry.Sequence &&
+		published.Meta.ReplicationFactor == entry.Meta.ReplicationFactor && slices.Equal(published.Meta.ACL, entry.Meta.ACL)
 }
 
-// show tells Storm's tools of a version that is stored here: on disk, and in ZooKeeper.
-func (s *Shelf) show(ctx context.Context, entry gale.BlobEntry) error {
-	if s.isShown(entry) {
+// publish tells Storm's tools of a version that is stored here: on disk, and in ZooKeeper.
+func (s *Local) publish(ctx context.Context, entry gale.BlobEntry) error {
+	if s.isPublished(entry) {
 		return nil
 	}
 	if err := s.Expose(entry); err != nil {
 		return err
 	}
 	// Even an announcement that fails is made good later, so it must be withdrawn.
-	s.shown.Store(entry.Key, gale.BlobEntry{})
+	s.published.Store(entry.Key, gale.BlobEntry{})
 	if err := s.State.Blobs.Announce(ctx, entry, s.Self); err != nil {
 		return err
 	}
-	s.shown.Store(entry.Key, entry)
+	s.published.Store(entry.Key, entry)
 	return nil
 }
 
 // withdraw undoes the announcement of a key that no longer exists.
-func (s *Shelf) withdraw(ctx context.Context, key string) error {
-	if _, shown := s.shown.Load(key); !shown {
+func (s *Local) withdraw(ctx context.Context, key string) error {
+	if _, published := s.published.Load(key); !published {
 		return nil
 	}
 	err := s.State.Blobs.Withdraw(ctx, key)
 	if err == nil {
-		s.shown.Delete(key)
+		s.published.Delete(key)
 	}
 	return err
 }
 
 // sweep removes every version that is not wanted.
-func (s *Shelf) sweep(wanted func(key string) []int64) error {
+func (s *Local) sweep(wanted func(key string) []int64) error {
 	keys, err := s.Keys()
 	for _, key := range keys {
 		err = errors.Join(err, s.Trim(key, wanted))
@@ -83,14 +83,14 @@ func (s *Shelf) sweep(wanted func(key string) []int64) error {
 
 // A fetcher copies blobs from other Nimbuses. It gives up on those that do not answer.
 type fetcher struct {
-	shelf   *Shelf
-	sources []impatient
+	local   *Local
+	sources []timeoutCaller
 }
 
-func (s *Shelf) newFetcher(sources []cluster.Address) *fetcher {
-	f := &fetcher{shelf: s}
+func (s *Local) newFetcher(sources []cluster.Address) *fetcher {
+	f := &fetcher{local: s}
 	for _, address := range sources {
-		f.sources = append(f.sources, impatient{s.dial(address), answerTimeout})
+		f.sources = append(f.sources, timeoutCaller{s.dial(address), answerTimeout})
 	}
 	return f
 }
@@ -107,11 +107,11 @@ func (f *fetcher) fetch(ctx context.Context, blob gale.Blob) bool {
 		source := f.sources[i]
 		download, err := gale.BeginCopy.Call(ctx, source, blob)
 		if err == nil {
-			err = f.shelf.Put(blob, func(w io.Writer) error { return nimbusclient.Receive(ctx, source, download, w) })
+			err = f.local.Put(blob, func(w io.Writer) error { return nimbusclient.Receive(ctx, source, download, w) })
 			if err == nil {
 				return true
 			}
-			f.shelf.Log.Warn("cannot copy a blob", "key", blob.Key, "error", err)
+			f.local.Log.Warn("cannot copy a blob", "key", blob.Key, "error", err)
 		}
 		if errors.As(err, new(*thrift.ConnectionError)) {
 			source.Close()
@@ -122,19 +122,19 @@ func (f *fetcher) fetch(ctx context.Context, blob gale.Blob) bool {
 	return false
 }
 
-type impatient struct {
+type timeoutCaller struct {
 	*thrift.Client
 	timeout time.Duration
 }
 
-func (c impatient) Invoke(ctx context.Context, method thrift.Signature, args, result any) error {
+func (c timeoutCaller) Invoke(ctx context.Context, method thrift.Signature, args, result any) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	return c.Client.Invoke(ctx, method, args, result)
 }
 
 // dial returns a client of another Nimbus. A Nimbus goes by its plain port, even if that is closed.
-func (s *Shelf) dial(address cluster.Address) *thrift.Client {
+func (s *Local) dial(address cluster.Address) *thrift.Client {
 	var tlsPort int32
 	if s.Dialer.UsesTLS() {
 		ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
@@ -147,8 +147,8 @@ func (s *Shelf) dial(address cluster.Address) *thrift.Client {
 	return s.Dialer.Dial(s.Dialer.Address(address.Host, address.Port, tlsPort))
 }
 
-// others returns the other live Nimbuses.
-func (s *Shelf) others(ctx context.Context) (addresses []cluster.Address, _ error) {
+// otherNimbuses returns the other live Nimbuses.
+func (s *Local) otherNimbuses(ctx context.Context) (addresses []cluster.Address, _ error) {
 	nimbuses, err := s.State.Nimbuses.All(ctx)
 	for _, n := range nimbuses {
 		if n.Address != s.Self {

@@ -22,9 +22,9 @@ func (s *Store) IsExposed(blob gale.Blob) bool {
 	return err == nil && target == filepath.Base(path)
 }
 
-// Inherit stores what lies under Storm's name of a key, and returns its entry without a sequence.
+// ImportLegacy stores what lies under Storm's name of a key, and returns its entry without a sequence.
 // byTime says that a file of Storm's own has its time for a version, as it has before 2.7.
-func (s *Store) Inherit(key string, byTime bool) (entry gale.BlobEntry, _ error) {
+func (s *Store) ImportLegacy(key string, byTime bool) (entry gale.BlobEntry, _ error) {
 	entry.Key = key
 	path, err := s.file(entry.Blob)
 	if err != nil {
@@ -45,7 +45,7 @@ func (s *Store) Inherit(key string, byTime bool) (entry gale.BlobEntry, _ error)
 		entry.StormVersion = millis
 	}
 	entry.Meta = OpenMeta()
-	if meta, absent := os.ReadFile(filepath.Join(s.folder(metaPrefix+key), stormName)); absent == nil && err == nil {
+	if meta, absent := os.ReadFile(filepath.Join(s.directory(metaPrefix+key), stormName)); absent == nil && err == nil {
 		// JStorm's settings have no ACL.
 		if err = thrift.Unmarshal(meta, &entry.Meta); err != nil && thrift.Unmarshal(meta, new(jstorm.SettableBlobMeta)) == nil {
 			entry.Meta, err = OpenMeta(), nil
@@ -72,7 +72,7 @@ func (s *Store) link(key, path string) (version int64, _ error) {
 	blob := gale.Blob{Key: key, Version: int64(hash.Sum32())}
 	own, _ := s.file(blob)
 	if err := os.Link(path, own); err == nil || errors.Is(err, fs.ErrExist) {
-		return blob.Version, syncFolder(filepath.Dir(own))
+		return blob.Version, syncDirectory(filepath.Dir(own))
 	}
 	return blob.Version, s.Put(blob, func(w io.Writer) error {
 		_, err := io.Copy(w, io.NewSectionReader(file, 0, 1<<62))

@@ -1,9 +1,9 @@
-// Package folders keeps the folders of checkpoints, savepoints and dead letters, for one term of the leader.
+// Package filestore keeps the folders of checkpoints, savepoints and dead letters, for one term of the leader.
 //
 // A file's content is a blob, which is copied to a standby before its write returns. One node in ZooKeeper
 // lists a folder's files. It is written once for each checkpoint, when the entry of the log is created,
 // so that write is also what keeps a deposed leader from completing one.
-package folders
+package filestore
 
 import (
 	"context"
@@ -43,11 +43,11 @@ type Store struct {
 	contents Contents
 	persist  func(cluster.Directory) error
 
-	mu      sync.Mutex
-	folders map[string]*folder
+	mu          sync.Mutex
+	directories map[string]*directory
 }
 
-type folder struct {
+type directory struct {
 	mu sync.Mutex
 	cluster.Directory
 	// removed are the blobs that the folder's node may still name.
@@ -58,22 +58,22 @@ type folder struct {
 
 // New returns the store of these folders. persist writes a folder's node, or deletes that of an empty one.
 func New(ctx context.Context, stored []cluster.Directory, contents Contents, persist func(cluster.Directory) error) *Store {
-	s := &Store{ctx: ctx, contents: contents, persist: persist, folders: map[string]*folder{}}
+	s := &Store{ctx: ctx, contents: contents, persist: persist, directories: map[string]*directory{}}
 	for _, f := range stored {
-		s.folders[f.Name] = &folder{Directory: f}
+		s.directories[f.Name] = &directory{Directory: f}
 		contents.KeepFiles(slices.Collect(maps.Values(f.Files))...)
 	}
 	return s
 }
 
-// use calls do with a folder locked. It is empty if there is none.
-func (s *Store) use(name string, do func(*folder) error) error {
+// withDirectory calls do with a folder locked. It is empty if there is none.
+func (s *Store) withDirectory(name string, do func(*directory) error) error {
 	for {
 		s.mu.Lock()
-		f := s.folders[name]
+		f := s.directories[name]
 		if f == nil {
-			f = &folder{Directory: cluster.Directory{Name: name, Files: map[string]gale.Blob{}}}
-			s.folders[name] = f
+			f = &directory{Directory: cluster.Directory{Name: name, Files: map[string]gale.Blob{}}}
+			s.directories[name] = f
 		}
 		s.mu.Unlock()
 		f.mu.Lock()
@@ -85,7 +85,7 @@ func (s *Store) use(name string, do func(*folder) error) error {
 		f.dropped = len(f.Files)+len(f.removed) == 0
 		if f.dropped {
 			s.mu.Lock()
-			delete(s.folders, name)
+			delete(s.directories, name)
 			s.mu.Unlock()
 		}
 		f.mu.Unlock()
@@ -95,7 +95,7 @@ func (s *Store) use(name string, do func(*folder) error) error {
 
 // Stat returns a folder without its files, if there is one.
 func (s *Store) Stat(name string) (info cluster.Directory, exists bool) {
-	_ = s.use(name, func(f *folder) error {
+	_ = s.withDirectory(name, func(f *directory) error {
 		info, exists = f.Directory, len(f.Files) > 0
 		info.Files = nil
 		return nil
@@ -107,7 +107,7 @@ func (s *Store) Stat(name string) (info cluster.Directory, exists bool) {
 func (s *Store) Names() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Sorted(maps.Keys(s.folders))
+	return slices.Sorted(maps.Keys(s.directories))
 }
 
 var (
@@ -129,13 +129,13 @@ func (s *Store) Write(args gale.WriteFileArgs, owner string) (written bool, err 
 	if err := s.contents.AddFile(s.ctx, blob, args.Data); err != nil {
 		return false, err
 	}
-	err = s.use(args.File.Folder, func(f *folder) error {
+	err = s.withDirectory(args.File.Folder, func(f *directory) error {
 		old, exists := f.Files[name]
 		written = old == blob
 		if written {
 			return nil // The call was repeated.
 		}
-		if err := f.admit(chunks); err != nil || exists && args.Exclusive {
+		if err := f.checkWrite(chunks); err != nil || exists && args.Exclusive {
 			s.contents.RemoveFiles(s.ctx, blob)
 			return err
 		}
@@ -157,7 +157,7 @@ func (s *Store) Write(args gale.WriteFileArgs, owner string) (written bool, err 
 	return written, err
 }
 
-func (f *folder) admit(chunks []string) error {
+func (f *directory) checkWrite(chunks []string) error {
 	if len(f.Files) >= maxFiles {
 		return fmt.Errorf("the folder has %d files, which is all that Nimbus keeps in one; set %s", maxFiles, conf.CheckpointDir.Name)
 	}
@@ -170,7 +170,7 @@ func (f *folder) admit(chunks []string) error {
 }
 
 // flush needs f.mu.
-func (s *Store) flush(f *folder) error {
+func (s *Store) flush(f *directory) error {
 	if err := s.persist(f.Directory); err != nil {
 		return err
 	}
@@ -182,7 +182,7 @@ func (s *Store) flush(f *folder) error {
 // Read answers [gale.ReadFile].
 func (s *Store) Read(ctx context.Context, args gale.FileArgs) (content gale.FileContent, err error) {
 	find := func() (blob gale.Blob, exists bool) {
-		_ = s.use(args.Folder, func(f *folder) error {
+		_ = s.withDirectory(args.Folder, func(f *directory) error {
 			blob, exists = f.Files[args.Name]
 			return nil
 		})
@@ -215,7 +215,7 @@ func below(name, dir string) (rest string, ok bool) {
 
 // List answers [gale.ListFiles].
 func (s *Store) List(args gale.FileArgs) (names []string) {
-	_ = s.use(args.Folder, func(f *folder) error {
+	_ = s.withDirectory(args.Folder, func(f *directory) error {
 		for name := range f.Files {
 			if rest, ok := below(name, args.Name); ok {
 				first, _, _ := strings.Cut(rest, "/")
@@ -230,7 +230,7 @@ func (s *Store) List(args gale.FileArgs) (names []string) {
 
 // Remove answers [gale.RemoveFile]. With no name it removes the whole folder.
 func (s *Store) Remove(args gale.FileArgs) error {
-	return s.use(args.Folder, func(f *folder) error {
+	return s.withDirectory(args.Folder, func(f *directory) error {
 		before := len(f.Files)
 		maps.DeleteFunc(f.Files, func(name string, blob gale.Blob) bool {
 			_, inside := below(name, args.Name)

@@ -10,14 +10,14 @@ import (
 	"github.com/gale/gale/nimbus/internal/leader"
 )
 
-// guard decides on every call of every port.
-func (d *daemon) guard(ctx context.Context, method string, args any) error {
+// authorize decides on every call of every port.
+func (d *daemon) authorize(ctx context.Context, method string, args any) error {
 	request, _ := auth.RequestOf(method, args)
 	if err := d.Auth.Permit(ctx, request, d.findTopology); err != nil {
 		d.logRefusal(ctx, err)
 		return err
 	}
-	err := d.guardBlob(ctx, method, auth.Subject(args))
+	err := d.authorizeBlob(ctx, method, auth.Subject(args))
 	d.logRefusal(ctx, err)
 	return err
 }
@@ -29,14 +29,14 @@ func (d *daemon) logRefusal(ctx context.Context, err error) {
 }
 
 func (d *daemon) findTopology(ctx context.Context, ref auth.Ref) (auth.Topology, error) {
-	term, err := d.requireTerm(ctx)
+	term, err := d.requireLeader(ctx)
 	if err != nil {
 		return auth.Topology{}, err
 	}
 	return term.Access(leader.Ref(ref))
 }
 
-func (d *daemon) guardBlob(ctx context.Context, method, key string) error {
+func (d *daemon) authorizeBlob(ctx context.Context, method, key string) error {
 	if !d.Auth.Restricts() && !conf.BlobACLValidation.Get(d.Policy.Conf) {
 		return nil
 	}
@@ -57,7 +57,7 @@ func (d *daemon) guardBlob(ctx context.Context, method, key string) error {
 	default:
 		return nil
 	}
-	term, err := d.requireTerm(ctx)
+	term, err := d.requireLeader(ctx)
 	if err != nil {
 		return err
 	}

@@ -8,10 +8,10 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// deal gives the slots all executors but those of pinned, in numbers that differ
+// assignEvenly gives the slots all executors but those of pinned, in numbers that differ
 // by at most one, and moves as few as that allows. The system's are dealt apart:
 // they do no work in a native worker, so they must not upset the others' balance.
-func (j *job) deal(slots, pinned []gale.Slot) {
+func (j *job) assignEvenly(slots, pinned []gale.Slot) {
 	if len(slots) == 0 {
 		return
 	}
@@ -22,18 +22,18 @@ func (j *job) deal(slots, pinned []gale.Slot) {
 			home[e] = elsewhere
 		}
 	}
-	hands := make([]*hand, len(slots))
+	shares := make([]*slotShare, len(slots))
 	for i := range slots {
 		for _, e := range slots[i].Executors {
 			home[e] = i
 		}
 		slots[i].Executors, slots[i].Granted = nil, nil
-		hands[i] = &hand{slot: &slots[i]}
+		shares[i] = &slotShare{slot: &slots[i]}
 	}
 	all := j.executors()
 	for _, system := range []bool{false, true} {
-		d := dealer{hands: hands, loose: map[string][]model.Executor{}}
-		for _, h := range hands {
+		d := roundRobin{shares: shares, unassigned: map[string][]model.Executor{}}
+		for _, h := range shares {
 			h.held, h.size = map[string][]model.Executor{}, 0
 		}
 		for _, e := range all {
@@ -43,98 +43,98 @@ func (j *job) deal(slots, pinned []gale.Slot) {
 			}
 		}
 		d.setQuotas()
-		d.shed()
-		d.fill()
+		d.releaseExcess()
+		d.assignRest()
 	}
 	for _, slot := range slots {
 		slices.SortFunc(slot.Executors, byFirstTask)
 	}
 }
 
-// A hand is what one slot holds of the executors that are being dealt.
-type hand struct {
+// A slotShare is what one slot holds of the executors that are being dealt.
+type slotShare struct {
 	slot        *gale.Slot
 	held        map[string][]model.Executor
 	size, quota int
 }
 
-func (h *hand) take(component string, e model.Executor) {
+func (h *slotShare) take(component string, e model.Executor) {
 	h.held[component] = append(h.held[component], e)
 	h.size++
 }
 
-type dealer struct {
-	hands      []*hand
+type roundRobin struct {
+	shares     []*slotShare
 	components []string
 	counts     []int
 	total      int
-	loose      map[string][]model.Executor
+	unassigned map[string][]model.Executor
 }
 
 // add takes the executors in order.
-func (d *dealer) add(component string, e model.Executor, placed bool, home int) {
+func (d *roundRobin) add(component string, e model.Executor, placed bool, home int) {
 	if n := len(d.components); n == 0 || d.components[n-1] != component {
 		d.components, d.counts = append(d.components, component), append(d.counts, 0)
 	}
 	d.counts[len(d.counts)-1]++
 	d.total++
 	if placed {
-		d.hands[home].take(component, e)
+		d.shares[home].take(component, e)
 	} else {
-		d.loose[component] = append(d.loose[component], e)
+		d.unassigned[component] = append(d.unassigned[component], e)
 	}
 }
 
 // setQuotas gives the odd executors to slots that would be empty, and then to those that hold them already.
-func (d *dealer) setQuotas() {
-	even := d.total / len(d.hands)
-	needsOne := func(h *hand) bool { return even == 0 && len(h.slot.Executors) == 0 }
-	for i, h := range slices.SortedStableFunc(slices.Values(d.hands), func(a, b *hand) int {
+func (d *roundRobin) setQuotas() {
+	even := d.total / len(d.shares)
+	needsOne := func(h *slotShare) bool { return even == 0 && len(h.slot.Executors) == 0 }
+	for i, h := range slices.SortedStableFunc(slices.Values(d.shares), func(a, b *slotShare) int {
 		return cmp.Or(penalty(needsOne(b))-penalty(needsOne(a)), b.size-a.size, len(a.slot.Executors)-len(b.slot.Executors))
 	}) {
-		h.quota = even + penalty(i < d.total%len(d.hands))
+		h.quota = even + penalty(i < d.total%len(d.shares))
 	}
 }
 
-// shed loosens what is over quota, from the components of which a hand has most beyond its share.
-func (d *dealer) shed() {
-	for _, h := range d.hands {
+// releaseExcess loosens what is over quota, from the components of which a hand has most beyond its share.
+func (d *roundRobin) releaseExcess() {
+	for _, h := range d.shares {
 		for ; h.size > h.quota; h.size-- {
 			chosen, most := "", 0
 			for i, component := range d.components {
 				held := len(h.held[component])
 				// What is loose already counts against it, so that those who fill up get a mix.
-				excess := held*len(d.hands) - d.counts[i] - len(d.loose[component])
+				excess := held*len(d.shares) - d.counts[i] - len(d.unassigned[component])
 				if held > 0 && (chosen == "" || excess > most) {
 					chosen, most = component, excess
 				}
 			}
 			held := h.held[chosen]
-			d.loose[chosen], h.held[chosen] = append(d.loose[chosen], held[len(held)-1]), held[:len(held)-1]
+			d.unassigned[chosen], h.held[chosen] = append(d.unassigned[chosen], held[len(held)-1]), held[:len(held)-1]
 		}
 	}
 }
 
-// fill hands the loose executors round, first to the hands with the fewest of their component.
-func (d *dealer) fill() {
-	open := slices.Clone(d.hands)
+// assignRest hands the loose executors round, first to the hands with the fewest of their component.
+func (d *roundRobin) assignRest() {
+	open := slices.Clone(d.shares)
 	for _, component := range d.components {
-		for loose := d.loose[component]; len(loose) > 0; {
-			open = slices.DeleteFunc(open, func(h *hand) bool { return h.size == h.quota })
-			slices.SortStableFunc(open, func(a, b *hand) int {
+		for unassigned := d.unassigned[component]; len(unassigned) > 0; {
+			open = slices.DeleteFunc(open, func(h *slotShare) bool { return h.size == h.quota })
+			slices.SortStableFunc(open, func(a, b *slotShare) int {
 				return cmp.Or(len(a.held[component])-len(b.held[component]), (b.quota-b.size)-(a.quota-a.size))
 			})
 			fewest := len(open[0].held[component])
 			for _, h := range open {
-				if len(loose) == 0 || len(h.held[component]) > fewest {
+				if len(unassigned) == 0 || len(h.held[component]) > fewest {
 					break
 				}
-				h.take(component, loose[0])
-				loose = loose[1:]
+				h.take(component, unassigned[0])
+				unassigned = unassigned[1:]
 			}
 		}
 	}
-	for _, h := range d.hands {
+	for _, h := range d.shares {
 		for _, held := range h.held {
 			h.slot.Executors = append(h.slot.Executors, held...)
 		}

@@ -8,22 +8,22 @@ import (
 	"github.com/go-zookeeper/zk"
 )
 
-// A tenant is what Occupy needs of a store.
-type tenant interface {
+// A lockSession is what Occupy needs of a store.
+type lockSession interface {
 	Store
-	// seize creates an ephemeral node unless there is one, and reports whether it is this session's.
-	seize(ctx context.Context, path string, data []byte) (bool, error)
-	// vacate removes the node if it is.
-	vacate(ctx context.Context, path string) error
+	// tryAcquire creates an ephemeral node unless there is one, and reports whether it is this session's.
+	tryAcquire(ctx context.Context, path string, data []byte) (bool, error)
+	// releaseNode removes the node if it is.
+	releaseNode(ctx context.Context, path string) error
 }
 
-func occupy(ctx context.Context, s tenant, life *lifetime, path string, data []byte) (context.Context, error) {
+func acquire(ctx context.Context, s lockSession, life *lifetime, path string, data []byte) (context.Context, error) {
 	held, leave := context.WithCancel(ctx)
 	changed := s.Watch(held, path)
 	// await returns once the node is ours or is not, as wanted.
 	await := func(wanted bool) error {
 		for {
-			if ours, err := s.seize(held, path, data); ours == wanted || err != nil {
+			if ours, err := s.tryAcquire(held, path, data); ours == wanted || err != nil {
 				return err
 			}
 			select {
@@ -41,7 +41,7 @@ func occupy(ctx context.Context, s tenant, life *lifetime, path string, data []b
 			_ = await(false) // whatever the cause, the tenancy is over
 		}
 		leave()
-		for errors.Is(s.vacate(life.ctx, path), errUnreachable) {
+		for errors.Is(s.releaseNode(life.ctx, path), errUnreachable) {
 		}
 	}) {
 		leave()
@@ -50,11 +50,11 @@ func occupy(ctx context.Context, s tenant, life *lifetime, path string, data []b
 	return held, err
 }
 
-func (z *zooKeeper) Occupy(ctx context.Context, p string, data []byte) (context.Context, error) {
-	return occupy(ctx, z, z.life, p, bytes.Clone(data))
+func (z *zooKeeper) Acquire(ctx context.Context, p string, data []byte) (context.Context, error) {
+	return acquire(ctx, z, z.life, p, bytes.Clone(data))
 }
 
-func (z *zooKeeper) seize(ctx context.Context, p string, data []byte) (bool, error) {
+func (z *zooKeeper) tryAcquire(ctx context.Context, p string, data []byte) (bool, error) {
 	return at(ctx, z, p, data, func(full string) (bool, error) {
 		if _, err := z.create(full, data, zk.FlagEphemeral); !errors.Is(err, zk.ErrNodeExists) {
 			return err == nil, err
@@ -68,7 +68,7 @@ func (z *zooKeeper) owns(full string) (bool, error) {
 	return err == nil && exists && stat.EphemeralOwner == z.conn.SessionID(), err
 }
 
-func (z *zooKeeper) vacate(ctx context.Context, p string) error {
+func (z *zooKeeper) releaseNode(ctx context.Context, p string) error {
 	return z.write(ctx, p, nil, func(full string) error {
 		if ours, err := z.owns(full); !ours {
 			return err
@@ -77,11 +77,11 @@ func (z *zooKeeper) vacate(ctx context.Context, p string) error {
 	})
 }
 
-func (e *embedded) Occupy(ctx context.Context, path string, data []byte) (context.Context, error) {
-	return occupy(ctx, e, e.life, path, data)
+func (e *embedded) Acquire(ctx context.Context, path string, data []byte) (context.Context, error) {
+	return acquire(ctx, e, e.life, path, data)
 }
 
-func (e *embedded) seize(ctx context.Context, path string, data []byte) (ours bool, err error) {
+func (e *embedded) tryAcquire(ctx context.Context, path string, data []byte) (ours bool, err error) {
 	err = e.do(ctx, path, data, func() error {
 		if n := e.tree.nodes[path]; n != nil {
 			ours = n.owner == e
@@ -93,7 +93,7 @@ func (e *embedded) seize(ctx context.Context, path string, data []byte) (ours bo
 	return ours && err == nil, err
 }
 
-func (e *embedded) vacate(ctx context.Context, path string) error {
+func (e *embedded) releaseNode(ctx context.Context, path string) error {
 	return e.do(ctx, path, nil, func() error {
 		if n := e.tree.nodes[path]; n != nil && n.owner == e {
 			e.tree.remove(path)

@@ -28,8 +28,8 @@ type peer struct {
 	holds map[gale.Blob]bool
 	// tried is the last edition of which it has fetched all that it can, or failed to.
 	tried int64
-	// dismiss ends its feed, and is nil before that has begun.
-	dismiss context.CancelFunc
+	// stop ends its feed, and is nil before that has begun.
+	stop context.CancelFunc
 }
 
 // Run feeds the standbys, and fetches from them what this Nimbus lacks, until
@@ -37,11 +37,11 @@ type peer struct {
 func (c *Catalog) Run(ctx context.Context, recovered func(key string)) {
 	var work sync.WaitGroup
 	defer work.Wait()
-	work.Go(func() { c.recover(ctx, recovered) })
-	changed := c.shelf.State.Nimbuses.Watch(ctx)
+	work.Go(func() { c.fetchMissing(ctx, recovered) })
+	changed := c.local.State.Nimbuses.Watch(ctx)
 	for ctx.Err() == nil {
-		if others, err := c.shelf.others(ctx); err == nil {
-			c.follow(ctx, others, &work)
+		if others, err := c.local.otherNimbuses(ctx); err == nil {
+			c.updatePeers(ctx, others, &work)
 		}
 		select {
 		case <-changed:
@@ -51,15 +51,15 @@ func (c *Catalog) Run(ctx context.Context, recovered func(key string)) {
 	}
 }
 
-func (c *Catalog) follow(ctx context.Context, others []cluster.Address, work *sync.WaitGroup) {
+func (c *Catalog) updatePeers(ctx context.Context, others []cluster.Address, work *sync.WaitGroup) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	defer c.signal()
+	defer c.notify()
 	for address, p := range c.peers {
 		if !slices.Contains(others, address) {
 			delete(c.peers, address)
-			if p.dismiss != nil {
-				p.dismiss()
+			if p.stop != nil {
+				p.stop()
 			}
 		}
 	}
@@ -67,21 +67,21 @@ func (c *Catalog) follow(ctx context.Context, others []cluster.Address, work *sy
 		if c.peers[address] == nil {
 			c.peers[address] = new(peer)
 		}
-		if p := c.peers[address]; p.dismiss == nil {
-			var feeding context.Context
-			feeding, p.dismiss = context.WithCancel(ctx)
-			work.Go(func() { c.feed(feeding, address, p) })
+		if p := c.peers[address]; p.stop == nil {
+			var peerCtx context.Context
+			peerCtx, p.stop = context.WithCancel(ctx)
+			work.Go(func() { c.replicateTo(peerCtx, address, p) })
 		}
 	}
 }
 
-func (c *Catalog) feed(ctx context.Context, address cluster.Address, p *peer) {
-	client := c.shelf.dial(address)
+func (c *Catalog) replicateTo(ctx context.Context, address cluster.Address, p *peer) {
+	client := c.local.dial(address)
 	defer client.Close()
 	for failing := false; ctx.Err() == nil; {
-		args, edition := c.listing()
+		args, revision := c.holdRequest()
 		// A host that hangs is found out by this call, since the next may rightly take long.
-		_, err := storm.GetNimbusConf.Call(ctx, impatient{client, answerTimeout}, thrift.Void{})
+		_, err := storm.GetNimbusConf.Call(ctx, timeoutCaller{client, answerTimeout}, thrift.Void{})
 		var result gale.HoldBlobsResult
 		if err == nil {
 			call, cancel := context.WithTimeout(ctx, holdTimeout)
@@ -90,19 +90,19 @@ func (c *Catalog) feed(ctx context.Context, address cluster.Address, p *peer) {
 		}
 		// A standby of Storm's fetches the blobs by itself.
 		if err != nil && !failing && ctx.Err() == nil && !nimbusclient.IsUnknown(err) {
-			c.shelf.Log.Warn("cannot copy blobs to a standby", "nimbus", address, "error", err)
+			c.local.Log.Warn("cannot copy blobs to a standby", "nimbus", address, "error", err)
 		}
 		var holds map[gale.Blob]bool
 		failing = err != nil
 		if !failing {
-			holds = held(args, result)
+			holds = heldBlobs(args, result)
 		}
 		c.mu.Lock()
 		p.holds = holds
 		if !result.Unfinished {
-			p.tried = edition
+			p.tried = revision
 		}
-		c.signal()
+		c.notify()
 		c.mu.Unlock()
 
 		pause := checkInterval
@@ -111,20 +111,20 @@ func (c *Catalog) feed(ctx context.Context, address cluster.Address, p *peer) {
 		} else if failing || len(result.Missing) > 0 {
 			pause = retryInterval
 		}
-		c.await(ctx, pause, func() bool { return c.edition != edition })
+		c.await(ctx, pause, func() bool { return c.revision != revision })
 	}
 }
 
-func (c *Catalog) listing() (gale.HoldBlobsArgs, int64) {
+func (c *Catalog) holdRequest() (gale.HoldBlobsArgs, int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return gale.HoldBlobsArgs{
-		Cluster: c.shelf.Cluster, Leader: c.shelf.Self.String(),
+		Cluster: c.local.Cluster, Leader: c.local.Self.String(),
 		Entries: slices.Collect(maps.Values(c.entries)), Staged: slices.Clone(c.staged), Files: c.fileBlobs(),
-	}, c.edition
+	}, c.revision
 }
 
-func held(args gale.HoldBlobsArgs, result gale.HoldBlobsResult) map[gale.Blob]bool {
+func heldBlobs(args gale.HoldBlobsArgs, result gale.HoldBlobsResult) map[gale.Blob]bool {
 	holds := make(map[gale.Blob]bool, len(args.Entries))
 	for _, entry := range args.Entries {
 		holds[entry.Blob] = true
@@ -139,8 +139,8 @@ func held(args gale.HoldBlobsArgs, result gale.HoldBlobsResult) map[gale.Blob]bo
 }
 
 // await waits at most so long for a condition, which it tests with mu held.
-func (c *Catalog) await(ctx context.Context, patience time.Duration, holds func() bool) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (c *Catalog) await(ctx context.Context, timeout time.Duration, holds func() bool) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for ctx.Err() == nil {
 		c.mu.Lock()
@@ -156,39 +156,39 @@ func (c *Catalog) await(ctx context.Context, patience time.Duration, holds func(
 	}
 }
 
-// Spread waits at most so long until these blobs have the copies that they
+// AwaitCopies waits at most so long until these blobs have the copies that they
 // need, and as many as are wished for if the live standbys can give that.
 // It returns how many they have.
-func (c *Catalog) Spread(ctx context.Context, blobs []gale.Blob, need, wish int, patience time.Duration) int {
-	var edition int64
-	c.await(ctx, patience, func() bool {
-		if edition == 0 {
-			edition = c.edition
+func (c *Catalog) AwaitCopies(ctx context.Context, blobs []gale.Blob, need, preferred int, timeout time.Duration) int {
+	var revision int64
+	c.await(ctx, timeout, func() bool {
+		if revision == 0 {
+			revision = c.revision
 		}
-		hopeful := false
+		pending := false
 		for _, p := range c.peers {
-			hopeful = hopeful || p.tried < edition
+			pending = pending || p.tried < revision
 		}
 		copies := c.copies(blobs)
-		return copies >= need && (copies >= wish || !hopeful)
+		return copies >= need && (copies >= preferred || !pending)
 	})
 	return c.Copies(blobs...)
 }
 
-// recover ends once nothing is absent: only the start of a term finds blobs missing.
-func (c *Catalog) recover(ctx context.Context, recovered func(key string)) {
+// fetchMissing ends once nothing is absent: only the start of a term finds blobs missing.
+func (c *Catalog) fetchMissing(ctx context.Context, recovered func(key string)) {
 	for ctx.Err() == nil {
 		c.mu.Lock()
-		maps.DeleteFunc(c.absent, func(blob gale.Blob, _ bool) bool { return c.entries[blob.Key].Blob != blob })
-		absent, others := slices.Collect(maps.Keys(c.absent)), slices.Collect(maps.Keys(c.peers))
+		maps.DeleteFunc(c.missing, func(blob gale.Blob, _ bool) bool { return c.entries[blob.Key].Blob != blob })
+		missing, others := slices.Collect(maps.Keys(c.missing)), slices.Collect(maps.Keys(c.peers))
 		c.mu.Unlock()
-		if len(absent) == 0 {
+		if len(missing) == 0 {
 			return
 		}
-		from := c.shelf.newFetcher(others)
-		for _, blob := range absent {
-			if c.shelf.Has(blob) || from.fetch(ctx, blob) {
-				c.edit(func() { delete(c.absent, blob) })
+		from := c.local.newFetcher(others)
+		for _, blob := range missing {
+			if c.local.Has(blob) || from.fetch(ctx, blob) {
+				c.edit(func() { delete(c.missing, blob) })
 				recovered(blob.Key)
 				// It may have been deleted or replaced meanwhile.
 				c.trim(ctx, blob.Key)

@@ -19,9 +19,9 @@ type Stored struct {
 	JarPath string
 }
 
-// Inherit returns the record of a topology that a Java Nimbus has run, without its blobs.
+// TakeOver returns the record of a topology that a Java Nimbus has run, without its blobs.
 // before is its earlier record, if any. It checks only what gale needs, since the topology runs.
-func (p Policy) Inherit(s Stored, before cluster.Record) (cluster.Record, error) {
+func (p Policy) TakeOver(s Stored, before cluster.Record) (cluster.Record, error) {
 	runtime := before.Runtime
 	if jvm.Family(runtime) == "" {
 		family := cmp.Or(p.Family, jvm.Storm)
@@ -38,14 +38,14 @@ func (p Policy) Inherit(s Stored, before cluster.Record) (cluster.Record, error)
 		return record, err
 	}
 	record.CodeVersion = max(before.CodeVersion, 1)
-	inherited := Submission{Record: record, Conf: s.Conf, Code: s.Code}
-	err = inherited.addFiles()
-	return inherited.Record, err
+	taken := Submission{Record: record, Conf: s.Conf, Code: s.Code}
+	err = taken.addFiles()
+	return taken.Record, err
 }
 
-// Move returns a topology's record under another runtime. It unwraps the shell components of s,
+// ChangeRuntime returns a topology's record under another runtime. It unwraps the shell components of s,
 // and gives its configuration the secret that the new workers use.
-func (p Policy) Move(s *Stored, r cluster.Record, runtime string) (cluster.Record, error) {
+func (p Policy) ChangeRuntime(s *Stored, r cluster.Record, runtime string) (cluster.Record, error) {
 	cfg, err := conf.Check(conf.Config{conf.TopologyRuntime.Name: runtime})
 	if err != nil {
 		return r, err
@@ -60,7 +60,7 @@ func (p Policy) Move(s *Stored, r cluster.Record, runtime string) (cluster.Recor
 	}
 	if wasNative != (r.Runtime == cluster.NativeRuntime) {
 		s.Conf = maps.Clone(s.Conf)
-		if err := p.sealTransport(s.Conf, r.Runtime); err != nil {
+		if err := p.secureTransport(s.Conf, r.Runtime); err != nil {
 			return r, err
 		}
 	}
