@@ -108,7 +108,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 	const (
 		look = `getLeader getVersion getNimbusConf getClusterInfo getTopologySummaries getTopologySummary getTopologySummaryByName getTopologyId
 			isTopologyNameAllowed getSupervisorPageInfo getSupervisorWorkers getSupervisorWorkersById getOwnerResourceSummaries getTopologyHistory
-			getPlatforms getHosts getWorkerExits listBlobs isRemoteBlobExists getBlobMeta getBlobReplication beginBlobDownload downloadBlobChunk
+			getPlatforms getHosts listBlobs isRemoteBlobExists getBlobMeta getBlobReplication beginBlobDownload downloadBlobChunk
 			downloadChunk finishFileDownload getStorage readFile listFiles removeFile `
 		submit = look + `submitTopology submitTopologyWithOpts beginFileUpload beginLibUpload uploadChunk finishFileUpload beginCreateBlob
 			beginUpdateBlob uploadBlobChunk finishBlobUpload cancelBlobUpload createStateInZookeeper setBlobMeta deleteBlob updateBlobReplication `

@@ -12,9 +12,6 @@ func (s service) bindHosts() {
 	handle(s, gale.Drain, func(_ context.Context, t *leader.Term, a gale.DrainArgs) (gale.Host, error) {
 		return t.Drain(a)
 	})
-	handle(s, gale.GetWorkerExits, func(_ context.Context, t *leader.Term, _ thrift.Void) (map[string]int64, error) {
-		return t.Exits(), nil
-	})
 	handle(s, gale.GetHosts, func(_ context.Context, t *leader.Term, _ thrift.Void) ([]gale.Host, error) {
 		return t.Hosts(), nil
 	})

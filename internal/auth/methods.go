@@ -22,7 +22,7 @@ var methodsByNeed = []struct {
 	// A download's session is a secret of the one who was let begin it.
 	{Look, false, `getNimbusConf getClusterInfo getTopologySummaries getTopologySummary getTopologySummaryByName getTopologyId
 		isTopologyNameAllowed getSupervisorPageInfo getSupervisorWorkers getSupervisorWorkersById getOwnerResourceSummaries
-		getTopologyHistory getPlatforms getHosts getWorkerExits getStorage listBlobs isRemoteBlobExists getBlobMeta getBlobReplication
+		getTopologyHistory getPlatforms getHosts getStorage listBlobs isRemoteBlobExists getBlobMeta getBlobReplication
 		beginBlobDownload downloadBlobChunk downloadChunk finishFileDownload findLogs`},
 	{Submit, false, `submitTopology submitTopologyWithOpts beginFileUpload beginLibUpload uploadChunk finishFileUpload
 		beginCreateBlob beginUpdateBlob uploadBlobChunk finishBlobUpload cancelBlobUpload createStateInZookeeper

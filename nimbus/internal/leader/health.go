@@ -118,15 +118,6 @@ func (t *Term) Health(ref Ref) (answer gale.Health, _ error) {
 	return answer, nil
 }
 
-// Exits answers [gale.GetWorkerExits].
-func (t *Term) Exits() map[string]int64 {
-	exits := map[string]int64{}
-	for _, top := range t.all() {
-		t.withHealth(top.ID, func(h *health) { exits[top.ID] = h.tracker.Record.History.WorkerExits })
-	}
-	return exits
-}
-
 func (t *Term) observeTopologies() {
 	for backoff.Sleep(t.ctx, min(t.reportInterval(), 2*time.Second)) {
 		for _, top := range t.all() {
