@@ -97,7 +97,8 @@ func (l *Log) Head(ctx context.Context, damaged map[int64]error) (h Head, err er
 		// The last entry names the others that count: a writer that was fenced may have left more.
 		ids = ids[1:]
 		if first && m != nil {
-			first, ids, h.Writer = false, m.Before, m.Writer
+			first = false
+			ids, h.Writer = m.Before, m.Writer
 		}
 		if damaged[id] == nil && !m.Claim {
 			h.Latest, h.Retained = m, append([]int64{id}, ids...)

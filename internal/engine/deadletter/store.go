@@ -30,7 +30,8 @@ func list(ctx context.Context, store checkpoint.FileStore) (names []string, byte
 	for _, name := range all {
 		if parts := strings.Split(name, "-"); len(parts) == 3 {
 			if size, err := strconv.ParseInt(parts[2], 10, 64); err == nil {
-				names, bytes = append(names, name), bytes+size
+				names = append(names, name)
+				bytes += size
 			}
 		}
 	}
@@ -67,7 +68,8 @@ func Read(ctx context.Context, store checkpoint.FileStore) (*Snapshot, error) {
 			} else if err != nil {
 				return nil, err
 			} else {
-				s.names, s.files[name] = append(s.names, name), data
+				s.names = append(s.names, name)
+				s.files[name] = data
 			}
 		}
 		slices.Sort(s.names)

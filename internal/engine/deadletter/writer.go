@@ -70,7 +70,9 @@ func NewWriter(opts WriterOptions) *Writer {
 func (w *Writer) Add(letter []byte) int64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.backlog, w.bytes, w.added = append(w.backlog, letter), w.bytes+len(letter), w.added+1
+	w.backlog = append(w.backlog, letter)
+	w.bytes += len(letter)
+	w.added++
 	if !w.running && w.ctx.Err() == nil {
 		w.running = true
 		w.writing.Go(w.run)
@@ -135,7 +137,8 @@ func (w *Writer) remove(letters [][]byte) int64 {
 	for _, letter := range letters {
 		w.bytes -= len(letter)
 	}
-	w.backlog, w.full = slices.Delete(w.backlog, 0, len(letters)), false
+	w.backlog = slices.Delete(w.backlog, 0, len(letters))
+	w.full = false
 	return w.added - int64(len(w.backlog))
 }
 

@@ -113,19 +113,28 @@ type AckTracker struct {
 
 // NewAckTracker returns a tracker with no trees.
 func NewAckTracker(opts AckTrackerOptions) *AckTracker {
-	return &AckTracker{AckTrackerOptions: opts, slowPath: opts.Untracked, limit: opts.MaxPending, ring: make([]tree, 1<<slotBits), serial: rand.Uint64(), startedAt: map[RootID]int64{}}
+	return &AckTracker{
+		AckTrackerOptions: opts,
+		slowPath:          opts.Untracked,
+		limit:             opts.MaxPending,
+		ring:              make([]tree, 1<<slotBits),
+		serial:            rand.Uint64(),
+		startedAt:         map[RootID]int64{},
+	}
 }
 
 // SetConcurrent says whether acks will be applied on a second goroutine.
 func (t *AckTracker) SetConcurrent(concurrent bool) {
-	t.concurrent, t.slowPath = concurrent, concurrent || t.Untracked || t.checkpoints != nil
+	t.concurrent = concurrent
+	t.slowPath = concurrent || t.Untracked || t.checkpoints != nil
 }
 
 // Abandon fails all trees silently, since the spout's next instance never knew them.
 // No other goroutine may use t meanwhile.
 func (t *AckTracker) Abandon(o *Outbox) {
 	t.failAll()
-	o.input.root, o.messageID, t.results, t.notices = 0, value.Value{}, nil, nil
+	t.results, t.notices = nil, nil
+	o.input.root, o.messageID = 0, value.Value{}
 }
 
 // failAll goes from the oldest tree to the newest, which is the order that the replays should have.

@@ -34,7 +34,8 @@ func (c *AsyncCollector) ensureOutboxes() {
 		gate := c.taskOutbox.gate
 		c.emits = newOutbox(gate, gate.asyncNotifier)
 		c.acks = &Outbox{gate: gate, ackBuffers: map[int]*outputBuffer{}, ackBuffer: &outputBuffer{}}
-		c.emits.eager, c.acks.eager, c.emits.attempt, c.acks.attempt = true, true, c.taskOutbox.attempt, c.taskOutbox.attempt
+		c.emits.eager, c.acks.eager = true, true
+		c.emits.attempt, c.acks.attempt = c.taskOutbox.attempt, c.taskOutbox.attempt
 		c.ready.Add(1)
 	})
 }

@@ -7,7 +7,9 @@ import (
 
 // awaitCredit returns one of the lanes, none of which has credit, once a tuple may go there.
 func (o *Outbox) awaitCredit(buffers []*outputBuffer) *outputBuffer {
-	least := slices.MinFunc(buffers, func(a, b *outputBuffer) int { return cmp.Compare(a.credit.tuplesInFlight(), b.credit.tuplesInFlight()) })
+	least := slices.MinFunc(buffers, func(a, b *outputBuffer) int {
+		return cmp.Compare(a.credit.tuplesInFlight(), b.credit.tuplesInFlight())
+	})
 	// A spout had better wait between calls of Next, where it can take acks and time-outs.
 	if o.tracker != nil && least.credit.mayOverdraw() {
 		if o.congested == nil {

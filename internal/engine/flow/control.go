@@ -91,6 +91,7 @@ func (o *Outbox) SwitchAttempt(attempt int64) {
 func (o *Outbox) AcceptAttempt() (changed bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	changed, o.acceptedAttempt = o.acceptedAttempt != o.attempt, o.attempt
+	changed = o.acceptedAttempt != o.attempt
+	o.acceptedAttempt = o.attempt
 	return changed
 }

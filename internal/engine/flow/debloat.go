@@ -72,10 +72,10 @@ func (p *creditPolicy) target(s drainSample) int64 {
 		limit = max(limit, min(drainedIn(keyedDrainTime), keyedLimit))
 	}
 	// The drain of a nearly empty queue is mostly the receiver's wake-up, so the throughput counts too.
-	if wide := max(drainedIn(untrackedDrainTime), s.throughput); !s.tracked && p.remote {
-		limit = max(limit, min(wide, untrackedRemoteBytes/max(s.tupleBytes, 1)))
+	if untracked := max(drainedIn(untrackedDrainTime), s.throughput); !s.tracked && p.remote {
+		limit = max(limit, min(untracked, untrackedRemoteBytes/max(s.tupleBytes, 1)))
 	} else if !s.tracked {
-		limit = max(limit, wide)
+		limit = max(limit, untracked)
 	}
 	return min(max(limit, p.initialLimit()), p.ceiling)
 }
@@ -140,7 +140,8 @@ func (d *debloater) noteReturn(returned int64, c Cost) {
 	}
 	now := Now()
 	if span := now - d.countedAt; span >= untrackedDrainTime {
-		d.throughput, d.counted, d.countedAt = (returned-d.counted)*untrackedDrainTime/span, returned, now
+		d.throughput = (returned - d.counted) * untrackedDrainTime / span
+		d.counted, d.countedAt = returned, now
 	}
 	d.account.limit.Store(d.policy.nextLimit(d.account.limit.Load(), drainSample{
 		queued: d.queued, took: now - d.probedAt, tupleBytes: c.Bytes / max(c.Tuples, 1), throughput: d.throughput,

@@ -235,24 +235,24 @@ type EmitOptions struct {
 }
 
 // EmitFromSpout is Emit for a spout.
-func (r *Route) EmitFromSpout(a EmitOptions, id value.Value, values []value.Value) []int {
+func (r *Route) EmitFromSpout(opts EmitOptions, id value.Value, values []value.Value) []int {
 	o := r.outbox
-	if !a.Tracked {
-		return o.Emit(r, int(a.Direct), values)
+	if !opts.Tracked {
+		return o.Emit(r, int(opts.Direct), values)
 	}
 	t := o.tracker
 	if o.timeNextTree || r.fastWidth < 0 || t.slowPath || t.nearLimit() {
-		return r.emitTrackedSlow(a, id, values)
+		return r.emitTrackedSlow(opts, id, values)
 	}
 	// Nothing else touches the ring until this returns, and the tuple has just one edge.
 	root, s := t.register(r, id)
 	o.input.root, o.input.children = root, 0
-	tasks := o.Emit(r, int(a.Direct), values)
+	tasks := o.Emit(r, int(opts.Direct), values)
 	s.edges, o.input.root = o.input.children, 0
 	return tasks
 }
 
-func (r *Route) emitTrackedSlow(a EmitOptions, id value.Value, values []value.Value) []int {
+func (r *Route) emitTrackedSlow(opts EmitOptions, id value.Value, values []value.Value) []int {
 	o := r.outbox
 	if !r.declared {
 		panic(Misuse{r.check(len(values), 0)})
@@ -262,7 +262,7 @@ func (r *Route) emitTrackedSlow(a EmitOptions, id value.Value, values []value.Va
 	}
 	o.input.root, o.input.children = o.tracker.registerSlow(r, id, o.eventTime(), o.timeNextTree), 0
 	o.timeNextTree = false
-	tasks := o.Emit(r, int(a.Direct), values)
+	tasks := o.Emit(r, int(opts.Direct), values)
 	o.tracker.finishEmit(o.input.root, o.input.children)
 	o.input.root = 0
 	return tasks

@@ -74,15 +74,15 @@ func (t Tuple) appendLocates(acks []BatchEntry, locate AckKind) []BatchEntry {
 }
 
 // RejectFromSpout stores a dead letter in place of an emit. A tracked one is acked once it is durable.
-func (r *Route) RejectFromSpout(a EmitOptions, id value.Value, letter DeadLetter) {
+func (r *Route) RejectFromSpout(opts EmitOptions, id value.Value, letter DeadLetter) {
 	o := r.outbox
 	letter.Time = o.eventTime()
-	if a.Tracked && !r.declared {
+	if opts.Tracked && !r.declared {
 		panic(Misuse{r.check(0, 0)})
 	}
 	var root RootID
 	var edge uint64
-	if a.Tracked {
+	if opts.Tracked {
 		root = o.tracker.registerSlow(r, id, 0, false)
 	}
 	if root != 0 && o.gate.attempt.Load() == 0 {

@@ -118,7 +118,8 @@ func NewGraph(t *model.Topology, tasks []model.ComponentTasks) (*Graph, error) {
 		byName := func(a, b model.Stream) int { return strings.Compare(a.ID, b.ID) }
 		for _, declared := range slices.SortedFunc(slices.Values(c.Streams), byName) {
 			s := &Stream{Stream: declared, Index: uint32(len(g.Streams)), Source: c}
-			g.Streams, c.Outputs = append(g.Streams, s), append(c.Outputs, s)
+			g.Streams = append(g.Streams, s)
+			c.Outputs = append(c.Outputs, s)
 		}
 	}
 	for _, c := range g.Components {

@@ -33,7 +33,8 @@ func (c *Component) Upstream() (upstream []*Component) {
 	visit = func(c *Component) {
 		for _, source := range c.Sources {
 			if !seen[source] {
-				seen[source], upstream = true, append(upstream, source)
+				seen[source] = true
+				upstream = append(upstream, source)
 				visit(source)
 			}
 		}

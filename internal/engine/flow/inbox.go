@@ -111,10 +111,10 @@ func (in *Inbox) unlink(b *Batch) {
 }
 
 // TimeoutResets returns a Renew for the trees of all tuples that are not done. Any goroutine may call it.
-func (in *Inbox) TimeoutResets(g *Graph) (renewals []BatchEntry) {
-	renew := func(root RootID) {
-		if n := len(renewals); root != 0 && (n == 0 || renewals[n-1].Root != root) {
-			renewals = append(renewals, BatchEntry{Root: root, Stream: uint32(ResetTimeout)})
+func (in *Inbox) TimeoutResets(g *Graph) (resets []BatchEntry) {
+	reset := func(root RootID) {
+		if n := len(resets); root != 0 && (n == 0 || resets[n-1].Root != root) {
+			resets = append(resets, BatchEntry{Root: root, Stream: uint32(ResetTimeout)})
 		}
 	}
 	in.mu.Lock()
@@ -124,13 +124,13 @@ func (in *Inbox) TimeoutResets(g *Graph) (renewals []BatchEntry) {
 		for i := range b.Entries {
 			e := &b.Entries[i]
 			end += g.ValueCount(e)
-			renew(e.Root)
+			reset(e.Root)
 			for at := end - 2*int(e.ExtraRoots); at < end; at += 2 {
-				renew(RootID(b.Values[at].Int()))
+				reset(RootID(b.Values[at].Int()))
 			}
 		}
 	}
-	return renewals
+	return resets
 }
 
 // Queued is the number of tuples or acks that were delivered and are not done.

@@ -82,7 +82,10 @@ func (p *PendingInputs) Checkpoint(actionFor func(Tuple) CheckpointAction, holds
 				acks = t.appendLocates(acks, LocateRecord)
 			}
 		}
-		inFlight := InFlightTuple{Stream: rec.source.stream, From: rec.from, Time: rec.time, Values: t.Values(), Failures: rec.kept.history.Failures}
+		inFlight := InFlightTuple{
+			Stream: rec.source.stream, From: rec.from, Time: rec.time,
+			Values: t.Values(), Failures: rec.kept.history.Failures,
+		}
 		if suspect {
 			inFlight.OriginalRoots = rec.kept.originalRoots[:min(len(rec.kept.originalRoots), maxLocated)]
 		}
@@ -123,14 +126,19 @@ func (g *Graph) AppendTuples(tuples []InFlightTuple, b *Batch) []InFlightTuple {
 		if len(b.Times) > 0 {
 			t.Time = b.Times[i]
 		}
-		tuples, offset = append(tuples, t), offset+g.ValueCount(&e)
+		tuples = append(tuples, t)
+		offset += g.ValueCount(&e)
 	}
 	return tuples
 }
 
 // Restore returns a tuple of a checkpoint, parked.
 func (p *PendingInputs) Restore(t InFlightTuple) Tuple {
-	rec := &record{values: t.Values, width: len(t.Values), source: p.streamByIndex(t.Stream.Index), from: t.From, time: t.Time, inputs: p, kept: &keptState{originalRoots: t.OriginalRoots}}
+	rec := &record{
+		values: t.Values, width: len(t.Values),
+		source: p.streamByIndex(t.Stream.Index), from: t.From, time: t.Time,
+		inputs: p, kept: &keptState{originalRoots: t.OriginalRoots},
+	}
 	p.add(rec, nil)
 	p.markForRetry(rec)
 	return Tuple{rec: rec}

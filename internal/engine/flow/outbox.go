@@ -64,7 +64,8 @@ func NewSpoutOutbox(gate *OutputGate, tracker *AckTracker) *Outbox {
 func NewBoltOutbox(gate *OutputGate, inputs *PendingInputs) *Outbox {
 	o := newOutbox(gate, gate.notifier)
 	o.inputs = inputs
-	o.input.inputs, o.input.outbox, o.stream = inputs, o, noStream
+	o.input.inputs, o.input.outbox = inputs, o
+	o.stream = noStream
 	return o
 }
 
@@ -117,7 +118,8 @@ func (o *Outbox) makeRoom(buf *outputBuffer, stream uint32, width int) {
 	defer o.mu.Unlock()
 	buf.openBatch(stream, width, o.usualWidth)
 	if !buf.listed {
-		buf.listed, o.open = true, append(o.open, buf)
+		buf.listed = true
+		o.open = append(o.open, buf)
 	}
 	// If this tuple ends the stride, pace decides whether anything is left to watch.
 	if o.operations+1 < o.paceAt.Load() {

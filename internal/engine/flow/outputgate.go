@@ -49,7 +49,11 @@ type OutputGate struct {
 
 // NewOutputGate connects a task. Credit that returns nudges bell, and report hears of refused tuples.
 func NewOutputGate(net *Network, c *Component, task int, notifier *Notifier, report func(error)) *OutputGate {
-	g := &OutputGate{net: net, component: c, task: task, report: report, notifier: notifier, asyncNotifier: NewNotifier(), credits: map[int]*creditAccount{}}
+	g := &OutputGate{
+		net: net, component: c, task: task, report: report,
+		notifier: notifier, asyncNotifier: NewNotifier(),
+		credits: map[int]*creditAccount{},
+	}
 	for _, stream := range c.Outputs {
 		for _, sub := range stream.subscriptions {
 			for _, to := range sub.bolt.Tasks() {

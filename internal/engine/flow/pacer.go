@@ -84,9 +84,9 @@ func (o *Outbox) pace() {
 		o.bufferedSince = now
 	}
 	if slow || now-o.bufferedSince > o.linger() {
-		wide := len(o.open) > 1
+		several := len(o.open) > 1
 		o.Flush()
-		if wide {
+		if several {
 			o.pacedAt.set(Now()) // or the flush would look like slowness, and cause the next
 		}
 	} else if len(o.open) > 0 {

@@ -96,9 +96,12 @@ func (p *PendingInputs) streamByIndex(stream uint32) *inputStream {
 func (p *PendingInputs) add(t, retried *record) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	t.kept.instance, t.kept.hold, t.kept.keptAt = p.instance, p.hold, p.processing.start()
+	t.kept.instance, t.kept.hold = p.instance, p.hold
+	t.kept.keptAt = p.processing.start()
 	if retried != nil {
-		t.kept.hold, t.kept.originalRoots, t.kept.history = retried.kept.hold, retried.kept.originalRoots, retried.kept.history
+		t.kept.hold = retried.kept.hold
+		t.kept.originalRoots = retried.kept.originalRoots
+		t.kept.history = retried.kept.history
 	}
 	p.holdCounts[t.kept.hold]++
 	t.source.kept++
@@ -249,10 +252,12 @@ func (o *Outbox) FailKept(why error) {
 		listed = append(listed, p.oldest)
 		p.unlist(p.oldest)
 	}
-	p.instance, p.hasFinished = p.instance+1, false
+	p.instance++
+	p.hasFinished = false
 	clear(p.holdCounts[:])
 	for _, s := range p.streams {
-		s.keptAndFailed, s.kept, s.awaitingRetry = s.keptAndFailed+s.kept-s.awaitingRetry, 0, 0
+		s.keptAndFailed += s.kept - s.awaitingRetry
+		s.kept, s.awaitingRetry = 0, 0
 	}
 	p.mu.Unlock()
 	for _, t := range listed {

@@ -10,7 +10,10 @@ import (
 )
 
 // A failed tree holds the watermark until its id is emitted again, or for replayPatience ticks.
-const replayWaitTicks, maxAwaitedReplays = 2 * TicksPerTimeout, 1 << 20
+const (
+	replayWaitTicks   = 2 * TicksPerTimeout
+	maxAwaitedReplays = 1 << 20
+)
 
 // Origin places a record in its spout's input. A replay has the origin of the tree that has failed.
 type Origin struct {
@@ -22,7 +25,10 @@ type Origin struct {
 
 // Earlier returns the earlier of each part, where 0 stands for none.
 func (o Origin) Earlier(other Origin) Origin {
-	return Origin{instant.Earlier(o.Time, other.Time), min(cmp.Or(o.Checkpoint, other.Checkpoint), cmp.Or(other.Checkpoint, o.Checkpoint))}
+	return Origin{
+		Time:       instant.Earlier(o.Time, other.Time),
+		Checkpoint: min(cmp.Or(o.Checkpoint, other.Checkpoint), cmp.Or(other.Checkpoint, o.Checkpoint)),
+	}
 }
 
 type awaitedReplay struct {

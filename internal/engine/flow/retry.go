@@ -57,17 +57,17 @@ func (t Tuple) Anchored() (anchored bool) {
 func (t Tuple) MarkSuspect() { t.withLock(func(k *keptState) { k.suspect = true }) }
 
 // RetryTimeoutResets returns a Renew for the trees of all parked tuples. Any goroutine may call it.
-func (p *PendingInputs) RetryTimeoutResets() (renewals []BatchEntry) {
+func (p *PendingInputs) RetryTimeoutResets() (resets []BatchEntry) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for rec := p.oldest; rec != nil; rec = rec.kept.newer {
 		if !rec.kept.awaitsRetry || rec.root == 0 {
 			continue
 		}
-		renewals = append(renewals, BatchEntry{Root: rec.root, Stream: uint32(ResetTimeout)})
+		resets = append(resets, BatchEntry{Root: rec.root, Stream: uint32(ResetTimeout)})
 		for _, extra := range rec.extraTrees {
-			renewals = append(renewals, BatchEntry{Root: extra.root, Stream: uint32(ResetTimeout)})
+			resets = append(resets, BatchEntry{Root: extra.root, Stream: uint32(ResetTimeout)})
 		}
 	}
-	return renewals
+	return resets
 }

@@ -58,7 +58,9 @@ func (t *AckTracker) UseCheckpoints(opts CheckpointOptions) {
 		CheckpointOptions: opts, serial: t.serial,
 		deferred: map[RootID]deferral{}, origins: map[RootID]Origin{}, replays: map[string]awaitedReplay{},
 	}
-	t.MaxPending, t.limit, t.Untracked, t.slowPath = opts.MaxPending, opts.MaxPending, opts.Untracked, true
+	t.MaxPending, t.limit = opts.MaxPending, opts.MaxPending
+	t.Untracked = opts.Untracked
+	t.slowPath = true
 }
 
 func (c *treeCheckpoints) noteTree(root RootID, id value.Value, at instant.T) {
@@ -85,7 +87,8 @@ func (t *AckTracker) holdForCheckpoint(s *tree, root RootID, outcome Outcome) bo
 	c := t.checkpoints
 	ack, list := heldAck{s.id, c.origins[root&serialMask], s.route}, &c.uncovered
 	if c.isUndecided(root) {
-		c.undecided, list = c.undecided-1, &c.covered
+		c.undecided--
+		list = &c.covered
 	}
 	delete(c.deferred, root&serialMask)
 	delete(c.origins, root&serialMask)
@@ -124,7 +127,8 @@ func (t *AckTracker) BeginCheckpoint(checkpoint int64, send func()) {
 	c := t.checkpoints
 	c.checkpoint, c.serial, c.undecided = checkpoint, t.serial, int(t.pending.n)
 	if c.emitting != 0 && t.slot(c.emitting).is(c.emitting) {
-		c.serial, c.undecided = c.serial-1, c.undecided-1
+		c.serial--
+		c.undecided--
 	}
 	c.covered, c.uncovered = append(c.covered, c.uncovered...), nil
 	send()
@@ -166,5 +170,10 @@ func (t *AckTracker) CheckpointStatus() CheckpointStatus {
 	t.lock()
 	defer t.unlock()
 	c, open := t.checkpoints, int(t.pending.n)
-	return CheckpointStatus{c.undecided, open - len(c.deferred) + len(t.results), open + len(c.uncovered), c.failures}
+	return CheckpointStatus{
+		Undecided: c.undecided,
+		Active:    open - len(c.deferred) + len(t.results),
+		Uncovered: open + len(c.uncovered),
+		Failures:  c.failures,
+	}
 }

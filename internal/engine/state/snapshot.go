@@ -66,29 +66,29 @@ type chunk struct {
 	keys    int
 }
 
-func (p *chunk) add(key string, due instant.T, value []byte) {
-	p.records = be.AppendUint64(be.AppendUint32(p.records, uint32(mustParseKey(key).hash())), uint64(due))
-	p.records = append(binary.AppendUvarint(p.records, uint64(len(key))), key...)
-	p.records = append(binary.AppendUvarint(p.records, uint64(len(value))), value...)
-	p.keys++
+func (c *chunk) add(key string, due instant.T, value []byte) {
+	c.records = be.AppendUint64(be.AppendUint32(c.records, uint32(mustParseKey(key).hash())), uint64(due))
+	c.records = append(binary.AppendUvarint(c.records, uint64(len(key))), key...)
+	c.records = append(binary.AppendUvarint(c.records, uint64(len(value))), value...)
+	c.keys++
 }
 
 // WriteRecords passes records that belong to no Store to a sink, as the content of a table. Keys may repeat.
 func WriteRecords(table string, records iter.Seq2[Key, []byte], write ChunkWriter) error {
-	var p chunk
+	var c chunk
 	for key, value := range records {
-		p.add(string(key.append(nil)), 0, value)
-		if len(p.records) >= chunkBytes {
-			if err := write(table, p.records, p.keys); err != nil {
+		c.add(string(key.append(nil)), 0, value)
+		if len(c.records) >= chunkBytes {
+			if err := write(table, c.records, c.keys); err != nil {
 				return err
 			}
-			p = chunk{records: p.records[:0]}
+			c = chunk{records: c.records[:0]}
 		}
 	}
-	if p.keys == 0 {
+	if c.keys == 0 {
 		return nil
 	}
-	return write(table, p.records, p.keys)
+	return write(table, c.records, c.keys)
 }
 
 // Task returns the index of the task that the record belongs to, of so many.

@@ -112,7 +112,8 @@ func (s *spill[V]) writeBack() {
 			disk.Set(s.dueKey(e.due, e.key), nil)
 		}
 		e.dirty, e.stored, e.storedDue = false, true, e.due
-		written, size = written+1, size+len(e.key)+inflation*len(value)
+		written++
+		size += len(e.key) + inflation*len(value)
 	}
 	if written > 0 {
 		s.capacity = max(disk.CacheBytes()/(entryBytes+size/written), 1)
@@ -184,16 +185,17 @@ func (s *spill[V]) beginSnapshot() func(ChunkWriter) error {
 	s.writeBack()
 	view := s.store.Disk.View()
 	return func(write ChunkWriter) (err error) {
-		var p chunk
+		var c chunk
 		scanErr := s.scan(view, func(key string, stored []byte) bool {
-			p.add(key, instant.T(be.Uint64(stored)), stored[8:])
-			if len(p.records) >= chunkBytes {
-				err, p = write(s.name, p.records, p.keys), chunk{records: p.records[:0]}
+			c.add(key, instant.T(be.Uint64(stored)), stored[8:])
+			if len(c.records) >= chunkBytes {
+				err = write(s.name, c.records, c.keys)
+				c = chunk{records: c.records[:0]}
 			}
 			return err == nil
 		})
-		if err == nil && p.keys > 0 {
-			err = write(s.name, p.records, p.keys)
+		if err == nil && c.keys > 0 {
+			err = write(s.name, c.records, c.keys)
 		}
 		return errors.Join(err, scanErr, view.Close())
 	}

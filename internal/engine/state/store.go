@@ -98,14 +98,14 @@ func (s *Store) IsUsed() bool { return len(s.tables) > 0 }
 func (s *Store) HasTable(name string) bool { return s.table(name) != nil }
 
 // HasTimers reports whether a table has deadlines on this clock.
-func (s *Store) HasTimers(c TimeDomain) bool {
-	return slices.ContainsFunc(s.tables, func(t table) bool { return t.describe().domain == c })
+func (s *Store) HasTimers(domain TimeDomain) bool {
+	return slices.ContainsFunc(s.tables, func(t table) bool { return t.describe().domain == domain })
 }
 
 // NextTimer returns an instant before which no deadline on this clock comes, or 0 if there is none.
-func (s *Store) NextTimer(c TimeDomain) (next instant.T) {
+func (s *Store) NextTimer(domain TimeDomain) (next instant.T) {
 	for _, t := range s.tables {
-		if t.describe().domain == c {
+		if t.describe().domain == domain {
 			next = instant.Earlier(next, t.nextTimer())
 		}
 	}
@@ -113,17 +113,17 @@ func (s *Store) NextTimer(c TimeDomain) (next instant.T) {
 }
 
 // Advance moves a clock forward, and serves the deadlines that it has reached.
-func (s *Store) Advance(c TimeDomain, now instant.T) error {
-	s.Times[c] = max(s.Times[c], now)
-	return s.expire(c, s.Times[c])
+func (s *Store) Advance(domain TimeDomain, now instant.T) error {
+	s.Times[domain] = max(s.Times[domain], now)
+	return s.expire(domain, s.Times[domain])
 }
 
 // FireAllTimers serves all deadlines on a clock, but for later ones that are set meanwhile. The clock stays.
-func (s *Store) FireAllTimers(c TimeDomain) error { return s.expire(c, s.latest[c]) }
+func (s *Store) FireAllTimers(domain TimeDomain) error { return s.expire(domain, s.latest[domain]) }
 
-func (s *Store) expire(c TimeDomain, now instant.T) error {
+func (s *Store) expire(domain TimeDomain, now instant.T) error {
 	for _, t := range s.tables {
-		if t.describe().domain == c {
+		if t.describe().domain == domain {
 			if err := t.expire(now); err != nil {
 				return err
 			}

@@ -105,7 +105,8 @@ func (t *Table[V]) insert(key string) *Entry[V] {
 	} else {
 		last := len(t.slabs) - 1
 		if last < 0 || len(t.slabs[last]) == cap(t.slabs[last]) {
-			last, t.slabs = last+1, append(t.slabs, make([]Entry[V], 0, min(len(t.entries)+8, maxSlab)))
+			last++
+			t.slabs = append(t.slabs, make([]Entry[V], 0, min(len(t.entries)+8, maxSlab)))
 		}
 		slab := t.slabs[last]
 		t.slabs[last] = slab[:len(slab)+1]
@@ -124,13 +125,16 @@ func (t *Table[V]) Remove(e *Entry[V]) {
 	}
 	delete(t.entries, e.key)
 	var zero V
-	e.Value, e.key, e.due, e.timerAt, e.storedDue, e.dirty, e.stored = zero, "", 0, 0, 0, false, false
+	e.Value, e.key = zero, ""
+	e.due, e.timerAt, e.storedDue = 0, 0, 0
+	e.dirty, e.stored = false, false
 	t.free = append(t.free, e)
 }
 
 // SetDue sets the deadline of an entry that Edit has given, or clears it with 0.
 func (t *Table[V]) SetDue(e *Entry[V], due instant.T) {
-	e.due, t.store.latest[t.domain] = due, max(t.store.latest[t.domain], due)
+	e.due = due
+	t.store.latest[t.domain] = max(t.store.latest[t.domain], due)
 	if due != 0 && (e.timerAt == 0 || due < e.timerAt) {
 		e.timerAt = due
 		heap.Push(&t.timers, timer[V]{due, e})

@@ -22,21 +22,21 @@ type Spec struct {
 }
 
 // Check says what is wrong with the rule.
-func (r Spec) Check() error {
+func (spec Spec) Check() error {
 	switch {
-	case r.Size <= 0 || r.Slide <= 0 && !r.Session:
+	case spec.Size <= 0 || spec.Slide <= 0 && !spec.Session:
 		return errors.New("the size and the step of windows must be above 0")
-	case r.Session && r.Offset != 0:
+	case spec.Session && spec.Offset != 0:
 		return errors.New("sessions take no offset")
-	case !r.Session && r.Size/r.Slide > MaxOverlap:
+	case !spec.Session && spec.Size/spec.Slide > MaxOverlap:
 		return fmt.Errorf("each tuple would be in more than %d windows; take a longer step, or aggregate in two stages", MaxOverlap)
 	}
 	return nil
 }
 
 // Covers reports whether all windows of a time can be told apart from the ends of the range.
-func (r Spec) Covers(at instant.T) bool {
-	margin := max(r.Size, r.Slide) + r.Offset.Abs()
+func (spec Spec) Covers(at instant.T) bool {
+	margin := max(spec.Size, spec.Slide) + spec.Offset.Abs()
 	return at.InRange() && at.Add(-margin).InRange() && at.Add(margin).InRange()
 }
 
@@ -58,96 +58,96 @@ type Window[A any] struct {
 }
 
 // CountTuple returns the time of a key's next tuple, for windows by count.
-func (o *KeyWindows[A]) CountTuple() instant.T {
-	o.Seen++
-	return instant.Epoch.Add(time.Duration(o.Seen - 1))
+func (k *KeyWindows[A]) CountTuple() instant.T {
+	k.Seen++
+	return instant.Epoch.Add(time.Duration(k.Seen - 1))
 }
 
 // Assign returns the windows of a tuple, and opens those that are missing. Any that would end
 // by closed are left out. A tuple is late if that leaves none, and not if it falls between windows.
-func (o *KeyWindows[A]) Assign(r Spec, at, closed instant.T, merge func(*A, A)) (windows []Window[A], late bool) {
-	if r.Session {
-		return o.placeInSession(Window[A]{Start: at, End: at.Add(r.Size)}, closed, merge)
+func (k *KeyWindows[A]) Assign(spec Spec, at, closed instant.T, merge func(*A, A)) (windows []Window[A], late bool) {
+	if spec.Session {
+		return k.assignToSession(Window[A]{Start: at, End: at.Add(spec.Size)}, closed, merge)
 	}
-	if n := len(o.Windows); n > 0 && r.Size == r.Slide && o.Windows[n-1].Start <= at && at < o.Windows[n-1].End {
-		return o.Windows[n-1:], false
+	if n := len(k.Windows); n > 0 && spec.Size == spec.Slide && k.Windows[n-1].Start <= at && at < k.Windows[n-1].End {
+		return k.Windows[n-1:], false
 	}
-	last := at.Add(-r.Offset).Floor(r.Slide).Add(r.Offset)
-	if end := last.Add(r.Size); end <= at || end <= closed {
+	last := at.Add(-spec.Offset).Floor(spec.Slide).Add(spec.Offset)
+	if end := last.Add(spec.Size); end <= at || end <= closed {
 		return nil, end > at
 	}
 	// The earliest window is so many steps before the last.
-	steps := int64(last.Add(r.Size)-max(at, closed)-1) / int64(r.Slide)
-	if o.Seen > 0 {
-		steps = min(steps, int64(last-instant.Epoch)/int64(r.Slide))
+	steps := int64(last.Add(spec.Size)-max(at, closed)-1) / int64(spec.Slide)
+	if k.Seen > 0 {
+		steps = min(steps, int64(last-instant.Epoch)/int64(spec.Slide))
 	}
-	start := last.Add(-time.Duration(steps) * r.Slide)
-	first, _ := slices.BinarySearchFunc(o.Windows, start, func(p Window[A], t instant.T) int { return cmp.Compare(p.Start, t) })
-	for i := first; i <= first+int(steps); i, start = i+1, start.Add(r.Slide) {
-		if i == len(o.Windows) || o.Windows[i].Start != start {
-			o.Windows = slices.Insert(o.Windows, i, Window[A]{Start: start, End: start.Add(r.Size)})
+	start := last.Add(-time.Duration(steps) * spec.Slide)
+	first, _ := slices.BinarySearchFunc(k.Windows, start, func(w Window[A], t instant.T) int { return cmp.Compare(w.Start, t) })
+	for i := first; i <= first+int(steps); i, start = i+1, start.Add(spec.Slide) {
+		if i == len(k.Windows) || k.Windows[i].Start != start {
+			k.Windows = slices.Insert(k.Windows, i, Window[A]{Start: start, End: start.Add(spec.Size)})
 		}
 	}
-	return o.Windows[first:][:steps+1], false
+	return k.Windows[first:][:steps+1], false
 }
 
-func (o *KeyWindows[A]) placeInSession(own Window[A], closed instant.T, merge func(*A, A)) (windows []Window[A], late bool) {
-	first, _ := slices.BinarySearchFunc(o.Windows, own.Start, func(p Window[A], t instant.T) int { return cmp.Compare(p.End-1, t) })
-	if first == len(o.Windows) || o.Windows[first].Start >= own.End {
+func (k *KeyWindows[A]) assignToSession(own Window[A], closed instant.T, merge func(*A, A)) (windows []Window[A], late bool) {
+	first, _ := slices.BinarySearchFunc(k.Windows, own.Start, func(w Window[A], t instant.T) int { return cmp.Compare(w.End-1, t) })
+	if first == len(k.Windows) || k.Windows[first].Start >= own.End {
 		if own.End <= closed {
 			return nil, true
 		}
-		o.Windows = slices.Insert(o.Windows, first, own)
+		k.Windows = slices.Insert(k.Windows, first, own)
 	}
-	session := &o.Windows[first]
+	session := &k.Windows[first]
 	session.Start, session.End = min(session.Start, own.Start), max(session.End, own.End)
 	// Each session is at least a gap long, so a tuple can join no more than two.
-	if next := first + 1; next < len(o.Windows) && o.Windows[next].Start < session.End {
-		session.End, session.Count = o.Windows[next].End, session.Count+o.Windows[next].Count
+	if next := first + 1; next < len(k.Windows) && k.Windows[next].Start < session.End {
+		session.End, session.Count = k.Windows[next].End, session.Count+k.Windows[next].Count
 		if merge != nil {
-			merge(&session.Accumulator, o.Windows[next].Accumulator)
+			merge(&session.Accumulator, k.Windows[next].Accumulator)
 		}
-		o.Windows = slices.Delete(o.Windows, next, next+1)
+		k.Windows = slices.Delete(k.Windows, next, next+1)
 	}
-	return o.Windows[first:][:1], false
+	return k.Windows[first:][:1], false
 }
 
 // Retract takes back the last Place, whose tuple was counted only in these windows.
-func (o *KeyWindows[A]) Retract(counted []Window[A]) {
+func (k *KeyWindows[A]) Retract(counted []Window[A]) {
 	for i := range counted {
 		counted[i].Count--
 	}
-	o.Seen = max(o.Seen-1, 0)
-	o.Windows = slices.DeleteFunc(o.Windows, func(p Window[A]) bool { return p.Count == 0 })
+	k.Seen = max(k.Seen-1, 0)
+	k.Windows = slices.DeleteFunc(k.Windows, func(w Window[A]) bool { return w.Count == 0 })
 }
 
 // TakeEnded returns the earliest window that has ended by now and is yet to be emitted, and marks it.
-func (o *KeyWindows[A]) TakeEnded(now instant.T) (p Window[A], ok bool) {
-	for i := 0; i < len(o.Windows) && o.Windows[i].End <= now; i++ {
-		if !o.Windows[i].Emitted {
-			o.Windows[i].Emitted = true
-			return o.Windows[i], true
+func (k *KeyWindows[A]) TakeEnded(now instant.T) (w Window[A], ok bool) {
+	for i := 0; i < len(k.Windows) && k.Windows[i].End <= now; i++ {
+		if !k.Windows[i].Emitted {
+			k.Windows[i].Emitted = true
+			return k.Windows[i], true
 		}
 	}
-	return p, false
+	return w, false
 }
 
 // DropEnded removes the windows that have ended by then.
-func (o *KeyWindows[A]) DropEnded(then instant.T) {
+func (k *KeyWindows[A]) DropEnded(then instant.T) {
 	n := 0
-	for n < len(o.Windows) && o.Windows[n].End <= then {
+	for n < len(k.Windows) && k.Windows[n].End <= then {
 		n++
 	}
-	o.Windows = slices.Delete(o.Windows, 0, n)
+	k.Windows = slices.Delete(k.Windows, 0, n)
 }
 
 // Due returns when the next window is to be emitted or dropped, or 0.
-func (o *KeyWindows[A]) Due(lateness time.Duration) (due instant.T) {
-	for _, p := range o.Windows {
-		if !p.Emitted {
-			return instant.Earlier(due, p.End)
+func (k *KeyWindows[A]) Due(lateness time.Duration) (due instant.T) {
+	for _, w := range k.Windows {
+		if !w.Emitted {
+			return instant.Earlier(due, w.End)
 		}
-		due = instant.Earlier(due, p.End.Add(lateness))
+		due = instant.Earlier(due, w.End.Add(lateness))
 	}
 	return due
 }

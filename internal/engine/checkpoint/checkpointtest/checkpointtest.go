@@ -54,7 +54,7 @@ func Run(t *testing.T, location string, credentials map[string]string) {
 		return suite{t, log}
 	}
 	t.Run("one claim wins", func(t *testing.T) { oneClaimWins(open(t, "claims")) })
-	t.Run("a sleeper is fenced", func(t *testing.T) { staleWriterIsFenced(open(t, "sleeper")) })
+	t.Run("a stale writer is fenced", func(t *testing.T) { staleWriterIsFenced(open(t, "sleeper")) })
 	t.Run("a savepoint stands alone", func(t *testing.T) {
 		s, copied := open(t, "名前 & 100%-1-2"), open(t, "savepoint")
 		s.take()
