@@ -23,7 +23,7 @@ const (
 	sessionToken = "AWS_SESSION_TOKEN"
 )
 
-// bucket is on a store that speaks S3 and honours If-None-Match.
+// bucket is a FileStore on a server that speaks S3 and honours If-None-Match.
 type bucket struct {
 	client       *minio.Client
 	name, prefix string
@@ -50,7 +50,7 @@ func openBucket(u *url.URL, given map[string]string) (*bucket, error) {
 	return &bucket{client, u.Host, strings.TrimPrefix(u.Path, "/")}, err
 }
 
-// credentialsHint returns the cure for a bucket's refusal, and nothing for any other error.
+// credentialsHint returns advice to append to an error if a bucket has denied access, and "" for any other error.
 func credentialsHint(err error) string {
 	if minio.ToErrorResponse(err).Code != minio.AccessDenied {
 		return ""
@@ -104,7 +104,7 @@ func (b *bucket) List(ctx context.Context, dir string) (names []string, err erro
 
 func (b *bucket) Remove(ctx context.Context, name string) error {
 	if name == "" {
-		return nil // A bucket has no empty folders.
+		return nil // A bucket has no empty directories.
 	}
 	content, err := b.List(ctx, name)
 	if err != nil {

@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 )
 
-// directory is on a local or a shared file system, which must have hard links.
+// directory is a FileStore on a local or a shared file system. That must have hard links, by which Create is
+// atomic and exclusive.
 type directory string
 
 func (f directory) path(name string) string {
@@ -23,7 +24,7 @@ func (f directory) Create(_ context.Context, name string, data []byte) error {
 	return publish(f.path(name), data, os.Link)
 }
 
-// publish writes a hidden file, and then gives it its name.
+// publish writes and syncs a temporary file, and then gives it its name.
 func publish(path string, data []byte, name func(from, to string) error) error {
 	dir := filepath.Dir(path)
 	if err := makeDir(dir); err != nil {
@@ -44,7 +45,7 @@ func publish(path string, data []byte, name func(from, to string) error) error {
 	return syncDir(dir)
 }
 
-// makeDir is os.MkdirAll that outlasts a power cut.
+// makeDir is os.MkdirAll, but syncs each parent so that the new directories survive a power cut.
 func makeDir(dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -88,7 +89,7 @@ func (f directory) List(_ context.Context, dir string) (names []string, err erro
 
 func (f directory) Remove(_ context.Context, name string) error {
 	if name == "" {
-		_ = os.Remove(string(f)) // It stays if it holds anything else.
+		_ = os.Remove(string(f)) // The directory stays if it holds anything else.
 		return nil
 	}
 	return os.RemoveAll(f.path(name))

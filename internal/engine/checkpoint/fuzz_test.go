@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// The body gets its checksum here, or nearly every input would end at that.
+// The test adds the checksum itself, since otherwise nearly every input would fail at that check.
 func FuzzManifest(f *testing.F) {
 	f.Add([]byte(`{"format":1,"id":3,"time":"2026-01-02T03:04:05Z","before":[2],"parts":[{"component":"a","tasks":1,"positions":{"p":"AQ=="},` +
 		`"watermark":"5","chunks":[{"table":"t","file":"1-0","keys":1,"bytes":2,"crc32c":3}]}]}`))

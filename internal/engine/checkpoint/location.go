@@ -13,45 +13,47 @@ import (
 // Log is the checkpoints of one topology, or one savepoint.
 type Log struct {
 	files FileStore
-	// address is the folder or the bucket's path, and options the query that goes with it.
+	// address is the directory or the bucket's URL, and options the URL's query.
 	address, options string
 }
 
-// FileStore is a folder, a part of a bucket, or a folder that Nimbus keeps. Names have slashes. A file appears whole or not at all.
+// FileStore is a directory, a prefix in a bucket, or a directory that Nimbus keeps. Names are separated by
+// slashes. A file appears whole or not at all.
 type FileStore interface {
 	// Put stores a file that is durable at the latest when the next Create has returned.
 	Put(ctx context.Context, name string, data []byte) error
-	// Create stores a durable file. It fails with fs.ErrExist if there is one.
+	// Create stores a durable file. It fails with fs.ErrExist if the file exists.
 	Create(ctx context.Context, name string, data []byte) error
-	// Get fails with fs.ErrNotExist if there is none. It reads no more than one byte past limit.
+	// Get returns a file, or fs.ErrNotExist. It reads no more than one byte past limit.
 	Get(ctx context.Context, name string, limit int) ([]byte, error)
-	// List returns the files and folders directly in dir, which may be missing.
+	// List returns the files and directories directly in dir. A missing dir is empty.
 	List(ctx context.Context, dir string) ([]string, error)
-	// Remove takes a file, or a folder with its content. With no name it takes the whole folder, if that is empty.
+	// Remove deletes a file, or a directory with its content. With an empty name it deletes the store's own
+	// directory, if that is empty.
 	Remove(ctx context.Context, name string) error
 }
 
-// FileStore returns all that lies at the log's location.
+// FileStore returns the store at the log's location.
 func (l *Log) FileStore() FileStore { return l.files }
 
-// NimbusScheme begins the location of a folder that Nimbus keeps.
+// NimbusScheme is the prefix of a location that Nimbus keeps.
 const NimbusScheme = "nimbus:"
 
-// The folders beside the topologies' own.
+// These directories lie beside those of the topologies' checkpoints.
 const (
 	SavepointsDir  = "savepoints"
 	DeadLettersDir = "dead-letters"
 )
 
-// Opener has what it takes to reach any location.
+// Opener opens any kind of location.
 type Opener struct {
 	// Credentials may have a bucket's keys. Otherwise those come from the environment.
 	Credentials map[string]string
-	// Nimbus returns a folder that Nimbus keeps. It is nil outside a cluster.
+	// Nimbus returns the store for a directory that Nimbus keeps. It is nil outside a cluster.
 	Nimbus func(dir string) FileStore
 }
 
-// Open returns the log at a location, or in these folders below it.
+// Open returns the log at a location. The elements of below name a subdirectory of it.
 func (o Opener) Open(location string, below ...string) (*Log, error) {
 	dir, onNimbus := strings.CutPrefix(location, NimbusScheme)
 	if !onNimbus {
@@ -84,7 +86,7 @@ func Open(location string, credentials map[string]string, below ...string) (*Log
 	return l, err
 }
 
-// String is a location that Open takes.
+// String returns the log's location, in a form that Open takes.
 func (l *Log) String() string {
 	if l.options == "" {
 		return l.address

@@ -16,7 +16,44 @@ import (
 	"time"
 )
 
-// Retained is the number of checkpoints that stay.
+// The fenced checkpoint log
+//
+// A topology has one checkpoint coordinator, but one that was replaced may not know it yet: its worker may be
+// paused, or cut off from Nimbus. If it completed a checkpoint, sinks would commit results that its successor
+// produces again. The log prevents that with no lock service. It needs only a store on which one of two creates of
+// the same name fails (FileStore.Create).
+//
+// Invariants:
+//
+//  1. Entries are numbered, and never change. A writer only creates the number after its own last entry, so of two
+//     writers that have seen the same log, only one can go on.
+//  2. A checkpoint's chunks are written before its entry. It is complete when Append has returned nil, and nobody
+//     may act on it earlier.
+//  3. The last intact entry lists the checkpoints that count (Manifest.Before). Any other entry is ignored, since
+//     a fenced writer may have left it.
+//  4. A writer never prunes the last entry.
+//
+// Steps:
+//
+//  1. A new coordinator reads the Head. Claim refuses it if the last writer has a later generation or assignment
+//     epoch.
+//  2. Claim appends an entry that is no checkpoint. That takes the number which the old writer needs next, so its
+//     Append fails with ErrFenced. If the old writer is quicker, the claim fails instead, and nothing was decided
+//     on an outdated head.
+//  3. Claim appends a second entry. While the old writer was taking checkpoint N, its tasks may have begun a
+//     sink's transaction for N+1. The new attempt must not use that number again.
+//  4. Claim creates its last entry once more, and expects that to fail. Some S3 stores ignore the condition, and
+//     those cannot fence.
+//  5. For each checkpoint the tasks write chunks, and the coordinator appends the manifest. Append then lists the
+//     log, and fails unless the new entry is the last. Without that, a writer that had slept until its next number
+//     was pruned would find it free, and succeed.
+//
+// The simpler designs fail. A file that names the latest checkpoint can be overwritten by a stale writer. Checking
+// the epoch or a lease before each write leaves a gap between the check and the write, in which the process may
+// pause. And committing through Nimbus or ZooKeeper would stop all checkpoints while those are down,
+// wherever the files lie.
+
+// Retained is the number of checkpoints that are kept, so that a restore can fall back if the newest is damaged.
 const Retained = 3
 
 // ErrFenced says that another coordinator has written to the log.
@@ -37,9 +74,10 @@ func (l *Log) listIDs(ctx context.Context, dir string) (ids []int64, err error) 
 	return ids, l.wrapError(dir, err)
 }
 
-// IDs lists the entries, the newest first.
+// IDs returns the numbers of the entries, the newest first.
 func (l *Log) IDs(ctx context.Context) ([]int64, error) { return l.listIDs(ctx, "log") }
 
+// wrapError adds the file's location to an error. It returns nil if err is nil.
 func (l *Log) wrapError(name string, err error) error {
 	if err == nil {
 		return nil
@@ -67,18 +105,19 @@ func (l *Log) Read(ctx context.Context, id int64) (m *Manifest, err error) {
 	return m, l.wrapError(entryName(id), err)
 }
 
-// Head is where a log stands.
+// Head describes the end of a log.
 type Head struct {
-	// ID is the number of the last entry. Writer has made the last that is whole.
+	// ID is the number of the last entry, and Writer the writer of the last intact one.
 	ID     int64
 	Writer Writer
-	// Latest is the newest checkpoint that is whole, or nil if there has never been one.
+	// Latest is the newest intact checkpoint, or nil if there has never been one.
 	Latest *Manifest
-	// Retained lists that and the ones to fall back to.
+	// Retained lists Latest and the older checkpoints to fall back to, the newest first.
 	Retained []int64
 }
 
-// Head passes over the checkpoints that are known to be damaged, and adds those that it finds so.
+// Head finds the checkpoint to restore. It skips the checkpoints in damaged, and adds to that map those that it
+// finds damaged.
 func (l *Log) Head(ctx context.Context, damaged map[int64]error) (h Head, err error) {
 	ids, err := l.IDs(ctx)
 	if err != nil || len(ids) == 0 {
@@ -94,7 +133,8 @@ func (l *Log) Head(ctx context.Context, damaged map[int64]error) (h Head, err er
 		} else if err != nil {
 			return h, err
 		}
-		// The last entry names the others that count: a writer that was fenced may have left more.
+		// From the last intact entry on, follow its list and not the directory: a fenced writer may have left
+		// other entries.
 		ids = ids[1:]
 		if first && m != nil {
 			first = false
@@ -112,7 +152,8 @@ func (l *Log) Head(ctx context.Context, damaged map[int64]error) (h Head, err er
 	return h, nil
 }
 
-// Newest is for a log that must have a checkpoint, and the last one whole.
+// Newest returns the latest checkpoint. Unlike Head, it fails if there is none, or if it would have to skip a
+// damaged entry.
 func (l *Log) Newest(ctx context.Context) (*Manifest, error) {
 	damaged := map[int64]error{}
 	head, err := l.Head(ctx, damaged)
@@ -125,10 +166,8 @@ func (l *Log) Newest(ctx context.Context) (*Manifest, error) {
 	return head.Latest, err
 }
 
-// Claim makes the caller the log's writer, unless an entry has come after head. It returns its own last entry's number.
-//
-// Each writer creates the next number, and only one can. A writer is thus fenced
-// by the first claim; the second skips the number that its sinks may have begun a transaction for.
+// Claim makes the caller the log's writer, and returns the number of the last entry that it has added. It fails
+// with ErrFenced if an entry has come after head, or if head's writer supersedes the caller.
 func (l *Log) Claim(ctx context.Context, head Head, writer Writer) (int64, error) {
 	if head.Writer.supersedes(writer) {
 		return 0, ErrFenced
@@ -143,7 +182,8 @@ func (l *Log) Claim(ctx context.Context, head Head, writer Writer) (int64, error
 	return claim.ID, l.checkExclusive(ctx, claim)
 }
 
-// checkExclusive makes sure that a second create of a name fails. Fencing rests on that, and some stores ignore the condition.
+// checkExclusive makes sure that a second create of a name fails. Fencing depends on that, and some stores ignore
+// the condition.
 func (l *Log) checkExclusive(ctx context.Context, m *Manifest) error {
 	data, err := m.encode()
 	if err != nil {
@@ -158,7 +198,8 @@ func (l *Log) checkExclusive(ctx context.Context, m *Manifest) error {
 	return l.wrapError(entryName(m.ID), err)
 }
 
-// Append adds the entry after the caller's last.
+// Append adds m, whose ID must follow that of the caller's last entry. It fails with ErrFenced if another writer
+// has taken over.
 func (l *Log) Append(ctx context.Context, m *Manifest) error {
 	data, err := m.encode()
 	if err != nil {
@@ -167,7 +208,7 @@ func (l *Log) Append(ctx context.Context, m *Manifest) error {
 	if err := l.create(ctx, entryName(m.ID), data); err != nil {
 		return err
 	}
-	// A writer that has slept for long may have found its number pruned, and so free.
+	// A stale writer may have found its number free only because it was pruned.
 	ids, err := l.IDs(ctx)
 	if err == nil && (len(ids) == 0 || ids[0] != m.ID) {
 		return ErrFenced
@@ -175,8 +216,8 @@ func (l *Log) Append(ctx context.Context, m *Manifest) error {
 	return err
 }
 
-// create accepts an entry that is there with the same bytes. A client of S3 or NFS
-// repeats a request whose answer was lost, and the repeat then meets its own file.
+// create also succeeds if the entry exists with the same bytes. A client of S3 or NFS repeats a request whose
+// answer was lost, and the repeat then finds its own file.
 func (l *Log) create(ctx context.Context, name string, data []byte) error {
 	err := l.files.Create(ctx, name, data)
 	if !errors.Is(err, fs.ErrExist) {
@@ -189,7 +230,7 @@ func (l *Log) create(ctx context.Context, name string, data []byte) error {
 	return l.wrapError(name, err)
 }
 
-// Prune removes all that is older than the first of the checkpoints to keep, but for the others.
+// Prune removes the entries and chunks that are older than keep[0], except those whose numbers are in keep.
 func (l *Log) Prune(ctx context.Context, keep []int64) error {
 	for _, dir := range []string{"log", "data"} {
 		ids, err := l.listIDs(ctx, dir)
@@ -223,7 +264,7 @@ func IsLogFile(name string) bool {
 	return strings.HasPrefix(name, "log/") || strings.HasPrefix(name, "data/")
 }
 
-// ChunksOf names the files that a file is worthless without. Only an entry has any.
+// ChunksOf returns the names of the chunks that a file refers to. Only an entry refers to any.
 func ChunksOf(name string, data []byte) (chunks []string, _ error) {
 	if !strings.HasPrefix(name, "log/") {
 		return nil, nil
@@ -240,14 +281,15 @@ func ChunksOf(name string, data []byte) (chunks []string, _ error) {
 	return chunks, nil
 }
 
-// WriteChunk stores a task's n-th piece of a checkpoint.
+// WriteChunk stores a task's n-th chunk of a checkpoint.
 func (l *Log) WriteChunk(ctx context.Context, id int64, task, n int, table string, records []byte, keys int) (Chunk, error) {
 	c := Chunk{Table: table, File: fmt.Sprintf("%d.%d", task, n), Keys: keys, Bytes: len(records), CRC: checksum(records)}
 	name := dataName(id) + "/" + c.File
 	return c, l.wrapError(name, l.files.Put(ctx, name, records))
 }
 
-// ReadChunk returns the records of a chunk, if they are whole.
+// ReadChunk returns the records of a chunk. It fails with ErrDamaged if they are missing or do not match their
+// checksum.
 func (l *Log) ReadChunk(ctx context.Context, id int64, c Chunk) ([]byte, error) {
 	name := dataName(id) + "/" + c.File
 	if !fs.ValidPath(name) {
@@ -260,7 +302,7 @@ func (l *Log) ReadChunk(ctx context.Context, id int64, c Chunk) ([]byte, error) 
 	return data, l.wrapError(name, err)
 }
 
-// CopyTo makes a savepoint of one of the log's checkpoints, unless it has been made.
+// CopyTo copies one of the log's checkpoints to another log, as a savepoint. It does nothing if the copy exists.
 func (l *Log) CopyTo(ctx context.Context, to *Log, m *Manifest) error {
 	if made, err := to.Read(ctx, m.ID); err == nil && made.Topology == m.Topology && made.Time.Equal(m.Time) {
 		return nil

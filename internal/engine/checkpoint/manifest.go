@@ -1,9 +1,11 @@
-// Package checkpoint stores the checkpoints of a topology, in a folder, in a bucket or with Nimbus:
+// Package checkpoint stores the checkpoints of a topology in a [FileStore]: a directory, an S3 bucket, or Nimbus.
+// The files are:
 //
 //	log/ID          a Manifest
 //	data/ID/TASK.N  a Chunk of keyed state
 //
-// A checkpoint exists once its manifest does. A savepoint is a copy of one, in the same layout.
+// A checkpoint exists once its manifest does. A savepoint is a copy of one checkpoint, in the same layout. Start
+// reading at log.go, which explains how the log fences a coordinator that was replaced.
 package checkpoint
 
 import (
@@ -19,13 +21,13 @@ import (
 	"github.com/gale/gale/internal/java/javahash"
 )
 
-// Format numbers the manifest and the records of the chunks.
+// Format is the version of the manifest and of the records in the chunks.
 const Format = 1
 
 const (
 	maxManifestBytes = 256 << 20
 	maxChunkBytes    = 512 << 20
-	// MaxInlineBytes bounds a task's positions or its transaction, which stand in the manifest.
+	// MaxInlineBytes bounds a task's positions or its transaction, which are stored in the manifest itself.
 	MaxInlineBytes = 1 << 20
 )
 
@@ -35,10 +37,11 @@ var ErrDamaged = errors.New("damaged")
 // Writer is the coordinator that has made an entry.
 type Writer struct {
 	Topology string `json:"topology"`
-	// Lineage names the log, if the topology has taken it over from one that was killed. Generation counts those before it.
+	// Lineage names the log, if the topology has taken it over from one that was killed. Generation counts the
+	// topologies that wrote to it before.
 	Lineage    string `json:"lineage,omitempty"`
 	Generation int64  `json:"generation,omitempty"`
-	// Epoch is that of its assignment.
+	// Epoch is the number of the assignment that the coordinator runs under.
 	Epoch int64 `json:"epoch"`
 }
 
@@ -51,18 +54,18 @@ type Manifest struct {
 	ID int64 `json:"id"`
 	Writer
 	Time time.Time `json:"time"`
-	// Claim marks an entry that only takes its number, which fences the writer before.
+	// Claim marks an entry that is no checkpoint. It only takes its number, which fences the previous writer.
 	Claim bool `json:"claim,omitempty"`
 	// Nonce makes the claims of two rivals differ, even if they have the same epoch and time.
 	Nonce string `json:"nonce,omitempty"`
-	// Before lists the checkpoints that led up to the entry and are kept, the newest first.
+	// Before lists the retained checkpoints that led up to this entry, the newest first.
 	Before []int64 `json:"before,omitempty"`
 	// Savepoint is the label of the request that the checkpoint was taken for, if any.
 	Savepoint string         `json:"savepoint,omitempty"`
 	Snapshots []TaskSnapshot `json:"parts,omitempty"`
 }
 
-// TaskSnapshot is what one task has saved. Positions and the transaction are encoded values.
+// TaskSnapshot is what one task has saved in a checkpoint. Positions and the transaction are encoded values.
 type TaskSnapshot struct {
 	Component string `json:"component"`
 	// Index is the task's place among the component's Tasks.
@@ -72,23 +75,24 @@ type TaskSnapshot struct {
 	Transaction []byte            `json:"transaction,omitempty"`
 	Chunks      []Chunk           `json:"chunks,omitempty"`
 	Watermark   instant.T         `json:"watermark,omitempty,string"`
-	// Hash is the scheme by which the keys came to this task.
+	// Hash is the scheme by which the fields grouping sent keys to this task.
 	Hash javahash.Scheme `json:"hash,omitempty"`
 	// Ended says that a spout's input had ended, or that a bolt had been flushed since its last input.
 	Ended bool `json:"ended,omitempty"`
-	// Unprocessed is the first checkpoint whose barrier has passed a tuple that is yet to come again, or 0. It is not stored.
+	// Unprocessed is the first checkpoint whose barrier has passed a tuple that is still to be replayed or
+	// retried, or 0. Tasks report it to the coordinator, which does not store it.
 	Unprocessed int64 `json:"unprocessed,omitempty"`
 }
 
-// The tables that are gale's own. Their chunks have the records of keyed state.
+// gale's own tables. Their chunks have the same records as those of keyed state.
 const (
-	// InFlightTable has the tuples that a bolt had been sent and had not worked off.
+	// InFlightTable has the tuples that a bolt had been sent and had not finished.
 	InFlightTable = "(in flight)"
 	// DeadLettersTable has the dead letters that are stored once the checkpoint is complete.
 	DeadLettersTable = "(dead letters)"
 )
 
-// Empty reports whether nothing is lost without the part.
+// Empty reports whether the snapshot has nothing to restore.
 func (p *TaskSnapshot) Empty() bool {
 	return len(p.Positions) == 0 && p.Transaction == nil && len(p.Chunks) == 0
 }
@@ -102,7 +106,7 @@ type Chunk struct {
 	CRC   uint32 `json:"crc32c"`
 }
 
-// Size adds up the keyed state.
+// Size returns the number of keys and bytes in all chunks.
 func (m *Manifest) Size() (keys, bytes int64) {
 	for _, p := range m.Snapshots {
 		for _, c := range p.Chunks {
@@ -112,7 +116,8 @@ func (m *Manifest) Size() (keys, bytes int64) {
 	return keys, bytes
 }
 
-// CheckPositions refuses what no restore could make sense of: two positions in one partition.
+// CheckPositions returns an error if two tasks have different positions for one partition, since a restore could
+// not choose between them.
 func (m *Manifest) CheckPositions() error {
 	seen := map[[2]string][]byte{}
 	for _, p := range m.Snapshots {
@@ -129,7 +134,7 @@ func (m *Manifest) CheckPositions() error {
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
 
-// A manifest's file is JSON behind a line with the checksum of all that follows it.
+// A manifest's file is one line with a checksum, followed by the JSON that the checksum covers.
 const firstLine = "gale checkpoint %08x\n"
 
 type versioned struct {

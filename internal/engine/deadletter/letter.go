@@ -1,9 +1,10 @@
-// Package deadletter stores the records that a topology could not work off, in a folder of files:
+// Package deadletter stores the records that a topology could not process. A worker adds them through a [Writer],
+// and [Read] returns them. They lie in one directory of a checkpoint.FileStore, in files of this name and content:
 //
 //	NANOS-RANDOM-BYTES  a header line, then one MessagePack map for each Letter
 //
-// Files never change. A worker replaces its newest file by a longer one until that is large enough, so
-// a letter may stand in two files for a moment, or after a crash. Readers go by its id.
+// Files never change. To keep their number small, a worker replaces its newest file by a longer one until that is
+// large enough. So a letter may be in two files for a moment, or after a crash, and readers drop duplicates by id.
 package deadletter
 
 import (
@@ -16,25 +17,26 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 )
 
-// Metric counts a task's dead letters.
+// Metric is the name of the metric that counts a task's dead letters.
 const Metric = "dead_letters"
 
 const header = "gale dead letters 1\n"
 
-// Letter is a record that could not be worked off, or else a note of where such a record has come from.
+// Letter is a record that could not be processed. A Letter without a Kind is a source note instead: it gives the
+// source position of one tuple tree.
 type Letter struct {
 	ID        string    `msgpack:"id"`
 	Time      time.Time `msgpack:"time"`
 	Topology  string    `msgpack:"topology"`
 	Component string    `msgpack:"component"`
-	// Kind is empty in a note.
+	// Kind says why the record could not be processed. It is empty in a source note.
 	Kind   string `msgpack:"kind,omitempty"`
 	Reason string `msgpack:"reason,omitempty"`
 	// Record is an encoded value.
 	Record    []byte    `msgpack:"record,omitempty"`
 	EventTime time.Time `msgpack:"eventTime,omitempty"`
 	Sources   []Source  `msgpack:"sources,omitempty"`
-	// Roots are the tuple trees of the record. A bolt knows only those, and their spouts add the notes.
+	// Roots are the record's tuple trees. A bolt knows only those, and their spouts add a source note for each.
 	Roots []uint64 `msgpack:"roots,omitempty"`
 }
 
@@ -46,7 +48,7 @@ type Source struct {
 
 // Encode returns the letter as a file holds it.
 func (l *Letter) Encode() []byte {
-	data, _ := msgpack.Marshal(l) // It holds nothing that MessagePack cannot.
+	data, _ := msgpack.Marshal(l) // MessagePack can encode every field of a Letter.
 	return data
 }
 

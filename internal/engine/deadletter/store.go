@@ -14,7 +14,8 @@ import (
 	"github.com/gale/gale/internal/engine/checkpoint"
 )
 
-// Dir names the dead letters of a topology. They go by its name, and so outlast a kill.
+// Dir returns the directory of a topology's dead letters. It depends on the topology's name and not on its id, so
+// the letters outlast a kill.
 func Dir(name string) string { return checkpoint.DeadLettersDir + "/" + name }
 
 // maxFileBytes has room for the largest tuple.
@@ -46,10 +47,10 @@ type Snapshot struct {
 	files map[string][]byte
 }
 
-// Read takes a snapshot.
+// Read loads all dead letters of a store.
 func Read(ctx context.Context, store checkpoint.FileStore) (*Snapshot, error) {
 	s := &Snapshot{store: store, files: map[string][]byte{}}
-	// A file that is gone has been replaced, by one that the next listing has.
+	// A listed file that is gone has been replaced by a longer one, which the next listing shows.
 	const attempts = 20
 	for range attempts {
 		names, _, err := list(ctx, store)
@@ -57,7 +58,7 @@ func Read(ctx context.Context, store checkpoint.FileStore) (*Snapshot, error) {
 			return nil, err
 		}
 		complete := true
-		// The newest are the ones to be replaced, so they go first.
+		// The newest files are the ones that get replaced, so they are read first.
 		for _, name := range slices.Backward(names) {
 			if s.files[name] != nil {
 				continue
@@ -99,7 +100,7 @@ func (s *Snapshot) each(visit func(*Letter) error) error {
 	return nil
 }
 
-// Each visits each letter once, with its sources.
+// Each visits each letter once, with the positions from the source notes of its trees.
 func (s *Snapshot) Each(visit func(*Letter) error) error {
 	type tree struct {
 		topology string

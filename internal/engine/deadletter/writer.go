@@ -19,7 +19,8 @@ const (
 	// maxBacklog bounds the letters that wait in memory, and about the size of a file.
 	maxBacklog = 4 << 20
 	maxFiles   = 4096
-	// Letters gather for writeGap after each file. A write that has failed is tried again after retryGap.
+	// The writer pauses for writeInterval after each file, so that letters share files, and for retryInterval
+	// after a failure.
 	writeInterval, retryInterval = 100 * time.Millisecond, time.Second
 	writeTimeout                 = 30 * time.Second
 	reportInterval               = 30 * time.Second
@@ -32,10 +33,11 @@ type WriterOptions struct {
 	// Open is called for each write, so that new credentials take effect.
 	Open     func() (checkpoint.FileStore, error)
 	MaxBytes int64
-	// Topology is the name to give in advice.
+	// Topology is the topology's name, for the command that an error message suggests.
 	Topology string
-	// Stored hears the number of the last letter that is durable. Report hears why letters wait.
+	// Stored is called with the number of the last letter that is durable.
 	Stored func(number int64)
+	// Report is called with the reason when letters cannot be stored.
 	Report func(error)
 }
 
@@ -49,17 +51,19 @@ type Writer struct {
 	mu      sync.Mutex
 	backlog [][]byte
 	bytes   int
-	// added numbers the letters. running says that the goroutine does, and full that it has found no room.
-	added         int64
+	// added counts the letters so far, and so numbers them.
+	added int64
+	// running says that the goroutine is running, and full that its last write found the store full.
 	running, full bool
 
-	// These belong to the goroutine. newest is the file that may still grow.
+	// The remaining fields belong to the goroutine. newest is the content of the file that may still be replaced
+	// by a longer one.
 	newestName string
 	newest     []byte
 	reportedAt time.Time
 }
 
-// NewWriter touches no store until it has a letter.
+// NewWriter returns a Writer, which does not open the store until it has a letter.
 func NewWriter(opts WriterOptions) *Writer {
 	w := &Writer{WriterOptions: opts}
 	w.ctx, w.stop = context.WithCancel(context.Background())
@@ -80,7 +84,7 @@ func (w *Writer) Add(letter []byte) int64 {
 	return w.added
 }
 
-// HasRoom reports whether more letters are welcome.
+// HasRoom reports whether more letters may be added. If not, the caller should hold its stream back.
 func (w *Writer) HasRoom() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -94,7 +98,7 @@ func (w *Writer) Idle() bool {
 	return len(w.backlog) == 0
 }
 
-// Close gives up the letters that wait.
+// Close stops the writer, and drops the letters that are not stored yet.
 func (w *Writer) Close() {
 	w.mu.Lock() // No goroutine starts after this.
 	w.stop()
@@ -118,7 +122,7 @@ func (w *Writer) run() {
 	}
 }
 
-// next returns the letters for one file. With none, the goroutine must end.
+// next returns the letters for one file. If there are none, the goroutine must end.
 func (w *Writer) next() [][]byte {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -130,7 +134,7 @@ func (w *Writer) next() [][]byte {
 	return w.backlog[:n]
 }
 
-// remove returns the number of the last letter that it has taken off the backlog.
+// remove takes stored letters off the backlog, and returns the number of the last.
 func (w *Writer) remove(letters [][]byte) int64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -182,7 +186,7 @@ func (w *Writer) write(letters [][]byte) error {
 		w.newestName, w.newest = name, content
 	}
 	if replaces != "" {
-		_ = store.Remove(ctx, replaces) // If it stays, readers pass over its letters.
+		_ = store.Remove(ctx, replaces) // If the old file stays, readers skip its duplicates.
 	}
 	return nil
 }

@@ -1,4 +1,5 @@
-// Package eventtime decides how far event time has come in one partition.
+// Package eventtime computes how far event time has come in one partition ([Progress]), and the watermark that
+// follows from it ([Watermark]).
 package eventtime
 
 import (
@@ -7,17 +8,17 @@ import (
 	"github.com/gale/gale/internal/engine/instant"
 )
 
-// Progress is the latest time that a partition has shown, bounded by the wall clock.
+// Progress is the latest event time that a partition has shown, bounded by the wall clock.
 //
-// A time ahead of the clock does not count, since one such record would make all others late.
-// If only such times come, the producer's clock is fast, and they count as the wall clock reaches them.
+// A time that is too far ahead of the wall clock does not count, since one such record would make all others late.
+// If only such times come, the producer's clock is fast, and they count as the wall clock catches up with them.
 type Progress struct {
 	// MaxAhead is how far past the wall clock a time still counts.
 	MaxAhead time.Duration
 	latest   instant.T
-	// horizon was MaxAhead past the wall clock when that was last read.
+	// horizon is the wall clock at its last reading, plus MaxAhead. It saves reading the clock for each record.
 	horizon instant.T
-	// firstAhead and lastAhead span the times that were ahead, since the last that was not.
+	// firstAhead and lastAhead span the times that were past the horizon, since the last time that was not.
 	firstAhead, lastAhead instant.T
 }
 
@@ -37,7 +38,7 @@ func (p *Progress) Observe(t instant.T) bool {
 	return false
 }
 
-// MaxTime returns how far event time has come, or 0.
+// MaxTime returns the latest event time that counts by now, or 0 if there is none.
 func (p *Progress) MaxTime() instant.T {
 	if p.firstAhead != 0 {
 		p.horizon = instant.Now().Add(p.MaxAhead)
@@ -48,7 +49,7 @@ func (p *Progress) MaxTime() instant.T {
 	return p.latest
 }
 
-// Watermark returns the watermark for a time that has been reached, or 0 for none.
+// Watermark returns the watermark that trails reached by delay. It returns 0 if reached is 0.
 func Watermark(reached instant.T, delay time.Duration) instant.T {
 	if reached == 0 {
 		return 0
@@ -59,7 +60,8 @@ func Watermark(reached instant.T, delay time.Duration) instant.T {
 // clockSkew is how far the clocks of two hosts may differ.
 const clockSkew = time.Minute
 
-// IsAhead reports whether a stored watermark cannot have come from a [Progress] with this bound.
+// IsAhead reports whether a stored watermark is too far in the future to have come from a [Progress] with this
+// MaxAhead.
 func IsAhead(t instant.T, maxAhead time.Duration) bool {
 	return t > instant.Now().Add(maxAhead).Add(clockSkew)
 }

@@ -2,32 +2,36 @@ package flow
 
 import "errors"
 
-// AckKind is what a bolt says of a tuple.
+// AckKind says what a bolt tells a spout task about a tuple. The numbers are sent between workers.
 type AckKind uint32
 
-// The verdicts.
+// The kinds of ack.
 const (
+	// Ack XORs its edge id into the tree.
 	Ack AckKind = iota
+	// Fail ends the tree as failed.
 	Fail
-	// ResetTimeout starts the time-out of the tuple's trees again.
+	// ResetTimeout starts the tree's time-out again.
 	ResetTimeout
-	// KeptPastBarrier says that the bolt keeps the tuple past a barrier, so that checkpoint lacks its effects.
-	// With an edge other than 0, the tree still holds the spout's watermark back.
+	// KeptPastBarrier says that the bolt keeps the tuple past a barrier, so that checkpoint lacks the tuple's
+	// effects. If the edge id is not 0, the tree still holds the spout's watermark back.
 	KeptPastBarrier
-	// LocateRecord asks the spout to store the source position of the tree, for a dead letter.
+	// LocateRecord asks the spout to store the source position of the tree's record, for a dead letter.
 	LocateRecord
-	// LocatePoisonRecord is Locate for a tuple that has kept failing, which the spout also reports.
+	// LocatePoisonRecord is LocateRecord for a tuple that has kept failing. The spout also reports it as an error.
 	LocatePoisonRecord
-	// FailReason gives the reason for a Fail that follows. Reject gives one too, and fails the tree for good.
+	// FailReason gives the reason for a Fail that follows. Its edge id is the number of tuples that the bolt task
+	// has acked.
 	FailReason
+	// FailPermanently gives a reason too, and fails the tree. Its record is not to be tried again.
 	FailPermanently
-	// AssignedTime reports, as its edge, the event time that a bolt has found in the tuple.
+	// AssignedTime reports, in place of an edge id, the event time that a bolt has found in the tuple.
 	AssignedTime
-	// TransientFailReason is Explain for a transient failure.
+	// TransientFailReason is FailReason for an error that tells of an outage. See IsTransient.
 	TransientFailReason
 )
 
-// appendAck tells a tree's spout task of a verdict.
+// appendAck buffers one ack for the spout task that owns the tree.
 func (o *Outbox) appendAck(kind AckKind, root RootID, edges uint64) {
 	buf := o.ackBuffer
 	if buf.to[0] != root.Task() {
@@ -45,7 +49,7 @@ func (o *Outbox) appendAck(kind AckKind, root RootID, edges uint64) {
 	buf.count.Add(1)
 }
 
-// ackTrees passes a verdict on a tuple to all of its trees.
+// ackTrees buffers an ack of this kind for each tree that t belongs to.
 func (o *Outbox) ackTrees(kind AckKind, t *record) {
 	if t.root == 0 {
 		return
@@ -57,7 +61,7 @@ func (o *Outbox) ackTrees(kind AckKind, t *record) {
 	o.countOperation()
 }
 
-// SendAck acks or fails a kept tuple, or renews the time-out of any.
+// SendAck acks or fails a kept tuple, or resets the time-out of any tuple. kind is Ack, Fail or ResetTimeout.
 func (o *Outbox) SendAck(kind AckKind, t Tuple) { o.sendAck(kind, t, errFailed) }
 
 var errFailed = errors.New("the bolt has failed the tuple")
@@ -82,7 +86,7 @@ func (o *Outbox) sendAck(kind AckKind, t Tuple, why error) {
 
 func (o *Outbox) sendKeptAck(kind AckKind, t Tuple, why error) {
 	rec := t.rec
-	// This comes first, since a barrier may pass as soon as the tuple is settled.
+	// The handler comes first, since a barrier may pass as soon as the tuple is recorded as finished.
 	if h := o.gate.Failures; kind == Fail && h != nil && rec.inputs.isOpen(rec) && h.KeptFailed(t, why) {
 		return
 	}

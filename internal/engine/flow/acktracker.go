@@ -10,12 +10,49 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// RootID names a tuple tree: its spout task, above a serial number. The serial's
-// low bits are the tree's slot and the rest its generation. Each incarnation
-// of a task starts at a random serial, so acks for an earlier one do not match.
+// Ack tracking
+//
+// A tuple tree is a spout's tuple with everything that is anchored to it, directly or not. As in Storm, each edge
+// of the tree has a random 64-bit id, and the tracker keeps one word per tree: the XOR of the ids that it has been
+// told. Each id is told twice, when the edge is made and when its tuple is acked. Unlike in Storm there is no
+// acker task: the AckTracker lives in the spout task.
+//
+// Invariants:
+//
+//  1. A tree's word is 0 when all of its tuples are acked. At any other time it is 0 only by a chance of 2^-64.
+//  2. A bolt reports the edges to a tuple's children in the same ack as the tuple's own edge. So the word cannot
+//     reach 0 between a parent's ack and its children's, in whatever order acks arrive.
+//  3. A RootID names the spout task and the tree's slot in the ring. The slot stores the rest of the serial
+//     number, and an ack that does not match it is ignored. That covers acks for a tree that has failed or timed
+//     out. It also covers acks for an earlier process, since each tracker starts at a random serial number.
+//  4. A tree ends once: acked, failed or timed out.
+//
+// Steps:
+//
+//  1. The spout emits. register takes the next serial number whose slot is free, and the edges to the first
+//     receivers go into the word.
+//  2. Each emit of a bolt makes a new edge for each receiver, and XORs it into record.children of its anchors.
+//     Tuple.Keep makes such an edge too, from the borrowed tuple to its copy.
+//  3. When the bolt is done with a tuple, it sends the tuple's edge XOR its children to each of its trees. The
+//     acks of consecutive inputs of one tree are merged into one (Cursor.Next).
+//  4. Apply XORs each ack into its tree's word, and ends the tree when that is 0, or at once on a Fail. Expire
+//     ends the trees that have timed out. The spout task collects the outcomes with TakeResults.
+//
+// Usually one goroutine both emits and applies acks, and no lock is taken. After SetConcurrent(true) these are two
+// goroutines, and mu guards the tracker. The lock is not held during an emit, so acks can arrive between
+// registerSlow and finishEmit. That is safe because XOR commutes: the word stays nonzero until finishEmit has
+// added the spout's own edges.
+//
+// The simpler designs fail or cost more. A count of open tuples could reach 0 too early, because a child's ack can
+// overtake its parent's. An acker task adds a message to start each tree, and another hop to end it. A hash map of
+// trees costs a hash and a probe for every ack, where the ring costs a mask.
+
+// RootID names a tuple tree, and is 0 for none. Its high bits are the spout task, and its low serialBits a serial
+// number. The serial number modulo the size of the ring is the tree's slot.
 type RootID uint64
 
 const (
+	// slotBits gives the size of the smallest ring.
 	slotBits   = 4
 	serialBits = slotBits + 32
 	serialMask = 1<<serialBits - 1
@@ -37,36 +74,38 @@ const (
 	outcomeCount
 )
 
-// Result is an ended tree, of which its spout has yet to hear.
+// Result is a tree that has ended, with the message id that its spout gave it.
 type Result struct {
 	ID      value.Value
 	Outcome Outcome
 }
 
-// Notice is a verdict that the spout task must act on, before it hears of the tree's end.
+// Notice is an ack that carries information for the spout task, such as the reason for a failure. The task must
+// handle it before the Result of the same tree.
 type Notice struct {
 	Kind AckKind
 	Root RootID
 	ID   value.Value
-	// From is the task that has sent it, and Arg belongs to the verdict.
+	// From is the task that has sent the ack. The meaning of Arg depends on Kind.
 	From   int
 	Arg    uint64
 	Reason string
 }
 
-// maxOvershoot is how far one call of a spout may pass the pending limit.
+// maxOvershoot is how many tuples one call of a spout may emit past the pending limit.
 const maxOvershoot = 1 << 22
 
-// tree is half a cache line, since a quick spout runs through its whole ring many times a second.
+// tree is a slot of the ring. It is kept to half a cache line, since a fast spout runs through its whole ring many
+// times a second.
 type tree struct {
-	// edges is the XOR of all edges that were made or acked. It is 0 when every one was both.
+	// edges is the XOR of the ids of all edges that were made or acked.
 	edges uint64
 	id    value.Value
-	// tag is the serial without the bits that even the smallest ring takes for the slot.
+	// tag is the serial number without its low slotBits, which the slot's index gives.
 	tag uint32
 	// route is a Route.number, or 0 in a free slot.
 	route uint16
-	// stamp is twice the tick at which the time-out began, plus 1 if the tree is timed.
+	// stamp is twice the tick at which the time-out began, plus 1 if the tree's latency is measured.
 	stamp uint16
 }
 
@@ -74,25 +113,26 @@ func (s *tree) is(root RootID) bool { return s.route != 0 && s.tag == uint32(roo
 
 func (s *tree) serial(slot int) RootID { return RootID(s.tag)<<slotBits | RootID(slot)&(1<<slotBits-1) }
 
-// AckTrackerOptions configure Trees.
+// AckTrackerOptions configure an AckTracker.
 type AckTrackerOptions struct {
 	Task int
 	// Untracked acks each tuple as soon as it is emitted.
 	Untracked  bool
 	MaxPending int
 	Clock      *TimeoutClock
-	// Emitter is rung at the pending limit, and Acks when a tree ends within an emit.
+	// Emitter is interrupted when the spout reaches its pending limit.
 	Emitter *Notifier
-	Acks    *Inbox
+	// Acks is the spout task's inbox. Its reader is interrupted when a tree ends within an emit.
+	Acks *Inbox
 }
 
 // AckTracker tracks the tuple trees of one spout task, in a ring that is at most three quarters full.
 type AckTracker struct {
 	_ cacheLinePad
 	AckTrackerOptions
-	// concurrent says that emits and acks come on two goroutines, and need mu.
+	// concurrent says that emits and acks come on two goroutines, and so need mu.
 	concurrent bool
-	// slowPath says that every emit must take the slow path.
+	// slowPath says that every emit must use registerSlow.
 	slowPath bool
 	mu       sync.Mutex
 	ring     []tree
@@ -101,11 +141,11 @@ type AckTracker struct {
 	results  []Result
 	notices  []Notice
 	routes   []*Route
-	// limit is MaxPending, less the room that held acks take.
+	// limit is MaxPending, less the room taken by acks that wait for a checkpoint.
 	limit int
 	// checkpoints is nil unless barriers flow.
 	checkpoints *treeCheckpoints
-	// startedAt has the start of each timed tree, by its serial.
+	// startedAt has the start of each tree whose latency is measured, by its serial number.
 	startedAt map[RootID]int64
 	Latency   Histogram
 	_         cacheLinePad
@@ -129,15 +169,15 @@ func (t *AckTracker) SetConcurrent(concurrent bool) {
 	t.slowPath = concurrent || t.Untracked || t.checkpoints != nil
 }
 
-// Abandon fails all trees silently, since the spout's next instance never knew them.
-// No other goroutine may use t meanwhile.
+// Abandon fails all trees and drops their results, since the spout's next instance never knew them. No other
+// goroutine may use t meanwhile.
 func (t *AckTracker) Abandon(o *Outbox) {
 	t.failAll()
 	t.results, t.notices = nil, nil
 	o.input.root, o.messageID = 0, value.Value{}
 }
 
-// failAll goes from the oldest tree to the newest, which is the order that the replays should have.
+// failAll fails the trees from the oldest to the newest, which is the order that their replays should have.
 func (t *AckTracker) failAll() {
 	if t.checkpoints != nil {
 		t.endHeld(&t.checkpoints.covered, Failed)
@@ -165,7 +205,7 @@ func (t *AckTracker) unlock() {
 
 func (t *AckTracker) slot(root RootID) *tree { return &t.ring[uint64(root)&uint64(len(t.ring)-1)] }
 
-// register starts a tree, and returns its root and its slot. The caller holds the lock.
+// register starts a tree, and returns its root and its slot. If the tracker is concurrent, the caller holds mu.
 func (t *AckTracker) register(r *Route, id value.Value) (RootID, *tree) {
 	if 4*int(t.pending.n) >= 3*len(t.ring) {
 		t.grow()
@@ -185,7 +225,8 @@ func (t *AckTracker) stamp() uint16 { return uint16(2 * t.Clock.Now()) }
 
 func (t *AckTracker) nearLimit() bool { return int(t.pending.n)+len(t.results) >= t.limit-1 }
 
-// registerSlow is plant with all that is rare. It returns 0 if tracking is off.
+// registerSlow is register with the lock, the pending limit, checkpoints and the latency sample. It returns 0 if
+// tracking is off. finishEmit must follow it.
 func (t *AckTracker) registerSlow(r *Route, id value.Value, at instant.T, timed bool) RootID {
 	t.lock()
 	defer t.unlock()
@@ -209,6 +250,7 @@ func (t *AckTracker) registerSlow(r *Route, id value.Value, at instant.T, timed 
 	return root
 }
 
+// signalLimit asks the spout to return from Next, and panics if it has long ignored that.
 func (t *AckTracker) signalLimit() {
 	t.Emitter.Interrupt()
 	if int(t.pending.n)+len(t.results)-t.limit > maxOvershoot {
@@ -216,7 +258,8 @@ func (t *AckTracker) signalLimit() {
 	}
 }
 
-// grow doubles the ring. Roots that differ in their low bits still do with one more.
+// grow doubles the ring. No two trees collide, since roots that differ in their low bits still differ with one bit
+// more.
 func (t *AckTracker) grow() {
 	old := t.ring
 	t.ring = make([]tree, 2*len(old))
@@ -227,7 +270,7 @@ func (t *AckTracker) grow() {
 	}
 }
 
-// finishEmit adds the edges of the spout's own emit. Their acks may have come already.
+// finishEmit adds the edges of the spout's own emit. Their acks may have come already, so this can end the tree.
 func (t *AckTracker) finishEmit(root RootID, edges uint64) {
 	if root == 0 {
 		return
@@ -246,6 +289,7 @@ func (t *AckTracker) finishEmit(root RootID, edges uint64) {
 	t.unlock()
 }
 
+// end frees a tree's slot, and queues its Result unless that must wait for a checkpoint.
 func (t *AckTracker) end(s *tree, root RootID, outcome Outcome) {
 	if s.stamp&1 != 0 {
 		if outcome == Acked {
@@ -261,7 +305,7 @@ func (t *AckTracker) end(s *tree, root RootID, outcome Outcome) {
 	t.pending.Add(-1)
 }
 
-// Apply takes a batch of acks. One for a tree that has ended is ignored.
+// Apply takes a batch of acks. It ignores an ack for a tree that has ended.
 func (t *AckTracker) Apply(b *Batch) {
 	acks := b.Entries
 	t.lock()
@@ -288,7 +332,7 @@ func (t *AckTracker) Apply(b *Batch) {
 	}
 }
 
-// addNotice takes the rarer verdicts. It ignores those that it does not know.
+// addNotice handles the rarer kinds of ack. The spout task ignores a notice whose kind it does not know.
 func (t *AckTracker) addNotice(s *tree, ack *BatchEntry, b *Batch) {
 	n := Notice{Kind: AckKind(ack.Stream), Root: ack.Root, ID: s.id, From: b.From, Arg: ack.EdgeID}
 	if len(b.Values) > 0 && b.Values[0].IsString() {
@@ -304,7 +348,7 @@ func (t *AckTracker) addNotice(s *tree, ack *BatchEntry, b *Batch) {
 	}
 }
 
-// TakeNotices returns those since the last call. It reuses spent, the result of the call before.
+// TakeNotices returns the notices since the last call. It reuses spent, the result of that call.
 func (t *AckTracker) TakeNotices(spent []Notice) []Notice {
 	clear(spent)
 	t.lock()
@@ -326,7 +370,7 @@ func (t *AckTracker) Expire() {
 	}
 }
 
-// TakeResults returns the trees that have ended. It reuses spent, the result of the call before.
+// TakeResults returns the trees that have ended since the last call. It reuses spent, the result of that call.
 func (t *AckTracker) TakeResults(spent []Result) []Result {
 	clear(spent)
 	t.lock()
@@ -346,7 +390,8 @@ func (t *AckTracker) HasUpdates() bool {
 // Pending is the number of open trees. Any goroutine may call it.
 func (t *AckTracker) Pending() int64 { return t.pending.Load() }
 
-// Outstanding returns the number of trees whose outcome was not taken yet, and how many there may be.
+// Outstanding returns the number of trees whose Result has not been taken yet, and the current limit on that
+// number.
 func (t *AckTracker) Outstanding() (n, limit int) {
 	t.lock()
 	defer t.unlock()

@@ -9,22 +9,28 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// AsyncCollector lets other goroutines emit and ack for a bolt task. Unless it gathers, it holds
-// nothing back, and acks have an outbox of their own, so that they never wait behind an
-// emit that waits for credit.
+// AsyncCollector lets a bolt's other goroutines emit and ack. It has two outboxes of its own, which spend the same
+// credit as the task's outbox. The goroutine that holds emitMu owns the outbox emits, and the one that holds ackMu
+// owns acks.
+//
+// Acks have a separate outbox so that they never wait behind an emit that waits for credit. Both outboxes flush
+// after every operation, unless AsyncHandle.EnableBatching was called.
 type AsyncCollector struct {
 	taskOutbox *Outbox
 
 	emitMu, ackMu sync.Mutex
 	once          sync.Once
-	ready         Counter
-	emits, acks   *Outbox
+	// ready is 1 once emits and acks exist.
+	ready       Counter
+	emits, acks *Outbox
 
+	// emitted and awaited serve WatchEmits.
 	emitted atomic.Int64
 	awaited atomic.Bool
 }
 
-// NewAsyncCollector returns the companion of a bolt's outbox. It costs little until it is used.
+// NewAsyncCollector returns the AsyncCollector that goes with a bolt's outbox. It makes its own outboxes only when
+// the bolt asks for them.
 func NewAsyncCollector(taskOutbox *Outbox) *AsyncCollector {
 	return &AsyncCollector{taskOutbox: taskOutbox}
 }
@@ -40,7 +46,7 @@ func (c *AsyncCollector) ensureOutboxes() {
 	})
 }
 
-// Exclusively calls f on the task'c goroutine while no other goroutine is within an emit or an ack.
+// Exclusively calls f while no other goroutine is within an emit or an ack. Call it on the task's goroutine.
 func (c *AsyncCollector) Exclusively(f func()) {
 	c.emitMu.Lock()
 	defer c.emitMu.Unlock()
@@ -49,7 +55,7 @@ func (c *AsyncCollector) Exclusively(f func()) {
 	f()
 }
 
-// SetAttempt is Outbox.SetRun for all of a bolt'c outboxes.
+// SetAttempt is Outbox.SetAttempt for all of a bolt's outboxes.
 func (c *AsyncCollector) SetAttempt(attempt int64) {
 	c.Exclusively(func() {
 		if c.ready.Load() > 0 {
@@ -60,21 +66,22 @@ func (c *AsyncCollector) SetAttempt(attempt int64) {
 	})
 }
 
-// WatchEmits returns the number of emits so far. The next one nudges the task'c bell.
+// WatchEmits returns the number of asynchronous emits so far. The next one wakes the task.
 func (c *AsyncCollector) WatchEmits() int64 {
 	c.awaited.Store(true)
 	return c.emitted.Load()
 }
 
-// AsyncHandle is one bolt instance'c use of Shared. It does nothing once that instance has ended.
+// AsyncHandle is one bolt instance's access to the AsyncCollector, and the inside of topology.Async. Its emits and
+// acks do nothing once that instance has ended, so that goroutines which outlive it cannot disturb the next.
 type AsyncHandle struct {
 	collector *AsyncCollector
 	instance  context.Context
 	crash     func(recovered any)
 }
 
-// Attach makes the outbox hand out a handle for a new instance of the bolt.
-// A misuse on another goroutine must not end the worker, so it goes to crash.
+// Attach makes Outbox.Async return a handle for a new instance of the bolt, which lasts as long as the context. A
+// panic within the handle must not end the worker, so it goes to crash.
 func (c *AsyncCollector) Attach(instance context.Context, crash func(recovered any)) {
 	c.taskOutbox.async = &AsyncHandle{collector: c, instance: instance, crash: crash}
 }
@@ -106,7 +113,7 @@ func (a *AsyncHandle) EmitAnchored(r *Route, direct int, anchors []Tuple, values
 	if a.instance.Err() != nil {
 		return nil
 	}
-	// What the task'c own goroutine emitted before must stay ahead.
+	// What the task's own goroutine has emitted before must stay ahead of this tuple.
 	c.taskOutbox.mu.Lock()
 	c.taskOutbox.sendPublished()
 	c.taskOutbox.mu.Unlock()
@@ -121,10 +128,10 @@ func (a *AsyncHandle) EmitAnchored(r *Route, direct int, anchors []Tuple, values
 	return slices.Clone(tasks)
 }
 
-// SendAck is Outbox.Settle.
+// SendAck is Outbox.SendAck.
 func (a *AsyncHandle) SendAck(kind AckKind, t Tuple) { a.sendAck(kind, t, errFailed) }
 
-// Fail fails a kept tuple for a reason.
+// Fail fails a kept tuple, and gives the reason.
 func (a *AsyncHandle) Fail(t Tuple, why error) { a.sendAck(Fail, t, why) }
 
 func (a *AsyncHandle) sendAck(kind AckKind, t Tuple, why error) {

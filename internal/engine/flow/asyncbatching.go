@@ -2,12 +2,12 @@ package flow
 
 import "time"
 
-// batchingDelay is the longest that a gathered tuple or ack waits.
+// batchingDelay is when the flush timer first sends the tuples and acks of a batching AsyncHandle.
 const batchingDelay = 4 * time.Millisecond
 
-// EnableBatching lets emits and acks wait for one another, until Flush or for gatherTime.
-// It is for a caller that knows when it is about to block. Waking the receiver
-// of each tuple costs a shell component more than its whole message does.
+// EnableBatching buffers emits and acks until Flush, or until the flush timer fires. It is for a caller that knows
+// when it is about to block, as a shell bolt does. Waking the receiver for each tuple would cost that more than
+// the child's whole message does.
 func (a *AsyncHandle) EnableBatching() {
 	a.eachOutbox(func(o *Outbox) {
 		o.mu.Lock()
@@ -16,7 +16,7 @@ func (a *AsyncHandle) EnableBatching() {
 	})
 }
 
-// Flush sends what was gathered.
+// Flush sends the buffered emits and acks.
 func (a *AsyncHandle) Flush() { a.eachOutbox((*Outbox).Flush) }
 
 func (a *AsyncHandle) eachOutbox(f func(*Outbox)) {
@@ -29,7 +29,8 @@ func (a *AsyncHandle) eachOutbox(f func(*Outbox)) {
 	c.ackMu.Unlock()
 }
 
-// paceBatched leaves a tuple to the watcher.
+// paceBatched is pace for a batching outbox. It leaves the operation to the flush timer, or flushes if that has
+// fired.
 func (o *Outbox) paceBatched() {
 	if o.stalled.Load() && o.stalled.Swap(false) {
 		o.Flush()
@@ -42,7 +43,8 @@ func (o *Outbox) paceBatched() {
 	}
 }
 
-// sendPublished keeps the emits so far ahead of a mark. It does not wait for one that waits for credit.
+// sendPublished sends the asynchronous emits so far, to keep them ahead of a control event. It does not take
+// emitMu, which an emit may hold while it waits for credit.
 func (c *AsyncCollector) sendPublished() {
 	if c.ready.Load() > 0 {
 		c.emits.mu.Lock()

@@ -5,12 +5,13 @@ import (
 	"slices"
 )
 
-// awaitCredit returns one of the lanes, none of which has credit, once a tuple may go there.
+// awaitCredit takes buffers that have no credit, and waits until a tuple may go to one of them. It returns that
+// buffer. See credit.go.
 func (o *Outbox) awaitCredit(buffers []*outputBuffer) *outputBuffer {
 	least := slices.MinFunc(buffers, func(a, b *outputBuffer) int {
 		return cmp.Compare(a.credit.tuplesInFlight(), b.credit.tuplesInFlight())
 	})
-	// A spout had better wait between calls of Next, where it can take acks and time-outs.
+	// A spout should rather wait between calls of Next, where it can handle acks and time-outs.
 	if o.tracker != nil && least.credit.mayOverdraw() {
 		if o.congested == nil {
 			o.congested = buffers
@@ -42,7 +43,8 @@ func (o *Outbox) awaitCredit(buffers []*outputBuffer) *outputBuffer {
 	}
 }
 
-// watchCredit returns a lane whose credit is back. If there is none, the sender's bells are nudged when there is.
+// watchCredit returns a buffer whose credit is back. If there is none it returns nil, and the sender is woken when
+// there is one.
 func watchCredit(buffers []*outputBuffer) *outputBuffer {
 	for _, buf := range buffers {
 		if !buf.credit.watchExhausted() {
@@ -52,7 +54,8 @@ func watchCredit(buffers []*outputBuffer) *outputBuffer {
 	return nil
 }
 
-// WatchCongestion reports whether a spout has run out of credit. If so, its bell's Wait ends when credit returns.
+// WatchCongestion reports whether a spout must wait for credit before it calls Next again. If so, its notifier is
+// woken when the credit returns.
 func (o *Outbox) WatchCongestion() bool {
 	if o.congested != nil && watchCredit(o.congested) != nil {
 		o.congested = nil

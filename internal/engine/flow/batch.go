@@ -10,11 +10,11 @@ import (
 const (
 	// MaxBatch is the most tuples or acks that a batch holds.
 	MaxBatch = 512
-	// MaxTupleBytes is the size of the largest tuple. A larger one fails alone.
+	// MaxTupleBytes is the size of the largest tuple. The emit of a larger one is failed, and the task goes on.
 	MaxTupleBytes = 32 << 20
-	// fullBytes of content end a batch early.
+	// fullBytes is the size of content at which a batch is full, however few tuples it has.
 	fullBytes = 256 << 10
-	// batchOverhead is what even the smallest batch occupies.
+	// batchOverhead is the credit in bytes that even an empty batch takes.
 	batchOverhead = 512
 )
 
@@ -23,21 +23,21 @@ const (
 type Batch struct {
 	From, To int
 	Acks     bool
-	// Plain counts the tuples of a batch that has no entries, since all are
-	// untracked and of this Stream, which has at least one field.
+	// Plain is the number of tuples in a plain batch, and otherwise 0. A plain batch has no Entries: all of its
+	// tuples are untracked and belong to Stream, which has at least one field.
 	Plain   int
 	Stream  uint32
 	Entries []BatchEntry
-	// Values holds each tuple's fields, followed by its further trees as pairs of root and edge.
-	// In a batch of one Explain or Reject it holds the reason.
+	// Values holds each tuple's fields, followed by its extra trees as pairs of root and edge id. In a batch of
+	// one ack that gives a reason, it holds that reason.
 	Values []value.Value
-	// Times has each tuple's event time, unless none has one.
+	// Times has each tuple's event time. It is empty if no tuple has one.
 	Times []instant.T
-	// Attempt counts the starts of a topology with checkpoints, and is 0 in others.
+	// Attempt is the execution attempt that the batch was sent in. An inbox drops the batches of other attempts.
 	Attempt int64
 	// Control takes effect after the tuples.
 	Control ControlEvent
-	// Cost is returned to Lender when the batch is released.
+	// Cost is the credit that goes back to ReturnTo when the batch is released.
 	Cost     Cost
 	ReturnTo CreditReturner
 	class    int
@@ -48,31 +48,32 @@ type Batch struct {
 // Len is the number of tuples or acks.
 func (b *Batch) Len() int { return b.Plain + len(b.Entries) }
 
-// BatchEntry is a tuple or an ack.
+// BatchEntry is the header of one tuple, or one whole ack.
 type BatchEntry struct {
 	// Root is the tuple's first tree, or 0 if it is not tracked.
 	Root RootID
-	// EdgeID is the tuple's id in that tree, or the value that an ack folds into it.
+	// EdgeID is the tuple's edge in that tree. In an ack it is the value to XOR into the tree, or else the
+	// argument of its AckKind.
 	EdgeID uint64
-	// Stream is a tuple's Stream.Index, or an ack's Verdict.
+	// Stream is a tuple's Stream.Index, or an ack's AckKind.
 	Stream uint32
-	// ExtraRoots is the number of further trees.
+	// ExtraRoots is the number of trees that the tuple belongs to beside Root.
 	ExtraRoots uint32
 }
 
-// BatchReceiver takes batches, and owns them from then on. Deliver never blocks:
-// credits bound what is delivered.
+// BatchReceiver takes batches, and owns them from then on. Deliver never blocks, since credits bound what is
+// delivered.
 type BatchReceiver interface {
 	Deliver(*Batch)
 }
 
-// A lone tuple should not pin the memory of a full batch, so batches come in sizes.
+// Batches are pooled in a few sizes, so that a lone tuple does not pin the memory of a full batch.
 var (
 	classSizes = [...]int{8, 64, MaxBatch}
 	batchPools [len(classSizes)]sync.Pool
 )
 
-// NewBatch returns a batch with this many entries, at most MaxBatch, and values.
+// NewBatch returns a batch with this many entries and values. entries is at most MaxBatch.
 func NewBatch(entries, values int) *Batch {
 	b := NewPlainBatch(0, entries, values)
 	b.setEntries(entries)
@@ -121,7 +122,8 @@ func (b *Batch) Release() {
 	b.Recycle()
 }
 
-// Recycle ends the use of a batch whose credit is accounted for elsewhere.
+// Recycle puts the batch back into its pool, and returns no credit. It is for a caller that accounts for the
+// credit itself.
 func (b *Batch) Recycle() {
 	clear(b.Values)
 	if cap(b.Values) > maxBatchValues {
@@ -131,7 +133,7 @@ func (b *Batch) Recycle() {
 	batchPools[b.class].Put(b)
 }
 
-// ValueCount is the number of values that e, an entry of a batch of tuples, takes up.
+// ValueCount is the number of a batch's Values that belong to the tuple with the entry e.
 func (g *Graph) ValueCount(e *BatchEntry) int {
 	return len(g.Streams[e.Stream].Fields) + 2*int(e.ExtraRoots)
 }

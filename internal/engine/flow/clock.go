@@ -7,13 +7,13 @@ import (
 
 var processStart = time.Now()
 
-// Now is a monotonic clock in nanoseconds, always above 0.
+// Now reads a monotonic clock in nanoseconds. The result is always above 0, so 0 can stand for no time.
 func Now() int64 { return int64(time.Since(processStart)) + 1 }
 
-// TicksPerTimeout is how often a Clock ticks within one message time-out.
+// TicksPerTimeout is how often a TimeoutClock ticks within one message time-out.
 const TicksPerTimeout = 8
 
-// TimeoutClock measures time-outs coarsely, so that an emit need not read the real one.
+// TimeoutClock measures message time-outs in coarse ticks, so that an emit need not read the real clock.
 type TimeoutClock struct{ ticks atomic.Uint32 }
 
 // Tick advances the clock.

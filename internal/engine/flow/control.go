@@ -1,23 +1,25 @@
 package flow
 
-// ControlEvent is a signal that keeps its place among the tuples of a task pair.
+// ControlEvent is a signal, such as a watermark or a barrier, that keeps its place among the tuples from one task
+// to another.
 type ControlEvent struct {
 	Kind ControlKind
-	// Arg belongs to the kind.
+	// Arg is the time of a watermark, or the checkpoint of a barrier.
 	Arg int64
-	// Count is how many tuples the sender has sent to this task in this run.
+	// Count is how many tuples the sender has sent to this task in this attempt. At a barrier, the receiver checks
+	// by it that none was lost.
 	Count int64
 }
 
-// ControlKind says what a mark signals. A task ignores kinds that it does not know.
+// ControlKind says what a control event signals. A task ignores kinds that it does not know.
 type ControlKind uint8
 
-// The kinds of mark.
+// The kinds of control event. The numbers are sent between workers.
 const (
 	NoControl ControlKind = iota
 	// EndOfStream says that the sender's input has ended.
 	EndOfStream
-	// Watermark promises that no more event times come from before Arg, an instant.T.
+	// Watermark promises that no later tuple has an event time before Arg, which is an instant.T.
 	Watermark
 	// Idle is a Watermark whose sender has nothing for now, and should not be waited for.
 	Idle
@@ -27,7 +29,8 @@ const (
 	Stop
 )
 
-// Broadcast sends m to every task downstream, behind all tuples so far. It reports false if it has left out a task.
+// Broadcast sends event to every task downstream, behind all tuples emitted so far. It reports false if the caller
+// must repeat it: a task has too many watermarks queued, or the attempt has changed.
 func (o *Outbox) Broadcast(event ControlEvent) (sentToAll bool) {
 	o.Flush()
 	if o.async != nil {
@@ -35,11 +38,12 @@ func (o *Outbox) Broadcast(event ControlEvent) (sentToAll bool) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	// What the owner has worked out in one run says nothing of the next.
+	// An event that the owner has computed in one attempt does not hold in the next.
 	return o.acceptedAttempt == o.attempt && o.broadcastLocked(event)
 }
 
-// SendBarrier is Mark for any goroutine, while the owner may be blocked in user code.
+// SendBarrier broadcasts a barrier behind the published tuples. Any goroutine may call it, also while the owner is
+// blocked in user code.
 func (o *Outbox) SendBarrier(checkpoint int64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -47,9 +51,10 @@ func (o *Outbox) SendBarrier(checkpoint int64) {
 	o.broadcastLocked(ControlEvent{Kind: Barrier, Arg: checkpoint})
 }
 
-// broadcastLocked needs mu.
+// broadcastLocked sends event in a batch of its own to each task. Only barriers go round a cycle. The caller holds
+// mu.
 func (o *Outbox) broadcastLocked(event ControlEvent) (sentToAll bool) {
-	// Marks need no credit, so those that are repeated must not pile up behind a stalled task.
+	// Control events do not wait for credit, so those that are repeated must not pile up before a stalled task.
 	repeated := event.Kind == Watermark || event.Kind == Idle
 	sentToAll = true
 	for _, buf := range o.buffers {
@@ -66,14 +71,15 @@ func (o *Outbox) broadcastLocked(event ControlEvent) (sentToAll bool) {
 	return sentToAll
 }
 
-// SetAttempt begins a run.
+// SetAttempt flushes the outbox, and begins an attempt.
 func (o *Outbox) SetAttempt(attempt int64) {
 	o.Flush()
 	o.SwitchAttempt(attempt)
 	o.AcceptAttempt()
 }
 
-// SwitchAttempt is SetRun for any goroutine. The owner's marks are dropped until it calls AcceptRun.
+// SwitchAttempt begins an attempt without a flush, so any goroutine may call it. The owner's control events are
+// dropped until it calls AcceptAttempt.
 func (o *Outbox) SwitchAttempt(attempt int64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -87,7 +93,8 @@ func (o *Outbox) SwitchAttempt(attempt int64) {
 	}
 }
 
-// AcceptAttempt reports whether the run has changed since the last call.
+// AcceptAttempt lets the owner take note of the current attempt, and reports whether that has changed since the
+// last call.
 func (o *Outbox) AcceptAttempt() (changed bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

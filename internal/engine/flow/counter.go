@@ -4,15 +4,16 @@ import (
 	"sync/atomic"
 )
 
-// Counter is written by one goroutine and read by any, at the cost of a plain
-// increment. A reader that sees a value also sees what was written before it.
+// Counter is a number that one goroutine writes and any may read, at the cost of a plain increment on amd64. A
+// reader that sees a value also sees everything that the writer wrote before it, so a Counter can publish data.
 type Counter struct{ n int64 }
 
-// Add is for the owner alone.
+// Add changes the counter by n. Only its owner may call it.
 func (c *Counter) Add(n int64) { c.set(c.n + n) }
 
-// Load is for any goroutine.
+// Load returns the counter. Any goroutine may call it.
 func (c *Counter) Load() int64 { return atomic.LoadInt64(&c.n) }
 
-// cacheLinePad keeps what one task writes for every tuple off the cache lines of others.
+// cacheLinePad prevents false sharing: it keeps what one task writes for every tuple off the cache lines of other
+// tasks.
 type cacheLinePad [64]byte

@@ -2,18 +2,20 @@ package flow
 
 import "github.com/gale/gale/internal/engine/instant"
 
-// Cursor is a bolt's outbox, as it walks a batch of tuples and makes each in turn its input.
+// Cursor walks a batch of tuples, and makes each in turn the input that the bolt's emits are anchored to. It is
+// the bolt's Outbox under another name: see [Outbox] for why.
 type Cursor Outbox
 
-// position is where a cursor stands. The batch's values are in the outbox's input.
+// position is where a cursor stands in its batch. The batch's values are in Outbox.input.
 type position struct {
-	// offset is where the next tuple's values begin. In a plain batch they end at plainEnd.
+	// offset is where the next tuple's values begin. plainEnd is where the values of a plain batch end, and is 0
+	// in other batches.
 	offset, plainEnd int
 	entries          []BatchEntry
 	next             int
-	// times are those of the tuples to come.
+	// times are the event times of the remaining tuples.
 	times []instant.T
-	// stream is the index of the input's source.
+	// stream is the index of the current tuple's stream.
 	stream uint32
 }
 
@@ -43,7 +45,7 @@ func (c *Cursor) Remaining() int {
 	return len(c.entries) - c.next
 }
 
-// NextPlain is Next for a plain batch. It is small enough to be inlined.
+// NextPlain is Next for a plain batch. It must stay small enough to be inlined.
 func (c *Cursor) NextPlain() (Tuple, bool) {
 	at := c.offset
 	if at >= c.plainEnd {
@@ -55,7 +57,8 @@ func (c *Cursor) NextPlain() (Tuple, bool) {
 	return Tuple{&c.input, c.input.generation, at}, true
 }
 
-// Next finishes the current tuple, and returns the next. At the end it does neither.
+// Next acks the current tuple, and returns the next. At the end of the batch it does neither, so the caller ends
+// with Finish.
 func (c *Cursor) Next() (Tuple, bool) {
 	if uint(c.next) >= uint(len(c.entries)) {
 		return Tuple{}, false
@@ -67,9 +70,10 @@ func (c *Cursor) Next() (Tuple, bool) {
 	case len(in.extraTrees) > 0:
 		return c.finishAndNext()
 	case in.root == e.Root:
-		// The tree cannot end before the next tuple does, so that one's ack speaks for both.
+		// The tree cannot end before the next tuple is acked, so that tuple's ack carries this one's too.
 		edge ^= in.edge ^ in.children
 	case buf.to[0] == in.root.Task() && uint(buf.count.n) < uint(len(buf.entries)) && c.operations+1 < c.paceAt.Load():
+		// This is appendAck and countOperation, for the case in which neither has more to do.
 		buf.entries[buf.count.n] = BatchEntry{Root: in.root, EdgeID: in.edge ^ in.children}
 		buf.count.Add(1)
 		c.operations++
@@ -110,7 +114,7 @@ func (c *Cursor) enter() Tuple {
 	return Tuple{&c.input, c.input.generation, at}
 }
 
-// enterSlow is enter for a tuple of another stream than the last, or of several trees.
+// enterSlow is enter for a tuple whose stream differs from the last one's, or that belongs to several trees.
 func (c *Cursor) enterSlow(e *BatchEntry) (Tuple, bool) {
 	c.readFrom(e.Stream)
 	t, in := c.enter(), &c.input
@@ -126,7 +130,8 @@ func (c *Cursor) Current() Tuple {
 	return Tuple{&c.input, c.input.generation, c.offset - c.input.width - 2*len(c.input.extraTrees)}
 }
 
-// Retry makes a parked tuple the current one, between two batches. Settle it with Ack once that is finished.
+// Retry makes a tuple that awaits a retry the current one. Call it between two batches. The current tuple is a
+// child of kept, so finish it first, and then ack kept with SendAck.
 func (c *Cursor) Retry(kept Tuple) Tuple {
 	from, in := kept.rec, &c.input
 	c.readFrom(from.source.stream.Index)
@@ -144,13 +149,14 @@ func (c *Cursor) Retry(kept Tuple) Tuple {
 	return c.Current()
 }
 
-// KeepForRetry takes the current tuple, which has failed, from the bolt. Its trees stay open.
+// KeepForRetry counts the current tuple as failed, and returns a kept copy that awaits a retry. Its trees stay
+// open.
 func (c *Cursor) KeepForRetry() Tuple {
 	c.input.source.failed.Add(1)
 	return c.keepForRetry()
 }
 
-// Postpone is Park for a tuple that has not been executed.
+// Postpone is KeepForRetry for a tuple that has not been executed.
 func (c *Cursor) Postpone() Tuple {
 	c.input.source.postponed.Add(1)
 	return c.keepForRetry()
@@ -165,7 +171,7 @@ func (c *Cursor) keepForRetry() Tuple {
 // Finish acks the current tuple, unless it is finished already. Its handles go stale.
 func (c *Cursor) Finish() { c.finish(Ack) }
 
-// Fail fails the current tuple. why is nil if the tuple is not to blame.
+// Fail fails the current tuple. why is nil if the tuple has not caused the failure.
 func (c *Cursor) Fail(why error) {
 	c.input.source.failed.Add(1)
 	if why != nil {

@@ -6,51 +6,58 @@ import (
 	"time"
 )
 
-// Credit is sized by the time that its receiver takes to drain it, as by Flink's buffer debloating.
+// An account's limit follows the time that its receiver takes to drain it, as in Flink's buffer debloating.
 //
-// The sender measures that time. It notes when a batch leaves and how many tuples are then
-// in flight, and reads the clock again when all of those have come back. So the time
-// includes the other senders' tuples, the receiver's own waits for credit, and the network.
+// The sender's side measures that time. It notes when a batch leaves and how many tuples are then in flight, and
+// reads the clock again when the credit for all of them has come back. So the time includes the tuples of other
+// senders, the receiver's own waits for credit, and the network.
 //
-// A window starts at one tuple, and gains one for every growthDivisor that come back in
-// time. TCP's doubling would fail here: any bolt is quick while it fills the window of a
-// slow one, so each hop would take in as much as all later hops hold together.
+// A limit starts at one tuple, and gains one for every growthDivisor tuples that come back in time. TCP's doubling
+// would fail here. Any bolt looks fast while it fills the credit of a slow one, so each hop would take in as much
+// as all later hops hold together.
 const (
 	growthDivisor = 8
-	// drainTime is long enough for a distant or a crowded host.
+	// drainTime is the most work that may wait for a receiver. It is long enough for a distant or a busy host.
 	drainTime = int64(250 * time.Millisecond)
-	// Where barriers flow, a window of more than minBarrierWidth must drain within
-	// barrierDrainTime of its best round trip. A sudden slowdown multiplies a barrier's wait.
+	// Where barriers flow, a limit above minBarrierLimit must drain within barrierDrainTime of the best round
+	// trip. The margin is small because a sudden slowdown multiplies the time that a barrier waits.
 	barrierDrainTime = int64(20 * time.Millisecond)
 	minBarrierLimit  = 16
-	// A quick receiver empties maxTrackedWidth before its sender has woken up. So a window
-	// of untracked tuples is wider, as far as it drains within wideDrainTime.
+	// A fast receiver consumes maxTrackedLimit tuples before its sender has woken up. So an account that carries
+	// only untracked tuples may grow further, to what drains within untrackedDrainTime.
 	maxTrackedLimit    = 8192
 	untrackedDrainTime = int64(10 * time.Millisecond)
-	// Tuples for another worker are copied, and past this they cost the collector more than the width gains.
+	// Tuples for another worker are copied. Past untrackedRemoteBytes, the copies cost more in garbage collection
+	// than the higher limit gains.
 	untrackedRemoteBytes = 1 << 20
-	// Under a fields grouping a full window stops the sender, and the other tasks starve.
-	// So it keeps keyedWidth, but where barriers flow only as much as drains in keyedDrainTime.
+	// Under a fields grouping one exhausted account stops the sender, and the bolt's other tasks starve. So such
+	// an account keeps at least keyedLimit tuples. Where barriers flow, it keeps only as many of them as drain
+	// within keyedDrainTime.
 	keyedLimit     = 8
 	keyedDrainTime = int64(time.Second)
 )
 
-// creditPolicy decides the width of one window. It reads no clock.
+// creditPolicy decides the limit of one account. It reads no clock.
 type creditPolicy struct {
-	ceiling                 int64
+	// ceiling is the highest limit allowed.
+	ceiling int64
+	// These say that the receiver is in another worker, that a fields grouping chooses it, and that checkpoints
+	// are on.
 	remote, keyed, barriers bool
-	// fastest is the shortest drain so far, and earned the tuples that count toward the next growth.
+	// fastest is the shortest drain time so far. earned counts the returned tuples that have not yet raised the
+	// limit.
 	fastest, earned int64
 }
 
-// drainSample is one measurement of a window.
+// drainSample is one measurement of an account.
 type drainSample struct {
-	// queued tuples took so many nanoseconds to come back.
+	// queued tuples were in flight, and their credit took that many nanoseconds to come back.
 	queued, took int64
 	tupleBytes   int64
-	// throughput is how many tuples have lately come back in wideDrainTime.
+	// throughput is how many tuples have lately come back per untrackedDrainTime.
 	throughput int64
-	// busy says that half of the width was in use, and tracked that the window has carried a tracked tuple.
+	// busy says that at least half of the limit was in use. tracked says that a batch of the account has ever
+	// needed entries, as tracked tuples do.
 	busy, tracked bool
 }
 
@@ -61,7 +68,7 @@ func (p *creditPolicy) initialLimit() int64 {
 	return 1
 }
 
-// target returns the widest that the window should be.
+// target returns the highest limit that the measurement justifies.
 func (p *creditPolicy) target(s drainSample) int64 {
 	drainedIn := func(span int64) int64 { return s.queued * span / s.took }
 	limit := min(drainedIn(drainTime), maxTrackedLimit)
@@ -71,7 +78,7 @@ func (p *creditPolicy) target(s drainSample) int64 {
 	if p.keyed {
 		limit = max(limit, min(drainedIn(keyedDrainTime), keyedLimit))
 	}
-	// The drain of a nearly empty queue is mostly the receiver's wake-up, so the throughput counts too.
+	// The drain time of a nearly empty queue is mostly the receiver's wake-up, so the throughput counts too.
 	if untracked := max(drainedIn(untrackedDrainTime), s.throughput); !s.tracked && p.remote {
 		limit = max(limit, min(untracked, untrackedRemoteBytes/max(s.tupleBytes, 1)))
 	} else if !s.tracked {
@@ -80,7 +87,8 @@ func (p *creditPolicy) target(s drainSample) int64 {
 	return min(max(limit, p.initialLimit()), p.ceiling)
 }
 
-// nextLimit returns the limit after a measurement.
+// nextLimit returns the limit after a measurement. It falls at once, and rises slowly and only if the credit is
+// used.
 func (p *creditPolicy) nextLimit(limit int64, s drainSample) int64 {
 	s.took = max(s.took, 1)
 	if p.fastest == 0 || s.took < p.fastest {
@@ -90,7 +98,7 @@ func (p *creditPolicy) nextLimit(limit int64, s drainSample) int64 {
 	case target < limit && target < s.queued:
 		return target
 	case target < limit:
-		// A nearly empty queue says little of a full one.
+		// A nearly empty queue says little about a full one, so the limit falls by one step only.
 		return max(target, limit-max(limit/growthDivisor, 1))
 	case s.busy || limit >= maxTrackedLimit:
 		p.earned += s.queued
@@ -100,7 +108,7 @@ func (p *creditPolicy) nextLimit(limit int64, s drainSample) int64 {
 	return limit
 }
 
-// debloater measures a window, one batch at a time, and sets its limit.
+// debloater measures the drain time of an account, with one measurement under way at a time, and sets its limit.
 type debloater struct {
 	account *creditAccount
 	// probeEnd is the count of returned tuples that ends the present measurement, or 0 if there is none.
@@ -110,10 +118,11 @@ type debloater struct {
 	mu               sync.Mutex
 	policy           creditPolicy
 	queued, probedAt int64
-	// throughput was measured until countedAt, when counted tuples had come back.
+	// throughput was last computed at countedAt, when counted tuples had come back in all.
 	throughput, counted, countedAt int64
 }
 
+// noteSpent follows each send, and starts a measurement if none is under way.
 func (d *debloater) noteSpent(spent int64, c Cost) {
 	queued := spent - d.account.returned.Load()
 	if !d.busy.Load() && 2*queued >= d.account.limit.Load() {
@@ -128,6 +137,7 @@ func (d *debloater) noteSpent(spent int64, c Cost) {
 	d.probeEnd.Store(spent)
 }
 
+// noteReturn follows each return of credit, and sets the limit if that ends the measurement.
 func (d *debloater) noteReturn(returned int64, c Cost) {
 	end := d.probeEnd.Load()
 	if end == 0 || returned < end {
@@ -149,7 +159,8 @@ func (d *debloater) noteReturn(returned int64, c Cost) {
 	}))
 }
 
-// restart makes the window small again, since the tuples that a rollback drops come back in no time.
+// restart goes back to the initial limit for a new attempt. The tuples that a rollback drops come back at once,
+// which would look like a very fast receiver.
 func (d *debloater) restart(barriers bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// steadyLimit returns the width at which a sender that never rests ends up.
+// steadyLimit returns the limit that a sender ends up with if it always uses all of its credit.
 func steadyLimit(p creditPolicy, limit int64, perTuple, roundTrip time.Duration, tracked bool) int64 {
 	for range 1000 {
 		took := int64(roundTrip) + limit*int64(perTuple)

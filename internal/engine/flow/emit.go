@@ -17,7 +17,8 @@ type Misuse struct{ error }
 // task of a direct emit, or 0. The result lists the tasks that get the tuple,
 // and is valid until the next emit.
 func (o *Outbox) Emit(r *Route, direct int, values []value.Value) []int {
-	// Every call here but pick's ends the function, so that the rest stays in registers.
+	// This is the fast path. Apart from pick, a call comes only at its end, so that its variables stay in
+	// registers.
 	if len(values) != r.fastWidth || direct|len(o.input.extraTrees) != 0 {
 		return o.emitFromInput(r, direct, values)
 	}
@@ -28,6 +29,7 @@ func (o *Outbox) Emit(r *Route, direct int, values []value.Value) []int {
 	if o.time != 0 {
 		return o.emitToBuffer(r, buf, values)
 	}
+	// The values are copied past the published count, so backing out only has to clear them.
 	into, used, room := buf.values, buf.valuesUsed, buf.bytesLeft
 	for _, v := range values {
 		room -= v.Size()
@@ -57,9 +59,10 @@ func (o *Outbox) emitFromInput(r *Route, direct int, values []value.Value) []int
 	return o.EmitAnchored(r, direct, []Tuple{{rec: &o.input, generation: o.input.generation}}, values)
 }
 
-// emitToBuffer completes an Emit whose lane could not take the tuple as it stood.
+// emitToBuffer completes an Emit whose buffer could not take the tuple on the fast path.
 func (o *Outbox) emitToBuffer(r *Route, buf *outputBuffer, values []value.Value) []int {
-	clear(buf.values[buf.valuesUsed:min(buf.valuesUsed+len(values), len(buf.values))]) // what Emit had copied
+	// Drop the values that Emit has copied already.
+	clear(buf.values[buf.valuesUsed:min(buf.valuesUsed+len(values), len(buf.values))])
 	content := contentSize(values)
 	if content > MaxTupleBytes {
 		return o.emitFromInput(r, 0, values)
@@ -72,6 +75,7 @@ func (o *Outbox) emitToBuffer(r *Route, buf *outputBuffer, values []value.Value)
 	return buf.to[:]
 }
 
+// put appends a tuple to buf. It opens a batch first, or adds entries or event times to it, as needed.
 func (o *Outbox) put(buf *outputBuffer, e BatchEntry, at instant.T, values []value.Value, content int) {
 	if !buf.fits(len(values)) {
 		o.makeRoom(buf, e.Stream, len(values))
@@ -145,6 +149,7 @@ func (o *Outbox) EmitAnchored(r *Route, direct int, anchors []Tuple, values []va
 	return s.tasks
 }
 
+// checkLimits returns an error if the tuple is too large, or if a cycle that it would enter is full.
 func (o *Outbox) checkLimits(r *Route, content int) error {
 	if content > MaxTupleBytes {
 		return fmt.Errorf("a tuple on %v was failed: it is larger than %d MiB, or nests deeper than %d levels; emit a reference to the data",
@@ -174,10 +179,12 @@ func (o *Outbox) refuse(anchors []Tuple, why error) {
 
 var errFinishedAnchor = errors.New("a tuple was used as an anchor after its ack or fail; emit first, then ack")
 
-// anchorChild gives a new child an edge from each anchor, and returns the child's trees.
+// anchorChild makes an edge from each anchor to a new child, and returns the child's trees. The result is valid
+// until the next call.
 func (o *Outbox) anchorChild(anchors []Tuple) []treeEdge {
 	trees := o.scratch.trees[:0]
-	// A replay of some anchors would not make the child again. So checkpoints alone must keep it.
+	// If one of several anchors is untracked, a replay of the others would not produce the child again. With
+	// checkpoints on, the child is then untracked too, so that checkpoints save it.
 	untracked := len(anchors) > 1 && o.gate.Failures != nil && slices.ContainsFunc(anchors, func(t Tuple) bool { return t.record().root == 0 })
 	for _, anchor := range anchors {
 		parent, edge := anchor.record(), uint64(0)
@@ -201,7 +208,8 @@ func (o *Outbox) anchorChild(anchors []Tuple) []treeEdge {
 	if len(anchors) < 2 || len(trees) < 2 {
 		return trees
 	}
-	// A root must stand once, or the child's own children would cancel out in its ack.
+	// Each root must appear only once. Otherwise the child would report its own children twice, and they would
+	// cancel out.
 	slices.SortFunc(trees, func(a, b treeEdge) int { return cmp.Compare(a.root, b.root) })
 	last := 0
 	for _, r := range trees[1:] {
@@ -226,7 +234,7 @@ func (o *Outbox) addChild(parent *record, edge uint64) bool {
 	return true
 }
 
-// EmitOptions is what a spout says of an emit, beside its stream and its message id.
+// EmitOptions are what a spout says about an emit, beside its stream and its message id.
 type EmitOptions struct {
 	// Direct is the task of a direct emit, or 0.
 	Direct int32
@@ -244,7 +252,7 @@ func (r *Route) EmitFromSpout(opts EmitOptions, id value.Value, values []value.V
 	if o.timeNextTree || r.fastWidth < 0 || t.slowPath || t.nearLimit() {
 		return r.emitTrackedSlow(opts, id, values)
 	}
-	// Nothing else touches the ring until this returns, and the tuple has just one edge.
+	// No other goroutine uses the tracker on this path, so the slot can be written directly after the emit.
 	root, s := t.register(r, id)
 	o.input.root, o.input.children = root, 0
 	tasks := o.Emit(r, int(opts.Direct), values)
@@ -252,6 +260,7 @@ func (r *Route) EmitFromSpout(opts EmitOptions, id value.Value, values []value.V
 	return tasks
 }
 
+// emitTrackedSlow starts a tree in every case that the fast path of EmitFromSpout leaves out.
 func (r *Route) emitTrackedSlow(opts EmitOptions, id value.Value, values []value.Value) []int {
 	o := r.outbox
 	if !r.declared {

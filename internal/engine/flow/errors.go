@@ -9,19 +9,21 @@ import (
 	"time"
 )
 
-// PanicError must be called while the panicking frames are on the stack.
+// PanicError turns a recovered panic into an error with the stack. Call it while the panicking frames are still on
+// the stack.
 func PanicError(recovered any) error { return fmt.Errorf("panic: %v\n\n%s", recovered, debug.Stack()) }
 
-// TransientGracePeriod is how long a tuple must fail with transient errors before it can be poison.
-// It cannot be for ever, since the tuple may itself name a host that does not exist.
+// TransientGracePeriod is how long a tuple may fail with transient errors before it can count as poison. The
+// period must end, since the tuple itself may be the cause: it may name a host that does not exist.
 const TransientGracePeriod = 10 * time.Minute
 
-// InGracePeriod reports whether the error of a tuple that first failed at firstFailedAt says nothing against it yet.
+// InGracePeriod reports whether err is transient, and its tuple first failed less than TransientGracePeriod ago.
 func InGracePeriod(err error, firstFailedAt int64) bool {
 	return IsTransient(err) && time.Duration(Now()-firstFailedAt) < TransientGracePeriod
 }
 
-// IsTransient reports whether an error tells of an outage.
+// IsTransient reports whether an error tells of an outage, such as a time-out or a broken connection, and not of a
+// bad tuple.
 func IsTransient(err error) bool {
 	var temporary interface{ Temporary() bool }
 	var timeout interface{ Timeout() bool }

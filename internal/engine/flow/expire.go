@@ -1,17 +1,20 @@
 package flow
 
-// A bolt may forget a tuple, and nothing must wait for that one for ever.
+// A bolt may forget to ack a kept tuple, and watermarks and barriers must not wait for it for ever.
 const (
+	// A tracked tuple is released well after its trees have timed out.
 	trackedReleaseTicks = 2 * TicksPerTimeout
-	// An untracked tuple has no time-out, so it gets much longer, unless there are too many.
+	// An untracked tuple has no time-out, so it gets much longer, unless more than maxKept tuples are kept.
 	untrackedReleaseTicks = 20 * TicksPerTimeout
 	maxKept               = 1 << 20
-	// maxKeptIfNoneFinished applies instead to a bolt that has settled no tuple at all.
+	// maxKeptIfNoneFinished replaces maxKept for a bolt that has not acked or failed any kept tuple.
 	maxKeptIfNoneFinished = 1 << 16
 )
 
-// Expire releases the tuples that the bolt seems to have forgotten, and says how many of those were
-// untracked. It returns, parked, those that a checkpoint has taken over and that have now timed out.
+// Expire releases the tuples that the bolt seems to have forgotten, and counts the untracked ones among them.
+//
+// No spout would replay a tuple that a checkpoint has saved. So when such a tuple times out, Expire returns a copy
+// of it that awaits a retry.
 func (p *PendingInputs) Expire() (timedOut []Tuple, untracked int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -50,7 +53,8 @@ func (p *PendingInputs) HasListed() bool {
 	return p.oldest != nil
 }
 
-// TryForget reports whether a kept tuple can be dropped without an ack or a fail. If so, nothing waits for it any more.
+// TryForget releases a kept tuple without an ack or a fail, and reports whether it did. It refuses a tuple that is
+// listed, since a tree or a checkpoint depends on that one.
 func (t Tuple) TryForget() (forgotten bool) {
 	t.withLock(func(k *keptState) {
 		forgotten = !k.listed

@@ -8,16 +8,16 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// FailureHandler takes the failures that a spout's replay would not make good. Any of the task's
-// goroutines may call it. Its methods report false to leave a failure to the tuple's trees.
+// FailureHandler takes over the failures that a spout's replay would not repair. Any of the task's goroutines may
+// call it. Its methods report false to have the tuple's trees failed as usual.
 type FailureHandler interface {
-	// KeptFailed hears that the bolt fails a tuple that it has kept.
+	// KeptFailed is called when the bolt fails a tuple that it has kept.
 	KeptFailed(t Tuple, why error) (handled bool)
-	// Refused hears that an emit of out has passed a limit.
+	// Refused is called when an emit on out has passed a limit, and was not sent.
 	Refused(out *Outbox, anchors []Tuple, why error) (handled bool)
 }
 
-// DeadLetterKind says why a record could not be worked off.
+// DeadLetterKind says why a record could not be processed.
 type DeadLetterKind string
 
 // The kinds of dead letter.
@@ -27,23 +27,24 @@ const (
 	Late     DeadLetterKind = "late"
 )
 
-// DeadLetter is a record that is to be stored, since it cannot be worked off.
+// DeadLetter is a record that cannot be processed, on its way to the dead-letter store.
 type DeadLetter struct {
 	Kind   DeadLetterKind
 	Reason error
 	Record value.Value
 	Time   instant.T
-	// Position is set by a spout. A bolt names the Roots, whose spouts then store theirs.
+	// Position is the record's place in its source, which only a spout knows. A bolt sets Roots instead, and asks
+	// their spouts to store the positions.
 	Position string
 	Roots    []RootID
-	// Acks keep the trees open. They are to be sent once the letter is durable.
+	// Acks are to be sent once the letter is durable. Until then the record's trees stay open.
 	Acks []BatchEntry
 }
 
 // maxLocated bounds the source positions of one dead letter.
 const maxLocated = 16
 
-// Reject stores a tuple as a dead letter. The caller still settles it.
+// Reject stores a tuple as a dead letter. The caller must still ack it.
 func (o *Outbox) Reject(t Tuple, kind DeadLetterKind, why error) {
 	roots := t.OriginalRoots()
 	letter := DeadLetter{Kind: kind, Reason: why, Record: t.AsMap(), Time: t.Time(), Roots: roots[:min(len(roots), maxLocated)]}
@@ -52,7 +53,8 @@ func (o *Outbox) Reject(t Tuple, kind DeadLetterKind, why error) {
 		locate = LocatePoisonRecord
 	}
 	o.gate.SendAcks(t.appendLocates(nil, locate))
-	// With checkpoints, the letter is durable together with the tuple's other effects.
+	// With checkpoints, the letter becomes durable with the tuple's other effects. Without them it joins the
+	// tuple's trees as a child.
 	if o.gate.attempt.Load() == 0 {
 		for _, link := range o.anchorChild([]Tuple{t}) {
 			letter.Acks = append(letter.Acks, BatchEntry{Root: link.root, EdgeID: link.edge})
@@ -61,7 +63,7 @@ func (o *Outbox) Reject(t Tuple, kind DeadLetterKind, why error) {
 	o.gate.StoreDeadLetter(letter)
 }
 
-// StoreDeadLetter is for one that has no tuple.
+// StoreDeadLetter stores a dead letter that does not come from a tuple.
 func (o *Outbox) StoreDeadLetter(letter DeadLetter) { o.gate.StoreDeadLetter(letter) }
 
 // appendLocates appends the requests for the tuple's source positions.
@@ -73,7 +75,8 @@ func (t Tuple) appendLocates(acks []BatchEntry, locate AckKind) []BatchEntry {
 	return acks
 }
 
-// RejectFromSpout stores a dead letter in place of an emit. A tracked one is acked once it is durable.
+// RejectFromSpout stores a dead letter in place of an emit. If it is tracked, the spout gets its ack once the
+// letter is durable.
 func (r *Route) RejectFromSpout(opts EmitOptions, id value.Value, letter DeadLetter) {
 	o := r.outbox
 	letter.Time = o.eventTime()
@@ -97,8 +100,8 @@ func (r *Route) RejectFromSpout(opts EmitOptions, id value.Value, letter DeadLet
 // maxReasonBytes bounds the reason that goes to a spout with a failure.
 const maxReasonBytes = 2 << 10
 
-// sendReason tells a connector's spout why a tree is about to fail, so that its dead letter can say so.
-// It adds how many tuples the task has acked, by which the spout tells a poison record from a bolt that fails all.
+// sendReason tells a connector's spout why a tree is about to fail, so that its dead letter can say so. acked is
+// how many tuples this task has acked, by which the spout tells a poison record from a bolt that fails everything.
 func (g *OutputGate) sendReason(kind AckKind, root RootID, why error, acked int64) {
 	if spout := g.net.Graph.ComponentOf(root.Task()); spout != nil && spout.IsPartitioned() {
 		b := NewBatch(1, 1)
@@ -108,7 +111,7 @@ func (g *OutputGate) sendReason(kind AckKind, root RootID, why error, acked int6
 	}
 }
 
-// SendFailReason says why a tuple is about to fail. Any goroutine that owns the tuple may call it.
+// SendFailReason tells the spouts why a tuple is about to fail. Any goroutine that owns the tuple may call it.
 func (g *OutputGate) SendFailReason(t Tuple, why error) {
 	kind := FailReason
 	if IsTransient(why) {
@@ -119,8 +122,8 @@ func (g *OutputGate) SendFailReason(t Tuple, why error) {
 	}
 }
 
-// RejectPoison is Reject for a tuple that keeps failing. If a bolt reads the dead stream
-// of the connector that it has come from, the source record goes there instead.
+// RejectPoison is Reject for a tuple that keeps failing. If the tuple comes from a connector whose dead stream is
+// read, the source record goes to that stream instead.
 func (o *Outbox) RejectPoison(t Tuple, why error) {
 	roots := t.Roots()
 	if len(roots) == 1 && o.gate.net.Graph.ComponentOf(roots[0].Task()).HasDeadStreamReader() {
@@ -130,7 +133,7 @@ func (o *Outbox) RejectPoison(t Tuple, why error) {
 	o.Reject(t, Poison, why)
 }
 
-// DeadStream is where a connector emits what cannot be worked off.
+// DeadStream is the stream on which a connector emits the records that cannot be processed.
 const DeadStream = "dead"
 
 // HasDeadStreamReader reports whether the component is a connector's spout whose dead stream is read.

@@ -1,10 +1,3 @@
-// Package flow moves tuples between tasks: batches, credits, groupings and tuple trees.
-//
-// A task writes to its Outbox, which keeps a lane for each task that it feeds.
-// A lane's batch goes to a Sink: the Inbox of a local task, or the transport.
-// The receiver's Cursor walks the batch and then returns its credit.
-//
-// Lock order: Shared.emitMu, Shared.ackMu, then Ledger.mu or Trees.mu, then Outbox.mu, then a Sink's lock.
 package flow
 
 import (
@@ -25,16 +18,18 @@ type Graph struct {
 // Component is a spout or a bolt, with its tasks.
 type Component struct {
 	*model.Component
+	// First and Last are the lowest and the highest task id.
 	First, Last int
 	Outputs     []*Stream
 	// Sources are the components that feed this one, without those that close a cycle.
 	Sources []*Component
-	// Feedback are those that do.
+	// Feedback are the components that feed this one by an edge that closes a cycle.
 	Feedback []*Component
-	// HasWatermarks says that watermarks come from the component: its own, or those of its sources.
+	// HasWatermarks says that the component declares watermarks, or is downstream of one that does.
 	HasWatermarks bool
-	// ReportsTimes marks a bolt that sets event time, and has only such spouts upstream. It reports
-	// each time to them, since they know the partitions. RelaysTimes marks them and the bolts between.
+	// ReportsTimes marks a bolt that assigns event times, if all spouts upstream are partitioned and no bolt
+	// upstream assigns times. It reports each time to those spouts, which know the partitions and so can compute
+	// the watermark. RelaysTimes marks all components upstream of such a bolt.
 	ReportsTimes, RelaysTimes bool
 	// senders is the number of tasks that share each of this component's inboxes.
 	senders int
@@ -49,7 +44,7 @@ func (c *Component) Tasks() []int {
 	return tasks
 }
 
-// IsSpout tells spouts from bolts.
+// IsSpout reports whether the component is a spout.
 func (c *Component) IsSpout() bool { return c.Role == model.Spout }
 
 // Count is the number of tasks.
@@ -85,6 +80,7 @@ func (s *Stream) subscriptionOf(bolt *Component) *subscription {
 	return nil
 }
 
+// subscription is one bolt's input from a stream. key has the indexes of the fields that it groups by.
 type subscription struct {
 	bolt     *Component
 	grouping model.GroupingKind

@@ -48,10 +48,10 @@ func (c *Component) WaitsForWatermarksOf(source *Component) bool {
 	return source.HasWatermarks || source.RelaysTimes && (c.ReportsTimes || c.RelaysTimes)
 }
 
-// SendsWatermarks reports whether the component passes any on, or has its own.
+// SendsWatermarks reports whether the component sends watermarks, its own or those of its sources.
 func (c *Component) SendsWatermarks() bool { return c.HasWatermarks || c.RelaysTimes }
 
-// FeedsAssigner reports whether the component, or one downstream, is a bolt that works out its own watermark.
+// FeedsAssigner reports whether c, or a component downstream of it, is a bolt that computes its own watermark.
 func (g *Graph) FeedsAssigner(c *Component) bool {
 	return slices.ContainsFunc(g.Components, func(bolt *Component) bool {
 		return !bolt.IsSpout() && bolt.DeclaresWatermarks() && !bolt.ReportsTimes && (bolt == c || slices.Contains(bolt.Upstream(), c))

@@ -7,7 +7,7 @@ import (
 // Histogram collects durations from one goroutine, in four buckets for each power of two.
 type Histogram struct {
 	sum     Counter
-	buckets [4 * 41]Counter // the last takes all from about an hour on
+	buckets [4 * 41]Counter // The last bucket takes every sample from about an hour on.
 }
 
 // Record adds a sample.

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// MaxWaitingAcks bounds the acks that wait for one spout task or one peer,
-// since they need no credit. Past it they are dropped, and their trees time out.
+// MaxWaitingAcks bounds the acks that wait for one spout task or one peer, since acks need no credit. Further acks
+// are dropped, and their trees time out.
 const MaxWaitingAcks = 1 << 22
 
 // Inbox queues the batches for one task. Its reader takes the whole backlog at once.
@@ -17,13 +17,14 @@ type Inbox struct {
 	mu      sync.Mutex
 	batches []*Batch
 	arrived int64
-	// attempt is that of the batches that are taken. Others are dropped.
+	// attempt is the current attempt. Batches of any other are dropped.
 	attempt int64
-	// tracked is the newest of the batches that may have tracked tuples and are not done.
+	// tracked is the newest in the list of batches that are not done and may have tracked tuples. TimeoutResets
+	// walks that list.
 	tracked *Batch
 }
 
-// NewInbox returns an inbox that rings bell when it stops being empty.
+// NewInbox returns an inbox that interrupts notifier whenever it stops being empty.
 func NewInbox(notifier *Notifier) *Inbox {
 	in := &Inbox{}
 	in.SetNotifier(notifier)
@@ -33,10 +34,10 @@ func NewInbox(notifier *Notifier) *Inbox {
 // SetNotifier hands the inbox to another reader, which must call Take before it waits.
 func (in *Inbox) SetNotifier(notifier *Notifier) { in.notifier.Store(notifier) }
 
-// Interrupt gets the reader's attention.
+// Interrupt interrupts the inbox's current reader.
 func (in *Inbox) Interrupt() { in.notifier.Load().Interrupt() }
 
-// Deliver implements Sink.
+// Deliver implements BatchReceiver.
 func (in *Inbox) Deliver(b *Batch) {
 	if b.Acks && in.queued.Load() > MaxWaitingAcks {
 		b.Release()
@@ -65,7 +66,7 @@ func (in *Inbox) Deliver(b *Batch) {
 	}
 }
 
-// SetAttempt drops the backlog, and from now on every batch of another run.
+// SetAttempt drops the backlog, and from now on every batch of another attempt.
 func (in *Inbox) SetAttempt(attempt int64) {
 	in.mu.Lock()
 	stale := in.batches
@@ -110,7 +111,8 @@ func (in *Inbox) unlink(b *Batch) {
 	}
 }
 
-// TimeoutResets returns a Renew for the trees of all tuples that are not done. Any goroutine may call it.
+// TimeoutResets returns a ResetTimeout for the trees of all tuples whose batches are not done. Any goroutine may
+// call it.
 func (in *Inbox) TimeoutResets(g *Graph) (resets []BatchEntry) {
 	reset := func(root RootID) {
 		if n := len(resets); root != 0 && (n == 0 || resets[n-1].Root != root) {

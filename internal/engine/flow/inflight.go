@@ -9,26 +9,29 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// InFlightTuple is a tuple that a bolt had been sent and had not worked off, as a checkpoint holds it.
+// InFlightTuple is a tuple that a bolt had been sent and had not finished, as a checkpoint saves it.
 type InFlightTuple struct {
 	Stream *Stream
 	From   int
 	Time   instant.T
 	Values []value.Value
-	// Failures counts its attempts so far. Origins are the trees whose source positions a dead letter would name.
-	Failures      int
+	// Failures counts how often it has failed so far.
+	Failures int
+	// OriginalRoots are the trees whose source positions its dead letter would name.
 	OriginalRoots []RootID
 }
 
-// CheckpointAction says who makes a kept tuple again after a restore.
+// CheckpointAction says what a checkpoint does with a kept tuple, and so where the tuple comes from after a
+// restore.
 type CheckpointAction uint8
 
 const (
-	// LeaveToSpout leaves it to its spout.
+	// LeaveToSpout does not save the tuple. Its spout will replay it.
 	LeaveToSpout CheckpointAction = iota
-	// SaveAndAck puts it into the checkpoint, and acks its trees.
+	// SaveAndAck saves the tuple in the checkpoint, and acks its trees.
 	SaveAndAck
-	// SaveWithoutAck puts it there too, but its tree stays open, so that its connector can still divert the record.
+	// SaveWithoutAck saves the tuple but leaves its tree open, so that its connector can still send the record to
+	// the dead stream.
 	SaveWithoutAck
 )
 
@@ -39,7 +42,7 @@ func (p *PendingInputs) SetListUntracked(all bool) {
 	p.listsUntracked = all
 }
 
-// KeyOf returns what leads a tuple in flight to its task, at any parallelism.
+// KeyOf returns the key under which a checkpoint saves t. It leads to the right task at any parallelism.
 func (p *PendingInputs) KeyOf(t InFlightTuple) state.Key {
 	src := p.streamByIndex(t.Stream.Index)
 	if src.partialKey {
@@ -48,8 +51,9 @@ func (p *PendingInputs) KeyOf(t InFlightTuple) state.Key {
 	return Tuple{rec: &record{values: t.Values, source: src, inputs: p}}.Key()
 }
 
-// Checkpoint returns the kept tuples that a checkpoint takes over. The spouts of the trees that stay open
-// learn of that, and with holdsTime keep their watermarks behind them. Call it within Shared.Exclusively.
+// Checkpoint returns the kept tuples that a checkpoint must save, and the acks to send ahead of its barrier. Each
+// tree that stays open gets a KeptPastBarrier. With holdsTime, such a tree goes on holding its spout's watermark
+// back. Call it within AsyncCollector.Exclusively.
 func (p *PendingInputs) Checkpoint(actionFor func(Tuple) CheckpointAction, holdsTime bool) (saved []InFlightTuple, acks []BatchEntry) {
 	deferred := BatchEntry{Stream: uint32(KeptPastBarrier)}
 	if holdsTime {
@@ -102,7 +106,8 @@ func (p *PendingInputs) Checkpoint(actionFor func(Tuple) CheckpointAction, holds
 	return saved, acks
 }
 
-// AnchoredSinceBarrier reports whether a kept tuple has got a child since the last checkpoint. Its ack is likely to follow.
+// AnchoredSinceBarrier reports whether a kept tuple has got a child since the last checkpoint. If so, its ack is
+// likely to follow soon.
 func (p *PendingInputs) AnchoredSinceBarrier() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -114,7 +119,7 @@ func (p *PendingInputs) AnchoredSinceBarrier() bool {
 	return false
 }
 
-// AppendTuples appends the tuples of a batch.
+// AppendTuples appends copies of the tuples of a batch.
 func (g *Graph) AppendTuples(tuples []InFlightTuple, b *Batch) []InFlightTuple {
 	for i, offset := 0, 0; i < b.Len(); i++ {
 		e := BatchEntry{Stream: b.Stream}
@@ -132,7 +137,7 @@ func (g *Graph) AppendTuples(tuples []InFlightTuple, b *Batch) []InFlightTuple {
 	return tuples
 }
 
-// Restore returns a tuple of a checkpoint, parked.
+// Restore turns a tuple of a checkpoint into a kept one that awaits a retry.
 func (p *PendingInputs) Restore(t InFlightTuple) Tuple {
 	rec := &record{
 		values: t.Values, width: len(t.Values),

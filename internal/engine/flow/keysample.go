@@ -12,8 +12,8 @@ func (p *PendingInputs) Keyed() bool {
 	return slices.ContainsFunc(p.streams, func(s *inputStream) bool { return s.key != nil })
 }
 
-// SampleKeys shows about n tuples, spread over b, to visit. key lists the fields of
-// a tuple's fields grouping, and is nil under any other.
+// SampleKeys calls visit for about n tuples, spread evenly over b. key lists the fields of the tuple's fields
+// grouping, and is nil under any other grouping.
 func (p *PendingInputs) SampleKeys(b *Batch, n int, visit func(tuple []value.Value, key []int)) {
 	step := max(b.Len()/n, 1)
 	next := rand.IntN(step)

@@ -13,41 +13,45 @@ type Network struct {
 	Graph *Graph
 	// Receiver returns where the batches for a task go, and whether that is in this worker.
 	Receiver func(task int) (receiver BatchReceiver, local bool)
-	// NewCustomGrouping makes a custom grouping's function, for one sender.
+	// NewCustomGrouping makes the function of a custom grouping, for one sender.
 	NewCustomGrouping func(stream *Stream, bolt *Component) CustomGrouping
-	// InboxTuples is the room of each bolt task, which its senders share.
+	// InboxTuples is the most tuples that may wait for a bolt task. Its senders share that room.
 	InboxTuples int
-	// StrictShuffle makes a shuffle wait for a task that is behind, and not pass it over.
+	// StrictShuffle makes a shuffle grouping wait for a task that has no credit, instead of skipping it.
 	StrictShuffle bool
-	// FieldsHash says whose choice of task fields groupings follow.
+	// FieldsHash says how a fields grouping maps a hash to a task: as Storm does, or as JStorm does.
 	FieldsHash javahash.Scheme
 	// Halt is closed when the worker gives up draining. It ends every wait for credit.
 	Halt <-chan struct{}
 }
 
-// OutputGate are one task's credit with each task that it feeds. All of the task's outboxes share them.
+// OutputGate is what all outboxes of one task share: above all, its credit with each task that it feeds.
 type OutputGate struct {
-	net           *Network
-	component     *Component
-	task          int
-	report        func(error)
+	net       *Network
+	component *Component
+	task      int
+	report    func(error)
+	// notifier is that of the task's goroutine, and asyncNotifier that of a bolt's asynchronous emits. See
+	// notifier.go.
 	notifier      *Notifier
 	asyncNotifier *Notifier
 	credits       map[int]*creditAccount
 	budget        byteBudget
 	tap           atomic.Pointer[Tap]
-	// attempt is that of the task's batches.
+	// attempt is the current attempt, for the batches that pass through no outbox.
 	attempt atomic.Int64
-	// waits counts the goroutines that wait for credit. alive says that one has, or that a time-out was reset.
+	// waits counts the goroutines that are waiting for credit.
 	waits atomic.Int32
+	// alive says that a wait for credit has ended, or a time-out was reset, since the last TakeLiveness.
 	alive atomic.Bool
-	// Failures is set while checkpoints are on. In a bolt, change it only within Shared.Exclusively.
+	// Failures is set while checkpoints are on. In a bolt, change it only within AsyncCollector.Exclusively.
 	Failures FailureHandler
-	// StoreDeadLetter may block, which holds the stream back.
+	// StoreDeadLetter queues a dead letter. It may block, which holds the stream back.
 	StoreDeadLetter func(DeadLetter)
 }
 
-// NewOutputGate connects a task. Credit that returns nudges bell, and report hears of refused tuples.
+// NewOutputGate opens a task's credit accounts. Credit that returns wakes notifier. report is told of errors that
+// do not crash the task, such as a refused emit.
 func NewOutputGate(net *Network, c *Component, task int, notifier *Notifier, report func(error)) *OutputGate {
 	g := &OutputGate{
 		net: net, component: c, task: task, report: report,
@@ -64,6 +68,8 @@ func NewOutputGate(net *Network, c *Component, task int, notifier *Notifier, rep
 	return g
 }
 
+// openAccount opens the account with a task. A bolt that reads several of the sender's streams has one account for
+// all of them.
 func (g *OutputGate) openAccount(to int, sub *subscription) {
 	if sub.closesCycle {
 		g.credits[to] = newCycleAccount(g)
@@ -87,7 +93,7 @@ func (g *OutputGate) wake() {
 // Backpressured reports whether the task waits for credit now.
 func (g *OutputGate) Backpressured() bool { return g.waits.Load() > 0 }
 
-// WaitAsBackpressure calls a wait that holds the stream back as one for credit does.
+// WaitAsBackpressure calls wait, and counts the task as backpressured meanwhile.
 func (g *OutputGate) WaitAsBackpressure(wait func()) {
 	g.waits.Add(1)
 	defer g.waits.Add(-1)
@@ -96,9 +102,11 @@ func (g *OutputGate) WaitAsBackpressure(wait func()) {
 }
 
 // TakeLiveness reports whether the task has waited for credit, or has reset a time-out, since the last call.
+// Either shows that a task which takes no input is not stuck in user code.
 func (g *OutputGate) TakeLiveness() bool { return g.alive.Swap(false) || g.Backpressured() }
 
-// SendAcks passes acks to their spout tasks at once. Any goroutine may call it.
+// SendAcks delivers acks to their spout tasks at once, past the output buffers. It reorders the slice. Any
+// goroutine may call it.
 func (g *OutputGate) SendAcks(acks []BatchEntry) {
 	slices.SortStableFunc(acks, func(a, b BatchEntry) int { return cmp.Compare(a.Root.Task(), b.Root.Task()) })
 	for len(acks) > 0 {

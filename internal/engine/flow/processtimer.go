@@ -4,14 +4,16 @@ import (
 	"time"
 )
 
-// A bolt times about one kept tuple in each timingGap, and at least one in maxTimingStride.
+// A bolt times at least one kept tuple in each maxTimingStride, and every one if they come further apart than
+// timingInterval.
 const (
 	timingInterval  = int64(time.Millisecond)
 	maxTimingStride = 64
 )
 
-// processTimer sums the times from Keep to the ack. Ledger.mu guards it.
-// Reading the clock costs a good part of a Keep, so an untimed tuple counts with the time of the last timed one.
+// processTimer sums the times from Keep to the ack, which Storm calls the process latency. Reading the clock costs
+// a good part of a Keep, so a tuple that is not timed counts with the time of the last one that was.
+// PendingInputs.mu guards it.
 type processTimer struct {
 	stride, skip int
 	timedAt      int64
@@ -34,7 +36,7 @@ func (p *processTimer) start() int64 {
 	return now
 }
 
-// finish takes what start has returned for a tuple that is now acked.
+// finish adds the time of a tuple that is now acked. started is what start returned for it.
 func (p *processTimer) finish(started int64) {
 	if started != 0 {
 		p.latest = Now() - started
@@ -42,5 +44,6 @@ func (p *processTimer) finish(started int64) {
 	p.sumNanos += float64(p.latest)
 }
 
-// CountExecutedByChild counts a kept tuple that a shell bolt's child has worked off. One goroutine at a time calls it for a task.
+// CountExecutedByChild counts a kept tuple that a shell bolt's child has processed. For one task, only one
+// goroutine at a time may call it.
 func (t Tuple) CountExecutedByChild() { t.rec.source.executedByChild.Add(1) }

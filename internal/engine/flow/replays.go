@@ -9,21 +9,22 @@ import (
 	"github.com/gale/gale/internal/engine/valuewire"
 )
 
-// A failed tree holds the watermark until its id is emitted again, or for replayPatience ticks.
+// A failed tree holds the spout's watermark back, so that its replay is not late. That lasts until its message id
+// is emitted again, or for replayWaitTicks.
 const (
 	replayWaitTicks   = 2 * TicksPerTimeout
 	maxAwaitedReplays = 1 << 20
 )
 
-// Origin places a record in its spout's input. A replay has the origin of the tree that has failed.
+// Origin places a record in its spout's input. A replay takes over the Checkpoint of the tree that has failed.
 type Origin struct {
-	// Time is 0 if the spout has set none.
+	// Time is the record's event time, or 0 if the spout has set none.
 	Time instant.T
-	// Checkpoint is the first whose barrier has followed the record.
+	// Checkpoint is the first checkpoint whose barrier has followed the record.
 	Checkpoint int64
 }
 
-// Earlier returns the earlier of each part, where 0 stands for none.
+// Earlier returns the earlier time and the earlier checkpoint of two origins. A field that is 0 does not count.
 func (o Origin) Earlier(other Origin) Origin {
 	return Origin{
 		Time:       instant.Earlier(o.Time, other.Time),

@@ -10,14 +10,15 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
-// CustomGrouping is a custom grouping. It returns the tasks that get a tuple.
+// CustomGrouping returns the tasks that get a tuple.
 type CustomGrouping func(values []value.Value) []int
 
 // Route leads the tuples of one stream from one outbox to its subscribers.
 type Route struct {
-	// fastWidth is the number of fields if each tuple goes to just one task, and -1 otherwise.
+	// fastWidth is the stream's number of fields if Emit may take its fast path, and otherwise -1. So one
+	// comparison checks both the path and the number of values.
 	fastWidth int
-	// only is that task's lane, if it is always the same.
+	// only is the buffer that takes every tuple on the fast path, or nil if the grouping has a choice.
 	only  *outputBuffer
 	index uint32
 	// number counts from 1 among the routes of the outbox.
@@ -43,6 +44,7 @@ func (o *Outbox) newRoute(stream *Stream) *Route {
 	return r
 }
 
+// selectEmitPath allows the fast path if each tuple goes to exactly one task, and needs no further check.
 func (r *Route) selectEmitPath() {
 	r.fastWidth = -1
 	if len(r.groupers) != 1 || r.stream.Direct || len(r.stream.Fields) == 0 || r.outbox.tapped {
@@ -69,18 +71,18 @@ func (o *Outbox) Route(name string) *Route {
 // DefaultRoute is the route of the default stream.
 func (o *Outbox) DefaultRoute() *Route { return o.defaultRoute }
 
-// grouper is one subscription, as one outbox sees it.
+// grouper applies the grouping of one subscription, for one outbox.
 type grouper struct {
 	*subscription
 	outbox  *Outbox
 	buffers []*outputBuffer // by rising task id
-	// near are the lanes that a local-first grouping tries first.
+	// near are the buffers of local tasks, which a local-first grouping tries first.
 	near     []*outputBuffer
 	turn     int
 	modulus  modulus
 	skipBusy bool
 	scheme   javahash.Scheme
-	sent     []int64 // per lane, for a partial key
+	sent     []int64 // tuples per buffer, under a partial key grouping
 	custom   CustomGrouping
 
 	_ cacheLinePad
@@ -123,11 +125,13 @@ func (o *Outbox) newGrouper(stream *Stream, sub *subscription) *grouper {
 	return g
 }
 
+// picksOne reports whether the grouping sends each tuple to exactly one task, which pick can choose.
 func (g *grouper) picksOne() bool {
 	return g.grouping != model.Direct && g.custom == nil && (g.grouping != model.All || len(g.buffers) == 1)
 }
 
-// pick serves the groupings for which picksOne holds.
+// pick returns the buffer for a tuple. A fields grouping hashes as Java's List.hashCode does, so that a key goes
+// to the same task as in Storm.
 func (g *grouper) pick(values []value.Value) *outputBuffer {
 	if g.key == nil {
 		return g.shuffle(len(values))
@@ -149,6 +153,7 @@ func (g *grouper) pick(values []value.Value) *outputBuffer {
 	return g.buffers[g.modulus.of(hash)]
 }
 
+// shuffle takes the tasks in turn. With skipBusy it skips those that have no credit, and waits if none has any.
 func (g *grouper) shuffle(width int) *outputBuffer {
 	if buf := g.nextReady(g.near, width); buf != nil {
 		return buf
@@ -179,7 +184,8 @@ func (g *grouper) next(buffers []*outputBuffer) *outputBuffer {
 	return buffers[g.turn]
 }
 
-// lessUsedOfTwo draws a key's two tasks as Storm 2 does.
+// lessUsedOfTwo is the partial key grouping. It draws a key's two tasks as Storm 2 does, and takes the one that
+// has had fewer tuples.
 func (g *grouper) lessUsedOfTwo(values []value.Value) *outputBuffer {
 	var room [32]byte
 	key := room[:0]
@@ -198,7 +204,7 @@ func (g *grouper) lessUsedOfTwo(values []value.Value) *outputBuffer {
 	return g.buffers[first]
 }
 
-// appendTargets adds the lanes that get a tuple. direct is the task of a direct emit.
+// appendTargets appends the buffers that get a tuple. direct is the task of a direct emit.
 func (g *grouper) appendTargets(buffers []*outputBuffer, values []value.Value, direct int) ([]*outputBuffer, error) {
 	switch {
 	case g.grouping == model.Direct:
@@ -220,7 +226,7 @@ func (g *grouper) appendTargets(buffers []*outputBuffer, values []value.Value, d
 	return buffers, nil
 }
 
-// check says what is wrong with an emit of n values.
+// check returns what is wrong with an emit of n values, or nil.
 func (r *Route) check(n, direct int) error {
 	switch {
 	case !r.declared:

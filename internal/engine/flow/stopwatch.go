@@ -3,18 +3,19 @@ package flow
 // Stopwatch adds up spans of time. One goroutine at a time starts and stops it,
 // and any may read it, in the middle of a span too.
 type Stopwatch struct {
-	// state is twice the sum. While it runs, the span's start is taken off the sum, and state is odd.
+	// state is twice the sum, so that one atomic load reads everything. While the stopwatch runs, the start of the
+	// span is subtracted from the sum, and state is odd.
 	state Counter
 }
 
-// Start does nothing if the stopwatch runs.
+// Start begins a span, unless the stopwatch is running.
 func (w *Stopwatch) Start(now int64) {
 	if w.state.n&1 == 0 {
 		w.state.Add(1 - 2*now)
 	}
 }
 
-// Stop does nothing unless the stopwatch runs.
+// Stop ends the span, if the stopwatch is running.
 func (w *Stopwatch) Stop(now int64) {
 	if w.state.n&1 == 1 {
 		w.state.Add(2*now - 1)

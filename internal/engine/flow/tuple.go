@@ -10,21 +10,24 @@ import (
 	"github.com/gale/gale/internal/engine/valuewire"
 )
 
-// treeEdge is a tuple's place in one tree.
+// treeEdge is a tuple's membership in one tuple tree.
 type treeEdge struct {
 	root RootID
 	edge uint64
 }
 
-// record is a tuple that a bolt has received. A task reuses one for all that it borrows.
+// record is a tuple that a bolt has received. A task reuses one record, Outbox.input, for all tuples that it
+// borrows. A kept tuple has its own.
 type record struct {
+	// generation changes whenever the record is reused, which makes its old handles stale.
 	generation uint64
-	// values has the tuple's width fields, from where its handles say.
+	// values has the tuple's width fields, from Tuple.at on. For a borrowed tuple it is the whole batch's slice.
 	values []value.Value
 	width  int
-	root   RootID
-	edge   uint64
-	// children is the XOR of the edges that were anchored to the tuple.
+	// root and edge are the tuple's first tree, and extraTrees the others. root is 0 if the tuple is not tracked.
+	root RootID
+	edge uint64
+	// children is the XOR of the ids of the edges from this tuple to its children.
 	children   uint64
 	extraTrees []treeEdge
 	source     *inputStream
@@ -34,7 +37,7 @@ type record struct {
 	outbox *Outbox
 	inputs *PendingInputs
 	kept   *keptState // nil while borrowed
-	// retried is the kept tuple that a borrowed one repeats, or nil.
+	// retried is the kept tuple that a borrowed one is a retry of, or nil.
 	retried *record
 }
 
@@ -94,7 +97,8 @@ func (t Tuple) Key() state.Key {
 	return t.keySlow()
 }
 
-// AppendGroupingKey appends the fields that have led the tuple to its task, if any have.
+// AppendGroupingKey appends the encoded fields of the tuple's fields grouping. Under any other grouping it appends
+// nothing.
 func (t Tuple) AppendGroupingKey(to []byte) []byte {
 	for _, field := range t.record().source.key {
 		to = valuewire.Append(to, t.Value(field))
@@ -113,13 +117,14 @@ func (t Tuple) keySlow() state.Key {
 	}
 }
 
-// Keep returns an owned copy. It is a child of the borrowed tuple in every
-// tree, so the two are settled independently, on any goroutines.
+// Keep returns a copy that stays valid after Execute. The copy is a child of the borrowed tuple in each of its
+// trees, so the two are acked independently, and on any goroutines.
 func (t Tuple) Keep() Tuple {
 	in := t.record()
 	if in.kept != nil {
 		return t
 	}
+	// One allocation holds the record, its state and the values of a narrow tuple.
 	owned := new(struct {
 		record
 		keptState
@@ -150,7 +155,8 @@ func (t Tuple) Roots() (roots []RootID) {
 	return roots
 }
 
-// OriginalRoots returns the trees that the tuple belongs to, or did until a checkpoint took it over.
+// OriginalRoots returns the trees that the tuple belongs to, or belonged to until a checkpoint saved it and acked
+// them.
 func (t Tuple) OriginalRoots() []RootID {
 	rec := t.record()
 	if rec.retried != nil {

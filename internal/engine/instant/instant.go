@@ -1,4 +1,5 @@
-// Package instant is a point in time that fits a word, and whose zero value means none.
+// Package instant has [T], the engine's timestamp. Unlike a time.Time it fits in one word, and its zero value
+// means that there is no time.
 package instant
 
 import (
@@ -15,12 +16,12 @@ type T uint64
 const (
 	// Epoch is the start of 1970.
 	Epoch T = 1 << 63
-	// First and Last lie in the years 1677 and 2262. Times beyond them are cut to them.
+	// First and Last lie in the years 1677 and 2262. Times beyond them are clamped to them.
 	First T = 1
 	Last  T = math.MaxUint64
 )
 
-// Of converts t. The zero time is none.
+// Of converts t. The zero time.Time becomes 0.
 func Of(t time.Time) T {
 	const bound = math.MaxInt64 / int64(time.Second)
 	switch seconds := t.Unix(); {
@@ -37,7 +38,7 @@ func Of(t time.Time) T {
 // Now reads the wall clock.
 func Now() T { return Of(time.Now()) }
 
-// Time is the zero time for none, and in UTC otherwise.
+// Time converts t to UTC. 0 becomes the zero time.Time.
 func (t T) Time() time.Time {
 	if t == 0 {
 		return time.Time{}
@@ -45,10 +46,10 @@ func (t T) Time() time.Time {
 	return time.Unix(0, int64(t^Epoch)).UTC()
 }
 
-// InRange reports whether t is a time, and was not cut to First or Last.
+// InRange reports whether t is not 0, and was not clamped to First or Last.
 func (t T) InRange() bool { return t > First && t < Last }
 
-// Add stays within First and Last.
+// Add returns t plus d, clamped to First and Last.
 func (t T) Add(d time.Duration) T {
 	switch sum := t + T(d); {
 	case d > 0 && sum < t:
@@ -69,15 +70,15 @@ func (t T) Floor(step time.Duration) T {
 	return t.Add(-rest)
 }
 
-// EncodeMsgpack writes a timestamp, which a dump of state can show as one.
+// EncodeMsgpack writes a MessagePack timestamp, so that a dump of state shows a time and not a number.
 func (t T) EncodeMsgpack(e *msgpack.Encoder) error { return e.EncodeTime(t.Time()) }
 
-// DecodeMsgpack reads it.
+// DecodeMsgpack reads what EncodeMsgpack writes.
 func (t *T) DecodeMsgpack(d *msgpack.Decoder) error {
 	decoded, err := d.DecodeTime()
 	*t = Of(decoded)
 	return err
 }
 
-// Earlier returns the earlier of two instants, either of which may be none.
+// Earlier returns the earlier of two instants. One that is 0 does not count.
 func Earlier(a, b T) T { return min(a-1, b-1) + 1 }

@@ -17,7 +17,7 @@ func (d *decoder) message(text []byte, m *Message) error {
 		if d.take("null") {
 			return
 		}
-		// The key lies in scratch space, so it is of no use once a value has been read.
+		// The key may lie in the scratch buffer, so it is invalid once a value has been read.
 		switch string(key) {
 		case "command":
 			m.Command = commandNamed(d.string())
@@ -70,7 +70,7 @@ func (d *decoder) message(text []byte, m *Message) error {
 	return d.err
 }
 
-// commandNamed spares the common commands an allocation.
+// commandNamed converts name to a string, with no allocation for the common commands.
 func commandNamed(name []byte) string {
 	for _, command := range [...]string{Emit, Ack, Sync, Fail} {
 		if string(name) == command {
@@ -89,7 +89,7 @@ func (d *decoder) anchors(ids []int64) []int64 {
 	return ids
 }
 
-// inputID also takes an id that has lost its quotes in the child.
+// inputID parses the id of a bolt's input, with or without its quotes. It returns 0 if the id is not a number.
 func inputID(raw []byte) int64 {
 	id, err := strconv.ParseInt(string(bytes.Trim(raw, `"`)), 10, 64)
 	if err != nil {

@@ -71,7 +71,7 @@ func textOf(v value.Value) string {
 	case value.KindTimestamp:
 		return v.TimeText()
 	}
-	text, _ := AppendValue(nil, v) // It serves as a name or in a log, where a part will do.
+	text, _ := AppendValue(nil, v) // The text is for a name or a log, where a part of it will do.
 	return string(text)
 }
 

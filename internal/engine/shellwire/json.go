@@ -13,11 +13,12 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// maxDepth is above what a tuple may have, so that one that is too deep fails alone.
+// maxDepth is far above the depth that a tuple may have. So a tuple that is too deep fails its emit, and does not
+// end the child.
 const maxDepth = 100 * value.MaxDepth
 
-// decoder parses JSON as children write it: with NaN, Infinity and integers of
-// any size. After the first error it finds itself at the end of the text.
+// decoder parses JSON as children write it: with NaN, Infinity and integers of any size. After the first error it
+// skips to the end of the text.
 type decoder struct {
 	text    []byte
 	pos     int

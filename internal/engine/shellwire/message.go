@@ -1,4 +1,5 @@
-// Package shellwire holds the messages of Storm's multilang protocol, and their encodings.
+// Package shellwire holds the messages of Storm's multilang protocol, and their encodings. Start reading at
+// [Codec], which [JSON] and [MessagePack] implement.
 package shellwire
 
 import (
@@ -8,7 +9,7 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
-// Codec is an encoding of the protocol. Its methods fail on a value that it cannot say.
+// Codec is an encoding of the protocol. Its methods fail on a value that the encoding cannot represent.
 type Codec interface {
 	// Append appends any message, such as the handshake.
 	Append(b []byte, message value.Value) ([]byte, error)
@@ -26,9 +27,9 @@ type Codec interface {
 
 // Reader reads messages.
 type Reader interface {
-	// Read fills m with the next message. After an error, the reader is of no more use.
+	// Read fills m with the next message. After an error, the reader must not be used again.
 	Read(m *Message) error
-	// Last returns that message for people to read.
+	// Last returns the message that was read last, for people to read.
 	Last() string
 }
 
@@ -50,7 +51,8 @@ const (
 	Deactivate = "deactivate"
 )
 
-// Message is what a child sends, or in JSON a parent. Its slices are reused by the next read.
+// Message is a message from a child. The JSON reader also decodes a parent's messages into it. The next read
+// reuses its slices.
 type Message struct {
 	// Command is empty in the answer to the handshake, which has a Pid.
 	Command string
@@ -60,7 +62,7 @@ type Message struct {
 	ID []byte
 	// Input is the ID of an ack or fail as the id of a bolt's input, or 0 if it is not a number.
 	Input int64
-	// Anchors are the ids of a bolt's inputs. One that is not a number is 0.
+	// Anchors are the ids of a bolt's inputs. An id that is not a number becomes 0.
 	Anchors []int64
 	Tuple   []value.Value
 	Stream  string
@@ -109,7 +111,7 @@ type Input struct {
 // Heartbeat returns the input that a bolt answers with Sync.
 func Heartbeat(id int64) Input { return Input{ID: id, Stream: HeartbeatStream, Task: -1} }
 
-// Tick returns the input for a tick that comes every so many seconds.
+// Tick returns the tick tuple for this interval.
 func Tick(seconds int) Input {
 	return Input{Component: "__system", Stream: TickStream, Task: -1, Values: []value.Value{value.Int64(int64(seconds))}}
 }

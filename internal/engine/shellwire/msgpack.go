@@ -11,14 +11,14 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// MessagePack is the same maps and arrays as in [JSON], back to back.
+// MessagePack encodes the same maps and arrays as [JSON], one after another with no terminator.
 type MessagePack struct {
-	// Pyleus is the dialect of that library's serializer. It predates the
-	// formats for bytes and short strings, and returns a spout's integer ids as text.
+	// Pyleus selects the dialect of the pyleus library's serializer. That predates the formats for bytes and short
+	// strings, and hands a spout's integer ids back as text.
 	Pyleus bool
 }
 
-// The formats. Those of one family differ in the width of their size or number, which doubles.
+// MessagePack's formats. Within a family, each next format has twice as many bytes for its size or number.
 const (
 	mpFixMap   = 0x80
 	mpFixArray = 0x90

@@ -6,8 +6,8 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// A child sees timestamps and decimals as text, and in JSON bytes as a list of numbers. What
-// follows lets its parent give them back their kinds when the child passes them on.
+// A child receives timestamps and decimals as text, and in JSON it receives bytes as a list of numbers. This file
+// lets the parent restore their kinds when the child emits them again.
 
 // LosesKind reports whether v is or holds bytes, a timestamp or a decimal.
 func LosesKind(v value.Value) bool {
@@ -20,8 +20,8 @@ func LosesKind(v value.Value) bool {
 	return false
 }
 
-// SentKinds is what a child was sent in one place: a field, a member of a map, or the items of a list.
-// Positions in lists do not count, since a child may filter or sort them.
+// SentKinds records the values that a child was sent in one place: a field, a member of a map, or the items of a
+// list. Positions in lists do not count, since a child may filter or sort them.
 type SentKinds struct {
 	hasBytes, hasList bool
 	// byText has the timestamps and decimals, and byContent the bytes.
@@ -37,7 +37,7 @@ func put[V any](m *map[string]V, key string, v V) {
 	(*m)[key] = v
 }
 
-// Add adds a value that was sent there.
+// Add records a value that was sent in this place.
 func (k *SentKinds) Add(sent value.Value) {
 	switch sent.Kind() {
 	case value.KindBytes:
@@ -91,7 +91,7 @@ func (k *SentKinds) Restore(emitted value.Value) value.Value {
 func (k *SentKinds) restoreList(emitted value.Value) value.Value {
 	if k.hasBytes {
 		bytes, fits := AsBytes(emitted)
-		// Where both have been, only the content can tell.
+		// If both bytes and lists were sent in this place, only the content can tell which this is.
 		if _, wasSent := k.byContent[bytes.Text()]; fits && (wasSent || !k.hasList) {
 			return bytes
 		}

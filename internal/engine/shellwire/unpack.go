@@ -57,7 +57,7 @@ func (u *unpacker) Read(m *Message) error {
 	return u.err
 }
 
-// skipText passes over what a child has printed, up to the start of a map.
+// skipText passes what a child has printed to stray, up to the start of a map.
 func (u *unpacker) skipText() {
 	var text []byte
 	flush := func() {
@@ -73,7 +73,7 @@ func (u *unpacker) skipText() {
 		if u.err != nil || next[0]&0xf0 == mpFixMap || next[0] == mpMap16 || next[0] == mpMap32 {
 			return
 		}
-		// The later bytes of a character look like maps.
+		// Read whole characters, since the continuation bytes of UTF-8 look like the starts of maps.
 		r, _, _ := u.in.ReadRune()
 		text = utf8.AppendRune(text, r)
 		if r == '\n' || len(text) >= bufferBytes {
@@ -128,7 +128,7 @@ func (u *unpacker) fail(err error) {
 	u.err = cmp.Or(u.err, fmt.Errorf("the child sent a broken MessagePack message: %w", err))
 }
 
-// spend reports whether the message may take n more bytes.
+// spend takes n bytes from what the message may have, and reports whether reading can go on.
 func (u *unpacker) spend(n uint64) bool {
 	if n > uint64(u.bytesLeft) {
 		u.fail(fmt.Errorf("it takes more than %d MiB; emit smaller tuples", MaxMessageBytes>>20))

@@ -33,7 +33,8 @@ func (c *coder) encode(v any) ([]byte, error) {
 
 func decode(data []byte, into any) error { return msgpack.Unmarshal(data, into) }
 
-// ownEncodings are in the order in which the library tries them.
+// ownEncodings are the pairs of interfaces by which a type can encode itself, in the order in which the
+// MessagePack library tries them.
 var ownEncodings = [][2]reflect.Type{
 	{reflect.TypeFor[msgpack.CustomEncoder](), reflect.TypeFor[msgpack.CustomDecoder]()},
 	{reflect.TypeFor[msgpack.Marshaler](), reflect.TypeFor[msgpack.Unmarshaler]()},
@@ -41,7 +42,8 @@ var ownEncodings = [][2]reflect.Type{
 	{reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.TextUnmarshaler]()},
 }
 
-// encodesItself reports whether the library leaves t to its methods, and refuses those that would not bring it back.
+// encodesItself reports whether the library encodes t by t's own methods. It returns an error if those could not
+// restore the value.
 func encodesItself(t reflect.Type) (bool, error) {
 	pointer := reflect.PointerTo(t)
 	for _, pair := range ownEncodings {
@@ -66,7 +68,7 @@ func encodesItself(t reflect.Type) (bool, error) {
 	return false, nil
 }
 
-// checkType refuses what the encoder would drop or change without a word.
+// checkType refuses a type of which the encoder would silently drop or change a part.
 func checkType(t reflect.Type, seen map[reflect.Type]bool) error {
 	if own, err := encodesItself(t); own || err != nil || seen[t] {
 		return err

@@ -8,13 +8,14 @@ import (
 	"github.com/gale/gale/internal/java/javahash"
 )
 
-// Key is what a tuple was grouped by. It knows which task that leads to, at any parallelism.
+// Key is what a tuple was grouped by. Its hash gives the task that it belongs to, at any parallelism.
 type Key struct {
 	value value.Value
 	form  byte
 }
 
-// A stored key is its form and its value. One string is stored bare, unless it begins like a form.
+// A stored key is a byte for its form, followed by its encoded value. A key of one string is stored bare, as just
+// its text, unless it is empty or its first byte could be taken for a form.
 const (
 	formField byte = iota
 	formFields
@@ -24,10 +25,10 @@ const (
 // FieldKey is the key of a grouping by one field.
 func FieldKey(v value.Value) Key { return Key{value: v} }
 
-// FieldsKey is the key of a grouping by several.
+// FieldsKey is the key of a grouping by several fields.
 func FieldsKey(list value.Value) Key { return Key{list, formFields} }
 
-// TaskKey is the key of all that reaches a bolt's task with this index by another grouping.
+// TaskKey is the key of all tuples that reach the bolt's task with this index by any other grouping.
 func TaskKey(index int) Key { return Key{value.Int32(int32(index)), formTask} }
 
 // Len is the number of fields.
@@ -38,7 +39,7 @@ func (k Key) Len() int {
 	return len(k.fields())
 }
 
-// Field returns one of them.
+// Field returns one of the key's fields.
 func (k Key) Field(i int) value.Value {
 	if k.form == formField && i == 0 {
 		return k.value
@@ -56,7 +57,7 @@ func (k Key) fields() []value.Value {
 	return k.value.Items()
 }
 
-// hash leads to the key's task, modulo the number of tasks.
+// hash is the hash by which a fields grouping routes the key.
 func (k Key) hash() int32 {
 	if k.form == formField {
 		return 31 + javahash.Value(k.value)
@@ -100,7 +101,7 @@ func mustParseKey(stored string) Key {
 	return k
 }
 
-// check crashes the task. Its state is of no use after an error.
+// check crashes the task on an error, since its state cannot be trusted afterwards.
 func check(err error) {
 	if err != nil {
 		panic(fmt.Errorf("keyed state: %w", err))

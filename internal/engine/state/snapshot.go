@@ -11,13 +11,48 @@ import (
 	"github.com/gale/gale/internal/java/javahash"
 )
 
+// Copy-on-write snapshots
+//
+// A checkpoint needs the state as it was at the barrier, but the task should not pause while all of it is encoded.
+// So a snapshot is written by another goroutine, and the task encodes an entry itself only if it needs that entry
+// first. The "copy" is the encoded record. It is made before a read too, since user code can change a value in
+// place through a slice or a pointer that it has read.
+//
+// Invariants:
+//
+//  1. An entry whose version differs from Store.version still has its content of the barrier, and is not in the
+//     snapshot yet. Either goroutine may encode it, under snapshotBuffer.mu, and neither may change it.
+//  2. An entry whose version equals Store.version belongs to the task alone. The writer reads nothing of it but
+//     the version.
+//  3. save sets the version last, and checks it again under the lock. So each entry is encoded once, and the task
+//     never changes an entry that is being encoded.
+//  4. Entries never move. They lie in slabs, and the writer has its own copy of the list of slabs, with their
+//     lengths at the barrier. A new entry either lies past those lengths, or reuses a free one, whose version is
+//     brought up to date before it gets its key.
+//  5. One snapshot is written at a time.
+//
+// Steps:
+//
+//  1. Store.Snapshot raises the version, and copies the lists of slabs. That is the task's whole pause.
+//  2. The writer walks the slabs, and saves each entry that still has an old version. After each slab it passes
+//     the full chunks on, without the lock.
+//  3. Meanwhile the task calls saveBeforeUse on every entry that it is about to use. Once the entry is saved, that
+//     costs one atomic load.
+//
+// A table with a Disk needs none of this. It writes its changed entries back at the barrier, and the snapshot
+// reads a View of the disk.
+//
+// The simpler designs fail. Encoding everything at the barrier stops the task for a time that grows with its
+// state. A shallow copy of the map also takes that long, and shares the slices and maps within the values, which
+// the task goes on changing. And Go does not let the writer range over a map that the task writes to.
+
 // Record is one key in a snapshot:
 //
 //	hash:4 due:8 length:uvarint key length:uvarint value
 //
 // Integers are big-endian, and the value is MessagePack.
 type Record struct {
-	// Hash leads to the key's task at any parallelism.
+	// Hash is the key's routing hash, from which its task follows at any parallelism.
 	Hash       int32
 	Due        instant.T
 	Key, Value []byte
@@ -25,7 +60,7 @@ type Record struct {
 
 var be = binary.BigEndian
 
-// EachRecord walks the records of a snapshot, which borrow from data.
+// EachRecord calls each for the records of a chunk. Their slices point into data.
 func EachRecord(data []byte, each func(Record) error) error {
 	truncated := false
 	field := func() (f []byte) {
@@ -55,12 +90,12 @@ func EachRecord(data []byte, each func(Record) error) error {
 
 var errTruncated = errors.New("a record of keyed state is cut short")
 
-// ChunkWriter takes a table's records, a few megabytes at a time. It must not keep them.
+// ChunkWriter takes a table's encoded records, a few megabytes at a time. It must not keep the slice.
 type ChunkWriter func(table string, records []byte, keys int) error
 
 const chunkBytes = 4 << 20
 
-// chunk is records on their way to a sink.
+// chunk collects records for one call of a ChunkWriter.
 type chunk struct {
 	records []byte
 	keys    int
@@ -73,7 +108,7 @@ func (c *chunk) add(key string, due instant.T, value []byte) {
 	c.keys++
 }
 
-// WriteRecords passes records that belong to no Store to a sink, as the content of a table. Keys may repeat.
+// WriteRecords writes records that belong to no Store as if they were the content of a table. Keys may repeat.
 func WriteRecords(table string, records iter.Seq2[Key, []byte], write ChunkWriter) error {
 	var c chunk
 	for key, value := range records {
@@ -91,15 +126,12 @@ func WriteRecords(table string, records iter.Seq2[Key, []byte], write ChunkWrite
 	return write(table, c.records, c.keys)
 }
 
-// Task returns the index of the task that the record belongs to, of so many.
+// Task returns the index of the task that the record belongs to, if the bolt has this many tasks.
 func (r Record) Task(tasks int, scheme javahash.Scheme) int {
 	return scheme.Task(r.Hash, isSingleField(r.Key), tasks)
 }
 
-// snapshotBuffer gathers the records of the snapshot that is being taken.
-//
-// The task's pause is only that of counting up the epoch. Another goroutine
-// then walks the entries, and the task itself saves any that it comes to first.
+// snapshotBuffer collects a table's records for the snapshot that is being written.
 type snapshotBuffer struct {
 	mu     sync.Mutex
 	coder  coder
@@ -107,16 +139,18 @@ type snapshotBuffer struct {
 	err    error
 }
 
-// saveBeforeUse must come before any use of an entry but its alarm.
+// saveBeforeUse must come before the task reads or changes an entry. Only timerAt, which no snapshot reads, is
+// exempt.
 func (t *Table[V]) saveBeforeUse(e *Entry[V]) {
 	if e.version.Load() != t.store.version {
 		t.save(e, t.store.version)
 	}
 }
 
+// save adds an entry to the snapshot with this version, unless it is in there already or is free.
 func (t *Table[V]) save(e *Entry[V], version uint32) {
 	if t.spill != nil {
-		e.version.Store(version) // the disk has its own snapshots
+		e.version.Store(version) // The snapshot reads a View of the disk.
 		return
 	}
 	s := &t.snapshot
@@ -136,7 +170,7 @@ func (t *Table[V]) save(e *Entry[V], version uint32) {
 	e.version.Store(version)
 }
 
-// drain passes on all pieces but the last so many.
+// drain writes the collected chunks, but for the last leave of them.
 func (s *snapshotBuffer) drain(name string, leave int, write ChunkWriter) error {
 	s.mu.Lock()
 	n, err := max(len(s.chunks)-leave, 0), s.err
@@ -149,6 +183,7 @@ func (s *snapshotBuffer) drain(name string, leave int, write ChunkWriter) error 
 	return err
 }
 
+// beginSnapshot runs on the task's goroutine, and returns the function that writes the table.
 func (t *Table[V]) beginSnapshot() func(ChunkWriter) error {
 	if t.spill != nil {
 		return t.spill.beginSnapshot()

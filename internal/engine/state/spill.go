@@ -8,7 +8,7 @@ import (
 	"github.com/gale/gale/internal/engine/instant"
 )
 
-// Disk is a sorted store of bytes. It need not outlive the process: checkpoints do.
+// Disk is a sorted key-value store. It need not outlive the process, since state is restored from checkpoints.
 type Disk interface {
 	// Get calls use with the key's value, if it has one.
 	Get(key []byte, use func(value []byte) error) error
@@ -16,7 +16,7 @@ type Disk interface {
 	Set(key, value []byte)
 	Delete(key []byte)
 	Apply() error
-	// View fixes the present content, for any goroutine.
+	// View returns the present content, which later changes do not affect. Any goroutine may read it.
 	View() View
 	// CacheBytes is the memory that each table may use for its hot keys.
 	CacheBytes() int
@@ -25,12 +25,13 @@ type Disk interface {
 
 // View is a Disk's content at one moment.
 type View interface {
-	// Scan passes on the keys in [from, to) in order, for as long as each returns true.
+	// Scan calls each for the keys in [from, to) in order, for as long as it returns true.
 	Scan(from, to []byte, each func(key, value []byte) bool) error
 	Close() error
 }
 
-// A table has two ranges on the disk:
+// A table has two ranges of keys on the disk, behind its number. One has the values, and the other orders the
+// deadlines:
 //
 //	number 0 key        → due:8 value
 //	number 1 due:8 key  → nothing
@@ -41,18 +42,21 @@ const (
 
 	// initialCapacity is the number of entries that stay in memory until their size is known.
 	initialCapacity = 256
-	// entryBytes is about what an entry takes beside its content, and inflation how much larger that is than encoded.
+	// entryBytes is about the memory of an entry without its content. inflation is how many times larger a value
+	// is in memory than encoded.
 	entryBytes, inflation = 160, 3
 )
 
-// spill is the part of a table that is on the disk. The entries in memory are a cache that is written back.
+// spill is the part of a table that is on the disk. The table's entries in memory are a write-back cache of it.
 type spill[V any] struct {
 	*Table[V]
-	number   byte
+	number byte
+	// capacity is the number of entries at which the cache is full.
 	capacity int
-	// unread is a key in the range of deadlines, before which all are in memory. It is nil if all are.
+	// unread is a key in the range of deadlines. All entries with a deadline before it are in memory. It is nil if
+	// that holds for every deadline.
 	unread []byte
-	// unapplied says that the disk has deletes waiting.
+	// unapplied says that deletes are waiting for Disk.Apply.
 	unapplied bool
 	key, buf  []byte
 }
@@ -72,7 +76,7 @@ func (s *spill[V]) apply() {
 	s.unapplied = false
 }
 
-// fetch brings a key into memory, or returns nil.
+// fetch brings a key's entry into memory. It returns nil if the disk has none.
 func (s *spill[V]) fetch(key []byte) (e *Entry[V]) {
 	if s.unapplied {
 		s.apply()
@@ -94,7 +98,7 @@ func (s *spill[V]) erase(e *Entry[V]) {
 	s.unapplied = true
 }
 
-// writeBack stores what has changed, and learns from it how many entries fit in memory.
+// writeBack stores the entries that have changed, and estimates from their size how many fit in memory.
 func (s *spill[V]) writeBack() {
 	disk, written, size := s.store.Disk, 0, 0
 	for _, e := range s.entries {
@@ -121,7 +125,7 @@ func (s *spill[V]) writeBack() {
 	s.apply()
 }
 
-// evict empties the cache. Hot keys are soon back, and no list of uses slows down each access.
+// evict empties the whole cache. Hot keys are soon back, whereas an LRU list would slow down every access.
 func (s *spill[V]) evict() {
 	s.writeBack()
 	for _, e := range s.entries {

@@ -1,5 +1,8 @@
-// Package state holds a bolt task's keyed state: tables of Go values in memory,
-// with deadlines, snapshots that are taken while the task runs on, and a disk behind them if asked.
+// Package state holds a bolt task's keyed state and its timers.
+//
+// A [Store] has one [Table] for each declared state. A table maps each [Key] to a Go value in memory, and to at
+// most one deadline, which is the key's timer. With a [Disk], the memory is only a cache (spill.go). Snapshots for
+// checkpoints are written while the task runs on (snapshot.go). Start reading at [Table.Edit].
 package state
 
 import (
@@ -11,10 +14,10 @@ import (
 	"github.com/gale/gale/internal/java/javahash"
 )
 
-// TimeDomain says what a table's deadlines are held against.
+// TimeDomain says which time fires a table's timers.
 type TimeDomain uint8
 
-// The clocks.
+// The time domains.
 const (
 	NoTimers TimeDomain = iota
 	ProcessingTime
@@ -28,30 +31,31 @@ const (
 	MaxValueBytes = 256 << 20
 )
 
-// Store is the tables of one instance of a bolt. It belongs to the task's goroutine.
+// Store holds the tables of one instance of a bolt. It belongs to the task's goroutine.
 type Store struct {
-	// Disk is nil if all is in memory.
+	// Disk is nil if all state is in memory.
 	Disk Disk
-	// Times has how far each clock has come.
+	// Times has the current time of each domain. For EventTime that is the watermark.
 	Times [domainCount]instant.T
 
-	// Edits counts the uses that may have changed a table.
+	// Edits counts the calls that may have changed a table.
 	Edits int64
 	// InputEnded is set while the bolt is flushed for the end of its input, and not for a stop or a barrier.
 	InputEnded bool
 	// WatermarkRead says that the bolt has asked how far event time has come.
 	WatermarkRead bool
 
-	tables   []table
+	tables []table
+	// declared says that no more tables may be added.
 	declared bool
 	// version counts the snapshots.
 	version uint32
-	// latest is the last deadline that was ever set, by clock.
+	// latest is the latest deadline that was ever set, for each domain.
 	latest  [domainCount]instant.T
 	scratch []byte
 }
 
-// table is a Table of any type.
+// table is a Table with any type of value.
 type table interface {
 	describe() *header
 	nextTimer() instant.T
@@ -88,21 +92,21 @@ func (s *Store) table(name string) table {
 	return nil
 }
 
-// EndDeclarations ends the declarations.
+// EndDeclarations makes NewTable fail from now on.
 func (s *Store) EndDeclarations() { s.declared = true }
 
 // IsUsed reports whether any table was declared.
 func (s *Store) IsUsed() bool { return len(s.tables) > 0 }
 
-// HasTable reports whether a table was declared.
+// HasTable reports whether a table of this name was declared.
 func (s *Store) HasTable(name string) bool { return s.table(name) != nil }
 
-// HasTimers reports whether a table has deadlines on this clock.
+// HasTimers reports whether any table was declared with timers in this domain.
 func (s *Store) HasTimers(domain TimeDomain) bool {
 	return slices.ContainsFunc(s.tables, func(t table) bool { return t.describe().domain == domain })
 }
 
-// NextTimer returns an instant before which no deadline on this clock comes, or 0 if there is none.
+// NextTimer returns a time before which no timer of the domain fires, or 0 if there is no timer.
 func (s *Store) NextTimer(domain TimeDomain) (next instant.T) {
 	for _, t := range s.tables {
 		if t.describe().domain == domain {
@@ -112,13 +116,14 @@ func (s *Store) NextTimer(domain TimeDomain) (next instant.T) {
 	return next
 }
 
-// Advance moves a clock forward, and serves the deadlines that it has reached.
+// Advance moves a domain's time forward, and fires the timers that are then due.
 func (s *Store) Advance(domain TimeDomain, now instant.T) error {
 	s.Times[domain] = max(s.Times[domain], now)
 	return s.expire(domain, s.Times[domain])
 }
 
-// FireAllTimers serves all deadlines on a clock, but for later ones that are set meanwhile. The clock stays.
+// FireAllTimers fires all timers of a domain, as at the end of the input, and leaves its time as it is. A timer
+// that a callback sets past all earlier deadlines does not fire, so that a repeating timer cannot run for ever.
 func (s *Store) FireAllTimers(domain TimeDomain) error { return s.expire(domain, s.latest[domain]) }
 
 func (s *Store) expire(domain TimeDomain, now instant.T) error {
@@ -132,7 +137,8 @@ func (s *Store) expire(domain TimeDomain, now instant.T) error {
 	return nil
 }
 
-// EvictIfFull moves to the disk what the tables have no room for. It ends the life of the pointers that they gave out.
+// EvictIfFull moves each table's entries to the disk if its cache is full. Entries that the tables have returned
+// are invalid afterwards.
 func (s *Store) EvictIfFull() {
 	if s.Disk != nil {
 		for _, t := range s.tables {
@@ -141,8 +147,8 @@ func (s *Store) EvictIfFull() {
 	}
 }
 
-// Snapshot fixes the content of all tables. The function that it returns passes that
-// to a sink, on any goroutine. Call it once, and let it return before the next Snapshot or Close.
+// Snapshot freezes the content of all tables. The function that it returns writes that content, on any goroutine.
+// Call that function once, and let it return before the next Snapshot or Close.
 func (s *Store) Snapshot() func(ChunkWriter) error {
 	s.version++
 	var writers []func(ChunkWriter) error
@@ -151,7 +157,7 @@ func (s *Store) Snapshot() func(ChunkWriter) error {
 	}
 	return func(write ChunkWriter) (err error) {
 		for _, writeTable := range writers {
-			// Each has something to release, even after an error.
+			// Every table's function runs even after an error, since it may have a View to close.
 			err = errors.Join(err, writeTable(func(table string, records []byte, keys int) error {
 				if err != nil {
 					return errSkipped
@@ -165,7 +171,8 @@ func (s *Store) Snapshot() func(ChunkWriter) error {
 
 var errSkipped = errors.New("the other tables were left out")
 
-// Load adds those records of a snapshot that belong to the task with this index, of so many.
+// Load restores a chunk of the named table. It takes only the records that belong to the task with this index
+// among tasks, so the parallelism may differ from that of the snapshot.
 func (s *Store) Load(name string, records []byte, index, tasks int, scheme javahash.Scheme) error {
 	t := s.table(name)
 	return EachRecord(records, func(r Record) error {

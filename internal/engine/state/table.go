@@ -9,15 +9,15 @@ import (
 	"github.com/gale/gale/internal/engine/instant"
 )
 
-// Table has a value and a deadline for each key.
+// Table has a value for each key, and may have a deadline for it.
 type Table[V any] struct {
 	header
 	store *Store
-	// expired is called at a deadline, which is cleared by then.
+	// expired is called when an entry's deadline is reached. The deadline is cleared before the call.
 	expired func(*Entry[V], instant.T) error
 
 	entries map[string]*Entry[V]
-	// slabs hold the entries where a snapshot can walk them, which a map that changes cannot offer.
+	// slabs hold the entries at fixed addresses, where a snapshot can walk them while the map changes.
 	slabs  [][]Entry[V]
 	free   []*Entry[V]
 	timers timerHeap[V]
@@ -31,24 +31,27 @@ type Entry[V any] struct {
 	Value V
 	key   string // empty in a free entry
 	due   instant.T
-	// timerAt is the time of the entry's alarm, which is never after due. A deadline that only moves on keeps its alarm.
+	// timerAt is the time of the entry's timer in the heap, or 0. It is never after due. A deadline that moves
+	// later keeps its timer, which is set again when it fires, so that sliding a deadline costs no heap operation.
 	timerAt instant.T
-	// storedDue is the deadline on the disk.
+	// storedDue is the deadline that the disk has for the entry.
 	storedDue instant.T
-	// version is that of the last snapshot that is done with the entry.
-	version       atomic.Uint32
+	// version is that of the last snapshot that no longer needs the entry.
+	version atomic.Uint32
+	// dirty says that the entry has changed since it was written to the disk, and stored that the disk has it.
 	dirty, stored bool
 }
 
 // Key returns the entry's key.
 func (e *Entry[V]) Key() Key { return mustParseKey(e.key) }
 
-// Due returns its deadline, or 0.
+// Due returns the entry's deadline, or 0.
 func (e *Entry[V]) Due() instant.T { return e.due }
 
 const maxSlab = 1024
 
-// NewTable declares a table. expired serves its deadlines, if it has a clock.
+// NewTable declares a table. Unless domain is NoTimers, expired is called for each entry whose deadline is
+// reached.
 func NewTable[V any](s *Store, name string, domain TimeDomain, expired func(*Entry[V], instant.T) error) (*Table[V], error) {
 	if err := checkType(reflect.TypeFor[V](), map[reflect.Type]bool{}); err != nil {
 		return nil, fmt.Errorf("state %q cannot be saved: %w", name, err)
@@ -60,7 +63,7 @@ func NewTable[V any](s *Store, name string, domain TimeDomain, expired func(*Ent
 	return t, s.add(t)
 }
 
-// Find returns the key's entry to read, or nil.
+// Find returns the key's entry for reading, or nil.
 func (t *Table[V]) Find(k Key) *Entry[V] {
 	var e *Entry[V]
 	if text, ok := k.bare(); ok {
@@ -78,10 +81,10 @@ func (t *Table[V]) Find(k Key) *Entry[V] {
 	return e
 }
 
-// Edit returns the key's entry to change, and makes it if there is none.
+// Edit returns the key's entry for changing, and creates it if there is none.
 func (t *Table[V]) Edit(k Key) *Entry[V] {
 	t.store.Edits++
-	// Most keys are a string that is in memory and saved, which needs no further call.
+	// This is the fast path: a string key whose entry is in memory, and that no snapshot still needs.
 	if text, ok := k.bare(); ok {
 		if e := t.entries[text]; e != nil && e.version.Load() == t.store.version {
 			e.dirty = true
@@ -117,7 +120,7 @@ func (t *Table[V]) insert(key string) *Entry[V] {
 	return e
 }
 
-// Remove deletes an entry that Find, Edit or a deadline has given.
+// Remove deletes an entry that came from Find or Edit, or was passed to expired.
 func (t *Table[V]) Remove(e *Entry[V]) {
 	t.store.Edits++
 	if e.stored {
@@ -131,7 +134,7 @@ func (t *Table[V]) Remove(e *Entry[V]) {
 	t.free = append(t.free, e)
 }
 
-// SetDue sets the deadline of an entry that Edit has given, or clears it with 0.
+// SetDue sets the deadline of an entry that came from Edit, or clears it if due is 0.
 func (t *Table[V]) SetDue(e *Entry[V], due instant.T) {
 	e.due = due
 	t.store.latest[t.domain] = max(t.store.latest[t.domain], due)
@@ -154,6 +157,7 @@ func (t *Table[V]) nextTimer() (next instant.T) {
 	return next
 }
 
+// expire fires the timers that are due by now, the earliest first.
 func (t *Table[V]) expire(now instant.T) error {
 	for next := t.nextTimer(); next != 0 && next <= now; next = t.nextTimer() {
 		if len(t.timers) == 0 || t.timers[0].at > next {
@@ -214,7 +218,8 @@ type timer[V any] struct {
 	entry *Entry[V]
 }
 
-// timerHeap is a heap. An alarm whose time is not its entry's any more is void.
+// timerHeap has the earliest timer first. Timers are not removed from it: one whose time differs from its entry's
+// timerAt is stale, and is skipped.
 type timerHeap[V any] []timer[V]
 
 func (a timerHeap[V]) Len() int           { return len(a) }
@@ -228,7 +233,7 @@ func (a *timerHeap[V]) Pop() any {
 	return last
 }
 
-// rebuild drops the void alarms.
+// rebuild drops the stale timers.
 func (a *timerHeap[V]) rebuild(entries map[string]*Entry[V]) {
 	*a = (*a)[:0]
 	for _, e := range entries {

@@ -16,11 +16,11 @@ type Partition struct {
 	Done, End int64
 }
 
-// ReportedLoad are what only a component knows of its load. They outlive its restarts.
+// ReportedLoad is what only the component itself knows about its load. It outlives the task's restarts.
 type ReportedLoad struct {
 	// Partitions is what a spout has last reported of its source. It is nil before the first report.
 	Partitions atomic.Pointer[[]Partition]
-	// ChildPid is the process of a shell bolt, and ChildWorks runs while that has input.
+	// ChildPid is the process id of a shell bolt's child. ChildBusy runs while the child has input to process.
 	ChildPid  atomic.Int64
 	ChildBusy flow.Stopwatch
 	// ChildLatency samples the child's time for a tuple. It is set before ChildPid.

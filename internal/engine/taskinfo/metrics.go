@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 )
 
-// MaxMetrics bounds the names of one task, against names that are made from data.
+// MaxMetrics bounds the metrics of one task, in case their names are made from data.
 const MaxMetrics = 1000
 
 // Metric is a number that any goroutine may change.
@@ -35,7 +35,8 @@ type Metrics struct {
 	byName map[string]*Metric
 }
 
-// Named returns the metric of this name, new or not. With an error, it is one that nobody reads.
+// Named returns the metric of this name, and creates it if needed. Past MaxMetrics it returns an error, and a
+// metric that is not reported.
 func (m *Metrics) Named(name string) (*Metric, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

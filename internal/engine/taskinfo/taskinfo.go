@@ -1,4 +1,5 @@
-// Package taskinfo holds what a worker tells a running spout or bolt. It is the inside of topology.Task.
+// Package taskinfo holds what a worker and a running spout or bolt know of each other. [Info] is the inside of
+// topology.Task. builtin.go has the further interfaces that gale's own components implement.
 package taskinfo
 
 import (
@@ -17,9 +18,10 @@ import (
 // Worker is the same for all tasks of a worker.
 type Worker struct {
 	TopologyID string
-	// Lineage is the id of the first topology whose checkpoints this one goes on from, or its own.
+	// Lineage is the id of the first topology in the chain whose checkpoints this one continues. Without such a
+	// chain it is TopologyID.
 	Lineage string
-	// MessageTimeout is the topology's. A component's own setting has no effect.
+	// MessageTimeout is the topology's message time-out. A component's own setting has no effect.
 	MessageTimeout time.Duration
 	Topology       *model.Topology
 	// Tasks includes the system components.
@@ -35,26 +37,28 @@ type Info struct {
 	*Worker
 	ID        int
 	Component *model.Component
-	// Conf is the topology's configuration under the component's.
+	// Conf is the topology's configuration, overridden by the component's.
 	Conf    conf.Config
 	Logger  *slog.Logger
 	Metrics *Metrics
 	Load    *ReportedLoad
 	// Context ends just before the instance is closed.
 	Context context.Context
-	Report  func(error)
-	Crash   func(error)
-	// Blame names the kept tuple that a bolt is about to crash of. Any goroutine may call it.
+	// Report shows an error to the operator. Crash also ends the instance.
+	Report func(error)
+	Crash  func(error)
+	// Blame names the kept tuple that is about to make the bolt crash. Any goroutine may call it.
 	Blame func(flow.Tuple, error)
 	// StoreDeadLetter is for a record that a sink finds to be bad only when it commits.
 	StoreDeadLetter func(flow.DeadLetter)
-	// State is nil in a spout. Out is for its timers.
+	// State is the bolt's keyed state, and nil in a spout. Out is the outbox on which its timers emit.
 	State     *state.Store
 	Out       *flow.Outbox
 	Callbacks Callbacks
-	// StoppedLineage returns that of a killed topology, in the run that starts from its state. It is for a Committer's methods.
+	// StoppedLineage returns the lineage of a killed topology, during the attempt that starts from that topology's
+	// state. It is for a Committer's methods.
 	StoppedLineage func() string
-	// GetsWatermarks says that event time moves here.
+	// GetsWatermarks says that watermarks reach this task.
 	GetsWatermarks bool
 }
 

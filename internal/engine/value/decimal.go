@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// A decimal is kept as its digits without an exponent, such as -12.50. Those after the point are its scale.
+// A decimal is stored as its text without an exponent, such as -12.50. The number of digits after the point is its
+// scale.
 
 // MaxDecimalDigits bounds both the text of a decimal and its exponent, which is written out.
 const MaxDecimalDigits = 10_000
@@ -34,7 +35,7 @@ func decimalOf(negative bool, digits string, scale int) Value {
 	return Text(KindDecimal, sign+digits[:point]+"."+digits[point:])
 }
 
-// ParseDecimal reads what Java's BigDecimal does, such as 12.50 or 1.25e3.
+// ParseDecimal accepts the same text as Java's BigDecimal, such as 12.50 or 1.25e3.
 func ParseDecimal(text string) (Value, error) {
 	number, exponent := text, 0
 	var err error
@@ -57,13 +58,14 @@ func ParseDecimal(text string) (Value, error) {
 	return decimalOf(negative, digits, len(fraction)-exponent), nil
 }
 
-// Unscaled returns a decimal's digits without the point, and how many have followed that.
+// Unscaled returns a decimal's digits without the point, and how many of them came after it.
 func (v Value) Unscaled() (digits string, scale int) {
 	whole, fraction, _ := strings.Cut(v.Text(), ".")
 	return whole + fraction, len(fraction)
 }
 
-// AppendFloat spells a float of so many bits as JavaScript and Go's JSON do: with an exponent only if it is very large or small.
+// AppendFloat formats a float of 32 or 64 bits as JavaScript and Go's JSON do: with an exponent only if it is very
+// large or very small.
 func AppendFloat(b []byte, f float64, bits int) []byte {
 	if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
 		return strconv.AppendFloat(b, f, 'e', -1, bits)

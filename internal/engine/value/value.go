@@ -1,4 +1,5 @@
-// Package value is the immutable tagged union that tuples are made of.
+// Package value has [Value], the immutable tagged union that the fields of tuples are made of. It is the inside of
+// topology.Value.
 package value
 
 import (
@@ -41,8 +42,10 @@ type Value struct {
 	bits uint64
 }
 
-// A timestamp's bits are microseconds, which reach the year 9999 where nanoseconds would not.
-// It has a tag for each of the nanoseconds that remain, from firstTimestampTag on.
+// scalarTags has one address for each kind of scalar. Its bytes are never read.
+//
+// A timestamp's bits are microseconds, which reach the year 9999 where nanoseconds would not. Its remaining 0 to
+// 999 nanoseconds are in its tag, counted from firstTimestampTag.
 var scalarTags [firstTimestampTag + 1000]byte
 
 const firstTimestampTag = uintptr(KindFloat64) + 1
@@ -76,7 +79,7 @@ func Float32(f float32) Value { return scalar(KindFloat32, math.Float64bits(floa
 // Float64 returns Java's Double.
 func Float64(f float64) Value { return scalar(KindFloat64, math.Float64bits(f)) }
 
-// Timestamp returns an instant. One that is over 290,000 years away is undefined.
+// Timestamp returns a point in time. The result is undefined if t is over 290,000 years away.
 func Timestamp(t time.Time) Value {
 	return Value{ptr: unsafe.Pointer(&scalarTags[int(firstTimestampTag)+t.Nanosecond()%1000]), bits: uint64(t.UnixMicro())}
 }
@@ -89,8 +92,8 @@ func Text(k Kind, s string) Value {
 // String returns a string.
 func String(s string) Value { return Text(KindString, s) }
 
-// Collection returns a list of n items, or a map of n/2 keys and values in
-// turn. It calls item once for each, in order.
+// Collection returns a list of n items, or a map whose n items are its keys and values in turn. It calls item once
+// for each, in order.
 func Collection(k Kind, n int, item func(i int) Value) Value {
 	// A hidden first item caches size and depth, so that an emit need not walk the tree.
 	items := make([]Value, n+1)
@@ -172,7 +175,7 @@ func (v Value) TimeText() string { return v.Time().Format(time.RFC3339Nano) }
 // Text returns the content of a string or of bytes, or the digits of a big integer or a decimal.
 func (v Value) Text() string { return unsafe.String((*byte)(v.ptr), v.bits&lengthMask) }
 
-// View is Text without a copy, and never nil. The caller must not change it.
+// View is Text as a byte slice that is never nil. It makes no copy, so the caller must not change it.
 func (v Value) View() []byte {
 	if v.ptr == nil {
 		return []byte{}

@@ -1,4 +1,5 @@
-// Package valuewire encodes values, for other workers and for checkpoints.
+// Package valuewire encodes values as MessagePack, for other workers and for checkpoints. [Append] writes them,
+// and a [Decoder] reads them.
 package valuewire
 
 import (
@@ -10,8 +11,8 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// Values are MessagePack, with one format for each kind so that the kind
-// survives. The libraries box what they decode, and allocate declared lengths unchecked.
+// Each kind of value has formats of its own, so that the kind survives. The codec is written here because
+// MessagePack libraries box what they decode, and allocate declared lengths unchecked.
 const (
 	mpFixStr  = 0xa0
 	mpNil     = 0xc0
@@ -103,17 +104,19 @@ func appendSized(buf []byte, format byte, n int) []byte {
 	return be.AppendUint32(append(buf, format), uint32(n))
 }
 
-// Decoded strings point into chunks, which are copies of parts of the frame.
-// So most cost no allocation and no copy of their own, and a kept one pins little.
+// Decoded strings point into chunks, which are copies of parts of the frame. So most strings cost no allocation of
+// their own, and one that is kept pins little memory.
 const chunkBytes = 4 << 10
 
-// Decoder reads one frame after another. After a fault it returns zeros.
+// Decoder reads one frame after another. After an error it returns zeros, so its caller need only check ErrorText
+// at the end.
 type Decoder struct {
 	data []byte
 	at   int
-	// ErrorText says what was wrong first.
+	// ErrorText describes the first error in the frame, and is empty if there was none.
 	ErrorText string
-	// items is how many more values may be allocated: each takes a byte of the frame.
+	// items is how many more values may be allocated. Each takes at least a byte of the frame, so a false length
+	// cannot exhaust the memory.
 	items int
 	// chunk is a copy of the data from chunkAt.
 	chunk   string
@@ -123,7 +126,7 @@ type Decoder struct {
 // Reset begins a frame.
 func (d *Decoder) Reset(frame []byte) { *d = Decoder{data: frame, items: len(frame)} }
 
-// Fail ends the frame with a fault.
+// Fail records an error, and skips the rest of the frame.
 func (d *Decoder) Fail(why string) {
 	if d.ErrorText == "" {
 		d.ErrorText = why
@@ -136,7 +139,7 @@ func (d *Decoder) More() bool { return d.at < len(d.data) }
 
 var zeros [8]byte
 
-// Take returns the next n bytes, or after a fault at most eight zeros.
+// Take returns the next n bytes. If there are fewer, it records an error and returns eight zeros.
 func (d *Decoder) Take(n int) []byte {
 	if uint(n) > uint(len(d.data)-d.at) {
 		d.Fail("it ends too early")
@@ -152,7 +155,7 @@ func (d *Decoder) Uint8() byte    { return d.Take(1)[0] }
 func (d *Decoder) Uint32() uint32 { return be.Uint32(d.Take(4)) }
 func (d *Decoder) Uint64() uint64 { return be.Uint64(d.Take(8)) }
 
-// Reserve returns n, if the frame can hold that many more values.
+// Reserve returns n if the frame can hold that many more values. Otherwise it records an error and returns 0.
 func (d *Decoder) Reserve(n int) int {
 	if uint(n) > uint(d.items) {
 		d.Fail("it declares more values than it has bytes")
@@ -173,7 +176,8 @@ func (d *Decoder) text(kind value.Kind, n int) value.Value {
 	return value.Text(kind, d.chunk[from-d.chunkAt:][:n])
 }
 
-// Values fills into. A short string within the current chunk needs no call.
+// Values decodes len(into) values. Its loop handles short strings within the current chunk itself, since those are
+// the most common.
 func (d *Decoder) Values(into []value.Value) {
 	for i := range into {
 		if at := uint(d.at - d.chunkAt); at+1 < uint(len(d.chunk)) {

@@ -1,4 +1,6 @@
-// Package window places tuples in the open windows of one key.
+// Package window assigns tuples to the tumbling, sliding or session windows of one key. It reads no clock and does
+// no I/O: the windowed bolt keeps a [KeyWindows] in keyed state, and passes the times in. Start reading at
+// [KeyWindows.Assign].
 package window
 
 import (
@@ -11,17 +13,20 @@ import (
 	"github.com/gale/gale/internal/engine/instant"
 )
 
-// MaxOverlap is the most windows that one tuple can be in. Each is added to by itself.
+// MaxOverlap is the most windows that one tuple can be in. It bounds the work per tuple, since each window has its
+// own accumulator.
 const MaxOverlap = 10_000
 
-// Spec says where windows begin and end. For windows by count, each tuple of a key takes a nanosecond.
+// Spec says where windows begin and end. Windows by count use it too: each tuple of a key then counts as one
+// nanosecond.
 type Spec struct {
-	// Size is a session's gap.
+	// Size is the length of a window, or the gap that ends a session. Slide is the distance between the starts of
+	// two windows.
 	Size, Slide, Offset time.Duration
 	Session             bool
 }
 
-// Check says what is wrong with the rule.
+// Check returns what is wrong with the spec, or nil.
 func (spec Spec) Check() error {
 	switch {
 	case spec.Size <= 0 || spec.Slide <= 0 && !spec.Session:
@@ -34,37 +39,39 @@ func (spec Spec) Check() error {
 	return nil
 }
 
-// Covers reports whether all windows of a time can be told apart from the ends of the range.
+// Covers reports whether all windows of a time lie within the range of instant.T.
 func (spec Spec) Covers(at instant.T) bool {
 	margin := max(spec.Size, spec.Slide) + spec.Offset.Abs()
 	return at.InRange() && at.Add(-margin).InRange() && at.Add(margin).InRange()
 }
 
-// KeyWindows is a key's open windows, in order. Checkpoints have its fields by these names.
+// KeyWindows holds the open windows of one key, ordered by their starts. Checkpoints store it under the names in
+// its tags.
 type KeyWindows[A any] struct {
 	Windows []Window[A] `msgpack:"open"`
 	// Seen counts the key's tuples, for windows by count.
 	Seen int64 `msgpack:"seen,omitempty"`
 }
 
-// Window is one open window.
+// Window is one open window. It includes Start and excludes End.
 type Window[A any] struct {
 	Start       instant.T `msgpack:"start"`
 	End         instant.T `msgpack:"end"`
 	Count       int64     `msgpack:"count"`
 	Accumulator A         `msgpack:"sum"`
-	// Emitted marks a window that has closed, and has had no tuple since.
+	// Emitted marks a window that has been emitted, and has had no tuple since. It stays for the allowed lateness.
 	Emitted bool `msgpack:"emitted,omitempty"`
 }
 
-// CountTuple returns the time of a key's next tuple, for windows by count.
+// CountTuple counts a tuple for windows by count, and returns the time that stands for its position.
 func (k *KeyWindows[A]) CountTuple() instant.T {
 	k.Seen++
 	return instant.Epoch.Add(time.Duration(k.Seen - 1))
 }
 
-// Assign returns the windows of a tuple, and opens those that are missing. Any that would end
-// by closed are left out. A tuple is late if that leaves none, and not if it falls between windows.
+// Assign returns the windows of a tuple with the time at, and opens those that are missing. It leaves out windows
+// that end at or before closed, and the tuple is late if that leaves none. A tuple that falls into a gap between
+// windows has none, but is not late. merge joins the accumulators of two sessions.
 func (k *KeyWindows[A]) Assign(spec Spec, at, closed instant.T, merge func(*A, A)) (windows []Window[A], late bool) {
 	if spec.Session {
 		return k.assignToSession(Window[A]{Start: at, End: at.Add(spec.Size)}, closed, merge)
@@ -76,7 +83,7 @@ func (k *KeyWindows[A]) Assign(spec Spec, at, closed instant.T, merge func(*A, A
 	if end := last.Add(spec.Size); end <= at || end <= closed {
 		return nil, end > at
 	}
-	// The earliest window is so many steps before the last.
+	// The tuple's earliest window starts this many slides before its last.
 	steps := int64(last.Add(spec.Size)-max(at, closed)-1) / int64(spec.Slide)
 	if k.Seen > 0 {
 		steps = min(steps, int64(last-instant.Epoch)/int64(spec.Slide))
@@ -112,7 +119,8 @@ func (k *KeyWindows[A]) assignToSession(own Window[A], closed instant.T, merge f
 	return k.Windows[first:][:1], false
 }
 
-// Retract takes back the last Place, whose tuple was counted only in these windows.
+// Retract undoes the last Assign, for a tuple that has failed. counted are the windows whose Count already
+// includes it.
 func (k *KeyWindows[A]) Retract(counted []Window[A]) {
 	for i := range counted {
 		counted[i].Count--
@@ -121,7 +129,7 @@ func (k *KeyWindows[A]) Retract(counted []Window[A]) {
 	k.Windows = slices.DeleteFunc(k.Windows, func(w Window[A]) bool { return w.Count == 0 })
 }
 
-// TakeEnded returns the earliest window that has ended by now and is yet to be emitted, and marks it.
+// TakeEnded returns the earliest window that has ended by now and has not been emitted, and marks it as emitted.
 func (k *KeyWindows[A]) TakeEnded(now instant.T) (w Window[A], ok bool) {
 	for i := 0; i < len(k.Windows) && k.Windows[i].End <= now; i++ {
 		if !k.Windows[i].Emitted {

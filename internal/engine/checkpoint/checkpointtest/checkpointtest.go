@@ -1,4 +1,4 @@
-// Package checkpointtest is what a folder and a bucket must both pass.
+// Package checkpointtest is the conformance suite that a directory and a bucket must both pass. See [Run].
 package checkpointtest
 
 import (
@@ -107,7 +107,8 @@ func staleWriterIsFenced(s suite) {
 	last, err := s.log.Claim(s.Context(), s.head(), checkpoint.Writer{Epoch: 6})
 	s.check(err)
 	s.want(s.log.Append(s.Context(), late), checkpoint.ErrFenced)
-	// Once its number is pruned it can write, but must neither succeed nor be restored.
+	// Once its number is pruned, the stale writer can create the entry. That must neither count as success nor be
+	// restored.
 	s.check(s.log.Prune(s.Context(), []int64{last, base.ID}))
 	s.want(s.log.Append(s.Context(), late), checkpoint.ErrFenced)
 	if head := s.head(); head.ID != last || !slices.Equal(head.Retained, []int64{base.ID}) {

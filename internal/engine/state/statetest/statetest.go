@@ -1,4 +1,4 @@
-// Package statetest holds keyed state against a map, with and without a disk.
+// Package statetest compares keyed state with a plain map, with or without a disk. [Run] is its test suite.
 package statetest
 
 import (
