@@ -14,6 +14,7 @@ import (
 	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/supervisor/internal/service"
 )
 
 func TestEveryMethodIsGuarded(t *testing.T) {
@@ -43,7 +44,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 		"Nimbus": {as("peer"), "sendSupervisorAssignments"}, "the owner": {as("alice"), ofWorkers}, "its worker": {workerOf("t", "alice"), ofWorkers},
 	} {
 		var admitted []string
-		for _, m := range new(node).server().Methods() {
+		for _, m := range new(service.Storm).Server().Methods() {
 			args := authtest.AimedAt(m, "t", "t")
 			if _, listed := auth.RequestOf(m.Name, args); !listed {
 				t.Errorf("%s has no rule", m.Name)

@@ -16,6 +16,7 @@ import (
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
+	"github.com/gale/gale/supervisor/internal/report"
 )
 
 func TestControlsReachARunningWorker(t *testing.T) {
@@ -135,7 +136,7 @@ func TestSupervisorService(t *testing.T) {
 		_, _ = storm.SendLocalWorkerHeartbeat.Call(ctx, client, beat)
 		_, err := storm.SendSupervisorAssignments.Call(ctx, client, storm.AssignmentsArgs{})
 		h.check(err)
-		backoff.Sleep(ctx, 2*relayInterval)
+		backoff.Sleep(ctx, 2*report.Interval)
 		errs, _ := h.state.Errors.Of(ctx, "t", "words")
 		return len(errs) > 0
 	})

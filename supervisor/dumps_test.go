@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -11,6 +10,7 @@ import (
 	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
+	"github.com/gale/gale/supervisor/internal/worker"
 )
 
 func (h *host) askForStacks(work gale.TopologyWork) {
@@ -28,9 +28,8 @@ func (h *host) untilDumpFails(reason string) {
 }
 
 func (h *host) storedProfiles() (count int) {
-	for _, file := range h.files("workers/*/" + recordFile) {
-		var r record
-		_ = readJSON(file, &r) // It may just have gone.
+	for _, file := range h.files("workers/*/" + worker.RecordFile) {
+		r, _ := worker.ReadRecord(filepath.Dir(file)) // The file may just have been deleted.
 		count += len(r.Work.Profiles)
 	}
 	return count
@@ -45,7 +44,7 @@ func TestAReplacementIsNotAskedForTheFrozenWorkersStacks(t *testing.T) {
 	h.check(syscall.Kill(pid, syscall.SIGKILL))
 	h.numbers("t", "pid", 2)
 	h.untilDumpFails(fmt.Sprint("process ", pid, " "))
-	spec, err := workerlink.ReadSpec(h.files("workers/*/" + specFile)[0])
+	spec, err := workerlink.ReadSpec(h.files("workers/*/" + worker.SpecFile)[0])
 	h.check(err)
 	if len(spec.Controls.Profiles)+h.storedProfiles() > 0 {
 		t.Errorf("the replacement is asked for %v", spec.Controls.Profiles)
@@ -61,23 +60,4 @@ func TestADumpWithoutAFileIsAFailure(t *testing.T) {
 	})
 	h.askForStacks(work)
 	h.untilDumpFails("could not save")
-}
-
-func TestAJavaWithoutJcmdIsNamed(t *testing.T) {
-	jdk := t.TempDir()
-	add := func(program string) string {
-		path := filepath.Join(jdk, program)
-		if os.MkdirAll(filepath.Dir(path), 0o700) != nil || os.WriteFile(path, nil, 0o700) != nil {
-			t.Fatal("cannot write", path)
-		}
-		return path
-	}
-	java := add("jre/bin/java")
-	if _, err := findJcmd(java); !strings.Contains(fmt.Sprint(err), "install a whole JDK") {
-		t.Errorf("got %v", err)
-	}
-	add("bin/jcmd")
-	if _, err := findJcmd(java); err != nil {
-		t.Error(err)
-	}
 }

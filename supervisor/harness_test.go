@@ -34,11 +34,12 @@ import (
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
+	"github.com/gale/gale/supervisor/internal/localdir"
 	"github.com/gale/gale/supervisor/internal/process"
 )
 
-// manner is the variable that tells a fake worker how to behave.
-const manner = "FAKE_MANNER"
+// behaviourEnv is the variable that tells a fake worker how to behave.
+const behaviourEnv = "FAKE_BEHAVIOUR"
 
 func TestMain(m *testing.M) {
 	if path := os.Getenv(workerlink.SpecEnv); path != "" {
@@ -94,17 +95,17 @@ func runFakeWorker(path string) error {
 	defer cancel()
 	w := &fakeWorker{errors: make(chan gale.TaskError, 1)}
 	w.Control(spec.Controls)
-	switch os.Getenv(manner) {
+	switch os.Getenv(behaviourEnv) {
 	case "panic":
 		fmt.Fprintln(os.Stderr, "chatter")
 		panic("out of cheese")
 	case "silent":
 		time.Sleep(5 * time.Minute)
-	case "stubborn":
+	case "ignore-sigterm":
 		signal.Ignore(syscall.SIGTERM)
-	case "complain":
+	case "error":
 		w.errors <- gale.TaskError{Component: "words", Task: 2, TimeSecs: 1, Message: "bad word"}
-	case "lament":
+	case "error-on-stop":
 		stopped := ctx
 		ctx, cancel = context.WithTimeout(context.Background(), 5*time.Minute)
 		defer cancel()
@@ -155,10 +156,10 @@ type host struct {
 
 func newHost(t *testing.T, settings conf.Config) *host {
 	t.Parallel()
-	return newLoneHost(t, settings)
+	return newSerialHost(t, settings)
 }
 
-func newLoneHost(t *testing.T, settings conf.Config) *host {
+func newSerialHost(t *testing.T, settings conf.Config) *host {
 	h := &host{T: t, blobs: map[string][]byte{}, unsent: map[string][]byte{}}
 	dir := t.TempDir()
 	port, err := process.ProbePort("127.0.0.1:0")
@@ -291,7 +292,7 @@ func (h *host) offer(id, behaviour string, archive []byte) gale.TopologyWork {
 	h.check(err)
 	code, err := stormwire.Encode(&wire)
 	h.check(err)
-	cfg, err := stormwire.EncodeConf(conf.Config{conf.TopologyEnvironment.Name: map[string]any{manner: behaviour}})
+	cfg, err := stormwire.EncodeConf(conf.Config{conf.TopologyEnvironment.Name: map[string]any{behaviourEnv: behaviour}})
 	h.check(err)
 	return gale.TopologyWork{
 		ID: id, Name: id,
@@ -388,7 +389,7 @@ func (h *host) untilError(id string, parts ...string) (text string) {
 }
 
 func (h *host) files(pattern string) []string {
-	found, _ := filepath.Glob(filepath.Join(conf.StormLocalDir.Get(h.cfg), ownFolder, pattern))
+	found, _ := filepath.Glob(filepath.Join(conf.StormLocalDir.Get(h.cfg), localdir.Name, pattern))
 	return found
 }
 

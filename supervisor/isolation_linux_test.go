@@ -10,12 +10,12 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model/artifacts"
 	"github.com/gale/gale/internal/model/jar"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor/internal/cgroup"
+	"github.com/gale/gale/supervisor/internal/isolation"
 )
 
 func needRoot(t *testing.T) {
@@ -123,7 +123,7 @@ func TestOwnersThatCannotRunWorkers(t *testing.T) {
 	}
 }
 
-// ownGroup returns a new group below the test's own, and its folders for cpu and memory.
+// ownGroup returns a new group below the test's own, and its directories for cpu and memory.
 func ownGroup(t *testing.T) (path string, dirs []string) {
 	needRoot(t)
 	self, err := procfs.Self()
@@ -173,7 +173,7 @@ func TestControlGroupLimitsAndEndsAll(t *testing.T) {
 	h.assign(h.scriptOf("", "calm", `grep -c worker- /proc/self/cgroup | sed 's/^/groups /'; setsid env -i sleep 300 & echo child $!; exec sleep 300`))
 	child := h.numbers("calm", "child", 1)[0]
 	h.untilPrinted("calm", "groups 2")
-	group := cgroupName(h.port)
+	group := isolation.CgroupName(h.port)
 	for file, want := range map[string]string{filepath.Join(dirs[0], group, "cpu.shares"): "300\n", filepath.Join(dirs[1], group, "memory.limit_in_bytes"): "33554432\n"} {
 		if got, _ := os.ReadFile(file); string(got) != want {
 			t.Errorf("%s holds %q, want %q", file, got, want)
@@ -187,29 +187,7 @@ func TestControlGroupLimitsAndEndsAll(t *testing.T) {
 	h.until("the groups are gone", func() bool { return !exists(filepath.Join(dirs[0], group)) && !exists(filepath.Join(dirs[1], group)) })
 }
 
-func TestLimitsOfAControlGroup(t *testing.T) {
-	const mebibyte = 1 << 20
-	granted := gale.Slot{Granted: map[string]float64{cluster.CPU: 49.5, cluster.HeapMemory: 100, cluster.OffHeapMemory: 28}}
-	enforcing := conf.Config{conf.CgroupEnforcesMemory.Name: true}
-	for i, c := range []struct {
-		host, topology conf.Config
-		slot           gale.Slot
-		want           cgroup.Limits
-	}{
-		{nil, nil, granted, cgroup.Limits{Shares: 50}},
-		{enforcing, nil, granted, cgroup.Limits{Shares: 50, Bytes: 128 * mebibyte}},
-		{enforcing, conf.Config{"topology.worker.childopts": "-Xmx1g"}, gale.Slot{}, cgroup.Limits{Bytes: 1024 * mebibyte}},
-		{enforcing, nil, gale.Slot{}, cgroup.Limits{Bytes: 768 * mebibyte}},
-		{conf.Config{conf.JStormCgroupsEnabled.Name: true}, conf.Config{conf.WorkerCPUSlots.Name: 2, conf.WorkerCoreLimit.Name: 3}, gale.Slot{}, cgroup.Limits{Shares: 2048, Cores: 3}},
-		{nil, conf.Config{conf.WorkerCoreLimit.Name: -1, conf.CgroupCPUShares.Name: 9}, gale.Slot{}, cgroup.Limits{}},
-	} {
-		if got := cgroupLimits(c.host, c.topology, c.slot); got != c.want {
-			t.Errorf("row %d: %+v, want %+v", i, got, c.want)
-		}
-	}
-}
-
-func TestHostRefusesAnUnsealedTopology(t *testing.T) {
+func TestHostRefusesATopologyWithWeakerTransportSecurity(t *testing.T) {
 	h := newHost(t, conf.Config{conf.NettyTLS.Name: true})
 	h.assign(h.offer("t", "", emptyJar))
 	h.untilError("t", "more protection between workers", conf.NettyTLS.Name)

@@ -25,5 +25,5 @@ func TestLongInstallKeepsItsSlotAndEndsWithIt(t *testing.T) {
 	})
 	h.assign()
 	h.untilDead(pid)
-	h.untilNimbusSees("it is no longer vouched for", func() bool { return len(h.reports) == 0 })
+	h.untilNimbusSees("it is no longer kept alive", func() bool { return len(h.reports) == 0 })
 }

@@ -14,12 +14,16 @@ import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model/jar"
 	"github.com/gale/gale/internal/thrift/storm"
+	"github.com/gale/gale/supervisor/internal/crash"
+	"github.com/gale/gale/supervisor/internal/launch"
+	"github.com/gale/gale/supervisor/internal/localdir"
 	"github.com/gale/gale/supervisor/internal/process"
+	"github.com/gale/gale/supervisor/internal/worker"
 )
 
 func TestLifeOfAWorker(t *testing.T) {
 	h := newHost(t, nil)
-	work, pid := h.launch("t", "complain")
+	work, pid := h.launch("t", "error")
 	h.untilError("t", "bad word")
 	h.untilNimbusSees("statistics arrive", func() bool {
 		return len(h.reports) == 1 && h.reports[0].Stats != nil && h.reports[0].Stats.Tasks[0].Outputs[0].Emitted == 42
@@ -56,13 +60,13 @@ func TestLifeOfAWorker(t *testing.T) {
 	})
 }
 
-func TestExitCodeAndLastWordsAreReported(t *testing.T) {
+func TestExitCodeAndLogTailAreReported(t *testing.T) {
 	h := newHost(t, nil)
-	h.assign(h.offer("t", "$calm", h.scriptJar(`seq 3000 >&2; echo "$1|$FAKE_MANNER|$(cat words.txt)" >&2; exit 3`, jar.Contents{
+	h.assign(h.offer("t", "$calm", h.scriptJar(`seq 3000 >&2; echo "$1|$FAKE_BEHAVIOUR|$(cat words.txt)" >&2; exit 3`, jar.Contents{
 		Args:      []string{"two; words"},
 		Resources: fstest.MapFS{"words.txt": {Data: []byte("resource")}},
 	})))
-	if text := h.untilError("t", "exited with code 3", "\n3000\ntwo; words|$calm|resource"); len(text) > 2*maxLastWords {
+	if text := h.untilError("t", "exited with code 3", "\n3000\ntwo; words|$calm|resource"); len(text) > 2*crash.MaxExcerpt {
 		t.Errorf("the error has %d bytes", len(text))
 	}
 	h.untilNimbusSees("the worker is restarted", func() bool { return len(h.exits) >= 3 })
@@ -83,11 +87,11 @@ func TestBadJarIsReported(t *testing.T) {
 
 func TestTakenPortAsksForAMove(t *testing.T) {
 	h := newHost(t, conf.Config{conf.SupervisorHeartbeatFrequencySecs.Name: 1})
-	squatter := h.listen(h.port)
+	other := h.listen(h.port)
 	h.assign(h.offer("t", "", emptyJar))
-	h.untilError("t", errPortTaken.Error())
+	h.untilError("t", launch.ErrPortTaken.Error())
 	h.untilNimbusSees("a move is asked for", func() bool { return len(h.exits) > 0 && h.exits[0].Move })
-	h.check(squatter.Close())
+	h.check(other.Close())
 	h.untilPrinted("t", "pid")
 	h.until("the port is still listed, and in use", func() bool {
 		self := h.self()
@@ -132,7 +136,7 @@ func TestKilledWorkerLeavesNoOrphans(t *testing.T) {
 }
 
 func TestRestartAdoptsWorkers(t *testing.T) {
-	for _, lost := range []string{"nothing", identityFile} {
+	for _, lost := range []string{"nothing", worker.IdentityFile} {
 		t.Run("without "+lost, func(t *testing.T) {
 			h := newHost(t, nil)
 			work, pid := h.launch("t", "parent")
@@ -166,9 +170,9 @@ func TestAdoptedWorkerIsRestartedWithoutNimbus(t *testing.T) {
 	h.numbers("t", "pid", 2)
 }
 
-func TestWorkerWithoutItsFolderIsKilled(t *testing.T) {
+func TestWorkerWithoutItsDirectoryIsKilled(t *testing.T) {
 	h := newHost(t, nil)
-	_, pid := h.launch("t", "stubborn")
+	_, pid := h.launch("t", "ignore-sigterm")
 	h.stop()
 	h.check(os.RemoveAll(h.files("workers/*")[0]))
 	h.start()
@@ -186,11 +190,11 @@ func TestProcessWithAReusedIDIsLeftAlone(t *testing.T) {
 	bystander.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	h.check(bystander.Start())
 	defer func() { _, _ = bystander.Process.Kill(), bystander.Wait() }()
-	file := h.files("workers/*/" + identityFile)[0]
+	file := h.files("workers/*/" + worker.IdentityFile)[0]
 	var id process.Identity
-	h.check(readJSON(file, &id))
+	h.check(localdir.ReadJSON(file, &id))
 	id.Pid = bystander.Process.Pid
-	h.check(writeJSON(file, id))
+	h.check(localdir.WriteJSON(file, id))
 
 	h.start()
 	h.launch("next", "")
@@ -201,7 +205,7 @@ func TestProcessWithAReusedIDIsLeftAlone(t *testing.T) {
 
 func TestStopCanTakeTheWorkersAlong(t *testing.T) {
 	h := newHost(t, conf.Config{conf.SupervisorStopsWorkers.Name: true, conf.SupervisorWorkerShutdownSleepSecs.Name: 1})
-	_, pid := h.launch("t", "stubborn")
+	_, pid := h.launch("t", "ignore-sigterm")
 	h.stop()
 	if alive(pid) {
 		t.Error("the worker has outlived its supervisor")
