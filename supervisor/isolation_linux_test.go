@@ -1,10 +1,13 @@
 package supervisor
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/fstest"
 
@@ -18,9 +21,11 @@ import (
 	"github.com/gale/gale/supervisor/internal/isolation"
 )
 
+// needRoot skips the test even with CI=true: root is a privilege, and no tool that a CI host could install.
 func needRoot(t *testing.T) {
+	t.Helper()
 	if os.Geteuid() != 0 {
-		t.Skip("only root can run a worker as another user, or make control groups")
+		t.Skipf("it needs root, to run a worker as another user or to make cgroups, and this is user %d", os.Geteuid())
 	}
 }
 
@@ -129,7 +134,10 @@ func ownGroup(t *testing.T) (path string, dirs []string) {
 	self, err := procfs.Self()
 	groups, groupsErr := self.Cgroups()
 	if err != nil || groupsErr != nil {
-		t.Skip("no control groups:", err, groupsErr)
+		if os.Getenv("CI") == "true" {
+			t.Fatal("the kernel shows no cgroups:", err, groupsErr)
+		}
+		t.Skip("the kernel shows no cgroups:", err, groupsErr)
 	}
 	for _, g := range groups {
 		if strings.Join(g.Controllers, ",") == "memory" {
@@ -137,7 +145,7 @@ func ownGroup(t *testing.T) (path string, dirs []string) {
 		}
 	}
 	if path == "" {
-		t.Skip("version 2 allows no limits below a group that has processes, such as the test's")
+		t.Skip("it needs the memory controller of cgroups v1: v2 allows no limits below a group that has processes, such as the test's")
 	}
 	for _, controller := range []string{"cpu", "memory"} {
 		dir := filepath.Join("/sys/fs/cgroup", controller, path)
@@ -152,8 +160,10 @@ func ownGroup(t *testing.T) (path string, dirs []string) {
 			}
 		})
 	}
-	if _, err := cgroup.Open(path); err != nil {
-		t.Skip("cannot make control groups:", err)
+	if _, err := cgroup.Open(path); errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		t.Skip("it needs the privilege to make cgroups, which root lacks here, as in most containers:", err)
+	} else if err != nil {
+		t.Fatal(err)
 	}
 	return path, dirs
 }
