@@ -2,6 +2,7 @@ package stockworker
 
 import (
 	"cmp"
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"maps"
