@@ -19,7 +19,7 @@ func ParseConstraints(cfg conf.Config, tasks []model.ComponentTasks) (constraint
 	for i, item := range conf.UserAssignment.Get(cfg) {
 		constraint, err := parseConstraint(item, unclaimed)
 		if err != nil {
-			return nil, fmt.Errorf("%s: worker %d: %c", conf.UserAssignment.Name, i+1, err)
+			return nil, fmt.Errorf("%s: worker %d: %w", conf.UserAssignment.Name, i+1, err)
 		}
 		if len(constraint.Tasks) > 0 {
 			constraints = append(constraints, constraint)
@@ -35,7 +35,7 @@ func parseConstraint(item any, unclaimed map[string][]int32) (model.PlacementCon
 	}
 	counts, err := textFields(fields["componentToNum"])
 	if err != nil {
-		return model.PlacementConstraint{}, fmt.Errorf("componentToNum: %c", err)
+		return model.PlacementConstraint{}, fmt.Errorf("componentToNum: %w", err)
 	}
 	number := func(from map[string]string, name string, size int) int64 {
 		n, bad := strconv.ParseUint(cmp.Or(from[name], "0"), 10, size)
