@@ -59,6 +59,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 	id := p.as("alice").submit("wc", authtest.SharedConf, nil)
 	credentials := p.workOf(id).Credentials
 	d := new(daemon)
+	d.State = openState(t, p.cfg)
 	old, jstormPort := d.jstormServer(nil), net.JoinHostPort("127.0.0.1", fmt.Sprint(conf.NimbusThriftPort.Get(p.cfg)))
 
 	admitted := map[string][]string{}

@@ -7,7 +7,7 @@ import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
-	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/nimbus/internal/leader/topologies"
 )
 
 // authorize decides on every call of every port.
@@ -29,11 +29,11 @@ func (d *daemon) logRefusal(ctx context.Context, err error) {
 }
 
 func (d *daemon) findTopology(ctx context.Context, ref auth.Ref) (auth.Topology, error) {
-	term, err := d.requireLeader(ctx)
+	l, err := d.requireLeader(ctx)
 	if err != nil {
 		return auth.Topology{}, err
 	}
-	return term.Access(leader.Ref(ref))
+	return l.Access.Find(topologies.Ref(ref))
 }
 
 func (d *daemon) authorizeBlob(ctx context.Context, method, key string) error {
@@ -57,9 +57,9 @@ func (d *daemon) authorizeBlob(ctx context.Context, method, key string) error {
 	default:
 		return nil
 	}
-	term, err := d.requireLeader(ctx)
+	l, err := d.requireLeader(ctx)
 	if err != nil {
 		return err
 	}
-	return term.PermitBlob(caller, key, rights)
+	return l.Access.PermitBlob(caller, key, rights)
 }

@@ -27,14 +27,14 @@ const (
 // An currentLeader holds the latest term.
 type currentLeader struct {
 	mu      sync.Mutex
-	term    *leader.Term
+	leader  *leader.Leader
 	elected chan struct{}
 }
 
-func (o *currentLeader) set(term *leader.Term) {
+func (o *currentLeader) set(l *leader.Leader) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.term = term
+	o.leader = l
 	if o.elected != nil {
 		close(o.elected)
 		o.elected = nil
@@ -42,11 +42,11 @@ func (o *currentLeader) set(term *leader.Term) {
 }
 
 // get returns the running term, or else a channel that is closed when one begins.
-func (o *currentLeader) get() (*leader.Term, <-chan struct{}) {
+func (o *currentLeader) get() (*leader.Leader, <-chan struct{}) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.term != nil && !o.term.Ended() {
-		return o.term, nil
+	if o.leader != nil && !o.leader.Term.Ended() {
+		return o.leader, nil
 	}
 	if o.elected == nil {
 		o.elected = make(chan struct{})
@@ -83,20 +83,20 @@ func (d *daemon) lead(ctx context.Context) error {
 		return err
 	}
 	defer d.mirror.Suspend()()
-	term, err := leader.Begin(leading, d.Parts)
+	l, err := leader.Begin(leading, d.Dependencies)
 	if err != nil {
 		return err
 	}
 	d.Log.Info("leading")
-	d.current.set(term)
-	return term.Run()
+	d.current.set(l)
+	return l.Run(d.leaderJobs...)
 }
 
 // findLeader returns the running term if this Nimbus leads, and else the address of the one that does.
-func (d *daemon) findLeader(ctx context.Context) (*leader.Term, cluster.Address, error) {
-	term, begun := d.current.get()
-	if term != nil {
-		return term, d.Self, nil
+func (d *daemon) findLeader(ctx context.Context) (*leader.Leader, cluster.Address, error) {
+	l, begun := d.current.get()
+	if l != nil {
+		return l, d.Self, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, electionWait)
 	defer cancel()
@@ -118,9 +118,9 @@ func (d *daemon) findLeader(ctx context.Context) (*leader.Term, cluster.Address,
 		case <-time.After(electionPoll):
 		case <-ctx.Done():
 		}
-		term, begun = d.current.get()
-		if term != nil {
-			return term, d.Self, nil
+		l, begun = d.current.get()
+		if l != nil {
+			return l, d.Self, nil
 		}
 	}
 	reason := fmt.Sprintf("the Nimbus at %s does not lead yet, and knows of no other leader", d.Self)
@@ -141,10 +141,10 @@ func readShared[T any](ctx context.Context, reads *singleflight.Group, name stri
 }
 
 // requireLeader fails unless this Nimbus leads and has loaded the cluster's state.
-func (d *daemon) requireLeader(ctx context.Context) (*leader.Term, error) {
-	term, other, err := d.findLeader(ctx)
-	if err == nil && term == nil {
+func (d *daemon) requireLeader(ctx context.Context) (*leader.Leader, error) {
+	l, other, err := d.findLeader(ctx)
+	if err == nil && l == nil {
 		err = &gale.Unavailable{Reason: fmt.Sprintf("the Nimbus at %s is not the leader; %s is", d.Self, other)}
 	}
-	return term, err
+	return l, err
 }

@@ -9,10 +9,10 @@ import (
 )
 
 func (s service) bindHosts() {
-	handle(s, gale.Drain, func(_ context.Context, t *leader.Term, a gale.DrainArgs) (gale.Host, error) {
-		return t.Drain(a)
+	handle(s, gale.Drain, func(_ context.Context, l *leader.Leader, a gale.DrainArgs) (gale.Host, error) {
+		return l.Hosts.Drain(a)
 	})
-	handle(s, gale.GetHosts, func(_ context.Context, t *leader.Term, _ thrift.Void) ([]gale.Host, error) {
-		return t.Hosts(), nil
+	handle(s, gale.GetHosts, func(_ context.Context, l *leader.Leader, _ thrift.Void) ([]gale.Host, error) {
+		return l.Hosts.All(), nil
 	})
 }

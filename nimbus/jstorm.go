@@ -9,7 +9,9 @@ import (
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/jstormlayout"
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/nimbus/internal/dialect"
 	"github.com/gale/gale/nimbus/internal/jstormd"
 )
 
@@ -24,7 +26,18 @@ func (d *daemon) listenForJStorm(cfg conf.Config) (listener net.Listener, err er
 		return nil, fmt.Errorf("%w; is JStorm's Nimbus running? If not, check %s, which must differ from gale.nimbus.storm.port", err, conf.NimbusThriftPort.Name)
 	}
 	d.jstorm = cluster.Address{Host: d.Self.Host, Port: int32(port)}
+	d.leaderJobs = append(d.leaderJobs, jstormd.WatchMasters)
 	return listener, nil
+}
+
+// chooseDialect goes by the layout of the stored state, which overrules the configuration.
+func (d *daemon) chooseDialect() {
+	d.Dialect = dialect.Of(d.State.Layout, d.LocalDir)
+	d.Policy.Dialect = d.Dialect
+	if conf.IsJStorm(d.Policy.Conf) && d.Dialect.Family() != jvm.JStorm {
+		d.Log.Warn("the stored state has Storm's layout, so JStorm's clients can submit only shell components")
+		d.Policy.Conf = conf.Merge(d.Policy.Conf, conf.Config{conf.Dialect.Name: nil})
+	}
 }
 
 func (d *daemon) serveJStorm(ctx context.Context, cfg conf.Config, listener net.Listener) error {
@@ -39,7 +52,7 @@ func (d *daemon) serveJStorm(ctx context.Context, cfg conf.Config, listener net.
 func (d *daemon) jstormServer(cfg conf.Config) *thrift.Server {
 	s := service{daemon: d}
 	return jstormd.NewServer(jstormd.Nimbus{
-		Conf: cfg, Self: d.jstorm, Started: d.started, Log: d.Log, Inbox: d.inbox, Downloads: d.downloads,
+		Conf: cfg, Layout: d.State.Layout, Self: d.jstorm, Started: d.started, Log: d.Log, Inbox: d.inbox, Downloads: d.downloads,
 		Term: d.requireLeader, Leader: s.getLeader, Standbys: s.standbys, Guard: d.authorize,
 	})
 }

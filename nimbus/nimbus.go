@@ -26,9 +26,9 @@ import (
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/nimbus/internal/blobs"
+	"github.com/gale/gale/nimbus/internal/dialect"
 	"github.com/gale/gale/nimbus/internal/leader"
 	"github.com/gale/gale/nimbus/internal/replica"
 )
@@ -80,7 +80,7 @@ func checkConf(cfg conf.Config) (conf.Config, error) {
 
 // A daemon is what lives from start to stop, whether or not it leads.
 type daemon struct {
-	leader.Parts
+	leader.Dependencies
 	started   time.Time
 	inbox     *blobs.Inbox
 	downloads *blobs.Downloads
@@ -88,8 +88,10 @@ type daemon struct {
 	current   currentLeader
 	reads     singleflight.Group
 	// jstorm is the address of the service for JStorm's clients, or zero.
-	jstorm   cluster.Address
-	security portSecurity
+	jstorm cluster.Address
+	// leaderJobs run in each term, beside the leader's own work.
+	leaderJobs []func(*leader.Leader)
+	security   portSecurity
 }
 
 func (d *daemon) tlsPort() int32 { return int32(conf.NimbusTLSPort.Get(d.Policy.Conf)) }
@@ -124,10 +126,7 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	if err != nil {
 		return err
 	}
-	if conf.IsJStorm(cfg) && d.State.Layout.Family() != jvm.JStorm {
-		log.Warn("the stored state has Storm's layout, so JStorm's clients can submit only shell components")
-		d.Policy.Conf = conf.Merge(cfg, conf.Config{conf.Dialect.Name: nil})
-	}
+	d.chooseDialect()
 	if err := d.openBlobs(ctx); err != nil {
 		return err
 	}
@@ -159,7 +158,7 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 // configure only reads.
 func configure(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
 	d := &daemon{started: time.Now()}
-	d.Log, d.Policy = log, admission.Policy{Conf: cfg, User: userName()}
+	d.Log, d.Policy = log, admission.Policy{Conf: cfg, User: userName(), Client: dialect.StormClient{}}
 	d.Auth, err = auth.New(cfg, conf.NimbusAuthorizer)
 	if err != nil {
 		return nil, err
@@ -207,7 +206,7 @@ func (d *daemon) openBlobs(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s or %s: %w", conf.BlobstoreDir.Name, conf.StormLocalDir.Name, err)
 	}
-	d.Blobs = &replica.Local{Store: files, State: d.State, Cluster: identity, Self: d.Self, Dialer: transport.ToNimbus(d.Policy.Conf), Log: d.Log}
+	d.Blobs = &replica.Local{Store: files, State: d.State, Cluster: identity, Self: d.Self, Dialer: transport.ToNimbus(d.Policy.Conf), Log: d.Log, BlobSource: d.Dialect.BlobSource}
 	d.mirror = replica.NewMirror(d.Blobs)
 	d.downloads = blobs.NewDownloads(files, conf.NimbusFileCopyExpirationSecs.Duration(d.Policy.Conf))
 	return nil

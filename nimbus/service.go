@@ -11,6 +11,8 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/nimbus/internal/leader/summaries"
+	"github.com/gale/gale/nimbus/internal/leader/topologies"
 )
 
 // A service binds Thrift methods to a daemon.
@@ -44,25 +46,25 @@ func (d *daemon) server() *thrift.Server {
 }
 
 // handle binds a method that only the leader can answer.
-func handle[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *leader.Term, A) (R, error)) {
+func handle[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *leader.Leader, A) (R, error)) {
 	thrift.Handle(s.server, m, func(ctx context.Context, args A) (result R, err error) {
-		term, err := s.requireLeader(ctx)
+		l, err := s.requireLeader(ctx)
 		if err != nil {
 			return result, err
 		}
-		return f(ctx, term, args)
+		return f(ctx, l, args)
 	})
 }
 
 // handleVoid is like ask, for a method without a result.
-func handleVoid[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, A) error) {
-	handleVoidWithCaller(s, m, func(t *leader.Term, _ auth.Caller, args A) error { return f(t, args) })
+func handleVoid[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Leader, A) error) {
+	handleVoidWithCaller(s, m, func(l *leader.Leader, _ auth.Caller, args A) error { return f(l, args) })
 }
 
 // handleVoidWithCaller also says who calls. The server logs only undeclared failures, so it logs refusals.
-func handleVoidWithCaller[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, auth.Caller, A) error) {
-	handle(s, m, func(ctx context.Context, term *leader.Term, args A) (thrift.Void, error) {
-		err := f(term, auth.CallerOf(ctx), args)
+func handleVoidWithCaller[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Leader, auth.Caller, A) error) {
+	handle(s, m, func(ctx context.Context, l *leader.Leader, args A) (thrift.Void, error) {
+		err := f(l, auth.CallerOf(ctx), args)
 		if errors.As(err, new(*storm.InvalidTopologyException)) || errors.As(err, new(*storm.AlreadyAliveException)) {
 			s.Log.Warn("request refused", "method", m.Name, "reason", err)
 		}
@@ -71,20 +73,22 @@ func handleVoidWithCaller[A any](s service, m thrift.Method[A, thrift.Void], f f
 }
 
 func (s service) bindLifecycle() {
-	handle(s, storm.IsTopologyNameAllowed, func(_ context.Context, t *leader.Term, a storm.NameArgs) (bool, error) {
-		return t.NameAllowed(a.Name), nil
+	handle(s, storm.IsTopologyNameAllowed, func(_ context.Context, l *leader.Leader, a storm.NameArgs) (bool, error) {
+		return l.Submitter.NameAllowed(a.Name), nil
 	})
-	submit := func(t *leader.Term, caller auth.Caller, a storm.SubmitArgs) error {
-		return t.Submit(caller, a, s.inbox)
+	submit := func(l *leader.Leader, caller auth.Caller, a storm.SubmitArgs) error {
+		return l.Submitter.Submit(caller, a, s.inbox)
 	}
 	handleVoidWithCaller(s, storm.SubmitTopology, submit)
 	handleVoidWithCaller(s, storm.SubmitTopologyWithOpts, submit)
-	handleVoid(s, storm.KillTopology, func(t *leader.Term, a storm.NameArgs) error { return t.Kill(a.Name, storm.KillOptions{}) })
-	handleVoid(s, storm.KillTopologyWithOpts, func(t *leader.Term, a storm.KillArgs) error { return t.Kill(a.Name, a.Options) })
-	handleVoid(s, storm.Activate, func(t *leader.Term, a storm.NameArgs) error { return t.Activate(a.Name) })
-	handleVoid(s, storm.Deactivate, func(t *leader.Term, a storm.NameArgs) error { return t.Deactivate(a.Name) })
-	handleVoid(s, storm.Rebalance, func(t *leader.Term, a storm.RebalanceArgs) error { return t.Rebalance(a.Name, a.Options) })
-	handle(s, gale.SetRuntime, func(_ context.Context, t *leader.Term, a gale.RuntimeArgs) (string, error) { return t.SetRuntime(a) })
+	handleVoid(s, storm.KillTopology, func(l *leader.Leader, a storm.NameArgs) error { return l.Lifecycle.Kill(a.Name, storm.KillOptions{}) })
+	handleVoid(s, storm.KillTopologyWithOpts, func(l *leader.Leader, a storm.KillArgs) error { return l.Lifecycle.Kill(a.Name, a.Options) })
+	handleVoid(s, storm.Activate, func(l *leader.Leader, a storm.NameArgs) error { return l.Lifecycle.Activate(a.Name) })
+	handleVoid(s, storm.Deactivate, func(l *leader.Leader, a storm.NameArgs) error { return l.Lifecycle.Deactivate(a.Name) })
+	handleVoid(s, storm.Rebalance, func(l *leader.Leader, a storm.RebalanceArgs) error { return l.Lifecycle.Rebalance(a.Name, a.Options) })
+	handle(s, gale.SetRuntime, func(_ context.Context, l *leader.Leader, a gale.RuntimeArgs) (string, error) {
+		return l.Lifecycle.SetRuntime(a)
+	})
 }
 
 func (s service) bindCluster() {
@@ -93,24 +97,24 @@ func (s service) bindCluster() {
 		text, err := conf.Masked(s.Policy.Conf).MarshalJSON()
 		return string(text), err
 	})
-	handle(s, storm.GetClusterInfo, func(ctx context.Context, t *leader.Term, _ thrift.Void) (storm.ClusterSummary, error) {
+	handle(s, storm.GetClusterInfo, func(ctx context.Context, l *leader.Leader, _ thrift.Void) (storm.ClusterSummary, error) {
 		return storm.ClusterSummary{
-			Supervisors:      t.Supervisors(),
-			NimbusUptimeSecs: leader.Uptime(s.started),
-			Topologies:       t.Summaries(),
+			Supervisors:      l.Summaries.Supervisors(),
+			NimbusUptimeSecs: summaries.Uptime(s.started),
+			Topologies:       l.Summaries.All(),
 			Nimbuses:         append([]storm.NimbusSummary{s.selfAsLeader()}, s.standbys(ctx)...),
 		}, nil
 	})
-	handle(s, storm.GetTopologySummaries, func(_ context.Context, t *leader.Term, _ thrift.Void) ([]storm.TopologySummary, error) {
-		return t.Summaries(), nil
+	handle(s, storm.GetTopologySummaries, func(_ context.Context, l *leader.Leader, _ thrift.Void) ([]storm.TopologySummary, error) {
+		return l.Summaries.All(), nil
 	})
-	handle(s, gale.GetPlatforms, func(_ context.Context, t *leader.Term, _ thrift.Void) ([]string, error) {
-		return t.Platforms(), nil
+	handle(s, gale.GetPlatforms, func(_ context.Context, l *leader.Leader, _ thrift.Void) ([]string, error) {
+		return l.Hosts.Platforms(), nil
 	})
 }
 
 func (s service) selfAsLeader() storm.NimbusSummary {
-	return storm.NimbusSummary{Host: s.Self.Host, Port: s.Self.Port, TLSPort: s.tlsPort(), UptimeSecs: leader.Uptime(s.started), IsLeader: true, Version: stormwire.Version}
+	return storm.NimbusSummary{Host: s.Self.Host, Port: s.Self.Port, TLSPort: s.tlsPort(), UptimeSecs: summaries.Uptime(s.started), IsLeader: true, Version: stormwire.Version}
 }
 
 // standbys lists the other Nimbuses. A store in trouble only shortens the list.
@@ -121,15 +125,15 @@ func (s service) standbys(ctx context.Context) (others []storm.NimbusSummary) {
 	}
 	for _, n := range nimbuses {
 		if n.Address != s.Self {
-			others = append(others, storm.NimbusSummary{Host: n.Host, Port: n.Port, TLSPort: n.TLSPort, UptimeSecs: leader.Uptime(n.Started), Version: n.Version})
+			others = append(others, storm.NimbusSummary{Host: n.Host, Port: n.Port, TLSPort: n.TLSPort, UptimeSecs: summaries.Uptime(n.Started), Version: n.Version})
 		}
 	}
 	return others
 }
 
 func (s service) getLeader(ctx context.Context, _ thrift.Void) (storm.NimbusSummary, error) {
-	term, other, err := s.findLeader(ctx)
-	if term != nil || err != nil {
+	l, other, err := s.findLeader(ctx)
+	if l != nil || err != nil {
 		return s.selfAsLeader(), err
 	}
 	summary := storm.NimbusSummary{Host: other.Host, Port: other.Port, Version: stormwire.Version}
@@ -143,63 +147,63 @@ func (s service) getLeader(ctx context.Context, _ thrift.Void) (storm.NimbusSumm
 }
 
 func (s service) bindTopologies() {
-	handle(s, storm.GetTopologySummary, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.TopologySummary, error) {
-		return t.Summary(leader.Ref{ID: a.ID})
+	handle(s, storm.GetTopologySummary, func(_ context.Context, l *leader.Leader, a storm.IDArgs) (storm.TopologySummary, error) {
+		return l.Summaries.Topology(topologies.Ref{ID: a.ID})
 	})
-	handle(s, storm.GetTopologySummaryByName, func(_ context.Context, t *leader.Term, a storm.NameArgs) (storm.TopologySummary, error) {
-		return t.Summary(leader.Ref{Name: a.Name})
+	handle(s, storm.GetTopologySummaryByName, func(_ context.Context, l *leader.Leader, a storm.NameArgs) (storm.TopologySummary, error) {
+		return l.Summaries.Topology(topologies.Ref{Name: a.Name})
 	})
-	handle(s, storm.GetTopologyInfo, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (storm.TopologyInfo, error) {
-		return t.Info(ctx, leader.Ref{ID: a.ID}, storm.GetInfoOptions{})
+	handle(s, storm.GetTopologyInfo, func(ctx context.Context, l *leader.Leader, a storm.IDArgs) (storm.TopologyInfo, error) {
+		return l.Summaries.Info(ctx, topologies.Ref{ID: a.ID}, storm.GetInfoOptions{})
 	})
-	handle(s, storm.GetTopologyInfoWithOpts, func(ctx context.Context, t *leader.Term, a storm.InfoArgs) (storm.TopologyInfo, error) {
-		return t.Info(ctx, leader.Ref{ID: a.ID}, a.Options)
+	handle(s, storm.GetTopologyInfoWithOpts, func(ctx context.Context, l *leader.Leader, a storm.InfoArgs) (storm.TopologyInfo, error) {
+		return l.Summaries.Info(ctx, topologies.Ref{ID: a.ID}, a.Options)
 	})
-	handle(s, storm.GetTopologyInfoByName, func(ctx context.Context, t *leader.Term, a storm.NameArgs) (storm.TopologyInfo, error) {
-		return t.Info(ctx, leader.Ref{Name: a.Name}, storm.GetInfoOptions{})
+	handle(s, storm.GetTopologyInfoByName, func(ctx context.Context, l *leader.Leader, a storm.NameArgs) (storm.TopologyInfo, error) {
+		return l.Summaries.Info(ctx, topologies.Ref{Name: a.Name}, storm.GetInfoOptions{})
 	})
-	handle(s, storm.GetTopologyInfoByNameWithOpts, func(ctx context.Context, t *leader.Term, a storm.InfoByNameArgs) (storm.TopologyInfo, error) {
-		return t.Info(ctx, leader.Ref{Name: a.Name}, a.Options)
+	handle(s, storm.GetTopologyInfoByNameWithOpts, func(ctx context.Context, l *leader.Leader, a storm.InfoByNameArgs) (storm.TopologyInfo, error) {
+		return l.Summaries.Info(ctx, topologies.Ref{Name: a.Name}, a.Options)
 	})
-	handle(s, storm.GetTopologyConf, func(_ context.Context, t *leader.Term, a storm.IDArgs) (string, error) {
-		return t.Conf(leader.Ref{ID: a.ID})
+	handle(s, storm.GetTopologyConf, func(_ context.Context, l *leader.Leader, a storm.IDArgs) (string, error) {
+		return l.Summaries.Conf(topologies.Ref{ID: a.ID})
 	})
-	handle(s, storm.GetUserTopology, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
-		code, err := t.Code(leader.Ref{ID: a.ID}, false)
+	handle(s, storm.GetUserTopology, func(_ context.Context, l *leader.Leader, a storm.IDArgs) (storm.StormTopology, error) {
+		code, err := l.Summaries.Code(topologies.Ref{ID: a.ID}, false)
 		return stormwire.Masked(code), err
 	})
-	handle(s, storm.GetTopology, func(_ context.Context, t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
-		code, err := t.Code(leader.Ref{ID: a.ID}, true)
+	handle(s, storm.GetTopology, func(_ context.Context, l *leader.Leader, a storm.IDArgs) (storm.StormTopology, error) {
+		code, err := l.Summaries.Code(topologies.Ref{ID: a.ID}, true)
 		return stormwire.Masked(code), err
 	})
-	handle(s, gale.GetHealth, func(_ context.Context, t *leader.Term, a storm.NameArgs) (gale.Health, error) {
-		return t.Health(leader.Ref{Name: a.Name})
+	handle(s, gale.GetHealth, func(_ context.Context, l *leader.Leader, a storm.NameArgs) (gale.Health, error) {
+		return l.Health.Of(topologies.Ref{Name: a.Name})
 	})
-	handle(s, gale.GetWorkers, func(_ context.Context, t *leader.Term, a gale.GetWorkersArgs) ([]gale.WorkerReport, error) {
-		return t.Workers(leader.Ref{Name: a.Name})
+	handle(s, gale.GetWorkers, func(_ context.Context, l *leader.Leader, a gale.GetWorkersArgs) ([]gale.WorkerReport, error) {
+		return l.Workers.Reports(topologies.Ref{Name: a.Name})
 	})
 }
 
 func (s service) bindSupervisors() {
-	handle(s, gale.AwaitWork, func(ctx context.Context, t *leader.Term, a gale.AwaitWorkArgs) (gale.Work, error) {
-		return t.AwaitWork(ctx, a)
+	handle(s, gale.AwaitWork, func(ctx context.Context, l *leader.Leader, a gale.AwaitWorkArgs) (gale.Work, error) {
+		return l.Dispatcher.AwaitWork(ctx, a)
 	})
-	handle(s, gale.ReportWorkers, func(_ context.Context, t *leader.Term, a gale.ReportArgs) (gale.ReportResult, error) {
-		return t.Report(a), nil
+	handle(s, gale.ReportWorkers, func(_ context.Context, l *leader.Leader, a gale.ReportArgs) (gale.ReportResult, error) {
+		return l.Workers.Report(a), nil
 	})
-	handleVoid(s, gale.ReportExit, func(t *leader.Term, a gale.ExitArgs) error {
-		t.Exit(a)
+	handleVoid(s, gale.ReportExit, func(l *leader.Leader, a gale.ExitArgs) error {
+		l.Dispatcher.Exit(a)
 		return nil
 	})
-	handleVoid(s, storm.SendSupervisorWorkerHeartbeat, func(t *leader.Term, a storm.HeartbeatArgs) error {
-		return t.Heartbeat(a.Heartbeat)
+	handleVoid(s, storm.SendSupervisorWorkerHeartbeat, func(l *leader.Leader, a storm.HeartbeatArgs) error {
+		return l.Workers.Heartbeat(a.Heartbeat)
 	})
-	handle(s, storm.GetSupervisorAssignments, func(_ context.Context, t *leader.Term, a storm.NodeArgs) (storm.SupervisorAssignments, error) {
-		return t.Assignments(a.Node), nil
+	handle(s, storm.GetSupervisorAssignments, func(_ context.Context, l *leader.Leader, a storm.NodeArgs) (storm.SupervisorAssignments, error) {
+		return l.Dispatcher.Assignments(a.Node), nil
 	})
-	handleVoid(s, storm.SendSupervisorWorkerHeartbeats, func(t *leader.Term, a storm.HeartbeatsArgs) error {
-		t.RelayedHeartbeats(a.Heartbeats)
+	handleVoid(s, storm.SendSupervisorWorkerHeartbeats, func(l *leader.Leader, a storm.HeartbeatsArgs) error {
+		l.Workers.RelayedHeartbeats(a.Heartbeats)
 		return nil
 	})
-	handleVoid(s, storm.ProcessWorkerMetrics, func(t *leader.Term, a storm.MetricsArgs) error { return t.Measured(a.Metrics) })
+	handleVoid(s, storm.ProcessWorkerMetrics, func(l *leader.Leader, a storm.MetricsArgs) error { return l.Workers.RecordMeasurements(a.Metrics) })
 }

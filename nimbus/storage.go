@@ -11,36 +11,36 @@ import (
 )
 
 func (s service) bindStorage() {
-	handleVoid(s, gale.RequestSavepoint, (*leader.Term).RequestSavepoint)
-	handleVoid(s, gale.CancelSavepoint, (*leader.Term).CancelSavepoint)
-	handle(s, gale.FinishSavepoint, func(_ context.Context, t *leader.Term, a gale.SavepointArgs) (gale.SavepointResult, error) {
-		return t.FinishSavepoint(a)
+	handleVoid(s, gale.RequestSavepoint, func(l *leader.Leader, a gale.SavepointArgs) error { return l.Savepoints.Request(a) })
+	handleVoid(s, gale.CancelSavepoint, func(l *leader.Leader, a gale.SavepointArgs) error { return l.Savepoints.Cancel(a) })
+	handle(s, gale.FinishSavepoint, func(_ context.Context, l *leader.Leader, a gale.SavepointArgs) (gale.SavepointResult, error) {
+		return l.Savepoints.Finish(a)
 	})
-	handle(s, gale.GetStorage, func(ctx context.Context, t *leader.Term, a storm.NameArgs) (gale.Storage, error) {
-		return t.Storage(auth.CallerOf(ctx), a.Name), nil
+	handle(s, gale.GetStorage, func(ctx context.Context, l *leader.Leader, a storm.NameArgs) (gale.Storage, error) {
+		return l.Storage.Describe(auth.CallerOf(ctx), a.Name), nil
 	})
-	handle(s, gale.WriteFile, func(ctx context.Context, t *leader.Term, a gale.WriteFileArgs) (bool, error) {
-		return t.WriteFile(ctx, a)
+	handle(s, gale.WriteFile, func(ctx context.Context, l *leader.Leader, a gale.WriteFileArgs) (bool, error) {
+		return l.Files.Write(ctx, a)
 	})
-	handle(s, gale.ReadFile, func(ctx context.Context, t *leader.Term, a gale.FileArgs) (gale.FileContent, error) {
-		folders, err := t.Folders(ctx, a.Folder)
+	handle(s, gale.ReadFile, func(ctx context.Context, l *leader.Leader, a gale.FileArgs) (gale.FileContent, error) {
+		files, err := l.Files.Open(ctx, a.Folder)
 		if err != nil {
 			return gale.FileContent{}, err
 		}
-		return folders.Read(ctx, a)
+		return files.Read(ctx, a)
 	})
-	handle(s, gale.ListFiles, func(ctx context.Context, t *leader.Term, a gale.FileArgs) ([]string, error) {
-		folders, err := t.Folders(ctx, a.Folder)
+	handle(s, gale.ListFiles, func(ctx context.Context, l *leader.Leader, a gale.FileArgs) ([]string, error) {
+		files, err := l.Files.Open(ctx, a.Folder)
 		if err != nil {
 			return nil, err
 		}
-		return folders.List(a), nil
+		return files.List(a), nil
 	})
-	handle(s, gale.RemoveFile, func(ctx context.Context, t *leader.Term, a gale.FileArgs) (thrift.Void, error) {
-		folders, err := t.Folders(ctx, a.Folder)
+	handle(s, gale.RemoveFile, func(ctx context.Context, l *leader.Leader, a gale.FileArgs) (thrift.Void, error) {
+		files, err := l.Files.Open(ctx, a.Folder)
 		if err != nil {
 			return thrift.Void{}, err
 		}
-		return thrift.Void{}, folders.Remove(a)
+		return thrift.Void{}, files.Remove(a)
 	})
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func (s service) bindUpdates() {
-	handleVoid(s, gale.BeginUpdate, func(t *leader.Term, a gale.UpdateArgs) (err error) {
+	handleVoid(s, gale.BeginUpdate, func(l *leader.Leader, a gale.UpdateArgs) (err error) {
 		var files blobs.Package
 		if a.Location != "" {
 			files.Jar, err = s.inbox.Take(a.Location, time.Now())
@@ -19,11 +19,11 @@ func (s service) bindUpdates() {
 				return err
 			}
 		}
-		return t.Update(a, files)
+		return l.Updates.Begin(a, files)
 	})
-	handleVoid(s, gale.ResumeUpdate, (*leader.Term).ResumeUpdate)
-	handleVoid(s, gale.RollBack, func(t *leader.Term, a storm.NameArgs) error { return t.RollBack(a.Name) })
-	handle(s, gale.GetUpdate, func(_ context.Context, t *leader.Term, a storm.NameArgs) (gale.UpdateStatus, error) {
-		return t.UpdateStatus(a.Name)
+	handleVoid(s, gale.ResumeUpdate, func(l *leader.Leader, a gale.ResumeArgs) error { return l.Updates.Resume(a) })
+	handleVoid(s, gale.RollBack, func(l *leader.Leader, a storm.NameArgs) error { return l.Updates.RollBack(a.Name) })
+	handle(s, gale.GetUpdate, func(_ context.Context, l *leader.Leader, a storm.NameArgs) (gale.UpdateStatus, error) {
+		return l.Updates.Status(a.Name)
 	})
 }

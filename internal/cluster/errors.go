@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/gale/gale/internal/thrift/storm"
@@ -38,6 +40,41 @@ func (s *ErrorStore) Of(ctx context.Context, topologyID, component string) ([]st
 // Last is like [ErrorStore.Of], but returns at most one error.
 func (s *ErrorStore) Last(ctx context.Context, topologyID, component string) ([]storm.ErrorInfo, error) {
 	return s.layout.LastError(ctx, topologyID, component)
+}
+
+// ByComponent returns a topology's errors by component, newest first, and only the last of each if onlyLast is set.
+// The errors of whole workers are listed under [WorkerErrors].
+func (s *ErrorStore) ByComponent(ctx context.Context, top Topology, onlyLast bool) (map[string][]storm.ErrorInfo, error) {
+	ofWorker := func(e storm.ErrorInfo) bool { return IsWorkerError(e.Error) }
+	all := map[string][]storm.ErrorInfo{}
+	for _, run := range top.Record.Tasks {
+		var errs []storm.ErrorInfo
+		var err error
+		if onlyLast {
+			errs, err = s.Last(ctx, top.ID, run.Component)
+		}
+		if !onlyLast || slices.ContainsFunc(errs, ofWorker) {
+			errs, err = s.Of(ctx, top.ID, run.Component)
+		}
+		if err != nil {
+			return nil, err
+		}
+		all[run.Component] = nil
+		for _, e := range errs {
+			key := run.Component
+			if ofWorker(e) {
+				key = WorkerErrors
+			}
+			all[key] = append(all[key], e)
+		}
+	}
+	slices.SortStableFunc(all[WorkerErrors], func(a, b storm.ErrorInfo) int { return cmp.Compare(b.ErrorTimeSecs, a.ErrorTimeSecs) })
+	if onlyLast {
+		for key, errs := range all {
+			all[key] = errs[:min(len(errs), 1)]
+		}
+	}
+	return all, nil
 }
 
 // WorkerErrorPrefix starts the text of every error that a supervisor reports about a worker's process, whether or

@@ -9,9 +9,6 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
-// TopologyIDKey is where a topology's configuration holds its id.
-const TopologyIDKey = "storm.id"
-
 // unstored are the keys that are true of one host only.
 var unstored = []string{
 	conf.StormLocalHostname.Name,

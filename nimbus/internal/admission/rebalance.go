@@ -11,12 +11,13 @@ import (
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift/storm"
+	"github.com/gale/gale/nimbus/internal/dialect"
 	"github.com/gale/gale/nimbus/internal/status"
 )
 
 // fixedKeys name a topology, number its tasks, choose its blobs or lead to its state, so they hold for its whole life.
 var fixedKeys = []string{
-	TopologyIDKey,
+	dialect.TopologyIDKey,
 	conf.TopologyName.Name,
 	conf.TopologySubmitterUser.Name,
 	conf.TopologyTasks.Name,

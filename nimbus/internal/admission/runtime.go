@@ -23,7 +23,7 @@ func (p Policy) chooseRuntime(code *storm.StormTopology, cfg conf.Config, jarPat
 	if needsJava == nil {
 		*code = unwrapped
 	}
-	family, asked := cmp.Or(p.Family, jvm.Storm), conf.TopologyRuntime.Get(cfg)
+	family, asked := p.Client.Family(), conf.TopologyRuntime.Get(cfg)
 	needsNative := javacode.CheckRunsOnStock(code, cfg, jarPath)
 	if family == jvm.Storm && javacode.HasOldPackages(code) {
 		needsNative = javacode.ErrOldPackages

@@ -14,6 +14,7 @@ import (
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/model/jar"
 	"github.com/gale/gale/internal/thrift/storm"
+	"github.com/gale/gale/nimbus/internal/dialect"
 )
 
 // Policy is what Nimbus brings to each request.
@@ -24,12 +25,23 @@ type Policy struct {
 	// Logins says that callers can log in. Owner is then the topology's, whatever it names.
 	Logins bool
 	Owner  string
-	// Family is that of the client that submits, and empty for Storm's. Supervisors are those that live then.
-	Family      string
+	// Dialect is the cluster's, and Client is the kind of client that makes this request.
+	Dialect dialect.Admission
+	Client  dialect.Client
+	// Supervisors are the live ones.
 	Supervisors []cluster.Supervisor
 	// NoJava, if set, is why the client's Java code cannot run.
 	NoJava error
 }
+
+// WithSupervisors returns the policy for a request that arrives while these supervisors are live.
+func (p Policy) WithSupervisors(live []cluster.Supervisor) Policy {
+	p.Supervisors = live
+	return p
+}
+
+// Invalid returns the exception with which a client learns why its request is refused.
+func Invalid(cause error) error { return &storm.InvalidTopologyException{Msg: cause.Error()} }
 
 // Submission is an accepted topology. It lacks only its id, launch time and blobs.
 type Submission struct {
@@ -44,7 +56,7 @@ type Submission struct {
 
 // Submit checks a new topology and its jar.
 func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, error) {
-	if err := p.ValidateName(args.Name); err != nil {
+	if err := p.Client.ValidateName(args.Name); err != nil {
 		return nil, err
 	}
 	status, err := initialStatus(args.Options)
@@ -56,7 +68,9 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 		return nil, err
 	}
 	p.setIdentity(cfg)
-	if err := p.adaptToJStorm(&args.Topology, cfg); err != nil {
+	p.Dialect.MarkConf(cfg)
+	p.NoJava = cmp.Or(p.Dialect.CheckJavaClient(p.Client), p.NoJava)
+	if err := p.Client.Normalize(&args.Topology, cfg, p.Conf); err != nil {
 		return nil, err
 	}
 	runtime, err := p.chooseRuntime(&args.Topology, cfg, jarPath)
@@ -75,7 +89,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 		gatherKryo(topology, cfg)
 	}
 
-	record.Workers, err = DescribeJStorm(topology, record, cfg)
+	record.Workers, err = p.Dialect.DescribeWorkers(topology, record.Tasks, cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +116,7 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	}
 	own, _ := stormwire.ParseConf(args.JSONConf) // overlay has checked it
 	s.Warnings = model.MisplacedKeys(topology, own, p.Conf, runtime)
-	defer s.trimForJStorm(args.JSONConf)
+	defer p.Dialect.TrimConf(cfg, own, runtime)
 	return s, cmp.Or(checkSizing(s.Record.Runtime, topology, cfg), p.checkQuotas(s.Base, tasks), s.pinTasks(topology), s.addFiles(), s.addJar(jarPath))
 }
 

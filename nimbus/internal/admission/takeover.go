@@ -24,7 +24,7 @@ type Stored struct {
 func (p Policy) TakeOver(s Stored, before cluster.Record) (cluster.Record, error) {
 	runtime := before.Runtime
 	if jvm.Family(runtime) == "" {
-		family := cmp.Or(p.Family, jvm.Storm)
+		family := p.Dialect.Family()
 		if runtime != "" && javacode.CheckRunsOnStock(&s.Code, s.Conf, s.JarPath) != nil {
 			return before, nil
 		}

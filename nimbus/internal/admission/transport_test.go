@@ -9,6 +9,7 @@ import (
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift/storm"
+	"github.com/gale/gale/nimbus/internal/dialect"
 	"github.com/gale/gale/nimbus/internal/nimbustest"
 )
 
@@ -24,6 +25,10 @@ var check = nimbustest.Check
 func admit(t *testing.T, nimbus conf.Config, own string) (p Policy, running Running, jar string) {
 	t.Helper()
 	p = Policy{Conf: conf.Merge(conf.Defaults(), nimbus), Supervisors: []cluster.Supervisor{{Runtimes: []string{cluster.NativeRuntime, stormRuntime}}}}
+	p.Dialect, p.Client = dialect.Storm{}, dialect.StormClient{}
+	if conf.IsJStorm(nimbus) {
+		p.Dialect = dialect.JStorm{}
+	}
 	jar = filepath.Join(t.TempDir(), "topology.jar")
 	check(t, os.WriteFile(jar, nimbustest.Jar(t, "resources/main.py", nil), 0o600))
 	args := nimbustest.Submission("wc", "")

@@ -13,6 +13,7 @@ import (
 	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/thrift/storm"
+	"github.com/gale/gale/nimbus/internal/dialect"
 )
 
 // Running is a topology with the content of its blobs.
@@ -22,13 +23,8 @@ type Running struct {
 	Conf conf.Config
 }
 
-// Family returns that of the client that has submitted it.
-func (r Running) Family() string {
-	if conf.HashesAsJStorm(r.Conf) {
-		return jvm.JStorm
-	}
-	return jvm.Family(r.Record.Runtime)
-}
+// Client returns the kind of client that has submitted the topology.
+func (r Running) Client() dialect.Client { return dialect.ClientOf(r.Record.Runtime, r.Conf) }
 
 // SubmitArgs returns the arguments that would submit it as it is, but for changes to its configuration.
 func (r Running) SubmitArgs(changes string) (storm.SubmitArgs, error) {
@@ -51,7 +47,7 @@ func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath 
 	if code != nil {
 		args.Topology = *code
 	}
-	p.Family = old.Family()
+	p.Client = old.Client()
 	if err != nil {
 		return nil, err
 	}
@@ -110,6 +106,14 @@ func sameShape(old Running, next *Submission) error {
 		if was := before.Component(c.ID); was == nil || fmt.Sprint(was.Role, was.Streams, was.Inputs) != fmt.Sprint(c.Role, c.Streams, c.Inputs) {
 			return fmt.Errorf("the update changes the streams or the inputs of %q", c.ID)
 		}
+	}
+	return nil
+}
+
+// RequireNoUpdate refuses a change to a topology whose update has not reached every worker.
+func RequireNoUpdate(top cluster.Topology) error {
+	if u := top.Record.Update; u.Pending() {
+		return Invalid(fmt.Errorf("the update of %q is %s: finish it with gale update --resume, or undo it with --rollback", top.Base.Name, u.Phase))
 	}
 	return nil
 }

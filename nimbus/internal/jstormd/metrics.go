@@ -13,6 +13,7 @@ import (
 	"github.com/gale/gale/internal/thrift/jstorm"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/nimbus/internal/leader/topologies"
 )
 
 // JStorm's numbers for the levels of metrics.
@@ -86,10 +87,10 @@ func (m *metrics) summary(id string) jstorm.TopologyMetric {
 }
 
 func (s service) bindMetrics() {
-	handleVoid(s, jstorm.UpdateTaskHeartbeat, func(t *leader.Term, a jstorm.HeartbeatArgs) error { return t.TaskBeats(a.TaskHbs) })
+	handleVoid(s, jstorm.UpdateTaskHeartbeat, func(l *leader.Leader, a jstorm.HeartbeatArgs) error { return s.recordHeartbeats(l, a.TaskHbs) })
 	// Nothing waits for that, and a metric's number follows from its name, so there is none to forget.
-	handleVoid(s, jstorm.NotifyThisTopologyTasksIsDead, func(*leader.Term, storm.IDArgs) error { return nil })
-	handleVoid(s, jstorm.DeleteMetricMeta, func(*leader.Term, jstorm.DeleteMetricsArgs) error { return nil })
+	handleVoid(s, jstorm.NotifyThisTopologyTasksIsDead, func(*leader.Leader, storm.IDArgs) error { return nil })
+	handleVoid(s, jstorm.DeleteMetricMeta, func(*leader.Leader, jstorm.DeleteMetricsArgs) error { return nil })
 	handleAnywhere(s, jstorm.RegisterMetrics, func(a jstorm.RegisterArgs) (map[string]int64, error) {
 		numbers := make(map[string]int64, len(a.Metrics))
 		for _, name := range a.Metrics {
@@ -99,18 +100,18 @@ func (s service) bindMetrics() {
 		}
 		return numbers, nil
 	})
-	handleVoid(s, jstorm.UploadTopologyMetrics, func(t *leader.Term, a jstorm.UploadMetricsArgs) error {
+	handleVoid(s, jstorm.UploadTopologyMetrics, func(l *leader.Leader, a jstorm.UploadMetricsArgs) error {
 		isAlive := func(id string) bool {
-			_, err := t.Stored(leader.Ref{ID: id})
+			_, err := l.Topologies.Stored(topologies.Ref{ID: id})
 			return err == nil
 		}
 		s.metrics.add(a.ID, a.Metrics, isAlive)
 		// Supervisors upload too, under an id that is no topology's.
-		if top, err := t.Stored(leader.Ref{ID: a.ID}); err == nil {
+		if top, err := l.Topologies.Stored(topologies.Ref{ID: a.ID}); err == nil {
 			isSpout := func(task int32) bool {
 				return slices.Contains(top.Record.Spouts, model.ComponentOf(top.Record.Tasks, task))
 			}
-			t.TaskCounts(a.ID, s.metrics.minutes.add(a.ID, a.Metrics, isSpout, isAlive))
+			recordCounts(l, a.ID, s.metrics.minutes.add(a.ID, a.Metrics, isSpout, isAlive))
 		}
 		return nil
 	})

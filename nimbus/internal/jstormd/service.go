@@ -21,7 +21,8 @@ import (
 
 // Nimbus is what the service needs of its daemon.
 type Nimbus struct {
-	Conf conf.Config
+	Conf   conf.Config
+	Layout cluster.Layout
 	// Self is the address of this service.
 	Self      cluster.Address
 	Started   time.Time
@@ -29,7 +30,7 @@ type Nimbus struct {
 	Inbox     *blobs.Inbox
 	Downloads *blobs.Downloads
 	// Term fails unless the daemon leads.
-	Term     func(context.Context) (*leader.Term, error)
+	Term     func(context.Context) (*leader.Leader, error)
 	Leader   func(context.Context, thrift.Void) (storm.NimbusSummary, error)
 	Standbys func(context.Context) []storm.NimbusSummary
 	Guard    func(ctx context.Context, method string, args any) error
@@ -39,6 +40,7 @@ type Nimbus struct {
 type service struct {
 	Nimbus
 	server  *thrift.Server
+	nodes   jstormNodes
 	metrics *metrics
 	// old marks the generation before 2.0.
 	old bool
@@ -47,8 +49,9 @@ type service struct {
 // NewServer returns the server of JStorm's port. Summaries differ by
 // generation, and only clients from 2.0 on begin with getVersion.
 func NewServer(n Nimbus) *thrift.Server {
-	shared := new(metrics)
-	current, old := service{n, &thrift.Server{Logger: n.Log, Guard: n.Guard}, shared, false}, service{n, &thrift.Server{Logger: n.Log, Guard: n.Guard}, shared, true}
+	current := service{Nimbus: n, server: &thrift.Server{Logger: n.Log, Guard: n.Guard}, nodes: nodesOf(n.Layout), metrics: new(metrics)}
+	old := current
+	old.server, old.old = &thrift.Server{Logger: n.Log, Guard: n.Guard}, true
 	current.bind()
 	old.bind()
 	old.bindOld()
@@ -62,8 +65,8 @@ func (s service) bind() {
 	handleAnywhere(s, jstorm.GetVersion, func(thrift.Void) (string, error) { return jstormwire.Version, nil })
 	// gale's clients and workers know only this port at first.
 	thrift.Handle(s.server, storm.GetLeader, s.Leader)
-	handleVoid(s, storm.SendSupervisorWorkerHeartbeat, func(t *leader.Term, a storm.HeartbeatArgs) error { return t.Heartbeat(a.Heartbeat) })
-	handleQuery(s, gale.GetPlatforms, func(t *leader.Term, _ thrift.Void) ([]string, error) { return t.Platforms(), nil })
+	handleVoid(s, storm.SendSupervisorWorkerHeartbeat, func(l *leader.Leader, a storm.HeartbeatArgs) error { return l.Workers.Heartbeat(a.Heartbeat) })
+	handleQuery(s, gale.GetPlatforms, func(l *leader.Leader, _ thrift.Void) ([]string, error) { return l.Hosts.Platforms(), nil })
 	s.bindFiles()
 	s.bindBlobs()
 	s.bindLifecycle()
@@ -77,11 +80,11 @@ func handleAnywhere[A, R any](s service, m thrift.Method[A, R], f func(A) (R, er
 }
 
 // handle binds a method that only the leader can answer.
-func handle[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *leader.Term, A) (R, error)) {
+func handle[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *leader.Leader, A) (R, error)) {
 	thrift.Handle(s.server, m, func(ctx context.Context, args A) (result R, err error) {
-		term, err := s.Term(ctx)
+		l, err := s.Term(ctx)
 		if err == nil {
-			result, err = f(ctx, term, args)
+			result, err = f(ctx, l, args)
 		}
 		// JStorm's clients print little of a refusal.
 		if errors.As(err, new(*storm.InvalidTopologyException)) {
@@ -92,20 +95,18 @@ func handle[A, R any](s service, m thrift.Method[A, R], f func(context.Context, 
 }
 
 // handleQuery is like ask, for what needs no context.
-func handleQuery[A, R any](s service, m thrift.Method[A, R], f func(*leader.Term, A) (R, error)) {
-	handle(s, m, func(_ context.Context, t *leader.Term, args A) (R, error) { return f(t, args) })
+func handleQuery[A, R any](s service, m thrift.Method[A, R], f func(*leader.Leader, A) (R, error)) {
+	handle(s, m, func(_ context.Context, l *leader.Leader, args A) (R, error) { return f(l, args) })
 }
 
 // handleVoid is like get, for a method without a result.
-func handleVoid[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, A) error) {
-	handleQuery(s, m, func(t *leader.Term, args A) (thrift.Void, error) { return thrift.Void{}, f(t, args) })
+func handleVoid[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Leader, A) error) {
+	handleQuery(s, m, func(l *leader.Leader, args A) (thrift.Void, error) { return thrift.Void{}, f(l, args) })
 }
 
 // handleVoidWithCaller is like tell, and says who calls.
-func handleVoidWithCaller[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Term, auth.Caller, A) error) {
-	handle(s, m, func(ctx context.Context, t *leader.Term, args A) (thrift.Void, error) {
-		return thrift.Void{}, f(t, auth.CallerOf(ctx), args)
+func handleVoidWithCaller[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Leader, auth.Caller, A) error) {
+	handle(s, m, func(ctx context.Context, l *leader.Leader, args A) (thrift.Void, error) {
+		return thrift.Void{}, f(l, auth.CallerOf(ctx), args)
 	})
 }
-
-func invalid(cause error) error { return &storm.InvalidTopologyException{Msg: cause.Error()} }

@@ -18,6 +18,8 @@ import (
 	"github.com/gale/gale/internal/thrift/jstorm"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader"
+	"github.com/gale/gale/nimbus/internal/leader/summaries"
+	"github.com/gale/gale/nimbus/internal/leader/topologies"
 )
 
 func jsonOf(cfg conf.Config) (string, error) {
@@ -31,45 +33,47 @@ func (s service) bindSummaries() {
 	handleAnywhere(s, jstorm.GetStormRawConf, func(thrift.Void) (string, error) {
 		return "", errors.New("gale's Nimbus does not hand out its storm.yaml; getNimbusConf has its settings")
 	})
-	handle(s, jstorm.GetSupervisorConf, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (string, error) {
-		if _, err := t.SupervisorPage(storm.SupervisorPageArgs{ID: a.ID}); err != nil {
+	handle(s, jstorm.GetSupervisorConf, func(ctx context.Context, l *leader.Leader, a storm.IDArgs) (string, error) {
+		if _, err := l.Summaries.SupervisorPage(storm.SupervisorPageArgs{ID: a.ID}); err != nil {
 			return "", err
 		}
-		cfg, err := nodesOf(t.State.Layout).SupervisorConf(ctx, a.ID)
+		cfg, err := s.nodes.SupervisorConf(ctx, a.ID)
 		if err != nil {
 			return "", err
 		}
 		return jsonOf(cfg)
 	})
-	handle(s, jstorm.GetClusterInfo, func(ctx context.Context, t *leader.Term, _ thrift.Void) (jstorm.ClusterSummary, error) {
-		return s.cluster(ctx, t), nil
+	handle(s, jstorm.GetClusterInfo, func(ctx context.Context, l *leader.Leader, _ thrift.Void) (jstorm.ClusterSummary, error) {
+		return s.cluster(ctx, l), nil
 	})
-	handleQuery(s, jstorm.GetSupervisorWorkers, func(t *leader.Term, a jstorm.HostArgs) (jstorm.SupervisorWorkers, error) {
-		return workersOf(t, storm.SupervisorPageArgs{Host: a.Host})
+	handleQuery(s, jstorm.GetSupervisorWorkers, func(l *leader.Leader, a jstorm.HostArgs) (jstorm.SupervisorWorkers, error) {
+		return workersOf(l, storm.SupervisorPageArgs{Host: a.Host})
 	})
-	handleQuery(s, jstorm.GetSupervisorWorkersByID, func(t *leader.Term, a storm.IDArgs) (jstorm.SupervisorWorkers, error) {
-		return workersOf(t, storm.SupervisorPageArgs{ID: a.ID})
+	handleQuery(s, jstorm.GetSupervisorWorkersByID, func(l *leader.Leader, a storm.IDArgs) (jstorm.SupervisorWorkers, error) {
+		return workersOf(l, storm.SupervisorPageArgs{ID: a.ID})
 	})
 
-	handleQuery(s, jstorm.GetTopologyID, func(t *leader.Term, a storm.NameArgs) (string, error) {
-		top, err := t.Stored(leader.Ref{Name: a.Name})
+	handleQuery(s, jstorm.GetTopologyID, func(l *leader.Leader, a storm.NameArgs) (string, error) {
+		top, err := l.Topologies.Stored(topologies.Ref{Name: a.Name})
 		return top.ID, err
 	})
-	handleQuery(s, jstorm.GetTopologyConf, func(t *leader.Term, a storm.IDArgs) (string, error) { return t.Conf(leader.Ref{ID: a.ID}) })
-	code := func(t *leader.Term, a storm.IDArgs) (storm.StormTopology, error) {
-		code, err := t.Code(leader.Ref{ID: a.ID}, false)
+	handleQuery(s, jstorm.GetTopologyConf, func(l *leader.Leader, a storm.IDArgs) (string, error) {
+		return l.Summaries.Conf(topologies.Ref{ID: a.ID})
+	})
+	code := func(l *leader.Leader, a storm.IDArgs) (storm.StormTopology, error) {
+		code, err := l.Summaries.Code(topologies.Ref{ID: a.ID}, false)
 		return stormwire.Masked(code), err
 	}
 	handleQuery(s, jstorm.GetUserTopology, code)
 	handleQuery(s, jstorm.GetTopology, code)
-	handle(s, jstorm.GetTopologyInfo, func(ctx context.Context, t *leader.Term, a storm.IDArgs) (jstorm.TopologyInfo, error) {
-		return s.topology(ctx, t, leader.Ref{ID: a.ID})
+	handle(s, jstorm.GetTopologyInfo, func(ctx context.Context, l *leader.Leader, a storm.IDArgs) (jstorm.TopologyInfo, error) {
+		return s.topology(ctx, l, topologies.Ref{ID: a.ID})
 	})
-	handle(s, jstorm.GetTopologyInfoByName, func(ctx context.Context, t *leader.Term, a storm.NameArgs) (jstorm.TopologyInfo, error) {
-		return s.topology(ctx, t, leader.Ref{Name: a.Name})
+	handle(s, jstorm.GetTopologyInfoByName, func(ctx context.Context, l *leader.Leader, a storm.NameArgs) (jstorm.TopologyInfo, error) {
+		return s.topology(ctx, l, topologies.Ref{Name: a.Name})
 	})
-	handleQuery(s, jstorm.GetTopologyTasksToSupervisorIDs, func(t *leader.Term, a storm.NameArgs) (map[int32]string, error) {
-		top, err := t.Stored(leader.Ref{Name: a.Name})
+	handleQuery(s, jstorm.GetTopologyTasksToSupervisorIDs, func(l *leader.Leader, a storm.NameArgs) (map[int32]string, error) {
+		top, err := l.Topologies.Stored(topologies.Ref{Name: a.Name})
 		nodes := map[int32]string{}
 		for _, slot := range top.Assignment.Slots {
 			for _, task := range cluster.TasksOf(slot) {
@@ -78,8 +82,8 @@ func (s service) bindSummaries() {
 		}
 		return nodes, err
 	})
-	handleQuery(s, jstorm.GetTopologyWorkersToSupervisorIDs, func(t *leader.Term, a storm.NameArgs) (map[string]map[string]string, error) {
-		top, err := t.Stored(leader.Ref{Name: a.Name})
+	handleQuery(s, jstorm.GetTopologyWorkersToSupervisorIDs, func(l *leader.Leader, a storm.NameArgs) (map[string]map[string]string, error) {
+		top, err := l.Topologies.Stored(topologies.Ref{Name: a.Name})
 		return supervisorsByWorker(top), err
 	})
 }
@@ -96,21 +100,21 @@ func supervisorsByWorker(top cluster.Topology) map[string]map[string]string {
 	return all
 }
 
-func (s service) cluster(ctx context.Context, t *leader.Term) (c jstorm.ClusterSummary) {
+func (s service) cluster(ctx context.Context, l *leader.Leader) (c jstorm.ClusterSummary) {
 	n := &c.Nimbus
-	n.NimbusMaster, n.Version = jstorm.NimbusStat{Host: s.Self.String(), UptimeSecs: fmt.Sprint(leader.Uptime(s.Started))}, jstormwire.Version
+	n.NimbusMaster, n.Version = jstorm.NimbusStat{Host: s.Self.String(), UptimeSecs: fmt.Sprint(summaries.Uptime(s.Started))}, jstormwire.Version
 	for _, standby := range s.Standbys(ctx) {
 		n.NimbusSlaves = append(n.NimbusSlaves, jstorm.NimbusStat{Host: fmt.Sprintf("%s:%d", standby.Host, s.Self.Port), UptimeSecs: fmt.Sprint(standby.UptimeSecs)})
 	}
-	for _, supervisor := range t.Supervisors() {
+	for _, supervisor := range l.Summaries.Supervisors() {
 		c.Supervisors = append(c.Supervisors, supervisorOf(supervisor))
 		n.SupervisorNum++
 		n.TotalPortNum += supervisor.NumWorkers
 		n.UsedPortNum += supervisor.NumUsedWorkers
 	}
 	n.FreePortNum = n.TotalPortNum - n.UsedPortNum
-	for _, summary := range t.Summaries() {
-		c.Topologies = append(c.Topologies, summaryOf(ctx, t, summary))
+	for _, summary := range l.Summaries.All() {
+		c.Topologies = append(c.Topologies, s.summaryOf(ctx, l, summary))
 	}
 	return c
 }
@@ -121,30 +125,30 @@ func supervisorOf(s storm.SupervisorSummary) jstorm.SupervisorSummary {
 	}
 }
 
-func summaryOf(ctx context.Context, t *leader.Term, s storm.TopologySummary) jstorm.TopologySummary {
-	summary := jstorm.TopologySummary{ID: s.ID, Name: s.Name, Status: s.Status, UptimeSecs: s.UptimeSecs, NumTasks: s.NumTasks, NumWorkers: s.NumWorkers}
-	if top, _ := t.Stored(leader.Ref{ID: s.ID}); top.Record.Update.Pending() && top.Base.Status == storm.Active {
+func (s service) summaryOf(ctx context.Context, l *leader.Leader, top storm.TopologySummary) jstorm.TopologySummary {
+	summary := jstorm.TopologySummary{ID: top.ID, Name: top.Name, Status: top.Status, UptimeSecs: top.UptimeSecs, NumTasks: top.NumTasks, NumWorkers: top.NumWorkers}
+	if stored, _ := l.Topologies.Stored(topologies.Ref{ID: top.ID}); stored.Record.Update.Pending() && stored.Base.Status == storm.Active {
 		summary.Status = "UPGRADING"
-		if top.Record.Update.Back {
+		if stored.Record.Update.Back {
 			summary.Status = "ROLLBACK"
 		}
 	}
-	if nodesOf(t.State.Layout).HasRecentError(ctx, s.ID, time.Now()) {
+	if s.nodes.HasRecentError(ctx, top.ID, time.Now()) {
 		summary.ErrorInfo = "Y"
 	}
 	return summary
 }
 
-func (s service) topology(ctx context.Context, t *leader.Term, ref leader.Ref) (info jstorm.TopologyInfo, _ error) {
-	top, err := t.Stored(ref)
+func (s service) topology(ctx context.Context, l *leader.Leader, ref topologies.Ref) (info jstorm.TopologyInfo, _ error) {
+	top, err := l.Topologies.Stored(ref)
 	if err != nil {
 		return info, err
 	}
-	ref = leader.Ref{ID: top.ID}
-	summary, summaryErr := t.Summary(ref)
-	stormInfo, figuresErr := t.Info(ctx, ref, storm.GetInfoOptions{NumErrChoice: storm.NoErrors})
-	reports, err := nodesOf(t.State.Layout).TaskErrors(ctx, top.ID, nil)
-	if err := cmp.Or(summaryErr, figuresErr, err); err != nil {
+	ref = topologies.Ref{ID: top.ID}
+	summary, summaryErr := l.Summaries.Topology(ref)
+	stormInfo, infoErr := l.Summaries.Info(ctx, ref, storm.GetInfoOptions{NumErrChoice: storm.NoErrors})
+	reports, err := s.nodes.TaskErrors(ctx, top.ID, nil)
+	if err := cmp.Or(summaryErr, infoErr, err); err != nil {
 		return info, err
 	}
 	errorsOf := func(tasks ...int32) (all []jstorm.ErrorInfo) {
@@ -155,7 +159,7 @@ func (s service) topology(ctx context.Context, t *leader.Term, ref leader.Ref) (
 		}
 		return all
 	}
-	info.Topology, info.Metrics = summaryOf(ctx, t, summary), s.metrics.summary(top.ID)
+	info.Topology, info.Metrics = s.summaryOf(ctx, l, summary), s.metrics.summary(top.ID)
 	tasks := model.TaskIDs(top.Record.Tasks)
 	for _, id := range slices.Sorted(maps.Keys(tasks)) {
 		info.Components = append(info.Components, jstorm.ComponentSummary{
@@ -174,15 +178,15 @@ func (s service) topology(ctx context.Context, t *leader.Term, ref leader.Ref) (
 	return info, nil
 }
 
-func workersOf(t *leader.Term, which storm.SupervisorPageArgs) (all jstorm.SupervisorWorkers, _ error) {
-	page, err := t.SupervisorPage(which)
+func workersOf(l *leader.Leader, which storm.SupervisorPageArgs) (all jstorm.SupervisorWorkers, _ error) {
+	page, err := l.Summaries.SupervisorPage(which)
 	if err != nil {
 		return all, err
 	}
 	all.Supervisor = supervisorOf(page.SupervisorSummaries[0])
 	for _, w := range page.WorkerSummaries {
 		// One that has been killed since has no slots.
-		top, _ := t.Stored(leader.Ref{ID: w.TopologyID})
+		top, _ := l.Topologies.Stored(topologies.Ref{ID: w.TopologyID})
 		for _, slot := range top.Assignment.Slots {
 			if slot.Node != all.Supervisor.SupervisorID || slot.Node != w.SupervisorID || slot.Port != w.Port {
 				continue

@@ -21,6 +21,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/admission"
 	"github.com/gale/gale/nimbus/internal/blobs"
+	"github.com/gale/gale/nimbus/internal/dialect"
+	"github.com/gale/gale/nimbus/internal/leader/topologies"
 	"github.com/gale/gale/nimbus/internal/liveness"
 	"github.com/gale/gale/nimbus/internal/nimbustest"
 	"github.com/gale/gale/nimbus/internal/replica"
@@ -60,9 +62,9 @@ func (s *failingStore) Delete(ctx context.Context, path string) error {
 	return s.write(func() error { return s.Store.Delete(ctx, path) })
 }
 
-// A world is a leader on a fake clock, with the supervisors a and b of two slots each.
-type world struct {
-	*Term
+// A testCluster is a leader on a fake clock, with the supervisors a and b of two slots each.
+type testCluster struct {
+	*Leader
 	t     *testing.T
 	dir   string
 	nodes *failingStore
@@ -70,9 +72,9 @@ type world struct {
 	stop  func()
 }
 
-func inWorld(t *testing.T, body func(*testing.T, *world)) {
+func inCluster(t *testing.T, body func(*testing.T, *testCluster)) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, dir: t.TempDir(), stop: func() {}}
+		w := &testCluster{t: t, dir: t.TempDir(), stop: func() {}}
 		nodes, err := store.Open(t.Context(), conf.Config{conf.EmbeddedStore.Name: filepath.Join(w.dir, "db")}, slog.Default())
 		check(t, err)
 		defer nodes.Close()
@@ -87,20 +89,21 @@ func inWorld(t *testing.T, body func(*testing.T, *world)) {
 	})
 }
 
-func (w *world) restart() {
+func (w *testCluster) restart() {
 	w.stop()
 	w.nodes.writesLeft.Store(1 << 40)
 	files, err := blobs.OpenStore(w.dir, "cluster")
 	check(w.t, err)
 	ctx, cancel := context.WithCancel(w.t.Context())
 	state, self, log := cluster.New(w.nodes), cluster.Address{Host: "nimbus", Port: 6627}, slog.New(slog.DiscardHandler)
-	term, err := Begin(ctx, Parts{
-		Policy: admission.Policy{Conf: conf.Defaults(), User: "tester"},
-		State:  state, Blobs: &replica.Local{Store: files, State: state, Self: self, Log: log}, Self: self, Log: log,
+	l, err := Begin(ctx, Dependencies{
+		Policy:  admission.Policy{Conf: conf.Defaults(), User: "tester", Dialect: dialect.Storm{}, Client: dialect.StormClient{}},
+		Dialect: dialect.Storm{},
+		State:   state, Blobs: &replica.Local{Store: files, State: state, Self: self, Log: log}, Self: self, Log: log,
 	})
 	check(w.t, err)
-	go func() { _ = term.Run() }()
-	w.Term, w.stop = term, func() {
+	go func() { _ = l.Run() }()
+	w.Leader, w.stop = l, func() {
 		cancel()
 		synctest.Wait()
 		check(w.t, files.Close())
@@ -108,38 +111,38 @@ func (w *world) restart() {
 	synctest.Wait()
 }
 
-func (w *world) join(id string) {
+func (w *testCluster) join(id string) {
 	s := cluster.Supervisor{ID: id, Host: id, Ports: []int32{1, 2}, Runtimes: []string{cluster.NativeRuntime}}
-	check(w.t, w.State.Supervisors.Announce(w.t.Context(), s, time.Now()))
+	check(w.t, w.deps.State.Supervisors.Announce(w.t.Context(), s, time.Now()))
 	synctest.Wait()
 }
 
-func (w *world) leave(id string) {
+func (w *testCluster) leave(id string) {
 	check(w.t, w.nodes.Delete(w.t.Context(), "/supervisors/"+id))
 	synctest.Wait()
 }
 
-func (w *world) submit(name string) error {
+func (w *testCluster) submit(name string) error {
 	location, err := w.inbox.Begin(nil, time.Now())
 	check(w.t, err)
 	check(w.t, w.inbox.Append(location, nimbustest.Jar(w.t, "resources/main.py", nil), time.Now()))
 	check(w.t, w.inbox.Finish(location, time.Now()))
-	return w.Submit(auth.Caller{}, nimbustest.Submission(name, location), w.inbox)
+	return w.Submitter.Submit(auth.Caller{}, nimbustest.Submission(name, location), w.inbox)
 }
 
 // pass lets seconds go by, in each of which these nodes report all of their workers.
-func (w *world) pass(seconds int, nodes ...string) {
+func (w *testCluster) pass(seconds int, nodes ...string) {
 	for range seconds {
 		for _, node := range nodes {
 			report := gale.ReportArgs{Node: node}
-			for _, top := range w.workOf(node).Topologies {
+			for _, top := range w.Dispatcher.workOf(node).Topologies {
 				for _, slot := range top.Directive.Assignment.Slots {
 					if slot.Node == node {
 						report.Workers = append(report.Workers, gale.WorkerReport{Worker: liveness.WorkerOf(top.ID, slot).WorkerID})
 					}
 				}
 			}
-			w.Report(report)
+			w.Workers.Report(report)
 		}
 		time.Sleep(time.Second)
 		synctest.Wait()
@@ -147,8 +150,8 @@ func (w *world) pass(seconds int, nodes ...string) {
 }
 
 // state gives a topology's status, and each slot with the epoch of its worker.
-func (w *world) state(name string) string {
-	top, err := w.find(Ref{Name: name})
+func (w *testCluster) state(name string) string {
+	top, err := w.Topologies.Find(topologies.Ref{Name: name})
 	if err != nil {
 		return "gone"
 	}
@@ -159,21 +162,21 @@ func (w *world) state(name string) string {
 	return text
 }
 
-func (w *world) want(name, state string) {
+func (w *testCluster) want(name, state string) {
 	w.t.Helper()
 	if got := w.state(name); got != state {
 		w.t.Fatalf("%s is %q, want %q", name, got, state)
 	}
 }
 
-func (w *world) summary(name string) storm.TopologySummary {
-	s, err := w.Summary(Ref{Name: name})
+func (w *testCluster) summary(name string) storm.TopologySummary {
+	s, err := w.Summaries.Topology(topologies.Ref{Name: name})
 	check(w.t, err)
 	return s
 }
 
 // traces lists the nodes and blob folders that name a topology.
-func (w *world) traces(name string) (found []string) {
+func (w *testCluster) traces(name string) (found []string) {
 	for paths := []string{""}; len(paths) > 0; paths = paths[1:] {
 		parent := paths[0]
 		if parent == "" {

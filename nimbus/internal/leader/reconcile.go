@@ -5,33 +5,56 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
-	"github.com/gale/gale/nimbus/internal/liveness"
+	"github.com/gale/gale/nimbus/internal/dialect"
+	"github.com/gale/gale/nimbus/internal/leader/checkpoints"
+	"github.com/gale/gale/nimbus/internal/leader/health"
+	"github.com/gale/gale/nimbus/internal/leader/history"
+	"github.com/gale/gale/nimbus/internal/leader/topologies"
+	"github.com/gale/gale/nimbus/internal/leader/updates"
+	"github.com/gale/gale/nimbus/internal/leader/workers"
+	"github.com/gale/gale/nimbus/internal/replica"
 	"github.com/gale/gale/nimbus/internal/scheduler"
-	"github.com/gale/gale/nimbus/internal/status"
 )
 
-// reconcile carries out the kills and rebalances that are due, and schedules. It needs writing.
-func (t *Term) reconcile() {
+// The reconciler brings the assignments in line with what the topologies ask for and with the workers that live.
+// All of its methods must be called with the write lock held.
+type reconciler struct {
+	core
+	LocalDir string
+	Legacy   dialect.LegacyFiles
+	Catalog  *replica.Catalog
+	Workers  *workers.Tracker
+	Health   *health.Monitor
+	Updates  *updates.Controller
+	Storage  *checkpoints.Storage
+	History  *history.History
+}
+
+// reconcile runs one round. It carries out the kills, rebalances and steps of updates that are due, asks the
+// scheduler for a plan, and stores and publishes each assignment that has changed.
+func (rc *reconciler) reconcile() {
 	var drafts []draft
-	for _, top := range t.all() {
-		switch due := !top.due.IsZero() && !time.Now().Before(top.due); {
+	for _, top := range rc.Topologies.All() {
+		switch due := !top.Due.IsZero() && !time.Now().Before(top.Due); {
 		case due && top.Base.Status == storm.Killed:
-			t.remove(top)
+			rc.remove(top)
 		case due:
-			drafts = append(drafts, draft{t.rebalanced(*top), true})
+			drafts = append(drafts, draft{rc.applyRebalance(*top), true})
 		default:
-			drafts = append(drafts, draft{t.advanced(*top), false})
+			drafts = append(drafts, draft{rc.Updates.Advance(*top), false})
 		}
 	}
-	for _, decision := range scheduler.Schedule(t.snapshot(drafts)) {
+	for _, decision := range scheduler.Schedule(rc.snapshot(drafts)) {
 		i := decision.Index
-		if t.Ended() {
+		if rc.Term.Ended() {
 			return
 		}
-		if err := t.wrote(t.commit(drafts[i], decision)); err != nil && !t.Ended() {
-			t.Log.Error("cannot store an assignment", "topology", drafts[i].ID, "error", err)
+		if err := rc.Term.StepDownOnError(rc.commit(drafts[i], decision)); err != nil && !rc.Term.Ended() {
+			rc.Term.Log.Error("cannot store an assignment", "topology", drafts[i].top.ID, "error", err)
 			// The later decisions may count on slots that this one was to free.
 			return
 		}
@@ -40,93 +63,62 @@ func (t *Term) reconcile() {
 
 // A draft is a topology as it will be once this round is stored.
 type draft struct {
-	topology
+	top        topologies.Topology
 	rebalanced bool
 }
 
-// rebalanced applies a rebalance. Its base is stored last, so after a crash it is done again.
-func (t *Term) rebalanced(top topology) topology {
-	options := status.PendingRebalance(top.Base)
-	if options.TopologyConfOverrides != "" {
-		if record, err := t.reconfigure(top.Topology, options); err != nil {
-			t.Log.Error("cannot apply the configuration of a rebalance", "topology", top.ID, "error", err)
-		} else {
-			top.Record = record
-		}
+// snapshot reads the dead workers before the hosts. [Dispatcher.Exit] writes them in the opposite order, so a round
+// that moves a worker also sees the blacklisting that the worker's exit has caused.
+func (rc *reconciler) snapshot(drafts []draft) scheduler.Snapshot {
+	s := scheduler.Snapshot{Conf: rc.Config, Topologies: make([]scheduler.Topology, len(drafts))}
+	for i, d := range drafts {
+		hold := d.top.Broken != "" || d.top.Base.Status == storm.Killed
+		s.Topologies[i] = scheduler.Topology{Topology: d.top.Topology, Rebalance: d.rebalanced, Hold: hold}
 	}
-	if err := t.applyNeeds(&top, options); err != nil {
-		t.Log.Error("cannot apply the resources of a rebalance", "topology", top.ID, "error", err)
-	}
-	return top.withBase(status.Rebalanced(top.Base))
-}
-
-func (t *Term) snapshot(drafts []draft) scheduler.Snapshot {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	now := time.Now()
-	if silent := t.monitor.DetectMassSilence(now); silent != t.massSilence {
-		t.massSilence = silent
-		if silent {
-			t.Log.Error(massSilenceNotice)
-		} else {
-			t.Log.Info("most of the cluster is heard again")
-		}
-	}
-	t.noteDepartures(now)
-	s := scheduler.Snapshot{
-		Conf: t.Policy.Conf, Supervisors: t.supervisors, Topologies: make([]scheduler.Topology, 0, len(drafts)),
-		Drained: t.hosts.drained, Blacklisted: t.hosts.blacklist.Hosts(now),
-	}
-	for _, d := range drafts {
-		dead := make([]bool, len(d.Assignment.Slots))
-		for i, slot := range d.Assignment.Slots {
-			dead[i] = t.monitor.Dead(liveness.WorkerOf(d.ID, slot), now)
-		}
-		hold := d.broken != "" || d.Base.Status == storm.Killed
-		s.Topologies = append(s.Topologies, scheduler.Topology{Topology: d.Topology, Dead: dead, Rebalance: d.rebalanced, Hold: hold})
-	}
+	rc.Workers.MarkDead(s.Topologies, now)
+	rc.Hosts.BeginRound(&s, now)
 	return s
 }
 
-const massSilenceNotice = "most supervisors are silent, so no executors are moved; a rebalance moves them all the same"
-
-func (t *Term) commit(d draft, decision scheduler.Decision) error {
-	moved := decision.Assignment.Epoch != d.Assignment.Epoch
-	if !moved && !d.rebalanced && decision.Shortfall == d.shortfall {
+// commit stores and publishes the scheduler's decision for one topology, if it changes anything.
+func (rc *reconciler) commit(d draft, decision scheduler.Decision) error {
+	moved := decision.Assignment.Epoch != d.top.Assignment.Epoch
+	if !moved && !d.rebalanced && decision.Shortfall == d.top.Shortfall {
 		return nil
 	}
 	if moved {
-		hadSlots := len(d.Assignment.Slots) > 0
-		d.Assignment = withStartTimes(decision.Assignment, d.Assignment)
-		t.noteResources(&d.topology)
-		if err := t.putAssignment(&d.topology); err != nil {
+		hadSlots := len(d.top.Assignment.Slots) > 0
+		d.top.Assignment = withStartTimes(decision.Assignment, d.top.Assignment)
+		setStormResources(&d.top.Topology, conf.WorkerMinCPU.Get(rc.Config))
+		if err := rc.putAssignment(&d.top); err != nil {
 			return err
 		}
-		t.Log.Info("topology assigned", "topology", d.ID, "epoch", d.Assignment.Epoch, "slots", describe(d.Assignment.Slots))
-		// The slots that it left may serve a topology whose turn came earlier.
+		rc.Term.Log.Info("topology assigned", "topology", d.top.ID, "epoch", d.top.Assignment.Epoch, "slots", slotAddresses(d.top.Assignment.Slots))
+		// The slots that it has left may serve a topology whose turn came earlier.
 		if hadSlots {
-			t.kick()
+			rc.Term.RequestReconcile()
 		}
 	}
 	if d.rebalanced {
-		if err := t.State.Topologies.PutBase(t.ctx, d.ID, d.Base); err != nil {
+		if err := rc.State.Topologies.PutBase(rc.Term.Context(), d.top.ID, d.top.Base); err != nil {
 			return err
 		}
-		t.noteEvent(d.ID, gale.Rebalanced, fmt.Sprintf("it was rebalanced; workers: %d", len(d.Assignment.Slots)))
+		rc.Health.RecordEvent(d.top.ID, gale.Rebalanced, fmt.Sprintf("it was rebalanced; workers: %d", len(d.top.Assignment.Slots)))
 	}
-	d.shortfall = decision.Shortfall
-	if d.shortfall != "" {
-		t.Log.Warn("topology is not placed as it asks", "topology", d.ID, "reason", d.shortfall)
+	d.top.Shortfall = decision.Shortfall
+	if d.top.Shortfall != "" {
+		rc.Term.Log.Warn("topology is not placed as it asks", "topology", d.top.ID, "reason", d.top.Shortfall)
 	}
-	t.publish(d.topology)
+	rc.Topologies.Publish(d.top)
 	return nil
 }
 
-func (t *Term) putAssignment(top *topology) error {
-	return t.State.Assignments.Put(t.ctx, top.ID, top.Assignment, top.Base.Owner, t.LocalDir)
+func (rc *reconciler) putAssignment(top *topologies.Topology) error {
+	return rc.State.Assignments.Put(rc.Term.Context(), top.ID, top.Assignment, top.Base.Owner, rc.LocalDir)
 }
 
-// withStartTimes relies on the slots of one epoch having started together.
+// withStartTimes adds the time at which each slot got its executors. All slots of one epoch got them together.
 func withStartTimes(next gale.Assignment, present cluster.Assignment) cluster.Assignment {
 	started := map[int64]int64{next.Epoch: time.Now().Unix()}
 	for i, slot := range present.Slots {
@@ -139,10 +131,41 @@ func withStartTimes(next gale.Assignment, present cluster.Assignment) cluster.As
 	return timed
 }
 
-func describe(slots []gale.Slot) []string {
+func slotAddresses(slots []gale.Slot) []string {
 	addresses := make([]string, len(slots))
 	for i, slot := range slots {
 		addresses[i] = fmt.Sprintf("%s:%d", slot.Host, slot.Port)
 	}
 	return addresses
+}
+
+// remove ends a topology. Its checkpoints and its history are stored first, so a crash loses neither.
+func (rc *reconciler) remove(top *topologies.Topology) {
+	if rc.Storage.Retain(top) != nil || rc.Term.StepDownOnError(rc.History.Add(top)) != nil || rc.Term.StepDownOnError(rc.State.Topologies.Remove(rc.Term.Context(), top.ID)) != nil {
+		return
+	}
+	rc.Topologies.Remove(top.ID)
+	rc.Term.Log.Info("topology removed", "topology", top.ID)
+	rc.Blobs.DropUnused(top.Record, cluster.Record{})
+	rc.purge(top.ID)
+	var dependencies []string
+	for _, file := range top.Record.Files {
+		if file.Dependency {
+			dependencies = append(dependencies, file.Blob.Key)
+		}
+	}
+	rc.Blobs.DropSubmitJars(dependencies, 0)
+}
+
+// purge removes the files and nodes of a topology that no longer exists. The nodes go last, so that the next
+// cleaning finds whatever a failure leaves.
+func (rc *reconciler) purge(id string) {
+	if rc.Term.Ended() {
+		return
+	}
+	for _, key := range []string{stormwire.JarKey(id), stormwire.CodeKey(id), stormwire.ConfKey(id)} {
+		rc.Catalog.Remove(rc.Term.Context(), key)
+	}
+	rc.Term.Warn("cannot clean up", rc.Legacy.RemoveFiles(id), "topology", id)
+	rc.Term.Warn("cannot clean up", rc.State.Topologies.Purge(rc.Term.Context(), id), "topology", id)
 }

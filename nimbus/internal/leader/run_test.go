@@ -6,7 +6,7 @@ import (
 )
 
 func TestArrivingSupervisorsDoNotKeepTheStoreBusy(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world) {
+	inCluster(t, func(t *testing.T, w *testCluster) {
 		w.nodes.slow.Store(true)
 		for i := range 19 {
 			w.join(fmt.Sprint("new", i))
@@ -17,7 +17,7 @@ func TestArrivingSupervisorsDoNotKeepTheStoreBusy(t *testing.T) {
 		}
 		w.nodes.slow.Store(false)
 		w.pass(6)
-		if got := len(w.liveSupervisors()); got != 21 {
+		if got := len(w.Hosts.Supervisors()); got != 21 {
 			t.Errorf("%d supervisors are known, want 21", got)
 		}
 	})

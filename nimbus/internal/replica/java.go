@@ -10,7 +10,6 @@ import (
 
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
-	"github.com/gale/gale/internal/java/jvm"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -107,9 +106,7 @@ func (m *Mirror) copyFromJava(ctx context.Context, copies map[string]copied) err
 
 // copyLegacy puts a blob of a Nimbus of Storm under Storm's name here, unless it lies there.
 func (s *Local) copyLegacy(ctx context.Context, source thrift.Caller, key string) error {
-	if s.State.Layout.Family() == jvm.JStorm {
-		source = jstormSource{source}
-	}
+	source = s.BlobSource(source)
 	meta, err := storm.GetBlobMeta.Call(ctx, source, storm.KeyArgs{Key: key})
 	if err != nil {
 		return err

@@ -31,6 +31,8 @@ type Local struct {
 	Self    cluster.Address
 	Dialer  transport.Dialer
 	Log     *slog.Logger
+	// BlobSource adapts a client of the cluster's Java Nimbus to Storm's calls on blobs.
+	BlobSource func(thrift.Caller) thrift.Caller
 
 	// published holds, by key, each entry that is exposed and announced.
 	published sync.Map

@@ -1,0 +1,69 @@
+package workers
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/java/jvm"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift/storm"
+	"github.com/gale/gale/nimbus/internal/leader/topologies"
+	"github.com/gale/gale/nimbus/internal/liveness"
+)
+
+// maxPollInterval matches Storm 1, whose workers write a heartbeat every 3 seconds.
+const maxPollInterval = 3 * time.Second
+
+// PollInterval returns how often to look for the heartbeats of stock workers.
+func (t *Tracker) PollInterval() time.Duration {
+	return max(min(t.timeout/reportsPerTimeout, maxPollInterval), time.Second)
+}
+
+// PollStockWorkers reads the heartbeats that Storm's workers write to ZooKeeper, until the term ends. They carry the
+// workers' statistics. Under a supervisor of Storm 1 they are also the only sign of life.
+func (t *Tracker) PollStockWorkers(heartbeats *cluster.HeartbeatStore, supervisors func() []cluster.Supervisor) {
+	for !t.Term.Ended() {
+		for _, top := range t.Topologies.All() {
+			if jvm.Family(top.Record.Runtime) == jvm.Storm {
+				t.Term.Warn("cannot read the workers' statistics", t.readHeartbeats(heartbeats, top), "topology", top.ID)
+			}
+		}
+		t.markJavaSupervisorsAlive(supervisors())
+		backoff.Sleep(t.Term.Context(), t.PollInterval())
+	}
+}
+
+// markJavaSupervisorsAlive takes their ZooKeeper nodes for heartbeats, since a supervisor of Storm 1 never calls Nimbus.
+func (t *Tracker) markJavaSupervisorsAlive(live []cluster.Supervisor) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, s := range live {
+		if s.IsJava() {
+			t.monitor.NodeHeartbeat(s.ID, time.Now())
+		}
+	}
+}
+
+func (t *Tracker) readHeartbeats(heartbeats *cluster.HeartbeatStore, top *topologies.Topology) error {
+	beats, err := heartbeats.Read(t.Term.Context(), top.ID, top.Assignment.Slots)
+	for i, beat := range beats {
+		slot := top.Assignment.Slots[i]
+		if beat == nil || slices.ContainsFunc(slot.Executors, func(e model.Executor) bool {
+			_, runs := beat.ExecutorStats[storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last}]
+			return !runs && len(beat.ExecutorStats) > 0
+		}) {
+			continue // There is no heartbeat, or it is from an earlier worker in this slot.
+		}
+		latest, worker := stats.FromStorm(*beat, top.Record.Tasks), liveness.WorkerOf(top.ID, slot)
+		t.mu.Lock()
+		if m := t.byWorker[worker]; m != nil && m.storedSecs != beat.TimeSecs && int64(beat.TimeSecs) >= top.Assignment.StartSecs[i] {
+			m.storedSecs = beat.TimeSecs
+			t.recordHeartbeat(worker, &latest, time.Now())
+		}
+		t.mu.Unlock()
+	}
+	return err
+}
