@@ -30,7 +30,7 @@ type session struct {
 	confirmed uint64
 }
 
-// account is the credit of one task pair. It is the flow.Lender of the pair's batches.
+// account is the credit of one task pair. It is the flow.CreditReturner of the pair's batches.
 type account struct {
 	pair
 	session    *session
@@ -41,7 +41,7 @@ func newSession(t *Transport, incarnation int64) *session {
 	return &session{t: t, incarnation: incarnation, serving: new(sync.Mutex), wake: make(chan struct{}, 1), hangUp: func() {}, accounts: map[pair]*account{}}
 }
 
-// Return implements flow.Lender.
+// Return implements flow.CreditReturner.
 func (a *account) Return(c flow.Cost) {
 	s := a.session
 	s.mu.Lock()

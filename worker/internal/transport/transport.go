@@ -36,7 +36,7 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Transport is a flow.Sink for every task outside this worker.
+// Transport is a flow.BatchReceiver for every task outside this worker.
 type Transport struct {
 	Options
 	ctx        context.Context
@@ -119,7 +119,7 @@ func (t *Transport) route(task int) *peer {
 	return t.unassigned
 }
 
-// Deliver implements flow.Sink.
+// Deliver implements flow.BatchReceiver.
 func (t *Transport) Deliver(b *flow.Batch) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
