@@ -236,6 +236,17 @@ linters:
             - github.com/gale/gale/internal/observe
             - github.com/gale/gale/internal/compat
             - github.com/gale/gale/internal/server
+        # The supervisor's core reaches the kinds of worker only through workerruntime.Runtime.
+        supervisor-core:
+          files: ["${base-path}/supervisor/internal/**", "!${base-path}/supervisor/internal/{daemon,takeover}/**", "!${base-path}/supervisor/internal/workerruntime/*/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/gale/gale/supervisor/internal/workerruntime/
+              desc: add a method to workerruntime.Runtime
+            - pkg: github.com/gale/gale/internal/java/jvm
+              desc: add a method to workerruntime.Runtime
+            - pkg: github.com/gale/gale/internal/compat/stockworker
+              desc: add a method to workerruntime.Runtime
         nimbus:
           files: ["${base-path}/nimbus/**", "!$test"]
           list-mode: lax
