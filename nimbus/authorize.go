@@ -10,7 +10,7 @@ import (
 	"github.com/gale/gale/nimbus/internal/leader/topologies"
 )
 
-// authorize decides on every call of every port.
+// authorize decides on every call on every port, before its handler runs.
 func (d *daemon) authorize(ctx context.Context, method string, args any) error {
 	request, _ := auth.RequestOf(method, args)
 	if err := d.Auth.Permit(ctx, request, d.findTopology); err != nil {
@@ -36,6 +36,7 @@ func (d *daemon) findTopology(ctx context.Context, ref auth.Ref) (auth.Topology,
 	return l.Access.Find(topologies.Ref(ref))
 }
 
+// authorizeBlob checks the ACL of the blob that a call names, if it names one.
 func (d *daemon) authorizeBlob(ctx context.Context, method, key string) error {
 	if !d.Auth.Restricts() && !conf.BlobACLValidation.Get(d.Policy.Conf) {
 		return nil
@@ -44,7 +45,7 @@ func (d *daemon) authorizeBlob(ctx context.Context, method, key string) error {
 	var rights int32
 	switch method {
 	case gale.BeginCopy.Name, storm.BeginFileDownload.Name:
-		// These are the daemons' ways to any blob.
+		// These two calls can read any blob, so they are reserved for daemons.
 		return d.Auth.PermitCode(ctx, caller, key, func() (auth.Topology, error) { return auth.Topology{}, nil })
 	case storm.BeginBlobDownload.Name:
 		rights = storm.MayRead

@@ -42,7 +42,7 @@ func (n *running) keys() []string {
 
 // files lists the files of its blob store.
 func (n *running) files() (names []string) {
-	// A standby may be removing folders meanwhile.
+	// A standby may be removing directories meanwhile.
 	_ = filepath.WalkDir(filepath.Join(conf.StormLocalDir.Get(n.cfg), "blobs"), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			names = append(names, path)

@@ -18,43 +18,43 @@ import (
 const (
 	// electionWait is how long a call waits for a Nimbus that is about to lead.
 	electionWait = 5 * time.Second
-	// electionPoll paces that call's looks for another winner.
+	// electionPoll is how often that call checks whether another Nimbus has won.
 	electionPoll = 100 * time.Millisecond
 	// campaignPause keeps a store that refuses every write from being hammered.
 	campaignPause = time.Second
 )
 
-// An currentLeader holds the latest term.
+// currentLeader holds the leader of this Nimbus's latest term, and lets calls wait for the next.
 type currentLeader struct {
 	mu      sync.Mutex
 	leader  *leader.Leader
 	elected chan struct{}
 }
 
-func (o *currentLeader) set(l *leader.Leader) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.leader = l
-	if o.elected != nil {
-		close(o.elected)
-		o.elected = nil
+func (c *currentLeader) set(l *leader.Leader) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.leader = l
+	if c.elected != nil {
+		close(c.elected)
+		c.elected = nil
 	}
 }
 
-// get returns the running term, or else a channel that is closed when one begins.
-func (o *currentLeader) get() (*leader.Leader, <-chan struct{}) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.leader != nil && !o.leader.Term.Ended() {
-		return o.leader, nil
+// get returns the leader if its term is running, or else a channel that is closed when the next term begins.
+func (c *currentLeader) get() (*leader.Leader, <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.leader != nil && !c.leader.Term.Ended() {
+		return c.leader, nil
 	}
-	if o.elected == nil {
-		o.elected = make(chan struct{})
+	if c.elected == nil {
+		c.elected = make(chan struct{})
 	}
-	return nil, o.elected
+	return nil, c.elected
 }
 
-// campaign stands for election again after each term.
+// campaign stands for election again after each term. It fails only on stored state that this daemon cannot use.
 func (d *daemon) campaign(ctx context.Context) error {
 	for {
 		err := d.lead(ctx)
@@ -72,6 +72,12 @@ func (d *daemon) campaign(ctx context.Context) error {
 	}
 }
 
+// lead wins one term and runs it. The election and its fence are described in internal/cluster/store/election.go.
+//
+// The order matters. The cluster's id is checked first, since a leader removes the blobs that the stored state
+// does not name. The mirror is suspended next, so that the former leader can no longer change this disk. Calls
+// reach the leader only once it has loaded all state: a supervisor that got an incomplete answer would stop
+// workers. Run returns only when no write is under way, so two terms of one daemon never overlap.
 func (d *daemon) lead(ctx context.Context) error {
 	ctx, resign := context.WithCancel(ctx)
 	defer resign()
@@ -92,7 +98,8 @@ func (d *daemon) lead(ctx context.Context) error {
 	return l.Run(d.leaderJobs...)
 }
 
-// findLeader returns the running term if this Nimbus leads, and else the address of the one that does.
+// findLeader returns the leader if this Nimbus leads, and else the address of the Nimbus that does. If this Nimbus
+// has won but is still loading, or nobody has won, it waits for a while.
 func (d *daemon) findLeader(ctx context.Context) (*leader.Leader, cluster.Address, error) {
 	l, begun := d.current.get()
 	if l != nil {
@@ -130,7 +137,7 @@ func (d *daemon) findLeader(ctx context.Context) (*leader.Leader, cluster.Addres
 	return nil, cluster.Address{}, &gale.Unavailable{Reason: reason}
 }
 
-// readShared makes one read for all who ask at once, as every supervisor does when the leader changes.
+// readShared makes one read for all concurrent callers. Every supervisor asks at once when the leader changes.
 func readShared[T any](ctx context.Context, reads *singleflight.Group, name string, read func(context.Context) (T, error)) (T, error) {
 	value, err, _ := reads.Do(name, func() (any, error) {
 		ctx, cancel := context.WithTimeout(ctx, electionWait)

@@ -15,7 +15,8 @@ import (
 	"github.com/gale/gale/nimbus/internal/jstormd"
 )
 
-// listenForJStorm opens nimbus.thrift.port in JStorm's dialect. The daemon's own port is then another.
+// listenForJStorm opens nimbus.thrift.port for JStorm's clients, if this is a JStorm cluster. Storm's and gale's
+// services then have another port.
 func (d *daemon) listenForJStorm(cfg conf.Config) (listener net.Listener, err error) {
 	if !conf.IsJStorm(cfg) {
 		return nil, nil
@@ -53,11 +54,12 @@ func (d *daemon) jstormServer(cfg conf.Config) *thrift.Server {
 	s := service{daemon: d}
 	return jstormd.NewServer(jstormd.Nimbus{
 		Conf: cfg, Layout: d.State.Layout, Self: d.jstorm, Started: d.started, Log: d.Log, Inbox: d.inbox, Downloads: d.downloads,
-		Term: d.requireLeader, Leader: s.getLeader, Standbys: s.standbys, Guard: d.authorize,
+		RequireLeader: d.requireLeader, GetLeader: s.getLeader, Standbys: s.standbys, Guard: d.authorize,
 	})
 }
 
-// awaitLeadership blocks until this Nimbus leads: gale's others, and then JStorm's, which have an election of their own.
+// awaitLeadership blocks until this Nimbus has won the election among gale's Nimbuses. On a JStorm cluster it must
+// then also win JStorm's own election.
 func (d *daemon) awaitLeadership(ctx context.Context) (context.Context, error) {
 	leading, err := d.State.Nimbuses.Lead(ctx, d.Self)
 	if err != nil || d.jstorm.Port == 0 {

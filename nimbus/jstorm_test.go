@@ -45,15 +45,15 @@ func on[A, R any](p jstormPeer, m thrift.Method[A, R], args A) R {
 
 // submission uploads as JStorm 0.9.4 does: the jar first, and a library beside it.
 func (p jstormPeer) submission(jsonConf string) storm.SubmitArgs {
-	folder := on(p, jstorm.BeginFileUpload, thrift.Void{})
-	for i, location := range []string{folder + "/stormjar-" + path.Base(folder) + ".jar", folder + "/extra.jar"} {
+	dir := on(p, jstorm.BeginFileUpload, thrift.Void{})
+	for i, location := range []string{dir + "/stormjar-" + path.Base(dir) + ".jar", dir + "/extra.jar"} {
 		if i > 0 {
 			on(p, jstorm.BeginLibUpload, storm.NameArgs{Name: location})
 		}
 		on(p, jstorm.UploadChunk, storm.ChunkArgs{Location: location, Chunk: nimbustest.Jar(p.t, "resources/main.py", []byte(jsonConf))})
 		on(p, jstorm.FinishFileUpload, storm.LocationArgs{Location: location})
 	}
-	args := nimbustest.Submission("wc", folder)
+	args := nimbustest.Submission("wc", dir)
 	args.JSONConf = `{"topology.workers": 2, "topology.lib.name": ["extra.jar"]` + jsonConf + "}"
 	return args
 }
@@ -188,8 +188,8 @@ func TestJStormsPathsStayInsideTheInboxAndTheBlobs(t *testing.T) {
 	p := startJStorm(t, nil)
 	outside := filepath.Join(t.TempDir(), "file")
 	check(t, os.WriteFile(outside, []byte("kept"), 0o600))
-	folder := on(p, jstorm.BeginFileUpload, thrift.Void{})
-	for _, path := range []string{"", outside, folder + "/../../../.." + outside, folder + "/lib/../x.jar", folder + "/lib/", folder + "x/lib/a.jar"} {
+	dir := on(p, jstorm.BeginFileUpload, thrift.Void{})
+	for _, path := range []string{"", outside, dir + "/../../../.." + outside, dir + "/lib/../x.jar", dir + "/lib/", dir + "x/lib/a.jar"} {
 		_, upload := jstorm.BeginLibUpload.Call(t.Context(), p.port, storm.NameArgs{Name: path})
 		_, download := jstorm.BeginFileDownload.Call(t.Context(), p.port, storm.FileArgs{File: path})
 		if upload == nil || download == nil {

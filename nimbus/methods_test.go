@@ -65,8 +65,8 @@ func TestTheManualNamesEveryMethodAndOnlyRealTests(t *testing.T) {
 		}
 	}
 	var sources []byte
-	for folders := "../"; len(folders) < len("../*/*/*/*/*/"); folders += "*/" {
-		paths, _ := filepath.Glob(folders + "*_test.go")
+	for dirs := "../"; len(dirs) < len("../*/*/*/*/*/"); dirs += "*/" {
+		paths, _ := filepath.Glob(dirs + "*_test.go")
 		for _, path := range paths {
 			source, err := os.ReadFile(path)
 			check(t, err)

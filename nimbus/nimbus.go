@@ -1,5 +1,9 @@
-// Package nimbus is the master daemon: it takes topologies from clients, stores
-// them, and tells the supervisors what to run.
+// Package nimbus is the master daemon: it takes topologies from clients, stores them, and tells the supervisors
+// what to run.
+//
+// Start at [Run]. This package opens the ports, stands for election (election.go), authorizes each call
+// (authorize.go), and binds the Thrift methods (service.go) to the services of the package leader, which does the
+// work.
 package nimbus
 
 import (
@@ -35,8 +39,8 @@ import (
 
 // Run serves until ctx ends, and then returns nil. It logs to slog's default logger.
 //
-// It fails if cfg asks for protection that gale lacks, or if the stored state
-// holds topologies that it cannot take over.
+// It fails if cfg asks for security that gale lacks, or if the stored state holds topologies that it cannot take
+// over.
 func Run(ctx context.Context, cfg conf.Config) error {
 	cfg, err := checkConf(cfg)
 	if err != nil {
@@ -60,7 +64,8 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	}
 }
 
-// Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.
+// Check fails as [Run] would for an error in cfg, or in the files that it names. It binds no port, and writes
+// nothing.
 func Check(cfg conf.Config) error {
 	cfg, err := checkConf(cfg)
 	if err != nil {
@@ -78,7 +83,7 @@ func checkConf(cfg conf.Config) (conf.Config, error) {
 	return cfg, conf.CheckProtection(cfg)
 }
 
-// A daemon is what lives from start to stop, whether or not it leads.
+// A daemon holds what lives from Nimbus's start to its stop, whether or not it leads.
 type daemon struct {
 	leader.Dependencies
 	started   time.Time
@@ -96,7 +101,7 @@ type daemon struct {
 
 func (d *daemon) tlsPort() int32 { return int32(conf.NimbusTLSPort.Get(d.Policy.Conf)) }
 
-// serve takes no listener if Nimbus speaks only TLS.
+// serve runs one daemon until ctx ends. listener is nil if Nimbus speaks only TLS.
 func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slog.Logger) error {
 	if listener != nil {
 		defer listener.Close()
@@ -155,7 +160,7 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	return group.Wait()
 }
 
-// configure only reads.
+// configure builds a daemon from cfg. It writes nothing, so that [Check] can use it.
 func configure(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
 	d := &daemon{started: time.Now()}
 	d.Log, d.Policy = log, admission.Policy{Conf: cfg, User: userName(), Client: dialect.StormClient{}}
@@ -185,7 +190,7 @@ func newDaemon(cfg conf.Config, log *slog.Logger) (*daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Beside the inbox, this folder has the topologies of JStorm 2.1.
+	// Beside the inbox, this directory holds the dialect's legacy files.
 	own := filepath.Join(d.LocalDir, "nimbus")
 	if err = private.MkdirAll(own); err == nil {
 		d.inbox, err = blobs.NewInbox(filepath.Join(own, "inbox"), cfg)
@@ -196,7 +201,8 @@ func newDaemon(cfg conf.Config, log *slog.Logger) (*daemon, error) {
 	return d, nil
 }
 
-// openBlobs needs the stored state, whose identity tells this cluster's files from others.
+// openBlobs opens the blob store on disk. It needs the stored state, whose id tells this cluster's files from
+// another's.
 func (d *daemon) openBlobs(ctx context.Context) error {
 	identity, err := d.State.Nimbuses.ClusterID(ctx)
 	if err != nil {

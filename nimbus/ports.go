@@ -12,30 +12,31 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// portSecurity say how callers get in. JStorm's port has the plain one's.
+// portSecurity says how callers authenticate on the plain port and on the TLS port. Any other port is like the
+// plain one.
 type portSecurity struct{ plain, secure transport.Door }
 
-func newPortSecurity(cfg conf.Config, authorizer auth.Authorizer) (d portSecurity, err error) {
+func newPortSecurity(cfg conf.Config, authorizer auth.Authorizer) (ports portSecurity, err error) {
 	hasTLS, onlyTLS := conf.NimbusTLSPort.Get(cfg) > 0, conf.NimbusTLSOnly.Get(cfg)
 	switch {
 	case !hasTLS && (onlyTLS || conf.NimbusUseTLS.Get(cfg)):
-		return d, fmt.Errorf("%s or %s is set, so %s must be", conf.NimbusTLSOnly.Name, conf.NimbusUseTLS.Name, conf.NimbusTLSPort.Name)
+		return ports, fmt.Errorf("%s or %s is set, so %s must be", conf.NimbusTLSOnly.Name, conf.NimbusUseTLS.Name, conf.NimbusTLSPort.Name)
 	case hasTLS && conf.IsJStorm(cfg):
-		return d, fmt.Errorf("%s is set, but JStorm's clients and workers have no TLS", conf.NimbusTLSPort.Name)
+		return ports, fmt.Errorf("%s is set, but JStorm's clients and workers have no TLS", conf.NimbusTLSPort.Name)
 	case hasTLS:
-		d.secure, err = transport.NewTLSDoor(cfg, "nimbus.thrift.tls.server", conf.NimbusTLSClientAuth.Get(cfg))
+		ports.secure, err = transport.NewTLSDoor(cfg, "nimbus.thrift.tls.server", conf.NimbusTLSClientAuth.Get(cfg))
 	}
 	if err == nil && !onlyTLS {
-		d.plain, err = transport.NewDoor(cfg, conf.NimbusTransport)
-		d.plain.Impersonation = true
+		ports.plain, err = transport.NewDoor(cfg, conf.NimbusTransport)
+		ports.plain.Impersonation = true
 	}
-	if err == nil && authorizer.Restricts() && !d.plain.Names() && !d.secure.Names() {
+	if err == nil && authorizer.Restricts() && !ports.plain.Names() && !ports.secure.Names() {
 		err = fmt.Errorf("%s would refuse every call, since nobody logs in: set %s or %s", conf.NimbusAuthorizer.Name, conf.ThriftTransport.Name, conf.NimbusTLSPort.Name)
 	}
-	return d, err
+	return ports, err
 }
 
-// acceptWorkerTokens needs the stored state.
+// acceptWorkerTokens lets workers log in with their tokens, whose keys are in the stored state.
 func (d *daemon) acceptWorkerTokens(cfg conf.Config) {
 	tokens := transport.NewTokens(cfg, d.State.Credentials, token.Nimbus)
 	d.security.plain.Tokens, d.security.secure.Tokens = tokens, tokens
@@ -45,13 +46,13 @@ func (d *daemon) acceptWorkerTokens(cfg conf.Config) {
 }
 
 func (d *daemon) warnIfExposed(listener net.Listener, security transport.Door) {
-	// An authorizer refuses those who have no name.
+	// An authorizer refuses anonymous callers, so a port without logins is then not exposed.
 	if !security.Proves() && (security.Names() || !d.Auth.Restricts()) {
 		auth.WarnIfExposed(d.Log, listener, "run code on the cluster", conf.ThriftTransport.Name+" or "+conf.NimbusTLSOnly.Name)
 	}
 }
 
-// listen returns nil for the port 0.
+// listen opens a port, or returns nil for the port 0. key is the setting to name in an error.
 func listen(cfg conf.Config, port int, key string) (net.Listener, error) {
 	if port == 0 {
 		return nil, nil

@@ -25,7 +25,8 @@ func (d *daemon) server() *thrift.Server {
 	s := service{d, &thrift.Server{
 		MaxFrame:    conf.NimbusMaxBufferSize.Get(d.Policy.Conf),
 		MaxFrameKey: conf.NimbusMaxBufferSize.Name,
-		// These grow with the cluster or its state, and must not fail at a limit that is meant for clients.
+		// The arguments of these methods grow with the cluster or its state, and must not fail at a limit that is meant
+		// for clients.
 		Exempt: []string{gale.ReportWorkers.Name, gale.HoldBlobs.Name, gale.WriteFile.Name},
 		Logger: d.Log,
 		Guard:  d.authorize,
@@ -56,12 +57,13 @@ func handle[A, R any](s service, m thrift.Method[A, R], f func(context.Context, 
 	})
 }
 
-// handleVoid is like ask, for a method without a result.
+// handleVoid is like [handle], for a method without a result.
 func handleVoid[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Leader, A) error) {
 	handleVoidWithCaller(s, m, func(l *leader.Leader, _ auth.Caller, args A) error { return f(l, args) })
 }
 
-// handleVoidWithCaller also says who calls. The server logs only undeclared failures, so it logs refusals.
+// handleVoidWithCaller is like [handleVoid], and passes the caller on. It logs refusals, since the server logs
+// only undeclared failures.
 func handleVoidWithCaller[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Leader, auth.Caller, A) error) {
 	handle(s, m, func(ctx context.Context, l *leader.Leader, args A) (thrift.Void, error) {
 		err := f(l, auth.CallerOf(ctx), args)
@@ -117,7 +119,7 @@ func (s service) selfAsLeader() storm.NimbusSummary {
 	return storm.NimbusSummary{Host: s.Self.Host, Port: s.Self.Port, TLSPort: s.tlsPort(), UptimeSecs: summaries.Uptime(s.started), IsLeader: true, Version: stormwire.Version}
 }
 
-// standbys lists the other Nimbuses. A store in trouble only shortens the list.
+// standbys lists the other Nimbuses. If the store fails, the list is only shorter.
 func (s service) standbys(ctx context.Context) (others []storm.NimbusSummary) {
 	nimbuses, err := readShared(ctx, &s.reads, "nimbuses", s.State.Nimbuses.All)
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-func fileWrite(topologyID, folder, name, content string) gale.WriteFileArgs {
-	return gale.WriteFileArgs{File: gale.FileArgs{Folder: folder, Name: name}, TopologyID: topologyID, WriteID: rand.Text(), Exclusive: true, Data: []byte(content)}
+func fileWrite(topologyID, dir, name, content string) gale.WriteFileArgs {
+	return gale.WriteFileArgs{File: gale.FileArgs{Folder: dir, Name: name}, TopologyID: topologyID, WriteID: rand.Text(), Exclusive: true, Data: []byte(content)}
 }
 
 // reportCheckpoint speaks for the workers of a topology.
@@ -95,9 +95,9 @@ func TestOldCheckpointsAreRemovedAndASubmitSaysSo(t *testing.T) {
 		r.KilledSecs = ages[r.TopologyID]
 		check(t, state.Checkpoints.PutRetained(t.Context(), r))
 	}
-	folders, err := state.Checkpoints.Directories(t.Context())
+	dirs, err := state.Checkpoints.Directories(t.Context())
 	check(t, err)
-	for _, f := range folders {
+	for _, f := range dirs {
 		f.WrittenSecs = ages[f.Name]
 		check(t, state.Checkpoints.PutDirectory(t.Context(), f))
 	}

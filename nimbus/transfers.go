@@ -57,7 +57,7 @@ func (s service) bindDownloads() {
 	})
 	handle(s, storm.BeginFileDownload, func(_ context.Context, l *leader.Leader, a storm.FileArgs) (string, error) {
 		key := a.File
-		// Storm 1.x names a blob, and earlier lines a file in a folder that is called as the topology.
+		// Storm 1.x names a blob. Earlier releases name a file in a directory that has the topology's id.
 		if strings.Contains(key, "/") {
 			key = path.Base(path.Dir(key)) + "-" + path.Base(key)
 		}
@@ -97,7 +97,8 @@ func (s service) bindBlobs() {
 	handle(s, storm.GetBlobReplication, func(_ context.Context, l *leader.Leader, a storm.KeyArgs) (int32, error) {
 		return l.Blobs.Replication(a.Key)
 	})
-	// Every Nimbus copies every blob, so the factor is only noted, and the answer is the real count.
+	// Every Nimbus copies every blob, so the replication factor is only stored, and the answer is the real number of
+	// copies.
 	handle(s, storm.UpdateBlobReplication, func(_ context.Context, l *leader.Leader, a storm.ReplicationArgs) (int32, error) {
 		if a.Replication < 1 {
 			return 0, fmt.Errorf("the replication factor must be at least 1, not %d", a.Replication)

@@ -78,7 +78,7 @@ func (s *ErrorStore) ByComponent(ctx context.Context, top Topology, onlyLast boo
 }
 
 // WorkerErrorPrefix starts the text of every error that a supervisor reports about a worker's process, whether or
-// not it can name the component at fault. The worker's address follows.
+// not it can name the component that caused it. The worker's address follows.
 const WorkerErrorPrefix = "the worker on "
 
 // untraced ends the first line of an error that belongs to a whole worker. Errors are stored only by component, so

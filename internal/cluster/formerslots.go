@@ -8,15 +8,15 @@ import (
 
 const maxFormerSlots = 1024
 
-// SlotHistory says where a topology has left logs.
+// SlotHistory lists the slots that a topology has left, and in which it may have logs.
 type SlotHistory struct {
-	// Slots has the one that was left last at its end.
+	// Slots is ordered by the time of leaving, oldest first.
 	Slots []FormerSlot `thrift:"1,optional"`
-	// Complete says that none is missing. Storm and earlier releases have noted none.
+	// Complete says that no slot is missing. Storm and earlier releases of gale have recorded none.
 	Complete bool `thrift:"2,optional"`
 }
 
-// FormerSlot is one that a topology has left.
+// FormerSlot is a slot that a topology has left.
 type FormerSlot struct {
 	Host     string `thrift:"1,required"`
 	Port     int32  `thrift:"2,required"`

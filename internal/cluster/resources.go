@@ -6,7 +6,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Storm's names of resources. A host offers Memory, and an executor asks for its two parts.
+// These are Storm's names of resources. A host offers Memory, and an executor asks for HeapMemory and
+// OffHeapMemory.
 const (
 	CPU           = "cpu.pcore.percent"
 	Memory        = "memory.mb"
@@ -22,7 +23,8 @@ var resourceNames = map[string]string{
 	conf.SupervisorMemoryCapacityMB.Name: Memory,
 }
 
-// AddResources copies amounts over those of into. A resource may be named by its configuration key.
+// AddResources copies amounts into a map, and replaces those of the same resource. A resource may be named by its
+// configuration key.
 func AddResources(into, amounts map[string]float64) {
 	for name, amount := range amounts {
 		if normal, ok := resourceNames[name]; ok {
@@ -32,8 +34,8 @@ func AddResources(into, amounts map[string]float64) {
 	}
 }
 
-// offer names a host's CPU and memory by their configuration keys, and by those alone.
-// The Nimbus of Storm 1 exits if they are missing, and that of Storm 2 fails on a resource with two names.
+// offer names a host's CPU and memory only by their configuration keys. The Nimbus of Storm 1 exits if those are
+// missing, and the Nimbus of Storm 2 fails on a resource that has two names.
 func offer(amounts map[string]float64) map[string]float64 {
 	offered := map[string]float64{}
 	AddResources(offered, amounts)
@@ -46,7 +48,7 @@ func offer(amounts map[string]float64) map[string]float64 {
 	return offered
 }
 
-// Needs are what a topology asks of the resource-aware scheduler.
+// Needs are the resources that a topology requests from the resource-aware scheduler.
 type Needs struct {
 	// PerExecutor gives amounts by component, and then by resource. A component that is left out needs nothing.
 	PerExecutor map[string]map[string]float64 `thrift:"1,optional"`

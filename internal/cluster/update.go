@@ -16,10 +16,10 @@ type Release struct {
 	Needs              Needs       `thrift:"5,required"`
 }
 
-// Update is a topology's last rolling update. The record holds the release that it leads to.
-// A worker goes by its first task here, which it keeps when it moves.
+// Update is the state of a topology's last rolling update. The record holds the new release. A worker is
+// identified by its first task, which it keeps when it moves to another slot.
 type Update struct {
-	// From is the release that it leaves. Its blobs have keys of their own.
+	// From is the release that the update replaces. Its blobs have keys of their own.
 	From  Release          `thrift:"1,required"`
 	Phase gale.UpdatePhase `thrift:"2,required"`
 	// Back marks a rollback, which no failure halts.
@@ -27,14 +27,15 @@ type Update struct {
 	Pace gale.Pace `thrift:"4,required"`
 	// Queue holds the workers to replace before a pause. If it is empty, that is all of them.
 	Queue []int32 `thrift:"5,required"`
-	// Switched are those that run the new release, and Watched those of them that have yet to prove sound.
+	// Switched lists the workers that are to run the new release. Watched lists those of them that have yet to prove
+	// healthy.
 	Switched []int32 `thrift:"6,required"`
 	Watched  []int32 `thrift:"7,required"`
 	Reason   string  `thrift:"8,optional"`
 }
 
-// Pending reports whether there is an update that has not reached every worker.
-func (u *Update) Pending() bool { return u != nil && u.Phase != gale.UpdateDone }
+// UpdatePending reports whether the topology has an update that has not reached every worker.
+func (r *Record) UpdatePending() bool { return r.Update != nil && r.Update.Phase != gale.UpdateDone }
 
 // FirstTask returns the task by which an [Update] knows a worker.
 func FirstTask(slot gale.Slot) int32 {
@@ -44,15 +45,16 @@ func FirstTask(slot gale.Slot) int32 {
 	return slot.Executors[0].First
 }
 
-// CodeVersionOf returns that of the release which the worker of a slot is to run.
+// CodeVersionOf returns the code version that the worker in a slot must run. During an update it differs between
+// slots.
 func (r *Record) CodeVersionOf(slot gale.Slot) int64 {
-	if r.Update.Pending() && !slices.Contains(r.Update.Switched, FirstTask(slot)) {
+	if r.UpdatePending() && !slices.Contains(r.Update.Switched, FirstTask(slot)) {
 		return r.Update.From.CodeVersion
 	}
 	return r.CodeVersion
 }
 
-// Release returns the present one.
+// Release returns the topology's present release.
 func (r Record) Release() Release {
 	return Release{r.CodeVersion, r.Blobs(), r.Platforms, r.MessageTimeoutSecs, r.Needs}
 }
@@ -65,7 +67,7 @@ func (r Record) WithRelease(next Release) Record {
 	return r
 }
 
-// KeptBlobs returns those that a rollback would need.
+// KeptBlobs returns the blobs that a rollback would need.
 func (r Record) KeptBlobs() []gale.Blob {
 	if r.Update == nil {
 		return nil

@@ -44,7 +44,8 @@ func (l *Layout) PutAssignment(ctx context.Context, id string, a cluster.Assignm
 			NodeID: slot.Node, Hostname: slot.Host, Port: slot.Port, Tasks: cluster.TasksOf(slot), JVM: constraint.JVM,
 			MemSize: cmp.Or(constraint.HeapBytes, r.Workers.HeapBytes, conf.JStormWorkerBytes(nil)),
 		})
-		wire.NodeHost[slot.Node], wire.TimeStamp = slot.Host, max(wire.TimeStamp, 1000*a.StartSecs[i])
+		wire.NodeHost[slot.Node] = slot.Host
+		wire.TimeStamp = max(wire.TimeStamp, 1000*a.StartSecs[i])
 		for _, task := range cluster.TasksOf(slot) {
 			wire.TaskStartTimeSecs[task] = int32(a.StartSecs[i])
 		}

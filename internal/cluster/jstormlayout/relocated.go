@@ -11,6 +11,7 @@ import (
 // are, and so do the nodes of blobs, which are alike in both layouts.
 type relocated struct{ store.Store }
 
+// relocate returns the real path of a node of Storm's layout.
 func relocate(path string) string {
 	if strings.HasPrefix(path, "/gale/") || strings.HasPrefix(path, "/blobstore") {
 		return path

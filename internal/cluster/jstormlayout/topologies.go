@@ -123,7 +123,8 @@ func (l *Layout) readTopology(ctx context.Context, id string) (base storm.StormB
 	for _, w := range placed.Workers {
 		slot, started := gale.Slot{Node: w.NodeID, Host: cmp.Or(placed.NodeHost[w.NodeID], w.Hostname), Port: w.Port}, int32(0)
 		for _, task := range w.Tasks {
-			slot.Executors, started = append(slot.Executors, model.Executor{First: task, Last: task}), max(started, placed.TaskStartTimeSecs[task])
+			slot.Executors = append(slot.Executors, model.Executor{First: task, Last: task})
+			started = max(started, placed.TaskStartTimeSecs[task])
 		}
 		a.Slots, a.StartSecs = append(a.Slots, slot), append(a.StartSecs, int64(started))
 	}

@@ -14,7 +14,7 @@ type Node interface{ java() any }
 // Encode returns a node's data.
 func Encode(n Node) ([]byte, error) { return javaser.Encode(n.java()) }
 
-// The descriptors of fields.
+// These are the prefixes of class names and of the descriptors of Java fields.
 const (
 	jstorm  = "com.alibaba.jstorm."
 	text    = "Ljava/lang/String; "
@@ -75,13 +75,14 @@ type Status struct {
 	OldStatus               *Status
 }
 
-func (s *Status) java() any {
-	if s == nil {
-		return nil
+func (s Status) java() any {
+	var old any
+	if s.OldStatus != nil {
+		old = s.OldStatus.java()
 	}
 	return instance("cluster.StormStatus", -2276901070967900100, fields{
 		"type": javaser.Constant{Class: jstorm + "daemon.nimbus.StatusType", Name: s.Type}, "killTimeSecs": s.KillTimeSecs,
-		"delaySecs": s.DelaySecs, "oldStatus": s.OldStatus.java(),
+		"delaySecs": s.DelaySecs, "oldStatus": old,
 	}, "Lcom/alibaba/jstorm/daemon/nimbus/StatusType; type", "I killTimeSecs", "I delaySecs", status+"oldStatus")
 }
 
@@ -133,7 +134,7 @@ func (b Backup) java() any {
 		aMap+"componentTasks", "Lcom/alibaba/jstorm/schedule/Assignment; assignment")
 }
 
-// Supervisor is what a live supervisor says of itself. JStorm 2.1 has neither Version nor SupervisorConf.
+// Supervisor is what a live supervisor announces about itself. JStorm 2.1 has neither Version nor SupervisorConf.
 type Supervisor struct {
 	HostName, SupervisorID string
 	TimeSecs, UptimeSecs   int32
@@ -174,7 +175,8 @@ func (e TaskError) java() any {
 		text+"error", text+"level", "I code", "I timSecs", "I durationSecs")
 }
 
-// LastErrors gives, by their duration, the time of a topology's last errors as text.
+// LastErrors maps a duration in seconds to the time, as text, of the topology's last error that counts as recent
+// for so long.
 type LastErrors map[int32]string
 
 func (l LastErrors) java() any { return mapOf(l, itself) }

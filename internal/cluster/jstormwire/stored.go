@@ -1,4 +1,5 @@
-// Package jstormwire holds the forms in which JStorm stores things: Java object streams.
+// Package jstormwire encodes and decodes what JStorm stores, which is Java object streams. nodes.go has the
+// classes of its ZooKeeper nodes, and stored.go the code and configuration of its topologies.
 package jstormwire
 
 import (
@@ -22,7 +23,8 @@ const Version = "2.2.1"
 
 const generated = "backtype.storm.generated."
 
-// thriftUIDs are computed from the classes, and changed when 2.2 renamed its Thrift library. The first is that of 2.1.
+// thriftUIDs are the serialVersionUIDs of two classes, in JStorm 2.1 and in later releases. Java computes them
+// from the classes, so they changed when 2.2 renamed its Thrift library.
 var thriftUIDs = map[string][2]int64{
 	"StormTopology":      {-5004958643969829075, -2544495108867997039},
 	"TopologyTaskHbInfo": {1964177301649345069, 2406964642286980112},

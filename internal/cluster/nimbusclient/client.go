@@ -1,4 +1,4 @@
-// Package nimbusclient finds the leading Nimbus and moves files to and from it.
+// Package nimbusclient finds the leading Nimbus, and uploads and downloads files. Start at [Client].
 package nimbusclient
 
 import (
@@ -21,8 +21,8 @@ const (
 	callTimeout = 2 * time.Minute
 )
 
-// Client is a [thrift.Caller] for whichever Nimbus leads. Calls may overlap.
-// One that fails is not repeated, but the next looks for the leader again.
+// Client is a [thrift.Caller] for whichever Nimbus leads. It is safe for concurrent use. A call that fails is not
+// repeated, but the next call looks for the leader again.
 type Client struct {
 	cfg    conf.Config
 	seeds  []string
@@ -37,8 +37,8 @@ type Client struct {
 type leader struct {
 	*thrift.Client
 	address string
-	// current ends when another Nimbus is found to lead. That frees the long
-	// polls on a host that has died without closing its connections.
+	// current ends when another Nimbus is found to lead. That frees the long polls to a host that has died without
+	// closing its connections.
 	current context.Context
 	replace context.CancelFunc
 }
@@ -80,7 +80,8 @@ func (c *Client) Leader(ctx context.Context) (storm.NimbusSummary, error) {
 	return storm.GetLeader.Call(ctx, c, thrift.Void{})
 }
 
-// mayHaveMoved includes undeclared failures, since Storm has no exception for "not the leader".
+// mayHaveMoved reports whether an error may mean that another Nimbus leads. That includes undeclared failures,
+// since Storm has no exception for "not the leader".
 func mayHaveMoved(err error) bool {
 	return errors.As(err, new(*thrift.ConnectionError)) ||
 		errors.As(err, new(*thrift.ApplicationError)) ||

@@ -30,7 +30,8 @@ func JStormMaster(ctx context.Context, cfg conf.Config) (string, error) {
 	return address, err
 }
 
-// locate returns the addresses at which to ask for the leader. A JStorm cluster has no seeds: ZooKeeper names it.
+// locate returns the addresses at which to ask for the leader. A JStorm cluster has no seeds, and its leader is
+// named in ZooKeeper.
 func (c *Client) locate(ctx context.Context) (_ []string, lookupErr error) {
 	if !conf.IsJStorm(c.cfg) || conf.EmbeddedStore.Get(c.cfg) != "" {
 		return c.seeds, nil
@@ -42,7 +43,8 @@ func (c *Client) locate(ctx context.Context) (_ []string, lookupErr error) {
 	return []string{master}, nil
 }
 
-// Addresses returns those at which a Nimbus may be: the seeds, and on a JStorm cluster the last leader.
+// Addresses returns the addresses at which a Nimbus may listen: the seeds, and on a JStorm cluster the last known
+// leader.
 func (c *Client) Addresses() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()

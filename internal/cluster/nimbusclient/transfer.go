@@ -15,7 +15,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// uploadChunkSize is that of Storm's client, so any frame limit that suits it suits us.
+// uploadChunkSize is the size that Storm's client uses, so any frame limit that admits that client admits this
+// one.
 const uploadChunkSize = 300 << 10
 
 // Upload sends a jar, and returns the location to submit it under.
@@ -52,8 +53,8 @@ func eachChunk(content io.Reader, send func([]byte) error) error {
 	}
 }
 
-// Download writes a blob to w, and checks that it is whole and of the wanted
-// version. After an error, what was written is of no use.
+// Download writes a blob to w, and checks that it is complete and has the wanted version. After an error, the
+// caller must discard what was written.
 func (c *Client) Download(ctx context.Context, blob gale.Blob, w io.Writer) error {
 	version := stormwire.NewBlobHash()
 	if err := c.ReadBlob(ctx, blob.Key, io.MultiWriter(w, version)); err != nil {
@@ -77,8 +78,8 @@ func (c *Client) ReadBlob(ctx context.Context, key string, w io.Writer) error {
 	return nil
 }
 
-// TopologyConf returns a topology's configuration with its secrets, to submit it again.
-// gale's Nimbus gives those only in the blob, to the topology's users.
+// TopologyConf returns a topology's configuration with its secrets, for submitting it again. gale's Nimbus masks
+// them in getTopologyConf, so they are read from the blob, which only the topology's users may download.
 func (c *Client) TopologyConf(ctx context.Context, id string) (conf.Config, error) {
 	text, err := storm.GetTopologyConf.Call(ctx, c, storm.IDArgs{ID: id})
 	if err != nil {

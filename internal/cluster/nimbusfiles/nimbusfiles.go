@@ -1,4 +1,5 @@
-// Package nimbusfiles is the client of the folders that Nimbus keeps and replicates.
+// Package nimbusfiles is the client of Nimbus's replicated file store, which holds checkpoints, savepoints and
+// dead letters.
 package nimbusfiles
 
 import (
@@ -13,7 +14,8 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// Opener returns what opens folders, for a [checkpoint.Opener]. Only the workers of a topology can write.
+// Opener returns the function that opens a directory of the file store, for a [checkpoint.Opener]. Only a
+// topology's workers may write.
 func Opener(nimbus thrift.Caller, topologyID string) func(name string) checkpoint.FileStore {
 	return func(name string) checkpoint.FileStore { return directory{nimbus, topologyID, name} }
 }
@@ -60,7 +62,7 @@ func (f directory) List(ctx context.Context, dir string) ([]string, error) {
 
 func (f directory) Remove(ctx context.Context, name string) error {
 	if name == "" {
-		return nil // Nimbus drops a folder with its last file.
+		return nil // Nimbus removes a directory with its last file.
 	}
 	_, err := gale.RemoveFile.Call(ctx, f.nimbus, f.file(name))
 	return err

@@ -14,11 +14,13 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// WorkerLoginsRoot has a node for each topology whose stock workers log in to ZooKeeper. It holds the [Digest] of their
-// payload, and must be written before the topology's other nodes, whose ACLs then admit that.
+// WorkerLoginsRoot has a node for each topology whose stock workers log in to ZooKeeper. The node holds the
+// [Digest] of their payload. It must be written before the topology's other nodes, whose ACLs then admit that
+// login.
 const WorkerLoginsRoot = "/gale/guests"
 
-// workerRights are Storm's, by the top folder whose children are named as topologies.
+// workerRights returns the rights that Storm gives a topology's workers on the topology's node under a top-level
+// node.
 func workerRights(top string) int32 {
 	switch top {
 	case "storms", "assignments", "credentials", "logconfigs":
@@ -29,8 +31,8 @@ func workerRights(top string) int32 {
 	return 0
 }
 
-// publicNodes, and the root, are readable by all. A stock worker asks whether they
-// exist, and newer ZooKeepers, such as 3.9.6, answer that only to a reader.
+// publicNodes, and the root, are readable by everyone. A stock worker asks whether they exist, and newer
+// ZooKeepers, such as 3.9.6, tell that only to a client that may read them.
 const publicNodes = "assignments storms supervisors workerbeats errors blobstore nimbuses logconfigs backpressure"
 
 // IsPrivate reports whether only the daemons can read and write the store that cfg names.
@@ -57,7 +59,7 @@ func SuperACL(cfg conf.Config) string {
 	return "digest:" + Digest(conf.ZooKeeperAuthPayload.Get(cfg))
 }
 
-// rights are those that a process gives to the nodes that it creates.
+// rights are the ACLs that a process gives to the nodes that it creates.
 type rights struct {
 	// payload is empty for a process that does not log in.
 	payload       string
@@ -99,7 +101,7 @@ func entry(id string, perms int32) zk.ACL {
 	return zk.ACL{Perms: perms, Scheme: scheme, ID: name}
 }
 
-// logIn also waits for the first connection. The library logs in again on each later one.
+// logIn authenticates, and waits for the first connection. The library logs in again on each later connection.
 func (z *zooKeeper) logIn(ctx context.Context) error {
 	if z.payload != "" {
 		_, err := call(ctx, z.conn, func() (any, error) { return nil, z.conn.AddAuth("digest", []byte(z.payload)) })
@@ -134,7 +136,8 @@ func (z *zooKeeper) aclOf(full string) ([]zk.ACL, error) {
 	return append(slices.Clone(z.daemons), zk.ACL{Perms: perms, Scheme: "digest", ID: string(login)}), err
 }
 
-// CheckACLs returns the nodes whose ACL is not the one that they would be created with. With fix, it gives them that.
+// CheckACLs returns the nodes whose ACL differs from the one that they would be created with. If fix is set, it
+// corrects them.
 func CheckACLs(ctx context.Context, s Store, fix bool) (wrong []string, _ error) {
 	z, ok := s.(*zooKeeper)
 	if !ok || z.payload == "" {
@@ -157,7 +160,7 @@ func CheckACLs(ctx context.Context, s Store, fix bool) (wrong []string, _ error)
 			failures = err
 		}
 		for _, name := range children {
-			// Other folders at the top are not Storm's, such as Trident's state or ZooKeeper's own.
+			// Other top-level nodes are not Storm's. They may hold Trident's state, or be ZooKeeper's own.
 			if p != "/" || workerRights(name) != 0 || slices.Contains(strings.Fields(daemonNodes), name) {
 				queue = append(queue, path.Join(p, name))
 			}

@@ -8,12 +8,12 @@ import (
 	"github.com/go-zookeeper/zk"
 )
 
-// A lockSession is what Occupy needs of a store.
+// A lockSession is what Acquire needs of a store.
 type lockSession interface {
 	Store
-	// tryAcquire creates an ephemeral node unless there is one, and reports whether it is this session's.
+	// tryAcquire creates an ephemeral node unless one exists, and reports whether the node belongs to this session.
 	tryAcquire(ctx context.Context, path string, data []byte) (bool, error)
-	// releaseNode removes the node if it is.
+	// releaseNode removes the node if it belongs to this session.
 	releaseNode(ctx context.Context, path string) error
 }
 
@@ -38,7 +38,7 @@ func acquire(ctx context.Context, s lockSession, life *lifetime, path string, da
 	err := await(true)
 	if !life.spawn(func() {
 		if err == nil {
-			_ = await(false) // whatever the cause, the tenancy is over
+			_ = await(false) // Whatever the cause, the lock is lost.
 		}
 		leave()
 		for errors.Is(s.releaseNode(life.ctx, path), errUnreachable) {

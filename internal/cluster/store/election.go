@@ -12,6 +12,32 @@ import (
 	"github.com/google/uuid"
 )
 
+// Leader election and fencing
+//
+// The election is Curator's LeaderLatch, so the Nimbuses of Storm and of gale can take part in the same one. Each
+// candidate creates an ephemeral node with a sequence number, and the candidate with the lowest number leads.
+//
+// The invariant is that a Put or a Delete under a term's context is applied only while that term's node exists.
+// The next candidate wins only once that node is gone, so the writes of two leaders never interleave, and a new
+// leader reads all that its predecessor has written. (Append and Announce are not fenced. They carry error reports
+// and announcements, which any process may make.)
+//
+//  1. The candidate creates its node under a unique name. If the reply is lost, it finds the node by that name, and
+//     does not leave an orphan that would win and never lead.
+//  2. It watches the list until its node is first. It then checks that the node belongs to its present session.
+//     A node of a session that the client has given up is about to vanish, so it is deleted and made again.
+//  3. It returns the context of the term, which carries the node's path. The term ends when the node is no longer
+//     first, or as soon as the connection is lost.
+//  4. Each Put and Delete under that context is a transaction that first checks that the node exists. If it does
+//     not, the write fails with [ErrDeposed].
+//  5. When the term ends, the candidate deletes its node, so that the next one need not wait for a session time-out.
+//
+// The simpler design, which only cancels the context, is not enough. A leader may be paused, by a stopped process or
+// a slow host, between its check of the context and the sending of a write. The client library may also queue a
+// request, and send it in a later session. Either write would arrive after the next leader has loaded the state.
+// Only the server can refuse it. Step 3 is still needed, since the fence does not stop a former leader from
+// answering supervisors out of its stale memory.
+
 // latchMark comes before the sequence number in the name of a candidate's node.
 const latchMark = "-latch-"
 
@@ -26,7 +52,7 @@ type session interface {
 	connection() context.Context
 }
 
-// lifetime counts a store's goroutines, and ends them.
+// lifetime tracks a store's goroutines, so that closing the store can end them and wait for them.
 type lifetime struct {
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -94,7 +120,8 @@ func lead(ctx context.Context, s session, life *lifetime, dir string, id []byte)
 // A fenceKey finds, in the context of a term, the path of the node that won it.
 type fenceKey struct{ session }
 
-// await returns the connection on which the candidate was seen to be first, and its node.
+// await blocks until the candidate is first in line. It returns the connection on which it saw that, and the
+// candidate's node.
 func (c candidate) await(ctx context.Context, changed <-chan struct{}, id []byte) (context.Context, string, error) {
 	for {
 		connection := c.session.connection()
@@ -128,8 +155,8 @@ func (c candidate) await(ctx context.Context, changed <-chan struct{}, id []byte
 	}
 }
 
-// hold returns when the term is over. A lost connection ends it, because a
-// client learns only on reconnecting that its session has expired.
+// hold returns when the term is over. A lost connection ends the term, because a client learns only on
+// reconnecting that its session has expired.
 func (c candidate) hold(term, connection context.Context, changed <-chan struct{}) {
 	ctx, cancel := context.WithCancel(term)
 	defer cancel()
@@ -148,7 +175,8 @@ func (c candidate) hold(term, connection context.Context, changed <-chan struct{
 	}
 }
 
-// withdraw outlasts an outage: if the session survives it, so does the node.
+// withdraw deletes the candidate's nodes. It keeps trying through an outage: if the session survives, so do the
+// nodes, and they would block every other candidate.
 func (c candidate) withdraw() {
 	for {
 		names, err := c.session.Children(c.life.ctx, c.dir)
@@ -165,6 +193,7 @@ func (c candidate) withdraw() {
 
 func (c candidate) owns(name string) bool { return strings.HasPrefix(name, c.name) }
 
+// candidates returns the names of the candidates' nodes, the winner's first.
 func candidates(ctx context.Context, s Store, dir string) ([]string, error) {
 	names, err := s.Children(ctx, dir)
 	names = slices.DeleteFunc(names, func(name string) bool { return !strings.Contains(name, latchMark) })
@@ -174,6 +203,7 @@ func candidates(ctx context.Context, s Store, dir string) ([]string, error) {
 	return names, err
 }
 
+// leader returns the id of the first candidate whose node still exists.
 func leader(ctx context.Context, s Store, dir string) ([]byte, error) {
 	names, err := candidates(ctx, s, dir)
 	if err != nil {

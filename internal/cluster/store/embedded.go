@@ -65,7 +65,7 @@ func (e *embedded) Put(ctx context.Context, path string, data []byte) error {
 	return e.write(ctx, path, data, func() error { return e.tree.put(path, data, nil) })
 }
 
-// write is do for the changes that a term fences.
+// write is like do, and also fences: under the context of a term, it fails once the winner's node is gone.
 func (e *embedded) write(ctx context.Context, path string, data []byte, f func() error) error {
 	return e.do(ctx, path, data, func() error {
 		if node, fenced := ctx.Value(fenceKey{e}).(string); fenced && e.tree.nodes[node] == nil {

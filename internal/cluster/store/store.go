@@ -1,5 +1,5 @@
-// Package store keeps the cluster's state in a tree of small nodes: in
-// ZooKeeper, or in a file for a cluster that is one process.
+// Package store keeps the cluster's state in a tree of small nodes: in ZooKeeper, or in a file for a cluster that
+// is one process. Start at [Store]. election.go describes leader election and fencing.
 package store
 
 import (
@@ -43,24 +43,23 @@ type Store interface {
 	// Delete removes a node and all below it. A missing node is no error.
 	Delete(ctx context.Context, path string) error
 
-	// Announce is like Put, but the node is ephemeral: it goes when this Store is
-	// closed or cut off, and comes back with each new session until it is deleted
-	// through this Store. It replaces a node that an earlier process left.
+	// Announce is like Put, but the node is ephemeral: it disappears when this Store is closed or its session ends. It
+	// is written again in each new session, until it is deleted through this Store. It replaces a node that an earlier
+	// process has left.
 	Announce(ctx context.Context, path string, data []byte) error
 	// Watch signals after the node was created, changed or deleted, or gained or
 	// lost a child. Signals coalesce and may be spurious, so call Watch and then
 	// read. It lasts across sessions until ctx ends. The channel is never closed.
 	Watch(ctx context.Context, path string) <-chan struct{}
-	// Lead joins the election under path, as Curator's LeaderLatch does, with id
-	// as its node's data, and blocks until it has won. The returned context ends
-	// as soon as another could have won, or with ctx. That gives the place up.
-	// A Put or Delete under that context is applied only while the place is held.
+	// Lead joins the election under path, as Curator's LeaderLatch does, and blocks until it has won. id is the data
+	// of its node. The returned context ends with ctx, or as soon as another candidate could have won, and this
+	// candidate then withdraws. A Put or Delete under that context is applied only while this candidate's node exists.
 	Lead(ctx context.Context, path string, id []byte) (context.Context, error)
 	// Leader returns the id of the election's winner, or ErrNotFound.
 	Leader(ctx context.Context, path string) ([]byte, error)
 
-	// Acquire blocks until it has created an ephemeral node that nobody else has. The returned
-	// context ends with ctx, or when that is in doubt. The node is then removed.
+	// Acquire takes a lock: it blocks until it has created an ephemeral node at path. The returned context ends with
+	// ctx, or when the node may have been lost. The node is then removed.
 	Acquire(ctx context.Context, path string, data []byte) (context.Context, error)
 	// Close removes this Store's ephemeral nodes and ends its watches and terms.
 	Close() error

@@ -112,7 +112,8 @@ func (t *tree) update(f func(*bolt.Bucket) error) error {
 	return t.db.Update(func(tx *bolt.Tx) error { return f(tx.Bucket(nodesBucket)) })
 }
 
-// put writes a node. A persistent one stays so unless owner is given, and the reverse.
+// put writes a node. With an owner the node becomes ephemeral. Without one, an existing node stays what it is, and
+// a new node is persistent.
 func (t *tree) put(p string, data []byte, owner *embedded) error {
 	var parents []string
 	dir := path.Dir(p)

@@ -24,8 +24,8 @@ const maxReply = 32 << 20
 
 var errUnreachable = errors.New("cannot reach ZooKeeper")
 
-// zkConn gives the client library what it lacks: contexts, retries, fresh DNS
-// look-ups, a bounded handshake, and sessions that expire without a server's word.
+// zkConn adds what the client library lacks: contexts, retries, fresh DNS look-ups, a bounded handshake, and
+// sessions that expire even if no server says so.
 type zkConn struct {
 	*zk.Conn
 	servers        []string
@@ -167,7 +167,7 @@ func (c *zkConn) secure(conn net.Conn, address string) (net.Conn, error) {
 	return secured, secured.HandshakeContext(ctx)
 }
 
-// hint says what else than its absence may keep ZooKeeper out of reach.
+// hint names a cause, other than ZooKeeper being down, that may keep it out of reach.
 func (c *zkConn) hint() string {
 	if err := c.refusal.Load(); err != nil {
 		return "; the last connection that failed to open said: " + (*err).Error()
@@ -213,7 +213,7 @@ func (r *rotation) Next() (server string, pause bool) {
 	return r.servers[r.next], pause
 }
 
-// call repeats f while the connection is at fault, until patience runs out.
+// call repeats f while it fails for lack of a connection, until retryTimeout has passed.
 func call[T any](ctx context.Context, c *zkConn, f func() (T, error)) (zero T, _ error) {
 	type result struct {
 		value T

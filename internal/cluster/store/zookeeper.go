@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	// pollInterval paces the safety nets: the library can lose a watch without a word.
+	// pollInterval paces the polling that backs up the watches, since the library can lose a watch silently.
 	pollInterval = 10 * time.Second
-	// maxPolled bounds the announced nodes that one poll looks after.
+	// maxPolled bounds the announced nodes that one poll checks.
 	maxPolled = 100
 	// maxRaces bounds the repeats of a write that another client's write has undone.
 	maxRaces = 16
@@ -40,7 +40,7 @@ type zooKeeper struct {
 	announced map[string][]byte
 }
 
-// Check fails as [Open] would for a fault in cfg. It opens nothing.
+// Check fails as [Open] would for an error in cfg. It opens nothing.
 func Check(cfg conf.Config) error {
 	if conf.EmbeddedStore.Get(cfg) != "" {
 		return nil
@@ -98,7 +98,7 @@ func at[T any](ctx context.Context, z *zooKeeper, p string, data []byte, f func(
 	return v, err
 }
 
-// write is at for changes. It repeats f when another client got in between its steps.
+// write is like [at], for changes. It repeats f if another client's write has come between its steps.
 func (z *zooKeeper) write(ctx context.Context, p string, data []byte, f func(full string) error) error {
 	_, err := at(ctx, z, p, data, func(full string) (_ struct{}, err error) {
 		for range maxRaces {
@@ -162,8 +162,8 @@ func (z *zooKeeper) createTree(ctx context.Context, full string, data []byte) er
 	return z.apply(ctx, create)
 }
 
-// apply makes one change. In a term it shares a transaction with a check of the
-// winning node, since a request can sit in a queue and go out in a later session.
+// apply makes one change. In a term, the change shares a transaction with a check that the winner's node exists.
+// That is the fence: a request can wait in a queue, and be sent in a later session.
 func (z *zooKeeper) apply(ctx context.Context, change any) error {
 	node, fenced := ctx.Value(fenceKey{z}).(string)
 	if !fenced {
@@ -306,7 +306,8 @@ func (z *zooKeeper) keepAnnounced() {
 	}
 }
 
-// restore locks for one node alone: a Nimbus announces thousands.
+// restore writes one announced node again if it is missing. It holds the lock for that node only, since a Nimbus
+// announces thousands.
 func (z *zooKeeper) restore(p string, overwrite bool) {
 	z.mu.Lock()
 	defer z.mu.Unlock()
@@ -330,8 +331,8 @@ func (z *zooKeeper) Watch(ctx context.Context, p string) <-chan struct{} {
 	return changed
 }
 
-// watch signals after it has armed its watches, so no change falls between
-// the two. It re-arms only those that fired, because none can be removed.
+// watch signals only after it has set its watches, so no change can fall between a signal and a watch. It sets
+// again only the watches that have fired, because the library cannot remove one.
 func (z *zooKeeper) watch(ctx context.Context, p string, changed chan<- struct{}) {
 	var node, children <-chan zk.Event
 	poll := time.NewTicker(pollInterval)

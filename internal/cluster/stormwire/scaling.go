@@ -8,8 +8,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Scaling returns the rebalance that gives components so many tasks, each with an executor.
-// present is the topology's value of [conf.Tasks].
+// Scaling returns the rebalance that gives each component in tasks that number of tasks, with an executor for
+// each. present is the topology's value of [conf.Tasks].
 func Scaling(present, tasks map[string]int) (storm.RebalanceOptions, error) {
 	options, all := storm.RebalanceOptions{NumExecutors: map[string]int32{}}, map[string]int{}
 	maps.Copy(all, present)

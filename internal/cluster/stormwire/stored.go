@@ -32,7 +32,8 @@ func CodeKey(topologyID string) string { return topologyID + "-stormcode.ser" }
 // ConfKey returns the key of the blob that [DecodeConf] reads.
 func ConfKey(topologyID string) string { return topologyID + "-stormconf.ser" }
 
-// BlobDirectory returns where, in the folder blobs, Storm keeps the folder data_KEY or meta_KEY.
+// BlobDirectory returns the path, relative to the directory blobs, at which Storm keeps the directory data_KEY or
+// meta_KEY.
 func BlobDirectory(name string) string {
 	const buckets = 1024
 	hash := int64(javahash.String(name))
@@ -60,8 +61,8 @@ func Decode(stored []byte, v any) error {
 	return thrift.Unmarshal(data, v)
 }
 
-// DecodeCode reads a topology's stormcode.ser. That of a Go topology is
-// complete only once its jar's manifest has restored it.
+// DecodeCode reads a topology's stormcode.ser. For a Go topology, the result is complete only once the jar's
+// manifest has been applied to it.
 func DecodeCode(stored []byte) (*model.Topology, error) {
 	var wire storm.StormTopology
 	if err := Decode(stored, &wire); err != nil {
@@ -118,7 +119,7 @@ var compressor = struct {
 	writer func() *gzip.Writer
 }{writer: sync.OnceValue(func() *gzip.Writer { return gzip.NewWriter(nil) })}
 
-// expanders spare a new leader 40 KiB for each node that it reads.
+// expanders pools the gzip readers, which saves a new leader 40 KiB for each node that it reads.
 var expanders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 
 func expand(stored []byte) ([]byte, error) {

@@ -1,5 +1,5 @@
-// Package stormwire converts between the core's types and the forms in which
-// Storm sends and stores them.
+// Package stormwire converts between gale's model and the forms in which Storm sends and stores topologies. Start
+// at [ToModel] and [FromModel]. stored.go has the encoding of nodes and blobs.
 package stormwire
 
 import (
@@ -16,9 +16,8 @@ import (
 // Version is the release of Storm that gale answers as. Clients parse it, and choose their calls by it.
 const Version = "2.8.3"
 
-// FromModel returns t in Storm's types. It can hold no Java component. A
-// grouping that those types cannot say becomes the nearest that they can; the
-// jar's manifest holds the real one.
+// FromModel returns t in Storm's types. t must have no Java component. A grouping that Storm's types cannot
+// express becomes the nearest one that they can, and the jar's manifest holds the real one.
 func FromModel(t *model.Topology) (storm.StormTopology, error) {
 	wire := storm.StormTopology{Spouts: map[string]storm.SpoutSpec{}, Bolts: map[string]storm.Bolt{}}
 	for _, c := range t.Components {

@@ -45,8 +45,8 @@ func (s *Submission) PlaceCheckpoints(id string, supervisors []cluster.Superviso
 	return s.resume(previous, dir)
 }
 
-// UsesFirstRelease reports whether a topology is a Go program from the first release, which a submitted jar keeps.
-// It takes checkpoints only if it is exactly-once, and cannot resume from those of an earlier submit.
+// UsesFirstRelease reports whether a topology is a Go program that was built with gale's first release. Such a
+// program takes checkpoints only under exactly once, and cannot resume from those of an earlier submit.
 func UsesFirstRelease(r cluster.Record, cfg conf.Config) bool {
 	return len(r.Platforms) > 0 && !conf.ProgramResumes.Get(cfg)
 }
@@ -65,6 +65,7 @@ func (s *Submission) checkFirstRelease(supervisors int, previous *cluster.Retain
 	return nil
 }
 
+// resume makes the topology start from the checkpoints that its predecessor has left.
 func (s *Submission) resume(previous *cluster.Retained, dir string) error {
 	storage, was := &s.Record.Storage, previous.Storage
 	switch {
@@ -72,7 +73,8 @@ func (s *Submission) resume(previous *cluster.Retained, dir string) error {
 		return fmt.Errorf("%s was killed on %s, and its checkpoints have been removed since, after %s; submit with --fresh, or set %s, to start without its state",
 			previous.TopologyID, time.Unix(previous.KilledSecs, 0).UTC().Format(time.DateOnly), conf.CheckpointRetentionDays.Name, conf.CheckpointFresh.Name)
 	case dir == previous.Dir:
-		// In one log, the new topology fences the workers of the old that are still stopping.
+		// The new topology continues the same log, so its generation fences the old topology's workers that are still
+		// stopping.
 		*storage, s.Record.CheckpointNode = was, previous.Node
 		storage.Generation++
 	case was.Checkpoint > 0:

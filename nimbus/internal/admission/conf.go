@@ -9,14 +9,14 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
-// unstored are the keys that are true of one host only.
+// unstored lists the keys that apply to one host only, and so are never stored with a topology.
 var unstored = []string{
 	conf.StormLocalHostname.Name,
 	conf.BindHost.Name,
 	conf.EmbeddedStore.Name,
 }
 
-// checkForStorm refuses values that the workers of a runtime would die of at each start.
+// checkForStorm refuses values that would crash Storm's workers at each start.
 func checkForStorm(runtime string, cfg conf.Config, components ...model.Component) error {
 	if jvm.Family(runtime) != jvm.Storm {
 		return nil
@@ -29,7 +29,7 @@ func checkForStorm(runtime string, cfg conf.Config, components ...model.Componen
 	return conf.CheckForStorm(cfg)
 }
 
-// overlay returns a topology's whole configuration: base under a client's JSON.
+// overlay returns a topology's whole configuration: the client's JSON laid over base.
 func overlay(base conf.Config, clientJSON string) (conf.Config, error) {
 	own, err := stormwire.ParseConf(clientJSON)
 	if err != nil {

@@ -18,7 +18,7 @@ const (
 	maxLocalName = 255
 )
 
-// workerNames are taken in a worker's working directory.
+// workerNames are the names that are already in use in a worker's working directory.
 var workerNames = []string{"resources", "artifacts", "heartbeats", "pids", "tmp"}
 
 // addFiles notes the blobs that the workers need. Whether they exist is for the caller to check.

@@ -22,7 +22,7 @@ func (p Policy) setIdentity(cfg conf.Config) {
 	delete(cfg, principalKey)
 	if p.Owner != "" {
 		cfg[principalKey] = owner
-		// Storm's daemons go by this list alone.
+		// Storm's daemons check only this list, and not the owner.
 		if users := conf.TopologyUsers.Get(cfg); !slices.Contains(users, owner) {
 			cfg[conf.TopologyUsers.Name] = append(users, owner)
 		}
@@ -38,7 +38,8 @@ func (p Policy) setIdentity(cfg conf.Config) {
 	cfg[schemeKey], cfg[conf.ZooKeeperSuperACL.Name] = "digest", store.SuperACL(p.Conf)
 }
 
-// keepIdentity undoes any change to what identify has settled. Storm's client sends a new payload unasked.
+// keepIdentity undoes any change to the keys that setIdentity has set. Storm's client sends a new payload with
+// every request.
 func keepIdentity(next, old conf.Config) {
 	keepKeys(next, old, principalKey, schemeKey, conf.ZooKeeperTopologyPayload.Name, conf.ZooKeeperSuperACL.Name)
 }

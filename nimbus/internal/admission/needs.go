@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
-// Needs returns what a topology asks for. overrides are those of its rebalances, oldest first.
+// Needs returns the resources that a topology requests. overrides come from its rebalances, oldest first.
 func Needs(t *model.Topology, cfg conf.Config, overrides ...map[string]map[string]float64) (cluster.Needs, error) {
 	needs := cluster.Needs{
 		PerExecutor: map[string]map[string]float64{},
@@ -70,7 +70,7 @@ func checkAmounts(amounts map[string]float64, maxHeapMB float64) error {
 	return nil
 }
 
-// streamOrder lists the components depth first from the spouts, so that each follows one that feeds it.
+// streamOrder lists the components depth first from the spouts, so that each follows a component that feeds it.
 func streamOrder(t *model.Topology) (order []string) {
 	consumers := map[string][]string{}
 	var spouts, bolts []string

@@ -15,7 +15,8 @@ import (
 	"github.com/gale/gale/nimbus/internal/status"
 )
 
-// fixedKeys name a topology, number its tasks, choose its blobs or lead to its state, so they hold for its whole life.
+// fixedKeys cannot change during a topology's life. They name it, number its tasks, choose its blobs, locate its
+// state, or secure its transport.
 var fixedKeys = []string{
 	dialect.TopologyIDKey,
 	conf.TopologyName.Name,

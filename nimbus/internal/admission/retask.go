@@ -10,7 +10,8 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
-// checkSizing refuses the keys that change tasks, where they cannot work.
+// checkSizing refuses the keys that change the number of tasks, if the runtime cannot do that or a component is
+// unknown.
 func checkSizing(runtime string, t *model.Topology, cfg conf.Config) error {
 	for _, key := range []string{conf.Tasks.Name, conf.AutoscaleMaxTasks.Name} {
 		if cfg[key] != nil && runtime != cluster.NativeRuntime {

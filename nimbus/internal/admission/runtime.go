@@ -16,7 +16,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// chooseRuntime also unwraps the shell components of code, if it can do without Java.
+// chooseRuntime decides between native workers and a release of the stock workers. If the topology can do without
+// Java, it also replaces the Java wrappers of shell components in code by plain shell components.
 func (p Policy) chooseRuntime(code *storm.StormTopology, cfg conf.Config, jarPath string) (string, error) {
 	unwrapped := *code
 	needsJava := javacode.UnwrapForNative(&unwrapped, jarPath)
@@ -75,7 +76,8 @@ func runtimesOf(supervisors []cluster.Supervisor) (runtimes []string) {
 	return slices.Compact(runtimes)
 }
 
-// number is [model.Number] for a runtime: Storm 1 has no underscore after the prefix of a metrics consumer.
+// number is [model.Number] for a runtime. Storm 1 writes no underscore after the prefix of a metrics consumer's
+// id.
 func number(t *model.Topology, cfg conf.Config, runtime string) ([]model.ComponentTasks, error) {
 	tasks, err := model.Number(t, cfg)
 	for i, run := range tasks {
@@ -117,7 +119,8 @@ func gatherKryo(t *model.Topology, cfg conf.Config) {
 	cfg[registerKey], cfg[decoratorsKey] = classes, decorators
 }
 
-// SystemNeeds adds what the system components of a topology ask for. Those of a native worker cost nothing.
+// SystemNeeds returns the record's needs with those of the system components. In a native worker they need
+// nothing.
 func SystemNeeds(r cluster.Record, cfg conf.Config) cluster.Needs {
 	needs := r.Needs
 	needs.PerExecutor = maps.Clone(needs.PerExecutor)

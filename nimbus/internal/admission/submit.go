@@ -1,5 +1,5 @@
-// Package admission checks what clients ask for before anything is stored.
-// Its errors are meant for the client.
+// Package admission checks what clients ask for, and builds what is to be stored, before anything is written. Its
+// errors are meant for the client. Start at [Policy.Submit].
 package admission
 
 import (
@@ -17,12 +17,13 @@ import (
 	"github.com/gale/gale/nimbus/internal/dialect"
 )
 
-// Policy is what Nimbus brings to each request.
+// Policy holds the settings and the facts of the cluster by which a request is checked.
 type Policy struct {
 	Conf conf.Config
 	// User owns the topologies that name no owner.
 	User string
-	// Logins says that callers can log in. Owner is then the topology's, whatever it names.
+	// Logins says that callers can log in. Owner, if set, then owns the topology, whichever owner the submission
+	// names.
 	Logins bool
 	Owner  string
 	// Dialect is the cluster's, and Client is the kind of client that makes this request.
@@ -95,7 +96,8 @@ func (p Policy) Submit(args storm.SubmitArgs, jarPath string) (*Submission, erro
 	}
 	tasks := record.Tasks
 	cfg[conf.TopologyName.Name] = args.Name
-	// Left unset, the ackers would follow a later change of workers, and renumber the tasks.
+	// If the key stayed unset, the number of ackers would follow a later change in the number of workers, and renumber
+	// the tasks.
 	cfg[conf.TopologyAckerExecutors.Name] = int64(taskCounts(tasks)[model.AckerID])
 	s := &Submission{
 		Base: storm.StormBase{

@@ -19,8 +19,8 @@ type Stored struct {
 	JarPath string
 }
 
-// TakeOver returns the record of a topology that a Java Nimbus has run, without its blobs.
-// before is its earlier record, if any. It checks only what gale needs, since the topology runs.
+// TakeOver returns the record of a topology that a Java Nimbus has run, without its blobs. before is its earlier
+// record, if any. The topology is already running, so only what gale needs is checked.
 func (p Policy) TakeOver(s Stored, before cluster.Record) (cluster.Record, error) {
 	runtime := before.Runtime
 	if jvm.Family(runtime) == "" {
@@ -28,7 +28,7 @@ func (p Policy) TakeOver(s Stored, before cluster.Record) (cluster.Record, error
 		if runtime != "" && javacode.CheckRunsOnStock(&s.Code, s.Conf, s.JarPath) != nil {
 			return before, nil
 		}
-		// Without a version, a Java supervisor takes its own.
+		// If the topology names no version, a Java supervisor runs it with its own.
 		javaOnly := slices.DeleteFunc(slices.Clone(p.Supervisors), func(s cluster.Supervisor) bool { return !s.IsJava() })
 		wanted := wantedRuntime(family, &s.Code, s.Conf)
 		runtime = cmp.Or(jvm.Closest(runtimesOf(javaOnly), wanted), jvm.Closest(runtimesOf(p.Supervisors), wanted), wanted)

@@ -10,9 +10,8 @@ import (
 	"github.com/gale/gale/internal/java/jvm"
 )
 
-// secureTransport gives a topology's workers a new secret: native ones unless it opts out, and Storm's if it or the cluster asks.
-//
-// The default leaves Storm's key false, since the topology may later run on workers that cannot honour it.
+// secureTransport gives a topology's workers a new secret with which they authenticate each other. Native workers
+// get one unless the topology opts out. Storm's workers get one if the topology or the cluster asks for it.
 func (p Policy) secureTransport(cfg conf.Config, runtime string) error {
 	native := runtime == cluster.NativeRuntime
 	authenticate := conf.TransportAuthentication.Get(conf.Merge(p.Conf, cfg))
@@ -36,7 +35,8 @@ func (p Policy) secureTransport(cfg conf.Config, runtime string) error {
 	return nil
 }
 
-// keepTransport gives an update the secret of the running workers, or none if they have none, since old and new must talk.
+// keepTransport gives an update the secret of the running workers, or none if they have none, since old and new
+// workers must talk to each other.
 func keepTransport(next conf.Config, old Running, changes string) error {
 	key := conf.TransportAuthentication
 	was, stored := key.Lookup(old.Conf)

@@ -26,7 +26,7 @@ type Running struct {
 // Client returns the kind of client that has submitted the topology.
 func (r Running) Client() dialect.Client { return dialect.ClientOf(r.Record.Runtime, r.Conf) }
 
-// SubmitArgs returns the arguments that would submit it as it is, but for changes to its configuration.
+// SubmitArgs returns the arguments that would submit the topology again, with changes laid over its configuration.
 func (r Running) SubmitArgs(changes string) (storm.SubmitArgs, error) {
 	cfg, err := overlay(conf.Merge(r.Conf, conf.Config{conf.TopologyWorkers.Name: r.Base.NumWorkers}), changes)
 	if err != nil {
@@ -66,7 +66,7 @@ func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath 
 	if err := keepTransport(s.Conf, old, changes); err != nil {
 		return nil, err
 	}
-	// What the stored configuration leaves out is the cluster's.
+	// A key that the stored configuration leaves out has the cluster's value.
 	before, after := conf.Merge(p.Conf, old.Conf), conf.Merge(p.Conf, s.Conf)
 	for _, key := range append(slices.Clone(fixedKeys), conf.NettySyncMode.Name) {
 		if _, stored := old.Conf[key]; (stored || key != conf.TopologySubmitterUser.Name) && !reflect.DeepEqual(before[key], after[key]) {
@@ -76,8 +76,8 @@ func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath 
 	if err := sameShape(old, s); err != nil {
 		return nil, fmt.Errorf("%w: %s", err, updateCure)
 	}
-	// The stored configuration has been judged before.
-	own, _ := stormwire.ParseConf(changes) // Again has checked it
+	// Only the changes are checked for warnings, since the stored configuration was checked at the submit.
+	own, _ := stormwire.ParseConf(changes) // SubmitArgs has checked it.
 	s.Warnings = conf.MisplacedInTopology(own, p.Conf, conf.WorkersOf(old.Record.Runtime))
 	s.Conf[conf.TopologyWorkers.Name] = int64(old.Base.NumWorkers)
 	if overrides := old.Record.Needs.Overrides; len(overrides) > 0 {
@@ -86,6 +86,7 @@ func (p Policy) Update(old Running, code *storm.StormTopology, changes, jarPath 
 	return s, nil
 }
 
+// sameShape fails if an update changes the tasks, the streams or the inputs of any component.
 func sameShape(old Running, next *Submission) error {
 	before, err := stormwire.ToModel(&old.Code)
 	if err != nil {
@@ -102,7 +103,7 @@ func sameShape(old Running, next *Submission) error {
 		}
 	}
 	for _, c := range after.Components {
-		// Printed, an empty list is like none.
+		// The printed forms are compared, so that an empty list equals a nil one.
 		if was := before.Component(c.ID); was == nil || fmt.Sprint(was.Role, was.Streams, was.Inputs) != fmt.Sprint(c.Role, c.Streams, c.Inputs) {
 			return fmt.Errorf("the update changes the streams or the inputs of %q", c.ID)
 		}
@@ -112,8 +113,8 @@ func sameShape(old Running, next *Submission) error {
 
 // RequireNoUpdate refuses a change to a topology whose update has not reached every worker.
 func RequireNoUpdate(top cluster.Topology) error {
-	if u := top.Record.Update; u.Pending() {
-		return Invalid(fmt.Errorf("the update of %q is %s: finish it with gale update --resume, or undo it with --rollback", top.Base.Name, u.Phase))
+	if top.Record.UpdatePending() {
+		return Invalid(fmt.Errorf("the update of %q is %s: finish it with gale update --resume, or undo it with --rollback", top.Base.Name, top.Record.Update.Phase))
 	}
 	return nil
 }

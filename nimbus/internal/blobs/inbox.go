@@ -26,7 +26,8 @@ const (
 	roomInJars = 8
 )
 
-// Inbox holds uploads: jars, and blobs that are still arriving. A location is only ever looked up, never opened as given.
+// Inbox holds uploaded jars, and blobs that are still arriving. A location from a client is only looked up among
+// the uploads, and never opened as given.
 type Inbox struct {
 	dir                             string
 	maxSize                         int64
@@ -52,7 +53,7 @@ type upload struct {
 	hash    hash.Hash32
 	touched time.Time
 	stage   stage
-	// libraries gives, by name, the locations of those that go with a jar.
+	// libraries maps the names of a jar's libraries to their locations.
 	libraries map[string]string
 }
 
@@ -246,7 +247,7 @@ func (in *Inbox) drop(location string) {
 	_ = os.Remove(location)
 }
 
-// Expire drops idle uploads and old jars, those of an earlier process too.
+// Expire drops idle uploads and old jars, including those that an earlier process has left.
 func (in *Inbox) Expire(now time.Time) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()

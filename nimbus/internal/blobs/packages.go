@@ -29,7 +29,8 @@ const (
 
 var libraryName = regexp.MustCompile(`^\w[\w.+-]{0,127}$`)
 
-// split reads a path as JStorm's clients make it: they take a jar's location for a folder. The library is empty for the jar.
+// split reads a path from a client of JStorm, which treats a jar's location as a directory. library is empty for
+// the jar itself.
 func (in *Inbox) split(path string) (directory, library string) {
 	base, rest, _ := strings.Cut(strings.TrimPrefix(path, in.dir+"/"), "/")
 	directory = in.dir + "/" + base
@@ -39,7 +40,7 @@ func (in *Inbox) split(path string) (directory, library string) {
 	if rest == uploadPrefix+base+".jar" {
 		return directory, ""
 	}
-	// JStorm 0.9.4 has no folder lib.
+	// JStorm 0.9.4 has no directory lib.
 	return directory, strings.TrimPrefix(rest, "lib/")
 }
 
@@ -66,7 +67,8 @@ func (in *Inbox) BeginLibrary(path string, now time.Time) error {
 	return err
 }
 
-// Locate returns the location for a path of JStorm's. It returns any other path as it is, which no upload has.
+// Locate returns the location of the upload that a JStorm client's path names. Any other path is returned
+// unchanged, and matches no upload.
 func (in *Inbox) Locate(path string, now time.Time) string {
 	directory, name := in.split(path)
 	in.mu.Lock()
@@ -81,7 +83,8 @@ func (in *Inbox) Locate(path string, now time.Time) string {
 	return path
 }
 
-// TakePackage is like [Inbox.Take], for a folder of JStorm's or its jar. Without a path, the package is empty.
+// TakePackage is like [Inbox.Take], for a JStorm client's directory or its jar. An empty path gives an empty
+// package.
 func (in *Inbox) TakePackage(path string, now time.Time) (p Package, err error) {
 	if path == "" {
 		return p, nil
@@ -113,7 +116,8 @@ func (in *Inbox) TakePackage(path string, now time.Time) (p Package, err error) 
 	return p, err
 }
 
-// AsUpload returns a stored version as if it had just arrived. Its file is missing if the version is.
+// AsUpload presents a stored version as a finished upload. The upload's file is missing if the version is not
+// stored.
 func (s *Store) AsUpload(blob gale.Blob) Upload {
 	path, _ := s.file(blob) // a key that is refused has no file
 	return Upload{path, blob.Version}

@@ -19,10 +19,10 @@ const (
 // AllAccess is every right on a blob.
 const AllAccess = storm.MayRead | storm.MayWrite | storm.MayAdminister
 
-// keyPattern is Storm's, less the characters that ZooKeeper refuses.
+// keyPattern is Storm's pattern, without the characters that ZooKeeper refuses.
 var keyPattern = regexp.MustCompile(`^[\pL\pM\p{Nd}\p{Pc} .-]+$`)
 
-// CheckKey says why a user may not store a blob under this key, if so.
+// CheckKey fails if a user may not store a blob under this key.
 func CheckKey(key string) error {
 	if !keyPattern.MatchString(key) || key == "." || key == ".." || len(key) > maxKeySize ||
 		strings.ContainsFunc(key, func(r rune) bool { return r >= 0xfff0 }) {
@@ -43,7 +43,8 @@ func IsTopologyKey(key string) bool {
 
 var libraryKey = regexp.MustCompile(`-\d+-\d{9,10}(-previous)?-lib-`)
 
-// ownJarKey is what Storm's client calls a file of --jars. Those of --artifacts have no UUID, and are shared.
+// ownJarKey matches the keys that Storm's client gives the files of --jars. The keys of --artifacts have no UUID,
+// and are shared between submits.
 var ownJarKey = regexp.MustCompile(`^dep-.*-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\.\w+)?$`)
 
 // IsOwnJarKey reports whether key is that of a dependency that was uploaded for one submit.
@@ -51,7 +52,7 @@ func IsOwnJarKey(key string) bool {
 	return strings.HasPrefix(key, "dep-") && ownJarKey.MatchString(key)
 }
 
-// OpenMeta returns the settings of a blob that names nobody.
+// OpenMeta returns the settings of a blob that everyone may use.
 func OpenMeta() storm.SettableBlobMeta {
 	return storm.SettableBlobMeta{ACL: []storm.AccessControl{{Type: storm.OtherAccess, Access: AllAccess}}}
 }
@@ -61,8 +62,8 @@ func OwnMeta(user string) storm.SettableBlobMeta {
 	return storm.SettableBlobMeta{ACL: []storm.AccessControl{{Type: storm.UserAccess, Name: user, Access: AllAccess}}}
 }
 
-// NormalizeMeta checks a client's settings, and returns those to store. As in Storm, a client cannot
-// lock itself out: a user gets at least the rights in kept, and for an anonymous one all others get every right.
+// NormalizeMeta checks a client's settings, and returns those to store. As in Storm, a client cannot lock itself
+// out: a user keeps at least the rights in kept, and an anonymous client's blob is open to everyone.
 func NormalizeMeta(key string, meta storm.SettableBlobMeta, user string, kept int32) (storm.SettableBlobMeta, error) {
 	if len(meta.ACL) > maxACLEntries {
 		return meta, fmt.Errorf("the ACL of %q has %d entries, and the limit is %d", key, len(meta.ACL), maxACLEntries)

@@ -1,5 +1,5 @@
-// Package blobs keeps Nimbus's files: the blobs, in Storm's layout on disk,
-// and the uploads and downloads that are under way.
+// Package blobs keeps Nimbus's files on its local disk. [Store] has the blobs, in Storm's layout. [Inbox] and
+// [Downloads] have the uploads and downloads that are under way.
 package blobs
 
 import (
@@ -29,26 +29,26 @@ import (
 const (
 	dataPrefix = "data_"
 	metaPrefix = "meta_"
-	// stormName is the file that Storm reads in each of a blob's two folders.
+	// stormName is the file that Storm reads in each of a blob's two directories.
 	stormName   = "data"
 	maxFileName = 255
 )
 
-// Store is a folder of blobs.
+// Store is a directory of blobs.
 //
-// Each version of a blob is a file of its own, so a new one can be written and
-// copied to other Nimbuses before it counts. Storm's name is a link to the one that
-// does. A file's name also holds the cluster's identity, and the store removes no
-// other: a Nimbus that was given the wrong ZooKeeper root destroys nothing.
+// Each version of a blob is a file of its own, so a new version can be written and copied to other Nimbuses before
+// it becomes current. The file that Storm reads is a link to the current version. A version's file name also holds
+// the cluster's id, and the store removes no files with another id. So a Nimbus that is given the wrong ZooKeeper
+// root destroys nothing.
 type Store struct {
 	dir, scratch, versionPrefix string
 	lock                        *flock.Flock
-	// mu is held while folders are made, filled or removed, but not while content is written.
+	// mu is held while directories are created, filled or removed, but not while content is written.
 	mu sync.Mutex
 }
 
-// OpenStore returns a cluster's store in the folder blobs under parent. It closes
-// that folder to other accounts, and with it the files that others have left open.
+// OpenStore returns a cluster's store in the directory blobs under parent. It closes that directory to other
+// accounts, which also protects any files in it that are readable by all.
 func OpenStore(parent, cluster string) (*Store, error) {
 	s := &Store{dir: filepath.Join(parent, "blobs"), scratch: filepath.Join(parent, "blobs.tmp"), versionPrefix: cluster + "."}
 	if err := errors.Join(private.MkdirAll(s.dir), private.MkdirAll(s.dir+filesSuffix)); err != nil {
@@ -66,7 +66,7 @@ func OpenStore(parent, cluster string) (*Store, error) {
 	return s, nil
 }
 
-// Close lets another process use the folder.
+// Close lets another process use the directory.
 func (s *Store) Close() error { return s.lock.Unlock() }
 
 // Version returns the version of a blob with this content.
@@ -76,10 +76,11 @@ func Version(content []byte) int64 {
 	return int64(hash.Sum32())
 }
 
-// FileKeyPrefix begins the key of a file in one of Nimbus's folders. No user's key has an @.
+// FileKeyPrefix begins the key of a file in the file store. No user's key can contain an @.
 const FileKeyPrefix = "file@"
 
-// filesSuffix names the folder of those beside that of the blobs. A Nimbus of Storm's would take them for broken blobs.
+// filesSuffix names the directory of the file store's blobs. It lies beside the others, since a Nimbus of Storm
+// would take its contents for broken blobs.
 const filesSuffix = ".files"
 
 func (s *Store) directory(name string) string {
@@ -100,7 +101,7 @@ func (s *Store) file(blob gale.Blob) (string, error) {
 	return filepath.Join(s.directory(dataPrefix+blob.Key), s.versionName(blob.Version)), nil
 }
 
-// Put stores, durably, what write writes. That must have the blob's version.
+// Put durably stores the content that write produces. It fails unless that content has the blob's version.
 func (s *Store) Put(blob gale.Blob, write func(io.Writer) error) error {
 	_, err := s.put(blob, true, write)
 	return err
@@ -150,8 +151,8 @@ func syncDirectory(path string) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-// Expose puts a stored version, and its settings, where Storm looks for them.
-// gale writes both anew after a crash, and reads them only to take over.
+// Expose puts a stored version and its settings where Storm looks for them. It need not be durable: gale writes
+// both again after a crash, and reads them only in a takeover.
 func (s *Store) Expose(entry gale.BlobEntry) error {
 	path, err := s.file(entry.Blob)
 	if err != nil {
@@ -207,7 +208,7 @@ func (s *Store) Read(blob gale.Blob) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// Keys returns the keys that have a folder, be it of this cluster or not.
+// Keys returns the keys that have a directory, whichever cluster it belongs to.
 func (s *Store) Keys() (keys []string, _ error) {
 	directories, err := fs.Glob(os.DirFS(s.dir), "*/"+dataPrefix+"*")
 	files, filesErr := fs.Glob(os.DirFS(s.dir+filesSuffix), dataPrefix+"*")
@@ -217,8 +218,8 @@ func (s *Store) Keys() (keys []string, _ error) {
 	return keys, errors.Join(err, filesErr)
 }
 
-// Trim removes the versions of a key that are not wanted. While any is, the
-// exposed one stays too. No Put can finish between the call of wanted and the removal.
+// Trim removes the versions of a key that are not wanted. As long as any version is wanted, the exposed one stays
+// too. No Put can finish between the call of wanted and the removal.
 func (s *Store) Trim(key string, wanted func(key string) []int64) error {
 	path, err := s.file(gale.Blob{Key: key})
 	if err != nil {

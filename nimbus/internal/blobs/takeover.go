@@ -15,15 +15,15 @@ import (
 	"github.com/gale/gale/internal/thrift/jstorm"
 )
 
-// IsExposed reports whether Storm's name of a blob stands for this version.
+// IsExposed reports whether the file that Storm reads of a blob is a link to this version.
 func (s *Store) IsExposed(blob gale.Blob) bool {
 	path, _ := s.file(blob)
 	target, err := os.Readlink(filepath.Join(filepath.Dir(path), stormName))
 	return err == nil && target == filepath.Base(path)
 }
 
-// ImportLegacy stores what lies under Storm's name of a key, and returns its entry without a sequence.
-// byTime says that a file of Storm's own has its time for a version, as it has before 2.7.
+// ImportLegacy adopts the file that Storm reads of a key as a version, and returns its entry without a sequence
+// number. byTime says that Storm uses the file's modification time as its version, as it does before 2.7.
 func (s *Store) ImportLegacy(key string, byTime bool) (entry gale.BlobEntry, _ error) {
 	entry.Key = key
 	path, err := s.file(entry.Blob)
@@ -54,7 +54,8 @@ func (s *Store) ImportLegacy(key string, byTime bool) (entry gale.BlobEntry, _ e
 	return entry, err
 }
 
-// link gives a file the name of its version too. Storm never writes into a file that is whole.
+// link adds a hard link to a file under the name of its version. That is safe, since Storm never changes a
+// finished file.
 func (s *Store) link(key, path string) (version int64, _ error) {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil {

@@ -1,8 +1,9 @@
-// Package filestore keeps the folders of checkpoints, savepoints and dead letters, for one term of the leader.
+// Package filestore is Nimbus's replicated file store, which holds directories of checkpoints, savepoints and dead
+// letters. A [Store] lasts for one term of the leader.
 //
-// A file's content is a blob, which is copied to a standby before its write returns. One node in ZooKeeper
-// lists a folder's files. It is written once for each checkpoint, when the entry of the log is created,
-// so that write is also what keeps a deposed leader from completing one.
+// A file's content is a blob, which is copied to a standby before its write returns. One node in ZooKeeper lists a
+// directory's files. That node is written once for each checkpoint, when the checkpoint's entry in the log is
+// created. The write is fenced, so it also keeps a deposed leader from completing a checkpoint.
 package filestore
 
 import (
@@ -25,7 +26,7 @@ import (
 	"github.com/gale/gale/nimbus/internal/blobs"
 )
 
-// maxFiles in a folder still fit its node.
+// maxFiles is the number of files in a directory that still fits its node.
 const maxFiles = 9000
 
 // Contents stores the blobs of the files.
@@ -36,7 +37,7 @@ type Contents interface {
 	ReadFile(context.Context, gale.Blob) ([]byte, error)
 }
 
-// Store is safe for concurrent use. Lock order: folder.mu, then Store.mu.
+// Store is safe for concurrent use. Lock order: directory.mu, then Store.mu.
 type Store struct {
 	// ctx ends with the term.
 	ctx      context.Context
@@ -50,60 +51,61 @@ type Store struct {
 type directory struct {
 	mu sync.Mutex
 	cluster.Directory
-	// removed are the blobs that the folder's node may still name.
+	// removed lists the blobs of removed files, which the directory's node may still name.
 	removed []gale.Blob
 	// dropped says that the Store has forgotten this value, so a writer must take a new one.
 	dropped bool
 }
 
-// New returns the store of these folders. persist writes a folder's node, or deletes that of an empty one.
+// New returns the store of these directories. persist writes a directory's node, or deletes the node of an empty
+// directory.
 func New(ctx context.Context, stored []cluster.Directory, contents Contents, persist func(cluster.Directory) error) *Store {
 	s := &Store{ctx: ctx, contents: contents, persist: persist, directories: map[string]*directory{}}
-	for _, f := range stored {
-		s.directories[f.Name] = &directory{Directory: f}
-		contents.KeepFiles(slices.Collect(maps.Values(f.Files))...)
+	for _, d := range stored {
+		s.directories[d.Name] = &directory{Directory: d}
+		contents.KeepFiles(slices.Collect(maps.Values(d.Files))...)
 	}
 	return s
 }
 
-// withDirectory calls do with a folder locked. It is empty if there is none.
+// withDirectory calls do with a directory locked. A directory that does not exist is passed as an empty one.
 func (s *Store) withDirectory(name string, do func(*directory) error) error {
 	for {
 		s.mu.Lock()
-		f := s.directories[name]
-		if f == nil {
-			f = &directory{Directory: cluster.Directory{Name: name, Files: map[string]gale.Blob{}}}
-			s.directories[name] = f
+		d := s.directories[name]
+		if d == nil {
+			d = &directory{Directory: cluster.Directory{Name: name, Files: map[string]gale.Blob{}}}
+			s.directories[name] = d
 		}
 		s.mu.Unlock()
-		f.mu.Lock()
-		if f.dropped {
-			f.mu.Unlock()
+		d.mu.Lock()
+		if d.dropped {
+			d.mu.Unlock()
 			continue
 		}
-		err := do(f)
-		f.dropped = len(f.Files)+len(f.removed) == 0
-		if f.dropped {
+		err := do(d)
+		d.dropped = len(d.Files)+len(d.removed) == 0
+		if d.dropped {
 			s.mu.Lock()
 			delete(s.directories, name)
 			s.mu.Unlock()
 		}
-		f.mu.Unlock()
+		d.mu.Unlock()
 		return err
 	}
 }
 
-// Stat returns a folder without its files, if there is one.
+// Stat returns a directory without its files, if it exists.
 func (s *Store) Stat(name string) (info cluster.Directory, exists bool) {
-	_ = s.withDirectory(name, func(f *directory) error {
-		info, exists = f.Directory, len(f.Files) > 0
+	_ = s.withDirectory(name, func(d *directory) error {
+		info, exists = d.Directory, len(d.Files) > 0
 		info.Files = nil
 		return nil
 	})
 	return info, exists
 }
 
-// Names lists the folders.
+// Names lists the directories.
 func (s *Store) Names() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -129,27 +131,29 @@ func (s *Store) Write(args gale.WriteFileArgs, owner string) (written bool, err 
 	if err := s.contents.AddFile(s.ctx, blob, args.Data); err != nil {
 		return false, err
 	}
-	err = s.withDirectory(args.File.Folder, func(f *directory) error {
-		old, exists := f.Files[name]
+	err = s.withDirectory(args.File.Folder, func(d *directory) error {
+		old, exists := d.Files[name]
 		written = old == blob
 		if written {
 			return nil // The call was repeated.
 		}
-		if err := f.checkWrite(chunks); err != nil || exists && args.Exclusive {
+		if err := d.checkWrite(chunks); err != nil || exists && args.Exclusive {
 			s.contents.RemoveFiles(s.ctx, blob)
 			return err
 		}
 		if exists {
-			f.removed = append(f.removed, old)
+			d.removed = append(d.removed, old)
 		}
-		f.Files[name], f.Owner, f.TopologyID, f.WrittenSecs = blob, owner, args.TopologyID, time.Now().Unix()
+		d.Files[name] = blob
+		d.Owner, d.TopologyID = owner, args.TopologyID
+		d.WrittenSecs = time.Now().Unix()
 		written = true
 		if !args.Exclusive {
 			return nil
 		}
-		err := s.flush(f)
+		err := s.flush(d)
 		if errors.Is(err, store.ErrTooLarge) {
-			delete(f.Files, name)
+			delete(d.Files, name)
 			s.contents.RemoveFiles(s.ctx, blob)
 		}
 		return err
@@ -157,33 +161,35 @@ func (s *Store) Write(args gale.WriteFileArgs, owner string) (written bool, err 
 	return written, err
 }
 
-func (f *directory) checkWrite(chunks []string) error {
-	if len(f.Files) >= maxFiles {
+// checkWrite fails if the directory is full, or lacks one of the chunks that the new file refers to.
+func (d *directory) checkWrite(chunks []string) error {
+	if len(d.Files) >= maxFiles {
 		return fmt.Errorf("the folder has %d files, which is all that Nimbus keeps in one; set %s", maxFiles, conf.CheckpointDir.Name)
 	}
 	for _, chunk := range chunks {
-		if _, exists := f.Files[chunk]; !exists {
+		if _, exists := d.Files[chunk]; !exists {
 			return fmt.Errorf("its chunk %s was lost when another Nimbus took the lead", chunk)
 		}
 	}
 	return nil
 }
 
-// flush needs f.mu.
-func (s *Store) flush(f *directory) error {
-	if err := s.persist(f.Directory); err != nil {
+// flush stores the directory's node, and then drops the blobs that it no longer names. It must be called with d.mu
+// held.
+func (s *Store) flush(d *directory) error {
+	if err := s.persist(d.Directory); err != nil {
 		return err
 	}
-	s.contents.RemoveFiles(s.ctx, f.removed...)
-	f.removed = nil
+	s.contents.RemoveFiles(s.ctx, d.removed...)
+	d.removed = nil
 	return nil
 }
 
 // Read answers [gale.ReadFile].
 func (s *Store) Read(ctx context.Context, args gale.FileArgs) (content gale.FileContent, err error) {
 	find := func() (blob gale.Blob, exists bool) {
-		_ = s.withDirectory(args.Folder, func(f *directory) error {
-			blob, exists = f.Files[args.Name]
+		_ = s.withDirectory(args.Folder, func(d *directory) error {
+			blob, exists = d.Files[args.Name]
 			return nil
 		})
 		return blob, exists
@@ -201,7 +207,8 @@ func (s *Store) Read(ctx context.Context, args gale.FileArgs) (content gale.File
 	if !exists {
 		return content, nil
 	}
-	// To call it missing would take the topology back to an older checkpoint, though a copy may return.
+	// Reporting the file as absent would roll the topology back to an older checkpoint, although a Nimbus with a copy
+	// may return.
 	return content, fmt.Errorf("no running Nimbus has the content of %s/%s; start one that has it, or kill the topology and submit it with --fresh", args.Folder, args.Name)
 }
 
@@ -215,8 +222,8 @@ func below(name, dir string) (rest string, ok bool) {
 
 // List answers [gale.ListFiles].
 func (s *Store) List(args gale.FileArgs) (names []string) {
-	_ = s.withDirectory(args.Folder, func(f *directory) error {
-		for name := range f.Files {
+	_ = s.withDirectory(args.Folder, func(d *directory) error {
+		for name := range d.Files {
 			if rest, ok := below(name, args.Name); ok {
 				first, _, _ := strings.Cut(rest, "/")
 				names = append(names, first)
@@ -228,21 +235,22 @@ func (s *Store) List(args gale.FileArgs) (names []string) {
 	return slices.Compact(names)
 }
 
-// Remove answers [gale.RemoveFile]. With no name it removes the whole folder.
+// Remove answers [gale.RemoveFile]. With an empty name it removes the whole directory.
 func (s *Store) Remove(args gale.FileArgs) error {
-	return s.withDirectory(args.Folder, func(f *directory) error {
-		before := len(f.Files)
-		maps.DeleteFunc(f.Files, func(name string, blob gale.Blob) bool {
+	return s.withDirectory(args.Folder, func(d *directory) error {
+		before := len(d.Files)
+		maps.DeleteFunc(d.Files, func(name string, blob gale.Blob) bool {
 			_, inside := below(name, args.Name)
 			if inside || name == args.Name {
-				f.removed = append(f.removed, blob)
+				d.removed = append(d.removed, blob)
 			}
 			return inside || name == args.Name
 		})
-		// An old checkpoint may come back without harm, so its removal waits for the next one's write.
-		if len(f.Files) == before || len(f.Files) > 0 && checkpoint.IsLogFile(args.Name) {
+		// It does no harm if an old checkpoint reappears after a failover, so its removal is stored with the next
+		// checkpoint's write.
+		if len(d.Files) == before || len(d.Files) > 0 && checkpoint.IsLogFile(args.Name) {
 			return nil
 		}
-		return s.flush(f)
+		return s.flush(d)
 	})
 }

@@ -30,7 +30,8 @@ type uploads struct {
 	last, next map[string]jstorm.MetricSnapshot
 }
 
-// add returns nothing until a minute is whole. A master sends a large one level by level, and the level of Netty last.
+// add takes one upload, and returns the tasks' counts once a minute is complete. A master splits a large upload by
+// level, and sends the level of Netty last.
 func (m *minutes) add(id string, sent jstorm.TopologyMetric, isSpout func(task int32) bool, isAlive func(id string) bool) []gale.TaskStats {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -60,7 +61,7 @@ func (m *minutes) add(id string, sent jstorm.TopologyMetric, isSpout func(task i
 // streamMinute is what a task has done with one stream, or with all.
 type streamMinute struct {
 	emitted, acked, failed int64
-	// settles says that the task has ever acked or failed a tuple.
+	// settles says that the task has acked or failed a tuple at some time.
 	settles bool
 	// received is an estimate, by source component.
 	received                     map[string]float64
@@ -127,8 +128,9 @@ func (s *streamMinute) note(metric string, before, now jstorm.MetricSnapshot) {
 	}
 }
 
-// rateOfMinute takes the earlier minutes out of a moving average, which would show progress long after the last tuple.
-// In a minute the average keeps 1/e of its value, or 40% if one of its ticks comes late.
+// rateOfMinute recovers the rate of the last minute from a moving average, which would otherwise show progress
+// long after the last tuple. In a minute the average decays to 1/e of its value, or to 40% if one of its ticks
+// comes late.
 func rateOfMinute(before, now float64) float64 {
 	const kept, mostKept = 1 / math.E, 0.41
 	switch {
@@ -144,7 +146,8 @@ func taskOf(id int32, streams map[string]*streamMinute, spout bool) gale.TaskSta
 	task, all := gale.TaskStats{Task: id}, streams[allStreams]
 	delete(streams, allStreams)
 	if len(streams) == 0 {
-		// A task's own count of emits includes its heartbeats and acks, so only a spout's settled tuples are known to be real.
+		// A task's own count of emits includes its heartbeats and acks. So only a spout's acked and failed tuples are
+		// known to be real.
 		all.emitted = 0
 		if spout {
 			all.emitted = all.acked + all.failed
@@ -181,7 +184,8 @@ func addSamples(h *gale.Histogram, count int64, meanMicros float64) {
 	}
 }
 
-// inputs shares a stream's counts among its sources. JStorm counts acks and fails exactly, and executions not at all.
+// inputs divides a stream's counts among its sources. JStorm counts acks and fails exactly, and does not count
+// executions.
 func (s *streamMinute) inputs(stream string) (inputs []gale.InputStats) {
 	var sum float64
 	for _, n := range s.received {

@@ -14,7 +14,8 @@ import (
 	"github.com/gale/gale/nimbus/internal/leader"
 )
 
-// bindFiles never opens a path that a client sends: it looks it up among the uploads or the blobs.
+// bindFiles binds the uploads and downloads of files. A client's path is never opened, but only looked up among
+// the uploads or the blobs.
 func (s service) bindFiles() {
 	handleQuery(s, jstorm.BeginFileUpload, func(*leader.Leader, thrift.Void) (string, error) { return s.Inbox.Begin(nil, time.Now()) })
 	handleVoid(s, jstorm.BeginLibUpload, func(_ *leader.Leader, a storm.NameArgs) error { return s.Inbox.BeginLibrary(a.Name, time.Now()) })
@@ -33,7 +34,8 @@ func (s service) bindFiles() {
 	handleAnywhere(s, jstorm.FinishFileDownload, func(storm.IDArgs) (thrift.Void, error) { return thrift.Void{}, nil })
 }
 
-// keyOf returns the blob for a file of JStorm up to 2.1: ID/NAME or ID/lib/NAME, under any folder.
+// keyOf returns the key of the blob for a file of JStorm up to 2.1. The path is ID/NAME or ID/lib/NAME, under any
+// directory.
 func keyOf(file string) string {
 	dir, name := path.Dir(file), path.Base(file)
 	if path.Base(dir) == "lib" {

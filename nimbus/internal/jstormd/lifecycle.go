@@ -83,7 +83,7 @@ func (s service) submit(ctx context.Context, l *leader.Leader, a storm.SubmitArg
 			Workers:   strings.FieldsFunc(strings.Join(conf.UpgradeWorkers.Get(own), ","), func(r rune) bool { return r == ',' || r == ' ' }),
 			Component: conf.UpgradeComponent.Get(own), Count: int32(conf.UpgradeWorkerCount.Get(own)),
 		}
-		top, _ := l.Topologies.Stored(topologies.Ref{Name: a.Name}) // the update says if there is none
+		top, _ := l.Topologies.Stored(topologies.Ref{Name: a.Name}) // If there is no such topology, the update fails.
 		return top.ID, l.Updates.Begin(gale.UpdateArgs{Name: a.Name, Topology: &a.Topology, JSONConf: a.JSONConf, First: first}, files)
 	}
 	launch := leader.Request{Caller: auth.CallerOf(ctx), Args: a, Files: files, Client: dialect.JStormClient{}}
@@ -105,7 +105,7 @@ func (s service) submit(ctx context.Context, l *leader.Leader, a storm.SubmitArg
 // restartDrain is how long JStorm pauses the spouts before a restart.
 const restartDrain = 5 * time.Second
 
-// restart submits a topology again, under a new id. It runs on if the new one is refused.
+// restart submits a topology again, under a new id. The old topology keeps running if the new one is refused.
 func restart(l *leader.Leader, caller auth.Caller, name, changes string, drain time.Duration) error {
 	old, files, err := l.Loader.Running(name)
 	if err != nil {
@@ -122,7 +122,8 @@ func restart(l *leader.Leader, caller auth.Caller, name, changes string, drain t
 // maxRestartWait bounds a wait during which the client's call stays open.
 const maxRestartWait = time.Minute
 
-// rebalance takes from the configuration what JStorm does: the numbers of workers, of ackers and of tasks.
+// rebalance reads from the configuration what JStorm reads: the numbers of workers, ackers and tasks. A change of
+// tasks needs a restart.
 func rebalance(l *leader.Leader, caller auth.Caller, a jstorm.RebalanceArgs) error {
 	top, err := l.Topologies.Stored(topologies.Ref{Name: a.Name})
 	if err != nil {

@@ -27,14 +27,15 @@ const (
 )
 
 const (
-	// maxMetrics bounds those of one level of a topology.
+	// maxMetrics bounds the metrics of one level of a topology.
 	maxMetrics     = 100_000
 	metricsPerPage = 200
 )
 
 type snapshots = map[string]map[int32]jstorm.MetricSnapshot
 
-// metrics holds the latest that each topology's master has sent, by level. A level's map is replaced, never changed.
+// metrics holds the latest metrics that each topology's master has sent, by level. A level's map is replaced,
+// never changed.
 type metrics struct {
 	mu     sync.Mutex
 	latest map[string][nettyLevel + 1]snapshots
@@ -42,7 +43,8 @@ type metrics struct {
 	minutes minutes
 }
 
-// add merges, since a master sends many metrics in several calls. It also drops those of topologies that have gone.
+// add merges an upload into the latest metrics, since a master splits many metrics over several calls. It also
+// drops the metrics of topologies that have been killed.
 func (m *metrics) add(id string, sent jstorm.TopologyMetric, isAlive func(id string) bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -65,7 +67,7 @@ func (m *metrics) add(id string, sent jstorm.TopologyMetric, isAlive func(id str
 	maps.DeleteFunc(m.latest, func(id string, _ [nettyLevel + 1]snapshots) bool { return !isAlive(id) })
 }
 
-// level returns a copy, with those whose name has this part, if one is given.
+// level returns a copy of the metrics of one level whose names contain part.
 func (m *metrics) level(id string, level int32, part string) jstorm.MetricInfo {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -88,7 +90,8 @@ func (m *metrics) summary(id string) jstorm.TopologyMetric {
 
 func (s service) bindMetrics() {
 	handleVoid(s, jstorm.UpdateTaskHeartbeat, func(l *leader.Leader, a jstorm.HeartbeatArgs) error { return s.recordHeartbeats(l, a.TaskHbs) })
-	// Nothing waits for that, and a metric's number follows from its name, so there is none to forget.
+	// These two calls need no action. Nothing waits for the notice of dead tasks, and a metric's id is a hash of its
+	// name, so no ids are stored.
 	handleVoid(s, jstorm.NotifyThisTopologyTasksIsDead, func(*leader.Leader, storm.IDArgs) error { return nil })
 	handleVoid(s, jstorm.DeleteMetricMeta, func(*leader.Leader, jstorm.DeleteMetricsArgs) error { return nil })
 	handleAnywhere(s, jstorm.RegisterMetrics, func(a jstorm.RegisterArgs) (map[string]int64, error) {

@@ -67,7 +67,7 @@ func (s service) workers096(ctx context.Context, l *leader.Leader, a jstorm.Host
 	all, err := workersOf(l, storm.SupervisorPageArgs{Host: a.Host})
 	old := jstorm.SupervisorWorkers096{Supervisor: all.Supervisor}
 	for _, worker := range all.Workers {
-		// One that has been killed since has no workers.
+		// A topology that has been killed since has no workers.
 		info, _ := s.topology096(ctx, l, topologies.Ref{ID: worker.Topology})
 		for _, w := range info.Workers {
 			if w.Port == worker.Port && w.Tasks[0].Host == a.Host {
@@ -78,7 +78,7 @@ func (s service) workers096(ctx context.Context, l *leader.Leader, a jstorm.Host
 	return old, err
 }
 
-// bind094 gives 0 for JStorm 0.9.4's slots of CPU, memory and disk.
+// bind094 binds the summaries of JStorm 0.9.4. They report 0 for its slots of CPU, memory and disk.
 func (s service) bind094() {
 	supervisor := func(n jstorm.SupervisorSummary) jstorm.SupervisorSummary094 {
 		return jstorm.SupervisorSummary094{Host: n.Host, SupervisorID: n.SupervisorID, UptimeSecs: n.UptimeSecs, NumWorkers: n.NumWorkers, NumUsedWorkers: n.NumUsedWorkers}

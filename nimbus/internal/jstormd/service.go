@@ -1,4 +1,5 @@
-// Package jstormd answers JStorm's clients, supervisors and workers. It only translates: the leader decides.
+// Package jstormd serves JStorm's Thrift interface to its clients, supervisors and workers. It only translates the
+// calls, and the leader decides. Start at [NewServer].
 package jstormd
 
 import (
@@ -29,11 +30,11 @@ type Nimbus struct {
 	Log       *slog.Logger
 	Inbox     *blobs.Inbox
 	Downloads *blobs.Downloads
-	// Term fails unless the daemon leads.
-	Term     func(context.Context) (*leader.Leader, error)
-	Leader   func(context.Context, thrift.Void) (storm.NimbusSummary, error)
-	Standbys func(context.Context) []storm.NimbusSummary
-	Guard    func(ctx context.Context, method string, args any) error
+	// RequireLeader fails unless this daemon leads.
+	RequireLeader func(context.Context) (*leader.Leader, error)
+	GetLeader     func(context.Context, thrift.Void) (storm.NimbusSummary, error)
+	Standbys      func(context.Context) []storm.NimbusSummary
+	Guard         func(ctx context.Context, method string, args any) error
 }
 
 // A service binds the methods of one generation of clients.
@@ -46,8 +47,8 @@ type service struct {
 	old bool
 }
 
-// NewServer returns the server of JStorm's port. Summaries differ by
-// generation, and only clients from 2.0 on begin with getVersion.
+// NewServer returns the server of JStorm's port. The types of summaries differ between generations of clients.
+// Only clients from 2.0 on begin with getVersion, so that call switches a connection to the current generation.
 func NewServer(n Nimbus) *thrift.Server {
 	current := service{Nimbus: n, server: &thrift.Server{Logger: n.Log, Guard: n.Guard}, nodes: nodesOf(n.Layout), metrics: new(metrics)}
 	old := current
@@ -63,8 +64,8 @@ func NewServer(n Nimbus) *thrift.Server {
 
 func (s service) bind() {
 	handleAnywhere(s, jstorm.GetVersion, func(thrift.Void) (string, error) { return jstormwire.Version, nil })
-	// gale's clients and workers know only this port at first.
-	thrift.Handle(s.server, storm.GetLeader, s.Leader)
+	// gale's clients and workers know only this port at first, and ask here for the leader's own.
+	thrift.Handle(s.server, storm.GetLeader, s.GetLeader)
 	handleVoid(s, storm.SendSupervisorWorkerHeartbeat, func(l *leader.Leader, a storm.HeartbeatArgs) error { return l.Workers.Heartbeat(a.Heartbeat) })
 	handleQuery(s, gale.GetPlatforms, func(l *leader.Leader, _ thrift.Void) ([]string, error) { return l.Hosts.Platforms(), nil })
 	s.bindFiles()
@@ -82,11 +83,11 @@ func handleAnywhere[A, R any](s service, m thrift.Method[A, R], f func(A) (R, er
 // handle binds a method that only the leader can answer.
 func handle[A, R any](s service, m thrift.Method[A, R], f func(context.Context, *leader.Leader, A) (R, error)) {
 	thrift.Handle(s.server, m, func(ctx context.Context, args A) (result R, err error) {
-		l, err := s.Term(ctx)
+		l, err := s.RequireLeader(ctx)
 		if err == nil {
 			result, err = f(ctx, l, args)
 		}
-		// JStorm's clients print little of a refusal.
+		// The refusal is logged, since JStorm's clients print little of it.
 		if errors.As(err, new(*storm.InvalidTopologyException)) {
 			s.Log.Warn("request refused", "method", m.Name, "reason", err)
 		}
@@ -94,17 +95,17 @@ func handle[A, R any](s service, m thrift.Method[A, R], f func(context.Context, 
 	})
 }
 
-// handleQuery is like ask, for what needs no context.
+// handleQuery is like [handle], for a function that needs no context.
 func handleQuery[A, R any](s service, m thrift.Method[A, R], f func(*leader.Leader, A) (R, error)) {
 	handle(s, m, func(_ context.Context, l *leader.Leader, args A) (R, error) { return f(l, args) })
 }
 
-// handleVoid is like get, for a method without a result.
+// handleVoid is like [handleQuery], for a method without a result.
 func handleVoid[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Leader, A) error) {
 	handleQuery(s, m, func(l *leader.Leader, args A) (thrift.Void, error) { return thrift.Void{}, f(l, args) })
 }
 
-// handleVoidWithCaller is like tell, and says who calls.
+// handleVoidWithCaller is like [handleVoid], and passes the caller on.
 func handleVoidWithCaller[A any](s service, m thrift.Method[A, thrift.Void], f func(*leader.Leader, auth.Caller, A) error) {
 	handle(s, m, func(ctx context.Context, l *leader.Leader, args A) (thrift.Void, error) {
 		return thrift.Void{}, f(l, auth.CallerOf(ctx), args)

@@ -88,7 +88,7 @@ func (s service) bindSummaries() {
 	})
 }
 
-// supervisorsByWorker gives them by host, and then by port.
+// supervisorsByWorker returns the id of each worker's supervisor, by host and then by port.
 func supervisorsByWorker(top cluster.Topology) map[string]map[string]string {
 	all := map[string]map[string]string{}
 	for _, slot := range top.Assignment.Slots {
@@ -127,7 +127,7 @@ func supervisorOf(s storm.SupervisorSummary) jstorm.SupervisorSummary {
 
 func (s service) summaryOf(ctx context.Context, l *leader.Leader, top storm.TopologySummary) jstorm.TopologySummary {
 	summary := jstorm.TopologySummary{ID: top.ID, Name: top.Name, Status: top.Status, UptimeSecs: top.UptimeSecs, NumTasks: top.NumTasks, NumWorkers: top.NumWorkers}
-	if stored, _ := l.Topologies.Stored(topologies.Ref{ID: top.ID}); stored.Record.Update.Pending() && stored.Base.Status == storm.Active {
+	if stored, _ := l.Topologies.Stored(topologies.Ref{ID: top.ID}); stored.Record.UpdatePending() && stored.Base.Status == storm.Active {
 		summary.Status = "UPGRADING"
 		if stored.Record.Update.Back {
 			summary.Status = "ROLLBACK"
@@ -185,7 +185,7 @@ func workersOf(l *leader.Leader, which storm.SupervisorPageArgs) (all jstorm.Sup
 	}
 	all.Supervisor = supervisorOf(page.SupervisorSummaries[0])
 	for _, w := range page.WorkerSummaries {
-		// One that has been killed since has no slots.
+		// A topology that has been killed since has no slots.
 		top, _ := l.Topologies.Stored(topologies.Ref{ID: w.TopologyID})
 		for _, slot := range top.Assignment.Slots {
 			if slot.Node != all.Supervisor.SupervisorID || slot.Node != w.SupervisorID || slot.Port != w.Port {

@@ -175,7 +175,7 @@ func (w *testCluster) summary(name string) storm.TopologySummary {
 	return s
 }
 
-// traces lists the nodes and blob folders that name a topology.
+// traces lists the nodes and blob directories that name a topology.
 func (w *testCluster) traces(name string) (found []string) {
 	for paths := []string{""}; len(paths) > 0; paths = paths[1:] {
 		parent := paths[0]

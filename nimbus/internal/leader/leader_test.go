@@ -272,7 +272,7 @@ func TestEveryInterruptedChangeIsWholeOrAbsent(t *testing.T) {
 				whole = w.nodes.writesLeft.Load() >= 0
 				w.restart()
 				w.want(c.name, want)
-				// A live one has 12 nodes, and two folders for each blob.
+				// A live topology has 12 nodes, and two directories for each blob.
 				if traces := w.traces(c.name); len(traces) != map[bool]int{true: 0, false: 18}[want == "gone"] {
 					t.Fatalf("after %d writes, %s has %q", writes, c.name, traces)
 				}

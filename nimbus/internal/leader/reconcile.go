@@ -141,7 +141,14 @@ func slotAddresses(slots []gale.Slot) []string {
 
 // remove ends a topology. Its checkpoints and its history are stored first, so a crash loses neither.
 func (rc *reconciler) remove(top *topologies.Topology) {
-	if rc.Storage.Retain(top) != nil || rc.Term.StepDownOnError(rc.History.Add(top)) != nil || rc.Term.StepDownOnError(rc.State.Topologies.Remove(rc.Term.Context(), top.ID)) != nil {
+	err := rc.Storage.Retain(top)
+	if err == nil {
+		err = rc.History.Add(top)
+	}
+	if err == nil {
+		err = rc.State.Topologies.Remove(rc.Term.Context(), top.ID)
+	}
+	if rc.Term.StepDownOnError(err) != nil {
 		return
 	}
 	rc.Topologies.Remove(top.ID)

@@ -40,7 +40,7 @@ import (
 //  4. The record is stored. It is the first node, so the cleaner finds the id of any submit that got this far.
 //  5. The workers' ZooKeeper login, the keys of their tokens, and the credentials are stored. The login precedes the
 //     nodes that the workers use, since a node gets its ACL when it is created. The blobs are committed meanwhile.
-//  6. The status is stored. This one write makes the topology exist, for gale and for a legacy Nimbus.
+//  6. The status is stored. That makes the topology exist, for gale and for a legacy Nimbus alike.
 //  7. A topology that the new one replaces is removed. A crash just before leaves both, which is better than neither.
 //  8. The topology is published and scheduled. If this is lost, the next leader schedules it.
 //

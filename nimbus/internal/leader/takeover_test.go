@@ -13,7 +13,7 @@ import (
 
 func TestABlobThatStormHasMadeAnewCounts(t *testing.T) {
 	inCluster(t, func(t *testing.T, w *testCluster) {
-		// Each time, Storm's folder has one file, and its sequence is 1.
+		// Each time, Storm's directory has one file, and its sequence is 1.
 		takeOver := func(content string, age time.Duration, want string) {
 			t.Helper()
 			dir := filepath.Join(w.dir, "blobs", stormwire.BlobDirectory("data_words"))

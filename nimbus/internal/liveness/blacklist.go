@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// Blacklist notes the hosts that fail again and again. It is not safe for concurrent use.
+// Blacklist tracks the hosts that fail repeatedly. It is not safe for concurrent use.
 type Blacklist struct {
-	// Tolerance failures within Window put a host on the list for Term.
+	// Tolerance failures within Period put a host on the list for Duration.
 	Tolerance        int
 	Period, Duration time.Duration
 
@@ -20,8 +20,8 @@ type failure struct {
 	incident any
 }
 
-// RecordFailure notes a failure. One incident, which must be comparable, counts once.
-// It reports whether the host is new on the list.
+// RecordFailure notes a failure, and reports whether it has put the host on the list. Failures with an equal
+// incident, which must be comparable, count once.
 func (b *Blacklist) RecordFailure(host string, incident any, now time.Time) bool {
 	if b.failures == nil {
 		b.failures, b.until = map[failure]time.Time{}, map[string]time.Time{}
@@ -44,13 +44,13 @@ func (b *Blacklist) RecordFailure(host string, incident any, now time.Time) bool
 	return !listed
 }
 
-// Clear forgets all that a host has done.
+// Clear takes a host off the list, and forgets its failures.
 func (b *Blacklist) Clear(host string) {
 	delete(b.until, host)
 	maps.DeleteFunc(b.failures, func(f failure, _ time.Time) bool { return f.host == host })
 }
 
-// Hosts returns those that are on the list now.
+// Hosts returns the hosts that are on the list now.
 func (b *Blacklist) Hosts(now time.Time) map[string]bool {
 	hosts := map[string]bool{}
 	for host, until := range b.until {

@@ -1,4 +1,5 @@
-// Package liveness decides which workers are dead, from when they were last heard of.
+// Package liveness decides which workers are dead ([Monitor]) and which hosts are blacklisted ([Blacklist]). It
+// does no I/O and reads no clock.
 package liveness
 
 import (
@@ -11,10 +12,10 @@ import (
 const (
 	// minQuiet is above the time between a supervisor's reports.
 	minQuiet = 1500 * time.Millisecond
-	// A node that has left and is silent for this many time-outs is no longer part
-	// of the cluster. So a majority that is gone for good does not pause it for ever.
+	// A node that has left, and has been silent for this many time-outs, no longer counts as part of the cluster.
+	// Otherwise a majority that is gone for good would stop all reassignment for ever.
 	timeoutsToForget = 10
-	// minStay keeps a worker that can start nowhere from racing round the slots.
+	// minStay keeps a worker that can start nowhere from being moved from slot to slot without a pause.
 	minStay = time.Second
 )
 
@@ -34,10 +35,10 @@ type Monitor struct {
 	timeout, launchTimeout time.Duration
 
 	workers map[Worker]*workerState
-	// nodes holds those that are present or have workers, with when they were last heard.
+	// nodes holds the time of the last heartbeat of each node that is present or has workers.
 	nodes   map[string]time.Time
 	present map[string]bool
-	// graceUntil is when silence counts again, after most of the cluster was silent.
+	// graceUntil is the end of the time after a mass silence in which no worker times out.
 	graceUntil time.Time
 }
 
@@ -90,7 +91,7 @@ func (m *Monitor) NodeHeartbeat(node string, now time.Time) {
 	}
 }
 
-// Heartbeat notes a sign of life from a worker. One that is not expected is ignored.
+// Heartbeat notes a sign of life from a worker. A worker that is not expected is ignored.
 func (m *Monitor) Heartbeat(w Worker, now time.Time) {
 	r := m.workers[w]
 	if r == nil {
@@ -107,11 +108,11 @@ func (m *Monitor) Exited(w Worker, evict bool) {
 	}
 }
 
-// DetectMassSilence reports whether most nodes are silent. The fault is then more likely
-// with Nimbus or the network, and [Monitor.Dead] blames no worker for silence
-// until the nodes have had time to come back.
+// DetectMassSilence reports whether most nodes are silent. The cause is then more likely Nimbus or the network, so
+// [Monitor.Dead] lets no worker time out until the nodes have had time to come back.
 func (m *Monitor) DetectMassSilence(now time.Time) (massSilence bool) {
-	// Nodes that are cut off together must all count before the first times out.
+	// The threshold is below the time-out, so that nodes which are cut off together all count as silent before the
+	// first of their workers times out.
 	quiet := min(max(m.timeout/2, minQuiet), m.timeout)
 	var silent, total int
 	for node, heard := range m.nodes {
@@ -131,7 +132,7 @@ func (m *Monitor) DetectMassSilence(now time.Time) (massSilence bool) {
 	return massSilence
 }
 
-// Dead says whether a worker's executors should move. Call [Monitor.Survey] first.
+// Dead reports whether a worker's executors should move. Call [Monitor.DetectMassSilence] first.
 func (m *Monitor) Dead(w Worker, now time.Time) bool {
 	r := m.workers[w]
 	switch {

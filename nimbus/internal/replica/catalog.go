@@ -17,10 +17,9 @@ import (
 
 // Catalog is the leader's list of blobs, and of who holds them. It lasts one term.
 //
-// New content is staged, copied to standbys, stored in ZooKeeper by the caller,
-// and only then committed. So whoever leads next finds a copy of all that it reads.
+// The package's comment describes the steps by which new content enters it.
 //
-// Lock order: the store's lock, then mu.
+// Lock order: the lock of the blobs on disk, then mu.
 type Catalog struct {
 	local *Local
 
@@ -28,14 +27,14 @@ type Catalog struct {
 	entries map[string]gale.BlobEntry
 	// staged has one item for each staging under way.
 	staged []gale.Blob
-	// files has the version of each file in the folders that Nimbus keeps, by its key.
+	// files has the version of each file in the file store, by its key.
 	files map[string]int64
-	// missing holds the entries whose content this Nimbus lacks.
+	// missing holds the current blobs whose content this Nimbus lacks.
 	missing map[gale.Blob]bool
 	peers   map[cluster.Address]*peer
-	// revision rises with each change that the standbys must hear of.
+	// revision rises with each change that the standbys must be told of.
 	revision int64
-	// changed is closed and replaced when edition or a peer changes.
+	// changed is closed and replaced when the revision or a peer changes.
 	changed chan struct{}
 }
 
@@ -59,7 +58,7 @@ func NewCatalog(ctx context.Context, local *Local, entries []gale.BlobEntry) (*C
 	return c, err
 }
 
-// notify needs mu.
+// notify wakes those who wait for a change. It must be called with mu held.
 func (c *Catalog) notify() {
 	close(c.changed)
 	c.changed = make(chan struct{})
@@ -123,9 +122,9 @@ func (c *Catalog) copies(blobs []gale.Blob) (count int) {
 	return count
 }
 
-// Stage stores content that does not count yet, and offers it to the standbys.
-// Call release once it is committed or given up. If ctx has ended by then, the
-// files stay: only the next leader can tell whether ZooKeeper names them.
+// Stage stores content that is not current yet, and offers it to the standbys. Call release once the content is
+// committed or abandoned. If ctx has ended by then, the files stay: only the next leader can tell whether
+// ZooKeeper names them.
 func (c *Catalog) Stage(ctx context.Context, contents map[gale.Blob]io.Reader) (release func(), _ error) {
 	c.mu.Lock()
 	c.staged = slices.AppendSeq(c.staged, maps.Keys(contents))
@@ -157,7 +156,7 @@ func (c *Catalog) Stage(ctx context.Context, contents map[gale.Blob]io.Reader) (
 	return release, nil
 }
 
-// unstage tells the standbys only of what was given up, since each edition sends them the whole list.
+// unstage raises the revision only if a blob was abandoned, since each revision sends the standbys the whole list.
 func (c *Catalog) unstage(blobs iter.Seq[gale.Blob]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -174,7 +173,7 @@ func (c *Catalog) unstage(blobs iter.Seq[gale.Blob]) {
 	}
 }
 
-// Commit makes entries count, once ZooKeeper names them. Calls of Commit, Show and Remove must not overlap.
+// Commit makes entries current, once ZooKeeper names them. Calls of Commit, Publish and Remove must not overlap.
 func (c *Catalog) Commit(ctx context.Context, entries ...gale.BlobEntry) error {
 	c.edit(func() {
 		for _, entry := range entries {
@@ -188,7 +187,7 @@ func (c *Catalog) Commit(ctx context.Context, entries ...gale.BlobEntry) error {
 	return publishing.Wait()
 }
 
-// Publish writes what only Storm's tools read of a blob.
+// Publish writes the nodes and files of a blob that only Storm's tools read.
 func (c *Catalog) Publish(ctx context.Context, key string) error {
 	entry, exists := c.Lookup(key)
 	if !exists {
@@ -210,6 +209,7 @@ func (c *Catalog) Remove(ctx context.Context, key string) {
 	c.trim(ctx, key)
 }
 
+// wanted returns the versions of a key that must stay on disk.
 func (c *Catalog) wanted(key string) (versions []int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

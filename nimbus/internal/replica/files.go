@@ -15,12 +15,13 @@ import (
 )
 
 const (
-	// A file waits for a second copy while a standby answers, but no longer than fileCopyPatience.
+	// A write waits for a second copy while a standby answers, but no longer than fileCopyTimeout.
 	fileCopies      = 2
 	fileCopyTimeout = 10 * time.Second
 )
 
-// KeepFiles takes over the files that an earlier term has stored. It must come before [Catalog.Run].
+// KeepFiles registers files of the file store, so that they are kept and replicated. For the files of earlier
+// terms, it must be called before [Catalog.Run].
 func (c *Catalog) KeepFiles(blobs ...gale.Blob) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -41,7 +42,7 @@ func (c *Catalog) AddFile(ctx context.Context, blob gale.Blob, content []byte) e
 	return nil
 }
 
-// RemoveFiles drops files that ZooKeeper no longer names. The standbys hear of it with the next change.
+// RemoveFiles drops files that ZooKeeper no longer names. The standbys learn of it with the next list.
 func (c *Catalog) RemoveFiles(ctx context.Context, blobs ...gale.Blob) {
 	c.mu.Lock()
 	for _, blob := range blobs {
@@ -72,7 +73,7 @@ func (c *Catalog) ReadFile(ctx context.Context, blob gale.Blob) ([]byte, error) 
 	return c.local.Read(blob)
 }
 
-// fileBlobs needs mu.
+// fileBlobs must be called with mu held.
 func (c *Catalog) fileBlobs() (blobs []gale.Blob) {
 	for key, version := range c.files {
 		blobs = append(blobs, gale.Blob{Key: key, Version: version})

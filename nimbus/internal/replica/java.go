@@ -17,19 +17,21 @@ import (
 
 const (
 	javaInterval = 2 * time.Second
-	// versionsInterval is that of Storm's supervisors. Its Nimbus reads all of a blob to tell the version.
+	// versionsInterval is how often a blob's version is checked, as in Storm's supervisors. Storm's Nimbus reads the
+	// whole blob to compute it.
 	versionsInterval = 30 * time.Second
-	// javaTimeout allows for that.
+	// javaTimeout allows for that reading.
 	javaTimeout = time.Minute
 )
 
-// A copied blob is one that this Nimbus has from a leader of Storm's.
+// copied records a blob that this Nimbus has copied from a Java leader.
 type copied struct {
 	sequence int32
 	checked  time.Time
 }
 
-// FollowJava keeps a copy of the blobs whenever a Nimbus of Storm leads, until ctx ends. It writes nothing to ZooKeeper.
+// FollowJava keeps a copy of the blobs whenever a Java Nimbus leads, until ctx ends, so that this Nimbus can take
+// over. It writes nothing to ZooKeeper.
 func (m *Mirror) FollowJava(ctx context.Context) {
 	copies := map[string]copied{}
 	for failing := false; ctx.Err() == nil; {
@@ -104,7 +106,8 @@ func (m *Mirror) copyFromJava(ctx context.Context, copies map[string]copied) err
 	return errors.Join(errs...)
 }
 
-// copyLegacy puts a blob of a Nimbus of Storm under Storm's name here, unless it lies there.
+// copyLegacy downloads a blob from a Java Nimbus to where Storm would keep it on this disk, unless that version is
+// there.
 func (s *Local) copyLegacy(ctx context.Context, source thrift.Caller, key string) error {
 	source = s.BlobSource(source)
 	meta, err := storm.GetBlobMeta.Call(ctx, source, storm.KeyArgs{Key: key})
@@ -130,8 +133,8 @@ func (s *Local) copyLegacy(ctx context.Context, source thrift.Caller, key string
 	return s.Trim(key, func(string) []int64 { return []int64{entry.Version} })
 }
 
-// FetchLegacy returns what Storm has stored under a key: on this disk, or else on another Nimbus of its own.
-// byTime is as for [blobs.Store.Inherit].
+// FetchLegacy returns what a Java Nimbus has stored under a key: on this disk, or else on another Java Nimbus.
+// byTime is as for [blobs.Store.ImportLegacy].
 func (s *Local) FetchLegacy(ctx context.Context, key string, byTime bool) (gale.BlobEntry, error) {
 	entry, err := s.ImportLegacy(key, byTime)
 	if err == nil {

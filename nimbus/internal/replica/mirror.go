@@ -12,19 +12,20 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// roundLength bounds the copying in one call, so that a standby that has much
-// to catch up on still hears of new submits, and takes those first.
+// roundLength bounds the copying in one call. A standby that has much to catch up on thus still learns of new
+// submits, and fetches their blobs first.
 const roundLength = time.Second
 
 // Mirror is a standby's side of replication.
 type Mirror struct {
 	local *Local
 
-	// busy is held during a call, and from Suspend to its resume.
+	// busy is held during a call from the leader or a copy from a Java Nimbus. It guards the next three fields. Lock
+	// order: busy, then mu.
 	busy sync.Mutex
 	// wanted holds, by key, the versions of the last call that went well.
 	wanted map[string][]int64
-	// heldFiles says which files of the folders were here at the last call.
+	// heldFiles says which files of the file store were on disk at the last call.
 	heldFiles map[gale.Blob]bool
 	// inspected is when all files were last seen on disk.
 	inspected time.Time
@@ -32,15 +33,15 @@ type Mirror struct {
 	mu        sync.Mutex
 	suspended bool
 	interrupt context.CancelFunc
-	// fromJava are the keys that were copied from a leader of Storm's.
+	// fromJava lists the keys that were copied from a Java leader.
 	fromJava []string
 }
 
-// NewMirror returns the mirror that fills shelf.
+// NewMirror returns the mirror that keeps local up to date.
 func NewMirror(local *Local) *Mirror { return &Mirror{local: local, interrupt: func() {}} }
 
-// Suspend ends the call under way and refuses others, so that no word of an
-// earlier leader can remove what this Nimbus stores while it leads.
+// Suspend ends the call under way and refuses further ones, so that a late call from an earlier leader cannot
+// remove what this Nimbus stores while it leads.
 func (m *Mirror) Suspend() (resume func()) {
 	m.mu.Lock()
 	m.suspended = true
@@ -57,7 +58,7 @@ func (m *Mirror) Suspend() (resume func()) {
 	}
 }
 
-// registerWork lets Suspend end the work that holds busy.
+// registerWork lets Suspend cancel the work that holds busy, and reports whether the mirror is suspended already.
 func (m *Mirror) registerWork(cancel context.CancelFunc) (suspended bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -99,7 +100,8 @@ func (m *Mirror) Hold(ctx context.Context, args gale.HoldBlobsArgs) (result gale
 		if !late && from.fetch(ctx, blob) {
 			return true
 		}
-		result.Missing, result.Unfinished = append(result.Missing, blob), result.Unfinished || late
+		result.Missing = append(result.Missing, blob)
+		result.Unfinished = result.Unfinished || late
 		return false
 	}
 	wanted := make(map[string][]int64, len(args.Entries))
@@ -107,7 +109,7 @@ func (m *Mirror) Hold(ctx context.Context, args gale.HoldBlobsArgs) (result gale
 		wanted[blob.Key] = append(wanted[blob.Key], blob.Version)
 		obtain(blob, true)
 	}
-	// A submit waits for this call, which must not look at every file each time.
+	// A submit waits for this call, so it must not check every file on disk each time.
 	recentlyInspected := time.Since(m.inspected) < checkInterval
 	for _, entry := range args.Entries {
 		wanted[entry.Key] = append(wanted[entry.Key], entry.Version)

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// retryInterval paces the attempts at a standby that fails, and at blobs that nobody has.
+	// retryInterval paces the calls to a standby that fails, and the search for blobs that no Nimbus has.
 	retryInterval = time.Second
 	// checkInterval paces the calls that only confirm what a standby holds.
 	checkInterval = 10 * time.Second
@@ -26,14 +26,14 @@ const (
 // A peer is what the leader knows of a standby.
 type peer struct {
 	holds map[gale.Blob]bool
-	// tried is the last edition of which it has fetched all that it can, or failed to.
+	// tried is the last revision for which the standby has fetched all that it can, or has failed.
 	tried int64
-	// stop ends its feed, and is nil before that has begun.
+	// stop ends the goroutine that replicates to the standby. It is nil before that has started.
 	stop context.CancelFunc
 }
 
-// Run feeds the standbys, and fetches from them what this Nimbus lacks, until
-// ctx ends. It calls recovered with the key of each such blob.
+// Run replicates to the standbys until ctx ends. It also fetches from them the blobs that this Nimbus lacks, and
+// calls recovered with the key of each.
 func (c *Catalog) Run(ctx context.Context, recovered func(key string)) {
 	var work sync.WaitGroup
 	defer work.Wait()
@@ -51,6 +51,7 @@ func (c *Catalog) Run(ctx context.Context, recovered func(key string)) {
 	}
 }
 
+// updatePeers starts replicating to the Nimbuses that have joined, and stops for those that have left.
 func (c *Catalog) updatePeers(ctx context.Context, others []cluster.Address, work *sync.WaitGroup) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -75,12 +76,13 @@ func (c *Catalog) updatePeers(ctx context.Context, others []cluster.Address, wor
 	}
 }
 
+// replicateTo sends a standby the list of blobs whenever it changes, and records which of them the standby holds.
 func (c *Catalog) replicateTo(ctx context.Context, address cluster.Address, p *peer) {
 	client := c.local.dial(address)
 	defer client.Close()
 	for failing := false; ctx.Err() == nil; {
 		args, revision := c.holdRequest()
-		// A host that hangs is found out by this call, since the next may rightly take long.
+		// This quick call detects a host that hangs, since the next call may take long even when all is well.
 		_, err := storm.GetNimbusConf.Call(ctx, timeoutCaller{client, answerTimeout}, thrift.Void{})
 		var result gale.HoldBlobsResult
 		if err == nil {
@@ -138,7 +140,7 @@ func heldBlobs(args gale.HoldBlobsArgs, result gale.HoldBlobsResult) map[gale.Bl
 	return holds
 }
 
-// await waits at most so long for a condition, which it tests with mu held.
+// await waits for a condition, which it tests with mu held, or until the time-out.
 func (c *Catalog) await(ctx context.Context, timeout time.Duration, holds func() bool) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -156,9 +158,8 @@ func (c *Catalog) await(ctx context.Context, timeout time.Duration, holds func()
 	}
 }
 
-// AwaitCopies waits at most so long until these blobs have the copies that they
-// need, and as many as are wished for if the live standbys can give that.
-// It returns how many they have.
+// AwaitCopies waits until these blobs have the copies that they need, and also the preferred number if the live
+// standbys can provide it. It gives up after the time-out, and returns the number of copies.
 func (c *Catalog) AwaitCopies(ctx context.Context, blobs []gale.Blob, need, preferred int, timeout time.Duration) int {
 	var revision int64
 	c.await(ctx, timeout, func() bool {
@@ -175,7 +176,8 @@ func (c *Catalog) AwaitCopies(ctx context.Context, blobs []gale.Blob, need, pref
 	return c.Copies(blobs...)
 }
 
-// fetchMissing ends once nothing is absent: only the start of a term finds blobs missing.
+// fetchMissing fetches the blobs that this Nimbus lacks from the standbys. It returns once none is missing, since
+// blobs are found missing only at the start of a term.
 func (c *Catalog) fetchMissing(ctx context.Context, recovered func(key string)) {
 	for ctx.Err() == nil {
 		c.mu.Lock()

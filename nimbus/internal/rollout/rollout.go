@@ -1,4 +1,8 @@
-// Package rollout decides the steps of a rolling update. It does no I/O and reads no clock.
+// Package rollout decides the steps of a rolling update. It does no I/O and reads no clock. Start at [Advance].
+//
+// An update switches a few workers at a time to the new code, and watches them until each has run for the settle
+// time. A failure of a watched worker halts the update. An update that was limited to some workers pauses after
+// them.
 package rollout
 
 import (
@@ -13,7 +17,7 @@ import (
 
 const defaultSettleSecs = 10
 
-// Begin returns an update that has replaced no worker yet. It lacks its From.
+// Begin returns an update that has replaced no worker yet. The caller must set its From.
 func Begin(top cluster.Topology, pace gale.Pace, first gale.Selection) (cluster.Update, error) {
 	if pace.SettleSecs == nil {
 		pace.SettleSecs = new(int32(defaultSettleSecs))
@@ -22,7 +26,8 @@ func Begin(top cluster.Topology, pace gale.Pace, first gale.Selection) (cluster.
 		return cluster.Update{}, fmt.Errorf("neither the step, %d, nor the time to settle, %d, may be negative", pace.Step, *pace.SettleSecs)
 	}
 	if pace.Step == 0 {
-		// Each restart of a worker takes all of the topology back to its checkpoint.
+		// Each restart of a worker rolls the whole topology back to its checkpoint, so a topology with checkpoints
+		// replaces all workers in one step.
 		pace.Step = 1
 		if top.Record.TakesCheckpoints() {
 			pace.Step = model.MaxTasks
@@ -32,7 +37,8 @@ func Begin(top cluster.Topology, pace gale.Pace, first gale.Selection) (cluster.
 	return Resume(top, first)
 }
 
-// Resume returns a topology's update, set to go on with these workers. One that has failed is judged no more.
+// Resume returns a topology's update, set to continue with the selected workers. A worker that has halted the
+// update is no longer watched.
 func Resume(top cluster.Topology, next gale.Selection) (_ cluster.Update, err error) {
 	u := *top.Record.Update
 	if u.Phase == gale.UpdateDone {
@@ -49,13 +55,14 @@ func Resume(top cluster.Topology, next gale.Selection) (_ cluster.Update, err er
 // remaining returns the workers that have not been switched.
 func remaining(top cluster.Topology) (workers []int32) {
 	for _, slot := range top.Assignment.Slots {
-		if u := top.Record.Update; u.Pending() && !slices.Contains(u.Switched, cluster.FirstTask(slot)) {
+		if top.Record.UpdatePending() && !slices.Contains(top.Record.Update.Switched, cluster.FirstTask(slot)) {
 			workers = append(workers, cluster.FirstTask(slot))
 		}
 	}
 	return workers
 }
 
+// selectWorkers returns the workers to replace before the next pause. An empty result means all of them.
 func selectWorkers(top cluster.Topology, s gale.Selection) (queue []int32, _ error) {
 	slots := top.Assignment.Slots
 	switch {
@@ -85,11 +92,11 @@ func selectWorkers(top cluster.Topology, s gale.Selection) (queue []int32, _ err
 
 func addressOf(slot gale.Slot) string { return fmt.Sprintf("%s:%d", slot.Host, slot.Port) }
 
-// Reverse returns the rollback of a topology's update. It lacks its From. The workers
-// that the update never reached run on, and those that it was watching go first.
+// Reverse returns the rollback of a topology's update. The caller must set its From. The workers that the update
+// never reached keep running, and those that it was watching are replaced first.
 func Reverse(top cluster.Topology) cluster.Update {
 	u := top.Record.Update
-	// The old code has proved sound, so a worker need only start.
+	// The old code is known to work, so a worker only has to start.
 	pace := gale.Pace{Step: u.Pace.Step, SettleSecs: new(int32(0))}
 	return cluster.Update{Phase: gale.UpdateRolling, Back: true, Pace: pace, Switched: append(remaining(top), u.Watched...), Watched: u.Watched}
 }
@@ -104,7 +111,7 @@ type WorkerStatus struct {
 	Waited time.Duration
 }
 
-// evaluate returns why a new worker has failed, or else whether it has proved sound.
+// evaluate returns why a new worker has failed, or else whether it has proved healthy.
 func (s WorkerStatus) evaluate(settle, launch time.Duration) (failure string, healthy bool) {
 	if s.Exit != "" {
 		return s.Exit, false
@@ -125,7 +132,8 @@ func (s WorkerStatus) evaluate(settle, launch time.Duration) (failure string, he
 	return "", false
 }
 
-// Advance returns the next state of an update that is rolling. see takes the index of a slot.
+// Advance returns the next state of an update that is rolling. launch is the time that a worker has to start, and
+// statusOf takes the index of a slot.
 func Advance(top cluster.Topology, launch time.Duration, statusOf func(slot int) WorkerStatus) (_ cluster.Update, changed bool) {
 	u, waiting := *top.Record.Update, false
 	for i, slot := range top.Assignment.Slots {
@@ -164,9 +172,9 @@ func Status(top cluster.Topology) gale.UpdateStatus {
 	return gale.UpdateStatus{Phase: u.Phase, Back: u.Back, Reason: u.Reason, Workers: int32(workers), Replaced: int32(max(workers-len(remaining(top))-len(u.Watched), 0))}
 }
 
-// Notice is the scheduling status of a topology whose update is pending, and else empty.
+// Notice returns the scheduling status of a topology whose update is pending, and else "".
 func Notice(top cluster.Topology) string {
-	if !top.Record.Update.Pending() {
+	if !top.Record.UpdatePending() {
 		return ""
 	}
 	s := Status(top)

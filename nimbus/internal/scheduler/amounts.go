@@ -9,10 +9,10 @@ import (
 	"github.com/gale/gale/internal/cluster"
 )
 
-// epsilon forgives the rounding of sums.
+// epsilon allows for rounding errors in sums.
 const epsilon = 1e-6
 
-// amounts are resources, with the common ones out of the map for speed. memory includes heap.
+// amounts are resources. The common ones have fields of their own, for speed. memory includes heap.
 type amounts struct {
 	cpu, memory, heap float64
 	other             map[string]float64

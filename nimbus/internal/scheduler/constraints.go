@@ -9,7 +9,8 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// assignExecutors deals the executors to the slots, as a JStorm topology may wish. It may exchange a slot for a free one.
+// assignExecutors distributes the executors over the slots, under the topology's placement constraints. To meet
+// one, it may exchange a slot for a free one.
 func (r *round) assignExecutors(j *job, slots, pinned []gale.Slot) {
 	granted := 0
 	for _, constraint := range j.Record.Workers.Constraints {
@@ -43,7 +44,7 @@ func unplaced(executors []model.Executor, slots []gale.Slot) []model.Executor {
 	})
 }
 
-// assignUnconstrained adds the executors that no wish names to the slots in turn.
+// assignUnconstrained adds the executors that no constraint names to the slots in turn.
 func (j *job) assignUnconstrained(slots, fixed []gale.Slot) {
 	for i, e := range unplaced(j.executors(), fixed) {
 		slot := &slots[i%len(slots)]
@@ -56,7 +57,7 @@ func satisfies(constraint model.PlacementConstraint, slot gale.Slot) bool {
 	return (constraint.Host == "" || constraint.Host == slot.Host) && (constraint.Node == "" || constraint.Node == slot.Node) && (constraint.Port == 0 || constraint.Port == slot.Port)
 }
 
-// pickSlot makes the first of the slots the one that best suits a wish.
+// pickSlot moves the slot that best meets a constraint to the front of slots.
 func (r *round) pickSlot(j *job, constraint model.PlacementConstraint, slots []gale.Slot) {
 	holds := func(slot gale.Slot) bool {
 		return model.ConstraintFor([]model.PlacementConstraint{constraint}, slot.Executors).Tasks != nil
@@ -122,7 +123,7 @@ func (j *job) countByHost(component string, slots []gale.Slot) map[string]int {
 	return count
 }
 
-// maxWorkers is the most workers that leave none empty.
+// maxWorkers returns the largest number of workers that leaves no worker empty under the constraints.
 func (j *job) maxWorkers() int {
 	most := j.executorCount()
 	for _, constraint := range j.Record.Workers.Constraints {
@@ -131,7 +132,7 @@ func (j *job) maxWorkers() int {
 	return max(most, 1)
 }
 
-// unmetConstraint names the first wish that these slots do not fulfil, if any.
+// unmetConstraint describes the first constraint that these slots do not meet, or returns "".
 func (j *job) unmetConstraint(slots []gale.Slot) string {
 	if j.Record.Workers.Constraints == nil && j.Record.Workers.OnePerHost == nil {
 		return ""

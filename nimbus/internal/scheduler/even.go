@@ -25,13 +25,13 @@ func (j *job) workersWanted() int { return min(int(j.Base.NumWorkers), j.maxWork
 func (r *round) spread(j *job, want int) {
 	s := r.classify(j)
 	if j.Rebalance {
-		// The executors may be cut anew, so none can be left with an absent supervisor.
+		// A rebalance may regroup the tasks into other executors, so none can stay with an absent supervisor.
 		s.lost, s.pinned = append(s.lost, s.pinned...), nil
 	}
 	r.countWorkers(j, 1, slices.Concat(s.pinned, s.healthy)...)
 	slots, dropped := r.replaceLost(j, s.healthy, s.lost)
 	if len(slots) == 0 && len(dropped) > 0 && !j.Rebalance && r.mayWait(j) {
-		// With nowhere to go, the workers' return is the only hope.
+		// There is no slot to move to, so the assignment stays in case the workers come back.
 		r.occupy(dropped...)
 		r.decide(j, j.Assignment.Slots, fmt.Sprintf("%d of %d workers cannot move: %s", len(dropped), want, r.explain(j, amounts{})))
 		return
@@ -57,7 +57,8 @@ func (r *round) spread(j *job, want int) {
 	r.decide(j, slots, cmp.Or(shortfall, j.unmetConstraint(slots)))
 }
 
-// mayWait is false if the workers are in the way of an isolation.
+// mayWait reports whether a job may keep its lost slots. It may not if one is on a host that is set aside for
+// another job.
 func (p *pool) mayWait(j *job) bool {
 	return !slices.ContainsFunc(j.Assignment.Slots, func(slot gale.Slot) bool {
 		owner := p.host(slot.Host).owner
@@ -72,7 +73,8 @@ func countExecutors(slots []gale.Slot) (count int) {
 	return count
 }
 
-// replaceLost adds a successor for each lost slot, and releases those for which there is none.
+// replaceLost finds a new slot for each lost one. It returns the lost slots that have no replacement and cannot
+// stay as dropped.
 func (r *round) replaceLost(j *job, slots, lost []gale.Slot) (_, dropped []gale.Slot) {
 	for _, slot := range lost {
 		mayStay := r.mayStay(j, slot)
@@ -120,7 +122,7 @@ func (r *round) vacate(j *job, slot gale.Slot) {
 	r.countWorkers(j, -1, slot)
 }
 
-// resize returns count slots, or as many as can be had.
+// resize adds or removes slots until there are count of them, or as many as are free.
 func (r *round) resize(j *job, slots []gale.Slot, count int) []gale.Slot {
 	for len(slots) < count {
 		slot, found := r.takeSlot(j, gale.Slot{})
@@ -143,8 +145,8 @@ func (r *round) resize(j *job, slots []gale.Slot, count int) []gale.Slot {
 	return slots
 }
 
-// balanceHosts moves whole workers to better hosts. Each move lowers, in this order, the
-// use of blacklisted hosts, the job's crowding or the hosts' crowding, so it ends.
+// balanceHosts moves whole workers to better hosts. It terminates because each move lowers, in this order, the use
+// of blacklisted hosts, the job's workers per host, or the load of the hosts.
 func (r *round) balanceHosts(j *job, slots []gale.Slot) {
 	for moved := true; moved; {
 		moved = false

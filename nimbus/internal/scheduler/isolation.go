@@ -8,8 +8,8 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// isolate sets hosts aside for the jobs that machines names. It returns the jobs
-// with those last, so that the others have left the hosts by their turn.
+// isolate sets hosts aside for the jobs that machines names. It returns the jobs with the isolated ones last, so
+// that the other jobs have left those hosts before the isolated ones are placed.
 func (r *round) isolate(jobs []*job, machines map[string]int) []*job {
 	var shared, isolated []*job
 	// A held job cannot be moved out of the way.

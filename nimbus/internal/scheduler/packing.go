@@ -19,7 +19,8 @@ type packing struct {
 	needs map[string]amounts
 	// unplaced holds the executors that have no worker yet.
 	unplaced map[model.Executor]bool
-	// untouched workers run on untouched, unless their room is needed. open ones restart anyway.
+	// untouched workers keep running as they are, unless their room is needed. open workers restart anyway, so they
+	// are filled first.
 	untouched, open []*bin
 	hosts           map[*host]bool
 	racks           map[string]bool
@@ -106,7 +107,8 @@ func (j *job) interleaved() []model.Executor {
 
 func (k *packing) needOf(e model.Executor) amounts { return k.needs[k.job.componentOf(e)] }
 
-// retain spares the workers whose executors and needs are as before, and keeps of the others what still fits.
+// retain leaves untouched the workers whose executors and needs are unchanged. Of the other workers it keeps the
+// executors that still fit.
 func (k *packing) retain(slots []gale.Slot) {
 	var changed []gale.Slot
 	for _, slot := range slots {
@@ -196,7 +198,8 @@ func (k *packing) place(executors []model.Executor) (shortfall string) {
 	return ""
 }
 
-// openNew adds a worker: near the others, in the rack with most room, on the node that holds most of the rest.
+// openNew adds a worker. It prefers a host or rack that the job uses already, then the rack with most room, and
+// then the node that can hold most of the remaining executors.
 func (k *packing) openNew(need, rest amounts) bool {
 	const precision = 1000
 	rackRoom := map[string]float64{}

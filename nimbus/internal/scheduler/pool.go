@@ -7,15 +7,15 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// A pool knows what is free.
+// A pool tracks the free slots and resources during one round.
 type pool struct {
 	nodes  []*node
 	byID   map[string]*node
 	byName map[string]*host
 }
 
-// Ports are taken by host, not by node: a supervisor that lost its disk comes
-// back with a new id, while the old one's workers may still hold them.
+// A host has one or more supervisors. Ports are taken by host, and not by supervisor: a supervisor that has lost
+// its disk comes back with a new id, while the workers of its old id may still hold the ports.
 type host struct {
 	name                 string
 	nodes                []*node
@@ -23,7 +23,7 @@ type host struct {
 	drained, blacklisted bool
 	// owner is the isolated job that the host is set aside for.
 	owner *job
-	// workers counts those of the job in workersOf, which is the last that was placed here.
+	// workers counts the workers here of the job in workersOf, which is the last job that was placed here.
 	workers   int
 	workersOf *job
 }
@@ -41,7 +41,9 @@ func newPool(s Snapshot) *pool {
 	for i := range s.Supervisors {
 		supervisor := &s.Supervisors[i]
 		n := &node{supervisor, p.host(supervisor.Host), supervisor.Meta[rackLabel], len(supervisor.Ports), amountsOf(supervisor.Resources)}
-		p.nodes, p.byID[n.ID], n.host.nodes = append(p.nodes, n), n, append(n.host.nodes, n)
+		p.nodes = append(p.nodes, n)
+		p.byID[n.ID] = n
+		n.host.nodes = append(n.host.nodes, n)
 	}
 	for name := range s.Drained {
 		p.host(name).drained = true
@@ -101,8 +103,8 @@ func (p *pool) nodeOf(slot gale.Slot) *node {
 	return nil
 }
 
-// freeSlot returns the first free one after a port. Going on from a lost port
-// tries each in turn, should several be unusable.
+// freeSlot returns the node's first free slot after a port, wrapping around. Continuing from a lost port tries
+// each port in turn, in case several are unusable.
 func (n *node) freeSlot(after int32) gale.Slot {
 	slot := gale.Slot{Node: n.ID, Host: n.Host}
 	for _, port := range n.Ports {
@@ -152,12 +154,12 @@ func penalty(applies bool) int {
 	return 0
 }
 
-// slotClasses sorts a job's slots by what may become of them.
+// slotClasses sorts a job's slots by what may happen to them.
 type slotClasses struct {
 	// pinned workers live, but their supervisor is away and could not restart them.
 	pinned  []gale.Slot
 	healthy []gale.Slot
-	// lost slots need a successor.
+	// lost slots need a replacement.
 	lost []gale.Slot
 }
 
@@ -179,7 +181,8 @@ func (p *pool) isLost(j *job, i int) bool {
 	slot := j.Assignment.Slots[i]
 	h := p.host(slot.Host)
 	n := p.byID[slot.Node]
-	// A stock worker may stay where its install has gone, since it runs. A Java supervisor would replace a native one.
+	// A running stock worker may stay even if its install has gone. A native worker cannot stay under a Java
+	// supervisor, which would replace it.
 	return j.Dead != nil && j.Dead[i] || h.drained || !j.mayShare(h) ||
 		n != nil && (p.nodeOf(slot) == nil || j.Record.Runtime == cluster.NativeRuntime && n.IsJava())
 }
@@ -194,7 +197,7 @@ func (p *pool) intact(j *job) bool {
 	return !j.Rebalance
 }
 
-// mayStay reports whether a lost slot is still of use: its supervisor goes on restarting the worker.
+// mayStay reports whether a lost slot is still of use, because its supervisor keeps restarting the worker.
 func (p *pool) mayStay(j *job, slot gale.Slot) bool {
 	n := p.nodeOf(slot)
 	return n != nil && j.barredFrom(n) == ""

@@ -31,7 +31,8 @@ func (r *round) scheduleByResources(jobs []*job, guarantees map[string]map[strin
 	}
 }
 
-// order depends on no placement, so two jobs can never evict each other in turn.
+// order sorts the jobs by guarantee and priority. The order depends on no placement, so two jobs can never evict
+// each other in turn.
 func (r *round) order(jobs []*job, guarantees map[string]map[string]float64) {
 	total := amounts{cpu: 1, memory: 1}
 	for _, n := range r.nodes {
@@ -69,7 +70,8 @@ func (j *job) outranks(other *job) bool {
 	return j.overuse <= 0 && other.overuse > 0
 }
 
-// displace places j by evicting as few as it can from the end of the later jobs, or changes nothing and returns nil.
+// displace places j by evicting as few jobs as it can from the end of later. If that is not enough, it changes
+// nothing and returns nil.
 func (r *round) displace(j *job, later []*job) []gale.Slot {
 	var victims []*job
 	for _, other := range slices.Backward(later) {

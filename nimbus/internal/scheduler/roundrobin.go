@@ -8,9 +8,9 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// assignEvenly gives the slots all executors but those of pinned, in numbers that differ
-// by at most one, and moves as few as that allows. The system's are dealt apart:
-// they do no work in a native worker, so they must not upset the others' balance.
+// assignEvenly distributes all executors but those of the pinned slots over the slots. The numbers per slot differ
+// by at most one, and as few executors move as that allows. System executors are distributed separately: they do
+// no work in a native worker, so they must not upset the balance of the others.
 func (j *job) assignEvenly(slots, pinned []gale.Slot) {
 	if len(slots) == 0 {
 		return
@@ -32,37 +32,38 @@ func (j *job) assignEvenly(slots, pinned []gale.Slot) {
 	}
 	all := j.executors()
 	for _, system := range []bool{false, true} {
-		d := roundRobin{shares: shares, unassigned: map[string][]model.Executor{}}
-		for _, h := range shares {
-			h.held, h.size = map[string][]model.Executor{}, 0
+		rr := roundRobin{shares: shares, unassigned: map[string][]model.Executor{}}
+		for _, share := range shares {
+			share.held, share.size = map[string][]model.Executor{}, 0
 		}
 		for _, e := range all {
 			component := j.componentOf(e)
 			if i, placed := home[e]; i != elsewhere && model.IsSystem(component) == system {
-				d.add(component, e, placed, i)
+				rr.add(component, e, placed, i)
 			}
 		}
-		d.setQuotas()
-		d.releaseExcess()
-		d.assignRest()
+		rr.setQuotas()
+		rr.releaseExcess()
+		rr.assignRest()
 	}
 	for _, slot := range slots {
 		slices.SortFunc(slot.Executors, byFirstTask)
 	}
 }
 
-// A slotShare is what one slot holds of the executors that are being dealt.
+// A slotShare is what one slot holds of the executors that are being distributed.
 type slotShare struct {
 	slot        *gale.Slot
 	held        map[string][]model.Executor
 	size, quota int
 }
 
-func (h *slotShare) take(component string, e model.Executor) {
-	h.held[component] = append(h.held[component], e)
-	h.size++
+func (share *slotShare) take(component string, e model.Executor) {
+	share.held[component] = append(share.held[component], e)
+	share.size++
 }
 
+// A roundRobin distributes one set of executors.
 type roundRobin struct {
 	shares     []*slotShare
 	components []string
@@ -71,72 +72,74 @@ type roundRobin struct {
 	unassigned map[string][]model.Executor
 }
 
-// add takes the executors in order.
-func (d *roundRobin) add(component string, e model.Executor, placed bool, home int) {
-	if n := len(d.components); n == 0 || d.components[n-1] != component {
-		d.components, d.counts = append(d.components, component), append(d.counts, 0)
+// add must be called with the executors in order. placed says that the executor is now in the slot at index home.
+func (rr *roundRobin) add(component string, e model.Executor, placed bool, home int) {
+	if n := len(rr.components); n == 0 || rr.components[n-1] != component {
+		rr.components, rr.counts = append(rr.components, component), append(rr.counts, 0)
 	}
-	d.counts[len(d.counts)-1]++
-	d.total++
+	rr.counts[len(rr.counts)-1]++
+	rr.total++
 	if placed {
-		d.shares[home].take(component, e)
+		rr.shares[home].take(component, e)
 	} else {
-		d.unassigned[component] = append(d.unassigned[component], e)
+		rr.unassigned[component] = append(rr.unassigned[component], e)
 	}
 }
 
-// setQuotas gives the odd executors to slots that would be empty, and then to those that hold them already.
-func (d *roundRobin) setQuotas() {
-	even := d.total / len(d.shares)
-	needsOne := func(h *slotShare) bool { return even == 0 && len(h.slot.Executors) == 0 }
-	for i, h := range slices.SortedStableFunc(slices.Values(d.shares), func(a, b *slotShare) int {
+// setQuotas gives the executors that do not divide evenly first to slots that would be empty, and then to slots
+// that hold them already.
+func (rr *roundRobin) setQuotas() {
+	even := rr.total / len(rr.shares)
+	needsOne := func(share *slotShare) bool { return even == 0 && len(share.slot.Executors) == 0 }
+	for i, share := range slices.SortedStableFunc(slices.Values(rr.shares), func(a, b *slotShare) int {
 		return cmp.Or(penalty(needsOne(b))-penalty(needsOne(a)), b.size-a.size, len(a.slot.Executors)-len(b.slot.Executors))
 	}) {
-		h.quota = even + penalty(i < d.total%len(d.shares))
+		share.quota = even + penalty(i < rr.total%len(rr.shares))
 	}
 }
 
-// releaseExcess loosens what is over quota, from the components of which a hand has most beyond its share.
-func (d *roundRobin) releaseExcess() {
-	for _, h := range d.shares {
-		for ; h.size > h.quota; h.size-- {
+// releaseExcess unassigns the executors that are over a slot's quota. It takes them from the components of which
+// the slot has most beyond its share.
+func (rr *roundRobin) releaseExcess() {
+	for _, share := range rr.shares {
+		for ; share.size > share.quota; share.size-- {
 			chosen, most := "", 0
-			for i, component := range d.components {
-				held := len(h.held[component])
-				// What is loose already counts against it, so that those who fill up get a mix.
-				excess := held*len(d.shares) - d.counts[i] - len(d.unassigned[component])
+			for i, component := range rr.components {
+				held := len(share.held[component])
+				// A component's executors that are unassigned already count against it, so that the slots which fill up get a mix.
+				excess := held*len(rr.shares) - rr.counts[i] - len(rr.unassigned[component])
 				if held > 0 && (chosen == "" || excess > most) {
 					chosen, most = component, excess
 				}
 			}
-			held := h.held[chosen]
-			d.unassigned[chosen], h.held[chosen] = append(d.unassigned[chosen], held[len(held)-1]), held[:len(held)-1]
+			held := share.held[chosen]
+			rr.unassigned[chosen], share.held[chosen] = append(rr.unassigned[chosen], held[len(held)-1]), held[:len(held)-1]
 		}
 	}
 }
 
-// assignRest hands the loose executors round, first to the hands with the fewest of their component.
-func (d *roundRobin) assignRest() {
-	open := slices.Clone(d.shares)
-	for _, component := range d.components {
-		for unassigned := d.unassigned[component]; len(unassigned) > 0; {
-			open = slices.DeleteFunc(open, func(h *slotShare) bool { return h.size == h.quota })
+// assignRest assigns the unassigned executors in turn, first to the slots that have the fewest of their component.
+func (rr *roundRobin) assignRest() {
+	open := slices.Clone(rr.shares)
+	for _, component := range rr.components {
+		for unassigned := rr.unassigned[component]; len(unassigned) > 0; {
+			open = slices.DeleteFunc(open, func(share *slotShare) bool { return share.size == share.quota })
 			slices.SortStableFunc(open, func(a, b *slotShare) int {
 				return cmp.Or(len(a.held[component])-len(b.held[component]), (b.quota-b.size)-(a.quota-a.size))
 			})
 			fewest := len(open[0].held[component])
-			for _, h := range open {
-				if len(unassigned) == 0 || len(h.held[component]) > fewest {
+			for _, share := range open {
+				if len(unassigned) == 0 || len(share.held[component]) > fewest {
 					break
 				}
-				h.take(component, unassigned[0])
+				share.take(component, unassigned[0])
 				unassigned = unassigned[1:]
 			}
 		}
 	}
-	for _, h := range d.shares {
-		for _, held := range h.held {
-			h.slot.Executors = append(h.slot.Executors, held...)
+	for _, share := range rr.shares {
+		for _, held := range share.held {
+			share.slot.Executors = append(share.slot.Executors, held...)
 		}
 	}
 }

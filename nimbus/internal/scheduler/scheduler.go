@@ -1,4 +1,8 @@
-// Package scheduler decides where executors run: a snapshot in, a plan out.
+// Package scheduler decides where executors run. [Schedule] takes a snapshot of the cluster and returns a plan. It
+// does no I/O and reads no clock.
+//
+// even.go is the default scheduler, isolation.go the isolation scheduler, and priority.go with packing.go the
+// resource-aware scheduler. pool.go tracks the free slots and resources for all three.
 package scheduler
 
 import (
@@ -23,7 +27,7 @@ type Snapshot struct {
 	Drained, Blacklisted map[string]bool
 }
 
-// Topology is one topology's wishes and present placement.
+// Topology is what one topology asks for, and its present placement.
 type Topology struct {
 	cluster.Topology
 	// Dead says, by index, which slots have lost their worker. Nil means none.
@@ -36,7 +40,7 @@ type Topology struct {
 
 // Decision is the plan for one topology.
 type Decision struct {
-	// Index is the topology's in the snapshot.
+	// Index is the topology's position in the snapshot.
 	Index int
 	// Assignment has a higher epoch if it differs from the present one.
 	Assignment gale.Assignment
@@ -78,8 +82,8 @@ type job struct {
 	isolated   bool
 	lacksHosts string
 
-	// request is what all executors need. overuse is the share of the cluster by which
-	// the owner passes the guarantee, with this job and those that come before it.
+	// request is what all executors need. overuse is the share of the cluster by which the owner exceeds the
+	// guarantee, counting this job and the owner's earlier ones.
 	request amounts
 	overuse float64
 }
@@ -98,7 +102,7 @@ func (j *job) executors() []model.Executor {
 	return model.Executors(j.Record.Tasks, j.Base.ComponentExecutors)
 }
 
-// executorsOf counts without listing, since most rounds leave most topologies alone.
+// executorsOf counts a component's executors without listing them, since most rounds leave most topologies alone.
 func (j *job) executorsOf(c model.ComponentTasks) int {
 	return int(min(max(j.Base.ComponentExecutors[c.Component], 1), c.Last-c.First+1))
 }
@@ -114,7 +118,8 @@ func (j *job) componentOf(e model.Executor) string { return model.ComponentOf(j.
 
 func byFirstTask(a, b model.Executor) int { return cmp.Compare(a.First, b.First) }
 
-// newAssignment makes an assignment of slots. Those that are as before keep their epoch, and so their worker.
+// newAssignment builds the assignment of these slots. A slot that is unchanged keeps its epoch, so its worker is
+// not restarted.
 func (j *job) newAssignment(slots []gale.Slot) gale.Assignment {
 	present := j.Assignment.Assignment
 	type address struct {

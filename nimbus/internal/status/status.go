@@ -36,7 +36,7 @@ func Deactivate(base storm.StormBase) (storm.StormBase, error) {
 	return base, err
 }
 
-// Kill starts the wait for removal. A second kill starts it anew.
+// Kill starts the wait before the removal. A second kill starts the wait again.
 func Kill(base storm.StormBase, options storm.KillOptions, defaultWaitSecs int32) storm.StormBase {
 	options.WaitSecs = waitSecs(options.WaitSecs, defaultWaitSecs)
 	base.PrevStatus, base.Status = base.Status, storm.Killed
@@ -68,7 +68,8 @@ func PendingRebalance(base storm.StormBase) storm.RebalanceOptions {
 	return storm.RebalanceOptions{}
 }
 
-// Rebalanced ends a rebalance, with its counts in force.
+// Rebalanced ends a rebalance: it applies the new numbers of workers and executors, and restores the previous
+// status.
 func Rebalanced(base storm.StormBase) storm.StormBase {
 	options := PendingRebalance(base)
 	if options.NumWorkers != nil {

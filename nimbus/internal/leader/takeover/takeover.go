@@ -105,9 +105,11 @@ func (tk *run) importBlobs(live map[string]string) error {
 	for key, sequence := range sequences {
 		known, exists := tk.entries[key]
 		if exists && sequence <= known.Sequence {
-			// Storm's file may be the only copy here, as after a restore. If there is none, the catalog looks for one.
+			// Storm's file may be the only copy on this disk, as after a restore, so it is imported. If there is none, the
+			// catalog later looks for a copy on other Nimbuses.
 			found, err := tk.Blobs.ImportLegacy(key, true)
-			// The sequence starts over when Storm deletes a blob and makes it anew, so only the file's time tells.
+			// The sequence number starts over when Storm deletes a blob and creates it again, so only the file's time shows
+			// that.
 			if err != nil || live[key] != "" || tk.Blobs.Has(known.Blob) || time.UnixMilli(found.StormVersion).Unix() < known.WrittenSecs {
 				continue
 			}
@@ -162,7 +164,8 @@ func (tk *run) takeOverTopology(top *cluster.Topology) error {
 	if native && !slices.ContainsFunc(slices.Collect(maps.Keys(legacy.NodeHost)), func(node string) bool { return tk.javaSupervisors[node] }) {
 		return nil
 	}
-	changed := native || before.Runtime == "" || tk.Dialect.Renumbered(tk.Term.Context(), *top) || slices.ContainsFunc(before.Blobs(), func(b gale.Blob) bool { return tk.imported[b.Key] })
+	changed := native || before.Runtime == "" || tk.Dialect.Renumbered(tk.Term.Context(), *top) ||
+		slices.ContainsFunc(before.Blobs(), func(b gale.Blob) bool { return tk.imported[b.Key] })
 	if changed {
 		record, err := tk.recordOf(*top)
 		switch {

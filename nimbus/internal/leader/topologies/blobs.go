@@ -51,7 +51,7 @@ func LibraryFiles(prefix string, libraries []gale.Blob) (files []gale.File) {
 
 // previousCode returns the code of the workers that a pending update has yet to replace, or nil. files are the users' blobs.
 func (t *Topology) previousCode(files []gale.File) *gale.PreviousCode {
-	if !t.Record.Update.Pending() {
+	if !t.Record.UpdatePending() {
 		return nil
 	}
 	from := t.Record.WithRelease(t.Record.Update.From)

@@ -178,9 +178,9 @@ func (c *Controller) Advance(top topologies.Topology) topologies.Topology {
 		return top
 	}
 	update, changed := rollout.Advance(top.Topology, conf.NimbusTaskLaunchSecs.Duration(c.Config), func(i int) rollout.WorkerStatus {
-		f := c.Workers.Metrics(top.ID, top.Assignment.Slots[i])
+		metrics := c.Workers.Metrics(top.ID, top.Assignment.Slots[i])
 		waited := min(time.Since(time.Unix(top.Assignment.StartSecs[i], 0)), c.Term.Age())
-		return rollout.WorkerStatus{Stats: f.Latest, Exit: f.Exit, Waited: waited}
+		return rollout.WorkerStatus{Stats: metrics.Latest, Exit: metrics.Exit, Waited: waited}
 	})
 	if next := top; changed && c.putUpdate(&next, update) == nil {
 		c.Topologies.Publish(next)
