@@ -265,6 +265,15 @@ linters:
             - github.com/gale/gale/internal/server
             - github.com/gale/gale/internal/engine/checkpoint
             - github.com/gale/gale/internal/engine/deadletter
+        # The core of Nimbus does not ask which dialect it serves.
+        dialect-neutral:
+          files: ["${base-path}/nimbus/internal/{admission,leader,replica,rollout,scheduler}/**", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/gale/gale/internal/cluster/jstorm
+              desc: &neutral put what differs behind cluster.Layout or dialect.Dialect
+            - pkg: github.com/gale/gale/internal/thrift/jstorm
+              desc: *neutral
         ui:
           files: ["${base-path}/ui/**", "!$test"]
           list-mode: lax
