@@ -46,7 +46,7 @@ func chain(top *topology.Topology, from string, hops int) string {
 func TestASlowBoltSlowsTheSpoutAndNothingElse(t *testing.T) {
 	for _, each := range []time.Duration{20 * time.Millisecond, 2 * time.Second} {
 		for _, shape := range []struct{ hops, spouts, fanOut int }{{0, 1, 1}, {9, 1, 1}, {0, 32, 1}, {1, 1, 40}} {
-			bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 				top.Spout("numbers", replayingUpTo(1e9)).Emits("n").Parallelism(shape.spouts)
 				top.BoltFunc("fan", func(in topology.Tuple, out *topology.Collector) error {
 					for range shape.fanOut {
@@ -56,7 +56,7 @@ func TestASlowBoltSlowsTheSpoutAndNothingElse(t *testing.T) {
 				}).From("numbers", topology.Shuffle()).Emits("n")
 				slow, _ := taking(each)
 				top.Bolt("slow", slow).From(chain(top, "fan", shape.hops), topology.Shuffle()).Emits("n")
-				return func(t *testing.T, r running) {
+				return func(t *testing.T, r testCluster) {
 					const span = 4 * time.Minute
 					pass(span)
 					var acked, timedOut int64
@@ -73,10 +73,10 @@ func TestASlowBoltSlowsTheSpoutAndNothingElse(t *testing.T) {
 }
 
 func TestADeclaredRateTimesNothingOut(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("numbers", replayingUpTo(1e9)).Emits("n")
 		top.BoltFunc("limited", discard).From("numbers", topology.Shuffle()).MaxRate(100)
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			pass(3 * time.Minute)
 			if got := r.output("numbers"); got.Acked < 17_900 || got.TimedOut > 0 || got.Emitted > got.Acked+50 {
 				t.Errorf("%+v", got)
@@ -86,11 +86,11 @@ func TestADeclaredRateTimesNothingOut(t *testing.T) {
 }
 
 func TestAcksFlowThroughAThousandfoldSlowdown(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		slow, each := taking(100 * time.Microsecond)
 		top.Spout("numbers", replayingUpTo(1e9)).Emits("n")
 		top.Bolt("slow", slow).From(chain(top, "numbers", 2), topology.Shuffle()).Emits("n")
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			pass(5 * time.Second)
 			each.Store(int64(100 * time.Millisecond))
 			for range 20 {
@@ -110,11 +110,11 @@ func TestAcksFlowThroughAThousandfoldSlowdown(t *testing.T) {
 func TestABarrierCrossesABackpressuredTopology(t *testing.T) {
 	y := newTally(t, 1e9)
 	y.available.Store(y.length)
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		slow, _ := taking(100 * time.Millisecond)
 		top.ExactlyOnce().Spout("journal", y.journal).Emits("n")
 		top.Bolt("slow", slow).From(chain(top, "journal", 9), topology.Shuffle()).Emits("n")
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			for range 30 {
 				before := r.checkpoints().ID
 				pass(10 * time.Second)
@@ -127,10 +127,10 @@ func TestABarrierCrossesABackpressuredTopology(t *testing.T) {
 }
 
 func TestLargeTuplesAreBoundedForEachTaskAndNotForEachPair(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("flood", flood(topology.String(strings.Repeat("x", 30<<20)))).Emits("v").Parallelism(16)
 		top.Bolt("stuck", stuck).From("flood", topology.Shuffle()).Parallelism(16)
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			pass(time.Minute)
 			for _, task := range r.stats("flood") {
 				if n := task.Outputs[0].Emitted; n > 2 {
@@ -162,14 +162,14 @@ func TestACycleSlowsTheSpout(t *testing.T) {
 }
 
 func TestACheckpointBehindManySendersDoesNotTimeOut(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		slow, _ := taking(2 * time.Second)
 		top.Set("gale.checkpoint.dir", t.TempDir()).Set("gale.checkpoint.timeout.secs", 10)
 		top.Spout("numbers", replayingUpTo(1e9)).Emits("n").Parallelism(4)
 		top.BoltFunc("relay", relay).From("numbers", topology.Shuffle()).Emits("n").Parallelism(4)
 		top.Bolt("slow", slow).From("relay", topology.Shuffle()).Emits("n")
 		top.Bolt("count", new(tallies).counter(nil)).From("slow", topology.Fields("n"))
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			pass(5 * time.Minute)
 			if got := r.checkpoints(); got.ID < 4 || got.Rollbacks > 0 {
 				t.Errorf("%+v, %q", got, r.errors())

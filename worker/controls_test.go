@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/running"
 )
 
 func TestSamplingComesAndGoes(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		feed := make(chan int)
 		top.Spout("numbers", spoutOf(func(ctx context.Context, out *topology.SpoutCollector) error {
 			select {
@@ -23,10 +23,10 @@ func TestSamplingComesAndGoes(t *testing.T) {
 		})).Emits("n")
 		top.BoltFunc("relay", relay).From("numbers", topology.Shuffle()).Emits("n")
 		top.BoltFunc("sink", discard).From("relay", topology.Shuffle())
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			var got []string
 			for n, percents := range []map[string]float64{nil, {"numbers": 100}, {"relay": 100}, nil} {
-				r.Hosts[0].SetSampling(percents, func(e host.Event) {
+				r.Hosts[0].SetSampling(percents, func(e running.Event) {
 					got = append(got, fmt.Sprintf("%s/%s %v %v", e.Component, e.Stream, e.MessageID, e.Values))
 				})
 				pass(time.Second)
@@ -41,11 +41,11 @@ func TestSamplingComesAndGoes(t *testing.T) {
 }
 
 func TestCredentialsReachARunningTask(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		var task *topology.Task
 		top.Spout("numbers", upTo(0)).Emits("n")
 		top.Bolt("sink", hooks{open: func(t *topology.Task) error { task = t; return nil }}.bolt).From("numbers", topology.Shuffle())
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			before := task.Credentials()
 			r.Hosts[0].SetCredentials(map[string]string{"token": "new"})
 			if len(before) != 0 || task.Credentials()["token"] != "new" {

@@ -28,7 +28,7 @@ func TestAPoisonTupleBecomesADeadLetterAndTheRestGoOn(t *testing.T) {
 	for name, fault := range map[string]func() error{"error": fails, "panic": panics} {
 		for _, exactlyOnce := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, exactlyOnce), func(t *testing.T) {
-				bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+				bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 					var y tallies
 					top.Set("gale.exactly.once", exactlyOnce).Set("gale.checkpoint.dir", t.TempDir())
 					top.Spout("numbers", seekableUpTo(n+1)).Emits("n")
@@ -42,7 +42,7 @@ func TestAPoisonTupleBecomesADeadLetterAndTheRestGoOn(t *testing.T) {
 						return relay(in, out)
 					}).From("numbers", topology.Shuffle()).Emits("n")
 					top.Bolt("count", y.counter(nil)).From("parse", topology.Fields("n"))
-					return func(t *testing.T, r running) {
+					return func(t *testing.T, r testCluster) {
 						r.until(t, "it finishes", r.Finished)
 						y.wantEach(t, n, 1)
 						r.until(t, "the letter is stored", func() bool { return len(r.deadLetters(t)) > 0 })
@@ -59,7 +59,7 @@ func TestAPoisonTupleBecomesADeadLetterAndTheRestGoOn(t *testing.T) {
 func TestAnOutageMakesNoDeadLetters(t *testing.T) {
 	const n = 50
 	for _, exactlyOnce := range []bool{false, true} {
-		bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			var y tallies
 			var down atomic.Bool
 			down.Store(true)
@@ -71,7 +71,7 @@ func TestAnOutageMakesNoDeadLetters(t *testing.T) {
 				}
 				return nil
 			})).From("numbers", topology.Fields("n"))
-			return func(t *testing.T, r running) {
+			return func(t *testing.T, r testCluster) {
 				pass(10 * time.Minute)
 				wantError(t, r.errors(), "injected")
 				down.Store(false)
@@ -135,7 +135,7 @@ func TestAFullStoreHoldsTheStreamUntilThereIsRoom(t *testing.T) {
 	}
 }
 
-func (r running) deadLetters(t *testing.T) (letters []deadletter.Letter) {
+func (r testCluster) deadLetters(t *testing.T) (letters []deadletter.Letter) {
 	t.Helper()
 	folder, err := checkpoint.Open(r.DeadLetters, nil)
 	if err != nil {

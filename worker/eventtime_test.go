@@ -22,9 +22,9 @@ func windowsOfTen(top *topology.Topology, windows topology.Windows) (feed, *scre
 }
 
 func TestATimeAheadOfTheClockOrOutOfRangeMovesNoWatermark(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		in, out := windowsOfTen(top.Set("gale.checkpoint.dir", t.TempDir()), topology.EventTime.Tumbling(10*time.Second))
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			in.send("a", 1, time.Now().Add(time.Hour).Unix(), time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC).Unix(), 1<<40, -1<<40)
 			in.send("a", 2, 3, 10)
 			out.shows(t, "a 0-10:3")
@@ -36,9 +36,9 @@ func TestATimeAheadOfTheClockOrOutOfRangeMovesNoWatermark(t *testing.T) {
 }
 
 func TestAWindowTakesTuplesForItsAllowedLateness(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		in, out := windowsOfTen(top.Set("gale.checkpoint.dir", t.TempDir()), topology.EventTime.Tumbling(10*time.Second).AllowedLateness(5*time.Second))
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			in.send("a", 1, 14)
 			out.shows(t, "a 0-10:1")
 			in.send("a", 2)
@@ -55,11 +55,11 @@ func TestAWindowTakesTuplesForItsAllowedLateness(t *testing.T) {
 }
 
 func TestALateStreamThatNoBoltReadsLosesNothing(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		in := make(feed)
 		top.Set("gale.checkpoint.dir", t.TempDir()).Spout("in", in.spout).Emits("key").Watermarks(0)
 		top.Bolt("count", counted(topology.EventTime.Tumbling(10*time.Second))).From("in", topology.Fields("key")).Emits("text").Stream(topology.LateStream, "key")
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			in.send("a", 20)
 			in.send("a", 1)
 			if len(r.deadLetters(t)) != 1 {
@@ -72,10 +72,10 @@ func TestALateStreamThatNoBoltReadsLosesNothing(t *testing.T) {
 func TestAWatermarkThatWasStoredFarAheadIsRepaired(t *testing.T) {
 	dir := t.TempDir()
 	run := func(maxAhead time.Duration, check func(*testing.T, feed, *screen)) {
-		bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			top.Set("gale.checkpoint.dir", dir).Set("gale.event.time.max.ahead.ms", maxAhead.Milliseconds())
 			in, out := windowsOfTen(top, topology.EventTime.Tumbling(10*time.Second))
-			return func(t *testing.T, _ running) { check(t, in, out) }
+			return func(t *testing.T, _ testCluster) { check(t, in, out) }
 		})
 	}
 	run(20*24*time.Hour, func(t *testing.T, in feed, out *screen) {
@@ -171,7 +171,7 @@ func TestATupleThatItsSpoutReplaysIsNotLate(t *testing.T) {
 		var acked, whole sync.Map
 		dir, fail, crash := t.TempDir(), onceAt(170, fails), onceAt(450, panics)
 		for _, span := range []time.Duration{12 * time.Second, 3 * time.Minute} {
-			bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 				spout := top.Set("gale.checkpoint.dir", dir).Spout("queue", func() topology.Spout { return &queue{acked: &acked, bare: bare} }).Emits("n").MaxRate(10)
 				top.Bolt("hold", holder(3)).From("queue", topology.Shuffle()).Emits("n").TickEvery(time.Second)
 				parse := top.BoltFunc("parse", func(in topology.Tuple, out *topology.Collector) error {
@@ -198,7 +198,7 @@ func TestATupleThatItsSpoutReplaysIsNotLate(t *testing.T) {
 						return nil
 					},
 				})).From("parse", topology.Global())
-				return func(*testing.T, running) { pass(span) }
+				return func(*testing.T, testCluster) { pass(span) }
 			})
 		}
 		for start := int64(0); start < 990; start += 10 {

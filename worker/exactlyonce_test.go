@@ -18,8 +18,8 @@ import (
 	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/local"
+	"github.com/gale/gale/worker/internal/running"
 	"github.com/gale/gale/worker/workertest"
 )
 
@@ -195,7 +195,7 @@ func (y *tally) verify(t *testing.T) {
 	}
 }
 
-func (r running) checkpoints() gale.CheckpointStats {
+func (r testCluster) checkpoints() gale.CheckpointStats {
 	for _, h := range r.Hosts {
 		if s := h.Stats().Checkpoints; s != nil {
 			return *s
@@ -204,16 +204,16 @@ func (r running) checkpoints() gale.CheckpointStats {
 	return gale.CheckpointStats{}
 }
 
-func (r running) until(t *testing.T, what string, done func() bool) {
+func (r testCluster) until(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
-	if !host.Poll(ctx, done) {
+	if !running.Poll(ctx, done) {
 		t.Fatalf("waited in vain until %s: %+v, %q", what, r.checkpoints(), r.errors())
 	}
 }
 
-func (r running) stop(t *testing.T) {
+func (r testCluster) stop(t *testing.T) {
 	if err := r.Stop(10 * time.Second); err != nil {
 		t.Error(err)
 	}
@@ -240,7 +240,7 @@ func TestFaultsInEveryPhaseChangeNothing(t *testing.T) {
 	}
 }
 
-func savepoint(t *testing.T, r running) string {
+func savepoint(t *testing.T, r testCluster) string {
 	for _, h := range r.Hosts {
 		h.Savepoint(gale.SavepointRequest{Label: "test", Last: true})
 	}
@@ -252,12 +252,12 @@ func savepoint(t *testing.T, r running) string {
 }
 
 // startNamed gives each start a log of its own, as a submit does.
-func startNamed(t *testing.T, name string, top *topology.Topology, workers int) running {
+func startNamed(t *testing.T, name string, top *topology.Topology, workers int) testCluster {
 	cluster, err := local.Start((*blueprint.Blueprint)(top), local.Options{Name: name, Workers: workers, Logger: quiet})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return running{cluster}
+	return testCluster{cluster}
 }
 
 func TestSavepointsCarryStateToOtherParallelisms(t *testing.T) {
@@ -287,9 +287,9 @@ func carryState(t *testing.T, parallelisms []int, hashes []string) {
 func TestADamagedCheckpointFallsBackLoudly(t *testing.T) {
 	for _, files := range []string{"log/%012d", "data/%012d/*"} {
 		y := newTally(t, 400)
-		bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			y.declare(top, 2).Set("topology.state.checkpoint.interval.ms", 10_000)
-			return func(t *testing.T, r running) {
+			return func(t *testing.T, r testCluster) {
 				for range 4 {
 					y.available.Add(50)
 					pass(10 * time.Second)
@@ -326,12 +326,12 @@ func TestStateThatNewCodeLacksIsNotDroppedSilently(t *testing.T) {
 	r.stop(t)
 	for want, bolt := range map[string]string{`has the state "windows"`: "count", `has state of "count"`: "renamed"} {
 		for _, drop := range []bool{false, true} {
-			bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 				top.ExactlyOnce().Set("gale.checkpoint.from", from).Set("gale.checkpoint.drop.unknown", drop)
 				top.Spout("journal", func() topology.Spout { return &journal{available: &y.available, length: 10, fault: y.fault} }).Emits("key")
 				top.BoltFunc(bolt, discard).From("journal", topology.Shuffle())
 				top.Bolt("clerk", func() topology.Bolt { return &clerk{books: y.books, fault: y.fault} }).From("journal", topology.Shuffle())
-				return func(t *testing.T, r running) {
+				return func(t *testing.T, r testCluster) {
 					pass(3 * time.Second)
 					if !drop {
 						wantError(t, r.errors(), want)
@@ -347,7 +347,7 @@ func TestStateThatNewCodeLacksIsNotDroppedSilently(t *testing.T) {
 
 func TestABarrierWaitsForKeptTuples(t *testing.T) {
 	y := newTally(t, 400)
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.ExactlyOnce().Set("gale.checkpoint.timeout.secs", 60)
 		top.Spout("journal", func() topology.Spout { return &journal{available: &y.available, length: y.length, fault: y.fault} }).Emits("key")
 		settle := make(chan func(fail bool), 100)
@@ -358,7 +358,7 @@ func TestABarrierWaitsForKeptTuples(t *testing.T) {
 			}
 			return nil
 		}).From("journal", topology.Shuffle())
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			expect := func(advanced bool, rollbacks int64, after func()) {
 				t.Helper()
 				before := r.checkpoints().ID

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/running"
 )
 
 // BenchmarkGrowth passes acked tuples from spouts to sinks, in a worker of ever more tasks.
@@ -42,11 +42,11 @@ func grow(b *testing.B, spouts, sinks int, grouping topology.Grouping) {
 	top.Spout("numbers", func() topology.Spout { return &gated{numbers{n: warmUp + each}, begin} }).Parallelism(spouts).Emits("n")
 	top.BoltFunc("sink", discard).Parallelism(sinks).From("numbers", grouping)
 	r := start(b, top, 1)
-	host.Poll(b.Context(), func() bool { return r.executed("sink") >= int64(warmUp*spouts) })
+	running.Poll(b.Context(), func() bool { return r.executed("sink") >= int64(warmUp*spouts) })
 	b.ResetTimer()
 	measure(b, func() int64 {
 		close(begin)
-		host.Poll(b.Context(), r.Finished)
+		running.Poll(b.Context(), r.Finished)
 		b.StopTimer()
 		return int64(each * spouts)
 	})

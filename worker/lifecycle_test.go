@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/running"
 	"github.com/gale/gale/worker/workertest"
 )
 
@@ -40,9 +40,9 @@ func TestCrashFailsHeldTuplesAtOnceAndRestarts(t *testing.T) {
 }
 
 func TestCrashLoopBacksOff(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("broken", spoutOf(func(context.Context, *topology.SpoutCollector) error { return errors.New("no broker") }))
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			pass(time.Minute)
 			// 50 ms doubles six times, and then stays at 5 s.
 			if n := r.stats("broken")[0].Restarts; n != 18 {
@@ -115,16 +115,16 @@ func TestMisuseIsNamed(t *testing.T) {
 }
 
 func TestNearlyRightMethodIsRefused(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Bolt("bolt", func() topology.Bolt { return misspelt{discard} })
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			wantError(t, []string{r.Hosts[0].TakeErrors()[0].Message}, "looks like a topology.Ticker but is none")
 		}
 	})
 }
 
 func TestTicksGoOnAfterTheEnd(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		ticker := hooks{execute: discard, tick: func(out *topology.Collector) error {
 			out.Emit()
 			return nil
@@ -132,7 +132,7 @@ func TestTicksGoOnAfterTheEnd(t *testing.T) {
 		top.Bolt("fine", ticker.bolt).TickEvery(100 * time.Millisecond).Emits()
 		top.Bolt("by key", ticker.bolt).Set("topology.tick.tuple.freq.secs", 2).Emits()
 		top.BoltFunc("sink", discard).From("fine", topology.Shuffle()).From("by key", topology.Shuffle())
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			pass(10 * time.Second)
 			if n := r.executed("sink"); n != 105 || !r.Finished() {
 				t.Errorf("%d ticks; finished: %v", n, r.Finished())
@@ -156,7 +156,7 @@ func TestStopDrainsThenCloses(t *testing.T) {
 			}
 		}).From("batch", topology.Shuffle())
 		r := start(t, top, workers)
-		host.Poll(t.Context(), func() bool { return r.executed("sink") > 10 })
+		running.Poll(t.Context(), func() bool { return r.executed("sink") > 10 })
 		if err := r.Stop(time.Minute); err != nil {
 			t.Fatal(err)
 		}
@@ -173,7 +173,7 @@ func TestStopOfOneWorkerFlushesItsBolts(t *testing.T) {
 	top.Bolt("sink", hooks{execute: discard, flush: func(*topology.Collector) error { flushed.Store(true); return nil }}.bolt).
 		From("numbers", topology.Shuffle())
 	r := start(t, top, 2)
-	host.Poll(t.Context(), func() bool { return r.executed("sink") > 0 })
+	running.Poll(t.Context(), func() bool { return r.executed("sink") > 0 })
 	_ = r.Hosts[1].Stop(300 * time.Millisecond)
 	r.until(t, "the bolt is flushed", flushed.Load)
 	r.Hosts = r.Hosts[:1]

@@ -13,9 +13,9 @@ import (
 
 	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/internal/model/workerlink"
-	"github.com/gale/gale/worker/internal/guest"
-	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/local"
+	"github.com/gale/gale/worker/internal/running"
+	"github.com/gale/gale/worker/internal/shellchild"
 )
 
 // localGrace is how long a local run may take to drain and close.
@@ -33,7 +33,7 @@ func runLocally(ctx context.Context, code *blueprint.Blueprint, run workerlink.L
 	if err != nil {
 		return err
 	}
-	host.Poll(ctx, func() bool { return cluster.Finished() || cluster.Failure() != nil })
+	running.Poll(ctx, func() bool { return cluster.Finished() || cluster.Failure() != nil })
 	err = cluster.Stop(localGrace)
 	if _, statErr := os.Stat(cluster.DeadLetters); statErr == nil {
 		slog.Warn("some records could not be worked off; to see them, run: gale dead-letters " + cluster.DeadLetters)
@@ -71,7 +71,7 @@ func runAsGuest(ctx context.Context, code *blueprint.Blueprint, component string
 	if code == nil {
 		return errNoTopology
 	}
-	return guest.Run(ctx, code, component, inherit(4), inherit(3))
+	return shellchild.Run(ctx, code, component, inherit(4), inherit(3))
 }
 
 // inherit takes a descriptor, and keeps it from this process's children.

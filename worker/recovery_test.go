@@ -40,7 +40,7 @@ func (y *tally) results() map[string]int {
 func TestRollbacksAfterTheEndDoNotFlushAgain(t *testing.T) {
 	y := newTally(t, 10)
 	y.available.Store(y.length)
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		script := make(chan error, 4)
 		fault := func() (err error) {
 			if len(script) > 0 {
@@ -55,7 +55,7 @@ func TestRollbacksAfterTheEndDoNotFlushAgain(t *testing.T) {
 			return nil
 		}}.bolt).From("journal", topology.Global()).Emits("text")
 		top.Bolt("clerk", y.clerk).From("total", topology.Global())
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			pass(time.Second / 2)
 			// These answer Positions, Resume, and Positions twice.
 			for _, err := range []error{errors.New("first"), nil, nil, errors.New("second")} {
@@ -71,13 +71,13 @@ func TestRollbacksAfterTheEndDoNotFlushAgain(t *testing.T) {
 
 func TestCheckpointsKeepTheirPaceAfterAStall(t *testing.T) {
 	y := newTally(t, 400)
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		healed := make(chan struct{})
 		y.declare(top, 1).BoltFunc("stalled", func(topology.Tuple, *topology.Collector) error {
 			<-healed
 			return nil
 		}).From("journal", topology.Global())
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			y.available.Store(1)
 			pass(time.Minute)
 			before := r.checkpoints().ID
@@ -93,9 +93,9 @@ func TestCheckpointsKeepTheirPaceAfterAStall(t *testing.T) {
 func TestALogThatHasLostEntriesIsNoticed(t *testing.T) {
 	for _, whole := range []bool{false, true} {
 		y := newTally(t, 400)
-		bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			y.declare(top, 2).Set("topology.state.checkpoint.interval.ms", 10_000)
-			return func(t *testing.T, r running) {
+			return func(t *testing.T, r testCluster) {
 				y.available.Store(100)
 				pass(35 * time.Second)
 				last, aside := r.checkpoints(), filepath.Join(t.TempDir(), "aside")
@@ -127,13 +127,13 @@ func TestTheLastSavepointStaysTheLastThroughARestart(t *testing.T) {
 	y, request := newTally(t, 400), gale.SavepointRequest{Label: "stop", Last: true}
 	var first gale.CheckpointStats
 	for restarted := range 2 {
-		bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			asked := make(chan struct{})
 			y.declare(top, 1).Bolt("gate", hooks{execute: discard, open: func(*topology.Task) error {
 				<-asked
 				return nil
 			}}.bolt).From("journal", topology.Global())
-			return func(t *testing.T, r running) {
+			return func(t *testing.T, r testCluster) {
 				r.Hosts[0].Savepoint(request)
 				close(asked)
 				pass(time.Minute)
@@ -210,10 +210,10 @@ func (h *haunted) Commit(transaction topology.Value) error {
 func TestALateAbortSparesWhatCameAfterIt(t *testing.T) {
 	y := newTally(t, 1)
 	y.available.Store(y.length)
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.ExactlyOnce().Spout("journal", y.journal).Emits("key")
 		top.Bolt("clerk", func() topology.Bolt { return &haunted{clerk: y.clerk().(*clerk)} }).From("journal", topology.Shuffle())
-		return func(t *testing.T, _ running) {
+		return func(t *testing.T, _ testCluster) {
 			pass(5 * time.Second)
 			if y.results()["0"] != partitions {
 				t.Error(y.results())
@@ -231,9 +231,9 @@ func (s twins) Positions() (map[string]topology.Value, error) {
 
 func TestACheckpointThatCouldNotBeRestoredIsNotTaken(t *testing.T) {
 	y := newTally(t, 1)
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.ExactlyOnce().Spout("twins", func() topology.Spout { return twins{y.journal().(*journal)} }).Emits("key").Parallelism(2)
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			wantError(t, r.errors(), `different positions for "offset"`)
 			if r.checkpoints().ID != 0 {
 				t.Error(r.checkpoints())
@@ -244,10 +244,10 @@ func TestACheckpointThatCouldNotBeRestoredIsNotTaken(t *testing.T) {
 
 func TestACommitterThatWouldNeverCommitIsRefused(t *testing.T) {
 	y := newTally(t, 1)
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("numbers", upTo(1)).Emits("n")
 		top.Bolt("clerk", y.clerk).From("numbers", topology.Shuffle())
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			wantError(t, r.errors(), "would never be asked to commit")
 			if r.output("numbers").Acked != 0 {
 				t.Error("a tuple was acked")
@@ -258,7 +258,7 @@ func TestACommitterThatWouldNeverCommitIsRefused(t *testing.T) {
 
 func TestARunThatCannotStartSaysSo(t *testing.T) {
 	y := newTally(t, 1)
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		var opens atomic.Int32
 		top.ExactlyOnce().Spout("journal", y.journal).Emits("key")
 		top.Bolt("slow", hooks{execute: discard, open: func(*topology.Task) error {
@@ -266,7 +266,7 @@ func TestARunThatCannotStartSaysSo(t *testing.T) {
 			time.Sleep(70 * time.Second)
 			return nil
 		}}.bolt).From("journal", topology.Shuffle())
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			pass(75 * time.Second)
 			wantError(t, r.errors(), "not all tasks have restored")
 			if opens.Load() != 1 || r.checkpoints().ID == 0 {

@@ -55,7 +55,7 @@ func (s *totals) declare(t *testing.T, top *topology.Topology, keys int, spout f
 	}).From("total", topology.Fields("key"))
 }
 
-func (s *totals) want(t *testing.T, r running, written, dead int) {
+func (s *totals) want(t *testing.T, r testCluster, written, dead int) {
 	t.Helper()
 	r.until(t, "it finishes", r.Finished)
 	pass(time.Minute)
@@ -86,10 +86,10 @@ func TestARetriedResultDoesNotOverwriteALaterOne(t *testing.T) {
 		"a key that always fails": {2, 24_000, 12_000, func(key, _ int) error { return failsIf(key == 0) }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 				var s totals
 				s.declare(t, top, c.keys, seekableUpTo(c.n), c.fault)
-				return func(t *testing.T, r running) { s.want(t, r, c.n-c.dead, c.dead) }
+				return func(t *testing.T, r testCluster) { s.want(t, r, c.n-c.dead, c.dead) }
 			})
 		})
 	}
@@ -97,7 +97,7 @@ func TestARetriedResultDoesNotOverwriteALaterOne(t *testing.T) {
 
 func TestRestoredRetriesStayAheadOfLaterResults(t *testing.T) {
 	const keys, each = 4, 10
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		var s totals
 		var available atomic.Int64
 		var mended, crashes atomic.Bool
@@ -107,7 +107,7 @@ func TestRestoredRetriesStayAheadOfLaterResults(t *testing.T) {
 			}
 			return failsIf(total <= each/2 && !mended.Load())
 		})
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			available.Store(keys * each / 2)
 			pass(3 * time.Second)
 			crashes.Store(true)
@@ -122,11 +122,11 @@ func TestRestoredRetriesStayAheadOfLaterResults(t *testing.T) {
 
 func TestAnOutageUnderABacklogCountsNothingTwice(t *testing.T) {
 	const n = 25_000
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		var s totals
 		var mended atomic.Bool
 		s.declare(t, top, 20, replayingUpTo(n), func(int, int) error { return failsIf(!mended.Load()) })
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			pass(2 * time.Minute)
 			mended.Store(true)
 			s.want(t, r, n, 0)
@@ -138,7 +138,7 @@ func TestAnOutageOfSomeKeysMakesDeadLettersOnlyAfterLong(t *testing.T) {
 	const n = 50
 	for _, exactlyOnce := range []bool{false, true} {
 		for _, outage := range []time.Duration{5 * time.Minute, time.Hour} {
-			bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 				var down atomic.Bool
 				down.Store(true)
 				top.Set("gale.exactly.once", exactlyOnce).Set("gale.checkpoint.dir", t.TempDir())
@@ -149,7 +149,7 @@ func TestAnOutageOfSomeKeysMakesDeadLettersOnlyAfterLong(t *testing.T) {
 					}
 					return nil
 				})).From("numbers", topology.Fields("n"))
-				return func(t *testing.T, r running) {
+				return func(t *testing.T, r testCluster) {
 					for began := time.Now(); time.Since(began) < outage && !r.Finished(); {
 						pass(time.Minute)
 					}
@@ -168,7 +168,7 @@ func TestAnOutageOfSomeKeysMakesDeadLettersOnlyAfterLong(t *testing.T) {
 func TestAWindowThatCannotBeEmittedBecomesADeadLetter(t *testing.T) {
 	for name, fault := range map[string]func() error{"error": fails, "panic": panics} {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 				var y tallies
 				top.Set("gale.checkpoint.dir", t.TempDir())
 				top.Spout("numbers", seekableUpTo(110)).Emits("n").Watermarks(0)
@@ -182,7 +182,7 @@ func TestAWindowThatCannotBeEmittedBecomesADeadLetter(t *testing.T) {
 					},
 				})).From("numbers", topology.Global()).Emits("n")
 				top.Bolt("store", y.counter(nil)).From("windows", topology.Fields("n"))
-				return func(t *testing.T, r running) {
+				return func(t *testing.T, r testCluster) {
 					r.until(t, "it finishes", r.Finished)
 					y.wantEach(t, 10, 1)
 					r.until(t, "the letter is stored", func() bool { return len(r.deadLetters(t)) > 0 })
@@ -197,7 +197,7 @@ func TestAWindowThatCannotBeEmittedBecomesADeadLetter(t *testing.T) {
 
 func TestManyTuplesThatCrashTheirBoltCostSecondsEach(t *testing.T) {
 	const n, every = 2000, 100
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		var y tallies
 		began := time.Now()
 		top.Set("gale.checkpoint.dir", t.TempDir())
@@ -208,7 +208,7 @@ func TestManyTuplesThatCrashTheirBoltCostSecondsEach(t *testing.T) {
 			}
 			return nil
 		})).From("numbers", topology.Fields("n"))
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			r.until(t, "all are stored", func() bool { return r.Finished() && len(r.deadLetters(t)) == n/every })
 			// The clock is a fake one.
 			if took := time.Since(began); took > 2*time.Minute || len(y.counts) != n-n/every {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/integration/bench/shapes"
-	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/running"
 )
 
 // runShape passes at least n tuples to the shape's sink, and returns how many.
@@ -15,7 +15,7 @@ func runShape(tb testing.TB, s shapes.Shape, n int) int64 {
 	fanOut := s.FanOut()
 	s.Limit = (n + fanOut - 1) / fanOut
 	r := start(tb, s.Topology(), s.Workers)
-	host.Poll(tb.Context(), r.Finished)
+	running.Poll(tb.Context(), r.Finished)
 	if err := r.Stop(time.Minute); err != nil {
 		tb.Fatal(err)
 	}

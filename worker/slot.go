@@ -14,7 +14,7 @@ import (
 	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/worker/internal/control"
-	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/running"
 	"github.com/gale/gale/worker/internal/transport"
 )
 
@@ -46,7 +46,7 @@ func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) er
 	levels := new(control.Levels)
 	levels.Set(spec.Controls.LogLevels)
 	log := levels.Install()
-	h, err := host.Start(spec, code, listener, log)
+	h, err := running.Start(spec, code, listener, log)
 	if err != nil {
 		return err
 	}

@@ -41,13 +41,13 @@ func (d *diarist) Next(ctx context.Context, out *topology.SpoutCollector) error 
 
 func TestBlockedNextMakesWayAndCostsNothing(t *testing.T) {
 	d := &diarist{}
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("spout", func() topology.Spout { return d }).Emits("n")
 		top.BoltFunc("sink", func(topology.Tuple, *topology.Collector) error {
 			time.Sleep(time.Second)
 			return nil
 		}).From("spout", topology.Shuffle())
-		return func(_ *testing.T, r running) {
+		return func(_ *testing.T, r testCluster) {
 			for _, active := range []bool{false, true} {
 				pass(time.Hour)
 				r.Hosts[0].Direct(gale.Directive{Active: active})
@@ -85,7 +85,7 @@ func (d deaf) Settle(_ topology.Value, acked bool) error {
 
 func TestConcurrentSettlerHearsAcksDuringNext(t *testing.T) {
 	for single, during := range map[bool]int64{false: 1, true: 0} {
-		bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			d := deaf{make(chan int), new(atomic.Int64)}
 			top.Set("spout.single.thread", single)
 			top.Spout("spout", func() topology.Spout { return d }).Emits("n")
@@ -93,7 +93,7 @@ func TestConcurrentSettlerHearsAcksDuringNext(t *testing.T) {
 				time.Sleep(time.Millisecond)
 				return nil
 			}).From("spout", topology.Shuffle())
-			return func(t *testing.T, _ running) {
+			return func(t *testing.T, _ testCluster) {
 				d.input <- 1
 				pass(time.Second)
 				got := d.settled.Load()
@@ -126,13 +126,13 @@ func TestConcurrentSettlerUnderLoad(t *testing.T) {
 }
 
 func TestEmptyNextIsPolledSlowly(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		var calls atomic.Int64
 		top.Spout("spout", spoutOf(func(context.Context, *topology.SpoutCollector) error {
 			calls.Add(1)
 			return nil
 		}))
-		return func(t *testing.T, _ running) {
+		return func(t *testing.T, _ testCluster) {
 			pass(time.Second)
 			if n := calls.Load(); n < 100 || n > 110 {
 				t.Errorf("%d calls in a second", n)
@@ -143,7 +143,7 @@ func TestEmptyNextIsPolledSlowly(t *testing.T) {
 
 func TestOneFreePlaceUnderThePendingLimitIsUsed(t *testing.T) {
 	const limit, more = 2000, 50
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Set("topology.max.spout.pending", limit)
 		top.Spout("numbers", upTo(limit+more)).Emits("n")
 		top.BoltFunc("hoard", func(in topology.Tuple, _ *topology.Collector) error {
@@ -152,7 +152,7 @@ func TestOneFreePlaceUnderThePendingLimitIsUsed(t *testing.T) {
 			}
 			return nil
 		}).From("numbers", topology.Shuffle())
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			pass(more * 4 * time.Millisecond)
 			if got := r.output("numbers"); got.Acked != more+1 {
 				t.Errorf("%+v", got)

@@ -87,20 +87,20 @@ func (h hooks) Close() error {
 
 var quiet = slog.New(slog.DiscardHandler)
 
-// running is a topology that a test looks at while it runs.
-type running struct{ *local.Cluster }
+// testCluster is a topology that a test looks at while it runs.
+type testCluster struct{ *local.Cluster }
 
-func start(tb testing.TB, t *topology.Topology, workers int) running {
+func start(tb testing.TB, t *topology.Topology, workers int) testCluster {
 	tb.Helper()
 	cluster, err := local.Start((*blueprint.Blueprint)(t), local.Options{Name: "test", Workers: workers, Logger: quiet})
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return running{cluster}
+	return testCluster{cluster}
 }
 
 // bubble runs a topology on a fake clock.
-func bubble(t *testing.T, build func(*topology.Topology) func(*testing.T, running)) {
+func bubble(t *testing.T, build func(*topology.Topology) func(*testing.T, testCluster)) {
 	onFakeClock(t, func(t *testing.T) {
 		top := topology.New()
 		check := build(top)
@@ -127,7 +127,7 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-func (r running) stats(component string) (tasks []gale.TaskStats) {
+func (r testCluster) stats(component string) (tasks []gale.TaskStats) {
 	for _, h := range r.Hosts {
 		for _, t := range h.Stats().Tasks {
 			if t.Component == component {
@@ -138,9 +138,11 @@ func (r running) stats(component string) (tasks []gale.TaskStats) {
 	return tasks
 }
 
-func (r running) output(component string) gale.OutputStats { return r.stats(component)[0].Outputs[0] }
+func (r testCluster) output(component string) gale.OutputStats {
+	return r.stats(component)[0].Outputs[0]
+}
 
-func (r running) executed(component string) (n int64) {
+func (r testCluster) executed(component string) (n int64) {
 	for _, t := range r.stats(component) {
 		for _, in := range t.Inputs {
 			n += in.Executed
@@ -157,7 +159,7 @@ func wantError(t *testing.T, errors []string, part string) {
 }
 
 // errors returns those since the last call.
-func (r running) errors() (messages []string) {
+func (r testCluster) errors() (messages []string) {
 	for _, h := range r.Hosts {
 		for _, e := range h.TakeErrors() {
 			messages = append(messages, e.Message)

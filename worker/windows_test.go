@@ -79,7 +79,7 @@ func counted(windows topology.Windows) func() topology.Bolt {
 }
 
 func TestWindowsCloseByTheSlowestInputThatIsNotIdle(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		quick, slow, out := make(feed), make(feed), &screen{}
 		top.Spout("quick", quick.spout).Emits("key").Watermarks(5 * time.Second)
 		top.Spout("slow", slow.spout).Emits("key").Watermarks(0)
@@ -88,7 +88,7 @@ func TestWindowsCloseByTheSlowestInputThatIsNotIdle(t *testing.T) {
 		top.Bolt("count", counted(topology.EventTime.Tumbling(10*time.Second))).From("relay", topology.Fields("key")).Parallelism(2).
 			Emits("text").Stream(topology.LateStream, "key")
 		top.Bolt("out", out.bolt).From("count", topology.Global()).FromStream("count", topology.LateStream, topology.Global())
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			quick.send("a", 1, 9, 14, 3, 27)
 			out.shows(t)
 			slow.send("b", 2, 10)
@@ -112,7 +112,7 @@ func TestWindowsCloseByTheSlowestInputThatIsNotIdle(t *testing.T) {
 }
 
 func TestASourceWithAPartitionThatHasNotBegunHasNoWatermark(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		in := make(feed)
 		top.Spout("in", func() topology.Spout {
 			return topology.SpoutFunc(func(ctx context.Context, out *topology.SpoutCollector) error {
@@ -121,7 +121,7 @@ func TestASourceWithAPartitionThatHasNotBegunHasNoWatermark(t *testing.T) {
 			})
 		}).Emits("key").Watermarks(time.Second)
 		top.Bolt("count", counted(topology.EventTime.Tumbling(10*time.Second))).From("in", topology.Fields("key")).Emits("text")
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			in.send("a", 1, 100)
 			for _, component := range []string{"in", "count"} {
 				if got := r.stats(component)[0].WatermarkMillis; got != nil {
@@ -133,7 +133,7 @@ func TestASourceWithAPartitionThatHasNotBegunHasNoWatermark(t *testing.T) {
 }
 
 func TestWindowsInStages(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		in, out := make(feed), &screen{}
 		top.Spout("in", in.spout).Emits("key")
 		top.BoltFunc("parse", func(in topology.Tuple, out *topology.Collector) error {
@@ -143,7 +143,7 @@ func TestWindowsInStages(t *testing.T) {
 		top.Bolt("sessions", counted(topology.EventTime.Session(5*time.Second))).From("parse", topology.Fields("key")).Emits("text")
 		top.Bolt("all", counted(topology.EventTime.Sliding(20*time.Second, 10*time.Second))).From("sessions", topology.Global()).Emits("text")
 		top.Bolt("out", out.bolt).From("sessions", topology.Global()).From("all", topology.Global())
-		return func(t *testing.T, _ running) {
+		return func(t *testing.T, _ testCluster) {
 			in.send("a", 1, 5, 12)
 			out.shows(t, " 990-1010:1", "a 1001-1010:2")
 			in.send("b", 30)
@@ -153,7 +153,7 @@ func TestWindowsInStages(t *testing.T) {
 }
 
 func TestAWatermarkWaitsForKeptTuples(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		in, out := make(feed), &screen{}
 		top.Spout("in", in.spout).Emits("key").Watermarks(0)
 		top.BoltFunc("slow", func(in topology.Tuple, out *topology.Collector) error {
@@ -166,7 +166,7 @@ func TestAWatermarkWaitsForKeptTuples(t *testing.T) {
 		}).From("in", topology.Shuffle()).Emits("key")
 		top.Bolt("count", counted(topology.EventTime.Tumbling(10*time.Second))).From("slow", topology.Fields("key")).Emits("text")
 		top.Bolt("out", out.bolt).From("count", topology.Global())
-		return func(t *testing.T, _ running) {
+		return func(t *testing.T, _ testCluster) {
 			in.send("a", 1, 2, 11)
 			pass(30 * time.Second)
 			out.shows(t, "a 0-10:2")
@@ -191,7 +191,7 @@ func (b *burst) Next(_ context.Context, out *topology.SpoutCollector) error {
 
 func TestTheEndOfTheInputWaitsForKeptTuples(t *testing.T) {
 	for _, clock := range []topology.Clock{topology.EventTime, topology.ProcessingTime} {
-		bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			out, in := &screen{}, top.Spout("in", func() topology.Spout { return &burst{} }).Emits("n")
 			if clock == topology.EventTime {
 				in.Watermarks(0)
@@ -208,7 +208,7 @@ func TestTheEndOfTheInputWaitsForKeptTuples(t *testing.T) {
 			}).From("in", topology.Shuffle()).Emits("n")
 			top.Bolt("count", counted(clock.Tumbling(time.Minute))).From("slow", topology.Global()).Emits("text")
 			top.Bolt("out", out.bolt).From("count", topology.Global())
-			return func(t *testing.T, r running) {
+			return func(t *testing.T, r testCluster) {
 				start := map[topology.Clock]int64{topology.ProcessingTime: time.Now().Unix()}[clock]
 				pass(2 * time.Second)
 				if r.Finished() {
@@ -222,12 +222,12 @@ func TestTheEndOfTheInputWaitsForKeptTuples(t *testing.T) {
 }
 
 func TestWindowsByTheWallClock(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		in, out, began := make(feed), &screen{}, time.Now().Unix()
 		top.Spout("in", in.spout).Emits("key")
 		top.Bolt("count", counted(topology.ProcessingTime.Tumbling(time.Minute).Offset(3*time.Second))).From("in", topology.Fields("key")).Emits("text")
 		top.Bolt("out", out.bolt).From("count", topology.Global())
-		return func(t *testing.T, _ running) {
+		return func(t *testing.T, _ testCluster) {
 			in.send("a", 0, 0)
 			out.shows(t)
 			in.send("a", 0)
@@ -261,7 +261,7 @@ func TestWindowsByCount(t *testing.T) {
 }
 
 func TestExpiryAndTimers(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		in, out := make(feed), &screen{}
 		var counts *topology.State[int]
 		var quiet *topology.Timers
@@ -287,7 +287,7 @@ func TestExpiryAndTimers(t *testing.T) {
 			},
 		}.bolt).From("in", topology.Fields("key")).Emits("text")
 		top.Bolt("out", out.bolt).From("watch", topology.Global())
-		return func(t *testing.T, _ running) {
+		return func(t *testing.T, _ testCluster) {
 			for _, c := range []struct {
 				after time.Duration
 				want  string

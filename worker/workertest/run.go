@@ -13,8 +13,8 @@ import (
 	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/local"
+	"github.com/gale/gale/worker/internal/running"
 )
 
 // Option changes how a topology is run.
@@ -74,7 +74,7 @@ func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 	crashed := func() bool {
 		return !s.allowCrashes && slices.ContainsFunc(cluster.Hosts, hasCrashed)
 	}
-	finished := host.Poll(ctx, func() bool { return crashed() || s.until() || cluster.Finished() || cluster.Failure() != nil })
+	finished := running.Poll(ctx, func() bool { return crashed() || s.until() || cluster.Finished() || cluster.Failure() != nil })
 	grace := stopGrace
 	if !finished || crashed() {
 		grace = time.Second
@@ -95,7 +95,7 @@ func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 	return result
 }
 
-func hasCrashed(h *host.Host) bool {
+func hasCrashed(h *running.Host) bool {
 	s := h.Stats()
 	return s.Checkpoints != nil && s.Checkpoints.Rollbacks > 0 || slices.ContainsFunc(s.Tasks, func(t gale.TaskStats) bool { return t.Restarts > 0 })
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/internal/engine/shellwire"
 	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/internal/engine/value"
-	"github.com/gale/gale/multilang/internal/window"
+	"github.com/gale/gale/multilang/internal/inflight"
 	"github.com/gale/gale/topology"
 )
 
@@ -36,7 +36,7 @@ type Bolt struct {
 	// mu is taken before the process's own lock, so that inputs go out in the window's order.
 	mu      sync.Mutex
 	changed sync.Cond
-	window  *window.Window
+	window  *inflight.Window
 	held    held
 	kinds   kindRestorer
 	out     *topology.Async
@@ -61,7 +61,7 @@ func (b *Bolt) Open(task *topology.Task) error {
 	if err := b.session.open(task); err != nil {
 		return err
 	}
-	b.window = window.New(int64(conf.TopologyShellboltMaxPending.Get(task.Conf())), b.session.timeout)
+	b.window = inflight.New(int64(conf.TopologyShellboltMaxPending.Get(task.Conf())), b.session.timeout)
 	if conf.TopologyEnableMessageTimeouts.Get(task.Conf()) {
 		timeout := (*taskinfo.Task)(task).Info().MessageTimeout
 		b.held.lifetime = 2 * timeout

@@ -13,12 +13,12 @@ import (
 	"github.com/gale/gale/internal/model/artifacts"
 	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/internal/thrift/gale"
-	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/running"
 )
 
 // Worker is a host with its controls. It implements [workerlink.Worker].
 type Worker struct {
-	*host.Host
+	*running.Host
 	spec     *workerlink.Spec
 	log      *slog.Logger
 	levels   *Levels
@@ -27,7 +27,7 @@ type Worker struct {
 }
 
 // New applies the controls of the spec.
-func New(h *host.Host, spec *workerlink.Spec, levels *Levels, log *slog.Logger) *Worker {
+func New(h *running.Host, spec *workerlink.Spec, levels *Levels, log *slog.Logger) *Worker {
 	w := &Worker{h, spec, log, levels, newEventLog(spec, log), &profiler{dir: spec.LogDir, log: log}}
 	w.Control(spec.Controls)
 	return w

@@ -17,7 +17,7 @@ import (
 	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/running"
 )
 
 func TestALevelEndsOnTime(t *testing.T) {
@@ -75,7 +75,7 @@ func TestDebugLogsAllAndSamplesSome(t *testing.T) {
 	events := newEventLog(spec, slog.New(slog.NewTextHandler(&logged, nil)))
 	tapped, sink := events.sample(map[string]float64{"a": 100})
 	for _, component := range []string{"a", "b"} {
-		sink(host.Event{Time: time.Unix(0, 0).UTC(), Component: component, Task: 3, Values: []topology.Value{topology.String("x"), topology.Int(1)}})
+		sink(running.Event{Time: time.Unix(0, 0).UTC(), Component: component, Task: 3, Values: []topology.Value{topology.String("x"), topology.Int(1)}})
 	}
 	events.close()
 	written, _ := os.ReadFile(filepath.Join(spec.LogDir, artifacts.Events))

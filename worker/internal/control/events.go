@@ -15,7 +15,7 @@ import (
 	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/internal/observe/logfile"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/running"
 )
 
 // An eventLog writes sampled tuples in Storm's form. Its file is made when sampling first begins.
@@ -33,7 +33,7 @@ func newEventLog(spec *workerlink.Spec, log *slog.Logger) *eventLog {
 }
 
 // sample returns what the host is to tap, so that these percentages reach the file.
-func (l *eventLog) sample(percent map[string]float64) (map[string]float64, func(host.Event)) {
+func (l *eventLog) sample(percent map[string]float64) (map[string]float64, func(running.Event)) {
 	if len(percent) > 0 {
 		if err := l.open(); err != nil {
 			l.log.Warn("cannot sample tuples", "error", err)
@@ -47,7 +47,7 @@ func (l *eventLog) sample(percent map[string]float64) (map[string]float64, func(
 	for _, tasks := range l.spec.Tasks {
 		all[tasks.Component] = 100
 	}
-	return all, func(e host.Event) {
+	return all, func(e running.Event) {
 		l.log.Info("emitting", componentKey, e.Component, "task", e.Task, "stream", e.Stream, "values", topology.List(e.Values...).String())
 		if 100*rand.Float64() < percent[e.Component] {
 			l.write(e)
@@ -67,7 +67,7 @@ func (l *eventLog) open() (err error) {
 
 var oneLine = strings.NewReplacer("\n", `\n`, "\r", `\r`)
 
-func (l *eventLog) write(e host.Event) {
+func (l *eventLog) write(e running.Event) {
 	id := ""
 	if e.MessageID.Kind() != topology.KindNull {
 		id = e.MessageID.String()

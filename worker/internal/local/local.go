@@ -16,7 +16,7 @@ import (
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/internal/thrift/gale"
-	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/running"
 	"github.com/gale/gale/worker/internal/transport"
 )
 
@@ -31,7 +31,7 @@ type Options struct {
 
 // Cluster is a running topology.
 type Cluster struct {
-	Hosts []*host.Host
+	Hosts []*running.Host
 	// DeadLetters is their location, which exists only once there is one.
 	DeadLetters string
 	pidDir      string
@@ -89,7 +89,7 @@ func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
 	spec.Directive = gale.Directive{Active: true, Assignment: gale.Assignment{Slots: slots}}
 	for i, slot := range slots {
 		spec.Port = slot.Port
-		h, err := host.Start(&spec, code, listeners[i], opts.Logger)
+		h, err := running.Start(&spec, code, listeners[i], opts.Logger)
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +115,7 @@ func deal(spec *workerlink.Spec, slots []gale.Slot) {
 }
 
 // Finished reports whether every spout has ended, and all tuples are worked off.
-func (c *Cluster) Finished() bool { return host.Finished(c.Hosts...) }
+func (c *Cluster) Finished() bool { return running.Finished(c.Hosts...) }
 
 // Failure says why a worker cannot go on, if one cannot.
 func (c *Cluster) Failure() (err error) {

@@ -1,4 +1,4 @@
-package guest
+package shellchild
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/internal/engine/shellwire"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/running"
 )
 
 // maxPerNext is small, because Storm without ackers nests a call for each emit.
@@ -68,7 +68,7 @@ func (s *spoutSide) Execute(in topology.Tuple, out *topology.Collector) (err err
 	return nil
 }
 
-func (s *spoutSide) hear(_ context.Context, m *shellwire.Message, h *host.Host) {
+func (s *spoutSide) hear(_ context.Context, m *shellwire.Message, h *running.Host) {
 	defer s.parent.sync()
 	switch e, known := s.pending[m.Input]; m.Command {
 	case shellwire.Activate, shellwire.Deactivate:
@@ -92,7 +92,7 @@ func (s *spoutSide) hear(_ context.Context, m *shellwire.Message, h *host.Host) 
 	}
 }
 
-func (s *spoutSide) activate(h *host.Host, active bool) {
+func (s *spoutSide) activate(h *running.Host, active bool) {
 	if s.active != active {
 		s.active = active
 		h.Direct(s.stage.directive(active))

@@ -18,7 +18,7 @@ func gathering(in topology.Tuple, out *topology.Collector) error {
 }
 
 func TestGatheredTuplesStayAheadOfMarksAndAreNotForgotten(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		var got int
 		var gotAtFlush []int
 		top.Spout("numbers", upTo(3)).Emits("n")
@@ -27,7 +27,7 @@ func TestGatheredTuplesStayAheadOfMarksAndAreNotForgotten(t *testing.T) {
 			execute: func(topology.Tuple, *topology.Collector) error { got++; return nil },
 			flush:   func(*topology.Collector) error { gotAtFlush = append(gotAtFlush, got); return nil },
 		}.bolt).From("gather", topology.Shuffle())
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			pass(10 * time.Millisecond)
 			if acked := r.output("numbers").Acked; acked != 3 || len(gotAtFlush) != 1 || gotAtFlush[0] != 3 {
 				t.Errorf("%d trees are acked, and the sink was flushed after %v tuples", acked, gotAtFlush)

@@ -1,4 +1,4 @@
-package host
+package running
 
 import (
 	"runtime/debug"

@@ -1,4 +1,4 @@
-package guest
+package shellchild
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 	"github.com/gale/gale/internal/engine/shellwire"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/running"
 )
 
 // beat is half of the shortest time-out that a parent can have.
@@ -73,7 +73,7 @@ func newBoltSide(s *stage, p *parent) *boltSide {
 	return b
 }
 
-func (b *boltSide) hear(ctx context.Context, m *shellwire.Message, _ *host.Host) {
+func (b *boltSide) hear(ctx context.Context, m *shellwire.Message, _ *running.Host) {
 	var id string
 	_ = json.Unmarshal(m.ID, &id) // Only an input without an id has none.
 	switch fields, known := b.fields[m.Component][m.Stream]; {

@@ -14,8 +14,8 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/multilang"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/local"
+	"github.com/gale/gale/worker/internal/running"
 )
 
 // keySource emits tracked keys for ever. Of each hundred, 60 are -1 and 10 are -2.
@@ -50,7 +50,7 @@ func watchBolt(t *testing.T, top *topology.Topology) (until func(holds func([]ga
 		t.Helper()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		if !host.Poll(ctx, func() bool {
+		if !running.Poll(ctx, func() bool {
 			tasks = slices.DeleteFunc(slices.Clone(cluster.Hosts[0].Stats().Tasks), func(s gale.TaskStats) bool { return s.Component != "bolt" })
 			return holds(tasks)
 		}) {

@@ -1,5 +1,5 @@
-// Package host is one worker: its tasks, its transport, and the order in which they start and stop.
-package host
+// Package running is one worker: its tasks, its transport, and the order in which they start and stop.
+package running
 
 import (
 	"cmp"

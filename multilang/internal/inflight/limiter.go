@@ -1,11 +1,11 @@
-// Package window decides when a shell bolt's child may be sent another tuple,
+// Package inflight decides when a shell bolt's child may be sent another tuple,
 // and when it needs a heartbeat. It does no I/O and reads no clock.
 //
 // A full pipe is no brake: a child that waits for task ids reads all its input
 // into memory. So the parent counts what the child is known to have reached. It
 // learns that from acks and fails, and from heartbeats, which a child answers in
 // turn. Heartbeats come often enough that a slow, silent child still shows life.
-package window
+package inflight
 
 import "time"
 

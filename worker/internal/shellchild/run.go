@@ -1,9 +1,9 @@
-// Package guest runs one Go spout or bolt as a shell component of another engine, such as Apache Storm.
+// Package shellchild runs one Go spout or bolt as a shell component of another engine, such as Apache Storm.
 //
 // The component runs on gale's own runtime, in a small topology whose other
 // members stand in for the parent. So Keep, ticks, a blocking Next and restarts
 // work as they always do, and the parent is answered by other goroutines.
-package guest
+package shellchild
 
 import (
 	"context"
@@ -24,7 +24,7 @@ import (
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/internal/thrift/gale"
-	"github.com/gale/gale/worker/internal/host"
+	"github.com/gale/gale/worker/internal/running"
 )
 
 const (
@@ -37,7 +37,7 @@ const (
 // role is the side of a spout or of a bolt.
 type role interface {
 	// hear deals with one message of the parent.
-	hear(ctx context.Context, m *shellwire.Message, h *host.Host)
+	hear(ctx context.Context, m *shellwire.Message, h *running.Host)
 }
 
 // Run serves the parent until ctx or its input ends. component is the id of the
@@ -79,7 +79,7 @@ func Run(ctx context.Context, program *blueprint.Blueprint, component string, in
 			r.hear(ctx, &m, h)
 		}
 	}()
-	go host.Poll(ctx, func() bool {
+	go running.Poll(ctx, func() bool {
 		for _, e := range h.TakeErrors() {
 			p.report(e.Message)
 		}
@@ -119,7 +119,7 @@ func choose(program *blueprint.Blueprint, named, inParent string) (*blueprint.Co
 	return c, described.Conf, nil
 }
 
-func (s *stage) start() (*host.Host, error) {
+func (s *stage) start() (*running.Host, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, err
@@ -146,7 +146,7 @@ func (s *stage) start() (*host.Host, error) {
 		spec.Topology.Components = append(spec.Topology.Components, c.Component)
 	}
 	spec.Directive = s.directive(s.own.Role == model.Bolt)
-	return host.Start(spec, &s.code, nil, slog.Default())
+	return running.Start(spec, &s.code, nil, slog.Default())
 }
 
 func (s *stage) directive(active bool) gale.Directive {

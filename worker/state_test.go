@@ -15,8 +15,8 @@ import (
 
 	"github.com/gale/gale/internal/engine/blueprint"
 	"github.com/gale/gale/topology"
-	"github.com/gale/gale/worker/internal/host"
 	"github.com/gale/gale/worker/internal/local"
+	"github.com/gale/gale/worker/internal/running"
 	"github.com/gale/gale/worker/workertest"
 )
 
@@ -283,10 +283,10 @@ func TestStateInAndBehindACycleOutlastsCrashes(t *testing.T) {
 }
 
 func TestATaskThatHangsIsReported(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("numbers", upTo(1)).Emits("n")
 		top.Bolt("stuck", stuck).From("numbers", topology.Shuffle())
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			pass(40 * time.Second)
 			wantError(t, r.errors(), "has taken no tuple for 30 s")
 		}
@@ -294,7 +294,7 @@ func TestATaskThatHangsIsReported(t *testing.T) {
 }
 
 func TestATaskThatHangsDoesNotBlockARollbackForEver(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, running) {
+	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		hung, release := make(chan struct{}), make(chan struct{})
 		top.Spout("numbers", seekableUpTo(1)).Emits("n")
 		top.BoltFunc("hangs", func(topology.Tuple, *topology.Collector) error {
@@ -303,7 +303,7 @@ func TestATaskThatHangsDoesNotBlockARollbackForEver(t *testing.T) {
 			return nil
 		}).From("numbers", topology.Shuffle())
 		top.Bolt("count", new(tallies).counter(onceAt(1, func() error { <-hung; return panics() }))).From("numbers", topology.Fields("n"))
-		return func(t *testing.T, r running) {
+		return func(t *testing.T, r testCluster) {
 			pass(2 * time.Minute)
 			if err := r.Failure(); err == nil || !strings.Contains(err.Error(), "hangs") {
 				t.Errorf("the worker goes on: %v", err)
@@ -357,7 +357,7 @@ func TestTheStopOfOneWorkerClosesNoWindowInAnother(t *testing.T) {
 		s.available.Store(50)
 		r := start(t, s.declare(200).Set("gale.checkpoint.enabled", checkpoints), 3)
 		r.until(t, "half a window is in", func() bool { return r.executed("count") == 50 })
-		at := slices.IndexFunc(r.Hosts, func(h *host.Host) bool { return h.Stats().Tasks[0].Component == "numbers" })
+		at := slices.IndexFunc(r.Hosts, func(h *running.Host) bool { return h.Stats().Tasks[0].Component == "numbers" })
 		if err := r.Hosts[at].Stop(10 * time.Second); err != nil {
 			t.Error(err)
 		}
