@@ -99,13 +99,13 @@ func (c *fakeChild) bolt(role string) {
 				c.emit(`"tuple": [[%d, %d]]`, done, strings.Count(strings.Join(c.queued, ""), `"default"`))
 			}
 		default:
-			c.obey(in.ID, string(in.Tuple[0]))
+			c.handleCommand(in.ID, string(in.Tuple[0]))
 		}
 	}
 }
 
-// obey does what a tuple's value says. Unless that ends the child, it acks.
-func (c *fakeChild) obey(id, order string) {
+// handleCommand does what a tuple's value says. Unless that ends the child, it acks.
+func (c *fakeChild) handleCommand(id, order string) {
 	echo := func(value any) string { return c.emit(`"anchors": [%q], "tuple": [%s]`, id, value) }
 	switch order {
 	case `"setup"`:

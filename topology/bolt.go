@@ -43,14 +43,14 @@ type Collector flow.Outbox
 
 // Emit sends a tuple on the default stream. Within Execute it is anchored to the input.
 func (c *Collector) Emit(values ...Value) {
-	(*flow.Outbox)(c).Emit((*flow.Outbox)(c).DefaultRoute(), 0, inner(values))
+	(*flow.Outbox)(c).Emit((*flow.Outbox)(c).DefaultRoute(), 0, engineValues(values))
 }
 
 // EmitAnchored sends a tuple on the default stream, anchored to just these
 // tuples. With none it is not tracked.
 func (c *Collector) EmitAnchored(anchors []Tuple, values ...Value) {
 	o := (*flow.Outbox)(c)
-	o.EmitAnchored(o.DefaultRoute(), 0, innerTuples(anchors), inner(values))
+	o.EmitAnchored(o.DefaultRoute(), 0, engineTuples(anchors), engineValues(values))
 }
 
 // Stream returns a named stream to emit on.
@@ -130,13 +130,13 @@ func (s Stream) Emit(values ...Value) []int {
 	if s.async != nil {
 		return s.EmitAnchored(nil, values...)
 	}
-	return s.outbox.Emit(s.route, s.task, inner(values))
+	return s.outbox.Emit(s.route, s.task, engineValues(values))
 }
 
 // EmitAnchored is [Collector.EmitAnchored].
 func (s Stream) EmitAnchored(anchors []Tuple, values ...Value) []int {
 	if s.async != nil {
-		return s.async.EmitAnchored(s.route, s.task, innerTuples(anchors), inner(values))
+		return s.async.EmitAnchored(s.route, s.task, engineTuples(anchors), engineValues(values))
 	}
-	return s.outbox.EmitAnchored(s.route, s.task, innerTuples(anchors), inner(values))
+	return s.outbox.EmitAnchored(s.route, s.task, engineTuples(anchors), engineValues(values))
 }

@@ -64,7 +64,7 @@ type SpoutCollector flow.Outbox
 
 // Emit sends a tuple on the default stream, and does not track it.
 func (c *SpoutCollector) Emit(values ...Value) {
-	(*flow.Outbox)(c).Emit((*flow.Outbox)(c).DefaultRoute(), 0, inner(values))
+	(*flow.Outbox)(c).Emit((*flow.Outbox)(c).DefaultRoute(), 0, engineValues(values))
 }
 
 // Track returns the default stream, to emit a tuple whose outcome comes back with id:
@@ -108,7 +108,7 @@ func (s SpoutStream) To(task int) SpoutStream {
 // Emit sends a tuple, and returns the ids of the tasks that get it. Do not
 // change that slice; the next emit reuses it.
 func (s SpoutStream) Emit(values ...Value) []int {
-	return s.route.EmitFromSpout(s.address, value.Value(s.id), inner(values))
+	return s.route.EmitFromSpout(s.address, value.Value(s.id), engineValues(values))
 }
 
 // Reject is [SpoutCollector.Reject]. After Track, the spout hears Ack once the record is stored.

@@ -41,11 +41,11 @@ func (k Key) String() string {
 type State[V any] struct {
 	table *state.Table[V]
 	store *state.Store
-	life  time.Duration
+	ttl   time.Duration
 }
 
 // StateOption changes how state is kept.
-type StateOption struct{ life time.Duration }
+type StateOption struct{ ttl time.Duration }
 
 // ExpireAfter deletes a key's value when it has not been written for so long, by the wall clock.
 func ExpireAfter(d time.Duration) StateOption {
@@ -61,7 +61,7 @@ func ExpireAfter(d time.Duration) StateOption {
 func NewState[V any](task *Task, name string, options ...StateOption) *State[V] {
 	s, clock := &State[V]{store: task.store()}, state.NoTimers
 	for _, option := range options {
-		s.life, clock = option.life, state.ProcessingTime
+		s.ttl, clock = option.ttl, state.ProcessingTime
 	}
 	s.table = newTable(task, name, clock, func(e *state.Entry[V], _ instant.T) error {
 		s.table.Remove(e)
@@ -93,8 +93,8 @@ func must(ok bool, otherwise string) {
 // The pointer is good until the bolt's method returns, or ranges over any state.
 func (s *State[V]) At(key Key) *V {
 	e := s.table.Edit(state.Key(key))
-	if s.life != 0 {
-		s.table.SetDue(e, s.store.Times[state.ProcessingTime].Add(s.life))
+	if s.ttl != 0 {
+		s.table.SetDue(e, s.store.Times[state.ProcessingTime].Add(s.ttl))
 	}
 	return &e.Value
 }

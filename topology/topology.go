@@ -128,7 +128,7 @@ func (b *BoltSpec) FromStream(component, stream string, g Grouping) *BoltSpec {
 	if g.newChooser != nil {
 		c.Choosers[[2]string{component, stream}] = func(tasks []int) flow.CustomGrouping {
 			choose := g.newChooser(tasks)
-			return func(values []value.Value) []int { return choose(outer(values)) }
+			return func(values []value.Value) []int { return choose(publicValues(values)) }
 		}
 	}
 	return b

@@ -37,7 +37,7 @@ func (t Tuple) Fields() []string { return flow.Tuple(t).Stream().Fields }
 func (t Tuple) AsMap() Value { return Value(flow.Tuple(t).AsMap()) }
 
 // Values returns a copy of all fields.
-func (t Tuple) Values() []Value { return slices.Clone(outer(flow.Tuple(t).Values())) }
+func (t Tuple) Values() []Value { return slices.Clone(publicValues(flow.Tuple(t).Values())) }
 
 // Component returns the id of the component that emitted the tuple.
 func (t Tuple) Component() string { return flow.Tuple(t).Stream().Source.ID }
@@ -53,4 +53,4 @@ func (t Tuple) Task() int { return flow.Tuple(t).From() }
 // crashes first, the copy is failed.
 func (t Tuple) Keep() Tuple { return Tuple(flow.Tuple(t).Keep()) }
 
-func innerTuples(tuples []Tuple) []flow.Tuple { return *(*[]flow.Tuple)(unsafe.Pointer(&tuples)) }
+func engineTuples(tuples []Tuple) []flow.Tuple { return *(*[]flow.Tuple)(unsafe.Pointer(&tuples)) }

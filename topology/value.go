@@ -260,6 +260,6 @@ func (v Value) format() string {
 
 // inner and outer view a slice as the other package's. The two types have one layout.
 
-func inner(values []Value) []value.Value { return *(*[]value.Value)(unsafe.Pointer(&values)) }
+func engineValues(values []Value) []value.Value { return *(*[]value.Value)(unsafe.Pointer(&values)) }
 
-func outer(values []value.Value) []Value { return *(*[]Value)(unsafe.Pointer(&values)) }
+func publicValues(values []value.Value) []Value { return *(*[]Value)(unsafe.Pointer(&values)) }

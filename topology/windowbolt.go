@@ -72,7 +72,7 @@ func (w *windowed[A]) Execute(in Tuple, out *Collector) error {
 		panes[i].Count, panes[i].Emitted = panes[i].Count+1, false
 	}
 	if late {
-		w.passOnLate(in, watermark, out)
+		w.handleLate(in, watermark, out)
 	}
 	switch {
 	case w.clock == 0:
@@ -100,10 +100,10 @@ func (w *windowed[A]) expired(watermark instant.T) instant.T {
 	return watermark.Add(-w.lateness)
 }
 
-func (w *windowed[A]) passOnLate(in Tuple, watermark instant.T, out *Collector) {
+func (w *windowed[A]) handleLate(in Tuple, watermark instant.T, out *Collector) {
 	w.late.Add(1)
 	if w.emitsLate {
-		out.Stream(LateStream).Emit(outer(flow.Tuple(in).Values())...)
+		out.Stream(LateStream).Emit(publicValues(flow.Tuple(in).Values())...)
 		return
 	}
 	why := fmt.Errorf("its windows had closed at the watermark %s; raise the delay of Watermarks, or set AllowedLateness", watermark.Time().Format(time.RFC3339Nano))

@@ -16,7 +16,7 @@ import (
 )
 
 func TestFailsAndTimeOutsAreToldApart(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("numbers", upTo(100)).Emits("n")
 		top.BoltFunc("fails", func(in topology.Tuple, _ *topology.Collector) error {
 			if in.Value(0).Int() < 10 {
@@ -32,11 +32,11 @@ func TestFailsAndTimeOutsAreToldApart(t *testing.T) {
 		}).From("numbers", topology.Shuffle())
 		return func(t *testing.T, r testCluster) {
 			want := gale.OutputStats{Stream: "default", Emitted: 100, Transferred: 200, Acked: 70, Failed: 10}
-			pass(30 * time.Second)
+			advanceClock(30 * time.Second)
 			if got := r.output("numbers"); got != want {
 				t.Errorf("at the time-out: %+v", got)
 			}
-			pass(4 * time.Second)
+			advanceClock(4 * time.Second)
 			want.TimedOut = 20
 			if got := r.output("numbers"); got != want {
 				t.Errorf("after the time-out: %+v", got)
@@ -47,7 +47,7 @@ func TestFailsAndTimeOutsAreToldApart(t *testing.T) {
 			if s := r.stats("fails")[0]; s.Unacked != 0 || s.Inputs[0].Failed != 10 {
 				t.Errorf("the bolt that fails: %+v", s)
 			}
-			if errs := r.Hosts[0].TakeErrors(); len(errs) != 5 {
+			if errs := r.Workers[0].TakeErrors(); len(errs) != 5 {
 				t.Errorf("%d errors passed the throttle", len(errs))
 			}
 		}
@@ -57,7 +57,7 @@ func TestFailsAndTimeOutsAreToldApart(t *testing.T) {
 func TestSlowTreesLiveOnWhenAllowed(t *testing.T) {
 	for _, way := range []string{"reset", "time-outs off"} {
 		t.Run(way, func(t *testing.T) {
-			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+			inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 				top.Set("topology.enable.message.timeouts", way == "reset")
 				top.Spout("numbers", upTo(1)).Emits("n")
 				top.BoltFunc("slow", func(in topology.Tuple, out *topology.Collector) error {
@@ -70,7 +70,7 @@ func TestSlowTreesLiveOnWhenAllowed(t *testing.T) {
 					return nil
 				}).From("numbers", topology.Shuffle())
 				return func(t *testing.T, r testCluster) {
-					pass(101 * time.Second)
+					advanceClock(101 * time.Second)
 					if got := r.output("numbers"); got.Acked != 1 {
 						t.Errorf("%+v", got)
 					}
@@ -82,7 +82,7 @@ func TestSlowTreesLiveOnWhenAllowed(t *testing.T) {
 
 func TestPendingIsCapped(t *testing.T) {
 	for limit, want := range map[any]int64{1: 1, 7: 7, nil: 32768} {
-		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			top.Spout("numbers", upTo(1e9)).Emits("n").Set("topology.max.spout.pending", limit)
 			top.BoltFunc("forgets", func(in topology.Tuple, _ *topology.Collector) error {
 				in.Keep()
@@ -99,7 +99,7 @@ func TestPendingIsCapped(t *testing.T) {
 
 func TestCountsDoNotDependOnAckers(t *testing.T) {
 	for _, ackers := range []any{nil, 0, 1} {
-		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			top.Set("topology.acker.executors", ackers).Set("topology.max.spout.pending", 50)
 			top.Spout("numbers", upTo(1000)).Emits("n")
 			top.BoltFunc("sink", func(in topology.Tuple, _ *topology.Collector) error {
@@ -125,7 +125,7 @@ func TestCountsDoNotDependOnAckers(t *testing.T) {
 // A child of two tuples of one tree has that root once. If it stood twice, the
 // grandchild's edge would cancel out, and the tree would be acked too early.
 func TestDiamondWaitsForItsLastLeaf(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		release := make(chan struct{})
 		var first *topology.Tuple
 		top.Spout("numbers", upTo(1)).Emits("n")
@@ -145,10 +145,10 @@ func TestDiamondWaitsForItsLastLeaf(t *testing.T) {
 			return nil
 		}).From("relay", topology.Shuffle())
 		return func(t *testing.T, r testCluster) {
-			pass(time.Second)
+			advanceClock(time.Second)
 			early := r.output("numbers").Acked
 			close(release)
-			pass(time.Second)
+			advanceClock(time.Second)
 			if late := r.output("numbers").Acked; early != 0 || late != 1 {
 				t.Errorf("%d acked before the leaf, %d after", early, late)
 			}

@@ -11,8 +11,8 @@ import (
 	"github.com/gale/gale/worker/workertest"
 )
 
-// pacing is a bolt that takes as long for each tuple as it is told, until its task ends.
-type pacing struct {
+// slowBolt is a bolt that takes as long for each tuple as it is told, until its task ends.
+type slowBolt struct {
 	each *atomic.Int64
 	task *topology.Task
 }
@@ -20,12 +20,12 @@ type pacing struct {
 func taking(d time.Duration) (func() topology.Bolt, *atomic.Int64) {
 	each := new(atomic.Int64)
 	each.Store(int64(d))
-	return func() topology.Bolt { return &pacing{each: each} }, each
+	return func() topology.Bolt { return &slowBolt{each: each} }, each
 }
 
-func (p *pacing) Open(task *topology.Task) error { p.task = task; return nil }
+func (p *slowBolt) Open(task *topology.Task) error { p.task = task; return nil }
 
-func (p *pacing) Execute(in topology.Tuple, out *topology.Collector) error {
+func (p *slowBolt) Execute(in topology.Tuple, out *topology.Collector) error {
 	select {
 	case <-time.After(time.Duration(p.each.Load())):
 	case <-p.task.Context().Done():
@@ -46,7 +46,7 @@ func chain(top *topology.Topology, from string, hops int) string {
 func TestASlowBoltSlowsTheSpoutAndNothingElse(t *testing.T) {
 	for _, each := range []time.Duration{20 * time.Millisecond, 2 * time.Second} {
 		for _, shape := range []struct{ hops, spouts, fanOut int }{{0, 1, 1}, {9, 1, 1}, {0, 32, 1}, {1, 1, 40}} {
-			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+			inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 				top.Spout("numbers", replayingUpTo(1e9)).Emits("n").Parallelism(shape.spouts)
 				top.BoltFunc("fan", func(in topology.Tuple, out *topology.Collector) error {
 					for range shape.fanOut {
@@ -58,7 +58,7 @@ func TestASlowBoltSlowsTheSpoutAndNothingElse(t *testing.T) {
 				top.Bolt("slow", slow).From(chain(top, "fan", shape.hops), topology.Shuffle()).Emits("n")
 				return func(t *testing.T, r testCluster) {
 					const span = 4 * time.Minute
-					pass(span)
+					advanceClock(span)
 					var acked, timedOut int64
 					for _, task := range r.stats("numbers") {
 						acked, timedOut = acked+task.Outputs[0].Acked, timedOut+task.Outputs[0].TimedOut
@@ -73,11 +73,11 @@ func TestASlowBoltSlowsTheSpoutAndNothingElse(t *testing.T) {
 }
 
 func TestADeclaredRateTimesNothingOut(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("numbers", replayingUpTo(1e9)).Emits("n")
 		top.BoltFunc("limited", discard).From("numbers", topology.Shuffle()).MaxRate(100)
 		return func(t *testing.T, r testCluster) {
-			pass(3 * time.Minute)
+			advanceClock(3 * time.Minute)
 			if got := r.output("numbers"); got.Acked < 17_900 || got.TimedOut > 0 || got.Emitted > got.Acked+50 {
 				t.Errorf("%+v", got)
 			}
@@ -86,16 +86,16 @@ func TestADeclaredRateTimesNothingOut(t *testing.T) {
 }
 
 func TestAcksFlowThroughAThousandfoldSlowdown(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		slow, each := taking(100 * time.Microsecond)
 		top.Spout("numbers", replayingUpTo(1e9)).Emits("n")
 		top.Bolt("slow", slow).From(chain(top, "numbers", 2), topology.Shuffle()).Emits("n")
 		return func(t *testing.T, r testCluster) {
-			pass(5 * time.Second)
+			advanceClock(5 * time.Second)
 			each.Store(int64(100 * time.Millisecond))
 			for range 20 {
 				before := r.output("numbers").Acked
-				pass(time.Minute)
+				advanceClock(time.Minute)
 				if got := r.output("numbers"); got.Acked < before+590 || got.TimedOut > 0 {
 					t.Fatalf("after %d acks: %+v", before, got)
 				}
@@ -108,16 +108,16 @@ func TestAcksFlowThroughAThousandfoldSlowdown(t *testing.T) {
 }
 
 func TestABarrierCrossesABackpressuredTopology(t *testing.T) {
-	y := newTally(t, 1e9)
+	y := newWindowCountJob(t, 1e9)
 	y.available.Store(y.length)
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		slow, _ := taking(100 * time.Millisecond)
-		top.ExactlyOnce().Spout("journal", y.journal).Emits("n")
+		top.ExactlyOnce().Spout("journal", y.spout).Emits("n")
 		top.Bolt("slow", slow).From(chain(top, "journal", 9), topology.Shuffle()).Emits("n")
 		return func(t *testing.T, r testCluster) {
 			for range 30 {
 				before := r.checkpoints().ID
-				pass(10 * time.Second)
+				advanceClock(10 * time.Second)
 				if got := r.checkpoints(); got.ID == before || got.DurationMillis > 4000 {
 					t.Fatalf("after checkpoint %d: %+v", before, got)
 				}
@@ -127,11 +127,11 @@ func TestABarrierCrossesABackpressuredTopology(t *testing.T) {
 }
 
 func TestLargeTuplesAreBoundedForEachTaskAndNotForEachPair(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("flood", flood(topology.String(strings.Repeat("x", 30<<20)))).Emits("v").Parallelism(16)
 		top.Bolt("stuck", stuck).From("flood", topology.Shuffle()).Parallelism(16)
 		return func(t *testing.T, r testCluster) {
-			pass(time.Minute)
+			advanceClock(time.Minute)
 			for _, task := range r.stats("flood") {
 				if n := task.Outputs[0].Emitted; n > 2 {
 					t.Errorf("task %d has emitted %d", task.Task, n)
@@ -162,15 +162,15 @@ func TestACycleSlowsTheSpout(t *testing.T) {
 }
 
 func TestACheckpointBehindManySendersDoesNotTimeOut(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		slow, _ := taking(2 * time.Second)
 		top.Set("gale.checkpoint.dir", t.TempDir()).Set("gale.checkpoint.timeout.secs", 10)
 		top.Spout("numbers", replayingUpTo(1e9)).Emits("n").Parallelism(4)
 		top.BoltFunc("relay", relay).From("numbers", topology.Shuffle()).Emits("n").Parallelism(4)
 		top.Bolt("slow", slow).From("relay", topology.Shuffle()).Emits("n")
-		top.Bolt("count", new(tallies).counter(nil)).From("slow", topology.Fields("n"))
+		top.Bolt("count", new(finalCounts).counter(nil)).From("slow", topology.Fields("n"))
 		return func(t *testing.T, r testCluster) {
-			pass(5 * time.Minute)
+			advanceClock(5 * time.Minute)
 			if got := r.checkpoints(); got.ID < 4 || got.Rollbacks > 0 {
 				t.Errorf("%+v, %q", got, r.errors())
 			}

@@ -14,19 +14,19 @@ import (
 	"github.com/gale/gale/worker/workertest"
 )
 
-// seller emits 1,000 tuples once it is told to begin.
-type seller struct {
+// metricSpout emits 1,000 tuples once it is told to begin.
+type metricSpout struct {
 	begin func() bool
 	sold  *topology.Metric
 	count int
 }
 
-func (s *seller) Open(task *topology.Task) error {
+func (s *metricSpout) Open(task *topology.Task) error {
 	s.sold = task.Metric("sold")
 	return nil
 }
 
-func (s *seller) Next(_ context.Context, out *topology.SpoutCollector) error {
+func (s *metricSpout) Next(_ context.Context, out *topology.SpoutCollector) error {
 	if !s.begin() {
 		return nil
 	}
@@ -45,7 +45,7 @@ func TestConsumersGetTheLastCountsWithAnyAckers(t *testing.T) {
 		var mu sync.Mutex
 		totals := map[string]float64{}
 		top := topology.New().Set("topology.acker.executors", ackers)
-		top.Spout("in", func() topology.Spout { return &seller{begin: func() bool { return panics.Load() > 2 }} }).Emits("n")
+		top.Spout("in", func() topology.Spout { return &metricSpout{begin: func() bool { return panics.Load() > 2 }} }).Emits("n")
 		top.BoltFunc("out", func(topology.Tuple, *topology.Collector) error { return nil }).From("in", topology.Shuffle()).Parallelism(3)
 		top.ConsumeMetrics(time.Millisecond, func(context.Context, []topology.DataPoint) error {
 			if panics.Add(1) <= 2 {
@@ -70,7 +70,7 @@ func TestConsumersGetTheLastCountsWithAnyAckers(t *testing.T) {
 
 func Example_metricsConsumer() {
 	t := topology.New()
-	t.Spout("in", func() topology.Spout { return &seller{begin: func() bool { return true }} }).Emits("n")
+	t.Spout("in", func() topology.Spout { return &metricSpout{begin: func() bool { return true }} }).Emits("n")
 	t.ConsumeMetrics(time.Hour, func(_ context.Context, points []topology.DataPoint) error {
 		for _, p := range points {
 			if !strings.HasPrefix(p.Name, "__") {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestSamplingComesAndGoes(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		feed := make(chan int)
 		top.Spout("numbers", spoutOf(func(ctx context.Context, out *topology.SpoutCollector) error {
 			select {
@@ -26,12 +26,12 @@ func TestSamplingComesAndGoes(t *testing.T) {
 		return func(t *testing.T, r testCluster) {
 			var got []string
 			for n, percents := range []map[string]float64{nil, {"numbers": 100}, {"relay": 100}, nil} {
-				r.Hosts[0].SetSampling(percents, func(e running.Event) {
+				r.Workers[0].SetSampling(percents, func(e running.SampledTuple) {
 					got = append(got, fmt.Sprintf("%s/%s %v %v", e.Component, e.Stream, e.MessageID, e.Values))
 				})
-				pass(time.Second)
+				advanceClock(time.Second)
 				feed <- n
-				pass(time.Second)
+				advanceClock(time.Second)
 			}
 			if want := "[numbers/default -1 [1] relay/default null [2]]"; fmt.Sprint(got) != want || r.output("numbers").Acked != 4 {
 				t.Errorf("sampled %v of %+v", got, r.output("numbers"))
@@ -41,13 +41,13 @@ func TestSamplingComesAndGoes(t *testing.T) {
 }
 
 func TestCredentialsReachARunningTask(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		var task *topology.Task
 		top.Spout("numbers", upTo(0)).Emits("n")
 		top.Bolt("sink", hooks{open: func(t *topology.Task) error { task = t; return nil }}.bolt).From("numbers", topology.Shuffle())
 		return func(t *testing.T, r testCluster) {
 			before := task.Credentials()
-			r.Hosts[0].SetCredentials(map[string]string{"token": "new"})
+			r.Workers[0].SetCredentials(map[string]string{"token": "new"})
 			if len(before) != 0 || task.Credentials()["token"] != "new" {
 				t.Errorf("%v, then %v", before, task.Credentials())
 			}

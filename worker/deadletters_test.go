@@ -28,8 +28,8 @@ func TestAPoisonTupleBecomesADeadLetterAndTheRestGoOn(t *testing.T) {
 	for name, fault := range map[string]func() error{"error": fails, "panic": panics} {
 		for _, exactlyOnce := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, exactlyOnce), func(t *testing.T) {
-				bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-					var y tallies
+				inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+					var y finalCounts
 					top.Set("gale.exactly.once", exactlyOnce).Set("gale.checkpoint.dir", t.TempDir())
 					top.Spout("numbers", seekableUpTo(n+1)).Emits("n")
 					top.BoltFunc("parse", func(in topology.Tuple, out *topology.Collector) error {
@@ -59,8 +59,8 @@ func TestAPoisonTupleBecomesADeadLetterAndTheRestGoOn(t *testing.T) {
 func TestAnOutageMakesNoDeadLetters(t *testing.T) {
 	const n = 50
 	for _, exactlyOnce := range []bool{false, true} {
-		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-			var y tallies
+		inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+			var y finalCounts
 			var down atomic.Bool
 			down.Store(true)
 			top.Set("gale.exactly.once", exactlyOnce).Set("gale.checkpoint.dir", t.TempDir())
@@ -72,7 +72,7 @@ func TestAnOutageMakesNoDeadLetters(t *testing.T) {
 				return nil
 			})).From("numbers", topology.Fields("n"))
 			return func(t *testing.T, r testCluster) {
-				pass(10 * time.Minute)
+				advanceClock(10 * time.Minute)
 				wantError(t, r.errors(), "injected")
 				down.Store(false)
 				r.until(t, "it finishes", r.Finished)
@@ -96,7 +96,7 @@ func rejectingOdd(in topology.Tuple, out *topology.Collector) error {
 
 func TestARejectedTupleIsStoredOnceThroughRollbacks(t *testing.T) {
 	const n = 400
-	var y tallies
+	var y finalCounts
 	top := topology.New().Set("topology.state.checkpoint.interval.ms", 10)
 	top.Spout("numbers", seekableUpTo(2*n)).Emits("n")
 	top.BoltFunc("check", rejectingOdd).From("numbers", topology.Shuffle()).Emits("n").Parallelism(2)

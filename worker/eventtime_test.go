@@ -13,8 +13,8 @@ import (
 )
 
 // windowsOfTen counts a feed's keys onto a screen.
-func windowsOfTen(top *topology.Topology, windows topology.Windows) (feed, *screen) {
-	in, out := make(feed), &screen{}
+func windowsOfTen(top *topology.Topology, windows topology.Windows) (eventSpout, *recordingBolt) {
+	in, out := make(eventSpout), &recordingBolt{}
 	top.Spout("in", in.spout).Emits("key").Watermarks(0)
 	top.Bolt("count", counted(windows)).From("in", topology.Fields("key")).Emits("text")
 	top.Bolt("out", out.bolt).From("count", topology.Global())
@@ -22,12 +22,12 @@ func windowsOfTen(top *topology.Topology, windows topology.Windows) (feed, *scre
 }
 
 func TestATimeAheadOfTheClockOrOutOfRangeMovesNoWatermark(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		in, out := windowsOfTen(top.Set("gale.checkpoint.dir", t.TempDir()), topology.EventTime.Tumbling(10*time.Second))
 		return func(t *testing.T, r testCluster) {
 			in.send("a", 1, time.Now().Add(time.Hour).Unix(), time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC).Unix(), 1<<40, -1<<40)
 			in.send("a", 2, 3, 10)
-			out.shows(t, "a 0-10:3")
+			out.expect(t, "a 0-10:3")
 			if got := r.deadLetters(t); len(got) != 2 || r.checkpoints().Rollbacks > 0 {
 				t.Errorf("%+v, %q", got, r.errors())
 			}
@@ -36,17 +36,17 @@ func TestATimeAheadOfTheClockOrOutOfRangeMovesNoWatermark(t *testing.T) {
 }
 
 func TestAWindowTakesTuplesForItsAllowedLateness(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		in, out := windowsOfTen(top.Set("gale.checkpoint.dir", t.TempDir()), topology.EventTime.Tumbling(10*time.Second).AllowedLateness(5*time.Second))
 		return func(t *testing.T, r testCluster) {
 			in.send("a", 1, 14)
-			out.shows(t, "a 0-10:1")
+			out.expect(t, "a 0-10:1")
 			in.send("a", 2)
 			in.send("b", 3)
-			out.shows(t, "a 0-10:2", "b 0-10:1")
+			out.expect(t, "a 0-10:2", "b 0-10:1")
 			in.send("a", 15)
 			in.send("a", 4)
-			out.shows(t)
+			out.expect(t)
 			if got := r.deadLetters(t); len(got) != 1 || got[0].Kind != "late" || got[0].EventTime.Unix() != 4 {
 				t.Errorf("%+v", got)
 			}
@@ -55,8 +55,8 @@ func TestAWindowTakesTuplesForItsAllowedLateness(t *testing.T) {
 }
 
 func TestALateStreamThatNoBoltReadsLosesNothing(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-		in := make(feed)
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		in := make(eventSpout)
 		top.Set("gale.checkpoint.dir", t.TempDir()).Spout("in", in.spout).Emits("key").Watermarks(0)
 		top.Bolt("count", counted(topology.EventTime.Tumbling(10*time.Second))).From("in", topology.Fields("key")).Emits("text").Stream(topology.LateStream, "key")
 		return func(t *testing.T, r testCluster) {
@@ -71,21 +71,21 @@ func TestALateStreamThatNoBoltReadsLosesNothing(t *testing.T) {
 
 func TestAWatermarkThatWasStoredFarAheadIsRepaired(t *testing.T) {
 	dir := t.TempDir()
-	run := func(maxAhead time.Duration, check func(*testing.T, feed, *screen)) {
-		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	run := func(maxAhead time.Duration, check func(*testing.T, eventSpout, *recordingBolt)) {
+		inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			top.Set("gale.checkpoint.dir", dir).Set("gale.event.time.max.ahead.ms", maxAhead.Milliseconds())
 			in, out := windowsOfTen(top, topology.EventTime.Tumbling(10*time.Second))
 			return func(t *testing.T, _ testCluster) { check(t, in, out) }
 		})
 	}
-	run(20*24*time.Hour, func(t *testing.T, in feed, out *screen) {
+	run(20*24*time.Hour, func(t *testing.T, in eventSpout, out *recordingBolt) {
 		in.send("a", 1, time.Now().AddDate(0, 0, 10).Unix())
-		out.shows(t, "a 0-10:1")
+		out.expect(t, "a 0-10:1")
 	})
-	run(0, func(t *testing.T, in feed, out *screen) {
+	run(0, func(t *testing.T, in eventSpout, out *recordingBolt) {
 		in.send("a", 21, 22)
 		in.send("a", 30)
-		out.shows(t, "a 20-30:2")
+		out.expect(t, "a 20-30:2")
 	})
 }
 
@@ -106,8 +106,8 @@ func TestTheWatermarkWaitsForATupleThatIsRetried(t *testing.T) {
 	}
 }
 
-// holder keeps each tuple for some ticks, and then passes it on.
-func holder(ticks int) func() topology.Bolt {
+// delayingBolt keeps each tuple for some ticks, and then passes it on.
+func delayingBolt(ticks int) func() topology.Bolt {
 	return func() topology.Bolt {
 		kept := make([][]topology.Tuple, ticks)
 		return hooks{
@@ -171,9 +171,9 @@ func TestATupleThatItsSpoutReplaysIsNotLate(t *testing.T) {
 		var acked, whole sync.Map
 		dir, fail, crash := t.TempDir(), onceAt(170, fails), onceAt(450, panics)
 		for _, span := range []time.Duration{12 * time.Second, 3 * time.Minute} {
-			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+			inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 				spout := top.Set("gale.checkpoint.dir", dir).Spout("queue", func() topology.Spout { return &queue{acked: &acked, bare: bare} }).Emits("n").MaxRate(10)
-				top.Bolt("hold", holder(3)).From("queue", topology.Shuffle()).Emits("n").TickEvery(time.Second)
+				top.Bolt("hold", delayingBolt(3)).From("queue", topology.Shuffle()).Emits("n").TickEvery(time.Second)
 				parse := top.BoltFunc("parse", func(in topology.Tuple, out *topology.Collector) error {
 					n := in.Value(0).Int()
 					if err := errors.Join(fail(n), crash(n)); err != nil {
@@ -198,7 +198,7 @@ func TestATupleThatItsSpoutReplaysIsNotLate(t *testing.T) {
 						return nil
 					},
 				})).From("parse", topology.Global())
-				return func(*testing.T, testCluster) { pass(span) }
+				return func(*testing.T, testCluster) { advanceClock(span) }
 			})
 		}
 		for start := int64(0); start < 990; start += 10 {

@@ -25,8 +25,8 @@ import (
 
 const partitions, keys = 4, 37
 
-// journal has partitions of numbers. Number n has the key n%keys, and the time n in seconds.
-type journal struct {
+// partitionedSpout has partitions of numbers. Number n has the key n%keys, and the time n in seconds.
+type partitionedSpout struct {
 	// available is how many numbers each partition has, and length how many it will have.
 	available *atomic.Int64
 	length    int64
@@ -35,9 +35,9 @@ type journal struct {
 	next      map[string]int64
 }
 
-func (j *journal) Open(task *topology.Task) error { j.task = task; return nil }
+func (j *partitionedSpout) Open(task *topology.Task) error { j.task = task; return nil }
 
-func (j *journal) Resume(positions map[string]topology.Value) error {
+func (j *partitionedSpout) Resume(positions map[string]topology.Value) error {
 	j.next = map[string]int64{}
 	for p := j.task.Index(); p < partitions; p += j.task.Count() {
 		j.next[fmt.Sprint(p)] = 0
@@ -48,7 +48,7 @@ func (j *journal) Resume(positions map[string]topology.Value) error {
 	return j.fault()
 }
 
-func (j *journal) Positions() (map[string]topology.Value, error) {
+func (j *partitionedSpout) Positions() (map[string]topology.Value, error) {
 	positions := map[string]topology.Value{}
 	for name, n := range j.next {
 		positions[name] = topology.Int64(n)
@@ -56,7 +56,7 @@ func (j *journal) Positions() (map[string]topology.Value, error) {
 	return positions, j.fault()
 }
 
-func (j *journal) Next(_ context.Context, out *topology.SpoutCollector) error {
+func (j *partitionedSpout) Next(_ context.Context, out *topology.SpoutCollector) error {
 	least := j.length
 	for name, n := range j.next {
 		least = min(least, n)
@@ -73,29 +73,35 @@ func (j *journal) Next(_ context.Context, out *topology.SpoutCollector) error {
 	return nil
 }
 
-// books is an outside store with transactions.
-type books struct {
+// transactionalStore is an outside store with transactions.
+type transactionalStore struct {
 	mu        sync.Mutex
 	prepared  map[[2]int64][]string
 	committed map[string]int
 }
 
-type clerk struct {
-	*books
+type transactionalSink struct {
+	*transactionalStore
 	fault func() error
 	id    [2]int64
 	lines []string
 }
 
-func (c *clerk) Open(task *topology.Task) error { c.id[1] = int64(task.Index()); return nil }
-func (c *clerk) Begin(checkpoint int64) error   { c.id[0], c.lines = checkpoint, nil; return c.fault() }
+func (c *transactionalSink) Open(task *topology.Task) error {
+	c.id[1] = int64(task.Index())
+	return nil
+}
+func (c *transactionalSink) Begin(checkpoint int64) error {
+	c.id[0], c.lines = checkpoint, nil
+	return c.fault()
+}
 
-func (c *clerk) Execute(in topology.Tuple, _ *topology.Collector) error {
+func (c *transactionalSink) Execute(in topology.Tuple, _ *topology.Collector) error {
 	c.lines = append(c.lines, in.Value(0).String())
 	return nil
 }
 
-func (c *clerk) Prepare() (topology.Value, error) {
+func (c *transactionalSink) Prepare() (topology.Value, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if _, used := c.prepared[c.id]; used {
@@ -105,7 +111,7 @@ func (c *clerk) Prepare() (topology.Value, error) {
 	return topology.List(topology.Int64(c.id[0]), topology.Int64(c.id[1])), c.fault()
 }
 
-func (c *clerk) Commit(transaction topology.Value) error {
+func (c *transactionalSink) Commit(transaction topology.Value) error {
 	if err := c.fault(); err != nil {
 		return err
 	}
@@ -119,7 +125,7 @@ func (c *clerk) Commit(transaction topology.Value) error {
 	return c.fault()
 }
 
-func (c *clerk) Abort(after, through int64) error {
+func (c *transactionalSink) Abort(after, through int64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for id := range c.prepared {
@@ -130,9 +136,9 @@ func (c *clerk) Abort(after, through int64) error {
 	return nil
 }
 
-// tally counts a journal's keys in windows, into books.
-type tally struct {
-	*books
+// windowCountJob counts a journal's keys in windows, into books.
+type windowCountJob struct {
+	*transactionalStore
 	available atomic.Int64
 	length    int64
 	dir       string
@@ -142,11 +148,11 @@ type tally struct {
 	random         *rand.Rand
 }
 
-func newTally(t *testing.T, length int64) *tally {
-	return &tally{books: &books{prepared: map[[2]int64][]string{}, committed: map[string]int{}}, length: length, dir: t.TempDir()}
+func newWindowCountJob(t *testing.T, length int64) *windowCountJob {
+	return &windowCountJob{transactionalStore: &transactionalStore{prepared: map[[2]int64][]string{}, committed: map[string]int{}}, length: length, dir: t.TempDir()}
 }
 
-func (y *tally) fault() error {
+func (y *windowCountJob) fault() error {
 	y.mu.Lock()
 	defer y.mu.Unlock()
 	y.spared--
@@ -159,9 +165,11 @@ func (y *tally) fault() error {
 
 const windowSeconds = 500
 
-func (y *tally) declare(top *topology.Topology, parallelism int) *topology.Topology {
+func (y *windowCountJob) declare(top *topology.Topology, parallelism int) *topology.Topology {
 	top.ExactlyOnce().Set("gale.checkpoint.dir", y.dir).Set("topology.executor.receive.buffer.size", 500)
-	top.Spout("journal", func() topology.Spout { return &journal{available: &y.available, length: y.length, fault: y.fault} }).
+	top.Spout("journal", func() topology.Spout {
+		return &partitionedSpout{available: &y.available, length: y.length, fault: y.fault}
+	}).
 		Emits("key").Watermarks(0).Parallelism(parallelism)
 	top.BoltFunc("relay", func(in topology.Tuple, out *topology.Collector) error {
 		out.Emit(in.Value(0))
@@ -171,11 +179,13 @@ func (y *tally) declare(top *topology.Topology, parallelism int) *topology.Topol
 		return nil
 	}).From("journal", topology.Shuffle()).Emits("key").Parallelism(2)
 	top.Bolt("count", counted(topology.EventTime.Tumbling(windowSeconds*time.Second))).From("relay", topology.Fields("key")).Emits("text").Parallelism(parallelism)
-	top.Bolt("clerk", func() topology.Bolt { return &clerk{books: y.books, fault: y.fault} }).From("count", topology.Shuffle()).Parallelism(parallelism)
+	top.Bolt("clerk", func() topology.Bolt {
+		return &transactionalSink{transactionalStore: y.transactionalStore, fault: y.fault}
+	}).From("count", topology.Shuffle()).Parallelism(parallelism)
 	return top
 }
 
-func (y *tally) verify(t *testing.T) {
+func (y *windowCountJob) verify(t *testing.T) {
 	t.Helper()
 	want := map[string]int{}
 	for start := int64(0); start < y.length; start += windowSeconds {
@@ -187,8 +197,8 @@ func (y *tally) verify(t *testing.T) {
 			want[fmt.Sprintf("%d %d-%d:%d", key, start, start+windowSeconds, n)] = 1
 		}
 	}
-	y.books.mu.Lock()
-	defer y.books.mu.Unlock()
+	y.transactionalStore.mu.Lock()
+	defer y.transactionalStore.mu.Unlock()
 	if !maps.Equal(y.committed, want) {
 		maps.DeleteFunc(y.committed, func(line string, n int) bool { return want[line] == n })
 		t.Errorf("of %d windows, these are wrong, or some are missing: %.500v", len(want), fmt.Sprint(y.committed))
@@ -196,7 +206,7 @@ func (y *tally) verify(t *testing.T) {
 }
 
 func (r testCluster) checkpoints() gale.CheckpointStats {
-	for _, h := range r.Hosts {
+	for _, h := range r.Workers {
 		if s := h.Stats().Checkpoints; s != nil {
 			return *s
 		}
@@ -221,7 +231,7 @@ func (r testCluster) stop(t *testing.T) {
 
 func TestFaultsInEveryPhaseChangeNothing(t *testing.T) {
 	for seed := range uint64(3) {
-		y := newTally(t, 12_000)
+		y := newWindowCountJob(t, 12_000)
 		y.random = rand.New(rand.NewPCG(seed, 0))
 		top := y.declare(topology.New(), 3).Set("topology.state.checkpoint.interval.ms", 10).Set("storm.messaging.netty.sync.mode", seed == 1)
 		r := start(t, top, 1+int(seed))
@@ -241,7 +251,7 @@ func TestFaultsInEveryPhaseChangeNothing(t *testing.T) {
 }
 
 func savepoint(t *testing.T, r testCluster) string {
-	for _, h := range r.Hosts {
+	for _, h := range r.Workers {
 		h.Savepoint(gale.SavepointRequest{Label: "test", Last: true})
 	}
 	r.until(t, "there is a savepoint", func() bool { return r.checkpoints().Savepoint != nil })
@@ -253,7 +263,7 @@ func savepoint(t *testing.T, r testCluster) string {
 
 // startNamed gives each start a log of its own, as a submit does.
 func startNamed(t *testing.T, name string, top *topology.Topology, workers int) testCluster {
-	cluster, err := local.Start((*blueprint.Blueprint)(top), local.Options{Name: name, Workers: workers, Logger: quiet})
+	cluster, err := local.Start((*blueprint.Blueprint)(top), local.Options{Name: name, Workers: workers, Logger: discardLogger})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -269,7 +279,7 @@ func TestSavepointsCarryStateBetweenTheHashesOfStormAndJStorm(t *testing.T) {
 }
 
 func carryState(t *testing.T, parallelisms []int, hashes []string) {
-	y, from := newTally(t, 5000), ""
+	y, from := newWindowCountJob(t, 5000), ""
 	for i, parallelism := range parallelisms {
 		top := y.declare(topology.New(), parallelism).Set("gale.checkpoint.from", from).Set("gale.fields.hash", hashes[i])
 		y.available.Store(min(int64(i+1)*1250+77, y.length))
@@ -286,16 +296,16 @@ func carryState(t *testing.T, parallelisms []int, hashes []string) {
 
 func TestADamagedCheckpointFallsBackLoudly(t *testing.T) {
 	for _, files := range []string{"log/%012d", "data/%012d/*"} {
-		y := newTally(t, 400)
-		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		y := newWindowCountJob(t, 400)
+		inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			y.declare(top, 2).Set("topology.state.checkpoint.interval.ms", 10_000)
 			return func(t *testing.T, r testCluster) {
 				for range 4 {
 					y.available.Add(50)
-					pass(10 * time.Second)
+					advanceClock(10 * time.Second)
 				}
 				y.available.Add(50)
-				pass(time.Second)
+				advanceClock(time.Second)
 				last := r.checkpoints().ID
 				paths, _ := filepath.Glob(filepath.Join(y.dir, "*", fmt.Sprintf(files, last)))
 				data, _ := os.ReadFile(paths[0])
@@ -304,10 +314,10 @@ func TestADamagedCheckpointFallsBackLoudly(t *testing.T) {
 					t.Fatal(err)
 				}
 				y.faults, y.random = 1, rand.New(rand.NewPCG(0, 0))
-				pass(15 * time.Second)
+				advanceClock(15 * time.Second)
 				wantError(t, r.errors(), fmt.Sprintf("checkpoint %d is damaged, so the topology goes back to checkpoint %d", last, last-1))
 				y.available.Store(y.length)
-				pass(time.Minute)
+				advanceClock(time.Minute)
 				y.verify(t)
 				if kept, _ := filepath.Glob(filepath.Join(y.dir, "*", "log", "*")); len(kept) != 3 {
 					t.Errorf("the log has %q", kept)
@@ -318,7 +328,7 @@ func TestADamagedCheckpointFallsBackLoudly(t *testing.T) {
 }
 
 func TestStateThatNewCodeLacksIsNotDroppedSilently(t *testing.T) {
-	y := newTally(t, 400)
+	y := newWindowCountJob(t, 400)
 	y.available.Store(10)
 	r := start(t, y.declare(topology.New(), 1), 1)
 	r.until(t, "tuples flow", func() bool { return r.executed("count") == 10*partitions })
@@ -326,13 +336,15 @@ func TestStateThatNewCodeLacksIsNotDroppedSilently(t *testing.T) {
 	r.stop(t)
 	for want, bolt := range map[string]string{`has the state "windows"`: "count", `has state of "count"`: "renamed"} {
 		for _, drop := range []bool{false, true} {
-			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+			inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 				top.ExactlyOnce().Set("gale.checkpoint.from", from).Set("gale.checkpoint.drop.unknown", drop)
-				top.Spout("journal", func() topology.Spout { return &journal{available: &y.available, length: 10, fault: y.fault} }).Emits("key")
+				top.Spout("journal", func() topology.Spout { return &partitionedSpout{available: &y.available, length: 10, fault: y.fault} }).Emits("key")
 				top.BoltFunc(bolt, discard).From("journal", topology.Shuffle())
-				top.Bolt("clerk", func() topology.Bolt { return &clerk{books: y.books, fault: y.fault} }).From("journal", topology.Shuffle())
+				top.Bolt("clerk", func() topology.Bolt {
+					return &transactionalSink{transactionalStore: y.transactionalStore, fault: y.fault}
+				}).From("journal", topology.Shuffle())
 				return func(t *testing.T, r testCluster) {
-					pass(3 * time.Second)
+					advanceClock(3 * time.Second)
 					if !drop {
 						wantError(t, r.errors(), want)
 					}
@@ -346,10 +358,12 @@ func TestStateThatNewCodeLacksIsNotDroppedSilently(t *testing.T) {
 }
 
 func TestABarrierWaitsForKeptTuples(t *testing.T) {
-	y := newTally(t, 400)
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	y := newWindowCountJob(t, 400)
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.ExactlyOnce().Set("gale.checkpoint.timeout.secs", 60)
-		top.Spout("journal", func() topology.Spout { return &journal{available: &y.available, length: y.length, fault: y.fault} }).Emits("key")
+		top.Spout("journal", func() topology.Spout {
+			return &partitionedSpout{available: &y.available, length: y.length, fault: y.fault}
+		}).Emits("key")
 		settle := make(chan func(fail bool), 100)
 		top.BoltFunc("slow", func(in topology.Tuple, out *topology.Collector) error {
 			kept, async := in.Keep(), out.Async()
@@ -363,7 +377,7 @@ func TestABarrierWaitsForKeptTuples(t *testing.T) {
 				t.Helper()
 				before := r.checkpoints().ID
 				after()
-				pass(5 * time.Second)
+				advanceClock(5 * time.Second)
 				if got := r.checkpoints(); got.ID > before != advanced || got.Rollbacks != rollbacks {
 					t.Errorf("from checkpoint %d to %+v", before, got)
 				}
@@ -375,27 +389,29 @@ func TestABarrierWaitsForKeptTuples(t *testing.T) {
 					}
 				}
 			}
-			pass(time.Second / 2)
+			advanceClock(time.Second / 2)
 			expect(false, 0, func() { y.available.Store(1) })
 			expect(true, 0, all(false))
 			y.available.Store(2)
-			pass(5 * time.Second)
+			advanceClock(5 * time.Second)
 			all(true)()
-			pass(5 * time.Second)
+			advanceClock(5 * time.Second)
 			expect(true, 1, all(false))
 			y.available.Store(3)
-			pass(2 * time.Minute)
+			advanceClock(2 * time.Minute)
 			wantError(t, r.errors(), "has made no progress for 1m0s")
 		}
 	})
 }
 
 func TestTheHarnessShowsWhatWasCommitted(t *testing.T) {
-	y := newTally(t, 100)
+	y := newWindowCountJob(t, 100)
 	y.available.Store(y.length)
 	var crashes atomic.Int32
 	top := topology.New().ExactlyOnce()
-	top.Spout("journal", func() topology.Spout { return &journal{available: &y.available, length: y.length, fault: y.fault} }).Emits("key")
+	top.Spout("journal", func() topology.Spout {
+		return &partitionedSpout{available: &y.available, length: y.length, fault: y.fault}
+	}).Emits("key")
 	top.BoltFunc("relay", func(in topology.Tuple, out *topology.Collector) error {
 		out.Emit(in.Value(0))
 		if in.Time().Unix() == 90 && crashes.Add(1) < 3 {
@@ -409,12 +425,12 @@ func TestTheHarnessShowsWhatWasCommitted(t *testing.T) {
 }
 
 func TestWhatCannotRunExactlyOnceIsRefused(t *testing.T) {
-	cannotReplay, cyclic := topology.New().ExactlyOnce(), newTally(t, 1).declare(topology.New(), 1)
+	cannotReplay, cyclic := topology.New().ExactlyOnce(), newWindowCountJob(t, 1).declare(topology.New(), 1)
 	cannotReplay.Spout("numbers", upTo(1)).Emits("n")
 	cyclic.BoltFunc("a", relay).From("count", topology.Shuffle()).From("b", topology.Shuffle()).Emits("v")
 	cyclic.BoltFunc("b", relay).From("a", topology.Shuffle()).Emits("v")
 	for want, top := range map[string]*topology.Topology{`spout "numbers" cannot replay`: cannotReplay, "the cycle a ← b ← a": cyclic} {
-		if _, err := local.Start((*blueprint.Blueprint)(top), local.Options{Workers: 1, Logger: quiet}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := local.Start((*blueprint.Blueprint)(top), local.Options{Workers: 1, Logger: discardLogger}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

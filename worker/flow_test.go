@@ -37,14 +37,14 @@ func TestStalledBoltStallsOnlyItsFeeders(t *testing.T) {
 		most  int64
 	}{"by tuples": {topology.Int(1), 30000}, "by bytes": {topology.String(strings.Repeat("x", 1<<20)), 16}} {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+			inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 				top.Spout("flood", flood(c.value)).Emits("v")
 				top.BoltFunc("relay", relay).From("flood", topology.Shuffle()).Emits("v")
 				top.Bolt("stuck", stuck).From("relay", topology.Shuffle())
 				top.Spout("other", upTo(50000)).Emits("n")
 				top.BoltFunc("free", discard).From("other", topology.Shuffle())
 				return func(t *testing.T, r testCluster) {
-					pass(10 * time.Minute)
+					advanceClock(10 * time.Minute)
 					if n := r.output("flood").Emitted; n > c.most {
 						t.Errorf("%d tuples were emitted", n)
 					}
@@ -58,11 +58,11 @@ func TestStalledBoltStallsOnlyItsFeeders(t *testing.T) {
 }
 
 func TestCongestedSpoutStillTimesOut(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("numbers", upTo(1e9)).Emits("n")
 		top.Bolt("stuck", stuck).From("numbers", topology.Shuffle())
 		return func(t *testing.T, r testCluster) {
-			pass(time.Minute)
+			advanceClock(time.Minute)
 			if got := r.output("numbers"); got.TimedOut == 0 || got.TimedOut != got.Emitted {
 				t.Errorf("%+v", got)
 			}
@@ -72,7 +72,7 @@ func TestCongestedSpoutStillTimesOut(t *testing.T) {
 
 func TestNothingWaitsBehindBlockedUserCode(t *testing.T) {
 	for _, n := range []int{1, 2, 7, 1000, 1001} {
-		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			more, release := make(chan struct{}), make(chan struct{})
 			top.Spout("burst", spoutOf(func(_ context.Context, out *topology.SpoutCollector) error {
 				for i := range n {
@@ -92,11 +92,11 @@ func TestNothingWaitsBehindBlockedUserCode(t *testing.T) {
 			}).From("burst", topology.Shuffle())
 			return func(t *testing.T, _ testCluster) {
 				defer close(release)
-				pass(2 * time.Millisecond)
+				advanceClock(2 * time.Millisecond)
 				burst := seen.Load()
-				pass(time.Minute)
+				advanceClock(time.Minute)
 				close(more)
-				pass(2 * time.Millisecond)
+				advanceClock(2 * time.Millisecond)
 				if burst != int64(n) || seen.Load() != int64(n+1) {
 					t.Errorf("%d of %d arrived, then %d", burst, n, seen.Load())
 				}
@@ -106,7 +106,7 @@ func TestNothingWaitsBehindBlockedUserCode(t *testing.T) {
 }
 
 func TestAcksDoNotWaitBehindABlockedBolt(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		release := make(chan struct{})
 		top.Spout("numbers", upTo(100)).Emits("n")
 		top.BoltFunc("sink", func(in topology.Tuple, _ *topology.Collector) error {
@@ -117,7 +117,7 @@ func TestAcksDoNotWaitBehindABlockedBolt(t *testing.T) {
 		}).From("numbers", topology.Shuffle())
 		return func(t *testing.T, r testCluster) {
 			defer close(release)
-			pass(2 * time.Millisecond)
+			advanceClock(2 * time.Millisecond)
 			if got := r.output("numbers").Acked; got != 77 {
 				t.Errorf("%d acked", got)
 			}
@@ -282,15 +282,15 @@ func TestAFieldPastTheLastIsNamed(t *testing.T) {
 }
 
 func TestATupleAfterTwoCloseOnesLeavesAtOnce(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-		in := make(feed)
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		in := make(eventSpout)
 		top.Spout("in", in.spout).Emits("key")
 		top.BoltFunc("sink", discard).From("in", topology.Shuffle())
 		return func(t *testing.T, r testCluster) {
 			for i, gap := range []time.Duration{time.Second, 0, time.Millisecond, 0, 0, time.Millisecond} {
-				pass(gap)
+				advanceClock(gap)
 				in <- event{}
-				pass(0)
+				advanceClock(0)
 				if r.executed("sink") != int64(i+1) {
 					t.Errorf("tuple %d is held back", i)
 				}

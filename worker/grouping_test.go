@@ -11,8 +11,8 @@ import (
 	"github.com/gale/gale/worker/workertest"
 )
 
-// witness emits each input with the index of its task.
-func witness() topology.Bolt {
+// taskIndexBolt emits each input with the index of its task.
+func taskIndexBolt() topology.Bolt {
 	var index int
 	return hooks{
 		open: func(t *topology.Task) error { index = t.Index(); return nil },
@@ -51,7 +51,7 @@ func TestGroupings(t *testing.T) {
 			// Credit starts small, so a load-aware shuffle would soon pass over a task.
 			top := topology.New().Set("topology.disable.loadaware.messaging", true)
 			top.Spout("numbers", upTo(120)).Emits("n")
-			top.Bolt("witness", witness).Parallelism(4).From("numbers", c.grouping).Emits("index", "n")
+			top.Bolt("witness", taskIndexBolt).Parallelism(4).From("numbers", c.grouping).Emits("index", "n")
 			got := workertest.Run(t, top, workertest.Workers(2))
 			if !slices.Equal(shares(got), c.want) || got.Acked != 120 {
 				t.Errorf("shares %v, %d acked", shares(got), got.Acked)
@@ -63,7 +63,7 @@ func TestGroupings(t *testing.T) {
 func TestLocalFirstStaysInTheWorkerWhileThatKeepsUp(t *testing.T) {
 	top := topology.New().Set("topology.max.spout.pending", 1)
 	top.Spout("numbers", upTo(120)).Emits("n")
-	top.Bolt("witness", witness).Parallelism(4).From("numbers", topology.LocalFirst()).Emits("index", "n")
+	top.Bolt("witness", taskIndexBolt).Parallelism(4).From("numbers", topology.LocalFirst()).Emits("index", "n")
 	// An ack can overtake its credit while the windows are one tuple wide.
 	if got := shares(workertest.Run(t, top, workertest.Workers(2))); got[1]+got[3] < 100 {
 		t.Error(got)
@@ -77,7 +77,7 @@ func TestPartialKeySplitsAHotKeyInTwo(t *testing.T) {
 		out.Emit(topology.String("key"))
 		return nil
 	}).From("numbers", topology.Shuffle()).Emits("key")
-	top.Bolt("witness", witness).Parallelism(4).From("hot", topology.PartialKey("key")).Emits("index", "key")
+	top.Bolt("witness", taskIndexBolt).Parallelism(4).From("hot", topology.PartialKey("key")).Emits("index", "key")
 	if got := slices.Sorted(slices.Values(shares(workertest.Run(t, top)))); !slices.Equal(got, []int{0, 0, 50, 50}) {
 		t.Error(got)
 	}
@@ -99,7 +99,7 @@ func TestDirectEmitsReturnTheirTasks(t *testing.T) {
 			return nil
 		},
 	}.bolt).From("numbers", topology.Shuffle()).DirectStream("to", "n")
-	top.Bolt("witness", witness).Parallelism(4).FromStream("router", "to", topology.Direct()).Emits("index", "n")
+	top.Bolt("witness", taskIndexBolt).Parallelism(4).FromStream("router", "to", topology.Direct()).Emits("index", "n")
 	if got := workertest.Run(t, top); !slices.Equal(shares(got), []int{0, 0, 10, 0}) || got.Acked != 10 {
 		t.Errorf("shares %v, %d acked", shares(got), got.Acked)
 	}
@@ -145,7 +145,7 @@ func TestFieldsGroupingChoosesAsStormDoes(t *testing.T) {
 		}
 		return topology.ErrEnd
 	})).Emits("word", "n")
-	top.Bolt("witness", witness).Parallelism(4).From("words", topology.Fields("n", "word")).Emits("index", "word")
+	top.Bolt("witness", taskIndexBolt).Parallelism(4).From("words", topology.Fields("n", "word")).Emits("index", "word")
 	got := map[string]int{}
 	for _, row := range workertest.Run(t, top).Emitted("witness") {
 		got[row[1].String()] = row[0].Int()

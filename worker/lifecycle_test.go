@@ -40,10 +40,10 @@ func TestCrashFailsHeldTuplesAtOnceAndRestarts(t *testing.T) {
 }
 
 func TestCrashLoopBacksOff(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("broken", spoutOf(func(context.Context, *topology.SpoutCollector) error { return errors.New("no broker") }))
 		return func(t *testing.T, r testCluster) {
-			pass(time.Minute)
+			advanceClock(time.Minute)
 			// 50 ms doubles six times, and then stays at 5 s.
 			if n := r.stats("broken")[0].Restarts; n != 18 {
 				t.Errorf("%d restarts", n)
@@ -115,16 +115,16 @@ func TestMisuseIsNamed(t *testing.T) {
 }
 
 func TestNearlyRightMethodIsRefused(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Bolt("bolt", func() topology.Bolt { return misspelt{discard} })
 		return func(t *testing.T, r testCluster) {
-			wantError(t, []string{r.Hosts[0].TakeErrors()[0].Message}, "looks like a topology.Ticker but is none")
+			wantError(t, []string{r.Workers[0].TakeErrors()[0].Message}, "looks like a topology.Ticker but is none")
 		}
 	})
 }
 
 func TestTicksGoOnAfterTheEnd(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		ticker := hooks{execute: discard, tick: func(out *topology.Collector) error {
 			out.Emit()
 			return nil
@@ -133,7 +133,7 @@ func TestTicksGoOnAfterTheEnd(t *testing.T) {
 		top.Bolt("by key", ticker.bolt).Set("topology.tick.tuple.freq.secs", 2).Emits()
 		top.BoltFunc("sink", discard).From("fine", topology.Shuffle()).From("by key", topology.Shuffle())
 		return func(t *testing.T, r testCluster) {
-			pass(10 * time.Second)
+			advanceClock(10 * time.Second)
 			if n := r.executed("sink"); n != 105 || !r.Finished() {
 				t.Errorf("%d ticks; finished: %v", n, r.Finished())
 			}
@@ -174,9 +174,9 @@ func TestStopOfOneWorkerFlushesItsBolts(t *testing.T) {
 		From("numbers", topology.Shuffle())
 	r := start(t, top, 2)
 	running.Poll(t.Context(), func() bool { return r.executed("sink") > 0 })
-	_ = r.Hosts[1].Stop(300 * time.Millisecond)
+	_ = r.Workers[1].Stop(300 * time.Millisecond)
 	r.until(t, "the bolt is flushed", flushed.Load)
-	r.Hosts = r.Hosts[:1]
+	r.Workers = r.Workers[:1]
 	r.until(t, "the spout waits for the rest", func() bool { return r.stats("numbers")[0].Unacked > 0 })
 	_ = r.Stop(300 * time.Millisecond)
 	if got := r.output("numbers"); got.Acked == 0 {

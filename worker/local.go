@@ -43,7 +43,7 @@ func runLocally(ctx context.Context, code *blueprint.Blueprint, run workerlink.L
 
 // runForClient is the run of gale local. It cannot outlive that, whose end closes the pipe.
 func runForClient(ctx context.Context, code *blueprint.Blueprint) (err error) {
-	client := json.NewDecoder(inherit(3))
+	client := json.NewDecoder(inheritedFile(3))
 	var run workerlink.LocalRun
 	if err := client.Decode(&run); err != nil {
 		return fmt.Errorf("%s is set, but not by gale local: %w", workerlink.LocalEnv, err)
@@ -66,16 +66,16 @@ func runForClient(ctx context.Context, code *blueprint.Blueprint) (err error) {
 	return err
 }
 
-// runAsGuest is the life of a shell component, which the jar's launcher has started.
-func runAsGuest(ctx context.Context, code *blueprint.Blueprint, component string) error {
+// runAsShellChild is the life of a shell component, which the jar's launcher has started.
+func runAsShellChild(ctx context.Context, code *blueprint.Blueprint, component string) error {
 	if code == nil {
 		return errNoTopology
 	}
-	return shellchild.Run(ctx, code, component, inherit(4), inherit(3))
+	return shellchild.Run(ctx, code, component, inheritedFile(4), inheritedFile(3))
 }
 
-// inherit takes a descriptor, and keeps it from this process's children.
-func inherit(fd int) *os.File {
+// inheritedFile takes a descriptor, and keeps it from this process's children.
+func inheritedFile(fd int) *os.File {
 	syscall.CloseOnExec(fd)
 	return os.NewFile(uintptr(fd), fmt.Sprint("descriptor ", fd))
 }

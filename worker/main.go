@@ -38,8 +38,8 @@ func Main(t *topology.Topology) {
 	if path := os.Getenv(workerlink.SpecEnv); path != "" {
 		exit(runSlot(ctx, code, path))
 	}
-	if component, ok := takeEnv(workerlink.GuestEnv); ok {
-		exit(runAsGuest(ctx, code, component))
+	if component, ok := takeEnv(workerlink.ComponentEnv); ok {
+		exit(runAsShellChild(ctx, code, component))
 	}
 	// A second interrupt does not wait for the drain.
 	context.AfterFunc(ctx, stop)

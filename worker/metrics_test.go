@@ -51,7 +51,7 @@ func watchBolt(t *testing.T, top *topology.Topology) (until func(holds func([]ga
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		if !running.Poll(ctx, func() bool {
-			tasks = slices.DeleteFunc(slices.Clone(cluster.Hosts[0].Stats().Tasks), func(s gale.TaskStats) bool { return s.Component != "bolt" })
+			tasks = slices.DeleteFunc(slices.Clone(cluster.Workers[0].Stats().Tasks), func(s gale.TaskStats) bool { return s.Component != "bolt" })
 			return holds(tasks)
 		}) {
 			t.Fatalf("waited in vain, with %+v", tasks)
@@ -126,7 +126,7 @@ while read -r line && read -r end; do
 	printf '{"command": "ack", "id": %s}\nend\n' "${id%%,*}"
 done`
 
-func TestAShellBoltHasTheFiguresOfItsChild(t *testing.T) {
+func TestAShellBoltHasTheMetricsOfItsChild(t *testing.T) {
 	t.Parallel()
 	top := keyTopology()
 	top.Bolt("bolt", multilang.Bolt("sh", "-c", slowChild)).From("keys", topology.Shuffle())

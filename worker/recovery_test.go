@@ -17,30 +17,32 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-func (y *tally) journal() topology.Spout {
-	return &journal{available: &y.available, length: y.length, fault: y.fault}
+func (y *windowCountJob) spout() topology.Spout {
+	return &partitionedSpout{available: &y.available, length: y.length, fault: y.fault}
 }
 
-func (y *tally) clerk() topology.Bolt { return &clerk{books: y.books, fault: y.fault} }
+func (y *windowCountJob) sink() topology.Bolt {
+	return &transactionalSink{transactionalStore: y.transactionalStore, fault: y.fault}
+}
 
 // failOnce injects a fault at the next chance.
-func (y *tally) failOnce() {
+func (y *windowCountJob) failOnce() {
 	y.mu.Lock()
 	defer y.mu.Unlock()
 	y.faults, y.spared, y.random = 1, 0, rand.New(rand.NewPCG(0, 0))
 }
 
-func (y *tally) results() map[string]int {
-	y.books.mu.Lock()
-	defer y.books.mu.Unlock()
+func (y *windowCountJob) results() map[string]int {
+	y.transactionalStore.mu.Lock()
+	defer y.transactionalStore.mu.Unlock()
 	return maps.Clone(y.committed)
 }
 
 // A run's first checkpoint comes before its spouts have found that their input is still at its end.
 func TestRollbacksAfterTheEndDoNotFlushAgain(t *testing.T) {
-	y := newTally(t, 10)
+	y := newWindowCountJob(t, 10)
 	y.available.Store(y.length)
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		script := make(chan error, 4)
 		fault := func() (err error) {
 			if len(script) > 0 {
@@ -49,19 +51,21 @@ func TestRollbacksAfterTheEndDoNotFlushAgain(t *testing.T) {
 			return err
 		}
 		top.ExactlyOnce()
-		top.Spout("journal", func() topology.Spout { return &journal{available: &y.available, length: y.length, fault: fault} }).Emits("key")
+		top.Spout("journal", func() topology.Spout {
+			return &partitionedSpout{available: &y.available, length: y.length, fault: fault}
+		}).Emits("key")
 		top.Bolt("total", hooks{execute: discard, flush: func(out *topology.Collector) error {
 			out.Emit(topology.String("total"))
 			return nil
 		}}.bolt).From("journal", topology.Global()).Emits("text")
-		top.Bolt("clerk", y.clerk).From("total", topology.Global())
+		top.Bolt("clerk", y.sink).From("total", topology.Global())
 		return func(t *testing.T, r testCluster) {
-			pass(time.Second / 2)
+			advanceClock(time.Second / 2)
 			// These answer Positions, Resume, and Positions twice.
 			for _, err := range []error{errors.New("first"), nil, nil, errors.New("second")} {
 				script <- err
 			}
-			pass(time.Minute)
+			advanceClock(time.Minute)
 			if got := y.results(); got["total"] != 1 || r.checkpoints().Rollbacks != 2 || !r.Finished() {
 				t.Error(got, r.checkpoints())
 			}
@@ -70,8 +74,8 @@ func TestRollbacksAfterTheEndDoNotFlushAgain(t *testing.T) {
 }
 
 func TestCheckpointsKeepTheirPaceAfterAStall(t *testing.T) {
-	y := newTally(t, 400)
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	y := newWindowCountJob(t, 400)
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		healed := make(chan struct{})
 		y.declare(top, 1).BoltFunc("stalled", func(topology.Tuple, *topology.Collector) error {
 			<-healed
@@ -79,10 +83,10 @@ func TestCheckpointsKeepTheirPaceAfterAStall(t *testing.T) {
 		}).From("journal", topology.Global())
 		return func(t *testing.T, r testCluster) {
 			y.available.Store(1)
-			pass(time.Minute)
+			advanceClock(time.Minute)
 			before := r.checkpoints().ID
 			close(healed)
-			pass(5 * time.Second)
+			advanceClock(5 * time.Second)
 			if r.checkpoints().ID < before+4 {
 				t.Errorf("in 5 s, checkpoint %d has followed %d", r.checkpoints().ID, before)
 			}
@@ -92,12 +96,12 @@ func TestCheckpointsKeepTheirPaceAfterAStall(t *testing.T) {
 
 func TestALogThatHasLostEntriesIsNoticed(t *testing.T) {
 	for _, whole := range []bool{false, true} {
-		y := newTally(t, 400)
-		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		y := newWindowCountJob(t, 400)
+		inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			y.declare(top, 2).Set("topology.state.checkpoint.interval.ms", 10_000)
 			return func(t *testing.T, r testCluster) {
 				y.available.Store(100)
-				pass(35 * time.Second)
+				advanceClock(35 * time.Second)
 				last, aside := r.checkpoints(), filepath.Join(t.TempDir(), "aside")
 				lost, want := last.Location, "has none of the topology's checkpoints"
 				if !whole {
@@ -107,7 +111,7 @@ func TestALogThatHasLostEntriesIsNoticed(t *testing.T) {
 					t.Fatal(err)
 				}
 				y.failOnce()
-				pass(time.Minute)
+				advanceClock(time.Minute)
 				wantError(t, r.errors(), want)
 				if whole {
 					if err := errors.Join(os.RemoveAll(lost), os.Rename(aside, lost)); err != nil {
@@ -115,7 +119,7 @@ func TestALogThatHasLostEntriesIsNoticed(t *testing.T) {
 					}
 				}
 				y.available.Store(y.length)
-				pass(time.Minute)
+				advanceClock(time.Minute)
 				y.verify(t)
 			}
 		})
@@ -124,19 +128,19 @@ func TestALogThatHasLostEntriesIsNoticed(t *testing.T) {
 
 // Each bubble begins at the same time, so the second is the same topology with a new worker.
 func TestTheLastSavepointStaysTheLastThroughARestart(t *testing.T) {
-	y, request := newTally(t, 400), gale.SavepointRequest{Label: "stop", Last: true}
+	y, request := newWindowCountJob(t, 400), gale.SavepointRequest{Label: "stop", Last: true}
 	var first gale.CheckpointStats
 	for restarted := range 2 {
-		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 			asked := make(chan struct{})
 			y.declare(top, 1).Bolt("gate", hooks{execute: discard, open: func(*topology.Task) error {
 				<-asked
 				return nil
 			}}.bolt).From("journal", topology.Global())
 			return func(t *testing.T, r testCluster) {
-				r.Hosts[0].Savepoint(request)
+				r.Workers[0].Savepoint(request)
 				close(asked)
-				pass(time.Minute)
+				advanceClock(time.Minute)
 				got := r.checkpoints()
 				if restarted == 0 {
 					first = got
@@ -150,13 +154,13 @@ func TestTheLastSavepointStaysTheLastThroughARestart(t *testing.T) {
 }
 
 func TestNumbersGoOnFromATopologyThatOutranItsSavepoint(t *testing.T) {
-	y, from := newTally(t, 400), ""
+	y, from := newWindowCountJob(t, 400), ""
 	for _, name := range []string{"old", "new"} {
 		onFakeClock(t, func(t *testing.T) {
 			r := startNamed(t, name, y.declare(topology.New(), 1).Set("gale.checkpoint.from", from), 1)
 			defer r.stop(t)
-			r.Hosts[0].Savepoint(gale.SavepointRequest{Label: name})
-			pass(10 * time.Second)
+			r.Workers[0].Savepoint(gale.SavepointRequest{Label: name})
+			advanceClock(10 * time.Second)
 			from = r.checkpoints().Savepoint.Location
 		})
 	}
@@ -166,12 +170,12 @@ func TestNumbersGoOnFromATopologyThatOutranItsSavepoint(t *testing.T) {
 }
 
 func TestASavepointHasNoTransactionAndTheStatefulBoltsAreKnown(t *testing.T) {
-	y := newTally(t, 400)
+	y := newWindowCountJob(t, 400)
 	onFakeClock(t, func(t *testing.T) {
 		r := startNamed(t, "saved", y.declare(topology.New(), 1), 1)
 		defer r.stop(t)
-		r.Hosts[0].Savepoint(gale.SavepointRequest{Label: "label"})
-		pass(10 * time.Second)
+		r.Workers[0].Savepoint(gale.SavepointRequest{Label: "label"})
+		advanceClock(10 * time.Second)
 		stats := r.checkpoints()
 		for location, want := range map[string]bool{stats.Location: true, stats.Savepoint.Location: false} {
 			log, err := checkpoint.Open(location, nil)
@@ -189,32 +193,32 @@ func TestASavepointHasNoTransactionAndTheStatefulBoltsAreKnown(t *testing.T) {
 	})
 }
 
-// haunted is a clerk whose Abort comes again at the worst time, as from a replaced worker that was still restoring.
-type haunted struct {
-	*clerk
+// lateAbortSink is a clerk whose Abort comes again at the worst time, as from a replaced worker that was still restoring.
+type lateAbortSink struct {
+	*transactionalSink
 	late func() error
 }
 
-func (h *haunted) Abort(after, through int64) error {
-	h.late = func() error { return h.clerk.Abort(after, through) }
+func (h *lateAbortSink) Abort(after, through int64) error {
+	h.late = func() error { return h.transactionalSink.Abort(after, through) }
 	return h.late()
 }
 
-func (h *haunted) Commit(transaction topology.Value) error {
+func (h *lateAbortSink) Commit(transaction topology.Value) error {
 	if h.late != nil {
 		_ = h.late()
 	}
-	return h.clerk.Commit(transaction)
+	return h.transactionalSink.Commit(transaction)
 }
 
 func TestALateAbortSparesWhatCameAfterIt(t *testing.T) {
-	y := newTally(t, 1)
+	y := newWindowCountJob(t, 1)
 	y.available.Store(y.length)
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-		top.ExactlyOnce().Spout("journal", y.journal).Emits("key")
-		top.Bolt("clerk", func() topology.Bolt { return &haunted{clerk: y.clerk().(*clerk)} }).From("journal", topology.Shuffle())
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		top.ExactlyOnce().Spout("journal", y.spout).Emits("key")
+		top.Bolt("clerk", func() topology.Bolt { return &lateAbortSink{transactionalSink: y.sink().(*transactionalSink)} }).From("journal", topology.Shuffle())
 		return func(t *testing.T, _ testCluster) {
-			pass(5 * time.Second)
+			advanceClock(5 * time.Second)
 			if y.results()["0"] != partitions {
 				t.Error(y.results())
 			}
@@ -222,17 +226,17 @@ func TestALateAbortSparesWhatCameAfterIt(t *testing.T) {
 	})
 }
 
-// twins is a spout whose tasks all give their position one name.
-type twins struct{ *journal }
+// samePositionSpout is a spout whose tasks all give their position one name.
+type samePositionSpout struct{ *partitionedSpout }
 
-func (s twins) Positions() (map[string]topology.Value, error) {
+func (s samePositionSpout) Positions() (map[string]topology.Value, error) {
 	return map[string]topology.Value{"offset": topology.Int(s.task.Index())}, nil
 }
 
 func TestACheckpointThatCouldNotBeRestoredIsNotTaken(t *testing.T) {
-	y := newTally(t, 1)
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-		top.ExactlyOnce().Spout("twins", func() topology.Spout { return twins{y.journal().(*journal)} }).Emits("key").Parallelism(2)
+	y := newWindowCountJob(t, 1)
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		top.ExactlyOnce().Spout("twins", func() topology.Spout { return samePositionSpout{y.spout().(*partitionedSpout)} }).Emits("key").Parallelism(2)
 		return func(t *testing.T, r testCluster) {
 			wantError(t, r.errors(), `different positions for "offset"`)
 			if r.checkpoints().ID != 0 {
@@ -243,10 +247,10 @@ func TestACheckpointThatCouldNotBeRestoredIsNotTaken(t *testing.T) {
 }
 
 func TestACommitterThatWouldNeverCommitIsRefused(t *testing.T) {
-	y := newTally(t, 1)
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	y := newWindowCountJob(t, 1)
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("numbers", upTo(1)).Emits("n")
-		top.Bolt("clerk", y.clerk).From("numbers", topology.Shuffle())
+		top.Bolt("clerk", y.sink).From("numbers", topology.Shuffle())
 		return func(t *testing.T, r testCluster) {
 			wantError(t, r.errors(), "would never be asked to commit")
 			if r.output("numbers").Acked != 0 {
@@ -256,18 +260,18 @@ func TestACommitterThatWouldNeverCommitIsRefused(t *testing.T) {
 	})
 }
 
-func TestARunThatCannotStartSaysSo(t *testing.T) {
-	y := newTally(t, 1)
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+func TestAnAttemptThatCannotStartSaysSo(t *testing.T) {
+	y := newWindowCountJob(t, 1)
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		var opens atomic.Int32
-		top.ExactlyOnce().Spout("journal", y.journal).Emits("key")
+		top.ExactlyOnce().Spout("journal", y.spout).Emits("key")
 		top.Bolt("slow", hooks{execute: discard, open: func(*topology.Task) error {
 			opens.Add(1)
 			time.Sleep(70 * time.Second)
 			return nil
 		}}.bolt).From("journal", topology.Shuffle())
 		return func(t *testing.T, r testCluster) {
-			pass(75 * time.Second)
+			advanceClock(75 * time.Second)
 			wantError(t, r.errors(), "not all tasks have restored")
 			if opens.Load() != 1 || r.checkpoints().ID == 0 {
 				t.Errorf("%d starts, %+v", opens.Load(), r.checkpoints())

@@ -58,7 +58,7 @@ func (s *totals) declare(t *testing.T, top *topology.Topology, keys int, spout f
 func (s *totals) want(t *testing.T, r testCluster, written, dead int) {
 	t.Helper()
 	r.until(t, "it finishes", r.Finished)
-	pass(time.Minute)
+	advanceClock(time.Minute)
 	got := 0
 	for key, totals := range s.written {
 		got += len(totals)
@@ -86,7 +86,7 @@ func TestARetriedResultDoesNotOverwriteALaterOne(t *testing.T) {
 		"a key that always fails": {2, 24_000, 12_000, func(key, _ int) error { return failsIf(key == 0) }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+			inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 				var s totals
 				s.declare(t, top, c.keys, seekableUpTo(c.n), c.fault)
 				return func(t *testing.T, r testCluster) { s.want(t, r, c.n-c.dead, c.dead) }
@@ -97,7 +97,7 @@ func TestARetriedResultDoesNotOverwriteALaterOne(t *testing.T) {
 
 func TestRestoredRetriesStayAheadOfLaterResults(t *testing.T) {
 	const keys, each = 4, 10
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		var s totals
 		var available atomic.Int64
 		var mended, crashes atomic.Bool
@@ -109,11 +109,11 @@ func TestRestoredRetriesStayAheadOfLaterResults(t *testing.T) {
 		})
 		return func(t *testing.T, r testCluster) {
 			available.Store(keys * each / 2)
-			pass(3 * time.Second)
+			advanceClock(3 * time.Second)
 			crashes.Store(true)
 			r.until(t, "it rolls back", func() bool { return r.checkpoints().Rollbacks == 1 })
 			available.Store(keys * each)
-			pass(time.Second)
+			advanceClock(time.Second)
 			mended.Store(true)
 			s.want(t, r, keys*each, 0)
 		}
@@ -122,12 +122,12 @@ func TestRestoredRetriesStayAheadOfLaterResults(t *testing.T) {
 
 func TestAnOutageUnderABacklogCountsNothingTwice(t *testing.T) {
 	const n = 25_000
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		var s totals
 		var mended atomic.Bool
 		s.declare(t, top, 20, replayingUpTo(n), func(int, int) error { return failsIf(!mended.Load()) })
 		return func(t *testing.T, r testCluster) {
-			pass(2 * time.Minute)
+			advanceClock(2 * time.Minute)
 			mended.Store(true)
 			s.want(t, r, n, 0)
 		}
@@ -138,12 +138,12 @@ func TestAnOutageOfSomeKeysMakesDeadLettersOnlyAfterLong(t *testing.T) {
 	const n = 50
 	for _, exactlyOnce := range []bool{false, true} {
 		for _, outage := range []time.Duration{5 * time.Minute, time.Hour} {
-			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+			inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 				var down atomic.Bool
 				down.Store(true)
 				top.Set("gale.exactly.once", exactlyOnce).Set("gale.checkpoint.dir", t.TempDir())
 				top.Spout("numbers", seekableUpTo(n)).Emits("n")
-				top.Bolt("count", new(tallies).counter(func(n int) error {
+				top.Bolt("count", new(finalCounts).counter(func(n int) error {
 					if n == 10 && down.Load() {
 						return fmt.Errorf("the shard: %w", os.ErrDeadlineExceeded)
 					}
@@ -151,11 +151,11 @@ func TestAnOutageOfSomeKeysMakesDeadLettersOnlyAfterLong(t *testing.T) {
 				})).From("numbers", topology.Fields("n"))
 				return func(t *testing.T, r testCluster) {
 					for began := time.Now(); time.Since(began) < outage && !r.Finished(); {
-						pass(time.Minute)
+						advanceClock(time.Minute)
 					}
 					down.Store(false)
 					r.until(t, "it finishes", r.Finished)
-					pass(time.Minute)
+					advanceClock(time.Minute)
 					if got := r.deadLetters(t); len(got) != int(outage/time.Hour) {
 						t.Errorf("exactly once %v, after %v: %+v", exactlyOnce, outage, got)
 					}
@@ -168,8 +168,8 @@ func TestAnOutageOfSomeKeysMakesDeadLettersOnlyAfterLong(t *testing.T) {
 func TestAWindowThatCannotBeEmittedBecomesADeadLetter(t *testing.T) {
 	for name, fault := range map[string]func() error{"error": fails, "panic": panics} {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-				var y tallies
+			inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+				var y finalCounts
 				top.Set("gale.checkpoint.dir", t.TempDir())
 				top.Spout("numbers", seekableUpTo(110)).Emits("n").Watermarks(0)
 				top.Bolt("windows", topology.Windowed(topology.EventTime.Tumbling(10*time.Second), topology.Aggregate[struct{}]{
@@ -197,8 +197,8 @@ func TestAWindowThatCannotBeEmittedBecomesADeadLetter(t *testing.T) {
 
 func TestManyTuplesThatCrashTheirBoltCostSecondsEach(t *testing.T) {
 	const n, every = 2000, 100
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-		var y tallies
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		var y finalCounts
 		began := time.Now()
 		top.Set("gale.checkpoint.dir", t.TempDir())
 		top.Spout("numbers", seekableUpTo(n)).Emits("n")

@@ -55,9 +55,9 @@ func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) er
 	// The link outlives the drain, so that its last report has the final counts.
 	linkCtx, unlink := context.WithCancel(context.WithoutCancel(ctx))
 	controlled := control.New(h, spec, levels, log)
-	var tending sync.WaitGroup
-	tending.Go(func() { controlled.Run(linkCtx) })
-	defer tending.Wait()
+	var controlLoop sync.WaitGroup
+	controlLoop.Go(func() { controlled.Run(linkCtx) })
+	defer controlLoop.Wait()
 	defer unlink()
 	linkErr := make(chan error, 1)
 	go func() { linkErr <- workerlink.Run(linkCtx, spec, controlled, log) }()

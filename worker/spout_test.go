@@ -12,25 +12,29 @@ import (
 	"github.com/gale/gale/worker/workertest"
 )
 
-// diarist emits once and then blocks. It notes its calls without a lock, so the race detector sees any overlap.
-type diarist struct {
+// callRecordingSpout emits once and then blocks. It notes its calls without a lock, so the race detector sees any overlap.
+type callRecordingSpout struct {
 	calls   []string
 	emitted bool
 }
 
-func (d *diarist) note(call string) error {
+func (d *callRecordingSpout) record(call string) error {
 	d.calls = append(d.calls, call)
 	return nil
 }
 
-func (d *diarist) Open(*topology.Task) error                          { return d.note("open") }
-func (d *diarist) Close() error                                       { return d.note("close") }
-func (d *diarist) Activate(*topology.SpoutCollector) error            { return d.note("activate") }
-func (d *diarist) Deactivate(*topology.SpoutCollector) error          { return d.note("deactivate") }
-func (d *diarist) Ack(topology.Value, *topology.SpoutCollector) error { return d.note("ack") }
+func (d *callRecordingSpout) Open(*topology.Task) error               { return d.record("open") }
+func (d *callRecordingSpout) Close() error                            { return d.record("close") }
+func (d *callRecordingSpout) Activate(*topology.SpoutCollector) error { return d.record("activate") }
+func (d *callRecordingSpout) Deactivate(*topology.SpoutCollector) error {
+	return d.record("deactivate")
+}
+func (d *callRecordingSpout) Ack(topology.Value, *topology.SpoutCollector) error {
+	return d.record("ack")
+}
 
-func (d *diarist) Next(ctx context.Context, out *topology.SpoutCollector) error {
-	_ = d.note("next")
+func (d *callRecordingSpout) Next(ctx context.Context, out *topology.SpoutCollector) error {
+	_ = d.record("next")
 	if !d.emitted {
 		d.emitted = true
 		out.Track(topology.Int(1)).Emit(topology.Int(1))
@@ -40,8 +44,8 @@ func (d *diarist) Next(ctx context.Context, out *topology.SpoutCollector) error 
 }
 
 func TestBlockedNextMakesWayAndCostsNothing(t *testing.T) {
-	d := &diarist{}
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	d := &callRecordingSpout{}
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("spout", func() topology.Spout { return d }).Emits("n")
 		top.BoltFunc("sink", func(topology.Tuple, *topology.Collector) error {
 			time.Sleep(time.Second)
@@ -49,10 +53,10 @@ func TestBlockedNextMakesWayAndCostsNothing(t *testing.T) {
 		}).From("spout", topology.Shuffle())
 		return func(_ *testing.T, r testCluster) {
 			for _, active := range []bool{false, true} {
-				pass(time.Hour)
-				r.Hosts[0].Direct(gale.Directive{Active: active})
+				advanceClock(time.Hour)
+				r.Workers[0].Direct(gale.Directive{Active: active})
 			}
-			pass(time.Hour)
+			advanceClock(time.Hour)
 		}
 	})
 	want := []string{"open", "activate", "next", "ack", "next", "deactivate", "activate", "next", "deactivate", "close"}
@@ -61,13 +65,13 @@ func TestBlockedNextMakesWayAndCostsNothing(t *testing.T) {
 	}
 }
 
-// deaf ignores its context, as a spout on a blocking client does.
-type deaf struct {
+// contextIgnoringSpout ignores its context, as a spout on a blocking client does.
+type contextIgnoringSpout struct {
 	input   chan int
 	settled *atomic.Int64
 }
 
-func (d deaf) Next(_ context.Context, out *topology.SpoutCollector) error {
+func (d contextIgnoringSpout) Next(_ context.Context, out *topology.SpoutCollector) error {
 	n, ok := <-d.input
 	if !ok {
 		return topology.ErrEnd
@@ -76,7 +80,7 @@ func (d deaf) Next(_ context.Context, out *topology.SpoutCollector) error {
 	return nil
 }
 
-func (d deaf) Settle(_ topology.Value, acked bool) error {
+func (d contextIgnoringSpout) Settle(_ topology.Value, acked bool) error {
 	if acked {
 		d.settled.Add(1)
 	}
@@ -85,8 +89,8 @@ func (d deaf) Settle(_ topology.Value, acked bool) error {
 
 func TestConcurrentSettlerHearsAcksDuringNext(t *testing.T) {
 	for single, during := range map[bool]int64{false: 1, true: 0} {
-		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-			d := deaf{make(chan int), new(atomic.Int64)}
+		inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+			d := contextIgnoringSpout{make(chan int), new(atomic.Int64)}
 			top.Set("spout.single.thread", single)
 			top.Spout("spout", func() topology.Spout { return d }).Emits("n")
 			top.BoltFunc("sink", func(topology.Tuple, *topology.Collector) error {
@@ -95,10 +99,10 @@ func TestConcurrentSettlerHearsAcksDuringNext(t *testing.T) {
 			}).From("spout", topology.Shuffle())
 			return func(t *testing.T, _ testCluster) {
 				d.input <- 1
-				pass(time.Second)
+				advanceClock(time.Second)
 				got := d.settled.Load()
 				close(d.input)
-				pass(time.Second)
+				advanceClock(time.Second)
 				if got != during || d.settled.Load() != 1 {
 					t.Errorf("single thread %v: %d settled during Next, %d in all", single, got, d.settled.Load())
 				}
@@ -110,7 +114,7 @@ func TestConcurrentSettlerHearsAcksDuringNext(t *testing.T) {
 func TestConcurrentSettlerUnderLoad(t *testing.T) {
 	const n = 20000
 	for _, ackers := range []int{0, 1} {
-		d := deaf{make(chan int, n), new(atomic.Int64)}
+		d := contextIgnoringSpout{make(chan int, n), new(atomic.Int64)}
 		for i := range n {
 			d.input <- i
 		}
@@ -126,14 +130,14 @@ func TestConcurrentSettlerUnderLoad(t *testing.T) {
 }
 
 func TestEmptyNextIsPolledSlowly(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		var calls atomic.Int64
 		top.Spout("spout", spoutOf(func(context.Context, *topology.SpoutCollector) error {
 			calls.Add(1)
 			return nil
 		}))
 		return func(t *testing.T, _ testCluster) {
-			pass(time.Second)
+			advanceClock(time.Second)
 			if n := calls.Load(); n < 100 || n > 110 {
 				t.Errorf("%d calls in a second", n)
 			}
@@ -143,7 +147,7 @@ func TestEmptyNextIsPolledSlowly(t *testing.T) {
 
 func TestOneFreePlaceUnderThePendingLimitIsUsed(t *testing.T) {
 	const limit, more = 2000, 50
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Set("topology.max.spout.pending", limit)
 		top.Spout("numbers", upTo(limit+more)).Emits("n")
 		top.BoltFunc("hoard", func(in topology.Tuple, _ *topology.Collector) error {
@@ -153,7 +157,7 @@ func TestOneFreePlaceUnderThePendingLimitIsUsed(t *testing.T) {
 			return nil
 		}).From("numbers", topology.Shuffle())
 		return func(t *testing.T, r testCluster) {
-			pass(more * 4 * time.Millisecond)
+			advanceClock(more * 4 * time.Millisecond)
 			if got := r.output("numbers"); got.Acked != more+1 {
 				t.Errorf("%+v", got)
 			}

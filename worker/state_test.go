@@ -20,21 +20,21 @@ import (
 	"github.com/gale/gale/worker/workertest"
 )
 
-// tallies is where the tasks of a counting bolt leave their state when the input ends.
-type tallies struct {
+// finalCounts is where the tasks of a counting bolt leave their state when the input ends.
+type finalCounts struct {
 	mu     sync.Mutex
 	counts map[int]int
 }
 
 // counter counts each number in keyed state. It calls before first.
 type counter struct {
-	*tallies
+	*finalCounts
 	before func(n int) error
 	seen   *topology.State[int]
 }
 
-func (y *tallies) counter(before func(n int) error) func() topology.Bolt {
-	return func() topology.Bolt { return &counter{tallies: y, before: before} }
+func (y *finalCounts) counter(before func(n int) error) func() topology.Bolt {
+	return func() topology.Bolt { return &counter{finalCounts: y, before: before} }
 }
 
 func (c *counter) Open(task *topology.Task) error {
@@ -63,7 +63,7 @@ func (c *counter) Flush(*topology.Collector) error {
 }
 
 // wantEach checks that each number below n was counted from once to most times.
-func (y *tallies) wantEach(t *testing.T, n, most int) {
+func (y *finalCounts) wantEach(t *testing.T, n, most int) {
 	t.Helper()
 	wrong := map[int]int{}
 	for i := range n {
@@ -133,7 +133,7 @@ func TestStateOutlastsCrashesWithNoSetting(t *testing.T) {
 		most int
 	}{"seeks": {seekableUpTo(n), 1}, "replays": {replayingUpTo(n), 5}} {
 		t.Run(name, func(t *testing.T) {
-			var y tallies
+			var y finalCounts
 			top := topology.New()
 			top.Spout("numbers", spout.make).Emits("n")
 			top.Bolt("count", y.counter(onceAt(1000, panics))).From("numbers", topology.Fields("n")).Parallelism(3)
@@ -171,7 +171,7 @@ func TestAnAckWaitsForTheCheckpointThatHasItsEffect(t *testing.T) {
 			top.Set("topology.max.spout.pending", pending)
 		}
 		top.Spout("numbers", func() topology.Spout { return &acking{numbers{n: n}, &acked} }).Emits("n")
-		top.Bolt("count", new(tallies).counter(nil)).From("numbers", topology.Fields("n"))
+		top.Bolt("count", new(finalCounts).counter(nil)).From("numbers", topology.Fields("n"))
 		r := start(t, top, 1)
 		r.until(t, "all are acked", func() bool {
 			heard := acked.Load()
@@ -205,7 +205,7 @@ func TestAWindowsResultThatFailsDownstreamComesAgain(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var y tallies
+			var y finalCounts
 			top := topology.New()
 			top.Spout("numbers", spout).Emits("n").Watermarks(0)
 			top.Bolt("windows", topology.Windowed(topology.EventTime.Tumbling(10*time.Second), topology.Aggregate[struct{}]{
@@ -243,7 +243,7 @@ func pairing(half int, before func(int) error) func() topology.Bolt {
 
 func TestKeptTuplesHoldUpNoCheckpointAndOutlastARollback(t *testing.T) {
 	const half = 500
-	var y tallies
+	var y finalCounts
 	var available atomic.Int64
 	top := topology.New().Set("topology.state.checkpoint.interval.ms", 10)
 	top.Spout("numbers", func() topology.Spout { return &seekable{n: 2 * half, available: &available} }).Emits("n")
@@ -265,7 +265,7 @@ func TestKeptTuplesHoldUpNoCheckpointAndOutlastARollback(t *testing.T) {
 
 func TestStateInAndBehindACycleOutlastsCrashes(t *testing.T) {
 	const n = 2000
-	var y tallies
+	var y finalCounts
 	crash := onceAt(500, panics)
 	top := topology.New().Set("topology.state.checkpoint.interval.ms", 10)
 	top.Spout("numbers", seekableUpTo(n)).Emits("n")
@@ -283,18 +283,18 @@ func TestStateInAndBehindACycleOutlastsCrashes(t *testing.T) {
 }
 
 func TestATaskThatHangsIsReported(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		top.Spout("numbers", upTo(1)).Emits("n")
 		top.Bolt("stuck", stuck).From("numbers", topology.Shuffle())
 		return func(t *testing.T, r testCluster) {
-			pass(40 * time.Second)
+			advanceClock(40 * time.Second)
 			wantError(t, r.errors(), "has taken no tuple for 30 s")
 		}
 	})
 }
 
 func TestATaskThatHangsDoesNotBlockARollbackForEver(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
 		hung, release := make(chan struct{}), make(chan struct{})
 		top.Spout("numbers", seekableUpTo(1)).Emits("n")
 		top.BoltFunc("hangs", func(topology.Tuple, *topology.Collector) error {
@@ -302,9 +302,9 @@ func TestATaskThatHangsDoesNotBlockARollbackForEver(t *testing.T) {
 			<-release
 			return nil
 		}).From("numbers", topology.Shuffle())
-		top.Bolt("count", new(tallies).counter(onceAt(1, func() error { <-hung; return panics() }))).From("numbers", topology.Fields("n"))
+		top.Bolt("count", new(finalCounts).counter(onceAt(1, func() error { <-hung; return panics() }))).From("numbers", topology.Fields("n"))
 		return func(t *testing.T, r testCluster) {
-			pass(2 * time.Minute)
+			advanceClock(2 * time.Minute)
 			if err := r.Failure(); err == nil || !strings.Contains(err.Error(), "hangs") {
 				t.Errorf("the worker goes on: %v", err)
 			}
@@ -314,14 +314,14 @@ func TestATaskThatHangsDoesNotBlockARollbackForEver(t *testing.T) {
 	})
 }
 
-// runs is a topology in a folder of its own, whose input can grow between its runs.
-type runs struct {
+// restartableJob is a topology in a folder of its own, whose input can grow between its runs.
+type restartableJob struct {
 	dir       string
 	available atomic.Int64
-	out       screen
+	out       recordingBolt
 }
 
-func (s *runs) declare(length int) *topology.Topology {
+func (s *restartableJob) declare(length int) *topology.Topology {
 	top := topology.New().Set("gale.checkpoint.dir", s.dir).Set("topology.state.checkpoint.interval.ms", 3_600_000)
 	top.Spout("numbers", func() topology.Spout { return &seekable{n: length, available: &s.available} }).Emits("n").Watermarks(0)
 	top.Bolt("count", counted(topology.EventTime.Tumbling(100*time.Second))).From("numbers", topology.Global()).Emits("text")
@@ -331,49 +331,49 @@ func (s *runs) declare(length int) *topology.Topology {
 
 func TestAStopClosesNoWindowAndTheNextRunGoesOn(t *testing.T) {
 	for _, workers := range []int{1, 3} {
-		s := &runs{dir: t.TempDir()}
+		s := &restartableJob{dir: t.TempDir()}
 		s.available.Store(50)
 		r := start(t, s.declare(200), workers)
 		r.until(t, "half a window is in", func() bool { return r.executed("count") == 50 })
 		r.stop(t)
-		s.out.shows(t)
+		s.out.expect(t)
 
 		s.available.Store(200)
 		r = start(t, s.declare(200), workers)
 		r.until(t, "it finishes", r.Finished)
 		r.stop(t)
-		s.out.shows(t, " 0-100:100", " 100-200:100")
+		s.out.expect(t, " 0-100:100", " 100-200:100")
 
 		r = start(t, s.declare(100).Set("gale.checkpoint.fresh", true), workers)
 		r.until(t, "it finishes", r.Finished)
 		r.stop(t)
-		s.out.shows(t, " 0-100:100")
+		s.out.expect(t, " 0-100:100")
 	}
 }
 
 func TestTheStopOfOneWorkerClosesNoWindowInAnother(t *testing.T) {
 	for _, checkpoints := range []bool{true, false} {
-		s := &runs{dir: t.TempDir()}
+		s := &restartableJob{dir: t.TempDir()}
 		s.available.Store(50)
 		r := start(t, s.declare(200).Set("gale.checkpoint.enabled", checkpoints), 3)
 		r.until(t, "half a window is in", func() bool { return r.executed("count") == 50 })
-		at := slices.IndexFunc(r.Hosts, func(h *running.Host) bool { return h.Stats().Tasks[0].Component == "numbers" })
-		if err := r.Hosts[at].Stop(10 * time.Second); err != nil {
+		at := slices.IndexFunc(r.Workers, func(h *running.Worker) bool { return h.Stats().Tasks[0].Component == "numbers" })
+		if err := r.Workers[at].Stop(10 * time.Second); err != nil {
 			t.Error(err)
 		}
-		r.Hosts = slices.Delete(r.Hosts, at, at+1)
+		r.Workers = slices.Delete(r.Workers, at, at+1)
 		if got := r.stats("count")[0].WatermarkMillis; got != nil && *got > 50_000 {
 			t.Errorf("the watermark is %d", *got)
 		}
 		r.stop(t)
-		s.out.shows(t)
+		s.out.expect(t)
 	}
 }
 
 func TestASavepointThatIsNotThereStopsTheStart(t *testing.T) {
-	s := &runs{dir: t.TempDir()}
+	s := &restartableJob{dir: t.TempDir()}
 	missing := filepath.Join(s.dir, "no", "such")
-	_, err := local.Start((*blueprint.Blueprint)(s.declare(1).Set("gale.checkpoint.from", missing)), local.Options{Name: "test", Workers: 1, Logger: quiet})
+	_, err := local.Start((*blueprint.Blueprint)(s.declare(1).Set("gale.checkpoint.from", missing)), local.Options{Name: "test", Workers: 1, Logger: discardLogger})
 	if err == nil || !strings.Contains(err.Error(), missing) {
 		t.Error(err)
 	}

@@ -85,22 +85,22 @@ func (h hooks) Close() error {
 	return nil
 }
 
-var quiet = slog.New(slog.DiscardHandler)
+var discardLogger = slog.New(slog.DiscardHandler)
 
 // testCluster is a topology that a test looks at while it runs.
 type testCluster struct{ *local.Cluster }
 
 func start(tb testing.TB, t *topology.Topology, workers int) testCluster {
 	tb.Helper()
-	cluster, err := local.Start((*blueprint.Blueprint)(t), local.Options{Name: "test", Workers: workers, Logger: quiet})
+	cluster, err := local.Start((*blueprint.Blueprint)(t), local.Options{Name: "test", Workers: workers, Logger: discardLogger})
 	if err != nil {
 		tb.Fatal(err)
 	}
 	return testCluster{cluster}
 }
 
-// bubble runs a topology on a fake clock.
-func bubble(t *testing.T, build func(*topology.Topology) func(*testing.T, testCluster)) {
+// inBubble runs a topology on a fake clock.
+func inBubble(t *testing.T, build func(*topology.Topology) func(*testing.T, testCluster)) {
 	onFakeClock(t, func(t *testing.T) {
 		top := topology.New()
 		check := build(top)
@@ -121,14 +121,14 @@ func onFakeClock(t *testing.T, test func(*testing.T)) {
 	synctest.Test(t, test)
 }
 
-// pass advances the fake clock, and lets everything come to rest.
-func pass(d time.Duration) {
+// advanceClock advances the fake clock, and lets everything come to rest.
+func advanceClock(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 }
 
 func (r testCluster) stats(component string) (tasks []gale.TaskStats) {
-	for _, h := range r.Hosts {
+	for _, h := range r.Workers {
 		for _, t := range h.Stats().Tasks {
 			if t.Component == component {
 				tasks = append(tasks, t)
@@ -160,7 +160,7 @@ func wantError(t *testing.T, errors []string, part string) {
 
 // errors returns those since the last call.
 func (r testCluster) errors() (messages []string) {
-	for _, h := range r.Hosts {
+	for _, h := range r.Workers {
 		for _, e := range h.TakeErrors() {
 			messages = append(messages, e.Message)
 		}

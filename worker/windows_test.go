@@ -20,10 +20,10 @@ type event struct {
 	second int64
 }
 
-// feed is a spout that emits what a test sends it.
-type feed chan event
+// eventSpout is a spout that emits what a test sends it.
+type eventSpout chan event
 
-func (f feed) spout() topology.Spout {
+func (f eventSpout) spout() topology.Spout {
 	return topology.SpoutFunc(func(ctx context.Context, out *topology.SpoutCollector) error {
 		select {
 		case e := <-f:
@@ -36,29 +36,29 @@ func (f feed) spout() topology.Spout {
 }
 
 // send leaves time for the watermarks.
-func (f feed) send(key string, seconds ...int64) {
+func (f eventSpout) send(key string, seconds ...int64) {
 	for _, second := range seconds {
 		f <- event{key, second}
 	}
-	pass(2 * time.Second)
+	advanceClock(2 * time.Second)
 }
 
-// screen is a bolt that shows a test each tuple.
-type screen struct {
+// recordingBolt is a bolt that shows a test each tuple.
+type recordingBolt struct {
 	mu    sync.Mutex
 	lines []string
 }
 
-func (s *screen) Execute(in topology.Tuple, _ *topology.Collector) error {
+func (s *recordingBolt) Execute(in topology.Tuple, _ *topology.Collector) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lines = append(s.lines, strings.TrimPrefix(in.Stream()+" ", "default ")+in.Value(0).String())
 	return nil
 }
 
-func (s *screen) bolt() topology.Bolt { return s }
+func (s *recordingBolt) bolt() topology.Bolt { return s }
 
-func (s *screen) shows(t *testing.T, want ...string) {
+func (s *recordingBolt) expect(t *testing.T, want ...string) {
 	t.Helper()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -79,31 +79,31 @@ func counted(windows topology.Windows) func() topology.Bolt {
 }
 
 func TestWindowsCloseByTheSlowestInputThatIsNotIdle(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-		quick, slow, out := make(feed), make(feed), &screen{}
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		quick, slow, out := make(eventSpout), make(eventSpout), &recordingBolt{}
 		top.Spout("quick", quick.spout).Emits("key").Watermarks(5 * time.Second)
 		top.Spout("slow", slow.spout).Emits("key").Watermarks(0)
-		top.Spout("timeless", make(feed).spout).Emits("key")
+		top.Spout("timeless", make(eventSpout).spout).Emits("key")
 		top.BoltFunc("relay", relay).From("quick", topology.Shuffle()).From("slow", topology.Shuffle()).From("timeless", topology.All()).Parallelism(2).Emits("key")
 		top.Bolt("count", counted(topology.EventTime.Tumbling(10*time.Second))).From("relay", topology.Fields("key")).Parallelism(2).
 			Emits("text").Stream(topology.LateStream, "key")
 		top.Bolt("out", out.bolt).From("count", topology.Global()).FromStream("count", topology.LateStream, topology.Global())
 		return func(t *testing.T, r testCluster) {
 			quick.send("a", 1, 9, 14, 3, 27)
-			out.shows(t)
+			out.expect(t)
 			slow.send("b", 2, 10)
-			out.shows(t, "a 0-10:3", "b 0-10:1")
+			out.expect(t, "a 0-10:3", "b 0-10:1")
 			quick.send("a", 9, 19)
-			out.shows(t, "late a")
+			out.expect(t, "late a")
 			for range 35 {
 				quick.send("c", 27)
 			}
-			out.shows(t, "a 10-20:2", "b 10-20:1")
+			out.expect(t, "a 10-20:2", "b 10-20:1")
 			slow.send("b", 25)
 			quick.send("a", 100)
-			out.shows(t)
-			pass(2 * time.Minute)
-			out.shows(t, "a 20-30:1", "b 20-30:1", "c 20-30:35")
+			out.expect(t)
+			advanceClock(2 * time.Minute)
+			out.expect(t, "a 20-30:1", "b 20-30:1", "c 20-30:35")
 			if got := r.stats("count")[0].WatermarkMillis; got == nil || *got != 95_000 {
 				t.Errorf("the watermark is %v", got)
 			}
@@ -112,8 +112,8 @@ func TestWindowsCloseByTheSlowestInputThatIsNotIdle(t *testing.T) {
 }
 
 func TestASourceWithAPartitionThatHasNotBegunHasNoWatermark(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-		in := make(feed)
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		in := make(eventSpout)
 		top.Spout("in", func() topology.Spout {
 			return topology.SpoutFunc(func(ctx context.Context, out *topology.SpoutCollector) error {
 				out.SetReached(time.Time{})
@@ -133,8 +133,8 @@ func TestASourceWithAPartitionThatHasNotBegunHasNoWatermark(t *testing.T) {
 }
 
 func TestWindowsInStages(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-		in, out := make(feed), &screen{}
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		in, out := make(eventSpout), &recordingBolt{}
 		top.Spout("in", in.spout).Emits("key")
 		top.BoltFunc("parse", func(in topology.Tuple, out *topology.Collector) error {
 			out.SetTime(in.Time().Add(1000 * time.Second))
@@ -145,16 +145,16 @@ func TestWindowsInStages(t *testing.T) {
 		top.Bolt("out", out.bolt).From("sessions", topology.Global()).From("all", topology.Global())
 		return func(t *testing.T, _ testCluster) {
 			in.send("a", 1, 5, 12)
-			out.shows(t, " 990-1010:1", "a 1001-1010:2")
+			out.expect(t, " 990-1010:1", "a 1001-1010:2")
 			in.send("b", 30)
-			out.shows(t, " 1000-1020:2", " 1010-1030:1", "a 1012-1017:1")
+			out.expect(t, " 1000-1020:2", " 1010-1030:1", "a 1012-1017:1")
 		}
 	})
 }
 
 func TestAWatermarkWaitsForKeptTuples(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-		in, out := make(feed), &screen{}
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		in, out := make(eventSpout), &recordingBolt{}
 		top.Spout("in", in.spout).Emits("key").Watermarks(0)
 		top.BoltFunc("slow", func(in topology.Tuple, out *topology.Collector) error {
 			kept, async := in.Keep(), out.Async()
@@ -168,8 +168,8 @@ func TestAWatermarkWaitsForKeptTuples(t *testing.T) {
 		top.Bolt("out", out.bolt).From("count", topology.Global())
 		return func(t *testing.T, _ testCluster) {
 			in.send("a", 1, 2, 11)
-			pass(30 * time.Second)
-			out.shows(t, "a 0-10:2")
+			advanceClock(30 * time.Second)
+			out.expect(t, "a 0-10:2")
 		}
 	})
 }
@@ -191,8 +191,8 @@ func (b *burst) Next(_ context.Context, out *topology.SpoutCollector) error {
 
 func TestTheEndOfTheInputWaitsForKeptTuples(t *testing.T) {
 	for _, clock := range []topology.Clock{topology.EventTime, topology.ProcessingTime} {
-		bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-			out, in := &screen{}, top.Spout("in", func() topology.Spout { return &burst{} }).Emits("n")
+		inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+			out, in := &recordingBolt{}, top.Spout("in", func() topology.Spout { return &burst{} }).Emits("n")
 			if clock == topology.EventTime {
 				in.Watermarks(0)
 			} else {
@@ -210,28 +210,28 @@ func TestTheEndOfTheInputWaitsForKeptTuples(t *testing.T) {
 			top.Bolt("out", out.bolt).From("count", topology.Global())
 			return func(t *testing.T, r testCluster) {
 				start := map[topology.Clock]int64{topology.ProcessingTime: time.Now().Unix()}[clock]
-				pass(2 * time.Second)
+				advanceClock(2 * time.Second)
 				if r.Finished() {
 					t.Error("it has finished with a tuple under way")
 				}
-				pass(10 * time.Second)
-				out.shows(t, fmt.Sprintf(" %d-%d:3", start, start+60))
+				advanceClock(10 * time.Second)
+				out.expect(t, fmt.Sprintf(" %d-%d:3", start, start+60))
 			}
 		})
 	}
 }
 
 func TestWindowsByTheWallClock(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-		in, out, began := make(feed), &screen{}, time.Now().Unix()
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		in, out, began := make(eventSpout), &recordingBolt{}, time.Now().Unix()
 		top.Spout("in", in.spout).Emits("key")
 		top.Bolt("count", counted(topology.ProcessingTime.Tumbling(time.Minute).Offset(3*time.Second))).From("in", topology.Fields("key")).Emits("text")
 		top.Bolt("out", out.bolt).From("count", topology.Global())
 		return func(t *testing.T, _ testCluster) {
 			in.send("a", 0, 0)
-			out.shows(t)
+			out.expect(t)
 			in.send("a", 0)
-			out.shows(t, fmt.Sprintf("a %d-%d:3", began-57, began+3))
+			out.expect(t, fmt.Sprintf("a %d-%d:3", began-57, began+3))
 		}
 	})
 }
@@ -261,8 +261,8 @@ func TestWindowsByCount(t *testing.T) {
 }
 
 func TestExpiryAndTimers(t *testing.T) {
-	bubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
-		in, out := make(feed), &screen{}
+	inBubble(t, func(top *topology.Topology) func(*testing.T, testCluster) {
+		in, out := make(eventSpout), &recordingBolt{}
 		var counts *topology.State[int]
 		var quiet *topology.Timers
 		top.Spout("in", in.spout).Emits("key")
@@ -292,15 +292,15 @@ func TestExpiryAndTimers(t *testing.T) {
 				after time.Duration
 				want  string
 			}{{0, "a 2"}, {50 * time.Minute, "a 4"}, {50 * time.Minute, "a 6"}, {time.Hour, "a 2"}} {
-				pass(c.after)
+				advanceClock(c.after)
 				in.send("cancelled", 1, 0)
 				for range 2 {
 					in.send("a", 1)
-					pass(50 * time.Second)
-					out.shows(t)
+					advanceClock(50 * time.Second)
+					out.expect(t)
 				}
-				pass(10 * time.Second)
-				out.shows(t, c.want)
+				advanceClock(10 * time.Second)
+				out.expect(t, c.want)
 			}
 		}
 	})

@@ -19,7 +19,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-const leastMemory = 4 << 20
+const minMemory = 4 << 20
 
 // Use moves the state of the bolt with this id to the disk. Each of its tasks
 // holds about memory bytes in caches and buffers, and at least 4 MiB.
@@ -31,7 +31,7 @@ func Use(t *topology.Topology, bolt string, memory int) {
 		declared.AddError(fmt.Errorf("diskstate.Use: there is no bolt %q; declare it before this call", bolt))
 		return
 	}
-	c.OpenDisk = func(parent string) (state.Disk, error) { return open(parent, max(memory, leastMemory)) }
+	c.OpenDisk = func(parent string) (state.Disk, error) { return open(parent, max(memory, minMemory)) }
 }
 
 type disk struct {
@@ -48,7 +48,7 @@ func open(parent string, memory int) (state.Disk, error) {
 	}
 	// Pebble takes its two write buffers out of the cache's share.
 	options := &pebble.Options{
-		DisableWAL: true, Logger: quiet{pebble.DefaultLogger}, FormatMajorVersion: pebble.FormatNewest,
+		DisableWAL: true, Logger: silentLogger{pebble.DefaultLogger}, FormatMajorVersion: pebble.FormatNewest,
 		CacheSize: int64(memory) * 3 / 4, MemTableSize: uint64(min(memory/8, 256<<20)),
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
@@ -59,9 +59,9 @@ func open(parent string, memory int) (state.Disk, error) {
 	return &disk{db, db.NewBatch(), dir, memory}, nil
 }
 
-type quiet struct{ pebble.Logger }
+type silentLogger struct{ pebble.Logger }
 
-func (quiet) Infof(string, ...any) {}
+func (silentLogger) Infof(string, ...any) {}
 
 func (d *disk) Get(key []byte, use func([]byte) error) error {
 	value, closer, err := d.db.Get(key)

@@ -12,19 +12,19 @@ import (
 	"github.com/gale/gale/worker/workertest"
 )
 
-// cramped has room for a few hundred keys.
-type cramped struct{ state.Disk }
+// smallCacheDisk has room for a few hundred keys.
+type smallCacheDisk struct{ state.Disk }
 
-func (cramped) CacheBytes() int { return 50_000 }
+func (smallCacheDisk) CacheBytes() int { return 50_000 }
 
 func TestTableOnDisk(t *testing.T) {
 	dir := t.TempDir()
 	statetest.Run(t, func() state.Disk {
-		d, err := open(dir, leastMemory)
+		d, err := open(dir, minMemory)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return cramped{d}
+		return smallCacheDisk{d}
 	})
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
 		t.Errorf("%v is left", left)

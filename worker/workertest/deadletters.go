@@ -25,11 +25,11 @@ type DeadLetter struct {
 // takeDeadLetters reads a run's folder, and removes it.
 func takeDeadLetters(dir string) (letters []DeadLetter, _ error) {
 	defer os.RemoveAll(dir)
-	folder, err := checkpoint.Open(dir, nil)
+	log, err := checkpoint.Open(dir, nil)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := deadletter.Read(context.Background(), folder.FileStore())
+	stored, err := deadletter.Read(context.Background(), log.FileStore())
 	if err != nil {
 		return nil, err
 	}

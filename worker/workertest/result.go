@@ -88,8 +88,8 @@ func (r *Result) collect(cluster *local.Cluster) {
 			r.Acked, r.Failed, r.TimedOut = r.Acked+out.Acked, r.Failed+out.Failed, r.TimedOut+out.TimedOut
 		}
 	}
-	for _, h := range cluster.Hosts {
-		for _, e := range h.TakeErrors() {
+	for _, w := range cluster.Workers {
+		for _, e := range w.TakeErrors() {
 			r.Errors = append(r.Errors, e.Component+": "+e.Message)
 		}
 	}

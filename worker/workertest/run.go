@@ -72,7 +72,7 @@ func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 	ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
 	defer cancel()
 	crashed := func() bool {
-		return !s.allowCrashes && slices.ContainsFunc(cluster.Hosts, hasCrashed)
+		return !s.allowCrashes && slices.ContainsFunc(cluster.Workers, hasCrashed)
 	}
 	finished := running.Poll(ctx, func() bool { return crashed() || s.until() || cluster.Finished() || cluster.Failure() != nil })
 	grace := stopGrace
@@ -95,14 +95,14 @@ func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 	return result
 }
 
-func hasCrashed(h *running.Host) bool {
-	s := h.Stats()
+func hasCrashed(w *running.Worker) bool {
+	s := w.Stats()
 	return s.Checkpoints != nil && s.Checkpoints.Rollbacks > 0 || slices.ContainsFunc(s.Tasks, func(t gale.TaskStats) bool { return t.Restarts > 0 })
 }
 
 func taskStats(cluster *local.Cluster) (tasks []gale.TaskStats) {
-	for _, h := range cluster.Hosts {
-		tasks = append(tasks, h.Stats().Tasks...)
+	for _, w := range cluster.Workers {
+		tasks = append(tasks, w.Stats().Tasks...)
 	}
 	return tasks
 }

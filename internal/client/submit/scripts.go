@@ -67,7 +67,7 @@ func Scripts(name string, d model.Description, resources string, more map[string
 	}
 	return newBundle(name, func(b *Bundle) error {
 		b.Description, b.Resources = d, resources
-		return b.pack(jar.Contents{More: more})
+		return b.pack(jar.Contents{ExtraFiles: more})
 	})
 }
 

@@ -34,11 +34,11 @@ func IsIndex(name string) bool { return strings.HasSuffix(name, indexSuffix) }
 
 // IsCurrent reports whether a live worker needs the file of this name.
 func IsCurrent(name string) bool {
-	return IsIndex(name) || slices.Contains(append(Logs(), Events, Pid, "worker.log.metrics", Readers), name)
+	return IsIndex(name) || slices.Contains(append(Logs(), Events, Pid, "worker.log.metrics", ReadersFile), name)
 }
 
-// IsOwn reports whether the name shows a file to be a worker's.
-func IsOwn(name string) bool {
+// IsWorkerFile reports whether the name shows a file to be a worker's.
+func IsWorkerFile(name string) bool {
 	return slices.ContainsFunc([]string{"worker.", Events, "recording-", "heap-", "jstack-", "gc.log"}, func(prefix string) bool {
 		return strings.HasPrefix(name, prefix)
 	})

@@ -9,8 +9,8 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// Readers is the file that tells a log viewer, Storm's or gale's, who may read a worker's folder.
-const Readers = "worker.yaml"
+// ReadersFile is the file that tells a log viewer, Storm's or gale's, who may read a worker's folder.
+const ReadersFile = "worker.yaml"
 
 // WriteReaders writes it for a worker of the topology with this configuration. JSON is YAML too.
 func WriteReaders(dir, workerID, owner string, cfg conf.Config) error {
@@ -22,5 +22,5 @@ func WriteReaders(dir, workerID, owner string, cfg conf.Config) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(filepath.Join(dir, Readers), text, 0o640, renameio.WithTempDir(dir))
+	return renameio.WriteFile(filepath.Join(dir, ReadersFile), text, 0o640, renameio.WithTempDir(dir))
 }

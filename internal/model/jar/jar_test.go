@@ -139,12 +139,12 @@ func unpacked(t *testing.T, c Contents) string {
 	return dir
 }
 
-func TestPackKeepsEmptyAndLinkedFolders(t *testing.T) {
+func TestPackKeepsEmptyAndLinkedDirectories(t *testing.T) {
 	source, file := t.TempDir(), writeFile(t, []byte("shared"))
 	if err := errors.Join(os.Mkdir(filepath.Join(source, "empty"), 0o700), os.Symlink(filepath.Dir(file), filepath.Join(source, "lib"))); err != nil {
 		t.Fatal(err)
 	}
-	dir := unpacked(t, Contents{Resources: os.DirFS(source), More: map[string]string{"more": file}})
+	dir := unpacked(t, Contents{Resources: os.DirFS(source), ExtraFiles: map[string]string{"more": file}})
 	for _, name := range []string{"empty", "more", filepath.Join("lib", filepath.Base(file))} {
 		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
 			t.Error(err)
@@ -156,7 +156,7 @@ func TestPackKeepsEmptyAndLinkedFolders(t *testing.T) {
 	}
 }
 
-func TestPackRefusesTheReservedFolder(t *testing.T) {
+func TestPackRefusesTheReservedDirectory(t *testing.T) {
 	err := Pack(&bytes.Buffer{}, Contents{
 		Binaries:  map[string]string{"linux/amd64": writeFile(t, nil)},
 		Resources: fstest.MapFS{manifestName: {}},

@@ -24,7 +24,7 @@ if [ ! -f "$program" ]; then
 	exit 1
 fi
 [ -x "$program" ] || chmod +x "$program" || exit
-export ` + workerlink.GuestEnv + `="${1-}"
+export ` + workerlink.ComponentEnv + `="${1-}"
 exec "$program" 3>&1 4<&0 1>&2 </dev/null`
 
 func launcher(args []string) []byte {

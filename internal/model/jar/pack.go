@@ -31,8 +31,8 @@ type Contents struct {
 	Args []string
 	// Resources, if not nil, holds the scripts of shell components and other files.
 	Resources fs.FS
-	// More maps further resources to their paths. They take the place of those in Resources.
-	More map[string]string
+	// ExtraFiles maps further resources to their paths. They take the place of those in Resources.
+	ExtraFiles map[string]string
 }
 
 // Pack writes a jar to w. Entries are stored as they are, since compressing a
@@ -47,8 +47,8 @@ func Pack(w io.Writer, c Contents) error {
 	if err := p.addJSON(labelName, Label{Version, c.Name, model.Description{Topology: c.Topology, Conf: c.Conf}}); err != nil {
 		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.More)) {
-		if err := p.addFile(name, 0o644, c.More[name]); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(c.ExtraFiles)) {
+		if err := p.addFile(name, 0o644, c.ExtraFiles[name]); err != nil {
 			return err
 		}
 	}
@@ -89,13 +89,13 @@ func (p packer) addResource(name string, above []fs.FileInfo) error {
 		return fmt.Errorf("resource %q: %w", name, err)
 	case strings.EqualFold(name, ReservedDir):
 		return fmt.Errorf("resource %q has a name that gale reserves: rename it", name)
-	case p.More[name] != "":
+	case p.ExtraFiles[name] != "":
 		return nil
 	case info.Mode().IsRegular():
 		return p.add(name, info.Mode().Perm(), func() (io.ReadCloser, error) { return p.Resources.Open(name) })
 	case !info.IsDir():
 		return fmt.Errorf("resource %q is a special file: remove it", name)
-	case slices.ContainsFunc(above, func(folder fs.FileInfo) bool { return os.SameFile(folder, info) }):
+	case slices.ContainsFunc(above, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) }):
 		return fmt.Errorf("resource %q is a link to a folder that holds it: remove it", name)
 	}
 	entries, err := fs.ReadDir(p.Resources, name)

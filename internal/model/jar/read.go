@@ -160,7 +160,7 @@ func (a *archive) index() error {
 		room -= entry.UncompressedSize64
 		a.resources[name] = entry
 	}
-	return a.checkFolders()
+	return a.checkDirectories()
 }
 
 func checkEntry(entry *zip.File) error {
@@ -189,7 +189,7 @@ func checkResource(name string, entry *zip.File) error {
 	return nil
 }
 
-func (a *archive) checkFolders() error {
+func (a *archive) checkDirectories() error {
 	for name := range a.resources {
 		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 			if a.hasFile(dir) {

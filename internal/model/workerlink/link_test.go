@@ -83,10 +83,10 @@ func TestWorkerOutlivesItsSupervisor(t *testing.T) {
 	check(t, os.Mkdir(dir, 0o700))
 	nimbus, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
-	beats := make(chan storm.SupervisorWorkerHeartbeat, 1000)
+	heartbeatsDue := make(chan storm.SupervisorWorkerHeartbeat, 1000)
 	server := &thrift.Server{Logger: quiet}
 	thrift.Handle(server, storm.SendSupervisorWorkerHeartbeat, func(_ context.Context, a storm.HeartbeatArgs) (thrift.Void, error) {
-		beats <- a.Heartbeat
+		heartbeatsDue <- a.Heartbeat
 		return thrift.Void{}, nil
 	})
 	background(t, func(ctx context.Context) error { return server.Serve(ctx, nimbus) })
@@ -114,11 +114,11 @@ func TestWorkerOutlivesItsSupervisor(t *testing.T) {
 
 	stopSupervisor()
 	var flood []gale.TaskError
-	for i := range 2 * maxHeldErrors {
+	for i := range 2 * maxUnsentErrors {
 		flood = append(flood, gale.TaskError{Task: int32(i), Message: strings.Repeat("词", maxErrorSize)})
 	}
 	w.errors <- flood
-	if b := <-beats; b.StormID != "t-1" || fmt.Sprint(b.Executors) != "[{2 3}]" {
+	if b := <-heartbeatsDue; b.StormID != "t-1" || fmt.Sprint(b.Executors) != "[{2 3}]" {
 		t.Errorf("got the heartbeat %+v", b)
 	}
 
@@ -130,8 +130,8 @@ func TestWorkerOutlivesItsSupervisor(t *testing.T) {
 	for len(r.Errors) == 0 {
 		r = <-reports
 	}
-	if len(r.Errors) != maxHeldErrors || r.Errors[0].Task != maxHeldErrors {
-		t.Errorf("got %d errors from task %d on, want the newest %d", len(r.Errors), r.Errors[0].Task, maxHeldErrors)
+	if len(r.Errors) != maxUnsentErrors || r.Errors[0].Task != maxUnsentErrors {
+		t.Errorf("got %d errors from task %d on, want the newest %d", len(r.Errors), r.Errors[0].Task, maxUnsentErrors)
 	}
 
 	w.errors <- []gale.TaskError{{Message: "last words"}}

@@ -57,14 +57,14 @@ func (n *Nimbus) Invoke(ctx context.Context, method thrift.Signature, args, resu
 				return err
 			}
 		}
-		n.doubt(leader, began, err)
+		n.forgetLeader(leader, began, err)
 		if !backoff.Sleep(ctx, redialDelay) {
 			return fmt.Errorf("no Nimbus has answered: %w", errors.Join(err, ctx.Err()))
 		}
 	}
 }
 
-func (n *Nimbus) doubt(leader string, since time.Time, cause error) {
+func (n *Nimbus) forgetLeader(leader string, since time.Time, cause error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.leader == leader {

@@ -10,10 +10,10 @@ const (
 	// LocalEnv, if set, says that a LocalRun comes as JSON on descriptor 3. The
 	// process runs the whole topology, until another value comes or that input ends.
 	LocalEnv = "GALE_LOCAL"
-	// GuestEnv, if set, makes the process one shell component, which reads
+	// ComponentEnv, if set, makes the process one shell component, which reads
 	// descriptor 4 and writes to 3. Its value names the spout or bolt. If that is
 	// empty, the handshake does.
-	GuestEnv = "GALE_COMPONENT"
+	ComponentEnv = "GALE_COMPONENT"
 )
 
 // LocalRun is a topology that runs in one process.

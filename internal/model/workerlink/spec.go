@@ -26,14 +26,14 @@ const (
 
 // HasRole reports whether gale or Storm has started this process, as opposed to a user.
 func HasRole() bool {
-	return slices.ContainsFunc([]string{SpecEnv, DescribeEnv, GuestEnv, LocalEnv}, func(name string) bool {
+	return slices.ContainsFunc([]string{SpecEnv, DescribeEnv, ComponentEnv, LocalEnv}, func(name string) bool {
 		_, set := os.LookupEnv(name)
 		return set
 	})
 }
 
-// WorkFolder, in the PidDir, is where shell children run that do not start among the resources.
-const WorkFolder = "work"
+// WorkDir, in the PidDir, is where shell children run that do not start among the resources.
+const WorkDir = "work"
 
 // ExitReplaced is the exit code of a worker that learned that another has its place.
 const ExitReplaced = 75
@@ -68,8 +68,8 @@ type Spec struct {
 	// LogDir holds the files behind the worker's stdout and stderr, which it rotates by LogPolicy.
 	LogDir    string         `json:"logDir"`
 	LogPolicy logfile.Policy `json:"logPolicy"`
-	// HeldFile is for the errors that wait for a supervisor.
-	HeldFile string `json:"heldFile"`
+	// UnsentErrorsFile is for the errors that wait for a supervisor.
+	UnsentErrorsFile string `json:"heldFile"`
 	// StopGraceMillis is the time between SIGTERM and SIGKILL.
 	StopGraceMillis int64 `json:"stopGraceMillis"`
 

@@ -57,15 +57,15 @@ func Serve(ctx context.Context, listener net.Listener, s Supervisor, log *slog.L
 			} else if err != nil {
 				return awaitResult{}, err
 			}
-			var news awaitResult
+			var result awaitResult
 			if epoch := d.Assignment.Epoch; epoch > known.Epoch || epoch == known.Epoch && d.Active != known.Active {
-				news.Directive = &d
+				result.Directive = &d
 			}
 			if controls.Digest != known.Controls {
-				news.Controls = &controls
+				result.Controls = &controls
 			}
-			if news != (awaitResult{}) {
-				return news, nil
+			if result != (awaitResult{}) {
+				return result, nil
 			}
 			select {
 			case <-changed:

@@ -8,9 +8,9 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// saveHeld keeps errors that no supervisor has taken, should the worker end before one does.
-func saveHeld(file string, held []gale.TaskError) error {
-	data, err := json.Marshal(held)
+// saveUnsentErrors keeps errors that no supervisor has taken, should the worker end before one does.
+func saveUnsentErrors(file string, unsent []gale.TaskError) error {
+	data, err := json.Marshal(unsent)
 	if err == nil {
 		err = os.WriteFile(file+".new", data, 0o600)
 	}
@@ -20,11 +20,11 @@ func saveHeld(file string, held []gale.TaskError) error {
 	return os.Rename(file+".new", file)
 }
 
-// ReadHeld returns the errors that a worker which has ended could not report.
-func ReadHeld(file string) (held []gale.TaskError) {
+// ReadUnsentErrors returns the errors that a worker which has ended could not report.
+func ReadUnsentErrors(file string) (unsent []gale.TaskError) {
 	const maxHeldBytes = 64 << 20
-	if json.Unmarshal(logfile.ReadUntrusted(file, maxHeldBytes), &held) != nil {
+	if json.Unmarshal(logfile.ReadUntrusted(file, maxHeldBytes), &unsent) != nil {
 		return nil
 	}
-	return held
+	return unsent
 }

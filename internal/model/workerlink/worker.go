@@ -18,8 +18,8 @@ const (
 	reportInterval = time.Second
 	callTimeout    = 2 * time.Second
 	redialDelay    = 200 * time.Millisecond
-	// maxHeldErrors bounds the errors that wait for the supervisor's return. The newest are kept.
-	maxHeldErrors = 100
+	// maxUnsentErrors bounds the errors that wait for the supervisor's return. The newest are kept.
+	maxUnsentErrors = 100
 	// maxErrorSize is in bytes. With maxHeldErrors it keeps a report within one frame.
 	maxErrorSize = 16 << 10
 )
@@ -52,21 +52,21 @@ func Run(ctx context.Context, spec *Spec, w Worker, log *slog.Logger) error {
 
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	wg.Go(func() { l.follow(ctx) })
+	wg.Go(func() { l.pollDirectives(ctx) })
 	// Each Nimbus has its own goroutine, so that a dead one delays no other.
-	var beats []chan struct{}
+	var heartbeatsDue []chan struct{}
 	for _, nimbus := range spec.Nimbuses {
 		due := make(chan struct{})
-		beats = append(beats, due)
-		wg.Go(func() { l.beat(ctx, nimbus, due) })
+		heartbeatsDue = append(heartbeatsDue, due)
+		wg.Go(func() { l.sendHeartbeats(ctx, nimbus, due) })
 	}
 
 	ticker := time.NewTicker(reportInterval)
 	defer ticker.Stop()
 	for {
 		l.report(ctx)
-		if l.alone {
-			for _, due := range beats {
+		if l.supervisorAway {
+			for _, due := range heartbeatsDue {
 				select {
 				case due <- struct{}{}:
 				default:
@@ -89,8 +89,8 @@ type link struct {
 	supervisor  *thrift.Client
 	credentials atomic.Pointer[map[string]string]
 
-	held  []gale.TaskError
-	alone bool
+	unsent         []gale.TaskError
+	supervisorAway bool
 }
 
 // report is not cut short by ctx, since the errors in it would then be sent twice.
@@ -102,29 +102,29 @@ func (l *link) report(ctx context.Context) {
 		if len(e.Message) > maxErrorSize {
 			e.Message = string([]rune(e.Message[:maxErrorSize])) + " [cut]"
 		}
-		l.held = append(l.held, e)
+		l.unsent = append(l.unsent, e)
 	}
-	l.held = l.held[max(0, len(l.held)-maxHeldErrors):]
-	_, err := report.Call(ctx, l.supervisor, Report{l.spec.WorkerID, l.worker.Stats(), l.held, l.worker.Profiled()})
+	l.unsent = l.unsent[max(0, len(l.unsent)-maxUnsentErrors):]
+	_, err := report.Call(ctx, l.supervisor, Report{l.spec.WorkerID, l.worker.Stats(), l.unsent, l.worker.Profiled()})
 	switch {
-	case err != nil && !l.alone:
+	case err != nil && !l.supervisorAway:
 		l.log.Warn("the supervisor is away; sending heartbeats to Nimbus", "error", err)
-	case err == nil && l.alone:
+	case err == nil && l.supervisorAway:
 		l.log.Info("the supervisor is back")
 	}
-	l.alone = err != nil
+	l.supervisorAway = err != nil
 	switch {
-	case !l.alone && len(l.held) > 0:
-		l.held = nil
-		_ = os.Remove(l.spec.HeldFile) // mostly there is none
-	case l.alone && len(fresh) > 0 && l.spec.HeldFile != "":
-		if err := saveHeld(l.spec.HeldFile, l.held); err != nil {
+	case !l.supervisorAway && len(l.unsent) > 0:
+		l.unsent = nil
+		_ = os.Remove(l.spec.UnsentErrorsFile) // mostly there is none
+	case l.supervisorAway && len(fresh) > 0 && l.spec.UnsentErrorsFile != "":
+		if err := saveUnsentErrors(l.spec.UnsentErrorsFile, l.unsent); err != nil {
 			l.log.Warn("cannot save errors for the next supervisor", "error", err)
 		}
 	}
 }
 
-func (l *link) follow(ctx context.Context) {
+func (l *link) pollDirectives(ctx context.Context) {
 	known := awaitArgs{l.spec.WorkerID, l.spec.Directive.Assignment.Epoch, l.spec.Directive.Active, l.spec.Controls.Digest}
 	for ctx.Err() == nil {
 		poll, cancel := context.WithTimeout(ctx, longPoll+callTimeout)
@@ -149,14 +149,14 @@ func (l *link) follow(ctx context.Context) {
 	}
 }
 
-func (l *link) beat(ctx context.Context, address string, due <-chan struct{}) {
+func (l *link) sendHeartbeats(ctx context.Context, address string, due <-chan struct{}) {
 	nimbus := l.spec.NimbusRoute.Dial(address, token.Nimbus, func() map[string]string { return *l.credentials.Load() })
 	defer nimbus.Close()
-	beat := storm.SupervisorWorkerHeartbeat{StormID: l.spec.TopologyID}
+	heartbeat := storm.SupervisorWorkerHeartbeat{StormID: l.spec.TopologyID}
 	for _, slot := range l.spec.Directive.Assignment.Slots {
 		if slot.Node == l.spec.Node && slot.Port == l.spec.Port {
 			for _, e := range slot.Executors {
-				beat.Executors = append(beat.Executors, storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last})
+				heartbeat.Executors = append(heartbeat.Executors, storm.ExecutorInfo{TaskStart: e.First, TaskEnd: e.Last})
 			}
 		}
 	}
@@ -166,9 +166,9 @@ func (l *link) beat(ctx context.Context, address string, due <-chan struct{}) {
 		case <-ctx.Done():
 			return
 		}
-		beat.TimeSecs = int32(time.Now().Unix())
+		heartbeat.TimeSecs = int32(time.Now().Unix())
 		call, cancel := context.WithTimeout(ctx, callTimeout)
-		if _, err := storm.SendSupervisorWorkerHeartbeat.Call(call, nimbus, storm.HeartbeatArgs{Heartbeat: beat}); err != nil {
+		if _, err := storm.SendSupervisorWorkerHeartbeat.Call(call, nimbus, storm.HeartbeatArgs{Heartbeat: heartbeat}); err != nil {
 			l.log.Debug("no heartbeat reached Nimbus", "error", err)
 		}
 		cancel()

@@ -26,7 +26,7 @@ func (d folder) readers(dir string) (t auth.Topology) {
 	if strings.Count(dir, "/") != 1 {
 		return t
 	}
-	f, _, err := d.open(path.Join(dir, artifacts.Readers))
+	f, _, err := d.open(path.Join(dir, artifacts.ReadersFile))
 	if err != nil {
 		return t
 	}

@@ -18,7 +18,7 @@ const exitGrace = time.Second
 // whoever stops the group stops the child too.
 type Process struct {
 	cmd    *exec.Cmd
-	stdin  *sender
+	stdin  *stdinWriter
 	stdout *pipeEnd
 	stderr *stderrLog
 	poller poller
@@ -45,7 +45,7 @@ func Start(cmd *exec.Cmd, log *slog.Logger) (*Process, error) {
 		stdout.close()
 		return nil, err
 	}
-	p.stdin = newSender(stdin)
+	p.stdin = newStdinWriter(stdin)
 	p.poller.pipe = stdout
 	return p, nil
 }
@@ -74,8 +74,8 @@ func (p *Process) Queue(data []byte) { p.stdin.queue(data) }
 // It fails if the child has long stopped reading.
 func (p *Process) Send(data []byte) error { return p.stdin.send(data) }
 
-// ErrQuiet is what Read returns when the child is alive but wrote nothing.
-var ErrQuiet = errors.New("the child is quiet")
+// ErrSilent is what Read returns when the child is alive but wrote nothing.
+var ErrSilent = errors.New("the child is quiet")
 
 // ErrGone is what Read returns when no more output can come.
 var ErrGone = errors.New("the child closed its output")
@@ -96,7 +96,7 @@ func (p *Process) Read(buf []byte, wait time.Duration) (int, error) {
 	case err == nil:
 		return n, nil
 	case errors.Is(err, os.ErrDeadlineExceeded) && !exited:
-		return 0, ErrQuiet
+		return 0, ErrSilent
 	default: // A child of the child may hold the pipe open, so there is not always an EOF.
 		return 0, ErrGone
 	}
@@ -137,9 +137,9 @@ func (p *Process) Kill() {
 	p.stdout.close()
 }
 
-// Explain kills the child, and returns cause along with the child's last lines
+// KillAndExplain kills the child, and returns cause along with the child's last lines
 // on stderr. For ErrGone it tells how the child ended.
-func (p *Process) Explain(cause error) error {
+func (p *Process) KillAndExplain(cause error) error {
 	if errors.Is(cause, ErrGone) && p.awaitExit(2*exitGrace) {
 		cause = fmt.Errorf("the child ended with %v", p.cmd.ProcessState)
 	}

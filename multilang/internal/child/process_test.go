@@ -76,7 +76,7 @@ func TestWritesNeverBlockAndKeepTheirOrder(t *testing.T) {
 func TestAnswersToADeafChildAreBounded(t *testing.T) {
 	p := start(t, "exec sleep 600")
 	p.Queue(make([]byte, 1<<20))
-	for range 4 * maxLate {
+	for range 4 * maxUnsentReplies {
 		if p.Send([]byte{0}) != nil {
 			return
 		}
@@ -87,7 +87,7 @@ func TestAnswersToADeafChildAreBounded(t *testing.T) {
 func TestExplainGivesTheExitAndTheLastLines(t *testing.T) {
 	p := start(t, "seq 100 >&2; printf unfinished >&2; exit 3")
 	_, err := read(p, 1)
-	got := p.Explain(err).Error()
+	got := p.KillAndExplain(err).Error()
 	if !strings.Contains(got, "exit status 3") || !strings.HasSuffix(got, "99\n100\nunfinished") || strings.Count(got, "\n") != keptLines {
 		t.Error(got)
 	}

@@ -6,39 +6,39 @@ import (
 	"syscall"
 )
 
-const maxLate = 1 << 20
+const maxUnsentReplies = 1 << 20
 
-// sender writes to a pipe without blocking its callers. A child that writes
+// stdinWriter writes to a pipe without blocking its callers. A child that writes
 // while its input is full would otherwise deadlock with the goroutine that
 // reads its output, since that one answers with task ids.
-type sender struct {
+type stdinWriter struct {
 	pipe *pipeEnd
 	done chan struct{}
 
 	mu      sync.Mutex
 	wake    sync.Cond
 	backlog []byte
-	// late counts what send has left in the backlog.
-	late    int
-	writing bool
-	closed  bool
+	// unsentReplies counts what send has left in the backlog.
+	unsentReplies int
+	writing       bool
+	closed        bool
 }
 
-func newSender(pipe *pipeEnd) *sender {
-	s := &sender{pipe: pipe, done: make(chan struct{})}
+func newStdinWriter(pipe *pipeEnd) *stdinWriter {
+	s := &stdinWriter{pipe: pipe, done: make(chan struct{})}
 	s.wake.L = &s.mu
 	go s.run()
 	return s
 }
 
-func (s *sender) queue(data []byte) {
+func (s *stdinWriter) queue(data []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.append(data)
 }
 
 // send saves the hop to the writing goroutine, which is much of a round trip.
-func (s *sender) send(data []byte) error {
+func (s *stdinWriter) send(data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.writing && len(s.backlog) == 0 {
@@ -47,23 +47,23 @@ func (s *sender) send(data []byte) error {
 		data = data[n:]
 	}
 	if len(data) > 0 {
-		s.late++
-		if s.late > maxLate {
-			return fmt.Errorf("the child has left %d answers unread: it must read task ids, or emit with need_task_ids false", maxLate)
+		s.unsentReplies++
+		if s.unsentReplies > maxUnsentReplies {
+			return fmt.Errorf("the child has left %d answers unread: it must read task ids, or emit with need_task_ids false", maxUnsentReplies)
 		}
 	}
 	s.append(data)
 	return nil
 }
 
-func (s *sender) append(data []byte) {
+func (s *stdinWriter) append(data []byte) {
 	if len(data) > 0 && !s.closed {
 		s.backlog = append(s.backlog, data...)
 		s.wake.Signal()
 	}
 }
 
-func (s *sender) run() {
+func (s *stdinWriter) run() {
 	defer close(s.done)
 	var batch []byte
 	s.mu.Lock()
@@ -73,7 +73,7 @@ func (s *sender) run() {
 			s.wake.Wait()
 			continue
 		}
-		batch, s.backlog, s.late, s.writing = s.backlog, batch[:0], 0, true
+		batch, s.backlog, s.unsentReplies, s.writing = s.backlog, batch[:0], 0, true
 		s.mu.Unlock()
 		err := s.pipe.write(batch)
 		s.mu.Lock()
@@ -82,7 +82,7 @@ func (s *sender) run() {
 	}
 }
 
-func (s *sender) close() {
+func (s *stdinWriter) close() {
 	s.mu.Lock()
 	s.closed = true
 	s.wake.Signal()

@@ -17,103 +17,103 @@ const (
 	growthDivisor = 8
 )
 
-// Window tracks the tuples sent to one child. They are numbered from 1.
-type Window struct {
+// Limiter tracks the tuples sent to one child. They are numbered from 1.
+type Limiter struct {
 	// size follows the child's speed, up to limit. earned counts the tuples toward its next growth.
-	size, limit, earned int64
-	// pace is the longest that a healthy child should take from one heartbeat to the next.
-	pace time.Duration
+	size, maxSize, earned int64
+	// maxHeartbeatGap is the longest that a healthy child should take from one heartbeat to the next.
+	maxHeartbeatGap time.Duration
 
 	sent, reached int64
 	// stride is the number of tuples from one heartbeat to the next.
-	stride, lastMark int64
-	marks            []mark
+	stride, sentAtHeartbeat int64
+	heartbeats              []pendingHeartbeat
 	// answered counts the heartbeats that have left marks.
 	answered   int64
 	lastAnswer time.Time
-	doubtful   int
+	ambiguous  int
 	// acksLate says that the child has last answered a heartbeat before it acked the tuples ahead of that.
 	acksLate bool
 }
 
-// mark is an unanswered heartbeat.
-type mark struct {
+// pendingHeartbeat is an unanswered heartbeat.
+type pendingHeartbeat struct {
 	// after is the number of the tuple before it, and span the tuples since the heartbeat before it.
 	after, span int64
 	at          time.Time
 }
 
 // New returns a window of up to limit tuples, for a child that is taken for hung after timeout.
-func New(limit int64, timeout time.Duration) *Window {
-	limit = max(limit, 1)
-	return &Window{size: min(minSize, limit), limit: limit, pace: timeout / 20, stride: 1}
+func New(maxSize int64, timeout time.Duration) *Limiter {
+	maxSize = max(maxSize, 1)
+	return &Limiter{size: min(minSize, maxSize), maxSize: maxSize, maxHeartbeatGap: timeout / 20, stride: 1}
 }
 
 // Full reports whether the next tuple must wait.
-func (w *Window) Full() bool { return w.sent-w.reached >= w.size }
+func (l *Limiter) Full() bool { return l.sent-l.reached >= l.size }
 
 // HalfEmpty reports whether a sender that found the window full should go on.
 // Waiting until then lets tuples travel in batches.
-func (w *Window) HalfEmpty() bool { return w.sent-w.reached <= w.size/2 }
+func (l *Limiter) HalfEmpty() bool { return l.sent-l.reached <= l.size/2 }
 
 // Empty reports whether the child has reached all that it was sent.
-func (w *Window) Empty() bool { return w.sent == w.reached }
+func (l *Limiter) Empty() bool { return l.sent == l.reached }
 
 // Reached returns the number of the last tuple that the child is known to have reached.
-func (w *Window) Reached() int64 { return w.reached }
+func (l *Limiter) Reached() int64 { return l.reached }
 
 // Next returns the number of the next tuple.
-func (w *Window) Next() int64 { return w.sent + 1 }
+func (l *Limiter) Next() int64 { return l.sent + 1 }
 
-// Send counts a tuple, and reports whether a heartbeat should follow it.
+// RecordTuple counts a tuple, and reports whether a heartbeat should follow it.
 // Only that shows when a child that acks late, or never, has done its work and is idle.
-func (w *Window) Send() (heartbeat bool) {
-	w.sent++
-	return w.sent-w.lastMark >= w.stride || w.acksLate && !w.Waiting()
+func (l *Limiter) RecordTuple() (heartbeat bool) {
+	l.sent++
+	return l.sent-l.sentAtHeartbeat >= l.stride || l.acksLate && !l.AwaitsSync()
 }
 
-// Heartbeat counts a heartbeat that follows all tuples so far, and returns its ticket.
-func (w *Window) Heartbeat(now time.Time) (ticket int64) {
-	w.marks, w.lastMark = append(w.marks, mark{w.sent, w.sent - w.lastMark, now}), w.sent
-	return w.answered + int64(len(w.marks))
+// RecordHeartbeat counts a heartbeat that follows all tuples so far, and returns its ticket.
+func (l *Limiter) RecordHeartbeat(now time.Time) (ticket int64) {
+	l.heartbeats, l.sentAtHeartbeat = append(l.heartbeats, pendingHeartbeat{l.sent, l.sent - l.sentAtHeartbeat, now}), l.sent
+	return l.answered + int64(len(l.heartbeats))
 }
 
 // Answered reports whether the heartbeat with this ticket was answered.
-func (w *Window) Answered(ticket int64) bool { return w.answered >= ticket }
+func (l *Limiter) Answered(ticket int64) bool { return l.answered >= ticket }
 
-// Waiting reports whether the child owes an answer.
-func (w *Window) Waiting() bool { return len(w.marks) > 0 }
+// AwaitsSync reports whether the child owes an answer.
+func (l *Limiter) AwaitsSync() bool { return len(l.heartbeats) > 0 }
 
-// Reach notes that the child has acked or failed the tuple with this number.
-func (w *Window) Reach(number int64) { w.reached = max(w.reached, min(number, w.sent)) }
+// RecordReached notes that the child has acked or failed the tuple with this number.
+func (l *Limiter) RecordReached(number int64) { l.reached = max(l.reached, min(number, l.sent)) }
 
-// Sync notes an answer to the oldest heartbeat.
-func (w *Window) Sync(now time.Time) {
-	if !w.Waiting() {
+// RecordSync notes an answer to the oldest heartbeat.
+func (l *Limiter) RecordSync(now time.Time) {
+	if !l.AwaitsSync() {
 		return
 	}
-	m := w.marks[0]
+	m := l.heartbeats[0]
 	if m.span > 0 {
-		w.acksLate = w.reached < m.after
-		took := min(now.Sub(m.at), now.Sub(w.lastAnswer))
+		l.acksLate = l.reached < m.after
+		took := min(now.Sub(m.at), now.Sub(l.lastAnswer))
 		perTuple := max(took/time.Duration(m.span), 1)
-		w.earned += m.span
-		w.size = min(w.size+w.earned/growthDivisor, max(int64(drainTime/perTuple), minSize), w.limit)
-		w.earned %= growthDivisor
-		w.stride = max(1, min(int64(w.pace/perTuple), 2*m.span, w.size/2))
+		l.earned += m.span
+		l.size = min(l.size+l.earned/growthDivisor, max(int64(drainTime/perTuple), minSize), l.maxSize)
+		l.earned %= growthDivisor
+		l.stride = max(1, min(int64(l.maxHeartbeatGap/perTuple), 2*m.span, l.size/2))
 	}
-	w.Reach(m.after)
-	w.marks, w.answered, w.lastAnswer = w.marks[1:], w.answered+1, now
-	w.doubtful = min(w.doubtful, len(w.marks))
+	l.RecordReached(m.after)
+	l.heartbeats, l.answered, l.lastAnswer = l.heartbeats[1:], l.answered+1, now
+	l.ambiguous = min(l.ambiguous, len(l.heartbeats))
 }
 
-// DoubtfulSync notes a sync that came right after an error. pystorm sends one
+// RecordAmbiguousSync notes a sync that came right after an error. pystorm sends one
 // there unasked, but from another library it is an answer. Quiet settles which.
-func (w *Window) DoubtfulSync() { w.doubtful = min(w.doubtful+1, len(w.marks)) }
+func (l *Limiter) RecordAmbiguousSync() { l.ambiguous = min(l.ambiguous+1, len(l.heartbeats)) }
 
-// Quiet notes that the child has been silent for a while, so its doubtful syncs were answers.
-func (w *Window) Quiet(now time.Time) {
-	for ; w.doubtful > 0; w.Sync(now) {
-		w.doubtful--
+// RecordSilence notes that the child has been silent for a while, so its doubtful syncs were answers.
+func (l *Limiter) RecordSilence(now time.Time) {
+	for ; l.ambiguous > 0; l.RecordSync(now) {
+		l.ambiguous--
 	}
 }

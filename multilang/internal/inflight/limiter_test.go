@@ -10,11 +10,11 @@ import (
 const timeout = 30 * time.Second
 
 // fill sends tuples until the window is full, and returns the child's new input: true for a heartbeat.
-func fill(w *Window, now time.Time) (input []bool) {
-	for !w.Full() {
+func fill(l *Limiter, now time.Time) (input []bool) {
+	for !l.Full() {
 		input = append(input, false)
-		if w.Send() {
-			w.Heartbeat(now)
+		if l.RecordTuple() {
+			l.RecordHeartbeat(now)
 			input = append(input, true)
 		}
 	}
@@ -25,22 +25,22 @@ func TestSilentChildIsNeitherSwampedNorStarvedNorTakenForHung(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.Int64Range(1, 300).Draw(t, "size")
 		perTuple := time.Microsecond << rapid.IntRange(0, 24).Draw(t, "slowness")
-		w, now := New(size, timeout), time.Unix(0, 0)
+		l, now := New(size, timeout), time.Unix(0, 0)
 		var input []bool
 		var done int64
 		for heard := now; done < 1000; input = input[1:] {
-			if w.HalfEmpty() {
-				input = append(input, fill(w, now)...)
+			if l.HalfEmpty() {
+				input = append(input, fill(l, now)...)
 			}
 			switch {
 			case len(input) == 0:
 				t.Fatal("the child is idle while the sender waits")
-			case w.sent-done > min(size, max(minSize, int64(drainTime/perTuple))):
-				t.Fatalf("the child holds %d tuples", w.sent-done)
+			case l.sent-done > min(size, max(minSize, int64(drainTime/perTuple))):
+				t.Fatalf("the child holds %d tuples", l.sent-done)
 			case now.Sub(heard) >= timeout:
 				t.Fatalf("no sign of life for %v", now.Sub(heard))
 			case input[0]:
-				w.Sync(now)
+				l.RecordSync(now)
 				heard = now
 			default:
 				now, done = now.Add(perTuple), done+1
@@ -50,55 +50,55 @@ func TestSilentChildIsNeitherSwampedNorStarvedNorTakenForHung(t *testing.T) {
 }
 
 func TestAcksMakeRoom(t *testing.T) {
-	w := New(10, timeout)
-	w.size = 10
-	fill(w, time.Time{})
-	w.Reach(4)
-	if w.Full() || w.HalfEmpty() {
-		t.Errorf("after 4 of 10: full %v, half empty %v", w.Full(), w.HalfEmpty())
+	l := New(10, timeout)
+	l.size = 10
+	fill(l, time.Time{})
+	l.RecordReached(4)
+	if l.Full() || l.HalfEmpty() {
+		t.Errorf("after 4 of 10: full %v, half empty %v", l.Full(), l.HalfEmpty())
 	}
-	w.Reach(5)
-	if !w.HalfEmpty() {
+	l.RecordReached(5)
+	if !l.HalfEmpty() {
 		t.Error("not half empty after 5 of 10")
 	}
 }
 
-func TestDoubtfulSyncCountsOnlyOnceTheChildIsQuiet(t *testing.T) {
+func TestAmbiguousSyncCountsOnlyOnceTheChildIsSilent(t *testing.T) {
 	var now time.Time
-	w := New(10, timeout)
-	first := w.Heartbeat(now)
-	w.DoubtfulSync()
-	if w.Answered(first) {
+	l := New(10, timeout)
+	first := l.RecordHeartbeat(now)
+	l.RecordAmbiguousSync()
+	if l.Answered(first) {
 		t.Error("answered at once")
 	}
-	w.Quiet(now)
-	if !w.Answered(first) {
+	l.RecordSilence(now)
+	if !l.Answered(first) {
 		t.Error("not answered after the silence")
 	}
 
-	w.Heartbeat(now)
-	w.DoubtfulSync()
-	w.Sync(now)
-	third := w.Heartbeat(now)
-	w.Quiet(now)
-	if w.Answered(third) {
+	l.RecordHeartbeat(now)
+	l.RecordAmbiguousSync()
+	l.RecordSync(now)
+	third := l.RecordHeartbeat(now)
+	l.RecordSilence(now)
+	if l.Answered(third) {
 		t.Error("a surplus sync answered a later heartbeat")
 	}
 }
 
 func TestOnlyAChildThatAcksLateIsAskedAfterEachLoneTuple(t *testing.T) {
 	for acks, want := range map[bool]bool{true: false, false: true} {
-		w, now, heartbeats := New(100, 30*time.Second), time.Unix(0, 0), 0
+		l, now, heartbeats := New(100, 30*time.Second), time.Unix(0, 0), 0
 		for range 100 {
 			now = now.Add(200 * time.Millisecond)
-			number, asked := w.Next(), w.Send()
+			number, asked := l.Next(), l.RecordTuple()
 			if acks {
-				w.Reach(number)
+				l.RecordReached(number)
 			}
 			if asked {
 				heartbeats++
-				w.Heartbeat(now)
-				w.Sync(now.Add(time.Millisecond))
+				l.RecordHeartbeat(now)
+				l.RecordSync(now.Add(time.Millisecond))
 			}
 		}
 		if (heartbeats == 100) != want {

@@ -16,35 +16,35 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// maxUnreached bounds a window of large tuples, in bytes.
-const maxUnreached = 16 << 20
+// maxUnreachedBytes bounds a window of large tuples, in bytes.
+const maxUnreachedBytes = 16 << 20
 
 // Bolt streams its inputs to a child. A goroutine of its own listens to the child, and emits and acks for it.
 type Bolt struct {
 	session session
 	// base turns an input's number into an id that other tasks and restarts do not share.
-	base      int64
-	listening sync.WaitGroup
+	base       int64
+	goroutines sync.WaitGroup
 	// Scratch space: values for the task's goroutine, anchors for the listening one.
 	values  []value.Value
 	anchors []topology.Tuple
-	// gathered is out while the listener has emits that it has yet to send.
-	gathered *topology.Async
+	// unflushed is out while the listener has emits that it has yet to send.
+	unflushed *topology.Async
 	// lastFailed is the input that the child has failed, unless it has acked one since.
 	lastFailed topology.Tuple
 
 	// mu is taken before the process's own lock, so that inputs go out in the window's order.
 	mu      sync.Mutex
 	changed sync.Cond
-	window  *inflight.Window
-	held    held
+	limiter *inflight.Limiter
+	unacked unackedInputs
 	kinds   kindRestorer
 	out     *topology.Async
 	encoded []byte
-	// unreached is at least the bytes that the child was sent and has not reached.
-	unreached int
-	ended     bool
-	vitals    *taskinfo.ReportedLoad
+	// unreachedBytes is at least the bytes that the child was sent and has not reached.
+	unreachedBytes int
+	ended          bool
+	load           *taskinfo.ReportedLoad
 	// counted is the number of the last input that counts as executed, and workedAt the reading of ChildWorks then.
 	counted, workedAt int64
 }
@@ -61,23 +61,23 @@ func (b *Bolt) Open(task *topology.Task) error {
 	if err := b.session.open(task); err != nil {
 		return err
 	}
-	b.window = inflight.New(int64(conf.TopologyShellboltMaxPending.Get(task.Conf())), b.session.timeout)
+	b.limiter = inflight.New(int64(conf.TopologyShellboltMaxPending.Get(task.Conf())), b.session.timeout)
 	if conf.TopologyEnableMessageTimeouts.Get(task.Conf()) {
 		timeout := (*taskinfo.Task)(task).Info().MessageTimeout
-		b.held.lifetime = 2 * timeout
-		b.listening.Go(func() { b.renew(timeout) })
+		b.unacked.lifetime = 2 * timeout
+		b.goroutines.Go(func() { b.resetTimeouts(timeout) })
 	}
-	b.vitals = (*taskinfo.Task)(task).Info().Load
-	b.vitals.ChildLatency.CompareAndSwap(nil, new(flow.Histogram))
-	b.workedAt = b.vitals.ChildBusy.Read(flow.Now())
-	b.vitals.ChildPid.Store(int64(b.session.process.Pid()))
-	b.session.onQuiet, b.session.beforeSleep = b.quiet, b.sendEmits
+	b.load = (*taskinfo.Task)(task).Info().Load
+	b.load.ChildLatency.CompareAndSwap(nil, new(flow.Histogram))
+	b.workedAt = b.load.ChildBusy.Read(flow.Now())
+	b.load.ChildPid.Store(int64(b.session.process.Pid()))
+	b.session.onSilence, b.session.beforeSleep = b.handleSilence, b.flushEmits
 	context.AfterFunc(task.Context(), b.end)
-	b.listening.Go(func() {
+	b.goroutines.Go(func() {
 		defer b.end()
-		defer b.sendEmits()
-		if err := b.listen(); task.Context().Err() == nil {
-			err = b.session.explain(err)
+		defer b.flushEmits()
+		if err := b.readLoop(); task.Context().Err() == nil {
+			err = b.session.killAndExplain(err)
 			b.blame(err)
 			task.Crash(err)
 		}
@@ -88,7 +88,7 @@ func (b *Bolt) Open(task *topology.Task) error {
 // Close stops the child.
 func (b *Bolt) Close() error {
 	b.session.close()
-	b.listening.Wait()
+	b.goroutines.Wait()
 	return nil
 }
 
@@ -96,7 +96,7 @@ func (b *Bolt) end() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.ended {
-		b.vitals.ChildBusy.Stop(flow.Now())
+		b.load.ChildBusy.Stop(flow.Now())
 	}
 	b.ended = true
 	b.changed.Broadcast()
@@ -128,13 +128,13 @@ func (b *Bolt) send(in shellwire.Input, keep func() topology.Tuple, out *topolog
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.attach(out)
-	if b.window.Full() {
-		b.await(b.window.HalfEmpty)
+	if b.limiter.Full() {
+		b.await(b.limiter.HalfEmpty)
 	}
-	if b.unreached > maxUnreached {
+	if b.unreachedBytes > maxUnreachedBytes {
 		b.catchUp()
 	}
-	number, now := b.window.Next(), time.Now()
+	number, now := b.limiter.Next(), time.Now()
 	in.ID = b.base + number
 	b.encoded, err = b.session.codec.AppendInput(b.encoded[:0], in)
 	if err != nil {
@@ -142,18 +142,18 @@ func (b *Bolt) send(in shellwire.Input, keep func() topology.Tuple, out *topolog
 	}
 	kept := keep()
 	if kept != (topology.Tuple{}) {
-		b.kinds.noteInput(kept.Fields(), in.Values)
+		b.kinds.recordInput(kept.Fields(), in.Values)
 	}
-	for _, excess := range b.held.add(number, kept, now) {
+	for _, excess := range b.unacked.add(number, kept, now) {
 		out.Fail(excess)
 	}
 	b.session.queue(b.encoded)
-	b.unreached += len(b.encoded)
+	b.unreachedBytes += len(b.encoded)
 	if !b.ended {
-		b.vitals.ChildBusy.Start(flow.Now())
+		b.load.ChildBusy.Start(flow.Now())
 	}
-	if b.window.Send() {
-		b.heartbeat(now)
+	if b.limiter.RecordTuple() {
+		b.sendHeartbeat(now)
 	}
 	return nil
 }
@@ -179,7 +179,7 @@ func (b *Bolt) blame(why error) {
 	b.mu.Lock()
 	culprit := b.lastFailed
 	if culprit == (topology.Tuple{}) {
-		culprit, _ = b.held.find(b.window.Reached() + 1)
+		culprit, _ = b.unacked.find(b.limiter.Reached() + 1)
 	}
 	b.mu.Unlock()
 	if culprit != (topology.Tuple{}) {
@@ -187,34 +187,34 @@ func (b *Bolt) blame(why error) {
 	}
 }
 
-// noteProgress counts the inputs that the child has newly reached, and shares its time among them. It needs mu.
-func (b *Bolt) noteProgress() {
-	if b.counted == b.window.Reached() {
+// recordProgress counts the inputs that the child has newly reached, and shares its time among them. It needs mu.
+func (b *Bolt) recordProgress() {
+	if b.counted == b.limiter.Reached() {
 		return
 	}
 	var executed int64
-	for b.counted < b.window.Reached() {
+	for b.counted < b.limiter.Reached() {
 		b.counted++
-		if t, _ := b.held.find(b.counted); t != (topology.Tuple{}) {
+		if t, _ := b.unacked.find(b.counted); t != (topology.Tuple{}) {
 			flow.Tuple(t).CountExecutedByChild()
 			executed++
 		}
 	}
 	now := flow.Now()
-	worked := b.vitals.ChildBusy.Read(now)
+	worked := b.load.ChildBusy.Read(now)
 	if executed > 0 {
-		b.vitals.ChildLatency.Load().Record(max(worked-b.workedAt, 0) / executed)
+		b.load.ChildLatency.Load().Record(max(worked-b.workedAt, 0) / executed)
 	}
 	b.workedAt = worked
-	if b.window.Empty() && !b.ended {
-		b.vitals.ChildBusy.Stop(now)
+	if b.limiter.Empty() && !b.ended {
+		b.load.ChildBusy.Stop(now)
 	}
 }
 
 func (b *Bolt) catchUp() {
-	ticket := b.heartbeat(time.Now())
-	b.await(func() bool { return b.window.Answered(ticket) })
-	b.unreached = 0
+	ticket := b.sendHeartbeat(time.Now())
+	b.await(func() bool { return b.limiter.Answered(ticket) })
+	b.unreachedBytes = 0
 }
 
 func (b *Bolt) attach(out *topology.Collector) {
@@ -225,24 +225,24 @@ func (b *Bolt) attach(out *topology.Collector) {
 	}
 }
 
-func (b *Bolt) heartbeat(now time.Time) (ticket int64) {
+func (b *Bolt) sendHeartbeat(now time.Time) (ticket int64) {
 	b.encoded, _ = b.session.codec.AppendInput(b.encoded[:0], shellwire.Heartbeat(b.base)) // It has no values to refuse.
 	b.session.queue(b.encoded)
-	return b.window.Heartbeat(now)
+	return b.limiter.RecordHeartbeat(now)
 }
 
-func (b *Bolt) quiet() (owed bool) {
+func (b *Bolt) handleSilence() (owed bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
-	b.window.Quiet(now)
-	b.noteProgress()
+	b.limiter.RecordSilence(now)
+	b.recordProgress()
 	b.changed.Broadcast()
-	owed = b.window.Waiting()
+	owed = b.limiter.AwaitsSync()
 	if !owed {
 		// A child that has not been asked may have been idle all through its silence.
-		b.workedAt = b.vitals.ChildBusy.Read(flow.Now())
-		b.heartbeat(now)
+		b.workedAt = b.load.ChildBusy.Read(flow.Now())
+		b.sendHeartbeat(now)
 	}
 	return owed
 }

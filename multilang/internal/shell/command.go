@@ -24,7 +24,7 @@ func command(argv []string, info *taskinfo.Info) (*exec.Cmd, error) {
 	}
 	if !conf.ShellInResources.Get(info.Conf) {
 		// Storm uses the worker's own folder, which has this link.
-		cmd.Dir = filepath.Join(info.PidDir, workerlink.WorkFolder)
+		cmd.Dir = filepath.Join(info.PidDir, workerlink.WorkDir)
 		err := os.MkdirAll(cmd.Dir, 0o700)
 		if err == nil {
 			err = os.Symlink(info.ResourceDir, filepath.Join(cmd.Dir, "resources"))

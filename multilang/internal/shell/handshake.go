@@ -12,8 +12,8 @@ import (
 
 type object = shellwire.Object
 
-// setup returns what a child is told first, in the shape of Storm's TopologyContext.
-func setup(info *taskinfo.Info, codec shellwire.Codec) value.Value {
+// handshakeMessage returns what a child is told first, in the shape of Storm's TopologyContext.
+func handshakeMessage(info *taskinfo.Info, codec shellwire.Codec) value.Value {
 	var components []value.Value
 	for _, c := range info.Tasks {
 		for task := c.First; task <= c.Last; task++ {

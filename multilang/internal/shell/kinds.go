@@ -23,7 +23,7 @@ type kindRestorer struct {
 	warned bool
 }
 
-func (k *kindRestorer) noteInput(names []string, values []value.Value) {
+func (k *kindRestorer) recordInput(names []string, values []value.Value) {
 	for i, v := range values {
 		if shellwire.LosesKind(v) {
 			if k.latest == nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// listen does what a bolt's child says, until it can be heard no more. As on Storm, it ignores unknown commands.
-func (b *Bolt) listen() error {
+// readLoop does what a bolt's child says, until it can be heard no more. As on Storm, it ignores unknown commands.
+func (b *Bolt) readLoop() error {
 	for afterError := false; ; {
 		m, err := b.session.receive()
 		if err != nil {
@@ -21,14 +21,14 @@ func (b *Bolt) listen() error {
 		}
 		switch m.Command {
 		case shellwire.Emit:
-			if err := b.emit(m); err != nil {
+			if err := b.handleEmit(m); err != nil {
 				return err
 			}
 		case shellwire.Ack, shellwire.Fail:
-			b.settle(m)
+			b.handleAckOrFail(m)
 		case shellwire.Sync:
-			b.sendEmits() // A Flush may be waiting for this sync.
-			b.sync(afterError)
+			b.flushEmits() // A Flush may be waiting for this sync.
+			b.handleSync(afterError)
 		}
 		afterError = m.Command == shellwire.Error
 	}
@@ -37,13 +37,13 @@ func (b *Bolt) listen() error {
 var errLostAnchor = errors.New("the child anchored an emit to a tuple that it had already acked or failed, or never got; " +
 	"that anchor is left out: emit first, then ack")
 
-func (b *Bolt) emit(m *shellwire.Message) error {
+func (b *Bolt) handleEmit(m *shellwire.Message) error {
 	b.anchors = b.anchors[:0]
 	b.mu.Lock()
 	b.await(func() bool { return b.out != nil })
 	out := b.out
 	for _, id := range m.Anchors {
-		if t, ok := b.held.find(id - b.base); !ok {
+		if t, ok := b.unacked.find(id - b.base); !ok {
 			b.session.report(errLostAnchor)
 		} else if t != (topology.Tuple{}) {
 			b.anchors = append(b.anchors, t)
@@ -56,14 +56,14 @@ func (b *Bolt) emit(m *shellwire.Message) error {
 	if out == nil {
 		return nil
 	}
-	b.gathered = out
-	return b.session.confirm(m, out.Stream(m.Stream).To(m.Task).EmitAnchored(b.anchors, tupleOf(m)...))
+	b.unflushed = out
+	return b.session.sendTaskIDs(m, out.Stream(m.Stream).To(m.Task).EmitAnchored(b.anchors, tupleOf(m)...))
 }
 
 // restoreKinds needs mu. An emit without anchors is taken to come of the input that the child is working on.
 func (b *Bolt) restoreKinds(m *shellwire.Message) {
 	origins := b.anchors
-	if current, _ := b.held.find(b.window.Reached() + 1); len(origins) == 0 && current != (topology.Tuple{}) {
+	if current, _ := b.unacked.find(b.limiter.Reached() + 1); len(origins) == 0 && current != (topology.Tuple{}) {
 		origins = []topology.Tuple{current}
 	}
 	names := (*taskinfo.Task)(b.session.task).Info().OutputFields(m.Stream)
@@ -74,28 +74,28 @@ func (b *Bolt) restoreKinds(m *shellwire.Message) {
 	}
 }
 
-func (b *Bolt) sendEmits() {
-	if b.gathered != nil {
-		(*flow.AsyncHandle)(b.gathered).Flush()
-		b.gathered = nil
+func (b *Bolt) flushEmits() {
+	if b.unflushed != nil {
+		(*flow.AsyncHandle)(b.unflushed).Flush()
+		b.unflushed = nil
 	}
 }
 
-func (b *Bolt) settle(m *shellwire.Message) {
+func (b *Bolt) handleAckOrFail(m *shellwire.Message) {
 	number := m.Input - b.base
 	b.mu.Lock()
-	t, ok := b.held.find(number)
+	t, ok := b.unacked.find(number)
 	if ok {
-		b.window.Reach(number)
-		if b.window.HalfEmpty() {
+		b.limiter.RecordReached(number)
+		if b.limiter.HalfEmpty() {
 			b.changed.Broadcast()
 		}
-		b.noteProgress()
-		b.held.remove(number)
+		b.recordProgress()
+		b.unacked.remove(number)
 	}
 	out := b.out
 	b.mu.Unlock()
-	b.gathered = out
+	b.unflushed = out
 	switch {
 	case !ok:
 		b.session.report(fmt.Errorf("the child's %s of the tuple %.40s is ignored: it had already acked or failed it, or never got it", m.Command, m.ID))
@@ -109,14 +109,14 @@ func (b *Bolt) settle(m *shellwire.Message) {
 	}
 }
 
-func (b *Bolt) sync(afterError bool) {
+func (b *Bolt) handleSync(afterError bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if afterError {
-		b.window.DoubtfulSync()
+		b.limiter.RecordAmbiguousSync()
 		return
 	}
-	b.window.Sync(time.Now())
-	b.noteProgress()
+	b.limiter.RecordSync(time.Now())
+	b.recordProgress()
 	b.changed.Broadcast()
 }

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// beat is the silence after which an idle bolt gets a heartbeat.
-	beat = time.Second
+	// heartbeatInterval is the silence after which an idle bolt gets a heartbeat.
+	heartbeatInterval = time.Second
 	// minStartTimeout leaves an interpreter time for its imports.
 	minStartTimeout = 2 * time.Minute
 	// startNotice is when a silent handshake is first reported.
@@ -41,8 +41,8 @@ type session struct {
 	replyDue bool
 	pidFile  string
 	timeout  time.Duration
-	// onQuiet, if set, is called after each beat of silence. It reports whether the child owes an answer.
-	onQuiet func() bool
+	// onSilence, if set, is called after each beat of silence. It reports whether the child owes an answer.
+	onSilence func() bool
 	// beforeSleep, if set, is called before each wait for the child.
 	beforeSleep func()
 	// lastError is what the child has reported, unless it has emitted or acked since.
@@ -58,7 +58,7 @@ func (s *session) open(task *topology.Task) (err error) {
 	if err != nil {
 		return err
 	}
-	handshake, err := s.codec.Append(nil, setup(info, s.codec))
+	handshake, err := s.codec.Append(nil, handshakeMessage(info, s.codec))
 	if err != nil {
 		return fmt.Errorf("pass the configuration to %q: %w", s.argv, err)
 	}
@@ -75,16 +75,16 @@ func (s *session) open(task *topology.Task) (err error) {
 		task.Logger().Info(fmt.Sprintf("%.4096s", text), "from", "stdout")
 	})
 	timeout := subprocessTimeout(info.Conf)
-	pid, err := s.greet(handshake, timeout)
+	pid, err := s.handshake(handshake, timeout)
 	if err != nil {
-		return fmt.Errorf("it never got through the handshake, in the folder %s: %w", cmd.Dir, s.explain(err))
+		return fmt.Errorf("it never got through the handshake, in the folder %s: %w", cmd.Dir, s.killAndExplain(err))
 	}
 	s.timeout, s.pidFile = timeout, filepath.Join(info.PidDir, strconv.Itoa(pid))
 	return nil
 }
 
-// greet is patient with a child that is slow to start, but soon says what it waits for.
-func (s *session) greet(handshake []byte, timeout time.Duration) (pid int, err error) {
+// handshake is patient with a child that is slow to start, but soon says what it waits for.
+func (s *session) handshake(handshake []byte, timeout time.Duration) (pid int, err error) {
 	s.timeout = max(timeout, minStartTimeout)
 	notice := min(timeout, startNotice)
 	warning := time.AfterFunc(notice, func() {
@@ -149,15 +149,15 @@ func (s *session) Read(buf []byte) (int, error) {
 		s.beforeSleep()
 	}
 	for owed := time.Duration(0); owed <= s.timeout; {
-		n, err := s.process.Read(buf, beat)
-		if !errors.Is(err, child.ErrQuiet) {
+		n, err := s.process.Read(buf, heartbeatInterval)
+		if !errors.Is(err, child.ErrSilent) {
 			return n, err
 		}
 		if err := s.task.Context().Err(); err != nil {
 			return 0, err
 		}
-		if s.onQuiet == nil || s.onQuiet() {
-			owed += beat
+		if s.onSilence == nil || s.onSilence() {
+			owed += heartbeatInterval
 		}
 	}
 	return 0, fmt.Errorf("the child gave no answer for %v and was killed (if it is only slow, raise %s)",
@@ -178,7 +178,7 @@ func (s *session) receive() (*shellwire.Message, error) {
 		case shellwire.Log:
 			s.task.Logger().Log(s.task.Context(), logLevel(m.Level), m.Text)
 		case shellwire.Metrics:
-			s.count(m.Name, topology.Value(m.Params))
+			s.addMetric(m.Name, topology.Value(m.Params))
 		case shellwire.Error:
 			s.lastError = m.Text
 			s.report(errors.New(m.Text))
@@ -212,8 +212,8 @@ func logLevel(level int) slog.Level {
 	}
 }
 
-// count treats every metric as Storm's CountShellMetric does.
-func (s *session) count(name string, delta topology.Value) {
+// addMetric treats every metric as Storm's CountShellMetric does.
+func (s *session) addMetric(name string, delta topology.Value) {
 	switch delta.Kind() {
 	case topology.KindNull:
 		s.task.Metric(name).Add(1)
@@ -229,8 +229,8 @@ func tupleOf(emit *shellwire.Message) []topology.Value {
 	return *(*[]topology.Value)(unsafe.Pointer(&emit.Tuple))
 }
 
-// confirm tells the child which tasks got its emit, if it asked.
-func (s *session) confirm(emit *shellwire.Message, tasks []int) error {
+// sendTaskIDs tells the child which tasks got its emit, if it asked.
+func (s *session) sendTaskIDs(emit *shellwire.Message, tasks []int) error {
 	if !emit.WantsTaskIDs() {
 		return nil
 	}
@@ -238,9 +238,9 @@ func (s *session) confirm(emit *shellwire.Message, tasks []int) error {
 	return s.send(s.answer)
 }
 
-// explain ends the child, and returns the error for its task to crash with.
-func (s *session) explain(cause error) error {
-	err := fmt.Errorf("shell component %q: %w", s.argv, s.process.Explain(cause))
+// killAndExplain ends the child, and returns the error for its task to crash with.
+func (s *session) killAndExplain(cause error) error {
+	err := fmt.Errorf("shell component %q: %w", s.argv, s.process.KillAndExplain(cause))
 	// Libraries send their traceback and exit, and most users see only a task's latest error.
 	if s.lastError != "" {
 		err = fmt.Errorf("%w\nits last error: %s", err, s.lastError)

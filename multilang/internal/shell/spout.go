@@ -28,43 +28,43 @@ func (s *Spout) Close() error {
 
 // Next cannot heed its context: the protocol has no way to interrupt a command.
 func (s *Spout) Next(_ context.Context, out *topology.SpoutCollector) error {
-	return s.ask(shellwire.Next, "", out)
+	return s.runCommand(shellwire.Next, "", out)
 }
 
 // Ack implements [topology.Acker].
 func (s *Spout) Ack(id topology.Value, out *topology.SpoutCollector) error {
-	return s.ask(shellwire.Ack, id.String(), out)
+	return s.runCommand(shellwire.Ack, id.String(), out)
 }
 
 // Fail implements [topology.Failer].
 func (s *Spout) Fail(id topology.Value, out *topology.SpoutCollector) error {
-	return s.ask(shellwire.Fail, id.String(), out)
+	return s.runCommand(shellwire.Fail, id.String(), out)
 }
 
 // Activate implements [topology.Activator].
 func (s *Spout) Activate(out *topology.SpoutCollector) error {
-	return s.ask(shellwire.Activate, "", out)
+	return s.runCommand(shellwire.Activate, "", out)
 }
 
 // Deactivate implements [topology.Activator].
 func (s *Spout) Deactivate(out *topology.SpoutCollector) error {
-	return s.ask(shellwire.Deactivate, "", out)
+	return s.runCommand(shellwire.Deactivate, "", out)
 }
 
-func (s *Spout) ask(command, id string, out *topology.SpoutCollector) error {
+func (s *Spout) runCommand(command, id string, out *topology.SpoutCollector) error {
 	s.command = s.session.codec.AppendCommand(s.command[:0], command, id)
 	err := s.session.send(s.command)
 	for synced := false; err == nil && !synced; {
-		synced, err = s.obey(out)
+		synced, err = s.handleMessage(out)
 	}
 	if err != nil {
-		return fmt.Errorf("waiting for the sync that ends the command %q: %w", command, s.session.explain(err))
+		return fmt.Errorf("waiting for the sync that ends the command %q: %w", command, s.session.killAndExplain(err))
 	}
 	return nil
 }
 
-// obey does what the child says next.
-func (s *Spout) obey(out *topology.SpoutCollector) (synced bool, err error) {
+// handleMessage does what the child says next.
+func (s *Spout) handleMessage(out *topology.SpoutCollector) (synced bool, err error) {
 	m, err := s.session.receive()
 	if err != nil {
 		return false, err
@@ -77,7 +77,7 @@ func (s *Spout) obey(out *topology.SpoutCollector) (synced bool, err error) {
 		if len(m.ID) > 0 {
 			stream = stream.Track(topology.String(string(m.ID)))
 		}
-		if err := s.session.confirm(m, stream.Emit(tupleOf(m)...)); err != nil {
+		if err := s.session.sendTaskIDs(m, stream.Emit(tupleOf(m)...)); err != nil {
 			return false, err
 		}
 	case shellwire.Error, "": // The second is printed text that happens to be JSON.

@@ -8,17 +8,17 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// renew restarts the time-outs of the inputs that wait in the child's pipe, as the worker does for
+// resetTimeouts restarts the time-outs of the inputs that wait in the child's pipe, as the worker does for
 // those in the task's queue. It leaves them to time out when the child neither gets on nor is held back.
-func (b *Bolt) renew(timeout time.Duration) {
+func (b *Bolt) resetTimeouts(timeout time.Duration) {
 	var before int64
 	for backoff.Sleep(b.session.task.Context(), timeout/flow.TicksPerTimeout) {
 		var waiting []topology.Tuple
 		b.mu.Lock()
-		out, reached := b.out, b.window.Reached()
+		out, reached := b.out, b.limiter.Reached()
 		if out != nil && (reached != before || (*flow.AsyncHandle)(out).Backpressured()) {
-			for number := reached + 1; number < b.window.Next(); number++ {
-				if t, _ := b.held.find(number); t != (topology.Tuple{}) {
+			for number := reached + 1; number < b.limiter.Next(); number++ {
+				if t, _ := b.unacked.find(number); t != (topology.Tuple{}) {
 					waiting = append(waiting, t)
 				}
 			}

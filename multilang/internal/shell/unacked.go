@@ -10,9 +10,9 @@ import (
 // sweepSize is how many inputs may come between two sweeps.
 const sweepSize = 1 << 19
 
-// held are the inputs that a child has yet to ack or fail, by number. A tick is the zero Tuple.
+// unackedInputs are the inputs that a child has yet to ack or fail, by number. A tick is the zero Tuple.
 // A child need not settle them, so a sweep forgets the old ones that nothing waits for.
-type held struct {
+type unackedInputs struct {
 	// lifetime is the time between two sweeps, or 0 if trees never time out.
 	lifetime time.Duration
 	inputs   map[int64]topology.Tuple
@@ -22,7 +22,7 @@ type held struct {
 }
 
 // add returns the inputs that must be failed, since too many are held.
-func (h *held) add(number int64, t topology.Tuple, now time.Time) (excess []topology.Tuple) {
+func (h *unackedInputs) add(number int64, t topology.Tuple, now time.Time) (excess []topology.Tuple) {
 	if h.inputs == nil {
 		h.inputs, h.sweptAt = map[int64]topology.Tuple{}, now
 	}
@@ -34,7 +34,7 @@ func (h *held) add(number int64, t topology.Tuple, now time.Time) (excess []topo
 	return excess
 }
 
-func (h *held) sweep() (excess []topology.Tuple) {
+func (h *unackedInputs) sweep() (excess []topology.Tuple) {
 	crowded := len(h.inputs) > 2*sweepSize
 	for number, t := range h.inputs {
 		switch {
@@ -50,9 +50,9 @@ func (h *held) sweep() (excess []topology.Tuple) {
 }
 
 // find returns an input. One that was forgotten comes back as a tick does, with nothing to settle.
-func (h *held) find(number int64) (t topology.Tuple, ok bool) {
+func (h *unackedInputs) find(number int64) (t topology.Tuple, ok bool) {
 	t, ok = h.inputs[number]
 	return t, ok || number > 0 && number < h.forgottenTo
 }
 
-func (h *held) remove(number int64) { delete(h.inputs, number) }
+func (h *unackedInputs) remove(number int64) { delete(h.inputs, number) }

@@ -7,8 +7,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-func TestHeldForgetsOnlyWhatHasTimedOut(t *testing.T) {
-	h, now := held{lifetime: time.Minute}, time.Unix(0, 0)
+func TestUnackedInputsAreForgottenOnlyAfterTheirTimeout(t *testing.T) {
+	h, now := unackedInputs{lifetime: time.Minute}, time.Unix(0, 0)
 	for number := int64(1); number <= 1000; number++ {
 		now = now.Add(time.Second)
 		h.add(number, topology.Tuple{}, now)

@@ -62,7 +62,7 @@ func deleteOldLogs(root string, limits logLimits, now time.Time) (err error) {
 			dirs = append(dirs, dir)
 			live := processExists(string(logfile.ReadUntrusted(filepath.Join(dir, artifacts.Pid), 32)))
 			for _, entry := range entries(dir) {
-				if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && info.Name() != artifacts.Readers {
+				if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && info.Name() != artifacts.ReadersFile {
 					files = append(files, logFile{info, dir, live && artifacts.IsCurrent(info.Name())})
 					sum, sizes[dir] = sum+info.Size(), sizes[dir]+info.Size()
 				}
@@ -84,8 +84,8 @@ func deleteOldLogs(root string, limits logLimits, now time.Time) (err error) {
 	remove(func(logFile) bool { return sum > limits.Sum })
 	for _, dir := range dirs {
 		// The list of readers goes only with the last log. A starting worker opens its logs before it writes that list.
-		if left := entries(dir); len(left) == 1 && left[0].Name() == artifacts.Readers {
-			err = errors.Join(err, os.Remove(filepath.Join(dir, artifacts.Readers)))
+		if left := entries(dir); len(left) == 1 && left[0].Name() == artifacts.ReadersFile {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, artifacts.ReadersFile)))
 		}
 		if syscall.Rmdir(dir) == nil { // it fails unless the directory is empty
 			_ = syscall.Rmdir(filepath.Dir(dir))
@@ -101,7 +101,7 @@ func entries(dir string) []fs.DirEntry {
 }
 
 func isLogDir(dir string) bool {
-	return slices.ContainsFunc(entries(dir), func(e fs.DirEntry) bool { return artifacts.IsOwn(e.Name()) })
+	return slices.ContainsFunc(entries(dir), func(e fs.DirEntry) bool { return artifacts.IsWorkerFile(e.Name()) })
 }
 
 // processExists asks the kernel and not the registry, since several supervisors may share a root. Signal 0 sends nothing.

@@ -51,7 +51,7 @@ func ReadRecord(dir string) (r Record, err error) {
 
 // ReadUnsentErrors returns the errors that a worker which has ended left in its directory.
 func ReadUnsentErrors(dir string) []gale.TaskError {
-	return workerlink.ReadHeld(filepath.Join(dir, UnsentErrorsFile))
+	return workerlink.ReadUnsentErrors(filepath.Join(dir, UnsentErrorsFile))
 }
 
 // FindProcess returns the live process of the worker that has this directory, or nil.

@@ -112,7 +112,7 @@ func repeat(ctx context.Context, w *worker.Worker, interval time.Duration, step 
 func letGroupRead(dir string) (err error) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if !artifacts.IsOwn(entry.Name()) || strings.HasSuffix(entry.Name(), PartSuffix) {
+		if !artifacts.IsWorkerFile(entry.Name()) || strings.HasSuffix(entry.Name(), PartSuffix) {
 			continue
 		}
 		if failure := logfile.LetGroupRead(filepath.Join(dir, entry.Name())); !errors.Is(failure, fs.ErrNotExist) {

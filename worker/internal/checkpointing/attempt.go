@@ -12,8 +12,8 @@ import (
 	"github.com/gale/gale/internal/engine/checkpoint"
 )
 
-// Run is one run, as a worker's tasks see it. Any goroutine may use it.
-type Run struct {
+// Attempt is one run, as a worker's tasks see it. Any goroutine may use it.
+type Attempt struct {
 	ID int64
 	// Context ends with the run.
 	Context context.Context
@@ -21,170 +21,172 @@ type Run struct {
 	Log, BaseLog *checkpoint.Log
 	Base         *checkpoint.Manifest
 
-	member *Member
-	end    context.CancelFunc
-	orders atomic.Pointer[orders]
-	wanted atomic.Int64
+	participant *Participant
+	cancel      context.CancelFunc
+	command     atomic.Pointer[command]
+	requested   atomic.Int64
 
 	// Guarded by Member.mu. Each counts the tasks that have come so far.
 	prepared        bool
 	restored, ended int
-	parts           []checkpoint.TaskSnapshot
+	snapshots       []checkpoint.TaskSnapshot
 	commits         map[int64]int
 }
 
-func newRun(m *Member, o orders) *Run {
-	r := &Run{ID: o.Run, member: m, Base: &checkpoint.Manifest{}, commits: map[int64]int{}}
-	r.Context, r.end = context.WithCancel(m.ctx)
-	r.orders.Store(&o)
-	return r
+func newAttempt(p *Participant, cmd command) *Attempt {
+	a := &Attempt{ID: cmd.Attempt, participant: p, Base: &checkpoint.Manifest{}, commits: map[int64]int{}}
+	a.Context, a.cancel = context.WithCancel(p.ctx)
+	a.command.Store(&cmd)
+	return a
 }
 
-func (r *Run) prepare() {
-	if err := r.readBase(); err != nil {
-		if r.Context.Err() == nil {
-			r.member.Report(err)
+func (a *Attempt) prepare() {
+	if err := a.readBase(); err != nil {
+		if a.Context.Err() == nil {
+			a.participant.Report(err)
 		}
-		r.Fail(err)
+		a.Fail(err)
 		return
 	}
-	r.member.update(r, func(*progress) bool {
-		r.prepared = true
+	a.participant.update(a, func(*progress) bool {
+		a.prepared = true
 		return false
 	})
-	r.member.Ring()
+	a.participant.InterruptTasks()
 }
 
-func (r *Run) readBase() (err error) {
-	m, o := r.member, r.orders.Load()
-	r.Log, err = m.log()
+func (a *Attempt) readBase() (err error) {
+	p, cmd := a.participant, a.command.Load()
+	a.Log, err = p.openLog()
 	if err != nil {
 		return err
 	}
-	if _, err := r.Log.Read(r.Context, r.ID); errors.Is(err, checkpoint.ErrDamaged) {
-		return fmt.Errorf("this host does not see what another has written to %v; set %s to a folder that all hosts share, or to a bucket", r.Log, conf.CheckpointDir.Name)
-	} else if err != nil || o.Base == 0 {
+	if _, err := a.Log.Read(a.Context, a.ID); errors.Is(err, checkpoint.ErrDamaged) {
+		return fmt.Errorf("this host does not see what another has written to %v; set %s to a folder that all hosts share, or to a bucket", a.Log, conf.CheckpointDir.Name)
+	} else if err != nil || cmd.Base == 0 {
 		return err
 	}
-	r.BaseLog = r.Log
-	if o.Imported {
-		r.BaseLog, err = m.savepoint()
+	a.BaseLog = a.Log
+	if cmd.Imported {
+		a.BaseLog, err = p.openSavepoint()
 		if err != nil {
 			return err
 		}
 	}
-	r.Base, err = r.BaseLog.Read(r.Context, o.Base)
+	a.Base, err = a.BaseLog.Read(a.Context, cmd.Base)
 	return err
 }
 
-// savepoint is the one that the topology was started from.
-func (m *Member) savepoint() (*checkpoint.Log, error) {
-	return m.Open(m.from())
+// openSavepoint is the one that the topology was started from.
+func (p *Participant) openSavepoint() (*checkpoint.Log, error) {
+	return p.Open(p.savepointLocation())
 }
 
-func (m *Member) from() string { return cmp.Or(conf.CheckpointFrom.Get(m.Conf), m.Storage.From) }
+func (p *Participant) savepointLocation() string {
+	return cmp.Or(conf.CheckpointFrom.Get(p.Conf), p.Storage.From)
+}
 
 // StoppedLineage names the killed topology that Base comes from, or is empty.
-func (r *Run) StoppedLineage() string {
-	if !r.orders.Load().Imported {
+func (a *Attempt) StoppedLineage() string {
+	if !a.command.Load().Imported {
 		return ""
 	}
-	return r.member.Storage.Stopped
+	return a.participant.Storage.Stopped
 }
 
-// Going reports whether all tasks of the topology have restored.
-func (r *Run) Going() bool { return r.orders.Load().Go }
+// Started reports whether all tasks of the topology have restored.
+func (a *Attempt) Started() bool { return a.command.Load().Started }
 
 // Barrier is the checkpoint that spouts should begin, or have begun.
-func (r *Run) Barrier() int64 { return r.orders.Load().Barrier }
+func (a *Attempt) Barrier() int64 { return a.command.Load().Barrier }
 
 // Complete is the run's last checkpoint that is in the log, or 0.
-func (r *Run) Complete() int64 { return r.orders.Load().Complete }
+func (a *Attempt) Complete() int64 { return a.command.Load().Complete }
 
 // Processed is the last checkpoint before whose barrier every tuple has been processed for good.
-func (r *Run) Processed() int64 { return r.orders.Load().Processed }
+func (a *Attempt) Processed() int64 { return a.command.Load().Processed }
 
 // Final reports whether the spouts are to pause, since no checkpoint will follow Barrier.
-func (r *Run) Final() bool { return r.orders.Load().Final }
+func (a *Attempt) Final() bool { return a.command.Load().Final }
 
 // Traits are known once the run is going.
-func (r *Run) Traits() Traits { return r.orders.Load().Traits }
+func (a *Attempt) Traits() Traits { return a.command.Load().Traits }
 
-// Hurry brings the next checkpoint forward.
-func (r *Run) Hurry() {
-	next := r.Barrier() + 1
-	if r.wanted.Swap(next) != next {
-		r.member.update(r, func(p *progress) bool {
-			p.Wanted = max(p.Wanted, next)
+// RequestCheckpoint brings the next checkpoint forward.
+func (a *Attempt) RequestCheckpoint() {
+	next := a.Barrier() + 1
+	if a.requested.Swap(next) != next {
+		a.participant.update(a, func(prog *progress) bool {
+			prog.Requested = max(prog.Requested, next)
 			return true
 		})
 	}
 }
 
-// SetAside says that a task has left poison out. The next poison must not take the topology back to before it.
-func (r *Run) SetAside() {
-	r.member.update(r, func(p *progress) bool {
-		p.SetAside = true
+// ReportPoisonSkipped says that a task has left poison out. The next poison must not take the topology back to before it.
+func (a *Attempt) ReportPoisonSkipped() {
+	a.participant.update(a, func(prog *progress) bool {
+		prog.PoisonSkipped = true
 		return false
 	})
-	r.Hurry()
+	a.RequestCheckpoint()
 }
 
-// PartsOf returns what a component's tasks have saved in the base.
-func (r *Run) PartsOf(component string) []checkpoint.TaskSnapshot {
-	return slices.DeleteFunc(slices.Clone(r.Base.Snapshots), func(p checkpoint.TaskSnapshot) bool { return p.Component != component })
+// SnapshotsOf returns what a component's tasks have saved in the base.
+func (a *Attempt) SnapshotsOf(component string) []checkpoint.TaskSnapshot {
+	return slices.DeleteFunc(slices.Clone(a.Base.Snapshots), func(s checkpoint.TaskSnapshot) bool { return s.Component != component })
 }
 
 // Fail ends the run in all workers. In this one it has ended on return.
-func (r *Run) Fail(err error) {
+func (a *Attempt) Fail(err error) {
 	const longest = 1000
-	r.member.update(r, func(p *progress) bool {
-		p.Failure, p.Damaged = fmt.Sprintf("%.*v", longest, err), errors.Is(err, checkpoint.ErrDamaged)
-		r.end()
+	a.participant.update(a, func(prog *progress) bool {
+		prog.Failure, prog.Damaged = fmt.Sprintf("%.*v", longest, err), errors.Is(err, checkpoint.ErrDamaged)
+		a.cancel()
 		return true
 	})
 }
 
-// Restored says that one more task is ready.
-func (r *Run) Restored(traits Traits) {
-	r.member.update(r, func(p *progress) bool {
-		r.restored++
-		p.Traits = p.Traits.with(traits)
-		p.Restored, p.Ended = r.restored == len(r.member.Tasks), r.ended == r.member.spouts
-		return p.Restored
+// ReportRestored says that one more task is ready.
+func (a *Attempt) ReportRestored(traits Traits) {
+	a.participant.update(a, func(prog *progress) bool {
+		a.restored++
+		prog.Traits = prog.Traits.with(traits)
+		prog.Restored, prog.InputEnded = a.restored == len(a.participant.Tasks), a.ended == a.participant.spouts
+		return prog.Restored
 	})
 }
 
-// Ended records that another spout has reached the end of its input.
-func (r *Run) Ended() {
-	r.member.update(r, func(p *progress) bool {
-		r.ended++
-		p.Ended = r.ended == r.member.spouts
-		return p.Ended
+// ReportInputEnded records that another spout has reached the end of its input.
+func (a *Attempt) ReportInputEnded() {
+	a.participant.update(a, func(prog *progress) bool {
+		a.ended++
+		prog.InputEnded = a.ended == a.participant.spouts
+		return prog.InputEnded
 	})
 }
 
-// Saved takes a task's part of a checkpoint.
-func (r *Run) Saved(id int64, part checkpoint.TaskSnapshot) {
-	r.member.update(r, func(p *progress) bool {
-		r.parts = append(r.parts, part)
-		if len(r.parts) < len(r.member.Tasks) {
+// ReportSnapshot takes a task's part of a checkpoint.
+func (a *Attempt) ReportSnapshot(id int64, snapshot checkpoint.TaskSnapshot) {
+	a.participant.update(a, func(prog *progress) bool {
+		a.snapshots = append(a.snapshots, snapshot)
+		if len(a.snapshots) < len(a.participant.Tasks) {
 			return false
 		}
-		p.Saved, p.Parts, r.parts = id, r.parts, nil
+		prog.Saved, prog.Snapshots, a.snapshots = id, a.snapshots, nil
 		return true
 	})
 }
 
-// Committed says that one more task has done what follows from a checkpoint's completion.
-func (r *Run) Committed(id int64) {
-	r.member.update(r, func(p *progress) bool {
-		r.commits[id]++
-		if r.commits[id] < len(r.member.Tasks) {
+// ReportCommitted says that one more task has done what follows from a checkpoint's completion.
+func (a *Attempt) ReportCommitted(id int64) {
+	a.participant.update(a, func(prog *progress) bool {
+		a.commits[id]++
+		if a.commits[id] < len(a.participant.Tasks) {
 			return false
 		}
-		delete(r.commits, id)
-		p.Committed = id
+		delete(a.commits, id)
+		prog.Committed = id
 		return true
 	})
 }

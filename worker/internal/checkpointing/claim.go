@@ -15,18 +15,18 @@ import (
 func (c *coordinator) claim() (err error) {
 	ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
 	defer cancel()
-	c.log, err = c.member.log()
+	c.log, err = c.participant.openLog()
 	if err != nil {
 		return err
 	}
-	c.change(func() { c.stats.Location = c.log.String() })
-	head, err := c.head(ctx)
+	c.update(func() { c.stats.Location = c.log.String() })
+	head, err := c.readHead(ctx)
 	if err != nil {
 		clear(c.damaged) // the files may be put back
 		return err
 	}
 	base := head.Latest
-	if base == nil && c.member.from() != "" {
+	if base == nil && c.participant.savepointLocation() != "" {
 		base, err = c.readSavepoint(ctx)
 		if err != nil {
 			return err
@@ -36,36 +36,36 @@ func (c *coordinator) claim() (err error) {
 		if err != nil {
 			return err
 		}
-		head.ID, c.orders.Imported = max(head.ID, last), true
+		head.ID, c.command.Imported = max(head.ID, last), true
 	}
 	if err := c.checkComponents(base); err != nil {
 		return err
 	}
-	c.last, err = c.log.Claim(ctx, head, c.writer())
+	c.lastEntry, err = c.log.Claim(ctx, head, c.writer())
 	if err != nil {
 		return err
 	}
-	c.line, c.latest, c.orders.Run = head.Retained, head.Latest, c.last
+	c.retained, c.latest, c.command.Attempt = head.Retained, head.Latest, c.lastEntry
 	if base != nil {
-		c.orders.Base = base.ID
-		c.member.Logger.Info("restoring a checkpoint", "checkpoint", base.ID, "taken", base.Time)
-		c.change(func() {
-			c.stats.ID, c.stats.TimeMillis, c.stats.Imported = base.ID, base.Time.UnixMilli(), c.orders.Imported
+		c.command.Base = base.ID
+		c.participant.Logger.Info("restoring a checkpoint", "checkpoint", base.ID, "taken", base.Time)
+		c.update(func() {
+			c.stats.ID, c.stats.TimeMillis, c.stats.Imported = base.ID, base.Time.UnixMilli(), c.command.Imported
 		})
 	}
-	c.change(func() { c.stats.Error = "" })
-	keep := slices.AppendSeq(append([]int64{c.last}, c.line...), maps.Keys(c.damaged))
+	c.update(func() { c.stats.Error = "" })
+	keep := slices.AppendSeq(append([]int64{c.lastEntry}, c.retained...), maps.Keys(c.damaged))
 	for id, why := range c.damaged {
-		c.member.Report(fmt.Errorf("checkpoint %d is damaged, so the topology goes back to checkpoint %d, and sinks may get again what came after that: %w", id, c.orders.Base, why))
+		c.participant.Report(fmt.Errorf("checkpoint %d is damaged, so the topology goes back to checkpoint %d, and sinks may get again what came after that: %w", id, c.command.Base, why))
 	}
 	clear(c.damaged)
 	c.prune(ctx, keep)
 	return nil
 }
 
-// head holds the log against what the workers and Nimbus remember, since an entry that is gone from its end leaves no trace in it.
-func (c *coordinator) head(ctx context.Context) (checkpoint.Head, error) {
-	run, complete := c.recall()
+// readHead holds the log against what the workers and Nimbus remember, since an entry that is gone from its end leaves no trace in it.
+func (c *coordinator) readHead(ctx context.Context) (checkpoint.Head, error) {
+	attempt, complete := c.highestSeen()
 	head, err := c.log.Head(ctx, c.damaged)
 	switch {
 	case err != nil:
@@ -76,12 +76,12 @@ func (c *coordinator) head(ctx context.Context) (checkpoint.Head, error) {
 	case head.ID < complete:
 		c.damaged[complete] = fmt.Errorf("it is missing from %v", c.log)
 	}
-	head.ID = max(head.ID, run, complete)
+	head.ID = max(head.ID, attempt, complete)
 	return head, nil
 }
 
 func (c *coordinator) readSavepoint(ctx context.Context) (*checkpoint.Manifest, error) {
-	from, err := c.member.savepoint()
+	from, err := c.participant.openSavepoint()
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func (c *coordinator) readSavepoint(ctx context.Context) (*checkpoint.Manifest, 
 
 // checkComponents refuses to lose the state of a component that new code lacks.
 func (c *coordinator) checkComponents(base *checkpoint.Manifest) error {
-	if base == nil || conf.CheckpointDropUnknown.Get(c.member.Conf) {
+	if base == nil || conf.CheckpointDropUnknown.Get(c.participant.Conf) {
 		return nil
 	}
 	for _, p := range base.Snapshots {
@@ -105,11 +105,11 @@ func (c *coordinator) checkComponents(base *checkpoint.Manifest) error {
 // lastNumber returns the highest number that a savepoint's topology has used, as far as its log can be found.
 // It may have run on after the savepoint.
 func (c *coordinator) lastNumber(ctx context.Context, saved *checkpoint.Manifest) (int64, error) {
-	from, err := c.member.savepoint()
+	from, err := c.participant.openSavepoint()
 	if err != nil {
 		return 0, err
 	}
-	origin, err := c.member.Open(c.member.Dir, cmp.Or(saved.Lineage, saved.Topology))
+	origin, err := c.participant.Open(c.participant.Dir, cmp.Or(saved.Lineage, saved.Topology))
 	if err != nil {
 		return 0, err
 	}

@@ -21,43 +21,43 @@ const (
 	healthyCheckpoints = 2
 )
 
-// slowestByte is the most that saving a byte of state is taken to cost.
-const slowestByte = time.Microsecond
+// maxTimePerByte is the most that saving a byte of state is taken to cost.
+const maxTimePerByte = time.Microsecond
 
-// patience is how long a wait that has no time-out goes unreported.
-const patience = time.Minute
+// slowWaitThreshold is how long a wait that has no time-out goes unreported.
+const slowWaitThreshold = time.Minute
 
 // coordinator leads the runs, on a goroutine of its own.
 type coordinator struct {
-	roster
-	member            *Member
+	registry
+	participant       *Participant
 	ctx               context.Context
 	interval, timeout time.Duration
 
 	log *checkpoint.Log
-	// line lists the checkpoints that are kept, the newest first, and last is the number of the log's last entry.
-	line    []int64
-	last    int64
-	damaged map[int64]error
+	// retained lists the checkpoints that are kept, the newest first, and last is the number of the log's last entry.
+	retained  []int64
+	lastEntry int64
+	damaged   map[int64]error
 	// latest is the first of line, or nil.
-	latest *checkpoint.Manifest
-	orders orders
+	latest  *checkpoint.Manifest
+	command command
 	// taken counts the run's checkpoints.
 	taken int
-	// endGap is the pause before the next checkpoint once the input has ended. It doubles until all is worked off.
-	endGap time.Duration
-	// toldMode has, for each worker, the life that was last told the mode, and that mode.
-	toldMode map[int][2]int64
+	// pauseAfterEnd is the pause before the next checkpoint once the input has ended. It doubles until all is worked off.
+	pauseAfterEnd time.Duration
+	// sentMode has, for each worker, the life that was last told the mode, and that mode.
+	sentMode map[int][2]int64
 	// superseded is the location of checkpoints that are yet to be removed.
 	superseded string
 }
 
-func newCoordinator(m *Member) *coordinator {
+func newCoordinator(p *Participant) *coordinator {
 	return &coordinator{
-		roster: roster{graph: m.Graph, statuses: map[int]status{}, news: make(chan struct{}, 1)},
-		member: m, ctx: m.ctx, damaged: map[int64]error{}, toldMode: map[int][2]int64{}, superseded: m.Storage.Superseded,
-		interval: conf.CheckpointIntervalMillis.Duration(m.Conf),
-		timeout:  conf.CheckpointTimeoutSecs.Duration(m.Conf),
+		registry:    registry{graph: p.Graph, statuses: map[int]status{}, changed: make(chan struct{}, 1)},
+		participant: p, ctx: p.ctx, damaged: map[int64]error{}, sentMode: map[int][2]int64{}, superseded: p.Storage.Superseded,
+		interval: conf.CheckpointIntervalMillis.Duration(p.Conf),
+		timeout:  conf.CheckpointTimeoutSecs.Duration(p.Conf),
 	}
 }
 
@@ -69,12 +69,12 @@ func (c *coordinator) serve() {
 		return
 	}
 	for retry := 0; ; retry++ {
-		err := c.lead()
+		err := c.runAttempt()
 		if c.ctx.Err() != nil {
 			return
 		}
 		c.rollBack(err)
-		if c.taken >= healthyCheckpoints || c.hasSetAside() {
+		if c.taken >= healthyCheckpoints || c.hasSkippedPoison() {
 			retry = 0
 		}
 		if !rollbackBackoff.Wait(c.ctx, retry) {
@@ -83,44 +83,44 @@ func (c *coordinator) serve() {
 	}
 }
 
-// lead returns why a run has ended.
-func (c *coordinator) lead() error {
-	c.orders, c.taken, c.endGap = orders{Mode: On}, 0, 0
-	c.waitFor("the other workers")
-	err := c.patiently("not all workers have been heard from; see that each runs, and can reach this one", func() error {
-		return c.awaitWorkers(func(Mode) bool { return c.allPresent() })
+// runAttempt returns why a run has ended.
+func (c *coordinator) runAttempt() error {
+	c.command, c.taken, c.pauseAfterEnd = command{Mode: On}, 0, 0
+	c.setWaitReason("the other workers")
+	err := c.reportIfSlow("not all workers have been heard from; see that each runs, and can reach this one", func() error {
+		return c.awaitWorkers(func(Mode) bool { return c.tryAdmitWorkers() })
 	})
 	if err != nil {
 		return err
 	}
-	c.waitFor("its storage")
+	c.setWaitReason("its storage")
 	if err := c.claim(); err != nil {
-		c.change(func() { c.stats.Error = err.Error() })
+		c.update(func() { c.stats.Error = err.Error() })
 		return err
 	}
-	c.order()
+	c.broadcast()
 	if err := c.awaitRestore(); err != nil {
 		return err
 	}
-	c.orders.Go, c.orders.Traits = true, c.traits()
-	c.change(func() { c.stats.Stateful = &gale.StatefulBolts{IDs: c.orders.Traits.Stateful} })
+	c.command.Started, c.command.Traits = true, c.traits()
+	c.update(func() { c.stats.Stateful = &gale.StatefulBolts{IDs: c.command.Traits.Stateful} })
 	return c.takeCheckpoints()
 }
 
-// waitFor tells an operator, through the statistics, what a checkpoint that is overdue waits for.
-func (c *coordinator) waitFor(what string) {
+// setWaitReason tells an operator, through the statistics, what a checkpoint that is overdue waits for.
+func (c *coordinator) setWaitReason(what string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.stats.WaitsFor = what
 }
 
 func (c *coordinator) awaitRestore() error {
-	c.waitFor("the tasks to open and restore")
-	return c.patiently("not all tasks have restored; unless the state is large, look for one that is stuck or cannot open", func() error {
+	c.setWaitReason("the tasks to open and restore")
+	return c.reportIfSlow("not all tasks have restored; unless the state is large, look for one that is stuck or cannot open", func() error {
 		var stopping bool
-		err := c.watch(c.ctx, c.orders.Run, func() bool {
+		err := c.waitInAttempt(c.ctx, c.command.Attempt, func() bool {
 			stopping = c.any(isStopping)
-			return stopping || c.all(c.orders.Run, func(s status) bool { return s.Restored })
+			return stopping || c.all(c.command.Attempt, func(s status) bool { return s.Restored })
 		})
 		if err == nil && stopping {
 			return errFinalCheckpoint
@@ -130,10 +130,10 @@ func (c *coordinator) awaitRestore() error {
 }
 
 func (c *coordinator) takeCheckpoints() error {
-	for tookBefore := time.Duration(0); ; {
+	for previousDuration := time.Duration(0); ; {
 		var halted, stopping bool
-		c.waitFor("the end of a stop with a savepoint")
-		err := c.watch(c.ctx, c.orders.Run, func() bool {
+		c.setWaitReason("the end of a stop with a savepoint")
+		err := c.waitInAttempt(c.ctx, c.command.Attempt, func() bool {
 			halted, stopping = !c.mayCommit(), c.any(isStopping)
 			return !halted || stopping
 		})
@@ -144,11 +144,11 @@ func (c *coordinator) takeCheckpoints() error {
 		request := c.openRequest()
 		// One more checkpoint would commit past a savepoint that an earlier coordinator may have announced.
 		if request != nil && c.latest != nil && c.latest.Savepoint == request.Label {
-			c.save(c.latest, request)
+			c.writeSavepoint(c.latest, request)
 			continue
 		}
-		c.orders.Final = stopping || request != nil && request.Last
-		m, err := c.checkpoint(request)
+		c.command.Final = stopping || request != nil && request.Last
+		m, err := c.takeCheckpoint(request)
 		if err != nil {
 			return err
 		}
@@ -159,60 +159,62 @@ func (c *coordinator) takeCheckpoints() error {
 		// Half of the time is left to the tuples, however large the state. One slow checkpoint only shows a stall,
 		// and a small one that is slow has waited behind tuples.
 		_, bytes := m.Size()
-		if err := c.rest(min(took, tookBefore, time.Second+time.Duration(bytes)*slowestByte), c.interval-time.Since(began)); err != nil {
+		if err := c.awaitNextCheckpoint(min(took, previousDuration, time.Second+time.Duration(bytes)*maxTimePerByte), c.interval-time.Since(began)); err != nil {
 			return err
 		}
-		tookBefore = took
+		previousDuration = took
 	}
 }
 
-// patiently reports a wait that lasts. A rollback would not shorten it.
-func (c *coordinator) patiently(why string, wait func() error) error {
-	defer time.AfterFunc(patience, func() { c.member.Report(fmt.Errorf("checkpoints have waited for %v, since %s", patience, why)) }).Stop()
+// reportIfSlow reports a wait that lasts. A rollback would not shorten it.
+func (c *coordinator) reportIfSlow(why string, wait func() error) error {
+	defer time.AfterFunc(slowWaitThreshold, func() {
+		c.participant.Report(fmt.Errorf("checkpoints have waited for %v, since %s", slowWaitThreshold, why))
+	}).Stop()
 	return wait()
 }
 
 func (c *coordinator) awaitAll(why string, reached func(status) bool) error {
-	return c.patiently(why, func() error {
-		_, err := c.await(c.ctx, c.orders.Run, reached)
+	return c.reportIfSlow(why, func() error {
+		_, err := c.awaitAllReached(c.ctx, c.command.Attempt, reached)
 		return err
 	})
 }
 
-func (c *coordinator) order() {
-	for task, life := range c.lives {
-		o := c.orders
-		o.Life = life
-		c.send(task, o)
+func (c *coordinator) broadcast() {
+	for task, process := range c.processes {
+		cmd := c.command
+		cmd.Process = process
+		c.send(task, cmd)
 	}
 }
 
-func (c *coordinator) send(task int, o orders) {
-	if task == c.member.Tasks[0] {
-		c.member.obey(o)
+func (c *coordinator) send(task int, cmd command) {
+	if task == c.participant.Tasks[0] {
+		c.participant.handleCommand(cmd)
 	} else {
-		c.member.send(task, note{Orders: &o})
+		c.participant.send(task, message{Command: &cmd})
 	}
 }
 
 func (c *coordinator) rollBack(err error) {
-	var failed *failure
+	var failed *attemptFailure
 	switch {
 	case errors.Is(err, errFinalCheckpoint):
 	case !errors.As(err, &failed):
-		c.member.Report(fmt.Errorf("checkpoints: %w", err))
-	case failed.damaged && !c.orders.Imported:
-		c.damaged[c.orders.Base] = failed
+		c.participant.Report(fmt.Errorf("checkpoints: %w", err))
+	case failed.damaged && !c.command.Imported:
+		c.damaged[c.command.Base] = failed
 	}
-	if c.orders.Run == 0 {
+	if c.command.Attempt == 0 {
 		return
 	}
 	if !errors.Is(err, errFinalCheckpoint) && !c.hasStoppingWorker() {
-		c.member.Logger.Warn("rolling back to the last checkpoint", "cause", err)
-		c.change(func() { c.stats.Rollbacks, c.stats.Failure = c.stats.Rollbacks+1, err.Error() })
+		c.participant.Logger.Warn("rolling back to the last checkpoint", "cause", err)
+		c.update(func() { c.stats.Rollbacks, c.stats.Failure = c.stats.Rollbacks+1, err.Error() })
 	}
-	c.orders.Over = true
-	c.order()
+	c.command.Canceled = true
+	c.broadcast()
 }
 
 func (c *coordinator) hasStoppingWorker() bool {
@@ -221,68 +223,68 @@ func (c *coordinator) hasStoppingWorker() bool {
 	return c.any(isStopping)
 }
 
-func (c *coordinator) hasSetAside() bool {
+func (c *coordinator) hasSkippedPoison() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.any(func(s status) bool { return s.Run == c.orders.Run && s.SetAside })
+	return c.any(func(s status) bool { return s.Attempt == c.command.Attempt && s.PoisonSkipped })
 }
 
 func (c *coordinator) prune(ctx context.Context, keep []int64) {
 	if err := c.log.Prune(ctx, keep); err != nil && c.ctx.Err() == nil {
-		c.member.Report(fmt.Errorf("cannot remove old checkpoints: %w", err))
+		c.participant.Report(fmt.Errorf("cannot remove old checkpoints: %w", err))
 	}
 }
 
-func (c *coordinator) checkpoint(request *gale.SavepointRequest) (*checkpoint.Manifest, error) {
-	m := &checkpoint.Manifest{ID: c.last + 1, Writer: c.writer(), Time: time.Now()}
+func (c *coordinator) takeCheckpoint(request *gale.SavepointRequest) (*checkpoint.Manifest, error) {
+	m := &checkpoint.Manifest{ID: c.lastEntry + 1, Writer: c.writer(), Time: time.Now()}
 	if request != nil {
 		m.Savepoint = request.Label
 	}
-	c.orders.Barrier = m.ID
-	c.order()
-	c.waitFor("the tasks to pass its barrier and save their state")
-	parts, err := c.awaitParts(m.ID)
+	c.command.Barrier = m.ID
+	c.broadcast()
+	c.setWaitReason("the tasks to pass its barrier and save their state")
+	snapshots, err := c.awaitSnapshots(m.ID)
 	if err != nil {
 		return nil, err
 	}
-	c.waitFor("its storage")
+	c.setWaitReason("its storage")
 	ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
 	defer cancel()
 	processed := m.ID
-	for i, part := range parts {
-		processed, parts[i].Unprocessed = min(processed, cmp.Or(part.Unprocessed, m.ID+1)-1), 0
+	for i, snapshot := range snapshots {
+		processed, snapshots[i].Unprocessed = min(processed, cmp.Or(snapshot.Unprocessed, m.ID+1)-1), 0
 	}
-	m.Snapshots, m.Before = parts, c.line[:min(len(c.line), checkpoint.Retained-1)]
+	m.Snapshots, m.Before = snapshots, c.retained[:min(len(c.retained), checkpoint.Retained-1)]
 	if err := m.CheckPositions(); err != nil {
 		return nil, err
 	}
 	if err := c.log.Append(ctx, m); err != nil {
 		return nil, err
 	}
-	c.last, c.line, c.latest, c.orders.Complete = m.ID, append([]int64{m.ID}, m.Before...), m, m.ID
-	c.orders.Processed = max(c.orders.Processed, processed)
-	c.order()
+	c.lastEntry, c.retained, c.latest, c.command.Complete = m.ID, append([]int64{m.ID}, m.Before...), m, m.ID
+	c.command.Processed = max(c.command.Processed, processed)
+	c.broadcast()
 	c.taken++
-	c.change(func() {
+	c.update(func() {
 		c.stats.ID, c.stats.TimeMillis, c.stats.DurationMillis = m.ID, m.Time.UnixMilli(), time.Since(m.Time).Milliseconds()
 		c.stats.Keys, c.stats.Bytes = m.Size()
 		c.stats.Imported = false
 	})
-	c.prune(ctx, c.line)
-	if c.superseded != "" && len(c.line) == checkpoint.Retained {
+	c.prune(ctx, c.retained)
+	if c.superseded != "" && len(c.retained) == checkpoint.Retained {
 		c.removeSuperseded(ctx)
 	}
 	return m, nil
 }
 
-// awaitParts times out only while no barrier comes nearer, since a rollback would just fill the queues again.
-func (c *coordinator) awaitParts(id int64) ([]checkpoint.TaskSnapshot, error) {
+// awaitSnapshots times out only while no barrier comes nearer, since a rollback would just fill the queues again.
+func (c *coordinator) awaitSnapshots(id int64) ([]checkpoint.TaskSnapshot, error) {
 	saved := func(s status) bool { return s.Saved == id }
 	for done, seen := false, int64(-1); !done; {
 		ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
-		err := c.watch(ctx, c.orders.Run, func() bool {
+		err := c.waitInAttempt(ctx, c.command.Attempt, func() bool {
 			before := seen
-			done, seen = c.all(c.orders.Run, saved), c.advances()
+			done, seen = c.all(c.command.Attempt, saved), c.totalAdvances()
 			return done || seen != before
 		})
 		cancel()
@@ -292,21 +294,21 @@ func (c *coordinator) awaitParts(id int64) ([]checkpoint.TaskSnapshot, error) {
 			return nil, err
 		}
 	}
-	return c.await(c.ctx, c.orders.Run, saved)
+	return c.awaitAllReached(c.ctx, c.command.Attempt, saved)
 }
 
 func (c *coordinator) writer() checkpoint.Writer {
-	s := c.member.Storage
-	return checkpoint.Writer{Topology: c.member.TopologyID, Lineage: s.Lineage, Generation: s.Generation, Epoch: c.epoch}
+	s := c.participant.Storage
+	return checkpoint.Writer{Topology: c.participant.TopologyID, Lineage: s.Lineage, Generation: s.Generation, Epoch: c.epoch}
 }
 
 func (c *coordinator) removeSuperseded(ctx context.Context) {
-	old, err := c.member.Open(c.superseded)
+	old, err := c.participant.Open(c.superseded)
 	if err == nil {
 		err = old.Delete(ctx)
 	}
 	if err != nil {
-		c.member.Logger.Warn("cannot remove the checkpoints of an earlier submit", "location", c.superseded, "error", err)
+		c.participant.Logger.Warn("cannot remove the checkpoints of an earlier submit", "location", c.superseded, "error", err)
 	}
 	c.superseded = ""
 }
@@ -316,33 +318,33 @@ func allEnded(m *checkpoint.Manifest) bool {
 }
 
 func (c *coordinator) afterCheckpoint(m *checkpoint.Manifest, request *gale.SavepointRequest) error {
-	if request == nil && !c.orders.Final && !allEnded(m) {
-		c.orders.Finished = false
+	if request == nil && !c.command.Final && !allEnded(m) {
+		c.command.Finished = false
 		return nil
 	}
-	c.waitFor("the sinks to commit")
+	c.setWaitReason("the sinks to commit")
 	if err := c.awaitAll("not all tasks have committed; look for a sink that is stuck", func(s status) bool { return s.Committed == m.ID }); err != nil {
 		return err
 	}
-	c.orders.Finished = allEnded(m)
-	c.order()
+	c.command.Finished = allEnded(m)
+	c.broadcast()
 	if request != nil {
-		c.save(m, request)
+		c.writeSavepoint(m, request)
 	}
 	return nil
 }
 
-// save makes a savepoint of m. Its outcome is in the statistics.
-func (c *coordinator) save(m *checkpoint.Manifest, request *gale.SavepointRequest) {
+// writeSavepoint makes a savepoint of m. Its outcome is in the statistics.
+func (c *coordinator) writeSavepoint(m *checkpoint.Manifest, request *gale.SavepointRequest) {
 	result := &gale.SavepointResult{Label: request.Label}
-	to, err := c.member.Open(c.member.Dir, checkpoint.SavepointsDir, fmt.Sprintf("%s-%d", c.member.TopologyID, m.ID))
+	to, err := c.participant.Open(c.participant.Dir, checkpoint.SavepointsDir, fmt.Sprintf("%s-%d", c.participant.TopologyID, m.ID))
 	if err == nil {
 		result.Location, err = to.String(), c.log.CopyTo(c.ctx, to, withoutTransactions(m))
 	}
 	if err != nil {
 		result.Error = err.Error()
 	}
-	c.change(func() { c.stats.Savepoint = result })
+	c.update(func() { c.stats.Savepoint = result })
 }
 
 // withoutTransactions is for a checkpoint whose transactions are all committed. To commit them again
@@ -356,21 +358,21 @@ func withoutTransactions(m *checkpoint.Manifest) *checkpoint.Manifest {
 	return &saved
 }
 
-// rest waits until the next checkpoint is due. A task that waits for it, or the end of the
+// awaitNextCheckpoint waits until the next checkpoint is due. A task that waits for it, or the end of the
 // input, cuts that down to the least pause. A savepoint or a stop has it begin at once.
-func (c *coordinator) rest(least, due time.Duration) error {
+func (c *coordinator) awaitNextCheckpoint(minPause, due time.Duration) error {
 	began := time.Now()
-	for pause := max(least, due); ; {
+	for pause := max(minPause, due); ; {
 		ctx, cancel := context.WithDeadline(c.ctx, began.Add(pause))
 		sooner := pause
-		err := c.watch(ctx, c.orders.Run, func() bool {
+		err := c.waitInAttempt(ctx, c.command.Attempt, func() bool {
 			switch {
 			case c.hasOpenRequest() || c.any(isStopping):
 				sooner = 0
-			case c.any(func(s status) bool { return s.Run == c.orders.Run && s.Wanted > c.orders.Barrier }):
-				sooner = least
-			case !c.orders.Finished && c.all(c.orders.Run, func(s status) bool { return s.Ended }):
-				sooner = max(least, c.endGap)
+			case c.any(func(s status) bool { return s.Attempt == c.command.Attempt && s.Requested > c.command.Barrier }):
+				sooner = minPause
+			case !c.command.Finished && c.all(c.command.Attempt, func(s status) bool { return s.InputEnded }):
+				sooner = max(minPause, c.pauseAfterEnd)
 			}
 			return sooner < pause
 		})
@@ -379,8 +381,8 @@ func (c *coordinator) rest(least, due time.Duration) error {
 			pause = sooner
 			continue
 		}
-		if pause < due && pause == max(least, c.endGap) {
-			c.endGap = min(max(2*c.endGap, rollbackBackoff.Min), c.interval)
+		if pause < due && pause == max(minPause, c.pauseAfterEnd) {
+			c.pauseAfterEnd = min(max(2*c.pauseAfterEnd, rollbackBackoff.Min), c.interval)
 		}
 		if errors.Is(err, context.DeadlineExceeded) {
 			return nil

@@ -20,79 +20,79 @@ const (
 	On
 )
 
-// undecidedPatience is how long a worker whose own bolts are stateless waits for the others.
-const undecidedPatience = 30 * time.Second
+// undecidedTimeout is how long a worker whose own bolts are stateless waits for the others.
+const undecidedTimeout = 30 * time.Second
 
 // Mode is cheap enough to ask between batches.
-func (m *Member) Mode() Mode { return Mode(m.mode.Load()) }
+func (p *Participant) Mode() Mode { return Mode(p.mode.Load()) }
 
 // Enabled ends when the mode turns to On.
-func (m *Member) Enabled() context.Context { return m.enabled }
+func (p *Participant) Enabled() context.Context { return p.enabled }
 
-// Declare notes whether a task of a bolt has state.
-func (m *Member) Declare(bolt string, stateful bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+// DeclareState notes whether a task of a bolt has state.
+func (p *Participant) DeclareState(bolt string, stateful bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	switch {
 	case stateful:
-		m.decide(On)
-	case m.Mode() == Undecided && slices.Contains(m.MayHaveState, bolt) && !slices.Contains(m.status.Stateless, bolt):
-		m.status.Stateless = union(m.status.Stateless, []string{bolt})
-		m.reconsider()
-		m.tell()
+		p.decideMode(On)
+	case p.Mode() == Undecided && slices.Contains(p.MayHaveState, bolt) && !slices.Contains(p.status.Stateless, bolt):
+		p.status.Stateless = union(p.status.Stateless, []string{bolt})
+		p.inferMode()
+		p.sendStatus()
 	}
 }
 
-// reconsider needs mu.
-func (m *Member) reconsider() {
-	unknown := slices.DeleteFunc(slices.Clone(m.MayHaveState), func(bolt string) bool { return slices.Contains(m.status.Stateless, bolt) })
-	isUnknown := func(task int) bool { return slices.Contains(unknown, m.Graph.ComponentOf(task).ID) }
+// inferMode needs mu.
+func (p *Participant) inferMode() {
+	unknown := slices.DeleteFunc(slices.Clone(p.MayHaveState), func(bolt string) bool { return slices.Contains(p.status.Stateless, bolt) })
+	isUnknown := func(task int) bool { return slices.Contains(unknown, p.Graph.ComponentOf(task).ID) }
 	switch {
 	case len(unknown) == 0:
-		m.decide(Off)
-	case m.impatience == nil && !slices.ContainsFunc(m.Tasks, isUnknown):
-		m.impatience = time.AfterFunc(undecidedPatience, func() {
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			m.setMode(Off) // It is a guess, so the others are not told.
+		p.decideMode(Off)
+	case p.modeTimer == nil && !slices.ContainsFunc(p.Tasks, isUnknown):
+		p.modeTimer = time.AfterFunc(undecidedTimeout, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.setMode(Off) // It is a guess, so the others are not told.
 		})
 	}
 }
 
-// decide needs mu.
-func (m *Member) decide(mode Mode) {
-	if mode > m.status.Mode {
-		m.status.Mode = mode
-		m.setMode(mode)
-		m.tell()
+// decideMode needs mu.
+func (p *Participant) decideMode(mode Mode) {
+	if mode > p.status.Mode {
+		p.status.Mode = mode
+		p.setMode(mode)
+		p.sendStatus()
 	}
 }
 
-func (m *Member) setMode(mode Mode) {
-	if mode <= m.Mode() {
+func (p *Participant) setMode(mode Mode) {
+	if mode <= p.Mode() {
 		return
 	}
-	m.mode.Store(int32(mode))
+	p.mode.Store(int32(mode))
 	if mode == On {
-		m.enable()
+		p.enable()
 	}
-	m.Ring()
+	p.InterruptTasks()
 }
 
 // Stateless reports whether the topology is known to need no checkpoints.
-func (m *Member) Stateless() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.status.Mode == Off
+func (p *Participant) Stateless() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.status.Mode == Off
 }
 
-// pooledMode returns what follows from all that the workers have said. It needs roster.mu.
-func (c *coordinator) pooledMode() (mode Mode) {
+// combinedMode returns what follows from all that the workers have said. It needs roster.mu.
+func (c *coordinator) combinedMode() (mode Mode) {
 	var stateless []string
 	for _, s := range c.statuses {
 		mode, stateless = max(mode, s.Mode), union(stateless, s.Stateless)
 	}
-	if len(stateless) == len(c.member.MayHaveState) {
+	if len(stateless) == len(c.participant.MayHaveState) {
 		return max(mode, Off)
 	}
 	return mode
@@ -104,10 +104,10 @@ func (c *coordinator) awaitWorkers(ready func(Mode) bool) error {
 		var mode Mode
 		var behind []status
 		var done bool
-		err := c.until(c.ctx, func() (bool, error) {
-			mode, behind = c.pooledMode(), nil
+		err := c.waitUntil(c.ctx, func() (bool, error) {
+			mode, behind = c.combinedMode(), nil
 			for _, s := range c.statuses {
-				if s.Mode < mode && c.toldMode[s.Task] != [2]int64{s.Life, int64(mode)} {
+				if s.Mode < mode && c.sentMode[s.Task] != [2]int64{s.Process, int64(mode)} {
 					behind = append(behind, s)
 				}
 			}
@@ -115,8 +115,8 @@ func (c *coordinator) awaitWorkers(ready func(Mode) bool) error {
 			return done || len(behind) > 0, nil
 		})
 		for _, s := range behind {
-			c.toldMode[s.Task] = [2]int64{s.Life, int64(mode)}
-			c.send(s.Task, orders{Life: s.Life, Mode: mode})
+			c.sentMode[s.Task] = [2]int64{s.Process, int64(mode)}
+			c.send(s.Task, command{Process: s.Process, Mode: mode})
 		}
 		if err != nil || done {
 			return err

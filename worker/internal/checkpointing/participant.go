@@ -33,234 +33,234 @@ type Options struct {
 	MayHaveState []string
 	// Tasks are this worker's, in rising order.
 	Tasks []int
-	// Tell sends a note to the worker that has a task, and Ring makes this one's tasks look at their run.
-	Tell func(task int, note []byte)
-	Ring func()
+	// Send sends a note to the worker that has a task, and Ring makes this one's tasks look at their run.
+	Send           func(task int, data []byte)
+	InterruptTasks func()
 	// Report shows an error among the topology's.
 	Report func(error)
 	Logger *slog.Logger
 }
 
-// Member is one worker's side of the checkpoints.
+// Participant is one worker's side of the checkpoints.
 //
 // Lock order: Member.mu, then coordinator.mu.
-type Member struct {
+type Participant struct {
 	Options
 	ctx         context.Context
 	stop        context.CancelFunc
 	goroutines  sync.WaitGroup
 	coordinator *coordinator // nil in all workers but one
-	// leader is the lowest task of all.
-	leader, spouts int
-	mode           atomic.Int32
-	enabled        context.Context
-	enable         context.CancelFunc
+	// coordinatorTask is the lowest task of all.
+	coordinatorTask, spouts int
+	mode                    atomic.Int32
+	enabled                 context.Context
+	enable                  context.CancelFunc
 
-	mu     sync.Mutex
-	status status
-	run    *Run
-	// impatience ends the wait for the mode.
-	impatience *time.Timer
+	mu      sync.Mutex
+	status  status
+	attempt *Attempt
+	// modeTimer ends the wait for the mode.
+	modeTimer *time.Timer
 }
 
-// NewMember returns a member that waits for its assignment.
-func NewMember(opts Options) (*Member, error) {
-	m := &Member{Options: opts, leader: opts.Tasks[0], status: status{Task: opts.Tasks[0], Life: rand.Int64(), Epoch: -1}}
-	m.Storage.Lineage = cmp.Or(m.Storage.Lineage, m.TopologyID)
-	if _, err := m.log(); err != nil {
+// NewParticipant returns a member that waits for its assignment.
+func NewParticipant(opts Options) (*Participant, error) {
+	p := &Participant{Options: opts, coordinatorTask: opts.Tasks[0], status: status{Task: opts.Tasks[0], Process: rand.Int64(), Epoch: -1}}
+	p.Storage.Lineage = cmp.Or(p.Storage.Lineage, p.TopologyID)
+	if _, err := p.openLog(); err != nil {
 		return nil, fmt.Errorf("%s: %w", conf.CheckpointDir.Name, err)
 	}
-	for _, c := range m.Graph.Components {
+	for _, c := range p.Graph.Components {
 		if c.Count() > 0 {
-			m.leader = min(m.leader, c.First)
+			p.coordinatorTask = min(p.coordinatorTask, c.First)
 		}
 	}
-	for _, task := range m.Tasks {
-		if m.Graph.ComponentOf(task).IsSpout() {
-			m.spouts++
+	for _, task := range p.Tasks {
+		if p.Graph.ComponentOf(task).IsSpout() {
+			p.spouts++
 		}
 	}
-	m.ctx, m.stop = context.WithCancel(context.Background())
-	m.enabled, m.enable = context.WithCancel(context.Background())
-	m.status.Complete = m.Storage.Checkpoint
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.Stateful {
-		m.decide(On)
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	p.enabled, p.enable = context.WithCancel(context.Background())
+	p.status.Complete = p.Storage.Checkpoint
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.Stateful {
+		p.decideMode(On)
 	} else {
-		m.reconsider()
+		p.inferMode()
 	}
-	if m.leader == m.Tasks[0] {
-		m.coordinator = newCoordinator(m)
-		m.goroutines.Go(m.coordinator.serve)
+	if p.coordinatorTask == p.Tasks[0] {
+		p.coordinator = newCoordinator(p)
+		p.goroutines.Go(p.coordinator.serve)
 	}
-	return m, nil
+	return p, nil
 }
 
-// log is opened for each run, with the credentials of the time.
-func (m *Member) log() (*checkpoint.Log, error) { return m.Open(m.Dir, m.Storage.Lineage) }
+// openLog is opened for each run, with the credentials of the time.
+func (p *Participant) openLog() (*checkpoint.Log, error) { return p.Open(p.Dir, p.Storage.Lineage) }
 
-// Expect says that Nimbus knows of a checkpoint, so a log that lacks it has lost files.
-func (m *Member) Expect(checkpoint int64) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if checkpoint > m.status.Complete {
-		m.status.Complete = checkpoint
-		m.decide(On)
-		m.tell()
+// ExpectCheckpoint says that Nimbus knows of a checkpoint, so a log that lacks it has lost files.
+func (p *Participant) ExpectCheckpoint(checkpoint int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if checkpoint > p.status.Complete {
+		p.status.Complete = checkpoint
+		p.decideMode(On)
+		p.sendStatus()
 	}
 }
 
 // Assign tells the member where the tasks run. A change ends the run.
-func (m *Member) Assign(a gale.Assignment) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if a.Epoch <= m.status.Epoch {
+func (p *Participant) Assign(a gale.Assignment) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if a.Epoch <= p.status.Epoch {
 		return
 	}
-	m.status.Epoch = a.Epoch
-	if m.coordinator != nil {
-		m.coordinator.assign(a)
+	p.status.Epoch = a.Epoch
+	if p.coordinator != nil {
+		p.coordinator.assign(a)
 	}
-	m.tell()
+	p.sendStatus()
 }
 
-// tell needs mu.
-func (m *Member) tell() {
-	switch s := m.status; {
+// sendStatus needs mu.
+func (p *Participant) sendStatus() {
+	switch s := p.status; {
 	case s.Epoch < 0:
-	case m.coordinator != nil:
-		m.coordinator.hear(s)
+	case p.coordinator != nil:
+		p.coordinator.handleStatus(s)
 	default:
-		m.send(m.leader, note{Status: &s})
+		p.send(p.coordinatorTask, message{Status: &s})
 	}
 }
 
-func (m *Member) send(task int, n note) {
-	data, _ := json.Marshal(n) // it holds nothing that JSON cannot
-	m.Tell(task, data)
+func (p *Participant) send(task int, msg message) {
+	data, _ := json.Marshal(msg) // it holds nothing that JSON cannot
+	p.Send(task, data)
 }
 
-// Hear takes a note from another worker.
-func (m *Member) Hear(data []byte) {
-	var n note
-	switch err := json.Unmarshal(data, &n); {
+// HandleMessage takes a note from another worker.
+func (p *Participant) HandleMessage(data []byte) {
+	var msg message
+	switch err := json.Unmarshal(data, &msg); {
 	case err != nil:
-		m.Logger.Warn("a note from another worker is damaged", "cause", err)
-	case n.Orders != nil:
-		m.obey(*n.Orders)
-	case n.Status != nil && m.coordinator != nil:
-		m.coordinator.hear(*n.Status)
+		p.Logger.Warn("a note from another worker is damaged", "cause", err)
+	case msg.Command != nil:
+		p.handleCommand(*msg.Command)
+	case msg.Status != nil && p.coordinator != nil:
+		p.coordinator.handleStatus(*msg.Status)
 	}
 }
 
-func (m *Member) obey(o orders) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if o.Life != m.status.Life || o.Run < m.status.Run || m.ctx.Err() != nil {
+func (p *Participant) handleCommand(cmd command) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if cmd.Process != p.status.Process || cmd.Attempt < p.status.Attempt || p.ctx.Err() != nil {
 		return
 	}
-	m.decide(o.Mode)
-	if o.Run == 0 {
+	p.decideMode(cmd.Mode)
+	if cmd.Attempt == 0 {
 		return
 	}
-	if o.Run > m.status.Run {
-		if m.run != nil {
-			m.run.end()
+	if cmd.Attempt > p.status.Attempt {
+		if p.attempt != nil {
+			p.attempt.cancel()
 		}
-		run := newRun(m, o)
-		m.run, m.status.progress = run, progress{Run: o.Run}
-		m.goroutines.Go(run.prepare)
+		attempt := newAttempt(p, cmd)
+		p.attempt, p.status.progress = attempt, progress{Attempt: cmd.Attempt}
+		p.goroutines.Go(attempt.prepare)
 	}
-	m.status.Complete = max(m.status.Complete, o.Complete)
-	if !o.Imported {
-		m.status.Complete = max(m.status.Complete, o.Base)
+	p.status.Complete = max(p.status.Complete, cmd.Complete)
+	if !cmd.Imported {
+		p.status.Complete = max(p.status.Complete, cmd.Base)
 	}
-	m.run.orders.Store(&o)
-	if o.Over {
-		m.run.end()
+	p.attempt.command.Store(&cmd)
+	if cmd.Canceled {
+		p.attempt.cancel()
 	}
-	m.Ring()
+	p.InterruptTasks()
 }
 
-// Run returns the run that tasks can join, or nil.
-func (m *Member) Run() *Run {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.run == nil || !m.run.prepared || m.run.Context.Err() != nil {
+// Attempt returns the run that tasks can join, or nil.
+func (p *Participant) Attempt() *Attempt {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.attempt == nil || !p.attempt.prepared || p.attempt.Context.Err() != nil {
 		return nil
 	}
-	return m.run
+	return p.attempt
 }
 
 // Fail ends whatever run there is.
-func (m *Member) Fail(err error) {
-	m.mu.Lock()
-	run := m.run
-	m.mu.Unlock()
-	if run != nil {
-		run.Fail(err)
+func (p *Participant) Fail(err error) {
+	p.mu.Lock()
+	attempt := p.attempt
+	p.mu.Unlock()
+	if attempt != nil {
+		attempt.Fail(err)
 	}
 }
 
 // update changes the status, if run is still going on. change says whether there is news in it.
-func (m *Member) update(run *Run, change func(*progress) bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if run.Context.Err() == nil && change(&m.status.progress) {
-		m.tell()
+func (p *Participant) update(attempt *Attempt, change func(*progress) bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if attempt.Context.Err() == nil && change(&p.status.progress) {
+		p.sendStatus()
 	}
 }
 
-// Advanced says that a task has worked off tuples, and which barrier it has last sent on. A later one has then come nearer.
-func (m *Member) Advanced(lastBarrier int64) {
-	if run := m.Run(); run != nil && run.Barrier() > lastBarrier {
-		m.update(run, func(p *progress) bool {
-			p.Advances++
+// ReportProgress says that a task has worked off tuples, and which barrier it has last sent on. A later one has then come nearer.
+func (p *Participant) ReportProgress(lastBarrier int64) {
+	if attempt := p.Attempt(); attempt != nil && attempt.Barrier() > lastBarrier {
+		p.update(attempt, func(prog *progress) bool {
+			prog.Advances++
 			return true
 		})
 	}
 }
 
 // Finished reports whether all input has ended, and its last results are committed.
-func (m *Member) Finished() bool {
-	run := m.Run()
-	return run != nil && run.orders.Load().Finished
+func (p *Participant) Finished() bool {
+	attempt := p.Attempt()
+	return attempt != nil && attempt.command.Load().Finished
 }
 
 // Stats is nil but in the coordinator's worker, while the mode is On.
-func (m *Member) Stats() *gale.CheckpointStats {
-	if m.coordinator == nil || m.Mode() != On {
+func (p *Participant) Stats() *gale.CheckpointStats {
+	if p.coordinator == nil || p.Mode() != On {
 		return nil
 	}
-	return m.coordinator.snapshot()
+	return p.coordinator.copyStats()
 }
 
-// Savepoint asks for a savepoint, unless it has been taken. A request without a label ends the one before.
-func (m *Member) Savepoint(request gale.SavepointRequest) {
-	if m.coordinator != nil {
-		m.coordinator.request(request)
+// RequestSavepoint asks for a savepoint, unless it has been taken. A request without a label ends the one before.
+func (p *Participant) RequestSavepoint(request gale.SavepointRequest) {
+	if p.coordinator != nil {
+		p.coordinator.requestSavepoint(request)
 	}
 }
 
 // BeginStop asks for a final checkpoint, after which the run ends.
-func (m *Member) BeginStop() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.status.Stopping = true
-	m.tell()
+func (p *Participant) BeginStop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.status.Stopping = true
+	p.sendStatus()
 }
 
 var errStopped = errors.New("the worker is stopping")
 
 // Close ends the run. What came after the last checkpoint will be replayed.
-func (m *Member) Close() {
-	m.Fail(errStopped)
-	m.mu.Lock() // no goroutine starts after this
-	m.stop()
-	if m.impatience != nil {
-		m.impatience.Stop()
+func (p *Participant) Close() {
+	p.Fail(errStopped)
+	p.mu.Lock() // no goroutine starts after this
+	p.stop()
+	if p.modeTimer != nil {
+		p.modeTimer.Stop()
 	}
-	m.mu.Unlock()
-	m.goroutines.Wait()
+	p.mu.Unlock()
+	p.goroutines.Wait()
 }

@@ -14,18 +14,18 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// pair starts two workers of one task each, and returns what they report within two minutes.
-func pair(t *testing.T, dirs [2]string, connected bool) string {
+// runTwoWorkers starts two workers of one task each, and returns what they report within two minutes.
+func runTwoWorkers(t *testing.T, dirs [2]string, connected bool) string {
 	graph, err := flow.NewGraph(&model.Topology{Components: []model.Component{{ID: "a", Role: model.Spout}}}, []model.ComponentTasks{{Component: "a", First: 1, Last: 2}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	notes, reports := [2]chan []byte{make(chan []byte, 1000), make(chan []byte, 1000)}, make(chan string, 1000)
+	inboxes, reports := [2]chan []byte{make(chan []byte, 1000), make(chan []byte, 1000)}, make(chan string, 1000)
 	for i, dir := range dirs {
-		m, err := NewMember(Options{
+		m, err := NewParticipant(Options{
 			TopologyID: "t", Conf: conf.Defaults(), Graph: graph, Dir: dir, Tasks: []int{i + 1},
-			Stateful: true, Open: checkpoint.Opener{}.Open, Ring: func() {}, Logger: slog.New(slog.DiscardHandler),
-			Tell: func(task int, note []byte) { notes[task-1] <- note }, Report: func(err error) { reports <- err.Error() },
+			Stateful: true, Open: checkpoint.Opener{}.Open, InterruptTasks: func() {}, Logger: slog.New(slog.DiscardHandler),
+			Send: func(task int, data []byte) { inboxes[task-1] <- data }, Report: func(err error) { reports <- err.Error() },
 		})
 		if err != nil {
 			t.Fatal(err)
@@ -35,8 +35,8 @@ func pair(t *testing.T, dirs [2]string, connected bool) string {
 		go func() {
 			for connected {
 				select {
-				case note := <-notes[i]:
-					m.Hear(note)
+				case data := <-inboxes[i]:
+					m.HandleMessage(data)
 				case <-m.ctx.Done():
 					return
 				}
@@ -51,14 +51,14 @@ func pair(t *testing.T, dirs [2]string, connected bool) string {
 	return strings.Join(all, "\n")
 }
 
-func TestAFolderThatIsNotSharedIsNamed(t *testing.T) {
+func TestADirectoryThatIsNotSharedIsNamed(t *testing.T) {
 	const want = "this host does not see what another has written"
 	synctest.Test(t, func(t *testing.T) {
 		shared := t.TempDir()
-		if got := pair(t, [2]string{shared, shared}, true); strings.Contains(got, want) {
+		if got := runTwoWorkers(t, [2]string{shared, shared}, true); strings.Contains(got, want) {
 			t.Error(got)
 		}
-		if got := pair(t, [2]string{t.TempDir(), t.TempDir()}, true); !strings.Contains(got, want) || strings.Contains(got, "damaged") {
+		if got := runTwoWorkers(t, [2]string{t.TempDir(), t.TempDir()}, true); !strings.Contains(got, want) || strings.Contains(got, "damaged") {
 			t.Error(got)
 		}
 	})
@@ -66,17 +66,17 @@ func TestAFolderThatIsNotSharedIsNamed(t *testing.T) {
 
 func TestASilentWorkerIsReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		if got := pair(t, [2]string{t.TempDir(), t.TempDir()}, false); !strings.Contains(got, "not all workers have been heard from") {
+		if got := runTwoWorkers(t, [2]string{t.TempDir(), t.TempDir()}, false); !strings.Contains(got, "not all workers have been heard from") {
 			t.Error(got)
 		}
 	})
 }
 
 func TestALateStatusOfAReplacedWorkerIsIgnored(t *testing.T) {
-	r := &roster{statuses: map[int]status{}}
-	r.hear(status{Task: 2, Life: 20, Epoch: 2})
-	r.hear(status{Task: 2, Life: 10, Epoch: 1})
-	if got := r.statuses[2]; got.Life != 20 {
+	r := &registry{statuses: map[int]status{}}
+	r.handleStatus(status{Task: 2, Process: 20, Epoch: 2})
+	r.handleStatus(status{Task: 2, Process: 10, Epoch: 1})
+	if got := r.statuses[2]; got.Process != 20 {
 		t.Errorf("%+v", got)
 	}
 }

@@ -12,52 +12,52 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// roster is what the coordinator hears and tells outside of its goroutine.
-type roster struct {
-	graph *flow.Graph
-	news  chan struct{}
+// registry is what the coordinator hears and tells outside of its goroutine.
+type registry struct {
+	graph   *flow.Graph
+	changed chan struct{}
 	// epoch and lives are those of the run: each worker's process, by its lowest task.
-	epoch int64
-	lives map[int]int64
+	epoch     int64
+	processes map[int]int64
 
-	mu       sync.Mutex
-	assigned int64
-	workers  []int
-	statuses map[int]status
-	wanted   gale.SavepointRequest
-	stats    gale.CheckpointStats
+	mu          sync.Mutex
+	latestEpoch int64
+	workers     []int
+	statuses    map[int]status
+	savepoint   gale.SavepointRequest
+	stats       gale.CheckpointStats
 }
 
-// failure is the end of a run that needs no report: a task has made one, or a worker has gone.
-type failure struct {
+// attemptFailure is the end of a run that needs no report: a task has made one, or a worker has gone.
+type attemptFailure struct {
 	cause   string
 	damaged bool
 }
 
-func (f *failure) Error() string { return f.cause }
+func (f *attemptFailure) Error() string { return f.cause }
 
-func (r *roster) change(f func()) {
+func (r *registry) update(f func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	f()
 	select {
-	case r.news <- struct{}{}:
+	case r.changed <- struct{}{}:
 	default:
 	}
 }
 
-// hear ignores a replaced worker, whose last note may come after its successor's first.
-func (r *roster) hear(s status) {
-	r.change(func() {
+// handleStatus ignores a replaced worker, whose last note may come after its successor's first.
+func (r *registry) handleStatus(s status) {
+	r.update(func() {
 		if s.Epoch >= r.statuses[s.Task].Epoch {
 			r.statuses[s.Task] = s
 		}
 	})
 }
 
-func (r *roster) request(s gale.SavepointRequest) { r.change(func() { r.wanted = s }) }
+func (r *registry) requestSavepoint(s gale.SavepointRequest) { r.update(func() { r.savepoint = s }) }
 
-func (r *roster) assign(a gale.Assignment) {
+func (r *registry) assign(a gale.Assignment) {
 	var workers []int
 	for _, slot := range a.Slots {
 		lowest := math.MaxInt
@@ -70,11 +70,11 @@ func (r *roster) assign(a gale.Assignment) {
 			workers = append(workers, lowest)
 		}
 	}
-	r.change(func() { r.assigned, r.workers = a.Epoch, workers })
+	r.update(func() { r.latestEpoch, r.workers = a.Epoch, workers })
 }
 
-// until calls done with mu held, at all news, until it returns true or an error.
-func (r *roster) until(ctx context.Context, done func() (bool, error)) error {
+// waitUntil calls done with mu held, at all news, until it returns true or an error.
+func (r *registry) waitUntil(ctx context.Context, done func() (bool, error)) error {
 	for {
 		r.mu.Lock()
 		ok, err := done()
@@ -83,30 +83,30 @@ func (r *roster) until(ctx context.Context, done func() (bool, error)) error {
 			return err
 		}
 		select {
-		case <-r.news:
+		case <-r.changed:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-// allPresent reports whether every worker of the assignment has been heard from, and none is stopping. It needs mu.
-func (r *roster) allPresent() bool {
-	r.epoch, r.lives = r.assigned, map[int]int64{}
+// tryAdmitWorkers reports whether every worker of the assignment has been heard from, and none is stopping. It needs mu.
+func (r *registry) tryAdmitWorkers() bool {
+	r.epoch, r.processes = r.latestEpoch, map[int]int64{}
 	for _, task := range r.workers {
 		s, heard := r.statuses[task]
 		if !heard || s.Epoch != r.epoch || s.Stopping {
 			return false
 		}
-		r.lives[task] = s.Life
+		r.processes[task] = s.Process
 	}
 	return len(r.workers) > 0
 }
 
 // any reports whether a worker of the run has said something. It needs mu.
-func (r *roster) any(said func(status) bool) bool {
-	for task := range r.lives {
-		if said(r.statuses[task]) {
+func (r *registry) any(matches func(status) bool) bool {
+	for task := range r.processes {
+		if matches(r.statuses[task]) {
 			return true
 		}
 	}
@@ -115,36 +115,36 @@ func (r *roster) any(said func(status) bool) bool {
 
 func isStopping(s status) bool { return s.Stopping }
 
-func (r *roster) traits() (all Traits) {
+func (r *registry) traits() (all Traits) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for task := range r.lives {
+	for task := range r.processes {
 		all = all.with(r.statuses[task].Traits)
 	}
 	return all
 }
 
-// recall returns the highest numbers that the workers have seen: of a run, and of a complete checkpoint.
-func (r *roster) recall() (run, complete int64) {
+// highestSeen returns the highest numbers that the workers have seen: of a run, and of a complete checkpoint.
+func (r *registry) highestSeen() (attempt, complete int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, s := range r.statuses {
-		run, complete = max(run, s.Run), max(complete, s.Complete)
+		attempt, complete = max(attempt, s.Attempt), max(complete, s.Complete)
 	}
-	return run, complete
+	return attempt, complete
 }
 
-// watch waits for done, for as long as the run is sound.
-func (r *roster) watch(ctx context.Context, run int64, done func() bool) error {
-	return r.until(ctx, func() (bool, error) {
-		if r.assigned != r.epoch {
-			return false, &failure{cause: "the tasks were reassigned"}
+// waitInAttempt waits for done, for as long as the run is sound.
+func (r *registry) waitInAttempt(ctx context.Context, attempt int64, done func() bool) error {
+	return r.waitUntil(ctx, func() (bool, error) {
+		if r.latestEpoch != r.epoch {
+			return false, &attemptFailure{cause: "the tasks were reassigned"}
 		}
-		for task, life := range r.lives {
-			if s := r.statuses[task]; s.Life != life {
-				return false, &failure{cause: "a worker has restarted"}
-			} else if s.Run == run && s.Failure != "" {
-				return false, &failure{s.Failure, s.Damaged}
+		for task, process := range r.processes {
+			if s := r.statuses[task]; s.Process != process {
+				return false, &attemptFailure{cause: "a worker has restarted"}
+			} else if s.Attempt == attempt && s.Failure != "" {
+				return false, &attemptFailure{s.Failure, s.Damaged}
 			}
 		}
 		return done(), nil
@@ -152,60 +152,60 @@ func (r *roster) watch(ctx context.Context, run int64, done func() bool) error {
 }
 
 // all needs mu.
-func (r *roster) all(run int64, reached func(status) bool) bool {
-	for task := range r.lives {
-		if s := r.statuses[task]; s.Run != run || !reached(s) {
+func (r *registry) all(attempt int64, reached func(status) bool) bool {
+	for task := range r.processes {
+		if s := r.statuses[task]; s.Attempt != attempt || !reached(s) {
 			return false
 		}
 	}
 	return true
 }
 
-// await waits until every worker has reached a point. What they said then is in parts.
-func (r *roster) await(ctx context.Context, run int64, reached func(status) bool) (parts []checkpoint.TaskSnapshot, err error) {
-	err = r.watch(ctx, run, func() bool {
-		if !r.all(run, reached) {
+// awaitAllReached waits until every worker has reached a point. What they said then is in parts.
+func (r *registry) awaitAllReached(ctx context.Context, attempt int64, reached func(status) bool) (snapshots []checkpoint.TaskSnapshot, err error) {
+	err = r.waitInAttempt(ctx, attempt, func() bool {
+		if !r.all(attempt, reached) {
 			return false
 		}
-		for task := range r.lives {
-			parts = append(parts, r.statuses[task].Parts...)
+		for task := range r.processes {
+			snapshots = append(snapshots, r.statuses[task].Snapshots...)
 		}
 		return true
 	})
-	slices.SortFunc(parts, func(a, b checkpoint.TaskSnapshot) int {
+	slices.SortFunc(snapshots, func(a, b checkpoint.TaskSnapshot) int {
 		return cmp.Or(cmp.Compare(a.Component, b.Component), cmp.Compare(a.Index, b.Index))
 	})
-	return parts, err
+	return snapshots, err
 }
 
-// advances needs mu.
-func (r *roster) advances() (sum int64) {
-	for task := range r.lives {
+// totalAdvances needs mu.
+func (r *registry) totalAdvances() (sum int64) {
+	for task := range r.processes {
 		sum += r.statuses[task].Advances
 	}
 	return sum
 }
 
 // hasOpenRequest needs mu.
-func (r *roster) hasOpenRequest() bool {
-	return r.wanted.Label != "" && (r.stats.Savepoint == nil || r.stats.Savepoint.Label != r.wanted.Label)
+func (r *registry) hasOpenRequest() bool {
+	return r.savepoint.Label != "" && (r.stats.Savepoint == nil || r.stats.Savepoint.Label != r.savepoint.Label)
 }
 
 // mayCommit is false after a savepoint that was to be the last, for as long as its request stands. It needs mu.
-func (r *roster) mayCommit() bool {
-	return !r.wanted.Last || r.wanted.Label == "" || r.hasOpenRequest() || r.stats.Savepoint.Error != ""
+func (r *registry) mayCommit() bool {
+	return !r.savepoint.Last || r.savepoint.Label == "" || r.hasOpenRequest() || r.stats.Savepoint.Error != ""
 }
 
-func (r *roster) openRequest() *gale.SavepointRequest {
+func (r *registry) openRequest() *gale.SavepointRequest {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.hasOpenRequest() {
 		return nil
 	}
-	return new(r.wanted)
+	return new(r.savepoint)
 }
 
-func (r *roster) snapshot() *gale.CheckpointStats {
+func (r *registry) copyStats() *gale.CheckpointStats {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return new(r.stats)

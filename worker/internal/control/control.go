@@ -16,9 +16,9 @@ import (
 	"github.com/gale/gale/worker/internal/running"
 )
 
-// Worker is a host with its controls. It implements [workerlink.Worker].
-type Worker struct {
-	*running.Host
+// ControlledWorker is a host with its controls. It implements [workerlink.Worker].
+type ControlledWorker struct {
+	*running.Worker
 	spec     *workerlink.Spec
 	log      *slog.Logger
 	levels   *Levels
@@ -27,14 +27,14 @@ type Worker struct {
 }
 
 // New applies the controls of the spec.
-func New(h *running.Host, spec *workerlink.Spec, levels *Levels, log *slog.Logger) *Worker {
-	w := &Worker{h, spec, log, levels, newEventLog(spec, log), &profiler{dir: spec.LogDir, log: log}}
+func New(worker *running.Worker, spec *workerlink.Spec, levels *Levels, log *slog.Logger) *ControlledWorker {
+	w := &ControlledWorker{worker, spec, log, levels, newEventLog(spec, log), &profiler{dir: spec.LogDir, log: log}}
 	w.Control(spec.Controls)
 	return w
 }
 
 // Control implements [workerlink.Worker].
-func (w *Worker) Control(c workerlink.Controls) {
+func (w *ControlledWorker) Control(c workerlink.Controls) {
 	w.levels.Set(c.LogLevels)
 	w.SetCredentials(c.Credentials)
 	w.Savepoint(*cmp.Or(c.Savepoint, &gale.SavepointRequest{}))
@@ -44,10 +44,10 @@ func (w *Worker) Control(c workerlink.Controls) {
 }
 
 // Profiled implements [workerlink.Worker].
-func (w *Worker) Profiled() []workerlink.Profile { return w.profiler.finished() }
+func (w *ControlledWorker) Profiled() []workerlink.Profile { return w.profiler.finished() }
 
 // Run does what is due each second, until ctx ends. It then writes out what is under way.
-func (w *Worker) Run(ctx context.Context) {
+func (w *ControlledWorker) Run(ctx context.Context) {
 	ticker, policy, failing := time.NewTicker(time.Second), w.spec.LogPolicy, false
 	defer ticker.Stop()
 	defer w.events.close()
@@ -59,7 +59,7 @@ func (w *Worker) Run(ctx context.Context) {
 			return
 		}
 		w.profiler.expire()
-		err := errors.Join(w.events.tend(),
+		err := errors.Join(w.events.flushAndRotate(),
 			policy.Tend(os.Stdout, filepath.Join(w.spec.LogDir, artifacts.Stdout)),
 			policy.Tend(os.Stderr, filepath.Join(w.spec.LogDir, artifacts.Stderr)))
 		if err != nil && !failing {

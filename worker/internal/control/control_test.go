@@ -75,7 +75,7 @@ func TestDebugLogsAllAndSamplesSome(t *testing.T) {
 	events := newEventLog(spec, slog.New(slog.NewTextHandler(&logged, nil)))
 	tapped, sink := events.sample(map[string]float64{"a": 100})
 	for _, component := range []string{"a", "b"} {
-		sink(running.Event{Time: time.Unix(0, 0).UTC(), Component: component, Task: 3, Values: []topology.Value{topology.String("x"), topology.Int(1)}})
+		sink(running.SampledTuple{Time: time.Unix(0, 0).UTC(), Component: component, Task: 3, Values: []topology.Value{topology.String("x"), topology.Int(1)}})
 	}
 	events.close()
 	written, _ := os.ReadFile(filepath.Join(spec.LogDir, artifacts.Events))

@@ -33,7 +33,7 @@ func newEventLog(spec *workerlink.Spec, log *slog.Logger) *eventLog {
 }
 
 // sample returns what the host is to tap, so that these percentages reach the file.
-func (l *eventLog) sample(percent map[string]float64) (map[string]float64, func(running.Event)) {
+func (l *eventLog) sample(percent map[string]float64) (map[string]float64, func(running.SampledTuple)) {
 	if len(percent) > 0 {
 		if err := l.open(); err != nil {
 			l.log.Warn("cannot sample tuples", "error", err)
@@ -47,7 +47,7 @@ func (l *eventLog) sample(percent map[string]float64) (map[string]float64, func(
 	for _, tasks := range l.spec.Tasks {
 		all[tasks.Component] = 100
 	}
-	return all, func(e running.Event) {
+	return all, func(e running.SampledTuple) {
 		l.log.Info("emitting", componentKey, e.Component, "task", e.Task, "stream", e.Stream, "values", topology.List(e.Values...).String())
 		if 100*rand.Float64() < percent[e.Component] {
 			l.write(e)
@@ -67,7 +67,7 @@ func (l *eventLog) open() (err error) {
 
 var oneLine = strings.NewReplacer("\n", `\n`, "\r", `\r`)
 
-func (l *eventLog) write(e running.Event) {
+func (l *eventLog) write(e running.SampledTuple) {
 	id := ""
 	if e.MessageID.Kind() != topology.KindNull {
 		id = e.MessageID.String()
@@ -93,7 +93,7 @@ func (l *eventLog) flush() (*os.File, error) {
 	return l.file, l.buffer.Flush()
 }
 
-func (l *eventLog) tend() error {
+func (l *eventLog) flushAndRotate() error {
 	file, err := l.flush()
 	if file == nil || err != nil {
 		return err

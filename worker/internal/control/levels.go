@@ -79,24 +79,24 @@ type handler struct {
 	component string
 }
 
-func (h handler) Enabled(ctx context.Context, level slog.Level) bool {
-	if least, ok := h.levels.of(h.component); ok {
+func (worker handler) Enabled(ctx context.Context, level slog.Level) bool {
+	if least, ok := worker.levels.of(worker.component); ok {
 		return level >= least
 	}
-	return h.Handler.Enabled(ctx, level)
+	return worker.Handler.Enabled(ctx, level)
 }
 
-func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
+func (worker handler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	for _, attr := range attrs {
-		if attr.Key == componentKey && h.component == "" {
-			h.component = attr.Value.String()
+		if attr.Key == componentKey && worker.component == "" {
+			worker.component = attr.Value.String()
 		}
 	}
-	h.Handler = h.Handler.WithAttrs(attrs)
-	return h
+	worker.Handler = worker.Handler.WithAttrs(attrs)
+	return worker
 }
 
-func (h handler) WithGroup(name string) slog.Handler {
-	h.Handler = h.Handler.WithGroup(name)
-	return h
+func (worker handler) WithGroup(name string) slog.Handler {
+	worker.Handler = worker.Handler.WithGroup(name)
+	return worker
 }

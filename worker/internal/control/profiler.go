@@ -36,12 +36,12 @@ type profiler struct {
 	until     time.Time
 }
 
-func (p *profiler) request(standing []workerlink.Profile) {
+func (p *profiler) request(requests []workerlink.Profile) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	known := p.done
 	p.done = map[workerlink.Profile]bool{}
-	for _, r := range standing {
+	for _, r := range requests {
 		done, seen := known[r]
 		if !seen {
 			done = p.begin(r)

@@ -31,7 +31,7 @@ type Options struct {
 
 // Cluster is a running topology.
 type Cluster struct {
-	Hosts []*running.Host
+	Workers []*running.Worker
 	// DeadLetters is their location, which exists only once there is one.
 	DeadLetters string
 	pidDir      string
@@ -72,7 +72,7 @@ func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
 			_ = c.Stop(time.Second)
 		}
 	}()
-	if err := c.placeStorage(&spec, opts); err != nil {
+	if err := c.configureStorage(&spec, opts); err != nil {
 		return nil, err
 	}
 	for i := range slots {
@@ -85,21 +85,21 @@ func Start(code *blueprint.Blueprint, opts Options) (_ *Cluster, err error) {
 			slots[i].Port = int32(listeners[i].Addr().(*net.TCPAddr).Port)
 		}
 	}
-	deal(&spec, slots)
+	assignRoundRobin(&spec, slots)
 	spec.Directive = gale.Directive{Active: true, Assignment: gale.Assignment{Slots: slots}}
 	for i, slot := range slots {
 		spec.Port = slot.Port
-		h, err := running.Start(&spec, code, listeners[i], opts.Logger)
+		w, err := running.Start(&spec, code, listeners[i], opts.Logger)
 		if err != nil {
 			return nil, err
 		}
-		c.Hosts = append(c.Hosts, h)
+		c.Workers = append(c.Workers, w)
 	}
 	return c, nil
 }
 
-// deal gives the tasks to the slots in turn, in the order of their declaration.
-func deal(spec *workerlink.Spec, slots []gale.Slot) {
+// assignRoundRobin gives the tasks to the slots in turn, in the order of their declaration.
+func assignRoundRobin(spec *workerlink.Spec, slots []gale.Slot) {
 	runs := map[string]model.ComponentTasks{}
 	for _, run := range spec.Tasks {
 		runs[run.Component] = run
@@ -115,22 +115,22 @@ func deal(spec *workerlink.Spec, slots []gale.Slot) {
 }
 
 // Finished reports whether every spout has ended, and all tuples are worked off.
-func (c *Cluster) Finished() bool { return running.Finished(c.Hosts...) }
+func (c *Cluster) Finished() bool { return running.Finished(c.Workers...) }
 
 // Failure says why a worker cannot go on, if one cannot.
 func (c *Cluster) Failure() (err error) {
-	for _, h := range c.Hosts {
-		err = errors.Join(err, context.Cause(h.Failed))
+	for _, w := range c.Workers {
+		err = errors.Join(err, context.Cause(w.Failed))
 	}
 	return err
 }
 
 // Stop drains and closes all workers.
 func (c *Cluster) Stop(grace time.Duration) error {
-	errs := make([]error, len(c.Hosts))
+	errs := make([]error, len(c.Workers))
 	var stopping sync.WaitGroup
-	for i, h := range c.Hosts {
-		stopping.Go(func() { errs[i] = h.Stop(grace) })
+	for i, w := range c.Workers {
+		stopping.Go(func() { errs[i] = w.Stop(grace) })
 	}
 	stopping.Wait()
 	return errors.Join(errors.Join(errs...), os.RemoveAll(c.pidDir))

@@ -17,9 +17,9 @@ import (
 	"github.com/gale/gale/internal/model/workerlink"
 )
 
-// placeStorage says where the run keeps its checkpoints and dead letters. With gale.checkpoint.dir,
+// configureStorage says where the run keeps its checkpoints and dead letters. With gale.checkpoint.dir,
 // it goes on from the last run of its name, as a submit does. Without, its state ends with it.
-func (c *Cluster) placeStorage(spec *workerlink.Spec, opts Options) error {
+func (c *Cluster) configureStorage(spec *workerlink.Spec, opts Options) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	if from := conf.CheckpointFrom.Get(spec.Conf); from != "" {
@@ -79,12 +79,12 @@ func lastLineage(ctx context.Context, dir, name string) (lineage string, startSe
 	if err != nil {
 		return "", 0, err
 	}
-	folders, err := root.FileStore().List(ctx, "")
+	dirs, err := root.FileStore().List(ctx, "")
 	pattern := regexp.MustCompile("^" + regexp.QuoteMeta(name) + `-0-(\d+)$`)
-	for _, folder := range folders {
-		if match := pattern.FindStringSubmatch(folder); match != nil {
+	for _, entry := range dirs {
+		if match := pattern.FindStringSubmatch(entry); match != nil {
 			if secs, _ := strconv.ParseInt(match[1], 10, 64); secs > startSecs {
-				lineage, startSecs = folder, secs
+				lineage, startSecs = entry, secs
 			}
 		}
 	}

@@ -14,61 +14,61 @@ import (
 )
 
 const (
-	lookGap = 500 * time.Millisecond
+	sampleInterval = 500 * time.Millisecond
 	// A task that takes less than this for a tuple waits for nothing outside.
-	leastSlow = 2 * time.Microsecond
+	minSlowTuple = 2 * time.Microsecond
 	// maxThreads bounds one look at a child.
 	maxThreads = 256
 )
 
-// onlooker tells tasks that compute from those that wait. CPU time cannot: Go
+// activitySampler tells tasks that compute from those that wait. CPU time cannot: Go
 // keeps none for a goroutine, and on a crowded host both kinds get little.
-type onlooker struct {
+type activitySampler struct {
 	mu     sync.Mutex
 	at     time.Time
 	before []gale.TaskStats
 }
 
-// look looks at the tasks that have been slow and busy since the last call. Mostly there are none.
-func (o *onlooker) look(tasks []*task.Task, stats []gale.TaskStats) {
+// sample looks at the tasks that have been slow and busy since the last call. Mostly there are none.
+func (o *activitySampler) sample(tasks []*task.Task, stats []gale.TaskStats) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if time.Since(o.at) < lookGap {
+	if time.Since(o.at) < sampleInterval {
 		return
 	}
 	stacks := sync.OnceValue(stacksByTask)
 	for i, before := range o.before {
 		switch t := tasks[i]; {
-		case !toils(before, stats[i]):
+		case !isSlowAndBusy(before, stats[i]):
 		case t.ChildPid() != 0:
-			lookAtChild(t)
+			sampleChild(t)
 		default:
-			lookAtStacks(t, stacks()[t.ID()])
+			sampleStacks(t, stacks()[t.ID()])
 		}
 	}
 	o.at, o.before = time.Now(), stats
 }
 
-func toils(before, now gale.TaskStats) bool {
+func isSlowAndBusy(before, now gale.TaskStats) bool {
 	busy := now.Load.Working - now.Load.Blocked - before.Load.Working + before.Load.Blocked
 	var executed int64
 	for i, in := range now.Inputs {
 		executed += in.Executed - before.Inputs[i].Executed
 	}
-	return len(now.Inputs) > 0 && 2*busy > now.Load.Clock-before.Load.Clock && busy > executed*int64(leastSlow)
+	return len(now.Inputs) > 0 && 2*busy > now.Load.Clock-before.Load.Clock && busy > executed*int64(minSlowTuple)
 }
 
-// lookAtChild sees nothing where there is no /proc.
-func lookAtChild(t *task.Task) {
-	if runs, seen := couldRun(t.ChildPid()); runs {
-		t.Seen("")
+// sampleChild sees nothing where there is no /proc.
+func sampleChild(t *task.Task) {
+	if runs, seen := isRunnable(t.ChildPid()); runs {
+		t.RecordSample("")
 	} else if seen {
-		t.Seen("its child process")
+		t.RecordSample("its child process")
 	}
 }
 
-// couldRun asks all threads of a process and of its descendants, since the first may be a launcher that only waits.
-func couldRun(pid int) (runs, seen bool) {
+// isRunnable asks all threads of a process and of its descendants, since the first may be a launcher that only waits.
+func isRunnable(pid int) (runs, seen bool) {
 	threadsOf := func(pid string) []string {
 		threads, _ := filepath.Glob("/proc/" + pid + "/task/*") // The pattern is valid.
 		return threads
@@ -87,21 +87,21 @@ func couldRun(pid int) (runs, seen bool) {
 	return false, len(threads) > 0
 }
 
-func lookAtStacks(t *task.Task, stacks []stack) {
+func sampleStacks(t *task.Task, stacks []stack) {
 	waitsIn := ""
 	for _, s := range stacks {
-		own := s.isTasksOwn()
+		own := s.isTaskGoroutine()
 		switch {
 		case s.has("/flow.(*Outbox).awaitCredit"), own && s.has("/task.(*Task).park"):
 			return // This is not its working time.
-		case !s.waits():
-			t.Seen("")
+		case !s.isWaiting():
+			t.RecordSample("")
 			return
 		case own:
 			waitsIn = s.lastCall()
 		}
 	}
 	if waitsIn != "" {
-		t.Seen(waitsIn)
+		t.RecordSample(waitsIn)
 	}
 }

@@ -26,10 +26,10 @@ func TestAChildIsSeenBehindItsLauncher(t *testing.T) {
 		_, _ = started.Read(make([]byte, 1))
 		// The launcher itself runs for a moment, so one look proves nothing.
 		tick, agreeing := time.NewTicker(10*time.Millisecond), 0
-		for looks := 0; agreeing < 30 && looks < 6000; looks++ {
+		for samples := 0; agreeing < 30 && samples < 6000; samples++ {
 			<-tick.C
 			agreeing++
-			if runs, seen := couldRun(launcher.Process.Pid); !seen || runs != want {
+			if runs, seen := isRunnable(launcher.Process.Pid); !seen || runs != want {
 				agreeing = 0
 			}
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Event is a tuple that was sampled as it was emitted.
-type Event struct {
+// SampledTuple is a tuple that was sampled as it was emitted.
+type SampledTuple struct {
 	Time      time.Time
 	Component string
 	Task      int
@@ -23,8 +23,8 @@ type Event struct {
 
 // SetSampling passes these shares of each component's emits to sink, in place of
 // what was sampled before. Sink is called on the goroutines of the tasks, which wait for it.
-func (h *Host) SetSampling(percentByComponent map[string]float64, sink func(Event)) {
-	for id, t := range h.byID {
+func (w *Worker) SetSampling(percentByComponent map[string]float64, consume func(SampledTuple)) {
+	for id, t := range w.byID {
 		component := t.Component().ID
 		percent := percentByComponent[component]
 		if percent <= 0 {
@@ -35,17 +35,17 @@ func (h *Host) SetSampling(percentByComponent map[string]float64, sink func(Even
 			if 100*rand.Float64() >= percent {
 				return
 			}
-			e := Event{Time: time.Now(), Component: component, Task: id, Stream: stream.ID, MessageID: topology.Value(messageID)}
+			e := SampledTuple{Time: time.Now(), Component: component, Task: id, Stream: stream.ID, MessageID: topology.Value(messageID)}
 			for _, v := range values {
 				e.Values = append(e.Values, topology.Value(v))
 			}
-			sink(e)
+			consume(e)
 		})
 	}
 }
 
 // SetCredentials replaces what topology.Task.Credentials returns.
-func (h *Host) SetCredentials(credentials map[string]string) {
+func (w *Worker) SetCredentials(credentials map[string]string) {
 	credentials = maps.Clone(credentials)
-	h.env.Info.Credentials.Store(&credentials)
+	w.env.Info.Credentials.Store(&credentials)
 }

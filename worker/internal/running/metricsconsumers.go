@@ -13,55 +13,55 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// consumers are the goroutines that pass metrics to the user's functions.
-type consumers struct {
+// metricsConsumers are the goroutines that pass metrics to the user's functions.
+type metricsConsumers struct {
 	// last is closed to make each call a last time.
 	last    chan struct{}
 	ending  atomic.Bool
 	running atomic.Int32
 }
 
-func (c *consumers) end() {
+func (c *metricsConsumers) end() {
 	if !c.ending.Swap(true) {
 		close(c.last)
 	}
 }
 
-func (c *consumers) ended() bool { return c.running.Load() == 0 }
+func (c *metricsConsumers) ended() bool { return c.running.Load() == 0 }
 
-func (h *Host) startConsumers(declared []blueprint.Consumer) {
-	h.consumers.last = make(chan struct{})
+func (w *Worker) startConsumers(declared []blueprint.Consumer) {
+	w.consumers.last = make(chan struct{})
 	for _, c := range declared {
-		h.consumers.running.Add(1)
+		w.consumers.running.Add(1)
 		go func() {
-			defer h.consumers.running.Add(-1)
+			defer w.consumers.running.Add(-1)
 			ticker := time.NewTicker(c.Interval)
 			defer ticker.Stop()
-			for last := false; !last; h.consume(c) {
+			for last := false; !last; w.consume(c) {
 				select {
 				case <-ticker.C:
-				case <-h.consumers.last:
+				case <-w.consumers.last:
 				}
-				last = h.consumers.ending.Load()
+				last = w.consumers.ending.Load()
 			}
 		}()
 	}
 }
 
-func (h *Host) consume(c blueprint.Consumer) {
+func (w *Worker) consume(c blueprint.Consumer) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			h.env.Logger.Error("a consumer of metrics panicked", "panic", cause, "stack", string(debug.Stack()))
+			w.env.Logger.Error("a consumer of metrics panicked", "panic", cause, "stack", string(debug.Stack()))
 		}
 	}()
 	var points []blueprint.DataPoint
-	for _, t := range h.tasks {
+	for _, t := range w.tasks {
 		points = appendPoints(points, t.Stats())
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), max(c.Interval, time.Second))
 	defer cancel()
 	if err := c.Consume(ctx, points); err != nil {
-		h.env.Logger.Error("a consumer of metrics failed", "error", err)
+		w.env.Logger.Error("a consumer of metrics failed", "error", err)
 	}
 }
 

@@ -17,9 +17,9 @@ func (s stack) has(suffix string) bool {
 	return slices.ContainsFunc(s, func(f runtime.Frame) bool { return strings.HasSuffix(f.Function, suffix) })
 }
 
-func (s stack) isTasksOwn() bool { return s.has("/task.(*Task).Run") }
+func (s stack) isTaskGoroutine() bool { return s.has("/task.(*Task).Run") }
 
-func (s stack) waits() bool {
+func (s stack) isWaiting() bool {
 	return s[0].Function == "runtime.gopark" || strings.HasPrefix(s[0].Function, "syscall.")
 }
 

@@ -13,31 +13,31 @@ import (
 )
 
 // Finished reports whether all input of these workers has ended and been worked off.
-func Finished(hosts ...*Host) bool {
-	if slices.ContainsFunc(hosts, func(h *Host) bool { return h.env.Checkpointed() }) {
-		return !slices.ContainsFunc(hosts, func(h *Host) bool {
-			return h.env.Recovery != nil && !h.env.Recovery.Finished() || !h.env.DeadLetters.Idle()
+func Finished(workers ...*Worker) bool {
+	if slices.ContainsFunc(workers, func(w *Worker) bool { return w.env.Checkpointed() }) {
+		return !slices.ContainsFunc(workers, func(w *Worker) bool {
+			return w.env.Checkpoints != nil && !w.env.Checkpoints.Finished() || !w.env.DeadLetters.Idle()
 		})
 	}
 	// A tuple could slip from a task not yet seen to one already seen, so look twice.
-	first, ok := rest(hosts)
+	first, ok := quiescent(workers)
 	if !ok {
 		return false
 	}
-	second, ok := rest(hosts)
+	second, ok := quiescent(workers)
 	return ok && first == second
 }
 
-func rest(hosts []*Host) (sum int64, resting bool) {
-	for _, h := range hosts {
-		for _, t := range h.tasks {
-			stamp, ok := t.Rest()
+func quiescent(workers []*Worker) (sum int64, ok bool) {
+	for _, w := range workers {
+		for _, t := range w.tasks {
+			idleCount, ok := t.Quiescent()
 			if !ok {
 				return 0, false
 			}
-			sum += stamp
+			sum += idleCount
 		}
-		if !h.transport.Idle() || !h.env.DeadLetters.Idle() {
+		if !w.transport.Idle() || !w.env.DeadLetters.Idle() {
 			return 0, false
 		}
 	}
@@ -57,7 +57,7 @@ func Poll(ctx context.Context, done func() bool) bool {
 
 // Stop drains the worker and closes every task, within grace. The error names
 // the tasks that were stuck in user code, whose goroutines are left behind.
-func (h *Host) Stop(grace time.Duration) error {
+func (w *Worker) Stop(grace time.Duration) error {
 	began := time.Now()
 	await := func(percent int, done func() bool) {
 		ctx, cancel := context.WithDeadline(context.Background(), began.Add(grace/100*time.Duration(percent)))
@@ -65,52 +65,52 @@ func (h *Host) Stop(grace time.Duration) error {
 		Poll(ctx, done)
 	}
 	enter := func(phase task.Phase) {
-		h.env.Enter(phase)
-		h.ring()
+		w.env.SetPhase(phase)
+		w.interruptTasks()
 	}
-	finished := func() bool { return Finished(h) }
-	closed := func() bool { return len(h.stuck()) == 0 }
+	finished := func() bool { return Finished(w) }
+	closed := func() bool { return len(w.unfinishedTasks()) == 0 }
 
 	enter(task.Draining)
-	switch member := h.env.Recovery; {
-	case h.env.Checkpointed():
+	switch participant := w.env.Checkpoints; {
+	case w.env.Checkpointed():
 		// A drain would flush what the next run goes on with. A final checkpoint keeps it instead.
-		if h.env.StopEndsInput {
-			await(40, func() bool { return member.Finished() || h.Failed.Err() != nil })
+		if w.env.StopEndsInput {
+			await(40, func() bool { return participant.Finished() || w.Failed.Err() != nil })
 		}
-		member.BeginStop()
-		await(60, func() bool { return member.Run() == nil })
-	case member == nil || member.Mode() == checkpointing.Off:
+		participant.BeginStop()
+		await(60, func() bool { return participant.Attempt() == nil })
+	case participant == nil || participant.Mode() == checkpointing.Off:
 		await(40, finished)
 		enter(task.Isolated)
 		await(55, finished)
 	}
-	if h.env.Recovery != nil {
-		h.env.Recovery.Close()
+	if w.env.Checkpoints != nil {
+		w.env.Checkpoints.Close()
 	}
 	enter(task.Closing)
 	await(70, closed)
-	h.halt()
+	w.halt()
 	await(85, closed)
-	h.consumers.end()
-	await(90, func() bool { return h.transport.Idle() && h.env.DeadLetters.Idle() })
-	await(95, h.consumers.ended)
-	h.stopClock()
-	h.env.DeadLetters.Close()
-	h.nimbus.Close()
-	h.transport.Close()
-	if stuck := h.stuck(); len(stuck) > 0 {
+	w.consumers.end()
+	await(90, func() bool { return w.transport.Idle() && w.env.DeadLetters.Idle() })
+	await(95, w.consumers.ended)
+	w.stopTimeoutTicks()
+	w.env.DeadLetters.Close()
+	w.nimbus.Close()
+	w.transport.Close()
+	if stuck := w.unfinishedTasks(); len(stuck) > 0 {
 		return fmt.Errorf("%s did not return within %v of the stop; user code must heed its task's context", strings.Join(stuck, ", "), grace)
 	}
 	return nil
 }
 
-func (h *Host) stuck() (names []string) {
-	for i, done := range h.done {
+func (w *Worker) unfinishedTasks() (names []string) {
+	for i, done := range w.done {
 		select {
 		case <-done:
 		default:
-			names = append(names, h.tasks[i].String())
+			names = append(names, w.tasks[i].String())
 		}
 	}
 	return names

@@ -19,22 +19,22 @@ import (
 	"github.com/gale/gale/worker/internal/task"
 )
 
-func (h *Host) credentials() map[string]string { return *h.env.Info.Credentials.Load() }
+func (w *Worker) credentials() map[string]string { return *w.env.Info.Credentials.Load() }
 
-// reportOwn shows an error of the worker as that of its first task.
-func (h *Host) reportOwn(err error) {
-	if len(h.tasks) > 0 {
-		h.byID[slices.Min(slices.Collect(maps.Keys(h.byID)))].Report(err)
+// reportWorkerError shows an error of the worker as that of its first task.
+func (w *Worker) reportWorkerError(err error) {
+	if len(w.tasks) > 0 {
+		w.byID[slices.Min(slices.Collect(maps.Keys(w.byID)))].Report(err)
 	}
 }
 
 // openStorage prepares the checkpoints and the dead letters. Neither touches a store until it is needed.
-func (h *Host) openStorage(spec *workerlink.Spec, code *blueprint.Blueprint) error {
-	h.nimbus = workerlink.NewNimbus(spec, h.credentials, h.reportOwn)
+func (w *Worker) openStorage(spec *workerlink.Spec, code *blueprint.Blueprint) error {
+	w.nimbus = workerlink.NewNimbus(spec, w.credentials, w.reportWorkerError)
 	open := func(location string, below ...string) (*checkpoint.Log, error) {
-		opener := checkpoint.Opener{Credentials: h.credentials()}
+		opener := checkpoint.Opener{Credentials: w.credentials()}
 		if len(spec.Nimbuses) > 0 {
-			opener.Nimbus = nimbusfiles.Opener(h.nimbus, spec.TopologyID)
+			opener.Nimbus = nimbusfiles.Opener(w.nimbus, spec.TopologyID)
 		}
 		return opener.Open(location, below...)
 	}
@@ -44,7 +44,7 @@ func (h *Host) openStorage(spec *workerlink.Spec, code *blueprint.Blueprint) err
 	}
 	dir = cmp.Or(conf.CheckpointDir.Get(spec.Conf), dir)
 	name := conf.TopologyName.Get(spec.Conf)
-	h.env.DeadLetters = deadletter.NewWriter(deadletter.WriterOptions{
+	w.env.DeadLetters = deadletter.NewWriter(deadletter.WriterOptions{
 		Open: func() (checkpoint.FileStore, error) {
 			log, err := open(storage.DeadLetters)
 			if err != nil {
@@ -52,22 +52,22 @@ func (h *Host) openStorage(spec *workerlink.Spec, code *blueprint.Blueprint) err
 			}
 			return log.FileStore(), nil
 		},
-		MaxBytes: int64(conf.DeadLettersMaxMB.Get(spec.Conf)) << 20, Topology: name, Report: h.reportOwn,
+		MaxBytes: int64(conf.DeadLettersMaxMB.Get(spec.Conf)) << 20, Topology: name, Report: w.reportWorkerError,
 		Stored: func(number int64) {
-			for _, t := range h.tasks {
+			for _, t := range w.tasks {
 				t.DeadLettersStored(number)
 			}
 		},
 	})
 	opts := checkpointing.Options{
-		TopologyID: spec.TopologyID, Conf: spec.Conf, Graph: h.env.Net.Graph, Tasks: slices.Sorted(maps.Keys(h.byID)),
-		Dir: dir, Storage: storage, Open: open, Tell: h.transport.Tell, Ring: h.ring, Report: h.reportOwn, Logger: h.env.Logger,
+		TopologyID: spec.TopologyID, Conf: spec.Conf, Graph: w.env.Net.Graph, Tasks: slices.Sorted(maps.Keys(w.byID)),
+		Dir: dir, Storage: storage, Open: open, Send: w.transport.SendMessage, InterruptTasks: w.interruptTasks, Report: w.reportWorkerError, Logger: w.env.Logger,
 	}
-	return h.joinCheckpoints(spec, code, opts)
+	return w.joinCheckpoints(spec, code, opts)
 }
 
 // joinCheckpoints does nothing if the topology cannot have state, or has no tasks here.
-func (h *Host) joinCheckpoints(spec *workerlink.Spec, code *blueprint.Blueprint, opts checkpointing.Options) (err error) {
+func (w *Worker) joinCheckpoints(spec *workerlink.Spec, code *blueprint.Blueprint, opts checkpointing.Options) (err error) {
 	exactlyOnce := conf.ExactlyOnce.Get(spec.Conf)
 	opts.Stateful = exactlyOnce || opts.Storage.Checkpoint > 0 || cmp.Or(opts.Storage.From, conf.CheckpointFrom.Get(spec.Conf)) != ""
 	for _, c := range code.Components() {
@@ -76,51 +76,51 @@ func (h *Host) joinCheckpoints(spec *workerlink.Spec, code *blueprint.Blueprint,
 			opts.MayHaveState = append(opts.MayHaveState, c.ID)
 		}
 	}
-	if len(h.tasks) == 0 || !opts.Stateful && len(opts.MayHaveState) == 0 || !exactlyOnce && !conf.CheckpointsEnabled.Get(spec.Conf) {
+	if len(w.tasks) == 0 || !opts.Stateful && len(opts.MayHaveState) == 0 || !exactlyOnce && !conf.CheckpointsEnabled.Get(spec.Conf) {
 		return nil
 	}
-	h.env.StopEndsInput = spec.Temporary && !exactlyOnce
-	h.env.Stuck = h.giveUpOn
-	h.env.Recovery, err = checkpointing.NewMember(opts)
+	w.env.StopEndsInput = spec.Temporary && !exactlyOnce
+	w.env.OnStuck = w.failForStuckTask
+	w.env.Checkpoints, err = checkpointing.NewParticipant(opts)
 	// This must come before the first assignment, which lets the coordinator take a checkpoint.
 	if request := spec.Controls.Savepoint; request != nil {
-		h.Savepoint(*request)
+		w.Savepoint(*request)
 	}
 	return err
 }
 
-// giveUpOn ends the worker, which is the only way to end a goroutine that does not return.
-func (h *Host) giveUpOn(t *task.Task, waited time.Duration) {
+// failForStuckTask ends the worker, which is the only way to end a goroutine that does not return.
+func (w *Worker) failForStuckTask(t *task.Task, waited time.Duration) {
 	err := fmt.Errorf("%v has not returned for %v since a rollback, so its worker ends; user code must heed its task's context", t, waited)
-	if s := ownStack(stacksByTask()[t.ID()]); s != nil {
+	if s := taskGoroutineStack(stacksByTask()[t.ID()]); s != nil {
 		err = fmt.Errorf("%w; it is in %s", err, s.lastCall())
 	}
 	t.Report(err)
-	h.fail(err)
+	w.fail(err)
 }
 
-func (h *Host) noted(note []byte) {
-	if h.env.Recovery != nil {
-		h.env.Recovery.Hear(note)
+func (w *Worker) handleMessage(data []byte) {
+	if w.env.Checkpoints != nil {
+		w.env.Checkpoints.HandleMessage(data)
 	}
 }
 
-func (h *Host) lost() {
-	if h.env.Recovery != nil {
-		h.env.Recovery.Fail(errors.New("tuples were lost with a connection"))
+func (w *Worker) handleLostFrames() {
+	if w.env.Checkpoints != nil {
+		w.env.Checkpoints.Fail(errors.New("tuples were lost with a connection"))
 	}
 }
 
 // Savepoint asks for one, or ends the request before if it has no label. The answer comes in the statistics of the worker that coordinates.
-func (h *Host) Savepoint(request gale.SavepointRequest) {
-	if h.env.Recovery != nil {
-		h.env.Recovery.Savepoint(request)
+func (w *Worker) Savepoint(request gale.SavepointRequest) {
+	if w.env.Checkpoints != nil {
+		w.env.Checkpoints.RequestSavepoint(request)
 	}
 }
 
 // ExpectCheckpoint passes on the number of a checkpoint that Nimbus knows of.
-func (h *Host) ExpectCheckpoint(id int64) {
-	if h.env.Recovery != nil {
-		h.env.Recovery.Expect(id)
+func (w *Worker) ExpectCheckpoint(id int64) {
+	if w.env.Checkpoints != nil {
+		w.env.Checkpoints.ExpectCheckpoint(id)
 	}
 }

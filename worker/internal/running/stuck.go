@@ -60,7 +60,7 @@ func (s *stuckTasks) addStacks(tasks []*task.Task, all []gale.TaskStats) {
 			continue
 		}
 		if time.Since(known.takenAt) >= stackInterval {
-			known.takenAt, known.stack = time.Now(), ownStack(stacks()[t.ID()])
+			known.takenAt, known.stack = time.Now(), taskGoroutineStack(stacks()[t.ID()])
 		}
 		if len(known.stack) > 0 {
 			now.Stack, now.StuckIn = known.stack.String(), known.stack.lastCall()
@@ -69,9 +69,9 @@ func (s *stuckTasks) addStacks(tasks []*task.Task, all []gale.TaskStats) {
 	}
 }
 
-func ownStack(stacks []stack) stack {
+func taskGoroutineStack(stacks []stack) stack {
 	for _, s := range stacks {
-		if s.isTasksOwn() {
+		if s.isTaskGoroutine() {
 			return s
 		}
 	}

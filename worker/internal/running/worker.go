@@ -26,16 +26,16 @@ import (
 // maxErrors bounds the errors that wait to be taken. The newest are kept.
 const maxErrors = 100
 
-// Host runs the tasks of one slot.
-type Host struct {
-	env       *task.Env
-	transport *transport.Transport
-	tasks     []*task.Task
-	byID      map[int]*task.Task
-	started   time.Time
-	halt      context.CancelFunc
-	stopClock func()
-	consumers consumers
+// Worker runs the tasks of one slot.
+type Worker struct {
+	env              *task.Env
+	transport        *transport.Transport
+	tasks            []*task.Task
+	byID             map[int]*task.Task
+	started          time.Time
+	halt             context.CancelFunc
+	stopTimeoutTicks func()
+	consumers        metricsConsumers
 	// done has a channel for each task, which closes when its goroutine ends.
 	done []chan struct{}
 
@@ -46,7 +46,7 @@ type Host struct {
 	fail   context.CancelCauseFunc
 	nimbus *workerlink.Nimbus
 
-	onlooker   onlooker
+	activity   activitySampler
 	stuckTasks stuckTasks
 
 	mu     sync.Mutex
@@ -54,7 +54,7 @@ type Host struct {
 }
 
 // Start runs the spec's slot with this code. The listener may be nil if the topology has no other worker.
-func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listener, log *slog.Logger) (*Host, error) {
+func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listener, log *slog.Logger) (*Worker, error) {
 	slots := spec.Directive.Assignment.Slots
 	at := slices.IndexFunc(slots, func(s gale.Slot) bool { return s.Node == spec.Node && s.Port == spec.Port })
 	if at < 0 {
@@ -69,157 +69,157 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 		return nil, err
 	}
 
-	var seal *transport.Seal
+	var auth *transport.Authenticator
 	if secret := conf.TransportSecret.Get(spec.Conf); secret != "" {
-		seal, err = transport.NewSeal(secret, conf.NettyTLS.Get(spec.Conf))
+		auth, err = transport.NewAuthenticator(secret, conf.NettyTLS.Get(spec.Conf))
 		if err != nil {
 			return nil, err
 		}
 	}
 
 	addBallast()
-	h := &Host{byID: map[int]*task.Task{}, started: time.Now(), stopClock: func() {}}
-	h.env = &task.Env{
-		Conf: spec.Conf, Logger: log, Report: h.report,
+	w := &Worker{byID: map[int]*task.Task{}, started: time.Now(), stopTimeoutTicks: func() {}}
+	w.env = &task.Env{
+		Conf: spec.Conf, Logger: log, Report: w.report,
 		Info: &taskinfo.Worker{
 			TopologyID: spec.TopologyID, Topology: declared, Tasks: spec.Tasks,
 			ResourceDir: spec.ResourceDir, PidDir: spec.PidDir, Lineage: cmp.Or(spec.Controls.Storage.Lineage, spec.TopologyID),
 			MessageTimeout: conf.TopologyMessageTimeoutSecs.Duration(spec.Conf),
 		},
 	}
-	h.env.Halt, h.halt = context.WithCancel(context.Background())
-	h.env.Net = &flow.Network{
-		Graph: graph, Receiver: h.sink, NewCustomGrouping: code.Chooser, Halt: h.env.Halt.Done(),
+	w.env.Halt, w.halt = context.WithCancel(context.Background())
+	w.env.Net = &flow.Network{
+		Graph: graph, Receiver: w.receiverOf, NewCustomGrouping: code.Chooser, Halt: w.env.Halt.Done(),
 		InboxTuples:   conf.TopologyExecutorReceiveBufferSize.Get(spec.Conf),
 		StrictShuffle: conf.TopologyDisableLoadAwareMessaging.Get(spec.Conf),
 	}
 	if conf.HashesAsJStorm(spec.Conf) {
-		h.env.Net.FieldsHash = javahash.Scheme(conf.FieldsHash.Get(spec.Conf))
+		w.env.Net.FieldsHash = javahash.Scheme(conf.FieldsHash.Get(spec.Conf))
 	}
-	h.addTasks(slots[at], code)
+	w.addTasks(slots[at], code)
 
 	var replaced context.CancelCauseFunc
-	h.Replaced, replaced = context.WithCancelCause(context.Background())
-	h.Failed, h.fail = context.WithCancelCause(context.Background())
-	h.transport = transport.New(transport.Options{
-		TopologyID: spec.TopologyID, Self: transport.PlaceOf(slots[at]), Incarnation: spec.Incarnation,
-		Sync: conf.NettySyncMode.Get(spec.Conf), Seal: seal, Graph: graph, Local: h.local, Logger: log,
-		Replaced: func(why string) { replaced(fmt.Errorf("this worker was replaced: %s", why)) },
-		Noted:    h.noted, Lost: h.lost,
+	w.Replaced, replaced = context.WithCancelCause(context.Background())
+	w.Failed, w.fail = context.WithCancelCause(context.Background())
+	w.transport = transport.New(transport.Options{
+		TopologyID: spec.TopologyID, Self: transport.SlotIDOf(slots[at]), Incarnation: spec.Incarnation,
+		Sync: conf.NettySyncMode.Get(spec.Conf), Auth: auth, Graph: graph, Local: w.localTask, Logger: log,
+		OnReplaced: func(why string) { replaced(fmt.Errorf("this worker was replaced: %s", why)) },
+		OnMessage:  w.handleMessage, OnFramesLost: w.handleLostFrames,
 	})
-	h.SetCredentials(spec.Controls.Credentials)
-	if err := h.openStorage(spec, code); err != nil {
-		h.halt()
-		h.transport.Close()
+	w.SetCredentials(spec.Controls.Credentials)
+	if err := w.openStorage(spec, code); err != nil {
+		w.halt()
+		w.transport.Close()
 		return nil, err
 	}
-	for _, t := range h.tasks {
+	for _, t := range w.tasks {
 		t.Connect()
 	}
-	h.Direct(spec.Directive)
+	w.Direct(spec.Directive)
 	if listener != nil {
-		h.transport.Serve(listener)
+		w.transport.Serve(listener)
 	}
-	h.run(spec.Conf)
-	h.startConsumers(code.Consumers())
-	return h, nil
+	w.run(spec.Conf)
+	w.startConsumers(code.Consumers())
+	return w, nil
 }
 
-func (h *Host) addTasks(slot gale.Slot, code *blueprint.Blueprint) {
+func (w *Worker) addTasks(slot gale.Slot, code *blueprint.Blueprint) {
 	for _, executor := range slot.Executors {
 		// System components have no code: trees are tracked beside their spouts.
-		c := h.env.Net.Graph.ComponentOf(int(executor.First))
+		c := w.env.Net.Graph.ComponentOf(int(executor.First))
 		for id := int(executor.First); c != nil && id <= int(executor.Last); id++ {
-			h.byID[id] = task.New(h.env, id, c, code.Component(c.ID))
-			h.tasks = append(h.tasks, h.byID[id])
+			w.byID[id] = task.New(w.env, id, c, code.Component(c.ID))
+			w.tasks = append(w.tasks, w.byID[id])
 		}
 	}
 }
 
-func (h *Host) run(cfg conf.Config) {
-	for _, t := range h.tasks {
+func (w *Worker) run(cfg conf.Config) {
+	for _, t := range w.tasks {
 		done := make(chan struct{})
-		h.done = append(h.done, done)
+		w.done = append(w.done, done)
 		go func() {
 			defer close(done)
 			t.Run()
 		}()
 	}
 	if conf.TopologyEnableMessageTimeouts.Get(cfg) {
-		h.stopClock = task.Every(h.env.Info.MessageTimeout/flow.TicksPerTimeout, func() {
-			h.env.Clock.Tick()
-			for _, t := range h.tasks {
-				t.ClockTicked()
+		w.stopTimeoutTicks = task.Every(w.env.Info.MessageTimeout/flow.TicksPerTimeout, func() {
+			w.env.TimeoutClock.Tick()
+			for _, t := range w.tasks {
+				t.HandleTimeoutTick()
 			}
 		})
 	}
 }
 
-func (h *Host) sink(id int) (flow.BatchReceiver, bool) {
-	if t := h.byID[id]; t != nil {
+func (w *Worker) receiverOf(id int) (flow.BatchReceiver, bool) {
+	if t := w.byID[id]; t != nil {
 		return t.Inbox(), true
 	}
-	return h.transport, false
+	return w.transport, false
 }
 
-func (h *Host) local(id int) (*flow.Component, flow.BatchReceiver) {
-	if t := h.byID[id]; t != nil {
+func (w *Worker) localTask(id int) (*flow.Component, flow.BatchReceiver) {
+	if t := w.byID[id]; t != nil {
 		return t.Component(), t.Inbox()
 	}
 	return nil, nil
 }
 
 // Direct implements workerlink.Worker.
-func (h *Host) Direct(d gale.Directive) {
-	h.transport.Assign(d.Assignment)
-	if h.env.Recovery != nil {
-		h.env.Recovery.Assign(d.Assignment)
+func (w *Worker) Direct(d gale.Directive) {
+	w.transport.Assign(d.Assignment)
+	if w.env.Checkpoints != nil {
+		w.env.Checkpoints.Assign(d.Assignment)
 	}
-	if h.env.Active.Swap(d.Active) != d.Active {
-		h.ring()
+	if w.env.Active.Swap(d.Active) != d.Active {
+		w.interruptTasks()
 	}
 }
 
-func (h *Host) ring() {
-	for _, t := range h.tasks {
-		t.Ring()
+func (w *Worker) interruptTasks() {
+	for _, t := range w.tasks {
+		t.Interrupt()
 	}
 }
 
 // Stats implements workerlink.Worker.
-func (h *Host) Stats() gale.WorkerStats {
-	s := gale.WorkerStats{UptimeSecs: int32(time.Since(h.started) / time.Second), Dropped: h.transport.Dropped()}
-	for _, t := range h.tasks {
+func (w *Worker) Stats() gale.WorkerStats {
+	s := gale.WorkerStats{UptimeSecs: int32(time.Since(w.started) / time.Second), Dropped: w.transport.Dropped()}
+	for _, t := range w.tasks {
 		s.Tasks = append(s.Tasks, t.Stats())
 	}
-	s.ConfirmWaitNanos, s.Cores = h.transport.ConfirmWait(), int32(runtime.GOMAXPROCS(0))
-	if h.env.Checkpointed() {
-		if h.env.Recovery.Finished() && h.env.DeadLetters.Idle() {
+	s.ConfirmWaitNanos, s.Cores = w.transport.ConfirmWait(), int32(runtime.GOMAXPROCS(0))
+	if w.env.Checkpointed() {
+		if w.env.Checkpoints.Finished() && w.env.DeadLetters.Idle() {
 			s.Rest = new(int64) // Checkpoints go on, and stir the tasks.
 		}
-	} else if stamp, resting := rest([]*Host{h}); resting {
-		s.Rest = &stamp
+	} else if idleCount, ok := quiescent([]*Worker{w}); ok {
+		s.Rest = &idleCount
 	}
-	h.stuckTasks.addStacks(h.tasks, s.Tasks)
-	h.onlooker.look(h.tasks, s.Tasks)
-	s.Stateless = h.env.Recovery == nil && len(h.tasks) > 0
-	if h.env.Recovery != nil {
-		s.Checkpoints, s.Stateless = h.env.Recovery.Stats(), h.env.Recovery.Stateless()
+	w.stuckTasks.addStacks(w.tasks, s.Tasks)
+	w.activity.sample(w.tasks, s.Tasks)
+	s.Stateless = w.env.Checkpoints == nil && len(w.tasks) > 0
+	if w.env.Checkpoints != nil {
+		s.Checkpoints, s.Stateless = w.env.Checkpoints.Stats(), w.env.Checkpoints.Stateless()
 	}
 	return s
 }
 
-func (h *Host) report(e gale.TaskError) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.errors = append(h.errors[max(len(h.errors)+1-maxErrors, 0):], e)
+func (w *Worker) report(e gale.TaskError) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.errors = append(w.errors[max(len(w.errors)+1-maxErrors, 0):], e)
 }
 
 // TakeErrors implements workerlink.Worker.
-func (h *Host) TakeErrors() []gale.TaskError {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	taken := h.errors
-	h.errors = nil
+func (w *Worker) TakeErrors() []gale.TaskError {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	taken := w.errors
+	w.errors = nil
 	return taken
 }

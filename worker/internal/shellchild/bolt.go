@@ -16,19 +16,19 @@ import (
 	"github.com/gale/gale/worker/internal/running"
 )
 
-// beat is half of the shortest time-out that a parent can have.
-const beat = 500 * time.Millisecond
+// keepAliveInterval is half of the shortest time-out that a parent can have.
+const keepAliveInterval = 500 * time.Millisecond
 
-// boltSide makes each input of the parent the root of a tree:
+// boltAdapter makes each input of the parent the root of a tree:
 //
 //	feeder -> the stand-in of its source task -> the bolt -> tap
 //
 // The roots of what reaches the tap are its anchors, and the tree's outcome is the input's.
-type boltSide struct {
-	stage  *stage
-	parent *parent
-	fields map[string]map[string][]string
-	inputs chan input
+type boltAdapter struct {
+	wrapper *wrapperTopology
+	parent  *parent
+	fields  map[string]map[string][]string
+	inputs  chan input
 
 	// mu is taken before the parent's. It is held while an emit is written,
 	// since an anchor that has just been failed is fatal to Storm.
@@ -43,13 +43,13 @@ type input struct {
 	id, stream, values topology.Value
 }
 
-func newBoltSide(s *stage, p *parent) *boltSide {
-	b := &boltSide{
-		stage: s, parent: p, fields: s.inputs(), inputs: make(chan input, queued),
+func newBoltAdapter(s *wrapperTopology, p *parent) *boltAdapter {
+	b := &boltAdapter{
+		wrapper: s, parent: p, fields: s.inputs(), inputs: make(chan input, queueSize),
 		roots: map[string]flow.RootID{}, ids: map[flow.RootID]string{},
 	}
 	feeder := model.Component{
-		ID: standIn("feeder"), Role: model.Spout, Conf: conf.Config{conf.TopologyMaxSpoutPending.Name: 0},
+		ID: stubID("feeder"), Role: model.Spout, Conf: conf.Config{conf.TopologyMaxSpoutPending.Name: 0},
 		Streams: []model.Stream{{ID: model.DefaultStream, Fields: []string{"id", "stream", "values"}, Direct: true}},
 	}
 	fromFeeder := []model.Input{{Component: feeder.ID, Stream: model.DefaultStream, Grouping: model.Grouping{Kind: model.Direct}}}
@@ -64,16 +64,16 @@ func newBoltSide(s *stage, p *parent) *boltSide {
 			s.add(&blueprint.Component{Component: source, New: func() any { return topology.BoltFunc(b.relay) }}, run.First, run.Last)
 		}
 	}
-	s.addStandIn(&blueprint.Component{Component: feeder, New: func() any { return b }})
+	s.addStub(&blueprint.Component{Component: feeder, New: func() any { return b }})
 	// The bolt's own id is taken if it feeds itself.
 	aliased := s.own
-	aliased.ID, aliased.New = standIn("bolt"), func() any { return &disguised{s.own.New().(topology.Bolt), s} }
-	s.addStandIn(&aliased)
+	aliased.ID, aliased.New = stubID("bolt"), func() any { return &boltWrapper{s.own.New().(topology.Bolt), s} }
+	s.addStub(&aliased)
 	s.addTap(aliased.ID, topology.BoltFunc(b.tap))
 	return b
 }
 
-func (b *boltSide) hear(ctx context.Context, m *shellwire.Message, _ *running.Host) {
+func (b *boltAdapter) handleMessage(ctx context.Context, m *shellwire.Message, _ *running.Worker) {
 	var id string
 	_ = json.Unmarshal(m.ID, &id) // Only an input without an id has none.
 	switch fields, known := b.fields[m.Component][m.Stream]; {
@@ -81,7 +81,7 @@ func (b *boltSide) hear(ctx context.Context, m *shellwire.Message, _ *running.Ho
 		b.parent.sync()
 	case m.Stream == shellwire.TickStream: // The runtime makes its own, which may be finer.
 		b.parent.send(object{"command": shellwire.Ack, "id": id})
-	case !known || len(fields) != len(m.Tuple) || b.stage.Context.Components[int32(m.Task)] != m.Component:
+	case !known || len(fields) != len(m.Tuple) || b.wrapper.Context.Components[int32(m.Task)] != m.Component:
 		b.parent.report(fmt.Sprintf("a tuple of %d values from task %d does not fit the stream %q of %q, whose fields are %q",
 			len(m.Tuple), m.Task, m.Stream, m.Component, fields))
 		b.parent.send(object{"command": shellwire.Fail, "id": id})
@@ -94,18 +94,18 @@ func (b *boltSide) hear(ctx context.Context, m *shellwire.Message, _ *running.Ho
 }
 
 // enqueue shows life while it waits, since the parent's heartbeats are stuck behind its tuples.
-func (b *boltSide) enqueue(ctx context.Context, in input) {
+func (b *boltAdapter) enqueue(ctx context.Context, in input) {
 	for ctx.Err() == nil {
 		select {
 		case b.inputs <- in:
 			return
-		case <-time.After(beat):
+		case <-time.After(keepAliveInterval):
 			b.parent.sync()
 		}
 	}
 }
 
-func (b *boltSide) Next(ctx context.Context, out *topology.SpoutCollector) error {
+func (b *boltAdapter) Next(ctx context.Context, out *topology.SpoutCollector) error {
 	select {
 	case in := <-b.inputs:
 		out.Track(in.id).To(in.task).Emit(in.id, in.stream, in.values)
@@ -115,7 +115,7 @@ func (b *boltSide) Next(ctx context.Context, out *topology.SpoutCollector) error
 }
 
 // Settle implements [topology.ConcurrentSettler].
-func (b *boltSide) Settle(id topology.Value, acked bool) error {
+func (b *boltAdapter) Settle(id topology.Value, acked bool) error {
 	command := shellwire.Fail
 	if acked {
 		command = shellwire.Ack
@@ -128,10 +128,10 @@ func (b *boltSide) Settle(id topology.Value, acked bool) error {
 	return nil
 }
 
-func (b *boltSide) relay(in topology.Tuple, out *topology.Collector) error {
+func (b *boltAdapter) relay(in topology.Tuple, out *topology.Collector) error {
 	id, root := in.Value(0).String(), flow.Tuple(in).Roots()[0]
 	b.mu.Lock()
-	if _, unsettled := b.roots[id]; unsettled {
+	if _, pending := b.roots[id]; pending {
 		b.roots[id], b.ids[root] = root, id
 	}
 	b.mu.Unlock()
@@ -143,12 +143,12 @@ func (b *boltSide) relay(in topology.Tuple, out *topology.Collector) error {
 	return nil
 }
 
-func (b *boltSide) tap(in topology.Tuple, _ *topology.Collector) error {
+func (b *boltAdapter) tap(in topology.Tuple, _ *topology.Collector) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var anchors []string
 	for _, root := range flow.Tuple(in).Roots() {
-		if id, unsettled := b.ids[root]; unsettled {
+		if id, pending := b.ids[root]; pending {
 			anchors = append(anchors, id)
 		}
 	}

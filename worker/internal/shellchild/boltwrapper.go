@@ -8,13 +8,13 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// disguised is the user's bolt, which is told of its place in the parent's topology.
-type disguised struct {
+// boltWrapper is the user's bolt, which is told of its place in the parent's topology.
+type boltWrapper struct {
 	topology.Bolt
-	stage *stage
+	wrapper *wrapperTopology
 }
 
-func (d *disguised) Open(task *topology.Task) error {
+func (d *boltWrapper) Open(task *topology.Task) error {
 	if _, commits := d.Bolt.(topology.Committer); commits {
 		return fmt.Errorf("%T is a topology.Committer, and a shell component is never asked to commit: run it on gale", d.Bolt)
 	}
@@ -23,26 +23,26 @@ func (d *disguised) Open(task *topology.Task) error {
 		return nil
 	}
 	info := *(*taskinfo.Task)(task).Info()
-	info.ID, info.Component = int(d.stage.Context.Task), &d.stage.own.Component
+	info.ID, info.Component = int(d.wrapper.Context.Task), &d.wrapper.own.Component
 	info.Logger = slog.With("component", info.Component.ID, "task", info.ID)
 	return opener.Open((*topology.Task)(taskinfo.NewTask(&info)))
 }
 
-func (d *disguised) Tick(out *topology.Collector) error {
+func (d *boltWrapper) Tick(out *topology.Collector) error {
 	if ticker, ok := d.Bolt.(topology.Ticker); ok {
 		return ticker.Tick(out)
 	}
 	return nil
 }
 
-func (d *disguised) Flush(out *topology.Collector) error {
+func (d *boltWrapper) Flush(out *topology.Collector) error {
 	if flusher, ok := d.Bolt.(topology.Flusher); ok {
 		return flusher.Flush(out)
 	}
 	return nil
 }
 
-func (d *disguised) Close() error {
+func (d *boltWrapper) Close() error {
 	if closer, ok := d.Bolt.(topology.Closer); ok {
 		return closer.Close()
 	}

@@ -28,16 +28,16 @@ import (
 )
 
 const (
-	// queued is how many tuples wait between the component and the parent, at each step.
-	queued = 256
+	// queueSize is how many tuples wait between the component and the parent, at each step.
+	queueSize = 256
 	// stopGrace is short, since the parent takes nothing more.
 	stopGrace = 2 * time.Second
 )
 
-// role is the side of a spout or of a bolt.
-type role interface {
-	// hear deals with one message of the parent.
-	hear(ctx context.Context, m *shellwire.Message, h *running.Host)
+// adapter is the side of a spout or of a bolt.
+type adapter interface {
+	// handleMessage deals with one message of the parent.
+	handleMessage(ctx context.Context, m *shellwire.Message, worker *running.Worker)
 }
 
 // Run serves the parent until ctx or its input ends. component is the id of the
@@ -48,22 +48,22 @@ func Run(ctx context.Context, program *blueprint.Blueprint, component string, in
 	if err := reader.Read(&m); err != nil {
 		return fmt.Errorf("read the handshake: %w", err)
 	}
-	s, err := newStage(m.Setup, program, component)
+	s, err := newWrapperTopology(m.Setup, program, component)
 	if err != nil {
 		return err
 	}
 	p := &parent{out: out}
-	var r role
+	var r adapter
 	if s.own.Role == model.Spout {
-		r = newSpoutSide(s, p)
+		r = newSpoutAdapter(s, p)
 	} else {
-		r = newBoltSide(s, p)
+		r = newBoltAdapter(s, p)
 	}
 	if err := os.WriteFile(filepath.Join(s.PidDir, strconv.Itoa(os.Getpid())), nil, 0o600); err != nil {
 		return err
 	}
 	p.send(object{"pid": os.Getpid()})
-	h, err := s.start()
+	worker, err := s.start()
 	if err != nil {
 		return err
 	}
@@ -76,11 +76,11 @@ func Run(ctx context.Context, program *blueprint.Blueprint, component string, in
 				end(err)
 				return
 			}
-			r.hear(ctx, &m, h)
+			r.handleMessage(ctx, &m, worker)
 		}
 	}()
 	go running.Poll(ctx, func() bool {
-		for _, e := range h.TakeErrors() {
+		for _, e := range worker.TakeErrors() {
 			p.report(e.Message)
 		}
 		return false
@@ -89,11 +89,11 @@ func Run(ctx context.Context, program *blueprint.Blueprint, component string, in
 	if err = context.Cause(ctx); errors.Is(err, io.EOF) || errors.Is(err, context.Canceled) {
 		err = nil
 	}
-	return errors.Join(err, h.Stop(stopGrace))
+	return errors.Join(err, worker.Stop(stopGrace))
 }
 
-// choose returns the component that the parent wants, and the program's configuration.
-func choose(program *blueprint.Blueprint, named, inParent string) (*blueprint.Component, conf.Config, error) {
+// findComponent returns the component that the parent wants, and the program's configuration.
+func findComponent(program *blueprint.Blueprint, named, inParent string) (*blueprint.Component, conf.Config, error) {
 	described, err := program.Describe()
 	if err != nil {
 		return nil, nil, err
@@ -119,7 +119,7 @@ func choose(program *blueprint.Blueprint, named, inParent string) (*blueprint.Co
 	return c, described.Conf, nil
 }
 
-func (s *stage) start() (*running.Host, error) {
+func (s *wrapperTopology) start() (*running.Worker, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, err
@@ -129,7 +129,7 @@ func (s *stage) start() (*running.Host, error) {
 		TopologyID: id, Node: "guest", Incarnation: 1, ResourceDir: dir, PidDir: s.PidDir, Tasks: s.tasks,
 		// The stand-ins learn of outcomes through trees, whether or not the parent has ackers.
 		Conf: conf.Merge(s.Conf, conf.Config{
-			conf.TopologyAckerExecutors.Name: 1, conf.TopologyExecutorReceiveBufferSize.Name: queued,
+			conf.TopologyAckerExecutors.Name: 1, conf.TopologyExecutorReceiveBufferSize.Name: queueSize,
 			// No barrier can pass through the parent.
 			conf.CheckpointsEnabled.Name: false,
 		}),
@@ -149,6 +149,6 @@ func (s *stage) start() (*running.Host, error) {
 	return running.Start(spec, &s.code, nil, slog.Default())
 }
 
-func (s *stage) directive(active bool) gale.Directive {
+func (s *wrapperTopology) directive(active bool) gale.Directive {
 	return gale.Directive{Active: active, Assignment: gale.Assignment{Slots: []gale.Slot{{Node: "guest", Executors: s.executors}}}}
 }

@@ -38,32 +38,32 @@ func start(t *testing.T, task int, spout topology.Spout, bolt topology.BoltFunc)
 	}()
 	p := &fakeParent{t: t, in: in, reader: shellwire.JSON{}.NewReader(out, func(text []byte) { t.Errorf("stray: %s", text) })}
 	// This is all that Storm 0.9 says.
-	p.say(`{"conf": {}, "pidDir": %q, "context": {"taskid": %d, "task->component": {"1": "spout", "2": "bolt"}}}`, t.TempDir(), task)
+	p.send(`{"conf": {}, "pidDir": %q, "context": {"taskid": %d, "task->component": {"1": "spout", "2": "bolt"}}}`, t.TempDir(), task)
 	t.Cleanup(func() {
 		in.Close()
 		if out.Close() != nil || <-ended != nil {
 			t.Error("the end of input is no error")
 		}
 	})
-	p.hear()
+	p.receive()
 	return p
 }
 
-func (p *fakeParent) say(format string, args ...any) { fmt.Fprintf(p.in, format+"\nend\n", args...) }
+func (p *fakeParent) send(format string, args ...any) { fmt.Fprintf(p.in, format+"\nend\n", args...) }
 
-func (p *fakeParent) hear() string {
+func (p *fakeParent) receive() string {
 	if err := p.reader.Read(&p.last); err != nil {
 		p.t.Fatal(err)
 	}
 	return p.reader.Last()
 }
 
-// hearAll reads until each of the texts has come, in any order, and nothing else.
-func (p *fakeParent) hearAll(texts ...string) {
+// receiveAll reads until each of the texts has come, in any order, and nothing else.
+func (p *fakeParent) receiveAll(texts ...string) {
 	p.t.Helper()
 	var heard string
 	for range texts {
-		heard += p.hear()
+		heard += p.receive()
 	}
 	for _, text := range texts {
 		if !strings.Contains(heard, text) {
@@ -80,16 +80,16 @@ func TestWhatCannotCrossFailsItsTupleAlone(t *testing.T) {
 		return nil
 	})
 	for values, cause := range map[string]string{"0": "JSON has no bytes", "1": "JSON has no number NaN", "1, 2": "does not fit", "3": "out of range"} {
-		p.say(tuple, "bad", values)
-		p.hearAll(`{"command":"fail","id":"bad"}`, cause)
+		p.send(tuple, "bad", values)
+		p.receiveAll(`{"command":"fail","id":"bad"}`, cause)
 	}
-	p.say(tuple, "good", "2")
-	p.hearAll(`{"anchors":["good"],"command":"emit","need_task_ids":false,"stream":"default","tuple":[1.0]}`)
-	p.hearAll(`{"command":"ack","id":"good"}`)
+	p.send(tuple, "good", "2")
+	p.receiveAll(`{"anchors":["good"],"command":"emit","need_task_ids":false,"stream":"default","tuple":[1.0]}`)
+	p.receiveAll(`{"command":"ack","id":"good"}`)
 }
 
 func TestBoltBehindItsBacklogShowsLife(t *testing.T) {
-	const tuples = 10 * queued
+	const tuples = 10 * queueSize
 	release := make(chan struct{})
 	p := start(t, 2, nil, func(topology.Tuple, *topology.Collector) error {
 		<-release
@@ -97,13 +97,13 @@ func TestBoltBehindItsBacklogShowsLife(t *testing.T) {
 	})
 	go func() {
 		for id := range tuples {
-			p.say(tuple, id, "0")
+			p.send(tuple, id, "0")
 		}
 	}()
-	p.hearAll("sync")
+	p.receiveAll("sync")
 	close(release)
 	for acked := 0; acked < tuples; {
-		p.hear()
+		p.receive()
 		if p.last.Command == shellwire.Ack {
 			acked++
 		}
@@ -130,17 +130,17 @@ func (b blocking) Fail(id topology.Value, _ *topology.SpoutCollector) error {
 func TestBlockedSpoutAnswersAndGetsItsOwnIDs(t *testing.T) {
 	spout := blocking{make(chan topology.Value), make(chan topology.Value, 1)}
 	p := start(t, 1, spout, nil)
-	p.say(`{"command": "next", "id": ""}`)
-	p.hearAll("sync")
+	p.send(`{"command": "next", "id": ""}`)
+	p.receiveAll("sync")
 	spout.values <- topology.Int64(7)
 	for p.last.Command != shellwire.Emit && t.Context().Err() == nil {
-		p.say(`{"command": "next", "id": ""}`)
-		p.hear()
+		p.send(`{"command": "next", "id": ""}`)
+		p.receive()
 	}
 	id := string(p.last.ID)
-	p.hearAll("sync")
-	p.say(`{"command": "fail", "id": %s}`, id)
-	p.hearAll("sync")
+	p.receiveAll("sync")
+	p.send(`{"command": "fail", "id": %s}`, id)
+	p.receiveAll("sync")
 	if got := <-spout.failed; !got.Equal(topology.Int64(7)) {
 		t.Errorf("%v has failed", got)
 	}

@@ -13,15 +13,15 @@ import (
 // maxPerNext is small, because Storm without ackers nests a call for each emit.
 const maxPerNext = 32
 
-// spoutSide answers the parent with what the spout has ready, and never waits for it.
+// spoutAdapter answers the parent with what the spout has ready, and never waits for it.
 // Its tap keeps each tracked tuple until the parent has settled it.
-type spoutSide struct {
-	stage  *stage
-	parent *parent
-	ready  chan emit
+type spoutAdapter struct {
+	wrapper *wrapperTopology
+	parent  *parent
+	ready   chan emit
 
 	// These belong to the tap.
-	life   context.Context
+	tapCtx context.Context
 	lastID int64
 	// These belong to the goroutine that hears the parent.
 	pending map[int64]emit
@@ -36,19 +36,19 @@ type emit struct {
 	out  *topology.Async
 }
 
-func newSpoutSide(s *stage, p *parent) *spoutSide {
-	side := &spoutSide{stage: s, parent: p, ready: make(chan emit, queued), pending: map[int64]emit{}}
+func newSpoutAdapter(s *wrapperTopology, p *parent) *spoutAdapter {
+	side := &spoutAdapter{wrapper: s, parent: p, ready: make(chan emit, queueSize), pending: map[int64]emit{}}
 	s.add(&s.own, s.Context.Task, s.Context.Task)
 	s.addTap(s.own.ID, side)
 	return side
 }
 
-func (s *spoutSide) Open(tap *topology.Task) error {
-	s.life = tap.Context()
+func (s *spoutAdapter) Open(tap *topology.Task) error {
+	s.tapCtx = tap.Context()
 	return nil
 }
 
-func (s *spoutSide) Execute(in topology.Tuple, out *topology.Collector) (err error) {
+func (s *spoutAdapter) Execute(in topology.Tuple, out *topology.Collector) (err error) {
 	e, m := emit{out: out.Async()}, object{}
 	if len(flow.Tuple(in).Roots()) > 0 {
 		s.lastID++
@@ -63,18 +63,18 @@ func (s *spoutSide) Execute(in topology.Tuple, out *topology.Collector) (err err
 	}
 	select {
 	case s.ready <- e:
-	case <-s.life.Done():
+	case <-s.tapCtx.Done():
 	}
 	return nil
 }
 
-func (s *spoutSide) hear(_ context.Context, m *shellwire.Message, h *running.Host) {
+func (s *spoutAdapter) handleMessage(_ context.Context, m *shellwire.Message, worker *running.Worker) {
 	defer s.parent.sync()
 	switch e, known := s.pending[m.Input]; m.Command {
 	case shellwire.Activate, shellwire.Deactivate:
-		s.activate(h, m.Command == shellwire.Activate)
+		s.activate(worker, m.Command == shellwire.Activate)
 	case shellwire.Next:
-		s.activate(h, true) // Before 1.1, Storm does not say.
+		s.activate(worker, true) // Before 1.1, Storm does not say.
 		for range min(len(s.ready), maxPerNext) {
 			e := <-s.ready
 			s.parent.write(e.message)
@@ -92,9 +92,9 @@ func (s *spoutSide) hear(_ context.Context, m *shellwire.Message, h *running.Hos
 	}
 }
 
-func (s *spoutSide) activate(h *running.Host, active bool) {
+func (s *spoutAdapter) activate(worker *running.Worker, active bool) {
 	if s.active != active {
 		s.active = active
-		h.Direct(s.stage.directive(active))
+		worker.Direct(s.wrapper.directive(active))
 	}
 }

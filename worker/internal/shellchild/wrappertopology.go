@@ -24,8 +24,8 @@ type handshake struct {
 	} `json:"context"`
 }
 
-// stage is the small topology around the component.
-type stage struct {
+// wrapperTopology is the small topology around the component.
+type wrapperTopology struct {
 	handshake
 	program *blueprint.Blueprint
 	// own is the component, under the id that the parent knows it by.
@@ -37,8 +37,8 @@ type stage struct {
 	executors []model.Executor
 }
 
-func newStage(setup []byte, program *blueprint.Blueprint, component string) (*stage, error) {
-	s := &stage{program: program}
+func newWrapperTopology(setup []byte, program *blueprint.Blueprint, component string) (*wrapperTopology, error) {
+	s := &wrapperTopology{program: program}
 	if err := json.Unmarshal(setup, &s.handshake); err != nil {
 		return nil, fmt.Errorf("the first message is no handshake: %w", err)
 	}
@@ -46,7 +46,7 @@ func newStage(setup []byte, program *blueprint.Blueprint, component string) (*st
 	if id == "" {
 		return nil, errors.New("the handshake does not name this task's component")
 	}
-	own, programConf, err := choose(program, component, id)
+	own, programConf, err := findComponent(program, component, id)
 	if err != nil {
 		return nil, err
 	}
@@ -65,31 +65,31 @@ func newStage(setup []byte, program *blueprint.Blueprint, component string) (*st
 	return s, nil
 }
 
-// standIn returns an id that no topology may have.
-func standIn(name string) string { return "__guest_" + name }
+// stubID returns an id that no topology may have.
+func stubID(name string) string { return "__guest_" + name }
 
-// addStandIn adds a component that the parent does not know, with one task.
-func (s *stage) addStandIn(c *blueprint.Component) {
+// addStub adds a component that the parent does not know, with one task.
+func (s *wrapperTopology) addStub(c *blueprint.Component) {
 	task := s.tasks[len(s.tasks)-1].Last + 1
 	s.tasks = append(s.tasks, model.ComponentTasks{Component: c.ID, First: task, Last: task})
 	s.add(c, task, task)
 }
 
-func (s *stage) add(c *blueprint.Component, first, last int32) {
+func (s *wrapperTopology) add(c *blueprint.Component, first, last int32) {
 	s.code.Add(c)
 	s.executors = append(s.executors, model.Executor{First: first, Last: last})
 }
 
 // addTap adds the bolt that gets what the component emits. A stream that the
 // parent has not declared would be fatal to it, and so goes nowhere.
-func (s *stage) addTap(source string, tap any) {
-	c := model.Component{ID: standIn("tap"), Role: model.Bolt}
+func (s *wrapperTopology) addTap(source string, tap any) {
+	c := model.Component{ID: stubID("tap"), Role: model.Bolt}
 	for _, stream := range s.own.Streams {
 		if _, known := s.Context.Outputs[stream.ID]; known || s.Context.Outputs == nil {
 			c.Inputs = append(c.Inputs, everyTuple(source, stream.ID))
 		}
 	}
-	s.addStandIn(&blueprint.Component{Component: c, New: func() any { return tap }})
+	s.addStub(&blueprint.Component{Component: c, New: func() any { return tap }})
 }
 
 func everyTuple(source, stream string) model.Input {
@@ -97,7 +97,7 @@ func everyTuple(source, stream string) model.Input {
 }
 
 // inputs returns the fields of the bolt's inputs, by source and stream.
-func (s *stage) inputs() map[string]map[string][]string {
+func (s *wrapperTopology) inputs() map[string]map[string][]string {
 	if s.Context.Inputs != nil {
 		return s.Context.Inputs
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// settler applies a spout task's acks, and tells one instance of the outcomes.
+// ackDispatcher applies a spout task's acks, and tells one instance of the outcomes.
 // Each happens between the instance's other calls, or on a goroutine of its own.
-type settler struct {
+type ackDispatcher struct {
 	spout      *spout
 	acker      topology.Acker
 	failer     topology.Failer
@@ -26,132 +26,134 @@ type settler struct {
 	expiredAt uint32
 	failure   atomic.Bool
 
-	// bell is nil unless the settler has its own goroutine.
-	bell *flow.Notifier
-	// tellsApart says that this goroutine also tells the instance. follower is set if it attends to checkpoints.
-	tellsApart bool
-	follower   *runFollower
-	busy       atomic.Bool
-	stopping   atomic.Bool
-	done       chan struct{}
+	// notifier is nil unless the settler has its own goroutine.
+	notifier *flow.Notifier
+	// callsConcurrently says that this goroutine also tells the instance. follower is set if it attends to checkpoints.
+	callsConcurrently bool
+	follower          *attemptFollower
+	busy              atomic.Bool
+	stopping          atomic.Bool
+	done              chan struct{}
 }
 
-func newSettler(s *spout, instance any, follower *runFollower) *settler {
-	t := &settler{spout: s, follower: follower}
-	t.acker, _ = instance.(topology.Acker)
-	t.failer, _ = instance.(topology.Failer)
-	t.concurrent, _ = instance.(topology.ConcurrentSettler)
-	t.tellsApart = t.concurrent != nil && !conf.SpoutSingleThread.Get(s.conf)
-	return t
+func newAckDispatcher(s *spout, instance any, follower *attemptFollower) *ackDispatcher {
+	d := &ackDispatcher{spout: s, follower: follower}
+	d.acker, _ = instance.(topology.Acker)
+	d.failer, _ = instance.(topology.Failer)
+	d.concurrent, _ = instance.(topology.ConcurrentSettler)
+	d.callsConcurrently = d.concurrent != nil && !conf.SpoutSingleThread.Get(s.conf)
+	return d
 }
 
-func (t *settler) start() {
-	apart := t.tellsApart || t.follower != nil
-	t.spout.trees.SetConcurrent(apart)
-	if apart {
-		t.bell, t.done = flow.NewNotifier(), make(chan struct{})
-		t.spout.inbox.SetNotifier(t.bell)
-		go t.run(t.spout.crash)
+func (d *ackDispatcher) start() {
+	concurrent := d.callsConcurrently || d.follower != nil
+	d.spout.tracker.SetConcurrent(concurrent)
+	if concurrent {
+		d.notifier, d.done = flow.NewNotifier(), make(chan struct{})
+		d.spout.inbox.SetNotifier(d.notifier)
+		go d.run(d.spout.crash)
 	}
 }
 
-func (t *settler) run(crash func(error)) {
-	defer close(t.done)
-	for !t.stopping.Load() {
-		t.busy.Store(true)
-		if err := guard(t.settle); err != nil {
+func (d *ackDispatcher) run(crash func(error)) {
+	defer close(d.done)
+	for !d.stopping.Load() {
+		d.busy.Store(true)
+		if err := catchPanic(d.processAcks); err != nil {
 			crash(err)
 			return
 		}
-		t.busy.Store(false)
+		d.busy.Store(false)
 		// This frees an emitter that is parked, and leaves Next alone.
-		t.spout.bell.Wake()
-		t.bell.Wait()
-		t.bell.ClearInterrupt()
+		d.spout.notifier.Wake()
+		d.notifier.Wait()
+		d.notifier.ClearInterrupt()
 	}
 }
 
-func (t *settler) stop() {
-	if t.bell != nil {
-		t.stopping.Store(true)
-		t.bell.Interrupt()
-		<-t.done
-		t.spout.inbox.SetNotifier(t.spout.bell)
+func (d *ackDispatcher) stop() {
+	if d.notifier != nil {
+		d.stopping.Store(true)
+		d.notifier.Interrupt()
+		<-d.done
+		d.spout.inbox.SetNotifier(d.spout.notifier)
 	}
-	for _, batch := range t.batches[t.next:] {
-		t.spout.inbox.Done(batch)
+	for _, batch := range d.batches[d.next:] {
+		d.spout.inbox.Done(batch)
 	}
 }
 
-func (t *settler) betweenCalls() error {
+func (d *ackDispatcher) betweenCalls() error {
 	switch {
-	case t.tellsApart:
+	case d.callsConcurrently:
 		return nil
-	case t.bell != nil:
-		return t.tell()
+	case d.notifier != nil:
+		return d.deliverResults()
 	}
-	return t.settle()
+	return d.processAcks()
 }
 
-// unsettled counts the trees of which the instance has yet to hear, or the emitter has yet to see a fail. It also says how many there may be.
-func (t *settler) unsettled() (n, limit int) {
-	n, limit = t.spout.trees.Outstanding()
-	if n == 0 && t.telling() {
+// outstanding counts the trees of which the instance has yet to hear, or the emitter has yet to see a fail. It also says how many there may be.
+func (d *ackDispatcher) outstanding() (n, limit int) {
+	n, limit = d.spout.tracker.Outstanding()
+	if n == 0 && d.isDelivering() {
 		return 1, limit
 	}
 	return n, limit
 }
 
-func (t *settler) telling() bool { return t.tellsApart && t.busy.Load() || t.failure.Load() }
+func (d *ackDispatcher) isDelivering() bool {
+	return d.callsConcurrently && d.busy.Load() || d.failure.Load()
+}
 
 // takeFailure reports whether a tree has failed since the last call.
-func (t *settler) takeFailure() bool { return t.failure.Load() && t.failure.Swap(false) }
+func (d *ackDispatcher) takeFailure() bool { return d.failure.Load() && d.failure.Swap(false) }
 
-func (t *settler) settle() error {
-	s := t.spout
-	t.batches, t.next = s.inbox.Take(t.batches), 0
+func (d *ackDispatcher) processAcks() error {
+	s := d.spout
+	d.batches, d.next = s.inbox.Take(d.batches), 0
 	// Each batch's outcomes are told while they are in the cache.
-	for _, batch := range t.batches {
-		s.trees.Apply(batch)
+	for _, batch := range d.batches {
+		s.tracker.Apply(batch)
 		s.inbox.Done(batch)
-		t.next++
-		if err := t.passOn(); err != nil {
+		d.next++
+		if err := d.dispatchResults(); err != nil {
 			return err
 		}
-		if t.bell == nil {
+		if d.notifier == nil {
 			s.out.NoteAckWork()
 		}
 	}
-	if now := s.env.Clock.Now(); now != t.expiredAt && s.expires {
-		t.expiredAt = now
-		s.trees.Expire()
+	if now := s.env.TimeoutClock.Now(); now != d.expiredAt && s.expires {
+		d.expiredAt = now
+		s.tracker.Expire()
 	}
-	if err := t.passOn(); err != nil || t.follower == nil {
+	if err := d.dispatchResults(); err != nil || d.follower == nil {
 		return err
 	}
-	return t.follower.attend()
+	return d.follower.advance()
 }
 
-// passOn has the instance told of the trees that have ended, on the goroutine that may do so.
-func (t *settler) passOn() error {
-	if t.bell == nil || t.tellsApart {
-		return t.tell()
+// dispatchResults has the instance told of the trees that have ended, on the goroutine that may do so.
+func (d *ackDispatcher) dispatchResults() error {
+	if d.notifier == nil || d.callsConcurrently {
+		return d.deliverResults()
 	}
-	if t.spout.trees.HasUpdates() {
-		t.spout.bell.Interrupt()
+	if d.spout.tracker.HasUpdates() {
+		d.spout.notifier.Interrupt()
 	}
 	return nil
 }
 
-func (t *settler) notice(n flow.Notice) {
-	s := t.spout
+func (d *ackDispatcher) handleNotice(n flow.Notice) {
+	s := d.spout
 	switch n.Kind {
 	case flow.LocateRecord, flow.LocatePoisonRecord:
 		position := fmt.Sprintf("message id %.200v", topology.Value(n.ID))
 		if s.source != nil {
 			position = s.source.Locate(n.ID)
 		}
-		s.letters.locate(n.Root, position)
+		s.deadLetters.storePosition(n.Root, position)
 		if n.Kind == flow.LocatePoisonRecord {
 			s.errors.report(fmt.Errorf("the record at %s keeps failing, and becomes a dead letter", position))
 		}
@@ -169,31 +171,31 @@ func (t *settler) notice(n flow.Notice) {
 	}
 }
 
-// tell passes on the outcomes of the trees that have ended.
-func (t *settler) tell() error {
-	s := t.spout
-	t.notices = s.trees.TakeNotices(t.notices)
-	for _, n := range t.notices {
-		t.notice(n)
+// deliverResults passes on the outcomes of the trees that have ended.
+func (d *ackDispatcher) deliverResults() error {
+	s := d.spout
+	d.notices = s.tracker.TakeNotices(d.notices)
+	for _, n := range d.notices {
+		d.handleNotice(n)
 	}
-	t.results = s.trees.TakeResults(t.results)
+	d.results = s.tracker.TakeResults(d.results)
 	out := (*topology.SpoutCollector)(s.out)
-	for _, result := range t.results {
+	for _, result := range d.results {
 		id, acked := topology.Value(result.ID), result.Outcome == flow.Acked
 		var err error
 		switch {
-		case t.concurrent != nil:
-			err = t.concurrent.Settle(id, acked)
-		case acked && t.acker != nil:
-			err = t.acker.Ack(id, out)
-		case !acked && t.failer != nil:
-			err = t.failer.Fail(id, out)
+		case d.concurrent != nil:
+			err = d.concurrent.Settle(id, acked)
+		case acked && d.acker != nil:
+			err = d.acker.Ack(id, out)
+		case !acked && d.failer != nil:
+			err = d.failer.Fail(id, out)
 		}
 		if err != nil {
 			return fmt.Errorf("in the ack or fail of %v: %w", id, err)
 		}
 		if !acked {
-			t.failure.Store(true)
+			d.failure.Store(true)
 		}
 	}
 	return nil

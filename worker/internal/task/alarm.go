@@ -10,9 +10,9 @@ import (
 type alarm struct{ timer *time.Timer }
 
 // set takes the same bell each time.
-func (a *alarm) set(d time.Duration, bell *flow.Notifier) {
+func (a *alarm) set(d time.Duration, notifier *flow.Notifier) {
 	if a.timer == nil {
-		a.timer = time.AfterFunc(d, bell.Wake)
+		a.timer = time.AfterFunc(d, notifier.Wake)
 	} else {
 		a.timer.Reset(d)
 	}

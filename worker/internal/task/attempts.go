@@ -20,62 +20,62 @@ import (
 // errCheckpointsBegin ends an instance that has started without checkpoints, when another turns out to have state.
 var errCheckpointsBegin = errors.New("the topology has begun to take checkpoints")
 
-// leastRollbackPatience is how long user code may keep a rollback waiting, unless the message time-out is longer.
-const leastRollbackPatience = 30 * time.Second
+// minRollbackTimeout is how long user code may keep a rollback waiting, unless the message time-out is longer.
+const minRollbackTimeout = 30 * time.Second
 
-// join waits until it is known whether checkpoints are on, and if so makes the instance part of a run.
+// joinAttempt waits until it is known whether checkpoints are on, and if so makes the instance part of a run.
 // It returns early if the worker closes. The functions that it returns stop its watchers.
-func (t *Task) join(life context.Context, end context.CancelCauseFunc, instance any) ([]func() bool, error) {
-	member := t.env.Recovery
-	if member == nil {
+func (t *Task) joinAttempt(instanceCtx context.Context, end context.CancelCauseFunc, instance any) ([]func() bool, error) {
+	participant := t.env.Checkpoints
+	if participant == nil {
 		return nil, nil
 	}
 	_, replays := instance.(topology.Replayer)
 	// A spout that cannot go back must outlive a rollback, to hear its tuples fail.
-	outlivesRuns := t.component.IsSpout() && !replays
-	if outlivesRuns && t.env.exactlyOnce() {
+	outlivesAttempts := t.component.IsSpout() && !replays
+	if outlivesAttempts && t.env.exactlyOnce() {
 		return nil, fmt.Errorf("%T is no topology.Replayer, which every spout of an exactly-once topology must be", instance)
 	}
-	t.await(life, func() bool {
-		if member.Mode() == checkpointing.On && !outlivesRuns {
-			t.run = member.Run()
-			return t.run != nil
+	t.await(instanceCtx, func() bool {
+		if participant.Mode() == checkpointing.On && !outlivesAttempts {
+			t.attempt = participant.Attempt()
+			return t.attempt != nil
 		}
-		return member.Mode() != checkpointing.Undecided
+		return participant.Mode() != checkpointing.Undecided
 	})
 	switch {
-	case t.run != nil:
-		t.inbox.SetAttempt(t.run.ID)
-		t.role.enterRun()
-		t.markedAt = -1
-		return []func() bool{context.AfterFunc(t.run.Context, func() { end(nil) }), t.watchRollback(life)}, nil
-	case outlivesRuns:
-		return nil, context.Cause(life)
+	case t.attempt != nil:
+		t.inbox.SetAttempt(t.attempt.ID)
+		t.role.enterAttempt()
+		t.operationsAtEnd = -1
+		return []func() bool{context.AfterFunc(t.attempt.Context, func() { end(nil) }), t.watchRollback(instanceCtx)}, nil
+	case outlivesAttempts:
+		return nil, context.Cause(instanceCtx)
 	}
-	return []func() bool{context.AfterFunc(member.Enabled(), func() { end(errCheckpointsBegin) })}, context.Cause(life)
+	return []func() bool{context.AfterFunc(participant.Enabled(), func() { end(errCheckpointsBegin) })}, context.Cause(instanceCtx)
 }
 
 // hasJoined reports whether join has come to its end.
 func (t *Task) hasJoined() bool {
-	return t.env.Recovery == nil || t.run != nil || t.env.Recovery.Mode() == checkpointing.Off
+	return t.env.Checkpoints == nil || t.attempt != nil || t.env.Checkpoints.Mode() == checkpointing.Off
 }
 
 // await parks until done, or until the instance or the worker ends.
-func (t *Task) await(life context.Context, done func() bool) {
-	for t.bell.ClearInterrupt(); life.Err() == nil && !done() && t.env.Phase() < Closing; t.bell.ClearInterrupt() {
+func (t *Task) await(instanceCtx context.Context, done func() bool) {
+	for t.notifier.ClearInterrupt(); instanceCtx.Err() == nil && !done() && t.env.Phase() < Closing; t.notifier.ClearInterrupt() {
 		t.parkFor(&t.times.down, false)
 	}
 }
 
 // watchRollback reports an instance that does not return once it has ended. Go cannot stop its goroutine.
-func (t *Task) watchRollback(life context.Context) (stop func() bool) {
-	patience := max(leastRollbackPatience, t.env.Info.MessageTimeout)
+func (t *Task) watchRollback(instanceCtx context.Context) (stop func() bool) {
+	timeout := max(minRollbackTimeout, t.env.Info.MessageTimeout)
 	open, closed := context.WithCancel(t.env.Halt)
-	context.AfterFunc(life, func() {
-		for backoff.Sleep(open, patience) {
+	context.AfterFunc(instanceCtx, func() {
+		for backoff.Sleep(open, timeout) {
 			// One that waits for credit is freed when its receiver is.
-			if !t.links.Backpressured() {
-				t.env.Stuck(t, patience)
+			if !t.gate.Backpressured() {
+				t.env.OnStuck(t, timeout)
 				return
 			}
 		}
@@ -86,66 +86,66 @@ func (t *Task) watchRollback(life context.Context) (stop func() bool) {
 	}
 }
 
-// leaveRun drops all that the instance had in hand, and waits until there is a run for the next.
-func (t *Task) leaveRun() {
+// leaveAttempt drops all that the instance had in hand, and waits until there is a run for the next.
+func (t *Task) leaveAttempt() {
 	// Senders that wait for credit can end their run only once this task has let go of their batches.
-	t.inbox.SetAttempt(noRun)
-	t.role.leaveRun()
-	t.run = nil
-	t.await(t.env.Halt, func() bool { return t.env.Recovery.Run() != nil })
+	t.inbox.SetAttempt(noAttempt)
+	t.role.leaveAttempt()
+	t.attempt = nil
+	t.await(t.env.Halt, func() bool { return t.env.Checkpoints.Attempt() != nil })
 }
 
-// noRun is that of no batch.
-const noRun = -1
+// noAttempt is that of no batch.
+const noAttempt = -1
 
-// awaitGo waits until all tasks have restored.
-func (t *Task) awaitGo(life context.Context, traits checkpointing.Traits) error {
-	for t.run.Restored(traits); !t.run.Going() && life.Err() == nil; t.bell.ClearInterrupt() {
+// awaitStart waits until all tasks have restored.
+func (t *Task) awaitStart(instanceCtx context.Context, traits checkpointing.Traits) error {
+	for t.attempt.ReportRestored(traits); !t.attempt.Started() && instanceCtx.Err() == nil; t.notifier.ClearInterrupt() {
 		t.parkFor(&t.times.down, false)
 	}
-	return context.Cause(life)
+	return context.Cause(instanceCtx)
 }
 
-// writeChunks returns what adds the chunks of a checkpoint to a part.
-func (t *Task) writeChunks(life context.Context, run *checkpointing.Run, id int64, part *checkpoint.TaskSnapshot) state.ChunkWriter {
+// chunkWriter returns what adds the chunks of a checkpoint to a part.
+func (t *Task) chunkWriter(instanceCtx context.Context, attempt *checkpointing.Attempt, id int64, snapshot *checkpoint.TaskSnapshot) state.ChunkWriter {
 	return func(table string, records []byte, keys int) error {
-		if err := cmp.Or(context.Cause(life), run.Context.Err()); err != nil {
+		if err := cmp.Or(context.Cause(instanceCtx), attempt.Context.Err()); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithCancel(run.Context)
+		ctx, cancel := context.WithCancel(attempt.Context)
 		defer cancel()
-		defer context.AfterFunc(life, cancel)()
-		chunk, err := run.Log.WriteChunk(ctx, id, t.id, len(part.Chunks), table, records, keys)
-		part.Chunks = append(part.Chunks, chunk)
+		defer context.AfterFunc(instanceCtx, cancel)()
+		chunk, err := attempt.Log.WriteChunk(ctx, id, t.id, len(snapshot.Chunks), table, records, keys)
+		snapshot.Chunks = append(snapshot.Chunks, chunk)
 		return err
 	}
 }
 
-// save writes a task's part of a checkpoint while the task runs on.
-func (t *Task) save(life context.Context, run *checkpointing.Run, id int64, part checkpoint.TaskSnapshot, write func(*checkpoint.TaskSnapshot, state.ChunkWriter) error) {
+// saveSnapshot writes a task's part of a checkpoint while the task runs on.
+func (t *Task) saveSnapshot(instanceCtx context.Context, attempt *checkpointing.Attempt, id int64, snapshot checkpoint.TaskSnapshot, write func(*checkpoint.TaskSnapshot, state.ChunkWriter) error) {
 	t.saving.Go(func() {
-		err := guard(func() error { return write(&part, t.writeChunks(life, run, id, &part)) })
+		err := catchPanic(func() error { return write(&snapshot, t.chunkWriter(instanceCtx, attempt, id, &snapshot)) })
 		if err == nil {
-			run.Saved(id, part)
-		} else if life.Err() == nil && run.Context.Err() == nil {
+			attempt.ReportSnapshot(id, snapshot)
+		} else if instanceCtx.Err() == nil && attempt.Context.Err() == nil {
 			err = fmt.Errorf("cannot save checkpoint %d: %w", id, err)
 			t.errors.report(err)
-			run.Fail(err)
+			attempt.Fail(err)
 		}
 	})
 }
 
-func (t *Task) newPart() checkpoint.TaskSnapshot {
+func (t *Task) newSnapshot() checkpoint.TaskSnapshot {
 	return checkpoint.TaskSnapshot{Component: t.component.ID, Index: t.id - t.component.First, Tasks: t.component.Count(), Hash: t.env.Net.FieldsHash}
 }
 
-// unclaimed refuses to lose something that a checkpoint has, unless it was told to.
-func (t *Task) unclaimed(run *checkpointing.Run, what string) error {
+// checkDroppable refuses to lose something that a checkpoint has, unless it was told to.
+func (t *Task) checkDroppable(attempt *checkpointing.Attempt, what string) error {
 	if conf.CheckpointDropUnknown.Get(t.conf) {
 		return nil
 	}
 	return fmt.Errorf("checkpoint %d has %s, for which %q has no use; declare it as before, set %s to drop it, or submit with --fresh to drop all state",
-		run.Base.ID, what, t.component.ID, conf.CheckpointDropUnknown.Name)
+		attempt.Base.ID, what, t.component.ID, conf.CheckpointDropUnknown.Name)
 }
 
 // isBehindState reports whether a component has state, or gets tuples from one that has.

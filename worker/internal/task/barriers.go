@@ -16,11 +16,11 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// ackPatience is how long a barrier waits for the ack of a kept tuple that has just got a child.
+// maxAckWait is how long a barrier waits for the ack of a kept tuple that has just got a child.
 // A checkpoint between the two would make that child again after a restore.
-const ackPatience = 100 * time.Millisecond
+const maxAckWait = 100 * time.Millisecond
 
-// barriers is a bolt instance's part in checkpoints.
+// barrierAligner is a bolt instance's part in checkpoints.
 //
 // What a sender has sent after its barrier is held back until the barriers of all others have come.
 // Credits bound that, and then stop just that sender. A barrier comes round a cycle only after it has
@@ -28,11 +28,11 @@ const ackPatience = 100 * time.Millisecond
 //
 // In an exactly-once topology a barrier also waits until the bolt keeps no tuple. In any other, a
 // join may keep one for a partner that is behind the barrier. So kept tuples are saved as in flight too.
-type barriers struct {
+type barrierAligner struct {
 	*bolt
-	life      context.Context
-	instance  any
-	committer topology.Committer
+	instanceCtx context.Context
+	instance    any
+	committer   topology.Committer
 
 	// senders counts the tasks whose barriers are waited for, and feedback those that close a cycle.
 	senders, feedback int
@@ -43,203 +43,203 @@ type barriers struct {
 	aligned   int
 	alignedAt int64
 	alarm     alarm
-	// coming is the checkpoint whose barriers are arriving, and passed the last that was sent on.
-	coming, passed int64
+	// arriving is the checkpoint whose barriers are arriving, and passed the last that was sent on.
+	arriving, passed int64
 	// uncommitted says that checkpoint passed is not known to be complete. transaction is the bolt's in it.
 	uncommitted bool
 	transaction topology.Value
 
 	// inFlight gathers the tuples of checkpoint passed, until each sender in a cycle has returned its barrier.
-	inFlight []flow.InFlightTuple
-	returned map[int]bool
-	gathered chan []flow.InFlightTuple
+	inFlight     []flow.InFlightTuple
+	returned     map[int]bool
+	inFlightDone chan []flow.InFlightTuple
 }
 
-func newBarriers(life context.Context, b *bolt, instance any) (*barriers, error) {
-	r := &barriers{bolt: b, life: life, instance: instance, received: map[int]int64{}, arrived: map[int]bool{}}
-	r.committer, _ = instance.(topology.Committer)
+func newBarrierAligner(instanceCtx context.Context, b *bolt, instance any) (*barrierAligner, error) {
+	a := &barrierAligner{bolt: b, instanceCtx: instanceCtx, instance: instance, received: map[int]int64{}, arrived: map[int]bool{}}
+	a.committer, _ = instance.(topology.Committer)
 	for _, source := range b.component.Sources {
-		r.senders += source.Count()
+		a.senders += source.Count()
 	}
 	for _, source := range b.component.Feedback {
-		r.feedback += source.Count()
+		a.feedback += source.Count()
 	}
-	return r, r.begin(b.run.ID + 1)
+	return a, a.beginTransaction(b.attempt.ID + 1)
 }
 
-func (r *barriers) begin(id int64) error {
-	if r.committer != nil {
-		if err := r.committer.Begin(id); err != nil {
+func (a *barrierAligner) beginTransaction(id int64) error {
+	if a.committer != nil {
+		if err := a.committer.Begin(id); err != nil {
 			return fmt.Errorf("in Begin: %w", err)
 		}
 	}
 	return nil
 }
 
-// holds reports whether a batch lies behind a barrier that has not passed.
-func (r *barriers) holds(b *flow.Batch) bool { return len(r.arrived) > 0 && r.arrived[b.From] }
+// blocks reports whether a batch lies behind a barrier that has not passed.
+func (a *barrierAligner) blocks(b *flow.Batch) bool { return len(a.arrived) > 0 && a.arrived[b.From] }
 
-// count follows each batch.
-func (r *barriers) count(b *flow.Batch) error {
-	returning := r.gathered != nil && r.component.IsFeedback(b.From) && !r.returned[b.From]
+// observe follows each batch.
+func (a *barrierAligner) observe(b *flow.Batch) error {
+	returning := a.inFlightDone != nil && a.component.IsFeedback(b.From) && !a.returned[b.From]
 	if returning {
-		r.inFlight = r.env.Net.Graph.AppendTuples(r.inFlight, b)
+		a.inFlight = a.env.Net.Graph.AppendTuples(a.inFlight, b)
 	}
-	r.received[b.From] += int64(b.Len())
+	a.received[b.From] += int64(b.Len())
 	if b.Control.Kind != flow.Barrier {
 		return nil
 	}
-	if got := r.received[b.From]; got != b.Control.Count {
+	if got := a.received[b.From]; got != b.Control.Count {
 		return fmt.Errorf("task %d has sent %d tuples, but %d have arrived", b.From, b.Control.Count, got)
 	}
 	if returning {
-		r.returned[b.From] = true
-		r.endGathering()
+		a.returned[b.From] = true
+		a.completeInFlight()
 		return nil
 	}
-	r.arrived[b.From], r.coming = true, b.Control.Arg
-	if !r.component.IsFeedback(b.From) {
-		r.aligned++
+	a.arrived[b.From], a.arriving = true, b.Control.Arg
+	if !a.component.IsFeedback(b.From) {
+		a.aligned++
 	}
 	return nil
 }
 
-func (r *barriers) endGathering() {
-	if len(r.returned) == r.feedback {
-		r.gathered <- r.inFlight
-		r.gathered, r.inFlight = nil, nil
-		r.letters.saved(r.passed)
+func (a *barrierAligner) completeInFlight() {
+	if len(a.returned) == a.feedback {
+		a.inFlightDone <- a.inFlight
+		a.inFlightDone, a.inFlight = nil, nil
+		a.deadLetters.markSaved(a.passed)
 	}
 }
 
-// attend commits what is complete, and lets a barrier pass if it may.
-func (r *barriers) attend() error {
-	if r.senders == 0 {
-		r.coming = r.run.Barrier()
+// advance commits what is complete, and lets a barrier pass if it may.
+func (a *barrierAligner) advance() error {
+	if a.senders == 0 {
+		a.arriving = a.attempt.Barrier()
 	}
 	// A barrier implies that the checkpoint before it is complete.
-	if r.uncommitted && (r.coming > r.passed || r.run.Complete() >= r.passed) {
-		if err := commit(r.committer, r.transaction); err != nil {
+	if a.uncommitted && (a.arriving > a.passed || a.attempt.Complete() >= a.passed) {
+		if err := commit(a.committer, a.transaction); err != nil {
 			return err
 		}
-		r.letters.commit()
-		r.uncommitted = false
-		r.run.Committed(r.passed)
+		a.deadLetters.commit()
+		a.uncommitted = false
+		a.attempt.ReportCommitted(a.passed)
 	}
 	// A cycle's tuples still come, and a checkpoint must not cut one of their batches.
-	if r.coming == r.passed || r.aligned < r.senders || r.loaded {
+	if a.arriving == a.passed || a.aligned < a.senders || a.loaded {
 		return nil
 	}
-	if ready, err := r.drain(); !ready || err != nil {
+	if ready, err := a.drain(); !ready || err != nil {
 		return err
 	}
-	return r.pass()
+	return a.passBarrier()
 }
 
 // drain gets out of the bolt what should come before the barrier, and reports whether that may pass.
-func (r *barriers) drain() (ready bool, err error) {
-	exactlyOnce, first := r.failures.exactlyOnce, r.alignedAt == 0
+func (a *barrierAligner) drain() (ready bool, err error) {
+	exactlyOnce, first := a.failures.exactlyOnce, a.alignedAt == 0
 	if first {
-		r.alignedAt = flow.Now()
+		a.alignedAt = flow.Now()
 	}
-	pipelined, isPipelined := r.instance.(taskinfo.Pipelined)
-	switch keeps := r.ledger.WatchPending(r.bell); {
-	case r.inputEnded():
-		err = r.finish(r.instance)
+	pipelined, isPipelined := a.instance.(taskinfo.Pipelined)
+	switch keeps := a.pendingInputs.WatchPending(a.notifier); {
+	case a.inputEnded():
+		err = a.flushAtEnd(a.instance)
 	// After a final checkpoint the instance ends, and its own fields with it.
-	case exactlyOnce && keeps, !exactlyOnce && r.run.Final():
-		err = r.flushIfNeeded(r.instance)
+	case exactlyOnce && keeps, !exactlyOnce && a.attempt.Final():
+		err = a.flushIfNeeded(a.instance)
 	case isPipelined && keeps && first:
 		pipelined.Drain()
 	}
-	if err != nil || !r.failures.beforeBarrier(r.coming) {
+	if err != nil || !a.failures.beforeBarrier(a.arriving) {
 		return false, err
 	}
 	if exactlyOnce {
-		return !r.ledger.WatchPending(r.bell), nil
+		return !a.pendingInputs.WatchPending(a.notifier), nil
 	}
-	if wait := ackPatience - time.Duration(flow.Now()-r.alignedAt); wait > 0 && r.ledger.WatchPending(r.bell) && r.ledger.AnchoredSinceBarrier() {
-		r.alarm.set(min(wait, ackPatience/20), r.bell)
+	if wait := maxAckWait - time.Duration(flow.Now()-a.alignedAt); wait > 0 && a.pendingInputs.WatchPending(a.notifier) && a.pendingInputs.AnchoredSinceBarrier() {
+		a.alarm.set(min(wait, maxAckWait/20), a.notifier)
 		return false, nil
 	}
 	return true, nil
 }
 
-func (r *barriers) pass() (err error) {
-	id, part := r.coming, r.newPart()
+func (a *barrierAligner) passBarrier() (err error) {
+	id, snapshot := a.arriving, a.newSnapshot()
 	// A run's first barrier comes before any end of stream, so the senders' ends would forget an earlier run's flush.
-	part.Ended, part.Watermark = !r.unfinished, r.store.Times[state.EventTime]
-	if r.env.Net.Graph.FeedsAssigner(r.component) {
-		part.Unprocessed = r.failures.queue.earliest().Checkpoint
+	snapshot.Ended, snapshot.Watermark = !a.needsFinalFlush, a.store.Times[state.EventTime]
+	if a.env.Net.Graph.FeedsAssigner(a.component) {
+		snapshot.Unprocessed = a.failures.queue.earliest().Checkpoint
 	}
-	if r.clocks.assigner != nil {
-		r.clocks.assigner.noteBarrier(id)
+	if a.timers.assigner != nil {
+		a.timers.assigner.recordBarrier(id)
 	}
-	r.lastBarrier.Store(id)
+	a.lastBarrier.Store(id)
 	var writeLetters func(state.ChunkWriter) error
-	r.out.Flush()
-	r.shared.Exclusively(func() {
-		if r.inputEnded() && !r.unfinished && !r.ledger.WatchPending(r.bell) {
-			r.markEnd(flow.EndOfStream, r.shared.WatchEmits())
+	a.out.Flush()
+	a.async.Exclusively(func() {
+		if a.inputEnded() && !a.needsFinalFlush && !a.pendingInputs.WatchPending(a.notifier) {
+			a.sendEnd(flow.EndOfStream, a.async.WatchEmits())
 		}
-		var verdicts []flow.BatchEntry
-		r.inFlight, verdicts = r.ledger.Checkpoint(r.failures.custodyOf, r.holdsSpoutsTime())
-		r.links.SendAcks(verdicts)
-		writeLetters = r.letters.prepare()
-		r.out.Broadcast(flow.ControlEvent{Kind: flow.Barrier, Arg: id})
+		var acks []flow.BatchEntry
+		a.inFlight, acks = a.pendingInputs.Checkpoint(a.failures.checkpointActionFor, a.holdsSpoutWatermarks())
+		a.gate.SendAcks(acks)
+		writeLetters = a.deadLetters.prepare()
+		a.out.Broadcast(flow.ControlEvent{Kind: flow.Barrier, Arg: id})
 	})
-	part.Transaction, err = r.prepare()
+	snapshot.Transaction, err = a.prepareTransaction()
 	if err != nil {
 		return err
 	}
-	gathered, writeState := make(chan []flow.InFlightTuple, 1), r.store.Snapshot()
-	r.save(r.life, r.run, id, part, func(part *checkpoint.TaskSnapshot, sink state.ChunkWriter) error {
-		if err := errors.Join(writeState(sink), writeLetters(sink)); err != nil {
+	gathered, writeState := make(chan []flow.InFlightTuple, 1), a.store.Snapshot()
+	a.saveSnapshot(a.instanceCtx, a.attempt, id, snapshot, func(snapshot *checkpoint.TaskSnapshot, writeChunk state.ChunkWriter) error {
+		if err := errors.Join(writeState(writeChunk), writeLetters(writeChunk)); err != nil {
 			return err
 		}
 		select {
 		case inFlight := <-gathered:
-			part.Ended = part.Ended && len(inFlight) == 0
-			return r.writeInFlight(inFlight, sink)
-		case <-r.life.Done():
-			return r.life.Err()
+			snapshot.Ended = snapshot.Ended && len(inFlight) == 0
+			return a.writeInFlight(inFlight, writeChunk)
+		case <-a.instanceCtx.Done():
+			return a.instanceCtx.Err()
 		}
 	})
-	r.passed, r.uncommitted, r.gathered, r.returned = id, true, gathered, map[int]bool{}
-	for sender := range r.arrived {
-		if r.component.IsFeedback(sender) {
-			r.returned[sender] = true
+	a.passed, a.uncommitted, a.inFlightDone, a.returned = id, true, gathered, map[int]bool{}
+	for sender := range a.arrived {
+		if a.component.IsFeedback(sender) {
+			a.returned[sender] = true
 		}
 	}
-	r.endGathering()
-	clear(r.arrived)
-	r.aligned, r.alignedAt = 0, 0
-	r.backlog, r.next, r.held = append(r.held, r.backlog[r.next:]...), 0, nil
-	return r.begin(id + 1)
+	a.completeInFlight()
+	clear(a.arrived)
+	a.aligned, a.alignedAt = 0, 0
+	a.backlog, a.next, a.heldBatches = append(a.heldBatches, a.backlog[a.next:]...), 0, nil
+	return a.beginTransaction(id + 1)
 }
 
-// holdsSpoutsTime reports whether the spouts' watermarks should wait for the tuples that the bolt keeps, in case
+// holdsSpoutWatermarks reports whether the spouts' watermarks should wait for the tuples that the bolt keeps, in case
 // they fail later. They must not if the bolt may be keeping them until event time has moved on.
-func (r *barriers) holdsSpoutsTime() bool {
-	traits := r.failures.traits
+func (a *barrierAligner) holdsSpoutWatermarks() bool {
+	traits := a.failures.traits
 	behindState := func(c *flow.Component) bool { return isBehindState(c, traits) }
-	feedsState := slices.ContainsFunc(r.env.Net.Graph.Components, func(c *flow.Component) bool {
-		return slices.Contains(traits.Stateful, c.ID) && slices.Contains(c.Upstream(), r.component)
+	feedsState := slices.ContainsFunc(a.env.Net.Graph.Components, func(c *flow.Component) bool {
+		return slices.Contains(traits.Stateful, c.ID) && slices.Contains(c.Upstream(), a.component)
 	})
-	return feedsState && !r.store.HasTimers(state.EventTime) && !r.store.WatermarkRead && !slices.ContainsFunc(r.component.Sources, behindState)
+	return feedsState && !a.store.HasTimers(state.EventTime) && !a.store.WatermarkRead && !slices.ContainsFunc(a.component.Sources, behindState)
 }
 
-// prepare returns the encoded transaction, if there is one.
-func (r *barriers) prepare() (encoded []byte, err error) {
-	if r.committer == nil {
+// prepareTransaction returns the encoded transaction, if there is one.
+func (a *barrierAligner) prepareTransaction() (encoded []byte, err error) {
+	if a.committer == nil {
 		return nil, nil
 	}
-	r.transaction, err = r.committer.Prepare()
+	a.transaction, err = a.committer.Prepare()
 	if err != nil {
 		return nil, fmt.Errorf("in Prepare: %w", err)
 	}
-	if r.transaction.Kind() != topology.KindNull {
-		encoded = valuewire.Append(nil, value.Value(r.transaction))
+	if a.transaction.Kind() != topology.KindNull {
+		encoded = valuewire.Append(nil, value.Value(a.transaction))
 	}
 	return encoded, checkInline("a transaction", len(encoded))
 }

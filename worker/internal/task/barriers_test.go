@@ -11,13 +11,13 @@ func TestABarrierStopsAtALostOrRepeatedBatch(t *testing.T) {
 	for batches, want := range map[int]string{
 		1: "task 7 has sent 6 tuples, but 3 have arrived", 2: "<nil>", 3: "task 7 has sent 6 tuples, but 9 have arrived",
 	} {
-		r := &barriers{bolt: &bolt{Task: &Task{component: &flow.Component{}}}, received: map[int]int64{}, arrived: map[int]bool{}}
+		a := &barrierAligner{bolt: &bolt{Task: &Task{component: &flow.Component{}}}, received: map[int]int64{}, arrived: map[int]bool{}}
 		for range batches {
-			_ = r.count(&flow.Batch{From: 7, Plain: 3})
-			_ = r.count(&flow.Batch{From: 8, Plain: 1})
+			_ = a.observe(&flow.Batch{From: 7, Plain: 3})
+			_ = a.observe(&flow.Batch{From: 8, Plain: 1})
 		}
-		err := r.count(&flow.Batch{From: 7, Control: flow.ControlEvent{Kind: flow.Barrier, Arg: 1, Count: 6}})
-		if fmt.Sprint(err) != want || r.arrived[7] != (err == nil) {
+		err := a.observe(&flow.Batch{From: 7, Control: flow.ControlEvent{Kind: flow.Barrier, Arg: 1, Count: 6}})
+		if fmt.Sprint(err) != want || a.arrived[7] != (err == nil) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

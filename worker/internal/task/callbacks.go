@@ -27,7 +27,7 @@ func (c *callbackFailures) NoteSuccess() {
 
 // NoteFailure implements taskinfo.Callbacks.
 func (c *callbackFailures) NoteFailure(name string, why error) bool {
-	if c.run == nil {
+	if c.attempt == nil {
 		return false
 	}
 	c.mu.Lock()
@@ -42,14 +42,14 @@ func (c *callbackFailures) NoteFailure(name string, why error) bool {
 	}
 	found.rollbacks, found.lastAt = found.rollbacks+1, now
 	hasPoison := c.poisonAt != 0 && now-c.poisonAt < suspectMemory
-	suspicious := hasPoison && found.rollbacks > 1 || found.rollbacks > suspectRollbacks && now-found.firstAt >= leastSuspicion
-	if found.stage != poison && suspicious && !flow.InGracePeriod(why, found.firstAt) && c.unproven.Load() < maxUnproven {
-		found.stage, c.poisonAt = poison, now
+	suspicious := hasPoison && found.rollbacks > 1 || found.rollbacks > suspectRollbacks && now-found.firstAt >= minSuspectTime
+	if found.stage != stagePoison && suspicious && !flow.InGracePeriod(why, found.firstAt) && c.unproven.Load() < maxUnproven {
+		found.stage, c.poisonAt = stagePoison, now
 		c.unproven.Add(1)
 	}
 	c.byName[name] = found
-	if found.stage == poison {
-		c.run.SetAside()
+	if found.stage == stagePoison {
+		c.attempt.ReportPoisonSkipped()
 	}
-	return found.stage == poison
+	return found.stage == stagePoison
 }

@@ -26,17 +26,17 @@ const (
 	roomPoll       = 20 * time.Millisecond
 )
 
-// deadLetters passes a task's dead letters to the worker's writer. Any goroutine may use it.
+// deadLetterBuffer passes a task's dead letters to the worker's writer. Any goroutine may use it.
 //
 // Without checkpoints, a letter goes there at once, and its trees stay open until it is durable.
 // With them it is first part of a checkpoint, as a sink's transaction is, so a rollback takes it back.
 // It is then in each checkpoint until it is durable, and is written again after a restore.
-type deadLetters struct {
+type deadLetterBuffer struct {
 	*Task
 
-	mu   sync.Mutex
-	life context.Context
-	run  *checkpointing.Run
+	mu          sync.Mutex
+	instanceCtx context.Context
+	attempt     *checkpointing.Attempt
 	// staged letters wait for a barrier, and prepared ones for the completion of checkpoint preparedIn.
 	staged, prepared [][]byte
 	stagedBytes      int
@@ -50,25 +50,25 @@ type writingLetter struct {
 	acks   []flow.BatchEntry
 }
 
-// begin comes with each instance.
-func (d *deadLetters) begin(life context.Context) {
+// setInstance comes with each instance.
+func (d *deadLetterBuffer) setInstance(instanceCtx context.Context) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.life = life
+	d.instanceCtx = instanceCtx
 }
 
-// enterRun drops the letters of the run before, which its replay makes again.
-func (d *deadLetters) enterRun(run *checkpointing.Run) {
+// enterAttempt drops the letters of the run before, which its replay makes again.
+func (d *deadLetterBuffer) enterAttempt(attempt *checkpointing.Attempt) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.run, d.staged, d.prepared, d.stagedBytes, d.preparedIn = run, nil, nil, 0, 0
+	d.attempt, d.staged, d.prepared, d.stagedBytes, d.preparedIn = attempt, nil, nil, 0, 0
 }
 
-func (d *deadLetters) newLetter() deadletter.Letter {
+func (d *deadLetterBuffer) newLetter() deadletter.Letter {
 	return deadletter.Letter{ID: rand.Text()[:16], Time: time.Now(), Topology: d.env.Info.TopologyID, Component: d.component.ID}
 }
 
-func (d *deadLetters) encode(dead flow.DeadLetter) []byte {
+func (d *deadLetterBuffer) encode(dead flow.DeadLetter) []byte {
 	letter := d.newLetter()
 	letter.Kind, letter.Reason, letter.EventTime = string(dead.Kind), fmt.Sprintf("%.*v", maxReasonBytes, dead.Reason), dead.Time.Time()
 	if dead.Record.Size() <= maxRecordBytes {
@@ -87,7 +87,7 @@ func (d *deadLetters) encode(dead flow.DeadLetter) []byte {
 }
 
 // addCommitted is add for a letter that comes of a checkpoint's commit, which no rollback takes back.
-func (d *deadLetters) addCommitted(dead flow.DeadLetter) {
+func (d *deadLetterBuffer) addCommitted(dead flow.DeadLetter) {
 	d.awaitRoom()
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -95,55 +95,55 @@ func (d *deadLetters) addCommitted(dead flow.DeadLetter) {
 }
 
 // add waits while the store is behind.
-func (d *deadLetters) add(dead flow.DeadLetter) {
+func (d *deadLetterBuffer) add(dead flow.DeadLetter) {
 	d.awaitRoom()
 	data := d.encode(dead)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.run == nil {
+	if d.attempt == nil {
 		d.write(data, dead.Acks)
 		return
 	}
 	d.staged, d.stagedBytes = append(d.staged, data), d.stagedBytes+len(data)
 	if d.stagedBytes > maxStagedBytes {
-		d.run.Hurry()
+		d.attempt.RequestCheckpoint()
 	}
 }
 
-func (d *deadLetters) awaitRoom() {
-	var life context.Context
+func (d *deadLetterBuffer) awaitRoom() {
+	var instanceCtx context.Context
 	hasRoom := func() bool {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		life = d.life
-		if d.run != nil && d.run.Context.Err() != nil {
+		instanceCtx = d.instanceCtx
+		if d.attempt != nil && d.attempt.Context.Err() != nil {
 			return true
 		}
 		// Only a checkpoint that this task has saved its part of can complete while it waits.
-		awaitsCheckpoint := d.run != nil && d.stagedBytes > maxStagedBytes && d.run.Complete() < d.preparedIn
+		awaitsCheckpoint := d.attempt != nil && d.stagedBytes > maxStagedBytes && d.attempt.Complete() < d.preparedIn
 		return !awaitsCheckpoint && d.env.DeadLetters.HasRoom()
 	}
 	if !hasRoom() {
-		d.links.WaitAsBackpressure(func() {
-			for backoff.Sleep(life, roomPoll) && !hasRoom() {
+		d.gate.WaitAsBackpressure(func() {
+			for backoff.Sleep(instanceCtx, roomPoll) && !hasRoom() {
 			}
 		})
 	}
 }
 
 // write needs mu.
-func (d *deadLetters) write(data []byte, acks []flow.BatchEntry) {
+func (d *deadLetterBuffer) write(data []byte, acks []flow.BatchEntry) {
 	d.writing = append(d.writing, writingLetter{d.env.DeadLetters.Add(data), data, acks})
 }
 
-// locate stores the source position of a tree whose tuple a bolt has made a dead letter of, or may.
-func (d *deadLetters) locate(root flow.RootID, position string) {
+// storePosition stores the source position of a tree whose tuple a bolt has made a dead letter of, or may.
+func (d *deadLetterBuffer) storePosition(root flow.RootID, position string) {
 	note := d.newLetter()
 	note.Roots, note.Sources = []uint64{uint64(root)}, []deadletter.Source{{Component: d.component.ID, Position: position}}
 	d.env.DeadLetters.Add(note.Encode())
 }
 
-func (d *deadLetters) stored(number int64) {
+func (d *deadLetterBuffer) ackStored(number int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var acks []flow.BatchEntry
@@ -152,11 +152,11 @@ func (d *deadLetters) stored(number int64) {
 		acks = append(acks, d.writing[n].acks...)
 	}
 	d.writing = slices.Delete(d.writing, 0, n)
-	d.links.SendAcks(acks)
+	d.gate.SendAcks(acks)
 }
 
-// renew keeps the trees of the letters that wait from timing out.
-func (d *deadLetters) renew() {
+// resetTimeouts keeps the trees of the letters that wait from timing out.
+func (d *deadLetterBuffer) resetTimeouts() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var renewals []flow.BatchEntry
@@ -165,11 +165,11 @@ func (d *deadLetters) renew() {
 			renewals = append(renewals, flow.BatchEntry{Root: ack.Root, Stream: uint32(flow.ResetTimeout)})
 		}
 	}
-	d.links.SendAcks(renewals)
+	d.gate.SendAcks(renewals)
 }
 
 // prepare comes with a barrier. It returns what writes the letters that are not durable into the checkpoint.
-func (d *deadLetters) prepare() func(state.ChunkWriter) error {
+func (d *deadLetterBuffer) prepare() func(state.ChunkWriter) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var letters [][]byte
@@ -178,23 +178,23 @@ func (d *deadLetters) prepare() func(state.ChunkWriter) error {
 	}
 	d.prepared, d.staged, d.stagedBytes = d.staged, nil, 0
 	letters = append(letters, d.prepared...)
-	return func(sink state.ChunkWriter) error {
+	return func(writeChunk state.ChunkWriter) error {
 		return state.WriteRecords(checkpoint.DeadLettersTable, func(yield func(state.Key, []byte) bool) {
 			for i := 0; i < len(letters) && yield(state.TaskKey(0), letters[i]); i++ {
 			}
-		}, sink)
+		}, writeChunk)
 	}
 }
 
-// saved says that the checkpoint needs nothing more of the task's goroutine.
-func (d *deadLetters) saved(checkpoint int64) {
+// markSaved says that the checkpoint needs nothing more of the task's goroutine.
+func (d *deadLetterBuffer) markSaved(checkpoint int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.preparedIn = checkpoint
 }
 
 // commit comes when the checkpoint of the last prepare is complete.
-func (d *deadLetters) commit() {
+func (d *deadLetterBuffer) commit() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, data := range d.prepared {
@@ -204,7 +204,7 @@ func (d *deadLetters) commit() {
 }
 
 // restore writes the letters of a chunk again, but for those that the task is still writing.
-func (d *deadLetters) restore(records []byte) error {
+func (d *deadLetterBuffer) restore(records []byte) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	writing := map[string]bool{}

@@ -15,8 +15,8 @@ const (
 	maxLogged = 100
 )
 
-// reporter logs a task's errors, and passes on the first few of each interval.
-type reporter struct {
+// errorReporter logs a task's errors, and passes on the first few of each interval.
+type errorReporter struct {
 	task     *Task
 	limit    int
 	interval time.Duration
@@ -26,15 +26,15 @@ type reporter struct {
 	count int
 }
 
-func newReporter(t *Task) *reporter {
-	return &reporter{
+func newErrorReporter(t *Task) *errorReporter {
+	return &errorReporter{
 		task:     t,
 		limit:    conf.TopologyMaxErrorReportPerInterval.Get(t.conf),
 		interval: conf.TopologyErrorThrottleIntervalSecs.Duration(t.conf),
 	}
 }
 
-func (r *reporter) report(err error) {
+func (r *errorReporter) report(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now, t := time.Now(), r.task

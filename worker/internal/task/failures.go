@@ -17,23 +17,23 @@ import (
 const (
 	// A tuple is hopeless after so many failures, if others have passed meanwhile. Exactly once, a barrier waits for that.
 	// A tuple that others wait behind gets as few, once the bolt has had poison.
-	defaultAttempts, fewAttempts = 10, 3
+	defaultAttempts, reducedMaxFailures = 10, 3
 	// Retries give way to new input after retryTurn.
-	retryTurn = int64(10 * time.Millisecond)
+	retryTimeSlice = int64(10 * time.Millisecond)
 	// Tuples are held against the suspects for a run's first checkpoints, by which the replay has passed them.
 	suspectCheckpoints = 5
 )
 
-// failures decides what becomes of the tuples that fail in one instance of a bolt, while checkpoints are on.
+// failureHandler decides what becomes of the tuples that fail in one instance of a bolt, while checkpoints are on.
 //
 //   - A spout that cannot go back replays the tuple, if that makes it again.
 //   - Otherwise the bolt executes it again after a pause, if the failure has had no effects.
 //   - Otherwise, and at first for every failure in an exactly-once topology, the topology rolls back.
-type failures struct {
+type failureHandler struct {
 	*bolt
-	life   context.Context
-	run    *checkpointing.Run
-	traits checkpointing.Traits
+	instanceCtx context.Context
+	attempt     *checkpointing.Attempt
+	traits      checkpointing.Traits
 	// behindState has the input streams that come from state, which has taken in what a replay would bring.
 	behindState map[*flow.Stream]bool
 	exactlyOnce bool
@@ -43,8 +43,8 @@ type failures struct {
 	alarm                      alarm
 	// arrivals numbers the parked tuples.
 	arrivals atomic.Int64
-	// leading says that the current tuple is a leader's retry, and rescheduled that it has failed again.
-	leading, rescheduled bool
+	// retryingHead says that the current tuple is a leader's retry, and rescheduled that it has failed again.
+	retryingHead, rescheduled bool
 	// streak is that of the current tuple's key.
 	streak   streak
 	gaveUpAt atomic.Int64
@@ -58,16 +58,16 @@ type failures struct {
 	// unproven counts the tuples that were given up since the bolt had acked ackedAtUnproven.
 	unproven, ackedAtUnproven atomic.Int64
 
-	leftOut   map[uint64]suspect
+	skipped   map[uint64]suspect
 	hasPoison bool
 	trials    []flow.Tuple
 	// ackedAtTrial is what the bolt had acked when it left the last of the trials out.
 	ackedAtTrial int64
 }
 
-func newFailures(life context.Context, b *bolt, instance any, restored []flow.InFlightTuple) *failures {
-	f := &failures{
-		bolt: b, life: life, run: b.run, traits: b.run.Traits(), behindState: map[*flow.Stream]bool{},
+func newFailureHandler(instanceCtx context.Context, b *bolt, instance any, restored []flow.InFlightTuple) *failureHandler {
+	f := &failureHandler{
+		bolt: b, instanceCtx: instanceCtx, attempt: b.attempt, traits: b.attempt.Traits(), behindState: map[*flow.Stream]bool{},
 		exactlyOnce: b.env.exactlyOnce(), canRollBack: true, restoring: len(restored),
 	}
 	_, f.transactional = instance.(topology.Committer)
@@ -79,26 +79,26 @@ func newFailures(life context.Context, b *bolt, instance any, restored []flow.In
 	for _, c := range b.env.Net.Graph.Components {
 		f.canRollBack = f.canRollBack && (!c.IsSpout() || slices.Contains(f.traits.Replayers, c.ID))
 	}
-	f.queue.followers = map[string][]retry{}
+	f.queue.waiting = map[string][]retry{}
 	for _, t := range restored {
-		parked := b.ledger.Restore(t)
-		parked.SetRetryHistory(flow.RetryHistory{Arrival: f.arrivals.Add(1), Failures: t.Failures, FirstFailedAt: flow.Now(), AckedBefore: b.ledger.Acked()})
+		parked := b.pendingInputs.Restore(t)
+		parked.SetRetryHistory(flow.RetryHistory{Arrival: f.arrivals.Add(1), Failures: t.Failures, FirstFailedAt: flow.Now(), AckedBefore: b.pendingInputs.Acked()})
 		f.queue.add(newRetry(parked))
-		b.unflushed, b.unfinished = true, true
+		b.needsFlush, b.needsFinalFlush = true, true
 	}
-	f.leftOut, f.hasPoison = b.suspects().leftOut()
+	f.skipped, f.hasPoison = b.suspects().toSkip()
 	return f
 }
 
 // comesFromReplayer reports whether any of the tuple's trees is that of a spout that can go back, and that matches.
-func (f *failures) comesFromReplayer(t flow.Tuple, matches func(*flow.Component) bool) bool {
+func (f *failureHandler) comesFromReplayer(t flow.Tuple, matches func(*flow.Component) bool) bool {
 	return slices.ContainsFunc(t.Roots(), func(root flow.RootID) bool {
 		spout := f.env.Net.Graph.ComponentOf(root.Task())
 		return spout != nil && slices.Contains(f.traits.Replayers, spout.ID) && matches(spout)
 	})
 }
 
-func (f *failures) hasNoReplay(t flow.Tuple) bool {
+func (f *failureHandler) hasNoReplay(t flow.Tuple) bool {
 	return f.behindState[t.Stream()] || len(t.Roots()) == 0
 }
 
@@ -106,12 +106,12 @@ func anySpout(*flow.Component) bool { return true }
 
 // spoutRetries reports whether a failure is left to the tuple's trees. A spout that can go
 // back must not emit a tuple again, since state on the tree's other paths would count it twice.
-func (f *failures) spoutRetries(t flow.Tuple) bool {
+func (f *failureHandler) spoutRetries(t flow.Tuple) bool {
 	return !f.exactlyOnce && !f.hasNoReplay(t) && !f.comesFromReplayer(t, anySpout)
 }
 
-// custodyOf saves a kept tuple if no spout would send it again after a restore.
-func (f *failures) custodyOf(t flow.Tuple) flow.CheckpointAction {
+// checkpointActionFor saves a kept tuple if no spout would send it again after a restore.
+func (f *failureHandler) checkpointActionFor(t flow.Tuple) flow.CheckpointAction {
 	switch {
 	case t.RetryHistory().Failures > 0 && len(t.Roots()) == 1 && f.comesFromReplayer(t, (*flow.Component).HasDeadStreamReader):
 		return flow.SaveWithoutAck
@@ -122,11 +122,11 @@ func (f *failures) custodyOf(t flow.Tuple) flow.CheckpointAction {
 }
 
 // effects changes with all that the bolt does to its state and its receivers.
-func (f *failures) effects() int64 { return f.out.Operations() + f.store.Edits }
+func (f *failureHandler) effects() int64 { return f.out.Operations() + f.store.Edits }
 
 // execute is called for each tuple. It reports whether that has passed.
-func (f *failures) execute(code topology.Bolt, in flow.Tuple) bool {
-	if len(f.leftOut) > 0 && f.leavesOut(in) || len(f.queue.followers) > 0 && !f.leading && f.waitsItsTurn(in) {
+func (f *failureHandler) execute(code topology.Bolt, in flow.Tuple) bool {
+	if len(f.skipped) > 0 && f.skipIfSuspect(in) || len(f.queue.waiting) > 0 && !f.retryingHead && f.parkIfBlocked(in) {
 		return false
 	}
 	before := f.effects()
@@ -137,9 +137,9 @@ func (f *failures) execute(code topology.Bolt, in flow.Tuple) bool {
 	return err == nil
 }
 
-func (f *failures) executeFailed(in flow.Tuple, why error, hadEffects bool) {
+func (f *failureHandler) executeFailed(in flow.Tuple, why error, hadEffects bool) {
 	switch {
-	case f.life.Err() != nil:
+	case f.instanceCtx.Err() != nil:
 		f.cursor.Fail(nil)
 		return
 	case f.spoutRetries(in):
@@ -148,7 +148,7 @@ func (f *failures) executeFailed(in flow.Tuple, why error, hadEffects bool) {
 		f.rollBackFor(in, why)
 	default:
 		key := f.orderKey(in)
-		f.queue.lead(key)
+		f.queue.blockKey(key)
 		f.schedule(f.cursor.KeepForRetry(), why, key)
 		f.rescheduled = true
 	}
@@ -156,24 +156,24 @@ func (f *failures) executeFailed(in flow.Tuple, why error, hadEffects bool) {
 }
 
 // KeptFailed implements flow.FailureHandler.
-func (f *failures) KeptFailed(t flow.Tuple, why error) bool {
+func (f *failureHandler) KeptFailed(t flow.Tuple, why error) bool {
 	switch {
 	case f.spoutRetries(t):
 		return false
 	case f.exactlyOnce || t.Anchored() && f.canRollBack:
 		f.rollBackFor(t, why)
 	default:
-		f.schedule(f.ledger.ReplaceForRetry(t), why, "")
+		f.schedule(f.pendingInputs.ReplaceForRetry(t), why, "")
 	}
 	return true
 }
 
 // Refused implements flow.FailureHandler. A retry would be refused too, so the input is given up at once.
-func (f *failures) Refused(out *flow.Outbox, anchors []flow.Tuple, why error) bool {
+func (f *failureHandler) Refused(out *flow.Outbox, anchors []flow.Tuple, why error) bool {
 	switch {
 	// An emit outside Execute is anchored to no tuple.
 	case len(anchors) == 0 || !anchors[0].IsKept() && !f.executing:
-		f.letters.add(flow.DeadLetter{Kind: flow.Rejected, Reason: why})
+		f.deadLetters.add(flow.DeadLetter{Kind: flow.Rejected, Reason: why})
 	case f.spoutRetries(anchors[0]):
 		return false
 	case anchors[0].IsKept():
@@ -184,21 +184,21 @@ func (f *failures) Refused(out *flow.Outbox, anchors []flow.Tuple, why error) bo
 	return true
 }
 
-func (f *failures) rollBackFor(t flow.Tuple, why error) {
-	f.suspects().note(t, why)
+func (f *failureHandler) rollBackFor(t flow.Tuple, why error) {
+	f.suspects().recordRollback(t, why)
 	f.rollBack(fmt.Errorf("a tuple has failed in %v: %w", f.Task, why))
 }
 
 // rollBack ends the run. Nothing is saved after that, so the task need only be told to look.
-func (f *failures) rollBack(why error) {
-	f.run.Fail(why)
-	f.bell.Interrupt()
+func (f *failureHandler) rollBack(why error) {
+	f.attempt.Fail(why)
+	f.notifier.Interrupt()
 }
 
 // schedule queues a tuple that has just failed. leads is the key of those that are to wait behind it, or "".
-func (f *failures) schedule(parked flow.Tuple, why error, leads string) {
-	r, now, acked := newRetry(f.numbered(parked)), flow.Now(), f.ledger.Acked()
-	if leads != "" {
+func (f *failureHandler) schedule(parked flow.Tuple, why error, blocksKey string) {
+	r, now, acked := newRetry(f.assignArrival(parked)), flow.Now(), f.pendingInputs.Acked()
+	if blocksKey != "" {
 		r.streak = f.streak
 	}
 	h := parked.RetryHistory()
@@ -210,59 +210,59 @@ func (f *failures) schedule(parked flow.Tuple, why error, leads string) {
 		f.ackedAtFailure.Store(acked)
 	}
 	parked.SetRetryHistory(h)
-	r.why, r.leads, r.due = why, leads, now+int64(tupleBackoff.Ceiling(h.Failures-1))
+	r.why, r.blocksKey, r.due = why, blocksKey, now+int64(tupleBackoff.Ceiling(h.Failures-1))
 	switch exhausted := f.isExhausted(r); {
-	case f.exactlyOnce && h.Failures >= fewAttempts && (!exhausted || acked <= h.AckedBefore):
+	case f.exactlyOnce && h.Failures >= reducedMaxFailures && (!exhausted || acked <= h.AckedBefore):
 		f.rollBackFor(parked, why)
-	case exhausted && (acked > h.AckedBefore || f.givesUpAlone(h, acked)):
-		r.hopeless, r.due = true, now
+	case exhausted && (acked > h.AckedBefore || f.tryGiveUpUnproven(h, acked)):
+		r.isPoison, r.due = true, now
 	}
 	f.queue.add(r)
-	f.bell.Interrupt()
+	f.notifier.Interrupt()
 }
 
 // isExhausted reports whether a tuple has had all its attempts.
-func (f *failures) isExhausted(r retry) bool {
-	attempts := cmp.Or(f.traits.Attempts, defaultAttempts)
-	if at := f.gaveUpAt.Load(); f.exactlyOnce || r.leads != "" && at != 0 && flow.Now()-at < suspectMemory {
-		attempts = fewAttempts
+func (f *failureHandler) isExhausted(r retry) bool {
+	maxFailures := cmp.Or(f.traits.MaxFailures, defaultAttempts)
+	if at := f.gaveUpAt.Load(); f.exactlyOnce || r.blocksKey != "" && at != 0 && flow.Now()-at < suspectMemory {
+		maxFailures = reducedMaxFailures
 	}
 	if r.streak.length >= maxUnproven {
-		attempts = 1
+		maxFailures = 1
 	}
 	h := r.tuple.RetryHistory()
-	return h.Failures >= attempts && !flow.InGracePeriod(r.why, h.FirstFailedAt)
+	return h.Failures >= maxFailures && !flow.InGracePeriod(r.why, h.FirstFailedAt)
 }
 
-// givesUpAlone decides on a tuple that no other has passed since it first failed. If many fail so, the bolt is at fault.
-func (f *failures) givesUpAlone(h flow.RetryHistory, acked int64) bool {
+// tryGiveUpUnproven decides on a tuple that no other has passed since it first failed. If many fail so, the bolt is at fault.
+func (f *failureHandler) tryGiveUpUnproven(h flow.RetryHistory, acked int64) bool {
 	if f.ackedAtUnproven.Swap(acked) != acked {
 		f.unproven.Store(0)
 	}
-	if int(f.unproven.Load())+f.queue.len() >= maxUnproven || !f.inputEnded.Load() && flow.Now()-h.FirstFailedAt < lonePatience {
+	if int(f.unproven.Load())+f.queue.len() >= maxUnproven || !f.inputEnded.Load() && flow.Now()-h.FirstFailedAt < minUnprovenWait {
 		return false
 	}
 	f.unproven.Add(1)
 	return true
 }
 
-func (f *failures) giveUp(t flow.Tuple, why error) {
+func (f *failureHandler) giveUp(t flow.Tuple, why error) {
 	f.errors.report(fmt.Errorf("a tuple from %q keeps failing, and becomes a dead letter: %w", t.Stream().Source.ID, why))
 	f.out.RejectPoison(t, why)
 	f.gaveUpAt.Store(flow.Now())
 }
 
-// leavesOut reports whether a tuple is a suspect that must not be executed.
-func (f *failures) leavesOut(in flow.Tuple) bool {
-	found, ok := f.leftOut[fingerprint(in)]
+// skipIfSuspect reports whether a tuple is a suspect that must not be executed.
+func (f *failureHandler) skipIfSuspect(in flow.Tuple) bool {
+	found, ok := f.skipped[fingerprint(in)]
 	switch {
 	case !ok:
-	case found.stage == poison:
+	case found.stage == stagePoison:
 		f.giveUp(in, found.why)
-		f.run.SetAside()
+		f.attempt.ReportPoisonSkipped()
 	default:
 		f.trials = append(f.trials, f.cursor.KeepForRetry())
-		f.ackedAtTrial = f.ledger.Acked()
+		f.ackedAtTrial = f.pendingInputs.Acked()
 	}
 	return ok
 }
@@ -273,27 +273,27 @@ var (
 	errOutOfOrder  = errors.New("a tuple that had failed has passed, and must be executed in its order")
 )
 
-// trialsHavePassed rolls back if so.
-func (f *failures) trialsHavePassed() bool {
-	if len(f.trials) == 0 || f.ledger.Acked() <= f.ackedAtTrial {
+// rollBackIfTrialsPassed rolls back if so.
+func (f *failureHandler) rollBackIfTrialsPassed() bool {
+	if len(f.trials) == 0 || f.pendingInputs.Acked() <= f.ackedAtTrial {
 		return false
 	}
 	f.suspects().passTrials()
-	f.run.SetAside()
+	f.attempt.ReportPoisonSkipped()
 	f.rollBack(errTrialPassed)
 	return true
 }
 
-// attend does what is due between two batches.
-func (f *failures) attend(code topology.Bolt) {
+// runDueRetries does what is due between two batches.
+func (f *failureHandler) runDueRetries(code topology.Bolt) {
 	f.inputEnded.Store(f.ends.ended())
-	if f.trialsHavePassed() || f.queue.len() == 0 {
+	if f.rollBackIfTrialsPassed() || f.queue.len() == 0 {
 		return
 	}
-	for began := flow.Now(); f.run.Context.Err() == nil && f.life.Err() == nil; {
+	for began := flow.Now(); f.attempt.Context.Err() == nil && f.instanceCtx.Err() == nil; {
 		now := flow.Now()
-		if now-began > retryTurn {
-			f.bell.Interrupt()
+		if now-began > retryTimeSlice {
+			f.notifier.Interrupt()
 			return
 		}
 		r, ok := f.queue.takeDue(now)
@@ -304,40 +304,40 @@ func (f *failures) attend(code topology.Bolt) {
 		f.retry(code, r)
 	}
 	if due, ok := f.queue.next(); ok {
-		f.alarm.set(time.Duration(due-flow.Now()), f.bell)
+		f.alarm.set(time.Duration(due-flow.Now()), f.notifier)
 	}
 }
 
-func (f *failures) retry(code topology.Bolt, r retry) {
-	exhausted := r.leads != "" && r.why != nil && f.isExhausted(r)
+func (f *failureHandler) retry(code topology.Bolt, r retry) {
+	exhausted := r.blocksKey != "" && r.why != nil && f.isExhausted(r)
 	f.rescheduled, f.streak = false, r.streak
-	if r.hopeless {
+	if r.isPoison {
 		f.giveUp(r.tuple, r.why)
 	} else {
-		f.executing, f.unflushed, f.unfinished, f.leading = true, true, true, r.leads != ""
+		f.executing, f.needsFlush, f.needsFinalFlush, f.retryingHead = true, true, true, r.blocksKey != ""
 		if f.execute(code, f.cursor.Retry(r.tuple)) && f.exactlyOnce && r.why != nil {
 			f.rollBack(errOutOfOrder)
 		}
 		f.cursor.Finish()
-		f.executing, f.leading = false, false
+		f.executing, f.retryingHead = false, false
 	}
 	h := r.tuple.RetryHistory()
 	f.out.SendAck(flow.Ack, r.tuple)
 	f.streak = (streak{})
 	switch {
-	case r.leads == "":
-	case r.hopeless:
-		f.queue.promote(r.leads, streak{r.streak.length + 1, h.FirstFailedAt})
+	case r.blocksKey == "":
+	case r.isPoison:
+		f.queue.promote(r.blocksKey, streak{r.streak.length + 1, h.FirstFailedAt})
 	case !f.rescheduled:
-		f.queue.promote(r.leads, streak{})
+		f.queue.promote(r.blocksKey, streak{})
 	// Once a follower has passed, its leader must not.
-	case exhausted && f.probe(code, r.leads, h.Failures):
-		f.queue.condemn(r.leads)
+	case exhausted && f.probe(code, r.blocksKey, h.Failures):
+		f.queue.markHeadPoison(r.blocksKey)
 	}
 }
 
-// admitsBatch reports whether new tuples may come. A full queue lets a batch in now and then, since only that can show that the bolt works.
-func (f *failures) admitsBatch() bool {
+// tryAdmitBatch reports whether new tuples may come. A full queue lets a batch in now and then, since only that can show that the bolt works.
+func (f *failureHandler) tryAdmitBatch() bool {
 	if f.restoring > 0 {
 		return false
 	} else if !f.queue.exceeds(1) {
@@ -351,12 +351,12 @@ func (f *failures) admitsBatch() bool {
 	return true
 }
 
-// pending reports whether a tuple is yet to be executed.
-func (f *failures) pending() bool { return len(f.trials) > 0 || f.queue.len() > 0 }
+// hasRetries reports whether a tuple is yet to be executed.
+func (f *failureHandler) hasRetries() bool { return len(f.trials) > 0 || f.queue.len() > 0 }
 
 // beforeBarrier ends the trials, since a checkpoint must not pass a tuple that was left out. It reports false if the run has ended.
-func (f *failures) beforeBarrier(checkpoint int64) bool {
-	if f.trialsHavePassed() {
+func (f *failureHandler) beforeBarrier(checkpoint int64) bool {
+	if f.rollBackIfTrialsPassed() {
 		return false
 	}
 	var ids []uint64
@@ -368,12 +368,12 @@ func (f *failures) beforeBarrier(checkpoint int64) bool {
 		return false
 	}
 	for i, t := range f.trials {
-		f.giveUp(t, f.leftOut[ids[i]].why)
+		f.giveUp(t, f.skipped[ids[i]].why)
 		f.out.SendAck(flow.Ack, t)
 	}
 	f.trials = nil
-	if checkpoint > f.run.ID+suspectCheckpoints {
-		f.leftOut = nil
+	if checkpoint > f.attempt.ID+suspectCheckpoints {
+		f.skipped = nil
 	}
 	return true
 }

@@ -22,7 +22,7 @@ const (
 	// The counts are halved at keyMemory samples, so they follow the last half minute or so.
 	keyMemory = 2048
 	// Up to shownKeys keys are reported, of those with at least hotShare, once there are leastSamples.
-	shownKeys, hotShare, leastSamples = 3, 0.05, 32
+	shownKeys, hotShare, minSamples = 3, 0.05, 32
 	// An arrival loses half of its weight in arrivalHalfLife. That is longer than a saturated bolt makes its senders wait.
 	arrivalHalfLife = 30 * time.Second
 )
@@ -47,12 +47,12 @@ type keyCount struct {
 	text string
 }
 
-func (h *hotKeys) sample(ledger *flow.PendingInputs, batch *flow.Batch, now int64) {
+func (h *hotKeys) sample(inputs *flow.PendingInputs, batch *flow.Batch, now int64) {
 	if n := min((now-h.sampledAt)/keyGap, maxKeySamples); n > 0 && batch.Len() > 0 {
 		h.sampledAt = now
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		ledger.SampleKeys(batch, int(n), h.count)
+		inputs.SampleKeys(batch, int(n), h.count)
 	}
 }
 
@@ -101,7 +101,7 @@ func (h *hotKeys) top() (keys []gale.HotKey) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, c := range h.counts {
-		if share := float64(c.count-c.inherited) / float64(h.samples); h.samples >= leastSamples && share >= hotShare {
+		if share := float64(c.count-c.inherited) / float64(h.samples); h.samples >= minSamples && share >= hotShare {
 			keys = append(keys, gale.HotKey{Key: c.text, Share: share})
 		}
 	}

@@ -22,7 +22,7 @@ import (
 // of its component, its stream, its event time in Unix nanoseconds or null, its number of failures, a list of its trees or null, and its fields.
 const inFlightHeader = 5
 
-func (b *bolt) writeInFlight(tuples []flow.InFlightTuple, sink state.ChunkWriter) error {
+func (b *bolt) writeInFlight(tuples []flow.InFlightTuple, writeChunk state.ChunkWriter) error {
 	return state.WriteRecords(checkpoint.InFlightTable, func(yield func(state.Key, []byte) bool) {
 		var data []byte
 		for _, t := range tuples {
@@ -40,11 +40,11 @@ func (b *bolt) writeInFlight(tuples []flow.InFlightTuple, sink state.ChunkWriter
 			}
 			data = binary.BigEndian.AppendUint32(append(data[:0], msgpcode.Array32), uint32(inFlightHeader+len(t.Values)))
 			data = valuewire.AppendAll(valuewire.AppendAll(data, header[:]), t.Values)
-			if !yield(b.ledger.KeyOf(t), data) {
+			if !yield(b.pendingInputs.KeyOf(t), data) {
 				return
 			}
 		}
-	}, sink)
+	}, writeChunk)
 }
 
 var errUnreadStream = errors.New("the bolt does not read that stream with those fields")

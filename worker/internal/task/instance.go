@@ -13,15 +13,15 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// live runs one instance from Open to Close, and returns what has ended it.
-func (t *Task) live() error {
-	life, end := context.WithCancelCause(t.env.Halt)
-	defer context.AfterFunc(life, t.bell.Interrupt)()
+// runInstance runs one instance from Open to Close, and returns what has ended it.
+func (t *Task) runInstance() error {
+	instanceCtx, end := context.WithCancelCause(t.env.Halt)
+	defer context.AfterFunc(instanceCtx, t.notifier.Interrupt)()
 	t.crash = func(err error) {
 		end(err)
-		t.bell.Interrupt()
+		t.notifier.Interrupt()
 	}
-	t.letters.begin(life)
+	t.deadLetters.setInstance(instanceCtx)
 	// A watcher ends the instance from outside, or waits for that end.
 	var watchers []func() bool
 	defer func() {
@@ -30,42 +30,42 @@ func (t *Task) live() error {
 		}
 	}()
 	var opened any
-	err := guard(func() (err error) {
+	err := catchPanic(func() (err error) {
 		instance := t.code.New()
-		if err := t.open(life, instance); err != nil {
+		if err := t.open(instanceCtx, instance); err != nil {
 			return err
 		}
 		opened = instance
-		watchers, err = t.join(life, end, instance)
+		watchers, err = t.joinAttempt(instanceCtx, end, instance)
 		if err != nil || t.env.Phase() == Closing && !t.hasJoined() {
 			return err
 		}
-		return t.role.serve(life, instance)
+		return t.role.runLoop(instanceCtx, instance)
 	})
 	end(err)
 	defer t.closeStore()
-	if cause := context.Cause(life); !errors.Is(cause, context.Canceled) {
+	if cause := context.Cause(instanceCtx); !errors.Is(cause, context.Canceled) {
 		err = cause
 	}
-	interrupted := t.env.Halt.Err() != nil || t.run != nil && t.run.Context.Err() != nil || errors.Is(err, errCheckpointsBegin)
+	interrupted := t.env.Halt.Err() != nil || t.attempt != nil && t.attempt.Context.Err() != nil || errors.Is(err, errCheckpointsBegin)
 	if err != nil && !interrupted {
 		t.restarts.Add(1)
 		t.errors.report(fmt.Errorf("the task crashed: %w", err))
-		t.role.crashed(err)
-		if t.run != nil {
-			t.run.Fail(err)
+		t.role.handleCrash(err)
+		if t.attempt != nil {
+			t.attempt.Fail(err)
 		}
 	}
 	t.out.Flush()
 	if closer, ok := opened.(topology.Closer); ok {
-		if err := guard(closer.Close); err != nil {
+		if err := catchPanic(closer.Close); err != nil {
 			t.errors.report(fmt.Errorf("in Close: %w", err))
 		}
 	}
 	return err
 }
 
-func (t *Task) open(life context.Context, instance any) error {
+func (t *Task) open(instanceCtx context.Context, instance any) error {
 	if err := CheckMethods(instance); err != nil {
 		return err
 	}
@@ -89,21 +89,21 @@ func (t *Task) open(life context.Context, instance any) error {
 	}
 	info := &taskinfo.Info{
 		Worker: t.env.Info, ID: t.id, Component: t.component.Component, Conf: t.conf,
-		Logger: t.log, Metrics: &t.metrics, Load: &t.vitals, Context: life, Report: t.errors.report, Crash: t.crash, StoreDeadLetter: t.letters.addCommitted,
+		Logger: t.log, Metrics: &t.metrics, Load: &t.reportedLoad, Context: instanceCtx, Report: t.errors.report, Crash: t.crash, StoreDeadLetter: t.deadLetters.addCommitted,
 		State: t.store, Out: t.out, GetsWatermarks: slices.ContainsFunc(t.component.Sources, func(c *flow.Component) bool { return c.HasWatermarks }),
 	}
 	if b, isBolt := t.role.(*bolt); isBolt {
 		info.Blame, info.Callbacks = b.blame, &b.callbacks
 	}
-	info.StoppedLineage = func() string { return t.run.StoppedLineage() }
+	info.StoppedLineage = func() string { return t.attempt.StoppedLineage() }
 	t.opening.Store(true)
 	defer t.opening.Store(false)
 	return opener.Open((*topology.Task)(taskinfo.NewTask(info)))
 }
 
 func (t *Task) declareState() {
-	if t.env.Recovery != nil {
-		t.env.Recovery.Declare(t.component.ID, t.store.IsUsed())
+	if t.env.Checkpoints != nil {
+		t.env.Checkpoints.DeclareState(t.component.ID, t.store.IsUsed())
 	}
 }
 
@@ -121,15 +121,15 @@ func (t *Task) openStore() (err error) {
 func (t *Task) closeStore() {
 	t.saving.Wait()
 	if t.store != nil {
-		if err := guard(t.store.Close); err != nil {
+		if err := catchPanic(t.store.Close); err != nil {
 			t.errors.report(fmt.Errorf("cannot close the disk of keyed state: %w", err))
 		}
 		t.store = nil
 	}
 }
 
-// guard is the one boundary at which the panics of user code are caught.
-func guard(f func() error) (err error) {
+// catchPanic is the one boundary at which the panics of user code are caught.
+func catchPanic(f func() error) (err error) {
 	defer func() {
 		if recovered := recover(); recovered != nil {
 			err = flow.PanicError(recovered)

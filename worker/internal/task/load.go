@@ -7,14 +7,14 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// times say why a task's goroutine was parked. parked includes the others.
-type times struct {
-	born                                      int64
+// parkTimes say why a task's goroutine was parked. parked includes the others.
+type parkTimes struct {
+	createdAt                                 int64
 	parked, blocked, limited, throttled, down flow.Stopwatch
 }
 
-// looks are what was seen of a working task from outside.
-type looks struct {
+// activitySamples are what was seen of a working task from outside.
+type activitySamples struct {
 	mu           sync.Mutex
 	count, waits int64
 	waitsIn      string
@@ -27,13 +27,13 @@ func (t *Task) parkFor(reason *flow.Stopwatch, finished bool) {
 	reason.Stop(flow.Now())
 }
 
-// Seen notes one look at the working task. waitsIn is empty if it was computing.
-func (t *Task) Seen(waitsIn string) {
-	t.looks.mu.Lock()
-	defer t.looks.mu.Unlock()
-	t.looks.count++
+// RecordSample notes one look at the working task. waitsIn is empty if it was computing.
+func (t *Task) RecordSample(waitsIn string) {
+	t.samples.mu.Lock()
+	defer t.samples.mu.Unlock()
+	t.samples.count++
 	if waitsIn != "" {
-		t.looks.waits, t.looks.waitsIn = t.looks.waits+1, waitsIn
+		t.samples.waits, t.samples.waitsIn = t.samples.waits+1, waitsIn
 	}
 }
 
@@ -44,20 +44,20 @@ func (t *Task) ID() int { return t.id }
 func (t *Task) Parked() bool { return t.times.parked.Running() }
 
 // ChildPid returns the process of a shell bolt, or 0.
-func (t *Task) ChildPid() int { return int(t.vitals.ChildPid.Load()) }
+func (t *Task) ChildPid() int { return int(t.reportedLoad.ChildPid.Load()) }
 
 func (t *Task) load() *gale.TaskLoad {
-	t.looks.mu.Lock()
-	defer t.looks.mu.Unlock()
+	t.samples.mu.Lock()
+	defer t.samples.mu.Unlock()
 	now, times := flow.Now(), &t.times
 	load := &gale.TaskLoad{
-		Clock: now - times.born, Blocked: times.blocked.Read(now), Limited: times.limited.Read(now),
+		Clock: now - times.createdAt, Blocked: times.blocked.Read(now), Limited: times.limited.Read(now),
 		Throttled: times.throttled.Read(now), Down: times.down.Read(now),
-		Looks: t.looks.count, Waits: t.looks.waits, WaitsIn: t.looks.waitsIn,
+		Looks: t.samples.count, Waits: t.samples.waits, WaitsIn: t.samples.waitsIn,
 	}
 	load.Working = load.Clock - times.parked.Read(now)
 	if t.ChildPid() != 0 {
-		load.Working = t.vitals.ChildBusy.Read(now)
+		load.Working = t.reportedLoad.ChildBusy.Read(now)
 	}
 	return load
 }

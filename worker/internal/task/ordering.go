@@ -19,25 +19,25 @@ type streak struct {
 }
 
 // orderKey returns "" for a tuple that may be overtaken. It names no sending task, since a restore may move the key to another.
-func (f *failures) orderKey(t flow.Tuple) string {
+func (f *failureHandler) orderKey(t flow.Tuple) string {
 	if f.exactlyOnce || !f.behindState[t.Stream()] {
 		return ""
 	}
 	return string(t.AppendGroupingKey(binary.AppendUvarint(nil, uint64(t.Stream().Source.First))))
 }
 
-// waitsItsTurn parks the current tuple if an earlier one must go first.
-func (f *failures) waitsItsTurn(in flow.Tuple) bool {
+// parkIfBlocked parks the current tuple if an earlier one must go first.
+func (f *failureHandler) parkIfBlocked(in flow.Tuple) bool {
 	key := f.orderKey(in)
-	if _, led := f.queue.followers[key]; !led {
+	if _, blocked := f.queue.waiting[key]; !blocked {
 		return false
 	}
-	f.queue.follow(key, f.numbered(f.cursor.Postpone()))
+	f.queue.addWaiting(key, f.assignArrival(f.cursor.Postpone()))
 	return true
 }
 
-// numbered notes a parked tuple's place, which a checkpoint keeps.
-func (f *failures) numbered(parked flow.Tuple) flow.Tuple {
+// assignArrival notes a parked tuple's place, which a checkpoint keeps.
+func (f *failureHandler) assignArrival(parked flow.Tuple) flow.Tuple {
 	if h := parked.RetryHistory(); h.Arrival == 0 {
 		h.Arrival, h.Checkpoint = f.arrivals.Add(1), f.lastBarrier.Load()+1
 		parked.SetRetryHistory(h)
@@ -47,26 +47,26 @@ func (f *failures) numbered(parked flow.Tuple) flow.Tuple {
 
 // probe executes a leader's first followers in order, and reports whether one has passed. Nothing else can show that
 // the bolt works, if they are all that it gets. Those before that one have just failed too, and must not follow it.
-func (f *failures) probe(code topology.Bolt, key string, most int) (passed bool) {
-	followers, began := f.queue.followers[key], flow.Now()
-	for i := 0; i < min(most, len(followers)) && flow.Now()-began <= retryTurn && f.run.Context.Err() == nil; i++ {
-		f.tryOutOfTurn(code, &followers[i])
-		if followers[i].why != nil {
+func (f *failureHandler) probe(code topology.Bolt, key string, most int) (passed bool) {
+	waiting, began := f.queue.waiting[key], flow.Now()
+	for i := 0; i < min(most, len(waiting)) && flow.Now()-began <= retryTimeSlice && f.attempt.Context.Err() == nil; i++ {
+		f.tryOutOfTurn(code, &waiting[i])
+		if waiting[i].why != nil {
 			continue
 		}
 		for range i {
-			failed := f.queue.takeFollower(key)
+			failed := f.queue.takeWaiting(key)
 			f.giveUp(failed.tuple, failed.why)
 			f.out.SendAck(flow.Ack, failed.tuple)
 		}
-		f.queue.takeFollower(key)
+		f.queue.takeWaiting(key)
 		return true
 	}
 	return false
 }
 
 // tryOutOfTurn leaves the outcome in follower.why.
-func (f *failures) tryOutOfTurn(code topology.Bolt, follower *retry) {
+func (f *failureHandler) tryOutOfTurn(code topology.Bolt, follower *retry) {
 	parked, before := follower.tuple, f.effects()
 	f.executing = true
 	in := f.cursor.Retry(parked)
@@ -82,51 +82,51 @@ func (f *failures) tryOutOfTurn(code topology.Bolt, follower *retry) {
 	f.out.SendAck(flow.Ack, parked)
 }
 
-// lead makes later tuples of a key wait. The task's goroutine alone changes the followers.
-func (q *retryQueue) lead(key string) {
-	if _, led := q.followers[key]; !led && key != "" {
+// blockKey makes later tuples of a key wait. The task's goroutine alone changes the followers.
+func (q *retryQueue) blockKey(key string) {
+	if _, blocked := q.waiting[key]; !blocked && key != "" {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		q.followers[key] = nil
+		q.waiting[key] = nil
 	}
 }
 
-func (q *retryQueue) follow(key string, parked flow.Tuple) {
+func (q *retryQueue) addWaiting(key string, parked flow.Tuple) {
 	r := newRetry(parked)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.followers[key], q.following, q.bytes = append(q.followers[key], r), q.following+1, q.bytes+r.bytes
+	q.waiting[key], q.waitingCount, q.bytes = append(q.waiting[key], r), q.waitingCount+1, q.bytes+r.bytes
 }
 
-func (q *retryQueue) takeFollower(key string) retry {
+func (q *retryQueue) takeWaiting(key string) retry {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	followers := q.followers[key]
-	r := followers[0]
-	followers[0], followers = retry{}, followers[1:]
-	q.followers[key], q.following, q.bytes = followers, q.following-1, q.bytes-r.bytes
+	waiting := q.waiting[key]
+	r := waiting[0]
+	waiting[0], waiting = retry{}, waiting[1:]
+	q.waiting[key], q.waitingCount, q.bytes = waiting, q.waitingCount-1, q.bytes-r.bytes
 	return r
 }
 
 // promote follows the end of a leader.
 func (q *retryQueue) promote(key string, s streak) {
-	if len(q.followers[key]) > 0 {
-		next := q.takeFollower(key)
-		next.leads, next.streak, next.why = key, s, nil
+	if len(q.waiting[key]) > 0 {
+		next := q.takeWaiting(key)
+		next.blocksKey, next.streak, next.why = key, s, nil
 		q.add(next)
 		return
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	delete(q.followers, key)
+	delete(q.waiting, key)
 }
 
-// condemn makes a key's leader a dead letter when it is next due, which is now.
-func (q *retryQueue) condemn(key string) {
+// markHeadPoison makes a key's leader a dead letter when it is next due, which is now.
+func (q *retryQueue) markHeadPoison(key string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	at := slices.IndexFunc(q.entries, func(r retry) bool { return r.leads == key })
-	leader := q.entries[at]
-	leader.hopeless, leader.due = true, min(q.entries[0].due, flow.Now())
-	q.entries = slices.Insert(slices.Delete(q.entries, at, at+1), 0, leader)
+	at := slices.IndexFunc(q.entries, func(r retry) bool { return r.blocksKey == key })
+	head := q.entries[at]
+	head.isPoison, head.due = true, min(q.entries[0].due, flow.Now())
+	q.entries = slices.Insert(slices.Delete(q.entries, at, at+1), 0, head)
 }

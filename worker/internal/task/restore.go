@@ -17,47 +17,47 @@ import (
 // restorer gives a bolt's instance its share of the run's base.
 type restorer struct {
 	*bolt
-	life      context.Context
-	committer topology.Committer
-	own       checkpoint.TaskSnapshot
-	inFlight  []flow.InFlightTuple
+	instanceCtx context.Context
+	committer   topology.Committer
+	own         checkpoint.TaskSnapshot
+	inFlight    []flow.InFlightTuple
 }
 
 // restore returns the tuples that were in flight.
-func (b *bolt) restore(life context.Context, instance any) ([]flow.InFlightTuple, error) {
-	r := &restorer{bolt: b, life: life, own: b.newPart()}
+func (b *bolt) restore(instanceCtx context.Context, instance any) ([]flow.InFlightTuple, error) {
+	r := &restorer{bolt: b, instanceCtx: instanceCtx, own: b.newSnapshot()}
 	r.committer, _ = instance.(topology.Committer)
-	parts := b.run.PartsOf(b.component.ID)
-	b.unfinished = len(parts) == 0 || slices.ContainsFunc(parts, func(p checkpoint.TaskSnapshot) bool { return !p.Ended })
-	for _, part := range parts {
-		if err := r.restorePart(part); err != nil {
+	snapshots := b.attempt.SnapshotsOf(b.component.ID)
+	b.needsFinalFlush = len(snapshots) == 0 || slices.ContainsFunc(snapshots, func(p checkpoint.TaskSnapshot) bool { return !p.Ended })
+	for _, snapshot := range snapshots {
+		if err := r.restoreSnapshot(snapshot); err != nil {
 			return nil, err
 		}
 	}
 	if watermark := &b.store.Times[state.EventTime]; eventtime.IsAhead(*watermark, b.maxAhead()) {
-		b.errors.report(fmt.Errorf("checkpoint %d has the watermark %v, which is ahead of the clock and is dropped", b.run.Base.ID, watermark.Time()))
+		b.errors.report(fmt.Errorf("checkpoint %d has the watermark %v, which is ahead of the clock and is dropped", b.attempt.Base.ID, watermark.Time()))
 		*watermark = 0
 	}
 	if r.committer != nil {
-		if err := r.committer.Abort(b.run.Base.ID, b.run.ID); err != nil {
+		if err := r.committer.Abort(b.attempt.Base.ID, b.attempt.ID); err != nil {
 			return nil, fmt.Errorf("in Abort: %w", err)
 		}
 	}
 	return r.inFlight, nil
 }
 
-// restorePart takes this task's share of what one task has saved.
-func (r *restorer) restorePart(part checkpoint.TaskSnapshot) error {
-	if part.Tasks == r.own.Tasks && part.Hash == r.own.Hash && part.Index != r.own.Index {
+// restoreSnapshot takes this task's share of what one task has saved.
+func (r *restorer) restoreSnapshot(snapshot checkpoint.TaskSnapshot) error {
+	if snapshot.Tasks == r.own.Tasks && snapshot.Hash == r.own.Hash && snapshot.Index != r.own.Index {
 		return nil
 	}
-	if len(part.Positions) > 0 {
-		return r.unclaimed(r.run, "a spout's positions")
+	if len(snapshot.Positions) > 0 {
+		return r.checkDroppable(r.attempt, "a spout's positions")
 	}
-	r.store.Times[state.EventTime] = max(r.store.Times[state.EventTime], part.Watermark)
+	r.store.Times[state.EventTime] = max(r.store.Times[state.EventTime], snapshot.Watermark)
 	// What has no key goes to one task.
-	inherits := part.Index%r.own.Tasks == r.own.Index
-	for _, chunk := range part.Chunks {
+	inherits := snapshot.Index%r.own.Tasks == r.own.Index
+	for _, chunk := range snapshot.Chunks {
 		if chunk.Table == checkpoint.DeadLettersTable && !inherits {
 			continue
 		}
@@ -65,13 +65,13 @@ func (r *restorer) restorePart(part checkpoint.TaskSnapshot) error {
 			return err
 		}
 	}
-	if part.Transaction == nil || !inherits {
+	if snapshot.Transaction == nil || !inherits {
 		return nil
 	}
 	if r.committer == nil {
-		return r.unclaimed(r.run, "a transaction")
+		return r.checkDroppable(r.attempt, "a transaction")
 	}
-	v, err := valuewire.Decode(part.Transaction)
+	v, err := valuewire.Decode(snapshot.Transaction)
 	if err != nil {
 		return err
 	}
@@ -80,17 +80,17 @@ func (r *restorer) restorePart(part checkpoint.TaskSnapshot) error {
 
 func (r *restorer) load(chunk checkpoint.Chunk) error {
 	if chunk.Table != checkpoint.DeadLettersTable && chunk.Table != checkpoint.InFlightTable && !r.store.HasTable(chunk.Table) {
-		return r.unclaimed(r.run, fmt.Sprintf("the state %q", chunk.Table))
+		return r.checkDroppable(r.attempt, fmt.Sprintf("the state %q", chunk.Table))
 	}
-	if err := context.Cause(r.life); err != nil {
+	if err := context.Cause(r.instanceCtx); err != nil {
 		return err
 	}
-	records, err := r.run.BaseLog.ReadChunk(r.life, r.run.Base.ID, chunk)
+	records, err := r.attempt.BaseLog.ReadChunk(r.instanceCtx, r.attempt.Base.ID, chunk)
 	switch {
 	case err != nil:
 		return err
 	case chunk.Table == checkpoint.DeadLettersTable:
-		return r.letters.restore(records)
+		return r.deadLetters.restore(records)
 	case chunk.Table == checkpoint.InFlightTable:
 		return state.EachRecord(records, r.loadInFlight)
 	}
@@ -103,7 +103,7 @@ func (r *restorer) loadInFlight(record state.Record) error {
 	}
 	t, err := decodeInFlight(record.Value, r.component)
 	if errors.Is(err, errUnreadStream) {
-		return r.unclaimed(r.run, "tuples in flight on a stream that has changed")
+		return r.checkDroppable(r.attempt, "tuples in flight on a stream that has changed")
 	} else if err == nil {
 		r.inFlight = append(r.inFlight, t)
 	}

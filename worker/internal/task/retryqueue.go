@@ -23,12 +23,12 @@ type retry struct {
 	tuple    flow.Tuple
 	due      int64
 	why      error
-	hopeless bool
-	// leads is the key of the tuples that wait behind this one, or "".
-	leads  string
-	streak streak
-	origin flow.Origin
-	bytes  int
+	isPoison bool
+	// blocksKey is the key of the tuples that wait behind this one, or "".
+	blocksKey string
+	streak    streak
+	origin    flow.Origin
+	bytes     int
 }
 
 func newRetry(parked flow.Tuple) retry {
@@ -43,9 +43,9 @@ func newRetry(parked flow.Tuple) retry {
 type retryQueue struct {
 	mu      sync.Mutex
 	entries []retry
-	// followers has, for each key that a tuple leads, those that wait behind it. following counts them.
-	followers        map[string][]retry
-	following, bytes int
+	// waiting has, for each key that a tuple leads, those that wait behind it. following counts them.
+	waiting             map[string][]retry
+	waitingCount, bytes int
 }
 
 func (q *retryQueue) add(r retry) {
@@ -79,14 +79,14 @@ func (q *retryQueue) next() (due int64, ok bool) {
 func (q *retryQueue) len() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.entries) + q.following
+	return len(q.entries) + q.waitingCount
 }
 
 // exceeds reports whether the queue has reached a multiple of its limits.
 func (q *retryQueue) exceeds(times int) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.entries)+q.following >= times*maxRetries || q.bytes >= times*maxRetryBytes
+	return len(q.entries)+q.waitingCount >= times*maxRetries || q.bytes >= times*maxRetryBytes
 }
 
 // earliest returns the earliest origin of any.
@@ -96,8 +96,8 @@ func (q *retryQueue) earliest() (earliest flow.Origin) {
 	for _, r := range q.entries {
 		earliest = earliest.Earlier(r.origin)
 	}
-	for _, followers := range q.followers {
-		for _, r := range followers {
+	for _, waiting := range q.waiting {
+		for _, r := range waiting {
 			earliest = earliest.Earlier(r.origin)
 		}
 	}

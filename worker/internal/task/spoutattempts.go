@@ -11,35 +11,35 @@ import (
 )
 
 // resume takes a spout that can go back to the run's base.
-func (s *spout) resume(life context.Context, instance any) (*spoutBarriers, error) {
+func (s *spout) resume(instanceCtx context.Context, instance any) (*spoutCheckpointer, error) {
 	replayer := instance.(topology.Replayer)
 	s.useCheckpoints(instance)
 	// Its tuples are the bolts' to retry. State would count one twice that came again after a time-out.
 	s.expires = false
 	if s.source == nil {
-		s.links.Failures = refusals{s}
+		s.gate.Failures = refusedEmitHandler{s}
 	}
-	positions, err := s.restoreSpout(life, s.run)
+	positions, err := s.restoreSpout(instanceCtx, s.attempt)
 	if err != nil {
 		return nil, err
 	}
 	if err := replayer.Resume(positions); err != nil {
 		return nil, fmt.Errorf("in Resume: %w", err)
 	}
-	s.going.Store(s.run)
+	s.activeAttempt.Store(s.attempt)
 	traits := checkpointing.Traits{Replayers: []string{s.component.ID}}
 	if s.source != nil {
-		traits.Attempts = s.source.Attempts()
+		traits.MaxFailures = s.source.Attempts()
 	}
-	return &spoutBarriers{spout: s, life: life, run: s.run, replayer: replayer}, s.awaitGo(life, traits)
+	return &spoutCheckpointer{spout: s, instanceCtx: instanceCtx, attempt: s.attempt, replayer: replayer}, s.awaitStart(instanceCtx, traits)
 }
 
-// followRuns makes a spout that cannot go back take part in checkpoints, from now on.
-func (s *spout) followRuns(life context.Context, instance any) {
-	s.settler.stop()
+// followAttempts makes a spout that cannot go back take part in checkpoints, from now on.
+func (s *spout) followAttempts(instanceCtx context.Context, instance any) {
+	s.dispatcher.stop()
 	s.useCheckpoints(instance)
-	s.settler = newSettler(s, instance, &runFollower{spout: s, life: life})
-	s.settler.start()
+	s.dispatcher = newAckDispatcher(s, instance, &attemptFollower{spout: s, instanceCtx: instanceCtx})
+	s.dispatcher.start()
 }
 
 func (s *spout) useCheckpoints(instance any) {
@@ -58,18 +58,18 @@ func (s *spout) useCheckpoints(instance any) {
 	} else if limit != 0 {
 		opts.MaxPending, opts.HeldPerPending = limit, 1
 	}
-	s.trees.UseCheckpoints(opts)
+	s.tracker.UseCheckpoints(opts)
 	s.checkpointed = true
 }
 
-// refusals records the emits of a Replayer that pass a limit, since its positions move past them.
-type refusals struct{ *spout }
+// refusedEmitHandler records the emits of a Replayer that pass a limit, since its positions move past them.
+type refusedEmitHandler struct{ *spout }
 
 // KeptFailed implements flow.FailureHandler.
-func (refusals) KeptFailed(flow.Tuple, error) bool { return false }
+func (refusedEmitHandler) KeptFailed(flow.Tuple, error) bool { return false }
 
 // Refused implements flow.FailureHandler.
-func (r refusals) Refused(_ *flow.Outbox, _ []flow.Tuple, why error) bool {
-	r.letters.add(flow.DeadLetter{Kind: flow.Rejected, Reason: why})
+func (r refusedEmitHandler) Refused(_ *flow.Outbox, _ []flow.Tuple, why error) bool {
+	r.deadLetters.add(flow.DeadLetter{Kind: flow.Rejected, Reason: why})
 	return true
 }

@@ -15,39 +15,39 @@ import (
 	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
-// pausePatience is how long a final barrier waits for a call of Next to return.
-const pausePatience = 200 * time.Millisecond
+// maxPauseWait is how long a final barrier waits for a call of Next to return.
+const maxPauseWait = 200 * time.Millisecond
 
-// spoutBarriers is a spout's part in the checkpoints of one run. The task's goroutine attends to it if
+// spoutCheckpointer is a spout's part in the checkpoints of one run. The task's goroutine attends to it if
 // the spout can go back. Otherwise the settler's does, since Next may block and need not be asked anything.
-type spoutBarriers struct {
+type spoutCheckpointer struct {
 	*spout
-	life context.Context
-	run  *checkpointing.Run
+	instanceCtx context.Context
+	attempt     *checkpointing.Attempt
 	// replayer is nil if the spout cannot go back.
 	replayer topology.Replayer
 	// barrier is the last that was sent. part is not nil until it is saved.
-	barrier int64
-	part    *checkpoint.TaskSnapshot
+	barrier  int64
+	snapshot *checkpoint.TaskSnapshot
 	// positions are those of the barrier. uncommitted says that its checkpoint is not known to be complete.
 	positions    map[string]topology.Value
 	uncommitted  bool
 	writeLetters func(state.ChunkWriter) error
-	// endTold says that the run knows of the end of the input.
-	endTold  bool
-	finalAt  int64
-	patience alarm
+	// endReported says that the run knows of the end of the input.
+	endReported bool
+	finalAt     int64
+	pauseAlarm  alarm
 }
 
 // restoreSpout returns the positions of the run's base.
-func (s *spout) restoreSpout(life context.Context, run *checkpointing.Run) (map[string]topology.Value, error) {
-	s.letters.enterRun(run)
-	positions, own := map[string]topology.Value{}, s.newPart()
-	for _, part := range run.PartsOf(s.component.ID) {
-		if err := s.restoreChunks(life, run, part, part.Index%own.Tasks == own.Index); err != nil {
+func (s *spout) restoreSpout(instanceCtx context.Context, attempt *checkpointing.Attempt) (map[string]topology.Value, error) {
+	s.deadLetters.enterAttempt(attempt)
+	positions, own := map[string]topology.Value{}, s.newSnapshot()
+	for _, snapshot := range attempt.SnapshotsOf(s.component.ID) {
+		if err := s.restoreChunks(instanceCtx, attempt, snapshot, snapshot.Index%own.Tasks == own.Index); err != nil {
 			return nil, err
 		}
-		for name, data := range part.Positions {
+		for name, data := range snapshot.Positions {
 			v, err := valuewire.Decode(data)
 			if err != nil {
 				return nil, err
@@ -58,19 +58,19 @@ func (s *spout) restoreSpout(life context.Context, run *checkpointing.Run) (map[
 	return positions, nil
 }
 
-func (s *spout) restoreChunks(life context.Context, run *checkpointing.Run, part checkpoint.TaskSnapshot, inherits bool) error {
-	if part.Transaction != nil {
-		return s.unclaimed(run, "a bolt's state")
+func (s *spout) restoreChunks(instanceCtx context.Context, attempt *checkpointing.Attempt, snapshot checkpoint.TaskSnapshot, inherits bool) error {
+	if snapshot.Transaction != nil {
+		return s.checkDroppable(attempt, "a bolt's state")
 	}
-	for _, chunk := range part.Chunks {
+	for _, chunk := range snapshot.Chunks {
 		if chunk.Table != checkpoint.DeadLettersTable {
-			return s.unclaimed(run, "a bolt's state")
+			return s.checkDroppable(attempt, "a bolt's state")
 		} else if !inherits {
 			continue
 		}
-		records, err := run.BaseLog.ReadChunk(life, run.Base.ID, chunk)
+		records, err := attempt.BaseLog.ReadChunk(instanceCtx, attempt.Base.ID, chunk)
 		if err == nil {
-			err = s.letters.restore(records)
+			err = s.deadLetters.restore(records)
 		}
 		if err != nil {
 			return err
@@ -79,157 +79,157 @@ func (s *spout) restoreChunks(life context.Context, run *checkpointing.Run, part
 	return nil
 }
 
-// attend follows the orders of the run. It comes after the settler has applied the acks.
-func (r *spoutBarriers) attend() error {
+// advance follows the orders of the run. It comes after the settler has applied the acks.
+func (c *spoutCheckpointer) advance() error {
 	// A barrier implies that the checkpoint before it is complete, so it is read first.
-	due := r.run.Barrier()
-	if r.uncommitted && r.run.Complete() >= r.barrier {
-		if err := r.commit(); err != nil {
+	due := c.attempt.Barrier()
+	if c.uncommitted && c.attempt.Complete() >= c.barrier {
+		if err := c.commit(); err != nil {
 			return err
 		}
 	}
-	if !r.endTold && r.inputEnded.Load() {
-		r.endTold = true
-		r.run.Ended()
+	if !c.endReported && c.inputEnded.Load() {
+		c.endReported = true
+		c.attempt.ReportInputEnded()
 	}
-	if due > r.barrier && r.hasPaused(due) {
-		if err := r.begin(due); err != nil {
+	if due > c.barrier && c.checkPaused(due) {
+		if err := c.sendBarrier(due); err != nil {
 			return err
 		}
 	}
-	if r.part == nil {
+	if c.snapshot == nil {
 		return nil
 	}
-	if status := r.trees.CheckpointStatus(); status.Undecided == 0 {
-		r.part.Ended = r.part.Ended && status.Uncovered == 0 && r.endMarkedAfter.Load() == status.Failures
-		return r.finish()
+	if status := c.tracker.CheckpointStatus(); status.Undecided == 0 {
+		c.snapshot.Ended = c.snapshot.Ended && status.Uncovered == 0 && c.failuresAtEnd.Load() == status.Failures
+		return c.completeSnapshot()
 	}
 	return nil
 }
 
-// hasPaused keeps a final barrier behind the last emit, unless Next does not return.
-func (r *spoutBarriers) hasPaused(due int64) bool {
-	if r.replayer != nil || !r.run.Final() || r.pausedFor.Load() == due {
+// checkPaused keeps a final barrier behind the last emit, unless Next does not return.
+func (c *spoutCheckpointer) checkPaused(due int64) bool {
+	if c.replayer != nil || !c.attempt.Final() || c.pausedFor.Load() == due {
 		return true
 	}
-	if r.finalAt == 0 {
-		r.finalAt = flow.Now()
-		r.patience.set(pausePatience, r.settler.bell)
+	if c.finalAt == 0 {
+		c.finalAt = flow.Now()
+		c.pauseAlarm.set(maxPauseWait, c.dispatcher.notifier)
 	}
-	return flow.Now()-r.finalAt >= int64(pausePatience)
+	return flow.Now()-c.finalAt >= int64(maxPauseWait)
 }
 
-func (r *spoutBarriers) begin(id int64) (err error) {
-	r.barrier, r.finalAt, r.part = id, 0, new(r.newPart())
-	r.part.Ended = r.endMarkedAfter.Load() >= 0
-	if r.source != nil {
-		r.source.BeginCheckpoint()
-	} else if err := r.takePositions(); err != nil {
+func (c *spoutCheckpointer) sendBarrier(id int64) (err error) {
+	c.barrier, c.finalAt, c.snapshot = id, 0, new(c.newSnapshot())
+	c.snapshot.Ended = c.failuresAtEnd.Load() >= 0
+	if c.source != nil {
+		c.source.BeginCheckpoint()
+	} else if err := c.takePositions(); err != nil {
 		return err
 	}
-	r.trees.BeginCheckpoint(id, func() {
-		r.writeLetters = r.letters.prepare()
-		r.out.SendBarrier(id)
+	c.tracker.BeginCheckpoint(id, func() {
+		c.writeLetters = c.deadLetters.prepare()
+		c.out.SendBarrier(id)
 	})
 	return nil
 }
 
-func (r *spoutBarriers) takePositions() error {
-	if r.replayer == nil {
+func (c *spoutCheckpointer) takePositions() error {
+	if c.replayer == nil {
 		return nil
 	}
-	positions, err := r.replayer.Positions()
+	positions, err := c.replayer.Positions()
 	if err != nil {
 		return fmt.Errorf("in Positions: %w", err)
 	}
-	r.positions, r.part.Positions = maps.Collect(maps.All(positions)), map[string][]byte{}
+	c.positions, c.snapshot.Positions = maps.Collect(maps.All(positions)), map[string][]byte{}
 	size := 0
 	for name, v := range positions {
-		r.part.Positions[name] = valuewire.Append(nil, value.Value(v))
-		size += len(name) + len(r.part.Positions[name])
+		c.snapshot.Positions[name] = valuewire.Append(nil, value.Value(v))
+		size += len(name) + len(c.snapshot.Positions[name])
 	}
 	return checkInline("positions", size)
 }
 
-// finish saves the part, now that it is known which trees the checkpoint covers.
-func (r *spoutBarriers) finish() error {
-	if r.source != nil {
-		if err := r.takePositions(); err != nil {
+// completeSnapshot saves the part, now that it is known which trees the checkpoint covers.
+func (c *spoutCheckpointer) completeSnapshot() error {
+	if c.source != nil {
+		if err := c.takePositions(); err != nil {
 			return err
 		}
 	}
-	if r.env.Net.Graph.FeedsAssigner(r.component) {
-		r.part.Unprocessed = r.trees.EarliestUnprocessed().Checkpoint
+	if c.env.Net.Graph.FeedsAssigner(c.component) {
+		c.snapshot.Unprocessed = c.tracker.EarliestUnprocessed().Checkpoint
 	}
-	writeLetters := r.writeLetters
-	r.save(r.life, r.run, r.barrier, *r.part, func(_ *checkpoint.TaskSnapshot, sink state.ChunkWriter) error { return writeLetters(sink) })
-	r.letters.saved(r.barrier)
-	r.part, r.uncommitted = nil, true
+	writeLetters := c.writeLetters
+	c.saveSnapshot(c.instanceCtx, c.attempt, c.barrier, *c.snapshot, func(_ *checkpoint.TaskSnapshot, writeChunk state.ChunkWriter) error { return writeLetters(writeChunk) })
+	c.deadLetters.markSaved(c.barrier)
+	c.snapshot, c.uncommitted = nil, true
 	return nil
 }
 
-func (r *spoutBarriers) commit() error {
-	if listener, ok := r.replayer.(topology.CheckpointListener); ok {
-		if err := listener.Checkpointed(r.positions); err != nil {
+func (c *spoutCheckpointer) commit() error {
+	if listener, ok := c.replayer.(topology.CheckpointListener); ok {
+		if err := listener.Checkpointed(c.positions); err != nil {
 			return fmt.Errorf("in Checkpointed: %w", err)
 		}
 	}
-	r.uncommitted = false
-	r.letters.commit()
-	r.trees.ReleaseAcks()
-	if err := r.settler.passOn(); err != nil {
+	c.uncommitted = false
+	c.deadLetters.commit()
+	c.tracker.ReleaseAcks()
+	if err := c.dispatcher.dispatchResults(); err != nil {
 		return err
 	}
-	r.run.Committed(r.barrier)
+	c.attempt.ReportCommitted(c.barrier)
 	return nil
 }
 
-// runFollower takes a spout that cannot go back from run to run. It belongs to the settler's goroutine.
-type runFollower struct {
+// attemptFollower takes a spout that cannot go back from run to run. It belongs to the settler's goroutine.
+type attemptFollower struct {
 	*spout
-	life     context.Context
-	run      *checkpointing.Run
-	barriers *spoutBarriers
+	instanceCtx context.Context
+	attempt     *checkpointing.Attempt
+	barriers    *spoutCheckpointer
 }
 
-func (f *runFollower) attend() error {
-	run := f.env.Recovery.Run()
-	if run != f.run {
-		f.run, f.barriers = run, nil
+func (f *attemptFollower) advance() error {
+	attempt := f.env.Checkpoints.Attempt()
+	if attempt != f.attempt {
+		f.attempt, f.barriers = attempt, nil
 		f.restore()
 	}
-	if run == nil || !run.Going() {
+	if attempt == nil || !attempt.Started() {
 		return nil
 	}
 	if f.barriers == nil {
-		f.trees.RollBack(run.Base.ID, func() {
-			f.inbox.SetAttempt(run.ID)
-			f.out.SwitchAttempt(run.ID)
-			f.endMarkedAfter.Store(-1)
+		f.tracker.RollBack(attempt.Base.ID, func() {
+			f.inbox.SetAttempt(attempt.ID)
+			f.out.SwitchAttempt(attempt.ID)
+			f.failuresAtEnd.Store(-1)
 		})
-		f.barriers = &spoutBarriers{spout: f.spout, life: f.life, run: run}
-		f.going.Store(run)
-		f.bell.Interrupt()
-		if err := f.settler.passOn(); err != nil {
+		f.barriers = &spoutCheckpointer{spout: f.spout, instanceCtx: f.instanceCtx, attempt: attempt}
+		f.activeAttempt.Store(attempt)
+		f.notifier.Interrupt()
+		if err := f.dispatcher.dispatchResults(); err != nil {
 			return err
 		}
 	}
-	return f.barriers.attend()
+	return f.barriers.advance()
 }
 
-func (f *runFollower) restore() {
-	if f.run == nil {
+func (f *attemptFollower) restore() {
+	if f.attempt == nil {
 		return
 	}
-	positions, err := f.restoreSpout(f.run.Context, f.run)
+	positions, err := f.restoreSpout(f.attempt.Context, f.attempt)
 	if err == nil && len(positions) > 0 {
-		err = f.unclaimed(f.run, "a Replayer's positions")
+		err = f.checkDroppable(f.attempt, "a Replayer's positions")
 	}
 	if err == nil {
-		f.run.Restored(checkpointing.Traits{})
-	} else if f.run.Context.Err() == nil {
+		f.attempt.ReportRestored(checkpointing.Traits{})
+	} else if f.attempt.Context.Err() == nil {
 		// The spout itself is sound, so it lives on.
 		f.errors.report(err)
-		f.run.Fail(err)
+		f.attempt.Fail(err)
 	}
 }

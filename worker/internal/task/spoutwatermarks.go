@@ -10,10 +10,10 @@ import (
 	"github.com/gale/gale/internal/engine/taskinfo"
 )
 
-// spoutTime works out the watermark of a spout's instance, and sends it.
-type spoutTime struct {
+// spoutWatermarks works out the watermark of a spout's instance, and sends it.
+type spoutWatermarks struct {
 	*spout
-	announcer        *announcer
+	emitter          *watermarkEmitter
 	delay, idleAfter time.Duration
 	events, activeAt int64
 	// last is worked out once in each announceGap.
@@ -21,11 +21,11 @@ type spoutTime struct {
 	lastAt int64
 }
 
-// newSpoutTime returns nil for a spout that has no watermarks to send.
-func newSpoutTime(s *spout) *spoutTime {
+// newSpoutWatermarks returns nil for a spout that has no watermarks to send.
+func newSpoutWatermarks(s *spout) *spoutWatermarks {
 	s.out.ResetEventTime(s.maxAhead(), false)
-	announcer := newAnnouncer(s.Task)
-	if announcer == nil {
+	emitter := newWatermarkEmitter(s.Task)
+	if emitter == nil {
 		return nil
 	}
 	delay, reported := time.Duration(0), false
@@ -37,47 +37,47 @@ func newSpoutTime(s *spout) *spoutTime {
 	if reported && s.source != nil {
 		s.source.FollowAssignedTimes(delay)
 	}
-	return &spoutTime{spout: s, announcer: announcer, delay: delayOf(s.component), idleAfter: conf.EventTimeIdleMillis.Duration(s.conf), activeAt: flow.Now()}
+	return &spoutWatermarks{spout: s, emitter: emitter, delay: delayOf(s.component), idleAfter: conf.EventTimeIdleMillis.Duration(s.conf), activeAt: flow.Now()}
 }
 
-func (t *spoutTime) stop() {
-	if t != nil {
-		t.announcer.stop()
+func (sw *spoutWatermarks) stop() {
+	if sw != nil {
+		sw.emitter.stop()
 	}
 }
 
 // restart follows a rollback that the spout has outlived. Its receivers have forgotten its watermark.
-func (t *spoutTime) restart() {
-	if t != nil {
-		t.lastAt, t.activeAt, t.announcer.incomplete = 0, flow.Now(), true
+func (sw *spoutWatermarks) restart() {
+	if sw != nil {
+		sw.lastAt, sw.activeAt, sw.emitter.incomplete = 0, flow.Now(), true
 	}
 }
 
-// announce comes between calls of Next. A spout that is held back is not idle.
-func (t *spoutTime) announce(heldBack, ended bool) {
+// update comes between calls of Next. A spout that is held back is not idle.
+func (sw *spoutWatermarks) update(heldBack, ended bool) {
 	now := flow.Now()
-	if events := t.out.Operations(); events != t.events || heldBack {
-		t.events, t.activeAt = events, now
+	if events := sw.out.Operations(); events != sw.events || heldBack {
+		sw.events, sw.activeAt = events, now
 	}
-	if t.lastAt == 0 || now-t.lastAt >= announceGap {
-		t.last, t.lastAt = t.compute(now), now
-		t.watermark.Store(uint64(t.last.at))
+	if sw.lastAt == 0 || now-sw.lastAt >= watermarkInterval {
+		sw.last, sw.lastAt = sw.compute(now), now
+		sw.watermark.Store(uint64(sw.last.at))
 	}
-	t.announcer.offer(t.last, ended)
+	sw.emitter.offer(sw.last, ended)
 }
 
-func (t *spoutTime) compute(now int64) (w watermark) {
-	if t.source != nil {
-		w.at, w.idle = t.source.Watermark()
+func (sw *spoutWatermarks) compute(now int64) (w watermark) {
+	if sw.source != nil {
+		w.at, w.idle = sw.source.Watermark()
 		return w
 	}
-	w.at = eventtime.Watermark(t.out.MaxEventTime(), t.delay)
-	w.idle = t.idleAfter > 0 && time.Duration(now-t.activeAt) >= t.idleAfter
-	if partitions := t.vitals.Partitions.Load(); partitions != nil {
+	w.at = eventtime.Watermark(sw.out.MaxEventTime(), sw.delay)
+	w.idle = sw.idleAfter > 0 && time.Duration(now-sw.activeAt) >= sw.idleAfter
+	if partitions := sw.reportedLoad.Partitions.Load(); partitions != nil {
 		hasBacklog := slices.ContainsFunc(*partitions, func(p taskinfo.Partition) bool { return p.End > p.Done })
 		w.idle = w.idle && !hasBacklog || len(*partitions) == 0 && w.at == 0
 	}
-	if earliest := t.trees.EarliestUnprocessed().Time; earliest != 0 {
+	if earliest := sw.tracker.EarliestUnprocessed().Time; earliest != 0 {
 		return watermark{at: min(w.at, earliest)}
 	}
 	return w

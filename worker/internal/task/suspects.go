@@ -22,24 +22,24 @@ import (
 const (
 	suspectRollbacks = 5
 	// The bolt's first poison must also have failed for leastSuspicion, since a part of its database may be down.
-	leastSuspicion = int64(10 * time.Second)
-	maxUnproven    = 5
-	lonePatience   = int64(time.Minute)
-	suspectMemory  = int64(10 * time.Minute)
-	maxSuspects    = 1000
+	minSuspectTime  = int64(10 * time.Second)
+	maxUnproven     = 5
+	minUnprovenWait = int64(time.Minute)
+	suspectMemory   = int64(10 * time.Minute)
+	maxSuspects     = 1000
 )
 
-type stage uint8
+type suspectStage uint8
 
 const (
-	executed stage = iota
-	onTrial
-	retested
-	poison
+	stageExecuted suspectStage = iota
+	stageOnTrial
+	stageRetested
+	stagePoison
 )
 
 type suspect struct {
-	stage           stage
+	stage           suspectStage
 	rollbacks       int
 	firstAt, lastAt int64
 	why             error
@@ -66,8 +66,8 @@ func fingerprint(t flow.Tuple) uint64 {
 	return maphash.Bytes(fingerprintSeed, valuewire.AppendAll(content, t.Values()))
 }
 
-// note records that a tuple is causing a rollback.
-func (s *suspects) note(t flow.Tuple, why error) {
+// recordRollback records that a tuple is causing a rollback.
+func (s *suspects) recordRollback(t flow.Tuple, why error) {
 	id, now := fingerprint(t), flow.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -81,16 +81,16 @@ func (s *suspects) note(t flow.Tuple, why error) {
 	found.rollbacks, found.lastAt, found.why = found.rollbacks+1, now, why
 	switch {
 	case flow.InGracePeriod(why, found.firstAt):
-	case found.stage == retested:
-		found.stage, s.poisonAt = poison, now
-	case found.stage == executed && (s.poisonAt != 0 || found.rollbacks >= suspectRollbacks && now-found.firstAt >= leastSuspicion):
-		found.stage = onTrial
+	case found.stage == stageRetested:
+		found.stage, s.poisonAt = stagePoison, now
+	case found.stage == stageExecuted && (s.poisonAt != 0 || found.rollbacks >= suspectRollbacks && now-found.firstAt >= minSuspectTime):
+		found.stage = stageOnTrial
 	}
 	s.byID[id] = found
 }
 
-// leftOut returns those that a new run must not execute, and whether the bolt has had poison of late.
-func (s *suspects) leftOut() (leftOut map[uint64]suspect, hasPoison bool) {
+// toSkip returns those that a new run must not execute, and whether the bolt has had poison of late.
+func (s *suspects) toSkip() (skipped map[uint64]suspect, hasPoison bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := flow.Now()
@@ -98,9 +98,9 @@ func (s *suspects) leftOut() (leftOut map[uint64]suspect, hasPoison bool) {
 	if now-s.poisonAt > suspectMemory {
 		s.poisonAt, s.unproven = 0, 0
 	}
-	leftOut = maps.Clone(s.byID)
-	maps.DeleteFunc(leftOut, func(_ uint64, found suspect) bool { return found.stage != onTrial && found.stage != poison })
-	return leftOut, s.poisonAt != 0
+	skipped = maps.Clone(s.byID)
+	maps.DeleteFunc(skipped, func(_ uint64, found suspect) bool { return found.stage != stageOnTrial && found.stage != stagePoison })
+	return skipped, s.poisonAt != 0
 }
 
 // passTrials records that the bolt works without the tuples on trial.
@@ -108,8 +108,8 @@ func (s *suspects) passTrials() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id, found := range s.byID {
-		if found.stage == onTrial {
-			found.stage = retested
+		if found.stage == stageOnTrial {
+			found.stage = stageRetested
 			s.byID[id] = found
 		}
 	}
@@ -125,13 +125,13 @@ func (s *suspects) endTrials(ids []uint64, inputEnded bool) (arePoison bool) {
 	for _, id := range ids {
 		// It must have failed a moment ago, and not only before an outage has ended.
 		found := s.byID[id]
-		arePoison = arePoison && (inputEnded || found.lastAt-found.firstAt >= lonePatience)
+		arePoison = arePoison && (inputEnded || found.lastAt-found.firstAt >= minUnprovenWait)
 	}
 	for _, id := range ids {
 		found := s.byID[id]
-		found.stage = executed
+		found.stage = stageExecuted
 		if arePoison {
-			found.stage, s.poisonAt, s.unproven = poison, now, s.unproven+1
+			found.stage, s.poisonAt, s.unproven = stagePoison, now, s.unproven+1
 		}
 		s.byID[id] = found
 	}

@@ -48,111 +48,113 @@ type Env struct {
 	Report func(gale.TaskError)
 	// Halt ends when the worker can wait no longer for user code.
 	Halt context.Context
-	// Recovery is nil if the topology cannot have checkpoints.
-	Recovery    *checkpointing.Member
+	// Checkpoints is nil if the topology cannot have checkpoints.
+	Checkpoints *checkpointing.Participant
 	DeadLetters *deadletter.Writer
 	// StopEndsInput makes Draining the end of the spouts' input, for state that nothing will restore.
 	StopEndsInput bool
-	// Stuck hears of a task that does not return from user code, and so blocks a rollback.
-	Stuck func(t *Task, waited time.Duration)
+	// OnStuck hears of a task that does not return from user code, and so blocks a rollback.
+	OnStuck func(t *Task, waited time.Duration)
 
-	Clock  flow.TimeoutClock
-	Active atomic.Bool
-	phase  atomic.Int32
+	TimeoutClock flow.TimeoutClock
+	Active       atomic.Bool
+	phase        atomic.Int32
 	// suspects has the *suspects of each bolt, by its id.
 	suspects sync.Map
 }
 
 // Checkpointed reports whether checkpoints are on.
-func (e *Env) Checkpointed() bool { return e.Recovery != nil && e.Recovery.Mode() == checkpointing.On }
+func (e *Env) Checkpointed() bool {
+	return e.Checkpoints != nil && e.Checkpoints.Mode() == checkpointing.On
+}
 
 func (e *Env) exactlyOnce() bool { return conf.ExactlyOnce.Get(e.Conf) }
 
 // Phase returns the current phase.
 func (e *Env) Phase() Phase { return Phase(e.phase.Load()) }
 
-// Enter begins a phase.
-func (e *Env) Enter(p Phase) { e.phase.Store(int32(p)) }
+// SetPhase begins a phase.
+func (e *Env) SetPhase(p Phase) { e.phase.Store(int32(p)) }
 
 // role is what differs between a spout and a bolt.
 type role interface {
-	// serve runs one instance until the worker closes, or it fails.
-	serve(life context.Context, instance any) error
-	// crashed fails the tuples of an instance, or notes which one is to blame for a rollback.
-	crashed(cause error)
-	// enterRun and leaveRun enclose an instance that a rollback ends.
-	enterRun()
-	leaveRun()
-	// clockTicked is called on the goroutine of the clock that measures time-outs.
-	clockTicked()
+	// runLoop runs one instance until the worker closes, or it fails.
+	runLoop(instanceCtx context.Context, instance any) error
+	// handleCrash fails the tuples of an instance, or notes which one is to blame for a rollback.
+	handleCrash(cause error)
+	// enterAttempt and leaveRun enclose an instance that a rollback ends.
+	enterAttempt()
+	leaveAttempt()
+	// handleTimeoutTick is called on the goroutine of the clock that measures time-outs.
+	handleTimeoutTick()
 	addStats(*gale.TaskStats)
 }
 
 // Task is a spout or bolt task.
 type Task struct {
-	env       *Env
-	id        int
-	component *flow.Component
-	code      *blueprint.Component
-	conf      conf.Config
-	log       *slog.Logger
-	errors    *reporter
-	metrics   taskinfo.Metrics
-	vitals    taskinfo.ReportedLoad
-	letters   deadLetters
-	times     times
-	looks     looks
+	env          *Env
+	id           int
+	component    *flow.Component
+	code         *blueprint.Component
+	conf         conf.Config
+	log          *slog.Logger
+	errors       *errorReporter
+	metrics      taskinfo.Metrics
+	reportedLoad taskinfo.ReportedLoad
+	deadLetters  deadLetterBuffer
+	times        parkTimes
+	samples      activitySamples
 	// throttle is nil unless the component declares a rate.
 	throttle *throttle
 
-	bell  *flow.Notifier
-	inbox *flow.Inbox
-	links *flow.OutputGate
-	out   *flow.Outbox
-	role  role
+	notifier *flow.Notifier
+	inbox    *flow.Inbox
+	gate     *flow.OutputGate
+	out      *flow.Outbox
+	role     role
 
 	// crash ends the current instance. It belongs to the task's goroutine, which may pass it on.
 	crash    func(error)
 	restarts flow.Counter
-	// markedAt is the count of emits and acks at the last end or stop, and marked says which that was.
-	markedAt int64
-	marked   flow.ControlKind
-	// naps is odd while the goroutine is parked with nothing more to come.
-	naps flow.Counter
+	// operationsAtEnd is the count of emits and acks at the last end or stop, and marked says which that was.
+	operationsAtEnd int64
+	endKind         flow.ControlKind
+	// idleCount is odd while the goroutine is parked with nothing more to come.
+	idleCount flow.Counter
 	// watermark is an instant.T, for the statistics.
 	watermark atomic.Uint64
 	// opening and usesEventTime are for the statistics too.
 	opening, usesEventTime atomic.Bool
 
-	// run is the one that the instance belongs to. It is nil without checkpoints, and in a spout that cannot go back.
-	run *checkpointing.Run
+	// attempt is the one that the instance belongs to. It is nil without checkpoints, and in a spout that cannot go back.
+	attempt *checkpointing.Attempt
 	// store is the keyed state of a bolt's instance, and saving counts the goroutines that write it out.
 	store  *state.Store
 	saving sync.WaitGroup
-	// poisoned says that one tuple has crashed a bolt that has passed others of late.
-	poisoned bool
+	// crashedByPoison says that one tuple has crashed a bolt that has passed others of late.
+	crashedByPoison bool
 }
 
 // New returns a task that can take batches at once. Connect completes it.
 func New(env *Env, id int, component *flow.Component, code *blueprint.Component) *Task {
 	t := &Task{
-		env: env, id: id, component: component, code: code, bell: flow.NewNotifier(), markedAt: -1,
-		times: times{born: flow.Now()}, throttle: newThrottle(component),
+		env: env, id: id, component: component, code: code, notifier: flow.NewNotifier(), operationsAtEnd: -1,
+		times: parkTimes{createdAt: flow.Now()}, throttle: newThrottle(component),
 		conf: env.Conf, log: env.Logger.With("component", component.ID, "task", id),
 	}
 	if len(component.Conf) > 0 {
 		t.conf = conf.Merge(env.Conf, component.Conf)
 	}
-	t.errors = newReporter(t)
-	t.inbox = flow.NewInbox(t.bell)
+	t.errors = newErrorReporter(t)
+	t.inbox = flow.NewInbox(t.notifier)
 	return t
 }
 
 // Connect finds the task's receivers, once all local tasks exist.
 func (t *Task) Connect() {
-	t.links = flow.NewOutputGate(t.env.Net, t.component, t.id, t.bell, t.errors.report)
-	t.letters.Task = t
-	t.links.StoreDeadLetter = t.letters.add
+	t.gate = flow.NewOutputGate(t.env.Net, t.component, t.id, t.notifier, t.errors.report)
+	t.deadLetters.Task = t
+	t.gate.StoreDeadLetter = t.deadLetters.add
 	if t.component.IsSpout() {
 		t.role = newSpout(t)
 	} else {
@@ -166,43 +168,43 @@ func (t *Task) Component() *flow.Component { return t.component }
 // Inbox takes a bolt's tuples, or a spout's acks.
 func (t *Task) Inbox() flow.BatchReceiver { return t.inbox }
 
-// Ring makes the task look at its Env.
-func (t *Task) Ring() {
-	t.bell.Interrupt()
+// Interrupt makes the task look at its Env.
+func (t *Task) Interrupt() {
+	t.notifier.Interrupt()
 	t.inbox.Interrupt()
 }
 
 // DeadLettersStored acks the tuples of the letters up to this number.
-func (t *Task) DeadLettersStored(number int64) { t.letters.stored(number) }
+func (t *Task) DeadLettersStored(number int64) { t.deadLetters.ackStored(number) }
 
 // Report shows an error of the worker as this task's.
 func (t *Task) Report(err error) { t.errors.report(err) }
 
 // SetTap shows tap what the task emits. Nil ends that.
 func (t *Task) SetTap(tap flow.Tap) {
-	t.links.SetTap(tap)
-	t.Ring()
+	t.gate.SetTap(tap)
+	t.Interrupt()
 }
 
-// ClockTicked makes a spout look for time-outs, and a bolt renew those of its queue.
-func (t *Task) ClockTicked() {
-	t.letters.renew()
-	t.role.clockTicked()
+// HandleTimeoutTick makes a spout look for time-outs, and a bolt renew those of its queue.
+func (t *Task) HandleTimeoutTick() {
+	t.deadLetters.resetTimeouts()
+	t.role.handleTimeoutTick()
 }
 
 func (t *Task) String() string { return fmt.Sprintf("%s (task %d)", t.component.ID, t.id) }
 
-// Rest reports whether the task's input has ended and all that it sent was
+// Quiescent reports whether the task's input has ended and all that it sent was
 // consumed. It has not stirred between two calls that return the same stamp.
-func (t *Task) Rest() (stamp int64, resting bool) {
-	stamp = t.naps.Load()
-	return stamp, stamp%2 == 1 && t.inbox.Queued() == 0 && t.links.InFlight() == 0
+func (t *Task) Quiescent() (idleCount int64, quiescent bool) {
+	idleCount = t.idleCount.Load()
+	return idleCount, idleCount%2 == 1 && t.inbox.Queued() == 0 && t.gate.InFlight() == 0
 }
 
-// markEnd ends or stops the task's streams, and again if it has emitted since: a replay, a tick's output.
-func (t *Task) markEnd(kind flow.ControlKind, asyncEmits int64) {
-	if events := t.out.Operations() + asyncEmits; events != t.markedAt || kind != t.marked {
-		t.markedAt, t.marked = events, kind
+// sendEnd ends or stops the task's streams, and again if it has emitted since: a replay, a tick's output.
+func (t *Task) sendEnd(kind flow.ControlKind, asyncEmits int64) {
+	if events := t.out.Operations() + asyncEmits; events != t.operationsAtEnd || kind != t.endKind {
+		t.operationsAtEnd, t.endKind = events, kind
 		t.out.Broadcast(flow.ControlEvent{Kind: kind})
 	}
 }
@@ -211,11 +213,11 @@ func (t *Task) markEnd(kind flow.ControlKind, asyncEmits int64) {
 func (t *Task) park(finished bool) {
 	t.out.Flush()
 	if finished {
-		t.naps.Add(1)
-		defer t.naps.Add(1)
+		t.idleCount.Add(1)
+		defer t.idleCount.Add(1)
 	}
 	t.times.parked.Start(flow.Now())
-	t.bell.Wait()
+	t.notifier.Wait()
 	t.times.parked.Stop(flow.Now())
 }
 
@@ -230,27 +232,27 @@ func (t *Task) Run() {
 	defer t.out.Flush()
 	for retry := 0; t.env.Phase() < Closing; {
 		started := time.Now()
-		t.poisoned = false
-		err := t.live()
-		if t.run != nil || errors.Is(err, errCheckpointsBegin) {
+		t.crashedByPoison = false
+		err := t.runInstance()
+		if t.attempt != nil || errors.Is(err, errCheckpointsBegin) {
 			// The coordinator paces the restarts of a rollback.
-			t.leaveRun()
+			t.leaveAttempt()
 			retry = 0
 			continue
 		} else if err == nil {
 			return
 		}
-		if time.Since(started) > healthyAfter || t.poisoned {
+		if time.Since(started) > healthyAfter || t.crashedByPoison {
 			retry = 0
 		}
 		pause := restartBackoff.Delay(retry)
 		retry++
 		// The timer is set second, so that it cannot ring too early.
 		until := time.Now().Add(pause)
-		timer := time.AfterFunc(pause, t.bell.Interrupt)
+		timer := time.AfterFunc(pause, t.notifier.Interrupt)
 		for t.env.Phase() < Closing && time.Now().Before(until) {
 			t.parkFor(&t.times.down, t.env.Phase() > Running)
-			t.bell.ClearInterrupt()
+			t.notifier.ClearInterrupt()
 		}
 		timer.Stop()
 	}
@@ -263,7 +265,7 @@ func (t *Task) Stats() gale.TaskStats {
 		s.WatermarkMillis = new(at.Time().UnixMilli())
 	}
 	s.Opening, s.AwaitsWatermark = t.opening.Load(), s.WatermarkMillis == nil && t.usesEventTime.Load()
-	s.Load, s.Source = t.load(), thriftSource(t.vitals.Partitions.Load())
+	s.Load, s.Source = t.load(), thriftSource(t.reportedLoad.Partitions.Load())
 	addOutputStats(&s, t.out.Stats())
 	t.role.addStats(&s)
 	return s

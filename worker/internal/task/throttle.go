@@ -39,8 +39,8 @@ func (h *throttle) spendEmits(emits int64) {
 	}
 }
 
-// throttled reports whether the task was ahead of its rate. It has then waited, until its turn or its bell.
-func (t *Task) throttled() bool {
+// waitForThrottle reports whether the task was ahead of its rate. It has then waited, until its turn or its bell.
+func (t *Task) waitForThrottle() bool {
 	if t.throttle == nil {
 		return false
 	}
@@ -48,7 +48,7 @@ func (t *Task) throttled() bool {
 	if wait <= 0 {
 		return false
 	}
-	t.throttle.alarm.set(time.Duration(min(wait, float64(time.Hour)))+1, t.bell)
+	t.throttle.alarm.set(time.Duration(min(wait, float64(time.Hour)))+1, t.notifier)
 	t.parkFor(&t.times.throttled, false)
 	return true
 }

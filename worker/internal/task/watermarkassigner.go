@@ -10,27 +10,27 @@ import (
 	"github.com/gale/gale/internal/engine/instant"
 )
 
-// assigner works out the watermark of a bolt that sets event time, where its spouts cannot.
+// watermarkAssigner works out the watermark of a bolt that sets event time, where its spouts cannot.
 // It takes each sender for a partition, so a quick one does not make the others late.
-type assigner struct {
+type watermarkAssigner struct {
 	*bolt
 	delay, idleAfter time.Duration
 	senders          map[int]*senderProgress
 	// outside follows the emits that no input has caused, while a batch's sender has its place in the outbox.
 	outside eventtime.Progress
 	// inputs has the watermarks of the bolt's inputs, and inputLatest follows their tuples' own times.
-	inputs      *senderTimes
+	inputs      *watermarkMerger
 	inputLatest eventtime.Progress
 	// last is worked out once in each announceGap.
 	last   watermark
 	lastAt int64
 	// A tuple that fails comes again behind later ones, with a time that nobody knows. So with checkpoints, the
 	// watermark of each barrier waits until all that came before that barrier has been processed.
-	atBarriers []barrierTime
+	atBarriers []barrierWatermark
 	released   watermark
 }
 
-type barrierTime struct {
+type barrierWatermark struct {
 	checkpoint int64
 	watermark
 }
@@ -40,8 +40,8 @@ type senderProgress struct {
 	activeAt int64
 }
 
-func newAssigner(b *bolt, inputs *senderTimes) *assigner {
-	a := &assigner{
+func newWatermarkAssigner(b *bolt, inputs *watermarkMerger) *watermarkAssigner {
+	a := &watermarkAssigner{
 		bolt: b, delay: delayOf(b.component), idleAfter: conf.EventTimeIdleMillis.Duration(b.conf),
 		senders: map[int]*senderProgress{}, inputs: inputs, inputLatest: eventtime.Progress{MaxAhead: b.maxAhead()},
 	}
@@ -54,16 +54,16 @@ func newAssigner(b *bolt, inputs *senderTimes) *assigner {
 }
 
 // now stands still while the bolt is held back, since its senders then are too.
-func (a *assigner) now() int64 { return flow.Now() - a.out.BlockedNanos() }
+func (a *watermarkAssigner) now() int64 { return flow.Now() - a.out.BlockedNanos() }
 
-// begin and end enclose the work on a batch.
-func (a *assigner) begin(batch *flow.Batch) {
+// beginBatch and end enclose the work on a batch.
+func (a *watermarkAssigner) beginBatch(batch *flow.Batch) {
 	if s := a.senders[batch.From]; s != nil {
 		a.outside = a.out.SwapProgress(s.Progress)
 	}
 }
 
-func (a *assigner) end(batch *flow.Batch) {
+func (a *watermarkAssigner) endBatch(batch *flow.Batch) {
 	s := a.senders[batch.From]
 	if s == nil {
 		return
@@ -75,14 +75,14 @@ func (a *assigner) end(batch *flow.Batch) {
 	// After a pause of all input, each sender gets its whole idle time again.
 	s.activeAt = a.now()
 	if a.last.idle {
-		a.wake()
+		a.resetIdleness()
 	}
 	if len(batch.Times) > 0 && a.cursor.Remaining() == 0 {
 		a.inputLatest.Observe(batch.Times[len(batch.Times)-1])
 	}
 }
 
-func (a *assigner) wake() {
+func (a *watermarkAssigner) resetIdleness() {
 	a.last.idle = false
 	for _, s := range a.senders {
 		s.activeAt = a.now()
@@ -90,47 +90,47 @@ func (a *assigner) wake() {
 }
 
 // waitsForReplays is false in an exactly-once topology, where a failure takes the assigner back too.
-func (a *assigner) waitsForReplays() bool {
-	return a.run != nil && !a.env.exactlyOnce() && !a.component.ReportsTimes
+func (a *watermarkAssigner) waitsForReplays() bool {
+	return a.attempt != nil && !a.env.exactlyOnce() && !a.component.ReportsTimes
 }
 
-// noteBarrier comes when one passes.
-func (a *assigner) noteBarrier(checkpoint int64) {
+// recordBarrier comes when one passes.
+func (a *watermarkAssigner) recordBarrier(checkpoint int64) {
 	const mostBarriers = 4096
 	if a.waitsForReplays() && len(a.atBarriers) < mostBarriers {
-		a.atBarriers = append(a.atBarriers, barrierTime{checkpoint, a.compute()})
+		a.atBarriers = append(a.atBarriers, barrierWatermark{checkpoint, a.compute()})
 	}
 }
 
-func (a *assigner) watermark() watermark {
-	if now := flow.Now(); a.lastAt == 0 || now-a.lastAt >= announceGap {
+func (a *watermarkAssigner) update() watermark {
+	if now := flow.Now(); a.lastAt == 0 || now-a.lastAt >= watermarkInterval {
 		a.last, a.lastAt = a.compute(), now
 	}
 	if !a.waitsForReplays() {
 		return a.last
 	}
-	for len(a.atBarriers) > 0 && a.atBarriers[0].checkpoint <= a.run.Processed() {
+	for len(a.atBarriers) > 0 && a.atBarriers[0].checkpoint <= a.attempt.Processed() {
 		a.released, a.atBarriers = a.atBarriers[0].watermark, a.atBarriers[1:]
 	}
 	return watermark{a.released.at, a.released.idle && a.last.idle}
 }
 
-func (a *assigner) compute() watermark {
+func (a *watermarkAssigner) compute() watermark {
 	if !a.env.Active.Load() {
-		a.wake()
+		a.resetIdleness()
 	}
 	now, earliest, latest, idle := a.now(), instant.Last, a.out.MaxEventTime(), true
 	for task, s := range a.senders {
 		latest = max(latest, s.MaxTime())
 		input := a.inputs.senders[task]
 		silent := a.idleAfter > 0 && time.Duration(now-s.activeAt) >= a.idleAfter
-		if !silent && a.ends.marks[task] != flow.EndOfStream && (input == nil || !input.idle || input.at != 0) {
+		if !silent && a.ends.kinds[task] != flow.EndOfStream && (input == nil || !input.idle || input.at != 0) {
 			earliest, idle = min(earliest, s.MaxTime()), false
 		}
 	}
 	delay := a.delay
 	// Inputs that run ahead of their own watermark are that far out of order, whatever their times stand for.
-	if in, ahead := a.inputs.all, a.inputLatest.MaxTime(); !in.idle && ahead > in.at && a.hasTimedInput() {
+	if in, ahead := a.inputs.merged, a.inputLatest.MaxTime(); !in.idle && ahead > in.at && a.hasTimedInput() {
 		if in.at == 0 {
 			return watermark{}
 		}
@@ -139,6 +139,6 @@ func (a *assigner) compute() watermark {
 	return watermark{eventtime.Watermark(min(earliest, latest), delay), idle}
 }
 
-func (a *assigner) hasTimedInput() bool {
+func (a *watermarkAssigner) hasTimedInput() bool {
 	return slices.ContainsFunc(a.component.Sources, func(source *flow.Component) bool { return source.HasWatermarks })
 }

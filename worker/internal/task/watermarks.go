@@ -16,15 +16,15 @@ type watermark struct {
 	idle bool
 }
 
-// senderTimes has the watermark of each task that sends a bolt any.
-type senderTimes struct {
+// watermarkMerger has the watermark of each task that sends a bolt any.
+type watermarkMerger struct {
 	senders map[int]*watermark
-	// all is the earliest of those that are not idle, or else the latest, and idle.
-	all watermark
+	// merged is the earliest of those that are not idle, or else the latest, and idle.
+	merged watermark
 }
 
-func newSenderTimes(bolt *flow.Component) *senderTimes {
-	s := &senderTimes{senders: map[int]*watermark{}}
+func newWatermarkMerger(bolt *flow.Component) *watermarkMerger {
+	s := &watermarkMerger{senders: map[int]*watermark{}}
 	for _, source := range bolt.Sources {
 		for task := source.First; bolt.WaitsForWatermarksOf(source) && task <= source.Last; task++ {
 			s.senders[task] = &watermark{}
@@ -33,8 +33,8 @@ func newSenderTimes(bolt *flow.Component) *senderTimes {
 	return s
 }
 
-// note follows each batch.
-func (s *senderTimes) note(b *flow.Batch) {
+// observe follows each batch.
+func (s *watermarkMerger) observe(b *flow.Batch) {
 	w := s.senders[b.From]
 	if w == nil {
 		return
@@ -49,7 +49,7 @@ func (s *senderTimes) note(b *flow.Batch) {
 		w.idle = w.idle && b.Len() == 0
 	}
 	// Only the earliest sender holds the others back.
-	if *w == before || w.idle == before.idle && !s.all.idle && before.at > s.all.at {
+	if *w == before || w.idle == before.idle && !s.merged.idle && before.at > s.merged.at {
 		return
 	}
 	earliest, latest, idle := instant.Last, instant.T(0), true
@@ -59,18 +59,18 @@ func (s *senderTimes) note(b *flow.Batch) {
 			earliest, idle = min(earliest, w.at), false
 		}
 	}
-	s.all = watermark{min(earliest, latest), idle}
+	s.merged = watermark{min(earliest, latest), idle}
 }
 
 const (
 	// A watermark is sent at most once in announceGap. It is repeated for a receiver that has restarted.
-	announceGap, repeatGap = int64(100 * time.Millisecond), int64(5 * time.Second)
-	// quietGap is how often a task looks that has had nothing to say for as long.
-	quietGap = int64(time.Second)
+	watermarkInterval, watermarkRepeatInterval = int64(100 * time.Millisecond), int64(5 * time.Second)
+	// unchangedCheckInterval is how often a task looks that has had nothing to say for as long.
+	unchangedCheckInterval = int64(time.Second)
 )
 
-// announcer sends an instance's watermarks downstream.
-type announcer struct {
+// watermarkEmitter sends an instance's watermarks downstream.
+type watermarkEmitter struct {
 	*Task
 	sent watermark
 	// incomplete says that a receiver which is behind was not sent it.
@@ -79,43 +79,43 @@ type announcer struct {
 	alarm                      *time.Timer
 }
 
-// newAnnouncer returns nil for a task that has no watermarks to send.
-func newAnnouncer(t *Task) *announcer {
+// newWatermarkEmitter returns nil for a task that has no watermarks to send.
+func newWatermarkEmitter(t *Task) *watermarkEmitter {
 	if !t.component.SendsWatermarks() || len(t.component.Outputs) == 0 {
 		return nil
 	}
 	now := flow.Now()
-	return &announcer{Task: t, changedAt: now, sentAt: now - announceGap, alarm: time.AfterFunc(0, t.bell.Interrupt)}
+	return &watermarkEmitter{Task: t, changedAt: now, sentAt: now - watermarkInterval, alarm: time.AfterFunc(0, t.notifier.Interrupt)}
 }
 
-func (a *announcer) stop() {
-	if a != nil {
-		a.alarm.Stop()
+func (e *watermarkEmitter) stop() {
+	if e != nil {
+		e.alarm.Stop()
 	}
 }
 
 // offer sends w if it is time to. ended makes it idle, as the end of the stream has.
-func (a *announcer) offer(w watermark, ended bool) {
+func (e *watermarkEmitter) offer(w watermark, ended bool) {
 	now := flow.Now()
 	w.idle = w.idle || ended
-	if w != a.sent {
-		a.changedAt = now
+	if w != e.sent {
+		e.changedAt = now
 	}
-	if since := now - a.sentAt; (w != a.sent || a.incomplete) && since >= announceGap || since >= repeatGap {
+	if since := now - e.sentAt; (w != e.sent || e.incomplete) && since >= watermarkInterval || since >= watermarkRepeatInterval {
 		kind := flow.Watermark
 		if w.idle {
 			kind = flow.Idle
 		}
-		a.incomplete = !a.out.Broadcast(flow.ControlEvent{Kind: kind, Arg: int64(w.at)})
-		a.sent, a.sentAt = w, now
+		e.incomplete = !e.out.Broadcast(flow.ControlEvent{Kind: kind, Arg: int64(w.at)})
+		e.sent, e.sentAt = w, now
 	}
-	gap := announceGap
-	if now-a.changedAt > quietGap {
-		gap = quietGap
+	gap := watermarkInterval
+	if now-e.changedAt > unchangedCheckInterval {
+		gap = unchangedCheckInterval
 	}
-	if now >= a.alarmAt || now+gap < a.alarmAt {
-		a.alarmAt = now + gap
-		a.alarm.Reset(time.Duration(gap))
+	if now >= e.alarmAt || now+gap < e.alarmAt {
+		e.alarmAt = now + gap
+		e.alarm.Reset(time.Duration(gap))
 	}
 }
 
@@ -127,10 +127,10 @@ func delayOf(c *flow.Component) time.Duration {
 
 // traits are empty without checkpoints.
 func (t *Task) traits() checkpointing.Traits {
-	if t.run == nil {
+	if t.attempt == nil {
 		return checkpointing.Traits{}
 	}
-	return t.run.Traits()
+	return t.attempt.Traits()
 }
 
 // reportsTimes reports whether the spouts keep a bolt's watermark. They cannot if state between

@@ -14,18 +14,18 @@ import (
 	"time"
 )
 
-var errStranger = errors.New("it does not have this topology's secret")
+var errWrongSecret = errors.New("it does not have this topology's secret")
 
-// A Seal admits only the workers that share a secret. They derive one key from it, and
+// A Authenticator admits only the workers that share a secret. They derive one key from it, and
 // each proves in a TLS handshake that it has that key. A nil Seal admits everyone.
-type Seal struct {
+type Authenticator struct {
 	config *tls.Config
 	// encrypt keeps TLS for the frames too.
 	encrypt bool
 }
 
-// NewSeal returns the seal of a topology.
-func NewSeal(secret string, encrypt bool) (*Seal, error) {
+// NewAuthenticator returns the seal of a topology.
+func NewAuthenticator(secret string, encrypt bool) (*Authenticator, error) {
 	seed := sha256.Sum256([]byte("gale transport\x00" + secret))
 	key := ed25519.NewKeyFromSeed(seed[:])
 	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
@@ -33,7 +33,7 @@ func NewSeal(secret string, encrypt bool) (*Seal, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Seal{encrypt: encrypt, config: &tls.Config{
+	return &Authenticator{encrypt: encrypt, config: &tls.Config{
 		MinVersion:             tls.VersionTLS13,
 		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
 		ClientAuth:             tls.RequireAnyClientCert,
@@ -41,15 +41,15 @@ func NewSeal(secret string, encrypt bool) (*Seal, error) {
 		InsecureSkipVerify:     true, // The key is pinned below, so names and dates mean nothing.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if !key.Public().(ed25519.PublicKey).Equal(state.PeerCertificates[0].PublicKey) {
-				return errStranger
+				return errWrongSecret
 			}
 			return nil
 		},
 	}}, nil
 }
 
-// shake returns what carries the frames of a connection, once the other end has proved itself.
-func (s *Seal) shake(conn net.Conn, dialled bool) (net.Conn, error) {
+// authenticate returns what carries the frames of a connection, once the other end has proved itself.
+func (s *Authenticator) authenticate(conn net.Conn, dialled bool) (net.Conn, error) {
 	if s == nil {
 		return conn, nil
 	}
@@ -58,19 +58,19 @@ func (s *Seal) shake(conn net.Conn, dialled bool) (net.Conn, error) {
 		return nil, err
 	}
 	// The listener's one byte says that it has read the whole handshake, so TLS cannot swallow a plain frame.
-	var sealed *tls.Conn
+	var secured *tls.Conn
 	if dialled {
-		sealed = tls.Client(conn, s.config)
-		_, err = io.ReadFull(sealed, []byte{0})
+		secured = tls.Client(conn, s.config)
+		_, err = io.ReadFull(secured, []byte{0})
 	} else {
-		sealed = tls.Server(conn, s.config)
-		_, err = sealed.Write([]byte{0})
+		secured = tls.Server(conn, s.config)
+		_, err = secured.Write([]byte{0})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the other end is not authenticated: %w", err)
 	}
 	if s.encrypt {
-		conn = sealed
+		conn = secured
 	}
 	return conn, conn.SetDeadline(time.Time{})
 }

@@ -5,22 +5,22 @@ import (
 	"testing"
 )
 
-func sealOf(t *testing.T, secret string, encrypt bool) *Seal {
+func authenticatorFor(t *testing.T, secret string, encrypt bool) *Authenticator {
 	if secret == "" {
 		return nil
 	}
-	seal, err := NewSeal(secret, encrypt)
+	auth, err := NewAuthenticator(secret, encrypt)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return seal
+	return auth
 }
 
-func TestSealedConnectionsCarryAll(t *testing.T) {
+func TestAuthenticatedConnectionsCarryAll(t *testing.T) {
 	for _, encrypt := range []bool{false, true} {
 		t.Run(fmt.Sprint("encrypt=", encrypt), func(t *testing.T) {
-			a, b := newSealedEnd(t, "a", 1, 1, true, sealOf(t, "s", encrypt)), newSealedEnd(t, "b", 1, 1, true, sealOf(t, "s", encrypt))
-			w := newWire(t, b.port)
+			a, b := newAuthenticatedWorker(t, "a", 1, 1, true, authenticatorFor(t, "s", encrypt)), newAuthenticatedWorker(t, "b", 1, 1, true, authenticatorFor(t, "s", encrypt))
+			w := newLossyProxy(t, b.port)
 			assign(1, a, b, w.port, a, b)
 			for n := range 20 {
 				a.send(n)
@@ -28,21 +28,21 @@ func TestSealedConnectionsCarryAll(t *testing.T) {
 				b.release()
 				w.cut()
 			}
-			await(t, "the credit is back", func() bool { return a.borrowed.Load() == 0 })
-			if w.sawHello.Load() == encrypt {
-				t.Errorf("plain text on the wire: %v", w.sawHello.Load())
+			await(t, "the credit is back", func() bool { return a.inFlight.Load() == 0 })
+			if w.sawPlainHandshake.Load() == encrypt {
+				t.Errorf("plain text on the wire: %v", w.sawPlainHandshake.Load())
 			}
 		})
 	}
 }
 
-func TestSealRefusesOthers(t *testing.T) {
+func TestAuthenticationRefusesOthers(t *testing.T) {
 	for _, c := range []struct{ sender, receiver, senderLogs, receiverLogs string }{
 		{"other", "s", "does not have this topology's secret", "not authenticated"},
 		{"", "s", "cannot reach a worker", "not authenticated"},
 		{"s", "", "not authenticated", "only gale workers of the same topology"},
 	} {
-		a, b := newSealedEnd(t, "a", 1, 1, false, sealOf(t, c.sender, false)), newSealedEnd(t, "b", 1, 1, false, sealOf(t, c.receiver, false))
+		a, b := newAuthenticatedWorker(t, "a", 1, 1, false, authenticatorFor(t, c.sender, false)), newAuthenticatedWorker(t, "b", 1, 1, false, authenticatorFor(t, c.receiver, false))
 		assign(1, a, b, b.port, a, b)
 		a.send(1)
 		await(t, "both say why", func() bool { return a.logged(c.senderLogs) && b.logged(c.receiverLogs) })
@@ -54,10 +54,10 @@ func TestSealRefusesOthers(t *testing.T) {
 
 // A sender that takes any listener must still be refused by the listener's own check.
 func TestListenerChecksTheSendersKey(t *testing.T) {
-	careless := sealOf(t, "other", true)
+	careless := authenticatorFor(t, "other", true)
 	careless.config.VerifyConnection = nil
-	a, b := newSealedEnd(t, "a", 1, 1, false, careless), newSealedEnd(t, "b", 1, 1, false, sealOf(t, "s", true))
+	a, b := newAuthenticatedWorker(t, "a", 1, 1, false, careless), newAuthenticatedWorker(t, "b", 1, 1, false, authenticatorFor(t, "s", true))
 	assign(1, a, b, b.port, a, b)
 	a.send(1)
-	await(t, "it is refused", func() bool { return b.logged(errStranger.Error()) })
+	await(t, "it is refused", func() bool { return b.logged(errWrongSecret.Error()) })
 }

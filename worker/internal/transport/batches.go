@@ -26,7 +26,7 @@ const (
 
 // The bits of a batch's extras.
 const (
-	hasRun = 1 << iota
+	hasAttempt = 1 << iota
 	hasTimes
 )
 
@@ -44,7 +44,7 @@ func appendBatch(buf []byte, b *flow.Batch) []byte {
 	buf = be.AppendUint32(be.AppendUint32(buf, uint32(b.From)), uint32(b.To))
 	var extras byte
 	if b.Attempt != 0 {
-		extras |= hasRun
+		extras |= hasAttempt
 	}
 	if len(b.Times) > 0 {
 		extras |= hasTimes
@@ -88,18 +88,18 @@ func (d *decoder) cost() flow.Cost {
 // local returns the component of a task in this worker, or nil.
 func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *flow.Batch {
 	from, to, form, extras := int(d.Uint32()), int(d.Uint32()), d.Uint8(), d.Uint8()
-	mark := flow.ControlEvent{Kind: flow.ControlKind(d.Uint8())}
-	if mark.Kind != flow.NoControl {
-		mark.Arg, mark.Count = int64(d.Uint64()), int64(d.Uint64())
+	control := flow.ControlEvent{Kind: flow.ControlKind(d.Uint8())}
+	if control.Kind != flow.NoControl {
+		control.Arg, control.Count = int64(d.Uint64()), int64(d.Uint64())
 	}
-	var run int64
-	if extras&hasRun != 0 {
-		run = int64(d.Uint64())
+	var attempt int64
+	if extras&hasAttempt != 0 {
+		attempt = int64(d.Uint64())
 	}
 	count, values, cost := d.Uint32(), d.Reserve(int(d.Uint32())), d.cost()
 	receiver := local(to)
 	switch {
-	case form > formAcks || extras > hasRun|hasTimes:
+	case form > formAcks || extras > hasAttempt|hasTimes:
 		d.Fail("a batch has an unknown form")
 	case count > flow.MaxBatch:
 		d.Fail("a batch has too many entries")
@@ -116,7 +116,7 @@ func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *fl
 		b = flow.NewBatch(int(count), values)
 		d.entries(b.Entries)
 	}
-	b.From, b.To, b.Acks, b.Control, b.Attempt, b.Cost = from, to, form == formAcks, mark, run, cost
+	b.From, b.To, b.Acks, b.Control, b.Attempt, b.Cost = from, to, form == formAcks, control, attempt, cost
 	if extras&hasTimes != 0 {
 		for i := range b.SetTimes() {
 			b.Times[i] = instant.T(d.Uint64())
@@ -125,7 +125,7 @@ func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *fl
 	d.Values(b.Values)
 	if b.Acks && slices.ContainsFunc(b.Entries, func(e flow.BatchEntry) bool { return e.Root.Task() != to }) {
 		d.Fail("an ack is for another task's tree")
-	} else if !b.Acks && !suits(g, b, receiver) {
+	} else if !b.Acks && !matchesInputs(g, b, receiver) {
 		d.Fail("a tuple does not match a stream that its bolt reads")
 	}
 	return b
@@ -142,8 +142,8 @@ func (d *decoder) entries(into []flow.BatchEntry) {
 	}
 }
 
-// suits reports whether bolt reads the streams of b's tuples, and b has just their values.
-func suits(g *flow.Graph, b *flow.Batch, bolt *flow.Component) bool {
+// matchesInputs reports whether bolt reads the streams of b's tuples, and b has just their values.
+func matchesInputs(g *flow.Graph, b *flow.Batch, bolt *flow.Component) bool {
 	widthOf := func(stream uint32) int {
 		if uint(stream) >= uint(len(g.Streams)) || !g.Streams[stream].Feeds(bolt) {
 			return -1

@@ -23,7 +23,7 @@ var versions = model.Versions{Min: 1, Max: 1}
 //
 // A note is from one worker to the other, and is mostly empty.
 const (
-	maxHello = 4 << 10
+	maxRequestBytes = 4 << 10
 	// maxFrame has room for the largest tuple, with a million anchors.
 	maxFrame = 2 * flow.MaxTupleBytes
 	// frameTarget is the size at which a frame takes no more batches.
@@ -40,24 +40,24 @@ const (
 // keepAlive finds a peer that vanished while nothing was being sent.
 var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 5}
 
-// Place names a worker's slot, and the epoch in which it got its tasks.
-type Place struct {
+// SlotID names a worker's slot, and the epoch in which it got its tasks.
+type SlotID struct {
 	Node  string `json:"node"`
 	Port  int32  `json:"port"`
 	Since int64  `json:"since"`
 }
 
-type hello struct {
+type handshakeRequest struct {
 	model.Versions
 	Topology    string `json:"topology"`
 	Epoch       int64  `json:"epoch"`
-	From        Place  `json:"from"`
+	From        SlotID `json:"from"`
 	Incarnation int64  `json:"incarnation"`
-	To          Place  `json:"to"`
+	To          SlotID `json:"to"`
 	Sync        bool   `json:"sync"`
 }
 
-type welcome struct {
+type handshakeResponse struct {
 	// Versions are the receiver's, so that both sides can negotiate the same one. The first release sends none, and speaks 1.
 	model.Versions
 	// Refusal is empty if the connection is accepted.
@@ -69,16 +69,16 @@ type welcome struct {
 	Frame  uint64 `json:"frame"`
 	Tuples int64  `json:"tuples"`
 	// Held is the credit of its tuples that still wait here.
-	Held []holding `json:"held,omitempty"`
+	Held []heldCredit `json:"held,omitempty"`
 }
 
-type pair struct {
+type taskPair struct {
 	From int `json:"from"`
 	To   int `json:"to"`
 }
 
-type holding struct {
-	pair
+type heldCredit struct {
+	taskPair
 	Tuples int64 `json:"tuples"`
 	Bytes  int64 `json:"bytes"`
 }
@@ -156,7 +156,7 @@ func (f *framer) readJSON(message any, limit int) error {
 	return f.conn.SetReadDeadline(time.Time{})
 }
 
-func signal(c chan struct{}) {
+func notify(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:

@@ -21,10 +21,10 @@ var redialBackoff = backoff.Exponential{Min: 5 * time.Millisecond, Max: 500 * ti
 // peer is the sending end of the connections to one other worker.
 type peer struct {
 	t       *Transport
-	place   Place
+	slot    SlotID
 	address string
 	ctx     context.Context
-	retire  context.CancelFunc
+	cancel  context.CancelFunc
 	wake    chan struct{}
 	redial  chan struct{}
 
@@ -35,11 +35,11 @@ type peer struct {
 	queuedAcks int
 	// busy says that the writer has taken batches, and failing that the last attempt to connect did not work.
 	busy, failing bool
-	// note is the latest for this worker. It is written once on each connection.
-	note    []byte
-	noteDue bool
-	// loans is the credit that was written and has not come back.
-	loans map[pair]*loan
+	// message is the latest for this worker. It is written once on each connection.
+	message    []byte
+	messageDue bool
+	// outstanding is the credit that was written and has not come back.
+	outstanding map[taskPair]*outstandingCredit
 
 	// These belong to the writer.
 	backlog []*flow.Batch
@@ -52,17 +52,17 @@ type peer struct {
 	confirmWait flow.Counter
 }
 
-type loan struct {
-	lender flow.CreditReturner
-	cost   flow.Cost
+type outstandingCredit struct {
+	returnTo flow.CreditReturner
+	cost     flow.Cost
 }
 
-func (t *Transport) newPeer(place Place, address string) *peer {
+func (t *Transport) newPeer(slotID SlotID, address string) *peer {
 	p := &peer{
-		t: t, place: place, address: address, started: address == "",
-		wake: make(chan struct{}, 1), redial: make(chan struct{}, 1), loans: map[pair]*loan{},
+		t: t, slot: slotID, address: address, started: address == "",
+		wake: make(chan struct{}, 1), redial: make(chan struct{}, 1), outstanding: map[taskPair]*outstandingCredit{},
 	}
-	p.ctx, p.retire = context.WithCancel(t.ctx)
+	p.ctx, p.cancel = context.WithCancel(t.ctx)
 	return p
 }
 
@@ -79,28 +79,28 @@ func (p *peer) enqueue(b *flow.Batch) {
 	}
 	p.queue = append(p.queue, b)
 	if len(p.queue) == 1 {
-		signal(p.wake)
+		notify(p.wake)
 	}
 	p.start()
 }
 
-// tell needs Transport.mu.
-func (p *peer) tell(note []byte) {
+// sendMessage needs Transport.mu.
+func (p *peer) sendMessage(message []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.note, p.noteDue = note, true
-	signal(p.wake)
+	p.message, p.messageDue = message, true
+	notify(p.wake)
 	p.start()
 }
 
-func (p *peer) takeNote() []byte {
+func (p *peer) takeMessage() []byte {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.noteDue {
+	if !p.messageDue {
 		return nil
 	}
-	p.noteDue = false
-	return p.note
+	p.messageDue = false
+	return p.message
 }
 
 func (p *peer) start() {
@@ -129,7 +129,7 @@ func (p *peer) idle() bool {
 func (p *peer) setFailing(failing bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.failing, p.noteDue = failing, true
+	p.failing, p.messageDue = failing, true
 }
 
 func (p *peer) run() {
@@ -155,7 +155,7 @@ func (p *peer) run() {
 		case <-p.ctx.Done():
 		}
 	}
-	p.t.dropped.Add(p.resetLoans(nil))
+	p.t.dropped.Add(p.resetOutstanding(nil))
 	for _, b := range p.backlog[p.unconfirmed:] {
 		p.t.dropped.Add(tuplesIn(b))
 		b.Release()
@@ -179,12 +179,12 @@ func (p *peer) connect() error {
 	ctx, end := context.WithCancelCause(p.ctx)
 	defer end(nil)
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	sealed, err := p.t.Seal.shake(conn, true)
+	secured, err := p.t.Auth.authenticate(conn, true)
 	if err != nil {
 		return err
 	}
-	f := newFramer(sealed, 4<<10)
-	if err := p.greet(f); err != nil {
+	f := newFramer(secured, 4<<10)
+	if err := p.handshake(f); err != nil {
 		return err
 	}
 	p.setFailing(false)
@@ -201,20 +201,20 @@ func (p *peer) connect() error {
 	return context.Cause(ctx)
 }
 
-func (p *peer) greet(f *framer) error {
+func (p *peer) handshake(f *framer) error {
 	t := p.t
 	t.mu.RLock()
-	h := hello{Versions: versions, Topology: t.TopologyID, Epoch: t.epoch, From: t.Self, Incarnation: t.Incarnation, To: p.place, Sync: t.Sync}
+	h := handshakeRequest{Versions: versions, Topology: t.TopologyID, Epoch: t.epoch, From: t.Self, Incarnation: t.Incarnation, To: p.slot, Sync: t.Sync}
 	t.mu.RUnlock()
 	if err := f.writeJSON(h); err != nil {
 		return err
 	}
-	var w welcome
+	var w handshakeResponse
 	if err := f.readJSON(&w, maxFrame); err != nil {
 		return err
 	}
 	if w.Replaced {
-		t.Replaced(fmt.Sprintf("the worker at %s says: %s", p.address, w.Refusal))
+		t.OnReplaced(fmt.Sprintf("the worker at %s says: %s", p.address, w.Refusal))
 	}
 	if w.Refusal != "" {
 		return errors.New(w.Refusal)
@@ -225,24 +225,24 @@ func (p *peer) greet(f *framer) error {
 
 // resume takes the receiver's word for what arrived and what it still holds.
 // So no lost frame or receipt can leave a sender paused.
-func (p *peer) resume(w welcome) {
+func (p *peer) resume(w handshakeResponse) {
 	sameReceiver := w.Incarnation == p.incarnation
-	var again int64
+	var resent int64
 	if sameReceiver && w.Frame == p.frame {
 		p.discard(p.unconfirmed)
 	}
 	for _, b := range p.backlog[:p.unconfirmed] {
-		again += tuplesIn(b)
-		p.lend(b, flow.Cost{}.Minus(b.Cost))
+		resent += tuplesIn(b)
+		p.addOutstanding(b, flow.Cost{}.Minus(b.Cost))
 	}
 	p.unconfirmed = 0
-	lost := p.resetLoans(w.Held)
+	lost := p.resetOutstanding(w.Held)
 	if sameReceiver {
-		lost = p.tuples - w.Tuples - again
+		lost = p.tuples - w.Tuples - resent
 	}
 	// A new run may have begun before this end learned that the receiver had restarted.
 	if !p.t.Sync && w.Frame != p.frame {
-		p.t.Lost()
+		p.t.OnFramesLost()
 	}
 	if lost > 0 {
 		p.t.dropped.Add(lost)
@@ -254,32 +254,32 @@ func (p *peer) resume(w welcome) {
 	}
 }
 
-func (p *peer) lend(b *flow.Batch, cost flow.Cost) {
+func (p *peer) addOutstanding(b *flow.Batch, cost flow.Cost) {
 	if b.ReturnTo == nil {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	l := p.loans[pair{b.From, b.To}]
+	l := p.outstanding[taskPair{b.From, b.To}]
 	if l == nil {
-		l = &loan{lender: b.ReturnTo}
-		p.loans[pair{b.From, b.To}] = l
+		l = &outstandingCredit{returnTo: b.ReturnTo}
+		p.outstanding[taskPair{b.From, b.To}] = l
 	}
 	l.cost = l.cost.Plus(cost)
 }
 
-// resetLoans returns all credit but what is held, and says for how many tuples.
-func (p *peer) resetLoans(held []holding) (tuples int64) {
-	kept := make(map[pair]flow.Cost, len(held))
+// resetOutstanding returns all credit but what is held, and says for how many tuples.
+func (p *peer) resetOutstanding(held []heldCredit) (tuples int64) {
+	kept := make(map[taskPair]flow.Cost, len(held))
 	for _, h := range held {
-		kept[h.pair] = flow.Cost{Tuples: h.Tuples, Bytes: h.Bytes}
+		kept[h.taskPair] = flow.Cost{Tuples: h.Tuples, Bytes: h.Bytes}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for key, l := range p.loans {
+	for key, l := range p.outstanding {
 		freed := l.cost.Minus(kept[key])
 		l.cost = kept[key]
-		l.lender.Return(freed)
+		l.returnTo.Return(freed)
 		tuples += freed.Tuples
 	}
 	return tuples
@@ -295,16 +295,16 @@ func (p *peer) discard(n int) {
 
 func (p *peer) writeFrames(ctx context.Context, f *framer, confirmed <-chan struct{}) error {
 	for ctx.Err() == nil {
-		note := p.takeNote()
+		message := p.takeMessage()
 		p.backlog = p.takeQueue(p.backlog)
-		if len(p.backlog) == 0 && note == nil {
+		if len(p.backlog) == 0 && message == nil {
 			select {
 			case <-p.wake:
 			case <-ctx.Done():
 			}
 			continue
 		}
-		n := p.encodeFrame(note)
+		n := p.encodeFrame(message)
 		if p.t.Sync {
 			p.unconfirmed = n
 		} else {
@@ -331,13 +331,13 @@ func (p *peer) writeFrames(ctx context.Context, f *framer, confirmed <-chan stru
 }
 
 // encodeFrame fills buf from the head of the backlog, and returns how many batches it took.
-func (p *peer) encodeFrame(note []byte) int {
+func (p *peer) encodeFrame(message []byte) int {
 	if cap(p.buf) > 4*frameTarget {
 		p.buf = nil
 	}
 	p.frame++
 	p.buf = be.AppendUint64(beginFrame(p.buf), p.frame)
-	p.buf = append(be.AppendUint32(p.buf, uint32(len(note))), note...)
+	p.buf = append(be.AppendUint32(p.buf, uint32(len(message))), message...)
 	n := 0
 	for n < len(p.backlog) && len(p.buf) < frameTarget {
 		b, before := p.backlog[n], len(p.buf)
@@ -349,7 +349,7 @@ func (p *peer) encodeFrame(note []byte) int {
 			p.buf, p.backlog = p.buf[:before], slices.Delete(p.backlog, n, n+1)
 			continue
 		}
-		p.lend(b, b.Cost)
+		p.addOutstanding(b, b.Cost)
 		p.tuples += tuplesIn(b)
 		n++
 	}
@@ -367,10 +367,10 @@ func (p *peer) readReceipts(f *framer, lastConfirmed uint64, confirmed chan stru
 		number := d.Uint64()
 		p.mu.Lock()
 		for d.More() {
-			key, cost := pair{int(d.Uint32()), int(d.Uint32())}, d.cost()
-			if l := p.loans[key]; l != nil && d.ErrorText == "" {
+			key, cost := taskPair{int(d.Uint32()), int(d.Uint32())}, d.cost()
+			if l := p.outstanding[key]; l != nil && d.ErrorText == "" {
 				l.cost = l.cost.Minus(cost)
-				l.lender.Return(cost)
+				l.returnTo.Return(cost)
 			}
 		}
 		p.mu.Unlock()
@@ -379,7 +379,7 @@ func (p *peer) readReceipts(f *framer, lastConfirmed uint64, confirmed chan stru
 		}
 		if number > lastConfirmed {
 			lastConfirmed = number
-			signal(confirmed)
+			notify(confirmed)
 		}
 	}
 }

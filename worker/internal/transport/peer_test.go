@@ -8,7 +8,7 @@ import (
 )
 
 func TestAConnectionIsNotPutDownToItsFirstSender(t *testing.T) {
-	sender, receiver := newEnd(t, "a", 1, 1, false), newEnd(t, "b", 1, 1, false)
+	sender, receiver := newTestWorker(t, "a", 1, 1, false), newTestWorker(t, "b", 1, 1, false)
 	assign(1, sender, receiver, receiver.port, sender, receiver)
 	var stacks strings.Builder
 	pprof.Do(t.Context(), pprof.Labels("task", "1"), func(context.Context) {

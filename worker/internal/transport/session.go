@@ -19,30 +19,30 @@ type session struct {
 	frame   uint64
 	tuples  int64
 
-	mu       sync.Mutex
-	hangUp   context.CancelFunc // of the latest connection
-	fenced   bool
-	live     bool
-	writing  bool
-	accounts map[pair]*account
+	mu        sync.Mutex
+	closeConn context.CancelFunc // of the latest connection
+	fenced    bool
+	live      bool
+	writing   bool
+	accounts  map[taskPair]*receivedCredit
 	// due lists the accounts that owe credit.
-	due       []*account
+	due       []*receivedCredit
 	confirmed uint64
 }
 
-// account is the credit of one task pair. It is the flow.CreditReturner of the pair's batches.
-type account struct {
-	pair
+// receivedCredit is the credit of one task pair. It is the flow.CreditReturner of the pair's batches.
+type receivedCredit struct {
+	taskPair
 	session    *session
 	held, owed flow.Cost
 }
 
 func newSession(t *Transport, incarnation int64) *session {
-	return &session{t: t, incarnation: incarnation, serving: new(sync.Mutex), wake: make(chan struct{}, 1), hangUp: func() {}, accounts: map[pair]*account{}}
+	return &session{t: t, incarnation: incarnation, serving: new(sync.Mutex), wake: make(chan struct{}, 1), closeConn: func() {}, accounts: map[taskPair]*receivedCredit{}}
 }
 
 // Return implements flow.CreditReturner.
-func (a *account) Return(c flow.Cost) {
+func (a *receivedCredit) Return(c flow.Cost) {
 	s := a.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -50,7 +50,7 @@ func (a *account) Return(c flow.Cost) {
 		s.due = append(s.due, a)
 	}
 	a.held, a.owed = a.held.Minus(c), a.owed.Plus(c)
-	signal(s.wake)
+	notify(s.wake)
 }
 
 // disconnect ends the session for good.
@@ -58,7 +58,7 @@ func (s *session) disconnect() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.fenced = true
-	s.hangUp()
+	s.closeConn()
 }
 
 func (s *session) connected() bool {
@@ -74,10 +74,10 @@ func (s *session) idle() bool {
 }
 
 // serve takes over from the session's last connection.
-func (s *session) serve(ctx context.Context, hangUp context.CancelFunc, f *framer, confirm bool) error {
+func (s *session) serve(ctx context.Context, closeConn context.CancelFunc, f *framer, confirm bool) error {
 	s.mu.Lock()
-	s.hangUp()
-	s.hangUp = hangUp
+	s.closeConn()
+	s.closeConn = closeConn
 	fenced := s.fenced
 	s.mu.Unlock()
 	if fenced {
@@ -90,29 +90,29 @@ func (s *session) serve(ctx context.Context, hangUp context.CancelFunc, f *frame
 		defer s.mu.Unlock()
 		s.live = false
 	}()
-	if err := f.writeJSON(s.welcome()); err != nil {
+	if err := f.writeJSON(s.acceptConnection()); err != nil {
 		return err
 	}
 	var writer sync.WaitGroup
 	defer writer.Wait()
-	defer hangUp()
+	defer closeConn()
 	writer.Go(func() {
-		defer hangUp()
+		defer closeConn()
 		s.writeReceipts(ctx, f)
 	})
 	return s.readFrames(f, confirm)
 }
 
-// welcome states what is held, which settles all that was owed.
-func (s *session) welcome() welcome {
-	w := welcome{Versions: versions, Incarnation: s.t.Incarnation, Frame: s.frame, Tuples: s.tuples}
+// acceptConnection states what is held, which settles all that was owed.
+func (s *session) acceptConnection() handshakeResponse {
+	w := handshakeResponse{Versions: versions, Incarnation: s.t.Incarnation, Frame: s.frame, Tuples: s.tuples}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.live, s.due, s.confirmed = true, nil, 0
 	for _, a := range s.accounts {
 		a.owed = flow.Cost{}
 		if a.held != (flow.Cost{}) {
-			w.Held = append(w.Held, holding{a.pair, a.held.Tuples, a.held.Bytes})
+			w.Held = append(w.Held, heldCredit{a.taskPair, a.held.Tuples, a.held.Bytes})
 		}
 	}
 	return w
@@ -133,7 +133,7 @@ func (s *session) readFrames(f *framer, confirm bool) error {
 		}
 		d.Reset(frame)
 		number := d.Uint64()
-		note := d.Take(int(d.Uint32()))
+		message := d.Take(int(d.Uint32()))
 		for batches = batches[:0]; d.More(); {
 			batches = append(batches, d.batch(s.t.Graph, componentOf))
 		}
@@ -144,20 +144,20 @@ func (s *session) readFrames(f *framer, confirm bool) error {
 			s.t.Logger.Warn("frames from a worker are missing", "from", f.conn.RemoteAddr(), "after", s.frame, "next", number)
 		}
 		s.frame = number
-		s.book(batches, confirm)
+		s.recordFrame(batches, confirm)
 		for _, b := range batches {
 			_, inbox := s.t.Local(b.To)
 			inbox.Deliver(b)
 		}
 		clear(batches)
-		if len(note) > 0 {
-			s.t.Noted(note)
+		if len(message) > 0 {
+			s.t.OnMessage(message)
 		}
 	}
 }
 
-// book notes the credit of a frame's batches, and its arrival.
-func (s *session) book(batches []*flow.Batch, confirm bool) {
+// recordFrame notes the credit of a frame's batches, and its arrival.
+func (s *session) recordFrame(batches []*flow.Batch, confirm bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, b := range batches {
@@ -165,17 +165,17 @@ func (s *session) book(batches []*flow.Batch, confirm bool) {
 		if b.Cost == (flow.Cost{}) {
 			continue
 		}
-		key := pair{b.From, b.To}
+		key := taskPair{b.From, b.To}
 		a := s.accounts[key]
 		if a == nil {
-			a = &account{pair: key, session: s}
+			a = &receivedCredit{taskPair: key, session: s}
 			s.accounts[key] = a
 		}
 		a.held, b.ReturnTo = a.held.Plus(b.Cost), a
 	}
 	if confirm {
 		s.confirmed = s.frame
-		signal(s.wake)
+		notify(s.wake)
 	}
 }
 
@@ -189,10 +189,10 @@ func (s *session) writeReceipts(ctx context.Context, f *framer) {
 			buf = appendCost(be.AppendUint32(be.AppendUint32(buf, uint32(a.From)), uint32(a.To)), a.owed)
 			a.owed = flow.Cost{}
 		}
-		news := len(s.due) > 0 || s.confirmed != sent
-		s.due, s.writing, sent = s.due[:0], news, s.confirmed
+		changed := len(s.due) > 0 || s.confirmed != sent
+		s.due, s.writing, sent = s.due[:0], changed, s.confirmed
 		s.mu.Unlock()
-		if news {
+		if changed {
 			if f.write(buf) != nil {
 				return
 			}

@@ -19,21 +19,21 @@ import (
 // Options configure a Transport.
 type Options struct {
 	TopologyID  string
-	Self        Place
+	Self        SlotID
 	Incarnation int64
 	// Sync keeps one frame in flight, and sends it again until it is confirmed.
 	Sync  bool
-	Seal  *Seal
+	Auth  *Authenticator
 	Graph *flow.Graph
 	// Local returns the component and the inbox of a task in this worker, or nils.
 	Local func(task int) (*flow.Component, flow.BatchReceiver)
-	// Replaced is called when it turns out that another worker has this one's tasks.
-	Replaced func(why string)
-	// Noted hears what another worker has told this one. The note is borrowed, and Noted must not block.
-	Noted func(note []byte)
-	// Lost is called when frames may have gone missing with a connection.
-	Lost   func()
-	Logger *slog.Logger
+	// OnReplaced is called when it turns out that another worker has this one's tasks.
+	OnReplaced func(why string)
+	// OnMessage hears what another worker has told this one. The note is borrowed, and Noted must not block.
+	OnMessage func(message []byte)
+	// OnFramesLost is called when frames may have gone missing with a connection.
+	OnFramesLost func()
+	Logger       *slog.Logger
 }
 
 // Transport is a flow.BatchReceiver for every task outside this worker.
@@ -46,23 +46,23 @@ type Transport struct {
 
 	mu    sync.RWMutex
 	epoch int64
-	peers map[Place]*peer
+	peers map[SlotID]*peer
 	// routes has the peer of each assigned task. Batches for others wait in unassigned.
 	routes     map[int]*peer
 	unassigned *peer
-	sessions   map[Place]*session
+	sessions   map[SlotID]*session
 }
 
 // New returns a transport that knows no peers yet.
 func New(opts Options) *Transport {
-	t := &Transport{Options: opts, epoch: -1, sessions: map[Place]*session{}}
+	t := &Transport{Options: opts, epoch: -1, sessions: map[SlotID]*session{}}
 	t.ctx, t.stop = context.WithCancel(context.Background())
-	t.unassigned = t.newPeer(Place{}, "")
+	t.unassigned = t.newPeer(SlotID{}, "")
 	return t
 }
 
-// PlaceOf names a slot of an assignment.
-func PlaceOf(slot gale.Slot) Place { return Place{slot.Node, slot.Port, slot.Since} }
+// SlotIDOf names a slot of an assignment.
+func SlotIDOf(slot gale.Slot) SlotID { return SlotID{slot.Node, slot.Port, slot.Since} }
 
 // Assign changes where tasks run. What was not yet sent follows them.
 func (t *Transport) Assign(a gale.Assignment) {
@@ -71,22 +71,22 @@ func (t *Transport) Assign(a gale.Assignment) {
 	if a.Epoch <= t.epoch {
 		return
 	}
-	retired, placed := t.peers, false
-	t.epoch, t.peers, t.routes = a.Epoch, map[Place]*peer{}, map[int]*peer{}
+	retired, assigned := t.peers, false
+	t.epoch, t.peers, t.routes = a.Epoch, map[SlotID]*peer{}, map[int]*peer{}
 	for _, slot := range a.Slots {
-		place, address := PlaceOf(slot), net.JoinHostPort(slot.Host, strconv.Itoa(int(slot.Port)))
-		if place == t.Self {
-			placed = true
+		slotID, address := SlotIDOf(slot), net.JoinHostPort(slot.Host, strconv.Itoa(int(slot.Port)))
+		if slotID == t.Self {
+			assigned = true
 			continue
 		}
-		p := retired[place]
+		p := retired[slotID]
 		if p != nil && p.address == address {
-			delete(retired, place)
-			signal(p.redial)
+			delete(retired, slotID)
+			notify(p.redial)
 		} else {
-			p = t.newPeer(place, address)
+			p = t.newPeer(slotID, address)
 		}
-		t.peers[place] = p
+		t.peers[slotID] = p
 		for _, executor := range slot.Executors {
 			for task := executor.First; task <= executor.Last; task++ {
 				t.routes[int(task)] = p
@@ -95,20 +95,20 @@ func (t *Transport) Assign(a gale.Assignment) {
 	}
 	unsent := t.unassigned.takeQueue(nil)
 	for _, p := range retired {
-		p.retire()
+		p.cancel()
 		unsent = append(unsent, p.takeQueue(nil)...)
 	}
 	for _, b := range unsent {
 		t.route(b.To).enqueue(b)
 	}
-	for place, s := range t.sessions {
-		if t.peers[place] == nil {
+	for slotID, s := range t.sessions {
+		if t.peers[slotID] == nil {
 			s.disconnect()
-			delete(t.sessions, place)
+			delete(t.sessions, slotID)
 		}
 	}
-	if !placed {
-		t.Replaced("assignment " + strconv.FormatInt(a.Epoch, 10) + " gives its tasks to another worker")
+	if !assigned {
+		t.OnReplaced("assignment " + strconv.FormatInt(a.Epoch, 10) + " gives its tasks to another worker")
 	}
 }
 
@@ -126,12 +126,12 @@ func (t *Transport) Deliver(b *flow.Batch) {
 	t.route(b.To).enqueue(b)
 }
 
-// Tell sends a note to the worker that has task, in place of any that is still on
+// SendMessage sends a note to the worker that has task, in place of any that is still on
 // its way there. It is sent again on each new connection, until that worker is reassigned.
-func (t *Transport) Tell(task int, note []byte) {
+func (t *Transport) SendMessage(task int, message []byte) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	t.route(task).tell(note)
+	t.route(task).sendMessage(message)
 }
 
 // Dropped counts the tuples that were lost on their way out.

@@ -34,15 +34,15 @@ func testGraph(tb testing.TB) *flow.Graph {
 	return g
 }
 
-// end is one worker's transport, with a task that holds what it gets.
-type end struct {
+// testWorker is one worker's transport, with a task that holds what it gets.
+type testWorker struct {
 	*Transport
 	port     int32
 	replaced chan string
-	borrowed atomic.Int64
+	inFlight atomic.Int64
 	losses   atomic.Int64
 	note     atomic.Value
-	slow     atomic.Pointer[func(note string)]
+	slow     atomic.Pointer[func(message string)]
 
 	mu      sync.Mutex
 	log     bytes.Buffer
@@ -58,42 +58,42 @@ func listen(t *testing.T, address string) (net.Listener, int32) {
 	return l, int32(l.Addr().(*net.TCPAddr).Port)
 }
 
-func newEnd(t *testing.T, node string, since, incarnation int64, sync bool) *end {
-	return newSealedEnd(t, node, since, incarnation, sync, nil)
+func newTestWorker(t *testing.T, node string, since, incarnation int64, sync bool) *testWorker {
+	return newAuthenticatedWorker(t, node, since, incarnation, sync, nil)
 }
 
-func newSealedEnd(t *testing.T, node string, since, incarnation int64, sync bool, seal *Seal) *end {
-	e := &end{replaced: make(chan string, 1000)}
+func newAuthenticatedWorker(t *testing.T, node string, since, incarnation int64, sync bool, auth *Authenticator) *testWorker {
+	e := &testWorker{replaced: make(chan string, 1000)}
 	l, port := listen(t, "127.0.0.1:0")
 	g := testGraph(t)
 	e.port = port
 	e.Transport = New(Options{
-		TopologyID: "t", Self: Place{Node: node, Since: since}, Incarnation: incarnation, Sync: sync, Seal: seal, Graph: g,
-		Local: func(task int) (*flow.Component, flow.BatchReceiver) { return g.ComponentOf(task), inbox{e} },
-		Noted: e.noted, Lost: func() { e.losses.Add(1) },
-		Replaced: func(why string) { e.replaced <- why }, Logger: slog.New(slog.NewTextHandler(e, nil)),
+		TopologyID: "t", Self: SlotID{Node: node, Since: since}, Incarnation: incarnation, Sync: sync, Auth: auth, Graph: g,
+		Local:     func(task int) (*flow.Component, flow.BatchReceiver) { return g.ComponentOf(task), inbox{e} },
+		OnMessage: e.recordMessage, OnFramesLost: func() { e.losses.Add(1) },
+		OnReplaced: func(why string) { e.replaced <- why }, Logger: slog.New(slog.NewTextHandler(e, nil)),
 	})
 	e.Serve(l)
 	t.Cleanup(e.Close)
 	return e
 }
 
-func (e *end) Write(p []byte) (int, error) {
+func (e *testWorker) Write(p []byte) (int, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.log.Write(p)
 }
 
-func (e *end) noted(note []byte) {
+func (e *testWorker) recordMessage(message []byte) {
 	if slow := e.slow.Load(); slow != nil {
-		(*slow)(string(note))
+		(*slow)(string(message))
 	}
-	e.note.Store(string(note))
+	e.note.Store(string(message))
 }
 
-func (e *end) Return(c flow.Cost) { e.borrowed.Add(-c.Tuples) }
+func (e *testWorker) Return(c flow.Cost) { e.inFlight.Add(-c.Tuples) }
 
-type inbox struct{ *end }
+type inbox struct{ *testWorker }
 
 func (in inbox) Deliver(b *flow.Batch) {
 	in.mu.Lock()
@@ -101,21 +101,21 @@ func (in inbox) Deliver(b *flow.Batch) {
 	in.numbers, in.held = append(in.numbers, b.Values[0].Int()), append(in.held, b)
 }
 
-func (e *end) send(n int) {
+func (e *testWorker) send(n int) {
 	b := flow.NewBatch(1, 1)
 	b.From, b.To, b.Cost, b.ReturnTo = senderTask, receiverTask, flow.Cost{Tuples: 1, Bytes: 1}, e
 	b.Entries[0], b.Values[0] = flow.BatchEntry{}, value.Int64(int64(n))
-	e.borrowed.Add(1)
+	e.inFlight.Add(1)
 	e.Deliver(b)
 }
 
-func (e *end) got() []int64 {
+func (e *testWorker) got() []int64 {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.numbers
 }
 
-func (e *end) release() {
+func (e *testWorker) release() {
 	e.mu.Lock()
 	held := e.held
 	e.held = nil
@@ -125,14 +125,14 @@ func (e *end) release() {
 	}
 }
 
-func (e *end) logged(part string) bool {
+func (e *testWorker) logged(part string) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return strings.Contains(e.log.String(), part)
 }
 
 // assign tells the ends that sender feeds receiver, which listens on port.
-func assign(epoch int64, sender, receiver *end, port int32, tell ...*end) {
+func assign(epoch int64, sender, receiver *testWorker, port int32, tell ...*testWorker) {
 	receiver.Transport.mu.Lock()
 	receiver.Self.Port = port
 	receiver.Transport.mu.Unlock()
@@ -155,20 +155,20 @@ func await(t *testing.T, what string, done func() bool) {
 	}
 }
 
-// wire is a proxy that can lose what crosses it, and cut its connections.
-type wire struct {
+// lossyProxy is a proxy that can lose what crosses it, and cut its connections.
+type lossyProxy struct {
 	port                    int32
 	target                  atomic.Int32
 	loseFrames, loseReplies atomic.Bool
 	lost                    atomic.Int64
 	conns                   sync.Map
-	// sawHello says that one has crossed as plain text.
-	sawHello atomic.Bool
+	// sawPlainHandshake says that one has crossed as plain text.
+	sawPlainHandshake atomic.Bool
 }
 
-func newWire(t *testing.T, target int32) *wire {
+func newLossyProxy(t *testing.T, target int32) *lossyProxy {
 	l, port := listen(t, "127.0.0.1:0")
-	w := &wire{port: port}
+	w := &lossyProxy{port: port}
 	w.target.Store(target)
 	t.Cleanup(func() { l.Close(); w.cut() })
 	pump := func(to, from net.Conn, lose *atomic.Bool) {
@@ -180,7 +180,7 @@ func newWire(t *testing.T, target int32) *wire {
 				return
 			}
 			if bytes.Contains(buf[:n], []byte(`"topology"`)) {
-				w.sawHello.Store(true)
+				w.sawPlainHandshake.Store(true)
 			}
 			if lose.Load() {
 				w.lost.Add(1)
@@ -208,7 +208,7 @@ func newWire(t *testing.T, target int32) *wire {
 	return w
 }
 
-func (w *wire) cut() {
+func (w *lossyProxy) cut() {
 	for conn := range w.conns.Range {
 		conn.(net.Conn).Close()
 		w.conns.Delete(conn)
@@ -217,9 +217,9 @@ func (w *wire) cut() {
 	w.loseReplies.Store(false)
 }
 
-func wiredPair(t *testing.T, sync bool) (sender, receiver *end, w *wire) {
-	sender, receiver = newEnd(t, "s", 1, 1, sync), newEnd(t, "r", 1, 1, sync)
-	w = newWire(t, receiver.port)
+func proxiedPair(t *testing.T, sync bool) (sender, receiver *testWorker, w *lossyProxy) {
+	sender, receiver = newTestWorker(t, "s", 1, 1, sync), newTestWorker(t, "r", 1, 1, sync)
+	w = newLossyProxy(t, receiver.port)
 	assign(1, sender, receiver, w.port, sender, receiver)
 	sender.send(0)
 	await(t, "the first tuple arrives", func() bool { return len(receiver.got()) == 1 && sender.Idle() })
@@ -227,7 +227,7 @@ func wiredPair(t *testing.T, sync bool) (sender, receiver *end, w *wire) {
 }
 
 func TestSyncModeLosesAndRepeatsNothing(t *testing.T) {
-	sender, receiver, w := wiredPair(t, true)
+	sender, receiver, w := proxiedPair(t, true)
 	n := 1
 	for round := range 30 {
 		lose := []*atomic.Bool{&w.loseFrames, &w.loseReplies, new(atomic.Bool)}[round%3]
@@ -246,16 +246,16 @@ func TestSyncModeLosesAndRepeatsNothing(t *testing.T) {
 			t.Fatalf("%d came in place %d", got, i)
 		}
 	}
-	if sender.borrowed.Load() != int64(n) || sender.Dropped() != 0 {
-		t.Errorf("%d of %d are borrowed, %d dropped", sender.borrowed.Load(), n, sender.Dropped())
+	if sender.inFlight.Load() != int64(n) || sender.Dropped() != 0 {
+		t.Errorf("%d of %d are borrowed, %d dropped", sender.inFlight.Load(), n, sender.Dropped())
 	}
 	receiver.release()
-	await(t, "the credit is back", func() bool { return sender.borrowed.Load() == 0 })
+	await(t, "the credit is back", func() bool { return sender.inFlight.Load() == 0 })
 }
 
 func TestSyncModeKeepsOneFrameInFlight(t *testing.T) {
 	for sync, want := range map[bool]int{true: 2, false: 3} {
-		sender, receiver, w := wiredPair(t, sync)
+		sender, receiver, w := proxiedPair(t, sync)
 		w.loseReplies.Store(true)
 		sender.send(1)
 		await(t, "the second arrives", func() bool { return len(receiver.got()) == 2 })
@@ -271,7 +271,7 @@ func TestSyncModeKeepsOneFrameInFlight(t *testing.T) {
 }
 
 func TestAsyncModeCountsEveryDrop(t *testing.T) {
-	sender, receiver, w := wiredPair(t, false)
+	sender, receiver, w := proxiedPair(t, false)
 	w.loseFrames.Store(true)
 	sender.send(1)
 	await(t, "the frame is lost", func() bool { return w.lost.Load() > 0 })
@@ -279,17 +279,17 @@ func TestAsyncModeCountsEveryDrop(t *testing.T) {
 	await(t, "the drop is counted", func() bool { return sender.Dropped() == 1 })
 	sender.send(2)
 	await(t, "the gap is seen", func() bool { return len(receiver.got()) == 2 && receiver.logged("frames from a worker are missing") })
-	if n := sender.borrowed.Load(); n != 2 {
+	if n := sender.inFlight.Load(); n != 2 {
 		t.Errorf("the receiver holds 2 tuples, but %d are borrowed", n)
 	}
 }
 
 // A frame that has only a barrier loses no tuple, and its checkpoint would wait in vain.
-func TestAnyLostFrameIsAnnouncedAndItsNoteComesAgain(t *testing.T) {
+func TestAnyLostFrameIsReportedAndItsMessageComesAgain(t *testing.T) {
 	for sync, losses := range map[bool]int64{false: 1, true: 0} {
-		sender, receiver, w := wiredPair(t, sync)
+		sender, receiver, w := proxiedPair(t, sync)
 		w.loseFrames.Store(true)
-		sender.Tell(receiverTask, []byte("orders"))
+		sender.SendMessage(receiverTask, []byte("orders"))
 		await(t, "the frame is lost", func() bool { return w.lost.Load() > 0 })
 		w.cut()
 		await(t, "the note arrives", func() bool { return receiver.note.Load() == "orders" })
@@ -297,36 +297,36 @@ func TestAnyLostFrameIsAnnouncedAndItsNoteComesAgain(t *testing.T) {
 			t.Errorf("sync %v: %d losses", sync, got)
 		}
 
-		again := newEnd(t, "r", 1, 2, sync)
-		assign(1, sender, again, w.port, again)
-		w.target.Store(again.port)
+		resent := newTestWorker(t, "r", 1, 2, sync)
+		assign(1, sender, resent, w.port, resent)
+		w.target.Store(resent.port)
 		receiver.Close()
-		await(t, "a restarted worker gets the note", func() bool { return again.note.Load() == "orders" })
+		await(t, "a restarted worker gets the note", func() bool { return resent.note.Load() == "orders" })
 		if got := sender.losses.Load(); got != 2*losses {
 			t.Errorf("sync %v: %d losses, with the restart", sync, got)
 		}
 	}
 }
 
-func TestAnOldIncarnationsNoteCannotFollowItsSuccessors(t *testing.T) {
-	old, receiver, w := wiredPair(t, false)
+func TestAnOldIncarnationsMessageCannotFollowItsSuccessors(t *testing.T) {
+	old, receiver, w := proxiedPair(t, false)
 	heard, release := make(chan string, 10), make(chan struct{})
-	receiver.slow.Store(new(func(note string) {
-		heard <- note
-		if note == "old" {
+	receiver.slow.Store(new(func(message string) {
+		heard <- message
+		if message == "old" {
 			<-release
 		}
 	}))
-	old.Tell(receiverTask, []byte("old"))
+	old.SendMessage(receiverTask, []byte("old"))
 	<-heard
 	old.Close()
-	next := newEnd(t, "s", 1, 2, false)
+	next := newTestWorker(t, "s", 1, 2, false)
 	assign(1, next, receiver, w.port, next)
-	next.Tell(receiverTask, []byte("new"))
+	next.SendMessage(receiverTask, []byte("new"))
 	// The time only gives a wrong order its chance.
 	select {
-	case note := <-heard:
-		t.Errorf("%s came first", note)
+	case message := <-heard:
+		t.Errorf("%s came first", message)
 	case <-time.After(200 * time.Millisecond):
 	}
 	close(release)
@@ -334,12 +334,12 @@ func TestAnOldIncarnationsNoteCannotFollowItsSuccessors(t *testing.T) {
 }
 
 func TestLostCreditComesBack(t *testing.T) {
-	sender, receiver, w := wiredPair(t, false)
+	sender, receiver, w := proxiedPair(t, false)
 	w.loseReplies.Store(true)
 	receiver.release()
 	await(t, "the receipt is lost", func() bool { return w.lost.Load() > 0 })
 	w.cut()
-	await(t, "the credit is back", func() bool { return sender.borrowed.Load() == 0 })
+	await(t, "the credit is back", func() bool { return sender.inFlight.Load() == 0 })
 	if sender.Dropped() != 0 {
 		t.Errorf("%d dropped", sender.Dropped())
 	}
@@ -347,26 +347,26 @@ func TestLostCreditComesBack(t *testing.T) {
 
 func TestRestartedReceiverFreesItsSender(t *testing.T) {
 	for _, sync := range []bool{false, true} {
-		sender, receiver, w := wiredPair(t, sync)
-		again := newEnd(t, "r", 1, 2, sync)
-		assign(1, sender, again, w.port, again)
-		w.target.Store(again.port)
+		sender, receiver, w := proxiedPair(t, sync)
+		resent := newTestWorker(t, "r", 1, 2, sync)
+		assign(1, sender, resent, w.port, resent)
+		w.target.Store(resent.port)
 		receiver.Close()
-		await(t, "the credit is back, though the sender is idle", func() bool { return sender.borrowed.Load() == 0 })
+		await(t, "the credit is back, though the sender is idle", func() bool { return sender.inFlight.Load() == 0 })
 		sender.send(1)
-		await(t, "a single tuple arrives", func() bool { return len(again.got()) == 1 && sender.Dropped() == 1 })
+		await(t, "a single tuple arrives", func() bool { return len(resent.got()) == 1 && sender.Dropped() == 1 })
 	}
 }
 
 func TestTuplesFollowATaskAwayAndBack(t *testing.T) {
-	sender, receiver, w := wiredPair(t, false)
+	sender, receiver, w := proxiedPair(t, false)
 	receiver.Close()
-	silent := newEnd(t, "elsewhere", 2, 1, false)
+	silent := newTestWorker(t, "elsewhere", 2, 1, false)
 	silent.Close()
 	assign(2, sender, silent, w.port, sender)
-	await(t, "the old worker's credit is back", func() bool { return sender.borrowed.Load() == 0 })
+	await(t, "the old worker's credit is back", func() bool { return sender.inFlight.Load() == 0 })
 	sender.send(1)
-	back := newEnd(t, "r", 3, 2, false)
+	back := newTestWorker(t, "r", 3, 2, false)
 	w.target.Store(back.port)
 	assign(3, sender, back, w.port, sender, back)
 	await(t, "the waiting tuple arrives", func() bool { return len(back.got()) == 1 })
@@ -377,8 +377,8 @@ func TestReplacedWorkerIsFenced(t *testing.T) {
 		"assignment 2 gives its tasks to another worker": {2, 1},
 		"a newer worker runs in its slot":                {1, 2},
 	} {
-		old, receiver, w := wiredPair(t, false)
-		next := newEnd(t, "s", successor.epoch, successor.incarnation, false)
+		old, receiver, w := proxiedPair(t, false)
+		next := newTestWorker(t, "s", successor.epoch, successor.incarnation, false)
 		assign(successor.epoch, next, receiver, w.port, next)
 		next.send(1)
 		if successor.epoch > 1 {
@@ -393,7 +393,7 @@ func TestReplacedWorkerIsFenced(t *testing.T) {
 }
 
 func TestBadInputClosesOneConnection(t *testing.T) {
-	sender, receiver, _ := wiredPair(t, false)
+	sender, receiver, _ := proxiedPair(t, false)
 	for want, input := range map[string]string{
 		"over the limit of 4096": "GET / HTTP/1.1\r\n\r\n",
 		"was cut short":          "\x00\x00\x00\x09abc",

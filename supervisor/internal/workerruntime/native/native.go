@@ -88,29 +88,29 @@ func chooseProgram(topology *code.Topology) (program string, args []string, err 
 func (r *Runtime) spec(l workerruntime.Launch) *workerlink.Spec {
 	w, record := l.Worker, l.Worker.Record()
 	return &workerlink.Spec{
-		Versions:        workerlink.Versions,
-		TopologyID:      record.Work.ID,
-		TopologyName:    record.Work.Name,
-		WorkerID:        w.ID,
-		Node:            r.NodeID,
-		Port:            w.Port,
-		Incarnation:     record.Incarnation,
-		BindHost:        conf.BindHost.Get(r.Conf),
-		Socket:          r.Dir.Socket(),
-		Nimbuses:        r.Nimbus.Addresses(),
-		NimbusRoute:     r.nimbusRoute(),
-		ResourceDir:     l.Topology.ResourceDir,
-		PidDir:          filepath.Join(w.Dir, worker.PidsDir),
-		CheckpointDir:   filepath.Join(l.OwnerDir, checkpointsDir),
-		LogDir:          record.LogDir(r.Conf),
-		LogPolicy:       logfile.PolicyOf(r.Conf),
-		HeldFile:        filepath.Join(w.Dir, worker.UnsentErrorsFile),
-		StopGraceMillis: w.Timeouts.Grace.Milliseconds(),
-		Conf:            l.Topology.Conf,
-		Topology:        *l.Topology.Model,
-		Tasks:           record.Work.Tasks,
-		Directive:       record.Work.Directive,
-		Controls:        record.Controls(),
+		Versions:         workerlink.Versions,
+		TopologyID:       record.Work.ID,
+		TopologyName:     record.Work.Name,
+		WorkerID:         w.ID,
+		Node:             r.NodeID,
+		Port:             w.Port,
+		Incarnation:      record.Incarnation,
+		BindHost:         conf.BindHost.Get(r.Conf),
+		Socket:           r.Dir.Socket(),
+		Nimbuses:         r.Nimbus.Addresses(),
+		NimbusRoute:      r.nimbusRoute(),
+		ResourceDir:      l.Topology.ResourceDir,
+		PidDir:           filepath.Join(w.Dir, worker.PidsDir),
+		CheckpointDir:    filepath.Join(l.OwnerDir, checkpointsDir),
+		LogDir:           record.LogDir(r.Conf),
+		LogPolicy:        logfile.PolicyOf(r.Conf),
+		UnsentErrorsFile: filepath.Join(w.Dir, worker.UnsentErrorsFile),
+		StopGraceMillis:  w.Timeouts.Grace.Milliseconds(),
+		Conf:             l.Topology.Conf,
+		Topology:         *l.Topology.Model,
+		Tasks:            record.Work.Tasks,
+		Directive:        record.Work.Directive,
+		Controls:         record.Controls(),
 	}
 }
 
@@ -125,7 +125,7 @@ func (r *Runtime) nimbusRoute() token.Route {
 
 // linkBlobs links the topology's blobs into the working directory of those shell children that do not start among the resources.
 func linkBlobs(spec *workerlink.Spec, topology *code.Topology, files []gale.File) error {
-	dir := filepath.Join(spec.PidDir, workerlink.WorkFolder)
+	dir := filepath.Join(spec.PidDir, workerlink.WorkDir)
 	for _, f := range files {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
