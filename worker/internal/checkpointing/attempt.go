@@ -1,7 +1,6 @@
 package checkpointing
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,15 +74,6 @@ func (a *Attempt) readBase() (err error) {
 	}
 	a.Base, err = a.BaseLog.Read(a.Context, cmd.Base)
 	return err
-}
-
-// openSavepoint is the one that the topology was started from.
-func (p *Participant) openSavepoint() (*checkpoint.Log, error) {
-	return p.Open(p.savepointLocation())
-}
-
-func (p *Participant) savepointLocation() string {
-	return cmp.Or(conf.CheckpointFrom.Get(p.Conf), p.Storage.From)
 }
 
 // StoppedLineage names the killed topology that Base comes from, or is empty.

@@ -123,3 +123,8 @@ func (c *coordinator) lastNumber(ctx context.Context, saved *checkpoint.Manifest
 	}
 	return last, nil
 }
+
+func (c *coordinator) writer() checkpoint.Writer {
+	s := c.participant.Storage
+	return checkpoint.Writer{Topology: c.participant.TopologyID, Lineage: s.Lineage, Generation: s.Generation, Epoch: c.epoch}
+}

@@ -264,3 +264,12 @@ func (p *Participant) Close() {
 	p.mu.Unlock()
 	p.goroutines.Wait()
 }
+
+// openSavepoint is the one that the topology was started from.
+func (p *Participant) openSavepoint() (*checkpoint.Log, error) {
+	return p.Open(p.savepointLocation())
+}
+
+func (p *Participant) savepointLocation() string {
+	return cmp.Or(conf.CheckpointFrom.Get(p.Conf), p.Storage.From)
+}

@@ -55,8 +55,6 @@ func (r *registry) handleStatus(s status) {
 	})
 }
 
-func (r *registry) requestSavepoint(s gale.SavepointRequest) { r.update(func() { r.savepoint = s }) }
-
 func (r *registry) assign(a gale.Assignment) {
 	var workers []int
 	for _, slot := range a.Slots {
@@ -184,25 +182,6 @@ func (r *registry) totalAdvances() (sum int64) {
 		sum += r.statuses[task].Advances
 	}
 	return sum
-}
-
-// hasOpenRequest needs mu.
-func (r *registry) hasOpenRequest() bool {
-	return r.savepoint.Label != "" && (r.stats.Savepoint == nil || r.stats.Savepoint.Label != r.savepoint.Label)
-}
-
-// mayCommit is false after a savepoint that was to be the last, for as long as its request stands. It needs mu.
-func (r *registry) mayCommit() bool {
-	return !r.savepoint.Last || r.savepoint.Label == "" || r.hasOpenRequest() || r.stats.Savepoint.Error != ""
-}
-
-func (r *registry) openRequest() *gale.SavepointRequest {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.hasOpenRequest() {
-		return nil
-	}
-	return new(r.savepoint)
 }
 
 func (r *registry) copyStats() *gale.CheckpointStats {

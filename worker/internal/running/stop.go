@@ -3,57 +3,12 @@ package running
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/worker/internal/checkpointing"
 	"github.com/gale/gale/worker/internal/task"
 )
-
-// Finished reports whether all input of these workers has ended and been worked off.
-func Finished(workers ...*Worker) bool {
-	if slices.ContainsFunc(workers, func(w *Worker) bool { return w.env.Checkpointed() }) {
-		return !slices.ContainsFunc(workers, func(w *Worker) bool {
-			return w.env.Checkpoints != nil && !w.env.Checkpoints.Finished() || !w.env.DeadLetters.Idle()
-		})
-	}
-	// A tuple could slip from a task not yet seen to one already seen, so look twice.
-	first, ok := quiescent(workers)
-	if !ok {
-		return false
-	}
-	second, ok := quiescent(workers)
-	return ok && first == second
-}
-
-func quiescent(workers []*Worker) (sum int64, ok bool) {
-	for _, w := range workers {
-		for _, t := range w.tasks {
-			idleCount, ok := t.Quiescent()
-			if !ok {
-				return 0, false
-			}
-			sum += idleCount
-		}
-		if !w.transport.Idle() || !w.env.DeadLetters.Idle() {
-			return 0, false
-		}
-	}
-	return sum, true
-}
-
-// Poll returns true as soon as done does, and false when ctx ends first.
-func Poll(ctx context.Context, done func() bool) bool {
-	polls := backoff.Exponential{Min: time.Millisecond, Max: 20 * time.Millisecond}
-	for retry := 0; !done(); retry++ {
-		if !polls.Wait(ctx, retry) {
-			return false
-		}
-	}
-	return true
-}
 
 // Stop drains the worker and closes every task, within grace. The error names
 // the tasks that were stuck in user code, whose goroutines are left behind.

@@ -1,7 +1,6 @@
 package task
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/backoff"
-	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/engine/checkpoint"
 	"github.com/gale/gale/internal/engine/flow"
-	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/topology"
 	"github.com/gale/gale/worker/internal/checkpointing"
 )
@@ -106,56 +102,7 @@ func (t *Task) awaitStart(instanceCtx context.Context, traits checkpointing.Trai
 	return context.Cause(instanceCtx)
 }
 
-// chunkWriter returns what adds the chunks of a checkpoint to a part.
-func (t *Task) chunkWriter(instanceCtx context.Context, attempt *checkpointing.Attempt, id int64, snapshot *checkpoint.TaskSnapshot) state.ChunkWriter {
-	return func(table string, records []byte, keys int) error {
-		if err := cmp.Or(context.Cause(instanceCtx), attempt.Context.Err()); err != nil {
-			return err
-		}
-		ctx, cancel := context.WithCancel(attempt.Context)
-		defer cancel()
-		defer context.AfterFunc(instanceCtx, cancel)()
-		chunk, err := attempt.Log.WriteChunk(ctx, id, t.id, len(snapshot.Chunks), table, records, keys)
-		snapshot.Chunks = append(snapshot.Chunks, chunk)
-		return err
-	}
-}
-
-// saveSnapshot writes a task's part of a checkpoint while the task runs on.
-func (t *Task) saveSnapshot(instanceCtx context.Context, attempt *checkpointing.Attempt, id int64, snapshot checkpoint.TaskSnapshot, write func(*checkpoint.TaskSnapshot, state.ChunkWriter) error) {
-	t.saving.Go(func() {
-		err := catchPanic(func() error { return write(&snapshot, t.chunkWriter(instanceCtx, attempt, id, &snapshot)) })
-		if err == nil {
-			attempt.ReportSnapshot(id, snapshot)
-		} else if instanceCtx.Err() == nil && attempt.Context.Err() == nil {
-			err = fmt.Errorf("cannot save checkpoint %d: %w", id, err)
-			t.errors.report(err)
-			attempt.Fail(err)
-		}
-	})
-}
-
-func (t *Task) newSnapshot() checkpoint.TaskSnapshot {
-	return checkpoint.TaskSnapshot{Component: t.component.ID, Index: t.id - t.component.First, Tasks: t.component.Count(), Hash: t.env.Net.FieldsHash}
-}
-
-// checkDroppable refuses to lose something that a checkpoint has, unless it was told to.
-func (t *Task) checkDroppable(attempt *checkpointing.Attempt, what string) error {
-	if conf.CheckpointDropUnknown.Get(t.conf) {
-		return nil
-	}
-	return fmt.Errorf("checkpoint %d has %s, for which %q has no use; declare it as before, set %s to drop it, or submit with --fresh to drop all state",
-		attempt.Base.ID, what, t.component.ID, conf.CheckpointDropUnknown.Name)
-}
-
 // isBehindState reports whether a component has state, or gets tuples from one that has.
 func isBehindState(c *flow.Component, traits checkpointing.Traits) bool {
 	return slices.ContainsFunc(append(c.Upstream(), c), func(u *flow.Component) bool { return slices.Contains(traits.Stateful, u.ID) })
-}
-
-func checkInline(what string, size int) error {
-	if size > checkpoint.MaxInlineBytes {
-		return fmt.Errorf("%s of %d bytes would pass the limit of %d; return a reference to the data", what, size, checkpoint.MaxInlineBytes)
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/internal/engine/instant"
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
@@ -60,4 +61,17 @@ func (t *Task) load() *gale.TaskLoad {
 		load.Working = t.reportedLoad.ChildBusy.Read(now)
 	}
 	return load
+}
+
+// Stats may be called on any goroutine.
+func (t *Task) Stats() gale.TaskStats {
+	s := gale.TaskStats{Task: int32(t.id), Component: t.component.ID, Restarts: t.restarts.Load(), Metrics: t.metrics.Snapshot()}
+	if at := instant.T(t.watermark.Load()); at != 0 {
+		s.WatermarkMillis = new(at.Time().UnixMilli())
+	}
+	s.Opening, s.AwaitsWatermark = t.opening.Load(), s.WatermarkMillis == nil && t.usesEventTime.Load()
+	s.Load, s.Source = t.load(), thriftSource(t.reportedLoad.Partitions.Load())
+	addOutputStats(&s, t.out.Stats())
+	t.role.addStats(&s)
+	return s
 }

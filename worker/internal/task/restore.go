@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/checkpoint"
 	"github.com/gale/gale/internal/engine/eventtime"
 	"github.com/gale/gale/internal/engine/flow"
 	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/internal/engine/valuewire"
 	"github.com/gale/gale/topology"
+	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
 // restorer gives a bolt's instance its share of the run's base.
@@ -117,4 +119,13 @@ func commit(committer topology.Committer, transaction topology.Value) error {
 		}
 	}
 	return nil
+}
+
+// checkDroppable refuses to lose something that a checkpoint has, unless it was told to.
+func (t *Task) checkDroppable(attempt *checkpointing.Attempt, what string) error {
+	if conf.CheckpointDropUnknown.Get(t.conf) {
+		return nil
+	}
+	return fmt.Errorf("checkpoint %d has %s, for which %q has no use; declare it as before, set %s to drop it, or submit with --fresh to drop all state",
+		attempt.Base.ID, what, t.component.ID, conf.CheckpointDropUnknown.Name)
 }

@@ -73,3 +73,53 @@ func (r refusedEmitHandler) Refused(_ *flow.Outbox, _ []flow.Tuple, why error) b
 	r.deadLetters.add(flow.DeadLetter{Kind: flow.Rejected, Reason: why})
 	return true
 }
+
+// attemptFollower takes a spout that cannot go back from run to run. It belongs to the settler's goroutine.
+type attemptFollower struct {
+	*spout
+	instanceCtx context.Context
+	attempt     *checkpointing.Attempt
+	barriers    *spoutCheckpointer
+}
+
+func (f *attemptFollower) advance() error {
+	attempt := f.env.Checkpoints.Attempt()
+	if attempt != f.attempt {
+		f.attempt, f.barriers = attempt, nil
+		f.restore()
+	}
+	if attempt == nil || !attempt.Started() {
+		return nil
+	}
+	if f.barriers == nil {
+		f.tracker.RollBack(attempt.Base.ID, func() {
+			f.inbox.SetAttempt(attempt.ID)
+			f.out.SwitchAttempt(attempt.ID)
+			f.failuresAtEnd.Store(-1)
+		})
+		f.barriers = &spoutCheckpointer{spout: f.spout, instanceCtx: f.instanceCtx, attempt: attempt}
+		f.activeAttempt.Store(attempt)
+		f.notifier.Interrupt()
+		if err := f.dispatcher.dispatchResults(); err != nil {
+			return err
+		}
+	}
+	return f.barriers.advance()
+}
+
+func (f *attemptFollower) restore() {
+	if f.attempt == nil {
+		return
+	}
+	positions, err := f.restoreSpout(f.attempt.Context, f.attempt)
+	if err == nil && len(positions) > 0 {
+		err = f.checkDroppable(f.attempt, "a Replayer's positions")
+	}
+	if err == nil {
+		f.attempt.ReportRestored(checkpointing.Traits{})
+	} else if f.attempt.Context.Err() == nil {
+		// The spout itself is sound, so it lives on.
+		f.errors.report(err)
+		f.attempt.Fail(err)
+	}
+}

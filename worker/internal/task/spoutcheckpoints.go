@@ -39,46 +39,6 @@ type spoutCheckpointer struct {
 	pauseAlarm  alarm
 }
 
-// restoreSpout returns the positions of the run's base.
-func (s *spout) restoreSpout(instanceCtx context.Context, attempt *checkpointing.Attempt) (map[string]topology.Value, error) {
-	s.deadLetters.enterAttempt(attempt)
-	positions, own := map[string]topology.Value{}, s.newSnapshot()
-	for _, snapshot := range attempt.SnapshotsOf(s.component.ID) {
-		if err := s.restoreChunks(instanceCtx, attempt, snapshot, snapshot.Index%own.Tasks == own.Index); err != nil {
-			return nil, err
-		}
-		for name, data := range snapshot.Positions {
-			v, err := valuewire.Decode(data)
-			if err != nil {
-				return nil, err
-			}
-			positions[name] = topology.Value(v)
-		}
-	}
-	return positions, nil
-}
-
-func (s *spout) restoreChunks(instanceCtx context.Context, attempt *checkpointing.Attempt, snapshot checkpoint.TaskSnapshot, inherits bool) error {
-	if snapshot.Transaction != nil {
-		return s.checkDroppable(attempt, "a bolt's state")
-	}
-	for _, chunk := range snapshot.Chunks {
-		if chunk.Table != checkpoint.DeadLettersTable {
-			return s.checkDroppable(attempt, "a bolt's state")
-		} else if !inherits {
-			continue
-		}
-		records, err := attempt.BaseLog.ReadChunk(instanceCtx, attempt.Base.ID, chunk)
-		if err == nil {
-			err = s.deadLetters.restore(records)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // advance follows the orders of the run. It comes after the settler has applied the acks.
 func (c *spoutCheckpointer) advance() error {
 	// A barrier implies that the checkpoint before it is complete, so it is read first.
@@ -182,54 +142,4 @@ func (c *spoutCheckpointer) commit() error {
 	}
 	c.attempt.ReportCommitted(c.barrier)
 	return nil
-}
-
-// attemptFollower takes a spout that cannot go back from run to run. It belongs to the settler's goroutine.
-type attemptFollower struct {
-	*spout
-	instanceCtx context.Context
-	attempt     *checkpointing.Attempt
-	barriers    *spoutCheckpointer
-}
-
-func (f *attemptFollower) advance() error {
-	attempt := f.env.Checkpoints.Attempt()
-	if attempt != f.attempt {
-		f.attempt, f.barriers = attempt, nil
-		f.restore()
-	}
-	if attempt == nil || !attempt.Started() {
-		return nil
-	}
-	if f.barriers == nil {
-		f.tracker.RollBack(attempt.Base.ID, func() {
-			f.inbox.SetAttempt(attempt.ID)
-			f.out.SwitchAttempt(attempt.ID)
-			f.failuresAtEnd.Store(-1)
-		})
-		f.barriers = &spoutCheckpointer{spout: f.spout, instanceCtx: f.instanceCtx, attempt: attempt}
-		f.activeAttempt.Store(attempt)
-		f.notifier.Interrupt()
-		if err := f.dispatcher.dispatchResults(); err != nil {
-			return err
-		}
-	}
-	return f.barriers.advance()
-}
-
-func (f *attemptFollower) restore() {
-	if f.attempt == nil {
-		return
-	}
-	positions, err := f.restoreSpout(f.attempt.Context, f.attempt)
-	if err == nil && len(positions) > 0 {
-		err = f.checkDroppable(f.attempt, "a Replayer's positions")
-	}
-	if err == nil {
-		f.attempt.ReportRestored(checkpointing.Traits{})
-	} else if f.attempt.Context.Err() == nil {
-		// The spout itself is sound, so it lives on.
-		f.errors.report(err)
-		f.attempt.Fail(err)
-	}
 }

@@ -15,66 +15,12 @@ import (
 	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/engine/blueprint"
-	"github.com/gale/gale/internal/engine/deadletter"
 	"github.com/gale/gale/internal/engine/flow"
-	"github.com/gale/gale/internal/engine/instant"
 	"github.com/gale/gale/internal/engine/state"
 	"github.com/gale/gale/internal/engine/taskinfo"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/worker/internal/checkpointing"
 )
-
-// Phase is how far a worker is with stopping.
-type Phase int32
-
-// The phases, in order.
-const (
-	Running Phase = iota
-	// Draining stops the spouts.
-	Draining
-	// Isolated stops waiting for other workers to end theirs.
-	Isolated
-	// Closing takes no more input, and closes every task.
-	Closing
-)
-
-// Env is what the tasks of a worker share. Whoever changes it then calls each task's Ring.
-type Env struct {
-	Net    *flow.Network
-	Info   *taskinfo.Worker
-	Conf   conf.Config
-	Logger *slog.Logger
-	// Report hears of a task's errors, after throttling.
-	Report func(gale.TaskError)
-	// Halt ends when the worker can wait no longer for user code.
-	Halt context.Context
-	// Checkpoints is nil if the topology cannot have checkpoints.
-	Checkpoints *checkpointing.Participant
-	DeadLetters *deadletter.Writer
-	// StopEndsInput makes Draining the end of the spouts' input, for state that nothing will restore.
-	StopEndsInput bool
-	// OnStuck hears of a task that does not return from user code, and so blocks a rollback.
-	OnStuck func(t *Task, waited time.Duration)
-
-	TimeoutClock flow.TimeoutClock
-	Active       atomic.Bool
-	phase        atomic.Int32
-	// suspects has the *suspects of each bolt, by its id.
-	suspects sync.Map
-}
-
-// Checkpointed reports whether checkpoints are on.
-func (e *Env) Checkpointed() bool {
-	return e.Checkpoints != nil && e.Checkpoints.Mode() == checkpointing.On
-}
-
-func (e *Env) exactlyOnce() bool { return conf.ExactlyOnce.Get(e.Conf) }
-
-// Phase returns the current phase.
-func (e *Env) Phase() Phase { return Phase(e.phase.Load()) }
-
-// SetPhase begins a phase.
-func (e *Env) SetPhase(p Phase) { e.phase.Store(int32(p)) }
 
 // role is what differs between a spout and a bolt.
 type role interface {
@@ -256,17 +202,4 @@ func (t *Task) Run() {
 		}
 		timer.Stop()
 	}
-}
-
-// Stats may be called on any goroutine.
-func (t *Task) Stats() gale.TaskStats {
-	s := gale.TaskStats{Task: int32(t.id), Component: t.component.ID, Restarts: t.restarts.Load(), Metrics: t.metrics.Snapshot()}
-	if at := instant.T(t.watermark.Load()); at != 0 {
-		s.WatermarkMillis = new(at.Time().UnixMilli())
-	}
-	s.Opening, s.AwaitsWatermark = t.opening.Load(), s.WatermarkMillis == nil && t.usesEventTime.Load()
-	s.Load, s.Source = t.load(), thriftSource(t.reportedLoad.Partitions.Load())
-	addOutputStats(&s, t.out.Stats())
-	t.role.addStats(&s)
-	return s
 }

@@ -40,49 +40,6 @@ const (
 // keepAlive finds a peer that vanished while nothing was being sent.
 var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 5}
 
-// SlotID names a worker's slot, and the epoch in which it got its tasks.
-type SlotID struct {
-	Node  string `json:"node"`
-	Port  int32  `json:"port"`
-	Since int64  `json:"since"`
-}
-
-type handshakeRequest struct {
-	model.Versions
-	Topology    string `json:"topology"`
-	Epoch       int64  `json:"epoch"`
-	From        SlotID `json:"from"`
-	Incarnation int64  `json:"incarnation"`
-	To          SlotID `json:"to"`
-	Sync        bool   `json:"sync"`
-}
-
-type handshakeResponse struct {
-	// Versions are the receiver's, so that both sides can negotiate the same one. The first release sends none, and speaks 1.
-	model.Versions
-	// Refusal is empty if the connection is accepted.
-	Refusal string `json:"refusal,omitempty"`
-	// Replaced tells the sender that another worker has its tasks.
-	Replaced    bool  `json:"replaced,omitempty"`
-	Incarnation int64 `json:"incarnation"`
-	// Frame is the last that arrived from this sender, and Tuples counts all that did.
-	Frame  uint64 `json:"frame"`
-	Tuples int64  `json:"tuples"`
-	// Held is the credit of its tuples that still wait here.
-	Held []heldCredit `json:"held,omitempty"`
-}
-
-type taskPair struct {
-	From int `json:"from"`
-	To   int `json:"to"`
-}
-
-type heldCredit struct {
-	taskPair
-	Tuples int64 `json:"tuples"`
-	Bytes  int64 `json:"bytes"`
-}
-
 // framer reads and writes the frames of one connection, each on one goroutine.
 type framer struct {
 	conn   net.Conn

@@ -3,7 +3,6 @@ package transport
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"time"
@@ -66,48 +65,4 @@ func (t *Transport) serve(conn net.Conn, handshakeDone func()) error {
 		return f.writeJSON(refusal)
 	}
 	return s.serve(ctx, end, newFramer(f.conn, 2*frameTarget), h.Sync)
-}
-
-func (t *Transport) readHandshake(conn net.Conn) (f *framer, h handshakeRequest, err error) {
-	conn, err = t.Auth.authenticate(conn, false)
-	if err != nil {
-		return nil, h, err
-	}
-	// The sender waits for the welcome, so the small buffer holds no more than the hello.
-	f = newFramer(conn, 512)
-	err = f.readJSON(&h, maxRequestBytes)
-	return f, h, err
-}
-
-// admit is the fence: it returns the sender's session, or why there is none.
-func (t *Transport) admit(h handshakeRequest) (*session, handshakeResponse) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s, p := t.sessions[h.From], t.peers[h.From]
-	_, compatible := versions.Negotiate(h.Versions)
-	switch {
-	case !compatible:
-		return nil, handshakeResponse{Refusal: fmt.Sprintf("this worker speaks version %s of the transport, not %s", versions.Range(), h.Range())}
-	case h.Topology != t.TopologyID:
-		return nil, handshakeResponse{Refusal: "this port serves topology " + t.TopologyID}
-	case p == nil && h.Epoch > t.epoch:
-		return nil, handshakeResponse{Refusal: fmt.Sprintf("assignment %d has not arrived here yet", h.Epoch)}
-	case p == nil:
-		return nil, handshakeResponse{Refusal: fmt.Sprintf("assignment %d gives its tasks to another worker", t.epoch), Replaced: true}
-	case h.To != t.Self:
-		return nil, handshakeResponse{Refusal: "the worker on this port has other tasks"}
-	case s != nil && h.Incarnation < s.incarnation && s.connected():
-		// Only a live successor fences: a host's clock or disk may have been reset.
-		return nil, handshakeResponse{Refusal: "a newer worker runs in its slot", Replaced: true}
-	}
-	if s == nil || s.incarnation != h.Incarnation {
-		next := newSession(t, h.Incarnation)
-		if s != nil {
-			s.disconnect()
-			next.serving = s.serving
-		}
-		s, t.sessions[h.From] = next, next
-	}
-	notify(p.redial)
-	return s, handshakeResponse{}
 }

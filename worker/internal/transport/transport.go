@@ -171,3 +171,10 @@ func (t *Transport) Close() {
 	t.mu.Unlock()
 	t.goroutines.Wait()
 }
+
+// SlotID names a worker's slot, and the epoch in which it got its tasks.
+type SlotID struct {
+	Node  string `json:"node"`
+	Port  int32  `json:"port"`
+	Since int64  `json:"since"`
+}

@@ -1,0 +1,151 @@
+package checkpointing
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+func (c *coordinator) takeCheckpoints() error {
+	for previousDuration := time.Duration(0); ; {
+		var halted, stopping bool
+		c.setWaitReason("the end of a stop with a savepoint")
+		err := c.waitInAttempt(c.ctx, c.command.Attempt, func() bool {
+			halted, stopping = !c.mayCommit(), c.any(isStopping)
+			return !halted || stopping
+		})
+		if err != nil || halted {
+			return cmp.Or(err, errFinalCheckpoint)
+		}
+		began := time.Now()
+		request := c.openRequest()
+		// One more checkpoint would commit past a savepoint that an earlier coordinator may have announced.
+		if request != nil && c.latest != nil && c.latest.Savepoint == request.Label {
+			c.writeSavepoint(c.latest, request)
+			continue
+		}
+		c.command.Final = stopping || request != nil && request.Last
+		m, err := c.takeCheckpoint(request)
+		if err != nil {
+			return err
+		}
+		took := time.Since(began)
+		if err := c.afterCheckpoint(m, request); err != nil || stopping {
+			return cmp.Or(err, errFinalCheckpoint)
+		}
+		// Half of the time is left to the tuples, however large the state. One slow checkpoint only shows a stall,
+		// and a small one that is slow has waited behind tuples.
+		_, bytes := m.Size()
+		if err := c.awaitNextCheckpoint(min(took, previousDuration, time.Second+time.Duration(bytes)*maxTimePerByte), c.interval-time.Since(began)); err != nil {
+			return err
+		}
+		previousDuration = took
+	}
+}
+
+func (c *coordinator) takeCheckpoint(request *gale.SavepointRequest) (*checkpoint.Manifest, error) {
+	m := &checkpoint.Manifest{ID: c.lastEntry + 1, Writer: c.writer(), Time: time.Now()}
+	if request != nil {
+		m.Savepoint = request.Label
+	}
+	c.command.Barrier = m.ID
+	c.broadcast()
+	c.setWaitReason("the tasks to pass its barrier and save their state")
+	snapshots, err := c.awaitSnapshots(m.ID)
+	if err != nil {
+		return nil, err
+	}
+	c.setWaitReason("its storage")
+	ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
+	defer cancel()
+	processed := m.ID
+	for i, snapshot := range snapshots {
+		processed, snapshots[i].Unprocessed = min(processed, cmp.Or(snapshot.Unprocessed, m.ID+1)-1), 0
+	}
+	m.Snapshots, m.Before = snapshots, c.retained[:min(len(c.retained), checkpoint.Retained-1)]
+	if err := m.CheckPositions(); err != nil {
+		return nil, err
+	}
+	if err := c.log.Append(ctx, m); err != nil {
+		return nil, err
+	}
+	c.lastEntry, c.retained, c.latest, c.command.Complete = m.ID, append([]int64{m.ID}, m.Before...), m, m.ID
+	c.command.Processed = max(c.command.Processed, processed)
+	c.broadcast()
+	c.taken++
+	c.update(func() {
+		c.stats.ID, c.stats.TimeMillis, c.stats.DurationMillis = m.ID, m.Time.UnixMilli(), time.Since(m.Time).Milliseconds()
+		c.stats.Keys, c.stats.Bytes = m.Size()
+		c.stats.Imported = false
+	})
+	c.prune(ctx, c.retained)
+	if c.superseded != "" && len(c.retained) == checkpoint.Retained {
+		c.removeSuperseded(ctx)
+	}
+	return m, nil
+}
+
+// awaitSnapshots times out only while no barrier comes nearer, since a rollback would just fill the queues again.
+func (c *coordinator) awaitSnapshots(id int64) ([]checkpoint.TaskSnapshot, error) {
+	saved := func(s status) bool { return s.Saved == id }
+	for done, seen := false, int64(-1); !done; {
+		ctx, cancel := context.WithTimeout(c.ctx, c.timeout)
+		err := c.waitInAttempt(ctx, c.command.Attempt, func() bool {
+			before := seen
+			done, seen = c.all(c.command.Attempt, saved), c.totalAdvances()
+			return done || seen != before
+		})
+		cancel()
+		if errors.Is(err, context.DeadlineExceeded) {
+			return nil, fmt.Errorf("checkpoint %d has made no progress for %v; look for a bolt that is stuck or never settles a kept tuple, or raise %s", id, c.timeout, conf.CheckpointTimeoutSecs.Name)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return c.awaitAllReached(c.ctx, c.command.Attempt, saved)
+}
+
+func (c *coordinator) afterCheckpoint(m *checkpoint.Manifest, request *gale.SavepointRequest) error {
+	if request == nil && !c.command.Final && !allEnded(m) {
+		c.command.Finished = false
+		return nil
+	}
+	c.setWaitReason("the sinks to commit")
+	if err := c.awaitAll("not all tasks have committed; look for a sink that is stuck", func(s status) bool { return s.Committed == m.ID }); err != nil {
+		return err
+	}
+	c.command.Finished = allEnded(m)
+	c.broadcast()
+	if request != nil {
+		c.writeSavepoint(m, request)
+	}
+	return nil
+}
+
+func allEnded(m *checkpoint.Manifest) bool {
+	return !slices.ContainsFunc(m.Snapshots, func(p checkpoint.TaskSnapshot) bool { return !p.Ended })
+}
+
+func (c *coordinator) prune(ctx context.Context, keep []int64) {
+	if err := c.log.Prune(ctx, keep); err != nil && c.ctx.Err() == nil {
+		c.participant.Report(fmt.Errorf("cannot remove old checkpoints: %w", err))
+	}
+}
+
+func (c *coordinator) removeSuperseded(ctx context.Context) {
+	old, err := c.participant.Open(c.superseded)
+	if err == nil {
+		err = old.Delete(ctx)
+	}
+	if err != nil {
+		c.participant.Logger.Warn("cannot remove the checkpoints of an earlier submit", "location", c.superseded, "error", err)
+	}
+	c.superseded = ""
+}

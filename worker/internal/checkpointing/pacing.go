@@ -1,0 +1,43 @@
+package checkpointing
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// maxTimePerByte is the most that saving a byte of state is taken to cost.
+const maxTimePerByte = time.Microsecond
+
+// awaitNextCheckpoint waits until the next checkpoint is due. A task that waits for it, or the end of the
+// input, cuts that down to the least pause. A savepoint or a stop has it begin at once.
+func (c *coordinator) awaitNextCheckpoint(minPause, due time.Duration) error {
+	began := time.Now()
+	for pause := max(minPause, due); ; {
+		ctx, cancel := context.WithDeadline(c.ctx, began.Add(pause))
+		sooner := pause
+		err := c.waitInAttempt(ctx, c.command.Attempt, func() bool {
+			switch {
+			case c.hasOpenRequest() || c.any(isStopping):
+				sooner = 0
+			case c.any(func(s status) bool { return s.Attempt == c.command.Attempt && s.Requested > c.command.Barrier }):
+				sooner = minPause
+			case !c.command.Finished && c.all(c.command.Attempt, func(s status) bool { return s.InputEnded }):
+				sooner = max(minPause, c.pauseAfterEnd)
+			}
+			return sooner < pause
+		})
+		cancel()
+		if err == nil {
+			pause = sooner
+			continue
+		}
+		if pause < due && pause == max(minPause, c.pauseAfterEnd) {
+			c.pauseAfterEnd = min(max(2*c.pauseAfterEnd, rollbackBackoff.Min), c.interval)
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			return nil
+		}
+		return err
+	}
+}
