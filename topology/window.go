@@ -125,7 +125,8 @@ func (w Windows) describe() *model.Windows {
 	roundedUp := func(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }
 	described := &model.Windows{SizeMillis: roundedUp(size), LatenessMillis: roundedUp(w.lateness)}
 	if w.rule.Slide == size && size%time.Millisecond == 0 && offset%time.Millisecond == 0 {
-		described.Aligned, described.OffsetMillis = true, ((offset%size + size) % size).Milliseconds()
+		described.Aligned = true
+		described.OffsetMillis = ((offset%size + size) % size).Milliseconds()
 	}
 	return described
 }

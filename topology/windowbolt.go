@@ -28,7 +28,9 @@ func (w *windowed[A]) Open(task *Task) error {
 		return err
 	}
 	const name = "windows"
-	w.task, w.store, w.emitsLate = task, task.store(), task.info().IsRead(LateStream)
+	w.task = task
+	w.store = task.store()
+	w.emitsLate = task.info().IsRead(LateStream)
 	if w.clock == 0 {
 		w.table = newTable[window.KeyWindows[A]](task, name, state.NoTimers, nil)
 	} else {

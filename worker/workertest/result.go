@@ -85,7 +85,9 @@ func (r *Result) collect(cluster *local.Cluster) {
 	r.tasks = taskStats(cluster)
 	for _, t := range r.tasks {
 		for _, out := range t.Outputs {
-			r.Acked, r.Failed, r.TimedOut = r.Acked+out.Acked, r.Failed+out.Failed, r.TimedOut+out.TimedOut
+			r.Acked += out.Acked
+			r.Failed += out.Failed
+			r.TimedOut += out.TimedOut
 		}
 	}
 	for _, w := range cluster.Workers {

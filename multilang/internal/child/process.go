@@ -35,7 +35,9 @@ func Start(cmd *exec.Cmd, log *slog.Logger) (*Process, error) {
 	defer childOut.Close()
 
 	p := &Process{cmd: cmd, stdout: stdout, stderr: &stderrLog{log: log}, exited: make(chan struct{})}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, p.stderr
+	cmd.Stdin = childIn
+	cmd.Stdout = childOut
+	cmd.Stderr = p.stderr
 	cmd.WaitDelay = exitGrace
 	dieWithParent(cmd)
 	started := make(chan error)

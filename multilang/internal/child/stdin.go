@@ -73,7 +73,9 @@ func (s *stdinWriter) run() {
 			s.wake.Wait()
 			continue
 		}
-		batch, s.backlog, s.unsentReplies, s.writing = s.backlog, batch[:0], 0, true
+		batch, s.backlog = s.backlog, batch[:0]
+		s.unsentReplies = 0
+		s.writing = true
 		s.mu.Unlock()
 		err := s.pipe.write(batch)
 		s.mu.Lock()

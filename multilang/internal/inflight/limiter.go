@@ -74,7 +74,8 @@ func (l *Limiter) RecordTuple() (heartbeat bool) {
 
 // RecordHeartbeat counts a heartbeat that follows all tuples so far, and returns its ticket.
 func (l *Limiter) RecordHeartbeat(now time.Time) (ticket int64) {
-	l.heartbeats, l.sentAtHeartbeat = append(l.heartbeats, pendingHeartbeat{l.sent, l.sent - l.sentAtHeartbeat, now}), l.sent
+	l.heartbeats = append(l.heartbeats, pendingHeartbeat{l.sent, l.sent - l.sentAtHeartbeat, now})
+	l.sentAtHeartbeat = l.sent
 	return l.answered + int64(len(l.heartbeats))
 }
 
@@ -103,7 +104,9 @@ func (l *Limiter) RecordSync(now time.Time) {
 		l.stride = max(1, min(int64(l.maxHeartbeatGap/perTuple), 2*m.span, l.size/2))
 	}
 	l.RecordReached(m.after)
-	l.heartbeats, l.answered, l.lastAnswer = l.heartbeats[1:], l.answered+1, now
+	l.heartbeats = l.heartbeats[1:]
+	l.answered++
+	l.lastAnswer = now
 	l.ambiguous = min(l.ambiguous, len(l.heartbeats))
 }
 

@@ -28,7 +28,9 @@ func (h *unackedInputs) add(number int64, t topology.Tuple, now time.Time) (exce
 	}
 	if number-h.sweptTo >= sweepSize || h.lifetime > 0 && now.Sub(h.sweptAt) > h.lifetime {
 		excess = h.sweep()
-		h.forgottenTo, h.sweptTo, h.sweptAt = h.sweptTo, number, now
+		h.forgottenTo = h.sweptTo
+		h.sweptTo = number
+		h.sweptAt = now
 	}
 	h.inputs[number] = t
 	return excess

@@ -131,7 +131,8 @@ func (a *Attempt) SnapshotsOf(component string) []checkpoint.TaskSnapshot {
 func (a *Attempt) Fail(err error) {
 	const longest = 1000
 	a.participant.update(a, func(prog *progress) bool {
-		prog.Failure, prog.Damaged = fmt.Sprintf("%.*v", longest, err), errors.Is(err, checkpoint.ErrDamaged)
+		prog.Failure = fmt.Sprintf("%.*v", longest, err)
+		prog.Damaged = errors.Is(err, checkpoint.ErrDamaged)
 		a.cancel()
 		return true
 	})
@@ -142,7 +143,8 @@ func (a *Attempt) ReportRestored(traits Traits) {
 	a.participant.update(a, func(prog *progress) bool {
 		a.restored++
 		prog.Traits = prog.Traits.with(traits)
-		prog.Restored, prog.InputEnded = a.restored == len(a.participant.Tasks), a.ended == a.participant.spouts
+		prog.Restored = a.restored == len(a.participant.Tasks)
+		prog.InputEnded = a.ended == a.participant.spouts
 		return prog.Restored
 	})
 }
@@ -163,7 +165,9 @@ func (a *Attempt) ReportSnapshot(id int64, snapshot checkpoint.TaskSnapshot) {
 		if len(a.snapshots) < len(a.participant.Tasks) {
 			return false
 		}
-		prog.Saved, prog.Snapshots, a.snapshots = id, a.snapshots, nil
+		prog.Saved = id
+		prog.Snapshots = a.snapshots
+		a.snapshots = nil
 		return true
 	})
 }

@@ -40,10 +40,9 @@ func (c *coordinator) takeCheckpoints() error {
 		if err := c.afterCheckpoint(m, request); err != nil || stopping {
 			return cmp.Or(err, errFinalCheckpoint)
 		}
-		// Half of the time is left to the tuples, however large the state. One slow checkpoint only shows a stall,
-		// and a small one that is slow has waited behind tuples.
 		_, bytes := m.Size()
-		if err := c.awaitNextCheckpoint(min(took, previousDuration, time.Second+time.Duration(bytes)*maxTimePerByte), c.interval-time.Since(began)); err != nil {
+		untilDue := c.interval - time.Since(began)
+		if err := c.awaitNextCheckpoint(minPauseAfter(took, previousDuration, bytes), untilDue); err != nil {
 			return err
 		}
 		previousDuration = took
@@ -67,21 +66,28 @@ func (c *coordinator) takeCheckpoint(request *gale.SavepointRequest) (*checkpoin
 	defer cancel()
 	processed := m.ID
 	for i, snapshot := range snapshots {
-		processed, snapshots[i].Unprocessed = min(processed, cmp.Or(snapshot.Unprocessed, m.ID+1)-1), 0
+		processed = min(processed, cmp.Or(snapshot.Unprocessed, m.ID+1)-1)
+		snapshots[i].Unprocessed = 0
 	}
-	m.Snapshots, m.Before = snapshots, c.retained[:min(len(c.retained), checkpoint.Retained-1)]
+	m.Snapshots = snapshots
+	m.Before = c.retained[:min(len(c.retained), checkpoint.Retained-1)]
 	if err := m.CheckPositions(); err != nil {
 		return nil, err
 	}
 	if err := c.log.Append(ctx, m); err != nil {
 		return nil, err
 	}
-	c.lastEntry, c.retained, c.latest, c.command.Complete = m.ID, append([]int64{m.ID}, m.Before...), m, m.ID
+	c.lastEntry = m.ID
+	c.retained = append([]int64{m.ID}, m.Before...)
+	c.latest = m
+	c.command.Complete = m.ID
 	c.command.Processed = max(c.command.Processed, processed)
 	c.broadcast()
 	c.taken++
 	c.update(func() {
-		c.stats.ID, c.stats.TimeMillis, c.stats.DurationMillis = m.ID, m.Time.UnixMilli(), time.Since(m.Time).Milliseconds()
+		c.stats.ID = m.ID
+		c.stats.TimeMillis = m.Time.UnixMilli()
+		c.stats.DurationMillis = time.Since(m.Time).Milliseconds()
 		c.stats.Keys, c.stats.Bytes = m.Size()
 		c.stats.Imported = false
 	})

@@ -45,12 +45,16 @@ func (c *coordinator) claim() (err error) {
 	if err != nil {
 		return err
 	}
-	c.retained, c.latest, c.command.Attempt = head.Retained, head.Latest, c.lastEntry
+	c.retained = head.Retained
+	c.latest = head.Latest
+	c.command.Attempt = c.lastEntry
 	if base != nil {
 		c.command.Base = base.ID
 		c.participant.Logger.Info("restoring a checkpoint", "checkpoint", base.ID, "taken", base.Time)
 		c.update(func() {
-			c.stats.ID, c.stats.TimeMillis, c.stats.Imported = base.ID, base.Time.UnixMilli(), c.command.Imported
+			c.stats.ID = base.ID
+			c.stats.TimeMillis = base.Time.UnixMilli()
+			c.stats.Imported = c.command.Imported
 		})
 	}
 	c.update(func() { c.stats.Error = "" })

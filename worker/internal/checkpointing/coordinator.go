@@ -14,10 +14,7 @@ import (
 
 var rollbackBackoff = backoff.Exponential{Min: 20 * time.Millisecond, Max: 5 * time.Second}
 
-// The pause between runs doubles, unless the last has lasted.
-const (
-	healthyCheckpoints = 2
-)
+const healthyCheckpoints = 2
 
 // slowWaitThreshold is how long a wait that has no time-out goes unreported.
 const slowWaitThreshold = time.Minute
@@ -42,7 +39,7 @@ type coordinator struct {
 	// pauseAfterEnd is the pause before the next checkpoint once the input has ended. It doubles until all is worked off.
 	pauseAfterEnd time.Duration
 	// sentMode has, for each worker, the life that was last told the mode, and that mode.
-	sentMode map[int][2]int64
+	sentMode map[int]sentMode
 	// superseded is the location of checkpoints that are yet to be removed.
 	superseded string
 }
@@ -50,9 +47,13 @@ type coordinator struct {
 func newCoordinator(p *Participant) *coordinator {
 	return &coordinator{
 		registry:    registry{graph: p.Graph, statuses: map[int]status{}, changed: make(chan struct{}, 1)},
-		participant: p, ctx: p.ctx, damaged: map[int64]error{}, sentMode: map[int][2]int64{}, superseded: p.Storage.Superseded,
-		interval: conf.CheckpointIntervalMillis.Duration(p.Conf),
-		timeout:  conf.CheckpointTimeoutSecs.Duration(p.Conf),
+		participant: p,
+		ctx:         p.ctx,
+		damaged:     map[int64]error{},
+		sentMode:    map[int]sentMode{},
+		superseded:  p.Storage.Superseded,
+		interval:    conf.CheckpointIntervalMillis.Duration(p.Conf),
+		timeout:     conf.CheckpointTimeoutSecs.Duration(p.Conf),
 	}
 }
 
@@ -80,7 +81,9 @@ func (c *coordinator) serve() {
 
 // runAttempt returns why a run has ended.
 func (c *coordinator) runAttempt() error {
-	c.command, c.taken, c.pauseAfterEnd = command{Mode: On}, 0, 0
+	c.command = command{Mode: On}
+	c.taken = 0
+	c.pauseAfterEnd = 0
 	c.setWaitReason("the other workers")
 	err := c.reportIfSlow("not all workers have been heard from; see that each runs, and can reach this one", func() error {
 		return c.awaitWorkers(func(Mode) bool { return c.tryAdmitWorkers() })

@@ -107,7 +107,7 @@ func (c *coordinator) awaitWorkers(ready func(Mode) bool) error {
 		err := c.waitUntil(c.ctx, func() (bool, error) {
 			mode, behind = c.combinedMode(), nil
 			for _, s := range c.statuses {
-				if s.Mode < mode && c.sentMode[s.Task] != [2]int64{s.Process, int64(mode)} {
+				if s.Mode < mode && c.sentMode[s.Task] != (sentMode{s.Process, mode}) {
 					behind = append(behind, s)
 				}
 			}
@@ -115,11 +115,16 @@ func (c *coordinator) awaitWorkers(ready func(Mode) bool) error {
 			return done || len(behind) > 0, nil
 		})
 		for _, s := range behind {
-			c.sentMode[s.Task] = [2]int64{s.Process, int64(mode)}
+			c.sentMode[s.Task] = sentMode{s.Process, mode}
 			c.send(s.Task, command{Process: s.Process, Mode: mode})
 		}
 		if err != nil || done {
 			return err
 		}
 	}
+}
+
+type sentMode struct {
+	process int64
+	mode    Mode
 }

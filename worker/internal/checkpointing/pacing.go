@@ -41,3 +41,7 @@ func (c *coordinator) awaitNextCheckpoint(minPause, due time.Duration) error {
 		return err
 	}
 }
+
+func minPauseAfter(took, tookBefore time.Duration, bytes int64) time.Duration {
+	return min(took, tookBefore, time.Second+time.Duration(bytes)*maxTimePerByte)
+}

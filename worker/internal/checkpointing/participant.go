@@ -65,7 +65,11 @@ type Participant struct {
 
 // NewParticipant returns a member that waits for its assignment.
 func NewParticipant(opts Options) (*Participant, error) {
-	p := &Participant{Options: opts, coordinatorTask: opts.Tasks[0], status: status{Task: opts.Tasks[0], Process: rand.Int64(), Epoch: -1}}
+	p := &Participant{
+		Options:         opts,
+		coordinatorTask: opts.Tasks[0],
+		status:          status{Task: opts.Tasks[0], Process: rand.Int64(), Epoch: -1},
+	}
 	p.Storage.Lineage = cmp.Or(p.Storage.Lineage, p.TopologyID)
 	if _, err := p.openLog(); err != nil {
 		return nil, fmt.Errorf("%s: %w", conf.CheckpointDir.Name, err)

@@ -192,7 +192,8 @@ func (w *Worker) Stats() gale.WorkerStats {
 	for _, t := range w.tasks {
 		s.Tasks = append(s.Tasks, t.Stats())
 	}
-	s.ConfirmWaitNanos, s.Cores = w.transport.ConfirmWait(), int32(runtime.GOMAXPROCS(0))
+	s.ConfirmWaitNanos = w.transport.ConfirmWait()
+	s.Cores = int32(runtime.GOMAXPROCS(0))
 	if w.env.Checkpointed() {
 		if w.env.Checkpoints.Finished() && w.env.DeadLetters.Idle() {
 			s.Rest = new(int64) // Checkpoints go on, and stir the tasks.
@@ -204,7 +205,8 @@ func (w *Worker) Stats() gale.WorkerStats {
 	w.activity.sample(w.tasks, s.Tasks)
 	s.Stateless = w.env.Checkpoints == nil && len(w.tasks) > 0
 	if w.env.Checkpoints != nil {
-		s.Checkpoints, s.Stateless = w.env.Checkpoints.Stats(), w.env.Checkpoints.Stateless()
+		s.Checkpoints = w.env.Checkpoints.Stats()
+		s.Stateless = w.env.Checkpoints.Stateless()
 	}
 	return s
 }

@@ -67,7 +67,8 @@ func newBoltAdapter(s *wrapperTopology, p *parent) *boltAdapter {
 	s.addStub(&blueprint.Component{Component: feeder, New: func() any { return b }})
 	// The bolt's own id is taken if it feeds itself.
 	aliased := s.own
-	aliased.ID, aliased.New = stubID("bolt"), func() any { return &boltWrapper{s.own.New().(topology.Bolt), s} }
+	aliased.ID = stubID("bolt")
+	aliased.New = func() any { return &boltWrapper{s.own.New().(topology.Bolt), s} }
 	s.addStub(&aliased)
 	s.addTap(aliased.ID, topology.BoltFunc(b.tap))
 	return b

@@ -56,7 +56,13 @@ type barrierAligner struct {
 }
 
 func newBarrierAligner(instanceCtx context.Context, b *bolt, instance any) (*barrierAligner, error) {
-	a := &barrierAligner{bolt: b, instanceCtx: instanceCtx, instance: instance, received: map[int]int64{}, arrived: map[int]bool{}}
+	a := &barrierAligner{
+		bolt:        b,
+		instanceCtx: instanceCtx,
+		instance:    instance,
+		received:    map[int]int64{},
+		arrived:     map[int]bool{},
+	}
 	a.committer, _ = instance.(topology.Committer)
 	for _, source := range b.component.Sources {
 		a.senders += source.Count()
@@ -168,7 +174,8 @@ func (a *barrierAligner) drain() (ready bool, err error) {
 func (a *barrierAligner) passBarrier() (err error) {
 	id, snapshot := a.arriving, a.newSnapshot()
 	// A run's first barrier comes before any end of stream, so the senders' ends would forget an earlier run's flush.
-	snapshot.Ended, snapshot.Watermark = !a.needsFinalFlush, a.store.Times[state.EventTime]
+	snapshot.Ended = !a.needsFinalFlush
+	snapshot.Watermark = a.store.Times[state.EventTime]
 	if a.env.Net.Graph.FeedsAssigner(a.component) {
 		snapshot.Unprocessed = a.failures.queue.earliest().Checkpoint
 	}
@@ -205,7 +212,10 @@ func (a *barrierAligner) passBarrier() (err error) {
 			return a.instanceCtx.Err()
 		}
 	})
-	a.passed, a.uncommitted, a.inFlightDone, a.returned = id, true, gathered, map[int]bool{}
+	a.passed = id
+	a.uncommitted = true
+	a.inFlightDone = gathered
+	a.returned = map[int]bool{}
 	for sender := range a.arrived {
 		if a.component.IsFeedback(sender) {
 			a.returned[sender] = true
@@ -214,7 +224,9 @@ func (a *barrierAligner) passBarrier() (err error) {
 	a.completeInFlight()
 	clear(a.arrived)
 	a.aligned, a.alignedAt = 0, 0
-	a.backlog, a.next, a.heldBatches = append(a.heldBatches, a.backlog[a.next:]...), 0, nil
+	a.backlog = append(a.heldBatches, a.backlog[a.next:]...)
+	a.next = 0
+	a.heldBatches = nil
 	return a.beginTransaction(id + 1)
 }
 

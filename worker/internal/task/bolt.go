@@ -52,7 +52,12 @@ type bolt struct {
 }
 
 func newBolt(t *Task) *bolt {
-	b := &bolt{Task: t, pendingInputs: flow.NewPendingInputs(t.env.Net.Graph, t.component, t.id, &t.env.TimeoutClock), ends: newSenderEnds(t.env.Net, t.component), needsFinalFlush: true}
+	b := &bolt{
+		Task:            t,
+		pendingInputs:   flow.NewPendingInputs(t.env.Net.Graph, t.component, t.id, &t.env.TimeoutClock),
+		ends:            newSenderEnds(t.env.Net, t.component),
+		needsFinalFlush: true,
+	}
 	b.cycle.bolt, b.callbacks.bolt = t.component, b
 	t.out = flow.NewBoltOutbox(t.gate, b.pendingInputs)
 	b.async, b.cursor = flow.NewAsyncCollector(t.out), (*flow.Cursor)(t.out)
@@ -186,6 +191,7 @@ func (b *bolt) addStats(s *gale.TaskStats) {
 	setInputStats(s, b.pendingInputs.Stats(hasChild))
 	s.Latency, s.Queued = thriftHistogram(latency.Snapshot()), b.inbox.Queued()
 	if b.hotKeys != nil {
-		s.HotKeys, s.RecentInputs = b.hotKeys.top(), new(b.hotKeys.recentInputs(b.inbox.Arrived(), flow.Now()))
+		s.HotKeys = b.hotKeys.top()
+		s.RecentInputs = new(b.hotKeys.recentInputs(b.inbox.Arrived(), flow.Now()))
 	}
 }

@@ -76,5 +76,9 @@ func (b *bolt) leaveAttempt() {
 	for _, batch := range slices.Concat(b.heldBatches, b.backlog[b.next:], b.cycle.waiting) {
 		b.inbox.Done(batch)
 	}
-	b.backlog, b.next, b.heldBatches, b.cycle.waiting, b.loaded = nil, 0, nil, nil, false
+	b.backlog = nil
+	b.next = 0
+	b.heldBatches = nil
+	b.cycle.waiting = nil
+	b.loaded = false
 }

@@ -61,7 +61,11 @@ func (d *deadLetterBuffer) setInstance(instanceCtx context.Context) {
 func (d *deadLetterBuffer) enterAttempt(attempt *checkpointing.Attempt) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.attempt, d.staged, d.prepared, d.stagedBytes, d.preparedIn = attempt, nil, nil, 0, 0
+	d.attempt = attempt
+	d.staged = nil
+	d.prepared = nil
+	d.stagedBytes = 0
+	d.preparedIn = 0
 }
 
 func (d *deadLetterBuffer) newLetter() deadletter.Letter {
@@ -70,7 +74,9 @@ func (d *deadLetterBuffer) newLetter() deadletter.Letter {
 
 func (d *deadLetterBuffer) encode(dead flow.DeadLetter) []byte {
 	letter := d.newLetter()
-	letter.Kind, letter.Reason, letter.EventTime = string(dead.Kind), fmt.Sprintf("%.*v", maxReasonBytes, dead.Reason), dead.Time.Time()
+	letter.Kind = string(dead.Kind)
+	letter.Reason = fmt.Sprintf("%.*v", maxReasonBytes, dead.Reason)
+	letter.EventTime = dead.Time.Time()
 	if dead.Record.Size() <= maxRecordBytes {
 		letter.Record = valuewire.Append(nil, dead.Record)
 	}
@@ -139,7 +145,8 @@ func (d *deadLetterBuffer) write(data []byte, acks []flow.BatchEntry) {
 // storePosition stores the source position of a tree whose tuple a bolt has made a dead letter of, or may.
 func (d *deadLetterBuffer) storePosition(root flow.RootID, position string) {
 	note := d.newLetter()
-	note.Roots, note.Sources = []uint64{uint64(root)}, []deadletter.Source{{Component: d.component.ID, Position: position}}
+	note.Roots = []uint64{uint64(root)}
+	note.Sources = []deadletter.Source{{Component: d.component.ID, Position: position}}
 	d.env.DeadLetters.Add(note.Encode())
 }
 
@@ -176,7 +183,9 @@ func (d *deadLetterBuffer) prepare() func(state.ChunkWriter) error {
 	for _, letter := range d.writing {
 		letters = append(letters, letter.data)
 	}
-	d.prepared, d.staged, d.stagedBytes = d.staged, nil, 0
+	d.prepared = d.staged
+	d.staged = nil
+	d.stagedBytes = 0
 	letters = append(letters, d.prepared...)
 	return func(writeChunk state.ChunkWriter) error {
 		return state.WriteRecords(checkpoint.DeadLettersTable, func(yield func(state.Key, []byte) bool) {

@@ -88,9 +88,20 @@ func (t *Task) open(instanceCtx context.Context, instance any) error {
 		return nil
 	}
 	info := &taskinfo.Info{
-		Worker: t.env.Info, ID: t.id, Component: t.component.Component, Conf: t.conf,
-		Logger: t.log, Metrics: &t.metrics, Load: &t.reportedLoad, Context: instanceCtx, Report: t.errors.report, Crash: t.crash, StoreDeadLetter: t.deadLetters.addCommitted,
-		State: t.store, Out: t.out, GetsWatermarks: slices.ContainsFunc(t.component.Sources, func(c *flow.Component) bool { return c.HasWatermarks }),
+		Worker:          t.env.Info,
+		ID:              t.id,
+		Component:       t.component.Component,
+		Conf:            t.conf,
+		Logger:          t.log,
+		Metrics:         &t.metrics,
+		Load:            &t.reportedLoad,
+		Context:         instanceCtx,
+		Report:          t.errors.report,
+		Crash:           t.crash,
+		StoreDeadLetter: t.deadLetters.addCommitted,
+		State:           t.store,
+		Out:             t.out,
+		GetsWatermarks:  slices.ContainsFunc(t.component.Sources, func(c *flow.Component) bool { return c.HasWatermarks }),
 	}
 	if b, isBolt := t.role.(*bolt); isBolt {
 		info.Blame, info.Callbacks = b.blame, &b.callbacks
@@ -108,7 +119,7 @@ func (t *Task) declareState() {
 }
 
 func (t *Task) openStore() (err error) {
-	t.store = (&state.Store{})
+	t.store = &state.Store{}
 	if t.code.OpenDisk != nil {
 		t.store.Disk, err = t.code.OpenDisk(t.env.Info.PidDir)
 		if err != nil {

@@ -69,7 +69,8 @@ func (t *Task) Stats() gale.TaskStats {
 	if at := instant.T(t.watermark.Load()); at != 0 {
 		s.WatermarkMillis = new(at.Time().UnixMilli())
 	}
-	s.Opening, s.AwaitsWatermark = t.opening.Load(), s.WatermarkMillis == nil && t.usesEventTime.Load()
+	s.Opening = t.opening.Load()
+	s.AwaitsWatermark = s.WatermarkMillis == nil && t.usesEventTime.Load()
 	s.Load, s.Source = t.load(), thriftSource(t.reportedLoad.Partitions.Load())
 	addOutputStats(&s, t.out.Stats())
 	t.role.addStats(&s)

@@ -95,7 +95,9 @@ func (q *retryQueue) addWaiting(key string, parked flow.Tuple) {
 	r := newRetry(parked)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.waiting[key], q.waitingCount, q.bytes = append(q.waiting[key], r), q.waitingCount+1, q.bytes+r.bytes
+	q.waiting[key] = append(q.waiting[key], r)
+	q.waitingCount++
+	q.bytes += r.bytes
 }
 
 func (q *retryQueue) takeWaiting(key string) retry {
@@ -104,7 +106,9 @@ func (q *retryQueue) takeWaiting(key string) retry {
 	waiting := q.waiting[key]
 	r := waiting[0]
 	waiting[0], waiting = retry{}, waiting[1:]
-	q.waiting[key], q.waitingCount, q.bytes = waiting, q.waitingCount-1, q.bytes-r.bytes
+	q.waiting[key] = waiting
+	q.waitingCount--
+	q.bytes -= r.bytes
 	return r
 }
 
@@ -112,7 +116,9 @@ func (q *retryQueue) takeWaiting(key string) retry {
 func (q *retryQueue) promote(key string, s streak) {
 	if len(q.waiting[key]) > 0 {
 		next := q.takeWaiting(key)
-		next.blocksKey, next.streak, next.why = key, s, nil
+		next.blocksKey = key
+		next.streak = s
+		next.why = nil
 		q.add(next)
 		return
 	}

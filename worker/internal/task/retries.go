@@ -24,7 +24,9 @@ func (f *failureHandler) schedule(parked flow.Tuple, why error, blocksKey string
 		f.ackedAtFailure.Store(acked)
 	}
 	parked.SetRetryHistory(h)
-	r.why, r.blocksKey, r.due = why, blocksKey, now+int64(tupleBackoff.Ceiling(h.Failures-1))
+	r.why = why
+	r.blocksKey = blocksKey
+	r.due = now + int64(tupleBackoff.Ceiling(h.Failures-1))
 	switch exhausted := f.isExhausted(r); {
 	case f.exactlyOnce && h.Failures >= reducedMaxFailures && (!exhausted || acked <= h.AckedBefore):
 		f.rollBackFor(parked, why)
@@ -96,7 +98,10 @@ func (f *failureHandler) retry(code topology.Bolt, r retry) {
 	if r.isPoison {
 		f.giveUp(r.tuple, r.why)
 	} else {
-		f.executing, f.needsFlush, f.needsFinalFlush, f.retryingHead = true, true, true, r.blocksKey != ""
+		f.executing = true
+		f.needsFlush = true
+		f.needsFinalFlush = true
+		f.retryingHead = r.blocksKey != ""
 		if f.execute(code, f.cursor.Retry(r.tuple)) && f.exactlyOnce && r.why != nil {
 			f.rollBack(errOutOfOrder)
 		}
@@ -105,7 +110,7 @@ func (f *failureHandler) retry(code topology.Bolt, r retry) {
 	}
 	h := r.tuple.RetryHistory()
 	f.out.SendAck(flow.Ack, r.tuple)
-	f.streak = (streak{})
+	f.streak = streak{}
 	switch {
 	case r.blocksKey == "":
 	case r.isPoison:

@@ -78,7 +78,12 @@ func (t *Task) tracksNothing() bool {
 }
 
 func (s *spout) runLoop(instanceCtx context.Context, instance any) (err error) {
-	s.active, s.ended, s.idleDelay, s.resumeAt, s.expires, s.checkpointed = false, false, 0, 0, true, false
+	s.active = false
+	s.ended = false
+	s.idleDelay = 0
+	s.resumeAt = 0
+	s.expires = true
+	s.checkpointed = false
 	s.source, _ = instance.(taskinfo.Source)
 	s.activeAttempt.Store(nil)
 	s.inputEnded.Store(false)
@@ -304,6 +309,7 @@ func (s *spout) handleTimeoutTick() {
 }
 
 func (s *spout) addStats(stats *gale.TaskStats) {
-	stats.Latency, stats.Unacked = thriftHistogram(s.tracker.Latency.Snapshot()), s.tracker.Pending()
+	stats.Latency = thriftHistogram(s.tracker.Latency.Snapshot())
+	stats.Unacked = s.tracker.Pending()
 	stats.OutsideNext = !s.inNext.Load()
 }

@@ -80,7 +80,9 @@ func (c *spoutCheckpointer) checkPaused(due int64) bool {
 }
 
 func (c *spoutCheckpointer) sendBarrier(id int64) (err error) {
-	c.barrier, c.finalAt, c.snapshot = id, 0, new(c.newSnapshot())
+	c.barrier = id
+	c.finalAt = 0
+	c.snapshot = new(c.newSnapshot())
 	c.snapshot.Ended = c.failuresAtEnd.Load() >= 0
 	if c.source != nil {
 		c.source.BeginCheckpoint()
@@ -102,7 +104,8 @@ func (c *spoutCheckpointer) takePositions() error {
 	if err != nil {
 		return fmt.Errorf("in Positions: %w", err)
 	}
-	c.positions, c.snapshot.Positions = maps.Collect(maps.All(positions)), map[string][]byte{}
+	c.positions = maps.Collect(maps.All(positions))
+	c.snapshot.Positions = map[string][]byte{}
 	size := 0
 	for name, v := range positions {
 		c.snapshot.Positions[name] = valuewire.Append(nil, value.Value(v))

@@ -37,7 +37,13 @@ func newSpoutWatermarks(s *spout) *spoutWatermarks {
 	if reported && s.source != nil {
 		s.source.FollowAssignedTimes(delay)
 	}
-	return &spoutWatermarks{spout: s, emitter: emitter, delay: delayOf(s.component), idleAfter: conf.EventTimeIdleMillis.Duration(s.conf), activeAt: flow.Now()}
+	return &spoutWatermarks{
+		spout:     s,
+		emitter:   emitter,
+		delay:     delayOf(s.component),
+		idleAfter: conf.EventTimeIdleMillis.Duration(s.conf),
+		activeAt:  flow.Now(),
+	}
 }
 
 func (sw *spoutWatermarks) stop() {
@@ -49,7 +55,9 @@ func (sw *spoutWatermarks) stop() {
 // restart follows a rollback that the spout has outlived. Its receivers have forgotten its watermark.
 func (sw *spoutWatermarks) restart() {
 	if sw != nil {
-		sw.lastAt, sw.activeAt, sw.emitter.incomplete = 0, flow.Now(), true
+		sw.lastAt = 0
+		sw.activeAt = flow.Now()
+		sw.emitter.incomplete = true
 	}
 }
 

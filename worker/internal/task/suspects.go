@@ -78,7 +78,9 @@ func (s *suspects) recordRollback(t flow.Tuple, why error) {
 	if !known {
 		found.firstAt = now
 	}
-	found.rollbacks, found.lastAt, found.why = found.rollbacks+1, now, why
+	found.rollbacks++
+	found.lastAt = now
+	found.why = why
 	switch {
 	case flow.InGracePeriod(why, found.firstAt):
 	case found.stage == stageRetested:
@@ -131,7 +133,9 @@ func (s *suspects) endTrials(ids []uint64, inputEnded bool) (arePoison bool) {
 		found := s.byID[id]
 		found.stage = stageExecuted
 		if arePoison {
-			found.stage, s.poisonAt, s.unproven = stagePoison, now, s.unproven+1
+			found.stage = stagePoison
+			s.poisonAt = now
+			s.unproven++
 		}
 		s.byID[id] = found
 	}

@@ -23,7 +23,12 @@ type timerService struct {
 }
 
 func newTimerService(b *bolt) *timerService {
-	s := &timerService{bolt: b, merger: newWatermarkMerger(b.component), emitter: newWatermarkEmitter(b.Task), usesProcessingTime: b.store.HasTimers(state.ProcessingTime)}
+	s := &timerService{
+		bolt:               b,
+		merger:             newWatermarkMerger(b.component),
+		emitter:            newWatermarkEmitter(b.Task),
+		usesProcessingTime: b.store.HasTimers(state.ProcessingTime),
+	}
 	b.usesEventTime.Store(b.store.HasTimers(state.EventTime))
 	b.out.ResetEventTime(b.maxAhead(), reportsTimes(b.component, b.traits()))
 	if s.emitter != nil && b.component.DeclaresWatermarks() {

@@ -85,7 +85,12 @@ func newWatermarkEmitter(t *Task) *watermarkEmitter {
 		return nil
 	}
 	now := flow.Now()
-	return &watermarkEmitter{Task: t, changedAt: now, sentAt: now - watermarkInterval, alarm: time.AfterFunc(0, t.notifier.Interrupt)}
+	return &watermarkEmitter{
+		Task:      t,
+		changedAt: now,
+		sentAt:    now - watermarkInterval,
+		alarm:     time.AfterFunc(0, t.notifier.Interrupt),
+	}
 }
 
 func (e *watermarkEmitter) stop() {

@@ -116,7 +116,12 @@ func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *fl
 		b = flow.NewBatch(int(count), values)
 		d.entries(b.Entries)
 	}
-	b.From, b.To, b.Acks, b.Control, b.Attempt, b.Cost = from, to, form == formAcks, control, attempt, cost
+	b.From = from
+	b.To = to
+	b.Acks = form == formAcks
+	b.Control = control
+	b.Attempt = attempt
+	b.Cost = cost
 	if extras&hasTimes != 0 {
 		for i := range b.SetTimes() {
 			b.Times[i] = instant.T(d.Uint64())

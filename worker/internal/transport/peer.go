@@ -108,7 +108,9 @@ func (p *peer) takeQueue(batches []*flow.Batch) []*flow.Batch {
 	defer p.mu.Unlock()
 	batches = append(batches, p.queue...)
 	clear(p.queue)
-	p.queue, p.queuedAcks, p.busy = p.queue[:0], 0, len(batches) > 0
+	p.queue = p.queue[:0]
+	p.queuedAcks = 0
+	p.busy = len(batches) > 0
 	return batches
 }
 

@@ -108,7 +108,9 @@ func (s *session) acceptConnection() handshakeResponse {
 	w := handshakeResponse{Versions: versions, Incarnation: s.t.Incarnation, Frame: s.frame, Tuples: s.tuples}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.live, s.due, s.confirmed = true, nil, 0
+	s.live = true
+	s.due = nil
+	s.confirmed = 0
 	for _, a := range s.accounts {
 		a.owed = flow.Cost{}
 		if a.held != (flow.Cost{}) {
@@ -190,7 +192,9 @@ func (s *session) writeReceipts(ctx context.Context, f *framer) {
 			a.owed = flow.Cost{}
 		}
 		changed := len(s.due) > 0 || s.confirmed != sent
-		s.due, s.writing, sent = s.due[:0], changed, s.confirmed
+		s.due = s.due[:0]
+		s.writing = changed
+		sent = s.confirmed
 		s.mu.Unlock()
 		if changed {
 			if f.write(buf) != nil {

@@ -72,7 +72,9 @@ func (t *Transport) Assign(a gale.Assignment) {
 		return
 	}
 	retired, assigned := t.peers, false
-	t.epoch, t.peers, t.routes = a.Epoch, map[SlotID]*peer{}, map[int]*peer{}
+	t.epoch = a.Epoch
+	t.peers = map[SlotID]*peer{}
+	t.routes = map[int]*peer{}
 	for _, slot := range a.Slots {
 		slotID, address := SlotIDOf(slot), net.JoinHostPort(slot.Host, strconv.Itoa(int(slot.Port)))
 		if slotID == t.Self {
