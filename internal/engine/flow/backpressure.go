@@ -62,3 +62,6 @@ func (o *Outbox) WatchCongestion() bool {
 	}
 	return o.congested != nil
 }
+
+// CreditWaitFunc returns the function in which an emit waits for credit, so that a caller can find it in a stack.
+func CreditWaitFunc() any { return (*Outbox).awaitCredit }

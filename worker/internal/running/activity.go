@@ -90,14 +90,13 @@ func isRunnable(pid int) (runs, seen bool) {
 func sampleStacks(t *task.Task, stacks []stack) {
 	waitsIn := ""
 	for _, s := range stacks {
-		own := s.isTaskGoroutine()
 		switch {
-		case s.has("/flow.(*Outbox).awaitCredit"), own && s.has("/task.(*Task).park"):
+		case s.isBackpressured(), s.isParked():
 			return // This is not its working time.
 		case !s.isWaiting():
 			t.RecordSample("")
 			return
-		case own:
+		case s.isTaskGoroutine():
 			waitsIn = s.lastCall()
 		}
 	}

@@ -2,23 +2,45 @@ package running
 
 import (
 	"fmt"
+	"reflect"
 	"regexp"
 	"runtime"
 	"runtime/pprof"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gale/gale/internal/engine/flow"
+	"github.com/gale/gale/worker/internal/task"
 )
 
-// stack lists a goroutine's calls, from the innermost.
+// These are the names under which gale's own functions appear in a stack.
+var (
+	taskRunFunc    = funcName((*task.Task).Run)
+	parkFunc       = funcName(task.ParkFunc())
+	catchPanicFunc = funcName(task.CatchPanicFunc())
+	creditWaitFunc = funcName(flow.CreditWaitFunc())
+)
+
+func funcName(f any) string { return runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name() }
+
+// stack lists a goroutine's calls, the innermost first.
 type stack []runtime.Frame
 
-func (s stack) has(suffix string) bool {
-	return slices.ContainsFunc(s, func(f runtime.Frame) bool { return strings.HasSuffix(f.Function, suffix) })
+func (s stack) has(function string) bool {
+	return slices.ContainsFunc(s, func(f runtime.Frame) bool { return f.Function == function })
 }
 
-func (s stack) isTaskGoroutine() bool { return s.has("/task.(*Task).Run") }
+// isTaskGoroutine tells a task's own goroutine from those that the task has started.
+func (s stack) isTaskGoroutine() bool { return s.has(taskRunFunc) }
 
+// isParked reports whether this is a task's own goroutine, and has nothing to do.
+func (s stack) isParked() bool { return s.isTaskGoroutine() && s.has(parkFunc) }
+
+func (s stack) isBackpressured() bool { return s.has(creditWaitFunc) }
+
+// isWaiting reports whether the goroutine is blocked, in Go's scheduler or in a system call. Go gives no reference
+// to the scheduler's function, so TestStacksShowWhatEachTaskDoes watches over its name.
 func (s stack) isWaiting() bool {
 	return s[0].Function == "runtime.gopark" || strings.HasPrefix(s[0].Function, "syscall.")
 }
@@ -27,7 +49,7 @@ func (s stack) isWaiting() bool {
 func (s stack) lastCall() string {
 	for i, f := range s {
 		first, _, nested := strings.Cut(f.Function, "/")
-		if isGos := (!nested || !strings.Contains(first, ".")) && !strings.HasPrefix(f.Function, "main."); isGos {
+		if isStandard := (!nested || !strings.Contains(first, ".")) && !strings.HasPrefix(f.Function, "main."); isStandard {
 			continue
 		}
 		name := f.Function[strings.LastIndexByte(f.Function, '/')+1:]
@@ -46,7 +68,7 @@ const maxStackFrames = 32
 func (s stack) String() string {
 	var text strings.Builder
 	for _, f := range s[:min(len(s), maxStackFrames)] {
-		if strings.HasSuffix(f.Function, "/task.guard") {
+		if f.Function == catchPanicFunc {
 			break // The rest is the same for every task.
 		}
 		fmt.Fprintf(&text, "%s\n\t%s:%d\n", f.Function, f.File, f.Line)
@@ -54,7 +76,7 @@ func (s stack) String() string {
 	return text.String()
 }
 
-var labelledStack = regexp.MustCompile(`(?m)^\d+ @((?: 0x[0-9a-f]+)+)\n# labels: .*"task":"(\d+)"`)
+var labelledStack = regexp.MustCompile(`(?m)^\d+ @((?: 0x[0-9a-f]+)+)\n# labels: .*"` + task.IDLabel + `":"(\d+)"`)
 
 // stacksByTask includes the goroutines that a task has started, since they inherit its labels.
 func stacksByTask() map[int][]stack {

@@ -174,7 +174,8 @@ const healthyAfter = 30 * time.Second
 
 // Run returns when the worker closes.
 func (t *Task) Run() {
-	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("component", t.component.ID, "task", strconv.Itoa(t.id))))
+	labels := pprof.Labels("component", t.component.ID, IDLabel, strconv.Itoa(t.id))
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), labels))
 	defer t.out.Flush()
 	for retry := 0; t.env.Phase() < Closing; {
 		started := time.Now()
