@@ -18,13 +18,6 @@ import (
 // recordBackoff is used without jitter, so that records which fail together are emitted again in their order.
 var recordBackoff = backoff.Exponential{Min: 100 * time.Millisecond, Max: 30 * time.Second}
 
-const (
-	defaultAttempts = 10
-	// maxUnproven records may become dead letters although their bolt has passed no other meanwhile.
-	// If more fail so, the bolt is at fault, as when its database is down, and they are tried on.
-	maxUnproven = 5
-)
-
 // destination is where a record's next emit goes.
 type destination uint8
 
@@ -110,7 +103,7 @@ func (r *retries) isPoison(f *failure) bool {
 	if bolt := r.bolts[f.last.Task]; bolt != nil && bolt.passedAfter >= f.first {
 		return true
 	}
-	if len(r.failures)+r.unproven > maxUnproven {
+	if !flow.MayGiveUpUnproven(r.unproven, len(r.failures)) {
 		return false
 	}
 	r.unproven++
@@ -127,7 +120,7 @@ func (s *spout) Fail(id topology.Value, _ *topology.SpoutCollector) error {
 	}
 	wait := recordBackoff.Ceiling(f.count - 1)
 	excused := f.last.Transient && time.Since(f.firstAt) < flow.TransientGracePeriod
-	switch exhausted := f.count >= cmp.Or(s.reading.Attempts, defaultAttempts) && !excused; {
+	switch exhausted := f.count >= cmp.Or(s.reading.Attempts, flow.DefaultMaxFailures) && !excused; {
 	case !explained || f.to == deadLetters || !exhausted && !f.last.Final:
 	case f.last.Final || f.to == defaultStream && s.dead != nil || s.retries.isPoison(f):
 		s.divert(id.Int64(), f, "keeps failing")

@@ -43,7 +43,7 @@ func (c *callbackFailures) NoteFailure(name string, why error) bool {
 	found.rollbacks, found.lastAt = found.rollbacks+1, now
 	hasPoison := c.poisonAt != 0 && now-c.poisonAt < suspectMemory
 	suspicious := hasPoison && found.rollbacks > 1 || found.rollbacks > suspectRollbacks && now-found.firstAt >= minSuspectTime
-	if found.stage != stagePoison && suspicious && !flow.InGracePeriod(why, found.firstAt) && c.unproven.Load() < maxUnproven {
+	if found.stage != stagePoison && suspicious && !flow.InGracePeriod(why, found.firstAt) && flow.MayGiveUpUnproven(int(c.unproven.Load()), 1) {
 		found.stage, c.poisonAt = stagePoison, now
 		c.unproven.Add(1)
 	}

@@ -15,7 +15,7 @@ import (
 const (
 	// A tuple is hopeless after so many failures, if others have passed meanwhile. Exactly once, a barrier waits for that.
 	// A tuple that others wait behind gets as few, once the bolt has had poison.
-	defaultAttempts, reducedMaxFailures = 10, 3
+	reducedMaxFailures = 3
 	// Retries give way to new input after retryTurn.
 	retryTimeSlice = int64(10 * time.Millisecond)
 	// Tuples are held against the suspects for a run's first checkpoints, by which the replay has passed them.

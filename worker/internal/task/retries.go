@@ -39,11 +39,11 @@ func (f *failureHandler) schedule(parked flow.Tuple, why error, blocksKey string
 
 // isExhausted reports whether a tuple has had all its attempts.
 func (f *failureHandler) isExhausted(r retry) bool {
-	maxFailures := cmp.Or(f.traits.MaxFailures, defaultAttempts)
+	maxFailures := cmp.Or(f.traits.MaxFailures, flow.DefaultMaxFailures)
 	if at := f.gaveUpAt.Load(); f.exactlyOnce || r.blocksKey != "" && at != 0 && flow.Now()-at < suspectMemory {
 		maxFailures = reducedMaxFailures
 	}
-	if r.streak.length >= maxUnproven {
+	if r.streak.length >= flow.MaxUnproven {
 		maxFailures = 1
 	}
 	h := r.tuple.RetryHistory()
@@ -55,7 +55,8 @@ func (f *failureHandler) tryGiveUpUnproven(h flow.RetryHistory, acked int64) boo
 	if f.ackedAtUnproven.Swap(acked) != acked {
 		f.unproven.Store(0)
 	}
-	if int(f.unproven.Load())+f.queue.len() >= maxUnproven || !f.inputEnded.Load() && flow.Now()-h.FirstFailedAt < minUnprovenWait {
+	failing := f.queue.len() + 1 // The tuple itself is not queued yet.
+	if !flow.MayGiveUpUnproven(int(f.unproven.Load()), failing) || !f.inputEnded.Load() && flow.Now()-h.FirstFailedAt < minUnprovenWait {
 		return false
 	}
 	f.unproven.Add(1)

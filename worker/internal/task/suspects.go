@@ -23,7 +23,6 @@ const (
 	suspectRollbacks = 5
 	// The bolt's first poison must also have failed for leastSuspicion, since a part of its database may be down.
 	minSuspectTime  = int64(10 * time.Second)
-	maxUnproven     = 5
 	minUnprovenWait = int64(time.Minute)
 	suspectMemory   = int64(10 * time.Minute)
 	maxSuspects     = 1000
@@ -123,7 +122,7 @@ func (s *suspects) endTrials(ids []uint64, inputEnded bool) (arePoison bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := flow.Now()
-	arePoison = s.unproven+len(ids) <= maxUnproven
+	arePoison = flow.MayGiveUpUnproven(s.unproven, len(ids))
 	for _, id := range ids {
 		// It must have failed a moment ago, and not only before an outage has ended.
 		found := s.byID[id]
