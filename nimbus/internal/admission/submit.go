@@ -167,7 +167,12 @@ func (s *Submission) pinTasks(t *model.Topology) error {
 	counts := taskCounts(s.Record.Tasks)
 	s.Code.Spouts, s.Code.Bolts = maps.Clone(s.Code.Spouts), maps.Clone(s.Code.Bolts)
 	for _, c := range t.Components {
-		text, err := conf.Merge(c.Conf, conf.Config{conf.TopologyTasks.Name: int64(counts[c.ID])}).MarshalJSON()
+		// The model's configuration lacks the reserved keys, so the submitted one is extended.
+		own, err := stormwire.ParseConf(cmp.Or(s.Code.Spouts[c.ID].Common.JSONConf, s.Code.Bolts[c.ID].Common.JSONConf))
+		if err != nil {
+			return fmt.Errorf("%s %q: %w", c.Role, c.ID, err)
+		}
+		text, err := conf.Merge(own, conf.Config{conf.TopologyTasks.Name: int64(counts[c.ID])}).MarshalJSON()
 		if err != nil {
 			return fmt.Errorf("%s %q: %w", c.Role, c.ID, err)
 		}
