@@ -93,8 +93,11 @@ func planVerb() *cli.Command {
 	}
 }
 
+// isSourcePath tells a source from the name of a running topology, which can have neither a slash nor a dot.
+func isSourcePath(arg string) bool { return strings.ContainsAny(arg, "./") }
+
 func pictureOf(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*advice.Picture, error) {
-	if name := c.Args().First(); !strings.ContainsAny(name, "./") {
+	if name := c.Args().First(); !isSourcePath(name) {
 		if c.NArg() > 1 {
 			return nil, fmt.Errorf("a running topology takes no arguments such as %q", c.Args().Get(1))
 		}

@@ -18,7 +18,7 @@ const (
 )
 
 // ownArgs is, for the verbs that pass arguments on to a program, the number of those that come first.
-var ownArgs = map[string]int{"submit": 2, "update": 2, "pack": 2, "jar": 2, "shell": 2, "local": 1, "dev": 1}
+var ownArgs = map[string]int{"submit": 2, "update": 2, "pack": 2, "jar": 2, "shell": 2, "local": 1, "dev": 1, "plan": 1}
 
 // passesOn reports whether what follows these arguments of a verb is for a program. Of the sources of topologies, only Go's are programs.
 func passesOn(verb string, args []string) bool {
@@ -29,7 +29,10 @@ func passesOn(verb string, args []string) bool {
 		// A third argument after a Java jar is its main class.
 		return source.Source{Path: args[1]}.TakesArgs() || len(args) > 2
 	}
-	takesSource := verb == "submit" || verb == "pack" || verb == "local"
+	if verb == "plan" && !isSourcePath(args[0]) {
+		return false
+	}
+	takesSource := verb == "submit" || verb == "pack" || verb == "local" || verb == "plan"
 	return !takesSource || source.Source{Path: args[0]}.TakesArgs() || slices.Contains(args, source.FluxClass)
 }
 
@@ -86,8 +89,8 @@ func isNeverPassedOn(verb *cli.Command, arg, name string) bool {
 	return name == ttlFlag || slices.Contains(steeringFlags, name) && strings.HasPrefix(arg, "--") && hasFlag(verb, name)
 }
 
-// steeringFlags say what becomes of a topology's state and workers.
-var steeringFlags = []string{"from", "fresh", "set", "step", "settle", "canary", "resume", "rollback"}
+// steeringFlags say what becomes of a topology's state and workers, or what gale plan is to print.
+var steeringFlags = []string{"from", "fresh", "set", "step", "settle", "canary", "resume", "rollback", "rate", "watch", "json"}
 
 func hasFlag(verb *cli.Command, name string) bool {
 	return slices.ContainsFunc(verb.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) })

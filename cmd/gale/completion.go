@@ -134,7 +134,7 @@ func candidates(c *cli.Context, words []string, typed string) (found []string) {
 	if len(kinds) == 1 && strings.Contains(kinds[0], "...") {
 		arguments = 0
 	}
-	if arguments < len(kinds) && ownArgs[verb.Name] == 0 {
+	if arguments < len(kinds) && (ownArgs[verb.Name] == 0 || kinds[arguments] == "NAME" && arguments == 0) {
 		return namesOf(c.Context, strings.Trim(kinds[arguments], "[]."), s)
 	}
 	return found

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestFlagsGoAnywhere(t *testing.T) {
-	app := &cli.App{Commands: []*cli.Command{killVerb(), submitVerb(), devVerb(), updateVerb()}}
+	app := &cli.App{Commands: []*cli.Command{killVerb(), submitVerb(), devVerb(), updateVerb(), planVerb()}}
 	for line, want := range map[string]string{
 		"kill a -w 0 -i b":                         "kill -w 0 -i -- a b",
 		"-c k=v kill a --config=f --wait 1":        "kill -c k=v --config=f --wait 1 -- a",
@@ -39,6 +39,10 @@ func TestFlagsGoAnywhere(t *testing.T) {
 		"submit pkg name --fresh":                  "submit --fresh -- pkg name",
 		"update name pkg --canary 1 -v":            "update --canary 1 -- name pkg -v",
 		"update name a.jar Main -n 1 --step 2":     "update --step 2 -- name a.jar Main -n 1",
+		"plan ./prog --rate 5 -tasks=8":            "plan --rate 5 -- ./prog -tasks=8",
+		"plan ./prog -v --json --rate=5":           "plan --json --rate=5 -- ./prog -v",
+		"plan t.yaml --filter f -rate 5":           "plan --filter f -rate 5 -- t.yaml",
+		"plan name -rate 5":                        "plan -rate 5 -- name",
 		"help kill":                                "help kill",
 	} {
 		if got, err := flagsFirst(app, strings.Fields(line)); err != nil || strings.Join(got, " ") != want {
