@@ -3,10 +3,8 @@ package drpc
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net"
-	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -48,9 +46,8 @@ func Listen(cfg conf.Config) (*Server, error) {
 		if err != nil || port < 1 {
 			return nil
 		}
-		l, err = net.Listen("tcp", net.JoinHostPort(conf.BindHost.Get(cfg), strconv.Itoa(port)))
+		l, err = web.Listen(conf.BindHost.Get(cfg), port, key)
 		if err != nil {
-			err = fmt.Errorf("%w; stop what listens there, or change %s", err, key)
 			for _, earlier := range opened {
 				_ = earlier.Close()
 			}

@@ -190,3 +190,21 @@ func TestServerFailsClosed(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestOnlyAnAddressInUseIsBlamedOnAnotherListener(t *testing.T) {
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer taken.Close()
+	for host, want := range map[string]string{
+		"127.0.0.1": "stop what listens there, or change drpc.port",
+		// A link-local address cannot be bound without its zone.
+		"fe80::1": "gale.bind.host must name an address of this host",
+	} {
+		_, err := Listen(conf.Config{"gale.bind.host": host, "drpc.port": taken.Addr().(*net.TCPAddr).Port})
+		if err == nil || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("on %s: got %v, want %q", host, err, want)
+		}
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gale/gale/internal/auth/private"
@@ -33,8 +34,10 @@ func StartZooKeeper(ctx context.Context, install jvm.Install, host, dir string) 
 	earlier, _ := os.ReadFile(portFile)
 	port, _ := strconv.Atoi(string(earlier))
 	probe, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
-	if err != nil {
+	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("ZooKeeper's port is taken: %w; stop what listens there", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot open ZooKeeper's port: %w", err)
 	}
 	z := &ZooKeeper{Port: probe.Addr().(*net.TCPAddr).Port, exited: make(chan struct{})}
 	settings := fmt.Sprintf("dataDir=data\nclientPortAddress=%s\nclientPort=%d\ntickTime=2000\nmaxClientCnxns=0\nadmin.enableServer=false\n", host, z.Port)

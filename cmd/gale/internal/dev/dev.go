@@ -56,8 +56,10 @@ func Run(ctx context.Context, o Options) error {
 	// Were the port another cluster's, the topology would be submitted there.
 	address := nimbusclient.Seeds(cfg)[0]
 	probe, err := net.Listen("tcp", address)
-	if err != nil {
+	if errors.Is(err, syscall.EADDRINUSE) {
 		return fmt.Errorf("%w; stop the cluster that runs there, or choose a port with -c %s=PORT", err, conf.NimbusThriftPort.Name)
+	} else if err != nil {
+		return fmt.Errorf("%w; choose a port with -c %s=PORT", err, conf.NimbusThriftPort.Name)
 	}
 	if err := probe.Close(); err != nil {
 		return err
