@@ -93,7 +93,12 @@ func ToModel(wire *storm.StormTopology) (*model.Topology, error) {
 			return fmt.Errorf("%s %q: %w", kind, id, err)
 		}
 		c.ID, c.Role = id, kind
-		t.Components = append(t.Components, c.Decode())
+		decoded := c.Decode()
+		if len(decoded.Conf) == 0 {
+			// A configuration that held only reserved keys is no configuration.
+			decoded.Conf = nil
+		}
+		t.Components = append(t.Components, decoded)
 		return nil
 	}
 	for id, spout := range wire.Spouts {
