@@ -189,7 +189,6 @@ linters:
             - github.com/gale/gale/internal/engine
             - github.com/gale/gale/internal/model$
             - github.com/gale/gale/internal/drpc/client
-            - github.com/gale/gale/internal/thrift/gale
         multilang:
           files: ["${base-path}/multilang/**", "!$test"]
           list-mode: lax
