@@ -44,8 +44,9 @@ func TestCrashLoopBacksOff(t *testing.T) {
 		top.Spout("broken", spoutOf(func(context.Context, *topology.SpoutCollector) error { return errors.New("no broker") }))
 		return func(t *testing.T, r testCluster) {
 			advanceClock(time.Minute)
-			// 50 ms doubles six times, and then stays at 5 s.
-			if n := r.stats("broken")[0].Restarts; n != 18 {
+			// The first seven delays double from 50 ms, and take 6.35 s. Ten more of 5 s fit into the minute, which
+			// makes 18 crashes. If the jitter takes a whole fifth off each, 13 of 4 s fit after 5.08 s, which makes 21.
+			if n := r.stats("broken")[0].Restarts; n < 18 || n > 21 {
 				t.Errorf("%d restarts", n)
 			}
 		}
