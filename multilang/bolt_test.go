@@ -181,7 +181,7 @@ func TestIdleChildGetsHeartbeatsAndTicksInStormsShape(t *testing.T) {
 
 func TestBusyChildIsNeitherSwampedNorKilled(t *testing.T) {
 	t.Parallel()
-	// A full window takes the child four time-outs.
+	// The child needs four time-outs for as many tuples as the limit allows.
 	const window, tuples = 80, 120
 	for _, role := range []string{"silent", "asking"} {
 		t.Run(role, func(t *testing.T) {

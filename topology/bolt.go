@@ -2,43 +2,46 @@ package topology
 
 import "github.com/gale/gale/internal/engine/flow"
 
-// Bolt works on tuples. It may also be an [Opener], a [Closer], a [Ticker] and a [Flusher].
+// Bolt processes tuples. It may also be an [Opener], a [Closer], a [Ticker], a [Flusher] and a [Committer]. Its
+// methods are called on the task's goroutine, one at a time.
 //
-// What Execute emits is anchored to its input. The input is acked when Execute
-// returns nil; an error fails it and is reported. That is all that most bolts
-// need. One that joins, batches or hands work to other goroutines calls
-// [Tuple.Keep], and acks later.
+// Execute is called for each input, and what it emits is anchored to that input. If it returns nil, the input is
+// acked. If it returns an error, the input fails and the error is reported. That is all that most bolts need, and is
+// how Storm's BaseBasicBolt works. A bolt that joins, batches or hands work to other goroutines calls [Tuple.Keep],
+// and acks the kept tuple later.
 //
-// A panic in any method, or an error from any but Execute, crashes the task:
-// its tuples fail at once, and a new instance starts after a pause.
+// A panic in any method, or an error from any method but Execute, crashes the task: its tuples fail at once, and a
+// new instance starts after a pause. A topology with checkpoints rolls back to the last one.
 type Bolt interface {
 	Execute(in Tuple, out *Collector) error
 }
 
-// BoltFunc is a bolt without state.
+// BoltFunc is a function that serves as a bolt. See [Topology.BoltFunc].
 type BoltFunc func(in Tuple, out *Collector) error
 
 // Execute calls f.
 func (f BoltFunc) Execute(in Tuple, out *Collector) error { return f(in, out) }
 
-// Ticker is a bolt that is called at the interval of [BoltSpec.TickEvery], or
-// of topology.tick.tuple.freq.secs.
+// Ticker is a bolt whose Tick is called periodically, between tuples, in place of Storm's tick tuples.
+// [BoltSpec.TickEvery] or topology.tick.tuple.freq.secs sets the interval.
 type Ticker interface {
 	Tick(out *Collector) error
 }
 
-// Flusher is a bolt that holds something back. Flush is called when all of its
-// inputs have ended, and before the worker stops. If more input comes, such as
-// a replay, it is called again.
+// Flusher is a bolt that buffers tuples or results, and emits or writes them in Flush.
+//
+// Flush is called when all of the bolt's inputs have ended, and before its worker stops. In an exactly-once topology
+// it is also called before a checkpoint, if the bolt has kept tuples. If more input comes, such as a replay, Flush is
+// called again later.
 type Flusher interface {
 	Flush(out *Collector) error
 }
 
-// Collector takes a bolt's emits and acks. It belongs to the task's goroutine;
-// other goroutines use [Collector.Async].
+// Collector takes a bolt's emits and acks. It belongs to the task's goroutine; other goroutines use
+// [Collector.Async].
 //
-// An emit waits while its receiver is behind. It panics if the stream is not
-// declared, or has another number of fields.
+// An emit waits while its receiver is behind, which is how backpressure works. It panics if the stream is not
+// declared, or was declared with another number of fields.
 type Collector flow.Outbox
 
 // Emit sends a tuple on the default stream. Within Execute it is anchored to the input.
@@ -46,8 +49,8 @@ func (c *Collector) Emit(values ...Value) {
 	(*flow.Outbox)(c).Emit((*flow.Outbox)(c).DefaultRoute(), 0, engineValues(values))
 }
 
-// EmitAnchored sends a tuple on the default stream, anchored to just these
-// tuples. With none it is not tracked.
+// EmitAnchored sends a tuple on the default stream, anchored to these tuples and no others. If the new tuple fails,
+// the trees of all its anchors fail. With no anchors, it is not tracked.
 func (c *Collector) EmitAnchored(anchors []Tuple, values ...Value) {
 	o := (*flow.Outbox)(c)
 	o.EmitAnchored(o.DefaultRoute(), 0, engineTuples(anchors), engineValues(values))
@@ -59,19 +62,22 @@ func (c *Collector) Stream(name string) Stream {
 	return Stream{outbox: o, route: o.Route(name)}
 }
 
-// Ack says that the work on a kept tuple is done.
+// Ack says that a tuple from [Tuple.Keep] has been processed. Ack or fail each kept tuple exactly once, after all
+// emits that are anchored to it.
 func (c *Collector) Ack(kept Tuple) { (*flow.Outbox)(c).SendAck(flow.Ack, flow.Tuple(kept)) }
 
 // Fail fails a kept tuple, and so every tree that it belongs to.
 func (c *Collector) Fail(kept Tuple) { (*flow.Outbox)(c).SendAck(flow.Fail, flow.Tuple(kept)) }
 
-// ResetTimeout gives the trees of a tuple, kept or not, their whole time again.
+// ResetTimeout restarts the message time-out of every tree that a tuple belongs to. The tuple may be the current
+// input or a kept one.
 func (c *Collector) ResetTimeout(t Tuple) {
 	(*flow.Outbox)(c).SendAck(flow.ResetTimeout, flow.Tuple(t))
 }
 
-// Reject stores a tuple among the topology's dead letters, with the reason and its source position.
-// The bolt then acks it as usual: Execute returns nil, or a kept one goes to Ack. It waits while the store is full.
+// Reject stores a tuple among the topology's dead letters, with the reason and its source position. Use it for a
+// tuple that no retry can help. The bolt must still ack the tuple as usual: return nil from Execute, or pass a kept
+// tuple to Ack. Reject waits while the store of dead letters is full.
 func (c *Collector) Reject(t Tuple, reason error) {
 	(*flow.Outbox)(c).Reject(flow.Tuple(t), flow.Rejected, reason)
 }
@@ -79,9 +85,8 @@ func (c *Collector) Reject(t Tuple, reason error) {
 // Async returns the collector for the bolt's other goroutines.
 func (c *Collector) Async() *Async { return (*Async)((*flow.Outbox)(c).Async()) }
 
-// Async is a collector that is safe for concurrent use. It takes only kept
-// tuples. Where a Collector would panic, it crashes the task. Once the bolt's
-// [Task.Context] has ended, it does nothing.
+// Async is a collector that is safe for concurrent use. Its anchors and acks must be tuples from [Tuple.Keep]. Where
+// a [Collector] would panic, it crashes the task. Once the bolt's [Task.Context] has ended, it does nothing.
 type Async flow.AsyncHandle
 
 // EmitAnchored is [Collector.EmitAnchored].
@@ -110,8 +115,8 @@ func (a *Async) Reject(kept Tuple, reason error) {
 	(*flow.AsyncHandle)(a).Reject(flow.Tuple(kept), flow.Rejected, reason)
 }
 
-// Stream is an output of a bolt. Its emits return the ids of the tasks that get
-// the tuple. Do not change that slice; a Collector reuses it at its next emit.
+// Stream is an output stream of a bolt. Its emits return the ids of the tasks that get the tuple. Do not change or
+// keep that slice, since a Collector reuses it at its next emit.
 type Stream struct {
 	outbox *flow.Outbox
 	async  *flow.AsyncHandle
@@ -119,7 +124,8 @@ type Stream struct {
 	task   int
 }
 
-// To addresses a direct stream to one task. If that task does not subscribe, the tuple goes nowhere.
+// To returns the stream addressed to one task, for a stream that was declared as direct. If that task does not
+// subscribe to the stream, the tuple goes nowhere.
 func (s Stream) To(task int) Stream {
 	s.task = task
 	return s

@@ -11,11 +11,12 @@ import (
 // callback is a timer that fires, or a window that closes.
 type callback struct {
 	run func() error
-	// describe names it, and returns what its dead letter is to hold.
+	// describe returns the callback's name, and the record for its dead letter.
 	describe func() (name string, record Value)
 }
 
-// call returns the error or the panic of a callback, unless that has become a dead letter.
+// call runs a callback, and returns its error or panic. It returns nil if the callback has failed so often that it
+// has become a dead letter.
 func (t *Task) call(c callback) (err error) {
 	callbacks := t.info().Callbacks
 	defer func() {

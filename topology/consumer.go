@@ -7,20 +7,20 @@ import (
 	"github.com/gale/gale/internal/engine/blueprint"
 )
 
-// DataPoint is one number of one task.
+// DataPoint is the value of one metric of one task.
 type DataPoint struct {
 	Component string
 	Task      int
-	// Name is that of a [Task.Metric], or else starts with "__", as in "__emitted".
+	// Name is that of a [Task.Metric], or of a built-in metric. Those start with "__", as "__emitted" does.
 	Name  string
 	Value float64
 }
 
-// ConsumeMetrics has each worker pass the numbers of its own tasks to consume: at each
-// interval, and once more when its tasks have closed. Counts start with the worker.
+// ConsumeMetrics registers a metrics consumer. Each worker passes the metrics of its own tasks to consume, at each
+// interval and once more when its tasks have closed. Counters count from the start of the worker.
 //
-// The calls of one worker never overlap, and no task waits for them. The context ends after the interval
-// or a second, whichever is longer. An error or a panic is logged, and the calls go on.
+// Within one worker the calls of consume never overlap, and no task waits for them. The context ends after the
+// interval or a second, whichever is longer. An error or a panic is logged, and the calls go on.
 func (t *Topology) ConsumeMetrics(interval time.Duration, consume func(ctx context.Context, points []DataPoint) error) *Topology {
 	consumer := blueprint.Consumer{Interval: interval}
 	if consume != nil {

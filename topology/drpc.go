@@ -7,9 +7,9 @@ import (
 	"github.com/gale/gale/internal/drpc/client"
 )
 
-// DRPCSpout adds a spout that emits each call of a function on the servers of
-// drpc.servers. Its fields are "args" and "return-info", which must reach a
-// [Topology.DRPCReturn]. A call fails as soon as its tree does.
+// DRPCSpout adds a spout that emits a tuple for each call of a DRPC function on the servers in drpc.servers. Its
+// fields are "args" and "return-info". The latter must reach a [Topology.DRPCReturn]. A call fails as soon as its
+// tuple tree does.
 func (t *Topology) DRPCSpout(id, function string) *SpoutSpec {
 	return t.Spout(id, func() Spout { return &drpcSpout{function: function} }).Emits("args", "return-info")
 }
@@ -51,7 +51,7 @@ func (s *drpcSpout) Fail(info Value, _ *SpoutCollector) error {
 	return nil
 }
 
-// report keeps the trouble of one server from crashing the spout of all.
+// report shows the error of one server without crashing the spout, which serves the others too.
 func (s *drpcSpout) report(err error) {
 	if err != nil && s.task.Context().Err() == nil {
 		s.task.ReportError(err)

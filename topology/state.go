@@ -10,10 +10,11 @@ import (
 	"github.com/gale/gale/internal/engine/state"
 )
 
-// Key is what a tuple was grouped by: the values of the bolt's [Fields] grouping.
-// Under any other grouping it has no fields, and stands for the task. It is safe to keep.
+// Key is what a tuple was grouped by: the values of the fields in the bolt's [Fields] grouping. Under any other
+// grouping it has no fields, and stands for the whole task. It is safe to keep.
 //
-// Keys come only from tuples, timers and state, so state is always on the task that its tuples go to.
+// A Key comes only from a tuple, a timer or state, and cannot be made by hand. So a key's state is always on the task
+// that its tuples go to.
 type Key state.Key
 
 // Key returns the tuple's key. It panics under a [PartialKey] grouping.
@@ -34,10 +35,11 @@ func (k Key) String() string {
 	return strings.Join(fields, ", ")
 }
 
-// State has a value for each of a task's keys. It belongs to the task's goroutine.
+// State is keyed state: one value for each of a task's keys. Declare it with [NewState], and use it only on the
+// task's goroutine.
 //
-// Declaring any turns the topology's checkpoints on. It is part of
-// each, and follows its keys when the parallelism changes.
+// Declaring any state turns the topology's checkpoints on. The state is saved in each checkpoint, is restored after a
+// failure, and follows its keys when the parallelism changes.
 type State[V any] struct {
 	table *state.Table[V]
 	store *state.Store
@@ -47,17 +49,18 @@ type State[V any] struct {
 // StateOption changes how state is kept.
 type StateOption struct{ ttl time.Duration }
 
-// ExpireAfter deletes a key's value when it has not been written for so long, by the wall clock.
+// ExpireAfter gives state a time to live. A key's value is deleted when [State.At] has not been called for it for so
+// long, by the wall clock. ExpireAfter panics unless d is positive.
 func ExpireAfter(d time.Duration) StateOption {
 	must(d > 0, "topology.ExpireAfter: the time must be above 0")
 	return StateOption{d}
 }
 
-// NewState declares state, in a bolt's Open. Checkpoints know it by the bolt's id and this name.
+// NewState declares keyed state. Call it in a bolt's Open. Checkpoints identify the state by the bolt's id and this
+// name, so keep both when the code changes.
 //
-// V is saved as MessagePack, with struct fields by name, so fields can be added
-// and removed later. NewState panics if V would lose something that way: a
-// field that is not exported, an interface, a channel or a function.
+// V is saved as MessagePack, with struct fields by name, so fields can be added and removed later. NewState panics if
+// V has something that would be lost that way: a field that is not exported, an interface, a channel or a function.
 func NewState[V any](task *Task, name string, options ...StateOption) *State[V] {
 	s, clock := &State[V]{store: task.store()}, state.NoTimers
 	for _, option := range options {
@@ -89,8 +92,8 @@ func must(ok bool, otherwise string) {
 	}
 }
 
-// At returns the key's value to read and change, which is zero at first.
-// The pointer is good until the bolt's method returns, or ranges over any state.
+// At returns a pointer to the key's value, to read and change. A new key gets the zero value. The pointer is valid
+// until the bolt's method returns, or ranges over any state.
 func (s *State[V]) At(key Key) *V {
 	e := s.table.Edit(state.Key(key))
 	if s.ttl != 0 {
@@ -99,7 +102,8 @@ func (s *State[V]) At(key Key) *V {
 	return &e.Value
 }
 
-// Get returns the key's value, if it has one. Do not change what it points to.
+// Get returns the key's value, if it has one. Do not change the maps, slices or pointers in it; use [State.At] for
+// that.
 func (s *State[V]) Get(key Key) (v V, ok bool) {
 	if e := s.table.Find(state.Key(key)); e != nil {
 		return e.Value, true
@@ -114,7 +118,8 @@ func (s *State[V]) Delete(key Key) {
 	}
 }
 
-// All ranges over the task's keys, in no order. The loop may change or delete the key that it is at.
+// All ranges over the task's keys and their values, in no particular order. The loop may change or delete the current
+// key.
 func (s *State[V]) All() iter.Seq2[Key, V] {
 	return func(yield func(Key, V) bool) {
 		s.table.All(func(key state.Key, v V) bool { return yield(Key(key), v) })

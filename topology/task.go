@@ -8,7 +8,8 @@ import (
 	"github.com/gale/gale/internal/engine/taskinfo"
 )
 
-// Opener is a spout or bolt that prepares itself. Open comes before any other call.
+// Opener is a spout or bolt that prepares itself, as in Storm's open and prepare. Open is the first call on each
+// instance, and the place to connect to other systems and to declare state.
 type Opener interface {
 	Open(task *Task) error
 }
@@ -19,7 +20,8 @@ type Closer interface {
 	Close() error
 }
 
-// Task is where an instance of a spout or bolt runs. Any goroutine may use it.
+// Task is the context of one instance of a spout or bolt, like Storm's TopologyContext. An [Opener] gets it. Any
+// goroutine may use it, unless a method says otherwise.
 type Task taskinfo.Task
 
 func (t *Task) info() *taskinfo.Info { return (*taskinfo.Task)(t).Info() }
@@ -62,20 +64,21 @@ func (t *Task) Credentials() map[string]string {
 	return nil
 }
 
-// ResourceDir returns the folder with the files of the program's resources folder.
+// ResourceDir returns the directory in which the worker has the files of the program's resources directory.
 func (t *Task) ResourceDir() string { return t.info().ResourceDir }
 
-// Context ends when the instance has crashed or its worker stops it, before Close.
+// Context returns a context that ends before Close is called: when the instance has crashed, is rolled back, or is
+// stopped. Pass it to every call that may block.
 func (t *Task) Context() context.Context { return t.info().Context }
 
-// Logger writes to the worker's log, and names the task.
+// Logger returns a logger that writes to the worker's log, and adds the component and the task to each line.
 func (t *Task) Logger() *slog.Logger { return t.info().Logger }
 
 // ReportError shows err among the topology's errors. The task runs on.
 func (t *Task) ReportError(err error) { t.info().Report(err) }
 
-// Crash does what a panic on the task's goroutine would, as soon as the call
-// that runs there returns.
+// Crash crashes the task, as a panic on its goroutine would. It takes effect as soon as the call that runs on that
+// goroutine returns.
 func (t *Task) Crash(err error) { t.info().Crash(err) }
 
 // Metric returns the task's metric of this name. It is 0 at first, and is reported with the task's statistics.

@@ -16,8 +16,8 @@ type Clock uint8
 const (
 	// ProcessingTime is the wall clock of the task's host.
 	ProcessingTime = Clock(state.ProcessingTime)
-	// EventTime is the time that tuples carry. It has come as far as the watermark:
-	// the earliest time that the task's inputs may still bring.
+	// EventTime is the time that tuples carry. At each task it has come as far as the watermark, which is the
+	// earliest time that the task's inputs may still bring.
 	EventTime = Clock(state.EventTime)
 )
 
@@ -27,19 +27,20 @@ func (t Tuple) Time() time.Time { return flow.Tuple(t).Time().Time() }
 // SetTime gives the tuples that the spout emits from now on this event time.
 func (c *SpoutCollector) SetTime(t time.Time) { (*flow.Outbox)(c).SetTime(instant.Of(t)) }
 
-// SetReached says that all of the task's partitions have come up to t. From the first
-// call, the watermark follows this, and not the times of the emits. A spout that
-// reads several partitions needs it, or the quickest would make the others late.
-// The zero time says that one of them has not begun. A time ahead of the clock is passed over.
+// SetReached says that all of the task's partitions have been read up to the event time t. From the first call on,
+// the watermark is computed from t, and not from the times of the emits.
+//
+// A spout that reads several partitions needs this, or the quickest partition would make the tuples of the others
+// late. Pass the zero time while one of them has not begun. A time too far ahead of the wall clock is ignored.
 func (c *SpoutCollector) SetReached(t time.Time) { (*flow.Outbox)(c).SetMaxEventTime(instant.Of(t)) }
 
-// SetTime gives the bolt's emits this event time, until its method returns.
-// Otherwise they have that of the input, or else the latest of their anchors'.
+// SetTime gives the bolt's emits this event time, until the bolt's method returns. Otherwise an emit has the time of
+// the current input, or else the latest time of its anchors.
 func (c *Collector) SetTime(t time.Time) { (*flow.Outbox)(c).AssignTime(instant.Of(t)) }
 
-// Watermarks makes the spout a source of event time. Its watermark is the latest
-// time that it has emitted, less delay: a tuple that is further out of order may be late.
-// A time ahead of the clock does not count.
+// Watermarks makes the spout a source of event time. The spout calls [SpoutCollector.SetTime] before its emits. Its
+// watermark is the latest time that it has emitted, minus delay, so a tuple that is further out of order may be late.
+// A time too far ahead of the wall clock does not move the watermark.
 func (s *SpoutSpec) Watermarks(delay time.Duration) *SpoutSpec {
 	return s.Set(conf.EventTimeDelayMillis.Name, delay.Milliseconds())
 }
@@ -49,19 +50,24 @@ func (b *BoltSpec) Watermarks(delay time.Duration) *BoltSpec {
 	return b.Set(conf.EventTimeDelayMillis.Name, delay.Milliseconds())
 }
 
-// Watermark returns how far event time has come at a bolt's task, or the zero time. It belongs to the task's goroutine.
+// Watermark returns how far event time has come at a bolt's task, or the zero time before the first watermark. Call
+// it only on the task's goroutine.
 func (t *Task) Watermark() time.Time {
 	store := t.store()
 	store.WatermarkRead = true
 	return store.Times[state.EventTime].Time()
 }
 
-// Timers has at most one timer for each of a task's keys. It is kept as [State] is.
+// Timers has at most one timer for each of a task's keys. Timers are saved and restored as [State] is. Use them only
+// on the task's goroutine.
 type Timers struct{ table *state.Table[struct{}] }
 
-// NewTimers declares timers, in a bolt's Open. fire runs on the task's goroutine, between
-// its other calls; an error from it crashes the task, and a timer that keeps failing becomes a dead letter. Timers in event time give their
-// time to what fire emits, and those that are left fire when the input has ended.
+// NewTimers declares timers. Call it in a bolt's Open. It panics if clock is [EventTime] and no watermarks reach the
+// bolt.
+//
+// fire is called for each timer that is due, on the task's goroutine and between the bolt's other calls. An error
+// from it crashes the task, and a timer that keeps failing becomes a dead letter. In event time, what fire emits has
+// the timer's time, and all remaining timers fire when the input has ended.
 func NewTimers(task *Task, name string, clock Clock, fire func(key Key, at time.Time, out *Collector) error) *Timers {
 	t := &Timers{}
 	t.table = newTimedTable(task, name, clock, func(e *state.Entry[struct{}], at instant.T, out *Collector) error {

@@ -29,8 +29,9 @@ func (t *Topology) Set(key string, value any) *Topology {
 	return t
 }
 
-// Spout adds a spout. newSpout is called for each task, and again after a crash.
-// A submit, and a local exactly-once run, also call it just to check the spout's methods, so leave connections to Open.
+// Spout adds a spout with this id. newSpout makes an instance: it is called for each task, and again after a crash or
+// a rollback. A submit and a local exactly-once run also call it just to check the spout's methods, so open
+// connections in Open, and not in newSpout.
 func (t *Topology) Spout(id string, newSpout func() Spout) *SpoutSpec {
 	s := t.add(id, model.Spout, newSpout != nil, func() any { return newSpout() })
 	if newSpout != nil {
@@ -42,8 +43,8 @@ func (t *Topology) Spout(id string, newSpout func() Spout) *SpoutSpec {
 	return &SpoutSpec{s}
 }
 
-// Bolt adds a bolt. newBolt is called for each task, and again after a crash.
-// A submit also calls it just to check the bolt's methods, so leave connections to Open.
+// Bolt adds a bolt with this id. newBolt makes an instance: it is called for each task, and again after a crash or a
+// rollback. A submit also calls it just to check the bolt's methods, so open connections in Open, and not in newBolt.
 func (t *Topology) Bolt(id string, newBolt func() Bolt) *BoltSpec {
 	s := t.add(id, model.Bolt, newBolt != nil, func() any { return newBolt() })
 	s.c.MayHaveState = true
@@ -59,7 +60,8 @@ func (t *Topology) Bolt(id string, newBolt func() Bolt) *BoltSpec {
 	return &BoltSpec{s}
 }
 
-// BoltFunc adds a bolt without state. All of its tasks call execute, at the same time.
+// BoltFunc adds a bolt without state. All of its tasks call the one function execute, so that must be safe for
+// concurrent use.
 func (t *Topology) BoltFunc(id string, execute BoltFunc) *BoltSpec {
 	return &BoltSpec{t.add(id, model.Bolt, execute != nil, func() any { return execute })}
 }
@@ -83,25 +85,25 @@ func (s spec) declare(name string, direct bool, fields []string) {
 	s.c.Streams = append(s.c.Streams, model.Stream{ID: name, Fields: slices.Clone(fields), Direct: direct})
 }
 
-// SpoutSpec declares the rest of a spout. Its methods return it, for chaining.
+// SpoutSpec declares a spout's streams, parallelism and settings. Its methods return it, for chaining.
 type SpoutSpec struct{ spec spec }
 
 // Emits declares the fields of the default stream.
 func (s *SpoutSpec) Emits(fields ...string) *SpoutSpec { return s.Stream(DefaultStream, fields...) }
 
-// Stream declares a named stream.
+// Stream declares a named stream and its fields.
 func (s *SpoutSpec) Stream(name string, fields ...string) *SpoutSpec {
 	s.spec.declare(name, false, fields)
 	return s
 }
 
-// DirectStream declares a stream whose emits name their task.
+// DirectStream declares a stream on which each emit names the task that gets it. Bolts subscribe to it with [Direct].
 func (s *SpoutSpec) DirectStream(name string, fields ...string) *SpoutSpec {
 	s.spec.declare(name, true, fields)
 	return s
 }
 
-// Parallelism sets the number of tasks. It is 1 at first.
+// Parallelism sets the number of tasks. The default is 1.
 func (s *SpoutSpec) Parallelism(n int) *SpoutSpec {
 	s.spec.c.Parallelism = n
 	return s
@@ -113,7 +115,7 @@ func (s *SpoutSpec) Set(key string, value any) *SpoutSpec {
 	return s
 }
 
-// BoltSpec declares the rest of a bolt. Its methods return it, for chaining.
+// BoltSpec declares a bolt's inputs, streams, parallelism and settings. Its methods return it, for chaining.
 type BoltSpec struct{ spec spec }
 
 // From subscribes to the default stream of a component.
@@ -137,19 +139,19 @@ func (b *BoltSpec) FromStream(component, stream string, g Grouping) *BoltSpec {
 // Emits declares the fields of the default stream.
 func (b *BoltSpec) Emits(fields ...string) *BoltSpec { return b.Stream(DefaultStream, fields...) }
 
-// Stream declares a named stream.
+// Stream declares a named stream and its fields.
 func (b *BoltSpec) Stream(name string, fields ...string) *BoltSpec {
 	b.spec.declare(name, false, fields)
 	return b
 }
 
-// DirectStream declares a stream whose emits name their task.
+// DirectStream declares a stream on which each emit names the task that gets it. Bolts subscribe to it with [Direct].
 func (b *BoltSpec) DirectStream(name string, fields ...string) *BoltSpec {
 	b.spec.declare(name, true, fields)
 	return b
 }
 
-// Parallelism sets the number of tasks. It is 1 at first.
+// Parallelism sets the number of tasks. The default is 1.
 func (b *BoltSpec) Parallelism(n int) *BoltSpec {
 	b.spec.c.Parallelism = n
 	return b

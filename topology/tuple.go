@@ -8,9 +8,8 @@ import (
 	"github.com/gale/gale/internal/engine/flow"
 )
 
-// Tuple is a bolt's input. It is borrowed until Execute returns, and a later
-// use panics with a message that says so. Its values may be kept; to keep the
-// tuple itself, call Keep.
+// Tuple is a bolt's input. It is valid only until Execute returns, and a later use panics with a message that says
+// so. Its values are always safe to keep. To keep the tuple itself, call [Tuple.Keep].
 type Tuple flow.Tuple
 
 // Len returns the number of fields.
@@ -30,7 +29,7 @@ func (t Tuple) Field(name string) Value {
 	panic(fmt.Sprintf("%v has no field %q, only %q", stream, name, stream.Fields))
 }
 
-// Fields returns the names of the fields, in their order. Do not change it.
+// Fields returns the names of the fields, in their order. Do not change the slice.
 func (t Tuple) Fields() []string { return flow.Tuple(t).Stream().Fields }
 
 // AsMap returns a map from the name of each field to its value.
@@ -48,8 +47,8 @@ func (t Tuple) Stream() string { return flow.Tuple(t).Stream().ID }
 // Task returns the id of the task that emitted the tuple.
 func (t Tuple) Task() int { return flow.Tuple(t).From() }
 
-// Keep returns a copy that the bolt owns, and may use on any goroutine. Its
-// tree stays open until the bolt passes the copy to Ack or Fail. If the task
+// Keep returns a copy that the bolt owns, and may use on any goroutine. The tuple is then not acked when Execute
+// returns: its tree stays open until the bolt passes the copy to [Collector.Ack] or [Collector.Fail]. If the task
 // crashes first, the copy is failed.
 func (t Tuple) Keep() Tuple { return Tuple(flow.Tuple(t).Keep()) }
 

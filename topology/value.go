@@ -13,11 +13,11 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// Value is one field of a tuple. It is immutable, so it is always safe to keep
-// and to share. Making a number, a boolean, a timestamp or a string allocates nothing. The
-// zero Value is null.
+// Value is one field of a tuple. It is immutable, so it is always safe to keep and to share. Making a number, a
+// boolean, a timestamp or a string allocates nothing. The zero Value is null.
 //
-// An accessor panics on a value of another kind, which restarts the task.
+// An accessor such as [Value.Int] panics on a value of another kind, which crashes the task. Check [Value.Kind] first
+// if the kind is not certain.
 type Value value.Value
 
 // Kind is the type of a Value. The widths are Java's, because a fields grouping
@@ -79,13 +79,13 @@ func ParseDecimal(text string) (Value, error) {
 	return Value(v), err
 }
 
-// Bytes returns a copy of b.
+// Bytes returns a value of KindBytes that holds a copy of b.
 func Bytes(b []byte) Value { return Value(value.Text(value.KindBytes, string(b))) }
 
 // List returns a list of the items.
 func List(items ...Value) Value { return collection(value.KindList, items) }
 
-// Map returns a map of keys and values, given in turn. It keeps their order.
+// Map returns a map from alternating keys and values, and keeps their order. It panics if the last key has no value.
 func Map(keysAndValues ...Value) Value {
 	if len(keysAndValues)%2 != 0 {
 		panic("topology.Map: the last key has no value")
@@ -260,6 +260,7 @@ func (v Value) format() string {
 
 // inner and outer view a slice as the other package's. The two types have one layout.
 
+// engineValues and publicValues view a slice as one of the other package's type. The two types have the same layout.
 func engineValues(values []Value) []value.Value { return *(*[]value.Value)(unsafe.Pointer(&values)) }
 
 func publicValues(values []value.Value) []Value { return *(*[]Value)(unsafe.Pointer(&values)) }

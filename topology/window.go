@@ -9,52 +9,58 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
-// LateStream is where a windowed bolt passes on the tuples whose windows have closed, if it declares that stream
-// with the fields of its input and a bolt reads it. Otherwise they become dead letters. Its metric "late" counts them in any case.
+// LateStream is the stream on which a windowed bolt emits the tuples whose windows have already closed. For that, the
+// bolt must declare the stream with the fields of its input, and another bolt must read it. Otherwise late tuples
+// become dead letters. The bolt's metric "late" counts them in both cases.
 const LateStream = "late"
 
-// Windows says how each key's tuples are cut into windows.
+// Windows says how each key's tuples are assigned to windows. The methods of a [Clock] make windows in time, as in
+// EventTime.Tumbling(time.Minute). [TumblingCount] and [SlidingCount] make windows by count.
 type Windows struct {
 	rule     window.Spec
 	clock    Clock // 0 for windows by count
 	lateness time.Duration
 }
 
-// Tumbling windows follow each other, from midnight UTC on 1 January 1970.
+// Tumbling returns windows of one size that follow each other without overlap, counted from midnight UTC on 1 January
+// 1970.
 func (c Clock) Tumbling(size time.Duration) Windows { return c.Sliding(size, size) }
 
-// Sliding windows begin every so often, and overlap if that is less than their size.
+// Sliding returns windows of one size, of which a new one begins at each multiple of every. They overlap if every is
+// less than size.
 func (c Clock) Sliding(size, every time.Duration) Windows {
 	return Windows{rule: window.Spec{Size: size, Slide: every}, clock: c}
 }
 
-// Session windows last until a key has had no tuple for the time of gap.
+// Session returns windows that last until their key has had no tuple for the time of gap.
 func (c Clock) Session(gap time.Duration) Windows {
 	return Windows{rule: window.Spec{Size: gap, Session: true}, clock: c}
 }
 
-// TumblingCount windows have n tuples each.
+// TumblingCount returns windows of n tuples each, without overlap.
 func TumblingCount(n int) Windows { return SlidingCount(n, n) }
 
-// SlidingCount windows have n tuples, and begin with a key's first and then every so many.
+// SlidingCount returns windows of n tuples each. The first begins with a key's first tuple, and the others follow at
+// a distance of every tuples.
 func SlidingCount(n, every int) Windows {
 	return Windows{rule: window.Spec{Size: time.Duration(n), Slide: time.Duration(every)}}
 }
 
-// Offset makes tumbling or sliding windows in time begin so much later: -8 hours, for the days of UTC+8.
+// Offset shifts the start of tumbling or sliding windows in time. For example, daily windows with an offset of -8
+// hours are the days of UTC+8.
 func (w Windows) Offset(d time.Duration) Windows {
 	w.rule.Offset = d
 	return w
 }
 
-// AllowedLateness keeps windows in event time for so long after they have closed. A tuple
-// that comes meanwhile is added, and its window is emitted again with all that it then has.
+// AllowedLateness keeps windows in event time for d after they have closed. A tuple that comes meanwhile is added to
+// its window, which is then emitted again with all of its tuples.
 func (w Windows) AllowedLateness(d time.Duration) Windows {
 	w.lateness = d
 	return w
 }
 
-// Window is one key's window that has closed.
+// Window describes a window of one key that has closed.
 type Window struct {
 	Key Key
 	// Start is in the window and End is not. Both are zero in a window by count.
@@ -63,7 +69,8 @@ type Window struct {
 	Count int64
 }
 
-// Aggregate folds a window's tuples into one value as they come, so that none is kept. A is saved as [State] is.
+// Aggregate folds a window's tuples into one value of type A as they arrive, so that no tuple is kept. That value is
+// saved as [State] is, and the limits of [NewState] apply to A.
 type Aggregate[A any] struct {
 	// Add folds a tuple into a window's value, which is zero at first. Without it, windows are only counted.
 	Add func(sum *A, in Tuple) error
@@ -74,8 +81,11 @@ type Aggregate[A any] struct {
 	Emit func(w Window, sum A, out *Collector) error
 }
 
-// Windowed returns a bolt that aggregates each key's tuples in windows. When its input has ended, the open windows close.
-// Windows or an aggregate that make no sense are an error of the topology, which its run or submit returns.
+// Windowed returns the constructor of a bolt that aggregates each key's tuples in windows, for [Topology.Bolt].
+// Subscribe the bolt with a [Fields] grouping to get windows for each key. When its input has ended, the open windows
+// close.
+//
+// Invalid windows or an invalid aggregate are an error of the topology, which its run or submit returns.
 func Windowed[A any](windows Windows, aggregate Aggregate[A]) func() Bolt {
 	return windowedFactory(func() Bolt { return &windowed[A]{Windows: windows, Aggregate: aggregate} }).newBolt
 }
@@ -101,12 +111,13 @@ type windowedBolt interface {
 	validate() error
 }
 
-// windowedFactory makes every result of Windowed one method, by which asWindowed knows them.
+// windowedFactory makes every result of Windowed a value of one method, by which asWindowed recognizes it.
 type windowedFactory func() Bolt
 
 func (f windowedFactory) newBolt() Bolt { return f() }
 
-// asWindowed returns an instance of a bolt from Windowed. It calls no other constructor, since that may be for a worker alone to run.
+// asWindowed returns an instance of the bolt, if newBolt comes from Windowed. It calls no other constructor, since
+// that may work only in a worker.
 func asWindowed(newBolt func() Bolt) (windowedBolt, bool) {
 	if newBolt == nil || reflect.ValueOf(newBolt).Pointer() != reflect.ValueOf(windowedFactory(nil).newBolt).Pointer() {
 		return nil, false

@@ -23,7 +23,7 @@ type windowed[A any] struct {
 }
 
 func (w *windowed[A]) Open(task *Task) error {
-	// The submit has checked this, unless a constructor of the user's has hidden the bolt from it.
+	// The submit has checked this, unless the user has wrapped the constructor in another.
 	if err := w.validate(); err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (w *windowed[A]) closeOrCrash(e *state.Entry[window.KeyWindows[A]], now ins
 	}
 }
 
-// expired returns the time by which a window must have ended to be gone at this watermark.
+// expired returns the time up to which windows are dropped at this watermark, since their allowed lateness is over.
 func (w *windowed[A]) expired(watermark instant.T) instant.T {
 	if w.lateness == 0 || watermark == 0 || watermark == instant.Last {
 		return watermark

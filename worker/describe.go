@@ -14,7 +14,7 @@ import (
 // constructorTimeout is how long a submit waits for the constructors of all components.
 const constructorTimeout = 2 * time.Second
 
-// describe writes the topology to a file for gale submit, or returns all that is wrong with it.
+// describe writes the topology to a file for gale submit, or returns all errors in it.
 func describe(code *blueprint.Blueprint, path string) error {
 	if code == nil {
 		return errNoTopology
@@ -39,8 +39,8 @@ func describe(code *blueprint.Blueprint, path string) error {
 	return nil
 }
 
-// checkComponents makes one instance of each component, and checks its methods as its task would.
-// A constructor that panics or hangs here may still work in a worker, so it is passed over.
+// checkComponents makes one instance of each component, and checks its methods as its task would. A constructor that
+// panics or hangs here may still work in a worker, so that is no error.
 func checkComponents(code *blueprint.Blueprint) error {
 	results := make(chan error, len(code.Components()))
 	// One goroutine calls them all, since constructors need not be safe for concurrent use.

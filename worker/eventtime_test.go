@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/worker/workertest"
 )
 
-// windowsOfTen counts a feed's keys onto a screen.
+// windowsOfTen counts an eventSpout's keys into a recordingBolt.
 func windowsOfTen(top *topology.Topology, windows topology.Windows) (eventSpout, *recordingBolt) {
 	in, out := make(eventSpout), &recordingBolt{}
 	top.Spout("in", in.spout).Emits("key").Watermarks(0)

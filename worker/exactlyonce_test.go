@@ -136,7 +136,7 @@ func (c *transactionalSink) Abort(after, through int64) error {
 	return nil
 }
 
-// windowCountJob counts a journal's keys in windows, into books.
+// windowCountJob counts a partitionedSpout's keys in windows, into a transactionalStore.
 type windowCountJob struct {
 	*transactionalStore
 	available atomic.Int64

@@ -35,7 +35,7 @@ func TestGroupings(t *testing.T) {
 	lastTwo := topology.Custom(func(tasks []int) topology.Chooser {
 		return func(values []topology.Value) []int { return tasks[2 : 2+values[0].Int()%3] }
 	})
-	// On two workers the spout shares one with tasks 1 and 3 of the witness.
+	// On two workers the spout shares one with tasks 1 and 3 of the bolt.
 	for name, c := range map[string]struct {
 		grouping topology.Grouping
 		want     []int
@@ -64,7 +64,7 @@ func TestLocalFirstStaysInTheWorkerWhileThatKeepsUp(t *testing.T) {
 	top := topology.New().Set("topology.max.spout.pending", 1)
 	top.Spout("numbers", upTo(120)).Emits("n")
 	top.Bolt("witness", taskIndexBolt).Parallelism(4).From("numbers", topology.LocalFirst()).Emits("index", "n")
-	// An ack can overtake its credit while the windows are one tuple wide.
+	// An ack can overtake its credit while the credit is for one tuple.
 	if got := shares(workertest.Run(t, top, workertest.Workers(2))); got[1]+got[3] < 100 {
 		t.Error(got)
 	}

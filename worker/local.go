@@ -41,7 +41,7 @@ func runLocally(ctx context.Context, code *blueprint.Blueprint, run workerlink.L
 	return errors.Join(cluster.Failure(), err)
 }
 
-// runForClient is the run of gale local. It cannot outlive that, whose end closes the pipe.
+// runForClient runs the topology for gale local. It cannot outlive that process, whose end closes the pipe.
 func runForClient(ctx context.Context, code *blueprint.Blueprint) (err error) {
 	client := json.NewDecoder(inheritedFile(3))
 	var run workerlink.LocalRun
@@ -59,14 +59,15 @@ func runForClient(ctx context.Context, code *blueprint.Blueprint) (err error) {
 		return err
 	}
 	err = runLocally(ctx, code, run)
-	// A client that was killed cannot end what the children have left in the group that it made.
+	// A client that was killed cannot clean up the process group that it has made, so this process ends what is left
+	// in it.
 	if orphaned.Load() && syscall.Getpgrp() == os.Getpid() {
 		_ = syscall.Kill(0, syscall.SIGKILL)
 	}
 	return err
 }
 
-// runAsShellChild is the life of a shell component, which the jar's launcher has started.
+// runAsShellChild runs one component as a shell component. The jar's launcher has started this process.
 func runAsShellChild(ctx context.Context, code *blueprint.Blueprint, component string) error {
 	if code == nil {
 		return errNoTopology
@@ -74,13 +75,14 @@ func runAsShellChild(ctx context.Context, code *blueprint.Blueprint, component s
 	return shellchild.Run(ctx, code, component, inheritedFile(4), inheritedFile(3))
 }
 
-// inheritedFile takes a descriptor, and keeps it from this process's children.
+// inheritedFile returns an inherited descriptor, and keeps it from this process's children.
 func inheritedFile(fd int) *os.File {
 	syscall.CloseOnExec(fd)
 	return os.NewFile(uintptr(fd), fmt.Sprint("descriptor ", fd))
 }
 
-// takeEnv also keeps a shell component that is itself a gale program from taking this one's role.
+// takeEnv reads a variable and unsets it, so that a child which is itself a gale program does not take this process's
+// role.
 func takeEnv(name string) (value string, set bool) {
 	value, set = os.LookupEnv(name)
 	_ = os.Unsetenv(name)

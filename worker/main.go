@@ -1,5 +1,15 @@
-// Package worker runs a topology's tasks. [Main] is the main function of a Go topology,
-// and [Run] runs one inside another program.
+// Package worker runs a topology that was built with package topology.
+//
+// [Main] is the usual main function of a Go topology. With it, one program runs the topology on a developer's
+// machine, describes it to gale submit, and serves as each worker on a cluster:
+//
+//	func main() {
+//		t := topology.New()
+//		// Add spouts and bolts.
+//		worker.Main(t)
+//	}
+//
+// [Run] runs a topology inside a larger program. Package workertest runs one in a test.
 package worker
 
 import (
@@ -18,16 +28,20 @@ import (
 	"github.com/gale/gale/worker/internal/local"
 )
 
-// Main runs t. What that means depends on who started the program:
+// Main runs t. What that means depends on who has started the program:
 //
-//   - Started by hand or by gale local, it runs the whole topology in this process, until every
-//     spout has ended or it is interrupted. Then it drains, closes every task, and returns.
+//   - Started by hand or by gale local, it runs the whole topology in this process, until every spout has returned
+//     [topology.ErrEnd] or the process gets SIGINT or SIGTERM. It then finishes the tuples in flight, closes every
+//     task, and returns. A second signal ends the process at once.
 //   - Started by gale submit, it describes the topology and exits.
 //   - Started by a supervisor, it runs the tasks of its slot, and exits when it is stopped.
 //   - Started by Apache Storm, it runs one task as a shell component.
 //
-// On an error it prints the cause and exits with status 1. With a nil topology,
-// a supervisor's slot of shell components is run; gale itself does that.
+// So the code before Main runs in each of these processes, and must build the same topology every time. Open
+// connections in a component's Open method, and not before Main.
+//
+// On an error, Main prints the cause and exits with status 1. With a nil topology it runs a supervisor's slot of
+// shell components, which is how gale itself serves as a worker.
 func Main(t *topology.Topology) {
 	code := (*blueprint.Blueprint)(t)
 	if path := os.Getenv(workerlink.DescribeEnv); path != "" {
@@ -54,11 +68,11 @@ func Main(t *topology.Topology) {
 	}
 }
 
-// Run runs the whole topology in this process, for a program that embeds it. It returns when every
-// spout has ended or ctx has, after it has drained the topology and closed every task. The error
-// says what is wrong with the topology, or why the run has failed; the end of ctx is no error.
+// Run runs the whole topology in this process, for a program that embeds it. It ends when every spout has returned
+// [topology.ErrEnd] or ctx is done, and returns once it has finished the tuples in flight and closed every task. The
+// error says what is wrong with the topology, or why the run has failed. The end of ctx is no error.
 //
-// Unlike [Main], it handles no signals, never exits, and cannot be the worker of a cluster.
+// Unlike [Main], Run handles no signals, never exits the process, and cannot serve as the worker of a cluster.
 func Run(ctx context.Context, t *topology.Topology) error {
 	return runLocally(ctx, (*blueprint.Blueprint)(t), runOfCaller())
 }

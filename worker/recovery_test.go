@@ -38,7 +38,7 @@ func (y *windowCountJob) results() map[string]int {
 	return maps.Clone(y.committed)
 }
 
-// A run's first checkpoint comes before its spouts have found that their input is still at its end.
+// An attempt's first checkpoint comes before its spouts have found that their input is still at its end.
 func TestRollbacksAfterTheEndDoNotFlushAgain(t *testing.T) {
 	y := newWindowCountJob(t, 10)
 	y.available.Store(y.length)
@@ -193,7 +193,7 @@ func TestASavepointHasNoTransactionAndTheStatefulBoltsAreKnown(t *testing.T) {
 	})
 }
 
-// lateAbortSink is a clerk whose Abort comes again at the worst time, as from a replaced worker that was still restoring.
+// lateAbortSink is a transactionalSink whose Abort comes again at the worst time, as from a replaced worker that was still restoring.
 type lateAbortSink struct {
 	*transactionalSink
 	late func() error

@@ -23,7 +23,7 @@ const replacedGrace = time.Second
 
 type replacedError struct{ error }
 
-// runSlot is the life of a worker under a supervisor.
+// runSlot runs a worker under a supervisor, until it is stopped, is replaced, or fails.
 func runSlot(ctx context.Context, code *blueprint.Blueprint, specPath string) error {
 	// A shell component that is itself a gale program must not take this worker's role.
 	if err := os.Unsetenv(workerlink.SpecEnv); err != nil {

@@ -93,7 +93,7 @@ func panics() error { panic("injected") }
 
 func fails() error { return errors.New("injected") }
 
-// seekable emits 0 to n-1, and can go back. With a count that is available, it waits for that to rise.
+// seekable emits 0 to n-1, and is a Replayer. With a count that is available, it waits for that to rise.
 type seekable struct {
 	next, n   int
 	available *atomic.Int64
@@ -143,7 +143,7 @@ func TestStateOutlastsCrashesWithNoSetting(t *testing.T) {
 	}
 }
 
-// acking counts the acks that it hears, and blocks in Next when it has no more.
+// acking counts the acks that it gets, and blocks in Next when it has no more.
 type acking struct {
 	numbers
 	acked *atomic.Int64
@@ -314,7 +314,7 @@ func TestATaskThatHangsDoesNotBlockARollbackForEver(t *testing.T) {
 	})
 }
 
-// restartableJob is a topology in a folder of its own, whose input can grow between its runs.
+// restartableJob is a topology in a directory of its own, whose input can grow between its runs.
 type restartableJob struct {
 	dir       string
 	available atomic.Int64

@@ -1,9 +1,8 @@
-// Package diskstate keeps a bolt's keyed state, timers and windows on the
-// worker's disk, in Pebble, for when they outgrow memory. Only a program that
-// imports it links Pebble.
+// Package diskstate keeps a bolt's keyed state, timers and windows on the worker's disk, for when they outgrow
+// memory. It uses Pebble, as Flink uses RocksDB. Only a program that imports this package links Pebble.
 //
-// The disk is scratch space. What outlasts a worker is its checkpoints, which
-// are the same with and without it.
+// The disk is scratch space. State outlasts a worker only through checkpoints, which are the same with and without
+// this package.
 package diskstate
 
 import (
@@ -74,7 +73,7 @@ func (d *disk) Get(key []byte, use func([]byte) error) error {
 	return use(value)
 }
 
-// A batch without an index takes every write.
+// Set and Delete drop their errors, since a batch without an index accepts every write.
 
 func (d *disk) Set(key, value []byte) { _ = d.batch.Set(key, value, nil) }
 func (d *disk) Delete(key []byte)     { _ = d.batch.Delete(key, nil) }

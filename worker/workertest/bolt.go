@@ -28,8 +28,8 @@ func FromStream(component, stream string, values ...topology.Value) Input {
 	return Input{component, stream, values}
 }
 
-// RunBolt runs one task of a bolt of t, and nothing else of t. The bolt gets the
-// inputs in order, each tracked, and is then flushed and closed.
+// RunBolt runs one task of the bolt with this id, and no other component of t. The bolt gets the inputs in order,
+// each as a tracked tuple, and is then flushed and closed. Each input must come from a stream that the bolt reads.
 func RunBolt(tb testing.TB, t *topology.Topology, id string, inputs ...Input) *Result {
 	tb.Helper()
 	whole := (*blueprint.Blueprint)(t)
@@ -75,7 +75,7 @@ func RunBolt(tb testing.TB, t *topology.Topology, id string, inputs ...Input) *R
 	return Run(tb, (*topology.Topology)(alone))
 }
 
-// feeder stands in for one of the bolt's sources.
+// feeder is the spout that replaces one of the bolt's sources.
 type feeder struct {
 	id     string
 	inputs []Input
@@ -83,8 +83,9 @@ type feeder struct {
 	next   int
 }
 
-// A feeder never has to go back, since a rollback fails the test.
+// A feeder never has to seek, since a rollback fails the test.
 
+// Positions and Resume make a feeder a Replayer. It never has to seek, since a rollback fails the test.
 func (*feeder) Positions() (map[string]topology.Value, error) {
 	return map[string]topology.Value{}, nil
 }

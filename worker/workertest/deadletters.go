@@ -10,19 +10,21 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// DeadLetter is a record that could not be worked off.
+// DeadLetter is a record that could not be processed, and was stored with the reason.
 type DeadLetter struct {
+	// Component is the id of the spout or bolt that has stored it.
 	Component string
-	// Kind is "rejected", "poison" or "late".
+	// Kind is "rejected" after a call of Reject, "poison" for a tuple that kept failing, or "late" for one whose
+	// windows had closed.
 	Kind   string
 	Reason string
 	// Record is a map of the tuple's fields, or what a spout has rejected.
 	Record topology.Value
-	// Positions say where in their sources the records stand that it was made from.
+	// Positions has the source position of each record that the tuple was made from.
 	Positions []string
 }
 
-// takeDeadLetters reads a run's folder, and removes it.
+// takeDeadLetters reads a run's directory of dead letters, and removes it.
 func takeDeadLetters(dir string) (letters []DeadLetter, _ error) {
 	defer os.RemoveAll(dir)
 	log, err := checkpoint.Open(dir, nil)

@@ -17,9 +17,9 @@ import (
 type Result struct {
 	// Acked, Failed and TimedOut count the outcomes of all spouts' tracked tuples.
 	Acked, Failed, TimedOut int64
-	// Errors are those that a cluster would show, each after its component's id.
+	// Errors are those that a cluster would show, each in the form "component: message".
 	Errors []string
-	// DeadLetters are the records that were stored as such, the oldest first.
+	// DeadLetters are the records that could not be processed, the oldest first.
 	DeadLetters []DeadLetter
 
 	tasks   []gale.TaskStats
@@ -28,14 +28,14 @@ type Result struct {
 	prepared map[int64][]row
 }
 
-// Emitted is EmittedOn for the default stream.
+// Emitted is [Result.EmittedOn] for the default stream.
 func (r *Result) Emitted(component string) [][]topology.Value {
 	return r.EmittedOn(component, topology.DefaultStream)
 }
 
-// EmittedOn returns the tuples that left the topology on a stream, which is one
-// that no bolt reads and that is not direct. Those of each task are in order.
-// In an exactly-once topology, they are those that a [topology.Committer] would have committed.
+// EmittedOn returns the values of the tuples that a component has emitted on a stream. Only streams that no bolt
+// reads and that are not direct are recorded. The tuples of each task are in order. In an exactly-once topology, they
+// are those that a [topology.Committer] would have committed.
 func (r *Result) EmittedOn(component, stream string) [][]topology.Value {
 	return r.emitted[[2]string{component, stream}]
 }

@@ -1,4 +1,13 @@
-// Package workertest runs topologies and single bolts in tests, on the same runtime as a cluster.
+// Package workertest runs topologies and single bolts in Go tests, on the same runtime as a cluster and with no
+// daemon.
+//
+// [Run] runs a whole topology until its input has ended, and [RunBolt] feeds given tuples to one bolt. Both return a
+// [Result] with the emitted tuples, the acks and fails, the errors and the dead letters:
+//
+//	got := workertest.RunBolt(t, top, "split", workertest.From("lines", topology.String("a b")))
+//	if words := got.Emitted("split"); len(words) != 2 {
+//		t.Errorf("got %v", words)
+//	}
 package workertest
 
 import (
@@ -28,28 +37,34 @@ type settings struct {
 	until        func() bool
 }
 
-// Workers deals the tasks to n workers, which talk over loopback. The default is one.
+// Workers spreads the tasks over n workers in this process, which talk over loopback. The default is one.
 func Workers(n int) Option { return func(s *settings) { s.workers = max(n, 1) } }
 
-// Timeout sets how long the run may take. The default is a minute.
+// Timeout sets how long the run may take before the test fails. The default is a minute.
 func Timeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
 
-// AllowCrashes lets a task that crashes restart, and a topology with checkpoints roll back, as on a cluster. By default it fails the test.
+// AllowCrashes lets a task restart after a crash, and a topology with checkpoints roll back, as on a cluster. By
+// default, either fails the test.
 func AllowCrashes() Option { return func(s *settings) { s.allowCrashes = true } }
 
-// Unrecorded leaves out the bolt that records every stream for [Result.Emitted]. What a connector or a window
-// diverts to a stream that no other bolt reads then goes to [Result.DeadLetters], as on a cluster.
+// Unrecorded leaves out the bolt that records the unread streams for [Result.Emitted]. Without that reader, the
+// records that a connector or a window would send to its dead or late stream go to [Result.DeadLetters], as they do
+// on a cluster.
 func Unrecorded() Option { return func(s *settings) { s.unrecorded = true } }
 
-// Until ends the run as soon as done is true, for spouts whose input has no end. It is called every few milliseconds, on the test's goroutine.
+// Until ends the run as soon as done returns true. Use it with spouts whose input has no end. done is called every
+// few milliseconds, on the test's goroutine.
 func Until(done func() bool) Option { return func(s *settings) { s.until = done } }
 
 // stopGrace is ample, since a finished topology has only to close its tasks.
 const stopGrace = 10 * time.Second
 
-// Run runs t until every spout has returned [topology.ErrEnd] and all tuples
-// are worked off. It then closes every task. Shell components run in the
-// package's resources folder. Checkpoints go to a temporary one, whatever t sets.
+// Run runs t until every spout has returned [topology.ErrEnd] and all tuples have been processed, and then closes
+// every task. It fails the test if the topology is invalid, a task crashes, the topology rolls back, or the time runs
+// out. Any other error of a component only appears in [Result.Errors].
+//
+// Shell components run in the directory named resources in the test's package. Checkpoints go to a temporary
+// directory, whatever t sets.
 func Run(tb testing.TB, t *topology.Topology, options ...Option) *Result {
 	tb.Helper()
 	s := settings{workers: 1, timeout: time.Minute, until: func() bool { return false }}

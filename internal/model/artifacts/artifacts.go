@@ -1,4 +1,4 @@
-// Package artifacts knows where workers' logs lie: in Storm's workers-artifacts layout.
+// Package artifacts names the directories and files of workers' logs, in Storm's workers-artifacts layout.
 package artifacts
 
 import (
@@ -10,12 +10,13 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// The files in a worker's folder. Successive workers of a slot append to the same logs.
+// The files in a worker's directory. Successive workers of a slot append to the same logs.
 const (
-	// Stderr is that of a native worker. A JVM's logging library writes it, and rolls it.
+	// Stderr is the stderr of a native worker. In a stock worker, the JVM's logging library writes and rotates this
+	// file.
 	Stderr = "worker.log"
 	Stdout = "worker.log.out"
-	// JVMStderr is apart from Stderr, since a roll would leave it writing to a deleted file.
+	// JVMStderr is a file of its own, since a rotation of Stderr would leave the JVM writing to a deleted file.
 	JVMStderr = "worker.log.err"
 	Events    = "events.log"
 	Pid       = "worker.pid"
@@ -26,10 +27,11 @@ func Logs() []string { return []string{Stderr, Stdout, JVMStderr} }
 
 const indexSuffix = ".times"
 
-// IndexOf returns the name of the file that says when one of [Logs] was written. It does not match *.log*.
+// IndexOf returns the name of the file that records when the parts of one of [Logs] were written. The name does not
+// match *.log*.
 func IndexOf(log string) string { return strings.Replace(log, ".log", "", 1) + indexSuffix }
 
-// IsIndex reports whether [IndexOf] has given a name.
+// IsIndex reports whether name is a result of [IndexOf].
 func IsIndex(name string) bool { return strings.HasSuffix(name, indexSuffix) }
 
 // IsCurrent reports whether a live worker needs the file of this name.
@@ -44,7 +46,7 @@ func IsWorkerFile(name string) bool {
 	})
 }
 
-// Root returns the folder that has one for each topology.
+// Root returns the directory that has a subdirectory for each topology.
 func Root(cfg conf.Config) string {
 	root := conf.WorkersArtifactsDir.Get(cfg)
 	if filepath.IsAbs(root) {
@@ -53,7 +55,7 @@ func Root(cfg conf.Config) string {
 	return filepath.Join(conf.StormLogDir.Get(cfg), root)
 }
 
-// Dir returns the folder of a topology's worker on one port.
+// Dir returns the directory of a topology's worker on one port.
 func Dir(cfg conf.Config, topologyID string, port int32) string {
 	return filepath.Join(Root(cfg), topologyID, strconv.Itoa(int(port)))
 }

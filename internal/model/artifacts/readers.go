@@ -9,10 +9,11 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// ReadersFile is the file that tells a log viewer, Storm's or gale's, who may read a worker's folder.
+// ReadersFile tells a log viewer, Storm's or gale's, who may read a worker's directory.
 const ReadersFile = "worker.yaml"
 
-// WriteReaders writes it for a worker of the topology with this configuration. JSON is YAML too.
+// WriteReaders writes the ReadersFile for a worker of the topology with this configuration. It writes JSON, which is
+// also YAML.
 func WriteReaders(dir, workerID, owner string, cfg conf.Config) error {
 	text, err := json.Marshal(map[string]any{
 		conf.TopologySubmitterUser.Name: owner, "worker-id": workerID,

@@ -6,7 +6,8 @@ import (
 	"github.com/gale/gale/internal/model/workerlink"
 )
 
-// The protocol moves off the standard streams before the program can print.
+// launcherScript moves the multilang protocol to descriptors 3 and 4, so that nothing the program prints can disturb
+// it.
 const launcherScript = `#!/bin/sh
 # Runs a spout or bolt of this Go program as a shell component: launch.sh [ID]
 cd "$(dirname "$0")/.." || exit

@@ -1,7 +1,7 @@
-// Package jar reads and writes the archive that a topology is submitted in.
+// Package jar reads and writes the archive that a topology is submitted in. Start reading at [Pack] and [Unpack].
 //
-// A Go topology is an ordinary jar whose resources folder also holds its
-// binaries, a Manifest and a launcher script.
+// A Go topology is an ordinary jar whose resources directory also holds its binaries, a [Manifest] and a launcher
+// script.
 package jar
 
 import (
@@ -20,7 +20,7 @@ const Version = 1
 const (
 	resourcePrefix = "resources/"
 
-	// ReservedDir holds gale's own files. It and the names below are relative to the resources folder.
+	// ReservedDir holds gale's own files. It and the names below are relative to the resources directory.
 	ReservedDir  = "gale-topology"
 	manifestName = ReservedDir + "/manifest.json"
 	labelName    = ReservedDir + "/topology.json"
@@ -37,11 +37,11 @@ type Label struct {
 // Manifest describes a Go topology.
 type Manifest struct {
 	Version int `json:"version"`
-	// Binaries maps "GOOS/GOARCH" to a file in the resources folder.
+	// Binaries maps "GOOS/GOARCH" to a file in the resources directory.
 	Binaries map[string]string `json:"binaries"`
 	// Args are the program's arguments, with which it builds its topology.
 	Args []string `json:"args,omitempty"`
-	// NativeInputs lists, by bolt, the inputs whose groupings Storm's types cannot say.
+	// NativeInputs lists, by bolt, the inputs whose groupings Storm's types cannot express.
 	NativeInputs map[string][]model.Input `json:"nativeInputs,omitempty"`
 }
 

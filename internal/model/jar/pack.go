@@ -31,7 +31,8 @@ type Contents struct {
 	Args []string
 	// Resources, if not nil, holds the scripts of shell components and other files.
 	Resources fs.FS
-	// ExtraFiles maps further resources to their paths. They take the place of those in Resources.
+	// ExtraFiles maps the names of further resources to their paths. They replace those of the same name in
+	// Resources.
 	ExtraFiles map[string]string
 }
 
@@ -81,7 +82,8 @@ func (p packer) addProgram() error {
 	return errors.Join(p.addJSON(manifestName, m), p.addBytes(launcherName, launcher(p.Args)))
 }
 
-// addResource packs a link as what it leads to. above are the folders that hold name.
+// addResource packs a file or a directory, and follows symbolic links. above lists the directories that hold name, to
+// detect a loop.
 func (p packer) addResource(name string, above []fs.FileInfo) error {
 	info, err := fs.Stat(p.Resources, name)
 	switch {

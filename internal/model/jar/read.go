@@ -14,7 +14,7 @@ import (
 	"strings"
 )
 
-// Limits on a jar. The sizes count the resources folder, since only that is unpacked.
+// Limits on a jar. The sizes count only the resources directory, since only that is unpacked.
 const (
 	maxEntries       = 1_000_000
 	maxUnpackedBytes = 16 << 30
@@ -108,7 +108,7 @@ func extract(root *os.Root, name string, entry *zip.File, mode fs.FileMode) erro
 // archive is a jar that passed the checks.
 type archive struct {
 	file *os.File
-	// resources is keyed by the name within the resources folder. Of twins, the last wins.
+	// resources is keyed by the name within the resources directory. Of two entries with one name, the last wins.
 	resources map[string]*zip.File
 	manifest  *Manifest
 }
@@ -176,7 +176,7 @@ func checkEntry(entry *zip.File) error {
 	return nil
 }
 
-// checkResource and checkFolders refuse at submit what could only fail later, on every supervisor.
+// checkResource and checkDirectories refuse at the submit what would otherwise fail later, on every supervisor.
 func checkResource(name string, entry *zip.File) error {
 	const encrypted = 1
 	tooLong := func(part string) bool { return len(part) > maxNameBytes }
@@ -205,7 +205,8 @@ func (a *archive) hasFile(name string) bool {
 	return ok && entry.Mode().IsRegular()
 }
 
-// readJSON reads one of gale's own files into v, whose field version is. It reports whether the jar has it.
+// readJSON reads one of gale's own files into v, and reports whether the jar has that file. version points to v's
+// field of that name.
 func (a *archive) readJSON(name string, v any, version *int) (found bool, err error) {
 	entry, ok := a.resources[name]
 	if !ok {

@@ -10,14 +10,15 @@ import (
 
 // Controls are what an operator adjusts in a running worker.
 type Controls struct {
-	// LogLevels are by logger. One with a ResetLogLevelTimeoutEpoch ends then.
+	// LogLevels are by logger. A level with a ResetLogLevelTimeoutEpoch ends at that time.
 	LogLevels   map[string]storm.LogLevel `thrift:"1,optional" json:"logLevels,omitempty"`
 	Credentials map[string]string         `thrift:"2,optional" json:"credentials,omitempty"`
 	// Sampling gives, by component, the percentage of its emits that go to the event log.
 	Sampling map[string]float64 `thrift:"3,optional" json:"sampling,omitempty"`
 	// Profiles stay until the worker has reported them done.
 	Profiles []Profile `thrift:"4,optional" json:"profiles,omitempty"`
-	// Digest is equal for equal controls. A worker only repeats it, since it may know fewer fields.
+	// Digest is equal for equal controls. A worker only echoes it and never computes it, since it may know fewer
+	// fields.
 	Digest    int64                  `thrift:"5,required" json:"digest"`
 	Savepoint *gale.SavepointRequest `thrift:"10,optional" json:"savepoint,omitempty"`
 	Storage   gale.Storage           `thrift:"11,optional" json:"storage,omitzero"`

@@ -22,7 +22,7 @@ type Report struct {
 	WorkerID string           `thrift:"1,required"`
 	Stats    gale.WorkerStats `thrift:"2,required"`
 	Errors   []gale.TaskError `thrift:"3,required"`
-	// Profiled lists those of its controls' profiles that the worker has made.
+	// Profiled lists the requests in Controls.Profiles that the worker has carried out.
 	Profiled []Profile `thrift:"4,optional"`
 }
 
@@ -31,7 +31,7 @@ type awaitArgs struct {
 	WorkerID string `thrift:"1,required"`
 	Epoch    int64  `thrift:"2,required"`
 	Active   bool   `thrift:"3,required"`
-	// Controls is their digest.
+	// Controls is the digest of the worker's controls.
 	Controls int64 `thrift:"4,required"`
 }
 
@@ -70,7 +70,7 @@ func socketAddress(path string) (address string, release func(), err error) {
 	if runtime.GOOS != "linux" {
 		return "", nil, fmt.Errorf("the socket path %s is longer than %d bytes; choose a shorter storm.local.dir", path, maxSocketPath)
 	}
-	// A worker that runs as another user may pass through the folder, but not read it.
+	// A worker that runs as another user may pass through the directory, but not read it.
 	const pathOnly = 0x200000 // O_PATH, which only Linux defines
 	dir, err := os.OpenFile(filepath.Dir(path), pathOnly, 0)
 	if err != nil {

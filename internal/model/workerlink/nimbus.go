@@ -37,7 +37,7 @@ type Nimbus struct {
 	reportedAt time.Time
 }
 
-// NewNimbus connects at the first call. report hears of an outage that lasts.
+// NewNimbus returns a caller that connects at its first call. report gets an error for an outage that lasts.
 func NewNimbus(spec *Spec, credentials func() map[string]string, report func(error)) *Nimbus {
 	return &Nimbus{spec: spec, credentials: credentials, report: report, clients: map[string]*thrift.Client{}}
 }
@@ -64,6 +64,7 @@ func (n *Nimbus) Invoke(ctx context.Context, method thrift.Signature, args, resu
 	}
 }
 
+// forgetLeader makes the next call look for the leader again, and reports an outage that has lasted.
 func (n *Nimbus) forgetLeader(leader string, since time.Time, cause error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -10,9 +10,8 @@ const (
 	// LocalEnv, if set, says that a LocalRun comes as JSON on descriptor 3. The
 	// process runs the whole topology, until another value comes or that input ends.
 	LocalEnv = "GALE_LOCAL"
-	// ComponentEnv, if set, makes the process one shell component, which reads
-	// descriptor 4 and writes to 3. Its value names the spout or bolt. If that is
-	// empty, the handshake does.
+	// ComponentEnv, if set, makes the process one shell component, which reads descriptor 4 and writes to descriptor
+	// 3. Its value names the spout or bolt. If it is empty, the multilang handshake names the component.
 	ComponentEnv = "GALE_COMPONENT"
 )
 

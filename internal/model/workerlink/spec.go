@@ -1,5 +1,9 @@
-// Package workerlink is the contract between a supervisor and a native worker:
-// how the worker is started, and how the two talk afterwards.
+// Package workerlink is the contract between a supervisor and a native worker: how the worker is started, and how the
+// two talk afterwards.
+//
+// The supervisor writes a [Spec], and starts the worker with its path in [SpecEnv]. The worker then calls the
+// supervisor over a Unix socket: it sends a [Report] each second, and long-polls for new assignments and [Controls].
+// [Run] is the worker's side, and [Serve] the supervisor's.
 package workerlink
 
 import (
@@ -32,10 +36,11 @@ func HasRole() bool {
 	})
 }
 
-// WorkDir, in the PidDir, is where shell children run that do not start among the resources.
+// WorkDir is the subdirectory of Spec.PidDir in which shell children run, if they do not run in the resources
+// directory.
 const WorkDir = "work"
 
-// ExitReplaced is the exit code of a worker that learned that another has its place.
+// ExitReplaced is the exit code of a worker that has learned that another worker has its tasks.
 const ExitReplaced = 75
 
 // Spec is all that a worker needs to start.
@@ -55,20 +60,21 @@ type Spec struct {
 	Socket string `json:"socket"`
 	// Nimbuses, as host:port, get the heartbeats while the supervisor is away.
 	Nimbuses []string `json:"nimbuses"`
-	// NimbusRoute says how to get in there.
+	// NimbusRoute says how to connect and authenticate to them.
 	NimbusRoute token.Route `json:"nimbusRoute,omitzero"`
-	// ResourceDir is the jar's unpacked resources folder.
+	// ResourceDir is the jar's unpacked resources directory.
 	ResourceDir string `json:"resourceDir"`
 	// PidDir is where shell children note their process ids.
 	PidDir string `json:"pidDir"`
 	// CheckpointDir is for the checkpoints of topologies that name no other place.
 	CheckpointDir string `json:"checkpointDir"`
-	// Temporary says that they end with the worker, as in a local run. A stop then ends the input, so that open windows are emitted.
+	// Temporary says that the checkpoints end with the worker, as in a local run. A stop then counts as the end of
+	// the input, so that open windows are emitted.
 	Temporary bool `json:"-"`
 	// LogDir holds the files behind the worker's stdout and stderr, which it rotates by LogPolicy.
 	LogDir    string         `json:"logDir"`
 	LogPolicy logfile.Policy `json:"logPolicy"`
-	// UnsentErrorsFile is for the errors that wait for a supervisor.
+	// UnsentErrorsFile is where the worker saves its errors while the supervisor is away.
 	UnsentErrorsFile string `json:"heldFile"`
 	// StopGraceMillis is the time between SIGTERM and SIGKILL.
 	StopGraceMillis int64 `json:"stopGraceMillis"`

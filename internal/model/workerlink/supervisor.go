@@ -13,13 +13,13 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// longPoll is how long a worker's question for a new directive stays open.
+// longPoll is how long the supervisor holds a worker's request for a new directive.
 const longPoll = 30 * time.Second
 
 // Supervisor is the side of the link that workers call. Its methods fail for a worker that it does not know.
 type Supervisor interface {
 	Report(Report) error
-	// Directive returns a worker's orders, and a channel that is closed when they may have changed.
+	// Directive returns a worker's directive and controls, and a channel that is closed when they may have changed.
 	Directive(workerID string) (gale.Directive, Controls, <-chan struct{}, error)
 }
 

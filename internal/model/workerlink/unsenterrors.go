@@ -8,7 +8,7 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// saveUnsentErrors keeps errors that no supervisor has taken, should the worker end before one does.
+// saveUnsentErrors saves the errors that no supervisor has taken, in case the worker ends before one does.
 func saveUnsentErrors(file string, unsent []gale.TaskError) error {
 	data, err := json.Marshal(unsent)
 	if err == nil {

@@ -30,7 +30,7 @@ type Worker interface {
 	Direct(gale.Directive)
 	// Control is called with all controls, when one has changed.
 	Control(Controls)
-	// Profiled returns the controls' profiles that are made.
+	// Profiled returns the requests in Controls.Profiles that have been carried out.
 	Profiled() []Profile
 	Stats() gale.WorkerStats
 	// TakeErrors returns the errors since its last call.

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// pipeEnd is our end of a pipe to a child. Go's poller hears of it only while
-// someone waits on it: otherwise each read and write of the child would wake an
-// idle thread of ours, which takes the child's core, and halves its rate.
+// pipeEnd is our end of a pipe to a child. It is registered with Go's poller only while a goroutine waits on it.
+// Otherwise each read and write of the child would wake an idle thread of ours, which takes the child's core and
+// halves its rate.
 type pipeEnd struct {
 	mu sync.Mutex
 	// fd never blocks. It is negative once the end is closed.
@@ -37,7 +37,7 @@ func newPipeEnd(f *os.File) (*pipeEnd, error) {
 func (e *pipeEnd) try(call uintptr, buf []byte) (n int, wouldBlock bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	// The call never blocks, so the scheduler need not hear of it.
+	// The call never blocks, so Go's scheduler need not be told of it.
 	done, _, errno := syscall.RawSyscall(call, uintptr(e.fd), uintptr(unsafe.Pointer(unsafe.SliceData(buf))), uintptr(len(buf)))
 	if errno != 0 {
 		return 0, errno == syscall.EAGAIN

@@ -1,4 +1,5 @@
-// Package child runs the process behind a shell component, and carries bytes to and from it.
+// Package child runs the process behind a shell component, and carries bytes to and from it. It knows nothing of the
+// protocol. Start reading at [Start].
 package child
 
 import (
@@ -59,7 +60,7 @@ func (p *Process) run(started chan<- error) {
 	err := p.cmd.Start()
 	started <- err
 	if err == nil {
-		_ = p.cmd.Wait() // Explain reads the outcome from ProcessState.
+		_ = p.cmd.Wait() // KillAndExplain reads the outcome from ProcessState.
 		p.stderr.endLine()
 		close(p.exited)
 	}
@@ -87,7 +88,7 @@ func (p *Process) Poll(buf []byte) int { return p.poller.read(buf) }
 
 // Read reads the child's stdout, waiting no longer than wait.
 func (p *Process) Read(buf []byte, wait time.Duration) (int, error) {
-	// Looking first loses no output that the child wrote just before it ended.
+	// Checking for the exit before the read loses no output that the child wrote just before it ended.
 	exited := p.awaitExit(0)
 	stdout, err := p.stdout.watch()
 	if err != nil || stdout.SetReadDeadline(time.Now().Add(wait)) != nil {

@@ -18,7 +18,7 @@ type stdinWriter struct {
 	mu      sync.Mutex
 	wake    sync.Cond
 	backlog []byte
-	// unsentReplies counts what send has left in the backlog.
+	// unsentReplies counts the messages that send has left in the backlog.
 	unsentReplies int
 	writing       bool
 	closed        bool
@@ -37,7 +37,7 @@ func (s *stdinWriter) queue(data []byte) {
 	s.append(data)
 }
 
-// send saves the hop to the writing goroutine, which is much of a round trip.
+// send writes at once if it can. That saves the switch to the writing goroutine, which is much of a round trip.
 func (s *stdinWriter) send(data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,25 +1,27 @@
-// Package inflight decides when a shell bolt's child may be sent another tuple,
-// and when it needs a heartbeat. It does no I/O and reads no clock.
+// Package inflight limits the tuples that a shell bolt's child has been sent and has not processed, and decides when
+// the child needs a heartbeat. It does no I/O and reads no clock.
 //
-// A full pipe is no brake: a child that waits for task ids reads all its input
-// into memory. So the parent counts what the child is known to have reached. It
-// learns that from acks and fails, and from heartbeats, which a child answers in
-// turn. Heartbeats come often enough that a slow, silent child still shows life.
+// A full pipe is no limit: a child that waits for task ids reads all of its input into memory. So the parent counts
+// the tuples that the child is known to have reached. It learns that from acks and fails, and from heartbeats, which
+// the child answers with a sync once it has processed all tuples before them. Heartbeats come often enough that a
+// slow child which emits nothing still answers before it counts as hung.
 package inflight
 
 import "time"
 
 const (
-	// A child gets as many tuples as it works off in drainTime, but at least minSize, so that it is never idle.
+	// A child gets as many tuples as it processes in drainTime, but at least minSize, so that it is never idle.
 	drainTime = 250 * time.Millisecond
 	minSize   = 2
-	// The window gains a tuple for every growthDivisor that pass. A child is quick at first, even before a slow bolt.
+	// The limit grows by one for every growthDivisor tuples that are processed. It grows slowly because a child is
+	// quick at first, even if it feeds a slow bolt.
 	growthDivisor = 8
 )
 
-// Limiter tracks the tuples sent to one child. They are numbered from 1.
+// Limiter tracks the tuples that were sent to one child. They are numbered from 1. It is not safe for concurrent use.
 type Limiter struct {
-	// size follows the child's speed, up to limit. earned counts the tuples toward its next growth.
+	// size is the current limit, which follows the child's speed up to maxSize. earned counts the tuples toward its
+	// next growth.
 	size, maxSize, earned int64
 	// maxHeartbeatGap is the longest that a healthy child should take from one heartbeat to the next.
 	maxHeartbeatGap time.Duration
@@ -28,11 +30,11 @@ type Limiter struct {
 	// stride is the number of tuples from one heartbeat to the next.
 	stride, sentAtHeartbeat int64
 	heartbeats              []pendingHeartbeat
-	// answered counts the heartbeats that have left marks.
+	// answered counts the heartbeats that were answered, and so have left the list.
 	answered   int64
 	lastAnswer time.Time
 	ambiguous  int
-	// acksLate says that the child has last answered a heartbeat before it acked the tuples ahead of that.
+	// acksLate says that the child answered the last heartbeat before it had acked the tuples ahead of that.
 	acksLate bool
 }
 
@@ -43,7 +45,7 @@ type pendingHeartbeat struct {
 	at          time.Time
 }
 
-// New returns a window of up to limit tuples, for a child that is taken for hung after timeout.
+// New returns a limiter of up to maxSize tuples, for a child that counts as hung after timeout.
 func New(maxSize int64, timeout time.Duration) *Limiter {
 	maxSize = max(maxSize, 1)
 	return &Limiter{size: min(minSize, maxSize), maxSize: maxSize, maxHeartbeatGap: timeout / 20, stride: 1}
@@ -52,8 +54,8 @@ func New(maxSize int64, timeout time.Duration) *Limiter {
 // Full reports whether the next tuple must wait.
 func (l *Limiter) Full() bool { return l.sent-l.reached >= l.size }
 
-// HalfEmpty reports whether a sender that found the window full should go on.
-// Waiting until then lets tuples travel in batches.
+// HalfEmpty reports whether a sender that has found the limiter full should go on. Waiting until then lets the tuples
+// travel in batches.
 func (l *Limiter) HalfEmpty() bool { return l.sent-l.reached <= l.size/2 }
 
 // Empty reports whether the child has reached all that it was sent.
@@ -65,8 +67,8 @@ func (l *Limiter) Reached() int64 { return l.reached }
 // Next returns the number of the next tuple.
 func (l *Limiter) Next() int64 { return l.sent + 1 }
 
-// RecordTuple counts a tuple, and reports whether a heartbeat should follow it.
-// Only that shows when a child that acks late, or never, has done its work and is idle.
+// RecordTuple counts a tuple that is sent, and reports whether a heartbeat should follow it. If a child acks late or
+// never, only a heartbeat shows that it has done its work and is idle.
 func (l *Limiter) RecordTuple() (heartbeat bool) {
 	l.sent++
 	return l.sent-l.sentAtHeartbeat >= l.stride || l.acksLate && !l.AwaitsSync()
@@ -82,13 +84,13 @@ func (l *Limiter) RecordHeartbeat(now time.Time) (ticket int64) {
 // Answered reports whether the heartbeat with this ticket was answered.
 func (l *Limiter) Answered(ticket int64) bool { return l.answered >= ticket }
 
-// AwaitsSync reports whether the child owes an answer.
+// AwaitsSync reports whether a heartbeat is unanswered.
 func (l *Limiter) AwaitsSync() bool { return len(l.heartbeats) > 0 }
 
-// RecordReached notes that the child has acked or failed the tuple with this number.
+// RecordReached records that the child has come as far as the tuple with this number, as an ack or a fail shows.
 func (l *Limiter) RecordReached(number int64) { l.reached = max(l.reached, min(number, l.sent)) }
 
-// RecordSync notes an answer to the oldest heartbeat.
+// RecordSync records the answer to the oldest heartbeat, and adapts the limit to the child's speed.
 func (l *Limiter) RecordSync(now time.Time) {
 	if !l.AwaitsSync() {
 		return
@@ -110,11 +112,11 @@ func (l *Limiter) RecordSync(now time.Time) {
 	l.ambiguous = min(l.ambiguous, len(l.heartbeats))
 }
 
-// RecordAmbiguousSync notes a sync that came right after an error. pystorm sends one
-// there unasked, but from another library it is an answer. Quiet settles which.
+// RecordAmbiguousSync records a sync that came right after an error. pystorm sends one there unasked, but from
+// another library it answers a heartbeat. It counts as an answer only after RecordSilence.
 func (l *Limiter) RecordAmbiguousSync() { l.ambiguous = min(l.ambiguous+1, len(l.heartbeats)) }
 
-// RecordSilence notes that the child has been silent for a while, so its doubtful syncs were answers.
+// RecordSilence records that the child has been silent for a while, so its ambiguous syncs were answers.
 func (l *Limiter) RecordSilence(now time.Time) {
 	for ; l.ambiguous > 0; l.RecordSync(now) {
 		l.ambiguous--

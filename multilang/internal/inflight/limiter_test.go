@@ -9,7 +9,7 @@ import (
 
 const timeout = 30 * time.Second
 
-// fill sends tuples until the window is full, and returns the child's new input: true for a heartbeat.
+// fill sends tuples until the limit is reached, and returns the child's new input: true for a heartbeat.
 func fill(l *Limiter, now time.Time) (input []bool) {
 	for !l.Full() {
 		input = append(input, false)

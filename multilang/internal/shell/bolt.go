@@ -16,24 +16,54 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// maxUnreachedBytes bounds a window of large tuples, in bytes.
+// The shell bolt's writer and reader
+//
+// A shell bolt does not wait for its child after each tuple. Four goroutines share the work:
+//
+//   - The task's goroutine is the writer. Execute keeps the input, numbers it, stores it in unacked, and queues its
+//     encoding. It waits only while the in-flight limit is reached (package inflight).
+//   - A goroutine of package child writes the queue to the pipe, so nobody else blocks on a full pipe.
+//   - The reader (reader.go) handles the child's messages. It emits, acks and fails through the AsyncCollector, and
+//     answers emits with task ids. Acks, fails and syncs tell it how far the child has come, and it then wakes the
+//     writer.
+//   - A fourth resets the time-outs of the inputs that wait in the pipe (timeouts.go).
+//
+// Invariants:
+//
+//   - mu guards the limiter and unacked. Inputs and heartbeats are queued under mu, so they reach the child in the
+//     order in which the limiter has counted them. The child answers in that order, so a sync proves that it has
+//     processed every input before the heartbeat. Flush and Drain wait for such a sync.
+//   - The reader does not hold mu while it emits, since an emit may wait for credit. It does not read meanwhile, so
+//     the child stalls, the limit is reached, and Execute waits: that is how backpressure passes through a child.
+//   - The reader's emits and acks are batched. It flushes them before it sleeps and before it handles a sync, so all
+//     that a Flush has waited for is sent when that returns.
+//   - Only the time in which the reader waits for an answer that is owed counts toward the child's time-out. So
+//     backpressure cannot make a child look hung.
+//   - Every wait on changed also ends when the bolt has ended. If the child dies, the reader ends the bolt and
+//     crashes the task, which fails the kept inputs.
+//
+// The simpler designs fail. One goroutine that writes a tuple and reads up to its ack would make a round trip for
+// each tuple, and would hang on a child that acks in batches. Writing to the pipe directly would deadlock: the child
+// blocks on its full output, while the reader blocks on the child's full input with the task ids for an emit.
+
+// maxUnreachedBytes bounds the bytes in flight, since the limiter counts only tuples.
 const maxUnreachedBytes = 16 << 20
 
-// Bolt streams its inputs to a child. A goroutine of its own listens to the child, and emits and acks for it.
+// Bolt streams its inputs to a child, and emits and acks for it.
 type Bolt struct {
 	session session
 	// base turns an input's number into an id that other tasks and restarts do not share.
 	base       int64
 	goroutines sync.WaitGroup
-	// Scratch space: values for the task's goroutine, anchors for the listening one.
+	// These are scratch space: values for the writer, and anchors for the reader.
 	values  []value.Value
 	anchors []topology.Tuple
-	// unflushed is out while the listener has emits that it has yet to send.
+	// unflushed is set to out while the reader has emits or acks that it has yet to flush.
 	unflushed *topology.Async
 	// lastFailed is the input that the child has failed, unless it has acked one since.
 	lastFailed topology.Tuple
 
-	// mu is taken before the process's own lock, so that inputs go out in the window's order.
+	// mu is taken before the process's own lock.
 	mu      sync.Mutex
 	changed sync.Cond
 	limiter *inflight.Limiter
@@ -45,7 +75,8 @@ type Bolt struct {
 	unreachedBytes int
 	ended          bool
 	load           *taskinfo.ReportedLoad
-	// counted is the number of the last input that counts as executed, and workedAt the reading of ChildWorks then.
+	// counted is the number of the last input that counts as executed, and workedAt the reading of ChildBusy at that
+	// time.
 	counted, workedAt int64
 }
 
@@ -109,7 +140,7 @@ func (b *Bolt) await(done func() bool) {
 	}
 }
 
-// Execute waits while the child is too far behind. If the child dies, the crash fails what was kept.
+// Execute queues a tuple for the child. It waits while the child is too far behind.
 func (b *Bolt) Execute(in topology.Tuple, out *topology.Collector) error {
 	b.values = b.values[:0]
 	for i := range in.Len() {
@@ -158,7 +189,7 @@ func (b *Bolt) send(in shellwire.Input, keep func() topology.Tuple, out *topolog
 	return nil
 }
 
-// Flush waits until the child has worked off all that it was sent.
+// Flush waits until the child has processed all that it was sent.
 func (b *Bolt) Flush(out *topology.Collector) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -174,7 +205,8 @@ func (b *Bolt) Drain() {
 	b.catchUp()
 }
 
-// blame names the input that the child has died of. pystorm fails that one first, and storm.py does not.
+// blame names the input that has made the child die. pystorm fails that input first. storm.py does not, so it is
+// taken to be the first that the child has not reached.
 func (b *Bolt) blame(why error) {
 	b.mu.Lock()
 	culprit := b.lastFailed
@@ -187,7 +219,8 @@ func (b *Bolt) blame(why error) {
 	}
 }
 
-// recordProgress counts the inputs that the child has newly reached, and shares its time among them. It needs mu.
+// recordProgress counts the inputs that the child has newly reached as executed, and divides its busy time among
+// them. The caller holds mu.
 func (b *Bolt) recordProgress() {
 	if b.counted == b.limiter.Reached() {
 		return
@@ -211,12 +244,14 @@ func (b *Bolt) recordProgress() {
 	}
 }
 
+// catchUp sends a heartbeat, and waits for its answer. The caller holds mu.
 func (b *Bolt) catchUp() {
 	ticket := b.sendHeartbeat(time.Now())
 	b.await(func() bool { return b.limiter.Answered(ticket) })
 	b.unreachedBytes = 0
 }
 
+// attach gives the reader its collector, at the bolt's first call that has one. The caller holds mu.
 func (b *Bolt) attach(out *topology.Collector) {
 	if b.out == nil {
 		b.out = out.Async()
@@ -231,6 +266,7 @@ func (b *Bolt) sendHeartbeat(now time.Time) (ticket int64) {
 	return b.limiter.RecordHeartbeat(now)
 }
 
+// handleSilence reports whether the child owes an answer. If it does not, it is sent a heartbeat.
 func (b *Bolt) handleSilence() (owed bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

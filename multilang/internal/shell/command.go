@@ -23,7 +23,7 @@ func command(argv []string, info *taskinfo.Info) (*exec.Cmd, error) {
 		cmd.Dir = info.ResourceDir
 	}
 	if !conf.ShellInResources.Get(info.Conf) {
-		// Storm uses the worker's own folder, which has this link.
+		// Storm runs the child in the worker's own directory, which has this link.
 		cmd.Dir = filepath.Join(info.PidDir, workerlink.WorkDir)
 		err := os.MkdirAll(cmd.Dir, 0o700)
 		if err == nil {
@@ -43,7 +43,7 @@ func command(argv []string, info *taskinfo.Info) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-// explainStart adds the cure to the error of a command that could not be started.
+// explainStart adds advice to the error of a command that could not be started.
 func explainStart(cmd *exec.Cmd, err error) error {
 	switch {
 	case errors.Is(err, exec.ErrNotFound):

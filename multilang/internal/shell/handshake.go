@@ -12,7 +12,7 @@ import (
 
 type object = shellwire.Object
 
-// handshakeMessage returns what a child is told first, in the shape of Storm's TopologyContext.
+// handshakeMessage returns the first message to a child, in the shape of Storm's TopologyContext.
 func handshakeMessage(info *taskinfo.Info, codec shellwire.Codec) value.Value {
 	var components []value.Value
 	for _, c := range info.Tasks {

@@ -19,7 +19,7 @@ const maxOrigins = 1000
 type kindRestorer struct {
 	// latest has, by field name, the last such value that the child was sent. It serves an emit whose input is not known.
 	latest map[string]value.Value
-	// warned says that a doubtful field has been reported.
+	// warned says that an ambiguous field has been reported.
 	warned bool
 }
 
@@ -36,7 +36,7 @@ func (k *kindRestorer) recordInput(names []string, values []value.Value) {
 
 func (k *kindRestorer) isNeeded() bool { return k.latest != nil }
 
-// restore changes the values of an emit with these field names. origins are the inputs that it may have come of.
+// restore changes the values of an emit with these field names. origins are the inputs that the emit may come from.
 // It returns the name of a field that may be meant as bytes and stays a list, or "".
 func (k *kindRestorer) restore(names []string, emitted []value.Value, origins []topology.Tuple) (doubtful string) {
 	origins = origins[:min(len(origins), maxOrigins)]
@@ -55,7 +55,7 @@ func (k *kindRestorer) restore(names []string, emitted []value.Value, origins []
 	return doubtful
 }
 
-// sentAs returns what the child has had in fields of this name, or nil for nothing.
+// sentAs returns the kinds that the child was sent in fields of this name, or nil if it was sent none.
 func (k *kindRestorer) sentAs(name string, origins []topology.Tuple) (kinds *shellwire.SentKinds) {
 	note := func(v value.Value) {
 		if v.Kind() != value.KindNull {
@@ -77,7 +77,8 @@ func (k *kindRestorer) sentAs(name string, origins []topology.Tuple) (kinds *she
 // minPartBytes is the shortest part of an input's bytes that is unlikely to be a list of the child's own.
 const minPartBytes = 4
 
-// isRenamed knows bytes under a new name by their content. Any list could be empty, so that one must also keep its position.
+// isRenamed recognizes an input's bytes under a new field name, by their content. Empty bytes look like any empty
+// list, so they must also keep their position.
 func isRenamed(bytes value.Value, position int, origins []topology.Tuple) (restores, doubts bool) {
 	for _, in := range origins {
 		values := flow.Tuple(in).Values()

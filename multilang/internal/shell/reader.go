@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// readLoop does what a bolt's child says, until it can be heard no more. As on Storm, it ignores unknown commands.
+// readLoop handles the messages of a bolt's child, until reading fails. As on Storm, unknown commands are ignored.
 func (b *Bolt) readLoop() error {
 	for afterError := false; ; {
 		m, err := b.session.receive()
@@ -60,7 +60,8 @@ func (b *Bolt) handleEmit(m *shellwire.Message) error {
 	return b.session.sendTaskIDs(m, out.Stream(m.Stream).To(m.Task).EmitAnchored(b.anchors, tupleOf(m)...))
 }
 
-// restoreKinds needs mu. An emit without anchors is taken to come of the input that the child is working on.
+// restoreKinds takes an emit without anchors to come from the input that the child is working on. The caller holds
+// mu.
 func (b *Bolt) restoreKinds(m *shellwire.Message) {
 	origins := b.anchors
 	if current, _ := b.unacked.find(b.limiter.Reached() + 1); len(origins) == 0 && current != (topology.Tuple{}) {

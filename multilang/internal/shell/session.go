@@ -1,4 +1,5 @@
-// Package shell is the parent's side of shell spouts and bolts.
+// Package shell is the parent's side of the multilang protocol: a [Spout] and a [Bolt] that run a child process.
+// Start reading at bolt.go, which explains the bolt's writer and reader. session.go has what spouts and bolts share.
 package shell
 
 import (
@@ -37,15 +38,16 @@ type session struct {
 	reader  shellwire.Reader
 	codec   shellwire.Codec
 	tracing bool
-	// replyDue says that the child was waiting for us, and so is about to write.
+	// replyDue says that the child was waiting for our last message, and so is about to write.
 	replyDue bool
 	pidFile  string
 	timeout  time.Duration
-	// onSilence, if set, is called after each beat of silence. It reports whether the child owes an answer.
+	// onSilence, if set, is called after each heartbeatInterval of silence. It reports whether the child owes an
+	// answer.
 	onSilence func() bool
 	// beforeSleep, if set, is called before each wait for the child.
 	beforeSleep func()
-	// lastError is what the child has reported, unless it has emitted or acked since.
+	// lastError is the last error that the child has reported, unless it has emitted or acked since.
 	lastError string
 
 	message shellwire.Message
@@ -83,7 +85,7 @@ func (s *session) open(task *topology.Task) (err error) {
 	return nil
 }
 
-// handshake is patient with a child that is slow to start, but soon says what it waits for.
+// handshake waits long for a child that is slow to start, but soon reports what it is waiting for.
 func (s *session) handshake(handshake []byte, timeout time.Duration) (pid int, err error) {
 	s.timeout = max(timeout, minStartTimeout)
 	notice := min(timeout, startNotice)
@@ -192,7 +194,7 @@ func (s *session) receive() (*shellwire.Message, error) {
 	}
 }
 
-// report drops what a child says while it is stopped: to storm.py the end of input is an error.
+// report drops the errors of a child that is being stopped, since storm.py reports the end of its input as an error.
 func (s *session) report(err error) {
 	if s.task.Context().Err() == nil {
 		s.task.ReportError(err)
@@ -238,7 +240,7 @@ func (s *session) sendTaskIDs(emit *shellwire.Message, tasks []int) error {
 	return s.send(s.answer)
 }
 
-// killAndExplain ends the child, and returns the error for its task to crash with.
+// killAndExplain kills the child, and returns the error for its task to crash with.
 func (s *session) killAndExplain(cause error) error {
 	err := fmt.Errorf("shell component %q: %w", s.argv, s.process.KillAndExplain(cause))
 	// Libraries send their traceback and exit, and most users see only a task's latest error.

@@ -63,7 +63,7 @@ func (s *Spout) runCommand(command, id string, out *topology.SpoutCollector) err
 	return nil
 }
 
-// handleMessage does what the child says next.
+// handleMessage reads and handles the child's next message.
 func (s *Spout) handleMessage(out *topology.SpoutCollector) (synced bool, err error) {
 	m, err := s.session.receive()
 	if err != nil {

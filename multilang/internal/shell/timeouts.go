@@ -8,8 +8,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// resetTimeouts restarts the time-outs of the inputs that wait in the child's pipe, as the worker does for
-// those in the task's queue. It leaves them to time out when the child neither gets on nor is held back.
+// resetTimeouts restarts the time-outs of the inputs that wait in the child's pipe, as the worker does for those in
+// the task's queue. It lets them time out if the child makes no progress and is not backpressured.
 func (b *Bolt) resetTimeouts(timeout time.Duration) {
 	var before int64
 	for backoff.Sleep(b.session.task.Context(), timeout/flow.TicksPerTimeout) {

@@ -11,12 +11,15 @@ import (
 	"github.com/gale/gale/internal/engine/checkpoint"
 )
 
-// Attempt is one run, as a worker's tasks see it. Any goroutine may use it.
+// Attempt is one execution of the topology, from a restore to the next rollback, as one worker's tasks see it. Any
+// goroutine may use it. Once it has ended, its Report methods do nothing.
 type Attempt struct {
+	// ID is the number of the coordinator's claim in the log. The attempt's first checkpoint is ID+1.
 	ID int64
-	// Context ends with the run.
+	// Context ends with the attempt.
 	Context context.Context
-	// Log takes the run's checkpoints. BaseLog has Base, which is empty at the very first start.
+	// Log takes the attempt's checkpoints. Base is the checkpoint to restore, which is empty at the very first start.
+	// BaseLog holds Base, and is a savepoint's log if the topology was started from one.
 	Log, BaseLog *checkpoint.Log
 	Base         *checkpoint.Manifest
 
@@ -25,7 +28,8 @@ type Attempt struct {
 	command     atomic.Pointer[command]
 	requested   atomic.Int64
 
-	// Guarded by Member.mu. Each counts the tasks that have come so far.
+	// Participant.mu guards the rest. prepared says that the logs and Base are set. The others count the tasks that
+	// have reported each step.
 	prepared        bool
 	restored, ended int
 	snapshots       []checkpoint.TaskSnapshot
@@ -39,6 +43,7 @@ func newAttempt(p *Participant, cmd command) *Attempt {
 	return a
 }
 
+// prepare reads the base checkpoint, and then lets the tasks join the attempt.
 func (a *Attempt) prepare() {
 	if err := a.readBase(); err != nil {
 		if a.Context.Err() == nil {
@@ -54,6 +59,7 @@ func (a *Attempt) prepare() {
 	a.participant.InterruptTasks()
 }
 
+// readBase first reads the attempt's own claim, to find out whether this host sees the coordinator's log at all.
 func (a *Attempt) readBase() (err error) {
 	p, cmd := a.participant, a.command.Load()
 	a.Log, err = p.openLog()
@@ -76,7 +82,7 @@ func (a *Attempt) readBase() (err error) {
 	return err
 }
 
-// StoppedLineage names the killed topology that Base comes from, or is empty.
+// StoppedLineage returns the lineage of the killed topology that Base comes from, or "".
 func (a *Attempt) StoppedLineage() string {
 	if !a.command.Load().Imported {
 		return ""
@@ -84,25 +90,25 @@ func (a *Attempt) StoppedLineage() string {
 	return a.participant.Storage.Stopped
 }
 
-// Started reports whether all tasks of the topology have restored.
+// Started reports whether all tasks of the topology have restored, so that the spouts may emit.
 func (a *Attempt) Started() bool { return a.command.Load().Started }
 
-// Barrier is the checkpoint that spouts should begin, or have begun.
+// Barrier returns the last checkpoint that the coordinator has begun, or 0.
 func (a *Attempt) Barrier() int64 { return a.command.Load().Barrier }
 
-// Complete is the run's last checkpoint that is in the log, or 0.
+// Complete returns the attempt's last checkpoint that is in the log, or 0.
 func (a *Attempt) Complete() int64 { return a.command.Load().Complete }
 
-// Processed is the last checkpoint before whose barrier every tuple has been processed for good.
+// Processed returns the last checkpoint for which no tuple from before its barrier will be executed again.
 func (a *Attempt) Processed() int64 { return a.command.Load().Processed }
 
 // Final reports whether the spouts are to pause, since no checkpoint will follow Barrier.
 func (a *Attempt) Final() bool { return a.command.Load().Final }
 
-// Traits are known once the run is going.
+// Traits returns those of the whole topology. They are known once the attempt has started.
 func (a *Attempt) Traits() Traits { return a.command.Load().Traits }
 
-// RequestCheckpoint brings the next checkpoint forward.
+// RequestCheckpoint asks the coordinator to begin the next checkpoint before its interval is over.
 func (a *Attempt) RequestCheckpoint() {
 	next := a.Barrier() + 1
 	if a.requested.Swap(next) != next {
@@ -113,7 +119,8 @@ func (a *Attempt) RequestCheckpoint() {
 	}
 }
 
-// ReportPoisonSkipped says that a task has left poison out. The next poison must not take the topology back to before it.
+// ReportPoisonSkipped records that a task has got past a poison tuple. It also requests a checkpoint, so that the
+// next poison tuple does not take the topology back to before this one.
 func (a *Attempt) ReportPoisonSkipped() {
 	a.participant.update(a, func(prog *progress) bool {
 		prog.PoisonSkipped = true
@@ -122,12 +129,12 @@ func (a *Attempt) ReportPoisonSkipped() {
 	a.RequestCheckpoint()
 }
 
-// SnapshotsOf returns what a component's tasks have saved in the base.
+// SnapshotsOf returns what a component's tasks have saved in the base checkpoint.
 func (a *Attempt) SnapshotsOf(component string) []checkpoint.TaskSnapshot {
 	return slices.DeleteFunc(slices.Clone(a.Base.Snapshots), func(s checkpoint.TaskSnapshot) bool { return s.Component != component })
 }
 
-// Fail ends the run in all workers. In this one it has ended on return.
+// Fail ends the attempt in all workers. In this worker it has ended when Fail returns.
 func (a *Attempt) Fail(err error) {
 	const longest = 1000
 	a.participant.update(a, func(prog *progress) bool {
@@ -138,7 +145,7 @@ func (a *Attempt) Fail(err error) {
 	})
 }
 
-// ReportRestored says that one more task is ready.
+// ReportRestored records that another task has restored the base checkpoint.
 func (a *Attempt) ReportRestored(traits Traits) {
 	a.participant.update(a, func(prog *progress) bool {
 		a.restored++
@@ -158,7 +165,7 @@ func (a *Attempt) ReportInputEnded() {
 	})
 }
 
-// ReportSnapshot takes a task's part of a checkpoint.
+// ReportSnapshot records that another task has saved its snapshot for a checkpoint.
 func (a *Attempt) ReportSnapshot(id int64, snapshot checkpoint.TaskSnapshot) {
 	a.participant.update(a, func(prog *progress) bool {
 		a.snapshots = append(a.snapshots, snapshot)
@@ -172,7 +179,8 @@ func (a *Attempt) ReportSnapshot(id int64, snapshot checkpoint.TaskSnapshot) {
 	})
 }
 
-// ReportCommitted says that one more task has done what follows from a checkpoint's completion.
+// ReportCommitted records that another task has done what follows a checkpoint's completion: it has committed its
+// transaction, or released its held acks.
 func (a *Attempt) ReportCommitted(id int64) {
 	a.participant.update(a, func(prog *progress) bool {
 		a.commits[id]++

@@ -13,6 +13,7 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
+// takeCheckpoints takes one checkpoint after another, and returns why the attempt has ended.
 func (c *coordinator) takeCheckpoints() error {
 	for previousDuration := time.Duration(0); ; {
 		var halted, stopping bool
@@ -26,7 +27,8 @@ func (c *coordinator) takeCheckpoints() error {
 		}
 		began := time.Now()
 		request := c.openRequest()
-		// One more checkpoint would commit past a savepoint that an earlier coordinator may have announced.
+		// An earlier coordinator has taken the checkpoint for this request, and may have announced the savepoint. One
+		// more checkpoint would make the sinks commit past it.
 		if request != nil && c.latest != nil && c.latest.Savepoint == request.Label {
 			c.writeSavepoint(c.latest, request)
 			continue
@@ -49,6 +51,7 @@ func (c *coordinator) takeCheckpoints() error {
 	}
 }
 
+// takeCheckpoint has the spouts send a barrier, waits for the snapshots of all tasks, and appends them to the log.
 func (c *coordinator) takeCheckpoint(request *gale.SavepointRequest) (*checkpoint.Manifest, error) {
 	m := &checkpoint.Manifest{ID: c.lastEntry + 1, Writer: c.writer(), Time: time.Now()}
 	if request != nil {
@@ -98,7 +101,8 @@ func (c *coordinator) takeCheckpoint(request *gale.SavepointRequest) (*checkpoin
 	return m, nil
 }
 
-// awaitSnapshots times out only while no barrier comes nearer, since a rollback would just fill the queues again.
+// awaitSnapshots times out only if no barrier has come nearer for the whole time-out. A checkpoint that is merely
+// slow is waited for, since a rollback would just fill the queues again.
 func (c *coordinator) awaitSnapshots(id int64) ([]checkpoint.TaskSnapshot, error) {
 	saved := func(s status) bool { return s.Saved == id }
 	for done, seen := false, int64(-1); !done; {
@@ -118,6 +122,8 @@ func (c *coordinator) awaitSnapshots(id int64) ([]checkpoint.TaskSnapshot, error
 	return c.awaitAllReached(c.ctx, c.command.Attempt, saved)
 }
 
+// afterCheckpoint waits until all tasks have committed, if something depends on that: a savepoint, a stop, or the end
+// of all input. After any other checkpoint the commits overlap with the next.
 func (c *coordinator) afterCheckpoint(m *checkpoint.Manifest, request *gale.SavepointRequest) error {
 	if request == nil && !c.command.Final && !allEnded(m) {
 		c.command.Finished = false
@@ -145,6 +151,7 @@ func (c *coordinator) prune(ctx context.Context, keep []int64) {
 	}
 }
 
+// removeSuperseded deletes the checkpoints of an earlier submit, now that this topology has a full set of its own.
 func (c *coordinator) removeSuperseded(ctx context.Context) {
 	old, err := c.participant.Open(c.superseded)
 	if err == nil {

@@ -67,7 +67,8 @@ func (c *coordinator) claim() (err error) {
 	return nil
 }
 
-// readHead holds the log against what the workers and Nimbus remember, since an entry that is gone from its end leaves no trace in it.
+// readHead checks the log against what the workers and Nimbus remember, since an entry that is lost from the end of
+// the log leaves no trace in it.
 func (c *coordinator) readHead(ctx context.Context) (checkpoint.Head, error) {
 	attempt, complete := c.highestSeen()
 	head, err := c.log.Head(ctx, c.damaged)

@@ -12,14 +12,16 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
+// rollbackBackoff is the pause between two attempts.
 var rollbackBackoff = backoff.Exponential{Min: 20 * time.Millisecond, Max: 5 * time.Second}
 
+// healthyCheckpoints is how many checkpoints an attempt must complete for the back-off to start anew.
 const healthyCheckpoints = 2
 
 // slowWaitThreshold is how long a wait that has no time-out goes unreported.
 const slowWaitThreshold = time.Minute
 
-// coordinator leads the runs, on a goroutine of its own.
+// coordinator runs one attempt after another. Its own fields belong to its goroutine.
 type coordinator struct {
 	registry
 	participant       *Participant
@@ -27,18 +29,22 @@ type coordinator struct {
 	interval, timeout time.Duration
 
 	log *checkpoint.Log
-	// retained lists the checkpoints that are kept, the newest first, and last is the number of the log's last entry.
-	retained  []int64
+	// retained lists the checkpoints that are kept, the newest first.
+	retained []int64
+	// lastEntry is the number of the log's last entry.
 	lastEntry int64
-	damaged   map[int64]error
-	// latest is the first of line, or nil.
-	latest  *checkpoint.Manifest
+	// damaged has the checkpoints that the next restore must skip, each with the reason.
+	damaged map[int64]error
+	// latest is the manifest of retained[0], or nil.
+	latest *checkpoint.Manifest
+	// command is the current one. broadcast sends it.
 	command command
-	// taken counts the run's checkpoints.
+	// taken counts the attempt's complete checkpoints.
 	taken int
-	// pauseAfterEnd is the pause before the next checkpoint once the input has ended. It doubles until all is worked off.
+	// pauseAfterEnd is the pause before the next checkpoint once the input has ended. It doubles until all is
+	// processed.
 	pauseAfterEnd time.Duration
-	// sentMode has, for each worker, the life that was last told the mode, and that mode.
+	// sentMode has the mode that each worker was last sent, by the worker's lowest task.
 	sentMode map[int]sentMode
 	// superseded is the location of checkpoints that are yet to be removed.
 	superseded string
@@ -57,9 +63,10 @@ func newCoordinator(p *Participant) *coordinator {
 	}
 }
 
-// errFinalCheckpoint ends a run for a worker that is stopping. Nothing is rolled back.
+// errFinalCheckpoint ends an attempt because a worker is stopping. That does not count as a rollback.
 var errFinalCheckpoint = errors.New("a worker is stopping")
 
+// serve is the coordinator's goroutine. It starts attempts once the mode is On, until the participant closes.
 func (c *coordinator) serve() {
 	if c.awaitWorkers(func(mode Mode) bool { return mode == On }) != nil {
 		return
@@ -79,7 +86,7 @@ func (c *coordinator) serve() {
 	}
 }
 
-// runAttempt returns why a run has ended.
+// runAttempt runs one attempt, and returns why it has ended.
 func (c *coordinator) runAttempt() error {
 	c.command = command{Mode: On}
 	c.taken = 0
@@ -127,7 +134,8 @@ func (c *coordinator) awaitRestore() error {
 	})
 }
 
-// reportIfSlow reports a wait that lasts. A rollback would not shorten it.
+// reportIfSlow calls wait, and reports an error if that lasts long. It keeps waiting, since a rollback would not
+// help.
 func (c *coordinator) reportIfSlow(why string, wait func() error) error {
 	defer time.AfterFunc(slowWaitThreshold, func() {
 		c.participant.Report(fmt.Errorf("checkpoints have waited for %v, since %s", slowWaitThreshold, why))
@@ -158,6 +166,7 @@ func (c *coordinator) send(task int, cmd command) {
 	}
 }
 
+// rollBack cancels the attempt that err has ended, if the workers were told of one.
 func (c *coordinator) rollBack(err error) {
 	var failed *attemptFailure
 	switch {

@@ -1,12 +1,3 @@
-// Package checkpointing takes a topology's checkpoints, and rolls it back to them.
-//
-// Each worker is a Member, and the one with the lowest task has the coordinator
-// too. The topology lives in runs. For each, the coordinator claims the log, has
-// every task restore the latest checkpoint, lets them go, and takes checkpoints
-// one after another. Any failure ends the run.
-//
-// The two sides send each other their whole standing, and never a change to it,
-// so only the latest note matters and none must be confirmed.
 package checkpointing
 
 import (
@@ -15,46 +6,49 @@ import (
 	"github.com/gale/gale/internal/engine/checkpoint"
 )
 
-// message is what goes between workers, as JSON.
+// message is what goes between the coordinator and a participant in another worker, as JSON.
 type message struct {
-	// The names carry a version. In a rolling update, workers of different versions wait for each other's end.
+	// The JSON names carry a version. In a rolling update, workers of different versions do not understand each
+	// other, and wait until the old ones have been replaced.
 	Command *command `json:"orders.2,omitempty"`
 	Status  *status  `json:"status.2,omitempty"`
 }
 
-// command go from the coordinator to a member.
+// command is all that the coordinator currently wants of a participant.
 type command struct {
-	// Process names the process that is meant. One that has started since must not join in the middle of a run.
+	// Process is the id of the worker process that is meant. A process that has started since must not join in the
+	// middle of an attempt.
 	Process int64 `json:"life"`
 	Mode    Mode  `json:"mode"`
-	// Attempt is the number of the coordinator's claim, or 0 in orders that only state the mode.
+	// Attempt is the number of the coordinator's claim in the log, or 0 in a command that only states the mode.
 	Attempt int64 `json:"run"`
 	// Base is the checkpoint to restore, or 0. Imported says that it is in the savepoint that the topology was started from.
 	Base     int64 `json:"base"`
 	Imported bool  `json:"imported"`
-	// Started says that all have restored, and Over that the run has ended.
+	// Started says that all tasks have restored, and Canceled that the attempt has ended.
 	Started  bool `json:"go"`
 	Canceled bool `json:"over"`
-	// Barrier is the checkpoint that was last begun, and Complete the last that is in the log.
+	// Barrier is the last checkpoint that was begun, and Complete the last one of this attempt that is in the log.
 	Barrier  int64 `json:"barrier"`
 	Complete int64 `json:"complete"`
-	// Processed is the last checkpoint before whose barrier no tuple is yet to come again.
+	// Processed is the last checkpoint for which no tuple from before its barrier still awaits a retry or a replay.
 	Processed int64 `json:"processed"`
-	// Final says that the spouts pause from Barrier on, since no checkpoint is to follow it.
+	// Final says that the spouts pause at Barrier, since no checkpoint is to follow it.
 	Final bool `json:"final"`
 	// Finished says that all input has ended, and its last results are committed.
 	Finished bool `json:"finished"`
-	// Traits come with Go.
+	// Traits are set once Started is.
 	Traits Traits `json:"traits"`
 }
 
-// Traits name the components that have shown something of themselves only once they ran.
+// Traits are the properties of a topology's components that show only once their instances exist.
 type Traits struct {
-	// Stateful bolts have keyed state, timers or windows.
+	// Stateful lists the bolts that have keyed state, timers or windows.
 	Stateful []string `json:"stateful"`
-	// Replayers are the spouts that can go back to a position.
+	// Replayers lists the spouts that can seek to a saved position.
 	Replayers []string `json:"replayers"`
-	// MaxFailures is the most that a connector's settings allow a record, or 0.
+	// MaxFailures is the highest number of failures that any connector's settings allow a record, or 0 for the
+	// default.
 	MaxFailures int `json:"attempts"`
 }
 
@@ -66,13 +60,14 @@ func union(a, b []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
-// status goes from a member to the coordinator.
+// status is all that a participant currently has to tell the coordinator.
 type status struct {
-	// Task is the worker's lowest, and its address.
-	Task    int   `json:"task"`
+	// Task is the worker's lowest task, which also serves as its address.
+	Task int `json:"task"`
+	// Process is a random id that is new with each start of a worker.
 	Process int64 `json:"life"`
 	Epoch   int64 `json:"epoch"`
-	// Complete is the last checkpoint that the worker knows to have been in the log, in any run.
+	// Complete is the last checkpoint that the worker knows to have been in the log, in any attempt.
 	Complete int64 `json:"complete"`
 	Mode     Mode  `json:"mode"`
 	// Stateless lists the bolts that have opened here without state.
@@ -82,24 +77,25 @@ type status struct {
 	progress
 }
 
-// progress is how far all of a worker's tasks are in a run.
+// progress says how far all tasks of one worker have come in an attempt.
 type progress struct {
 	Attempt  int64  `json:"run"`
 	Restored bool   `json:"restored"`
 	Traits   Traits `json:"traits"`
-	// Requested is a checkpoint that a task is waiting for, and that should begin at once.
+	// Requested is a checkpoint that a task is waiting for, and that should begin early.
 	Requested int64 `json:"wanted"`
-	// Advances rises while the tasks work off what is queued before a barrier.
+	// Advances rises while the tasks process what is queued ahead of a barrier.
 	Advances int64 `json:"advances"`
-	// PoisonSkipped says that the run has got past a poison tuple, so the next need not wait long.
+	// PoisonSkipped says that the attempt has got past a poison tuple. That is progress, so the back-off starts anew.
 	PoisonSkipped bool `json:"setAside"`
-	// InputEnded says that the input of every spout here has ended.
+	// InputEnded says that every spout of the worker has reached the end of its input.
 	InputEnded bool `json:"ended"`
-	// Parts are those of checkpoint Saved.
+	// Saved is the last checkpoint for which all tasks have saved, and Snapshots has what they saved.
 	Saved     int64                     `json:"saved"`
 	Snapshots []checkpoint.TaskSnapshot `json:"parts"`
 	Committed int64                     `json:"committed"`
-	// Failure says why the run ended here. Damaged says that it was for a fault in the base.
+	// Failure says why the attempt has failed in this worker. Damaged says that the cause is a damaged file of the
+	// base checkpoint.
 	Failure string `json:"failure"`
 	Damaged bool   `json:"damaged"`
 }

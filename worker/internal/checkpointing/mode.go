@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// Mode says whether a topology takes checkpoints.
+// Mode says whether a topology takes checkpoints. It only ever rises.
 //
-// A bolt declares its state in Open, so that is known only once a task of each such bolt has opened.
-// Until then no spout emits. A worker goes by its own tasks if it can, and otherwise the coordinator
-// pools what all have seen. Off may still turn to On, and the bolts then start anew as at a rollback.
+// A bolt declares its state in Open, so the mode is unknown until a task of each bolt that may have state has opened.
+// Until then no spout emits. A worker decides by its own tasks if it can, and otherwise the coordinator combines what
+// all workers have seen. Off may still turn to On, and the bolts then restart as they do at a rollback.
 type Mode int32
 
 // The modes.
@@ -23,13 +23,13 @@ const (
 // undecidedTimeout is how long a worker whose own bolts are stateless waits for the others.
 const undecidedTimeout = 30 * time.Second
 
-// Mode is cheap enough to ask between batches.
+// Mode returns the current mode. It is cheap enough to call between batches.
 func (p *Participant) Mode() Mode { return Mode(p.mode.Load()) }
 
-// Enabled ends when the mode turns to On.
+// Enabled returns a context that ends when the mode turns to On.
 func (p *Participant) Enabled() context.Context { return p.enabled }
 
-// DeclareState notes whether a task of a bolt has state.
+// DeclareState records whether a task of a bolt has declared state in its Open.
 func (p *Participant) DeclareState(bolt string, stateful bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -43,7 +43,8 @@ func (p *Participant) DeclareState(bolt string, stateful bool) {
 	}
 }
 
-// inferMode needs mu.
+// inferMode turns the mode to Off once all bolts are known to be stateless. If only bolts of other workers are
+// unknown, it starts the timer. The caller holds mu.
 func (p *Participant) inferMode() {
 	unknown := slices.DeleteFunc(slices.Clone(p.MayHaveState), func(bolt string) bool { return slices.Contains(p.status.Stateless, bolt) })
 	isUnknown := func(task int) bool { return slices.Contains(unknown, p.Graph.ComponentOf(task).ID) }
@@ -59,7 +60,7 @@ func (p *Participant) inferMode() {
 	}
 }
 
-// decideMode needs mu.
+// decideMode raises the mode, and tells the coordinator. The caller holds mu.
 func (p *Participant) decideMode(mode Mode) {
 	if mode > p.status.Mode {
 		p.status.Mode = mode
@@ -86,7 +87,7 @@ func (p *Participant) Stateless() bool {
 	return p.status.Mode == Off
 }
 
-// combinedMode returns what follows from all that the workers have said. It needs roster.mu.
+// combinedMode returns the mode that follows from the statuses of all workers. The caller holds registry.mu.
 func (c *coordinator) combinedMode() (mode Mode) {
 	var stateless []string
 	for _, s := range c.statuses {
@@ -98,7 +99,8 @@ func (c *coordinator) combinedMode() (mode Mode) {
 	return mode
 }
 
-// awaitWorkers waits for ready, which it calls with roster.mu held. Meanwhile it tells the mode to each worker that does not know it.
+// awaitWorkers waits for ready, which it calls with registry.mu held. Meanwhile it sends the mode to each worker that
+// does not know it.
 func (c *coordinator) awaitWorkers(ready func(Mode) bool) error {
 	for {
 		var mode Mode

@@ -9,8 +9,9 @@ import (
 // maxTimePerByte is the most that saving a byte of state is taken to cost.
 const maxTimePerByte = time.Microsecond
 
-// awaitNextCheckpoint waits until the next checkpoint is due. A task that waits for it, or the end of the
-// input, cuts that down to the least pause. A savepoint or a stop has it begin at once.
+// awaitNextCheckpoint waits until the next checkpoint is due, and for at least minPause. A task's request cuts the
+// wait down to minPause. So does the end of the input at first, with a pause that then doubles. A savepoint or a stop
+// ends the wait at once.
 func (c *coordinator) awaitNextCheckpoint(minPause, due time.Duration) error {
 	began := time.Now()
 	for pause := max(minPause, due); ; {
@@ -42,6 +43,11 @@ func (c *coordinator) awaitNextCheckpoint(minPause, due time.Duration) error {
 	}
 }
 
+// minPauseAfter returns the least pause after a checkpoint of so many bytes.
+//
+// The pause is as long as the checkpoint took, so that half of the time is left to the tuples, however large the
+// state. But a single slow checkpoint only shows a stall, so the quicker of the last two counts. And a small
+// checkpoint that is slow has only waited behind tuples, so the size bounds the pause too.
 func minPauseAfter(took, tookBefore time.Duration, bytes int64) time.Duration {
 	return min(took, tookBefore, time.Second+time.Duration(bytes)*maxTimePerByte)
 }

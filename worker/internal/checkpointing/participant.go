@@ -18,7 +18,7 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// Options connect a Member to its worker.
+// Options connect a Participant to its worker.
 type Options struct {
 	TopologyID string
 	Conf       conf.Config
@@ -26,31 +26,36 @@ type Options struct {
 	// Dir holds the topologies' checkpoints, and the savepoints.
 	Dir     string
 	Storage gale.Storage
-	// Open opens a location, with the credentials of the time.
+	// Open opens the log at a location, with the current credentials.
 	Open func(location string, below ...string) (*checkpoint.Log, error)
-	// Stateful says that checkpoints are known to be needed. Otherwise, they are if one of MayHaveState declares state.
+	// Stateful says that checkpoints are known to be needed. Otherwise they are needed only if one of the bolts in
+	// MayHaveState declares state.
 	Stateful     bool
 	MayHaveState []string
-	// Tasks are this worker's, in rising order.
+	// Tasks lists this worker's tasks, in rising order.
 	Tasks []int
-	// Send sends a note to the worker that has a task, and Ring makes this one's tasks look at their run.
-	Send           func(task int, data []byte)
+	// Send sends a message to the worker that has a task. A later message may replace it on the way. Send must not
+	// block.
+	Send func(task int, data []byte)
+	// InterruptTasks makes this worker's tasks check the mode and their attempt.
 	InterruptTasks func()
 	// Report shows an error among the topology's.
 	Report func(error)
 	Logger *slog.Logger
 }
 
-// Participant is one worker's side of the checkpoints.
+// Participant is one worker's side of the checkpoint protocol. It sums up what the worker's tasks report into one
+// status for the coordinator, and passes the coordinator's commands on to them.
 //
-// Lock order: Member.mu, then coordinator.mu.
+// Lock order: Participant.mu, then registry.mu.
 type Participant struct {
 	Options
 	ctx         context.Context
 	stop        context.CancelFunc
 	goroutines  sync.WaitGroup
 	coordinator *coordinator // nil in all workers but one
-	// coordinatorTask is the lowest task of all.
+	// coordinatorTask is the topology's lowest task, whose worker has the coordinator. spouts counts this worker's
+	// spout tasks.
 	coordinatorTask, spouts int
 	mode                    atomic.Int32
 	enabled                 context.Context
@@ -63,7 +68,8 @@ type Participant struct {
 	modeTimer *time.Timer
 }
 
-// NewParticipant returns a member that waits for its assignment.
+// NewParticipant returns a participant that waits for its first Assign. In the worker with the lowest task it also
+// starts the coordinator.
 func NewParticipant(opts Options) (*Participant, error) {
 	p := &Participant{
 		Options:         opts,
@@ -101,10 +107,10 @@ func NewParticipant(opts Options) (*Participant, error) {
 	return p, nil
 }
 
-// openLog is opened for each run, with the credentials of the time.
+// openLog is called anew for each attempt, so that it uses the current credentials.
 func (p *Participant) openLog() (*checkpoint.Log, error) { return p.Open(p.Dir, p.Storage.Lineage) }
 
-// ExpectCheckpoint says that Nimbus knows of a checkpoint, so a log that lacks it has lost files.
+// ExpectCheckpoint records that Nimbus knows of a checkpoint. A log that lacks it has lost files.
 func (p *Participant) ExpectCheckpoint(checkpoint int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -115,7 +121,7 @@ func (p *Participant) ExpectCheckpoint(checkpoint int64) {
 	}
 }
 
-// Assign tells the member where the tasks run. A change ends the run.
+// Assign tells the participant where the tasks run. A new epoch ends the current attempt.
 func (p *Participant) Assign(a gale.Assignment) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -129,7 +135,7 @@ func (p *Participant) Assign(a gale.Assignment) {
 	p.sendStatus()
 }
 
-// sendStatus needs mu.
+// sendStatus does nothing before the first assignment. The caller holds mu.
 func (p *Participant) sendStatus() {
 	switch s := p.status; {
 	case s.Epoch < 0:
@@ -145,7 +151,7 @@ func (p *Participant) send(task int, msg message) {
 	p.Send(task, data)
 }
 
-// HandleMessage takes a note from another worker.
+// HandleMessage takes a message from another worker.
 func (p *Participant) HandleMessage(data []byte) {
 	var msg message
 	switch err := json.Unmarshal(data, &msg); {
@@ -158,6 +164,8 @@ func (p *Participant) HandleMessage(data []byte) {
 	}
 }
 
+// handleCommand ignores a command for another process or for an earlier attempt. A command for a later attempt ends
+// the current one.
 func (p *Participant) handleCommand(cmd command) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -187,7 +195,7 @@ func (p *Participant) handleCommand(cmd command) {
 	p.InterruptTasks()
 }
 
-// Attempt returns the run that tasks can join, or nil.
+// Attempt returns the attempt that tasks can join, or nil if there is none.
 func (p *Participant) Attempt() *Attempt {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -197,7 +205,7 @@ func (p *Participant) Attempt() *Attempt {
 	return p.attempt
 }
 
-// Fail ends whatever run there is.
+// Fail ends the current attempt, if there is one.
 func (p *Participant) Fail(err error) {
 	p.mu.Lock()
 	attempt := p.attempt
@@ -207,7 +215,7 @@ func (p *Participant) Fail(err error) {
 	}
 }
 
-// update changes the status, if run is still going on. change says whether there is news in it.
+// update changes the progress, unless the attempt has ended. change returns whether the coordinator must be told.
 func (p *Participant) update(attempt *Attempt, change func(*progress) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -216,7 +224,8 @@ func (p *Participant) update(attempt *Attempt, change func(*progress) bool) {
 	}
 }
 
-// ReportProgress says that a task has worked off tuples, and which barrier it has last sent on. A later one has then come nearer.
+// ReportProgress records that a task has processed tuples since it sent lastBarrier on. If a later barrier is on its
+// way, that has come nearer, and its checkpoint's time-out starts anew.
 func (p *Participant) ReportProgress(lastBarrier int64) {
 	if attempt := p.Attempt(); attempt != nil && attempt.Barrier() > lastBarrier {
 		p.update(attempt, func(prog *progress) bool {
@@ -232,7 +241,7 @@ func (p *Participant) Finished() bool {
 	return attempt != nil && attempt.command.Load().Finished
 }
 
-// Stats is nil but in the coordinator's worker, while the mode is On.
+// Stats returns nil unless this worker has the coordinator and the mode is On.
 func (p *Participant) Stats() *gale.CheckpointStats {
 	if p.coordinator == nil || p.Mode() != On {
 		return nil
@@ -240,14 +249,15 @@ func (p *Participant) Stats() *gale.CheckpointStats {
 	return p.coordinator.copyStats()
 }
 
-// RequestSavepoint asks for a savepoint, unless it has been taken. A request without a label ends the one before.
+// RequestSavepoint asks for a savepoint, unless that one has been taken. A request without a label withdraws the
+// previous one. Only the coordinator's worker acts on it.
 func (p *Participant) RequestSavepoint(request gale.SavepointRequest) {
 	if p.coordinator != nil {
 		p.coordinator.requestSavepoint(request)
 	}
 }
 
-// BeginStop asks for a final checkpoint, after which the run ends.
+// BeginStop asks for a final checkpoint, after which the attempt ends.
 func (p *Participant) BeginStop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -257,7 +267,7 @@ func (p *Participant) BeginStop() {
 
 var errStopped = errors.New("the worker is stopping")
 
-// Close ends the run. What came after the last checkpoint will be replayed.
+// Close ends the attempt and the coordinator. What came after the last checkpoint will be replayed.
 func (p *Participant) Close() {
 	p.Fail(errStopped)
 	p.mu.Lock() // no goroutine starts after this
@@ -269,7 +279,7 @@ func (p *Participant) Close() {
 	p.goroutines.Wait()
 }
 
-// openSavepoint is the one that the topology was started from.
+// openSavepoint opens the savepoint that the topology was started from.
 func (p *Participant) openSavepoint() (*checkpoint.Log, error) {
 	return p.Open(p.savepointLocation())
 }

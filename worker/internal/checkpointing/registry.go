@@ -12,23 +12,27 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// registry is what the coordinator hears and tells outside of its goroutine.
+// registry has the latest status of each worker, and all else that the coordinator shares with other goroutines.
+// Those change it through update, and the coordinator's goroutine waits for conditions on it.
 type registry struct {
 	graph   *flow.Graph
 	changed chan struct{}
-	// epoch and lives are those of the run: each worker's process, by its lowest task.
+	// epoch and processes belong to the coordinator's goroutine, and describe the current attempt. processes has the
+	// process id of each worker that takes part, by the worker's lowest task.
 	epoch     int64
 	processes map[int]int64
 
 	mu          sync.Mutex
 	latestEpoch int64
-	workers     []int
-	statuses    map[int]status
-	savepoint   gale.SavepointRequest
-	stats       gale.CheckpointStats
+	// workers has the lowest task of each worker in the assignment of latestEpoch.
+	workers   []int
+	statuses  map[int]status
+	savepoint gale.SavepointRequest
+	stats     gale.CheckpointStats
 }
 
-// attemptFailure is the end of a run that needs no report: a task has made one, or a worker has gone.
+// attemptFailure ends an attempt, and needs no error report from the coordinator: a task has made one already, or a
+// worker has gone.
 type attemptFailure struct {
 	cause   string
 	damaged bool
@@ -36,6 +40,7 @@ type attemptFailure struct {
 
 func (f *attemptFailure) Error() string { return f.cause }
 
+// update calls f with mu held, and wakes the coordinator.
 func (r *registry) update(f func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -46,7 +51,7 @@ func (r *registry) update(f func()) {
 	}
 }
 
-// handleStatus ignores a replaced worker, whose last note may come after its successor's first.
+// handleStatus ignores a worker that was replaced, whose last status may arrive after its successor's first.
 func (r *registry) handleStatus(s status) {
 	r.update(func() {
 		if s.Epoch >= r.statuses[s.Task].Epoch {
@@ -71,7 +76,7 @@ func (r *registry) assign(a gale.Assignment) {
 	r.update(func() { r.latestEpoch, r.workers = a.Epoch, workers })
 }
 
-// waitUntil calls done with mu held, at all news, until it returns true or an error.
+// waitUntil calls done with mu held, at once and after each update, until it returns true or an error.
 func (r *registry) waitUntil(ctx context.Context, done func() (bool, error)) error {
 	for {
 		r.mu.Lock()
@@ -88,7 +93,8 @@ func (r *registry) waitUntil(ctx context.Context, done func() (bool, error)) err
 	}
 }
 
-// tryAdmitWorkers reports whether every worker of the assignment has been heard from, and none is stopping. It needs mu.
+// tryAdmitWorkers makes the workers of the latest assignment those of the next attempt. It reports false if one of
+// them has sent no status for that assignment, or is stopping. The caller holds mu.
 func (r *registry) tryAdmitWorkers() bool {
 	r.epoch, r.processes = r.latestEpoch, map[int]int64{}
 	for _, task := range r.workers {
@@ -101,7 +107,7 @@ func (r *registry) tryAdmitWorkers() bool {
 	return len(r.workers) > 0
 }
 
-// any reports whether a worker of the run has said something. It needs mu.
+// any reports whether the status of any worker of the attempt matches. The caller holds mu.
 func (r *registry) any(matches func(status) bool) bool {
 	for task := range r.processes {
 		if matches(r.statuses[task]) {
@@ -122,7 +128,7 @@ func (r *registry) traits() (all Traits) {
 	return all
 }
 
-// highestSeen returns the highest numbers that the workers have seen: of a run, and of a complete checkpoint.
+// highestSeen returns the highest attempt and the highest complete checkpoint that any worker knows of.
 func (r *registry) highestSeen() (attempt, complete int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -132,7 +138,8 @@ func (r *registry) highestSeen() (attempt, complete int64) {
 	return attempt, complete
 }
 
-// waitInAttempt waits for done, for as long as the run is sound.
+// waitInAttempt is waitUntil for the time of one attempt. It returns an attemptFailure as soon as the assignment
+// changes, a worker restarts, or a worker reports that the attempt has failed.
 func (r *registry) waitInAttempt(ctx context.Context, attempt int64, done func() bool) error {
 	return r.waitUntil(ctx, func() (bool, error) {
 		if r.latestEpoch != r.epoch {
@@ -149,7 +156,8 @@ func (r *registry) waitInAttempt(ctx context.Context, attempt int64, done func()
 	})
 }
 
-// all needs mu.
+// all reports whether every worker has reached a point in this attempt. A status from another attempt does not count.
+// The caller holds mu.
 func (r *registry) all(attempt int64, reached func(status) bool) bool {
 	for task := range r.processes {
 		if s := r.statuses[task]; s.Attempt != attempt || !reached(s) {
@@ -159,7 +167,8 @@ func (r *registry) all(attempt int64, reached func(status) bool) bool {
 	return true
 }
 
-// awaitAllReached waits until every worker has reached a point. What they said then is in parts.
+// awaitAllReached waits until every worker has reached a point, and returns the snapshots in their statuses at that
+// moment, sorted by component and task.
 func (r *registry) awaitAllReached(ctx context.Context, attempt int64, reached func(status) bool) (snapshots []checkpoint.TaskSnapshot, err error) {
 	err = r.waitInAttempt(ctx, attempt, func() bool {
 		if !r.all(attempt, reached) {
@@ -176,7 +185,7 @@ func (r *registry) awaitAllReached(ctx context.Context, attempt int64, reached f
 	return snapshots, err
 }
 
-// totalAdvances needs mu.
+// totalAdvances changes whenever a barrier has come nearer in any worker. The caller holds mu.
 func (r *registry) totalAdvances() (sum int64) {
 	for task := range r.processes {
 		sum += r.statuses[task].Advances

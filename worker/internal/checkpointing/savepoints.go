@@ -8,7 +8,8 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// writeSavepoint makes a savepoint of m. Its outcome is in the statistics.
+// writeSavepoint copies checkpoint m to a savepoint. The outcome goes into the statistics, where the client finds it
+// by its label.
 func (c *coordinator) writeSavepoint(m *checkpoint.Manifest, request *gale.SavepointRequest) {
 	result := &gale.SavepointResult{Label: request.Label}
 	to, err := c.participant.Open(c.participant.Dir, checkpoint.SavepointsDir, fmt.Sprintf("%s-%d", c.participant.TopologyID, m.ID))
@@ -21,8 +22,8 @@ func (c *coordinator) writeSavepoint(m *checkpoint.Manifest, request *gale.Savep
 	c.update(func() { c.stats.Savepoint = result })
 }
 
-// withoutTransactions is for a checkpoint whose transactions are all committed. To commit them again
-// could only do harm, since the topology runs on and its sinks use their names for new ones.
+// withoutTransactions returns a copy of a checkpoint whose transactions are all committed. Committing them again from
+// the savepoint could only do harm, since the topology runs on and its sinks reuse their names.
 func withoutTransactions(m *checkpoint.Manifest) *checkpoint.Manifest {
 	saved := *m
 	saved.Snapshots = slices.Clone(m.Snapshots)
@@ -34,7 +35,7 @@ func withoutTransactions(m *checkpoint.Manifest) *checkpoint.Manifest {
 
 func (r *registry) requestSavepoint(s gale.SavepointRequest) { r.update(func() { r.savepoint = s }) }
 
-// hasOpenRequest needs mu.
+// hasOpenRequest reports whether a savepoint was requested and has no result yet. The caller holds mu.
 func (r *registry) hasOpenRequest() bool {
 	return r.savepoint.Label != "" && (r.stats.Savepoint == nil || r.stats.Savepoint.Label != r.savepoint.Label)
 }
@@ -48,7 +49,8 @@ func (r *registry) openRequest() *gale.SavepointRequest {
 	return new(r.savepoint)
 }
 
-// mayCommit is false after a savepoint that was to be the last, for as long as its request stands. It needs mu.
+// mayCommit reports whether checkpoints may go on. They halt after a savepoint that was requested as the last, until
+// that request is withdrawn. The caller holds mu.
 func (r *registry) mayCommit() bool {
 	return !r.savepoint.Last || r.savepoint.Label == "" || r.hasOpenRequest() || r.stats.Savepoint.Error != ""
 }

@@ -1,4 +1,5 @@
-// Package control carries out what an operator asks of a running worker, and tends its logs.
+// Package control applies what an operator asks of a running worker: log levels, tuple sampling, profiles,
+// credentials and savepoints. It also rotates the worker's logs. Start reading at [ControlledWorker.Control].
 package control
 
 import (
@@ -16,7 +17,7 @@ import (
 	"github.com/gale/gale/worker/internal/running"
 )
 
-// ControlledWorker is a host with its controls. It implements [workerlink.Worker].
+// ControlledWorker is a running worker with its controls. It implements [workerlink.Worker].
 type ControlledWorker struct {
 	*running.Worker
 	spec     *workerlink.Spec
@@ -46,7 +47,8 @@ func (w *ControlledWorker) Control(c workerlink.Controls) {
 // Profiled implements [workerlink.Worker].
 func (w *ControlledWorker) Profiled() []workerlink.Profile { return w.profiler.finished() }
 
-// Run does what is due each second, until ctx ends. It then writes out what is under way.
+// Run ends the profiles that are due and rotates the logs, once a second until ctx ends. It then writes out the open
+// profile and the event log.
 func (w *ControlledWorker) Run(ctx context.Context) {
 	ticker, policy, failing := time.NewTicker(time.Second), w.spec.LogPolicy, false
 	defer ticker.Stop()

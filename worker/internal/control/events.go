@@ -32,7 +32,8 @@ func newEventLog(spec *workerlink.Spec, log *slog.Logger) *eventLog {
 	return &eventLog{spec: spec, log: log}
 }
 
-// sample returns what the host is to tap, so that these percentages reach the file.
+// sample returns the arguments for SetSampling that make these percentages reach the file. With topology.debug, every
+// emit is logged as well.
 func (l *eventLog) sample(percent map[string]float64) (map[string]float64, func(running.SampledTuple)) {
 	if len(percent) > 0 {
 		if err := l.open(); err != nil {
@@ -76,7 +77,7 @@ func (l *eventLog) write(e running.SampledTuple) {
 	line := oneLine.Replace(fmt.Sprintf("%s,%s,%d,%s,%s", e.Time.Format(javaDate), e.Component, e.Task, id, topology.List(e.Values...))) + "\n"
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// Only whole lines are written, so that a rotation splits none. Errors wait for tend.
+	// Only whole lines are written, so that a rotation splits none. flushAndRotate reports the errors.
 	if len(line) > l.buffer.Available() {
 		_ = l.buffer.Flush()
 	}

@@ -31,7 +31,7 @@ type Levels struct {
 
 type setting struct {
 	level slog.Level
-	// until is in Unix milliseconds, or 0 for good.
+	// until is when the setting ends, in Unix milliseconds, or 0 if it does not.
 	until int64
 }
 
@@ -66,7 +66,7 @@ func (l *Levels) Install() *slog.Logger {
 	if slog.Default() == builtIn {
 		inner = slog.NewTextHandler(os.Stderr, nil)
 	}
-	// Package log is left as it is: no level may hide the words of log.Fatal.
+	// Package log is left as it is, so that no level can hide the message of log.Fatal.
 	defer log.SetFlags(log.Flags())
 	defer log.SetOutput(log.Writer())
 	slog.SetDefault(slog.New(handler{Handler: inner, levels: l}))

@@ -29,7 +29,7 @@ type profiler struct {
 	log *slog.Logger
 
 	mu sync.Mutex
-	// done has an entry for each request that stands, which is true once it is carried out.
+	// done has an entry for each current request, which is true once it has been carried out.
 	done map[workerlink.Profile]bool
 	// recording is nil unless the CPU is being profiled.
 	recording *bytes.Buffer
@@ -105,7 +105,7 @@ func (p *profiler) dump(profile string, form int, pattern string) {
 	p.save(pattern, content.Bytes())
 }
 
-// save shows a file under its name only once it is whole.
+// save writes a profile's file, which gets its name only once it is complete.
 func (p *profiler) save(pattern string, content []byte) {
 	file := filepath.Join(p.dir, fmt.Sprintf(pattern, os.Getpid(), time.Now().Format("20060102-150405.000")))
 	err := os.WriteFile(file+".part", content, 0o640)

@@ -1,4 +1,5 @@
-// Package local runs a whole topology in this process, with no daemon.
+// Package local runs a whole topology in this process, with no daemon. It serves gale local, worker.Run and package
+// workertest. Start reading at [Start].
 package local
 
 import (
@@ -23,7 +24,7 @@ import (
 // Options configure a local run.
 type Options struct {
 	Name string
-	// Workers above 1 talk to each other over loopback.
+	// Workers is their number. If there are several, they talk to each other over loopback.
 	Workers     int
 	ResourceDir string
 	Logger      *slog.Logger
@@ -32,7 +33,7 @@ type Options struct {
 // Cluster is a running topology.
 type Cluster struct {
 	Workers []*running.Worker
-	// DeadLetters is their location, which exists only once there is one.
+	// DeadLetters is the location of the dead letters. It exists only once one has been stored.
 	DeadLetters string
 	pidDir      string
 }
@@ -114,7 +115,7 @@ func assignRoundRobin(spec *workerlink.Spec, slots []gale.Slot) {
 	}
 }
 
-// Finished reports whether every spout has ended, and all tuples are worked off.
+// Finished reports whether every spout has ended, and all tuples have been processed.
 func (c *Cluster) Finished() bool { return running.Finished(c.Workers...) }
 
 // Failure says why a worker cannot go on, if one cannot.

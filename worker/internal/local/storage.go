@@ -17,8 +17,8 @@ import (
 	"github.com/gale/gale/internal/model/workerlink"
 )
 
-// configureStorage says where the run keeps its checkpoints and dead letters. With gale.checkpoint.dir,
-// it goes on from the last run of its name, as a submit does. Without, its state ends with it.
+// configureStorage sets where the run keeps its checkpoints and dead letters. With gale.checkpoint.dir, it resumes
+// from the last run of the same name, as a submit does. Without that key, its state ends with it.
 func (c *Cluster) configureStorage(spec *workerlink.Spec, opts Options) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
@@ -50,7 +50,7 @@ func (c *Cluster) configureStorage(spec *workerlink.Spec, opts Options) error {
 		return err
 	}
 	if conf.CheckpointFresh.Get(spec.Conf) || conf.CheckpointFrom.Get(spec.Conf) != "" {
-		// The new folder must be the latest, also within one second.
+		// The new directory must sort as the latest, also within one second.
 		spec.Controls.Storage.Lineage = topologyID(opts.Name, max(time.Now().Unix(), startSecs+1))
 		return nil
 	}
@@ -73,7 +73,8 @@ func (c *Cluster) configureStorage(spec *workerlink.Spec, opts Options) error {
 
 func topologyID(name string, startSecs int64) string { return fmt.Sprintf("%s-0-%d", name, startSecs) }
 
-// lastLineage returns the folder that the latest local run of this name has begun, and when. Nimbus counts its submits from 1, so none of theirs matches.
+// lastLineage returns the checkpoint directory of the latest local run of this name, and that run's start. Nimbus
+// counts its submits from 1, so none of its topologies matches.
 func lastLineage(ctx context.Context, dir, name string) (lineage string, startSecs int64, _ error) {
 	root, err := checkpoint.Open(dir, nil)
 	if err != nil {

@@ -15,21 +15,21 @@ import (
 
 const (
 	sampleInterval = 500 * time.Millisecond
-	// A task that takes less than this for a tuple waits for nothing outside.
+	// A task that takes less than minSlowTuple for a tuple cannot be waiting for another system.
 	minSlowTuple = 2 * time.Microsecond
-	// maxThreads bounds one look at a child.
+	// maxThreads bounds the threads that one sample of a child reads.
 	maxThreads = 256
 )
 
-// activitySampler tells tasks that compute from those that wait. CPU time cannot: Go
-// keeps none for a goroutine, and on a crowded host both kinds get little.
+// activitySampler tells the tasks that compute from those that wait, by sampling their stacks or child processes. CPU
+// time cannot tell them apart: Go keeps none for a goroutine, and on a crowded host both kinds get little.
 type activitySampler struct {
 	mu     sync.Mutex
 	at     time.Time
 	before []gale.TaskStats
 }
 
-// sample looks at the tasks that have been slow and busy since the last call. Mostly there are none.
+// sample samples the bolts that have been slow and busy since the last call. Mostly there are none.
 func (o *activitySampler) sample(tasks []*task.Task, stats []gale.TaskStats) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -49,6 +49,8 @@ func (o *activitySampler) sample(tasks []*task.Task, stats []gale.TaskStats) {
 	o.at, o.before = time.Now(), stats
 }
 
+// isSlowAndBusy reports whether a bolt has worked for over half of the time between two reports, and for over
+// minSlowTuple on each tuple.
 func isSlowAndBusy(before, now gale.TaskStats) bool {
 	busy := now.Load.Working - now.Load.Blocked - before.Load.Working + before.Load.Blocked
 	var executed int64
@@ -58,7 +60,7 @@ func isSlowAndBusy(before, now gale.TaskStats) bool {
 	return len(now.Inputs) > 0 && 2*busy > now.Load.Clock-before.Load.Clock && busy > executed*int64(minSlowTuple)
 }
 
-// sampleChild sees nothing where there is no /proc.
+// sampleChild records nothing on a system without /proc.
 func sampleChild(t *task.Task) {
 	if runs, seen := isRunnable(t.ChildPid()); runs {
 		t.RecordSample("")
@@ -67,7 +69,8 @@ func sampleChild(t *task.Task) {
 	}
 }
 
-// isRunnable asks all threads of a process and of its descendants, since the first may be a launcher that only waits.
+// isRunnable reports whether any thread of a process or of its descendants is runnable, and whether any was found.
+// The process itself may be a launcher that only waits.
 func isRunnable(pid int) (runs, seen bool) {
 	threadsOf := func(pid string) []string {
 		threads, _ := filepath.Glob("/proc/" + pid + "/task/*") // The pattern is valid.
@@ -87,6 +90,8 @@ func isRunnable(pid int) (runs, seen bool) {
 	return false, len(threads) > 0
 }
 
+// sampleStacks takes the stacks of a task's goroutine and of those that it has started. The task counts as computing
+// if any of them is.
 func sampleStacks(t *task.Task, stacks []stack) {
 	waitsIn := ""
 	for _, s := range stacks {

@@ -14,7 +14,8 @@ import (
 	"github.com/gale/gale/worker/internal/task"
 )
 
-// joinCheckpoints does nothing if the topology cannot have state, or has no tasks here.
+// joinCheckpoints gives the worker its Participant. It does nothing if the topology cannot have state, has turned
+// checkpoints off, or has no tasks here.
 func (w *Worker) joinCheckpoints(spec *workerlink.Spec, code *blueprint.Blueprint, opts checkpointing.Options) (err error) {
 	exactlyOnce := conf.ExactlyOnce.Get(spec.Conf)
 	opts.Stateful = exactlyOnce || opts.Storage.Checkpoint > 0 || cmp.Or(opts.Storage.From, conf.CheckpointFrom.Get(spec.Conf)) != ""
@@ -59,7 +60,8 @@ func (w *Worker) handleLostFrames() {
 	}
 }
 
-// Savepoint asks for one, or ends the request before if it has no label. The answer comes in the statistics of the worker that coordinates.
+// Savepoint requests a savepoint. A request without a label withdraws the previous one. The result appears in the
+// statistics of the coordinator's worker.
 func (w *Worker) Savepoint(request gale.SavepointRequest) {
 	if w.env.Checkpoints != nil {
 		w.env.Checkpoints.RequestSavepoint(request)

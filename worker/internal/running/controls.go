@@ -21,8 +21,8 @@ type SampledTuple struct {
 	Values    []topology.Value
 }
 
-// SetSampling passes these shares of each component's emits to sink, in place of
-// what was sampled before. Sink is called on the goroutines of the tasks, which wait for it.
+// SetSampling passes these percentages of each component's emits to consume, in place of what was sampled before.
+// consume is called on the goroutines of the tasks, which wait for it.
 func (w *Worker) SetSampling(percentByComponent map[string]float64, consume func(SampledTuple)) {
 	for id, t := range w.byID {
 		component := t.Component().ID

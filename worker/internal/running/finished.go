@@ -8,14 +8,15 @@ import (
 	"github.com/gale/gale/internal/backoff"
 )
 
-// Finished reports whether all input of these workers has ended and been worked off.
+// Finished reports whether all input of these workers has ended and has been processed.
 func Finished(workers ...*Worker) bool {
 	if slices.ContainsFunc(workers, func(w *Worker) bool { return w.env.Checkpointed() }) {
 		return !slices.ContainsFunc(workers, func(w *Worker) bool {
 			return w.env.Checkpoints != nil && !w.env.Checkpoints.Finished() || !w.env.DeadLetters.Idle()
 		})
 	}
-	// A tuple could slip from a task not yet seen to one already seen, so look twice.
+	// A tuple could move from a task that is yet to be checked to one that has been. So check twice, and make sure
+	// that no task has woken in between.
 	first, ok := quiescent(workers)
 	if !ok {
 		return false
@@ -24,6 +25,8 @@ func Finished(workers ...*Worker) bool {
 	return ok && first == second
 }
 
+// quiescent reports whether no task, transport or dead-letter writer has anything left to do. sum changes whenever a
+// task has woken.
 func quiescent(workers []*Worker) (sum int64, ok bool) {
 	for _, w := range workers {
 		for _, t := range w.tasks {

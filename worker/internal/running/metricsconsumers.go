@@ -15,7 +15,7 @@ import (
 
 // metricsConsumers are the goroutines that pass metrics to the user's functions.
 type metricsConsumers struct {
-	// last is closed to make each call a last time.
+	// last is closed to make each goroutine call its function one last time.
 	last    chan struct{}
 	ending  atomic.Bool
 	running atomic.Int32

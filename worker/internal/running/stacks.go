@@ -45,7 +45,7 @@ func (s stack) isWaiting() bool {
 	return s[0].Function == "runtime.gopark" || strings.HasPrefix(s[0].Function, "syscall.")
 }
 
-// lastCall names the innermost function that is not Go's own, and what that has called.
+// lastCall names the innermost function that is not in Go's standard library, and the function that it has called.
 func (s stack) lastCall() string {
 	for i, f := range s {
 		first, _, nested := strings.Cut(f.Function, "/")
@@ -78,7 +78,8 @@ func (s stack) String() string {
 
 var labelledStack = regexp.MustCompile(`(?m)^\d+ @((?: 0x[0-9a-f]+)+)\n# labels: .*"` + task.IDLabel + `":"(\d+)"`)
 
-// stacksByTask includes the goroutines that a task has started, since they inherit its labels.
+// stacksByTask returns the stacks of each task, by its id. They include the goroutines that the task has started,
+// since those inherit its pprof labels.
 func stacksByTask() map[int][]stack {
 	var text strings.Builder
 	_ = pprof.Lookup("goroutine").WriteTo(&text, 1) // A builder does not fail.

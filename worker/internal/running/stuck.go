@@ -14,7 +14,7 @@ const (
 	// A task's stack is taken once it has worked for stuckAfter without progress, and again after each stackInterval.
 	// Taking one pauses the whole process for a moment.
 	stuckAfter, stackInterval = 2 * time.Second, 10 * time.Second
-	// maxStacks bounds those of one report, when hundreds of tasks hang alike.
+	// maxStacks bounds the stacks in one report, in case hundreds of tasks hang alike.
 	maxStacks = 16
 )
 
@@ -25,7 +25,7 @@ type stuckTasks struct {
 }
 
 type stuckTask struct {
-	// counts are those from which the task has not moved since it had worked for workedBefore.
+	// counts have not changed since the task's working time was workedBefore.
 	counts       stats.Counts
 	workedBefore time.Duration
 	takenAt      time.Time

@@ -1,4 +1,8 @@
-// Package running is one worker: its tasks, its transport, and the order in which they start and stop.
+// Package running is one running worker: its tasks, its transport and its checkpoints, and the order in which they
+// start and stop. A worker under a supervisor has one [Worker], and a local run may have several in one process.
+//
+// Start reading at [Start]. stop.go explains the drain at a stop. activity.go, stuck.go and stacks.go find out for
+// gale doctor what the tasks are doing.
 package running
 
 import (
@@ -39,9 +43,9 @@ type Worker struct {
 	// done has a channel for each task, which closes when its goroutine ends.
 	done []chan struct{}
 
-	// Replaced ends, with the cause, when another worker has this one's tasks.
+	// Replaced ends when another worker has this one's tasks. Its cause says how that was found out.
 	Replaced context.Context
-	// Failed ends, with the cause, when only a new process can run the tasks.
+	// Failed ends when only a new process can run the tasks. Its cause says why.
 	Failed context.Context
 	fail   context.CancelCauseFunc
 	nimbus *workerlink.Nimbus
@@ -127,7 +131,7 @@ func Start(spec *workerlink.Spec, code *blueprint.Blueprint, listener net.Listen
 
 func (w *Worker) addTasks(slot gale.Slot, code *blueprint.Blueprint) {
 	for _, executor := range slot.Executors {
-		// System components have no code: trees are tracked beside their spouts.
+		// System components such as __acker have no code, since each spout task tracks its own trees.
 		c := w.env.Net.Graph.ComponentOf(int(executor.First))
 		for id := int(executor.First); c != nil && id <= int(executor.Last); id++ {
 			w.byID[id] = task.New(w.env, id, c, code.Component(c.ID))
@@ -155,6 +159,7 @@ func (w *Worker) run(cfg conf.Config) {
 	}
 }
 
+// receiverOf returns where the batches for a task go, and whether that task is in this worker.
 func (w *Worker) receiverOf(id int) (flow.BatchReceiver, bool) {
 	if t := w.byID[id]; t != nil {
 		return t.Inbox(), true
@@ -196,7 +201,7 @@ func (w *Worker) Stats() gale.WorkerStats {
 	s.Cores = int32(runtime.GOMAXPROCS(0))
 	if w.env.Checkpointed() {
 		if w.env.Checkpoints.Finished() && w.env.DeadLetters.Idle() {
-			s.Rest = new(int64) // Checkpoints go on, and stir the tasks.
+			s.Rest = new(int64) // Checkpoints go on and wake the tasks, so the count would never settle.
 		}
 	} else if idleCount, ok := quiescent([]*Worker{w}); ok {
 		s.Rest = &idleCount

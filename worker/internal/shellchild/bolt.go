@@ -19,21 +19,23 @@ import (
 // keepAliveInterval is half of the shortest time-out that a parent can have.
 const keepAliveInterval = 500 * time.Millisecond
 
-// boltAdapter makes each input of the parent the root of a tree:
+// boltAdapter makes each input from the parent the root of a tuple tree:
 //
-//	feeder -> the stand-in of its source task -> the bolt -> tap
+//	feeder -> the stub of the input's source task -> the bolt -> tap
 //
-// The roots of what reaches the tap are its anchors, and the tree's outcome is the input's.
+// The adapter is itself the feeder, a spout. The roots of a tuple that reaches the tap are the anchors of its emit,
+// and the outcome of a tree is the ack or fail of its input.
 type boltAdapter struct {
 	wrapper *wrapperTopology
 	parent  *parent
 	fields  map[string]map[string][]string
 	inputs  chan input
 
-	// mu is taken before the parent's. It is held while an emit is written,
-	// since an anchor that has just been failed is fatal to Storm.
+	// mu is taken before parent.mu. It is held while an emit is written, since an anchor that has just been failed is
+	// fatal to Storm.
 	mu sync.Mutex
-	// roots has each unsettled input by its id, with 0 until its root is known. ids is the reverse.
+	// roots has each input that is neither acked nor failed, by its id, with 0 until its root is known. ids is the
+	// reverse.
 	roots map[string]flow.RootID
 	ids   map[flow.RootID]string
 }
@@ -65,7 +67,7 @@ func newBoltAdapter(s *wrapperTopology, p *parent) *boltAdapter {
 		}
 	}
 	s.addStub(&blueprint.Component{Component: feeder, New: func() any { return b }})
-	// The bolt's own id is taken if it feeds itself.
+	// The bolt runs under another id, since a stub has its own if the bolt feeds itself.
 	aliased := s.own
 	aliased.ID = stubID("bolt")
 	aliased.New = func() any { return &boltWrapper{s.own.New().(topology.Bolt), s} }
@@ -94,7 +96,7 @@ func (b *boltAdapter) handleMessage(ctx context.Context, m *shellwire.Message, _
 	}
 }
 
-// enqueue shows life while it waits, since the parent's heartbeats are stuck behind its tuples.
+// enqueue sends syncs while it waits, since the parent's heartbeats are stuck behind its tuples.
 func (b *boltAdapter) enqueue(ctx context.Context, in input) {
 	for ctx.Err() == nil {
 		select {
@@ -129,6 +131,7 @@ func (b *boltAdapter) Settle(id topology.Value, acked bool) error {
 	return nil
 }
 
+// relay is the stub of a source task. It emits an input on its original stream.
 func (b *boltAdapter) relay(in topology.Tuple, out *topology.Collector) error {
 	id, root := in.Value(0).String(), flow.Tuple(in).Roots()[0]
 	b.mu.Lock()
@@ -144,6 +147,7 @@ func (b *boltAdapter) relay(in topology.Tuple, out *topology.Collector) error {
 	return nil
 }
 
+// tap passes an emit of the bolt to the parent.
 func (b *boltAdapter) tap(in topology.Tuple, _ *topology.Collector) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()

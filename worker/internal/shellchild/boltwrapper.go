@@ -8,7 +8,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// boltWrapper is the user's bolt, which is told of its place in the parent's topology.
+// boltWrapper gives the user's bolt the task id and the component that it has in the parent's topology.
 type boltWrapper struct {
 	topology.Bolt
 	wrapper *wrapperTopology

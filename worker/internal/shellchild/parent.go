@@ -15,7 +15,7 @@ import (
 
 type object = shellwire.Object
 
-// parent takes messages from any goroutine.
+// parent writes messages to the parent process. Any goroutine may use it.
 type parent struct {
 	mu  sync.Mutex
 	out io.Writer
@@ -28,7 +28,7 @@ func (p *parent) write(message []byte) {
 	_, _ = p.out.Write(message)
 }
 
-// send is for messages without values, which can always be said.
+// send is for messages without tuple values, whose encoding cannot fail.
 func (p *parent) send(m object) {
 	message, _ := shellwire.JSON{}.Append(nil, shellwire.ValueOf(m))
 	p.write(message)

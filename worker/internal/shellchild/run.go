@@ -1,8 +1,9 @@
-// Package shellchild runs one Go spout or bolt as a shell component of another engine, such as Apache Storm.
+// Package shellchild is the child's side of the multilang protocol. It runs one Go spout or bolt as a shell component
+// of another engine, such as Apache Storm. Start reading at [Run].
 //
-// The component runs on gale's own runtime, in a small topology whose other
-// members stand in for the parent. So Keep, ticks, a blocking Next and restarts
-// work as they always do, and the parent is answered by other goroutines.
+// The component runs on gale's own runtime, inside a small wrapper topology whose other components are stubs for the
+// parent. So Keep, ticks, a blocking Next and restarts work as they always do, while other goroutines answer the
+// parent.
 package shellchild
 
 import (
@@ -34,7 +35,7 @@ const (
 	stopGrace = 2 * time.Second
 )
 
-// adapter is the side of a spout or of a bolt.
+// adapter translates between the parent's messages and the wrapper topology, for a spout or for a bolt.
 type adapter interface {
 	// handleMessage deals with one message of the parent.
 	handleMessage(ctx context.Context, m *shellwire.Message, worker *running.Worker)
@@ -92,7 +93,8 @@ func Run(ctx context.Context, program *blueprint.Blueprint, component string, in
 	return errors.Join(err, worker.Stop(stopGrace))
 }
 
-// findComponent returns the component that the parent wants, and the program's configuration.
+// findComponent returns the component that the parent wants, and the program's configuration. It fails if the program
+// needs something that multilang cannot do.
 func findComponent(program *blueprint.Blueprint, named, inParent string) (*blueprint.Component, conf.Config, error) {
 	described, err := program.Describe()
 	if err != nil {
@@ -102,7 +104,7 @@ func findComponent(program *blueprint.Blueprint, named, inParent string) (*bluep
 	if named == "" {
 		named = inParent
 	} else if c := scope.Component(named); c != nil {
-		// Its inputs are for the parent's topology to say.
+		// The parent's topology decides the component's inputs, so the program's own do not count.
 		scope.Components = []model.Component{{ID: c.ID, Role: c.Role, Streams: c.Streams}}
 	}
 	c := program.Component(named)
@@ -127,14 +129,14 @@ func (s *wrapperTopology) start() (*running.Worker, error) {
 	id, _ := s.Conf["storm.id"].(string)
 	spec := &workerlink.Spec{
 		TopologyID: id, Node: "guest", Incarnation: 1, ResourceDir: dir, PidDir: s.PidDir, Tasks: s.tasks,
-		// The stand-ins learn of outcomes through trees, whether or not the parent has ackers.
+		// The stubs learn of outcomes through tuple trees, whether or not the parent has ackers.
 		Conf: conf.Merge(s.Conf, conf.Config{
 			conf.TopologyAckerExecutors.Name: 1, conf.TopologyExecutorReceiveBufferSize.Name: queueSize,
 			// No barrier can pass through the parent.
 			conf.CheckpointsEnabled.Name: false,
 		}),
 	}
-	// The worker's own folder goes with it, so the dead letters lie among the logs.
+	// The parent deletes its worker's directory, so the dead letters are kept among the logs.
 	spec.Controls.Storage.DeadLetters, err = filepath.Abs(filepath.Join(conf.StormLogDir.Get(s.Conf), deadletter.Dir(conf.TopologyName.Get(s.Conf))))
 	if err != nil {
 		return nil, err

@@ -13,8 +13,8 @@ import (
 // maxPerNext is small, because Storm without ackers nests a call for each emit.
 const maxPerNext = 32
 
-// spoutAdapter answers the parent with what the spout has ready, and never waits for it.
-// Its tap keeps each tracked tuple until the parent has settled it.
+// spoutAdapter answers the parent with the tuples that the spout has ready, and never waits for the spout. It is
+// itself the tap, a bolt that keeps each tracked tuple until the parent has acked or failed it.
 type spoutAdapter struct {
 	wrapper *wrapperTopology
 	parent  *parent
@@ -23,7 +23,7 @@ type spoutAdapter struct {
 	// These belong to the tap.
 	tapCtx context.Context
 	lastID int64
-	// These belong to the goroutine that hears the parent.
+	// These belong to the goroutine that reads the parent's messages.
 	pending map[int64]emit
 	active  bool
 }

@@ -32,7 +32,7 @@ type wrapperTopology struct {
 	own blueprint.Component
 
 	code blueprint.Blueprint
-	// tasks has the parent's numbering, and then that of the stand-ins. Only executors run here.
+	// tasks has the parent's numbering, followed by that of the stubs. Only the tasks in executors run here.
 	tasks     []model.ComponentTasks
 	executors []model.Executor
 }

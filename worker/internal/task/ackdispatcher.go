@@ -11,8 +11,11 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// ackDispatcher applies a spout task's acks, and tells one instance of the outcomes.
-// Each happens between the instance's other calls, or on a goroutine of its own.
+// ackDispatcher applies the acks in a spout's inbox to its AckTracker, and calls Ack, Fail or Settle of one instance.
+//
+// Usually the task's goroutine does both, between calls of Next. The dispatcher has a goroutine of its own in two
+// cases. For a ConcurrentSettler, that goroutine does both. For a spout that takes part in checkpoints and is no
+// Replayer, it applies the acks and sends the barriers, and leaves the calls to the task's goroutine.
 type ackDispatcher struct {
 	spout      *spout
 	acker      topology.Acker
@@ -26,9 +29,10 @@ type ackDispatcher struct {
 	expiredAt uint32
 	failure   atomic.Bool
 
-	// notifier is nil unless the settler has its own goroutine.
+	// notifier is nil unless the dispatcher has its own goroutine.
 	notifier *flow.Notifier
-	// callsConcurrently says that this goroutine also tells the instance. follower is set if it attends to checkpoints.
+	// callsConcurrently says that this goroutine also calls the instance. follower is set if it takes part in
+	// checkpoints.
 	callsConcurrently bool
 	follower          *attemptFollower
 	busy              atomic.Bool
@@ -64,7 +68,7 @@ func (d *ackDispatcher) run(crash func(error)) {
 			return
 		}
 		d.busy.Store(false)
-		// This frees an emitter that is parked, and leaves Next alone.
+		// This wakes the task's goroutine if it is parked, and does not cancel a call of Next.
 		d.spout.notifier.Wake()
 		d.notifier.Wait()
 		d.notifier.ClearInterrupt()
@@ -83,6 +87,7 @@ func (d *ackDispatcher) stop() {
 	}
 }
 
+// betweenCalls does the part of the work that belongs to the task's goroutine.
 func (d *ackDispatcher) betweenCalls() error {
 	switch {
 	case d.callsConcurrently:
@@ -93,7 +98,8 @@ func (d *ackDispatcher) betweenCalls() error {
 	return d.processAcks()
 }
 
-// outstanding counts the trees of which the instance has yet to hear, or the emitter has yet to see a fail. It also says how many there may be.
+// outstanding returns the number of trees whose outcome the instance has yet to get, and the limit of that number. It
+// returns at least 1 while a delivery is under way, or the task's goroutine has yet to see a fail.
 func (d *ackDispatcher) outstanding() (n, limit int) {
 	n, limit = d.spout.tracker.Outstanding()
 	if n == 0 && d.isDelivering() {
@@ -112,7 +118,7 @@ func (d *ackDispatcher) takeFailure() bool { return d.failure.Load() && d.failur
 func (d *ackDispatcher) processAcks() error {
 	s := d.spout
 	d.batches, d.next = s.inbox.Take(d.batches), 0
-	// Each batch's outcomes are told while they are in the cache.
+	// Each batch's outcomes are delivered while they are in the CPU's cache.
 	for _, batch := range d.batches {
 		s.tracker.Apply(batch)
 		s.inbox.Done(batch)
@@ -134,7 +140,8 @@ func (d *ackDispatcher) processAcks() error {
 	return d.follower.advance()
 }
 
-// dispatchResults has the instance told of the trees that have ended, on the goroutine that may do so.
+// dispatchResults delivers the outcomes if this goroutine may call the instance, and otherwise interrupts the one
+// that may.
 func (d *ackDispatcher) dispatchResults() error {
 	if d.notifier == nil || d.callsConcurrently {
 		return d.deliverResults()
@@ -171,7 +178,7 @@ func (d *ackDispatcher) handleNotice(n flow.Notice) {
 	}
 }
 
-// deliverResults passes on the outcomes of the trees that have ended.
+// deliverResults calls the instance with the outcome of each tree that has ended.
 func (d *ackDispatcher) deliverResults() error {
 	s := d.spout
 	d.notices = s.tracker.TakeNotices(d.notices)

@@ -9,7 +9,7 @@ import (
 // alarm wakes a parked task. It has no timer until it is first set.
 type alarm struct{ timer *time.Timer }
 
-// set takes the same bell each time.
+// set wakes the notifier after d. Every call must pass the same notifier.
 func (a *alarm) set(d time.Duration, notifier *flow.Notifier) {
 	if a.timer == nil {
 		a.timer = time.AfterFunc(d, notifier.Wake)

@@ -16,40 +16,72 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// maxAckWait is how long a barrier waits for the ack of a kept tuple that has just got a child.
-// A checkpoint between the two would make that child again after a restore.
+// Aligned barriers
+//
+// A checkpoint must cut all streams consistently: a task's snapshot has the effect of every tuple that was sent
+// before the barrier, and of none that was sent after it. Package checkpointing describes the protocol as a whole.
+// This is a bolt's part in it, and all of it runs on the task's goroutine.
+//
+// Invariants:
+//
+//  1. Batches from one task to another keep their order, and a barrier has its place among them.
+//  2. Nothing that a sender has sent after its barrier is executed before the bolt has passed that barrier on.
+//  3. One checkpoint is under way at a time, so the next barrier proves that the last checkpoint is complete.
+//  4. A barrier tells how many tuples its sender has sent in this attempt. If another number has arrived, the task
+//     fails the attempt, so no checkpoint has a gap or a repeat.
+//
+// Steps:
+//
+//  1. When a sender's barrier has arrived (observe), its later batches go to bolt.heldBatches (blocks). They keep
+//     their credit, so the held data is bounded, and only that sender is paused.
+//  2. When the barriers of all senders have arrived, drain finishes what belongs before them. Exactly once, it flushes
+//     kept tuples and waits until the bolt keeps no tuple. At least once it cannot wait for that, since a join may keep a
+//     tuple for a partner that is behind the barrier. There the kept tuples are saved as in flight, or left to their
+//     spouts (failureHandler.checkpointActionFor).
+//  3. passBarrier broadcasts the barrier, while the AsyncCollector is locked so that no other goroutine emits or acks
+//     in between. It then prepares the transaction and takes a snapshot of the state, which another goroutine writes
+//     out. The held batches return to the head of the backlog, and the next transaction begins.
+//  4. When the checkpoint is complete, advance commits the transaction and the dead letters.
+//
+// A cycle needs an exception. A barrier comes round it only after it has passed here, so waiting for the senders that
+// close the cycle would deadlock. The tuples that arrive from them between step 3 and their barrier are executed as
+// usual, and are also saved as in flight. The snapshot is complete when all their barriers have returned.
+//
+// The simpler designs fail. A snapshot at the first barrier would miss tuples of the other senders that no spout
+// replays. A snapshot at the last barrier, with nothing held back, would have tuples that the spouts do replay, and
+// count them twice. Pausing the whole topology for each checkpoint would be correct, but costs a full drain each
+// time.
+
+// maxAckWait is how long a barrier waits for the ack of a kept tuple to which an emit has just been anchored. A
+// checkpoint between that emit and the ack would repeat the emit after a restore.
 const maxAckWait = 100 * time.Millisecond
 
 // barrierAligner is a bolt instance's part in checkpoints.
-//
-// What a sender has sent after its barrier is held back until the barriers of all others have come.
-// Credits bound that, and then stop just that sender. A barrier comes round a cycle only after it has
-// passed here, so the tuples that arrive on that edge meanwhile are saved as in flight.
-//
-// In an exactly-once topology a barrier also waits until the bolt keeps no tuple. In any other, a
-// join may keep one for a partner that is behind the barrier. So kept tuples are saved as in flight too.
 type barrierAligner struct {
 	*bolt
 	instanceCtx context.Context
 	instance    any
 	committer   topology.Committer
 
-	// senders counts the tasks whose barriers are waited for, and feedback those that close a cycle.
+	// senders counts the tasks whose barriers are waited for, and feedback the tasks that close a cycle.
 	senders, feedback int
-	// received counts each sender's tuples, to hold against what its barrier says.
+	// received counts each sender's tuples, to compare with the count in its barrier.
 	received map[int]int64
-	arrived  map[int]bool
-	// aligned counts those of senders that have arrived, and alignedAt is when the bolt was drained after the last.
+	// arrived has the senders whose barrier has arrived and has not been passed on.
+	arrived map[int]bool
+	// aligned counts those of them that close no cycle. alignedAt is when drain was first called after the last one.
 	aligned   int
 	alignedAt int64
 	alarm     alarm
-	// arriving is the checkpoint whose barriers are arriving, and passed the last that was sent on.
+	// arriving is the checkpoint whose barriers are arriving, and passed the last one whose barrier was sent on.
 	arriving, passed int64
-	// uncommitted says that checkpoint passed is not known to be complete. transaction is the bolt's in it.
+	// uncommitted says that checkpoint passed is not known to be complete. transaction is the bolt's transaction in
+	// it.
 	uncommitted bool
 	transaction topology.Value
 
-	// inFlight gathers the tuples of checkpoint passed, until each sender in a cycle has returned its barrier.
+	// inFlight collects the in-flight tuples of checkpoint passed, until every sender in a cycle has returned its
+	// barrier. They then go through inFlightDone to the goroutine that writes the snapshot.
 	inFlight     []flow.InFlightTuple
 	returned     map[int]bool
 	inFlightDone chan []flow.InFlightTuple
@@ -82,10 +114,10 @@ func (a *barrierAligner) beginTransaction(id int64) error {
 	return nil
 }
 
-// blocks reports whether a batch lies behind a barrier that has not passed.
+// blocks reports whether a batch lies behind a barrier that has not been passed on.
 func (a *barrierAligner) blocks(b *flow.Batch) bool { return len(a.arrived) > 0 && a.arrived[b.From] }
 
-// observe follows each batch.
+// observe is called after each batch has been executed.
 func (a *barrierAligner) observe(b *flow.Batch) error {
 	returning := a.inFlightDone != nil && a.component.IsFeedback(b.From) && !a.returned[b.From]
 	if returning {
@@ -110,6 +142,7 @@ func (a *barrierAligner) observe(b *flow.Batch) error {
 	return nil
 }
 
+// completeInFlight hands the in-flight tuples to the snapshot's writer, once all barriers have come round the cycles.
 func (a *barrierAligner) completeInFlight() {
 	if len(a.returned) == a.feedback {
 		a.inFlightDone <- a.inFlight
@@ -118,7 +151,7 @@ func (a *barrierAligner) completeInFlight() {
 	}
 }
 
-// advance commits what is complete, and lets a barrier pass if it may.
+// advance commits the last checkpoint if it is complete, and passes the next barrier on if it is aligned.
 func (a *barrierAligner) advance() error {
 	if a.senders == 0 {
 		a.arriving = a.attempt.Barrier()
@@ -132,7 +165,7 @@ func (a *barrierAligner) advance() error {
 		a.uncommitted = false
 		a.attempt.ReportCommitted(a.passed)
 	}
-	// A cycle's tuples still come, and a checkpoint must not cut one of their batches.
+	// Tuples still come round a cycle, and a checkpoint must not cut one of their batches.
 	if a.arriving == a.passed || a.aligned < a.senders || a.loaded {
 		return nil
 	}
@@ -142,7 +175,7 @@ func (a *barrierAligner) advance() error {
 	return a.passBarrier()
 }
 
-// drain gets out of the bolt what should come before the barrier, and reports whether that may pass.
+// drain makes the bolt emit what belongs before the barrier, and reports whether the barrier may pass.
 func (a *barrierAligner) drain() (ready bool, err error) {
 	exactlyOnce, first := a.failures.exactlyOnce, a.alignedAt == 0
 	if first {
@@ -152,7 +185,7 @@ func (a *barrierAligner) drain() (ready bool, err error) {
 	switch keeps := a.pendingInputs.WatchPending(a.notifier); {
 	case a.inputEnded():
 		err = a.flushAtEnd(a.instance)
-	// After a final checkpoint the instance ends, and its own fields with it.
+	// After a final checkpoint the instance ends, and what it holds in its own fields would be lost.
 	case exactlyOnce && keeps, !exactlyOnce && a.attempt.Final():
 		err = a.flushIfNeeded(a.instance)
 	case isPipelined && keeps && first:
@@ -173,7 +206,8 @@ func (a *barrierAligner) drain() (ready bool, err error) {
 
 func (a *barrierAligner) passBarrier() (err error) {
 	id, snapshot := a.arriving, a.newSnapshot()
-	// A run's first barrier comes before any end of stream, so the senders' ends would forget an earlier run's flush.
+	// Ended does not go by senderEnds. An attempt's first barrier comes before any EndOfStream, so that would forget
+	// a flush in an earlier attempt.
 	snapshot.Ended = !a.needsFinalFlush
 	snapshot.Watermark = a.store.Times[state.EventTime]
 	if a.env.Net.Graph.FeedsAssigner(a.component) {
@@ -231,7 +265,7 @@ func (a *barrierAligner) passBarrier() (err error) {
 }
 
 // holdsSpoutWatermarks reports whether the spouts' watermarks should wait for the tuples that the bolt keeps, in case
-// they fail later. They must not if the bolt may be keeping them until event time has moved on.
+// those fail later. They must not wait if the bolt may be keeping the tuples until event time has moved on.
 func (a *barrierAligner) holdsSpoutWatermarks() bool {
 	traits := a.failures.traits
 	behindState := func(c *flow.Component) bool { return isBehindState(c, traits) }

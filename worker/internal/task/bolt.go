@@ -11,7 +11,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// bolt is the state of a bolt task. It outlives the instances, so a new one goes on within the same batch.
+// bolt is the state of a bolt task. It outlives the instances, so after a crash without checkpoints the next instance
+// goes on within the same batch.
 type bolt struct {
 	*Task
 	pendingInputs *flow.PendingInputs
@@ -19,33 +20,35 @@ type bolt struct {
 	cursor        *flow.Cursor
 	latency       flow.Histogram
 	ends          *senderEnds
-	// hotKeys is nil unless the bolt shares keys among several tasks.
+	// hotKeys is nil unless the bolt has several tasks and a grouping by key.
 	hotKeys *hotKeys
 
 	backlog []*flow.Batch
 	next    int // in backlog
-	// heldBatches are the batches that wait behind a barrier.
+	// heldBatches wait behind a barrier that is being aligned.
 	heldBatches []*flow.Batch
 	callbacks   callbackFailures
 	// cycle holds new input back, if tuples also come round a cycle.
 	cycle cycleAdmission
-	// executedAtTick and stuckTicks belong to the goroutine of the clock.
+	// executedAtTick and stuckTicks belong to the goroutine of the TimeoutClock.
 	executedAtTick, stuckTicks int64
-	// loaded says that the cursor is in backlog[next], and executing that its tuple is unfinished.
+	// loaded says that the cursor is in backlog[next], and executing that the cursor's tuple is not finished.
 	loaded, executing bool
-	// needsFlush and unfinished say that Flush and finish were not called since the last input, or ever.
+	// needsFlush says that Flush was not called since the last input. needsFinalFlush says that flushAtEnd was not
+	// called since the last input, or ever.
 	needsFlush, needsFinalFlush bool
 	tickDue, expiryDue          atomic.Bool
-	// lastBarrier is the last that the task has sent on.
+	// lastBarrier is the last barrier that the task has sent on.
 	lastBarrier atomic.Int64
-	// blamed says that the instance has named the tuple that it is crashing of.
+	// blamed says that the instance has named the tuple that is making it crash.
 	blamed atomic.Bool
-	// progressAt is the time of the last crash before which the bolt had acked more, up to ackedAtCrash.
+	// progressAt is the time of the last crash before which the bolt had acked more tuples, and ackedAtCrash is its
+	// count of acks then.
 	ackedAtCrash, progressAt int64
-	// wasIdle says that the task has had no batch since it was parked.
+	// wasIdle says that the task has processed no batch since it was parked.
 	wasIdle bool
 
-	// These are the instance's. barriers and failures are nil without checkpoints.
+	// These belong to the current instance. barriers and failures are nil without checkpoints.
 	timers   *timerService
 	barriers *barrierAligner
 	failures *failureHandler
@@ -67,6 +70,7 @@ func newBolt(t *Task) *bolt {
 	return b
 }
 
+// runLoop is the bolt's main loop. Each round handles the events that are due, and then processes a batch or parks.
 func (b *bolt) runLoop(instanceCtx context.Context, instance any) (err error) {
 	crash := b.crash
 	b.async.Attach(instanceCtx, func(recovered any) { crash(flow.PanicError(recovered)) })
@@ -113,7 +117,7 @@ func (b *bolt) runLoop(instanceCtx context.Context, instance any) (err error) {
 	}
 }
 
-// handleEvents does what is due between batches.
+// handleEvents does what is due between batches: retries, timers, watermarks, ticks and barriers.
 func (b *bolt) handleEvents(instance any) error {
 	b.out.ApplyTap()
 	b.store.EvictIfFull()
@@ -138,17 +142,19 @@ func (b *bolt) handleEvents(instance any) error {
 	return nil
 }
 
+// idle parks a bolt that has nothing to process. If all of its senders have ended or stopped, it first passes that
+// on.
 func (b *bolt) idle(instance any) error {
 	phase := b.env.Phase()
 	isolated, ended := phase >= Isolated, b.inputEnded()
 	quiet := ended || b.failures == nil && b.ends.endedOrStopped(isolated)
-	// The stop of another worker is no reason to emit what is incomplete.
+	// The stop of another worker is no reason to emit incomplete results.
 	if ended || quiet && phase > Running {
 		if err := b.flushAtEnd(instance); err != nil {
 			return err
 		}
 	}
-	// The end closes windows downstream, so it waits for kept tuples wherever barriers or watermarks do.
+	// EndOfStream closes the windows downstream, so it waits for kept tuples wherever barriers or watermarks do.
 	// Elsewhere a bolt may forget a tuple, and leave it to its time-out.
 	if ordered := b.barriers != nil || b.timers.emitter != nil; quiet && !isolated && ordered && b.pendingInputs.WatchPending(b.notifier) {
 		quiet = false

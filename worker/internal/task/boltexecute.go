@@ -7,7 +7,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// processBatch goes on with the current batch, until it ends or the bell rings.
+// processBatch executes the tuples of the current batch, until the batch ends or the task is interrupted. The batch's
+// control event takes effect after its last tuple.
 func (b *bolt) processBatch(code topology.Bolt) (err error) {
 	batch, cursor := b.backlog[b.next], b.cursor
 	if b.barriers != nil && b.barriers.blocks(batch) {
@@ -55,8 +56,8 @@ func (b *bolt) processBatch(code topology.Bolt) (err error) {
 	if executed := left - cursor.Remaining(); executed > 0 {
 		b.latency.Record((flow.Now() - started) / int64(executed))
 	}
-	// Go runs the goroutine that was woken last, so the ack would put the spout ahead of the
-	// task that got the emits. Only an idle bolt gives way: a busy one would lose its turn each time.
+	// Go next runs the goroutine that was woken last, so the ack would put the spout ahead of the task that got the
+	// emits. Only a bolt that was idle yields: a busy one would lose its turn each time.
 	if b.wasIdle && left == 1 && batch.Plain == 0 && b.out.SentSince(events) {
 		runtime.Gosched()
 	}

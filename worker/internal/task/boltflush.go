@@ -12,7 +12,7 @@ func (b *bolt) inputEnded() bool {
 	return b.ends.ended() && (b.failures == nil || !b.failures.hasRetries())
 }
 
-// flushAtEnd gets out of the bolt what waits for more input.
+// flushAtEnd makes the bolt emit what waits for more input: it fires all event-time timers, and calls Flush.
 func (b *bolt) flushAtEnd(instance any) error {
 	if !b.needsFinalFlush {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
+// startCheckpoints restores the instance, waits for the attempt to start, and sets up barriers and retries.
 func (b *bolt) startCheckpoints(instanceCtx context.Context, instance any) error {
 	inFlight, err := b.restore(instanceCtx, instance)
 	if err != nil {
@@ -48,7 +49,8 @@ func (b *bolt) handleCrash(cause error) {
 	b.out.FailKept(cause)
 }
 
-// blame names the kept tuple that the instance is about to crash of, so that the others do not count as poison.
+// blame names the kept tuple that is about to crash the instance, so that the other kept tuples do not count as
+// poison.
 func (b *bolt) blame(t flow.Tuple, why error) {
 	if b.env.Checkpointed() {
 		b.suspects().recordRollback(t, why)

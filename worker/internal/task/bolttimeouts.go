@@ -8,8 +8,8 @@ import (
 	"github.com/gale/gale/internal/engine/flow"
 )
 
-// handleTimeoutTick restarts the time-outs of the tuples that wait for the task, unless it is stuck in
-// user code or is down. Replaying a tuple that is only queued would lengthen the queue.
+// handleTimeoutTick resets the time-outs of the tuples that are queued for the task, unless the task is down or stuck
+// in user code. Replaying a tuple that is only queued would lengthen the queue.
 func (b *bolt) handleTimeoutTick() {
 	executed := b.pendingInputs.Executed()
 	waits := b.times.parked.Running() && !b.times.down.Running()

@@ -10,7 +10,7 @@ import (
 // callbackFailures decides when a timer or a window that keeps failing is poison. It outlives the task's instances.
 type callbackFailures struct {
 	*bolt
-	// unproven counts those that were given up since another has passed.
+	// unproven counts the callbacks that were given up since any callback has last succeeded.
 	unproven atomic.Int64
 
 	mu       sync.Mutex

@@ -9,7 +9,7 @@ import (
 const (
 	// A bolt takes new input while less than cycleBacklogBytes wait to go round its cycle.
 	cycleBacklogBytes = 1 << 20
-	// It takes one batch after maxAdmissionWait in any case, or an endless cycle would stop marks too.
+	// It takes one batch after maxAdmissionWait in any case, or an endless cycle would hold back control events too.
 	maxAdmissionWait = int64(time.Second)
 )
 

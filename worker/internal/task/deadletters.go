@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// Past maxStagedBytes of letters, the task asks for a checkpoint, or waits for the one under way.
+	// Past maxStagedBytes of staged letters, the task requests a checkpoint, or waits for the one under way.
 	maxStagedBytes = 4 << 20
 	// maxRecordBytes leaves room for the field names of the largest tuple.
 	maxRecordBytes = flow.MaxTupleBytes + 1<<20
@@ -28,9 +28,9 @@ const (
 
 // deadLetterBuffer passes a task's dead letters to the worker's writer. Any goroutine may use it.
 //
-// Without checkpoints, a letter goes there at once, and its trees stay open until it is durable.
-// With them it is first part of a checkpoint, as a sink's transaction is, so a rollback takes it back.
-// It is then in each checkpoint until it is durable, and is written again after a restore.
+// Without checkpoints, a letter goes to the writer at once, and its trees stay open until it is durable. With
+// checkpoints, a letter first waits for one to complete, as a sink's transaction does, so that a rollback takes it
+// back. It is then part of each checkpoint until it is durable, and is written again after a restore.
 type deadLetterBuffer struct {
 	*Task
 
@@ -44,20 +44,21 @@ type deadLetterBuffer struct {
 	writing          []writingLetter
 }
 
+// writingLetter is a letter that the writer has, and has not yet made durable.
 type writingLetter struct {
 	number int64
 	data   []byte
 	acks   []flow.BatchEntry
 }
 
-// setInstance comes with each instance.
+// setInstance is called for each new instance, with its context.
 func (d *deadLetterBuffer) setInstance(instanceCtx context.Context) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.instanceCtx = instanceCtx
 }
 
-// enterAttempt drops the letters of the run before, which its replay makes again.
+// enterAttempt drops the uncommitted letters of the previous attempt. The replay makes them again.
 func (d *deadLetterBuffer) enterAttempt(attempt *checkpointing.Attempt) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -92,7 +93,7 @@ func (d *deadLetterBuffer) encode(dead flow.DeadLetter) []byte {
 	return letter.Encode()
 }
 
-// addCommitted is add for a letter that comes of a checkpoint's commit, which no rollback takes back.
+// addCommitted is add for a letter that arises during a commit, which no rollback takes back.
 func (d *deadLetterBuffer) addCommitted(dead flow.DeadLetter) {
 	d.awaitRoom()
 	d.mu.Lock()
@@ -100,7 +101,7 @@ func (d *deadLetterBuffer) addCommitted(dead flow.DeadLetter) {
 	d.write(d.encode(dead), nil)
 }
 
-// add waits while the store is behind.
+// add takes a dead letter. It waits while the store is behind.
 func (d *deadLetterBuffer) add(dead flow.DeadLetter) {
 	d.awaitRoom()
 	data := d.encode(dead)
@@ -125,7 +126,8 @@ func (d *deadLetterBuffer) awaitRoom() {
 		if d.attempt != nil && d.attempt.Context.Err() != nil {
 			return true
 		}
-		// Only a checkpoint that this task has saved its part of can complete while it waits.
+		// The task may wait only for a checkpoint for which it has saved its snapshot. No other could complete
+		// meanwhile.
 		awaitsCheckpoint := d.attempt != nil && d.stagedBytes > maxStagedBytes && d.attempt.Complete() < d.preparedIn
 		return !awaitsCheckpoint && d.env.DeadLetters.HasRoom()
 	}
@@ -137,12 +139,12 @@ func (d *deadLetterBuffer) awaitRoom() {
 	}
 }
 
-// write needs mu.
+// write hands a letter to the writer. The caller holds mu.
 func (d *deadLetterBuffer) write(data []byte, acks []flow.BatchEntry) {
 	d.writing = append(d.writing, writingLetter{d.env.DeadLetters.Add(data), data, acks})
 }
 
-// storePosition stores the source position of a tree whose tuple a bolt has made a dead letter of, or may.
+// storePosition stores the source position of a tree, one of whose tuples has become a dead letter or may become one.
 func (d *deadLetterBuffer) storePosition(root flow.RootID, position string) {
 	note := d.newLetter()
 	note.Roots = []uint64{uint64(root)}
@@ -150,6 +152,7 @@ func (d *deadLetterBuffer) storePosition(root flow.RootID, position string) {
 	d.env.DeadLetters.Add(note.Encode())
 }
 
+// ackStored sends the acks that have waited for the letters up to this number.
 func (d *deadLetterBuffer) ackStored(number int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -162,7 +165,7 @@ func (d *deadLetterBuffer) ackStored(number int64) {
 	d.gate.SendAcks(acks)
 }
 
-// resetTimeouts keeps the trees of the letters that wait from timing out.
+// resetTimeouts keeps the trees of the letters that are being written from timing out.
 func (d *deadLetterBuffer) resetTimeouts() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -175,7 +178,7 @@ func (d *deadLetterBuffer) resetTimeouts() {
 	d.gate.SendAcks(renewals)
 }
 
-// prepare comes with a barrier. It returns what writes the letters that are not durable into the checkpoint.
+// prepare is called at a barrier. It returns a function that adds all letters that are not durable to the snapshot.
 func (d *deadLetterBuffer) prepare() func(state.ChunkWriter) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -195,14 +198,14 @@ func (d *deadLetterBuffer) prepare() func(state.ChunkWriter) error {
 	}
 }
 
-// markSaved says that the checkpoint needs nothing more of the task's goroutine.
+// markSaved records that a checkpoint needs nothing more of the task's goroutine.
 func (d *deadLetterBuffer) markSaved(checkpoint int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.preparedIn = checkpoint
 }
 
-// commit comes when the checkpoint of the last prepare is complete.
+// commit is called when the checkpoint of the last prepare is complete.
 func (d *deadLetterBuffer) commit() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -212,7 +215,7 @@ func (d *deadLetterBuffer) commit() {
 	d.prepared = nil
 }
 
-// restore writes the letters of a chunk again, but for those that the task is still writing.
+// restore writes the letters of a chunk again, except those that the task is still writing.
 func (d *deadLetterBuffer) restore(records []byte) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()

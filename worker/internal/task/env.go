@@ -21,30 +21,31 @@ type Phase int32
 // The phases, in order.
 const (
 	Running Phase = iota
-	// Draining stops the spouts.
+	// Draining stops the spouts, while the bolts process what is in flight.
 	Draining
-	// Isolated stops waiting for other workers to end theirs.
+	// Isolated makes the bolts stop waiting for senders in other workers.
 	Isolated
 	// Closing takes no more input, and closes every task.
 	Closing
 )
 
-// Env is what the tasks of a worker share. Whoever changes it then calls each task's Ring.
+// Env is what the tasks of a worker share. Whoever changes it must then call each task's Interrupt.
 type Env struct {
 	Net    *flow.Network
 	Info   *taskinfo.Worker
 	Conf   conf.Config
 	Logger *slog.Logger
-	// Report hears of a task's errors, after throttling.
+	// Report gets a task's errors, after throttling.
 	Report func(gale.TaskError)
 	// Halt ends when the worker can wait no longer for user code.
 	Halt context.Context
 	// Checkpoints is nil if the topology cannot have checkpoints.
 	Checkpoints *checkpointing.Participant
 	DeadLetters *deadletter.Writer
-	// StopEndsInput makes Draining the end of the spouts' input, for state that nothing will restore.
+	// StopEndsInput makes Draining count as the end of the spouts' input, so that open windows are emitted. It is set
+	// when nothing will restore the state.
 	StopEndsInput bool
-	// OnStuck hears of a task that does not return from user code, and so blocks a rollback.
+	// OnStuck is called for a task that does not return from user code, and so blocks a rollback.
 	OnStuck func(t *Task, waited time.Duration)
 
 	TimeoutClock flow.TimeoutClock

@@ -13,53 +13,64 @@ import (
 )
 
 const (
-	// A tuple is hopeless after so many failures, if others have passed meanwhile. Exactly once, a barrier waits for that.
-	// A tuple that others wait behind gets as few, once the bolt has had poison.
+	// reducedMaxFailures replaces the usual limit where retries hold something up: in an exactly-once topology, where
+	// a barrier waits for them, and for a tuple that others wait behind, once the bolt has had poison.
 	reducedMaxFailures = 3
-	// Retries give way to new input after retryTurn.
+	// Retries give way to new input after retryTimeSlice.
 	retryTimeSlice = int64(10 * time.Millisecond)
-	// Tuples are held against the suspects for a run's first checkpoints, by which the replay has passed them.
+	// Tuples are compared with the suspects only for an attempt's first suspectCheckpoints. By then the replay has
+	// passed them.
 	suspectCheckpoints = 5
 )
 
 // failureHandler decides what becomes of the tuples that fail in one instance of a bolt, while checkpoints are on.
 //
-//   - A spout that cannot go back replays the tuple, if that makes it again.
-//   - Otherwise the bolt executes it again after a pause, if the failure has had no effects.
-//   - Otherwise, and at first for every failure in an exactly-once topology, the topology rolls back.
+//   - A spout that is no Replayer is told of the fail, if its replay would produce the tuple again.
+//   - Otherwise the bolt executes the tuple again after a pause (retries.go), provided that the failed call has had
+//     no effects, or that a rollback is not possible.
+//   - Otherwise the topology rolls back (suspects.go). An exactly-once topology does so for every failure, unless the
+//     bolt has recently had poison.
+//
+// flow/poison.go says when a tuple that keeps failing becomes a dead letter.
 type failureHandler struct {
 	*bolt
 	instanceCtx context.Context
 	attempt     *checkpointing.Attempt
 	traits      checkpointing.Traits
-	// behindState has the input streams that come from state, which has taken in what a replay would bring.
+	// behindState has the input streams that come from a stateful bolt, directly or not. A replay would not produce
+	// their tuples again, since that state has the replayed input already.
 	behindState map[*flow.Stream]bool
 	exactlyOnce bool
-	// canRollBack says that every spout can go back, so a rollback loses nothing.
+	// canRollBack says that every spout is a Replayer, so a rollback loses nothing. transactional says that the bolt
+	// is a Committer.
 	canRollBack, transactional bool
 	queue                      retryQueue
 	alarm                      alarm
 	// arrivals numbers the parked tuples.
 	arrivals atomic.Int64
-	// retryingHead says that the current tuple is a leader's retry, and rescheduled that it has failed again.
+	// retryingHead says that the current tuple is the retry of a key's head (ordering.go), and rescheduled that it
+	// has failed again.
 	retryingHead, rescheduled bool
 	// streak is that of the current tuple's key.
 	streak   streak
 	gaveUpAt atomic.Int64
-	// ackedAtFailure is what the bolt had acked when a tuple last began to fail, other than in a streak.
+	// ackedAtFailure is the bolt's count of acks when a tuple last began to fail, other than in a streak.
 	ackedAtFailure atomic.Int64
 	// admittedAt is when a batch was last let past a full queue.
 	admittedAt int64
-	// restoring counts the tuples from the checkpoint, which go before any new ones.
+	// restoring counts the in-flight tuples from the checkpoint that are yet to be executed. They go before any new
+	// ones.
 	restoring  int
 	inputEnded atomic.Bool
-	// unproven counts the tuples that were given up since the bolt had acked ackedAtUnproven.
+	// unproven counts the tuples that were given up while the bolt's count of acks has stood at ackedAtUnproven.
 	unproven, ackedAtUnproven atomic.Int64
 
+	// skipped has the suspects that this attempt must not execute, by fingerprint. trials has the tuples that were
+	// skipped on trial.
 	skipped   map[uint64]suspect
 	hasPoison bool
 	trials    []flow.Tuple
-	// ackedAtTrial is what the bolt had acked when it left the last of the trials out.
+	// ackedAtTrial is the bolt's count of acks when it skipped the last of the trials.
 	ackedAtTrial int64
 }
 
@@ -88,7 +99,7 @@ func newFailureHandler(instanceCtx context.Context, b *bolt, instance any, resto
 	return f
 }
 
-// comesFromReplayer reports whether any of the tuple's trees is that of a spout that can go back, and that matches.
+// comesFromReplayer reports whether any of the tuple's trees belongs to a Replayer that matches.
 func (f *failureHandler) comesFromReplayer(t flow.Tuple, matches func(*flow.Component) bool) bool {
 	return slices.ContainsFunc(t.Roots(), func(root flow.RootID) bool {
 		spout := f.env.Net.Graph.ComponentOf(root.Task())
@@ -102,13 +113,14 @@ func (f *failureHandler) hasNoReplay(t flow.Tuple) bool {
 
 func anySpout(*flow.Component) bool { return true }
 
-// spoutRetries reports whether a failure is left to the tuple's trees. A spout that can go
-// back must not emit a tuple again, since state on the tree's other paths would count it twice.
+// spoutRetries reports whether a failure is left to the tuple's spouts. A Replayer must not emit a tuple again, since
+// state on the tree's other paths would count it twice.
 func (f *failureHandler) spoutRetries(t flow.Tuple) bool {
 	return !f.exactlyOnce && !f.hasNoReplay(t) && !f.comesFromReplayer(t, anySpout)
 }
 
-// checkpointActionFor saves a kept tuple if no spout would send it again after a restore.
+// checkpointActionFor says what a checkpoint does with a kept tuple. It saves the tuple if no spout would send it
+// again after a restore.
 func (f *failureHandler) checkpointActionFor(t flow.Tuple) flow.CheckpointAction {
 	switch {
 	case t.RetryHistory().Failures > 0 && len(t.Roots()) == 1 && f.comesFromReplayer(t, (*flow.Component).HasDeadStreamReader):
@@ -119,10 +131,10 @@ func (f *failureHandler) checkpointActionFor(t flow.Tuple) flow.CheckpointAction
 	return flow.LeaveToSpout
 }
 
-// effects changes with all that the bolt does to its state and its receivers.
+// effects returns a count that rises with each emit, ack and change of state.
 func (f *failureHandler) effects() int64 { return f.out.Operations() + f.store.Edits }
 
-// execute is called for each tuple. It reports whether that has passed.
+// execute is called for each tuple. It reports whether the tuple was executed without an error.
 func (f *failureHandler) execute(code topology.Bolt, in flow.Tuple) bool {
 	if len(f.skipped) > 0 && f.skipIfSuspect(in) || len(f.queue.waiting) > 0 && !f.retryingHead && f.parkIfBlocked(in) {
 		return false
@@ -187,7 +199,7 @@ func (f *failureHandler) rollBackFor(t flow.Tuple, why error) {
 	f.rollBack(fmt.Errorf("a tuple has failed in %v: %w", f.Task, why))
 }
 
-// rollBack ends the run. Nothing is saved after that, so the task need only be told to look.
+// rollBack fails the attempt. Nothing is saved after that, so the task only has to be interrupted.
 func (f *failureHandler) rollBack(why error) {
 	f.attempt.Fail(why)
 	f.notifier.Interrupt()

@@ -109,7 +109,8 @@ func (h *hotKeys) top() (keys []gale.HotKey) {
 	return keys[:min(len(keys), shownKeys)]
 }
 
-// recentInputs takes the count of all arrivals. Every task's weights fall at the same pace, so their ratios are those of the arrivals.
+// recentInputs takes the count of all arrivals so far, and returns a count in which older arrivals weigh less. The
+// weights fall at the same pace in every task, so the tasks' results can be compared.
 func (h *hotKeys) recentInputs(arrived, now int64) float64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -18,8 +18,9 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// A tuple in flight is a record under its key. Its value is a MessagePack array
-// of its component, its stream, its event time in Unix nanoseconds or null, its number of failures, a list of its trees or null, and its fields.
+// An in-flight tuple is saved as a record under its key. The record's value is a MessagePack array: the component,
+// the stream, the event time in Unix nanoseconds or null, the number of failures, a list of the trees or null, and
+// then the fields. inFlightHeader counts the items before the fields.
 const inFlightHeader = 5
 
 func (b *bolt) writeInFlight(tuples []flow.InFlightTuple, writeChunk state.ChunkWriter) error {

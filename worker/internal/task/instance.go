@@ -13,7 +13,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// runInstance runs one instance from Open to Close, and returns what has ended it.
+// runInstance runs one instance from Open to Close, and returns the error that has ended it, if any.
 func (t *Task) runInstance() error {
 	instanceCtx, end := context.WithCancelCause(t.env.Halt)
 	defer context.AfterFunc(instanceCtx, t.notifier.Interrupt)()
@@ -22,7 +22,7 @@ func (t *Task) runInstance() error {
 		t.notifier.Interrupt()
 	}
 	t.deadLetters.setInstance(instanceCtx)
-	// A watcher ends the instance from outside, or waits for that end.
+	// These stop the callbacks of joinAttempt, which end the instance from outside or wait for its end.
 	var watchers []func() bool
 	defer func() {
 		for _, stop := range watchers {
@@ -65,6 +65,7 @@ func (t *Task) runInstance() error {
 	return err
 }
 
+// open checks the instance's methods, gives a bolt its state store, and calls Open.
 func (t *Task) open(instanceCtx context.Context, instance any) error {
 	if err := CheckMethods(instance); err != nil {
 		return err

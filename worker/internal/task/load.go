@@ -8,27 +8,28 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// parkTimes say why a task's goroutine was parked. parked includes the others.
+// parkTimes measure how long a task's goroutine was parked, and why. parked includes the others.
 type parkTimes struct {
 	createdAt                                 int64
 	parked, blocked, limited, throttled, down flow.Stopwatch
 }
 
-// activitySamples are what was seen of a working task from outside.
+// activitySamples count how often the worker has sampled a busy task, and how often the task was waiting then.
 type activitySamples struct {
 	mu           sync.Mutex
 	count, waits int64
 	waitsIn      string
 }
 
-// parkFor is park, with its time put down to a reason.
+// parkFor is park, and also adds the time to the stopwatch of a reason.
 func (t *Task) parkFor(reason *flow.Stopwatch, finished bool) {
 	reason.Start(flow.Now())
 	t.park(finished)
 	reason.Stop(flow.Now())
 }
 
-// RecordSample notes one look at the working task. waitsIn is empty if it was computing.
+// RecordSample records one sample of the busy task. waitsIn names the call in which it was waiting, or is empty if it
+// was computing.
 func (t *Task) RecordSample(waitsIn string) {
 	t.samples.mu.Lock()
 	defer t.samples.mu.Unlock()
@@ -44,7 +45,7 @@ func (t *Task) ID() int { return t.id }
 // Parked reports whether the task's goroutine waits for something to do.
 func (t *Task) Parked() bool { return t.times.parked.Running() }
 
-// ChildPid returns the process of a shell bolt, or 0.
+// ChildPid returns the process id of a shell bolt's child, or 0.
 func (t *Task) ChildPid() int { return int(t.reportedLoad.ChildPid.Load()) }
 
 func (t *Task) load() *gale.TaskLoad {
@@ -63,7 +64,7 @@ func (t *Task) load() *gale.TaskLoad {
 	return load
 }
 
-// Stats may be called on any goroutine.
+// Stats returns the task's statistics. Any goroutine may call it.
 func (t *Task) Stats() gale.TaskStats {
 	s := gale.TaskStats{Task: int32(t.id), Component: t.component.ID, Restarts: t.restarts.Load(), Metrics: t.metrics.Snapshot()}
 	if at := instant.T(t.watermark.Load()); at != 0 {

@@ -8,17 +8,22 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// A result of state may replace an earlier one, as a window's new total does. So while one waits for
-// its retry, the later ones of its component and key wait behind it. It leads them, until it passes or is given up.
+// Retries in order
+//
+// A result from a stateful bolt may replace an earlier one, as a window's new total does. If the earlier one were
+// retried after the later one, it would overwrite it. So a tuple that waits for its retry blocks its key: the later
+// tuples of the same component and key wait behind it. That tuple is the key's head, until it succeeds or is given
+// up. The next waiting tuple then becomes the head.
 
-// streak counts the tuples of one key that were given up in a row. The next that fails needs no new sign that the
-// bolt works, unless another key has begun to fail since the last. So a key that always fails does not fill the queue.
+// streak counts the tuples of one key that were given up in a row. The next one that fails needs no new proof that
+// the bolt works, unless another key has begun to fail meanwhile. So a key that always fails does not fill the queue.
 type streak struct {
 	length int
 	since  int64
 }
 
-// orderKey returns "" for a tuple that may be overtaken. It names no sending task, since a restore may move the key to another.
+// orderKey returns "" for a tuple that may be overtaken. The key names no sending task, since a restore may move it
+// to another.
 func (f *failureHandler) orderKey(t flow.Tuple) string {
 	if f.exactlyOnce || !f.behindState[t.Stream()] {
 		return ""
@@ -26,7 +31,7 @@ func (f *failureHandler) orderKey(t flow.Tuple) string {
 	return string(t.AppendGroupingKey(binary.AppendUvarint(nil, uint64(t.Stream().Source.First))))
 }
 
-// parkIfBlocked parks the current tuple if an earlier one must go first.
+// parkIfBlocked parks the current tuple if its key is blocked, and reports whether it did.
 func (f *failureHandler) parkIfBlocked(in flow.Tuple) bool {
 	key := f.orderKey(in)
 	if _, blocked := f.queue.waiting[key]; !blocked {
@@ -36,7 +41,7 @@ func (f *failureHandler) parkIfBlocked(in flow.Tuple) bool {
 	return true
 }
 
-// assignArrival notes a parked tuple's place, which a checkpoint keeps.
+// assignArrival gives a parked tuple its place in the order of arrival, which a checkpoint preserves.
 func (f *failureHandler) assignArrival(parked flow.Tuple) flow.Tuple {
 	if h := parked.RetryHistory(); h.Arrival == 0 {
 		h.Arrival, h.Checkpoint = f.arrivals.Add(1), f.lastBarrier.Load()+1
@@ -45,8 +50,9 @@ func (f *failureHandler) assignArrival(parked flow.Tuple) flow.Tuple {
 	return parked
 }
 
-// probe executes a leader's first followers in order, and reports whether one has passed. Nothing else can show that
-// the bolt works, if they are all that it gets. Those before that one have just failed too, and must not follow it.
+// probe executes the first tuples that wait behind a head, in order, until one succeeds, and reports whether one did.
+// If that key is all that the bolt gets, nothing else can show that it works. The tuples ahead of the one that
+// succeeded are given up, since they must not take effect after it.
 func (f *failureHandler) probe(code topology.Bolt, key string, most int) (passed bool) {
 	waiting, began := f.queue.waiting[key], flow.Now()
 	for i := 0; i < min(most, len(waiting)) && flow.Now()-began <= retryTimeSlice && f.attempt.Context.Err() == nil; i++ {
@@ -65,7 +71,7 @@ func (f *failureHandler) probe(code topology.Bolt, key string, most int) (passed
 	return false
 }
 
-// tryOutOfTurn leaves the outcome in follower.why.
+// tryOutOfTurn executes a waiting tuple, and leaves the outcome in its field why.
 func (f *failureHandler) tryOutOfTurn(code topology.Bolt, follower *retry) {
 	parked, before := follower.tuple, f.effects()
 	f.executing = true
@@ -82,7 +88,8 @@ func (f *failureHandler) tryOutOfTurn(code topology.Bolt, follower *retry) {
 	f.out.SendAck(flow.Ack, parked)
 }
 
-// blockKey makes later tuples of a key wait. The task's goroutine alone changes the followers.
+// blockKey makes the later tuples of a key wait. Only the task's goroutine changes waiting, so it may read that
+// without the lock.
 func (q *retryQueue) blockKey(key string) {
 	if _, blocked := q.waiting[key]; !blocked && key != "" {
 		q.mu.Lock()
@@ -112,7 +119,7 @@ func (q *retryQueue) takeWaiting(key string) retry {
 	return r
 }
 
-// promote follows the end of a leader.
+// promote makes the next waiting tuple the head of its key, or unblocks the key if none waits.
 func (q *retryQueue) promote(key string, s streak) {
 	if len(q.waiting[key]) > 0 {
 		next := q.takeWaiting(key)
@@ -127,7 +134,7 @@ func (q *retryQueue) promote(key string, s streak) {
 	delete(q.waiting, key)
 }
 
-// markHeadPoison makes a key's leader a dead letter when it is next due, which is now.
+// markHeadPoison moves a key's head to the front of the queue, where it becomes a dead letter.
 func (q *retryQueue) markHeadPoison(key string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -16,7 +16,7 @@ import (
 	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
-// restorer gives a bolt's instance its share of the run's base.
+// restorer gives a bolt's instance its share of the base checkpoint.
 type restorer struct {
 	*bolt
 	instanceCtx context.Context
@@ -25,7 +25,8 @@ type restorer struct {
 	inFlight    []flow.InFlightTuple
 }
 
-// restore returns the tuples that were in flight.
+// restore loads the instance's state, commits the checkpoint's transactions again, and aborts later ones. It returns
+// the tuples that were in flight.
 func (b *bolt) restore(instanceCtx context.Context, instance any) ([]flow.InFlightTuple, error) {
 	r := &restorer{bolt: b, instanceCtx: instanceCtx, own: b.newSnapshot()}
 	r.committer, _ = instance.(topology.Committer)
@@ -48,7 +49,8 @@ func (b *bolt) restore(instanceCtx context.Context, instance any) ([]flow.InFlig
 	return r.inFlight, nil
 }
 
-// restoreSnapshot takes this task's share of what one task has saved.
+// restoreSnapshot takes this task's share of what one task has saved. If the parallelism and the hash are unchanged,
+// that is all of its own snapshot and nothing of the others.
 func (r *restorer) restoreSnapshot(snapshot checkpoint.TaskSnapshot) error {
 	if snapshot.Tasks == r.own.Tasks && snapshot.Hash == r.own.Hash && snapshot.Index != r.own.Index {
 		return nil
@@ -57,7 +59,7 @@ func (r *restorer) restoreSnapshot(snapshot checkpoint.TaskSnapshot) error {
 		return r.checkDroppable(r.attempt, "a spout's positions")
 	}
 	r.store.Times[state.EventTime] = max(r.store.Times[state.EventTime], snapshot.Watermark)
-	// What has no key goes to one task.
+	// Transactions and dead letters have no key, so each snapshot's go to one task.
 	inherits := snapshot.Index%r.own.Tasks == r.own.Index
 	for _, chunk := range snapshot.Chunks {
 		if chunk.Table == checkpoint.DeadLettersTable && !inherits {
@@ -121,7 +123,8 @@ func commit(committer topology.Committer, transaction topology.Value) error {
 	return nil
 }
 
-// checkDroppable refuses to lose something that a checkpoint has, unless it was told to.
+// checkDroppable is for something in the base checkpoint that the component has no use for. It returns an error,
+// unless the configuration allows dropping that.
 func (t *Task) checkDroppable(attempt *checkpointing.Attempt, what string) error {
 	if conf.CheckpointDropUnknown.Get(t.conf) {
 		return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// schedule queues a tuple that has just failed. leads is the key of those that are to wait behind it, or "".
+// schedule queues a tuple that has just failed. blocksKey is the key whose later tuples must wait behind it, or "".
 func (f *failureHandler) schedule(parked flow.Tuple, why error, blocksKey string) {
 	r, now, acked := newRetry(f.assignArrival(parked)), flow.Now(), f.pendingInputs.Acked()
 	if blocksKey != "" {
@@ -37,7 +37,7 @@ func (f *failureHandler) schedule(parked flow.Tuple, why error, blocksKey string
 	f.notifier.Interrupt()
 }
 
-// isExhausted reports whether a tuple has had all its attempts.
+// isExhausted reports whether a tuple has failed as often as it may.
 func (f *failureHandler) isExhausted(r retry) bool {
 	maxFailures := cmp.Or(f.traits.MaxFailures, flow.DefaultMaxFailures)
 	if at := f.gaveUpAt.Load(); f.exactlyOnce || r.blocksKey != "" && at != 0 && flow.Now()-at < suspectMemory {
@@ -50,7 +50,8 @@ func (f *failureHandler) isExhausted(r retry) bool {
 	return h.Failures >= maxFailures && !flow.InGracePeriod(r.why, h.FirstFailedAt)
 }
 
-// tryGiveUpUnproven decides on a tuple that no other has passed since it first failed. If many fail so, the bolt is at fault.
+// tryGiveUpUnproven is for an exhausted tuple, when the bolt has acked no other since it first failed. It reports
+// whether the tuple is poison all the same, and if so counts it.
 func (f *failureHandler) tryGiveUpUnproven(h flow.RetryHistory, acked int64) bool {
 	if f.ackedAtUnproven.Swap(acked) != acked {
 		f.unproven.Store(0)
@@ -63,13 +64,14 @@ func (f *failureHandler) tryGiveUpUnproven(h flow.RetryHistory, acked int64) boo
 	return true
 }
 
+// giveUp makes a dead letter of a tuple.
 func (f *failureHandler) giveUp(t flow.Tuple, why error) {
 	f.errors.report(fmt.Errorf("a tuple from %q keeps failing, and becomes a dead letter: %w", t.Stream().Source.ID, why))
 	f.out.RejectPoison(t, why)
 	f.gaveUpAt.Store(flow.Now())
 }
 
-// runDueRetries does what is due between two batches.
+// runDueRetries is called between batches. It executes the retries that are due, and sets the alarm for the next.
 func (f *failureHandler) runDueRetries(code topology.Bolt) {
 	f.inputEnded.Store(f.ends.ended())
 	if f.rollBackIfTrialsPassed() || f.queue.len() == 0 {
@@ -118,13 +120,14 @@ func (f *failureHandler) retry(code topology.Bolt, r retry) {
 		f.queue.promote(r.blocksKey, streak{r.streak.length + 1, h.FirstFailedAt})
 	case !f.rescheduled:
 		f.queue.promote(r.blocksKey, streak{})
-	// Once a follower has passed, its leader must not.
+	// Once a later tuple of the key has succeeded, the head must not, or it would overwrite that result.
 	case exhausted && f.probe(code, r.blocksKey, h.Failures):
 		f.queue.markHeadPoison(r.blocksKey)
 	}
 }
 
-// tryAdmitBatch reports whether new tuples may come. A full queue lets a batch in now and then, since only that can show that the bolt works.
+// tryAdmitBatch reports whether the bolt may begin a new batch. A full retry queue lets one in now and then, since
+// only new tuples can show that the bolt works.
 func (f *failureHandler) tryAdmitBatch() bool {
 	if f.restoring > 0 {
 		return false
@@ -139,5 +142,5 @@ func (f *failureHandler) tryAdmitBatch() bool {
 	return true
 }
 
-// hasRetries reports whether a tuple is yet to be executed.
+// hasRetries reports whether a parked tuple is yet to be executed.
 func (f *failureHandler) hasRetries() bool { return len(f.trials) > 0 || f.queue.len() > 0 }

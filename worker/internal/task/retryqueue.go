@@ -18,13 +18,13 @@ const (
 	maxRetries, maxRetryBytes = 10_000, 64 << 20
 )
 
-// retry is a parked tuple. One that is hopeless becomes a dead letter when it is due.
+// retry is a parked tuple. If isPoison is set, it becomes a dead letter when it is due.
 type retry struct {
 	tuple    flow.Tuple
 	due      int64
 	why      error
 	isPoison bool
-	// blocksKey is the key of the tuples that wait behind this one, or "".
+	// blocksKey is the key whose later tuples wait behind this one, or "".
 	blocksKey string
 	streak    streak
 	origin    flow.Origin
@@ -43,7 +43,8 @@ func newRetry(parked flow.Tuple) retry {
 type retryQueue struct {
 	mu      sync.Mutex
 	entries []retry
-	// waiting has, for each key that a tuple leads, those that wait behind it. following counts them.
+	// waiting has an entry for each blocked key, with the tuples that wait behind its head. waitingCount counts
+	// those.
 	waiting             map[string][]retry
 	waitingCount, bytes int
 }
@@ -66,7 +67,7 @@ func (q *retryQueue) takeDue(now int64) (r retry, ok bool) {
 	return r, true
 }
 
-// next returns when the first is due.
+// next returns when the first retry is due.
 func (q *retryQueue) next() (due int64, ok bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -89,7 +90,7 @@ func (q *retryQueue) exceeds(times int) bool {
 	return len(q.entries)+q.waitingCount >= times*maxRetries || q.bytes >= times*maxRetryBytes
 }
 
-// earliest returns the earliest origin of any.
+// earliest returns the earliest origin of all queued and waiting tuples.
 func (q *retryQueue) earliest() (earliest flow.Origin) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

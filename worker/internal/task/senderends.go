@@ -2,12 +2,13 @@ package task
 
 import "github.com/gale/gale/internal/engine/flow"
 
-// senderEnds notes which of a bolt's senders have ended their streams, and which have only stopped.
+// senderEnds records which of a bolt's senders have ended their streams, and which have only stopped.
 type senderEnds struct {
 	net *flow.Network
-	// kinds has EndOfStream or Stop for each sender that has sent nothing since.
+	// kinds has EndOfStream or Stop for each sender that has sent no tuple since that event.
 	kinds map[int]flow.ControlKind
-	// open and openLocal count the other senders, and stopped those with a Stop.
+	// open counts the other senders, and openLocal those of them in this worker. stopped counts the senders with a
+	// Stop.
 	open, openLocal, stopped int
 }
 
@@ -28,7 +29,7 @@ func (e *senderEnds) count(sender, delta int) {
 	}
 }
 
-// observe follows each batch.
+// observe is called after each batch has been executed.
 func (e *senderEnds) observe(b *flow.Batch) {
 	if kind := b.Control.Kind; kind == flow.EndOfStream || kind == flow.Stop {
 		e.reopen(b.From)
@@ -40,7 +41,7 @@ func (e *senderEnds) observe(b *flow.Batch) {
 	}
 }
 
-// reopen notes a tuple from sender.
+// reopen records that a sender has sent a tuple.
 func (e *senderEnds) reopen(sender int) {
 	if len(e.kinds) == 0 {
 		return

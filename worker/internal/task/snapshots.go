@@ -14,7 +14,8 @@ func (t *Task) newSnapshot() checkpoint.TaskSnapshot {
 	return checkpoint.TaskSnapshot{Component: t.component.ID, Index: t.id - t.component.First, Tasks: t.component.Count(), Hash: t.env.Net.FieldsHash}
 }
 
-// saveSnapshot writes a task's part of a checkpoint while the task runs on.
+// saveSnapshot calls write on a goroutine of its own, while the task runs on. It then reports the snapshot, or fails
+// the attempt.
 func (t *Task) saveSnapshot(instanceCtx context.Context, attempt *checkpointing.Attempt, id int64, snapshot checkpoint.TaskSnapshot, write func(*checkpoint.TaskSnapshot, state.ChunkWriter) error) {
 	t.saving.Go(func() {
 		err := catchPanic(func() error { return write(&snapshot, t.chunkWriter(instanceCtx, attempt, id, &snapshot)) })
@@ -28,7 +29,7 @@ func (t *Task) saveSnapshot(instanceCtx context.Context, attempt *checkpointing.
 	})
 }
 
-// chunkWriter returns what adds the chunks of a checkpoint to a part.
+// chunkWriter returns a writer that stores chunks in the attempt's log, and lists them in snapshot.
 func (t *Task) chunkWriter(instanceCtx context.Context, attempt *checkpointing.Attempt, id int64, snapshot *checkpoint.TaskSnapshot) state.ChunkWriter {
 	return func(table string, records []byte, keys int) error {
 		if err := cmp.Or(context.Cause(instanceCtx), attempt.Context.Err()); err != nil {
@@ -43,6 +44,7 @@ func (t *Task) chunkWriter(instanceCtx context.Context, attempt *checkpointing.A
 	}
 }
 
+// checkInline returns an error for a value that is too large to be stored in the manifest.
 func checkInline(what string, size int) error {
 	if size > checkpoint.MaxInlineBytes {
 		return fmt.Errorf("%s of %d bytes would pass the limit of %d; return a reference to the data", what, size, checkpoint.MaxInlineBytes)

@@ -19,14 +19,16 @@ import (
 const (
 	// defaultMaxPending applies when topology.max.spout.pending is not set.
 	defaultMaxPending = 32768
-	// Acks that wait for a checkpoint take little room, so then heldPerPending count as one open tree.
+	// Acks that wait for a checkpoint take little memory, so by default heldPerPending of them count as one open
+	// tree.
 	heldPerPending = 8
 	// exactlyOnceMaxPending has room for all that a sink keeps until the next checkpoint.
 	exactlyOnceMaxPending = 1 << 20
-	// A spout that returns with nothing is asked ever more rarely.
+	// After a call of Next that emits nothing, the task pauses for a time that doubles from minIdleDelay to
+	// maxIdleDelay.
 	minIdleDelay, maxIdleDelay = time.Millisecond, 10 * time.Millisecond
-	// A spout that has reached a pending limit of at least gatherFrom waits
-	// until a quarter is free, but no longer than gatherFor once any is.
+	// A spout that has reached a pending limit of at least minLimitToAwaitRoom waits until a quarter of it is free,
+	// but no longer than maxRoomWait once any is.
 	minLimitToAwaitRoom, maxRoomWait = 1024, 2 * time.Millisecond
 )
 
@@ -34,18 +36,18 @@ const (
 type spout struct {
 	*Task
 	tracker *flow.AckTracker
-	// These are the current instance's. source is nil unless that is a connector.
+	// These belong to the current instance. source is nil unless that is a connector.
 	dispatcher *ackDispatcher
 	source     taskinfo.Source
 	// expires says that trees time out. checkpointed says that the instance takes part in checkpoints.
 	expires, checkpointed bool
 
-	// These pass between the task's goroutine and the one that attends to checkpoints.
-	// activeAttempt is the run in which the spout may emit, and pausedFor the final barrier that it has paused for.
+	// These pass between the task's goroutine and the one that sends the barriers. activeAttempt is the attempt in
+	// which the spout may emit, and pausedFor the final barrier that it has paused for.
 	activeAttempt atomic.Pointer[checkpointing.Attempt]
 	pausedFor     atomic.Int64
 	inputEnded    atomic.Bool
-	// failuresAtEnd is how many trees had failed when the end of the input was sent in this run, or -1.
+	// failuresAtEnd is how many trees had failed when EndOfStream was sent in this attempt, or -1 if it was not sent.
 	failuresAtEnd atomic.Int64
 
 	// inNext is for the statistics.
@@ -58,7 +60,8 @@ type spout struct {
 	alarm     alarm
 	// heldBack says that the spout has waited for credit or for its pending limit.
 	heldBack bool
-	// awaitingRoom says that it waits for more room than it has, until resumeAt if that is set.
+	// awaitingRoom says that the spout waits for more room under its limit than it has, until resumeAt if that is
+	// set.
 	awaitingRoom bool
 	resumeAt     int64
 }
@@ -77,6 +80,8 @@ func (t *Task) tracksNothing() bool {
 	return set && ackers == 0
 }
 
+// runLoop is the spout's main loop. Each round delivers acks and fails, sends the control events that are due, and
+// then calls Next or parks.
 func (s *spout) runLoop(instanceCtx context.Context, instance any) (err error) {
 	s.active = false
 	s.ended = false
@@ -150,7 +155,7 @@ func (s *spout) sendEndOfInput(phase Phase) bool {
 	if s.inputEnded.Swap(ended) != ended {
 		s.inbox.Interrupt()
 	}
-	// The end closes windows, so it waits for the tuples that may yet fail and come again.
+	// EndOfStream closes windows, so it waits for the tuples that may yet fail and be replayed.
 	status := s.tracker.CheckpointStatus()
 	if !ended || status.Active > 0 || s.dispatcher.isDelivering() || s.updatePaused() {
 		return false
@@ -160,7 +165,8 @@ func (s *spout) sendEndOfInput(phase Phase) bool {
 	return true
 }
 
-// updatePaused reports whether the spout is between two runs, or behind a final barrier.
+// updatePaused reports whether the spout must not emit, because it is between two attempts or at a final barrier. In
+// the latter case it tells the goroutine that sends the barrier that the spout has paused.
 func (s *spout) updatePaused() bool {
 	if !s.checkpointed {
 		return false
@@ -212,7 +218,8 @@ func (s *spout) step(call context.Context, code topology.Spout, phase Phase, pau
 	return nil
 }
 
-// applyPendingLimit applies the pending limit. A spout that went on at each ack would send ever smaller batches.
+// applyPendingLimit reports whether the spout must wait for acks. It waits for a good deal of room, since a spout
+// that went on at each ack would send ever smaller batches.
 func (s *spout) applyPendingLimit(outstanding, limit int) bool {
 	switch {
 	case outstanding >= limit:
@@ -230,7 +237,7 @@ func (s *spout) applyPendingLimit(outstanding, limit int) bool {
 	return false
 }
 
-// handleEvents does what the bell may have rung for.
+// handleEvents delivers acks and fails, and activates or deactivates the spout.
 func (s *spout) handleEvents(instance any, phase Phase) error {
 	if err := s.dispatcher.betweenCalls(); err != nil {
 		return err
@@ -254,7 +261,7 @@ func (s *spout) handleEvents(instance any, phase Phase) error {
 	}
 }
 
-// callNext calls Next until the bell rings, or the spout has nothing.
+// callNext calls Next again and again, until the task is interrupted or the spout has nothing to emit.
 func (s *spout) callNext(ctx context.Context, code topology.Spout, out *topology.SpoutCollector) error {
 	s.inNext.Store(true)
 	defer s.inNext.Store(false)
@@ -292,7 +299,7 @@ func (s *spout) pauseAfterEmptyNext(wasBusy bool) {
 
 func (s *spout) handleCrash(cause error) {
 	s.tracker.Abandon(s.out)
-	// The next instance can join only a new run.
+	// The next instance cannot join an attempt that is under way.
 	if s.checkpointed && s.attempt == nil {
 		s.env.Checkpoints.Fail(cause)
 	}

@@ -10,11 +10,11 @@ import (
 	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
-// resume takes a spout that can go back to the run's base.
+// resume takes a Replayer to the positions of the base checkpoint, and waits for the attempt to start.
 func (s *spout) resume(instanceCtx context.Context, instance any) (*spoutCheckpointer, error) {
 	replayer := instance.(topology.Replayer)
 	s.useCheckpoints(instance)
-	// Its tuples are the bolts' to retry. State would count one twice that came again after a time-out.
+	// The bolts retry this spout's tuples themselves. A replay after a time-out would be counted twice in state.
 	s.expires = false
 	if s.source == nil {
 		s.gate.Failures = refusedEmitHandler{s}
@@ -34,7 +34,7 @@ func (s *spout) resume(instanceCtx context.Context, instance any) (*spoutCheckpo
 	return &spoutCheckpointer{spout: s, instanceCtx: instanceCtx, attempt: s.attempt, replayer: replayer}, s.awaitStart(instanceCtx, traits)
 }
 
-// followAttempts makes a spout that cannot go back take part in checkpoints, from now on.
+// followAttempts makes a spout that is no Replayer take part in checkpoints, from now on.
 func (s *spout) followAttempts(instanceCtx context.Context, instance any) {
 	s.dispatcher.stop()
 	s.useCheckpoints(instance)
@@ -48,7 +48,7 @@ func (s *spout) useCheckpoints(instance any) {
 	_, settles := instance.(topology.ConcurrentSettler)
 	_, replays := instance.(topology.Replayer)
 	opts := flow.CheckpointOptions{
-		// A connector commits by its positions, and needs the trees to know those.
+		// A connector commits by its positions, and needs its acks at once to compute those.
 		HoldAcks: s.source == nil && (acks || fails || settles), Untracked: s.source == nil && s.tracksNothing(),
 		AwaitReplays: (s.component.HasWatermarks || s.env.Net.Graph.FeedsAssigner(s.component)) && !replays && (fails || settles),
 		MaxPending:   defaultMaxPending, HeldPerPending: heldPerPending,
@@ -62,7 +62,8 @@ func (s *spout) useCheckpoints(instance any) {
 	s.checkpointed = true
 }
 
-// refusedEmitHandler records the emits of a Replayer that pass a limit, since its positions move past them.
+// refusedEmitHandler makes a dead letter of a Replayer's emit that is refused for passing a limit, since the spout's
+// positions move past it.
 type refusedEmitHandler struct{ *spout }
 
 // KeptFailed implements flow.FailureHandler.
@@ -74,7 +75,8 @@ func (r refusedEmitHandler) Refused(_ *flow.Outbox, _ []flow.Tuple, why error) b
 	return true
 }
 
-// attemptFollower takes a spout that cannot go back from run to run. It belongs to the settler's goroutine.
+// attemptFollower takes a spout that is no Replayer from one attempt to the next, with the same instance. At each
+// start it fails the trees that the base checkpoint does not cover. It belongs to the ackDispatcher's goroutine.
 type attemptFollower struct {
 	*spout
 	instanceCtx context.Context
@@ -118,7 +120,7 @@ func (f *attemptFollower) restore() {
 	if err == nil {
 		f.attempt.ReportRestored(checkpointing.Traits{})
 	} else if f.attempt.Context.Err() == nil {
-		// The spout itself is sound, so it lives on.
+		// The instance has done nothing wrong, so it does not crash.
 		f.errors.report(err)
 		f.attempt.Fail(err)
 	}

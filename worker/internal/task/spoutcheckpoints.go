@@ -18,30 +18,34 @@ import (
 // maxPauseWait is how long a final barrier waits for a call of Next to return.
 const maxPauseWait = 200 * time.Millisecond
 
-// spoutCheckpointer is a spout's part in the checkpoints of one run. The task's goroutine attends to it if
-// the spout can go back. Otherwise the settler's does, since Next may block and need not be asked anything.
+// spoutCheckpointer is a spout's part in the checkpoints of one attempt. It sends the barriers, saves the positions,
+// and releases the held acks (see flow/treecheckpoints.go).
+//
+// For a Replayer it runs on the task's goroutine, since Positions must be called between calls of Next. For any other
+// spout it runs on the ackDispatcher's goroutine, since Next may block, and the spout need not be asked anything.
 type spoutCheckpointer struct {
 	*spout
 	instanceCtx context.Context
 	attempt     *checkpointing.Attempt
-	// replayer is nil if the spout cannot go back.
+	// replayer is nil if the spout is none.
 	replayer topology.Replayer
-	// barrier is the last that was sent. part is not nil until it is saved.
+	// barrier is the last one that was sent. snapshot belongs to it, and is nil once it has been saved.
 	barrier  int64
 	snapshot *checkpoint.TaskSnapshot
-	// positions are those of the barrier. uncommitted says that its checkpoint is not known to be complete.
+	// positions are those at the barrier. uncommitted says that its checkpoint is not known to be complete.
 	positions    map[string]topology.Value
 	uncommitted  bool
 	writeLetters func(state.ChunkWriter) error
-	// endReported says that the run knows of the end of the input.
+	// endReported says that the attempt was told of the end of the input.
 	endReported bool
 	finalAt     int64
 	pauseAlarm  alarm
 }
 
-// advance follows the orders of the run. It comes after the settler has applied the acks.
+// advance does what the coordinator's latest command asks for. It is called after the acks have been applied.
 func (c *spoutCheckpointer) advance() error {
-	// A barrier implies that the checkpoint before it is complete, so it is read first.
+	// A barrier implies that the checkpoint before it is complete. Reading the barrier first makes sure that the
+	// commit below is not missed.
 	due := c.attempt.Barrier()
 	if c.uncommitted && c.attempt.Complete() >= c.barrier {
 		if err := c.commit(); err != nil {
@@ -67,7 +71,8 @@ func (c *spoutCheckpointer) advance() error {
 	return nil
 }
 
-// checkPaused keeps a final barrier behind the last emit, unless Next does not return.
+// checkPaused reports whether the barrier may be sent. A final barrier waits until the spout has paused, so that it
+// is behind the last emit, but no longer than maxPauseWait. The first call starts that wait.
 func (c *spoutCheckpointer) checkPaused(due int64) bool {
 	if c.replayer != nil || !c.attempt.Final() || c.pausedFor.Load() == due {
 		return true
@@ -114,7 +119,7 @@ func (c *spoutCheckpointer) takePositions() error {
 	return checkInline("positions", size)
 }
 
-// completeSnapshot saves the part, now that it is known which trees the checkpoint covers.
+// completeSnapshot saves the snapshot, now that it is known which trees the checkpoint covers.
 func (c *spoutCheckpointer) completeSnapshot() error {
 	if c.source != nil {
 		if err := c.takePositions(); err != nil {
@@ -131,6 +136,7 @@ func (c *spoutCheckpointer) completeSnapshot() error {
 	return nil
 }
 
+// commit is called when the checkpoint of the last barrier is complete.
 func (c *spoutCheckpointer) commit() error {
 	if listener, ok := c.replayer.(topology.CheckpointListener); ok {
 		if err := listener.Checkpointed(c.positions); err != nil {

@@ -9,7 +9,8 @@ import (
 	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
-// restoreSpout returns the positions of the run's base.
+// restoreSpout restores the task's dead letters, and returns the positions of all of the spout's tasks in the base
+// checkpoint.
 func (s *spout) restoreSpout(instanceCtx context.Context, attempt *checkpointing.Attempt) (map[string]topology.Value, error) {
 	s.deadLetters.enterAttempt(attempt)
 	positions, own := map[string]topology.Value{}, s.newSnapshot()

@@ -10,13 +10,13 @@ import (
 	"github.com/gale/gale/internal/engine/taskinfo"
 )
 
-// spoutWatermarks works out the watermark of a spout's instance, and sends it.
+// spoutWatermarks computes the watermark of a spout's instance, and sends it. See watermarks.go.
 type spoutWatermarks struct {
 	*spout
 	emitter          *watermarkEmitter
 	delay, idleAfter time.Duration
 	events, activeAt int64
-	// last is worked out once in each announceGap.
+	// last is computed once in each watermarkInterval.
 	last   watermark
 	lastAt int64
 }
@@ -52,7 +52,7 @@ func (sw *spoutWatermarks) stop() {
 	}
 }
 
-// restart follows a rollback that the spout has outlived. Its receivers have forgotten its watermark.
+// restart is called after a rollback that the spout has outlived. Its receivers have forgotten its watermark.
 func (sw *spoutWatermarks) restart() {
 	if sw != nil {
 		sw.lastAt = 0
@@ -61,7 +61,7 @@ func (sw *spoutWatermarks) restart() {
 	}
 }
 
-// update comes between calls of Next. A spout that is held back is not idle.
+// update is called between calls of Next. A spout that is held back does not count as idle.
 func (sw *spoutWatermarks) update(heldBack, ended bool) {
 	now := flow.Now()
 	if events := sw.out.Operations(); events != sw.events || heldBack {

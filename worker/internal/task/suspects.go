@@ -11,17 +11,21 @@ import (
 	"github.com/gale/gale/internal/engine/valuewire"
 )
 
-// A tuple that causes a rollback comes again, and may cause the next. It must become a dead letter if it
-// is poison, but not if the bolt fails every tuple, as when its database is down. So it goes through these stages:
+// Tuples that cause rollbacks
 //
-//   - It is executed, until it has caused suspectRollbacks, or one if the bolt has had poison of late.
-//   - It is left out on trial. That run takes no checkpoint. If the bolt then works another tuple off, the trial has passed.
-//   - It is executed once more. If it fails again, it is poison, and each later run stores it as a dead letter.
+// A tuple that causes a rollback is replayed, and may cause the next. It must become a dead letter if it is poison,
+// but not if the bolt fails every tuple, as when its database is down. So such a suspect goes through these stages:
 //
-// A trial that no other tuple follows proves nothing, so up to maxUnproven such tuples are taken for poison after lonePatience.
+//   - It is executed, until it has caused suspectRollbacks, or just one if the bolt has recently had poison.
+//   - It is skipped on trial. No checkpoint passes it meanwhile. If the bolt then acks another tuple, the bolt works:
+//     the trial has passed, and the topology rolls back.
+//   - It is retested. If it fails again, it is poison, and each later attempt stores it as a dead letter.
+//
+// A trial that no other tuple follows proves nothing. Up to flow.MaxUnproven such tuples count as poison all the
+// same, once they have failed for minUnprovenWait or the input has ended.
 const (
 	suspectRollbacks = 5
-	// The bolt's first poison must also have failed for leastSuspicion, since a part of its database may be down.
+	// A bolt's first poison must also have failed for minSuspectTime, since a part of its database may be down.
 	minSuspectTime  = int64(10 * time.Second)
 	minUnprovenWait = int64(time.Minute)
 	suspectMemory   = int64(10 * time.Minute)
@@ -48,7 +52,8 @@ type suspect struct {
 type suspects struct {
 	mu   sync.Mutex
 	byID map[uint64]suspect
-	// unproven counts those that were taken for poison without a trial, and poisonAt is when the last of any was.
+	// unproven counts the suspects that became poison without a passed trial. poisonAt is when any last became
+	// poison.
 	unproven int
 	poisonAt int64
 }
@@ -60,6 +65,7 @@ func (t *Task) suspects() *suspects {
 
 var fingerprintSeed = maphash.MakeSeed()
 
+// fingerprint identifies a tuple across attempts, by its stream, event time and values.
 func fingerprint(t flow.Tuple) uint64 {
 	content := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(nil, t.Stream().Index), uint64(t.Time()))
 	return maphash.Bytes(fingerprintSeed, valuewire.AppendAll(content, t.Values()))
@@ -90,7 +96,8 @@ func (s *suspects) recordRollback(t flow.Tuple, why error) {
 	s.byID[id] = found
 }
 
-// toSkip returns those that a new run must not execute, and whether the bolt has had poison of late.
+// toSkip forgets the old suspects. It returns those that a new attempt must not execute, and whether the bolt has
+// recently had poison.
 func (s *suspects) toSkip() (skipped map[uint64]suspect, hasPoison bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -117,14 +124,15 @@ func (s *suspects) passTrials() {
 	s.unproven = 0
 }
 
-// endTrials reports whether tuples on trial count as poison, though nothing has followed them. If not, they are executed again.
+// endTrials ends trials that no other tuple has followed, and reports whether their tuples count as poison. If not,
+// they are executed again.
 func (s *suspects) endTrials(ids []uint64, inputEnded bool) (arePoison bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := flow.Now()
 	arePoison = flow.MayGiveUpUnproven(s.unproven, len(ids))
 	for _, id := range ids {
-		// It must have failed a moment ago, and not only before an outage has ended.
+		// The time up to its last failure counts, and not that up to now, since an outage may have ended meanwhile.
 		found := s.byID[id]
 		arePoison = arePoison && (inputEnded || found.lastAt-found.firstAt >= minUnprovenWait)
 	}

@@ -1,4 +1,3 @@
-// Package task runs one spout or bolt task on its goroutine, and restarts it when it crashes.
 package task
 
 import (
@@ -24,19 +23,19 @@ import (
 
 // role is what differs between a spout and a bolt.
 type role interface {
-	// runLoop runs one instance until the worker closes, or it fails.
+	// runLoop runs one instance until it fails, its attempt ends, or the worker closes.
 	runLoop(instanceCtx context.Context, instance any) error
-	// handleCrash fails the tuples of an instance, or notes which one is to blame for a rollback.
+	// handleCrash fails the tuples of an instance, or records which tuple is to blame for the rollback.
 	handleCrash(cause error)
-	// enterAttempt and leaveRun enclose an instance that a rollback ends.
+	// enterAttempt and leaveAttempt enclose an instance that belongs to an attempt.
 	enterAttempt()
 	leaveAttempt()
-	// handleTimeoutTick is called on the goroutine of the clock that measures time-outs.
+	// handleTimeoutTick is called at each tick of the TimeoutClock, on that clock's goroutine.
 	handleTimeoutTick()
 	addStats(*gale.TaskStats)
 }
 
-// Task is a spout or bolt task.
+// Task is a spout or bolt task. It outlives the instances of user code that it runs.
 type Task struct {
 	env          *Env
 	id           int
@@ -62,26 +61,29 @@ type Task struct {
 	// crash ends the current instance. It belongs to the task's goroutine, which may pass it on.
 	crash    func(error)
 	restarts flow.Counter
-	// operationsAtEnd is the count of emits and acks at the last end or stop, and marked says which that was.
+	// endKind is the last EndOfStream or Stop that the task has sent. operationsAtEnd is its count of emits and acks
+	// at that time, or -1 if it has sent neither.
 	operationsAtEnd int64
 	endKind         flow.ControlKind
-	// idleCount is odd while the goroutine is parked with nothing more to come.
+	// idleCount rises when the goroutine parks with nothing more to come, and again when it wakes. So it is odd in
+	// between. See Quiescent.
 	idleCount flow.Counter
 	// watermark is an instant.T, for the statistics.
 	watermark atomic.Uint64
 	// opening and usesEventTime are for the statistics too.
 	opening, usesEventTime atomic.Bool
 
-	// attempt is the one that the instance belongs to. It is nil without checkpoints, and in a spout that cannot go back.
+	// attempt is the one that the instance belongs to. It is nil without checkpoints, and in a spout that is no
+	// Replayer, since that outlives the attempts.
 	attempt *checkpointing.Attempt
 	// store is the keyed state of a bolt's instance, and saving counts the goroutines that write it out.
 	store  *state.Store
 	saving sync.WaitGroup
-	// crashedByPoison says that one tuple has crashed a bolt that has passed others of late.
+	// crashedByPoison says that one tuple has crashed a bolt that has recently acked others.
 	crashedByPoison bool
 }
 
-// New returns a task that can take batches at once. Connect completes it.
+// New returns a task whose inbox can take batches at once. Call Connect before Run.
 func New(env *Env, id int, component *flow.Component, code *blueprint.Component) *Task {
 	t := &Task{
 		env: env, id: id, component: component, code: code, notifier: flow.NewNotifier(), operationsAtEnd: -1,
@@ -96,7 +98,7 @@ func New(env *Env, id int, component *flow.Component, code *blueprint.Component)
 	return t
 }
 
-// Connect finds the task's receivers, once all local tasks exist.
+// Connect finds the task's receivers. Call it once all tasks of the worker exist.
 func (t *Task) Connect() {
 	t.gate = flow.NewOutputGate(t.env.Net, t.component, t.id, t.notifier, t.errors.report)
 	t.deadLetters.Task = t
@@ -111,28 +113,28 @@ func (t *Task) Connect() {
 // Component returns the task's spout or bolt.
 func (t *Task) Component() *flow.Component { return t.component }
 
-// Inbox takes a bolt's tuples, or a spout's acks.
+// Inbox returns the receiver of a bolt's tuples, or of a spout's acks.
 func (t *Task) Inbox() flow.BatchReceiver { return t.inbox }
 
-// Interrupt makes the task look at its Env.
+// Interrupt makes the task check its Env and its attempt. It also reaches a spout's ack goroutine.
 func (t *Task) Interrupt() {
 	t.notifier.Interrupt()
 	t.inbox.Interrupt()
 }
 
-// DeadLettersStored acks the tuples of the letters up to this number.
+// DeadLettersStored acks the tuples of the dead letters up to this number, which are now durable.
 func (t *Task) DeadLettersStored(number int64) { t.deadLetters.ackStored(number) }
 
 // Report shows an error of the worker as this task's.
 func (t *Task) Report(err error) { t.errors.report(err) }
 
-// SetTap shows tap what the task emits. Nil ends that.
+// SetTap passes all that the task emits to tap. A nil tap ends that.
 func (t *Task) SetTap(tap flow.Tap) {
 	t.gate.SetTap(tap)
 	t.Interrupt()
 }
 
-// HandleTimeoutTick makes a spout look for time-outs, and a bolt renew those of its queue.
+// HandleTimeoutTick makes a spout look for trees that have timed out, and a bolt reset the time-outs of its queue.
 func (t *Task) HandleTimeoutTick() {
 	t.deadLetters.resetTimeouts()
 	t.role.handleTimeoutTick()
@@ -140,14 +142,15 @@ func (t *Task) HandleTimeoutTick() {
 
 func (t *Task) String() string { return fmt.Sprintf("%s (task %d)", t.component.ID, t.id) }
 
-// Quiescent reports whether the task's input has ended and all that it sent was
-// consumed. It has not stirred between two calls that return the same stamp.
+// Quiescent reports whether the task's input has ended, and all that it has sent was consumed. If two calls report
+// that with the same idleCount, the task has not woken in between.
 func (t *Task) Quiescent() (idleCount int64, quiescent bool) {
 	idleCount = t.idleCount.Load()
 	return idleCount, idleCount%2 == 1 && t.inbox.Queued() == 0 && t.gate.InFlight() == 0
 }
 
-// sendEnd ends or stops the task's streams, and again if it has emitted since: a replay, a tick's output.
+// sendEnd broadcasts EndOfStream or Stop. It repeats the event only if the task has emitted or acked since the last
+// one, as after a replay or a tick.
 func (t *Task) sendEnd(kind flow.ControlKind, asyncEmits int64) {
 	if events := t.out.Operations() + asyncEmits; events != t.operationsAtEnd || kind != t.endKind {
 		t.operationsAtEnd, t.endKind = events, kind
@@ -155,7 +158,7 @@ func (t *Task) sendEnd(kind flow.ControlKind, asyncEmits int64) {
 	}
 }
 
-// park sends what the task holds, and waits for its bell.
+// park flushes the outbox, and waits for the notifier. finished says that the task expects no more input.
 func (t *Task) park(finished bool) {
 	t.out.Flush()
 	if finished {
@@ -167,12 +170,13 @@ func (t *Task) park(finished bool) {
 	t.times.parked.Stop(flow.Now())
 }
 
-// restartBackoff starts anew after an instance that ran for healthyAfter, or that a poison tuple has ended.
+// restartBackoff is the pause after a crash. It starts anew after an instance that ran for healthyAfter, or that a
+// poison tuple has crashed.
 var restartBackoff = backoff.Exponential{Min: 50 * time.Millisecond, Max: 5 * time.Second}
 
 const healthyAfter = 30 * time.Second
 
-// Run returns when the worker closes.
+// Run is the task's goroutine. It runs one instance after another, and returns when the worker closes.
 func (t *Task) Run() {
 	labels := pprof.Labels("component", t.component.ID, IDLabel, strconv.Itoa(t.id))
 	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), labels))
@@ -194,7 +198,7 @@ func (t *Task) Run() {
 		}
 		pause := restartBackoff.Delay(retry)
 		retry++
-		// The timer is set second, so that it cannot ring too early.
+		// The deadline is computed before the timer is set, so that the timer cannot fire ahead of it.
 		until := time.Now().Add(pause)
 		timer := time.AfterFunc(pause, t.notifier.Interrupt)
 		for t.env.Phase() < Closing && time.Now().Before(until) {

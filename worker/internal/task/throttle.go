@@ -12,10 +12,10 @@ const throttleSlack = float64(10 * time.Millisecond)
 
 // throttle holds a task to its share of the component's declared rate.
 type throttle struct {
-	// gap is the nanoseconds for each tuple, and next when the next may go.
+	// gap is the nanoseconds for each tuple, and next is when the next tuple may go.
 	gap, next float64
 	alarm     alarm
-	// emits is how many of a spout's are spent.
+	// emits is how many of a spout's emits have been charged.
 	emits int64
 }
 
@@ -39,7 +39,8 @@ func (h *throttle) spendEmits(emits int64) {
 	}
 }
 
-// waitForThrottle reports whether the task was ahead of its rate. It has then waited, until its turn or its bell.
+// waitForThrottle parks a task that is ahead of its rate, until its turn comes or it is woken. It reports whether it
+// has parked.
 func (t *Task) waitForThrottle() bool {
 	if t.throttle == nil {
 		return false

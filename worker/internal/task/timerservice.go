@@ -9,7 +9,8 @@ import (
 	"github.com/gale/gale/internal/engine/state"
 )
 
-// timerService moves a bolt instance's event time and wall clock, which fires its timers and closes its windows.
+// timerService advances a bolt instance's event time and processing time, which fires its timers and closes its
+// windows. It also passes the watermark on. See watermarks.go.
 type timerService struct {
 	*bolt
 	merger  *watermarkMerger
@@ -18,7 +19,9 @@ type timerService struct {
 	assigner           *watermarkAssigner
 	usesProcessingTime bool
 	alarm              alarm
-	// A watermark waits for the tuples that were kept before it came, since their emits are yet to come.
+	// A watermark waits for the tuples that were kept before it came, since their emits are yet to come. cleared is
+	// the last watermark that may be sent, and waiting the one that is cleared by the next rotation of the hold in
+	// flow.PendingInputs.
 	waiting, cleared watermark
 }
 
@@ -42,7 +45,7 @@ func (s *timerService) stop() {
 	s.alarm.stop()
 }
 
-// advance comes between batches.
+// advance is called between batches.
 func (s *timerService) advance() error {
 	if s.usesProcessingTime {
 		if err := s.store.Advance(state.ProcessingTime, instant.Now()); err != nil {
@@ -62,7 +65,8 @@ func (s *timerService) advance() error {
 	if err := s.store.Advance(state.EventTime, now.at); err != nil {
 		return fmt.Errorf("in a timer or a window: %w", err)
 	}
-	// The store may have come further before a restore, past kept tuples that their spouts now replay. So its time is not passed on.
+	// The store's own time is not passed on. It may have come further before a restore, past kept tuples that their
+	// spouts now replay.
 	if s.assigner != nil && !s.out.ReportsTimes() {
 		now = s.assigner.update()
 	}
@@ -79,7 +83,7 @@ func (s *timerService) advance() error {
 	return nil
 }
 
-// setAlarm comes before the task parks.
+// setAlarm makes the task wake for its next processing-time timer. It is called before the task parks.
 func (s *timerService) setAlarm() {
 	if !s.usesProcessingTime {
 		return
@@ -88,6 +92,6 @@ func (s *timerService) setAlarm() {
 	if next == 0 {
 		return
 	}
-	// The wall clock may be set meanwhile.
+	// The wait is bounded, since the wall clock may be set meanwhile.
 	s.alarm.set(min(time.Until(next.Time()), time.Minute), s.notifier)
 }

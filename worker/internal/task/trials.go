@@ -6,7 +6,8 @@ import (
 	"github.com/gale/gale/internal/engine/flow"
 )
 
-// skipIfSuspect reports whether a tuple is a suspect that must not be executed.
+// skipIfSuspect reports whether the tuple is a suspect that must not be executed. If so, it becomes a dead letter, or
+// is kept on trial. See suspects.go.
 func (f *failureHandler) skipIfSuspect(in flow.Tuple) bool {
 	found, ok := f.skipped[fingerprint(in)]
 	switch {
@@ -27,7 +28,8 @@ var (
 	errOutOfOrder  = errors.New("a tuple that had failed has passed, and must be executed in its order")
 )
 
-// rollBackIfTrialsPassed rolls back if so.
+// rollBackIfTrialsPassed rolls back if the bolt has acked a tuple since it skipped those on trial. It reports whether
+// it did.
 func (f *failureHandler) rollBackIfTrialsPassed() bool {
 	if len(f.trials) == 0 || f.pendingInputs.Acked() <= f.ackedAtTrial {
 		return false
@@ -38,7 +40,8 @@ func (f *failureHandler) rollBackIfTrialsPassed() bool {
 	return true
 }
 
-// beforeBarrier ends the trials, since a checkpoint must not pass a tuple that was left out. It reports false if the run has ended.
+// beforeBarrier ends the trials, since a checkpoint must not pass a tuple that was skipped. It reports false if that
+// has ended the attempt.
 func (f *failureHandler) beforeBarrier(checkpoint int64) bool {
 	if f.rollBackIfTrialsPassed() {
 		return false

@@ -8,7 +8,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// withoutWarmUp keeps from a sink the results of what a replay reads around its period. Their state is incomplete.
+// withoutWarmUp wraps a sink of gale replay, so that it gets only the tuples of the period that is to be written. The
+// replay also reads input around that period, but the results for that come from incomplete state.
 func (b *bolt) withoutWarmUp(code topology.Bolt) topology.Bolt {
 	warms := conf.ReplayWarmUpMillis.Get(b.conf) > 0 || conf.ReplayCoolDownMillis.Get(b.conf) > 0
 	if !warms || !b.env.Info.Topology.IsSink(b.component.ID) {

@@ -10,22 +10,24 @@ import (
 	"github.com/gale/gale/internal/engine/instant"
 )
 
-// watermarkAssigner works out the watermark of a bolt that sets event time, where its spouts cannot.
-// It takes each sender for a partition, so a quick one does not make the others late.
+// watermarkAssigner computes the watermark of a bolt that sets event time, where its spouts cannot do that. It treats
+// each sender as a partition, so that a quick one does not make the tuples of the others late.
 type watermarkAssigner struct {
 	*bolt
 	delay, idleAfter time.Duration
 	senders          map[int]*senderProgress
-	// outside follows the emits that no input has caused, while a batch's sender has its place in the outbox.
+	// While a batch is executed, the outbox tracks the progress of the batch's sender. outside then keeps the
+	// outbox's own progress, which is that of the emits that no input has caused.
 	outside eventtime.Progress
 	// inputs has the watermarks of the bolt's inputs, and inputLatest follows their tuples' own times.
 	inputs      *watermarkMerger
 	inputLatest eventtime.Progress
-	// last is worked out once in each announceGap.
+	// last is computed once in each watermarkInterval.
 	last   watermark
 	lastAt int64
-	// A tuple that fails comes again behind later ones, with a time that nobody knows. So with checkpoints, the
-	// watermark of each barrier waits until all that came before that barrier has been processed.
+	// A tuple that fails comes again behind later ones, with a time that is not known beforehand. So with
+	// checkpoints, the watermark at each barrier waits in atBarriers until every tuple from before that barrier has
+	// been processed.
 	atBarriers []barrierWatermark
 	released   watermark
 }
@@ -53,10 +55,10 @@ func newWatermarkAssigner(b *bolt, inputs *watermarkMerger) *watermarkAssigner {
 	return a
 }
 
-// now stands still while the bolt is held back, since its senders then are too.
+// now returns a time that stands still while the bolt is backpressured, since its senders cannot send then either.
 func (a *watermarkAssigner) now() int64 { return flow.Now() - a.out.BlockedNanos() }
 
-// beginBatch and end enclose the work on a batch.
+// beginBatch and endBatch enclose the execution of a batch.
 func (a *watermarkAssigner) beginBatch(batch *flow.Batch) {
 	if s := a.senders[batch.From]; s != nil {
 		a.outside = a.out.SwapProgress(s.Progress)
@@ -89,12 +91,12 @@ func (a *watermarkAssigner) resetIdleness() {
 	}
 }
 
-// waitsForReplays is false in an exactly-once topology, where a failure takes the assigner back too.
+// waitsForReplays is false in an exactly-once topology, where a failure rolls the assigner back too.
 func (a *watermarkAssigner) waitsForReplays() bool {
 	return a.attempt != nil && !a.env.exactlyOnce() && !a.component.ReportsTimes
 }
 
-// recordBarrier comes when one passes.
+// recordBarrier is called when the bolt passes a barrier on.
 func (a *watermarkAssigner) recordBarrier(checkpoint int64) {
 	const mostBarriers = 4096
 	if a.waitsForReplays() && len(a.atBarriers) < mostBarriers {
@@ -102,6 +104,7 @@ func (a *watermarkAssigner) recordBarrier(checkpoint int64) {
 	}
 }
 
+// update returns the watermark that the bolt may send now.
 func (a *watermarkAssigner) update() watermark {
 	if now := flow.Now(); a.lastAt == 0 || now-a.lastAt >= watermarkInterval {
 		a.last, a.lastAt = a.compute(), now

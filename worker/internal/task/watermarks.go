@@ -10,16 +10,46 @@ import (
 	"github.com/gale/gale/worker/internal/checkpointing"
 )
 
-// watermark says how far event time has come. Nobody waits for an idle one.
+// Watermarks
+//
+// A watermark is a task's promise that it will send no more tuples with an earlier event time. It is a ControlEvent,
+// so it keeps its place behind the tuples that were emitted before it. A tuple that breaks the promise is late.
+//
+// Steps:
+//
+//  1. A source computes its watermark: the latest event time that it has emitted, less its delay. A spout does that
+//     in spoutWatermarks, or asks its connector, which knows the partitions. A bolt that finds the time in its inputs
+//     reports it back to the connectors upstream if it can (reportsTimes), and otherwise uses a watermarkAssigner.
+//  2. The watermarkEmitter broadcasts it, at most once in each watermarkInterval.
+//  3. A bolt's watermarkMerger keeps the highest watermark of each sending task, and takes the lowest of those.
+//  4. Between batches, the timerService advances the bolt's state to that time, which fires timers and closes
+//     windows. Only then does it offer the watermark to the bolt's own emitter, so the results go out ahead of it.
+//
+// Invariants:
+//
+//   - A sender that has sent no watermark yet holds the bolt back. One that is idle or has sent EndOfStream does not,
+//     until it sends a tuple or a watermark again. If all senders are idle, the bolt takes the highest of their
+//     watermarks, and is idle too.
+//   - A Stop does not make its sender idle. That sender comes back, and its backlog must not be late then.
+//   - A watermark does not pass a tuple that will be executed again. The bolt holds it at the earliest tuple in its
+//     retryQueue, and the spout at the earliest tree that it may have to replay.
+//   - A bolt does not pass a watermark on while it keeps a tuple from before it. See flow/pendinginputs.go.
+//   - Watermarks do not go round a cycle.
+//
+// The simpler designs fail. With one watermark for all senders, the quickest would make the tuples of the others
+// late. Without idleness, one empty partition would stop all windows for ever. And a watermark that is sent only when
+// it changes would not reach a receiver that has restarted, so the emitter repeats it.
+
+// watermark says how far event time has come. A receiver does not wait for one that is idle.
 type watermark struct {
 	at   instant.T
 	idle bool
 }
 
-// watermarkMerger has the watermark of each task that sends a bolt any.
+// watermarkMerger combines the watermarks of the tasks that send to a bolt.
 type watermarkMerger struct {
 	senders map[int]*watermark
-	// merged is the earliest of those that are not idle, or else the latest, and idle.
+	// merged is the lowest watermark that is not idle. If all are idle, it is the highest, and is idle too.
 	merged watermark
 }
 
@@ -33,7 +63,7 @@ func newWatermarkMerger(bolt *flow.Component) *watermarkMerger {
 	return s
 }
 
-// observe follows each batch.
+// observe is called after each batch has been executed.
 func (s *watermarkMerger) observe(b *flow.Batch) {
 	w := s.senders[b.From]
 	if w == nil {
@@ -48,7 +78,7 @@ func (s *watermarkMerger) observe(b *flow.Batch) {
 	default:
 		w.idle = w.idle && b.Len() == 0
 	}
-	// Only the earliest sender holds the others back.
+	// Only the sender with the lowest watermark holds the bolt back, so the advance of another changes nothing.
 	if *w == before || w.idle == before.idle && !s.merged.idle && before.at > s.merged.at {
 		return
 	}
@@ -63,9 +93,10 @@ func (s *watermarkMerger) observe(b *flow.Batch) {
 }
 
 const (
-	// A watermark is sent at most once in announceGap. It is repeated for a receiver that has restarted.
+	// A watermark is sent at most once in watermarkInterval. It is repeated after watermarkRepeatInterval, for a
+	// receiver that has restarted.
 	watermarkInterval, watermarkRepeatInterval = int64(100 * time.Millisecond), int64(5 * time.Second)
-	// unchangedCheckInterval is how often a task looks that has had nothing to say for as long.
+	// unchangedCheckInterval is how often a task computes its watermark, once that has not changed for as long.
 	unchangedCheckInterval = int64(time.Second)
 )
 
@@ -73,7 +104,7 @@ const (
 type watermarkEmitter struct {
 	*Task
 	sent watermark
-	// incomplete says that a receiver which is behind was not sent it.
+	// incomplete says that the last watermark must be sent again, since not every receiver has it.
 	incomplete                 bool
 	sentAt, changedAt, alarmAt int64
 	alarm                      *time.Timer
@@ -99,7 +130,8 @@ func (e *watermarkEmitter) stop() {
 	}
 }
 
-// offer sends w if it is time to. ended makes it idle, as the end of the stream has.
+// offer sends w if it is time to, and sets the alarm for the next check. ended says that the task has sent
+// EndOfStream. The watermark is then sent as idle, or it would make the receivers wait for this task again.
 func (e *watermarkEmitter) offer(w watermark, ended bool) {
 	now := flow.Now()
 	w.idle = w.idle || ended
@@ -130,7 +162,7 @@ func delayOf(c *flow.Component) time.Duration {
 	return conf.EventTimeDelayMillis.Duration(c.Conf)
 }
 
-// traits are empty without checkpoints.
+// traits returns those of the task's attempt. They are empty without checkpoints.
 func (t *Task) traits() checkpointing.Traits {
 	if t.attempt == nil {
 		return checkpointing.Traits{}
@@ -138,8 +170,9 @@ func (t *Task) traits() checkpointing.Traits {
 	return t.attempt.Traits()
 }
 
-// reportsTimes reports whether the spouts keep a bolt's watermark. They cannot if state between
-// them may go by the spouts' own watermarks, since the bolt would then get nothing to report.
+// reportsTimes reports whether a bolt sends the event times that it finds back to the spouts, which then compute its
+// watermark. That does not work if state between them may wait for the spouts' own watermarks, since the bolt would
+// then get no tuples to report on.
 func reportsTimes(bolt *flow.Component, traits checkpointing.Traits) bool {
 	return bolt.ReportsTimes && !slices.ContainsFunc(bolt.Sources, func(source *flow.Component) bool {
 		return source.HasWatermarks && isBehindState(source, traits)

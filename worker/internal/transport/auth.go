@@ -16,15 +16,15 @@ import (
 
 var errWrongSecret = errors.New("it does not have this topology's secret")
 
-// A Authenticator admits only the workers that share a secret. They derive one key from it, and
-// each proves in a TLS handshake that it has that key. A nil Seal admits everyone.
+// Authenticator admits only the workers that share a secret. They derive one key from the secret, and each proves in
+// a TLS handshake that it has that key. A nil Authenticator admits everyone.
 type Authenticator struct {
 	config *tls.Config
 	// encrypt keeps TLS for the frames too.
 	encrypt bool
 }
 
-// NewAuthenticator returns the seal of a topology.
+// NewAuthenticator returns the authenticator for a topology's secret.
 func NewAuthenticator(secret string, encrypt bool) (*Authenticator, error) {
 	seed := sha256.Sum256([]byte("gale transport\x00" + secret))
 	key := ed25519.NewKeyFromSeed(seed[:])
@@ -48,7 +48,7 @@ func NewAuthenticator(secret string, encrypt bool) (*Authenticator, error) {
 	}}, nil
 }
 
-// authenticate returns what carries the frames of a connection, once the other end has proved itself.
+// authenticate returns the connection that carries the frames, once the other end has proved that it has the key.
 func (s *Authenticator) authenticate(conn net.Conn, dialled bool) (net.Conn, error) {
 	if s == nil {
 		return conn, nil

@@ -11,10 +11,10 @@ import (
 
 // A batch is a header, its entries, its event times and its values. All integers are big-endian.
 //
-//	header  from:4 to:4 form:1 extras:1 mark:1 [arg:8 sent:8] [run:8] count:4 values:4 tuples:4 bytes:4
+//	header  from:4 to:4 form:1 extras:1 control:1 [arg:8 sent:8] [attempt:8] count:4 values:4 tuples:4 bytes:4
 //	plain   stream:4, once for all of its tuples
 //	tuple   root:8 edge:8 stream:4 more:4
-//	ack     root:8 edge:8 verdict:4 zero:4
+//	ack     root:8 edge:8 kind:4 zero:4
 //	time    nanoseconds:8 since 1970 with the sign bit flipped, or 0, for each tuple
 const (
 	formPlain = iota
@@ -84,8 +84,8 @@ func (d *decoder) cost() flow.Cost {
 	return flow.Cost{Tuples: int64(d.Uint32()), Bytes: int64(d.Uint32())}
 }
 
-// batch decodes the next batch. A task can trust it, unless d.Fault is set.
-// local returns the component of a task in this worker, or nil.
+// batch decodes the next batch. A task can trust it, unless d.ErrorText is set. local returns the component of a task
+// in this worker, or nil.
 func (d *decoder) batch(g *flow.Graph, local func(task int) *flow.Component) *flow.Batch {
 	from, to, form, extras := int(d.Uint32()), int(d.Uint32()), d.Uint8(), d.Uint8()
 	control := flow.ControlEvent{Kind: flow.ControlKind(d.Uint8())}
@@ -147,7 +147,7 @@ func (d *decoder) entries(into []flow.BatchEntry) {
 	}
 }
 
-// matchesInputs reports whether bolt reads the streams of b's tuples, and b has just their values.
+// matchesInputs reports whether bolt reads the streams of b's tuples, and b has exactly as many values as they need.
 func matchesInputs(g *flow.Graph, b *flow.Batch, bolt *flow.Component) bool {
 	widthOf := func(stream uint32) int {
 		if uint(stream) >= uint(len(g.Streams)) || !g.Streams[stream].Feeds(bolt) {

@@ -7,7 +7,7 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// Whatever decodes without a fault must be safe for a task to walk.
+// Whatever decodes without an error must be safe for a task to walk.
 func FuzzBatch(f *testing.F) {
 	g := testGraph(f)
 	b := flow.NewBatch(2, 4)

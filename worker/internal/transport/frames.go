@@ -15,13 +15,14 @@ import (
 // versions are those of the frames that this build speaks. During a rolling update, its peers may be of another release.
 var versions = model.Versions{Min: 1, Max: 1}
 
-// A frame is a 4-byte length and that many bytes. A connection begins, after any
-// [Seal], with a hello and a welcome, in JSON. Then data frames go one way and receipts the other:
+// A frame is a 4-byte length and that many bytes. After any authentication, a connection begins with a
+// handshakeRequest and a handshakeResponse, in JSON. Then data frames go one way, and receipts the other:
 //
-//	data     number:8 length:4 note batch...
+//	data     number:8 length:4 message batch...
 //	receipt  confirmed:8 (from:4 to:4 tuples:4 bytes:4)...
 //
-// A note is from one worker to the other, and is mostly empty.
+// The message is that of Transport.SendMessage, and is mostly empty. A receipt returns credit, and in sync mode
+// confirms a frame.
 const (
 	maxRequestBytes = 4 << 10
 	// maxFrame has room for the largest tuple, with a million anchors.
@@ -32,8 +33,8 @@ const (
 	handshakeTimeout = 5 * time.Second
 	// silenceTimeout bounds a write, and the wait for a confirmation.
 	silenceTimeout = 30 * time.Second
-	// unackedTimeout ends a connection whose packets get no answer. TCP doubles its pause
-	// between tries, so a network that is back would else lie unused for as long as it was away.
+	// unackedTimeout ends a connection whose packets get no answer. TCP doubles its pause between tries, so a network
+	// that has come back would otherwise lie unused for as long as it was away.
 	unackedTimeout = 10 * time.Second
 )
 
@@ -113,6 +114,7 @@ func (f *framer) readJSON(message any, limit int) error {
 	return f.conn.SetReadDeadline(time.Time{})
 }
 
+// notify leaves a token in a channel of capacity 1, unless one is there.
 func notify(c chan struct{}) {
 	select {
 	case c <- struct{}{}:

@@ -8,6 +8,36 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
+// The handshake, and fencing
+//
+// A worker that Nimbus has replaced may still run: its host may have been cut off, or paused. It must not go on
+// feeding the topology beside its successor. Nobody can be sure to reach it, so the receivers fence it.
+//
+// Steps:
+//
+//  1. The sender dials. If the topology has a secret, both ends prove that they know it (auth.go).
+//  2. The sender writes a handshakeRequest: its versions, its topology, the epoch of its assignment, its own SlotID
+//     and incarnation, and the SlotID that it expects at this address.
+//  3. The receiver checks that against its own assignment (admit). If the sender's slot is not in it, the epochs
+//     decide. If the sender's is the later one, the receiver is behind, and the sender tries again. Otherwise the
+//     sender has been replaced: it is told so, and exits.
+//  4. The receiver finds or makes the session for the sender's incarnation, and closes the slot's previous
+//     connection. It waits until the reader of that has ended, and only then writes the handshakeResponse, from which
+//     the sender resumes (resume.go).
+//
+// Invariants:
+//
+//   - Frames are taken only from slots of the receiver's latest assignment. Transport.Assign closes the sessions of
+//     all others.
+//   - One connection of a slot is read at a time (session.serving). So nothing from an old connection or incarnation
+//     arrives after something from a newer one.
+//   - A lower incarnation is refused only while a higher one is connected. A host's clock or disk may have been
+//     reset, and the number alone would then lock the slot out for good.
+//
+// The simpler designs fail. An address does not identify a worker, since the next assignment may give the same port
+// other tasks. And demanding equal epochs would cut off every worker at each change of the assignment, also those
+// whose tasks have not moved.
+
 type handshakeRequest struct {
 	model.Versions
 	Topology    string `json:"topology"`
@@ -26,10 +56,10 @@ type handshakeResponse struct {
 	// Replaced tells the sender that another worker has its tasks.
 	Replaced    bool  `json:"replaced,omitempty"`
 	Incarnation int64 `json:"incarnation"`
-	// Frame is the last that arrived from this sender, and Tuples counts all that did.
+	// Frame is the last frame that has arrived from this sender, and Tuples counts all tuples that have.
 	Frame  uint64 `json:"frame"`
 	Tuples int64  `json:"tuples"`
-	// Held is the credit of its tuples that still wait here.
+	// Held is the credit of the sender's tuples that still wait in this worker.
 	Held []heldCredit `json:"held,omitempty"`
 }
 
@@ -39,6 +69,7 @@ type heldCredit struct {
 	Bytes  int64 `json:"bytes"`
 }
 
+// handshake is the sender's side of the handshake.
 func (p *peer) handshake(f *framer) error {
 	t := p.t
 	t.mu.RLock()
@@ -66,13 +97,13 @@ func (t *Transport) readHandshake(conn net.Conn) (f *framer, h handshakeRequest,
 	if err != nil {
 		return nil, h, err
 	}
-	// The sender waits for the welcome, so the small buffer holds no more than the hello.
+	// The sender waits for the response, so the small buffer cannot take in more than the request.
 	f = newFramer(conn, 512)
 	err = f.readJSON(&h, maxRequestBytes)
 	return f, h, err
 }
 
-// admit is the fence: it returns the sender's session, or why there is none.
+// admit returns the sender's session, or else the response that refuses the sender.
 func (t *Transport) admit(h handshakeRequest) (*session, handshakeResponse) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -90,7 +121,7 @@ func (t *Transport) admit(h handshakeRequest) (*session, handshakeResponse) {
 	case h.To != t.Self:
 		return nil, handshakeResponse{Refusal: "the worker on this port has other tasks"}
 	case s != nil && h.Incarnation < s.incarnation && s.connected():
-		// Only a live successor fences: a host's clock or disk may have been reset.
+		// Only a successor that is connected fences: a host's clock or disk may have been reset.
 		return nil, handshakeResponse{Refusal: "a newer worker runs in its slot", Replaced: true}
 	}
 	if s == nil || s.incarnation != h.Incarnation {

@@ -11,11 +11,11 @@ import (
 	"github.com/gale/gale/internal/engine/flow"
 )
 
+// redialBackoff spaces the dials out. A peer is dialled again for as long as it is assigned.
 var redialBackoff = backoff.Exponential{Min: 5 * time.Millisecond, Max: 500 * time.Millisecond}
 
-// A peer is dialled again for as long as it is assigned, ever more rarely.
-
-// peer is the sending end of the connections to one other worker.
+// peer is the sending end of the connections to one other worker. Tasks append to its queue, and one goroutine, the
+// writer, moves the queue to the backlog and writes that out. The writer starts with the first batch or message.
 type peer struct {
 	t       *Transport
 	slot    SlotID
@@ -30,9 +30,10 @@ type peer struct {
 	queue   []*flow.Batch
 	// queuedAcks is the room that the acks in queue take up, in entries.
 	queuedAcks int
-	// busy says that the writer has taken batches, and failing that the last attempt to connect did not work.
+	// busy says that the writer has taken batches, and failing that it has no connection since the last one ended or
+	// failed.
 	busy, failing bool
-	// message is the latest for this worker. It is written once on each connection.
+	// message is the latest control message for this worker. It is written once on each connection.
 	message    []byte
 	messageDue bool
 	// outstanding is the credit that was written and has not come back.
@@ -58,7 +59,8 @@ func (t *Transport) newPeer(slotID SlotID, address string) *peer {
 	return p
 }
 
-// enqueue needs Transport.mu. Credits bound the queue, but for acks.
+// enqueue never blocks. Credits bound the queued tuples. Acks need no credit, so past a limit they are dropped, and
+// their trees time out. The caller holds Transport.mu.
 func (p *peer) enqueue(b *flow.Batch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -76,7 +78,7 @@ func (p *peer) enqueue(b *flow.Batch) {
 	p.start()
 }
 
-// sendMessage needs Transport.mu.
+// sendMessage replaces the control message. The caller holds Transport.mu.
 func (p *peer) sendMessage(message []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -126,8 +128,9 @@ func (p *peer) setFailing(failing bool) {
 	p.failing, p.messageDue = failing, true
 }
 
+// run is the writer's goroutine. It connects again and again, until the peer is no longer assigned.
 func (p *peer) run() {
-	// It has inherited the labels of the task that sent first, but works for all.
+	// The goroutine has inherited the pprof labels of the task that sent first, but it works for all tasks.
 	pprof.SetGoroutineLabels(context.Background())
 	log := p.t.Logger.With("peer", p.address)
 	lastReason := ""
@@ -138,7 +141,7 @@ func (p *peer) run() {
 		if time.Since(began) > redialBackoff.Max {
 			retry, lastReason = 0, ""
 		}
-		// A peer that is only starting is not worth a line.
+		// A worker that is only starting is not worth a line in the log.
 		if redialBackoff.AtMax(retry) && err.Error() != lastReason && p.ctx.Err() == nil {
 			lastReason = err.Error()
 			log.Warn("cannot reach a worker; trying on", "cause", err)

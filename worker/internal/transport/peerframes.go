@@ -9,6 +9,8 @@ import (
 	"github.com/gale/gale/internal/engine/flow"
 )
 
+// writeFrames writes the queued batches until the connection ends. In sync mode it waits for each frame's
+// confirmation.
 func (p *peer) writeFrames(ctx context.Context, f *framer, confirmed <-chan struct{}) error {
 	for ctx.Err() == nil {
 		message := p.takeMessage()
@@ -80,6 +82,7 @@ func (p *peer) discard(n int) {
 	p.backlog, p.unconfirmed = slices.Delete(p.backlog, 0, n), 0
 }
 
+// readReceipts returns credit to the sending tasks, and passes confirmations to the writer.
 func (p *peer) readReceipts(f *framer, lastConfirmed uint64, confirmed chan struct{}) error {
 	var d decoder
 	for {

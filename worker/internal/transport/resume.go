@@ -4,8 +4,32 @@ import (
 	"github.com/gale/gale/internal/engine/flow"
 )
 
-// resume takes the receiver's word for what arrived and what it still holds.
-// So no lost frame or receipt can leave a sender paused.
+// Resuming after a broken connection
+//
+// When a connection breaks, the sender cannot know which of its frames have arrived, nor which receipts it has
+// missed. Both matter. A batch's credit returns only with a receipt, so one lost frame or receipt would shrink the
+// sender's credit for good, and enough of them would stop it.
+//
+// So the receiver's session outlives its connections, and the handshakeResponse states its whole account: the last
+// frame that has arrived, the count of all tuples, and the credit that is still held for each pair of tasks. The
+// sender then does this:
+//
+//  1. In sync mode, one frame at most is unconfirmed, and its batches are still in the backlog. If the same
+//     incarnation of the receiver has that frame, they are discarded. Otherwise they are sent again. So between two
+//     live workers nothing is lost or repeated.
+//  2. In async mode, batches are discarded as they are written, and never sent again. If the last frame has not
+//     arrived, the sender calls OnFramesLost, which rolls a topology with checkpoints back. Without checkpoints, the
+//     lost trees time out.
+//  3. It sets its outstanding credit to what the receiver holds, and returns the rest to its tasks. A receiver that
+//     has restarted holds nothing.
+//
+// The invariant is that after each handshake both ends agree on the outstanding credit. The receiver forgets the
+// returns that it has yet to write at the moment when it states what it holds, so none is counted twice.
+//
+// Numbering and repeating the receipts would not be enough, since a receiver that has restarted owes nothing that it
+// knows of.
+
+// resume brings the sender in line with the receiver's response.
 func (p *peer) resume(w handshakeResponse) {
 	sameReceiver := w.Incarnation == p.incarnation
 	var resent int64
@@ -21,7 +45,8 @@ func (p *peer) resume(w handshakeResponse) {
 	if sameReceiver {
 		lost = p.tuples - w.Tuples - resent
 	}
-	// A new run may have begun before this end learned that the receiver had restarted.
+	// This also covers a receiver that has restarted. A new attempt may have begun before this end learned of that,
+	// so the frames that went to the old process may be missing from the current attempt.
 	if !p.t.Sync && w.Frame != p.frame {
 		p.t.OnFramesLost()
 	}
@@ -35,6 +60,7 @@ func (p *peer) resume(w handshakeResponse) {
 	}
 }
 
+// outstandingCredit is the credit of one pair of tasks that was written and has not come back.
 type outstandingCredit struct {
 	returnTo flow.CreditReturner
 	cost     flow.Cost
@@ -54,7 +80,8 @@ func (p *peer) addOutstanding(b *flow.Batch, cost flow.Cost) {
 	l.cost = l.cost.Plus(cost)
 }
 
-// resetOutstanding returns all credit but what is held, and says for how many tuples.
+// resetOutstanding returns all credit to the sending tasks, except what the receiver holds. Its result is the number
+// of tuples whose credit it has returned.
 func (p *peer) resetOutstanding(held []heldCredit) (tuples int64) {
 	kept := make(map[taskPair]flow.Cost, len(held))
 	for _, h := range held {

@@ -13,8 +13,8 @@ type session struct {
 	t           *Transport
 	incarnation int64
 	wake        chan struct{}
-	// serving is held for a connection's life, and guards frame and tuples. A slot's
-	// sessions share it, so that nothing of an old incarnation comes after its successor's.
+	// serving is held while a connection is served, and guards frame and tuples. All sessions of a slot share it, so
+	// that nothing from an old incarnation arrives after something from its successor.
 	serving *sync.Mutex
 	frame   uint64
 	tuples  int64
@@ -25,12 +25,13 @@ type session struct {
 	live      bool
 	writing   bool
 	accounts  map[taskPair]*receivedCredit
-	// due lists the accounts that owe credit.
+	// due lists the pairs whose credit is to be returned with the next receipt.
 	due       []*receivedCredit
 	confirmed uint64
 }
 
-// receivedCredit is the credit of one task pair. It is the flow.CreditReturner of the pair's batches.
+// receivedCredit is the credit of one pair of tasks, and the flow.CreditReturner of their batches. held is that of
+// the batches which the task has yet to release, and owed what is released and not yet in a receipt.
 type receivedCredit struct {
 	taskPair
 	session    *session
@@ -73,7 +74,7 @@ func (s *session) idle() bool {
 	return !s.live || !s.writing && len(s.due) == 0
 }
 
-// serve takes over from the session's last connection.
+// serve closes the session's previous connection, waits for its reader to end, and then serves this one.
 func (s *session) serve(ctx context.Context, closeConn context.CancelFunc, f *framer, confirm bool) error {
 	s.mu.Lock()
 	s.closeConn()
@@ -103,7 +104,8 @@ func (s *session) serve(ctx context.Context, closeConn context.CancelFunc, f *fr
 	return s.readFrames(f, confirm)
 }
 
-// acceptConnection states what is held, which settles all that was owed.
+// acceptConnection marks the session as live, and returns the handshake's response. That states the held credit, so
+// the owed credit needs no receipt any more.
 func (s *session) acceptConnection() handshakeResponse {
 	w := handshakeResponse{Versions: versions, Incarnation: s.t.Incarnation, Frame: s.frame, Tuples: s.tuples}
 	s.mu.Lock()
@@ -120,7 +122,7 @@ func (s *session) acceptConnection() handshakeResponse {
 	return w
 }
 
-// readFrames never waits for a task: what it delivers had credit.
+// readFrames delivers the batches of each frame. It never waits for a task, since the sender had credit for them.
 func (s *session) readFrames(f *framer, confirm bool) error {
 	var d decoder
 	var batches []*flow.Batch
@@ -158,7 +160,7 @@ func (s *session) readFrames(f *framer, confirm bool) error {
 	}
 }
 
-// recordFrame notes the credit of a frame's batches, and its arrival.
+// recordFrame adds the credit of a frame's batches to what is held. In sync mode it also has the frame confirmed.
 func (s *session) recordFrame(batches []*flow.Batch, confirm bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

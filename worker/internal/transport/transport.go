@@ -1,5 +1,9 @@
-// Package transport carries batches between the workers of a topology, on one
-// TCP connection for each pair and direction.
+// Package transport carries batches between the workers of a topology, on one TCP connection for each pair and
+// direction. Start reading at [Transport.Deliver].
+//
+// The sending end of a connection is a peer (peer.go), and the receiving end a session (session.go). handshake.go
+// explains how a connection begins and how a replaced worker is fenced, and resume.go how the two ends go on after a
+// connection has broken. frames.go and batches.go give the format.
 //
 // Lock order: Transport.mu, then peer.mu or session.mu.
 package transport
@@ -18,8 +22,9 @@ import (
 
 // Options configure a Transport.
 type Options struct {
-	TopologyID  string
-	Self        SlotID
+	TopologyID string
+	Self       SlotID
+	// Incarnation rises with each worker that is started in this slot.
 	Incarnation int64
 	// Sync keeps one frame in flight, and sends it again until it is confirmed.
 	Sync  bool
@@ -29,9 +34,9 @@ type Options struct {
 	Local func(task int) (*flow.Component, flow.BatchReceiver)
 	// OnReplaced is called when it turns out that another worker has this one's tasks.
 	OnReplaced func(why string)
-	// OnMessage hears what another worker has told this one. The note is borrowed, and Noted must not block.
+	// OnMessage gets what another worker has passed to SendMessage. It must not keep the slice, and must not block.
 	OnMessage func(message []byte)
-	// OnFramesLost is called when frames may have gone missing with a connection.
+	// OnFramesLost is called when frames may have been lost with a connection.
 	OnFramesLost func()
 	Logger       *slog.Logger
 }
@@ -61,10 +66,11 @@ func New(opts Options) *Transport {
 	return t
 }
 
-// SlotIDOf names a slot of an assignment.
+// SlotIDOf returns the id of a slot of an assignment.
 func SlotIDOf(slot gale.Slot) SlotID { return SlotID{slot.Node, slot.Port, slot.Since} }
 
-// Assign changes where tasks run. What was not yet sent follows them.
+// Assign changes where tasks run. Batches that are still queued follow their tasks. It ignores an assignment that is
+// not newer than the last.
 func (t *Transport) Assign(a gale.Assignment) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -128,8 +134,8 @@ func (t *Transport) Deliver(b *flow.Batch) {
 	t.route(b.To).enqueue(b)
 }
 
-// SendMessage sends a note to the worker that has task, in place of any that is still on
-// its way there. It is sent again on each new connection, until that worker is reassigned.
+// SendMessage sends a control message to the worker that has task, in place of any that has not been written yet. The
+// message is sent again on each new connection, until that worker is reassigned. Checkpointing uses this.
 func (t *Transport) SendMessage(task int, message []byte) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
@@ -139,7 +145,8 @@ func (t *Transport) SendMessage(task int, message []byte) {
 // Dropped counts the tuples that were lost on their way out.
 func (t *Transport) Dropped() int64 { return t.dropped.Load() }
 
-// ConfirmWait is the nanoseconds for which batches have waited for the confirmation of others, on the worst connection.
+// ConfirmWait returns how many nanoseconds batches have waited in sync mode for the confirmation of earlier ones, on
+// the worst connection.
 func (t *Transport) ConfirmWait() (longest int64) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
@@ -149,7 +156,7 @@ func (t *Transport) ConfirmWait() (longest int64) {
 	return longest
 }
 
-// Idle reports whether all that can be written, acks and credits too, has been.
+// Idle reports whether all that can be written has been, including acks and credits.
 func (t *Transport) Idle() bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
@@ -174,7 +181,7 @@ func (t *Transport) Close() {
 	t.goroutines.Wait()
 }
 
-// SlotID names a worker's slot, and the epoch in which it got its tasks.
+// SlotID names a worker's slot, and the epoch in which the slot got its tasks. So it changes when the tasks do.
 type SlotID struct {
 	Node  string `json:"node"`
 	Port  int32  `json:"port"`

@@ -4,5 +4,5 @@ package transport
 
 import "syscall"
 
-// limitUnacked leaves it to the system.
+// limitUnacked does nothing here, so the system's own time-out applies.
 func limitUnacked(_, _ string, _ syscall.RawConn) error { return nil }
