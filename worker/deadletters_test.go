@@ -137,11 +137,11 @@ func TestAFullStoreHoldsTheStreamUntilThereIsRoom(t *testing.T) {
 
 func (r testCluster) deadLetters(t *testing.T) (letters []deadletter.Letter) {
 	t.Helper()
-	folder, err := checkpoint.Open(r.DeadLetters, nil)
+	log, err := checkpoint.Open(r.DeadLetters, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	stored, err := deadletter.Read(t.Context(), folder.FileStore())
+	stored, err := deadletter.Read(t.Context(), log.FileStore())
 	if err == nil {
 		err = stored.Each(func(l *deadletter.Letter) error {
 			letters = append(letters, *l)

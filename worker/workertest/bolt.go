@@ -83,8 +83,6 @@ type feeder struct {
 	next   int
 }
 
-// A feeder never has to seek, since a rollback fails the test.
-
 // Positions and Resume make a feeder a Replayer. It never has to seek, since a rollback fails the test.
 func (*feeder) Positions() (map[string]topology.Value, error) {
 	return map[string]topology.Value{}, nil

@@ -57,7 +57,7 @@ func (k *kindRestorer) restore(names []string, emitted []value.Value, origins []
 
 // sentAs returns the kinds that the child was sent in fields of this name, or nil if it was sent none.
 func (k *kindRestorer) sentAs(name string, origins []topology.Tuple) (kinds *shellwire.SentKinds) {
-	note := func(v value.Value) {
+	add := func(v value.Value) {
 		if v.Kind() != value.KindNull {
 			kinds = cmp.Or(kinds, new(shellwire.SentKinds))
 			kinds.Add(v)
@@ -65,11 +65,11 @@ func (k *kindRestorer) sentAs(name string, origins []topology.Tuple) (kinds *she
 	}
 	for _, in := range origins {
 		if at := slices.Index(in.Fields(), name); at >= 0 {
-			note(flow.Tuple(in).Value(at))
+			add(flow.Tuple(in).Value(at))
 		}
 	}
 	if kinds == nil {
-		note(k.latest[name])
+		add(k.latest[name])
 	}
 	return kinds
 }

@@ -34,10 +34,10 @@ import (
 //
 //  1. When a sender's barrier has arrived (observe), its later batches go to bolt.heldBatches (blocks). They keep
 //     their credit, so the held data is bounded, and only that sender is paused.
-//  2. When the barriers of all senders have arrived, drain finishes what belongs before them. Exactly once, it flushes
-//     kept tuples and waits until the bolt keeps no tuple. At least once it cannot wait for that, since a join may keep a
-//     tuple for a partner that is behind the barrier. There the kept tuples are saved as in flight, or left to their
-//     spouts (failureHandler.checkpointActionFor).
+//  2. When the barriers of all senders have arrived, drain finishes what belongs before them. Under exactly once, a
+//     bolt that keeps tuples is flushed, and the barrier waits until it keeps none. Under at least once the barrier
+//     cannot wait for that, since a join may keep a tuple for a partner that is behind the barrier. There the kept
+//     tuples are saved as in flight, or left to their spouts (failureHandler.checkpointActionFor).
 //  3. passBarrier broadcasts the barrier, while the AsyncCollector is locked so that no other goroutine emits or acks
 //     in between. It then prepares the transaction and takes a snapshot of the state, which another goroutine writes
 //     out. The held batches return to the head of the backlog, and the next transaction begins.
@@ -233,13 +233,13 @@ func (a *barrierAligner) passBarrier() (err error) {
 	if err != nil {
 		return err
 	}
-	gathered, writeState := make(chan []flow.InFlightTuple, 1), a.store.Snapshot()
+	inFlightDone, writeState := make(chan []flow.InFlightTuple, 1), a.store.Snapshot()
 	a.saveSnapshot(a.instanceCtx, a.attempt, id, snapshot, func(snapshot *checkpoint.TaskSnapshot, writeChunk state.ChunkWriter) error {
 		if err := errors.Join(writeState(writeChunk), writeLetters(writeChunk)); err != nil {
 			return err
 		}
 		select {
-		case inFlight := <-gathered:
+		case inFlight := <-inFlightDone:
 			snapshot.Ended = snapshot.Ended && len(inFlight) == 0
 			return a.writeInFlight(inFlight, writeChunk)
 		case <-a.instanceCtx.Done():
@@ -248,7 +248,7 @@ func (a *barrierAligner) passBarrier() (err error) {
 	})
 	a.passed = id
 	a.uncommitted = true
-	a.inFlightDone = gathered
+	a.inFlightDone = inFlightDone
 	a.returned = map[int]bool{}
 	for sender := range a.arrived {
 		if a.component.IsFeedback(sender) {

@@ -147,25 +147,25 @@ func (b *bolt) handleEvents(instance any) error {
 func (b *bolt) idle(instance any) error {
 	phase := b.env.Phase()
 	isolated, ended := phase >= Isolated, b.inputEnded()
-	quiet := ended || b.failures == nil && b.ends.endedOrStopped(isolated)
+	sendersDone := ended || b.failures == nil && b.ends.endedOrStopped(isolated)
 	// The stop of another worker is no reason to emit incomplete results.
-	if ended || quiet && phase > Running {
+	if ended || sendersDone && phase > Running {
 		if err := b.flushAtEnd(instance); err != nil {
 			return err
 		}
 	}
 	// EndOfStream closes the windows downstream, so it waits for kept tuples wherever barriers or watermarks do.
 	// Elsewhere a bolt may forget a tuple, and leave it to its time-out.
-	if ordered := b.barriers != nil || b.timers.emitter != nil; quiet && !isolated && ordered && b.pendingInputs.WatchPending(b.notifier) {
-		quiet = false
+	if ordered := b.barriers != nil || b.timers.emitter != nil; sendersDone && !isolated && ordered && b.pendingInputs.WatchPending(b.notifier) {
+		sendersDone = false
 	}
-	if quiet && ended {
+	if sendersDone && ended {
 		b.sendEnd(flow.EndOfStream, b.async.WatchEmits())
-	} else if quiet {
+	} else if sendersDone {
 		b.sendEnd(flow.Stop, b.async.WatchEmits())
 	}
 	b.timers.setAlarm()
-	b.park(quiet)
+	b.park(sendersDone)
 	b.wasIdle = true
 	return nil
 }

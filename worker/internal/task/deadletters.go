@@ -146,10 +146,10 @@ func (d *deadLetterBuffer) write(data []byte, acks []flow.BatchEntry) {
 
 // storePosition stores the source position of a tree, one of whose tuples has become a dead letter or may become one.
 func (d *deadLetterBuffer) storePosition(root flow.RootID, position string) {
-	note := d.newLetter()
-	note.Roots = []uint64{uint64(root)}
-	note.Sources = []deadletter.Source{{Component: d.component.ID, Position: position}}
-	d.env.DeadLetters.Add(note.Encode())
+	letter := d.newLetter()
+	letter.Roots = []uint64{uint64(root)}
+	letter.Sources = []deadletter.Source{{Component: d.component.ID, Position: position}}
+	d.env.DeadLetters.Add(letter.Encode())
 }
 
 // ackStored sends the acks that have waited for the letters up to this number.

@@ -72,16 +72,16 @@ func (f *failureHandler) probe(code topology.Bolt, key string, most int) (passed
 }
 
 // tryOutOfTurn executes a waiting tuple, and leaves the outcome in its field why.
-func (f *failureHandler) tryOutOfTurn(code topology.Bolt, follower *retry) {
-	parked, before := follower.tuple, f.effects()
+func (f *failureHandler) tryOutOfTurn(code topology.Bolt, waiter *retry) {
+	parked, before := waiter.tuple, f.effects()
 	f.executing = true
 	in := f.cursor.Retry(parked)
-	follower.why = code.Execute(topology.Tuple(in), (*topology.Collector)(f.cursor))
-	if follower.why != nil {
+	waiter.why = code.Execute(topology.Tuple(in), (*topology.Collector)(f.cursor))
+	if waiter.why != nil {
 		if f.effects() != before && f.canRollBack {
-			f.rollBackFor(in, follower.why)
+			f.rollBackFor(in, waiter.why)
 		}
-		follower.tuple = f.cursor.KeepForRetry()
+		waiter.tuple = f.cursor.KeepForRetry()
 	}
 	f.cursor.Finish()
 	f.executing = false

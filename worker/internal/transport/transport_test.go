@@ -41,7 +41,7 @@ type testWorker struct {
 	replaced chan string
 	inFlight atomic.Int64
 	losses   atomic.Int64
-	note     atomic.Value
+	message  atomic.Value
 	slow     atomic.Pointer[func(message string)]
 
 	mu      sync.Mutex
@@ -88,7 +88,7 @@ func (e *testWorker) recordMessage(message []byte) {
 	if slow := e.slow.Load(); slow != nil {
 		(*slow)(string(message))
 	}
-	e.note.Store(string(message))
+	e.message.Store(string(message))
 }
 
 func (e *testWorker) Return(c flow.Cost) { e.inFlight.Add(-c.Tuples) }
@@ -132,11 +132,11 @@ func (e *testWorker) logged(part string) bool {
 }
 
 // assign tells the ends that sender feeds receiver, which listens on port.
-func assign(epoch int64, sender, receiver *testWorker, port int32, tell ...*testWorker) {
+func assign(epoch int64, sender, receiver *testWorker, port int32, informed ...*testWorker) {
 	receiver.Transport.mu.Lock()
 	receiver.Self.Port = port
 	receiver.Transport.mu.Unlock()
-	for _, e := range tell {
+	for _, e := range informed {
 		e.Assign(gale.Assignment{Epoch: epoch, Slots: []gale.Slot{
 			{Node: sender.Self.Node, Since: sender.Self.Since, Host: "127.0.0.1", Executors: []model.Executor{{First: senderTask, Last: senderTask}}},
 			{Node: receiver.Self.Node, Since: receiver.Self.Since, Host: "127.0.0.1", Port: port, Executors: []model.Executor{{First: receiverTask, Last: receiverTask}}},
@@ -292,16 +292,16 @@ func TestAnyLostFrameIsReportedAndItsMessageComesAgain(t *testing.T) {
 		sender.SendMessage(receiverTask, []byte("orders"))
 		await(t, "the frame is lost", func() bool { return w.lost.Load() > 0 })
 		w.cut()
-		await(t, "the note arrives", func() bool { return receiver.note.Load() == "orders" })
+		await(t, "the note arrives", func() bool { return receiver.message.Load() == "orders" })
 		if got := sender.losses.Load(); got != losses {
 			t.Errorf("sync %v: %d losses", sync, got)
 		}
 
-		resent := newTestWorker(t, "r", 1, 2, sync)
-		assign(1, sender, resent, w.port, resent)
-		w.target.Store(resent.port)
+		restarted := newTestWorker(t, "r", 1, 2, sync)
+		assign(1, sender, restarted, w.port, restarted)
+		w.target.Store(restarted.port)
 		receiver.Close()
-		await(t, "a restarted worker gets the note", func() bool { return resent.note.Load() == "orders" })
+		await(t, "a restarted worker gets the note", func() bool { return restarted.message.Load() == "orders" })
 		if got := sender.losses.Load(); got != 2*losses {
 			t.Errorf("sync %v: %d losses, with the restart", sync, got)
 		}
@@ -330,7 +330,7 @@ func TestAnOldIncarnationsMessageCannotFollowItsSuccessors(t *testing.T) {
 	case <-time.After(200 * time.Millisecond):
 	}
 	close(release)
-	await(t, "the new note stands", func() bool { return receiver.note.Load() == "new" || t.Failed() })
+	await(t, "the new note stands", func() bool { return receiver.message.Load() == "new" || t.Failed() })
 }
 
 func TestLostCreditComesBack(t *testing.T) {
@@ -348,13 +348,13 @@ func TestLostCreditComesBack(t *testing.T) {
 func TestRestartedReceiverFreesItsSender(t *testing.T) {
 	for _, sync := range []bool{false, true} {
 		sender, receiver, w := proxiedPair(t, sync)
-		resent := newTestWorker(t, "r", 1, 2, sync)
-		assign(1, sender, resent, w.port, resent)
-		w.target.Store(resent.port)
+		restarted := newTestWorker(t, "r", 1, 2, sync)
+		assign(1, sender, restarted, w.port, restarted)
+		w.target.Store(restarted.port)
 		receiver.Close()
 		await(t, "the credit is back, though the sender is idle", func() bool { return sender.inFlight.Load() == 0 })
 		sender.send(1)
-		await(t, "a single tuple arrives", func() bool { return len(resent.got()) == 1 && sender.Dropped() == 1 })
+		await(t, "a single tuple arrives", func() bool { return len(restarted.got()) == 1 && sender.Dropped() == 1 })
 	}
 }
 
