@@ -73,12 +73,16 @@ func tryPythonProject(t *testing.T, gale string, pip []string) {
 	untilCounts(t, gale, project, "topology.yaml", pip...)
 }
 
-// tryGoProject runs the commands that gale new prints, where gale's module cannot be fetched.
-// The other modules come from the cache, which building gale has filled.
+// offlineGo returns an environment in which gale's module cannot be fetched. The other modules come from the
+// cache, which stays the user's own even if HOME changes.
+func offlineGo(t *testing.T) []string {
+	caches := strings.Split(run(t, "/", nil, "go", "env", "GOMODCACHE", "GOCACHE"), "\n")
+	return []string{"GOMODCACHE=" + caches[0], "GOCACHE=" + caches[1], "GOPROXY=file://" + caches[0] + "/cache/download", "CGO_ENABLED=0"}
+}
+
+// tryGoProject runs the commands that gale new prints.
 func tryGoProject(t *testing.T, gale string) {
-	project := filepath.Join(t.TempDir(), "my words")
-	cache := strings.TrimSpace(run(t, "/", nil, "go", "env", "GOMODCACHE"))
-	env := []string{"GOPROXY=file://" + cache + "/cache/download", "CGO_ENABLED=0"}
+	project, env := filepath.Join(t.TempDir(), "my words"), offlineGo(t)
 	commands := strings.Split(run(t, "/", nil, gale, "new", project), "\n")
 	if out := run(t, project, env, "sh", "-ec", commands[1]+"\n"+commands[2]); !strings.Contains(out, "PASS") {
 		t.Errorf("the project's tests:\n%s", out)
@@ -89,12 +93,6 @@ func tryGoProject(t *testing.T, gale string) {
 // fetchModules fills the module cache with all that go mod tidy looks at.
 func fetchModules(t *testing.T) {
 	fixture.BeforeSandbox(func() { run(t, fixture.Root(t), nil, "go", "mod", "tidy", "-diff") })
-}
-
-func TestANewGoProjectBuildsWithNoEdit(t *testing.T) {
-	gale := fixture.ShippedGale(t)
-	fetchModules(t)
-	fixture.Sandbox(t, func() { tryGoProject(t, gale) })
 }
 
 func TestArchivesAreStaticAndForTheirPlatforms(t *testing.T) {
