@@ -29,7 +29,7 @@ func TestHealthSeesTheProgressOfJStormsWorkers(t *testing.T) {
 			return string(out)
 		}
 		fixture.Until(s.t, "the worker is heard", report)
-		if out := health(); report() && worker.Uncounted && strings.HasPrefix(out, "OK") {
+		if out := health(); report() && worker.NoCounters && strings.HasPrefix(out, "OK") {
 			s.t.Errorf("before any count: %s", out)
 		}
 		counts := map[string]stats.Counts{}
@@ -44,14 +44,14 @@ func TestHealthSeesTheProgressOfJStormsWorkers(t *testing.T) {
 		})
 		// The sink emits nothing but heartbeats and acks, and each number is emitted once.
 		spout, sink := counts["numbers"], counts["sink"]
-		if worker.Uncounted || sink.Emitted != 0 || sink.Executed == 0 || spout.Acked > int64(len(s.lines("arrived"))) || spout.Emitted > spout.Acked+100 {
+		if worker.NoCounters || sink.Emitted != 0 || sink.Executed == 0 || spout.Acked > int64(len(s.lines("arrived"))) || spout.Emitted > spout.Acked+100 {
 			s.t.Errorf("got %+v", counts)
 		}
 		s.expect("the health", health(), "OK")
 		s.t.Log(counts, health(), s.run("top", "numbers", "-n", "1"))
 
 		s.link("metricsMonitor", "numbers", "false")
-		fixture.Until(s.t, "the worker is uncounted", func() bool { return report() && worker.Uncounted })
+		fixture.Until(s.t, "the worker is uncounted", func() bool { return report() && worker.NoCounters })
 		s.expect("the health", health(), "has sent no counts")
 	})
 }

@@ -57,7 +57,7 @@ func TestEachKeyOfStormIsJudgedAsItsWorkersReadIt(t *testing.T) {
 	for _, key := range slices.Concat(keysIn(client[config]), daemons) {
 		options = append(options, key+"=null")
 	}
-	findings, err := conf.Review(conf.Sources{File: os.DevNull, Client: true, Options: options})
+	findings, err := conf.ClassifyKeys(conf.Sources{File: os.DevNull, Client: true, Options: options})
 	if err != nil || len(findings) < 400 {
 		t.Fatalf("got %d findings, %v", len(findings), err)
 	}
@@ -65,7 +65,7 @@ func TestEachKeyOfStormIsJudgedAsItsWorkersReadIt(t *testing.T) {
 		switch {
 		case f.Key == "parallelism.hint" || f.Key == "storm.id" || f.Key == "storm.cluster.mode":
 			// The first is a part of a value, and the others are not the user's to set.
-		case f.Verdict == conf.Misspelt || strings.Contains(f.Note, "does not know"):
+		case f.Status == conf.Misspelt || strings.Contains(f.Note, "does not know"):
 			t.Errorf("a key of Storm is unknown: %+v", f)
 		case usedByWorkers[f.Key] && f.ReadBy&conf.StormWorkers == 0:
 			t.Errorf("Storm's workers read it: %+v", f)

@@ -175,7 +175,7 @@ func TestStormsDefaultsAreUnderstood(t *testing.T) {
 	fixture.Check(t, err)
 	file := fixture.WriteFile(t, filepath.Join(t.TempDir(), "defaults.yaml"), string(defaults))
 
-	findings, err := conf.Review(conf.Sources{File: file, Client: true})
+	findings, err := conf.ClassifyKeys(conf.Sources{File: file, Client: true})
 	if err != nil || len(findings) < 200 {
 		t.Fatalf("got %d findings, %v", len(findings), err)
 	}
@@ -184,7 +184,7 @@ func TestStormsDefaultsAreUnderstood(t *testing.T) {
 	ours, err := conf.Load(conf.Sources{File: os.DevNull, Client: true})
 	fixture.Check(t, err)
 	for _, f := range findings {
-		if f.Verdict == conf.Misspelt || f.Verdict == conf.Refused || strings.Contains(f.Note, "does not know") {
+		if f.Status == conf.Misspelt || f.Status == conf.Refused || strings.Contains(f.Note, "does not know") {
 			t.Errorf("%+v", f)
 		}
 		want, _ := json.Marshal(theirs[f.Key])

@@ -70,14 +70,14 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 	}{{p.address, d.server(), false}, {jstormPort, old, false}, {jstormPort, old.After[jstorm.GetVersion.Name], true}} {
 		for _, user := range strings.Fields("stranger host peer bob reader worker carol alice") {
 			for _, m := range port.server.Methods() {
-				args := authtest.AimedAt(m, "wc", id)
+				args := authtest.ArgsFor(m, "wc", id)
 				request, listed := auth.RequestOf(m.Name, args)
 				if !listed {
 					t.Fatalf("%s has no rule", m.Name)
 				}
-				client := transport.ToNimbus(conf.Merge(p.cfg, authtest.Login(t, user))).Dial(port.address)
+				client := transport.NewNimbusDialer(conf.Merge(p.cfg, authtest.Login(t, user))).Dial(port.address)
 				if user == "worker" {
-					client = token.Route{Login: true}.Dial(port.address, token.Nimbus, func() map[string]string { return credentials })
+					client = token.DialOptions{Login: true}.Dial(port.address, token.Nimbus, func() map[string]string { return credentials })
 				}
 				var err error
 				if port.greets {
@@ -90,7 +90,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 				if errors.As(err, new(*thrift.ConnectionError)) {
 					t.Fatal(err)
 				}
-				if request.Need >= auth.Read && err != nil && strings.Contains(err.Error(), "not alive") {
+				if request.Permission >= auth.ViewTopology && err != nil && strings.Contains(err.Error(), "not alive") {
 					t.Errorf("the rule of %s and its handler read its argument differently: %v", m.Name, err)
 				}
 				if !authtest.IsRefusal(err) && !slices.Contains(admitted[user], request.Method) {
@@ -133,7 +133,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 				t.Errorf("%s may not call %s", user, method)
 			}
 		}
-		if i := slices.IndexFunc(admitted[user], func(m string) bool { r, _ := auth.RequestOf(m, nil); return r.Need < auth.Look }); i >= 0 {
+		if i := slices.IndexFunc(admitted[user], func(m string) bool { r, _ := auth.RequestOf(m, nil); return r.Permission < auth.ViewCluster }); i >= 0 {
 			t.Errorf("%s may call %s", user, admitted[user][i])
 		}
 	}
@@ -145,7 +145,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 func TestJStormsSubmitCannotReplaceAnothersTopology(t *testing.T) {
 	p := startJStorm(t, authtest.Secured(t))
 	p.as("alice").submit("wc", "{}", nil)
-	bob := jstormPeer{p.running, transport.ToNimbus(p.as("bob").cfg).Dial(fmt.Sprint("127.0.0.1:", conf.NimbusThriftPort.Get(p.cfg)))}
+	bob := jstormPeer{p.running, transport.NewNimbusDialer(p.as("bob").cfg).Dial(fmt.Sprint("127.0.0.1:", conf.NimbusThriftPort.Get(p.cfg)))}
 	defer bob.port.Close()
 	for _, key := range []string{conf.HotDeploy.Name, conf.Upgrade.Name} {
 		if _, err := jstorm.SubmitTopology.Call(t.Context(), bob.port, bob.submission(`, "`+key+`": true`)); !authtest.IsRefusal(err) {
@@ -238,7 +238,7 @@ func TestATokenIsForOneTopologyWhileItLives(t *testing.T) {
 	own, other := n.submit("own", "{}", nil), n.as("alice").submit("other", "{}", nil)
 	credentials := n.workOf(own).Credentials
 	beat := func(service token.Service, id string) error {
-		client := token.Route{Login: true}.Dial(n.address, service, func() map[string]string { return credentials })
+		client := token.DialOptions{Login: true}.Dial(n.address, service, func() map[string]string { return credentials })
 		defer client.Close()
 		_, err := storm.SendSupervisorWorkerHeartbeat.Call(t.Context(), client, storm.HeartbeatArgs{Heartbeat: storm.SupervisorWorkerHeartbeat{StormID: id}})
 		return err

@@ -17,7 +17,7 @@ func (d *daemon) authorize(ctx context.Context, method string, args any) error {
 		d.logRefusal(ctx, err)
 		return err
 	}
-	err := d.authorizeBlob(ctx, method, auth.Subject(args))
+	err := d.authorizeBlob(ctx, method, auth.FirstStringArg(args))
 	d.logRefusal(ctx, err)
 	return err
 }
@@ -28,10 +28,10 @@ func (d *daemon) logRefusal(ctx context.Context, err error) {
 	}
 }
 
-func (d *daemon) findTopology(ctx context.Context, ref auth.Ref) (auth.Topology, error) {
+func (d *daemon) findTopology(ctx context.Context, ref auth.TopologyRef) (auth.TopologyACL, error) {
 	l, err := d.requireLeader(ctx)
 	if err != nil {
-		return auth.Topology{}, err
+		return auth.TopologyACL{}, err
 	}
 	return l.Access.Find(topologies.Ref(ref))
 }
@@ -46,7 +46,7 @@ func (d *daemon) authorizeBlob(ctx context.Context, method, key string) error {
 	switch method {
 	case gale.BeginCopy.Name, storm.BeginFileDownload.Name:
 		// These two calls can read any blob, so they are reserved for daemons.
-		return d.Auth.PermitCode(ctx, caller, key, func() (auth.Topology, error) { return auth.Topology{}, nil })
+		return d.Auth.PermitCode(ctx, caller, key, func() (auth.TopologyACL, error) { return auth.TopologyACL{}, nil })
 	case storm.BeginBlobDownload.Name:
 		rights = storm.MayRead
 	case storm.GetBlobMeta.Name, storm.GetBlobReplication.Name:

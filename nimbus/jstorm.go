@@ -47,7 +47,7 @@ func (d *daemon) serveJStorm(ctx context.Context, cfg conf.Config, listener net.
 	}
 	d.Log.Info("listening for JStorm's clients", "address", listener.Addr(), "name", d.jstorm)
 	d.warnIfExposed(listener, d.security.plain)
-	return d.security.plain.Fit(d.jstormServer(cfg)).Serve(ctx, listener)
+	return d.security.plain.Apply(d.jstormServer(cfg)).Serve(ctx, listener)
 }
 
 func (d *daemon) jstormServer(cfg conf.Config) *thrift.Server {

@@ -80,7 +80,7 @@ func checkConf(cfg conf.Config) (conf.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cfg, conf.CheckProtection(cfg)
+	return cfg, conf.CheckSecurity(cfg)
 }
 
 // A daemon holds what lives from Nimbus's start to its stop, whether or not it leads.
@@ -143,11 +143,11 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	d.acceptWorkerTokens(cfg)
 
 	group, ctx := errgroup.WithContext(ctx)
-	open := func(listener net.Listener, security transport.Door, message string) {
+	open := func(listener net.Listener, security transport.ServerSecurity, message string) {
 		if listener != nil {
 			d.warnIfExposed(listener, security)
 			log.Info(message, "address", listener.Addr(), "name", d.Self)
-			group.Go(func() error { return security.Fit(d.server()).Serve(ctx, listener) })
+			group.Go(func() error { return security.Apply(d.server()).Serve(ctx, listener) })
 		}
 	}
 	open(listener, d.security.plain, "listening")
@@ -172,7 +172,7 @@ func configure(cfg conf.Config, log *slog.Logger) (_ *daemon, err error) {
 	if err != nil {
 		return nil, err
 	}
-	d.Policy.Logins = d.security.plain.Names() || d.security.secure.Names()
+	d.Policy.Logins = d.security.plain.Identifies() || d.security.secure.Identifies()
 	d.Self.Port = int32(conf.NimbusPort(cfg))
 	d.Self.Host, err = conf.DaemonHost(cfg, conf.NimbusUseIP)
 	if err != nil {
@@ -192,7 +192,7 @@ func newDaemon(cfg conf.Config, log *slog.Logger) (*daemon, error) {
 	}
 	// Beside the inbox, this directory holds the dialect's legacy files.
 	own := filepath.Join(d.LocalDir, "nimbus")
-	if err = private.MkdirAll(own); err == nil {
+	if err = private.MkdirPrivate(own); err == nil {
 		d.inbox, err = blobs.NewInbox(filepath.Join(own, "inbox"), cfg)
 	}
 	if err != nil {
@@ -212,7 +212,7 @@ func (d *daemon) openBlobs(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s or %s: %w", conf.BlobstoreDir.Name, conf.StormLocalDir.Name, err)
 	}
-	d.Blobs = &replica.Local{Store: files, State: d.State, Cluster: identity, Self: d.Self, Dialer: transport.ToNimbus(d.Policy.Conf), Log: d.Log, BlobSource: d.Dialect.BlobSource}
+	d.Blobs = &replica.Local{Store: files, State: d.State, Cluster: identity, Self: d.Self, Dialer: transport.NewNimbusDialer(d.Policy.Conf), Log: d.Log, BlobSource: d.Dialect.BlobSource}
 	d.mirror = replica.NewMirror(d.Blobs)
 	d.downloads = blobs.NewDownloads(files, conf.NimbusFileCopyExpirationSecs.Duration(d.Policy.Conf))
 	return nil

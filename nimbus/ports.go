@@ -14,7 +14,7 @@ import (
 
 // portSecurity says how callers authenticate on the plain port and on the TLS port. Any other port is like the
 // plain one.
-type portSecurity struct{ plain, secure transport.Door }
+type portSecurity struct{ plain, secure transport.ServerSecurity }
 
 func newPortSecurity(cfg conf.Config, authorizer auth.Authorizer) (ports portSecurity, err error) {
 	hasTLS, onlyTLS := conf.NimbusTLSPort.Get(cfg) > 0, conf.NimbusTLSOnly.Get(cfg)
@@ -24,13 +24,13 @@ func newPortSecurity(cfg conf.Config, authorizer auth.Authorizer) (ports portSec
 	case hasTLS && conf.IsJStorm(cfg):
 		return ports, fmt.Errorf("%s is set, but JStorm's clients and workers have no TLS", conf.NimbusTLSPort.Name)
 	case hasTLS:
-		ports.secure, err = transport.NewTLSDoor(cfg, "nimbus.thrift.tls.server", conf.NimbusTLSClientAuth.Get(cfg))
+		ports.secure, err = transport.NewTLSServerSecurity(cfg, "nimbus.thrift.tls.server", conf.NimbusTLSClientAuth.Get(cfg))
 	}
 	if err == nil && !onlyTLS {
-		ports.plain, err = transport.NewDoor(cfg, conf.NimbusTransport)
+		ports.plain, err = transport.NewServerSecurity(cfg, conf.NimbusTransport)
 		ports.plain.Impersonation = true
 	}
-	if err == nil && authorizer.Restricts() && !ports.plain.Names() && !ports.secure.Names() {
+	if err == nil && authorizer.Restricts() && !ports.plain.Identifies() && !ports.secure.Identifies() {
 		err = fmt.Errorf("%s would refuse every call, since nobody logs in: set %s or %s", conf.NimbusAuthorizer.Name, conf.ThriftTransport.Name, conf.NimbusTLSPort.Name)
 	}
 	return ports, err
@@ -38,16 +38,16 @@ func newPortSecurity(cfg conf.Config, authorizer auth.Authorizer) (ports portSec
 
 // acceptWorkerTokens lets workers log in with their tokens, whose keys are in the stored state.
 func (d *daemon) acceptWorkerTokens(cfg conf.Config) {
-	tokens := transport.NewTokens(cfg, d.State.Credentials, token.Nimbus)
+	tokens := transport.NewTokenVerifier(cfg, d.State.Credentials, token.Nimbus)
 	d.security.plain.Tokens, d.security.secure.Tokens = tokens, tokens
 	if d.Policy.Logins && !store.IsPrivate(cfg) {
 		d.Log.Warn("callers log in, but anyone who reaches ZooKeeper can read credentials and change the cluster's state", "cure", "set "+conf.ZooKeeperAuthScheme.Name)
 	}
 }
 
-func (d *daemon) warnIfExposed(listener net.Listener, security transport.Door) {
+func (d *daemon) warnIfExposed(listener net.Listener, security transport.ServerSecurity) {
 	// An authorizer refuses anonymous callers, so a port without logins is then not exposed.
-	if !security.Proves() && (security.Names() || !d.Auth.Restricts()) {
+	if !security.Authenticates() && (security.Identifies() || !d.Auth.Restricts()) {
 		auth.WarnIfExposed(d.Log, listener, "run code on the cluster", conf.ThriftTransport.Name+" or "+conf.NimbusTLSOnly.Name)
 	}
 }

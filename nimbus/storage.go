@@ -23,21 +23,21 @@ func (s service) bindStorage() {
 		return l.Files.Write(ctx, a)
 	})
 	handle(s, gale.ReadFile, func(ctx context.Context, l *leader.Leader, a gale.FileArgs) (gale.FileContent, error) {
-		files, err := l.Files.Open(ctx, a.Folder)
+		files, err := l.Files.Open(ctx, a.Directory)
 		if err != nil {
 			return gale.FileContent{}, err
 		}
 		return files.Read(ctx, a)
 	})
 	handle(s, gale.ListFiles, func(ctx context.Context, l *leader.Leader, a gale.FileArgs) ([]string, error) {
-		files, err := l.Files.Open(ctx, a.Folder)
+		files, err := l.Files.Open(ctx, a.Directory)
 		if err != nil {
 			return nil, err
 		}
 		return files.List(a), nil
 	})
 	handle(s, gale.RemoveFile, func(ctx context.Context, l *leader.Leader, a gale.FileArgs) (thrift.Void, error) {
-		files, err := l.Files.Open(ctx, a.Folder)
+		files, err := l.Files.Open(ctx, a.Directory)
 		if err != nil {
 			return thrift.Void{}, err
 		}

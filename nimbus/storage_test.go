@@ -16,7 +16,7 @@ import (
 )
 
 func fileWrite(topologyID, dir, name, content string) gale.WriteFileArgs {
-	return gale.WriteFileArgs{File: gale.FileArgs{Folder: dir, Name: name}, TopologyID: topologyID, WriteID: rand.Text(), Exclusive: true, Data: []byte(content)}
+	return gale.WriteFileArgs{File: gale.FileArgs{Directory: dir, Name: name}, TopologyID: topologyID, WriteID: rand.Text(), Exclusive: true, Data: []byte(content)}
 }
 
 // reportCheckpoint speaks for the workers of a topology.
@@ -103,8 +103,8 @@ func TestOldCheckpointsAreRemovedAndASubmitSaysSo(t *testing.T) {
 	}
 
 	n = start(t, cfg)
-	until(t, "the old folder to go", func() bool { return len(call(n, gale.ListFiles, gale.FileArgs{Folder: old})) == 0 })
-	if !call(n, gale.ReadFile, gale.FileArgs{Folder: recent, Name: "data/file"}).Found {
+	until(t, "the old folder to go", func() bool { return len(call(n, gale.ListFiles, gale.FileArgs{Directory: old})) == 0 })
+	if !call(n, gale.ReadFile, gale.FileArgs{Directory: recent, Name: "data/file"}).Found {
 		t.Error("the recent folder has gone too")
 	}
 	refused[*storm.InvalidTopologyException](n, storm.SubmitTopology, n.submission("old"), "submit with --fresh")

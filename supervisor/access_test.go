@@ -28,12 +28,12 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 
 	address := fmt.Sprint("127.0.0.1:", h.self().ServerPort)
 	as := func(user string) *thrift.Client {
-		return transport.To(conf.Merge(h.cfg, authtest.Login(t, user)), conf.SupervisorTransport).Dial(address)
+		return transport.NewDialer(conf.Merge(h.cfg, authtest.Login(t, user)), conf.SupervisorTransport).Dial(address)
 	}
 	workerOf := func(id, owner string) *thrift.Client {
 		credentials, err := h.state.Credentials.RenewTokens(t.Context(), id, owner, nil, time.Now(), time.Hour)
 		h.check(err)
-		return token.Route{Login: true}.Dial(address, token.Supervisor, func() map[string]string { return credentials })
+		return token.DialOptions{Login: true}.Dial(address, token.Supervisor, func() map[string]string { return credentials })
 	}
 	const ofWorkers = "getLocalAssignmentForStorm sendSupervisorWorkerHeartbeat"
 	for who, c := range map[string]struct {
@@ -45,7 +45,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 	} {
 		var admitted []string
 		for _, m := range new(service.Storm).Server().Methods() {
-			args := authtest.AimedAt(m, "t", "t")
+			args := authtest.ArgsFor(m, "t", "t")
 			if _, listed := auth.RequestOf(m.Name, args); !listed {
 				t.Errorf("%s has no rule", m.Name)
 			}

@@ -25,7 +25,7 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	if err != nil {
 		return err
 	}
-	if err := conf.CheckProtection(cfg); err != nil {
+	if err := conf.CheckSecurity(cfg); err != nil {
 		return err
 	}
 	// Workers are told these paths, and have another working directory.
@@ -50,7 +50,7 @@ func Check(cfg conf.Config) error {
 	}
 	_, hostErr := conf.DaemonHost(cfg, conf.SupervisorUseIP)
 	_, securityErr := service.LoadSecurity(cfg)
-	return cmp.Or(conf.CheckProtection(cfg), hostErr, securityErr, store.Check(cfg))
+	return cmp.Or(conf.CheckSecurity(cfg), hostErr, securityErr, store.Check(cfg))
 }
 
 // StopWorkers stops the workers of cfg's storm.local.dir with all their descendants,

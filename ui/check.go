@@ -14,8 +14,8 @@ func Check(cfg conf.Config) error {
 		return err
 	}
 	front, _, err := secure(cfg, nil)
-	if err := cmp.Or(conf.CheckProtection(cfg), transport.ToNimbus(cfg).Check(), err); err != nil {
+	if err := cmp.Or(conf.CheckSecurity(cfg), transport.NewNimbusDialer(cfg).Check(), err); err != nil {
 		return err
 	}
-	return front.CheckHost(cmp.Or(conf.UIHost.Get(cfg), conf.BindHost.Get(cfg)))
+	return front.CheckBindHost(cmp.Or(conf.UIHost.Get(cfg), conf.BindHost.Get(cfg)))
 }

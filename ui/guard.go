@@ -35,7 +35,7 @@ func (g guard) Invoke(ctx context.Context, method thrift.Signature, args, result
 func (g guard) permit(ctx context.Context, r auth.Request) error { return g.Permit(ctx, r, g.find) }
 
 // find goes by the cluster's summary, which every line of Storm has.
-func (g guard) find(ctx context.Context, ref auth.Ref) (found auth.Topology, _ error) {
+func (g guard) find(ctx context.Context, ref auth.TopologyRef) (found auth.TopologyACL, _ error) {
 	cluster, err := storm.GetClusterInfo.Call(ctx, g.nimbus, thrift.Void{})
 	for _, t := range cluster.Topologies {
 		if t.ID == ref.ID || t.Name == ref.Name {
@@ -49,20 +49,20 @@ func (g guard) find(ctx context.Context, ref auth.Ref) (found auth.Topology, _ e
 	return found, cmp.Or[error](err, &storm.NotAliveException{Msg: fmt.Sprintf("%.300s is not alive", ref.ID+ref.Name)})
 }
 
-func (g guard) permitReading(ctx context.Context, topologyID string, readers auth.Topology) error {
-	request := auth.Request{Method: storm.GetTopologyInfo.Name, Need: auth.Read, Ref: auth.Ref{ID: topologyID}}
-	return g.Permit(ctx, request, func(context.Context, auth.Ref) (auth.Topology, error) { return readers, nil })
+func (g guard) permitReading(ctx context.Context, topologyID string, readers auth.TopologyACL) error {
+	request := auth.Request{Method: storm.GetTopologyInfo.Name, Permission: auth.ViewTopology, Ref: auth.TopologyRef{ID: topologyID}}
+	return g.Permit(ctx, request, func(context.Context, auth.TopologyRef) (auth.TopologyACL, error) { return readers, nil })
 }
 
 // admit is for what is served from memory, with no call of Nimbus.
 func (g guard) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		request := auth.Request{Method: "the UI", Need: auth.Look}
+		request := auth.Request{Method: "the UI", Permission: auth.ViewCluster}
 		if r.URL.Path == "/metrics" {
-			request = auth.Request{Method: "/metrics, which shows every topology", Need: auth.Administer}
+			request = auth.Request{Method: "/metrics, which shows every topology", Permission: auth.Administer}
 		}
 		if err := g.permit(r.Context(), request); err != nil && !site.IsProbe(r) {
-			web.Fail(w, err)
+			web.WriteError(w, err)
 			return
 		}
 		next.ServeHTTP(w, r)

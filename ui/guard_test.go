@@ -105,8 +105,8 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 	rest.Route(&all, nil, nil)
 	rest.RouteLastKnown(&all, nil, nil)
 	pages.Pages{}.Route(&all)
-	web.Probes(&all, "", nil, nil)
-	logview.Route(&ofLogs, nil, nil)
+	web.AddProbes(&all, "", nil, nil)
+	logview.AddRoutes(&ofLogs, nil, nil)
 	for range 600 {
 		if status, _ := request(t, "", http.MethodGet, home+"/readyz"); status == http.StatusOK {
 			break

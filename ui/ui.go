@@ -27,7 +27,7 @@ import (
 
 // Run serves on ui.port until ctx ends, and then returns nil. It logs to slog's default logger.
 func Run(ctx context.Context, cfg conf.Config) error {
-	own := conf.SiteOf(cfg, "ui")
+	own := conf.HTTPSettingsOf(cfg, "ui")
 	listener, err := web.Listen(cmp.Or(conf.UIHost.Get(cfg), conf.BindHost.Get(cfg)), own.Port, own.PortKey)
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	defer listener.Close()
 	cfg, err := conf.Check(cfg)
 	if err == nil {
-		err = cmp.Or(conf.CheckProtection(cfg), transport.ToNimbus(cfg).Check())
+		err = cmp.Or(conf.CheckSecurity(cfg), transport.NewNimbusDialer(cfg).Check())
 	}
 	if err != nil {
 		return err
@@ -52,10 +52,10 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	logs := logview.NewClient(nimbus, cfg, conf.SiteOf(cfg, "logviewer"))
+	logs := logview.NewClient(nimbus, cfg, conf.HTTPSettingsOf(cfg, "logviewer"))
 	defer logs.Close()
 	var permitLogs logview.Permit
-	if front.Logins() {
+	if front.RequiresLogin() {
 		logs.Permit, permitLogs = g.PermitLogs, g.PermitLogs
 	}
 	watch := monitor.New(nimbus, cfg, g.Restricts(), log)
@@ -65,12 +65,12 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	rest.Route(mux, watch.Refreshing(g), cfg)
 	rest.RouteLastKnown(mux, watch.LastKnown(), cfg)
 	pages.Pages{Conf: cfg, Nimbus: g, Monitor: watch, Logs: logs, MayRead: g.permitReading}.Route(mux)
-	web.Probes(mux, "ui", func(context.Context) error { return watch.State().Err }, watch.Export)
+	web.AddProbes(mux, "ui", func(context.Context) error { return watch.State().Err }, watch.Export)
 	address, _ := netip.ParseAddrPort(listener.Addr().String()) // another kind of listener has no port
-	if int(address.Port()) == conf.SiteOf(cfg, "logviewer").Port {
-		logview.Route(mux, cfg, permitLogs)
+	if int(address.Port()) == conf.HTTPSettingsOf(cfg, "logviewer").Port {
+		logview.AddRoutes(mux, cfg, permitLogs)
 	}
-	handler, err := front.Protect(listener, g.admit(mux), log, "kill topologies, and read their logs")
+	handler, err := front.Wrap(listener, g.admit(mux), log, "kill topologies, and read their logs")
 	if err != nil {
 		return err
 	}
@@ -84,10 +84,10 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	return web.Serve(ctx, listener, front.TLS, handler, log)
 }
 
-func secure(cfg conf.Config, nimbus thrift.Caller) (*site.Site, guard, error) {
+func secure(cfg conf.Config, nimbus thrift.Caller) (*site.Server, guard, error) {
 	front, siteErr := site.New(cfg, "ui")
 	authorizer, err := auth.New(cfg, conf.NimbusAuthorizer)
-	if err = cmp.Or(siteErr, err); err == nil && authorizer.Restricts() && !front.Logins() {
+	if err = cmp.Or(siteErr, err); err == nil && authorizer.Restricts() && !front.RequiresLogin() {
 		err = fmt.Errorf("%s would refuse every request, since nobody logs in to the UI: set ui.filter or ui.https.need.client.auth", conf.NimbusAuthorizer.Name)
 	}
 	return front, guard{authorizer, nimbus}, err

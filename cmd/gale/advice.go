@@ -57,7 +57,7 @@ func doctorVerb() *cli.Command {
 
 func diagnose(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (advice.Report, error) {
 	if c.NArg() == 1 {
-		return examine.Topology(ctx, nimbus, c.Args().First(), c.Duration("watch"))
+		return examine.DiagnoseTopology(ctx, nimbus, c.Args().First(), c.Duration("watch"))
 	}
 	if err := refuseFlags(c, "without a topology's name", "watch"); err != nil {
 		return advice.Report{}, err
@@ -66,7 +66,7 @@ func diagnose(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (advice
 	if err != nil {
 		return advice.Report{}, err
 	}
-	return examine.Cluster(ctx, nimbus, cfg, installation(os.Args[0])), nil
+	return examine.DiagnoseCluster(ctx, nimbus, cfg, installation(os.Args[0])), nil
 }
 
 func planVerb() *cli.Command {
@@ -96,7 +96,7 @@ func planVerb() *cli.Command {
 // isSourcePath tells a source from the name of a running topology, which can have neither a slash nor a dot.
 func isSourcePath(arg string) bool { return strings.ContainsAny(arg, "./") }
 
-func pictureOf(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*advice.Picture, error) {
+func pictureOf(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*advice.Snapshot, error) {
 	if name := c.Args().First(); !isSourcePath(name) {
 		if c.NArg() > 1 {
 			return nil, fmt.Errorf("a running topology takes no arguments such as %q", c.Args().Get(1))
@@ -104,7 +104,7 @@ func pictureOf(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*advi
 		if err := refuseFlags(c, "on a running topology", sourceFlagNames...); err != nil {
 			return nil, err
 		}
-		return examine.Watch(ctx, nimbus, name, c.Duration("watch"))
+		return examine.Snapshot(ctx, nimbus, name, c.Duration("watch"))
 	}
 	if err := refuseFlags(c, "on a source, which has not run", "watch"); err != nil {
 		return nil, err
@@ -114,7 +114,7 @@ func pictureOf(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*advi
 		return nil, err
 	}
 	defer bundle.Close()
-	return advice.Declared(bundle.Name, &bundle.Topology, bundle.Conf), nil
+	return advice.NewSnapshot(bundle.Name, &bundle.Topology, bundle.Conf), nil
 }
 
 func scaleVerb() *cli.Command {

@@ -55,13 +55,13 @@ func checkConf(c *cli.Context) error {
 		}
 		s.File = c.Args().First()
 	}
-	findings, err := conf.Review(s)
+	findings, err := conf.ClassifyKeys(s)
 	if err != nil {
 		return err
 	}
-	counts := map[conf.Verdict]int{}
+	counts := map[conf.KeyStatus]int{}
 	for _, f := range findings {
-		counts[f.Verdict]++
+		counts[f.Status]++
 	}
 	var faults []string
 	if counts[conf.Misspelt]+counts[conf.Refused] > 0 {
@@ -89,20 +89,20 @@ func checkConf(c *cli.Context) error {
 		}
 		if unusable := runtimes.CheckHomes(cfg); len(unusable) > 0 && (len(daemons) == 0 || slices.Contains(daemons, "supervisor")) {
 			for _, sentence := range unusable {
-				findings = append(findings, conf.Finding{Where: "supervisor", Verdict: conf.NoEffect, Note: sentence})
+				findings = append(findings, conf.KeyReport{Where: "supervisor", Status: conf.NoEffect, Note: sentence})
 				text += "supervisor would go on without " + sentence + "\n"
 			}
 			faults = append(faults, "a runtime that is named cannot be used")
 		}
 	}
-	if err := output(c, append([]conf.Finding{}, findings...), text); err != nil || len(faults) == 0 {
+	if err := output(c, append([]conf.KeyReport{}, findings...), text); err != nil || len(faults) == 0 {
 		return err
 	}
 	return errors.New(strings.Join(faults, "; "))
 }
 
 // checkDaemons returns a finding for each of the named daemons, or else of all, that would not start.
-func checkDaemons(cfg conf.Config, names []string) (refusals []conf.Finding, _ error) {
+func checkDaemons(cfg conf.Config, names []string) (refusals []conf.KeyReport, _ error) {
 	var known, earlier []string
 	for _, d := range startChecks {
 		known = append(known, d.daemon)
@@ -112,7 +112,7 @@ func checkDaemons(cfg conf.Config, names []string) (refusals []conf.Finding, _ e
 		err := cmp.Or(d.check(cfg), conf.CheckPorts(cfg, d.daemon, earlier), checkLocalDir(cfg, d.daemon))
 		earlier = append(earlier, d.daemon)
 		if err != nil {
-			refusals = append(refusals, conf.Finding{Where: d.daemon, Verdict: conf.Refused, Note: conf.MaskedText(err.Error())})
+			refusals = append(refusals, conf.KeyReport{Where: d.daemon, Status: conf.Refused, Note: conf.MaskedText(err.Error())})
 		}
 	}
 	for _, name := range names {
@@ -135,14 +135,14 @@ func checkLocalDir(cfg conf.Config, daemon string) error {
 	return nil
 }
 
-func findingsText(findings []conf.Finding) string {
+func findingsText(findings []conf.KeyReport) string {
 	if len(findings) == 0 {
 		return "No key is set. Name a file, or set STORM_CONF_DIR.\n"
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, f := range findings {
-		verdict := string(f.Verdict)
+		verdict := string(f.Status)
 		if f.ReadBy != 0 {
 			verdict += " by " + f.ReadBy.String()
 		}

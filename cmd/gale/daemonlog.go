@@ -37,7 +37,7 @@ func runDaemon(ctx context.Context, name string, cfg conf.Config, run func(conte
 	defer cancel()
 	tending.Go(func() {
 		// The runtime keeps a descriptor of its own, which a rotation would leave behind.
-		logfile.PolicyOf(cfg).Keep(ctx, file, func() error { return debug.SetCrashOutput(file, debug.CrashOptions{}) })
+		logfile.PolicyOf(cfg).RunRotation(ctx, file, func() error { return debug.SetCrashOutput(file, debug.CrashOptions{}) })
 	})
 	slog.Info("starting", "daemon", name, "version", ownVersion(), "pid", os.Getpid())
 	if err := probes.Beside(ctx, name, cfg, run); err != nil {

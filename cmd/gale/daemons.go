@@ -55,7 +55,7 @@ func daemonVerb(name, usage string, run func(context.Context, conf.Config) error
 }
 
 func warnOfUnused(cfg conf.Config, daemon string) {
-	for _, p := range conf.IdlePlugins(cfg, daemon) {
+	for _, p := range conf.IgnoredPlugins(cfg, daemon) {
 		slog.Warn("gale runs no Java plug-in, and goes on without this one", "daemon", daemon, "key", p.Key, "class", p.Class)
 	}
 	if daemon == "supervisor" {

@@ -53,7 +53,7 @@ func drpcClientVerb() *cli.Command {
 func callFunction(c *cli.Context, cfg conf.Config, function, args string) error {
 	ctx, cancel := context.WithTimeout(c.Context, conf.DRPCRequestTimeoutSecs.Duration(cfg)+callTimeout)
 	defer cancel()
-	result, err := client.Execute(ctx, cfg, transport.To(cfg, conf.DRPCTransport).Dial, function, args)
+	result, err := client.Execute(ctx, cfg, transport.NewDialer(cfg, conf.DRPCTransport).Dial, function, args)
 	if err != nil {
 		return fmt.Errorf("%s %.100q: %w", function, args, err)
 	}

@@ -48,13 +48,13 @@ func judgeCluster(c *cli.Context) verdict.Verdict {
 		return verdict.Failure(gale.Unknown, errors.Join(err, wrong))
 	}
 	window := time.Duration(c.Int("seconds")) * time.Second
-	ctx, cancel := context.WithTimeout(c.Context, window+meter.MaxConfirmation+healthTimeout)
+	ctx, cancel := context.WithTimeout(c.Context, window+meter.MaxConfirmWait+healthTimeout)
 	defer cancel()
 	nimbus := nimbusclient.New(cfg)
 	defer nimbus.Close()
 	e := verdict.Evidence{Seeds: len(nimbusclient.Seeds(cfg)), Wanted: c.Args().Slice()}
-	watch := meter.Watch{Reader: meter.Reader{Nimbus: nimbus}}
-	e.Cluster, e.Readings, err = watch.Confirm(ctx, window, e.Wanted...)
+	watch := meter.Poller{Reader: meter.Reader{Nimbus: nimbus}}
+	e.Cluster, e.Readings, err = watch.PollUntilConfirmed(ctx, window, e.Wanted...)
 	if errors.As(err, new(*storm.AuthorizationException)) {
 		return verdict.Failure(gale.Unknown, err)
 	} else if err != nil {

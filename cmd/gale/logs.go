@@ -53,7 +53,7 @@ func logsVerb() *cli.Command {
 // logClient prefers the cluster's port to the default, since a client's storm.yaml seldom has it.
 func logClient(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*logview.Client, error) {
 	cfg, err := clientConf(c)
-	viewers := conf.SiteOf(cfg, "logviewer")
+	viewers := conf.HTTPSettingsOf(cfg, "logviewer")
 	if err == nil && viewers.Port == conf.LogviewerPort.Get(nil) {
 		var text string
 		var cluster conf.Config
@@ -61,7 +61,7 @@ func logClient(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*logv
 		if err == nil {
 			err = cluster.UnmarshalJSON([]byte(text))
 		}
-		viewers = conf.SiteOf(cluster, "logviewer")
+		viewers = conf.HTTPSettingsOf(cluster, "logviewer")
 	}
 	return logview.NewClient(nimbus, cfg, viewers), err
 }
@@ -167,7 +167,7 @@ func followLogs(ctx context.Context, c *cli.Context, client *logview.Client, top
 	return nil
 }
 
-func printLines(c *cli.Context, answer logview.Answer) error {
+func printLines(c *cli.Context, answer logview.Result) error {
 	for _, note := range answer.Notes {
 		fmt.Fprintln(c.App.ErrWriter, "gale:", live.Printable(note))
 	}

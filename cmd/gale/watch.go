@@ -36,21 +36,21 @@ func top(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	if _, err := count(c, "n", 1); cmp.Or(badInterval, err) != nil {
 		return cmp.Or(badInterval, err)
 	}
-	names, watch := c.Args().Slice(), meter.Watch{Reader: meter.Reader{Nimbus: nimbus}}
+	names, watch := c.Args().Slice(), meter.Poller{Reader: meter.Reader{Nimbus: nimbus}}
 	// The first rates are those since each worker's start, so they are not shown.
-	_, readings, err := watch.Next(ctx, names...)
+	_, readings, err := watch.Poll(ctx, names...)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		if !slices.ContainsFunc(readings, func(r meter.Reading) bool { return r.Name == name }) {
+		if !slices.ContainsFunc(readings, func(r meter.TopologyMetrics) bool { return r.Name == name }) {
 			return fmt.Errorf("%s is not alive; see gale list", name)
 		}
 	}
 	screen := live.NewScreen(c.App.Writer, c.App.ErrWriter)
 	for shown := 0; shown < c.Int("n") || !c.IsSet("n"); shown++ {
 		backoff.Sleep(ctx, time.Duration(c.Int("i"))*time.Second)
-		cluster, readings, err := watch.Next(ctx, names...)
+		cluster, readings, err := watch.Poll(ctx, names...)
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -58,7 +58,7 @@ func top(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 			_, err = fmt.Fprintln(screen, "gale:", err)
 		case err != nil:
 		case c.Bool("json"):
-			err = printJSON(c, append([]meter.Reading{}, readings...))
+			err = printJSON(c, append([]meter.TopologyMetrics{}, readings...))
 		default:
 			err = screen.Replace(live.Top(cluster, readings, len(names) > 0, time.Now()))
 		}

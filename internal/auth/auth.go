@@ -10,21 +10,21 @@ import (
 
 // Caller is who makes a call or a request. The zero value is anonymous.
 type Caller struct {
-	// Principal is the one that it acts as. Real is set if it has logged in as another.
-	Principal, Real string
+	// Principal is the one that it acts as. RealPrincipal is set if it has logged in as another.
+	Principal, RealPrincipal string
 	// CommonName is that of its certificate.
 	CommonName string
 	// Topology is the id in a worker's token. Principal is then the local name of the owner.
 	Topology string
-	// Confined marks a token whose key anyone could read, so that it must open no more than a worker needs.
-	Confined bool
-	From     netip.Addr
+	// ForgeableToken marks a token whose key anyone could read, so that it must open no more than a worker needs.
+	ForgeableToken bool
+	From           netip.Addr
 }
 
 type callerKey struct{}
 
-// With returns a context of a caller's.
-func With(ctx context.Context, c Caller) context.Context {
+// WithCaller returns a context of a caller's.
+func WithCaller(ctx context.Context, c Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, c)
 }
 

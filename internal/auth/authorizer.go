@@ -15,39 +15,39 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Need is the standing that a call takes. An administrator has every one.
-type Need int
+// Permission is the standing that a call takes. An administrator has every one.
+type Permission int
 
 // The needs. From Read on, they concern a topology.
 const (
-	Administer Need = iota
+	Administer Permission = iota
 	// Replicate is for Nimbuses.
 	Replicate
 	// Supervise is for supervisors.
 	Supervise
-	// Look is for users and daemons, and Locate for workers too.
-	Look
-	Locate
+	// ViewCluster is for users and daemons, and Locate for workers too.
+	ViewCluster
+	Connect
 	// Submit is for users.
 	Submit
-	// Read is for the topology's users and read-only users.
-	Read
-	// Control is for its users, and Work for its workers too.
-	Control
-	Work
+	// ViewTopology is for the topology's users and read-only users.
+	ViewTopology
+	// ControlTopology is for its users, and Work for its workers too.
+	ControlTopology
+	RunTopology
 )
 
-// Ref picks a topology, by its id or else by its name.
-type Ref struct{ ID, Name string }
+// TopologyRef picks a topology, by its id or else by its name.
+type TopologyRef struct{ ID, Name string }
 
-// Topology is what says who may use one.
-type Topology struct {
+// TopologyACL is what says who may use one.
+type TopologyACL struct {
 	Owner string
 	Conf  conf.Config
 }
 
-// Finder returns a topology, or says that there is none.
-type Finder func(context.Context, Ref) (Topology, error)
+// TopologyFinder returns a topology, or says that there is none.
+type TopologyFinder func(context.Context, TopologyRef) (TopologyACL, error)
 
 // The classes of authorizers.
 const (
@@ -71,7 +71,7 @@ type Authorizer struct {
 func New(cfg conf.Config, key conf.Key[string]) (a Authorizer, err error) {
 	a.cfg, a.class = cfg, strings.TrimPrefix(key.Get(cfg), noop)
 	for _, k := range []conf.Key[string]{key, conf.ImpersonationAuthorizer} {
-		err = errors.Join(err, conf.CheckProtection(conf.Config{k.Name: cfg[k.Name]}))
+		err = errors.Join(err, conf.CheckSecurity(conf.Config{k.Name: cfg[k.Name]}))
 	}
 	if err == nil {
 		a.toLocal, err = newToLocal(cfg)
@@ -129,7 +129,7 @@ func (a Authorizer) isNimbus(p person) bool {
 // IsAdmin reports whether a caller is one of the administrators.
 func (a Authorizer) IsAdmin(ctx context.Context, c Caller) bool { return a.isAdmin(a.person(ctx, c)) }
 
-func (p person) uses(t Topology) bool {
+func (p person) uses(t TopologyACL) bool {
 	return p.among(append(conf.TopologyUsers.Get(t.Conf), t.Owner), conf.TopologyGroups.Get(t.Conf))
 }
 
@@ -145,15 +145,15 @@ func refusal(c Caller, format string, args ...any) error {
 
 // Request is a call, as an authorizer sees it.
 type Request struct {
-	Method string
-	Need   Need
-	Ref    Ref
+	Method     string
+	Permission Permission
+	Ref        TopologyRef
 }
 
 // Permit returns a [storm.AuthorizationException] unless the caller in ctx may make a request. It may also return an error of find.
-func (a Authorizer) Permit(ctx context.Context, r Request, find Finder) error {
+func (a Authorizer) Permit(ctx context.Context, r Request, find TopologyFinder) error {
 	c := CallerOf(ctx)
-	if a.class == "" && c.Real == "" && !c.Confined {
+	if a.class == "" && c.RealPrincipal == "" && !c.ForgeableToken {
 		return nil
 	}
 	p := a.person(ctx, c)
@@ -163,9 +163,9 @@ func (a Authorizer) Permit(ctx context.Context, r Request, find Finder) error {
 	permitted, listed := false, conf.NimbusAuthorizer.Name
 	switch {
 	case a.class == deny:
-	case c.Topology != "" && (r.Need == Locate || r.Need == Work && r.Ref.ID == c.Topology):
+	case c.Topology != "" && (r.Permission == Connect || r.Permission == RunTopology && r.Ref.ID == c.Topology):
 		permitted = true
-	case c.Confined:
+	case c.ForgeableToken:
 		listed = conf.ZooKeeperAuthScheme.Name
 	case a.class == "":
 		permitted = true
@@ -175,15 +175,15 @@ func (a Authorizer) Permit(ctx context.Context, r Request, find Finder) error {
 		listed = conf.ThriftTransport.Name + " and " + conf.PrincipalToLocal.Name
 	case a.isAdmin(p):
 		permitted = true
-	case r.Need >= Read:
+	case r.Permission >= ViewTopology:
 		t, err := find(ctx, r.Ref)
 		if err != nil {
 			return err
 		}
 		listed = conf.TopologyUsers.Name
-		permitted = p.uses(t) || r.Need == Read && p.among(conf.TopologyReadOnlyUsers.Get(t.Conf), conf.TopologyReadOnlyGroups.Get(t.Conf))
+		permitted = p.uses(t) || r.Permission == ViewTopology && p.among(conf.TopologyReadOnlyUsers.Get(t.Conf), conf.TopologyReadOnlyGroups.Get(t.Conf))
 	default:
-		permitted, listed = a.permitInCluster(p, r.Need)
+		permitted, listed = a.permitInCluster(p, r.Permission)
 	}
 	if permitted {
 		return nil
@@ -199,7 +199,7 @@ func (a Authorizer) isWhitelisted(c Caller) bool {
 }
 
 // permitInCluster also returns the key that lists those who may.
-func (a Authorizer) permitInCluster(p person, need Need) (bool, string) {
+func (a Authorizer) permitInCluster(p person, need Permission) (bool, string) {
 	users, groups := conf.NimbusUsers.Get(a.cfg), conf.NimbusGroups.Get(a.cfg)
 	isUser := len(users)+len(groups) == 0 || p.among(users, groups)
 	switch need {
@@ -207,7 +207,7 @@ func (a Authorizer) permitInCluster(p person, need Need) (bool, string) {
 		return a.isNimbus(p), conf.NimbusDaemonUsers.Name
 	case Supervise:
 		return a.isSupervisor(p), conf.SupervisorUsers.Name
-	case Look, Locate:
+	case ViewCluster, Connect:
 		return isUser || a.isSupervisor(p) || a.isNimbus(p), conf.NimbusUsers.Name
 	case Submit:
 		// A host's key must not run code on the other hosts.
@@ -218,11 +218,11 @@ func (a Authorizer) permitInCluster(p person, need Need) (bool, string) {
 
 func (a Authorizer) permitImpersonation(ctx context.Context, p person) error {
 	class := conf.ImpersonationAuthorizer.Get(a.cfg)
-	if p.Real == "" || class == noop {
+	if p.RealPrincipal == "" || class == noop {
 		return nil
 	}
-	actor, acl := Caller{Principal: p.Real}, conf.ImpersonationACL.Get(a.cfg)
-	byPrincipal, byUser := acl[p.Real], acl[a.User(actor)]
+	actor, acl := Caller{Principal: p.RealPrincipal}, conf.ImpersonationACL.Get(a.cfg)
+	byPrincipal, byUser := acl[p.RealPrincipal], acl[a.User(actor)]
 	hosts, groups := slices.Concat(byPrincipal["hosts"], byUser["hosts"]), slices.Concat(byPrincipal["groups"], byUser["groups"])
 	if class == "ImpersonationAuthorizer" && (slices.Contains(groups, "*") || p.among(nil, groups)) && hasHost(ctx, hosts, p.From) {
 		return nil
@@ -238,13 +238,13 @@ func hasHost(ctx context.Context, hosts []string, from netip.Addr) bool {
 	})
 }
 
-// ReadBy returns a topology of which only the readers of its logs are known.
-func ReadBy(users, groups []string) Topology {
-	return Topology{Conf: conf.Config{conf.LogsUsers.Name: users, conf.LogsGroups.Name: groups}}
+// LogReadersACL returns a topology of which only the readers of its logs are known.
+func LogReadersACL(users, groups []string) TopologyACL {
+	return TopologyACL{Conf: conf.Config{conf.LogsUsers.Name: users, conf.LogsGroups.Name: groups}}
 }
 
 // PermitLogs says whether the caller in ctx may read the logs of a topology. The zero one stands for the daemons' logs.
-func (a Authorizer) PermitLogs(ctx context.Context, t Topology) error {
+func (a Authorizer) PermitLogs(ctx context.Context, t TopologyACL) error {
 	p := a.person(ctx, CallerOf(ctx))
 	reads := func(cfg conf.Config) bool { return p.among(conf.LogsUsers.Get(cfg), conf.LogsGroups.Get(cfg)) }
 	if err := a.permitImpersonation(ctx, p); err != nil || a.isAdmin(p) || reads(a.cfg) || reads(t.Conf) || p.uses(t) {

@@ -32,7 +32,7 @@ func (a Authorizer) PermitBlob(ctx context.Context, c Caller, key string, acl []
 }
 
 // PermitCode says whether a caller may download a topology's own blobs, which hold its secrets.
-func (a Authorizer) PermitCode(ctx context.Context, c Caller, key string, find func() (Topology, error)) error {
+func (a Authorizer) PermitCode(ctx context.Context, c Caller, key string, find func() (TopologyACL, error)) error {
 	p := a.person(ctx, c)
 	if (a.class == "" || a.class == whitelist) && !conf.BlobACLValidation.Get(a.cfg) || a.readsEveryBlob(p) {
 		return nil

@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// Holder returns the caller whose certificate a connection has verified, if any.
-func Holder(state tls.ConnectionState) Caller {
+// CertificateCaller returns the caller whose certificate a connection has verified, if any.
+func CertificateCaller(state tls.ConnectionState) Caller {
 	if len(state.VerifiedChains) == 0 {
 		return Caller{}
 	}

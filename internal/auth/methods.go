@@ -9,7 +9,7 @@ import (
 // methodsByNeed has those of Nimbus in both dialects, and those of a supervisor. One that concerns a
 // topology has its name or its id as the first text of its arguments. The names of gale's own lack their prefix.
 var methodsByNeed = []struct {
-	need    Need
+	need    Permission
 	byID    bool
 	methods string
 }{
@@ -18,26 +18,26 @@ var methodsByNeed = []struct {
 	{Supervise, false, `awaitWork reportWorkers reportExit finishProfile reportProfile getSupervisorAssignments sendSupervisorWorkerHeartbeats
 		processWorkerMetrics beginFileDownload`},
 	// The folder's owner decides who may use a file.
-	{Locate, false, `getLeader getVersion writeFile readFile listFiles removeFile`},
+	{Connect, false, `getLeader getVersion writeFile readFile listFiles removeFile`},
 	// A download's session is a secret of the one who was let begin it.
-	{Look, false, `getNimbusConf getClusterInfo getTopologySummaries getTopologySummary getTopologySummaryByName getTopologyId
+	{ViewCluster, false, `getNimbusConf getClusterInfo getTopologySummaries getTopologySummary getTopologySummaryByName getTopologyId
 		isTopologyNameAllowed getSupervisorPageInfo getSupervisorWorkers getSupervisorWorkersById getOwnerResourceSummaries
 		getTopologyHistory getPlatforms getHosts getStorage listBlobs isRemoteBlobExists getBlobMeta getBlobReplication
 		beginBlobDownload downloadBlobChunk downloadChunk finishFileDownload findLogs`},
 	{Submit, false, `submitTopology submitTopologyWithOpts beginFileUpload beginLibUpload uploadChunk finishFileUpload
 		beginCreateBlob beginUpdateBlob uploadBlobChunk finishBlobUpload cancelBlobUpload createStateInZookeeper
 		setBlobMeta deleteBlob updateBlobReplication`},
-	{Read, false, `getTopologyInfoByName getTopologyInfoByNameWithOpts getWorkers getHealth getUpdate getTopologyTasksToSupervisorIds
+	{ViewTopology, false, `getTopologyInfoByName getTopologyInfoByNameWithOpts getWorkers getHealth getUpdate getTopologyTasksToSupervisorIds
 		getTopologyWorkersToSupervisorIds`},
-	{Read, true, `getTopologyInfo getTopologyInfoWithOpts getTopologyConf getTopology getUserTopology getTopologyPageInfo
+	{ViewTopology, true, `getTopologyInfo getTopologyInfoWithOpts getTopologyConf getTopology getUserTopology getTopologyPageInfo
 		getComponentPageInfo getComponentPendingProfileActions getLogConfig getTopologyMetric getTopologyMetrics
 		getSummarizedTopologyMetrics getMetrics getTaskMetrics getTaskAndStreamMetrics getNettyMetrics getNettyMetricsByHost
 		getNettyMetricSizeByHost getPagingNettyMetrics getProfiles`},
-	{Control, false, `killTopology killTopologyWithOpts activate deactivate rebalance debug uploadNewCredentials setRuntime
+	{ControlTopology, false, `killTopology killTopologyWithOpts activate deactivate rebalance debug uploadNewCredentials setRuntime
 		requestSavepoint finishSavepoint cancelSavepoint beginUpdate resumeUpdate rollBack restart metricMonitor updateTopology grayUpgrade completeUpgrade
 		rollbackTopology`},
-	{Control, true, `setLogConfig setWorkerProfiler`},
-	{Work, true, `sendSupervisorWorkerHeartbeat getLocalAssignmentForStorm updateTaskHeartbeat notifyThisTopologyTasksIsDead
+	{ControlTopology, true, `setLogConfig setWorkerProfiler`},
+	{RunTopology, true, `sendSupervisorWorkerHeartbeat getLocalAssignmentForStorm updateTaskHeartbeat notifyThisTopologyTasksIsDead
 		registerMetrics uploadTopologyMetrics deleteMetricMeta`},
 }
 
@@ -56,18 +56,18 @@ func RequestOf(method string, args any) (r Request, listed bool) {
 	r.Method = method[strings.LastIndex(method, ".")+1:]
 	at, listed := rowOfMethod()[r.Method]
 	row := methodsByNeed[at]
-	r.Need = row.need
+	r.Permission = row.need
 	switch {
 	case row.byID:
-		r.Ref.ID = Subject(args)
-	case row.need >= Read:
-		r.Ref.Name = Subject(args)
+		r.Ref.ID = FirstStringArg(args)
+	case row.need >= ViewTopology:
+		r.Ref.Name = FirstStringArg(args)
 	}
 	return r, listed
 }
 
-// Subject returns the text that a call's arguments start with.
-func Subject(args any) string {
+// FirstStringArg returns the text that a call's arguments start with.
+func FirstStringArg(args any) string {
 	v := reflect.Indirect(reflect.ValueOf(args))
 	for v.Kind() == reflect.Struct && v.NumField() > 0 {
 		v = v.Field(0)

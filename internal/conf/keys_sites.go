@@ -40,8 +40,8 @@ var (
 
 func portOrNone(v any) (int, error) { return between(math.MinInt32, math.MaxUint16)(v) }
 
-// Site is what a daemon's keys say of its HTTP server.
-type Site struct {
+// HTTPSettings is what a daemon's keys say of its HTTP server.
+type HTTPSettings struct {
 	// PortKey and FilterKey name the keys behind Port and Filter.
 	Port               int
 	PortKey, FilterKey string
@@ -51,8 +51,8 @@ type Site struct {
 	HTTPS, NeedsCertificate, WantsCertificate bool
 }
 
-// SiteOf returns that of ui, logviewer or drpc.
-func SiteOf(c Config, daemon string) Site {
+// HTTPSettingsOf returns that of ui, logviewer or drpc.
+func HTTPSettingsOf(c Config, daemon string) HTTPSettings {
 	plain, secure, filter, params, needs, wants := UIPort, uiHTTPSPort, uiFilter, uiFilterParams, uiNeedsCertificate, uiWantsCertificate
 	switch daemon {
 	case "logviewer":
@@ -63,7 +63,7 @@ func SiteOf(c Config, daemon string) Site {
 	case "drpc":
 		plain, secure, filter, params, needs, wants = DRPCHTTPPort, drpcHTTPSPort, drpcFilter, drpcFilterParams, drpcNeedsCertificate, drpcWantsCertificate
 	}
-	s := Site{
+	s := HTTPSettings{
 		Port: plain.Get(c), PortKey: plain.Name, FilterKey: filter.Name, Filter: filter.Get(c), FilterParams: params.Get(c),
 		NeedsCertificate: needs.Get(c), WantsCertificate: wants.Get(c),
 	}

@@ -124,9 +124,9 @@ func TestProtectionFailsClosed(t *testing.T) {
 		"storm.resource.isolation.plugin": {"org.apache.storm.container.cgroup.CgroupManager", "org.apache.storm.container.docker.DockerManager"},
 		"storm.scheduler":                 {"org.apache.storm.scheduler.IsolationScheduler", "org.apache.storm.scheduler.multitenant.MultitenantScheduler"},
 	} {
-		if err := CheckProtection(Merge(Defaults(), Config{name: c.harmless})); err != nil {
+		if err := CheckSecurity(Merge(Defaults(), Config{name: c.harmless})); err != nil {
 			t.Error(err)
 		}
-		wantError(t, CheckProtection(Config{name: c.asking}), name)
+		wantError(t, CheckSecurity(Config{name: c.asking}), name)
 	}
 }

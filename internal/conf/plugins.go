@@ -43,8 +43,8 @@ var plugins = []struct{ daemons, key, builtin string }{
 // Plugin is one that a key asks for. Class is empty if the key names none.
 type Plugin struct{ Key, Class string }
 
-// IdlePlugins returns those that c asks of a daemon, such as nimbus, and that it does not run.
-func IdlePlugins(c Config, daemon string) (idle []Plugin) {
+// IgnoredPlugins returns those that c asks of a daemon, such as nimbus, and that it does not run.
+func IgnoredPlugins(c Config, daemon string) (idle []Plugin) {
 	for _, p := range plugins {
 		if !slices.Contains(strings.Fields(p.daemons), daemon) {
 			continue

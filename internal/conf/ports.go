@@ -45,7 +45,7 @@ func claimsOf(c Config, daemon string) (claims []claim) {
 		host = cmp.Or(UIHost.Get(c), host)
 	}
 	if daemon != "nimbus" && daemon != "supervisor" {
-		site := SiteOf(c, daemon)
+		site := HTTPSettingsOf(c, daemon)
 		add(site.PortKey, site.Port)
 	}
 	add(MetricsPorts.Name, MetricsPorts.Get(c)[daemon])

@@ -40,9 +40,9 @@ var protections = []struct {
 	}},
 }
 
-// CheckProtection refuses a configuration that asks for authentication,
+// CheckSecurity refuses a configuration that asks for authentication,
 // authorization or isolation that gale lacks. A daemon must not run without them.
-func CheckProtection(c Config) error {
+func CheckSecurity(c Config) error {
 	var errs []error
 	for _, p := range protections {
 		if p.asks(c[p.key]) {

@@ -20,8 +20,8 @@ func TestReviewSaysWhoHonoursAKey(t *testing.T) {
 		"nimbus.task.timeout.secs=5":       "daemons",
 		"nimbus.seeds=a":                   "daemons, clients and all workers",
 	} {
-		findings, err := Review(Sources{File: write(t, t.TempDir()+"/empty.yaml", ""), Options: []string{option}})
-		if err != nil || findings[0].ReadBy.String() != want || (findings[0].Verdict == Honoured) != (want != "") {
+		findings, err := ClassifyKeys(Sources{File: write(t, t.TempDir()+"/empty.yaml", ""), Options: []string{option}})
+		if err != nil || findings[0].ReadBy.String() != want || (findings[0].Status == Honoured) != (want != "") {
 			t.Errorf("%s: got %+v, %v; want %s", option, findings, err, want)
 		}
 	}
@@ -65,7 +65,7 @@ func TestIdlePlugins(t *testing.T) {
 		"storm.cluster.metrics.consumer.register": []any{map[string]any{"class": "a.Graphite", "argument": "secret"}},
 	}
 	want := []Plugin{{"storm.daemon.metrics.reporter.plugins", "a.Jmx"}, {"storm.cluster.metrics.consumer.register", "a.Graphite"}}
-	if got := IdlePlugins(c, "nimbus"); !slices.Equal(got, want) || !slices.Equal(IdlePlugins(c, "ui"), want[:1]) {
+	if got := IgnoredPlugins(c, "nimbus"); !slices.Equal(got, want) || !slices.Equal(IgnoredPlugins(c, "ui"), want[:1]) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -11,31 +11,31 @@ import (
 	"github.com/xrash/smetrics"
 )
 
-// Verdict says what gale makes of a key.
-type Verdict string
+// KeyStatus says what gale makes of a key.
+type KeyStatus string
 
 // The verdicts.
 const (
-	Honoured Verdict = "honoured"
-	NoEffect Verdict = "without effect"
-	Misspelt Verdict = "misspelt"
+	Honoured KeyStatus = "honoured"
+	NoEffect KeyStatus = "without effect"
+	Misspelt KeyStatus = "misspelt"
 	// Refused keys stop a daemon from starting.
-	Refused Verdict = "refused"
+	Refused KeyStatus = "refused"
 )
 
-// Finding is the verdict on one key. Its note gives the reason, or a limit of an honoured key.
-type Finding struct {
+// KeyReport is the verdict on one key. Its note gives the reason, or a limit of an honoured key.
+type KeyReport struct {
 	Key string `json:"key"`
 	// Where is FILE:LINE, or -c.
-	Where   string  `json:"where"`
-	Verdict Verdict `json:"verdict"`
-	Note    string  `json:"note"`
+	Where  string    `json:"where"`
+	Status KeyStatus `json:"verdict"`
+	Note   string    `json:"note"`
 	// ReadBy says who honours the key. For all others it has no effect.
 	ReadBy Readers `json:"readBy"`
 }
 
-// Review judges each key that the sources set, in their order, and then a file's repeated ones. It fails only if they cannot be read.
-func Review(s Sources) (findings []Finding, _ error) {
+// ClassifyKeys judges each key that the sources set, in their order, and then a file's repeated ones. It fails only if they cannot be read.
+func ClassifyKeys(s Sources) (findings []KeyReport, _ error) {
 	file, auth, err := s.documents()
 	if err != nil {
 		return nil, err
@@ -58,19 +58,19 @@ func Review(s Sources) (findings []Finding, _ error) {
 	return findings, nil
 }
 
-func judge(name, where string, layer Config) Finding {
-	f := Finding{Key: name, Where: where}
-	f.Verdict, f.Note = verdictOn(name, layer)
-	if f.Verdict == Honoured {
+func judge(name, where string, layer Config) KeyReport {
+	f := KeyReport{Key: name, Where: where}
+	f.Status, f.Note = verdictOn(name, layer)
+	if f.Status == Honoured {
 		f.ReadBy = readersOf(name, layer[name])
 	}
 	return f
 }
 
-func verdictOn(name string, layer Config) (Verdict, string) {
+func verdictOn(name string, layer Config) (KeyStatus, string) {
 	v := layer[name]
 	_, err := checkSetting(name, v)
-	if err = cmp.Or(err, checkSpelling(name, v), CheckProtection(Config{name: v})); err != nil {
+	if err = cmp.Or(err, checkSpelling(name, v), CheckSecurity(Config{name: v})); err != nil {
 		return Refused, strings.TrimLeft(strings.TrimPrefix(err.Error(), name), ": ")
 	}
 	if slices.Contains(readNames(), name) {
@@ -99,7 +99,7 @@ func isSpeltOut(name string) bool {
 		slices.ContainsFunc(stockReaders, func(family readerFamily) bool { return slices.Contains(strings.Fields(family.patterns), name) })
 }
 
-func judgeRead(name string, layer Config) (Verdict, string) {
+func judgeRead(name string, layer Config) (KeyStatus, string) {
 	if matchesAny(componentKeys, name) {
 		return NoEffect, onlyOnComponents
 	}

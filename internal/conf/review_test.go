@@ -39,16 +39,16 @@ func TestReviewJudgesEachKey(t *testing.T) {
 		text += line[0] + "\n"
 	}
 	file := write(t, filepath.Join(t.TempDir(), mainFile), text)
-	findings, err := Review(Sources{File: file, Options: []string{"topology.tasks=-1"}})
+	findings, err := ClassifyKeys(Sources{File: file, Options: []string{"topology.tasks=-1"}})
 	if err != nil || len(findings) != len(lines)+1 {
 		t.Fatalf("got %v, %v", findings, err)
 	}
 	for i, line := range lines {
-		if f := findings[i]; !strings.HasPrefix(string(f.Verdict)+": "+f.Note, line[1]) || f.Where != fmt.Sprint(file, ":", i+1) {
+		if f := findings[i]; !strings.HasPrefix(string(f.Status)+": "+f.Note, line[1]) || f.Where != fmt.Sprint(file, ":", i+1) {
 			t.Errorf("%s: got %+v, want %s", line[0], f, line[1])
 		}
 	}
-	if f := findings[len(lines)]; f.Where != "-c" || f.Verdict != Refused {
+	if f := findings[len(lines)]; f.Where != "-c" || f.Status != Refused {
 		t.Errorf("got %+v", f)
 	}
 }
@@ -107,8 +107,8 @@ func TestJStormsLogDirCounts(t *testing.T) {
 
 func TestReviewNamesARepeatedKey(t *testing.T) {
 	file := write(t, filepath.Join(t.TempDir(), mainFile), "topology.workers: two\ntopology.workers: 2\n")
-	want := []Finding{{"topology.workers", file + ":2", Honoured, "", allWorkers}, {"topology.workers", file + ":1", NoEffect, "line 2 sets it again", 0}}
-	if got, err := Review(Sources{File: file}); err != nil || !slices.Equal(got, want) {
+	want := []KeyReport{{"topology.workers", file + ":2", Honoured, "", allWorkers}, {"topology.workers", file + ":1", NoEffect, "line 2 sets it again", 0}}
+	if got, err := ClassifyKeys(Sources{File: file}); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }

@@ -120,7 +120,7 @@ const workersPlugins = `storm.cluster.state.store storm.meta.serialization.deleg
 // to validate the key, also in a client or a worker, whose class path lacks it.
 func isIdlePlugin(name string, v any) bool {
 	c := Config{name: v}
-	return !matchesAny(workersPlugins, name) && len(IdlePlugins(c, "nimbus"))+len(IdlePlugins(c, "supervisor")) > 0
+	return !matchesAny(workersPlugins, name) && len(IgnoredPlugins(c, "nimbus"))+len(IgnoredPlugins(c, "supervisor")) > 0
 }
 
 // isOnlyGales reports whether a value has a meaning to gale, and is one that Storm refuses in a storm.yaml.

@@ -27,7 +27,7 @@ type document struct {
 	// lines holds the line of each top-level key.
 	lines map[string]int
 	// replaced has an entry for each value that a later one of its key has replaced.
-	replaced []Finding
+	replaced []KeyReport
 	budget   int
 }
 
@@ -186,7 +186,7 @@ func (d *document) mapping(n *yaml.Node, key string, depth int) (map[string]any,
 		if depth == 0 {
 			key = name.Value
 			if earlier := d.lines[key]; earlier > 0 {
-				d.replaced = append(d.replaced, Finding{Key: key, Where: fmt.Sprint(d.file, ":", earlier), Verdict: NoEffect, Note: fmt.Sprint("line ", name.Line, " sets it again")})
+				d.replaced = append(d.replaced, KeyReport{Key: key, Where: fmt.Sprint(d.file, ":", earlier), Status: NoEffect, Note: fmt.Sprint("line ", name.Line, " sets it again")})
 			}
 			d.lines[key] = name.Line
 		}

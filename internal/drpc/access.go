@@ -20,18 +20,18 @@ import (
 // access says who may call the server.
 type access struct {
 	authorizer               auth.Authorizer
-	clientDoor, topologyDoor transport.Door
-	site                     *site.Site
+	clientDoor, topologyDoor transport.ServerSecurity
+	site                     *site.Server
 }
 
 // Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.
 func Check(cfg conf.Config) error {
 	a, err := newAccess(cfg)
-	if err == nil && a.topologyDoor.Names() {
+	if err == nil && a.topologyDoor.Identifies() {
 		err = store.Check(cfg)
 	}
 	if err == nil && a.site.Port > 0 {
-		err = a.site.CheckHost(conf.BindHost.Get(cfg))
+		err = a.site.CheckBindHost(conf.BindHost.Get(cfg))
 	}
 	return err
 }
@@ -39,15 +39,15 @@ func Check(cfg conf.Config) error {
 func newAccess(cfg conf.Config) (a access, _ error) {
 	var errs [4]error
 	a.authorizer, errs[0] = auth.New(cfg, conf.DRPCAuthorizer)
-	a.clientDoor, errs[1] = transport.NewDoor(cfg, conf.DRPCTransport)
-	a.topologyDoor, errs[2] = transport.NewDoor(cfg, conf.DRPCInvocationsTransport)
+	a.clientDoor, errs[1] = transport.NewServerSecurity(cfg, conf.DRPCTransport)
+	a.topologyDoor, errs[2] = transport.NewServerSecurity(cfg, conf.DRPCInvocationsTransport)
 	a.site, errs[3] = site.New(cfg, "drpc")
-	return a, cmp.Or(conf.CheckProtection(cfg), cmp.Or(errs[:]...))
+	return a, cmp.Or(conf.CheckSecurity(cfg), cmp.Or(errs[:]...))
 }
 
 // admitWorkers opens the store, which has the keys of the workers' tokens, if they must log in.
 func (a *access) admitWorkers(ctx context.Context, cfg conf.Config, log *slog.Logger) (closeStore func(), _ error) {
-	if !a.topologyDoor.Names() {
+	if !a.topologyDoor.Identifies() {
 		return func() {}, nil
 	}
 	nodes, err := store.Open(ctx, cfg, log)
@@ -60,12 +60,12 @@ func (a *access) admitWorkers(ctx context.Context, cfg conf.Config, log *slog.Lo
 		closeStore()
 		return nil, err
 	}
-	a.topologyDoor.Tokens = transport.NewTokens(cfg, state.Credentials, token.DRPC)
+	a.topologyDoor.Tokens = transport.NewTokenVerifier(cfg, state.Credentials, token.DRPC)
 	return closeStore, nil
 }
 
-func (a access) warnIfExposed(log *slog.Logger, listener net.Listener, door transport.Door, risk string) {
-	if !door.Proves() {
+func (a access) warnIfExposed(log *slog.Logger, listener net.Listener, door transport.ServerSecurity, risk string) {
+	if !door.Authenticates() {
 		auth.WarnIfExposed(log, listener, risk, conf.ThriftTransport.Name)
 	}
 }
@@ -73,7 +73,7 @@ func (a access) warnIfExposed(log *slog.Logger, listener net.Listener, door tran
 // guard takes any method that it does not know for an answer to a request.
 func (a access) guard(b *broker) func(context.Context, string, any) error {
 	return func(ctx context.Context, method string, args any) error {
-		function := auth.Subject(args)
+		function := auth.FirstStringArg(args)
 		switch method {
 		case storm.Execute.Name, storm.FetchRequest.Name, gale.AwaitRequest.Name:
 		default:

@@ -44,7 +44,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 	serve(t, s.Serve)
 
 	dial := func(user, address string) *thrift.Client {
-		client := transport.To(conf.Merge(s.cfg, authtest.Login(t, user)), conf.DRPCTransport).Dial(address)
+		client := transport.NewDialer(conf.Merge(s.cfg, authtest.Login(t, user)), conf.DRPCTransport).Dial(address)
 		t.Cleanup(func() { client.Close() })
 		return client
 	}
@@ -64,7 +64,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 
 	answered := make(chan int, 1)
 	go func() { answered <- statusOf("bob", "f") }()
-	worker := token.Route{Login: true}.Dial(s.topologies.Addr().String(), token.DRPC, func() map[string]string { return credentials })
+	worker := token.DialOptions{Login: true}.Dial(s.topologies.Addr().String(), token.DRPC, func() map[string]string { return credentials })
 	defer worker.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -82,7 +82,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 			if m.Args.Field(0).Name == "ID" {
 				subject = taken.RequestID
 			}
-			if err := refused.Invoke(ctx, m, authtest.AimedAt(m, subject, subject), reflect.New(m.Result).Interface()); !authtest.IsRefusal(err) {
+			if err := refused.Invoke(ctx, m, authtest.ArgsFor(m, subject, subject), reflect.New(m.Result).Interface()); !authtest.IsRefusal(err) {
 				t.Errorf("%s: %v", m.Name, err)
 			}
 		}

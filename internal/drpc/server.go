@@ -80,15 +80,17 @@ func (s *Server) Serve(ctx context.Context) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	if s.http != nil {
-		handler, err := s.site.Protect(s.http, newGateway(b, conf.DRPCMaxBufferSize.Get(s.cfg)).routes(s.authorizer), log, "call any function that is open to all")
+		handler, err := s.site.Wrap(s.http, newGateway(b, conf.DRPCMaxBufferSize.Get(s.cfg)).routes(s.authorizer), log, "call any function that is open to all")
 		if err != nil {
 			return err
 		}
-		group.Go(func() error { return serveHTTP(ctx, web.Seat(s.http, maxRequests, s.site.TLS, log), handler, log) })
+		group.Go(func() error {
+			return serveHTTP(ctx, web.WrapListener(s.http, maxRequests, s.site.TLS, log), handler, log)
+		})
 	}
 	log.Info("listening", "address", s.clients.Addr())
-	group.Go(func() error { return s.clientDoor.Fit(clients).Serve(ctx, s.clients) })
-	group.Go(func() error { return s.topologyDoor.Fit(topologies).Serve(ctx, s.topologies) })
+	group.Go(func() error { return s.clientDoor.Apply(clients).Serve(ctx, s.clients) })
+	group.Go(func() error { return s.topologyDoor.Apply(topologies).Serve(ctx, s.topologies) })
 	return group.Wait()
 }
 

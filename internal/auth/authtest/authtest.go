@@ -44,8 +44,8 @@ func Secured(t testing.TB) conf.Config {
 	})
 }
 
-// AimedAt returns a method's arguments, which name the topology if the method is about one.
-func AimedAt(m thrift.Signature, name, id string) any {
+// ArgsFor returns a method's arguments, which name the topology if the method is about one.
+func ArgsFor(m thrift.Signature, name, id string) any {
 	args := reflect.New(m.Args)
 	first := args.Elem()
 	for first.Kind() == reflect.Struct && first.NumField() > 0 {

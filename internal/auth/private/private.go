@@ -9,9 +9,9 @@ import (
 	"syscall"
 )
 
-// MkdirAll makes a folder that only its owner may enter, or closes the one that exists.
+// MkdirPrivate makes a folder that only its owner may enter, or closes the one that exists.
 // The folders above it stay open, since workers of other accounts may have to pass through them.
-func MkdirAll(dir string) error {
+func MkdirPrivate(dir string) error {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return err
 	}

@@ -18,11 +18,11 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// LoggingIn makes plain, whose requests must have no body, get in as the clients of Nimbus do:
+// NewRoundTripper makes plain, whose requests must have no body, get in as the clients of Nimbus do:
 // with their key stores, and with the JAAS section StormClient when a server asks for a login.
-func LoggingIn(cfg conf.Config, plain *http.Transport) http.RoundTripper {
-	if cfg[transport.ClientStores+".truststore.path"] != nil {
-		stores := keystore.Of(cfg, transport.ClientStores)
+func NewRoundTripper(cfg conf.Config, plain *http.Transport) http.RoundTripper {
+	if cfg[transport.ClientKeyStorePrefix+".truststore.path"] != nil {
+		stores := keystore.Of(cfg, transport.ClientKeyStorePrefix)
 		plain.DialTLSContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 			host, _, _ := net.SplitHostPort(address)
 			settings, err := stores.Client(host, conf.TLSVerifyHost.Get(cfg))

@@ -23,9 +23,9 @@ import (
 	"github.com/gale/gale/internal/server/web"
 )
 
-// Site is one daemon's HTTP server, as its keys have it.
-type Site struct {
-	conf.Site
+// Server is one daemon's HTTP server, as its keys have it.
+type Server struct {
+	conf.HTTPSettings
 	// TLS is nil for plain HTTP.
 	TLS *tls.Config
 
@@ -35,8 +35,8 @@ type Site struct {
 }
 
 // New returns that of ui, logviewer or drpc.
-func New(cfg conf.Config, daemon string) (_ *Site, err error) {
-	s := &Site{Site: conf.SiteOf(cfg, daemon)}
+func New(cfg conf.Config, daemon string) (_ *Server, err error) {
+	s := &Server{HTTPSettings: conf.HTTPSettingsOf(cfg, daemon)}
 	s.host, _ = conf.HostName(cfg) // without one, it answers to one name less
 	clients := tls.NoClientCert
 	if s.NeedsCertificate {
@@ -60,7 +60,7 @@ func New(cfg conf.Config, daemon string) (_ *Site, err error) {
 	return s, s.readFilter(cfg)
 }
 
-func (s *Site) readFilter(cfg conf.Config) error {
+func (s *Server) readFilter(cfg conf.Config) error {
 	param := func(name string) string { text, _ := s.FilterParams[name].(string); return text }
 	switch {
 	case s.Filter == "":
@@ -84,18 +84,18 @@ func (s *Site) readFilter(cfg conf.Config) error {
 	return fmt.Errorf("%s asks for protection that gale lacks: it has basic, and Hadoop's AuthenticationFilter of the type kerberos", s.FilterKey)
 }
 
-// Logins reports whether every request comes from someone known.
-func (s *Site) Logins() bool {
+// RequiresLogin reports whether every request comes from someone known.
+func (s *Server) RequiresLogin() bool {
 	return s.Filter != "" || s.HTTPS && (s.NeedsCertificate || s.WantsCertificate)
 }
 
-// Protect puts the site before the handler of a listener. risk says what a stranger can do if there is no login.
-func (s *Site) Protect(listener net.Listener, handler http.Handler, log *slog.Logger, risk string) (http.Handler, error) {
+// Wrap puts the site before the handler of a listener. risk says what a stranger can do if there is no login.
+func (s *Server) Wrap(listener net.Listener, handler http.Handler, log *slog.Logger, risk string) (http.Handler, error) {
 	loopback := auth.HostOf(listener.Addr().String()).IsLoopback()
 	if err := s.checkPasswords(loopback); err != nil {
 		return nil, err
 	}
-	if s.Logins() {
+	if s.RequiresLogin() {
 		handler = s.withLogin(handler, log)
 	} else {
 		auth.WarnIfExposed(log, listener, risk, s.FilterKey)
@@ -106,8 +106,8 @@ func (s *Site) Protect(listener net.Listener, handler http.Handler, log *slog.Lo
 	return handler, nil
 }
 
-// CheckHost fails as [Site.Protect] would for a listener on this host, which is empty for all addresses.
-func (s *Site) CheckHost(host string) error {
+// CheckBindHost fails as [Site.Protect] would for a listener on this host, which is empty for all addresses.
+func (s *Server) CheckBindHost(host string) error {
 	if s.checkPasswords(false) == nil {
 		return nil
 	}
@@ -118,7 +118,7 @@ func (s *Site) CheckHost(host string) error {
 	return s.checkPasswords(address.IP.IsLoopback())
 }
 
-func (s *Site) checkPasswords(loopback bool) error {
+func (s *Server) checkPasswords(loopback bool) error {
 	if s.passwords != nil && !s.HTTPS && !loopback {
 		return fmt.Errorf("%s is basic, and passwords would cross the network in the clear: serve HTTPS, or listen on loopback", s.FilterKey)
 	}
@@ -126,11 +126,11 @@ func (s *Site) checkPasswords(loopback bool) error {
 }
 
 // onlyByOwnName keeps out a site that points its own name at loopback, and so passes for the same origin.
-func (s *Site) onlyByOwnName(next http.Handler) http.Handler {
+func (s *Server) onlyByOwnName(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := (&url.URL{Host: r.Host}).Hostname()
 		if _, notAddress := netip.ParseAddr(host); notAddress != nil && host != "localhost" && !strings.EqualFold(host, s.host) {
-			web.Fail(w, web.Errorf(http.StatusForbidden, "on loopback gale answers only as localhost, by its host's name or by address, not as %.100q; have a proxy send that Host", host))
+			web.WriteError(w, web.Errorf(http.StatusForbidden, "on loopback gale answers only as localhost, by its host's name or by address, not as %.100q; have a proxy send that Host", host))
 			return
 		}
 		next.ServeHTTP(w, r)
@@ -142,7 +142,7 @@ func IsProbe(r *http.Request) bool { return r.URL.Path == "/healthz" || r.URL.Pa
 
 var errAnonymous = errors.New("log in first")
 
-func (s *Site) withLogin(next http.Handler, log *slog.Logger) http.Handler {
+func (s *Server) withLogin(next http.Handler, log *slog.Logger) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if IsProbe(r) {
 			next.ServeHTTP(w, r)
@@ -158,19 +158,19 @@ func (s *Site) withLogin(next http.Handler, log *slog.Logger) http.Handler {
 			} else if s.passwords != nil {
 				w.Header().Set("WWW-Authenticate", `Basic realm="gale", charset="UTF-8"`)
 			}
-			web.Fail(w, web.Errorf(http.StatusUnauthorized, "%v", err))
+			web.WriteError(w, web.Errorf(http.StatusUnauthorized, "%v", err))
 			return
 		}
 		if as := cmp.Or(r.Header.Get("doAsUser"), r.URL.Query().Get("doAsUser")); as != "" && as != caller.Principal {
-			caller = auth.Caller{Principal: as, Real: caller.Principal}
+			caller = auth.Caller{Principal: as, RealPrincipal: caller.Principal}
 		}
 		caller.From = auth.HostOf(r.RemoteAddr)
-		next.ServeHTTP(w, r.WithContext(auth.With(r.Context(), caller)))
+		next.ServeHTTP(w, r.WithContext(auth.WithCaller(r.Context(), caller)))
 	})
 }
 
 // identify lets a filter decide even if there is a certificate, which may be that of a proxy.
-func (s *Site) identify(r *http.Request) (caller auth.Caller, err error) {
+func (s *Server) identify(r *http.Request) (caller auth.Caller, err error) {
 	name, password, basic := r.BasicAuth()
 	encoded, negotiates := strings.CutPrefix(r.Header.Get("Authorization"), "Negotiate ")
 	switch {
@@ -181,7 +181,7 @@ func (s *Site) identify(r *http.Request) (caller auth.Caller, err error) {
 		caller.Principal, err = s.kerberos.Verify(token, auth.HostOf(r.RemoteAddr))
 		return caller, err
 	case s.Filter == "" && r.TLS != nil:
-		caller = auth.Holder(*r.TLS)
+		caller = auth.CertificateCaller(*r.TLS)
 	}
 	if caller.Principal == "" {
 		err = errAnonymous

@@ -75,8 +75,8 @@ func Find(credentials map[string]string, s Service) (t Token, found bool) {
 // Protocol, offered on Nimbus's TLS port, says that a token will follow in place of a certificate.
 const Protocol = "gale-worker-token"
 
-// Route says how a worker gets in at a service.
-type Route struct {
+// DialOptions says how a worker gets in at a service.
+type DialOptions struct {
 	// Login says that the service wants a token.
 	Login bool `json:"login,omitempty"`
 	// Trusted holds, in PEM, the roots of a service that speaks TLS.
@@ -85,7 +85,7 @@ type Route struct {
 }
 
 // Dial returns a client that logs in with the credentials of the moment.
-func (r Route) Dial(address string, s Service, credentials func() map[string]string) *thrift.Client {
+func (r DialOptions) Dial(address string, s Service, credentials func() map[string]string) *thrift.Client {
 	client := thrift.NewClient("tcp", address)
 	if !r.Login {
 		return client
@@ -100,7 +100,7 @@ func (r Route) Dial(address string, s Service, credentials func() map[string]str
 		if r.Trusted != "" {
 			roots := x509.NewCertPool()
 			roots.AppendCertsFromPEM([]byte(r.Trusted))
-			settings := trust.Client(roots, host, r.VerifyHost)
+			settings := trust.ClientConfig(roots, host, r.VerifyHost)
 			settings.NextProtos = []string{Protocol}
 			conn = tls.Client(conn, settings)
 		}

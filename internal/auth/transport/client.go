@@ -20,8 +20,8 @@ import (
 	"github.com/gale/gale/internal/thrift"
 )
 
-// ClientStores is the prefix of the keys that name the key stores of a client.
-const ClientStores = "nimbus.thrift.tls.client"
+// ClientKeyStorePrefix is the prefix of the keys that name the key stores of a client.
+const ClientKeyStorePrefix = "nimbus.thrift.tls.client"
 
 // A Dialer makes the clients of one service. It reads its files for each connection. The zero value is anonymous.
 type Dialer struct {
@@ -30,14 +30,14 @@ type Dialer struct {
 	stores *keystore.Stores
 }
 
-// To returns the dialer of a service whose own key of a transport is key.
-func To(cfg conf.Config, key conf.Key[string]) Dialer { return Dialer{cfg: cfg, key: key} }
+// NewDialer returns the dialer of a service whose own key of a transport is key.
+func NewDialer(cfg conf.Config, key conf.Key[string]) Dialer { return Dialer{cfg: cfg, key: key} }
 
-// ToNimbus returns the dialer of Nimbus.
-func ToNimbus(cfg conf.Config) Dialer {
-	d := To(cfg, conf.NimbusTransport)
+// NewNimbusDialer returns the dialer of Nimbus.
+func NewNimbusDialer(cfg conf.Config) Dialer {
+	d := NewDialer(cfg, conf.NimbusTransport)
 	if conf.NimbusUseTLS.Get(cfg) || conf.NimbusTLSOnly.Get(cfg) {
-		d.stores = keystore.Of(cfg, ClientStores)
+		d.stores = keystore.Of(cfg, ClientKeyStorePrefix)
 	}
 	return d
 }
@@ -146,8 +146,8 @@ func (d Dialer) Check() error {
 	return err
 }
 
-// WorkerRoute returns how a worker gets in where this dialer does.
-func (d Dialer) WorkerRoute() (r token.Route, err error) {
+// WorkerDialOptions returns how a worker gets in where this dialer does.
+func (d Dialer) WorkerDialOptions() (r token.DialOptions, err error) {
 	r.Login = d.stores != nil || conf.TransportOf(d.cfg, d.key) != conf.SimpleTransport
 	if d.stores != nil {
 		r.VerifyHost = conf.TLSVerifyHost.Get(d.cfg)

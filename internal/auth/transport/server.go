@@ -22,10 +22,10 @@ import (
 // stockPassword is the only one that Storm's client sends with PLAIN.
 const stockPassword = "password"
 
-// A Door is how callers get in at one port. The zero value asks nothing.
-type Door struct {
+// A ServerSecurity is how callers get in at one port. The zero value asks nothing.
+type ServerSecurity struct {
 	// Tokens, if set, lets workers in.
-	Tokens *Tokens
+	Tokens *TokenVerifier
 	// Impersonation lets a caller ask to act as another, which is then for the authorizer to decide.
 	Impersonation bool
 
@@ -37,13 +37,13 @@ type Door struct {
 	certified bool
 }
 
-// NewDoor returns the door of a service whose own key of a transport is key.
-func NewDoor(cfg conf.Config, key conf.Key[string]) (d Door, err error) {
+// NewServerSecurity returns the door of a service whose own key of a transport is key.
+func NewServerSecurity(cfg conf.Config, key conf.Key[string]) (d ServerSecurity, err error) {
 	var section jaas.Section
 	d.class = conf.TransportOf(cfg, key)
 	switch d.class {
 	case conf.SimpleTransport:
-		return Door{}, nil
+		return ServerSecurity{}, nil
 	case conf.PlainTransport:
 		section, err = jaas.Find(cfg, jaas.Server)
 	case conf.DigestTransport:
@@ -68,8 +68,8 @@ func unknownTransport(key conf.Key[string], class string) error {
 	return fmt.Errorf("%s or %s is %s, which gale lacks for this port", key.Name, conf.ThriftTransport.Name, class)
 }
 
-// NewTLSDoor returns a door with the key stores under prefix.
-func NewTLSDoor(cfg conf.Config, prefix string, certified bool) (d Door, err error) {
+// NewTLSServerSecurity returns a door with the key stores under prefix.
+func NewTLSServerSecurity(cfg conf.Config, prefix string, certified bool) (d ServerSecurity, err error) {
 	clients := tls.NoClientCert
 	d.certified = certified
 	if certified {
@@ -79,14 +79,16 @@ func NewTLSDoor(cfg conf.Config, prefix string, certified bool) (d Door, err err
 	return d, err
 }
 
-// Names reports whether every caller has a name.
-func (d Door) Names() bool { return d.class != "" || d.tls != nil }
+// Identifies reports whether every caller has a name.
+func (d ServerSecurity) Identifies() bool { return d.class != "" || d.tls != nil }
 
-// Proves reports whether that name is more than its own word.
-func (d Door) Proves() bool { return d.kerberos != nil || len(d.users) > 0 || d.certified }
+// Authenticates reports whether that name is more than its own word.
+func (d ServerSecurity) Authenticates() bool {
+	return d.kerberos != nil || len(d.users) > 0 || d.certified
+}
 
-// Fit sets a server up, and returns it.
-func (d Door) Fit(s *thrift.Server) *thrift.Server {
+// Apply sets a server up, and returns it.
+func (d ServerSecurity) Apply(s *thrift.Server) *thrift.Server {
 	s.Unframed = d.tls != nil
 	s.Open = func(ctx context.Context, conn net.Conn) (_ context.Context, _ net.Conn, err error) {
 		var caller auth.Caller
@@ -96,12 +98,12 @@ func (d Door) Fit(s *thrift.Server) *thrift.Server {
 			caller, err = d.logIn(ctx, conn)
 		}
 		caller.From = auth.HostOf(conn.RemoteAddr().String())
-		return auth.With(ctx, caller), conn, err
+		return auth.WithCaller(ctx, caller), conn, err
 	}
 	return s
 }
 
-func (d Door) shakeHands(ctx context.Context, conn net.Conn) (auth.Caller, net.Conn, error) {
+func (d ServerSecurity) shakeHands(ctx context.Context, conn net.Conn) (auth.Caller, net.Conn, error) {
 	byToken := false
 	secured := tls.Server(conn, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		settings, err := d.tls.GetConfigForClient(hello)
@@ -118,12 +120,12 @@ func (d Door) shakeHands(ctx context.Context, conn net.Conn) (auth.Caller, net.C
 		caller, err := d.logIn(ctx, secured)
 		return caller, secured, err
 	}
-	caller := auth.Holder(secured.ConnectionState())
+	caller := auth.CertificateCaller(secured.ConnectionState())
 	caller.Principal = cmp.Or(caller.Principal, "CN=ANONYMOUS") // as Storm has it
 	return caller, secured, nil
 }
 
-func (d Door) password(name string) (string, bool) {
+func (d ServerSecurity) password(name string) (string, bool) {
 	if d.class == conf.PlainTransport && len(d.users) == 0 {
 		return stockPassword, true
 	}
@@ -131,7 +133,7 @@ func (d Door) password(name string) (string, bool) {
 	return password, known
 }
 
-func (d Door) logIn(ctx context.Context, conn net.Conn) (auth.Caller, error) {
+func (d ServerSecurity) logIn(ctx context.Context, conn net.Conn) (auth.Caller, error) {
 	var worker auth.Caller
 	offered := map[string]sasl.Server{}
 	if d.Tokens != nil || d.class == conf.DigestTransport {
@@ -165,6 +167,6 @@ func (d Door) logIn(ctx context.Context, conn net.Conn) (auth.Caller, error) {
 	case who.As == "" || who.As == who.Name:
 		return auth.Caller{Principal: who.Name}, nil
 	default:
-		return auth.Caller{Principal: who.As, Real: who.Name}, nil
+		return auth.Caller{Principal: who.As, RealPrincipal: who.Name}, nil
 	}
 }

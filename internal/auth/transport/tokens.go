@@ -18,8 +18,8 @@ const (
 	maxTokens   = 4096
 )
 
-// Tokens checks the workers' tokens for one service.
-type Tokens struct {
+// TokenVerifier checks the workers' tokens for one service.
+type TokenVerifier struct {
 	keys     *cluster.CredentialStore
 	service  token.Service
 	confined bool
@@ -34,13 +34,13 @@ type knownToken struct {
 	password string
 }
 
-// NewTokens returns those whose signing keys are stored in keys.
-func NewTokens(cfg conf.Config, keys *cluster.CredentialStore, service token.Service) *Tokens {
-	return &Tokens{keys: keys, service: service, confined: !store.IsPrivate(cfg)}
+// NewTokenVerifier returns those whose signing keys are stored in keys.
+func NewTokenVerifier(cfg conf.Config, keys *cluster.CredentialStore, service token.Service) *TokenVerifier {
+	return &TokenVerifier{keys: keys, service: service, confined: !store.IsPrivate(cfg)}
 }
 
 // lookUp returns the password of a token, and the caller that knows it.
-func (t *Tokens) lookUp(ctx context.Context, name string) (password string, _ auth.Caller, valid bool) {
+func (t *TokenVerifier) lookUp(ctx context.Context, name string) (password string, _ auth.Caller, valid bool) {
 	t.mu.Lock()
 	if time.Since(t.since) > tokenMemory || len(t.known) >= maxTokens {
 		t.known, t.since = map[string]knownToken{}, time.Now()
@@ -57,11 +57,11 @@ func (t *Tokens) lookUp(ctx context.Context, name string) (password string, _ au
 		t.known[name] = k
 		t.mu.Unlock()
 	}
-	return k.password, auth.Caller{Principal: k.User, Topology: k.Topology, Confined: t.confined}, true
+	return k.password, auth.Caller{Principal: k.User, Topology: k.Topology, ForgeableToken: t.confined}, true
 }
 
-// Wanted reports whether some service of the cluster asks its workers for a token.
-func Wanted(cfg conf.Config) bool {
+// TokensRequired reports whether some service of the cluster asks its workers for a token.
+func TokensRequired(cfg conf.Config) bool {
 	for _, key := range []conf.Key[string]{conf.NimbusTransport, conf.SupervisorTransport, conf.DRPCInvocationsTransport} {
 		if conf.TransportOf(cfg, key) != conf.SimpleTransport {
 			return true

@@ -8,9 +8,9 @@ import (
 	"strings"
 )
 
-// Client returns the settings of a client that trusts roots alone. Go's own check would refuse a
+// ClientConfig returns the settings of a client that trusts roots alone. Go's own check would refuse a
 // certificate that names its host only as the common name, and keytool makes such by default.
-func Client(roots *x509.CertPool, host string, verifyHost bool) *tls.Config {
+func ClientConfig(roots *x509.CertPool, host string, verifyHost bool) *tls.Config {
 	return &tls.Config{ServerName: host, InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
 		leaf, options := state.PeerCertificates[0], x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
 		for _, issuer := range state.PeerCertificates[1:] {

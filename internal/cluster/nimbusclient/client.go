@@ -45,14 +45,14 @@ type leader struct {
 
 // New returns a client of the cluster that cfg names. It connects on the first call.
 func New(cfg conf.Config) *Client {
-	return &Client{cfg: cfg, seeds: Seeds(cfg), dialer: transport.ToNimbus(cfg)}
+	return &Client{cfg: cfg, seeds: Seeds(cfg), dialer: transport.NewNimbusDialer(cfg)}
 }
 
 // Seeds returns the addresses, as host:port, at which to look for Nimbus.
 func Seeds(cfg conf.Config) []string {
 	var seeds []string
 	for _, host := range conf.NimbusSeeds.Get(cfg) {
-		seeds = append(seeds, transport.ToNimbus(cfg).Address(host, int32(conf.NimbusThriftPort.Get(cfg)), 0))
+		seeds = append(seeds, transport.NewNimbusDialer(cfg).Address(host, int32(conf.NimbusThriftPort.Get(cfg)), 0))
 	}
 	return seeds
 }

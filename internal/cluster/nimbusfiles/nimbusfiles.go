@@ -25,7 +25,9 @@ type directory struct {
 	topologyID, name string
 }
 
-func (f directory) file(name string) gale.FileArgs { return gale.FileArgs{Folder: f.name, Name: name} }
+func (f directory) file(name string) gale.FileArgs {
+	return gale.FileArgs{Directory: f.name, Name: name}
+}
 
 func (f directory) write(ctx context.Context, name string, data []byte, exclusive bool) error {
 	if len(data) > gale.MaxFileBytes {

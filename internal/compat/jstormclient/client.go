@@ -31,7 +31,7 @@ func Dial(ctx context.Context, cfg conf.Config) (*thrift.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := transport.ToNimbus(cfg).Dial(address)
+	client := transport.NewNimbusDialer(cfg).Dial(address)
 	if _, err := jstorm.GetVersion.Call(ctx, client, thrift.Void{}); err != nil {
 		client.Close()
 		return nil, err

@@ -131,7 +131,7 @@ func Restore(ctx context.Context, cfg conf.Config, nodes store.Store, file strin
 		return Counts{}, err
 	}
 	dir := filepath.Join(cmp.Or(conf.BlobstoreDir.Get(cfg), conf.StormLocalDir.Get(cfg)), "blobs")
-	if err := private.MkdirAll(dir); err != nil {
+	if err := private.MkdirPrivate(dir); err != nil {
 		return Counts{}, err
 	}
 	for i, blob := range saved.Blobs {

@@ -50,7 +50,7 @@ func Check(ctx context.Context, cfg conf.Config, open func() (*cluster.State, er
 	defer nimbus.Close()
 	// A Nimbus that requires security features which gale lacks would not answer, so it is not asked.
 	r.Blockers = configBlockers(cfg)
-	if conf.CheckProtection(cfg) != nil {
+	if conf.CheckSecurity(cfg) != nil {
 		r.Cluster = "not read"
 		return r, nil
 	}
@@ -120,7 +120,7 @@ var plugIns = []struct{ key, stock, consequence string }{
 
 // configBlockers returns a message for each setting of a cluster that gale cannot honour.
 func configBlockers(cfg conf.Config) (found []string) {
-	if err := conf.CheckProtection(cfg); err != nil {
+	if err := conf.CheckSecurity(cfg); err != nil {
 		found = strings.Split(err.Error(), "\n")
 	}
 	if _, known := conf.SchedulerOf(cfg); !known {

@@ -76,7 +76,7 @@ func ReadStatus(ctx context.Context, cfg conf.Config, state *cluster.State) (s S
 	if err != nil {
 		return s, err
 	}
-	if err := errors.Join(s.readNimbuses(ctx, transport.ToNimbus(cfg), state, topologies), s.readHosts(ctx, state, topologies)); err != nil {
+	if err := errors.Join(s.readNimbuses(ctx, transport.NewNimbusDialer(cfg), state, topologies), s.readHosts(ctx, state, topologies)); err != nil {
 		return s, err
 	}
 	s.Next = s.next()

@@ -55,7 +55,7 @@ type server struct {
 func NewInvocations(life context.Context, cfg conf.Config, credentials func() map[string]string) (*Invocations, error) {
 	hosts, err := hosts(cfg)
 	in := &Invocations{life: life, port: conf.DRPCInvocationsPort.Get(cfg), ready: make(chan *server)}
-	route := token.Route{Login: conf.TransportOf(cfg, conf.DRPCInvocationsTransport) != conf.SimpleTransport}
+	route := token.DialOptions{Login: conf.TransportOf(cfg, conf.DRPCInvocationsTransport) != conf.SimpleTransport}
 	for _, host := range hosts {
 		client := route.Dial(net.JoinHostPort(host, strconv.Itoa(in.port)), token.DRPC, credentials)
 		in.servers = append(in.servers, &server{Client: client, host: host})

@@ -61,7 +61,7 @@ type Spec struct {
 	// Nimbuses, as host:port, get the heartbeats while the supervisor is away.
 	Nimbuses []string `json:"nimbuses"`
 	// NimbusRoute says how to connect and authenticate to them.
-	NimbusRoute token.Route `json:"nimbusRoute,omitzero"`
+	NimbusRoute token.DialOptions `json:"nimbusRoute,omitzero"`
 	// ResourceDir is the jar's unpacked resources directory.
 	ResourceDir string `json:"resourceDir"`
 	// PidDir is where shell children note their process ids.

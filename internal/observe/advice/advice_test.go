@@ -54,15 +54,15 @@ func pair() *model.Topology {
 func report(secs, waits int64) []gale.WorkerReport {
 	clock := secs * int64(time.Second)
 	return []gale.WorkerReport{{Stats: &gale.WorkerStats{UptimeSecs: int32(secs), Cores: 4, Tasks: []gale.TaskStats{
-		{Task: 1, Component: "bolt", Load: &gale.TaskLoad{Clock: clock, Working: clock, Looks: 10 * secs, Waits: waits * secs}, Inputs: []gale.InputStats{{Executed: 100 * secs}}},
-		{Task: 2, Component: "spout", Load: &gale.TaskLoad{Clock: clock}, Outputs: []gale.OutputStats{{Stream: model.DefaultStream, Emitted: 100 * secs}}},
+		{Task: 1, Component: "bolt", Load: &gale.TaskLoad{ElapsedNanos: clock, Working: clock, StackSamples: 10 * secs, WaitingSamples: waits * secs}, Inputs: []gale.InputStats{{Executed: 100 * secs}}},
+		{Task: 2, Component: "spout", Load: &gale.TaskLoad{ElapsedNanos: clock}, Outputs: []gale.OutputStats{{Stream: model.DefaultStream, Emitted: 100 * secs}}},
 	}}}}
 }
 
 func TestNativeReports(t *testing.T) {
 	for want, c := range map[Kind]struct{ secs, waits int64 }{CPUBound: {10, 2}, SlowBolt: {10, 6}, Waiting: {10, 9}, Silent: {0, 0}} {
-		p := Declared("native", pair(), nil)
-		p.Measure(report(100, c.waits), report(100+c.secs, c.waits))
+		p := NewSnapshot("native", pair(), nil)
+		p.AddWorkerReports(report(100, c.waits), report(100+c.secs, c.waits))
 		if r := Diagnose(p); !slices.Equal(kinds(r), []Kind{want}) {
 			t.Errorf("want %s: %v", want, r)
 		}
@@ -72,9 +72,9 @@ func TestNativeReports(t *testing.T) {
 func TestNoAdvicePassesTheAuthorsBound(t *testing.T) {
 	top := pair()
 	top.Components[1].Conf = conf.Config{conf.TopologyMaxTaskParallelism.Name: 1}
-	p := Declared("native", top, conf.Config{conf.AutoscaleMaxTasks.Name: 8})
+	p := NewSnapshot("native", top, conf.Config{conf.AutoscaleMaxTasks.Name: 8})
 	p.Workers = 1
-	p.Measure(report(100, 0), report(110, 0))
+	p.AddWorkerReports(report(100, 0), report(110, 0))
 	if step, due := new(Scaler).Next(p); due {
 		t.Errorf("it steps: %+v", step)
 	}
@@ -97,10 +97,10 @@ func TestJavaTopologies(t *testing.T) {
 		"bolt":    {0.1, 0.95, []Kind{SlowBolt}, "gale rebalance java -e bolt=3"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := Declared("java", pair(), nil)
+			p := NewSnapshot("java", pair(), nil)
 			executors := []storm.ExecutorSummary{executor(model.AckerID, 1, 1, c.acker), executor("bolt", 2, 5, c.bolt), executor("spout", 6, 6, 0)}
-			p.Place(storm.TopologyInfo{Executors: executors})
-			p.Summarize(executors)
+			p.SetPlacement(storm.TopologyInfo{Executors: executors})
+			p.AddExecutorSummaries(executors)
 			if r := Diagnose(p); !slices.Equal(kinds(r), c.want) || !strings.Contains(r.String(), c.says) {
 				t.Error(r)
 			}
@@ -109,27 +109,27 @@ func TestJavaTopologies(t *testing.T) {
 }
 
 func TestEachFaultOfASiteIsFoundAlone(t *testing.T) {
-	for want, sicken := range map[Kind]func(*Site){
-		"":               func(*Site) {},
-		NoNimbus:         func(s *Site) { s.NimbusError = errors.New("refused") },
-		ManySlots:        func(s *Site) { s.Hosts[0].Slots = 9 },
-		SharedHost:       func(s *Site) { s.Nimbuses[0] = "B" },
-		ClockSkew:        func(s *Site) { s.Hosts[1].ClockAheadMillis = -3000 },
-		FewDescriptors:   func(s *Site) { s.Descriptors = 4096 },
-		FewPorts:         func(s *Site) { s.EphemeralInUse = 25000 },
-		SlowZooKeeper:    func(s *Site) { s.ZooKeepers[0].Latency = time.Second },
-		CrowdedZooKeeper: func(s *Site) { s.ZooKeepers[0].Connections = 50 },
-		InsideInstall:    func(s *Site) { s.Folders[0].InInstall = true },
-		FullDisk:         func(s *Site) { s.Folders[0].Free = 1 << 30 },
+	for want, sicken := range map[Kind]func(*Environment){
+		"":                   func(*Environment) {},
+		NoNimbus:             func(s *Environment) { s.NimbusError = errors.New("refused") },
+		ManySlots:            func(s *Environment) { s.Hosts[0].Slots = 9 },
+		SharedHost:           func(s *Environment) { s.Nimbuses[0] = "B" },
+		ClockSkew:            func(s *Environment) { s.Hosts[1].ClockAheadMillis = -3000 },
+		FewDescriptors:       func(s *Environment) { s.Descriptors = 4096 },
+		FewPorts:             func(s *Environment) { s.EphemeralInUse = 25000 },
+		SlowZooKeeper:        func(s *Environment) { s.ZooKeepers[0].Latency = time.Second },
+		ZooKeeperConnections: func(s *Environment) { s.ZooKeepers[0].Connections = 50 },
+		InsideInstall:        func(s *Environment) { s.Directories[0].InInstall = true },
+		FullDisk:             func(s *Environment) { s.Directories[0].Free = 1 << 30 },
 	} {
-		s := Site{
+		s := Environment{
 			Nimbuses: []string{"n"}, Hosts: []gale.Host{{Name: "a", Slots: 8, Cores: 8}, {Name: "b", Slots: 4, Cores: 2, ClockAheadMillis: 300}},
 			Descriptors: 65536, FirstEphemeral: 32768, LastEphemeral: 60999, EphemeralInUse: 900,
-			ZooKeepers: []ZooKeeper{{Latency: time.Millisecond, Connections: 5, MaxConnections: 60}},
-			Folders:    []Folder{{Free: 50 << 30, Total: 1 << 40}},
+			ZooKeepers:  []ZooKeeper{{Latency: time.Millisecond, Connections: 5, MaxConnections: 60}},
+			Directories: []Directory{{Free: 50 << 30, Total: 1 << 40}},
 		}
 		sicken(&s)
-		if r := Inspect(s); len(r.Findings) > 1 || append(kinds(r), "")[0] != want {
+		if r := DiagnoseEnvironment(s); len(r.Findings) > 1 || append(kinds(r), "")[0] != want {
 			t.Errorf("want %q: %v", want, r)
 		}
 	}

@@ -15,7 +15,7 @@ type rates map[*Component]float64
 
 // propagate returns what each component would handle, if none were a bottleneck and the spouts emitted so much.
 // That is the model of DS2 (Kalavri and others, OSDI 2018). A stream that was not measured counts one to one.
-func (p *Picture) propagate(spouts rates) rates {
+func (p *Snapshot) propagate(spouts rates) rates {
 	all := rates{}
 	var of func(c *Component) float64
 	of = func(c *Component) float64 {
@@ -26,8 +26,8 @@ func (p *Picture) propagate(spouts rates) rates {
 		sum := spouts[c]
 		for _, in := range c.Inputs {
 			if source := p.component(in.Component); source != nil {
-				yield, measured := source.Yield[in.Stream]
-				if !measured && (len(source.Yield) == 0 || in.Stream == model.DefaultStream) {
+				yield, measured := source.Selectivity[in.Stream]
+				if !measured && (len(source.Selectivity) == 0 || in.Stream == model.DefaultStream) {
 					yield = 1
 				}
 				if in.Grouping.Kind == model.All {
@@ -46,7 +46,7 @@ func (p *Picture) propagate(spouts rates) rates {
 }
 
 // spread shares a rate among the spouts as they share the present one, or else evenly.
-func (p *Picture) spread(total float64) rates {
+func (p *Snapshot) spread(total float64) rates {
 	spouts, shares := p.spouts(), rates{}
 	var present float64
 	for _, s := range spouts {
@@ -63,11 +63,11 @@ func (p *Picture) spread(total float64) rates {
 
 // demands returns the rates that would keep up with the input. If a spout is held back and does
 // not report its partitions, they are not known, and each is taken for twice the present one.
-func (p *Picture) demands() (demands rates, known bool) {
+func (p *Snapshot) demands() (demands rates, known bool) {
 	spouts, known := rates{}, true
 	for _, s := range p.spouts() {
 		switch source, reported := s.source(); {
-		case reported && !source.Fresh:
+		case reported && !source.HasNewPartitions:
 			spouts[s] = source.Arrival
 		case s.mean(heldBack) > 0.25 || p.Cores == 0:
 			known = false
@@ -86,7 +86,7 @@ func (p *Picture) demands() (demands rates, known bool) {
 }
 
 // respectLimits lowers all rates in proportion, until no component is above what it declares. It returns that one.
-func (r rates) respectLimits(p *Picture) (limiting *Component, factor float64) {
+func (r rates) respectLimits(p *Snapshot) (limiting *Component, factor float64) {
 	factor = 1
 	for _, c := range p.Components {
 		if limit := conf.MaxRate.Get(c.Conf); limit > 0 && limit/r[c] < factor {

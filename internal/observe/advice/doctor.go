@@ -12,7 +12,7 @@ import (
 )
 
 // Diagnose names the problems of a topology's condition, and then what limits it.
-func Diagnose(p *Picture) Report {
+func Diagnose(p *Snapshot) Report {
 	findings := p.problems()
 	// What is broken also looks slow, so a stage speaks only if those before it found nothing.
 	stages := [][]func() []Finding{{p.neverAcked}}
@@ -40,7 +40,7 @@ func Diagnose(p *Picture) Report {
 	return Report{Level: p.Condition.Level, Summary: p.summary(len(findings)), Findings: findings}
 }
 
-func (p *Picture) summary(findings int) string {
+func (p *Snapshot) summary(findings int) string {
 	var emitted float64
 	for _, s := range p.spouts() {
 		emitted += s.sum(rate)
@@ -68,16 +68,16 @@ func (p *Picture) summary(findings int) string {
 }
 
 // broken reports whether the topology has a fault that makes its load meaningless.
-func (p *Picture) broken() bool {
+func (p *Snapshot) broken() bool {
 	return slices.ContainsFunc(p.Condition.Problems, func(problem gale.Problem) bool {
 		return problem.Level.Severity() > gale.Warning.Severity() || slices.Contains([]string{condition.Starting, condition.Stuck, condition.Stalled}, problem.Kind)
 	})
 }
 
-func (p *Picture) problems() []Finding {
+func (p *Snapshot) problems() []Finding {
 	findings := []Finding{}
 	for _, problem := range p.Condition.Problems {
-		f := Finding{Kind: Kind(problem.Kind), Subject: problem.Component, Title: fmt.Sprintf("%s: %s", problem.Level, problem.Text), Evidence: []string{}, Cure: problem.Cure}
+		f := Finding{Kind: Kind(problem.Kind), Subject: problem.Component, Title: fmt.Sprintf("%s: %s", problem.Level, problem.Text), Evidence: []string{}, Remedy: problem.Remedy}
 		if detail := strings.TrimSpace(problem.Detail); strings.Contains(detail, "\n") {
 			f.Evidence = append(f.Evidence, detail)
 		}
@@ -86,7 +86,7 @@ func (p *Picture) problems() []Finding {
 	return findings
 }
 
-func (p *Picture) busiestBolt() (most *Component) {
+func (p *Snapshot) busiestBolt() (most *Component) {
 	for _, c := range p.bolts() {
 		if most == nil || c.busiest().Busy > most.busiest().Busy {
 			most = c
@@ -95,11 +95,11 @@ func (p *Picture) busiestBolt() (most *Component) {
 	return most
 }
 
-func (p *Picture) silence() []Finding {
+func (p *Snapshot) silence() []Finding {
 	if p.Complete() {
 		return nil
 	}
-	f := Finding{Kind: Silent, Title: "Some tasks report nothing", Cure: "If they have just started, ask again. Otherwise gale list says why they have no slot, and gale logs why they do not run."}
+	f := Finding{Kind: Silent, Title: "Some tasks report nothing", Remedy: "If they have just started, ask again. Otherwise gale list says why they have no slot, and gale logs why they do not run."}
 	for _, c := range p.Components {
 		if len(c.Tasks) < max(min(c.Count, c.Executors), 1) {
 			f.Evidence = append(f.Evidence, fmt.Sprintf("%q has %s assigned, of which %d were heard from.", c.ID, counted(c.Count, "task"), len(c.Tasks)))
@@ -109,7 +109,7 @@ func (p *Picture) silence() []Finding {
 }
 
 // longCalls keeps a bolt from being sized by a call that has not ended. Its time-out may allow that call.
-func (p *Picture) longCalls() (findings []Finding) {
+func (p *Snapshot) longCalls() (findings []Finding) {
 	for _, c := range p.bolts() {
 		at := slices.IndexFunc(c.Tasks, func(t Task) bool { return t.Rate == 0 && t.Busy >= full })
 		if at < 0 {
@@ -126,17 +126,17 @@ func (p *Picture) longCalls() (findings []Finding) {
 	return findings
 }
 
-func (p *Picture) timeOuts() (n float64) {
+func (p *Snapshot) timeOuts() (n float64) {
 	for _, s := range p.spouts() {
 		n += s.sum(timedOut)
 	}
 	return n
 }
 
-func (p *Picture) timeout() float64 { return float64(conf.TopologyMessageTimeoutSecs.Get(p.Conf)) }
+func (p *Snapshot) timeout() float64 { return float64(conf.TopologyMessageTimeoutSecs.Get(p.Conf)) }
 
 // neverAcked leaves out a bolt that is merely behind with what it keeps.
-func (p *Picture) neverAcked() (findings []Finding) {
+func (p *Snapshot) neverAcked() (findings []Finding) {
 	for _, c := range p.bolts() {
 		late := c.saturated() && !slices.ContainsFunc(c.Tasks, func(t Task) bool { return t.Queued == 0 })
 		if p.timeOuts() > 0 && !late && slices.ContainsFunc(c.Tasks, func(t Task) bool { return t.Overdue > 0 }) {
@@ -149,7 +149,7 @@ func (p *Picture) neverAcked() (findings []Finding) {
 	return findings
 }
 
-func (p *Picture) syncMode() []Finding {
+func (p *Snapshot) syncMode() []Finding {
 	if p.ConfirmWait < 0.6 || !slices.ContainsFunc(p.spouts(), func(s *Component) bool { return s.mean(heldBack) > 0.25 }) {
 		return nil
 	}

@@ -11,20 +11,20 @@ import (
 
 // The diagnoses of a cluster and a host.
 const (
-	NoNimbus         Kind = "no-nimbus"
-	ManySlots        Kind = "more-slots-than-cores"
-	SharedHost       Kind = "supervisor-beside-nimbus"
-	ClockSkew        Kind = "clock-skew"
-	FewDescriptors   Kind = "descriptor-limit"
-	FewPorts         Kind = "ephemeral-ports"
-	SlowZooKeeper    Kind = "zookeeper-latency"
-	CrowdedZooKeeper Kind = "zookeeper-connections"
-	InsideInstall    Kind = "data-in-install"
-	FullDisk         Kind = "disk-space"
+	NoNimbus             Kind = "no-nimbus"
+	ManySlots            Kind = "more-slots-than-cores"
+	SharedHost           Kind = "supervisor-beside-nimbus"
+	ClockSkew            Kind = "clock-skew"
+	FewDescriptors       Kind = "descriptor-limit"
+	FewPorts             Kind = "ephemeral-ports"
+	SlowZooKeeper        Kind = "zookeeper-latency"
+	ZooKeeperConnections Kind = "zookeeper-connections"
+	InsideInstall        Kind = "data-in-install"
+	FullDisk             Kind = "disk-space"
 )
 
-// Site is what was seen of a cluster, and of the host that looked. What could not be seen is zero.
-type Site struct {
+// Environment is what was seen of a cluster, and of the host that looked. What could not be seen is zero.
+type Environment struct {
 	// NimbusError says why Nimbuses and Hosts are empty.
 	NimbusError error
 	Nimbuses    []string
@@ -37,7 +37,7 @@ type Site struct {
 	// ExposedPorts are those of gale that lie in that range and are not reserved.
 	ExposedPorts []int
 	ZooKeepers   []ZooKeeper
-	Folders      []Folder
+	Directories  []Directory
 }
 
 // ZooKeeper is one server of the ensemble.
@@ -49,8 +49,8 @@ type ZooKeeper struct {
 	Connections, MaxConnections int
 }
 
-// Folder is where a daemon writes.
-type Folder struct {
+// Directory is where a daemon writes.
+type Directory struct {
 	Key, Path   string
 	InInstall   bool
 	Free, Total uint64
@@ -65,11 +65,11 @@ const (
 	leastFreeShare, leastFreeBytes = 0.1, 20 << 30
 )
 
-// Inspect names what is amiss in a cluster and on a host.
-func Inspect(s Site) Report {
+// DiagnoseEnvironment names what is amiss in a cluster and on a host.
+func DiagnoseEnvironment(s Environment) Report {
 	findings := []Finding{}
 	add := func(kind Kind, subject, title, evidence, cure string) {
-		findings = append(findings, Finding{Kind: kind, Subject: subject, Title: title, Evidence: []string{evidence}, Cure: cure})
+		findings = append(findings, Finding{Kind: kind, Subject: subject, Title: title, Evidence: []string{evidence}, Remedy: cure})
 	}
 	if s.NimbusError != nil {
 		add(NoNimbus, "", "Nimbus does not answer", s.NimbusError.Error(), "Start it, or check "+conf.NimbusSeeds.Name+".")
@@ -85,7 +85,7 @@ func Inspect(s Site) Report {
 
 type adder func(kind Kind, subject, title, evidence, cure string)
 
-func (s Site) inspectZooKeepers(add adder) {
+func (s Environment) inspectZooKeepers(add adder) {
 	for _, z := range s.ZooKeepers {
 		switch {
 		case z.Error != nil:
@@ -95,13 +95,13 @@ func (s Site) inspectZooKeepers(add adder) {
 				"Give its transaction log a disk of its own, and keep workers off its host.")
 		}
 		if z.MaxConnections > 0 && float64(z.Connections) >= crowded*float64(z.MaxConnections) {
-			add(CrowdedZooKeeper, z.Address, "This host is near the connection limit of ZooKeeper at "+z.Address,
+			add(ZooKeeperConnections, z.Address, "This host is near the connection limit of ZooKeeper at "+z.Address,
 				fmt.Sprintf("It has %d of %d. Each JVM worker takes at least one; native workers take none.", z.Connections, z.MaxConnections), "Raise maxClientCnxns in zoo.cfg.")
 		}
 	}
 }
 
-func (s Site) inspectHosts(add adder) {
+func (s Environment) inspectHosts(add adder) {
 	for _, h := range s.Hosts {
 		if h.Cores > 0 && h.Slots > max(h.Cores, 4) {
 			add(ManySlots, h.Name, h.Name+" has more slots than cores", fmt.Sprintf("It has %d slots on %s.", h.Slots, counted(int(h.Cores), "core")),
@@ -121,7 +121,7 @@ func (s Site) inspectHosts(add adder) {
 	}
 }
 
-func (s Site) inspectThisHost(add adder) {
+func (s Environment) inspectThisHost(add adder) {
 	if s.Descriptors > 0 && s.Descriptors < leastDescriptors {
 		add(FewDescriptors, "", "The limit of open files is low", fmt.Sprintf("The hard limit is %d.", s.Descriptors),
 			fmt.Sprintf("Raise it to at least %d for the daemons, by LimitNOFILE or in limits.conf.", leastDescriptors))
@@ -134,7 +134,7 @@ func (s Site) inspectThisHost(add adder) {
 		add(FewPorts, "", "An outgoing connection can take a port of gale's", fmt.Sprintf("The ports %v lie in the ephemeral range, %d to %d.", s.ExposedPorts, s.FirstEphemeral, s.LastEphemeral),
 			"List them in net.ipv4.ip_local_reserved_ports, or choose others.")
 	}
-	for _, f := range s.Folders {
+	for _, f := range s.Directories {
 		if f.InInstall {
 			add(InsideInstall, f.Path, f.Key+" lies inside the install folder", "It is "+f.Path+". An upgrade that replaces that folder would take it along.",
 				"Stop the daemons, move it elsewhere, and set "+f.Key+".")

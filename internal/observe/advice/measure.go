@@ -10,8 +10,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Place notes where a topology's tasks run.
-func (p *Picture) Place(info storm.TopologyInfo) {
+// SetPlacement notes where a topology's tasks run.
+func (p *Snapshot) SetPlacement(info storm.TopologyInfo) {
 	for _, c := range p.Components {
 		c.Count, c.Executors = 0, 0
 	}
@@ -30,8 +30,8 @@ func (p *Picture) Place(info storm.TopologyInfo) {
 	p.Workers = len(slots)
 }
 
-// Measure notes what native workers did between two readings. One that has started since is measured from its start.
-func (p *Picture) Measure(before, after []gale.WorkerReport) {
+// AddWorkerReports notes what native workers did between two readings. One that has started since is measured from its start.
+func (p *Snapshot) AddWorkerReports(before, after []gale.WorkerReport) {
 	earlier := map[int32]gale.TaskStats{}
 	handled := map[*Component]*yields{}
 	for _, w := range after {
@@ -53,21 +53,21 @@ func (p *Picture) Measure(before, after []gale.WorkerReport) {
 			if c == nil || now.Load == nil {
 				continue
 			}
-			if then.Component != now.Component || then.Load == nil || then.Load.Clock > now.Load.Clock {
+			if then.Component != now.Component || then.Load == nil || then.Load.ElapsedNanos > now.Load.ElapsedNanos {
 				then = gale.TaskStats{Load: &gale.TaskLoad{}}
 			}
-			if then.Load.Clock == now.Load.Clock {
+			if then.Load.ElapsedNanos == now.Load.ElapsedNanos {
 				continue // Nimbus keeps the last report of a worker that hangs.
 			}
 			handled[c] = cmp.Or(handled[c], &yields{})
 			c.Tasks = append(c.Tasks, measure(c.Role, then, now))
 			handled[c].add(c.Role, then, now)
-			p.ConfirmWait = max(p.ConfirmWait, float64(w.Stats.ConfirmWaitNanos-confirmWait)/float64(now.Load.Clock-then.Load.Clock))
+			p.ConfirmWait = max(p.ConfirmWait, float64(w.Stats.ConfirmWaitNanos-confirmWait)/float64(now.Load.ElapsedNanos-then.Load.ElapsedNanos))
 			p.Cores = min(cmp.Or(p.Cores, int(w.Stats.Cores)), int(w.Stats.Cores))
 		}
 	}
 	for c, y := range handled {
-		c.Yield = y.ratios()
+		c.Selectivity = y.ratios()
 	}
 }
 
@@ -86,14 +86,14 @@ func handledBy(kind model.Role, s gale.TaskStats) (n int64) {
 
 func measure(kind model.Role, then, now gale.TaskStats) Task {
 	a, b := then.Load, now.Load
-	span := float64(b.Clock - a.Clock)
+	span := float64(b.ElapsedNanos - a.ElapsedNanos)
 	share := func(nanos int64) float64 { return min(max(float64(nanos)/span, 0), 1) }
 	perSecond := func(n int64) float64 { return float64(n) * float64(time.Second) / span }
 	t := Task{
 		ID: int(now.Task), Rate: perSecond(handledBy(kind, now) - handledBy(kind, then)),
 		Busy: share(b.Working - a.Working - b.Blocked + a.Blocked), Blocked: share(b.Blocked - a.Blocked),
 		Limited: share(b.Limited - a.Limited), Throttled: share(b.Throttled - a.Throttled), Down: share(b.Down - a.Down),
-		Looks: b.Looks - a.Looks, Waits: b.Waits - a.Waits, WaitsIn: b.WaitsIn, HotKeys: now.HotKeys, RecentInputs: stats.RecentInputs(now),
+		StackSamples: b.StackSamples - a.StackSamples, WaitingSamples: b.WaitingSamples - a.WaitingSamples, WaitsIn: b.WaitsIn, HotKeys: now.HotKeys, RecentInputs: stats.RecentInputs(now),
 		Queued: now.Queued, Unacked: now.Unacked, Overdue: int64(now.Overdue),
 	}
 	for _, out := range now.Outputs {
@@ -112,7 +112,7 @@ func measure(kind model.Role, then, now gale.TaskStats) Task {
 		if end, ok := ends[part.Name]; ok {
 			t.Source.Arrival += perSecond(max(part.End-end, 0))
 		} else {
-			t.Source.Fresh = true
+			t.Source.HasNewPartitions = true
 		}
 	}
 	return t

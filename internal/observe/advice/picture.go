@@ -9,8 +9,8 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// Picture is what a topology did in a span of time. Its rates are per second, and its shares are of that span.
-type Picture struct {
+// Snapshot is what a topology did in a span of time. Its rates are per second, and its shares are of that span.
+type Snapshot struct {
 	Name       string
 	Conf       conf.Config
 	Components []*Component
@@ -28,8 +28,8 @@ type Component struct {
 	// Count is its number of tasks, and Executors the threads that a JVM runs them on.
 	Count, Executors int
 	Tasks            []Task
-	// Yield is, by stream, the tuples that it emits for each that it handles.
-	Yield map[string]float64
+	// Selectivity is, by stream, the tuples that it emits for each that it handles.
+	Selectivity map[string]float64
 }
 
 // Task is a task, or an executor of a JVM.
@@ -41,7 +41,7 @@ type Task struct {
 	RecentInputs float64
 	// These are shares, as in [gale.TaskLoad]. Busy is the time at work, less Blocked.
 	Busy, Blocked, Limited, Throttled, Down float64
-	Looks, Waits                            int64
+	StackSamples, WaitingSamples            int64
 	WaitsIn                                 string
 	HotKeys                                 []gale.HotKey
 	// These are the figures at the end.
@@ -55,46 +55,46 @@ type Source struct {
 	Partitions int
 	Lag        int64
 	// Arrival is the rate at which records are written. Fresh says that it leaves out partitions which were seen only once.
-	Arrival float64
-	Fresh   bool
+	Arrival          float64
+	HasNewPartitions bool
 }
 
-// Declared returns the picture of a topology that has not run.
-func Declared(name string, t *model.Topology, cfg conf.Config) *Picture {
-	p := &Picture{Name: name, Conf: cfg}
+// NewSnapshot returns the picture of a topology that has not run.
+func NewSnapshot(name string, t *model.Topology, cfg conf.Config) *Snapshot {
+	p := &Snapshot{Name: name, Conf: cfg}
 	for _, c := range t.Components {
-		p.Components = append(p.Components, &Component{Component: c, Count: max(c.Parallelism, 1), Yield: map[string]float64{}})
+		p.Components = append(p.Components, &Component{Component: c, Count: max(c.Parallelism, 1), Selectivity: map[string]float64{}})
 	}
 	return p
 }
 
-func (p *Picture) component(id string) *Component {
+func (p *Snapshot) component(id string) *Component {
 	if i := slices.IndexFunc(p.Components, func(c *Component) bool { return c.ID == id }); i >= 0 {
 		return p.Components[i]
 	}
 	return nil
 }
 
-func (p *Picture) ofKind(kind model.Role) []*Component {
+func (p *Snapshot) ofKind(kind model.Role) []*Component {
 	return slices.DeleteFunc(slices.Clone(p.Components), func(c *Component) bool { return c.Role != kind })
 }
 
-func (p *Picture) spouts() []*Component { return p.ofKind(model.Spout) }
-func (p *Picture) bolts() []*Component  { return p.ofKind(model.Bolt) }
+func (p *Snapshot) spouts() []*Component { return p.ofKind(model.Spout) }
+func (p *Snapshot) bolts() []*Component  { return p.ofKind(model.Bolt) }
 
 // native reports whether gale's own workers were heard from, whose tasks can change. The
 // components do not tell, since a JVM can run shell components too.
-func (p *Picture) native() bool { return p.Cores > 0 }
+func (p *Snapshot) native() bool { return p.Cores > 0 }
 
 // Complete reports whether every task was heard from.
-func (p *Picture) Complete() bool {
+func (p *Snapshot) Complete() bool {
 	return !slices.ContainsFunc(p.Components, func(c *Component) bool { return len(c.Tasks) < min(c.Count, c.Executors) || len(c.Tasks) == 0 })
 }
 
-func (p *Picture) confOf(c *Component) conf.Config { return conf.Merge(p.Conf, c.Conf) }
+func (p *Snapshot) confOf(c *Component) conf.Config { return conf.Merge(p.Conf, c.Conf) }
 
 // mostTasks is the bound that the author has set, whose code may be wrong with more.
-func (p *Picture) mostTasks(c *Component) int {
+func (p *Snapshot) mostTasks(c *Component) int {
 	if most, ok := conf.TopologyMaxTaskParallelism.Lookup(p.confOf(c)); ok && !model.IsSystem(c.ID) {
 		return max(most, c.Count)
 	}
@@ -148,8 +148,8 @@ func (c *Component) cost() float64 {
 
 // waiting is the share of its working time in which the bolt waits for something else.
 func (c *Component) waiting() (share float64, known bool) {
-	looks := c.sum(func(t Task) float64 { return float64(t.Looks) })
-	return c.sum(func(t Task) float64 { return float64(t.Waits) }) / max(looks, 1), looks > 0
+	looks := c.sum(func(t Task) float64 { return float64(t.StackSamples) })
+	return c.sum(func(t Task) float64 { return float64(t.WaitingSamples) }) / max(looks, 1), looks > 0
 }
 
 // source adds up what the tasks read, if all report it.
@@ -158,7 +158,7 @@ func (c *Component) source() (all Source, known bool) {
 		if t.Source == nil {
 			return all, false
 		}
-		all = Source{all.Partitions + t.Source.Partitions, all.Lag + t.Source.Lag, all.Arrival + t.Source.Arrival, all.Fresh || t.Source.Fresh}
+		all = Source{all.Partitions + t.Source.Partitions, all.Lag + t.Source.Lag, all.Arrival + t.Source.Arrival, all.HasNewPartitions || t.Source.HasNewPartitions}
 	}
 	return all, len(c.Tasks) > 0
 }

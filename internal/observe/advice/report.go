@@ -29,7 +29,7 @@ type Finding struct {
 	Subject  string   `json:"subject"`
 	Title    string   `json:"title"`
 	Evidence []string `json:"evidence"`
-	Cure     string   `json:"cure"`
+	Remedy   string   `json:"cure"`
 	// Command is a line for the shell that carries out the cure, if there is one.
 	Command string `json:"command,omitempty"`
 }
@@ -62,7 +62,7 @@ func (r Report) String() string {
 		for _, line := range f.Evidence {
 			fmt.Fprintf(&text, "  - %s\n", strings.ReplaceAll(line, "\n", "\n    "))
 		}
-		fmt.Fprintf(&text, "  %s\n", f.Cure)
+		fmt.Fprintf(&text, "  %s\n", f.Remedy)
 		if f.Command != "" {
 			fmt.Fprintf(&text, "    %s\n", f.Command)
 		}
@@ -84,7 +84,7 @@ func commandLine(words ...string) string {
 	return line
 }
 
-func (p *Picture) reconfigure(key string, value any) string {
+func (p *Snapshot) reconfigure(key string, value any) string {
 	override, _ := json.Marshal(map[string]any{key: value}) // It is a number or a boolean.
 	return commandLine("rebalance", p.Name, "-t", string(override))
 }

@@ -49,7 +49,7 @@ type Step struct {
 }
 
 // Next takes the picture of a window in which nothing was changed, and returns the step to take, if any.
-func (s *Scaler) Next(p *Picture) (Step, bool) {
+func (s *Scaler) Next(p *Snapshot) (Step, bool) {
 	if !p.Complete() || p.broken() {
 		return Step{}, false
 	}
@@ -96,7 +96,7 @@ func (s *Scaler) Next(p *Picture) (Step, bool) {
 }
 
 // size returns the tasks that would suit c, and whether that is worth a step.
-func (s *Scaler) size(p *Picture, c *Component, demand float64, known bool) (tasks int, due bool) {
+func (s *Scaler) size(p *Snapshot, c *Component, demand float64, known bool) (tasks int, due bool) {
 	cfg, barred := p.confOf(c), s.barred[c.ID] > 0
 	s.barred[c.ID] = max(s.barred[c.ID]-1, 0)
 	least := conf.AutoscaleMinTasks.Get(cfg)
@@ -121,7 +121,7 @@ func (s *Scaler) size(p *Picture, c *Component, demand float64, known bool) (tas
 	return c.Count, false
 }
 
-func (p *Picture) drainSecs() int {
+func (p *Snapshot) drainSecs() int {
 	var total float64
 	for _, c := range p.bolts() {
 		var longest float64

@@ -21,7 +21,7 @@ type chain struct {
 const window = 60
 
 // picture runs one window. Each measured cost is off by up to a twentieth.
-func (m *chain) picture(t *rapid.T) *Picture {
+func (m *chain) picture(t *rapid.T) *Snapshot {
 	wanted := m.input + m.lag/window
 	passed, volume := wanted, 1.0
 	for i, cost := range m.costs {
@@ -35,11 +35,11 @@ func (m *chain) picture(t *rapid.T) *Picture {
 	if m.reports {
 		reader.Source = &Source{Partitions: 1, Lag: int64(m.lag), Arrival: m.input}
 	}
-	p := &Picture{Conf: conf.Config{conf.AutoscaleMaxTasks.Name: 5000}, Workers: 1, Cores: 4, Components: []*Component{
-		{Component: model.Component{ID: "0", Role: model.Spout}, Count: 1, Tasks: []Task{reader}, Yield: map[string]float64{"s": 1}},
+	p := &Snapshot{Conf: conf.Config{conf.AutoscaleMaxTasks.Name: 5000}, Workers: 1, Cores: 4, Components: []*Component{
+		{Component: model.Component{ID: "0", Role: model.Spout}, Count: 1, Tasks: []Task{reader}, Selectivity: map[string]float64{"s": 1}},
 	}}
 	for i, cost := range m.costs {
-		c := &Component{Count: m.tasks[i], Yield: map[string]float64{"s": m.yields[i]}}
+		c := &Component{Count: m.tasks[i], Selectivity: map[string]float64{"s": m.yields[i]}}
 		c.ID, c.Role, c.Inputs = fmt.Sprint(i+1), model.Bolt, []model.Input{{Component: fmt.Sprint(i), Stream: "s"}}
 		each, noise := passed/float64(c.Count), rapid.Float64Range(0.95, 1.05).Draw(t, "noise")
 		for range c.Count {

@@ -39,7 +39,7 @@ type Size struct {
 }
 
 // PlanFor sizes a topology for a rate at its spouts.
-func PlanFor(p *Picture, target float64) Plan {
+func PlanFor(p *Snapshot, target float64) Plan {
 	demands := p.propagate(p.spread(target))
 	limiting, factor := demands.respectLimits(p)
 	result := Plan{Rate: target * factor, Notes: []string{}}
@@ -104,7 +104,7 @@ func PlanFor(p *Picture, target float64) Plan {
 }
 
 // workersFor counts only the time in which bolts compute.
-func (p *Picture) workersFor(demands rates) int {
+func (p *Snapshot) workersFor(demands rates) int {
 	var cores float64
 	for _, c := range p.bolts() {
 		waiting, _ := c.waiting()

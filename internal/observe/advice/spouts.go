@@ -10,12 +10,12 @@ import (
 func unacked(t Task) float64 { return float64(t.Unacked) }
 
 // limitPending gives a command, unless a spout's own setting would override it.
-func (p *Picture) limitPending(f Finding, limit int) Finding {
+func (p *Snapshot) limitPending(f Finding, limit int) Finding {
 	key := conf.TopologyMaxSpoutPending.Name
-	f.Cure += fmt.Sprintf(" Set %s to %d.", key, limit)
+	f.Remedy += fmt.Sprintf(" Set %s to %d.", key, limit)
 	for _, s := range p.spouts() {
 		if _, own := s.Conf[key]; own {
-			f.Cure += fmt.Sprintf(" %q sets its own, so change that in its code.", s.ID)
+			f.Remedy += fmt.Sprintf(" %q sets its own, so change that in its code.", s.ID)
 			return f
 		}
 	}
@@ -23,7 +23,7 @@ func (p *Picture) limitPending(f Finding, limit int) Finding {
 	return f
 }
 
-func (p *Picture) pendingTooLow() (findings []Finding) {
+func (p *Snapshot) pendingTooLow() (findings []Finding) {
 	for _, s := range p.spouts() {
 		// A spout is at a limit of 1 for as long as each tuple takes, however rare they are.
 		if s.mean(limited) < full || s.sum(rate) == 0 {
@@ -53,7 +53,7 @@ func (p *Picture) pendingTooLow() (findings []Finding) {
 // lagging reports whether more than some seconds of input wait.
 func (s Source) lagging() bool { return float64(s.Lag) > max(10*s.Arrival, 100) }
 
-func (p *Picture) slowSpouts() (findings []Finding) {
+func (p *Snapshot) slowSpouts() (findings []Finding) {
 	for _, s := range p.spouts() {
 		source, known := s.source()
 		if !known || !source.lagging() || s.mean(heldBack) > 0.25 || s.sum(rate) == 0 || s.sum(rate) > 0.9*source.Arrival {
@@ -64,7 +64,7 @@ func (p *Picture) slowSpouts() (findings []Finding) {
 			"Nothing downstream holds it back.",
 		}, "Each partition has a task of its own already, so add partitions.", ""}
 		if s.Count < source.Partitions {
-			f.Cure = "Give it more tasks."
+			f.Remedy = "Give it more tasks."
 			p.prescribe(&f, s, min(int(math.Ceil(source.Arrival/s.mean(rate)/comfortable)), source.Partitions), 0)
 		}
 		findings = append(findings, f)
@@ -72,7 +72,7 @@ func (p *Picture) slowSpouts() (findings []Finding) {
 	return findings
 }
 
-func (p *Picture) idleSpoutTasks() (findings []Finding) {
+func (p *Snapshot) idleSpoutTasks() (findings []Finding) {
 	for _, s := range p.spouts() {
 		source, known := s.source()
 		evidence := fmt.Sprintf("It has %s for %s.", counted(s.Count, "task"), counted(source.Partitions, "partition"))

@@ -11,8 +11,8 @@ const (
 	recentSeconds = 600
 )
 
-// Summarize notes what JVM workers have reported of the last ten minutes. That is rates and busy shares, and no more.
-func (p *Picture) Summarize(executors []storm.ExecutorSummary) {
+// AddExecutorSummaries notes what JVM workers have reported of the last ten minutes. That is rates and busy shares, and no more.
+func (p *Snapshot) AddExecutorSummaries(executors []storm.ExecutorSummary) {
 	emitted := map[*Component]map[string]float64{}
 	for _, e := range executors {
 		c := p.component(e.ComponentID)
@@ -46,10 +46,10 @@ func (p *Picture) Summarize(executors []storm.ExecutorSummary) {
 		c.Tasks = append(c.Tasks, t)
 	}
 	for c, streams := range emitted {
-		c.Yield = map[string]float64{}
+		c.Selectivity = map[string]float64{}
 		for stream, perSecond := range streams {
 			if handled := c.sum(rate); handled > 0 {
-				c.Yield[stream] = perSecond / handled
+				c.Selectivity[stream] = perSecond / handled
 			}
 		}
 	}

@@ -57,11 +57,11 @@ func (j *judgement) failingCheckpoints() {
 	case c.stats.Error != "":
 		j.add(gale.Problem{
 			Level: gale.Critical, Kind: CheckpointsFailing, Text: "checkpoints fail, so nothing is committed: " + excerpt(cause), Detail: cause,
-			Cure: "Mend the checkpoints' storage. The topology then goes on from its last checkpoint by itself.",
+			Remedy: "Mend the checkpoints' storage. The topology then goes on from its last checkpoint by itself.",
 		})
 	case c.rollbacks.count >= loopFrom && c.rollbacks.within(maxRollbackGap, j.now):
 		p := gale.Problem{
-			Level: gale.Critical, Kind: RollbackLoop, Detail: cause, Cure: readLogs,
+			Level: gale.Critical, Kind: RollbackLoop, Detail: cause, Remedy: readLogs,
 			Text: fmt.Sprintf("it has rolled back %d times in %s, and commits nothing", c.rollbacks.count, span(j.now.Sub(c.rollbacks.first))),
 		}
 		if cause != "" {
@@ -92,7 +92,7 @@ func (j *judgement) overdueCheckpoints() {
 	}
 	p := gale.Problem{
 		Level: level, Kind: CheckpointsOverdue, Text: fmt.Sprintf("no checkpoint has completed for %s, so nothing is committed", span(age)),
-		Cure: "Look for a bolt that is stuck, is far behind or never settles a kept tuple, and at the checkpoints' storage: gale doctor NAME",
+		Remedy: "Look for a bolt that is stuck, is far behind or never settles a kept tuple, and at the checkpoints' storage: gale doctor NAME",
 	}
 	if c.stats.WaitsFor != "" {
 		p.Text += "; it waits for " + c.stats.WaitsFor

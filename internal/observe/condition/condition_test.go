@@ -22,7 +22,7 @@ func TestSoundTopologiesAreOK(t *testing.T) {
 	batches := newSimulation(t)
 	batches.bolt.Unacked, batches.spout.Unacked = 50, 50
 	for range 300 {
-		if c := batches.run(1, every(25, flow), func(m *simulation) { m.spout.Load.Limited += int64(time.Second) }).tracker.Judge(); c.Level != gale.OK && batches.stats.UptimeSecs > 25 {
+		if c := batches.run(1, every(25, flow), func(m *simulation) { m.spout.Load.Limited += int64(time.Second) }).tracker.Evaluate(); c.Level != gale.OK && batches.stats.UptimeSecs > 25 {
 			t.Fatalf("a bolt that batches: %v", c)
 		}
 	}
@@ -36,7 +36,7 @@ func TestSoundTopologiesAreOK(t *testing.T) {
 	throttled.stays("OK waiting", 100, spoutBlocked, func(m *simulation) { m.bolt.Load.Throttled += int64(time.Second) })
 
 	finished := newSimulation(t).run(5, flow)
-	finished.stats.Rest = new(int64)
+	finished.stats.IdleCount = new(int64)
 	finished.stays("OK finished", 60)
 
 	inactive := newSimulation(t).run(5, flow, checkpoint)
@@ -81,7 +81,7 @@ func TestACallThatDoesNotReturn(t *testing.T) {
 	m := newSimulation(t).run(100, flow)
 	m.bolt.Stack, m.bolt.StuckIn = "main.query\n\tmain.go:7\n", "net.Read, called by main.query"
 	m.run(9, boltWorks).want("OK flowing")
-	if age := m.tracker.Judge().EvidenceAgeMillis; age != 9000 {
+	if age := m.tracker.Evaluate().EvidenceAgeMillis; age != 9000 {
 		t.Errorf("the evidence is %d ms old", age)
 	}
 	m.run(1, boltWorks).want("WARNING stuck").run(20, boltWorks).want("CRITICAL stuck", "for 30 s; it is in net.Read", "main.go:7")
@@ -225,7 +225,7 @@ func TestStockWorkers(t *testing.T) {
 	m.spout.Outputs[0].Failed += stockSampleSize
 	m.run(60).stays("WARNING all-failing", 600).run(300, flow).want("OK flowing")
 	m.run(130, func(m *simulation) { m.spout.Outputs[0].Emitted += 100 }).run(600).want("CRITICAL stalled", `"store" has executed nothing`)
-	m.stats.Uncounted = true
+	m.stats.NoCounters = true
 	m.run(130, flow).want("UNKNOWN no-figures", "no counts")
 	m.mute = true
 	m.run(30).want("CRITICAL silent")

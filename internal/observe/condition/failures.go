@@ -72,7 +72,7 @@ func (j *judgement) crashLoops() {
 	for c := range j.each {
 		if c.crashes.count >= loopFrom*int64(max(len(c.tasks), 1)) && c.crashes.within(maxCrashGap, j.now) {
 			j.add(j.withError(gale.Problem{
-				Level: gale.Critical, Kind: CrashLoop, Component: c.ID, Cure: readLogs,
+				Level: gale.Critical, Kind: CrashLoop, Component: c.ID, Remedy: readLogs,
 				Text: fmt.Sprintf("%q has crashed %d times in a row", c.ID, c.crashes.count),
 			}, c.ID))
 		}
@@ -122,17 +122,17 @@ func (j *judgement) failing(c *component) (_ gale.Problem, found bool) {
 	}
 	share := float64(failed) / float64(max(acked+failed, 1))
 	return j.withError(gale.Problem{
-		Level: gale.Warning, Kind: Failing, Component: c.ID, Past: true, Cure: "See why with gale get-errors NAME and gale doctor NAME.",
+		Level: gale.Warning, Kind: Failing, Component: c.ID, Past: true, Remedy: "See why with gale get-errors NAME and gale doctor NAME.",
 		Text: fmt.Sprintf("%.1f%% of the recent tuples of %q have failed", 100*share, c.ID),
 	}, c.ID), share > maxFailShare
 }
 
 func (j *judgement) allFailing(c *component) gale.Problem {
-	p := gale.Problem{Level: gale.Critical, Kind: AllFailing, Component: c.ID, Cure: readLogs}
+	p := gale.Problem{Level: gale.Critical, Kind: AllFailing, Component: c.ID, Remedy: readLogs}
 	if j.latest.Stock && c.Role == model.Spout {
 		// Storm's workers do not count time-outs apart.
 		p.Text = fmt.Sprintf("all of the last %d counted tuples of %q have failed or timed out", c.failures.count, c.ID)
-		p.Cure = "Look for a bolt that hangs or does not ack: gale profile NAME stacks; gale logs NAME"
+		p.Remedy = "Look for a bolt that hangs or does not ack: gale profile NAME stacks; gale logs NAME"
 		return j.withError(p, c.ID)
 	}
 	if 2*c.timedOut <= c.failures.count {
@@ -140,7 +140,7 @@ func (j *judgement) allFailing(c *component) gale.Problem {
 		return j.withError(p, c.ID)
 	}
 	p.Text = fmt.Sprintf("all of the last %d tuples of %q have timed out", c.failures.count, c.ID)
-	p.Cure = "See that each bolt acks or fails every tuple, and that the workers reach each other: gale doctor NAME"
+	p.Remedy = "See that each bolt acks or fails every tuple, and that the workers reach each other: gale doctor NAME"
 	for _, bolt := range j.branch(c)[1:] {
 		if bolt.any(func(t *task) bool { return t.Overdue > 0 }) {
 			p.Text += fmt.Sprintf("; %q keeps them and does not ack them", bolt.ID)
@@ -161,7 +161,7 @@ func (j *judgement) discardedRecords() {
 		} {
 			if records.within(recentSpan, j.now) {
 				j.add(gale.Problem{
-					Level: gale.Warning, Kind: records.kind, Component: c.ID, Past: true, Cure: records.cure,
+					Level: gale.Warning, Kind: records.kind, Component: c.ID, Past: true, Remedy: records.cure,
 					Text: fmt.Sprintf("%q has had %s, the last %s ago", c.ID, counted(records.count, records.noun), span(j.now.Sub(records.last))),
 				})
 			}
@@ -177,7 +177,7 @@ func (j *judgement) recentErrors() {
 		if age >= recentSpan || j.names(id, Stuck) || slices.ContainsFunc(j.problems, func(p gale.Problem) bool { return p.Detail == e.Error }) {
 			continue
 		}
-		p := gale.Problem{Level: gale.Warning, Kind: Errors, Component: id, Past: true, Cure: readLogs, Text: fmt.Sprintf("%q had an error %s ago", id, span(age))}
+		p := gale.Problem{Level: gale.Warning, Kind: Errors, Component: id, Past: true, Remedy: readLogs, Text: fmt.Sprintf("%q had an error %s ago", id, span(age))}
 		if model.IsSystem(id) {
 			p.Component, p.Text = "", fmt.Sprintf("a worker had an error %s ago", span(age))
 		}

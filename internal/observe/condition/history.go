@@ -24,8 +24,8 @@ const (
 // Revision changes whenever the record does.
 func (t *Tracker) Revision() int64 { return t.revision }
 
-// Note adds an event to the history.
-func (t *Tracker) Note(kind gale.EventKind, component, text string, now time.Time) {
+// RecordEvent adds an event to the history.
+func (t *Tracker) RecordEvent(kind gale.EventKind, component, text string, now time.Time) {
 	t.revision++
 	events, serial := t.Record.History.Events, int64(1)
 	for _, e := range events {
@@ -45,7 +45,7 @@ func (t *Tracker) WorkerExited(address, reason string, now time.Time) {
 	t.lastExit = reason
 	delete(t.processes, address)
 	t.forgetCounts(address)
-	t.Note(gale.WorkerExited, "", fmt.Sprintf("the worker on %s %s", address, excerpt(reason)), now)
+	t.RecordEvent(gale.WorkerExited, "", fmt.Sprintf("the worker on %s %s", address, excerpt(reason)), now)
 }
 
 func (t *Tracker) forgetCounts(address string) {
@@ -88,12 +88,12 @@ func (t *Tracker) count(w Worker, firstReport bool) {
 	for _, component := range slices.Sorted(maps.Keys(now.Restarts)) {
 		if n := now.Restarts[component] - before.Restarts[component]; n > 0 {
 			history.Restarts[component] += n
-			t.Note(gale.TaskRestarted, component, fmt.Sprintf("a task of %q has crashed", component), w.StatsAt)
+			t.RecordEvent(gale.TaskRestarted, component, fmt.Sprintf("a task of %q has crashed", component), w.StatsAt)
 		}
 	}
 	if n := now.Rollbacks - before.Rollbacks; n > 0 {
 		history.Rollbacks += n
-		t.Note(gale.RolledBack, "", strings.TrimSuffix("it has rolled back to its last checkpoint: "+excerpt(conf.MaskedText(checkpoints.Failure)), ": "), w.StatsAt)
+		t.RecordEvent(gale.RolledBack, "", strings.TrimSuffix("it has rolled back to its last checkpoint: "+excerpt(conf.MaskedText(checkpoints.Failure)), ": "), w.StatsAt)
 	}
 	t.Record.Counted = maps.Collect(maps.All(t.Record.Counted))
 	t.Record.Counted[w.Address] = now
@@ -113,7 +113,7 @@ func (j *judgement) recentEvents() {
 			continue
 		}
 		told[subject{e.Kind, e.Component}] = true
-		p := gale.Problem{Level: gale.Warning, Component: e.Component, Past: true, Cure: readLogs}
+		p := gale.Problem{Level: gale.Warning, Component: e.Component, Past: true, Remedy: readLogs}
 		switch {
 		case e.Kind == gale.WorkerExited && !j.names("", CrashLoop):
 			p.Kind, p.Detail = WorkerExits, j.lastWorkerError()

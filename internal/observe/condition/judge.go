@@ -24,8 +24,8 @@ type judgement struct {
 	evidenceAge time.Duration
 }
 
-// Judge returns the condition at the last observation.
-func (t *Tracker) Judge() gale.Condition {
+// Evaluate returns the condition at the last observation.
+func (t *Tracker) Evaluate() gale.Condition {
 	j := &judgement{Tracker: t, now: t.observedAt, problems: []gale.Problem{}}
 	// A later rule leaves out what an earlier one has already explained.
 	for _, rule := range []func(){
@@ -50,7 +50,7 @@ func (j *judgement) add(p gale.Problem) {
 		}
 	}
 	if same < maxProblemsOfAKind {
-		p.Cure = strings.ReplaceAll(p.Cure, "NAME", j.latest.Name)
+		p.Remedy = strings.ReplaceAll(p.Remedy, "NAME", j.latest.Name)
 		j.problems = append(j.problems, p)
 	}
 }
@@ -74,7 +74,7 @@ func (j *judgement) withError(p gale.Problem, component string) gale.Problem {
 func (j *judgement) activity() gale.Activity {
 	finished := len(j.processes) > 0
 	for _, p := range j.processes {
-		finished = finished && p.stats.Rest != nil
+		finished = finished && p.stats.IdleCount != nil
 	}
 	var flowing, waiting bool
 	for c := range j.each {

@@ -20,7 +20,7 @@ const (
 	MissingCode        = "missing-code"
 	Starting           = "starting"
 	Silent             = "silent"
-	NoFigures          = "no-figures"
+	NoMetrics          = "no-figures"
 	CrashLoop          = "crash-loop"
 	Stuck              = "stuck"
 	Stalled            = "stalled"

@@ -32,8 +32,8 @@ func (j *judgement) stuckTask(c *component, t *task) {
 	}
 	p := gale.Problem{
 		Level: j.latest.stallLevel(t.inCall()), Kind: Stuck, Component: c.ID, Detail: t.Stack,
-		Text: fmt.Sprintf("%q (task %d on %s) has been in %s for %s", c.ID, t.Task, t.worker, call, span(t.inCall())),
-		Cure: "Give that call a time-out, or mend what it waits for. More tasks do not help. All stacks: gale profile NAME stacks",
+		Text:   fmt.Sprintf("%q (task %d on %s) has been in %s for %s", c.ID, t.Task, t.worker, call, span(t.inCall())),
+		Remedy: "Give that call a time-out, or mend what it waits for. More tasks do not help. All stacks: gale profile NAME stacks",
 	}
 	if t.StuckIn != "" {
 		p.Text += "; it is in " + t.StuckIn
@@ -41,9 +41,9 @@ func (j *judgement) stuckTask(c *component, t *task) {
 	switch {
 	case p.Level != gale.OK:
 	case !t.confirmed:
-		p.Level, p.Kind = gale.Unknown, NoFigures
+		p.Level, p.Kind = gale.Unknown, NoMetrics
 	case t.Opening:
-		p.Level, p.Kind, p.Cure = gale.Warning, Starting, "Ask again."
+		p.Level, p.Kind, p.Remedy = gale.Warning, Starting, "Ask again."
 	default:
 		return
 	}
@@ -132,7 +132,7 @@ func (j *judgement) stalledSpouts() {
 			p.Level = gale.OK
 		}
 		if p.Level == gale.OK && !spout.confirmed {
-			p.Level, p.Kind = gale.Unknown, NoFigures
+			p.Level, p.Kind = gale.Unknown, NoMetrics
 		}
 		if p.Level != gale.OK && !explained {
 			j.add(p)
@@ -145,12 +145,12 @@ func (j *judgement) stall(spout *component, bolts []*component, waited time.Dura
 	p := gale.Problem{Level: j.latest.stallLevel(waited), Kind: Stalled, Text: fmt.Sprintf("no tuple of %q has moved for %s", spout.ID, span(waited))}
 	for _, bolt := range slices.Backward(bolts) {
 		if bolt.any(func(t *task) bool { return t.Queued > 0 || t.Unacked > 0 }) {
-			p.Component, p.Cure = bolt.ID, "See what that bolt waits for, and that the workers reach each other: gale logs NAME; gale profile NAME stacks"
+			p.Component, p.Remedy = bolt.ID, "See what that bolt waits for, and that the workers reach each other: gale logs NAME; gale profile NAME stacks"
 			p.Text += fmt.Sprintf(", and tuples wait at %q", bolt.ID)
 			return j.withError(p, bolt.ID)
 		}
 	}
-	p.Component, p.Cure = spout.ID, "See that the workers reach each other's ports, and what the spout waits for: gale logs NAME; gale profile NAME stacks"
+	p.Component, p.Remedy = spout.ID, "See that the workers reach each other's ports, and what the spout waits for: gale logs NAME; gale profile NAME stacks"
 	p.Text += ", though work waits"
 	p = j.withError(p, spout.ID)
 	for _, t := range spout.tasks {
@@ -187,8 +187,8 @@ func (j *judgement) stalledStockBolts() {
 		}
 		j.add(j.withError(gale.Problem{
 			Level: gale.Critical, Kind: Stalled, Component: bolt.ID,
-			Text: fmt.Sprintf("%q has executed nothing for %s, though about %d tuples were sent to it", bolt.ID, span(j.now.Sub(bolt.unexecuted.first)), bolt.unexecuted.count),
-			Cure: "See what it waits for: gale profile NAME stacks",
+			Text:   fmt.Sprintf("%q has executed nothing for %s, though about %d tuples were sent to it", bolt.ID, span(j.now.Sub(bolt.unexecuted.first)), bolt.unexecuted.count),
+			Remedy: "See what it waits for: gale profile NAME stacks",
 		}, bolt.ID))
 	}
 }

@@ -63,7 +63,7 @@ func (m *simulation) run(seconds int, steps ...func(*simulation)) *simulation {
 		}
 		for _, task := range m.stats.Tasks {
 			if task.Load != nil {
-				task.Load.Clock += int64(time.Second)
+				task.Load.ElapsedNanos += int64(time.Second)
 			}
 		}
 		if w := &m.Workers[0]; !m.mute {
@@ -103,7 +103,7 @@ func (m *simulation) fail(component, text string) {
 // want holds the level and the kinds, as in "CRITICAL stuck errors", and texts that the problems have.
 func (m *simulation) want(summary string, texts ...string) *simulation {
 	m.Helper()
-	c := m.tracker.Judge()
+	c := m.tracker.Evaluate()
 	got := c.Level.String()
 	for _, p := range c.Problems {
 		got += " " + p.Kind

@@ -64,7 +64,7 @@ func (t *task) advance(now gale.TaskStats, at time.Time, spout bool) step {
 	}
 	if now.Load == nil {
 		s.sent = sentSince(before, now)
-	} else if before.Load != nil && now.Load.Clock > before.Load.Clock {
+	} else if before.Load != nil && now.Load.ElapsedNanos > before.Load.ElapsedNanos {
 		t.noteLoad(now, s, at, spout)
 	}
 	t.TaskStats, t.at = now, at
@@ -73,7 +73,7 @@ func (t *task) advance(now gale.TaskStats, at time.Time, spout bool) step {
 
 func (t *task) noteLoad(now gale.TaskStats, s step, at time.Time, spout bool) {
 	a, b := t.Load, now.Load
-	share := func(nanos int64) float64 { return float64(nanos) / float64(b.Clock-a.Clock) }
+	share := func(nanos int64) float64 { return float64(nanos) / float64(b.ElapsedNanos-a.ElapsedNanos) }
 	t.busy = share(b.Working-a.Working-b.Blocked+a.Blocked) > 0.95
 	t.heldBack = share(b.Blocked-a.Blocked+b.Limited-a.Limited) > 0.5
 	t.throttled, t.down = b.Throttled > a.Throttled, share(b.Down-a.Down) > 0.5

@@ -79,7 +79,7 @@ func (t *Tracker) Observe(o Observation, now time.Time) {
 		if p == nil || w.Stats.UptimeSecs < p.stats.UptimeSecs {
 			p = t.newProcess(w, p != nil)
 		}
-		if p.stats == nil || stats.Clock(p.stats) != stats.Clock(w.Stats) {
+		if p.stats == nil || stats.Uptime(p.stats) != stats.Uptime(w.Stats) {
 			t.takeReport(p, w)
 		}
 		t.processes[w.Address] = p
@@ -140,7 +140,7 @@ func (t *Tracker) takeReport(p *process, w Worker) {
 		}
 		succeeded = succeeded || step.acked > 0
 	}
-	p.stats, p.counted = w.Stats, p.counted || !w.Stats.Uncounted
+	p.stats, p.counted = w.Stats, p.counted || !w.Stats.NoCounters
 	// A worker that has started since the last exit shows that the loop is over, by working or by lasting.
 	if uptime := time.Duration(w.Stats.UptimeSecs) * time.Second; w.StatsAt.Add(time.Second-uptime).After(t.exits.last) && (succeeded || uptime > t.latest.timeout()) {
 		t.exits = streak{}

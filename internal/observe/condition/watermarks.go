@@ -61,8 +61,8 @@ func (j *judgement) watermarks() {
 		case at.Sub(j.now) > maxWatermarkLead && !j.has(WatermarkAhead):
 			j.add(gale.Problem{
 				Level: gale.Warning, Kind: WatermarkAhead, Component: c.ID,
-				Text: fmt.Sprintf("the watermark of %q is %s ahead of the clock, so records of the present are late", c.ID, span(at.Sub(j.now))),
-				Cure: "Check the records' times, the hosts' clocks, and gale.event.time.max.ahead.ms.",
+				Text:   fmt.Sprintf("the watermark of %q is %s ahead of the clock, so records of the present are late", c.ID, span(at.Sub(j.now))),
+				Remedy: "Check the records' times, the hosts' clocks, and gale.event.time.max.ahead.ms.",
 			})
 		case c.Role == model.Bolt && w.lastAt.Sub(w.firstAt) >= patience && j.now.Sub(w.lastAt) < recentSpan && !j.has(WatermarkStuck):
 			stands := "has stood at " + at.UTC().Format(time.RFC3339)
@@ -71,8 +71,8 @@ func (j *judgement) watermarks() {
 			}
 			j.add(gale.Problem{
 				Level: gale.Warning, Kind: WatermarkStuck, Component: c.ID,
-				Text: fmt.Sprintf("the watermark of %q %s for %s while %s came, so no window closes", c.ID, stands, span(j.now.Sub(w.firstAt)), counted(w.tuples, "tuple")),
-				Cure: "Look for a source whose event times do not advance, or a silent one that gale.event.time.idle.ms does not set aside.",
+				Text:   fmt.Sprintf("the watermark of %q %s for %s while %s came, so no window closes", c.ID, stands, span(j.now.Sub(w.firstAt)), counted(w.tuples, "tuple")),
+				Remedy: "Look for a source whose event times do not advance, or a silent one that gale.event.time.idle.ms does not set aside.",
 			})
 		}
 	}

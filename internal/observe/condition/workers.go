@@ -24,12 +24,12 @@ func (j *judgement) placement() {
 		j.unreported = true
 		j.add(gale.Problem{
 			Level: gale.Critical, Kind: NoSlot, Text: "it has no worker: " + cmp.Or(o.MissingCode, o.Shortfall, "it has not been given a slot yet"),
-			Cure: "Start a supervisor, or free a slot.",
+			Remedy: "Start a supervisor, or free a slot.",
 		})
 	case o.MissingCode != "":
-		j.add(gale.Problem{Level: gale.Warning, Kind: MissingCode, Text: "no worker of it can start again: " + o.MissingCode, Cure: "Do as the text says before a worker ends."})
+		j.add(gale.Problem{Level: gale.Warning, Kind: MissingCode, Text: "no worker of it can start again: " + o.MissingCode, Remedy: "Do as the text says before a worker ends."})
 	case o.Shortfall != "":
-		j.add(gale.Problem{Level: gale.Warning, Kind: TooFewSlots, Text: "it is not placed as it asks: " + o.Shortfall, Cure: "Add slots, or ask for fewer workers with gale rebalance NAME -n."})
+		j.add(gale.Problem{Level: gale.Warning, Kind: TooFewSlots, Text: "it is not placed as it asks: " + o.Shortfall, Remedy: "Add slots, or ask for fewer workers with gale rebalance NAME -n."})
 	}
 }
 
@@ -40,7 +40,7 @@ func (j *judgement) exitLoop() {
 	// The stored error also has the cause, but comes a moment after the news of the exit.
 	last := cmp.Or(j.lastWorkerError(), "the last "+j.lastExit)
 	j.add(gale.Problem{
-		Level: gale.Critical, Kind: CrashLoop, Detail: j.lastWorkerError(), Cure: readLogs,
+		Level: gale.Critical, Kind: CrashLoop, Detail: j.lastWorkerError(), Remedy: readLogs,
 		Text: fmt.Sprintf("its workers have ended %d times in %s without finishing a tuple; %s", j.exits.count, span(j.now.Sub(j.exits.first)), excerpt(last)),
 	})
 }
@@ -76,7 +76,7 @@ func (j *judgement) judgeWorker(w Worker) (_ gale.Problem, found bool) {
 	}
 	p, expected := j.processes[w.Address], j.now.Sub(w.ExpectedAt)
 	unknown := func(text string) (gale.Problem, bool) {
-		return gale.Problem{Level: gale.Unknown, Kind: NoFigures, Text: text, Cure: "Ask again. If it stays so, see that the supervisor on that host runs, and reaches Nimbus."}, true
+		return gale.Problem{Level: gale.Unknown, Kind: NoMetrics, Text: text, Remedy: "Ask again. If it stays so, see that the supervisor on that host runs, and reaches Nimbus."}, true
 	}
 	switch silent := j.now.Sub(later(w.AliveAt, j.listeningSince)) >= o.silentAfter(); {
 	case silent && (p != nil || expected >= grace):
@@ -84,13 +84,13 @@ func (j *judgement) judgeWorker(w Worker) (_ gale.Problem, found bool) {
 	case (p == nil || o.Stock && (!p.compared || !p.counted)) && expected < grace:
 		return gale.Problem{
 			Level: gale.Warning, Kind: Starting, Text: fmt.Sprintf("%s is starting, and has shown no progress in %s", name, span(expected)),
-			Cure: "Ask again. If it stays so, see why with gale logs NAME.",
+			Remedy: "Ask again. If it stays so, see why with gale logs NAME.",
 		}, true
 	case p == nil:
 		return unknown(name + " has sent no figures")
 	case j.now.Sub(w.StatsAt) >= o.staleAfter():
 		return unknown(fmt.Sprintf("the figures of %s are %s old", name, span(j.now.Sub(w.StatsAt))))
-	case w.Stats.Uncounted:
+	case w.Stats.NoCounters:
 		return unknown(name + " lives, but has sent no counts")
 	case !p.compared:
 		return unknown(fmt.Sprintf("%s has been heard only once, and reports every %s", name, span(o.reportInterval())))
@@ -108,6 +108,6 @@ func (j *judgement) silent(w Worker) gale.Problem {
 	}
 	return gale.Problem{
 		Level: gale.Critical, Kind: Silent, Text: text,
-		Cure: "See that its host and supervisor run. Its tasks move only if another host has room, and gale rebalance NAME moves them at once.",
+		Remedy: "See that its host and supervisor run. Its tasks move only if another host has room, and gale rebalance NAME moves them at once.",
 	}
 }

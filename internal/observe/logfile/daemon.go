@@ -21,10 +21,10 @@ func OpenDaemon(cfg conf.Config, name string) (*os.File, error) {
 	return f, nil
 }
 
-// Keep tends a log each second until ctx ends. then, unless it is nil, follows each success.
-func (p Policy) Keep(ctx context.Context, f *os.File, then func() error) {
+// RunRotation tends a log each second until ctx ends. then, unless it is nil, follows each success.
+func (p Policy) RunRotation(ctx context.Context, f *os.File, then func() error) {
 	for due, failing := true, false; due; due = backoff.Sleep(ctx, time.Second) {
-		err := p.Tend(f, f.Name())
+		err := p.RotateIfDue(f, f.Name())
 		if err == nil && then != nil {
 			err = then()
 		}

@@ -52,8 +52,8 @@ func ReadIndex(file io.ReaderAt, log fs.FileInfo) Index {
 	return index
 }
 
-// Span returns the times between which the log reached a size. after is zero if it is not known.
-func (x Index) Span(size int64) (after, by time.Time) {
+// WrittenBetween returns the times between which the log reached a size. after is zero if it is not known.
+func (x Index) WrittenBetween(size int64) (after, by time.Time) {
 	at := sort.Search(len(x.marks), func(i int) bool { return x.marks[i].size >= size })
 	if at > 0 {
 		after = time.Unix(0, x.marks[at-1].nanos)
@@ -73,8 +73,8 @@ type Indexer struct {
 	size  int64
 }
 
-// Mark notes how far the log has got, if it has changed. asOwner runs a step with the rights of the folder's owner.
-func (x *Indexer) Mark(asOwner func(func() error) error) error {
+// Update notes how far the log has got, if it has changed. asOwner runs a step with the rights of the folder's owner.
+func (x *Indexer) Update(asOwner func(func() error) error) error {
 	log, err := os.Lstat(x.Log)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -20,10 +20,10 @@ func TestAnIndexIsBoundedAndStartsAnewWithItsLog(t *testing.T) {
 	write := func(secs int64) {
 		fmt.Fprint(f, "x")
 		must(0, os.Chtimes(x.Log, time.Time{}, time.Unix(secs, 0)))
-		must(0, x.Mark(asIs))
+		must(0, x.Update(asIs))
 	}
 	writtenBy := func(size int64) int64 {
-		_, by := ReadIndex(bytes.NewReader(must(os.ReadFile(x.File))), must(f.Stat())).Span(size)
+		_, by := ReadIndex(bytes.NewReader(must(os.ReadFile(x.File))), must(f.Stat())).WrittenBetween(size)
 		return by.Unix()
 	}
 	for secs := range int64(maxMarks + 10) {
@@ -34,7 +34,7 @@ func TestAnIndexIsBoundedAndStartsAnewWithItsLog(t *testing.T) {
 	}
 	for i, rotate := range []func() error{
 		func() error { return Policy{MaxBytes: 1, Retained: 1}.CopyTruncate(x.Log) },
-		func() error { return Policy{MaxBytes: 1, Retained: 1}.Tend(f, x.Log) },
+		func() error { return Policy{MaxBytes: 1, Retained: 1}.RotateIfDue(f, x.Log) },
 	} {
 		must(0, rotate())
 		secs := int64(i+1) * 100_000
@@ -63,7 +63,7 @@ func FuzzIndex(f *testing.F) {
 	log := must(os.Stat("."))
 	f.Fuzz(func(t *testing.T, marks []byte, size int64) {
 		index := ReadIndex(bytes.NewReader(append(binary.BigEndian.AppendUint64(nil, inodeOf(log)), marks...)), log)
-		index.Span(size)
+		index.WrittenBetween(size)
 		for i := 1; i < len(index.marks); i++ {
 			if index.marks[i].size <= index.marks[i-1].size {
 				t.Fatalf("the marks are out of order: %v", index.marks)

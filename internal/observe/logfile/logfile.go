@@ -66,9 +66,9 @@ func ReadUntrusted(path string, limit int64) []byte {
 	return data
 }
 
-// Tend rotates the log at path if it is due. It keeps f's descriptor on that path, also after
+// RotateIfDue rotates the log at path if it is due. It keeps f's descriptor on that path, also after
 // another program has moved the file, so those who write to f need not know.
-func (p Policy) Tend(f *os.File, path string) error {
+func (p Policy) RotateIfDue(f *os.File, path string) error {
 	// What an interrupted call has set aside is archived before it could be replaced.
 	aside := path + ".rotating"
 	if _, err := os.Stat(aside); errors.Is(err, fs.ErrNotExist) {

@@ -31,7 +31,7 @@ func readAll(path string) (text string, rotated int) {
 
 func tend(t *testing.T, p Policy, f *os.File) {
 	t.Helper()
-	if err := p.Tend(f, f.Name()); err != nil {
+	if err := p.RotateIfDue(f, f.Name()); err != nil {
 		t.Fatal(err)
 	}
 }

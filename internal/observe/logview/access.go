@@ -16,12 +16,12 @@ import (
 )
 
 // Permit says whether the caller in a context may read the logs of a topology. Nil permits all.
-type Permit func(context.Context, auth.Topology) error
+type Permit func(context.Context, auth.TopologyACL) error
 
 const maxReadersFile = 64 << 10
 
 // readers returns who may read a worker's folder, TOPOLOGY-ID/PORT. Of any other, nobody is named.
-func (d folder) readers(dir string) (t auth.Topology) {
+func (d folder) readers(dir string) (t auth.TopologyACL) {
 	d.permit = nil
 	if strings.Count(dir, "/") != 1 {
 		return t

@@ -15,16 +15,16 @@ func Check(cfg conf.Config) error {
 	if err != nil {
 		return err
 	}
-	return front.CheckHost(conf.BindHost.Get(cfg))
+	return front.CheckBindHost(conf.BindHost.Get(cfg))
 }
 
-func secure(cfg conf.Config) (*site.Site, Permit, error) {
+func secure(cfg conf.Config) (*site.Server, Permit, error) {
 	front, siteErr := site.New(cfg, "logviewer")
 	authorizer, err := auth.New(cfg, conf.NimbusAuthorizer)
-	switch err = cmp.Or(conf.CheckProtection(cfg), siteErr, err); {
+	switch err = cmp.Or(conf.CheckSecurity(cfg), siteErr, err); {
 	case err != nil:
 		return nil, nil, err
-	case front.Logins():
+	case front.RequiresLogin():
 		return front, authorizer.PermitLogs, nil
 	case authorizer.Restricts():
 		return nil, nil, fmt.Errorf("%s is set, but all could read every log: set logviewer.filter or logviewer.https.need.client.auth", conf.NimbusAuthorizer.Name)

@@ -38,15 +38,15 @@ type Client struct {
 	Permit Permit
 
 	nimbus  thrift.Caller
-	viewers conf.Site
+	viewers conf.HTTPSettings
 	http    http.Client
 
 	mu      sync.Mutex
 	surveys map[string]survey
 }
 
-// Home returns the address of a host's log viewer.
-func Home(viewers conf.Site, host string) *url.URL {
+// BaseURL returns the address of a host's log viewer.
+func BaseURL(viewers conf.HTTPSettings, host string) *url.URL {
 	home := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(viewers.Port))}
 	if viewers.HTTPS {
 		home.Scheme = "https"
@@ -55,9 +55,9 @@ func Home(viewers conf.Site, host string) *url.URL {
 }
 
 // NewClient returns a client that logs in as cfg says. It uses no proxy and follows no redirect.
-func NewClient(nimbus thrift.Caller, cfg conf.Config, viewers conf.Site) *Client {
+func NewClient(nimbus thrift.Caller, cfg conf.Config, viewers conf.HTTPSettings) *Client {
 	return &Client{nimbus: nimbus, viewers: viewers, surveys: map[string]survey{}, http: http.Client{
-		Transport: site.LoggingIn(cfg, &http.Transport{
+		Transport: site.NewRoundTripper(cfg, &http.Transport{
 			DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: replyTimeout, ResponseHeaderTimeout: replyTimeout, IdleConnTimeout: 30 * time.Second,
 		}),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -70,7 +70,7 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 func dirOf(topologyID string, w gale.LogSource) string { return fmt.Sprint(topologyID, "/", w.Port) }
 
 func (c *Client) get(ctx context.Context, host, route string, query url.Values) (io.ReadCloser, error) {
-	home := Home(c.viewers, host)
+	home := BaseURL(c.viewers, host)
 	address := home.Host
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, home.String()+route+"?"+query.Encode(), nil)
 	if err != nil {

@@ -33,7 +33,7 @@ const (
 // Topologies returns those of a name or an id, or all, whose logs the caller may read. The newest comes first.
 func (c *Client) Topologies(ctx context.Context, name string) (permitted []gale.TopologyLogs, refusal error) {
 	all, err := gale.FindLogs.Call(ctx, c.nimbus, storm.NameArgs{Name: name})
-	access := func(t gale.TopologyLogs) auth.Topology { return auth.ReadBy(t.Users, t.Groups) }
+	access := func(t gale.TopologyLogs) auth.TopologyACL { return auth.LogReadersACL(t.Users, t.Groups) }
 	if nimbusclient.IsUnknown(err) {
 		all, access, err = c.running(ctx, name)
 	}
@@ -55,7 +55,7 @@ func (c *Client) Topologies(ctx context.Context, name string) (permitted []gale.
 }
 
 // running serves a Nimbus of Storm or of an earlier release, which does not know where a topology has been.
-func (c *Client) running(ctx context.Context, name string) (found []gale.TopologyLogs, access func(gale.TopologyLogs) auth.Topology, _ error) {
+func (c *Client) running(ctx context.Context, name string) (found []gale.TopologyLogs, access func(gale.TopologyLogs) auth.TopologyACL, _ error) {
 	cluster, err := storm.GetClusterInfo.Call(ctx, c.nimbus, thrift.Void{})
 	owners := map[string]string{}
 	for _, t := range cluster.Topologies {
@@ -65,7 +65,7 @@ func (c *Client) running(ctx context.Context, name string) (found []gale.Topolog
 			if err != nil {
 				return nil, nil, err
 			}
-			for _, w := range meter.Place(info.Executors) {
+			for _, w := range meter.GroupByWorker(info.Executors) {
 				logs.Workers = append(logs.Workers, gale.LogSource{Host: w.Host, Port: w.Port})
 			}
 		} else if name != "" {
@@ -73,9 +73,9 @@ func (c *Client) running(ctx context.Context, name string) (found []gale.Topolog
 		}
 		found, owners[t.ID] = append(found, logs), t.Owner
 	}
-	return found, func(t gale.TopologyLogs) auth.Topology {
+	return found, func(t gale.TopologyLogs) auth.TopologyACL {
 		// If the configuration is lost, the owner alone may read.
-		access := auth.Topology{Owner: owners[t.ID]}
+		access := auth.TopologyACL{Owner: owners[t.ID]}
 		text, _ := storm.GetTopologyConf.Call(ctx, c.nimbus, storm.IDArgs{ID: t.ID})
 		_ = access.Conf.UnmarshalJSON([]byte(text))
 		return access

@@ -31,7 +31,7 @@ func newViewer(t *testing.T) viewer {
 	s := viewer{t: t, mux: http.NewServeMux(), logs: t.TempDir()}
 	s.dir = filepath.Join(s.logs, "workers-artifacts", "t-1", "6700")
 	s.check(os.MkdirAll(s.dir, 0o700))
-	Route(s.mux, conf.Config{conf.StormLogDir.Name: s.logs}, nil)
+	AddRoutes(s.mux, conf.Config{conf.StormLogDir.Name: s.logs}, nil)
 	return s
 }
 

@@ -39,8 +39,8 @@ type Line struct {
 	Time   time.Time `json:"time,omitzero"`
 }
 
-// Answer holds lines in the order of their times.
-type Answer struct {
+// Result holds lines in the order of their times.
+type Result struct {
 	Topology gale.TopologyLogs `json:"topology"`
 	Lines    []Line            `json:"lines"`
 	Cursors  map[string]string `json:"cursors"`
@@ -71,20 +71,20 @@ func (p *part) key() string { return p.worker.Address() + "/" + p.file }
 func (p *part) isAtRest() bool { return p.worker.Former && !p.worker.Recent }
 
 // Read asks all workers' hosts at once. One that fails does not keep the others' lines away.
-func (c *Client) Read(ctx context.Context, topology string, q Query) (Answer, error) {
+func (c *Client) Read(ctx context.Context, topology string, q Query) (Result, error) {
 	t, err := c.Find(ctx, topology)
 	if err != nil {
-		return Answer{}, err
+		return Result{}, err
 	}
 	workers := t.Workers
 	if q.Worker != "" {
 		w, err := Worker(t, q.Worker)
 		if err != nil {
-			return Answer{}, err
+			return Result{}, err
 		}
 		workers = []gale.LogSource{w}
 	}
-	a := Answer{Topology: t, Lines: []Line{}, Cursors: map[string]string{}, Notes: []string{}, Failures: []string{}}
+	a := Result{Topology: t, Lines: []Line{}, Cursors: map[string]string{}, Notes: []string{}, Failures: []string{}}
 	if len(workers) == 0 && q.Cursors == nil {
 		a.Notes = append(a.Notes, "no host is known to have logs of "+t.ID)
 	}
@@ -139,7 +139,7 @@ func (c *Client) fetch(ctx context.Context, topologyID string, parts []*part, q 
 	_ = reading.Wait() // each part has its own error
 }
 
-func (a *Answer) add(p *part, searched, hasPresent bool) {
+func (a *Result) add(p *part, searched, hasPresent bool) {
 	once := func(list *[]string, text string) {
 		if !slices.Contains(*list, text) {
 			*list = append(*list, text)

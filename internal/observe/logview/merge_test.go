@@ -28,7 +28,7 @@ func (n oneTopology) Invoke(_ context.Context, _ thrift.Signature, _, result any
 
 func (s viewer) serve(t gale.TopologyLogs) (*Client, *httptest.Server) {
 	server := httptest.NewServer(s.mux)
-	client := NewClient(oneTopology{t}, conf.Config{}, conf.Site{Port: server.Listener.Addr().(*net.TCPAddr).Port})
+	client := NewClient(oneTopology{t}, conf.Config{}, conf.HTTPSettings{Port: server.Listener.Addr().(*net.TCPAddr).Port})
 	s.t.Cleanup(func() { client.Close(); server.Close() })
 	return client, server
 }
@@ -54,7 +54,7 @@ func TestAFormerWorkerIsReadToItsEndAndThenLeftAlone(t *testing.T) {
 		{Host: "127.0.0.1", Port: 6701}, {Host: "127.0.0.1", Port: 6700, Former: true},
 	}})
 	q := Query{Files: []string{"worker.log"}, Cursors: map[string]string{"127.0.0.1:6700/worker.log": fromStart}}
-	read := func(want string) Answer {
+	read := func(want string) Result {
 		t.Helper()
 		a, err := client.Read(t.Context(), "t-1", q)
 		if got := fmt.Sprint(len(a.Lines), len(a.Notes), len(a.Failures)); err != nil || got != want {

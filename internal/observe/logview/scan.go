@@ -148,8 +148,8 @@ func isPrinted(name string) bool {
 // time returns the present line's stamp, or that of a line which was written with it, as the head of a stack trace is.
 // Without one, it returns the latest time at which the line can have been written.
 func (s *scanner) time() (_ time.Time, stamped bool) {
-	after, by := s.index.Span(s.end)
-	_, headBy := s.index.Span(s.headEnd)
+	after, by := s.index.WrittenBetween(s.end)
+	_, headBy := s.index.WrittenBetween(s.headEnd)
 	// A date that a program prints as data, or in another time zone, is no stamp.
 	stamp := timeOf(string(s.head))
 	if !stamp.IsZero() && headBy.Equal(by) && stamp.After(after.Add(-stampSlack)) && stamp.Before(by.Add(stampSlack)) {

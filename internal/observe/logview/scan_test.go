@@ -57,7 +57,7 @@ func TestLinesWithoutAStampGetTheTimeOfTheirWriting(t *testing.T) {
 		content += text
 		s.write(artifacts.Stderr, content)
 		at := begun.Add(time.Duration(i+1) * 10 * time.Second)
-		s.check(errors.Join(os.Chtimes(path, at, at), indexer.Mark(func(f func() error) error { return f() })))
+		s.check(errors.Join(os.Chtimes(path, at, at), indexer.Update(func(f func() error) error { return f() })))
 	}
 	for query, want := range map[string]string{"": "[9s 9s 20s 30s 35s 35s]", "search=frame": "[9s]", "search=panic": "[20s]"} {
 		var got []time.Duration

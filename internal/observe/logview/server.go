@@ -41,12 +41,12 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	}
 	defer listener.Close()
 	mux, log := http.NewServeMux(), slog.With("daemon", "logviewer")
-	Route(mux, cfg, permit)
-	web.Probes(mux, "logviewer", func(context.Context) error {
+	AddRoutes(mux, cfg, permit)
+	web.AddProbes(mux, "logviewer", func(context.Context) error {
 		_, err := os.ReadDir(conf.StormLogDir.Get(cfg))
 		return err
 	}, nil)
-	handler, err := front.Protect(listener, mux, log, "read this host's logs")
+	handler, err := front.Wrap(listener, mux, log, "read this host's logs")
 	if err != nil {
 		return err
 	}
@@ -54,8 +54,8 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	return web.Serve(ctx, listener, front.TLS, handler, log)
 }
 
-// Route adds the routes of the log viewer: gale's own, and those that the links in Storm's API lead to.
-func Route(mux web.Mux, cfg conf.Config, permit Permit) {
+// AddRoutes adds the routes of the log viewer: gale's own, and those that the links in Storm's API lead to.
+func AddRoutes(mux web.Mux, cfg conf.Config, permit Permit) {
 	workers := folder{dir: artifacts.Root(cfg), allows: func(name string) bool { return strings.Count(name, "/") == 2 }, permit: permit}
 	daemons := folder{dir: conf.StormLogDir.Get(cfg), allows: regexp.MustCompile(`^[^/]+\.log(\.[^/]+)?$`).MatchString, permit: permit}
 	mux.Handle("GET "+linesRoute, workers.serveJSON(folder.lines))
@@ -144,11 +144,11 @@ func (d folder) openLog(name string) (openLog, error) {
 
 func (d folder) lines(r *http.Request) (any, error) {
 	name, text := r.FormValue("file"), r.FormValue("search")
-	last, err := web.Number("last", cmp.Or(r.FormValue("last"), "100"), math.MaxInt32)
+	last, err := web.ParseNumber("last", cmp.Or(r.FormValue("last"), "100"), math.MaxInt32)
 	if err != nil {
 		return nil, err
 	}
-	room, err := web.Number("bytes", cmp.Or(r.FormValue("bytes"), strconv.Itoa(maxTail)), math.MaxInt32)
+	room, err := web.ParseNumber("bytes", cmp.Or(r.FormValue("bytes"), strconv.Itoa(maxTail)), math.MaxInt32)
 	if err != nil {
 		return nil, err
 	}
@@ -226,16 +226,16 @@ func (d folder) page(w http.ResponseWriter, r *http.Request) {
 	}
 	f, info, err := d.open(name)
 	if err != nil {
-		web.Fail(w, err)
+		web.WriteError(w, err)
 		return
 	}
 	defer f.Close()
 	length, start := int64(defaultPage), int64(-1)
 	for parameter, n := range map[string]*int64{"length": &length, "start": &start} {
 		if text := r.FormValue(parameter); text != "" {
-			*n, err = web.Number(parameter, text, math.MaxInt64/2)
+			*n, err = web.ParseNumber(parameter, text, math.MaxInt64/2)
 			if err != nil {
-				web.Fail(w, err)
+				web.WriteError(w, err)
 				return
 			}
 		}
@@ -254,11 +254,11 @@ func (d folder) download(w http.ResponseWriter, r *http.Request) { d.send(w, r, 
 func (d folder) send(w http.ResponseWriter, r *http.Request, name string) {
 	f, info, err := d.open(name)
 	if err != nil {
-		web.Fail(w, err)
+		web.WriteError(w, err)
 		return
 	}
 	defer f.Close()
-	Attach(w, info.Name())
+	SetAttachmentHeaders(w, info.Name())
 	if !isLog(info.Name()) {
 		http.ServeContent(w, r, "", info.ModTime(), f)
 	} else if copyMaskedFile(w, io.LimitReader(f, info.Size()), info.Name()) != nil {
@@ -266,8 +266,8 @@ func (d folder) send(w http.ResponseWriter, r *http.Request, name string) {
 	}
 }
 
-// Attach makes a browser save the reply as a file, and never show it.
-func Attach(w http.ResponseWriter, name string) {
+// SetAttachmentHeaders makes a browser save the reply as a file, and never show it.
+func SetAttachmentHeaders(w http.ResponseWriter, name string) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 }

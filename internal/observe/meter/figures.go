@@ -8,9 +8,9 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// Figures are those of a task, or of several. Counts start with each worker. Rates, which are
+// Values are those of a task, or of several. Counts start with each worker. Rates, which are
 // per second, shares and latencies are of the time since the reading before.
-type Figures struct {
+type Values struct {
 	Emitted  int64 `json:"emitted"`
 	Executed int64 `json:"executed"`
 	Acked    int64 `json:"acked"`
@@ -46,8 +46,8 @@ type Figures struct {
 	Lag *int64 `json:"lag,omitempty"`
 	// WatermarkMillis is the earliest of the tasks.
 	WatermarkMillis *int64 `json:"watermarkMillis,omitempty"`
-	// Metrics are the user's own, summed over the tasks.
-	Metrics map[string]Metric `json:"metrics,omitempty"`
+	// UserMetrics are the user's own, summed over the tasks.
+	UserMetrics map[string]Metric `json:"metrics,omitempty"`
 	// Inputs are the rates of execution, by source component.
 	Inputs map[string]float64 `json:"inputs,omitempty"`
 
@@ -63,10 +63,10 @@ type Metric struct {
 }
 
 // HasBusy reports whether Busy is known. A stock worker times only the calls that have returned, so a bolt that hangs there has none.
-func (f Figures) HasBusy() bool { return f.HasCounts && (f.HasLoad || f.Busy > 0) }
+func (f Values) HasBusy() bool { return f.HasCounts && (f.HasLoad || f.Busy > 0) }
 
 // FailShare returns the share of failures among the tuples that were settled.
-func (f Figures) FailShare() float64 {
+func (f Values) FailShare() float64 {
 	if f.FailRate == 0 {
 		return 0
 	}
@@ -74,7 +74,7 @@ func (f Figures) FailShare() float64 {
 }
 
 // add leaves the latencies to [Figures.rank].
-func (f *Figures) add(more Figures) {
+func (f *Values) add(more Values) {
 	f.Emitted += more.Emitted
 	f.Executed += more.Executed
 	f.Acked += more.Acked
@@ -98,7 +98,7 @@ func (f *Figures) add(more Figures) {
 }
 
 // addLoad adds what makes sense across components.
-func (f *Figures) addLoad(more Figures) {
+func (f *Values) addLoad(more Values) {
 	f.Restarts += more.Restarts
 	f.Queued += more.Queued
 	f.HasLoad = f.HasLoad || more.HasLoad
@@ -111,18 +111,18 @@ func (f *Figures) addLoad(more Figures) {
 	if f.WatermarkMillis == nil || more.WatermarkMillis != nil && *more.WatermarkMillis < *f.WatermarkMillis {
 		f.WatermarkMillis = more.WatermarkMillis
 	}
-	for name, m := range more.Metrics {
-		f.putMetric(name, Metric{f.Metrics[name].Value + m.Value, f.Metrics[name].Rate + m.Rate})
+	for name, m := range more.UserMetrics {
+		f.putMetric(name, Metric{f.UserMetrics[name].Value + m.Value, f.UserMetrics[name].Rate + m.Rate})
 	}
 }
 
 // putMetric leaves out what JSON cannot hold.
-func (f *Figures) putMetric(name string, m Metric) {
+func (f *Values) putMetric(name string, m Metric) {
 	if math.IsNaN(m.Rate) || math.IsInf(m.Rate, 0) {
 		m.Rate = 0
 	}
 	if !math.IsNaN(m.Value) && !math.IsInf(m.Value, 0) {
-		put(&f.Metrics, name, m)
+		put(&f.UserMetrics, name, m)
 	}
 }
 
@@ -133,7 +133,7 @@ func put[V any](m *map[string]V, key string, value V) {
 	(*m)[key] = value
 }
 
-func (f *Figures) rank() {
+func (f *Values) rank() {
 	f.MeanMs = float64(stats.Mean(f.latency)) / 1e6
 	f.P50Ms, f.P99Ms = float64(stats.Quantile(f.latency, 0.5))/1e6, float64(stats.Quantile(f.latency, 0.99))/1e6
 }
@@ -150,9 +150,9 @@ func lag(t gale.TaskStats) *int64 {
 	return &behind
 }
 
-func counts(t gale.TaskStats) Figures {
+func counts(t gale.TaskStats) Values {
 	c := stats.CountsOf(t)
-	return Figures{
+	return Values{
 		Emitted: c.Emitted, Executed: c.Executed, Acked: c.Acked, Failed: c.Failed + c.TimedOut, TimedOut: c.TimedOut,
 		Restarts: t.Restarts, Queued: t.Queued, Unacked: t.Unacked, HasLoad: t.Load != nil, WatermarkMillis: t.WatermarkMillis, Lag: lag(t),
 		RecentInputs: stats.RecentInputs(t),
@@ -160,7 +160,7 @@ func counts(t gale.TaskStats) Figures {
 }
 
 // between returns a task's figures over the seconds from one report to another.
-func between(before, now gale.TaskStats, secs float64, spout bool) Figures {
+func between(before, now gale.TaskStats, secs float64, spout bool) Values {
 	f, old := counts(now), counts(before)
 	secs = max(secs, 1e-3)
 	rate := func(from, to int64) float64 { return float64(max(to-from, 0)) / secs }

@@ -10,7 +10,7 @@ import (
 )
 
 // health returns Nimbus's judgement. Storm's Nimbus has none, so then the meter's own readings are judged by the same rules.
-func (m *Meter) health(s Snapshot, now time.Time) gale.Health {
+func (m *Meter) health(s Counters, now time.Time) gale.Health {
 	if s.Health != nil {
 		return *s.Health
 	}
@@ -33,11 +33,11 @@ func (m *Meter) health(s Snapshot, now time.Time) gale.Health {
 		o.Workers = append(o.Workers, seen)
 	}
 	m.tracker.Observe(o, now)
-	return gale.Health{Condition: m.tracker.Judge(), History: m.tracker.Record.History, WantedWorkers: int32(len(s.Workers))}
+	return gale.Health{Condition: m.tracker.Evaluate(), History: m.tracker.Record.History, WantedWorkers: int32(len(s.Workers))}
 }
 
 // addHealth puts the counts since the submit in place of those that start anew with each worker.
-func (r *Reading) addHealth(h gale.Health) {
+func (r *TopologyMetrics) addHealth(h gale.Health) {
 	r.Condition, r.WantedWorkers = h.Condition, int(h.WantedWorkers)
 	r.Condition.Problems = append([]gale.Problem{}, h.Condition.Problems...)
 	r.WorkerExits, r.Events, r.Restarts = h.History.WorkerExits, h.History.Events, 0

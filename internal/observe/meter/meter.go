@@ -17,8 +17,8 @@ const (
 	javaPatience   = 3 * time.Minute
 )
 
-// Reading is a topology's state. Nothing in it is ever changed.
-type Reading struct {
+// TopologyMetrics is a topology's state. Nothing in it is ever changed.
+type TopologyMetrics struct {
 	ID         string `json:"id"`
 	Name       string `json:"name"`
 	Status     string `json:"status"`
@@ -26,7 +26,7 @@ type Reading struct {
 	UptimeSecs int32  `json:"uptimeSecs"`
 	Tasks      int32  `json:"tasks"`
 	// Figures are the spouts', but with the load, restarts, watermark and metrics of all components.
-	Figures
+	Values
 	Condition gale.Condition `json:"condition"`
 	// WorkerExits, and the restarts and rollbacks of the topology and its components, count from the submit.
 	WorkerExits int64         `json:"workerExits"`
@@ -57,7 +57,7 @@ type Component struct {
 	ID    string        `json:"id"`
 	Spout bool          `json:"spout"`
 	From  []model.Input `json:"from,omitempty"`
-	Figures
+	Values
 	Tasks []Task `json:"tasks,omitempty"`
 }
 
@@ -65,7 +65,7 @@ type Component struct {
 type Task struct {
 	ID     int32  `json:"id"`
 	Worker string `json:"worker"`
-	Figures
+	Values
 	HotKeys []gale.HotKey `json:"hotKeys,omitempty"`
 }
 
@@ -80,7 +80,7 @@ type Checkpoint struct {
 }
 
 // MissingWorkers counts those that do not report. A topology that has no slot lacks one.
-func (r Reading) MissingWorkers() (missing int) {
+func (r TopologyMetrics) MissingWorkers() (missing int) {
 	if len(r.Workers) == 0 {
 		return 1
 	}
@@ -93,7 +93,7 @@ func (r Reading) MissingWorkers() (missing int) {
 }
 
 // Component returns the one with this id, or nil.
-func (r Reading) Component(id string) *Component {
+func (r TopologyMetrics) Component(id string) *Component {
 	if at := slices.IndexFunc(r.Components, func(c Component) bool { return c.ID == id }); at >= 0 {
 		return &r.Components[at]
 	}
@@ -113,12 +113,12 @@ type Meter struct {
 type sample struct {
 	stats *gale.WorkerStats
 	seen  time.Time
-	tasks []Figures
+	tasks []Values
 }
 
 // Measure takes the next snapshot.
-func (m *Meter) Measure(s Snapshot, now time.Time) Reading {
-	r := Reading{ID: s.ID, Name: s.Name, Status: s.Status, Scheduling: s.SchedStatus, UptimeSecs: s.UptimeSecs, Tasks: s.NumTasks, Workers: []WorkerState{}}
+func (m *Meter) Measure(s Counters, now time.Time) TopologyMetrics {
+	r := TopologyMetrics{ID: s.ID, Name: s.Name, Status: s.Status, Scheduling: s.SchedStatus, UptimeSecs: s.UptimeSecs, Tasks: s.NumTasks, Workers: []WorkerState{}}
 	byID := map[string]*Component{}
 	for _, c := range downstream(s.Graph) {
 		r.Components = append(r.Components, Component{ID: c.ID, Spout: c.Role == model.Spout, From: c.Inputs})
@@ -152,9 +152,9 @@ func (m *Meter) Measure(s Snapshot, now time.Time) Reading {
 		slices.SortFunc(c.Tasks, func(a, b Task) int { return cmp.Compare(a.ID, b.ID) })
 		c.rank()
 		if c.Spout {
-			r.add(c.Figures)
+			r.add(c.Values)
 		} else {
-			r.addLoad(c.Figures)
+			r.addLoad(c.Values)
 		}
 	}
 	r.rank()
@@ -168,7 +168,7 @@ func (m *Meter) Measure(s Snapshot, now time.Time) Reading {
 
 // addBoltFailures shows those of the bolt that has most, where no spout hears of them:
 // with checkpoints a bolt may retry a tuple itself, and an untracked tuple has no spout to tell.
-func (r *Reading) addBoltFailures() {
+func (r *TopologyMetrics) addBoltFailures() {
 	untracked := r.Acked+r.Failed == 0
 	for _, c := range r.Components {
 		if c.FailRate > r.FailRate && (untracked || r.Checkpoint != nil) {
@@ -199,7 +199,7 @@ func clock(s *gale.WorkerStats) (float64, time.Duration) {
 	if len(s.Tasks) > 0 && s.Tasks[0].Load != nil {
 		patience = nativePatience
 	}
-	return stats.Clock(s).Seconds(), patience
+	return stats.Uptime(s).Seconds(), patience
 }
 
 // next takes a report that was new at reportedAt.
@@ -215,7 +215,7 @@ func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout
 			reportedAt = s.seen
 		case secs < then:
 			earlier = nil // The worker was restarted.
-		case earlier.Uncounted:
+		case earlier.NoCounters:
 			// The first counts after a gap are those of a minute, however late the last heartbeat was.
 			secs = min(secs, time.Minute.Seconds())
 		default:
@@ -237,7 +237,7 @@ func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout
 	next := sample{stats: stats, seen: reportedAt}
 	for _, t := range stats.Tasks {
 		f := between(before[t.Task], t, secs, isSpout(t.Component))
-		f.HasCounts = reporting && !stats.Uncounted
+		f.HasCounts = reporting && !stats.NoCounters
 		next.tasks = append(next.tasks, f)
 	}
 	return next, reporting

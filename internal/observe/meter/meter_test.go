@@ -20,10 +20,10 @@ var graph = &model.Topology{Components: []model.Component{
 }}
 
 // bolt has worked half of the time, and waited for a receiver in a tenth.
-func bolt(secs, executed int64, buckets ...gale.Bucket) Snapshot {
-	return Snapshot{Graph: graph, Workers: []Worker{{Host: "h", Stats: &gale.WorkerStats{UptimeSecs: int32(secs), Tasks: []gale.TaskStats{{
+func bolt(secs, executed int64, buckets ...gale.Bucket) Counters {
+	return Counters{Graph: graph, Workers: []Worker{{Host: "h", Stats: &gale.WorkerStats{UptimeSecs: int32(secs), Tasks: []gale.TaskStats{{
 		Task: 1, Component: "b", Inputs: []gale.InputStats{{Component: "z", Executed: executed}},
-		Load:    &gale.TaskLoad{Clock: secs * 1e9, Working: secs * 6e8, Blocked: secs * 1e8},
+		Load:    &gale.TaskLoad{ElapsedNanos: secs * 1e9, Working: secs * 6e8, Blocked: secs * 1e8},
 		Latency: gale.Histogram{Buckets: buckets},
 		Metrics: map[string]float64{"sold": float64(2 * executed), "wild": math.NaN()},
 	}}}}}}
@@ -39,7 +39,7 @@ func TestRatesFollowTheWorkersOwnClock(t *testing.T) {
 	for _, step := range []struct {
 		what     string
 		at       time.Duration
-		snapshot Snapshot
+		snapshot Counters
 		want     seen
 	}{
 		{"first", 0, bolt(10, 1000, slow), seen{100, 100, 200, 0.5, 0.1, 8, 0}},
@@ -51,7 +51,7 @@ func TestRatesFollowTheWorkersOwnClock(t *testing.T) {
 	} {
 		r := m.Measure(step.snapshot, time.Unix(0, 0).Add(step.at))
 		c := r.Component("b")
-		if diff := cmp.Diff(step.want, seen{c.ExecuteRate, c.Inputs["z"], r.Metrics["sold"].Rate, r.Busy, r.Backpressure, c.P50Ms, r.MissingWorkers()}); diff != "" {
+		if diff := cmp.Diff(step.want, seen{c.ExecuteRate, c.Inputs["z"], r.UserMetrics["sold"].Rate, r.Busy, r.Backpressure, c.P50Ms, r.MissingWorkers()}); diff != "" {
 			t.Errorf("%s: %s", step.what, diff)
 		}
 		if _, err := json.Marshal(r); err != nil || r.Components[0].ID != "z" || len(r.Components) != 3 {
@@ -62,15 +62,15 @@ func TestRatesFollowTheWorkersOwnClock(t *testing.T) {
 
 func TestACheckpointAgesWhileItsCoordinatorIsGone(t *testing.T) {
 	var m Meter
-	with := func(c gale.CheckpointStats) Snapshot {
+	with := func(c gale.CheckpointStats) Counters {
 		s := bolt(5, 0)
 		s.Workers[0].Stats.Checkpoints = &c
 		return s
 	}
 	for i, step := range []struct {
-		snapshot Snapshot
+		snapshot Counters
 		wantAge  float64
-	}{{with(gale.CheckpointStats{}), 5}, {with(gale.CheckpointStats{ID: 7, TimeMillis: 9000}), 1}, {Snapshot{Graph: graph}, 11}, {with(gale.CheckpointStats{}), 21}} {
+	}{{with(gale.CheckpointStats{}), 5}, {with(gale.CheckpointStats{ID: 7, TimeMillis: 9000}), 1}, {Counters{Graph: graph}, 11}, {with(gale.CheckpointStats{}), 21}} {
 		if got := m.Measure(step.snapshot, time.Unix(10*int64(i), 0)).Checkpoint.AgeSecs; got != step.wantAge {
 			t.Errorf("step %d: the age is %v, not %v", i, got, step.wantAge)
 		}
@@ -89,7 +89,7 @@ func TestReportsFindTheirHosts(t *testing.T) {
 	workers := match(
 		[]storm.ExecutorSummary{executor("down", "a", 2), executor("idle", "__acker", 1), java, executor("up", "b", 3)},
 		[]gale.WorkerReport{report(1, gale.TaskStats{Task: 3}), report(2)})
-	r := new(Meter).Measure(Snapshot{Graph: graph, Workers: workers}, time.Now())
+	r := new(Meter).Measure(Counters{Graph: graph, Workers: workers}, time.Now())
 	got := map[string]int32{}
 	for _, w := range r.Workers {
 		got[w.Host] = w.UptimeSecs

@@ -19,8 +19,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Snapshot is a topology's counts at one time. Nothing in it is ever changed.
-type Snapshot struct {
+// Counters is a topology's counts at one time. Nothing in it is ever changed.
+type Counters struct {
 	storm.TopologySummary
 	// Graph is empty while Nimbus lacks the topology's code.
 	Graph   *model.Topology
@@ -61,12 +61,12 @@ type layout struct {
 }
 
 // Read returns the cluster, and a snapshot of each named topology or else of all, sorted by name.
-func (r *Reader) Read(ctx context.Context, names ...string) (storm.ClusterSummary, []Snapshot, error) {
+func (r *Reader) Read(ctx context.Context, names ...string) (storm.ClusterSummary, []Counters, error) {
 	cluster, err := storm.GetClusterInfo.Call(ctx, r.Nimbus, thrift.Void{})
 	if err != nil {
 		return cluster, nil, err
 	}
-	var snapshots []Snapshot
+	var snapshots []Counters
 	layouts := map[string]layout{}
 	for _, summary := range cluster.Topologies {
 		if len(names) > 0 && !slices.Contains(names, summary.Name) {
@@ -83,7 +83,7 @@ func (r *Reader) Read(ctx context.Context, names ...string) (storm.ClusterSummar
 		snapshots = append(snapshots, snapshot)
 	}
 	r.layouts = layouts
-	slices.SortFunc(snapshots, func(a, b Snapshot) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(snapshots, func(a, b Counters) int { return cmp.Compare(a.Name, b.Name) })
 	return cluster, snapshots, nil
 }
 
@@ -93,7 +93,7 @@ func IsUnknownMethod(err error) bool {
 	return ok && failure.Kind == thrift.UnknownMethod
 }
 
-func (l *layout) read(ctx context.Context, nimbus thrift.Caller, summary storm.TopologySummary) (s Snapshot, err error) {
+func (l *layout) read(ctx context.Context, nimbus thrift.Caller, summary storm.TopologySummary) (s Counters, err error) {
 	s.Workers, err = l.workers(ctx, nimbus, summary)
 	if err != nil {
 		return s, err
@@ -157,8 +157,8 @@ func graphOf(ctx context.Context, nimbus thrift.Caller, id string) *model.Topolo
 	return &model.Topology{}
 }
 
-// Place groups executors by their worker, in the order of host and port.
-func Place(executors []storm.ExecutorSummary) (workers []Worker) {
+// GroupByWorker groups executors by their worker, in the order of host and port.
+func GroupByWorker(executors []storm.ExecutorSummary) (workers []Worker) {
 	executors = slices.Clone(executors)
 	slices.SortStableFunc(executors, func(a, b storm.ExecutorSummary) int {
 		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Port, b.Port))
@@ -185,7 +185,7 @@ func match(executors []storm.ExecutorSummary, reports []gale.WorkerReport) []Wor
 			taskless[r.Worker.Port] = append(taskless[r.Worker.Port], r.Stats)
 		}
 	}
-	workers := Place(executors)
+	workers := GroupByWorker(executors)
 	for i := range workers {
 		w, systemOnly := &workers[i], true
 		for _, e := range w.Executors {

@@ -35,10 +35,10 @@ func CountsOf(tasks ...gale.TaskStats) (c Counts) {
 	return c
 }
 
-// Clock returns how long a worker had run at a report. A supervisor repeats the last report of a worker that hangs, and this tells a new one.
-func Clock(w *gale.WorkerStats) time.Duration {
+// Uptime returns how long a worker had run at a report. A supervisor repeats the last report of a worker that hangs, and this tells a new one.
+func Uptime(w *gale.WorkerStats) time.Duration {
 	if len(w.Tasks) > 0 && w.Tasks[0].Load != nil {
-		return time.Duration(w.Tasks[0].Load.Clock)
+		return time.Duration(w.Tasks[0].Load.ElapsedNanos)
 	}
 	return time.Duration(w.UptimeSecs) * time.Second
 }

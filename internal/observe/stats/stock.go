@@ -16,7 +16,7 @@ const firstReportSecs = 30
 
 // FromStorm is the inverse of [Executors]. A stock worker counts by executor, so each first task stands for the rest.
 func FromStorm(beat storm.ClusterWorkerHeartbeat, tasks []model.ComponentTasks) gale.WorkerStats {
-	worker := gale.WorkerStats{UptimeSecs: beat.UptimeSecs, Uncounted: len(beat.ExecutorStats) == 0}
+	worker := gale.WorkerStats{UptimeSecs: beat.UptimeSecs, NoCounters: len(beat.ExecutorStats) == 0}
 	for executor, s := range beat.ExecutorStats {
 		if component := model.ComponentOf(tasks, executor.TaskStart); component != "" {
 			task := taskOf(s)
@@ -25,7 +25,7 @@ func FromStorm(beat storm.ClusterWorkerHeartbeat, tasks []model.ComponentTasks) 
 		}
 	}
 	// The first figures are written as the worker starts, and stand for a minute. Their zeros say nothing of that minute.
-	worker.Uncounted = worker.Uncounted || worker.UptimeSecs < firstReportSecs && CountsOf(worker.Tasks...) == Counts{}
+	worker.NoCounters = worker.NoCounters || worker.UptimeSecs < firstReportSecs && CountsOf(worker.Tasks...) == Counts{}
 	slices.SortFunc(worker.Tasks, func(a, b gale.TaskStats) int { return cmp.Compare(a.Task, b.Task) })
 	return worker
 }

@@ -59,10 +59,10 @@ func TestASpoutWithoutFiguresHasNoWindows(t *testing.T) {
 	for _, listed := range []map[storm.ExecutorInfo]storm.ExecutorStats{nil, {firstExecutor: empty}} {
 		var s Series
 		s.Add(new(FromStorm(storm.ClusterWorkerHeartbeat{UptimeSecs: 60, ExecutorStats: listed}, oneTask)))
-		if diff := cmp.Diff(empty, executorOf(s, true)); diff != "" || s.Latest.Uncounted != (listed == nil) {
-			t.Errorf("uncounted: %v\n%s", s.Latest.Uncounted, diff)
+		if diff := cmp.Diff(empty, executorOf(s, true)); diff != "" || s.Latest.NoCounters != (listed == nil) {
+			t.Errorf("uncounted: %v\n%s", s.Latest.NoCounters, diff)
 		}
-		if !FromStorm(storm.ClusterWorkerHeartbeat{UptimeSecs: 1, ExecutorStats: listed}, oneTask).Uncounted {
+		if !FromStorm(storm.ClusterWorkerHeartbeat{UptimeSecs: 1, ExecutorStats: listed}, oneTask).NoCounters {
 			t.Error("the zeros of a worker's first report count")
 		}
 	}

@@ -47,8 +47,8 @@ func Listen(host string, port int, key string) (net.Listener, error) {
 	return nil, fmt.Errorf("%w; gale.bind.host must name an address of this host", err)
 }
 
-// Seat bounds a listener's connections, and makes it speak TLS if secure is set.
-func Seat(listener net.Listener, most int, secure *tls.Config, log *slog.Logger) net.Listener {
+// WrapListener bounds a listener's connections, and makes it speak TLS if secure is set.
+func WrapListener(listener net.Listener, most int, secure *tls.Config, log *slog.Logger) net.Listener {
 	listener = connlimit.Limit(listener, most, log)
 	if secure != nil {
 		return tls.NewListener(listener, secure)
@@ -71,7 +71,7 @@ func Serve(ctx context.Context, listener net.Listener, secure *tls.Config, handl
 	}
 	defer server.Close()
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(Seat(listener, maxConnections, secure, log)); ctx.Err() == nil {
+	if err := server.Serve(WrapListener(listener, maxConnections, secure, log)); ctx.Err() == nil {
 		return err
 	}
 	return nil
@@ -97,7 +97,7 @@ func (f JSON) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		text, err = json.Marshal(result)
 	}
 	if err != nil {
-		Fail(w, err)
+		WriteError(w, err)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json;charset=utf-8")
@@ -125,8 +125,8 @@ func Errorf(status int, format string, args ...any) error {
 	return &Error{status, fmt.Sprintf(format, args...)}
 }
 
-// Fail sends an error in the form that Storm's UI gives it.
-func Fail(w http.ResponseWriter, err error) {
+// WriteError sends an error in the form that Storm's UI gives it.
+func WriteError(w http.ResponseWriter, err error) {
 	status := http.StatusInternalServerError
 	switch own, ok := errors.AsType[*Error](err); {
 	case ok:
@@ -145,8 +145,8 @@ func Fail(w http.ResponseWriter, err error) {
 	_ = json.NewEncoder(w).Encode(map[string]string{"error": fmt.Sprint(status, " ", http.StatusText(status)), "errorMessage": err.Error()})
 }
 
-// Number reads a whole number from 0 up to most. what names it in the error.
-func Number(what, text string, most int64) (int64, error) {
+// ParseNumber reads a whole number from 0 up to most. what names it in the error.
+func ParseNumber(what, text string, most int64) (int64, error) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || n < 0 || n > most {
 		return 0, Errorf(http.StatusBadRequest, "%s takes a whole number from 0 to %d, not %.100q", what, most, text)
@@ -154,8 +154,8 @@ func Number(what, text string, most int64) (int64, error) {
 	return n, nil
 }
 
-// Action refuses the requests that another site's page makes through an operator's browser.
-func Action(next JSON) JSON {
+// SameOriginOnly refuses the requests that another site's page makes through an operator's browser.
+func SameOriginOnly(next JSON) JSON {
 	var guard http.CrossOriginProtection
 	return func(r *http.Request) (any, error) {
 		// Some actions of Storm's API are GETs. Over plain HTTP, nothing tells a browser's own from an image on another site.
@@ -169,8 +169,8 @@ func Action(next JSON) JSON {
 	}
 }
 
-// Probes adds /healthz, /readyz and /metrics. more adds to the figures of the process, and may be nil.
-func Probes(mux Mux, daemon string, ready func(context.Context) error, more func(*promtext.Page)) {
+// AddProbes adds /healthz, /readyz and /metrics. more adds to the figures of the process, and may be nil.
+func AddProbes(mux Mux, daemon string, ready func(context.Context) error, more func(*promtext.Page)) {
 	check := func(r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
 		defer cancel()

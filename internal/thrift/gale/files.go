@@ -19,8 +19,8 @@ const MaxFileBytes = 60 << 20
 
 // FileArgs name a file or a subfolder.
 type FileArgs struct {
-	Folder string `thrift:"1,required"`
-	Name   string `thrift:"2,required"`
+	Directory string `thrift:"1,required"`
+	Name      string `thrift:"2,required"`
 }
 
 // WriteFileArgs are the arguments of [WriteFile].

@@ -96,7 +96,7 @@ type Problem struct {
 	Text string `thrift:"4,required" json:"text"`
 	// Detail is a stack or a whole error, or empty.
 	Detail string `thrift:"5,required" json:"detail,omitempty"`
-	Cure   string `thrift:"6,required" json:"cure"`
+	Remedy string `thrift:"6,required" json:"cure"`
 	// Past marks a problem that tells of recent events, and not of the present state.
 	Past bool `thrift:"7,required" json:"past"`
 }

@@ -3,7 +3,7 @@ package gale
 // TaskLoad says how a task has spent its time. All are nanoseconds since the worker
 // started, so the difference of two readings over that of their Clock is a share.
 type TaskLoad struct {
-	Clock int64 `thrift:"1,required"`
+	ElapsedNanos int64 `thrift:"1,required"`
 	// Working is the time in the component's code, or for which a shell bolt's child
 	// had input. A spout that blocks in Next works too. It includes a bolt's Blocked.
 	Working int64 `thrift:"2,required"`
@@ -15,11 +15,11 @@ type TaskLoad struct {
 	Throttled int64 `thrift:"5,required"`
 	// Down is the wait for a restart.
 	Down int64 `thrift:"6,required"`
-	// A task that works most of the time is looked at each second. Looks counts that, Waits
+	// A task that works most of the time is looked at each second. StackSamples counts that, Waits
 	// the looks at which none of its code could run, and WaitsIn names the function of the last.
-	Looks   int64  `thrift:"7,required"`
-	Waits   int64  `thrift:"8,required"`
-	WaitsIn string `thrift:"9,required"`
+	StackSamples   int64  `thrift:"7,required"`
+	WaitingSamples int64  `thrift:"8,required"`
+	WaitsIn        string `thrift:"9,required"`
 }
 
 // HotKey is a key of a fields grouping, with its share of a task's recent tuples.

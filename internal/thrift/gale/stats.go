@@ -12,12 +12,12 @@ type WorkerStats struct {
 	Stateless bool `thrift:"5,optional"`
 	// ConfirmWaitNanos is how long batches have waited for a confirmation in sync mode, on the worst connection.
 	ConfirmWaitNanos int64 `thrift:"60,optional"`
-	// Rest is set once the worker's input has ended and is worked off. It has not stirred between two reports with the same number.
-	Rest *int64 `thrift:"62,optional"`
+	// IdleCount is set once the worker's input has ended and is worked off. It has not stirred between two reports with the same number.
+	IdleCount *int64 `thrift:"62,optional"`
 	// Cores is the number that the worker may use.
 	Cores int32 `thrift:"61,optional"`
-	// Uncounted says that the worker has told only that its tasks live, so their counts are unknown and not 0.
-	Uncounted bool `thrift:"63,optional"`
+	// NoCounters says that the worker has told only that its tasks live, so their counts are unknown and not 0.
+	NoCounters bool `thrift:"63,optional"`
 }
 
 // TaskStats are the figures of one spout or bolt task.

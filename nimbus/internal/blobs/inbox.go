@@ -75,7 +75,7 @@ func NewInbox(dir string, cfg conf.Config) (*Inbox, error) {
 		blobIdleLife: conf.NimbusBlobstoreExpirationSecs.Duration(cfg),
 		jarLife:      conf.NimbusInboxJarExpirationSecs.Duration(cfg),
 		uploads:      map[string]*upload{},
-	}, private.MkdirAll(dir)
+	}, private.MkdirPrivate(dir)
 }
 
 // Begin starts the upload of a blob, or else of a jar, and returns its location.
@@ -91,7 +91,7 @@ func (in *Inbox) begin(target *Target, now time.Time) (string, error) {
 	}
 	location := filepath.Join(in.dir, uploadPrefix+uuid.NewString()+".jar")
 	// Someone may have cleaned the disk since the start.
-	if err := errors.Join(private.MkdirAll(in.dir), os.WriteFile(location, nil, 0o600)); err != nil {
+	if err := errors.Join(private.MkdirPrivate(in.dir), os.WriteFile(location, nil, 0o600)); err != nil {
 		return "", err
 	}
 	in.uploads[location] = &upload{target: target, hash: stormwire.NewBlobHash(), touched: now}

@@ -51,7 +51,7 @@ type Store struct {
 // accounts, which also protects any files in it that are readable by all.
 func OpenStore(parent, cluster string) (*Store, error) {
 	s := &Store{dir: filepath.Join(parent, "blobs"), scratch: filepath.Join(parent, "blobs.tmp"), versionPrefix: cluster + "."}
-	if err := errors.Join(private.MkdirAll(s.dir), private.MkdirAll(s.dir+filesSuffix)); err != nil {
+	if err := errors.Join(private.MkdirPrivate(s.dir), private.MkdirPrivate(s.dir+filesSuffix)); err != nil {
 		return nil, err
 	}
 	s.lock = flock.New(s.dir + ".lock")
@@ -135,7 +135,7 @@ func (s *Store) put(blob gale.Blob, known bool, write func(io.Writer) error) (ga
 	path, _ := s.file(blob)
 	dir := filepath.Dir(path)
 	s.mu.Lock()
-	err = errors.Join(private.MkdirAll(s.dir), os.MkdirAll(dir, 0o755), os.Rename(file.Name(), path))
+	err = errors.Join(private.MkdirPrivate(s.dir), os.MkdirAll(dir, 0o755), os.Rename(file.Name(), path))
 	s.mu.Unlock()
 	for ; err == nil && len(dir) >= len(s.dir); dir = filepath.Dir(dir) {
 		err = syncDirectory(dir)

@@ -131,7 +131,7 @@ func (s *Store) Write(args gale.WriteFileArgs, owner string) (written bool, err 
 	if err := s.contents.AddFile(s.ctx, blob, args.Data); err != nil {
 		return false, err
 	}
-	err = s.withDirectory(args.File.Folder, func(d *directory) error {
+	err = s.withDirectory(args.File.Directory, func(d *directory) error {
 		old, exists := d.Files[name]
 		written = old == blob
 		if written {
@@ -188,7 +188,7 @@ func (s *Store) flush(d *directory) error {
 // Read answers [gale.ReadFile].
 func (s *Store) Read(ctx context.Context, args gale.FileArgs) (content gale.FileContent, err error) {
 	find := func() (blob gale.Blob, exists bool) {
-		_ = s.withDirectory(args.Folder, func(d *directory) error {
+		_ = s.withDirectory(args.Directory, func(d *directory) error {
 			blob, exists = d.Files[args.Name]
 			return nil
 		})
@@ -209,7 +209,7 @@ func (s *Store) Read(ctx context.Context, args gale.FileArgs) (content gale.File
 	}
 	// Reporting the file as absent would roll the topology back to an older checkpoint, although a Nimbus with a copy
 	// may return.
-	return content, fmt.Errorf("no running Nimbus has the content of %s/%s; start one that has it, or kill the topology and submit it with --fresh", args.Folder, args.Name)
+	return content, fmt.Errorf("no running Nimbus has the content of %s/%s; start one that has it, or kill the topology and submit it with --fresh", args.Directory, args.Name)
 }
 
 // below returns what follows dir in a file's name, if it lies there.
@@ -222,7 +222,7 @@ func below(name, dir string) (rest string, ok bool) {
 
 // List answers [gale.ListFiles].
 func (s *Store) List(args gale.FileArgs) (names []string) {
-	_ = s.withDirectory(args.Folder, func(d *directory) error {
+	_ = s.withDirectory(args.Directory, func(d *directory) error {
 		for name := range d.Files {
 			if rest, ok := below(name, args.Name); ok {
 				first, _, _ := strings.Cut(rest, "/")
@@ -237,7 +237,7 @@ func (s *Store) List(args gale.FileArgs) (names []string) {
 
 // Remove answers [gale.RemoveFile]. With an empty name it removes the whole directory.
 func (s *Store) Remove(args gale.FileArgs) error {
-	return s.withDirectory(args.Folder, func(d *directory) error {
+	return s.withDirectory(args.Directory, func(d *directory) error {
 		before := len(d.Files)
 		maps.DeleteFunc(d.Files, func(name string, blob gale.Blob) bool {
 			_, inside := below(name, args.Name)

@@ -72,7 +72,7 @@ func (w *workerTotals) stats(r cluster.Record, tasks []int32, now time.Time) *ga
 	if w.startedAt.IsZero() {
 		return nil
 	}
-	s := &gale.WorkerStats{UptimeSecs: int32(now.Sub(w.startedAt) / time.Second), Uncounted: !w.isCounted(r, now)}
+	s := &gale.WorkerStats{UptimeSecs: int32(now.Sub(w.startedAt) / time.Second), NoCounters: !w.isCounted(r, now)}
 	for _, id := range tasks {
 		task := w.totals[id]
 		task.Task, task.Component = id, model.ComponentOf(r.Tasks, id)

@@ -28,7 +28,7 @@ func TestJStormsWorkerIsCountedOnlyWhileMetricsCome(t *testing.T) {
 	}
 	want := func(what string, got *gale.WorkerStats, uptime int32, acked int64, uncounted bool) {
 		t.Helper()
-		if got == nil || got.UptimeSecs != uptime || stats.CountsOf(got.Tasks...).Acked != acked || got.Uncounted != uncounted {
+		if got == nil || got.UptimeSecs != uptime || stats.CountsOf(got.Tasks...).Acked != acked || got.NoCounters != uncounted {
 			t.Fatalf("%s: got %+v", what, got)
 		}
 	}

@@ -28,7 +28,7 @@ import (
 
 // Security authenticates and authorizes the callers of the [Storm] service.
 type Security struct {
-	server     transport.Door
+	server     transport.ServerSecurity
 	authorizer auth.Authorizer
 }
 
@@ -40,14 +40,14 @@ func LoadSecurity(cfg conf.Config) (s Security, err error) {
 		return s, err
 	}
 	if conf.SupervisorUseTLS.Get(cfg) {
-		s.server, err = transport.NewTLSDoor(cfg, "supervisor.thrift.tls.server", conf.SupervisorTLSClientAuth.Get(cfg))
+		s.server, err = transport.NewTLSServerSecurity(cfg, "supervisor.thrift.tls.server", conf.SupervisorTLSClientAuth.Get(cfg))
 	} else {
-		s.server, err = transport.NewDoor(cfg, conf.SupervisorTransport)
+		s.server, err = transport.NewServerSecurity(cfg, conf.SupervisorTransport)
 	}
 	if err != nil {
 		return s, err
 	}
-	return s, transport.ToNimbus(cfg).Check()
+	return s, transport.NewNimbusDialer(cfg).Check()
 }
 
 // ListenStorm opens the port of the [Storm] service. Callers learn the port from ZooKeeper,
@@ -82,11 +82,11 @@ type Storm struct {
 // Serve answers calls until ctx ends.
 func (s *Storm) Serve(ctx context.Context, listener net.Listener) error {
 	security := s.Security.server
-	if !security.Proves() && (security.Names() || !s.Security.authorizer.Restricts()) {
+	if !security.Authenticates() && (security.Identifies() || !s.Security.authorizer.Restricts()) {
 		auth.WarnIfExposed(s.Log, listener, "read assignments, and vouch for dead workers", conf.ThriftTransport.Name)
 	}
-	security.Tokens = transport.NewTokens(s.Conf, s.State.Credentials, token.Supervisor)
-	return security.Fit(s.Server()).Serve(ctx, listener)
+	security.Tokens = transport.NewTokenVerifier(s.Conf, s.State.Credentials, token.Supervisor)
+	return security.Apply(s.Server()).Serve(ctx, listener)
 }
 
 // Server returns a server with the service's methods and their authorization, but without authentication.
@@ -135,7 +135,7 @@ func (s *Storm) authorize(ctx context.Context, method string, args any) error {
 }
 
 // findTopology gives the authorizer a topology's owner and configuration. It knows only topologies that have a worker here.
-func (s *Storm) findTopology(ctx context.Context, ref auth.Ref) (auth.Topology, error) {
+func (s *Storm) findTopology(ctx context.Context, ref auth.TopologyRef) (auth.TopologyACL, error) {
 	for _, w := range s.Workers.All() {
 		work := w.Assignment().Work
 		if work.ID != ref.ID {
@@ -143,9 +143,9 @@ func (s *Storm) findTopology(ctx context.Context, ref auth.Ref) (auth.Topology, 
 		}
 		topology, err := s.Code.Fetch(ctx, work, func(*code.Topology) error { return nil })
 		if err != nil {
-			return auth.Topology{}, err
+			return auth.TopologyACL{}, err
 		}
-		return auth.Topology{Owner: work.Owner, Conf: topology.Conf}, nil
+		return auth.TopologyACL{Owner: work.Owner, Conf: topology.Conf}, nil
 	}
-	return auth.Topology{}, &storm.NotAliveException{Msg: fmt.Sprintf("%.200q has no worker on %s", ref.ID, s.Host)}
+	return auth.TopologyACL{}, &storm.NotAliveException{Msg: fmt.Sprintf("%.200q has no worker on %s", ref.ID, s.Host)}
 }

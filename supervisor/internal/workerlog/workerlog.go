@@ -46,7 +46,7 @@ func (o *Opener) Open(name string) (f *os.File, err error) {
 			return err
 		}
 		o.opened = append(o.opened, f)
-		if err := logfile.PolicyOf(o.Conf).Tend(f, f.Name()); err != nil {
+		if err := logfile.PolicyOf(o.Conf).RotateIfDue(f, f.Name()); err != nil {
 			o.Log.Warn("cannot rotate a log", "error", err)
 		}
 		return nil
@@ -72,7 +72,7 @@ func Maintain(ctx context.Context, cfg conf.Config, w *worker.Worker, rotate []s
 	}
 	index := func(owner *account.Account) (err error) {
 		for i := range indexers {
-			err = errors.Join(err, indexers[i].Mark(owner.Do))
+			err = errors.Join(err, indexers[i].Update(owner.Do))
 		}
 		return err
 	}

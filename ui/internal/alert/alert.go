@@ -35,7 +35,7 @@ type Alert struct {
 	// Text is the field that chat services show.
 	Text string `json:"text"`
 	// Readers may see the text of a topology's problem, which can quote its errors.
-	Readers auth.Topology `json:"-"`
+	Readers auth.TopologyACL `json:"-"`
 }
 
 // IsProblem reports whether the alert comes from a topology's condition.

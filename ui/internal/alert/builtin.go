@@ -39,15 +39,15 @@ const (
 )
 
 // hold returns how long a problem must last before it is an alert. A submit, a rebalance and a failover bring some for a moment.
-func hold(kind string, r meter.Reading) time.Duration {
+func hold(kind string, r meter.TopologyMetrics) time.Duration {
 	switch {
 	case kind == condition.Starting:
 		// A worker that does not start is silent well before that.
 		return 5 * time.Minute
-	case kind == condition.NoFigures && !r.HasLoad:
+	case kind == condition.NoMetrics && !r.HasLoad:
 		// Storm's own workers report once a minute, and a new Nimbus needs two reports.
 		return 3 * time.Minute
-	case kind == condition.NoFigures:
+	case kind == condition.NoMetrics:
 		return 30 * time.Second
 	case kind == condition.NoSlot, kind == condition.TooFewSlots, kind == condition.MissingCode:
 		return 10 * time.Second
@@ -57,13 +57,13 @@ func hold(kind string, r meter.Reading) time.Duration {
 
 // needsFigures reports whether only the workers' figures can show that a kind of problem is over.
 func needsFigures(kind string) bool {
-	return !slices.Contains([]string{condition.NoSlot, condition.TooFewSlots, condition.MissingCode, condition.Starting, condition.NoFigures}, kind)
+	return !slices.Contains([]string{condition.NoSlot, condition.TooFewSlots, condition.MissingCode, condition.Starting, condition.NoMetrics}, kind)
 }
 
 // Topology is a reading, with those who may see its texts.
 type Topology struct {
-	meter.Reading
-	Readers auth.Topology
+	meter.TopologyMetrics
+	Readers auth.TopologyACL
 }
 
 // Builtin follows the alerts that need no rule. Each method returns those that have started to fire, have risen
@@ -208,7 +208,7 @@ func (b *Builtin) WeighTopologies(all []Topology, now time.Time) (changes []Aler
 			changes = append(changes, b.raise(Alert{
 				Kind: p.Kind, Level: p.Level, Topology: top.Name, Component: p.Component, Readers: top.Readers,
 				Text: fmt.Sprintf("%s is %s (%s): %s", top.Name, p.Level, p.Kind, p.Text),
-			}, hold(p.Kind, top.Reading), now)...)
+			}, hold(p.Kind, top.TopologyMetrics), now)...)
 		}
 	}
 	for key, t := range b.tracked {

@@ -32,7 +32,7 @@ func (b *Builtin) play(phases ...phase) (changes []string) {
 	for _, p := range phases {
 		for i := range p.secs {
 			now = now.Add(time.Second)
-			r := meter.Reading{Name: "shop", Status: p.status, Figures: meter.Figures{HasLoad: !p.java}, Condition: gale.Condition{Level: p.level, Activity: p.activity}}
+			r := meter.TopologyMetrics{Name: "shop", Status: p.status, Values: meter.Values{HasLoad: !p.java}, Condition: gale.Condition{Level: p.level, Activity: p.activity}}
 			if p.noProgress {
 				r.Condition.EvidenceAgeMillis = 1000 * int64(i)
 			}
@@ -43,7 +43,7 @@ func (b *Builtin) play(phases ...phase) (changes []string) {
 			if p.away {
 				alerts = b.WeighNimbus(errors.New("away"), now)
 			} else {
-				alerts = append(b.WeighNimbus(nil, now), b.WeighTopologies([]Topology{{Reading: r}}, now)...)
+				alerts = append(b.WeighNimbus(nil, now), b.WeighTopologies([]Topology{{TopologyMetrics: r}}, now)...)
 			}
 			for _, a := range alerts {
 				changes = append(changes, fmt.Sprintln(now.Unix(), a.State, a.Kind, a.Level))
@@ -55,7 +55,7 @@ func (b *Builtin) play(phases ...phase) (changes []string) {
 
 func TestBuiltinAlertsFireOnceAndOnlyForFaults(t *testing.T) {
 	well, stuck := phase{secs: 20}, phase{secs: 10, kind: condition.Stuck, level: gale.Critical}
-	unheard := phase{secs: 120, kind: condition.NoFigures, level: gale.Unknown, activity: gale.Unreported, java: true}
+	unheard := phase{secs: 120, kind: condition.NoMetrics, level: gale.Unknown, activity: gale.Unreported, java: true}
 	for name, c := range map[string]struct {
 		phases []phase
 		want   string
@@ -119,7 +119,7 @@ func TestEveryKindCanBeMuted(t *testing.T) {
 
 func TestARuleWithNoDataSaysSo(t *testing.T) {
 	reporting := []meter.WorkerState{{Reporting: true}}
-	readings := []meter.Reading{{Name: "java", Workers: reporting}, {Name: "shop", Workers: reporting, Figures: meter.Figures{HasLoad: true}}}
+	readings := []meter.TopologyMetrics{{Name: "java", Workers: reporting}, {Name: "shop", Workers: reporting, Values: meter.Values{HasLoad: true}}}
 	for want, rule := range map[string]conf.AlertRule{
 		"java runs on Java workers, which do not report backpressure": {Topology: "java", Metric: "backpressure"},
 		`shop has no component "stroe"`:                               {Topology: "shop", Component: "stroe", Metric: "busy"},

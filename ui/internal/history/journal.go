@@ -27,9 +27,9 @@ type Entry struct {
 	Time     time.Time `json:"time"`
 	Topology string    `json:"topology"`
 	// Readers are those who could read the topology at that time.
-	Readers auth.Topology `json:"readers"`
-	Alert   *alert.Alert  `json:"alert,omitempty"`
-	Event   *gale.Event   `json:"event,omitempty"`
+	Readers auth.TopologyACL `json:"readers"`
+	Alert   *alert.Alert     `json:"alert,omitempty"`
+	Event   *gale.Event      `json:"event,omitempty"`
 	// TopologyID is set with Event.
 	TopologyID string `json:"topologyId,omitempty"`
 

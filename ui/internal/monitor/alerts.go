@@ -99,7 +99,7 @@ func (a *alerter) weigh(s State, now time.Time) {
 		a.polled, entries = s.Time, a.events.fresh(s)
 		var all []alert.Topology
 		for _, t := range s.Topologies {
-			all = append(all, alert.Topology{Reading: t.Reading, Readers: t.Readers})
+			all = append(all, alert.Topology{TopologyMetrics: t.TopologyMetrics, Readers: t.Readers})
 		}
 		changes = slices.Concat(changes, a.builtin.WeighSupervisors(len(s.Cluster.Supervisors), len(all), now), a.builtin.WeighTopologies(all, now), a.weighRules(s, now))
 	}
@@ -118,7 +118,7 @@ func (a *alerter) weighRules(s State, now time.Time) []alert.Alert {
 	}
 	// The first rates are those since each worker started, which must not resolve an alert of the last process.
 	skip := a.measured.IsZero() && len(a.judge.Firing()) > 0
-	var readings []meter.Reading
+	var readings []meter.TopologyMetrics
 	meters := map[string]*meter.Meter{}
 	for i, snapshot := range s.snapshots {
 		meters[snapshot.ID] = cmp.Or(a.meters[snapshot.ID], new(meter.Meter))

@@ -35,7 +35,7 @@ func (m *Monitor) Export(p *promtext.Page) {
 			labels := top.With("worker", w.Address())
 			p.Flag("gale_worker_up", "Whether the worker reports.", labels, t.Workers[j].Reporting)
 			if t.Workers[j].Reporting {
-				exportWorker(p, labels, w.Stats, t.Reading)
+				exportWorker(p, labels, w.Stats, t.TopologyMetrics)
 			}
 		}
 	}
@@ -103,12 +103,12 @@ func exportTopology(p *promtext.Page, top promtext.Labels, r Topology) {
 		p.Gauge("gale_tasks", "Tasks that report.", labels, float64(reporting))
 		// The sum of only some tasks would pass for a fall.
 		if r.Coverage[c.ID].All {
-			exportLoad(p, labels, c.Figures)
+			exportLoad(p, labels, c.Values)
 		}
 	}
 }
 
-func exportLoad(p *promtext.Page, labels promtext.Labels, f meter.Figures) {
+func exportLoad(p *promtext.Page, labels promtext.Labels, f meter.Values) {
 	if f.HasBusy() {
 		p.Gauge("gale_busy_ratio", "Share of the time in which the busiest task of a bolt works.", labels, f.Busy)
 	}
@@ -133,9 +133,9 @@ func kindOf(c *meter.Component) string {
 }
 
 // exportWorker sums by worker and no further, so that a counter falls only to 0, when its worker restarts.
-func exportWorker(p *promtext.Page, worker promtext.Labels, s *gale.WorkerStats, r meter.Reading) {
+func exportWorker(p *promtext.Page, worker promtext.Labels, s *gale.WorkerStats, r meter.TopologyMetrics) {
 	p.Gauge("gale_worker_uptime_seconds", "Time since the worker started.", worker, float64(s.UptimeSecs))
-	if s.Uncounted {
+	if s.NoCounters {
 		return
 	}
 	p.Counter("gale_dropped_total", "Tuples lost on their way to other workers.", worker, float64(s.Dropped))

@@ -101,10 +101,10 @@ func TestAnAlertThatWaitsIsPostedByTheNextProcess(t *testing.T) {
 }
 
 func TestWhatIsOldOrUncountedIsNotExported(t *testing.T) {
-	snapshot := meter.Snapshot{Graph: &model.Topology{}, Health: &gale.Health{}}
+	snapshot := meter.Counters{Graph: &model.Topology{}, Health: &gale.Health{}}
 	for i, id := range []string{"current", "old", "uncounted"} {
 		w := meter.Worker{Host: id, Executors: []storm.ExecutorSummary{{ComponentID: id}}, Stats: &gale.WorkerStats{
-			Uncounted: id == "uncounted", Tasks: []gale.TaskStats{{Task: int32(i), Component: id, Load: &gale.TaskLoad{}, Metrics: map[string]float64{"own": 1}}},
+			NoCounters: id == "uncounted", Tasks: []gale.TaskStats{{Task: int32(i), Component: id, Load: &gale.TaskLoad{}, Metrics: map[string]float64{"own": 1}}},
 		}}
 		if id == "old" {
 			w.Age = time.Hour
@@ -113,7 +113,7 @@ func TestWhatIsOldOrUncountedIsNotExported(t *testing.T) {
 	}
 	m := newMonitor(t, nil, nil)
 	m.tracks = map[string]*track{"": {}}
-	m.publish(State{snapshots: []meter.Snapshot{snapshot}}, nil, time.Now(), time.Hour)
+	m.publish(State{snapshots: []meter.Counters{snapshot}}, nil, time.Now(), time.Hour)
 	var page promtext.Page
 	m.Export(&page)
 	text, _ := io.ReadAll(page.Reader())

@@ -21,14 +21,14 @@ type State struct {
 	Topologies []Topology
 
 	// snapshots has one for each topology, unless the state was read from the disk.
-	snapshots []meter.Snapshot
+	snapshots []meter.Counters
 }
 
 // Topology is a reading, with what says who may see it and how far it can be trusted.
 type Topology struct {
-	meter.Reading
+	meter.TopologyMetrics
 	// Readers is empty if everyone may read every topology.
-	Readers auth.Topology
+	Readers auth.TopologyACL
 	// Counting has the addresses of the workers whose counts are known and of the present.
 	Counting map[string]bool
 	// Coverage is by component.

@@ -21,12 +21,12 @@ const readersInterval = 30 * time.Second
 type track struct {
 	meter meter.Meter
 	// The readers are kept, so that permissions hold while Nimbus is away.
-	readers   auth.Topology
+	readers   auth.TopologyACL
 	readersAt time.Time
 	lastEvent gale.Event
 }
 
-func (t *track) findReaders(ctx context.Context, nimbus thrift.Caller, s meter.Snapshot) {
+func (t *track) findReaders(ctx context.Context, nimbus thrift.Caller, s meter.Counters) {
 	var lastEvent gale.Event
 	if s.Health != nil && len(s.Health.History.Events) > 0 {
 		lastEvent = s.Health.History.Events[len(s.Health.History.Events)-1]
@@ -36,7 +36,7 @@ func (t *track) findReaders(ctx context.Context, nimbus thrift.Caller, s meter.S
 		return
 	}
 	// If the configuration is lost, the owner alone may read the topology.
-	t.readers, t.readersAt = auth.Topology{Owner: s.Owner}, time.Time{}
+	t.readers, t.readersAt = auth.TopologyACL{Owner: s.Owner}, time.Time{}
 	var cfg conf.Config
 	text, err := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: s.ID})
 	if err != nil || cfg.UnmarshalJSON([]byte(text)) != nil {
@@ -50,8 +50,8 @@ func (t *track) findReaders(ctx context.Context, nimbus thrift.Caller, s meter.S
 	}
 }
 
-func (t *track) measure(s meter.Snapshot, now time.Time) Topology {
-	top := Topology{Reading: t.meter.Measure(s, now), Readers: t.readers, Counting: map[string]bool{}, Coverage: map[string]Coverage{}}
+func (t *track) measure(s meter.Counters, now time.Time) Topology {
+	top := Topology{TopologyMetrics: t.meter.Measure(s, now), Readers: t.readers, Counting: map[string]bool{}, Coverage: map[string]Coverage{}}
 	if s.Health == nil {
 		// Storm's Nimbus masks no secret in the errors that these quote.
 		for i, p := range top.Condition.Problems {
@@ -60,7 +60,7 @@ func (t *track) measure(s meter.Snapshot, now time.Time) Topology {
 	}
 	incomplete := map[string]bool{}
 	for i, w := range s.Workers {
-		if top.Workers[i].Reporting && !w.Stats.Uncounted {
+		if top.Workers[i].Reporting && !w.Stats.NoCounters {
 			top.Counting[w.Address()] = true
 			continue
 		}
@@ -78,20 +78,20 @@ func (t *track) measure(s meter.Snapshot, now time.Time) Topology {
 func pointsOf(topologies []Topology) map[history.Series]history.Point {
 	points := map[history.Series]history.Point{}
 	for _, t := range topologies {
-		whole := pointOf(t.Figures, t.HasRates())
+		whole := pointOf(t.Values, t.HasRates())
 		if c := t.Checkpoint; c != nil && c.ID > 0 && len(t.Counting) > 0 {
 			whole.Set(history.CheckpointMs, float64(c.DurationMillis))
 			whole.Set(history.CheckpointBytes, float64(c.Bytes))
 		}
 		points[t.Series("")] = whole
 		for _, c := range t.Components {
-			points[t.Series(c.ID)] = pointOf(c.Figures, t.Coverage[c.ID].Some)
+			points[t.Series(c.ID)] = pointOf(c.Values, t.Coverage[c.ID].Some)
 		}
 	}
 	return points
 }
 
-func pointOf(f meter.Figures, current bool) (p history.Point) {
+func pointOf(f meter.Values, current bool) (p history.Point) {
 	if !current {
 		return p
 	}

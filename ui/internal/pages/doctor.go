@@ -11,7 +11,7 @@ import (
 const examination = 10 * time.Second
 
 func (p Pages) examineCluster(r *http.Request) (any, error) {
-	return examine.Cluster(r.Context(), p.Nimbus, p.Conf, ""), nil
+	return examine.DiagnoseCluster(r.Context(), p.Nimbus, p.Conf, ""), nil
 }
 
 func (p Pages) examineTopology(r *http.Request) (any, error) {
@@ -19,5 +19,5 @@ func (p Pages) examineTopology(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return examine.Topology(r.Context(), p.Nimbus, info.Name, examination)
+	return examine.DiagnoseTopology(r.Context(), p.Nimbus, info.Name, examination)
 }

@@ -38,7 +38,7 @@ func (p Pages) state() (monitor.State, error) {
 }
 
 type topologyRow struct {
-	meter.Reading
+	meter.TopologyMetrics
 	// Unknown says that the figures are missing or old, and must not be shown as 0.
 	Unknown bool `json:"unknown"`
 	// Spark is the line beside a topology. It has nil for a gap.
@@ -46,7 +46,7 @@ type topologyRow struct {
 }
 
 func rowOf(t monitor.Topology) topologyRow {
-	row := topologyRow{Reading: t.Reading, Unknown: !t.HasRates()}
+	row := topologyRow{TopologyMetrics: t.TopologyMetrics, Unknown: !t.HasRates()}
 	row.Components = nil
 	return row
 }

@@ -68,11 +68,11 @@ func (p Pages) file(w http.ResponseWriter, r *http.Request) {
 		content, err = p.Logs.Open(r.Context(), id, worker, r.FormValue("name"))
 	}
 	if err != nil {
-		web.Fail(w, err)
+		web.WriteError(w, err)
 		return
 	}
 	defer content.Close()
-	logview.Attach(w, r.FormValue("name"))
+	logview.SetAttachmentHeaders(w, r.FormValue("name"))
 	if _, err := io.Copy(w, content); err != nil {
 		panic(http.ErrAbortHandler) // or half a file would pass for a whole one
 	}

@@ -28,7 +28,7 @@ func (p Pages) presentWorkers(r *http.Request) (topologyID string, _ []gale.LogS
 }
 
 func (p Pages) record(r *http.Request) (any, error) {
-	secs, err := web.Number("seconds", r.FormValue("seconds"), maxRecordingSecs)
+	secs, err := web.ParseNumber("seconds", r.FormValue("seconds"), maxRecordingSecs)
 	if err != nil {
 		return nil, err
 	}

@@ -37,8 +37,8 @@ type mark struct {
 }
 
 func (p Pages) charts(r *http.Request, reads viewer, series history.Series) (charts, error) {
-	secs, secsErr := web.Number("secs", cmp.Or(r.FormValue("secs"), "600"), int64(history.Retention/time.Second))
-	end, endErr := web.Number("end", cmp.Or(r.FormValue("end"), "0"), math.MaxUint32)
+	secs, secsErr := web.ParseNumber("secs", cmp.Or(r.FormValue("secs"), "600"), int64(history.Retention/time.Second))
+	end, endErr := web.ParseNumber("end", cmp.Or(r.FormValue("end"), "0"), math.MaxUint32)
 	if err := cmp.Or(secsErr, endErr); err != nil {
 		return charts{}, err
 	}

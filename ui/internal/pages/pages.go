@@ -29,7 +29,7 @@ type Pages struct {
 	Monitor *monitor.Monitor
 	Logs    *logview.Client
 	// MayRead says whether a request may see what Monitor knows of a topology with these readers. It does not call Nimbus.
-	MayRead func(ctx context.Context, topologyID string, readers auth.Topology) error
+	MayRead func(ctx context.Context, topologyID string, readers auth.TopologyACL) error
 }
 
 // Route adds the pages to mux.
@@ -52,10 +52,10 @@ func (p Pages) Route(mux web.Mux) {
 	mux.Handle("GET"+topology+"/doctor", web.JSON(p.examineTopology))
 	mux.Handle("GET"+topology, web.JSON(p.topology))
 	mux.Handle("GET"+topology+"/errors", web.JSON(p.errors))
-	mux.Handle("POST"+topology+"/lines", web.Action(p.lines))
+	mux.Handle("POST"+topology+"/lines", web.SameOriginOnly(p.lines))
 	mux.Handle("GET"+topology+"/files", web.JSON(p.files))
 	mux.HandleFunc("GET"+topology+"/file", p.file)
-	mux.Handle("POST"+topology+"/record", web.Action(p.record))
+	mux.Handle("POST"+topology+"/record", web.SameOriginOnly(p.record))
 	mux.Handle("GET"+topology+"/flame", web.JSON(p.flame))
 	p.routeLogs(mux)
 }

@@ -13,11 +13,11 @@ import (
 
 // A viewer reports whether the person behind a request is among a topology's readers.
 // Problems, alerts and events may quote its errors, so others get only their levels and kinds.
-type viewer func(auth.Topology) bool
+type viewer func(auth.TopologyACL) bool
 
 func (p Pages) viewerOf(r *http.Request) viewer {
 	verdicts := map[string]bool{}
-	return func(readers auth.Topology) bool {
+	return func(readers auth.TopologyACL) bool {
 		key := fmt.Sprintf("%#v", readers)
 		if _, known := verdicts[key]; !known {
 			verdicts[key] = p.MayRead(r.Context(), "", readers) == nil
@@ -40,7 +40,7 @@ func (reads viewer) condition(t monitor.Topology) gale.Condition {
 	return c
 }
 
-func (reads viewer) alert(a alert.Alert, readers auth.Topology) alert.Alert {
+func (reads viewer) alert(a alert.Alert, readers auth.TopologyACL) alert.Alert {
 	if reads(readers) {
 		return a
 	}

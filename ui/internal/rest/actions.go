@@ -21,7 +21,7 @@ func (a api) routeActions(mux web.Mux) {
 		"activate": a.activate, "deactivate": a.deactivate, "kill/{wait}": a.kill, "rebalance/{wait}": a.rebalance,
 		"debug/{action}/{percent}": a.debug, "component/{component}/debug/{action}/{percent}": a.debug,
 	} {
-		mux.Handle("POST"+topology+route, web.Action(func(r *http.Request) (any, error) {
+		mux.Handle("POST"+topology+route, web.SameOriginOnly(func(r *http.Request) (any, error) {
 			info, err := a.info(r)
 			if err != nil {
 				return nil, err
@@ -34,12 +34,12 @@ func (a api) routeActions(mux web.Mux) {
 			return reply, err
 		}))
 	}
-	mux.Handle("POST"+topology+"logconfig", web.Action(a.setLogConfig))
+	mux.Handle("POST"+topology+"logconfig", web.SameOriginOnly(a.setLogConfig))
 	for route, action := range map[string]storm.ProfileAction{
 		"start/{worker}/{minutes}": storm.StopProfile, "stop/{worker}": storm.StopProfile, "dumpprofile/{worker}": storm.DumpProfile,
 		"dumpjstack/{worker}": storm.DumpStacks, "dumpheap/{worker}": storm.DumpHeap, "restartworker/{worker}": storm.RestartWorker,
 	} {
-		handler := web.Action(func(r *http.Request) (any, error) { return a.profile(r, action) })
+		handler := web.SameOriginOnly(func(r *http.Request) (any, error) { return a.profile(r, action) })
 		mux.Handle("GET"+topology+"profiling/"+route, handler)
 		mux.Handle("POST"+topology+"profiling/"+route, handler)
 	}
@@ -56,7 +56,7 @@ func (a api) deactivate(r *http.Request, name string) (string, error) {
 }
 
 func count(what, text string) (*int32, error) {
-	n, err := web.Number(what, text, math.MaxInt32)
+	n, err := web.ParseNumber(what, text, math.MaxInt32)
 	return new(int32(n)), err
 }
 
@@ -151,13 +151,13 @@ const dumpPatience = 25 * time.Second
 func (a api) profile(r *http.Request, action storm.ProfileAction) (any, error) {
 	id, worker := r.PathValue("id"), r.PathValue("worker")
 	host, portText, _ := net.SplitHostPort(worker) // a wrong address has no port
-	port, err := web.Number("the port in HOST:PORT", portText, math.MaxUint16)
+	port, err := web.ParseNumber("the port in HOST:PORT", portText, math.MaxUint16)
 	if err != nil {
 		return nil, err
 	}
 	reply, stamp := object{"status": "ok", "id": worker}, time.Now().UnixMilli()
 	if text := r.PathValue("minutes"); text != "" {
-		minutes, err := web.Number("the timeout", text, math.MaxInt32)
+		minutes, err := web.ParseNumber("the timeout", text, math.MaxInt32)
 		if err != nil {
 			return nil, err
 		}

@@ -138,7 +138,7 @@ func generics(resources map[string]float64) string {
 }
 
 func (a api) logviewer(host, route string) string {
-	return logview.Home(conf.SiteOf(a.cfg, "logviewer"), host).String() + "/api/v1/" + route
+	return logview.BaseURL(conf.HTTPSettingsOf(a.cfg, "logviewer"), host).String() + "/api/v1/" + route
 }
 
 func (a api) workerFile(host string, port int32, topologyID, name string) string {
@@ -154,8 +154,8 @@ func (a api) dumps(host string, port int64, topologyID string) string {
 }
 
 func (a api) logviewerInfo() object {
-	viewer := conf.SiteOf(a.cfg, "logviewer")
-	return object{"logviewerPort": viewer.Port, "logviewerScheme": logview.Home(viewer, "").Scheme}
+	viewer := conf.HTTPSettingsOf(a.cfg, "logviewer")
+	return object{"logviewerPort": viewer.Port, "logviewerScheme": logview.BaseURL(viewer, "").Scheme}
 }
 
 func (a api) displayResource() object {

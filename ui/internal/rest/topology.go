@@ -21,7 +21,7 @@ func (a api) info(r *http.Request) (storm.TopologyInfo, error) {
 
 func (a api) topologyWorkers(r *http.Request) (any, error) {
 	info, err := a.info(r)
-	workers := each(meter.Place(info.Executors), func(w meter.Worker) object { return object{"host": w.Host, "port": w.Port} })
+	workers := each(meter.GroupByWorker(info.Executors), func(w meter.Worker) object { return object{"host": w.Host, "port": w.Port} })
 	return a.logviewerInfo().with(object{"hostPortList": workers}), err
 }
 

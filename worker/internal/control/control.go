@@ -62,8 +62,8 @@ func (w *ControlledWorker) Run(ctx context.Context) {
 		}
 		w.profiler.expire()
 		err := errors.Join(w.events.flushAndRotate(),
-			policy.Tend(os.Stdout, filepath.Join(w.spec.LogDir, artifacts.Stdout)),
-			policy.Tend(os.Stderr, filepath.Join(w.spec.LogDir, artifacts.Stderr)))
+			policy.RotateIfDue(os.Stdout, filepath.Join(w.spec.LogDir, artifacts.Stdout)),
+			policy.RotateIfDue(os.Stderr, filepath.Join(w.spec.LogDir, artifacts.Stderr)))
 		if err != nil && !failing {
 			w.log.Warn("cannot write or rotate a log", "error", err)
 		}

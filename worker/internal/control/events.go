@@ -100,7 +100,7 @@ func (l *eventLog) flushAndRotate() error {
 		return err
 	}
 	policy := logfile.Policy{MaxBytes: int64(conf.EventLogRotationSizeMB.Get(l.spec.Conf)) << 20, Retained: conf.EventLogRetainedFiles.Get(l.spec.Conf)}
-	return policy.Tend(file, file.Name())
+	return policy.RotateIfDue(file, file.Name())
 }
 
 func (l *eventLog) close() {

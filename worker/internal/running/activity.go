@@ -57,7 +57,7 @@ func isSlowAndBusy(before, now gale.TaskStats) bool {
 	for i, in := range now.Inputs {
 		executed += in.Executed - before.Inputs[i].Executed
 	}
-	return len(now.Inputs) > 0 && 2*busy > now.Load.Clock-before.Load.Clock && busy > executed*int64(minSlowTuple)
+	return len(now.Inputs) > 0 && 2*busy > now.Load.ElapsedNanos-before.Load.ElapsedNanos && busy > executed*int64(minSlowTuple)
 }
 
 // sampleChild records nothing on a system without /proc.

@@ -201,10 +201,10 @@ func (w *Worker) Stats() gale.WorkerStats {
 	s.Cores = int32(runtime.GOMAXPROCS(0))
 	if w.env.Checkpointed() {
 		if w.env.Checkpoints.Finished() && w.env.DeadLetters.Idle() {
-			s.Rest = new(int64) // Checkpoints go on and wake the tasks, so the count would never settle.
+			s.IdleCount = new(int64) // Checkpoints go on and wake the tasks, so the count would never settle.
 		}
 	} else if idleCount, ok := quiescent([]*Worker{w}); ok {
-		s.Rest = &idleCount
+		s.IdleCount = &idleCount
 	}
 	w.stuckTasks.addStacks(w.tasks, s.Tasks)
 	w.activity.sample(w.tasks, s.Tasks)

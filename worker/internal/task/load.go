@@ -53,11 +53,11 @@ func (t *Task) load() *gale.TaskLoad {
 	defer t.samples.mu.Unlock()
 	now, times := flow.Now(), &t.times
 	load := &gale.TaskLoad{
-		Clock: now - times.createdAt, Blocked: times.blocked.Read(now), Limited: times.limited.Read(now),
+		ElapsedNanos: now - times.createdAt, Blocked: times.blocked.Read(now), Limited: times.limited.Read(now),
 		Throttled: times.throttled.Read(now), Down: times.down.Read(now),
-		Looks: t.samples.count, Waits: t.samples.waits, WaitsIn: t.samples.waitsIn,
+		StackSamples: t.samples.count, WaitingSamples: t.samples.waits, WaitsIn: t.samples.waitsIn,
 	}
-	load.Working = load.Clock - times.parked.Read(now)
+	load.Working = load.ElapsedNanos - times.parked.Read(now)
 	if t.ChildPid() != 0 {
 		load.Working = t.reportedLoad.ChildBusy.Read(now)
 	}

@@ -27,7 +27,7 @@ func logToFiles(cfg conf.Config, terminal slog.Handler) (stop func(), _ error) {
 		handler.files[name] = slog.NewTextHandler(file, &slog.HandlerOptions{ReplaceAttr: logfile.MaskAttr})
 		tending.Go(func() {
 			defer file.Close()
-			logfile.PolicyOf(cfg).Keep(ctx, file, nil)
+			logfile.PolicyOf(cfg).RunRotation(ctx, file, nil)
 		})
 	}
 	slog.SetDefault(slog.New(handler))

@@ -51,7 +51,7 @@ type tally struct {
 func (m *tally) measure(reports []gale.WorkerReport) map[string]row {
 	components, samples := map[string]row{}, map[gale.WorkerID]sample{}
 	for _, report := range reports {
-		if report.Stats == nil || report.Stats.Uncounted {
+		if report.Stats == nil || report.Stats.NoCounters {
 			continue
 		}
 		now, before := sample{report.Stats.UptimeSecs, map[int32]row{}}, m.last[report.Worker]

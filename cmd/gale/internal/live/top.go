@@ -26,7 +26,7 @@ func Printable(text string) string {
 }
 
 // Top returns a table of the topologies, or with detail one of each topology's components.
-func Top(cluster storm.ClusterSummary, readings []meter.Reading, detail bool, now time.Time) string {
+func Top(cluster storm.ClusterSummary, readings []meter.TopologyMetrics, detail bool, now time.Time) string {
 	var slots, used int32
 	for _, s := range cluster.Supervisors {
 		slots, used = slots+s.NumWorkers, used+s.NumUsedWorkers
@@ -42,7 +42,7 @@ func Top(cluster storm.ClusterSummary, readings []meter.Reading, detail bool, no
 		workers := fmt.Sprintf("%d/%d", max(len(r.Workers)-r.MissingWorkers(), 0), max(len(r.Workers), r.WantedWorkers))
 		if !detail {
 			r.Restarts += r.WorkerExits
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", cell(r.Name), r.Status, r.Condition.Level, workers, cells(r.Figures))
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", cell(r.Name), r.Status, r.Condition.Level, workers, cells(r.Values))
 			continue
 		}
 		fmt.Fprintf(w, "%s  %s  %s, %s  up %v  workers: %s%s\n", cell(r.Name), r.Status, r.Condition.Level, r.Condition.Activity, time.Duration(r.UptimeSecs)*time.Second, workers, progress(r, now))
@@ -52,7 +52,7 @@ func Top(cluster storm.ClusterSummary, readings []meter.Reading, detail bool, no
 		fmt.Fprint(w, "COMPONENT\tTASKS\tSKEW\tEXEC/s\t"+columns)
 		for _, c := range r.Components {
 			skew := known(c.HasCounts, fmt.Sprintf("%.1f", c.Skew()))
-			fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\n", cell(c.ID), len(c.Tasks), skew, known(c.HasCounts, scaled(c.ExecuteRate)), cells(c.Figures))
+			fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\n", cell(c.ID), len(c.Tasks), skew, known(c.HasCounts, scaled(c.ExecuteRate)), cells(c.Values))
 		}
 		fmt.Fprintln(w)
 	}
@@ -62,7 +62,7 @@ func Top(cluster storm.ClusterSummary, readings []meter.Reading, detail bool, no
 
 func cell(text string) string { return strings.ReplaceAll(Printable(text), "\t", " ") }
 
-func progress(r meter.Reading, now time.Time) (text string) {
+func progress(r meter.TopologyMetrics, now time.Time) (text string) {
 	if c := r.Checkpoint; c != nil && c.ID > 0 {
 		text += fmt.Sprintf("  checkpoint: %.0fs ago, %dms, %sB", c.AgeSecs, c.DurationMillis, scaled(float64(c.Bytes)))
 	}
@@ -81,7 +81,7 @@ func known(isKnown bool, text string) string {
 	return text
 }
 
-func cells(f meter.Figures) string {
+func cells(f meter.Values) string {
 	latency := func(ms float64) string { return known(ms > 0, brief(time.Duration(ms*1e6))) }
 	rate := func(n float64) string { return known(f.HasCounts, scaled(n)) }
 	percent := func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }

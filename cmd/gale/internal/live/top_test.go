@@ -21,12 +21,12 @@ func TestTopShowsWhatIsUnknownAsUnknown(t *testing.T) {
 		want      string
 		processMs float64
 	}{
-		{gale.WorkerStats{UptimeSecs: 59, Uncounted: true, Tasks: []gale.TaskStats{{Task: 1, Component: "sink"}}}, "- - - - - - - - - 0", 0},
+		{gale.WorkerStats{UptimeSecs: 59, NoCounters: true, Tasks: []gale.TaskStats{{Task: 1, Component: "sink"}}}, "- - - - - - - - - 0", 0},
 		{gale.WorkerStats{UptimeSecs: 60, Tasks: []gale.TaskStats{stock}}, "0 10 0 mean 20ms - 20% - - - 0", 2001},
 	} {
-		s := meter.Snapshot{Graph: &model.Topology{Components: []model.Component{{ID: "sink", Role: model.Bolt}}}, Workers: []meter.Worker{{Stats: &step.stats}}}
+		s := meter.Counters{Graph: &model.Topology{Components: []model.Component{{ID: "sink", Role: model.Bolt}}}, Workers: []meter.Worker{{Stats: &step.stats}}}
 		sink := m.Measure(s, time.Now()).Components[0]
-		if got := strings.Join(strings.Fields(cells(sink.Figures)), " "); got != step.want || sink.ProcessMs != step.processMs {
+		if got := strings.Join(strings.Fields(cells(sink.Values)), " "); got != step.want || sink.ProcessMs != step.processMs {
 			t.Errorf("got %q and %v ms, want %q and %v", got, sink.ProcessMs, step.want, step.processMs)
 		}
 	}

@@ -33,7 +33,7 @@ func Beside(ctx context.Context, daemon string, cfg conf.Config, run func(contex
 	}
 	ready := map[string]func(context.Context, conf.Config) error{"nimbus": nimbusReady, "supervisor": supervisorReady, "drpc": drpcReady}[daemon]
 	mux := http.NewServeMux()
-	web.Probes(mux, daemon, func(ctx context.Context) error { return ready(ctx, cfg) }, nil)
+	web.AddProbes(mux, daemon, func(ctx context.Context) error { return ready(ctx, cfg) }, nil)
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -56,7 +56,7 @@ func ownHost(cfg conf.Config) string {
 
 // nimbusReady holds for a standby too, once it knows the leader.
 func nimbusReady(ctx context.Context, cfg conf.Config) error {
-	dialer, host := transport.ToNimbus(cfg), ownHost(cfg)
+	dialer, host := transport.NewNimbusDialer(cfg), ownHost(cfg)
 	if dialer.UsesTLS() || conf.TransportOf(cfg, conf.NimbusTransport) == conf.KerberosTransport {
 		// A certificate or a principal is for the host's name.
 		host, _ = conf.HostName(cfg)

@@ -64,7 +64,7 @@ type Evidence struct {
 	// Seeds is the number of Nimbuses that should run, and Wanted names topologies that must.
 	Seeds    int
 	Wanted   []string
-	Readings []meter.Reading
+	Readings []meter.TopologyMetrics
 }
 
 // Judge adds the cluster's own problems to those of its topologies.
@@ -82,7 +82,7 @@ func (e Evidence) Judge() Verdict {
 		}
 	}
 	for _, name := range e.Wanted {
-		if !slices.ContainsFunc(e.Readings, func(r meter.Reading) bool { return r.Name == name }) {
+		if !slices.ContainsFunc(e.Readings, func(r meter.TopologyMetrics) bool { return r.Name == name }) {
 			v.add(gale.Critical, "not-running", name, "%s is not running", name)
 		}
 	}

@@ -33,7 +33,7 @@ func readSockets() procfs.NetTCP {
 	return append(v4, v6...)
 }
 
-func countPorts(site *advice.Site, sockets procfs.NetTCP, own []int) {
+func countPorts(site *advice.Environment, sockets procfs.NetTCP, own []int) {
 	text, _ := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range")
 	if _, err := fmt.Sscan(string(text), &site.FirstEphemeral, &site.LastEphemeral); err != nil {
 		return

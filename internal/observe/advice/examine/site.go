@@ -14,9 +14,9 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Cluster checks the cluster, and this host by its daemons' configuration. install is gale's or Storm's folder, or empty.
-func Cluster(ctx context.Context, nimbus thrift.Caller, cfg conf.Config, install string) advice.Report {
-	var site advice.Site
+// DiagnoseCluster checks the cluster, and this host by its daemons' configuration. install is gale's or Storm's folder, or empty.
+func DiagnoseCluster(ctx context.Context, nimbus thrift.Caller, cfg conf.Config, install string) advice.Report {
+	var site advice.Environment
 	embedded := conf.EmbeddedStore.Get(cfg) != ""
 	site.NimbusError = askNimbus(ctx, nimbus, &site)
 	if site.NimbusError == nil {
@@ -32,12 +32,12 @@ func Cluster(ctx context.Context, nimbus thrift.Caller, cfg conf.Config, install
 		site.ZooKeepers = askZooKeepers(ctx, cfg, sockets)
 	}
 	for _, key := range []conf.Key[string]{conf.StormLocalDir, conf.StormLogDir} {
-		site.Folders = append(site.Folders, folder(key.Name, key.Get(cfg), install))
+		site.Directories = append(site.Directories, folder(key.Name, key.Get(cfg), install))
 	}
-	return advice.Inspect(site)
+	return advice.DiagnoseEnvironment(site)
 }
 
-func askNimbus(ctx context.Context, nimbus thrift.Caller, site *advice.Site) error {
+func askNimbus(ctx context.Context, nimbus thrift.Caller, site *advice.Environment) error {
 	cluster, err := storm.GetClusterInfo.Call(ctx, nimbus, thrift.Void{})
 	if err != nil {
 		return err
@@ -49,9 +49,9 @@ func askNimbus(ctx context.Context, nimbus thrift.Caller, site *advice.Site) err
 	return err
 }
 
-func folder(key, path, install string) advice.Folder {
+func folder(key, path, install string) advice.Directory {
 	path, _ = filepath.Abs(path)
-	f := advice.Folder{Key: key, Path: path}
+	f := advice.Directory{Key: key, Path: path}
 	// A folder that does not exist yet will be made on the disk of its parent.
 	existing := path
 	for _, err := os.Stat(existing); err != nil && existing != filepath.Dir(existing); _, err = os.Stat(existing) {

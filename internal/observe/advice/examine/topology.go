@@ -18,18 +18,18 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Topology watches a topology for the time of window, and names what limits it.
-func Topology(ctx context.Context, nimbus thrift.Caller, name string, window time.Duration) (advice.Report, error) {
-	var readings []meter.Reading
-	var p *advice.Picture
+// DiagnoseTopology watches a topology for the time of window, and names what limits it.
+func DiagnoseTopology(ctx context.Context, nimbus thrift.Caller, name string, window time.Duration) (advice.Report, error) {
+	var readings []meter.TopologyMetrics
+	var p *advice.Snapshot
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		p, err = Watch(ctx, nimbus, name, window)
+		p, err = Snapshot(ctx, nimbus, name, window)
 		return err
 	})
 	group.Go(func() (err error) {
-		watch := meter.Watch{Reader: meter.Reader{Nimbus: nimbus}}
-		_, readings, err = watch.Confirm(ctx, window, name)
+		watch := meter.Poller{Reader: meter.Reader{Nimbus: nimbus}}
+		_, readings, err = watch.PollUntilConfirmed(ctx, window, name)
 		return err
 	})
 	if err := group.Wait(); err != nil {
@@ -42,8 +42,8 @@ func Topology(ctx context.Context, nimbus thrift.Caller, name string, window tim
 	return advice.Diagnose(p), nil
 }
 
-// Watch returns what a topology does in the time of window.
-func Watch(ctx context.Context, nimbus thrift.Caller, name string, window time.Duration) (*advice.Picture, error) {
+// Snapshot returns what a topology does in the time of window.
+func Snapshot(ctx context.Context, nimbus thrift.Caller, name string, window time.Duration) (*advice.Snapshot, error) {
 	before, err := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name})
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func Watch(ctx context.Context, nimbus thrift.Caller, name string, window time.D
 	if err != nil {
 		return nil, err
 	}
-	return Picture(info, code, settings, before, after)
+	return BuildSnapshot(info, code, settings, before, after)
 }
 
 // graceSecs is how much longer a native worker may take to report again, before it counts as silent.
@@ -76,7 +76,7 @@ const graceSecs = 10
 func nextReports(ctx context.Context, nimbus thrift.Caller, name string, before []gale.WorkerReport, wait time.Duration) (after []gale.WorkerReport, err error) {
 	stale := func(now gale.WorkerReport) bool {
 		return tellsLoad(now) && slices.ContainsFunc(before, func(old gale.WorkerReport) bool {
-			return old.Worker == now.Worker && tellsLoad(old) && stats.Clock(old.Stats) == stats.Clock(now.Stats)
+			return old.Worker == now.Worker && tellsLoad(old) && stats.Uptime(old.Stats) == stats.Uptime(now.Stats)
 		})
 	}
 	for range 1 + graceSecs {
@@ -94,8 +94,8 @@ func nextReports(ctx context.Context, nimbus thrift.Caller, name string, before 
 	return after, err
 }
 
-// Picture puts Nimbus's answers together.
-func Picture(info storm.TopologyInfo, code storm.StormTopology, settings string, before, after []gale.WorkerReport) (*advice.Picture, error) {
+// BuildSnapshot puts Nimbus's answers together.
+func BuildSnapshot(info storm.TopologyInfo, code storm.StormTopology, settings string, before, after []gale.WorkerReport) (*advice.Snapshot, error) {
 	declared, err := stormwire.ToModel(&code)
 	if err != nil {
 		return nil, err
@@ -104,12 +104,12 @@ func Picture(info storm.TopologyInfo, code storm.StormTopology, settings string,
 	if err != nil {
 		return nil, err
 	}
-	p := advice.Declared(info.Name, declared, cfg)
-	p.Place(info)
+	p := advice.NewSnapshot(info.Name, declared, cfg)
+	p.SetPlacement(info)
 	if slices.ContainsFunc(after, tellsLoad) {
-		p.Measure(before, after)
+		p.AddWorkerReports(before, after)
 	} else {
-		p.Summarize(info.Executors)
+		p.AddExecutorSummaries(info.Executors)
 	}
 	return p, nil
 }

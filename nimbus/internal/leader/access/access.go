@@ -28,27 +28,27 @@ type Control struct {
 }
 
 // Find returns who may use the topology that ref selects.
-func (c *Control) Find(ref topologies.Ref) (auth.Topology, error) {
+func (c *Control) Find(ref topologies.Ref) (auth.TopologyACL, error) {
 	top, err := c.Topologies.Find(ref)
 	if err != nil {
-		return auth.Topology{}, err
+		return auth.TopologyACL{}, err
 	}
 	return c.Of(top), nil
 }
 
 // Of returns who may use a topology. If its configuration is lost, only its owner may.
-func (c *Control) Of(top *topologies.Topology) auth.Topology {
+func (c *Control) Of(top *topologies.Topology) auth.TopologyACL {
 	cfg, _ := c.Loader.Conf(top.Record)
-	return auth.Topology{Owner: top.Base.Owner, Conf: cfg}
+	return auth.TopologyACL{Owner: top.Base.Owner, Conf: cfg}
 }
 
 // FinderOr returns a finder of topologies that takes a killed topology to belong to owner alone.
-func (c *Control) FinderOr(owner string) auth.Finder {
-	return func(_ context.Context, ref auth.Ref) (auth.Topology, error) {
+func (c *Control) FinderOr(owner string) auth.TopologyFinder {
+	return func(_ context.Context, ref auth.TopologyRef) (auth.TopologyACL, error) {
 		if access, err := c.Find(topologies.Ref(ref)); err == nil {
 			return access, nil
 		}
-		return auth.Topology{Owner: owner}, nil
+		return auth.TopologyACL{Owner: owner}, nil
 	}
 }
 
@@ -61,7 +61,7 @@ func (c *Control) PermitBlob(caller auth.Caller, key string, rights int32) error
 	if !blobs.IsTopologyKey(key) {
 		return c.Auth.PermitBlob(c.Term.Context(), caller, key, entry.Meta.ACL, rights)
 	}
-	return c.Auth.PermitCode(c.Term.Context(), caller, key, func() (auth.Topology, error) {
+	return c.Auth.PermitCode(c.Term.Context(), caller, key, func() (auth.TopologyACL, error) {
 		for _, top := range c.Topologies.All() {
 			for _, own := range topologies.BlobEntries(top.Topology) {
 				if own.Key == key {
@@ -69,7 +69,7 @@ func (c *Control) PermitBlob(caller auth.Caller, key string, rights int32) error
 				}
 			}
 		}
-		return auth.Topology{}, nil
+		return auth.TopologyACL{}, nil
 	})
 }
 

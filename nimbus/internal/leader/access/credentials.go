@@ -41,7 +41,7 @@ func (c *Credentials) Add(name string, credentials storm.Credentials) error {
 // RenewTokens gives top new worker tokens if its own are missing or old, and then reports that its credentials must
 // be stored. The caller holds the write lock, and has not published top yet.
 func (c *Credentials) RenewTokens(top *topologies.Topology) (bool, error) {
-	if !transport.Wanted(c.Config) {
+	if !transport.TokensRequired(c.Config) {
 		return false, nil
 	}
 	life := conf.WorkerTokenHours.Duration(c.Config)

@@ -102,7 +102,7 @@ func warm(reports []gale.WorkerReport, slots int, secs int32) bool {
 	return len(reports) == slots
 }
 
-func (c *Controller) snapshot(ref topologies.Ref, before, after []gale.WorkerReport) (*advice.Picture, error) {
+func (c *Controller) snapshot(ref topologies.Ref, before, after []gale.WorkerReport) (*advice.Snapshot, error) {
 	info, err := c.Summaries.Info(c.Term.Context(), ref, storm.GetInfoOptions{})
 	if err != nil {
 		return nil, err
@@ -119,7 +119,7 @@ func (c *Controller) snapshot(ref topologies.Ref, before, after []gale.WorkerRep
 	if err != nil {
 		return nil, err
 	}
-	p, err := examine.Picture(info, code, settings, before, after)
+	p, err := examine.BuildSnapshot(info, code, settings, before, after)
 	if err == nil {
 		p.Condition = health.Condition
 	}

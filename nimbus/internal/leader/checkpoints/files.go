@@ -37,10 +37,10 @@ func (fl *Files) Open(ctx context.Context, name string) (*filestore.Store, error
 	if !exists {
 		return fl.files, nil
 	}
-	request := auth.Request{Method: "readFile, listFiles or removeFile", Need: auth.Control, Ref: auth.Ref{ID: f.TopologyID}}
+	request := auth.Request{Method: "readFile, listFiles or removeFile", Permission: auth.ControlTopology, Ref: auth.TopologyRef{ID: f.TopologyID}}
 	if own := auth.CallerOf(ctx).Topology; own != "" {
 		if top, err := fl.Topologies.Find(topologies.Ref{ID: own}); own == f.TopologyID || err == nil && top.Base.Owner == f.Owner {
-			request.Need, request.Ref.ID = auth.Work, own
+			request.Permission, request.Ref.ID = auth.RunTopology, own
 		}
 	}
 	return fl.files, fl.Auth.Permit(ctx, request, fl.Access.FinderOr(f.Owner))
@@ -48,11 +48,11 @@ func (fl *Files) Open(ctx context.Context, name string) (*filestore.Store, error
 
 // Write answers [gale.WriteFile].
 func (fl *Files) Write(ctx context.Context, args gale.WriteFileArgs) (bool, error) {
-	owner, may := fl.mayWrite(args.TopologyID, args.File.Folder)
+	owner, may := fl.mayWrite(args.TopologyID, args.File.Directory)
 	if !may {
-		return false, &storm.AuthorizationException{Msg: fmt.Sprintf("the topology %.300q is not authorized to write the folder %.300q", args.TopologyID, args.File.Folder)}
+		return false, &storm.AuthorizationException{Msg: fmt.Sprintf("the topology %.300q is not authorized to write the folder %.300q", args.TopologyID, args.File.Directory)}
 	}
-	request := auth.Request{Method: "writeFile", Need: auth.Work, Ref: auth.Ref{ID: args.TopologyID}}
+	request := auth.Request{Method: "writeFile", Permission: auth.RunTopology, Ref: auth.TopologyRef{ID: args.TopologyID}}
 	if err := fl.Auth.Permit(ctx, request, fl.Access.FinderOr(owner)); err != nil {
 		return false, err
 	}

@@ -111,7 +111,7 @@ func (st *Storage) Clean() {
 		}
 		if f, exists := st.files.Stat(name); exists && time.Since(time.Unix(f.WrittenSecs, 0)) > orphanGrace {
 			st.Term.Log.Info("removing old checkpoints", "folder", name)
-			st.Term.Warn("cannot remove old checkpoints", st.files.Remove(gale.FileArgs{Folder: name}), "folder", name)
+			st.Term.Warn("cannot remove old checkpoints", st.files.Remove(gale.FileArgs{Directory: name}), "folder", name)
 		}
 	}
 }

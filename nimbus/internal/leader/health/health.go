@@ -93,7 +93,7 @@ func (m *Monitor) withHealth(id string, f func(*topologyHealth)) {
 
 // RecordEvent adds an event of the whole topology to its history.
 func (m *Monitor) RecordEvent(id string, kind gale.EventKind, text string) {
-	m.withHealth(id, func(h *topologyHealth) { h.tracker.Note(kind, "", text, time.Now()) })
+	m.withHealth(id, func(h *topologyHealth) { h.tracker.RecordEvent(kind, "", text, time.Now()) })
 }
 
 // RecordExit adds the unexpected end of a worker to its topology's history.
@@ -140,7 +140,7 @@ func (m *Monitor) Of(ref topologies.Ref) (answer gale.Health, _ error) {
 	answer.Condition.Level = gale.Unknown
 	m.withHealth(top.ID, func(h *topologyHealth) {
 		m.observe(h, top)
-		answer.Condition, answer.History = h.tracker.Judge(), h.tracker.Record.History
+		answer.Condition, answer.History = h.tracker.Evaluate(), h.tracker.Record.History
 	})
 	for i := range answer.Condition.Problems {
 		p := &answer.Condition.Problems[i]

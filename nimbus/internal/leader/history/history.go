@@ -28,7 +28,7 @@ type History struct {
 	Store      *cluster.HistoryStore
 	Topologies *topologies.Registry
 	Access     interface {
-		Of(*topologies.Topology) auth.Topology
+		Of(*topologies.Topology) auth.TopologyACL
 	}
 
 	mu sync.Mutex

@@ -23,7 +23,7 @@ var idSuffix = regexp.MustCompile(`-\d+-\d+$`)
 // FindLogs answers [gale.FindLogs]. name is a topology's name or id, or empty to list all that the caller may see.
 func (h *History) FindLogs(ctx context.Context, name string) (found []gale.TopologyLogs, refusal error) {
 	matches := func(ownID, ownName string) bool { return name == "" || name == ownID || name == ownName }
-	add := func(logs gale.TopologyLogs, access auth.Topology, slots []gale.Slot, former cluster.SlotHistory) {
+	add := func(logs gale.TopologyLogs, access auth.TopologyACL, slots []gale.Slot, former cluster.SlotHistory) {
 		if err := h.permitFinding(ctx, logs.ID, access); err != nil {
 			refusal = err
 			return
@@ -45,7 +45,7 @@ func (h *History) FindLogs(ctx context.Context, name string) (found []gale.Topol
 	for _, past := range slices.Backward(h.killed()) {
 		own := idSuffix.ReplaceAllString(past.ID, "")
 		if matches(past.ID, own) && !slices.ContainsFunc(live, func(top *topologies.Topology) bool { return top.ID == past.ID }) {
-			add(gale.TopologyLogs{ID: past.ID, Name: own, EndedSecs: past.EndedSecs}, auth.ReadBy(past.Readers.Users, past.Readers.Groups), nil, past.Former)
+			add(gale.TopologyLogs{ID: past.ID, Name: own, EndedSecs: past.EndedSecs}, auth.LogReadersACL(past.Readers.Users, past.Readers.Groups), nil, past.Former)
 		}
 	}
 	if len(found) > 0 || name == "" {
@@ -56,16 +56,16 @@ func (h *History) FindLogs(ctx context.Context, name string) (found []gale.Topol
 
 // permitFinding admits those who may read the logs, and also those who may see the topology's workers anyway.
 // A host's own logs.users, which Nimbus does not know, may let the latter read the logs there.
-func (h *History) permitFinding(ctx context.Context, id string, access auth.Topology) error {
-	request := auth.Request{Method: storm.GetTopologyInfo.Name, Need: auth.Read, Ref: auth.Ref{ID: id}}
-	if h.Auth.Permit(ctx, request, func(context.Context, auth.Ref) (auth.Topology, error) { return access, nil }) == nil {
+func (h *History) permitFinding(ctx context.Context, id string, access auth.TopologyACL) error {
+	request := auth.Request{Method: storm.GetTopologyInfo.Name, Permission: auth.ViewTopology, Ref: auth.TopologyRef{ID: id}}
+	if h.Auth.Permit(ctx, request, func(context.Context, auth.TopologyRef) (auth.TopologyACL, error) { return access, nil }) == nil {
 		return nil
 	}
 	return h.Auth.PermitLogs(ctx, access)
 }
 
 // readersOf returns who may read a topology's logs under its present configuration, which an update may have changed.
-func readersOf(access auth.Topology) cluster.Readers {
+func readersOf(access auth.TopologyACL) cluster.Readers {
 	return cluster.Readers{
 		Users:  slices.Concat(conf.LogsUsers.Get(access.Conf), conf.TopologyUsers.Get(access.Conf), []string{access.Owner}),
 		Groups: slices.Concat(conf.LogsGroups.Get(access.Conf), conf.TopologyGroups.Get(access.Conf)),

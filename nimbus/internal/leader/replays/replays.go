@@ -41,9 +41,9 @@ func (c *Controller) Run() {
 	})
 }
 
-func isBusy(w gale.WorkerReport) bool { return w.Stats == nil || w.Stats.Rest == nil }
+func isBusy(w gale.WorkerReport) bool { return w.Stats == nil || w.Stats.IdleCount == nil }
 
 // stayedIdle reports whether a worker has done nothing between two reports, in both of which it is idle.
 func stayedIdle(a, b gale.WorkerReport) bool {
-	return a.Worker == b.Worker && *a.Stats.Rest == *b.Stats.Rest && a.Stats.UptimeSecs <= b.Stats.UptimeSecs
+	return a.Worker == b.Worker && *a.Stats.IdleCount == *b.Stats.IdleCount && a.Stats.UptimeSecs <= b.Stats.UptimeSecs
 }

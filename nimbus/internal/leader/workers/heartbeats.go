@@ -32,7 +32,7 @@ func (t *Tracker) recordHeartbeat(worker liveness.Worker, latest *gale.WorkerSta
 	if latest == nil {
 		return
 	}
-	if m.Latest == nil || stats.Clock(m.Latest) != stats.Clock(latest) {
+	if m.Latest == nil || stats.Uptime(m.Latest) != stats.Uptime(latest) {
 		m.StatsAt, m.AliveAt = now, now
 		if latest.Cores == 0 {
 			m.previous = m.Latest

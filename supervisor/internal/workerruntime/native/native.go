@@ -115,8 +115,8 @@ func (r *Runtime) spec(l workerruntime.Launch) *workerlink.Spec {
 }
 
 // nimbusRoute returns how a worker connects to Nimbus. It is read anew for each worker, since the trust store may change.
-func (r *Runtime) nimbusRoute() token.Route {
-	route, err := transport.ToNimbus(r.Conf).WorkerRoute()
+func (r *Runtime) nimbusRoute() token.DialOptions {
+	route, err := transport.NewNimbusDialer(r.Conf).WorkerDialOptions()
 	if err != nil {
 		r.Log.Warn("a worker will not reach Nimbus while the supervisor is away", "error", err)
 	}
