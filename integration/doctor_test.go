@@ -21,7 +21,7 @@ import (
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/observe/advice"
-	"github.com/gale/gale/internal/observe/condition"
+	"github.com/gale/gale/internal/observe/topologyhealth"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -114,7 +114,7 @@ var patients = map[string]func(*patient){
 	},
 	"stuck": func(p *patient) {
 		p.admit(20, "patient.millis=3600000")
-		p.untilReport(`"work" \(task \d+ on .*\) has been in one call(?s:.*)main.askDatabase\n\s+\S+main.go:\d+`, condition.Stuck)
+		p.untilReport(`"work" \(task \d+ on .*\) has been in one call(?s:.*)main.askDatabase\n\s+\S+main.go:\d+`, topologyhealth.Stuck)
 	},
 	"forgetful": func(p *patient) {
 		p.admit(50, "patient.work=forget", "topology.message.timeout.secs=2")
@@ -134,11 +134,11 @@ var patients = map[string]func(*patient){
 	},
 	"crashing": func(p *patient) {
 		p.admit(1, "patient.work=crash")
-		p.untilReport(`no such table: orders`, condition.CrashLoop)
+		p.untilReport(`no such table: orders`, topologyhealth.CrashLoop)
 	},
 	"exiting": func(p *patient) {
 		p.admit(1, "patient.work=exit")
-		p.untilReport(`the licence has expired`, condition.CrashLoop)
+		p.untilReport(`the licence has expired`, topologyhealth.CrashLoop)
 	},
 	"limited": func(p *patient) {
 		wantMatch(p.t, p.run("plan", "--rate", "5000", patientProgram), `source +5000 +- +1 +10\n`, `work +5000 +- +1 +3\n`, `JStorm's rules of thumb`)
@@ -261,7 +261,7 @@ func (p *patient) untilReport(pattern string, want ...advice.Kind) advice.Findin
 }
 
 // isPast picks the warnings that stay for some minutes after a cure.
-func isPast(k advice.Kind) bool { return k == condition.Failing || k == condition.Errors }
+func isPast(k advice.Kind) bool { return k == topologyhealth.Failing || k == topologyhealth.Errors }
 
 // apply runs a command as a user would paste it.
 func (p *patient) apply(command string) {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/auth/authtest"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/auth/token"
-	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
@@ -75,7 +75,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 				if !listed {
 					t.Fatalf("%s has no rule", m.Name)
 				}
-				client := transport.NewNimbusDialer(conf.Merge(p.cfg, authtest.Login(t, user))).Dial(port.address)
+				client := thriftauth.NewNimbusDialer(conf.Merge(p.cfg, authtest.Login(t, user))).Dial(port.address)
 				if user == "worker" {
 					client = token.DialOptions{Login: true}.Dial(port.address, token.Nimbus, func() map[string]string { return credentials })
 				}
@@ -145,7 +145,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 func TestJStormsSubmitCannotReplaceAnothersTopology(t *testing.T) {
 	p := startJStorm(t, authtest.Secured(t))
 	p.as("alice").submit("wc", "{}", nil)
-	bob := jstormPeer{p.running, transport.NewNimbusDialer(p.as("bob").cfg).Dial(fmt.Sprint("127.0.0.1:", conf.NimbusThriftPort.Get(p.cfg)))}
+	bob := jstormPeer{p.running, thriftauth.NewNimbusDialer(p.as("bob").cfg).Dial(fmt.Sprint("127.0.0.1:", conf.NimbusThriftPort.Get(p.cfg)))}
 	defer bob.port.Close()
 	for _, key := range []string{conf.HotDeploy.Name, conf.Upgrade.Name} {
 		if _, err := jstorm.SubmitTopology.Call(t.Context(), bob.port, bob.submission(`, "`+key+`": true`)); !authtest.IsRefusal(err) {

@@ -23,8 +23,8 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/internal/auth/private"
-	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/auth/fileperm"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/store"
@@ -143,7 +143,7 @@ func serve(ctx context.Context, cfg conf.Config, listener net.Listener, log *slo
 	d.acceptWorkerTokens(cfg)
 
 	group, ctx := errgroup.WithContext(ctx)
-	open := func(listener net.Listener, security transport.ServerSecurity, message string) {
+	open := func(listener net.Listener, security thriftauth.ServerSecurity, message string) {
 		if listener != nil {
 			d.warnIfExposed(listener, security)
 			log.Info(message, "address", listener.Addr(), "name", d.Self)
@@ -192,7 +192,7 @@ func newDaemon(cfg conf.Config, log *slog.Logger) (*daemon, error) {
 	}
 	// Beside the inbox, this directory holds the dialect's legacy files.
 	own := filepath.Join(d.LocalDir, "nimbus")
-	if err = private.MkdirPrivate(own); err == nil {
+	if err = fileperm.MkdirPrivate(own); err == nil {
 		d.inbox, err = blobs.NewInbox(filepath.Join(own, "inbox"), cfg)
 	}
 	if err != nil {
@@ -212,7 +212,7 @@ func (d *daemon) openBlobs(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s or %s: %w", conf.BlobstoreDir.Name, conf.StormLocalDir.Name, err)
 	}
-	d.Blobs = &replica.Local{Store: files, State: d.State, Cluster: identity, Self: d.Self, Dialer: transport.NewNimbusDialer(d.Policy.Conf), Log: d.Log, BlobSource: d.Dialect.BlobSource}
+	d.Blobs = &replica.Local{Store: files, State: d.State, Cluster: identity, Self: d.Self, Dialer: thriftauth.NewNimbusDialer(d.Policy.Conf), Log: d.Log, BlobSource: d.Dialect.BlobSource}
 	d.mirror = replica.NewMirror(d.Blobs)
 	d.downloads = blobs.NewDownloads(files, conf.NimbusFileCopyExpirationSecs.Duration(d.Policy.Conf))
 	return nil

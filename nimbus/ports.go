@@ -6,15 +6,15 @@ import (
 	"strconv"
 
 	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/auth/token"
-	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/conf"
 )
 
 // portSecurity says how callers authenticate on the plain port and on the TLS port. Any other port is like the
 // plain one.
-type portSecurity struct{ plain, secure transport.ServerSecurity }
+type portSecurity struct{ plain, secure thriftauth.ServerSecurity }
 
 func newPortSecurity(cfg conf.Config, authorizer auth.Authorizer) (ports portSecurity, err error) {
 	hasTLS, onlyTLS := conf.NimbusTLSPort.Get(cfg) > 0, conf.NimbusTLSOnly.Get(cfg)
@@ -24,10 +24,10 @@ func newPortSecurity(cfg conf.Config, authorizer auth.Authorizer) (ports portSec
 	case hasTLS && conf.IsJStorm(cfg):
 		return ports, fmt.Errorf("%s is set, but JStorm's clients and workers have no TLS", conf.NimbusTLSPort.Name)
 	case hasTLS:
-		ports.secure, err = transport.NewTLSServerSecurity(cfg, "nimbus.thrift.tls.server", conf.NimbusTLSClientAuth.Get(cfg))
+		ports.secure, err = thriftauth.NewTLSServerSecurity(cfg, "nimbus.thrift.tls.server", conf.NimbusTLSClientAuth.Get(cfg))
 	}
 	if err == nil && !onlyTLS {
-		ports.plain, err = transport.NewServerSecurity(cfg, conf.NimbusTransport)
+		ports.plain, err = thriftauth.NewServerSecurity(cfg, conf.NimbusTransport)
 		ports.plain.Impersonation = true
 	}
 	if err == nil && authorizer.Restricts() && !ports.plain.Identifies() && !ports.secure.Identifies() {
@@ -38,14 +38,14 @@ func newPortSecurity(cfg conf.Config, authorizer auth.Authorizer) (ports portSec
 
 // acceptWorkerTokens lets workers log in with their tokens, whose keys are in the stored state.
 func (d *daemon) acceptWorkerTokens(cfg conf.Config) {
-	tokens := transport.NewTokenVerifier(cfg, d.State.Credentials, token.Nimbus)
+	tokens := thriftauth.NewTokenVerifier(cfg, d.State.Credentials, token.Nimbus)
 	d.security.plain.Tokens, d.security.secure.Tokens = tokens, tokens
 	if d.Policy.Logins && !store.IsPrivate(cfg) {
 		d.Log.Warn("callers log in, but anyone who reaches ZooKeeper can read credentials and change the cluster's state", "cure", "set "+conf.ZooKeeperAuthScheme.Name)
 	}
 }
 
-func (d *daemon) warnIfExposed(listener net.Listener, security transport.ServerSecurity) {
+func (d *daemon) warnIfExposed(listener net.Listener, security thriftauth.ServerSecurity) {
 	// An authorizer refuses anonymous callers, so a port without logins is then not exposed.
 	if !security.Authenticates() && (security.Identifies() || !d.Auth.Restricts()) {
 		auth.WarnIfExposed(d.Log, listener, "run code on the cluster", conf.ThriftTransport.Name+" or "+conf.NimbusTLSOnly.Name)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/auth/authtest"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/auth/token"
-	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/supervisor/internal/service"
@@ -28,7 +28,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 
 	address := fmt.Sprint("127.0.0.1:", h.self().ServerPort)
 	as := func(user string) *thrift.Client {
-		return transport.NewDialer(conf.Merge(h.cfg, authtest.Login(t, user)), conf.SupervisorTransport).Dial(address)
+		return thriftauth.NewDialer(conf.Merge(h.cfg, authtest.Login(t, user)), conf.SupervisorTransport).Dial(address)
 	}
 	workerOf := func(id, owner string) *thrift.Client {
 		credentials, err := h.state.Credentials.RenewTokens(t.Context(), id, owner, nil, time.Now(), time.Hour)

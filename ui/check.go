@@ -3,7 +3,7 @@ package ui
 import (
 	"cmp"
 
-	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/conf"
 )
 
@@ -14,7 +14,7 @@ func Check(cfg conf.Config) error {
 		return err
 	}
 	front, _, err := secure(cfg, nil)
-	if err := cmp.Or(conf.CheckSecurity(cfg), transport.NewNimbusDialer(cfg).Check(), err); err != nil {
+	if err := cmp.Or(conf.CheckSecurity(cfg), thriftauth.NewNimbusDialer(cfg).Check(), err); err != nil {
 		return err
 	}
 	return front.CheckBindHost(cmp.Or(conf.UIHost.Get(cfg), conf.BindHost.Get(cfg)))

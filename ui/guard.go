@@ -7,7 +7,7 @@ import (
 	"net/http"
 
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/internal/auth/site"
+	"github.com/gale/gale/internal/auth/httpauth"
 	"github.com/gale/gale/internal/server/web"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -61,7 +61,7 @@ func (g guard) admit(next http.Handler) http.Handler {
 		if r.URL.Path == "/metrics" {
 			request = auth.Request{Method: "/metrics, which shows every topology", Permission: auth.Administer}
 		}
-		if err := g.permit(r.Context(), request); err != nil && !site.IsProbe(r) {
+		if err := g.permit(r.Context(), request); err != nil && !httpauth.IsProbe(r) {
 			web.WriteError(w, err)
 			return
 		}

@@ -13,8 +13,8 @@ import (
 	"sync"
 
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/internal/auth/site"
-	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/auth/httpauth"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/observe/logview"
@@ -41,7 +41,7 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	defer listener.Close()
 	cfg, err := conf.Check(cfg)
 	if err == nil {
-		err = cmp.Or(conf.CheckSecurity(cfg), transport.NewNimbusDialer(cfg).Check())
+		err = cmp.Or(conf.CheckSecurity(cfg), thriftauth.NewNimbusDialer(cfg).Check())
 	}
 	if err != nil {
 		return err
@@ -84,8 +84,8 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	return web.Serve(ctx, listener, front.TLS, handler, log)
 }
 
-func secure(cfg conf.Config, nimbus thrift.Caller) (*site.Server, guard, error) {
-	front, siteErr := site.New(cfg, "ui")
+func secure(cfg conf.Config, nimbus thrift.Caller) (*httpauth.Server, guard, error) {
+	front, siteErr := httpauth.New(cfg, "ui")
 	authorizer, err := auth.New(cfg, conf.NimbusAuthorizer)
 	if err = cmp.Or(siteErr, err); err == nil && authorizer.Restricts() && !front.RequiresLogin() {
 		err = fmt.Errorf("%s would refuse every request, since nobody logs in to the UI: set ui.filter or ui.https.need.client.auth", conf.NimbusAuthorizer.Name)

@@ -17,7 +17,7 @@ import (
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/observe/advice"
-	"github.com/gale/gale/internal/observe/advice/examine"
+	"github.com/gale/gale/internal/observe/advice/collect"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -57,7 +57,7 @@ func doctorVerb() *cli.Command {
 
 func diagnose(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (advice.Report, error) {
 	if c.NArg() == 1 {
-		return examine.DiagnoseTopology(ctx, nimbus, c.Args().First(), c.Duration("watch"))
+		return collect.DiagnoseTopology(ctx, nimbus, c.Args().First(), c.Duration("watch"))
 	}
 	if err := refuseFlags(c, "without a topology's name", "watch"); err != nil {
 		return advice.Report{}, err
@@ -66,7 +66,7 @@ func diagnose(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (advice
 	if err != nil {
 		return advice.Report{}, err
 	}
-	return examine.DiagnoseCluster(ctx, nimbus, cfg, installation(os.Args[0])), nil
+	return collect.DiagnoseCluster(ctx, nimbus, cfg, installation(os.Args[0])), nil
 }
 
 func planVerb() *cli.Command {
@@ -104,7 +104,7 @@ func pictureOf(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*advi
 		if err := refuseFlags(c, "on a running topology", sourceFlagNames...); err != nil {
 			return nil, err
 		}
-		return examine.Snapshot(ctx, nimbus, name, c.Duration("watch"))
+		return collect.Snapshot(ctx, nimbus, name, c.Duration("watch"))
 	}
 	if err := refuseFlags(c, "on a source, which has not run", "watch"); err != nil {
 		return nil, err

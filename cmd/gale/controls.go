@@ -21,7 +21,7 @@ import (
 
 	"github.com/gale/gale/cmd/gale/internal/live"
 	"github.com/gale/gale/internal/model/artifacts"
-	"github.com/gale/gale/internal/observe/inspect"
+	"github.com/gale/gale/internal/observe/workerdebug"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -193,7 +193,7 @@ func sample(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	if err != nil {
 		return err
 	}
-	sampling, text := inspect.Sampling(info), ""
+	sampling, text := workerdebug.Sampling(info), ""
 	for _, component := range slices.Sorted(maps.Keys(sampling)) {
 		text += fmt.Sprintf("Sampling %v%% of %s in topology: %s\n", sampling[component], live.Printable(component), name)
 	}
@@ -260,11 +260,11 @@ func profile(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	var failures []error
 	for i, request := range requests {
 		host, folder := request.NodeInfo.Node, fmt.Sprintf("workers-artifacts/%s/%d/", info.ID, request.NodeInfo.Port[0])
-		if !inspect.IsDump(action) {
+		if !workerdebug.IsDump(action) {
 			failures = append(failures, say(c, nil, "%s will write it to %s", host, folder))
 			continue
 		}
-		file, err := inspect.AwaitDump(ctx, nimbus, info.ID, request, time.Until(stamp.Add(dumpPatience[action])))
+		file, err := workerdebug.AwaitDump(ctx, nimbus, info.ID, request, time.Until(stamp.Add(dumpPatience[action])))
 		if err != nil {
 			err = fmt.Errorf("%s: %w", chosen[i], err)
 		}

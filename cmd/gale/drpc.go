@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/drpc"
 	"github.com/gale/gale/internal/drpc/client"
@@ -53,7 +53,7 @@ func drpcClientVerb() *cli.Command {
 func callFunction(c *cli.Context, cfg conf.Config, function, args string) error {
 	ctx, cancel := context.WithTimeout(c.Context, conf.DRPCRequestTimeoutSecs.Duration(cfg)+callTimeout)
 	defer cancel()
-	result, err := client.Execute(ctx, cfg, transport.NewDialer(cfg, conf.DRPCTransport).Dial, function, args)
+	result, err := client.Execute(ctx, cfg, thriftauth.NewDialer(cfg, conf.DRPCTransport).Dial, function, args)
 	if err != nil {
 		return fmt.Errorf("%s %.100q: %w", function, args, err)
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gale/gale/cmd/gale/internal/verdict"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -48,12 +48,12 @@ func judgeCluster(c *cli.Context) verdict.Verdict {
 		return verdict.Failure(gale.Unknown, errors.Join(err, wrong))
 	}
 	window := time.Duration(c.Int("seconds")) * time.Second
-	ctx, cancel := context.WithTimeout(c.Context, window+meter.MaxConfirmWait+healthTimeout)
+	ctx, cancel := context.WithTimeout(c.Context, window+metrics.MaxConfirmWait+healthTimeout)
 	defer cancel()
 	nimbus := nimbusclient.New(cfg)
 	defer nimbus.Close()
 	e := verdict.Evidence{Seeds: len(nimbusclient.Seeds(cfg)), Wanted: c.Args().Slice()}
-	watch := meter.Poller{Reader: meter.Reader{Nimbus: nimbus}}
+	watch := metrics.Poller{Reader: metrics.Reader{Nimbus: nimbus}}
 	e.Cluster, e.Readings, err = watch.PollUntilConfirmed(ctx, window, e.Wanted...)
 	if errors.As(err, new(*storm.AuthorizationException)) {
 		return verdict.Failure(gale.Unknown, err)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/internal/observe/health"
+	"github.com/gale/gale/internal/observe/hostcheck"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor"
@@ -98,7 +98,7 @@ func healthVerb() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return say(c, health.Check(c.Context, cfg), "The supervisor healthchecks succeeded.")
+			return say(c, hostcheck.Check(c.Context, cfg), "The supervisor healthchecks succeeded.")
 		},
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gale/gale/cmd/gale/internal/live"
 	"github.com/gale/gale/internal/backoff"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift"
 )
 
@@ -36,14 +36,14 @@ func top(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	if _, err := count(c, "n", 1); cmp.Or(badInterval, err) != nil {
 		return cmp.Or(badInterval, err)
 	}
-	names, watch := c.Args().Slice(), meter.Poller{Reader: meter.Reader{Nimbus: nimbus}}
+	names, watch := c.Args().Slice(), metrics.Poller{Reader: metrics.Reader{Nimbus: nimbus}}
 	// The first rates are those since each worker's start, so they are not shown.
 	_, readings, err := watch.Poll(ctx, names...)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		if !slices.ContainsFunc(readings, func(r meter.TopologyMetrics) bool { return r.Name == name }) {
+		if !slices.ContainsFunc(readings, func(r metrics.TopologyMetrics) bool { return r.Name == name }) {
 			return fmt.Errorf("%s is not alive; see gale list", name)
 		}
 	}
@@ -58,7 +58,7 @@ func top(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 			_, err = fmt.Fprintln(screen, "gale:", err)
 		case err != nil:
 		case c.Bool("json"):
-			err = printJSON(c, append([]meter.TopologyMetrics{}, readings...))
+			err = printJSON(c, append([]metrics.TopologyMetrics{}, readings...))
 		default:
 			err = screen.Replace(live.Top(cluster, readings, len(names) > 0, time.Now()))
 		}

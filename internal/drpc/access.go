@@ -7,9 +7,9 @@ import (
 	"net"
 
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/internal/auth/site"
+	"github.com/gale/gale/internal/auth/httpauth"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/auth/token"
-	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/conf"
@@ -20,8 +20,8 @@ import (
 // access says who may call the server.
 type access struct {
 	authorizer               auth.Authorizer
-	clientDoor, topologyDoor transport.ServerSecurity
-	site                     *site.Server
+	clientDoor, topologyDoor thriftauth.ServerSecurity
+	site                     *httpauth.Server
 }
 
 // Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.
@@ -39,9 +39,9 @@ func Check(cfg conf.Config) error {
 func newAccess(cfg conf.Config) (a access, _ error) {
 	var errs [4]error
 	a.authorizer, errs[0] = auth.New(cfg, conf.DRPCAuthorizer)
-	a.clientDoor, errs[1] = transport.NewServerSecurity(cfg, conf.DRPCTransport)
-	a.topologyDoor, errs[2] = transport.NewServerSecurity(cfg, conf.DRPCInvocationsTransport)
-	a.site, errs[3] = site.New(cfg, "drpc")
+	a.clientDoor, errs[1] = thriftauth.NewServerSecurity(cfg, conf.DRPCTransport)
+	a.topologyDoor, errs[2] = thriftauth.NewServerSecurity(cfg, conf.DRPCInvocationsTransport)
+	a.site, errs[3] = httpauth.New(cfg, "drpc")
 	return a, cmp.Or(conf.CheckSecurity(cfg), cmp.Or(errs[:]...))
 }
 
@@ -60,11 +60,11 @@ func (a *access) admitWorkers(ctx context.Context, cfg conf.Config, log *slog.Lo
 		closeStore()
 		return nil, err
 	}
-	a.topologyDoor.Tokens = transport.NewTokenVerifier(cfg, state.Credentials, token.DRPC)
+	a.topologyDoor.Tokens = thriftauth.NewTokenVerifier(cfg, state.Credentials, token.DRPC)
 	return closeStore, nil
 }
 
-func (a access) warnIfExposed(log *slog.Logger, listener net.Listener, door transport.ServerSecurity, risk string) {
+func (a access) warnIfExposed(log *slog.Logger, listener net.Listener, door thriftauth.ServerSecurity, risk string) {
 	if !door.Authenticates() {
 		auth.WarnIfExposed(log, listener, risk, conf.ThriftTransport.Name)
 	}

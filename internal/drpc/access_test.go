@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/auth/authtest"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/auth/token"
-	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store/storetest"
 	"github.com/gale/gale/internal/conf"
@@ -44,7 +44,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 	serve(t, s.Serve)
 
 	dial := func(user, address string) *thrift.Client {
-		client := transport.NewDialer(conf.Merge(s.cfg, authtest.Login(t, user)), conf.DRPCTransport).Dial(address)
+		client := thriftauth.NewDialer(conf.Merge(s.cfg, authtest.Login(t, user)), conf.DRPCTransport).Dial(address)
 		t.Cleanup(func() { client.Close() })
 		return client
 	}

@@ -13,7 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/drpc/client"
 	"github.com/gale/gale/internal/thrift"
@@ -149,16 +149,16 @@ func TestCallsOverThriftAndHTTP(t *testing.T) {
 	var calls sync.WaitGroup
 	for n := range 100 {
 		calls.Go(func() {
-			if got, err := client.Execute(t.Context(), s.cfg, transport.Dialer{}.Dial, "double", strings.Repeat("x", n)); len(got) != 2*n || err != nil {
+			if got, err := client.Execute(t.Context(), s.cfg, thriftauth.Dialer{}.Dial, "double", strings.Repeat("x", n)); len(got) != 2*n || err != nil {
 				t.Errorf("%d doubled is %d, %v", n, len(got), err)
 			}
 		})
 	}
 	calls.Wait()
-	if _, err := client.Execute(t.Context(), s.cfg, transport.Dialer{}.Dial, "double", strings.Repeat("x", 1001)); err == nil || !strings.Contains(err.Error(), "drpc.max_buffer_size") {
+	if _, err := client.Execute(t.Context(), s.cfg, thriftauth.Dialer{}.Dial, "double", strings.Repeat("x", 1001)); err == nil || !strings.Contains(err.Error(), "drpc.max_buffer_size") {
 		t.Errorf("an oversized call: %v", err)
 	}
-	_, err := client.Execute(t.Context(), s.cfg, transport.Dialer{}.Dial, "double", "hold")
+	_, err := client.Execute(t.Context(), s.cfg, thriftauth.Dialer{}.Dial, "double", "hold")
 	wantFailure(t, err, storm.DRPCServerShutdown, "Shutting Down")
 }
 

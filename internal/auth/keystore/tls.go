@@ -10,7 +10,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/gale/gale/internal/auth/trust"
+	"github.com/gale/gale/internal/auth/tlsverify"
 	"github.com/gale/gale/internal/conf"
 )
 
@@ -139,7 +139,7 @@ func (s *Stores) Server(clients tls.ClientAuthType) (*tls.Config, error) {
 // Client returns the settings for one connection to a host. It shows a certificate if it has a key store.
 func (s *Stores) Client(host string, verifyHost bool) (*tls.Config, error) {
 	roots, err := s.pool()
-	settings := trust.ClientConfig(roots, host, verifyHost)
+	settings := tlsverify.ClientConfig(roots, host, verifyHost)
 	if err == nil && (len(s.identity.files) > 1 || s.identity.files[0].path != "") {
 		var identity *tls.Certificate
 		identity, err = s.Identity()

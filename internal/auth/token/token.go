@@ -14,7 +14,7 @@ import (
 	"net"
 
 	"github.com/gale/gale/internal/auth/sasl"
-	"github.com/gale/gale/internal/auth/trust"
+	"github.com/gale/gale/internal/auth/tlsverify"
 	"github.com/gale/gale/internal/thrift"
 )
 
@@ -100,7 +100,7 @@ func (r DialOptions) Dial(address string, s Service, credentials func() map[stri
 		if r.Trusted != "" {
 			roots := x509.NewCertPool()
 			roots.AppendCertsFromPEM([]byte(r.Trusted))
-			settings := trust.ClientConfig(roots, host, r.VerifyHost)
+			settings := tlsverify.ClientConfig(roots, host, r.VerifyHost)
 			settings.NextProtos = []string{Protocol}
 			conn = tls.Client(conn, settings)
 		}

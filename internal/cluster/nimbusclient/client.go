@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
@@ -26,7 +26,7 @@ const (
 type Client struct {
 	cfg    conf.Config
 	seeds  []string
-	dialer transport.Dialer
+	dialer thriftauth.Dialer
 
 	mu     sync.Mutex
 	leader *leader
@@ -45,14 +45,14 @@ type leader struct {
 
 // New returns a client of the cluster that cfg names. It connects on the first call.
 func New(cfg conf.Config) *Client {
-	return &Client{cfg: cfg, seeds: Seeds(cfg), dialer: transport.NewNimbusDialer(cfg)}
+	return &Client{cfg: cfg, seeds: Seeds(cfg), dialer: thriftauth.NewNimbusDialer(cfg)}
 }
 
 // Seeds returns the addresses, as host:port, at which to look for Nimbus.
 func Seeds(cfg conf.Config) []string {
 	var seeds []string
 	for _, host := range conf.NimbusSeeds.Get(cfg) {
-		seeds = append(seeds, transport.NewNimbusDialer(cfg).Address(host, int32(conf.NimbusThriftPort.Get(cfg)), 0))
+		seeds = append(seeds, thriftauth.NewNimbusDialer(cfg).Address(host, int32(conf.NimbusThriftPort.Get(cfg)), 0))
 	}
 	return seeds
 }
@@ -140,7 +140,7 @@ func (c *Client) findLeader(ctx context.Context) (string, error) {
 		return <-found, nil
 	}
 	for _, failure := range failures {
-		if errors.As(failure, new(*storm.AuthorizationException)) || errors.As(failure, new(*transport.LoginError)) {
+		if errors.As(failure, new(*storm.AuthorizationException)) || errors.As(failure, new(*thriftauth.LoginError)) {
 			return "", failure
 		}
 	}

@@ -16,7 +16,7 @@ import (
 
 	"github.com/magiconair/properties"
 
-	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
@@ -31,7 +31,7 @@ func Dial(ctx context.Context, cfg conf.Config) (*thrift.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := transport.NewNimbusDialer(cfg).Dial(address)
+	client := thriftauth.NewNimbusDialer(cfg).Dial(address)
 	if _, err := jstorm.GetVersion.Call(ctx, client, thrift.Void{}); err != nil {
 		client.Close()
 		return nil, err

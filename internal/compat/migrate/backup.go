@@ -17,7 +17,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/gale/gale/internal/auth/private"
+	"github.com/gale/gale/internal/auth/fileperm"
 	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/store"
@@ -131,7 +131,7 @@ func Restore(ctx context.Context, cfg conf.Config, nodes store.Store, file strin
 		return Counts{}, err
 	}
 	dir := filepath.Join(cmp.Or(conf.BlobstoreDir.Get(cfg), conf.StormLocalDir.Get(cfg)), "blobs")
-	if err := private.MkdirPrivate(dir); err != nil {
+	if err := fileperm.MkdirPrivate(dir); err != nil {
 		return Counts{}, err
 	}
 	for i, blob := range saved.Blobs {
@@ -196,7 +196,7 @@ func restoreBlob(archive fs.FS, name string, blob savedBlob, dir string) error {
 		return err
 	}
 	// Before 2.7, Storm takes the file's time for its version.
-	if err := errors.Join(private.ChownLike(pending.File, dir), os.WriteFile(meta, blob.Meta, 0o644), os.Chtimes(pending.Name(), time.Time{}, time.UnixMilli(blob.Version))); err != nil {
+	if err := errors.Join(fileperm.ChownLike(pending.File, dir), os.WriteFile(meta, blob.Meta, 0o644), os.Chtimes(pending.Name(), time.Time{}, time.UnixMilli(blob.Version))); err != nil {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()

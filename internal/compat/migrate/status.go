@@ -12,7 +12,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/store"
@@ -76,14 +76,14 @@ func ReadStatus(ctx context.Context, cfg conf.Config, state *cluster.State) (s S
 	if err != nil {
 		return s, err
 	}
-	if err := errors.Join(s.readNimbuses(ctx, transport.NewNimbusDialer(cfg), state, topologies), s.readHosts(ctx, state, topologies)); err != nil {
+	if err := errors.Join(s.readNimbuses(ctx, thriftauth.NewNimbusDialer(cfg), state, topologies), s.readHosts(ctx, state, topologies)); err != nil {
 		return s, err
 	}
 	s.Next = s.next()
 	return s, nil
 }
 
-func (s *Status) readNimbuses(ctx context.Context, dialer transport.Dialer, state *cluster.State, topologies []cluster.Topology) error {
+func (s *Status) readNimbuses(ctx context.Context, dialer thriftauth.Dialer, state *cluster.State, topologies []cluster.Topology) error {
 	leader, _, leaderErr := state.Nimbuses.Leader(ctx)
 	all, err := state.Nimbuses.All(ctx)
 	if theirs, leads, err := jstormLeader(ctx, state); err != nil {

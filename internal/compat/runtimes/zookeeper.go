@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gale/gale/internal/auth/private"
+	"github.com/gale/gale/internal/auth/fileperm"
 	"github.com/gale/gale/internal/java/jvm"
 )
 
@@ -41,7 +41,7 @@ func StartZooKeeper(ctx context.Context, install jvm.Install, host, dir string) 
 	}
 	z := &ZooKeeper{Port: probe.Addr().(*net.TCPAddr).Port, exited: make(chan struct{})}
 	settings := fmt.Sprintf("dataDir=data\nclientPortAddress=%s\nclientPort=%d\ntickTime=2000\nmaxClientCnxns=0\nadmin.enableServer=false\n", host, z.Port)
-	err = errors.Join(probe.Close(), private.MkdirPrivate(dir), os.WriteFile(portFile, []byte(strconv.Itoa(z.Port)), 0o644), os.WriteFile(config, []byte(settings), 0o644))
+	err = errors.Join(probe.Close(), fileperm.MkdirPrivate(dir), os.WriteFile(portFile, []byte(strconv.Itoa(z.Port)), 0o644), os.WriteFile(config, []byte(settings), 0o644))
 	if err != nil {
 		return nil, err
 	}

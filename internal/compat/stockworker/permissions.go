@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/gale/gale/internal/auth/private"
+	"github.com/gale/gale/internal/auth/fileperm"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model/artifacts"
 )
@@ -27,7 +27,7 @@ func (l *Storm) makePrivate(dir string) error {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(dir), 0o755), os.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
-	return private.Restrict(dir, l.codeMode())
+	return fileperm.Restrict(dir, l.codeMode())
 }
 
 // RestrictAccess implements [jvm.Launcher]. It covers the logs too, since a worker prints its configuration there.
@@ -50,7 +50,7 @@ func restrictParents(root, pattern string, allowed fs.FileMode) error {
 	for _, file := range files {
 		if dir := filepath.Join(root, filepath.Dir(file)); !seen[dir] {
 			seen[dir] = true
-			err = errors.Join(err, private.Restrict(dir, allowed))
+			err = errors.Join(err, fileperm.Restrict(dir, allowed))
 		}
 	}
 	return err

@@ -7,7 +7,7 @@ import (
 
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/observe/condition"
+	"github.com/gale/gale/internal/observe/topologyhealth"
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
@@ -70,7 +70,7 @@ func (p *Snapshot) summary(findings int) string {
 // broken reports whether the topology has a fault that makes its load meaningless.
 func (p *Snapshot) broken() bool {
 	return slices.ContainsFunc(p.Condition.Problems, func(problem gale.Problem) bool {
-		return problem.Level.Severity() > gale.Warning.Severity() || slices.Contains([]string{condition.Starting, condition.Stuck, condition.Stalled}, problem.Kind)
+		return problem.Level.Severity() > gale.Warning.Severity() || slices.Contains([]string{topologyhealth.Starting, topologyhealth.Stuck, topologyhealth.Stalled}, problem.Kind)
 	})
 }
 

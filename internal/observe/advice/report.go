@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gale/gale/internal/observe/condition"
+	"github.com/gale/gale/internal/observe/topologyhealth"
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
@@ -39,7 +39,7 @@ type Kind string
 
 // The diagnoses of a topology, beside the kinds of problem in package condition.
 const (
-	Silent        Kind = condition.Silent
+	Silent        Kind = topologyhealth.Silent
 	LongCall      Kind = "long-call"
 	NeverAcked    Kind = "never-acked"
 	PendingLow    Kind = "pending-too-low"

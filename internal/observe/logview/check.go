@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/internal/auth/site"
+	"github.com/gale/gale/internal/auth/httpauth"
 	"github.com/gale/gale/internal/conf"
 )
 
@@ -18,8 +18,8 @@ func Check(cfg conf.Config) error {
 	return front.CheckBindHost(conf.BindHost.Get(cfg))
 }
 
-func secure(cfg conf.Config) (*site.Server, Permit, error) {
-	front, siteErr := site.New(cfg, "logviewer")
+func secure(cfg conf.Config) (*httpauth.Server, Permit, error) {
+	front, siteErr := httpauth.New(cfg, "logviewer")
 	authorizer, err := auth.New(cfg, conf.NimbusAuthorizer)
 	switch err = cmp.Or(conf.CheckSecurity(cfg), siteErr, err); {
 	case err != nil:

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/internal/auth/site"
+	"github.com/gale/gale/internal/auth/httpauth"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/server/web"
 	"github.com/gale/gale/internal/thrift"
@@ -57,7 +57,7 @@ func BaseURL(viewers conf.HTTPSettings, host string) *url.URL {
 // NewClient returns a client that logs in as cfg says. It uses no proxy and follows no redirect.
 func NewClient(nimbus thrift.Caller, cfg conf.Config, viewers conf.HTTPSettings) *Client {
 	return &Client{nimbus: nimbus, viewers: viewers, surveys: map[string]survey{}, http: http.Client{
-		Transport: site.NewRoundTripper(cfg, &http.Transport{
+		Transport: httpauth.NewRoundTripper(cfg, &http.Transport{
 			DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: replyTimeout, ResponseHeaderTimeout: replyTimeout, IdleConnTimeout: 30 * time.Second,
 		}),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

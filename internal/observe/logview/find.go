@@ -16,7 +16,7 @@ import (
 
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/server/web"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
@@ -65,7 +65,7 @@ func (c *Client) running(ctx context.Context, name string) (found []gale.Topolog
 			if err != nil {
 				return nil, nil, err
 			}
-			for _, w := range meter.GroupByWorker(info.Executors) {
+			for _, w := range metrics.GroupByWorker(info.Executors) {
 				logs.Workers = append(logs.Workers, gale.LogSource{Host: w.Host, Port: w.Port})
 			}
 		} else if name != "" {

@@ -13,7 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/internal/auth/private"
+	"github.com/gale/gale/internal/auth/fileperm"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -75,7 +75,7 @@ func NewInbox(dir string, cfg conf.Config) (*Inbox, error) {
 		blobIdleLife: conf.NimbusBlobstoreExpirationSecs.Duration(cfg),
 		jarLife:      conf.NimbusInboxJarExpirationSecs.Duration(cfg),
 		uploads:      map[string]*upload{},
-	}, private.MkdirPrivate(dir)
+	}, fileperm.MkdirPrivate(dir)
 }
 
 // Begin starts the upload of a blob, or else of a jar, and returns its location.
@@ -91,7 +91,7 @@ func (in *Inbox) begin(target *Target, now time.Time) (string, error) {
 	}
 	location := filepath.Join(in.dir, uploadPrefix+uuid.NewString()+".jar")
 	// Someone may have cleaned the disk since the start.
-	if err := errors.Join(private.MkdirPrivate(in.dir), os.WriteFile(location, nil, 0o600)); err != nil {
+	if err := errors.Join(fileperm.MkdirPrivate(in.dir), os.WriteFile(location, nil, 0o600)); err != nil {
 		return "", err
 	}
 	in.uploads[location] = &upload{target: target, hash: stormwire.NewBlobHash(), touched: now}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/gale/gale/internal/auth/private"
+	"github.com/gale/gale/internal/auth/fileperm"
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
@@ -147,7 +147,7 @@ func (s *Store) CopyTo(blob gale.Blob, path string) error {
 	}
 	defer pending.Cleanup() //nolint:errcheck // It does nothing after success.
 	_, err = pending.Write(content)
-	if err := errors.Join(err, private.ChownLike(pending.File, s.dir)); err != nil {
+	if err := errors.Join(err, fileperm.ChownLike(pending.File, s.dir)); err != nil {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()

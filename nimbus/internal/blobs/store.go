@@ -20,7 +20,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
-	"github.com/gale/gale/internal/auth/private"
+	"github.com/gale/gale/internal/auth/fileperm"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
@@ -51,7 +51,7 @@ type Store struct {
 // accounts, which also protects any files in it that are readable by all.
 func OpenStore(parent, cluster string) (*Store, error) {
 	s := &Store{dir: filepath.Join(parent, "blobs"), scratch: filepath.Join(parent, "blobs.tmp"), versionPrefix: cluster + "."}
-	if err := errors.Join(private.MkdirPrivate(s.dir), private.MkdirPrivate(s.dir+filesSuffix)); err != nil {
+	if err := errors.Join(fileperm.MkdirPrivate(s.dir), fileperm.MkdirPrivate(s.dir+filesSuffix)); err != nil {
 		return nil, err
 	}
 	s.lock = flock.New(s.dir + ".lock")
@@ -126,7 +126,7 @@ func (s *Store) put(blob gale.Blob, known bool, write func(io.Writer) error) (ga
 		err = fmt.Errorf("the content of %s has version %d, not %d: it was damaged on its way", blob.Key, hash.Sum32(), blob.Version)
 	}
 	if err == nil {
-		err = errors.Join(private.ChownLike(file, s.dir), file.Sync())
+		err = errors.Join(fileperm.ChownLike(file, s.dir), file.Sync())
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
 		return blob, err
@@ -135,7 +135,7 @@ func (s *Store) put(blob gale.Blob, known bool, write func(io.Writer) error) (ga
 	path, _ := s.file(blob)
 	dir := filepath.Dir(path)
 	s.mu.Lock()
-	err = errors.Join(private.MkdirPrivate(s.dir), os.MkdirAll(dir, 0o755), os.Rename(file.Name(), path))
+	err = errors.Join(fileperm.MkdirPrivate(s.dir), os.MkdirAll(dir, 0o755), os.Rename(file.Name(), path))
 	s.mu.Unlock()
 	for ; err == nil && len(dir) >= len(s.dir); dir = filepath.Dir(dir) {
 		err = syncDirectory(dir)

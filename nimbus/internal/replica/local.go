@@ -36,7 +36,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/thrift"
@@ -54,7 +54,7 @@ type Local struct {
 	// Cluster is the id of the stored state.
 	Cluster string
 	Self    cluster.Address
-	Dialer  transport.Dialer
+	Dialer  thriftauth.Dialer
 	Log     *slog.Logger
 	// BlobSource adapts a client of the cluster's Java Nimbus to Storm's calls on blobs.
 	BlobSource func(thrift.Caller) thrift.Caller

@@ -13,8 +13,8 @@ import (
 	"syscall"
 
 	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/auth/token"
-	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/conf"
@@ -28,7 +28,7 @@ import (
 
 // Security authenticates and authorizes the callers of the [Storm] service.
 type Security struct {
-	server     transport.ServerSecurity
+	server     thriftauth.ServerSecurity
 	authorizer auth.Authorizer
 }
 
@@ -40,14 +40,14 @@ func LoadSecurity(cfg conf.Config) (s Security, err error) {
 		return s, err
 	}
 	if conf.SupervisorUseTLS.Get(cfg) {
-		s.server, err = transport.NewTLSServerSecurity(cfg, "supervisor.thrift.tls.server", conf.SupervisorTLSClientAuth.Get(cfg))
+		s.server, err = thriftauth.NewTLSServerSecurity(cfg, "supervisor.thrift.tls.server", conf.SupervisorTLSClientAuth.Get(cfg))
 	} else {
-		s.server, err = transport.NewServerSecurity(cfg, conf.SupervisorTransport)
+		s.server, err = thriftauth.NewServerSecurity(cfg, conf.SupervisorTransport)
 	}
 	if err != nil {
 		return s, err
 	}
-	return s, transport.NewNimbusDialer(cfg).Check()
+	return s, thriftauth.NewNimbusDialer(cfg).Check()
 }
 
 // ListenStorm opens the port of the [Storm] service. Callers learn the port from ZooKeeper,
@@ -85,7 +85,7 @@ func (s *Storm) Serve(ctx context.Context, listener net.Listener) error {
 	if !security.Authenticates() && (security.Identifies() || !s.Security.authorizer.Restricts()) {
 		auth.WarnIfExposed(s.Log, listener, "read assignments, and vouch for dead workers", conf.ThriftTransport.Name)
 	}
-	security.Tokens = transport.NewTokenVerifier(s.Conf, s.State.Credentials, token.Supervisor)
+	security.Tokens = thriftauth.NewTokenVerifier(s.Conf, s.State.Credentials, token.Supervisor)
 	return security.Apply(s.Server()).Serve(ctx, listener)
 }
 

@@ -15,13 +15,13 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func reading(f meter.Values, reporting bool) []meter.TopologyMetrics {
-	return []meter.TopologyMetrics{{Name: "shop", Values: f, Workers: []meter.WorkerState{{Reporting: reporting}}}}
+func reading(f metrics.Values, reporting bool) []metrics.TopologyMetrics {
+	return []metrics.TopologyMetrics{{Name: "shop", Values: f, Workers: []metrics.WorkerState{{Reporting: reporting}}}}
 }
 
 func texts(alerts []Alert) (text string) {
@@ -36,9 +36,9 @@ func TestARuleFiresOnceAndResolvesOnce(t *testing.T) {
 		{Name: "behind", Metric: "lag", Threshold: 10, ForSecs: 60},
 		{Name: "other", Metric: "lag", Topology: "other"},
 	}}
-	lag := func(n int64) []meter.TopologyMetrics { return reading(meter.Values{Lag: &n}, true) }
+	lag := func(n int64) []metrics.TopologyMetrics { return reading(metrics.Values{Lag: &n}, true) }
 	for minute, step := range []struct {
-		readings []meter.TopologyMetrics
+		readings []metrics.TopologyMetrics
 		want     string
 	}{
 		{lag(11), ""},
@@ -46,7 +46,7 @@ func TestARuleFiresOnceAndResolvesOnce(t *testing.T) {
 		{lag(11), ""},
 		{lag(1234567), "behind is firing: lag of shop is 1235000, above 10"},
 		{lag(13), ""},
-		{reading(meter.Values{}, false), ""},
+		{reading(metrics.Values{}, false), ""},
 		{lag(3), "behind is resolved: lag of shop is 3"},
 		{lag(11), ""},
 		{lag(11), "behind is firing: lag of shop is 11, above 10"},
@@ -61,7 +61,7 @@ func TestARuleFiresOnceAndResolvesOnce(t *testing.T) {
 
 func TestAStallDoesNotResolveALatency(t *testing.T) {
 	j := Judge{Rules: []conf.AlertRule{{Name: "slow", Metric: "latency.p99.ms", Threshold: 10}}}
-	for i, f := range []meter.Values{{P99Ms: 11}, {Unacked: 5}, {EmitRate: 5}, {}} {
+	for i, f := range []metrics.Values{{P99Ms: 11}, {Unacked: 5}, {EmitRate: 5}, {}} {
 		j.Weigh(reading(f, true), time.Unix(int64(i), 0))
 		if idle := i == 3; idle == (len(j.Firing()) == 1) {
 			t.Errorf("at step %d these fire: %v", i, j.Firing())
@@ -75,7 +75,7 @@ func TestRestartsCountForTenMinutes(t *testing.T) {
 		minute, tasks, exits int64
 		firing               int
 	}{{0, 50, 50, 0}, {1, 52, 50, 0}, {2, 0, 51, 1}, {10, 0, 0, 1}, {11, 0, 0, 0}} {
-		readings := reading(meter.Values{Restarts: step.tasks}, true)
+		readings := reading(metrics.Values{Restarts: step.tasks}, true)
 		readings[0].WorkerExits = step.exits
 		j.Weigh(readings, time.Unix(60*step.minute, 0))
 		if len(j.Firing()) != step.firing {
@@ -85,8 +85,8 @@ func TestRestartsCountForTenMinutes(t *testing.T) {
 }
 
 func TestAGapInTheReportsIsNoRestart(t *testing.T) {
-	j, old := Judge{Rules: []conf.AlertRule{{Name: "r", Metric: "restarts"}}}, reading(meter.Values{Restarts: 5}, true)
-	for i, readings := range [][]meter.TopologyMetrics{old, reading(meter.Values{}, false), old} {
+	j, old := Judge{Rules: []conf.AlertRule{{Name: "r", Metric: "restarts"}}}, reading(metrics.Values{Restarts: 5}, true)
+	for i, readings := range [][]metrics.TopologyMetrics{old, reading(metrics.Values{}, false), old} {
 		if text := texts(j.Weigh(readings, time.Unix(int64(i), 0))); text != "" {
 			t.Error(text)
 		}
@@ -94,12 +94,12 @@ func TestAGapInTheReportsIsNoRestart(t *testing.T) {
 }
 
 func TestEachMetricHasItsValue(t *testing.T) {
-	f := meter.Values{
+	f := metrics.Values{
 		EmitRate: 1, ExecuteRate: 2, FailRate: 3, AckRate: 9, P50Ms: 4, P99Ms: 5, Busy: 0.6, Backpressure: 0.7, HasLoad: true, Lag: new(int64(8)),
-		WatermarkMillis: new(int64(91_000)), UserMetrics: map[string]meter.Metric{"a:b": {Value: 10, Rate: 11}},
+		WatermarkMillis: new(int64(91_000)), UserMetrics: map[string]metrics.Metric{"a:b": {Value: 10, Rate: 11}},
 	}
 	r := reading(f, true)
-	r[0].Components, r[0].Checkpoint = []meter.Component{{ID: "c", Values: f}}, &meter.Checkpoint{AgeSecs: 12}
+	r[0].Components, r[0].Checkpoint = []metrics.Component{{ID: "c", Values: f}}, &metrics.Checkpoint{AgeSecs: 12}
 	for metric, want := range map[string]float64{
 		"emit.rate": 1, "execute.rate": 2, "fail.rate": 3, "fail.share": 0.25, "latency.p50.ms": 4, "latency.p99.ms": 5, "busy": 0.6, "backpressure": 0.7,
 		"lag": 8, "watermark.lag.secs": 9, "user:a:b": 10, "user.rate:a:b": 11, "checkpoint.age.secs": 12, "workers.missing": 0, "restarts": 0,

@@ -10,8 +10,8 @@ import (
 
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/observe/condition"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
+	"github.com/gale/gale/internal/observe/topologyhealth"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -39,17 +39,17 @@ const (
 )
 
 // hold returns how long a problem must last before it is an alert. A submit, a rebalance and a failover bring some for a moment.
-func hold(kind string, r meter.TopologyMetrics) time.Duration {
+func hold(kind string, r metrics.TopologyMetrics) time.Duration {
 	switch {
-	case kind == condition.Starting:
+	case kind == topologyhealth.Starting:
 		// A worker that does not start is silent well before that.
 		return 5 * time.Minute
-	case kind == condition.NoMetrics && !r.HasLoad:
+	case kind == topologyhealth.NoMetrics && !r.HasLoad:
 		// Storm's own workers report once a minute, and a new Nimbus needs two reports.
 		return 3 * time.Minute
-	case kind == condition.NoMetrics:
+	case kind == topologyhealth.NoMetrics:
 		return 30 * time.Second
-	case kind == condition.NoSlot, kind == condition.TooFewSlots, kind == condition.MissingCode:
+	case kind == topologyhealth.NoSlot, kind == topologyhealth.TooFewSlots, kind == topologyhealth.MissingCode:
 		return 10 * time.Second
 	}
 	return 3 * time.Second
@@ -57,12 +57,12 @@ func hold(kind string, r meter.TopologyMetrics) time.Duration {
 
 // needsFigures reports whether only the workers' figures can show that a kind of problem is over.
 func needsFigures(kind string) bool {
-	return !slices.Contains([]string{condition.NoSlot, condition.TooFewSlots, condition.MissingCode, condition.Starting, condition.NoMetrics}, kind)
+	return !slices.Contains([]string{topologyhealth.NoSlot, topologyhealth.TooFewSlots, topologyhealth.MissingCode, topologyhealth.Starting, topologyhealth.NoMetrics}, kind)
 }
 
 // Topology is a reading, with those who may see its texts.
 type Topology struct {
-	meter.TopologyMetrics
+	metrics.TopologyMetrics
 	Readers auth.TopologyACL
 }
 

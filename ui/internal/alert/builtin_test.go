@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/observe/condition"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
+	"github.com/gale/gale/internal/observe/topologyhealth"
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
@@ -32,7 +32,7 @@ func (b *Builtin) play(phases ...phase) (changes []string) {
 	for _, p := range phases {
 		for i := range p.secs {
 			now = now.Add(time.Second)
-			r := meter.TopologyMetrics{Name: "shop", Status: p.status, Values: meter.Values{HasLoad: !p.java}, Condition: gale.Condition{Level: p.level, Activity: p.activity}}
+			r := metrics.TopologyMetrics{Name: "shop", Status: p.status, Values: metrics.Values{HasLoad: !p.java}, Condition: gale.Condition{Level: p.level, Activity: p.activity}}
 			if p.noProgress {
 				r.Condition.EvidenceAgeMillis = 1000 * int64(i)
 			}
@@ -54,36 +54,36 @@ func (b *Builtin) play(phases ...phase) (changes []string) {
 }
 
 func TestBuiltinAlertsFireOnceAndOnlyForFaults(t *testing.T) {
-	well, stuck := phase{secs: 20}, phase{secs: 10, kind: condition.Stuck, level: gale.Critical}
-	unheard := phase{secs: 120, kind: condition.NoMetrics, level: gale.Unknown, activity: gale.Unreported, java: true}
+	well, stuck := phase{secs: 20}, phase{secs: 10, kind: topologyhealth.Stuck, level: gale.Critical}
+	unheard := phase{secs: 120, kind: topologyhealth.NoMetrics, level: gale.Unknown, activity: gale.Unreported, java: true}
 	for name, c := range map[string]struct {
 		phases []phase
 		want   string
 	}{
-		"a submit":    {[]phase{{secs: 3, kind: condition.NoSlot}, {secs: 170, kind: condition.Starting, java: true}, well}, ""},
-		"a rebalance": {[]phase{well, {secs: 30, status: "REBALANCING", kind: condition.Silent}, {secs: 5, kind: condition.Starting}, well}, ""},
-		"a kill":      {[]phase{well, {secs: 30, status: "KILLED", kind: condition.Silent}}, ""},
+		"a submit":    {[]phase{{secs: 3, kind: topologyhealth.NoSlot}, {secs: 170, kind: topologyhealth.Starting, java: true}, well}, ""},
+		"a rebalance": {[]phase{well, {secs: 30, status: "REBALANCING", kind: topologyhealth.Silent}, {secs: 5, kind: topologyhealth.Starting}, well}, ""},
+		"a kill":      {[]phase{well, {secs: 30, status: "KILLED", kind: topologyhealth.Silent}}, ""},
 		"a failover":  {[]phase{well, {secs: 10, away: true}, unheard, well}, ""},
 		"an outage is no part of a hold": {
-			[]phase{{secs: 2, kind: condition.NoSlot}, {secs: 14, away: true}, {secs: 2, kind: condition.NoSlot}, well}, "",
+			[]phase{{secs: 2, kind: topologyhealth.NoSlot}, {secs: 14, away: true}, {secs: 2, kind: topologyhealth.NoSlot}, well}, "",
 		},
 		"a fault and its end": {[]phase{stuck, well}, "4 firing stuck CRITICAL\n26 resolved stuck CRITICAL\n"},
 		"a fault that worsens, and wavers": {
-			[]phase{{secs: 10, kind: condition.Stuck, level: gale.Warning}, stuck, {secs: 10}, {secs: 10, kind: condition.Stuck, level: gale.Warning}, stuck},
+			[]phase{{secs: 10, kind: topologyhealth.Stuck, level: gale.Warning}, stuck, {secs: 10}, {secs: 10, kind: topologyhealth.Stuck, level: gale.Warning}, stuck},
 			"4 firing stuck WARNING\n11 firing stuck CRITICAL\n",
 		},
 		"a fault that a new Nimbus must find again": {
 			[]phase{stuck, {secs: 5, away: true}, unheard, {secs: 60, noProgress: true}, stuck}, "4 firing stuck CRITICAL\n",
 		},
 		"a warning that a worse fault hides": {
-			[]phase{{secs: 5, kind: condition.Failing, level: gale.Warning}, {secs: 60, kind: condition.AllFailing, level: gale.Critical}},
+			[]phase{{secs: 5, kind: topologyhealth.Failing, level: gale.Warning}, {secs: 60, kind: topologyhealth.AllFailing, level: gale.Critical}},
 			"4 firing failing WARNING\n9 firing all-failing CRITICAL\n",
 		},
 		"a fault that comes and goes": {
 			[]phase{stuck, well, stuck, well, stuck, well, stuck, {secs: 310}},
 			"4 firing stuck CRITICAL\n26 resolved stuck CRITICAL\n34 firing stuck CRITICAL\n401 resolved stuck CRITICAL\n",
 		},
-		"a fault that is killed": {[]phase{stuck, {secs: 1, status: "KILLED", kind: condition.Stuck}}, "4 firing stuck CRITICAL\n11 resolved stuck CRITICAL\n"},
+		"a fault that is killed": {[]phase{stuck, {secs: 1, status: "KILLED", kind: topologyhealth.Stuck}}, "4 firing stuck CRITICAL\n11 resolved stuck CRITICAL\n"},
 		"a Nimbus that limps": {
 			[]phase{{secs: 20, away: true}, {secs: 2}, {secs: 20, away: true}, well}, "16 firing no-nimbus CRITICAL\n48 resolved no-nimbus CRITICAL\n",
 		},
@@ -95,17 +95,17 @@ func TestBuiltinAlertsFireOnceAndOnlyForFaults(t *testing.T) {
 }
 
 func TestMutingResolvesAndSilences(t *testing.T) {
-	for _, muted := range []string{condition.Stuck, conf.AllAlerts} {
+	for _, muted := range []string{topologyhealth.Stuck, conf.AllAlerts} {
 		b := Builtin{Muted: []string{muted}}
-		b.Restore(Alert{State: Firing, Rule: "gale:stuck", Kind: condition.Stuck, Topology: "shop", Level: gale.Critical})
-		if got := b.play(phase{secs: 60, kind: condition.Stuck, level: gale.Critical}); !slices.Equal(got, []string{"1 resolved stuck CRITICAL\n"}) {
+		b.Restore(Alert{State: Firing, Rule: "gale:stuck", Kind: topologyhealth.Stuck, Topology: "shop", Level: gale.Critical})
+		if got := b.play(phase{secs: 60, kind: topologyhealth.Stuck, level: gale.Critical}); !slices.Equal(got, []string{"1 resolved stuck CRITICAL\n"}) {
 			t.Errorf("with %s muted: %q", muted, got)
 		}
 	}
 }
 
 func TestEveryKindCanBeMuted(t *testing.T) {
-	source, err := os.ReadFile("../../../internal/observe/condition/observation.go")
+	source, err := os.ReadFile("../../../internal/observe/topologyhealth/observation.go")
 	kinds := regexp.MustCompile(`(?m)^\t[A-Z]\w+ += "([a-z-]+)"$`).FindAllStringSubmatch(string(source), -1)
 	if err != nil || len(kinds) == 0 {
 		t.Fatal("found no kinds of problem", err)
@@ -118,8 +118,8 @@ func TestEveryKindCanBeMuted(t *testing.T) {
 }
 
 func TestARuleWithNoDataSaysSo(t *testing.T) {
-	reporting := []meter.WorkerState{{Reporting: true}}
-	readings := []meter.TopologyMetrics{{Name: "java", Workers: reporting}, {Name: "shop", Workers: reporting, Values: meter.Values{HasLoad: true}}}
+	reporting := []metrics.WorkerState{{Reporting: true}}
+	readings := []metrics.TopologyMetrics{{Name: "java", Workers: reporting}, {Name: "shop", Workers: reporting, Values: metrics.Values{HasLoad: true}}}
 	for want, rule := range map[string]conf.AlertRule{
 		"java runs on Java workers, which do not report backpressure": {Topology: "java", Metric: "backpressure"},
 		`shop has no component "stroe"`:                               {Topology: "shop", Component: "stroe", Metric: "busy"},

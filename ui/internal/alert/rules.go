@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
@@ -44,7 +44,7 @@ type breach struct {
 }
 
 // Weigh returns the alerts that have started or stopped firing.
-func (j *Judge) Weigh(readings []meter.TopologyMetrics, now time.Time) (changes []Alert) {
+func (j *Judge) Weigh(readings []metrics.TopologyMetrics, now time.Time) (changes []Alert) {
 	next := map[subject]breach{}
 	j.statuses = nil
 	for _, rule := range j.Rules {
@@ -72,7 +72,7 @@ func (j *Judge) Weigh(readings []meter.TopologyMetrics, now time.Time) (changes 
 		if _, alive := next[subject{old.Rule, old.Topology}]; !alive {
 			old.State, old.Value, old.Time = Resolved, nil, now
 			old.Text = fmt.Sprintf("%s is resolved: %s is gone", old.Rule, old.Topology)
-			if slices.ContainsFunc(readings, func(r meter.TopologyMetrics) bool { return r.Name == old.Topology }) {
+			if slices.ContainsFunc(readings, func(r metrics.TopologyMetrics) bool { return r.Name == old.Topology }) {
 				old.Text = fmt.Sprintf("%s is resolved: the rule no longer covers %s", old.Rule, old.Topology)
 			}
 			changes = append(changes, old)
@@ -82,7 +82,7 @@ func (j *Judge) Weigh(readings []meter.TopologyMetrics, now time.Time) (changes 
 	return changes
 }
 
-func (b *breach) weigh(rule conf.AlertRule, r meter.TopologyMetrics, value float64, known bool, now time.Time) (_ Alert, changed bool) {
+func (b *breach) weigh(rule conf.AlertRule, r metrics.TopologyMetrics, value float64, known bool, now time.Time) (_ Alert, changed bool) {
 	a := Alert{Rule: rule.Name, Level: gale.Warning, Topology: r.Name, Component: rule.Component, Metric: rule.Metric, Threshold: rule.Threshold, Since: now, Time: now}
 	if b.alert != nil {
 		a.State, a.Since = b.alert.State, b.alert.Since
@@ -131,7 +131,7 @@ func (j *Judge) Firing() []Alert {
 	return Sort(firing)
 }
 
-func (b *breach) value(rule conf.AlertRule, r meter.TopologyMetrics, now time.Time) (_ float64, known bool) {
+func (b *breach) value(rule conf.AlertRule, r metrics.TopologyMetrics, now time.Time) (_ float64, known bool) {
 	f, exits := r.Values, r.WorkerExits
 	if rule.Component != "" {
 		c := r.Component(rule.Component)
@@ -140,7 +140,7 @@ func (b *breach) value(rule conf.AlertRule, r meter.TopologyMetrics, now time.Ti
 		}
 		f, exits = c.Values, 0
 	}
-	heard := slices.ContainsFunc(r.Workers, func(w meter.WorkerState) bool { return w.Reporting })
+	heard := slices.ContainsFunc(r.Workers, func(w metrics.WorkerState) bool { return w.Reporting })
 	// A worker that lives may have sent no counts yet. One that is gone emits nothing.
 	counted := r.Condition.Activity != gale.Unreported || r.MissingWorkers() > 0
 	switch kind, name, _ := strings.Cut(rule.Metric, ":"); {

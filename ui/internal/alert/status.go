@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
@@ -39,7 +39,7 @@ func statusOf(rule conf.AlertRule) RuleStatus {
 }
 
 // note counts a topology. One that is idle has no latency, and the rule still watches it.
-func (s *RuleStatus) note(rule conf.AlertRule, r meter.TopologyMetrics, known bool) {
+func (s *RuleStatus) note(rule conf.AlertRule, r metrics.TopologyMetrics, known bool) {
 	latency, reason := strings.HasPrefix(rule.Metric, "latency."), ""
 	switch {
 	case known:

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/ui/internal/alert"
 	"github.com/gale/gale/ui/internal/history"
 )
@@ -50,7 +50,7 @@ type alerter struct {
 	judge alert.Judge
 	// The rules have meters of their own, which take rates over interval.
 	interval time.Duration
-	meters   map[string]*meter.Meter
+	meters   map[string]*metrics.Meter
 	measured time.Time
 
 	unsaved      bool
@@ -118,10 +118,10 @@ func (a *alerter) weighRules(s State, now time.Time) []alert.Alert {
 	}
 	// The first rates are those since each worker started, which must not resolve an alert of the last process.
 	skip := a.measured.IsZero() && len(a.judge.Firing()) > 0
-	var readings []meter.TopologyMetrics
-	meters := map[string]*meter.Meter{}
+	var readings []metrics.TopologyMetrics
+	meters := map[string]*metrics.Meter{}
 	for i, snapshot := range s.snapshots {
-		meters[snapshot.ID] = cmp.Or(a.meters[snapshot.ID], new(meter.Meter))
+		meters[snapshot.ID] = cmp.Or(a.meters[snapshot.ID], new(metrics.Meter))
 		r := meters[snapshot.ID].Measure(snapshot, now)
 		// Beside Storm's Nimbus a meter judges the condition itself, and needs each poll for that.
 		r.Condition = s.Topologies[i].Condition

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/observe/promtext"
 	"github.com/gale/gale/internal/observe/stats"
 	"github.com/gale/gale/internal/thrift/gale"
@@ -108,7 +108,7 @@ func exportTopology(p *promtext.Page, top promtext.Labels, r Topology) {
 	}
 }
 
-func exportLoad(p *promtext.Page, labels promtext.Labels, f meter.Values) {
+func exportLoad(p *promtext.Page, labels promtext.Labels, f metrics.Values) {
 	if f.HasBusy() {
 		p.Gauge("gale_busy_ratio", "Share of the time in which the busiest task of a bolt works.", labels, f.Busy)
 	}
@@ -125,7 +125,7 @@ func exportLoad(p *promtext.Page, labels promtext.Labels, f meter.Values) {
 	}
 }
 
-func kindOf(c *meter.Component) string {
+func kindOf(c *metrics.Component) string {
 	if c.Spout {
 		return "spout"
 	}
@@ -133,7 +133,7 @@ func kindOf(c *meter.Component) string {
 }
 
 // exportWorker sums by worker and no further, so that a counter falls only to 0, when its worker restarts.
-func exportWorker(p *promtext.Page, worker promtext.Labels, s *gale.WorkerStats, r meter.TopologyMetrics) {
+func exportWorker(p *promtext.Page, worker promtext.Labels, s *gale.WorkerStats, r metrics.TopologyMetrics) {
 	p.Gauge("gale_worker_uptime_seconds", "Time since the worker started.", worker, float64(s.UptimeSecs))
 	if s.NoCounters {
 		return

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/ui/internal/history"
 )
@@ -46,7 +46,7 @@ type Monitor struct {
 	wake     chan struct{}
 	// These belong to the goroutine that polls.
 	nimbus   *timedCaller
-	reader   meter.Reader
+	reader   metrics.Reader
 	restrict bool
 	tracks   map[string]*track
 
@@ -68,7 +68,7 @@ func New(nimbus thrift.Caller, cfg conf.Config, restrict bool, log *slog.Logger)
 	}
 	m.state.Err = errors.New("waiting for the first answer of Nimbus")
 	m.nimbus = &timedCaller{nimbus: nimbus, expect: m.expect}
-	m.reader, m.alerts = meter.Reader{Nimbus: m.nimbus}, newAlerter(cfg, folder, m.Journal, log)
+	m.reader, m.alerts = metrics.Reader{Nimbus: m.nimbus}, newAlerter(cfg, folder, m.Journal, log)
 	return m
 }
 

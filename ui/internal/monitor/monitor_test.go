@@ -15,7 +15,7 @@ import (
 
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/observe/promtext"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
@@ -101,9 +101,9 @@ func TestAnAlertThatWaitsIsPostedByTheNextProcess(t *testing.T) {
 }
 
 func TestWhatIsOldOrUncountedIsNotExported(t *testing.T) {
-	snapshot := meter.Counters{Graph: &model.Topology{}, Health: &gale.Health{}}
+	snapshot := metrics.Counters{Graph: &model.Topology{}, Health: &gale.Health{}}
 	for i, id := range []string{"current", "old", "uncounted"} {
-		w := meter.Worker{Host: id, Executors: []storm.ExecutorSummary{{ComponentID: id}}, Stats: &gale.WorkerStats{
+		w := metrics.Worker{Host: id, Executors: []storm.ExecutorSummary{{ComponentID: id}}, Stats: &gale.WorkerStats{
 			NoCounters: id == "uncounted", Tasks: []gale.TaskStats{{Task: int32(i), Component: id, Load: &gale.TaskLoad{}, Metrics: map[string]float64{"own": 1}}},
 		}}
 		if id == "old" {
@@ -113,7 +113,7 @@ func TestWhatIsOldOrUncountedIsNotExported(t *testing.T) {
 	}
 	m := newMonitor(t, nil, nil)
 	m.tracks = map[string]*track{"": {}}
-	m.publish(State{snapshots: []meter.Counters{snapshot}}, nil, time.Now(), time.Hour)
+	m.publish(State{snapshots: []metrics.Counters{snapshot}}, nil, time.Now(), time.Hour)
 	var page promtext.Page
 	m.Export(&page)
 	text, _ := io.ReadAll(page.Reader())

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/auth"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/ui/internal/history"
@@ -21,12 +21,12 @@ type State struct {
 	Topologies []Topology
 
 	// snapshots has one for each topology, unless the state was read from the disk.
-	snapshots []meter.Counters
+	snapshots []metrics.Counters
 }
 
 // Topology is a reading, with what says who may see it and how far it can be trusted.
 type Topology struct {
-	meter.TopologyMetrics
+	metrics.TopologyMetrics
 	// Readers is empty if everyone may read every topology.
 	Readers auth.TopologyACL
 	// Counting has the addresses of the workers whose counts are known and of the present.
@@ -45,7 +45,7 @@ type Coverage struct {
 
 // HasRates reports whether any spout's figures, which are the topology's, are of the present.
 func (t Topology) HasRates() bool {
-	return slices.ContainsFunc(t.Components, func(c meter.Component) bool { return c.Spout && t.Coverage[c.ID].Some })
+	return slices.ContainsFunc(t.Components, func(c metrics.Component) bool { return c.Spout && t.Coverage[c.ID].Some })
 }
 
 // Series names the history of a component, or with "" that of the whole topology.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -19,14 +19,14 @@ const readersInterval = 30 * time.Second
 
 // A track follows one topology from poll to poll.
 type track struct {
-	meter meter.Meter
+	meter metrics.Meter
 	// The readers are kept, so that permissions hold while Nimbus is away.
 	readers   auth.TopologyACL
 	readersAt time.Time
 	lastEvent gale.Event
 }
 
-func (t *track) findReaders(ctx context.Context, nimbus thrift.Caller, s meter.Counters) {
+func (t *track) findReaders(ctx context.Context, nimbus thrift.Caller, s metrics.Counters) {
 	var lastEvent gale.Event
 	if s.Health != nil && len(s.Health.History.Events) > 0 {
 		lastEvent = s.Health.History.Events[len(s.Health.History.Events)-1]
@@ -50,7 +50,7 @@ func (t *track) findReaders(ctx context.Context, nimbus thrift.Caller, s meter.C
 	}
 }
 
-func (t *track) measure(s meter.Counters, now time.Time) Topology {
+func (t *track) measure(s metrics.Counters, now time.Time) Topology {
 	top := Topology{TopologyMetrics: t.meter.Measure(s, now), Readers: t.readers, Counting: map[string]bool{}, Coverage: map[string]Coverage{}}
 	if s.Health == nil {
 		// Storm's Nimbus masks no secret in the errors that these quote.
@@ -69,7 +69,7 @@ func (t *track) measure(s meter.Counters, now time.Time) Topology {
 		}
 	}
 	for _, c := range top.Components {
-		some := slices.ContainsFunc(c.Tasks, func(task meter.Task) bool { return top.Counting[task.Worker] })
+		some := slices.ContainsFunc(c.Tasks, func(task metrics.Task) bool { return top.Counting[task.Worker] })
 		top.Coverage[c.ID] = Coverage{Tasks: len(c.Tasks), Some: some, All: some && !incomplete[c.ID]}
 	}
 	return top
@@ -91,7 +91,7 @@ func pointsOf(topologies []Topology) map[history.Series]history.Point {
 	return points
 }
 
-func pointOf(f meter.Values, current bool) (p history.Point) {
+func pointOf(f metrics.Values, current bool) (p history.Point) {
 	if !current {
 		return p
 	}

@@ -4,14 +4,14 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/gale/gale/internal/observe/advice/examine"
+	"github.com/gale/gale/internal/observe/advice/collect"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
 const examination = 10 * time.Second
 
 func (p Pages) examineCluster(r *http.Request) (any, error) {
-	return examine.DiagnoseCluster(r.Context(), p.Nimbus, p.Conf, ""), nil
+	return collect.DiagnoseCluster(r.Context(), p.Nimbus, p.Conf, ""), nil
 }
 
 func (p Pages) examineTopology(r *http.Request) (any, error) {
@@ -19,5 +19,5 @@ func (p Pages) examineTopology(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return examine.DiagnoseTopology(r.Context(), p.Nimbus, info.Name, examination)
+	return collect.DiagnoseTopology(r.Context(), p.Nimbus, info.Name, examination)
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/server/web"
 	"github.com/gale/gale/ui/internal/history"
 	"github.com/gale/gale/ui/internal/monitor"
@@ -38,7 +38,7 @@ func (p Pages) state() (monitor.State, error) {
 }
 
 type topologyRow struct {
-	meter.TopologyMetrics
+	metrics.TopologyMetrics
 	// Unknown says that the figures are missing or old, and must not be shown as 0.
 	Unknown bool `json:"unknown"`
 	// Spark is the line beside a topology. It has nil for a gap.
@@ -73,7 +73,7 @@ func (p Pages) cluster(r *http.Request) (any, error) {
 }
 
 type componentRow struct {
-	meter.Component
+	metrics.Component
 	Tasks     []taskRow `json:"tasks,omitempty"`
 	TaskCount int       `json:"taskCount"`
 	Skew      float64   `json:"skew"`
@@ -81,7 +81,7 @@ type componentRow struct {
 }
 
 type taskRow struct {
-	meter.Task
+	metrics.Task
 	Unknown bool `json:"unknown"`
 }
 

@@ -4,8 +4,8 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/gale/gale/internal/observe/inspect"
 	"github.com/gale/gale/internal/observe/logview"
+	"github.com/gale/gale/internal/observe/workerdebug"
 	"github.com/gale/gale/internal/server/web"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -30,7 +30,7 @@ func (p Pages) logged(r *http.Request) (any, error) {
 
 func (p Pages) sampling(r *http.Request) (any, error) {
 	info, err := storm.GetTopologyInfoWithOpts.Call(r.Context(), p.Nimbus, storm.InfoArgs{ID: r.PathValue("id"), Options: storm.GetInfoOptions{NumErrChoice: storm.NoErrors}})
-	return inspect.Sampling(info), err
+	return workerdebug.Sampling(info), err
 }
 
 func (p Pages) lines(r *http.Request) (any, error) {

@@ -9,9 +9,9 @@ import (
 	"net/url"
 
 	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/observe/logview"
-	"github.com/gale/gale/internal/observe/meter"
 	"github.com/gale/gale/internal/server/web"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
@@ -70,7 +70,7 @@ func redirect(route func(url.Values) string) http.HandlerFunc {
 
 func (p Pages) hosts(r *http.Request) (any, error) {
 	hosts, err := gale.GetHosts.Call(r.Context(), p.Nimbus, thrift.Void{})
-	if meter.IsUnknownMethod(err) {
+	if nimbusclient.IsUnknown(err) {
 		err = nil
 	}
 	return append([]gale.Host{}, hosts...), err

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gale/gale/internal/observe/inspect"
+	"github.com/gale/gale/internal/observe/workerdebug"
 	"github.com/gale/gale/internal/server/web"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -168,11 +168,11 @@ func (a api) profile(r *http.Request, action storm.ProfileAction) (any, error) {
 	}
 	request := storm.ProfileRequest{NodeInfo: storm.NodeInfo{Node: host, Port: []int64{port}}, Action: action, TimeStamp: stamp}
 	_, err = storm.SetWorkerProfiler.Call(r.Context(), a.nimbus, storm.ProfilerArgs{ID: id, ProfileRequest: request})
-	if err != nil || !inspect.IsDump(action) {
+	if err != nil || !workerdebug.IsDump(action) {
 		return reply, err
 	}
-	file, err := inspect.AwaitDump(r.Context(), a.nimbus, id, request, dumpPatience)
-	if errors.Is(err, inspect.ErrUnconfirmed) {
+	file, err := workerdebug.AwaitDump(r.Context(), a.nimbus, id, request, dumpPatience)
+	if errors.Is(err, workerdebug.ErrUnconfirmed) {
 		return reply.with(object{"status": "pending", "message": err.Error()}), nil
 	}
 	return reply.with(object{"file": file}), err

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/observe/stats"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -166,7 +166,7 @@ func (a api) lag(r *http.Request) (any, error) {
 		return nil, err
 	}
 	reports, err := gale.GetWorkers.Call(r.Context(), a.nimbus, gale.GetWorkersArgs{Name: info.Name})
-	if err != nil && !meter.IsUnknownMethod(err) {
+	if err != nil && !nimbusclient.IsUnknown(err) {
 		return nil, err
 	}
 	spouts := object{}

@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model/artifacts"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -21,7 +21,7 @@ func (a api) info(r *http.Request) (storm.TopologyInfo, error) {
 
 func (a api) topologyWorkers(r *http.Request) (any, error) {
 	info, err := a.info(r)
-	workers := each(meter.GroupByWorker(info.Executors), func(w meter.Worker) object { return object{"host": w.Host, "port": w.Port} })
+	workers := each(metrics.GroupByWorker(info.Executors), func(w metrics.Worker) object { return object{"host": w.Host, "port": w.Port} })
 	return a.logviewerInfo().with(object{"hostPortList": workers}), err
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -26,7 +26,7 @@ func Printable(text string) string {
 }
 
 // Top returns a table of the topologies, or with detail one of each topology's components.
-func Top(cluster storm.ClusterSummary, readings []meter.TopologyMetrics, detail bool, now time.Time) string {
+func Top(cluster storm.ClusterSummary, readings []metrics.TopologyMetrics, detail bool, now time.Time) string {
 	var slots, used int32
 	for _, s := range cluster.Supervisors {
 		slots, used = slots+s.NumWorkers, used+s.NumUsedWorkers
@@ -62,7 +62,7 @@ func Top(cluster storm.ClusterSummary, readings []meter.TopologyMetrics, detail 
 
 func cell(text string) string { return strings.ReplaceAll(Printable(text), "\t", " ") }
 
-func progress(r meter.TopologyMetrics, now time.Time) (text string) {
+func progress(r metrics.TopologyMetrics, now time.Time) (text string) {
 	if c := r.Checkpoint; c != nil && c.ID > 0 {
 		text += fmt.Sprintf("  checkpoint: %.0fs ago, %dms, %sB", c.AgeSecs, c.DurationMillis, scaled(float64(c.Bytes)))
 	}
@@ -81,7 +81,7 @@ func known(isKnown bool, text string) string {
 	return text
 }
 
-func cells(f meter.Values) string {
+func cells(f metrics.Values) string {
 	latency := func(ms float64) string { return known(ms > 0, brief(time.Duration(ms*1e6))) }
 	rate := func(n float64) string { return known(f.HasCounts, scaled(n)) }
 	percent := func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
@@ -15,7 +15,7 @@ func TestTopShowsWhatIsUnknownAsUnknown(t *testing.T) {
 		Task: 1, Component: "sink", Inputs: []gale.InputStats{{Executed: 600, Acked: 600}},
 		Latency: gale.Histogram{Count: 600, SumNanos: 600 * 20e6}, Processed: &gale.Durations{Count: 600, SumMicros: 600 * 2001e3},
 	}
-	var m meter.Meter
+	var m metrics.Meter
 	for _, step := range []struct {
 		stats     gale.WorkerStats
 		want      string
@@ -24,7 +24,7 @@ func TestTopShowsWhatIsUnknownAsUnknown(t *testing.T) {
 		{gale.WorkerStats{UptimeSecs: 59, NoCounters: true, Tasks: []gale.TaskStats{{Task: 1, Component: "sink"}}}, "- - - - - - - - - 0", 0},
 		{gale.WorkerStats{UptimeSecs: 60, Tasks: []gale.TaskStats{stock}}, "0 10 0 mean 20ms - 20% - - - 0", 2001},
 	} {
-		s := meter.Counters{Graph: &model.Topology{Components: []model.Component{{ID: "sink", Role: model.Bolt}}}, Workers: []meter.Worker{{Stats: &step.stats}}}
+		s := metrics.Counters{Graph: &model.Topology{Components: []model.Component{{ID: "sink", Role: model.Bolt}}}, Workers: []metrics.Worker{{Stats: &step.stats}}}
 		sink := m.Measure(s, time.Now()).Components[0]
 		if got := strings.Join(strings.Fields(cells(sink.Values)), " "); got != step.want || sink.ProcessMs != step.processMs {
 			t.Errorf("got %q and %v ms, want %q and %v", got, sink.ProcessMs, step.want, step.processMs)

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/server/web"
@@ -56,7 +56,7 @@ func ownHost(cfg conf.Config) string {
 
 // nimbusReady holds for a standby too, once it knows the leader.
 func nimbusReady(ctx context.Context, cfg conf.Config) error {
-	dialer, host := transport.NewNimbusDialer(cfg), ownHost(cfg)
+	dialer, host := thriftauth.NewNimbusDialer(cfg), ownHost(cfg)
 	if dialer.UsesTLS() || conf.TransportOf(cfg, conf.NimbusTransport) == conf.KerberosTransport {
 		// A certificate or a principal is for the host's name.
 		host, _ = conf.HostName(cfg)

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/gale/gale/cmd/gale/internal/live"
-	"github.com/gale/gale/internal/observe/condition"
-	"github.com/gale/gale/internal/observe/meter"
+	"github.com/gale/gale/internal/observe/metrics"
+	"github.com/gale/gale/internal/observe/topologyhealth"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
@@ -45,7 +45,7 @@ func (v Verdict) String() string {
 	fmt.Fprintf(&text, "%s: %s\n", v.Level, v.Summary)
 	for _, p := range v.Problems {
 		fmt.Fprintf(&text, "%s: %s\n", p.Level, live.Printable(p.Text))
-		if p.Kind == condition.Stuck {
+		if p.Kind == topologyhealth.Stuck {
 			for line := range strings.Lines(p.Detail) {
 				fmt.Fprintf(&text, "    %s\n", live.Printable(strings.TrimSuffix(line, "\n")))
 			}
@@ -64,7 +64,7 @@ type Evidence struct {
 	// Seeds is the number of Nimbuses that should run, and Wanted names topologies that must.
 	Seeds    int
 	Wanted   []string
-	Readings []meter.TopologyMetrics
+	Readings []metrics.TopologyMetrics
 }
 
 // Judge adds the cluster's own problems to those of its topologies.
@@ -82,7 +82,7 @@ func (e Evidence) Judge() Verdict {
 		}
 	}
 	for _, name := range e.Wanted {
-		if !slices.ContainsFunc(e.Readings, func(r meter.TopologyMetrics) bool { return r.Name == name }) {
+		if !slices.ContainsFunc(e.Readings, func(r metrics.TopologyMetrics) bool { return r.Name == name }) {
 			v.add(gale.Critical, "not-running", name, "%s is not running", name)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/gale/gale/internal/auth/transport"
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/conf"
@@ -41,7 +41,7 @@ func (c *Credentials) Add(name string, credentials storm.Credentials) error {
 // RenewTokens gives top new worker tokens if its own are missing or old, and then reports that its credentials must
 // be stored. The caller holds the write lock, and has not published top yet.
 func (c *Credentials) RenewTokens(top *topologies.Topology) (bool, error) {
-	if !transport.TokensRequired(c.Config) {
+	if !thriftauth.TokensRequired(c.Config) {
 		return false, nil
 	}
 	life := conf.WorkerTokenHours.Duration(c.Config)

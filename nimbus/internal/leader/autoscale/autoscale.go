@@ -10,7 +10,7 @@ import (
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/observe/advice"
-	"github.com/gale/gale/internal/observe/advice/examine"
+	"github.com/gale/gale/internal/observe/advice/collect"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader/term"
@@ -119,7 +119,7 @@ func (c *Controller) snapshot(ref topologies.Ref, before, after []gale.WorkerRep
 	if err != nil {
 		return nil, err
 	}
-	p, err := examine.BuildSnapshot(info, code, settings, before, after)
+	p, err := collect.BuildSnapshot(info, code, settings, before, after)
 	if err == nil {
 		p.Condition = health.Condition
 	}

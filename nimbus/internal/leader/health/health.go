@@ -1,4 +1,4 @@
-// Package health feeds each topology's worker metrics and errors to a [condition.Tracker], which diagnoses it, and
+// Package health feeds each topology's worker metrics and errors to a [topologyhealth.Tracker], which diagnoses it, and
 // stores the events that result. Start at [Monitor].
 package health
 
@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
-	"github.com/gale/gale/internal/observe/condition"
+	"github.com/gale/gale/internal/observe/topologyhealth"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 	"github.com/gale/gale/nimbus/internal/leader/term"
@@ -43,7 +43,7 @@ type Monitor struct {
 // topologyHealth follows the condition of one topology.
 type topologyHealth struct {
 	mu      sync.Mutex
-	tracker condition.Tracker
+	tracker topologyhealth.Tracker
 	// stored is the revision of the tracker's record that the store has.
 	stored int64
 	errors map[string]storm.ErrorInfo
@@ -58,7 +58,7 @@ func (m *Monitor) Load() error {
 	records, err := m.Events.Events(m.Term.Context())
 	m.byID = map[string]*topologyHealth{}
 	for id, record := range records {
-		m.byID[id] = &topologyHealth{tracker: condition.Tracker{Record: record}}
+		m.byID[id] = &topologyHealth{tracker: topologyhealth.Tracker{Record: record}}
 	}
 	return err
 }
@@ -112,13 +112,13 @@ func (m *Monitor) observe(h *topologyHealth, top *topologies.Topology) {
 			h.decoded, h.graph, h.conf = blobs, graph, cfg
 		}
 	}
-	o := condition.Observation{
+	o := topologyhealth.Observation{
 		Name: top.Base.Name, Active: top.Base.Status == storm.Active, Stock: top.Record.Runtime != cluster.NativeRuntime,
 		Graph: h.graph, Conf: h.conf, Shortfall: top.Shortfall, MissingCode: top.Broken, ReportInterval: m.Workers.ReportInterval(), Errors: h.errors,
 	}
 	for i, slot := range top.Assignment.Slots {
 		metrics := m.Workers.Metrics(top.ID, slot)
-		w := condition.Worker{Address: workers.Address(slot), Stats: metrics.Latest, StatsAt: metrics.StatsAt, AliveAt: metrics.AliveAt, ExpectedAt: metrics.ExitedAt}
+		w := topologyhealth.Worker{Address: workers.Address(slot), Stats: metrics.Latest, StatsAt: metrics.StatsAt, AliveAt: metrics.AliveAt, ExpectedAt: metrics.ExitedAt}
 		if o.Stock && metrics.HeardSecs > 0 {
 			// A stock worker's supervisor reports for it, and kills it if it hangs.
 			w.AliveAt = time.Unix(int64(metrics.HeardSecs), 0)

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/auth/token"
-	"github.com/gale/gale/internal/auth/transport"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/conf"
@@ -116,7 +116,7 @@ func (r *Runtime) spec(l workerruntime.Launch) *workerlink.Spec {
 
 // nimbusRoute returns how a worker connects to Nimbus. It is read anew for each worker, since the trust store may change.
 func (r *Runtime) nimbusRoute() token.DialOptions {
-	route, err := transport.NewNimbusDialer(r.Conf).WorkerDialOptions()
+	route, err := thriftauth.NewNimbusDialer(r.Conf).WorkerDialOptions()
 	if err != nil {
 		r.Log.Warn("a worker will not reach Nimbus while the supervisor is away", "error", err)
 	}

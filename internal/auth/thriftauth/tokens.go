@@ -1,0 +1,71 @@
+package thriftauth
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/gale/gale/internal/auth"
+	"github.com/gale/gale/internal/auth/token"
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/store"
+	"github.com/gale/gale/internal/conf"
+)
+
+const (
+	// tokenMemory spares the store a read for each login, of which a stock worker makes one a second.
+	tokenMemory = time.Minute
+	maxTokens   = 4096
+)
+
+// TokenVerifier checks the workers' tokens for one service.
+type TokenVerifier struct {
+	keys     *cluster.CredentialStore
+	service  token.Service
+	confined bool
+
+	mu    sync.Mutex
+	known map[string]knownToken
+	since time.Time
+}
+
+type knownToken struct {
+	token.Info
+	password string
+}
+
+// NewTokenVerifier returns those whose signing keys are stored in keys.
+func NewTokenVerifier(cfg conf.Config, keys *cluster.CredentialStore, service token.Service) *TokenVerifier {
+	return &TokenVerifier{keys: keys, service: service, confined: !store.IsPrivate(cfg)}
+}
+
+// lookUp returns the password of a token, and the caller that knows it.
+func (t *TokenVerifier) lookUp(ctx context.Context, name string) (password string, _ auth.Caller, valid bool) {
+	t.mu.Lock()
+	if time.Since(t.since) > tokenMemory || len(t.known) >= maxTokens {
+		t.known, t.since = map[string]knownToken{}, time.Now()
+	}
+	k, valid := t.known[name]
+	t.mu.Unlock()
+	if !valid {
+		var err error
+		k.password, k.Info, err = t.keys.TokenPassword(ctx, t.service, name, time.Now())
+		if err != nil {
+			return "", auth.Caller{}, false
+		}
+		t.mu.Lock()
+		t.known[name] = k
+		t.mu.Unlock()
+	}
+	return k.password, auth.Caller{Principal: k.User, Topology: k.Topology, ForgeableToken: t.confined}, true
+}
+
+// TokensRequired reports whether some service of the cluster asks its workers for a token.
+func TokensRequired(cfg conf.Config) bool {
+	for _, key := range []conf.Key[string]{conf.NimbusTransport, conf.SupervisorTransport, conf.DRPCInvocationsTransport} {
+		if conf.TransportOf(cfg, key) != conf.SimpleTransport {
+			return true
+		}
+	}
+	return conf.NimbusTLSPort.Get(cfg) > 0
+}

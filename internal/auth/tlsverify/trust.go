@@ -1,0 +1,28 @@
+// Package tlsverify checks the certificates of servers.
+package tlsverify
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"strings"
+)
+
+// ClientConfig returns the settings of a client that trusts roots alone. Go's own check would refuse a
+// certificate that names its host only as the common name, and keytool makes such by default.
+func ClientConfig(roots *x509.CertPool, host string, verifyHost bool) *tls.Config {
+	return &tls.Config{ServerName: host, InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
+		leaf, options := state.PeerCertificates[0], x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+		for _, issuer := range state.PeerCertificates[1:] {
+			options.Intermediates.AddCert(issuer)
+		}
+		byCommonName := len(leaf.DNSNames)+len(leaf.IPAddresses) == 0 && strings.EqualFold(leaf.Subject.CommonName, host)
+		if verifyHost && !byCommonName {
+			options.DNSName = host
+		}
+		if _, err := leaf.Verify(options); err != nil {
+			return fmt.Errorf("the server's certificate, for %.200q, is refused: %w", leaf.Subject, err)
+		}
+		return nil
+	}}
+}

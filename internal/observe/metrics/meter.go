@@ -1,0 +1,286 @@
+package metrics
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/observe/topologyhealth"
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+// A worker whose report stays the same for this long counts as silent. Java workers report once a minute.
+const (
+	nativePatience = 10 * time.Second
+	javaPatience   = 3 * time.Minute
+)
+
+// TopologyMetrics is a topology's state. Nothing in it is ever changed.
+type TopologyMetrics struct {
+	ID         string `json:"id"`
+	Name       string `json:"name"`
+	Status     string `json:"status"`
+	Scheduling string `json:"scheduling,omitempty"`
+	UptimeSecs int32  `json:"uptimeSecs"`
+	Tasks      int32  `json:"tasks"`
+	// Figures are the spouts', but with the load, restarts, watermark and metrics of all components.
+	Values
+	Condition gale.Condition `json:"condition"`
+	// WorkerExits, and the restarts and rollbacks of the topology and its components, count from the submit.
+	WorkerExits int64         `json:"workerExits"`
+	Workers     []WorkerState `json:"workers"`
+	// WantedWorkers is more than there are, if the topology cannot be placed as it asks.
+	WantedWorkers int `json:"wantedWorkers"`
+	// Events are the latest few, oldest first.
+	Events []gale.Event `json:"-"`
+	// Components come in the order in which tuples reach them.
+	Components []Component `json:"components,omitempty"`
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+}
+
+// WorkerState says whether a worker is heard from.
+type WorkerState struct {
+	Host       string `json:"host"`
+	Port       int32  `json:"port"`
+	Reporting  bool   `json:"reporting"`
+	UptimeSecs int32  `json:"uptimeSecs"`
+	Executors  int    `json:"executors"`
+	Dropped    int64  `json:"dropped"`
+	// AgeSecs is that of its figures, and nil if it has sent none.
+	AgeSecs *float64 `json:"ageSecs"`
+}
+
+// Component is a spout or a bolt.
+type Component struct {
+	ID    string        `json:"id"`
+	Spout bool          `json:"spout"`
+	From  []model.Input `json:"from,omitempty"`
+	Values
+	Tasks []Task `json:"tasks,omitempty"`
+}
+
+// Task is one that has reported.
+type Task struct {
+	ID     int32  `json:"id"`
+	Worker string `json:"worker"`
+	Values
+	HotKeys []gale.HotKey `json:"hotKeys,omitempty"`
+}
+
+// Checkpoint describes the last one. Before the first, ID is 0 and the age is that of the coordinator.
+type Checkpoint struct {
+	ID             int64   `json:"id"`
+	AgeSecs        float64 `json:"ageSecs"`
+	DurationMillis int64   `json:"durationMillis"`
+	Keys           int64   `json:"keys"`
+	Bytes          int64   `json:"bytes"`
+	Rollbacks      int64   `json:"rollbacks"`
+}
+
+// MissingWorkers counts those that do not report. A topology that has no slot lacks one.
+func (r TopologyMetrics) MissingWorkers() (missing int) {
+	if len(r.Workers) == 0 {
+		return 1
+	}
+	for _, w := range r.Workers {
+		if !w.Reporting {
+			missing++
+		}
+	}
+	return missing
+}
+
+// Component returns the one with this id, or nil.
+func (r TopologyMetrics) Component(id string) *Component {
+	if at := slices.IndexFunc(r.Components, func(c Component) bool { return c.ID == id }); at >= 0 {
+		return &r.Components[at]
+	}
+	return nil
+}
+
+// Meter follows one topology. Rates go by each worker's own clock, since a poll may
+// see the same report twice or miss one. The first are those since the worker started.
+type Meter struct {
+	workers map[string]sample
+	// checkpoint outlasts its coordinator, so that the age still grows while that is gone.
+	checkpoint *gale.CheckpointStats
+	// tracker judges the topology if Nimbus does not.
+	tracker topologyhealth.Tracker
+}
+
+type sample struct {
+	stats *gale.WorkerStats
+	seen  time.Time
+	tasks []Values
+}
+
+// Measure takes the next snapshot.
+func (m *Meter) Measure(s Counters, now time.Time) TopologyMetrics {
+	r := TopologyMetrics{ID: s.ID, Name: s.Name, Status: s.Status, Scheduling: s.SchedStatus, UptimeSecs: s.UptimeSecs, Tasks: s.NumTasks, Workers: []WorkerState{}}
+	byID := map[string]*Component{}
+	for _, c := range downstream(s.Graph) {
+		r.Components = append(r.Components, Component{ID: c.ID, Spout: c.Role == model.Spout, From: c.Inputs})
+	}
+	for i := range r.Components {
+		byID[r.Components[i].ID] = &r.Components[i]
+	}
+	samples := map[string]sample{}
+	for _, w := range s.Workers {
+		state := WorkerState{Host: w.Host, Port: w.Port, Executors: len(w.Executors)}
+		if w.Stats != nil {
+			last := m.workers[w.Address()]
+			last.stats = cmp.Or(last.stats, w.Previous)
+			next, reporting := last.next(w.Stats, now.Add(-w.Age), now, func(id string) bool { return byID[id] != nil && byID[id].Spout })
+			samples[w.Address()] = next
+			state.Reporting, state.UptimeSecs, state.Dropped = reporting, w.Stats.UptimeSecs, w.Stats.Dropped
+			state.AgeSecs = new(now.Sub(next.seen).Seconds())
+			for i, t := range next.stats.Tasks {
+				if c := byID[t.Component]; c != nil {
+					c.add(next.tasks[i])
+					c.Tasks = append(c.Tasks, Task{t.Task, w.Address(), next.tasks[i], t.HotKeys})
+				}
+			}
+			m.noteCheckpoint(w.Stats, now)
+		}
+		r.Workers = append(r.Workers, state)
+	}
+	m.workers = samples
+	for i := range r.Components {
+		c := &r.Components[i]
+		slices.SortFunc(c.Tasks, func(a, b Task) int { return cmp.Compare(a.ID, b.ID) })
+		c.rank()
+		if c.Spout {
+			r.add(c.Values)
+		} else {
+			r.addLoad(c.Values)
+		}
+	}
+	r.rank()
+	if c := m.checkpoint; c != nil {
+		r.Checkpoint = &Checkpoint{c.ID, max(now.Sub(time.UnixMilli(c.TimeMillis)).Seconds(), 0), c.DurationMillis, c.Keys, c.Bytes, c.Rollbacks}
+	}
+	r.addBoltFailures()
+	r.addHealth(m.health(s, now))
+	return r
+}
+
+// addBoltFailures shows those of the bolt that has most, where no spout hears of them:
+// with checkpoints a bolt may retry a tuple itself, and an untracked tuple has no spout to tell.
+func (r *TopologyMetrics) addBoltFailures() {
+	untracked := r.Acked+r.Failed == 0
+	for _, c := range r.Components {
+		if c.FailRate > r.FailRate && (untracked || r.Checkpoint != nil) {
+			r.FailRate = c.FailRate
+			if untracked {
+				r.boltAckRate = c.AckRate
+			}
+		}
+		if untracked {
+			r.Failed = max(r.Failed, c.Failed)
+		}
+	}
+}
+
+func (m *Meter) noteCheckpoint(worker *gale.WorkerStats, now time.Time) {
+	switch c := worker.Checkpoints; {
+	case c == nil:
+	case c.ID > 0:
+		m.checkpoint = c
+	case m.checkpoint == nil:
+		m.checkpoint = &gale.CheckpointStats{TimeMillis: now.UnixMilli() - 1000*int64(worker.UptimeSecs)}
+	}
+}
+
+// clock returns the seconds that a worker has run, and how long its next report may take.
+func clock(s *gale.WorkerStats) (float64, time.Duration) {
+	patience := javaPatience
+	if len(s.Tasks) > 0 && s.Tasks[0].Load != nil {
+		patience = nativePatience
+	}
+	return stats.Uptime(s).Seconds(), patience
+}
+
+// next takes a report that was new at reportedAt.
+func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout func(string) bool) (_ sample, reporting bool) {
+	secs, patience := clock(stats)
+	earlier := s.stats
+	if earlier != nil {
+		then, _ := clock(earlier)
+		switch {
+		case secs == then && now.Sub(s.seen) < patience:
+			return s, true
+		case secs == then:
+			reportedAt = s.seen
+		case secs < then:
+			earlier = nil // The worker was restarted.
+		case earlier.NoCounters:
+			// The first counts after a gap are those of a minute, however late the last heartbeat was.
+			secs = min(secs, time.Minute.Seconds())
+		default:
+			secs -= then
+		}
+	}
+	reporting = now.Sub(reportedAt) < patience
+	if !reporting {
+		// The report is compared with itself, and so every rate becomes 0.
+		earlier = stats
+	}
+	before := map[int32]gale.TaskStats{}
+	for _, t := range cmp.Or(earlier, &gale.WorkerStats{}).Tasks {
+		before[t.Task] = t
+	}
+	if earlier == nil {
+		secs = max(secs, 1)
+	}
+	next := sample{stats: stats, seen: reportedAt}
+	for _, t := range stats.Tasks {
+		f := between(before[t.Task], t, secs, isSpout(t.Component))
+		f.HasCounts = reporting && !stats.NoCounters
+		next.tasks = append(next.tasks, f)
+	}
+	return next, reporting
+}
+
+// downstream orders the components so that each follows those that feed it, but for cycles.
+func downstream(graph *model.Topology) (ordered []model.Component) {
+	waiting := map[string]model.Component{}
+	for _, c := range graph.Components {
+		waiting[c.ID] = c
+	}
+	var visit func(id string)
+	visit = func(id string) {
+		if c, ok := waiting[id]; ok {
+			delete(waiting, id)
+			for _, in := range c.Inputs {
+				visit(in.Component)
+			}
+			ordered = append(ordered, c)
+		}
+	}
+	for _, kind := range []model.Role{model.Spout, model.Bolt} {
+		for _, c := range graph.Components {
+			if c.Role == kind {
+				visit(c.ID)
+			}
+		}
+	}
+	return ordered
+}
+
+// Skew returns the rate of the task that handles most, over the mean of all. It is 0 at rest.
+func (c Component) Skew() float64 {
+	var most, sum float64
+	for _, t := range c.Tasks {
+		rate := t.ExecuteRate
+		if c.Spout {
+			rate = t.EmitRate
+		}
+		most, sum = max(most, rate), sum+rate
+	}
+	if sum == 0 {
+		return 0
+	}
+	return most * float64(len(c.Tasks)) / sum
+}

@@ -1,0 +1,216 @@
+// Package metrics reads a topology's counts from Nimbus, and turns successive readings into rates.
+package metrics
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/observe/stats"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+// Counters is a topology's counts at one time. Nothing in it is ever changed.
+type Counters struct {
+	storm.TopologySummary
+	// Graph is empty while Nimbus lacks the topology's code.
+	Graph   *model.Topology
+	Workers []Worker
+	// Health is nil if Nimbus does not judge its topologies, as Storm's does not.
+	Health *gale.Health
+	// Errors has the last one of each component, and is set only where Health is nil.
+	Errors map[string]storm.ErrorInfo
+	// Conf is set only where Health is nil too.
+	Conf conf.Config
+}
+
+// Worker is one slot of a topology. Stats is nil until it has reported.
+type Worker struct {
+	Host      string
+	Port      int32
+	Executors []storm.ExecutorSummary
+	Stats     *gale.WorkerStats
+	// Age is that of Stats, and Previous the report before them, if Nimbus tells.
+	Age      time.Duration
+	Previous *gale.WorkerStats
+}
+
+// Address returns host:port.
+func (w Worker) Address() string { return net.JoinHostPort(w.Host, strconv.Itoa(int(w.Port))) }
+
+// Reader takes snapshots of a cluster. It asks for a topology's layout only when that may have changed.
+type Reader struct {
+	Nimbus  thrift.Caller
+	layouts map[string]layout
+}
+
+type layout struct {
+	graph     *model.Topology
+	executors []storm.ExecutorSummary
+	reporters []gale.WorkerID
+	conf      conf.Config
+}
+
+// Read returns the cluster, and a snapshot of each named topology or else of all, sorted by name.
+func (r *Reader) Read(ctx context.Context, names ...string) (storm.ClusterSummary, []Counters, error) {
+	cluster, err := storm.GetClusterInfo.Call(ctx, r.Nimbus, thrift.Void{})
+	if err != nil {
+		return cluster, nil, err
+	}
+	var snapshots []Counters
+	layouts := map[string]layout{}
+	for _, summary := range cluster.Topologies {
+		if len(names) > 0 && !slices.Contains(names, summary.Name) {
+			continue
+		}
+		l := r.layouts[summary.ID]
+		snapshot, err := l.read(ctx, r.Nimbus, summary)
+		if errors.As(err, new(*storm.NotAliveException)) {
+			continue
+		} else if err != nil {
+			return cluster, nil, err
+		}
+		layouts[summary.ID] = l
+		snapshots = append(snapshots, snapshot)
+	}
+	r.layouts = layouts
+	slices.SortFunc(snapshots, func(a, b Counters) int { return cmp.Compare(a.Name, b.Name) })
+	return cluster, snapshots, nil
+}
+
+func (l *layout) read(ctx context.Context, nimbus thrift.Caller, summary storm.TopologySummary) (s Counters, err error) {
+	s.Workers, err = l.workers(ctx, nimbus, summary)
+	if err != nil {
+		return s, err
+	}
+	s.TopologySummary, s.Graph = summary, l.graph
+	health, err := gale.GetHealth.Call(ctx, nimbus, storm.NameArgs{Name: summary.Name})
+	if !nimbusclient.IsUnknown(err) {
+		s.Health = &health
+		return s, err
+	}
+	if l.conf == nil {
+		text, err := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: summary.ID})
+		if err != nil {
+			return s, err
+		}
+		l.conf, err = stormwire.ParseConf(text)
+		if err != nil {
+			return s, err
+		}
+	}
+	info, err := storm.GetTopologyInfoWithOpts.Call(ctx, nimbus, storm.InfoArgs{ID: summary.ID, Options: storm.GetInfoOptions{NumErrChoice: storm.OneError}})
+	s.Conf, s.Errors = l.conf, map[string]storm.ErrorInfo{}
+	for component, errs := range info.Errors {
+		for _, e := range errs {
+			s.Errors[component] = e
+		}
+	}
+	return s, err
+}
+
+func (l *layout) workers(ctx context.Context, nimbus thrift.Caller, summary storm.TopologySummary) ([]Worker, error) {
+	reports, err := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: summary.Name})
+	if err != nil && !nimbusclient.IsUnknown(err) {
+		return nil, err
+	}
+	reports = slices.DeleteFunc(reports, func(r gale.WorkerReport) bool { return r.Stats == nil })
+	var reporters []gale.WorkerID
+	for _, report := range reports {
+		reporters = append(reporters, report.Worker)
+	}
+	if l.graph == nil || len(reports) != int(summary.NumWorkers) || !slices.Equal(reporters, l.reporters) {
+		info, err := storm.GetTopologyInfoWithOpts.Call(ctx, nimbus, storm.InfoArgs{ID: summary.ID, Options: storm.GetInfoOptions{NumErrChoice: storm.NoErrors}})
+		if err != nil {
+			return nil, err
+		}
+		if l.graph == nil || len(l.graph.Components) == 0 || !slices.Equal(reporters, l.reporters) {
+			l.graph = graphOf(ctx, nimbus, summary.ID)
+		}
+		l.executors, l.reporters = info.Executors, reporters
+	}
+	return match(l.executors, reports), nil
+}
+
+// graphOf does not fail, since a topology whose code is lost must still be seen.
+func graphOf(ctx context.Context, nimbus thrift.Caller, id string) *model.Topology {
+	if code, err := storm.GetUserTopology.Call(ctx, nimbus, storm.IDArgs{ID: id}); err == nil {
+		if graph, err := stormwire.ToModel(&code); err == nil {
+			return graph
+		}
+	}
+	return &model.Topology{}
+}
+
+// GroupByWorker groups executors by their worker, in the order of host and port.
+func GroupByWorker(executors []storm.ExecutorSummary) (workers []Worker) {
+	executors = slices.Clone(executors)
+	slices.SortStableFunc(executors, func(a, b storm.ExecutorSummary) int {
+		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Port, b.Port))
+	})
+	for i, e := range executors {
+		if i == 0 || e.Host != executors[i-1].Host || e.Port != executors[i-1].Port {
+			workers = append(workers, Worker{Host: e.Host, Port: e.Port})
+		}
+		last := &workers[len(workers)-1]
+		last.Executors = append(last.Executors, e)
+	}
+	return workers
+}
+
+// match gives each worker its report. A report names no host, so its tasks tell.
+func match(executors []storm.ExecutorSummary, reports []gale.WorkerReport) []Worker {
+	byTask, taskless := map[int32]*gale.WorkerStats{}, map[int32][]*gale.WorkerStats{}
+	reportOf := map[*gale.WorkerStats]gale.WorkerReport{}
+	for _, r := range reports {
+		reportOf[r.Stats] = r
+		if len(r.Stats.Tasks) > 0 {
+			byTask[r.Stats.Tasks[0].Task] = r.Stats
+		} else {
+			taskless[r.Worker.Port] = append(taskless[r.Worker.Port], r.Stats)
+		}
+	}
+	workers := GroupByWorker(executors)
+	for i := range workers {
+		w, systemOnly := &workers[i], true
+		for _, e := range w.Executors {
+			w.Stats = cmp.Or(w.Stats, byTask[e.ExecutorInfo.TaskStart])
+			systemOnly = systemOnly && stats.IsSystem(e.ComponentID)
+		}
+		if spare := taskless[w.Port]; w.Stats == nil && systemOnly && len(spare) > 0 {
+			w.Stats, taskless[w.Port] = spare[0], spare[1:]
+		}
+		if w.Stats == nil {
+			w.Stats = fromExecutors(w.Executors)
+		}
+		w.Age, w.Previous = time.Duration(reportOf[w.Stats].AgeMillis)*time.Millisecond, reportOf[w.Stats].Previous
+	}
+	return workers
+}
+
+// fromExecutors serves where Nimbus is Storm's, and so has no reports.
+func fromExecutors(executors []storm.ExecutorSummary) *gale.WorkerStats {
+	beat := storm.ClusterWorkerHeartbeat{ExecutorStats: map[storm.ExecutorInfo]storm.ExecutorStats{}}
+	var tasks []model.ComponentTasks
+	for _, e := range executors {
+		if e.Stats != nil {
+			beat.UptimeSecs, beat.ExecutorStats[e.ExecutorInfo] = e.UptimeSecs, *e.Stats
+			tasks = append(tasks, model.ComponentTasks{Component: e.ComponentID, First: e.ExecutorInfo.TaskStart, Last: e.ExecutorInfo.TaskEnd})
+		}
+	}
+	if tasks == nil {
+		return nil
+	}
+	slices.SortFunc(tasks, func(a, b model.ComponentTasks) int { return cmp.Compare(a.First, b.First) })
+	return new(stats.FromStorm(beat, tasks))
+}

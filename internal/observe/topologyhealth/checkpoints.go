@@ -1,0 +1,111 @@
+package topologyhealth
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+// maxRollbackGap is above the coordinator's longest pause between two runs.
+const maxRollbackGap = time.Minute
+
+// checkpoints follows the reports of the coordinator, across its restarts.
+type checkpoints struct {
+	known bool
+	stats gale.CheckpointStats
+	// completedAt is when the last one was seen to complete.
+	completedAt time.Time
+	// taken counts those seen since the last rollback.
+	taken int
+	// rollbacks are those since a run last did lasting work.
+	rollbacks streak
+}
+
+func (c *checkpoints) note(now gale.CheckpointStats, w Worker) {
+	before := c.stats
+	switch {
+	case !c.known && now.ID > 0 && !now.Imported:
+		// The worker's clock is used this once. It cannot make the checkpoint older than the worker.
+		started := w.StatsAt.Add(-time.Duration(w.Stats.UptimeSecs) * time.Second)
+		c.completedAt = later(time.UnixMilli(now.TimeMillis+now.DurationMillis), started)
+	case !c.known, now.ID > before.ID:
+		c.completedAt = w.StatsAt
+		c.taken++
+	}
+	if c.known && now.Rollbacks > before.Rollbacks {
+		c.rollbacks.add(now.Rollbacks-before.Rollbacks, w.StatsAt, maxRollbackGap)
+		c.taken = 0
+	}
+	// A run takes its first checkpoint before any tuple, so only the second shows progress.
+	if c.taken >= 2 {
+		c.rollbacks = streak{}
+	}
+	now.ID = max(now.ID, before.ID)
+	c.known, c.stats = true, now
+}
+
+// excuse keeps the time in which a topology is not active from counting as a delay.
+func (c *checkpoints) excuse(now time.Time) { c.completedAt = now }
+
+func (j *judgement) failingCheckpoints() {
+	c := j.checkpoints
+	cause := cmp.Or(c.stats.Error, c.stats.Failure)
+	switch {
+	case c.stats.Error != "":
+		j.add(gale.Problem{
+			Level: gale.Critical, Kind: CheckpointsFailing, Text: "checkpoints fail, so nothing is committed: " + excerpt(cause), Detail: cause,
+			Remedy: "Mend the checkpoints' storage. The topology then goes on from its last checkpoint by itself.",
+		})
+	case c.rollbacks.count >= loopFrom && c.rollbacks.within(maxRollbackGap, j.now):
+		p := gale.Problem{
+			Level: gale.Critical, Kind: RollbackLoop, Detail: cause, Remedy: readLogs,
+			Text: fmt.Sprintf("it has rolled back %d times in %s, and commits nothing", c.rollbacks.count, span(j.now.Sub(c.rollbacks.first))),
+		}
+		if cause != "" {
+			p.Text += ": " + excerpt(cause)
+		}
+		j.add(p)
+	}
+}
+
+func (j *judgement) overdueCheckpoints() {
+	c, o := j.checkpoints, j.latest
+	if !c.known || j.unreported || j.has(CheckpointsFailing, RollbackLoop) {
+		return
+	}
+	// The coordinator rests for as long as a checkpoint has taken, and the next takes as long again.
+	interval, took := conf.CheckpointIntervalMillis.Duration(o.Conf), time.Duration(c.stats.DurationMillis)*time.Millisecond
+	age := j.now.Sub(c.completedAt)
+	overdue := age - interval - 3*took - o.reportInterval()
+	// A barrier waits behind the tuples in each queue, so it gets more time than one of them.
+	level := o.stallLevel(overdue / 2)
+	if j.worksOffBacklog() {
+		level = o.stallLevel(overdue / 12)
+	} else {
+		j.evidenceAge = max(j.evidenceAge, overdue)
+	}
+	if level == gale.OK {
+		return
+	}
+	p := gale.Problem{
+		Level: level, Kind: CheckpointsOverdue, Text: fmt.Sprintf("no checkpoint has completed for %s, so nothing is committed", span(age)),
+		Remedy: "Look for a bolt that is stuck, is far behind or never settles a kept tuple, and at the checkpoints' storage: gale doctor NAME",
+	}
+	if c.stats.WaitsFor != "" {
+		p.Text += "; it waits for " + c.stats.WaitsFor
+	}
+	j.add(p)
+}
+
+// worksOffBacklog reports whether a bolt has tuples queued, and gets on with them.
+func (j *judgement) worksOffBacklog() bool {
+	for c := range j.each {
+		if j.now.Sub(c.progressAt) < j.latest.stallWarning() && c.any(func(t *task) bool { return t.Queued > 0 && t.busy }) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,142 @@
+package topologyhealth
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+// maxProblemsOfAKind keeps a fault that hits hundreds of components from burying the other problems.
+const maxProblemsOfAKind = 5
+
+// judgement gathers the problems of one moment.
+type judgement struct {
+	*Tracker
+	now      time.Time
+	problems []gale.Problem
+	// unreported says that the figures of some worker are missing or old.
+	unreported bool
+	// evidenceAge is as in [gale.Condition].
+	evidenceAge time.Duration
+}
+
+// Evaluate returns the condition at the last observation.
+func (t *Tracker) Evaluate() gale.Condition {
+	j := &judgement{Tracker: t, now: t.observedAt, problems: []gale.Problem{}}
+	// A later rule leaves out what an earlier one has already explained.
+	for _, rule := range []func(){
+		j.placement, j.exitLoop, j.silentWorkers, j.crashLoops, j.stuckTasks, j.failingCheckpoints, j.failingTuples,
+		j.stalledSpouts, j.stalledStockBolts, j.overdueCheckpoints, j.watermarks, j.recentEvents, j.discardedRecords, j.recentErrors,
+	} {
+		rule()
+	}
+	slices.SortStableFunc(j.problems, func(a, b gale.Problem) int { return cmp.Compare(b.Level.Severity(), a.Level.Severity()) })
+	c := gale.Condition{Activity: j.activity(), Problems: j.problems, EvidenceAgeMillis: j.evidenceAge.Milliseconds()}
+	if len(j.problems) > 0 {
+		c.Level = j.problems[0].Level
+	}
+	return c
+}
+
+func (j *judgement) add(p gale.Problem) {
+	same := 0
+	for _, other := range j.problems {
+		if other.Kind == p.Kind && other.Level == p.Level {
+			same++
+		}
+	}
+	if same < maxProblemsOfAKind {
+		p.Remedy = strings.ReplaceAll(p.Remedy, "NAME", j.latest.Name)
+		j.problems = append(j.problems, p)
+	}
+}
+
+func (j *judgement) has(kinds ...string) bool {
+	return slices.ContainsFunc(j.problems, func(p gale.Problem) bool { return slices.Contains(kinds, p.Kind) })
+}
+
+func (j *judgement) names(component string, kinds ...string) bool {
+	return slices.ContainsFunc(j.problems, func(p gale.Problem) bool { return p.Component == component && slices.Contains(kinds, p.Kind) })
+}
+
+// withError adds a component's last error to a problem, if that is recent.
+func (j *judgement) withError(p gale.Problem, component string) gale.Problem {
+	if e, had := j.latest.Errors[component]; had && j.now.Sub(time.Unix(int64(e.ErrorTimeSecs), 0)) < recentSpan {
+		p.Text, p.Detail = p.Text+": "+excerpt(e.Error), e.Error
+	}
+	return p
+}
+
+func (j *judgement) activity() gale.Activity {
+	finished := len(j.processes) > 0
+	for _, p := range j.processes {
+		finished = finished && p.stats.IdleCount != nil
+	}
+	var flowing, waiting bool
+	for c := range j.each {
+		flowing = flowing || j.now.Sub(c.progressAt) < max(j.latest.stallWarning(), 2*j.latest.reportInterval())
+		waiting = waiting || !c.waitingSince.IsZero() || c.any(func(t *task) bool { return t.inCall() > 0 || t.throttled && t.Queued > 0 })
+	}
+	switch {
+	case j.unreported:
+		return gale.Unreported
+	case finished:
+		return gale.Finished
+	case !j.latest.Active:
+		return gale.Inactive
+	case j.has(Stalled):
+		return gale.Waiting
+	case flowing:
+		return gale.Flowing
+	case waiting:
+		return gale.Waiting
+	}
+	return gale.Idle
+}
+
+const readLogs = "The whole error, and what came before it, is in the logs: gale logs NAME"
+
+// excerpt returns an error's first line. Of a Python traceback it returns the last line, which names the exception.
+func excerpt(text string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	line := lines[0]
+	if strings.Contains(text, "Traceback (most recent call last)") {
+		line = lines[len(lines)-1]
+	}
+	// Go's errors end in their cause, so a long one loses its middle.
+	const kept = 150
+	runes := []rune(strings.Join(strings.Fields(line), " "))
+	if len(runes) > 2*kept {
+		runes = slices.Concat(runes[:kept], []rune("…"), runes[len(runes)-kept:])
+	}
+	return string(runes)
+}
+
+func span(d time.Duration) string {
+	d = max(d, 0)
+	switch {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%d s", d/time.Second)
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%d min", d/time.Minute)
+	}
+	return fmt.Sprintf("%d h", d/time.Hour)
+}
+
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,194 @@
+package topologyhealth
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+func (j *judgement) stuckTasks() {
+	for c := range j.each {
+		var longest *task
+		for _, t := range c.tasks {
+			// Calls that began together differ by when they were reported, and only the first few have stacks.
+			if t.inCall() > 0 && (longest == nil || t.inCall() > longest.inCall()+j.latest.reportInterval()) {
+				longest = t
+			}
+		}
+		if longest != nil {
+			j.evidenceAge = max(j.evidenceAge, j.now.Sub(longest.callSince))
+			j.stuckTask(c, longest)
+		}
+	}
+}
+
+func (j *judgement) stuckTask(c *component, t *task) {
+	call := "one call of its code"
+	if t.Opening {
+		call = "Open"
+	}
+	p := gale.Problem{
+		Level: j.latest.stallLevel(t.inCall()), Kind: Stuck, Component: c.ID, Detail: t.Stack,
+		Text:   fmt.Sprintf("%q (task %d on %s) has been in %s for %s", c.ID, t.Task, t.worker, call, span(t.inCall())),
+		Remedy: "Give that call a time-out, or mend what it waits for. More tasks do not help. All stacks: gale profile NAME stacks",
+	}
+	if t.StuckIn != "" {
+		p.Text += "; it is in " + t.StuckIn
+	}
+	switch {
+	case p.Level != gale.OK:
+	case !t.confirmed:
+		p.Level, p.Kind = gale.Unknown, NoMetrics
+	case t.Opening:
+		p.Level, p.Kind, p.Remedy = gale.Warning, Starting, "Ask again."
+	default:
+		return
+	}
+	j.add(p)
+}
+
+// followWaits notes, for each spout, since when work has waited in it or behind it with no progress there.
+func (t *Tracker) followWaits(now time.Time) {
+	for spout := range t.each {
+		if spout.Role != model.Spout || t.latest.Stock {
+			continue
+		}
+		// Only a report that has come since can show that there was no progress.
+		branch, progressAt, reportedAt := t.branch(spout), time.Time{}, now
+		for _, c := range branch {
+			progressAt = later(progressAt, c.progressAt)
+			for _, task := range c.tasks {
+				if task.at.Before(reportedAt) {
+					reportedAt = task.at
+				}
+			}
+		}
+		switch {
+		case len(spout.tasks) == 0:
+			spout.waitingSince = time.Time{}
+		case !t.workWaits(branch) || !reportedAt.After(progressAt):
+			spout.waitingSince = time.Time{}
+			spout.confirmed = spout.confirmed || t.allCompared()
+		case spout.waitingSince.IsZero():
+			spout.waitingSince = reportedAt
+		}
+	}
+}
+
+func (t *Tracker) allCompared() bool {
+	for _, p := range t.processes {
+		if !p.compared {
+			return false
+		}
+	}
+	return len(t.processes) == len(t.latest.Workers)
+}
+
+// branch returns a spout, and then the bolts that its tuples can reach.
+func (t *Tracker) branch(spout *component) []*component {
+	branch := []*component{spout}
+	for _, id := range t.latest.downstream(spout.ID) {
+		branch = append(branch, t.components[id])
+	}
+	return branch
+}
+
+func anyTask(components []*component, has func(*task) bool) bool {
+	return slices.ContainsFunc(components, func(c *component) bool { return c.any(has) })
+}
+
+func hasUnacked(t *task) bool { return t.Unacked > 0 }
+
+func (t *Tracker) workWaits(branch []*component) bool {
+	spout, bolts := branch[0], branch[1:]
+	switch {
+	case anyTask(branch, func(t *task) bool { return t.throttled }):
+		return false
+	case anyTask(bolts, func(t *task) bool { return t.Queued > 0 }):
+		return true
+	case !t.latest.Active:
+		return false
+	case spout.any(func(t *task) bool { return t.heldBack || t.down || t.arrivals >= loopFrom }):
+		return true
+	}
+	// A bolt may keep tuples on purpose, and with checkpoints a spout's acks wait for the next one.
+	return spout.any(hasUnacked) && !anyTask(bolts, hasUnacked) && !t.checkpoints.known
+}
+
+func (j *judgement) stalledSpouts() {
+	explained := j.unreported || j.has(Stuck, Starting, CrashLoop, RollbackLoop, CheckpointsFailing)
+	for spout := range j.each {
+		if spout.waitingSince.IsZero() {
+			continue
+		}
+		waited, bolts := j.now.Sub(spout.waitingSince), j.branch(spout)[1:]
+		j.evidenceAge = max(j.evidenceAge, waited)
+		p := j.stall(spout, bolts, waited)
+		// A bolt that batches may keep the spout at its pending limit until its next tick.
+		if p.Level == gale.Warning && anyTask(bolts, hasUnacked) && !anyTask(bolts, func(t *task) bool { return t.Queued > 0 }) {
+			p.Level = gale.OK
+		}
+		if p.Level == gale.OK && !spout.confirmed {
+			p.Level, p.Kind = gale.Unknown, NoMetrics
+		}
+		if p.Level != gale.OK && !explained {
+			j.add(p)
+		}
+	}
+}
+
+// stall blames the last bolt that has tuples, since those before it only wait for it.
+func (j *judgement) stall(spout *component, bolts []*component, waited time.Duration) gale.Problem {
+	p := gale.Problem{Level: j.latest.stallLevel(waited), Kind: Stalled, Text: fmt.Sprintf("no tuple of %q has moved for %s", spout.ID, span(waited))}
+	for _, bolt := range slices.Backward(bolts) {
+		if bolt.any(func(t *task) bool { return t.Queued > 0 || t.Unacked > 0 }) {
+			p.Component, p.Remedy = bolt.ID, "See what that bolt waits for, and that the workers reach each other: gale logs NAME; gale profile NAME stacks"
+			p.Text += fmt.Sprintf(", and tuples wait at %q", bolt.ID)
+			return j.withError(p, bolt.ID)
+		}
+	}
+	p.Component, p.Remedy = spout.ID, "See that the workers reach each other's ports, and what the spout waits for: gale logs NAME; gale profile NAME stacks"
+	p.Text += ", though work waits"
+	p = j.withError(p, spout.ID)
+	for _, t := range spout.tasks {
+		if t.Stack != "" && p.Detail == "" {
+			p.Text, p.Detail = p.Text+"; it is in "+t.StuckIn, t.Stack
+		}
+	}
+	return p
+}
+
+// minUnexecuted is well above the error of Storm's sampled counts.
+const minUnexecuted = 1000
+
+// noteSent follows the queues of stock workers by their counts, since they do not report them.
+func (t *Tracker) noteSent(from *component, s step, at time.Time) {
+	if s.executed > 0 {
+		from.unexecuted = streak{}
+	}
+	for bolt := range t.each {
+		for _, in := range bolt.Inputs {
+			if in.Component == from.ID && in.Grouping.Kind != model.Direct && in.Grouping.Kind != model.Custom && !bolt.progressAt.Equal(at) {
+				bolt.unexecuted.add(s.sent[in.Stream], at, 24*time.Hour)
+			}
+		}
+	}
+}
+
+func (j *judgement) stalledStockBolts() {
+	for bolt := range j.each {
+		// The bolt's own worker must have reported since the tuples were sent.
+		since := bolt.unexecuted.first.Add(j.latest.timeout())
+		if bolt.unexecuted.count < minUnexecuted || len(bolt.tasks) == 0 || bolt.any(func(t *task) bool { return t.at.Before(since) }) {
+			continue
+		}
+		j.add(j.withError(gale.Problem{
+			Level: gale.Critical, Kind: Stalled, Component: bolt.ID,
+			Text:   fmt.Sprintf("%q has executed nothing for %s, though about %d tuples were sent to it", bolt.ID, span(j.now.Sub(bolt.unexecuted.first)), bolt.unexecuted.count),
+			Remedy: "See what it waits for: gale profile NAME stacks",
+		}, bolt.ID))
+	}
+}

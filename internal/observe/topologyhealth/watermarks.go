@@ -1,0 +1,79 @@
+package topologyhealth
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+// maxWatermarkLead is above the drift of clocks that are kept in step.
+const maxWatermarkLead = time.Minute
+
+// watermark follows the earliest one of a bolt's tasks.
+type watermark struct {
+	millis int64
+	// tuples counts those that the bolt has executed since the watermark moved. They came from firstAt to lastAt.
+	tuples, counted int64
+	firstAt, lastAt time.Time
+}
+
+func (t *Tracker) followWatermarks(now time.Time) {
+	for c := range t.each {
+		w := &c.watermark
+		millis, timed := c.earliestWatermark()
+		switch {
+		case !timed || millis != w.millis:
+			*w = watermark{millis: millis}
+		case w.tuples > w.counted:
+			if w.counted == 0 {
+				w.firstAt = now
+			}
+			w.counted, w.lastAt = w.tuples, now
+		}
+	}
+}
+
+// earliestWatermark is 0 if a task waits for its first.
+func (c *component) earliestWatermark() (millis int64, timed bool) {
+	for _, t := range c.tasks {
+		var own int64
+		if t.WatermarkMillis != nil {
+			own = *t.WatermarkMillis
+		} else if !t.AwaitsWatermark {
+			continue
+		}
+		if !timed || own < millis {
+			millis, timed = own, true
+		}
+	}
+	return millis, timed
+}
+
+func (j *judgement) watermarks() {
+	// With the default of 30 s this is twice the time after which a silent partition counts as idle.
+	patience := 4 * j.latest.timeout()
+	for c := range j.each {
+		w := c.watermark
+		at := time.UnixMilli(w.millis)
+		switch {
+		case at.Sub(j.now) > maxWatermarkLead && !j.has(WatermarkAhead):
+			j.add(gale.Problem{
+				Level: gale.Warning, Kind: WatermarkAhead, Component: c.ID,
+				Text:   fmt.Sprintf("the watermark of %q is %s ahead of the clock, so records of the present are late", c.ID, span(at.Sub(j.now))),
+				Remedy: "Check the records' times, the hosts' clocks, and gale.event.time.max.ahead.ms.",
+			})
+		case c.Role == model.Bolt && w.lastAt.Sub(w.firstAt) >= patience && j.now.Sub(w.lastAt) < recentSpan && !j.has(WatermarkStuck):
+			stands := "has stood at " + at.UTC().Format(time.RFC3339)
+			if w.millis == 0 {
+				stands = "has not begun"
+			}
+			j.add(gale.Problem{
+				Level: gale.Warning, Kind: WatermarkStuck, Component: c.ID,
+				Text:   fmt.Sprintf("the watermark of %q %s for %s while %s came, so no window closes", c.ID, stands, span(j.now.Sub(w.firstAt)), counted(w.tuples, "tuple")),
+				Remedy: "Look for a source whose event times do not advance, or a silent one that gale.event.time.idle.ms does not set aside.",
+			})
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package topologyhealth
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+const (
+	// startGrace is the time that a native worker has to fetch its code, start and report.
+	startGrace = time.Minute
+	// stockSilence is above the time between the heartbeats of any stock worker.
+	stockSilence = 30 * time.Second
+	// maxExitGap is above a supervisor's longest pause before a restart.
+	maxExitGap = 5 * time.Minute
+)
+
+func (j *judgement) placement() {
+	o := j.latest
+	switch {
+	case len(o.Workers) == 0:
+		j.unreported = true
+		j.add(gale.Problem{
+			Level: gale.Critical, Kind: NoSlot, Text: "it has no worker: " + cmp.Or(o.MissingCode, o.Shortfall, "it has not been given a slot yet"),
+			Remedy: "Start a supervisor, or free a slot.",
+		})
+	case o.MissingCode != "":
+		j.add(gale.Problem{Level: gale.Warning, Kind: MissingCode, Text: "no worker of it can start again: " + o.MissingCode, Remedy: "Do as the text says before a worker ends."})
+	case o.Shortfall != "":
+		j.add(gale.Problem{Level: gale.Warning, Kind: TooFewSlots, Text: "it is not placed as it asks: " + o.Shortfall, Remedy: "Add slots, or ask for fewer workers with gale rebalance NAME -n."})
+	}
+}
+
+func (j *judgement) exitLoop() {
+	if j.exits.count < loopFrom || !j.exits.within(maxExitGap, j.now) {
+		return
+	}
+	// The stored error also has the cause, but comes a moment after the news of the exit.
+	last := cmp.Or(j.lastWorkerError(), "the last "+j.lastExit)
+	j.add(gale.Problem{
+		Level: gale.Critical, Kind: CrashLoop, Detail: j.lastWorkerError(), Remedy: readLogs,
+		Text: fmt.Sprintf("its workers have ended %d times in %s without finishing a tuple; %s", j.exits.count, span(j.now.Sub(j.exits.first)), excerpt(last)),
+	})
+}
+
+// staleAfter is the age from which figures say nothing of the present.
+func (o Observation) staleAfter() time.Duration { return 3*o.reportInterval() + 2*time.Second }
+
+func (o Observation) silentAfter() time.Duration {
+	if o.Stock {
+		return stockSilence
+	}
+	return 2 * o.staleAfter()
+}
+
+func (j *judgement) silentWorkers() {
+	for _, w := range j.latest.Workers {
+		p, found := j.judgeWorker(w)
+		j.unreported = j.unreported || found
+		if found && (p.Kind == Silent || !j.has(CrashLoop)) {
+			j.add(p)
+		}
+		if w.Stats != nil && !j.latest.Stock {
+			j.evidenceAge = max(j.evidenceAge, j.now.Sub(w.StatsAt))
+		}
+	}
+}
+
+func (j *judgement) judgeWorker(w Worker) (_ gale.Problem, found bool) {
+	o, name := j.latest, "the worker on "+w.Address
+	grace := startGrace
+	if o.Stock {
+		grace += 2 * o.reportInterval()
+	}
+	p, expected := j.processes[w.Address], j.now.Sub(w.ExpectedAt)
+	unknown := func(text string) (gale.Problem, bool) {
+		return gale.Problem{Level: gale.Unknown, Kind: NoMetrics, Text: text, Remedy: "Ask again. If it stays so, see that the supervisor on that host runs, and reaches Nimbus."}, true
+	}
+	switch silent := j.now.Sub(later(w.AliveAt, j.listeningSince)) >= o.silentAfter(); {
+	case silent && (p != nil || expected >= grace):
+		return j.silent(w), true
+	case (p == nil || o.Stock && (!p.compared || !p.counted)) && expected < grace:
+		return gale.Problem{
+			Level: gale.Warning, Kind: Starting, Text: fmt.Sprintf("%s is starting, and has shown no progress in %s", name, span(expected)),
+			Remedy: "Ask again. If it stays so, see why with gale logs NAME.",
+		}, true
+	case p == nil:
+		return unknown(name + " has sent no figures")
+	case j.now.Sub(w.StatsAt) >= o.staleAfter():
+		return unknown(fmt.Sprintf("the figures of %s are %s old", name, span(j.now.Sub(w.StatsAt))))
+	case w.Stats.NoCounters:
+		return unknown(name + " lives, but has sent no counts")
+	case !p.compared:
+		return unknown(fmt.Sprintf("%s has been heard only once, and reports every %s", name, span(o.reportInterval())))
+	}
+	return gale.Problem{}, false
+}
+
+func (j *judgement) silent(w Worker) gale.Problem {
+	text := fmt.Sprintf("the worker on %s has not been heard from for %s", w.Address, span(j.now.Sub(w.AliveAt)))
+	if w.AliveAt.IsZero() {
+		text = fmt.Sprintf("the worker on %s does not report", w.Address)
+	}
+	if j.latest.Shortfall != "" {
+		text += "; " + j.latest.Shortfall
+	}
+	return gale.Problem{
+		Level: gale.Critical, Kind: Silent, Text: text,
+		Remedy: "See that its host and supervisor run. Its tasks move only if another host has room, and gale rebalance NAME moves them at once.",
+	}
+}
