@@ -20,8 +20,8 @@ import (
 	"github.com/gale/gale/internal/observe/logview"
 	"github.com/gale/gale/internal/server/web"
 	"github.com/gale/gale/internal/thrift"
-	"github.com/gale/gale/ui/internal/monitor"
 	"github.com/gale/gale/ui/internal/pages"
+	"github.com/gale/gale/ui/internal/poller"
 	"github.com/gale/gale/ui/internal/rest"
 )
 
@@ -58,7 +58,7 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	if front.RequiresLogin() {
 		logs.Permit, permitLogs = g.PermitLogs, g.PermitLogs
 	}
-	watch := monitor.New(nimbus, cfg, g.Restricts(), log)
+	watch := poller.New(nimbus, cfg, g.Restricts(), log)
 	defer watch.Close()
 
 	mux := http.NewServeMux()

@@ -11,7 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/plain"
+	"github.com/gale/gale/internal/client/thriftjson"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
@@ -59,8 +59,8 @@ func heartbeatsVerb() *cli.Command {
 				if err != nil {
 					return err
 				}
-				text, err := json.MarshalIndent(plain.Of(beat), "", "  ")
-				return errors.Join(err, output(c, plain.Of(beat), string(text)+"\n"))
+				text, err := json.MarshalIndent(thriftjson.Of(beat), "", "  ")
+				return errors.Join(err, output(c, thriftjson.Of(beat), string(text)+"\n"))
 			})),
 		},
 	}
@@ -109,7 +109,7 @@ func printEach[T any](c *cli.Context, ids []string, read func(id string) (T, err
 		if err != nil {
 			return err
 		}
-		all[id] = plain.Of(v)
+		all[id] = thriftjson.Of(v)
 		indented, err := json.MarshalIndent(all[id], "", "\t")
 		if err != nil {
 			return err

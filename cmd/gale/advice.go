@@ -11,7 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/live"
+	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/client/submit"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
@@ -48,7 +48,7 @@ func doctorVerb() *cli.Command {
 			// Findings quote a topology's errors and keys.
 			lines := strings.Split(report.String(), "\n")
 			for i, line := range lines {
-				lines[i] = live.Printable(line)
+				lines[i] = console.Printable(line)
 			}
 			return output(c, report, strings.Join(lines, "\n"))
 		}),

@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/internal/client/source"
+	"github.com/gale/gale/internal/client/pack"
 )
 
 // The flags of every verb.
@@ -27,13 +27,13 @@ func passesOn(verb string, args []string) bool {
 	}
 	if verb == "update" {
 		// A third argument after a Java jar is its main class.
-		return source.Source{Path: args[1]}.TakesArgs() || len(args) > 2
+		return pack.Source{Path: args[1]}.TakesArgs() || len(args) > 2
 	}
 	if verb == "plan" && !isSourcePath(args[0]) {
 		return false
 	}
 	takesSource := verb == "submit" || verb == "pack" || verb == "local" || verb == "plan"
-	return !takesSource || source.Source{Path: args[0]}.TakesArgs() || slices.Contains(args, source.FluxClass)
+	return !takesSource || pack.Source{Path: args[0]}.TakesArgs() || slices.Contains(args, pack.FluxClass)
 }
 
 // flagsFirst orders a command line as the parser wants it: verb, flags, arguments.

@@ -7,7 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/internal/client/saved"
+	"github.com/gale/gale/internal/client/checkpoints"
+	"github.com/gale/gale/internal/client/deadletters"
 	"github.com/gale/gale/internal/thrift"
 )
 
@@ -21,7 +22,7 @@ func savepointVerb() *cli.Command {
 		Flags:     []cli.Flag{&cli.BoolFlag{Name: "stop", Usage: "commit nothing after it, and kill the topology"}, jsonFlag()},
 		Before:    wantArgs(1, 1),
 		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-			location, err := saved.Savepoint(ctx, nimbus, c.Args().First(), c.Bool("stop"), c.App.ErrWriter)
+			location, err := checkpoints.Savepoint(ctx, nimbus, c.Args().First(), c.Bool("stop"), c.App.ErrWriter)
 			if err != nil {
 				return err
 			}
@@ -40,15 +41,15 @@ func stateVerb() *cli.Command {
 			Flags:  []cli.Flag{jsonFlag()},
 			Before: wantArgs(1, 1),
 			Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-				log, err := saved.Find(ctx, nimbus, c.Args().First())
+				log, err := checkpoints.Find(ctx, nimbus, c.Args().First())
 				if err != nil {
 					return err
 				}
-				rows, err := saved.List(ctx, log)
+				rows, err := checkpoints.List(ctx, log)
 				if err != nil {
 					return err
 				}
-				return output(c, rows, saved.Table(rows))
+				return output(c, rows, checkpoints.Table(rows))
 			}),
 		}, {
 			Name: "dump", Usage: "print a checkpoint's keys, positions and transactions, as lines of JSON", Description: help,
@@ -56,18 +57,18 @@ func stateVerb() *cli.Command {
 			Flags:     []cli.Flag{&cli.Int64Flag{Name: "checkpoint", Usage: "dump the checkpoint with this `NUMBER`", DefaultText: "the last"}, jsonFlag()},
 			Before:    wantArgs(1, 3),
 			Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-				log, err := saved.Find(ctx, nimbus, c.Args().First())
+				log, err := checkpoints.Find(ctx, nimbus, c.Args().First())
 				if err != nil {
 					return err
 				}
-				return saved.Dump(ctx, log, saved.Selection{Checkpoint: c.Int64("checkpoint"), Component: c.Args().Get(1), State: c.Args().Get(2)}, c.App.Writer)
+				return checkpoints.Dump(ctx, log, checkpoints.Selection{Checkpoint: c.Int64("checkpoint"), Component: c.Args().Get(1), State: c.Args().Get(2)}, c.App.Writer)
 			}),
 		}, {
 			Name: "remove", Usage: "delete a savepoint", ArgsUsage: "SAVEPOINT",
 			Flags:  []cli.Flag{jsonFlag()},
 			Before: wantArgs(1, 1),
 			Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-				return say(c, saved.RemoveSavepoint(ctx, nimbus, c.Args().First()), "Removed savepoint: %s", c.Args().First())
+				return say(c, checkpoints.RemoveSavepoint(ctx, nimbus, c.Args().First()), "Removed savepoint: %s", c.Args().First())
 			}),
 		}},
 	}
@@ -94,13 +95,13 @@ func deadLettersVerb() *cli.Command {
 					return err
 				}
 			}
-			letters, err := saved.DeadLetters(ctx, nimbus, c.Args().First())
+			letters, err := deadletters.DeadLetters(ctx, nimbus, c.Args().First())
 			if err != nil {
 				return err
 			} else if !c.Bool("json") {
-				return saved.ListDeadLetters(letters, max(int(min(c.Uint("limit"), math.MaxInt32)), 1), c.App.Writer)
+				return deadletters.ListDeadLetters(letters, max(int(min(c.Uint("limit"), math.MaxInt32)), 1), c.App.Writer)
 			}
-			if err := saved.ExportDeadLetters(letters, c.App.Writer); err != nil || !c.Bool("delete") {
+			if err := deadletters.ExportDeadLetters(letters, c.App.Writer); err != nil || !c.Bool("delete") {
 				return err
 			}
 			return letters.Delete(ctx)

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/gale/gale/cmd/gale/internal/live"
+	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/model/artifacts"
 	"github.com/gale/gale/internal/observe/workerdebug"
 	"github.com/gale/gale/internal/thrift"
@@ -195,7 +195,7 @@ func sample(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	}
 	sampling, text := workerdebug.Sampling(info), ""
 	for _, component := range slices.Sorted(maps.Keys(sampling)) {
-		text += fmt.Sprintf("Sampling %v%% of %s in topology: %s\n", sampling[component], live.Printable(component), name)
+		text += fmt.Sprintf("Sampling %v%% of %s in topology: %s\n", sampling[component], console.Printable(component), name)
 	}
 	if len(info.Executors) == 0 {
 		text = "No worker runs that could sample topology: " + name + "\n"

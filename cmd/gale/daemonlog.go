@@ -9,7 +9,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/gale/gale/cmd/gale/internal/probes"
+	"github.com/gale/gale/cmd/gale/internal/daemon"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/observe/logfile"
 )
@@ -40,7 +40,7 @@ func runDaemon(ctx context.Context, name string, cfg conf.Config, run func(conte
 		logfile.PolicyOf(cfg).RunRotation(ctx, file, func() error { return debug.SetCrashOutput(file, debug.CrashOptions{}) })
 	})
 	slog.Info("starting", "daemon", name, "version", ownVersion(), "pid", os.Getpid())
-	if err := probes.Beside(ctx, name, cfg, run); err != nil {
+	if err := daemon.Beside(ctx, name, cfg, run); err != nil {
 		slog.New(own).Error("stopped", "daemon", name, "error", err)
 		return err
 	}

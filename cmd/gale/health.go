@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/verdict"
+	"github.com/gale/gale/internal/client/healthcheck"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift/gale"
@@ -42,23 +42,23 @@ func verdictVerb() *cli.Command {
 	}
 }
 
-func judgeCluster(c *cli.Context) verdict.Verdict {
+func judgeCluster(c *cli.Context) healthcheck.Verdict {
 	cfg, err := clientConf(c)
 	if _, wrong := count(c, "seconds", 1); err != nil || wrong != nil {
-		return verdict.Failure(gale.Unknown, errors.Join(err, wrong))
+		return healthcheck.Failure(gale.Unknown, errors.Join(err, wrong))
 	}
 	window := time.Duration(c.Int("seconds")) * time.Second
 	ctx, cancel := context.WithTimeout(c.Context, window+metrics.MaxConfirmWait+healthTimeout)
 	defer cancel()
 	nimbus := nimbusclient.New(cfg)
 	defer nimbus.Close()
-	e := verdict.Evidence{Seeds: len(nimbusclient.Seeds(cfg)), Wanted: c.Args().Slice()}
+	e := healthcheck.Evidence{Seeds: len(nimbusclient.Seeds(cfg)), Wanted: c.Args().Slice()}
 	watch := metrics.Poller{Reader: metrics.Reader{Nimbus: nimbus}}
 	e.Cluster, e.Readings, err = watch.PollUntilConfirmed(ctx, window, e.Wanted...)
 	if errors.As(err, new(*storm.AuthorizationException)) {
-		return verdict.Failure(gale.Unknown, err)
+		return healthcheck.Failure(gale.Unknown, err)
 	} else if err != nil {
-		return verdict.Failure(gale.Critical, err)
+		return healthcheck.Failure(gale.Critical, err)
 	}
 	return e.Judge()
 }

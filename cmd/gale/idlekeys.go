@@ -11,7 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/live"
+	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
@@ -35,7 +35,7 @@ func warnOfChanges(ctx context.Context, c *cli.Context, nimbus thrift.Caller, na
 	if !runsNatively(ctx, nimbus, name) {
 		workers |= conf.StormWorkers | conf.JStormWorkers
 	}
-	warn(c.App.ErrWriter, conf.MisplacedInTopology(changes, nil, workers)...)
+	console.Warn(c.App.ErrWriter, conf.MisplacedInTopology(changes, nil, workers)...)
 }
 
 // lookupPatience bounds the calls after a main class has ended, which need not have had a cluster.
@@ -59,7 +59,7 @@ func warnOfSubmitted(c *cli.Context, since time.Time, runtime string, told []str
 		sentences, _ := idleKeysOf(ctx, nimbus, t.ID, runtime)
 		for _, sentence := range sentences {
 			if !slices.Contains(told, sentence) {
-				warn(c.App.ErrWriter, "in "+live.Printable(t.Name)+", "+sentence)
+				console.Warn(c.App.ErrWriter, "in "+console.Printable(t.Name)+", "+sentence)
 			}
 		}
 	}

@@ -8,7 +8,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/internal/client/source"
+	"github.com/gale/gale/internal/client/console"
+	"github.com/gale/gale/internal/client/pack"
 	"github.com/gale/gale/internal/client/submit"
 	"github.com/gale/gale/internal/compat/flux"
 	"github.com/gale/gale/internal/compat/runtimes"
@@ -27,7 +28,7 @@ func jarVerb() *cli.Command {
 		Before:      wantArgs(2, -1),
 		Action: func(c *cli.Context) error {
 			args := c.Args().Slice()
-			if args[1] != source.FluxClass {
+			if args[1] != pack.FluxClass {
 				return runMainClass(c, errNoJavaClient(args[1]))
 			}
 			err := runFlux(c, args[0], args[2:], 0)
@@ -41,7 +42,7 @@ func jarVerb() *cli.Command {
 
 // runFlux does what Flux's main class would. With a ttl, the run is local whatever the arguments say.
 func runFlux(c *cli.Context, jar string, args []string, ttl time.Duration) error {
-	call, err := source.ParseFluxCall(args)
+	call, err := pack.ParseFluxCall(args)
 	if err != nil {
 		return err
 	}
@@ -73,7 +74,7 @@ func runMainClass(c *cli.Context, otherwise error) error {
 	options, _ := conf.ParseOptions(c.StringSlice(optionFlag)) // clientConf has checked them.
 	runtime, begun := cmp.Or(conf.TopologyRuntime.Get(options), install.Runtime, jvm.Storm), time.Now()
 	told := conf.MisplacedInTopology(options, nil, conf.WorkersOf(runtime))
-	warn(c.App.ErrWriter, told...)
+	console.Warn(c.App.ErrWriter, told...)
 	if err := submission.Run(c.Context); err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/live"
 	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model/artifacts"
 	"github.com/gale/gale/internal/observe/logview"
@@ -83,7 +83,7 @@ func logs(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 		return err
 	}
 	if topology.EndedSecs > 0 {
-		fmt.Fprintf(c.App.ErrWriter, "gale: these are the logs of %s, which was %s\n", live.Printable(topology.ID), stateOf(topology))
+		fmt.Fprintf(c.App.ErrWriter, "gale: these are the logs of %s, which was %s\n", console.Printable(topology.ID), stateOf(topology))
 	}
 	q := logview.Query{Files: artifacts.Logs(), Worker: c.String("worker"), Last: c.Int("n"), Search: c.String("search")}
 	if c.Bool("events") {
@@ -119,7 +119,7 @@ func listLogs(ctx context.Context, c *cli.Context, client *logview.Client) error
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tID\tSTATE")
 	for _, t := range all {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", live.Printable(t.Name), live.Printable(t.ID), stateOf(t))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", console.Printable(t.Name), console.Printable(t.ID), stateOf(t))
 	}
 	_ = table.Flush() // A strings.Builder never fails.
 	return output(c, append([]gale.TopologyLogs{}, all...), text.String())
@@ -169,14 +169,14 @@ func followLogs(ctx context.Context, c *cli.Context, client *logview.Client, top
 
 func printLines(c *cli.Context, answer logview.Result) error {
 	for _, note := range answer.Notes {
-		fmt.Fprintln(c.App.ErrWriter, "gale:", live.Printable(note))
+		fmt.Fprintln(c.App.ErrWriter, "gale:", console.Printable(note))
 	}
 	for _, line := range answer.Lines {
 		// A record's further lines are indented, so that none can pass for a record of its own.
 		var text strings.Builder
 		indent := " "
 		for part := range strings.SplitSeq(line.Text, "\n") {
-			text.WriteString(line.Worker + indent + live.Printable(strings.TrimSuffix(part, "\r")) + "\n")
+			text.WriteString(line.Worker + indent + console.Printable(strings.TrimSuffix(part, "\r")) + "\n")
 			indent = "     "
 		}
 		if err := output(c, line, text.String()); err != nil {

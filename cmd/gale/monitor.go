@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -72,7 +73,7 @@ func monitor(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) e
 		// Storm accepts these.
 		for _, name := range []string{"i", "s", "w"} {
 			if c.IsSet(name) {
-				warn(c.App.ErrWriter, dashed(name)+" has no effect without -m")
+				console.Warn(c.App.ErrWriter, dashed(name)+" has no effect without -m")
 			}
 		}
 		const rule = "------------------"

@@ -27,12 +27,6 @@ func printJSON(c *cli.Context, value any) error {
 	return encoder.Encode(value)
 }
 
-func warn(stderr io.Writer, sentences ...string) {
-	for _, sentence := range sentences {
-		fmt.Fprintln(stderr, "gale: warning:", sentence)
-	}
-}
-
 // say prints a line that tells what was done, unless err says otherwise.
 func say(c *cli.Context, err error, format string, args ...any) error {
 	if err == nil {

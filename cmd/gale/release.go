@@ -14,7 +14,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/internal/client/source"
+	"github.com/gale/gale/internal/client/pack"
 	"github.com/gale/gale/internal/client/submit"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/stormwire"
@@ -77,7 +77,7 @@ func uploadBundle(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Clie
 
 // uploadMainClass takes what gale jar would submit with these arguments.
 func uploadMainClass(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client, running storm.TopologySummary, args []string) (r release, _ error) {
-	if args[1] == source.FluxClass {
+	if args[1] == pack.FluxClass {
 		r, err := uploadFlux(ctx, c, nimbus, running, args)
 		if !errors.Is(err, flux.ErrJava) {
 			return r, err
@@ -130,7 +130,7 @@ func blobsOf(ctx context.Context, nimbus *nimbusclient.Client, id string) ([]str
 }
 
 func uploadFlux(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client, running storm.TopologySummary, args []string) (r release, _ error) {
-	call, err := source.ParseFluxCall(args[2:])
+	call, err := pack.ParseFluxCall(args[2:])
 	if err != nil {
 		return r, err
 	}

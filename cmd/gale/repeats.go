@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/internal/client/console"
 )
 
 // stormsVerbs are those of Storm that have flags with one value. There the last value wins, and scripts may count on that.
@@ -40,7 +42,7 @@ func checkRepeats(app *cli.App, args []string) error {
 		if name != configFlag && app.Name != jstormName && !slices.Contains(stormsVerbs, args[0]) {
 			return fmt.Errorf("%s takes one value, and is given twice", dashed(name))
 		}
-		warn(app.ErrWriter, dashed(name)+" is given twice, and only the last counts")
+		console.Warn(app.ErrWriter, dashed(name)+" is given twice, and only the last counts")
 	}
 	return nil
 }

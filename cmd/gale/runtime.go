@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/compat/maven"
 	"github.com/gale/gale/internal/compat/runtimes"
 	"github.com/gale/gale/internal/java/jvm"
@@ -50,7 +51,7 @@ func listRuntimes(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	warn(c.App.ErrWriter, runtimes.CheckHomes(cfg)...)
+	console.Warn(c.App.ErrWriter, runtimes.CheckHomes(cfg)...)
 	installs := jvm.Installs(cfg)
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)

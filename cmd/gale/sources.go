@@ -15,8 +15,8 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/internal/client/saved"
-	"github.com/gale/gale/internal/client/source"
+	"github.com/gale/gale/internal/client/checkpoints"
+	"github.com/gale/gale/internal/client/pack"
 	"github.com/gale/gale/internal/client/submit"
 	"github.com/gale/gale/internal/conf"
 )
@@ -48,8 +48,8 @@ func platformFlag(otherwise string) cli.Flag {
 	return &cli.StringSliceFlag{Name: "platform", Usage: "build Go code for `GOOS/GOARCH`", DefaultText: otherwise}
 }
 
-func sourceOf(c *cli.Context, args []string) source.Source {
-	return source.Source{
+func sourceOf(c *cli.Context, args []string) pack.Source {
+	return pack.Source{
 		Path: c.Args().First(), Args: args, Output: c.App.ErrWriter,
 		Properties: c.String("filter"), Environment: c.Bool("env-filter"), Resources: c.String("resources"), Env: c.String("environment"),
 	}
@@ -95,7 +95,7 @@ func overridesOf(c *cli.Context) (conf.Config, error) {
 	case c.IsSet("from") && c.String("from") == "":
 		err = errors.New("--from is empty; give it what gale savepoint has printed")
 	case c.IsSet("from"):
-		overrides[conf.CheckpointFrom.Name], err = saved.Absolute(c.String("from"))
+		overrides[conf.CheckpointFrom.Name], err = checkpoints.Absolute(c.String("from"))
 	case c.Bool("fresh"):
 		overrides[conf.CheckpointFresh.Name] = true
 	}
@@ -115,7 +115,7 @@ func submitTo(c *cli.Context, name string, pack func(platforms []string) (*submi
 	}
 	from, readable := conf.CheckpointFrom.Get(overrides), false
 	if from != "" {
-		readable, err = saved.CheckSavepoint(c.Context, nimbus, from)
+		readable, err = checkpoints.CheckSavepoint(c.Context, nimbus, from)
 		if err != nil {
 			return err
 		}
@@ -130,9 +130,9 @@ func submitTo(c *cli.Context, name string, pack func(platforms []string) (*submi
 	}
 	defer bundle.Close()
 	if err = bundle.Submit(c.Context, nimbus, name, overrides, c.App.ErrWriter); err == nil && from != "" && !readable {
-		err = saved.AwaitStart(c.Context, nimbus, name)
+		err = checkpoints.AwaitStart(c.Context, nimbus, name)
 	} else if err == nil {
-		saved.TellIfResumed(c.Context, nimbus, name, c.App.ErrWriter)
+		checkpoints.TellIfResumed(c.Context, nimbus, name, c.App.ErrWriter)
 	}
 	return done(c, err, "Submitted", name)
 }
@@ -142,14 +142,14 @@ func localVerb() *cli.Command {
 		Name:        "local",
 		Usage:       "run a topology in one worker, with no cluster",
 		ArgsUsage:   "SOURCE [program arguments]",
-		Description: sourceHelp + " As on Storm, it may also be JAR " + source.FluxClass + " and Flux's arguments.",
+		Description: sourceHelp + " As on Storm, it may also be JAR " + pack.FluxClass + " and Flux's arguments.",
 		Flags: sourceFlags(fromFlag(), freshFlag(),
 			&cli.BoolFlag{Name: "trace", Usage: "show each message to and from a shell component"},
 			&cli.UintFlag{Name: ttlFlag, Usage: "stop after `SECONDS`", DefaultText: "at Ctrl-C"}),
 		Before: wantArgs(1, -1),
 		Action: func(c *cli.Context) error {
 			ttl := time.Duration(min(c.Uint(ttlFlag), 1<<31)) * time.Second
-			if args := c.Args().Slice(); len(args) > 1 && args[1] == source.FluxClass {
+			if args := c.Args().Slice(); len(args) > 1 && args[1] == pack.FluxClass {
 				if err := refuseFlags(c, "before Flux's class, which has arguments of its own", sourceFlagNames...); err != nil {
 					return err
 				}

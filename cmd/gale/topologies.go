@@ -13,6 +13,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
@@ -213,7 +214,7 @@ func warnOfExecutors(ctx context.Context, c *cli.Context, nimbus thrift.Caller, 
 	}
 	for _, id := range slices.Sorted(maps.Keys(wanted)) {
 		if n := tasks[id]; n > 0 && n < wanted[id] {
-			warn(c.App.ErrWriter, fmt.Sprintf("%q gets one executor for each task, which makes %d and not %d; gale scale adds tasks to a native topology, and a Java one needs a new submit", id, n, wanted[id]))
+			console.Warn(c.App.ErrWriter, fmt.Sprintf("%q gets one executor for each task, which makes %d and not %d; gale scale adds tasks to a native topology, and a Java one needs a new submit", id, n, wanted[id]))
 		}
 	}
 }

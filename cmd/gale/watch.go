@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/cmd/gale/internal/live"
+	"github.com/gale/gale/cmd/gale/internal/liveview"
 	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift"
@@ -47,7 +47,7 @@ func top(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 			return fmt.Errorf("%s is not alive; see gale list", name)
 		}
 	}
-	screen := live.NewScreen(c.App.Writer, c.App.ErrWriter)
+	screen := liveview.NewScreen(c.App.Writer, c.App.ErrWriter)
 	for shown := 0; shown < c.Int("n") || !c.IsSet("n"); shown++ {
 		backoff.Sleep(ctx, time.Duration(c.Int("i"))*time.Second)
 		cluster, readings, err := watch.Poll(ctx, names...)
@@ -60,7 +60,7 @@ func top(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 		case c.Bool("json"):
 			err = printJSON(c, append([]metrics.TopologyMetrics{}, readings...))
 		default:
-			err = screen.Replace(live.Top(cluster, readings, len(names) > 0, time.Now()))
+			err = screen.Replace(liveview.Top(cluster, readings, len(names) > 0, time.Now()))
 		}
 		if err != nil {
 			return err

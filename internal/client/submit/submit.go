@@ -12,6 +12,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
@@ -70,9 +71,7 @@ func (b *Bundle) Submit(ctx context.Context, nimbus *nimbusclient.Client, name s
 
 // WarnOfKeys names those that have no effect under a runtime, which is empty for native workers.
 func (b *Bundle) WarnOfKeys(overrides conf.Config, runtime string, out io.Writer) {
-	for _, sentence := range model.MisplacedKeys(&b.Topology, conf.Merge(b.Conf, overrides), nil, runtime) {
-		fmt.Fprintln(out, "gale: warning:", sentence)
-	}
+	console.Warn(out, model.MisplacedKeys(&b.Topology, conf.Merge(b.Conf, overrides), nil, runtime)...)
 }
 
 // Upload sends the jar, and returns its location and the topology in Storm's types.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/gale/gale/internal/server/web"
 	"github.com/gale/gale/ui/internal/alert"
-	"github.com/gale/gale/ui/internal/history"
+	"github.com/gale/gale/ui/internal/historystore"
 )
 
 const (
@@ -22,11 +22,11 @@ const (
 
 // charts are a series' points and marks in a span of time. Times are in seconds since 1970.
 type charts struct {
-	From    int64           `json:"from"`
-	To      int64           `json:"to"`
-	Points  []history.Point `json:"points"`
-	Marks   []mark          `json:"marks"`
-	Notices []string        `json:"notices"`
+	From    int64                `json:"from"`
+	To      int64                `json:"to"`
+	Points  []historystore.Point `json:"points"`
+	Marks   []mark               `json:"marks"`
+	Notices []string             `json:"notices"`
 }
 
 // A mark is an event, or the start of an alert.
@@ -36,8 +36,8 @@ type mark struct {
 	Text string `json:"text"`
 }
 
-func (p Pages) charts(r *http.Request, reads viewer, series history.Series) (charts, error) {
-	secs, secsErr := web.ParseNumber("secs", cmp.Or(r.FormValue("secs"), "600"), int64(history.Retention/time.Second))
+func (p Pages) charts(r *http.Request, reads viewer, series historystore.Series) (charts, error) {
+	secs, secsErr := web.ParseNumber("secs", cmp.Or(r.FormValue("secs"), "600"), int64(historystore.Retention/time.Second))
 	end, endErr := web.ParseNumber("end", cmp.Or(r.FormValue("end"), "0"), math.MaxUint32)
 	if err := cmp.Or(secsErr, endErr); err != nil {
 		return charts{}, err
@@ -64,7 +64,7 @@ func (p Pages) charts(r *http.Request, reads viewer, series history.Series) (cha
 }
 
 // markOf goes by the readers of that time, since the name may have been another user's.
-func markOf(e history.Entry, reads viewer) mark {
+func markOf(e historystore.Entry, reads viewer) mark {
 	switch {
 	case e.Alert != nil:
 		return mark{e.Time.Unix(), "alert", reads.alert(*e.Alert, e.Readers).Text}

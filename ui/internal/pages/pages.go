@@ -16,7 +16,7 @@ import (
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
-	"github.com/gale/gale/ui/internal/monitor"
+	"github.com/gale/gale/ui/internal/poller"
 )
 
 //go:embed static
@@ -26,7 +26,7 @@ var static embed.FS
 type Pages struct {
 	Conf    conf.Config
 	Nimbus  thrift.Caller
-	Monitor *monitor.Monitor
+	Monitor *poller.Monitor
 	Logs    *logview.Client
 	// MayRead says whether a request may see what Monitor knows of a topology with these readers. It does not call Nimbus.
 	MayRead func(ctx context.Context, topologyID string, readers auth.TopologyACL) error

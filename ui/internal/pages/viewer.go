@@ -8,7 +8,7 @@ import (
 	"github.com/gale/gale/internal/auth"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/ui/internal/alert"
-	"github.com/gale/gale/ui/internal/monitor"
+	"github.com/gale/gale/ui/internal/poller"
 )
 
 // A viewer reports whether the person behind a request is among a topology's readers.
@@ -26,7 +26,7 @@ func (p Pages) viewerOf(r *http.Request) viewer {
 	}
 }
 
-func (reads viewer) condition(t monitor.Topology) gale.Condition {
+func (reads viewer) condition(t poller.Topology) gale.Condition {
 	c := t.Condition
 	if len(c.Problems) == 0 || reads(t.Readers) {
 		return c

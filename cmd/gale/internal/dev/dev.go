@@ -15,9 +15,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gale/gale/cmd/gale/internal/live"
-	"github.com/gale/gale/internal/client/saved"
-	"github.com/gale/gale/internal/client/source"
+	"github.com/gale/gale/cmd/gale/internal/liveview"
+	"github.com/gale/gale/internal/client/checkpoints"
+	"github.com/gale/gale/internal/client/pack"
 	"github.com/gale/gale/internal/client/submit"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/conf"
@@ -65,7 +65,7 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 
-	screen, terminal := live.NewScreen(o.Stdout, o.Stderr), slog.LevelInfo
+	screen, terminal := liveview.NewScreen(o.Stdout, o.Stderr), slog.LevelInfo
 	if o.Package != "" {
 		terminal = slog.LevelWarn
 	}
@@ -146,7 +146,7 @@ func confine(cfg conf.Config, dir string) (conf.Config, error) {
 	}), err
 }
 
-func (o Options) serve(ctx context.Context, cfg conf.Config, client *nimbusclient.Client, screen *live.Screen) error {
+func (o Options) serve(ctx context.Context, cfg conf.Config, client *nimbusclient.Client, screen *liveview.Screen) error {
 	err := until(ctx, func() (bool, error) {
 		cluster, err := storm.GetClusterInfo.Call(ctx, client, thrift.Void{})
 		return err == nil && len(cluster.Supervisors) > 0, nil
@@ -163,13 +163,13 @@ func (o Options) serve(ctx context.Context, cfg conf.Config, client *nimbusclien
 	if err != nil {
 		return err
 	}
-	return live.Show(ctx, cfg, client, name, screen)
+	return liveview.Show(ctx, cfg, client, name, screen)
 }
 
 // replace submits the package under its own name, in place of a topology of that name.
-func (o Options) replace(ctx context.Context, client *nimbusclient.Client, screen *live.Screen) (name string, err error) {
+func (o Options) replace(ctx context.Context, client *nimbusclient.Client, screen *liveview.Screen) (name string, err error) {
 	fmt.Fprintf(screen, "Building %s\n", o.Package)
-	bundle, err := source.Source{Path: o.Package, Args: o.Args, Output: screen}.Pack(ctx, []string{submit.LocalPlatform})
+	bundle, err := pack.Source{Path: o.Package, Args: o.Args, Output: screen}.Pack(ctx, []string{submit.LocalPlatform})
 	if err != nil {
 		return "", err
 	}
@@ -186,7 +186,7 @@ func (o Options) replace(ctx context.Context, client *nimbusclient.Client, scree
 		return "", err
 	}
 	if err = bundle.Submit(ctx, client, name, o.Overrides, io.Discard); err == nil {
-		saved.TellIfResumed(ctx, client, name, screen)
+		checkpoints.TellIfResumed(ctx, client, name, screen)
 	}
 	return name, err
 }

@@ -1,0 +1,90 @@
+// Package daemon gives the daemons that speak only Thrift a port for metrics and health.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gale/gale/internal/auth/thriftauth"
+	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/server/web"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+// Beside runs a daemon, and meanwhile serves its probes if gale.metrics.ports names it.
+func Beside(ctx context.Context, daemon string, cfg conf.Config, run func(context.Context, conf.Config) error) error {
+	port, wanted := conf.MetricsPorts.Get(cfg)[daemon]
+	if !wanted {
+		return run(ctx, cfg)
+	}
+	listener, err := web.Listen(conf.BindHost.Get(cfg), port, conf.MetricsPorts.Name)
+	if err != nil {
+		return err
+	}
+	ready := map[string]func(context.Context, conf.Config) error{"nimbus": nimbusReady, "supervisor": supervisorReady, "drpc": drpcReady}[daemon]
+	mux := http.NewServeMux()
+	web.AddProbes(mux, daemon, func(ctx context.Context) error { return ready(ctx, cfg) }, nil)
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return web.Serve(ctx, listener, nil, mux, slog.With("daemon", daemon)) })
+	group.Go(func() error {
+		defer stop()
+		return run(ctx, cfg)
+	})
+	return group.Wait()
+}
+
+func ownHost(cfg conf.Config) string {
+	host := conf.BindHost.Get(cfg)
+	if ip, _ := netip.ParseAddr(host); host == "" || ip.IsUnspecified() {
+		return "localhost"
+	}
+	return host
+}
+
+// nimbusReady holds for a standby too, once it knows the leader.
+func nimbusReady(ctx context.Context, cfg conf.Config) error {
+	dialer, host := thriftauth.NewNimbusDialer(cfg), ownHost(cfg)
+	if dialer.UsesTLS() || conf.TransportOf(cfg, conf.NimbusTransport) == conf.KerberosTransport {
+		// A certificate or a principal is for the host's name.
+		host, _ = conf.HostName(cfg)
+	}
+	self := dialer.Dial(dialer.Address(host, int32(conf.NimbusThriftPort.Get(cfg)), 0))
+	defer self.Close()
+	_, err := storm.GetLeader.Call(ctx, self, thrift.Void{})
+	return err
+}
+
+func supervisorReady(ctx context.Context, cfg conf.Config) error {
+	host, err := conf.HostName(cfg)
+	if err != nil {
+		return err
+	}
+	nimbus := nimbusclient.New(cfg)
+	defer nimbus.Close()
+	cluster, err := storm.GetClusterInfo.Call(ctx, nimbus, thrift.Void{})
+	if err == nil && !slices.ContainsFunc(cluster.Supervisors, func(s storm.SupervisorSummary) bool { return s.Host == host }) {
+		err = errors.New("the leading Nimbus lists no supervisor on " + host)
+	}
+	return err
+}
+
+func drpcReady(ctx context.Context, cfg conf.Config) error {
+	connection, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(ownHost(cfg), strconv.Itoa(conf.DRPCPort.Get(cfg))))
+	if err != nil {
+		return err
+	}
+	return connection.Close()
+}

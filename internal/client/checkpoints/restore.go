@@ -1,0 +1,58 @@
+package checkpoints
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/engine/checkpoint"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+// startPatience is how long workers may take to find a savepoint that the client cannot see.
+const startPatience = time.Minute
+
+// CheckSavepoint reports whether the client can read a savepoint. If not, the workers' hosts still may, unless it returns an error.
+func CheckSavepoint(ctx context.Context, nimbus thrift.Caller, location string) (readable bool, _ error) {
+	log, err := Open(nimbus, location)
+	if err != nil {
+		return false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, hintAfter)
+	defer cancel()
+	if _, err = log.Newest(ctx); strings.HasPrefix(location, checkpoint.NimbusScheme) {
+		return err == nil, err
+	}
+	return err == nil, nil
+}
+
+// AwaitStart waits until a new topology has found its savepoint. If it does not, it is killed again.
+func AwaitStart(ctx context.Context, nimbus thrift.Caller, name string) error {
+	why := fmt.Errorf("no worker has found it in %v, and it cannot be read from here", startPatience)
+	for began := time.Now(); time.Since(began) < startPatience; {
+		stats, err := statsOf(ctx, nimbus, name)
+		if err != nil || stats.ID > 0 {
+			return err
+		} else if stats.Error != "" {
+			why = errors.New(stats.Error)
+			break
+		} else if !backoff.Sleep(ctx, pollGap) {
+			return ctx.Err()
+		}
+	}
+	_, err := storm.KillTopologyWithOpts.Call(ctx, nimbus, storm.KillArgs{Name: name, Options: storm.KillOptions{WaitSecs: new(int32(0))}})
+	return errors.Join(fmt.Errorf("the topology cannot start from the savepoint, and is killed again: %w", why), err)
+}
+
+// TellIfResumed says so if a new topology goes on with the state of a killed one. A Nimbus of Storm's knows of none.
+func TellIfResumed(ctx context.Context, nimbus thrift.Caller, name string, to io.Writer) {
+	if storage, err := gale.GetStorage.Call(ctx, nimbus, storm.NameArgs{Name: name}); err == nil && storage.Resumes != "" {
+		fmt.Fprintf(to, "Resuming from the last checkpoint of %s. With --fresh it would start empty.\n", storage.Resumes)
+	}
+}

@@ -1,0 +1,68 @@
+// Package checkpoints asks for savepoints, and shows what checkpoints and dead letters hold.
+package checkpoints
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+)
+
+const (
+	pollGap = 200 * time.Millisecond
+	// The wait is explained after hintAfter, and given up after patience.
+	hintAfter, patience = 15 * time.Second, time.Hour
+)
+
+// Savepoint returns the location of a new savepoint. With stop, it is the last that the topology commits before it is killed.
+func Savepoint(ctx context.Context, nimbus thrift.Caller, name string, stop bool, hints io.Writer) (string, error) {
+	args := gale.SavepointArgs{Name: name, Request: gale.SavepointRequest{Label: rand.Text(), Last: stop}}
+	result, err := await(ctx, nimbus, args, hints)
+	if err != nil {
+		// The request would end by itself, but commits need not wait for that.
+		_, _ = gale.CancelSavepoint.Call(context.WithoutCancel(ctx), nimbus, args)
+		return "", err
+	} else if result.Error != "" {
+		return "", errors.New("the savepoint has failed: " + result.Error)
+	}
+	return result.Location, nil
+}
+
+func await(ctx context.Context, nimbus thrift.Caller, args gale.SavepointArgs, hints io.Writer) (result gale.SavepointResult, err error) {
+	hinted := false
+	for began := time.Now(); time.Since(began) < patience; {
+		if _, err := gale.RequestSavepoint.Call(ctx, nimbus, args); err != nil {
+			return result, err
+		}
+		// An interrupt must not lose the answer to the call that kills the topology.
+		result, err = gale.FinishSavepoint.Call(context.WithoutCancel(ctx), nimbus, args)
+		if err != nil || result.Label != "" {
+			return result, err
+		}
+		if !hinted && time.Since(began) > hintAfter {
+			hinted = true
+			fmt.Fprintln(hints, "gale: still waiting for a checkpoint, or for another savepoint; gale get-errors shows whether they fail")
+		}
+		if !backoff.Sleep(ctx, pollGap) {
+			return result, ctx.Err()
+		}
+	}
+	return result, fmt.Errorf("no savepoint was done in %v; see gale get-errors", patience)
+}
+
+// statsOf returns zeros if no worker has reported any.
+func statsOf(ctx context.Context, nimbus thrift.Caller, name string) (gale.CheckpointStats, error) {
+	reports, err := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name})
+	for _, r := range reports {
+		if r.Stats != nil && r.Stats.Checkpoints != nil {
+			return *r.Stats.Checkpoints, nil
+		}
+	}
+	return gale.CheckpointStats{}, err
+}

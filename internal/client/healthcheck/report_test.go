@@ -1,0 +1,38 @@
+package healthcheck
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/gale/gale/internal/observe/metrics"
+	"github.com/gale/gale/internal/observe/topologyhealth"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+func TestEachProblemHasItsLevel(t *testing.T) {
+	for want, spoil := range map[string]func(*Evidence, *metrics.TopologyMetrics){
+		"OK: supervisors: 1":           func(_ *Evidence, r *metrics.TopologyMetrics) { r.Status = "INACTIVE" },
+		"WARNING: 1 of the 2 Nimbuses": func(e *Evidence, _ *metrics.TopologyMetrics) { e.Seeds = 2 },
+		"CRITICAL: no supervisor":      func(e *Evidence, _ *metrics.TopologyMetrics) { e.Cluster.Supervisors = nil },
+		"WARNING: h is blacklisted":    func(e *Evidence, _ *metrics.TopologyMetrics) { e.Cluster.Supervisors[0].Blacklisted = true },
+		"CRITICAL: u is not running":   func(e *Evidence, _ *metrics.TopologyMetrics) { e.Wanted = []string{"t", "u"} },
+		"WARNING: t is INACTIVE":       func(e *Evidence, r *metrics.TopologyMetrics) { e.Wanted, r.Status = []string{"t"}, "INACTIVE" },
+		"CRITICAL: t: it hangs\n    main.f\n    \tf.go:1\n": func(_ *Evidence, r *metrics.TopologyMetrics) {
+			r.Condition.Problems = []gale.Problem{{Level: gale.Critical, Kind: topologyhealth.Stuck, Text: "it hangs", Detail: "main.f\n\tf.go:1\n"}}
+		},
+		"UNKNOWN: t: \ufffd[2J": func(_ *Evidence, r *metrics.TopologyMetrics) {
+			r.Condition.Problems = []gale.Problem{{Level: gale.Unknown, Text: "\x1b[2J"}}
+		},
+	} {
+		e := Evidence{
+			Seeds:    1,
+			Cluster:  storm.ClusterSummary{Nimbuses: []storm.NimbusSummary{{}}, Supervisors: []storm.SupervisorSummary{{Host: "h"}}},
+			Readings: []metrics.TopologyMetrics{{ID: "t-1", Name: "t", Status: "ACTIVE", UptimeSecs: 3600, Workers: []metrics.WorkerState{{Reporting: true}}}},
+		}
+		spoil(&e, &e.Readings[0])
+		if v := e.Judge(); !strings.Contains(v.String(), want) || !strings.HasPrefix(want, v.Level.String()) || len(v.Problems) > 1 {
+			t.Errorf("got\n%vwant %s", v, want)
+		}
+	}
+}

@@ -1,0 +1,101 @@
+// Package pack packs a topology from whatever a user names: a Go package, a
+// Flux file, a streamparse definition, or a jar that gale has packed.
+package pack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/connector/registry"
+	"github.com/gale/gale/internal/client/console"
+	"github.com/gale/gale/internal/client/submit"
+	"github.com/gale/gale/internal/compat/flux"
+	"github.com/gale/gale/internal/model"
+)
+
+// Source says where a topology comes from.
+type Source struct {
+	Path string
+	// Args are for a Go program. They replace those that a jar was packed with.
+	Args []string
+	// Properties and Environment fill the placeholders of a Flux file.
+	Properties  string
+	Environment bool
+	// Resources is the folder of its scripts, if that is not "resources" beside it.
+	Resources string
+	// Env names one of a streamparse project's environments.
+	Env string
+	// Output gets warnings, and what compilers print.
+	Output io.Writer
+}
+
+// The kinds of source.
+const (
+	goPackage   = "a Go package"
+	fluxFile    = "a Flux file"
+	streamparse = "a streamparse topology"
+	packedJar   = "a packed jar"
+)
+
+func (s Source) kind() string {
+	if info, err := os.Stat(s.Path); err == nil && info.IsDir() {
+		return goPackage
+	}
+	kinds := map[string]string{".yaml": fluxFile, ".yml": fluxFile, ".py": streamparse, ".jar": packedJar}
+	return cmp.Or(kinds[strings.ToLower(filepath.Ext(s.Path))], goPackage)
+}
+
+// Pack returns the topology's bundle. Go code is built for each of the platforms.
+func (s Source) Pack(ctx context.Context, platforms []string) (*submit.Bundle, error) {
+	kind, program := s.kind(), submit.Program{Package: s.Path, Args: s.Args, Output: s.Output}
+	switch {
+	case len(s.Args) > 0 && !s.TakesArgs():
+		return nil, fmt.Errorf("%s is %s, which takes no arguments such as %q", s.Path, kind, s.Args[0])
+	case kind != fluxFile && (s.Properties != "" || s.Environment || s.Resources != ""):
+		return nil, fmt.Errorf("%s is %s; --filter, --env-filter and --resources are for Flux files", s.Path, kind)
+	case kind != streamparse && s.Env != "":
+		return nil, fmt.Errorf("%s is %s; --environment is for streamparse", s.Path, kind)
+	case kind == fluxFile:
+		return s.packFlux()
+	case kind == streamparse:
+		return s.packStreamparse(ctx)
+	case kind == packedJar && len(s.Args) > 0:
+		return program.Repack(ctx)
+	case kind == packedJar:
+		return submit.Packed(s.Path)
+	}
+	return program.Build(ctx, platforms)
+}
+
+// TakesArgs reports whether the source is a Go program, as a package or in a packed jar.
+func (s Source) TakesArgs() bool {
+	return s.IsGo() || s.kind() == packedJar && submit.IsPackedProgram(s.Path)
+}
+
+// IsGo reports whether the source is a Go package, which must be built.
+func (s Source) IsGo() bool { return s.kind() == goPackage }
+
+func (s Source) warn(text string) { console.Warn(s.Output, text) }
+
+func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+
+func (s Source) packFlux() (*submit.Bundle, error) {
+	d, name, err := flux.Read(flux.Options{File: s.Path, Properties: s.Properties, Environment: s.Environment, Warn: s.warn, Complete: registry.Complete})
+	if err != nil {
+		return nil, err
+	}
+	resources := cmp.Or(s.Resources, filepath.Join(filepath.Dir(s.Path), "resources"))
+	if _, err := os.Stat(resources); err != nil && s.Resources == "" {
+		if slices.ContainsFunc(d.Topology.Components, func(c model.Component) bool { return c.Kind != model.Connector }) {
+			s.warn("there is no folder " + resources + ", so the topology has no scripts; see --resources")
+		}
+		resources = ""
+	}
+	return submit.Scripts(cmp.Or(name, stem(s.Path)), d, resources, nil)
+}

@@ -1,0 +1,58 @@
+// Package thriftjson turns Thrift structs into what JSON can hold, under the fields' names in Storm's style.
+package thriftjson
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+)
+
+var wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
+
+// Of converts v. Unset fields are left out, and a map's key that is no text becomes its own JSON.
+func Of(v any) any { return convert(reflect.ValueOf(v)) }
+
+func convert(v reflect.Value) any {
+	switch v.Kind() {
+	case reflect.Pointer:
+		return convert(v.Elem())
+	case reflect.Struct:
+		fields := map[string]any{}
+		for field, value := range v.Fields() {
+			tag := field.Tag.Get("thrift")
+			if unset := value.IsZero() && (value.Kind() == reflect.Pointer || strings.HasSuffix(tag, "optional")); !unset && field.Type.Size() > 0 {
+				fields[strings.ToLower(wordStart.ReplaceAllString(field.Name, "${1}${3}_${2}${4}"))] = convert(value)
+			}
+		}
+		return fields
+	case reflect.Map:
+		entries := map[string]any{}
+		for key, value := range v.Seq2() {
+			entries[keyText(key)] = convert(value)
+		}
+		return entries
+	case reflect.Slice:
+		if v.Type().Elem().Kind() == reflect.Uint8 {
+			return fmt.Sprintf("(%d bytes)", v.Len())
+		}
+		items := make([]any, v.Len())
+		for i := range items {
+			items[i] = convert(v.Index(i))
+		}
+		return items
+	}
+	if named, ok := v.Interface().(fmt.Stringer); ok {
+		return named.String()
+	}
+	return v.Interface()
+}
+
+func keyText(key reflect.Value) string {
+	if key.Kind() == reflect.String {
+		return key.String()
+	}
+	text, _ := json.Marshal(convert(key)) // keys are made of integers and text
+	return string(text)
+}

@@ -1,0 +1,149 @@
+package historystore
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// recentSpan is the time for which each poll's point is kept, in memory.
+	recentSpan = 10 * time.Minute
+	// maxPollGapSecs is above the time between two polls, unless the UI itself was stopped.
+	maxPollGapSecs = 60
+	// maxPoints bounds a chart, apart from its gaps.
+	maxPoints = 720
+)
+
+// Series names the points of a component, or with no Component those of a whole topology.
+// It goes by the topology's name, so it outlasts a resubmit, but only one by the same owner.
+type Series struct{ Owner, Topology, Component string }
+
+// Charts holds the points of all series. It is safe for concurrent use, but only one goroutine may flush it.
+type Charts struct {
+	files *seriesFiles
+
+	mu    sync.Mutex
+	live  map[Series]*liveSeries
+	round int64
+}
+
+type liveSeries struct {
+	recent []Point
+	// round is the last one that had a point of the series.
+	round int64
+	// steps are those under way, one for each ring. unwritten has their points, and that of the step before.
+	steps     [len(rings)]step
+	unwritten [len(rings)][]Point
+}
+
+// NewCharts returns those of a folder, all of whose files are to fit into maxBytes.
+func NewCharts(folder *Folder, maxBytes int64) *Charts {
+	return &Charts{files: openSeriesFiles(folder, int((maxBytes-reservedBytes)/seriesBytes)), live: map[Series]*liveSeries{}}
+}
+
+// Add takes the points of one poll. afterGap says that some polls before it have failed.
+func (c *Charts) Add(points map[Series]Point, afterGap bool, now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.round++
+	for series, p := range points {
+		s := c.live[series]
+		p.Time = uint32(now.Unix())
+		if s == nil {
+			// What the disk has of the series came before a gap.
+			s = &liveSeries{recent: []Point{{Time: p.Time}}}
+			c.live[series] = s
+		} else if afterGap || s.round != c.round-1 || p.Time > s.last()+maxPollGapSecs {
+			s.recent = append(s.recent, Point{Time: s.last()})
+		}
+		s.round = c.round
+		s.add(p)
+	}
+	oldest := uint32(now.Add(-recentSpan).Unix())
+	maps.DeleteFunc(c.live, func(_ Series, s *liveSeries) bool {
+		for len(s.recent) > maxPoints || len(s.recent) > 0 && s.recent[0].Time < oldest {
+			s.recent = s.recent[1:]
+		}
+		return len(s.recent) == 0
+	})
+}
+
+func (s *liveSeries) last() uint32 { return s.recent[len(s.recent)-1].Time }
+
+func (s *liveSeries) add(p Point) {
+	s.recent = append(s.recent, p)
+	for i, r := range rings {
+		start := p.Time / r.stepSecs * r.stepSecs
+		if s.steps[i].start != start {
+			s.steps[i] = step{start: start}
+		}
+		s.steps[i].add(p)
+		earlier := slices.DeleteFunc(s.unwritten[i], func(old Point) bool { return old.Time == start })
+		s.unwritten[i] = append(earlier[max(len(earlier)-1, 0):], s.steps[i].point())
+	}
+}
+
+// FlushInterval is short enough for [Charts.Flush] to miss no step.
+const FlushInterval = 10 * time.Second
+
+// Flush writes the points that are new, and removes the series that have expired.
+func (c *Charts) Flush(now time.Time) {
+	batch := map[Series][len(rings)][]Point{}
+	c.mu.Lock()
+	for series, s := range c.live {
+		if len(s.unwritten[0]) > 0 {
+			batch[series], s.unwritten = s.unwritten, [len(rings)][]Point{}
+		}
+	}
+	c.mu.Unlock()
+	c.files.write(batch, now)
+}
+
+// Recent returns the points of the last minutes' polls.
+func (c *Charts) Recent(series Series) []Point {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s := c.live[series]; s != nil {
+		return slices.Clone(s.recent)
+	}
+	return nil
+}
+
+// Points returns those of a span of time, oldest first, at the finest step that is kept and fits a chart.
+func (c *Charts) Points(series Series, from, to, now time.Time) []Point {
+	first, last := uint32(max(from.Unix(), now.Add(-Retention).Unix())), uint32(max(to.Unix(), 0))
+	if first > last {
+		return []Point{}
+	}
+	r := rings[0]
+	if last-first > maxPoints*r.stepSecs || now.Unix()-int64(first) > int64(r.records*r.stepSecs) {
+		r = rings[1]
+	}
+	recent := slices.DeleteFunc(c.Recent(series), func(p Point) bool { return p.Time < first || p.Time > last })
+	if to.Sub(from) <= recentSpan && len(recent) > 0 {
+		// The disk has what came before the oldest poll in memory.
+		return append(c.before(series, first, recent[0].Time), recent...)
+	}
+	points := c.files.read(series, r, first, last)
+	// Memory has what is not written yet, or cannot be.
+	for _, p := range merge(recent, r.stepSecs) {
+		if len(points) == 0 || p.Time > points[len(points)-1].Time {
+			points = append(points, p)
+		}
+	}
+	steps := (last-first)/r.stepSecs/(maxPoints+1) + 1
+	return append([]Point{}, merge(points, steps*r.stepSecs)...)
+}
+
+func (c *Charts) before(series Series, first, firstPoll uint32) []Point {
+	if firstPoll-first < fineSecs {
+		return nil
+	}
+	points := merge(c.files.read(series, rings[0], first, firstPoll-fineSecs), fineSecs)
+	if n := len(points); n > 0 && points[n-1].Time+2*fineSecs <= firstPoll {
+		points = append(points, Point{Time: points[n-1].Time})
+	}
+	return points
+}

@@ -1,0 +1,111 @@
+package historystore
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/internal/conf"
+)
+
+// seriesFolder has the version of the files' format in its name.
+const seriesFolder = "series-1"
+
+// seriesFiles keeps one file for each series, up to a number.
+type seriesFiles struct {
+	folder *Folder
+	limit  int
+	// written has the time of each file's last write. Only write uses it.
+	written map[string]time.Time
+}
+
+func openSeriesFiles(folder *Folder, limit int) *seriesFiles {
+	s := &seriesFiles{folder: folder, limit: limit, written: map[string]time.Time{}}
+	if folder.dir == "" {
+		return s
+	}
+	entries, err := os.ReadDir(filepath.Join(folder.dir, seriesFolder))
+	folder.note(seriesFolder, err)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			s.written[filepath.Join(seriesFolder, entry.Name())] = info.ModTime()
+		}
+	}
+	return s
+}
+
+// fileOf hashes the names, which are users' text.
+func fileOf(series Series) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", series.Owner, series.Topology, series.Component))
+	return filepath.Join(seriesFolder, fmt.Sprintf("%x", sum[:16]))
+}
+
+func (s *seriesFiles) read(series Series, r ring, from, to uint32) []Point {
+	data, _ := s.folder.read(fileOf(series), seriesBytes)
+	points, damaged := r.read(data, from, to)
+	if damaged {
+		s.folder.noteDamage(fileOf(series))
+	}
+	return points
+}
+
+func (s *seriesFiles) write(batch map[Series][len(rings)][]Point, now time.Time) {
+	if s.folder.dir == "" {
+		return
+	}
+	needed := 0
+	for series := range batch {
+		if _, exists := s.written[fileOf(series)]; exists {
+			s.written[fileOf(series)] = now
+		} else {
+			needed++
+		}
+	}
+	err := s.makeRoom(needed, now)
+	// Where room is short, whole topologies come before components.
+	for _, series := range slices.SortedFunc(maps.Keys(batch), func(a, b Series) int { return cmp.Compare(a.Component, b.Component) }) {
+		err = cmp.Or(s.writeSeries(fileOf(series), batch[series], now), err)
+	}
+	if err != nil || len(batch) > 0 {
+		s.folder.note(seriesFolder, err)
+	}
+}
+
+// makeRoom removes the files that have expired, and then those that have been out of use for longest.
+func (s *seriesFiles) makeRoom(needed int, now time.Time) error {
+	for _, file := range slices.SortedFunc(maps.Keys(s.written), func(a, b string) int { return s.written[a].Compare(s.written[b]) }) {
+		unused := now.Sub(s.written[file])
+		if unused <= Retention && len(s.written) <= s.limit && (unused < recentSpan || len(s.written)+needed <= s.limit) {
+			break
+		}
+		if err := os.Remove(filepath.Join(s.folder.dir, file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		delete(s.written, file)
+	}
+	return nil
+}
+
+func (s *seriesFiles) writeSeries(file string, points [len(rings)][]Point, now time.Time) error {
+	if _, exists := s.written[file]; !exists && len(s.written) >= s.limit {
+		return fmt.Errorf("there is room for the charts of %d components, and more than that run; raise %s", s.limit, conf.UIHistoryMB.Name)
+	}
+	opened, err := os.OpenFile(filepath.Join(s.folder.dir, file), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	s.written[file] = now
+	for i, r := range rings {
+		for _, p := range points[i] {
+			err = cmp.Or(err, r.write(opened, p))
+		}
+	}
+	return cmp.Or(err, opened.Close())
+}
