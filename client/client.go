@@ -64,11 +64,11 @@ func Submit(ctx context.Context, name string, t *topology.Topology, opts Options
 	if err != nil {
 		return err
 	}
-	bundle, err := pack(ctx, t, opts)
+	packed, err := pack(ctx, t, opts)
 	if err != nil {
 		return err
 	}
-	defer bundle.Close()
+	defer packed.Close()
 	nimbus := nimbusclient.New(conf.Merge(cfg, overrides))
 	defer nimbus.Close()
 	platforms, err := submit.Platforms(ctx, nimbus)
@@ -79,12 +79,12 @@ func Submit(ctx context.Context, name string, t *topology.Topology, opts Options
 		return fmt.Errorf("this program is built for %s, and the supervisors run %s; use gale submit, which builds for them",
 			submit.LocalPlatform, strings.Join(platforms, " and "))
 	}
-	bundle.Inactive = opts.Inactive
-	return bundle.Submit(ctx, nimbus, name, overrides, opts.Output)
+	packed.Inactive = opts.Inactive
+	return packed.Submit(ctx, nimbus, name, overrides, opts.Output)
 }
 
 // pack returns the jar of this program, once it is sure that the workers will declare t.
-func pack(ctx context.Context, t *topology.Topology, opts Options) (*submit.Bundle, error) {
+func pack(ctx context.Context, t *topology.Topology, opts Options) (*submit.PackedTopology, error) {
 	declared, err := (*blueprint.Blueprint)(t).DescribeForSubmit()
 	if err != nil {
 		return nil, err
@@ -104,13 +104,13 @@ func pack(ctx context.Context, t *topology.Topology, opts Options) (*submit.Bund
 	if opts.Args == nil {
 		program.Args = os.Args[1:]
 	}
-	bundle, err := program.PackExecutable(ctx, opts.Resources)
+	packed, err := program.PackExecutable(ctx, opts.Resources)
 	if err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, printed.String())
 	}
-	if !declared.Equal(&bundle.Description) {
+	if !declared.Equal(&packed.Description) {
 		err := fmt.Errorf("with the arguments %q this program declares another topology; set Options.Args to those that lead to this one", program.Args)
-		return nil, errors.Join(err, bundle.Close())
+		return nil, errors.Join(err, packed.Close())
 	}
-	return bundle, nil
+	return packed, nil
 }

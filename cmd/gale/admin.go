@@ -59,8 +59,8 @@ func heartbeatsVerb() *cli.Command {
 				if err != nil {
 					return err
 				}
-				text, err := json.MarshalIndent(thriftjson.Of(beat), "", "  ")
-				return errors.Join(err, output(c, thriftjson.Of(beat), string(text)+"\n"))
+				text, err := json.MarshalIndent(thriftjson.Convert(beat), "", "  ")
+				return errors.Join(err, output(c, thriftjson.Convert(beat), string(text)+"\n"))
 			})),
 		},
 	}
@@ -109,7 +109,7 @@ func printEach[T any](c *cli.Context, ids []string, read func(id string) (T, err
 		if err != nil {
 			return err
 		}
-		all[id] = thriftjson.Of(v)
+		all[id] = thriftjson.Convert(v)
 		indented, err := json.MarshalIndent(all[id], "", "\t")
 		if err != nil {
 			return err

@@ -109,12 +109,12 @@ func pictureOf(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*advi
 	if err := refuseFlags(c, "on a source, which has not run", "watch"); err != nil {
 		return nil, err
 	}
-	bundle, err := sourceOf(c, c.Args().Tail()).Pack(ctx, []string{submit.LocalPlatform})
+	packed, err := sourceOf(c, c.Args().Tail()).Pack(ctx, []string{submit.LocalPlatform})
 	if err != nil {
 		return nil, err
 	}
-	defer bundle.Close()
-	return advice.NewSnapshot(bundle.Name, &bundle.Topology, bundle.Conf), nil
+	defer packed.Close()
+	return advice.NewSnapshot(packed.Name, &packed.Topology, packed.Conf), nil
 }
 
 func scaleVerb() *cli.Command {

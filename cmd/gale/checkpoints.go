@@ -22,7 +22,7 @@ func savepointVerb() *cli.Command {
 		Flags:     []cli.Flag{&cli.BoolFlag{Name: "stop", Usage: "commit nothing after it, and kill the topology"}, jsonFlag()},
 		Before:    wantArgs(1, 1),
 		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-			location, err := checkpoints.Savepoint(ctx, nimbus, c.Args().First(), c.Bool("stop"), c.App.ErrWriter)
+			location, err := checkpoints.TakeSavepoint(ctx, nimbus, c.Args().First(), c.Bool("stop"), c.App.ErrWriter)
 			if err != nil {
 				return err
 			}
@@ -49,7 +49,7 @@ func stateVerb() *cli.Command {
 				if err != nil {
 					return err
 				}
-				return output(c, rows, checkpoints.Table(rows))
+				return output(c, rows, checkpoints.FormatTable(rows))
 			}),
 		}, {
 			Name: "dump", Usage: "print a checkpoint's keys, positions and transactions, as lines of JSON", Description: help,
@@ -95,13 +95,13 @@ func deadLettersVerb() *cli.Command {
 					return err
 				}
 			}
-			letters, err := deadletters.DeadLetters(ctx, nimbus, c.Args().First())
+			letters, err := deadletters.Read(ctx, nimbus, c.Args().First())
 			if err != nil {
 				return err
 			} else if !c.Bool("json") {
-				return deadletters.ListDeadLetters(letters, max(int(min(c.Uint("limit"), math.MaxInt32)), 1), c.App.Writer)
+				return deadletters.List(letters, max(int(min(c.Uint("limit"), math.MaxInt32)), 1), c.App.Writer)
 			}
-			if err := deadletters.ExportDeadLetters(letters, c.App.Writer); err != nil || !c.Bool("delete") {
+			if err := deadletters.Export(letters, c.App.Writer); err != nil || !c.Bool("delete") {
 				return err
 			}
 			return letters.Delete(ctx)

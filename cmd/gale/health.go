@@ -42,23 +42,23 @@ func verdictVerb() *cli.Command {
 	}
 }
 
-func judgeCluster(c *cli.Context) healthcheck.Verdict {
+func judgeCluster(c *cli.Context) healthcheck.Report {
 	cfg, err := clientConf(c)
 	if _, wrong := count(c, "seconds", 1); err != nil || wrong != nil {
-		return healthcheck.Failure(gale.Unknown, errors.Join(err, wrong))
+		return healthcheck.ErrorReport(gale.Unknown, errors.Join(err, wrong))
 	}
 	window := time.Duration(c.Int("seconds")) * time.Second
 	ctx, cancel := context.WithTimeout(c.Context, window+metrics.MaxConfirmWait+healthTimeout)
 	defer cancel()
 	nimbus := nimbusclient.New(cfg)
 	defer nimbus.Close()
-	e := healthcheck.Evidence{Seeds: len(nimbusclient.Seeds(cfg)), Wanted: c.Args().Slice()}
+	e := healthcheck.Observation{Seeds: len(nimbusclient.Seeds(cfg)), Required: c.Args().Slice()}
 	watch := metrics.Poller{Reader: metrics.Reader{Nimbus: nimbus}}
-	e.Cluster, e.Readings, err = watch.PollUntilConfirmed(ctx, window, e.Wanted...)
+	e.Cluster, e.Readings, err = watch.PollUntilConfirmed(ctx, window, e.Required...)
 	if errors.As(err, new(*storm.AuthorizationException)) {
-		return healthcheck.Failure(gale.Unknown, err)
+		return healthcheck.ErrorReport(gale.Unknown, err)
 	} else if err != nil {
-		return healthcheck.Failure(gale.Critical, err)
+		return healthcheck.ErrorReport(gale.Critical, err)
 	}
-	return e.Judge()
+	return e.Evaluate()
 }

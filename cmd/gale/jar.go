@@ -42,19 +42,19 @@ func jarVerb() *cli.Command {
 
 // runFlux does what Flux's main class would. With a ttl, the run is local whatever the arguments say.
 func runFlux(c *cli.Context, jar string, args []string, ttl time.Duration) error {
-	call, err := pack.ParseFluxCall(args)
+	call, err := pack.ParseFluxArgs(args)
 	if err != nil {
 		return err
 	}
-	bundle, err := call.Bundle(jar, c.App.ErrWriter)
+	packed, err := call.Read(jar, c.App.ErrWriter)
 	switch {
 	case err != nil || call.DryRun:
 		return done(c, err, "Checked", jar)
 	case call.Local || ttl > 0:
-		return runLocally(c, bundle, cmp.Or(ttl, call.Sleep, time.Millisecond))
+		return runLocally(c, packed, cmp.Or(ttl, call.Sleep, time.Millisecond))
 	}
-	bundle.Inactive = call.Inactive
-	return submitTo(c, bundle.Name, func([]string) (*submit.Bundle, error) { return bundle, nil })
+	packed.Inactive = call.Inactive
+	return submitTo(c, packed.Name, func([]string) (*submit.PackedTopology, error) { return packed, nil })
 }
 
 // runMainClass returns otherwise if the host has no client of Storm or JStorm.

@@ -48,12 +48,12 @@ func uploadRelease(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Cli
 		}
 		source := sourceOf(c, args[1:])
 		source.Path = args[0]
-		bundle, err := source.Pack(ctx, platforms)
+		packed, err := source.Pack(ctx, platforms)
 		if err != nil {
 			return r, err
 		}
-		defer bundle.Close()
-		return uploadBundle(ctx, c, nimbus, bundle)
+		defer packed.Close()
+		return uploadBundle(ctx, c, nimbus, packed)
 	}
 	if err := refuseFlags(c, "on a Java jar", sourceFlagNames...); err != nil {
 		return r, err
@@ -70,9 +70,9 @@ func uploadRelease(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Cli
 	return r, err
 }
 
-func uploadBundle(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client, bundle *submit.Bundle) (release, error) {
-	location, topology, err := bundle.Upload(ctx, nimbus, c.App.ErrWriter)
-	return release{location: location, topology: &topology, conf: bundle.Conf}, err
+func uploadBundle(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client, packed *submit.PackedTopology) (release, error) {
+	location, topology, err := packed.Upload(ctx, nimbus, c.App.ErrWriter)
+	return release{location: location, topology: &topology, conf: packed.Conf}, err
 }
 
 // uploadMainClass takes what gale jar would submit with these arguments.
@@ -130,21 +130,21 @@ func blobsOf(ctx context.Context, nimbus *nimbusclient.Client, id string) ([]str
 }
 
 func uploadFlux(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client, running storm.TopologySummary, args []string) (r release, _ error) {
-	call, err := pack.ParseFluxCall(args[2:])
+	call, err := pack.ParseFluxArgs(args[2:])
 	if err != nil {
 		return r, err
 	}
 	if call.Local || call.DryRun {
 		return r, errors.New("with --local or --dry-run, Flux submits nothing to update to")
 	}
-	bundle, err := call.Bundle(args[0], c.App.ErrWriter)
+	packed, err := call.Read(args[0], c.App.ErrWriter)
 	if err == nil {
-		err = requireSameTopology(running, bundle.Name, call.Inactive)
+		err = requireSameTopology(running, packed.Name, call.Inactive)
 	}
 	if err != nil {
 		return r, err
 	}
-	return uploadBundle(ctx, c, nimbus, bundle)
+	return uploadBundle(ctx, c, nimbus, packed)
 }
 
 // requireSameTopology refuses a submit that asks for what an update does not change.

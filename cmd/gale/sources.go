@@ -51,7 +51,7 @@ func platformFlag(otherwise string) cli.Flag {
 func sourceOf(c *cli.Context, args []string) pack.Source {
 	return pack.Source{
 		Path: c.Args().First(), Args: args, Output: c.App.ErrWriter,
-		Properties: c.String("filter"), Environment: c.Bool("env-filter"), Resources: c.String("resources"), Env: c.String("environment"),
+		Properties: c.String("filter"), EnvFilter: c.Bool("env-filter"), Resources: c.String("resources"), StreamparseEnv: c.String("environment"),
 	}
 }
 
@@ -67,7 +67,7 @@ func submitVerb() *cli.Command {
 			if err := requireGoForPlatforms(c); err != nil {
 				return err
 			}
-			return submitTo(c, c.Args().Get(1), func(platforms []string) (*submit.Bundle, error) {
+			return submitTo(c, c.Args().Get(1), func(platforms []string) (*submit.PackedTopology, error) {
 				if c.IsSet("platform") {
 					platforms = c.StringSlice("platform")
 				}
@@ -95,7 +95,7 @@ func overridesOf(c *cli.Context) (conf.Config, error) {
 	case c.IsSet("from") && c.String("from") == "":
 		err = errors.New("--from is empty; give it what gale savepoint has printed")
 	case c.IsSet("from"):
-		overrides[conf.CheckpointFrom.Name], err = checkpoints.Absolute(c.String("from"))
+		overrides[conf.CheckpointFrom.Name], err = checkpoints.AbsoluteLocation(c.String("from"))
 	case c.Bool("fresh"):
 		overrides[conf.CheckpointFresh.Name] = true
 	}
@@ -103,7 +103,7 @@ func overridesOf(c *cli.Context) (conf.Config, error) {
 }
 
 // submitTo submits what pack returns for the cluster's platforms.
-func submitTo(c *cli.Context, name string, pack func(platforms []string) (*submit.Bundle, error)) error {
+func submitTo(c *cli.Context, name string, pack func(platforms []string) (*submit.PackedTopology, error)) error {
 	nimbus, err := connect(c)
 	if err != nil {
 		return err
@@ -124,15 +124,15 @@ func submitTo(c *cli.Context, name string, pack func(platforms []string) (*submi
 	if err != nil {
 		return err
 	}
-	bundle, err := pack(platforms)
+	packed, err := pack(platforms)
 	if err != nil {
 		return err
 	}
-	defer bundle.Close()
-	if err = bundle.Submit(c.Context, nimbus, name, overrides, c.App.ErrWriter); err == nil && from != "" && !readable {
-		err = checkpoints.AwaitStart(c.Context, nimbus, name)
+	defer packed.Close()
+	if err = packed.Submit(c.Context, nimbus, name, overrides, c.App.ErrWriter); err == nil && from != "" && !readable {
+		err = checkpoints.AwaitRestore(c.Context, nimbus, name)
 	} else if err == nil {
-		checkpoints.TellIfResumed(c.Context, nimbus, name, c.App.ErrWriter)
+		checkpoints.ReportIfResumed(c.Context, nimbus, name, c.App.ErrWriter)
 	}
 	return done(c, err, "Submitted", name)
 }
@@ -156,12 +156,12 @@ func localVerb() *cli.Command {
 				const stormsTTL = 20 * time.Second
 				return runFlux(c, args[0], args[2:], cmp.Or(ttl, stormsTTL))
 			}
-			bundle, err := sourceOf(c, c.Args().Tail()).Pack(c.Context, []string{submit.LocalPlatform})
+			packed, err := sourceOf(c, c.Args().Tail()).Pack(c.Context, []string{submit.LocalPlatform})
 			if err != nil {
 				return err
 			}
-			defer bundle.Close()
-			return runLocally(c, bundle, ttl)
+			defer packed.Close()
+			return runLocally(c, packed, ttl)
 		},
 	}
 }
@@ -169,7 +169,7 @@ func localVerb() *cli.Command {
 const ttlFlag = "local-ttl"
 
 // runLocally runs until it is interrupted, or for ttl if that is not 0.
-func runLocally(c *cli.Context, bundle *submit.Bundle, ttl time.Duration) error {
+func runLocally(c *cli.Context, packed *submit.PackedTopology, ttl time.Duration) error {
 	overrides, err := overridesOf(c)
 	if err != nil {
 		return err
@@ -177,14 +177,14 @@ func runLocally(c *cli.Context, bundle *submit.Bundle, ttl time.Duration) error 
 	if c.Bool("trace") {
 		overrides[conf.ShellTrace.Name] = true
 	}
-	bundle.WarnOfKeys(overrides, "", c.App.ErrWriter)
+	packed.WarnOfIneffectiveKeys(overrides, "", c.App.ErrWriter)
 	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGHUP)
 	defer stop()
 	if ttl > 0 {
 		ctx, stop = context.WithTimeout(ctx, ttl)
 		defer stop()
 	}
-	return bundle.RunLocally(ctx, overrides, c.App.Writer, c.App.ErrWriter)
+	return packed.RunLocally(ctx, overrides, c.App.Writer, c.App.ErrWriter)
 }
 
 func packVerb() *cli.Command {
@@ -209,15 +209,15 @@ func packVerb() *cli.Command {
 			if len(platforms) == 0 {
 				platforms = []string{submit.LocalPlatform}
 			}
-			bundle, err := sourceOf(c, c.Args().Slice()[2:]).Pack(c.Context, platforms)
+			packed, err := sourceOf(c, c.Args().Slice()[2:]).Pack(c.Context, platforms)
 			if err != nil {
 				return err
 			}
-			defer bundle.Close()
-			for _, obstacle := range bundle.Topology.StormObstacles(bundle.Conf) {
+			defer packed.Close()
+			for _, obstacle := range packed.Topology.StormObstacles(packed.Conf) {
 				fmt.Fprintln(c.App.ErrWriter, "gale: warning: Apache Storm cannot run this jar:", obstacle)
 			}
-			return done(c, copyAtomically(bundle.Jar, target), "Packed", target)
+			return done(c, copyAtomically(packed.Jar, target), "Packed", target)
 		},
 	}
 }

@@ -27,7 +27,7 @@ const (
 // jobClient submits topologies of one idle shell spout, and kills the oldest.
 type jobClient struct {
 	run    *run
-	bundle *submit.Bundle
+	bundle *submit.PackedTopology
 	// jobs may be alive.
 	jobs []string
 
@@ -39,7 +39,7 @@ type jobClient struct {
 
 func newJobClient(r *run) *jobClient {
 	spout := model.Component{ID: "idle", Role: model.Spout, Kind: model.Shell, Command: []string{"python3", "idle.py"}}
-	bundle, err := submit.Scripts("job", model.Description{Topology: model.Topology{Components: []model.Component{spout}}}, filepath.Dir(r.script("idle.py")), nil)
+	bundle, err := submit.PackScripts("job", model.Description{Topology: model.Topology{Components: []model.Component{spout}}}, filepath.Dir(r.script("idle.py")), nil)
 	fixture.Check(r.t, err)
 	return &jobClient{run: r, bundle: bundle}
 }

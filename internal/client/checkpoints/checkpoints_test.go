@@ -96,7 +96,7 @@ func TestListAndDump(t *testing.T) {
 	}
 	log, _ := Find(t.Context(), nil, dir)
 	rows, err := List(t.Context(), log)
-	if table := strings.Join(strings.Fields(Table(rows)), " "); err != nil || !strings.Contains(table, "keeper profiles 2 1") || !strings.Contains(table, "once (positions) 1 1") {
+	if table := strings.Join(strings.Fields(FormatTable(rows)), " "); err != nil || !strings.Contains(table, "keeper profiles 2 1") || !strings.Contains(table, "once (positions) 1 1") {
 		t.Error(table, err)
 	}
 	var out strings.Builder

@@ -29,11 +29,11 @@ type Selection struct {
 	Component, State string
 }
 
-func (s Selection) has(component, state string) bool {
+func (s Selection) includes(component, state string) bool {
 	return (s.Component == "" || s.Component == component) && (s.State == "" || s.State == state)
 }
 
-type line struct {
+type dumpLine struct {
 	Component string    `json:"component"`
 	State     string    `json:"state"`
 	Key       []any     `json:"key"`
@@ -52,14 +52,14 @@ func Dump(ctx context.Context, log *checkpoint.Log, s Selection, to io.Writer) (
 	if err != nil {
 		return err
 	}
-	if m.Claim || !slices.ContainsFunc(rowsOf(m), func(r Row) bool { return s.has(r.Component, r.State) }) {
+	if m.Claim || !slices.ContainsFunc(rowsOf(m), func(r Row) bool { return s.includes(r.Component, r.State) }) {
 		return fmt.Errorf("checkpoint %d has no such state; gale state list shows what there is", m.ID)
 	}
 	buffered := bufio.NewWriter(to)
 	d := dumper{s, json.NewEncoder(buffered)}
 	d.out.SetEscapeHTML(false)
 	for _, p := range m.Snapshots {
-		if err := d.part(p, func(c checkpoint.Chunk) ([]byte, error) { return log.ReadChunk(ctx, m.ID, c) }); err != nil {
+		if err := d.dumpSnapshot(p, func(c checkpoint.Chunk) ([]byte, error) { return log.ReadChunk(ctx, m.ID, c) }); err != nil {
 			return errors.Join(err, buffered.Flush())
 		}
 	}
@@ -71,8 +71,8 @@ type dumper struct {
 	out *json.Encoder
 }
 
-func (d dumper) write(l line, value []byte) (err error) {
-	if !d.has(l.Component, l.State) {
+func (d dumper) write(l dumpLine, value []byte) (err error) {
+	if !d.includes(l.Component, l.State) {
 		return nil
 	}
 	l.Value, err = DecodeForJSON(value)
@@ -82,27 +82,27 @@ func (d dumper) write(l line, value []byte) (err error) {
 	return d.out.Encode(l)
 }
 
-func (d dumper) part(p checkpoint.TaskSnapshot, read func(checkpoint.Chunk) ([]byte, error)) (err error) {
+func (d dumper) dumpSnapshot(p checkpoint.TaskSnapshot, read func(checkpoint.Chunk) ([]byte, error)) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(p.Positions)) {
-		err = errors.Join(err, d.write(line{Component: p.Component, State: positions, Key: []any{name}}, p.Positions[name]))
+		err = errors.Join(err, d.write(dumpLine{Component: p.Component, State: positionsState, Key: []any{name}}, p.Positions[name]))
 	}
 	if p.Transaction != nil {
-		err = errors.Join(err, d.write(line{Component: p.Component, State: transactions, Key: []any{p.Index}}, p.Transaction))
+		err = errors.Join(err, d.write(dumpLine{Component: p.Component, State: transactionsState, Key: []any{p.Index}}, p.Transaction))
 	}
 	for _, c := range p.Chunks {
 		var records []byte
-		if err == nil && d.has(p.Component, c.Table) {
+		if err == nil && d.includes(p.Component, c.Table) {
 			records, err = read(c)
 		}
 		if err != nil {
 			return err
 		}
-		err = state.EachRecord(records, func(r state.Record) error { return d.record(line{Component: p.Component, State: c.Table}, r) })
+		err = state.EachRecord(records, func(r state.Record) error { return d.dumpRecord(dumpLine{Component: p.Component, State: c.Table}, r) })
 	}
 	return err
 }
 
-func (d dumper) record(l line, r state.Record) error {
+func (d dumper) dumpRecord(l dumpLine, r state.Record) error {
 	key, err := state.ParseKey(string(r.Key))
 	if err != nil {
 		return err
@@ -118,13 +118,13 @@ func (d dumper) record(l line, r state.Record) error {
 }
 
 func DecodeForJSON(data []byte) (any, error) {
-	return forJSON(msgpack.NewDecoder(bytes.NewReader(data)), 0)
+	return decodeValue(msgpack.NewDecoder(bytes.NewReader(data)), 0)
 }
 
 const maxDepth = 1000
 
-// forJSON reads MessagePack, in which keys may be of any kind and numbers need not be finite.
-func forJSON(d *msgpack.Decoder, depth int) (any, error) {
+// decodeValue reads MessagePack, in which keys may be of any kind and numbers need not be finite.
+func decodeValue(d *msgpack.Decoder, depth int) (any, error) {
 	switch code, err := d.PeekCode(); {
 	case err != nil:
 		return nil, err
@@ -132,10 +132,10 @@ func forJSON(d *msgpack.Decoder, depth int) (any, error) {
 		return nil, fmt.Errorf("a value nests deeper than %d levels", maxDepth)
 	case msgpcode.IsFixedArray(code) || code == msgpcode.Array16 || code == msgpcode.Array32:
 		n, _ := d.DecodeArrayLen()
-		return items(d, n, depth)
+		return decodeItems(d, n, depth)
 	case msgpcode.IsFixedMap(code) || code == msgpcode.Map16 || code == msgpcode.Map32:
 		n, _ := d.DecodeMapLen()
-		pairs, err := items(d, 2*n, depth)
+		pairs, err := decodeItems(d, 2*n, depth)
 		object := map[string]any{}
 		for i := 0; err == nil && i < len(pairs); i += 2 {
 			object[fmt.Sprint(pairs[i])] = pairs[i+1]
@@ -164,10 +164,10 @@ func forJSON(d *msgpack.Decoder, depth int) (any, error) {
 	return v, err
 }
 
-func items(d *msgpack.Decoder, n, depth int) ([]any, error) {
+func decodeItems(d *msgpack.Decoder, n, depth int) ([]any, error) {
 	list := []any{}
 	for range n {
-		item, err := forJSON(d, depth+1)
+		item, err := decodeValue(d, depth+1)
 		if err != nil {
 			return nil, err
 		}

@@ -35,8 +35,8 @@ func Find(ctx context.Context, nimbus thrift.Caller, source string) (*checkpoint
 // isLocation tells a location from a topology's name, which has none of these characters.
 func IsLocation(source string) bool { return strings.ContainsAny(source, "/.:") }
 
-// Absolute returns a location that holds in any folder.
-func Absolute(location string) (string, error) {
+// AbsoluteLocation returns a location that holds in any folder.
+func AbsoluteLocation(location string) (string, error) {
 	if strings.Contains(location, "://") || strings.HasPrefix(location, checkpoint.NimbusScheme) {
 		return location, nil
 	}
@@ -44,7 +44,7 @@ func Absolute(location string) (string, error) {
 }
 
 func Open(nimbus thrift.Caller, location string) (*checkpoint.Log, error) {
-	location, err := Absolute(location)
+	location, err := AbsoluteLocation(location)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func RemoveSavepoint(ctx context.Context, nimbus thrift.Caller, location string)
 }
 
 // The names under which a spout's positions and a bolt's transactions are shown.
-const positions, transactions = "(positions)", "(transactions)"
+const positionsState, transactionsState = "(positions)", "(transactions)"
 
 // Row is one state of one component in a checkpoint, or a checkpoint that cannot be read.
 type Row struct {
@@ -116,13 +116,13 @@ func rowsOf(m *checkpoint.Manifest) (rows []Row) {
 			rows[at].Keys, rows[at].Bytes = rows[at].Keys+keys, rows[at].Bytes+bytes
 		}
 		for _, data := range p.Positions {
-			add(positions, len(data), 1)
+			add(positionsState, len(data), 1)
 		}
 		for _, c := range p.Chunks {
 			add(c.Table, c.Bytes, c.Keys)
 		}
 		if p.Transaction != nil {
-			add(transactions, len(p.Transaction), 1)
+			add(transactionsState, len(p.Transaction), 1)
 		}
 	}
 	if rows == nil {
@@ -131,8 +131,8 @@ func rowsOf(m *checkpoint.Manifest) (rows []Row) {
 	return rows
 }
 
-// Table lays rows out for a terminal.
-func Table(rows []Row) string {
+// FormatTable lays rows out for a terminal.
+func FormatTable(rows []Row) string {
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, "CHECKPOINT\tTIME\tCOMPONENT\tSTATE\tTASKS\tKEYS\tBYTES")

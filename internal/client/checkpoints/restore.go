@@ -15,8 +15,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// startPatience is how long workers may take to find a savepoint that the client cannot see.
-const startPatience = time.Minute
+// restoreTimeout is how long workers may take to find a savepoint that the client cannot see.
+const restoreTimeout = time.Minute
 
 // CheckSavepoint reports whether the client can read a savepoint. If not, the workers' hosts still may, unless it returns an error.
 func CheckSavepoint(ctx context.Context, nimbus thrift.Caller, location string) (readable bool, _ error) {
@@ -32,17 +32,17 @@ func CheckSavepoint(ctx context.Context, nimbus thrift.Caller, location string) 
 	return err == nil, nil
 }
 
-// AwaitStart waits until a new topology has found its savepoint. If it does not, it is killed again.
-func AwaitStart(ctx context.Context, nimbus thrift.Caller, name string) error {
-	why := fmt.Errorf("no worker has found it in %v, and it cannot be read from here", startPatience)
-	for began := time.Now(); time.Since(began) < startPatience; {
-		stats, err := statsOf(ctx, nimbus, name)
+// AwaitRestore waits until a new topology has found its savepoint. If it does not, it is killed again.
+func AwaitRestore(ctx context.Context, nimbus thrift.Caller, name string) error {
+	why := fmt.Errorf("no worker has found it in %v, and it cannot be read from here", restoreTimeout)
+	for began := time.Now(); time.Since(began) < restoreTimeout; {
+		stats, err := checkpointStats(ctx, nimbus, name)
 		if err != nil || stats.ID > 0 {
 			return err
 		} else if stats.Error != "" {
 			why = errors.New(stats.Error)
 			break
-		} else if !backoff.Sleep(ctx, pollGap) {
+		} else if !backoff.Sleep(ctx, pollInterval) {
 			return ctx.Err()
 		}
 	}
@@ -50,8 +50,8 @@ func AwaitStart(ctx context.Context, nimbus thrift.Caller, name string) error {
 	return errors.Join(fmt.Errorf("the topology cannot start from the savepoint, and is killed again: %w", why), err)
 }
 
-// TellIfResumed says so if a new topology goes on with the state of a killed one. A Nimbus of Storm's knows of none.
-func TellIfResumed(ctx context.Context, nimbus thrift.Caller, name string, to io.Writer) {
+// ReportIfResumed says so if a new topology goes on with the state of a killed one. A Nimbus of Storm's knows of none.
+func ReportIfResumed(ctx context.Context, nimbus thrift.Caller, name string, to io.Writer) {
 	if storage, err := gale.GetStorage.Call(ctx, nimbus, storm.NameArgs{Name: name}); err == nil && storage.Resumes != "" {
 		fmt.Fprintf(to, "Resuming from the last checkpoint of %s. With --fresh it would start empty.\n", storage.Resumes)
 	}

@@ -15,15 +15,15 @@ import (
 )
 
 const (
-	pollGap = 200 * time.Millisecond
+	pollInterval = 200 * time.Millisecond
 	// The wait is explained after hintAfter, and given up after patience.
-	hintAfter, patience = 15 * time.Second, time.Hour
+	hintAfter, savepointTimeout = 15 * time.Second, time.Hour
 )
 
-// Savepoint returns the location of a new savepoint. With stop, it is the last that the topology commits before it is killed.
-func Savepoint(ctx context.Context, nimbus thrift.Caller, name string, stop bool, hints io.Writer) (string, error) {
+// TakeSavepoint returns the location of a new savepoint. With stop, it is the last that the topology commits before it is killed.
+func TakeSavepoint(ctx context.Context, nimbus thrift.Caller, name string, stop bool, hints io.Writer) (string, error) {
 	args := gale.SavepointArgs{Name: name, Request: gale.SavepointRequest{Label: rand.Text(), Last: stop}}
-	result, err := await(ctx, nimbus, args, hints)
+	result, err := awaitSavepoint(ctx, nimbus, args, hints)
 	if err != nil {
 		// The request would end by itself, but commits need not wait for that.
 		_, _ = gale.CancelSavepoint.Call(context.WithoutCancel(ctx), nimbus, args)
@@ -34,9 +34,9 @@ func Savepoint(ctx context.Context, nimbus thrift.Caller, name string, stop bool
 	return result.Location, nil
 }
 
-func await(ctx context.Context, nimbus thrift.Caller, args gale.SavepointArgs, hints io.Writer) (result gale.SavepointResult, err error) {
+func awaitSavepoint(ctx context.Context, nimbus thrift.Caller, args gale.SavepointArgs, hints io.Writer) (result gale.SavepointResult, err error) {
 	hinted := false
-	for began := time.Now(); time.Since(began) < patience; {
+	for began := time.Now(); time.Since(began) < savepointTimeout; {
 		if _, err := gale.RequestSavepoint.Call(ctx, nimbus, args); err != nil {
 			return result, err
 		}
@@ -49,15 +49,15 @@ func await(ctx context.Context, nimbus thrift.Caller, args gale.SavepointArgs, h
 			hinted = true
 			fmt.Fprintln(hints, "gale: still waiting for a checkpoint, or for another savepoint; gale get-errors shows whether they fail")
 		}
-		if !backoff.Sleep(ctx, pollGap) {
+		if !backoff.Sleep(ctx, pollInterval) {
 			return result, ctx.Err()
 		}
 	}
-	return result, fmt.Errorf("no savepoint was done in %v; see gale get-errors", patience)
+	return result, fmt.Errorf("no savepoint was done in %v; see gale get-errors", savepointTimeout)
 }
 
-// statsOf returns zeros if no worker has reported any.
-func statsOf(ctx context.Context, nimbus thrift.Caller, name string) (gale.CheckpointStats, error) {
+// checkpointStats returns zeros if no worker has reported any.
+func checkpointStats(ctx context.Context, nimbus thrift.Caller, name string) (gale.CheckpointStats, error) {
 	reports, err := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name})
 	for _, r := range reports {
 		if r.Stats != nil && r.Stats.Checkpoints != nil {

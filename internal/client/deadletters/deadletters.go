@@ -23,10 +23,10 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// DeadLetters reads those of a topology, running or killed, or those at a location.
-func DeadLetters(ctx context.Context, nimbus thrift.Caller, source string) (*deadletter.Snapshot, error) {
+// Read reads those of a topology, running or killed, or those at a location.
+func Read(ctx context.Context, nimbus thrift.Caller, source string) (*deadletter.Snapshot, error) {
 	if checkpoints.IsLocation(source) {
-		return deadLettersAt(ctx, nimbus, source)
+		return readAt(ctx, nimbus, source)
 	}
 	storage, err := gale.GetStorage.Call(ctx, nimbus, storm.NameArgs{Name: source})
 	if err != nil {
@@ -34,19 +34,19 @@ func DeadLetters(ctx context.Context, nimbus thrift.Caller, source string) (*dea
 	} else if storage.DeadLetters == "" {
 		return nil, fmt.Errorf("%q runs on stock workers, which keep no dead letters", source)
 	}
-	letters, err := deadLettersAt(ctx, nimbus, storage.DeadLetters)
+	letters, err := readAt(ctx, nimbus, storage.DeadLetters)
 	if err == nil && letters.IsEmpty() && storage.Lineage == "" && storage.Checkpoint == 0 {
 		return nil, fmt.Errorf("no topology %q runs, and none of that name has left dead letters", source)
 	}
 	return letters, err
 }
 
-func deadLettersAt(ctx context.Context, nimbus thrift.Caller, location string) (*deadletter.Snapshot, error) {
-	folder, err := checkpoints.Open(nimbus, location)
+func readAt(ctx context.Context, nimbus thrift.Caller, location string) (*deadletter.Snapshot, error) {
+	log, err := checkpoints.Open(nimbus, location)
 	if err != nil {
 		return nil, err
 	}
-	if dir := folder.String(); filepath.IsAbs(dir) {
+	if dir := log.String(); filepath.IsAbs(dir) {
 		if _, err := os.Stat(dir); err != nil {
 			return nil, err
 		}
@@ -54,7 +54,7 @@ func deadLettersAt(ctx context.Context, nimbus thrift.Caller, location string) (
 			return nil, fmt.Errorf("each topology has a folder of its own for dead letters; name one, such as %s", filepath.Join(dir, checkpoint.DeadLettersDir, inner[0].Name()))
 		}
 	}
-	return deadletter.Read(ctx, folder.FileStore())
+	return deadletter.Read(ctx, log.FileStore())
 }
 
 type exportedLetter struct {
@@ -69,7 +69,7 @@ type exportedLetter struct {
 	Record    any                 `json:"record"`
 }
 
-func exported(l *deadletter.Letter) (e exportedLetter, err error) {
+func toExported(l *deadletter.Letter) (e exportedLetter, err error) {
 	e = exportedLetter{l.ID, l.Time.UTC(), l.Topology, l.Component, l.Kind, l.Reason, append([]deadletter.Source{}, l.Sources...), l.EventTime.UTC(), nil}
 	if len(l.Record) > 0 {
 		e.Record, err = checkpoints.DecodeForJSON(l.Record)
@@ -77,13 +77,13 @@ func exported(l *deadletter.Letter) (e exportedLetter, err error) {
 	return e, err
 }
 
-// ExportDeadLetters writes a line of JSON for each.
-func ExportDeadLetters(letters *deadletter.Snapshot, to io.Writer) error {
+// Export writes a line of JSON for each.
+func Export(letters *deadletter.Snapshot, to io.Writer) error {
 	buffered := bufio.NewWriter(to)
 	out := json.NewEncoder(buffered)
 	out.SetEscapeHTML(false)
 	err := letters.Each(func(l *deadletter.Letter) error {
-		e, err := exported(l)
+		e, err := toExported(l)
 		if err != nil {
 			return err
 		}
@@ -92,8 +92,8 @@ func ExportDeadLetters(letters *deadletter.Snapshot, to io.Writer) error {
 	return errors.Join(err, buffered.Flush())
 }
 
-// ListDeadLetters lays the newest out for a terminal.
-func ListDeadLetters(letters *deadletter.Snapshot, limit int, to io.Writer) error {
+// List lays the newest out for a terminal.
+func List(letters *deadletter.Snapshot, limit int, to io.Writer) error {
 	var newest []*deadletter.Letter
 	total := 0
 	err := letters.Each(func(l *deadletter.Letter) error {
@@ -109,7 +109,7 @@ func ListDeadLetters(letters *deadletter.Snapshot, limit int, to io.Writer) erro
 	w := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, "TIME\tCOMPONENT\tKIND\tSOURCE\tREASON\tRECORD")
 	for _, l := range newest {
-		e, err := exported(l)
+		e, err := toExported(l)
 		if err != nil {
 			return err
 		}
@@ -118,15 +118,15 @@ func ListDeadLetters(letters *deadletter.Snapshot, limit int, to io.Writer) erro
 			sources = append(sources, source.Position)
 		}
 		record, _ := json.Marshal(e.Record) // decode has made it fit.
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", e.Time.Format(time.RFC3339), cell(e.Component), cell(e.Kind),
-			cell(cmp.Or(strings.Join(sources, "; "), "-")), cell(e.Reason), cell(string(record)))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", e.Time.Format(time.RFC3339), tableCell(e.Component), tableCell(e.Kind),
+			tableCell(cmp.Or(strings.Join(sources, "; "), "-")), tableCell(e.Reason), tableCell(string(record)))
 	}
 	fmt.Fprintf(w, "%d of %d dead letters. --json exports all, in full.\n", len(newest), total)
 	return w.Flush()
 }
 
-// cell keeps users' text short, on one line, and from steering the terminal.
-func cell(text string) string {
+// tableCell keeps users' text short, on one line, and from steering the terminal.
+func tableCell(text string) string {
 	const longest = 120
 	return fmt.Sprintf("%.*s", longest, strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {

@@ -13,7 +13,7 @@ func TestADirectoryOfCheckpointsIsNotTakenForOneWithoutDeadLetters(t *testing.T)
 	if err := os.MkdirAll(inner, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := DeadLetters(t.Context(), nil, dir); err == nil || !strings.Contains(err.Error(), inner) {
+	if _, err := Read(t.Context(), nil, dir); err == nil || !strings.Contains(err.Error(), inner) {
 		t.Error(err)
 	}
 }

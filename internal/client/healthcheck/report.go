@@ -26,21 +26,21 @@ type Topology struct {
 	Activity gale.Activity `json:"activity"`
 }
 
-// Verdict has the level of its worst problem, which comes first.
-type Verdict struct {
+// Report has the level of its worst problem, which comes first.
+type Report struct {
 	Level      gale.Level `json:"level"`
 	Summary    string     `json:"summary"`
 	Problems   []Problem  `json:"problems"`
 	Topologies []Topology `json:"topologies"`
 }
 
-// Failure returns the verdict on a cluster that could not be examined.
-func Failure(level gale.Level, err error) Verdict {
-	return Verdict{level, strings.ReplaceAll(err.Error(), "\n", "; "), []Problem{}, []Topology{}}
+// ErrorReport returns the verdict on a cluster that could not be examined.
+func ErrorReport(level gale.Level, err error) Report {
+	return Report{level, strings.ReplaceAll(err.Error(), "\n", "; "), []Problem{}, []Topology{}}
 }
 
 // String has a line for each problem. The stack of a task that is stuck follows it, indented.
-func (v Verdict) String() string {
+func (v Report) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: %s\n", v.Level, v.Summary)
 	for _, p := range v.Problems {
@@ -54,22 +54,22 @@ func (v Verdict) String() string {
 	return text.String()
 }
 
-func (v *Verdict) add(level gale.Level, kind, topology, format string, args ...any) {
+func (v *Report) add(level gale.Level, kind, topology, format string, args ...any) {
 	v.Problems = append(v.Problems, Problem{gale.Problem{Level: level, Kind: kind, Text: fmt.Sprintf(format, args...)}, topology})
 }
 
-// Evidence is what was seen of a cluster.
-type Evidence struct {
+// Observation is what was seen of a cluster.
+type Observation struct {
 	Cluster storm.ClusterSummary
 	// Seeds is the number of Nimbuses that should run, and Wanted names topologies that must.
 	Seeds    int
-	Wanted   []string
+	Required []string
 	Readings []metrics.TopologyMetrics
 }
 
-// Judge adds the cluster's own problems to those of its topologies.
-func (e Evidence) Judge() Verdict {
-	v := Verdict{Summary: fmt.Sprintf("supervisors: %d, topologies: %d", len(e.Cluster.Supervisors), len(e.Cluster.Topologies)), Problems: []Problem{}, Topologies: []Topology{}}
+// Evaluate adds the cluster's own problems to those of its topologies.
+func (e Observation) Evaluate() Report {
+	v := Report{Summary: fmt.Sprintf("supervisors: %d, topologies: %d", len(e.Cluster.Supervisors), len(e.Cluster.Topologies)), Problems: []Problem{}, Topologies: []Topology{}}
 	if n := len(e.Cluster.Nimbuses); n < e.Seeds {
 		v.add(gale.Warning, "nimbus-away", "", "%d of the %d Nimbuses in nimbus.seeds run", n, e.Seeds)
 	}
@@ -81,13 +81,13 @@ func (e Evidence) Judge() Verdict {
 			v.add(gale.Warning, "blacklisted", "", "%s is blacklisted", s.Host)
 		}
 	}
-	for _, name := range e.Wanted {
+	for _, name := range e.Required {
 		if !slices.ContainsFunc(e.Readings, func(r metrics.TopologyMetrics) bool { return r.Name == name }) {
 			v.add(gale.Critical, "not-running", name, "%s is not running", name)
 		}
 	}
 	for _, r := range e.Readings {
-		if r.Status != storm.Active.String() && len(e.Wanted) > 0 {
+		if r.Status != storm.Active.String() && len(e.Required) > 0 {
 			v.add(gale.Warning, "not-active", r.Name, "%s is %s", r.Name, r.Status)
 		}
 		for _, p := range r.Condition.Problems {

@@ -18,8 +18,8 @@ import (
 // FluxClass is the main class that gale stands in for.
 const FluxClass = "org.apache.storm.flux.Flux"
 
-// FluxCall is a command line of that class.
-type FluxCall struct {
+// FluxArgs is a command line of that class.
+type FluxArgs struct {
 	Local, Inactive, DryRun bool
 	// Sleep is how long a local run lasts.
 	Sleep time.Duration
@@ -27,9 +27,9 @@ type FluxCall struct {
 	options flux.Options
 }
 
-// ParseFluxCall takes the arguments of Flux 1 and 2.
-func ParseFluxCall(args []string) (*FluxCall, error) {
-	c := &FluxCall{}
+// ParseFluxArgs takes the arguments of Flux 1 and 2.
+func ParseFluxArgs(args []string) (*FluxArgs, error) {
+	c := &FluxArgs{}
 	flags := flag.NewFlagSet("Flux", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	for target, names := range map[*bool][]string{
@@ -65,8 +65,8 @@ func ParseFluxCall(args []string) (*FluxCall, error) {
 	return c, nil
 }
 
-// Bundle returns the call's topology, whose scripts are in the jar.
-func (c *FluxCall) Bundle(jar string, output io.Writer) (*submit.Bundle, error) {
+// Read returns the call's topology, whose scripts are in the jar.
+func (c *FluxArgs) Read(jar string, output io.Writer) (*submit.PackedTopology, error) {
 	classPath, err := zip.OpenReader(jar)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return nil, fmt.Errorf("read the jar %s: %w", jar, err)
@@ -75,5 +75,5 @@ func (c *FluxCall) Bundle(jar string, output io.Writer) (*submit.Bundle, error) 
 	options := c.options
 	options.ClassPath, options.Warn, options.Complete = classPath, Source{Output: output}.warn, registry.Complete
 	d, name, err := flux.Read(options)
-	return &submit.Bundle{Description: d, Name: cmp.Or(name, stem(options.File)), Jar: jar}, err
+	return &submit.PackedTopology{Description: d, Name: cmp.Or(name, baseName(options.File)), Jar: jar}, err
 }

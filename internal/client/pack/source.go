@@ -25,12 +25,12 @@ type Source struct {
 	// Args are for a Go program. They replace those that a jar was packed with.
 	Args []string
 	// Properties and Environment fill the placeholders of a Flux file.
-	Properties  string
-	Environment bool
+	Properties string
+	EnvFilter  bool
 	// Resources is the folder of its scripts, if that is not "resources" beside it.
 	Resources string
-	// Env names one of a streamparse project's environments.
-	Env string
+	// StreamparseEnv names one of a streamparse project's environments.
+	StreamparseEnv string
 	// Output gets warnings, and what compilers print.
 	Output io.Writer
 }
@@ -52,14 +52,14 @@ func (s Source) kind() string {
 }
 
 // Pack returns the topology's bundle. Go code is built for each of the platforms.
-func (s Source) Pack(ctx context.Context, platforms []string) (*submit.Bundle, error) {
+func (s Source) Pack(ctx context.Context, platforms []string) (*submit.PackedTopology, error) {
 	kind, program := s.kind(), submit.Program{Package: s.Path, Args: s.Args, Output: s.Output}
 	switch {
 	case len(s.Args) > 0 && !s.TakesArgs():
 		return nil, fmt.Errorf("%s is %s, which takes no arguments such as %q", s.Path, kind, s.Args[0])
-	case kind != fluxFile && (s.Properties != "" || s.Environment || s.Resources != ""):
+	case kind != fluxFile && (s.Properties != "" || s.EnvFilter || s.Resources != ""):
 		return nil, fmt.Errorf("%s is %s; --filter, --env-filter and --resources are for Flux files", s.Path, kind)
-	case kind != streamparse && s.Env != "":
+	case kind != streamparse && s.StreamparseEnv != "":
 		return nil, fmt.Errorf("%s is %s; --environment is for streamparse", s.Path, kind)
 	case kind == fluxFile:
 		return s.packFlux()
@@ -68,7 +68,7 @@ func (s Source) Pack(ctx context.Context, platforms []string) (*submit.Bundle, e
 	case kind == packedJar && len(s.Args) > 0:
 		return program.Repack(ctx)
 	case kind == packedJar:
-		return submit.Packed(s.Path)
+		return submit.OpenJar(s.Path)
 	}
 	return program.Build(ctx, platforms)
 }
@@ -83,10 +83,10 @@ func (s Source) IsGo() bool { return s.kind() == goPackage }
 
 func (s Source) warn(text string) { console.Warn(s.Output, text) }
 
-func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+func baseName(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
 
-func (s Source) packFlux() (*submit.Bundle, error) {
-	d, name, err := flux.Read(flux.Options{File: s.Path, Properties: s.Properties, Environment: s.Environment, Warn: s.warn, Complete: registry.Complete})
+func (s Source) packFlux() (*submit.PackedTopology, error) {
+	d, name, err := flux.Read(flux.Options{File: s.Path, Properties: s.Properties, Environment: s.EnvFilter, Warn: s.warn, Complete: registry.Complete})
 	if err != nil {
 		return nil, err
 	}
@@ -97,5 +97,5 @@ func (s Source) packFlux() (*submit.Bundle, error) {
 		}
 		resources = ""
 	}
-	return submit.Scripts(cmp.Or(name, stem(s.Path)), d, resources, nil)
+	return submit.PackScripts(cmp.Or(name, baseName(s.Path)), d, resources, nil)
 }

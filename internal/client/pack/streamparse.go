@@ -24,7 +24,7 @@ var describeScript string
 const describeTimeout = 2 * time.Minute
 
 // packStreamparse lets the user's own streamparse read the definition, and packs the project's src folder.
-func (s Source) packStreamparse(ctx context.Context) (*submit.Bundle, error) {
+func (s Source) packStreamparse(ctx context.Context) (*submit.PackedTopology, error) {
 	file, err := filepath.Abs(s.Path)
 	if err == nil {
 		_, err = os.Stat(file)
@@ -55,7 +55,7 @@ func (s Source) packStreamparse(ctx context.Context) (*submit.Bundle, error) {
 	if _, err := os.Stat(requirements); err == nil {
 		more["requirements.txt"] = requirements
 	}
-	return submit.Scripts(stem(file), d, filepath.Join(project, "src"), more)
+	return submit.PackScripts(baseName(file), d, filepath.Join(project, "src"), more)
 }
 
 func (s Source) describe(ctx context.Context, project, file string) (d model.Description, requirements string, err error) {
@@ -66,7 +66,7 @@ func (s Source) describe(ctx context.Context, project, file string) (d model.Des
 	defer os.RemoveAll(dir)
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	python := exec.CommandContext(ctx, "python3", "-B", "-W", "ignore", "-c", describeScript, file, s.Env, dir)
+	python := exec.CommandContext(ctx, "python3", "-B", "-W", "ignore", "-c", describeScript, file, s.StreamparseEnv, dir)
 	python.Dir, python.Stdout, python.Stderr, python.WaitDelay = project, s.Output, s.Output, time.Second
 	if err := python.Run(); err != nil {
 		return d, "", fmt.Errorf("python3 could not read it (%w); it needs streamparse and the project's requirements, as sparse does", err)

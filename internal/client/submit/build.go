@@ -28,7 +28,7 @@ const LocalPlatform = runtime.GOOS + "/" + runtime.GOARCH
 
 const (
 	describeTimeout = time.Minute
-	resourcesFolder = "resources"
+	resourcesDir    = "resources"
 )
 
 // Program is a topology's source.
@@ -42,16 +42,16 @@ type Program struct {
 
 // Build compiles the program for each GOOS/GOARCH, asks it for its topology, and
 // packs it with the resources folder beside its source.
-func (p Program) Build(ctx context.Context, platforms []string) (*Bundle, error) {
-	source, err := p.locate(ctx)
+func (p Program) Build(ctx context.Context, platforms []string) (*PackedTopology, error) {
+	source, err := p.findPackageDir(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return newBundle(filepath.Base(source), func(b *Bundle) error { return p.fill(ctx, b, source, platforms) })
+	return newPackedTopology(filepath.Base(source), func(pt *PackedTopology) error { return p.compileAndPack(ctx, pt, source, platforms) })
 }
 
-// locate returns the package's folder. One that exists is taken as it is, so it may lie in any module.
-func (p Program) locate(ctx context.Context) (string, error) {
+// findPackageDir returns the package's folder. One that exists is taken as it is, so it may lie in any module.
+func (p Program) findPackageDir(ctx context.Context) (string, error) {
 	list := exec.CommandContext(ctx, "go", "list", "-find", "-f", "{{.Name}} {{.Dir}}", "--", p.Package)
 	if info, err := os.Stat(p.Package); err == nil && info.IsDir() {
 		list.Dir, list.Args[len(list.Args)-1] = p.Package, "."
@@ -72,11 +72,11 @@ func (p Program) locate(ctx context.Context) (string, error) {
 	return dir, nil
 }
 
-func (p Program) fill(ctx context.Context, b *Bundle, source string, platforms []string) error {
+func (p Program) compileAndPack(ctx context.Context, pt *PackedTopology, source string, platforms []string) error {
 	binaries := map[string]string{}
 	for _, platform := range append([]string{LocalPlatform}, platforms...) {
 		if binaries[platform] == "" {
-			binaries[platform] = filepath.Join(b.scratch, fmt.Sprint(len(binaries)))
+			binaries[platform] = filepath.Join(pt.tempDir, fmt.Sprint(len(binaries)))
 			if err := p.compile(ctx, source, platform, binaries[platform]); err != nil {
 				return err
 			}
@@ -86,23 +86,23 @@ func (p Program) fill(ctx context.Context, b *Bundle, source string, platforms [
 	if !slices.Contains(platforms, LocalPlatform) {
 		delete(binaries, LocalPlatform)
 	}
-	return p.pack(ctx, b, local, binaries, filepath.Join(source, resourcesFolder))
+	return p.pack(ctx, pt, local, binaries, filepath.Join(source, resourcesDir))
 }
 
 // pack asks the local binary for its topology, and writes the jar of binaries and resources. Those may be missing.
-func (p Program) pack(ctx context.Context, b *Bundle, local string, binaries map[string]string, resources string) (err error) {
+func (p Program) pack(ctx context.Context, pt *PackedTopology, local string, binaries map[string]string, resources string) (err error) {
 	if _, err := os.Stat(resources); errors.Is(err, fs.ErrNotExist) {
-		resources = filepath.Join(b.scratch, resourcesFolder)
+		resources = filepath.Join(pt.tempDir, resourcesDir)
 		if err := os.Mkdir(resources, 0o700); err != nil {
 			return err
 		}
 	}
-	b.Resources = resources
-	b.Description, err = p.describe(ctx, local, resources, b.scratch)
+	pt.Resources = resources
+	pt.Description, err = p.describe(ctx, local, resources, pt.tempDir)
 	if err != nil {
 		return err
 	}
-	return b.pack(jar.Contents{Binaries: binaries, Args: p.Args})
+	return pt.writeJar(jar.Contents{Binaries: binaries, Args: p.Args})
 }
 
 func (p Program) compile(ctx context.Context, source, platform, binary string) error {
@@ -113,14 +113,14 @@ func (p Program) compile(ctx context.Context, source, platform, binary string) e
 	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, ".")
 	build.Dir, build.Stdout, build.Stderr = source, p.Output, p.Output
 	build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch, "GOTMPDIR="+filepath.Dir(binary))
-	if err := runGroup(build); err != nil {
+	if err := runInProcessGroup(build); err != nil {
 		return fmt.Errorf("cannot build %s for %s: %w", p.Package, platform, err)
 	}
 	return nil
 }
 
-// runGroup runs cmd so that its children end with its context too.
-func runGroup(cmd *exec.Cmd) error {
+// runInProcessGroup runs cmd so that its children end with its context too.
+func runInProcessGroup(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second
@@ -128,14 +128,14 @@ func runGroup(cmd *exec.Cmd) error {
 }
 
 // describe runs the program among its resources, so that it finds the files that its workers will.
-func (p Program) describe(ctx context.Context, binary, resources, scratch string) (d model.Description, err error) {
+func (p Program) describe(ctx context.Context, binary, resources, tempDir string) (d model.Description, err error) {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	file := filepath.Join(scratch, "description.json")
+	file := filepath.Join(tempDir, "description.json")
 	run := exec.CommandContext(ctx, binary, p.Args...)
 	run.Args[0], run.Dir, run.Stdout, run.Stderr = p.Package, resources, p.Output, p.Output
 	run.Env = append(run.Environ(), workerlink.DescribeEnv+"="+file)
-	runErr := runGroup(run)
+	runErr := runInProcessGroup(run)
 	// The description counts once it is written. After that the program only tries its constructors, which may exit.
 	data, err := os.ReadFile(file)
 	switch {

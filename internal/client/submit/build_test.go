@@ -23,7 +23,7 @@ func check(t *testing.T, err error) {
 // module writes a module of its own, with one Go file and one resource.
 func module(t *testing.T, source string) string {
 	dir := filepath.Join(t.TempDir(), "my topology")
-	check(t, os.MkdirAll(filepath.Join(dir, resourcesFolder), 0o750))
+	check(t, os.MkdirAll(filepath.Join(dir, resourcesDir), 0o750))
 	for name, content := range map[string]string{"go.mod": "module example.com/t\n", "main.go": source, "resources/bolt.py": "pass"} {
 		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
@@ -38,21 +38,21 @@ func main() {
 	os.WriteFile(os.Getenv(%q), []byte(%q + os.Args[1] + "}}"), 0600)
 }`,
 		workerlink.DescribeEnv, `{"topology":{"components":[{"id":"words"}]},"conf":{"topology.workers":`))
-	b, err := Program{Package: dir, Args: []string{"3", "$two words"}, Output: t.Output()}.Build(t.Context(), []string{LocalPlatform})
+	pt, err := Program{Package: dir, Args: []string{"3", "$two words"}, Output: t.Output()}.Build(t.Context(), []string{LocalPlatform})
 	check(t, err)
-	if b.Name != "my topology" || b.Topology.Component("words") == nil || conf.TopologyWorkers.Get(b.Conf) != 3 {
-		t.Errorf("got the bundle %+v", b)
+	if pt.Name != "my topology" || pt.Topology.Component("words") == nil || conf.TopologyWorkers.Get(pt.Conf) != 3 {
+		t.Errorf("got the bundle %+v", pt)
 	}
-	manifest, err := jar.Inspect(b.Jar)
+	manifest, err := jar.Inspect(pt.Jar)
 	check(t, err)
 	if len(manifest.Binaries) != 1 || manifest.Binaries[LocalPlatform] == "" || !slices.Equal(manifest.Args, []string{"3", "$two words"}) {
 		t.Errorf("got the manifest %+v", manifest)
 	}
 	unpacked := t.TempDir()
-	check(t, jar.Unpack(b.Jar, unpacked))
+	check(t, jar.Unpack(pt.Jar, unpacked))
 	_, err = os.Stat(filepath.Join(unpacked, "bolt.py"))
 	check(t, err)
-	check(t, b.Close())
+	check(t, pt.Close())
 }
 
 func TestFailuresNameTheirCauseAndLeaveNoFiles(t *testing.T) {
@@ -66,14 +66,14 @@ func TestFailuresNameTheirCauseAndLeaveNoFiles(t *testing.T) {
 		"is a file":                   {filepath.Join(module(t, idle), "main.go"), LocalPlatform},
 		"cannot find the Go package":  {"./absent", LocalPlatform},
 	} {
-		scratch := t.TempDir()
-		t.Setenv("TMPDIR", scratch)
+		tempDir := t.TempDir()
+		t.Setenv("TMPDIR", tempDir)
 		var output strings.Builder
 		_, err := Program{Package: c.pkg, Output: &output}.Build(t.Context(), []string{c.platform})
 		if err == nil || !strings.Contains(output.String()+err.Error(), want) {
 			t.Errorf("got %v after %q, want %q", err, output.String(), want)
 		}
-		if left, _ := os.ReadDir(scratch); len(left) > 0 {
+		if left, _ := os.ReadDir(tempDir); len(left) > 0 {
 			t.Errorf("%s: %v is left", want, left)
 		}
 	}

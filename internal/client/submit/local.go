@@ -18,12 +18,12 @@ import (
 	"github.com/gale/gale/internal/model/workerlink"
 )
 
-// localPatience is longer than a worker takes to drain and close.
-const localPatience = 15 * time.Second
+// localStopTimeout is longer than a worker takes to drain and close.
+const localStopTimeout = 15 * time.Second
 
 // RunLocally runs the bundle in one worker, until its spouts or ctx end.
 // This program, with the verb "worker", is the worker of shell components.
-func (b *Bundle) RunLocally(ctx context.Context, overrides conf.Config, stdout, stderr io.Writer) error {
+func (pt *PackedTopology) RunLocally(ctx context.Context, overrides conf.Config, stdout, stderr io.Writer) error {
 	unpacked, err := os.MkdirTemp("", "gale-local-")
 	if err != nil {
 		return err
@@ -33,37 +33,37 @@ func (b *Bundle) RunLocally(ctx context.Context, overrides conf.Config, stdout, 
 	if err != nil {
 		return err
 	}
-	run := workerlink.LocalRun{Name: b.Name, ResourceDir: unpacked, Conf: conf.Merge(b.Conf, overrides), Topology: b.Topology}
-	argv, err := b.unpack(unpacked)
+	run := workerlink.LocalRun{Name: pt.Name, ResourceDir: unpacked, Conf: conf.Merge(pt.Conf, overrides), Topology: pt.Topology}
+	argv, err := pt.unpack(unpacked)
 	// The scripts run where they are, so that tracebacks name the files to edit.
-	if err == nil && b.Resources != "" {
-		run.ResourceDir, err = filepath.Abs(b.Resources)
+	if err == nil && pt.Resources != "" {
+		run.ResourceDir, err = filepath.Abs(pt.Resources)
 	}
 	if err != nil {
 		return err
 	}
-	theirs, ours, err := os.Pipe()
+	workerEnd, controlPipe, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	defer ours.Close()
+	defer controlPipe.Close()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = run.ResourceDir, stdout, stderr, []*os.File{theirs}
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = run.ResourceDir, stdout, stderr, []*os.File{workerEnd}
 	cmd.Env = append(cmd.Environ(), workerlink.LocalEnv+"=1")
 	for name, value := range conf.TopologyEnvironment.Get(run.Conf) {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	// In a group of its own, its children are spared the terminal's Ctrl-C while it drains.
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, localPatience
+	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, localStopTimeout
 	sent := make(chan struct{})
 	cmd.Cancel = func() error {
 		<-sent
-		return json.NewEncoder(ours).Encode("stop")
+		return json.NewEncoder(controlPipe).Encode("stop")
 	}
-	if err := errors.Join(cmd.Start(), theirs.Close()); err != nil {
+	if err := errors.Join(cmd.Start(), workerEnd.Close()); err != nil {
 		return err
 	}
-	_ = json.NewEncoder(ours).Encode(run) // Wait tells why a worker does not read.
+	_ = json.NewEncoder(controlPipe).Encode(run) // Wait tells why a worker does not read.
 	close(sent)
 	err = cmd.Wait()
 	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // Usually nothing is left.
@@ -74,15 +74,15 @@ func (b *Bundle) RunLocally(ctx context.Context, overrides conf.Config, stdout, 
 }
 
 // unpack returns the command of the bundle's worker.
-func (b *Bundle) unpack(dir string) ([]string, error) {
-	manifest, err := jar.Inspect(b.Jar)
-	if err == nil && (manifest != nil || b.Resources == "") {
-		err = jar.Unpack(b.Jar, dir)
+func (pt *PackedTopology) unpack(dir string) ([]string, error) {
+	manifest, err := jar.Inspect(pt.Jar)
+	if err == nil && (manifest != nil || pt.Resources == "") {
+		err = jar.Unpack(pt.Jar, dir)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if manifest == nil || !b.Topology.IsGo() {
+	if manifest == nil || !pt.Topology.IsGo() {
 		self, err := os.Executable()
 		return []string{self, "worker"}, err
 	}

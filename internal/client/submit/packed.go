@@ -11,8 +11,8 @@ import (
 	"github.com/gale/gale/internal/model/jar"
 )
 
-// Bundle is a packed topology.
-type Bundle struct {
+// PackedTopology is a packed topology.
+type PackedTopology struct {
 	model.Description
 	// Name is what the topology's source calls it.
 	Name string
@@ -22,36 +22,36 @@ type Bundle struct {
 	// Inactive submits the topology with its spouts paused.
 	Inactive bool
 
-	scratch string
+	tempDir string
 }
 
 // Close deletes the files that were made for the bundle.
-func (b *Bundle) Close() error { return os.RemoveAll(b.scratch) }
+func (pt *PackedTopology) Close() error { return os.RemoveAll(pt.tempDir) }
 
-// newBundle returns a bundle that fill has made in a scratch folder.
-func newBundle(name string, fill func(*Bundle) error) (*Bundle, error) {
+// newPackedTopology returns a bundle that fill has made in a scratch folder.
+func newPackedTopology(name string, fill func(*PackedTopology) error) (*PackedTopology, error) {
 	// The compiler and the program run in other folders.
 	temp, err := filepath.Abs(os.TempDir())
 	if err != nil {
 		return nil, err
 	}
-	scratch, err := os.MkdirTemp(temp, "gale-submit-")
+	tempDir, err := os.MkdirTemp(temp, "gale-submit-")
 	if err != nil {
 		return nil, err
 	}
-	b := &Bundle{Name: name, Jar: filepath.Join(scratch, "topology.jar"), scratch: scratch}
-	if err := fill(b); err != nil {
-		return nil, errors.Join(err, b.Close())
+	pt := &PackedTopology{Name: name, Jar: filepath.Join(tempDir, "topology.jar"), tempDir: tempDir}
+	if err := fill(pt); err != nil {
+		return nil, errors.Join(err, pt.Close())
 	}
-	return b, nil
+	return pt, nil
 }
 
-func (b *Bundle) pack(contents jar.Contents) error {
-	if b.Resources != "" {
-		contents.Resources = os.DirFS(b.Resources)
+func (pt *PackedTopology) writeJar(contents jar.Contents) error {
+	if pt.Resources != "" {
+		contents.Resources = os.DirFS(pt.Resources)
 	}
-	contents.Name, contents.Topology, contents.Conf = b.Name, b.Topology, b.Conf
-	f, err := os.Create(b.Jar)
+	contents.Name, contents.Topology, contents.Conf = pt.Name, pt.Topology, pt.Conf
+	f, err := os.Create(pt.Jar)
 	if err != nil {
 		return err
 	}
@@ -59,23 +59,23 @@ func (b *Bundle) pack(contents jar.Contents) error {
 	return errors.Join(jar.Pack(w, contents), w.Flush(), f.Close())
 }
 
-// Scripts packs a topology of shell components with the folder of their
+// PackScripts packs a topology of shell components with the folder of their
 // scripts, if it has one. more maps further resources to their files.
-func Scripts(name string, d model.Description, resources string, more map[string]string) (*Bundle, error) {
+func PackScripts(name string, d model.Description, resources string, extraFiles map[string]string) (*PackedTopology, error) {
 	if info, err := os.Stat(resources); resources != "" && (err != nil || !info.IsDir()) {
 		return nil, fmt.Errorf("%s is no folder; name the one with the topology's scripts", resources)
 	}
-	return newBundle(name, func(b *Bundle) error {
-		b.Description, b.Resources = d, resources
-		return b.pack(jar.Contents{ExtraFiles: more})
+	return newPackedTopology(name, func(pt *PackedTopology) error {
+		pt.Description, pt.Resources = d, resources
+		return pt.writeJar(jar.Contents{ExtraFiles: extraFiles})
 	})
 }
 
-// Packed returns the bundle of a jar that an earlier one has left.
-func Packed(path string) (*Bundle, error) {
+// OpenJar returns the bundle of a jar that an earlier one has left.
+func OpenJar(path string) (*PackedTopology, error) {
 	label, err := jar.ReadLabel(path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return &Bundle{Description: label.Description, Name: label.Name, Jar: path}, nil
+	return &PackedTopology{Description: label.Description, Name: label.Name, Jar: path}, nil
 }

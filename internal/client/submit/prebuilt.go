@@ -31,8 +31,8 @@ func IsPackedProgram(path string) bool {
 
 // Repack packs the binaries of the jar that Package names again, with the program's arguments in place of the jar's.
 // The arguments may change the topology, so the binary for this host is asked for it anew.
-func (p Program) Repack(ctx context.Context) (*Bundle, error) {
-	packed, err := Packed(p.Package)
+func (p Program) Repack(ctx context.Context) (*PackedTopology, error) {
+	packed, err := OpenJar(p.Package)
 	if err != nil {
 		return nil, err
 	}
@@ -43,8 +43,8 @@ func (p Program) Repack(ctx context.Context) (*Bundle, error) {
 	if manifest == nil || manifest.Binaries[LocalPlatform] == "" {
 		return nil, fmt.Errorf("%s has no binary for %s, which must run here to apply the arguments; pack it with --platform %[2]s too", p.Package, LocalPlatform)
 	}
-	return newBundle(packed.Name, func(b *Bundle) error {
-		resources := filepath.Join(b.scratch, resourcesFolder)
+	return newPackedTopology(packed.Name, func(pt *PackedTopology) error {
+		resources := filepath.Join(pt.tempDir, resourcesDir)
 		if err := jar.Unpack(p.Package, resources); err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (p Program) Repack(ctx context.Context) (*Bundle, error) {
 			if err != nil {
 				return err
 			}
-			binaries[platform] = filepath.Join(b.scratch, fmt.Sprint(len(binaries)))
+			binaries[platform] = filepath.Join(pt.tempDir, fmt.Sprint(len(binaries)))
 			if err := os.Rename(unpacked, binaries[platform]); err != nil {
 				return err
 			}
@@ -63,13 +63,13 @@ func (p Program) Repack(ctx context.Context) (*Bundle, error) {
 		if err := os.RemoveAll(filepath.Join(resources, jar.ReservedDir)); err != nil {
 			return err
 		}
-		return p.pack(ctx, b, binaries[LocalPlatform], binaries, resources)
+		return p.pack(ctx, pt, binaries[LocalPlatform], binaries, resources)
 	})
 }
 
 // PackExecutable packs the binary that Package names, which was built for this host, with a directory of resources.
-func (p Program) PackExecutable(ctx context.Context, resources string) (*Bundle, error) {
-	return newBundle(filepath.Base(p.Package), func(b *Bundle) error {
-		return p.pack(ctx, b, p.Package, map[string]string{LocalPlatform: p.Package}, resources)
+func (p Program) PackExecutable(ctx context.Context, resources string) (*PackedTopology, error) {
+	return newPackedTopology(filepath.Base(p.Package), func(pt *PackedTopology) error {
+		return p.pack(ctx, pt, p.Package, map[string]string{LocalPlatform: p.Package}, resources)
 	})
 }

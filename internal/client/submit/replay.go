@@ -55,7 +55,7 @@ func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, perio
 	if !known && period.WarmUp == nil {
 		return "", errors.New("the workers have not said which bolts keep state, so it is not known what to read around the period; give --warm-up, which is 0s without state")
 	}
-	reading, err := period.settings(t, stateful)
+	reading, err := period.inputRange(t, stateful)
 	if err != nil {
 		return "", err
 	}

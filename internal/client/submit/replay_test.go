@@ -72,7 +72,7 @@ func TestAReplayReadsWhatItsResultsDependOn(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		cfg, err := Period{noon, noon.Add(time.Hour), c.warmUp}.settings(&d.Topology, stateful)
+		cfg, err := Period{noon, noon.Add(time.Hour), c.warmUp}.inputRange(&d.Topology, stateful)
 		got := fmt.Sprint(noon.Sub(time.UnixMilli(conf.ReplayFrom.Get(cfg))), time.UnixMilli(conf.ReplayTo.Get(cfg)).Sub(noon.Add(time.Hour)))
 		from, to, _ := conf.ReplayWritePeriod(cfg)
 		if err != nil && !strings.Contains(err.Error(), c.want) || err == nil && (got != c.want || from != noon.UnixMilli() || to-from != hour.Milliseconds()) {

@@ -32,9 +32,9 @@ func Platforms(ctx context.Context, nimbus thrift.Caller) ([]string, error) {
 	return platforms, err
 }
 
-// admit spares the upload of what would be refused, or would not run.
-func (b *Bundle) admit(ctx context.Context, nimbus thrift.Caller, name string, cfg conf.Config) error {
-	if obstacles := b.Topology.StormObstacles(cfg); len(obstacles) > 0 {
+// checkSubmittable spares the upload of what would be refused, or would not run.
+func (pt *PackedTopology) checkSubmittable(ctx context.Context, nimbus thrift.Caller, name string, cfg conf.Config) error {
+	if obstacles := pt.Topology.StormObstacles(cfg); len(obstacles) > 0 {
 		if nimbusclient.IsJava(ctx, nimbus) {
 			return fmt.Errorf("this Nimbus is not gale's, and cannot run the topology, because %s", strings.Join(obstacles, ", and "))
 		}
@@ -44,51 +44,51 @@ func (b *Bundle) admit(ctx context.Context, nimbus thrift.Caller, name string, c
 
 // Submit uploads the bundle and starts it under a name. overrides beat the
 // program's own configuration. progress gets warnings and, if it is a terminal, a bar.
-func (b *Bundle) Submit(ctx context.Context, nimbus *nimbusclient.Client, name string, overrides conf.Config, progress io.Writer) error {
-	if err := b.admit(ctx, nimbus, name, conf.Merge(b.Conf, overrides)); err != nil {
+func (pt *PackedTopology) Submit(ctx context.Context, nimbus *nimbusclient.Client, name string, overrides conf.Config, progress io.Writer) error {
+	if err := pt.checkSubmittable(ctx, nimbus, name, conf.Merge(pt.Conf, overrides)); err != nil {
 		return err
 	}
-	runtime := conf.TopologyRuntime.Get(conf.Merge(b.Conf, overrides))
+	runtime := conf.TopologyRuntime.Get(conf.Merge(pt.Conf, overrides))
 	if runtime == "" && nimbusclient.IsJava(ctx, nimbus) {
 		runtime = jvm.Storm
 	}
-	b.WarnOfKeys(overrides, runtime, progress)
-	cfg, err := json.Marshal(conf.Merge(b.Conf, overrides))
+	pt.WarnOfIneffectiveKeys(overrides, runtime, progress)
+	cfg, err := json.Marshal(conf.Merge(pt.Conf, overrides))
 	if err != nil {
 		return err
 	}
-	location, wire, err := b.Upload(ctx, nimbus, progress)
+	location, wire, err := pt.Upload(ctx, nimbus, progress)
 	if err != nil {
 		return err
 	}
 	method, args := storm.SubmitTopology, storm.SubmitArgs{Name: name, UploadedJarLocation: location, JSONConf: string(cfg), Topology: wire}
-	if b.Inactive {
+	if pt.Inactive {
 		method, args.Options = storm.SubmitTopologyWithOpts, &storm.SubmitOptions{InitialStatus: storm.InitiallyInactive}
 	}
 	_, err = method.Call(ctx, nimbus, args)
 	return err
 }
 
-// WarnOfKeys names those that have no effect under a runtime, which is empty for native workers.
-func (b *Bundle) WarnOfKeys(overrides conf.Config, runtime string, out io.Writer) {
-	console.Warn(out, model.MisplacedKeys(&b.Topology, conf.Merge(b.Conf, overrides), nil, runtime)...)
+// WarnOfIneffectiveKeys names those that have no effect under a runtime, which is empty for native workers.
+func (pt *PackedTopology) WarnOfIneffectiveKeys(overrides conf.Config, runtime string, out io.Writer) {
+	console.Warn(out, model.MisplacedKeys(&pt.Topology, conf.Merge(pt.Conf, overrides), nil, runtime)...)
 }
 
 // Upload sends the jar, and returns its location and the topology in Storm's types.
-func (b *Bundle) Upload(ctx context.Context, nimbus *nimbusclient.Client, progress io.Writer) (location string, _ storm.StormTopology, _ error) {
-	wire, err := stormwire.FromModel(&b.Topology)
+func (pt *PackedTopology) Upload(ctx context.Context, nimbus *nimbusclient.Client, progress io.Writer) (location string, _ storm.StormTopology, _ error) {
+	wire, err := stormwire.FromModel(&pt.Topology)
 	if err != nil {
 		return "", wire, err
 	}
-	location, err = b.upload(ctx, nimbus, progress)
+	location, err = pt.upload(ctx, nimbus, progress)
 	if err != nil {
 		err = fmt.Errorf("upload: %w", err)
 	}
 	return location, wire, err
 }
 
-func (b *Bundle) upload(ctx context.Context, nimbus *nimbusclient.Client, progress io.Writer) (string, error) {
-	f, err := os.Open(b.Jar)
+func (pt *PackedTopology) upload(ctx context.Context, nimbus *nimbusclient.Client, progress io.Writer) (string, error) {
+	f, err := os.Open(pt.Jar)
 	if err != nil {
 		return "", err
 	}

@@ -29,8 +29,8 @@ func statefulBolts(reports []gale.WorkerReport, cfg conf.Config) (bolts []string
 	return nil, known
 }
 
-// settings returns what the replay must read, so that every result of the period has all of its input.
-func (p Period) settings(t *model.Topology, stateful []string) (conf.Config, error) {
+// inputRange returns what the replay must read, so that every result of the period has all of its input.
+func (p Period) inputRange(t *model.Topology, stateful []string) (conf.Config, error) {
 	from, to := p.From.UnixMilli(), p.To.UnixMilli()
 	var windows, lateness, around int64
 	if p.WarmUp != nil {

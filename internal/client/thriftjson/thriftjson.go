@@ -11,8 +11,8 @@ import (
 
 var wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
 
-// Of converts v. Unset fields are left out, and a map's key that is no text becomes its own JSON.
-func Of(v any) any { return convert(reflect.ValueOf(v)) }
+// Convert converts v. Unset fields are left out, and a map's key that is no text becomes its own JSON.
+func Convert(v any) any { return convert(reflect.ValueOf(v)) }
 
 func convert(v reflect.Value) any {
 	switch v.Kind() {

@@ -169,12 +169,12 @@ func (o Options) serve(ctx context.Context, cfg conf.Config, client *nimbusclien
 // replace submits the package under its own name, in place of a topology of that name.
 func (o Options) replace(ctx context.Context, client *nimbusclient.Client, screen *liveview.Screen) (name string, err error) {
 	fmt.Fprintf(screen, "Building %s\n", o.Package)
-	bundle, err := pack.Source{Path: o.Package, Args: o.Args, Output: screen}.Pack(ctx, []string{submit.LocalPlatform})
+	packed, err := pack.Source{Path: o.Package, Args: o.Args, Output: screen}.Pack(ctx, []string{submit.LocalPlatform})
 	if err != nil {
 		return "", err
 	}
-	defer bundle.Close()
-	name = forbidden.Replace(bundle.Name)
+	defer packed.Close()
+	name = forbidden.Replace(packed.Name)
 	_, err = storm.KillTopologyWithOpts.Call(ctx, client, storm.KillArgs{Name: name, Options: storm.KillOptions{WaitSecs: new(int32(0))}})
 	if err == nil {
 		err = until(ctx, func() (bool, error) {
@@ -185,8 +185,8 @@ func (o Options) replace(ctx context.Context, client *nimbusclient.Client, scree
 	if _, gone := errors.AsType[*storm.NotAliveException](err); !gone {
 		return "", err
 	}
-	if err = bundle.Submit(ctx, client, name, o.Overrides, io.Discard); err == nil {
-		checkpoints.TellIfResumed(ctx, client, name, screen)
+	if err = packed.Submit(ctx, client, name, o.Overrides, io.Discard); err == nil {
+		checkpoints.ReportIfResumed(ctx, client, name, screen)
 	}
 	return name, err
 }
