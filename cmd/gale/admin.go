@@ -6,18 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/internal/client/thriftjson"
+	"github.com/gale/gale/internal/client/topologies"
 	"github.com/gale/gale/internal/cluster"
 	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/store"
-	"github.com/gale/gale/internal/cluster/stormwire"
-	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
@@ -140,16 +138,8 @@ func printAssignments(c *cli.Context, nodes *cluster.Inspector) error {
 }
 
 func printTopologies(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
-	return printEach(c, c.Args().Slice(), func(id string) (t storm.StormTopology, _ error) {
-		stored, err := os.ReadFile(id)
-		if err != nil {
-			t, err = storm.GetUserTopology.Call(ctx, nimbus, storm.IDArgs{ID: id})
-			return stormwire.Masked(t), err
-		}
-		if err := stormwire.Decode(stored, &t); err != nil {
-			return t, fmt.Errorf("%s is no stormcode.ser: %w", id, err)
-		}
-		return stormwire.Masked(t), nil
+	return printEach(c, c.Args().Slice(), func(id string) (storm.StormTopology, error) {
+		return topologies.ReadCode(ctx, nimbus, id)
 	})
 }
 
@@ -168,12 +158,9 @@ func printCredentialKeys(c *cli.Context, nodes *cluster.Inspector) error {
 }
 
 func removeCorrupt(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
-	topologies, err := storm.GetTopologySummaries.Call(ctx, nimbus, thrift.Void{})
-	for _, t := range topologies {
-		if strings.HasPrefix(t.SchedStatus, cluster.Broken) {
-			_, failure := storm.KillTopologyWithOpts.Call(ctx, nimbus, storm.KillArgs{Name: t.Name, Options: storm.KillOptions{WaitSecs: new(int32(0))}})
-			err = errors.Join(err, done(c, failure, "Killed", t.Name))
-		}
+	killed, err := topologies.KillCorrupt(ctx, nimbus)
+	for _, name := range killed {
+		err = errors.Join(err, done(c, nil, "Killed", name))
 	}
 	return err
 }

@@ -13,13 +13,12 @@ import (
 
 	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/client/submit"
-	"github.com/gale/gale/internal/cluster/stormwire"
-	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/client/topologies"
+	"github.com/gale/gale/internal/compat/stormclient"
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/observe/advice"
 	"github.com/gale/gale/internal/observe/advice/collect"
 	"github.com/gale/gale/internal/thrift"
-	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func init() { register(doctorVerb, planVerb, scaleVerb) }
@@ -66,7 +65,7 @@ func diagnose(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (advice
 	if err != nil {
 		return advice.Report{}, err
 	}
-	return collect.DiagnoseCluster(ctx, nimbus, cfg, installation(os.Args[0])), nil
+	return collect.DiagnoseCluster(ctx, nimbus, cfg, stormclient.FindHome(os.Args[0])), nil
 }
 
 func planVerb() *cli.Command {
@@ -125,45 +124,32 @@ func scaleVerb() *cli.Command {
 		Flags:     []cli.Flag{waitFlag(), workersFlag()},
 		Before:    wantArgs(1, -1),
 		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-			name := c.Args().First()
-			options, err := scaling(ctx, c, nimbus)
-			if err == nil {
-				_, err = storm.Rebalance.Call(ctx, nimbus, storm.RebalanceArgs{Name: name, Options: options})
+			options, err := scaleOptionsOf(c)
+			if err != nil {
+				return err
 			}
-			return done(c, err, "Scaling", name)
+			name := c.Args().First()
+			return done(c, topologies.Scale(ctx, nimbus, name, options), "Scaling", name)
 		}),
 	}
 }
 
-func scaling(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (o storm.RebalanceOptions, err error) {
-	tasks := map[string]int{}
+func scaleOptionsOf(c *cli.Context) (o topologies.ScaleOptions, err error) {
+	o.Tasks = map[string]int{}
 	for _, pair := range c.Args().Tail() {
 		id, n, ok := componentCount(pair)
 		if !ok || n > model.MaxTasks {
 			return o, fmt.Errorf("want COMPONENT=TASKS with a number from 1 to %d, not %q", model.MaxTasks, pair)
 		}
-		tasks[id] = int(n)
+		o.Tasks[id] = int(n)
 	}
-	if len(tasks) == 0 && !c.IsSet("n") {
+	if len(o.Tasks) == 0 && !c.IsSet("n") {
 		return o, errors.New("nothing is to change: give COMPONENT=TASKS, or -n")
 	}
-	summary, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: c.Args().First()})
+	o.WaitSecs, err = count(c, "w", 0)
 	if err != nil {
 		return o, err
 	}
-	text, err := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: summary.ID})
-	if err != nil {
-		return o, err
-	}
-	cfg, err := stormwire.ParseConf(text)
-	if err == nil {
-		o, err = stormwire.Scaling(conf.Tasks.Get(cfg), tasks)
-	}
-	if err == nil {
-		o.WaitSecs, err = count(c, "w", 0)
-	}
-	if err == nil {
-		o.NumWorkers, err = count(c, "n", 1)
-	}
+	o.Workers, err = count(c, "n", 1)
 	return o, err
 }

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/internal/client/blobs"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/thrift/storm"
@@ -65,54 +64,29 @@ type listedBlob struct {
 	ACL     []string `json:"acl"`
 }
 
-func listBlobs(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) (err error) {
-	keys := c.Args().Slice()
-	if len(keys) == 0 {
-		keys, err = nimbus.BlobKeys(ctx)
-		if err != nil {
-			return err
-		}
+func listBlobs(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
+	found, missing, err := blobs.List(ctx, nimbus, c.Args().Slice())
+	// As in Storm, a missing blob is no failure.
+	for _, key := range missing {
+		fmt.Fprintln(c.App.ErrWriter, key, "NOT FOUND")
+	}
+	if err != nil {
+		return err
 	}
 	var text strings.Builder
 	listed := []listedBlob{}
-	for _, key := range keys {
-		meta, err := storm.GetBlobMeta.Call(ctx, nimbus, storm.KeyArgs{Key: key})
-		switch {
-		case err == nil:
-			listed = append(listed, listedBlob{key, meta.Version, aclEntries(meta.Settable.ACL)})
-			fmt.Fprintln(&text, key, meta.Version, aclText(meta.Settable.ACL))
-		case !errors.As(err, new(*storm.KeyNotFoundException)):
-			return err
-		case c.Args().Present():
-			// As in Storm, this is no failure.
-			fmt.Fprintln(c.App.ErrWriter, key, "NOT FOUND")
-		}
+	for _, blob := range found {
+		listed = append(listed, listedBlob{blob.Key, blob.Version, aclEntries(blob.ACL)})
+		fmt.Fprintln(&text, blob.Key, blob.Version, aclText(blob.ACL))
 	}
 	return output(c, listed, text.String())
 }
 
-// catBlob replaces a file only with the whole blob.
 func catBlob(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
-	key, file := c.Args().First(), c.String("f")
-	if file == "" {
-		return nimbus.ReadBlob(ctx, key, c.App.Writer)
+	if file := c.String("f"); file != "" {
+		return blobs.Download(ctx, nimbus, c.Args().First(), file)
 	}
-	if info, err := os.Lstat(file); err == nil && !info.Mode().IsRegular() {
-		out, err := os.Create(file) // a link, a pipe or a device is written through
-		if err != nil {
-			return err
-		}
-		return errors.Join(nimbus.ReadBlob(ctx, key, out), out.Close())
-	}
-	out, err := renameio.NewPendingFile(file, renameio.WithTempDir(filepath.Dir(file)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
-	if err != nil {
-		return err
-	}
-	defer func() { _ = out.Cleanup() }()
-	if err := nimbus.ReadBlob(ctx, key, out); err != nil {
-		return err
-	}
-	return out.CloseAtomicallyReplace()
+	return nimbus.ReadBlob(ctx, c.Args().First(), c.App.Writer)
 }
 
 // withContent passes on the file of -f, or else stdin.
@@ -173,12 +147,8 @@ func setBlobACL(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client
 	if err != nil {
 		return err
 	}
-	meta, err := storm.GetBlobMeta.Call(ctx, nimbus, storm.KeyArgs{Key: key})
-	if err == nil && len(acl) > 0 {
-		meta.Settable.ACL = acl
-		_, err = storm.SetBlobMeta.Call(ctx, nimbus, storm.BlobMetaArgs{Key: key, Meta: meta.Settable})
-	}
-	return say(c, err, "Setting ACL for %s to %s", key, aclText(meta.Settable.ACL))
+	acl, err = blobs.SetACL(ctx, nimbus, key, acl)
+	return say(c, err, "Setting ACL for %s to %s", key, aclText(acl))
 }
 
 func replicateBlob(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {

@@ -7,12 +7,13 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/compat/stormclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
 )
 
 func sources(c *cli.Context) conf.Sources {
-	return conf.Sources{File: c.String(configFlag), Options: c.StringSlice(optionFlag), Home: installation(os.Args[0])}
+	return conf.Sources{File: c.String(configFlag), Options: c.StringSlice(optionFlag), Home: stormclient.FindHome(os.Args[0])}
 }
 
 func daemonConf(c *cli.Context) (conf.Config, error) { return conf.Load(sources(c)) }

@@ -5,21 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/magiconair/properties"
 	"github.com/urfave/cli/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/gale/gale/internal/client/console"
+	"github.com/gale/gale/internal/client/profiling"
+	"github.com/gale/gale/internal/client/topologies"
+	"github.com/gale/gale/internal/compat/stormclient"
 	"github.com/gale/gale/internal/model/artifacts"
 	"github.com/gale/gale/internal/observe/workerdebug"
 	"github.com/gale/gale/internal/thrift"
@@ -39,60 +35,14 @@ func logLevelVerb() *cli.Command {
 		},
 		Before: wantArgs(1, 1),
 		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-			levels, err := logLevels(c)
+			levels, err := logLevelsOf(c)
 			if err != nil {
 				return err
 			}
-			topology, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: c.Args().First()})
-			if err == nil {
-				err = requireLoggers(ctx, nimbus, topology.Name, levels)
-			}
-			if err == nil {
-				_, err = storm.SetLogConfig.Call(ctx, nimbus, storm.LogConfigArgs{Name: topology.ID, Config: storm.LogConfig{NamedLoggerLevel: levels}})
-			}
-			return say(c, err, "Log config is sent for topology %s", topology.Name)
+			name := c.Args().First()
+			return say(c, topologies.SetLogLevels(ctx, nimbus, name, levels), "Log config is sent for topology %s", name)
 		}),
 	}
-}
-
-// requireLoggers refuses a level that a native topology has no logger for. In a JVM, any name may be one.
-func requireLoggers(ctx context.Context, nimbus thrift.Caller, name string, levels map[string]storm.LogLevel) error {
-	if !runsNatively(ctx, nimbus, name) {
-		return nil
-	}
-	info, err := topologyInfo(ctx, nimbus, name)
-	if err != nil {
-		return err
-	}
-	known := append([]string{"ROOT"}, components(info)...)
-	for _, logger := range slices.Sorted(maps.Keys(levels)) {
-		if levels[logger].Action == storm.UpdateLevel && !slices.Contains(known, logger) {
-			return fmt.Errorf("%s is native, and has no logger %.200q; it has %q", name, logger, known)
-		}
-	}
-	return nil
-}
-
-var levelNames = []string{"ALL", "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL", "OFF"}
-
-func logLevels(c *cli.Context) (map[string]storm.LogLevel, error) {
-	levels := map[string]storm.LogLevel{}
-	for _, setting := range c.StringSlice("l") {
-		logger, rest, _ := strings.Cut(setting, "=")
-		level, timeout, timed := strings.Cut(strings.ToUpper(rest), ":")
-		secs, err := strconv.ParseUint(timeout, 10, 31)
-		if logger == "" || !slices.Contains(levelNames, level) || timed && err != nil {
-			return nil, fmt.Errorf("-l takes LOGGER=LEVEL[:SECONDS] with one of %s, not %q", strings.Join(levelNames, ", "), setting)
-		}
-		levels[logger] = storm.LogLevel{Action: storm.UpdateLevel, TargetLogLevel: level, ResetLogLevelTimeoutSecs: int32(secs)}
-	}
-	for _, logger := range c.StringSlice("r") {
-		levels[logger] = storm.LogLevel{Action: storm.RemoveLevel}
-	}
-	if len(levels) == 0 {
-		return nil, errors.New("give -l or -r, as in -l ROOT=DEBUG:30")
-	}
-	return levels, nil
 }
 
 func credentialsVerb() *cli.Command {
@@ -111,7 +61,7 @@ func credentialsVerb() *cli.Command {
 			if len(pairs)%2 != 0 {
 				return errors.New("the last key has no value; give pairs after the topology's name")
 			}
-			creds, err := readProperties(c.String("f"))
+			creds, err := stormclient.ReadProperties(c.String("f"))
 			if err != nil {
 				return err
 			}
@@ -129,35 +79,6 @@ func credentialsVerb() *cli.Command {
 			return say(c, err, "Uploaded new creds to topology: %s", name)
 		}),
 	}
-}
-
-const maxPropertiesSize = 1 << 20
-
-func readProperties(file string) (map[string]string, error) {
-	if file == "" {
-		return map[string]string{}, nil
-	}
-	f, err := os.Open(file)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxPropertiesSize+1))
-	switch {
-	case err != nil:
-		return nil, err
-	case len(text) > maxPropertiesSize:
-		return nil, fmt.Errorf("%s is larger than %d bytes; put large secrets in a blob", file, maxPropertiesSize)
-	case strings.ToValidUTF8(string(text), "") != string(text):
-		return nil, fmt.Errorf("%s is not UTF-8; save it as that", file)
-	}
-	// The parser would end a continued line at the LF of a CRLF.
-	lines := strings.ReplaceAll(string(text), "\r\n", "\n")
-	parsed, err := (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadBytes([]byte(lines))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
-	}
-	return parsed.Map(), nil
 }
 
 func debugVerb() *cli.Command {
@@ -189,7 +110,7 @@ func sample(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 			return err
 		}
 	}
-	info, err := topologyInfo(ctx, nimbus, name)
+	info, err := topologies.Info(ctx, nimbus, name)
 	if err != nil {
 		return err
 	}
@@ -204,9 +125,6 @@ func sample(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 }
 
 var profileKinds = map[string]storm.ProfileAction{"cpu": storm.StopProfile, "heap": storm.DumpHeap, "stacks": storm.DumpStacks}
-
-// dumpPatience is longer than a supervisor's for stacks, so that its reason for a failure arrives.
-var dumpPatience = map[storm.ProfileAction]time.Duration{storm.DumpStacks: 40 * time.Second, storm.DumpHeap: 3 * time.Minute}
 
 func profileVerb() *cli.Command {
 	return &cli.Command{
@@ -223,52 +141,47 @@ func profileVerb() *cli.Command {
 }
 
 func profile(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-	action, known := profileKinds[c.Args().Get(1)]
 	if _, err := count(c, "seconds", 1); err != nil {
 		return err
-	} else if !known {
+	}
+	action, known := profileKinds[c.Args().Get(1)]
+	switch {
+	case !known:
 		return fmt.Errorf("there is no profile %q; choose cpu, heap or stacks", c.Args().Get(1))
-	} else if action != storm.StopProfile && c.IsSet("seconds") {
+	case action != storm.StopProfile && c.IsSet("seconds"):
 		return errors.New("--seconds has no effect on a dump; it is for cpu")
 	}
-	info, err := topologyInfo(ctx, nimbus, c.Args().First())
-	if err != nil {
-		return err
+	request := profiling.Request{Topology: c.Args().First(), Action: action, Duration: seconds(c, "seconds")}
+	if c.IsSet("worker") {
+		request.Worker = new(c.String("worker"))
 	}
-	workers := map[string]storm.NodeInfo{}
-	for _, e := range info.Executors {
-		workers[net.JoinHostPort(e.Host, fmt.Sprint(e.Port))] = storm.NodeInfo{Node: e.Host, Port: []int64{int64(e.Port)}}
-	}
-	chosen := slices.Sorted(maps.Keys(workers))
-	if len(chosen) == 0 || c.IsSet("worker") && !slices.Contains(chosen, c.String("worker")) {
-		return fmt.Errorf("%s has no such worker; its workers are %v", info.Name, chosen)
-	} else if c.IsSet("worker") {
-		chosen = []string{c.String("worker")}
-	}
-	stamp := time.Now()
-	if action == storm.StopProfile {
-		stamp = stamp.Add(time.Duration(c.Int("seconds")) * time.Second)
-	}
-	var requests []storm.ProfileRequest
-	for _, worker := range chosen {
-		request := storm.ProfileRequest{NodeInfo: workers[worker], Action: action, TimeStamp: stamp.UnixMilli()}
-		if _, err := storm.SetWorkerProfiler.Call(ctx, nimbus, storm.ProfilerArgs{ID: info.ID, ProfileRequest: request}); err != nil {
-			return err
+	return profiling.Run(ctx, nimbus, request, func(r profiling.Result) error {
+		if r.File == "" {
+			return say(c, nil, "%s will write it to %s", r.Host, r.Dir)
 		}
-		requests = append(requests, request)
-	}
-	var failures []error
-	for i, request := range requests {
-		host, folder := request.NodeInfo.Node, fmt.Sprintf("workers-artifacts/%s/%d/", info.ID, request.NodeInfo.Port[0])
-		if !workerdebug.IsDump(action) {
-			failures = append(failures, say(c, nil, "%s will write it to %s", host, folder))
-			continue
+		return say(c, nil, "%s has written %s%s", r.Host, r.Dir, r.File)
+	})
+}
+
+var levelNames = []string{"ALL", "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL", "OFF"}
+
+// logLevelsOf parses the flags -l and -r.
+func logLevelsOf(c *cli.Context) (map[string]storm.LogLevel, error) {
+	levels := map[string]storm.LogLevel{}
+	for _, setting := range c.StringSlice("l") {
+		logger, rest, _ := strings.Cut(setting, "=")
+		level, timeout, timed := strings.Cut(strings.ToUpper(rest), ":")
+		secs, err := strconv.ParseUint(timeout, 10, 31)
+		if logger == "" || !slices.Contains(levelNames, level) || timed && err != nil {
+			return nil, fmt.Errorf("-l takes LOGGER=LEVEL[:SECONDS] with one of %s, not %q", strings.Join(levelNames, ", "), setting)
 		}
-		file, err := workerdebug.AwaitDump(ctx, nimbus, info.ID, request, time.Until(stamp.Add(dumpPatience[action])))
-		if err != nil {
-			err = fmt.Errorf("%s: %w", chosen[i], err)
-		}
-		failures = append(failures, say(c, err, "%s has written %s%s", host, folder, file))
+		levels[logger] = storm.LogLevel{Action: storm.UpdateLevel, TargetLogLevel: level, ResetLogLevelTimeoutSecs: int32(secs)}
 	}
-	return errors.Join(failures...)
+	for _, logger := range c.StringSlice("r") {
+		levels[logger] = storm.LogLevel{Action: storm.RemoveLevel}
+	}
+	if len(levels) == 0 {
+		return nil, errors.New("give -l or -r, as in -l ROOT=DEBUG:30")
+	}
+	return levels, nil
 }

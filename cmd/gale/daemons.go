@@ -2,15 +2,14 @@ package main
 
 import (
 	"context"
-	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/cmd/gale/internal/daemon"
 	"github.com/gale/gale/cmd/gale/internal/dev"
-	"github.com/gale/gale/internal/compat/runtimes"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/observe/logview"
 	"github.com/gale/gale/nimbus"
@@ -46,22 +45,11 @@ func daemonVerb(name, usage string, run func(context.Context, conf.Config) error
 			if err != nil {
 				return err
 			}
-			return runDaemon(c.Context, name, cfg, func(ctx context.Context, cfg conf.Config) error {
-				warnOfUnused(cfg, name)
+			return daemon.Run(c.Context, name, ownVersion(), cfg, func(ctx context.Context, cfg conf.Config) error {
+				daemon.WarnOfUnusedSettings(cfg, name)
 				return run(ctx, cfg)
 			})
 		},
-	}
-}
-
-func warnOfUnused(cfg conf.Config, daemon string) {
-	for _, p := range conf.IgnoredPlugins(cfg, daemon) {
-		slog.Warn("gale runs no Java plug-in, and goes on without this one", "daemon", daemon, "key", p.Key, "class", p.Class)
-	}
-	if daemon == "supervisor" {
-		for _, sentence := range runtimes.CheckHomes(cfg) {
-			slog.Warn("cannot use a runtime", "daemon", daemon, "detail", sentence)
-		}
 	}
 }
 
@@ -90,8 +78,8 @@ func devVerb() *cli.Command {
 					return err
 				}
 			}
-			warnOfUnused(cfg, "nimbus")
-			warnOfUnused(cfg, "supervisor")
+			daemon.WarnOfUnusedSettings(cfg, "nimbus")
+			daemon.WarnOfUnusedSettings(cfg, "supervisor")
 			// A closed terminal or pipe must not end this process before its workers.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGHUP)

@@ -1,23 +1,15 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/internal/client/healthcheck"
-	"github.com/gale/gale/internal/cluster/nimbusclient"
-	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift/gale"
-	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func init() { register(verdictVerb) }
-
-// healthTimeout keeps runs from piling up under cron while Nimbus hangs.
-const healthTimeout = 15 * time.Second
 
 func verdictVerb() *cli.Command {
 	return &cli.Command{
@@ -43,22 +35,10 @@ func verdictVerb() *cli.Command {
 }
 
 func judgeCluster(c *cli.Context) healthcheck.Report {
-	cfg, err := clientConf(c)
-	if _, wrong := count(c, "seconds", 1); err != nil || wrong != nil {
-		return healthcheck.ErrorReport(gale.Unknown, errors.Join(err, wrong))
-	}
-	window := time.Duration(c.Int("seconds")) * time.Second
-	ctx, cancel := context.WithTimeout(c.Context, window+metrics.MaxConfirmWait+healthTimeout)
-	defer cancel()
-	nimbus := nimbusclient.New(cfg)
-	defer nimbus.Close()
-	e := healthcheck.Observation{Seeds: len(nimbusclient.Seeds(cfg)), Required: c.Args().Slice()}
-	watch := metrics.Poller{Reader: metrics.Reader{Nimbus: nimbus}}
-	e.Cluster, e.Readings, err = watch.PollUntilConfirmed(ctx, window, e.Required...)
-	if errors.As(err, new(*storm.AuthorizationException)) {
+	cfg, confErr := clientConf(c)
+	_, flagErr := count(c, "seconds", 1)
+	if err := errors.Join(confErr, flagErr); err != nil {
 		return healthcheck.ErrorReport(gale.Unknown, err)
-	} else if err != nil {
-		return healthcheck.ErrorReport(gale.Critical, err)
 	}
-	return e.Evaluate()
+	return healthcheck.Run(c.Context, cfg, seconds(c, "seconds"), c.Args().Slice())
 }

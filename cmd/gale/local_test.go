@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/urfave/cli/v2"
 )
 
@@ -88,18 +87,5 @@ func TestHealthChecks(t *testing.T) {
 		if !strings.Contains(got, want) {
 			t.Errorf("%s: got %s", script, got)
 		}
-	}
-}
-
-func TestPropertiesAsPeopleSaveThem(t *testing.T) {
-	const clean = "# comment\nuser = ann\npass:a${b}=\\u00e9\\\n   风\n\nempty\n"
-	for _, text := range []string{clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n")} {
-		got, err := readProperties(put(t, t.TempDir()+"/creds", text))
-		if diff := cmp.Diff(map[string]string{"user": "ann", "pass": "a${b}=é风", "empty": ""}, got); err != nil || diff != "" {
-			t.Error(err, diff)
-		}
-	}
-	if _, err := readProperties(put(t, t.TempDir()+"/creds", "pass=\xe9")); err == nil || !strings.Contains(err.Error(), "not UTF-8") {
-		t.Errorf("got %v", err)
 	}
 }

@@ -3,28 +3,22 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/client/console"
-	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/client/logs"
 	"github.com/gale/gale/internal/model/artifacts"
 	"github.com/gale/gale/internal/observe/logview"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
-	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func init() { register(logsVerb) }
-
-const followInterval = 500 * time.Millisecond
 
 func logsVerb() *cli.Command {
 	return &cli.Command{
@@ -46,31 +40,19 @@ func logsVerb() *cli.Command {
 			}
 			return wantArgs(1, 1)(c)
 		},
-		Action: withNimbus(logs),
+		Action: withNimbus(showLogs),
 	}
 }
 
-// logClient prefers the cluster's port to the default, since a client's storm.yaml seldom has it.
-func logClient(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*logview.Client, error) {
-	cfg, err := clientConf(c)
-	viewers := conf.HTTPSettingsOf(cfg, "logviewer")
-	if err == nil && viewers.Port == conf.LogviewerPort.Get(nil) {
-		var text string
-		var cluster conf.Config
-		text, err = storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{})
-		if err == nil {
-			err = cluster.UnmarshalJSON([]byte(text))
-		}
-		viewers = conf.HTTPSettingsOf(cluster, "logviewer")
-	}
-	return logview.NewClient(nimbus, cfg, viewers), err
-}
-
-func logs(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+func showLogs(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	if _, err := count(c, "n", 0); err != nil {
 		return err
 	}
-	client, err := logClient(ctx, c, nimbus)
+	cfg, err := clientConf(c)
+	if err != nil {
+		return err
+	}
+	client, err := logs.NewClient(ctx, nimbus, cfg)
 	if err != nil {
 		return err
 	}
@@ -89,18 +71,11 @@ func logs(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	if c.Bool("events") {
 		q.Files = []string{artifacts.Events}
 	}
+	show := func(notes []string, lines []logview.Line) error { return printLines(c, notes, lines) }
 	if c.Bool("f") && topology.EndedSecs == 0 {
-		return followLogs(ctx, c, client, topology.ID, q)
+		return logs.Follow(ctx, client, topology.ID, q, show)
 	}
-	answer, err := client.Read(ctx, topology.ID, q)
-	if err == nil {
-		answer.Notes = append(answer.Notes, noteOfMove(answer.Topology, q.Worker)...)
-		err = printLines(c, answer)
-	}
-	if err == nil && len(answer.Failures) > 0 {
-		err = errors.New(strings.Join(answer.Failures, "\n"))
-	}
-	return err
+	return logs.Read(ctx, client, topology.ID, q, show)
 }
 
 func stateOf(t gale.TopologyLogs) string {
@@ -125,53 +100,11 @@ func listLogs(ctx context.Context, c *cli.Context, client *logview.Client) error
 	return output(c, append([]gale.TopologyLogs{}, all...), text.String())
 }
 
-// noteOfMove says where the topology is now, if it has left the slot at this address.
-func noteOfMove(t gale.TopologyLogs, address string) []string {
-	if w, _ := logview.Worker(t, address); !w.Former || t.EndedSecs > 0 {
-		return nil
-	}
-	var present []string
-	for _, w := range t.Workers {
-		if !w.Former {
-			present = append(present, w.Address())
-		}
-	}
-	return []string{fmt.Sprintf("%s has left %s; its workers are now %v", t.Name, address, present)}
-}
-
-func followLogs(ctx context.Context, c *cli.Context, client *logview.Client, topologyID string, q logview.Query) error {
-	var told []string
-	for ctx.Err() == nil {
-		answer, err := client.Read(ctx, topologyID, q)
-		switch {
-		case ctx.Err() != nil, errors.As(err, new(*storm.NotAliveException)):
-			return nil
-		case err != nil && q.Cursors == nil:
-			return err
-		case err != nil:
-			answer.Failures = []string{err.Error()}
-		default:
-			q.Cursors = answer.Cursors
-		}
-		// What still holds is told once.
-		notes := slices.Concat(answer.Notes, answer.Failures, noteOfMove(answer.Topology, q.Worker))
-		answer.Notes = slices.DeleteFunc(slices.Clone(notes), func(note string) bool { return slices.Contains(told, note) })
-		told = notes
-		if err := printLines(c, answer); err != nil || answer.Topology.EndedSecs > 0 && !answer.More {
-			return err
-		}
-		if !answer.More {
-			backoff.Sleep(ctx, followInterval)
-		}
-	}
-	return nil
-}
-
-func printLines(c *cli.Context, answer logview.Result) error {
-	for _, note := range answer.Notes {
+func printLines(c *cli.Context, notes []string, lines []logview.Line) error {
+	for _, note := range notes {
 		fmt.Fprintln(c.App.ErrWriter, "gale:", console.Printable(note))
 	}
-	for _, line := range answer.Lines {
+	for _, line := range lines {
 		// A record's further lines are indented, so that none can pass for a record of its own.
 		var text strings.Builder
 		indent := " "

@@ -16,6 +16,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/cmd/gale/internal/daemon"
 	"github.com/gale/gale/connector/registry"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/model/workerlink"
@@ -28,7 +29,7 @@ func main() {
 		worker.Main(registry.Topology())
 		return
 	}
-	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, masking)))
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, daemon.LogOptions)))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	personality := run
 	if filepath.Base(os.Args[0]) == jstormName {

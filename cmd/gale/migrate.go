@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 
 	"github.com/urfave/cli/v2"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/compat/migrate"
-	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/supervisor"
@@ -100,15 +98,10 @@ func releaseHost(c *cli.Context) error {
 }
 
 func importTopologies(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
-	old := conf.Config{conf.NimbusSeeds.Name: c.Args().First()}
-	if host, port, err := net.SplitHostPort(c.Args().First()); err == nil {
-		old = conf.Config{conf.NimbusSeeds.Name: host, conf.NimbusThriftPort.Name: port}
-	}
-	old, err := conf.Check(old)
+	from, err := migrate.SourceClient(c.Args().First())
 	if err != nil {
 		return err
 	}
-	from := nimbusclient.New(old)
 	defer from.Close()
 	return migrate.Import{From: from, To: nimbus, Names: c.Args().Tail(), Inactive: c.Bool("inactive"), JarDir: ".", Output: c.App.Writer}.Run(ctx)
 }

@@ -2,18 +2,11 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"io"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"syscall"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/internal/cluster/nimbusclient"
-	"github.com/gale/gale/internal/model/jar"
+	"github.com/gale/gale/internal/compat/stormclient"
 )
 
 func init() { register(shellVerb) }
@@ -25,36 +18,10 @@ func shellVerb() *cli.Command {
 		ArgsUsage: "FOLDER COMMAND [arguments]",
 		Before:    wantArgs(2, -1),
 		Action: withClient(func(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
-			args := c.Args().Slice()
-			leader, err := nimbus.Leader(ctx)
-			if err != nil {
-				return err
-			}
-			location, err := uploadResources(ctx, nimbus, args[0])
-			if err != nil {
-				return err
-			}
-			cmd := exec.CommandContext(ctx, args[1], append(args[2:], leader.Host, fmt.Sprint(leader.Port), location)...)
-			cmd.Stdin, cmd.Stdout, cmd.Stderr = c.App.Reader, c.App.Writer, c.App.ErrWriter
-			cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
-			if err := cmd.Run(); err != nil {
-				return fmt.Errorf("%s: %w", args[1], err)
-			}
-			return nil
+			return stormclient.Shell{
+				Resources: c.Args().First(), Command: c.Args().Tail(),
+				Stdin: c.App.Reader, Stdout: c.App.Writer, Stderr: c.App.ErrWriter,
+			}.Run(ctx, nimbus)
 		}),
 	}
-}
-
-func uploadResources(ctx context.Context, nimbus *nimbusclient.Client, dir string) (string, error) {
-	// Storm packs the paths as they are given, and workers unpack only resources/.
-	if filepath.Clean(dir) == "." {
-		dir = "resources"
-	}
-	if _, err := os.ReadDir(dir); err != nil {
-		return "", err
-	}
-	packed, w := io.Pipe()
-	defer packed.Close()
-	go func() { w.CloseWithError(jar.Pack(w, jar.Contents{Resources: os.DirFS(dir)})) }()
-	return nimbus.Upload(ctx, packed)
 }

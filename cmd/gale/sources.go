@@ -5,17 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"os/signal"
 	"strings"
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/internal/client/checkpoints"
+	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/client/pack"
 	"github.com/gale/gale/internal/client/submit"
 	"github.com/gale/gale/internal/conf"
@@ -103,7 +101,7 @@ func overridesOf(c *cli.Context) (conf.Config, error) {
 }
 
 // submitTo submits what pack returns for the cluster's platforms.
-func submitTo(c *cli.Context, name string, pack func(platforms []string) (*submit.PackedTopology, error)) error {
+func submitTo(c *cli.Context, name string, packFor submit.PackFunc) error {
 	nimbus, err := connect(c)
 	if err != nil {
 		return err
@@ -113,28 +111,7 @@ func submitTo(c *cli.Context, name string, pack func(platforms []string) (*submi
 	if err != nil {
 		return err
 	}
-	from, readable := conf.CheckpointFrom.Get(overrides), false
-	if from != "" {
-		readable, err = checkpoints.CheckSavepoint(c.Context, nimbus, from)
-		if err != nil {
-			return err
-		}
-	}
-	platforms, err := submit.Platforms(c.Context, nimbus)
-	if err != nil {
-		return err
-	}
-	packed, err := pack(platforms)
-	if err != nil {
-		return err
-	}
-	defer packed.Close()
-	if err = packed.Submit(c.Context, nimbus, name, overrides, c.App.ErrWriter); err == nil && from != "" && !readable {
-		err = checkpoints.AwaitRestore(c.Context, nimbus, name)
-	} else if err == nil {
-		checkpoints.ReportIfResumed(c.Context, nimbus, name, c.App.ErrWriter)
-	}
-	return done(c, err, "Submitted", name)
+	return done(c, submit.PackAndSubmit(c.Context, nimbus, name, overrides, packFor, c.App.ErrWriter), "Submitted", name)
 }
 
 func localVerb() *cli.Command {
@@ -215,26 +192,9 @@ func packVerb() *cli.Command {
 			}
 			defer packed.Close()
 			for _, obstacle := range packed.Topology.StormObstacles(packed.Conf) {
-				fmt.Fprintln(c.App.ErrWriter, "gale: warning: Apache Storm cannot run this jar:", obstacle)
+				console.Warn(c.App.ErrWriter, "Apache Storm cannot run this jar: "+obstacle)
 			}
-			return done(c, copyAtomically(packed.Jar, target), "Packed", target)
+			return done(c, packed.SaveJar(target), "Packed", target)
 		},
 	}
-}
-
-func copyAtomically(from, to string) error {
-	in, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	out, err := renameio.NewPendingFile(to, renameio.WithPermissions(0o644))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = out.Cleanup() }()
-	if _, err := io.Copy(out, in); err != nil {
-		return err
-	}
-	return out.CloseAtomicallyReplace()
 }

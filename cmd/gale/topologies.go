@@ -5,15 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/internal/client/confcheck"
 	"github.com/gale/gale/internal/client/console"
+	"github.com/gale/gale/internal/client/topologies"
 	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
@@ -194,28 +195,11 @@ func rebalanceVerb() *cli.Command {
 			// A rebalance without a wait stops the workers, which these warnings go by.
 			name := c.Args().First()
 			changes, _ := stormwire.ParseConf(options.TopologyConfOverrides) // Nimbus says what is wrong with it.
-			warnOfChanges(ctx, c, nimbus, name, changes)
-			warnOfExecutors(ctx, c, nimbus, options.NumExecutors)
+			console.Warn(c.App.ErrWriter, confcheck.IneffectiveChanges(ctx, nimbus, name, changes)...)
+			console.Warn(c.App.ErrWriter, topologies.ExecutorWarnings(ctx, nimbus, name, options.NumExecutors)...)
 			_, err = storm.Rebalance.Call(ctx, nimbus, storm.RebalanceArgs{Name: name, Options: options})
 			return done(c, err, "Rebalancing", name)
 		}),
-	}
-}
-
-// warnOfExecutors names the components that have fewer tasks than the executors that are asked for. Storm accepts that too.
-func warnOfExecutors(ctx context.Context, c *cli.Context, nimbus thrift.Caller, wanted map[string]int32) {
-	if len(wanted) == 0 {
-		return
-	}
-	info, _ := topologyInfo(ctx, nimbus, c.Args().First()) // The rebalance would fail alike.
-	tasks := map[string]int32{}
-	for _, e := range info.Executors {
-		tasks[e.ComponentID] += e.ExecutorInfo.TaskEnd - e.ExecutorInfo.TaskStart + 1
-	}
-	for _, id := range slices.Sorted(maps.Keys(wanted)) {
-		if n := tasks[id]; n > 0 && n < wanted[id] {
-			console.Warn(c.App.ErrWriter, fmt.Sprintf("%q gets one executor for each task, which makes %d and not %d; gale scale adds tasks to a native topology, and a Java one needs a new submit", id, n, wanted[id]))
-		}
 	}
 }
 
@@ -245,4 +229,9 @@ func rebalanceOptions(c *cli.Context) (o storm.RebalanceOptions, err error) {
 	}
 	o.TopologyConfOverrides = c.String("t")
 	return o, nil
+}
+
+// seconds returns the duration of a flag that counts seconds.
+func seconds(c *cli.Context, flag string) time.Duration {
+	return time.Duration(c.Int(flag)) * time.Second
 }

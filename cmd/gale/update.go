@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/internal/client/update"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
@@ -34,7 +34,7 @@ func updateVerb() *cli.Command {
 			&cli.BoolFlag{Name: "rollback", Usage: "return to what ran before the last update"}),
 		Before: wantArgs(1, -1),
 		Action: withClient(func(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
-			if err := steerUpdate(ctx, c, nimbus); err != nil {
+			if err := changeUpdate(ctx, c, nimbus); err != nil {
 				return err
 			}
 			return followUpdate(ctx, c, nimbus)
@@ -42,36 +42,64 @@ func updateVerb() *cli.Command {
 	}
 }
 
-func steerUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
-	step, stepErr := count(c, "step", 1)
-	settle, settleErr := count(c, "settle", 0)
-	canary, canaryErr := count(c, "canary", 1)
-	changes, err := conf.ParseOptions(c.StringSlice("set"))
-	if err := errors.Join(stepErr, settleErr, canaryErr, err); err != nil {
+// changeUpdate begins, resumes or rolls back an update. It does nothing if the command line asks for none of these.
+func changeUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
+	request, err := updateRequestOf(c)
+	if err != nil {
 		return err
 	}
-	args := gale.UpdateArgs{Name: c.Args().First(), Pace: gale.Pace{SettleSecs: settle}}
-	if step != nil {
-		args.Pace.Step = *step
-	}
-	if canary != nil {
-		args.First.Count = *canary
-	}
-	begins, resumes, reverts := c.NArg() > 1 || len(changes) > 0, c.Bool("resume"), c.Bool("rollback")
+	begins := request.Source != nil || len(request.Changes) > 0
 	if err := refuseIdleFlags(c, begins); err != nil {
 		return err
 	}
+	resumes, rollsBack := c.Bool("resume"), c.Bool("rollback")
 	switch {
-	case begins && (resumes || reverts) || resumes && reverts:
+	case begins && (resumes || rollsBack) || resumes && rollsBack:
 		return errors.New("give only one of a change, --resume and --rollback")
 	case resumes:
-		_, err = gale.ResumeUpdate.Call(ctx, nimbus, gale.ResumeArgs{Name: args.Name, Next: args.First})
-	case reverts:
-		_, err = gale.RollBack.Call(ctx, nimbus, storm.NameArgs{Name: args.Name})
+		_, err = gale.ResumeUpdate.Call(ctx, nimbus, gale.ResumeArgs{Name: request.Topology, Next: request.Canary})
+	case rollsBack:
+		_, err = gale.RollBack.Call(ctx, nimbus, storm.NameArgs{Name: request.Topology})
 	case begins:
-		err = beginUpdate(ctx, c, nimbus, args, changes)
+		err = beginUpdate(ctx, c, nimbus, request)
 	}
 	return err
+}
+
+func updateRequestOf(c *cli.Context) (update.Request, error) {
+	step, stepErr := count(c, "step", 1)
+	settle, settleErr := count(c, "settle", 0)
+	canary, canaryErr := count(c, "canary", 1)
+	changes, changesErr := conf.ParseOptions(c.StringSlice("set"))
+	request := update.Request{
+		Topology: c.Args().First(), Changes: changes, Pace: gale.Pace{SettleSecs: settle},
+		Java: javaLauncher(c), Stderr: c.App.ErrWriter,
+	}
+	if step != nil {
+		request.Pace.Step = *step
+	}
+	if canary != nil {
+		request.Canary.Count = *canary
+	}
+	if args := c.Args().Tail(); len(args) > 0 {
+		request.Source = new(sourceOf(c, args[1:]))
+		request.Source.Path = args[0]
+	}
+	return request, errors.Join(stepErr, settleErr, canaryErr, changesErr)
+}
+
+func beginUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client, request update.Request) error {
+	if request.Source != nil && update.IsJavaJar(*request.Source) {
+		if err := refuseFlags(c, "on a Java jar", sourceFlagNames...); err != nil {
+			return err
+		}
+	}
+	overrides, err := overridesOf(c)
+	if err != nil {
+		return err
+	}
+	request.Changes = conf.Merge(overrides, request.Changes)
+	return update.Begin(ctx, nimbus, request)
 }
 
 // refuseIdleFlags fails for a flag that this kind of step would drop.
@@ -96,88 +124,14 @@ func refuseIdleFlags(c *cli.Context, begins bool) error {
 	return refuseFlags(c, "unless a source or --set begins an update", idle...)
 }
 
-func beginUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client, args gale.UpdateArgs, changes conf.Config) error {
-	// A wrong name is told before a build.
-	running, err := storm.GetTopologySummaryByName.Call(ctx, nimbus, storm.NameArgs{Name: args.Name})
-	if err != nil {
-		return err
-	}
-	overrides, err := overridesOf(c)
-	if err != nil {
-		return err
-	}
-	changes = conf.Merge(overrides, changes)
-	const keepsWorkers = "an update keeps the number of workers; change it with gale rebalance -n"
-	if workers, set := conf.TopologyWorkers.Lookup(changes); set && workers != int(running.NumWorkers) {
-		return errors.New(keepsWorkers)
-	}
-	next, err := uploadRelease(ctx, c, nimbus, running)
-	if err != nil {
-		return err
-	}
-	cfg := conf.Merge(next.conf, changes)
-	// The topology may have been rebalanced since its source was written.
-	if workers, set := conf.TopologyWorkers.Lookup(cfg); set && workers != int(running.NumWorkers) {
-		fmt.Fprintf(c.App.ErrWriter, "gale: warning: the source asks for %d workers, but %s\n", workers, keepsWorkers)
-	}
-	warnOfChanges(ctx, c, nimbus, args.Name, cfg)
-	text, err := cfg.MarshalJSON()
-	if err != nil {
-		return err
-	}
-	args.Location, args.Topology, args.JSONConf = next.location, next.topology, string(text)
-	if _, err = gale.BeginUpdate.Call(ctx, nimbus, args); err == nil && next.credentials != nil {
-		_, err = storm.UploadNewCredentials.Call(ctx, nimbus, storm.CredentialsArgs{Name: args.Name, Creds: *next.credentials})
-	}
-	return err
-}
-
-const (
-	updatePoll = 200 * time.Millisecond
-	// updatePatience lets another Nimbus take over.
-	updatePatience = time.Minute
-)
-
-// awaited says what each step waits for, since a Java worker's takes long.
-func awaited(native bool) string {
-	const all = "Each step waits until its new workers report that they have run for the settle time"
-	if native {
-		return all
-	}
-	return all + ". A Java worker reports about once a minute (executor.metrics.frequency.secs), so its step takes about 90 s"
-}
-
-// followUpdate prints each step until the update no longer rolls. Nimbus goes on without it.
 func followUpdate(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-	name, last, answered := c.Args().First(), "", time.Time{}
-	for {
-		s, err := gale.GetUpdate.Call(ctx, nimbus, storm.NameArgs{Name: name})
-		refused := errors.As(err, new(*storm.NotAliveException)) || errors.As(err, new(*storm.InvalidTopologyException))
-		if err == nil {
-			answered = time.Now()
-		} else if refused || time.Since(answered) > updatePatience {
-			return err
-		}
-		switch s.Phase {
-		case gale.UpdateDone:
-			return done(c, nil, map[bool]string{false: "Updated", true: "Rolled back"}[s.Back], name)
-		case gale.UpdatePaused:
-			return say(c, nil, "Paused with %d of %d workers replaced; go on with --resume, or undo with --rollback", s.Replaced, s.Workers)
-		case gale.UpdateHalted:
-			return fmt.Errorf("the update is halted, since %s; see gale get-errors %s, and undo it with gale update %[2]s --rollback", s.Reason, name)
-		case gale.UpdateRolling:
-			if last == "" {
-				fmt.Fprintln(c.App.ErrWriter, awaited(runsNatively(ctx, nimbus, name)))
-			}
-			if line := fmt.Sprintf("Replaced %d of %d workers\n", s.Replaced, s.Workers); line != last {
-				fmt.Fprint(c.App.ErrWriter, line)
-				last = line
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("the update goes on; follow it with gale update %s", name)
-		case <-time.After(updatePoll):
-		}
+	name := c.Args().First()
+	status, err := update.Follow(ctx, nimbus, name, c.App.ErrWriter)
+	switch {
+	case status.Phase == gale.UpdatePaused:
+		return say(c, err, "Paused with %d of %d workers replaced; go on with --resume, or undo with --rollback", status.Replaced, status.Workers)
+	case status.Back:
+		return done(c, err, "Rolled back", name)
 	}
+	return done(c, err, "Updated", name)
 }

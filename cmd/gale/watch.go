@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/cmd/gale/internal/liveview"
-	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/client/watch"
 	"github.com/gale/gale/internal/observe/metrics"
 	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
 )
 
 func init() { register(topVerb) }
@@ -32,39 +32,23 @@ func topVerb() *cli.Command {
 }
 
 func top(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-	_, badInterval := count(c, "i", 1)
-	if _, err := count(c, "n", 1); cmp.Or(badInterval, err) != nil {
-		return cmp.Or(badInterval, err)
-	}
-	names, watch := c.Args().Slice(), metrics.Poller{Reader: metrics.Reader{Nimbus: nimbus}}
-	// The first rates are those since each worker's start, so they are not shown.
-	_, readings, err := watch.Poll(ctx, names...)
-	if err != nil {
+	_, intervalErr := count(c, "i", 1)
+	_, pollsErr := count(c, "n", 1)
+	if err := cmp.Or(intervalErr, pollsErr); err != nil {
 		return err
 	}
-	for _, name := range names {
-		if !slices.ContainsFunc(readings, func(r metrics.TopologyMetrics) bool { return r.Name == name }) {
-			return fmt.Errorf("%s is not alive; see gale list", name)
-		}
-	}
 	screen := liveview.NewScreen(c.App.Writer, c.App.ErrWriter)
-	for shown := 0; shown < c.Int("n") || !c.IsSet("n"); shown++ {
-		backoff.Sleep(ctx, time.Duration(c.Int("i"))*time.Second)
-		cluster, readings, err := watch.Poll(ctx, names...)
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case err != nil && !c.IsSet("n"):
-			_, err = fmt.Fprintln(screen, "gale:", err)
-		case err != nil:
-		case c.Bool("json"):
-			err = printJSON(c, append([]metrics.TopologyMetrics{}, readings...))
-		default:
-			err = screen.Replace(liveview.Top(cluster, readings, len(names) > 0, time.Now()))
-		}
-		if err != nil {
+	return watch.Rates{
+		Names: c.Args().Slice(), Interval: seconds(c, "i"), Polls: c.Int("n"),
+		Show: func(cluster storm.ClusterSummary, readings []metrics.TopologyMetrics) error {
+			if c.Bool("json") {
+				return printJSON(c, append([]metrics.TopologyMetrics{}, readings...))
+			}
+			return screen.Replace(liveview.Top(cluster, readings, c.Args().Present(), time.Now()))
+		},
+		ShowError: func(pollErr error) error {
+			_, err := fmt.Fprintln(screen, "gale:", pollErr)
 			return err
-		}
-	}
-	return nil
+		},
+	}.Run(ctx, nimbus)
 }

@@ -6,5 +6,5 @@
 //   - javacode inspects the Java objects of a submitted topology, to tell which workers can run it.
 //   - flux reads Flux files.
 //   - migrate checks, backs up, imports and reports on a cluster that moves to gale.
-//   - jstormclient is the client side of JStorm's command line.
+//   - stormclient and jstormclient are the client side of Storm's and JStorm's command lines.
 package compat

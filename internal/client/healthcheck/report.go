@@ -1,4 +1,3 @@
-// Package healthcheck says whether a cluster needs an operator, in the terms of monitoring plug-ins.
 package healthcheck
 
 import (

@@ -4,8 +4,11 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/gale/gale/internal/model"
 	"github.com/gale/gale/internal/model/jar"
@@ -78,4 +81,22 @@ func OpenJar(path string) (*PackedTopology, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return &PackedTopology{Description: label.Description, Name: label.Name, Jar: path}, nil
+}
+
+// SaveJar copies the jar to a path. A file that is there is replaced only once the copy is complete.
+func (pt *PackedTopology) SaveJar(path string) error {
+	in, err := os.Open(pt.Jar)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o644))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = out.Cleanup() }()
+	if _, err := io.Copy(out, in); err != nil {
+		return err
+	}
+	return out.CloseAtomicallyReplace()
 }

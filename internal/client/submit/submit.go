@@ -12,6 +12,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"github.com/gale/gale/internal/client/checkpoints"
 	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
 	"github.com/gale/gale/internal/cluster/stormwire"
@@ -22,6 +23,42 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
+
+// PackFunc packs a topology whose Go code, if it has any, must run on the given GOOS/GOARCH platforms.
+type PackFunc func(platforms []string) (*PackedTopology, error)
+
+// PackAndSubmit is the whole of gale submit: it packs a topology for the cluster's platforms, and submits it.
+//
+// If overrides name a savepoint to start from, that is checked before the slow build. A savepoint in a directory or a
+// bucket may be readable only on the workers' hosts. In that case the call waits until the workers have found it, and
+// kills the topology if they do not.
+func PackAndSubmit(ctx context.Context, nimbus *nimbusclient.Client, name string, overrides conf.Config, pack PackFunc, stderr io.Writer) error {
+	savepointUnverified := false
+	if savepoint := conf.CheckpointFrom.Get(overrides); savepoint != "" {
+		readable, err := checkpoints.CheckSavepoint(ctx, nimbus, savepoint)
+		if err != nil {
+			return err
+		}
+		savepointUnverified = !readable
+	}
+	platforms, err := Platforms(ctx, nimbus)
+	if err != nil {
+		return err
+	}
+	packed, err := pack(platforms)
+	if err != nil {
+		return err
+	}
+	defer packed.Close()
+	if err := packed.Submit(ctx, nimbus, name, overrides, stderr); err != nil {
+		return err
+	}
+	if savepointUnverified {
+		return checkpoints.AwaitRestore(ctx, nimbus, name)
+	}
+	checkpoints.ReportIfResumed(ctx, nimbus, name, stderr)
+	return nil
+}
 
 // Platforms returns those of the cluster's supervisors, or the local one if Nimbus knows none.
 func Platforms(ctx context.Context, nimbus thrift.Caller) ([]string, error) {

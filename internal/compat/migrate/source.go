@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path"
 	"path/filepath"
@@ -96,4 +97,17 @@ func (s source) readOldJar(ctx context.Context, id string, w io.Writer) error {
 		}
 	}
 	return fmt.Errorf("cannot download %s; if that is not its path on the old Nimbus, make %s absolute there: %w", file, conf.StormLocalDir.Name, err)
+}
+
+// SourceClient returns a client of the Nimbus to import from. Its address is HOST or HOST:PORT.
+func SourceClient(address string) (*nimbusclient.Client, error) {
+	cfg := conf.Config{conf.NimbusSeeds.Name: address}
+	if host, port, err := net.SplitHostPort(address); err == nil {
+		cfg = conf.Config{conf.NimbusSeeds.Name: host, conf.NimbusThriftPort.Name: port}
+	}
+	cfg, err := conf.Check(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return nimbusclient.New(cfg), nil
 }

@@ -1,4 +1,3 @@
-// Package daemon gives the daemons that speak only Thrift a port for metrics and health.
 package daemon
 
 import (
@@ -21,8 +20,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Beside runs a daemon, and meanwhile serves its probes if gale.metrics.ports names it.
-func Beside(ctx context.Context, daemon string, cfg conf.Config, run func(context.Context, conf.Config) error) error {
+// runWithProbes runs a daemon, and meanwhile serves its probes if gale.metrics.ports names it.
+func runWithProbes(ctx context.Context, daemon string, cfg conf.Config, run func(context.Context, conf.Config) error) error {
 	port, wanted := conf.MetricsPorts.Get(cfg)[daemon]
 	if !wanted {
 		return run(ctx, cfg)

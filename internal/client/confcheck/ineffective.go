@@ -1,0 +1,73 @@
+package confcheck
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale/gale/internal/client/console"
+	"github.com/gale/gale/internal/client/topologies"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+// IneffectiveChanges returns a warning for each key that has no effect, among changes to a running topology's
+// configuration. Unless the topology is known to be native, a key that any kind of worker reads passes.
+func IneffectiveChanges(ctx context.Context, nimbus thrift.Caller, name string, changes conf.Config) []string {
+	if len(changes) == 0 {
+		return nil
+	}
+	workers := conf.NativeWorkers
+	if !topologies.IsNative(ctx, nimbus, name) {
+		workers |= conf.StormWorkers | conf.JStormWorkers
+	}
+	return conf.MisplacedInTopology(changes, nil, workers)
+}
+
+// IneffectiveInSubmitted returns a warning for each key that has no effect in the topologies submitted since a time,
+// and leaves out the warnings in shown. runtime applies to a topology that names none.
+//
+// A Java main class sets keys in its code, and Storm's protocol has no place for a warning, so the keys are read back
+// from Nimbus afterwards. Errors are ignored, because Nimbus has logged the same warnings.
+func IneffectiveInSubmitted(ctx context.Context, nimbus thrift.Caller, since time.Time, runtime string, shown []string) (warnings []string) {
+	all, _ := storm.GetTopologySummaries.Call(ctx, nimbus, thrift.Void{})
+	for _, t := range all {
+		// The uptime is in whole seconds, so it may be one too high.
+		if time.Duration(t.UptimeSecs-1)*time.Second > time.Since(since) {
+			continue
+		}
+		found, _ := ineffectiveKeys(ctx, nimbus, t.ID, runtime)
+		for _, warning := range found {
+			if !slices.Contains(shown, warning) {
+				warnings = append(warnings, "in "+console.Printable(t.Name)+", "+warning)
+			}
+		}
+	}
+	return warnings
+}
+
+func ineffectiveKeys(ctx context.Context, nimbus thrift.Caller, id, runtime string) ([]string, error) {
+	var own, cluster conf.Config
+	ownText, ownErr := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: id})
+	clusterText, clusterErr := storm.GetNimbusConf.Call(ctx, nimbus, thrift.Void{})
+	code, codeErr := storm.GetUserTopology.Call(ctx, nimbus, storm.IDArgs{ID: id})
+	if err := cmp.Or(ownErr, clusterErr, codeErr, own.UnmarshalJSON([]byte(ownText)), cluster.UnmarshalJSON([]byte(clusterText))); err != nil {
+		return nil, err
+	}
+	topology, err := stormwire.ToModel(&code)
+	if err != nil {
+		return nil, err
+	}
+	// The stored configuration also has the cluster's keys, and maybe all of Storm's defaults.
+	maps.DeleteFunc(own, func(key string, v any) bool {
+		return reflect.DeepEqual(v, cluster[key]) || !strings.HasPrefix(key, "topology.") && !strings.HasPrefix(key, "gale.") || key == conf.TransportSecret.Name
+	})
+	return model.MisplacedKeys(topology, own, cluster, cmp.Or(conf.TopologyRuntime.Get(own), runtime)), nil
+}

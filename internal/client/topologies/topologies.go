@@ -1,0 +1,83 @@
+// Package topologies looks up and changes running topologies, where that takes more than one call of Nimbus.
+// [Scale] and [SetLogLevels] are the main changes.
+package topologies
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/stormwire"
+	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/thrift"
+	"github.com/gale/gale/internal/thrift/gale"
+	"github.com/gale/gale/internal/thrift/storm"
+)
+
+// Info returns a topology's executors and their statistics, without its errors.
+func Info(ctx context.Context, nimbus thrift.Caller, name string) (storm.TopologyInfo, error) {
+	args := storm.InfoByNameArgs{Name: name, Options: storm.GetInfoOptions{NumErrChoice: storm.NoErrors}}
+	return storm.GetTopologyInfoByNameWithOpts.Call(ctx, nimbus, args)
+}
+
+// ComponentIDs returns the sorted ids of the components that have an executor.
+func ComponentIDs(info storm.TopologyInfo) []string {
+	ids := []string{}
+	for _, e := range info.Executors {
+		ids = append(ids, e.ComponentID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// IsNative reports whether the topology is known to run on native workers. Only those report their number of cores, so
+// the answer is false until one of them has reported.
+func IsNative(ctx context.Context, nimbus thrift.Caller, name string) bool {
+	reports, _ := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name}) // Storm's Nimbus has no such call.
+	return slices.ContainsFunc(reports, func(r gale.WorkerReport) bool { return r.Stats != nil && r.Stats.Cores > 0 })
+}
+
+// Conf returns a topology's configuration as Nimbus shows it, with its secrets masked.
+func Conf(ctx context.Context, nimbus thrift.Caller, id string) (conf.Config, error) {
+	text, err := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: id})
+	if err != nil {
+		return nil, err
+	}
+	return stormwire.ParseConf(text)
+}
+
+// ReadCode returns a topology's components, with their secrets masked. They come from a stormcode.ser if the argument
+// names a readable file, and otherwise from Nimbus.
+func ReadCode(ctx context.Context, nimbus thrift.Caller, idOrFile string) (code storm.StormTopology, _ error) {
+	stored, err := os.ReadFile(idOrFile)
+	if err != nil {
+		code, err = storm.GetUserTopology.Call(ctx, nimbus, storm.IDArgs{ID: idOrFile})
+		return stormwire.Masked(code), err
+	}
+	if err := stormwire.Decode(stored, &code); err != nil {
+		return code, fmt.Errorf("%s is no stormcode.ser: %w", idOrFile, err)
+	}
+	return stormwire.Masked(code), nil
+}
+
+// KillCorrupt kills each topology whose blobs are lost, and returns the names of those that it has killed. It goes on
+// after a kill that fails.
+func KillCorrupt(ctx context.Context, nimbus thrift.Caller) (killed []string, _ error) {
+	all, err := storm.GetTopologySummaries.Call(ctx, nimbus, thrift.Void{})
+	for _, t := range all {
+		if !strings.HasPrefix(t.SchedStatus, cluster.Broken) {
+			continue
+		}
+		args := storm.KillArgs{Name: t.Name, Options: storm.KillOptions{WaitSecs: new(int32(0))}}
+		if _, killErr := storm.KillTopologyWithOpts.Call(ctx, nimbus, args); killErr != nil {
+			err = errors.Join(err, killErr)
+		} else {
+			killed = append(killed, t.Name)
+		}
+	}
+	return killed, err
+}
