@@ -18,12 +18,12 @@ var absentVerbs = map[string]string{
 
 func init() {
 	for name, instead := range absentVerbs {
-		register(func() *cli.Command { return absentVerb(name, instead) })
+		register(func() *cli.Command { return unsupportedVerb(name, instead) })
 	}
 }
 
-// absentVerb answers alike, whatever flags a script gives it.
-func absentVerb(name, instead string) *cli.Command {
+// unsupportedVerb answers alike, whatever flags a script gives it.
+func unsupportedVerb(name, instead string) *cli.Command {
 	return &cli.Command{
 		Name:            name,
 		Usage:           instead,

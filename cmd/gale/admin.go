@@ -21,8 +21,8 @@ import (
 
 func init() { register(adminVerb, heartbeatsVerb) }
 
-func printingVerb(name, args, usage string, least, most int, action cli.ActionFunc) *cli.Command {
-	return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Flags: []cli.Flag{jsonFlag()}, Before: wantArgs(least, most), Action: action}
+func jsonVerb(name, args, usage string, minArgs, maxArgs int, action cli.ActionFunc) *cli.Command {
+	return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Flags: []cli.Flag{jsonFlag()}, Before: wantArgs(minArgs, maxArgs), Action: action}
 }
 
 func adminVerb() *cli.Command {
@@ -31,11 +31,11 @@ func adminVerb() *cli.Command {
 		Usage: "inspect and repair the cluster's state",
 		Subcommands: []*cli.Command{
 			{Name: "remove_corrupt_topologies", Usage: "kill the topologies whose blobs are lost", Before: wantArgs(0, 0), Action: withClient(removeCorrupt)},
-			printingVerb("creds", "ID...", "print the keys of topologies' credentials", 1, -1, withInspector(printCredentialKeys)),
-			printingVerb("print_topo", "ID|FILE...", "print topologies, from Nimbus or from a stormcode.ser", 1, -1, withClient(printTopologies)),
-			printingVerb("print_super", "[ID...]", "print what supervisors have announced", 0, -1, withInspector(printSupervisors)),
-			printingVerb("print_assignment", "[ID...]", "print topologies' assignments", 0, -1, withInspector(printAssignments)),
-			absentVerb("zk_cli", "use ZooKeeper's own zkCli.sh; the state lies under storm.zookeeper.root"),
+			jsonVerb("creds", "ID...", "print the keys of topologies' credentials", 1, -1, withInspector(printCredentialKeys)),
+			jsonVerb("print_topo", "ID|FILE...", "print topologies, from Nimbus or from a stormcode.ser", 1, -1, withClient(printTopologies)),
+			jsonVerb("print_super", "[ID...]", "print what supervisors have announced", 0, -1, withInspector(printSupervisors)),
+			jsonVerb("print_assignment", "[ID...]", "print topologies' assignments", 0, -1, withInspector(printAssignments)),
+			unsupportedVerb("zk_cli", "use ZooKeeper's own zkCli.sh; the state lies under storm.zookeeper.root"),
 		},
 	}
 }
@@ -45,20 +45,20 @@ func heartbeatsVerb() *cli.Command {
 		Name:  "heartbeats",
 		Usage: "read workers' stored statistics, which lie under /workerbeats",
 		Subcommands: []*cli.Command{
-			printingVerb("list", "PATH", "list the nodes under a path", 1, 1, withInspector(func(c *cli.Context, nodes *cluster.Inspector) error {
+			jsonVerb("list", "PATH", "list the nodes under a path", 1, 1, withInspector(func(c *cli.Context, nodes *cluster.Inspector) error {
 				names, err := nodes.Children(c.Context, c.Args().First())
 				if err != nil {
 					return err
 				}
 				return output(c, append([]string{}, names...), strings.Join(append(names, ""), "\n"))
 			})),
-			printingVerb("get", "PATH", "print one worker's heartbeat", 1, 1, withInspector(func(c *cli.Context, nodes *cluster.Inspector) error {
-				beat, err := nodes.Heartbeat(c.Context, c.Args().First())
+			jsonVerb("get", "PATH", "print one worker's heartbeat", 1, 1, withInspector(func(c *cli.Context, nodes *cluster.Inspector) error {
+				heartbeat, err := nodes.Heartbeat(c.Context, c.Args().First())
 				if err != nil {
 					return err
 				}
-				text, err := json.MarshalIndent(thriftjson.Convert(beat), "", "  ")
-				return errors.Join(err, output(c, thriftjson.Convert(beat), string(text)+"\n"))
+				text, err := json.MarshalIndent(thriftjson.Convert(heartbeat), "", "  ")
+				return errors.Join(err, output(c, thriftjson.Convert(heartbeat), string(text)+"\n"))
 			})),
 		},
 	}
@@ -80,7 +80,7 @@ func withStore(action func(*cli.Context, store.Store) error) cli.ActionFunc {
 	}
 }
 
-func stateIn(c *cli.Context, nodes store.Store) (*cluster.State, error) {
+func openState(c *cli.Context, nodes store.Store) (*cluster.State, error) {
 	cfg, err := clientConf(c)
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func stateIn(c *cli.Context, nodes store.Store) (*cluster.State, error) {
 
 func withInspector(action func(*cli.Context, *cluster.Inspector) error) cli.ActionFunc {
 	return withStore(func(c *cli.Context, nodes store.Store) error {
-		state, err := stateIn(c, nodes)
+		state, err := openState(c, nodes)
 		if err != nil {
 			return err
 		}
@@ -117,8 +117,8 @@ func printEach[T any](c *cli.Context, ids []string, read func(id string) (T, err
 	return output(c, all, text.String())
 }
 
-// printChosen prints the items that the arguments name, or else all that list returns.
-func printChosen[T any](c *cli.Context, list func(context.Context) ([]string, error), read func(context.Context, string) (T, error)) (err error) {
+// printNamedOrAll prints the items that the arguments name, or else all that list returns.
+func printNamedOrAll[T any](c *cli.Context, list func(context.Context) ([]string, error), read func(context.Context, string) (T, error)) (err error) {
 	ids := c.Args().Slice()
 	if len(ids) == 0 {
 		ids, err = list(c.Context)
@@ -130,11 +130,11 @@ func printChosen[T any](c *cli.Context, list func(context.Context) ([]string, er
 }
 
 func printSupervisors(c *cli.Context, nodes *cluster.Inspector) error {
-	return printChosen(c, nodes.SupervisorIDs, nodes.Supervisor)
+	return printNamedOrAll(c, nodes.SupervisorIDs, nodes.Supervisor)
 }
 
 func printAssignments(c *cli.Context, nodes *cluster.Inspector) error {
-	return printChosen(c, nodes.AssignmentIDs, nodes.Assignment)
+	return printNamedOrAll(c, nodes.AssignmentIDs, nodes.Assignment)
 }
 
 func printTopologies(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
@@ -160,7 +160,7 @@ func printCredentialKeys(c *cli.Context, nodes *cluster.Inspector) error {
 func removeCorrupt(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
 	killed, err := topologies.KillCorrupt(ctx, nimbus)
 	for _, name := range killed {
-		err = errors.Join(err, done(c, nil, "Killed", name))
+		err = errors.Join(err, printTopologyOutcome(c, nil, "Killed", name))
 	}
 	return err
 }

@@ -82,11 +82,11 @@ func planVerb() *cli.Command {
 			if !(rate > 0) || math.IsInf(rate, 0) {
 				return fmt.Errorf("--rate takes a number above 0, not %v", rate)
 			}
-			picture, err := pictureOf(ctx, c, nimbus)
+			metrics, err := metricsToPlanFrom(ctx, c, nimbus)
 			if err != nil {
 				return err
 			}
-			size := advice.PlanFor(picture, rate)
+			size := advice.PlanFor(metrics, rate)
 			return output(c, size, size.String())
 		}),
 	}
@@ -95,7 +95,7 @@ func planVerb() *cli.Command {
 // isSourcePath tells a source from the name of a running topology, which can have neither a slash nor a dot.
 func isSourcePath(arg string) bool { return strings.ContainsAny(arg, "./") }
 
-func pictureOf(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*advice.Snapshot, error) {
+func metricsToPlanFrom(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*advice.Snapshot, error) {
 	if name := c.Args().First(); !isSourcePath(name) {
 		if c.NArg() > 1 {
 			return nil, fmt.Errorf("a running topology takes no arguments such as %q", c.Args().Get(1))
@@ -129,7 +129,7 @@ func scaleVerb() *cli.Command {
 				return err
 			}
 			name := c.Args().First()
-			return done(c, topologies.Scale(ctx, nimbus, name, options), "Scaling", name)
+			return printTopologyOutcome(c, topologies.Scale(ctx, nimbus, name, options), "Scaling", name)
 		}),
 	}
 }
@@ -137,7 +137,7 @@ func scaleVerb() *cli.Command {
 func scaleOptionsOf(c *cli.Context) (o topologies.ScaleOptions, err error) {
 	o.Tasks = map[string]int{}
 	for _, pair := range c.Args().Tail() {
-		id, n, ok := componentCount(pair)
+		id, n, ok := parseComponentCount(pair)
 		if !ok || n > model.MaxTasks {
 			return o, fmt.Errorf("want COMPONENT=TASKS with a number from 1 to %d, not %q", model.MaxTasks, pair)
 		}
@@ -146,10 +146,10 @@ func scaleOptionsOf(c *cli.Context) (o topologies.ScaleOptions, err error) {
 	if len(o.Tasks) == 0 && !c.IsSet("n") {
 		return o, errors.New("nothing is to change: give COMPONENT=TASKS, or -n")
 	}
-	o.WaitSecs, err = count(c, "w", 0)
+	o.WaitSecs, err = intFlag(c, "w", 0)
 	if err != nil {
 		return o, err
 	}
-	o.Workers, err = count(c, "n", 1)
+	o.Workers, err = intFlag(c, "n", 1)
 	return o, err
 }

@@ -17,12 +17,12 @@ const (
 	configFlag = "config"
 )
 
-// ownArgs is, for the verbs that pass arguments on to a program, the number of those that come first.
-var ownArgs = map[string]int{"submit": 2, "update": 2, "pack": 2, "jar": 2, "shell": 2, "local": 1, "dev": 1, "plan": 1}
+// leadingArgs is, for the verbs that pass arguments on to a program, the number of those that come first.
+var leadingArgs = map[string]int{"submit": 2, "update": 2, "pack": 2, "jar": 2, "shell": 2, "local": 1, "dev": 1, "plan": 1}
 
-// passesOn reports whether what follows these arguments of a verb is for a program. Of the sources of topologies, only Go's are programs.
-func passesOn(verb string, args []string) bool {
-	if ownArgs[verb] == 0 || len(args) < ownArgs[verb] {
+// isForProgram reports whether what follows these arguments of a verb is for a program. Of the sources of topologies, only Go's are programs.
+func isForProgram(verb string, args []string) bool {
+	if leadingArgs[verb] == 0 || len(args) < leadingArgs[verb] {
 		return false
 	}
 	if verb == "update" {
@@ -61,21 +61,21 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 			path = append(path, verb.Name)
 		case arg == "--":
 			rest, i = append(rest, args[i+1:]...), len(args)
-		case !isFlag || !common && !isNeverPassedOn(verb, arg, name) && passesOn(verb.Name, rest):
+		case !isFlag || !common && !isReserved(verb, arg, name) && isForProgram(verb.Name, rest):
 			rest = append(rest, arg)
 		case name == "h" || name == "help":
 			return append(path, arg), nil
-		case !common && joinedValue(verb, arg, name):
-			flags = append(flags, arg[:2], decimal(verb, arg[1:2], arg[2:]))
+		case !common && hasJoinedValue(verb, arg, name):
+			flags = append(flags, arg[:2], withoutLeadingZeros(verb, arg[1:2], arg[2:]))
 		case hasValue:
 			_, value, _ := strings.Cut(arg, "=")
-			flags = append(flags, strings.TrimSuffix(arg, value)+decimal(verb, name, value))
+			flags = append(flags, strings.TrimSuffix(arg, value)+withoutLeadingZeros(verb, name, value))
 		case !common && !takesValue(verb, name):
 			flags = append(flags, arg)
 		case i+1 == len(args):
 			return nil, fmt.Errorf("%s needs a value", arg)
 		default:
-			flags, i = append(flags, arg, decimal(verb, name, args[i+1])), i+1
+			flags, i = append(flags, arg, withoutLeadingZeros(verb, name, args[i+1])), i+1
 		}
 	}
 	if verb == nil {
@@ -84,13 +84,13 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 	return slices.Concat(path, flags, []string{"--"}, rest), nil
 }
 
-// isNeverPassedOn picks the flags that a program would ignore, and that do harm when they are. An argument of -- passes them on.
-func isNeverPassedOn(verb *cli.Command, arg, name string) bool {
-	return name == ttlFlag || slices.Contains(steeringFlags, name) && strings.HasPrefix(arg, "--") && hasFlag(verb, name)
+// isReserved picks the flags that a program would ignore, and that do harm when they are. An argument of -- passes them on.
+func isReserved(verb *cli.Command, arg, name string) bool {
+	return name == ttlFlag || slices.Contains(reservedFlags, name) && strings.HasPrefix(arg, "--") && hasFlag(verb, name)
 }
 
-// steeringFlags say what becomes of a topology's state and workers, or what gale plan is to print.
-var steeringFlags = []string{"from", "fresh", "set", "step", "settle", "canary", "resume", "rollback", "rate", "watch", "json"}
+// reservedFlags say what becomes of a topology's state and workers, or what gale plan is to print.
+var reservedFlags = []string{"from", "fresh", "set", "step", "settle", "canary", "resume", "rollback", "rate", "watch", "json"}
 
 func hasFlag(verb *cli.Command, name string) bool {
 	return slices.ContainsFunc(verb.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) })
@@ -100,22 +100,22 @@ func hasFlag(verb *cli.Command, name string) bool {
 func refuseFlags(c *cli.Context, when string, names ...string) error {
 	for _, name := range names {
 		if c.IsSet(name) {
-			return fmt.Errorf("%s has no effect %s", dashed(name), when)
+			return fmt.Errorf("%s has no effect %s", withDashes(name), when)
 		}
 	}
 	return nil
 }
 
-// dashed writes a flag as the help does.
-func dashed(name string) string { return strings.Repeat("-", min(len(name), 2)) + name }
+// withDashes writes a flag as the help does.
+func withDashes(name string) string { return strings.Repeat("-", min(len(name), 2)) + name }
 
-// joinedValue reports whether a flag has its value attached, as in -w0, which Storm allows.
-func joinedValue(verb *cli.Command, arg, name string) bool {
+// hasJoinedValue reports whether a flag has its value attached, as in -w0, which Storm allows.
+func hasJoinedValue(verb *cli.Command, arg, name string) bool {
 	return len(arg) > 2 && arg[1] != '-' && takesValue(verb, arg[1:2]) && !hasFlag(verb, name)
 }
 
-// decimal drops the leading zeros of a number, which the parser, unlike Storm, would take for octal.
-func decimal(verb *cli.Command, name, value string) string {
+// withoutLeadingZeros drops the leading zeros of a number, which the parser, unlike Storm, would take for octal.
+func withoutLeadingZeros(verb *cli.Command, name, value string) string {
 	n, err := strconv.Atoi(value)
 	if err != nil || verb == nil || !slices.ContainsFunc(verb.Flags, func(f cli.Flag) bool {
 		_, isNumber := f.(*cli.IntFlag)

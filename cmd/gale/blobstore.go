@@ -19,8 +19,8 @@ import (
 func init() { register(blobstoreVerb) }
 
 func blobstoreVerb() *cli.Command {
-	verb := func(name, args, usage string, least, most int, action clientAction, flags ...cli.Flag) *cli.Command {
-		return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Flags: flags, Before: wantArgs(least, most), Action: withClient(action)}
+	verb := func(name, args, usage string, minArgs, maxArgs int, action clientAction, flags ...cli.Flag) *cli.Command {
+		return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Flags: flags, Before: wantArgs(minArgs, maxArgs), Action: withClient(action)}
 	}
 	file := func(usage string) cli.Flag {
 		return &cli.StringFlag{Name: "f", Aliases: []string{"file", "FILE"}, Usage: usage}
@@ -113,7 +113,7 @@ func withContent(c *cli.Context, use func(io.Reader) error) error {
 
 func createBlob(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
 	acl, badACL := stormwire.ParseACL(c.String("a"))
-	factor, err := count(c, "r", 1)
+	factor, err := intFlag(c, "r", 1)
 	if err := errors.Join(badACL, err); err != nil {
 		return err
 	}
@@ -122,19 +122,19 @@ func createBlob(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client
 		meta.ReplicationFactor = *factor
 	}
 	err = withContent(c, func(content io.Reader) error { return nimbus.CreateBlob(ctx, key, meta, content) })
-	return say(c, err, "Successfully created %s", key)
+	return printOutcome(c, err, "Successfully created %s", key)
 }
 
 func updateBlob(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
 	key := c.Args().First()
 	err := withContent(c, func(content io.Reader) error { return nimbus.UpdateBlob(ctx, key, content) })
-	return say(c, err, "Successfully updated %s", key)
+	return printOutcome(c, err, "Successfully updated %s", key)
 }
 
 func deleteBlobs(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
 	for _, key := range c.Args().Slice() {
 		_, err := storm.DeleteBlob.Call(ctx, nimbus, storm.KeyArgs{Key: key})
-		if err := say(c, err, "deleted %s", key); err != nil {
+		if err := printOutcome(c, err, "deleted %s", key); err != nil {
 			return err
 		}
 	}
@@ -148,11 +148,11 @@ func setBlobACL(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client
 		return err
 	}
 	acl, err = blobs.SetACL(ctx, nimbus, key, acl)
-	return say(c, err, "Setting ACL for %s to %s", key, aclText(acl))
+	return printOutcome(c, err, "Setting ACL for %s to %s", key, aclText(acl))
 }
 
 func replicateBlob(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
-	factor, err := count(c, "r", 1)
+	factor, err := intFlag(c, "r", 1)
 	copies, text := int32(0), "Current replication factor"
 	switch {
 	case err != nil:

@@ -68,7 +68,7 @@ func stateVerb() *cli.Command {
 			Flags:  []cli.Flag{jsonFlag()},
 			Before: wantArgs(1, 1),
 			Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-				return say(c, checkpoints.RemoveSavepoint(ctx, nimbus, c.Args().First()), "Removed savepoint: %s", c.Args().First())
+				return printOutcome(c, checkpoints.RemoveSavepoint(ctx, nimbus, c.Args().First()), "Removed savepoint: %s", c.Args().First())
 			}),
 		}},
 	}

@@ -12,14 +12,14 @@ import (
 	"github.com/gale/gale/internal/thrift"
 )
 
-func sources(c *cli.Context) conf.Sources {
+func confSources(c *cli.Context) conf.Sources {
 	return conf.Sources{File: c.String(configFlag), Options: c.StringSlice(optionFlag), Home: stormclient.FindHome(os.Args[0])}
 }
 
-func daemonConf(c *cli.Context) (conf.Config, error) { return conf.Load(sources(c)) }
+func daemonConf(c *cli.Context) (conf.Config, error) { return conf.Load(confSources(c)) }
 
 func clientConf(c *cli.Context) (conf.Config, error) {
-	s := sources(c)
+	s := confSources(c)
 	s.Client = true
 	return conf.Load(s)
 }

@@ -96,7 +96,7 @@ func candidatesVerb() *cli.Command {
 }
 
 func candidates(c *cli.Context, words []string, typed string) (found []string) {
-	verb, s, arguments := withCommonFlags(&cli.Command{}), sources(c), 0
+	verb, s, arguments := withCommonFlags(&cli.Command{}), confSources(c), 0
 	verb.Subcommands, s.Client = c.App.Commands, true
 	for i := 0; i < len(words); i++ {
 		flag := strings.TrimLeft(words[i], "-")
@@ -108,7 +108,7 @@ func candidates(c *cli.Context, words []string, typed string) (found []string) {
 			arguments++
 		case !takesValue(verb, flag):
 		case i+1 == len(words) && flag == optionFlag:
-			return namesOf(c.Context, "SETTING", s)
+			return completeNames(c.Context, "SETTING", s)
 		case i+1 == len(words):
 			return nil
 		default:
@@ -134,14 +134,14 @@ func candidates(c *cli.Context, words []string, typed string) (found []string) {
 	if len(kinds) == 1 && strings.Contains(kinds[0], "...") {
 		arguments = 0
 	}
-	if arguments < len(kinds) && (ownArgs[verb.Name] == 0 || kinds[arguments] == "NAME" && arguments == 0) {
-		return namesOf(c.Context, strings.Trim(kinds[arguments], "[]."), s)
+	if arguments < len(kinds) && (leadingArgs[verb.Name] == 0 || kinds[arguments] == "NAME" && arguments == 0) {
+		return completeNames(c.Context, strings.Trim(kinds[arguments], "[]."), s)
 	}
 	return found
 }
 
-// namesOf returns nothing, and soon, if the cluster does not answer.
-func namesOf(ctx context.Context, kind string, s conf.Sources) (names []string) {
+// completeNames returns nothing, and soon, if the cluster does not answer.
+func completeNames(ctx context.Context, kind string, s conf.Sources) (names []string) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	cfg, _ := conf.Load(s)

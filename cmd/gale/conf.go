@@ -9,17 +9,17 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-func init() { register(localValueVerb, remoteValueVerb) }
+func init() { register(localConfValueVerb, remoteConfValueVerb) }
 
-func localValueVerb() *cli.Command {
-	return valueVerb("localconfvalue", "print a key's value as a client sees it", true)
+func localConfValueVerb() *cli.Command {
+	return confValueVerb("localconfvalue", "print a key's value as a client sees it", true)
 }
 
-func remoteValueVerb() *cli.Command {
-	return valueVerb("remoteconfvalue", "print a key's value as a daemon on this host sees it", false)
+func remoteConfValueVerb() *cli.Command {
+	return confValueVerb("remoteconfvalue", "print a key's value as a daemon on this host sees it", false)
 }
 
-func valueVerb(name, usage string, client bool) *cli.Command {
+func confValueVerb(name, usage string, client bool) *cli.Command {
 	return &cli.Command{
 		Name:      name,
 		Usage:     usage,
@@ -27,7 +27,7 @@ func valueVerb(name, usage string, client bool) *cli.Command {
 		Flags:     []cli.Flag{jsonFlag()},
 		Before:    wantArgs(1, 1),
 		Action: func(c *cli.Context) error {
-			s := sources(c)
+			s := confSources(c)
 			s.Client, s.Warn = client, func(err error) { fmt.Fprintln(c.App.ErrWriter, "gale: warning:", err) }
 			cfg, err := conf.Load(s)
 			if err != nil {

@@ -44,7 +44,7 @@ func confVerb() *cli.Command {
 }
 
 func checkConf(c *cli.Context) error {
-	s := sources(c)
+	s := confSources(c)
 	if c.Args().Present() {
 		if c.IsSet(configFlag) {
 			return fmt.Errorf("name one file, with or without --%s", configFlag)

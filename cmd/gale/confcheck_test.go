@@ -9,10 +9,10 @@ import (
 )
 
 func TestCheckFailsWhereADaemonWould(t *testing.T) {
-	startRecorder(t)
+	startFakeNimbus(t)
 	home := t.TempDir()
 	t.Setenv("STORM_HOME", home)
-	jaas := "java.security.auth.login.config: " + put(t, t.TempDir()+"/login.conf", `
+	jaas := "java.security.auth.login.config: " + writeFile(t, t.TempDir()+"/login.conf", `
 StormServer { a.DigestLoginModule required user_daemon="first-secret"; };
 Client { a.DigestLoginModule required username="keeper" password="second-secret"; };`) + "\n"
 	private := "storm.zookeeper.auth.scheme: digest\nstorm.zookeeper.auth.payload: a:b\n"
@@ -29,7 +29,7 @@ Client { a.DigestLoginModule required username="keeper" password="second-secret"
 		{"", "--daemon nimbs", "--daemon takes one of nimbus,"},
 	} {
 		var out strings.Builder
-		err := run(t.Context(), append([]string{"conf", "check", put(t, t.TempDir()+"/storm.yaml", c.yaml)}, strings.Fields(c.flags)...), &out, &out)
+		err := run(t.Context(), append([]string{"conf", "check", writeFile(t, t.TempDir()+"/storm.yaml", c.yaml)}, strings.Fields(c.flags)...), &out, &out)
 		if got := fmt.Sprint(out.String(), err); (err == nil) != (c.want == "") || !strings.Contains(got, c.want) || strings.Contains(got, "-secret") {
 			t.Errorf("%s %s: got %s, want %q", c.yaml, c.flags, got, c.want)
 		}
@@ -41,19 +41,19 @@ Client { a.DigestLoginModule required username="keeper" password="second-secret"
 
 func TestADaemonNamesThePluginsThatItDoesNotRun(t *testing.T) {
 	defer slog.SetDefault(slog.Default())
-	startRecorder(t)
+	startFakeNimbus(t)
 	home := t.TempDir()
 	t.Setenv("STORM_HOME", home)
 	// The second key stops Nimbus before it binds a port.
-	put(t, home+"/conf/storm.yaml", "nimbus.topology.action.notifier.plugin.class: a.Notifier\nnimbus.authorizer: a.Own")
-	recorder{}.run(t, "nimbus")
+	writeFile(t, home+"/conf/storm.yaml", "nimbus.topology.action.notifier.plugin.class: a.Notifier\nnimbus.authorizer: a.Own")
+	fakeNimbus{}.run(t, "nimbus")
 	if log, err := os.ReadFile(home + "/logs/nimbus.log"); !strings.Contains(string(log), "key=nimbus.topology.action.notifier.plugin.class class=a.Notifier") {
 		t.Errorf("got %s, %v", log, err)
 	}
 }
 
 func TestNoFlagIsDroppedInSilence(t *testing.T) {
-	r := startRecorder(t)
+	r := startFakeNimbus(t)
 	for line, want := range map[string]string{
 		"update a --resume --step 2":                               "--step has no effect",
 		"update a --rollback --canary 1":                           "--canary has no effect",
@@ -73,13 +73,13 @@ func TestNoFlagIsDroppedInSilence(t *testing.T) {
 }
 
 func TestSubmitNamesAKeyWithoutEffect(t *testing.T) {
-	file := put(t, t.TempDir()+"/t.yaml", `
+	file := writeFile(t, t.TempDir()+"/t.yaml", `
 name: t
 config: {gale.max.rate: 5, my.own: 1}
 spouts:
   - {id: s, className: org.apache.storm.flux.wrappers.spouts.FluxShellSpout, constructorArgs: [[sh, s.sh], [n]]}
 `)
-	got, _ := startRecorder(t).run(t, "submit "+file+" t -c gale.runtime=native -c topology.kryo.register=a.B")
+	got, _ := startFakeNimbus(t).run(t, "submit "+file+" t -c gale.runtime=native -c topology.kryo.register=a.B")
 	if strings.Count(got, "has no effect") != 2 || !strings.Contains(got, `"gale.max.rate" has no effect`) {
 		t.Error(got)
 	}

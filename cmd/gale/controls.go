@@ -22,9 +22,9 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-func init() { register(logLevelVerb, credentialsVerb, debugVerb, profileVerb) }
+func init() { register(setLogLevelVerb, uploadCredentialsVerb, debugVerb, profileVerb) }
 
-func logLevelVerb() *cli.Command {
+func setLogLevelVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "set_log_level",
 		Usage:     "change the log levels of a running topology",
@@ -40,12 +40,12 @@ func logLevelVerb() *cli.Command {
 				return err
 			}
 			name := c.Args().First()
-			return say(c, topologies.SetLogLevels(ctx, nimbus, name, levels), "Log config is sent for topology %s", name)
+			return printOutcome(c, topologies.SetLogLevels(ctx, nimbus, name, levels), "Log config is sent for topology %s", name)
 		}),
 	}
 }
 
-func credentialsVerb() *cli.Command {
+func uploadCredentialsVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "upload-credentials",
 		Usage:     "give a running topology new credentials",
@@ -73,10 +73,10 @@ func credentialsVerb() *cli.Command {
 				if err == nil && c.Bool("e") {
 					err = errors.New("no credentials were given for " + name)
 				}
-				return say(c, err, "No credentials were uploaded for %s", name)
+				return printOutcome(c, err, "No credentials were uploaded for %s", name)
 			}
 			_, err = storm.UploadNewCredentials.Call(ctx, nimbus, storm.CredentialsArgs{Name: name, Creds: storm.Credentials{Creds: creds, TopoOwner: c.String("u")}})
-			return say(c, err, "Uploaded new creds to topology: %s", name)
+			return printOutcome(c, err, "Uploaded new creds to topology: %s", name)
 		}),
 	}
 }
@@ -93,11 +93,11 @@ func debugVerb() *cli.Command {
 			jsonFlag(),
 		},
 		Before: wantArgs(1, 1),
-		Action: withNimbus(sample),
+		Action: withNimbus(setSampling),
 	}
 }
 
-func sample(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
+func setSampling(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	name, percent := c.Args().First(), c.Float64("p")
 	switch {
 	case !(percent >= 0 && percent <= 100):
@@ -141,7 +141,7 @@ func profileVerb() *cli.Command {
 }
 
 func profile(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-	if _, err := count(c, "seconds", 1); err != nil {
+	if _, err := intFlag(c, "seconds", 1); err != nil {
 		return err
 	}
 	action, known := profileKinds[c.Args().Get(1)]
@@ -151,15 +151,15 @@ func profile(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	case action != storm.StopProfile && c.IsSet("seconds"):
 		return errors.New("--seconds has no effect on a dump; it is for cpu")
 	}
-	request := profiling.Request{Topology: c.Args().First(), Action: action, Duration: seconds(c, "seconds")}
+	request := profiling.Request{Topology: c.Args().First(), Action: action, Duration: secondsFlag(c, "seconds")}
 	if c.IsSet("worker") {
 		request.Worker = new(c.String("worker"))
 	}
 	return profiling.Run(ctx, nimbus, request, func(r profiling.Result) error {
 		if r.File == "" {
-			return say(c, nil, "%s will write it to %s", r.Host, r.Dir)
+			return printOutcome(c, nil, "%s will write it to %s", r.Host, r.Dir)
 		}
-		return say(c, nil, "%s has written %s%s", r.Host, r.Dir, r.File)
+		return printOutcome(c, nil, "%s has written %s%s", r.Host, r.Dir, r.File)
 	})
 }
 

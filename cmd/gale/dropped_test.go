@@ -31,7 +31,7 @@ func withNativeTopology(s *thrift.Server) {
 }
 
 func TestWhatWouldBeDroppedIsRefusedOrNamed(t *testing.T) {
-	r := startRecorder(t, withNativeTopology)
+	r := startFakeNimbus(t, withNativeTopology)
 	for line, want := range map[string]string{
 		"logs --list --search a":                         "--search has no effect with --list",
 		"logs --list --follow":                           "-f has no effect with --list",
@@ -61,7 +61,7 @@ func TestWhatWouldBeDroppedIsRefusedOrNamed(t *testing.T) {
 }
 
 func TestCheckFindsWhatIsWrongAcrossKeysAndOnDisk(t *testing.T) {
-	startRecorder(t)
+	startFakeNimbus(t)
 	t.Setenv("STORM_HOME", t.TempDir())
 	file := t.TempDir() + "/storm.yaml"
 	for _, c := range []struct{ yaml, verb, want string }{
@@ -77,7 +77,7 @@ func TestCheckFindsWhatIsWrongAcrossKeysAndOnDisk(t *testing.T) {
 		{"gale.runtime.homes: [/nope]", "runtime list", "holds no install"},
 	} {
 		var out strings.Builder
-		err := run(t.Context(), append(strings.Fields(c.verb), "--config", put(t, file, c.yaml)), &out, &out)
+		err := run(t.Context(), append(strings.Fields(c.verb), "--config", writeFile(t, file, c.yaml)), &out, &out)
 		if fails := c.want != "" && c.verb != "runtime list"; (err != nil) != fails || !strings.Contains(out.String(), c.want) {
 			t.Errorf("%s of %s: got %s, %v; want %q", c.verb, c.yaml, &out, err, c.want)
 		}
@@ -85,7 +85,7 @@ func TestCheckFindsWhatIsWrongAcrossKeysAndOnDisk(t *testing.T) {
 }
 
 func TestJarConvertsValuesAndNamesKeysWithoutEffect(t *testing.T) {
-	r := startRecorder(t, func(s *thrift.Server) {
+	r := startFakeNimbus(t, func(s *thrift.Server) {
 		answer(s, storm.GetTopologySummaries, []storm.TopologySummary{{Name: "new"}, {Name: "old", UptimeSecs: 3600}})
 		answer(s, storm.GetTopologyConf, `{"gale.max.rate": 2, "topology.max.spout.pendng": 3, "gale.clusters": 1, "nimbus.task.timeout.secs": 5}`)
 		answer(s, storm.GetNimbusConf, `{"gale.clusters": 1}`)
@@ -94,12 +94,12 @@ func TestJarConvertsValuesAndNamesKeysWithoutEffect(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("STORM_HOME", home)
 	t.Setenv("JAVA_HOME", home)
-	put(t, home+"/conf/storm.yaml", `topology.debug: "false"`)
-	java := put(t, home+"/bin/java", "#!/bin/sh\nfor a; do case $a in -Dstorm.conf.file=*) cat \"${a#*=}\";; esac; done")
+	writeFile(t, home+"/conf/storm.yaml", `topology.debug: "false"`)
+	java := writeFile(t, home+"/bin/java", "#!/bin/sh\nfor a; do case $a in -Dstorm.conf.file=*) cat \"${a#*=}\";; esac; done")
 	if err := os.Chmod(java, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	got, _ := r.run(t, "jar "+put(t, home+"/a.jar", "")+" a.Main -c gale.max.rate=2")
+	got, _ := r.run(t, "jar "+writeFile(t, home+"/a.jar", "")+" a.Main -c gale.max.rate=2")
 	for _, want := range []string{`"topology.debug": false`, `warning: "gale.max.rate" has no effect`, `warning: in new, "topology.max.spout.pendng" has no effect`} {
 		if !strings.Contains(got, want) || strings.Count(got, "warning") != 2 {
 			t.Errorf("got %s, want %s", got, want)

@@ -9,9 +9,9 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-func init() { register(verdictVerb) }
+func init() { register(healthVerb) }
 
-func verdictVerb() *cli.Command {
+func healthVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "health",
 		Usage:     "check the cluster, and exit with 0 (ok), 1 (warning), 2 (critical) or 3 (unknown)",
@@ -22,7 +22,7 @@ func verdictVerb() *cli.Command {
 			jsonFlag(),
 		},
 		Action: func(c *cli.Context) error {
-			v := judgeCluster(c)
+			v := checkHealth(c)
 			if v.Level == gale.OK && c.Bool("q") {
 				return nil
 			}
@@ -34,11 +34,11 @@ func verdictVerb() *cli.Command {
 	}
 }
 
-func judgeCluster(c *cli.Context) healthcheck.Report {
+func checkHealth(c *cli.Context) healthcheck.Report {
 	cfg, confErr := clientConf(c)
-	_, flagErr := count(c, "seconds", 1)
+	_, flagErr := intFlag(c, "seconds", 1)
 	if err := errors.Join(confErr, flagErr); err != nil {
 		return healthcheck.ErrorReport(gale.Unknown, err)
 	}
-	return healthcheck.Run(c.Context, cfg, seconds(c, "seconds"), c.Args().Slice())
+	return healthcheck.Run(c.Context, cfg, secondsFlag(c, "seconds"), c.Args().Slice())
 }

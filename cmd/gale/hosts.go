@@ -14,7 +14,7 @@ import (
 	"github.com/gale/gale/supervisor"
 )
 
-func init() { register(hostsVerb, drainVerb, killWorkersVerb, healthVerb) }
+func init() { register(hostsVerb, drainVerb, killWorkersVerb, nodeHealthCheckVerb) }
 
 func hostsVerb() *cli.Command {
 	return &cli.Command{
@@ -61,13 +61,13 @@ func drainVerb() *cli.Command {
 		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 			host, err := gale.Drain.Call(ctx, nimbus, gale.DrainArgs{Host: c.Args().First(), Undo: c.Bool("undo")})
 			if c.Bool("undo") {
-				return say(c, err, "%s takes workers again; gale rebalance moves running ones there", host.Name)
+				return printOutcome(c, err, "%s takes workers again; gale rebalance moves running ones there", host.Name)
 			}
 			if err == nil && host.Workers > 0 {
 				return fmt.Errorf("%s takes no new workers, but still has those of %s; they move once they can, and gale list says why not yet",
 					host.Name, strings.Join(host.Topologies, ", "))
 			}
-			return say(c, err, "Drained host: %s", host.Name)
+			return printOutcome(c, err, "Drained host: %s", host.Name)
 		}),
 	}
 }
@@ -83,12 +83,12 @@ func killWorkersVerb() *cli.Command {
 				return err
 			}
 			stopped, err := supervisor.StopWorkers(c.Context, cfg)
-			return say(c, err, "Stopped workers: %d", stopped)
+			return printOutcome(c, err, "Stopped workers: %d", stopped)
 		},
 	}
 }
 
-func healthVerb() *cli.Command {
+func nodeHealthCheckVerb() *cli.Command {
 	return &cli.Command{
 		Name:   "node-health-check",
 		Usage:  "run this host's health checks",
@@ -98,7 +98,7 @@ func healthVerb() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return say(c, hostcheck.Check(c.Context, cfg), "The supervisor healthchecks succeeded.")
+			return printOutcome(c, hostcheck.Check(c.Context, cfg), "The supervisor healthchecks succeeded.")
 		},
 	}
 }

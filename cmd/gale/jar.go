@@ -49,14 +49,14 @@ func runFlux(c *cli.Context, jar string, args []string, ttl time.Duration) error
 	packed, err := call.Read(jar, c.App.ErrWriter)
 	switch {
 	case err != nil || call.DryRun:
-		return done(c, err, "Checked", jar)
+		return printTopologyOutcome(c, err, "Checked", jar)
 	case call.Local || ttl > 0:
 		return runLocally(c, packed, cmp.Or(ttl, call.Sleep, time.Millisecond))
 	}
 	packed.Inactive = call.Inactive
-	return submitTo(c, packed.Name, func([]string) (*submit.PackedTopology, error) { return packed, nil })
+	return submitAs(c, packed.Name, func([]string) (*submit.PackedTopology, error) { return packed, nil })
 }
 
 func javaLauncher(c *cli.Context) mainclass.Launcher {
-	return mainclass.Launcher{Sources: sources(c), Stdout: c.App.Writer, Stderr: c.App.ErrWriter}
+	return mainclass.Launcher{Sources: confSources(c), Stdout: c.App.Writer, Stderr: c.App.ErrWriter}
 }

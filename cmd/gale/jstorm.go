@@ -46,8 +46,8 @@ func runAsJStorm(ctx context.Context, args []string, stdout, stderr io.Writer) e
 }
 
 // jstormVerb runs an action on JStorm's service. It prints the result, or else a line of success, as JStorm does.
-func jstormVerb(name, args, usage string, least, most int, action func(*cli.Context, thrift.Caller) (any, error), flags ...cli.Flag) *cli.Command {
-	return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Flags: flags, Before: wantArgs(least, most), Action: func(c *cli.Context) error {
+func jstormVerb(name, args, usage string, minArgs, maxArgs int, action func(*cli.Context, thrift.Caller) (any, error), flags ...cli.Flag) *cli.Command {
+	return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Flags: flags, Before: wantArgs(minArgs, maxArgs), Action: func(c *cli.Context) error {
 		cfg, err := clientConf(c)
 		if err != nil {
 			return err
@@ -59,10 +59,10 @@ func jstormVerb(name, args, usage string, least, most int, action func(*cli.Cont
 		defer nimbus.Close()
 		result, err := action(c, nimbus)
 		if _, void := result.(thrift.Void); void || err != nil {
-			return say(c, err, "Successfully submit command %s %s", name, strings.Join(c.Args().Slice(), " "))
+			return printOutcome(c, err, "Successfully submit command %s %s", name, strings.Join(c.Args().Slice(), " "))
 		}
 		text, err := jstormclient.JSON(result)
-		return say(c, err, "Successfully get %s info \n%s", map[bool]string{false: "cluster", true: "topology"}[c.Args().Present()], text)
+		return printOutcome(c, err, "Successfully get %s info \n%s", map[bool]string{false: "cluster", true: "topology"}[c.Args().Present()], text)
 	}}
 }
 
@@ -102,7 +102,7 @@ func jstormList(c *cli.Context, nimbus thrift.Caller) (any, error) {
 	return jstorm.GetClusterInfo.Call(c.Context, nimbus, thrift.Void{})
 }
 
-func secondsOf(text string) (*int32, error) {
+func parseSeconds(text string) (*int32, error) {
 	n, err := strconv.ParseUint(text, 10, 31)
 	if err != nil {
 		return nil, fmt.Errorf("%.100q is no number of seconds", text)
@@ -113,7 +113,7 @@ func secondsOf(text string) (*int32, error) {
 func jstormKill(c *cli.Context, nimbus thrift.Caller) (_ any, err error) {
 	args := storm.KillArgs{Name: c.Args().First()}
 	if c.NArg() > 1 {
-		args.Options.WaitSecs, err = secondsOf(c.Args().Get(1))
+		args.Options.WaitSecs, err = parseSeconds(c.Args().Get(1))
 		if err != nil {
 			return nil, err
 		}
@@ -127,7 +127,7 @@ func jstormRebalance(c *cli.Context, nimbus thrift.Caller) (_ any, err error) {
 		if strings.HasSuffix(arg, "yaml") || strings.HasSuffix(arg, "prop") {
 			_, options.Conf, err = jstormclient.ReadChanges(arg)
 		} else {
-			options.WaitSecs, err = secondsOf(arg)
+			options.WaitSecs, err = parseSeconds(arg)
 		}
 		if err != nil {
 			return nil, err
@@ -199,10 +199,10 @@ func zkTool(c *cli.Context) error {
 	switch path := c.Args().Get(1); c.Args().First() {
 	case "list":
 		names, err := nodes.List(c.Context, path)
-		return say(c, err, "%s", strings.Join(names, "\n"))
+		return printOutcome(c, err, "%s", strings.Join(names, "\n"))
 	case "read":
 		text, err := nodes.Read(c.Context, path)
-		return say(c, err, "%s", text)
+		return printOutcome(c, err, "%s", text)
 	}
 	return fmt.Errorf("gale's zktool can read and list, but not %.100q; Nimbus cleans up by itself", c.Args().First())
 }

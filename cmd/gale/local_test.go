@@ -10,7 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-func put(t *testing.T, path, content string) string {
+func writeFile(t *testing.T, path, content string) string {
 	t.Helper()
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o700)); err != nil {
 		t.Fatal(err)
@@ -46,12 +46,12 @@ func TestEveryVerbOfStormIsKnown(t *testing.T) {
 }
 
 func TestValuesAndChecks(t *testing.T) {
-	startRecorder(t)
+	startFakeNimbus(t)
 	home := t.TempDir()
 	t.Setenv("STORM_HOME", home)
-	put(t, home+"/conf/storm.yaml", "nimbus.seeds: [a, b]\nown: {k: [1, 2.0], s: <x>}\nsupervisor.cpu.capacity: 800\n")
-	put(t, os.Getenv("HOME")+"/.storm/storm.yaml", "nimbus.host: mine\n")
-	bad := put(t, home+"/bad.yaml", "topology.worker: 2\nnimbus.thrift.port: high\n")
+	writeFile(t, home+"/conf/storm.yaml", "nimbus.seeds: [a, b]\nown: {k: [1, 2.0], s: <x>}\nsupervisor.cpu.capacity: 800\n")
+	writeFile(t, os.Getenv("HOME")+"/.storm/storm.yaml", "nimbus.host: mine\n")
+	bad := writeFile(t, home+"/bad.yaml", "topology.worker: 2\nnimbus.thrift.port: high\n")
 	for line, want := range map[string]string{
 		"remoteconfvalue nimbus.seeds":                   "nimbus.seeds: a b\n",
 		"localconfvalue nimbus.seeds --json":             `["mine"]` + "\n",
@@ -66,7 +66,7 @@ func TestValuesAndChecks(t *testing.T) {
 			"BAD:2  nimbus.thrift.port  refused: want a whole number from 1 to 65535, not \"high\"\nof 2 keys, 1 misspelt and 1 refused",
 		"conf check --json --config " + os.DevNull + " -c topology.workers=2": `[{"key":"topology.workers","where":"-c","verdict":"honoured","note":"","readBy":["native","storm","jstorm"]}]` + "\n",
 	} {
-		if got, _ := (recorder{}).run(t, strings.ReplaceAll(line, "BAD", bad)); strings.ReplaceAll(got, bad, "BAD") != want {
+		if got, _ := (fakeNimbus{}).run(t, strings.ReplaceAll(line, "BAD", bad)); strings.ReplaceAll(got, bad, "BAD") != want {
 			t.Errorf("%s printed\n%s\nwant\n%s", line, got, want)
 		}
 	}
@@ -79,11 +79,11 @@ func TestHealthChecks(t *testing.T) {
 		"echo; echo ERROR: full": "failed: ERROR: full",
 		"sleep 300":              "took longer than storm.health.check.timeout.ms",
 	} {
-		dir, timeout := filepath.Dir(put(t, t.TempDir()+"/check", "#!/bin/sh\n"+script)), "60000"
+		dir, timeout := filepath.Dir(writeFile(t, t.TempDir()+"/check", "#!/bin/sh\n"+script)), "60000"
 		if strings.HasPrefix(script, "sleep") {
 			timeout = "50"
 		}
-		got, _ := recorder{}.run(t, "node-health-check -c storm.health.check.dir="+dir+" -c storm.health.check.timeout.ms="+timeout)
+		got, _ := fakeNimbus{}.run(t, "node-health-check -c storm.health.check.dir="+dir+" -c storm.health.check.timeout.ms="+timeout)
 		if !strings.Contains(got, want) {
 			t.Errorf("%s: got %s", script, got)
 		}

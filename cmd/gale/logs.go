@@ -45,7 +45,7 @@ func logsVerb() *cli.Command {
 }
 
 func showLogs(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-	if _, err := count(c, "n", 0); err != nil {
+	if _, err := intFlag(c, "n", 0); err != nil {
 		return err
 	}
 	cfg, err := clientConf(c)
@@ -65,7 +65,7 @@ func showLogs(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 		return err
 	}
 	if topology.EndedSecs > 0 {
-		fmt.Fprintf(c.App.ErrWriter, "gale: these are the logs of %s, which was %s\n", console.Printable(topology.ID), stateOf(topology))
+		fmt.Fprintf(c.App.ErrWriter, "gale: these are the logs of %s, which was %s\n", console.Printable(topology.ID), logsState(topology))
 	}
 	q := logview.Query{Files: artifacts.Logs(), Worker: c.String("worker"), Last: c.Int("n"), Search: c.String("search")}
 	if c.Bool("events") {
@@ -78,7 +78,7 @@ func showLogs(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 	return logs.Read(ctx, client, topology.ID, q, show)
 }
 
-func stateOf(t gale.TopologyLogs) string {
+func logsState(t gale.TopologyLogs) string {
 	if t.EndedSecs == 0 {
 		return "running"
 	}
@@ -94,7 +94,7 @@ func listLogs(ctx context.Context, c *cli.Context, client *logview.Client) error
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tID\tSTATE")
 	for _, t := range all {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", console.Printable(t.Name), console.Printable(t.ID), stateOf(t))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", console.Printable(t.Name), console.Printable(t.ID), logsState(t))
 	}
 	_ = table.Flush() // A strings.Builder never fails.
 	return output(c, append([]gale.TopologyLogs{}, all...), text.String())

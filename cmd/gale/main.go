@@ -31,11 +31,11 @@ func main() {
 	}
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, daemon.LogOptions)))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	personality := run
+	runCommand := run
 	if filepath.Base(os.Args[0]) == jstormName {
-		personality = runAsJStorm
+		runCommand = runAsJStorm
 	}
-	err := personality(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	err := runCommand(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "gale:", err)
@@ -84,7 +84,7 @@ func newApp(stdout, stderr io.Writer) *cli.App {
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		OnUsageError:              usageError,
-		Action:                    chooseVerb,
+		Action:                    requireSubcommand,
 	}
 	for _, verb := range verbs {
 		app.Commands = append(app.Commands, withCommonFlags(verb()))
@@ -101,13 +101,13 @@ func withCommonFlags(verb *cli.Command) *cli.Command {
 		&cli.StringFlag{Name: configFlag, Usage: "read `FILE` in place of storm.yaml"})
 	for _, sub := range verb.Subcommands {
 		withCommonFlags(sub)
-		verb.Action = chooseVerb
+		verb.Action = requireSubcommand
 	}
 	return verb
 }
 
-// chooseVerb is the action of a command that only has verbs below it.
-func chooseVerb(c *cli.Context) error {
+// requireSubcommand is the action of a command that only has verbs below it.
+func requireSubcommand(c *cli.Context) error {
 	if c.Args().Present() {
 		return fmt.Errorf("there is no verb %.100q; see %s help", c.Args().First(), c.Command.HelpName)
 	}
@@ -122,9 +122,9 @@ func usageError(c *cli.Context, err error, _ bool) error {
 }
 
 // wantArgs checks the number of a verb's arguments. most is -1 for any.
-func wantArgs(least, most int) cli.BeforeFunc {
+func wantArgs(minArgs, maxArgs int) cli.BeforeFunc {
 	return func(c *cli.Context) error {
-		if n := c.NArg(); n < least || most >= 0 && n > most {
+		if n := c.NArg(); n < minArgs || maxArgs >= 0 && n > maxArgs {
 			return fmt.Errorf("usage: %s [options] %s", c.Command.HelpName, c.Command.ArgsUsage)
 		}
 		return nil

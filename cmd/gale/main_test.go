@@ -51,13 +51,13 @@ func TestFlagsGoAnywhere(t *testing.T) {
 	}
 }
 
-// recorder is a Nimbus that notes the arguments of its calls.
-type recorder struct {
+// fakeNimbus is a Nimbus that notes the arguments of its calls.
+type fakeNimbus struct {
 	options []string
 	calls   chan any
 }
 
-func record[A any](r recorder, s *thrift.Server, m thrift.Method[A, thrift.Void]) {
+func record[A any](r fakeNimbus, s *thrift.Server, m thrift.Method[A, thrift.Void]) {
 	thrift.Handle(s, m, func(_ context.Context, args A) (thrift.Void, error) {
 		if kill, ok := any(args).(storm.KillArgs); ok && kill.Name == "absent" {
 			return thrift.Void{}, &storm.NotAliveException{Msg: "absent is not alive"}
@@ -67,7 +67,7 @@ func record[A any](r recorder, s *thrift.Server, m thrift.Method[A, thrift.Void]
 	})
 }
 
-func startRecorder(t *testing.T, more ...func(*thrift.Server)) recorder {
+func startFakeNimbus(t *testing.T, more ...func(*thrift.Server)) fakeNimbus {
 	for _, name := range []string{"STORM_HOME", "JSTORM_HOME", "STORM_CONF_DIR", "JSTORM_CONF_DIR"} {
 		t.Setenv(name, "")
 	}
@@ -77,7 +77,7 @@ func startRecorder(t *testing.T, more ...func(*thrift.Server)) recorder {
 		t.Fatal(err)
 	}
 	port := listener.Addr().(*net.TCPAddr).Port
-	r := recorder{[]string{"-c", `nimbus.seeds=["127.0.0.1","127.0.0.1"]`, "-c", fmt.Sprint("nimbus.thrift.port=", port)}, make(chan any, 10)}
+	r := fakeNimbus{[]string{"-c", `nimbus.seeds=["127.0.0.1","127.0.0.1"]`, "-c", fmt.Sprint("nimbus.thrift.port=", port)}, make(chan any, 10)}
 	s := &thrift.Server{}
 	thrift.Handle(s, storm.GetLeader, func(context.Context, thrift.Void) (storm.NimbusSummary, error) {
 		return storm.NimbusSummary{Host: "127.0.0.1", Port: int32(port)}, nil
@@ -95,7 +95,7 @@ func startRecorder(t *testing.T, more ...func(*thrift.Server)) recorder {
 	return r
 }
 
-func (r recorder) run(t *testing.T, line string) (output string, calls []any) {
+func (r fakeNimbus) run(t *testing.T, line string) (output string, calls []any) {
 	var out strings.Builder
 	if err := run(t.Context(), slices.Concat(r.options, strings.Fields(line)), &out, &out); err != nil {
 		out.WriteString(err.Error())
@@ -107,7 +107,7 @@ func (r recorder) run(t *testing.T, line string) (output string, calls []any) {
 }
 
 func TestVerbsTakeStormsArguments(t *testing.T) {
-	r := startRecorder(t)
+	r := startFakeNimbus(t)
 	for line, want := range map[string][]any{
 		"kill a help":                     {storm.KillArgs{Name: "a"}, storm.KillArgs{Name: "help"}},
 		"kill absent a":                   nil,
@@ -126,7 +126,7 @@ func TestVerbsTakeStormsArguments(t *testing.T) {
 }
 
 func TestMistakesAreNamed(t *testing.T) {
-	r := startRecorder(t)
+	r := startFakeNimbus(t)
 	for line, want := range map[string]string{
 		"set_log_level a":                 "give -l or -r",
 		"set_log_level a -l ROOT=LOUD":    "-l takes LOGGER=LEVEL",
@@ -169,7 +169,7 @@ func TestMistakesAreNamed(t *testing.T) {
 }
 
 func TestVersionStartsWithStormsLine(t *testing.T) {
-	if output, _ := (recorder{}).run(t, "version"); !regexp.MustCompile(`^Storm \d+\.\d+\.\d+\ngale \S+\n$`).MatchString(output) {
+	if output, _ := (fakeNimbus{}).run(t, "version"); !regexp.MustCompile(`^Storm \d+\.\d+\.\d+\ngale \S+\n$`).MatchString(output) {
 		t.Errorf("version printed %q", output)
 	}
 }

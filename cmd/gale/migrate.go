@@ -24,8 +24,8 @@ func migrateVerb() *cli.Command {
 		Name:  "migrate",
 		Usage: "move a cluster from Storm or JStorm to gale, or back",
 		Subcommands: []*cli.Command{
-			printingVerb("check", "", "say how each topology would run, what blocks that, and the steps; it changes nothing", 0, 0, checkMigration),
-			printingVerb("status", "", "show which daemons are gale's, and the next step", 0, 0, withStore(showMigration)),
+			jsonVerb("check", "", "say how each topology would run, what blocks that, and the steps; it changes nothing", 0, 0, checkMigration),
+			jsonVerb("status", "", "show which daemons are gale's, and the next step", 0, 0, withStore(showMigration)),
 			{Name: "move", Usage: "restart a topology on other workers", ArgsUsage: "NAME native|storm[@VERSION]", Before: wantArgs(2, 2), Action: withNimbus(moveTopology)},
 			{Name: "release", Usage: "stop this host's native workers, so that a Java supervisor can have their ports", Before: wantArgs(0, 0), Action: releaseHost},
 			{
@@ -65,7 +65,7 @@ func checkMigration(c *cli.Context) error {
 }
 
 func showMigration(c *cli.Context, nodes store.Store) error {
-	state, err := stateIn(c, nodes)
+	state, err := openState(c, nodes)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func moveTopology(ctx context.Context, c *cli.Context, nimbus thrift.Caller) err
 	if nimbusclient.IsUnknown(err) {
 		return errors.New("the Nimbus that leads cannot move topologies; see gale migrate status")
 	}
-	return say(c, err, "%s runs on %s", c.Args().First(), runtime)
+	return printOutcome(c, err, "%s runs on %s", c.Args().First(), runtime)
 }
 
 func releaseHost(c *cli.Context) error {
@@ -94,7 +94,7 @@ func releaseHost(c *cli.Context) error {
 		return err
 	}
 	stopped, err := supervisor.StopNativeWorkers(c.Context, cfg)
-	return say(c, err, "Stopped native workers: %d", stopped)
+	return printOutcome(c, err, "Stopped native workers: %d", stopped)
 }
 
 func importTopologies(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
@@ -109,7 +109,7 @@ func importTopologies(ctx context.Context, c *cli.Context, nimbus *nimbusclient.
 func backUp(c *cli.Context, nodes store.Store) error {
 	return withClient(func(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
 		saved, err := migrate.Backup(ctx, nodes, nimbus, c.Args().First())
-		return say(c, err, "Saved %d nodes and %d blobs in %s", saved.Nodes, saved.Blobs, c.Args().First())
+		return printOutcome(c, err, "Saved %d nodes and %d blobs in %s", saved.Nodes, saved.Blobs, c.Args().First())
 	})(c)
 }
 
@@ -124,5 +124,5 @@ func restoreBackup(c *cli.Context) error {
 	}
 	defer nodes.Close()
 	saved, err := migrate.Restore(c.Context, cfg, nodes, c.Args().First())
-	return say(c, err, "Restored %d nodes and %d blobs; now start Nimbus on this host", saved.Nodes, saved.Blobs)
+	return printOutcome(c, err, "Restored %d nodes and %d blobs; now start Nimbus on this host", saved.Nodes, saved.Blobs)
 }

@@ -36,7 +36,7 @@ func monitorVerb() *cli.Command {
 }
 
 func monitor(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
-	if _, err := count(c, "i", 1); err != nil {
+	if _, err := intFlag(c, "i", 1); err != nil {
 		return err
 	}
 	counter := c.String("w")
@@ -49,7 +49,7 @@ func monitor(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) e
 	header := "topology\tcomponent\tparallelism\tstream\ttime-diff ms\t" + counter + "\tthroughput (Kt/s)\n"
 	return watch.Throughput{
 		Topology: c.Args().First(), Component: c.String("m"), Stream: c.String("s"),
-		Transferred: counter == "transferred", Interval: seconds(c, "i"),
+		Transferred: counter == "transferred", Interval: secondsFlag(c, "i"),
 	}.Run(ctx, nimbus, func(s watch.Sample) error {
 		text := header + fmt.Sprintf("%s\t%s\t%d\t%s\t%d\t%d\t%s\n",
 			s.Topology, s.Component, s.Parallelism, s.Stream, s.Millis, s.Tuples, stormclient.JavaString(s.Throughput))
@@ -66,7 +66,7 @@ func listComponents(ctx context.Context, c *cli.Context, nimbus thrift.Caller) e
 	// Storm accepts these flags without -m, so they are no error.
 	for _, name := range []string{"i", "s", "w"} {
 		if c.IsSet(name) {
-			console.Warn(c.App.ErrWriter, dashed(name)+" has no effect without -m")
+			console.Warn(c.App.ErrWriter, withDashes(name)+" has no effect without -m")
 		}
 	}
 	const rule = "------------------"

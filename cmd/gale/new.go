@@ -19,7 +19,7 @@ func newVerb() *cli.Command {
 		Before:    wantArgs(1, 1),
 		Action: func(c *cli.Context) error {
 			commands, err := starter.Write(c.String("language"), c.Args().First())
-			return say(c, err, "%s has a word count. In that folder, run:\n  %s", c.Args().First(), strings.Join(commands, "\n  "))
+			return printOutcome(c, err, "%s has a word count. In that folder, run:\n  %s", c.Args().First(), strings.Join(commands, "\n  "))
 		},
 	}
 }

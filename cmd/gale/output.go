@@ -27,14 +27,14 @@ func printJSON(c *cli.Context, value any) error {
 	return encoder.Encode(value)
 }
 
-// say prints a line that tells what was done, unless err says otherwise.
-func say(c *cli.Context, err error, format string, args ...any) error {
+// printOutcome prints a line that tells what was done, unless err says otherwise.
+func printOutcome(c *cli.Context, err error, format string, args ...any) error {
 	if err == nil {
 		_, err = fmt.Fprintf(c.App.Writer, format+"\n", args...)
 	}
 	return err
 }
 
-func done(c *cli.Context, err error, what, name string) error {
-	return say(c, err, "%s topology: %s", what, name)
+func printTopologyOutcome(c *cli.Context, err error, what, name string) error {
+	return printOutcome(c, err, "%s topology: %s", what, name)
 }

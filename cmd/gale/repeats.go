@@ -10,8 +10,8 @@ import (
 	"github.com/gale/gale/internal/client/console"
 )
 
-// stormsVerbs are those of Storm that have flags with one value. There the last value wins, and scripts may count on that.
-var stormsVerbs = []string{"kill", "rebalance", "monitor", "blobstore", "upload-credentials", "drpc-client", "local"}
+// lastValueWinsVerbs are those of Storm that have flags with one value. There the last value wins, and scripts may count on that.
+var lastValueWinsVerbs = []string{"kill", "rebalance", "monitor", "blobstore", "upload-credentials", "drpc-client", "local"}
 
 // checkRepeats refuses two values for a flag that takes one, or warns where Storm allows them. args are what flagsFirst returns.
 func checkRepeats(app *cli.App, args []string) error {
@@ -39,10 +39,10 @@ func checkRepeats(app *cli.App, args []string) error {
 		if _, isList := flag.(*cli.StringSliceFlag); isList || !repeated || earlier == value {
 			continue
 		}
-		if name != configFlag && app.Name != jstormName && !slices.Contains(stormsVerbs, args[0]) {
-			return fmt.Errorf("%s takes one value, and is given twice", dashed(name))
+		if name != configFlag && app.Name != jstormName && !slices.Contains(lastValueWinsVerbs, args[0]) {
+			return fmt.Errorf("%s takes one value, and is given twice", withDashes(name))
 		}
-		console.Warn(app.ErrWriter, dashed(name)+" is given twice, and only the last counts")
+		console.Warn(app.ErrWriter, withDashes(name)+" is given twice, and only the last counts")
 	}
 	return nil
 }

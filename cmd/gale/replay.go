@@ -28,8 +28,8 @@ func replayVerb() *cli.Command {
 		},
 		Before: wantArgs(1, 1),
 		Action: withClient(func(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
-			from, fromErr := instantOf(c, "from")
-			to, toErr := instantOf(c, "to")
+			from, fromErr := timeFlag(c, "from")
+			to, toErr := timeFlag(c, "to")
 			overrides, err := conf.ParseOptions(c.StringSlice(optionFlag))
 			if err := errors.Join(fromErr, toErr, err); err != nil {
 				return err
@@ -39,15 +39,15 @@ func replayVerb() *cli.Command {
 				period.WarmUp = new(c.Duration("warm-up"))
 			}
 			name, err := submit.Replay(ctx, nimbus, c.Args().First(), period, overrides)
-			if err = done(c, err, "Submitted", name); err != nil || !c.Bool("wait") {
+			if err = printTopologyOutcome(c, err, "Submitted", name); err != nil || !c.Bool("wait") {
 				return err
 			}
-			return done(c, submit.AwaitEnd(ctx, nimbus, name), "Ended", name)
+			return printTopologyOutcome(c, submit.AwaitEnd(ctx, nimbus, name), "Ended", name)
 		}),
 	}
 }
 
-func instantOf(c *cli.Context, flag string) (time.Time, error) {
+func timeFlag(c *cli.Context, flag string) (time.Time, error) {
 	t, err := time.Parse(time.RFC3339, c.String(flag))
 	if err != nil {
 		return t, fmt.Errorf("--%s takes a time with its zone, such as 2026-01-31T12:00:00Z or 2026-01-31T20:00:00+08:00, not %q", flag, c.String(flag))

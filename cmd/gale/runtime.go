@@ -28,7 +28,7 @@ func runtimeVerb() *cli.Command {
 				Before:    wantArgs(1, 1),
 				Action:    installRuntime,
 			},
-			printingVerb("list", "", "list the installs that a supervisor here would offer", 0, 0, listRuntimes),
+			jsonVerb("list", "", "list the installs that a supervisor here would offer", 0, 0, listRuntimes),
 		},
 	}
 }
@@ -43,7 +43,7 @@ func installRuntime(c *cli.Context) error {
 		return err
 	}
 	home, err := runtimes.Install(c.Context, cfg, repository, c.Args().First(), c.App.ErrWriter)
-	return say(c, err, "Installed %s in %s", c.Args().First(), home)
+	return printOutcome(c, err, "Installed %s in %s", c.Args().First(), home)
 }
 
 func listRuntimes(c *cli.Context) error {

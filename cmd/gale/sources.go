@@ -42,8 +42,8 @@ func requireGoForPlatforms(c *cli.Context) error {
 	return refuseFlags(c, "on a source that is no Go package", "platform")
 }
 
-func platformFlag(otherwise string) cli.Flag {
-	return &cli.StringSliceFlag{Name: "platform", Usage: "build Go code for `GOOS/GOARCH`", DefaultText: otherwise}
+func platformFlag(defaultText string) cli.Flag {
+	return &cli.StringSliceFlag{Name: "platform", Usage: "build Go code for `GOOS/GOARCH`", DefaultText: defaultText}
 }
 
 func sourceOf(c *cli.Context, args []string) pack.Source {
@@ -65,7 +65,7 @@ func submitVerb() *cli.Command {
 			if err := requireGoForPlatforms(c); err != nil {
 				return err
 			}
-			return submitTo(c, c.Args().Get(1), func(platforms []string) (*submit.PackedTopology, error) {
+			return submitAs(c, c.Args().Get(1), func(platforms []string) (*submit.PackedTopology, error) {
 				if c.IsSet("platform") {
 					platforms = c.StringSlice("platform")
 				}
@@ -100,8 +100,8 @@ func overridesOf(c *cli.Context) (conf.Config, error) {
 	return overrides, err
 }
 
-// submitTo submits what pack returns for the cluster's platforms.
-func submitTo(c *cli.Context, name string, packFor submit.PackFunc) error {
+// submitAs submits what pack returns for the cluster's platforms.
+func submitAs(c *cli.Context, name string, packFor submit.PackFunc) error {
 	nimbus, err := connect(c)
 	if err != nil {
 		return err
@@ -111,7 +111,7 @@ func submitTo(c *cli.Context, name string, packFor submit.PackFunc) error {
 	if err != nil {
 		return err
 	}
-	return done(c, submit.PackAndSubmit(c.Context, nimbus, name, overrides, packFor, c.App.ErrWriter), "Submitted", name)
+	return printTopologyOutcome(c, submit.PackAndSubmit(c.Context, nimbus, name, overrides, packFor, c.App.ErrWriter), "Submitted", name)
 }
 
 func localVerb() *cli.Command {
@@ -194,7 +194,7 @@ func packVerb() *cli.Command {
 			for _, obstacle := range packed.Topology.StormObstacles(packed.Conf) {
 				console.Warn(c.App.ErrWriter, "Apache Storm cannot run this jar: "+obstacle)
 			}
-			return done(c, packed.SaveJar(target), "Packed", target)
+			return printTopologyOutcome(c, packed.SaveJar(target), "Packed", target)
 		},
 	}
 }

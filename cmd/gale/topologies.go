@@ -103,13 +103,13 @@ func waitFlag() cli.Flag {
 	}
 }
 
-// count returns a flag's number, or nil if the flag is not given.
-func count(c *cli.Context, flag string, least int) (*int32, error) {
+// intFlag returns a flag's number, or nil if the flag is not given.
+func intFlag(c *cli.Context, flag string, minArgs int) (*int32, error) {
 	if !c.IsSet(flag) {
 		return nil, nil
 	}
-	if n := c.Int(flag); n < least || n > math.MaxInt32 {
-		return nil, fmt.Errorf("-%s takes a number from %d to %d, not %d", flag, least, math.MaxInt32, n)
+	if n := c.Int(flag); n < minArgs || n > math.MaxInt32 {
+		return nil, fmt.Errorf("-%s takes a number from %d to %d, not %d", flag, minArgs, math.MaxInt32, n)
 	}
 	return new(int32(c.Int(flag))), nil
 }
@@ -125,14 +125,14 @@ func killVerb() *cli.Command {
 		},
 		Before: wantArgs(1, -1),
 		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-			wait, err := count(c, "w", 0)
+			wait, err := intFlag(c, "w", 0)
 			if err != nil {
 				return err
 			}
 			var failures error
 			for _, name := range c.Args().Slice() {
 				_, err := storm.KillTopologyWithOpts.Call(ctx, nimbus, storm.KillArgs{Name: name, Options: storm.KillOptions{WaitSecs: wait}})
-				failures = errors.Join(failures, done(c, err, "Killed", name))
+				failures = errors.Join(failures, printTopologyOutcome(c, err, "Killed", name))
 				if failures != nil && !c.Bool("i") {
 					break
 				}
@@ -143,14 +143,14 @@ func killVerb() *cli.Command {
 }
 
 func activateVerb() *cli.Command {
-	return switchVerb("activate", "let a topology's spouts emit", "Activated", storm.Activate)
+	return activationVerb("activate", "let a topology's spouts emit", "Activated", storm.Activate)
 }
 
 func deactivateVerb() *cli.Command {
-	return switchVerb("deactivate", "pause a topology's spouts", "Deactivated", storm.Deactivate)
+	return activationVerb("deactivate", "pause a topology's spouts", "Deactivated", storm.Deactivate)
 }
 
-func switchVerb(verb, usage, outcome string, method thrift.Method[storm.NameArgs, thrift.Void]) *cli.Command {
+func activationVerb(verb, usage, outcome string, method thrift.Method[storm.NameArgs, thrift.Void]) *cli.Command {
 	return &cli.Command{
 		Name:      verb,
 		Usage:     usage,
@@ -158,7 +158,7 @@ func switchVerb(verb, usage, outcome string, method thrift.Method[storm.NameArgs
 		Before:    wantArgs(1, 1),
 		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 			_, err := method.Call(ctx, nimbus, storm.NameArgs{Name: c.Args().First()})
-			return done(c, err, outcome, c.Args().First())
+			return printTopologyOutcome(c, err, outcome, c.Args().First())
 		}),
 	}
 }
@@ -167,8 +167,8 @@ func workersFlag() cli.Flag {
 	return &cli.IntFlag{Name: "n", Aliases: []string{"num-workers"}, Usage: "use `COUNT` workers", DefaultText: "as before"}
 }
 
-// componentCount reads COMPONENT=COUNT.
-func componentCount(pair string) (id string, count int32, ok bool) {
+// parseComponentCount reads COMPONENT=COUNT.
+func parseComponentCount(pair string) (id string, count int32, ok bool) {
 	split := strings.LastIndexByte(pair, '=')
 	n, err := strconv.ParseInt(pair[split+1:], 10, 32)
 	return pair[:max(split, 0)], int32(n), split > 0 && err == nil && n > 0
@@ -188,7 +188,7 @@ func rebalanceVerb() *cli.Command {
 		},
 		Before: wantArgs(1, 1),
 		Action: withNimbus(func(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-			options, err := rebalanceOptions(c)
+			options, err := rebalanceOptionsOf(c)
 			if err != nil {
 				return err
 			}
@@ -198,17 +198,17 @@ func rebalanceVerb() *cli.Command {
 			console.Warn(c.App.ErrWriter, confcheck.IneffectiveChanges(ctx, nimbus, name, changes)...)
 			console.Warn(c.App.ErrWriter, topologies.ExecutorWarnings(ctx, nimbus, name, options.NumExecutors)...)
 			_, err = storm.Rebalance.Call(ctx, nimbus, storm.RebalanceArgs{Name: name, Options: options})
-			return done(c, err, "Rebalancing", name)
+			return printTopologyOutcome(c, err, "Rebalancing", name)
 		}),
 	}
 }
 
-func rebalanceOptions(c *cli.Context) (o storm.RebalanceOptions, err error) {
-	o.WaitSecs, err = count(c, "w", 0)
+func rebalanceOptionsOf(c *cli.Context) (o storm.RebalanceOptions, err error) {
+	o.WaitSecs, err = intFlag(c, "w", 0)
 	if err != nil {
 		return o, err
 	}
-	o.NumWorkers, err = count(c, "n", 1)
+	o.NumWorkers, err = intFlag(c, "n", 1)
 	if err != nil {
 		return o, err
 	}
@@ -216,7 +216,7 @@ func rebalanceOptions(c *cli.Context) (o storm.RebalanceOptions, err error) {
 		o.NumExecutors = map[string]int32{}
 	}
 	for _, pair := range c.StringSlice("e") {
-		id, n, ok := componentCount(pair)
+		id, n, ok := parseComponentCount(pair)
 		if !ok {
 			return o, fmt.Errorf("-e takes COMPONENT=COUNT with a count from 1, not %q", pair)
 		}
@@ -231,7 +231,7 @@ func rebalanceOptions(c *cli.Context) (o storm.RebalanceOptions, err error) {
 	return o, nil
 }
 
-// seconds returns the duration of a flag that counts seconds.
-func seconds(c *cli.Context, flag string) time.Duration {
+// secondsFlag returns the duration of a flag that counts seconds.
+func secondsFlag(c *cli.Context, flag string) time.Duration {
 	return time.Duration(c.Int(flag)) * time.Second
 }

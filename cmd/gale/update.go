@@ -49,7 +49,7 @@ func changeUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Clie
 		return err
 	}
 	begins := request.Source != nil || len(request.Changes) > 0
-	if err := refuseIdleFlags(c, begins); err != nil {
+	if err := refuseUnusedUpdateFlags(c, begins); err != nil {
 		return err
 	}
 	resumes, rollsBack := c.Bool("resume"), c.Bool("rollback")
@@ -67,9 +67,9 @@ func changeUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Clie
 }
 
 func updateRequestOf(c *cli.Context) (update.Request, error) {
-	step, stepErr := count(c, "step", 1)
-	settle, settleErr := count(c, "settle", 0)
-	canary, canaryErr := count(c, "canary", 1)
+	step, stepErr := intFlag(c, "step", 1)
+	settle, settleErr := intFlag(c, "settle", 0)
+	canary, canaryErr := intFlag(c, "canary", 1)
 	changes, changesErr := conf.ParseOptions(c.StringSlice("set"))
 	request := update.Request{
 		Topology: c.Args().First(), Changes: changes, Pace: gale.Pace{SettleSecs: settle},
@@ -102,8 +102,8 @@ func beginUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Clien
 	return update.Begin(ctx, nimbus, request)
 }
 
-// refuseIdleFlags fails for a flag that this kind of step would drop.
-func refuseIdleFlags(c *cli.Context, begins bool) error {
+// refuseUnusedUpdateFlags fails for a flag that this kind of step would drop.
+func refuseUnusedUpdateFlags(c *cli.Context, begins bool) error {
 	if c.NArg() < 2 {
 		if err := refuseFlags(c, "without a source", sourceFlagNames...); err != nil {
 			return err
@@ -117,11 +117,11 @@ func refuseIdleFlags(c *cli.Context, begins bool) error {
 			return fmt.Errorf("-%s begins no update: change %s with --set", optionFlag, key)
 		}
 	}
-	idle := []string{"step", "settle"}
+	unused := []string{"step", "settle"}
 	if !c.Bool("resume") {
-		idle = append(idle, "canary")
+		unused = append(unused, "canary")
 	}
-	return refuseFlags(c, "unless a source or --set begins an update", idle...)
+	return refuseFlags(c, "unless a source or --set begins an update", unused...)
 }
 
 func followUpdate(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
@@ -129,9 +129,9 @@ func followUpdate(ctx context.Context, c *cli.Context, nimbus thrift.Caller) err
 	status, err := update.Follow(ctx, nimbus, name, c.App.ErrWriter)
 	switch {
 	case status.Phase == gale.UpdatePaused:
-		return say(c, err, "Paused with %d of %d workers replaced; go on with --resume, or undo with --rollback", status.Replaced, status.Workers)
+		return printOutcome(c, err, "Paused with %d of %d workers replaced; go on with --resume, or undo with --rollback", status.Replaced, status.Workers)
 	case status.Back:
-		return done(c, err, "Rolled back", name)
+		return printTopologyOutcome(c, err, "Rolled back", name)
 	}
-	return done(c, err, "Updated", name)
+	return printTopologyOutcome(c, err, "Updated", name)
 }

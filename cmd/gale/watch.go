@@ -32,14 +32,14 @@ func topVerb() *cli.Command {
 }
 
 func top(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
-	_, intervalErr := count(c, "i", 1)
-	_, pollsErr := count(c, "n", 1)
+	_, intervalErr := intFlag(c, "i", 1)
+	_, pollsErr := intFlag(c, "n", 1)
 	if err := cmp.Or(intervalErr, pollsErr); err != nil {
 		return err
 	}
 	screen := liveview.NewScreen(c.App.Writer, c.App.ErrWriter)
 	return watch.Rates{
-		Names: c.Args().Slice(), Interval: seconds(c, "i"), Polls: c.Int("n"),
+		Names: c.Args().Slice(), Interval: secondsFlag(c, "i"), Polls: c.Int("n"),
 		Show: func(cluster storm.ClusterSummary, readings []metrics.TopologyMetrics) error {
 			if c.Bool("json") {
 				return printJSON(c, append([]metrics.TopologyMetrics{}, readings...))
