@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -13,17 +12,9 @@ import (
 	"github.com/gale/gale/internal/client/thriftjson"
 	"github.com/gale/gale/internal/client/topologies"
 	"github.com/gale/gale/internal/cluster"
-	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
-	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/thrift/storm"
 )
-
-func init() { register(adminVerb, heartbeatsVerb) }
-
-func jsonVerb(name, args, usage string, minArgs, maxArgs int, action cli.ActionFunc) *cli.Command {
-	return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Flags: []cli.Flag{jsonFlag()}, Before: wantArgs(minArgs, maxArgs), Action: action}
-}
 
 func adminVerb() *cli.Command {
 	return &cli.Command{
@@ -38,64 +29,6 @@ func adminVerb() *cli.Command {
 			unsupportedVerb("zk_cli", "use ZooKeeper's own zkCli.sh; the state lies under storm.zookeeper.root"),
 		},
 	}
-}
-
-func heartbeatsVerb() *cli.Command {
-	return &cli.Command{
-		Name:  "heartbeats",
-		Usage: "read workers' stored statistics, which lie under /workerbeats",
-		Subcommands: []*cli.Command{
-			jsonVerb("list", "PATH", "list the nodes under a path", 1, 1, withInspector(func(c *cli.Context, nodes *cluster.Inspector) error {
-				names, err := nodes.Children(c.Context, c.Args().First())
-				if err != nil {
-					return err
-				}
-				return output(c, append([]string{}, names...), strings.Join(append(names, ""), "\n"))
-			})),
-			jsonVerb("get", "PATH", "print one worker's heartbeat", 1, 1, withInspector(func(c *cli.Context, nodes *cluster.Inspector) error {
-				heartbeat, err := nodes.Heartbeat(c.Context, c.Args().First())
-				if err != nil {
-					return err
-				}
-				text, err := json.MarshalIndent(thriftjson.Convert(heartbeat), "", "  ")
-				return errors.Join(err, output(c, thriftjson.Convert(heartbeat), string(text)+"\n"))
-			})),
-		},
-	}
-}
-
-// withStore is for verbs that must also work while Nimbus is away.
-func withStore(action func(*cli.Context, store.Store) error) cli.ActionFunc {
-	return func(c *cli.Context) error {
-		cfg, err := clientConf(c)
-		if err != nil {
-			return err
-		}
-		s, err := store.Open(c.Context, cfg, slog.New(slog.DiscardHandler))
-		if err != nil {
-			return err
-		}
-		defer s.Close()
-		return action(c, s)
-	}
-}
-
-func openState(c *cli.Context, nodes store.Store) (*cluster.State, error) {
-	cfg, err := clientConf(c)
-	if err != nil {
-		return nil, err
-	}
-	return layouts.Open(c.Context, nodes, cfg)
-}
-
-func withInspector(action func(*cli.Context, *cluster.Inspector) error) cli.ActionFunc {
-	return withStore(func(c *cli.Context, nodes store.Store) error {
-		state, err := openState(c, nodes)
-		if err != nil {
-			return err
-		}
-		return action(c, cluster.NewInspector(state.Layout))
-	})
 }
 
 // printEach prints what read returns for each id.

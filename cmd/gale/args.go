@@ -96,19 +96,6 @@ func hasFlag(verb *cli.Command, name string) bool {
 	return slices.ContainsFunc(verb.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) })
 }
 
-// refuseFlags fails if one of the flags is given. when says in which case they have no effect.
-func refuseFlags(c *cli.Context, when string, names ...string) error {
-	for _, name := range names {
-		if c.IsSet(name) {
-			return fmt.Errorf("%s has no effect %s", withDashes(name), when)
-		}
-	}
-	return nil
-}
-
-// withDashes writes a flag as the help does.
-func withDashes(name string) string { return strings.Repeat("-", min(len(name), 2)) + name }
-
 // hasJoinedValue reports whether a flag has its value attached, as in -w0, which Storm allows.
 func hasJoinedValue(verb *cli.Command, arg, name string) bool {
 	return len(arg) > 2 && arg[1] != '-' && takesValue(verb, arg[1:2]) && !hasFlag(verb, name)

@@ -16,8 +16,6 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-func init() { register(blobstoreVerb) }
-
 func blobstoreVerb() *cli.Command {
 	verb := func(name, args, usage string, minArgs, maxArgs int, action clientAction, flags ...cli.Flag) *cli.Command {
 		return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Flags: flags, Before: wantArgs(minArgs, maxArgs), Action: withClient(action)}

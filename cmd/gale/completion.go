@@ -20,8 +20,6 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-func init() { register(completionVerb, candidatesVerb) }
-
 // The scripts ask the program for candidates, and fall back on files. A name from the cluster is never expanded.
 var completionScripts = map[string]string{
 	"bash": `_gale_complete() {

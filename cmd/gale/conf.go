@@ -1,45 +1,57 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gale/gale/internal/compat/stormclient"
-	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/client/confcheck"
+	"github.com/gale/gale/internal/drpc"
+	"github.com/gale/gale/internal/observe/logview"
+	"github.com/gale/gale/nimbus"
+	"github.com/gale/gale/supervisor"
+	"github.com/gale/gale/ui"
 )
 
-func init() { register(localConfValueVerb, remoteConfValueVerb) }
-
-func localConfValueVerb() *cli.Command {
-	return confValueVerb("localconfvalue", "print a key's value as a client sees it", true)
-}
-
-func remoteConfValueVerb() *cli.Command {
-	return confValueVerb("remoteconfvalue", "print a key's value as a daemon on this host sees it", false)
-}
-
-func confValueVerb(name, usage string, client bool) *cli.Command {
+func confVerb() *cli.Command {
 	return &cli.Command{
-		Name:      name,
-		Usage:     usage,
-		ArgsUsage: "SETTING",
-		Flags:     []cli.Flag{jsonFlag()},
-		Before:    wantArgs(1, 1),
-		Action: func(c *cli.Context) error {
-			s := confSources(c)
-			s.Client, s.Warn = client, func(err error) { fmt.Fprintln(c.App.ErrWriter, "gale: warning:", err) }
-			cfg, err := conf.Load(s)
-			if err != nil {
-				return err
-			}
-			key := c.Args().First()
-			value, text := stormclient.ConfValue(cfg, key)
-			encoded, err := stormclient.ValueJSON(value)
-			if err != nil {
-				return err
-			}
-			return output(c, encoded, key+": "+text+"\n")
-		},
+		Name:  "conf",
+		Usage: "examine the configuration",
+		Subcommands: []*cli.Command{{
+			Name:      "check",
+			Usage:     "say who honours each key; fail if one is misspelt or refused, or a daemon would not start",
+			ArgsUsage: "[FILE]",
+			Flags: []cli.Flag{
+				&cli.StringSliceFlag{Name: "daemon", Usage: "run the start-up checks of `NAME`", DefaultText: "all"},
+				jsonFlag(),
+			},
+			Before: wantArgs(0, 1),
+			Action: checkConf,
+		}},
 	}
+}
+
+// startChecks are the daemons' own, in the order in which they are shown.
+var startChecks = []confcheck.Daemon{
+	{Name: "nimbus", Check: nimbus.Check},
+	{Name: "supervisor", Check: supervisor.Check},
+	{Name: "ui", Check: ui.Check},
+	{Name: "logviewer", Check: logview.Check},
+	{Name: "drpc", Check: drpc.Check},
+}
+
+func checkConf(c *cli.Context) error {
+	s := confSources(c)
+	if c.Args().Present() {
+		if c.IsSet(configFlag) {
+			return fmt.Errorf("name one file, with or without --%s", configFlag)
+		}
+		s.File = c.Args().First()
+	}
+	report, err := confcheck.Run(s, startChecks, c.StringSlice("daemon"))
+	if err != nil {
+		return err
+	}
+	return cmp.Or(output(c, report.Findings, report.String()), report.Err())
 }

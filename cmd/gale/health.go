@@ -9,8 +9,6 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-func init() { register(healthVerb) }
-
 func healthVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "health",

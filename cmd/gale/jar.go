@@ -13,8 +13,6 @@ import (
 	"github.com/gale/gale/internal/compat/flux"
 )
 
-func init() { register(jarVerb) }
-
 func jarVerb() *cli.Command {
 	return &cli.Command{
 		Name:        "jar",

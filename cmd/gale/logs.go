@@ -18,8 +18,6 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-func init() { register(logsVerb) }
-
 func logsVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "logs",

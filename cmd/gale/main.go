@@ -10,15 +10,12 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
-	"sort"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gale/gale/cmd/gale/internal/daemon"
 	"github.com/gale/gale/connector/registry"
-	"github.com/gale/gale/internal/cluster/stormwire"
 	"github.com/gale/gale/internal/model/workerlink"
 	"github.com/gale/gale/worker"
 )
@@ -66,14 +63,6 @@ func runApp(ctx context.Context, app *cli.App, args []string) error {
 	return app.RunContext(ctx, append([]string{app.Name}, args...))
 }
 
-// verbs holds a constructor for each verb, since a command keeps the flags of one run.
-var verbs []func() *cli.Command
-
-// register adds verbs. Each file registers its own, in init.
-func register(constructors ...func() *cli.Command) { verbs = append(verbs, constructors...) }
-
-func init() { register(versionVerb) }
-
 func newApp(stdout, stderr io.Writer) *cli.App {
 	app := &cli.App{
 		Name:                      "gale",
@@ -86,69 +75,8 @@ func newApp(stdout, stderr io.Writer) *cli.App {
 		OnUsageError:              usageError,
 		Action:                    requireSubcommand,
 	}
-	for _, verb := range verbs {
-		app.Commands = append(app.Commands, withCommonFlags(verb()))
+	for _, verb := range verbs() {
+		app.Commands = append(app.Commands, withCommonFlags(verb))
 	}
-	sort.Sort(cli.CommandsByName(app.Commands))
 	return app
-}
-
-func withCommonFlags(verb *cli.Command) *cli.Command {
-	verb.HideHelpCommand = len(verb.Subcommands) == 0 // a topology may be called "help"
-	verb.OnUsageError = usageError
-	verb.Flags = append(verb.Flags,
-		&cli.StringSliceFlag{Name: optionFlag, Usage: "set `key=value`, where the value is JSON or text", KeepSpace: true},
-		&cli.StringFlag{Name: configFlag, Usage: "read `FILE` in place of storm.yaml"})
-	for _, sub := range verb.Subcommands {
-		withCommonFlags(sub)
-		verb.Action = requireSubcommand
-	}
-	return verb
-}
-
-// requireSubcommand is the action of a command that only has verbs below it.
-func requireSubcommand(c *cli.Context) error {
-	if c.Args().Present() {
-		return fmt.Errorf("there is no verb %.100q; see %s help", c.Args().First(), c.Command.HelpName)
-	}
-	if c.Command.Name == c.App.Name {
-		return cli.ShowAppHelp(c)
-	}
-	return fmt.Errorf("%s needs a verb; see %[1]s help", c.Command.HelpName)
-}
-
-func usageError(c *cli.Context, err error, _ bool) error {
-	return fmt.Errorf("%w; see %s --help", err, c.Command.HelpName)
-}
-
-// wantArgs checks the number of a verb's arguments. most is -1 for any.
-func wantArgs(minArgs, maxArgs int) cli.BeforeFunc {
-	return func(c *cli.Context) error {
-		if n := c.NArg(); n < minArgs || maxArgs >= 0 && n > maxArgs {
-			return fmt.Errorf("usage: %s [options] %s", c.Command.HelpName, c.Command.ArgsUsage)
-		}
-		return nil
-	}
-}
-
-func versionVerb() *cli.Command {
-	return &cli.Command{
-		Name:   "version",
-		Usage:  "print the version of Storm that gale stands for, and its own",
-		Flags:  []cli.Flag{jsonFlag()},
-		Before: wantArgs(0, 0),
-		Action: func(c *cli.Context) error {
-			// Tools such as streamparse parse the first line, so it holds nothing else.
-			text := fmt.Sprintf("Storm %s\ngale %s\n", stormwire.Version, ownVersion())
-			return output(c, map[string]string{"storm": stormwire.Version, "gale": ownVersion()}, text)
-		},
-	}
-}
-
-// ownVersion returns what the go command stamped on this program.
-func ownVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

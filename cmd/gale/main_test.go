@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -172,4 +175,16 @@ func TestVersionStartsWithStormsLine(t *testing.T) {
 	if output, _ := (fakeNimbus{}).run(t, "version"); !regexp.MustCompile(`^Storm \d+\.\d+\.\d+\ngale \S+\n$`).MatchString(output) {
 		t.Errorf("version printed %q", output)
 	}
+}
+
+func answer[A, R any](s *thrift.Server, m thrift.Method[A, R], result R) {
+	thrift.Handle(s, m, func(context.Context, A) (R, error) { return result, nil })
+}
+
+func writeFile(t *testing.T, path, content string) string {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }

@@ -17,8 +17,6 @@ import (
 	"github.com/gale/gale/supervisor"
 )
 
-func init() { register(migrateVerb) }
-
 func migrateVerb() *cli.Command {
 	return &cli.Command{
 		Name:  "migrate",

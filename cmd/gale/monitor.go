@@ -16,8 +16,6 @@ import (
 	"github.com/gale/gale/internal/thrift"
 )
 
-func init() { register(monitorVerb) }
-
 func monitorVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "monitor",

@@ -8,8 +8,6 @@ import (
 	"github.com/gale/gale/cmd/gale/internal/starter"
 )
 
-func init() { register(newVerb) }
-
 func newVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "new",

@@ -13,8 +13,6 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-func init() { register(replayVerb) }
-
 func replayVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "replay",

@@ -13,8 +13,6 @@ import (
 	"github.com/gale/gale/internal/java/jvm"
 )
 
-func init() { register(runtimeVerb) }
-
 func runtimeVerb() *cli.Command {
 	return &cli.Command{
 		Name:  "runtime",

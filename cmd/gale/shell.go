@@ -9,8 +9,6 @@ import (
 	"github.com/gale/gale/internal/compat/stormclient"
 )
 
-func init() { register(shellVerb) }
-
 func shellVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "shell",

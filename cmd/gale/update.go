@@ -16,8 +16,6 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-func init() { register(updateVerb) }
-
 func updateVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "update",

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,14 +8,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 )
-
-func writeFile(t *testing.T, path, content string) string {
-	t.Helper()
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o700)); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
 
 func TestEveryVerbOfStormIsKnown(t *testing.T) {
 	app := newApp(nil, nil)
@@ -43,6 +34,15 @@ func TestEveryVerbOfStormIsKnown(t *testing.T) {
 		}
 	}
 	check(app.Commands)
+}
+
+func TestHelpIsAlphabetical(t *testing.T) {
+	visible := newApp(nil, nil).VisibleCommands()
+	for i := 1; i < len(visible); i++ {
+		if visible[i].Name < visible[i-1].Name {
+			t.Errorf("%s comes after %s", visible[i].Name, visible[i-1].Name)
+		}
+	}
 }
 
 func TestValuesAndChecks(t *testing.T) {

@@ -2,11 +2,15 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"os"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/internal/cluster"
+	"github.com/gale/gale/internal/cluster/layouts"
 	"github.com/gale/gale/internal/cluster/nimbusclient"
+	"github.com/gale/gale/internal/cluster/store"
 	"github.com/gale/gale/internal/compat/stormclient"
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/thrift"
@@ -49,5 +53,39 @@ func withClient(action clientAction) cli.ActionFunc {
 func withNimbus(action func(context.Context, *cli.Context, thrift.Caller) error) cli.ActionFunc {
 	return withClient(func(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
 		return action(ctx, c, nimbus)
+	})
+}
+
+// withStore is for verbs that must also work while Nimbus is away.
+func withStore(action func(*cli.Context, store.Store) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		cfg, err := clientConf(c)
+		if err != nil {
+			return err
+		}
+		s, err := store.Open(c.Context, cfg, slog.New(slog.DiscardHandler))
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		return action(c, s)
+	}
+}
+
+func openState(c *cli.Context, nodes store.Store) (*cluster.State, error) {
+	cfg, err := clientConf(c)
+	if err != nil {
+		return nil, err
+	}
+	return layouts.Open(c.Context, nodes, cfg)
+}
+
+func withInspector(action func(*cli.Context, *cluster.Inspector) error) cli.ActionFunc {
+	return withStore(func(c *cli.Context, nodes store.Store) error {
+		state, err := openState(c, nodes)
+		if err != nil {
+			return err
+		}
+		return action(c, cluster.NewInspector(state.Layout))
 	})
 }

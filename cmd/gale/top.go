@@ -15,8 +15,6 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-func init() { register(topVerb) }
-
 func topVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "top",

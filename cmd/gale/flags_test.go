@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
 	"strings"
 	"testing"
 
@@ -10,10 +9,6 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 	"github.com/gale/gale/internal/thrift/storm"
 )
-
-func answer[A, R any](s *thrift.Server, m thrift.Method[A, R], result R) {
-	thrift.Handle(s, m, func(context.Context, A) (R, error) { return result, nil })
-}
 
 // withNativeTopology gives the recorder a topology whose sink has two tasks.
 func withNativeTopology(s *thrift.Server) {
@@ -60,49 +55,22 @@ func TestWhatWouldBeDroppedIsRefusedOrNamed(t *testing.T) {
 	}
 }
 
-func TestCheckFindsWhatIsWrongAcrossKeysAndOnDisk(t *testing.T) {
-	startFakeNimbus(t)
-	t.Setenv("STORM_HOME", t.TempDir())
-	file := t.TempDir() + "/storm.yaml"
-	for _, c := range []struct{ yaml, verb, want string }{
-		{"ui.port: 6627", "conf check", "ui would not start: ui.port gives it port 6627, which nimbus has"},
-		{"logviewer.port: 6700", "conf check", "which supervisor has by supervisor.slots.ports"},
-		{"drpc.port: 3773", "conf check --daemon drpc", "which drpc has by drpc.port"},
-		{"ui.port: 6627", "conf check --daemon ui", ""},
-		{"ui.port: 6627\nui.host: 127.0.0.2\ngale.bind.host: 127.0.0.1", "conf check", ""},
-		{"storm.local.dir: " + file, "conf check", "is a file"},
-		{"gale.runtime.homes: [/nope]", "conf check", "holds no install"},
-		{"gale.runtime.homes: [/nope]", "conf check --daemon ui", ""},
-		{"gale.runtime.java.homes: {storm: /nope}", "conf check", "has no bin/java"},
-		{"gale.runtime.homes: [/nope]", "runtime list", "holds no install"},
+func TestNoFlagIsDroppedInSilence(t *testing.T) {
+	r := startFakeNimbus(t)
+	for line, want := range map[string]string{
+		"update a --resume --step 2":                               "--step has no effect",
+		"update a --rollback --canary 1":                           "--canary has no effect",
+		"update a --filter f":                                      "--filter has no effect",
+		"update a -c topology.debug=true":                          "change topology.debug with --set",
+		"dev --fresh":                                              "--fresh has no effect",
+		"submit t.yaml a --platform linux/arm64":                   "--platform has no effect",
+		"plan a --rate 1 --environment prod":                       "--environment has no effect",
+		"dead-letters a --json --delete --limit 1":                 "--limit has no effect",
+		"conf check a.yaml --config b.yaml":                        "name one file",
+		"local --filter f a.jar org.apache.storm.flux.Flux t.yaml": "--filter has no effect",
 	} {
-		var out strings.Builder
-		err := run(t.Context(), append(strings.Fields(c.verb), "--config", writeFile(t, file, c.yaml)), &out, &out)
-		if fails := c.want != "" && c.verb != "runtime list"; (err != nil) != fails || !strings.Contains(out.String(), c.want) {
-			t.Errorf("%s of %s: got %s, %v; want %q", c.verb, c.yaml, &out, err, c.want)
-		}
-	}
-}
-
-func TestJarConvertsValuesAndNamesKeysWithoutEffect(t *testing.T) {
-	r := startFakeNimbus(t, func(s *thrift.Server) {
-		answer(s, storm.GetTopologySummaries, []storm.TopologySummary{{Name: "new"}, {Name: "old", UptimeSecs: 3600}})
-		answer(s, storm.GetTopologyConf, `{"gale.max.rate": 2, "topology.max.spout.pendng": 3, "gale.clusters": 1, "nimbus.task.timeout.secs": 5}`)
-		answer(s, storm.GetNimbusConf, `{"gale.clusters": 1}`)
-		answer(s, storm.GetUserTopology, storm.StormTopology{})
-	})
-	home := t.TempDir()
-	t.Setenv("STORM_HOME", home)
-	t.Setenv("JAVA_HOME", home)
-	writeFile(t, home+"/conf/storm.yaml", `topology.debug: "false"`)
-	java := writeFile(t, home+"/bin/java", "#!/bin/sh\nfor a; do case $a in -Dstorm.conf.file=*) cat \"${a#*=}\";; esac; done")
-	if err := os.Chmod(java, 0o700); err != nil {
-		t.Fatal(err)
-	}
-	got, _ := r.run(t, "jar "+writeFile(t, home+"/a.jar", "")+" a.Main -c gale.max.rate=2")
-	for _, want := range []string{`"topology.debug": false`, `warning: "gale.max.rate" has no effect`, `warning: in new, "topology.max.spout.pendng" has no effect`} {
-		if !strings.Contains(got, want) || strings.Count(got, "warning") != 2 {
-			t.Errorf("got %s, want %s", got, want)
+		if got, calls := r.run(t, line); !strings.Contains(got, want) || len(calls) > 0 {
+			t.Errorf("%s: got %q and %v", line, got, calls)
 		}
 	}
 }

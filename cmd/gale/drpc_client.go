@@ -10,18 +10,11 @@ import (
 
 	"github.com/gale/gale/internal/auth/thriftauth"
 	"github.com/gale/gale/internal/conf"
-	"github.com/gale/gale/internal/drpc"
 	"github.com/gale/gale/internal/drpc/client"
 )
 
-func init() { register(drpcVerb, drpcClientVerb) }
-
 // callTimeout is what a call gets beyond the time that the server gives it.
 const callTimeout = time.Minute
-
-func drpcVerb() *cli.Command {
-	return daemonVerb("drpc", "run the daemon that passes clients' calls to topologies", drpc.Run)
-}
 
 func drpcClientVerb() *cli.Command {
 	return &cli.Command{

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gale/gale/internal/client/pack"
+	"github.com/gale/gale/internal/client/submit"
+	"github.com/gale/gale/internal/conf"
+)
+
+const ttlFlag = "local-ttl"
+
+func localVerb() *cli.Command {
+	return &cli.Command{
+		Name:        "local",
+		Usage:       "run a topology in one worker, with no cluster",
+		ArgsUsage:   "SOURCE [program arguments]",
+		Description: sourceHelp + " As on Storm, it may also be JAR " + pack.FluxClass + " and Flux's arguments.",
+		Flags: sourceFlags(fromFlag(), freshFlag(),
+			&cli.BoolFlag{Name: "trace", Usage: "show each message to and from a shell component"},
+			&cli.UintFlag{Name: ttlFlag, Usage: "stop after `SECONDS`", DefaultText: "at Ctrl-C"}),
+		Before: wantArgs(1, -1),
+		Action: func(c *cli.Context) error {
+			ttl := time.Duration(min(c.Uint(ttlFlag), 1<<31)) * time.Second
+			if args := c.Args().Slice(); len(args) > 1 && args[1] == pack.FluxClass {
+				if err := refuseFlags(c, "before Flux's class, which has arguments of its own", sourceFlagNames...); err != nil {
+					return err
+				}
+				const stormsTTL = 20 * time.Second
+				return runFlux(c, args[0], args[2:], cmp.Or(ttl, stormsTTL))
+			}
+			packed, err := sourceOf(c, c.Args().Tail()).Pack(c.Context, []string{submit.LocalPlatform})
+			if err != nil {
+				return err
+			}
+			defer packed.Close()
+			return runLocally(c, packed, ttl)
+		},
+	}
+}
+
+// runLocally runs until it is interrupted, or for ttl if that is not 0.
+func runLocally(c *cli.Context, packed *submit.PackedTopology, ttl time.Duration) error {
+	overrides, err := overridesOf(c)
+	if err != nil {
+		return err
+	}
+	if c.Bool("trace") {
+		overrides[conf.ShellTrace.Name] = true
+	}
+	packed.WarnOfIneffectiveKeys(overrides, "", c.App.ErrWriter)
+	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGHUP)
+	defer stop()
+	if ttl > 0 {
+		ctx, stop = context.WithTimeout(ctx, ttl)
+		defer stop()
+	}
+	return packed.RunLocally(ctx, overrides, c.App.Writer, c.App.ErrWriter)
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+)
+
+// verbs returns all verbs, in the order of the help, which is alphabetical. It builds them anew for each run, because a
+// command keeps the values of its flags.
+func verbs() []*cli.Command {
+	return []*cli.Command{
+		activateVerb(),
+		adminVerb(),
+		blobstoreVerb(),
+		completionVerb(),
+		confVerb(),
+		deactivateVerb(),
+		deadLettersVerb(),
+		debugVerb(),
+		devVerb(),
+		doctorVerb(),
+		drainVerb(),
+		drpcVerb(),
+		drpcClientVerb(),
+		getErrorsVerb(),
+		healthVerb(),
+		heartbeatsVerb(),
+		hostsVerb(),
+		jarVerb(),
+		killVerb(),
+		killWorkersVerb(),
+		listVerb(),
+		localVerb(),
+		localConfValueVerb(),
+		logsVerb(),
+		logviewerVerb(),
+		migrateVerb(),
+		monitorVerb(),
+		newVerb(),
+		nimbusVerb(),
+		nodeHealthCheckVerb(),
+		packVerb(),
+		planVerb(),
+		profileVerb(),
+		rebalanceVerb(),
+		remoteConfValueVerb(),
+		replayVerb(),
+		runtimeVerb(),
+		savepointVerb(),
+		scaleVerb(),
+		setLogLevelVerb(),
+		shellVerb(),
+		stateVerb(),
+		submitVerb(),
+		supervisorVerb(),
+		topVerb(),
+		uiVerb(),
+		updateVerb(),
+		uploadCredentialsVerb(),
+		versionVerb(),
+
+		// The help leaves out the rest: the verb that the completion scripts call, and Storm's verbs that gale lacks.
+		candidatesVerb(),
+		unsupportedVerb("classpath", "gale has no classes; compile Java code against org.apache.storm:storm-client from Maven"),
+		unsupportedVerb("dev-zookeeper", "use gale dev, which runs a whole cluster without ZooKeeper"),
+		unsupportedVerb("pacemaker", "heartbeats go straight to Nimbus; remove this daemon"),
+		unsupportedVerb("repl", "there is no Clojure in gale; use gale list, gale admin, or any Thrift client of Nimbus"),
+		unsupportedVerb("server_classpath", "gale's daemons are one program with no classes; take org.apache.storm:storm-server from Maven"),
+		unsupportedVerb("sql", "gale compiles no SQL; write the query as a topology, and use gale submit"),
+	}
+}
+
+// unsupportedVerb answers alike, whatever flags a script gives it.
+func unsupportedVerb(name, instead string) *cli.Command {
+	return &cli.Command{
+		Name:            name,
+		Usage:           instead,
+		Hidden:          true,
+		SkipFlagParsing: true,
+		Action:          func(*cli.Context) error { return fmt.Errorf("%s is not part of gale: %s", name, instead) },
+	}
+}
+
+func jsonVerb(name, args, usage string, minArgs, maxArgs int, action cli.ActionFunc) *cli.Command {
+	return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Flags: []cli.Flag{jsonFlag()}, Before: wantArgs(minArgs, maxArgs), Action: action}
+}
+
+func withCommonFlags(verb *cli.Command) *cli.Command {
+	verb.HideHelpCommand = len(verb.Subcommands) == 0 // a topology may be called "help"
+	verb.OnUsageError = usageError
+	verb.Flags = append(verb.Flags,
+		&cli.StringSliceFlag{Name: optionFlag, Usage: "set `key=value`, where the value is JSON or text", KeepSpace: true},
+		&cli.StringFlag{Name: configFlag, Usage: "read `FILE` in place of storm.yaml"})
+	for _, sub := range verb.Subcommands {
+		withCommonFlags(sub)
+		verb.Action = requireSubcommand
+	}
+	return verb
+}
+
+// requireSubcommand is the action of a command that only has verbs below it.
+func requireSubcommand(c *cli.Context) error {
+	if c.Args().Present() {
+		return fmt.Errorf("there is no verb %.100q; see %s help", c.Args().First(), c.Command.HelpName)
+	}
+	if c.Command.Name == c.App.Name {
+		return cli.ShowAppHelp(c)
+	}
+	return fmt.Errorf("%s needs a verb; see %[1]s help", c.Command.HelpName)
+}
+
+func usageError(c *cli.Context, err error, _ bool) error {
+	return fmt.Errorf("%w; see %s --help", err, c.Command.HelpName)
+}
