@@ -60,7 +60,7 @@ func jarOf(t *testing.T, entries ...entry) string {
 }
 
 func topologyWith(g model.Grouping) model.Topology {
-	return model.Topology{Components: []model.Component{{ID: "count", Inputs: []model.Input{
+	return model.Topology{Components: []model.Component{{ID: "count", Kind: model.Go, Inputs: []model.Input{
 		{Component: "split", Stream: "other", Grouping: model.Grouping{Kind: model.All}},
 		{Component: "split", Stream: "default", Grouping: g},
 	}}}}
