@@ -292,7 +292,7 @@ func TestAnyLostFrameIsReportedAndItsMessageComesAgain(t *testing.T) {
 		sender.SendMessage(receiverTask, []byte("orders"))
 		await(t, "the frame is lost", func() bool { return w.lost.Load() > 0 })
 		w.cut()
-		await(t, "the note arrives", func() bool { return receiver.message.Load() == "orders" })
+		await(t, "the message arrives", func() bool { return receiver.message.Load() == "orders" })
 		if got := sender.losses.Load(); got != losses {
 			t.Errorf("sync %v: %d losses", sync, got)
 		}
@@ -301,7 +301,7 @@ func TestAnyLostFrameIsReportedAndItsMessageComesAgain(t *testing.T) {
 		assign(1, sender, restarted, w.port, restarted)
 		w.target.Store(restarted.port)
 		receiver.Close()
-		await(t, "a restarted worker gets the note", func() bool { return restarted.message.Load() == "orders" })
+		await(t, "a restarted worker gets the message", func() bool { return restarted.message.Load() == "orders" })
 		if got := sender.losses.Load(); got != 2*losses {
 			t.Errorf("sync %v: %d losses, with the restart", sync, got)
 		}
@@ -330,7 +330,7 @@ func TestAnOldIncarnationsMessageCannotFollowItsSuccessors(t *testing.T) {
 	case <-time.After(200 * time.Millisecond):
 	}
 	close(release)
-	await(t, "the new note stands", func() bool { return receiver.message.Load() == "new" || t.Failed() })
+	await(t, "the new message stands", func() bool { return receiver.message.Load() == "new" || t.Failed() })
 }
 
 func TestLostCreditComesBack(t *testing.T) {
