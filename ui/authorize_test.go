@@ -46,12 +46,12 @@ func answer[A, R any](s *thrift.Server, m thrift.Method[A, R], result R) {
 
 // startSecured runs a UI that is a log viewer too. Its Nimbus refuses nobody, and has alice's topology t-1.
 func startSecured(t *testing.T) (home string) {
-	site, server := listen(t), new(thrift.Server)
+	listener, server := listen(t), new(thrift.Server)
 	answer(server, storm.GetClusterInfo, storm.ClusterSummary{Topologies: []storm.TopologySummary{{ID: "t-1", Name: "t", Owner: "alice"}}})
 	answer(server, storm.GetTopologyConf, authtest.SharedConf)
 	answer(server, storm.GetTopologyInfoWithOpts, storm.TopologyInfo{ID: "t-1", Name: "t", Executors: []storm.ExecutorSummary{{Host: "127.0.0.1", Port: 6700}}})
 	cfg := conf.Merge(authtest.Secured(t), conf.Config{
-		"storm.thrift.transport": nil, "ui.filter": "basic", "storm.log.dir": t.TempDir(), "logviewer.port": site.Addr().(*net.TCPAddr).Port,
+		"storm.thrift.transport": nil, "ui.filter": "basic", "storm.log.dir": t.TempDir(), "logviewer.port": listener.Addr().(*net.TCPAddr).Port,
 	})
 	var shared conf.Config
 	logs := artifacts.Dir(cfg, "t-1", 6700)
@@ -59,7 +59,7 @@ func startSecured(t *testing.T) (home string) {
 	check(t, os.MkdirAll(logs, 0o700))
 	check(t, artifacts.WriteReaders(logs, "w", "alice", shared))
 	check(t, os.WriteFile(filepath.Join(logs, "worker.log"), []byte("private\n"), 0o600))
-	return serve(t, server, site, cfg)
+	return serve(t, server, listener, cfg)
 }
 
 func request(t *testing.T, user, method, url string) (status int, body string) {
@@ -77,12 +77,12 @@ func request(t *testing.T, user, method, url string) (status int, body string) {
 	return response.StatusCode, string(text)
 }
 
-// standings are in order: each may do all that those before it may.
-var standings = []string{"", "stranger", "bob", "reader", "carol", "admin"}
+// usersByPrivilege are in order: each may do all that those before it may.
+var usersByPrivilege = []string{"", "stranger", "bob", "reader", "carol", "admin"}
 
-// leastFor returns the first of the standings that a route admits. A new route is for users of the cluster
+// leastPrivilegedUser returns the first of the usersByPrivilege that a route admits. A new route is for users of the cluster
 // unless it names a topology or is one of the log viewer's.
-func leastFor(route string, ofLogs bool) string {
+func leastPrivilegedUser(route string, ofLogs bool) string {
 	has := func(pattern string) bool { return regexp.MustCompile(pattern).MatchString(route) }
 	switch {
 	case has(`/(healthz|readyz)$`):
@@ -125,8 +125,8 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 			file = "nimbus.log"
 		}
 		admitted := false
-		for _, user := range standings {
-			admitted = admitted || user == leastFor(route, i >= len(all))
+		for _, user := range usersByPrivilege {
+			admitted = admitted || user == leastPrivilegedUser(route, i >= len(all))
 			if admitted && strings.HasSuffix(route, "{id}/doctor") {
 				break // it would watch for ten seconds
 			}

@@ -13,9 +13,9 @@ func Check(cfg conf.Config) error {
 	if err != nil {
 		return err
 	}
-	front, _, err := secure(cfg, nil)
+	httpAuth, _, err := newSecurity(cfg, nil)
 	if err := cmp.Or(conf.CheckSecurity(cfg), thriftauth.NewNimbusDialer(cfg).Check(), err); err != nil {
 		return err
 	}
-	return front.CheckBindHost(cmp.Or(conf.UIHost.Get(cfg), conf.BindHost.Get(cfg)))
+	return httpAuth.CheckBindHost(cmp.Or(conf.UIHost.Get(cfg), conf.BindHost.Get(cfg)))
 }

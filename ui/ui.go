@@ -48,47 +48,47 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	}
 	log, nimbus := slog.With("daemon", "ui"), nimbusclient.New(cfg)
 	defer nimbus.Close()
-	front, g, err := secure(cfg, nimbus)
+	httpAuth, authorized, err := newSecurity(cfg, nimbus)
 	if err != nil {
 		return err
 	}
 	logs := logview.NewClient(nimbus, cfg, conf.HTTPSettingsOf(cfg, "logviewer"))
 	defer logs.Close()
 	var permitLogs logview.Permit
-	if front.RequiresLogin() {
-		logs.Permit, permitLogs = g.PermitLogs, g.PermitLogs
+	if httpAuth.RequiresLogin() {
+		logs.Permit, permitLogs = authorized.PermitLogs, authorized.PermitLogs
 	}
-	watch := poller.New(nimbus, cfg, g.Restricts(), log)
-	defer watch.Close()
+	poll := poller.New(nimbus, cfg, authorized.Restricts(), log)
+	defer poll.Close()
 
 	mux := http.NewServeMux()
-	rest.Route(mux, watch.Refreshing(g), cfg)
-	rest.RouteLastKnown(mux, watch.LastKnown(), cfg)
-	pages.Pages{Conf: cfg, Nimbus: g, Monitor: watch, Logs: logs, MayRead: g.permitReading}.Route(mux)
-	web.AddProbes(mux, "ui", func(context.Context) error { return watch.State().Err }, watch.Export)
+	rest.Route(mux, poll.RefreshAfterActions(authorized), cfg)
+	rest.RouteLastKnown(mux, poll.LastKnown(), cfg)
+	pages.Pages{Conf: cfg, Nimbus: authorized, Poller: poll, Logs: logs, MayRead: authorized.permitReading}.Route(mux)
+	web.AddProbes(mux, "ui", func(context.Context) error { return poll.State().Err }, poll.Export)
 	address, _ := netip.ParseAddrPort(listener.Addr().String()) // another kind of listener has no port
 	if int(address.Port()) == conf.HTTPSettingsOf(cfg, "logviewer").Port {
 		logview.AddRoutes(mux, cfg, permitLogs)
 	}
-	handler, err := front.Wrap(listener, g.admit(mux), log, "kill topologies, and read their logs")
+	handler, err := httpAuth.Wrap(listener, authorized.authorizeRequests(mux), log, "kill topologies, and read their logs")
 	if err != nil {
 		return err
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
-	var watching sync.WaitGroup
-	defer watching.Wait()
+	var polling sync.WaitGroup
+	defer polling.Wait()
 	defer cancel()
-	watching.Go(func() { watch.Run(ctx) })
+	polling.Go(func() { poll.Run(ctx) })
 	log.Info("listening", "address", listener.Addr())
-	return web.Serve(ctx, listener, front.TLS, handler, log)
+	return web.Serve(ctx, listener, httpAuth.TLS, handler, log)
 }
 
-func secure(cfg conf.Config, nimbus thrift.Caller) (*httpauth.Server, guard, error) {
-	front, siteErr := httpauth.New(cfg, "ui")
+func newSecurity(cfg conf.Config, nimbus thrift.Caller) (*httpauth.Server, authorizingCaller, error) {
+	httpAuth, siteErr := httpauth.New(cfg, "ui")
 	authorizer, err := auth.New(cfg, conf.NimbusAuthorizer)
-	if err = cmp.Or(siteErr, err); err == nil && authorizer.Restricts() && !front.RequiresLogin() {
+	if err = cmp.Or(siteErr, err); err == nil && authorizer.Restricts() && !httpAuth.RequiresLogin() {
 		err = fmt.Errorf("%s would refuse every request, since nobody logs in to the UI: set ui.filter or ui.https.need.client.auth", conf.NimbusAuthorizer.Name)
 	}
-	return front, guard{authorizer, nimbus}, err
+	return httpAuth, authorizingCaller{authorizer, nimbus}, err
 }

@@ -33,7 +33,7 @@ func listen(t *testing.T) net.Listener {
 
 // start runs the UI beside a Nimbus that has one topology, and passes on each rebalance.
 func start(t *testing.T) (home string, rebalances chan storm.RebalanceOptions) {
-	site, server, rebalances := listen(t), new(thrift.Server), make(chan storm.RebalanceOptions, 10)
+	listener, server, rebalances := listen(t), new(thrift.Server), make(chan storm.RebalanceOptions, 10)
 	thrift.Handle(server, storm.GetNimbusConf, func(context.Context, thrift.Void) (string, error) {
 		return `{"gale.alerts.webhook": "x", "a": [{"db.Password": "x"}], "n": 2.0}`, nil
 	})
@@ -49,22 +49,22 @@ func start(t *testing.T) (home string, rebalances chan storm.RebalanceOptions) {
 	})
 	answer(server, gale.FindLogs, []gale.TopologyLogs{{ID: "t-1", Name: "t", Complete: true}})
 	thrift.Handle(server, storm.SetWorkerProfiler, func(context.Context, storm.ProfilerArgs) (thrift.Void, error) { return thrift.Void{}, nil })
-	return serve(t, server, site, nil), rebalances
+	return serve(t, server, listener, nil), rebalances
 }
 
 // serve runs the UI, and server as its Nimbus.
-func serve(t *testing.T, server *thrift.Server, site net.Listener, cfg conf.Config) (home string) {
+func serve(t *testing.T, server *thrift.Server, listener net.Listener, cfg conf.Config) (home string) {
 	nimbus := listen(t)
 	cfg = conf.Merge(conf.Config{conf.StormLocalDir.Name: t.TempDir()}, cfg, conf.Config{conf.NimbusSeeds.Name: "127.0.0.1", conf.NimbusThriftPort.Name: nimbus.Addr().(*net.TCPAddr).Port})
 	var running sync.WaitGroup
 	running.Go(func() { _ = server.Serve(t.Context(), nimbus) })
 	running.Go(func() {
-		if err := ui.Serve(t.Context(), cfg, site); err != nil {
+		if err := ui.Serve(t.Context(), cfg, listener); err != nil {
 			t.Error(err)
 		}
 	})
 	t.Cleanup(running.Wait)
-	return "http://" + site.Addr().String()
+	return "http://" + listener.Addr().String()
 }
 
 func TestRequestsAndRefusals(t *testing.T) {

@@ -128,7 +128,7 @@ func TestVerbsTakeStormsArguments(t *testing.T) {
 	}
 }
 
-func TestMistakesAreNamed(t *testing.T) {
+func TestUsageErrorsAreNamed(t *testing.T) {
 	r := startFakeNimbus(t)
 	for line, want := range map[string]string{
 		"set_log_level a":                 "give -l or -r",

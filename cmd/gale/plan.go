@@ -28,11 +28,11 @@ func planVerb() *cli.Command {
 			if !(rate > 0) || math.IsInf(rate, 0) {
 				return fmt.Errorf("--rate takes a number above 0, not %v", rate)
 			}
-			metrics, err := metricsToPlanFrom(ctx, c, nimbus)
+			snapshot, err := metricsToPlanFrom(ctx, c, nimbus)
 			if err != nil {
 				return err
 			}
-			size := advice.PlanFor(metrics, rate)
+			size := advice.PlanFor(snapshot, rate)
 			return output(c, size, size.String())
 		}),
 	}

@@ -42,7 +42,7 @@ func top(ctx context.Context, c *cli.Context, nimbus thrift.Caller) error {
 			if c.Bool("json") {
 				return printJSON(c, append([]metrics.TopologyMetrics{}, readings...))
 			}
-			return screen.Replace(liveview.Top(cluster, readings, c.Args().Present(), time.Now()))
+			return screen.Replace(liveview.FormatTop(cluster, readings, c.Args().Present(), time.Now()))
 		},
 		ShowError: func(pollErr error) error {
 			_, err := fmt.Fprintln(screen, "gale:", pollErr)

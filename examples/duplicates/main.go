@@ -23,9 +23,9 @@ func main() {
 	worker.Main(t)
 }
 
-func duplicates(folders []string) *topology.Topology {
+func duplicates(dirs []string) *topology.Topology {
 	t := topology.New()
-	t.Spout("roots", func() topology.Spout { return &roots{left: folders} }).Emits("path")
+	t.Spout("roots", func() topology.Spout { return &roots{left: dirs} }).Emits("path")
 	t.BoltFunc("walk", walk).Parallelism(2).
 		From("roots", topology.Shuffle()).
 		FromStream("walk", "folders", topology.Shuffle()).
@@ -51,11 +51,11 @@ func (r *roots) Next(_ context.Context, out *topology.SpoutCollector) error {
 }
 
 func walk(in topology.Tuple, out *topology.Collector) error {
-	folder := in.Field("path").String()
+	dir := in.Field("path").String()
 	out.ResetTimeout(in) // a large tree may take long, as long as it makes progress
-	entries, err := os.ReadDir(folder)
+	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		path := topology.String(filepath.Join(folder, entry.Name()))
+		path := topology.String(filepath.Join(dir, entry.Name()))
 		if entry.IsDir() {
 			out.Stream("folders").Emit(path)
 		} else if entry.Type().IsRegular() {

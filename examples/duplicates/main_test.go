@@ -10,7 +10,7 @@ import (
 	"github.com/gale/gale/worker/workertest"
 )
 
-func TestFindsTwinsInDeepFolders(t *testing.T) {
+func TestFindsTwinsInDeepDirectories(t *testing.T) {
 	root := t.TempDir()
 	err := os.CopyFS(root, fstest.MapFS{
 		"a": {Data: []byte("same")}, "x/y/z/b": {Data: []byte("same")}, "x/c": {Data: []byte("other")},

@@ -9,29 +9,29 @@ import (
 // join keeps the first half of each pair unacked until the second comes, so a
 // crash loses neither. Its patience must be below the message time-out.
 type join struct {
-	patience time.Duration
-	waiting  map[int]half
+	maxWait time.Duration
+	waiting map[int]waitingTuple
 }
 
-type half struct {
+type waitingTuple struct {
 	tuple topology.Tuple
 	since time.Time
 }
 
-func newJoin(patience time.Duration) *join {
-	return &join{patience: patience, waiting: map[int]half{}}
+func newJoin(maxWait time.Duration) *join {
+	return &join{maxWait: maxWait, waiting: map[int]waitingTuple{}}
 }
 
 func (j *join) Execute(in topology.Tuple, out *topology.Collector) error {
 	id := in.Field("order")
 	first, ok := j.waiting[id.Int()]
 	if !ok {
-		j.waiting[id.Int()] = half{in.Keep(), time.Now()}
+		j.waiting[id.Int()] = waitingTuple{in.Keep(), time.Now()}
 		return nil
 	}
 	if first.tuple.Component() == in.Component() { // a replay
 		out.Ack(first.tuple)
-		j.waiting[id.Int()] = half{in.Keep(), first.since}
+		j.waiting[id.Int()] = waitingTuple{in.Keep(), first.since}
 		return nil
 	}
 	order, payment := first.tuple, in
@@ -46,16 +46,16 @@ func (j *join) Execute(in topology.Tuple, out *topology.Collector) error {
 }
 
 func (j *join) Tick(out *topology.Collector) error {
-	j.giveUp(time.Now().Add(-j.patience), out)
+	j.emitUnmatched(time.Now().Add(-j.maxWait), out)
 	return nil
 }
 
 func (j *join) Flush(out *topology.Collector) error {
-	j.giveUp(time.Now(), out)
+	j.emitUnmatched(time.Now(), out)
 	return nil
 }
 
-func (j *join) giveUp(until time.Time, out *topology.Collector) {
+func (j *join) emitUnmatched(until time.Time, out *topology.Collector) {
 	for id, h := range j.waiting {
 		if !h.since.After(until) {
 			out.Stream("unmatched").EmitAnchored([]topology.Tuple{h.tuple}, topology.Int(id), topology.String(h.tuple.Component()))

@@ -15,16 +15,16 @@ import (
 
 func main() { worker.Main(orders(2 * time.Second)) }
 
-func orders(patience time.Duration) *topology.Topology {
+func orders(maxWait time.Duration) *topology.Topology {
 	t := topology.New()
 	t.Spout("orders", func() topology.Spout { return &events{every: 1} }).Emits("order", "cents")
 	t.Spout("payments", func() topology.Spout { return &events{every: 2} }).Emits("order", "cents")
-	t.Bolt("join", func() topology.Bolt { return newJoin(patience) }).Parallelism(2).
+	t.Bolt("join", func() topology.Bolt { return newJoin(maxWait) }).Parallelism(2).
 		From("orders", topology.Fields("order")).
 		From("payments", topology.Fields("order")).
 		Emits("order", "owed").
 		Stream("unmatched", "order", "source").
-		TickEvery(patience / 4)
+		TickEvery(maxWait / 4)
 	t.BoltFunc("print", func(in topology.Tuple, _ *topology.Collector) error {
 		_, err := fmt.Println(in.Stream(), in.Values())
 		return err

@@ -34,27 +34,27 @@ type Lines struct {
 // AddLines adds a spout that follows log files. Each file is a partition, and a line's offset is that of its first byte.
 func AddLines(t *topology.Topology, id string, l Lines) *topology.SpoutSpec {
 	return source.Add(t, id, l.Reading, connector.Required("Dir", l.Dir != ""), func(*topology.Task) (source.Log, error) {
-		return &folder{dir: l.Dir, reading: map[string]int64{}}, nil
+		return &logDir{dir: l.Dir, nextOffsets: map[string]int64{}}, nil
 	})
 }
 
 // maxFetchBytes is also the longest line.
 const maxFetchBytes = 1 << 20
 
-type folder struct {
+type logDir struct {
 	dir string
 
 	// mu guards reading, since Poll runs beside the other methods.
-	mu      sync.Mutex
-	reading map[string]int64
+	mu          sync.Mutex
+	nextOffsets map[string]int64
 }
 
-func (f *folder) Describe(name string) (string, topology.Value, uint32) {
+func (d *logDir) Describe(name string) (string, topology.Value, uint32) {
 	return name, topology.Int32(0), crc32.ChecksumIEEE([]byte(name))
 }
 
-func (f *folder) Bounds(_ context.Context, mine func(string) bool) (map[string]source.Bounds, error) {
-	entries, err := os.ReadDir(f.dir)
+func (d *logDir) Bounds(_ context.Context, mine func(string) bool) (map[string]source.Bounds, error) {
+	entries, err := os.ReadDir(d.dir)
 	bounds := map[string]source.Bounds{}
 	for _, entry := range entries {
 		if !strings.HasSuffix(entry.Name(), ".log") || !mine(entry.Name()) {
@@ -69,16 +69,16 @@ func (f *folder) Bounds(_ context.Context, mine func(string) bool) (map[string]s
 	return bounds, err
 }
 
-func (f *folder) OffsetsAt(context.Context, []string, time.Time) (map[string]int64, error) {
+func (d *logDir) OffsetsAt(context.Context, []string, time.Time) (map[string]int64, error) {
 	return nil, errors.New("lines have no time, so from and until cannot be times")
 }
 
-func (f *folder) commitFile(name string) string { return filepath.Join(f.dir, name+".offset") }
+func (d *logDir) commitFile(name string) string { return filepath.Join(d.dir, name+".offset") }
 
-func (f *folder) Committed(_ context.Context, names []string, _ bool) (map[string]source.Position, error) {
+func (d *logDir) Committed(_ context.Context, names []string, _ bool) (map[string]source.Position, error) {
 	positions := map[string]source.Position{}
 	for _, name := range names {
-		text, err := os.ReadFile(f.commitFile(name))
+		text, err := os.ReadFile(d.commitFile(name))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -91,32 +91,32 @@ func (f *folder) Committed(_ context.Context, names []string, _ bool) (map[strin
 	return positions, nil
 }
 
-func (f *folder) Commit(_ context.Context, positions map[string]source.Position) (err error) {
+func (d *logDir) Commit(_ context.Context, positions map[string]source.Position) (err error) {
 	for name, position := range positions {
-		err = errors.Join(err, renameio.WriteFile(f.commitFile(name), fmt.Append(nil, position.Offset), 0o644))
+		err = errors.Join(err, renameio.WriteFile(d.commitFile(name), fmt.Append(nil, position.Offset), 0o644))
 	}
 	return err
 }
 
-func (f *folder) Read(name string, from source.Position) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.reading[name] = from.Offset
+func (d *logDir) Read(name string, from source.Position) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.nextOffsets[name] = from.Offset
 }
 
-func (f *folder) Drop(name string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	delete(f.reading, name)
+func (d *logDir) Drop(name string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.nextOffsets, name)
 }
 
-func (f *folder) Poll(ctx context.Context) (chunks []source.Chunk, err error) {
-	f.mu.Lock()
-	reading := maps.Clone(f.reading)
-	f.mu.Unlock()
-	for name, offset := range reading {
-		chunk, fetchErr := f.fetch(name, offset)
-		if err = errors.Join(err, fetchErr); len(chunk.Records) > 0 && f.advance(name, offset, chunk.Next.Offset) {
+func (d *logDir) Poll(ctx context.Context) (chunks []source.Chunk, err error) {
+	d.mu.Lock()
+	nextOffsets := maps.Clone(d.nextOffsets)
+	d.mu.Unlock()
+	for name, offset := range nextOffsets {
+		chunk, fetchErr := d.fetch(name, offset)
+		if err = errors.Join(err, fetchErr); len(chunk.Records) > 0 && d.advance(name, offset, chunk.Next.Offset) {
 			chunks = append(chunks, chunk)
 		}
 	}
@@ -130,19 +130,19 @@ func (f *folder) Poll(ctx context.Context) (chunks []source.Chunk, err error) {
 }
 
 // advance reports false if Read or Drop has come during the fetch.
-func (f *folder) advance(name string, from, to int64) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if at, ok := f.reading[name]; !ok || at != from {
+func (d *logDir) advance(name string, from, to int64) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if at, ok := d.nextOffsets[name]; !ok || at != from {
 		return false
 	}
-	f.reading[name] = to
+	d.nextOffsets[name] = to
 	return true
 }
 
 // fetch leaves a line that is still being written for the next time.
-func (f *folder) fetch(name string, offset int64) (chunk source.Chunk, _ error) {
-	file, err := os.Open(filepath.Join(f.dir, name))
+func (d *logDir) fetch(name string, offset int64) (chunk source.Chunk, _ error) {
+	file, err := os.Open(filepath.Join(d.dir, name))
 	if err != nil {
 		return chunk, err
 	}
@@ -160,4 +160,4 @@ func (f *folder) fetch(name string, offset int64) (chunk source.Chunk, _ error) 
 	return chunk, err
 }
 
-func (f *folder) Close() {}
+func (d *logDir) Close() {}

@@ -24,22 +24,22 @@ type Webhook struct {
 func AddWebhook(t *topology.Topology, id string, w Webhook) *topology.BoltSpec {
 	options := sink.Options{Batching: w.Batching, Invalid: connector.Required("URL", w.URL != "")}
 	return sink.Add(t, id, options, func(task *topology.Task) (sink.Store[[]byte], error) {
-		secure, err := w.TLS.Config(task)
-		return &poster{w.URL, &http.Client{Timeout: time.Minute, Transport: &http.Transport{TLSClientConfig: secure}}}, err
+		tlsConfig, err := w.TLS.Config(task)
+		return &webhookStore{w.URL, &http.Client{Timeout: time.Minute, Transport: &http.Transport{TLSClientConfig: tlsConfig}}}, err
 	})
 }
 
-type poster struct {
+type webhookStore struct {
 	url    string
 	client *http.Client
 }
 
-func (p *poster) Encode(in topology.Tuple) ([]byte, int, error) {
+func (p *webhookStore) Encode(in topology.Tuple) ([]byte, int, error) {
 	line, err := connector.AppendJSON(nil, in.AsMap())
 	return append(line, '\n'), len(line), err
 }
 
-func (p *poster) Write(ctx context.Context, lines [][]byte, _ []error) error {
+func (p *webhookStore) Write(ctx context.Context, lines [][]byte, _ []error) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.url, bytes.NewReader(slices.Concat(lines...)))
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (p *poster) Write(ctx context.Context, lines [][]byte, _ []error) error {
 	return err
 }
 
-func (p *poster) Close() error {
+func (p *webhookStore) Close() error {
 	p.client.CloseIdleConnections()
 	return nil
 }

@@ -45,7 +45,7 @@ func (f *files) Prepare() (topology.Value, error) {
 
 func (f *files) Commit(name topology.Value) error {
 	err := os.Rename(filepath.Join(f.dir, "."+name.String()), filepath.Join(f.dir, name.String()))
-	return errors.Join(unlessGone(err), f.syncDir())
+	return errors.Join(ignoreNotExist(err), f.syncDir())
 }
 
 func (f *files) Abort(after, through int64) error {
@@ -53,14 +53,14 @@ func (f *files) Abort(after, through int64) error {
 	for _, entry := range entries {
 		var checkpoint int64
 		if n, _ := fmt.Sscanf(entry.Name(), ".%d-", &checkpoint); n == 1 && filepath.Ext(entry.Name()) == ".tsv" && after < checkpoint && checkpoint <= through {
-			err = errors.Join(err, unlessGone(os.Remove(filepath.Join(f.dir, entry.Name()))))
+			err = errors.Join(err, ignoreNotExist(os.Remove(filepath.Join(f.dir, entry.Name()))))
 		}
 	}
 	return err
 }
 
-// unlessGone forgives what an earlier commit, or another task's abort, has done already.
-func unlessGone(err error) error {
+// ignoreNotExist forgives what an earlier commit, or another task's abort, has done already.
+func ignoreNotExist(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -21,8 +21,8 @@ type logFile struct {
 	key uint32
 }
 
-// openFolder opens the files that are not empty, the largest first.
-func openFolder(dir string) (files []*logFile, _ error) {
+// openDir opens the files that are not empty, the largest first.
+func openDir(dir string) (files []*logFile, _ error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func openFolder(dir string) (files []*logFile, _ error) {
 		f, err := openFile(filepath.Join(dir, entry.Name()))
 		if f != nil {
 			files = append(files, f)
-		} else if unlessGone(err) != nil {
+		} else if ignoreNotExist(err) != nil {
 			closeAll(files...)
 			return nil, err
 		}

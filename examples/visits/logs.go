@@ -24,7 +24,7 @@ type logs struct {
 	follow      bool
 	task        *topology.Task
 	idleTimeout time.Duration
-	own         []*partition
+	partitions  []*partition
 	scanned     time.Time
 	// skipped has the files that the last scan left out, so that each is logged once.
 	skipped []string
@@ -47,7 +47,7 @@ func (l *logs) Resume(positions map[string]topology.Value) error {
 	}
 	for _, v := range positions {
 		if p := positionOf(v); l.owns(p.key) {
-			l.own = append(l.own, &partition{position: p})
+			l.partitions = append(l.partitions, &partition{position: p})
 		}
 	}
 	return l.scan()
@@ -55,7 +55,7 @@ func (l *logs) Resume(positions map[string]topology.Value) error {
 
 func (l *logs) Positions() (map[string]topology.Value, error) {
 	positions := map[string]topology.Value{}
-	for i, p := range l.own {
+	for i, p := range l.partitions {
 		// The key keeps the tasks' names apart, and the index those of files with the same first line.
 		positions[fmt.Sprintf("%08x-%d", p.key, i)] = p.value()
 	}
@@ -64,14 +64,14 @@ func (l *logs) Positions() (map[string]topology.Value, error) {
 
 // scan gives each partition its file, and starts a partition for each file that is left over.
 func (l *logs) scan() error {
-	files, err := openFolder(l.dir)
+	files, err := openDir(l.dir)
 	if err != nil {
 		return err
 	}
-	files, l.scanned = l.pick(files), time.Now()
+	files, l.scanned = l.selectFiles(files), time.Now()
 	// Those that have read most choose first, since a short head may be that of several files.
-	slices.SortFunc(l.own, func(a, b *partition) int { return cmp.Compare(b.offset, a.offset) })
-	for _, p := range l.own {
+	slices.SortFunc(l.partitions, func(a, b *partition) int { return cmp.Compare(b.offset, a.offset) })
+	for _, p := range l.partitions {
 		if i := slices.IndexFunc(files, p.isIn); i >= 0 {
 			p.open(files[i])
 			files = slices.Delete(files, i, i+1)
@@ -83,20 +83,20 @@ func (l *logs) scan() error {
 			p.file, p.lines = nil, nil
 		}
 	}
-	l.own = slices.DeleteFunc(l.own, func(p *partition) bool { return p.file == nil && l.scanned.Sub(p.missingSince) > keepMissing })
+	l.partitions = slices.DeleteFunc(l.partitions, func(p *partition) bool { return p.file == nil && l.scanned.Sub(p.missingSince) > keepMissing })
 	for _, f := range files {
 		p := &partition{position: position{key: f.key}}
 		p.open(f)
-		l.own = append(l.own, p)
+		l.partitions = append(l.partitions, p)
 	}
-	if !slices.ContainsFunc(l.own, func(p *partition) bool { return p.file != nil }) {
+	if !slices.ContainsFunc(l.partitions, func(p *partition) bool { return p.file != nil }) {
 		l.task.ReportPartitions() // The windows need not wait for a task without files.
 	}
 	return nil
 }
 
-// pick returns the files that the task reads, and closes the others.
-func (l *logs) pick(files []*logFile) (picked []*logFile) {
+// selectFiles returns the files that the task reads, and closes the others.
+func (l *logs) selectFiles(files []*logFile) (picked []*logFile) {
 	var skipped []string
 	for _, f := range files {
 		// A rotation that copies and truncates shows the same lines in two files for a while.
@@ -125,31 +125,31 @@ func (l *logs) Next(_ context.Context, out *topology.SpoutCollector) error {
 			return err
 		}
 	}
-	slices.SortFunc(l.own, func(a, b *partition) int { return a.reached.Compare(b.reached) })
-	for _, p := range l.own {
+	slices.SortFunc(l.partitions, func(a, b *partition) int { return a.maxTime.Compare(b.maxTime) })
+	for _, p := range l.partitions {
 		if p.file == nil || p.atEnd {
 			continue
 		}
-		out.SetReached(l.reached())
+		out.SetReached(l.progress())
 		if err := p.next(l.follow, out); err != nil || !p.atEnd {
 			return err
 		}
 	}
-	out.SetReached(l.reached())
+	out.SetReached(l.progress())
 	if !l.follow {
 		return topology.ErrEnd
 	}
-	for _, p := range l.own {
+	for _, p := range l.partitions {
 		p.atEnd = false
 	}
 	return nil
 }
 
-// reached returns the time of the slowest file that is not idle, or else the latest. It needs own in that order.
-func (l *logs) reached() (at time.Time) {
-	for _, p := range l.own {
+// progress returns the time of the slowest file that is not idle, or else the latest. It needs own in that order.
+func (l *logs) progress() (at time.Time) {
+	for _, p := range l.partitions {
 		idle := p.file == nil || p.atEnd && (!l.follow || l.idleTimeout > 0 && time.Since(p.idleSince) >= l.idleTimeout)
-		at = p.reached
+		at = p.maxTime
 		if !idle {
 			break
 		}
@@ -158,7 +158,7 @@ func (l *logs) reached() (at time.Time) {
 }
 
 func (l *logs) Close() error {
-	for _, p := range l.own {
+	for _, p := range l.partitions {
 		closeAll(p.file)
 	}
 	return nil

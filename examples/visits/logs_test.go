@@ -26,8 +26,8 @@ func visitLines(from, to int) (text string) {
 	return text
 }
 
-// site is a folder of logs. It knows which pages were written, and which the runs have read.
-type site struct {
+// harness is a folder of logs. It knows which pages were written, and which the runs have read.
+type harness struct {
 	*testing.T
 	dir     string
 	written []string
@@ -37,18 +37,18 @@ type site struct {
 	positions map[string]topology.Value
 }
 
-func newSite(t *testing.T) *site { return &site{T: t, dir: t.TempDir()} }
+func newHarness(t *testing.T) *harness { return &harness{T: t, dir: t.TempDir()} }
 
-func (s *site) check(err error) {
+func (s *harness) check(err error) {
 	s.Helper()
 	if err != nil {
 		s.Fatal(err)
 	}
 }
 
-func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
+func (s *harness) path(name string) string { return filepath.Join(s.dir, name) }
 
-func (s *site) append(name, text string) {
+func (s *harness) append(name, text string) {
 	f, err := os.OpenFile(s.path(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	s.check(err)
 	_, err = f.WriteString(text)
@@ -56,22 +56,22 @@ func (s *site) append(name, text string) {
 	s.check(f.Close())
 }
 
-func (s *site) write(name string, from, to int) {
+func (s *harness) write(name string, from, to int) {
 	s.append(name, visitLines(from, to))
 	for second := from; second < to; second++ {
 		s.written = append(s.written, fmt.Sprintf("/%04d", second))
 	}
 }
 
-func (s *site) rename(from, to string) { s.check(os.Rename(s.path(from), s.path(to))) }
+func (s *harness) rename(from, to string) { s.check(os.Rename(s.path(from), s.path(to))) }
 
-func (s *site) copy(from, to string) {
+func (s *harness) copy(from, to string) {
 	text, err := os.ReadFile(s.path(from))
 	s.check(err)
 	s.append(to, string(text))
 }
 
-func (s *site) caughtUp() bool {
+func (s *harness) caughtUp() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.read) >= len(s.written)
@@ -80,21 +80,21 @@ func (s *site) caughtUp() bool {
 // resumed hands positions from run to run, which workertest does not.
 type resumed struct {
 	logs
-	site *site
-	from map[string]topology.Value
+	harness *harness
+	from    map[string]topology.Value
 }
 
 func (r *resumed) Resume(map[string]topology.Value) error { return r.logs.Resume(r.from) }
 
 func (r *resumed) Close() error {
 	positions, _ := r.Positions()
-	r.site.mu.Lock()
-	defer r.site.mu.Unlock()
-	maps.Copy(r.site.positions, positions)
+	r.harness.mu.Lock()
+	defer r.harness.mu.Unlock()
+	maps.Copy(r.harness.positions, positions)
 	return r.logs.Close()
 }
 
-func (s *site) Execute(in topology.Tuple, _ *topology.Collector) error {
+func (s *harness) Execute(in topology.Tuple, _ *topology.Collector) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.read = append(s.read, in.Field("page").String())
@@ -102,7 +102,7 @@ func (s *site) Execute(in topology.Tuple, _ *topology.Collector) error {
 }
 
 // run checks that each line so far was read once. With steps it follows, and takes each when it has caught up.
-func (s *site) run(tasks int, steps ...func()) {
+func (s *harness) run(tasks int, steps ...func()) {
 	s.Helper()
 	from, follow, top := s.positions, len(steps) > 0, topology.New().ExactlyOnce()
 	s.positions = map[string]topology.Value{}
@@ -126,30 +126,30 @@ func (s *site) run(tasks int, steps ...func()) {
 }
 
 // Each rotation ends access.log, which has been read up to a second.
-var rotations = map[string]func(s *site, second int){
-	"rename": func(s *site, second int) {
+var rotations = map[string]func(s *harness, second int){
+	"rename": func(s *harness, second int) {
 		s.write("access.log", second, second+2)
 		s.rename("access.log", "access.log.1")
 	},
-	"copy and truncate": func(s *site, second int) {
+	"copy and truncate": func(s *harness, second int) {
 		s.write("access.log", second, second+2)
 		s.copy("access.log", "access.log.1")
 		s.check(os.Truncate(s.path("access.log"), 0))
 	},
-	"replace": func(s *site, _ int) { s.check(os.Remove(s.path("access.log"))) },
-	"compress": func(s *site, _ int) {
+	"replace": func(s *harness, _ int) { s.check(os.Remove(s.path("access.log"))) },
+	"compress": func(s *harness, _ int) {
 		s.append("access.log.1.gz", "\x1f\x8b\n")
 		s.check(os.Remove(s.path("access.log")))
 	},
 }
 
 // eachRotation tries a log that is shorter than a head, and one that is longer.
-func eachRotation(t *testing.T, test func(s *site, rotate func())) {
+func eachRotation(t *testing.T, test func(s *harness, rotate func())) {
 	for name, rotation := range rotations {
 		for _, lines := range []int{3, 300} {
 			t.Run(fmt.Sprint(name, " after ", lines), func(t *testing.T) {
 				t.Parallel()
-				s := newSite(t)
+				s := newHarness(t)
 				s.write("access.log", 0, lines)
 				test(s, func() {
 					rotation(s, lines)
@@ -161,7 +161,7 @@ func eachRotation(t *testing.T, test func(s *site, rotate func())) {
 }
 
 func TestRotationBetweenRuns(t *testing.T) {
-	eachRotation(t, func(s *site, rotate func()) {
+	eachRotation(t, func(s *harness, rotate func()) {
 		s.run(2)
 		rotate()
 		s.run(3)
@@ -170,7 +170,7 @@ func TestRotationBetweenRuns(t *testing.T) {
 }
 
 func TestRotationWhileFollowing(t *testing.T) {
-	eachRotation(t, func(s *site, rotate func()) {
+	eachRotation(t, func(s *harness, rotate func()) {
 		s.run(2, rotate)
 		s.run(3)
 	})
@@ -183,7 +183,7 @@ func storedByName(from, to int) topology.Value {
 
 func TestPositionsByNameResume(t *testing.T) {
 	for _, rotated := range []bool{false, true} {
-		eachRotation(t, func(s *site, rotate func()) {
+		eachRotation(t, func(s *harness, rotate func()) {
 			lines := len(s.written)
 			s.write("other.log", 500, 505)
 			s.read = slices.Clone(s.written)
@@ -203,7 +203,7 @@ func TestPositionsByNameResume(t *testing.T) {
 }
 
 func TestAPositionByNameResumesLongAfterALineFromTheFuture(t *testing.T) {
-	s, future := newSite(t), noon.AddDate(100, 0, 0)
+	s, future := newHarness(t), noon.AddDate(100, 0, 0)
 	text := future.Format(time.RFC3339) + " /\n" + visitLines(0, 3000)
 	s.append("a.log", text)
 	s.positions = map[string]topology.Value{"a.log": topology.List(topology.Int(len(text)), topology.Int64(future.Unix()))}
@@ -213,7 +213,7 @@ func TestAPositionByNameResumesLongAfterALineFromTheFuture(t *testing.T) {
 
 func TestFollowingFindsNewFiles(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newHarness(t)
 	s.append("half.log", "2026-01-31T1")
 	s.run(3, func() { s.write("a.log", 0, 3) }, func() {
 		s.append("half.log", "2:00:00Z /half\n")
@@ -223,7 +223,7 @@ func TestFollowingFindsNewFiles(t *testing.T) {
 }
 
 func TestACopyIsNotCountedBeforeTheTruncation(t *testing.T) {
-	s := newSite(t)
+	s := newHarness(t)
 	s.write("access.log", 0, 3)
 	s.run(2)
 	s.copy("access.log", "access.log.1")
@@ -232,7 +232,7 @@ func TestACopyIsNotCountedBeforeTheTruncation(t *testing.T) {
 }
 
 func TestFilesWithTheSameFirstLineAreKeptApart(t *testing.T) {
-	s := newSite(t)
+	s := newHarness(t)
 	s.write("a.log", 0, 1)
 	s.run(2)
 	s.write("a.log", 1, 3)
@@ -245,7 +245,7 @@ func TestFilesWithTheSameFirstLineAreKeptApart(t *testing.T) {
 }
 
 func TestAPositionOutlastsItsFileForADay(t *testing.T) {
-	s := newSite(t)
+	s := newHarness(t)
 	s.check(os.Mkdir(s.path("away"), 0o755))
 	s.write("a.log", 0, 3)
 	s.run(2)
@@ -269,7 +269,7 @@ func TestAPositionOutlastsItsFileForADay(t *testing.T) {
 type deleting struct{ logs }
 
 func (d *deleting) Next(ctx context.Context, out *topology.SpoutCollector) error {
-	if err := unlessGone(os.Remove(filepath.Join(d.dir, "a.log"))); err != nil {
+	if err := ignoreNotExist(os.Remove(filepath.Join(d.dir, "a.log"))); err != nil {
 		return err
 	}
 	if err := d.scan(); err != nil {
@@ -279,7 +279,7 @@ func (d *deleting) Next(ctx context.Context, out *topology.SpoutCollector) error
 }
 
 func TestADeletedFileIsReadToItsEnd(t *testing.T) {
-	dir, top := folderOf(t, map[string]string{"a.log": visitLines(0, 5)}), topology.New().ExactlyOnce()
+	dir, top := dirWith(t, map[string]string{"a.log": visitLines(0, 5)}), topology.New().ExactlyOnce()
 	top.Spout("logs", func() topology.Spout { return &deleting{logs{dir: dir}} }).Emits("page")
 	if got := workertest.Run(t, top).Emitted("logs"); len(got) != 5 {
 		t.Errorf("%v", got)
@@ -296,7 +296,7 @@ func TestAnIdleFileOrATaskWithoutFilesHoldsNoWindowOpen(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			to := t.TempDir()
-			top := visits(folderOf(t, c.files), to, true, c.tasks).Set("gale.event.time.idle.ms", c.idleMillis)
+			top := visits(dirWith(t, c.files), to, true, c.tasks).Set("gale.event.time.idle.ms", c.idleMillis)
 			workertest.Run(t, top, workertest.Until(func() bool {
 				return strings.Count(strings.Join(results(to), ""), "12:00:00Z") == 60
 			}))

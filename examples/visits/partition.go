@@ -20,14 +20,14 @@ const maxLineBytes = 64 << 10
 type position struct {
 	// offset is that of the next line, and reached the latest time before it, if there is one.
 	offset  int64
-	reached time.Time
+	maxTime time.Time
 	// key and checksum find the file again, under any name.
 	key, checksum uint32
 	missingSince  time.Time
 }
 
 func (p position) value() topology.Value {
-	return topology.List(topology.Int64(p.offset), topology.Int64(p.reached.Unix()),
+	return topology.List(topology.Int64(p.offset), topology.Int64(p.maxTime.Unix()),
 		topology.Int64(int64(p.key)), topology.Int64(int64(p.checksum)), topology.Int64(p.missingSince.Unix()))
 }
 
@@ -98,7 +98,7 @@ var errBadLine = fmt.Errorf("a line must have an RFC 3339 time and a page, in up
 // emit makes a bad line a dead letter. An error would only bring the same line again.
 func (p *partition) emit(line string, size int, out *topology.SpoutCollector) {
 	if at, page := parse(line); !at.IsZero() && size == len(line) {
-		p.reach(at)
+		p.observeTime(at)
 		out.SetTime(at)
 		out.Emit(topology.String(page))
 	} else if strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")) != "" || size > len(line) {
@@ -116,9 +116,9 @@ func parse(line string) (at time.Time, page string) {
 	return time.Time{}, ""
 }
 
-// reach passes over a time ahead of the clock, which would make all the file's later lines late.
-func (p *position) reach(at time.Time) {
-	if at.After(p.reached) && !at.After(time.Now()) {
-		p.reached = at
+// observeTime passes over a time ahead of the clock, which would make all the file's later lines late.
+func (p *position) observeTime(at time.Time) {
+	if at.After(p.maxTime) && !at.After(time.Now()) {
+		p.maxTime = at
 	}
 }

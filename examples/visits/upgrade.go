@@ -18,7 +18,7 @@ func upgrade(dir string, positions map[string]topology.Value) (map[string]topolo
 	if len(names) == 0 || positions[names[0]].Len() >= (position{}).value().Len() {
 		return positions, nil
 	}
-	files, err := openFolder(dir)
+	files, err := openDir(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -26,18 +26,18 @@ func upgrade(dir string, positions map[string]topology.Value) (map[string]topolo
 	upgraded, free := map[string]topology.Value{}, slices.Clone(files)
 	// A rotation may have moved the names, so the lines before the offset are the better witness.
 	for _, matches := range []func(f *logFile, named bool, p position) bool{
-		func(f *logFile, named bool, p position) bool { return named && f.leadsTo(p) },
-		func(f *logFile, _ bool, p position) bool { return f.leadsTo(p) },
+		func(f *logFile, named bool, p position) bool { return named && f.hasLinesBefore(p) },
+		func(f *logFile, _ bool, p position) bool { return f.hasLinesBefore(p) },
 		func(f *logFile, named bool, p position) bool { return named && f.beginsBefore(p) },
 	} {
 		names = slices.DeleteFunc(names, func(name string) bool {
-			p := position{offset: positions[name].Index(0).Int64(), reached: time.Unix(positions[name].Index(1).Int64(), 0)}
+			p := position{offset: positions[name].Index(0).Int64(), maxTime: time.Unix(positions[name].Index(1).Int64(), 0)}
 			i := slices.IndexFunc(free, func(f *logFile) bool {
 				return 0 < p.offset && p.offset <= f.size && matches(f, filepath.Base(f.Name()) == name, p)
 			})
 			if i >= 0 {
 				found := position{offset: p.offset, key: free[i].key, checksum: free[i].checksum(p.offset)}
-				found.reach(p.reached)
+				found.observeTime(p.maxTime)
 				upgraded[name], free = found.value(), slices.Delete(free, i, i+1)
 			}
 			return i >= 0
@@ -46,8 +46,8 @@ func upgrade(dir string, positions map[string]topology.Value) (map[string]topolo
 	return upgraded, nil
 }
 
-// leadsTo reports whether a line ends at the position's offset, and the latest time shortly before it is the position's.
-func (f *logFile) leadsTo(p position) bool {
+// hasLinesBefore reports whether a line ends at the position's offset, and the latest time shortly before it is the position's.
+func (f *logFile) hasLinesBefore(p position) bool {
 	start := max(p.offset-maxLineBytes, 0)
 	text, err := io.ReadAll(io.NewSectionReader(f, start, p.offset-start))
 	var latest time.Time
@@ -56,12 +56,12 @@ func (f *logFile) leadsTo(p position) bool {
 			latest = at
 		}
 	}
-	return err == nil && latest.Unix() == p.reached.Unix() && (p.offset == f.size || strings.HasSuffix(string(text), "\n"))
+	return err == nil && latest.Unix() == p.maxTime.Unix() && (p.offset == f.size || strings.HasSuffix(string(text), "\n"))
 }
 
 // beginsBefore is false for a file that has replaced the position's.
 func (f *logFile) beginsBefore(p position) bool {
 	line, _, _ := strings.Cut(string(f.head), "\n")
 	at, _ := parse(line)
-	return at.Unix() <= p.reached.Unix()
+	return at.Unix() <= p.maxTime.Unix()
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/gale/gale/worker/workertest"
 )
 
-func folderOf(t *testing.T, files map[string]string) string {
+func dirWith(t *testing.T, files map[string]string) string {
 	t.Helper()
 	dir, content := t.TempDir(), fstest.MapFS{}
 	for name, text := range files {
@@ -35,7 +35,7 @@ func results(dir string) (lines []string) {
 }
 
 func TestVisits(t *testing.T) {
-	from, to := folderOf(t, map[string]string{
+	from, to := dirWith(t, map[string]string{
 		"a.log":     "\uFEFF2026-01-31T12:00:07Z /\r\n2026-01-31T12:01:02Z /\r\n\r\n2026-01-31T12:00:59Z /about",
 		"b.log":     "2026-01-31T20:00:30+08:00 /\nnoon /\n2026-01-31T12:00:31Z /" + strings.Repeat("x", 2*maxLineBytes) + "\n9999-01-01T00:00:00Z /\n",
 		"old/c.log": "2026-01-31T12:00:07Z /\n",
@@ -58,7 +58,7 @@ func TestVisits(t *testing.T) {
 func TestASecondRunKeepsTheFirstOnesResults(t *testing.T) {
 	to := t.TempDir()
 	for _, day := range []string{"30", "31"} {
-		workertest.Run(t, visits(folderOf(t, map[string]string{"a.log": "2026-01-" + day + "T12:00:07Z /\n"}), to, false, 1))
+		workertest.Run(t, visits(dirWith(t, map[string]string{"a.log": "2026-01-" + day + "T12:00:07Z /\n"}), to, false, 1))
 	}
 	if want := []string{"2026-01-30T12:00:00Z\t/\t1\n", "2026-01-31T12:00:00Z\t/\t1\n"}; !slices.Equal(results(to), want) {
 		t.Errorf("%q", results(to))
@@ -72,7 +72,7 @@ func TestALineFromTheFutureMakesNoOtherLate(t *testing.T) {
 		fmt.Fprintln(&log, time.Unix(int64(second)+600, 0).UTC().Format(time.RFC3339), "/")
 	}
 	to := t.TempDir()
-	from := folderOf(t, map[string]string{"a.log": "2162-01-01T00:00:00Z /\n" + log.String(), "b.log": log.String()})
+	from := dirWith(t, map[string]string{"a.log": "2162-01-01T00:00:00Z /\n" + log.String(), "b.log": log.String()})
 	got := workertest.Run(t, visits(from, to, false, 1))
 	lines := results(to)
 	full := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !strings.HasSuffix(line, "\t120\n") })

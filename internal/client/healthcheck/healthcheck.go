@@ -24,8 +24,8 @@ func Run(ctx context.Context, cfg conf.Config, period time.Duration, required []
 	defer cancel()
 	nimbus := nimbusclient.New(cfg)
 	defer nimbus.Close()
-	meters := metrics.Poller{Reader: metrics.Reader{Nimbus: nimbus}}
-	summary, readings, err := meters.PollUntilConfirmed(ctx, period, required...)
+	poller := metrics.Poller{Reader: metrics.Reader{Nimbus: nimbus}}
+	summary, readings, err := poller.PollUntilConfirmed(ctx, period, required...)
 	switch {
 	case errors.As(err, new(*storm.AuthorizationException)):
 		return ErrorReport(gale.Unknown, err)

@@ -28,9 +28,9 @@ type Rates struct {
 
 // Run calls Show after each interval.
 func (r Rates) Run(ctx context.Context, nimbus thrift.Caller) error {
-	meters := metrics.Poller{Reader: metrics.Reader{Nimbus: nimbus}}
+	poller := metrics.Poller{Reader: metrics.Reader{Nimbus: nimbus}}
 	// The first rates are averages since each worker's start, so they are not shown.
-	_, readings, err := meters.Poll(ctx, r.Names...)
+	_, readings, err := poller.Poll(ctx, r.Names...)
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (r Rates) Run(ctx context.Context, nimbus thrift.Caller) error {
 	}
 	for polls := 0; r.Polls == 0 || polls < r.Polls; polls++ {
 		backoff.Sleep(ctx, r.Interval)
-		cluster, readings, err := meters.Poll(ctx, r.Names...)
+		cluster, readings, err := poller.Poll(ctx, r.Names...)
 		switch {
 		case ctx.Err() != nil:
 			return nil

@@ -54,7 +54,7 @@ func (a Alert) Redacted() Alert {
 	return a
 }
 
-type subject struct{ rule, topology string }
+type alertKey struct{ rule, topology string }
 
 // Sort orders alerts by topology and rule.
 func Sort(alerts []Alert) []Alert {

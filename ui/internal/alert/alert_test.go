@@ -32,7 +32,7 @@ func texts(alerts []Alert) (text string) {
 }
 
 func TestARuleFiresOnceAndResolvesOnce(t *testing.T) {
-	j := Judge{Rules: []conf.AlertRule{
+	e := RuleEvaluator{Rules: []conf.AlertRule{
 		{Name: "behind", Metric: "lag", Threshold: 10, ForSecs: 60},
 		{Name: "other", Metric: "lag", Topology: "other"},
 	}}
@@ -53,41 +53,41 @@ func TestARuleFiresOnceAndResolvesOnce(t *testing.T) {
 		{nil, "behind is resolved: shop is gone"},
 		{nil, ""},
 	} {
-		if got := texts(j.Weigh(step.readings, time.Unix(60*int64(minute), 0))); got != step.want {
+		if got := texts(e.Evaluate(step.readings, time.Unix(60*int64(minute), 0))); got != step.want {
 			t.Errorf("minute %d: got %q, want %q", minute, got, step.want)
 		}
 	}
 }
 
 func TestAStallDoesNotResolveALatency(t *testing.T) {
-	j := Judge{Rules: []conf.AlertRule{{Name: "slow", Metric: "latency.p99.ms", Threshold: 10}}}
+	e := RuleEvaluator{Rules: []conf.AlertRule{{Name: "slow", Metric: "latency.p99.ms", Threshold: 10}}}
 	for i, f := range []metrics.Values{{P99Ms: 11}, {Unacked: 5}, {EmitRate: 5}, {}} {
-		j.Weigh(reading(f, true), time.Unix(int64(i), 0))
-		if idle := i == 3; idle == (len(j.Firing()) == 1) {
-			t.Errorf("at step %d these fire: %v", i, j.Firing())
+		e.Evaluate(reading(f, true), time.Unix(int64(i), 0))
+		if idle := i == 3; idle == (len(e.Firing()) == 1) {
+			t.Errorf("at step %d these fire: %v", i, e.Firing())
 		}
 	}
 }
 
 func TestRestartsCountForTenMinutes(t *testing.T) {
-	j := Judge{Rules: []conf.AlertRule{{Name: "r", Metric: "restarts", Threshold: 2}}}
+	e := RuleEvaluator{Rules: []conf.AlertRule{{Name: "r", Metric: "restarts", Threshold: 2}}}
 	for _, step := range []struct {
 		minute, tasks, exits int64
 		firing               int
 	}{{0, 50, 50, 0}, {1, 52, 50, 0}, {2, 0, 51, 1}, {10, 0, 0, 1}, {11, 0, 0, 0}} {
 		readings := reading(metrics.Values{Restarts: step.tasks}, true)
 		readings[0].WorkerExits = step.exits
-		j.Weigh(readings, time.Unix(60*step.minute, 0))
-		if len(j.Firing()) != step.firing {
-			t.Errorf("at minute %d these fire: %v", step.minute, j.Firing())
+		e.Evaluate(readings, time.Unix(60*step.minute, 0))
+		if len(e.Firing()) != step.firing {
+			t.Errorf("at minute %d these fire: %v", step.minute, e.Firing())
 		}
 	}
 }
 
 func TestAGapInTheReportsIsNoRestart(t *testing.T) {
-	j, old := Judge{Rules: []conf.AlertRule{{Name: "r", Metric: "restarts"}}}, reading(metrics.Values{Restarts: 5}, true)
+	e, old := RuleEvaluator{Rules: []conf.AlertRule{{Name: "r", Metric: "restarts"}}}, reading(metrics.Values{Restarts: 5}, true)
 	for i, readings := range [][]metrics.TopologyMetrics{old, reading(metrics.Values{}, false), old} {
-		if text := texts(j.Weigh(readings, time.Unix(int64(i), 0))); text != "" {
+		if text := texts(e.Evaluate(readings, time.Unix(int64(i), 0))); text != "" {
 			t.Error(text)
 		}
 	}
@@ -108,8 +108,8 @@ func TestEachMetricHasItsValue(t *testing.T) {
 		if metric == "execute.rate" {
 			rule["component"] = "c"
 		}
-		j := Judge{Rules: conf.AlertRules.Get(conf.Config{conf.AlertRules.Name: rule})}
-		if got := j.Weigh(r, time.Unix(100, 0)); len(got) != 1 || *got[0].Value != want {
+		e := RuleEvaluator{Rules: conf.AlertRules.Get(conf.Config{conf.AlertRules.Name: rule})}
+		if got := e.Evaluate(r, time.Unix(100, 0)); len(got) != 1 || *got[0].Value != want {
 			t.Errorf("%s: got %q, want %v", metric, texts(got), want)
 		}
 	}

@@ -27,7 +27,7 @@ type phase struct {
 	java, noProgress, away bool
 }
 
-func (b *Builtin) play(phases ...phase) (changes []string) {
+func (b *BuiltinEvaluator) play(phases ...phase) (changes []string) {
 	now := time.Unix(0, 0)
 	for _, p := range phases {
 		for i := range p.secs {
@@ -41,9 +41,9 @@ func (b *Builtin) play(phases ...phase) (changes []string) {
 			}
 			var alerts []Alert
 			if p.away {
-				alerts = b.WeighNimbus(errors.New("away"), now)
+				alerts = b.EvaluateNimbus(errors.New("away"), now)
 			} else {
-				alerts = append(b.WeighNimbus(nil, now), b.WeighTopologies([]Topology{{TopologyMetrics: r}}, now)...)
+				alerts = append(b.EvaluateNimbus(nil, now), b.EvaluateTopologies([]Topology{{TopologyMetrics: r}}, now)...)
 			}
 			for _, a := range alerts {
 				changes = append(changes, fmt.Sprintln(now.Unix(), a.State, a.Kind, a.Level))
@@ -53,7 +53,7 @@ func (b *Builtin) play(phases ...phase) (changes []string) {
 	return changes
 }
 
-func TestBuiltinAlertsFireOnceAndOnlyForFaults(t *testing.T) {
+func TestBuiltinAlertsFireOnceAndOnlyForProblems(t *testing.T) {
 	well, stuck := phase{secs: 20}, phase{secs: 10, kind: topologyhealth.Stuck, level: gale.Critical}
 	unheard := phase{secs: 120, kind: topologyhealth.NoMetrics, level: gale.Unknown, activity: gale.Unreported, java: true}
 	for name, c := range map[string]struct {
@@ -88,7 +88,7 @@ func TestBuiltinAlertsFireOnceAndOnlyForFaults(t *testing.T) {
 			[]phase{{secs: 20, away: true}, {secs: 2}, {secs: 20, away: true}, well}, "16 firing no-nimbus CRITICAL\n48 resolved no-nimbus CRITICAL\n",
 		},
 	} {
-		if got := strings.Join(new(Builtin).play(c.phases...), ""); got != c.want {
+		if got := strings.Join(new(BuiltinEvaluator).play(c.phases...), ""); got != c.want {
 			t.Errorf("%s: got\n%swant\n%s", name, got, c.want)
 		}
 	}
@@ -96,7 +96,7 @@ func TestBuiltinAlertsFireOnceAndOnlyForFaults(t *testing.T) {
 
 func TestMutingResolvesAndSilences(t *testing.T) {
 	for _, muted := range []string{topologyhealth.Stuck, conf.AllAlerts} {
-		b := Builtin{Muted: []string{muted}}
+		b := BuiltinEvaluator{Muted: []string{muted}}
 		b.Restore(Alert{State: Firing, Rule: "gale:stuck", Kind: topologyhealth.Stuck, Topology: "shop", Level: gale.Critical})
 		if got := b.play(phase{secs: 60, kind: topologyhealth.Stuck, level: gale.Critical}); !slices.Equal(got, []string{"1 resolved stuck CRITICAL\n"}) {
 			t.Errorf("with %s muted: %q", muted, got)
@@ -128,27 +128,27 @@ func TestARuleWithNoDataSaysSo(t *testing.T) {
 	} {
 		rule.Name = "r"
 		// These watch something: one of two topologies, and one that is idle.
-		j := Judge{Rules: []conf.AlertRule{rule, {Name: "some", Metric: "backpressure"}, {Name: "idle", Topology: "shop", Metric: "latency.p99.ms"}}}
-		var b Builtin
+		e := RuleEvaluator{Rules: []conf.AlertRule{rule, {Name: "some", Metric: "backpressure"}, {Name: "idle", Topology: "shop", Metric: "latency.p99.ms"}}}
+		var b BuiltinEvaluator
 		var got string
 		for minute := range int64(7) {
-			j.Weigh(readings, time.Unix(60*minute, 0))
-			got += texts(b.WeighRules(j.Statuses(), time.Unix(60*minute, 0)))
+			e.Evaluate(readings, time.Unix(60*minute, 0))
+			got += texts(b.EvaluateRuleData(e.Statuses(), time.Unix(60*minute, 0)))
 		}
 		if got != "the rule r has no data: "+want {
 			t.Errorf("got %q, want %q", got, want)
 		}
-		if changes := b.WeighRules(nil, time.Unix(500, 0)); len(changes) != 1 || changes[0].State != Resolved {
+		if changes := b.EvaluateRuleData(nil, time.Unix(500, 0)); len(changes) != 1 || changes[0].State != Resolved {
 			t.Errorf("without the rule: %v", changes)
 		}
 	}
 }
 
 func TestTheLastSupervisorIsMissed(t *testing.T) {
-	var b Builtin
+	var b BuiltinEvaluator
 	var got []string
 	for second, cluster := range slices.Concat(slices.Repeat([][2]int{{0, 0}}, 30), slices.Repeat([][2]int{{0, 1}}, 30), slices.Repeat([][2]int{{1, 1}}, 30)) {
-		for _, a := range b.WeighSupervisors(cluster[0], cluster[1], time.Unix(int64(second), 0)) {
+		for _, a := range b.EvaluateSupervisors(cluster[0], cluster[1], time.Unix(int64(second), 0)) {
 			got = append(got, fmt.Sprint(second, " ", a.State))
 		}
 	}

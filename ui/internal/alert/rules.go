@@ -14,50 +14,50 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// restartSpan is how long a restart counts.
-const restartSpan = 10 * time.Minute
+// restartPeriod is how long a restart counts.
+const restartPeriod = 10 * time.Minute
 
-// Judge follows the rules from one round of readings to the next. It knows topologies by
+// RuleEvaluator follows the rules from one round of readings to the next. It knows topologies by
 // name, so an alert outlasts a resubmit that does not cure it.
-type Judge struct {
+type RuleEvaluator struct {
 	Rules []conf.AlertRule
 
-	breaches map[subject]breach
+	states   map[alertKey]ruleState
 	statuses []RuleStatus
 }
 
 // Restore takes an alert that fired when the last process ended.
-func (j *Judge) Restore(a Alert) {
-	if j.breaches == nil {
-		j.breaches = map[subject]breach{}
+func (e *RuleEvaluator) Restore(a Alert) {
+	if e.states == nil {
+		e.states = map[alertKey]ruleState{}
 	}
-	j.breaches[subject{a.Rule, a.Topology}] = breach{alert: &a}
+	e.states[alertKey{a.Rule, a.Topology}] = ruleState{alert: &a}
 }
 
 // Statuses returns one for each rule, once they have been weighed.
-func (j *Judge) Statuses() []RuleStatus { return j.statuses }
+func (e *RuleEvaluator) Statuses() []RuleStatus { return e.statuses }
 
-type breach struct {
+type ruleState struct {
 	// alert is nil while the rule is kept, and has no state until it has been broken for long enough.
 	alert    *Alert
-	restarts restartLog
+	restarts restartCounter
 }
 
-// Weigh returns the alerts that have started or stopped firing.
-func (j *Judge) Weigh(readings []metrics.TopologyMetrics, now time.Time) (changes []Alert) {
-	next := map[subject]breach{}
-	j.statuses = nil
-	for _, rule := range j.Rules {
-		status := statusOf(rule)
+// Evaluate returns the alerts that have started or stopped firing.
+func (e *RuleEvaluator) Evaluate(readings []metrics.TopologyMetrics, now time.Time) (changes []Alert) {
+	next := map[alertKey]ruleState{}
+	e.statuses = nil
+	for _, rule := range e.Rules {
+		status := newRuleStatus(rule)
 		for _, r := range readings {
 			if cmp.Or(rule.Topology, r.Name) != r.Name {
 				continue
 			}
-			key := subject{rule.Name, r.Name}
-			b := j.breaches[key]
-			value, known := b.value(rule, r, now)
-			status.note(rule, r, known)
-			change, changed := b.weigh(rule, r, value, known, now)
+			key := alertKey{rule.Name, r.Name}
+			b := e.states[key]
+			value, known := b.metricValue(rule, r, now)
+			status.addTopology(rule, r, known)
+			change, changed := b.update(rule, r, value, known, now)
 			if changed {
 				changes = append(changes, change)
 			}
@@ -66,10 +66,10 @@ func (j *Judge) Weigh(readings []metrics.TopologyMetrics, now time.Time) (change
 		if rule.Topology != "" && status.Watches+len(status.NoData) == 0 {
 			status.NoData = []MissingData{{rule.Topology, fmt.Sprintf("no topology %q is running", rule.Topology)}}
 		}
-		j.statuses = append(j.statuses, status)
+		e.statuses = append(e.statuses, status)
 	}
-	for _, old := range j.Firing() {
-		if _, alive := next[subject{old.Rule, old.Topology}]; !alive {
+	for _, old := range e.Firing() {
+		if _, alive := next[alertKey{old.Rule, old.Topology}]; !alive {
 			old.State, old.Value, old.Time = Resolved, nil, now
 			old.Text = fmt.Sprintf("%s is resolved: %s is gone", old.Rule, old.Topology)
 			if slices.ContainsFunc(readings, func(r metrics.TopologyMetrics) bool { return r.Name == old.Topology }) {
@@ -78,11 +78,11 @@ func (j *Judge) Weigh(readings []metrics.TopologyMetrics, now time.Time) (change
 			changes = append(changes, old)
 		}
 	}
-	j.breaches = next
+	e.states = next
 	return changes
 }
 
-func (b *breach) weigh(rule conf.AlertRule, r metrics.TopologyMetrics, value float64, known bool, now time.Time) (_ Alert, changed bool) {
+func (b *ruleState) update(rule conf.AlertRule, r metrics.TopologyMetrics, value float64, known bool, now time.Time) (_ Alert, changed bool) {
 	a := Alert{Rule: rule.Name, Level: gale.Warning, Topology: r.Name, Component: rule.Component, Metric: rule.Metric, Threshold: rule.Threshold, Since: now, Time: now}
 	if b.alert != nil {
 		a.State, a.Since = b.alert.State, b.alert.Since
@@ -92,38 +92,38 @@ func (b *breach) weigh(rule conf.AlertRule, r metrics.TopologyMetrics, value flo
 		// A worker that dies, or tuples that no longer arrive, have cured nothing.
 		return a, false
 	}
-	side, broken := "above", known && value > rule.Threshold
+	side, breached := "above", known && value > rule.Threshold
 	if rule.Below {
-		side, broken = "below", known && value < rule.Threshold
+		side, breached = "below", known && value < rule.Threshold
 	}
 	what := fmt.Sprintf("%s of %s", rule.Metric, strings.TrimSuffix(r.Name+"/"+rule.Component, "/"))
 	a.Text = fmt.Sprintf("%s is resolved: %s has no value", rule.Name, what)
 	if known {
-		a.Value, a.Text = &value, fmt.Sprintf("%s is resolved: %s is %s", rule.Name, what, plain(value, 4))
+		a.Value, a.Text = &value, fmt.Sprintf("%s is resolved: %s is %s", rule.Name, what, formatNumber(value, 4))
 	}
 	was := a.State
-	if !broken {
+	if !breached {
 		b.alert, a.State = nil, Resolved
 		return a, was == Firing
 	}
 	if now.Sub(a.Since) >= time.Duration(rule.ForSecs)*time.Second {
 		a.State = Firing
 	}
-	a.Text = fmt.Sprintf("%s is firing: %s is %s, %s %s", rule.Name, what, plain(value, 4), side, plain(rule.Threshold, -1))
+	a.Text = fmt.Sprintf("%s is firing: %s is %s, %s %s", rule.Name, what, formatNumber(value, 4), side, formatNumber(rule.Threshold, -1))
 	b.alert = &a
 	return a, a.State != was
 }
 
-// plain keeps so many digits, or with -1 all, and has no exponent.
-func plain(v float64, digits int) string {
+// formatNumber keeps so many digits, or with -1 all, and has no exponent.
+func formatNumber(v float64, digits int) string {
 	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', digits, 64), 64) // it was just written
 	return strconv.FormatFloat(v, 'f', -1, 64)
 }
 
 // Firing returns the alerts that fire, by topology and rule.
-func (j *Judge) Firing() []Alert {
+func (e *RuleEvaluator) Firing() []Alert {
 	firing := []Alert{}
-	for b := range maps.Values(j.breaches) {
+	for b := range maps.Values(e.states) {
 		if b.alert != nil && b.alert.State == Firing {
 			firing = append(firing, *b.alert)
 		}
@@ -131,7 +131,7 @@ func (j *Judge) Firing() []Alert {
 	return Sort(firing)
 }
 
-func (b *breach) value(rule conf.AlertRule, r metrics.TopologyMetrics, now time.Time) (_ float64, known bool) {
+func (b *ruleState) metricValue(rule conf.AlertRule, r metrics.TopologyMetrics, now time.Time) (_ float64, known bool) {
 	f, exits := r.Values, r.WorkerExits
 	if rule.Component != "" {
 		c := r.Component(rule.Component)
@@ -140,7 +140,7 @@ func (b *breach) value(rule conf.AlertRule, r metrics.TopologyMetrics, now time.
 		}
 		f, exits = c.Values, 0
 	}
-	heard := slices.ContainsFunc(r.Workers, func(w metrics.WorkerState) bool { return w.Reporting })
+	reporting := slices.ContainsFunc(r.Workers, func(w metrics.WorkerState) bool { return w.Reporting })
 	// A worker that lives may have sent no counts yet. One that is gone emits nothing.
 	counted := r.Condition.Activity != gale.Unreported || r.MissingWorkers() > 0
 	switch kind, name, _ := strings.Cut(rule.Metric, ":"); {
@@ -155,7 +155,7 @@ func (b *breach) value(rule conf.AlertRule, r metrics.TopologyMetrics, now time.
 			// A new Nimbus has no reports yet. Their old restarts would count again when they come.
 			f.Restarts = max(f.Restarts, b.restarts.tasks)
 		}
-		return b.restarts.recent(f.Restarts, exits, now), true
+		return b.restarts.update(f.Restarts, exits, now), true
 	case kind == "lag" && f.Lag != nil:
 		return float64(*f.Lag), true
 	case kind == "watermark.lag.secs" && f.WatermarkMillis != nil:
@@ -169,35 +169,35 @@ func (b *breach) value(rule conf.AlertRule, r metrics.TopologyMetrics, now time.
 	case kind == "execute.rate":
 		return f.ExecuteRate, counted
 	case kind == "backpressure":
-		return f.Backpressure, f.HasLoad && heard
+		return f.Backpressure, f.HasLoad && reporting
 	case kind == "latency.p50.ms":
 		return f.P50Ms, f.P50Ms > 0
 	case kind == "latency.p99.ms":
 		return f.P99Ms, f.P99Ms > 0
 	}
 	value, known := map[string]float64{"fail.rate": f.FailRate, "fail.share": f.FailShare(), "busy": f.Busy}[rule.Metric]
-	return value, known && heard && counted
+	return value, known && reporting && counted
 }
 
-// restartLog turns counts, which start anew with a worker or a Nimbus, into those of the last minutes.
-type restartLog struct {
-	begun        bool
+// restartCounter turns counts, which start anew with a worker or a Nimbus, into those of the last minutes.
+type restartCounter struct {
+	started      bool
 	tasks, exits int64
-	rises        []rise
+	increases    []increase
 }
 
-type rise struct {
+type increase struct {
 	at time.Time
 	by int64
 }
 
-func (l *restartLog) recent(tasks, exits int64, now time.Time) (sum float64) {
-	if by := max(tasks-l.tasks, 0) + max(exits-l.exits, 0); l.begun && by > 0 {
-		l.rises = append(l.rises, rise{now, by})
+func (l *restartCounter) update(tasks, exits int64, now time.Time) (sum float64) {
+	if by := max(tasks-l.tasks, 0) + max(exits-l.exits, 0); l.started && by > 0 {
+		l.increases = append(l.increases, increase{now, by})
 	}
-	l.begun, l.tasks, l.exits = true, tasks, exits
-	l.rises = slices.DeleteFunc(l.rises, func(r rise) bool { return now.Sub(r.at) >= restartSpan })
-	for _, r := range l.rises {
+	l.started, l.tasks, l.exits = true, tasks, exits
+	l.increases = slices.DeleteFunc(l.increases, func(r increase) bool { return now.Sub(r.at) >= restartPeriod })
+	for _, r := range l.increases {
 		sum += float64(r.by)
 	}
 	return sum

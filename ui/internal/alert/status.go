@@ -27,7 +27,7 @@ type MissingData struct {
 	Reason   string `json:"reason"`
 }
 
-func statusOf(rule conf.AlertRule) RuleStatus {
+func newRuleStatus(rule conf.AlertRule) RuleStatus {
 	test, side := rule.Metric, "above"
 	if rule.Component != "" {
 		test += " of " + rule.Component
@@ -35,11 +35,11 @@ func statusOf(rule conf.AlertRule) RuleStatus {
 	if rule.Below {
 		side = "below"
 	}
-	return RuleStatus{Name: rule.Name, Topology: rule.Topology, Test: fmt.Sprint(test, " ", side, " ", plain(rule.Threshold, -1)), NoData: []MissingData{}}
+	return RuleStatus{Name: rule.Name, Topology: rule.Topology, Test: fmt.Sprint(test, " ", side, " ", formatNumber(rule.Threshold, -1)), NoData: []MissingData{}}
 }
 
-// note counts a topology. One that is idle has no latency, and the rule still watches it.
-func (s *RuleStatus) note(rule conf.AlertRule, r metrics.TopologyMetrics, known bool) {
+// addTopology counts a topology. One that is idle has no latency, and the rule still watches it.
+func (s *RuleStatus) addTopology(rule conf.AlertRule, r metrics.TopologyMetrics, known bool) {
 	latency, reason := strings.HasPrefix(rule.Metric, "latency."), ""
 	switch {
 	case known:

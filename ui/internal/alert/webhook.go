@@ -57,7 +57,7 @@ func (w *Webhook) Queue(a Alert) {
 	switch {
 	case w.url == "":
 	case len(w.waiting) == maxWaiting:
-		w.lose(a, errors.New("too many wait"))
+		w.drop(a, errors.New("too many wait"))
 	default:
 		w.waiting = append(w.waiting, a)
 		select {
@@ -77,7 +77,7 @@ func (w *Webhook) Waiting() []Alert {
 // Lost counts the alerts that the webhook did not get.
 func (w *Webhook) Lost() int64 { return w.lost.Load() }
 
-func (w *Webhook) lose(a Alert, why error) {
+func (w *Webhook) drop(a Alert, why error) {
 	w.lost.Add(1)
 	w.log.Error("cannot post an alert", "text", a.Text, "error", why)
 }
@@ -103,13 +103,13 @@ func (w *Webhook) Run(ctx context.Context) {
 }
 
 // deliver tries for as long as the failure may pass. It returns false if ctx ends first.
-func (w *Webhook) deliver(ctx context.Context, a Alert) (settled bool) {
+func (w *Webhook) deliver(ctx context.Context, a Alert) (finished bool) {
 	for retry := 0; ctx.Err() == nil; retry++ {
 		final, err := w.post(ctx, a)
 		if err == nil {
 			return true
 		} else if final {
-			w.lose(a, err)
+			w.drop(a, err)
 			return true
 		}
 		delay := webhookBackoff.Delay(retry)

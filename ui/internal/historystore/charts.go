@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// recentSpan is the time for which each poll's point is kept, in memory.
-	recentSpan = 10 * time.Minute
+	// recentPeriod is the time for which each poll's point is kept, in memory.
+	recentPeriod = 10 * time.Minute
 	// maxPollGapSecs is above the time between two polls, unless the UI itself was stopped.
 	maxPollGapSecs = 60
 	// maxPoints bounds a chart, apart from its gaps.
@@ -24,45 +24,45 @@ type Series struct{ Owner, Topology, Component string }
 type Charts struct {
 	files *seriesFiles
 
-	mu    sync.Mutex
-	live  map[Series]*liveSeries
-	round int64
+	mu     sync.Mutex
+	active map[Series]*activeSeries
+	polls  int64
 }
 
-type liveSeries struct {
+type activeSeries struct {
 	recent []Point
-	// round is the last one that had a point of the series.
-	round int64
+	// lastPoll is the last one that had a point of the series.
+	lastPoll int64
 	// steps are those under way, one for each ring. unwritten has their points, and that of the step before.
-	steps     [len(rings)]step
+	steps     [len(rings)]aggregate
 	unwritten [len(rings)][]Point
 }
 
 // NewCharts returns those of a folder, all of whose files are to fit into maxBytes.
-func NewCharts(folder *Folder, maxBytes int64) *Charts {
-	return &Charts{files: openSeriesFiles(folder, int((maxBytes-reservedBytes)/seriesBytes)), live: map[Series]*liveSeries{}}
+func NewCharts(dir *Dir, maxBytes int64) *Charts {
+	return &Charts{files: openSeriesFiles(dir, int((maxBytes-reservedBytes)/seriesBytes)), active: map[Series]*activeSeries{}}
 }
 
 // Add takes the points of one poll. afterGap says that some polls before it have failed.
 func (c *Charts) Add(points map[Series]Point, afterGap bool, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.round++
+	c.polls++
 	for series, p := range points {
-		s := c.live[series]
+		s := c.active[series]
 		p.Time = uint32(now.Unix())
 		if s == nil {
 			// What the disk has of the series came before a gap.
-			s = &liveSeries{recent: []Point{{Time: p.Time}}}
-			c.live[series] = s
-		} else if afterGap || s.round != c.round-1 || p.Time > s.last()+maxPollGapSecs {
+			s = &activeSeries{recent: []Point{{Time: p.Time}}}
+			c.active[series] = s
+		} else if afterGap || s.lastPoll != c.polls-1 || p.Time > s.last()+maxPollGapSecs {
 			s.recent = append(s.recent, Point{Time: s.last()})
 		}
-		s.round = c.round
+		s.lastPoll = c.polls
 		s.add(p)
 	}
-	oldest := uint32(now.Add(-recentSpan).Unix())
-	maps.DeleteFunc(c.live, func(_ Series, s *liveSeries) bool {
+	oldest := uint32(now.Add(-recentPeriod).Unix())
+	maps.DeleteFunc(c.active, func(_ Series, s *activeSeries) bool {
 		for len(s.recent) > maxPoints || len(s.recent) > 0 && s.recent[0].Time < oldest {
 			s.recent = s.recent[1:]
 		}
@@ -70,14 +70,14 @@ func (c *Charts) Add(points map[Series]Point, afterGap bool, now time.Time) {
 	})
 }
 
-func (s *liveSeries) last() uint32 { return s.recent[len(s.recent)-1].Time }
+func (s *activeSeries) last() uint32 { return s.recent[len(s.recent)-1].Time }
 
-func (s *liveSeries) add(p Point) {
+func (s *activeSeries) add(p Point) {
 	s.recent = append(s.recent, p)
 	for i, r := range rings {
 		start := p.Time / r.stepSecs * r.stepSecs
 		if s.steps[i].start != start {
-			s.steps[i] = step{start: start}
+			s.steps[i] = aggregate{start: start}
 		}
 		s.steps[i].add(p)
 		earlier := slices.DeleteFunc(s.unwritten[i], func(old Point) bool { return old.Time == start })
@@ -92,7 +92,7 @@ const FlushInterval = 10 * time.Second
 func (c *Charts) Flush(now time.Time) {
 	batch := map[Series][len(rings)][]Point{}
 	c.mu.Lock()
-	for series, s := range c.live {
+	for series, s := range c.active {
 		if len(s.unwritten[0]) > 0 {
 			batch[series], s.unwritten = s.unwritten, [len(rings)][]Point{}
 		}
@@ -105,7 +105,7 @@ func (c *Charts) Flush(now time.Time) {
 func (c *Charts) Recent(series Series) []Point {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s := c.live[series]; s != nil {
+	if s := c.active[series]; s != nil {
 		return slices.Clone(s.recent)
 	}
 	return nil
@@ -122,26 +122,26 @@ func (c *Charts) Points(series Series, from, to, now time.Time) []Point {
 		r = rings[1]
 	}
 	recent := slices.DeleteFunc(c.Recent(series), func(p Point) bool { return p.Time < first || p.Time > last })
-	if to.Sub(from) <= recentSpan && len(recent) > 0 {
+	if to.Sub(from) <= recentPeriod && len(recent) > 0 {
 		// The disk has what came before the oldest poll in memory.
-		return append(c.before(series, first, recent[0].Time), recent...)
+		return append(c.storedBefore(series, first, recent[0].Time), recent...)
 	}
 	points := c.files.read(series, r, first, last)
 	// Memory has what is not written yet, or cannot be.
-	for _, p := range merge(recent, r.stepSecs) {
+	for _, p := range downsample(recent, r.stepSecs) {
 		if len(points) == 0 || p.Time > points[len(points)-1].Time {
 			points = append(points, p)
 		}
 	}
 	steps := (last-first)/r.stepSecs/(maxPoints+1) + 1
-	return append([]Point{}, merge(points, steps*r.stepSecs)...)
+	return append([]Point{}, downsample(points, steps*r.stepSecs)...)
 }
 
-func (c *Charts) before(series Series, first, firstPoll uint32) []Point {
+func (c *Charts) storedBefore(series Series, first, firstPoll uint32) []Point {
 	if firstPoll-first < fineSecs {
 		return nil
 	}
-	points := merge(c.files.read(series, rings[0], first, firstPoll-fineSecs), fineSecs)
+	points := downsample(c.files.read(series, rings[0], first, firstPoll-fineSecs), fineSecs)
 	if n := len(points); n > 0 && points[n-1].Time+2*fineSecs <= firstPoll {
 		points = append(points, Point{Time: points[n-1].Time})
 	}

@@ -34,10 +34,10 @@ const (
 	reservedBytes = 8 * maxFileBytes
 )
 
-// Folder is the place of one UI's files. It is safe for concurrent use, if each file has one writer.
-type Folder struct {
-	// dir is empty if the folder cannot be used.
-	dir  string
+// Dir is the place of one UI's files. It is safe for concurrent use, if each file has one writer.
+type Dir struct {
+	// path is empty if the folder cannot be used.
+	path string
 	lock *flock.Flock
 	log  *slog.Logger
 
@@ -48,26 +48,26 @@ type Folder struct {
 }
 
 // Open claims a folder. If that fails, the result keeps nothing.
-func Open(dir string, log *slog.Logger) *Folder {
-	f := &Folder{lock: flock.New(filepath.Join(dir, "lock")), log: log, failures: map[string]error{}}
-	err := f.claim(dir)
+func Open(dir string, log *slog.Logger) *Dir {
+	d := &Dir{lock: flock.New(filepath.Join(dir, "lock")), log: log, failures: map[string]error{}}
+	err := d.lockDir(dir)
 	if err != nil {
-		f.note("", fmt.Errorf("%w; mend that or change %s, and restart gale ui", err, conf.StormLocalDir.Name))
+		d.recordWrite("", fmt.Errorf("%w; mend that or change %s, and restart gale ui", err, conf.StormLocalDir.Name))
 	} else {
-		f.dir = dir
+		d.path = dir
 	}
-	return f
+	return d
 }
 
-func (f *Folder) claim(dir string) error {
+func (d *Dir) lockDir(dir string) error {
 	// The folder above it may be a supervisor's, through which the workers' accounts pass.
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Join(dir, seriesFolder), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Join(dir, seriesDir), 0o700); err != nil {
 		return err
 	}
-	locked, err := f.lock.TryLock()
+	locked, err := d.lock.TryLock()
 	if err == nil && !locked {
 		err = fmt.Errorf("another gale ui uses %s", dir)
 	}
@@ -75,57 +75,57 @@ func (f *Folder) claim(dir string) error {
 }
 
 // Close frees the folder for the next UI.
-func (f *Folder) Close() {
-	_ = f.lock.Close() // The end of the process frees it too.
+func (d *Dir) Close() {
+	_ = d.lock.Close() // The end of the process frees it too.
 }
 
-// note records the outcome of a write, and logs it if it is the first to fail.
-func (f *Folder) note(file string, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+// recordWrite records the outcome of a write, and logs it if it is the first to fail.
+func (d *Dir) recordWrite(file string, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	if err == nil {
-		delete(f.failures, file)
+		delete(d.failures, file)
 		return
 	}
-	if f.failures[file] == nil {
-		f.log.Warn("history is not kept", "error", err)
+	if d.failures[file] == nil {
+		d.log.Warn("history is not kept", "error", err)
 	}
-	f.failures[file] = err
+	d.failures[file] = err
 }
 
-func (f *Folder) noteDamage(file string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if !f.damaged {
-		f.log.Warn("some history is lost, since a file is damaged", "file", filepath.Join(f.dir, file))
+func (d *Dir) recordDamage(file string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.damaged {
+		d.log.Warn("some history is lost, since a file is damaged", "file", filepath.Join(d.path, file))
 	}
-	f.damaged = true
+	d.damaged = true
 }
 
-// Kept reports whether the last write of each file has succeeded.
-func (f *Folder) Kept() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return len(f.failures) == 0
+// Healthy reports whether the last write of each file has succeeded.
+func (d *Dir) Healthy() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.failures) == 0
 }
 
 // Notices returns sentences for the pages, and none if all is well.
-func (f *Folder) Notices() []string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+func (d *Dir) Notices() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	notices := []string{}
-	if files := slices.Sorted(maps.Keys(f.failures)); len(files) > 0 {
-		notices = append(notices, fmt.Sprintf("History is not kept: %v.", f.failures[files[0]]))
+	if files := slices.Sorted(maps.Keys(d.failures)); len(files) > 0 {
+		notices = append(notices, fmt.Sprintf("History is not kept: %v.", d.failures[files[0]]))
 	}
-	if f.damaged {
+	if d.damaged {
 		notices = append(notices, "Some history is lost, since a file was damaged. The log of gale ui names it.")
 	}
 	return notices
 }
 
 // Save replaces a file with the JSON of v, and reports whether there is no need to try again.
-func (f *Folder) Save(file string, v any) (done bool) {
-	if f.dir == "" {
+func (d *Dir) Save(file string, v any) (done bool) {
+	if d.path == "" {
 		return true
 	}
 	data, err := json.Marshal(v)
@@ -133,16 +133,16 @@ func (f *Folder) Save(file string, v any) (done bool) {
 		err = fmt.Errorf("%s would have %d bytes, and the limit is %d", file, len(data), maxFileBytes)
 	}
 	if err != nil {
-		f.note(file, err)
+		d.recordWrite(file, err)
 		return true
 	}
-	err = f.replace(file, data)
-	f.note(file, err)
+	err = d.replace(file, data)
+	d.recordWrite(file, err)
 	return err == nil
 }
 
-func (f *Folder) replace(file string, data []byte) error {
-	path := filepath.Join(f.dir, file)
+func (d *Dir) replace(file string, data []byte) error {
+	path := filepath.Join(d.path, file)
 	next, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
@@ -160,27 +160,27 @@ func (f *Folder) replace(file string, data []byte) error {
 }
 
 // Load returns what [Folder.Save] has written, or else the zero value.
-func Load[T any](f *Folder, file string) (none T) {
+func Load[T any](d *Dir, file string) (none T) {
 	var v T
-	data, found := f.read(file, maxFileBytes)
+	data, found := d.read(file, maxFileBytes)
 	if found && json.Unmarshal(data, &v) != nil {
-		f.noteDamage(file)
+		d.recordDamage(file)
 		return none
 	}
 	return v
 }
 
-func (f *Folder) read(file string, limit int64) (data []byte, found bool) {
-	if f.dir == "" {
+func (d *Dir) read(file string, limit int64) (data []byte, found bool) {
+	if d.path == "" {
 		return nil, false
 	}
-	opened, err := os.Open(filepath.Join(f.dir, file))
+	opened, err := os.Open(filepath.Join(d.path, file))
 	if err == nil {
 		defer opened.Close()
 		data, err = io.ReadAll(io.LimitReader(opened, limit))
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		f.noteDamage(file)
+		d.recordDamage(file)
 	}
 	return data, err == nil
 }

@@ -15,27 +15,27 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// seriesFolder has the version of the files' format in its name.
-const seriesFolder = "series-1"
+// seriesDir has the version of the files' format in its name.
+const seriesDir = "series-1"
 
 // seriesFiles keeps one file for each series, up to a number.
 type seriesFiles struct {
-	folder *Folder
-	limit  int
+	dir   *Dir
+	limit int
 	// written has the time of each file's last write. Only write uses it.
 	written map[string]time.Time
 }
 
-func openSeriesFiles(folder *Folder, limit int) *seriesFiles {
-	s := &seriesFiles{folder: folder, limit: limit, written: map[string]time.Time{}}
-	if folder.dir == "" {
+func openSeriesFiles(dir *Dir, limit int) *seriesFiles {
+	s := &seriesFiles{dir: dir, limit: limit, written: map[string]time.Time{}}
+	if dir.path == "" {
 		return s
 	}
-	entries, err := os.ReadDir(filepath.Join(folder.dir, seriesFolder))
-	folder.note(seriesFolder, err)
+	entries, err := os.ReadDir(filepath.Join(dir.path, seriesDir))
+	dir.recordWrite(seriesDir, err)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {
-			s.written[filepath.Join(seriesFolder, entry.Name())] = info.ModTime()
+			s.written[filepath.Join(seriesDir, entry.Name())] = info.ModTime()
 		}
 	}
 	return s
@@ -44,20 +44,20 @@ func openSeriesFiles(folder *Folder, limit int) *seriesFiles {
 // fileOf hashes the names, which are users' text.
 func fileOf(series Series) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", series.Owner, series.Topology, series.Component))
-	return filepath.Join(seriesFolder, fmt.Sprintf("%x", sum[:16]))
+	return filepath.Join(seriesDir, fmt.Sprintf("%x", sum[:16]))
 }
 
 func (s *seriesFiles) read(series Series, r ring, from, to uint32) []Point {
-	data, _ := s.folder.read(fileOf(series), seriesBytes)
+	data, _ := s.dir.read(fileOf(series), seriesBytes)
 	points, damaged := r.read(data, from, to)
 	if damaged {
-		s.folder.noteDamage(fileOf(series))
+		s.dir.recordDamage(fileOf(series))
 	}
 	return points
 }
 
 func (s *seriesFiles) write(batch map[Series][len(rings)][]Point, now time.Time) {
-	if s.folder.dir == "" {
+	if s.dir.path == "" {
 		return
 	}
 	needed := 0
@@ -74,7 +74,7 @@ func (s *seriesFiles) write(batch map[Series][len(rings)][]Point, now time.Time)
 		err = cmp.Or(s.writeSeries(fileOf(series), batch[series], now), err)
 	}
 	if err != nil || len(batch) > 0 {
-		s.folder.note(seriesFolder, err)
+		s.dir.recordWrite(seriesDir, err)
 	}
 }
 
@@ -82,10 +82,10 @@ func (s *seriesFiles) write(batch map[Series][len(rings)][]Point, now time.Time)
 func (s *seriesFiles) makeRoom(needed int, now time.Time) error {
 	for _, file := range slices.SortedFunc(maps.Keys(s.written), func(a, b string) int { return s.written[a].Compare(s.written[b]) }) {
 		unused := now.Sub(s.written[file])
-		if unused <= Retention && len(s.written) <= s.limit && (unused < recentSpan || len(s.written)+needed <= s.limit) {
+		if unused <= Retention && len(s.written) <= s.limit && (unused < recentPeriod || len(s.written)+needed <= s.limit) {
 			break
 		}
-		if err := os.Remove(filepath.Join(s.folder.dir, file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Remove(filepath.Join(s.dir.path, file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		delete(s.written, file)
@@ -97,7 +97,7 @@ func (s *seriesFiles) writeSeries(file string, points [len(rings)][]Point, now t
 	if _, exists := s.written[file]; !exists && len(s.written) >= s.limit {
 		return fmt.Errorf("there is room for the charts of %d components, and more than that run; raise %s", s.limit, conf.UIHistoryMB.Name)
 	}
-	opened, err := os.OpenFile(filepath.Join(s.folder.dir, file), os.O_WRONLY|os.O_CREATE, 0o600)
+	opened, err := os.OpenFile(filepath.Join(s.dir.path, file), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}

@@ -29,13 +29,13 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func open(t *testing.T, dir string) *Folder {
+func open(t *testing.T, dir string) *Dir {
 	f := Open(dir, slog.New(slog.DiscardHandler))
 	t.Cleanup(f.Close)
 	return f
 }
 
-func wantNotice(t *testing.T, f *Folder, want string) {
+func wantNotice(t *testing.T, f *Dir, want string) {
 	t.Helper()
 	if got := strings.Join(f.Notices(), " "); !strings.Contains(got, want) || want == "" && got != "" {
 		t.Errorf("the notices are %q, want %q", got, want)
@@ -98,7 +98,7 @@ func TestPointsOutlastTheProcessForAWeek(t *testing.T) {
 		t.Errorf("another owner gets %s", got)
 	}
 	c.Flush(start.Add(Retention + time.Hour))
-	if left, _ := os.ReadDir(filepath.Join(dir, seriesFolder)); len(left) > 0 {
+	if left, _ := os.ReadDir(filepath.Join(dir, seriesDir)); len(left) > 0 {
 		t.Errorf("after a week these are left: %v", left)
 	}
 }
@@ -129,7 +129,7 @@ func TestSeriesStayWithinTheLimit(t *testing.T) {
 	record(c, 2*Retention+time.Hour, 1, Series{Topology: "next"})
 	wantNotice(t, f, "")
 	var total int64
-	files, _ := os.ReadDir(filepath.Join(dir, seriesFolder))
+	files, _ := os.ReadDir(filepath.Join(dir, seriesDir))
 	for _, file := range files {
 		info, err := file.Info()
 		check(t, err)
@@ -179,7 +179,7 @@ func TestDamageLosesOnlyWhatItHits(t *testing.T) {
 	wantNotice(t, f, "a file was damaged")
 }
 
-func TestAFolderThatCannotBeUsedLeavesMemory(t *testing.T) {
+func TestADirectoryThatCannotBeUsedLeavesMemory(t *testing.T) {
 	taken, file := t.TempDir(), filepath.Join(t.TempDir(), "file")
 	open(t, taken)
 	check(t, os.WriteFile(file, nil, 0o600))
@@ -223,7 +223,7 @@ func TestTheJournalIsBoundedAndFair(t *testing.T) {
 }
 
 func FuzzFiles(f *testing.F) {
-	f.Add(lineOf(event("shop", "one")))
+	f.Add(encodeEntry(event("shop", "one")))
 	file, err := os.Create(filepath.Join(f.TempDir(), "ring"))
 	if err != nil || rings[0].write(file, Point{Time: 1, known: 1}) != nil || file.Close() != nil {
 		f.Fatal("cannot write a record", err)
@@ -232,12 +232,12 @@ func FuzzFiles(f *testing.F) {
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		entries, _ := parseJournal(data)
-		if len(trim(entries, start)) > bytes.Count(data, []byte("\n")) {
+		if len(trimEntries(entries, start)) > bytes.Count(data, []byte("\n")) {
 			t.Error("there are more entries than lines")
 		}
 		for _, r := range rings {
 			points, _ := r.read(data, 0, 1<<31)
-			if _, err := json.Marshal(merge(points, r.stepSecs)); err != nil {
+			if _, err := json.Marshal(downsample(points, r.stepSecs)); err != nil {
 				t.Error(err)
 			}
 		}

@@ -38,7 +38,7 @@ type Entry struct {
 
 // Journal holds the entries in memory, and as lines of JSON in a file. It is safe for concurrent use, but only one goroutine may add to it.
 type Journal struct {
-	folder *Folder
+	dir *Dir
 	// fileBytes is the size of the file. After a failure it is above the limit, so that the next write replaces the file.
 	fileBytes int
 	triedAt   time.Time
@@ -49,12 +49,12 @@ type Journal struct {
 }
 
 // OpenJournal reads that of a folder.
-func OpenJournal(folder *Folder, now time.Time) *Journal {
-	data, _ := folder.read(journalFile, maxJournalBytes)
+func OpenJournal(dir *Dir, now time.Time) *Journal {
+	data, _ := dir.read(journalFile, maxJournalBytes)
 	entries, damaged := parseJournal(data)
-	j := &Journal{folder: folder, entries: trim(entries, now), fileBytes: len(data)}
+	j := &Journal{dir: dir, entries: trimEntries(entries, now), fileBytes: len(data)}
 	if damaged {
-		folder.noteDamage(journalFile)
+		dir.recordDamage(journalFile)
 		j.fileBytes = maxJournalBytes + 1
 	}
 	return j
@@ -72,7 +72,7 @@ func parseJournal(data []byte) (entries []Entry, damaged bool) {
 	return entries, damaged
 }
 
-func lineOf(e Entry) []byte {
+func encodeEntry(e Entry) []byte {
 	line, err := json.Marshal(e)
 	if err != nil {
 		return nil // An alert's value is not finite.
@@ -95,21 +95,21 @@ func (j *Journal) Add(now time.Time, added ...Entry) {
 	j.triedAt = now
 	entries, lines := j.Entries(), []byte{}
 	for _, e := range added {
-		line := lineOf(e)
+		line := encodeEntry(e)
 		e.bytes = len(line)
 		if e.bytes > 0 {
 			entries, lines = append(entries, e), append(lines, line...)
 		}
 	}
-	entries = trim(entries, now)
+	entries = trimEntries(entries, now)
 	j.mu.Lock()
 	j.entries = entries
 	j.mu.Unlock()
-	if j.folder.dir == "" {
+	if j.dir.path == "" {
 		return
 	}
 	err := j.write(entries, lines)
-	j.folder.note(journalFile, err)
+	j.dir.recordWrite(journalFile, err)
 	if err != nil {
 		j.fileBytes = maxJournalBytes + 1
 	}
@@ -120,12 +120,12 @@ func (j *Journal) write(entries []Entry, newLines []byte) error {
 	if j.fileBytes > maxJournalBytes {
 		var all []byte
 		for _, e := range entries {
-			all = append(all, lineOf(e)...)
+			all = append(all, encodeEntry(e)...)
 		}
 		j.fileBytes = len(all)
-		return j.folder.replace(journalFile, all)
+		return j.dir.replace(journalFile, all)
 	}
-	file, err := os.OpenFile(filepath.Join(j.folder.dir, journalFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	file, err := os.OpenFile(filepath.Join(j.dir.path, journalFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
@@ -133,9 +133,9 @@ func (j *Journal) write(entries []Entry, newLines []byte) error {
 	return cmp.Or(err, file.Close())
 }
 
-// trim drops the entries that have expired. If the rest are too many, it drops the oldest of the source
+// trimEntries drops the entries that have expired. If the rest are too many, it drops the oldest of the source
 // that has most, so that one topology's crash loop does not push out the others' history, nor its own alerts.
-func trim(entries []Entry, now time.Time) []Entry {
+func trimEntries(entries []Entry, now time.Time) []Entry {
 	type source struct {
 		topology string
 		alerts   bool

@@ -60,14 +60,14 @@ func (p Point) MarshalJSON() ([]byte, error) {
 	return append(text, '}'), nil
 }
 
-// A step merges the points of a longer time. It takes the mean of each field, but the highest p99.
-type step struct {
+// A aggregate merges the points of a longer time. It takes the mean of each field, but the highest p99.
+type aggregate struct {
 	start  uint32
 	sums   [fieldCount]float64
 	counts [fieldCount]uint32
 }
 
-func (s *step) add(p Point) {
+func (s *aggregate) add(p Point) {
 	for f := range fieldCount {
 		switch value, known := p.Get(f); {
 		case !known:
@@ -79,7 +79,7 @@ func (s *step) add(p Point) {
 	}
 }
 
-func (s *step) point() Point {
+func (s *aggregate) point() Point {
 	p := Point{Time: s.start}
 	for f := range fieldCount {
 		if s.counts[f] > 0 {
@@ -89,10 +89,10 @@ func (s *step) point() Point {
 	return p
 }
 
-// merge returns a point for each step of secs that has any, and a gap for each run of steps that have none.
-func merge(points []Point, secs uint32) (merged []Point) {
+// downsample returns a point for each step of secs that has any, and a gap for each run of steps that have none.
+func downsample(points []Point, secs uint32) (merged []Point) {
 	for len(points) > 0 {
-		s := step{start: points[0].Time / secs * secs}
+		s := aggregate{start: points[0].Time / secs * secs}
 		for ; len(points) > 0 && points[0].Time < s.start+secs; points = points[1:] {
 			s.add(points[0])
 		}

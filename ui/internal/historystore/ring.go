@@ -45,7 +45,7 @@ func (r ring) write(file io.WriterAt, p Point) error {
 func (r ring) read(file []byte, from, to uint32) (points []Point, damaged bool) {
 	own := file[min(int(r.offset), len(file)):min(int(r.offset)+int(r.records)*recordBytes, len(file))]
 	for record := range slices.Chunk(own, recordBytes) {
-		switch p, valid := decode(record); {
+		switch p, valid := decodeRecord(record); {
 		case !valid:
 			// A place that was never written holds zeros.
 			damaged = damaged || slices.Max(record) != 0
@@ -57,7 +57,7 @@ func (r ring) read(file []byte, from, to uint32) (points []Point, damaged bool) 
 	return points, damaged
 }
 
-func decode(record []byte) (p Point, valid bool) {
+func decodeRecord(record []byte) (p Point, valid bool) {
 	word := func(i int) uint32 { return binary.BigEndian.Uint32(record[4*i:]) }
 	if len(record) < recordBytes || word(recordBytes/4-1) != crc32.ChecksumIEEE(record[:recordBytes-4]) {
 		return p, false

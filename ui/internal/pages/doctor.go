@@ -8,16 +8,16 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-const examination = 10 * time.Second
+const doctorPeriod = 10 * time.Second
 
-func (p Pages) examineCluster(r *http.Request) (any, error) {
+func (p Pages) diagnoseCluster(r *http.Request) (any, error) {
 	return collect.DiagnoseCluster(r.Context(), p.Nimbus, p.Conf, ""), nil
 }
 
-func (p Pages) examineTopology(r *http.Request) (any, error) {
+func (p Pages) diagnoseTopology(r *http.Request) (any, error) {
 	info, err := storm.GetTopologyInfoWithOpts.Call(r.Context(), p.Nimbus, storm.InfoArgs{ID: r.PathValue("id"), Options: storm.GetInfoOptions{NumErrChoice: storm.NoErrors}})
 	if err != nil {
 		return nil, err
 	}
-	return collect.DiagnoseTopology(r.Context(), p.Nimbus, info.Name, examination)
+	return collect.DiagnoseTopology(r.Context(), p.Nimbus, info.Name, doctorPeriod)
 }

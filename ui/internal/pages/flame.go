@@ -18,8 +18,8 @@ import (
 
 const (
 	maxRecordingSecs = 600
-	// recordingPatience is how long after its end a recording is waited for.
-	recordingPatience = 20 * time.Second
+	// recordingGracePeriod is how long after its end a recording is waited for.
+	recordingGracePeriod = 20 * time.Second
 )
 
 func (p Pages) presentWorkers(r *http.Request) (topologyID string, _ []gale.LogSource, _ error) {
@@ -27,7 +27,7 @@ func (p Pages) presentWorkers(r *http.Request) (topologyID string, _ []gale.LogS
 	return t.ID, slices.DeleteFunc(t.Workers, func(w gale.LogSource) bool { return w.Former }), err
 }
 
-func (p Pages) record(r *http.Request) (any, error) {
+func (p Pages) startRecording(r *http.Request) (any, error) {
 	secs, err := web.ParseNumber("seconds", r.FormValue("seconds"), maxRecordingSecs)
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (p Pages) flame(r *http.Request) (any, error) {
 func (p Pages) isRecording(ctx context.Context, topologyID string) bool {
 	profiles, _ := gale.GetProfiles.Call(ctx, p.Nimbus, storm.IDArgs{ID: topologyID}) // The recordings are shown all the same.
 	return slices.ContainsFunc(profiles.Pending, func(r storm.ProfileRequest) bool {
-		return r.Action == storm.StopProfile && time.Since(time.UnixMilli(r.TimeStamp)) < recordingPatience
+		return r.Action == storm.StopProfile && time.Since(time.UnixMilli(r.TimeStamp)) < recordingGracePeriod
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 
 const (
 	// A chart has at most one mark of a kind in each of markSteps parts.
-	markSteps = 100
+	annotationSteps = 100
 	// maxListedAlerts bounds the page of alerts. Its filter finds the older ones.
 	maxListedAlerts = 500
 )
@@ -25,71 +25,71 @@ type charts struct {
 	From    int64                `json:"from"`
 	To      int64                `json:"to"`
 	Points  []historystore.Point `json:"points"`
-	Marks   []mark               `json:"marks"`
+	Marks   []annotation         `json:"marks"`
 	Notices []string             `json:"notices"`
 }
 
-// A mark is an event, or the start of an alert.
-type mark struct {
+// A annotation is an event, or the start of an alert.
+type annotation struct {
 	Time int64  `json:"time"`
 	Kind string `json:"kind"`
 	Text string `json:"text"`
 }
 
-func (p Pages) charts(r *http.Request, reads viewer, series historystore.Series) (charts, error) {
+func (p Pages) charts(r *http.Request, canRead readCheck, series historystore.Series) (charts, error) {
 	secs, secsErr := web.ParseNumber("secs", cmp.Or(r.FormValue("secs"), "600"), int64(historystore.Retention/time.Second))
 	end, endErr := web.ParseNumber("end", cmp.Or(r.FormValue("end"), "0"), math.MaxUint32)
 	if err := cmp.Or(secsErr, endErr); err != nil {
 		return charts{}, err
 	}
 	now := time.Now()
-	c := charts{To: min(cmp.Or(end, now.Unix()), now.Unix()), Marks: []mark{}}
+	c := charts{To: min(cmp.Or(end, now.Unix()), now.Unix()), Marks: []annotation{}}
 	c.From = c.To - secs
-	c.Points = p.Monitor.Charts.Points(series, time.Unix(c.From, 0), time.Unix(c.To, 0), now)
-	taken := map[mark]bool{}
-	for _, e := range p.Monitor.Journal.Entries() {
+	c.Points = p.Poller.Charts.Points(series, time.Unix(c.From, 0), time.Unix(c.To, 0), now)
+	taken := map[annotation]bool{}
+	for _, e := range p.Poller.Journal.Entries() {
 		at := e.Time.Unix()
 		ofNimbus := e.Alert != nil && e.Alert.Kind == alert.NoNimbus
 		if at < c.From || at > c.To || e.Topology != series.Topology && !ofNimbus || e.Alert != nil && e.Alert.State != alert.Firing {
 			continue
 		}
-		m := markOf(e, reads)
-		if place := (mark{Time: at / (secs/markSteps + 1), Kind: m.Kind}); !taken[place] {
+		m := annotationOf(e, canRead)
+		if place := (annotation{Time: at / (secs/annotationSteps + 1), Kind: m.Kind}); !taken[place] {
 			taken[place], c.Marks = true, append(c.Marks, m)
 		}
 	}
-	slices.SortStableFunc(c.Marks, func(a, b mark) int { return cmp.Compare(a.Time, b.Time) })
-	c.Notices = p.Monitor.Folder.Notices()
+	slices.SortStableFunc(c.Marks, func(a, b annotation) int { return cmp.Compare(a.Time, b.Time) })
+	c.Notices = p.Poller.Dir.Notices()
 	return c, nil
 }
 
-// markOf goes by the readers of that time, since the name may have been another user's.
-func markOf(e historystore.Entry, reads viewer) mark {
+// annotationOf goes by the readers of that time, since the name may have been another user's.
+func annotationOf(e historystore.Entry, canRead readCheck) annotation {
 	switch {
 	case e.Alert != nil:
-		return mark{e.Time.Unix(), "alert", reads.alert(*e.Alert, e.Readers).Text}
-	case reads(e.Readers):
-		return mark{e.Time.Unix(), string(e.Event.Kind), e.Event.Text}
+		return annotation{e.Time.Unix(), "alert", canRead.alert(*e.Alert, e.Readers).Text}
+	case canRead(e.Readers):
+		return annotation{e.Time.Unix(), string(e.Event.Kind), e.Event.Text}
 	}
-	return mark{Time: e.Time.Unix(), Kind: string(e.Event.Kind)}
+	return annotation{Time: e.Time.Unix(), Kind: string(e.Event.Kind)}
 }
 
 // alerts lists the changes newest first. Its filter goes by topology and rule, and never by a text that the viewer may not see.
 func (p Pages) alerts(r *http.Request) (any, error) {
-	reads, wanted := p.viewerOf(r), strings.ToLower(r.FormValue("filter"))
+	canRead, wanted := p.readCheckFor(r), strings.ToLower(r.FormValue("filter"))
 	changes, total := []alert.Alert{}, 0
-	for _, e := range slices.Backward(p.Monitor.Journal.Entries()) {
+	for _, e := range slices.Backward(p.Poller.Journal.Entries()) {
 		if e.Alert == nil || !strings.Contains(strings.ToLower(e.Topology+" "+e.Alert.Rule), wanted) {
 			continue
 		}
 		total++
 		if total <= maxListedAlerts {
-			changes = append(changes, reads.alert(*e.Alert, e.Readers))
+			changes = append(changes, canRead.alert(*e.Alert, e.Readers))
 		}
 	}
-	now := p.Monitor.Alerts()
+	now := p.Poller.Alerts()
 	return map[string]any{
-		"firing": reads.alerts(now.Firing), "rules": append([]alert.RuleStatus{}, now.Rules...), "changes": changes, "total": total,
-		"away": freshnessOf(p.Monitor.State()).Old, "notices": p.Monitor.Folder.Notices(),
+		"firing": canRead.alerts(now.Firing), "rules": append([]alert.RuleStatus{}, now.Rules...), "changes": changes, "total": total,
+		"away": freshnessOf(p.Poller.State()).Old, "notices": p.Poller.Dir.Notices(),
 	}, nil
 }

@@ -15,12 +15,12 @@ const maxFiles = 4
 
 func (p Pages) routeLogs(mux web.Mux) {
 	const topology = " /ui/topology/{id}"
-	mux.Handle("GET /ui/logs", web.JSON(p.logged))
+	mux.Handle("GET /ui/logs", web.JSON(p.topologiesWithLogs))
 	mux.Handle("GET"+topology+"/sampling", web.JSON(p.sampling))
 }
 
-// logged lists the topologies, running or killed, whose logs the user may read.
-func (p Pages) logged(r *http.Request) (any, error) {
+// topologiesWithLogs lists the topologies, running or killed, whose logs the user may read.
+func (p Pages) topologiesWithLogs(r *http.Request) (any, error) {
 	if name := r.FormValue("topology"); name != "" {
 		return p.Logs.Find(r.Context(), name)
 	}

@@ -30,7 +30,7 @@ func freshnessOf(s poller.State) freshness {
 
 // state fails only if no figures are known, not even old ones.
 func (p Pages) state() (poller.State, error) {
-	s := p.Monitor.State()
+	s := p.Poller.State()
 	if s.Time.IsZero() {
 		return s, web.Errorf(http.StatusServiceUnavailable, "%v", s.Err)
 	}
@@ -56,10 +56,10 @@ const sparkPoints = 60
 
 func (p Pages) cluster(r *http.Request) (any, error) {
 	s, err := p.state()
-	viewer, rows := p.viewerOf(r), []topologyRow{}
+	canRead, rows := p.readCheckFor(r), []topologyRow{}
 	for _, t := range s.Topologies {
-		row, points := rowOf(t), p.Monitor.Charts.Recent(t.Series(""))
-		row.Condition = viewer.condition(t)
+		row, points := rowOf(t), p.Poller.Charts.Recent(t.Series(""))
+		row.Condition = canRead.condition(t)
 		for _, point := range points[max(len(points)-sparkPoints, 0):] {
 			var shown *float64
 			if rate, known := point.Get(historystore.EmitRate); known {
@@ -69,7 +69,7 @@ func (p Pages) cluster(r *http.Request) (any, error) {
 		}
 		rows = append(rows, row)
 	}
-	return map[string]any{"topologies": rows, "alerts": viewer.alerts(p.Monitor.Alerts().Firing), "freshness": freshnessOf(s)}, err
+	return map[string]any{"topologies": rows, "alerts": canRead.alerts(p.Poller.Alerts().Firing), "freshness": freshnessOf(s)}, err
 }
 
 type componentRow struct {
@@ -98,7 +98,7 @@ func (p Pages) topology(r *http.Request) (any, error) {
 	} else if at < 0 {
 		return nil, web.Errorf(http.StatusNotFound, "no topology %.300q is running; the logs of one that was killed are on the Logs page", id)
 	}
-	t, viewer, rows := s.Topologies[at], p.viewerOf(r), []componentRow{}
+	t, canRead, rows := s.Topologies[at], p.readCheckFor(r), []componentRow{}
 	if err := p.MayRead(r.Context(), t.ID, t.Readers); err != nil {
 		return nil, err
 	}
@@ -111,8 +111,8 @@ func (p Pages) topology(r *http.Request) (any, error) {
 		}
 		rows = append(rows, row)
 	}
-	charts, err := p.charts(r, viewer, t.Series(component))
+	charts, err := p.charts(r, canRead, t.Series(component))
 	return map[string]any{
-		"topology": rowOf(t), "components": rows, "alerts": viewer.alerts(p.Monitor.Alerts().Firing), "history": charts, "freshness": freshnessOf(s),
+		"topology": rowOf(t), "components": rows, "alerts": canRead.alerts(p.Poller.Alerts().Firing), "history": charts, "freshness": freshnessOf(s),
 	}, err
 }

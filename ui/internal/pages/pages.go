@@ -24,10 +24,10 @@ var static embed.FS
 
 // Pages holds what the routes read from.
 type Pages struct {
-	Conf    conf.Config
-	Nimbus  thrift.Caller
-	Monitor *poller.Monitor
-	Logs    *logview.Client
+	Conf   conf.Config
+	Nimbus thrift.Caller
+	Poller *poller.Poller
+	Logs   *logview.Client
 	// MayRead says whether a request may see what Monitor knows of a topology with these readers. It does not call Nimbus.
 	MayRead func(ctx context.Context, topologyID string, readers auth.TopologyACL) error
 }
@@ -48,14 +48,14 @@ func (p Pages) Route(mux web.Mux) {
 	mux.Handle("GET /ui/cluster", web.JSON(p.cluster))
 	mux.Handle("GET /ui/alerts", web.JSON(p.alerts))
 	mux.Handle("GET /ui/hosts", web.JSON(p.hosts))
-	mux.Handle("GET /ui/doctor", web.JSON(p.examineCluster))
-	mux.Handle("GET"+topology+"/doctor", web.JSON(p.examineTopology))
+	mux.Handle("GET /ui/doctor", web.JSON(p.diagnoseCluster))
+	mux.Handle("GET"+topology+"/doctor", web.JSON(p.diagnoseTopology))
 	mux.Handle("GET"+topology, web.JSON(p.topology))
 	mux.Handle("GET"+topology+"/errors", web.JSON(p.errors))
 	mux.Handle("POST"+topology+"/lines", web.SameOriginOnly(p.lines))
 	mux.Handle("GET"+topology+"/files", web.JSON(p.files))
 	mux.HandleFunc("GET"+topology+"/file", p.file)
-	mux.Handle("POST"+topology+"/record", web.SameOriginOnly(p.record))
+	mux.Handle("POST"+topology+"/record", web.SameOriginOnly(p.startRecording))
 	mux.Handle("GET"+topology+"/flame", web.JSON(p.flame))
 	p.routeLogs(mux)
 }

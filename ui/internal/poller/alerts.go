@@ -28,10 +28,10 @@ type Alerts struct {
 }
 
 // Alerts returns the latest.
-func (m *Monitor) Alerts() Alerts { return *m.alerts.latest.Load() }
+func (m *Poller) Alerts() Alerts { return *m.alerts.latest.Load() }
 
-// keptAlerts is one file, so that an alert is never known to fire unless it was posted or waits to be.
-type keptAlerts struct {
+// storedAlerts is one file, so that an alert is never known to fire unless it was posted or waits to be.
+type storedAlerts struct {
 	Firing  []historystore.Entry
 	Waiting []alert.Alert
 }
@@ -40,14 +40,14 @@ type keptAlerts struct {
 type alerter struct {
 	latest  atomic.Pointer[Alerts]
 	webhook *alert.Webhook
-	folder  *historystore.Folder
+	dir     *historystore.Dir
 	journal *historystore.Journal
 	events  eventFilter
 
-	builtin alert.Builtin
+	builtin alert.BuiltinEvaluator
 	polled  time.Time
 
-	judge alert.Judge
+	rules alert.RuleEvaluator
 	// The rules have meters of their own, which take rates over interval.
 	interval time.Duration
 	meters   map[string]*metrics.Meter
@@ -57,27 +57,27 @@ type alerter struct {
 	savedWaiting int
 }
 
-func newAlerter(cfg conf.Config, folder *historystore.Folder, journal *historystore.Journal, log *slog.Logger) *alerter {
+func newAlerter(cfg conf.Config, dir *historystore.Dir, journal *historystore.Journal, log *slog.Logger) *alerter {
 	a := &alerter{
-		webhook: alert.NewWebhook(conf.AlertWebhook.Get(cfg), log), folder: folder, journal: journal, events: newEventFilter(journal.Entries()),
-		builtin: alert.Builtin{Muted: conf.AlertsMuted.Get(cfg)},
-		judge:   alert.Judge{Rules: conf.AlertRules.Get(cfg)}, interval: conf.AlertIntervalSecs.Duration(cfg),
+		webhook: alert.NewWebhook(conf.AlertWebhook.Get(cfg), log), dir: dir, journal: journal, events: newEventFilter(journal.Entries()),
+		builtin: alert.BuiltinEvaluator{Muted: conf.AlertsMuted.Get(cfg)},
+		rules:   alert.RuleEvaluator{Rules: conf.AlertRules.Get(cfg)}, interval: conf.AlertIntervalSecs.Duration(cfg),
 	}
-	kept := historystore.Load[keptAlerts](folder, alertsFile)
-	for _, e := range kept.Firing {
+	stored := historystore.Load[storedAlerts](dir, alertsFile)
+	for _, e := range stored.Firing {
 		switch {
 		case e.Alert == nil:
 		case e.Alert.Kind == "":
-			a.judge.Restore(*e.Alert)
+			a.rules.Restore(*e.Alert)
 		default:
 			e.Alert.Readers = e.Readers
 			a.builtin.Restore(*e.Alert)
 		}
 	}
-	for _, waiting := range kept.Waiting {
+	for _, waiting := range stored.Waiting {
 		a.webhook.Queue(waiting)
 	}
-	a.savedWaiting = len(kept.Waiting)
+	a.savedWaiting = len(stored.Waiting)
 	a.publish()
 	return a
 }
@@ -86,22 +86,22 @@ func (a *alerter) run(ctx context.Context, state func() State) {
 	var posting sync.WaitGroup
 	posting.Go(func() { a.webhook.Run(ctx) })
 	for backoff.Sleep(ctx, alertTick) {
-		a.weigh(state(), time.Now())
+		a.evaluate(state(), time.Now())
 	}
 	posting.Wait()
 	a.save()
 }
 
-func (a *alerter) weigh(s State, now time.Time) {
-	changes := a.builtin.WeighNimbus(s.Err, now)
+func (a *alerter) evaluate(s State, now time.Time) {
+	changes := a.builtin.EvaluateNimbus(s.Err, now)
 	var entries []historystore.Entry
 	if s.Err == nil && !s.Time.Equal(a.polled) {
-		a.polled, entries = s.Time, a.events.fresh(s)
+		a.polled, entries = s.Time, a.events.takeNew(s)
 		var all []alert.Topology
 		for _, t := range s.Topologies {
 			all = append(all, alert.Topology{TopologyMetrics: t.TopologyMetrics, Readers: t.Readers})
 		}
-		changes = slices.Concat(changes, a.builtin.WeighSupervisors(len(s.Cluster.Supervisors), len(all), now), a.builtin.WeighTopologies(all, now), a.weighRules(s, now))
+		changes = slices.Concat(changes, a.builtin.EvaluateSupervisors(len(s.Cluster.Supervisors), len(all), now), a.builtin.EvaluateTopologies(all, now), a.evaluateRules(s, now))
 	}
 	for _, change := range changes {
 		a.webhook.Send(change)
@@ -112,12 +112,12 @@ func (a *alerter) weigh(s State, now time.Time) {
 	a.journal.Add(now, append(entries, entriesOf(changes)...)...)
 }
 
-func (a *alerter) weighRules(s State, now time.Time) []alert.Alert {
+func (a *alerter) evaluateRules(s State, now time.Time) []alert.Alert {
 	if now.Sub(a.measured) < a.interval {
 		return nil
 	}
 	// The first rates are those since each worker started, which must not resolve an alert of the last process.
-	skip := a.measured.IsZero() && len(a.judge.Firing()) > 0
+	skip := a.measured.IsZero() && len(a.rules.Firing()) > 0
 	var readings []metrics.TopologyMetrics
 	meters := map[string]*metrics.Meter{}
 	for i, snapshot := range s.snapshots {
@@ -131,18 +131,18 @@ func (a *alerter) weighRules(s State, now time.Time) []alert.Alert {
 	if skip {
 		return nil
 	}
-	changes := a.judge.Weigh(readings, now)
-	return append(changes, a.builtin.WeighRules(a.judge.Statuses(), now)...)
+	changes := a.rules.Evaluate(readings, now)
+	return append(changes, a.builtin.EvaluateRuleData(a.rules.Statuses(), now)...)
 }
 
 func (a *alerter) publish() {
-	a.latest.Store(&Alerts{alert.Sort(append(a.judge.Firing(), a.builtin.Firing()...)), a.judge.Statuses()})
+	a.latest.Store(&Alerts{alert.Sort(append(a.rules.Firing(), a.builtin.Firing()...)), a.rules.Statuses()})
 }
 
 func (a *alerter) save() {
 	waiting := a.webhook.Waiting()
 	if a.unsaved || len(waiting) != a.savedWaiting {
-		a.unsaved = !a.folder.Save(alertsFile, keptAlerts{entriesOf(a.latest.Load().Firing), waiting})
+		a.unsaved = !a.dir.Save(alertsFile, storedAlerts{entriesOf(a.latest.Load().Firing), waiting})
 		a.savedWaiting = len(waiting)
 	}
 }

@@ -36,8 +36,8 @@ func newEventFilter(entries []historystore.Entry) eventFilter {
 	return f
 }
 
-// fresh returns the events that are new, and forgets those that are no longer repeated.
-func (f *eventFilter) fresh(s State) (entries []historystore.Entry) {
+// takeNew returns the events that are new, and forgets those that are no longer repeated.
+func (f *eventFilter) takeNew(s State) (entries []historystore.Entry) {
 	next := eventFilter{}
 	for _, t := range s.Topologies {
 		start := gale.Event{Kind: submitted, TimeMillis: s.Time.UnixMilli() - 1000*int64(t.UptimeSecs), Text: "it was submitted as " + t.ID}

@@ -19,8 +19,8 @@ const (
 
 // timedCaller makes the calls of a poll, one at a time. It bounds each call, and not the poll, which is long in a large cluster.
 type timedCaller struct {
-	nimbus thrift.Caller
-	expect func(answerAt time.Time)
+	nimbus       thrift.Caller
+	setAnswerDue func(answerAt time.Time)
 	// stalled says that some call took longer than stallAfter.
 	stalled bool
 }
@@ -32,7 +32,7 @@ func (c *timedCaller) Invoke(ctx context.Context, method thrift.Signature, args,
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	c.expect(begun)
+	c.setAnswerDue(begun)
 	err := c.nimbus.Invoke(ctx, method, args, result)
 	c.stalled = c.stalled || time.Since(begun) > stallAfter
 	return err
@@ -44,8 +44,8 @@ func (f callerFunc) Invoke(ctx context.Context, method thrift.Signature, args, r
 	return f(ctx, method, args, result)
 }
 
-// Refreshing returns a caller of nimbus whose actions on topologies are followed by a poll.
-func (m *Monitor) Refreshing(nimbus thrift.Caller) thrift.Caller {
+// RefreshAfterActions returns a caller of nimbus whose actions on topologies are followed by a poll.
+func (m *Poller) RefreshAfterActions(nimbus thrift.Caller) thrift.Caller {
 	return callerFunc(func(ctx context.Context, method thrift.Signature, args, result any) error {
 		if err := nimbus.Invoke(ctx, method, args, result); err != nil {
 			return err
@@ -59,7 +59,7 @@ func (m *Monitor) Refreshing(nimbus thrift.Caller) thrift.Caller {
 }
 
 // LastKnown returns a caller that gives the cluster's summary from the last poll, and nothing else.
-func (m *Monitor) LastKnown() thrift.Caller {
+func (m *Poller) LastKnown() thrift.Caller {
 	return callerFunc(func(_ context.Context, method thrift.Signature, _, result any) error {
 		summary, wanted := result.(*storm.ClusterSummary)
 		if !wanted {

@@ -23,7 +23,7 @@ import (
 	"github.com/gale/gale/ui/internal/alert"
 )
 
-func newMonitor(t *testing.T, nimbus callerFunc, cfg conf.Config) *Monitor {
+func newPoller(t *testing.T, nimbus callerFunc, cfg conf.Config) *Poller {
 	m := New(nimbus, conf.Merge(conf.Config{conf.StormLocalDir.Name: t.TempDir()}, cfg), false, slog.New(slog.DiscardHandler))
 	t.Cleanup(m.Close)
 	return m
@@ -34,7 +34,7 @@ func TestAStallShowsAtOnceAndDelaysNoPoll(t *testing.T) {
 	for _, stall := range []time.Duration{9 * time.Second, 25 * time.Second} {
 		synctest.Test(t, func(t *testing.T) {
 			resumes := time.Now().Add(time.Second + stall)
-			m := newMonitor(t, func(ctx context.Context, _ thrift.Signature, _, _ any) error {
+			m := newPoller(t, func(ctx context.Context, _ thrift.Signature, _, _ any) error {
 				if time.Until(resumes) < stall {
 					select {
 					case <-time.After(time.Until(resumes)):
@@ -58,7 +58,7 @@ func TestAStallShowsAtOnceAndDelaysNoPoll(t *testing.T) {
 			}
 			time.Sleep(time.Millisecond)
 			acted := time.Now()
-			_, err := storm.Deactivate.Call(t.Context(), m.Refreshing(m.nimbus.nimbus), storm.NameArgs{})
+			_, err := storm.Deactivate.Call(t.Context(), m.RefreshAfterActions(m.nimbus.nimbus), storm.NameArgs{})
 			if err != nil || m.State().Time.Before(acted) {
 				t.Error("no poll has followed an action", err)
 			}
@@ -79,16 +79,16 @@ func TestAnAlertThatWaitsIsPostedByTheNextProcess(t *testing.T) {
 	}))
 	defer webhook.Close()
 	cfg, now := conf.Config{conf.StormLocalDir.Name: t.TempDir(), conf.AlertWebhook.Name: webhook.URL}, time.Now()
-	first := newMonitor(t, nil, cfg)
+	first := newPoller(t, nil, cfg)
 	for _, at := range []time.Time{now.Add(-time.Minute), now} {
-		first.alerts.weigh(first.State(), at)
+		first.alerts.evaluate(first.State(), at)
 	}
 	first.Close()
 
 	accepts.Store(true)
-	second := newMonitor(t, nil, cfg)
+	second := newPoller(t, nil, cfg)
 	for _, at := range []time.Time{now, now.Add(time.Minute)} {
-		second.alerts.weigh(State{}, at)
+		second.alerts.evaluate(State{}, at)
 	}
 	var running sync.WaitGroup
 	running.Go(func() { second.alerts.webhook.Run(t.Context()) })
@@ -111,8 +111,8 @@ func TestWhatIsOldOrUncountedIsNotExported(t *testing.T) {
 		}
 		snapshot.Graph.Components, snapshot.Workers = append(snapshot.Graph.Components, model.Component{ID: id, Role: model.Bolt}), append(snapshot.Workers, w)
 	}
-	m := newMonitor(t, nil, nil)
-	m.tracks = map[string]*track{"": {}}
+	m := newPoller(t, nil, nil)
+	m.trackers = map[string]*topologyTracker{"": {}}
 	m.publish(State{snapshots: []metrics.Counters{snapshot}}, nil, time.Now(), time.Hour)
 	var page promtext.Page
 	m.Export(&page)

@@ -15,10 +15,10 @@ import (
 
 // Export adds the cluster's figures. What is old or unknown is left out, so while Nimbus is away there are only alerts and conditions.
 // No label holds the text of a problem.
-func (m *Monitor) Export(p *promtext.Page) {
+func (m *Poller) Export(p *promtext.Page) {
 	s := m.State()
 	p.Counter("gale_alerts_lost_total", "Alerts that the webhook did not get.", nil, float64(m.alerts.webhook.Lost()))
-	p.Flag("gale_history_kept", "Whether the UI can write its history.", nil, m.Folder.Kept())
+	p.Flag("gale_history_kept", "Whether the UI can write its history.", nil, m.Dir.Healthy())
 	p.Flag("gale_cluster_up", "Whether a leading Nimbus answers.", nil, s.Err == nil)
 	exportAlerts(p, m.Alerts())
 	for _, t := range s.Topologies {
@@ -168,12 +168,12 @@ func exportTasks(p *promtext.Page, labels promtext.Labels, tasks []gale.TaskStat
 	p.Counter("gale_refused_total", "Emits that were failed because they passed a limit.", labels, float64(refused))
 	p.Counter("gale_task_restarts_total", "Restarts of tasks after a crash.", labels, float64(restarts))
 	p.Histogram("gale_latency_seconds", "Samples of a spout's time from emit to ack, or a bolt's time for one tuple.",
-		labels, coarse(latency), float64(latency.Count), float64(latency.SumNanos)/1e9)
+		labels, coarseBuckets(latency), float64(latency.Count), float64(latency.SumNanos)/1e9)
 }
 
-// coarse has a bucket for each power of 4, from a microsecond to a minute. These are bounds of the
+// coarseBuckets has a bucket for each power of 4, from a microsecond to a minute. These are bounds of the
 // workers' own buckets, so no sample is guessed. A Java worker has none.
-func coarse(h gale.Histogram) (buckets []promtext.Bucket) {
+func coarseBuckets(h gale.Histogram) (buckets []promtext.Bucket) {
 	if h.Count > 0 && len(h.Buckets) == 0 {
 		return nil
 	}

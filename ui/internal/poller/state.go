@@ -53,7 +53,7 @@ func (t Topology) Series(component string) historystore.Series {
 	return historystore.Series{Owner: t.Readers.Owner, Topology: t.Name, Component: component}
 }
 
-func unknown(topologies []Topology) []Topology {
+func withUnknownConditions(topologies []Topology) []Topology {
 	topologies = slices.Clone(topologies)
 	for i := range topologies {
 		topologies[i].Condition = gale.Condition{Level: gale.Unknown, Activity: gale.Unreported, Problems: []gale.Problem{}}
@@ -61,9 +61,9 @@ func unknown(topologies []Topology) []Topology {
 	return topologies
 }
 
-// toKeep leaves out the tasks, which are many, and whose hot keys are users' data.
-func (s State) toKeep() State {
-	s.Topologies = unknown(s.Topologies)
+// forStorage leaves out the tasks, which are many, and whose hot keys are users' data.
+func (s State) forStorage() State {
+	s.Topologies = withUnknownConditions(s.Topologies)
 	for i := range s.Topologies {
 		t := &s.Topologies[i]
 		t.Components = slices.Clone(t.Components)

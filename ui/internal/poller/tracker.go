@@ -17,8 +17,8 @@ import (
 // readersInterval is how soon a change of a topology's readers is seen, if no event tells of it.
 const readersInterval = 30 * time.Second
 
-// A track follows one topology from poll to poll.
-type track struct {
+// A topologyTracker follows one topology from poll to poll.
+type topologyTracker struct {
 	meter metrics.Meter
 	// The readers are kept, so that permissions hold while Nimbus is away.
 	readers   auth.TopologyACL
@@ -26,7 +26,7 @@ type track struct {
 	lastEvent gale.Event
 }
 
-func (t *track) findReaders(ctx context.Context, nimbus thrift.Caller, s metrics.Counters) {
+func (t *topologyTracker) refreshReaders(ctx context.Context, nimbus thrift.Caller, s metrics.Counters) {
 	var lastEvent gale.Event
 	if s.Health != nil && len(s.Health.History.Events) > 0 {
 		lastEvent = s.Health.History.Events[len(s.Health.History.Events)-1]
@@ -50,7 +50,7 @@ func (t *track) findReaders(ctx context.Context, nimbus thrift.Caller, s metrics
 	}
 }
 
-func (t *track) measure(s metrics.Counters, now time.Time) Topology {
+func (t *topologyTracker) measure(s metrics.Counters, now time.Time) Topology {
 	top := Topology{TopologyMetrics: t.meter.Measure(s, now), Readers: t.readers, Counting: map[string]bool{}, Coverage: map[string]Coverage{}}
 	if s.Health == nil {
 		// Storm's Nimbus masks no secret in the errors that these quote.

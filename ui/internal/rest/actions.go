@@ -55,13 +55,13 @@ func (a api) deactivate(r *http.Request, name string) (string, error) {
 	return "deactivate", err
 }
 
-func count(what, text string) (*int32, error) {
+func parseCount(what, text string) (*int32, error) {
 	n, err := web.ParseNumber(what, text, math.MaxInt32)
 	return new(int32(n)), err
 }
 
 func (a api) kill(r *http.Request, name string) (string, error) {
-	wait, err := count("the wait", r.PathValue("wait"))
+	wait, err := parseCount("the wait", r.PathValue("wait"))
 	if err == nil {
 		_, err = storm.KillTopologyWithOpts.Call(r.Context(), a.nimbus, storm.KillArgs{Name: name, Options: storm.KillOptions{WaitSecs: wait}})
 	}
@@ -80,18 +80,18 @@ func (a api) rebalance(r *http.Request, name string) (_ string, err error) {
 		return "", err
 	}
 	options := storm.RebalanceOptions{NumExecutors: map[string]int32{}}
-	options.WaitSecs, err = count("the wait", r.PathValue("wait"))
+	options.WaitSecs, err = parseCount("the wait", r.PathValue("wait"))
 	if err != nil {
 		return "", err
 	}
 	if workers := body.RebalanceOptions.NumWorkers; workers != "" {
-		options.NumWorkers, err = count("numWorkers", workers.String())
+		options.NumWorkers, err = parseCount("numWorkers", workers.String())
 		if err != nil {
 			return "", err
 		}
 	}
 	for id, executors := range body.RebalanceOptions.Executors {
-		n, err := count("executors", executors.String())
+		n, err := parseCount("executors", executors.String())
 		if err != nil {
 			return "", err
 		}
@@ -145,8 +145,8 @@ func (a api) setLogConfig(r *http.Request) (any, error) {
 	return a.logConfig(r)
 }
 
-// dumpPatience ends before the request's own time does.
-const dumpPatience = 25 * time.Second
+// dumpTimeout ends before the request's own time does.
+const dumpTimeout = 25 * time.Second
 
 func (a api) profile(r *http.Request, action storm.ProfileAction) (any, error) {
 	id, worker := r.PathValue("id"), r.PathValue("worker")
@@ -171,7 +171,7 @@ func (a api) profile(r *http.Request, action storm.ProfileAction) (any, error) {
 	if err != nil || !workerdebug.IsDump(action) {
 		return reply, err
 	}
-	file, err := workerdebug.AwaitDump(r.Context(), a.nimbus, id, request, dumpPatience)
+	file, err := workerdebug.AwaitDump(r.Context(), a.nimbus, id, request, dumpTimeout)
 	if errors.Is(err, workerdebug.ErrUnconfirmed) {
 		return reply.with(object{"status": "pending", "message": err.Error()}), nil
 	}

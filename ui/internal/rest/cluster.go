@@ -24,7 +24,7 @@ func (a api) configuration(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return masked(text)
+	return parseMaskedConf(text)
 }
 
 // capacity is what one or more supervisors have, and use.
@@ -60,7 +60,7 @@ func percent(part, whole float64) string {
 	if whole <= 0 {
 		return "0.0"
 	}
-	return decimals(100 * part / whole)
+	return formatDecimal(100 * part / whole)
 }
 
 func (a api) clusterSummary(r *http.Request) (any, error) {
@@ -79,9 +79,9 @@ func (a api) clusterSummary(r *http.Request) (any, error) {
 		"supervisors": len(info.Supervisors), "topologies": len(info.Topologies), "tasksTotal": tasks, "executorsTotal": executors,
 		"fragmentedMem": fragmentedMemory, "fragmentedCpu": fragmentedCPU,
 		"memAssignedPercentUtil": percent(c.usedMemory, c.memory), "cpuAssignedPercentUtil": percent(c.usedCPU, c.cpu),
-		"totalGenerics": generics(c.total), "availGenerics": generics(c.free),
+		"totalGenerics": formatGenericResources(c.total), "availGenerics": formatGenericResources(c.free),
 		// Storm dropped this in 1.0, but streamparse still prints it.
-		"nimbusUptime": pretty(info.NimbusUptimeSecs),
+		"nimbusUptime": formatUptime(info.NimbusUptimeSecs),
 	}), err
 }
 
@@ -95,7 +95,7 @@ func (a api) nimbusSummary(r *http.Request) (any, error) {
 		}
 		return object{
 			"host": n.Host, "port": n.Port, "status": status, "version": n.Version,
-			"nimbusUpTime": pretty(n.UptimeSecs), "nimbusUpTimeSeconds": n.UptimeSecs, "nimbusLogLink": logLink(n.Host),
+			"nimbusUpTime": formatUptime(n.UptimeSecs), "nimbusUpTimeSeconds": n.UptimeSecs, "nimbusLogLink": logLink(n.Host),
 		}
 	})
 	const unknown = "Not applicable"
@@ -121,7 +121,7 @@ func (a api) supervisors(all []storm.SupervisorSummary) object {
 		c := capacityOf(s)
 		return c.fields().with(uptime(s.UptimeSecs)).with(object{
 			"id": s.SupervisorID, "host": s.Host, "version": s.Version, "blacklisted": s.Blacklisted, "usedMem": s.UsedMem, "usedCpu": s.UsedCPU,
-			"totalGenericResources": generics(c.total), "usedGenericResources": generics(s.UsedGenericResources), "availGenericResources": generics(c.free),
+			"totalGenericResources": formatGenericResources(c.total), "usedGenericResources": formatGenericResources(s.UsedGenericResources), "availGenericResources": formatGenericResources(c.free),
 			"logLink": a.logviewer(s.Host, "daemonlog?file=supervisor.log"),
 		})
 	})})
@@ -133,7 +133,7 @@ func (a api) supervisorSummary(r *http.Request) (any, error) {
 }
 
 func (a api) supervisor(r *http.Request) (any, error) {
-	_, system, _ := scope(r) // it has no window
+	_, system, _ := windowParams(r) // it has no window
 	args := storm.SupervisorPageArgs{ID: r.FormValue("id"), Host: r.FormValue("host"), IsIncludeSys: system}
 	if args.ID+args.Host == "" {
 		return nil, web.Errorf(http.StatusBadRequest, "name a supervisor with ?id= or ?host=")
@@ -154,22 +154,22 @@ func (a api) worker(w storm.WorkerSummary) object {
 	})
 }
 
-func summary(t storm.TopologySummary) object {
+func topologyFields(t storm.TopologySummary) object {
 	return uptime(t.UptimeSecs).with(object{
 		"id": t.ID, "encodedId": url.QueryEscape(t.ID), "name": t.Name, "owner": t.Owner, "status": t.Status, "schedulerInfo": orNull(t.SchedStatus),
 		"tasksTotal": t.NumTasks, "workersTotal": t.NumWorkers, "executorsTotal": t.NumExecutors, "replicationCount": t.ReplicationCount,
 		"topologyVersion": orNull(t.TopologyVersion), "stormVersion": orNull(t.StormVersion),
 
 		"requestedMemOnHeap": t.RequestedMemOnHeap, "requestedMemOffHeap": t.RequestedMemOffHeap, "requestedCpu": t.RequestedCPU,
-		"requestedTotalMem": t.RequestedMemOnHeap + t.RequestedMemOffHeap, "requestedGenericResources": generics(t.RequestedGenericResources),
+		"requestedTotalMem": t.RequestedMemOnHeap + t.RequestedMemOffHeap, "requestedGenericResources": formatGenericResources(t.RequestedGenericResources),
 		"assignedMemOnHeap": t.AssignedMemOnHeap, "assignedMemOffHeap": t.AssignedMemOffHeap, "assignedCpu": t.AssignedCPU,
-		"assignedTotalMem": t.AssignedMemOnHeap + t.AssignedMemOffHeap, "assignedGenericResources": generics(t.AssignedGenericResources),
+		"assignedTotalMem": t.AssignedMemOnHeap + t.AssignedMemOffHeap, "assignedGenericResources": formatGenericResources(t.AssignedGenericResources),
 	})
 }
 
 func (a api) topologySummary(r *http.Request) (any, error) {
 	info, err := a.cluster(r)
-	return a.displayResource().with(object{"topologies": each(info.Topologies, summary)}), err
+	return a.displayResource().with(object{"topologies": each(info.Topologies, topologyFields)}), err
 }
 
 func guarantee(amount *float64) any {
@@ -204,5 +204,5 @@ func (a api) owner(r *http.Request) (any, error) {
 	info, err := a.cluster(r)
 	owned := slices.DeleteFunc(info.Topologies, func(t storm.TopologySummary) bool { return t.Owner != name })
 	owners = append(owners, storm.OwnerResourceSummary{Owner: name})
-	return ownerResources(owners[0]).with(a.displayResource()).with(object{"topologies": each(owned, summary)}), err
+	return ownerResources(owners[0]).with(a.displayResource()).with(object{"topologies": each(owned, topologyFields)}), err
 }

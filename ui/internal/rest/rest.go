@@ -94,25 +94,25 @@ func orNull(text string) any {
 	return text
 }
 
-func decimals(v float64) string { return strconv.FormatFloat(v, 'f', 3, 64) }
+func formatDecimal(v float64) string { return strconv.FormatFloat(v, 'f', 3, 64) }
 
-// pretty writes seconds as "1d 0h 3m 4s".
-func pretty(secs int32) string {
+// formatUptime writes seconds as "1d 0h 3m 4s".
+func formatUptime(secs int32) string {
 	text := fmt.Sprintf("%dd %dh %dm %ds", secs/86400, secs/3600%24, secs/60%60, secs%60)
 	return strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(text, "0d 0h 0m "), "0d 0h "), "0d ")
 }
 
-func uptime(secs int32) object { return object{"uptime": pretty(secs), "uptimeSeconds": secs} }
+func uptime(secs int32) object { return object{"uptime": formatUptime(secs), "uptimeSeconds": secs} }
 
 func windowHint(window string) string {
 	if secs, err := strconv.Atoi(window); err == nil {
-		return pretty(int32(secs))
+		return formatUptime(int32(secs))
 	}
 	return "All time"
 }
 
-// scope returns the window that a request asks for, and whether it wants system components.
-func scope(r *http.Request) (window string, system bool, err error) {
+// windowParams returns the window that a request asks for, and whether it wants system components.
+func windowParams(r *http.Request) (window string, system bool, err error) {
 	query := r.URL.Query()
 	window = cmp.Or(query.Get("window"), storm.AllTime)
 	if !slices.Contains(stats.Windows(), window) {
@@ -122,8 +122,8 @@ func scope(r *http.Request) (window string, system bool, err error) {
 	return window, system, err
 }
 
-// generics writes the resources other than CPU and memory as "a=1.0 b=2.5".
-func generics(resources map[string]float64) string {
+// formatGenericResources writes the resources other than CPU and memory as "a=1.0 b=2.5".
+func formatGenericResources(resources map[string]float64) string {
 	var words []string
 	for _, name := range slices.Sorted(maps.Keys(resources)) {
 		if !slices.Contains([]string{cluster.CPU, cluster.Memory, cluster.HeapMemory, cluster.OffHeapMemory, conf.SupervisorCPUCapacity.Name, conf.SupervisorMemoryCapacityMB.Name}, name) {

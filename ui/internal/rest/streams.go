@@ -25,7 +25,7 @@ type node struct {
 }
 
 func (a api) nodes(r *http.Request) (nodes []node, window string, _ error) {
-	window, system, err := scope(r)
+	window, system, err := windowParams(r)
 	if err != nil {
 		return nil, "", err
 	}
@@ -74,14 +74,14 @@ func (a api) metrics(r *http.Request) (any, error) {
 		row := object{"id": n.id, "emitted": out(func(t stats.Totals) any { return t.Emitted }), "transferred": out(func(t stats.Totals) any { return t.Transferred })}
 		if n.spout {
 			spouts = append(spouts, row.with(object{
-				"acked": out(acked), "failed": out(failed), "complete_ms_avg": out(func(t stats.Totals) any { return decimals(t.CompleteMs()) }),
+				"acked": out(acked), "failed": out(failed), "complete_ms_avg": out(func(t stats.Totals) any { return formatDecimal(t.CompleteMs()) }),
 			}))
 			continue
 		}
 		bolts = append(bolts, row.with(object{
 			"acked": in(acked), "failed": in(failed), "executed": in(func(t stats.Totals) any { return t.Executed }),
-			"process_ms_avg":  in(func(t stats.Totals) any { return decimals(boltMeans(t).ProcessLatencyMs) }),
-			"executed_ms_avg": in(func(t stats.Totals) any { return decimals(boltMeans(t).ExecuteLatencyMs) }),
+			"process_ms_avg":  in(func(t stats.Totals) any { return formatDecimal(boltMeans(t).ProcessLatencyMs) }),
+			"executed_ms_avg": in(func(t stats.Totals) any { return formatDecimal(boltMeans(t).ExecuteLatencyMs) }),
 		}))
 	}
 	return object{"window": window, "windowHint": windowHint(window), "window-hint": windowHint(window), "spouts": spouts, "bolts": bolts}, err
@@ -113,7 +113,7 @@ func groupingName(g storm.Grouping) string {
 	return "custom_serialized"
 }
 
-func traffic(e storm.ExecutorSummary) object {
+func executorTraffic(e storm.ExecutorSummary) object {
 	transferred := object{}
 	for window, streams := range orZero(e.Stats).Transferred {
 		counts := map[string]int64{}
@@ -134,7 +134,7 @@ func (a api) visualization(r *http.Request) (any, error) {
 			kind, latency = "spout", n.CompleteMs()
 		}
 		graph[n.id] = object{
-			":type": kind, ":latency": latency, ":capacity": stats.Capacity(n.executors), ":transferred": n.Transferred, ":stats": each(n.executors, traffic),
+			":type": kind, ":latency": latency, ":capacity": stats.Capacity(n.executors), ":transferred": n.Transferred, ":stats": each(n.executors, executorTraffic),
 			":link": fmt.Sprintf("/component.html?id=%s&topology_id=%s", url.QueryEscape(n.id), url.QueryEscape(r.PathValue("id"))),
 			":inputs": byKey(n.inputs, func(from storm.GlobalStreamID, g storm.Grouping) object {
 				return object{":component": from.ComponentID, ":stream": from.StreamID, ":sani-stream": sanitize(from.StreamID), ":grouping": groupingName(g)}

@@ -27,27 +27,27 @@ func (a api) topologyWorkers(r *http.Request) (any, error) {
 
 func orZero[T any](p *T) T { return *cmp.Or(p, new(T)) }
 
-func sent(s storm.ComponentAggregateStats) object {
+func emitMetrics(s storm.ComponentAggregateStats) object {
 	return object{"emitted": orZero(s.CommonStats).Emitted, "transferred": orZero(s.CommonStats).Transferred}
 }
 
-func settled(s storm.ComponentAggregateStats) object {
+func ackMetrics(s storm.ComponentAggregateStats) object {
 	fields := object{"acked": orZero(s.CommonStats).Acked, "failed": orZero(s.CommonStats).Failed}
 	if bolt := orZero(s.SpecificStats).Bolt; bolt != nil {
-		return fields.with(object{"executed": bolt.Executed, "executeLatency": decimals(bolt.ExecuteLatencyMs), "processLatency": decimals(bolt.ProcessLatencyMs)})
+		return fields.with(object{"executed": bolt.Executed, "executeLatency": formatDecimal(bolt.ExecuteLatencyMs), "processLatency": formatDecimal(bolt.ProcessLatencyMs)})
 	}
-	return fields.with(object{"completeLatency": decimals(orZero(orZero(s.SpecificStats).Spout).CompleteLatencyMs)})
+	return fields.with(object{"completeLatency": formatDecimal(orZero(orZero(s.SpecificStats).Spout).CompleteLatencyMs)})
 }
 
-func figures(s storm.ComponentAggregateStats) object {
-	fields := sent(s).with(settled(s))
+func componentMetrics(s storm.ComponentAggregateStats) object {
+	fields := emitMetrics(s).with(ackMetrics(s))
 	if bolt := orZero(s.SpecificStats).Bolt; bolt != nil {
-		fields["capacity"] = decimals(bolt.Capacity)
+		fields["capacity"] = formatDecimal(bolt.Capacity)
 	}
 	return fields
 }
 
-func requested(resources map[string]float64) object {
+func requestedResources(resources map[string]float64) object {
 	return object{"requestedMemOnHeap": resources[cluster.HeapMemory], "requestedMemOffHeap": resources[cluster.OffHeapMemory], "requestedCpu": resources[cluster.CPU]}
 }
 
@@ -58,7 +58,7 @@ func sampling(o *storm.DebugOptions) object {
 	return object{"debug": true, "samplingPct": orZero(o.SamplingPct)}
 }
 
-func (a api) errorPlace(e storm.ErrorInfo, topologyID string) object {
+func (a api) errorLocation(e storm.ErrorInfo, topologyID string) object {
 	return object{
 		"errorTime": e.ErrorTimeSecs, "errorLapsedSecs": time.Now().Unix() - int64(e.ErrorTimeSecs),
 		"errorHost": e.Host, "errorPort": e.Port, "errorWorkerLogLink": a.workerLog(e.Host, e.Port, topologyID),
@@ -69,11 +69,11 @@ func (a api) lastError(e *storm.ErrorInfo, topologyID string) object {
 	if e == nil {
 		return object{"lastError": "", "errorHost": "", "errorWorkerLogLink": "", "errorPort": nil, "errorTime": nil, "errorLapsedSecs": nil}
 	}
-	return a.errorPlace(*e, topologyID).with(object{"lastError": fmt.Sprintf("%.200s", e.Error)})
+	return a.errorLocation(*e, topologyID).with(object{"lastError": fmt.Sprintf("%.200s", e.Error)})
 }
 
 func (a api) topology(r *http.Request) (any, error) {
-	window, system, err := scope(r)
+	window, system, err := windowParams(r)
 	if err != nil {
 		return nil, err
 	}
@@ -81,25 +81,25 @@ func (a api) topology(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := masked(p.TopologyConf)
+	cfg, err := parseMaskedConf(p.TopologyConf)
 	row := func(idField, encodedField string) func(string, storm.ComponentAggregateStats) object {
 		return func(id string, s storm.ComponentAggregateStats) object {
 			common := orZero(s.CommonStats)
-			return figures(s).with(requested(common.ResourcesMap)).with(a.lastError(s.LastError, p.ID)).with(object{
+			return componentMetrics(s).with(requestedResources(common.ResourcesMap)).with(a.lastError(s.LastError, p.ID)).with(object{
 				idField: id, encodedField: url.QueryEscape(id), "executors": common.NumExecutors, "tasks": common.NumTasks,
-				"requestedGenericResourcesComp": generics(common.ResourcesMap),
+				"requestedGenericResourcesComp": formatGenericResources(common.ResourcesMap),
 			})
 		}
 	}
 	totals := orZero(p.TopologyStats)
-	return summary(summaryOfPage(p)).with(a.siteLinks(r)).with(a.displayResource()).with(sampling(p.DebugOptions)).with(object{
+	return topologyFields(summaryOfPage(p)).with(a.siteLinks(r)).with(a.displayResource()).with(sampling(p.DebugOptions)).with(object{
 		"window": window, "windowHint": windowHint(window), "configuration": cfg, "msgTimeout": conf.TopologyMessageTimeoutSecs.Get(cfg),
 		"spouts": byKey(p.IDToSpoutAggStats, row("spoutId", "encodedSpoutId")), "bolts": byKey(p.IDToBoltAggStats, row("boltId", "encodedBoltId")),
 		"workers": each(p.Workers, a.worker), "visualizationTable": []object{},
 		"topologyStats": byWindow(totals.WindowToEmitted, func(w string, emitted int64) object {
 			return object{
 				"emitted": emitted, "transferred": totals.WindowToTransferred[w], "acked": totals.WindowToAcked[w], "failed": totals.WindowToFailed[w],
-				"completeLatency": decimals(totals.WindowToCompleteLatenciesMs[w]),
+				"completeLatency": formatDecimal(totals.WindowToCompleteLatenciesMs[w]),
 			}
 		}),
 		"requestedRegularOnHeapMem": p.RequestedRegularOnHeapMemory, "requestedSharedOnHeapMem": p.RequestedSharedOnHeapMemory,
@@ -120,7 +120,7 @@ func summaryOfPage(p storm.TopologyPageInfo) storm.TopologySummary {
 }
 
 func (a api) component(r *http.Request) (any, error) {
-	window, system, err := scope(r)
+	window, system, err := windowParams(r)
 	if err != nil {
 		return nil, err
 	}
@@ -130,14 +130,14 @@ func (a api) component(r *http.Request) (any, error) {
 		return nil, err
 	}
 	profiles, err := storm.GetComponentPendingProfileActions.Call(r.Context(), a.nimbus, storm.PendingProfilesArgs{ID: top, ComponentID: p.ComponentID, Action: storm.StopProfile})
-	page := requested(p.ResourcesMap).with(a.displayResource()).with(sampling(p.DebugOptions)).with(object{
+	page := requestedResources(p.ResourcesMap).with(a.displayResource()).with(sampling(p.DebugOptions)).with(object{
 		"id": p.ComponentID, "encodedId": url.QueryEscape(p.ComponentID), "name": p.TopologyName, "user": nil,
 		"topologyId": top, "encodedTopologyId": url.QueryEscape(top), "topologyStatus": p.TopologyStatus,
 		"executors": p.NumExecutors, "tasks": p.NumTasks, "window": window, "windowHint": windowHint(window),
-		"requestedGenericResources": generics(p.ResourcesMap), "profilingAndDebuggingCapable": true, "profileActionEnabled": true,
+		"requestedGenericResources": formatGenericResources(p.ResourcesMap), "profilingAndDebuggingCapable": true, "profileActionEnabled": true,
 		"executorStats": each(p.ExecStats, func(e storm.ExecutorAggregateStats) object { return a.executor(e, top) }),
 		"componentErrors": each(p.Errors, func(e storm.ErrorInfo) object {
-			return a.errorPlace(e, top).with(object{"error": e.Error, "time": 1000 * int64(e.ErrorTimeSecs)})
+			return a.errorLocation(e, top).with(object{"error": e.Error, "time": 1000 * int64(e.ErrorTimeSecs)})
 		}),
 		"profilerActive": each(profiles, func(request storm.ProfileRequest) object {
 			host, port := request.NodeInfo.Node, cmp.Or(request.NodeInfo.Port...)
@@ -147,26 +147,26 @@ func (a api) component(r *http.Request) (any, error) {
 	if p.EventlogHost != "" {
 		page["eventLogLink"] = a.workerFile(p.EventlogHost, p.EventlogPort, top, artifacts.Events)
 	}
-	windows := byWindow(p.WindowToStats, func(_ string, s storm.ComponentAggregateStats) object { return figures(s) })
+	windows := byWindow(p.WindowToStats, func(_ string, s storm.ComponentAggregateStats) object { return componentMetrics(s) })
 	outputs := func(convert func(storm.ComponentAggregateStats) object) []object {
 		return byKey(p.SIDToOutputStats, func(stream string, s storm.ComponentAggregateStats) object {
 			return convert(s).with(object{"stream": stream})
 		})
 	}
 	if p.ComponentType == storm.SpoutType {
-		return page.with(object{"componentType": "spout", "spoutSummary": windows, "outputStats": outputs(figures)}), err
+		return page.with(object{"componentType": "spout", "spoutSummary": windows, "outputStats": outputs(componentMetrics)}), err
 	}
 	inputs := byKey(p.GSIDToInputStats, func(from storm.GlobalStreamID, s storm.ComponentAggregateStats) object {
 		encoded := url.QueryEscape(from.ComponentID)
-		return settled(s).with(object{"component": from.ComponentID, "stream": from.StreamID, "encodedComponent": encoded, "encodedComponentId": encoded})
+		return ackMetrics(s).with(object{"component": from.ComponentID, "stream": from.StreamID, "encodedComponent": encoded, "encodedComponentId": encoded})
 	})
-	return page.with(object{"componentType": "bolt", "boltStats": windows, "inputStats": inputs, "outputStats": outputs(sent)}), err
+	return page.with(object{"componentType": "bolt", "boltStats": windows, "inputStats": inputs, "outputStats": outputs(emitMetrics)}), err
 }
 
 func (a api) executor(stats storm.ExecutorAggregateStats, topologyID string) object {
 	e := orZero(stats.ExecSummary)
 	id := fmt.Sprintf("[%d-%d]", e.ExecutorInfo.TaskStart, e.ExecutorInfo.TaskEnd)
-	return figures(orZero(stats.Stats)).with(uptime(e.UptimeSecs)).with(object{
+	return componentMetrics(orZero(stats.Stats)).with(uptime(e.UptimeSecs)).with(object{
 		"id": id, "encodedId": url.QueryEscape(id), "host": e.Host, "port": e.Port, "workerLogLink": a.workerLog(e.Host, e.Port, topologyID),
 	})
 }

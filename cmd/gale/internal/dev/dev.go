@@ -49,7 +49,7 @@ type Options struct {
 
 // Run runs Nimbus, a supervisor, the UI and a DRPC server until ctx ends, and then stops all workers.
 func Run(ctx context.Context, o Options) error {
-	cfg, err := confine(o.Conf, o.Dir)
+	cfg, err := confineToDir(o.Conf, o.Dir)
 	if err != nil {
 		return err
 	}
@@ -79,31 +79,31 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer stopZooKeeper()
-	site, err := listenForUI(cfg)
+	uiListener, err := listenForUI(cfg)
 	if err != nil {
 		return err
 	}
 
-	group, running := errgroup.WithContext(ctx)
+	group, groupCtx := errgroup.WithContext(ctx)
 	if server, err := drpc.Listen(cfg); err == nil {
-		group.Go(func() error { return server.Serve(running) })
+		group.Go(func() error { return server.Serve(groupCtx) })
 	} else {
 		// Its topologies must not take the requests of another cluster.
 		cfg[conf.DRPCServers.Name] = nil
 		fmt.Fprintln(screen, "DRPC is off:", err)
 	}
-	group.Go(func() error { return ui.Serve(running, cfg, site) })
+	group.Go(func() error { return ui.Serve(groupCtx, cfg, uiListener) })
 	// Nimbus outlasts the supervisor, whose workers may still call it as they stop.
-	lasting, stopNimbus := context.WithCancel(context.WithoutCancel(ctx))
-	group.Go(func() error { return nimbus.Run(lasting, cfg) })
+	nimbusCtx, stopNimbus := context.WithCancel(context.WithoutCancel(ctx))
+	group.Go(func() error { return nimbus.Run(nimbusCtx, cfg) })
 	group.Go(func() error {
 		defer stopNimbus()
-		return supervisor.Run(running, cfg)
+		return supervisor.Run(groupCtx, cfg)
 	})
 	group.Go(func() error {
 		client := nimbusclient.New(cfg)
 		defer client.Close()
-		if err := o.serve(running, cfg, client, screen); running.Err() == nil {
+		if err := o.submitWhenReady(groupCtx, cfg, client, screen); groupCtx.Err() == nil {
 			return err
 		}
 		return nil
@@ -125,8 +125,8 @@ func listenForUI(cfg conf.Config) (net.Listener, error) {
 	return listener, err
 }
 
-// confine keeps the cluster in dir and on loopback, whatever cfg says.
-func confine(cfg conf.Config, dir string) (conf.Config, error) {
+// confineToDir keeps the cluster in dir and on loopback, whatever cfg says.
+func confineToDir(cfg conf.Config, dir string) (conf.Config, error) {
 	dir, err := filepath.Abs(dir)
 	if conf.SupervisorSlotsPorts.Get(cfg) == "auto" && len(conf.SlotPorts(cfg)) < len(conf.SlotPorts(nil)) {
 		cfg = conf.Merge(cfg, conf.Config{conf.SupervisorSlotsPorts.Name: nil})
@@ -146,8 +146,8 @@ func confine(cfg conf.Config, dir string) (conf.Config, error) {
 	}), err
 }
 
-func (o Options) serve(ctx context.Context, cfg conf.Config, client *nimbusclient.Client, screen *liveview.Screen) error {
-	err := until(ctx, func() (bool, error) {
+func (o Options) submitWhenReady(ctx context.Context, cfg conf.Config, client *nimbusclient.Client, screen *liveview.Screen) error {
+	err := pollUntil(ctx, func() (bool, error) {
 		cluster, err := storm.GetClusterInfo.Call(ctx, client, thrift.Void{})
 		return err == nil && len(cluster.Supervisors) > 0, nil
 	})
@@ -159,25 +159,25 @@ func (o Options) serve(ctx context.Context, cfg conf.Config, client *nimbusclien
 	if o.Package == "" {
 		return nil
 	}
-	name, err := o.replace(ctx, client, screen)
+	name, err := o.resubmit(ctx, client, screen)
 	if err != nil {
 		return err
 	}
 	return liveview.Show(ctx, cfg, client, name, screen)
 }
 
-// replace submits the package under its own name, in place of a topology of that name.
-func (o Options) replace(ctx context.Context, client *nimbusclient.Client, screen *liveview.Screen) (name string, err error) {
+// resubmit submits the package under its own name, in place of a topology of that name.
+func (o Options) resubmit(ctx context.Context, client *nimbusclient.Client, screen *liveview.Screen) (name string, err error) {
 	fmt.Fprintf(screen, "Building %s\n", o.Package)
 	packed, err := pack.Source{Path: o.Package, Args: o.Args, Output: screen}.Pack(ctx, []string{submit.LocalPlatform})
 	if err != nil {
 		return "", err
 	}
 	defer packed.Close()
-	name = forbidden.Replace(packed.Name)
+	name = nameSanitizer.Replace(packed.Name)
 	_, err = storm.KillTopologyWithOpts.Call(ctx, client, storm.KillArgs{Name: name, Options: storm.KillOptions{WaitSecs: new(int32(0))}})
 	if err == nil {
-		err = until(ctx, func() (bool, error) {
+		err = pollUntil(ctx, func() (bool, error) {
 			_, err := storm.GetTopologySummaryByName.Call(ctx, client, storm.NameArgs{Name: name})
 			return false, err
 		})
@@ -191,13 +191,13 @@ func (o Options) replace(ctx context.Context, client *nimbusclient.Client, scree
 	return name, err
 }
 
-// forbidden replaces the characters that a topology's name may not have.
-var forbidden = strings.NewReplacer(".", "-", ":", "-", `\`, "-")
+// nameSanitizer replaces the characters that a topology's name may not have.
+var nameSanitizer = strings.NewReplacer(".", "-", ":", "-", `\`, "-")
 
-// until polls for a step of the start, each of which takes moments.
-func until(ctx context.Context, holds func() (bool, error)) error {
+// pollUntil polls for a step of the start, each of which takes moments.
+func pollUntil(ctx context.Context, condition func() (bool, error)) error {
 	for timeout := time.After(time.Minute); ; {
-		if ok, err := holds(); ok || err != nil {
+		if ok, err := condition(); ok || err != nil {
 			return err
 		}
 		select {

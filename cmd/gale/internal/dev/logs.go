@@ -12,12 +12,12 @@ import (
 // logToFiles gives each daemon the log that it would have in a process of its own, beside what terminal shows.
 func logToFiles(cfg conf.Config, terminal slog.Handler) (stop func(), _ error) {
 	ctx, cancel := context.WithCancel(context.Background())
-	var tending sync.WaitGroup
+	var rotation sync.WaitGroup
 	stop = func() {
 		cancel()
-		tending.Wait()
+		rotation.Wait()
 	}
-	handler := byDaemon{terminal, map[string]slog.Handler{}}
+	handler := daemonFileHandler{terminal, map[string]slog.Handler{}}
 	for _, name := range []string{"nimbus", "supervisor", "ui", "drpc"} {
 		file, err := logfile.OpenDaemon(cfg, name)
 		if err != nil {
@@ -25,7 +25,7 @@ func logToFiles(cfg conf.Config, terminal slog.Handler) (stop func(), _ error) {
 			return nil, err
 		}
 		handler.files[name] = slog.NewTextHandler(file, &slog.HandlerOptions{ReplaceAttr: logfile.MaskAttr})
-		tending.Go(func() {
+		rotation.Go(func() {
 			defer file.Close()
 			logfile.PolicyOf(cfg).RunRotation(ctx, file, nil)
 		})
@@ -34,13 +34,13 @@ func logToFiles(cfg conf.Config, terminal slog.Handler) (stop func(), _ error) {
 	return stop, nil
 }
 
-// byDaemon adds a file to each logger that names its daemon.
-type byDaemon struct {
+// daemonFileHandler adds a file to each logger that names its daemon.
+type daemonFileHandler struct {
 	slog.Handler
 	files map[string]slog.Handler
 }
 
-func (h byDaemon) WithAttrs(attrs []slog.Attr) slog.Handler {
+func (h daemonFileHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	for _, attr := range attrs {
 		if file := h.files[attr.Value.String()]; attr.Key == "daemon" && file != nil {
 			return slog.NewMultiHandler(h.Handler, file).WithAttrs(attrs)

@@ -18,26 +18,26 @@ import (
 	"github.com/gale/gale/internal/java/jvm"
 )
 
-// settledFile, in ZooKeeper's folder, says that the cluster's state lives there.
-const settledFile = "holds-state"
+// stateMarkerFile, in ZooKeeper's folder, says that the cluster's state lives there.
+const stateMarkerFile = "holds-state"
 
 // withZooKeeper puts a real ZooKeeper, which stock workers need, in place of the embedded store, if the host can run one.
 // Once the state has moved there is no way back: an empty store in its place would hide every topology.
 func withZooKeeper(ctx context.Context, embedded conf.Config) (_ conf.Config, stop func(), err error) {
 	dir := filepath.Join(conf.StormLocalDir.Get(embedded), "zookeeper")
-	mark := filepath.Join(dir, settledFile)
-	_, absent := os.Stat(mark)
-	settled := absent == nil
+	marker := filepath.Join(dir, stateMarkerFile)
+	_, statErr := os.Stat(marker)
+	stateMoved := statErr == nil
 	var server *runtimes.ZooKeeper
 	install, found := newestInstall(embedded)
 	if found {
 		server, err = runtimes.StartZooKeeper(ctx, install, loopback, dir)
 	}
 	switch {
-	case !found && settled:
+	case !found && stateMoved:
 		return nil, nil, fmt.Errorf("this cluster's state is in %s, which needs Java and an install that gale runtime list shows: "+
 			"set JAVA_HOME and STORM_HOME as before, or start another cluster with --dir", dir)
-	case err != nil && (settled || ctx.Err() != nil):
+	case err != nil && (stateMoved || ctx.Err() != nil):
 		return nil, nil, err
 	case err != nil:
 		slog.Warn("Java topologies cannot run here", "error", err)
@@ -54,8 +54,8 @@ func withZooKeeper(ctx context.Context, embedded conf.Config) (_ conf.Config, st
 		"transactional.zookeeper.servers": nil,
 		"transactional.zookeeper.port":    nil,
 	})
-	if !settled {
-		if err := moveState(ctx, embedded, cfg, mark); err != nil {
+	if !stateMoved {
+		if err := moveState(ctx, embedded, cfg, marker); err != nil {
 			server.Stop()
 			return nil, nil, err
 		}
@@ -78,10 +78,10 @@ func newestInstall(cfg conf.Config) (jvm.Install, bool) {
 }
 
 // moveState keeps the topologies of runs that had no ZooKeeper. The embedded store counts until the mark is written.
-func moveState(ctx context.Context, embedded, cfg conf.Config, mark string) error {
+func moveState(ctx context.Context, embedded, cfg conf.Config, marker string) error {
 	file := conf.EmbeddedStore.Get(embedded)
 	if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {
-		return os.WriteFile(mark, nil, 0o644)
+		return os.WriteFile(marker, nil, 0o644)
 	}
 	from, err := store.Open(ctx, embedded, slog.Default())
 	if err != nil {
@@ -98,7 +98,7 @@ func moveState(ctx context.Context, embedded, cfg conf.Config, mark string) erro
 		err = layouts.PutNodes(ctx, to, nodes)
 	}
 	if err == nil {
-		err = os.WriteFile(mark, nil, 0o644)
+		err = os.WriteFile(marker, nil, 0o644)
 	}
 	if err == nil {
 		err = os.Rename(file, file+".moved")

@@ -27,7 +27,7 @@ func TestStateStaysInOnePlace(t *testing.T) {
 	t.Setenv("STORM_HOME", home)
 	t.Setenv("JAVA_HOME", home)
 	t.Setenv("JSTORM_HOME", "")
-	embedded, err := confine(conf.Config{conf.RuntimeDir.Name: t.TempDir()}, dir)
+	embedded, err := confineToDir(conf.Config{conf.RuntimeDir.Name: t.TempDir()}, dir)
 	check(t, err)
 	if cfg, _, err := withZooKeeper(t.Context(), embedded); err != nil || conf.EmbeddedStore.Get(cfg) == "" {
 		t.Fatalf("a Java that fails keeps native topologies from running: %v", err)
@@ -42,7 +42,7 @@ func TestStateStaysInOnePlace(t *testing.T) {
 	other := conf.Config{conf.EmbeddedStore.Name: filepath.Join(t.TempDir(), "db")}
 	check(t, open(embedded).Put(t.Context(), "/storms/second", []byte("base")))
 	check(t, open(other).Put(t.Context(), "/storms/first", []byte("left by a move that was cut short")))
-	check(t, moveState(t.Context(), embedded, other, filepath.Join(dir, "zookeeper", settledFile)))
+	check(t, moveState(t.Context(), embedded, other, filepath.Join(dir, "zookeeper", stateMarkerFile)))
 	if data, err := open(other).Get(t.Context(), "/storms/second"); string(data) != "base" {
 		t.Errorf("the move gave %q, %v", data, err)
 	}

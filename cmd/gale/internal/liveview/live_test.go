@@ -18,7 +18,7 @@ func report(port, uptime int32, emitted int64) gale.WorkerReport {
 }
 
 func TestRatesGoByEachWorkersClock(t *testing.T) {
-	var m tally
+	var m rateTracker
 	for _, step := range []struct {
 		what    string
 		reports []gale.WorkerReport
@@ -72,7 +72,7 @@ func TestOutputComesInWholeLinesAndIsBounded(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got string
-		got, offset = linesFrom(file, offset)
+		got, offset = readNewLines(file, offset)
 		if got != step.want {
 			t.Errorf("got %.200q, want %q", got, step.want)
 		}

@@ -56,7 +56,7 @@ type view struct {
 	nimbus thrift.Caller
 	name   string
 
-	tally   tally
+	rates   rateTracker
 	errors  map[string][]storm.ErrorInfo
 	offsets map[string]int64
 }
@@ -74,7 +74,7 @@ func (v *view) poll(ctx context.Context) (text, table string, err error) {
 	for _, port := range slices.Sorted(maps.Keys(ports)) {
 		file := filepath.Join(artifacts.Dir(v.cfg, info.ID, port), artifacts.Stdout)
 		var lines string
-		lines, v.offsets[file] = linesFrom(file, v.offsets[file])
+		lines, v.offsets[file] = readNewLines(file, v.offsets[file])
 		text += lines
 	}
 	for _, component := range slices.Sorted(maps.Keys(info.Errors)) {
@@ -89,7 +89,7 @@ func (v *view) poll(ctx context.Context) (text, table string, err error) {
 	if len(info.Executors) == 0 {
 		return text, table + "Not scheduled: " + info.SchedStatus + "\n", nil
 	}
-	return text, table + formatTable(v.tally.measure(reports)), nil
+	return text, table + formatTable(v.rates.measure(reports)), nil
 }
 
 func describeError(component string, e storm.ErrorInfo) string {
@@ -99,8 +99,8 @@ func describeError(component string, e storm.ErrorInfo) string {
 	return fmt.Sprintf("error in %s: %s\n", component, strings.TrimSpace(e.Error))
 }
 
-// linesFrom returns the whole lines that a file has past an offset, and the offset after them.
-func linesFrom(file string, offset int64) (string, int64) {
+// readNewLines returns the whole lines that a file has past an offset, and the offset after them.
+func readNewLines(file string, offset int64) (string, int64) {
 	f, err := os.Open(file)
 	if err != nil {
 		return "", offset // its worker has yet to start

@@ -42,13 +42,13 @@ type sample struct {
 	tasks  map[int32]row
 }
 
-// tally turns successive reports into counts and rates. Rates go by each
+// rateTracker turns successive reports into counts and rates. Rates go by each
 // worker's own clock, since a poll may see the same report twice or miss one.
-type tally struct {
+type rateTracker struct {
 	last map[gale.WorkerID]sample
 }
 
-func (m *tally) measure(reports []gale.WorkerReport) map[string]row {
+func (m *rateTracker) measure(reports []gale.WorkerReport) map[string]row {
 	components, samples := map[string]row{}, map[gale.WorkerID]sample{}
 	for _, report := range reports {
 		if report.Stats == nil || report.Stats.NoCounters {
@@ -84,15 +84,15 @@ func formatTable(components map[string]row) string {
 	for _, id := range slices.Sorted(maps.Keys(components)) {
 		if r := components[id]; !strings.HasPrefix(id, "__") {
 			fmt.Fprintf(w, "%s\t%d\t%d\t%.0f\t%d\t%.0f\t%d\t%d\t%s\t\n",
-				id, r.tasks, r.emitted, r.emitRate, r.executed, r.executeRate, r.acked, r.failed, known(r.latency.Count > 0, brief(stats.Mean(r.latency))))
+				id, r.tasks, r.emitted, r.emitRate, r.executed, r.executeRate, r.acked, r.failed, orUnknown(r.latency.Count > 0, formatDuration(stats.Mean(r.latency))))
 		}
 	}
 	_ = w.Flush() // a strings.Builder never fails
 	return out.String()
 }
 
-// brief keeps three digits.
-func brief(d time.Duration) string {
+// formatDuration keeps three digits.
+func formatDuration(d time.Duration) string {
 	unit := time.Nanosecond
 	for d/unit >= 1000 {
 		unit *= 10

@@ -15,8 +15,8 @@ import (
 // Replace shows a table in place of the last.
 func (s *Screen) Replace(table string) error { return s.update("", table) }
 
-// Top returns a table of the topologies, or with detail one of each topology's components.
-func Top(cluster storm.ClusterSummary, readings []metrics.TopologyMetrics, detail bool, now time.Time) string {
+// FormatTop returns a table of the topologies, or with detail one of each topology's components.
+func FormatTop(cluster storm.ClusterSummary, readings []metrics.TopologyMetrics, detail bool, now time.Time) string {
 	var slots, used int32
 	for _, s := range cluster.Supervisors {
 		slots, used = slots+s.NumWorkers, used+s.NumUsedWorkers
@@ -32,17 +32,17 @@ func Top(cluster storm.ClusterSummary, readings []metrics.TopologyMetrics, detai
 		workers := fmt.Sprintf("%d/%d", max(len(r.Workers)-r.MissingWorkers(), 0), max(len(r.Workers), r.WantedWorkers))
 		if !detail {
 			r.Restarts += r.WorkerExits
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", cell(r.Name), r.Status, r.Condition.Level, workers, cells(r.Values))
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", cell(r.Name), r.Status, r.Condition.Level, workers, metricCells(r.Values))
 			continue
 		}
-		fmt.Fprintf(w, "%s  %s  %s, %s  up %v  workers: %s%s\n", cell(r.Name), r.Status, r.Condition.Level, r.Condition.Activity, time.Duration(r.UptimeSecs)*time.Second, workers, progress(r, now))
+		fmt.Fprintf(w, "%s  %s  %s, %s  up %v  workers: %s%s\n", cell(r.Name), r.Status, r.Condition.Level, r.Condition.Activity, time.Duration(r.UptimeSecs)*time.Second, workers, progressText(r, now))
 		for _, p := range r.Condition.Problems {
 			fmt.Fprintf(w, "%s: %s\n", p.Level, cell(p.Text))
 		}
 		fmt.Fprint(w, "COMPONENT\tTASKS\tSKEW\tEXEC/s\t"+columns)
 		for _, c := range r.Components {
-			skew := known(c.HasCounts, fmt.Sprintf("%.1f", c.Skew()))
-			fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\n", cell(c.ID), len(c.Tasks), skew, known(c.HasCounts, scaled(c.ExecuteRate)), cells(c.Values))
+			skew := orUnknown(c.HasCounts, fmt.Sprintf("%.1f", c.Skew()))
+			fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\n", cell(c.ID), len(c.Tasks), skew, orUnknown(c.HasCounts, formatCount(c.ExecuteRate)), metricCells(c.Values))
 		}
 		fmt.Fprintln(w)
 	}
@@ -52,9 +52,9 @@ func Top(cluster storm.ClusterSummary, readings []metrics.TopologyMetrics, detai
 
 func cell(text string) string { return strings.ReplaceAll(console.Printable(text), "\t", " ") }
 
-func progress(r metrics.TopologyMetrics, now time.Time) (text string) {
+func progressText(r metrics.TopologyMetrics, now time.Time) (text string) {
 	if c := r.Checkpoint; c != nil && c.ID > 0 {
-		text += fmt.Sprintf("  checkpoint: %.0fs ago, %dms, %sB", c.AgeSecs, c.DurationMillis, scaled(float64(c.Bytes)))
+		text += fmt.Sprintf("  checkpoint: %.0fs ago, %dms, %sB", c.AgeSecs, c.DurationMillis, formatCount(float64(c.Bytes)))
 	}
 	if r.WatermarkMillis != nil {
 		text += fmt.Sprintf("  watermark: %v behind", now.Sub(time.UnixMilli(*r.WatermarkMillis)).Round(time.Second))
@@ -64,16 +64,16 @@ func progress(r metrics.TopologyMetrics, now time.Time) (text string) {
 
 const unknown = "-"
 
-func known(isKnown bool, text string) string {
+func orUnknown(isKnown bool, text string) string {
 	if !isKnown {
 		return unknown
 	}
 	return text
 }
 
-func cells(f metrics.Values) string {
-	latency := func(ms float64) string { return known(ms > 0, brief(time.Duration(ms*1e6))) }
-	rate := func(n float64) string { return known(f.HasCounts, scaled(n)) }
+func metricCells(f metrics.Values) string {
+	latency := func(ms float64) string { return orUnknown(ms > 0, formatDuration(time.Duration(ms*1e6))) }
+	rate := func(n float64) string { return orUnknown(f.HasCounts, formatCount(n)) }
 	percent := func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 	typical := latency(f.P50Ms)
 	if f.P50Ms == 0 && f.MeanMs > 0 {
@@ -82,16 +82,16 @@ func cells(f metrics.Values) string {
 	}
 	lag, hasLoad := unknown, f.HasLoad && f.HasCounts
 	if f.Lag != nil && f.HasCounts {
-		lag = scaled(float64(*f.Lag))
+		lag = formatCount(float64(*f.Lag))
 	}
 	return strings.Join([]string{
-		rate(f.EmitRate), rate(f.AckRate), rate(f.FailRate), typical, latency(f.P99Ms), known(f.HasBusy(), percent(f.Busy)),
-		known(hasLoad, percent(f.Backpressure)), known(hasLoad, scaled(float64(f.Queued))), lag, fmt.Sprint(f.Restarts),
+		rate(f.EmitRate), rate(f.AckRate), rate(f.FailRate), typical, latency(f.P99Ms), orUnknown(f.HasBusy(), percent(f.Busy)),
+		orUnknown(hasLoad, percent(f.Backpressure)), orUnknown(hasLoad, formatCount(float64(f.Queued))), lag, fmt.Sprint(f.Restarts),
 	}, "\t")
 }
 
-// scaled keeps three digits, as in 12.3k.
-func scaled(n float64) string {
+// formatCount keeps three digits, as in 12.3k.
+func formatCount(n float64) string {
 	units := []string{"", "k", "M", "G", "T", "P", "E"}
 	for ; n >= 999.5 && len(units) > 1; n /= 1000 {
 		units = units[1:]

@@ -26,7 +26,7 @@ func TestTopShowsWhatIsUnknownAsUnknown(t *testing.T) {
 	} {
 		s := metrics.Counters{Graph: &model.Topology{Components: []model.Component{{ID: "sink", Role: model.Bolt}}}, Workers: []metrics.Worker{{Stats: &step.stats}}}
 		sink := m.Measure(s, time.Now()).Components[0]
-		if got := strings.Join(strings.Fields(cells(sink.Values)), " "); got != step.want || sink.ProcessMs != step.processMs {
+		if got := strings.Join(strings.Fields(metricCells(sink.Values)), " "); got != step.want || sink.ProcessMs != step.processMs {
 			t.Errorf("got %q and %v ms, want %q and %v", got, sink.ProcessMs, step.want, step.processMs)
 		}
 	}

@@ -18,8 +18,8 @@ var projects embed.FS
 
 // Write makes a word count in dir, which must be new or empty, and returns the commands that run it there.
 func Write(language, dir string) (commands []string, _ error) {
-	folder := map[string]string{"go": "goproject", "python": "python"}[strings.ToLower(language)]
-	if folder == "" {
+	template := map[string]string{"go": "goproject", "python": "python"}[strings.ToLower(language)]
+	if template == "" {
 		return nil, fmt.Errorf("there is no project for %.100q; choose go or python", language)
 	}
 	entries, err := os.ReadDir(dir)
@@ -31,7 +31,7 @@ func Write(language, dir string) (commands []string, _ error) {
 			return nil, fmt.Errorf("%s already holds %s; name a new or empty folder", dir, entry.Name())
 		}
 	}
-	files, _ := fs.Sub(projects, folder) // the name is valid
+	files, _ := fs.Sub(projects, template) // the name is valid
 	absolute, err := filepath.Abs(dir)
 	if err == nil {
 		err = os.CopyFS(dir, files)
@@ -39,7 +39,7 @@ func Write(language, dir string) (commands []string, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	if folder == "python" {
+	if template == "python" {
 		return []string{
 			"python3 -m venv .venv && . .venv/bin/activate && pip install -r resources/requirements.txt",
 			"python3 -m unittest discover -s resources",

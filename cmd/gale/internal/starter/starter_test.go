@@ -8,9 +8,9 @@ import (
 	"testing"
 )
 
-func TestWritesOnlyIntoEmptyFolders(t *testing.T) {
-	for folder, module := range map[string]string{"my words (v2)": "my-words-v2", "词": "topology"} {
-		dir := filepath.Join(t.TempDir(), "new", folder)
+func TestWritesOnlyIntoEmptyDirectories(t *testing.T) {
+	for template, module := range map[string]string{"my words (v2)": "my-words-v2", "词": "topology"} {
+		dir := filepath.Join(t.TempDir(), "new", template)
 		if _, err := Write("Go", dir); err != nil {
 			t.Fatal(err)
 		}
@@ -18,7 +18,7 @@ func TestWritesOnlyIntoEmptyFolders(t *testing.T) {
 			t.Errorf("a second project: %v", err)
 		}
 		if text, _ := os.ReadFile(filepath.Join(dir, "go.mod")); !strings.HasPrefix(string(text), "module example.com/"+module+"\n") {
-			t.Errorf("go.mod of %q:\n%s", folder, text)
+			t.Errorf("go.mod of %q:\n%s", template, text)
 		}
 	}
 	if _, err := Write("java", t.TempDir()); !strings.Contains(fmt.Sprint(err), "choose go or python") {

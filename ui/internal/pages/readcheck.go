@@ -11,24 +11,24 @@ import (
 	"github.com/gale/gale/ui/internal/poller"
 )
 
-// A viewer reports whether the person behind a request is among a topology's readers.
+// A readCheck reports whether the person behind a request is among a topology's readers.
 // Problems, alerts and events may quote its errors, so others get only their levels and kinds.
-type viewer func(auth.TopologyACL) bool
+type readCheck func(auth.TopologyACL) bool
 
-func (p Pages) viewerOf(r *http.Request) viewer {
-	verdicts := map[string]bool{}
+func (p Pages) readCheckFor(r *http.Request) readCheck {
+	allowed := map[string]bool{}
 	return func(readers auth.TopologyACL) bool {
 		key := fmt.Sprintf("%#v", readers)
-		if _, known := verdicts[key]; !known {
-			verdicts[key] = p.MayRead(r.Context(), "", readers) == nil
+		if _, known := allowed[key]; !known {
+			allowed[key] = p.MayRead(r.Context(), "", readers) == nil
 		}
-		return verdicts[key]
+		return allowed[key]
 	}
 }
 
-func (reads viewer) condition(t poller.Topology) gale.Condition {
+func (canRead readCheck) condition(t poller.Topology) gale.Condition {
 	c := t.Condition
-	if len(c.Problems) == 0 || reads(t.Readers) {
+	if len(c.Problems) == 0 || canRead(t.Readers) {
 		return c
 	}
 	c.Problems = nil
@@ -40,17 +40,17 @@ func (reads viewer) condition(t poller.Topology) gale.Condition {
 	return c
 }
 
-func (reads viewer) alert(a alert.Alert, readers auth.TopologyACL) alert.Alert {
-	if reads(readers) {
+func (canRead readCheck) alert(a alert.Alert, readers auth.TopologyACL) alert.Alert {
+	if canRead(readers) {
 		return a
 	}
 	return a.Redacted()
 }
 
-func (reads viewer) alerts(all []alert.Alert) []alert.Alert {
+func (canRead readCheck) alerts(all []alert.Alert) []alert.Alert {
 	shown := []alert.Alert{}
 	for _, a := range all {
-		shown = append(shown, reads.alert(a, a.Readers))
+		shown = append(shown, canRead.alert(a, a.Readers))
 	}
 	return shown
 }
