@@ -83,7 +83,8 @@ func Submit(ctx context.Context, name string, t *topology.Topology, opts Options
 	return packed.Submit(ctx, nimbus, name, overrides, opts.Output)
 }
 
-// pack returns the jar of this program, once it is sure that the workers will declare t.
+// pack returns a jar with this program's binary. It runs the binary once with the workers' arguments, and fails
+// unless that run declares the same topology as t.
 func pack(ctx context.Context, t *topology.Topology, opts Options) (*submit.PackedTopology, error) {
 	declared, err := (*blueprint.Blueprint)(t).DescribeForSubmit()
 	if err != nil {
@@ -98,7 +99,7 @@ func pack(ctx context.Context, t *topology.Topology, opts Options) (*submit.Pack
 			return nil, fmt.Errorf("Options.Resources: %s is no directory", opts.Resources)
 		}
 	}
-	// What the second run prints is of use only if it fails.
+	// The output of that run is shown only if it fails.
 	var printed strings.Builder
 	program := submit.Program{Package: self, Args: opts.Args, Output: &printed}
 	if opts.Args == nil {

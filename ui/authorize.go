@@ -13,8 +13,9 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// A authorizingCaller stands between the routes and Nimbus. The UI logs in there as an administrator, so
-// each call is first held against what Nimbus would let the person behind the request do.
+// An authorizingCaller checks each call of Nimbus before it is made. The UI itself logs in to Nimbus as an
+// administrator, so Nimbus would allow everything. The UI must therefore apply Nimbus's rules to the user of the HTTP
+// request, whom the context names.
 type authorizingCaller struct {
 	auth.Authorizer
 	nimbus thrift.Caller
@@ -36,12 +37,13 @@ func (authorized authorizingCaller) permit(ctx context.Context, r auth.Request) 
 	return authorized.Permit(ctx, r, authorized.findTopology)
 }
 
-// findTopology goes by the cluster's summary, which every line of Storm has.
+// findTopology returns a topology's owner and ACL. It searches the cluster's summary, because every version of
+// Storm's Nimbus has that call.
 func (authorized authorizingCaller) findTopology(ctx context.Context, ref auth.TopologyRef) (found auth.TopologyACL, _ error) {
 	cluster, err := storm.GetClusterInfo.Call(ctx, authorized.nimbus, thrift.Void{})
 	for _, t := range cluster.Topologies {
 		if t.ID == ref.ID || t.Name == ref.Name {
-			// If that is lost, the owner alone may use it.
+			// If the configuration cannot be read, only the owner may use the topology.
 			text, _ := storm.GetTopologyConf.Call(ctx, authorized.nimbus, storm.IDArgs{ID: t.ID})
 			_ = found.Conf.UnmarshalJSON([]byte(text))
 			found.Owner = t.Owner
@@ -51,12 +53,14 @@ func (authorized authorizingCaller) findTopology(ctx context.Context, ref auth.T
 	return found, cmp.Or[error](err, &storm.NotAliveException{Msg: fmt.Sprintf("%.300s is not alive", ref.ID+ref.Name)})
 }
 
+// permitReading checks read access against an ACL that the poller has stored, so it works while Nimbus is down.
 func (authorized authorizingCaller) permitReading(ctx context.Context, topologyID string, readers auth.TopologyACL) error {
 	request := auth.Request{Method: storm.GetTopologyInfo.Name, Permission: auth.ViewTopology, Ref: auth.TopologyRef{ID: topologyID}}
 	return authorized.Permit(ctx, request, func(context.Context, auth.TopologyRef) (auth.TopologyACL, error) { return readers, nil })
 }
 
-// authorizeRequests is for what is served from memory, with no call of Nimbus.
+// authorizeRequests requires the permission to view the cluster for every request but a health probe, and an
+// administrator for /metrics. It covers what is served from memory, which no call of Nimbus would check.
 func (authorized authorizingCaller) authorizeRequests(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		request := auth.Request{Method: "the UI", Permission: auth.ViewCluster}

@@ -77,11 +77,11 @@ func request(t *testing.T, user, method, url string) (status int, body string) {
 	return response.StatusCode, string(text)
 }
 
-// usersByPrivilege are in order: each may do all that those before it may.
+// usersByPrivilege is in rising order: each user may do all that those before may.
 var usersByPrivilege = []string{"", "stranger", "bob", "reader", "carol", "admin"}
 
-// leastPrivilegedUser returns the first of the usersByPrivilege that a route admits. A new route is for users of the cluster
-// unless it names a topology or is one of the log viewer's.
+// leastPrivilegedUser returns the first of usersByPrivilege that a route must admit. A new route is open to users of
+// the cluster, unless it names a topology or belongs to the log viewer.
 func leastPrivilegedUser(route string, ofLogs bool) string {
 	has := func(pattern string) bool { return regexp.MustCompile(pattern).MatchString(route) }
 	switch {

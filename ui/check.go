@@ -7,7 +7,8 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.
+// Check returns the error that [Run] would for a wrong setting in cfg, or in a file that cfg names. It binds no port,
+// and writes nothing.
 func Check(cfg conf.Config) error {
 	cfg, err := conf.Check(cfg)
 	if err != nil {

@@ -1,5 +1,13 @@
-// Package ui is the daemon that serves Storm's REST API, the web UI and Prometheus's metrics, and
-// that raises alerts. It is a client of Nimbus, and keeps a week of history in storm.local.dir.
+// Package ui is the daemon that serves Storm's REST API, the web UI and Prometheus metrics, and that raises alerts.
+// It is a Thrift client of Nimbus, and keeps a week of history under storm.local.dir.
+//
+// [Serve] wires up its parts, which are under internal/:
+//
+//   - rest answers Storm's /api/v1 by calling Nimbus for each request.
+//   - poller polls Nimbus for the metrics that the pages, the alerts and Prometheus share.
+//   - alert decides which alerts fire, and posts them to a webhook.
+//   - historystore keeps the charts, alerts and events on disk.
+//   - pages serves the web UI and its JSON, and flame builds its flame graphs.
 package ui
 
 import (
@@ -35,8 +43,8 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	return Serve(ctx, cfg, listener)
 }
 
-// Serve is like [Run] on a listener, which it closes. If that has the port of logviewer.port,
-// it is this host's log viewer too.
+// Serve is like [Run], but on a given listener, which it closes. If the listener's port is logviewer.port, the UI is
+// this host's log viewer too.
 func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	defer listener.Close()
 	cfg, err := conf.Check(cfg)
@@ -46,7 +54,8 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	log, nimbus := slog.With("daemon", "ui"), nimbusclient.New(cfg)
+	log := slog.With("daemon", "ui")
+	nimbus := nimbusclient.New(cfg)
 	defer nimbus.Close()
 	httpAuth, authorized, err := newSecurity(cfg, nimbus)
 	if err != nil {
@@ -66,7 +75,7 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	rest.RouteLastKnown(mux, poll.LastKnown(), cfg)
 	pages.Pages{Conf: cfg, Nimbus: authorized, Poller: poll, Logs: logs, MayRead: authorized.permitReading}.Route(mux)
 	web.AddProbes(mux, "ui", func(context.Context) error { return poll.State().Err }, poll.Export)
-	address, _ := netip.ParseAddrPort(listener.Addr().String()) // another kind of listener has no port
+	address, _ := netip.ParseAddrPort(listener.Addr().String()) // A listener that is not TCP gives port 0.
 	if int(address.Port()) == conf.HTTPSettingsOf(cfg, "logviewer").Port {
 		logview.AddRoutes(mux, cfg, permitLogs)
 	}
@@ -84,6 +93,7 @@ func Serve(ctx context.Context, cfg conf.Config, listener net.Listener) error {
 	return web.Serve(ctx, listener, httpAuth.TLS, handler, log)
 }
 
+// newSecurity returns what authenticates the UI's HTTP requests, and what authorizes them.
 func newSecurity(cfg conf.Config, nimbus thrift.Caller) (*httpauth.Server, authorizingCaller, error) {
 	httpAuth, siteErr := httpauth.New(cfg, "ui")
 	authorizer, err := auth.New(cfg, conf.NimbusAuthorizer)

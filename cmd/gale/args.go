@@ -11,16 +11,18 @@ import (
 	"github.com/gale/gale/internal/client/pack"
 )
 
-// The flags of every verb.
+// The names of the flags that every verb has.
 const (
 	optionFlag = "c"
 	configFlag = "config"
 )
 
-// leadingArgs is, for the verbs that pass arguments on to a program, the number of those that come first.
+// leadingArgs lists the verbs that pass arguments on to a program, each with the number of its own arguments, which
+// come first.
 var leadingArgs = map[string]int{"submit": 2, "update": 2, "pack": 2, "jar": 2, "shell": 2, "local": 1, "dev": 1, "plan": 1}
 
-// isForProgram reports whether what follows these arguments of a verb is for a program. Of the sources of topologies, only Go's are programs.
+// isForProgram reports whether a flag that follows these arguments of a verb belongs to a program. Among the sources
+// of topologies, only Go code is a program.
 func isForProgram(verb string, args []string) bool {
 	if leadingArgs[verb] == 0 || len(args) < leadingArgs[verb] {
 		return false
@@ -36,8 +38,8 @@ func isForProgram(verb string, args []string) bool {
 	return !takesSource || pack.Source{Path: args[0]}.TakesArgs() || slices.Contains(args, pack.FluxClass)
 }
 
-// flagsFirst orders a command line as the parser wants it: verb, flags, arguments.
-// Storm takes flags anywhere, and -c and --config even among a program's arguments.
+// flagsFirst reorders a command line as the parser needs it: the verb, its flags, "--", and its arguments. Scripts
+// that were written for Storm put flags anywhere, and -c and --config even among a program's arguments.
 func flagsFirst(app *cli.App, args []string) ([]string, error) {
 	var verb *cli.Command
 	var path, flags, rest []string
@@ -60,7 +62,8 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 			}
 			path = append(path, verb.Name)
 		case arg == "--":
-			rest, i = append(rest, args[i+1:]...), len(args)
+			rest = append(rest, args[i+1:]...)
+			i = len(args)
 		case !isFlag || !common && !isReserved(verb, arg, name) && isForProgram(verb.Name, rest):
 			rest = append(rest, arg)
 		case name == "h" || name == "help":
@@ -75,7 +78,8 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		case i+1 == len(args):
 			return nil, fmt.Errorf("%s needs a value", arg)
 		default:
-			flags, i = append(flags, arg, withoutLeadingZeros(verb, name, args[i+1])), i+1
+			i++
+			flags = append(flags, arg, withoutLeadingZeros(verb, name, args[i]))
 		}
 	}
 	if verb == nil {
@@ -84,12 +88,13 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 	return slices.Concat(path, flags, []string{"--"}, rest), nil
 }
 
-// isReserved picks the flags that a program would ignore, and that do harm when they are. An argument of -- passes them on.
+// isReserved reports whether gale takes a flag even from among a program's arguments. A program would probably ignore
+// such a flag, and ignoring --fresh or --canary does harm. After "--" nothing is reserved.
 func isReserved(verb *cli.Command, arg, name string) bool {
 	return name == ttlFlag || slices.Contains(reservedFlags, name) && strings.HasPrefix(arg, "--") && hasFlag(verb, name)
 }
 
-// reservedFlags say what becomes of a topology's state and workers, or what gale plan is to print.
+// reservedFlags say what becomes of a topology's state and workers, or what gale plan prints.
 var reservedFlags = []string{"from", "fresh", "set", "step", "settle", "canary", "resume", "rollback", "rate", "watch", "json"}
 
 func hasFlag(verb *cli.Command, name string) bool {
@@ -101,7 +106,7 @@ func hasJoinedValue(verb *cli.Command, arg, name string) bool {
 	return len(arg) > 2 && arg[1] != '-' && takesValue(verb, arg[1:2]) && !hasFlag(verb, name)
 }
 
-// withoutLeadingZeros drops the leading zeros of a number, which the parser, unlike Storm, would take for octal.
+// withoutLeadingZeros rewrites the value of an integer flag. The parser would read 010 as octal, and Storm does not.
 func withoutLeadingZeros(verb *cli.Command, name, value string) string {
 	n, err := strconv.Atoi(value)
 	if err != nil || verb == nil || !slices.ContainsFunc(verb.Flags, func(f cli.Flag) bool {

@@ -87,7 +87,7 @@ func catBlob(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) e
 	return nimbus.ReadBlob(ctx, c.Args().First(), c.App.Writer)
 }
 
-// withContent passes on the file of -f, or else stdin.
+// withContent passes the file of -f, or else stdin, to use.
 func withContent(c *cli.Context, use func(io.Reader) error) error {
 	content := c.App.Reader
 	if c.IsSet("f") {
@@ -98,7 +98,7 @@ func withContent(c *cli.Context, use func(io.Reader) error) error {
 		defer f.Close()
 		content = f
 	}
-	// Through a pipe, Ctrl-C also ends a wait for the terminal.
+	// A read of the terminal cannot be cancelled, but a read of this pipe can, so Ctrl-C ends the wait.
 	r, w := io.Pipe()
 	defer r.Close()
 	defer context.AfterFunc(c.Context, func() { w.CloseWithError(context.Cause(c.Context)) })()

@@ -20,7 +20,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// The scripts ask the program for candidates, and fall back on files. A name from the cluster is never expanded.
+// completionScripts ask this program for candidates, and fall back on file names. They never let the shell expand a
+// name that comes from the cluster.
 var completionScripts = map[string]string{
 	"bash": `_gale_complete() {
 	local word
@@ -74,7 +75,8 @@ func completionVerb() *cli.Command {
 	}
 }
 
-// candidatesVerb takes the words of a command line, of which the last is being typed.
+// candidatesVerb is what the completion scripts call. Its arguments are the words of a command line, of which the
+// last is being typed.
 func candidatesVerb() *cli.Command {
 	return &cli.Command{
 		Name:   "__candidates",
@@ -94,8 +96,11 @@ func candidatesVerb() *cli.Command {
 }
 
 func candidates(c *cli.Context, words []string, typed string) (found []string) {
-	verb, s, arguments := withCommonFlags(&cli.Command{}), confSources(c), 0
-	verb.Subcommands, s.Client = c.App.Commands, true
+	verb := withCommonFlags(&cli.Command{})
+	verb.Subcommands = c.App.Commands
+	s := confSources(c)
+	s.Client = true
+	arguments := 0
 	for i := 0; i < len(words); i++ {
 		flag := strings.TrimLeft(words[i], "-")
 		switch sub := verb.Command(words[i]); {
@@ -127,7 +132,7 @@ func candidates(c *cli.Context, words []string, typed string) (found []string) {
 		}
 		return found
 	}
-	// What an argument is can be told from the usage.
+	// The usage line says what kind of name each argument is.
 	kinds := strings.Fields(verb.ArgsUsage)
 	if len(kinds) == 1 && strings.Contains(kinds[0], "...") {
 		arguments = 0
@@ -138,7 +143,8 @@ func candidates(c *cli.Context, words []string, typed string) (found []string) {
 	return found
 }
 
-// completeNames returns nothing, and soon, if the cluster does not answer.
+// completeNames returns the names that an argument of this kind can have. If the cluster does not answer within two
+// seconds, it returns none.
 func completeNames(ctx context.Context, kind string, s conf.Sources) (names []string) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()

@@ -32,7 +32,7 @@ func confVerb() *cli.Command {
 	}
 }
 
-// startChecks are the daemons' own, in the order in which they are shown.
+// startChecks are the checks that the daemons make when they start, in the order in which they are shown.
 var startChecks = []confcheck.Daemon{
 	{Name: "nimbus", Check: nimbus.Check},
 	{Name: "supervisor", Check: supervisor.Check},

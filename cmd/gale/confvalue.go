@@ -1,10 +1,9 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/urfave/cli/v2"
 
+	"github.com/gale/gale/internal/client/console"
 	"github.com/gale/gale/internal/compat/stormclient"
 	"github.com/gale/gale/internal/conf"
 )
@@ -26,7 +25,8 @@ func confValueVerb(name, usage string, client bool) *cli.Command {
 		Before:    wantArgs(1, 1),
 		Action: func(c *cli.Context) error {
 			s := confSources(c)
-			s.Client, s.Warn = client, func(err error) { fmt.Fprintln(c.App.ErrWriter, "gale: warning:", err) }
+			s.Client = client
+			s.Warn = func(err error) { console.Warn(c.App.ErrWriter, err.Error()) }
 			cfg, err := conf.Load(s)
 			if err != nil {
 				return err

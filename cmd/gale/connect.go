@@ -20,8 +20,10 @@ func confSources(c *cli.Context) conf.Sources {
 	return conf.Sources{File: c.String(configFlag), Options: c.StringSlice(optionFlag), Home: stormclient.FindHome(os.Args[0])}
 }
 
+// daemonConf loads the configuration that a daemon on this host would have.
 func daemonConf(c *cli.Context) (conf.Config, error) { return conf.Load(confSources(c)) }
 
+// clientConf loads the configuration of a client, which prefers ~/.storm/storm.yaml.
 func clientConf(c *cli.Context) (conf.Config, error) {
 	s := confSources(c)
 	s.Client = true
@@ -38,7 +40,7 @@ func connect(c *cli.Context) (*nimbusclient.Client, error) {
 
 type clientAction func(context.Context, *cli.Context, *nimbusclient.Client) error
 
-// withClient sets no time limit: each call has its own.
+// withClient runs an action with a client of Nimbus. It sets no time limit, because each call has its own.
 func withClient(action clientAction) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		nimbus, err := connect(c)
@@ -50,13 +52,14 @@ func withClient(action clientAction) cli.ActionFunc {
 	}
 }
 
+// withNimbus is like withClient, for an action that only makes Thrift calls.
 func withNimbus(action func(context.Context, *cli.Context, thrift.Caller) error) cli.ActionFunc {
 	return withClient(func(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
 		return action(ctx, c, nimbus)
 	})
 }
 
-// withStore is for verbs that must also work while Nimbus is away.
+// withStore runs an action with a connection to ZooKeeper, for verbs that must also work while Nimbus is down.
 func withStore(action func(*cli.Context, store.Store) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		cfg, err := clientConf(c)

@@ -30,7 +30,8 @@ func devVerb() *cli.Command {
 			if err != nil {
 				return err
 			}
-			// The cluster takes a free port for 0, so Nimbus would see this as the topology's own wish.
+			// With ui.port=0 the cluster picks a free port. The 0 would then differ from the cluster's value, and Nimbus would
+			// take it for a setting of the topology.
 			delete(overrides, conf.UIPort.Name)
 			if !c.Args().Present() {
 				if err := refuseFlags(c, "without a source", "fresh"); err != nil {
@@ -39,7 +40,7 @@ func devVerb() *cli.Command {
 			}
 			daemon.WarnOfUnusedSettings(cfg, "nimbus")
 			daemon.WarnOfUnusedSettings(cfg, "supervisor")
-			// A closed terminal or pipe must not end this process before its workers.
+			// If the terminal or a pipe is closed, this process must live on until it has stopped its workers.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGHUP)
 			defer stop()

@@ -26,7 +26,7 @@ func doctorVerb() *cli.Command {
 			if err != nil {
 				return err
 			}
-			// Findings quote a topology's errors and keys.
+			// Findings quote a topology's errors and keys, which may hold control characters.
 			lines := strings.Split(report.String(), "\n")
 			for i, line := range lines {
 				lines[i] = console.Printable(line)

@@ -13,7 +13,7 @@ import (
 	"github.com/gale/gale/internal/drpc/client"
 )
 
-// callTimeout is what a call gets beyond the time that the server gives it.
+// callTimeout is added to the server's own time-out for a request, so that the server's error arrives first.
 const callTimeout = time.Minute
 
 func drpcClientVerb() *cli.Command {

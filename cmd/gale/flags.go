@@ -35,13 +35,14 @@ func watchFlag() cli.Flag {
 	}}
 }
 
-// intFlag returns a flag's number, or nil if the flag is not given.
-func intFlag(c *cli.Context, flag string, minArgs int) (*int32, error) {
+// intFlag returns the value of an integer flag, or nil if the flag is not given. It fails unless the value is at
+// least minValue and fits Thrift's i32.
+func intFlag(c *cli.Context, flag string, minValue int) (*int32, error) {
 	if !c.IsSet(flag) {
 		return nil, nil
 	}
-	if n := c.Int(flag); n < minArgs || n > math.MaxInt32 {
-		return nil, fmt.Errorf("-%s takes a number from %d to %d, not %d", flag, minArgs, math.MaxInt32, n)
+	if n := c.Int(flag); n < minValue || n > math.MaxInt32 {
+		return nil, fmt.Errorf("-%s takes a number from %d to %d, not %d", flag, minValue, math.MaxInt32, n)
 	}
 	return new(int32(c.Int(flag))), nil
 }
@@ -51,14 +52,14 @@ func secondsFlag(c *cli.Context, flag string) time.Duration {
 	return time.Duration(c.Int(flag)) * time.Second
 }
 
-// parseComponentCount reads COMPONENT=COUNT.
+// parseComponentCount parses COMPONENT=COUNT. A component's id may itself contain "=".
 func parseComponentCount(pair string) (id string, count int32, ok bool) {
 	split := strings.LastIndexByte(pair, '=')
 	n, err := strconv.ParseInt(pair[split+1:], 10, 32)
 	return pair[:max(split, 0)], int32(n), split > 0 && err == nil && n > 0
 }
 
-// refuseFlags fails if one of the flags is given. when says in which case they have no effect.
+// refuseFlags fails if one of the flags is given. when completes the sentence "the flag has no effect ...".
 func refuseFlags(c *cli.Context, when string, names ...string) error {
 	for _, name := range names {
 		if c.IsSet(name) {
@@ -68,10 +69,10 @@ func refuseFlags(c *cli.Context, when string, names ...string) error {
 	return nil
 }
 
-// withDashes writes a flag as the help does.
+// withDashes returns a flag's name as the help shows it: -n or --name.
 func withDashes(name string) string { return strings.Repeat("-", min(len(name), 2)) + name }
 
-// wantArgs checks the number of a verb's arguments. most is -1 for any.
+// wantArgs checks the number of a verb's arguments. A maxArgs of -1 allows any number.
 func wantArgs(minArgs, maxArgs int) cli.BeforeFunc {
 	return func(c *cli.Context) error {
 		if n := c.NArg(); n < minArgs || maxArgs >= 0 && n > maxArgs {

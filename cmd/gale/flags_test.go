@@ -10,7 +10,7 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// withNativeTopology gives the recorder a topology whose sink has two tasks.
+// withNativeTopology gives the fake Nimbus a native topology whose sink has two tasks.
 func withNativeTopology(s *thrift.Server) {
 	answer(s, storm.GetTopologySummaryByName, storm.TopologySummary{ID: "a-1", Name: "a"})
 	answer(s, storm.GetTopologyInfoByNameWithOpts, storm.TopologyInfo{Name: "a", Executors: []storm.ExecutorSummary{

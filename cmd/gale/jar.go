@@ -38,7 +38,8 @@ func jarVerb() *cli.Command {
 	}
 }
 
-// runFlux does what Flux's main class would. With a ttl, the run is local whatever the arguments say.
+// runFlux does what Flux's main class would, with no JVM. If ttl is not 0, the run is local whatever Flux's arguments
+// say.
 func runFlux(c *cli.Context, jar string, args []string, ttl time.Duration) error {
 	call, err := pack.ParseFluxArgs(args)
 	if err != nil {

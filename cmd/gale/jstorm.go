@@ -21,10 +21,10 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// jstormName is that of a link under which gale takes the arguments of JStorm's script.
+// jstormName is the name of a link to this program, under which it takes the arguments of JStorm's script.
 const jstormName = "jstorm"
 
-// runAsJStorm has JStorm's verbs in place of gale's of the same name.
+// runAsJStorm is run, with JStorm's verbs in place of gale's verbs of the same names.
 func runAsJStorm(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	app := newApp(stdout, stderr)
 	app.Name, app.HelpName = jstormName, jstormName
@@ -62,7 +62,11 @@ func jstormVerb(name, args, usage string, minArgs, maxArgs int, action func(*cli
 			return printOutcome(c, err, "Successfully submit command %s %s", name, strings.Join(c.Args().Slice(), " "))
 		}
 		text, err := jstormclient.JSON(result)
-		return printOutcome(c, err, "Successfully get %s info \n%s", map[bool]string{false: "cluster", true: "topology"}[c.Args().Present()], text)
+		subject := "cluster"
+		if c.Args().Present() {
+			subject = "topology"
+		}
+		return printOutcome(c, err, "Successfully get %s info \n%s", subject, text)
 	}}
 }
 
@@ -185,7 +189,8 @@ func jstormBlacklist(c *cli.Context, nimbus thrift.Caller) (any, error) {
 	return nil, fmt.Errorf("want add or remove, not %.100q", c.Args().First())
 }
 
-// zkTool takes a path from the top of ZooKeeper, as JStorm's does.
+// zkTool reads or lists a node. As in JStorm, the path starts at ZooKeeper's own root, and not at
+// storm.zookeeper.root.
 func zkTool(c *cli.Context) error {
 	cfg, err := clientConf(c)
 	if err != nil {

@@ -22,7 +22,7 @@ func listVerb() *cli.Command {
 			if err != nil {
 				return err
 			}
-			// Scripts read Storm's columns.
+			// The columns are Storm's, because scripts parse them.
 			const row = "%-20v %-10v %-10v %-12v %-12v %-20v %-20v\n"
 			table := fmt.Sprintf(row, "Topology_name", "Status", "Num_tasks", "Num_workers", "Uptime_secs", "Topology_Id", "Owner") +
 				strings.Repeat("-", 104) + "\n"

@@ -45,7 +45,7 @@ func localVerb() *cli.Command {
 	}
 }
 
-// runLocally runs until it is interrupted, or for ttl if that is not 0.
+// runLocally runs a topology in one worker until it ends or is interrupted, and at most for ttl if that is not 0.
 func runLocally(c *cli.Context, packed *submit.PackedTopology, ttl time.Duration) error {
 	overrides, err := overridesOf(c)
 	if err != nil {

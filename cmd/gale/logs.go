@@ -103,7 +103,7 @@ func printLines(c *cli.Context, notes []string, lines []logview.Line) error {
 		fmt.Fprintln(c.App.ErrWriter, "gale:", console.Printable(note))
 	}
 	for _, line := range lines {
-		// A record's further lines are indented, so that none can pass for a record of its own.
+		// The later lines of a log record are indented, so that none can be mistaken for a record of its own.
 		var text strings.Builder
 		indent := " "
 		for part := range strings.SplitSeq(line.Text, "\n") {

@@ -1,4 +1,14 @@
-// Command gale is Nimbus, the supervisor, the worker of shell topologies, and their client.
+// Command gale is every daemon of a cluster, the worker of topologies without Go code, and their client.
+//
+// This package has only verbs, flags and printing. The work is done by the packages under internal/client, and by the
+// daemons. Start at verbs.go, which lists all verbs. A verb is in the file of its name, except that:
+//
+//   - daemons.go has nimbus, supervisor, ui, logviewer and drpc;
+//   - activate.go also has deactivate, and confvalue.go has localconfvalue and remoteconfvalue;
+//   - jstorm.go has the verbs that differ when the program is run under the name jstorm.
+//
+// The verbs share args.go and repeats.go (the order of a command line), flags.go and sourceflags.go (common flags),
+// connect.go (the configuration, Nimbus and ZooKeeper) and output.go.
 package main
 
 import (
@@ -21,7 +31,8 @@ import (
 )
 
 func main() {
-	// The verb tells a worker from a gale that one of its components has started.
+	// A shell component inherits its worker's environment, and may run gale itself. So the variables alone do not make
+	// this process a worker; it also takes the argument "worker".
 	if os.Getenv(workerlink.SpecEnv)+os.Getenv(workerlink.LocalEnv) != "" && len(os.Args) == 2 && os.Args[1] == "worker" {
 		worker.Main(registry.Topology())
 		return
@@ -40,7 +51,8 @@ func main() {
 	}
 }
 
-// exitCode passes on the code of a program that a verb has run.
+// exitCode returns 1, unless the error carries a code of its own: that of gale health, or of a program that a verb
+// has run.
 func exitCode(err error) int {
 	if exit, ok := errors.AsType[cli.ExitCoder](err); ok && exit.ExitCode() > 0 {
 		return exit.ExitCode()

@@ -54,7 +54,7 @@ func TestFlagsGoAnywhere(t *testing.T) {
 	}
 }
 
-// fakeNimbus is a Nimbus that notes the arguments of its calls.
+// fakeNimbus is a Nimbus on loopback that records the arguments of its calls.
 type fakeNimbus struct {
 	options []string
 	calls   chan any

@@ -8,10 +8,10 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// jsonFlag belongs to each verb that prints data.
+// jsonFlag is the flag --json, which every verb that prints data has.
 func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
 
-// output prints text, or with --json the value.
+// output prints text, or the JSON of value if --json is given.
 func output(c *cli.Context, value any, text string) error {
 	if c.Bool("json") {
 		return printJSON(c, value)
@@ -20,14 +20,14 @@ func output(c *cli.Context, value any, text string) error {
 	return err
 }
 
-// printJSON prints one line.
+// printJSON prints a value as one line of JSON.
 func printJSON(c *cli.Context, value any) error {
 	encoder := json.NewEncoder(c.App.Writer)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }
 
-// printOutcome prints a line that tells what was done, unless err says otherwise.
+// printOutcome returns err if it is not nil. Otherwise it prints a line that says what was done.
 func printOutcome(c *cli.Context, err error, format string, args ...any) error {
 	if err == nil {
 		_, err = fmt.Fprintf(c.App.Writer, format+"\n", args...)
@@ -35,6 +35,7 @@ func printOutcome(c *cli.Context, err error, format string, args ...any) error {
 	return err
 }
 
+// printTopologyOutcome is printOutcome with a line such as "Killed topology: NAME".
 func printTopologyOutcome(c *cli.Context, err error, what, name string) error {
 	return printOutcome(c, err, "%s topology: %s", what, name)
 }

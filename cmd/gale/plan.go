@@ -41,6 +41,7 @@ func planVerb() *cli.Command {
 // isSourcePath tells a source from the name of a running topology, which can have neither a slash nor a dot.
 func isSourcePath(arg string) bool { return strings.ContainsAny(arg, "./") }
 
+// metricsToPlanFrom measures a running topology. For a source that has not run, it returns only the declared graph.
 func metricsToPlanFrom(ctx context.Context, c *cli.Context, nimbus thrift.Caller) (*advice.Snapshot, error) {
 	if name := c.Args().First(); !isSourcePath(name) {
 		if c.NArg() > 1 {

@@ -33,7 +33,7 @@ func rebalanceVerb() *cli.Command {
 			if err != nil {
 				return err
 			}
-			// A rebalance without a wait stops the workers, which these warnings go by.
+			// The warnings need the workers' reports, so they come first: a rebalance without a wait stops the workers.
 			name := c.Args().First()
 			changes, _ := stormwire.ParseConf(options.TopologyConfOverrides) // Nimbus says what is wrong with it.
 			console.Warn(c.App.ErrWriter, confcheck.IneffectiveChanges(ctx, nimbus, name, changes)...)

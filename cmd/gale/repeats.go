@@ -10,7 +10,8 @@ import (
 	"github.com/gale/gale/internal/client/console"
 )
 
-// lastValueWinsVerbs are those of Storm that have flags with one value. There the last value wins, and scripts may count on that.
+// lastValueWinsVerbs are the verbs of Storm that have flags with one value. If such a flag is repeated, Storm takes
+// the last value, and scripts may rely on that.
 var lastValueWinsVerbs = []string{"kill", "rebalance", "monitor", "blobstore", "upload-credentials", "drpc-client", "local"}
 
 // checkRepeats refuses two values for a flag that takes one, or warns where Storm allows them. args are what flagsFirst returns.

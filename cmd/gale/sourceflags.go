@@ -12,6 +12,7 @@ import (
 
 const sourceHelp = "SOURCE is a Go package, a Flux file, a streamparse project's topologies/NAME.py, or a jar from gale pack."
 
+// sourceFlags returns the given flags, followed by those that say how to read a topology's source.
 func sourceFlags(more ...cli.Flag) []cli.Flag {
 	return append(more,
 		&cli.StringFlag{Name: "filter", Usage: "fill a Flux file's ${name} from the properties in `FILE`"},
@@ -20,14 +21,14 @@ func sourceFlags(more ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "environment", Usage: "use the environment `NAME` of streamparse's config.json"})
 }
 
-// sourceFlagNames are those of the flags that sourceFlags adds.
+// sourceFlagNames are the names of the flags that sourceFlags adds.
 var sourceFlagNames = []string{"filter", "env-filter", "resources", "environment"}
 
 func platformFlag(defaultText string) cli.Flag {
 	return &cli.StringSliceFlag{Name: "platform", Usage: "build Go code for `GOOS/GOARCH`", DefaultText: defaultText}
 }
 
-// requireGoForPlatforms refuses platforms for a source that is not built.
+// requireGoForPlatforms refuses --platform unless the source is a Go package, since nothing else is compiled.
 func requireGoForPlatforms(c *cli.Context) error {
 	if sourceOf(c, nil).IsGo() {
 		return nil
@@ -35,6 +36,7 @@ func requireGoForPlatforms(c *cli.Context) error {
 	return refuseFlags(c, "on a source that is no Go package", "platform")
 }
 
+// sourceOf returns the source that the first argument names. args are the arguments of its program.
 func sourceOf(c *cli.Context, args []string) pack.Source {
 	return pack.Source{
 		Path: c.Args().First(), Args: args, Output: c.App.ErrWriter,

@@ -28,7 +28,7 @@ func submitVerb() *cli.Command {
 	}
 }
 
-// submitAs submits what pack returns for the cluster's platforms.
+// submitAs submits a topology under a name, with the configuration that the command line sets.
 func submitAs(c *cli.Context, name string, packFor submit.PackFunc) error {
 	nimbus, err := connect(c)
 	if err != nil {

@@ -100,7 +100,7 @@ func beginUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Clien
 	return update.Begin(ctx, nimbus, request)
 }
 
-// refuseUnusedUpdateFlags fails for a flag that this kind of step would drop.
+// refuseUnusedUpdateFlags fails for a flag that this use of gale update would silently ignore.
 func refuseUnusedUpdateFlags(c *cli.Context, begins bool) error {
 	if c.NArg() < 2 {
 		if err := refuseFlags(c, "without a source", sourceFlagNames...); err != nil {

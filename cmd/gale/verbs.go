@@ -71,7 +71,8 @@ func verbs() []*cli.Command {
 	}
 }
 
-// unsupportedVerb answers alike, whatever flags a script gives it.
+// unsupportedVerb returns a verb of Storm's that gale lacks. Whatever flags a script gives it, it fails and says what
+// to do instead.
 func unsupportedVerb(name, instead string) *cli.Command {
 	return &cli.Command{
 		Name:            name,
@@ -82,10 +83,12 @@ func unsupportedVerb(name, instead string) *cli.Command {
 	}
 }
 
+// jsonVerb returns a verb whose only flag is --json.
 func jsonVerb(name, args, usage string, minArgs, maxArgs int, action cli.ActionFunc) *cli.Command {
 	return &cli.Command{Name: name, ArgsUsage: args, Usage: usage, Flags: []cli.Flag{jsonFlag()}, Before: wantArgs(minArgs, maxArgs), Action: action}
 }
 
+// withCommonFlags adds -c and --config to a verb and to all verbs below it.
 func withCommonFlags(verb *cli.Command) *cli.Command {
 	verb.HideHelpCommand = len(verb.Subcommands) == 0 // a topology may be called "help"
 	verb.OnUsageError = usageError
@@ -99,7 +102,7 @@ func withCommonFlags(verb *cli.Command) *cli.Command {
 	return verb
 }
 
-// requireSubcommand is the action of a command that only has verbs below it.
+// requireSubcommand is the action of a command that does nothing without a verb below it.
 func requireSubcommand(c *cli.Context) error {
 	if c.Args().Present() {
 		return fmt.Errorf("there is no verb %.100q; see %s help", c.Args().First(), c.Command.HelpName)

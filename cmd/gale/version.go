@@ -23,7 +23,7 @@ func versionVerb() *cli.Command {
 	}
 }
 
-// ownVersion returns what the go command stamped on this program.
+// ownVersion returns the version that the go command has stamped on this program.
 func ownVersion() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version

@@ -1,4 +1,7 @@
-// Drpc serves the function "factors", which splits a number into primes.
+// Drpc shows distributed RPC. It serves the function "factors", which splits a number into primes.
+//
+// A DRPC spout emits each call as a tuple with the fields "args" and "return-info". A bolt computes the result, and a
+// return bolt sends that back to the caller.
 //
 //	gale dev ./examples/drpc
 //	curl localhost:3774/drpc/factors/360
@@ -22,7 +25,8 @@ func main() {
 	worker.Main(t)
 }
 
-// factor's error fails the call.
+// factor emits the result together with "return-info", which tells the return bolt whose call it answers. If factor
+// returns an error, the call fails.
 func factor(in topology.Tuple, out *topology.Collector) error {
 	n, err := strconv.ParseUint(strings.TrimSpace(in.Field("args").String()), 10, 48)
 	if err != nil || n < 2 {

@@ -10,7 +10,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// digest reads several files at a time. While all readers are busy Execute blocks, which slows the walk.
+// digest computes the checksums of up to eight files at a time, each on a goroutine. While all eight are busy Execute
+// blocks, and that backpressure slows the walk down.
 type digest struct {
 	task    *topology.Task
 	bytes   *topology.Metric
@@ -23,6 +24,9 @@ func (d *digest) Open(task *topology.Task) error {
 	return nil
 }
 
+// Execute returns before the file is read. So it calls Keep, which stops the automatic ack and lets the tuple be used
+// later, and it takes the Async collector, which other goroutines may use. The goroutine must then ack or fail the
+// tuple.
 func (d *digest) Execute(in topology.Tuple, out *topology.Collector) error {
 	file, async := in.Keep(), out.Async()
 	d.readers.Go(func() error {
@@ -39,6 +43,7 @@ func (d *digest) Execute(in topology.Tuple, out *topology.Collector) error {
 	return nil
 }
 
+// Flush is called when the input has ended. It waits for the files that are still being read.
 func (d *digest) Flush(*topology.Collector) error { return d.readers.Wait() }
 
 func (d *digest) Close() error { return d.readers.Wait() }

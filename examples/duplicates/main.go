@@ -1,7 +1,7 @@
-// Duplicates finds files with the same content. It walks folders through a
-// cycle, and reads files on goroutines of its own.
+// Duplicates finds files with the same content. It shows a cycle in a topology, a bolt that works on goroutines of
+// its own, and a custom metric.
 //
-//	go run ./examples/duplicates FOLDER...
+//	go run ./examples/duplicates DIRECTORY...
 package main
 
 import (
@@ -37,7 +37,8 @@ func duplicates(dirs []string) *topology.Topology {
 	return t
 }
 
-// roots emits each folder as one tuple, whose tree is all that lies below it.
+// roots emits each directory to search as one tracked tuple. Everything that is found below the directory is anchored
+// to that tuple, so it is acked only when the whole directory is done.
 type roots struct{ left []string }
 
 func (r *roots) Next(_ context.Context, out *topology.SpoutCollector) error {
@@ -50,9 +51,11 @@ func (r *roots) Next(_ context.Context, out *topology.SpoutCollector) error {
 	return nil
 }
 
+// walk lists one directory. It emits files on the default stream, and subdirectories on the stream "folders". The
+// bolt subscribes to that stream itself, and this cycle takes the place of recursion.
 func walk(in topology.Tuple, out *topology.Collector) error {
 	dir := in.Field("path").String()
-	out.ResetTimeout(in) // a large tree may take long, as long as it makes progress
+	out.ResetTimeout(in) // A large tree may take longer than the message time-out, so each step restarts it.
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		path := topology.String(filepath.Join(dir, entry.Name()))
@@ -65,7 +68,8 @@ func walk(in topology.Tuple, out *topology.Collector) error {
 	return err
 }
 
-// match has the first path of each checksum.
+// match maps each checksum to the first path that had it. The fields grouping on "sum" sends equal checksums to the
+// same task, so each task can have a map of its own.
 type match map[string]topology.Value
 
 func (m match) Execute(in topology.Tuple, out *topology.Collector) error {

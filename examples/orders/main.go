@@ -1,5 +1,6 @@
-// Orders joins two streams: each order with its payment. An order that stays
-// unpaid for too long goes to a stream of its own. The events are made up.
+// Orders joins two streams: each order with its payment. It shows how a bolt keeps tuples and acks them later,
+// anchors one result to several inputs, and uses ticks. An order that stays unpaid for too long goes to a second
+// stream. The events are made up.
 //
 //	go run ./examples/orders
 package main
@@ -32,7 +33,8 @@ func orders(maxWait time.Duration) *topology.Topology {
 	return t
 }
 
-// events makes up an event for every so many of ten orders.
+// events makes up an event for orders 1 to 10. With every set to 2 it skips every other order, so some are never
+// paid.
 type events struct{ every, order int }
 
 func (e *events) Next(_ context.Context, out *topology.SpoutCollector) error {
@@ -43,6 +45,7 @@ func (e *events) Next(_ context.Context, out *topology.SpoutCollector) error {
 	return e.Fail(topology.Int(e.order), out)
 }
 
+// Fail emits an order's event again. Next calls it too, for the first emit.
 func (e *events) Fail(order topology.Value, out *topology.SpoutCollector) error {
 	out.Track(order).Emit(order, topology.Int(100*order.Int()))
 	return nil

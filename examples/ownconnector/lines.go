@@ -24,9 +24,9 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Lines is the settings of [AddLines].
+// Lines has the settings of [AddLines].
 type Lines struct {
-	// Dir has files named *.log, which only grow.
+	// Dir is a directory of files named *.log. They may only be appended to.
 	Dir string
 	connector.Reading
 }
@@ -38,21 +38,26 @@ func AddLines(t *topology.Topology, id string, l Lines) *topology.SpoutSpec {
 	})
 }
 
-// maxFetchBytes is also the longest line.
+// maxFetchBytes is how much of a file is read at once, and so also the length of the longest line.
 const maxFetchBytes = 1 << 20
 
+// logDir implements source.Log, which is all that a source must provide: it lists partitions, reads records from an
+// offset, and stores committed offsets.
 type logDir struct {
 	dir string
 
-	// mu guards reading, since Poll runs beside the other methods.
+	// mu guards nextOffsets, because Poll runs concurrently with the other methods.
 	mu          sync.Mutex
 	nextOffsets map[string]int64
 }
 
+// Describe gives a partition's topic, its number and its rank. The rank decides which task reads the partition, so it
+// may depend only on the name.
 func (d *logDir) Describe(name string) (string, topology.Value, uint32) {
 	return name, topology.Int32(0), crc32.ChecksumIEEE([]byte(name))
 }
 
+// Bounds lists the files that belong to this task, each with the offset of its end.
 func (d *logDir) Bounds(_ context.Context, mine func(string) bool) (map[string]source.Bounds, error) {
 	entries, err := os.ReadDir(d.dir)
 	bounds := map[string]source.Bounds{}
@@ -75,6 +80,7 @@ func (d *logDir) OffsetsAt(context.Context, []string, time.Time) (map[string]int
 
 func (d *logDir) commitFile(name string) string { return filepath.Join(d.dir, name+".offset") }
 
+// Committed returns the stored offsets, from which a new run goes on. It leaves out files that have none.
 func (d *logDir) Committed(_ context.Context, names []string, _ bool) (map[string]source.Position, error) {
 	positions := map[string]source.Position{}
 	for _, name := range names {
@@ -91,6 +97,7 @@ func (d *logDir) Committed(_ context.Context, names []string, _ bool) (map[strin
 	return positions, nil
 }
 
+// Commit stores the offset up to which each file is done, in a file beside it.
 func (d *logDir) Commit(_ context.Context, positions map[string]source.Position) (err error) {
 	for name, position := range positions {
 		err = errors.Join(err, renameio.WriteFile(d.commitFile(name), fmt.Append(nil, position.Offset), 0o644))
@@ -98,25 +105,30 @@ func (d *logDir) Commit(_ context.Context, positions map[string]source.Position)
 	return err
 }
 
+// Read makes Poll return a file's lines from a position on.
 func (d *logDir) Read(name string, from source.Position) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.nextOffsets[name] = from.Offset
 }
 
+// Drop makes Poll stop reading a file.
 func (d *logDir) Drop(name string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.nextOffsets, name)
 }
 
+// Poll returns the new lines of all files that are being read. If there are none it waits a moment, so that an idle
+// spout does not spin.
 func (d *logDir) Poll(ctx context.Context) (chunks []source.Chunk, err error) {
 	d.mu.Lock()
 	nextOffsets := maps.Clone(d.nextOffsets)
 	d.mu.Unlock()
 	for name, offset := range nextOffsets {
 		chunk, fetchErr := d.fetch(name, offset)
-		if err = errors.Join(err, fetchErr); len(chunk.Records) > 0 && d.advance(name, offset, chunk.Next.Offset) {
+		err = errors.Join(err, fetchErr)
+		if len(chunk.Records) > 0 && d.advance(name, offset, chunk.Next.Offset) {
 			chunks = append(chunks, chunk)
 		}
 	}
@@ -129,7 +141,8 @@ func (d *logDir) Poll(ctx context.Context) (chunks []source.Chunk, err error) {
 	return chunks, err
 }
 
-// advance reports false if Read or Drop has come during the fetch.
+// advance moves a file's offset past the lines that were fetched. It returns false if Read or Drop was called during
+// the fetch, and those lines must then be discarded.
 func (d *logDir) advance(name string, from, to int64) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -140,7 +153,8 @@ func (d *logDir) advance(name string, from, to int64) bool {
 	return true
 }
 
-// fetch leaves a line that is still being written for the next time.
+// fetch reads the complete lines from an offset on. A last line without a line break is still being written, and is
+// left for the next fetch.
 func (d *logDir) fetch(name string, offset int64) (chunk source.Chunk, _ error) {
 	file, err := os.Open(filepath.Join(d.dir, name))
 	if err != nil {

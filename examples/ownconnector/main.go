@@ -1,4 +1,5 @@
-// Ownconnector shows a spout and a sink that are built on gale's kits. It posts the lines of log files to a web service:
+// Ownconnector shows how to write a spout and a sink with the packages connector/source and connector/sink, which
+// handle offsets, batching, retries and dead letters. It posts the lines of log files to a web service:
 //
 //	gale local ./examples/ownconnector /var/log/shop http://localhost:9000/lines
 package main

@@ -13,14 +13,15 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Webhook is the settings of [AddWebhook].
+// Webhook has the settings of [AddWebhook].
 type Webhook struct {
 	URL string
 	TLS *connector.TLS
 	connector.Batching
 }
 
-// AddWebhook adds a bolt that posts tuples as JSON lines, to a service that takes all of a request or none.
+// AddWebhook adds a bolt that posts batches of tuples as lines of JSON. The service must accept or refuse each
+// request as a whole.
 func AddWebhook(t *topology.Topology, id string, w Webhook) *topology.BoltSpec {
 	options := sink.Options{Batching: w.Batching, Invalid: connector.Required("URL", w.URL != "")}
 	return sink.Add(t, id, options, func(task *topology.Task) (sink.Store[[]byte], error) {
@@ -29,16 +30,23 @@ func AddWebhook(t *topology.Topology, id string, w Webhook) *topology.BoltSpec {
 	})
 }
 
+// webhookStore implements sink.Store, with one line of JSON as its row.
 type webhookStore struct {
 	url    string
 	client *http.Client
 }
 
+// Encode turns a tuple into a row, and gives its size for batching. An error rejects the tuple.
 func (p *webhookStore) Encode(in topology.Tuple) ([]byte, int, error) {
 	line, err := connector.AppendJSON(nil, in.AsMap())
 	return append(line, '\n'), len(line), err
 }
 
+// Write posts one batch. The kind of error tells the sink what to do next:
+//
+//   - A plain error means an outage, and the batch is retried until it succeeds.
+//   - sink.Rejected means that some row is bad. The batch is split until that row is found, and the row is rejected.
+//   - sink.Suspect means that it could be either. A row is rejected only if it keeps failing while others succeed.
 func (p *webhookStore) Write(ctx context.Context, lines [][]byte, _ []error) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.url, bytes.NewReader(slices.Concat(lines...)))
 	if err != nil {

@@ -36,6 +36,7 @@ func main() {
 	}
 
 	t := topology.New().ExactlyOnce()
+	// The watermark allows records to be ten seconds out of order.
 	kafka.AddSpout(t, "visits", kafka.Spout{
 		Cluster: kafka.Cluster{Brokers: []string{*broker}}, Topics: []string{"visits"}, Group: "pipeline",
 	}).Watermarks(10 * time.Second).Parallelism(2)
@@ -43,6 +44,7 @@ func main() {
 		From("visits", topology.LocalOrShuffle()).Emits("page", "human").Parallelism(2)
 	t.Bolt("count", topology.Windowed(topology.EventTime.Tumbling(time.Minute), topology.Aggregate[int64]{Add: add, Emit: emit})).
 		From("parse", topology.Fields("page")).Emits("minute", "page", "visits").Parallelism(2)
+	// Both sinks get every result. Since the topology is exactly-once, a crash makes neither lose or repeat a row.
 	mysql.AddSink(t, "mysql", mysql.Sink{
 		Server: mysql.Server{Address: *database, Database: "shop", User: "gale", Password: "env:MYSQL_PASSWORD"}, Table: "visits",
 	}).From("count", topology.Shuffle())
@@ -52,22 +54,25 @@ func main() {
 	worker.Main(t)
 }
 
+// parse decodes each Kafka record, and marks whether a human has made the visit.
 type parse struct {
 	task    *topology.Task
 	crawler string
 }
 
+// Open reads a setting of the topology's own, which -c can give at a submit or a replay.
 func (p *parse) Open(task *topology.Task) error {
 	p.task = task
 	p.crawler, _ = task.Conf()["pipeline.crawler"].(string)
 	return nil
 }
 
-// Execute passes a crawler's visits on too, so that a replay also corrects a page that nobody else has visited.
+// Execute emits a crawler's visits too, marked as not human. A page that only the crawler has visited then gets a
+// count of 0 in a replay, which overwrites the wrong count.
 func (p *parse) Execute(in topology.Tuple, out *topology.Collector) error {
 	var visit struct{ Page, Agent string }
 	if err := json.Unmarshal([]byte(in.Field("value").String()), &visit); err != nil {
-		// Returning the error would roll back, and bring the same record again.
+		// Under exactly once, returning the error would roll the topology back and bring the same record again.
 		p.task.ReportError(fmt.Errorf("offset %v is left out: %w", in.Field("offset"), err))
 		return nil
 	}
@@ -75,6 +80,7 @@ func (p *parse) Execute(in topology.Tuple, out *topology.Collector) error {
 	return nil
 }
 
+// add is called for each tuple, with the count of its page in its window.
 func add(visits *int64, in topology.Tuple) error {
 	if in.Field("human").Bool() {
 		*visits++
@@ -82,6 +88,7 @@ func add(visits *int64, in topology.Tuple) error {
 	return nil
 }
 
+// emit is called for each page when the watermark has passed the end of its window.
 func emit(w topology.Window, visits int64, out *topology.Collector) error {
 	out.Emit(topology.Int64(w.Start.UnixMilli()), w.Key.Value(0), topology.Int64(visits))
 	return nil

@@ -11,7 +11,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// files is a topology.Committer. A transaction is a hidden file, and its commit a rename.
+// files is a sink that writes each result exactly once, by implementing topology.Committer. Each checkpoint has one
+// transaction. Prepare writes it to a hidden file, and Commit renames that file once the checkpoint is complete.
 type files struct {
 	dir   string
 	name  string
@@ -20,8 +21,10 @@ type files struct {
 
 func (f *files) Open(*topology.Task) error { return os.MkdirAll(f.dir, 0o755) }
 
+// Begin starts the transaction of a checkpoint.
 func (f *files) Begin(checkpoint int64) error {
-	// A run that starts empty numbers its checkpoints anew, so the number alone would name an earlier run's file.
+	// A run that starts with no state numbers its checkpoints from the start again. The random part keeps it from
+	// overwriting an earlier run's file.
 	f.name, f.lines = fmt.Sprintf("%09d-%s.tsv", checkpoint, rand.Text()), nil
 	return nil
 }
@@ -31,6 +34,8 @@ func (f *files) Execute(in topology.Tuple, _ *topology.Collector) error {
 	return nil
 }
 
+// Prepare makes the transaction durable, but not yet visible. The name that it returns is stored in the checkpoint,
+// and is passed to Commit.
 func (f *files) Prepare() (topology.Value, error) {
 	if len(f.lines) == 0 {
 		return topology.Value{}, nil
@@ -43,11 +48,15 @@ func (f *files) Prepare() (topology.Value, error) {
 	return topology.String(f.name), errors.Join(err, hidden.Sync(), hidden.Close(), f.syncDir())
 }
 
+// Commit makes a transaction visible. After a crash it may be called again for the same name, so a missing hidden
+// file is no error.
 func (f *files) Commit(name topology.Value) error {
 	err := os.Rename(filepath.Join(f.dir, "."+name.String()), filepath.Join(f.dir, name.String()))
 	return errors.Join(ignoreNotExist(err), f.syncDir())
 }
 
+// Abort deletes the hidden files of checkpoints that were never completed. It must leave alone those numbered above
+// through, which a newer worker may be writing.
 func (f *files) Abort(after, through int64) error {
 	entries, err := os.ReadDir(f.dir)
 	for _, entry := range entries {
@@ -59,7 +68,7 @@ func (f *files) Abort(after, through int64) error {
 	return err
 }
 
-// ignoreNotExist forgives what an earlier commit, or another task's abort, has done already.
+// ignoreNotExist drops the error for a file that is gone, as it is after an earlier commit or another task's abort.
 func ignoreNotExist(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -10,14 +10,17 @@ import (
 	"slices"
 )
 
+// headBytes is the length of a file's head, the first bytes by which it is recognized.
 const headBytes = 4 << 10
 
-// logFile is known by its head, since a rotation changes names, and a copy changes inodes too.
+// logFile is an open log. It is identified by its head, because log rotation changes a file's name, and rotation by
+// copying changes its inode too.
 type logFile struct {
 	*os.File
 	size int64
 	head []byte
-	// key picks the file's task. It is a checksum of the first line, which stays the same while the head grows.
+	// key decides which task reads the file. It is a checksum of only the first line, which stays the same while the
+	// head still grows.
 	key uint32
 }
 
@@ -61,7 +64,7 @@ func openFile(path string) (*logFile, error) {
 	return f, nil
 }
 
-// closeAll passes over errors, since the files were only read.
+// closeAll closes files, and ignores errors, since the files were only read.
 func closeAll(files ...*logFile) {
 	for _, f := range files {
 		if f != nil {
@@ -72,18 +75,20 @@ func closeAll(files ...*logFile) {
 
 func (f *logFile) readHead() ([]byte, error) { return io.ReadAll(io.NewSectionReader(f, 0, headBytes)) }
 
-// hasKey is false while the first line may be half written.
+// hasKey reports whether the first line is complete. Until then, the key may still change.
 func (f *logFile) hasKey() bool { return len(f.head) == headBytes || slices.Contains(f.head, '\n') }
 
-// checksum covers what a reader at the offset has read of the head.
+// checksum returns the checksum of the part of the head that lies before an offset.
 func (f *logFile) checksum(offset int64) uint32 {
 	return crc32.ChecksumIEEE(f.head[:min(offset, int64(len(f.head)))])
 }
 
-// untilTruncated reads a file for as long as it keeps its head.
+// untilTruncated reads a file, and reports its end once the head has changed. The file has then been truncated, and
+// holds other lines.
 type untilTruncated struct{ *logFile }
 
-// ReadAt checks after the read, since the file may be truncated and filled again at any time.
+// ReadAt checks the head after the read and not before, because the file may be truncated and filled again at any
+// moment.
 func (u untilTruncated) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := u.File.ReadAt(p, offset)
 	if n > 0 {

@@ -14,11 +14,13 @@ import (
 
 const (
 	scanInterval = time.Second
-	// A position outlasts its file, since a scan can miss a file that is being renamed, and a mount can come late.
+	// keepMissing is how long the position of a missing file is kept. A scan can miss a file that is being renamed, and
+	// a file system may be mounted late.
 	keepMissing = 24 * time.Hour
 )
 
-// logs is a topology.Replayer. The files in a folder are its partitions.
+// logs is a spout that can resume from a checkpoint, by implementing topology.Replayer. Each file in its directory is
+// a partition, which one task reads.
 type logs struct {
 	dir         string
 	follow      bool
@@ -40,6 +42,8 @@ func (l *logs) Open(task *topology.Task) error {
 
 func (l *logs) owns(key uint32) bool { return key%uint32(l.task.Count()) == uint32(l.task.Index()) }
 
+// Resume is called after Open with the positions of all tasks, from the last checkpoint. The number of tasks may have
+// changed since then, so each task picks the positions that are now its own.
 func (l *logs) Resume(positions map[string]topology.Value) error {
 	positions, err := upgrade(l.dir, positions)
 	if err != nil {
@@ -53,30 +57,34 @@ func (l *logs) Resume(positions map[string]topology.Value) error {
 	return l.scan()
 }
 
+// Positions is called for each checkpoint, and says where the task would go on in each of its files.
 func (l *logs) Positions() (map[string]topology.Value, error) {
 	positions := map[string]topology.Value{}
 	for i, p := range l.partitions {
-		// The key keeps the tasks' names apart, and the index those of files with the same first line.
+		// The names must be unique among all tasks. No two tasks own the same key, and the index separates files with the
+		// same first line.
 		positions[fmt.Sprintf("%08x-%d", p.key, i)] = p.value()
 	}
 	return positions, nil
 }
 
-// scan gives each partition its file, and starts a partition for each file that is left over.
+// scan lists the directory. It finds the file of each known partition, under whatever name that has now, and starts a
+// new partition for each other file.
 func (l *logs) scan() error {
 	files, err := openDir(l.dir)
 	if err != nil {
 		return err
 	}
-	files, l.scanned = l.selectFiles(files), time.Now()
-	// Those that have read most choose first, since a short head may be that of several files.
+	files = l.selectFiles(files)
+	l.scanned = time.Now()
+	// The partitions that have read most choose first, because a short head may match several files.
 	slices.SortFunc(l.partitions, func(a, b *partition) int { return cmp.Compare(b.offset, a.offset) })
 	for _, p := range l.partitions {
 		if i := slices.IndexFunc(files, p.isIn); i >= 0 {
 			p.open(files[i])
 			files = slices.Delete(files, i, i+1)
 		} else if p.missingSince.IsZero() {
-			// A file that was deleted stays open until its lines have run out once more.
+			// A file that was deleted stays open until it has been read to its end once more.
 			p.missingSince, p.atEnd, p.idleSince = l.scanned, false, time.Time{}
 		} else if !p.idleSince.IsZero() {
 			closeAll(p.file)
@@ -118,7 +126,8 @@ func (l *logs) selectFiles(files []*logFile) (picked []*logFile) {
 	return picked
 }
 
-// Next reads from the file that is furthest behind, which keeps few windows open.
+// Next emits one line from the file that is furthest behind in event time. That keeps the files level, so that few
+// windows are open at once.
 func (l *logs) Next(_ context.Context, out *topology.SpoutCollector) error {
 	if l.follow && time.Since(l.scanned) >= scanInterval {
 		if err := l.scan(); err != nil {
@@ -145,7 +154,8 @@ func (l *logs) Next(_ context.Context, out *topology.SpoutCollector) error {
 	return nil
 }
 
-// progress returns the time of the slowest file that is not idle, or else the latest. It needs own in that order.
+// progress returns the event time that the task has reached, from which its watermark follows. That is the time of
+// the slowest file that is not idle, or the latest time if all are idle. The partitions must be sorted by maxTime.
 func (l *logs) progress() (at time.Time) {
 	for _, p := range l.partitions {
 		idle := p.file == nil || p.atEnd && (!l.follow || l.idleTimeout > 0 && time.Since(p.idleSince) >= l.idleTimeout)

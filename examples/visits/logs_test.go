@@ -26,7 +26,7 @@ func visitLines(from, to int) (text string) {
 	return text
 }
 
-// harness is a folder of logs. It knows which pages were written, and which the runs have read.
+// harness is a directory of logs. It knows which pages were written, and which the runs have read.
 type harness struct {
 	*testing.T
 	dir     string

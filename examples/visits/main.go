@@ -1,15 +1,15 @@
-// Command visits counts the visits of each page in each minute, exactly once.
+// Command visits counts the visits of each page in each minute, exactly once. It shows windows in event time, a spout
+// that can resume from a checkpoint (logs.go), and a sink that commits in two phases (files.go).
 //
 //	visits [-follow] [-tasks N] LOGS RESULTS
 //
-// Each file in the folder LOGS has lines such as "2026-01-31T12:00:07Z /about", in
-// the order of their times, give or take ten seconds. The folder RESULTS gets
-// files of minute, page and count, in which no line is missing or repeated.
-// A line that is malformed or late becomes a dead letter.
+// Each file in the directory LOGS has lines such as "2026-01-31T12:00:07Z /about". They may be up to ten seconds out
+// of order. The directory RESULTS gets files of minute, page and count, in which no line is missing or repeated. A
+// line that is malformed or late becomes a dead letter.
 //
-// A second submit under the same name goes on where the first has stopped. A run
-// that starts empty counts all of LOGS, and adds its files to those in RESULTS.
-// README.md has the rules for rotation, and for the minutes that are open at the end.
+// A second submit under the same name goes on where the first has stopped. A run that starts with no state counts all
+// of LOGS, and adds its files to those in RESULTS. README.md has the rules for log rotation, and for the minutes that
+// are still open at the end.
 package main
 
 import (
@@ -41,6 +41,8 @@ func visits(from, to string, follow bool, tasks int) *topology.Topology {
 	return t
 }
 
+// emitCount is called for each page when its window closes. A window counts its tuples itself, so no aggregate is
+// needed.
 func emitCount(w topology.Window, _ struct{}, out *topology.Collector) error {
 	out.Emit(topology.String(w.Start.Format(time.RFC3339)), w.Key.Value(0), topology.Int64(w.Count))
 	return nil

@@ -16,12 +16,12 @@ import (
 
 const maxLineBytes = 64 << 10
 
-// position is what a checkpoint keeps of a partition.
+// position is what a checkpoint stores about a partition.
 type position struct {
-	// offset is that of the next line, and reached the latest time before it, if there is one.
+	// offset is that of the next line to read. maxTime is the latest event time before it, or zero.
 	offset  int64
 	maxTime time.Time
-	// key and checksum find the file again, under any name.
+	// key and checksum identify the file, whatever its name is by then.
 	key, checksum uint32
 	missingSince  time.Time
 }
@@ -38,18 +38,19 @@ func positionOf(v topology.Value) position {
 
 func (p position) isIn(f *logFile) bool { return f.key == p.key && f.checksum(p.offset) == p.checksum }
 
-// partition is the lines of one file, wherever a rotation puts them.
+// partition is the sequence of lines of one file. It stays the same when rotation renames or copies the file.
 type partition struct {
 	position
-	// file is nil while it is missing from the folder.
+	// file is nil while the file is missing from the directory.
 	file  *logFile
 	lines *bufio.Reader
-	// atEnd spares the file a read for each line of the others. idleSince is when its lines ran out.
+	// atEnd is set when the file has no more lines, so that it is not read again for each line of the other files.
+	// idleSince is when that first happened.
 	atEnd     bool
 	idleSince time.Time
 }
 
-// open goes on in f, at the offset.
+// open makes the partition read from f, starting at its offset.
 func (p *partition) open(f *logFile) {
 	closeAll(p.file)
 	if p.lines == nil {
@@ -63,7 +64,7 @@ func (p *partition) rewind() {
 	p.lines.Reset(io.NewSectionReader(untilTruncated{p.file}, p.offset, math.MaxInt64-p.offset))
 }
 
-// next emits a line, or else sets atEnd.
+// next emits one line, or sets atEnd if there is none.
 func (p *partition) next(follow bool, out *topology.SpoutCollector) error {
 	line, size, err := p.readLine()
 	if errors.Is(err, io.EOF) && (follow || size == 0) {
@@ -80,7 +81,8 @@ func (p *partition) next(follow bool, out *topology.SpoutCollector) error {
 	if left := headBytes - p.offset; left > 0 {
 		p.checksum = crc32.Update(p.checksum, crc32.IEEETable, []byte(line[:min(len(line), int(left))]))
 	}
-	p.offset, p.idleSince = p.offset+int64(size), time.Time{}
+	p.offset += int64(size)
+	p.idleSince = time.Time{}
 	return nil
 }
 
@@ -95,7 +97,8 @@ func (p *partition) readLine() (line string, size int, _ error) {
 
 var errBadLine = fmt.Errorf("a line must have an RFC 3339 time and a page, in up to %d bytes", maxLineBytes)
 
-// emit makes a bad line a dead letter. An error would only bring the same line again.
+// emit emits a line's page with the line's time as its event time. A bad line becomes a dead letter, because
+// returning an error would only roll back and bring the same line again.
 func (p *partition) emit(line string, size int, out *topology.SpoutCollector) {
 	if at, page := parse(line); !at.IsZero() && size == len(line) {
 		p.observeTime(at)
@@ -116,7 +119,7 @@ func parse(line string) (at time.Time, page string) {
 	return time.Time{}, ""
 }
 
-// observeTime passes over a time ahead of the clock, which would make all the file's later lines late.
+// observeTime raises maxTime. It ignores a time in the future, which would make all of the file's later lines late.
 func (p *position) observeTime(at time.Time) {
 	if at.After(p.maxTime) && !at.After(time.Now()) {
 		p.maxTime = at

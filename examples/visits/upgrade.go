@@ -11,8 +11,9 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// upgrade converts the positions that have only a file's name, an offset and a time.
-// Checkpoints outlive the code that wrote them, but a new program needs none of this.
+// upgrade converts the positions that an earlier version of this program has stored, which have only a file's name,
+// an offset and a time. It shows that checkpoints outlive the code that wrote them. A new program needs nothing like
+// it.
 func upgrade(dir string, positions map[string]topology.Value) (map[string]topology.Value, error) {
 	names := slices.Sorted(maps.Keys(positions))
 	if len(names) == 0 || positions[names[0]].Len() >= (position{}).value().Len() {
@@ -24,7 +25,8 @@ func upgrade(dir string, positions map[string]topology.Value) (map[string]topolo
 	}
 	defer closeAll(files...)
 	upgraded, free := map[string]topology.Value{}, slices.Clone(files)
-	// A rotation may have moved the names, so the lines before the offset are the better witness.
+	// Rotation may have renamed the files, so the lines before the offset are better evidence than the name. The tests
+	// run from the strictest to the weakest.
 	for _, matches := range []func(f *logFile, named bool, p position) bool{
 		func(f *logFile, named bool, p position) bool { return named && f.hasLinesBefore(p) },
 		func(f *logFile, _ bool, p position) bool { return f.hasLinesBefore(p) },
@@ -59,7 +61,8 @@ func (f *logFile) hasLinesBefore(p position) bool {
 	return err == nil && latest.Unix() == p.maxTime.Unix() && (p.offset == f.size || strings.HasSuffix(string(text), "\n"))
 }
 
-// beginsBefore is false for a file that has replaced the position's.
+// beginsBefore reports whether the file's first line is no later than the position's time. That is false for a new
+// file that has taken the old one's name.
 func (f *logFile) beginsBefore(p position) bool {
 	line, _, _ := strings.Cut(string(f.head), "\n")
 	at, _ := parse(line)

@@ -10,7 +10,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// count counts its share of the words, and passes on the most frequent each second.
+// count counts the words that the fields grouping sends to its task. The counts are in a plain map, so a crash loses
+// them; topology.NewState would keep them.
 type count struct {
 	words  map[string]*int
 	outDir string
@@ -22,6 +23,8 @@ func (c *count) Open(task *topology.Task) error {
 	return nil
 }
 
+// Execute counts one word. It clones a new word, because the tuple's string may share memory with others, which the
+// map would then keep alive.
 func (c *count) Execute(in topology.Tuple, _ *topology.Collector) error {
 	word := in.Value(0).String()
 	n := c.words[word]
@@ -33,6 +36,7 @@ func (c *count) Execute(in topology.Tuple, _ *topology.Collector) error {
 	return nil
 }
 
+// Tick is called each second, as TickEvery asks. It emits this task's most frequent words.
 func (c *count) Tick(out *topology.Collector) error {
 	var best ranking
 	for word, n := range c.words {
@@ -44,7 +48,8 @@ func (c *count) Tick(out *topology.Collector) error {
 	return nil
 }
 
-// Flush is called when the text has ended.
+// Flush is called when the text has ended. It emits the final ranking, and writes all counts to a file if -out is
+// given.
 func (c *count) Flush(out *topology.Collector) error {
 	if err := c.Tick(out); err != nil || c.outDir == "" {
 		return err

@@ -16,13 +16,13 @@ import (
 
 const maxLine = 16 << 20
 
-// text is what to count: files and folders, by default the README.
+// text names the files and directories to count. The default is README.md.
 type text struct {
 	paths []string
 	loop  bool
 }
 
-// lines emits each line of a text, and again if it fails.
+// lines is a spout that emits each line of the text.
 type lines struct {
 	text
 	files   []string
@@ -31,6 +31,7 @@ type lines struct {
 	scanner *bufio.Scanner
 }
 
+// Open is called once for each task, before Next. It lists the files to read.
 func (l *lines) Open(*topology.Task) error {
 	if len(l.paths) == 0 {
 		l.paths = []string{"README.md"}
@@ -49,6 +50,8 @@ func (l *lines) Open(*topology.Task) error {
 	return nil
 }
 
+// Next is called again and again, and emits one line each time. After the last line it returns topology.ErrEnd, which
+// makes the bolts flush.
 func (l *lines) Next(_ context.Context, out *topology.SpoutCollector) error {
 	for l.file == nil || !l.scanner.Scan() {
 		if l.file != nil && l.scanner.Err() != nil {
@@ -68,12 +71,15 @@ func (l *lines) Next(_ context.Context, out *topology.SpoutCollector) error {
 			return err
 		}
 	}
-	// The line is its own id, so a replay needs no bookkeeping.
+	// Track has gale follow the tuple through the bolts. The line serves as its own id, so Fail needs no table of
+	// pending lines.
 	line := topology.String(l.scanner.Text())
 	out.Track(line).Emit(line)
 	return nil
 }
 
+// Fail is called with the id of a tuple that has failed or timed out. Emitting the line again means that every word
+// is counted at least once.
 func (l *lines) Fail(line topology.Value, out *topology.SpoutCollector) error {
 	out.Track(line).Emit(line)
 	return nil

@@ -1,4 +1,5 @@
-// Wordcount counts the words of text files, on two workers, with every line acked.
+// Wordcount counts the words of text files. It is the example to read first: it has a spout that replays failed
+// tuples, three groupings, and bolts that act on ticks.
 //
 //	go run ./examples/wordcount README.md docs
 package main
@@ -19,6 +20,8 @@ func main() {
 	worker.Main(wordCount(text{paths: flag.Args(), loop: *loop}, *outDir))
 }
 
+// wordCount declares the topology. The shuffle grouping spreads lines evenly over the tasks of split. The fields
+// grouping sends equal words to the same task of count. The global grouping sends all rankings to one task of top.
 func wordCount(source text, outDir string) *topology.Topology {
 	t := topology.New().Set("topology.workers", 2)
 	t.Spout("lines", func() topology.Spout { return &lines{text: source} }).
@@ -32,6 +35,7 @@ func wordCount(source text, outDir string) *topology.Topology {
 	return t
 }
 
+// split emits each word of a line. The words are anchored to the line automatically, and returning nil acks it.
 func split(in topology.Tuple, out *topology.Collector) error {
 	for word := range strings.FieldsSeq(in.Value(0).String()) {
 		out.Emit(topology.String(word))

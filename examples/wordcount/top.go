@@ -9,7 +9,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// top prints the most frequent words, whenever they have changed.
+// top merges the rankings of all tasks of count, and prints the most frequent words whenever they have changed.
 type top struct {
 	words   map[string]int
 	printed string
@@ -40,7 +40,7 @@ func (t *top) Flush(out *topology.Collector) error { return t.Tick(out) }
 
 const rankingSize = 5
 
-// ranking is the most frequent words, in falling order.
+// ranking holds the most frequent words, in descending order.
 type ranking []rank
 
 type rank struct {
@@ -48,6 +48,7 @@ type rank struct {
 	count int
 }
 
+// with adds a word to the ranking, if it is frequent enough.
 func (r ranking) with(word string, count int) ranking {
 	at, _ := slices.BinarySearchFunc(r, rank{word, count}, func(a, b rank) int {
 		return cmp.Or(b.count-a.count, strings.Compare(a.word, b.word))

@@ -9,7 +9,7 @@ TEXT = ["the wind rose in the night", "and the gale blew until morning"]
 
 
 class Lines(ReliableSpout):
-    """Emits the text over and over, and again each line that fails."""
+    """Emits the text over and over. ReliableSpout replays each line that fails."""
 
     outputs = ("line",)
 

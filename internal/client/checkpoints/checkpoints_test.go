@@ -15,7 +15,8 @@ import (
 	"github.com/gale/gale/worker/workertest"
 )
 
-// format1 was written by sample, and must open in every later gale. Never write it anew: add another.
+// format1 holds a checkpoint of the topology that sample returns. Every later gale must be able to open it, so never
+// rewrite it: add another for a new format.
 const format1 = "testdata/format1"
 
 var write = flag.String("write", "", "the absolute folder to write a sample checkpoint to")

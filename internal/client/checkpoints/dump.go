@@ -23,7 +23,7 @@ import (
 	"github.com/gale/gale/internal/engine/valuewire"
 )
 
-// Selection is a part of a checkpoint. What is left empty means the last checkpoint, and all of it.
+// Selection chooses what [Dump] writes. Its zero value is all of the last checkpoint.
 type Selection struct {
 	Checkpoint       int64
 	Component, State string
@@ -41,7 +41,7 @@ type dumpLine struct {
 	Due       time.Time `json:"due,omitzero"`
 }
 
-// Dump writes a line of JSON for each key.
+// Dump writes a line of JSON for each selected key, spout position and transaction.
 func Dump(ctx context.Context, log *checkpoint.Log, s Selection, to io.Writer) (err error) {
 	var m *checkpoint.Manifest
 	if s.Checkpoint == 0 {
@@ -117,13 +117,15 @@ func (d dumper) dumpRecord(l dumpLine, r state.Record) error {
 	return d.write(l, r.Value)
 }
 
+// DecodeForJSON decodes MessagePack into a value that encoding/json can encode.
 func DecodeForJSON(data []byte) (any, error) {
 	return decodeValue(msgpack.NewDecoder(bytes.NewReader(data)), 0)
 }
 
 const maxDepth = 1000
 
-// decodeValue reads MessagePack, in which keys may be of any kind and numbers need not be finite.
+// decodeValue reads one value. Map keys of any kind become strings, and so do NaN and the infinities, because JSON
+// has neither.
 func decodeValue(d *msgpack.Decoder, depth int) (any, error) {
 	switch code, err := d.PeekCode(); {
 	case err != nil:

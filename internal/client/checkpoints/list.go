@@ -18,7 +18,7 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Find opens a location, or asks Nimbus for that of a topology's checkpoints.
+// Find opens a log of checkpoints. source is its location, or the name of a topology, whose location Nimbus knows.
 func Find(ctx context.Context, nimbus thrift.Caller, source string) (*checkpoint.Log, error) {
 	if !IsLocation(source) {
 		storage, err := gale.GetStorage.Call(ctx, nimbus, storm.NameArgs{Name: source})
@@ -32,10 +32,12 @@ func Find(ctx context.Context, nimbus thrift.Caller, source string) (*checkpoint
 	return Open(nimbus, source)
 }
 
-// isLocation tells a location from a topology's name, which has none of these characters.
+// IsLocation reports whether source is a path or a URL. A topology's name can have none of the characters "/", "."
+// and ":".
 func IsLocation(source string) bool { return strings.ContainsAny(source, "/.:") }
 
-// AbsoluteLocation returns a location that holds in any folder.
+// AbsoluteLocation makes a relative path absolute, so that it means the same in any working directory. Other
+// locations stay as they are.
 func AbsoluteLocation(location string) (string, error) {
 	if strings.Contains(location, "://") || strings.HasPrefix(location, checkpoint.NimbusScheme) {
 		return location, nil
@@ -43,6 +45,7 @@ func AbsoluteLocation(location string) (string, error) {
 	return filepath.Abs(location)
 }
 
+// Open opens the log of checkpoints at a location: a directory, a bucket, or a file store that Nimbus keeps.
 func Open(nimbus thrift.Caller, location string) (*checkpoint.Log, error) {
 	location, err := AbsoluteLocation(location)
 	if err != nil {
@@ -51,7 +54,8 @@ func Open(nimbus thrift.Caller, location string) (*checkpoint.Log, error) {
 	return checkpoint.Opener{Nimbus: nimbusfiles.Opener(nimbus, "")}.Open(location)
 }
 
-// RemoveSavepoint refuses any other location, so that no topology loses its checkpoints.
+// RemoveSavepoint deletes a savepoint. It refuses any other location, so that no topology can lose its checkpoints
+// this way.
 func RemoveSavepoint(ctx context.Context, nimbus thrift.Caller, location string) error {
 	log, err := Open(nimbus, location)
 	if err != nil {
@@ -111,9 +115,11 @@ func rowsOf(m *checkpoint.Manifest) (rows []Row) {
 		add := func(state string, bytes, keys int) {
 			at := slices.IndexFunc(rows, func(r Row) bool { return r.Component == p.Component && r.State == state })
 			if at < 0 {
-				at, rows = len(rows), append(rows, Row{Checkpoint: m.ID, Time: m.Time, Component: p.Component, State: state, Tasks: p.Tasks})
+				at = len(rows)
+				rows = append(rows, Row{Checkpoint: m.ID, Time: m.Time, Component: p.Component, State: state, Tasks: p.Tasks})
 			}
-			rows[at].Keys, rows[at].Bytes = rows[at].Keys+keys, rows[at].Bytes+bytes
+			rows[at].Keys += keys
+			rows[at].Bytes += bytes
 		}
 		for _, data := range p.Positions {
 			add(positionsState, len(data), 1)
@@ -131,7 +137,7 @@ func rowsOf(m *checkpoint.Manifest) (rows []Row) {
 	return rows
 }
 
-// FormatTable lays rows out for a terminal.
+// FormatTable returns the rows as a table for a terminal.
 func FormatTable(rows []Row) string {
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)

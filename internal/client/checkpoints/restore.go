@@ -18,7 +18,8 @@ import (
 // restoreTimeout is how long workers may take to find a savepoint that the client cannot see.
 const restoreTimeout = time.Minute
 
-// CheckSavepoint reports whether the client can read a savepoint. If not, the workers' hosts still may, unless it returns an error.
+// CheckSavepoint reports whether the client can read a savepoint. A savepoint that Nimbus keeps must be readable, or
+// that is an error. Any other may be readable only on the workers' hosts.
 func CheckSavepoint(ctx context.Context, nimbus thrift.Caller, location string) (readable bool, _ error) {
 	log, err := Open(nimbus, location)
 	if err != nil {
@@ -32,7 +33,8 @@ func CheckSavepoint(ctx context.Context, nimbus thrift.Caller, location string) 
 	return err == nil, nil
 }
 
-// AwaitRestore waits until a new topology has found its savepoint. If it does not, it is killed again.
+// AwaitRestore waits until the workers of a new topology have found its savepoint. If they do not, it kills the
+// topology and returns an error.
 func AwaitRestore(ctx context.Context, nimbus thrift.Caller, name string) error {
 	why := fmt.Errorf("no worker has found it in %v, and it cannot be read from here", restoreTimeout)
 	for began := time.Now(); time.Since(began) < restoreTimeout; {
@@ -50,7 +52,8 @@ func AwaitRestore(ctx context.Context, nimbus thrift.Caller, name string) error 
 	return errors.Join(fmt.Errorf("the topology cannot start from the savepoint, and is killed again: %w", why), err)
 }
 
-// ReportIfResumed says so if a new topology goes on with the state of a killed one. A Nimbus of Storm's knows of none.
+// ReportIfResumed tells the user if a new topology continues from the state of a killed one of the same name. It
+// prints nothing for Storm's Nimbus, which knows no checkpoints.
 func ReportIfResumed(ctx context.Context, nimbus thrift.Caller, name string, to io.Writer) {
 	if storage, err := gale.GetStorage.Call(ctx, nimbus, storm.NameArgs{Name: name}); err == nil && storage.Resumes != "" {
 		fmt.Fprintf(to, "Resuming from the last checkpoint of %s. With --fresh it would start empty.\n", storage.Resumes)

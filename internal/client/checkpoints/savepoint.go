@@ -1,4 +1,6 @@
-// Package checkpoints asks for savepoints, and shows what checkpoints and dead letters hold.
+// Package checkpoints is the client side of checkpoints and savepoints. [TakeSavepoint] asks a running topology for a
+// savepoint. [Find] opens stored checkpoints, and [List] and [Dump] show what they hold. restore.go has the checks
+// around a submit that starts from one.
 package checkpoints
 
 import (
@@ -16,16 +18,17 @@ import (
 
 const (
 	pollInterval = 200 * time.Millisecond
-	// The wait is explained after hintAfter, and given up after patience.
+	// The wait for a savepoint is explained to the user after hintAfter, and given up after savepointTimeout.
 	hintAfter, savepointTimeout = 15 * time.Second, time.Hour
 )
 
-// TakeSavepoint returns the location of a new savepoint. With stop, it is the last that the topology commits before it is killed.
+// TakeSavepoint waits for a new savepoint, and returns its location. With stop, the topology commits nothing after
+// the savepoint, and is then killed.
 func TakeSavepoint(ctx context.Context, nimbus thrift.Caller, name string, stop bool, hints io.Writer) (string, error) {
 	args := gale.SavepointArgs{Name: name, Request: gale.SavepointRequest{Label: rand.Text(), Last: stop}}
 	result, err := awaitSavepoint(ctx, nimbus, args, hints)
 	if err != nil {
-		// The request would end by itself, but commits need not wait for that.
+		// The request would expire by itself, but until then it could hold up the topology's commits.
 		_, _ = gale.CancelSavepoint.Call(context.WithoutCancel(ctx), nimbus, args)
 		return "", err
 	} else if result.Error != "" {
@@ -34,6 +37,8 @@ func TakeSavepoint(ctx context.Context, nimbus thrift.Caller, name string, stop 
 	return result.Location, nil
 }
 
+// awaitSavepoint repeats the request and polls for its result. The random label makes each repetition the same
+// request.
 func awaitSavepoint(ctx context.Context, nimbus thrift.Caller, args gale.SavepointArgs, hints io.Writer) (result gale.SavepointResult, err error) {
 	hinted := false
 	for began := time.Now(); time.Since(began) < savepointTimeout; {
@@ -56,7 +61,7 @@ func awaitSavepoint(ctx context.Context, nimbus thrift.Caller, args gale.Savepoi
 	return result, fmt.Errorf("no savepoint was done in %v; see gale get-errors", savepointTimeout)
 }
 
-// checkpointStats returns zeros if no worker has reported any.
+// checkpointStats returns the topology's checkpoint statistics, or zeros if no worker has reported any yet.
 func checkpointStats(ctx context.Context, nimbus thrift.Caller, name string) (gale.CheckpointStats, error) {
 	reports, err := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name})
 	for _, r := range reports {

@@ -100,7 +100,8 @@ func (r *Report) addUnusableRuntimes(reasons []string) {
 	}
 }
 
-// checkDaemons returns a finding for each of the named daemons, or else of all, that would not start.
+// checkDaemons returns a finding for each daemon that would not start. If names is not empty, only those daemons are
+// checked.
 func checkDaemons(cfg conf.Config, daemons []Daemon, names []string) (refusals []conf.KeyReport, _ error) {
 	var known, earlier []string
 	for _, d := range daemons {
@@ -122,7 +123,7 @@ func checkDaemons(cfg conf.Config, daemons []Daemon, names []string) (refusals [
 	return refusals, nil
 }
 
-// checkLocalDir fails if a file lies where a daemon makes its folder.
+// checkLocalDir fails if a file is in the place where a daemon creates its directory.
 func checkLocalDir(cfg conf.Config, daemon string) error {
 	if daemon != "nimbus" && daemon != "supervisor" {
 		return nil

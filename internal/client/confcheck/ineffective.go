@@ -65,7 +65,8 @@ func ineffectiveKeys(ctx context.Context, nimbus thrift.Caller, id, runtime stri
 	if err != nil {
 		return nil, err
 	}
-	// The stored configuration also has the cluster's keys, and maybe all of Storm's defaults.
+	// Keep only what the topology has set itself. The stored configuration also has the cluster's keys, and may have all
+	// of Storm's defaults.
 	maps.DeleteFunc(own, func(key string, v any) bool {
 		return reflect.DeepEqual(v, cluster[key]) || !strings.HasPrefix(key, "topology.") && !strings.HasPrefix(key, "gale.") || key == conf.TransportSecret.Name
 	})

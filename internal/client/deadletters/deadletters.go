@@ -1,3 +1,5 @@
+// Package deadletters shows the records that a topology has rejected, for gale dead-letters. [Read] finds them, and
+// [List] and [Export] print them.
 package deadletters
 
 import (
@@ -23,7 +25,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Read reads those of a topology, running or killed, or those at a location.
+// Read returns the dead letters of a topology, running or killed. source is the topology's name, or the location of
+// its dead letters.
 func Read(ctx context.Context, nimbus thrift.Caller, source string) (*deadletter.Snapshot, error) {
 	if checkpoints.IsLocation(source) {
 		return readAt(ctx, nimbus, source)
@@ -77,7 +80,7 @@ func toExported(l *deadletter.Letter) (e exportedLetter, err error) {
 	return e, err
 }
 
-// Export writes a line of JSON for each.
+// Export writes each dead letter as a line of JSON.
 func Export(letters *deadletter.Snapshot, to io.Writer) error {
 	buffered := bufio.NewWriter(to)
 	out := json.NewEncoder(buffered)
@@ -92,12 +95,13 @@ func Export(letters *deadletter.Snapshot, to io.Writer) error {
 	return errors.Join(err, buffered.Flush())
 }
 
-// List lays the newest out for a terminal.
+// List writes a table of the newest dead letters, at most limit of them.
 func List(letters *deadletter.Snapshot, limit int, to io.Writer) error {
 	var newest []*deadletter.Letter
 	total := 0
 	err := letters.Each(func(l *deadletter.Letter) error {
-		newest, total = append(newest[max(len(newest)+1-limit, 0):], l), total+1
+		newest = append(newest[max(len(newest)+1-limit, 0):], l)
+		total++
 		return nil
 	})
 	if err != nil {
@@ -117,7 +121,7 @@ func List(letters *deadletter.Snapshot, limit int, to io.Writer) error {
 		for _, source := range e.Sources {
 			sources = append(sources, source.Position)
 		}
-		record, _ := json.Marshal(e.Record) // decode has made it fit.
+		record, _ := json.Marshal(e.Record) // DecodeForJSON returns only what JSON can hold.
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", e.Time.Format(time.RFC3339), tableCell(e.Component), tableCell(e.Kind),
 			tableCell(cmp.Or(strings.Join(sources, "; "), "-")), tableCell(e.Reason), tableCell(string(record)))
 	}
@@ -125,7 +129,7 @@ func List(letters *deadletter.Snapshot, limit int, to io.Writer) error {
 	return w.Flush()
 }
 
-// tableCell keeps users' text short, on one line, and from steering the terminal.
+// tableCell shortens a user's text, and replaces line breaks and control characters with spaces.
 func tableCell(text string) string {
 	const longest = 120
 	return fmt.Sprintf("%.*s", longest, strings.Map(func(r rune) rune {

@@ -18,14 +18,15 @@ type Problem struct {
 	Topology string `json:"topology,omitempty"`
 }
 
-// Topology sums up the condition of one.
+// Topology sums up the condition of one topology.
 type Topology struct {
 	Name     string        `json:"name"`
 	Level    gale.Level    `json:"level"`
 	Activity gale.Activity `json:"activity"`
 }
 
-// Report has the level of its worst problem, which comes first.
+// Report is the result of a health check. Its problems are sorted with the worst first, and Level is that of the
+// worst.
 type Report struct {
 	Level      gale.Level `json:"level"`
 	Summary    string     `json:"summary"`
@@ -33,12 +34,13 @@ type Report struct {
 	Topologies []Topology `json:"topologies"`
 }
 
-// ErrorReport returns the verdict on a cluster that could not be examined.
+// ErrorReport returns the report for a cluster that could not be observed.
 func ErrorReport(level gale.Level, err error) Report {
 	return Report{level, strings.ReplaceAll(err.Error(), "\n", "; "), []Problem{}, []Topology{}}
 }
 
-// String has a line for each problem. The stack of a task that is stuck follows it, indented.
+// String returns a summary line, and a line for each problem. The stack of a stuck task follows its problem,
+// indented.
 func (v Report) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: %s\n", v.Level, v.Summary)
@@ -60,13 +62,13 @@ func (v *Report) add(level gale.Level, kind, topology, format string, args ...an
 // Observation is what was seen of a cluster.
 type Observation struct {
 	Cluster storm.ClusterSummary
-	// Seeds is the number of Nimbuses that should run, and Wanted names topologies that must.
+	// Seeds is the number of Nimbuses that should be running. Required names the topologies that must be.
 	Seeds    int
 	Required []string
 	Readings []metrics.TopologyMetrics
 }
 
-// Evaluate adds the cluster's own problems to those of its topologies.
+// Evaluate finds the cluster's own problems, and adds those of its topologies.
 func (e Observation) Evaluate() Report {
 	v := Report{Summary: fmt.Sprintf("supervisors: %d, topologies: %d", len(e.Cluster.Supervisors), len(e.Cluster.Topologies)), Problems: []Problem{}, Topologies: []Topology{}}
 	if n := len(e.Cluster.Nimbuses); n < e.Seeds {

@@ -1,6 +1,6 @@
 """Writes out a streamparse topology as sparse would submit it, with no word to any host.
 
-The arguments are its file, the environment or "", and the folder to write to.
+The arguments are its file, the environment or "", and the directory to write to.
 """
 
 import gzip
@@ -13,7 +13,7 @@ from streamparse.cli.common import resolve_options
 from thriftpy2.utils import serialize
 
 
-def main(path: str, env_name: str, folder: str) -> None:
+def main(path: str, env_name: str, directory: str) -> None:
     name = os.path.splitext(os.path.basename(path))[0]
     config = util.get_config()
     env_name, env = util.get_env_config(env_name or None)
@@ -28,11 +28,11 @@ def main(path: str, env_name: str, folder: str) -> None:
         if isinstance(spec.par, dict):
             spec.common.parallelism_hint = spec.par.get(env_name)
 
-    with gzip.open(os.path.join(folder, "topology"), "wb") as code:
+    with gzip.open(os.path.join(directory, "topology"), "wb") as code:
         code.write(serialize(topology.thrift_topology))
     environments = config.get("virtualenv_specs", "virtualenvs")
     requirements = os.path.join(environments, options.get("virtualenv_name", name))
-    with open(os.path.join(folder, "facts"), "w") as facts:
+    with open(os.path.join(directory, "facts"), "w") as facts:
         json.dump({"conf": options, "requirements": requirements + ".txt"}, facts)
 
 

@@ -15,10 +15,10 @@ import (
 	"github.com/gale/gale/internal/compat/flux"
 )
 
-// FluxClass is the main class that gale stands in for.
+// FluxClass is Flux's main class. gale does its work itself if all components are shell components or connectors.
 const FluxClass = "org.apache.storm.flux.Flux"
 
-// FluxArgs is a command line of that class.
+// FluxArgs is the parsed command line of Flux's main class.
 type FluxArgs struct {
 	Local, Inactive, DryRun bool
 	// Sleep is how long a local run lasts.
@@ -27,7 +27,7 @@ type FluxArgs struct {
 	options flux.Options
 }
 
-// ParseFluxArgs takes the arguments of Flux 1 and 2.
+// ParseFluxArgs accepts the arguments of both Flux 1 and Flux 2.
 func ParseFluxArgs(args []string) (*FluxArgs, error) {
 	c := &FluxArgs{}
 	flags := flag.NewFlagSet("Flux", flag.ContinueOnError)
@@ -65,7 +65,7 @@ func ParseFluxArgs(args []string) (*FluxArgs, error) {
 	return c, nil
 }
 
-// Read returns the call's topology, whose scripts are in the jar.
+// Read reads the Flux file, and returns its topology with the given jar, which holds the scripts.
 func (c *FluxArgs) Read(jar string, output io.Writer) (*submit.PackedTopology, error) {
 	classPath, err := zip.OpenReader(jar)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
@@ -73,7 +73,9 @@ func (c *FluxArgs) Read(jar string, output io.Writer) (*submit.PackedTopology, e
 	}
 	defer classPath.Close()
 	options := c.options
-	options.ClassPath, options.Warn, options.Complete = classPath, Source{Output: output}.warn, registry.Complete
+	options.ClassPath = classPath
+	options.Warn = Source{Output: output}.warn
+	options.Complete = registry.Complete
 	d, name, err := flux.Read(options)
 	return &submit.PackedTopology{Description: d, Name: cmp.Or(name, baseName(options.File)), Jar: jar}, err
 }

@@ -1,5 +1,6 @@
-// Package pack packs a topology from whatever a user names: a Go package, a
-// Flux file, a streamparse definition, or a jar that gale has packed.
+// Package pack packs a topology from whatever a user names as its source: a Go package, a Flux file, a streamparse
+// definition, or a jar that gale has packed. [Source.Pack] tells them apart. [FluxArgs] stands in for Flux's main
+// class.
 package pack
 
 import (
@@ -24,10 +25,11 @@ type Source struct {
 	Path string
 	// Args are for a Go program. They replace those that a jar was packed with.
 	Args []string
-	// Properties and Environment fill the placeholders of a Flux file.
+	// Properties names a file whose values fill the ${name} placeholders of a Flux file. EnvFilter fills its ${ENV-NAME}
+	// placeholders from the environment.
 	Properties string
 	EnvFilter  bool
-	// Resources is the folder of its scripts, if that is not "resources" beside it.
+	// Resources is the directory of a Flux file's scripts. The default is "resources" beside the file.
 	Resources string
 	// StreamparseEnv names one of a streamparse project's environments.
 	StreamparseEnv string
@@ -51,7 +53,7 @@ func (s Source) kind() string {
 	return cmp.Or(kinds[strings.ToLower(filepath.Ext(s.Path))], goPackage)
 }
 
-// Pack returns the topology's bundle. Go code is built for each of the platforms.
+// Pack returns the packed topology, which the caller must close. Go code is compiled for each of the platforms.
 func (s Source) Pack(ctx context.Context, platforms []string) (*submit.PackedTopology, error) {
 	kind, program := s.kind(), submit.Program{Package: s.Path, Args: s.Args, Output: s.Output}
 	switch {

@@ -23,7 +23,7 @@ var describeScript string
 
 const describeTimeout = 2 * time.Minute
 
-// packStreamparse lets the user's own streamparse read the definition, and packs the project's src folder.
+// packStreamparse has the user's own streamparse read the definition, and packs the project's src directory.
 func (s Source) packStreamparse(ctx context.Context) (*submit.PackedTopology, error) {
 	file, err := filepath.Abs(s.Path)
 	if err == nil {
@@ -58,6 +58,7 @@ func (s Source) packStreamparse(ctx context.Context) (*submit.PackedTopology, er
 	return submit.PackScripts(baseName(file), d, filepath.Join(project, "src"), more)
 }
 
+// describe runs describe.py, and returns the topology and the path of its requirements file.
 func (s Source) describe(ctx context.Context, project, file string) (d model.Description, requirements string, err error) {
 	dir, err := os.MkdirTemp("", "gale-streamparse-")
 	if err != nil {
@@ -67,7 +68,9 @@ func (s Source) describe(ctx context.Context, project, file string) (d model.Des
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	python := exec.CommandContext(ctx, "python3", "-B", "-W", "ignore", "-c", describeScript, file, s.StreamparseEnv, dir)
-	python.Dir, python.Stdout, python.Stderr, python.WaitDelay = project, s.Output, s.Output, time.Second
+	python.Dir = project
+	python.Stdout, python.Stderr = s.Output, s.Output
+	python.WaitDelay = time.Second
 	if err := python.Run(); err != nil {
 		return d, "", fmt.Errorf("python3 could not read it (%w); it needs streamparse and the project's requirements, as sparse does", err)
 	}

@@ -1,4 +1,8 @@
-// Package submit packs a topology, and runs it on a cluster or in one worker.
+// Package submit builds a topology's jar, and runs it on a cluster or in one local worker.
+//
+// A [PackedTopology] is a jar together with the topology's description. [Program.Build] makes one from Go code,
+// [PackScripts] from shell components, and [OpenJar] from an earlier gale pack. [PackAndSubmit] shows the whole way
+// to the cluster. [Replay] submits a running topology's code again for a period of its input.
 package submit
 
 import (
@@ -31,7 +35,7 @@ const (
 	resourcesDir    = "resources"
 )
 
-// Program is a topology's source.
+// Program is a Go program that declares a topology.
 type Program struct {
 	// Package is a main package, as the go command names it, or else the path of a jar or a binary.
 	Package string
@@ -40,8 +44,8 @@ type Program struct {
 	Output io.Writer
 }
 
-// Build compiles the program for each GOOS/GOARCH, asks it for its topology, and
-// packs it with the resources folder beside its source.
+// Build compiles the program for each GOOS/GOARCH, runs it once to learn its topology, and packs the binaries with
+// the resources directory beside its source.
 func (p Program) Build(ctx context.Context, platforms []string) (*PackedTopology, error) {
 	source, err := p.findPackageDir(ctx)
 	if err != nil {
@@ -50,7 +54,8 @@ func (p Program) Build(ctx context.Context, platforms []string) (*PackedTopology
 	return newPackedTopology(filepath.Base(source), func(pt *PackedTopology) error { return p.compileAndPack(ctx, pt, source, platforms) })
 }
 
-// findPackageDir returns the package's folder. One that exists is taken as it is, so it may lie in any module.
+// findPackageDir returns the directory of the main package. If Package is a directory, the go command runs there, so
+// it may belong to any module.
 func (p Program) findPackageDir(ctx context.Context) (string, error) {
 	list := exec.CommandContext(ctx, "go", "list", "-find", "-f", "{{.Name}} {{.Dir}}", "--", p.Package)
 	if info, err := os.Stat(p.Package); err == nil && info.IsDir() {
@@ -72,6 +77,8 @@ func (p Program) findPackageDir(ctx context.Context) (string, error) {
 	return dir, nil
 }
 
+// compileAndPack always compiles for this host too, because that binary must describe the topology. It is packed only
+// if a platform asks for it.
 func (p Program) compileAndPack(ctx context.Context, pt *PackedTopology, source string, platforms []string) error {
 	binaries := map[string]string{}
 	for _, platform := range append([]string{LocalPlatform}, platforms...) {
@@ -89,7 +96,8 @@ func (p Program) compileAndPack(ctx context.Context, pt *PackedTopology, source 
 	return p.pack(ctx, pt, local, binaries, filepath.Join(source, resourcesDir))
 }
 
-// pack asks the local binary for its topology, and writes the jar of binaries and resources. Those may be missing.
+// pack runs the local binary to learn its topology, and writes the jar with the binaries and the resources. The
+// resources directory need not exist.
 func (p Program) pack(ctx context.Context, pt *PackedTopology, local string, binaries map[string]string, resources string) (err error) {
 	if _, err := os.Stat(resources); errors.Is(err, fs.ErrNotExist) {
 		resources = filepath.Join(pt.tempDir, resourcesDir)
@@ -119,7 +127,8 @@ func (p Program) compile(ctx context.Context, source, platform, binary string) e
 	return nil
 }
 
-// runInProcessGroup runs cmd so that its children end with its context too.
+// runInProcessGroup runs cmd in a process group of its own, so that its children are killed too when its context
+// ends.
 func runInProcessGroup(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -127,16 +136,20 @@ func runInProcessGroup(cmd *exec.Cmd) error {
 	return cmd.Run()
 }
 
-// describe runs the program among its resources, so that it finds the files that its workers will.
+// describe runs the program so that worker.Main writes its topology to a file. It runs in the resources directory,
+// where it finds the same files as its workers will.
 func (p Program) describe(ctx context.Context, binary, resources, tempDir string) (d model.Description, err error) {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	file := filepath.Join(tempDir, "description.json")
 	run := exec.CommandContext(ctx, binary, p.Args...)
-	run.Args[0], run.Dir, run.Stdout, run.Stderr = p.Package, resources, p.Output, p.Output
+	run.Args[0] = p.Package
+	run.Dir = resources
+	run.Stdout, run.Stderr = p.Output, p.Output
 	run.Env = append(run.Environ(), workerlink.DescribeEnv+"="+file)
 	runErr := runInProcessGroup(run)
-	// The description counts once it is written. After that the program only tries its constructors, which may exit.
+	// Once the description is written, the exit status does not matter: the program then only calls its constructors to
+	// check them, and those may exit.
 	data, err := os.ReadFile(file)
 	switch {
 	case err == nil:

@@ -21,8 +21,8 @@ import (
 // localStopTimeout is longer than a worker takes to drain and close.
 const localStopTimeout = 15 * time.Second
 
-// RunLocally runs the bundle in one worker, until its spouts or ctx end.
-// This program, with the verb "worker", is the worker of shell components.
+// RunLocally runs the topology in one worker process, until its spouts end or ctx does. A Go topology is its own
+// worker. For any other, the worker is this program, with the argument "worker".
 func (pt *PackedTopology) RunLocally(ctx context.Context, overrides conf.Config, stdout, stderr io.Writer) error {
 	unpacked, err := os.MkdirTemp("", "gale-local-")
 	if err != nil {
@@ -35,7 +35,7 @@ func (pt *PackedTopology) RunLocally(ctx context.Context, overrides conf.Config,
 	}
 	run := workerlink.LocalRun{Name: pt.Name, ResourceDir: unpacked, Conf: conf.Merge(pt.Conf, overrides), Topology: pt.Topology}
 	argv, err := pt.unpack(unpacked)
-	// The scripts run where they are, so that tracebacks name the files to edit.
+	// The scripts run from their own directory and not from a copy, so that tracebacks name the files to edit.
 	if err == nil && pt.Resources != "" {
 		run.ResourceDir, err = filepath.Abs(pt.Resources)
 	}
@@ -48,13 +48,16 @@ func (pt *PackedTopology) RunLocally(ctx context.Context, overrides conf.Config,
 	}
 	defer controlPipe.Close()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = run.ResourceDir, stdout, stderr, []*os.File{workerEnd}
+	cmd.Dir = run.ResourceDir
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	cmd.ExtraFiles = []*os.File{workerEnd}
 	cmd.Env = append(cmd.Environ(), workerlink.LocalEnv+"=1")
 	for name, value := range conf.TopologyEnvironment.Get(run.Conf) {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	// In a group of its own, its children are spared the terminal's Ctrl-C while it drains.
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, localStopTimeout
+	// In a process group of its own, the worker and its children do not get the terminal's Ctrl-C, and can drain.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.WaitDelay = localStopTimeout
 	sent := make(chan struct{})
 	cmd.Cancel = func() error {
 		<-sent
@@ -63,17 +66,17 @@ func (pt *PackedTopology) RunLocally(ctx context.Context, overrides conf.Config,
 	if err := errors.Join(cmd.Start(), workerEnd.Close()); err != nil {
 		return err
 	}
-	_ = json.NewEncoder(controlPipe).Encode(run) // Wait tells why a worker does not read.
+	_ = json.NewEncoder(controlPipe).Encode(run) // If the worker does not read this, Wait says why.
 	close(sent)
 	err = cmd.Wait()
-	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // Usually nothing is left.
+	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // This ends any children that are left.
 	if !cmd.ProcessState.Success() {
 		return fmt.Errorf("the worker ended: %w", err)
 	}
 	return nil
 }
 
-// unpack returns the command of the bundle's worker.
+// unpack unpacks the jar into dir if the run needs that, and returns the command line of the worker.
 func (pt *PackedTopology) unpack(dir string) ([]string, error) {
 	manifest, err := jar.Inspect(pt.Jar)
 	if err == nil && (manifest != nil || pt.Resources == "") {

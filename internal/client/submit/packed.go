@@ -14,13 +14,13 @@ import (
 	"github.com/gale/gale/internal/model/jar"
 )
 
-// PackedTopology is a packed topology.
+// PackedTopology is a topology that is ready to submit: its jar, its components and its configuration.
 type PackedTopology struct {
 	model.Description
 	// Name is what the topology's source calls it.
 	Name string
 	Jar  string
-	// Resources is the folder that was packed, if it is known.
+	// Resources is the directory that was packed, if it is known.
 	Resources string
 	// Inactive submits the topology with its spouts paused.
 	Inactive bool
@@ -28,12 +28,12 @@ type PackedTopology struct {
 	tempDir string
 }
 
-// Close deletes the files that were made for the bundle.
+// Close deletes the temporary files that were made to pack the topology.
 func (pt *PackedTopology) Close() error { return os.RemoveAll(pt.tempDir) }
 
-// newPackedTopology returns a bundle that fill has made in a scratch folder.
+// newPackedTopology creates a temporary directory, and has fill write the jar there.
 func newPackedTopology(name string, fill func(*PackedTopology) error) (*PackedTopology, error) {
-	// The compiler and the program run in other folders.
+	// The path must be absolute, because the compiler and the program run in other directories.
 	temp, err := filepath.Abs(os.TempDir())
 	if err != nil {
 		return nil, err
@@ -62,8 +62,8 @@ func (pt *PackedTopology) writeJar(contents jar.Contents) error {
 	return errors.Join(jar.Pack(w, contents), w.Flush(), f.Close())
 }
 
-// PackScripts packs a topology of shell components with the folder of their
-// scripts, if it has one. more maps further resources to their files.
+// PackScripts packs a topology of shell components with the directory of their scripts, which may be "". extraFiles
+// maps the names of further resources to their files.
 func PackScripts(name string, d model.Description, resources string, extraFiles map[string]string) (*PackedTopology, error) {
 	if info, err := os.Stat(resources); resources != "" && (err != nil || !info.IsDir()) {
 		return nil, fmt.Errorf("%s is no folder; name the one with the topology's scripts", resources)
@@ -74,7 +74,7 @@ func PackScripts(name string, d model.Description, resources string, extraFiles 
 	})
 }
 
-// OpenJar returns the bundle of a jar that an earlier one has left.
+// OpenJar returns the topology of a jar that gale pack has written.
 func OpenJar(path string) (*PackedTopology, error) {
 	label, err := jar.ReadLabel(path)
 	if err != nil {

@@ -12,13 +12,14 @@ import (
 	"github.com/gale/gale/internal/model/jar"
 )
 
-// IsPackedProgram reports whether path is a jar that gale has packed a Go topology in.
+// IsPackedProgram reports whether path is a jar in which gale has packed a Go topology.
 func IsPackedProgram(path string) bool {
 	label, err := jar.ReadLabel(path)
 	if err != nil || !label.Topology.IsGo() {
 		return false
 	}
-	// A Java topology that adopts Go components takes their resources into its own jar.
+	// A Java topology that uses Go components copies their resources, and so the label, into its own jar. Its classes
+	// tell it apart.
 	archive, err := zip.OpenReader(path)
 	if err != nil {
 		return false
@@ -29,8 +30,8 @@ func IsPackedProgram(path string) bool {
 	})
 }
 
-// Repack packs the binaries of the jar that Package names again, with the program's arguments in place of the jar's.
-// The arguments may change the topology, so the binary for this host is asked for it anew.
+// Repack makes a new jar from the one that Package names, with the program's Args in place of those in the jar.
+// Arguments may change the topology, so the binary for this host is run to describe it again.
 func (p Program) Repack(ctx context.Context) (*PackedTopology, error) {
 	packed, err := OpenJar(p.Package)
 	if err != nil {

@@ -16,10 +16,11 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Period is the time whose results a replay writes.
+// Period is the span of event time whose results a replay writes.
 type Period struct {
 	From, To time.Time
-	// WarmUp, if it is set, is how far from a result its state can reach, beside the windows.
+	// WarmUp, if it is set, is how much input to read before and after the period for bolts with state. What windows
+	// need is added to it.
 	WarmUp *time.Duration
 }
 
@@ -59,7 +60,7 @@ func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, perio
 	if err != nil {
 		return "", err
 	}
-	// It starts with no state, and has no lasting load to be sized for.
+	// A replay starts with no state, and ends too soon for autoscaling to be of use.
 	delete(cfg, conf.CheckpointFrom.Name)
 	delete(cfg, conf.AutoscaleMaxTasks.Name)
 	settings, err := conf.Merge(cfg, overrides, reading, conf.Config{conf.ReplayOf.Name: running.ID}).MarshalJSON()
@@ -78,6 +79,7 @@ func Replay(ctx context.Context, nimbus *nimbusclient.Client, name string, perio
 	return name, err
 }
 
+// checkReplayable fails unless every spout can limit itself to a period of event time.
 func checkReplayable(t *model.Topology) error {
 	for _, c := range t.Components {
 		if c.Role != model.Spout && c.DeclaresWatermarks() {

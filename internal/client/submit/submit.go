@@ -60,7 +60,7 @@ func PackAndSubmit(ctx context.Context, nimbus *nimbusclient.Client, name string
 	return nil
 }
 
-// Platforms returns those of the cluster's supervisors, or the local one if Nimbus knows none.
+// Platforms returns the GOOS/GOARCH of the cluster's supervisors, or this host's if Nimbus knows none.
 func Platforms(ctx context.Context, nimbus thrift.Caller) ([]string, error) {
 	platforms, err := gale.GetPlatforms.Call(ctx, nimbus, thrift.Void{})
 	if nimbusclient.IsUnknown(err) || err == nil && len(platforms) == 0 {
@@ -69,7 +69,7 @@ func Platforms(ctx context.Context, nimbus thrift.Caller) ([]string, error) {
 	return platforms, err
 }
 
-// checkSubmittable spares the upload of what would be refused, or would not run.
+// checkSubmittable finds, before the upload, what Nimbus would refuse or could not run.
 func (pt *PackedTopology) checkSubmittable(ctx context.Context, nimbus thrift.Caller, name string, cfg conf.Config) error {
 	if obstacles := pt.Topology.StormObstacles(cfg); len(obstacles) > 0 {
 		if nimbusclient.IsJava(ctx, nimbus) {
@@ -79,8 +79,8 @@ func (pt *PackedTopology) checkSubmittable(ctx context.Context, nimbus thrift.Ca
 	return model.ValidateName(name)
 }
 
-// Submit uploads the bundle and starts it under a name. overrides beat the
-// program's own configuration. progress gets warnings and, if it is a terminal, a bar.
+// Submit uploads the jar, and starts the topology under a name. overrides take precedence over the topology's own
+// configuration. progress gets warnings and, if it is a terminal, a progress bar.
 func (pt *PackedTopology) Submit(ctx context.Context, nimbus *nimbusclient.Client, name string, overrides conf.Config, progress io.Writer) error {
 	if err := pt.checkSubmittable(ctx, nimbus, name, conf.Merge(pt.Conf, overrides)); err != nil {
 		return err
@@ -106,7 +106,8 @@ func (pt *PackedTopology) Submit(ctx context.Context, nimbus *nimbusclient.Clien
 	return err
 }
 
-// WarnOfIneffectiveKeys names those that have no effect under a runtime, which is empty for native workers.
+// WarnOfIneffectiveKeys prints a warning for each key that the workers of a runtime do not read. An empty runtime
+// means native workers.
 func (pt *PackedTopology) WarnOfIneffectiveKeys(overrides conf.Config, runtime string, out io.Writer) {
 	console.Warn(out, model.MisplacedKeys(&pt.Topology, conf.Merge(pt.Conf, overrides), nil, runtime)...)
 }

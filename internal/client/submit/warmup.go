@@ -10,7 +10,8 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// statefulBolts returns those that the workers have named. Only a Go program has any, and one of the first release does not say.
+// statefulBolts returns the bolts that keep state, as the workers have reported them. Only a Go program can have any.
+// known is false if no worker has said, as those built with the first release never do.
 func statefulBolts(reports []gale.WorkerReport, cfg conf.Config) (bolts []string, known bool) {
 	if !conf.ProgramResumes.Get(cfg) {
 		return nil, true
@@ -29,7 +30,9 @@ func statefulBolts(reports []gale.WorkerReport, cfg conf.Config) (bolts []string
 	return nil, known
 }
 
-// inputRange returns what the replay must read, so that every result of the period has all of its input.
+// inputRange returns the settings that tell the spouts what to read, so that every result within the period has all
+// of its input. That is the period, widened by the warm-up, by the windows' size before it, and by their allowed
+// lateness after it.
 func (p Period) inputRange(t *model.Topology, stateful []string) (conf.Config, error) {
 	from, to := p.From.UnixMilli(), p.To.UnixMilli()
 	var windows, lateness, around int64
@@ -52,7 +55,7 @@ func (p Period) inputRange(t *model.Topology, stateful []string) (conf.Config, e
 			statefulSink = c.ID
 		}
 	}
-	// A late record stands in its queue among those of a later time.
+	// A late record comes in its queue among records of a later time, so reading must go on past the period.
 	before, after := around+windows, around+lateness
 	if aligned && around == 0 {
 		before = 0

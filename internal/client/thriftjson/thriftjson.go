@@ -1,4 +1,5 @@
-// Package thriftjson turns Thrift structs into what JSON can hold, under the fields' names in Storm's style.
+// Package thriftjson converts Thrift structs to values that encoding/json can print, with the field names of Storm's
+// IDL, such as num_workers. See [Convert].
 package thriftjson
 
 import (
@@ -11,7 +12,8 @@ import (
 
 var wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z])`)
 
-// Convert converts v. Unset fields are left out, and a map's key that is no text becomes its own JSON.
+// Convert returns v as maps, slices and scalars. It leaves out unset fields, and shows only the length of binary
+// ones. A map key that is not a string is replaced by its JSON text.
 func Convert(v any) any { return convert(reflect.ValueOf(v)) }
 
 func convert(v reflect.Value) any {

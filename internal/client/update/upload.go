@@ -146,7 +146,8 @@ func (u uploader) uploadMainClass(ctx context.Context) (newVersion, error) {
 	return newVersion{jarLocation: location, topology: &captured.Topology, conf: captured.Conf, credentials: options.Creds}, err
 }
 
-// requireSameTopology refuses a submit that asks for what an update does not change.
+// requireSameTopology refuses a submit that names another topology or asks for another status, since an update
+// changes neither.
 func requireSameTopology(running storm.TopologySummary, name string, inactive bool) error {
 	switch {
 	case name != running.Name:

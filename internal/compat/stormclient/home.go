@@ -8,8 +8,9 @@ import (
 	"path/filepath"
 )
 
-// FindHome returns the folder above the program's, if that has a configuration, as Storm's
-// script finds its home. Links are followed one by one, since one may lie in a Storm's bin/.
+// FindHome returns the installation that a program belongs to, as Storm's script finds its own: the parent of the
+// program's bin directory, if that has conf/storm.yaml. Otherwise it returns "". It follows symbolic links one at a
+// time, because one of them may lie in a Storm's bin while its target does not.
 func FindHome(program string) string {
 	program, err := exec.LookPath(program)
 	for links := 0; err == nil && links < 16; links++ {

@@ -13,6 +13,8 @@ import (
 
 const maxPropertiesSize = 1 << 20
 
+// ReadProperties reads a Java properties file in UTF-8, or in UTF-16 with a byte order mark. An empty name gives no
+// properties.
 func ReadProperties(file string) (map[string]string, error) {
 	if file == "" {
 		return map[string]string{}, nil

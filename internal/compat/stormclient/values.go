@@ -9,7 +9,7 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// stormDefaults are those of Storm that scripts ask for, although gale reads none of them.
+// stormDefaults are defaults of Storm that scripts ask for. They apply to a key that the configuration lacks.
 var stormDefaults = conf.Config{"ui.host": "0.0.0.0", "ui.port": 8080, "logviewer.port": 8000, "storm.cluster.mode": "distributed"}
 
 // ConfValue returns a key's value, and its text as storm localconfvalue prints it.
@@ -21,7 +21,7 @@ func ConfValue(cfg conf.Config, key string) (value any, text string) {
 	return value, JavaString(value)
 }
 
-// ValueJSON keeps 1 and 1.0 apart.
+// ValueJSON encodes a configuration's value. Unlike json.Marshal, it keeps 1 and 1.0 apart.
 func ValueJSON(value any) (json.RawMessage, error) {
 	var wrapped map[string]json.RawMessage
 	data, err := json.Marshal(conf.Config{"": value})
@@ -31,7 +31,7 @@ func ValueJSON(value any) (json.RawMessage, error) {
 	return wrapped[""], err
 }
 
-// JavaString writes a value as Java's toString does.
+// JavaString formats a value as Java's toString does.
 func JavaString(value any) string {
 	switch value := value.(type) {
 	case string:

@@ -1,4 +1,8 @@
-// Package alert turns topologies' conditions and an operator's thresholds into alerts, and tells a webhook of each change.
+// Package alert decides which alerts fire, and posts each change to a webhook.
+//
+// [RuleEvaluator] applies the operator's thresholds, from gale.alerts.rules. [BuiltinEvaluator] raises the alerts
+// that need no rule, such as a stuck task or a missing Nimbus. Both are free of I/O, take the time as an argument,
+// and are not safe for concurrent use. [Webhook] delivers what they return.
 package alert
 
 import (
@@ -17,7 +21,8 @@ const (
 	Resolved = "resolved"
 )
 
-// Alert is a rule that holds for one topology, or has ceased to. It is the body that the webhook gets.
+// Alert is a rule that fires for one topology, or that has stopped firing. Its JSON is the body that the webhook
+// gets.
 type Alert struct {
 	State string     `json:"state"`
 	Rule  string     `json:"rule"`
@@ -28,13 +33,13 @@ type Alert struct {
 	Component string  `json:"component,omitempty"`
 	Metric    string  `json:"metric"`
 	Threshold float64 `json:"threshold"`
-	// Value is nil when there is none any more.
+	// Value is the metric's value, or nil if it has none.
 	Value *float64  `json:"value"`
 	Since time.Time `json:"since"`
 	Time  time.Time `json:"time"`
 	// Text is the field that chat services show.
 	Text string `json:"text"`
-	// Readers may see the text of a topology's problem, which can quote its errors.
+	// Readers are the users who may see Text if the alert is a topology's problem, since that can quote its errors.
 	Readers auth.TopologyACL `json:"-"`
 }
 
@@ -43,7 +48,7 @@ func (a Alert) IsProblem() bool {
 	return a.Kind != "" && a.Kind != NoNimbus && a.Kind != NoSupervisor && a.Kind != NoData
 }
 
-// Redacted returns the alert as it is shown to those who may not read its topology.
+// Redacted returns the alert as it is shown to users who may not read its topology.
 func (a Alert) Redacted() Alert {
 	if a.IsProblem() && a.State == Firing {
 		a.Text = fmt.Sprintf("%s is %s (%s)", a.Topology, a.Level, a.Kind)
@@ -54,6 +59,7 @@ func (a Alert) Redacted() Alert {
 	return a
 }
 
+// alertKey names a topology and not its id, so that an alert goes on through a resubmit that does not fix the cause.
 type alertKey struct{ rule, topology string }
 
 // Sort orders alerts by topology and rule.

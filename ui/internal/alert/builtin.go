@@ -24,28 +24,31 @@ const (
 )
 
 const (
-	// clusterFireDelay lets a quick failover pass, and nimbusCalm keeps a Nimbus that limps to one alert.
+	// clusterFireDelay lets a quick failover pass without an alert. clusterResolveDelay keeps a Nimbus that answers only
+	// now and then to a single alert.
 	clusterFireDelay, clusterResolveDelay = 15 * time.Second, 5 * time.Second
-	// noDataFireDelay lets a topology be resubmitted, and Storm's own workers send their first counts.
+	// noDataFireDelay leaves time for a resubmit, and for stock workers to send their first counters.
 	noDataFireDelay = 5 * time.Minute
 	// resolveDelay is how long a problem must be gone before its alert is resolved.
 	resolveDelay = 15 * time.Second
-	// An alert that fires again within flapSpan of its end must then be gone for as long, so a fault that comes and goes is posted twice at most.
+	// If an alert fires again within flapPeriod of being resolved, its problem must then be gone for flapPeriod. So a
+	// problem that comes and goes fires at most twice.
 	flapPeriod = 5 * time.Minute
-	// maxEvidenceWait is above the time in which a new Nimbus finds a stall again.
+	// maxEvidenceWait is longer than a new Nimbus takes to detect a stall again.
 	maxEvidenceWait = 2 * time.Minute
 	// maxTextRunes bounds an alert's text.
 	maxTextRunes = 1000
 )
 
-// fireDelay returns how long a problem must last before it is an alert. A submit, a rebalance and a failover bring some for a moment.
+// fireDelay returns how long a problem must last before its alert fires. A submit, a rebalance and a failover each
+// cause brief problems, which must raise no alert.
 func fireDelay(kind string, r metrics.TopologyMetrics) time.Duration {
 	switch {
 	case kind == topologyhealth.Starting:
-		// A worker that does not start is silent well before that.
+		// A worker that fails to start is reported as silent long before this.
 		return 5 * time.Minute
 	case kind == topologyhealth.NoMetrics && !r.HasLoad:
-		// Storm's own workers report once a minute, and a new Nimbus needs two reports.
+		// Stock workers report once a minute, and a new Nimbus needs two reports.
 		return 3 * time.Minute
 	case kind == topologyhealth.NoMetrics:
 		return 30 * time.Second
@@ -55,37 +58,41 @@ func fireDelay(kind string, r metrics.TopologyMetrics) time.Duration {
 	return 3 * time.Second
 }
 
-// needsMetrics reports whether only the workers' figures can show that a kind of problem is over.
+// needsMetrics reports whether only the workers' metrics can show that a kind of problem is over.
 func needsMetrics(kind string) bool {
 	return !slices.Contains([]string{topologyhealth.NoSlot, topologyhealth.TooFewSlots, topologyhealth.MissingCode, topologyhealth.Starting, topologyhealth.NoMetrics}, kind)
 }
 
-// Topology is a reading, with those who may see its texts.
+// Topology is a topology's metrics, with the users who may see the texts of its problems.
 type Topology struct {
 	metrics.TopologyMetrics
 	Readers auth.TopologyACL
 }
 
-// BuiltinEvaluator follows the alerts that need no rule. Each method returns those that have started to fire, have risen
-// to a higher level, or are resolved. It knows topologies by name, so an alert outlasts a resubmit that does not cure it.
+// BuiltinEvaluator tracks the alerts that need no rule. Each of its Evaluate methods returns the alerts that have
+// started to fire, have risen to a higher level, or are resolved.
+//
+// An alert is pending from when its cause is first seen, and fires once the cause has lasted for a delay. A pending
+// alert is forgotten as soon as its cause is gone. A firing one is resolved only when the cause has been gone for
+// another delay. Time in which Nimbus is unreachable counts towards neither delay.
 type BuiltinEvaluator struct {
-	// Muted lists kinds.
+	// Muted lists the kinds of alert that never fire.
 	Muted []string
 
 	tracked           map[alertKey]*trackedAlert
 	nimbusEvaluatedAt time.Time
-	// resolvedAt has the recent ends of alerts.
+	// resolvedAt says when alerts were last resolved, to detect flapping.
 	resolvedAt map[alertKey]time.Time
 }
 
 type trackedAlert struct {
-	// Alert has no state until it has held for long enough.
+	// Alert.State is empty while the alert is pending.
 	Alert
-	// clearSince is zero while the cause is seen, or cannot be told.
+	// clearSince is when the cause was first seen to be gone. It is zero while the cause lasts.
 	clearSince time.Time
 }
 
-// Restore takes an alert that fired when the last process ended.
+// Restore adds an alert that was firing when the UI last stopped.
 func (b *BuiltinEvaluator) Restore(a Alert) { b.track(a) }
 
 func (b *BuiltinEvaluator) track(a Alert) *trackedAlert {
@@ -113,12 +120,16 @@ func (b *BuiltinEvaluator) isMuted(kind string) bool {
 	return slices.Contains(b.Muted, kind) || slices.Contains(b.Muted, conf.AllAlerts)
 }
 
-// raise notes that the cause of an alert is seen. Its level never falls, so that it does not flap between two.
+// raise records that the cause of an alert is seen, and fires the alert once that has been so for delay. The level of
+// a firing alert never falls, so that it cannot flap between two levels.
 func (b *BuiltinEvaluator) raise(a Alert, delay time.Duration, now time.Time) []Alert {
-	a.Rule, a.Since, a.Time, a.Text = conf.BuiltinAlertPrefix+a.Kind, now, now, fmt.Sprintf("%.*s", maxTextRunes, a.Text)
+	a.Rule = conf.BuiltinAlertPrefix + a.Kind
+	a.Since, a.Time = now, now
+	a.Text = fmt.Sprintf("%.*s", maxTextRunes, a.Text)
 	t := b.track(a)
 	was := t.Alert
-	t.clearSince, a.Since = time.Time{}, was.Since
+	t.clearSince = time.Time{}
+	a.Since = was.Since
 	if was.State == Firing && a.Level.Severity() < was.Level.Severity() {
 		return nil
 	}
@@ -132,7 +143,7 @@ func (b *BuiltinEvaluator) raise(a Alert, delay time.Duration, now time.Time) []
 	return nil
 }
 
-// clear notes that the cause of an alert is not seen, and resolves it once that has been so for wait.
+// clear records that the cause of an alert is not seen, and resolves the alert once that has been so for wait.
 func (b *BuiltinEvaluator) clear(t *trackedAlert, why string, wait time.Duration, now time.Time) []Alert {
 	if t.clearSince.IsZero() {
 		t.clearSince = now
@@ -147,11 +158,13 @@ func (b *BuiltinEvaluator) clear(t *trackedAlert, why string, wait time.Duration
 	if t.State != Firing {
 		return nil
 	}
-	t.State, t.Time, t.Text = Resolved, now, fmt.Sprintf("%s is resolved: %s", t.Kind, why)
+	t.State, t.Time = Resolved, now
+	t.Text = fmt.Sprintf("%s is resolved: %s", t.Kind, why)
 	return []Alert{t.Alert}
 }
 
-// EvaluateNimbus takes the reason why the figures are old, or nil.
+// EvaluateNimbus raises or clears the alert that Nimbus is unreachable. away is the reason why the metrics are stale,
+// or nil if they are current.
 func (b *BuiltinEvaluator) EvaluateNimbus(away error, now time.Time) []Alert {
 	if away != nil && !b.nimbusEvaluatedAt.IsZero() {
 		b.pauseTimers(now.Sub(b.nimbusEvaluatedAt))
@@ -166,7 +179,7 @@ func (b *BuiltinEvaluator) EvaluateNimbus(away error, now time.Time) []Alert {
 	return nil
 }
 
-// EvaluateSupervisors takes the number that run, and that of the topologies. A cluster that is still empty needs none.
+// EvaluateSupervisors raises or clears the alert that no supervisor runs. A cluster without topologies needs none.
 func (b *BuiltinEvaluator) EvaluateSupervisors(supervisors, topologies int, now time.Time) []Alert {
 	if supervisors == 0 && topologies > 0 && !b.isMuted(NoSupervisor) {
 		return b.raise(Alert{Kind: NoSupervisor, Level: gale.Critical, Text: "no supervisor runs, so no worker can start, and none is watched"}, clusterFireDelay, now)
@@ -177,7 +190,7 @@ func (b *BuiltinEvaluator) EvaluateSupervisors(supervisors, topologies int, now 
 	return nil
 }
 
-// pauseTimers keeps a time in which nothing was known of the topologies from counting towards their waits.
+// pauseTimers extends the delays that are running by a time in which nothing was known about the topologies.
 func (b *BuiltinEvaluator) pauseTimers(by time.Duration) {
 	for _, t := range b.tracked {
 		switch {
@@ -190,7 +203,8 @@ func (b *BuiltinEvaluator) pauseTimers(by time.Duration) {
 	}
 }
 
-// EvaluateTopologies takes all topologies of one poll.
+// EvaluateTopologies raises an alert for each kind of problem of each topology, and clears the others. all must be
+// every topology of one poll. A topology that is being rebalanced gets no new alerts.
 func (b *BuiltinEvaluator) EvaluateTopologies(all []Topology, now time.Time) (changes []Alert) {
 	running, seen := map[string]Topology{}, map[alertKey]bool{}
 	for _, top := range all {
@@ -220,7 +234,8 @@ func (b *BuiltinEvaluator) EvaluateTopologies(all []Topology, now time.Time) (ch
 	return Sort(changes)
 }
 
-// clearProblem waits for progress, since a new worker or a new Nimbus at first shows none of the old problems.
+// clearProblem clears the alert of a problem that is no longer reported. It waits longer while the topology has shown
+// no progress, because a new worker or a new Nimbus at first reports none of the old problems.
 func (b *BuiltinEvaluator) clearProblem(t *trackedAlert, c gale.Condition, runs bool, now time.Time) []Alert {
 	if !runs {
 		return b.clear(t, t.Topology+" is gone", 0, now)
@@ -231,7 +246,8 @@ func (b *BuiltinEvaluator) clearProblem(t *trackedAlert, c gale.Condition, runs 
 	}
 	if needsMetrics(t.Kind) {
 		wait += min(time.Duration(c.EvidenceAgeMillis)*time.Millisecond, maxEvidenceWait)
-		// The condition leaves out a warning that a critical problem explains, and that is no cure.
+		// Without metrics nothing shows that the problem is over. Nor is a warning over just because the condition omits it
+		// in favour of a critical problem that explains it.
 		if c.Activity == gale.Unreported || c.Level == gale.Critical && t.Level != gale.Critical {
 			t.clearSince = now
 		}
@@ -244,7 +260,8 @@ func (b *BuiltinEvaluator) clearProblem(t *trackedAlert, c gale.Condition, runs 
 	return changes
 }
 
-// EvaluateRuleData raises an alert for the rules that watch nothing at all. One for every topology may lack data for some.
+// EvaluateRuleData raises an alert for each rule that has data for no topology at all, as after a typing error. A
+// rule for all topologies may lack data for some of them.
 func (b *BuiltinEvaluator) EvaluateRuleData(rules []RuleStatus, now time.Time) (changes []Alert) {
 	texts := map[string][]string{}
 	for _, r := range rules {

@@ -23,7 +23,7 @@ type phase struct {
 	activity gale.Activity
 	kind     string
 	level    gale.Level
-	// java has no load, and noProgress lets the age of the evidence grow.
+	// java stands for stock workers, which report no load. noProgress lets the time since the last progress grow.
 	java, noProgress, away bool
 }
 

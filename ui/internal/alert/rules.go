@@ -14,11 +14,11 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// restartPeriod is how long a restart counts.
+// restartPeriod is how long a restart counts towards the metric "restarts".
 const restartPeriod = 10 * time.Minute
 
-// RuleEvaluator follows the rules from one round of readings to the next. It knows topologies by
-// name, so an alert outlasts a resubmit that does not cure it.
+// RuleEvaluator applies the operator's rules to each round of metrics, and remembers which are breached and since
+// when.
 type RuleEvaluator struct {
 	Rules []conf.AlertRule
 
@@ -26,7 +26,7 @@ type RuleEvaluator struct {
 	statuses []RuleStatus
 }
 
-// Restore takes an alert that fired when the last process ended.
+// Restore adds an alert that was firing when the UI last stopped.
 func (e *RuleEvaluator) Restore(a Alert) {
 	if e.states == nil {
 		e.states = map[alertKey]ruleState{}
@@ -34,16 +34,18 @@ func (e *RuleEvaluator) Restore(a Alert) {
 	e.states[alertKey{a.Rule, a.Topology}] = ruleState{alert: &a}
 }
 
-// Statuses returns one for each rule, once they have been weighed.
+// Statuses returns the status of each rule at the last call of Evaluate.
 func (e *RuleEvaluator) Statuses() []RuleStatus { return e.statuses }
 
+// ruleState is what is remembered about one rule for one topology.
 type ruleState struct {
-	// alert is nil while the rule is kept, and has no state until it has been broken for long enough.
+	// alert is nil while the threshold is not breached. Its State is empty until the breach has lasted for the rule's
+	// ForSecs.
 	alert    *Alert
 	restarts restartCounter
 }
 
-// Evaluate returns the alerts that have started or stopped firing.
+// Evaluate takes the metrics of all topologies, and returns the alerts that have started or stopped firing.
 func (e *RuleEvaluator) Evaluate(readings []metrics.TopologyMetrics, now time.Time) (changes []Alert) {
 	next := map[alertKey]ruleState{}
 	e.statuses = nil
@@ -82,6 +84,7 @@ func (e *RuleEvaluator) Evaluate(readings []metrics.TopologyMetrics, now time.Ti
 	return changes
 }
 
+// update compares a value with the rule's threshold, and reports whether the alert has started or stopped firing.
 func (b *ruleState) update(rule conf.AlertRule, r metrics.TopologyMetrics, value float64, known bool, now time.Time) (_ Alert, changed bool) {
 	a := Alert{Rule: rule.Name, Level: gale.Warning, Topology: r.Name, Component: rule.Component, Metric: rule.Metric, Threshold: rule.Threshold, Since: now, Time: now}
 	if b.alert != nil {
@@ -89,7 +92,7 @@ func (b *ruleState) update(rule conf.AlertRule, r metrics.TopologyMetrics, value
 	}
 	stalled := strings.HasPrefix(rule.Metric, "latency.") && (r.EmitRate > 0 || r.Unacked > 0)
 	if !known && (stalled || r.MissingWorkers() > 0 || r.Condition.Activity == gale.Unreported) {
-		// A worker that dies, or tuples that no longer arrive, have cured nothing.
+		// The value is missing because a worker has died or tuples no longer complete. That resolves nothing.
 		return a, false
 	}
 	side, breached := "above", known && value > rule.Threshold
@@ -99,11 +102,13 @@ func (b *ruleState) update(rule conf.AlertRule, r metrics.TopologyMetrics, value
 	what := fmt.Sprintf("%s of %s", rule.Metric, strings.TrimSuffix(r.Name+"/"+rule.Component, "/"))
 	a.Text = fmt.Sprintf("%s is resolved: %s has no value", rule.Name, what)
 	if known {
-		a.Value, a.Text = &value, fmt.Sprintf("%s is resolved: %s is %s", rule.Name, what, formatNumber(value, 4))
+		a.Value = &value
+		a.Text = fmt.Sprintf("%s is resolved: %s is %s", rule.Name, what, formatNumber(value, 4))
 	}
 	was := a.State
 	if !breached {
-		b.alert, a.State = nil, Resolved
+		b.alert = nil
+		a.State = Resolved
 		return a, was == Firing
 	}
 	if now.Sub(a.Since) >= time.Duration(rule.ForSecs)*time.Second {
@@ -114,7 +119,7 @@ func (b *ruleState) update(rule conf.AlertRule, r metrics.TopologyMetrics, value
 	return a, a.State != was
 }
 
-// formatNumber keeps so many digits, or with -1 all, and has no exponent.
+// formatNumber rounds to a number of significant digits, or keeps all with -1. It never writes an exponent.
 func formatNumber(v float64, digits int) string {
 	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', digits, 64), 64) // it was just written
 	return strconv.FormatFloat(v, 'f', -1, 64)
@@ -131,6 +136,8 @@ func (e *RuleEvaluator) Firing() []Alert {
 	return Sort(firing)
 }
 
+// metricValue returns the value of the rule's metric, if the topology has one. For "restarts" it also updates the
+// count of recent restarts.
 func (b *ruleState) metricValue(rule conf.AlertRule, r metrics.TopologyMetrics, now time.Time) (_ float64, known bool) {
 	f, exits := r.Values, r.WorkerExits
 	if rule.Component != "" {
@@ -141,7 +148,8 @@ func (b *ruleState) metricValue(rule conf.AlertRule, r metrics.TopologyMetrics, 
 		f, exits = c.Values, 0
 	}
 	reporting := slices.ContainsFunc(r.Workers, func(w metrics.WorkerState) bool { return w.Reporting })
-	// A worker that lives may have sent no counts yet. One that is gone emits nothing.
+	// The rates are unknown while live workers have sent no counters yet. A worker that is missing emits nothing, so
+	// then they are known.
 	counted := r.Condition.Activity != gale.Unreported || r.MissingWorkers() > 0
 	switch kind, name, _ := strings.Cut(rule.Metric, ":"); {
 	case kind == "user":
@@ -152,7 +160,8 @@ func (b *ruleState) metricValue(rule conf.AlertRule, r metrics.TopologyMetrics, 
 		return m.Rate, known
 	case kind == "restarts":
 		if r.MissingWorkers() > 0 {
-			// A new Nimbus has no reports yet. Their old restarts would count again when they come.
+			// A new Nimbus has no reports yet. If the count fell now, the old restarts would be counted again when the reports
+			// arrive.
 			f.Restarts = max(f.Restarts, b.restarts.tasks)
 		}
 		return b.restarts.update(f.Restarts, exits, now), true
@@ -179,7 +188,8 @@ func (b *ruleState) metricValue(rule conf.AlertRule, r metrics.TopologyMetrics, 
 	return value, known && reporting && counted
 }
 
-// restartCounter turns counts, which start anew with a worker or a Nimbus, into those of the last minutes.
+// restartCounter counts the restarts within the last restartPeriod. It sums the increases of the total counts,
+// because those start again from 0 with a new worker or a new Nimbus.
 type restartCounter struct {
 	started      bool
 	tasks, exits int64

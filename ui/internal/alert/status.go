@@ -9,10 +9,10 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// RuleStatus says what a rule could be held against when it was last weighed.
+// RuleStatus says for which topologies a rule had data when it was last evaluated.
 type RuleStatus struct {
 	Name string `json:"name"`
-	// Topology is empty for all.
+	// Topology is empty if the rule applies to all topologies.
 	Topology string `json:"topology"`
 	// Test is the rule in words.
 	Test string `json:"test"`
@@ -38,7 +38,8 @@ func newRuleStatus(rule conf.AlertRule) RuleStatus {
 	return RuleStatus{Name: rule.Name, Topology: rule.Topology, Test: fmt.Sprint(test, " ", side, " ", formatNumber(rule.Threshold, -1)), NoData: []MissingData{}}
 }
 
-// addTopology counts a topology. One that is idle has no latency, and the rule still watches it.
+// addTopology counts a topology as watched, or records why the rule has no data for it. An idle topology has no
+// latency, but still counts as watched.
 func (s *RuleStatus) addTopology(rule conf.AlertRule, r metrics.TopologyMetrics, known bool) {
 	latency, reason := strings.HasPrefix(rule.Metric, "latency."), ""
 	switch {

@@ -22,7 +22,7 @@ const (
 	postTimeout = 10 * time.Second
 )
 
-// Webhook posts alerts one at a time, in their order.
+// Webhook posts alerts to a URL, one at a time and in order. It is safe for concurrent use.
 type Webhook struct {
 	url    string
 	log    *slog.Logger
@@ -35,7 +35,7 @@ type Webhook struct {
 	waiting []Alert
 }
 
-// NewWebhook returns one that logs each alert, and posts it unless the URL is empty.
+// NewWebhook returns a webhook that logs each alert, and also posts it unless url is empty.
 func NewWebhook(url string, log *slog.Logger) *Webhook {
 	return &Webhook{url: url, log: log, wake: make(chan struct{}, 1), client: http.Client{
 		Timeout: postTimeout,
@@ -44,7 +44,8 @@ func NewWebhook(url string, log *slog.Logger) *Webhook {
 	}}
 }
 
-// Send never waits.
+// Send logs an alert, and queues it for posting. It never blocks: if the queue is full, the alert is dropped and
+// counted as lost.
 func (w *Webhook) Send(a Alert) {
 	w.log.Warn("alert", "text", a.Text)
 	w.Queue(a)
@@ -67,14 +68,14 @@ func (w *Webhook) Queue(a Alert) {
 	}
 }
 
-// Waiting returns the alerts that the webhook has yet to get.
+// Waiting returns the alerts that have not been delivered yet.
 func (w *Webhook) Waiting() []Alert {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Clone(w.waiting)
 }
 
-// Lost counts the alerts that the webhook did not get.
+// Lost returns the number of alerts that were dropped, because the queue was full or the receiver refused them.
 func (w *Webhook) Lost() int64 { return w.lost.Load() }
 
 func (w *Webhook) drop(a Alert, why error) {
@@ -82,7 +83,7 @@ func (w *Webhook) drop(a Alert, why error) {
 	w.log.Error("cannot post an alert", "text", a.Text, "error", why)
 }
 
-// Run posts until ctx ends.
+// Run posts the queued alerts until ctx ends.
 func (w *Webhook) Run(ctx context.Context) {
 	defer w.client.CloseIdleConnections()
 	for {
@@ -102,7 +103,8 @@ func (w *Webhook) Run(ctx context.Context) {
 	}
 }
 
-// deliver tries for as long as the failure may pass. It returns false if ctx ends first.
+// deliver posts an alert, and retries with back-off for as long as the errors are temporary. It returns false if ctx
+// ends first.
 func (w *Webhook) deliver(ctx context.Context, a Alert) (finished bool) {
 	for retry := 0; ctx.Err() == nil; retry++ {
 		final, err := w.post(ctx, a)
@@ -119,6 +121,7 @@ func (w *Webhook) deliver(ctx context.Context, a Alert) (finished bool) {
 	return false
 }
 
+// post makes one attempt. final says that a retry would be of no use.
 func (w *Webhook) post(ctx context.Context, a Alert) (final bool, _ error) {
 	body, err := json.Marshal(a)
 	if err != nil {
@@ -131,7 +134,7 @@ func (w *Webhook) post(ctx context.Context, a Alert) (final bool, _ error) {
 	request.Header.Set("Content-Type", "application/json")
 	response, err := w.client.Do(request)
 	if err != nil {
-		return false, errors.Unwrap(err) // without the URL, which may hold a token
+		return false, errors.Unwrap(err) // The outer error quotes the URL, which may hold a token.
 	}
 	defer response.Body.Close()
 	status := response.StatusCode

@@ -1,4 +1,4 @@
-// Package flame folds workers' CPU profiles into the tree of a flame graph.
+// Package flame merges workers' CPU profiles into the tree of a flame graph. See [Frame.Add].
 package flame
 
 import (
@@ -14,11 +14,12 @@ import (
 
 const (
 	maxProfile = 32 << 20
-	// leastShare drops the frames that would be too narrow to see.
+	// leastShare is the smallest share of its component's time that a frame must have. Narrower frames could not be
+	// seen.
 	leastShare = 0.001
 )
 
-// Frame is a function, with the CPU time of all that it called.
+// Frame is a function in a call tree, with its CPU time including that of its callees.
 type Frame struct {
 	Name     string   `json:"name"`
 	Nanos    int64    `json:"nanos"`
@@ -34,7 +35,8 @@ func (f *Frame) child(name string, nanos int64) *Frame {
 	return f.Children[at]
 }
 
-// Add folds in a gzipped profile. The frames right below f are the components, and "(runtime)" for what belongs to none.
+// Add merges a gzipped pprof profile into the tree whose root is f. The root's children are the components, and
+// "(runtime)" for the samples that belong to none.
 func (f *Frame) Add(recording io.Reader) error {
 	content, err := gzip.NewReader(recording)
 	if err != nil {

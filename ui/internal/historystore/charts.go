@@ -8,16 +8,17 @@ import (
 )
 
 const (
-	// recentPeriod is the time for which each poll's point is kept, in memory.
+	// recentPeriod is how long the point of every single poll is kept in memory.
 	recentPeriod = 10 * time.Minute
-	// maxPollGapSecs is above the time between two polls, unless the UI itself was stopped.
+	// maxPollGapSecs is longer than the time between two polls. A longer pause means that the UI itself was stopped, and
+	// shows as a gap.
 	maxPollGapSecs = 60
-	// maxPoints bounds a chart, apart from its gaps.
+	// maxPoints bounds the number of points in a chart, not counting those that mark gaps.
 	maxPoints = 720
 )
 
-// Series names the points of a component, or with no Component those of a whole topology.
-// It goes by the topology's name, so it outlasts a resubmit, but only one by the same owner.
+// Series identifies the time series of a component, or of a whole topology if Component is empty. It has the
+// topology's name and not its id, so a chart goes on after a resubmit, provided that the owner is the same.
 type Series struct{ Owner, Topology, Component string }
 
 // Charts holds the points of all series. It is safe for concurrent use, but only one goroutine may flush it.
@@ -29,21 +30,23 @@ type Charts struct {
 	polls  int64
 }
 
+// activeSeries is the part in memory of a series that has had a point within recentPeriod.
 type activeSeries struct {
 	recent []Point
-	// lastPoll is the last one that had a point of the series.
+	// lastPoll is the number of the last poll that had a point of this series.
 	lastPoll int64
-	// steps are those under way, one for each ring. unwritten has their points, and that of the step before.
+	// steps has, for each ring, the aggregate of the current step. unwritten has the points that the next flush writes:
+	// that of the current step, and that of the step before.
 	steps     [len(rings)]aggregate
 	unwritten [len(rings)][]Point
 }
 
-// NewCharts returns those of a folder, all of whose files are to fit into maxBytes.
+// NewCharts returns the charts that are stored in dir. maxBytes bounds the size of the whole directory.
 func NewCharts(dir *Dir, maxBytes int64) *Charts {
 	return &Charts{files: openSeriesFiles(dir, int((maxBytes-reservedBytes)/seriesBytes)), active: map[Series]*activeSeries{}}
 }
 
-// Add takes the points of one poll. afterGap says that some polls before it have failed.
+// Add records the points of one poll. afterGap says that the poll before it has failed.
 func (c *Charts) Add(points map[Series]Point, afterGap bool, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -52,7 +55,7 @@ func (c *Charts) Add(points map[Series]Point, afterGap bool, now time.Time) {
 		s := c.active[series]
 		p.Time = uint32(now.Unix())
 		if s == nil {
-			// What the disk has of the series came before a gap.
+			// The series starts with a gap, since any points on disk are from before an interruption.
 			s = &activeSeries{recent: []Point{{Time: p.Time}}}
 			c.active[series] = s
 		} else if afterGap || s.lastPoll != c.polls-1 || p.Time > s.last()+maxPollGapSecs {
@@ -85,7 +88,7 @@ func (s *activeSeries) add(p Point) {
 	}
 }
 
-// FlushInterval is short enough for [Charts.Flush] to miss no step.
+// FlushInterval is how often [Charts.Flush] must be called. It is shorter than the finest step, so no step is missed.
 const FlushInterval = 10 * time.Second
 
 // Flush writes the points that are new, and removes the series that have expired.
@@ -101,7 +104,7 @@ func (c *Charts) Flush(now time.Time) {
 	c.files.write(batch, now)
 }
 
-// Recent returns the points of the last minutes' polls.
+// Recent returns the point of each poll of the last ten minutes.
 func (c *Charts) Recent(series Series) []Point {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -111,7 +114,8 @@ func (c *Charts) Recent(series Series) []Point {
 	return nil
 }
 
-// Points returns those of a span of time, oldest first, at the finest step that is kept and fits a chart.
+// Points returns a series' points between two times, oldest first. It uses the finest step that is still stored for
+// that time and that gives at most maxPoints.
 func (c *Charts) Points(series Series, from, to, now time.Time) []Point {
 	first, last := uint32(max(from.Unix(), now.Add(-Retention).Unix())), uint32(max(to.Unix(), 0))
 	if first > last {
@@ -127,7 +131,7 @@ func (c *Charts) Points(series Series, from, to, now time.Time) []Point {
 		return append(c.storedBefore(series, first, recent[0].Time), recent...)
 	}
 	points := c.files.read(series, r, first, last)
-	// Memory has what is not written yet, or cannot be.
+	// Add from memory the points that are not written yet, or that could not be written.
 	for _, p := range downsample(recent, r.stepSecs) {
 		if len(points) == 0 || p.Time > points[len(points)-1].Time {
 			points = append(points, p)
@@ -137,6 +141,7 @@ func (c *Charts) Points(series Series, from, to, now time.Time) []Point {
 	return append([]Point{}, downsample(points, steps*r.stepSecs)...)
 }
 
+// storedBefore returns the points on disk from first up to the oldest poll in memory, and a gap if they end earlier.
 func (c *Charts) storedBefore(series Series, first, firstPoll uint32) []Point {
 	if firstPoll-first < fineSecs {
 		return nil

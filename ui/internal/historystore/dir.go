@@ -1,8 +1,9 @@
-// Package historystore keeps the UI's charts, alerts and events for a week.
+// Package historystore keeps the UI's charts, alerts and events on disk for a week. A [Dir] owns the files. [Charts]
+// stores time series of metrics in fixed-size ring files, and [Journal] stores alerts and events as lines of JSON.
 //
-// Each point and each entry is checked by itself when it is read. So a write that was cut short, or
-// a damaged block, loses only what it holds, where one database file would lose all. No fault of the
-// disk stops the UI: it goes on from memory, and [Folder.Notices] says what is not kept.
+// Each point and each entry is validated by itself when it is read. So a write that was cut short, or a damaged
+// block, loses only what it holds, whereas a single database file could lose everything. No disk error stops the UI:
+// it goes on from memory, and [Dir.Notices] says what is not being stored.
 package historystore
 
 import (
@@ -28,15 +29,16 @@ import (
 const (
 	// Retention is how long history is kept.
 	Retention = 7 * 24 * time.Hour
-	// maxFileBytes bounds each file of [Folder.Save], and the entries of the journal.
+	// maxFileBytes bounds each file that [Dir.Save] writes, and the total size of the journal's entries.
 	maxFileBytes = 8 << 20
-	// reservedBytes has room for all files but the series, also while they are being replaced.
+	// reservedBytes is the disk space for all files other than the series, including their copies while they are
+	// replaced.
 	reservedBytes = 8 * maxFileBytes
 )
 
-// Dir is the place of one UI's files. It is safe for concurrent use, if each file has one writer.
+// Dir is the directory of one UI's files. It is safe for concurrent use, as long as each file has only one writer.
 type Dir struct {
-	// path is empty if the folder cannot be used.
+	// path is empty if the directory cannot be used.
 	path string
 	lock *flock.Flock
 	log  *slog.Logger
@@ -47,7 +49,7 @@ type Dir struct {
 	damaged  bool
 }
 
-// Open claims a folder. If that fails, the result keeps nothing.
+// Open creates and locks a directory. If that fails, the result stores nothing, and its notices say why.
 func Open(dir string, log *slog.Logger) *Dir {
 	d := &Dir{lock: flock.New(filepath.Join(dir, "lock")), log: log, failures: map[string]error{}}
 	err := d.lockDir(dir)
@@ -60,7 +62,7 @@ func Open(dir string, log *slog.Logger) *Dir {
 }
 
 func (d *Dir) lockDir(dir string) error {
-	// The folder above it may be a supervisor's, through which the workers' accounts pass.
+	// The parent may be a supervisor's directory too, which the workers' user accounts must be able to enter.
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return err
 	}
@@ -74,12 +76,12 @@ func (d *Dir) lockDir(dir string) error {
 	return err
 }
 
-// Close frees the folder for the next UI.
+// Close unlocks the directory for the next UI.
 func (d *Dir) Close() {
 	_ = d.lock.Close() // The end of the process frees it too.
 }
 
-// recordWrite records the outcome of a write, and logs it if it is the first to fail.
+// recordWrite records the outcome of writing a file. It logs an error only if the write before succeeded.
 func (d *Dir) recordWrite(file string, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -109,7 +111,7 @@ func (d *Dir) Healthy() bool {
 	return len(d.failures) == 0
 }
 
-// Notices returns sentences for the pages, and none if all is well.
+// Notices returns the warnings that the pages show about lost history. It is empty if all is well.
 func (d *Dir) Notices() []string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -123,7 +125,8 @@ func (d *Dir) Notices() []string {
 	return notices
 }
 
-// Save replaces a file with the JSON of v, and reports whether there is no need to try again.
+// Save replaces a file atomically with the JSON of v. It returns false if the write has failed and a retry could
+// succeed.
 func (d *Dir) Save(file string, v any) (done bool) {
 	if d.path == "" {
 		return true
@@ -159,7 +162,7 @@ func (d *Dir) replace(file string, data []byte) error {
 	return os.Rename(next.Name(), path)
 }
 
-// Load returns what [Folder.Save] has written, or else the zero value.
+// Load returns what [Dir.Save] has written to a file, or the zero value if the file is missing or damaged.
 func Load[T any](d *Dir, file string) (none T) {
 	var v T
 	data, found := d.read(file, maxFileBytes)

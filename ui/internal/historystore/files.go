@@ -15,10 +15,10 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// seriesDir has the version of the files' format in its name.
+// seriesDir has the version of the file format in its name.
 const seriesDir = "series-1"
 
-// seriesFiles keeps one file for each series, up to a number.
+// seriesFiles keeps one file for each series, and at most limit files.
 type seriesFiles struct {
 	dir   *Dir
 	limit int
@@ -41,7 +41,8 @@ func openSeriesFiles(dir *Dir, limit int) *seriesFiles {
 	return s
 }
 
-// fileOf hashes the names, which are users' text.
+// fileOf returns the path of a series' file. The name is a hash, because users choose the names of topologies and
+// components.
 func fileOf(series Series) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", series.Owner, series.Topology, series.Component))
 	return filepath.Join(seriesDir, fmt.Sprintf("%x", sum[:16]))
@@ -69,7 +70,7 @@ func (s *seriesFiles) write(batch map[Series][len(rings)][]Point, now time.Time)
 		}
 	}
 	err := s.makeRoom(needed, now)
-	// Where room is short, whole topologies come before components.
+	// If there is not room for all, whole topologies come before components, since their Component is empty.
 	for _, series := range slices.SortedFunc(maps.Keys(batch), func(a, b Series) int { return cmp.Compare(a.Component, b.Component) }) {
 		err = cmp.Or(s.writeSeries(fileOf(series), batch[series], now), err)
 	}
@@ -78,7 +79,8 @@ func (s *seriesFiles) write(batch map[Series][len(rings)][]Point, now time.Time)
 	}
 }
 
-// makeRoom removes the files that have expired, and then those that have been out of use for longest.
+// makeRoom removes the files that have expired. If needed more files would pass the limit, it also removes those that
+// have gone unwritten for longest, but spares series that are still active.
 func (s *seriesFiles) makeRoom(needed int, now time.Time) error {
 	for _, file := range slices.SortedFunc(maps.Keys(s.written), func(a, b string) int { return s.written[a].Compare(s.written[b]) }) {
 		unused := now.Sub(s.written[file])

@@ -18,11 +18,11 @@ import (
 
 const (
 	journalFile = "journal.jsonl"
-	// maxJournalBytes is the size at which the file is written anew, without the entries that were dropped.
+	// maxJournalBytes is the size at which the file is rewritten without the entries that were dropped.
 	maxJournalBytes = 2 * maxFileBytes
 )
 
-// Entry is a change of an alert, or else an event of a topology.
+// Entry is either a change of an alert or an event of a topology.
 type Entry struct {
 	Time     time.Time `json:"time"`
 	Topology string    `json:"topology"`
@@ -44,11 +44,11 @@ type Journal struct {
 	triedAt   time.Time
 
 	mu sync.Mutex
-	// entries is replaced or appended to, and never changed.
+	// The elements of entries are never changed, so readers can keep the slice without the lock.
 	entries []Entry
 }
 
-// OpenJournal reads that of a folder.
+// OpenJournal reads the journal that is stored in dir.
 func OpenJournal(dir *Dir, now time.Time) *Journal {
 	data, _ := dir.read(journalFile, maxJournalBytes)
 	entries, damaged := parseJournal(data)
@@ -80,14 +80,15 @@ func encodeEntry(e Entry) []byte {
 	return append(line, '\n')
 }
 
-// Entries returns all, in the order in which they were added. The caller must not change them.
+// Entries returns all entries, in the order in which they were added. The caller must not change them.
 func (j *Journal) Entries() []Entry {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.entries
 }
 
-// Add appends entries. With none, it drops those that have expired, and repeats a write that has failed.
+// Add appends entries. It should also be called regularly with none, to drop expired entries and to retry a write
+// that has failed.
 func (j *Journal) Add(now time.Time, added ...Entry) {
 	if len(added) == 0 && now.Sub(j.triedAt) < FlushInterval {
 		return
@@ -133,8 +134,9 @@ func (j *Journal) write(entries []Entry, newLines []byte) error {
 	return cmp.Or(err, file.Close())
 }
 
-// trimEntries drops the entries that have expired. If the rest are too many, it drops the oldest of the source
-// that has most, so that one topology's crash loop does not push out the others' history, nor its own alerts.
+// trimEntries drops the entries that have expired. While the rest are too large, it drops the oldest tenth of the
+// largest source, where a source is one topology's alerts or its events. So one topology's crash loop pushes out
+// neither the history of other topologies nor its own alerts.
 func trimEntries(entries []Entry, now time.Time) []Entry {
 	type source struct {
 		topology string

@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-// Field is one figure of a [Point].
+// Field is one metric of a [Point].
 type Field int
 
 // The fields. Their number and order are part of the files' format.
@@ -29,7 +29,7 @@ var fieldNames = [fieldCount]string{
 	"emitRate", "executeRate", "ackRate", "failRate", "meanMs", "p50Ms", "p99Ms", "busy", "backpressure", "lag", "checkpointMs", "checkpointBytes",
 }
 
-// Point is one step of the charts. One in which no field is known marks a gap.
+// Point has a series' metrics at one time. A point in which no field is known marks a gap in the chart.
 type Point struct {
 	// Time is in seconds since 1970.
 	Time   uint32
@@ -37,7 +37,7 @@ type Point struct {
 	values [fieldCount]float32
 }
 
-// Set makes a field known, unless JSON cannot hold the value.
+// Set sets a field. It ignores NaN and values too large for a float32, which JSON could not hold.
 func (p *Point) Set(f Field, value float64) {
 	if math.Abs(value) <= math.MaxFloat32 {
 		p.known, p.values[f] = p.known|1<<f, float32(value)
@@ -60,7 +60,8 @@ func (p Point) MarshalJSON() ([]byte, error) {
 	return append(text, '}'), nil
 }
 
-// A aggregate merges the points of a longer time. It takes the mean of each field, but the highest p99.
+// An aggregate merges the points within one step of time. It takes the mean of each field, except for the 99th
+// percentile, where it takes the maximum.
 type aggregate struct {
 	start  uint32
 	sums   [fieldCount]float64
@@ -89,7 +90,8 @@ func (s *aggregate) point() Point {
 	return p
 }
 
-// downsample returns a point for each step of secs that has any, and a gap for each run of steps that have none.
+// downsample returns one point for each step of secs seconds that has any points, and one gap for each run of steps
+// that have none.
 func downsample(points []Point, secs uint32) (merged []Point) {
 	for len(points) > 0 {
 		s := aggregate{start: points[0].Time / secs * secs}

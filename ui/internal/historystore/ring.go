@@ -9,8 +9,9 @@ import (
 	"time"
 )
 
-// A ring is a part of a series' file with one record for each step of time. A record's place follows from
-// its time, so the file needs no index and never grows, and each write replaces a record that has expired.
+// A ring is a ring buffer within a series' file, with one record for each step of time. A record's position follows
+// from its time, so the file needs no index and never grows past its size, and each write replaces a record that has
+// expired.
 type ring struct {
 	stepSecs, records uint32
 	offset            int64
@@ -28,6 +29,7 @@ const (
 	seriesBytes = (int64(fineRecords+coarseRecords)*int64(recordBytes)/blockBytes + 1) * blockBytes
 )
 
+// rings are the two resolutions of a series: 30 seconds for a day, and 5 minutes for a week.
 var rings = [2]ring{{fineSecs, fineRecords, 0}, {coarseSecs, coarseRecords, int64(fineRecords * recordBytes)}}
 
 func (r ring) write(file io.WriterAt, p Point) error {

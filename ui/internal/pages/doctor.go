@@ -8,6 +8,7 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
+// doctorPeriod is how long the doctor measures a topology.
 const doctorPeriod = 10 * time.Second
 
 func (p Pages) diagnoseCluster(r *http.Request) (any, error) {

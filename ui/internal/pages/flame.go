@@ -18,7 +18,7 @@ import (
 
 const (
 	maxRecordingSecs = 600
-	// recordingGracePeriod is how long after its end a recording is waited for.
+	// recordingGracePeriod is how long after its end a recording still counts as under way.
 	recordingGracePeriod = 20 * time.Second
 )
 
@@ -48,11 +48,11 @@ func (p Pages) startRecording(r *http.Request) (any, error) {
 
 // A flameGraph merges the newest recording of each worker.
 type flameGraph struct {
-	// Recording says that a newer one is under way.
+	// Recording says that a newer recording is under way.
 	Recording  bool                    `json:"recording"`
 	Recordings map[string]logview.File `json:"recordings"`
 	Failures   []string                `json:"failures"`
-	// Version names the recordings. Root is left out if the page has that version already.
+	// Version is a hash of the list of recordings. Root is left out if the page says that it has this version.
 	Version string       `json:"version"`
 	Root    *flame.Frame `json:"root,omitempty"`
 }

@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// A chart has at most one mark of a kind in each of markSteps parts.
+	// A chart is divided into annotationSteps parts, each of which shows at most one annotation of a kind.
 	annotationSteps = 100
-	// maxListedAlerts bounds the page of alerts. Its filter finds the older ones.
+	// maxListedAlerts bounds the list on the page of alerts. Older alerts can be found with its filter.
 	maxListedAlerts = 500
 )
 
-// charts are a series' points and marks in a span of time. Times are in seconds since 1970.
+// charts are a series' points and annotations between two times, which are in seconds since 1970.
 type charts struct {
 	From    int64                `json:"from"`
 	To      int64                `json:"to"`
@@ -29,7 +29,7 @@ type charts struct {
 	Notices []string             `json:"notices"`
 }
 
-// A annotation is an event, or the start of an alert.
+// An annotation marks an event, or the start of an alert, on a chart.
 type annotation struct {
 	Time int64  `json:"time"`
 	Kind string `json:"kind"`
@@ -55,7 +55,8 @@ func (p Pages) charts(r *http.Request, canRead readCheck, series historystore.Se
 		}
 		m := annotationOf(e, canRead)
 		if place := (annotation{Time: at / (secs/annotationSteps + 1), Kind: m.Kind}); !taken[place] {
-			taken[place], c.Marks = true, append(c.Marks, m)
+			taken[place] = true
+			c.Marks = append(c.Marks, m)
 		}
 	}
 	slices.SortStableFunc(c.Marks, func(a, b annotation) int { return cmp.Compare(a.Time, b.Time) })
@@ -63,7 +64,8 @@ func (p Pages) charts(r *http.Request, canRead readCheck, series historystore.Se
 	return c, nil
 }
 
-// annotationOf goes by the readers of that time, since the name may have been another user's.
+// annotationOf leaves out the text unless the user could read the topology at the time of the entry. The name may
+// then have belonged to another user's topology.
 func annotationOf(e historystore.Entry, canRead readCheck) annotation {
 	switch {
 	case e.Alert != nil:
@@ -74,7 +76,8 @@ func annotationOf(e historystore.Entry, canRead readCheck) annotation {
 	return annotation{Time: e.Time.Unix(), Kind: string(e.Event.Kind)}
 }
 
-// alerts lists the changes newest first. Its filter goes by topology and rule, and never by a text that the viewer may not see.
+// alerts lists the changes of alerts, newest first. Its filter matches only the topology and the rule, because
+// matching a text would reveal it to a user who may not see it.
 func (p Pages) alerts(r *http.Request) (any, error) {
 	canRead, wanted := p.readCheckFor(r), strings.ToLower(r.FormValue("filter"))
 	changes, total := []alert.Alert{}, 0

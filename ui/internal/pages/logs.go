@@ -60,7 +60,7 @@ func (p Pages) files(r *http.Request) (any, error) {
 	return p.Logs.Files(r.Context(), id, w)
 }
 
-// file passes a download on, so that a browser needs to reach no other host.
+// file proxies the download of a worker's file, so that the browser needs to reach no other host.
 func (p Pages) file(w http.ResponseWriter, r *http.Request) {
 	id, worker, err := p.worker(r)
 	var content io.ReadCloser
@@ -74,6 +74,6 @@ func (p Pages) file(w http.ResponseWriter, r *http.Request) {
 	defer content.Close()
 	logview.SetAttachmentHeaders(w, r.FormValue("name"))
 	if _, err := io.Copy(w, content); err != nil {
-		panic(http.ErrAbortHandler) // or half a file would pass for a whole one
+		panic(http.ErrAbortHandler) // Otherwise a partial file would look complete.
 	}
 }

@@ -11,12 +11,13 @@ import (
 	"github.com/gale/gale/ui/internal/poller"
 )
 
-// freshness says how old a reply's figures are. The age comes from this host's clock, which a browser's may not match.
+// freshness says how old the metrics in a reply are. The age is computed here, because a browser's clock may differ
+// from this host's.
 type freshness struct {
 	// Time is in seconds since 1970.
 	Time    int64   `json:"time"`
 	AgeSecs float64 `json:"ageSecs"`
-	// Old is the reason why there are no newer ones, or empty.
+	// Old says why there are no newer metrics. It is empty if they are current.
 	Old string `json:"old"`
 }
 
@@ -28,7 +29,7 @@ func freshnessOf(s poller.State) freshness {
 	return f
 }
 
-// state fails only if no figures are known, not even old ones.
+// state returns the poller's state, even if that is stale. It fails only if no poll has ever succeeded.
 func (p Pages) state() (poller.State, error) {
 	s := p.Poller.State()
 	if s.Time.IsZero() {
@@ -39,9 +40,9 @@ func (p Pages) state() (poller.State, error) {
 
 type topologyRow struct {
 	metrics.TopologyMetrics
-	// Unknown says that the figures are missing or old, and must not be shown as 0.
+	// Unknown says that the metrics are missing or stale, and must not be shown as 0.
 	Unknown bool `json:"unknown"`
-	// Spark is the line beside a topology. It has nil for a gap.
+	// Spark has the emit rates of the topology's sparkline, with nil for a gap.
 	Spark []*float64 `json:"spark,omitempty"`
 }
 
@@ -51,7 +52,7 @@ func rowOf(t poller.Topology) topologyRow {
 	return row
 }
 
-// sparkPoints is the length of the line beside each topology.
+// sparkPoints is the number of points in a sparkline.
 const sparkPoints = 60
 
 func (p Pages) cluster(r *http.Request) (any, error) {
@@ -85,7 +86,7 @@ type taskRow struct {
 	Unknown bool `json:"unknown"`
 }
 
-// topology takes a name for an id too. It lists tasks only for the component that is asked for.
+// topology serves a topology's page, by id or by name. It lists tasks only for the component that the request names.
 func (p Pages) topology(r *http.Request) (any, error) {
 	s, err := p.state()
 	if err != nil {

@@ -1,4 +1,5 @@
-// Package pages serves the web UI: its files, and under /ui/ the JSON that only they read.
+// Package pages serves the web UI: its static files, and under /ui/ the JSON that its scripts read. That JSON is no
+// stable API. [Pages.Route] lists the routes.
 package pages
 
 import (
@@ -60,7 +61,8 @@ func (p Pages) Route(mux web.Mux) {
 	p.routeLogs(mux)
 }
 
-// redirect keeps the location relative, for a proxy that serves the UI below a path.
+// redirect sends the browser to a page of the web UI. The location is relative, so that it works behind a proxy that
+// serves the UI below a path.
 func redirect(route func(url.Values) string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Location", "./#/"+route(r.URL.Query()))

@@ -11,10 +11,11 @@ import (
 	"github.com/gale/gale/ui/internal/poller"
 )
 
-// A readCheck reports whether the person behind a request is among a topology's readers.
-// Problems, alerts and events may quote its errors, so others get only their levels and kinds.
+// A readCheck reports whether the user of a request may read a topology with the given ACL. Problems, alerts and
+// events can quote a topology's errors, so other users get only their levels and kinds.
 type readCheck func(auth.TopologyACL) bool
 
+// readCheckFor returns the check for one request. It caches its answers, since many entries share an ACL.
 func (p Pages) readCheckFor(r *http.Request) readCheck {
 	allowed := map[string]bool{}
 	return func(readers auth.TopologyACL) bool {

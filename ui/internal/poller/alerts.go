@@ -21,22 +21,24 @@ const (
 	alertTick  = 250 * time.Millisecond
 )
 
-// Alerts is what fires, and what the rules watch. Nothing in it is ever changed.
+// Alerts has the alerts that fire, and the status of each rule. It must not be changed.
 type Alerts struct {
 	Firing []alert.Alert
 	Rules  []alert.RuleStatus
 }
 
-// Alerts returns the latest.
+// Alerts returns the result of the last evaluation.
 func (m *Poller) Alerts() Alerts { return *m.alerts.latest.Load() }
 
-// storedAlerts is one file, so that an alert is never known to fire unless it was posted or waits to be.
+// storedAlerts is the content of alertsFile. The firing and the undelivered alerts are in one file, so that after a
+// restart every alert that is known to fire has been posted or is still queued.
 type storedAlerts struct {
 	Firing  []historystore.Entry
 	Waiting []alert.Alert
 }
 
-// An alerter weighs each new state, and passes the changes on. But for latest, its fields belong to run.
+// An alerter evaluates the alerts for each new state, and passes the changes to the webhook and the journal. Other
+// goroutines may use only latest and webhook; the other fields belong to run.
 type alerter struct {
 	latest  atomic.Pointer[Alerts]
 	webhook *alert.Webhook
@@ -48,7 +50,7 @@ type alerter struct {
 	polled  time.Time
 
 	rules alert.RuleEvaluator
-	// The rules have meters of their own, which take rates over interval.
+	// The rules have their own meters, so that their rates are taken over interval and not between two polls.
 	interval time.Duration
 	meters   map[string]*metrics.Meter
 	measured time.Time
@@ -96,7 +98,8 @@ func (a *alerter) evaluate(s State, now time.Time) {
 	changes := a.builtin.EvaluateNimbus(s.Err, now)
 	var entries []historystore.Entry
 	if s.Err == nil && !s.Time.Equal(a.polled) {
-		a.polled, entries = s.Time, a.events.takeNew(s)
+		a.polled = s.Time
+		entries = a.events.takeNew(s)
 		var all []alert.Topology
 		for _, t := range s.Topologies {
 			all = append(all, alert.Topology{TopologyMetrics: t.TopologyMetrics, Readers: t.Readers})
@@ -116,14 +119,16 @@ func (a *alerter) evaluateRules(s State, now time.Time) []alert.Alert {
 	if now.Sub(a.measured) < a.interval {
 		return nil
 	}
-	// The first rates are those since each worker started, which must not resolve an alert of the last process.
+	// The first rates are averages since each worker's start. They must not resolve an alert that was restored from
+	// disk.
 	skip := a.measured.IsZero() && len(a.rules.Firing()) > 0
 	var readings []metrics.TopologyMetrics
 	meters := map[string]*metrics.Meter{}
 	for i, snapshot := range s.snapshots {
 		meters[snapshot.ID] = cmp.Or(a.meters[snapshot.ID], new(metrics.Meter))
 		r := meters[snapshot.ID].Measure(snapshot, now)
-		// Beside Storm's Nimbus a meter judges the condition itself, and needs each poll for that.
+		// With Storm's Nimbus, a meter works out the condition itself, and must see every poll for that. These meters do
+		// not, so the poller's condition is used.
 		r.Condition = s.Topologies[i].Condition
 		readings = append(readings, r)
 	}

@@ -7,13 +7,16 @@ import (
 	"github.com/gale/gale/ui/internal/historystore"
 )
 
-// submitted marks the start of a topology, since its charts go on from an earlier one of that name.
+// submitted is the event that the UI adds at a topology's start. Charts go on across a resubmit, and this marks the
+// place.
 const submitted gale.EventKind = "submit"
 
-// An eventFilter knows the events that are in the journal, since each poll repeats the latest few.
+// An eventFilter is the set of events that are already in the journal. Each poll returns a topology's latest few
+// events again.
 type eventFilter map[eventKey]bool
 
-// eventKey has the time too, since a new Nimbus may use a serial again that the last one did not store.
+// eventKey identifies an event. It includes the time, because a new Nimbus may reuse a serial number that the last
+// one had not stored.
 type eventKey struct {
 	topologyID         string
 	serial, timeMillis int64
@@ -36,7 +39,8 @@ func newEventFilter(entries []historystore.Entry) eventFilter {
 	return f
 }
 
-// takeNew returns the events that are new, and forgets those that are no longer repeated.
+// takeNew returns the events of a poll that have not been seen before, and remembers them. It forgets those that
+// Nimbus no longer returns.
 func (f *eventFilter) takeNew(s State) (entries []historystore.Entry) {
 	next := eventFilter{}
 	for _, t := range s.Topologies {

@@ -11,13 +11,15 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// A call that fails makes the client look for the leader again, so these bound the time spent on one that is stalled and replaced.
+// After a failed call, the client looks for the leader again. So these time-outs bound how long the UI waits for a
+// Nimbus that hangs and has been replaced.
 const (
 	summaryTimeout = 10 * time.Second
 	callTimeout    = 30 * time.Second
 )
 
-// timedCaller makes the calls of a poll, one at a time. It bounds each call, and not the poll, which is long in a large cluster.
+// timedCaller makes the calls of a poll, one at a time, and notices those that stall. It limits the time of each call
+// and not of the whole poll, which takes long in a large cluster.
 type timedCaller struct {
 	nimbus       thrift.Caller
 	setAnswerDue func(answerAt time.Time)
@@ -44,7 +46,8 @@ func (f callerFunc) Invoke(ctx context.Context, method thrift.Signature, args, r
 	return f(ctx, method, args, result)
 }
 
-// RefreshAfterActions returns a caller of nimbus whose actions on topologies are followed by a poll.
+// RefreshAfterActions wraps nimbus so that each activate, deactivate, rebalance and kill is followed by a poll. The
+// page then shows the effect at once.
 func (m *Poller) RefreshAfterActions(nimbus thrift.Caller) thrift.Caller {
 	return callerFunc(func(ctx context.Context, method thrift.Signature, args, result any) error {
 		if err := nimbus.Invoke(ctx, method, args, result); err != nil {
@@ -58,7 +61,8 @@ func (m *Poller) RefreshAfterActions(nimbus thrift.Caller) thrift.Caller {
 	})
 }
 
-// LastKnown returns a caller that gives the cluster's summary from the last poll, and nothing else.
+// LastKnown returns a stand-in for Nimbus that answers with the cluster's summary from the last poll, and refuses all
+// other calls.
 func (m *Poller) LastKnown() thrift.Caller {
 	return callerFunc(func(_ context.Context, method thrift.Signature, _, result any) error {
 		summary, wanted := result.(*storm.ClusterSummary)

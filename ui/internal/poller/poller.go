@@ -1,4 +1,5 @@
-// Package poller polls Nimbus, and keeps what the charts, the alerts and Prometheus need.
+// Package poller polls Nimbus for the metrics of all topologies, and feeds the charts, the alerts and the Prometheus
+// endpoint with them. Start at [Poller].
 package poller
 
 import (
@@ -20,20 +21,28 @@ import (
 const (
 	pollInterval  = 2 * time.Second
 	retryInterval = time.Second
-	// pauseFactor keeps the polls of a large cluster to a fifth of the time, unless that takes more than maxRest.
+	// The pause after a poll is pauseFactor times as long as the poll, up to maxPause. So polling a large cluster keeps
+	// Nimbus busy for only a fifth of the time.
 	pauseFactor = 4
 	maxPause    = 30 * time.Second
-	// stallAfter is how long an answer may be overdue before the figures count as old.
+	// stallAfter is how long an answer of Nimbus may be overdue before the metrics count as stale.
 	stallAfter = 3 * time.Second
-	// refreshWait is how long an action waits for the poll that shows it.
+	// refreshWait is how long an action, such as a kill, waits for the poll that shows its effect.
 	refreshWait = time.Second
 
 	uiDir     = "gale-ui"
 	stateFile = "state.json"
 )
 
-// Poller is safe for concurrent use. Polls, alerts and the charts' files each have a goroutine,
-// so that neither a stalled Nimbus nor a slow disk holds up the others.
+// Poller holds the latest [State] of the cluster. It is safe for concurrent use.
+//
+// Run keeps three loops going, each on its own goroutine: one polls Nimbus and publishes a new State, one evaluates
+// the alerts, and one writes the charts and the state to disk. They share only published states, which never change,
+// and the history store, which has its own locks. With a single loop, a Nimbus that hangs would also stop the alert
+// that reports it, and a slow disk would delay the polls.
+//
+// A call that hangs gives no error for a long time. So the polling loop records in answerDue when each call began, or
+// when the next poll will begin, and [Poller.State] marks the state as stale once that is more than stallAfter ago.
 type Poller struct {
 	// Dir, Charts and Journal hold the history.
 	Dir     *historystore.Dir
@@ -58,7 +67,8 @@ type Poller struct {
 	polled chan struct{}
 }
 
-// New returns a monitor that has yet to run, and that must be closed. restrict says that not everyone may read every topology.
+// New returns a poller, which the caller must run and close. restrict says that not every user may read every
+// topology, so that their ACLs must be polled too.
 func New(nimbus thrift.Caller, cfg conf.Config, restrict bool, log *slog.Logger) *Poller {
 	dir := historystore.Open(filepath.Join(conf.StormLocalDir.Get(cfg), uiDir), log)
 	m := &Poller{
@@ -68,11 +78,12 @@ func New(nimbus thrift.Caller, cfg conf.Config, restrict bool, log *slog.Logger)
 	}
 	m.state.Err = errors.New("waiting for the first answer of Nimbus")
 	m.nimbus = &timedCaller{nimbus: nimbus, setAnswerDue: m.setAnswerDue}
-	m.reader, m.alerts = metrics.Reader{Nimbus: m.nimbus}, newAlerter(cfg, dir, m.Journal, log)
+	m.reader = metrics.Reader{Nimbus: m.nimbus}
+	m.alerts = newAlerter(cfg, dir, m.Journal, log)
 	return m
 }
 
-// Close frees the history for the next UI.
+// Close unlocks the history for the next UI.
 func (m *Poller) Close() { m.Dir.Close() }
 
 // Run polls until ctx ends.
@@ -91,10 +102,12 @@ func (m *Poller) Run(ctx context.Context) {
 		case err != nil:
 			took = 0
 		case m.nimbus.stalled && !stalledBefore:
-			// What was read before the stall is old. If the next poll is as slow, it has to do.
-			err, took, pause = fmt.Errorf("the last poll of Nimbus took %v", took.Round(time.Second)), 0, 0
+			// What was read before the stall is stale, so poll again at once. If that poll is just as slow, its result is
+			// used.
+			err = fmt.Errorf("the last poll of Nimbus took %v", took.Round(time.Second))
+			took, pause = 0, 0
 		default:
-			// One slow poll says nothing of the cluster's size.
+			// A single slow poll does not show that the cluster is large, so the shorter of the last two counts.
 			pause = min(max(m.interval, pauseFactor*min(took, tookBefore)), maxPause)
 		}
 		tookBefore, stalledBefore = took, m.nimbus.stalled
@@ -129,6 +142,8 @@ func (m *Poller) read(ctx context.Context) (s State, err error) {
 	return s, nil
 }
 
+// publish makes the result of a poll the current state. After a failed poll it keeps the last state, with the error.
+// pause is the time until the next poll.
 func (m *Poller) publish(next State, err error, begun time.Time, pause time.Duration) {
 	m.mu.Lock()
 	last := m.state
@@ -144,7 +159,8 @@ func (m *Poller) publish(next State, err error, begun time.Time, pause time.Dura
 		if last.Err == nil {
 			m.log.Warn("cannot read the cluster", "error", err)
 		}
-		next, next.Err = last, err
+		next = last
+		next.Err = err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -159,7 +175,8 @@ func (m *Poller) setAnswerDue(at time.Time) {
 	m.answerDue = at
 }
 
-// State returns the latest. It does not wait for a poll to fail before it says that Nimbus is stalled.
+// State returns the latest state. Its Err is set as soon as an answer of Nimbus is overdue, without waiting for the
+// poll to fail.
 func (m *Poller) State() State {
 	m.mu.Lock()
 	s, due := m.state, m.answerDue
@@ -173,7 +190,7 @@ func (m *Poller) State() State {
 	return s
 }
 
-// refresh has Nimbus polled at once, and waits a moment for the result.
+// refresh starts a poll at once, and waits up to refreshWait for its result.
 func (m *Poller) refresh(ctx context.Context) {
 	asked := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, refreshWait)
@@ -196,7 +213,7 @@ func (m *Poller) refresh(ctx context.Context) {
 	}
 }
 
-// saveHistory writes once more when ctx has ended.
+// saveHistory writes the charts and the state to disk at intervals, and once more when ctx has ended.
 func (m *Poller) saveHistory(ctx context.Context) {
 	var saved time.Time
 	for running := true; running; {

@@ -13,8 +13,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Export adds the cluster's figures. What is old or unknown is left out, so while Nimbus is away there are only alerts and conditions.
-// No label holds the text of a problem.
+// Export adds the cluster's metrics to a Prometheus page. It leaves out what is stale or unknown, so while Nimbus is
+// down there are only alerts and conditions. No label holds the text of a problem, which could quote users' data.
 func (m *Poller) Export(p *promtext.Page) {
 	s := m.State()
 	p.Counter("gale_alerts_lost_total", "Alerts that the webhook did not get.", nil, float64(m.alerts.webhook.Lost()))
@@ -101,7 +101,7 @@ func exportTopology(p *promtext.Page, top promtext.Labels, r Topology) {
 			}
 		}
 		p.Gauge("gale_tasks", "Tasks that report.", labels, float64(reporting))
-		// The sum of only some tasks would pass for a fall.
+		// A sum over only some of the tasks would look like a drop in load.
 		if r.Coverage[c.ID].All {
 			exportLoad(p, labels, c.Values)
 		}
@@ -132,7 +132,8 @@ func kindOf(c *metrics.Component) string {
 	return "bolt"
 }
 
-// exportWorker sums by worker and no further, so that a counter falls only to 0, when its worker restarts.
+// exportWorker exports counters for each worker, and does not sum them over workers. That way a counter falls only to
+// 0, when its worker restarts, which Prometheus recognizes as a reset.
 func exportWorker(p *promtext.Page, worker promtext.Labels, s *gale.WorkerStats, r metrics.TopologyMetrics) {
 	p.Gauge("gale_worker_uptime_seconds", "Time since the worker started.", worker, float64(s.UptimeSecs))
 	if s.NoCounters {
@@ -154,7 +155,9 @@ func exportTasks(p *promtext.Page, labels promtext.Labels, tasks []gale.TaskStat
 	var refused, restarts int64
 	var latency gale.Histogram
 	for _, t := range tasks {
-		refused, restarts, latency = refused+t.Refused, restarts+t.Restarts, stats.Merge(latency, t.Latency)
+		refused += t.Refused
+		restarts += t.Restarts
+		latency = stats.Merge(latency, t.Latency)
 		for _, name := range slices.Sorted(maps.Keys(t.Metrics)) {
 			p.Gauge("gale_user_metric", "A metric of the topology's own code.", labels.With("task", strconv.Itoa(int(t.Task)), "name", name), t.Metrics[name])
 		}
@@ -171,8 +174,8 @@ func exportTasks(p *promtext.Page, labels promtext.Labels, tasks []gale.TaskStat
 		labels, coarseBuckets(latency), float64(latency.Count), float64(latency.SumNanos)/1e9)
 }
 
-// coarseBuckets has a bucket for each power of 4, from a microsecond to a minute. These are bounds of the
-// workers' own buckets, so no sample is guessed. A Java worker has none.
+// coarseBuckets returns a cumulative bucket for each power of 4, from about a microsecond to about a minute. Each
+// bound is also a bound of the workers' own buckets, so no sample's bucket is guessed. A stock worker has no buckets.
 func coarseBuckets(h gale.Histogram) (buckets []promtext.Bucket) {
 	if h.Count > 0 && len(h.Buckets) == 0 {
 		return nil

@@ -11,39 +11,40 @@ import (
 	"github.com/gale/gale/ui/internal/historystore"
 )
 
-// State is the cluster at the last poll that succeeded. Nothing in it is ever changed.
+// State is the cluster as of the last poll that succeeded. It must not be changed. It is stored as JSON under its Go
+// field names.
 type State struct {
-	// Err says why that is not the present. Each topology's condition is then unknown.
+	// Err is set if the state is stale, and says why. Each topology's condition is then unknown.
 	Err error `json:"-"`
 	// Time is when the poll began, and zero if there has been none.
 	Time       time.Time
 	Cluster    storm.ClusterSummary
 	Topologies []Topology
 
-	// snapshots has one for each topology, unless the state was read from the disk.
+	// snapshots has the raw counters of each topology. It is empty if the state was loaded from disk.
 	snapshots []metrics.Counters
 }
 
-// Topology is a reading, with what says who may see it and how far it can be trusted.
+// Topology is a topology's metrics, with who may see them and which of them are current.
 type Topology struct {
 	metrics.TopologyMetrics
 	// Readers is empty if everyone may read every topology.
 	Readers auth.TopologyACL
-	// Counting has the addresses of the workers whose counts are known and of the present.
+	// Counting has the addresses of the workers whose counters are known and current.
 	Counting map[string]bool
 	// Coverage is by component.
 	Coverage map[string]Coverage
 }
 
-// Coverage says whether a component's figures are of the present.
+// Coverage says how many of a component's tasks have current metrics.
 type Coverage struct {
 	// Tasks counts those that have reported, now or earlier.
 	Tasks int
-	// Some says that the figures of at least one task are, and All that no task's are old or missing.
+	// Some says that at least one task's metrics are current. All says that none are stale or missing.
 	Some, All bool
 }
 
-// HasRates reports whether any spout's figures, which are the topology's, are of the present.
+// HasRates reports whether any spout has current metrics. A topology's own rates are those of its spouts.
 func (t Topology) HasRates() bool {
 	return slices.ContainsFunc(t.Components, func(c metrics.Component) bool { return c.Spout && t.Coverage[c.ID].Some })
 }
@@ -61,7 +62,8 @@ func withUnknownConditions(topologies []Topology) []Topology {
 	return topologies
 }
 
-// forStorage leaves out the tasks, which are many, and whose hot keys are users' data.
+// forStorage returns the state without the metrics of single tasks. Those are many, and their hot keys are users'
+// data.
 func (s State) forStorage() State {
 	s.Topologies = withUnknownConditions(s.Topologies)
 	for i := range s.Topologies {

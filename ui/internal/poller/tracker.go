@@ -14,13 +14,13 @@ import (
 	"github.com/gale/gale/ui/internal/historystore"
 )
 
-// readersInterval is how soon a change of a topology's readers is seen, if no event tells of it.
+// readersInterval is how often a topology's ACL is read again, unless an event of the topology prompts that sooner.
 const readersInterval = 30 * time.Second
 
-// A topologyTracker follows one topology from poll to poll.
+// A topologyTracker holds what is carried from one poll of a topology to the next.
 type topologyTracker struct {
 	meter metrics.Meter
-	// The readers are kept, so that permissions hold while Nimbus is away.
+	// The ACL is cached, so that permissions can be checked while Nimbus is down.
 	readers   auth.TopologyACL
 	readersAt time.Time
 	lastEvent gale.Event
@@ -35,14 +35,15 @@ func (t *topologyTracker) refreshReaders(ctx context.Context, nimbus thrift.Call
 	if time.Since(t.readersAt) < readersInterval && lastEvent == t.lastEvent {
 		return
 	}
-	// If the configuration is lost, the owner alone may read the topology.
+	// If the configuration cannot be read, only the owner may read the topology.
 	t.readers, t.readersAt = auth.TopologyACL{Owner: s.Owner}, time.Time{}
 	var cfg conf.Config
 	text, err := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: s.ID})
 	if err != nil || cfg.UnmarshalJSON([]byte(text)) != nil {
 		return
 	}
-	t.readers.Conf, t.readersAt, t.lastEvent = conf.Config{}, time.Now(), lastEvent
+	t.readersAt, t.lastEvent = time.Now(), lastEvent
+	t.readers.Conf = conf.Config{}
 	for _, key := range []string{conf.TopologyUsers.Name, conf.TopologyGroups.Name, conf.TopologyReadOnlyUsers.Name, conf.TopologyReadOnlyGroups.Name} {
 		if cfg[key] != nil {
 			t.readers.Conf[key] = cfg[key]
@@ -53,7 +54,7 @@ func (t *topologyTracker) refreshReaders(ctx context.Context, nimbus thrift.Call
 func (t *topologyTracker) measure(s metrics.Counters, now time.Time) Topology {
 	top := Topology{TopologyMetrics: t.meter.Measure(s, now), Readers: t.readers, Counting: map[string]bool{}, Coverage: map[string]Coverage{}}
 	if s.Health == nil {
-		// Storm's Nimbus masks no secret in the errors that these quote.
+		// Problems quote the topology's errors, in which Storm's Nimbus masks no secrets.
 		for i, p := range top.Condition.Problems {
 			top.Condition.Problems[i].Text, top.Condition.Problems[i].Detail = conf.MaskedText(p.Text), conf.MaskedText(p.Detail)
 		}

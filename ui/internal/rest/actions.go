@@ -145,7 +145,8 @@ func (a api) setLogConfig(r *http.Request) (any, error) {
 	return a.logConfig(r)
 }
 
-// dumpTimeout ends before the request's own time does.
+// dumpTimeout is shorter than the time limit of an HTTP request, so that the reply can still say that a dump is
+// pending.
 const dumpTimeout = 25 * time.Second
 
 func (a api) profile(r *http.Request, action storm.ProfileAction) (any, error) {

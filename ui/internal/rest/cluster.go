@@ -27,7 +27,7 @@ func (a api) configuration(r *http.Request) (any, error) {
 	return parseMaskedConf(text)
 }
 
-// capacity is what one or more supervisors have, and use.
+// capacity is the resources that one or more supervisors have, and how much of them is used.
 type capacity struct {
 	slots, usedSlots                 int32
 	memory, usedMemory, cpu, usedCPU float64

@@ -6,7 +6,8 @@ import (
 	"github.com/gale/gale/internal/thrift"
 )
 
-// RouteLastKnown adds the summaries once more, for pages that must load while Nimbus is away. lastPoll answers in its place.
+// RouteLastKnown adds copies of the summary routes under /ui/summary, for pages that must load while Nimbus is down.
+// lastPoll answers in place of Nimbus.
 func RouteLastKnown(mux web.Mux, lastPoll thrift.Caller, cfg conf.Config) {
 	a := api{nimbus: lastPoll, cfg: cfg}
 	mux.Handle("GET /ui/summary/cluster", web.JSON(a.clusterSummary))

@@ -1,4 +1,5 @@
-// Package rest serves Storm's /api/v1. Where Storm 1.2 and 2.8 name a field differently, a reply has both.
+// Package rest serves Storm's REST API, /api/v1, by calling Nimbus for each request. [Route] lists the routes. Where
+// Storm 1.2 and 2.8 name a field differently, a reply has both names.
 package rest
 
 import (
@@ -57,6 +58,7 @@ func Route(mux web.Mux, nimbus thrift.Caller, cfg conf.Config) {
 	}))
 }
 
+// object is a JSON object of a reply.
 type object map[string]any
 
 func (o object) with(more object) object {
@@ -73,13 +75,13 @@ func each[T any](items []T, convert func(T) object) []object {
 	return objects
 }
 
-// byKey converts a map, in the order of its keys' texts.
+// byKey converts a map to a list, sorted by the text of its keys.
 func byKey[K comparable, V any](entries map[K]V, convert func(K, V) object) []object {
 	keys := slices.SortedFunc(maps.Keys(entries), func(a, b K) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 	return each(keys, func(key K) object { return convert(key, entries[key]) })
 }
 
-// byWindow converts a map by window, from the shortest to all time.
+// byWindow converts a map whose keys are Storm's statistics windows, in order from the shortest to all time.
 func byWindow[V any](entries map[string]V, convert func(string, V) object) []object {
 	windows := slices.SortedFunc(maps.Keys(entries), func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
 	return each(windows, func(w string) object {
@@ -111,7 +113,8 @@ func windowHint(window string) string {
 	return "All time"
 }
 
-// windowParams returns the window that a request asks for, and whether it wants system components.
+// windowParams parses Storm's parameters window and sys: the period of the statistics, and whether to include system
+// components.
 func windowParams(r *http.Request) (window string, system bool, err error) {
 	query := r.URL.Query()
 	window = cmp.Or(query.Get("window"), storm.AllTime)

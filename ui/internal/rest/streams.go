@@ -15,7 +15,7 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// A node is a component with its wiring and its executors' figures.
+// A node is a component with its inputs and its executors' statistics.
 type node struct {
 	id        string
 	spout     bool
@@ -57,7 +57,7 @@ func boltMeans(t stats.Totals) *storm.BoltAggregateStats {
 	return t.Aggregate(storm.BoltType).SpecificStats.Bolt
 }
 
-// metrics answers as Storm's reference says, and as 1.2 does. Storm 2.8 sends the topology's page instead.
+// metrics answers as Storm's documentation says, and as Storm 1.2 does. Storm 2.8 sends the topology's page instead.
 func (a api) metrics(r *http.Request) (any, error) {
 	nodes, window, err := a.nodes(r)
 	spouts, bolts := []object{}, []object{}
@@ -87,7 +87,7 @@ func (a api) metrics(r *http.Request) (any, error) {
 	return object{"window": window, "windowHint": windowHint(window), "window-hint": windowHint(window), "spouts": spouts, "bolts": bolts}, err
 }
 
-// sanitize makes a stream's name fit for an element's id.
+// sanitize turns a stream's name into one that is valid as the id of an HTML element.
 func sanitize(stream string) string {
 	sane := strings.Map(func(r rune) rune {
 		if r < unicode.MaxASCII && unicode.IsLetter(r) || r == '-' || r == '.' {
@@ -159,7 +159,8 @@ func (a api) streamBoxes(r *http.Request) (any, error) {
 	return object{"visualizationTable": rows}, err
 }
 
-// lag has the form that Storm gives a Kafka spout's. A partition's name is TOPIC/NUMBER, or else has no topic.
+// lag reports each spout's lag in the form that Storm uses for a Kafka spout. A partition's name is split at its last
+// slash into topic and number; without a slash, the topic is empty.
 func (a api) lag(r *http.Request) (any, error) {
 	info, err := a.info(r)
 	if err != nil {

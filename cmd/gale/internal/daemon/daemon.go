@@ -1,4 +1,5 @@
-// Package daemon wires up the process of one daemon.
+// Package daemon sets up the process of one daemon: its signals, its log file, and its port for metrics and health
+// probes. See [Run].
 package daemon
 
 import (
@@ -15,11 +16,12 @@ import (
 	"github.com/gale/gale/internal/observe/logfile"
 )
 
+// LogOptions mask the secrets in what is logged.
 var LogOptions = &slog.HandlerOptions{ReplaceAttr: logfile.MaskAttr}
 
-// Run runs a daemon that outlives its terminal, and logs both to stderr and to NAME.log.
+// Run runs a daemon until ctx ends. The daemon outlives its terminal, and logs both to stderr and to NAME.log.
 func Run(ctx context.Context, name, version string, cfg conf.Config, run func(context.Context, conf.Config) error) error {
-	// They are caught, not ignored, since workers would inherit that.
+	// The signals are caught and dropped. If they were ignored instead, workers would inherit that.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
 	file, err := logfile.OpenDaemon(cfg, name)
 	if err != nil {
@@ -37,7 +39,7 @@ func Run(ctx context.Context, name, version string, cfg conf.Config, run func(co
 	defer rotation.Wait()
 	defer cancel()
 	rotation.Go(func() {
-		// The runtime keeps a descriptor of its own, which a rotation would leave behind.
+		// Go's runtime writes a crash to its own copy of the descriptor, which must be renewed after each rotation.
 		logfile.PolicyOf(cfg).RunRotation(ctx, file, func() error { return debug.SetCrashOutput(file, debug.CrashOptions{}) })
 	})
 	slog.Info("starting", "daemon", name, "version", version, "pid", os.Getpid())
@@ -55,6 +57,8 @@ func sameFile(a, b *os.File) bool {
 	return os.SameFile(first, second)
 }
 
+// WarnOfUnusedSettings logs the Java plug-ins and the runtimes that are configured for a daemon, but that it will run
+// without.
 func WarnOfUnusedSettings(cfg conf.Config, daemon string) {
 	for _, p := range conf.IgnoredPlugins(cfg, daemon) {
 		slog.Warn("gale runs no Java plug-in, and goes on without this one", "daemon", daemon, "key", p.Key, "class", p.Class)

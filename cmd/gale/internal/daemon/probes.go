@@ -20,7 +20,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// runWithProbes runs a daemon, and meanwhile serves its probes if gale.metrics.ports names it.
+// runWithProbes runs a daemon. If gale.metrics.ports gives it a port, its metrics and its health probes are served
+// there over HTTP meanwhile. That is for the daemons that otherwise speak only Thrift.
 func runWithProbes(ctx context.Context, daemon string, cfg conf.Config, run func(context.Context, conf.Config) error) error {
 	port, wanted := conf.MetricsPorts.Get(cfg)[daemon]
 	if !wanted {
@@ -53,11 +54,11 @@ func ownHost(cfg conf.Config) string {
 	return host
 }
 
-// nimbusReady holds for a standby too, once it knows the leader.
+// nimbusReady succeeds once this host's Nimbus knows the leader, so a standby is ready too.
 func nimbusReady(ctx context.Context, cfg conf.Config) error {
 	dialer, host := thriftauth.NewNimbusDialer(cfg), ownHost(cfg)
 	if dialer.UsesTLS() || conf.TransportOf(cfg, conf.NimbusTransport) == conf.KerberosTransport {
-		// A certificate or a principal is for the host's name.
+		// A certificate or a Kerberos principal is valid for the host's name, and not for localhost.
 		host, _ = conf.HostName(cfg)
 	}
 	self := dialer.Dial(dialer.Address(host, int32(conf.NimbusThriftPort.Get(cfg)), 0))

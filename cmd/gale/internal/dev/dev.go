@@ -1,4 +1,5 @@
-// Package dev runs a whole cluster in one process, on loopback.
+// Package dev runs a whole cluster in one process, on loopback, for gale dev. [Run] starts the daemons, and submits a
+// topology if one is given.
 package dev
 
 import (
@@ -35,11 +36,11 @@ const loopback = "127.0.0.1"
 
 // Options say what to run.
 type Options struct {
-	// Conf is the cluster's configuration, but for its folders, hosts and store.
+	// Conf is the cluster's configuration. Its directories, hosts and store are overridden.
 	Conf conf.Config
 	// Dir holds the cluster's state and logs.
 	Dir string
-	// Package, if not empty, is submitted with Args and Overrides, and shown live.
+	// Package, if not empty, is the source of a topology. It is submitted with Args and Overrides, and shown live.
 	Package   string
 	Args      []string
 	Overrides conf.Config
@@ -53,7 +54,7 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	// Were the port another cluster's, the topology would be submitted there.
+	// If another cluster had Nimbus's port, the topology would be submitted to that cluster.
 	address := nimbusclient.Seeds(cfg)[0]
 	probe, err := net.Listen("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -65,11 +66,12 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 
-	screen, terminal := liveview.NewScreen(o.Stdout, o.Stderr), slog.LevelInfo
+	screen := liveview.NewScreen(o.Stdout, o.Stderr)
+	terminalLevel := slog.LevelInfo
 	if o.Package != "" {
-		terminal = slog.LevelWarn
+		terminalLevel = slog.LevelWarn
 	}
-	stopLogs, err := logToFiles(cfg, slog.NewTextHandler(screen, &slog.HandlerOptions{Level: terminal, ReplaceAttr: logfile.MaskAttr}))
+	stopLogs, err := logToFiles(cfg, slog.NewTextHandler(screen, &slog.HandlerOptions{Level: terminalLevel, ReplaceAttr: logfile.MaskAttr}))
 	if err != nil {
 		return err
 	}
@@ -88,12 +90,12 @@ func Run(ctx context.Context, o Options) error {
 	if server, err := drpc.Listen(cfg); err == nil {
 		group.Go(func() error { return server.Serve(groupCtx) })
 	} else {
-		// Its topologies must not take the requests of another cluster.
+		// The port may belong to another cluster's DRPC server, whose requests these topologies must not take.
 		cfg[conf.DRPCServers.Name] = nil
 		fmt.Fprintln(screen, "DRPC is off:", err)
 	}
 	group.Go(func() error { return ui.Serve(groupCtx, cfg, uiListener) })
-	// Nimbus outlasts the supervisor, whose workers may still call it as they stop.
+	// Nimbus stops after the supervisor, whose workers may still call it while they stop.
 	nimbusCtx, stopNimbus := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { return nimbus.Run(nimbusCtx, cfg) })
 	group.Go(func() error {
@@ -111,7 +113,8 @@ func Run(ctx context.Context, o Options) error {
 	return group.Wait()
 }
 
-// listenForUI puts the port that it gets into cfg, as that of the log viewer too.
+// listenForUI opens the UI's port, or any free port if the default one is in use. It writes the port into cfg, also
+// as the log viewer's, since the UI serves both.
 func listenForUI(cfg conf.Config) (net.Listener, error) {
 	port := conf.UIPort.Get(cfg)
 	listener, err := web.Listen(loopback, port, conf.UIPort.Name)
@@ -125,7 +128,8 @@ func listenForUI(cfg conf.Config) (net.Listener, error) {
 	return listener, err
 }
 
-// confineToDir keeps the cluster in dir and on loopback, whatever cfg says.
+// confineToDir returns a configuration that keeps the cluster's files in dir and its ports on loopback, whatever cfg
+// says.
 func confineToDir(cfg conf.Config, dir string) (conf.Config, error) {
 	dir, err := filepath.Abs(dir)
 	if conf.SupervisorSlotsPorts.Get(cfg) == "auto" && len(conf.SlotPorts(cfg)) < len(conf.SlotPorts(nil)) {
@@ -146,6 +150,8 @@ func confineToDir(cfg conf.Config, dir string) (conf.Config, error) {
 	}), err
 }
 
+// submitWhenReady waits for the supervisor to register, and prints the cluster's addresses. It then submits the
+// topology, if there is one, and shows it until ctx ends.
 func (o Options) submitWhenReady(ctx context.Context, cfg conf.Config, client *nimbusclient.Client, screen *liveview.Screen) error {
 	err := pollUntil(ctx, func() (bool, error) {
 		cluster, err := storm.GetClusterInfo.Call(ctx, client, thrift.Void{})
@@ -166,7 +172,8 @@ func (o Options) submitWhenReady(ctx context.Context, cfg conf.Config, client *n
 	return liveview.Show(ctx, cfg, client, name, screen)
 }
 
-// resubmit submits the package under its own name, in place of a topology of that name.
+// resubmit builds the topology and submits it under its own name. It first kills a topology of that name, which an
+// earlier run may have left.
 func (o Options) resubmit(ctx context.Context, client *nimbusclient.Client, screen *liveview.Screen) (name string, err error) {
 	fmt.Fprintf(screen, "Building %s\n", o.Package)
 	packed, err := pack.Source{Path: o.Package, Args: o.Args, Output: screen}.Pack(ctx, []string{submit.LocalPlatform})
@@ -194,7 +201,7 @@ func (o Options) resubmit(ctx context.Context, client *nimbusclient.Client, scre
 // nameSanitizer replaces the characters that a topology's name may not have.
 var nameSanitizer = strings.NewReplacer(".", "-", ":", "-", `\`, "-")
 
-// pollUntil polls for a step of the start, each of which takes moments.
+// pollUntil waits up to a minute for a condition. It polls often, because each step of the start takes only moments.
 func pollUntil(ctx context.Context, condition func() (bool, error)) error {
 	for timeout := time.After(time.Minute); ; {
 		if ok, err := condition(); ok || err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/gale/gale/internal/observe/logfile"
 )
 
-// logToFiles gives each daemon the log that it would have in a process of its own, beside what terminal shows.
+// logToFiles gives each daemon the log file that it would have in a process of its own. Records also go to terminal.
 func logToFiles(cfg conf.Config, terminal slog.Handler) (stop func(), _ error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var rotation sync.WaitGroup
@@ -34,7 +34,7 @@ func logToFiles(cfg conf.Config, terminal slog.Handler) (stop func(), _ error) {
 	return stop, nil
 }
 
-// daemonFileHandler adds a file to each logger that names its daemon.
+// daemonFileHandler adds a daemon's log file to each logger that is made with the attribute "daemon".
 type daemonFileHandler struct {
 	slog.Handler
 	files map[string]slog.Handler

@@ -18,11 +18,14 @@ import (
 	"github.com/gale/gale/internal/java/jvm"
 )
 
-// stateMarkerFile, in ZooKeeper's folder, says that the cluster's state lives there.
+// stateMarkerFile exists in ZooKeeper's directory once the cluster's state lives there.
 const stateMarkerFile = "holds-state"
 
-// withZooKeeper puts a real ZooKeeper, which stock workers need, in place of the embedded store, if the host can run one.
-// Once the state has moved there is no way back: an empty store in its place would hide every topology.
+// withZooKeeper starts a real ZooKeeper if this host has Java and an install, and returns a configuration that uses
+// it in place of the embedded store. Stock workers need ZooKeeper.
+//
+// Once the state has moved, a ZooKeeper that cannot start is an error. Falling back on an empty embedded store would
+// hide every topology.
 func withZooKeeper(ctx context.Context, embedded conf.Config) (_ conf.Config, stop func(), err error) {
 	dir := filepath.Join(conf.StormLocalDir.Get(embedded), "zookeeper")
 	marker := filepath.Join(dir, stateMarkerFile)
@@ -49,7 +52,7 @@ func withZooKeeper(ctx context.Context, embedded conf.Config) (_ conf.Config, st
 		conf.EmbeddedStore.Name:    nil,
 		conf.ZooKeeperServers.Name: []any{loopback},
 		conf.ZooKeeperPort.Name:    int64(server.Port),
-		// After a kill, the next start waits so long for the last leader.
+		// After kill -9, the next start must wait this long for the old leader's session to expire.
 		conf.ZooKeeperSessionTimeout.Name: int64(6000),
 		"transactional.zookeeper.servers": nil,
 		"transactional.zookeeper.port":    nil,
@@ -63,7 +66,8 @@ func withZooKeeper(ctx context.Context, embedded conf.Config) (_ conf.Config, st
 	return cfg, server.Stop, nil
 }
 
-// newestInstall prefers the newest Storm, which has the server that all clients can use.
+// newestInstall returns the install whose ZooKeeper to run. It prefers the newest Storm, because all clients can use
+// that one's server.
 func newestInstall(cfg conf.Config) (jvm.Install, bool) {
 	usable := slices.DeleteFunc(jvm.Installs(cfg), func(install jvm.Install) bool {
 		_, err := exec.LookPath(install.Java)
@@ -77,7 +81,8 @@ func newestInstall(cfg conf.Config) (jvm.Install, bool) {
 	}), true
 }
 
-// moveState keeps the topologies of runs that had no ZooKeeper. The embedded store counts until the mark is written.
+// moveState copies the state of earlier runs from the embedded store to ZooKeeper. The marker is written after the
+// copy, so a move that is cut short starts again from the embedded store.
 func moveState(ctx context.Context, embedded, cfg conf.Config, marker string) error {
 	file := conf.EmbeddedStore.Get(embedded)
 	if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {

@@ -1,5 +1,5 @@
-// Package liveview shows a running topology: its counts and rates, its errors, and
-// what its workers print.
+// Package liveview draws the tables that are redrawn in place on a terminal. [Show] is the view of gale dev, with one
+// topology's counters, errors and output. [FormatTop] is the table of gale top. [Screen] does the redrawing.
 package liveview
 
 import (
@@ -99,16 +99,17 @@ func describeError(component string, e storm.ErrorInfo) string {
 	return fmt.Sprintf("error in %s: %s\n", component, strings.TrimSpace(e.Error))
 }
 
-// readNewLines returns the whole lines that a file has past an offset, and the offset after them.
+// readNewLines returns the complete lines that follow an offset in a file, and the offset after them. Beyond
+// maxOutput it skips to the end of the file, and says so.
 func readNewLines(file string, offset int64) (string, int64) {
 	f, err := os.Open(file)
 	if err != nil {
-		return "", offset // its worker has yet to start
+		return "", offset // The worker has not started yet.
 	}
 	defer f.Close()
 	size, _ := f.Seek(0, io.SeekEnd)
 	if size < offset {
-		offset = 0 // the log was rotated
+		offset = 0 // The log was rotated.
 	}
 	data, _ := io.ReadAll(io.NewSectionReader(f, offset, maxOutput))
 	data = data[:bytes.LastIndexByte(data, '\n')+1]

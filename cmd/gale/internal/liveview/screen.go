@@ -18,7 +18,7 @@ type Screen struct {
 	size func() (width, height int)
 
 	mu sync.Mutex
-	// table is what now stands at the bottom of the terminal.
+	// table is the text that is now at the bottom of the terminal, and that the next write must erase.
 	table string
 }
 
@@ -32,7 +32,7 @@ func NewScreen(stdout, stderr io.Writer) *Screen {
 	}}
 }
 
-// Write shows a message. The table returns with the next update.
+// Write erases the table and prints a message. The next update draws the table again.
 func (s *Screen) Write(message []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -43,7 +43,7 @@ func (s *Screen) Write(message []byte) (int, error) {
 	return s.stderr.Write(message)
 }
 
-// erase moves up over the table, and clears from there.
+// erase returns the escape sequence that moves the cursor up over the table and clears the screen from there.
 func (s *Screen) erase() string {
 	if s.table == "" {
 		return ""

@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// row holds the figures of one component.
+// row holds the metrics of one task, or their sum over a component.
 type row struct {
 	tasks                            int32
 	emitted, executed, acked, failed int64
@@ -42,8 +42,8 @@ type sample struct {
 	tasks  map[int32]row
 }
 
-// rateTracker turns successive reports into counts and rates. Rates go by each
-// worker's own clock, since a poll may see the same report twice or miss one.
+// rateTracker turns successive worker reports into counts and rates. It divides by the difference in each worker's
+// uptime, and not by the time between polls, because a poll may see the same report twice or miss one.
 type rateTracker struct {
 	last map[gale.WorkerID]sample
 }
@@ -91,7 +91,7 @@ func formatTable(components map[string]row) string {
 	return out.String()
 }
 
-// formatDuration keeps three digits.
+// formatDuration rounds a duration to three significant digits.
 func formatDuration(d time.Duration) string {
 	unit := time.Nanosecond
 	for d/unit >= 1000 {

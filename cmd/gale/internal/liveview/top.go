@@ -12,10 +12,10 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Replace shows a table in place of the last.
+// Replace draws a table in place of the last one.
 func (s *Screen) Replace(table string) error { return s.update("", table) }
 
-// FormatTop returns a table of the topologies, or with detail one of each topology's components.
+// FormatTop returns a table with a row for each topology. With detail, each topology gets a table of its components.
 func FormatTop(cluster storm.ClusterSummary, readings []metrics.TopologyMetrics, detail bool, now time.Time) string {
 	var slots, used int32
 	for _, s := range cluster.Supervisors {
@@ -90,7 +90,7 @@ func metricCells(f metrics.Values) string {
 	}, "\t")
 }
 
-// formatCount keeps three digits, as in 12.3k.
+// formatCount rounds a number to three significant digits and a unit, as in 12.3k.
 func formatCount(n float64) string {
 	units := []string{"", "k", "M", "G", "T", "P", "E"}
 	for ; n >= 999.5 && len(units) > 1; n /= 1000 {

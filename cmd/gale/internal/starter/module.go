@@ -20,7 +20,7 @@ const (
 	libraryDir = "third_party/gale"
 )
 
-// A bare module name could be one of the standard library's, hence example.com.
+// The module's path starts with example.com, because a bare name could be that of a package in the standard library.
 const goModTemplate = `module example.com/%[1]s
 
 go 1.26.0
@@ -45,7 +45,7 @@ func writeModule(dir, project string) error {
 		copyLibrary(filepath.Join(dir, libraryDir)))
 }
 
-// version returns that of this program, or v0.0.0 if it was built from uncommitted changes.
+// version returns this program's module version, or v0.0.0 if it was built from uncommitted changes.
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") && !strings.HasSuffix(info.Main.Version, "+dirty") {
 		return info.Main.Version
@@ -53,7 +53,8 @@ func version() string {
 	return "v0.0.0"
 }
 
-// copyLibrary leaves the library's tests out, so that the project does not depend on what they import.
+// copyLibrary copies gale's library into dir. It leaves the tests out, so that the project does not depend on what
+// they import.
 func copyLibrary(dir string) error {
 	return fs.WalkDir(gale.LibrarySource, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {

@@ -1,4 +1,5 @@
-// Package starter writes the first files of a topology's project.
+// Package starter writes a new topology's project, for gale new. [Write] copies one of the templates, goproject or
+// python.
 package starter
 
 import (
@@ -11,12 +12,12 @@ import (
 	"strings"
 )
 
-// The projects are real ones, so that the linters and tests of gale cover them.
+// The templates are working projects, so that gale's own linters and tests cover them.
 //
 //go:embed goproject python
 var projects embed.FS
 
-// Write makes a word count in dir, which must be new or empty, and returns the commands that run it there.
+// Write creates a word count project in dir, which must be new or empty. It returns the commands that run it there.
 func Write(language, dir string) (commands []string, _ error) {
 	template := map[string]string{"go": "goproject", "python": "python"}[strings.ToLower(language)]
 	if template == "" {

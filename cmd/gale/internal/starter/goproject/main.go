@@ -20,10 +20,12 @@ func wordCount() *topology.Topology {
 	return t
 }
 
-// lines stands for your source. The packages under gale/connector read from queues.
+// lines is a spout that repeats one sentence. Replace it with your own source; the packages under gale/connector read
+// from queues such as Kafka.
 type lines struct{ pace *time.Ticker }
 
-// Next may block, until ctx ends.
+// Next is called again and again. It may block until it has a tuple or ctx ends. Track makes gale follow the tuple
+// through the bolts, and call Fail if one of them fails it.
 func (l lines) Next(ctx context.Context, out *topology.SpoutCollector) error {
 	select {
 	case <-l.pace.C:
@@ -34,13 +36,13 @@ func (l lines) Next(ctx context.Context, out *topology.SpoutCollector) error {
 	return nil
 }
 
-// Fail gets the id that was given to Track, which here is the line itself.
+// Fail gets the id that was given to Track. Here the id is the line itself, so it can simply be emitted again.
 func (lines) Fail(line topology.Value, out *topology.SpoutCollector) error {
 	out.Track(line).Emit(line)
 	return nil
 }
 
-// Each word is anchored to its line, and the line is acked on return.
+// split emits each word of a line. The words are anchored to the line automatically, and returning nil acks it.
 func split(in topology.Tuple, out *topology.Collector) error {
 	for word := range strings.FieldsSeq(in.Value(0).String()) {
 		out.Emit(topology.String(word))

@@ -9,7 +9,7 @@ from pystorm import Bolt, Spout, Tuple
 
 
 class Lines(Spout):
-    """Stands for your source. gale's connectors read from queues without any code."""
+    """Replace this with your source. gale's connectors read from queues with no code."""
 
     def next_tuple(self) -> None:
         time.sleep(0.1)
@@ -21,7 +21,7 @@ class Lines(Spout):
 
 
 class Split(Bolt):
-    """Each word is anchored to its line, and the line is acked on return."""
+    """Emits each word, anchored to its line. Returning acks the line."""
 
     def process(self, tup: Tuple) -> None:
         for word in tup.values[0].split():
