@@ -178,6 +178,13 @@ linters:
             - github.com/gale/gale/topology
             - github.com/gale/gale/connector/registry
             - github.com/gale/gale/worker$
+        # Only the command knows flags, so that the work of its verbs can be tested without a command line.
+        flags:
+          files: ["$all", "!${base-path}/cmd/gale/*.go"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/urfave/cli
+              desc: parse flags in cmd/gale, and pass plain values
         topology:
           files: ["${base-path}/topology/**", "!$test"]
           list-mode: lax
