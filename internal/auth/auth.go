@@ -41,8 +41,8 @@ func HostOf(address string) netip.Addr {
 }
 
 // WarnIfExposed is for a listener that takes anyone's word. risk says what they can do, and cure names a key.
-func WarnIfExposed(log *slog.Logger, listener net.Listener, risk, cure string) {
+func WarnIfExposed(log *slog.Logger, listener net.Listener, risk, key string) {
 	if host := HostOf(listener.Addr().String()); host.IsValid() && !host.IsLoopback() {
-		log.Warn("open beyond loopback, with no login: anyone who reaches it can "+risk, "address", listener.Addr(), "cure", "set "+cure+", or gale.bind.host")
+		log.Warn("open beyond loopback, with no login: anyone who reaches it can "+risk, "address", listener.Addr(), "cure", "set "+key+", or gale.bind.host")
 	}
 }

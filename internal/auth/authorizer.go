@@ -104,36 +104,36 @@ func (a Authorizer) Groups(ctx context.Context, user string) []string {
 	return a.groups(ctx, user)
 }
 
-func (a Authorizer) person(ctx context.Context, c Caller) person {
+func (a Authorizer) identify(ctx context.Context, c Caller) identity {
 	user := a.User(c)
-	return person{c, user, sync.OnceValue(func() []string { return a.Groups(ctx, user) })}
+	return identity{c, user, sync.OnceValue(func() []string { return a.Groups(ctx, user) })}
 }
 
 // A worker never has the standing of an administrator or a daemon, whoever owns it.
 
-func (a Authorizer) isAdmin(p person) bool {
-	return p.Topology == "" && p.among(conf.NimbusAdmins.Get(a.cfg), conf.NimbusAdminsGroups.Get(a.cfg))
+func (a Authorizer) isAdmin(p identity) bool {
+	return p.Topology == "" && p.isListedOrMember(conf.NimbusAdmins.Get(a.cfg), conf.NimbusAdminsGroups.Get(a.cfg))
 }
 
-func (a Authorizer) isSupervisor(p person) bool {
-	return p.Topology == "" && p.named(conf.SupervisorUsers.Get(a.cfg))
+func (a Authorizer) isSupervisor(p identity) bool {
+	return p.Topology == "" && p.isListed(conf.SupervisorUsers.Get(a.cfg))
 }
 
-func (a Authorizer) isNimbus(p person) bool {
+func (a Authorizer) isNimbus(p identity) bool {
 	if users, set := conf.NimbusDaemonUsers.Lookup(a.cfg); set {
-		return p.Topology == "" && p.named(users)
+		return p.Topology == "" && p.isListed(users)
 	}
 	return a.isSupervisor(p)
 }
 
 // IsAdmin reports whether a caller is one of the administrators.
-func (a Authorizer) IsAdmin(ctx context.Context, c Caller) bool { return a.isAdmin(a.person(ctx, c)) }
+func (a Authorizer) IsAdmin(ctx context.Context, c Caller) bool { return a.isAdmin(a.identify(ctx, c)) }
 
-func (p person) uses(t TopologyACL) bool {
-	return p.among(append(conf.TopologyUsers.Get(t.Conf), t.Owner), conf.TopologyGroups.Get(t.Conf))
+func (p identity) isTopologyUser(t TopologyACL) bool {
+	return p.isListedOrMember(append(conf.TopologyUsers.Get(t.Conf), t.Owner), conf.TopologyGroups.Get(t.Conf))
 }
 
-func refusal(c Caller, format string, args ...any) error {
+func notAuthorized(c Caller, format string, args ...any) error {
 	who := fmt.Sprintf("%.200q", c.Principal)
 	if c.Principal == "" {
 		who = "a caller who has not logged in"
@@ -156,7 +156,7 @@ func (a Authorizer) Permit(ctx context.Context, r Request, find TopologyFinder) 
 	if a.class == "" && c.RealPrincipal == "" && !c.ForgeableToken {
 		return nil
 	}
-	p := a.person(ctx, c)
+	p := a.identify(ctx, c)
 	if err := a.permitImpersonation(ctx, p); err != nil {
 		return err
 	}
@@ -181,7 +181,7 @@ func (a Authorizer) Permit(ctx context.Context, r Request, find TopologyFinder) 
 			return err
 		}
 		listed = conf.TopologyUsers.Name
-		permitted = p.uses(t) || r.Permission == ViewTopology && p.among(conf.TopologyReadOnlyUsers.Get(t.Conf), conf.TopologyReadOnlyGroups.Get(t.Conf))
+		permitted = p.isTopologyUser(t) || r.Permission == ViewTopology && p.isListedOrMember(conf.TopologyReadOnlyUsers.Get(t.Conf), conf.TopologyReadOnlyGroups.Get(t.Conf))
 	default:
 		permitted, listed = a.permitInCluster(p, r.Permission)
 	}
@@ -189,9 +189,9 @@ func (a Authorizer) Permit(ctx context.Context, r Request, find TopologyFinder) 
 		return nil
 	}
 	if topology := cmp.Or(r.Ref.ID, r.Ref.Name); topology != "" {
-		return refusal(c, "call %s on %.200q; see %s", r.Method, topology, listed)
+		return notAuthorized(c, "call %s on %.200q; see %s", r.Method, topology, listed)
 	}
-	return refusal(c, "call %s; see %s", r.Method, listed)
+	return notAuthorized(c, "call %s; see %s", r.Method, listed)
 }
 
 func (a Authorizer) isWhitelisted(c Caller) bool {
@@ -199,10 +199,10 @@ func (a Authorizer) isWhitelisted(c Caller) bool {
 }
 
 // permitInCluster also returns the key that lists those who may.
-func (a Authorizer) permitInCluster(p person, need Permission) (bool, string) {
+func (a Authorizer) permitInCluster(p identity, permission Permission) (bool, string) {
 	users, groups := conf.NimbusUsers.Get(a.cfg), conf.NimbusGroups.Get(a.cfg)
-	isUser := len(users)+len(groups) == 0 || p.among(users, groups)
-	switch need {
+	isUser := len(users)+len(groups) == 0 || p.isListedOrMember(users, groups)
+	switch permission {
 	case Replicate:
 		return a.isNimbus(p), conf.NimbusDaemonUsers.Name
 	case Supervise:
@@ -216,7 +216,7 @@ func (a Authorizer) permitInCluster(p person, need Permission) (bool, string) {
 	return false, conf.NimbusAdmins.Name
 }
 
-func (a Authorizer) permitImpersonation(ctx context.Context, p person) error {
+func (a Authorizer) permitImpersonation(ctx context.Context, p identity) error {
 	class := conf.ImpersonationAuthorizer.Get(a.cfg)
 	if p.RealPrincipal == "" || class == noop {
 		return nil
@@ -224,10 +224,10 @@ func (a Authorizer) permitImpersonation(ctx context.Context, p person) error {
 	actor, acl := Caller{Principal: p.RealPrincipal}, conf.ImpersonationACL.Get(a.cfg)
 	byPrincipal, byUser := acl[p.RealPrincipal], acl[a.User(actor)]
 	hosts, groups := slices.Concat(byPrincipal["hosts"], byUser["hosts"]), slices.Concat(byPrincipal["groups"], byUser["groups"])
-	if class == "ImpersonationAuthorizer" && (slices.Contains(groups, "*") || p.among(nil, groups)) && hasHost(ctx, hosts, p.From) {
+	if class == "ImpersonationAuthorizer" && (slices.Contains(groups, "*") || p.isListedOrMember(nil, groups)) && hasHost(ctx, hosts, p.From) {
 		return nil
 	}
-	return refusal(actor, "act as %.200q from %s; see %s and %s", p.Principal, p.From, conf.ImpersonationAuthorizer.Name, conf.ImpersonationACL.Name)
+	return notAuthorized(actor, "act as %.200q from %s; see %s and %s", p.Principal, p.From, conf.ImpersonationAuthorizer.Name, conf.ImpersonationACL.Name)
 }
 
 // hasHost resolves the listed names, since whoever has an address can choose its reverse entry.
@@ -245,10 +245,12 @@ func LogReadersACL(users, groups []string) TopologyACL {
 
 // PermitLogs says whether the caller in ctx may read the logs of a topology. The zero one stands for the daemons' logs.
 func (a Authorizer) PermitLogs(ctx context.Context, t TopologyACL) error {
-	p := a.person(ctx, CallerOf(ctx))
-	reads := func(cfg conf.Config) bool { return p.among(conf.LogsUsers.Get(cfg), conf.LogsGroups.Get(cfg)) }
-	if err := a.permitImpersonation(ctx, p); err != nil || a.isAdmin(p) || reads(a.cfg) || reads(t.Conf) || p.uses(t) {
+	p := a.identify(ctx, CallerOf(ctx))
+	reads := func(cfg conf.Config) bool {
+		return p.isListedOrMember(conf.LogsUsers.Get(cfg), conf.LogsGroups.Get(cfg))
+	}
+	if err := a.permitImpersonation(ctx, p); err != nil || a.isAdmin(p) || reads(a.cfg) || reads(t.Conf) || p.isTopologyUser(t) {
 		return err
 	}
-	return refusal(p.Caller, "read these logs; see %s", conf.LogsUsers.Name)
+	return notAuthorized(p.Caller, "read these logs; see %s", conf.LogsUsers.Name)
 }

@@ -8,14 +8,14 @@ import (
 )
 
 // readsEveryBlob holds for those who administer, run or copy them.
-func (a Authorizer) readsEveryBlob(p person) bool {
+func (a Authorizer) readsEveryBlob(p identity) bool {
 	return a.isAdmin(p) || a.isSupervisor(p) || a.isNimbus(p)
 }
 
 // PermitBlob says whether a caller has one of the rights in the mask on a user's blob. As in Storm,
 // all have unless storm.blobstore.acl.validation.enabled is set.
 func (a Authorizer) PermitBlob(ctx context.Context, c Caller, key string, acl []storm.AccessControl, mask int32) error {
-	p := a.person(ctx, c)
+	p := a.identify(ctx, c)
 	if !conf.BlobACLValidation.Get(a.cfg) || a.isAdmin(p) || mask&storm.MayRead != 0 && a.readsEveryBlob(p) {
 		return nil
 	}
@@ -28,18 +28,18 @@ func (a Authorizer) PermitBlob(ctx context.Context, c Caller, key string, acl []
 	if mask&storm.MayRead == 0 {
 		verb = "change"
 	}
-	return refusal(c, "%s the blob %.300q; see its ACL", verb, key)
+	return notAuthorized(c, "%s the blob %.300q; see its ACL", verb, key)
 }
 
 // PermitCode says whether a caller may download a topology's own blobs, which hold its secrets.
 func (a Authorizer) PermitCode(ctx context.Context, c Caller, key string, find func() (TopologyACL, error)) error {
-	p := a.person(ctx, c)
+	p := a.identify(ctx, c)
 	if (a.class == "" || a.class == whitelist) && !conf.BlobACLValidation.Get(a.cfg) || a.readsEveryBlob(p) {
 		return nil
 	}
 	t, err := find()
-	if err != nil || p.uses(t) {
+	if err != nil || p.isTopologyUser(t) {
 		return err
 	}
-	return refusal(c, "read the blob %.300q; see %s", key, conf.TopologyUsers.Name)
+	return notAuthorized(c, "read the blob %.300q; see %s", key, conf.TopologyUsers.Name)
 }

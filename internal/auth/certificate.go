@@ -16,11 +16,11 @@ func CertificateCaller(state tls.ConnectionState) Caller {
 		return Caller{}
 	}
 	leaf := state.VerifiedChains[0][0]
-	return Caller{Principal: javaName(leaf.RawSubject), CommonName: leaf.Subject.CommonName}
+	return Caller{Principal: javaSubjectDN(leaf.RawSubject), CommonName: leaf.Subject.CommonName}
 }
 
-// javaName writes a subject as Java's getSubjectDN does, since that is how Storm's lists have it: CN=alice, O="Shop, Inc."
-func javaName(subject []byte) string {
+// javaSubjectDN writes a subject as Java's getSubjectDN does, since that is how Storm's lists have it: CN=alice, O="Shop, Inc."
+func javaSubjectDN(subject []byte) string {
 	var sequence pkix.RDNSequence
 	_, _ = asn1.Unmarshal(subject, &sequence) // the certificate has been parsed
 	var parts []string

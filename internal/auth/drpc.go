@@ -26,9 +26,9 @@ type functionUsers struct {
 type functionACL struct {
 	file string
 
-	mu      sync.Mutex
-	read    time.Time
-	entries map[string]functionUsers
+	mu       sync.Mutex
+	loadedAt time.Time
+	entries  map[string]functionUsers
 }
 
 func newFunctionACL(cfg conf.Config) (*functionACL, error) {
@@ -41,7 +41,7 @@ func newFunctionACL(cfg conf.Config) (*functionACL, error) {
 
 func (acl *functionACL) load() error {
 	const key = "drpc.authorizer.acl"
-	acl.read = time.Now()
+	acl.loadedAt = time.Now()
 	content, err := conf.ReadFile(acl.file)
 	if err != nil {
 		return fmt.Errorf("%s: %w", conf.DRPCACLFile.Name, err)
@@ -55,10 +55,10 @@ func (acl *functionACL) load() error {
 	return nil
 }
 
-func (acl *functionACL) of(function string) (functionUsers, bool) {
+func (acl *functionACL) lookUp(function string) (functionUsers, bool) {
 	acl.mu.Lock()
 	defer acl.mu.Unlock()
-	if time.Since(acl.read) >= rereadInterval {
+	if time.Since(acl.loadedAt) >= rereadInterval {
 		if err := acl.load(); err != nil {
 			slog.Warn("keeping the earlier ACL of DRPC", "error", err)
 		}
@@ -69,14 +69,14 @@ func (acl *functionACL) of(function string) (functionUsers, bool) {
 
 // PermitFunction says whether the caller in ctx may call a function of DRPC, or else serve it.
 func (a Authorizer) PermitFunction(ctx context.Context, function string, serve bool) error {
-	p := a.person(ctx, CallerOf(ctx))
-	permitted := a.class == "" || a.class == whitelist && p.named(conf.Whitelist.Get(a.cfg))
+	p := a.identify(ctx, CallerOf(ctx))
+	permitted := a.class == "" || a.class == whitelist && p.isListed(conf.Whitelist.Get(a.cfg))
 	if a.functions != nil {
-		users, listed := a.functions.of(function)
+		users, listed := a.functions.lookUp(function)
 		if serve {
 			users.Clients = []string{users.Invocation}
 		}
-		permitted = p.named(users.Clients) || !listed && !conf.DRPCACLStrict.Get(a.cfg)
+		permitted = p.isListed(users.Clients) || !listed && !conf.DRPCACLStrict.Get(a.cfg)
 	}
 	if permitted {
 		return a.permitImpersonation(ctx, p)
@@ -85,5 +85,5 @@ func (a Authorizer) PermitFunction(ctx context.Context, function string, serve b
 	if serve {
 		verb = "serve"
 	}
-	return refusal(p.Caller, "%s the function %.200q; see %s", verb, function, conf.DRPCAuthorizer.Name)
+	return notAuthorized(p.Caller, "%s the function %.200q; see %s", verb, function, conf.DRPCAuthorizer.Name)
 }

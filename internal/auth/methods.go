@@ -6,12 +6,12 @@ import (
 	"sync"
 )
 
-// methodsByNeed has those of Nimbus in both dialects, and those of a supervisor. One that concerns a
+// methodsByPermission has those of Nimbus in both dialects, and those of a supervisor. One that concerns a
 // topology has its name or its id as the first text of its arguments. The names of gale's own lack their prefix.
-var methodsByNeed = []struct {
-	need    Permission
-	byID    bool
-	methods string
+var methodsByPermission = []struct {
+	permission Permission
+	byID       bool
+	methods    string
 }{
 	{Administer, false, `drain setHostInBlackList removeHostOutBlackList getStormRawConf getSupervisorConf getCopies`},
 	{Replicate, false, `holdBlobs beginCopy sendSupervisorAssignments`},
@@ -43,7 +43,7 @@ var methodsByNeed = []struct {
 
 var rowOfMethod = sync.OnceValue(func() map[string]int {
 	rows := map[string]int{}
-	for i, row := range methodsByNeed {
+	for i, row := range methodsByPermission {
 		for method := range strings.FieldsSeq(row.methods) {
 			rows[method] = i
 		}
@@ -55,12 +55,12 @@ var rowOfMethod = sync.OnceValue(func() map[string]int {
 func RequestOf(method string, args any) (r Request, listed bool) {
 	r.Method = method[strings.LastIndex(method, ".")+1:]
 	at, listed := rowOfMethod()[r.Method]
-	row := methodsByNeed[at]
-	r.Permission = row.need
+	row := methodsByPermission[at]
+	r.Permission = row.permission
 	switch {
 	case row.byID:
 		r.Ref.ID = FirstStringArg(args)
-	case row.need >= ViewTopology:
+	case row.permission >= ViewTopology:
 		r.Ref.Name = FirstStringArg(args)
 	}
 	return r, listed

@@ -30,7 +30,7 @@ func newToLocal(cfg conf.Config) (toLocal, error) {
 		return kerberosToLocal, nil
 	case "X509CertPrincipalToLocal", "X509CertOrKerberosPrincipalToLocal":
 	default:
-		return nil, lacking(conf.PrincipalToLocal, class)
+		return nil, unsupportedClass(conf.PrincipalToLocal, class)
 	}
 	pattern, err := regexp.Compile(conf.CertificateToLocal.Get(cfg))
 	if err != nil || pattern.NumSubexp() == 0 {
@@ -49,7 +49,7 @@ func newToLocal(cfg conf.Config) (toLocal, error) {
 	}, nil
 }
 
-func lacking(key conf.Key[string], class string) error {
+func unsupportedClass(key conf.Key[string], class string) error {
 	return fmt.Errorf("%s is %s, which gale lacks; docs/security.md lists the classes that it has", key.Name, class)
 }
 
@@ -59,10 +59,10 @@ type groupsOf func(ctx context.Context, user string) []string
 func newGroups(cfg conf.Config) (groupsOf, error) {
 	switch class := conf.GroupMapping.Get(cfg); class {
 	case "", "ShellBasedGroupsMapping":
-		return (&systemGroups{life: conf.GroupCacheSecs.Duration(cfg)}).of, nil
+		return (&systemGroups{ttl: conf.GroupCacheSecs.Duration(cfg)}).of, nil
 	case "FixedGroupsMapping":
 	default:
-		return nil, lacking(conf.GroupMapping, class)
+		return nil, unsupportedClass(conf.GroupMapping, class)
 	}
 	const entry = "storm.fixed.group.mapping"
 	// YAML writes a set as a map.
@@ -87,28 +87,28 @@ func newGroups(cfg conf.Config) (groupsOf, error) {
 }
 
 const (
-	maxRemembered = 10_000
-	groupsTimeout = 10 * time.Second
+	maxCachedUsers = 10_000
+	groupsTimeout  = 10 * time.Second
 )
 
 // systemGroups asks id, as Storm does: a static program sees only /etc/group, and no directory service.
 type systemGroups struct {
-	life time.Duration
+	ttl time.Duration
 
 	mu    sync.Mutex
-	known map[string][]string
+	cache map[string][]string
 	since time.Time
 }
 
 func (s *systemGroups) of(ctx context.Context, user string) []string {
 	s.mu.Lock()
-	if s.known == nil || time.Since(s.since) >= s.life || len(s.known) >= maxRemembered {
-		s.known, s.since = map[string][]string{}, time.Now()
+	if s.cache == nil || time.Since(s.since) >= s.ttl || len(s.cache) >= maxCachedUsers {
+		s.cache, s.since = map[string][]string{}, time.Now()
 	}
-	groups, remembered := s.known[user]
+	groups, cached := s.cache[user]
 	s.mu.Unlock()
 	// id would take a number for that of a user.
-	if remembered || strings.Trim(user, "+ 0123456789") == "" {
+	if cached || strings.Trim(user, "+ 0123456789") == "" {
 		return groups
 	}
 	ctx, cancel := context.WithTimeout(ctx, groupsTimeout)
@@ -118,22 +118,22 @@ func (s *systemGroups) of(ctx context.Context, user string) []string {
 	if ctx.Err() == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.known[user] = groups
+		s.cache[user] = groups
 	}
 	return groups
 }
 
-// A person is a caller with its local name.
-type person struct {
+// A identity is a caller with its local name.
+type identity struct {
 	Caller
 	user   string
 	groups func() []string
 }
 
-func (p person) named(users []string) bool {
+func (p identity) isListed(users []string) bool {
 	return p.user != "" && (slices.Contains(users, p.user) || slices.Contains(users, p.Principal))
 }
 
-func (p person) among(users, groups []string) bool {
-	return p.named(users) || p.user != "" && slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(p.groups(), group) })
+func (p identity) isListedOrMember(users, groups []string) bool {
+	return p.isListed(users) || p.user != "" && slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(p.groups(), group) })
 }

@@ -36,7 +36,7 @@ func (c Config) MarshalJSON() ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		out[name] = mapLeaves(v, spellFloat)
+		out[name] = mapLeaves(v, floatAsJSON)
 	}
 	return json.Marshal(out)
 }
@@ -68,7 +68,7 @@ func parseJSON(data []byte) (any, error) {
 	return normalize(v, 0)
 }
 
-func spellFloat(v any) any {
+func floatAsJSON(v any) any {
 	f, ok := v.(float64)
 	if !ok {
 		return v

@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// idleKeys says why keys of Storm and JStorm have no effect, unless stockReaders has them. The first match counts. A key that is
+// ignoredKeys says why keys of Storm and JStorm have no effect, unless stockReaders has them. The first match counts. A key that is
 // spelt out here is never taken for a misspelling of one that gale reads.
-var idleKeys = []struct{ why, patterns string }{
+var ignoredKeys = []struct{ why, patterns string }{
 	{"gale's daemons are no JVMs, and start none but workers", `*.childopts *.childopts.*`},
 	{"the version of a stock worker tells its main class, and it needs no log writer", `supervisor.worker.version.*`},
 	{"a key store's kind is told from its content, and it is read again when it changes", `*.https.*.type *.https.enable.ssl.reload`},
@@ -40,8 +40,8 @@ var idleKeys = []struct{ why, patterns string }{
 	{"the verb decides what runs", `storm.cluster.mode supervisor.enable dev.zookeeper.path`},
 }
 
-func idleReason(match func(pattern string) bool) string {
-	for _, family := range idleKeys {
+func ignoredReason(match func(pattern string) bool) string {
+	for _, family := range ignoredKeys {
 		for pattern := range strings.FieldsSeq(family.patterns) {
 			if match(pattern) {
 				return family.why

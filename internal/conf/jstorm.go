@@ -51,8 +51,8 @@ var jstormPrefixes = []string{
 	"nimbus.use.ip", "supervisor.use.ip", "supervisor.hostname", "supervisor.enable.cgroup",
 }
 
-// speaksJStorm judges what a file and the options set.
-func speaksJStorm(written Config) bool {
+// detectJStorm judges what a file and the options set.
+func detectJStorm(written Config) bool {
 	if dialect, stated := Dialect.Lookup(written); stated {
 		return dialect == JStormDialect
 	}
@@ -76,7 +76,7 @@ func speaksJStorm(written Config) bool {
 // NimbusPort returns the port on which Nimbus serves gale's and Storm's clients.
 func NimbusPort(c Config) int {
 	if IsJStorm(c) {
-		return ownPort.Get(c)
+		return stormClientPort.Get(c)
 	}
 	return NimbusThriftPort.Get(c)
 }

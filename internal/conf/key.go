@@ -15,8 +15,8 @@ import (
 type Key[T any] struct {
 	Name string
 
-	fallback T
-	convert  func(any) (T, error)
+	defaultValue T
+	convert      func(any) (T, error)
 }
 
 // Get returns the key's value, or its default if it is unset or null.
@@ -33,7 +33,7 @@ func (k Key[T]) Lookup(c Config) (T, bool) {
 			return v, true
 		}
 	}
-	return k.fallback, false
+	return k.defaultValue, false
 }
 
 // Check returns a copy of c in which every declared key has a value of its
@@ -70,26 +70,26 @@ func checkValue(name string, v any) (any, error) {
 func Defaults() Config {
 	c := Config{}
 	for name, d := range declared {
-		if d.fallback != nil {
-			c[name], _ = normalize(d.fallback, 0)
+		if d.defaultValue != nil {
+			c[name], _ = normalize(d.defaultValue, 0)
 		}
 	}
 	return c
 }
 
 type declaration struct {
-	fallback any // nil if the key has no default
-	check    func(any) (any, error)
+	defaultValue any // nil if the key has no default
+	check        func(any) (any, error)
 }
 
 // declared is complete once the package's variables are initialized.
 var declared = map[string]declaration{}
 
 // key declares a key with a default.
-func key[T any](name string, fallback T, convert func(any) (T, error)) Key[T] {
+func key[T any](name string, defaultValue T, convert func(any) (T, error)) Key[T] {
 	k := optionalKey(name, convert)
-	k.fallback = fallback
-	declared[name] = declaration{fallback: fallback, check: declared[name].check}
+	k.defaultValue = defaultValue
+	declared[name] = declaration{defaultValue: defaultValue, check: declared[name].check}
 	return k
 }
 
@@ -122,7 +122,7 @@ func asFloat(v any) any {
 
 // asWritten makes [Check] keep the form of a key's value, because others than gale read it too.
 func asWritten[T any](k Key[T]) Key[T] {
-	declared[k.Name] = declaration{fallback: declared[k.Name].fallback, check: func(raw any) (any, error) {
+	declared[k.Name] = declaration{defaultValue: declared[k.Name].defaultValue, check: func(raw any) (any, error) {
 		_, err := k.convert(raw)
 		return raw, err
 	}}

@@ -58,8 +58,8 @@ func variablePattern(v any) (string, error) {
 
 // CheckTransport refuses a topology's configuration that protects its connections less than a host's asks.
 func CheckTransport(host, topology Config) error {
-	sealed := NettyAuthentication.Get(topology) || NettyTLS.Get(topology)
-	if NettyAuthentication.Get(host) && !sealed || NettyTLS.Get(host) && !NettyTLS.Get(topology) {
+	authenticated := NettyAuthentication.Get(topology) || NettyTLS.Get(topology)
+	if NettyAuthentication.Get(host) && !authenticated || NettyTLS.Get(host) && !NettyTLS.Get(topology) {
 		return errors.New("this host asks for more protection between workers than the topology has; set " +
 			NettyAuthentication.Name + " and " + NettyTLS.Name + " on Nimbus as they are here, and submit it again")
 	}

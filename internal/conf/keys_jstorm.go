@@ -6,8 +6,8 @@ import "fmt"
 var (
 	// Dialect is storm or jstorm: whose clients, defaults and stored state the cluster has. Unset, the file tells.
 	Dialect = optionalKey("gale.dialect", oneOf(stormDialect, JStormDialect))
-	// ownPort is where Nimbus serves gale's and Storm's clients, since JStorm's have nimbus.thrift.port.
-	ownPort = key("gale.nimbus.storm.port", 6627, port)
+	// stormClientPort is where Nimbus serves gale's and Storm's clients, since JStorm's have nimbus.thrift.port.
+	stormClientPort = key("gale.nimbus.storm.port", 6627, port)
 	// JStormOldClients is 0.9.6, which suits 0.9.5 too, or 0.9.4: the clients before 2.0 that Nimbus answers.
 	JStormOldClients = key("gale.jstorm.old.clients", "0.9.6", oneOf("0.9.6", "0.9.4"))
 	// slotsCPUWeight is the number of cores for each slot, if supervisor.slots.ports lists none.

@@ -53,13 +53,13 @@ func Load(s Sources) (Config, error) {
 		return nil, err
 	}
 	defaults := Defaults()
-	if speaksJStorm(Merge(file.values, options)) {
+	if detectJStorm(Merge(file.values, options)) {
 		defaults = Merge(defaults, jstormDefaults())
 	}
 	c := Merge(defaults, withAliases(file.values), withAliases(options), auth.values)
-	for _, folder := range []Key[string]{StormLocalDir, StormLogDir, HealthCheckDir} {
-		if path := folder.Get(c); !filepath.IsAbs(path) && s.home() != "." {
-			c[folder.Name] = filepath.Join(s.home(), path)
+	for _, dirKey := range []Key[string]{StormLocalDir, StormLogDir, HealthCheckDir} {
+		if path := dirKey.Get(c); !filepath.IsAbs(path) && s.home() != "." {
+			c[dirKey.Name] = filepath.Join(s.home(), path)
 		}
 	}
 	return c, nil

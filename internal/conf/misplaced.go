@@ -23,13 +23,13 @@ func MisplacedInTopology(own, cluster Config, workers Readers) []string {
 		case whole && (!isOurs || readersOf(name, v) != 0), sameValue(v, cluster[name]):
 			return ""
 		}
-		return whyIdle(name, v, workers)
+		return whyIgnored(name, v, workers)
 	})
 }
 
 // MisplacedInComponent is like [MisplacedInTopology], for the configuration of a spout or a bolt.
 func MisplacedInComponent(own Config, workers Readers) []string {
-	return misplaced(own, func(name string, v any) string { return whyIdle(name, v, workers) })
+	return misplaced(own, func(name string, v any) string { return whyIgnored(name, v, workers) })
 }
 
 func misplaced(c Config, why func(name string, v any) string) (sentences []string) {
@@ -50,7 +50,7 @@ func sameValue(a, b any) bool {
 	return reflect.DeepEqual(mapLeaves(a, asFloat), mapLeaves(b, asFloat))
 }
 
-func whyIdle(name string, v any, workers Readers) string {
+func whyIgnored(name string, v any, workers Readers) string {
 	isOurs := strings.HasPrefix(name, "gale.")
 	switch by := readersOf(name, v); {
 	case by&(workers|Clients) != 0:
@@ -60,11 +60,11 @@ func whyIdle(name string, v any, workers Readers) string {
 		return "only daemons read it, from their storm.yaml"
 	case by != 0:
 		return fmt.Sprintf("it is for %s, and not for %s", by, workers)
-	case !isOurs && (!strings.HasPrefix(name, "topology.") || isSpeltOut(name)):
+	case !isOurs && (!strings.HasPrefix(name, "topology.") || isListedExactly(name)):
 		return ""
 	}
-	if meant := meantName(name, v); meant != "" {
-		return "did you mean " + meant + "?"
+	if suggestion := suggestKey(name, v); suggestion != "" {
+		return "did you mean " + suggestion + "?"
 	} else if isOurs {
 		return "gale has no such key"
 	}

@@ -44,7 +44,7 @@ var plugins = []struct{ daemons, key, builtin string }{
 type Plugin struct{ Key, Class string }
 
 // IgnoredPlugins returns those that c asks of a daemon, such as nimbus, and that it does not run.
-func IgnoredPlugins(c Config, daemon string) (idle []Plugin) {
+func IgnoredPlugins(c Config, daemon string) (ignored []Plugin) {
 	for _, p := range plugins {
 		if !slices.Contains(strings.Fields(p.daemons), daemon) {
 			continue
@@ -65,8 +65,8 @@ func IgnoredPlugins(c Config, daemon string) (idle []Plugin) {
 			if !strings.HasSuffix(p.key, ".uri") {
 				plugin.Class = fmt.Sprint(item)
 			}
-			idle = append(idle, plugin)
+			ignored = append(ignored, plugin)
 		}
 	}
-	return idle
+	return ignored
 }

@@ -7,17 +7,17 @@ import (
 	"slices"
 )
 
-// A claim is a port that a daemon or its workers listen on.
-type claim struct {
+// A portClaim is a port that a daemon or its workers listen on.
+type portClaim struct {
 	daemon, key, host string
 	port              int
 }
 
-func claimsOf(c Config, daemon string) (claims []claim) {
+func claimsOf(c Config, daemon string) (claims []portClaim) {
 	host := BindHost.Get(c)
 	add := func(key string, port int) {
 		if port > 0 {
-			claims = append(claims, claim{daemon, key, host, port})
+			claims = append(claims, portClaim{daemon, key, host, port})
 		}
 	}
 	addKey := func(k Key[int]) { add(k.Name, k.Get(c)) }
@@ -27,7 +27,7 @@ func claimsOf(c Config, daemon string) (claims []claim) {
 			addKey(NimbusThriftPort)
 		}
 		if IsJStorm(c) && !NimbusTLSOnly.Get(c) {
-			addKey(ownPort)
+			addKey(stormClientPort)
 		}
 		addKey(NimbusTLSPort)
 	case "supervisor":
@@ -45,8 +45,8 @@ func claimsOf(c Config, daemon string) (claims []claim) {
 		host = cmp.Or(UIHost.Get(c), host)
 	}
 	if daemon != "nimbus" && daemon != "supervisor" {
-		site := HTTPSettingsOf(c, daemon)
-		add(site.PortKey, site.Port)
+		settings := HTTPSettingsOf(c, daemon)
+		add(settings.PortKey, settings.Port)
 	}
 	add(MetricsPorts.Name, MetricsPorts.Get(c)[daemon])
 	return claims
@@ -54,7 +54,7 @@ func claimsOf(c Config, daemon string) (claims []claim) {
 
 // CheckPorts fails if a daemon wants a port twice, or one that others on its host want.
 func CheckPorts(c Config, daemon string, others []string) error {
-	var taken []claim
+	var taken []portClaim
 	for _, other := range others {
 		taken = append(taken, claimsOf(c, other)...)
 	}
@@ -63,7 +63,7 @@ func CheckPorts(c Config, daemon string, others []string) error {
 		return host == "" || ip.IsUnspecified()
 	}
 	for _, own := range claimsOf(c, daemon) {
-		at := slices.IndexFunc(taken, func(t claim) bool {
+		at := slices.IndexFunc(taken, func(t portClaim) bool {
 			return t.port == own.port && (t.host == own.host || isAny(t.host) || isAny(own.host))
 		})
 		if at >= 0 {

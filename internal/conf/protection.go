@@ -12,8 +12,8 @@ var (
 	authorizers = []string{"NoopAuthorizer", "DenyAuthorizer", "SimpleWhitelistAuthorizer"}
 )
 
-// protections are the keys that ask for what gale cannot give.
-var protections = []struct {
+// securityKeys are the keys that ask for what gale cannot give.
+var securityKeys = []struct {
 	key, what string
 	asks      func(any) bool
 }{
@@ -44,7 +44,7 @@ var protections = []struct {
 // authorization or isolation that gale lacks. A daemon must not run without them.
 func CheckSecurity(c Config) error {
 	var errs []error
-	for _, p := range protections {
+	for _, p := range securityKeys {
 		if p.asks(c[p.key]) {
 			errs = append(errs, fmt.Errorf("%s asks for %s, which gale lacks; remove the key to run without it", p.key, p.what))
 		}

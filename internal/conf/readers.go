@@ -142,7 +142,7 @@ func readersOf(name string, v any) Readers {
 			return stockWorkers
 		}
 	}
-	if !slices.Contains(readNames(), name) {
+	if !slices.Contains(knownKeys(), name) {
 		return readersIn(stockReaders, name)
 	}
 	if by := readersIn(ownReaders, name); by != 0 {

@@ -20,9 +20,9 @@ func TestReviewSaysWhoHonoursAKey(t *testing.T) {
 		"nimbus.task.timeout.secs=5":       "daemons",
 		"nimbus.seeds=a":                   "daemons, clients and all workers",
 	} {
-		findings, err := ClassifyKeys(Sources{File: write(t, t.TempDir()+"/empty.yaml", ""), Options: []string{option}})
-		if err != nil || findings[0].ReadBy.String() != want || (findings[0].Status == Honoured) != (want != "") {
-			t.Errorf("%s: got %+v, %v; want %s", option, findings, err, want)
+		reports, err := ClassifyKeys(Sources{File: write(t, t.TempDir()+"/empty.yaml", ""), Options: []string{option}})
+		if err != nil || reports[0].ReadBy.String() != want || (reports[0].Status == Honoured) != (want != "") {
+			t.Errorf("%s: got %+v, %v; want %s", option, reports, err, want)
 		}
 	}
 }

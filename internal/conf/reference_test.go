@@ -68,7 +68,7 @@ func reference(t *testing.T) string {
 		fmt.Fprintf(&page, "| `%s` | %s |\n", family.prefix, strings.ReplaceAll(family.more, " ", ", "))
 	}
 	page.WriteString("\n## Keys that ask for protection\n\nA daemon does not start while one of these asks for what gale lacks.\n\n| Key | Asks for |\n|---|---|\n")
-	for _, p := range protections {
+	for _, p := range securityKeys {
 		fmt.Fprintf(&page, "| `%s` | %s |\n", p.key, p.what)
 	}
 	page.WriteString("\n## Keys of stock workers\n\nNative workers ignore these, but for those of the tables above.\n\n| Keys | Read by |\n|---|---|\n")
@@ -76,7 +76,7 @@ func reference(t *testing.T) string {
 		fmt.Fprintf(&page, "| `%s` | %s |\n", strings.Join(strings.Fields(family.patterns), "`, `"), family.by)
 	}
 	page.WriteString("\n## Keys without effect\n\nThose of the tables above are excepted. All still reach the topologies.\n\n| Keys | Why |\n|---|---|\n")
-	for _, family := range idleKeys {
+	for _, family := range ignoredKeys {
 		fmt.Fprintf(&page, "| `%s` | %s |\n", strings.Join(strings.Fields(family.patterns), "`, `"), family.why)
 	}
 	return regexp.MustCompile(`\b[A-Z]\w+\b`).ReplaceAllStringFunc(page.String(), func(word string) string {
@@ -102,10 +102,10 @@ func firstText(node ast.Node) string {
 }
 
 func defaultText(key string) string {
-	if declared[key].fallback == nil {
+	if declared[key].defaultValue == nil {
 		return ""
 	}
-	text, _ := json.Marshal(declared[key].fallback)
+	text, _ := json.Marshal(declared[key].defaultValue)
 	return "`" + strings.Trim(string(text), `"`) + "`"
 }
 

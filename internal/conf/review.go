@@ -35,16 +35,16 @@ type KeyReport struct {
 }
 
 // ClassifyKeys judges each key that the sources set, in their order, and then a file's repeated ones. It fails only if they cannot be read.
-func ClassifyKeys(s Sources) (findings []KeyReport, _ error) {
+func ClassifyKeys(s Sources) (reports []KeyReport, _ error) {
 	file, auth, err := s.documents()
 	if err != nil {
 		return nil, err
 	}
 	review := func(d *document) {
 		for _, name := range slices.SortedFunc(maps.Keys(d.values), func(a, b string) int { return cmp.Or(d.lines[a]-d.lines[b], cmp.Compare(a, b)) }) {
-			findings = append(findings, judge(name, fmt.Sprint(d.file, ":", d.lines[name]), d.values))
+			reports = append(reports, classifyKey(name, fmt.Sprint(d.file, ":", d.lines[name]), d.values))
 		}
-		findings = append(findings, d.replaced...)
+		reports = append(reports, d.replaced...)
 	}
 	review(file)
 	for _, option := range s.Options {
@@ -52,54 +52,54 @@ func ClassifyKeys(s Sources) (findings []KeyReport, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		findings = append(findings, judge(name, "-c", Config{name: v}))
+		reports = append(reports, classifyKey(name, "-c", Config{name: v}))
 	}
 	review(auth)
-	return findings, nil
+	return reports, nil
 }
 
-func judge(name, where string, layer Config) KeyReport {
+func classifyKey(name, where string, layer Config) KeyReport {
 	f := KeyReport{Key: name, Where: where}
-	f.Status, f.Note = verdictOn(name, layer)
+	f.Status, f.Note = statusOf(name, layer)
 	if f.Status == Honoured {
 		f.ReadBy = readersOf(name, layer[name])
 	}
 	return f
 }
 
-func verdictOn(name string, layer Config) (KeyStatus, string) {
+func statusOf(name string, layer Config) (KeyStatus, string) {
 	v := layer[name]
 	_, err := checkSetting(name, v)
 	if err = cmp.Or(err, checkSpelling(name, v), CheckSecurity(Config{name: v})); err != nil {
 		return Refused, strings.TrimLeft(strings.TrimPrefix(err.Error(), name), ": ")
 	}
-	if slices.Contains(readNames(), name) {
-		return judgeRead(name, layer)
+	if slices.Contains(knownKeys(), name) {
+		return statusOfKnownKey(name, layer)
 	}
-	if meant := meantName(name, v); meant != "" && !isSpeltOut(name) {
-		return Misspelt, "did you mean " + meant + "?"
+	if suggestion := suggestKey(name, v); suggestion != "" && !isListedExactly(name) {
+		return Misspelt, "did you mean " + suggestion + "?"
 	}
 	switch {
 	case name == "storm.cluster.state.store" && strings.Contains(strings.ToLower(className(v)), "pacemaker"):
 		return Honoured, "they then send their figures to Pacemaker, where gale's Nimbus does not look"
-	case isIdlePlugin(name, v) && readersOf(name, v) != 0:
+	case isIgnoredPlugin(name, v) && readersOf(name, v) != 0:
 		return NoEffect, "gale runs no Java plug-in, and keeps this one from the workers; a topology whose jar has the class can set the key"
 	case readersOf(name, v) != 0:
 		return Honoured, ""
 	case strings.HasPrefix(name, "gale."):
 		return Misspelt, "gale has no such key"
 	}
-	spelt := idleReason(func(pattern string) bool { return pattern == name })
-	return NoEffect, cmp.Or(spelt, idleReason(func(pattern string) bool { return matches(pattern, name) }), "gale does not know it; topologies can read it")
+	exactReason := ignoredReason(func(pattern string) bool { return pattern == name })
+	return NoEffect, cmp.Or(exactReason, ignoredReason(func(pattern string) bool { return matches(pattern, name) }), "gale does not know it; topologies can read it")
 }
 
-// isSpeltOut reports whether a table has this very key of Storm or JStorm, which is then no misspelling of another.
-func isSpeltOut(name string) bool {
-	return idleReason(func(pattern string) bool { return pattern == name }) != "" ||
+// isListedExactly reports whether a table has this very key of Storm or JStorm, which is then no misspelling of another.
+func isListedExactly(name string) bool {
+	return ignoredReason(func(pattern string) bool { return pattern == name }) != "" ||
 		slices.ContainsFunc(stockReaders, func(family readerFamily) bool { return slices.Contains(strings.Fields(family.patterns), name) })
 }
 
-func judgeRead(name string, layer Config) (KeyStatus, string) {
+func statusOfKnownKey(name string, layer Config) (KeyStatus, string) {
 	if matchesAny(componentKeys, name) {
 		return NoEffect, onlyOnComponents
 	}
@@ -121,36 +121,36 @@ func judgeRead(name string, layer Config) (KeyStatus, string) {
 	return Honoured, ""
 }
 
-// readNames lists the keys that gale acts on, sorted.
-var readNames = sync.OnceValue(func() []string {
+// knownKeys lists the keys that gale acts on, sorted.
+var knownKeys = sync.OnceValue(func() []string {
 	names := slices.AppendSeq(storeKeys(), maps.Keys(declared))
-	for _, p := range protections {
+	for _, p := range securityKeys {
 		names = append(names, p.key)
 	}
 	slices.Sort(names)
 	return names
 })
 
-// meantName returns the key that gale would have read in place of this one, or "".
-func meantName(name string, v any) (meant string) {
+// suggestKey returns the key that gale would have read in place of this one, or "".
+func suggestKey(name string, v any) (suggestion string) {
 	plain := strings.NewReplacer("_", ".", "-", ".")
 	// A short name is close to many by chance.
 	closest := min(len(name)/8, 2) + 1
-	for _, known := range readNames() {
+	for _, known := range knownKeys() {
 		if len(name) > 2*len(known) {
 			continue
 		}
 		if distance := smetrics.WagnerFischer(plain.Replace(strings.ToLower(name)), plain.Replace(strings.ToLower(known)), 1, 1, 1); distance < closest {
-			meant, closest = known, distance
+			suggestion, closest = known, distance
 		}
 	}
-	if nested, ok := v.(map[string]any); ok && meant == "" {
+	if nested, ok := v.(map[string]any); ok && suggestion == "" {
 		for _, inner := range slices.Sorted(maps.Keys(nested)) {
-			meant = meantName(name+"."+inner, nested[inner])
-			if meant != "" {
+			suggestion = suggestKey(name+"."+inner, nested[inner])
+			if suggestion != "" {
 				break
 			}
 		}
 	}
-	return meant
+	return suggestion
 }

@@ -39,16 +39,16 @@ func TestReviewJudgesEachKey(t *testing.T) {
 		text += line[0] + "\n"
 	}
 	file := write(t, filepath.Join(t.TempDir(), mainFile), text)
-	findings, err := ClassifyKeys(Sources{File: file, Options: []string{"topology.tasks=-1"}})
-	if err != nil || len(findings) != len(lines)+1 {
-		t.Fatalf("got %v, %v", findings, err)
+	reports, err := ClassifyKeys(Sources{File: file, Options: []string{"topology.tasks=-1"}})
+	if err != nil || len(reports) != len(lines)+1 {
+		t.Fatalf("got %v, %v", reports, err)
 	}
 	for i, line := range lines {
-		if f := findings[i]; !strings.HasPrefix(string(f.Status)+": "+f.Note, line[1]) || f.Where != fmt.Sprint(file, ":", i+1) {
+		if f := reports[i]; !strings.HasPrefix(string(f.Status)+": "+f.Note, line[1]) || f.Where != fmt.Sprint(file, ":", i+1) {
 			t.Errorf("%s: got %+v, want %s", line[0], f, line[1])
 		}
 	}
-	if f := findings[len(lines)]; f.Where != "-c" || f.Status != Refused {
+	if f := reports[len(lines)]; f.Where != "-c" || f.Status != Refused {
 		t.Errorf("got %+v", f)
 	}
 }

@@ -9,7 +9,7 @@ import (
 // ForWorkers returns a daemon's configuration without what only daemons may know, or what a stock worker would refuse.
 func ForWorkers(c Config) Config {
 	c = shareable(c)
-	maps.DeleteFunc(c, isOnlyGales)
+	maps.DeleteFunc(c, isGaleOnlyValue)
 	return c
 }
 
@@ -21,7 +21,9 @@ func ForTopologies(c Config) Config {
 
 func shareable(c Config) Config {
 	c = without(c, `storm.zookeeper.auth.* *.tls.server.*store.* *.https.* *.filter.params gale.alerts.webhook`)
-	maps.DeleteFunc(c, func(name string, v any) bool { return isIdlePlugin(name, v) || v == nil && stockTypes()[name] != nil })
+	maps.DeleteFunc(c, func(name string, v any) bool {
+		return isIgnoredPlugin(name, v) || v == nil && stockTypes()[name] != nil
+	})
 	return c
 }
 

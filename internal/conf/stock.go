@@ -116,22 +116,22 @@ func CheckForStorm(c Config) error {
 // workersPlugins are the plug-ins' keys that a stock worker needs too, or that are a topology's.
 const workersPlugins = `storm.cluster.state.store storm.meta.serialization.delegate topology.scheduler.strategy`
 
-// isIdlePlugin reports whether a key names a class for a daemon, which gale does not run. Storm loads such a class
+// isIgnoredPlugin reports whether a key names a class for a daemon, which gale does not run. Storm loads such a class
 // to validate the key, also in a client or a worker, whose class path lacks it.
-func isIdlePlugin(name string, v any) bool {
+func isIgnoredPlugin(name string, v any) bool {
 	c := Config{name: v}
 	return !matchesAny(workersPlugins, name) && len(IgnoredPlugins(c, "nimbus"))+len(IgnoredPlugins(c, "supervisor")) > 0
 }
 
-// isOnlyGales reports whether a value has a meaning to gale, and is one that Storm refuses in a storm.yaml.
-func isOnlyGales(name string, v any) bool {
+// isGaleOnlyValue reports whether a value has a meaning to gale, and is one that Storm refuses in a storm.yaml.
+func isGaleOnlyValue(name string, v any) bool {
 	const positive = `*.port topology.max.spout.pending topology.max.error.report.per.interval supervisor.worker.shutdown.sleep.secs worker.heap.memory.mb`
 	return v == int64(0) && matchesAny(positive, name) || v == "auto" && name == SupervisorSlotsPorts.Name
 }
 
 // meansDefault reports whether a null stands for a default, which it would hide from Storm.
 func meansDefault(name string, v any) bool {
-	return v == nil && (stockTypes()[name] != nil || declared[name].fallback != nil && name != TopologyEventLoggerExecutors.Name)
+	return v == nil && (stockTypes()[name] != nil || declared[name].defaultValue != nil && name != TopologyEventLoggerExecutors.Name)
 }
 
 // ForStockClient returns the file and the options of s as a client of Storm or JStorm needs them: with the types of their
@@ -147,7 +147,7 @@ func ForStockClient(s Sources) (file Config, options []string, _ error) {
 		return nil, nil, err
 	}
 	maps.DeleteFunc(d.values, func(name string, v any) bool {
-		return isIdlePlugin(name, v) || isOnlyGales(name, v) || meansDefault(name, v)
+		return isIgnoredPlugin(name, v) || isGaleOnlyValue(name, v) || meansDefault(name, v)
 	})
 	if !maps.EqualFunc(written, d.values, sameValue) {
 		file = d.values
@@ -158,7 +158,7 @@ func ForStockClient(s Sources) (file Config, options []string, _ error) {
 			return nil, nil, err
 		}
 		converted, err := checkSetting(name, v)
-		if name == TopologyMaxSpoutPending.Name && isOnlyGales(name, converted) {
+		if name == TopologyMaxSpoutPending.Name && isGaleOnlyValue(name, converted) {
 			converted = nil
 		}
 		if err == nil && !sameValue(v, converted) {

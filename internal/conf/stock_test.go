@@ -61,11 +61,11 @@ func TestSpoiltValuesAreRefusedButStoredOnesOpen(t *testing.T) {
 		`storm.zookeeper.servers: [a:1, "[::1]:2", "[::1]"]`: "honoured",
 	} {
 		s := Sources{File: write(t, t.TempDir()+"/storm.yaml", line)}
-		findings, err := ClassifyKeys(s)
-		if err != nil || !strings.Contains(fmt.Sprint(findings[0].Status, ": ", findings[0].Note), want) {
-			t.Fatalf("%s: got %+v, %v; want %s", line, findings, err, want)
+		reports, err := ClassifyKeys(s)
+		if err != nil || !strings.Contains(fmt.Sprint(reports[0].Status, ": ", reports[0].Note), want) {
+			t.Fatalf("%s: got %+v, %v; want %s", line, reports, err, want)
 		}
-		if _, err := Load(s); (err != nil) != (findings[0].Status == Refused) {
+		if _, err := Load(s); (err != nil) != (reports[0].Status == Refused) {
 			t.Errorf("%s: a daemon gets %v", line, err)
 		}
 		stored, _ := readDocument(s.File)

@@ -17,7 +17,7 @@ func checkSetting(name string, v any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Contains(readNames(), name) {
+	if !slices.Contains(knownKeys(), name) {
 		return v, nil
 	}
 	items, isList := v.([]any)

@@ -19,19 +19,19 @@ import (
 
 // access says who may call the server.
 type access struct {
-	authorizer               auth.Authorizer
-	clientDoor, topologyDoor thriftauth.ServerSecurity
-	site                     *httpauth.Server
+	authorizer                       auth.Authorizer
+	clientSecurity, topologySecurity thriftauth.ServerSecurity
+	httpAuth                         *httpauth.Server
 }
 
 // Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.
 func Check(cfg conf.Config) error {
 	a, err := newAccess(cfg)
-	if err == nil && a.topologyDoor.Identifies() {
+	if err == nil && a.topologySecurity.Identifies() {
 		err = store.Check(cfg)
 	}
-	if err == nil && a.site.Port > 0 {
-		err = a.site.CheckBindHost(conf.BindHost.Get(cfg))
+	if err == nil && a.httpAuth.Port > 0 {
+		err = a.httpAuth.CheckBindHost(conf.BindHost.Get(cfg))
 	}
 	return err
 }
@@ -39,15 +39,15 @@ func Check(cfg conf.Config) error {
 func newAccess(cfg conf.Config) (a access, _ error) {
 	var errs [4]error
 	a.authorizer, errs[0] = auth.New(cfg, conf.DRPCAuthorizer)
-	a.clientDoor, errs[1] = thriftauth.NewServerSecurity(cfg, conf.DRPCTransport)
-	a.topologyDoor, errs[2] = thriftauth.NewServerSecurity(cfg, conf.DRPCInvocationsTransport)
-	a.site, errs[3] = httpauth.New(cfg, "drpc")
+	a.clientSecurity, errs[1] = thriftauth.NewServerSecurity(cfg, conf.DRPCTransport)
+	a.topologySecurity, errs[2] = thriftauth.NewServerSecurity(cfg, conf.DRPCInvocationsTransport)
+	a.httpAuth, errs[3] = httpauth.New(cfg, "drpc")
 	return a, cmp.Or(conf.CheckSecurity(cfg), cmp.Or(errs[:]...))
 }
 
-// admitWorkers opens the store, which has the keys of the workers' tokens, if they must log in.
-func (a *access) admitWorkers(ctx context.Context, cfg conf.Config, log *slog.Logger) (closeStore func(), _ error) {
-	if !a.topologyDoor.Identifies() {
+// enableWorkerTokens opens the store, which has the keys of the workers' tokens, if they must log in.
+func (a *access) enableWorkerTokens(ctx context.Context, cfg conf.Config, log *slog.Logger) (closeStore func(), _ error) {
+	if !a.topologySecurity.Identifies() {
 		return func() {}, nil
 	}
 	nodes, err := store.Open(ctx, cfg, log)
@@ -60,12 +60,12 @@ func (a *access) admitWorkers(ctx context.Context, cfg conf.Config, log *slog.Lo
 		closeStore()
 		return nil, err
 	}
-	a.topologyDoor.Tokens = thriftauth.NewTokenVerifier(cfg, state.Credentials, token.DRPC)
+	a.topologySecurity.Tokens = thriftauth.NewTokenVerifier(cfg, state.Credentials, token.DRPC)
 	return closeStore, nil
 }
 
-func (a access) warnIfExposed(log *slog.Logger, listener net.Listener, door thriftauth.ServerSecurity, risk string) {
-	if !door.Authenticates() {
+func (a access) warnIfExposed(log *slog.Logger, listener net.Listener, security thriftauth.ServerSecurity, risk string) {
+	if !security.Authenticates() {
 		auth.WarnIfExposed(log, listener, risk, conf.ThriftTransport.Name)
 	}
 }

@@ -38,8 +38,8 @@ type broker struct {
 type request struct {
 	storm.DRPCRequest
 	function string
-	// place is in the function's queue, until a spout takes the request.
-	place *list.Element
+	// element is in the function's queue, until a spout takes the request.
+	element *list.Element
 	// outcome has room for the first.
 	outcome chan outcome
 }
@@ -54,8 +54,8 @@ type outcome struct {
 type queue struct {
 	waiting  list.List
 	watchers int
-	// grown is closed, and replaced, when a request comes.
-	grown chan struct{}
+	// arrived is closed, and replaced, when a request comes.
+	arrived chan struct{}
 }
 
 func newBroker(cfg conf.Config) *broker {
@@ -97,7 +97,7 @@ func (b *broker) execute(ctx context.Context, call storm.ExecuteArgs) (string, e
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	cause := "the topology took the request, but returned no result"
-	if r.place != nil {
+	if r.element != nil {
 		cause = fmt.Sprintf("no topology took the request for %.100q", r.function)
 	}
 	return "", failure(storm.DRPCServerTimeout, "Timed Out: %s within %v (%s)", cause, b.timeout, conf.DRPCRequestTimeoutSecs.Name)
@@ -119,10 +119,10 @@ func (b *broker) add(call storm.ExecuteArgs) (*request, error) {
 		return nil, busy("%d requests for %.100q are waiting: check that its topology runs and keeps up, or raise %s",
 			q.waiting.Len(), r.function, conf.DRPCQueueSize.Name)
 	}
-	r.place, b.requests[r.RequestID] = q.waiting.PushBack(r), r
+	r.element, b.requests[r.RequestID] = q.waiting.PushBack(r), r
 	b.bytes += r.size()
-	close(q.grown)
-	q.grown = make(chan struct{})
+	close(q.arrived)
+	q.arrived = make(chan struct{})
 	return r, nil
 }
 
@@ -136,15 +136,15 @@ func (b *broker) remove(r *request) {
 
 func (b *broker) queueOf(function string) *queue {
 	if b.queues[function] == nil {
-		b.queues[function] = &queue{grown: make(chan struct{})}
+		b.queues[function] = &queue{arrived: make(chan struct{})}
 	}
 	return b.queues[function]
 }
 
 func (b *broker) dequeue(r *request) {
-	if r.place != nil {
-		b.queues[r.function].waiting.Remove(r.place)
-		r.place = nil
+	if r.element != nil {
+		b.queues[r.function].waiting.Remove(r.element)
+		r.element = nil
 		b.dropIfUnused(r.function)
 	}
 }
@@ -176,11 +176,11 @@ func (b *broker) await(ctx context.Context, function string) (came bool) {
 	if q.waiting.Len() > 0 {
 		return true
 	}
-	grown := q.grown
+	arrived := q.arrived
 	q.watchers++
 	b.mu.Unlock()
 	select {
-	case <-grown:
+	case <-arrived:
 		came = true
 	case <-ctx.Done():
 	}
@@ -190,8 +190,8 @@ func (b *broker) await(ctx context.Context, function string) (came bool) {
 	return came
 }
 
-// settle ignores all but the first outcome of a request, and those that come too late.
-func (b *broker) settle(id string, o outcome) {
+// complete ignores all but the first outcome of a request, and those that come too late.
+func (b *broker) complete(id string, o outcome) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if r := b.requests[id]; r != nil && len(r.outcome) == 0 {

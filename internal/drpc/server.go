@@ -57,7 +57,7 @@ func Listen(cfg conf.Config) (*Server, error) {
 	}
 	clients := listen(conf.DRPCPort.Get(cfg), conf.DRPCPort.Name)
 	topologies := listen(conf.DRPCInvocationsPort.Get(cfg), conf.DRPCInvocationsPort.Name)
-	http := listen(access.site.Port, access.site.PortKey)
+	http := listen(access.httpAuth.Port, access.httpAuth.PortKey)
 	return &Server{cfg, clients, topologies, http, access}, err
 }
 
@@ -69,28 +69,28 @@ func (s *Server) Serve(ctx context.Context) error {
 		}
 	}
 	log, b := slog.With("daemon", "drpc"), newBroker(s.cfg)
-	closeStore, err := s.admitWorkers(ctx, s.cfg, log)
+	closeStore, err := s.enableWorkerTokens(ctx, s.cfg, log)
 	if err != nil {
 		return err
 	}
 	defer closeStore()
 	clients, topologies := s.servers(b, log)
-	s.warnIfExposed(log, s.clients, s.clientDoor, "call any function")
-	s.warnIfExposed(log, s.topologies, s.topologyDoor, "take and answer any request")
+	s.warnIfExposed(log, s.clients, s.clientSecurity, "call any function")
+	s.warnIfExposed(log, s.topologies, s.topologySecurity, "take and answer any request")
 
 	group, ctx := errgroup.WithContext(ctx)
 	if s.http != nil {
-		handler, err := s.site.Wrap(s.http, newGateway(b, conf.DRPCMaxBufferSize.Get(s.cfg)).routes(s.authorizer), log, "call any function that is open to all")
+		handler, err := s.httpAuth.Wrap(s.http, newGateway(b, conf.DRPCMaxBufferSize.Get(s.cfg)).routes(s.authorizer), log, "call any function that is open to all")
 		if err != nil {
 			return err
 		}
 		group.Go(func() error {
-			return serveHTTP(ctx, web.WrapListener(s.http, maxRequests, s.site.TLS, log), handler, log)
+			return serveHTTP(ctx, web.WrapListener(s.http, maxRequests, s.httpAuth.TLS, log), handler, log)
 		})
 	}
 	log.Info("listening", "address", s.clients.Addr())
-	group.Go(func() error { return s.clientDoor.Apply(clients).Serve(ctx, s.clients) })
-	group.Go(func() error { return s.topologyDoor.Apply(topologies).Serve(ctx, s.topologies) })
+	group.Go(func() error { return s.clientSecurity.Apply(clients).Serve(ctx, s.clients) })
+	group.Go(func() error { return s.topologySecurity.Apply(topologies).Serve(ctx, s.topologies) })
 	return group.Wait()
 }
 
@@ -109,13 +109,13 @@ func handleInvocations(s *thrift.Server, b *broker) {
 		if cause == nil {
 			cause = failure(storm.DRPCFailedRequest, "Request failed")
 		}
-		b.settle(id, outcome{err: cause})
+		b.complete(id, outcome{err: cause})
 		return thrift.Void{}, nil
 	}
 	thrift.Handle(s, storm.FailRequest, func(_ context.Context, a storm.FailRequestArgs) (thrift.Void, error) { return fail(a.ID, nil) })
 	thrift.Handle(s, storm.FailRequestV2, func(_ context.Context, a storm.FailRequestV2Args) (thrift.Void, error) { return fail(a.ID, a.E) })
 	thrift.Handle(s, storm.Result, func(_ context.Context, a storm.ResultArgs) (thrift.Void, error) {
-		b.settle(a.ID, outcome{result: a.Result})
+		b.complete(a.ID, outcome{result: a.Result})
 		return thrift.Void{}, nil
 	})
 	thrift.Handle(s, storm.FetchRequest, func(_ context.Context, a storm.FunctionArgs) (storm.DRPCRequest, error) {

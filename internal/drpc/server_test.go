@@ -56,7 +56,7 @@ func TestRequestsTimeOutAndQueuesAreBounded(t *testing.T) {
 		call("large", megabyte, storm.DRPCInternalError, "no room")
 		calls.Wait()
 
-		b.settle(taken.RequestID, outcome{result: "too late"})
+		b.complete(taken.RequestID, outcome{result: "too late"})
 		gone, cancel := context.WithCancel(t.Context())
 		cancel()
 		if b.await(gone, "f") || b.fetch("f").RequestID != "" || len(b.requests)+len(b.queues)+b.bytes != 0 {
@@ -168,7 +168,7 @@ func TestSpoutPollsAServerThatCannotHoldItsQuestion(t *testing.T) {
 		return b.fetch(a.FunctionName), nil
 	})
 	thrift.Handle(plain, storm.FailRequest, func(_ context.Context, a storm.FailRequestArgs) (thrift.Void, error) {
-		b.settle(a.ID, outcome{result: "failed"})
+		b.complete(a.ID, outcome{result: "failed"})
 		return thrift.Void{}, nil
 	})
 	var l net.Listener

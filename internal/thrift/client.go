@@ -70,9 +70,9 @@ func (c *Client) Invoke(ctx context.Context, method Signature, args, result any)
 	if err != nil {
 		return &ConnectionError{method.Name, c.address, err}
 	}
-	disarm := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	stopWatching := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	kind, d, err := c.roundTrip(conn, call, request)
-	intact := disarm()
+	intact := stopWatching()
 	if err != nil {
 		_ = conn.Close()
 		if ctx.Err() != nil {
@@ -87,7 +87,7 @@ func (c *Client) Invoke(ctx context.Context, method Signature, args, result any)
 		if intact {
 			c.release(conn)
 		}
-		return d.outcome(method, result)
+		return d.replyBody(method, result)
 	}
 	// Servers may hang up after such a failure.
 	_ = conn.Close()
@@ -148,9 +148,9 @@ func (c *Client) take(ctx context.Context) (net.Conn, error) {
 	if err != nil || c.Open == nil {
 		return conn, err
 	}
-	disarm := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	stopWatching := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	opened, err := c.Open(ctx, conn)
-	if !disarm() {
+	if !stopWatching() {
 		err = ctx.Err()
 	}
 	if err != nil {
@@ -166,7 +166,7 @@ func (c *Client) takeIdle() net.Conn {
 	for len(c.idle) > 0 {
 		last := c.idle[len(c.idle)-1]
 		c.idle = c.idle[:len(c.idle)-1]
-		if time.Since(last.since) < maxIdleAge && !hungUp(last.Conn) {
+		if time.Since(last.since) < maxIdleAge && !closedByPeer(last.Conn) {
 			return last.Conn
 		}
 		_ = last.Close()
@@ -174,8 +174,8 @@ func (c *Client) takeIdle() net.Conn {
 	return nil
 }
 
-// hungUp reports whether the server has ended an idle connection, as a full or a restarted one does. It sends nothing else unasked.
-func hungUp(conn net.Conn) (ended bool) {
+// closedByPeer reports whether the server has ended an idle connection, as a full or a restarted one does. It sends nothing else unasked.
+func closedByPeer(conn net.Conn) (ended bool) {
 	if secured, ok := conn.(interface{ NetConn() net.Conn }); ok {
 		conn = secured.NetConn()
 	}

@@ -14,8 +14,8 @@ import (
 // One byte on the wire can stand for a large struct, so a decoder may allocate
 // only in proportion to its input.
 const (
-	maxDepth        = 64
-	allowancePerKiB = 64 << 10
+	maxDepth           = 64
+	memoryBudgetPerKiB = 64 << 10
 )
 
 // Unmarshal reads data into the value that v points to. It skips unknown
@@ -26,18 +26,18 @@ func Unmarshal(data []byte, v any) error {
 }
 
 type decoder struct {
-	buffer    *bytes.Buffer
-	protocol  *apache.TBinaryProtocol
-	allowance int
+	buffer       *bytes.Buffer
+	protocol     *apache.TBinaryProtocol
+	memoryBudget int
 }
 
 func newDecoder(data []byte) *decoder {
 	buffer := bytes.NewBuffer(data)
 	limits := &apache.TConfiguration{MaxMessageSize: int32(min(len(data)+1, maxFrameLimit))}
 	return &decoder{
-		buffer:    buffer,
-		protocol:  apache.NewTBinaryProtocolConf(&apache.TMemoryBuffer{Buffer: buffer}, limits),
-		allowance: (len(data)>>10 + 1) * allowancePerKiB,
+		buffer:       buffer,
+		protocol:     apache.NewTBinaryProtocolConf(&apache.TMemoryBuffer{Buffer: buffer}, limits),
+		memoryBudget: (len(data)>>10 + 1) * memoryBudgetPerKiB,
 	}
 }
 
@@ -53,9 +53,9 @@ func (d *decoder) decode(v any) error {
 	return d.value(s, s.wire, target.Elem(), maxDepth)
 }
 
-func (d *decoder) spend(count int, each uintptr) error {
-	d.allowance -= count * int(each)
-	if d.allowance < 0 {
+func (d *decoder) chargeMemory(count int, each uintptr) error {
+	d.memoryBudget -= count * int(each)
+	if d.memoryBudget < 0 {
 		return errors.New("the message would take more than 64 times its size in memory")
 	}
 	return nil
@@ -69,7 +69,7 @@ func (d *decoder) value(s *schema, wire apache.TType, v reflect.Value, depth int
 		return fmt.Errorf("got %s, want %s", wire, s.wire)
 	}
 	if v.Kind() == reflect.Pointer {
-		if err := d.spend(1, s.goType.Size()); err != nil {
+		if err := d.chargeMemory(1, s.goType.Size()); err != nil {
 			return err
 		}
 		v.Set(reflect.New(s.goType))
@@ -193,7 +193,7 @@ func (d *decoder) list(s *schema, v reflect.Value, depth int) error {
 }
 
 func (d *decoder) makeSlice(v reflect.Value, count int) error {
-	if err := d.spend(count, v.Type().Elem().Size()); err != nil {
+	if err := d.chargeMemory(count, v.Type().Elem().Size()); err != nil {
 		return err
 	}
 	v.Set(reflect.MakeSlice(v.Type(), count, count))
@@ -220,7 +220,7 @@ func (d *decoder) entries(s *schema, v reflect.Value, depth int) error {
 	}
 
 	t := v.Type()
-	if err := d.spend(count, t.Key().Size()+t.Elem().Size()); err != nil {
+	if err := d.chargeMemory(count, t.Key().Size()+t.Elem().Size()); err != nil {
 		return err
 	}
 	v.Set(reflect.MakeMapWithSize(t, count))

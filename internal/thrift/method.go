@@ -72,8 +72,8 @@ func (m Signature) declared(err error) (exception any, id int16) {
 	return nil, 0
 }
 
-// outcome is the body of a reply: a struct with a result as field 0, or an exception.
-func (e encoder) outcome(id int16, v any) error {
+// replyBody is the body of a reply: a struct with a result as field 0, or an exception.
+func (e encoder) replyBody(id int16, v any) error {
 	if _, void := v.(Void); !void {
 		s, err := schemaOf(reflect.TypeOf(v))
 		if err == nil {
@@ -86,8 +86,8 @@ func (e encoder) outcome(id int16, v any) error {
 	return e.protocol.WriteFieldStop(inMemory)
 }
 
-// outcome reads the body of a reply, and returns the exception in it, if any.
-func (d *decoder) outcome(m Signature, result any) error {
+// replyBody reads the body of a reply, and returns the exception in it, if any.
+func (d *decoder) replyBody(m Signature, result any) error {
 	_, wire, id, err := d.protocol.ReadFieldBegin(inMemory)
 	read := func(target reflect.Value) error {
 		s, err := schemaOf(target.Type())

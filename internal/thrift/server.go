@@ -28,9 +28,9 @@ const (
 	maxConnections  = 16384
 	idleTimeout     = 10 * time.Minute
 	transferTimeout = 2 * time.Minute
-	openingTimeout  = 30 * time.Second
-	// farewellTimeout bounds the wait for a peer whose connection is about to be closed.
-	farewellTimeout = 2 * time.Second
+	openTimeout     = 30 * time.Second
+	// closeTimeout bounds the wait for a peer whose connection is about to be closed.
+	closeTimeout = 2 * time.Second
 	// maxHeaderSize is enough for the start of any real call.
 	maxHeaderSize = 256
 )
@@ -137,18 +137,18 @@ type connection struct {
 	// reader and writer go through what Open has made of the connection.
 	reader *bufio.Reader
 	writer io.Writer
-	// answerer is the server, or one of its After.
-	answerer *Server
+	// server is the server, or one of its After.
+	server *Server
 
 	mu       sync.Mutex
 	stopping bool
 }
 
-func (c *connection) allow(d time.Duration) {
+func (c *connection) extendDeadline(d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.stopping {
-		_ = c.SetWriteDeadline(time.Now().Add(farewellTimeout))
+		_ = c.SetWriteDeadline(time.Now().Add(closeTimeout))
 	} else {
 		_ = c.SetDeadline(time.Now().Add(d))
 	}
@@ -159,15 +159,15 @@ func (c *connection) stop() {
 	defer c.mu.Unlock()
 	c.stopping = true
 	_ = c.SetReadDeadline(time.Now())
-	_ = c.SetWriteDeadline(time.Now().Add(farewellTimeout))
+	_ = c.SetWriteDeadline(time.Now().Add(closeTimeout))
 }
 
 func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
-	c := &connection{Conn: conn, answerer: s}
+	c := &connection{Conn: conn, server: s}
 	defer context.AfterFunc(ctx, c.stop)()
 	if s.Open != nil {
-		c.allow(openingTimeout)
+		c.extendDeadline(openTimeout)
 		calls, opened, err := s.Open(ctx, conn)
 		if err != nil {
 			// A check of the port hangs up without a word, and a full server has said why it closes some.
@@ -180,12 +180,12 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 	}
 	c.reader, c.writer = bufio.NewReaderSize(conn, 2*maxHeaderSize), conn
 	for ctx.Err() == nil {
-		c.allow(idleTimeout)
+		c.extendDeadline(idleTimeout)
 		if _, err := c.reader.Peek(1); err != nil {
 			return
 		}
 		if err := s.exchange(ctx, c); err != nil {
-			if ctx.Err() == nil && !errors.Is(err, errHandled) && !errors.Is(err, net.ErrClosed) {
+			if ctx.Err() == nil && !errors.Is(err, errCloseQuietly) && !errors.Is(err, net.ErrClosed) {
 				s.log().Warn("closing a Thrift connection", "peer", c.RemoteAddr(), "error", err)
 			}
 			return
@@ -193,8 +193,8 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 	}
 }
 
-// errHandled ends a connection with no more to say.
-var errHandled = errors.New("connection ended")
+// errCloseQuietly ends a connection with no more to say.
+var errCloseQuietly = errors.New("connection ended")
 
 func (s *Server) limit() int { return min(cmp.Or(s.MaxFrame, DefaultMaxFrame), maxFrameLimit) }
 
@@ -207,7 +207,7 @@ func (s *Server) receive(c *connection) ([]byte, error) {
 		return nil, fmt.Errorf("truncated frame header: %w", err)
 	}
 	if size > int64(s.limit()) {
-		if err := s.admit(c, size); err != nil {
+		if err := s.checkOversized(c, size); err != nil {
 			return nil, err
 		}
 	}
@@ -237,7 +237,7 @@ func (s *Server) send(c *connection, frame []byte) error {
 }
 
 func (s *Server) exchange(ctx context.Context, c *connection) error {
-	c.allow(transferTimeout)
+	c.extendDeadline(transferTimeout)
 	body, err := s.receive(c)
 	if err != nil {
 		return err
@@ -250,15 +250,15 @@ func (s *Server) exchange(ctx context.Context, c *connection) error {
 	if h.kind != apache.CALL {
 		return fmt.Errorf("not a Thrift call: message type %d", h.kind)
 	}
-	c.answerer = cmp.Or(s.After[h.name], c.answerer)
-	reply, err := c.answerer.answer(ctx, c, h, d)
+	c.server = cmp.Or(s.After[h.name], c.server)
+	reply, err := c.server.answer(ctx, c, h, d)
 	if err != nil {
 		return err
 	}
-	c.allow(transferTimeout)
+	c.extendDeadline(transferTimeout)
 	if err = s.send(c, reply); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		// This is the usual end of a long poll whose client has stopped.
-		return errHandled
+		return errCloseQuietly
 	}
 	return err
 }
@@ -271,10 +271,10 @@ func (s *Server) tooLong(what string) *ApplicationError {
 	return refusal
 }
 
-// admit decides on a frame above the limit.
-func (s *Server) admit(c *connection, size int64) error {
+// checkOversized decides on a frame above the limit.
+func (s *Server) checkOversized(c *connection, size int64) error {
 	refusal := s.tooLong(fmt.Sprintf("a frame of %d bytes", size))
-	c.allow(farewellTimeout)
+	c.extendDeadline(closeTimeout)
 	// A call starts with its version or with the length of its name. Text does neither.
 	if first, err := c.reader.Peek(1); err != nil || first[0]&0x7f != 0 {
 		return fmt.Errorf("not a framed Thrift call: %w", refusal)
@@ -284,7 +284,7 @@ func (s *Server) admit(c *connection, size int64) error {
 	if err != nil {
 		return fmt.Errorf("not a framed Thrift call: %w", refusal)
 	}
-	c.allow(transferTimeout)
+	c.extendDeadline(transferTimeout)
 	if size <= DefaultMaxFrame && slices.Contains(s.Exempt, h.name) {
 		return nil
 	}
@@ -299,10 +299,10 @@ func (s *Server) refuse(c *connection, h header, refusal *ApplicationError, size
 	}
 	// A client reads only once it has written, and closing on unread input would reset it.
 	for left := size; left > 0 && err == nil; left -= firstReadSize {
-		c.allow(farewellTimeout)
+		c.extendDeadline(closeTimeout)
 		_, err = c.reader.Discard(int(min(left, firstReadSize)))
 	}
-	return errHandled
+	return errCloseQuietly
 }
 
 func (s *Server) answer(ctx context.Context, c *connection, h header, d *decoder) ([]byte, error) {
@@ -313,7 +313,7 @@ func (s *Server) answer(ctx context.Context, c *connection, h header, d *decoder
 	}
 	if err == nil || id != 0 {
 		var reply []byte
-		reply, err = encodeFrame(header{h.name, apache.REPLY, h.sequence}, func(e encoder) error { return e.outcome(id, result) })
+		reply, err = encodeFrame(header{h.name, apache.REPLY, h.sequence}, func(e encoder) error { return e.replyBody(id, result) })
 		if err == nil {
 			return reply, nil
 		}

@@ -36,19 +36,19 @@ func NewRoundTripper(cfg conf.Config, plain *http.Transport) http.RoundTripper {
 			return tls.Client(conn, settings), nil
 		}
 	}
-	return client{plain, cfg}
+	return loginRoundTripper{plain, cfg}
 }
 
-type client struct {
+type loginRoundTripper struct {
 	*http.Transport
 	cfg conf.Config
 }
 
-func (c client) RoundTrip(r *http.Request) (*http.Response, error) {
-	private := r.URL.Scheme == "https"
+func (c loginRoundTripper) RoundTrip(r *http.Request) (*http.Response, error) {
+	confidential := r.URL.Scheme == "https"
 	response, err := c.Transport.RoundTrip(r.WithContext(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{
 		GotConn: func(info httptrace.GotConnInfo) {
-			private = private || auth.HostOf(info.Conn.RemoteAddr().String()).IsLoopback()
+			confidential = confidential || auth.HostOf(info.Conn.RemoteAddr().String()).IsLoopback()
 		},
 	})))
 	if err != nil || response.StatusCode != http.StatusUnauthorized || response.Header.Get("WWW-Authenticate") == "" {
@@ -67,7 +67,7 @@ func (c client) RoundTrip(r *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		r.Header.Set("Authorization", "Negotiate "+base64.StdEncoding.EncodeToString(token))
-	case private:
+	case confidential:
 		r.SetBasicAuth(section["username"], section["password"])
 	default:
 		return nil, errors.New("it asks for a password, which is sent only over HTTPS or loopback")

@@ -101,7 +101,7 @@ func (s *Server) Wrap(listener net.Listener, handler http.Handler, log *slog.Log
 		auth.WarnIfExposed(log, listener, risk, s.FilterKey)
 	}
 	if loopback && !s.HTTPS {
-		handler = s.onlyByOwnName(handler)
+		handler = s.checkHostHeader(handler)
 	}
 	return handler, nil
 }
@@ -125,8 +125,8 @@ func (s *Server) checkPasswords(loopback bool) error {
 	return nil
 }
 
-// onlyByOwnName keeps out a site that points its own name at loopback, and so passes for the same origin.
-func (s *Server) onlyByOwnName(next http.Handler) http.Handler {
+// checkHostHeader keeps out a site that points its own name at loopback, and so passes for the same origin.
+func (s *Server) checkHostHeader(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := (&url.URL{Host: r.Host}).Hostname()
 		if _, notAddress := netip.ParseAddr(host); notAddress != nil && host != "localhost" && !strings.EqualFold(host, s.host) {

@@ -26,36 +26,36 @@ import (
 	"github.com/gale/gale/internal/auth/sasl"
 )
 
-// ticketUse is how long a ticket is used before another is asked for. Servers allow as much past its end.
-const ticketUse = maxSkew
+// ticketCacheTime is how long a ticket is used before another is asked for. Servers allow as much past its end.
+const ticketCacheTime = maxSkew
 
 // A ticket lets one client in at one service.
 type ticket struct {
 	messages.Ticket
-	key   types.EncryptionKey
-	name  types.PrincipalName
-	realm string
-	due   time.Time
+	key       types.EncryptionKey
+	name      types.PrincipalName
+	realm     string
+	refreshAt time.Time
 }
 
 // A process's clients share their tickets, since many make only one call.
 var (
-	tickets sync.Map
-	asking  singleflight.Group
+	tickets     sync.Map
+	kdcRequests singleflight.Group
 )
 
 // ticketFor goes on with an old ticket while the KDC is away.
 func ticketFor(ctx context.Context, login jaas.Section, service string) (ticket, error) {
 	id := fmt.Sprint(login, service)
 	stored, had := tickets.Load(id)
-	if had && time.Now().Before(stored.(ticket).due) {
+	if had && time.Now().Before(stored.(ticket).refreshAt) {
 		return stored.(ticket), nil
 	}
-	answer := asking.DoChan(id, func() (any, error) {
+	answer := kdcRequests.DoChan(id, func() (any, error) {
 		t, err := askKDC(login, service)
 		if err != nil && had {
 			t, err = stored.(ticket), nil
-			t.due = time.Now().Add(ticketUse / 10)
+			t.refreshAt = time.Now().Add(ticketCacheTime / 10)
 		}
 		if err == nil {
 			tickets.Store(id, t)
@@ -75,13 +75,13 @@ func ticketFor(ctx context.Context, login jaas.Section, service string) (ticket,
 
 // askKDC reads its files anew, so that a new keytab or a kinit takes effect.
 func askKDC(login jaas.Section, service string) (t ticket, err error) {
-	defer survive(&err)
+	defer recoverPanic(&err)
 	c, err := newClient(login)
 	if err != nil {
 		return t, err
 	}
 	defer c.Destroy()
-	t.name, t.realm, t.due = c.Credentials.CName(), c.Credentials.Realm(), time.Now().Add(ticketUse)
+	t.name, t.realm, t.refreshAt = c.Credentials.CName(), c.Credentials.Realm(), time.Now().Add(ticketCacheTime)
 	t.Ticket, t.key, err = c.GetServiceTicket(service)
 	if err != nil {
 		err = fmt.Errorf("%s gets no Kerberos ticket for %s: %w", t.name.PrincipalNameString(), service, err)
@@ -94,14 +94,14 @@ func newClient(login jaas.Section) (*client.Client, error) {
 	if err != nil && !errors.As(err, new(config.UnsupportedDirective)) {
 		return nil, fmt.Errorf("%w; check KRB5_CONFIG", err)
 	}
-	plainly := client.DisablePAFXFAST(true) // Active Directory lacks it
+	noFAST := client.DisablePAFXFAST(true) // Active Directory lacks it
 	if strings.EqualFold(login["useKeyTab"], "true") {
 		keys, err := loadKeytab(login["keyTab"])
 		name, realm, _ := strings.Cut(login["principal"], "@")
 		if err != nil || name == "" {
 			return nil, cmp.Or(err, errors.New("a JAAS section with useKeyTab needs a principal"))
 		}
-		return client.NewWithKeytab(name, cmp.Or(realm, settings.LibDefaults.DefaultRealm), keys, settings, plainly), nil
+		return client.NewWithKeytab(name, cmp.Or(realm, settings.LibDefaults.DefaultRealm), keys, settings, noFAST), nil
 	}
 	if !strings.EqualFold(login["useTicketCache"], "true") {
 		return nil, errors.New("a JAAS section for Kerberos needs useKeyTab=true or useTicketCache=true")
@@ -111,11 +111,11 @@ func newClient(login jaas.Section) (*client.Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("run kinit, with a ticket cache that is a file: %w", err)
 	}
-	return client.NewFromCCache(cache, settings, plainly)
+	return client.NewFromCCache(cache, settings, noFAST)
 }
 
 func loadKeytab(path string) (_ *keytab.Keytab, err error) {
-	defer survive(&err)
+	defer recoverPanic(&err)
 	data, err := os.ReadFile(strings.TrimPrefix(cmp.Or(path, "/etc/krb5.keytab"), "file:"))
 	if err != nil {
 		return nil, fmt.Errorf("keytab: %w", err)
@@ -128,8 +128,8 @@ func loadKeytab(path string) (_ *keytab.Keytab, err error) {
 	return keys, nil
 }
 
-// survive is deferred around the library, which indexes what it parses without checking.
-func survive(err *error) {
+// recoverPanic is deferred around the library, which indexes what it parses without checking.
+func recoverPanic(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("malformed Kerberos data: %v", cause)
 	}
@@ -137,36 +137,36 @@ func survive(err *error) {
 
 // Check fails if a client's section could never log in.
 func Check(login jaas.Section) (err error) {
-	defer survive(&err)
+	defer recoverPanic(&err)
 	_, err = newClient(login)
 	return err
 }
 
 // Token returns the first token of GSS for SERVICE/HOST, which is all that HTTP needs.
 func Token(ctx context.Context, login jaas.Section, service string) ([]byte, error) {
-	token, _, err := begin(ctx, login, service)
+	token, _, err := initSecContext(ctx, login, service)
 	return token, err
 }
 
-func begin(ctx context.Context, login jaas.Section, service string) ([]byte, session, error) {
+func initSecContext(ctx context.Context, login jaas.Section, service string) ([]byte, session, error) {
 	t, err := ticketFor(ctx, login, service)
 	if err != nil {
 		return nil, session{}, err
 	}
-	proof, err := types.NewAuthenticator(t.realm, t.name)
+	authenticator, err := types.NewAuthenticator(t.realm, t.name)
 	if err != nil {
 		return nil, session{}, err
 	}
-	proof.SeqNumber &= 1<<30 - 1 // Java reads it into an int
+	authenticator.SeqNumber &= 1<<30 - 1 // Java reads it into an int
 	// RFC 4121, 4.1.1: the length of a channel binding, that binding, and the flags.
 	flags := append(binary.LittleEndian.AppendUint32(nil, 16), make([]byte, 16)...)
-	proof.Cksum = types.Checksum{CksumType: chksumtype.GSSAPI, Checksum: binary.LittleEndian.AppendUint32(flags, gssapi.ContextFlagInteg)}
-	request, err := messages.NewAPReq(t.Ticket, t.key, proof)
+	authenticator.Cksum = types.Checksum{CksumType: chksumtype.GSSAPI, Checksum: binary.LittleEndian.AppendUint32(flags, gssapi.ContextFlagInteg)}
+	request, err := messages.NewAPReq(t.Ticket, t.key, authenticator)
 	if err != nil {
 		return nil, session{}, err
 	}
 	token, err := encodeRequest(request)
-	return token, session{t.key, uint64(proof.SeqNumber)}, err
+	return token, session{t.key, uint64(authenticator.SeqNumber)}, err
 }
 
 // Client logs in at SERVICE/HOST, and asks to act as another if as is set.
@@ -174,12 +174,12 @@ func Client(ctx context.Context, login jaas.Section, service, as string) sasl.Cl
 	var s session
 	return func(challenge []byte) (response []byte, done bool, err error) {
 		if s.key.KeyValue == nil {
-			response, s, err = begin(ctx, login, service)
+			response, s, err = initSecContext(ctx, login, service)
 			return response, false, err
 		}
 		// Only the true server has the key that this is signed with.
 		offer, err := s.unwrap(challenge, acceptor)
-		if err == nil && offer[0]&noLayer == 0 {
+		if err == nil && offer[0]&noSecurityLayer == 0 {
 			err = errors.New("the server insists on a protection other than auth")
 		}
 		if err == nil {

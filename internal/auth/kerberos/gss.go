@@ -66,11 +66,11 @@ var (
 	acceptor  = side{1, keyusage.GSSAPI_ACCEPTOR_SEAL}
 )
 
-// noLayer is the bit of the protection auth. Three bytes of a buffer's size follow it, and then a name.
-const noLayer = 1
+// noSecurityLayer is the bit of the protection auth. Three bytes of a buffer's size follow it, and then a name.
+const noSecurityLayer = 1
 
 func (s session) wrap(name string, from side) ([]byte, error) {
-	token := gssapi.WrapToken{Flags: from.flags, SndSeqNum: s.sequence, Payload: append([]byte{noLayer, 0, 0, 0}, name...)}
+	token := gssapi.WrapToken{Flags: from.flags, SndSeqNum: s.sequence, Payload: append([]byte{noSecurityLayer, 0, 0, 0}, name...)}
 	if err := token.SetCheckSum(s.key, from.usage); err != nil {
 		return nil, err
 	}

@@ -21,8 +21,8 @@ import (
 
 const (
 	maxSkew = 5 * time.Minute
-	// maxSeen bounds the logins within twice that time.
-	maxSeen = 1 << 20
+	// maxAuthenticators bounds the logins within twice that time.
+	maxAuthenticators = 1 << 20
 )
 
 // Service checks tickets. It needs no KDC.
@@ -61,7 +61,7 @@ func principalOf(request messages.APReq) string {
 
 // verify reads the keytab each time, so that a new key takes effect.
 func (s *Service) verify(token []byte, from netip.Addr) (request messages.APReq, err error) {
-	defer survive(&err)
+	defer recoverPanic(&err)
 	keys, err := loadKeytab(s.keytab)
 	if err != nil {
 		return request, err
@@ -73,30 +73,30 @@ func (s *Service) verify(token []byte, from netip.Addr) (request messages.APReq,
 	if valid, err := request.Verify(keys, maxSkew, types.HostAddressFromNetIP(net.IP(from.AsSlice())), s.name); !valid || err != nil {
 		return request, fmt.Errorf("the Kerberos ticket is refused: %w", cmp.Or(err, errors.New("it is not valid")))
 	}
-	return request, seen.add(request.EncryptedAuthenticator.Cipher)
+	return request, usedAuthenticators.add(request.EncryptedAuthenticator.Cipher)
 }
 
-// seen is the process's, since its ports share a principal.
-var seen replays
+// usedAuthenticators is the process's, since its ports share a principal.
+var usedAuthenticators replayCache
 
-// replays holds each authenticator for as long as its time could pass, in two generations.
-type replays struct {
+// replayCache holds each authenticator for as long as its time could pass, in two generations.
+type replayCache struct {
 	mu           sync.Mutex
 	newer, older map[[sha256.Size]byte]bool
-	turned       time.Time
+	rotatedAt    time.Time
 }
 
-func (r *replays) add(authenticator []byte) error {
+func (r *replayCache) add(authenticator []byte) error {
 	sum := sha256.Sum256(authenticator)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if time.Since(r.turned) > 2*maxSkew {
-		r.older, r.newer, r.turned = r.newer, map[[sha256.Size]byte]bool{}, time.Now()
+	if time.Since(r.rotatedAt) > 2*maxSkew {
+		r.older, r.newer, r.rotatedAt = r.newer, map[[sha256.Size]byte]bool{}, time.Now()
 	}
 	if r.newer[sum] || r.older[sum] {
 		return errors.New("this Kerberos token has been used before")
 	}
-	if len(r.newer) >= maxSeen {
+	if len(r.newer) >= maxAuthenticators {
 		return errors.New("too many Kerberos logins; try again later")
 	}
 	r.newer[sum] = true
@@ -110,7 +110,7 @@ func (s *Service) Server(from netip.Addr) sasl.Server {
 	return func(response []byte) ([]byte, *sasl.Login, error) {
 		if principal != "" {
 			choice, err := with.unwrap(response, initiator)
-			if err != nil || choice[0] != noLayer {
+			if err != nil || choice[0] != noSecurityLayer {
 				return nil, nil, cmp.Or(err, errors.New("this server has only the protection auth"))
 			}
 			return nil, &sasl.Login{Name: principal, As: string(choice[4:])}, nil

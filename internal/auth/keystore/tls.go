@@ -17,8 +17,8 @@ import (
 // Stores are the key store and the trust store that a family of keys names, such as
 // PREFIX.keystore.path. A file is read when it is needed, and again when it has changed.
 type Stores struct {
-	identity watched[*tls.Certificate]
-	trusted  watched[[]*x509.Certificate]
+	identity reloadable[*tls.Certificate]
+	trusted  reloadable[[]*x509.Certificate]
 }
 
 // Of returns the stores under a prefix of keys. PREFIX.key.path and PREFIX.cert.path take the key store's place.
@@ -48,31 +48,31 @@ func Of(cfg conf.Config, prefix string) *Stores {
 	return s
 }
 
-type watched[T any] struct {
+type reloadable[T any] struct {
 	files   []file
 	withKey bool
 	extract func(*contents) (T, error)
 
-	mu     sync.Mutex
-	stamp  string
-	loaded bool
-	value  T
+	mu      sync.Mutex
+	version string
+	loaded  bool
+	value   T
 }
 
 // get keeps what it has if a changed file cannot be read: that may be half written.
-func (w *watched[T]) get() (T, error) {
-	var stamp string
+func (w *reloadable[T]) get() (T, error) {
+	var version string
 	for _, f := range w.files {
 		if info, err := os.Stat(f.path); err == nil {
-			stamp += fmt.Sprint(info.ModTime().UnixNano(), info.Size(), " ")
+			version += fmt.Sprint(info.ModTime().UnixNano(), info.Size(), " ")
 		}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.loaded && stamp == w.stamp {
+	if w.loaded && version == w.version {
 		return w.value, nil
 	}
-	w.stamp = stamp
+	w.version = version
 	value, err := w.read()
 	if err == nil {
 		w.value, w.loaded = value, true
@@ -83,7 +83,7 @@ func (w *watched[T]) get() (T, error) {
 	return w.value, err
 }
 
-func (w *watched[T]) read() (value T, err error) {
+func (w *reloadable[T]) read() (value T, err error) {
 	var c contents
 	for _, f := range w.files {
 		if err := f.addTo(&c, w.withKey); err != nil {

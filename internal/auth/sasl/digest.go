@@ -52,8 +52,8 @@ func latin1(text string) string {
 	return string(narrow)
 }
 
-// proof is the client's with the method AUTHENTICATE, and the server's with none.
-func (d directives) proof(password, method string) string {
+// responseDigest is the client's with the method AUTHENTICATE, and the server's with none.
+func (d directives) responseDigest(password, method string) string {
 	secret := md5.Sum([]byte(latin1(d["username"]) + ":" + latin1(d["realm"]) + ":" + latin1(password)))
 	session := string(secret[:]) + ":" + d["nonce"] + ":" + d["cnonce"]
 	if as, ok := d["authzid"]; ok {
@@ -63,7 +63,9 @@ func (d directives) proof(password, method string) string {
 	return hash(hash(session) + ":" + d["nonce"] + ":00000001:" + d["cnonce"] + ":auth:" + hash(method+":"+d["digest-uri"]))
 }
 
-func same(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
+func equalConstantTime(a, b string) bool {
+	return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1
+}
 
 // DigestClient logs in at uri, which is SERVICE/HOST. It checks that the server knows the password too.
 func DigestClient(who Login, password, uri string) Client {
@@ -75,7 +77,7 @@ func DigestClient(who Login, password, uri string) Client {
 		case !begun:
 			begun = true
 			return nil, false, nil
-		case sent != nil && !same(got["rspauth"], sent.proof(password, "")):
+		case sent != nil && !equalConstantTime(got["rspauth"], sent.responseDigest(password, "")):
 			return nil, false, errors.New("the server does not know the password")
 		case sent != nil:
 			return nil, true, nil
@@ -86,7 +88,7 @@ func DigestClient(who Login, password, uri string) Client {
 		if who.As != "" {
 			sent["authzid"] = who.As
 		}
-		response := "charset=utf-8,nc=00000001,qop=auth,response=" + sent.proof(password, "AUTHENTICATE")
+		response := "charset=utf-8,nc=00000001,qop=auth,response=" + sent.responseDigest(password, "AUTHENTICATE")
 		for name, value := range sent {
 			response += "," + name + "=" + quote(value)
 		}
@@ -107,9 +109,9 @@ func DigestServer(passwords Passwords) Server {
 			return nil, nil, errors.New("the response is not one to this challenge")
 		}
 		password, known := passwords(got["username"])
-		if !same(got["response"], got.proof(password, "AUTHENTICATE")) || !known {
+		if !equalConstantTime(got["response"], got.responseDigest(password, "AUTHENTICATE")) || !known {
 			return nil, nil, wrongLogin(got["username"])
 		}
-		return []byte("rspauth=" + got.proof(password, "")), &Login{Name: got["username"], As: got["authzid"]}, nil
+		return []byte("rspauth=" + got.responseDigest(password, "")), &Login{Name: got["username"], As: got["authzid"]}, nil
 	}
 }

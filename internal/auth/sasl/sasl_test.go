@@ -11,7 +11,7 @@ import (
 func TestDigestGivesTheProofsOfTheRFC(t *testing.T) {
 	d := parseDirectives([]byte(`charset=utf-8, username="chris",realm="elwood.innosoft.com",nonce="OA6MG9tEQGm2hh",nc=00000001,` +
 		`cnonce="OA6MHXh6VqTrRk",digest-uri="imap/elwood.innosoft.com",qop=auth`))
-	if client, server := d.proof("secret", "AUTHENTICATE"), d.proof("secret", ""); client != "d388dad90d4bbd760a152321f2143af7" || server != "ea40f60335c427b5527b84dbabcdfffd" {
+	if client, server := d.responseDigest("secret", "AUTHENTICATE"), d.responseDigest("secret", ""); client != "d388dad90d4bbd760a152321f2143af7" || server != "ea40f60335c427b5527b84dbabcdfffd" {
 		t.Errorf("got %s and %s", client, server)
 	}
 }

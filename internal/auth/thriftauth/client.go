@@ -110,7 +110,7 @@ func (d Dialer) login(ctx context.Context, host string) (mechanism string, _ sas
 	case conf.PlainTransport:
 		section, err := jaas.Find(d.cfg, jaas.Client)
 		who := sasl.Login{Name: cmp.Or(section["username"], ownName()), As: as}
-		return sasl.Plain, sasl.PlainClient(who, cmp.Or(section["password"], stockPassword)), err
+		return sasl.Plain, sasl.PlainClient(who, cmp.Or(section["password"], stormPlainPassword)), err
 	case conf.DigestTransport:
 		section, err := jaas.Require(d.cfg, jaas.Client)
 		if err == nil && section["username"] == "" {

@@ -19,8 +19,8 @@ import (
 	"github.com/gale/gale/internal/thrift"
 )
 
-// stockPassword is the only one that Storm's client sends with PLAIN.
-const stockPassword = "password"
+// stormPlainPassword is the only one that Storm's client sends with PLAIN.
+const stormPlainPassword = "password"
 
 // A ServerSecurity is how callers get in at one port. The zero value asks nothing.
 type ServerSecurity struct {
@@ -33,8 +33,8 @@ type ServerSecurity struct {
 	users    map[string]string
 	kerberos *kerberos.Service
 	tls      *tls.Config
-	// certified says that a caller by TLS needs a certificate.
-	certified bool
+	// requiresCertificate says that a caller by TLS needs a certificate.
+	requiresCertificate bool
 }
 
 // NewServerSecurity returns the door of a service whose own key of a transport is key.
@@ -69,10 +69,10 @@ func unknownTransport(key conf.Key[string], class string) error {
 }
 
 // NewTLSServerSecurity returns a door with the key stores under prefix.
-func NewTLSServerSecurity(cfg conf.Config, prefix string, certified bool) (d ServerSecurity, err error) {
+func NewTLSServerSecurity(cfg conf.Config, prefix string, requiresCertificate bool) (d ServerSecurity, err error) {
 	clients := tls.NoClientCert
-	d.certified = certified
-	if certified {
+	d.requiresCertificate = requiresCertificate
+	if requiresCertificate {
 		clients = tls.RequireAndVerifyClientCert
 	}
 	d.tls, err = keystore.Of(cfg, prefix).Server(clients)
@@ -84,7 +84,7 @@ func (d ServerSecurity) Identifies() bool { return d.class != "" || d.tls != nil
 
 // Authenticates reports whether that name is more than its own word.
 func (d ServerSecurity) Authenticates() bool {
-	return d.kerberos != nil || len(d.users) > 0 || d.certified
+	return d.kerberos != nil || len(d.users) > 0 || d.requiresCertificate
 }
 
 // Apply sets a server up, and returns it.
@@ -93,7 +93,7 @@ func (d ServerSecurity) Apply(s *thrift.Server) *thrift.Server {
 	s.Open = func(ctx context.Context, conn net.Conn) (_ context.Context, _ net.Conn, err error) {
 		var caller auth.Caller
 		if d.tls != nil {
-			caller, conn, err = d.shakeHands(ctx, conn)
+			caller, conn, err = d.handshakeTLS(ctx, conn)
 		} else if d.class != "" {
 			caller, err = d.logIn(ctx, conn)
 		}
@@ -103,7 +103,7 @@ func (d ServerSecurity) Apply(s *thrift.Server) *thrift.Server {
 	return s
 }
 
-func (d ServerSecurity) shakeHands(ctx context.Context, conn net.Conn) (auth.Caller, net.Conn, error) {
+func (d ServerSecurity) handshakeTLS(ctx context.Context, conn net.Conn) (auth.Caller, net.Conn, error) {
 	byToken := false
 	secured := tls.Server(conn, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		settings, err := d.tls.GetConfigForClient(hello)
@@ -127,7 +127,7 @@ func (d ServerSecurity) shakeHands(ctx context.Context, conn net.Conn) (auth.Cal
 
 func (d ServerSecurity) password(name string) (string, bool) {
 	if d.class == conf.PlainTransport && len(d.users) == 0 {
-		return stockPassword, true
+		return stormPlainPassword, true
 	}
 	password, known := d.users[name]
 	return password, known

@@ -13,39 +13,39 @@ import (
 )
 
 const (
-	// tokenMemory spares the store a read for each login, of which a stock worker makes one a second.
-	tokenMemory = time.Minute
-	maxTokens   = 4096
+	// tokenCacheTime spares the store a read for each login, of which a stock worker makes one a second.
+	tokenCacheTime = time.Minute
+	maxTokens      = 4096
 )
 
 // TokenVerifier checks the workers' tokens for one service.
 type TokenVerifier struct {
-	keys     *cluster.CredentialStore
-	service  token.Service
-	confined bool
+	keys      *cluster.CredentialStore
+	service   token.Service
+	forgeable bool
 
 	mu    sync.Mutex
-	known map[string]knownToken
+	cache map[string]cachedToken
 	since time.Time
 }
 
-type knownToken struct {
+type cachedToken struct {
 	token.Info
 	password string
 }
 
 // NewTokenVerifier returns those whose signing keys are stored in keys.
 func NewTokenVerifier(cfg conf.Config, keys *cluster.CredentialStore, service token.Service) *TokenVerifier {
-	return &TokenVerifier{keys: keys, service: service, confined: !store.IsPrivate(cfg)}
+	return &TokenVerifier{keys: keys, service: service, forgeable: !store.IsPrivate(cfg)}
 }
 
 // lookUp returns the password of a token, and the caller that knows it.
 func (t *TokenVerifier) lookUp(ctx context.Context, name string) (password string, _ auth.Caller, valid bool) {
 	t.mu.Lock()
-	if time.Since(t.since) > tokenMemory || len(t.known) >= maxTokens {
-		t.known, t.since = map[string]knownToken{}, time.Now()
+	if time.Since(t.since) > tokenCacheTime || len(t.cache) >= maxTokens {
+		t.cache, t.since = map[string]cachedToken{}, time.Now()
 	}
-	k, valid := t.known[name]
+	k, valid := t.cache[name]
 	t.mu.Unlock()
 	if !valid {
 		var err error
@@ -54,10 +54,10 @@ func (t *TokenVerifier) lookUp(ctx context.Context, name string) (password strin
 			return "", auth.Caller{}, false
 		}
 		t.mu.Lock()
-		t.known[name] = k
+		t.cache[name] = k
 		t.mu.Unlock()
 	}
-	return k.password, auth.Caller{Principal: k.User, Topology: k.Topology, ForgeableToken: t.confined}, true
+	return k.password, auth.Caller{Principal: k.User, Topology: k.Topology, ForgeableToken: t.forgeable}, true
 }
 
 // TokensRequired reports whether some service of the cluster asks its workers for a token.

@@ -37,7 +37,7 @@ type returnInfo struct {
 
 // Invocations is one task's side of all servers.
 type Invocations struct {
-	life     context.Context
+	ctx      context.Context
 	port     int
 	servers  []*server
 	ready    chan *server
@@ -52,9 +52,9 @@ type server struct {
 }
 
 // NewInvocations returns the servers of cfg. No call outlasts life.
-func NewInvocations(life context.Context, cfg conf.Config, credentials func() map[string]string) (*Invocations, error) {
+func NewInvocations(ctx context.Context, cfg conf.Config, credentials func() map[string]string) (*Invocations, error) {
 	hosts, err := hosts(cfg)
-	in := &Invocations{life: life, port: conf.DRPCInvocationsPort.Get(cfg), ready: make(chan *server)}
+	in := &Invocations{ctx: ctx, port: conf.DRPCInvocationsPort.Get(cfg), ready: make(chan *server)}
 	route := token.DialOptions{Login: conf.TransportOf(cfg, conf.DRPCInvocationsTransport) != conf.SimpleTransport}
 	for _, host := range hosts {
 		client := route.Dial(net.JoinHostPort(host, strconv.Itoa(in.port)), token.DRPC, credentials)
@@ -81,17 +81,17 @@ func (in *Invocations) Watch(function string, report func(error)) {
 
 func (in *Invocations) watch(s *server, function string, report func(error)) {
 	polling, down := false, false
-	for in.life.Err() == nil {
+	for in.ctx.Err() == nil {
 		came, err := true, error(nil)
 		if !polling {
-			came, err = call(in.life, awaitTimeout, s, gale.AwaitRequest, storm.FunctionArgs{FunctionName: function})
+			came, err = call(in.ctx, awaitTimeout, s, gale.AwaitRequest, storm.FunctionArgs{FunctionName: function})
 		} else if s.drained.Load() {
 			in.pause(pollPause)
 		}
 		if refusal, ok := errors.AsType[*thrift.ApplicationError](err); ok && refusal.Kind == thrift.UnknownMethod {
 			polling, err = true, nil
 		}
-		if err != nil && !down && in.life.Err() == nil {
+		if err != nil && !down && in.ctx.Err() == nil {
 			report(fmt.Errorf("a DRPC server is away, and is tried again: %w", err))
 		}
 		down = err != nil
@@ -100,7 +100,7 @@ func (in *Invocations) watch(s *server, function string, report func(error)) {
 		} else if came {
 			select {
 			case in.ready <- s:
-			case <-in.life.Done():
+			case <-in.ctx.Done():
 			}
 		}
 	}
@@ -109,7 +109,7 @@ func (in *Invocations) watch(s *server, function string, report func(error)) {
 func (in *Invocations) pause(d time.Duration) {
 	select {
 	case <-time.After(d):
-	case <-in.life.Done():
+	case <-in.ctx.Done():
 	}
 }
 
@@ -126,7 +126,7 @@ func (in *Invocations) Next(ctx context.Context, function string) (args, info st
 		select {
 		case s := <-in.ready:
 			// To give up with ctx would lose the request.
-			r, err := call(in.life, callTimeout, s, storm.FetchRequest, storm.FunctionArgs{FunctionName: function})
+			r, err := call(in.ctx, callTimeout, s, storm.FetchRequest, storm.FunctionArgs{FunctionName: function})
 			s.drained.Store(r.RequestID == "")
 			if err != nil {
 				return "", "", err
@@ -159,10 +159,10 @@ func answer[A any](in *Invocations, text string, m thrift.Method[A, thrift.Void]
 	if err != nil || at < 0 {
 		return fmt.Errorf("%.200q is not the return-info of one of %s: pass the spout's second field on unchanged", text, conf.DRPCServers.Name)
 	}
-	_, err = call(in.life, callTimeout, in.servers[at], m, args(info.ID))
+	_, err = call(in.ctx, callTimeout, in.servers[at], m, args(info.ID))
 	if _, broken := errors.AsType[*thrift.ConnectionError](err); broken {
 		// The connection may have been a stale one. A second answer does no harm.
-		_, err = call(in.life, callTimeout, in.servers[at], m, args(info.ID))
+		_, err = call(in.ctx, callTimeout, in.servers[at], m, args(info.ID))
 	}
 	return err
 }

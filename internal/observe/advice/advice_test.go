@@ -61,9 +61,9 @@ func report(secs, waits int64) []gale.WorkerReport {
 
 func TestNativeReports(t *testing.T) {
 	for want, c := range map[Kind]struct{ secs, waits int64 }{CPUBound: {10, 2}, SlowBolt: {10, 6}, Waiting: {10, 9}, Silent: {0, 0}} {
-		p := NewSnapshot("native", pair(), nil)
-		p.AddWorkerReports(report(100, c.waits), report(100+c.secs, c.waits))
-		if r := Diagnose(p); !slices.Equal(kinds(r), []Kind{want}) {
+		snap := NewSnapshot("native", pair(), nil)
+		snap.AddWorkerReports(report(100, c.waits), report(100+c.secs, c.waits))
+		if r := Diagnose(snap); !slices.Equal(kinds(r), []Kind{want}) {
 			t.Errorf("want %s: %v", want, r)
 		}
 	}
@@ -72,16 +72,16 @@ func TestNativeReports(t *testing.T) {
 func TestNoAdvicePassesTheAuthorsBound(t *testing.T) {
 	top := pair()
 	top.Components[1].Conf = conf.Config{conf.TopologyMaxTaskParallelism.Name: 1}
-	p := NewSnapshot("native", top, conf.Config{conf.AutoscaleMaxTasks.Name: 8})
-	p.Workers = 1
-	p.AddWorkerReports(report(100, 0), report(110, 0))
-	if step, due := new(Scaler).Next(p); due {
+	snap := NewSnapshot("native", top, conf.Config{conf.AutoscaleMaxTasks.Name: 8})
+	snap.Workers = 1
+	snap.AddWorkerReports(report(100, 0), report(110, 0))
+	if step, due := new(Scaler).Next(snap); due {
 		t.Errorf("it steps: %+v", step)
 	}
-	if size := PlanFor(p, 200); size.Command != "" || !strings.Contains(size.String(), `"bolt" needs 3 tasks`) {
+	if size := PlanFor(snap, 200); size.Command != "" || !strings.Contains(size.String(), `"bolt" needs 3 tasks`) {
 		t.Error(size)
 	}
-	if r := Diagnose(p); strings.Contains(r.String(), "gale scale") || !strings.Contains(r.String(), "allows it only 1") {
+	if r := Diagnose(snap); strings.Contains(r.String(), "gale scale") || !strings.Contains(r.String(), "allows it only 1") {
 		t.Error(r)
 	}
 }
@@ -97,11 +97,11 @@ func TestJavaTopologies(t *testing.T) {
 		"bolt":    {0.1, 0.95, []Kind{SlowBolt}, "gale rebalance java -e bolt=3"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := NewSnapshot("java", pair(), nil)
+			snap := NewSnapshot("java", pair(), nil)
 			executors := []storm.ExecutorSummary{executor(model.AckerID, 1, 1, c.acker), executor("bolt", 2, 5, c.bolt), executor("spout", 6, 6, 0)}
-			p.SetPlacement(storm.TopologyInfo{Executors: executors})
-			p.AddExecutorSummaries(executors)
-			if r := Diagnose(p); !slices.Equal(kinds(r), c.want) || !strings.Contains(r.String(), c.says) {
+			snap.SetPlacement(storm.TopologyInfo{Executors: executors})
+			snap.AddExecutorSummaries(executors)
+			if r := Diagnose(snap); !slices.Equal(kinds(r), c.want) || !strings.Contains(r.String(), c.says) {
 				t.Error(r)
 			}
 		})

@@ -7,15 +7,15 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
-// comfortable is the share of time at work that tasks are sized for. The rest is for bursts, and to catch up.
-const comfortable = 0.7
+// targetUtilization is the share of time at work that tasks are sized for. The rest is for bursts, and to catch up.
+const targetUtilization = 0.7
 
 // rates are tuples a second, by component.
 type rates map[*Component]float64
 
 // propagate returns what each component would handle, if none were a bottleneck and the spouts emitted so much.
 // That is the model of DS2 (Kalavri and others, OSDI 2018). A stream that was not measured counts one to one.
-func (p *Snapshot) propagate(spouts rates) rates {
+func (snap *Snapshot) propagate(spouts rates) rates {
 	all := rates{}
 	var of func(c *Component) float64
 	of = func(c *Component) float64 {
@@ -25,29 +25,29 @@ func (p *Snapshot) propagate(spouts rates) rates {
 		all[c] = c.sum(rate) // for a cycle that comes back here
 		sum := spouts[c]
 		for _, in := range c.Inputs {
-			if source := p.component(in.Component); source != nil {
-				yield, measured := source.Selectivity[in.Stream]
+			if source := snap.component(in.Component); source != nil {
+				selectivity, measured := source.Selectivity[in.Stream]
 				if !measured && (len(source.Selectivity) == 0 || in.Stream == model.DefaultStream) {
-					yield = 1
+					selectivity = 1
 				}
 				if in.Grouping.Kind == model.All {
-					yield *= float64(c.Count)
+					selectivity *= float64(c.Count)
 				}
-				sum += yield * of(source)
+				sum += selectivity * of(source)
 			}
 		}
 		all[c] = sum
 		return sum
 	}
-	for _, c := range p.Components {
+	for _, c := range snap.Components {
 		of(c)
 	}
 	return all
 }
 
 // spread shares a rate among the spouts as they share the present one, or else evenly.
-func (p *Snapshot) spread(total float64) rates {
-	spouts, shares := p.spouts(), rates{}
+func (snap *Snapshot) spread(total float64) rates {
+	spouts, shares := snap.spouts(), rates{}
 	var present float64
 	for _, s := range spouts {
 		present += s.sum(rate)
@@ -63,32 +63,32 @@ func (p *Snapshot) spread(total float64) rates {
 
 // demands returns the rates that would keep up with the input. If a spout is held back and does
 // not report its partitions, they are not known, and each is taken for twice the present one.
-func (p *Snapshot) demands() (demands rates, known bool) {
+func (snap *Snapshot) demands() (demands rates, known bool) {
 	spouts, known := rates{}, true
-	for _, s := range p.spouts() {
+	for _, s := range snap.spouts() {
 		switch source, reported := s.source(); {
 		case reported && !source.HasNewPartitions:
 			spouts[s] = source.Arrival
-		case s.mean(heldBack) > 0.25 || p.Cores == 0:
+		case s.mean(heldBack) > 0.25 || snap.Cores == 0:
 			known = false
 		default:
 			spouts[s] = s.sum(rate)
 		}
 	}
-	demands = p.propagate(spouts)
+	demands = snap.propagate(spouts)
 	for c := range demands {
 		if !known {
 			demands[c] = max(demands[c], 2*c.sum(rate))
 		}
 	}
-	demands.respectLimits(p)
+	demands.respectLimits(snap)
 	return demands, known
 }
 
 // respectLimits lowers all rates in proportion, until no component is above what it declares. It returns that one.
-func (r rates) respectLimits(p *Snapshot) (limiting *Component, factor float64) {
+func (r rates) respectLimits(snap *Snapshot) (limiting *Component, factor float64) {
 	factor = 1
-	for _, c := range p.Components {
+	for _, c := range snap.Components {
 		if limit := conf.MaxRate.Get(c.Conf); limit > 0 && limit/r[c] < factor {
 			limiting, factor = c, limit/r[c]
 		}
@@ -99,6 +99,8 @@ func (r rates) respectLimits(p *Snapshot) (limiting *Component, factor float64) 
 	return limiting, factor
 }
 
-func tasksFor(c *Component, demand float64) int { return wholeTasks(demand * c.cost() / comfortable) }
+func tasksFor(c *Component, demand float64) int {
+	return wholeTasks(demand * c.secondsPerTuple() / targetUtilization)
+}
 
 func wholeTasks(n float64) int { return int(min(max(math.Ceil(n-1e-9), 1), model.MaxTasks)) }

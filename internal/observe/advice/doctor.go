@@ -12,17 +12,17 @@ import (
 )
 
 // Diagnose names the problems of a topology's condition, and then what limits it.
-func Diagnose(p *Snapshot) Report {
-	findings := p.problems()
+func Diagnose(snap *Snapshot) Report {
+	findings := snap.problems()
 	// What is broken also looks slow, so a stage speaks only if those before it found nothing.
-	stages := [][]func() []Finding{{p.neverAcked}}
-	if !p.broken() {
+	stages := [][]func() []Finding{{snap.neverAcked}}
+	if !snap.broken() {
 		stages = [][]func() []Finding{
-			{p.silence},
-			{p.longCalls, p.neverAcked},
-			{p.busyBolts, p.atMaxRate},
-			{p.syncMode},
-			{p.pendingTooLow, p.slowSpouts},
+			{snap.silentTasks},
+			{snap.longCalls, snap.neverAcked},
+			{snap.busyBolts, snap.atMaxRate},
+			{snap.syncMode},
+			{snap.pendingTooLow, snap.slowSpouts},
 		}
 	}
 	for _, stage := range stages {
@@ -34,49 +34,49 @@ func Diagnose(p *Snapshot) Report {
 			break
 		}
 	}
-	if !p.broken() {
-		findings = append(findings, p.idleSpoutTasks()...)
+	if !snap.broken() {
+		findings = append(findings, snap.idleSpoutTasks()...)
 	}
-	return Report{Level: p.Condition.Level, Summary: p.summary(len(findings)), Findings: findings}
+	return Report{Level: snap.Condition.Level, Summary: snap.summary(len(findings)), Findings: findings}
 }
 
-func (p *Snapshot) summary(findings int) string {
+func (snap *Snapshot) summary(findings int) string {
 	var emitted float64
-	for _, s := range p.spouts() {
+	for _, s := range snap.spouts() {
 		emitted += s.sum(rate)
 	}
-	switch level := p.Condition.Level; {
-	case p.broken():
-		return fmt.Sprintf("The condition of %s is %s. %s:", p.Name, level, counted(findings, "finding"))
+	switch level := snap.Condition.Level; {
+	case snap.broken():
+		return fmt.Sprintf("The condition of %s is %s. %s:", snap.Name, level, counted(findings, "finding"))
 	case level != gale.OK:
-		return fmt.Sprintf("The condition of %s is %s. It takes in %s tuples a second. %s:", p.Name, level, figure(emitted), counted(findings, "finding"))
+		return fmt.Sprintf("The condition of %s is %s. It takes in %s tuples a second. %s:", snap.Name, level, formatNumber(emitted), counted(findings, "finding"))
 	case findings > 0:
-		return fmt.Sprintf("%s takes in %s tuples a second. %s:", p.Name, figure(emitted), counted(findings, "finding"))
-	case p.Condition.Activity == gale.Finished:
-		return p.Name + " is healthy. Its input has ended, and is worked off."
-	case p.Condition.Activity == gale.Idle && !p.native():
+		return fmt.Sprintf("%s takes in %s tuples a second. %s:", snap.Name, formatNumber(emitted), counted(findings, "finding"))
+	case snap.Condition.Activity == gale.Finished:
+		return snap.Name + " is healthy. Its input has ended, and is worked off."
+	case snap.Condition.Activity == gale.Idle && !snap.native():
 		return fmt.Sprintf("%[1]s has no problem that its workers tell of, and they have counted no tuple lately. They count only one in 20, "+
-			"so if it should have input, look for a call that hangs: gale profile %[1]s stacks", p.Name)
-	case p.Condition.Activity == gale.Idle:
-		return p.Name + " is healthy, and idle: no input waits."
+			"so if it should have input, look for a call that hangs: gale profile %[1]s stacks", snap.Name)
+	case snap.Condition.Activity == gale.Idle:
+		return snap.Name + " is healthy, and idle: no input waits."
 	}
-	summary := fmt.Sprintf("%s is healthy. It takes in %s tuples a second", p.Name, figure(emitted))
-	if c := p.busiestBolt(); c != nil && !model.IsSystem(c.ID) {
+	summary := fmt.Sprintf("%s is healthy. It takes in %s tuples a second", snap.Name, formatNumber(emitted))
+	if c := snap.busiestBolt(); c != nil && !model.IsSystem(c.ID) {
 		summary += fmt.Sprintf(", and its busiest bolt, %q, works %s of the time", c.ID, percent(c.busiest().Busy))
 	}
 	return summary + "."
 }
 
 // broken reports whether the topology has a fault that makes its load meaningless.
-func (p *Snapshot) broken() bool {
-	return slices.ContainsFunc(p.Condition.Problems, func(problem gale.Problem) bool {
+func (snap *Snapshot) broken() bool {
+	return slices.ContainsFunc(snap.Condition.Problems, func(problem gale.Problem) bool {
 		return problem.Level.Severity() > gale.Warning.Severity() || slices.Contains([]string{topologyhealth.Starting, topologyhealth.Stuck, topologyhealth.Stalled}, problem.Kind)
 	})
 }
 
-func (p *Snapshot) problems() []Finding {
+func (snap *Snapshot) problems() []Finding {
 	findings := []Finding{}
-	for _, problem := range p.Condition.Problems {
+	for _, problem := range snap.Condition.Problems {
 		f := Finding{Kind: Kind(problem.Kind), Subject: problem.Component, Title: fmt.Sprintf("%s: %s", problem.Level, problem.Text), Evidence: []string{}, Remedy: problem.Remedy}
 		if detail := strings.TrimSpace(problem.Detail); strings.Contains(detail, "\n") {
 			f.Evidence = append(f.Evidence, detail)
@@ -86,8 +86,8 @@ func (p *Snapshot) problems() []Finding {
 	return findings
 }
 
-func (p *Snapshot) busiestBolt() (most *Component) {
-	for _, c := range p.bolts() {
+func (snap *Snapshot) busiestBolt() (most *Component) {
+	for _, c := range snap.bolts() {
 		if most == nil || c.busiest().Busy > most.busiest().Busy {
 			most = c
 		}
@@ -95,12 +95,12 @@ func (p *Snapshot) busiestBolt() (most *Component) {
 	return most
 }
 
-func (p *Snapshot) silence() []Finding {
-	if p.Complete() {
+func (snap *Snapshot) silentTasks() []Finding {
+	if snap.Complete() {
 		return nil
 	}
 	f := Finding{Kind: Silent, Title: "Some tasks report nothing", Remedy: "If they have just started, ask again. Otherwise gale list says why they have no slot, and gale logs why they do not run."}
-	for _, c := range p.Components {
+	for _, c := range snap.Components {
 		if len(c.Tasks) < max(min(c.Count, c.Executors), 1) {
 			f.Evidence = append(f.Evidence, fmt.Sprintf("%q has %s assigned, of which %d were heard from.", c.ID, counted(c.Count, "task"), len(c.Tasks)))
 		}
@@ -109,9 +109,9 @@ func (p *Snapshot) silence() []Finding {
 }
 
 // longCalls keeps a bolt from being sized by a call that has not ended. Its time-out may allow that call.
-func (p *Snapshot) longCalls() (findings []Finding) {
-	for _, c := range p.bolts() {
-		at := slices.IndexFunc(c.Tasks, func(t Task) bool { return t.Rate == 0 && t.Busy >= full })
+func (snap *Snapshot) longCalls() (findings []Finding) {
+	for _, c := range snap.bolts() {
+		at := slices.IndexFunc(c.Tasks, func(t Task) bool { return t.Rate == 0 && t.Busy >= saturationThreshold })
 		if at < 0 {
 			continue
 		}
@@ -121,40 +121,42 @@ func (p *Snapshot) longCalls() (findings []Finding) {
 			evidence = append(evidence, fmt.Sprintf("It waits in %s.", t.WaitsIn))
 		}
 		findings = append(findings, Finding{LongCall, c.ID, fmt.Sprintf("%q is in one long call", c.ID), evidence,
-			fmt.Sprintf("If its calls take that long, watch for longer with --watch. Otherwise see its stack with: gale profile %s stacks", p.Name), ""})
+			fmt.Sprintf("If its calls take that long, watch for longer with --watch. Otherwise see its stack with: gale profile %s stacks", snap.Name), ""})
 	}
 	return findings
 }
 
-func (p *Snapshot) timeOuts() (n float64) {
-	for _, s := range p.spouts() {
+func (snap *Snapshot) timeOuts() (n float64) {
+	for _, s := range snap.spouts() {
 		n += s.sum(timedOut)
 	}
 	return n
 }
 
-func (p *Snapshot) timeout() float64 { return float64(conf.TopologyMessageTimeoutSecs.Get(p.Conf)) }
+func (snap *Snapshot) timeout() float64 {
+	return float64(conf.TopologyMessageTimeoutSecs.Get(snap.Conf))
+}
 
 // neverAcked leaves out a bolt that is merely behind with what it keeps.
-func (p *Snapshot) neverAcked() (findings []Finding) {
-	for _, c := range p.bolts() {
+func (snap *Snapshot) neverAcked() (findings []Finding) {
+	for _, c := range snap.bolts() {
 		late := c.saturated() && !slices.ContainsFunc(c.Tasks, func(t Task) bool { return t.Queued == 0 })
-		if p.timeOuts() > 0 && !late && slices.ContainsFunc(c.Tasks, func(t Task) bool { return t.Overdue > 0 }) {
+		if snap.timeOuts() > 0 && !late && slices.ContainsFunc(c.Tasks, func(t Task) bool { return t.Overdue > 0 }) {
 			findings = append(findings, Finding{NeverAcked, c.ID, fmt.Sprintf("%q keeps tuples and does not ack them", c.ID), []string{
-				fmt.Sprintf("It holds %.0f tuples, some for longer than the time-out of %s.", c.sum(func(t Task) float64 { return float64(t.Unacked) }), duration(p.timeout())),
-				fmt.Sprintf("%.0f trees have timed out.", p.timeOuts()),
+				fmt.Sprintf("It holds %.0f tuples, some for longer than the time-out of %s.", c.sum(func(t Task) float64 { return float64(t.Unacked) }), formatSeconds(snap.timeout())),
+				fmt.Sprintf("%.0f trees have timed out.", snap.timeOuts()),
 			}, fmt.Sprintf("Ack or fail each tuple on every path through its code. If it holds them on purpose, raise %s.", conf.TopologyMessageTimeoutSecs.Name), ""})
 		}
 	}
 	return findings
 }
 
-func (p *Snapshot) syncMode() []Finding {
-	if p.ConfirmWait < 0.6 || !slices.ContainsFunc(p.spouts(), func(s *Component) bool { return s.mean(heldBack) > 0.25 }) {
+func (snap *Snapshot) syncMode() []Finding {
+	if snap.ConfirmWait < 0.6 || !slices.ContainsFunc(snap.spouts(), func(s *Component) bool { return s.mean(heldBack) > 0.25 }) {
 		return nil
 	}
 	return []Finding{{SyncMode, "", "Sync mode limits the topology", []string{
-		fmt.Sprintf("Between two workers, batches wait for a confirmation %s of the time.", percent(min(p.ConfirmWait, 1))),
+		fmt.Sprintf("Between two workers, batches wait for a confirmation %s of the time.", percent(min(snap.ConfirmWait, 1))),
 		"The spouts are held back, and no bolt is fully busy.",
-	}, "Turn it off, if the topology is acked or exactly-once: those recover from a broken connection anyway.", p.reconfigure(conf.NettySyncMode.Name, false)}}
+	}, "Turn it off, if the topology is acked or exactly-once: those recover from a broken connection anyway.", snap.reconfigure(conf.NettySyncMode.Name, false)}}
 }

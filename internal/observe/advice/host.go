@@ -57,58 +57,58 @@ type Directory struct {
 }
 
 const (
-	leastDescriptors = 16384
-	mostSkew         = 2 * time.Second
-	mostLatency      = 100 * time.Millisecond
-	crowded          = 0.8
+	minDescriptors      = 16384
+	maxClockSkew        = 2 * time.Second
+	maxZooKeeperLatency = 100 * time.Millisecond
+	nearLimitShare      = 0.8
 	// A disk is short of space below both of these.
-	leastFreeShare, leastFreeBytes = 0.1, 20 << 30
+	minFreeShare, minFreeBytes = 0.1, 20 << 30
 )
 
 // DiagnoseEnvironment names what is amiss in a cluster and on a host.
 func DiagnoseEnvironment(s Environment) Report {
 	findings := []Finding{}
-	add := func(kind Kind, subject, title, evidence, cure string) {
-		findings = append(findings, Finding{Kind: kind, Subject: subject, Title: title, Evidence: []string{evidence}, Remedy: cure})
+	add := func(kind Kind, subject, title, evidence, remedy string) {
+		findings = append(findings, Finding{Kind: kind, Subject: subject, Title: title, Evidence: []string{evidence}, Remedy: remedy})
 	}
 	if s.NimbusError != nil {
 		add(NoNimbus, "", "Nimbus does not answer", s.NimbusError.Error(), "Start it, or check "+conf.NimbusSeeds.Name+".")
 	}
-	s.inspectZooKeepers(add)
-	s.inspectHosts(add)
-	s.inspectThisHost(add)
+	s.checkZooKeepers(add)
+	s.checkHosts(add)
+	s.checkThisHost(add)
 	if len(findings) == 0 {
 		return Report{gale.OK, fmt.Sprintf("The cluster, with %s, and this host are healthy.", counted(len(s.Hosts), "host")), findings}
 	}
 	return Report{gale.Warning, counted(len(findings), "finding") + ":", findings}
 }
 
-type adder func(kind Kind, subject, title, evidence, cure string)
+type addFinding func(kind Kind, subject, title, evidence, remedy string)
 
-func (s Environment) inspectZooKeepers(add adder) {
+func (s Environment) checkZooKeepers(add addFinding) {
 	for _, z := range s.ZooKeepers {
 		switch {
 		case z.Error != nil:
 			add(SlowZooKeeper, z.Address, "ZooKeeper at "+z.Address+" does not answer", z.Error.Error(), "Start it, or check "+conf.ZooKeeperServers.Name+".")
-		case z.Latency > mostLatency:
-			add(SlowZooKeeper, z.Address, "ZooKeeper at "+z.Address+" is slow", "An answer takes "+duration(z.Latency.Seconds())+".",
+		case z.Latency > maxZooKeeperLatency:
+			add(SlowZooKeeper, z.Address, "ZooKeeper at "+z.Address+" is slow", "An answer takes "+formatSeconds(z.Latency.Seconds())+".",
 				"Give its transaction log a disk of its own, and keep workers off its host.")
 		}
-		if z.MaxConnections > 0 && float64(z.Connections) >= crowded*float64(z.MaxConnections) {
+		if z.MaxConnections > 0 && float64(z.Connections) >= nearLimitShare*float64(z.MaxConnections) {
 			add(ZooKeeperConnections, z.Address, "This host is near the connection limit of ZooKeeper at "+z.Address,
 				fmt.Sprintf("It has %d of %d. Each JVM worker takes at least one; native workers take none.", z.Connections, z.MaxConnections), "Raise maxClientCnxns in zoo.cfg.")
 		}
 	}
 }
 
-func (s Environment) inspectHosts(add adder) {
+func (s Environment) checkHosts(add addFinding) {
 	for _, h := range s.Hosts {
 		if h.Cores > 0 && h.Slots > max(h.Cores, 4) {
 			add(ManySlots, h.Name, h.Name+" has more slots than cores", fmt.Sprintf("It has %d slots on %s.", h.Slots, counted(int(h.Cores), "core")),
 				"Shorten "+conf.SupervisorSlotsPorts.Name+" there. One native worker can use all cores.")
 		}
-		if skew := (time.Duration(h.ClockAheadMillis) * time.Millisecond).Abs(); skew > mostSkew {
-			add(ClockSkew, h.Name, "The clock of "+h.Name+" is off", "It differs from that of Nimbus by "+duration(skew.Seconds())+".",
+		if skew := (time.Duration(h.ClockAheadMillis) * time.Millisecond).Abs(); skew > maxClockSkew {
+			add(ClockSkew, h.Name, "The clock of "+h.Name+" is off", "It differs from that of Nimbus by "+formatSeconds(skew.Seconds())+".",
 				"Run a time service on both. Windows in processing time and the order of logs depend on it.")
 		}
 		for _, nimbus := range s.Nimbuses {
@@ -121,12 +121,12 @@ func (s Environment) inspectHosts(add adder) {
 	}
 }
 
-func (s Environment) inspectThisHost(add adder) {
-	if s.Descriptors > 0 && s.Descriptors < leastDescriptors {
+func (s Environment) checkThisHost(add addFinding) {
+	if s.Descriptors > 0 && s.Descriptors < minDescriptors {
 		add(FewDescriptors, "", "The limit of open files is low", fmt.Sprintf("The hard limit is %d.", s.Descriptors),
-			fmt.Sprintf("Raise it to at least %d for the daemons, by LimitNOFILE or in limits.conf.", leastDescriptors))
+			fmt.Sprintf("Raise it to at least %d for the daemons, by LimitNOFILE or in limits.conf.", minDescriptors))
 	}
-	if all := s.LastEphemeral - s.FirstEphemeral + 1; s.FirstEphemeral > 0 && float64(s.EphemeralInUse) >= crowded*float64(all) {
+	if all := s.LastEphemeral - s.FirstEphemeral + 1; s.FirstEphemeral > 0 && float64(s.EphemeralInUse) >= nearLimitShare*float64(all) {
 		add(FewPorts, "", "Ports for outgoing connections run short", fmt.Sprintf("%d of %d are in use.", s.EphemeralInUse, all),
 			"Find the code that connects for each tuple, and keep its connections open. Or widen net.ipv4.ip_local_port_range.")
 	}
@@ -139,7 +139,7 @@ func (s Environment) inspectThisHost(add adder) {
 			add(InsideInstall, f.Path, f.Key+" lies inside the install folder", "It is "+f.Path+". An upgrade that replaces that folder would take it along.",
 				"Stop the daemons, move it elsewhere, and set "+f.Key+".")
 		}
-		if f.Free < leastFreeBytes && float64(f.Free) < leastFreeShare*float64(f.Total) {
+		if f.Free < minFreeBytes && float64(f.Free) < minFreeShare*float64(f.Total) {
 			add(FullDisk, f.Path, "The disk of "+f.Key+" is nearly full", fmt.Sprintf("%d of %d MiB are free at %s.", f.Free>>20, f.Total>>20, f.Path), "Free some, or move that folder.")
 		}
 	}

@@ -11,8 +11,8 @@ import (
 )
 
 // SetPlacement notes where a topology's tasks run.
-func (p *Snapshot) SetPlacement(info storm.TopologyInfo) {
-	for _, c := range p.Components {
+func (snap *Snapshot) SetPlacement(info storm.TopologyInfo) {
+	for _, c := range snap.Components {
 		c.Count, c.Executors = 0, 0
 	}
 	type slot struct {
@@ -22,18 +22,18 @@ func (p *Snapshot) SetPlacement(info storm.TopologyInfo) {
 	slots := map[slot]bool{}
 	for _, e := range info.Executors {
 		slots[slot{e.Host, e.Port}] = true
-		if c := p.component(e.ComponentID); c != nil {
+		if c := snap.component(e.ComponentID); c != nil {
 			c.Count += int(e.ExecutorInfo.TaskEnd - e.ExecutorInfo.TaskStart + 1)
 			c.Executors++
 		}
 	}
-	p.Workers = len(slots)
+	snap.Workers = len(slots)
 }
 
 // AddWorkerReports notes what native workers did between two readings. One that has started since is measured from its start.
-func (p *Snapshot) AddWorkerReports(before, after []gale.WorkerReport) {
+func (snap *Snapshot) AddWorkerReports(before, after []gale.WorkerReport) {
 	earlier := map[int32]gale.TaskStats{}
-	handled := map[*Component]*yields{}
+	handled := map[*Component]*selectivityCounts{}
 	for _, w := range after {
 		if w.Stats == nil {
 			continue
@@ -49,7 +49,7 @@ func (p *Snapshot) AddWorkerReports(before, after []gale.WorkerReport) {
 			}
 		}
 		for _, now := range w.Stats.Tasks {
-			c, then := p.component(now.Component), earlier[now.Task]
+			c, then := snap.component(now.Component), earlier[now.Task]
 			if c == nil || now.Load == nil {
 				continue
 			}
@@ -59,11 +59,11 @@ func (p *Snapshot) AddWorkerReports(before, after []gale.WorkerReport) {
 			if then.Load.ElapsedNanos == now.Load.ElapsedNanos {
 				continue // Nimbus keeps the last report of a worker that hangs.
 			}
-			handled[c] = cmp.Or(handled[c], &yields{})
+			handled[c] = cmp.Or(handled[c], &selectivityCounts{})
 			c.Tasks = append(c.Tasks, measure(c.Role, then, now))
 			handled[c].add(c.Role, then, now)
-			p.ConfirmWait = max(p.ConfirmWait, float64(w.Stats.ConfirmWaitNanos-confirmWait)/float64(now.Load.ElapsedNanos-then.Load.ElapsedNanos))
-			p.Cores = min(cmp.Or(p.Cores, int(w.Stats.Cores)), int(w.Stats.Cores))
+			snap.ConfirmWait = max(snap.ConfirmWait, float64(w.Stats.ConfirmWaitNanos-confirmWait)/float64(now.Load.ElapsedNanos-then.Load.ElapsedNanos))
+			snap.Cores = min(cmp.Or(snap.Cores, int(w.Stats.Cores)), int(w.Stats.Cores))
 		}
 	}
 	for c, y := range handled {
@@ -118,15 +118,15 @@ func measure(kind model.Role, then, now gale.TaskStats) Task {
 	return t
 }
 
-// yields counts a component's tuples in the span, and since its workers started.
-type yields struct{ span, ever tally }
+// selectivityCounts counts a component's tuples in the span, and since its workers started.
+type selectivityCounts struct{ interval, sinceStart tupleCounts }
 
-type tally struct {
+type tupleCounts struct {
 	handled float64
 	emitted map[string]float64
 }
 
-func (t *tally) add(kind model.Role, s gale.TaskStats, sign float64) {
+func (t *tupleCounts) add(kind model.Role, s gale.TaskStats, sign float64) {
 	if t.emitted == nil {
 		t.emitted = map[string]float64{}
 	}
@@ -136,18 +136,18 @@ func (t *tally) add(kind model.Role, s gale.TaskStats, sign float64) {
 	}
 }
 
-func (y *yields) add(kind model.Role, then, now gale.TaskStats) {
-	y.ever.add(kind, now, 1)
-	y.span.add(kind, now, 1)
-	y.span.add(kind, then, -1)
+func (y *selectivityCounts) add(kind model.Role, then, now gale.TaskStats) {
+	y.sinceStart.add(kind, now, 1)
+	y.interval.add(kind, now, 1)
+	y.interval.add(kind, then, -1)
 }
 
 // ratios go by the span, unless the component was held back for most of it.
-func (y *yields) ratios() map[string]float64 {
+func (y *selectivityCounts) ratios() map[string]float64 {
 	const enough = 100
-	t, ratios := y.span, map[string]float64{}
+	t, ratios := y.interval, map[string]float64{}
 	if t.handled < enough {
-		t = y.ever
+		t = y.sinceStart
 	}
 	for stream, emitted := range t.emitted {
 		if t.handled > 0 {

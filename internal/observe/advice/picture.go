@@ -61,55 +61,55 @@ type Source struct {
 
 // NewSnapshot returns the picture of a topology that has not run.
 func NewSnapshot(name string, t *model.Topology, cfg conf.Config) *Snapshot {
-	p := &Snapshot{Name: name, Conf: cfg}
+	snap := &Snapshot{Name: name, Conf: cfg}
 	for _, c := range t.Components {
-		p.Components = append(p.Components, &Component{Component: c, Count: max(c.Parallelism, 1), Selectivity: map[string]float64{}})
+		snap.Components = append(snap.Components, &Component{Component: c, Count: max(c.Parallelism, 1), Selectivity: map[string]float64{}})
 	}
-	return p
+	return snap
 }
 
-func (p *Snapshot) component(id string) *Component {
-	if i := slices.IndexFunc(p.Components, func(c *Component) bool { return c.ID == id }); i >= 0 {
-		return p.Components[i]
+func (snap *Snapshot) component(id string) *Component {
+	if i := slices.IndexFunc(snap.Components, func(c *Component) bool { return c.ID == id }); i >= 0 {
+		return snap.Components[i]
 	}
 	return nil
 }
 
-func (p *Snapshot) ofKind(kind model.Role) []*Component {
-	return slices.DeleteFunc(slices.Clone(p.Components), func(c *Component) bool { return c.Role != kind })
+func (snap *Snapshot) withRole(kind model.Role) []*Component {
+	return slices.DeleteFunc(slices.Clone(snap.Components), func(c *Component) bool { return c.Role != kind })
 }
 
-func (p *Snapshot) spouts() []*Component { return p.ofKind(model.Spout) }
-func (p *Snapshot) bolts() []*Component  { return p.ofKind(model.Bolt) }
+func (snap *Snapshot) spouts() []*Component { return snap.withRole(model.Spout) }
+func (snap *Snapshot) bolts() []*Component  { return snap.withRole(model.Bolt) }
 
 // native reports whether gale's own workers were heard from, whose tasks can change. The
 // components do not tell, since a JVM can run shell components too.
-func (p *Snapshot) native() bool { return p.Cores > 0 }
+func (snap *Snapshot) native() bool { return snap.Cores > 0 }
 
 // Complete reports whether every task was heard from.
-func (p *Snapshot) Complete() bool {
-	return !slices.ContainsFunc(p.Components, func(c *Component) bool { return len(c.Tasks) < min(c.Count, c.Executors) || len(c.Tasks) == 0 })
+func (snap *Snapshot) Complete() bool {
+	return !slices.ContainsFunc(snap.Components, func(c *Component) bool { return len(c.Tasks) < min(c.Count, c.Executors) || len(c.Tasks) == 0 })
 }
 
-func (p *Snapshot) confOf(c *Component) conf.Config { return conf.Merge(p.Conf, c.Conf) }
+func (snap *Snapshot) confOf(c *Component) conf.Config { return conf.Merge(snap.Conf, c.Conf) }
 
-// mostTasks is the bound that the author has set, whose code may be wrong with more.
-func (p *Snapshot) mostTasks(c *Component) int {
-	if most, ok := conf.TopologyMaxTaskParallelism.Lookup(p.confOf(c)); ok && !model.IsSystem(c.ID) {
+// maxTasks is the bound that the author has set, whose code may be wrong with more.
+func (snap *Snapshot) maxTasks(c *Component) int {
+	if most, ok := conf.TopologyMaxTaskParallelism.Lookup(snap.confOf(c)); ok && !model.IsSystem(c.ID) {
 		return max(most, c.Count)
 	}
 	return model.MaxTasks
 }
 
-func (c *Component) sum(figure func(Task) float64) (sum float64) {
+func (c *Component) sum(metric func(Task) float64) (sum float64) {
 	for _, t := range c.Tasks {
-		sum += figure(t)
+		sum += metric(t)
 	}
 	return sum
 }
 
-func (c *Component) mean(figure func(Task) float64) float64 {
-	return c.sum(figure) / float64(max(len(c.Tasks), 1))
+func (c *Component) mean(metric func(Task) float64) float64 {
+	return c.sum(metric) / float64(max(len(c.Tasks), 1))
 }
 
 func rate(t Task) float64      { return t.Rate }
@@ -119,8 +119,8 @@ func throttled(t Task) float64 { return t.Throttled }
 func heldBack(t Task) float64  { return t.Blocked + t.Limited }
 func timedOut(t Task) float64  { return float64(t.TimedOut) }
 
-// full is the share of time at work from which a task limits its topology.
-const full = 0.85
+// saturationThreshold is the share of time at work from which a task limits its topology.
+const saturationThreshold = 0.85
 
 func (c *Component) busiest() (most Task) {
 	for _, t := range c.Tasks {
@@ -131,15 +131,17 @@ func (c *Component) busiest() (most Task) {
 	return most
 }
 
-// portion is a task's share of the bolt's input.
-func (c *Component) portion(t Task) float64 {
+// inputShare is a task's share of the bolt's input.
+func (c *Component) inputShare(t Task) float64 {
 	return t.RecentInputs / max(c.sum(func(t Task) float64 { return t.RecentInputs }), 1e-9)
 }
 
-func (c *Component) saturated() bool { return c.Role == model.Bolt && c.busiest().Busy >= full }
+func (c *Component) saturated() bool {
+	return c.Role == model.Bolt && c.busiest().Busy >= saturationThreshold
+}
 
-// cost is the seconds of one task that a tuple takes, or 0 if that is not known.
-func (c *Component) cost() float64 {
+// secondsPerTuple is the seconds of one task that a tuple takes, or 0 if that is not known.
+func (c *Component) secondsPerTuple() float64 {
 	if handled := c.sum(rate); handled > 0 && c.Role == model.Bolt {
 		return c.sum(busy) / handled
 	}
@@ -148,8 +150,8 @@ func (c *Component) cost() float64 {
 
 // waiting is the share of its working time in which the bolt waits for something else.
 func (c *Component) waiting() (share float64, known bool) {
-	looks := c.sum(func(t Task) float64 { return float64(t.StackSamples) })
-	return c.sum(func(t Task) float64 { return float64(t.WaitingSamples) }) / max(looks, 1), looks > 0
+	samples := c.sum(func(t Task) float64 { return float64(t.StackSamples) })
+	return c.sum(func(t Task) float64 { return float64(t.WaitingSamples) }) / max(samples, 1), samples > 0
 }
 
 // source adds up what the tasks read, if all report it.

@@ -84,15 +84,15 @@ func commandLine(words ...string) string {
 	return line
 }
 
-func (p *Snapshot) reconfigure(key string, value any) string {
+func (snap *Snapshot) reconfigure(key string, value any) string {
 	override, _ := json.Marshal(map[string]any{key: value}) // It is a number or a boolean.
-	return commandLine("rebalance", p.Name, "-t", string(override))
+	return commandLine("rebalance", snap.Name, "-t", string(override))
 }
 
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
-// figure has three significant digits at most after the point, and no exponent.
-func figure(x float64) string {
+// formatNumber has three significant digits at most after the point, and no exponent.
+func formatNumber(x float64) string {
 	if x >= 100 || x <= 0 {
 		return strconv.FormatFloat(x, 'f', 0, 64)
 	}
@@ -100,14 +100,14 @@ func figure(x float64) string {
 	return strconv.FormatFloat(math.Round(x*scale)/scale, 'f', -1, 64)
 }
 
-func duration(seconds float64) string {
+func formatSeconds(seconds float64) string {
 	switch {
 	case seconds >= 1:
-		return figure(seconds) + " s"
+		return formatNumber(seconds) + " s"
 	case seconds >= 1e-3:
-		return figure(seconds*1e3) + " ms"
+		return formatNumber(seconds*1e3) + " ms"
 	}
-	return figure(seconds*1e6) + " µs"
+	return formatNumber(seconds*1e6) + " µs"
 }
 
 func counted(n int, noun string) string {

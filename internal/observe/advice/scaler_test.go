@@ -20,8 +20,8 @@ type chain struct {
 
 const window = 60
 
-// picture runs one window. Each measured cost is off by up to a twentieth.
-func (m *chain) picture(t *rapid.T) *Snapshot {
+// snapshot runs one window. Each measured cost is off by up to a twentieth.
+func (m *chain) snapshot(t *rapid.T) *Snapshot {
 	wanted := m.input + m.lag/window
 	passed, volume := wanted, 1.0
 	for i, cost := range m.costs {
@@ -35,7 +35,7 @@ func (m *chain) picture(t *rapid.T) *Snapshot {
 	if m.reports {
 		reader.Source = &Source{Partitions: 1, Lag: int64(m.lag), Arrival: m.input}
 	}
-	p := &Snapshot{Conf: conf.Config{conf.AutoscaleMaxTasks.Name: 5000}, Workers: 1, Cores: 4, Components: []*Component{
+	snap := &Snapshot{Conf: conf.Config{conf.AutoscaleMaxTasks.Name: 5000}, Workers: 1, Cores: 4, Components: []*Component{
 		{Component: model.Component{ID: "0", Role: model.Spout}, Count: 1, Tasks: []Task{reader}, Selectivity: map[string]float64{"s": 1}},
 	}}
 	for i, cost := range m.costs {
@@ -45,9 +45,9 @@ func (m *chain) picture(t *rapid.T) *Snapshot {
 		for range c.Count {
 			c.Tasks = append(c.Tasks, Task{Rate: each, Busy: min(each*cost*noise, 1)})
 		}
-		p.Components, passed = append(p.Components, c), passed*m.yields[i]
+		snap.Components, passed = append(snap.Components, c), passed*m.yields[i]
 	}
-	return p
+	return snap
 }
 
 func TestScalerSettlesInThreeStepsAndStays(t *testing.T) {
@@ -56,14 +56,14 @@ func TestScalerSettlesInThreeStepsAndStays(t *testing.T) {
 		for volume := m.input; len(m.costs) < 1 || len(m.costs) < 3 && rapid.Bool().Draw(t, "more"); volume *= m.yields[len(m.yields)-1] {
 			cost := rapid.Float64Range(0.1, 10).Draw(t, "tasks' worth") / volume
 			m.costs, m.yields = append(m.costs, cost), append(m.yields, rapid.Float64Range(0.1, 10).Draw(t, "yield"))
-			m.tasks = append(m.tasks, wholeTasks(volume*cost/comfortable))
+			m.tasks = append(m.tasks, wholeTasks(volume*cost/targetUtilization))
 		}
 		var s Scaler
 		for _, factor := range []float64{1, 4, 0.25} {
 			m.input *= factor
 			var steps []Step
 			for range 40 {
-				if step, due := s.Next(m.picture(t)); due {
+				if step, due := s.Next(m.snapshot(t)); due {
 					steps = append(steps, step)
 					for i := range m.tasks {
 						if n, ok := step.Tasks[fmt.Sprint(i+1)]; ok {
@@ -75,9 +75,9 @@ func TestScalerSettlesInThreeStepsAndStays(t *testing.T) {
 			if len(steps) > 3 || factor == 1 && len(steps) > 0 || m.lag > 1 {
 				t.Fatalf("after a factor of %v it lags by %v, and took the steps %+v", factor, m.lag, steps)
 			}
-			for _, c := range m.picture(t).bolts() {
+			for _, c := range m.snapshot(t).bolts() {
 				if c.mean(busy) > 0.95 || c.mean(busy) < 0.25 && c.Count > 1 {
-					t.Fatalf("after a factor of %v: %s", factor, c.load())
+					t.Fatalf("after a factor of %v: %s", factor, c.describeLoad())
 				}
 			}
 		}
@@ -94,9 +94,9 @@ func TestOnlyAFutileStepIsUndone(t *testing.T) {
 			var s Scaler
 			m := &chain{input: 1000, reports: true, costs: []float64{1}, yields: []float64{1}, tasks: []int{19}}
 			next := func() (Step, bool) {
-				p := m.picture(t)
-				p.Conf[conf.AutoscaleMaxTasks.Name] = 20
-				return s.Next(p)
+				snap := m.snapshot(t)
+				snap.Conf[conf.AutoscaleMaxTasks.Name] = 20
+				return s.Next(snap)
 			}
 			if step, _ := next(); step.Tasks["1"] != 20 {
 				t.Fatalf("the first step is %+v", step)

@@ -13,8 +13,8 @@ import (
 
 // JStorm's rules of thumb, in tuples a second for each task, and ours for a worker.
 const (
-	spoutThumb, boltThumb = 500, 2000
-	tasksPerWorkerThumb   = 16
+	assumedSpoutRate, assumedBoltRate = 500, 2000
+	assumedTasksPerWorker             = 16
 )
 
 // Plan is the size that a topology needs for a rate.
@@ -39,43 +39,43 @@ type Size struct {
 }
 
 // PlanFor sizes a topology for a rate at its spouts.
-func PlanFor(p *Snapshot, target float64) Plan {
-	demands := p.propagate(p.spread(target))
-	limiting, factor := demands.respectLimits(p)
+func PlanFor(snap *Snapshot, target float64) Plan {
+	demands := snap.propagate(snap.spread(target))
+	limiting, factor := demands.respectLimits(snap)
 	result := Plan{Rate: target * factor, Notes: []string{}}
 	note := func(format string, args ...any) { result.Notes = append(result.Notes, fmt.Sprintf(format, args...)) }
 	if limiting != nil {
-		note("%q bears at most %s tuples a second, so the plan is for %s.", limiting.ID, figure(conf.MaxRate.Get(limiting.Conf)), figure(result.Rate))
+		note("%q bears at most %s tuples a second, so the plan is for %s.", limiting.ID, formatNumber(conf.MaxRate.Get(limiting.Conf)), formatNumber(result.Rate))
 	}
 	var guessed, changes []string
 	var total int
-	for _, c := range p.Components {
+	for _, c := range snap.Components {
 		if model.IsSystem(c.ID) {
 			continue
 		}
-		size := Size{ID: c.ID, Rate: demands[c], CostMicros: c.cost() * 1e6, Present: c.Count, Tasks: c.Count}
+		size := Size{ID: c.ID, Rate: demands[c], CostMicros: c.secondsPerTuple() * 1e6, Present: c.Count, Tasks: c.Count}
 		switch measured := c.sum(rate) > 0; {
 		case c.Role == model.Spout && measured:
 			// Its time in Next is mostly the wait for input, so it has no cost to go by.
 		case c.Role == model.Spout:
-			size.Tasks, guessed = wholeTasks(size.Rate/spoutThumb), append(guessed, strconv.Quote(c.ID))
+			size.Tasks, guessed = wholeTasks(size.Rate/assumedSpoutRate), append(guessed, strconv.Quote(c.ID))
 		case !c.divisible():
-			if size.Rate*c.cost() > float64(len(c.Tasks)) || c.busiest().Busy*size.Rate > c.sum(rate) {
+			if size.Rate*c.secondsPerTuple() > float64(len(c.Tasks)) || c.busiest().Busy*size.Rate > c.sum(rate) {
 				note("%q cannot take that rate, and its grouping gives more tasks no less to do.", c.ID)
 			}
 		case measured:
 			size.Tasks = tasksFor(c, size.Rate)
 		default:
-			size.Tasks, guessed = wholeTasks(size.Rate/boltThumb), append(guessed, strconv.Quote(c.ID))
+			size.Tasks, guessed = wholeTasks(size.Rate/assumedBoltRate), append(guessed, strconv.Quote(c.ID))
 		}
 		if source, known := c.source(); known && source.Partitions > 0 {
 			size.Tasks = min(size.Tasks, source.Partitions)
 		}
-		if most := p.mostTasks(c); size.Tasks > most {
+		if most := snap.maxTasks(c); size.Tasks > most {
 			note("%q needs %d tasks, and %s allows it %d.", c.ID, size.Tasks, conf.TopologyMaxTaskParallelism.Name, most)
 			size.Tasks = most
 		}
-		if most := c.busiest(); len(most.HotKeys) > 0 && most.HotKeys[0].Share*c.portion(most)*size.Rate*most.Busy > most.Rate {
+		if most := c.busiest(); len(most.HotKeys) > 0 && most.HotKeys[0].Share*c.inputShare(most)*size.Rate*most.Busy > most.Rate {
 			note("At that rate the key %q is more than one task of %q can take.", most.HotKeys[0].Key, c.ID)
 		}
 		if size.Tasks != size.Present {
@@ -85,45 +85,45 @@ func PlanFor(p *Snapshot, target float64) Plan {
 	}
 	if len(guessed) > 0 {
 		note("Nothing is measured of %s. They go by JStorm's rules of thumb: %d tuples a second for each spout task, and %d for each task that works in memory. "+
-			"Go tasks are mostly far quicker, so run the topology and plan again.", strings.Join(guessed, ", "), spoutThumb, boltThumb)
+			"Go tasks are mostly far quicker, so run the topology and plan again.", strings.Join(guessed, ", "), assumedSpoutRate, assumedBoltRate)
 	}
-	result.Workers = p.workersFor(demands)
-	if p.Cores == 0 {
-		result.Workers = (total + tasksPerWorkerThumb - 1) / tasksPerWorkerThumb
-		note("The workers are a guess of %d tasks each.", tasksPerWorkerThumb)
+	result.Workers = snap.workersFor(demands)
+	if snap.Cores == 0 {
+		result.Workers = (total + assumedTasksPerWorker - 1) / assumedTasksPerWorker
+		note("The workers are a guess of %d tasks each.", assumedTasksPerWorker)
 	} else {
-		note("Each worker is taken to have %s to itself.", counted(p.Cores, "core"))
+		note("Each worker is taken to have %s to itself.", counted(snap.Cores, "core"))
 	}
-	if result.Workers != p.Workers {
+	if result.Workers != snap.Workers {
 		changes = append(changes, "-n", strconv.Itoa(result.Workers))
 	}
-	if p.native() && len(changes) > 0 {
-		result.Command = commandLine(append([]string{"scale", p.Name}, changes...)...)
+	if snap.native() && len(changes) > 0 {
+		result.Command = commandLine(append([]string{"scale", snap.Name}, changes...)...)
 	}
 	return result
 }
 
 // workersFor counts only the time in which bolts compute.
-func (p *Snapshot) workersFor(demands rates) int {
+func (snap *Snapshot) workersFor(demands rates) int {
 	var cores float64
-	for _, c := range p.bolts() {
+	for _, c := range snap.bolts() {
 		waiting, _ := c.waiting()
-		cores += demands[c] * c.cost() * (1 - waiting)
+		cores += demands[c] * c.secondsPerTuple() * (1 - waiting)
 	}
-	return max(int(math.Ceil(min(cores/comfortable/float64(max(p.Cores, 1)), model.MaxTasks))), 1)
+	return max(int(math.Ceil(min(cores/targetUtilization/float64(max(snap.Cores, 1)), model.MaxTasks))), 1)
 }
 
 func (p Plan) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "For %s tuples a second, on %s:\n\n", figure(p.Rate), counted(p.Workers, "worker"))
+	fmt.Fprintf(&text, "For %s tuples a second, on %s:\n\n", formatNumber(p.Rate), counted(p.Workers, "worker"))
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "Component\tTuples/s\tEach takes\tTasks now\tTasks")
 	for _, s := range p.Components {
 		cost := "-"
 		if s.CostMicros > 0 {
-			cost = duration(s.CostMicros / 1e6)
+			cost = formatSeconds(s.CostMicros / 1e6)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\n", s.ID, figure(s.Rate), cost, s.Present, s.Tasks)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\n", s.ID, formatNumber(s.Rate), cost, s.Present, s.Tasks)
 	}
 	_ = table.Flush() // A builder does not fail.
 	fmt.Fprintf(&text, "\n%s\n", strings.Join(p.Notes, "\n"))

@@ -10,40 +10,40 @@ import (
 func unacked(t Task) float64 { return float64(t.Unacked) }
 
 // limitPending gives a command, unless a spout's own setting would override it.
-func (p *Snapshot) limitPending(f Finding, limit int) Finding {
+func (snap *Snapshot) limitPending(f Finding, limit int) Finding {
 	key := conf.TopologyMaxSpoutPending.Name
 	f.Remedy += fmt.Sprintf(" Set %s to %d.", key, limit)
-	for _, s := range p.spouts() {
+	for _, s := range snap.spouts() {
 		if _, own := s.Conf[key]; own {
 			f.Remedy += fmt.Sprintf(" %q sets its own, so change that in its code.", s.ID)
 			return f
 		}
 	}
-	f.Command = p.reconfigure(key, limit)
+	f.Command = snap.reconfigure(key, limit)
 	return f
 }
 
-func (p *Snapshot) pendingTooLow() (findings []Finding) {
-	for _, s := range p.spouts() {
+func (snap *Snapshot) pendingTooLow() (findings []Finding) {
+	for _, s := range snap.spouts() {
 		// A spout is at a limit of 1 for as long as each tuple takes, however rare they are.
-		if s.mean(limited) < full || s.sum(rate) == 0 {
+		if s.mean(limited) < saturationThreshold || s.sum(rate) == 0 {
 			continue
 		}
-		limit, busiest := conf.TopologyMaxSpoutPending.Get(p.confOf(s)), 0.0
+		limit, busiest := conf.TopologyMaxSpoutPending.Get(snap.confOf(s)), 0.0
 		if limit == 0 {
 			limit = int(s.mean(unacked))
 		}
-		if c := p.busiestBolt(); c != nil {
+		if c := snap.busiestBolt(); c != nil {
 			busiest = c.busiest().Busy
 		}
-		factor := min(max(comfortable/max(busiest, 1e-9), 2), 100)
+		factor := min(max(targetUtilization/max(busiest, 1e-9), 2), 100)
 		// Trees that stay open for long must still end in time.
 		latency := float64(limit) / s.mean(rate)
-		if latency > p.timeout()/2 {
+		if latency > snap.timeout()/2 {
 			continue
 		}
-		findings = append(findings, p.limitPending(Finding{PendingLow, s.ID, fmt.Sprintf("The pending limit holds %q back", s.ID), []string{
-			fmt.Sprintf("It waits at its limit of %d for %s of the time, and each tree takes about %s.", limit, percent(s.mean(limited)), duration(latency)),
+		findings = append(findings, snap.limitPending(Finding{PendingLow, s.ID, fmt.Sprintf("The pending limit holds %q back", s.ID), []string{
+			fmt.Sprintf("It waits at its limit of %d for %s of the time, and each tree takes about %s.", limit, percent(s.mean(limited)), formatSeconds(latency)),
 			fmt.Sprintf("The busiest bolt works only %s of the time.", percent(busiest)),
 		}, "Let more tuples be in flight.", ""}, int(min(float64(limit)*factor, math.MaxInt32))))
 	}
@@ -53,27 +53,27 @@ func (p *Snapshot) pendingTooLow() (findings []Finding) {
 // lagging reports whether more than some seconds of input wait.
 func (s Source) lagging() bool { return float64(s.Lag) > max(10*s.Arrival, 100) }
 
-func (p *Snapshot) slowSpouts() (findings []Finding) {
-	for _, s := range p.spouts() {
+func (snap *Snapshot) slowSpouts() (findings []Finding) {
+	for _, s := range snap.spouts() {
 		source, known := s.source()
 		if !known || !source.lagging() || s.mean(heldBack) > 0.25 || s.sum(rate) == 0 || s.sum(rate) > 0.9*source.Arrival {
 			continue
 		}
 		f := Finding{SlowSpout, s.ID, fmt.Sprintf("%q reads more slowly than input comes", s.ID), []string{
-			fmt.Sprintf("It emits %s tuples a second, while %s records come, and lags by %d.", figure(s.sum(rate)), figure(source.Arrival), source.Lag),
+			fmt.Sprintf("It emits %s tuples a second, while %s records come, and lags by %d.", formatNumber(s.sum(rate)), formatNumber(source.Arrival), source.Lag),
 			"Nothing downstream holds it back.",
 		}, "Each partition has a task of its own already, so add partitions.", ""}
 		if s.Count < source.Partitions {
 			f.Remedy = "Give it more tasks."
-			p.prescribe(&f, s, min(int(math.Ceil(source.Arrival/s.mean(rate)/comfortable)), source.Partitions), 0)
+			snap.recommendTasks(&f, s, min(int(math.Ceil(source.Arrival/s.mean(rate)/targetUtilization)), source.Partitions), 0)
 		}
 		findings = append(findings, f)
 	}
 	return findings
 }
 
-func (p *Snapshot) idleSpoutTasks() (findings []Finding) {
-	for _, s := range p.spouts() {
+func (snap *Snapshot) idleSpoutTasks() (findings []Finding) {
+	for _, s := range snap.spouts() {
 		source, known := s.source()
 		evidence := fmt.Sprintf("It has %s for %s.", counted(s.Count, "task"), counted(source.Partitions, "partition"))
 		if !known {
@@ -87,9 +87,9 @@ func (p *Snapshot) idleSpoutTasks() (findings []Finding) {
 			known = s.sum(rate) >= 10*float64(source.Partitions)
 			evidence = fmt.Sprintf("Only %d of its %d tasks emit anything, so it seems to have no more partitions.", source.Partitions, len(s.Tasks))
 		}
-		if known && p.Complete() && source.Partitions > 0 && source.Partitions < len(s.Tasks) {
+		if known && snap.Complete() && source.Partitions > 0 && source.Partitions < len(s.Tasks) {
 			f := Finding{IdleSpoutTask, s.ID, fmt.Sprintf("%q has more tasks than partitions", s.ID), []string{evidence}, "The others read nothing. Remove them, or add partitions.", ""}
-			p.prescribe(&f, s, source.Partitions, 0)
+			snap.recommendTasks(&f, s, source.Partitions, 0)
 			findings = append(findings, f)
 		}
 	}

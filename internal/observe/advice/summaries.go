@@ -12,13 +12,13 @@ const (
 )
 
 // AddExecutorSummaries notes what JVM workers have reported of the last ten minutes. That is rates and busy shares, and no more.
-func (p *Snapshot) AddExecutorSummaries(executors []storm.ExecutorSummary) {
+func (snap *Snapshot) AddExecutorSummaries(executors []storm.ExecutorSummary) {
 	emitted := map[*Component]map[string]float64{}
 	for _, e := range executors {
-		c := p.component(e.ComponentID)
+		c := snap.component(e.ComponentID)
 		if c == nil && e.ComponentID == model.AckerID {
 			c = &Component{Component: model.Component{ID: model.AckerID, Role: model.Bolt}}
-			p.Components = append(p.Components, c)
+			snap.Components = append(snap.Components, c)
 		}
 		if e.ComponentID == model.AckerID {
 			c.Count, c.Executors = c.Count+int(e.ExecutorInfo.TaskEnd-e.ExecutorInfo.TaskStart+1), c.Executors+1

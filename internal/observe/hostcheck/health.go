@@ -41,7 +41,7 @@ func Check(ctx context.Context, cfg conf.Config) error {
 func run(ctx context.Context, cfg conf.Config, program string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(conf.HealthCheckTimeoutMS.Get(cfg))*time.Millisecond)
 	defer cancel()
-	var output head
+	var output limitedBuffer
 	cmd := exec.CommandContext(ctx, program)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -61,10 +61,10 @@ func run(ctx context.Context, cfg conf.Config, program string) error {
 	return nil
 }
 
-// head keeps the start of what is written to it.
-type head []byte
+// limitedBuffer keeps the start of what is written to it.
+type limitedBuffer []byte
 
-func (h *head) Write(p []byte) (int, error) {
+func (h *limitedBuffer) Write(p []byte) (int, error) {
 	*h = append(*h, p[:min(len(p), maxOutput-len(*h))]...)
 	return len(p), nil
 }

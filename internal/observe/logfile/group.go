@@ -9,9 +9,9 @@ import (
 
 // The group may read logs whatever the umask says, since a log viewer or a log shipper reads through it. Others may not.
 const (
-	fileMode   = 0o640
-	folderMode = 0o750
-	groupBits  = 0o070
+	fileMode  = 0o640
+	dirMode   = 0o750
+	groupBits = 0o070
 )
 
 // MkdirAll makes the folders that are missing, so that their group can read them.
@@ -22,7 +22,7 @@ func MkdirAll(dir string) error {
 	if err := MkdirAll(filepath.Dir(dir)); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, folderMode); err != nil {
+	if err := os.MkdirAll(dir, dirMode); err != nil {
 		return err
 	}
 	return LetGroupRead(dir)
@@ -36,7 +36,7 @@ func LetGroupRead(path string) error {
 	}
 	wanted := fs.FileMode(fileMode & groupBits)
 	if info.IsDir() {
-		wanted = folderMode & groupBits
+		wanted = dirMode & groupBits
 	} else if !info.Mode().IsRegular() {
 		return nil
 	}

@@ -17,16 +17,16 @@ import (
 // All are 64-bit numbers.
 const (
 	headerSize = 8
-	markSize   = 16
-	// maxMarks bounds an index to 256 KiB.
-	maxMarks = 16 << 10
+	entrySize  = 16
+	// maxEntries bounds an index to 256 KiB.
+	maxEntries = 16 << 10
 )
 
-type mark struct{ size, nanos int64 }
+type indexEntry struct{ size, nanos int64 }
 
 // Index tells when the parts of one log were written.
 type Index struct {
-	marks    []mark
+	entries  []indexEntry
 	modified time.Time
 }
 
@@ -38,15 +38,15 @@ func ReadIndex(file io.ReaderAt, log fs.FileInfo) Index {
 	if file == nil {
 		return index
 	}
-	data, _ := io.ReadAll(io.NewSectionReader(file, 0, headerSize+maxMarks*markSize)) // What could be read is of use.
+	data, _ := io.ReadAll(io.NewSectionReader(file, 0, headerSize+maxEntries*entrySize)) // What could be read is of use.
 	if len(data) < headerSize || binary.BigEndian.Uint64(data) != inodeOf(log) {
 		return index
 	}
 	var last int64
-	for data = data[headerSize:]; len(data) >= markSize; data = data[markSize:] {
-		m := mark{int64(binary.BigEndian.Uint64(data)), int64(binary.BigEndian.Uint64(data[8:]))}
+	for data = data[headerSize:]; len(data) >= entrySize; data = data[entrySize:] {
+		m := indexEntry{int64(binary.BigEndian.Uint64(data)), int64(binary.BigEndian.Uint64(data[8:]))}
 		if m.size > last {
-			index.marks, last = append(index.marks, m), m.size
+			index.entries, last = append(index.entries, m), m.size
 		}
 	}
 	return index
@@ -54,14 +54,14 @@ func ReadIndex(file io.ReaderAt, log fs.FileInfo) Index {
 
 // WrittenBetween returns the times between which the log reached a size. after is zero if it is not known.
 func (x Index) WrittenBetween(size int64) (after, by time.Time) {
-	at := sort.Search(len(x.marks), func(i int) bool { return x.marks[i].size >= size })
+	at := sort.Search(len(x.entries), func(i int) bool { return x.entries[i].size >= size })
 	if at > 0 {
-		after = time.Unix(0, x.marks[at-1].nanos)
+		after = time.Unix(0, x.entries[at-1].nanos)
 	}
-	if at == len(x.marks) {
+	if at == len(x.entries) {
 		return after, x.modified
 	}
-	return after, time.Unix(0, x.marks[at].nanos)
+	return after, time.Unix(0, x.entries[at].nanos)
 }
 
 // Indexer keeps the index of one log. It holds no descriptor between calls.
@@ -90,50 +90,50 @@ func (x *Indexer) Update(asOwner func(func() error) error) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(addMark(f, log), f.Close())
+		return errors.Join(addEntry(f, log), f.Close())
 	})
 }
 
-func addMark(f *os.File, log fs.FileInfo) error {
+func addEntry(f *os.File, log fs.FileInfo) error {
 	info, err := f.Stat()
 	if err != nil || !info.Mode().IsRegular() {
 		return errors.Join(fmt.Errorf("%s is no plain file", f.Name()), err)
 	}
-	next, end := mark{log.Size(), log.ModTime().UnixNano()}, info.Size()
+	next, end := indexEntry{log.Size(), log.ModTime().UnixNano()}, info.Size()
 	var header [headerSize]byte
-	var last [markSize]byte
+	var last [entrySize]byte
 	_, headerErr := f.ReadAt(header[:], 0)
-	_, lastErr := f.ReadAt(last[:], end-markSize)
-	if headerErr != nil || lastErr != nil || end%markSize != headerSize ||
+	_, lastErr := f.ReadAt(last[:], end-entrySize)
+	if headerErr != nil || lastErr != nil || end%entrySize != headerSize ||
 		binary.BigEndian.Uint64(header[:]) != inodeOf(log) || int64(binary.BigEndian.Uint64(last[:])) > next.size {
-		return rewrite(f, log, []mark{next}) // The log is new, or was rotated.
+		return rewrite(f, log, []indexEntry{next}) // The log is new, or was rotated.
 	}
-	if end < headerSize+maxMarks*markSize {
-		_, err = f.WriteAt(appendMark(nil, next), end)
+	if end < headerSize+maxEntries*entrySize {
+		_, err = f.WriteAt(appendEntry(nil, next), end)
 		return err
 	}
-	return rewrite(f, log, append(thinned(ReadIndex(f, log).marks), next))
+	return rewrite(f, log, append(thinned(ReadIndex(f, log).entries), next))
 }
 
 // thinned drops every second mark of the older half, so that old lines lose precision and new ones do not.
-func thinned(marks []mark) (kept []mark) {
-	for i, m := range marks {
-		if i%2 == 1 || i >= len(marks)/2 {
+func thinned(entries []indexEntry) (kept []indexEntry) {
+	for i, m := range entries {
+		if i%2 == 1 || i >= len(entries)/2 {
 			kept = append(kept, m)
 		}
 	}
 	return kept
 }
 
-func rewrite(f *os.File, log fs.FileInfo, marks []mark) error {
+func rewrite(f *os.File, log fs.FileInfo, entries []indexEntry) error {
 	data := binary.BigEndian.AppendUint64(nil, inodeOf(log))
-	for _, m := range marks {
-		data = appendMark(data, m)
+	for _, m := range entries {
+		data = appendEntry(data, m)
 	}
 	_, err := f.WriteAt(data, 0)
 	return errors.Join(err, f.Truncate(int64(len(data))))
 }
 
-func appendMark(data []byte, m mark) []byte {
+func appendEntry(data []byte, m indexEntry) []byte {
 	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(data, uint64(m.size)), uint64(m.nanos))
 }

@@ -26,11 +26,11 @@ func TestAnIndexIsBoundedAndStartsAnewWithItsLog(t *testing.T) {
 		_, by := ReadIndex(bytes.NewReader(must(os.ReadFile(x.File))), must(f.Stat())).WrittenBetween(size)
 		return by.Unix()
 	}
-	for secs := range int64(maxMarks + 10) {
+	for secs := range int64(maxEntries + 10) {
 		write(secs + 1)
 	}
-	if size := must(os.Stat(x.File)).Size(); size > headerSize+maxMarks*markSize || writtenBy(1) != 2 || writtenBy(maxMarks-1) != maxMarks-1 {
-		t.Errorf("the index has %d bytes, and the times %d and %d", size, writtenBy(1), writtenBy(maxMarks-1))
+	if size := must(os.Stat(x.File)).Size(); size > headerSize+maxEntries*entrySize || writtenBy(1) != 2 || writtenBy(maxEntries-1) != maxEntries-1 {
+		t.Errorf("the index has %d bytes, and the times %d and %d", size, writtenBy(1), writtenBy(maxEntries-1))
 	}
 	for i, rotate := range []func() error{
 		func() error { return Policy{MaxBytes: 1, Retained: 1}.CopyTruncate(x.Log) },
@@ -59,14 +59,14 @@ func TestCopyTruncateKeepsTheWritersDescriptorOfUse(t *testing.T) {
 }
 
 func FuzzIndex(f *testing.F) {
-	f.Add(appendMark(appendMark(nil, mark{9, 1}), mark{3, 2}), int64(5))
+	f.Add(appendEntry(appendEntry(nil, indexEntry{9, 1}), indexEntry{3, 2}), int64(5))
 	log := must(os.Stat("."))
-	f.Fuzz(func(t *testing.T, marks []byte, size int64) {
-		index := ReadIndex(bytes.NewReader(append(binary.BigEndian.AppendUint64(nil, inodeOf(log)), marks...)), log)
+	f.Fuzz(func(t *testing.T, entries []byte, size int64) {
+		index := ReadIndex(bytes.NewReader(append(binary.BigEndian.AppendUint64(nil, inodeOf(log)), entries...)), log)
 		index.WrittenBetween(size)
-		for i := 1; i < len(index.marks); i++ {
-			if index.marks[i].size <= index.marks[i-1].size {
-				t.Fatalf("the marks are out of order: %v", index.marks)
+		for i := 1; i < len(index.entries); i++ {
+			if index.entries[i].size <= index.entries[i-1].size {
+				t.Fatalf("the marks are out of order: %v", index.entries)
 			}
 		}
 	})

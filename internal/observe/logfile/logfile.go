@@ -78,7 +78,7 @@ func (p Policy) RotateIfDue(f *os.File, path string) error {
 			}
 		}
 	}
-	if err := follow(f, path); err != nil {
+	if err := reopenIfMoved(f, path); err != nil {
 		return err
 	}
 	// Writes to f take turns, so after this one none is still on its way to the old file.
@@ -86,7 +86,7 @@ func (p Policy) RotateIfDue(f *os.File, path string) error {
 	return p.archive(aside, path)
 }
 
-func follow(f *os.File, path string) error {
+func reopenIfMoved(f *os.File, path string) error {
 	open, err := f.Stat()
 	if err != nil {
 		return err
@@ -118,7 +118,7 @@ func (p Policy) archive(aside, path string) error {
 		return err
 	}
 	defer in.Close()
-	if err := p.pack(path, func(packed *gzip.Writer) error { _, err := io.Copy(packed, in); return err }); err != nil {
+	if err := p.writeRotated(path, func(packed *gzip.Writer) error { _, err := io.Copy(packed, in); return err }); err != nil {
 		return err
 	}
 	return os.Remove(aside)
@@ -136,7 +136,7 @@ func (p Policy) CopyTruncate(path string) error {
 		return err
 	}
 	defer f.Close()
-	return p.pack(path, func(packed *gzip.Writer) error {
+	return p.writeRotated(path, func(packed *gzip.Writer) error {
 		_, err := io.CopyN(packed, f, info.Size())
 		// The flush shows a full disk before anything is cut.
 		if err := errors.Join(err, packed.Flush()); err != nil {
@@ -150,8 +150,8 @@ func (p Policy) CopyTruncate(path string) error {
 	})
 }
 
-// pack makes what fill writes the newest rotated file.
-func (p Policy) pack(path string, fill func(*gzip.Writer) error) error {
+// writeRotated makes what fill writes the newest rotated file.
+func (p Policy) writeRotated(path string, fill func(*gzip.Writer) error) error {
 	out, err := create(path+".rotating.gz", os.O_TRUNC)
 	if err != nil {
 		return err
@@ -160,11 +160,11 @@ func (p Policy) pack(path string, fill func(*gzip.Writer) error) error {
 	if err := errors.Join(fill(packed), packed.Close(), out.Close()); err != nil {
 		return errors.Join(err, os.Remove(out.Name()))
 	}
-	return os.Rename(out.Name(), p.makeRoom(path))
+	return os.Rename(out.Name(), p.shiftRotated(path))
 }
 
-// makeRoom returns the name of the next rotated file.
-func (p Policy) makeRoom(path string) string {
+// shiftRotated returns the name of the next rotated file.
+func (p Policy) shiftRotated(path string) string {
 	name := func(i int) string { return fmt.Sprintf("%s.%d.gz", path, i) }
 	newest := p.Retained
 	for ; newest > 0; newest-- {

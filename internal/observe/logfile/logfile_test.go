@@ -29,7 +29,7 @@ func readAll(path string) (text string, rotated int) {
 	}
 }
 
-func tend(t *testing.T, p Policy, f *os.File) {
+func rotateIfDue(t *testing.T, p Policy, f *os.File) {
 	t.Helper()
 	if err := p.RotateIfDue(f, f.Name()); err != nil {
 		t.Fatal(err)
@@ -53,7 +53,7 @@ func TestRotationUnderABusyWriterLosesNothing(t *testing.T) {
 		}
 	}()
 	for last := f.Name() + ".30.gz"; len(must(filepath.Glob(last))) == 0; {
-		tend(t, Policy{MaxBytes: 100, Retained: 30}, f)
+		rotateIfDue(t, Policy{MaxBytes: 100, Retained: 30}, f)
 	}
 	close(stop)
 	want := <-written
@@ -67,7 +67,7 @@ func TestOnlyTheNewestAreRetained(t *testing.T) {
 	defer f.Close()
 	for _, letter := range "aabbccddeef" {
 		fmt.Fprintf(f, "%c", letter)
-		tend(t, p, f)
+		rotateIfDue(t, p, f)
 	}
 	if got, rotated := readAll(f.Name()); got != "ccddeef" || rotated != 3 {
 		t.Errorf("%d rotated files and the log hold %q", rotated, got)
@@ -80,7 +80,7 @@ func TestInterruptedAndForeignMovesAreFollowed(t *testing.T) {
 		defer f.Close()
 		fmt.Fprint(f, "old ")
 		must(0, os.Rename(f.Name(), f.Name()+suffix))
-		tend(t, Policy{MaxBytes: 100, Retained: 1}, f)
+		rotateIfDue(t, Policy{MaxBytes: 100, Retained: 1}, f)
 		fmt.Fprint(f, "new")
 		if got, _ := readAll(f.Name()); got != want {
 			t.Errorf("after a move to %s: got %q", suffix, got)

@@ -20,8 +20,8 @@ type Permit func(context.Context, auth.TopologyACL) error
 
 const maxReadersFile = 64 << 10
 
-// readers returns who may read a worker's folder, TOPOLOGY-ID/PORT. Of any other, nobody is named.
-func (d folder) readers(dir string) (t auth.TopologyACL) {
+// readACL returns who may read a worker's folder, TOPOLOGY-ID/PORT. Of any other, nobody is named.
+func (d logDir) readACL(dir string) (t auth.TopologyACL) {
 	d.permit = nil
 	if strings.Count(dir, "/") != 1 {
 		return t
@@ -36,25 +36,25 @@ func (d folder) readers(dir string) (t auth.TopologyACL) {
 	return t
 }
 
-// admit is on the way to every file and every listing.
-func (d folder) admit(dir string) error {
+// authorize is on the way to every file and every listing.
+func (d logDir) authorize(dir string) error {
 	if d.permit == nil {
 		return nil
 	}
-	return d.permit(d.request, d.readers(dir))
+	return d.permit(d.request, d.readACL(dir))
 }
 
 // serve gives a handler the folder as the one who asks may see it.
-func (d folder) serve(handler func(folder, http.ResponseWriter, *http.Request)) http.HandlerFunc {
+func (d logDir) serve(handler func(logDir, http.ResponseWriter, *http.Request)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		seen := d
-		seen.request = r.Context()
-		handler(seen, w, r)
+		scoped := d
+		scoped.request = r.Context()
+		handler(scoped, w, r)
 	}
 }
 
-func (d folder) serveJSON(handler func(folder, *http.Request) (any, error)) http.HandlerFunc {
-	return d.serve(func(seen folder, w http.ResponseWriter, r *http.Request) {
-		web.JSON(func(r *http.Request) (any, error) { return handler(seen, r) }).ServeHTTP(w, r)
+func (d logDir) serveJSON(handler func(logDir, *http.Request) (any, error)) http.HandlerFunc {
+	return d.serve(func(scoped logDir, w http.ResponseWriter, r *http.Request) {
+		web.JSON(func(r *http.Request) (any, error) { return handler(scoped, r) }).ServeHTTP(w, r)
 	})
 }

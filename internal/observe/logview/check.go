@@ -11,23 +11,23 @@ import (
 
 // Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.
 func Check(cfg conf.Config) error {
-	front, _, err := secure(cfg)
+	server, _, err := newSecurity(cfg)
 	if err != nil {
 		return err
 	}
-	return front.CheckBindHost(conf.BindHost.Get(cfg))
+	return server.CheckBindHost(conf.BindHost.Get(cfg))
 }
 
-func secure(cfg conf.Config) (*httpauth.Server, Permit, error) {
-	front, siteErr := httpauth.New(cfg, "logviewer")
+func newSecurity(cfg conf.Config) (*httpauth.Server, Permit, error) {
+	server, siteErr := httpauth.New(cfg, "logviewer")
 	authorizer, err := auth.New(cfg, conf.NimbusAuthorizer)
 	switch err = cmp.Or(conf.CheckSecurity(cfg), siteErr, err); {
 	case err != nil:
 		return nil, nil, err
-	case front.RequiresLogin():
-		return front, authorizer.PermitLogs, nil
+	case server.RequiresLogin():
+		return server, authorizer.PermitLogs, nil
 	case authorizer.Restricts():
 		return nil, nil, fmt.Errorf("%s is set, but all could read every log: set logviewer.filter or logviewer.https.need.client.auth", conf.NimbusAuthorizer.Name)
 	}
-	return front, nil, nil
+	return server, nil, nil
 }

@@ -41,22 +41,22 @@ type Client struct {
 	viewers conf.HTTPSettings
 	http    http.Client
 
-	mu      sync.Mutex
-	surveys map[string]survey
+	mu           sync.Mutex
+	hostSearches map[string]hostSearch
 }
 
 // BaseURL returns the address of a host's log viewer.
 func BaseURL(viewers conf.HTTPSettings, host string) *url.URL {
-	home := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(viewers.Port))}
+	base := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(viewers.Port))}
 	if viewers.HTTPS {
-		home.Scheme = "https"
+		base.Scheme = "https"
 	}
-	return home
+	return base
 }
 
 // NewClient returns a client that logs in as cfg says. It uses no proxy and follows no redirect.
 func NewClient(nimbus thrift.Caller, cfg conf.Config, viewers conf.HTTPSettings) *Client {
-	return &Client{nimbus: nimbus, viewers: viewers, surveys: map[string]survey{}, http: http.Client{
+	return &Client{nimbus: nimbus, viewers: viewers, hostSearches: map[string]hostSearch{}, http: http.Client{
 		Transport: httpauth.NewRoundTripper(cfg, &http.Transport{
 			DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: replyTimeout, ResponseHeaderTimeout: replyTimeout, IdleConnTimeout: 30 * time.Second,
 		}),
@@ -70,9 +70,9 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 func dirOf(topologyID string, w gale.LogSource) string { return fmt.Sprint(topologyID, "/", w.Port) }
 
 func (c *Client) get(ctx context.Context, host, route string, query url.Values) (io.ReadCloser, error) {
-	home := BaseURL(c.viewers, host)
-	address := home.Host
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, home.String()+route+"?"+query.Encode(), nil)
+	base := BaseURL(c.viewers, host)
+	address := base.Host
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, base.String()+route+"?"+query.Encode(), nil)
 	if err != nil {
 		return nil, err
 	}

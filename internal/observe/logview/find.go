@@ -25,9 +25,9 @@ import (
 
 // A survey asks every host, so its result is kept for a while.
 const (
-	surveyTimeout = 5 * time.Second
-	surveyLife    = time.Minute
-	maxSurveys    = 100
+	hostSearchTimeout = 5 * time.Second
+	hostSearchTTL     = time.Minute
+	maxHostSearches   = 100
 )
 
 // Topologies returns those of a name or an id, or all, whose logs the caller may read. The newest comes first.
@@ -94,7 +94,7 @@ func (c *Client) Find(ctx context.Context, name string) (gale.TopologyLogs, erro
 	// A topology may be named like the id of another.
 	t := all[max(slices.IndexFunc(all, func(t gale.TopologyLogs) bool { return t.ID == name }), 0)]
 	if !t.Complete {
-		for _, found := range c.surveyed(ctx, t.ID) {
+		for _, found := range c.searchHostsCached(ctx, t.ID) {
 			if !slices.ContainsFunc(t.Workers, func(w gale.LogSource) bool { return w.Address() == found.Address() }) {
 				t.Workers = append(t.Workers, found)
 			}
@@ -115,33 +115,33 @@ func Worker(t gale.TopologyLogs, address string) (gale.LogSource, error) {
 	return gale.LogSource{}, web.Errorf(http.StatusNotFound, "%s has no worker %.300q, now or before; its workers are or were %v", t.Name, address, addresses)
 }
 
-type survey struct {
+type hostSearch struct {
 	workers []gale.LogSource
 	taken   time.Time
 }
 
-func (c *Client) surveyed(ctx context.Context, topologyID string) []gale.LogSource {
+func (c *Client) searchHostsCached(ctx context.Context, topologyID string) []gale.LogSource {
 	c.mu.Lock()
-	s := c.surveys[topologyID]
+	s := c.hostSearches[topologyID]
 	c.mu.Unlock()
-	if time.Since(s.taken) < surveyLife {
+	if time.Since(s.taken) < hostSearchTTL {
 		return s.workers
 	}
-	s = survey{c.survey(ctx, topologyID), time.Now()}
+	s = hostSearch{c.searchHosts(ctx, topologyID), time.Now()}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.surveys) >= maxSurveys {
-		clear(c.surveys)
+	if len(c.hostSearches) >= maxHostSearches {
+		clear(c.hostSearches)
 	}
 	if ctx.Err() == nil {
-		c.surveys[topologyID] = s
+		c.hostSearches[topologyID] = s
 	}
 	return s.workers
 }
 
-// survey asks the host of each supervisor which folders it has of a topology. One that does not answer is taken to have none.
-func (c *Client) survey(ctx context.Context, topologyID string) (found []gale.LogSource) {
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+// searchHosts asks the host of each supervisor which folders it has of a topology. One that does not answer is taken to have none.
+func (c *Client) searchHosts(ctx context.Context, topologyID string) (found []gale.LogSource) {
+	ctx, cancel := context.WithTimeout(ctx, hostSearchTimeout)
 	defer cancel()
 	cluster, _ := storm.GetClusterInfo.Call(ctx, c.nimbus, thrift.Void{})
 	var mu sync.Mutex
@@ -154,8 +154,8 @@ func (c *Client) survey(ctx context.Context, topologyID string) (found []gale.Lo
 			mu.Lock()
 			defer mu.Unlock()
 			for _, name := range names {
-				folder, _, _ := strings.Cut(strings.TrimPrefix(name, topologyID+"/"), "/")
-				if port, err := strconv.ParseUint(folder, 10, 16); err == nil {
+				dir, _, _ := strings.Cut(strings.TrimPrefix(name, topologyID+"/"), "/")
+				if port, err := strconv.ParseUint(dir, 10, 16); err == nil {
 					found = append(found, gale.LogSource{Host: s.Host, Port: int32(port), Former: true})
 				}
 			}

@@ -176,8 +176,8 @@ func TestLinesKeepTheirOrderAndTheirStackTraces(t *testing.T) {
 		return time.Date(2026, 1, 2, 3, 4, secs, 0, time.Local).Format(layout)
 	}
 	lines := slices.Concat(
-		stamp("go", "", Chunk{Lines: []string{"time=" + at(1, time.RFC3339) + " a", at(4, "2006/01/02 15:04:05") + " d", "\tat e", `{"time":"` + at(0, time.RFC3339) + `"} f`}}),
-		stamp("java", "", Chunk{Lines: []string{at(2, "2006-01-02 15:04:05.000") + " b", "\tat c", at(5, time.DateTime) + " g"}}))
+		timedLines("go", "", Chunk{Lines: []string{"time=" + at(1, time.RFC3339) + " a", at(4, "2006/01/02 15:04:05") + " d", "\tat e", `{"time":"` + at(0, time.RFC3339) + `"} f`}}),
+		timedLines("java", "", Chunk{Lines: []string{at(2, "2006-01-02 15:04:05.000") + " b", "\tat c", at(5, time.DateTime) + " g"}}))
 	slices.SortStableFunc(lines, func(a, b Line) int { return a.Time.Compare(b.Time) })
 	var order string
 	for _, line := range lines {

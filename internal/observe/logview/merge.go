@@ -58,17 +58,17 @@ const (
 	donePrefix = "done:"
 )
 
-// A part is one file of one worker.
-type part struct {
+// A workerFile is one file of one worker.
+type workerFile struct {
 	worker gale.LogSource
 	file   string
 	Chunk
 	err error
 }
 
-func (p *part) key() string { return p.worker.Address() + "/" + p.file }
+func (p *workerFile) key() string { return p.worker.Address() + "/" + p.file }
 
-func (p *part) isAtRest() bool { return p.worker.Former && !p.worker.Recent }
+func (p *workerFile) isFinal() bool { return p.worker.Former && !p.worker.Recent }
 
 // Read asks all workers' hosts at once. One that fails does not keep the others' lines away.
 func (c *Client) Read(ctx context.Context, topology string, q Query) (Result, error) {
@@ -90,19 +90,19 @@ func (c *Client) Read(ctx context.Context, topology string, q Query) (Result, er
 	}
 	// A host that the topology has left may be gone for good, which must not fail every read of the present workers.
 	hasPresent := slices.ContainsFunc(workers, func(w gale.LogSource) bool { return !w.Former })
-	var parts []*part
+	var parts []*workerFile
 	for _, w := range workers {
 		for _, file := range q.Files {
-			p := &part{worker: w, file: file}
+			p := &workerFile{worker: w, file: file}
 			stored, known := q.Cursors[p.key()]
 			if q.Cursors != nil && !known {
 				stored = fromStart // The worker is new.
 			}
 			cursor, done := strings.CutPrefix(stored, donePrefix)
 			p.Cursor, a.Cursors[p.key()] = cursor, stored
-			if cursor == noCursor && !p.isAtRest() {
+			if cursor == noCursor && !p.isFinal() {
 				a.Notes = append(a.Notes, fmt.Sprintf("the log viewer of %s is too old to follow a search in %s; upgrade it", w.Address(), file))
-			} else if cursor != noCursor && (!done || !p.isAtRest()) {
+			} else if cursor != noCursor && (!done || !p.isFinal()) {
 				parts = append(parts, p)
 			}
 		}
@@ -115,15 +115,15 @@ func (c *Client) Read(ctx context.Context, topology string, q Query) (Result, er
 	return a, nil
 }
 
-func (c *Client) fetch(ctx context.Context, topologyID string, parts []*part, q Query) {
+func (c *Client) fetch(ctx context.Context, topologyID string, parts []*workerFile, q Query) {
 	var reading errgroup.Group
 	reading.SetLimit(parallel)
 	// A host that is down costs one time-out, however many files it has.
 	var down sync.Map
-	room := max(maxTails/max(len(parts), 1), maxChunk)
+	maxBytes := max(maxTails/max(len(parts), 1), maxChunk)
 	for _, p := range parts {
 		query := url.Values{"file": {dirOf(topologyID, p.worker) + "/" + p.file}, "last": {strconv.Itoa(q.Last)}, "search": {q.Search}, "cursor": {p.Cursor}}
-		query.Set("bytes", strconv.Itoa(room))
+		query.Set("bytes", strconv.Itoa(maxBytes))
 		reading.Go(func() error {
 			if err, isDown := down.Load(p.worker.Host); isDown {
 				p.err = err.(error)
@@ -139,7 +139,7 @@ func (c *Client) fetch(ctx context.Context, topologyID string, parts []*part, q 
 	_ = reading.Wait() // each part has its own error
 }
 
-func (a *Result) add(p *part, searched, hasPresent bool) {
+func (a *Result) add(p *workerFile, searched, hasPresent bool) {
 	once := func(list *[]string, text string) {
 		if !slices.Contains(*list, text) {
 			*list = append(*list, text)
@@ -162,16 +162,16 @@ func (a *Result) add(p *part, searched, hasPresent bool) {
 	if p.Short != "" {
 		once(&a.Notes, fmt.Sprintf("%s of %s has earlier lines: %s", p.file, address, p.Short))
 	}
-	if p.isAtRest() && !p.More && (p.err == nil || hasPresent) {
+	if p.isFinal() && !p.More && (p.err == nil || hasPresent) {
 		p.Cursor = donePrefix + p.Cursor
 	}
 	a.Cursors[p.key()], a.More = p.Cursor, a.More || p.More
-	a.Lines = append(a.Lines, stamp(address, p.file, p.Chunk)...)
+	a.Lines = append(a.Lines, timedLines(address, p.file, p.Chunk)...)
 }
 
-// stamp gives a line that has no time, or an earlier one, that of the line before. So a
+// timedLines gives a line that has no time, or an earlier one, that of the line before. So a
 // file keeps its order, and a stack trace stays whole.
-func stamp(worker, file string, c Chunk) (lines []Line) {
+func timedLines(worker, file string, c Chunk) (lines []Line) {
 	var last time.Time
 	for i, text := range c.Lines {
 		var at time.Time

@@ -115,11 +115,11 @@ func (f openLog) resume(at cursor) (Chunk, error) {
 	return c, err
 }
 
-func (f openLog) read(offset, room int64) (Chunk, error) {
-	c := Chunk{Lines: []string{}, More: offset+room < f.info.Size()}
-	s := f.scan(io.NewSectionReader(f, offset, min(room, f.info.Size()-offset)), offset, true)
+func (f openLog) read(offset, maxBytes int64) (Chunk, error) {
+	c := Chunk{Lines: []string{}, More: offset+maxBytes < f.info.Size()}
+	s := f.scan(io.NewSectionReader(f, offset, min(maxBytes, f.info.Size()-offset)), offset, true)
 	for s.Scan() {
-		c.add(s, s.shown())
+		c.add(s, s.masked())
 	}
 	c.Cursor = f.cursorAt(s.end).String()
 	return c, s.Err()

@@ -18,8 +18,8 @@ import (
 // stampSlack is how far a line's own time stamp may lie outside the span in which it was written.
 const stampSlack = 2 * time.Second
 
-// seamContext is how much of the piece before is shown with a match that begins there.
-const seamContext = 1 << 10
+// splitContext is how much of the piece before is shown with a match that begins there.
+const splitContext = 1 << 10
 
 // A piece is a line, or a part of a long one.
 type piece struct {
@@ -107,8 +107,8 @@ func (s *scanner) take(line []byte, advance int) {
 	}
 }
 
-// shown returns the piece without escapes and secrets. Some secrets are known by their quotes, so both forms are masked.
-func (p piece) shown() string {
+// masked returns the piece without escapes and secrets. Some secrets are known by their quotes, so both forms are masked.
+func (p piece) masked() string {
 	text := conf.MaskedText(string(p.raw))
 	if !p.record || !strings.Contains(text, `\`) {
 		return text
@@ -123,9 +123,9 @@ func (s *scanner) match(wanted []byte) (line string, found bool) {
 	holds := func(line string) bool { return strings.Contains(strings.ToLower(line), string(wanted)) }
 	lower, before, reach := bytes.ToLower(s.plain), bytes.ToLower(s.before.plain), len(wanted)-1
 	if len(before) > 0 && bytes.Contains(slices.Concat(before[max(len(before)-reach, 0):], lower[:min(reach, len(lower))]), wanted) {
-		start := s.before.shown()
-		joined := conf.MaskedText(start + s.shown())
-		from := min(max(len(start)-reach-seamContext, 0), len(joined))
+		start := s.before.masked()
+		joined := conf.MaskedText(start + s.masked())
+		from := min(max(len(start)-reach-splitContext, 0), len(joined))
 		for from > 0 && from < len(joined) && !utf8.RuneStart(joined[from]) {
 			from--
 		}
@@ -136,7 +136,7 @@ func (s *scanner) match(wanted []byte) (line string, found bool) {
 	if !bytes.Contains(lower, wanted) {
 		return "", false
 	}
-	line = s.shown()
+	line = s.masked()
 	return line, holds(line)
 }
 

@@ -90,7 +90,7 @@ func FuzzScanner(f *testing.F) {
 	scan := func(text string) (plain string, end int64) {
 		s := newScanner(strings.NewReader(text), 0, logfile.ReadIndex(nil, info), false)
 		for s.Scan() {
-			new(Chunk).add(s, s.shown())
+			new(Chunk).add(s, s.masked())
 			plain += string(s.plain)
 		}
 		return plain, s.end

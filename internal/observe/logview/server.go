@@ -31,11 +31,11 @@ const defaultPage = 50 << 10
 
 // Run is the log viewer, until ctx ends.
 func Run(ctx context.Context, cfg conf.Config) error {
-	front, permit, err := secure(cfg)
+	server, permit, err := newSecurity(cfg)
 	if err != nil {
 		return err
 	}
-	listener, err := web.Listen(conf.BindHost.Get(cfg), front.Port, front.PortKey)
+	listener, err := web.Listen(conf.BindHost.Get(cfg), server.Port, server.PortKey)
 	if err != nil {
 		return err
 	}
@@ -46,36 +46,36 @@ func Run(ctx context.Context, cfg conf.Config) error {
 		_, err := os.ReadDir(conf.StormLogDir.Get(cfg))
 		return err
 	}, nil)
-	handler, err := front.Wrap(listener, mux, log, "read this host's logs")
+	handler, err := server.Wrap(listener, mux, log, "read this host's logs")
 	if err != nil {
 		return err
 	}
 	log.Info("listening", "address", listener.Addr())
-	return web.Serve(ctx, listener, front.TLS, handler, log)
+	return web.Serve(ctx, listener, server.TLS, handler, log)
 }
 
 // AddRoutes adds the routes of the log viewer: gale's own, and those that the links in Storm's API lead to.
 func AddRoutes(mux web.Mux, cfg conf.Config, permit Permit) {
-	workers := folder{dir: artifacts.Root(cfg), allows: func(name string) bool { return strings.Count(name, "/") == 2 }, permit: permit}
-	daemons := folder{dir: conf.StormLogDir.Get(cfg), allows: regexp.MustCompile(`^[^/]+\.log(\.[^/]+)?$`).MatchString, permit: permit}
-	mux.Handle("GET "+linesRoute, workers.serveJSON(folder.lines))
-	mux.Handle("GET "+filesRoute, workers.serveJSON(func(d folder, r *http.Request) (any, error) { return d.list(r.FormValue("dir")) }))
+	workers := logDir{dir: artifacts.Root(cfg), allows: func(name string) bool { return strings.Count(name, "/") == 2 }, permit: permit}
+	daemons := logDir{dir: conf.StormLogDir.Get(cfg), allows: regexp.MustCompile(`^[^/]+\.log(\.[^/]+)?$`).MatchString, permit: permit}
+	mux.Handle("GET "+linesRoute, workers.serveJSON(logDir.lines))
+	mux.Handle("GET "+filesRoute, workers.serveJSON(func(d logDir, r *http.Request) (any, error) { return d.list(r.FormValue("dir")) }))
 	// Storm 1.x has no prefix.
 	for _, prefix := range []string{"GET /api/v1", "GET "} {
-		mux.Handle(prefix+"/log", workers.serve(folder.page))
-		mux.Handle(prefix+"/daemonlog", daemons.serve(folder.page))
-		mux.Handle(prefix+"/download", workers.serve(folder.download))
-		mux.Handle(prefix+"/daemondownload", daemons.serve(folder.download))
-		mux.Handle(prefix+"/listLogs", workers.serveJSON(folder.listLogs))
-		mux.Handle(prefix+"/dumps/{topology}/{worker}", workers.serveJSON(folder.listDumps))
-		mux.Handle(prefix+"/dumps/{topology}/{worker}/{name}", workers.serve(func(d folder, w http.ResponseWriter, r *http.Request) {
+		mux.Handle(prefix+"/log", workers.serve(logDir.page))
+		mux.Handle(prefix+"/daemonlog", daemons.serve(logDir.page))
+		mux.Handle(prefix+"/download", workers.serve(logDir.download))
+		mux.Handle(prefix+"/daemondownload", daemons.serve(logDir.download))
+		mux.Handle(prefix+"/listLogs", workers.serveJSON(logDir.listLogs))
+		mux.Handle(prefix+"/dumps/{topology}/{worker}", workers.serveJSON(logDir.listDumps))
+		mux.Handle(prefix+"/dumps/{topology}/{worker}/{name}", workers.serve(func(d logDir, w http.ResponseWriter, r *http.Request) {
 			d.send(w, r, dumpsDir(r)+"/"+r.PathValue("name"))
 		}))
 	}
 }
 
-// A folder serves the files below it that it allows. No path or link leads out of it.
-type folder struct {
+// A logDir serves the files below it that it allows. No path or link leads out of it.
+type logDir struct {
 	dir    string
 	allows func(name string) bool
 	permit Permit
@@ -83,11 +83,11 @@ type folder struct {
 	request context.Context
 }
 
-func (d folder) open(name string) (*os.File, fs.FileInfo, error) {
+func (d logDir) open(name string) (*os.File, fs.FileInfo, error) {
 	if !fs.ValidPath(name) || !d.allows(name) {
 		return nil, nil, web.Errorf(http.StatusBadRequest, "%.300q names no log; a worker's is TOPOLOGY-ID/PORT/FILE, and a daemon's NAME.log", name)
 	}
-	if err := d.admit(path.Dir(name)); err != nil {
+	if err := d.authorize(path.Dir(name)); err != nil {
 		return nil, nil, err
 	}
 	root, err := os.OpenRoot(d.dir)
@@ -113,11 +113,11 @@ func (d folder) open(name string) (*os.File, fs.FileInfo, error) {
 	return f, info, nil
 }
 
-func (d folder) list(dir string) ([]File, error) {
+func (d logDir) list(dir string) ([]File, error) {
 	if !fs.ValidPath(dir) {
 		return nil, web.Errorf(http.StatusBadRequest, "%.300q names no worker's folder, which is TOPOLOGY-ID/PORT", dir)
 	}
-	if err := d.admit(dir); err != nil {
+	if err := d.authorize(dir); err != nil {
 		return nil, err
 	}
 	root, err := os.OpenRoot(d.dir)
@@ -129,7 +129,7 @@ func (d folder) list(dir string) ([]File, error) {
 }
 
 // openLog opens a log with its index, if it has one.
-func (d folder) openLog(name string) (openLog, error) {
+func (d logDir) openLog(name string) (openLog, error) {
 	f, info, err := d.open(name)
 	if err != nil {
 		return openLog{}, err
@@ -142,13 +142,13 @@ func (d folder) openLog(name string) (openLog, error) {
 	return log, nil
 }
 
-func (d folder) lines(r *http.Request) (any, error) {
+func (d logDir) lines(r *http.Request) (any, error) {
 	name, text := r.FormValue("file"), r.FormValue("search")
 	last, err := web.ParseNumber("last", cmp.Or(r.FormValue("last"), "100"), math.MaxInt32)
 	if err != nil {
 		return nil, err
 	}
-	room, err := web.ParseNumber("bytes", cmp.Or(r.FormValue("bytes"), strconv.Itoa(maxTail)), math.MaxInt32)
+	maxBytes, err := web.ParseNumber("bytes", cmp.Or(r.FormValue("bytes"), strconv.Itoa(maxTail)), math.MaxInt32)
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +164,7 @@ func (d folder) lines(r *http.Request) (any, error) {
 	case text == "" && resumed:
 		return log.resume(at)
 	case text == "":
-		return d.tail(name, log, int(last), min(room, maxTail))
+		return d.tail(name, log, int(last), min(maxBytes, maxTail))
 	}
 	offset, gap := log.offsetOf(at)
 	most := int(min(last, maxMatches))
@@ -180,8 +180,8 @@ func (d folder) lines(r *http.Request) (any, error) {
 }
 
 // tail also says if the lines that are missing lie in rotated files, which would take long to unpack.
-func (d folder) tail(name string, log openLog, lines int, room int64) (Chunk, error) {
-	c, found, err := log.tail(lines, room)
+func (d logDir) tail(name string, log openLog, lines int, maxBytes int64) (Chunk, error) {
+	c, found, err := log.tail(lines, maxBytes)
 	if err != nil || found == lines || c.Short != "" {
 		return c, err
 	}
@@ -198,7 +198,7 @@ func isRotationOf(name string, f File) bool {
 }
 
 // searchRotated adds the matches of a log's rotated files. It goes from the newest back, until it has enough.
-func (d folder) searchRotated(ctx context.Context, name, text string, most int, found Chunk) (Chunk, error) {
+func (d logDir) searchRotated(ctx context.Context, name, text string, most int, found Chunk) (Chunk, error) {
 	files, err := d.list(path.Dir(name))
 	for _, file := range slices.Backward(files) {
 		if found.Gap || !isRotationOf(name, file) {
@@ -218,7 +218,7 @@ func (d folder) searchRotated(ctx context.Context, name, text string, most int, 
 }
 
 // page sends a part of a log as plain text: its end, unless start says otherwise.
-func (d folder) page(w http.ResponseWriter, r *http.Request) {
+func (d logDir) page(w http.ResponseWriter, r *http.Request) {
 	name := r.FormValue("file")
 	if strings.HasSuffix(name, ".gz") {
 		d.send(w, r, name)
@@ -249,9 +249,9 @@ func (d folder) page(w http.ResponseWriter, r *http.Request) {
 	_ = copyMasked(w, io.NewSectionReader(f, start-before, max(info.Size()-start+before, 0)), before, before+length) // the client has gone
 }
 
-func (d folder) download(w http.ResponseWriter, r *http.Request) { d.send(w, r, r.FormValue("file")) }
+func (d logDir) download(w http.ResponseWriter, r *http.Request) { d.send(w, r, r.FormValue("file")) }
 
-func (d folder) send(w http.ResponseWriter, r *http.Request, name string) {
+func (d logDir) send(w http.ResponseWriter, r *http.Request, name string) {
 	f, info, err := d.open(name)
 	if err != nil {
 		web.WriteError(w, err)
@@ -272,12 +272,12 @@ func SetAttachmentHeaders(w http.ResponseWriter, name string) {
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 }
 
-func (d folder) listLogs(r *http.Request) (any, error) {
+func (d logDir) listLogs(r *http.Request) (any, error) {
 	all, err := fs.Glob(os.DirFS(d.dir), "*/*/*.log*")
 	names := []string{}
 	for _, name := range all {
 		parts := strings.Split(name, "/")
-		if cmp.Or(r.FormValue("topoId"), parts[0]) == parts[0] && cmp.Or(r.FormValue("port"), parts[1]) == parts[1] && d.admit(path.Dir(name)) == nil {
+		if cmp.Or(r.FormValue("topoId"), parts[0]) == parts[0] && cmp.Or(r.FormValue("port"), parts[1]) == parts[1] && d.authorize(path.Dir(name)) == nil {
 			names = append(names, name)
 		}
 	}
@@ -289,7 +289,7 @@ func dumpsDir(r *http.Request) string {
 	return r.PathValue("topology") + "/" + worker[strings.LastIndex(worker, ":")+1:]
 }
 
-func (d folder) listDumps(r *http.Request) (any, error) {
+func (d logDir) listDumps(r *http.Request) (any, error) {
 	files, err := d.list(dumpsDir(r))
 	names := []string{}
 	for _, f := range files {

@@ -16,13 +16,13 @@ const (
 )
 
 // tail returns the last lines, as far as they lie in the last room bytes. The pieces of a long line count as one.
-func (f openLog) tail(lines int, room int64) (c Chunk, found int, err error) {
-	limit := max(f.info.Size()-room, 0)
+func (f openLog) tail(lines int, maxBytes int64) (c Chunk, found int, err error) {
+	limit := max(f.info.Size()-maxBytes, 0)
 	start, found, err := f.startOfLast(min(lines, maxTailLines), limit)
 	if err != nil {
 		return c, 0, err
 	}
-	c, err = f.read(max(start, limit), room)
+	c, err = f.read(max(start, limit), maxBytes)
 	if lines == 0 {
 		c.keepLast(0)
 	} else if start < limit {
@@ -34,7 +34,7 @@ func (f openLog) tail(lines int, room int64) (c Chunk, found int, err error) {
 	case found == maxTailLines:
 		c.Short = fmt.Sprintf("a read takes up to %d lines of a file", maxTailLines)
 	default:
-		c.Short = fmt.Sprintf("this read takes up to %d KiB of a file, which hold %d whole lines", room>>10, found)
+		c.Short = fmt.Sprintf("this read takes up to %d KiB of a file, which hold %d whole lines", maxBytes>>10, found)
 	}
 	return c, found, err
 }

@@ -112,12 +112,12 @@ func (f *Values) addLoad(more Values) {
 		f.WatermarkMillis = more.WatermarkMillis
 	}
 	for name, m := range more.UserMetrics {
-		f.putMetric(name, Metric{f.UserMetrics[name].Value + m.Value, f.UserMetrics[name].Rate + m.Rate})
+		f.putUserMetric(name, Metric{f.UserMetrics[name].Value + m.Value, f.UserMetrics[name].Rate + m.Rate})
 	}
 }
 
-// putMetric leaves out what JSON cannot hold.
-func (f *Values) putMetric(name string, m Metric) {
+// putUserMetric leaves out what JSON cannot hold.
+func (f *Values) putUserMetric(name string, m Metric) {
 	if math.IsNaN(m.Rate) || math.IsInf(m.Rate, 0) {
 		m.Rate = 0
 	}
@@ -133,7 +133,7 @@ func put[V any](m *map[string]V, key string, value V) {
 	(*m)[key] = value
 }
 
-func (f *Values) rank() {
+func (f *Values) computeLatencies() {
 	f.MeanMs = float64(stats.Mean(f.latency)) / 1e6
 	f.P50Ms, f.P99Ms = float64(stats.Quantile(f.latency, 0.5))/1e6, float64(stats.Quantile(f.latency, 0.99))/1e6
 }
@@ -159,8 +159,8 @@ func counts(t gale.TaskStats) Values {
 	}
 }
 
-// between returns a task's figures over the seconds from one report to another.
-func between(before, now gale.TaskStats, secs float64, spout bool) Values {
+// valuesBetween returns a task's figures over the seconds from one report to another.
+func valuesBetween(before, now gale.TaskStats, secs float64, spout bool) Values {
 	f, old := counts(now), counts(before)
 	secs = max(secs, 1e-3)
 	rate := func(from, to int64) float64 { return float64(max(to-from, 0)) / secs }
@@ -176,10 +176,10 @@ func between(before, now gale.TaskStats, secs float64, spout bool) Values {
 		put(&f.Inputs, in.Component, f.Inputs[in.Component]+rate(0, in.Executed))
 	}
 	for name, value := range now.Metrics {
-		f.putMetric(name, Metric{value, (value - before.Metrics[name]) / secs})
+		f.putUserMetric(name, Metric{value, (value - before.Metrics[name]) / secs})
 	}
-	f.latency = since(before.Latency, now.Latency)
-	f.rank()
+	f.latency = histogramSince(before.Latency, now.Latency)
+	f.computeLatencies()
 	if acked := f.Acked - old.Acked; acked > 0 && !spout {
 		f.ProcessMs = stats.ProcessMs(processedSince(before.Processed, now.Processed), acked, f.latency)
 	}
@@ -205,8 +205,8 @@ func processedSince(before, now *gale.Durations) *gale.Durations {
 	return &gale.Durations{Count: max(now.Count-before.Count, 0), SumMicros: max(now.SumMicros-before.SumMicros, 0)}
 }
 
-// since returns the samples that now has beyond before.
-func since(before, now gale.Histogram) gale.Histogram {
+// histogramSince returns the samples that now has beyond before.
+func histogramSince(before, now gale.Histogram) gale.Histogram {
 	negated := gale.Histogram{Count: -before.Count, SumNanos: -before.SumNanos}
 	for _, b := range before.Buckets {
 		negated.Buckets = append(negated.Buckets, gale.Bucket{UpperNanos: b.UpperNanos, Count: -b.Count})

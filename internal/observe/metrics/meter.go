@@ -13,8 +13,8 @@ import (
 
 // A worker whose report stays the same for this long counts as silent. Java workers report once a minute.
 const (
-	nativePatience = 10 * time.Second
-	javaPatience   = 3 * time.Minute
+	nativeStaleAfter = 10 * time.Second
+	stockStaleAfter  = 3 * time.Minute
 )
 
 // TopologyMetrics is a topology's state. Nothing in it is ever changed.
@@ -120,7 +120,7 @@ type sample struct {
 func (m *Meter) Measure(s Counters, now time.Time) TopologyMetrics {
 	r := TopologyMetrics{ID: s.ID, Name: s.Name, Status: s.Status, Scheduling: s.SchedStatus, UptimeSecs: s.UptimeSecs, Tasks: s.NumTasks, Workers: []WorkerState{}}
 	byID := map[string]*Component{}
-	for _, c := range downstream(s.Graph) {
+	for _, c := range topologicalOrder(s.Graph) {
 		r.Components = append(r.Components, Component{ID: c.ID, Spout: c.Role == model.Spout, From: c.Inputs})
 	}
 	for i := range r.Components {
@@ -142,7 +142,7 @@ func (m *Meter) Measure(s Counters, now time.Time) TopologyMetrics {
 					c.Tasks = append(c.Tasks, Task{t.Task, w.Address(), next.tasks[i], t.HotKeys})
 				}
 			}
-			m.noteCheckpoint(w.Stats, now)
+			m.recordCheckpoint(w.Stats, now)
 		}
 		r.Workers = append(r.Workers, state)
 	}
@@ -150,14 +150,14 @@ func (m *Meter) Measure(s Counters, now time.Time) TopologyMetrics {
 	for i := range r.Components {
 		c := &r.Components[i]
 		slices.SortFunc(c.Tasks, func(a, b Task) int { return cmp.Compare(a.ID, b.ID) })
-		c.rank()
+		c.computeLatencies()
 		if c.Spout {
 			r.add(c.Values)
 		} else {
 			r.addLoad(c.Values)
 		}
 	}
-	r.rank()
+	r.computeLatencies()
 	if c := m.checkpoint; c != nil {
 		r.Checkpoint = &Checkpoint{c.ID, max(now.Sub(time.UnixMilli(c.TimeMillis)).Seconds(), 0), c.DurationMillis, c.Keys, c.Bytes, c.Rollbacks}
 	}
@@ -183,7 +183,7 @@ func (r *TopologyMetrics) addBoltFailures() {
 	}
 }
 
-func (m *Meter) noteCheckpoint(worker *gale.WorkerStats, now time.Time) {
+func (m *Meter) recordCheckpoint(worker *gale.WorkerStats, now time.Time) {
 	switch c := worker.Checkpoints; {
 	case c == nil:
 	case c.ID > 0:
@@ -193,23 +193,23 @@ func (m *Meter) noteCheckpoint(worker *gale.WorkerStats, now time.Time) {
 	}
 }
 
-// clock returns the seconds that a worker has run, and how long its next report may take.
-func clock(s *gale.WorkerStats) (float64, time.Duration) {
-	patience := javaPatience
+// reportTiming returns the seconds that a worker has run, and how long its next report may take.
+func reportTiming(s *gale.WorkerStats) (float64, time.Duration) {
+	staleAfter := stockStaleAfter
 	if len(s.Tasks) > 0 && s.Tasks[0].Load != nil {
-		patience = nativePatience
+		staleAfter = nativeStaleAfter
 	}
-	return stats.Uptime(s).Seconds(), patience
+	return stats.Uptime(s).Seconds(), staleAfter
 }
 
 // next takes a report that was new at reportedAt.
 func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout func(string) bool) (_ sample, reporting bool) {
-	secs, patience := clock(stats)
+	secs, staleAfter := reportTiming(stats)
 	earlier := s.stats
 	if earlier != nil {
-		then, _ := clock(earlier)
+		then, _ := reportTiming(earlier)
 		switch {
-		case secs == then && now.Sub(s.seen) < patience:
+		case secs == then && now.Sub(s.seen) < staleAfter:
 			return s, true
 		case secs == then:
 			reportedAt = s.seen
@@ -222,7 +222,7 @@ func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout
 			secs -= then
 		}
 	}
-	reporting = now.Sub(reportedAt) < patience
+	reporting = now.Sub(reportedAt) < staleAfter
 	if !reporting {
 		// The report is compared with itself, and so every rate becomes 0.
 		earlier = stats
@@ -236,15 +236,15 @@ func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout
 	}
 	next := sample{stats: stats, seen: reportedAt}
 	for _, t := range stats.Tasks {
-		f := between(before[t.Task], t, secs, isSpout(t.Component))
+		f := valuesBetween(before[t.Task], t, secs, isSpout(t.Component))
 		f.HasCounts = reporting && !stats.NoCounters
 		next.tasks = append(next.tasks, f)
 	}
 	return next, reporting
 }
 
-// downstream orders the components so that each follows those that feed it, but for cycles.
-func downstream(graph *model.Topology) (ordered []model.Component) {
+// topologicalOrder orders the components so that each follows those that feed it, but for cycles.
+func topologicalOrder(graph *model.Topology) (ordered []model.Component) {
 	waiting := map[string]model.Component{}
 	for _, c := range graph.Components {
 		waiting[c.ID] = c

@@ -86,7 +86,7 @@ func TestReportsFindTheirHosts(t *testing.T) {
 	}
 	java := executor("java", "z", 5)
 	java.UptimeSecs, java.Stats = 3, &storm.ExecutorStats{Emitted: map[string]map[string]int64{storm.AllTime: {"default": 60, "__ack_init": 60}}}
-	workers := match(
+	workers := attachReports(
 		[]storm.ExecutorSummary{executor("down", "a", 2), executor("idle", "__acker", 1), java, executor("up", "b", 3)},
 		[]gale.WorkerReport{report(1, gale.TaskStats{Task: 3}), report(2)})
 	r := new(Meter).Measure(Counters{Graph: graph, Workers: workers}, time.Now())

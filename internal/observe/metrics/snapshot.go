@@ -50,11 +50,11 @@ func (w Worker) Address() string { return net.JoinHostPort(w.Host, strconv.Itoa(
 
 // Reader takes snapshots of a cluster. It asks for a topology's layout only when that may have changed.
 type Reader struct {
-	Nimbus  thrift.Caller
-	layouts map[string]layout
+	Nimbus thrift.Caller
+	caches map[string]topologyCache
 }
 
-type layout struct {
+type topologyCache struct {
 	graph     *model.Topology
 	executors []storm.ExecutorSummary
 	reporters []gale.WorkerID
@@ -67,50 +67,50 @@ func (r *Reader) Read(ctx context.Context, names ...string) (storm.ClusterSummar
 	if err != nil {
 		return cluster, nil, err
 	}
-	var snapshots []Counters
-	layouts := map[string]layout{}
+	var all []Counters
+	caches := map[string]topologyCache{}
 	for _, summary := range cluster.Topologies {
 		if len(names) > 0 && !slices.Contains(names, summary.Name) {
 			continue
 		}
-		l := r.layouts[summary.ID]
-		snapshot, err := l.read(ctx, r.Nimbus, summary)
+		cache := r.caches[summary.ID]
+		counters, err := cache.read(ctx, r.Nimbus, summary)
 		if errors.As(err, new(*storm.NotAliveException)) {
 			continue
 		} else if err != nil {
 			return cluster, nil, err
 		}
-		layouts[summary.ID] = l
-		snapshots = append(snapshots, snapshot)
+		caches[summary.ID] = cache
+		all = append(all, counters)
 	}
-	r.layouts = layouts
-	slices.SortFunc(snapshots, func(a, b Counters) int { return cmp.Compare(a.Name, b.Name) })
-	return cluster, snapshots, nil
+	r.caches = caches
+	slices.SortFunc(all, func(a, b Counters) int { return cmp.Compare(a.Name, b.Name) })
+	return cluster, all, nil
 }
 
-func (l *layout) read(ctx context.Context, nimbus thrift.Caller, summary storm.TopologySummary) (s Counters, err error) {
-	s.Workers, err = l.workers(ctx, nimbus, summary)
+func (cache *topologyCache) read(ctx context.Context, nimbus thrift.Caller, summary storm.TopologySummary) (s Counters, err error) {
+	s.Workers, err = cache.workers(ctx, nimbus, summary)
 	if err != nil {
 		return s, err
 	}
-	s.TopologySummary, s.Graph = summary, l.graph
+	s.TopologySummary, s.Graph = summary, cache.graph
 	health, err := gale.GetHealth.Call(ctx, nimbus, storm.NameArgs{Name: summary.Name})
 	if !nimbusclient.IsUnknown(err) {
 		s.Health = &health
 		return s, err
 	}
-	if l.conf == nil {
+	if cache.conf == nil {
 		text, err := storm.GetTopologyConf.Call(ctx, nimbus, storm.IDArgs{ID: summary.ID})
 		if err != nil {
 			return s, err
 		}
-		l.conf, err = stormwire.ParseConf(text)
+		cache.conf, err = stormwire.ParseConf(text)
 		if err != nil {
 			return s, err
 		}
 	}
 	info, err := storm.GetTopologyInfoWithOpts.Call(ctx, nimbus, storm.InfoArgs{ID: summary.ID, Options: storm.GetInfoOptions{NumErrChoice: storm.OneError}})
-	s.Conf, s.Errors = l.conf, map[string]storm.ErrorInfo{}
+	s.Conf, s.Errors = cache.conf, map[string]storm.ErrorInfo{}
 	for component, errs := range info.Errors {
 		for _, e := range errs {
 			s.Errors[component] = e
@@ -119,7 +119,7 @@ func (l *layout) read(ctx context.Context, nimbus thrift.Caller, summary storm.T
 	return s, err
 }
 
-func (l *layout) workers(ctx context.Context, nimbus thrift.Caller, summary storm.TopologySummary) ([]Worker, error) {
+func (cache *topologyCache) workers(ctx context.Context, nimbus thrift.Caller, summary storm.TopologySummary) ([]Worker, error) {
 	reports, err := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: summary.Name})
 	if err != nil && !nimbusclient.IsUnknown(err) {
 		return nil, err
@@ -129,17 +129,17 @@ func (l *layout) workers(ctx context.Context, nimbus thrift.Caller, summary stor
 	for _, report := range reports {
 		reporters = append(reporters, report.Worker)
 	}
-	if l.graph == nil || len(reports) != int(summary.NumWorkers) || !slices.Equal(reporters, l.reporters) {
+	if cache.graph == nil || len(reports) != int(summary.NumWorkers) || !slices.Equal(reporters, cache.reporters) {
 		info, err := storm.GetTopologyInfoWithOpts.Call(ctx, nimbus, storm.InfoArgs{ID: summary.ID, Options: storm.GetInfoOptions{NumErrChoice: storm.NoErrors}})
 		if err != nil {
 			return nil, err
 		}
-		if l.graph == nil || len(l.graph.Components) == 0 || !slices.Equal(reporters, l.reporters) {
-			l.graph = graphOf(ctx, nimbus, summary.ID)
+		if cache.graph == nil || len(cache.graph.Components) == 0 || !slices.Equal(reporters, cache.reporters) {
+			cache.graph = graphOf(ctx, nimbus, summary.ID)
 		}
-		l.executors, l.reporters = info.Executors, reporters
+		cache.executors, cache.reporters = info.Executors, reporters
 	}
-	return match(l.executors, reports), nil
+	return attachReports(cache.executors, reports), nil
 }
 
 // graphOf does not fail, since a topology whose code is lost must still be seen.
@@ -168,8 +168,8 @@ func GroupByWorker(executors []storm.ExecutorSummary) (workers []Worker) {
 	return workers
 }
 
-// match gives each worker its report. A report names no host, so its tasks tell.
-func match(executors []storm.ExecutorSummary, reports []gale.WorkerReport) []Worker {
+// attachReports gives each worker its report. A report names no host, so its tasks tell.
+func attachReports(executors []storm.ExecutorSummary, reports []gale.WorkerReport) []Worker {
 	byTask, taskless := map[int32]*gale.WorkerStats{}, map[int32][]*gale.WorkerStats{}
 	reportOf := map[*gale.WorkerStats]gale.WorkerReport{}
 	for _, r := range reports {

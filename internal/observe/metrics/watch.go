@@ -19,18 +19,18 @@ type Poller struct {
 }
 
 // Poll returns the cluster, and a reading of each named topology or else of all.
-func (w *Poller) Poll(ctx context.Context, names ...string) (_ storm.ClusterSummary, readings []TopologyMetrics, _ error) {
-	cluster, snapshots, err := w.Read(ctx, names...)
+func (w *Poller) Poll(ctx context.Context, names ...string) (_ storm.ClusterSummary, topologies []TopologyMetrics, _ error) {
+	cluster, all, err := w.Read(ctx, names...)
 	if err != nil {
 		return cluster, nil, err
 	}
 	meters := map[string]*Meter{}
-	for _, s := range snapshots {
+	for _, s := range all {
 		meters[s.ID] = cmp.Or(w.meters[s.ID], new(Meter))
-		readings = append(readings, meters[s.ID].Measure(s, time.Now()))
+		topologies = append(topologies, meters[s.ID].Measure(s, time.Now()))
 	}
 	w.meters = meters
-	return cluster, readings, nil
+	return cluster, topologies, nil
 }
 
 const (
@@ -43,20 +43,20 @@ const (
 
 // PollUntilConfirmed is like [Watch.Next] after window. It then goes on until each topology that seems to work has
 // made progress, or been idle, since the call began. So a fault that has only just begun is not taken for health.
-func (w *Poller) PollUntilConfirmed(ctx context.Context, window time.Duration, names ...string) (storm.ClusterSummary, []TopologyMetrics, error) {
+func (w *Poller) PollUntilConfirmed(ctx context.Context, interval time.Duration, names ...string) (storm.ClusterSummary, []TopologyMetrics, error) {
 	began := time.Now()
-	for wait := window; ; wait = confirmInterval {
-		cluster, readings, err := w.Poll(ctx, names...)
+	for wait := interval; ; wait = confirmInterval {
+		cluster, topologies, err := w.Poll(ctx, names...)
 		watched := time.Since(began)
 		unconfirmed := func(r TopologyMetrics) bool {
-			hasFault := slices.ContainsFunc(r.Condition.Problems, func(p gale.Problem) bool { return !p.Past && p.Kind != topologyhealth.TooFewSlots })
-			return !hasFault && time.Duration(r.Condition.EvidenceAgeMillis)*time.Millisecond > watched-reportDelay
+			hasProblem := slices.ContainsFunc(r.Condition.Problems, func(p gale.Problem) bool { return !p.Past && p.Kind != topologyhealth.TooFewSlots })
+			return !hasProblem && time.Duration(r.Condition.EvidenceAgeMillis)*time.Millisecond > watched-reportDelay
 		}
-		if err != nil || len(readings) == 0 || watched >= window && (watched >= window+MaxConfirmWait || !slices.ContainsFunc(readings, unconfirmed)) {
-			return cluster, readings, err
+		if err != nil || len(topologies) == 0 || watched >= interval && (watched >= interval+MaxConfirmWait || !slices.ContainsFunc(topologies, unconfirmed)) {
+			return cluster, topologies, err
 		}
 		if !backoff.Sleep(ctx, wait) {
-			return cluster, readings, ctx.Err()
+			return cluster, topologies, ctx.Err()
 		}
 	}
 }

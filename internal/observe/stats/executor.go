@@ -105,9 +105,9 @@ func meanProcessMs(tasks []*gale.TaskStats) float64 {
 }
 
 // allTime returns no window while there is no stream, as Storm does. Its clients expect a stream in each window that is there.
-func allTime[K comparable, V any](figures map[K]V) map[string]map[K]V {
-	if len(figures) == 0 {
+func allTime[K comparable, V any](values map[K]V) map[string]map[K]V {
+	if len(values) == 0 {
 		return map[string]map[K]V{}
 	}
-	return map[string]map[K]V{storm.AllTime: figures}
+	return map[string]map[K]V{storm.AllTime: values}
 }

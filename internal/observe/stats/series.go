@@ -222,7 +222,7 @@ func addWindow(all storm.ExecutorStats, name string, part storm.ExecutorStats) {
 }
 
 func copyWindow[M any](to map[string]M, name string, from map[string]M) {
-	if figures, has := from[storm.AllTime]; has {
-		to[name] = figures
+	if values, has := from[storm.AllTime]; has {
+		to[name] = values
 	}
 }

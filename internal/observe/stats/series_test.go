@@ -36,8 +36,8 @@ func (b *steadyBolt) run(seconds int, stream string, perSecond int64, latency ti
 
 func (b *steadyBolt) summary() []storm.ExecutorSummary {
 	id := storm.ExecutorInfo{TaskStart: 1, TaskEnd: 1}
-	figures := b.Executors([]model.Executor{{First: 1, Last: 1}}, func(model.Executor) bool { return false })[id]
-	return []storm.ExecutorSummary{{ExecutorInfo: id, UptimeSecs: b.uptime, Stats: &figures}}
+	values := b.Executors([]model.Executor{{First: 1, Last: 1}}, func(model.Executor) bool { return false })[id]
+	return []storm.ExecutorSummary{{ExecutorInfo: id, UptimeSecs: b.uptime, Stats: &values}}
 }
 
 func (b *steadyBolt) want(t *testing.T, stream string, want ...int64) {

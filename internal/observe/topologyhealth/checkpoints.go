@@ -24,7 +24,7 @@ type checkpoints struct {
 	rollbacks streak
 }
 
-func (c *checkpoints) note(now gale.CheckpointStats, w Worker) {
+func (c *checkpoints) update(now gale.CheckpointStats, w Worker) {
 	before := c.stats
 	switch {
 	case !c.known && now.ID > 0 && !now.Imported:
@@ -47,63 +47,63 @@ func (c *checkpoints) note(now gale.CheckpointStats, w Worker) {
 	c.known, c.stats = true, now
 }
 
-// excuse keeps the time in which a topology is not active from counting as a delay.
-func (c *checkpoints) excuse(now time.Time) { c.completedAt = now }
+// resetAge keeps the time in which a topology is not active from counting as a delay.
+func (c *checkpoints) resetAge(now time.Time) { c.completedAt = now }
 
-func (j *judgement) failingCheckpoints() {
-	c := j.checkpoints
+func (ev *evaluation) checkFailingCheckpoints() {
+	c := ev.checkpoints
 	cause := cmp.Or(c.stats.Error, c.stats.Failure)
 	switch {
 	case c.stats.Error != "":
-		j.add(gale.Problem{
+		ev.add(gale.Problem{
 			Level: gale.Critical, Kind: CheckpointsFailing, Text: "checkpoints fail, so nothing is committed: " + excerpt(cause), Detail: cause,
 			Remedy: "Mend the checkpoints' storage. The topology then goes on from its last checkpoint by itself.",
 		})
-	case c.rollbacks.count >= loopFrom && c.rollbacks.within(maxRollbackGap, j.now):
+	case c.rollbacks.count >= loopThreshold && c.rollbacks.within(maxRollbackGap, ev.now):
 		p := gale.Problem{
 			Level: gale.Critical, Kind: RollbackLoop, Detail: cause, Remedy: readLogs,
-			Text: fmt.Sprintf("it has rolled back %d times in %s, and commits nothing", c.rollbacks.count, span(j.now.Sub(c.rollbacks.first))),
+			Text: fmt.Sprintf("it has rolled back %d times in %s, and commits nothing", c.rollbacks.count, formatDuration(ev.now.Sub(c.rollbacks.first))),
 		}
 		if cause != "" {
 			p.Text += ": " + excerpt(cause)
 		}
-		j.add(p)
+		ev.add(p)
 	}
 }
 
-func (j *judgement) overdueCheckpoints() {
-	c, o := j.checkpoints, j.latest
-	if !c.known || j.unreported || j.has(CheckpointsFailing, RollbackLoop) {
+func (ev *evaluation) checkOverdueCheckpoints() {
+	c, o := ev.checkpoints, ev.latest
+	if !c.known || ev.unreported || ev.has(CheckpointsFailing, RollbackLoop) {
 		return
 	}
 	// The coordinator rests for as long as a checkpoint has taken, and the next takes as long again.
 	interval, took := conf.CheckpointIntervalMillis.Duration(o.Conf), time.Duration(c.stats.DurationMillis)*time.Millisecond
-	age := j.now.Sub(c.completedAt)
+	age := ev.now.Sub(c.completedAt)
 	overdue := age - interval - 3*took - o.reportInterval()
 	// A barrier waits behind the tuples in each queue, so it gets more time than one of them.
 	level := o.stallLevel(overdue / 2)
-	if j.worksOffBacklog() {
+	if ev.worksOffBacklog() {
 		level = o.stallLevel(overdue / 12)
 	} else {
-		j.evidenceAge = max(j.evidenceAge, overdue)
+		ev.evidenceAge = max(ev.evidenceAge, overdue)
 	}
 	if level == gale.OK {
 		return
 	}
 	p := gale.Problem{
-		Level: level, Kind: CheckpointsOverdue, Text: fmt.Sprintf("no checkpoint has completed for %s, so nothing is committed", span(age)),
+		Level: level, Kind: CheckpointsOverdue, Text: fmt.Sprintf("no checkpoint has completed for %s, so nothing is committed", formatDuration(age)),
 		Remedy: "Look for a bolt that is stuck, is far behind or never settles a kept tuple, and at the checkpoints' storage: gale doctor NAME",
 	}
 	if c.stats.WaitsFor != "" {
 		p.Text += "; it waits for " + c.stats.WaitsFor
 	}
-	j.add(p)
+	ev.add(p)
 }
 
 // worksOffBacklog reports whether a bolt has tuples queued, and gets on with them.
-func (j *judgement) worksOffBacklog() bool {
-	for c := range j.each {
-		if j.now.Sub(c.progressAt) < j.latest.stallWarning() && c.any(func(t *task) bool { return t.Queued > 0 && t.busy }) {
+func (ev *evaluation) worksOffBacklog() bool {
+	for c := range ev.eachComponent {
+		if ev.now.Sub(c.progressAt) < ev.latest.stallWarning() && c.any(func(t *task) bool { return t.Queued > 0 && t.busy }) {
 			return true
 		}
 	}

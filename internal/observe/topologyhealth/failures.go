@@ -12,11 +12,11 @@ import (
 
 const (
 	maxFailShare = 0.01
-	// minFailingSpan tells a fault from one bad tuple that is replayed a few times.
-	minFailingSpan = 5 * time.Second
+	// minFailingPeriod tells a fault from one bad tuple that is replayed a few times.
+	minFailingPeriod = 5 * time.Second
 	// maxCrashGap is above a task's longest pause before a restart.
-	maxCrashGap = 10 * time.Second
-	outcomeStep = 10 * time.Second
+	maxCrashGap   = 10 * time.Second
+	outcomeBucket = 10 * time.Second
 	// stockSampleSize is the number of tuples that one sample stands for, at Storm's default rate.
 	stockSampleSize = 20
 )
@@ -29,8 +29,8 @@ type outcome struct {
 	acked, failed int64
 }
 
-func (o Observation) failureSpan() time.Duration {
-	return min(max(2*o.timeout(), time.Minute), recentSpan) + o.reportInterval()
+func (o Observation) failurePeriod() time.Duration {
+	return min(max(2*o.timeout(), time.Minute), recentPeriod) + o.reportInterval()
 }
 
 // maxFailureGap lets time-outs, which come in waves, count as one streak.
@@ -42,7 +42,7 @@ func (o Observation) maxFailureGap() time.Duration {
 	return max(3*o.timeout()/2, 15*time.Second) + o.reportInterval()
 }
 
-func (t *Tracker) noteOutcomes(c *component, s step, at time.Time) {
+func (t *Tracker) recordOutcomes(c *component, s delta, at time.Time) {
 	failed := s.failed + s.timedOut
 	// A tuple that has become a dead letter counts as acked, but shows no success.
 	if s.acked > s.deadLetters {
@@ -60,18 +60,18 @@ func (t *Tracker) noteOutcomes(c *component, s step, at time.Time) {
 		c.crashes.add(s.restarts, at, maxCrashGap)
 	}
 
-	if len(c.outcomes) == 0 || at.Sub(c.outcomes[len(c.outcomes)-1].from) >= outcomeStep {
-		c.outcomes = slices.DeleteFunc(c.outcomes, func(o outcome) bool { return at.Sub(o.from) > t.latest.failureSpan() })
+	if len(c.outcomes) == 0 || at.Sub(c.outcomes[len(c.outcomes)-1].from) >= outcomeBucket {
+		c.outcomes = slices.DeleteFunc(c.outcomes, func(o outcome) bool { return at.Sub(o.from) > t.latest.failurePeriod() })
 		c.outcomes = append(c.outcomes, outcome{from: at})
 	}
 	last := &c.outcomes[len(c.outcomes)-1]
 	last.acked, last.failed = last.acked+s.acked, last.failed+failed
 }
 
-func (j *judgement) crashLoops() {
-	for c := range j.each {
-		if c.crashes.count >= loopFrom*int64(max(len(c.tasks), 1)) && c.crashes.within(maxCrashGap, j.now) {
-			j.add(j.withError(gale.Problem{
+func (ev *evaluation) checkCrashLoops() {
+	for c := range ev.eachComponent {
+		if c.crashes.count >= loopThreshold*int64(max(len(c.tasks), 1)) && c.crashes.within(maxCrashGap, ev.now) {
+			ev.add(ev.withError(gale.Problem{
 				Level: gale.Critical, Kind: CrashLoop, Component: c.ID, Remedy: readLogs,
 				Text: fmt.Sprintf("%q has crashed %d times in a row", c.ID, c.crashes.count),
 			}, c.ID))
@@ -79,69 +79,69 @@ func (j *judgement) crashLoops() {
 	}
 }
 
-// failingTuples names a spout only if no bolt behind it is to blame.
-func (j *judgement) failingTuples() {
+// checkFailingTuples names a spout only if no bolt behind it is to blame.
+func (ev *evaluation) checkFailingTuples() {
 	for _, kind := range []model.Role{model.Bolt, model.Spout} {
-		for c := range j.each {
-			if c.Role != kind || j.names(c.ID, CrashLoop) {
+		for c := range ev.eachComponent {
+			if c.Role != kind || ev.hasFor(c.ID, CrashLoop) {
 				continue
 			}
-			p, found := j.failing(c)
-			if found && (kind == model.Bolt || !j.explainedDownstream(c, p)) {
-				j.add(p)
+			p, found := ev.failureProblem(c)
+			if found && (kind == model.Bolt || !ev.explainedDownstream(c, p)) {
+				ev.add(p)
 			}
 		}
 	}
 }
 
-func (j *judgement) explainedDownstream(spout *component, p gale.Problem) bool {
-	bolts := j.latest.downstream(spout.ID)
-	return slices.ContainsFunc(j.problems, func(other gale.Problem) bool {
+func (ev *evaluation) explainedDownstream(spout *component, p gale.Problem) bool {
+	bolts := ev.latest.downstream(spout.ID)
+	return slices.ContainsFunc(ev.problems, func(other gale.Problem) bool {
 		return slices.Contains(bolts, other.Component) && other.Level.Severity() >= p.Level.Severity()
 	})
 }
 
-func (j *judgement) failing(c *component) (_ gale.Problem, found bool) {
+func (ev *evaluation) failureProblem(c *component) (_ gale.Problem, found bool) {
 	f := c.failures
-	lasting, least := f.last.Sub(f.first) >= minFailingSpan || c.timedOut > 0, int64(loopFrom)
-	if j.latest.Stock {
-		lasting, least = true, loopFrom*stockSampleSize
+	lasting, least := f.last.Sub(f.first) >= minFailingPeriod || c.timedOut > 0, int64(loopThreshold)
+	if ev.latest.Stock {
+		lasting, least = true, loopThreshold*stockSampleSize
 	}
-	if unbroken := lasting && f.within(j.latest.maxFailureGap(), j.now); unbroken && f.count >= least {
-		return j.allFailing(c), true
-	} else if unbroken && j.latest.Stock {
-		p := j.allFailing(c)
+	if unbroken := lasting && f.within(ev.latest.maxFailureGap(), ev.now); unbroken && f.count >= least {
+		return ev.allFailingProblem(c), true
+	} else if unbroken && ev.latest.Stock {
+		p := ev.allFailingProblem(c)
 		p.Level = gale.Warning
 		return p, true
 	}
 	var acked, failed int64
 	for _, o := range c.outcomes {
-		if j.now.Sub(o.from) <= j.latest.failureSpan() {
+		if ev.now.Sub(o.from) <= ev.latest.failurePeriod() {
 			acked, failed = acked+o.acked, failed+o.failed
 		}
 	}
 	share := float64(failed) / float64(max(acked+failed, 1))
-	return j.withError(gale.Problem{
+	return ev.withError(gale.Problem{
 		Level: gale.Warning, Kind: Failing, Component: c.ID, Past: true, Remedy: "See why with gale get-errors NAME and gale doctor NAME.",
 		Text: fmt.Sprintf("%.1f%% of the recent tuples of %q have failed", 100*share, c.ID),
 	}, c.ID), share > maxFailShare
 }
 
-func (j *judgement) allFailing(c *component) gale.Problem {
+func (ev *evaluation) allFailingProblem(c *component) gale.Problem {
 	p := gale.Problem{Level: gale.Critical, Kind: AllFailing, Component: c.ID, Remedy: readLogs}
-	if j.latest.Stock && c.Role == model.Spout {
+	if ev.latest.Stock && c.Role == model.Spout {
 		// Storm's workers do not count time-outs apart.
 		p.Text = fmt.Sprintf("all of the last %d counted tuples of %q have failed or timed out", c.failures.count, c.ID)
 		p.Remedy = "Look for a bolt that hangs or does not ack: gale profile NAME stacks; gale logs NAME"
-		return j.withError(p, c.ID)
+		return ev.withError(p, c.ID)
 	}
 	if 2*c.timedOut <= c.failures.count {
 		p.Text = fmt.Sprintf("all of the last %d tuples of %q have failed", c.failures.count, c.ID)
-		return j.withError(p, c.ID)
+		return ev.withError(p, c.ID)
 	}
 	p.Text = fmt.Sprintf("all of the last %d tuples of %q have timed out", c.failures.count, c.ID)
 	p.Remedy = "See that each bolt acks or fails every tuple, and that the workers reach each other: gale doctor NAME"
-	for _, bolt := range j.branch(c)[1:] {
+	for _, bolt := range ev.branch(c)[1:] {
 		if bolt.any(func(t *task) bool { return t.Overdue > 0 }) {
 			p.Text += fmt.Sprintf("; %q keeps them and does not ack them", bolt.ID)
 			break
@@ -150,37 +150,37 @@ func (j *judgement) allFailing(c *component) gale.Problem {
 	return p
 }
 
-func (j *judgement) discardedRecords() {
-	for c := range j.each {
+func (ev *evaluation) checkDiscardedRecords() {
+	for c := range ev.eachComponent {
 		for _, records := range []struct {
 			streak
-			kind, noun, cure string
+			kind, noun, remedy string
 		}{
 			{c.late, LateRecords, "late record", "If they should count, raise the watermark's delay or the window's lateness."},
 			{c.deadLetters, DeadLetters, "dead letter", "See them and their reasons with gale dead-letters NAME."},
 		} {
-			if records.within(recentSpan, j.now) {
-				j.add(gale.Problem{
-					Level: gale.Warning, Kind: records.kind, Component: c.ID, Past: true, Remedy: records.cure,
-					Text: fmt.Sprintf("%q has had %s, the last %s ago", c.ID, counted(records.count, records.noun), span(j.now.Sub(records.last))),
+			if records.within(recentPeriod, ev.now) {
+				ev.add(gale.Problem{
+					Level: gale.Warning, Kind: records.kind, Component: c.ID, Past: true, Remedy: records.remedy,
+					Text: fmt.Sprintf("%q has had %s, the last %s ago", c.ID, Plural(records.count, records.noun), formatDuration(ev.now.Sub(records.last))),
 				})
 			}
 		}
 	}
 }
 
-// recentErrors leaves out those that another problem quotes, and the one that a stuck task reports of itself.
-func (j *judgement) recentErrors() {
-	for _, id := range slices.Sorted(maps.Keys(j.latest.Errors)) {
-		e := j.latest.Errors[id]
-		age := j.now.Sub(time.Unix(int64(e.ErrorTimeSecs), 0))
-		if age >= recentSpan || j.names(id, Stuck) || slices.ContainsFunc(j.problems, func(p gale.Problem) bool { return p.Detail == e.Error }) {
+// checkRecentErrors leaves out those that another problem quotes, and the one that a stuck task reports of itself.
+func (ev *evaluation) checkRecentErrors() {
+	for _, id := range slices.Sorted(maps.Keys(ev.latest.Errors)) {
+		e := ev.latest.Errors[id]
+		age := ev.now.Sub(time.Unix(int64(e.ErrorTimeSecs), 0))
+		if age >= recentPeriod || ev.hasFor(id, Stuck) || slices.ContainsFunc(ev.problems, func(p gale.Problem) bool { return p.Detail == e.Error }) {
 			continue
 		}
-		p := gale.Problem{Level: gale.Warning, Kind: Errors, Component: id, Past: true, Remedy: readLogs, Text: fmt.Sprintf("%q had an error %s ago", id, span(age))}
+		p := gale.Problem{Level: gale.Warning, Kind: Errors, Component: id, Past: true, Remedy: readLogs, Text: fmt.Sprintf("%q had an error %s ago", id, formatDuration(age))}
 		if model.IsSystem(id) {
-			p.Component, p.Text = "", fmt.Sprintf("a worker had an error %s ago", span(age))
+			p.Component, p.Text = "", fmt.Sprintf("a worker had an error %s ago", formatDuration(age))
 		}
-		j.add(j.withError(p, id))
+		ev.add(ev.withError(p, id))
 	}
 }

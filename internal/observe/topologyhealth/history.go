@@ -64,8 +64,8 @@ func (t *Tracker) forgetGoneWorkers() {
 	}
 }
 
-// count adds to the history what is new in a worker's counts.
-func (t *Tracker) count(w Worker, firstReport bool) {
+// recordRestarts adds to the history what is new in a worker's counts.
+func (t *Tracker) recordRestarts(w Worker, firstReport bool) {
 	now := cluster.ProcessCounts{StartedSecs: w.StatsAt.Unix() - int64(w.Stats.UptimeSecs), Restarts: map[string]int64{}}
 	for _, task := range w.Stats.Tasks {
 		if task.Restarts > 0 {
@@ -100,42 +100,42 @@ func (t *Tracker) count(w Worker, firstReport bool) {
 	t.revision++
 }
 
-// recentEvents warns of the crashes that the topology has recovered from.
-func (j *judgement) recentEvents() {
+// checkRecentEvents warns of the crashes that the topology has recovered from.
+func (ev *evaluation) checkRecentEvents() {
 	type subject struct {
 		kind      gale.EventKind
 		component string
 	}
-	history, told := j.Record.History, map[subject]bool{}
+	history, told := ev.Record.History, map[subject]bool{}
 	for _, e := range slices.Backward(history.Events) {
-		age := j.now.Sub(time.UnixMilli(e.TimeMillis))
-		if age >= recentSpan || told[subject{e.Kind, e.Component}] {
+		age := ev.now.Sub(time.UnixMilli(e.TimeMillis))
+		if age >= recentPeriod || told[subject{e.Kind, e.Component}] {
 			continue
 		}
 		told[subject{e.Kind, e.Component}] = true
 		p := gale.Problem{Level: gale.Warning, Component: e.Component, Past: true, Remedy: readLogs}
 		switch {
-		case e.Kind == gale.WorkerExited && !j.names("", CrashLoop):
-			p.Kind, p.Detail = WorkerExits, j.lastWorkerError()
-			p.Text = fmt.Sprintf("%s ago %s (%s since the submit)", span(age), e.Text, counted(history.WorkerExits, "exit"))
-		case e.Kind == gale.TaskRestarted && !j.names(e.Component, CrashLoop):
+		case e.Kind == gale.WorkerExited && !ev.hasFor("", CrashLoop):
+			p.Kind, p.Detail = WorkerExits, ev.lastWorkerError()
+			p.Text = fmt.Sprintf("%s ago %s (%s since the submit)", formatDuration(age), e.Text, Plural(history.WorkerExits, "exit"))
+		case e.Kind == gale.TaskRestarted && !ev.hasFor(e.Component, CrashLoop):
 			p.Kind = TaskCrashes
-			p.Text = fmt.Sprintf("%q crashed %s ago (%s since the submit)", e.Component, span(age), counted(history.Restarts[e.Component], "restart"))
-			p = j.withError(p, e.Component)
-		case e.Kind == gale.RolledBack && !j.has(RollbackLoop, CheckpointsFailing):
+			p.Text = fmt.Sprintf("%q crashed %s ago (%s since the submit)", e.Component, formatDuration(age), Plural(history.Restarts[e.Component], "restart"))
+			p = ev.withError(p, e.Component)
+		case e.Kind == gale.RolledBack && !ev.has(RollbackLoop, CheckpointsFailing):
 			p.Kind = Rollbacks
-			p.Text = fmt.Sprintf("%s ago %s (%s since the submit)", span(age), e.Text, counted(history.Rollbacks, "rollback"))
+			p.Text = fmt.Sprintf("%s ago %s (%s since the submit)", formatDuration(age), e.Text, Plural(history.Rollbacks, "rollback"))
 		default:
 			continue
 		}
-		j.add(p)
+		ev.add(p)
 	}
 }
 
 // lastWorkerError returns the last words of the worker that has ended last, which its supervisor stores as an error.
-func (j *judgement) lastWorkerError() (text string) {
-	newest := int32(j.now.Add(-recentSpan).Unix())
-	for _, e := range j.latest.Errors {
+func (ev *evaluation) lastWorkerError() (text string) {
+	newest := int32(ev.now.Add(-recentPeriod).Unix())
+	for _, e := range ev.latest.Errors {
 		if strings.HasPrefix(e.Error, cluster.WorkerErrorPrefix) && e.ErrorTimeSecs > newest {
 			text, newest = e.Error, e.ErrorTimeSecs
 		}

@@ -13,8 +13,8 @@ import (
 // maxProblemsOfAKind keeps a fault that hits hundreds of components from burying the other problems.
 const maxProblemsOfAKind = 5
 
-// judgement gathers the problems of one moment.
-type judgement struct {
+// evaluation gathers the problems of one moment.
+type evaluation struct {
 	*Tracker
 	now      time.Time
 	problems []gale.Problem
@@ -26,69 +26,69 @@ type judgement struct {
 
 // Evaluate returns the condition at the last observation.
 func (t *Tracker) Evaluate() gale.Condition {
-	j := &judgement{Tracker: t, now: t.observedAt, problems: []gale.Problem{}}
+	ev := &evaluation{Tracker: t, now: t.observedAt, problems: []gale.Problem{}}
 	// A later rule leaves out what an earlier one has already explained.
 	for _, rule := range []func(){
-		j.placement, j.exitLoop, j.silentWorkers, j.crashLoops, j.stuckTasks, j.failingCheckpoints, j.failingTuples,
-		j.stalledSpouts, j.stalledStockBolts, j.overdueCheckpoints, j.watermarks, j.recentEvents, j.discardedRecords, j.recentErrors,
+		ev.checkPlacement, ev.checkExitLoop, ev.checkSilentWorkers, ev.checkCrashLoops, ev.checkStuckTasks, ev.checkFailingCheckpoints, ev.checkFailingTuples,
+		ev.checkStalledSpouts, ev.checkStalledStockBolts, ev.checkOverdueCheckpoints, ev.checkWatermarks, ev.checkRecentEvents, ev.checkDiscardedRecords, ev.checkRecentErrors,
 	} {
 		rule()
 	}
-	slices.SortStableFunc(j.problems, func(a, b gale.Problem) int { return cmp.Compare(b.Level.Severity(), a.Level.Severity()) })
-	c := gale.Condition{Activity: j.activity(), Problems: j.problems, EvidenceAgeMillis: j.evidenceAge.Milliseconds()}
-	if len(j.problems) > 0 {
-		c.Level = j.problems[0].Level
+	slices.SortStableFunc(ev.problems, func(a, b gale.Problem) int { return cmp.Compare(b.Level.Severity(), a.Level.Severity()) })
+	c := gale.Condition{Activity: ev.activity(), Problems: ev.problems, EvidenceAgeMillis: ev.evidenceAge.Milliseconds()}
+	if len(ev.problems) > 0 {
+		c.Level = ev.problems[0].Level
 	}
 	return c
 }
 
-func (j *judgement) add(p gale.Problem) {
+func (ev *evaluation) add(p gale.Problem) {
 	same := 0
-	for _, other := range j.problems {
+	for _, other := range ev.problems {
 		if other.Kind == p.Kind && other.Level == p.Level {
 			same++
 		}
 	}
 	if same < maxProblemsOfAKind {
-		p.Remedy = strings.ReplaceAll(p.Remedy, "NAME", j.latest.Name)
-		j.problems = append(j.problems, p)
+		p.Remedy = strings.ReplaceAll(p.Remedy, "NAME", ev.latest.Name)
+		ev.problems = append(ev.problems, p)
 	}
 }
 
-func (j *judgement) has(kinds ...string) bool {
-	return slices.ContainsFunc(j.problems, func(p gale.Problem) bool { return slices.Contains(kinds, p.Kind) })
+func (ev *evaluation) has(kinds ...string) bool {
+	return slices.ContainsFunc(ev.problems, func(p gale.Problem) bool { return slices.Contains(kinds, p.Kind) })
 }
 
-func (j *judgement) names(component string, kinds ...string) bool {
-	return slices.ContainsFunc(j.problems, func(p gale.Problem) bool { return p.Component == component && slices.Contains(kinds, p.Kind) })
+func (ev *evaluation) hasFor(component string, kinds ...string) bool {
+	return slices.ContainsFunc(ev.problems, func(p gale.Problem) bool { return p.Component == component && slices.Contains(kinds, p.Kind) })
 }
 
 // withError adds a component's last error to a problem, if that is recent.
-func (j *judgement) withError(p gale.Problem, component string) gale.Problem {
-	if e, had := j.latest.Errors[component]; had && j.now.Sub(time.Unix(int64(e.ErrorTimeSecs), 0)) < recentSpan {
+func (ev *evaluation) withError(p gale.Problem, component string) gale.Problem {
+	if e, had := ev.latest.Errors[component]; had && ev.now.Sub(time.Unix(int64(e.ErrorTimeSecs), 0)) < recentPeriod {
 		p.Text, p.Detail = p.Text+": "+excerpt(e.Error), e.Error
 	}
 	return p
 }
 
-func (j *judgement) activity() gale.Activity {
-	finished := len(j.processes) > 0
-	for _, p := range j.processes {
+func (ev *evaluation) activity() gale.Activity {
+	finished := len(ev.processes) > 0
+	for _, p := range ev.processes {
 		finished = finished && p.stats.IdleCount != nil
 	}
 	var flowing, waiting bool
-	for c := range j.each {
-		flowing = flowing || j.now.Sub(c.progressAt) < max(j.latest.stallWarning(), 2*j.latest.reportInterval())
+	for c := range ev.eachComponent {
+		flowing = flowing || ev.now.Sub(c.progressAt) < max(ev.latest.stallWarning(), 2*ev.latest.reportInterval())
 		waiting = waiting || !c.waitingSince.IsZero() || c.any(func(t *task) bool { return t.inCall() > 0 || t.throttled && t.Queued > 0 })
 	}
 	switch {
-	case j.unreported:
+	case ev.unreported:
 		return gale.Unreported
 	case finished:
 		return gale.Finished
-	case !j.latest.Active:
+	case !ev.latest.Active:
 		return gale.Inactive
-	case j.has(Stalled):
+	case ev.has(Stalled):
 		return gale.Waiting
 	case flowing:
 		return gale.Flowing
@@ -116,7 +116,7 @@ func excerpt(text string) string {
 	return string(runes)
 }
 
-func span(d time.Duration) string {
+func formatDuration(d time.Duration) string {
 	d = max(d, 0)
 	switch {
 	case d < 2*time.Minute:
@@ -127,7 +127,7 @@ func span(d time.Duration) string {
 	return fmt.Sprintf("%d h", d/time.Hour)
 }
 
-func counted(n int64, noun string) string {
+func Plural(n int64, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

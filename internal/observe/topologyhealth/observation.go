@@ -70,10 +70,10 @@ type Worker struct {
 }
 
 const (
-	// recentSpan is how long an error, a crash or a dead letter stays a warning, so that a check from cron sees it.
-	recentSpan = 10 * time.Minute
-	// loopFrom is the number of failures in a row that make a loop.
-	loopFrom = 3
+	// recentPeriod is how long an error, a crash or a dead letter stays a warning, so that a check from cron sees it.
+	recentPeriod = 10 * time.Minute
+	// loopThreshold is the number of failures in a row that make a loop.
+	loopThreshold = 3
 	// stockReportInterval is Storm's default for executor.metrics.frequency.secs.
 	stockReportInterval = time.Minute
 )

@@ -9,30 +9,30 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-func (j *judgement) stuckTasks() {
-	for c := range j.each {
+func (ev *evaluation) checkStuckTasks() {
+	for c := range ev.eachComponent {
 		var longest *task
 		for _, t := range c.tasks {
 			// Calls that began together differ by when they were reported, and only the first few have stacks.
-			if t.inCall() > 0 && (longest == nil || t.inCall() > longest.inCall()+j.latest.reportInterval()) {
+			if t.inCall() > 0 && (longest == nil || t.inCall() > longest.inCall()+ev.latest.reportInterval()) {
 				longest = t
 			}
 		}
 		if longest != nil {
-			j.evidenceAge = max(j.evidenceAge, j.now.Sub(longest.callSince))
-			j.stuckTask(c, longest)
+			ev.evidenceAge = max(ev.evidenceAge, ev.now.Sub(longest.callSince))
+			ev.checkStuckTask(c, longest)
 		}
 	}
 }
 
-func (j *judgement) stuckTask(c *component, t *task) {
+func (ev *evaluation) checkStuckTask(c *component, t *task) {
 	call := "one call of its code"
 	if t.Opening {
 		call = "Open"
 	}
 	p := gale.Problem{
-		Level: j.latest.stallLevel(t.inCall()), Kind: Stuck, Component: c.ID, Detail: t.Stack,
-		Text:   fmt.Sprintf("%q (task %d on %s) has been in %s for %s", c.ID, t.Task, t.worker, call, span(t.inCall())),
+		Level: ev.latest.stallLevel(t.inCall()), Kind: Stuck, Component: c.ID, Detail: t.Stack,
+		Text:   fmt.Sprintf("%q (task %d on %s) has been in %s for %s", c.ID, t.Task, t.worker, call, formatDuration(t.inCall())),
 		Remedy: "Give that call a time-out, or mend what it waits for. More tasks do not help. All stacks: gale profile NAME stacks",
 	}
 	if t.StuckIn != "" {
@@ -47,12 +47,12 @@ func (j *judgement) stuckTask(c *component, t *task) {
 	default:
 		return
 	}
-	j.add(p)
+	ev.add(p)
 }
 
-// followWaits notes, for each spout, since when work has waited in it or behind it with no progress there.
-func (t *Tracker) followWaits(now time.Time) {
-	for spout := range t.each {
+// trackWaits notes, for each spout, since when work has waited in it or behind it with no progress there.
+func (t *Tracker) trackWaits(now time.Time) {
+	for spout := range t.eachComponent {
 		if spout.Role != model.Spout || t.latest.Stock {
 			continue
 		}
@@ -111,22 +111,22 @@ func (t *Tracker) workWaits(branch []*component) bool {
 		return true
 	case !t.latest.Active:
 		return false
-	case spout.any(func(t *task) bool { return t.heldBack || t.down || t.arrivals >= loopFrom }):
+	case spout.any(func(t *task) bool { return t.heldBack || t.down || t.arrivals >= loopThreshold }):
 		return true
 	}
 	// A bolt may keep tuples on purpose, and with checkpoints a spout's acks wait for the next one.
 	return spout.any(hasUnacked) && !anyTask(bolts, hasUnacked) && !t.checkpoints.known
 }
 
-func (j *judgement) stalledSpouts() {
-	explained := j.unreported || j.has(Stuck, Starting, CrashLoop, RollbackLoop, CheckpointsFailing)
-	for spout := range j.each {
+func (ev *evaluation) checkStalledSpouts() {
+	explained := ev.unreported || ev.has(Stuck, Starting, CrashLoop, RollbackLoop, CheckpointsFailing)
+	for spout := range ev.eachComponent {
 		if spout.waitingSince.IsZero() {
 			continue
 		}
-		waited, bolts := j.now.Sub(spout.waitingSince), j.branch(spout)[1:]
-		j.evidenceAge = max(j.evidenceAge, waited)
-		p := j.stall(spout, bolts, waited)
+		waited, bolts := ev.now.Sub(spout.waitingSince), ev.branch(spout)[1:]
+		ev.evidenceAge = max(ev.evidenceAge, waited)
+		p := ev.stallProblem(spout, bolts, waited)
 		// A bolt that batches may keep the spout at its pending limit until its next tick.
 		if p.Level == gale.Warning && anyTask(bolts, hasUnacked) && !anyTask(bolts, func(t *task) bool { return t.Queued > 0 }) {
 			p.Level = gale.OK
@@ -135,24 +135,24 @@ func (j *judgement) stalledSpouts() {
 			p.Level, p.Kind = gale.Unknown, NoMetrics
 		}
 		if p.Level != gale.OK && !explained {
-			j.add(p)
+			ev.add(p)
 		}
 	}
 }
 
-// stall blames the last bolt that has tuples, since those before it only wait for it.
-func (j *judgement) stall(spout *component, bolts []*component, waited time.Duration) gale.Problem {
-	p := gale.Problem{Level: j.latest.stallLevel(waited), Kind: Stalled, Text: fmt.Sprintf("no tuple of %q has moved for %s", spout.ID, span(waited))}
+// stallProblem blames the last bolt that has tuples, since those before it only wait for it.
+func (ev *evaluation) stallProblem(spout *component, bolts []*component, waited time.Duration) gale.Problem {
+	p := gale.Problem{Level: ev.latest.stallLevel(waited), Kind: Stalled, Text: fmt.Sprintf("no tuple of %q has moved for %s", spout.ID, formatDuration(waited))}
 	for _, bolt := range slices.Backward(bolts) {
 		if bolt.any(func(t *task) bool { return t.Queued > 0 || t.Unacked > 0 }) {
 			p.Component, p.Remedy = bolt.ID, "See what that bolt waits for, and that the workers reach each other: gale logs NAME; gale profile NAME stacks"
 			p.Text += fmt.Sprintf(", and tuples wait at %q", bolt.ID)
-			return j.withError(p, bolt.ID)
+			return ev.withError(p, bolt.ID)
 		}
 	}
 	p.Component, p.Remedy = spout.ID, "See that the workers reach each other's ports, and what the spout waits for: gale logs NAME; gale profile NAME stacks"
 	p.Text += ", though work waits"
-	p = j.withError(p, spout.ID)
+	p = ev.withError(p, spout.ID)
 	for _, t := range spout.tasks {
 		if t.Stack != "" && p.Detail == "" {
 			p.Text, p.Detail = p.Text+"; it is in "+t.StuckIn, t.Stack
@@ -164,12 +164,12 @@ func (j *judgement) stall(spout *component, bolts []*component, waited time.Dura
 // minUnexecuted is well above the error of Storm's sampled counts.
 const minUnexecuted = 1000
 
-// noteSent follows the queues of stock workers by their counts, since they do not report them.
-func (t *Tracker) noteSent(from *component, s step, at time.Time) {
+// recordSent follows the queues of stock workers by their counts, since they do not report them.
+func (t *Tracker) recordSent(from *component, s delta, at time.Time) {
 	if s.executed > 0 {
 		from.unexecuted = streak{}
 	}
-	for bolt := range t.each {
+	for bolt := range t.eachComponent {
 		for _, in := range bolt.Inputs {
 			if in.Component == from.ID && in.Grouping.Kind != model.Direct && in.Grouping.Kind != model.Custom && !bolt.progressAt.Equal(at) {
 				bolt.unexecuted.add(s.sent[in.Stream], at, 24*time.Hour)
@@ -178,16 +178,16 @@ func (t *Tracker) noteSent(from *component, s step, at time.Time) {
 	}
 }
 
-func (j *judgement) stalledStockBolts() {
-	for bolt := range j.each {
+func (ev *evaluation) checkStalledStockBolts() {
+	for bolt := range ev.eachComponent {
 		// The bolt's own worker must have reported since the tuples were sent.
-		since := bolt.unexecuted.first.Add(j.latest.timeout())
+		since := bolt.unexecuted.first.Add(ev.latest.timeout())
 		if bolt.unexecuted.count < minUnexecuted || len(bolt.tasks) == 0 || bolt.any(func(t *task) bool { return t.at.Before(since) }) {
 			continue
 		}
-		j.add(j.withError(gale.Problem{
+		ev.add(ev.withError(gale.Problem{
 			Level: gale.Critical, Kind: Stalled, Component: bolt.ID,
-			Text:   fmt.Sprintf("%q has executed nothing for %s, though about %d tuples were sent to it", bolt.ID, span(j.now.Sub(bolt.unexecuted.first)), bolt.unexecuted.count),
+			Text:   fmt.Sprintf("%q has executed nothing for %s, though about %d tuples were sent to it", bolt.ID, formatDuration(ev.now.Sub(bolt.unexecuted.first)), bolt.unexecuted.count),
 			Remedy: "See what it waits for: gale profile NAME stacks",
 		}, bolt.ID))
 	}

@@ -27,8 +27,8 @@ type task struct {
 	confirmed bool
 }
 
-// step is what a task has done between two reports.
-type step struct {
+// delta is what a task has done between two reports.
+type delta struct {
 	emitted, executed, acked, failed, timedOut int64
 	restarts, deadLetters, late                int64
 	// sent is by stream.
@@ -45,11 +45,11 @@ func newTask(first gale.TaskStats, w Worker, fromStart bool) *task {
 	return &task{TaskStats: gale.TaskStats{Load: &gale.TaskLoad{}}, worker: w.Address, at: started, confirmed: true}
 }
 
-func (t *task) advance(now gale.TaskStats, at time.Time, spout bool) step {
+func (t *task) advance(now gale.TaskStats, at time.Time, spout bool) delta {
 	before := t.TaskStats
 	a, b := stats.CountsOf(before), stats.CountsOf(now)
 	rise := func(name string) int64 { return int64(now.Metrics[name] - before.Metrics[name]) }
-	s := step{
+	s := delta{
 		emitted: b.Emitted - a.Emitted, executed: b.Executed - a.Executed, acked: b.Acked - a.Acked,
 		failed: b.Failed - a.Failed, timedOut: b.TimedOut - a.TimedOut,
 		restarts: now.Restarts - before.Restarts, deadLetters: rise(deadletter.Metric), late: rise(lateMetric),
@@ -65,13 +65,13 @@ func (t *task) advance(now gale.TaskStats, at time.Time, spout bool) step {
 	if now.Load == nil {
 		s.sent = sentSince(before, now)
 	} else if before.Load != nil && now.Load.ElapsedNanos > before.Load.ElapsedNanos {
-		t.noteLoad(now, s, at, spout)
+		t.recordLoad(now, s, at, spout)
 	}
 	t.TaskStats, t.at = now, at
 	return s
 }
 
-func (t *task) noteLoad(now gale.TaskStats, s step, at time.Time, spout bool) {
+func (t *task) recordLoad(now gale.TaskStats, s delta, at time.Time, spout bool) {
 	a, b := t.Load, now.Load
 	share := func(nanos int64) float64 { return float64(nanos) / float64(b.ElapsedNanos-a.ElapsedNanos) }
 	t.busy = share(b.Working-a.Working-b.Blocked+a.Blocked) > 0.95
@@ -139,16 +139,16 @@ type component struct {
 	watermark         watermark
 }
 
-func (t *Tracker) noteStep(c *component, s step, at time.Time) {
+func (t *Tracker) recordDelta(c *component, s delta, at time.Time) {
 	if s.progress {
 		c.progressAt = at
 	}
-	t.noteOutcomes(c, s, at)
-	c.deadLetters.add(s.deadLetters, at, recentSpan)
-	c.late.add(s.late, at, recentSpan)
+	t.recordOutcomes(c, s, at)
+	c.deadLetters.add(s.deadLetters, at, recentPeriod)
+	c.late.add(s.late, at, recentPeriod)
 	c.watermark.tuples += s.executed
 	if t.latest.Stock {
-		t.noteSent(c, s, at)
+		t.recordSent(c, s, at)
 	}
 }
 

@@ -68,7 +68,7 @@ func (t *Tracker) Observe(o Observation, now time.Time) {
 	}
 	o.Graph = cmp.Or(o.Graph, &model.Topology{})
 	t.latest, t.observedAt = o, now
-	t.listComponents()
+	t.syncComponents()
 	known := t.processes
 	t.processes = make(map[string]*process, len(o.Workers))
 	for _, w := range o.Workers {
@@ -80,20 +80,20 @@ func (t *Tracker) Observe(o Observation, now time.Time) {
 			p = t.newProcess(w, p != nil)
 		}
 		if p.stats == nil || stats.Uptime(p.stats) != stats.Uptime(w.Stats) {
-			t.takeReport(p, w)
+			t.applyReport(p, w)
 		}
 		t.processes[w.Address] = p
 	}
 	t.forgetGoneWorkers()
 	t.gatherTasks()
-	t.followWaits(now)
-	t.followWatermarks(now)
+	t.trackWaits(now)
+	t.trackWatermarks(now)
 	if !o.Active {
-		t.checkpoints.excuse(now)
+		t.checkpoints.resetAge(now)
 	}
 }
 
-func (t *Tracker) listComponents() {
+func (t *Tracker) syncComponents() {
 	known := t.components
 	t.components = make(map[string]*component, len(known))
 	for _, declared := range t.latest.Graph.Components {
@@ -120,8 +120,8 @@ func (t *Tracker) newProcess(w Worker, replaces bool) *process {
 	return &process{compared: young, tasks: map[int32]*task{}}
 }
 
-func (t *Tracker) takeReport(p *process, w Worker) {
-	t.count(w, p.stats == nil)
+func (t *Tracker) applyReport(p *process, w Worker) {
+	t.recordRestarts(w, p.stats == nil)
 	p.compared = p.compared || p.stats != nil
 	var succeeded bool
 	for _, now := range w.Stats.Tasks {
@@ -136,7 +136,7 @@ func (t *Tracker) takeReport(p *process, w Worker) {
 		}
 		step := own.advance(now, w.StatsAt, c.Role == model.Spout)
 		if p.compared {
-			t.noteStep(c, step, w.StatsAt)
+			t.recordDelta(c, step, w.StatsAt)
 		}
 		succeeded = succeeded || step.acked > 0
 	}
@@ -146,7 +146,7 @@ func (t *Tracker) takeReport(p *process, w Worker) {
 		t.exits = streak{}
 	}
 	if c := w.Stats.Checkpoints; c != nil {
-		t.checkpoints.note(*c, w)
+		t.checkpoints.update(*c, w)
 	}
 }
 
@@ -164,8 +164,8 @@ func (t *Tracker) gatherTasks() {
 	}
 }
 
-// each visits the components in the order of their declaration.
-func (t *Tracker) each(yield func(*component) bool) {
+// eachComponent visits the components in the order of their declaration.
+func (t *Tracker) eachComponent(yield func(*component) bool) {
 	for _, declared := range t.latest.Graph.Components {
 		if !yield(t.components[declared.ID]) {
 			return

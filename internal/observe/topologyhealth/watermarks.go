@@ -19,8 +19,8 @@ type watermark struct {
 	firstAt, lastAt time.Time
 }
 
-func (t *Tracker) followWatermarks(now time.Time) {
-	for c := range t.each {
+func (t *Tracker) trackWatermarks(now time.Time) {
+	for c := range t.eachComponent {
 		w := &c.watermark
 		millis, timed := c.earliestWatermark()
 		switch {
@@ -51,27 +51,27 @@ func (c *component) earliestWatermark() (millis int64, timed bool) {
 	return millis, timed
 }
 
-func (j *judgement) watermarks() {
+func (ev *evaluation) checkWatermarks() {
 	// With the default of 30 s this is twice the time after which a silent partition counts as idle.
-	patience := 4 * j.latest.timeout()
-	for c := range j.each {
+	maxStandstill := 4 * ev.latest.timeout()
+	for c := range ev.eachComponent {
 		w := c.watermark
 		at := time.UnixMilli(w.millis)
 		switch {
-		case at.Sub(j.now) > maxWatermarkLead && !j.has(WatermarkAhead):
-			j.add(gale.Problem{
+		case at.Sub(ev.now) > maxWatermarkLead && !ev.has(WatermarkAhead):
+			ev.add(gale.Problem{
 				Level: gale.Warning, Kind: WatermarkAhead, Component: c.ID,
-				Text:   fmt.Sprintf("the watermark of %q is %s ahead of the clock, so records of the present are late", c.ID, span(at.Sub(j.now))),
+				Text:   fmt.Sprintf("the watermark of %q is %s ahead of the clock, so records of the present are late", c.ID, formatDuration(at.Sub(ev.now))),
 				Remedy: "Check the records' times, the hosts' clocks, and gale.event.time.max.ahead.ms.",
 			})
-		case c.Role == model.Bolt && w.lastAt.Sub(w.firstAt) >= patience && j.now.Sub(w.lastAt) < recentSpan && !j.has(WatermarkStuck):
+		case c.Role == model.Bolt && w.lastAt.Sub(w.firstAt) >= maxStandstill && ev.now.Sub(w.lastAt) < recentPeriod && !ev.has(WatermarkStuck):
 			stands := "has stood at " + at.UTC().Format(time.RFC3339)
 			if w.millis == 0 {
 				stands = "has not begun"
 			}
-			j.add(gale.Problem{
+			ev.add(gale.Problem{
 				Level: gale.Warning, Kind: WatermarkStuck, Component: c.ID,
-				Text:   fmt.Sprintf("the watermark of %q %s for %s while %s came, so no window closes", c.ID, stands, span(j.now.Sub(w.firstAt)), counted(w.tuples, "tuple")),
+				Text:   fmt.Sprintf("the watermark of %q %s for %s while %s came, so no window closes", c.ID, stands, formatDuration(ev.now.Sub(w.firstAt)), Plural(w.tuples, "tuple")),
 				Remedy: "Look for a source whose event times do not advance, or a silent one that gale.event.time.idle.ms does not set aside.",
 			})
 		}

@@ -17,31 +17,31 @@ const (
 	maxExitGap = 5 * time.Minute
 )
 
-func (j *judgement) placement() {
-	o := j.latest
+func (ev *evaluation) checkPlacement() {
+	o := ev.latest
 	switch {
 	case len(o.Workers) == 0:
-		j.unreported = true
-		j.add(gale.Problem{
+		ev.unreported = true
+		ev.add(gale.Problem{
 			Level: gale.Critical, Kind: NoSlot, Text: "it has no worker: " + cmp.Or(o.MissingCode, o.Shortfall, "it has not been given a slot yet"),
 			Remedy: "Start a supervisor, or free a slot.",
 		})
 	case o.MissingCode != "":
-		j.add(gale.Problem{Level: gale.Warning, Kind: MissingCode, Text: "no worker of it can start again: " + o.MissingCode, Remedy: "Do as the text says before a worker ends."})
+		ev.add(gale.Problem{Level: gale.Warning, Kind: MissingCode, Text: "no worker of it can start again: " + o.MissingCode, Remedy: "Do as the text says before a worker ends."})
 	case o.Shortfall != "":
-		j.add(gale.Problem{Level: gale.Warning, Kind: TooFewSlots, Text: "it is not placed as it asks: " + o.Shortfall, Remedy: "Add slots, or ask for fewer workers with gale rebalance NAME -n."})
+		ev.add(gale.Problem{Level: gale.Warning, Kind: TooFewSlots, Text: "it is not placed as it asks: " + o.Shortfall, Remedy: "Add slots, or ask for fewer workers with gale rebalance NAME -n."})
 	}
 }
 
-func (j *judgement) exitLoop() {
-	if j.exits.count < loopFrom || !j.exits.within(maxExitGap, j.now) {
+func (ev *evaluation) checkExitLoop() {
+	if ev.exits.count < loopThreshold || !ev.exits.within(maxExitGap, ev.now) {
 		return
 	}
 	// The stored error also has the cause, but comes a moment after the news of the exit.
-	last := cmp.Or(j.lastWorkerError(), "the last "+j.lastExit)
-	j.add(gale.Problem{
-		Level: gale.Critical, Kind: CrashLoop, Detail: j.lastWorkerError(), Remedy: readLogs,
-		Text: fmt.Sprintf("its workers have ended %d times in %s without finishing a tuple; %s", j.exits.count, span(j.now.Sub(j.exits.first)), excerpt(last)),
+	last := cmp.Or(ev.lastWorkerError(), "the last "+ev.lastExit)
+	ev.add(gale.Problem{
+		Level: gale.Critical, Kind: CrashLoop, Detail: ev.lastWorkerError(), Remedy: readLogs,
+		Text: fmt.Sprintf("its workers have ended %d times in %s without finishing a tuple; %s", ev.exits.count, formatDuration(ev.now.Sub(ev.exits.first)), excerpt(last)),
 	})
 }
 
@@ -55,56 +55,56 @@ func (o Observation) silentAfter() time.Duration {
 	return 2 * o.staleAfter()
 }
 
-func (j *judgement) silentWorkers() {
-	for _, w := range j.latest.Workers {
-		p, found := j.judgeWorker(w)
-		j.unreported = j.unreported || found
-		if found && (p.Kind == Silent || !j.has(CrashLoop)) {
-			j.add(p)
+func (ev *evaluation) checkSilentWorkers() {
+	for _, w := range ev.latest.Workers {
+		p, found := ev.workerProblem(w)
+		ev.unreported = ev.unreported || found
+		if found && (p.Kind == Silent || !ev.has(CrashLoop)) {
+			ev.add(p)
 		}
-		if w.Stats != nil && !j.latest.Stock {
-			j.evidenceAge = max(j.evidenceAge, j.now.Sub(w.StatsAt))
+		if w.Stats != nil && !ev.latest.Stock {
+			ev.evidenceAge = max(ev.evidenceAge, ev.now.Sub(w.StatsAt))
 		}
 	}
 }
 
-func (j *judgement) judgeWorker(w Worker) (_ gale.Problem, found bool) {
-	o, name := j.latest, "the worker on "+w.Address
+func (ev *evaluation) workerProblem(w Worker) (_ gale.Problem, found bool) {
+	o, name := ev.latest, "the worker on "+w.Address
 	grace := startGrace
 	if o.Stock {
 		grace += 2 * o.reportInterval()
 	}
-	p, expected := j.processes[w.Address], j.now.Sub(w.ExpectedAt)
+	p, expected := ev.processes[w.Address], ev.now.Sub(w.ExpectedAt)
 	unknown := func(text string) (gale.Problem, bool) {
 		return gale.Problem{Level: gale.Unknown, Kind: NoMetrics, Text: text, Remedy: "Ask again. If it stays so, see that the supervisor on that host runs, and reaches Nimbus."}, true
 	}
-	switch silent := j.now.Sub(later(w.AliveAt, j.listeningSince)) >= o.silentAfter(); {
+	switch silent := ev.now.Sub(later(w.AliveAt, ev.listeningSince)) >= o.silentAfter(); {
 	case silent && (p != nil || expected >= grace):
-		return j.silent(w), true
+		return ev.silenceProblem(w), true
 	case (p == nil || o.Stock && (!p.compared || !p.counted)) && expected < grace:
 		return gale.Problem{
-			Level: gale.Warning, Kind: Starting, Text: fmt.Sprintf("%s is starting, and has shown no progress in %s", name, span(expected)),
+			Level: gale.Warning, Kind: Starting, Text: fmt.Sprintf("%s is starting, and has shown no progress in %s", name, formatDuration(expected)),
 			Remedy: "Ask again. If it stays so, see why with gale logs NAME.",
 		}, true
 	case p == nil:
 		return unknown(name + " has sent no figures")
-	case j.now.Sub(w.StatsAt) >= o.staleAfter():
-		return unknown(fmt.Sprintf("the figures of %s are %s old", name, span(j.now.Sub(w.StatsAt))))
+	case ev.now.Sub(w.StatsAt) >= o.staleAfter():
+		return unknown(fmt.Sprintf("the figures of %s are %s old", name, formatDuration(ev.now.Sub(w.StatsAt))))
 	case w.Stats.NoCounters:
 		return unknown(name + " lives, but has sent no counts")
 	case !p.compared:
-		return unknown(fmt.Sprintf("%s has been heard only once, and reports every %s", name, span(o.reportInterval())))
+		return unknown(fmt.Sprintf("%s has been heard only once, and reports every %s", name, formatDuration(o.reportInterval())))
 	}
 	return gale.Problem{}, false
 }
 
-func (j *judgement) silent(w Worker) gale.Problem {
-	text := fmt.Sprintf("the worker on %s has not been heard from for %s", w.Address, span(j.now.Sub(w.AliveAt)))
+func (ev *evaluation) silenceProblem(w Worker) gale.Problem {
+	text := fmt.Sprintf("the worker on %s has not been heard from for %s", w.Address, formatDuration(ev.now.Sub(w.AliveAt)))
 	if w.AliveAt.IsZero() {
 		text = fmt.Sprintf("the worker on %s does not report", w.Address)
 	}
-	if j.latest.Shortfall != "" {
-		text += "; " + j.latest.Shortfall
+	if ev.latest.Shortfall != "" {
+		text += "; " + ev.latest.Shortfall
 	}
 	return gale.Problem{
 		Level: gale.Critical, Kind: Silent, Text: text,

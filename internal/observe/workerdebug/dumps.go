@@ -26,12 +26,12 @@ func IsDump(action storm.ProfileAction) bool {
 }
 
 // AwaitDump returns the name of the file that a request has led to, or says why there is none.
-func AwaitDump(ctx context.Context, nimbus thrift.Caller, topologyID string, request storm.ProfileRequest, patience time.Duration) (string, error) {
+func AwaitDump(ctx context.Context, nimbus thrift.Caller, topologyID string, request storm.ProfileRequest, timeout time.Duration) (string, error) {
 	// Another's request for the same dump replaces this one, and serves as well.
 	same := func(r storm.ProfileRequest) bool {
 		return r.Action == request.Action && r.NodeInfo.Node == request.NodeInfo.Node && slices.Equal(r.NodeInfo.Port, request.NodeInfo.Port)
 	}
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(timeout); ; {
 		profiles, err := gale.GetProfiles.Call(ctx, nimbus, storm.IDArgs{ID: topologyID})
 		if nimbusclient.IsUnknown(err) {
 			return "", ErrUnconfirmed

@@ -15,32 +15,32 @@ const warnEvery = time.Minute
 
 // Limit returns a listener with at most this many connections, and at most half of the process's descriptors.
 // A newcomer always gets a seat: if none is free, the host that has the most loses its longest silent one.
-func Limit(l net.Listener, most int, log *slog.Logger) net.Listener {
+func Limit(l net.Listener, limit int, log *slog.Logger) net.Listener {
 	var descriptors syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &descriptors) == nil {
-		most = int(min(uint64(most), descriptors.Cur/2))
+		limit = int(min(uint64(limit), descriptors.Cur/2))
 	}
-	return &listener{Listener: l, most: most, log: log, byHost: map[string]map[*seat]bool{}}
+	return &listener{Listener: l, limit: limit, log: log, byHost: map[string]map[*trackedConn]bool{}}
 }
 
 type listener struct {
 	net.Listener
-	most int
-	log  *slog.Logger
-	// turn orders what the connections do.
-	turn atomic.Int64
+	limit int
+	log   *slog.Logger
+	// sequence orders what the connections do.
+	sequence atomic.Int64
 
 	mu     sync.Mutex
-	taken  int
-	byHost map[string]map[*seat]bool
+	open   int
+	byHost map[string]map[*trackedConn]bool
 	warned time.Time
 }
 
-type seat struct {
+type trackedConn struct {
 	net.Conn
-	of       *listener
-	host     string
-	lastTurn atomic.Int64
+	listener   *listener
+	host       string
+	lastActive atomic.Int64
 }
 
 func (l *listener) Accept() (net.Conn, error) {
@@ -48,71 +48,71 @@ func (l *listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &seat{Conn: conn, of: l}
+	s := &trackedConn{Conn: conn, listener: l}
 	s.host, _, _ = net.SplitHostPort(conn.RemoteAddr().String()) // a Unix socket has none
-	s.stir()
-	if loser := l.add(s); loser != nil {
-		_ = loser.Close()
+	s.touch()
+	if evicted := l.add(s); evicted != nil {
+		_ = evicted.Close()
 	}
 	return s, nil
 }
 
 // add returns the seat that must go, if one must.
-func (l *listener) add(s *seat) (loser *seat) {
+func (l *listener) add(s *trackedConn) (evicted *trackedConn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.taken >= l.most {
-		var crowd map[*seat]bool
-		for _, seats := range l.byHost {
-			if len(seats) > len(crowd) {
-				crowd = seats
+	if l.open >= l.limit {
+		var largest map[*trackedConn]bool
+		for _, conns := range l.byHost {
+			if len(conns) > len(largest) {
+				largest = conns
 			}
 		}
-		for other := range crowd {
-			if loser == nil || other.lastTurn.Load() < loser.lastTurn.Load() {
-				loser = other
+		for other := range largest {
+			if evicted == nil || other.lastActive.Load() < evicted.lastActive.Load() {
+				evicted = other
 			}
 		}
 		if time.Since(l.warned) > warnEvery {
 			l.warned = time.Now()
-			l.log.Warn("too many connections; closing the longest silent of the host that has most", "limit", l.most, "host", loser.host, "has", len(crowd))
+			l.log.Warn("too many connections; closing the longest silent of the host that has most", "limit", l.limit, "host", evicted.host, "has", len(largest))
 		}
 	}
 	if l.byHost[s.host] == nil {
-		l.byHost[s.host] = map[*seat]bool{}
+		l.byHost[s.host] = map[*trackedConn]bool{}
 	}
 	l.byHost[s.host][s] = true
-	l.taken++
-	return loser
+	l.open++
+	return evicted
 }
 
-func (s *seat) stir() { s.lastTurn.Store(s.of.turn.Add(1)) }
+func (s *trackedConn) touch() { s.lastActive.Store(s.listener.sequence.Add(1)) }
 
-func (s *seat) Read(p []byte) (int, error) {
-	defer s.stir()
+func (s *trackedConn) Read(p []byte) (int, error) {
+	defer s.touch()
 	return s.Conn.Read(p)
 }
 
-func (s *seat) Write(p []byte) (int, error) {
-	defer s.stir()
+func (s *trackedConn) Write(p []byte) (int, error) {
+	defer s.touch()
 	return s.Conn.Write(p)
 }
 
 // CloseWrite lets an HTTP server's last reply arrive before the reset that unread input causes.
-func (s *seat) CloseWrite() error {
+func (s *trackedConn) CloseWrite() error {
 	if half, ok := s.Conn.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()
 	}
 	return nil
 }
 
-func (s *seat) Close() error {
-	l := s.of
+func (s *trackedConn) Close() error {
+	l := s.listener
 	l.mu.Lock()
-	if seats := l.byHost[s.host]; seats[s] {
-		l.taken--
-		delete(seats, s)
-		if len(seats) == 0 {
+	if conns := l.byHost[s.host]; conns[s] {
+		l.open--
+		delete(conns, s)
+		if len(conns) == 0 {
 			delete(l.byHost, s.host)
 		}
 	}

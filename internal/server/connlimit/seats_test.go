@@ -7,36 +7,36 @@ import (
 	"testing"
 )
 
-// door hands out connections from the hosts that a test names.
-type door struct {
+// fakeListener hands out connections from the hosts that a test names.
+type fakeListener struct {
 	net.Listener
-	next *visitor
+	next *fakeConn
 }
 
-func (d *door) Accept() (net.Conn, error) { return d.next, nil }
+func (d *fakeListener) Accept() (net.Conn, error) { return d.next, nil }
 
-type visitor struct {
+type fakeConn struct {
 	net.Conn
 	host   byte
 	closed bool
 }
 
-func (v *visitor) RemoteAddr() net.Addr     { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, v.host)} }
-func (*visitor) Read(p []byte) (int, error) { return len(p), nil }
+func (v *fakeConn) RemoteAddr() net.Addr     { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, v.host)} }
+func (*fakeConn) Read(p []byte) (int, error) { return len(p), nil }
 
-func (v *visitor) Close() error {
+func (v *fakeConn) Close() error {
 	v.closed = true
 	return nil
 }
 
 func TestTheCrowdedHostLosesItsLongestSilent(t *testing.T) {
-	d := &door{}
+	d := &fakeListener{}
 	l := Limit(d, 4, slog.New(slog.DiscardHandler))
-	var visitors []*visitor
+	var visitors []*fakeConn
 	var conns []net.Conn
 	come := func(hosts ...byte) {
 		for _, host := range hosts {
-			d.next = &visitor{host: host}
+			d.next = &fakeConn{host: host}
 			conn, _ := l.Accept()
 			visitors, conns = append(visitors, d.next), append(conns, conn)
 		}

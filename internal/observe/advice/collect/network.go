@@ -33,21 +33,21 @@ func readSockets() procfs.NetTCP {
 	return append(v4, v6...)
 }
 
-func countPorts(site *advice.Environment, sockets procfs.NetTCP, own []int) {
+func countPorts(env *advice.Environment, sockets procfs.NetTCP, own []int) {
 	text, _ := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range")
-	if _, err := fmt.Sscan(string(text), &site.FirstEphemeral, &site.LastEphemeral); err != nil {
+	if _, err := fmt.Sscan(string(text), &env.FirstEphemeral, &env.LastEphemeral); err != nil {
 		return
 	}
-	ephemeral := func(port int) bool { return site.FirstEphemeral <= port && port <= site.LastEphemeral }
+	ephemeral := func(port int) bool { return env.FirstEphemeral <= port && port <= env.LastEphemeral }
 	taken := map[uint64]bool{}
 	for _, s := range sockets {
 		if ephemeral(int(s.LocalPort)) {
 			taken[s.LocalPort] = true
 		}
 	}
-	site.EphemeralInUse = len(taken)
+	env.EphemeralInUse = len(taken)
 	reserved, _ := os.ReadFile("/proc/sys/net/ipv4/ip_local_reserved_ports")
-	site.ExposedPorts = slices.DeleteFunc(own, func(port int) bool {
+	env.ExposedPorts = slices.DeleteFunc(own, func(port int) bool {
 		return !ephemeral(port) || slices.ContainsFunc(strings.Split(string(reserved), ","), func(span string) bool {
 			var first, last int
 			_, _ = fmt.Sscanf(span, "%d-%d", &first, &last) // A single port leaves last at 0.
@@ -85,7 +85,7 @@ const defaultMaxConnections = 60
 func askZooKeeper(ctx context.Context, address string, sockets procfs.NetTCP) advice.ZooKeeper {
 	z := advice.ZooKeeper{Address: address, MaxConnections: defaultMaxConnections}
 	began := time.Now()
-	status, remote, err := sayWord(ctx, address, "srvr")
+	status, remote, err := sendFourLetterCommand(ctx, address, "srvr")
 	z.Latency = time.Since(began)
 	const established = 1
 	for _, s := range sockets {
@@ -106,19 +106,19 @@ func askZooKeeper(ctx context.Context, address string, sockets procfs.NetTCP) ad
 	case mean != nil:
 		// The first answer of a JVM is slow, so the better of two counts, beside its mean for clients.
 		began = time.Now()
-		_, _, _ = sayWord(ctx, address, "srvr")
+		_, _, _ = sendFourLetterCommand(ctx, address, "srvr")
 		served, _ := time.ParseDuration(mean[1] + "ms")
 		z.Latency = max(min(z.Latency, time.Since(began)), served)
 	}
-	settings, _, _ := sayWord(ctx, address, "conf")
+	settings, _, _ := sendFourLetterCommand(ctx, address, "conf")
 	if limit := maxConnections.FindStringSubmatch(settings); limit != nil {
 		z.MaxConnections, _ = strconv.Atoi(limit[1])
 	}
 	return z
 }
 
-// sayWord sends one of ZooKeeper's four-letter commands.
-func sayWord(ctx context.Context, address, word string) (answer string, remote *net.TCPAddr, err error) {
+// sendFourLetterCommand sends one of ZooKeeper's four-letter commands.
+func sendFourLetterCommand(ctx context.Context, address, word string) (answer string, remote *net.TCPAddr, err error) {
 	deadline := time.Now().Add(5 * time.Second)
 	conn, err := (&net.Dialer{Deadline: deadline}).DialContext(ctx, "tcp", address)
 	if err != nil {

@@ -16,40 +16,40 @@ import (
 
 // DiagnoseCluster checks the cluster, and this host by its daemons' configuration. install is gale's or Storm's folder, or empty.
 func DiagnoseCluster(ctx context.Context, nimbus thrift.Caller, cfg conf.Config, install string) advice.Report {
-	var site advice.Environment
+	var env advice.Environment
 	embedded := conf.EmbeddedStore.Get(cfg) != ""
-	site.NimbusError = askNimbus(ctx, nimbus, &site)
-	if site.NimbusError == nil {
+	env.NimbusError = askNimbus(ctx, nimbus, &env)
+	if env.NimbusError == nil {
 		embedded = embedded || hasEmbeddedStore(ctx, nimbus)
 	}
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil {
-		site.Descriptors = limit.Max
+		env.Descriptors = limit.Max
 	}
 	sockets := readSockets()
-	countPorts(&site, sockets, append(conf.SlotPorts(cfg), conf.NimbusThriftPort.Get(cfg)))
+	countPorts(&env, sockets, append(conf.SlotPorts(cfg), conf.NimbusThriftPort.Get(cfg)))
 	if !embedded {
-		site.ZooKeepers = askZooKeepers(ctx, cfg, sockets)
+		env.ZooKeepers = askZooKeepers(ctx, cfg, sockets)
 	}
 	for _, key := range []conf.Key[string]{conf.StormLocalDir, conf.StormLogDir} {
-		site.Directories = append(site.Directories, folder(key.Name, key.Get(cfg), install))
+		env.Directories = append(env.Directories, describeDirectory(key.Name, key.Get(cfg), install))
 	}
-	return advice.DiagnoseEnvironment(site)
+	return advice.DiagnoseEnvironment(env)
 }
 
-func askNimbus(ctx context.Context, nimbus thrift.Caller, site *advice.Environment) error {
+func askNimbus(ctx context.Context, nimbus thrift.Caller, env *advice.Environment) error {
 	cluster, err := storm.GetClusterInfo.Call(ctx, nimbus, thrift.Void{})
 	if err != nil {
 		return err
 	}
 	for _, n := range cluster.Nimbuses {
-		site.Nimbuses = append(site.Nimbuses, n.Host)
+		env.Nimbuses = append(env.Nimbuses, n.Host)
 	}
-	site.Hosts, err = gale.GetHosts.Call(ctx, nimbus, thrift.Void{})
+	env.Hosts, err = gale.GetHosts.Call(ctx, nimbus, thrift.Void{})
 	return err
 }
 
-func folder(key, path, install string) advice.Directory {
+func describeDirectory(key, path, install string) advice.Directory {
 	path, _ = filepath.Abs(path)
 	f := advice.Directory{Key: key, Path: path}
 	// A folder that does not exist yet will be made on the disk of its parent.

@@ -19,36 +19,36 @@ import (
 )
 
 // DiagnoseTopology watches a topology for the time of window, and names what limits it.
-func DiagnoseTopology(ctx context.Context, nimbus thrift.Caller, name string, window time.Duration) (advice.Report, error) {
-	var readings []metrics.TopologyMetrics
-	var p *advice.Snapshot
+func DiagnoseTopology(ctx context.Context, nimbus thrift.Caller, name string, interval time.Duration) (advice.Report, error) {
+	var topologies []metrics.TopologyMetrics
+	var snapshot *advice.Snapshot
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		p, err = Snapshot(ctx, nimbus, name, window)
+		snapshot, err = Snapshot(ctx, nimbus, name, interval)
 		return err
 	})
 	group.Go(func() (err error) {
-		watch := metrics.Poller{Reader: metrics.Reader{Nimbus: nimbus}}
-		_, readings, err = watch.PollUntilConfirmed(ctx, window, name)
+		poller := metrics.Poller{Reader: metrics.Reader{Nimbus: nimbus}}
+		_, topologies, err = poller.PollUntilConfirmed(ctx, interval, name)
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return advice.Report{}, err
 	}
-	if len(readings) == 0 {
+	if len(topologies) == 0 {
 		return advice.Report{}, &storm.NotAliveException{Msg: name + " is not alive"}
 	}
-	p.Condition = readings[0].Condition
-	return advice.Diagnose(p), nil
+	snapshot.Condition = topologies[0].Condition
+	return advice.Diagnose(snapshot), nil
 }
 
 // Snapshot returns what a topology does in the time of window.
-func Snapshot(ctx context.Context, nimbus thrift.Caller, name string, window time.Duration) (*advice.Snapshot, error) {
+func Snapshot(ctx context.Context, nimbus thrift.Caller, name string, interval time.Duration) (*advice.Snapshot, error) {
 	before, err := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name})
 	if err != nil {
 		return nil, err
 	}
-	after, err := nextReports(ctx, nimbus, name, before, window)
+	after, err := nextReports(ctx, nimbus, name, before, interval)
 	if err != nil {
 		return nil, err
 	}
@@ -75,8 +75,8 @@ const graceSecs = 10
 
 func nextReports(ctx context.Context, nimbus thrift.Caller, name string, before []gale.WorkerReport, wait time.Duration) (after []gale.WorkerReport, err error) {
 	stale := func(now gale.WorkerReport) bool {
-		return tellsLoad(now) && slices.ContainsFunc(before, func(old gale.WorkerReport) bool {
-			return old.Worker == now.Worker && tellsLoad(old) && stats.Uptime(old.Stats) == stats.Uptime(now.Stats)
+		return hasLoad(now) && slices.ContainsFunc(before, func(old gale.WorkerReport) bool {
+			return old.Worker == now.Worker && hasLoad(old) && stats.Uptime(old.Stats) == stats.Uptime(now.Stats)
 		})
 	}
 	for range 1 + graceSecs {
@@ -104,16 +104,16 @@ func BuildSnapshot(info storm.TopologyInfo, code storm.StormTopology, settings s
 	if err != nil {
 		return nil, err
 	}
-	p := advice.NewSnapshot(info.Name, declared, cfg)
-	p.SetPlacement(info)
-	if slices.ContainsFunc(after, tellsLoad) {
-		p.AddWorkerReports(before, after)
+	snapshot := advice.NewSnapshot(info.Name, declared, cfg)
+	snapshot.SetPlacement(info)
+	if slices.ContainsFunc(after, hasLoad) {
+		snapshot.AddWorkerReports(before, after)
 	} else {
-		p.AddExecutorSummaries(info.Executors)
+		snapshot.AddExecutorSummaries(info.Executors)
 	}
-	return p, nil
+	return snapshot, nil
 }
 
-func tellsLoad(w gale.WorkerReport) bool {
+func hasLoad(w gale.WorkerReport) bool {
 	return w.Stats != nil && len(w.Stats.Tasks) > 0 && w.Stats.Tasks[0].Load != nil
 }
