@@ -1,4 +1,10 @@
-// Package auth decides what a caller may do, as Storm's authorizers do. Its subpackages find out who calls.
+// Package auth authorizes calls, as Storm's authorizers do: SimpleACLAuthorizer and its simpler kin, impersonation,
+// principal-to-local name rules and group mapping. Start at [Authorizer.Permit]; methods.go gives each Thrift method
+// its [Permission].
+//
+// The subpackages authenticate: thriftauth sets up Thrift servers and clients, httpauth does the same for HTTP, and
+// both put a [Caller] into the context. The others hold the mechanisms (sasl, kerberos, token) and read their files
+// (jaas, keystore).
 package auth
 
 import (
@@ -8,39 +14,43 @@ import (
 	"net/netip"
 )
 
-// Caller is who makes a call or a request. The zero value is anonymous.
+// Caller identifies who makes a Thrift call or an HTTP request. The zero value is anonymous.
 type Caller struct {
-	// Principal is the one that it acts as. RealPrincipal is set if it has logged in as another.
+	// Principal is the name that the caller acts under. RealPrincipal is set only for impersonation, and is the name
+	// that the caller logged in with.
 	Principal, RealPrincipal string
-	// CommonName is that of its certificate.
+	// CommonName is the CN of the caller's certificate, if it showed one.
 	CommonName string
-	// Topology is the id in a worker's token. Principal is then the local name of the owner.
+	// Topology is set for a worker, to the topology id in its token. Principal is then the local name of the topology's
+	// owner.
 	Topology string
-	// ForgeableToken marks a token whose key anyone could read, so that it must open no more than a worker needs.
+	// ForgeableToken says that the worker's token was signed with a key that anyone can read in ZooKeeper. Such a
+	// caller gets only what a worker needs, and not the rights of the owner.
 	ForgeableToken bool
 	From           netip.Addr
 }
 
 type callerKey struct{}
 
-// WithCaller returns a context of a caller's.
+// WithCaller returns a context that carries the caller.
 func WithCaller(ctx context.Context, c Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, c)
 }
 
-// CallerOf returns what [With] has put there.
+// CallerOf returns the caller that [WithCaller] put into ctx, or an anonymous one.
 func CallerOf(ctx context.Context) Caller {
 	c, _ := ctx.Value(callerKey{}).(Caller)
 	return c
 }
 
-// HostOf returns the address in host:port, if it is one.
+// HostOf returns the IP address in host:port, or the zero address if the host is not one.
 func HostOf(address string) netip.Addr {
 	parsed, _ := netip.ParseAddrPort(address)
 	return parsed.Addr().Unmap()
 }
 
-// WarnIfExposed is for a listener that takes anyone's word. risk says what they can do, and cure names a key.
+// WarnIfExposed logs a warning if a listener without authentication is reachable from other hosts. risk says what a
+// stranger can do there, and key names the setting that turns authentication on.
 func WarnIfExposed(log *slog.Logger, listener net.Listener, risk, key string) {
 	if host := HostOf(listener.Addr().String()); host.IsValid() && !host.IsLoopback() {
 		log.Warn("open beyond loopback, with no login: anyone who reaches it can "+risk, "address", listener.Addr(), "cure", "set "+key+", or gale.bind.host")

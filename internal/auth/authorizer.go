@@ -15,41 +15,44 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Permission is the standing that a call takes. An administrator has every one.
+// Permission is what a caller must hold to make a call. An administrator holds every permission.
 type Permission int
 
-// The needs. From Read on, they concern a topology.
+// The permissions. Those from ViewTopology on are granted per topology, and [Authorizer.Permit] relies on that order.
 const (
 	Administer Permission = iota
-	// Replicate is for Nimbuses.
+	// Replicate is for Nimbus daemons, which copy blobs among themselves.
 	Replicate
-	// Supervise is for supervisors.
+	// Supervise is for supervisors, which fetch assignments and report on workers.
 	Supervise
-	// ViewCluster is for users and daemons, and Locate for workers too.
+	// ViewCluster is for users and daemons. Connect, which covers finding the leader and using its file store, is for
+	// workers too.
 	ViewCluster
 	Connect
 	// Submit is for users.
 	Submit
 	// ViewTopology is for the topology's users and read-only users.
 	ViewTopology
-	// ControlTopology is for its users, and Work for its workers too.
+	// ControlTopology is for the topology's users. RunTopology, which covers heartbeats and metrics, is for its workers
+	// too.
 	ControlTopology
 	RunTopology
 )
 
-// TopologyRef picks a topology, by its id or else by its name.
+// TopologyRef names a topology, by its id or else by its name.
 type TopologyRef struct{ ID, Name string }
 
-// TopologyACL is what says who may use one.
+// TopologyACL holds what decides on access to a topology: its owner, and the configuration that lists its users and
+// groups.
 type TopologyACL struct {
 	Owner string
 	Conf  conf.Config
 }
 
-// TopologyFinder returns a topology, or says that there is none.
+// TopologyFinder returns the ACL of a topology, or an error if there is no such topology.
 type TopologyFinder func(context.Context, TopologyRef) (TopologyACL, error)
 
-// The classes of authorizers.
+// The authorizer classes that differ from SimpleACLAuthorizer, without their Java package.
 const (
 	noop      = "NoopAuthorizer"
 	deny      = "DenyAuthorizer"
@@ -57,17 +60,19 @@ const (
 	drpcACL   = "DRPCSimpleACLAuthorizer"
 )
 
-// Authorizer is that of one daemon. The zero value permits all but impersonation.
+// Authorizer decides on the calls to one daemon. The zero value permits everything but impersonation and the abuse of a
+// forgeable token.
 type Authorizer struct {
 	cfg conf.Config
-	// class is empty for one that permits all.
+	// class is empty if no authorizer is set, or NoopAuthorizer is.
 	class     string
 	toLocal   toLocal
 	groups    groupsOf
 	functions *functionACL
 }
 
-// New returns the authorizer whose class is under key.
+// New returns the authorizer whose class is the value of key, such as nimbus.authorizer. It fails for a class that gale
+// lacks.
 func New(cfg conf.Config, key conf.Key[string]) (a Authorizer, err error) {
 	a.cfg, a.class = cfg, strings.TrimPrefix(key.Get(cfg), noop)
 	for _, k := range []conf.Key[string]{key, conf.ImpersonationAuthorizer} {
@@ -85,10 +90,10 @@ func New(cfg conf.Config, key conf.Key[string]) (a Authorizer, err error) {
 	return a, err
 }
 
-// Restricts reports whether it refuses anyone.
+// Restricts reports whether an authorizer other than NoopAuthorizer is configured.
 func (a Authorizer) Restricts() bool { return a.class != "" }
 
-// User returns a caller's local name, or "" if it has none.
+// User returns a caller's local name, by storm.principal.tolocal, or "" if it has none.
 func (a Authorizer) User(c Caller) string {
 	if a.toLocal == nil || c.Topology != "" {
 		return c.Principal
@@ -96,7 +101,7 @@ func (a Authorizer) User(c Caller) string {
 	return a.toLocal(c.Principal, c.CommonName)
 }
 
-// Groups returns those of a local user.
+// Groups returns the groups of a local user, by storm.group.mapping.service.
 func (a Authorizer) Groups(ctx context.Context, user string) []string {
 	if a.groups == nil || user == "" {
 		return nil
@@ -109,7 +114,7 @@ func (a Authorizer) identify(ctx context.Context, c Caller) identity {
 	return identity{c, user, sync.OnceValue(func() []string { return a.Groups(ctx, user) })}
 }
 
-// A worker never has the standing of an administrator or a daemon, whoever owns it.
+// A worker never counts as an administrator or a daemon, even if its topology's owner is one.
 
 func (a Authorizer) isAdmin(p identity) bool {
 	return p.Topology == "" && p.isListedOrMember(conf.NimbusAdmins.Get(a.cfg), conf.NimbusAdminsGroups.Get(a.cfg))
@@ -143,14 +148,15 @@ func notAuthorized(c Caller, format string, args ...any) error {
 	return &storm.AuthorizationException{Msg: who + " is not authorized to " + fmt.Sprintf(format, args...)}
 }
 
-// Request is a call, as an authorizer sees it.
+// Request is a call as an authorizer sees it. [RequestOf] makes one from a Thrift call.
 type Request struct {
 	Method     string
 	Permission Permission
 	Ref        TopologyRef
 }
 
-// Permit returns a [storm.AuthorizationException] unless the caller in ctx may make a request. It may also return an error of find.
+// Permit returns a [storm.AuthorizationException] unless the caller in ctx may make the request. It calls find only if
+// the topology's ACL decides, and then passes its error on.
 func (a Authorizer) Permit(ctx context.Context, r Request, find TopologyFinder) error {
 	c := CallerOf(ctx)
 	if a.class == "" && c.RealPrincipal == "" && !c.ForgeableToken {
@@ -198,7 +204,8 @@ func (a Authorizer) isWhitelisted(c Caller) bool {
 	return c.Principal != "" && c.Topology == "" && slices.Contains(conf.Whitelist.Get(a.cfg), c.Principal)
 }
 
-// permitInCluster also returns the key that lists those who may.
+// permitInCluster decides on a permission that concerns no single topology. It also returns the key that lists who
+// holds it.
 func (a Authorizer) permitInCluster(p identity, permission Permission) (bool, string) {
 	users, groups := conf.NimbusUsers.Get(a.cfg), conf.NimbusGroups.Get(a.cfg)
 	isUser := len(users)+len(groups) == 0 || p.isListedOrMember(users, groups)
@@ -210,7 +217,7 @@ func (a Authorizer) permitInCluster(p identity, permission Permission) (bool, st
 	case ViewCluster, Connect:
 		return isUser || a.isSupervisor(p) || a.isNimbus(p), conf.NimbusUsers.Name
 	case Submit:
-		// A host's key must not run code on the other hosts.
+		// Whoever steals one host's credentials must not be able to run code on the other hosts.
 		return isUser && !a.isSupervisor(p), conf.NimbusUsers.Name
 	}
 	return false, conf.NimbusAdmins.Name
@@ -230,7 +237,8 @@ func (a Authorizer) permitImpersonation(ctx context.Context, p identity) error {
 	return notAuthorized(actor, "act as %.200q from %s; see %s and %s", p.Principal, p.From, conf.ImpersonationAuthorizer.Name, conf.ImpersonationACL.Name)
 }
 
-// hasHost resolves the listed names, since whoever has an address can choose its reverse entry.
+// hasHost reports whether from is one of the hosts. It resolves the listed names, because whoever controls an address
+// can choose the name that a reverse lookup gives.
 func hasHost(ctx context.Context, hosts []string, from netip.Addr) bool {
 	return slices.Contains(hosts, "*") || slices.ContainsFunc(hosts, func(host string) bool {
 		addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
@@ -238,12 +246,14 @@ func hasHost(ctx context.Context, hosts []string, from netip.Addr) bool {
 	})
 }
 
-// LogReadersACL returns a topology of which only the readers of its logs are known.
+// LogReadersACL returns an ACL that only names the readers of a topology's logs, which is all that is kept of a killed
+// topology.
 func LogReadersACL(users, groups []string) TopologyACL {
 	return TopologyACL{Conf: conf.Config{conf.LogsUsers.Name: users, conf.LogsGroups.Name: groups}}
 }
 
-// PermitLogs says whether the caller in ctx may read the logs of a topology. The zero one stands for the daemons' logs.
+// PermitLogs returns an error unless the caller in ctx may read a topology's logs. The zero ACL stands for the daemons'
+// logs.
 func (a Authorizer) PermitLogs(ctx context.Context, t TopologyACL) error {
 	p := a.identify(ctx, CallerOf(ctx))
 	reads := func(cfg conf.Config) bool {

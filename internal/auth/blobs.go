@@ -7,13 +7,13 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// readsEveryBlob holds for those who administer, run or copy them.
+// readsEveryBlob reports whether a caller is an administrator, a supervisor or a Nimbus, which need every blob.
 func (a Authorizer) readsEveryBlob(p identity) bool {
 	return a.isAdmin(p) || a.isSupervisor(p) || a.isNimbus(p)
 }
 
-// PermitBlob says whether a caller has one of the rights in the mask on a user's blob. As in Storm,
-// all have unless storm.blobstore.acl.validation.enabled is set.
+// PermitBlob returns an error unless a caller has one of the rights in mask on a user's blob. As in Storm, everyone has
+// every right unless storm.blobstore.acl.validation.enabled is set.
 func (a Authorizer) PermitBlob(ctx context.Context, c Caller, key string, acl []storm.AccessControl, mask int32) error {
 	p := a.identify(ctx, c)
 	if !conf.BlobACLValidation.Get(a.cfg) || a.isAdmin(p) || mask&storm.MayRead != 0 && a.readsEveryBlob(p) {
@@ -31,7 +31,8 @@ func (a Authorizer) PermitBlob(ctx context.Context, c Caller, key string, acl []
 	return notAuthorized(c, "%s the blob %.300q; see its ACL", verb, key)
 }
 
-// PermitCode says whether a caller may download a topology's own blobs, which hold its secrets.
+// PermitCode returns an error unless a caller may download a topology's jar, code and configuration, which hold its
+// secrets.
 func (a Authorizer) PermitCode(ctx context.Context, c Caller, key string, find func() (TopologyACL, error)) error {
 	p := a.identify(ctx, c)
 	if (a.class == "" || a.class == whitelist) && !conf.BlobACLValidation.Get(a.cfg) || a.readsEveryBlob(p) {

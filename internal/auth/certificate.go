@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// CertificateCaller returns the caller whose certificate a connection has verified, if any.
+// CertificateCaller returns the caller whose client certificate a connection has verified, or else an anonymous one.
 func CertificateCaller(state tls.ConnectionState) Caller {
 	if len(state.VerifiedChains) == 0 {
 		return Caller{}
@@ -19,10 +19,11 @@ func CertificateCaller(state tls.ConnectionState) Caller {
 	return Caller{Principal: javaSubjectDN(leaf.RawSubject), CommonName: leaf.Subject.CommonName}
 }
 
-// javaSubjectDN writes a subject as Java's getSubjectDN does, since that is how Storm's lists have it: CN=alice, O="Shop, Inc."
+// javaSubjectDN formats a subject as Java's getSubjectDN does, since Storm's lists of users have that form: CN=alice,
+// O="Shop, Inc."
 func javaSubjectDN(subject []byte) string {
 	var sequence pkix.RDNSequence
-	_, _ = asn1.Unmarshal(subject, &sequence) // the certificate has been parsed
+	_, _ = asn1.Unmarshal(subject, &sequence) // It cannot fail, since the certificate has been parsed.
 	var parts []string
 	for _, set := range slices.Backward(sequence) {
 		var pairs []string

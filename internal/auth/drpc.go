@@ -14,7 +14,7 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// rereadInterval is Storm's.
+// rereadInterval is how often the ACL file is read again, as in Storm.
 const rereadInterval = 5 * time.Second
 
 type functionUsers struct {
@@ -22,7 +22,8 @@ type functionUsers struct {
 	Invocation string   `json:"invocation.user"`
 }
 
-// functionACL follows the file of DRPCSimpleACLAuthorizer.
+// functionACL caches the ACL file of DRPCSimpleACLAuthorizer. If the file becomes unreadable, the last good content
+// stays in force.
 type functionACL struct {
 	file string
 
@@ -47,7 +48,7 @@ func (acl *functionACL) load() error {
 		return fmt.Errorf("%s: %w", conf.DRPCACLFile.Name, err)
 	}
 	var entries map[string]functionUsers
-	// An empty file, as one is while it is written, must not open every function.
+	// A file is empty for a moment while it is rewritten. That must not open every function to everyone.
 	if text, _ := json.Marshal(content[key]); json.Unmarshal(text, &entries) != nil || entries == nil {
 		return fmt.Errorf("%s: %s must map each function to a list client.users and a name invocation.user", acl.file, key)
 	}
@@ -67,7 +68,8 @@ func (acl *functionACL) lookUp(function string) (functionUsers, bool) {
 	return users, listed
 }
 
-// PermitFunction says whether the caller in ctx may call a function of DRPC, or else serve it.
+// PermitFunction returns an error unless the caller in ctx may call a DRPC function or, if serve is set, take and
+// answer its requests.
 func (a Authorizer) PermitFunction(ctx context.Context, function string, serve bool) error {
 	p := a.identify(ctx, CallerOf(ctx))
 	permitted := a.class == "" || a.class == whitelist && p.isListed(conf.Whitelist.Get(a.cfg))

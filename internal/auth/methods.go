@@ -6,8 +6,9 @@ import (
 	"sync"
 )
 
-// methodsByPermission has those of Nimbus in both dialects, and those of a supervisor. One that concerns a
-// topology has its name or its id as the first text of its arguments. The names of gale's own lack their prefix.
+// methodsByPermission lists the methods of Nimbus, in both dialects, and of a supervisor. A method that concerns a
+// topology has the topology's name, or with byID its id, as its first string argument. gale's own methods are listed
+// without their prefix.
 var methodsByPermission = []struct {
 	permission Permission
 	byID       bool
@@ -17,9 +18,9 @@ var methodsByPermission = []struct {
 	{Replicate, false, `holdBlobs beginCopy sendSupervisorAssignments`},
 	{Supervise, false, `awaitWork reportWorkers reportExit finishProfile reportProfile getSupervisorAssignments sendSupervisorWorkerHeartbeats
 		processWorkerMetrics beginFileDownload`},
-	// The folder's owner decides who may use a file.
+	// The file methods have a further check, against the owner of the directory.
 	{Connect, false, `getLeader getVersion writeFile readFile listFiles removeFile`},
-	// A download's session is a secret of the one who was let begin it.
+	// The chunks of a download need no more, since only the caller who was allowed to begin it knows its session id.
 	{ViewCluster, false, `getNimbusConf getClusterInfo getTopologySummaries getTopologySummary getTopologySummaryByName getTopologyId
 		isTopologyNameAllowed getSupervisorPageInfo getSupervisorWorkers getSupervisorWorkersById getOwnerResourceSummaries
 		getTopologyHistory getPlatforms getHosts getStorage listBlobs isRemoteBlobExists getBlobMeta getBlobReplication
@@ -51,7 +52,8 @@ var rowOfMethod = sync.OnceValue(func() map[string]int {
 	return rows
 })
 
-// RequestOf returns what a Thrift call needs. One that is not listed is for administrators.
+// RequestOf returns the permission that a Thrift call needs, and the topology that it concerns. A method that is not
+// listed needs [Administer].
 func RequestOf(method string, args any) (r Request, listed bool) {
 	r.Method = method[strings.LastIndex(method, ".")+1:]
 	at, listed := rowOfMethod()[r.Method]
@@ -66,7 +68,8 @@ func RequestOf(method string, args any) (r Request, listed bool) {
 	return r, listed
 }
 
-// FirstStringArg returns the text that a call's arguments start with.
+// FirstStringArg returns the first field of a call's arguments, looking into nested structs, or "" if that is not a
+// string.
 func FirstStringArg(args any) string {
 	v := reflect.Indirect(reflect.ValueOf(args))
 	for v.Kind() == reflect.Struct && v.NumField() > 0 {

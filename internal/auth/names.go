@@ -14,7 +14,7 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// toLocal returns a principal's local name, or "" if it has none.
+// toLocal maps a principal to its local name, like Storm's IPrincipalToLocal. It returns "" if there is none.
 type toLocal func(principal, commonName string) string
 
 func kerberosToLocal(principal, _ string) string {
@@ -53,7 +53,7 @@ func unsupportedClass(key conf.Key[string], class string) error {
 	return fmt.Errorf("%s is %s, which gale lacks; docs/security.md lists the classes that it has", key.Name, class)
 }
 
-// groupsOf returns a user's groups. One who is unknown has none.
+// groupsOf returns a user's groups, like Storm's IGroupMappingServiceProvider. An unknown user has none.
 type groupsOf func(ctx context.Context, user string) []string
 
 func newGroups(cfg conf.Config) (groupsOf, error) {
@@ -65,7 +65,7 @@ func newGroups(cfg conf.Config) (groupsOf, error) {
 		return nil, unsupportedClass(conf.GroupMapping, class)
 	}
 	const entry = "storm.fixed.group.mapping"
-	// YAML writes a set as a map.
+	// A user's groups may be a list or a YAML set, which is read as a map.
 	var fixed map[string]json.RawMessage
 	text, _ := json.Marshal(conf.GroupMappingParams.Get(cfg)[entry])
 	err, groups := json.Unmarshal(text, &fixed), map[string][]string{}
@@ -91,7 +91,8 @@ const (
 	groupsTimeout  = 10 * time.Second
 )
 
-// systemGroups asks id, as Storm does: a static program sees only /etc/group, and no directory service.
+// systemGroups runs the program id, as Storm does, and caches its answers. A static binary could read only /etc/group
+// itself, and would miss the groups in LDAP.
 type systemGroups struct {
 	ttl time.Duration
 
@@ -107,7 +108,7 @@ func (s *systemGroups) of(ctx context.Context, user string) []string {
 	}
 	groups, cached := s.cache[user]
 	s.mu.Unlock()
-	// id would take a number for that of a user.
+	// A numeric name has no groups, because id would take it for a user id.
 	if cached || strings.Trim(user, "+ 0123456789") == "" {
 		return groups
 	}
@@ -123,7 +124,7 @@ func (s *systemGroups) of(ctx context.Context, user string) []string {
 	return groups
 }
 
-// A identity is a caller with its local name.
+// An identity is a caller with its local name and its groups, which are looked up only when needed.
 type identity struct {
 	Caller
 	user   string

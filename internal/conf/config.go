@@ -1,4 +1,8 @@
 // Package conf loads and layers storm.yaml, and declares each key that gale reads.
+//
+// Start at [Load] and [Key]. The keys are declared in keys_*.go, whose comments are the source of docs/keys.md.
+// [ClassifyKeys] is behind gale conf check, [CheckSecurity] stops a daemon that is asked for security that gale lacks,
+// and [Masked] hides secrets.
 package conf
 
 import (
@@ -19,7 +23,7 @@ import (
 // slices and maps into these.
 type Config map[string]any
 
-// Merge returns the layers as one Config. A later layer wins, by whole keys.
+// Merge returns the layers as one Config. A later layer replaces a key's whole value; nested maps are not merged.
 func Merge(layers ...Config) Config {
 	merged := Config{}
 	for _, layer := range layers {
@@ -74,7 +78,7 @@ func floatAsJSON(v any) any {
 		return v
 	}
 	if math.IsNaN(f) || math.IsInf(f, 0) {
-		return nil // as Storm's JSON writer does
+		return nil // Storm's JSON writer does the same.
 	}
 	return json.Number(formatFloat(f))
 }
@@ -118,7 +122,7 @@ func normalize(v any, depth int) (any, error) {
 			return i, nil
 		}
 		if !strings.ContainsAny(n.String(), ".eE") {
-			return n.String(), nil // too long for 64 bits: text keeps every digit
+			return n.String(), nil // The integer is too long for 64 bits, and text keeps every digit.
 		}
 		return n.Float64()
 	}

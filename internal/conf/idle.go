@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// ignoredKeys says why keys of Storm and JStorm have no effect, unless stockReaders has them. The first match counts. A key that is
-// spelt out here is never taken for a misspelling of one that gale reads.
+// ignoredKeys lists the keys of Storm and JStorm that have no effect, with the reason. stockReaders takes precedence,
+// and then the first match counts. A key that is listed here without a wildcard is never reported as a misspelling.
 var ignoredKeys = []struct{ why, patterns string }{
 	{"gale's daemons are no JVMs, and start none but workers", `*.childopts *.childopts.*`},
 	{"the version of a stock worker tells its main class, and it needs no log writer", `supervisor.worker.version.*`},
@@ -52,6 +52,6 @@ func ignoredReason(match func(pattern string) bool) string {
 }
 
 func matches(pattern, name string) bool {
-	ok, _ := path.Match(pattern, name) // the patterns are well formed
+	ok, _ := path.Match(pattern, name) // The patterns are constants, and well formed.
 	return ok
 }

@@ -20,13 +20,13 @@ const (
 	jstormRoot = "/jstorm"
 )
 
-// IsJStorm reports whether c is that of a JStorm cluster. [Load] tells that from the file.
+// IsJStorm reports whether c configures a JStorm cluster. [Load] detects that from the file.
 func IsJStorm(c Config) bool { return Dialect.Get(c) == JStormDialect }
 
 // HashesAsJStorm reports whether [FieldsHash] names a release of JStorm.
 func HashesAsJStorm(c Config) bool { return strings.HasPrefix(FieldsHash.Get(c), JStormDialect) }
 
-// jstormDefaults are those of JStorm 2.x, where they differ from Storm's.
+// jstormDefaults returns the defaults of JStorm 2.x that differ from Storm's.
 func jstormDefaults() Config {
 	return Config{
 		Dialect.Name:                     JStormDialect,
@@ -45,13 +45,13 @@ func jstormDefaults() Config {
 	}
 }
 
-// jstormPrefixes start keys that Storm never had.
+// jstormPrefixes are the prefixes of keys that only JStorm has.
 var jstormPrefixes = []string{
 	"jstorm.", "worker.memory.", "supervisor.slots.port.", "nimbus.deamon.", "supervisor.deamon.",
 	"nimbus.use.ip", "supervisor.use.ip", "supervisor.hostname", "supervisor.enable.cgroup",
 }
 
-// detectJStorm judges what a file and the options set.
+// detectJStorm guesses whether the keys that a user has set, or else the environment, belong to a JStorm cluster.
 func detectJStorm(written Config) bool {
 	if dialect, stated := Dialect.Lookup(written); stated {
 		return dialect == JStormDialect
@@ -60,7 +60,7 @@ func detectJStorm(written Config) bool {
 		return true
 	}
 	if written[NimbusSeeds.Name] != nil {
-		return false // JStorm never had that key
+		return false // JStorm never had that key.
 	}
 	for name := range written {
 		for _, prefix := range jstormPrefixes {
@@ -83,12 +83,13 @@ func NimbusPort(c Config) int {
 
 const jstormWorkerBytes = 2 << 30
 
-// JStormWorkerBytes returns the heap of a JStorm worker.
+// JStormWorkerBytes returns the heap size of a JStorm worker.
 func JStormWorkerBytes(c Config) int64 {
 	return cmp.Or(int64(min(workerMemorySize.Get(c), 1<<62)), jstormWorkerBytes)
 }
 
-// jstormSlots is the formula of JStorm 2.4. Earlier ones give no more, so their workers' ports are among these.
+// jstormSlots computes the number of slots as JStorm 2.4 does. Earlier releases give no more slots, so the ports of
+// their workers are included.
 func jstormSlots(c Config, cores int, memoryBytes float64) int {
 	byCPU := float64(cores) / cmp.Or(slotsCPUWeight.Get(c), 1.2)
 	byMemory := memoryBytes / (float64(JStormWorkerBytes(c)) * cmp.Or(slotsMemoryWeight.Get(c), 0.8))
@@ -97,17 +98,18 @@ func jstormSlots(c Config, cores int, memoryBytes float64) int {
 
 func slotCount(c Config, auto bool) int {
 	if auto {
-		// Unlike NumCPU, this heeds a container's limit.
+		// Unlike NumCPU, GOMAXPROCS respects a container's CPU limit.
 		return max(runtime.GOMAXPROCS(0)-1, 1)
 	}
 	kiB := math.Inf(1)
 	if info, err := os.ReadFile("/proc/meminfo"); err == nil {
-		_, _ = fmt.Sscanf(string(info), "MemTotal: %f", &kiB) // without it, the cores alone count
+		_, _ = fmt.Sscanf(string(info), "MemTotal: %f", &kiB) // If this fails, only the cores limit the slots.
 	}
 	return jstormSlots(c, runtime.NumCPU(), kiB*1024)
 }
 
-// DaemonHost is [HostName] for a daemon that heeds useIP on a JStorm cluster.
+// DaemonHost is like [HostName]. On a JStorm cluster it returns the host's IP address instead, unless the key useIP is
+// false or a name is configured.
 func DaemonHost(c Config, useIP Key[bool]) (string, error) {
 	name, err := HostName(c)
 	if system, _ := os.Hostname(); err != nil || !IsJStorm(c) || name != system || StormLocalHostname.Get(c) != "" {
@@ -128,7 +130,7 @@ func DaemonHost(c Config, useIP Key[bool]) (string, error) {
 	return name, nil
 }
 
-// ReadFile returns what one file of YAML sets, without defaults.
+// ReadFile returns the checked values of one YAML file, without defaults.
 func ReadFile(file string) (Config, error) {
 	d, err := readDocument(file)
 	if err == nil {

@@ -78,11 +78,11 @@ func Defaults() Config {
 }
 
 type declaration struct {
-	defaultValue any // nil if the key has no default
+	defaultValue any // It is nil if the key has no default.
 	check        func(any) (any, error)
 }
 
-// declared is complete once the package's variables are initialized.
+// declared holds every key by name. It is complete once the package's variables are initialized.
 var declared = map[string]declaration{}
 
 // key declares a key with a default.
@@ -104,7 +104,7 @@ func optionalKey[T any](name string, convert func(any) (T, error)) Key[T] {
 			return nil, err
 		}
 		converted, err := normalize(v, 0)
-		// A whole number serves for a fraction, and stays as it is written.
+		// Where a float is declared, an integer is accepted and keeps its type.
 		if clone, _ := normalize(raw, 0); reflect.DeepEqual(mapLeaves(clone, asFloat), converted) {
 			return raw, nil
 		}
@@ -120,7 +120,7 @@ func asFloat(v any) any {
 	return v
 }
 
-// asWritten makes [Check] keep the form of a key's value, because others than gale read it too.
+// asWritten makes [Check] validate a key's value without converting it, because Storm's own code reads the key too.
 func asWritten[T any](k Key[T]) Key[T] {
 	declared[k.Name] = declaration{defaultValue: declared[k.Name].defaultValue, check: func(raw any) (any, error) {
 		_, err := k.convert(raw)
@@ -169,7 +169,7 @@ func boolean(v any) (bool, error) {
 	return false, fmt.Errorf("want true or false, not %s", describe(v))
 }
 
-// booleans are YAML 1.1's spellings.
+// booleans are the spellings of true and false in YAML 1.1.
 var booleans = map[string]bool{
 	"true": true, "True": true, "TRUE": true, "false": false, "False": false, "FALSE": false,
 	"yes": true, "Yes": true, "YES": true, "no": false, "No": false, "NO": false,
@@ -186,7 +186,7 @@ func text(v any) (string, error) {
 	return "", fmt.Errorf("want text, not %s", describe(v))
 }
 
-// listOf also accepts a single item.
+// listOf converts a list item by item. It accepts a single item as a list of one.
 func listOf[T any](item func(any) (T, error)) func(any) ([]T, error) {
 	return func(v any) (_ []T, err error) {
 		raw, ok := v.([]any)

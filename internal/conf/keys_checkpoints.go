@@ -13,7 +13,7 @@ var (
 	CheckpointsEnabled = key("gale.checkpoint.enabled", true, boolean)
 	// ExactlyOnce makes every failure roll a native topology back, and its sinks write in transactions.
 	ExactlyOnce = key("gale.exactly.once", false, boolean)
-	// CheckpointDir is a folder that all hosts share, or an s3:// URL. Unset, Nimbus keeps the checkpoints.
+	// CheckpointDir is a directory that all hosts share, or an s3:// URL. Unset, Nimbus keeps the checkpoints.
 	CheckpointDir = optionalKey("gale.checkpoint.dir", text)
 	// CheckpointIntervalMillis is the time from the start of one checkpoint to that of the next.
 	CheckpointIntervalMillis = milliseconds(key("topology.state.checkpoint.interval.ms", 1000, atLeast(10)))

@@ -7,7 +7,7 @@ import (
 
 // Keys that say where a daemon is and where it keeps its state.
 var (
-	// StormLocalDir is the folder of a daemon's files.
+	// StormLocalDir is the directory of a daemon's files.
 	StormLocalDir = key("storm.local.dir", "storm-local", text)
 	// StormLocalHostname is the name under which others reach this host. See [HostName].
 	StormLocalHostname = optionalKey("storm.local.hostname", text)
@@ -35,8 +35,8 @@ var (
 	ZooKeeperConnectionTimeout = key("storm.zookeeper.connection.timeout", 15000, atLeast(1))
 )
 
-// HostName returns the name under which others reach this host: the configured
-// one, or else the one address that it listens on, or else the system's.
+// HostName returns the name under which others reach this host: storm.local.hostname, or else the single address that
+// it listens on, or else the operating system's host name.
 func HostName(c Config) (string, error) {
 	if name := StormLocalHostname.Get(c); name != "" {
 		return name, nil

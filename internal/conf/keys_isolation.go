@@ -56,7 +56,7 @@ func variablePattern(v any) (string, error) {
 	return pattern, err
 }
 
-// CheckTransport refuses a topology's configuration that protects its connections less than a host's asks.
+// CheckTransport returns an error if a topology asks for less security between its workers than the host requires.
 func CheckTransport(host, topology Config) error {
 	authenticated := NettyAuthentication.Get(topology) || NettyTLS.Get(topology)
 	if NettyAuthentication.Get(host) && !authenticated || NettyTLS.Get(host) && !NettyTLS.Get(topology) {

@@ -2,11 +2,11 @@ package conf
 
 // Keys of the logs.
 var (
-	// StormLogDir is the folder of the logs.
+	// StormLogDir is the directory of the logs.
 	StormLogDir = key("storm.log.dir", "logs", text)
 	// jstormLogDir stands for storm.log.dir in a layer that lacks it.
 	jstormLogDir = optionalKey("jstorm.log.dir", text)
-	// WorkersArtifactsDir is the folder of the workers' logs. A relative one lies in storm.log.dir.
+	// WorkersArtifactsDir is the directory of the workers' logs. A relative one lies in storm.log.dir.
 	WorkersArtifactsDir = key("storm.workers.artifacts.dir", "workers-artifacts", text)
 	// LogRotationSizeMB is the size, in MiB, at which the log of a daemon or a worker is rotated.
 	LogRotationSizeMB = key("gale.log.rotation.size.mb", 100, atLeast(1))

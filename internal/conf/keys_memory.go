@@ -28,7 +28,7 @@ var (
 
 const (
 	mebibyte = 1 << 20
-	// stormHeapMB is what Storm puts for a placeholder if no key gives the heap.
+	// stormHeapMB is the value that Storm gives %HEAP-MEM% if no key sets the heap.
 	stormHeapMB = 768
 )
 

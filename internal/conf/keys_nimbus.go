@@ -25,7 +25,7 @@ var (
 	NimbusSlotsPerTopology = optionalKey("nimbus.slots.perTopology", atLeast(1))
 	// NimbusExecutorsPerTopology caps a topology's executors.
 	NimbusExecutorsPerTopology = optionalKey("nimbus.executors.perTopology", atLeast(1))
-	// BlobstoreDir is the folder that holds blobs/. Unset, it is storm.local.dir.
+	// BlobstoreDir is the directory that holds blobs/. Unset, it is storm.local.dir.
 	BlobstoreDir = optionalKey("blobstore.dir", text)
 )
 

@@ -18,7 +18,7 @@ var (
 	TopologyRuntime = optionalKey("gale.runtime", runtimeName)
 	// RuntimeHomes lists installs of Storm or JStorm, besides those of STORM_HOME and JSTORM_HOME.
 	RuntimeHomes = optionalKey("gale.runtime.homes", listOf(text))
-	// RuntimeDir is the folder of the runtimes that gale installs. Unset, it is .gale/runtimes in the user's home.
+	// RuntimeDir is the directory of the runtimes that gale installs. Unset, it is .gale/runtimes in the user's home.
 	RuntimeDir = optionalKey("gale.runtime.dir", text)
 	// RuntimeJavaHomes gives a runtime, or a prefix such as storm@1, another Java than that of JAVA_HOME.
 	RuntimeJavaHomes = optionalKey("gale.runtime.java.homes", mapOf(text))
@@ -46,11 +46,12 @@ func runtimeName(v any) (string, error) {
 	return name, nil
 }
 
-// stormChildopts are those of Storm's defaults that every JVM knows.
+// stormChildopts are those of Storm's default JVM options that every JVM accepts.
 var stormChildopts = []string{"-Xmx%HEAP-MEM%m", "-XX:+HeapDumpOnOutOfMemoryError", "-XX:HeapDumpPath=artifacts/heapdump"}
 
-// WorkerOptions returns the options of a stock worker's JVM. It replaces the placeholders of memory,
-// from what the scheduler has set aside or else from the keys, and those that pairs lists.
+// WorkerOptions returns the JVM options of a stock worker. It replaces the memory placeholders, such as %HEAP-MEM%,
+// with what the scheduler has granted or else with the configured sizes. pairs lists further placeholders, each
+// followed by its value.
 func WorkerOptions(host, topology Config, heapMB, offHeapMB float64, pairs ...string) []string {
 	first, set := workerChildopts.Lookup(host)
 	if !set {
@@ -90,7 +91,8 @@ var (
 	WorkerMinCPU = optionalKey("storm.worker.min.cpu.pcore.percent", amount)
 )
 
-// SystemResources returns what each executor of a system component asks for, by the names of the components' keys.
+// SystemResources returns the resources that each executor of a system component requests, under the names of the
+// topology.component.* keys.
 func SystemResources(c Config, component string) map[string]float64 {
 	var own []Key[float64]
 	if component == "__acker" {

@@ -90,8 +90,8 @@ var schedulerClasses = map[string]Scheduler{
 	"ResourceAwareScheduler": ResourceAwareScheduler,
 }
 
-// SchedulerOf returns the scheduler that c chooses. For a class that gale
-// lacks, it returns the even one and false.
+// SchedulerOf returns the scheduler that c chooses. For a class that gale lacks, it returns the even scheduler and
+// false.
 func SchedulerOf(c Config) (Scheduler, bool) {
 	name := className(StormScheduler.Get(c))
 	for class, scheduler := range schedulerClasses {

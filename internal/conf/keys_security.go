@@ -126,17 +126,20 @@ const (
 	KerberosTransport = "KerberosSaslTransportPlugin"
 )
 
-// TransportOf returns the class of a service's transport. own is the service's key.
+// TransportOf returns the transport class of a service. own is the service's own key, which overrides
+// storm.thrift.transport.
 func TransportOf(c Config, own Key[string]) string {
 	return cmp.Or(own.Get(c), ThriftTransport.Get(c), SimpleTransport)
 }
 
-// classKey declares a key whose Get drops the package. It refuses no value, which would then count as unset.
+// classKey declares a key that names a Java class. Get returns the class without its package. No value is invalid,
+// because an invalid value would count as unset and so turn security off.
 func classKey(name string) Key[string] {
 	return asWritten(optionalKey(name, func(v any) (string, error) { return className(v), nil }))
 }
 
-// storeFamilies are the prefixes of the keys that name a key store and a trust store, with their further keys.
+// storeFamilies lists the prefixes of the keys that name a key store and a trust store, each with the further suffixes
+// that it takes.
 var storeFamilies = []struct{ prefix, more string }{
 	{"nimbus.thrift.tls.server", ""},
 	{"nimbus.thrift.tls.client", "key.path cert.path"},

@@ -6,7 +6,7 @@ var (
 	ShellCommand = optionalKey("gale.shell.command", listOf(text))
 	// ShellEnvironment holds more environment variables for a child. Its PATH is appended to the worker's.
 	ShellEnvironment = optionalKey("gale.shell.environment", mapOf(text))
-	// ShellInResources starts a child in the resources folder. Otherwise it starts in one that has a link to that folder.
+	// ShellInResources starts a child in the resources directory. Otherwise it starts in one that has a link to that directory.
 	ShellInResources = key("gale.shell.in.resources", true, boolean)
 	// ShellPartialKeySources, set on a shell bolt, lists its inputs with a partial key grouping, each as
 	// source component, stream, and the fields of the key. Without fields, the key is the first.

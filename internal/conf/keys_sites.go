@@ -40,9 +40,9 @@ var (
 
 func portOrNone(v any) (int, error) { return between(math.MinInt32, math.MaxUint16)(v) }
 
-// HTTPSettings is what a daemon's keys say of its HTTP server.
+// HTTPSettings are the port and the security settings of a daemon's HTTP server.
 type HTTPSettings struct {
-	// PortKey and FilterKey name the keys behind Port and Filter.
+	// PortKey and FilterKey name the keys that Port and Filter come from, for error messages.
 	Port               int
 	PortKey, FilterKey string
 	Filter             string
@@ -51,7 +51,7 @@ type HTTPSettings struct {
 	HTTPS, NeedsCertificate, WantsCertificate bool
 }
 
-// HTTPSettingsOf returns that of ui, logviewer or drpc.
+// HTTPSettingsOf returns the settings of a daemon, which is ui, logviewer or drpc.
 func HTTPSettingsOf(c Config, daemon string) HTTPSettings {
 	plain, secure, filter, params, needs, wants := UIPort, uiHTTPSPort, uiFilter, uiFilterParams, uiNeedsCertificate, uiWantsCertificate
 	switch daemon {

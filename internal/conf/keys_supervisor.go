@@ -29,7 +29,7 @@ var (
 	SupervisorStopsWorkers = key("gale.supervisor.stop.workers", false, boolean)
 	// ExecutorMetricsFrequencySecs is the time between writes of a worker's statistics to the store.
 	ExecutorMetricsFrequencySecs = seconds(key("executor.metrics.frequency.secs", 60, atLeast(1)))
-	// HealthCheckDir is the folder of the programs that judge the host's health.
+	// HealthCheckDir is the directory of the programs that judge the host's health.
 	HealthCheckDir = key("storm.health.check.dir", "healthchecks", text)
 	// HealthCheckTimeoutMS is the time that each of them has.
 	HealthCheckTimeoutMS = key("storm.health.check.timeout.ms", 5000, atLeast(1))
@@ -50,7 +50,7 @@ func portsOrAuto(v any) (any, error) {
 	return ports, err
 }
 
-// SlotPorts returns a supervisor's ports, in order and each once.
+// SlotPorts returns a supervisor's slot ports, sorted and without duplicates.
 func SlotPorts(c Config) []int {
 	value, set := SupervisorSlotsPorts.Lookup(c)
 	ports, listed := value.([]int)

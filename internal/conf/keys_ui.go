@@ -36,7 +36,7 @@ var (
 const (
 	// AllAlerts stands for every kind in [AlertsMuted].
 	AllAlerts = "all"
-	// BuiltinAlertPrefix and a kind make the name of a built-in alert.
+	// BuiltinAlertPrefix, followed by a kind, is the name of a built-in alert.
 	BuiltinAlertPrefix = "gale:"
 )
 
@@ -55,7 +55,7 @@ func alertKind(v any) (string, error) {
 // AlertRule is one entry of [AlertRules].
 type AlertRule struct {
 	Name, Metric string
-	// Topology and Component are empty for all.
+	// Topology and Component are empty if the rule applies to all.
 	Topology, Component string
 	// Below says that the rule fires under the threshold, and not over it.
 	Below     bool
@@ -127,7 +127,7 @@ func finite(v any) (float64, error) {
 	return n, nil
 }
 
-// httpURL does not repeat a wrong value, which may hold a token.
+// httpURL accepts an HTTP or HTTPS URL. Its error does not quote the value, which may hold a token.
 func httpURL(v any) (string, error) {
 	written, _ := v.(string)
 	if u, err := url.Parse(written); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {

@@ -16,7 +16,7 @@ import (
 
 const (
 	mainFile = "storm.yaml"
-	// authFile lies beside storm.yaml, and overrides everything for a daemon.
+	// authFile lies beside storm.yaml. Only daemons read it, and it overrides every other layer.
 	authFile = "storm-cluster-auth.yaml"
 )
 
@@ -28,16 +28,17 @@ type Sources struct {
 	Options []string
 	// Client prefers ~/.storm/storm.yaml, which daemons ignore.
 	Client bool
-	// Home is the installation's folder, should no variable name one.
+	// Home is the installation directory, used if neither STORM_HOME nor JSTORM_HOME is set.
 	Home string
-	// Warn, if set, is told of the files' bad values. They stay as written, and are no error.
+	// Warn, if set, receives the errors about invalid values in the files. Those values then stay as written, and Load
+	// succeeds.
 	Warn func(error)
 }
 
 // Load layers the defaults, the file and the options, and checks each value.
 //
 // It looks for storm.yaml in $STORM_CONF_DIR, or else $JSTORM_CONF_DIR, or else
-// the conf folder of the home: $STORM_HOME, $JSTORM_HOME, s.Home or the working folder.
+// the conf directory of the home: $STORM_HOME, $JSTORM_HOME, s.Home or the working directory.
 func Load(s Sources) (Config, error) {
 	file, auth, err := s.documents()
 	if err != nil {
@@ -81,7 +82,7 @@ func (s Sources) documents() (file, auth *document, err error) {
 	return file, auth, err
 }
 
-// find returns the first place that has the file, or else the one to name in an error.
+// find returns the first path at which the file exists, or else the path to name in an error.
 func (s Sources) find(dir string) string {
 	var places []string
 	if s.File != "" {
@@ -102,7 +103,7 @@ func (s Sources) find(dir string) string {
 	return cmp.Or(s.File, places[len(places)-1])
 }
 
-// read returns an empty document for a file that may be missing and is.
+// read parses a file. If mayBeMissing is set, a missing file gives an empty document.
 func (s Sources) read(file string, mayBeMissing bool) (*document, error) {
 	d, err := readDocument(file)
 	if mayBeMissing && isMissing(err) {
@@ -119,12 +120,12 @@ func (s Sources) read(file string, mayBeMissing bool) (*document, error) {
 	return d, err
 }
 
-// isMissing includes a file that has the name of the configuration's folder.
+// isMissing also covers the case that the configuration directory is a plain file.
 func isMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// check gives each value the type of its key.
+// check converts each value to the type of its key.
 func (d *document) check() error {
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(d.values)) {
@@ -138,7 +139,8 @@ func (d *document) check() error {
 	return errors.Join(errs...)
 }
 
-// checkSpelling refuses what would make a declared key miss its effect without a word.
+// checkSpelling refuses invisible characters around a declared key, and invalid UTF-8 in its value. Either would
+// silently take away the key's effect.
 func checkSpelling(name string, v any) error {
 	if _, ok := declared[name]; ok {
 		if strings.ContainsRune(fmt.Sprint(v), utf8.RuneError) {
@@ -153,7 +155,7 @@ func checkSpelling(name string, v any) error {
 	return nil
 }
 
-// withAliases lets an old key stand for its successor in a layer that lacks that.
+// withAliases sets a key from its older name, if the layer has only the older one.
 func withAliases(layer Config) Config {
 	if host, ok := nimbusHost.Lookup(layer); ok && layer[NimbusSeeds.Name] == nil {
 		layer = Merge(layer, Config{NimbusSeeds.Name: []any{host}})

@@ -16,7 +16,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// isolate gives the test an empty working folder and home, and returns the folder.
+// isolate gives the test an empty working directory and home, and returns the directory.
 func isolate(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()

@@ -8,7 +8,7 @@ import (
 // Hidden stands in for a secret.
 const Hidden = "*****"
 
-// These tell the name of a secret, once it is in lower case and without separators.
+// These patterns recognize the name of a secret, after it is put in lower case and stripped of separators.
 var (
 	secretParts = []string{
 		"password", "passwd", "passphrase", "secret", "webhook", "authpayload", "jaasconfig", "apikey", "accesskey", "privatekey",
@@ -31,7 +31,8 @@ func isSecretName(name string) bool {
 		slices.ContainsFunc(secretEndings, endsIn) && !slices.ContainsFunc(plainEndings, endsIn)
 }
 
-// isSecretKey adds credentials, a word that in a text more often says where they come from, as in a bucket's URL.
+// isSecretKey also matches names that end in "credentials". isSecretName does not, because within a text, such as a
+// bucket's URL, that word mostly says where the credentials come from.
 func isSecretKey(key string) bool {
 	// Storm's client reads these class names from Nimbus when it uploads credentials.
 	if key == "topology.auto-credentials" {
@@ -40,7 +41,7 @@ func isSecretKey(key string) bool {
 	return isSecretName(key) || strings.HasSuffix(strings.TrimSuffix(strings.ToLower(key), "s"), "credential")
 }
 
-// Masked returns a copy of c in which all that looks like a secret is [Hidden].
+// Masked returns a copy of c in which everything that looks like a secret is replaced by [Hidden].
 func Masked(c Config) Config { return maskMap(c) }
 
 func mask(v any) any {
@@ -55,7 +56,7 @@ func mask(v any) any {
 	return v
 }
 
-// hide leaves a null or a switch as it is, since neither can hold a secret.
+// hide replaces a value by [Hidden]. It keeps a null or a boolean, since neither can hold a secret.
 func hide(v any) any {
 	if _, isSwitch := v.(bool); isSwitch || v == nil {
 		return v
@@ -80,7 +81,8 @@ func maskMap(m map[string]any) map[string]any {
 	return masked
 }
 
-// maskList also hides the argument that follows an option such as --password, and the password in that of --user.
+// maskList masks each item. It also hides the argument after an option such as --password, and the password in the
+// argument of --user.
 func maskList(list []any) []any {
 	masked, option := make([]any, len(list)), ""
 	for i, item := range list {

@@ -7,7 +7,8 @@ import (
 	"sync"
 )
 
-// lazyPattern compiles at the first use, since every program has this package.
+// lazyPattern compiles a pattern on first use, since every user's program links this package and most never mask
+// anything.
 func lazyPattern(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
@@ -16,7 +17,7 @@ const (
 	wordStart = `(?:^|[\s"'=,(\[])`
 	// A password does not start with two slashes, which follow a URL's scheme.
 	dsnPassword = `(?:[^\s/"]|/[^\s/"])[^\s"]*?`
-	// toLastAt takes a password past its own @, but not into the parameters or the next address.
+	// toLastAt extends a password past an @ within it, but not into the parameters or the next address.
 	toLastAt       = `(?:@[^\s",;?(]*)?`
 	oraclePassword = `/("[^"]+"|[^\s"]+?` + toLastAt + `)@`
 	// userAndPassword is the argument of an option, on a command line or in a list.
@@ -25,57 +26,61 @@ const (
 )
 
 var (
-	// notDSN knows a path in a Go module, and an Oracle URL, which has a form of its own.
+	// notDSN matches what only looks like a DSN: a path in a Go module, and an Oracle URL, which has a pattern of its
+	// own.
 	notDSN = lazyPattern(`^\W?(?:jdbc:oracle:|[^\s@]*@v\d+\.\d+\.\d+[/+-])`)
-	// userAndGroup is what Docker's --user takes.
+	// userAndGroup matches the argument of Docker's --user, which holds no password.
 	userAndGroup = lazyPattern(`^\W?-[\w-]+\W+(?:\d+:\d+(?:[\s"']|$)|\(id )`)
 )
 
-// secretForms find the secrets that have no name. The secret is the one group that takes part, unless
-// the text from the match on is an exception. Logs pass through here line by line, so a pattern runs
-// only on a text that holds its hint.
+// secretForms find secrets by their position, where no name announces them. The secret is the one capture group that
+// matched, unless the exception matches at the same place. Every log line passes through here, so a pattern runs only
+// on a text that contains its hint.
 var secretForms = []struct {
 	hint               string
 	pattern, exception func() *regexp.Regexp
 }{
-	// The end of MySQL's user:PASSWORD@tcp(host)/db is plain, so the password may hold anything.
+	// MySQL's user:PASSWORD@tcp(host)/db has an unmistakable end, so the password may hold any character.
 	{")/", lazyPattern(`(?:` + wordStart + `|://)[\w.@%+-]*:(` + dsnPassword + `)@[\w-]*\([^\s()]*\)/`), nil},
-	// With spaces in it, the user is the last word with a colon, unless that is a time or FILE:LINE.
+	// If that password has spaces, the user is the last word with a colon, unless that word is a time or FILE:LINE.
 	{")/", lazyPattern(wordStart + `[A-Za-z_][\w.@%+-]*:(` + dsnPassword + `(?: +[^\s":]*?){0,8}?)@[\w-]*\([^\s()]*\)/`), lazyPattern(`^\W?[\w-]+[.-][\w.-]+:[\d:.Z+-]+,? `)},
-	// The password of a URL may hold a slash, unless that makes it a port and a path.
+	// The password in a URL may hold a slash, unless the text then reads as a port and a path.
 	{"@", lazyPattern(`://[^\s:/@"\[]*:([^\s/"]+|\d*[^\s\d/",;?][^\s@"]*)@`), nil},
 	// A URL's user without a password is often a token.
 	{"@", lazyPattern(`://([^\s:/@"?,;]+)@`), nil},
-	// These are user:PASSWORD@tcp(host), user:PASSWORD@/db and user:PASSWORD@host:port. An image's digest is no port.
+	// These are user:PASSWORD@tcp(host), user:PASSWORD@/db and user:PASSWORD@host:port. The digest of a container image
+	// does not pass for a port.
 	{"@", lazyPattern(wordStart + `[\w.@%+-]*:(` + dsnPassword + toLastAt + `)@(?:[\w-]+\(|/|[\w.-]+(?::\d{1,5}\b|/))`), notDSN},
 	{"jdbc:oracle:", lazyPattern(`jdbc:oracle:\w+:[^\s/@]+` + oraclePassword), nil},
 	// Without jdbc:, only the address tells Oracle's user/PASSWORD@ from a Go module or a Kerberos principal.
 	{"@", lazyPattern(wordStart + `[A-Za-z][\w$#]*` + oraclePassword + `(?://\w|\((?i:description)|[\w.-]+:(?:152\d\b|\d{4,5}[/:][A-Za-z]))`), nil},
 	{"-user", lazyPattern(wordStart + `--(?:proxy-)?user` + afterUserOption + userAndPassword), userAndGroup},
-	// Other programs have other uses for -u.
+	// Only curl's -u is masked, since other programs use -u for other things.
 	{"curl", lazyPattern(wordStart + `-[fikLsSv]*[uU]` + afterUserOption + `?` + userAndPassword), userAndGroup},
 	{"PRIVATE KEY-----", lazyPattern(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|$)`), nil},
 }
 
 const quotedValue = `\\"(.*?)\\"|"((?:[^"\\]|\\.)*)"|'([^']*)'`
 
-// These match what follows the name of a secret. The secret is the one group that takes part.
+// These patterns match what follows the name of a secret. The secret is the one capture group that matched.
 var (
 	// A name in quotes is a key of JSON, of Python, or of the Clojure maps that Storm 1 logs.
 	afterQuotedName = lazyPattern(`^\\?["'](?:\s*:\s*(?:` + quotedValue + `|([^\s,{}\[\]]+))| (?:` + quotedValue + `))`)
 	afterEquals     = lazyPattern(`^(?:=| += *)(?:` + quotedValue + `|\{([^}]*)\}|((?:(?:Bearer|Basic) )?\S+))`)
 	afterOption     = lazyPattern(`^ +(?:` + quotedValue + `|([^\s-]\S*))`)
 	afterColon      = lazyPattern(`^: *(?:` + quotedValue + `|([^\s"][^\r\n"]*))`)
-	// valueEnd finds the next parameter, or the end of the quotes around the whole. Elsewhere, these characters may be a password's.
+	// valueEnd finds the next parameter, or the quote that closes the surrounding text. Anywhere else, these characters
+	// may be part of a password.
 	valueEnd = lazyPattern(`[&;][\w.-]+=|;(?:[A-Z][a-z]+)?$|\\?["'](?:[,}\]]|$)|,$`)
 
 	authorizationValue = lazyPattern(`^(?:Bearer|Basic) (\S+)$`)
 )
 
-// MaskedText returns a text in which all that looks like a secret is [Hidden].
+// MaskedText returns text with everything that looks like a secret replaced by [Hidden].
 func MaskedText(text string) string { return maskText(text, false) }
 
-// maskSetting also takes "name: value" for an assignment. In a log, that is more often an error about a key.
+// maskSetting is like [MaskedText], but also treats "name: value" as an assignment. In a log, that form is more often
+// an error message about a key.
 func maskSetting(text string) string {
 	return maskText(hideGroups(text, authorizationValue, nil), true)
 }
@@ -119,7 +124,7 @@ func hideGroups(text string, pattern, exception func() *regexp.Regexp) string {
 	return masked.String() + text[copied:]
 }
 
-// matchedGroup returns the range of the group that takes part in a match, or an empty one.
+// matchedGroup returns the range of the capture group that matched, or an empty range.
 func matchedGroup(match []int) (from, to int) {
 	for i := 2; i < len(match); i += 2 {
 		if match[i] >= 0 {
@@ -133,7 +138,7 @@ func isNameByte(b byte) bool {
 	return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || b == '.' || b == '_' || b == '-'
 }
 
-// secretAfter returns where in rest the value of a name lies, or an empty range if that is no secret.
+// secretAfter returns the range in rest that holds the value of name, or an empty range if that is not a secret.
 func secretAfter(before, name, rest string, colonAssigns bool) (from, to int) {
 	pattern := valuePattern(name, rest, colonAssigns)
 	if pattern == nil || !isSecretName(name) && !isSecretParameter(before, name) {
@@ -151,7 +156,7 @@ func secretAfter(before, name, rest string, colonAssigns bool) (from, to int) {
 	return from, to
 }
 
-// valuePattern returns nil if no value follows the name.
+// valuePattern returns the pattern for the value after a name, or nil if no value follows.
 func valuePattern(name, rest string, colonAssigns bool) func() *regexp.Regexp {
 	switch {
 	case name == "" || rest == "":
@@ -173,7 +178,7 @@ func isHeader(name string) bool {
 	return strings.HasSuffix(name, "authorization") || strings.HasSuffix(name, "cookie") || strings.HasPrefix(name, "x-")
 }
 
-// isSecretParameter knows the names that mean a secret only in the query of a URL.
+// isSecretParameter recognizes the names that mean a secret only in the query of a URL.
 func isSecretParameter(before, name string) bool {
 	if !strings.HasSuffix(before, "?") && !strings.HasSuffix(before, "&") {
 		return false

@@ -11,10 +11,11 @@ import (
 // maxMisplaced bounds the warnings about one configuration.
 const maxMisplaced = 20
 
-// MisplacedInTopology returns a sentence for each key that a topology sets, and that has no effect on it with these workers.
-// Users' own keys are passed over, and so are those whose value is the same in cluster.
+// MisplacedInTopology returns a warning for each key that a topology sets and that has no effect with the given
+// workers. It skips users' own keys, and keys that have the same value in cluster.
 func MisplacedInTopology(own, cluster Config, workers Readers) []string {
-	// Flux, and programs that start from Utils.readStormConfig, send all of Storm's defaults and their host's file.
+	// Flux, and programs that start from Utils.readStormConfig, send all of Storm's defaults and their host's
+	// storm.yaml. The user did not choose those keys, so they get no warning.
 	whole := own[StormLocalDir.Name] != nil && own[NimbusThriftPort.Name] != nil && own[NimbusTaskTimeoutSecs.Name] != nil
 	return misplaced(own, func(name string, v any) string {
 		switch isOurs := strings.HasPrefix(name, "gale."); {
@@ -54,7 +55,7 @@ func whyIgnored(name string, v any, workers Readers) string {
 	isOurs := strings.HasPrefix(name, "gale.")
 	switch by := readersOf(name, v); {
 	case by&(workers|Clients) != 0:
-		// A client's -c options also say how it reaches the cluster.
+		// A client's keys are not misplaced, since -c options also tell the client how to reach the cluster.
 		return ""
 	case by == Daemons:
 		return "only daemons read it, from their storm.yaml"

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// plugins are the keys by which Storm's and JStorm's daemons load Java classes.
-// gale does the work of the builtin ones itself. The keys that ask for protection are not here, since they stop a daemon.
+// plugins lists the keys by which Storm's and JStorm's daemons load Java classes. gale itself does the work of the
+// builtin classes. Security plug-ins are in securityKeys instead, since an unknown one stops the daemon.
 var plugins = []struct{ daemons, key, builtin string }{
 	{"nimbus supervisor ui logviewer drpc", "storm.daemon.metrics.reporter.plugins", ""},
 	{"nimbus supervisor", "storm.cluster.state.store", "ZKStateStorageFactory zookeeper_state_factory"},
@@ -40,10 +40,10 @@ var plugins = []struct{ daemons, key, builtin string }{
 	{"supervisor", "storm.oci.resources.localizer", ""},
 }
 
-// Plugin is one that a key asks for. Class is empty if the key names none.
+// Plugin is a plug-in that a key asks for. Class is empty if the key's value is not a class.
 type Plugin struct{ Key, Class string }
 
-// IgnoredPlugins returns those that c asks of a daemon, such as nimbus, and that it does not run.
+// IgnoredPlugins returns the plug-ins that c configures for a daemon, such as nimbus, and that gale does not run.
 func IgnoredPlugins(c Config, daemon string) (ignored []Plugin) {
 	for _, p := range plugins {
 		if !slices.Contains(strings.Fields(p.daemons), daemon) {
@@ -54,7 +54,7 @@ func IgnoredPlugins(c Config, daemon string) (ignored []Plugin) {
 			items = []any{c[p.key]}
 		}
 		for _, item := range items {
-			// The rest of an entry, or an address, may hold a password.
+			// Only the class is reported, since the rest of an entry, or a URI, may hold a password.
 			if entry, isMap := item.(map[string]any); isMap {
 				item = entry["class"]
 			}

@@ -34,7 +34,7 @@ func claimsOf(c Config, daemon string) (claims []portClaim) {
 		for _, port := range SlotPorts(c) {
 			add(SupervisorSlotsPorts.Name, port)
 		}
-		// If the default is taken, a supervisor uses a free port.
+		// The default port cannot conflict: if it is taken, a supervisor uses a free one.
 		if SupervisorThriftPort.Get(c) != SupervisorThriftPort.Get(nil) {
 			addKey(SupervisorThriftPort)
 		}
@@ -52,7 +52,8 @@ func claimsOf(c Config, daemon string) (claims []portClaim) {
 	return claims
 }
 
-// CheckPorts fails if a daemon wants a port twice, or one that others on its host want.
+// CheckPorts returns an error if a daemon is configured to use a port twice, or a port of the other daemons on its
+// host.
 func CheckPorts(c Config, daemon string, others []string) error {
 	var taken []portClaim
 	for _, other := range others {

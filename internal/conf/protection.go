@@ -12,7 +12,7 @@ var (
 	authorizers = []string{"NoopAuthorizer", "DenyAuthorizer", "SimpleWhitelistAuthorizer"}
 )
 
-// securityKeys are the keys that ask for what gale cannot give.
+// securityKeys lists the keys that can ask for security that gale lacks. asks reports whether a value does.
 var securityKeys = []struct {
 	key, what string
 	asks      func(any) bool
@@ -40,8 +40,8 @@ var securityKeys = []struct {
 	}},
 }
 
-// CheckSecurity refuses a configuration that asks for authentication,
-// authorization or isolation that gale lacks. A daemon must not run without them.
+// CheckSecurity refuses a configuration that asks for authentication, authorization or isolation that gale lacks. A
+// daemon must not silently run without them.
 func CheckSecurity(c Config) error {
 	var errs []error
 	for _, p := range securityKeys {
@@ -63,7 +63,7 @@ func classOtherThan(known ...string) func(any) bool {
 	return func(v any) bool { return enabled(v) && !slices.Contains(known, className(v)) }
 }
 
-// className drops the package, which differs between Storm's lines.
+// className returns a class without its package, which differs between Storm's releases.
 func className(v any) string {
 	s := strings.TrimSpace(fmt.Sprint(v))
 	return s[strings.LastIndex(s, ".")+1:]

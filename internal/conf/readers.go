@@ -6,10 +6,11 @@ import (
 	"strings"
 )
 
-// Readers is a set of those who act on a key.
+// Readers is a set of the kinds of process that act on a key.
 type Readers uint8
 
-// The readers. A key that Nimbus or a supervisor applies to a topology counts as one of its workers.
+// The kinds of reader. A key that Nimbus or a supervisor applies to a topology counts as read by the topology's
+// workers.
 const (
 	Daemons Readers = 1 << iota
 	Clients
@@ -21,7 +22,8 @@ const (
 	allWorkers   = NativeWorkers | stockWorkers
 )
 
-// WorkersOf returns the workers of a runtime, such as storm@2.8.3. Any other name stands for native ones.
+// WorkersOf returns the kind of worker that a runtime, such as storm@2.8.3, has. Any name but Storm's and JStorm's
+// means native workers.
 func WorkersOf(runtime string) Readers {
 	switch family, _, _ := strings.Cut(runtime, "@"); family {
 	case stormDialect:
@@ -42,7 +44,7 @@ func (r Readers) pick(names ...string) []string {
 	return picked
 }
 
-// MarshalJSON gives a list of daemons, clients, native, storm and jstorm.
+// MarshalJSON writes the set as a list of the words daemons, clients, native, storm and jstorm.
 func (r Readers) MarshalJSON() ([]byte, error) {
 	return json.Marshal(r.pick("daemons", "clients", "native", stormDialect, JStormDialect))
 }
@@ -63,7 +65,8 @@ type readerFamily struct {
 	patterns string
 }
 
-// ownReaders says who acts on the keys that gale reads. The first match counts, and the rest are the daemons'.
+// ownReaders says who acts on each key that gale reads. The first match counts, and only daemons read the keys that
+// match nothing.
 var ownReaders = []readerFamily{
 	{Daemons | Clients | allWorkers, `nimbus.seeds nimbus.host nimbus.thrift.port nimbus.thrift.max_buffer_size storm.zookeeper.servers storm.zookeeper.port
 		storm.zookeeper.root storm.zookeeper.*.timeout storm.zookeeper.ssl.* storm.thrift.transport nimbus.thrift.transport nimbus.thrift.client.use.tls
@@ -128,13 +131,14 @@ func readersIn(families []readerFamily, name string) Readers {
 	return 0
 }
 
-// IsForTopologies reports whether a key could act only through a topology's configuration, and not on the command that is given it.
+// IsForTopologies reports whether a key can take effect only through a topology's configuration, and so does nothing as
+// an option of another command.
 func IsForTopologies(name string) bool {
 	by := readersOf(name, nil)
 	return by&Clients == 0 && by != Daemons
 }
 
-// readersOf returns 0 for a key that nobody is known to act on.
+// readersOf returns who acts on a key, or 0 if nobody is known to.
 func readersOf(name string, v any) Readers {
 	switch name {
 	case workerChildopts.Name, topologyChildopts.Name, workerGCChildopts.Name, topologyGCChildopts.Name:

@@ -11,10 +11,10 @@ import (
 	"github.com/xrash/smetrics"
 )
 
-// KeyStatus says what gale makes of a key.
+// KeyStatus says whether gale acts on a key.
 type KeyStatus string
 
-// The verdicts.
+// The statuses, as gale conf check prints them.
 const (
 	Honoured KeyStatus = "honoured"
 	NoEffect KeyStatus = "without effect"
@@ -23,18 +23,19 @@ const (
 	Refused KeyStatus = "refused"
 )
 
-// KeyReport is the verdict on one key. Its note gives the reason, or a limit of an honoured key.
+// KeyReport is the status of one key. Its note gives the reason or, for an honoured key, a limitation.
 type KeyReport struct {
 	Key string `json:"key"`
 	// Where is FILE:LINE, or -c.
 	Where  string    `json:"where"`
 	Status KeyStatus `json:"verdict"`
 	Note   string    `json:"note"`
-	// ReadBy says who honours the key. For all others it has no effect.
+	// ReadBy says who honours the key. It has no effect on anyone else.
 	ReadBy Readers `json:"readBy"`
 }
 
-// ClassifyKeys judges each key that the sources set, in their order, and then a file's repeated ones. It fails only if they cannot be read.
+// ClassifyKeys reports on each key that the sources set, in their order. A file's overridden duplicates follow its
+// other keys. It fails only if the sources cannot be read.
 func ClassifyKeys(s Sources) (reports []KeyReport, _ error) {
 	file, auth, err := s.documents()
 	if err != nil {
@@ -93,7 +94,8 @@ func statusOf(name string, layer Config) (KeyStatus, string) {
 	return NoEffect, cmp.Or(exactReason, ignoredReason(func(pattern string) bool { return matches(pattern, name) }), "gale does not know it; topologies can read it")
 }
 
-// isListedExactly reports whether a table has this very key of Storm or JStorm, which is then no misspelling of another.
+// isListedExactly reports whether ignoredKeys or stockReaders has this name without a wildcard. It is then a real key
+// of Storm or JStorm, and not a misspelling.
 func isListedExactly(name string) bool {
 	return ignoredReason(func(pattern string) bool { return pattern == name }) != "" ||
 		slices.ContainsFunc(stockReaders, func(family readerFamily) bool { return slices.Contains(strings.Fields(family.patterns), name) })
@@ -131,10 +133,11 @@ var knownKeys = sync.OnceValue(func() []string {
 	return names
 })
 
-// suggestKey returns the key that gale would have read in place of this one, or "".
+// suggestKey returns the known key that name is probably a misspelling of, or "". It also recognizes a key that is
+// written as nested maps.
 func suggestKey(name string, v any) (suggestion string) {
 	plain := strings.NewReplacer("_", ".", "-", ".")
-	// A short name is close to many by chance.
+	// A short name gets less tolerance, since it is close to many keys by chance.
 	closest := min(len(name)/8, 2) + 1
 	for _, known := range knownKeys() {
 		if len(name) > 2*len(known) {

@@ -75,7 +75,7 @@ func plainScalar(s string) any {
 func base60(s string) any {
 	var sum float64
 	for part := range strings.SplitSeq(strings.TrimLeft(s, "+-"), ":") {
-		f, _ := strconv.ParseFloat(part, 64) // base60Form has vouched for it
+		f, _ := strconv.ParseFloat(part, 64) // base60Form has already validated it.
 		sum = sum*60 + f
 	}
 	if s[0] == '-' {

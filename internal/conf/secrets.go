@@ -6,14 +6,16 @@ import (
 	"strings"
 )
 
-// ForWorkers returns a daemon's configuration without what only daemons may know, or what a stock worker would refuse.
+// ForWorkers returns a daemon's configuration without the daemons' secrets, and without the values that a stock worker
+// would refuse.
 func ForWorkers(c Config) Config {
 	c = shareable(c)
 	maps.DeleteFunc(c, isGaleOnlyValue)
 	return c
 }
 
-// ForTopologies returns what a topology inherits. It leaves out how this host logs in, which is not how those of other hosts do.
+// ForTopologies returns the part of a daemon's configuration that a topology inherits. It leaves out this host's login
+// settings, since other hosts have their own.
 func ForTopologies(c Config) Config {
 	return without(shareable(c), `*.thrift.tls.client.*.path *.thrift.tls.client.*.password storm.zookeeper.ssl.* storm.zookeeper.topology.auth.*
 		java.security.auth.login.config storm.doAsUser`)

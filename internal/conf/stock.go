@@ -12,7 +12,8 @@ import (
 	"sync"
 )
 
-// stockTypes holds the keys that gale does not declare, and whose values Storm's clients and workers validate.
+// stockTypes holds a converter for each key that gale does not declare, but whose value Storm's clients and workers
+// validate.
 var stockTypes = sync.OnceValue(func() map[string]func(any) (any, error) {
 	types := map[string]func(any) (any, error){}
 	add := func(convert func(any) (any, error), names string) {
@@ -76,7 +77,7 @@ func fraction(v any) (any, error) {
 	return v, nil
 }
 
-// kryoClasses keeps a map, which is the form that Nimbus stores.
+// kryoClasses accepts a list, as users write it, or a map, as Nimbus stores it.
 func kryoClasses(v any) (any, error) {
 	if _, isMap := v.(map[string]any); isMap {
 		return v, nil
@@ -90,7 +91,7 @@ func kryoClasses(v any) (any, error) {
 	})(v)
 }
 
-// stockValue gives a value the type that Storm wants. With an error, it returns the value as it is.
+// stockValue converts a value to the type that Storm expects. On an error, it returns the value unchanged.
 func stockValue(name string, v any) (any, error) {
 	convert := stockTypes()[name]
 	if convert == nil || v == nil {
@@ -103,7 +104,8 @@ func stockValue(name string, v any) (any, error) {
 	return converted, nil
 }
 
-// CheckForStorm names each key whose value Storm's workers would die of. [Check] lets those pass, since stored topologies may have them.
+// CheckForStorm returns an error for each value that would make Storm's workers fail at start. [Check] accepts such
+// values, since stored topologies may have them.
 func CheckForStorm(c Config) error {
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(c)) {
@@ -113,29 +115,31 @@ func CheckForStorm(c Config) error {
 	return errors.Join(errs...)
 }
 
-// workersPlugins are the plug-ins' keys that a stock worker needs too, or that are a topology's.
+// workersPlugins are the plug-in keys that a stock worker needs too, or that belong to a topology.
 const workersPlugins = `storm.cluster.state.store storm.meta.serialization.delegate topology.scheduler.strategy`
 
-// isIgnoredPlugin reports whether a key names a class for a daemon, which gale does not run. Storm loads such a class
-// to validate the key, also in a client or a worker, whose class path lacks it.
+// isIgnoredPlugin reports whether a key names a daemon's plug-in that gale does not run. Such a key must be kept from
+// Storm's clients and workers: they load the class to validate the key, and it is not on their class path.
 func isIgnoredPlugin(name string, v any) bool {
 	c := Config{name: v}
 	return !matchesAny(workersPlugins, name) && len(IgnoredPlugins(c, "nimbus"))+len(IgnoredPlugins(c, "supervisor")) > 0
 }
 
-// isGaleOnlyValue reports whether a value has a meaning to gale, and is one that Storm refuses in a storm.yaml.
+// isGaleOnlyValue reports whether a value is one that gale accepts and Storm refuses in a storm.yaml.
 func isGaleOnlyValue(name string, v any) bool {
 	const positive = `*.port topology.max.spout.pending topology.max.error.report.per.interval supervisor.worker.shutdown.sleep.secs worker.heap.memory.mb`
 	return v == int64(0) && matchesAny(positive, name) || v == "auto" && name == SupervisorSlotsPorts.Name
 }
 
-// meansDefault reports whether a null stands for a default, which it would hide from Storm.
+// meansDefault reports whether a value is a null that gale reads as the default. In Storm, it would override the
+// default.
 func meansDefault(name string, v any) bool {
 	return v == nil && (stockTypes()[name] != nil || declared[name].defaultValue != nil && name != TopologyEventLoggerExecutors.Name)
 }
 
-// ForStockClient returns the file and the options of s as a client of Storm or JStorm needs them: with the types of their
-// keys, and without what only gale or a daemon understands. file is nil if the client can read it as it is written.
+// ForStockClient returns the file and the options of s as a client of Storm or JStorm needs them: each value has the
+// type of its key, and what only gale or a daemon understands is left out. file is nil if the client can read the
+// original.
 func ForStockClient(s Sources) (file Config, options []string, _ error) {
 	s.Client = true
 	d, _, err := s.documents()

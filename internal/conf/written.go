@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// checkSetting is checkValue for a file or an option. It also refuses slips that a stored configuration may hold, which must still open.
+// checkSetting is checkValue for what a user has just written, in a file or an option. It also refuses common typing
+// errors, which checkValue must accept so that stored configurations still load.
 func checkSetting(name string, v any) (any, error) {
 	v, err := checkValue(name, v)
 	if err == nil {
@@ -42,7 +43,7 @@ func checkSetting(name string, v any) (any, error) {
 const hostKeys = `nimbus.seeds nimbus.host storm.zookeeper.servers drpc.servers ui.host gale.bind.host storm.local.hostname supervisor.hostname`
 
 var (
-	// Commas split a quoted text in a list, so a quote at the start is enough.
+	// In a list, commas split a text in curly quotes, so only the opening quote is looked for.
 	curlyQuoted = lazyPattern(`^[“”„‘’]`)
 	hostName    = lazyPattern(`^[\w.-]+$`)
 )

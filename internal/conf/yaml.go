@@ -15,18 +15,18 @@ import (
 )
 
 const (
-	maxFileSize = 3 << 20 // as in SnakeYAML
-	maxValues   = 1 << 20 // with aliases expanded
+	maxFileSize = 3 << 20 // SnakeYAML has the same limit.
+	maxValues   = 1 << 20 // This counts the values after aliases are expanded.
 )
 
-// document is a YAML file, read as SnakeYAML reads it. yaml.v3 only parses:
-// its own values follow YAML 1.2, and it refuses repeated keys.
+// document is a YAML file, read as Storm's SnakeYAML reads it. yaml.v3 is used only to parse, because it resolves
+// values by YAML 1.2 and refuses repeated keys.
 type document struct {
 	file   string
 	values Config
 	// lines holds the line of each top-level key.
 	lines map[string]int
-	// replaced has an entry for each value that a later one of its key has replaced.
+	// replaced has a report for each key that the file sets again further down.
 	replaced []KeyReport
 	budget   int
 }
@@ -78,8 +78,8 @@ func (d *document) parse(source []byte) error {
 	return err
 }
 
-// parseOne reads to the end. yaml.v3 stops without an error at a key that is
-// indented less than the first, and at a second document.
+// parseOne parses the only document, and checks that nothing follows. On its own, yaml.v3 stops without an error at a
+// second document, and at a key that is indented less than the first.
 func parseOne(source []byte) (*yaml.Node, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(source))
 	var first, second yaml.Node
@@ -98,8 +98,8 @@ func parseOne(source []byte) (*yaml.Node, error) {
 
 var errorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
-// syntaxError finds the line by bisection, as the first with which the text
-// fails in this way. yaml.v3 often names the start of the enclosing block instead.
+// syntaxError adds the line and a hint to a parser's error. It bisects for the shortest prefix that fails in the same
+// way, because yaml.v3 often names the start of the enclosing block instead.
 func (d *document) syntaxError(source []byte, cause error) error {
 	lines := bytes.SplitAfter(source, []byte("\n"))
 	good, bad := 0, len(lines)
@@ -127,7 +127,7 @@ func (d *document) syntaxError(source []byte, cause error) error {
 
 var leadingKey = regexp.MustCompile(`^\s*["']?(\w[\w.-]*)`)
 
-// keyOnLine returns the key on this line or the nearest above, and no value: that may be a secret.
+// keyOnLine returns the key on this line or the nearest one above. It never returns a value, which may be a secret.
 func keyOnLine(source []byte, line int) string {
 	lines := bytes.Split(source, []byte("\n"))
 	for i := min(line, len(lines)) - 1; i >= 0; i-- {

@@ -17,14 +17,15 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// access says who may call the server.
+// access holds the authentication of the server's three ports, and their authorizer.
 type access struct {
 	authorizer                       auth.Authorizer
 	clientSecurity, topologySecurity thriftauth.ServerSecurity
 	httpAuth                         *httpauth.Server
 }
 
-// Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.
+// Check returns the error that [Run] would for an invalid cfg, or for the files that it names. It binds no port, and
+// writes nothing.
 func Check(cfg conf.Config) error {
 	a, err := newAccess(cfg)
 	if err == nil && a.topologySecurity.Identifies() {
@@ -45,7 +46,8 @@ func newAccess(cfg conf.Config) (a access, _ error) {
 	return a, cmp.Or(conf.CheckSecurity(cfg), cmp.Or(errs[:]...))
 }
 
-// enableWorkerTokens opens the store, which has the keys of the workers' tokens, if they must log in.
+// enableWorkerTokens lets workers log in with their tokens, if the invocations port requires a login. For that it opens
+// the cluster's store, which holds the signing keys.
 func (a *access) enableWorkerTokens(ctx context.Context, cfg conf.Config, log *slog.Logger) (closeStore func(), _ error) {
 	if !a.topologySecurity.Identifies() {
 		return func() {}, nil
@@ -70,7 +72,8 @@ func (a access) warnIfExposed(log *slog.Logger, listener net.Listener, security 
 	}
 }
 
-// guard takes any method that it does not know for an answer to a request.
+// guard returns the authorization check of both Thrift ports. It treats any method that it does not know as an answer
+// to a request, and checks the function of that request.
 func (a access) guard(b *broker) func(context.Context, string, any) error {
 	return func(ctx context.Context, method string, args any) error {
 		function := auth.FirstStringArg(args)
@@ -81,7 +84,7 @@ func (a access) guard(b *broker) func(context.Context, string, any) error {
 			if late || !a.authorizer.Restricts() {
 				return nil
 			}
-			// Ids can be foreseen, and the request might come before the handler runs.
+			// Ids are predictable, so a request with this id could arrive between this check and the handler.
 			if waiting == nil {
 				return &storm.AuthorizationException{Msg: "this server has had no request with that id"}
 			}

@@ -21,7 +21,15 @@ const (
 	maxBytes    = 256 << 20
 )
 
-// broker hands requests to topologies, and their results back.
+// broker passes requests from clients to topologies, and results back.
+//
+// A request exists for as long as its client's call of execute, which alone adds and removes it. It is in requests all
+// that time, and in its function's queue until a spout fetches it. The first result or failure goes into the request's
+// channel, which has room for one, so that complete never blocks. mu guards everything, and is never held while
+// waiting.
+//
+// Waiting and taking are separate calls, await and fetch. If a long poll took the request, a spout that had given up on
+// the poll would lose it, since the server does not notice that until it writes the reply.
 type broker struct {
 	timeout time.Duration
 	// maxWaiting bounds the requests for one function that no spout has taken.
@@ -30,7 +38,7 @@ type broker struct {
 	mu       sync.Mutex
 	requests map[string]*request
 	bytes    int
-	// queues has only those with requests or watchers.
+	// queues holds a function only while it has requests or watchers.
 	queues map[string]*queue
 	lastID uint64
 }
@@ -38,9 +46,9 @@ type broker struct {
 type request struct {
 	storm.DRPCRequest
 	function string
-	// element is in the function's queue, until a spout takes the request.
+	// element is the request's entry in its function's queue, and nil once a spout has taken it.
 	element *list.Element
-	// outcome has room for the first.
+	// outcome is buffered for the first result or failure.
 	outcome chan outcome
 }
 
@@ -54,12 +62,12 @@ type outcome struct {
 type queue struct {
 	waiting  list.List
 	watchers int
-	// arrived is closed, and replaced, when a request comes.
+	// arrived is closed, and replaced, when a request is added.
 	arrived chan struct{}
 }
 
 func newBroker(cfg conf.Config) *broker {
-	// A result for a request from before a restart must not fit a new one.
+	// Ids start at a random number, so that a result from before a restart does not match a new request.
 	var start [8]byte
 	rand.Read(start[1:])
 	return &broker{
@@ -73,14 +81,14 @@ func failure(kind storm.DRPCExceptionType, format string, args ...any) *storm.DR
 	return &storm.DRPCExecutionException{Msg: fmt.Sprintf(format, args...), Type: &kind}
 }
 
-// errBusy goes with the exception of a request that found no room.
+// errBusy accompanies the exception of a request that was refused because a limit is reached.
 var errBusy = errors.New("busy")
 
 func busy(format string, args ...any) error {
 	return errors.Join(failure(storm.DRPCInternalError, format, args...), errBusy)
 }
 
-// execute waits for the result. Its error holds a [storm.DRPCExecutionException].
+// execute queues a request and waits for its result. An error wraps a [storm.DRPCExecutionException].
 func (b *broker) execute(ctx context.Context, call storm.ExecuteArgs) (string, error) {
 	r, err := b.add(call)
 	if err != nil {
@@ -168,7 +176,8 @@ func (b *broker) fetch(function string) storm.DRPCRequest {
 	return r.DRPCRequest
 }
 
-// await reports whether a request for the function has come before ctx ended.
+// await waits until the function has a request or ctx ends, and reports whether it has one. It does not take the
+// request.
 func (b *broker) await(ctx context.Context, function string) (came bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -190,7 +199,7 @@ func (b *broker) await(ctx context.Context, function string) (came bool) {
 	return came
 }
 
-// complete ignores all but the first outcome of a request, and those that come too late.
+// complete delivers the outcome of a request. It ignores a second outcome, and one for a request that has ended.
 func (b *broker) complete(id string, o outcome) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -199,7 +208,8 @@ func (b *broker) complete(id string, o outcome) {
 	}
 }
 
-// find returns the request with an id, or else whether it is too late for that id.
+// find returns the open request with an id. If there is none, late says that the id is not one that a future request
+// could get.
 func (b *broker) find(id string) (waiting *request, late bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

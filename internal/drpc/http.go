@@ -21,11 +21,11 @@ import (
 // transferTimeout bounds the reading of a request, and the writing of its answer.
 const transferTimeout = time.Minute
 
-// gateway has Storm's routes and errors.
+// gateway serves DRPC over HTTP, with Storm's routes and errors.
 type gateway struct {
 	broker  *broker
 	maxBody int
-	// arriving bounds the bodies that are being read, which the broker cannot count yet.
+	// arriving bounds the bytes of the bodies that are being read, which the broker does not count yet.
 	arriving *semaphore.Weighted
 }
 
@@ -97,7 +97,7 @@ func (w gateway) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodPost {
 		call.FuncArgs = string(body)
 	}
-	// The wait for the result is no part of either transfer.
+	// The time-outs of the transfers do not apply to the wait for the result.
 	connection := http.NewResponseController(out)
 	_ = connection.SetReadDeadline(time.Time{})
 	result, err := w.broker.execute(r.Context(), call)
@@ -111,7 +111,7 @@ func (w gateway) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		refuse(out, status, kind, exception.Msg)
 		return
 	}
-	// A result may echo its request, so no browser must take it for a page.
+	// A result may echo its request, so a browser must not render it as HTML.
 	out.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	out.Header().Set("X-Content-Type-Options", "nosniff")
 	_, _ = io.WriteString(out, result)

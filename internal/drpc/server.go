@@ -1,4 +1,5 @@
-// Package drpc is the server of distributed RPC: clients call functions, which topologies work out.
+// Package drpc is the distributed RPC server: clients call functions over Thrift or HTTP, and topologies compute the
+// results. Start at [Run]; broker.go matches requests with results.
 package drpc
 
 import (
@@ -16,10 +17,10 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// maxAwait is how long a spout's question is held.
+// maxAwait is how long the server holds a spout's long poll.
 const maxAwait = 10 * time.Second
 
-// Server has its ports, and is ready to serve.
+// Server is a DRPC server whose ports are bound.
 type Server struct {
 	cfg                       conf.Config
 	clients, topologies, http net.Listener
@@ -35,7 +36,7 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	return s.Serve(ctx)
 }
 
-// Listen takes the server's ports.
+// Listen binds the server's ports.
 func Listen(cfg conf.Config) (*Server, error) {
 	access, err := newAccess(cfg)
 	if err != nil {

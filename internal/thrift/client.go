@@ -24,7 +24,8 @@ const (
 // own, dialled when none is idle. A call lasts as long as its context allows,
 // and is never repeated. Replies may be as large as [DefaultMaxFrame].
 type Client struct {
-	// Open, if set, prepares each new connection, as by logging in. It returns the one to call on.
+	// Open, if set, prepares each new connection, for example by logging in. It returns the connection to make calls
+	// on.
 	Open func(context.Context, net.Conn) (net.Conn, error)
 	// Unframed is as in [Server]. Set both before the first call.
 	Unframed bool
@@ -78,7 +79,7 @@ func (c *Client) Invoke(ctx context.Context, method Signature, args, result any)
 		if ctx.Err() != nil {
 			err = ctx.Err()
 		} else {
-			// The server may have restarted, which broke the others too.
+			// The server may have restarted, which would have broken the idle connections too.
 			c.dropIdle()
 		}
 		return &ConnectionError{method.Name, c.address, err}
@@ -89,7 +90,7 @@ func (c *Client) Invoke(ctx context.Context, method Signature, args, result any)
 		}
 		return d.replyBody(method, result)
 	}
-	// Servers may hang up after such a failure.
+	// A server may close the connection after an application error.
 	_ = conn.Close()
 	failure := new(ApplicationError)
 	if err := d.decode(failure); err != nil {
@@ -98,12 +99,13 @@ func (c *Client) Invoke(ctx context.Context, method Signature, args, result any)
 	return failure
 }
 
-// saslRefusal is how a server that wants SASL answers a frame.
+// saslRefusal is the start of SASL's error message, read as a frame size. A server that requires SASL answers a plain
+// call with it.
 const saslRefusal = 4 << 24
 
 func (c *Client) receive(conn net.Conn) ([]byte, error) {
 	if c.Unframed {
-		// Nothing follows a reply, so the buffer takes no more than that.
+		// Nothing follows a reply, so a temporary buffer cannot swallow the start of another message.
 		return readUnframed(bufio.NewReader(conn), func(string) int { return DefaultMaxFrame })
 	}
 	switch size, err := readFrameSize(conn); {
@@ -174,7 +176,8 @@ func (c *Client) takeIdle() net.Conn {
 	return nil
 }
 
-// closedByPeer reports whether the server has ended an idle connection, as a full or a restarted one does. It sends nothing else unasked.
+// closedByPeer reports whether the server has closed an idle connection, as a full or restarted server does. Any
+// readable data means the same, since a server sends nothing unasked.
 func closedByPeer(conn net.Conn) (ended bool) {
 	if secured, ok := conn.(interface{ NetConn() net.Conn }); ok {
 		conn = secured.NetConn()

@@ -102,8 +102,8 @@ func (d *decoder) value(s *schema, wire apache.TType, v reflect.Value, depth int
 	}
 }
 
-// integer and fieldHeader make up most of a message, and read the buffer
-// directly: the protocol's calls pass each number through three interfaces.
+// integer reads the buffer directly, as fieldHeader does. The two make up most of a message, and the library passes
+// each number through three interfaces.
 func (d *decoder) integer(wire apache.TType) (int64, error) {
 	size := integerSize(wire)
 	raw := d.buffer.Next(size)
@@ -127,7 +127,7 @@ func (d *decoder) fieldHeader() (wire apache.TType, id int16, _ error) {
 	return wire, int16(n), err
 }
 
-// text copies a string once, where the protocol would grow a buffer to it.
+// text reads a string or binary with one copy. The library would grow a buffer step by step.
 func (d *decoder) text(v reflect.Value) error {
 	size, err := d.integer(apache.I32)
 	if err != nil {

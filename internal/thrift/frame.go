@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// DefaultMaxFrame is the size in bytes of the largest message, where no other is set.
+	// DefaultMaxFrame is the size in bytes of the largest message, unless a server sets another.
 	DefaultMaxFrame = 64 << 20
 
 	maxFrameLimit   = math.MaxInt32
@@ -63,7 +63,8 @@ func readFrameBody(r io.Reader, size int) ([]byte, error) {
 	return body, nil
 }
 
-// appendRead grows its buffer as bytes arrive, so a size alone claims little memory.
+// appendRead appends size bytes from r. It grows the buffer as they arrive, so that a peer cannot claim memory just by
+// announcing a size.
 func appendRead(b []byte, r io.Reader, size int) ([]byte, error) {
 	for end := len(b) + size; len(b) < end; {
 		step := min(end-len(b), max(firstReadSize, 4*len(b)))

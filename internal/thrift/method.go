@@ -30,7 +30,7 @@ func NewMethod[A, R any](name string, throws ...error) Method[A, R] {
 	return m
 }
 
-// Caller carries calls to a server. [Client] is one.
+// Caller sends calls to a server. [Client] implements it.
 type Caller interface {
 	// Invoke sends args and decodes the answer into the value that result points to.
 	Invoke(ctx context.Context, method Signature, args, result any) error
@@ -72,7 +72,7 @@ func (m Signature) declared(err error) (exception any, id int16) {
 	return nil, 0
 }
 
-// replyBody is the body of a reply: a struct with a result as field 0, or an exception.
+// replyBody writes the body of a reply: a struct with the result as field 0, or with an exception under its id.
 func (e encoder) replyBody(id int16, v any) error {
 	if _, void := v.(Void); !void {
 		s, err := schemaOf(reflect.TypeOf(v))

@@ -10,7 +10,7 @@ import (
 	apache "github.com/apache/thrift/lib/go/thrift"
 )
 
-// A schema says how one Go type lies on the wire.
+// A schema describes how one Go type is encoded.
 type schema struct {
 	goType    reflect.Type
 	wire      apache.TType
@@ -44,7 +44,7 @@ func schemaOf(t reflect.Type) (*schema, error) {
 	return s, nil
 }
 
-// A schemaBuilder remembers the types under way, so that one may contain itself.
+// A schemaBuilder remembers the types that it has begun, so that a type may contain itself.
 type schemaBuilder map[reflect.Type]*schema
 
 var scalars = map[reflect.Kind]apache.TType{

@@ -35,27 +35,28 @@ const (
 	maxHeaderSize = 256
 )
 
-// Server answers framed calls, one at a time on each of at most 16,384
-// connections. It drops a connection that idles for ten minutes, or takes two
-// for one frame, or is the longest silent when a newcomer needs its place.
-// The zero value is ready for [Handle].
+// Server answers Thrift calls, one at a time on each of at most 16,384 connections. It closes a connection that is idle
+// for ten minutes, that takes two minutes for one frame, or that package connlimit evicts. The zero value is ready for
+// [Handle].
 type Server struct {
 	// MaxFrame is the size in bytes of the largest request. 0 means [DefaultMaxFrame].
 	MaxFrame int
-	// MaxFrameKey names the setting behind MaxFrame, for those who exceed it.
+	// MaxFrameKey names the setting that MaxFrame comes from, for the error that a client gets.
 	MaxFrameKey string
 	// Exempt names methods whose requests may be as large as [DefaultMaxFrame] in any case.
 	Exempt []string
-	// After holds, by method, the server whose handlers answer a connection once it has called that method.
+	// After switches a connection to other handlers: once it calls one of these methods, that method's server answers
+	// this call and all later ones.
 	After map[string]*Server
 	// Logger gets the cause of every bad request. Nil means slog's default.
 	Logger *slog.Logger
-	// Open, if set, has 30 seconds to prepare each new connection, as by asking for a login.
-	// It returns the context of the connection's calls, and the connection to go on with.
+	// Open, if set, has 30 seconds to prepare each new connection, for example by authenticating it. It returns the
+	// context for the connection's calls, and the connection to use from then on.
 	Open func(context.Context, net.Conn) (context.Context, net.Conn, error)
 	// Unframed says that messages have no size before them, as on Storm's TLS ports.
 	Unframed bool
-	// Guard, if set, sees each call's arguments before its handler does. Its error is the call's.
+	// Guard, if set, sees each call's arguments before its handler does. If it returns an error, the call fails with
+	// that.
 	Guard func(ctx context.Context, method string, args any) error
 
 	handlers map[string]handler
@@ -87,7 +88,7 @@ func Handle[A, R any](s *Server, m Method[A, R], f func(context.Context, A) (R, 
 	}}
 }
 
-// Methods lists those that s answers, by name.
+// Methods lists the methods that s answers, sorted by name.
 func (s *Server) Methods() (methods []Signature) {
 	for _, name := range slices.Sorted(maps.Keys(s.handlers)) {
 		methods = append(methods, s.handlers[name].Signature)
@@ -131,13 +132,18 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 }
 
-// A connection's deadlines give way to the server's stop.
+// A connection is one client's connection to a [Server].
+//
+// The server stops a connection by setting its read deadline to now, and leaves closeTimeout for the reply to a call
+// under way. The serving goroutine moves the deadlines too, before each step. mu and stopping order the two: otherwise
+// a new deadline could overwrite the stop's, and the server would wait for an idle client for ten minutes. Closing the
+// socket instead would lose the reply.
 type connection struct {
 	net.Conn
-	// reader and writer go through what Open has made of the connection.
+	// reader and writer use the connection that Open returned, which may add TLS.
 	reader *bufio.Reader
 	writer io.Writer
-	// server is the server, or one of its After.
+	// server answers the calls. It is the accepting server, or one from its After.
 	server *Server
 
 	mu       sync.Mutex
@@ -170,7 +176,7 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 		c.extendDeadline(openTimeout)
 		calls, opened, err := s.Open(ctx, conn)
 		if err != nil {
-			// A check of the port hangs up without a word, and a full server has said why it closes some.
+			// A port scan or a TCP probe closes without sending anything, and connlimit logs its own evictions.
 			if ctx.Err() == nil && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) {
 				s.log().Warn("refused a connection", "peer", conn.RemoteAddr(), "error", err)
 			}
@@ -193,7 +199,7 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 	}
 }
 
-// errCloseQuietly ends a connection with no more to say.
+// errCloseQuietly ends a connection without a further log line.
 var errCloseQuietly = errors.New("connection ended")
 
 func (s *Server) limit() int { return min(cmp.Or(s.MaxFrame, DefaultMaxFrame), maxFrameLimit) }
@@ -222,7 +228,7 @@ func (s *Server) receiveUnframed(c *connection) ([]byte, error) {
 		return s.limit()
 	})
 	if errors.Is(err, errTooLong) {
-		h, _ := newDecoder(body).header() // it has been read once
+		h, _ := newDecoder(body).header() // readUnframed has already parsed the header.
 		return nil, s.refuse(c, h, s.tooLong("a message"), DefaultMaxFrame)
 	}
 	return body, err
@@ -271,7 +277,8 @@ func (s *Server) tooLong(what string) *ApplicationError {
 	return refusal
 }
 
-// checkOversized decides on a frame above the limit.
+// checkOversized handles a frame above the limit. It returns nil if the method is exempt, and otherwise refuses the
+// call.
 func (s *Server) checkOversized(c *connection, size int64) error {
 	refusal := s.tooLong(fmt.Sprintf("a frame of %d bytes", size))
 	c.extendDeadline(closeTimeout)
@@ -291,13 +298,13 @@ func (s *Server) checkOversized(c *connection, size int64) error {
 	return s.refuse(c, h, refusal, size)
 }
 
-// refuse tells a Thrift client why its call is not read, and passes over at most size bytes of it.
+// refuse tells a Thrift client why its call is not read, and discards at most size bytes of the call.
 func (s *Server) refuse(c *connection, h header, refusal *ApplicationError, size int64) (err error) {
 	s.log().Warn("closing a Thrift connection", "peer", c.RemoteAddr(), "method", h.name, "error", refusal)
 	if reply, err := failureFrame(h, refusal); err == nil {
 		_ = s.send(c, reply)
 	}
-	// A client reads only once it has written, and closing on unread input would reset it.
+	// A client reads only after it has written everything, and closing with unread input would reset the connection.
 	for left := size; left > 0 && err == nil; left -= firstReadSize {
 		c.extendDeadline(closeTimeout)
 		_, err = c.reader.Discard(int(min(left, firstReadSize)))

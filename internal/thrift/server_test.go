@@ -32,7 +32,7 @@ var (
 func listen(t *testing.T, network string) net.Listener {
 	address := "127.0.0.1:0"
 	if network == "unix" {
-		// A test's own folder can be too long for a socket's path.
+		// A test's own directory can be too long for a socket's path.
 		dir, err := os.MkdirTemp("", "thrift")
 		if err != nil {
 			t.Fatal(err)

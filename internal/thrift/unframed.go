@@ -11,7 +11,7 @@ import (
 
 var errTooLong = errors.New("the message is above the limit")
 
-// A scanner finds the end of a message that has no frame, by walking it. It keeps its first error.
+// A scanner finds the end of an unframed message by walking its fields. It keeps its first error.
 type scanner struct {
 	from    io.Reader
 	limit   int
@@ -33,7 +33,7 @@ func readUnframed(r io.Reader, limitOf func(name string) int) ([]byte, error) {
 	}
 	s.take(4)
 	if s.err != nil {
-		return nil, fmt.Errorf("not an unframed Thrift message: %v", s.err) //nolint:errorlint // It is not one that is too long.
+		return nil, fmt.Errorf("not an unframed Thrift message: %v", s.err) //nolint:errorlint // It must not match errTooLong.
 	}
 	s.limit = limitOf(string(name))
 	s.skip(apache.STRUCT, maxDepth)
@@ -98,7 +98,8 @@ func (s *scanner) skip(kind apache.TType, depth int) {
 	}
 }
 
-// skipItems ends at the limit, since each item takes a byte or more.
+// skipItems skips the items of a container. A huge count cannot make it spin, since each item takes at least a byte of
+// the limit.
 func (s *scanner) skipItems(depth int, kinds ...apache.TType) {
 	for n := s.number(); n > 0 && s.err == nil; n-- {
 		for _, kind := range kinds {

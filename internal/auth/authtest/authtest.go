@@ -1,4 +1,5 @@
-// Package authtest has the users of the tests that walk a daemon's methods.
+// Package authtest provides the users and configurations for tests that call each of a daemon's methods as each kind of
+// user.
 package authtest
 
 import (
@@ -14,13 +15,13 @@ import (
 	"github.com/gale/gale/internal/thrift"
 )
 
-// SharedConf is that of alice's topology, which carol may use and reader may read.
+// SharedConf is the configuration of alice's topology, which carol may use and reader may read.
 const SharedConf = `{"topology.groups": ["team"], "topology.readonly.users": ["reader"], "topology.submitter.user": "root", "db.password": "hush"}`
 
-// Password returns that of a user.
+// Password returns the password of a test user.
 func Password(user string) string { return "of " + user }
 
-// Login writes a JAAS file that lists all users, and logs in as one.
+// Login writes a JAAS file that lists all test users, and returns a configuration that logs in as one of them.
 func Login(t testing.TB, user string) conf.Config {
 	text := fmt.Sprintf(`StormClient { M required username=%q password=%q; }; StormServer { M required`, user, Password(user))
 	for name := range strings.FieldsSeq("admin alice bob carol reader host peer stranger proxy") {
@@ -33,7 +34,8 @@ func Login(t testing.TB, user string) conf.Config {
 	return conf.Config{conf.LoginConfig.Name: file}
 }
 
-// Secured returns a daemon's configuration, in which host is a supervisor, peer is a Nimbus, and stranger has no standing.
+// Secured returns a daemon's configuration, in which host is a supervisor, peer is a Nimbus, and stranger has no
+// permission.
 func Secured(t testing.TB) conf.Config {
 	return conf.Merge(Login(t, "admin"), conf.Config{
 		"storm.thrift.transport": "a.DigestSaslTransportPlugin", "nimbus.authorizer": "a.SimpleACLAuthorizer",
@@ -44,7 +46,7 @@ func Secured(t testing.TB) conf.Config {
 	})
 }
 
-// ArgsFor returns a method's arguments, which name the topology if the method is about one.
+// ArgsFor returns arguments for a method. They name the given topology if the method is about one.
 func ArgsFor(m thrift.Signature, name, id string) any {
 	args := reflect.New(m.Args)
 	first := args.Elem()
@@ -60,7 +62,7 @@ func ArgsFor(m thrift.Signature, name, id string) any {
 	return args.Interface()
 }
 
-// IsRefusal reports whether an error is an authorizer's.
+// IsRefusal reports whether an error comes from an authorizer.
 func IsRefusal(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "is not authorized")
 }

@@ -1,4 +1,4 @@
-// Package fileperm keeps the files that hold secrets from the host's other accounts.
+// Package fileperm sets file permissions, so that other accounts on the host cannot read secrets.
 package fileperm
 
 import (
@@ -9,8 +9,8 @@ import (
 	"syscall"
 )
 
-// MkdirPrivate makes a folder that only its owner may enter, or closes the one that exists.
-// The folders above it stay open, since workers of other accounts may have to pass through them.
+// MkdirPrivate makes a directory that only its owner may enter, or restricts an existing one. Its parents stay open,
+// since workers that run under other accounts may have to pass through them.
 func MkdirPrivate(dir string) error {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return err
@@ -21,7 +21,7 @@ func MkdirPrivate(dir string) error {
 	return Restrict(dir, 0o700)
 }
 
-// Restrict takes from a path every permission that allowed lacks.
+// Restrict removes from a path every permission bit that is not in allowed.
 func Restrict(path string, allowed fs.FileMode) error {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -37,8 +37,8 @@ func Restrict(path string, allowed fs.FileMode) error {
 	return nil
 }
 
-// ChownLike gives a file that root has made to the owner of a folder.
-// A daemon of Storm that takes the folder back runs as that owner, and must read the file.
+// ChownLike gives a file that root has made to the owner of a directory. After a hand-back, Storm's daemon runs as that
+// owner and must be able to read the file.
 func ChownLike(file *os.File, dir string) error {
 	if os.Geteuid() != 0 {
 		return nil

@@ -18,8 +18,8 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// NewRoundTripper makes plain, whose requests must have no body, get in as the clients of Nimbus do:
-// with their key stores, and with the JAAS section StormClient when a server asks for a login.
+// NewRoundTripper makes plain authenticate as the clients of Nimbus do: with their key stores, and with the JAAS
+// section StormClient when a server asks for a login. Requests must have no body, since they may be sent twice.
 func NewRoundTripper(cfg conf.Config, plain *http.Transport) http.RoundTripper {
 	if cfg[thriftauth.ClientKeyStorePrefix+".truststore.path"] != nil {
 		stores := keystore.Of(cfg, thriftauth.ClientKeyStorePrefix)

@@ -1,4 +1,5 @@
-// Package httpauth is HTTPS and the login for the UI, the log viewer and DRPC, and their clients' side of it.
+// Package httpauth provides HTTPS and logins for the UI, the log viewer and DRPC over HTTP. [Server] is the daemon's
+// side, and [NewRoundTripper] is the client's.
 package httpauth
 
 import (
@@ -23,7 +24,7 @@ import (
 	"github.com/gale/gale/internal/server/web"
 )
 
-// Server is one daemon's HTTP server, as its keys have it.
+// Server holds the security settings of one daemon's HTTP server.
 type Server struct {
 	conf.HTTPSettings
 	// TLS is nil for plain HTTP.
@@ -34,10 +35,10 @@ type Server struct {
 	kerberos  *kerberos.Service
 }
 
-// New returns that of ui, logviewer or drpc.
+// New reads the settings of a daemon, which is ui, logviewer or drpc.
 func New(cfg conf.Config, daemon string) (_ *Server, err error) {
 	s := &Server{HTTPSettings: conf.HTTPSettingsOf(cfg, daemon)}
-	s.host, _ = conf.HostName(cfg) // without one, it answers to one name less
+	s.host, _ = conf.HostName(cfg) // Without a host name, the server accepts one Host header fewer.
 	clients := tls.NoClientCert
 	if s.NeedsCertificate {
 		clients = tls.RequireAndVerifyClientCert
@@ -84,12 +85,13 @@ func (s *Server) readFilter(cfg conf.Config) error {
 	return fmt.Errorf("%s asks for protection that gale lacks: it has basic, and Hadoop's AuthenticationFilter of the type kerberos", s.FilterKey)
 }
 
-// RequiresLogin reports whether every request comes from someone known.
+// RequiresLogin reports whether requests must be authenticated, by a filter or a client certificate.
 func (s *Server) RequiresLogin() bool {
 	return s.Filter != "" || s.HTTPS && (s.NeedsCertificate || s.WantsCertificate)
 }
 
-// Wrap puts the site before the handler of a listener. risk says what a stranger can do if there is no login.
+// Wrap puts authentication in front of a listener's handler. risk says what a stranger can do if no login is required,
+// for the warning.
 func (s *Server) Wrap(listener net.Listener, handler http.Handler, log *slog.Logger, risk string) (http.Handler, error) {
 	loopback := auth.HostOf(listener.Addr().String()).IsLoopback()
 	if err := s.checkPasswords(loopback); err != nil {
@@ -106,7 +108,7 @@ func (s *Server) Wrap(listener net.Listener, handler http.Handler, log *slog.Log
 	return handler, nil
 }
 
-// CheckBindHost fails as [Site.Protect] would for a listener on this host, which is empty for all addresses.
+// CheckBindHost returns the error that [Server.Wrap] would for a listener on host. An empty host means all addresses.
 func (s *Server) CheckBindHost(host string) error {
 	if s.checkPasswords(false) == nil {
 		return nil
@@ -125,7 +127,8 @@ func (s *Server) checkPasswords(loopback bool) error {
 	return nil
 }
 
-// checkHostHeader keeps out a site that points its own name at loopback, and so passes for the same origin.
+// checkHostHeader prevents DNS rebinding, in which a web site points its own name at loopback and so passes for the
+// same origin.
 func (s *Server) checkHostHeader(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := (&url.URL{Host: r.Host}).Hostname()
@@ -137,7 +140,7 @@ func (s *Server) checkHostHeader(next http.Handler) http.Handler {
 	})
 }
 
-// IsProbe reports whether a request only asks if the daemon is well, which needs no login.
+// IsProbe reports whether a request is a liveness or readiness probe, which needs no login.
 func IsProbe(r *http.Request) bool { return r.URL.Path == "/healthz" || r.URL.Path == "/readyz" }
 
 var errAnonymous = errors.New("log in first")
@@ -169,7 +172,7 @@ func (s *Server) withLogin(next http.Handler, log *slog.Logger) http.Handler {
 	})
 }
 
-// identify lets a filter decide even if there is a certificate, which may be that of a proxy.
+// identify authenticates a request. A filter takes precedence over a client certificate, which may be that of a proxy.
 func (s *Server) identify(r *http.Request) (caller auth.Caller, err error) {
 	name, password, basic := r.BasicAuth()
 	encoded, negotiates := strings.CutPrefix(r.Header.Get("Authorization"), "Negotiate ")
@@ -177,7 +180,7 @@ func (s *Server) identify(r *http.Request) (caller auth.Caller, err error) {
 	case s.passwords != nil && basic:
 		return auth.Caller{Principal: name}, s.passwords.Check(name, password)
 	case s.kerberos != nil && negotiates:
-		token, _ := base64.StdEncoding.DecodeString(encoded) // what is left holds no ticket
+		token, _ := base64.StdEncoding.DecodeString(encoded) // A token that does not decode fails in Verify.
 		caller.Principal, err = s.kerberos.Verify(token, auth.HostOf(r.RemoteAddr))
 		return caller, err
 	case s.Filter == "" && r.TLS != nil:

@@ -1,4 +1,4 @@
-// Package jaas reads Java's login configuration.
+// Package jaas reads JAAS files, in which Storm keeps the passwords and keytab locations for logins.
 package jaas
 
 import (
@@ -23,7 +23,7 @@ const (
 
 const maxFileSize = 1 << 20
 
-// Section holds the options of all its modules.
+// Section holds the options of all login modules in one section of the file.
 type Section map[string]string
 
 // Users returns the passwords that a server's section lists as user_NAME.
@@ -37,7 +37,8 @@ func (s Section) Users() map[string]string {
 	return users
 }
 
-// Find returns a section of the file that cfg names, or nil if either is absent.
+// Find returns a section of the file in java.security.auth.login.config. It returns nil if the key is unset or the
+// section is absent.
 func Find(cfg conf.Config, name string) (Section, error) {
 	path := conf.LoginConfig.Get(cfg)
 	if path == "" {
@@ -68,7 +69,7 @@ func Require(cfg conf.Config, name string) (Section, error) {
 	return section, err
 }
 
-// A parser keeps its first error, which never quotes the text: that may be a password.
+// A parser keeps its first error. Errors never quote the text, which may be a password.
 type parser struct {
 	scanner.Scanner
 	token rune
@@ -118,7 +119,8 @@ func (p *parser) take(token rune, what string) string {
 	return text
 }
 
-// advance takes text in quotes for a word. Go's rules for strings would refuse Java's escapes.
+// advance reads the next token, and treats a quoted string as an identifier. It reads strings itself, since Go's rules
+// would refuse Java's escapes.
 func (p *parser) advance() {
 	p.token = p.Scan()
 	p.text = p.TokenText()
@@ -142,7 +144,7 @@ func (p *parser) advance() {
 	p.token, p.text = scanner.Ident, text.String()
 }
 
-// expand knows those of Java's properties that do not depend on a JVM.
+// expand replaces those of Java's system properties that do not depend on a JVM.
 func expand(value string) string {
 	home, _ := os.UserHomeDir()
 	return strings.NewReplacer("${user.home}", home, "${user.name}", os.Getenv("USER"), "${/}", "/").Replace(value)

@@ -1,4 +1,5 @@
-// Package kerberos is Kerberos as SASL's GSSAPI and as HTTP's Negotiate, on gokrb5.
+// Package kerberos implements Kerberos logins on top of gokrb5, as SASL's GSSAPI mechanism and as HTTP's Negotiate
+// scheme. [Client] and [Token] log in, and [Service] verifies logins.
 package kerberos
 
 import (
@@ -26,10 +27,11 @@ import (
 	"github.com/gale/gale/internal/auth/sasl"
 )
 
-// ticketCacheTime is how long a ticket is used before another is asked for. Servers allow as much past its end.
+// ticketCacheTime is how long a ticket is used before a new one is requested. Servers accept a ticket for that long
+// after it expires.
 const ticketCacheTime = maxSkew
 
-// A ticket lets one client in at one service.
+// A ticket is a service ticket with its session key, for one client and one service.
 type ticket struct {
 	messages.Ticket
 	key       types.EncryptionKey
@@ -38,13 +40,14 @@ type ticket struct {
 	refreshAt time.Time
 }
 
-// A process's clients share their tickets, since many make only one call.
+// All clients of a process share their tickets, since many clients make only one call.
 var (
 	tickets     sync.Map
 	kdcRequests singleflight.Group
 )
 
-// ticketFor goes on with an old ticket while the KDC is away.
+// ticketFor returns a cached ticket or requests a new one. While the KDC does not answer, it keeps returning the old
+// ticket.
 func ticketFor(ctx context.Context, login jaas.Section, service string) (ticket, error) {
 	id := fmt.Sprint(login, service)
 	stored, had := tickets.Load(id)
@@ -73,7 +76,7 @@ func ticketFor(ctx context.Context, login jaas.Section, service string) (ticket,
 	}
 }
 
-// askKDC reads its files anew, so that a new keytab or a kinit takes effect.
+// askKDC requests a service ticket. It reads its files each time, so that a new keytab or a kinit takes effect.
 func askKDC(login jaas.Section, service string) (t ticket, err error) {
 	defer recoverPanic(&err)
 	c, err := newClient(login)
@@ -94,7 +97,7 @@ func newClient(login jaas.Section) (*client.Client, error) {
 	if err != nil && !errors.As(err, new(config.UnsupportedDirective)) {
 		return nil, fmt.Errorf("%w; check KRB5_CONFIG", err)
 	}
-	noFAST := client.DisablePAFXFAST(true) // Active Directory lacks it
+	noFAST := client.DisablePAFXFAST(true) // Active Directory does not support FAST.
 	if strings.EqualFold(login["useKeyTab"], "true") {
 		keys, err := loadKeytab(login["keyTab"])
 		name, realm, _ := strings.Cut(login["principal"], "@")
@@ -121,28 +124,29 @@ func loadKeytab(path string) (_ *keytab.Keytab, err error) {
 		return nil, fmt.Errorf("keytab: %w", err)
 	}
 	keys := keytab.New()
-	// The library's error quotes the file.
+	// The library's error is dropped, since it quotes the secret content of the file.
 	if keys.Unmarshal(data) != nil {
 		return nil, fmt.Errorf("%s is no keytab", path)
 	}
 	return keys, nil
 }
 
-// recoverPanic is deferred around the library, which indexes what it parses without checking.
+// recoverPanic turns a panic into an error. It is deferred around calls of gokrb5, which indexes parsed data without
+// bounds checks.
 func recoverPanic(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("malformed Kerberos data: %v", cause)
 	}
 }
 
-// Check fails if a client's section could never log in.
+// Check returns an error if a client's JAAS section could never log in. It does not contact the KDC.
 func Check(login jaas.Section) (err error) {
 	defer recoverPanic(&err)
 	_, err = newClient(login)
 	return err
 }
 
-// Token returns the first token of GSS for SERVICE/HOST, which is all that HTTP needs.
+// Token returns the initial GSS token for SERVICE/HOST, which is all that HTTP's Negotiate needs.
 func Token(ctx context.Context, login jaas.Section, service string) ([]byte, error) {
 	token, _, err := initSecContext(ctx, login, service)
 	return token, err
@@ -157,7 +161,7 @@ func initSecContext(ctx context.Context, login jaas.Section, service string) ([]
 	if err != nil {
 		return nil, session{}, err
 	}
-	authenticator.SeqNumber &= 1<<30 - 1 // Java reads it into an int
+	authenticator.SeqNumber &= 1<<30 - 1 // Java reads the number into an int.
 	// RFC 4121, 4.1.1: the length of a channel binding, that binding, and the flags.
 	flags := append(binary.LittleEndian.AppendUint32(nil, 16), make([]byte, 16)...)
 	authenticator.Cksum = types.Checksum{CksumType: chksumtype.GSSAPI, Checksum: binary.LittleEndian.AppendUint32(flags, gssapi.ContextFlagInteg)}
@@ -169,7 +173,7 @@ func initSecContext(ctx context.Context, login jaas.Section, service string) ([]
 	return token, session{t.key, uint64(authenticator.SeqNumber)}, err
 }
 
-// Client logs in at SERVICE/HOST, and asks to act as another if as is set.
+// Client returns the GSSAPI steps that log in at SERVICE/HOST. If as is set, it asks to impersonate that user.
 func Client(ctx context.Context, login jaas.Section, service, as string) sasl.Client {
 	var s session
 	return func(challenge []byte) (response []byte, done bool, err error) {
@@ -177,7 +181,7 @@ func Client(ctx context.Context, login jaas.Section, service, as string) sasl.Cl
 			response, s, err = initSecContext(ctx, login, service)
 			return response, false, err
 		}
-		// Only the true server has the key that this is signed with.
+		// This authenticates the server: only it has the key that the message is signed with.
 		offer, err := s.unwrap(challenge, acceptor)
 		if err == nil && offer[0]&noSecurityLayer == 0 {
 			err = errors.New("the server insists on a protection other than auth")

@@ -11,7 +11,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/types"
 )
 
-// A first token starts with its mechanism's object identifier. That of Kerberos goes on with the mark of an AP-REQ.
+// An initial token starts with the object identifier of its mechanism. In Kerberos, the token id of an AP-REQ follows.
 const (
 	requestStart = "\x06\x09\x2a\x86\x48\x86\xf7\x12\x01\x02\x02\x01\x00"
 	spnegoStart  = "\x06\x06\x2b\x06\x01\x05\x05\x02"
@@ -27,11 +27,11 @@ func encodeRequest(request messages.APReq) ([]byte, error) {
 
 func contentOf(token []byte) []byte {
 	var outer asn1.RawValue
-	_, _ = asn1.Unmarshal(token, &outer) // no content has no known start
+	_, _ = asn1.Unmarshal(token, &outer) // Malformed input gives no content, which matches no known start.
 	return outer.Bytes
 }
 
-// decodeRequest takes a token of Kerberos, or one of SPNEGO (RFC 4178) that holds such.
+// decodeRequest parses a Kerberos token, or an SPNEGO token (RFC 4178) that wraps one.
 func decodeRequest(token []byte) (request messages.APReq, _ error) {
 	content := contentOf(token)
 	if offer, ok := bytes.CutPrefix(content, []byte(spnegoStart)); ok {
@@ -50,7 +50,7 @@ func decodeRequest(token []byte) (request messages.APReq, _ error) {
 	return request, nil
 }
 
-// A session signs the two messages in which SASL settles the protection (RFC 4752).
+// A session signs the two messages in which SASL negotiates the security layer (RFC 4752).
 type session struct {
 	key      types.EncryptionKey
 	sequence uint64
@@ -66,7 +66,8 @@ var (
 	acceptor  = side{1, keyusage.GSSAPI_ACCEPTOR_SEAL}
 )
 
-// noSecurityLayer is the bit of the protection auth. Three bytes of a buffer's size follow it, and then a name.
+// noSecurityLayer is the bit for the quality of protection "auth". Three bytes of buffer size follow it, and then the
+// name to impersonate.
 const noSecurityLayer = 1
 
 func (s session) wrap(name string, from side) ([]byte, error) {
@@ -81,7 +82,7 @@ func (s session) wrap(name string, from side) ([]byte, error) {
 func (s session) unwrap(message []byte, from side) ([]byte, error) {
 	var token gssapi.WrapToken
 	if token.Unmarshal(message, from == acceptor) == nil && len(token.Payload) >= 4 {
-		// The library's error would tell the right checksum.
+		// The library's error is dropped, since it would reveal the right checksum.
 		if valid, _ := token.Verify(s.key, from.usage); valid {
 			return token.Payload, nil
 		}

@@ -21,18 +21,18 @@ import (
 
 const (
 	maxSkew = 5 * time.Minute
-	// maxAuthenticators bounds the logins within twice that time.
+	// maxAuthenticators bounds one generation of the replay cache, and so the logins within twice maxSkew.
 	maxAuthenticators = 1 << 20
 )
 
-// Service checks tickets. It needs no KDC.
+// Service verifies clients' tickets against a keytab. It does not contact the KDC.
 type Service struct {
 	keytab string
-	// name is nil for any in the keytab.
+	// name is nil if any principal in the keytab is accepted.
 	name *types.PrincipalName
 }
 
-// NewService returns the service of a principal, or with "*" of each in the keytab.
+// NewService returns the service of one principal or, for "*", of every principal in the keytab.
 func NewService(principal, keytab string) (*Service, error) {
 	keys, err := loadKeytab(keytab)
 	if err != nil || principal == "*" {
@@ -47,13 +47,14 @@ func NewService(principal, keytab string) (*Service, error) {
 	return nil, fmt.Errorf("the keytab %s has no key of the principal %q", keytab, principal)
 }
 
-// Verify returns the principal whose first token this is.
+// Verify checks a client's initial token, and returns the client's principal.
 func (s *Service) Verify(token []byte, from netip.Addr) (string, error) {
 	request, err := s.verify(token, from)
 	return principalOf(request), err
 }
 
-// principalOf reads the ticket, since the library does not check the realm that the client itself names.
+// principalOf takes the name from the ticket, since the library does not check the realm that the client claims in its
+// authenticator.
 func principalOf(request messages.APReq) string {
 	part := request.Ticket.DecryptedEncPart
 	return part.CName.PrincipalNameString() + "@" + part.CRealm
@@ -76,10 +77,11 @@ func (s *Service) verify(token []byte, from netip.Addr) (request messages.APReq,
 	return request, usedAuthenticators.add(request.EncryptedAuthenticator.Cipher)
 }
 
-// usedAuthenticators is the process's, since its ports share a principal.
+// usedAuthenticators is shared by the whole process, since all of its ports accept the same principal.
 var usedAuthenticators replayCache
 
-// replayCache holds each authenticator for as long as its time could pass, in two generations.
+// replayCache remembers each authenticator for at least as long as its time stamp is acceptable. It drops old ones a
+// generation at a time.
 type replayCache struct {
 	mu           sync.Mutex
 	newer, older map[[sha256.Size]byte]bool
@@ -103,7 +105,7 @@ func (r *replayCache) add(authenticator []byte) error {
 	return nil
 }
 
-// Server is the other side of [Client], for one connection.
+// Server returns the server's steps for one connection from a [Client].
 func (s *Service) Server(from netip.Addr) sasl.Server {
 	var with session
 	var principal string

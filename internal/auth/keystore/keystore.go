@@ -1,4 +1,5 @@
-// Package keystore reads keys and certificates from JKS, PKCS12 and PEM files, and makes TLS settings of them.
+// Package keystore reads keys and certificates from JKS, PKCS12 and PEM files, and builds TLS configurations from them.
+// Start at [Of].
 package keystore
 
 import (
@@ -25,20 +26,20 @@ var (
 	jceksMagic = []byte{0xce, 0xce, 0xce, 0xce}
 )
 
-// contents are those of one or more files. Of several keys, the first counts.
+// contents are the key and the certificates in one or more files. If there are several keys, the first is used.
 type contents struct {
 	key          crypto.PrivateKey
 	certificates []*x509.Certificate
 }
 
-// A file's kind is told from its first bytes, whatever its name.
+// A file is a key store or trust store. Its format is detected from its content, not from its name.
 type file struct {
-	// setting names the key that gives path.
+	// setting is the configuration key whose value is path.
 	setting, path         string
 	password, keyPassword string
 }
 
-// addTo reads the file. Without withKey, a JKS file's keys stay locked.
+// addTo reads the file into c. Unless withKey is set, the keys in a JKS file are not decrypted.
 func (f file) addTo(c *contents, withKey bool) error {
 	if f.path == "" {
 		return fmt.Errorf("%s is not set: name a JKS, PKCS12 or PEM file", f.setting)
@@ -88,11 +89,11 @@ func (c *contents) addJKS(data []byte, f file, withKey bool) error {
 		return fmt.Errorf("wrong password, or a damaged file: %w", err)
 	}
 	for _, alias := range store.Aliases() {
-		chain, _ := store.GetPrivateKeyEntryCertificateChain(alias) // it is one kind of entry or the other
+		chain, _ := store.GetPrivateKeyEntryCertificateChain(alias) // This fails for a trusted certificate, which is handled next.
 		if trusted, err := store.GetTrustedCertificateEntry(alias); err == nil {
 			chain = append(chain, trusted.Certificate)
 		} else if !withKey {
-			chain = chain[:min(len(chain), 1)] // as Java does, which trusts no issuer for being in a chain
+			chain = chain[:min(len(chain), 1)] // Like Java, do not trust an issuer just because it is in a key's chain.
 		} else if c.key == nil {
 			entry, err := store.GetPrivateKeyEntry(alias, []byte(cmp.Or(f.keyPassword, f.password)))
 			if err == nil {
@@ -147,7 +148,7 @@ func (c *contents) addPEM(data []byte) (err error) {
 	return err
 }
 
-// identity returns the key, with its certificate and then each issuer that is there.
+// identity returns the key with its certificate chain, as far as the files hold the issuers.
 func (c *contents) identity() (*tls.Certificate, error) {
 	signer, ok := c.key.(crypto.Signer)
 	if !ok {

@@ -14,14 +14,15 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// Stores are the key store and the trust store that a family of keys names, such as
-// PREFIX.keystore.path. A file is read when it is needed, and again when it has changed.
+// Stores are the key store and the trust store that the keys under one prefix name, such as PREFIX.keystore.path. A
+// file is read when it is first needed, and again when it has changed.
 type Stores struct {
 	identity reloadable[*tls.Certificate]
 	trusted  reloadable[[]*x509.Certificate]
 }
 
-// Of returns the stores under a prefix of keys. PREFIX.key.path and PREFIX.cert.path take the key store's place.
+// Of returns the stores under a prefix of keys. If PREFIX.key.path and PREFIX.cert.path are set, they replace the key
+// store.
 func Of(cfg conf.Config, prefix string) *Stores {
 	text := func(suffix string) string {
 		if v := cfg[prefix+suffix]; v != nil {
@@ -59,7 +60,8 @@ type reloadable[T any] struct {
 	value   T
 }
 
-// get keeps what it has if a changed file cannot be read: that may be half written.
+// get returns the content, and reloads it if a file has changed. If the reload fails it keeps the old content, since
+// the file may be half written.
 func (w *reloadable[T]) get() (T, error) {
 	var version string
 	for _, f := range w.files {
@@ -100,7 +102,7 @@ func (w *reloadable[T]) read() (value T, err error) {
 // Identity returns the key and its certificates.
 func (s *Stores) Identity() (*tls.Certificate, error) { return s.identity.get() }
 
-// TrustedPEM returns the trust store's certificates, for a worker, which reads no other kind of store.
+// TrustedPEM returns the trust store's certificates as PEM, the only format that a native worker reads.
 func (s *Stores) TrustedPEM() (text string, _ error) {
 	certificates, err := s.trusted.get()
 	for _, c := range certificates {
@@ -118,14 +120,14 @@ func (s *Stores) pool() (*x509.CertPool, error) {
 	return pool, err
 }
 
-// Server returns the settings of a server. It needs a trust store only to ask for clients' certificates.
+// Server returns the TLS configuration of a server. It needs a trust store only if it asks for client certificates.
 func (s *Stores) Server(clients tls.ClientAuthType) (*tls.Config, error) {
 	current := func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		identity, err := s.Identity()
 		if err != nil {
 			return nil, err
 		}
-		// A resumed session would outlast a change of the trust store.
+		// Session tickets are off, because a resumed session would outlast a change of the trust store.
 		settings := &tls.Config{Certificates: []tls.Certificate{*identity}, ClientAuth: clients, SessionTicketsDisabled: true}
 		if clients != tls.NoClientCert {
 			settings.ClientCAs, err = s.pool()
@@ -136,7 +138,8 @@ func (s *Stores) Server(clients tls.ClientAuthType) (*tls.Config, error) {
 	return &tls.Config{GetConfigForClient: current}, err
 }
 
-// Client returns the settings for one connection to a host. It shows a certificate if it has a key store.
+// Client returns the TLS configuration for one connection to a host. The client presents a certificate if it has a key
+// store.
 func (s *Stores) Client(host string, verifyHost bool) (*tls.Config, error) {
 	roots, err := s.pool()
 	settings := tlsverify.ClientConfig(roots, host, verifyHost)

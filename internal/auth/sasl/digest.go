@@ -10,10 +10,10 @@ import (
 	"strings"
 )
 
-// directives are a message of DIGEST-MD5 (RFC 2831).
+// directives are the name=value pairs of a DIGEST-MD5 message (RFC 2831).
 type directives map[string]string
 
-// parseDirectives leaves out what is malformed. A login then fails for the lack of it.
+// parseDirectives skips malformed pairs. The login then fails because a directive is missing.
 func parseDirectives(message []byte) directives {
 	d := directives{}
 	for rest := string(message); rest != ""; {
@@ -40,7 +40,7 @@ func quote(text string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
 }
 
-// latin1 returns text in ISO 8859-1 if it fits, since that is how it is hashed.
+// latin1 converts text to ISO 8859-1 if it can, since the RFC hashes it in that form.
 func latin1(text string) string {
 	var narrow []byte
 	for _, r := range text {
@@ -52,7 +52,7 @@ func latin1(text string) string {
 	return string(narrow)
 }
 
-// responseDigest is the client's with the method AUTHENTICATE, and the server's with none.
+// responseDigest computes the client's response if method is AUTHENTICATE, and the server's rspauth if it is empty.
 func (d directives) responseDigest(password, method string) string {
 	secret := md5.Sum([]byte(latin1(d["username"]) + ":" + latin1(d["realm"]) + ":" + latin1(password)))
 	session := string(secret[:]) + ":" + d["nonce"] + ":" + d["cnonce"]
@@ -96,7 +96,7 @@ func DigestClient(who Login, password, uri string) Client {
 	}
 }
 
-// DigestServer is the other side of [DigestClient].
+// DigestServer returns the server's steps for one login by a [DigestClient].
 func DigestServer(passwords Passwords) Server {
 	var nonce string
 	return func(response []byte) ([]byte, *Login, error) {

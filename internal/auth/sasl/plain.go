@@ -8,10 +8,10 @@ import (
 	"strings"
 )
 
-// Passwords returns that of a user, if there is such a user.
+// Passwords looks up a user's password.
 type Passwords func(name string) (password string, known bool)
 
-// Check takes the same time, and gives the same error, for a wrong name as for a wrong password.
+// Check verifies a password. A wrong name and a wrong password take the same time and give the same error.
 func (p Passwords) Check(name, password string) error {
 	want, known := p(name)
 	a, b := sha256.Sum256([]byte(want)), sha256.Sum256([]byte(password))
@@ -25,14 +25,14 @@ func wrongLogin(name string) error {
 	return fmt.Errorf("%.40q is unknown, or has another password", name)
 }
 
-// PlainClient sends the password as it is.
+// PlainClient logs in by sending the password in the clear.
 func PlainClient(who Login, password string) Client {
 	return func([]byte) ([]byte, bool, error) {
 		return []byte(who.As + "\x00" + who.Name + "\x00" + password), true, nil
 	}
 }
 
-// PlainServer is the other side of [PlainClient].
+// PlainServer returns the server's step for one login by a [PlainClient].
 func PlainServer(passwords Passwords) Server {
 	return func(response []byte) ([]byte, *Login, error) {
 		parts := strings.Split(string(response), "\x00")

@@ -1,5 +1,5 @@
-// Package sasl is Thrift's SASL negotiation, with the mechanisms PLAIN and DIGEST-MD5.
-// It only authenticates, as Storm does: plain frames follow.
+// Package sasl implements Thrift's SASL negotiation, and the mechanisms PLAIN and DIGEST-MD5. As in Storm, it only
+// authenticates: the frames that follow are neither signed nor encrypted. Start at [LogIn] and [Accept].
 package sasl
 
 import (
@@ -18,16 +18,16 @@ const (
 	GSSAPI = "GSSAPI"
 )
 
-// Service is the name that Storm's servers go by.
+// Service is the SASL service name of Storm's servers.
 const Service = "storm_thrift_server"
 
-// Client is one side of one login. Its first step gets nil.
+// Client computes the client's steps of one login. The first call gets a nil challenge.
 type Client func(challenge []byte) (response []byte, done bool, err error)
 
-// Server is the other side. Its last step returns who has logged in.
+// Server computes the server's steps of one login. The last call returns who has logged in.
 type Server func(response []byte) (challenge []byte, who *Login, err error)
 
-// Login is a proven name, and the one that it asks to act as, if any.
+// Login holds an authenticated name and, in As, the name that the client asks to impersonate, if any.
 type Login struct{ Name, As string }
 
 type status byte
@@ -41,7 +41,7 @@ const (
 )
 
 const (
-	// maxMessage holds the largest Kerberos ticket of Active Directory.
+	// maxMessage is large enough for the largest Kerberos ticket of Active Directory.
 	maxMessage = 64 << 10
 	maxRounds  = 8
 )
@@ -77,7 +77,7 @@ func receive(r io.Reader) (status, []byte, error) {
 	return s, payload, nil
 }
 
-// LogIn is the client's side.
+// LogIn runs the client's side of the negotiation.
 func LogIn(conn io.ReadWriter, mechanism string, step Client) error {
 	response, done, err := step(nil)
 	if err == nil {
@@ -111,7 +111,7 @@ func LogIn(conn io.ReadWriter, mechanism string, step Client) error {
 	return err
 }
 
-// Accept is the server's side, with a new [Server] for each mechanism that it offers.
+// Accept runs the server's side of the negotiation. offered must hold a new [Server] for each mechanism.
 func Accept(conn io.ReadWriter, offered map[string]Server) (*Login, error) {
 	who, err := accept(conn, offered)
 	if errors.Is(err, errNotSASL) {
@@ -129,7 +129,8 @@ func accept(conn io.ReadWriter, offered map[string]Server) (*Login, error) {
 	}
 	step := offered[string(mechanism)]
 	if s != start || step == nil {
-		// The client has sent its first response already, and closing on that would reset it.
+		// The client has already sent its first response. Closing with that unread would reset the connection, and lose
+		// the error.
 		_, _, _ = receive(conn)
 		return nil, fmt.Errorf("this server takes %v, not %.40q", slices.Sorted(maps.Keys(offered)), mechanism)
 	}

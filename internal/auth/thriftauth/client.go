@@ -20,20 +20,21 @@ import (
 	"github.com/gale/gale/internal/thrift"
 )
 
-// ClientKeyStorePrefix is the prefix of the keys that name the key stores of a client.
+// ClientKeyStorePrefix is the prefix of the keys that name a client's key store and trust store.
 const ClientKeyStorePrefix = "nimbus.thrift.tls.client"
 
-// A Dialer makes the clients of one service. It reads its files for each connection. The zero value is anonymous.
+// A Dialer makes authenticating clients of one service. It reads its files for each connection. The zero value does not
+// log in.
 type Dialer struct {
 	cfg    conf.Config
 	key    conf.Key[string]
 	stores *keystore.Stores
 }
 
-// NewDialer returns the dialer of a service whose own key of a transport is key.
+// NewDialer returns the dialer of a service. key is the service's own transport key, such as drpc.thrift.transport.
 func NewDialer(cfg conf.Config, key conf.Key[string]) Dialer { return Dialer{cfg: cfg, key: key} }
 
-// NewNimbusDialer returns the dialer of Nimbus.
+// NewNimbusDialer returns the dialer of Nimbus, which uses TLS if the configuration says so.
 func NewNimbusDialer(cfg conf.Config) Dialer {
 	d := NewDialer(cfg, conf.NimbusTransport)
 	if conf.NimbusUseTLS.Get(cfg) || conf.NimbusTLSOnly.Get(cfg) {
@@ -42,10 +43,10 @@ func NewNimbusDialer(cfg conf.Config) Dialer {
 	return d
 }
 
-// UsesTLS reports whether it does.
+// UsesTLS reports whether the dialer connects by TLS.
 func (d Dialer) UsesTLS() bool { return d.stores != nil }
 
-// Address chooses between the two ports of a Nimbus. The second is 0 if it is not known.
+// Address returns the host:port of a Nimbus, with its plain or its TLS port. tlsPort is 0 if it is not known.
 func (d Dialer) Address(host string, port, tlsPort int32) string {
 	if d.UsesTLS() {
 		port = cmp.Or(tlsPort, int32(conf.NimbusTLSPort.Get(d.cfg)), port)
@@ -68,7 +69,7 @@ func (d Dialer) Dial(address string) *thrift.Client {
 	return client
 }
 
-// LoginError says that a server is there, but that this client did not get in.
+// LoginError says that the server was reached, but that the TLS handshake or the login failed.
 type LoginError struct{ error }
 
 func (d Dialer) open(ctx context.Context, conn net.Conn, host string) (net.Conn, error) {
@@ -101,7 +102,7 @@ func (d Dialer) settings(host string) (*tls.Config, error) {
 	return settings, err
 }
 
-// login returns no step for a service that wants none.
+// login returns the SASL mechanism and its steps, or nil steps if the service requires no login.
 func (d Dialer) login(ctx context.Context, host string) (mechanism string, _ sasl.Client, _ error) {
 	as := conf.DoAsUser.Get(d.cfg)
 	switch class := conf.TransportOf(d.cfg, d.key); class {
@@ -132,7 +133,8 @@ func ownName() string {
 	return os.Getenv("USER")
 }
 
-// Check fails if no login could succeed, for lack of a key, a file or a password.
+// Check returns an error if no login could succeed, because a key, a file or a password is missing. It connects to
+// nothing.
 func (d Dialer) Check() error {
 	if d.stores != nil {
 		_, err := d.settings("")
@@ -140,13 +142,13 @@ func (d Dialer) Check() error {
 	}
 	mechanism, _, err := d.login(context.Background(), "")
 	if err == nil && mechanism == sasl.GSSAPI {
-		section, _ := jaas.Find(d.cfg, jaas.Client) // login has read it
+		section, _ := jaas.Find(d.cfg, jaas.Client) // login has already reported any error.
 		err = kerberos.Check(section)
 	}
 	return err
 }
 
-// WorkerDialOptions returns how a worker gets in where this dialer does.
+// WorkerDialOptions returns the options with which a worker connects to this dialer's service.
 func (d Dialer) WorkerDialOptions() (r token.DialOptions, err error) {
 	r.Login = d.stores != nil || conf.TransportOf(d.cfg, d.key) != conf.SimpleTransport
 	if d.stores != nil {

@@ -1,4 +1,5 @@
-// Package thriftauth sets Thrift servers and clients up as Storm's keys say: with TLS, or with a login by SASL.
+// Package thriftauth sets up authentication for Thrift servers and clients, by TLS or SASL, from Storm's transport
+// keys. [ServerSecurity] is the server's side, and [Dialer] is the client's.
 package thriftauth
 
 import (
@@ -19,25 +20,26 @@ import (
 	"github.com/gale/gale/internal/thrift"
 )
 
-// stormPlainPassword is the only one that Storm's client sends with PLAIN.
+// stormPlainPassword is the fixed password that Storm's client sends with PLAIN.
 const stormPlainPassword = "password"
 
-// A ServerSecurity is how callers get in at one port. The zero value asks nothing.
+// ServerSecurity says how callers authenticate on one port. The zero value accepts everyone, as anonymous.
 type ServerSecurity struct {
-	// Tokens, if set, lets workers in.
+	// Tokens, if set, lets workers log in with their tokens.
 	Tokens *TokenVerifier
-	// Impersonation lets a caller ask to act as another, which is then for the authorizer to decide.
+	// Impersonation lets a caller ask to act as another user. The authorizer then decides whether it may.
 	Impersonation bool
 
 	class    string
 	users    map[string]string
 	kerberos *kerberos.Service
 	tls      *tls.Config
-	// requiresCertificate says that a caller by TLS needs a certificate.
+	// requiresCertificate says that a TLS client must present a certificate.
 	requiresCertificate bool
 }
 
-// NewServerSecurity returns the door of a service whose own key of a transport is key.
+// NewServerSecurity returns the SASL settings of a service. key is the service's own transport key, such as
+// nimbus.thrift.transport.
 func NewServerSecurity(cfg conf.Config, key conf.Key[string]) (d ServerSecurity, err error) {
 	var section jaas.Section
 	d.class = conf.TransportOf(cfg, key)
@@ -68,7 +70,7 @@ func unknownTransport(key conf.Key[string], class string) error {
 	return fmt.Errorf("%s or %s is %s, which gale lacks for this port", key.Name, conf.ThriftTransport.Name, class)
 }
 
-// NewTLSServerSecurity returns a door with the key stores under prefix.
+// NewTLSServerSecurity returns the settings of a TLS port, with the key stores under prefix.
 func NewTLSServerSecurity(cfg conf.Config, prefix string, requiresCertificate bool) (d ServerSecurity, err error) {
 	clients := tls.NoClientCert
 	d.requiresCertificate = requiresCertificate
@@ -79,15 +81,16 @@ func NewTLSServerSecurity(cfg conf.Config, prefix string, requiresCertificate bo
 	return d, err
 }
 
-// Identifies reports whether every caller has a name.
+// Identifies reports whether every caller gets a name, verified or not.
 func (d ServerSecurity) Identifies() bool { return d.class != "" || d.tls != nil }
 
-// Authenticates reports whether that name is more than its own word.
+// Authenticates reports whether callers' names are verified. PLAIN without a list of users accepts any name.
 func (d ServerSecurity) Authenticates() bool {
 	return d.kerberos != nil || len(d.users) > 0 || d.requiresCertificate
 }
 
-// Apply sets a server up, and returns it.
+// Apply makes a server authenticate each connection, and put the [auth.Caller] into the context of its calls. It
+// returns s.
 func (d ServerSecurity) Apply(s *thrift.Server) *thrift.Server {
 	s.Unframed = d.tls != nil
 	s.Open = func(ctx context.Context, conn net.Conn) (_ context.Context, _ net.Conn, err error) {
@@ -121,7 +124,7 @@ func (d ServerSecurity) handshakeTLS(ctx context.Context, conn net.Conn) (auth.C
 		return caller, secured, err
 	}
 	caller := auth.CertificateCaller(secured.ConnectionState())
-	caller.Principal = cmp.Or(caller.Principal, "CN=ANONYMOUS") // as Storm has it
+	caller.Principal = cmp.Or(caller.Principal, "CN=ANONYMOUS") // Storm's name for a client without a certificate.
 	return caller, secured, nil
 }
 

@@ -13,12 +13,12 @@ import (
 )
 
 const (
-	// tokenCacheTime spares the store a read for each login, of which a stock worker makes one a second.
+	// tokenCacheTime saves a read of the store for each login. A stock worker logs in every second.
 	tokenCacheTime = time.Minute
 	maxTokens      = 4096
 )
 
-// TokenVerifier checks the workers' tokens for one service.
+// TokenVerifier checks workers' tokens for one service.
 type TokenVerifier struct {
 	keys      *cluster.CredentialStore
 	service   token.Service
@@ -34,12 +34,12 @@ type cachedToken struct {
 	password string
 }
 
-// NewTokenVerifier returns those whose signing keys are stored in keys.
+// NewTokenVerifier returns a verifier that reads the signing keys from keys.
 func NewTokenVerifier(cfg conf.Config, keys *cluster.CredentialStore, service token.Service) *TokenVerifier {
 	return &TokenVerifier{keys: keys, service: service, forgeable: !store.IsPrivate(cfg)}
 }
 
-// lookUp returns the password of a token, and the caller that knows it.
+// lookUp returns the password of a token, and the caller to assume if the client proves that it knows that password.
 func (t *TokenVerifier) lookUp(ctx context.Context, name string) (password string, _ auth.Caller, valid bool) {
 	t.mu.Lock()
 	if time.Since(t.since) > tokenCacheTime || len(t.cache) >= maxTokens {
@@ -60,7 +60,8 @@ func (t *TokenVerifier) lookUp(ctx context.Context, name string) (password strin
 	return k.password, auth.Caller{Principal: k.User, Topology: k.Topology, ForgeableToken: t.forgeable}, true
 }
 
-// TokensRequired reports whether some service of the cluster asks its workers for a token.
+// TokensRequired reports whether any service of the cluster requires workers to log in, so that Nimbus must issue
+// tokens.
 func TokensRequired(cfg conf.Config) bool {
 	for _, key := range []conf.Key[string]{conf.NimbusTransport, conf.SupervisorTransport, conf.DRPCInvocationsTransport} {
 		if conf.TransportOf(cfg, key) != conf.SimpleTransport {

@@ -1,4 +1,5 @@
-// Package tlsverify checks the certificates of servers.
+// Package tlsverify verifies the certificates of servers. It is separate from keystore so that workers can use it
+// without linking the readers of JKS and PKCS12.
 package tlsverify
 
 import (
@@ -8,8 +9,8 @@ import (
 	"strings"
 )
 
-// ClientConfig returns the settings of a client that trusts roots alone. Go's own check would refuse a
-// certificate that names its host only as the common name, and keytool makes such by default.
+// ClientConfig returns the TLS configuration of a client that trusts only roots. It replaces Go's verification, which
+// refuses a certificate that names its host only as the common name, as keytool's do by default.
 func ClientConfig(roots *x509.CertPool, host string, verifyHost bool) *tls.Config {
 	return &tls.Config{ServerName: host, InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
 		leaf, options := state.PeerCertificates[0], x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}

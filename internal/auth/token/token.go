@@ -1,5 +1,5 @@
-// Package token is how a worker logs in: by one of Storm's worker tokens, which Nimbus
-// puts among the topology's credentials. It links no more than that into users' programs.
+// Package token lets a worker log in with one of Storm's worker tokens, which Nimbus puts among the topology's
+// credentials. It is separate from thriftauth so that users' programs do not link Kerberos and key stores.
 package token
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/gale/gale/internal/thrift"
 )
 
-// Service is what a token is for.
+// Service is the daemon that a token is valid for.
 type Service int32
 
 // The services, as Storm numbers them.
@@ -30,10 +30,10 @@ const (
 
 func (s Service) String() string { return [...]string{"NIMBUS", "DRPC", "SUPERVISOR"}[s] }
 
-// Key returns the name of its token among the credentials.
+// Key returns the name of the service's token among a topology's credentials.
 func (s Service) Key() string { return "STORM_WORKER_TOKEN_" + s.String() }
 
-// Token is a name and a password for DIGEST-MD5.
+// Token is Storm's WorkerToken. Info serves as the name, and Signature as the password, in DIGEST-MD5.
 type Token struct {
 	Service Service `thrift:"1,required"`
 	// Info is an encoded [Info], and Signature its HMAC.
@@ -41,7 +41,7 @@ type Token struct {
 	Signature []byte `thrift:"3,required"`
 }
 
-// Info is what a token says.
+// Info is Storm's WorkerTokenInfo: whose token it is, and when it expires.
 type Info struct {
 	User         string `thrift:"1,required"`
 	Topology     string `thrift:"2,required"`
@@ -72,19 +72,20 @@ func Find(credentials map[string]string, s Service) (t Token, found bool) {
 	return t, found
 }
 
-// Protocol, offered on Nimbus's TLS port, says that a token will follow in place of a certificate.
+// Protocol is the ALPN name by which a worker tells Nimbus's TLS port that it will log in with a token, and not with a
+// certificate.
 const Protocol = "gale-worker-token"
 
-// DialOptions says how a worker gets in at a service.
+// DialOptions say how a worker connects and logs in to a service.
 type DialOptions struct {
-	// Login says that the service wants a token.
+	// Login says that the service requires a token.
 	Login bool `json:"login,omitempty"`
-	// Trusted holds, in PEM, the roots of a service that speaks TLS.
+	// Trusted holds the root certificates, as PEM, if the service uses TLS.
 	Trusted    string `json:"trusted,omitempty"`
 	VerifyHost bool   `json:"verifyHost,omitempty"`
 }
 
-// Dial returns a client that logs in with the credentials of the moment.
+// Dial returns a client. It calls credentials for each new connection, so that it always uses the latest token.
 func (r DialOptions) Dial(address string, s Service, credentials func() map[string]string) *thrift.Client {
 	client := thrift.NewClient("tcp", address)
 	if !r.Login {

@@ -1,4 +1,5 @@
-// Package client calls DRPC servers, gale's or Storm's, for users and for topologies.
+// Package client calls DRPC servers, gale's or Storm's. [Execute] is for those who call a function, and [Invocations]
+// is for the topologies that serve one.
 package client
 
 import (
@@ -21,8 +22,8 @@ func hosts(cfg conf.Config) ([]string, error) {
 	return nil, fmt.Errorf("%s is not set: list the hosts that run gale drpc", conf.DRPCServers.Name)
 }
 
-// Execute calls a function on any one of the servers. It turns to another only
-// if it cannot connect, since a call that was sent may have had its effect.
+// Execute calls a function on a random server. It tries another server only if it cannot connect, since a call that was
+// sent may have had its effect.
 func Execute(ctx context.Context, cfg conf.Config, dial func(address string) *thrift.Client, function, args string) (string, error) {
 	hosts, errs := hosts(cfg)
 	for _, i := range rand.Perm(len(hosts)) {

@@ -21,9 +21,9 @@ import (
 
 const (
 	callTimeout = 5 * time.Second
-	// awaitTimeout is longer than a server holds the question.
+	// awaitTimeout is longer than a server holds a long poll.
 	awaitTimeout = 30 * time.Second
-	// pollPause is for Storm's servers, which cannot hold it.
+	// pollPause is the time between polls of Storm's servers, which have no long poll.
 	pollPause  = 5 * time.Millisecond
 	retryPause = time.Second
 )
@@ -35,7 +35,7 @@ type returnInfo struct {
 	Port int    `json:"port"`
 }
 
-// Invocations is one task's side of all servers.
+// Invocations connects one task to all DRPC servers, to take requests and to answer them.
 type Invocations struct {
 	ctx      context.Context
 	port     int
@@ -47,11 +47,11 @@ type Invocations struct {
 type server struct {
 	*thrift.Client
 	host string
-	// drained says that the last fetch found nothing.
+	// drained says that the last fetch found no request.
 	drained atomic.Bool
 }
 
-// NewInvocations returns the servers of cfg. No call outlasts life.
+// NewInvocations returns a client of the servers in drpc.servers. Every call ends when ctx does.
 func NewInvocations(ctx context.Context, cfg conf.Config, credentials func() map[string]string) (*Invocations, error) {
 	hosts, err := hosts(cfg)
 	in := &Invocations{ctx: ctx, port: conf.DRPCInvocationsPort.Get(cfg), ready: make(chan *server)}
@@ -63,7 +63,7 @@ func NewInvocations(ctx context.Context, cfg conf.Config, credentials func() map
 	return in, err
 }
 
-// Close comes after the end of life.
+// Close waits for the watchers and closes the connections. The context of [NewInvocations] must have ended first.
 func (in *Invocations) Close() error {
 	in.watching.Wait()
 	for _, s := range in.servers {
@@ -72,7 +72,8 @@ func (in *Invocations) Close() error {
 	return nil
 }
 
-// Watch looks out for the requests of a function, for Next. report hears once of each outage of a server.
+// Watch starts a goroutine for each server that tells Next when the function may have a request. report is called once
+// for each outage of a server.
 func (in *Invocations) Watch(function string, report func(error)) {
 	for _, s := range in.servers {
 		in.watching.Go(func() { in.watch(s, function, report) })
@@ -119,13 +120,13 @@ func call[A, R any](ctx context.Context, timeout time.Duration, s *server, m thr
 	return m.Call(ctx, s, args)
 }
 
-// Next waits for a request. The returned info is empty if ctx ends first.
-// A request is taken only here, so none is stuck in a spout that is paused.
+// Next waits for a request. The returned info is empty if ctx ends first. Only Next takes requests from a server, so
+// none is stranded in a spout that is paused.
 func (in *Invocations) Next(ctx context.Context, function string) (args, info string, err error) {
 	for ctx.Err() == nil {
 		select {
 		case s := <-in.ready:
-			// To give up with ctx would lose the request.
+			// The fetch does not end with ctx, since a request that the server has already handed over would be lost.
 			r, err := call(in.ctx, callTimeout, s, storm.FetchRequest, storm.FunctionArgs{FunctionName: function})
 			s.drained.Store(r.RequestID == "")
 			if err != nil {
@@ -151,7 +152,8 @@ func (in *Invocations) Fail(info string) error {
 	return answer(in, info, storm.FailRequest, func(id string) storm.FailRequestArgs { return storm.FailRequestArgs{ID: id} })
 }
 
-// answer calls only the configured servers, whatever a tuple says.
+// answer sends a result or a failure to the server that info names. It refuses any server that is not configured, since
+// info comes from a tuple.
 func answer[A any](in *Invocations, text string, m thrift.Method[A, thrift.Void], args func(id string) A) error {
 	var info returnInfo
 	err := json.Unmarshal([]byte(text), &info)

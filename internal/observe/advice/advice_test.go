@@ -50,7 +50,8 @@ func pair() *model.Topology {
 	}}
 }
 
-// report is that of a worker whose bolt has always been busy, and has waited in so many of ten looks a second.
+// report returns the report of a worker whose bolt has always been busy, and was waiting in so many of ten stack
+// samples a second.
 func report(secs, waits int64) []gale.WorkerReport {
 	clock := secs * int64(time.Second)
 	return []gale.WorkerReport{{Stats: &gale.WorkerStats{UptimeSecs: int32(secs), Cores: 4, Tasks: []gale.TaskStats{

@@ -72,7 +72,8 @@ func (snap *Snapshot) slowBolt(c *Component, demand float64, known bool) Finding
 	return f
 }
 
-// recommendTasks gives c so many tasks. A JVM can only spread those that it has over more threads.
+// recommendTasks adds to a finding the command that gives c this many tasks, or the reason why there is none. A JVM's
+// tasks are fixed, and a rebalance can only spread them over more executors.
 func (snap *Snapshot) recommendTasks(f *Finding, c *Component, tasks, workers int) {
 	pair := fmt.Sprint(c.ID, "=", tasks)
 	switch {
@@ -117,7 +118,8 @@ func (snap *Snapshot) skew(c *Component) Finding {
 		f.Remedy = "More tasks do not split a key. Aggregate in two stages: first under a partial key or a local shuffle, then under this grouping."
 		return f
 	}
-	// An odd number does not keep together the keys that the present one does.
+	// Twice as many tasks plus one regroups the keys. With exactly twice as many, keys that collide now would often
+	// collide again.
 	f.Remedy = "No single key is to blame, so more tasks will part them."
 	snap.recommendTasks(&f, c, 2*c.Count+1, 0)
 	return f
@@ -125,7 +127,8 @@ func (snap *Snapshot) skew(c *Component) Finding {
 
 func (snap *Snapshot) atMaxRate() (findings []Finding) {
 	for _, c := range snap.Components {
-		// Before it can look for input, a spout waits out the gap after each tuple. So that alone says nothing.
+		// A spout waits for its rate limit after each tuple, even if it has no more input. So the rate must be near the
+		// limit too.
 		limit := conf.MaxRate.Get(c.Conf)
 		if !c.saturated() && c.mean(throttled) > 0 && c.sum(rate) >= 0.9*limit {
 			findings = append(findings, Finding{AtMaxRate, c.ID, fmt.Sprintf("%q runs at the rate that it declares", c.ID), []string{

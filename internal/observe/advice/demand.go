@@ -7,14 +7,16 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
-// targetUtilization is the share of time at work that tasks are sized for. The rest is for bursts, and to catch up.
+// targetUtilization is the share of time that tasks are sized to be busy. The rest is left for bursts, and for catching
+// up.
 const targetUtilization = 0.7
 
 // rates are tuples a second, by component.
 type rates map[*Component]float64
 
-// propagate returns what each component would handle, if none were a bottleneck and the spouts emitted so much.
-// That is the model of DS2 (Kalavri and others, OSDI 2018). A stream that was not measured counts one to one.
+// propagate returns the rate that each component would handle if the spouts emitted the given rates and nothing were a
+// bottleneck. This is the model of DS2 (Kalavri and others, OSDI 2018). A stream that was not measured is assumed to
+// carry one tuple for each input.
 func (snap *Snapshot) propagate(spouts rates) rates {
 	all := rates{}
 	var of func(c *Component) float64
@@ -22,7 +24,7 @@ func (snap *Snapshot) propagate(spouts rates) rates {
 		if r, ok := all[c]; ok {
 			return r
 		}
-		all[c] = c.sum(rate) // for a cycle that comes back here
+		all[c] = c.sum(rate) // This ends the recursion in a cycle.
 		sum := spouts[c]
 		for _, in := range c.Inputs {
 			if source := snap.component(in.Component); source != nil {
@@ -45,7 +47,7 @@ func (snap *Snapshot) propagate(spouts rates) rates {
 	return all
 }
 
-// spread shares a rate among the spouts as they share the present one, or else evenly.
+// spread divides a total rate among the spouts, in proportion to their present rates or else evenly.
 func (snap *Snapshot) spread(total float64) rates {
 	spouts, shares := snap.spouts(), rates{}
 	var present float64
@@ -61,8 +63,8 @@ func (snap *Snapshot) spread(total float64) rates {
 	return shares
 }
 
-// demands returns the rates that would keep up with the input. If a spout is held back and does
-// not report its partitions, they are not known, and each is taken for twice the present one.
+// demands returns the rates at which the components would keep up with the input. The input's rate is not known if a
+// spout is held back and does not report its partitions. Each demand is then at least twice the present rate.
 func (snap *Snapshot) demands() (demands rates, known bool) {
 	spouts, known := rates{}, true
 	for _, s := range snap.spouts() {
@@ -85,7 +87,8 @@ func (snap *Snapshot) demands() (demands rates, known bool) {
 	return demands, known
 }
 
-// respectLimits lowers all rates in proportion, until no component is above what it declares. It returns that one.
+// respectLimits scales all rates down until no component exceeds its gale.max.rate. It returns the component whose
+// limit decided, if any, and the factor.
 func (r rates) respectLimits(snap *Snapshot) (limiting *Component, factor float64) {
 	factor = 1
 	for _, c := range snap.Components {

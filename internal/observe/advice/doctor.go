@@ -11,10 +11,10 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// Diagnose names the problems of a topology's condition, and then what limits it.
+// Diagnose reports a topology's health problems, and then its bottlenecks. It is the logic of gale doctor NAME.
 func Diagnose(snap *Snapshot) Report {
 	findings := snap.problems()
-	// What is broken also looks slow, so a stage speaks only if those before it found nothing.
+	// A broken topology also looks slow, so a stage of checks runs only if the earlier stages found nothing.
 	stages := [][]func() []Finding{{snap.neverAcked}}
 	if !snap.broken() {
 		stages = [][]func() []Finding{
@@ -67,7 +67,7 @@ func (snap *Snapshot) summary(findings int) string {
 	return summary + "."
 }
 
-// broken reports whether the topology has a fault that makes its load meaningless.
+// broken reports whether the topology has a problem that makes its load metrics meaningless.
 func (snap *Snapshot) broken() bool {
 	return slices.ContainsFunc(snap.Condition.Problems, func(problem gale.Problem) bool {
 		return problem.Level.Severity() > gale.Warning.Severity() || slices.Contains([]string{topologyhealth.Starting, topologyhealth.Stuck, topologyhealth.Stalled}, problem.Kind)
@@ -108,7 +108,8 @@ func (snap *Snapshot) silentTasks() []Finding {
 	return []Finding{f}
 }
 
-// longCalls keeps a bolt from being sized by a call that has not ended. Its time-out may allow that call.
+// longCalls finds the bolts that spent the whole interval in one call, so that they are not sized by it. The message
+// time-out may allow such a call.
 func (snap *Snapshot) longCalls() (findings []Finding) {
 	for _, c := range snap.bolts() {
 		at := slices.IndexFunc(c.Tasks, func(t Task) bool { return t.Rate == 0 && t.Busy >= saturationThreshold })
@@ -137,7 +138,7 @@ func (snap *Snapshot) timeout() float64 {
 	return float64(conf.TopologyMessageTimeoutSecs.Get(snap.Conf))
 }
 
-// neverAcked leaves out a bolt that is merely behind with what it keeps.
+// neverAcked finds the bolts that keep tuples until they time out. It skips a bolt that is merely overloaded.
 func (snap *Snapshot) neverAcked() (findings []Finding) {
 	for _, c := range snap.bolts() {
 		late := c.saturated() && !slices.ContainsFunc(c.Tasks, func(t Task) bool { return t.Queued == 0 })

@@ -9,7 +9,7 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// The diagnoses of a cluster and a host.
+// The kinds of finding about a cluster or a host.
 const (
 	NoNimbus             Kind = "no-nimbus"
 	ManySlots            Kind = "more-slots-than-cores"
@@ -23,7 +23,8 @@ const (
 	FullDisk             Kind = "disk-space"
 )
 
-// Environment is what was seen of a cluster, and of the host that looked. What could not be seen is zero.
+// Environment is what was observed of a cluster, and of the host that gale doctor runs on. A field is zero if it could
+// not be observed.
 type Environment struct {
 	// NimbusError says why Nimbuses and Hosts are empty.
 	NimbusError error
@@ -32,9 +33,9 @@ type Environment struct {
 
 	// Descriptors is the hard limit of open files.
 	Descriptors uint64
-	// FirstEphemeral and LastEphemeral are the ports for outgoing connections, of which EphemeralInUse are taken.
+	// FirstEphemeral and LastEphemeral bound the ports for outgoing connections. EphemeralInUse of them are taken.
 	FirstEphemeral, LastEphemeral, EphemeralInUse int
-	// ExposedPorts are those of gale that lie in that range and are not reserved.
+	// ExposedPorts are gale's ports that lie in the ephemeral range and are not reserved.
 	ExposedPorts []int
 	ZooKeepers   []ZooKeeper
 	Directories  []Directory
@@ -45,11 +46,12 @@ type ZooKeeper struct {
 	Address string
 	Error   error
 	Latency time.Duration
-	// Connections are those of this host. MaxConnections is the server's limit for one host, or 0 for none.
+	// Connections counts this host's connections to the server. MaxConnections is the server's limit for one host, or 0
+	// for none.
 	Connections, MaxConnections int
 }
 
-// Directory is where a daemon writes.
+// Directory is a directory that a daemon writes to, with the space on its disk.
 type Directory struct {
 	Key, Path   string
 	InInstall   bool
@@ -61,11 +63,12 @@ const (
 	maxClockSkew        = 2 * time.Second
 	maxZooKeeperLatency = 100 * time.Millisecond
 	nearLimitShare      = 0.8
-	// A disk is short of space below both of these.
+	// A disk counts as nearly full when its free space is below both of these.
 	minFreeShare, minFreeBytes = 0.1, 20 << 30
 )
 
-// DiagnoseEnvironment names what is amiss in a cluster and on a host.
+// DiagnoseEnvironment reports what is wrong in a cluster and on a host. It is the logic of gale doctor without a
+// topology.
 func DiagnoseEnvironment(s Environment) Report {
 	findings := []Finding{}
 	add := func(kind Kind, subject, title, evidence, remedy string) {

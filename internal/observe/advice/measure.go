@@ -10,7 +10,7 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// SetPlacement notes where a topology's tasks run.
+// SetPlacement sets the numbers of workers, executors and tasks from a topology's assignment.
 func (snap *Snapshot) SetPlacement(info storm.TopologyInfo) {
 	for _, c := range snap.Components {
 		c.Count, c.Executors = 0, 0
@@ -30,7 +30,8 @@ func (snap *Snapshot) SetPlacement(info storm.TopologyInfo) {
 	snap.Workers = len(slots)
 }
 
-// AddWorkerReports notes what native workers did between two readings. One that has started since is measured from its start.
+// AddWorkerReports adds what native workers did between two reports. A worker that started in between is measured from
+// its start.
 func (snap *Snapshot) AddWorkerReports(before, after []gale.WorkerReport) {
 	earlier := map[int32]gale.TaskStats{}
 	handled := map[*Component]*selectivityCounts{}
@@ -57,7 +58,7 @@ func (snap *Snapshot) AddWorkerReports(before, after []gale.WorkerReport) {
 				then = gale.TaskStats{Load: &gale.TaskLoad{}}
 			}
 			if then.Load.ElapsedNanos == now.Load.ElapsedNanos {
-				continue // Nimbus keeps the last report of a worker that hangs.
+				continue // There is no new report: Nimbus repeats the last one of a worker that hangs.
 			}
 			handled[c] = cmp.Or(handled[c], &selectivityCounts{})
 			c.Tasks = append(c.Tasks, measure(c.Role, then, now))
@@ -118,7 +119,7 @@ func measure(kind model.Role, then, now gale.TaskStats) Task {
 	return t
 }
 
-// selectivityCounts counts a component's tuples in the span, and since its workers started.
+// selectivityCounts counts a component's tuples during the interval, and since its workers started.
 type selectivityCounts struct{ interval, sinceStart tupleCounts }
 
 type tupleCounts struct {
@@ -142,7 +143,7 @@ func (y *selectivityCounts) add(kind model.Role, then, now gale.TaskStats) {
 	y.interval.add(kind, then, -1)
 }
 
-// ratios go by the span, unless the component was held back for most of it.
+// ratios returns the selectivity of each stream. It uses the counts since the start if the interval had too few tuples.
 func (y *selectivityCounts) ratios() map[string]float64 {
 	const enough = 100
 	t, ratios := y.interval, map[string]float64{}

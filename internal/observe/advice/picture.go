@@ -1,4 +1,9 @@
-// Package advice says why a topology is slow, and how large it should be. It does no I/O and reads no clock.
+// Package advice finds out why a topology is slow, and how many tasks it needs. It does no I/O and reads no clock;
+// package collect gathers its input.
+//
+// Everything about a topology works on a [Snapshot] of its metrics. [Diagnose] is behind gale doctor, [PlanFor] is
+// behind gale plan, and [Scaler] makes the decisions of autoscaling. [DiagnoseEnvironment] checks the cluster and a
+// host.
 package advice
 
 import (
@@ -9,57 +14,60 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// Snapshot is what a topology did in a span of time. Its rates are per second, and its shares are of that span.
+// Snapshot holds a topology's metrics over one interval. Its rates are per second, and its shares are fractions of the
+// interval.
 type Snapshot struct {
 	Name       string
 	Conf       conf.Config
 	Components []*Component
-	// Workers is the number that are assigned, and Cores what the smallest may use, if that is known.
+	// Workers is the number of assigned workers. Cores is the number of cores that the smallest worker may use, or 0 if
+	// that is not known.
 	Workers, Cores int
-	// ConfirmWait is the share for which the worst connection held batches back in sync mode.
+	// ConfirmWait is the share of time in which the worst connection waited for confirmations, in sync mode.
 	ConfirmWait float64
-	// Condition says whether the topology works at all.
+	// Condition is the topology's health.
 	Condition gale.Condition
 }
 
-// Component is a spout or a bolt, with the tasks that were heard from.
+// Component is a spout or a bolt, with the tasks that have reported.
 type Component struct {
 	model.Component
-	// Count is its number of tasks, and Executors the threads that a JVM runs them on.
+	// Count is the number of assigned tasks, and Executors is the number of threads that a JVM runs them on.
 	Count, Executors int
 	Tasks            []Task
-	// Selectivity is, by stream, the tuples that it emits for each that it handles.
+	// Selectivity is the number of tuples that the component emits for each one that it handles, by stream.
 	Selectivity map[string]float64
 }
 
-// Task is a task, or an executor of a JVM.
+// Task holds the metrics of a native task, or of an executor in a JVM.
 type Task struct {
 	ID int
 	// Rate counts what a bolt executes, or a spout emits.
 	Rate float64
 	// RecentInputs is as in [stats.RecentInputs].
 	RecentInputs float64
-	// These are shares, as in [gale.TaskLoad]. Busy is the time at work, less Blocked.
+	// These are shares of time, with the meanings of [gale.TaskLoad]. Busy is the working time minus Blocked.
 	Busy, Blocked, Limited, Throttled, Down float64
 	StackSamples, WaitingSamples            int64
 	WaitsIn                                 string
 	HotKeys                                 []gale.HotKey
-	// These are the figures at the end.
+	// These are the values at the end of the interval.
 	Queued, Unacked, Overdue, TimedOut int64
 	// Source is nil unless a spout reports its partitions.
 	Source *Source
 }
 
-// Source is what a spout task reads.
+// Source describes the partitions that a spout task reads.
 type Source struct {
 	Partitions int
 	Lag        int64
-	// Arrival is the rate at which records are written. Fresh says that it leaves out partitions which were seen only once.
+	// Arrival is the rate at which records are written to the partitions. HasNewPartitions says that Arrival is too
+	// low, because some partitions were seen only once.
 	Arrival          float64
 	HasNewPartitions bool
 }
 
-// NewSnapshot returns the picture of a topology that has not run.
+// NewSnapshot returns a snapshot with a topology's declared components, and no metrics yet.
 func NewSnapshot(name string, t *model.Topology, cfg conf.Config) *Snapshot {
 	snap := &Snapshot{Name: name, Conf: cfg}
 	for _, c := range t.Components {
@@ -82,18 +90,18 @@ func (snap *Snapshot) withRole(kind model.Role) []*Component {
 func (snap *Snapshot) spouts() []*Component { return snap.withRole(model.Spout) }
 func (snap *Snapshot) bolts() []*Component  { return snap.withRole(model.Bolt) }
 
-// native reports whether gale's own workers were heard from, whose tasks can change. The
+// native reports whether the metrics come from native workers, whose number of tasks can change. The kinds of the
 // components do not tell, since a JVM can run shell components too.
 func (snap *Snapshot) native() bool { return snap.Cores > 0 }
 
-// Complete reports whether every task was heard from.
+// Complete reports whether every task has reported.
 func (snap *Snapshot) Complete() bool {
 	return !slices.ContainsFunc(snap.Components, func(c *Component) bool { return len(c.Tasks) < min(c.Count, c.Executors) || len(c.Tasks) == 0 })
 }
 
 func (snap *Snapshot) confOf(c *Component) conf.Config { return conf.Merge(snap.Conf, c.Conf) }
 
-// maxTasks is the bound that the author has set, whose code may be wrong with more.
+// maxTasks returns the limit that the topology's author has set, since the code may be wrong with more tasks.
 func (snap *Snapshot) maxTasks(c *Component) int {
 	if most, ok := conf.TopologyMaxTaskParallelism.Lookup(snap.confOf(c)); ok && !model.IsSystem(c.ID) {
 		return max(most, c.Count)
@@ -119,7 +127,7 @@ func throttled(t Task) float64 { return t.Throttled }
 func heldBack(t Task) float64  { return t.Blocked + t.Limited }
 func timedOut(t Task) float64  { return float64(t.TimedOut) }
 
-// saturationThreshold is the share of time at work from which a task limits its topology.
+// saturationThreshold is the share of busy time from which a task counts as a bottleneck.
 const saturationThreshold = 0.85
 
 func (c *Component) busiest() (most Task) {
@@ -131,7 +139,7 @@ func (c *Component) busiest() (most Task) {
 	return most
 }
 
-// inputShare is a task's share of the bolt's input.
+// inputShare returns a task's share of its bolt's input.
 func (c *Component) inputShare(t Task) float64 {
 	return t.RecentInputs / max(c.sum(func(t Task) float64 { return t.RecentInputs }), 1e-9)
 }
@@ -140,7 +148,7 @@ func (c *Component) saturated() bool {
 	return c.Role == model.Bolt && c.busiest().Busy >= saturationThreshold
 }
 
-// secondsPerTuple is the seconds of one task that a tuple takes, or 0 if that is not known.
+// secondsPerTuple returns the time that one task of a bolt takes for a tuple, or 0 if that is not known.
 func (c *Component) secondsPerTuple() float64 {
 	if handled := c.sum(rate); handled > 0 && c.Role == model.Bolt {
 		return c.sum(busy) / handled
@@ -148,13 +156,13 @@ func (c *Component) secondsPerTuple() float64 {
 	return 0
 }
 
-// waiting is the share of its working time in which the bolt waits for something else.
+// waiting returns the share of a bolt's working time in which it waits, as for I/O, by the samples of its stack.
 func (c *Component) waiting() (share float64, known bool) {
 	samples := c.sum(func(t Task) float64 { return float64(t.StackSamples) })
 	return c.sum(func(t Task) float64 { return float64(t.WaitingSamples) }) / max(samples, 1), samples > 0
 }
 
-// source adds up what the tasks read, if all report it.
+// source adds up the partitions of a spout's tasks. known is false unless every task reports them.
 func (c *Component) source() (all Source, known bool) {
 	for _, t := range c.Tasks {
 		if t.Source == nil {

@@ -12,13 +12,14 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// Report is the result of an examination.
+// Report is the result of a diagnosis.
 type Report struct {
-	// Level is that of a topology's condition, so a bottleneck does not raise it. Any finding on a cluster is a warning.
+	// Level is a topology's health level, which a bottleneck does not raise. For a cluster, any finding makes it a
+	// warning.
 	Level gale.Level `json:"level"`
-	// Summary is one sentence on the whole.
+	// Summary is one sentence that sums the report up.
 	Summary string `json:"summary"`
-	// Findings is empty if all is well. The gravest come first.
+	// Findings is empty if all is well. The most serious come first.
 	Findings []Finding `json:"findings"`
 }
 
@@ -30,14 +31,14 @@ type Finding struct {
 	Title    string   `json:"title"`
 	Evidence []string `json:"evidence"`
 	Remedy   string   `json:"cure"`
-	// Command is a line for the shell that carries out the cure, if there is one.
+	// Command is a shell command that applies the remedy, if there is one.
 	Command string `json:"command,omitempty"`
 }
 
-// Kind names a diagnosis, for scripts.
+// Kind identifies the kind of a finding, for scripts.
 type Kind string
 
-// The diagnoses of a topology, beside the kinds of problem in package condition.
+// The kinds of finding about a topology. The kinds of problem in package topologyhealth occur too.
 const (
 	Silent        Kind = topologyhealth.Silent
 	LongCall      Kind = "long-call"
@@ -72,7 +73,7 @@ func (r Report) String() string {
 
 var plainWord = regexp.MustCompile(`^[\w.=/:@-]+$`)
 
-// commandLine quotes what the shell would not pass on as it is.
+// commandLine returns a gale command, with its words quoted for the shell where needed.
 func commandLine(words ...string) string {
 	line := "gale"
 	for _, word := range words {
@@ -91,7 +92,7 @@ func (snap *Snapshot) reconfigure(key string, value any) string {
 
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
-// formatNumber has three significant digits at most after the point, and no exponent.
+// formatNumber rounds to three significant digits, or to a whole number from 100 on. It never uses an exponent.
 func formatNumber(x float64) string {
 	if x >= 100 || x <= 0 {
 		return strconv.FormatFloat(x, 'f', 0, 64)

@@ -10,20 +10,23 @@ import (
 )
 
 const (
-	// A bolt grows when its input would keep it [full], and shrinks below slack. Between the two it stays.
+	// A bolt gains tasks when its demand would keep it busier than saturationThreshold, and loses tasks below
+	// scaleDownThreshold. Between the two, nothing changes.
 	scaleDownThreshold = 0.4
-	// A bolt shrinks only after calmWindows in a row, since a pause in the input is no reason.
+	// A bolt loses tasks only after being underused for this many intervals in a row, so that a pause in the input does
+	// not shrink it.
 	scaleDownAfterIntervals = 2
-	// A step that has brought less than leastGain is undone, and not tried again for barredWindows.
+	// A scale-up that raises throughput by a factor of less than minGain is undone, and not tried again for
+	// cooldownIntervals.
 	minGain, cooldownIntervals = 1.1, 60
 )
 
-// Scaler decides on the size of one topology, window by window.
+// Scaler makes the autoscaling decisions for one topology, one interval at a time.
 type Scaler struct {
 	underused map[string]int
-	// cooldown counts down the windows in which a bolt must not grow.
+	// cooldown counts down, by bolt, the intervals in which it must not gain tasks.
 	cooldown map[string]int
-	// lastScaleUps are the bolts that have just grown, as they were before.
+	// lastScaleUps holds the bolts that the last step has grown, with their size and rate before it.
 	lastScaleUps  map[string]scaleUp
 	workersBefore int
 }
@@ -33,22 +36,24 @@ type scaleUp struct {
 	rate  float64
 }
 
-// didNotHelp asks of a small step only half of what its tasks could bring, and nothing of one that was not carried out.
+// didNotHelp reports whether a bolt is still saturated after a scale-up, and has gained too little throughput. If the
+// step added under 20% more tasks, half of that percentage is enough. A step that was not carried out never counts as
+// failed.
 func (t scaleUp) didNotHelp(c *Component) bool {
 	gain := min(minGain, (1+float64(c.Count)/float64(t.tasks))/2)
 	return c.Count > t.tasks && c.saturated() && c.sum(rate) < gain*t.rate
 }
 
-// Step is a change of size.
+// Step is a change to a topology's numbers of tasks and workers.
 type Step struct {
 	Tasks   map[string]int
 	Workers int
-	// DrainSecs is how long the spouts pause first, for the queues to empty.
+	// DrainSecs is how long the spouts pause first, so that the queues empty.
 	DrainSecs int
 	Reason    string
 }
 
-// Next takes the picture of a window in which nothing was changed, and returns the step to take, if any.
+// Next takes the snapshot of an interval in which the topology was not changed, and returns the step to take, if any.
 func (s *Scaler) Next(snap *Snapshot) (Step, bool) {
 	if !snap.Complete() || snap.broken() {
 		return Step{}, false
@@ -67,7 +72,7 @@ func (s *Scaler) Next(snap *Snapshot) (Step, bool) {
 		}
 	}
 	if len(reasons) == 0 {
-		// A step restarts every task, so all bolts are fitted once any must be.
+		// A step restarts every task, so once any bolt must be resized, all of them are.
 		sizes, due := map[*Component]int{}, false
 		for _, c := range snap.bolts() {
 			var must bool
@@ -95,7 +100,7 @@ func (s *Scaler) Next(snap *Snapshot) (Step, bool) {
 	return step, len(reasons) > 0
 }
 
-// size returns the tasks that would suit c, and whether that is worth a step.
+// size returns the number of tasks that would suit c, and whether the difference justifies a step.
 func (s *Scaler) size(snap *Snapshot, c *Component, demand float64, known bool) (tasks int, due bool) {
 	cfg, coolingDown := snap.confOf(c), s.cooldown[c.ID] > 0
 	s.cooldown[c.ID] = max(s.cooldown[c.ID]-1, 0)
@@ -115,7 +120,7 @@ func (s *Scaler) size(snap *Snapshot, c *Component, demand float64, known bool) 
 	case needed > c.Count && !coolingDown:
 		return needed, load > saturationThreshold
 	case needed < c.Count && !backlog:
-		// The margin keeps noise from tipping a small bolt to and fro.
+		// The margin of 20% keeps noise from making a small bolt flap between two sizes.
 		return needed, s.underused[c.ID] >= scaleDownAfterIntervals && tasksFor(c, 1.2*demand) < c.Count
 	}
 	return c.Count, false

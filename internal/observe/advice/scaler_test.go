@@ -20,7 +20,7 @@ type chain struct {
 
 const window = 60
 
-// snapshot runs one window. Each measured cost is off by up to a twentieth.
+// snapshot simulates one interval. Each measured cost is off by up to a twentieth.
 func (m *chain) snapshot(t *rapid.T) *Snapshot {
 	wanted := m.input + m.lag/window
 	passed, volume := wanted, 1.0

@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/internal/model"
 )
 
-// JStorm's rules of thumb, in tuples a second for each task, and ours for a worker.
+// These apply where nothing is measured. The rates, in tuples a second for each task, are JStorm's rules of thumb.
 const (
 	assumedSpoutRate, assumedBoltRate = 500, 2000
 	assumedTasksPerWorker             = 16
@@ -19,7 +19,7 @@ const (
 
 // Plan is the size that a topology needs for a rate.
 type Plan struct {
-	// Rate is what the spouts are to emit together: the target, or what the topology can reach of it.
+	// Rate is the total rate of the spouts: the target, or less if a component's gale.max.rate does not allow it.
 	Rate       float64  `json:"rate"`
 	Components []Size   `json:"components"`
 	Workers    int      `json:"workers"`
@@ -56,7 +56,8 @@ func PlanFor(snap *Snapshot, target float64) Plan {
 		size := Size{ID: c.ID, Rate: demands[c], CostMicros: c.secondsPerTuple() * 1e6, Present: c.Count, Tasks: c.Count}
 		switch measured := c.sum(rate) > 0; {
 		case c.Role == model.Spout && measured:
-			// Its time in Next is mostly the wait for input, so it has no cost to go by.
+			// A spout keeps its size. Its time in Next is mostly spent waiting for input, so its cost per tuple is not
+			// known.
 		case c.Role == model.Spout:
 			size.Tasks, guessed = wholeTasks(size.Rate/assumedSpoutRate), append(guessed, strconv.Quote(c.ID))
 		case !c.divisible():
@@ -103,7 +104,7 @@ func PlanFor(snap *Snapshot, target float64) Plan {
 	return result
 }
 
-// workersFor counts only the time in which bolts compute.
+// workersFor returns the number of workers whose cores suffice for the demands. Time in which bolts wait needs no core.
 func (snap *Snapshot) workersFor(demands rates) int {
 	var cores float64
 	for _, c := range snap.bolts() {

@@ -9,7 +9,8 @@ import (
 
 func unacked(t Task) float64 { return float64(t.Unacked) }
 
-// limitPending gives a command, unless a spout's own setting would override it.
+// limitPending adds to a finding the command that sets topology.max.spout.pending, unless a spout's own setting would
+// override it.
 func (snap *Snapshot) limitPending(f Finding, limit int) Finding {
 	key := conf.TopologyMaxSpoutPending.Name
 	f.Remedy += fmt.Sprintf(" Set %s to %d.", key, limit)
@@ -37,7 +38,7 @@ func (snap *Snapshot) pendingTooLow() (findings []Finding) {
 			busiest = c.busiest().Busy
 		}
 		factor := min(max(targetUtilization/max(busiest, 1e-9), 2), 100)
-		// Trees that stay open for long must still end in time.
+		// Do not raise the limit if the trees are already slow, since they must still complete within the time-out.
 		latency := float64(limit) / s.mean(rate)
 		if latency > snap.timeout()/2 {
 			continue
@@ -50,7 +51,7 @@ func (snap *Snapshot) pendingTooLow() (findings []Finding) {
 	return findings
 }
 
-// lagging reports whether more than some seconds of input wait.
+// lagging reports whether the backlog exceeds both ten seconds of input and 100 records.
 func (s Source) lagging() bool { return float64(s.Lag) > max(10*s.Arrival, 100) }
 
 func (snap *Snapshot) slowSpouts() (findings []Finding) {
@@ -77,7 +78,8 @@ func (snap *Snapshot) idleSpoutTasks() (findings []Finding) {
 		source, known := s.source()
 		evidence := fmt.Sprintf("It has %s for %s.", counted(s.Count, "task"), counted(source.Partitions, "partition"))
 		if !known {
-			// Chance alone would hardly leave a task with nothing, beside others that are so busy.
+			// The spout does not report its partitions. But if some tasks emit nothing while the others are this busy,
+			// that is hardly chance.
 			source.Partitions = 0
 			for _, t := range s.Tasks {
 				if t.Rate > 0 || heldBack(t) > 0 || t.Down > 0 {

@@ -5,13 +5,14 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Storm's shortest window of statistics.
+// The name and the length of Storm's shortest statistics window.
 const (
 	recent        = "600"
 	recentSeconds = 600
 )
 
-// AddExecutorSummaries notes what JVM workers have reported of the last ten minutes. That is rates and busy shares, and no more.
+// AddExecutorSummaries adds what stock workers have reported for the last ten minutes. They give only rates and busy
+// shares.
 func (snap *Snapshot) AddExecutorSummaries(executors []storm.ExecutorSummary) {
 	emitted := map[*Component]map[string]float64{}
 	for _, e := range executors {

@@ -1,4 +1,4 @@
-// Package hostcheck runs an operator's checks of a host.
+// Package hostcheck runs an operator's health check scripts for a host, as Storm's HealthChecker does.
 package hostcheck
 
 import (
@@ -18,14 +18,15 @@ import (
 
 const maxOutput = 4 << 10
 
-// Check runs each executable in storm.health.check.dir, and returns why the host is not healthy.
+// Check runs each executable in storm.health.check.dir, and returns an error if any of them finds the host unhealthy.
 func Check(ctx context.Context, cfg conf.Config) error {
 	var entries []fs.DirEntry
 	dir, err := filepath.Abs(conf.HealthCheckDir.Get(cfg))
 	if err == nil {
 		entries, err = os.ReadDir(dir)
 	}
-	// The working folder may be gone too, as an old release is after an upgrade.
+	// A missing directory means no checks. The working directory may be gone too, if an upgrade has removed the old
+	// release.
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -61,7 +62,7 @@ func run(ctx context.Context, cfg conf.Config, program string) error {
 	return nil
 }
 
-// limitedBuffer keeps the start of what is written to it.
+// limitedBuffer keeps the first maxOutput bytes that are written to it.
 type limitedBuffer []byte
 
 func (h *limitedBuffer) Write(p []byte) (int, error) {

@@ -21,7 +21,8 @@ func OpenDaemon(cfg conf.Config, name string) (*os.File, error) {
 	return f, nil
 }
 
-// RunRotation tends a log each second until ctx ends. then, unless it is nil, follows each success.
+// RunRotation calls [Policy.RotateIfDue] every second until ctx ends. If then is not nil, it runs after each call that
+// succeeds.
 func (p Policy) RunRotation(ctx context.Context, f *os.File, then func() error) {
 	for due, failing := true, false; due; due = backoff.Sleep(ctx, time.Second) {
 		err := p.RotateIfDue(f, f.Name())

@@ -7,14 +7,15 @@ import (
 	"path/filepath"
 )
 
-// The group may read logs whatever the umask says, since a log viewer or a log shipper reads through it. Others may not.
+// A log's group may read it whatever the umask is, since a log viewer or a log shipper relies on that. Other users may
+// not.
 const (
 	fileMode  = 0o640
 	dirMode   = 0o750
 	groupBits = 0o070
 )
 
-// MkdirAll makes the folders that are missing, so that their group can read them.
+// MkdirAll makes the directories that are missing, and lets their group read them.
 func MkdirAll(dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -28,7 +29,7 @@ func MkdirAll(dir string) error {
 	return LetGroupRead(dir)
 }
 
-// LetGroupRead lets the group read a plain file or a folder.
+// LetGroupRead lets the group read a plain file or a directory.
 func LetGroupRead(path string) error {
 	info, err := os.Lstat(path)
 	if err != nil {

@@ -12,9 +12,9 @@ import (
 	"time"
 )
 
-// An index file says when a log had reached which size, so that lines without a time stamp can be
-// merged by time. It holds the log's inode, and then marks of a size and a time in Unix nanoseconds.
-// All are 64-bit numbers.
+// An index file records when a log reached which size, so that lines without a time stamp can be merged by time. It
+// holds the log's inode, followed by entries of a size and a time in Unix nanoseconds. All are big-endian 64-bit
+// numbers.
 const (
 	headerSize = 8
 	entrySize  = 16
@@ -32,13 +32,14 @@ type Index struct {
 
 func inodeOf(log fs.FileInfo) uint64 { return log.Sys().(*syscall.Stat_t).Ino }
 
-// ReadIndex reads the index of a log. Without a file, or with that of another log, it knows only the log's last change.
+// ReadIndex reads the index of a log. If file is nil or belongs to another log, the index knows only the log's
+// modification time.
 func ReadIndex(file io.ReaderAt, log fs.FileInfo) Index {
 	index := Index{modified: log.ModTime()}
 	if file == nil {
 		return index
 	}
-	data, _ := io.ReadAll(io.NewSectionReader(file, 0, headerSize+maxEntries*entrySize)) // What could be read is of use.
+	data, _ := io.ReadAll(io.NewSectionReader(file, 0, headerSize+maxEntries*entrySize)) // A partial index is still useful.
 	if len(data) < headerSize || binary.BigEndian.Uint64(data) != inodeOf(log) {
 		return index
 	}
@@ -64,7 +65,7 @@ func (x Index) WrittenBetween(size int64) (after, by time.Time) {
 	return after, time.Unix(0, x.entries[at].nanos)
 }
 
-// Indexer keeps the index of one log. It holds no descriptor between calls.
+// Indexer writes the index of one log. It keeps no file open between calls.
 type Indexer struct {
 	// Log and File are the paths of the log and of its index.
 	Log, File string
@@ -73,7 +74,8 @@ type Indexer struct {
 	size  int64
 }
 
-// Update notes how far the log has got, if it has changed. asOwner runs a step with the rights of the folder's owner.
+// Update records the log's size and time, if it has changed. asOwner runs a function with the rights of the directory's
+// owner.
 func (x *Indexer) Update(asOwner func(func() error) error) error {
 	log, err := os.Lstat(x.Log)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -115,7 +117,7 @@ func addEntry(f *os.File, log fs.FileInfo) error {
 	return rewrite(f, log, append(thinned(ReadIndex(f, log).entries), next))
 }
 
-// thinned drops every second mark of the older half, so that old lines lose precision and new ones do not.
+// thinned drops every second entry of the older half, so that old lines lose precision and new ones do not.
 func thinned(entries []indexEntry) (kept []indexEntry) {
 	for i, m := range entries {
 		if i%2 == 1 || i >= len(entries)/2 {

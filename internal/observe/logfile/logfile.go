@@ -1,4 +1,6 @@
-// Package logfile rotates logs under Storm's names, and loses no line in doing so.
+// Package logfile opens and rotates log files, under Storm's file names. [Policy.RotateIfDue] rotates a process's own
+// log without losing a line, [Policy.CopyTruncate] rotates that of another process, and [Indexer] records when each
+// part was written.
 package logfile
 
 import (
@@ -27,7 +29,7 @@ func PolicyOf(cfg conf.Config) Policy {
 	return Policy{int64(conf.LogRotationSizeMB.Get(cfg)) << 20, conf.LogRetainedFiles.Get(cfg)}
 }
 
-// Open opens a log to append to, and makes its folder.
+// Open opens a log for appending, and makes its directory if needed.
 func Open(path string) (*os.File, error) {
 	if err := MkdirAll(filepath.Dir(path)); err != nil {
 		return nil, err
@@ -38,12 +40,13 @@ func Open(path string) (*os.File, error) {
 func create(path string, flag int) (*os.File, error) {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flag, fileMode)
 	if err == nil {
-		_ = LetGroupRead(path) // A file of another owner's is still of use.
+		_ = LetGroupRead(path) // This fails on another owner's file, which can still be written.
 	}
 	return f, err
 }
 
-// OpenUntrusted opens a file to read, in a folder where a worker may have left a link or a pipe in its place.
+// OpenUntrusted opens a file for reading in a directory that a worker can write to. It refuses a link or a pipe in the
+// file's place.
 func OpenUntrusted(path string) (*os.File, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -55,7 +58,7 @@ func OpenUntrusted(path string) (*os.File, error) {
 	return f, nil
 }
 
-// ReadUntrusted returns the first bytes of such a file, or nothing.
+// ReadUntrusted returns up to limit bytes of a file that [OpenUntrusted] accepts, or nil.
 func ReadUntrusted(path string, limit int64) []byte {
 	f, err := OpenUntrusted(path)
 	if err != nil {
@@ -66,10 +69,15 @@ func ReadUntrusted(path string, limit int64) []byte {
 	return data
 }
 
-// RotateIfDue rotates the log at path if it is due. It keeps f's descriptor on that path, also after
-// another program has moved the file, so those who write to f need not know.
+// RotateIfDue rotates the log at path if it has reached its size. It also points f at path again if another program has
+// moved the file.
+//
+// Writers keep using f, and need no lock. The log is first renamed, so that writes go on into the renamed file. Then
+// dup2 puts a new file under f's descriptor, which is atomic and works for standard error too. Only then is the renamed
+// file compressed and removed. Closing and reopening would fail the writes in between, and copying and truncating would
+// lose them.
 func (p Policy) RotateIfDue(f *os.File, path string) error {
-	// What an interrupted call has set aside is archived before it could be replaced.
+	// A file that an interrupted call has renamed must be archived first, or the next rename would overwrite it.
 	aside := path + ".rotating"
 	if _, err := os.Stat(aside); errors.Is(err, fs.ErrNotExist) {
 		if named, err := os.Lstat(path); err == nil && named.Mode().IsRegular() && named.Size() >= p.MaxBytes {
@@ -81,7 +89,7 @@ func (p Policy) RotateIfDue(f *os.File, path string) error {
 	if err := reopenIfMoved(f, path); err != nil {
 		return err
 	}
-	// Writes to f take turns, so after this one none is still on its way to the old file.
+	// Go serializes the writes to f, so once this one returns, none is still going to the old file.
 	_, _ = f.Write(nil)
 	return p.archive(aside, path)
 }
@@ -99,7 +107,7 @@ func reopenIfMoved(f *os.File, path string) error {
 		return err
 	}
 	defer fresh.Close()
-	// Dup2 clears close-on-exec, so no child may start until that is set again.
+	// Dup2 clears close-on-exec, so no child may be started until the flag is set again.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	fd := int(f.Fd())
@@ -124,8 +132,8 @@ func (p Policy) archive(aside, path string) error {
 	return os.Remove(aside)
 }
 
-// CopyTruncate rotates the log of another process, which appends to it and never opens it anew.
-// What that writes in the instant between the copy's end and the truncation is lost.
+// CopyTruncate rotates the log of another process, which appends to it and never reopens it. Anything that the process
+// writes between the end of the copy and the truncation is lost.
 func (p Policy) CopyTruncate(path string) error {
 	info, err := os.Lstat(path)
 	if err != nil || !info.Mode().IsRegular() || info.Size() < p.MaxBytes {
@@ -138,7 +146,7 @@ func (p Policy) CopyTruncate(path string) error {
 	defer f.Close()
 	return p.writeRotated(path, func(packed *gzip.Writer) error {
 		_, err := io.CopyN(packed, f, info.Size())
-		// The flush shows a full disk before anything is cut.
+		// The flush reveals a full disk before the log is truncated.
 		if err := errors.Join(err, packed.Flush()); err != nil {
 			return err
 		}
@@ -150,20 +158,21 @@ func (p Policy) CopyTruncate(path string) error {
 	})
 }
 
-// writeRotated makes what fill writes the newest rotated file.
+// writeRotated compresses what fill writes, and stores it as the newest rotated file.
 func (p Policy) writeRotated(path string, fill func(*gzip.Writer) error) error {
 	out, err := create(path+".rotating.gz", os.O_TRUNC)
 	if err != nil {
 		return err
 	}
-	packed, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
+	packed, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // The level is valid.
 	if err := errors.Join(fill(packed), packed.Close(), out.Close()); err != nil {
 		return errors.Join(err, os.Remove(out.Name()))
 	}
 	return os.Rename(out.Name(), p.shiftRotated(path))
 }
 
-// shiftRotated returns the name of the next rotated file.
+// shiftRotated returns the name for the next rotated file. If all numbers are taken, it first drops the oldest file and
+// renumbers the rest.
 func (p Policy) shiftRotated(path string) string {
 	name := func(i int) string { return fmt.Sprintf("%s.%d.gz", path, i) }
 	newest := p.Retained
@@ -176,7 +185,7 @@ func (p Policy) shiftRotated(path string) string {
 		return name(newest + 1)
 	}
 	for i := 1; i < p.Retained; i++ {
-		_ = os.Rename(name(i+1), name(i)) // a cleanup may have left gaps
+		_ = os.Rename(name(i+1), name(i)) // A cleanup may have left gaps.
 	}
 	return name(p.Retained)
 }

@@ -15,12 +15,12 @@ import (
 	"github.com/gale/gale/internal/server/web"
 )
 
-// Permit says whether the caller in a context may read the logs of a topology. Nil permits all.
+// Permit returns an error unless the caller in a context may read the logs of a topology. A nil Permit allows everyone.
 type Permit func(context.Context, auth.TopologyACL) error
 
 const maxReadersFile = 64 << 10
 
-// readACL returns who may read a worker's folder, TOPOLOGY-ID/PORT. Of any other, nobody is named.
+// readACL returns who may read a worker's directory, TOPOLOGY-ID/PORT. For any other directory, the ACL is empty.
 func (d logDir) readACL(dir string) (t auth.TopologyACL) {
 	d.permit = nil
 	if strings.Count(dir, "/") != 1 {
@@ -31,12 +31,12 @@ func (d logDir) readACL(dir string) (t auth.TopologyACL) {
 		return t
 	}
 	defer f.Close()
-	_ = yaml.NewDecoder(io.LimitReader(f, maxReadersFile)).Decode(&t.Conf) // a damaged one names nobody
+	_ = yaml.NewDecoder(io.LimitReader(f, maxReadersFile)).Decode(&t.Conf) // A damaged file gives an empty ACL.
 	t.Owner = conf.TopologySubmitterUser.Get(t.Conf)
 	return t
 }
 
-// authorize is on the way to every file and every listing.
+// authorize checks that the caller may read a directory. Every open and every listing goes through it.
 func (d logDir) authorize(dir string) error {
 	if d.permit == nil {
 		return nil
@@ -44,7 +44,7 @@ func (d logDir) authorize(dir string) error {
 	return d.permit(d.request, d.readACL(dir))
 }
 
-// serve gives a handler the folder as the one who asks may see it.
+// serve calls handler with a copy of d that is bound to the request's caller.
 func (d logDir) serve(handler func(logDir, http.ResponseWriter, *http.Request)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		scoped := d

@@ -9,7 +9,8 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// Check fails as [Run] would for a fault in cfg, or in the files that it names. It binds no port, and writes nothing.
+// Check returns the error that [Run] would for an invalid cfg, or for the files that it names. It binds no port, and
+// writes nothing.
 func Check(cfg conf.Config) error {
 	server, _, err := newSecurity(cfg)
 	if err != nil {

@@ -25,7 +25,8 @@ const (
 	linesRoute = "/gale/v1/lines"
 	filesRoute = "/gale/v1/files"
 
-	// maxReply holds the most matches, and the longest tail even if JSON needs six bytes for each of its bytes.
+	// maxReply is large enough for maxMatches lines, and for the longest tail even if JSON escapes each of its bytes as
+	// six.
 	maxReply     = 8 * maxTail
 	dialTimeout  = 3 * time.Second
 	replyTimeout = 20 * time.Second
@@ -45,7 +46,7 @@ type Client struct {
 	hostSearches map[string]hostSearch
 }
 
-// BaseURL returns the address of a host's log viewer.
+// BaseURL returns the URL of a host's log viewer.
 func BaseURL(viewers conf.HTTPSettings, host string) *url.URL {
 	base := &url.URL{Scheme: "http", Host: net.JoinHostPort(host, strconv.Itoa(viewers.Port))}
 	if viewers.HTTPS {
@@ -85,7 +86,7 @@ func (c *Client) get(ctx context.Context, host, route string, query url.Values) 
 	}
 	defer response.Body.Close()
 	var failure struct{ ErrorMessage string }
-	_ = json.NewDecoder(io.LimitReader(response.Body, maxLine)).Decode(&failure) // another server says it otherwise
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxLine)).Decode(&failure) // Another kind of server has another form of error.
 	return nil, web.Errorf(response.StatusCode, "%s: %s", address, cmp.Or(failure.ErrorMessage, response.Status+"; is it gale logviewer?"))
 }
 
@@ -100,7 +101,7 @@ func (c *Client) getJSON(ctx context.Context, host, route string, query url.Valu
 	return json.NewDecoder(io.LimitReader(body, maxReply)).Decode(into)
 }
 
-// Files lists a worker's, the oldest first.
+// Files lists a worker's files, the oldest first.
 func (c *Client) Files(ctx context.Context, topologyID string, w gale.LogSource) (files []File, _ error) {
 	err := c.getJSON(ctx, w.Host, filesRoute, url.Values{"dir": {dirOf(topologyID, w)}}, &files)
 	return files, err

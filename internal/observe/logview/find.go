@@ -23,14 +23,15 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// A survey asks every host, so its result is kept for a while.
+// A host search asks every host, so its result is cached.
 const (
 	hostSearchTimeout = 5 * time.Second
 	hostSearchTTL     = time.Minute
 	maxHostSearches   = 100
 )
 
-// Topologies returns those of a name or an id, or all, whose logs the caller may read. The newest comes first.
+// Topologies returns the topologies with a name or an id, or all if name is empty, whose logs the caller may read. The
+// newest comes first.
 func (c *Client) Topologies(ctx context.Context, name string) (permitted []gale.TopologyLogs, refusal error) {
 	all, err := gale.FindLogs.Call(ctx, c.nimbus, storm.NameArgs{Name: name})
 	access := func(t gale.TopologyLogs) auth.TopologyACL { return auth.LogReadersACL(t.Users, t.Groups) }
@@ -54,7 +55,8 @@ func (c *Client) Topologies(ctx context.Context, name string) (permitted []gale.
 	return nil, cmp.Or[error](refusal, &storm.NotAliveException{Msg: fmt.Sprintf("no topology %.300q runs, or is among those that were killed last; see gale logs --list", name)})
 }
 
-// running serves a Nimbus of Storm or of an earlier release, which does not know where a topology has been.
+// running lists the running topologies. It is the fallback for Storm's Nimbus and older gale releases, which do not
+// know where a topology has run before.
 func (c *Client) running(ctx context.Context, name string) (found []gale.TopologyLogs, access func(gale.TopologyLogs) auth.TopologyACL, _ error) {
 	cluster, err := storm.GetClusterInfo.Call(ctx, c.nimbus, thrift.Void{})
 	owners := map[string]string{}
@@ -82,7 +84,8 @@ func (c *Client) running(ctx context.Context, name string) (found []gale.Topolog
 	}, err
 }
 
-// Find returns the newest topology of a name or an id, with all its workers. No other host is asked for its logs.
+// Find returns the newest topology with a name or an id, with its present and former workers. Logs are only ever
+// requested from the hosts of those workers.
 func (c *Client) Find(ctx context.Context, name string) (gale.TopologyLogs, error) {
 	if name == "" {
 		return gale.TopologyLogs{}, web.Errorf(http.StatusBadRequest, "name a topology")
@@ -91,7 +94,7 @@ func (c *Client) Find(ctx context.Context, name string) (gale.TopologyLogs, erro
 	if err != nil {
 		return gale.TopologyLogs{}, err
 	}
-	// A topology may be named like the id of another.
+	// A match by id wins, since one topology's name may be another's id.
 	t := all[max(slices.IndexFunc(all, func(t gale.TopologyLogs) bool { return t.ID == name }), 0)]
 	if !t.Complete {
 		for _, found := range c.searchHostsCached(ctx, t.ID) {
@@ -139,7 +142,8 @@ func (c *Client) searchHostsCached(ctx context.Context, topologyID string) []gal
 	return s.workers
 }
 
-// searchHosts asks the host of each supervisor which folders it has of a topology. One that does not answer is taken to have none.
+// searchHosts asks each supervisor's host for its log directories of a topology. A host that does not answer is assumed
+// to have none.
 func (c *Client) searchHosts(ctx context.Context, topologyID string) (found []gale.LogSource) {
 	ctx, cancel := context.WithTimeout(ctx, hostSearchTimeout)
 	defer cancel()
@@ -162,7 +166,7 @@ func (c *Client) searchHosts(ctx context.Context, topologyID string) (found []ga
 			return nil
 		})
 	}
-	_ = asking.Wait() // None fails.
+	_ = asking.Wait() // No goroutine returns an error.
 	slices.SortFunc(found, func(a, b gale.LogSource) int { return cmp.Compare(a.Address(), b.Address()) })
 	return slices.Compact(found)
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// isLog tells a text from a profile or a dump. Logs are served masked, since
-// the workers of Storm and JStorm print their whole configuration at each start.
+// isLog tells a text log from a profile or a dump. Logs are served with their secrets masked, since stock workers print
+// their whole configuration at each start.
 func isLog(name string) bool {
 	return strings.Contains(name, ".log") || strings.HasSuffix(name, ".out") || strings.HasSuffix(name, ".err")
 }

@@ -23,11 +23,11 @@ type Query struct {
 	Files []string `json:"files"`
 	// Worker is host:port, or empty for all.
 	Worker string `json:"worker"`
-	// Last is how many lines are wanted of each file that has no cursor.
+	// Last is the number of lines to return from the end of each file that has no cursor.
 	Last int `json:"last"`
-	// Search, if set, picks the lines that hold it. Without a cursor, it reads rotated files too.
+	// Search, if set, selects the lines that contain it. Without a cursor, rotated files are searched too.
 	Search string `json:"search"`
-	// Cursors are those of the answer before.
+	// Cursors come from the previous result, and say where to continue.
 	Cursors map[string]string `json:"cursors"`
 }
 
@@ -39,26 +39,26 @@ type Line struct {
 	Time   time.Time `json:"time,omitzero"`
 }
 
-// Result holds lines in the order of their times.
+// Result holds the lines for a [Query], sorted by time.
 type Result struct {
 	Topology gale.TopologyLogs `json:"topology"`
 	Lines    []Line            `json:"lines"`
 	Cursors  map[string]string `json:"cursors"`
-	// More says that the next query need not wait.
+	// More says that further lines are available at once.
 	More bool `json:"more"`
-	// Notes tell of lines that were left out, and Failures of hosts that did not answer.
+	// Notes describe lines that were left out, and Failures describe hosts that did not answer.
 	Notes    []string `json:"notes"`
 	Failures []string `json:"failures"`
 }
 
 const (
-	// noCursor stands for the cursor that a log viewer of an earlier release does not give after a search.
+	// noCursor takes the place of a cursor after a search on an older log viewer, which returns none.
 	noCursor = "none"
-	// donePrefix marks the cursor of a former worker's file that need not be asked for again.
+	// donePrefix marks the cursor of a former worker's file that has been read to its end.
 	donePrefix = "done:"
 )
 
-// A workerFile is one file of one worker.
+// A workerFile is one file of one worker, with the result of reading it.
 type workerFile struct {
 	worker gale.LogSource
 	file   string
@@ -70,7 +70,8 @@ func (p *workerFile) key() string { return p.worker.Address() + "/" + p.file }
 
 func (p *workerFile) isFinal() bool { return p.worker.Former && !p.worker.Recent }
 
-// Read asks all workers' hosts at once. One that fails does not keep the others' lines away.
+// Read queries all workers' hosts in parallel, and merges their lines. If a host fails, the others' lines are still
+// returned.
 func (c *Client) Read(ctx context.Context, topology string, q Query) (Result, error) {
 	t, err := c.Find(ctx, topology)
 	if err != nil {
@@ -136,7 +137,7 @@ func (c *Client) fetch(ctx context.Context, topologyID string, parts []*workerFi
 			return nil
 		})
 	}
-	_ = reading.Wait() // each part has its own error
+	_ = reading.Wait() // Each file keeps its own error.
 }
 
 func (a *Result) add(p *workerFile, searched, hasPresent bool) {
@@ -169,8 +170,8 @@ func (a *Result) add(p *workerFile, searched, hasPresent bool) {
 	a.Lines = append(a.Lines, timedLines(address, p.file, p.Chunk)...)
 }
 
-// timedLines gives a line that has no time, or an earlier one, that of the line before. So a
-// file keeps its order, and a stack trace stays whole.
+// timedLines gives each line of a chunk its time. A line without a time, or with an earlier one, gets that of the line
+// before, so that sorting keeps a file's order and its stack traces whole.
 func timedLines(worker, file string, c Chunk) (lines []Line) {
 	var last time.Time
 	for i, text := range c.Lines {

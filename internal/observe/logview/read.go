@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// maxChunk bounds the text of one answer after a cursor.
+	// maxChunk bounds the bytes of one reply that continues from a cursor.
 	maxChunk = 256 << 10
-	// maxLine is where a line is cut in two.
+	// maxLine is the length at which a line is split.
 	maxLine    = 16 << 10
 	maxMatches = 1000
 )
@@ -30,22 +30,22 @@ const (
 // Chunk is a run of whole lines.
 type Chunk struct {
 	Lines []string `json:"lines"`
-	// Times has that of each line.
+	// Times holds the time of each line.
 	Times []time.Time `json:"times"`
-	// Cursor is where to go on.
+	// Cursor says where the next read continues.
 	Cursor string `json:"cursor"`
-	// More says that the file already has more.
+	// More says that the file already has further lines.
 	More bool `json:"more"`
-	// Gap says that lines before these were rotated away, or that a search found more.
+	// Gap says that lines before these were rotated away, or that a search had more matches than it returns.
 	Gap bool `json:"gap"`
 	// Short says why there are fewer of the last lines than were asked for, although the log has more.
 	Short string `json:"short,omitempty"`
 
-	// guessed counts the last lines, whose times are only upper bounds.
+	// guessed counts the lines at the end whose times are only upper bounds.
 	guessed int
 }
 
-// add takes the scanner's line. A time stamp also bounds the times of the lines before it.
+// add appends the scanner's line. If the line has a time stamp, that also caps the guessed times before it.
 func (c *Chunk) add(s *scanner, text string) {
 	at, stamped := s.time()
 	c.Lines, c.Times = append(c.Lines, text), append(c.Times, at)
@@ -74,7 +74,8 @@ type openLog struct {
 	index logfile.Index
 }
 
-// A cursor knows its file by inode and by how it starts, since inodes are used again.
+// A cursor is a position in a log. It identifies the file by its inode and a checksum of its start, since inodes are
+// reused.
 type cursor struct {
 	inode  uint64
 	offset int64
@@ -85,13 +86,13 @@ const headSize = 64
 
 func (f openLog) cursorAt(offset int64) cursor {
 	head := make([]byte, min(offset, headSize))
-	n, _ := f.ReadAt(head, 0) // a short file gets another sum
+	n, _ := f.ReadAt(head, 0) // A truncated file gets a different checksum.
 	return cursor{f.info.Sys().(*syscall.Stat_t).Ino, offset, crc32.ChecksumIEEE(head[:n])}
 }
 
 func (c cursor) String() string { return fmt.Sprintf("%d-%d-%d", c.inode, c.offset, c.head) }
 
-// fromStart is the cursor of a file that has yet to appear.
+// fromStart is the cursor of a file that does not exist yet.
 const fromStart = "0-0-0"
 
 func parseCursor(text string) (c cursor, ok bool) {
@@ -99,7 +100,7 @@ func parseCursor(text string) (c cursor, ok bool) {
 	return c, err == nil && c.offset >= 0
 }
 
-// offsetOf returns where to go on after a cursor: there, or at the start if the file was replaced.
+// offsetOf returns the offset at which to continue: the cursor's, or 0 if the file was replaced.
 func (f openLog) offsetOf(at cursor) (offset int64, gap bool) {
 	if at.offset <= f.info.Size() && f.cursorAt(at.offset) == at {
 		return at.offset, false
@@ -131,7 +132,7 @@ func (f openLog) scan(content io.Reader, offset int64, whole bool) *scanner {
 	return s
 }
 
-// search returns the newest lines from an offset on that hold the text, in any case.
+// search returns the newest lines from an offset on that contain text, ignoring case.
 func (f openLog) search(ctx context.Context, offset int64, text string, most int) (c Chunk, err error) {
 	var content io.Reader = io.NewSectionReader(f, offset, f.info.Size()-offset)
 	rotated := strings.HasSuffix(f.Name(), ".gz")
@@ -141,7 +142,7 @@ func (f openLog) search(ctx context.Context, offset int64, text string, most int
 			return c, fmt.Errorf("%s: %w", f.Name(), err)
 		}
 	}
-	// The last line of a file that is at rest has no more to come.
+	// An unfinished last line is searched too, unless the file is still being written.
 	wanted, s := bytes.ToLower([]byte(text)), f.scan(content, offset, !rotated && time.Since(f.info.ModTime()) < time.Second)
 	for ctx.Err() == nil && s.Scan() {
 		if line, found := s.match(wanted); found {
@@ -153,14 +154,14 @@ func (f openLog) search(ctx context.Context, offset int64, text string, most int
 	return c, errors.Join(ctx.Err(), s.Err())
 }
 
-// File describes one in a worker's folder.
+// File describes a file in a worker's directory.
 type File struct {
 	Name     string    `json:"name"`
 	Bytes    int64     `json:"bytes"`
 	Modified time.Time `json:"modified"`
 }
 
-// list returns the plain files of a folder, the oldest first.
+// list returns the plain files of a directory, the oldest first.
 func list(root *os.Root, dir string) ([]File, error) {
 	entries, err := fs.ReadDir(root.FS(), dir)
 	files := []File{}

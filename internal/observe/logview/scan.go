@@ -15,39 +15,40 @@ import (
 	"github.com/gale/gale/internal/observe/logfile"
 )
 
-// stampSlack is how far a line's own time stamp may lie outside the span in which it was written.
+// stampSlack is how far a line's time stamp may lie outside the period in which the index says it was written.
 const stampSlack = 2 * time.Second
 
-// splitContext is how much of the piece before is shown with a match that begins there.
+// splitContext is how much of the previous piece is shown with a match that begins there.
 const splitContext = 1 << 10
 
-// A piece is a line, or a part of a long one.
+// A piece is a line, or a part of a line that is longer than maxLine.
 type piece struct {
-	// raw is as in the file. plain is without escapes. Neither is masked.
+	// raw is the text as in the file, and plain is the text with its escapes resolved. Neither is masked.
 	raw, plain []byte
-	// record says that the line is one of slog, and quoted that the piece begins in quotes.
+	// record says that slog wrote the line. quoted says that the piece begins within quotes.
 	record, quoted bool
 }
 
-// A scanner reads the lines of a log as their writer meant them, and knows the time of each.
+// A scanner reads a log piece by piece, resolves slog's escapes, and determines the time of each line.
 type scanner struct {
 	*bufio.Scanner
 	piece
 	// before is the piece that the present one continues, if any.
 	before piece
 	index  logfile.Index
-	// printed says that the log holds what a program prints, so that a date in it is data.
+	// printed says that the log is a program's standard output or error, so that a date in it is data and no time
+	// stamp.
 	printed bool
 	// end is the offset after the present piece.
 	end int64
-	// cut says that the line goes on in the next piece, and quotedNext that it does so in quotes.
+	// cut says that the line continues in the next piece, and quotedNext that it does so within quotes.
 	cut, quotedNext bool
 	// head is the start of the latest line that may have a time stamp, and headEnd the offset after that line.
 	head    []byte
 	headEnd int64
 }
 
-// newScanner reads from an offset on. With whole set, it leaves a last line that has no end yet.
+// newScanner reads a log from an offset on. If whole is set, it does not return a last line that lacks its line break.
 func newScanner(log io.Reader, offset int64, index logfile.Index, whole bool) *scanner {
 	s := &scanner{Scanner: bufio.NewScanner(log), index: index, end: offset}
 	s.Split(func(data []byte, atEOF bool) (int, []byte, error) {
@@ -107,7 +108,8 @@ func (s *scanner) take(line []byte, advance int) {
 	}
 }
 
-// masked returns the piece without escapes and secrets. Some secrets are known by their quotes, so both forms are masked.
+// masked returns the piece with its escapes resolved and its secrets hidden. Some secrets are recognized by their
+// quotes, so it masks both before and after unescaping.
 func (p piece) masked() string {
 	text := conf.MaskedText(string(p.raw))
 	if !p.record || !strings.Contains(text, `\`) {
@@ -117,7 +119,7 @@ func (p piece) masked() string {
 	return conf.MaskedText(string(plain))
 }
 
-// match returns what to show if a lower-case text ends in the present piece.
+// match looks for a lower-case text that ends in the present piece, and returns the masked line to show.
 func (s *scanner) match(wanted []byte) (line string, found bool) {
 	// A match within a secret would confirm a guess at it, so the masked text must match too.
 	holds := func(line string) bool { return strings.Contains(strings.ToLower(line), string(wanted)) }
@@ -140,17 +142,18 @@ func (s *scanner) match(wanted []byte) (line string, found bool) {
 	return line, holds(line)
 }
 
-// isPrinted reports whether a file, rotated or not, is written by no logging library.
+// isPrinted reports whether a file, rotated or not, holds standard output or error, and so is not written by a logging
+// library.
 func isPrinted(name string) bool {
 	return strings.HasPrefix(name, artifacts.Stdout) || strings.HasPrefix(name, artifacts.JVMStderr)
 }
 
-// time returns the present line's stamp, or that of a line which was written with it, as the head of a stack trace is.
-// Without one, it returns the latest time at which the line can have been written.
+// time returns the present line's time stamp, or that of an earlier line which was written together with it, such as
+// the first line of a stack trace. Without either, it returns the latest time at which the line can have been written.
 func (s *scanner) time() (_ time.Time, stamped bool) {
 	after, by := s.index.WrittenBetween(s.end)
 	_, headBy := s.index.WrittenBetween(s.headEnd)
-	// A date that a program prints as data, or in another time zone, is no stamp.
+	// A date that disagrees with the index is data, or is in another time zone, and is not used.
 	stamp := timeOf(string(s.head))
 	if !stamp.IsZero() && headBy.Equal(by) && stamp.After(after.Add(-stampSlack)) && stamp.Before(by.Add(stampSlack)) {
 		return stamp, true
@@ -158,13 +161,13 @@ func (s *scanner) time() (_ time.Time, stamped bool) {
 	return by, false
 }
 
-// isRecord knows the lines of slog's two handlers, which escape what they quote.
+// isRecord recognizes the lines of slog's text and JSON handlers, which escape what they quote.
 func isRecord(line []byte) bool {
 	return bytes.HasPrefix(line, []byte("time=")) && bytes.Contains(line, []byte(" level=")) ||
 		bytes.HasPrefix(line, []byte(`{"time":"`)) && bytes.Contains(line, []byte(`,"level":"`))
 }
 
-// unescape resolves the escapes within quotes. What is no escape stays as it is.
+// unescape resolves the escapes within quotes, and leaves invalid ones as they are.
 func unescape(text string, quoted bool) (plain []byte, quotedAtEnd bool) {
 	plain = make([]byte, 0, len(text))
 	for text != "" {
@@ -181,14 +184,14 @@ func unescape(text string, quoted bool) (plain []byte, quotedAtEnd bool) {
 	return plain, quoted
 }
 
-// mayHaveStamp is a quick test for most lines that timeOf knows.
+// mayHaveStamp is a quick test that accepts most of the lines that timeOf can parse.
 func mayHaveStamp(line []byte) bool {
 	const javaDate = "Mon Jan 02 15:04"
 	return bytes.HasPrefix(line, []byte("time=")) || bytes.HasPrefix(line, []byte(`{"time":"`)) ||
 		len(line) > len(javaDate) && line[len(javaDate)-3] == ':' && line[len(javaDate)] == ':'
 }
 
-// timeOf knows the starts of lines from slog, package log, Storm's Log4j and the event log.
+// timeOf parses the time stamp at the start of a line from slog, package log, Storm's Log4j or the event log.
 func timeOf(line string) time.Time {
 	line = strings.TrimPrefix(strings.TrimPrefix(line, "time="), `{"time":"`)
 	if end := strings.IndexAny(line, ` "`); end > 0 {

@@ -1,4 +1,6 @@
-// Package logview serves a host's logs over HTTP, and merges those of a topology's workers.
+// Package logview is the log viewer and its client. The daemon ([Run], server.go) serves one host's logs over HTTP,
+// with secrets masked. The [Client] finds a topology's workers, and [Client.Read] merges their lines by time, for gale
+// logs and the UI.
 package logview
 
 import (
@@ -29,7 +31,7 @@ import (
 // defaultPage is the length of a page in Storm's log viewer.
 const defaultPage = 50 << 10
 
-// Run is the log viewer, until ctx ends.
+// Run runs the log viewer daemon until ctx ends.
 func Run(ctx context.Context, cfg conf.Config) error {
 	server, permit, err := newSecurity(cfg)
 	if err != nil {
@@ -54,7 +56,7 @@ func Run(ctx context.Context, cfg conf.Config) error {
 	return web.Serve(ctx, listener, server.TLS, handler, log)
 }
 
-// AddRoutes adds the routes of the log viewer: gale's own, and those that the links in Storm's API lead to.
+// AddRoutes adds the routes of the log viewer: gale's own, and those that the links in Storm's REST API lead to.
 func AddRoutes(mux web.Mux, cfg conf.Config, permit Permit) {
 	workers := logDir{dir: artifacts.Root(cfg), allows: func(name string) bool { return strings.Count(name, "/") == 2 }, permit: permit}
 	daemons := logDir{dir: conf.StormLogDir.Get(cfg), allows: regexp.MustCompile(`^[^/]+\.log(\.[^/]+)?$`).MatchString, permit: permit}
@@ -74,12 +76,12 @@ func AddRoutes(mux web.Mux, cfg conf.Config, permit Permit) {
 	}
 }
 
-// A logDir serves the files below it that it allows. No path or link leads out of it.
+// A logDir serves the files below dir that allows accepts. No path or link can lead out of it.
 type logDir struct {
 	dir    string
 	allows func(name string) bool
 	permit Permit
-	// request is the context of the one who asks.
+	// request is the context of the request being served, which carries the caller.
 	request context.Context
 }
 
@@ -95,14 +97,14 @@ func (d logDir) open(name string) (*os.File, fs.FileInfo, error) {
 		return nil, nil, err
 	}
 	defer root.Close()
-	// Opening a pipe would otherwise wait for its writer.
+	// Without O_NONBLOCK, opening a pipe would wait for its writer.
 	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, nil, err
 	}
 	info, err := f.Stat()
 	if err == nil && d.permit != nil {
-		// A worker's link could lead to the log of another user's.
+		// A worker could have made a link to another user's log.
 		if own, _ := root.Lstat(name); !os.SameFile(info, own) {
 			err = errors.New("it is a link, or was replaced just now")
 		}
@@ -179,7 +181,8 @@ func (d logDir) lines(r *http.Request) (any, error) {
 	return d.searchRotated(r.Context(), name, text, most, found)
 }
 
-// tail also says if the lines that are missing lie in rotated files, which would take long to unpack.
+// tail returns a log's last lines. It says so if the missing ones are in rotated files, which it does not read because
+// they take long to unpack.
 func (d logDir) tail(name string, log openLog, lines int, maxBytes int64) (Chunk, error) {
 	c, found, err := log.tail(lines, maxBytes)
 	if err != nil || found == lines || c.Short != "" {
@@ -206,7 +209,7 @@ func (d logDir) searchRotated(ctx context.Context, name, text string, most int, 
 		}
 		log, err := d.openLog(path.Join(path.Dir(name), file.Name))
 		if err != nil {
-			continue // it was rotated meanwhile
+			continue // The file was rotated meanwhile.
 		}
 		older, err := log.search(ctx, 0, text, most-len(found.Lines))
 		if err := errors.Join(err, log.Close()); err != nil {
@@ -246,7 +249,7 @@ func (d logDir) page(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	// A secret's name may lie before the page.
 	before := min(start, maxLine)
-	_ = copyMasked(w, io.NewSectionReader(f, start-before, max(info.Size()-start+before, 0)), before, before+length) // the client has gone
+	_ = copyMasked(w, io.NewSectionReader(f, start-before, max(info.Size()-start+before, 0)), before, before+length) // An error means that the client has gone.
 }
 
 func (d logDir) download(w http.ResponseWriter, r *http.Request) { d.send(w, r, r.FormValue("file")) }
@@ -262,11 +265,11 @@ func (d logDir) send(w http.ResponseWriter, r *http.Request, name string) {
 	if !isLog(info.Name()) {
 		http.ServeContent(w, r, "", info.ModTime(), f)
 	} else if copyMaskedFile(w, io.LimitReader(f, info.Size()), info.Name()) != nil {
-		panic(http.ErrAbortHandler) // The client must not take a part for the whole.
+		panic(http.ErrAbortHandler) // The client must not mistake a partial download for a whole one.
 	}
 }
 
-// SetAttachmentHeaders makes a browser save the reply as a file, and never show it.
+// SetAttachmentHeaders makes a browser save the reply as a file, and never display it.
 func SetAttachmentHeaders(w http.ResponseWriter, name string) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))

@@ -9,13 +9,15 @@ import (
 
 // The limits of a read of the last lines.
 const (
-	// maxTail bounds the text of one file, and maxTails that of all files together, as long as each gets maxChunk.
+	// maxTail bounds the bytes from one file. maxTails bounds those from all files together, but each file gets at
+	// least maxChunk.
 	maxTail      = 8 << 20
 	maxTails     = 64 << 20
 	maxTailLines = 100_000
 )
 
-// tail returns the last lines, as far as they lie in the last room bytes. The pieces of a long line count as one.
+// tail returns the last lines, as far as they lie in the last maxBytes of the file. The pieces of a long line count as
+// one line.
 func (f openLog) tail(lines int, maxBytes int64) (c Chunk, found int, err error) {
 	limit := max(f.info.Size()-maxBytes, 0)
 	start, found, err := f.startOfLast(min(lines, maxTailLines), limit)

@@ -8,8 +8,8 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// Values are those of a task, or of several. Counts start with each worker. Rates, which are
-// per second, shares and latencies are of the time since the reading before.
+// Values are the metrics of a task, or their sum over several tasks. Counters start when the worker does. Rates (per
+// second), shares and latencies cover the time since the previous report.
 type Values struct {
 	Emitted  int64 `json:"emitted"`
 	Executed int64 `json:"executed"`
@@ -20,7 +20,7 @@ type Values struct {
 	Restarts int64 `json:"restarts"`
 	Queued   int64 `json:"queued"`
 	Unacked  int64 `json:"unacked"`
-	// HasCounts says that the counts and rates are known, since a task has reported some.
+	// HasCounts says that the counters and rates are known, because some task has reported them.
 	HasCounts bool `json:"hasCounts"`
 	// HasLoad says that Queued, Unacked and Backpressure are known. Stock workers do not report them.
 	HasLoad bool `json:"hasLoad"`
@@ -29,8 +29,8 @@ type Values struct {
 	ExecuteRate float64 `json:"executeRate"`
 	AckRate     float64 `json:"ackRate"`
 	FailRate    float64 `json:"failRate"`
-	// Busy and Backpressure are shares of the time, in the task that has the largest. A spout is never busy,
-	// since its work cannot be told from its wait for input.
+	// Busy and Backpressure are shares of time, each taken from the task that has the largest. A spout's Busy is always
+	// 0, since its work cannot be told from its wait for input.
 	Busy         float64 `json:"busy"`
 	Backpressure float64 `json:"backpressure"`
 	// The latencies are 0 when there is no sample.
@@ -39,33 +39,35 @@ type Values struct {
 	P99Ms  float64 `json:"p99Ms"`
 	// ProcessMs is a bolt's mean time from Execute to the ack. It is 0 when the bolt has acked nothing.
 	ProcessMs float64 `json:"processMs"`
-	// RecentInputs weighs a task among those of its bolt. See [stats.RecentInputs].
+	// RecentInputs is the task's weight among the tasks of its bolt. See [stats.RecentInputs].
 	RecentInputs float64 `json:"recentInputs,omitempty"`
 
 	// Lag is nil unless a spout reports its partitions.
 	Lag *int64 `json:"lag,omitempty"`
-	// WatermarkMillis is the earliest of the tasks.
+	// WatermarkMillis is the earliest watermark of the tasks.
 	WatermarkMillis *int64 `json:"watermarkMillis,omitempty"`
-	// UserMetrics are the user's own, summed over the tasks.
+	// UserMetrics are the metrics that the components' own code reports, summed over the tasks.
 	UserMetrics map[string]Metric `json:"metrics,omitempty"`
 	// Inputs are the rates of execution, by source component.
 	Inputs map[string]float64 `json:"inputs,omitempty"`
 
 	latency gale.Histogram
-	// boltAckRate stands in for AckRate in the share of failures, where those are a bolt's and the spouts hear no acks.
+	// boltAckRate replaces AckRate in FailShare when tuples are not tracked, so that the failures are a bolt's and the
+	// spouts get no acks.
 	boltAckRate float64
 }
 
-// Metric is a user's number, with its change per second.
+// Metric is the value of a user's metric, with its change per second.
 type Metric struct {
 	Value float64 `json:"value"`
 	Rate  float64 `json:"rate"`
 }
 
-// HasBusy reports whether Busy is known. A stock worker times only the calls that have returned, so a bolt that hangs there has none.
+// HasBusy reports whether Busy is known. A stock worker times only the calls that have returned, so it is unknown for a
+// bolt that hangs there.
 func (f Values) HasBusy() bool { return f.HasCounts && (f.HasLoad || f.Busy > 0) }
 
-// FailShare returns the share of failures among the tuples that were settled.
+// FailShare returns the share of failures among the tuples that were acked or failed.
 func (f Values) FailShare() float64 {
 	if f.FailRate == 0 {
 		return 0
@@ -73,7 +75,7 @@ func (f Values) FailShare() float64 {
 	return f.FailRate / (f.FailRate + f.AckRate + f.boltAckRate)
 }
 
-// add leaves the latencies to [Figures.rank].
+// add adds the values of another task. Call computeLatencies after the last one.
 func (f *Values) add(more Values) {
 	f.Emitted += more.Emitted
 	f.Executed += more.Executed
@@ -97,7 +99,7 @@ func (f *Values) add(more Values) {
 	f.addLoad(more)
 }
 
-// addLoad adds what makes sense across components.
+// addLoad adds only the values whose sum makes sense across components.
 func (f *Values) addLoad(more Values) {
 	f.Restarts += more.Restarts
 	f.Queued += more.Queued
@@ -116,7 +118,7 @@ func (f *Values) addLoad(more Values) {
 	}
 }
 
-// putUserMetric leaves out what JSON cannot hold.
+// putUserMetric stores a metric. It leaves out NaN and infinities, which JSON cannot hold.
 func (f *Values) putUserMetric(name string, m Metric) {
 	if math.IsNaN(m.Rate) || math.IsInf(m.Rate, 0) {
 		m.Rate = 0
@@ -138,7 +140,7 @@ func (f *Values) computeLatencies() {
 	f.P50Ms, f.P99Ms = float64(stats.Quantile(f.latency, 0.5))/1e6, float64(stats.Quantile(f.latency, 0.99))/1e6
 }
 
-// lag returns how far a spout task is behind its source, or nil if it does not tell.
+// lag returns how many records a spout task is behind its source, or nil if it does not report partitions.
 func lag(t gale.TaskStats) *int64 {
 	if t.Source == nil {
 		return nil
@@ -159,7 +161,7 @@ func counts(t gale.TaskStats) Values {
 	}
 }
 
-// valuesBetween returns a task's figures over the seconds from one report to another.
+// valuesBetween returns a task's metrics over the secs seconds between two reports.
 func valuesBetween(before, now gale.TaskStats, secs float64, spout bool) Values {
 	f, old := counts(now), counts(before)
 	secs = max(secs, 1e-3)
@@ -205,7 +207,7 @@ func processedSince(before, now *gale.Durations) *gale.Durations {
 	return &gale.Durations{Count: max(now.Count-before.Count, 0), SumMicros: max(now.SumMicros-before.SumMicros, 0)}
 }
 
-// histogramSince returns the samples that now has beyond before.
+// histogramSince returns the samples that were added between before and now.
 func histogramSince(before, now gale.Histogram) gale.Histogram {
 	negated := gale.Histogram{Count: -before.Count, SumNanos: -before.SumNanos}
 	for _, b := range before.Buckets {

@@ -9,7 +9,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// health returns Nimbus's judgement. Storm's Nimbus has none, so then the meter's own readings are judged by the same rules.
+// health returns the health that Nimbus reports. Storm's Nimbus reports none, so then the meter applies the same rules
+// itself.
 func (m *Meter) health(s Counters, now time.Time) gale.Health {
 	if s.Health != nil {
 		return *s.Health
@@ -27,7 +28,7 @@ func (m *Meter) health(s Counters, now time.Time) gale.Health {
 			seen.StatsAt, seen.AliveAt = m.workers[w.Address()].seen, m.workers[w.Address()].seen
 		}
 		if o.Stock {
-			// Storm's Nimbus does not tell of heartbeats, but it moves a worker that sends none.
+			// Storm's Nimbus does not report heartbeats, but it reassigns a worker that sends none.
 			seen.AliveAt = now
 		}
 		o.Workers = append(o.Workers, seen)
@@ -36,7 +37,7 @@ func (m *Meter) health(s Counters, now time.Time) gale.Health {
 	return gale.Health{Condition: m.tracker.Evaluate(), History: m.tracker.Record.History, WantedWorkers: int32(len(s.Workers))}
 }
 
-// addHealth puts the counts since the submit in place of those that start anew with each worker.
+// addHealth adds the condition, and replaces the counters that restart with each worker by those since the submit.
 func (r *TopologyMetrics) addHealth(h gale.Health) {
 	r.Condition, r.WantedWorkers = h.Condition, int(h.WantedWorkers)
 	r.Condition.Problems = append([]gale.Problem{}, h.Condition.Problems...)

@@ -17,7 +17,7 @@ const (
 	stockStaleAfter  = 3 * time.Minute
 )
 
-// TopologyMetrics is a topology's state. Nothing in it is ever changed.
+// TopologyMetrics holds a topology's metrics and health at one time. It must not be modified.
 type TopologyMetrics struct {
 	ID         string `json:"id"`
 	Name       string `json:"name"`
@@ -25,13 +25,13 @@ type TopologyMetrics struct {
 	Scheduling string `json:"scheduling,omitempty"`
 	UptimeSecs int32  `json:"uptimeSecs"`
 	Tasks      int32  `json:"tasks"`
-	// Figures are the spouts', but with the load, restarts, watermark and metrics of all components.
+	// Values are those of the spouts, except that the load, restarts, watermark and user metrics cover all components.
 	Values
 	Condition gale.Condition `json:"condition"`
 	// WorkerExits, and the restarts and rollbacks of the topology and its components, count from the submit.
 	WorkerExits int64         `json:"workerExits"`
 	Workers     []WorkerState `json:"workers"`
-	// WantedWorkers is more than there are, if the topology cannot be placed as it asks.
+	// WantedWorkers exceeds the number of Workers if the topology has fewer slots than it asks for.
 	WantedWorkers int `json:"wantedWorkers"`
 	// Events are the latest few, oldest first.
 	Events []gale.Event `json:"-"`
@@ -40,7 +40,7 @@ type TopologyMetrics struct {
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
 }
 
-// WorkerState says whether a worker is heard from.
+// WorkerState says whether a worker is reporting.
 type WorkerState struct {
 	Host       string `json:"host"`
 	Port       int32  `json:"port"`
@@ -48,11 +48,11 @@ type WorkerState struct {
 	UptimeSecs int32  `json:"uptimeSecs"`
 	Executors  int    `json:"executors"`
 	Dropped    int64  `json:"dropped"`
-	// AgeSecs is that of its figures, and nil if it has sent none.
+	// AgeSecs is the age of the worker's metrics, and nil if it has sent none.
 	AgeSecs *float64 `json:"ageSecs"`
 }
 
-// Component is a spout or a bolt.
+// Component holds the metrics of a spout or a bolt.
 type Component struct {
 	ID    string        `json:"id"`
 	Spout bool          `json:"spout"`
@@ -61,7 +61,7 @@ type Component struct {
 	Tasks []Task `json:"tasks,omitempty"`
 }
 
-// Task is one that has reported.
+// Task holds the metrics of a task that has reported.
 type Task struct {
 	ID     int32  `json:"id"`
 	Worker string `json:"worker"`
@@ -69,7 +69,7 @@ type Task struct {
 	HotKeys []gale.HotKey `json:"hotKeys,omitempty"`
 }
 
-// Checkpoint describes the last one. Before the first, ID is 0 and the age is that of the coordinator.
+// Checkpoint describes the last checkpoint. Before the first one, ID is 0 and the age is that of the coordinator.
 type Checkpoint struct {
 	ID             int64   `json:"id"`
 	AgeSecs        float64 `json:"ageSecs"`
@@ -79,7 +79,7 @@ type Checkpoint struct {
 	Rollbacks      int64   `json:"rollbacks"`
 }
 
-// MissingWorkers counts those that do not report. A topology that has no slot lacks one.
+// MissingWorkers counts the workers that do not report. A topology without any slot counts as missing one.
 func (r TopologyMetrics) MissingWorkers() (missing int) {
 	if len(r.Workers) == 0 {
 		return 1
@@ -92,7 +92,7 @@ func (r TopologyMetrics) MissingWorkers() (missing int) {
 	return missing
 }
 
-// Component returns the one with this id, or nil.
+// Component returns the component with this id, or nil.
 func (r TopologyMetrics) Component(id string) *Component {
 	if at := slices.IndexFunc(r.Components, func(c Component) bool { return c.ID == id }); at >= 0 {
 		return &r.Components[at]
@@ -100,13 +100,14 @@ func (r TopologyMetrics) Component(id string) *Component {
 	return nil
 }
 
-// Meter follows one topology. Rates go by each worker's own clock, since a poll may
-// see the same report twice or miss one. The first are those since the worker started.
+// Meter turns the successive counters of one topology into rates. It divides by each worker's own uptime and not by the
+// time between polls, since a poll may see the same report twice or miss one. The first rates cover the time since the
+// worker started, unless Nimbus has an earlier report.
 type Meter struct {
 	workers map[string]sample
-	// checkpoint outlasts its coordinator, so that the age still grows while that is gone.
+	// checkpoint is kept when the coordinator stops reporting, so that its age keeps growing.
 	checkpoint *gale.CheckpointStats
-	// tracker judges the topology if Nimbus does not.
+	// tracker evaluates the topology's health if Nimbus does not.
 	tracker topologyhealth.Tracker
 }
 
@@ -116,7 +117,7 @@ type sample struct {
 	tasks []Values
 }
 
-// Measure takes the next snapshot.
+// Measure takes the topology's latest counters, and returns its metrics.
 func (m *Meter) Measure(s Counters, now time.Time) TopologyMetrics {
 	r := TopologyMetrics{ID: s.ID, Name: s.Name, Status: s.Status, Scheduling: s.SchedStatus, UptimeSecs: s.UptimeSecs, Tasks: s.NumTasks, Workers: []WorkerState{}}
 	byID := map[string]*Component{}
@@ -166,8 +167,8 @@ func (m *Meter) Measure(s Counters, now time.Time) TopologyMetrics {
 	return r
 }
 
-// addBoltFailures shows those of the bolt that has most, where no spout hears of them:
-// with checkpoints a bolt may retry a tuple itself, and an untracked tuple has no spout to tell.
+// addBoltFailures shows the failures of the bolt that has the most, in the cases where no spout learns of them: with
+// checkpoints a bolt may retry a tuple itself, and an untracked tuple has no spout to tell.
 func (r *TopologyMetrics) addBoltFailures() {
 	untracked := r.Acked+r.Failed == 0
 	for _, c := range r.Components {
@@ -193,7 +194,7 @@ func (m *Meter) recordCheckpoint(worker *gale.WorkerStats, now time.Time) {
 	}
 }
 
-// reportTiming returns the seconds that a worker has run, and how long its next report may take.
+// reportTiming returns a worker's uptime in seconds, and the age at which its report is stale.
 func reportTiming(s *gale.WorkerStats) (float64, time.Duration) {
 	staleAfter := stockStaleAfter
 	if len(s.Tasks) > 0 && s.Tasks[0].Load != nil {
@@ -202,7 +203,7 @@ func reportTiming(s *gale.WorkerStats) (float64, time.Duration) {
 	return stats.Uptime(s).Seconds(), staleAfter
 }
 
-// next takes a report that was new at reportedAt.
+// next returns the sample that follows s, for a report that first arrived at reportedAt.
 func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout func(string) bool) (_ sample, reporting bool) {
 	secs, staleAfter := reportTiming(stats)
 	earlier := s.stats
@@ -216,7 +217,7 @@ func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout
 		case secs < then:
 			earlier = nil // The worker was restarted.
 		case earlier.NoCounters:
-			// The first counts after a gap are those of a minute, however late the last heartbeat was.
+			// The first counters after a gap cover one minute, however recent the last heartbeat was.
 			secs = min(secs, time.Minute.Seconds())
 		default:
 			secs -= then
@@ -243,7 +244,7 @@ func (s sample) next(stats *gale.WorkerStats, reportedAt, now time.Time, isSpout
 	return next, reporting
 }
 
-// topologicalOrder orders the components so that each follows those that feed it, but for cycles.
+// topologicalOrder sorts the components so that each follows those that feed it, as far as cycles allow.
 func topologicalOrder(graph *model.Topology) (ordered []model.Component) {
 	waiting := map[string]model.Component{}
 	for _, c := range graph.Components {
@@ -269,7 +270,7 @@ func topologicalOrder(graph *model.Topology) (ordered []model.Component) {
 	return ordered
 }
 
-// Skew returns the rate of the task that handles most, over the mean of all. It is 0 at rest.
+// Skew returns the rate of the busiest task divided by the mean rate of all tasks, or 0 if there is no traffic.
 func (c Component) Skew() float64 {
 	var most, sum float64
 	for _, t := range c.Tasks {

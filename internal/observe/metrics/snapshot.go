@@ -1,4 +1,8 @@
-// Package metrics reads a topology's counts from Nimbus, and turns successive readings into rates.
+// Package metrics reads a topology's counters from Nimbus and computes rates, latencies and load from them, for the CLI
+// and the UI.
+//
+// A [Reader] fetches [Counters], and a [Meter] turns successive ones into [TopologyMetrics]. A [Poller] does both for a
+// whole cluster.
 package metrics
 
 import (
@@ -20,17 +24,17 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Counters is a topology's counts at one time. Nothing in it is ever changed.
+// Counters holds a topology's raw reports at one time. It must not be modified.
 type Counters struct {
 	storm.TopologySummary
 	// Graph is empty while Nimbus lacks the topology's code.
 	Graph   *model.Topology
 	Workers []Worker
-	// Health is nil if Nimbus does not judge its topologies, as Storm's does not.
+	// Health is nil if Nimbus does not evaluate it, as Storm's does not.
 	Health *gale.Health
-	// Errors has the last one of each component, and is set only where Health is nil.
+	// Errors holds the last error of each component. It is set only if Health is nil.
 	Errors map[string]storm.ErrorInfo
-	// Conf is set only where Health is nil too.
+	// Conf is set only if Health is nil.
 	Conf conf.Config
 }
 
@@ -40,7 +44,7 @@ type Worker struct {
 	Port      int32
 	Executors []storm.ExecutorSummary
 	Stats     *gale.WorkerStats
-	// Age is that of Stats, and Previous the report before them, if Nimbus tells.
+	// Age is the age of Stats, and Previous is the report before it, if Nimbus provides them.
 	Age      time.Duration
 	Previous *gale.WorkerStats
 }
@@ -48,7 +52,8 @@ type Worker struct {
 // Address returns host:port.
 func (w Worker) Address() string { return net.JoinHostPort(w.Host, strconv.Itoa(int(w.Port))) }
 
-// Reader takes snapshots of a cluster. It asks for a topology's layout only when that may have changed.
+// Reader fetches the counters of a cluster's topologies. It caches each topology's graph and placement until its
+// workers change.
 type Reader struct {
 	Nimbus thrift.Caller
 	caches map[string]topologyCache
@@ -61,7 +66,7 @@ type topologyCache struct {
 	conf      conf.Config
 }
 
-// Read returns the cluster, and a snapshot of each named topology or else of all, sorted by name.
+// Read returns the cluster's summary, and the counters of the named topologies or else of all, sorted by name.
 func (r *Reader) Read(ctx context.Context, names ...string) (storm.ClusterSummary, []Counters, error) {
 	cluster, err := storm.GetClusterInfo.Call(ctx, r.Nimbus, thrift.Void{})
 	if err != nil {
@@ -142,7 +147,7 @@ func (cache *topologyCache) workers(ctx context.Context, nimbus thrift.Caller, s
 	return attachReports(cache.executors, reports), nil
 }
 
-// graphOf does not fail, since a topology whose code is lost must still be seen.
+// graphOf returns an empty graph on an error, since a topology whose code is lost must still be listed.
 func graphOf(ctx context.Context, nimbus thrift.Caller, id string) *model.Topology {
 	if code, err := storm.GetUserTopology.Call(ctx, nimbus, storm.IDArgs{ID: id}); err == nil {
 		if graph, err := stormwire.ToModel(&code); err == nil {
@@ -152,7 +157,7 @@ func graphOf(ctx context.Context, nimbus thrift.Caller, id string) *model.Topolo
 	return &model.Topology{}
 }
 
-// GroupByWorker groups executors by their worker, in the order of host and port.
+// GroupByWorker groups executors by their worker, sorted by host and port.
 func GroupByWorker(executors []storm.ExecutorSummary) (workers []Worker) {
 	executors = slices.Clone(executors)
 	slices.SortStableFunc(executors, func(a, b storm.ExecutorSummary) int {
@@ -168,7 +173,8 @@ func GroupByWorker(executors []storm.ExecutorSummary) (workers []Worker) {
 	return workers
 }
 
-// attachReports gives each worker its report. A report names no host, so its tasks tell.
+// attachReports groups executors by worker, and gives each worker its report. A report names no host, so it is matched
+// by its tasks.
 func attachReports(executors []storm.ExecutorSummary, reports []gale.WorkerReport) []Worker {
 	byTask, taskless := map[int32]*gale.WorkerStats{}, map[int32][]*gale.WorkerStats{}
 	reportOf := map[*gale.WorkerStats]gale.WorkerReport{}
@@ -198,7 +204,7 @@ func attachReports(executors []storm.ExecutorSummary, reports []gale.WorkerRepor
 	return workers
 }
 
-// fromExecutors serves where Nimbus is Storm's, and so has no reports.
+// fromExecutors builds a report from executor summaries, for Storm's Nimbus, which has no workers' reports.
 func fromExecutors(executors []storm.ExecutorSummary) *gale.WorkerStats {
 	beat := storm.ClusterWorkerHeartbeat{ExecutorStats: map[storm.ExecutorInfo]storm.ExecutorStats{}}
 	var tasks []model.ComponentTasks

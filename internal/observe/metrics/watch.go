@@ -12,13 +12,13 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Poller is a reader with a meter for each topology.
+// Poller combines a [Reader] with a [Meter] for each topology.
 type Poller struct {
 	Reader
 	meters map[string]*Meter
 }
 
-// Poll returns the cluster, and a reading of each named topology or else of all.
+// Poll returns the cluster's summary, and the metrics of the named topologies or else of all.
 func (w *Poller) Poll(ctx context.Context, names ...string) (_ storm.ClusterSummary, topologies []TopologyMetrics, _ error) {
 	cluster, all, err := w.Read(ctx, names...)
 	if err != nil {
@@ -34,15 +34,17 @@ func (w *Poller) Poll(ctx context.Context, names ...string) (_ storm.ClusterSumm
 }
 
 const (
-	// reportDelay is how long a worker's counts can take to reach Nimbus, which also makes them seem that much newer.
+	// reportDelay is how long a worker's counters can take to reach Nimbus, and so how much newer than they are they
+	// can seem.
 	reportDelay = 2 * time.Second
-	// MaxConfirmWait bounds the wait of [Watch.Confirm] beyond its window. A stall is a warning by then, under the default time-out.
+	// MaxConfirmWait bounds how long [Poller.PollUntilConfirmed] waits beyond its interval. With the default message
+	// time-out, a stall has become a warning by then.
 	MaxConfirmWait  = 15 * time.Second
 	confirmInterval = 500 * time.Millisecond
 )
 
-// PollUntilConfirmed is like [Watch.Next] after window. It then goes on until each topology that seems to work has
-// made progress, or been idle, since the call began. So a fault that has only just begun is not taken for health.
+// PollUntilConfirmed polls for at least interval. It goes on until each topology that seems healthy has made progress,
+// or been idle, since the call began. So a topology that has only just stalled is not reported as healthy.
 func (w *Poller) PollUntilConfirmed(ctx context.Context, interval time.Duration, names ...string) (storm.ClusterSummary, []TopologyMetrics, error) {
 	began := time.Now()
 	for wait := interval; ; wait = confirmInterval {

@@ -10,7 +10,7 @@ import (
 
 var started = time.Now()
 
-// Process adds this process's figures, under the names that Prometheus's clients share.
+// Process adds the metrics of this process, under the names that Prometheus's client libraries use.
 func (p *Page) Process() {
 	p.Gauge("process_start_time_seconds", "Unix time at which the process started.", nil, float64(started.Unix()))
 	p.Gauge("go_goroutines", "Goroutines that exist.", nil, float64(runtime.NumGoroutine()))
@@ -26,7 +26,7 @@ func (p *Page) Process() {
 		p.Gauge("process_open_fds", "Open file descriptors.", nil, float64(len(open)))
 	}
 	var size, resident int
-	text, _ := os.ReadFile("/proc/self/statm") // only Linux has it
+	text, _ := os.ReadFile("/proc/self/statm") // Only Linux has this file.
 	if _, err := fmt.Sscan(string(text), &size, &resident); err == nil {
 		p.Gauge("process_resident_memory_bytes", "Resident memory.", nil, float64(resident*os.Getpagesize()))
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// ContentType is that of a page.
+// ContentType is the media type of a [Page].
 const ContentType = "text/plain; version=0.0.4; charset=utf-8"
 
 // Page collects samples in any order, and writes them by family.
@@ -19,10 +19,10 @@ type Page struct {
 	byName   map[string]*bytes.Buffer
 }
 
-// Labels are names and values in turn.
+// Labels holds label names and values alternately.
 type Labels []string
 
-// With returns the labels and some more.
+// With returns a copy of the labels with more appended.
 func (l Labels) With(more ...string) Labels { return append(l[:len(l):len(l)], more...) }
 
 var escape = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
@@ -77,7 +77,7 @@ func (p *Page) Counter(name, help string, labels Labels, value float64) {
 // Bucket counts all samples up to a bound.
 type Bucket struct{ Upper, Count float64 }
 
-// Histogram adds buckets in rising order, and the one that has no bound.
+// Histogram adds a histogram. The buckets must be in rising order; the +Inf bucket is added from count.
 func (p *Page) Histogram(name, help string, labels Labels, buckets []Bucket, count, sum float64) {
 	out := p.family(name, "histogram", help)
 	for _, b := range buckets {

@@ -11,7 +11,7 @@ import (
 // Counts are summed over streams. Acked and Failed count a spout's trees, or a bolt's tuples. Failed excludes TimedOut.
 type Counts struct{ Emitted, Executed, Acked, Failed, TimedOut int64 }
 
-// CountsOf sums some tasks, without Storm's own streams, which Java workers report.
+// CountsOf sums the counters of some tasks. It leaves out Storm's system streams, which stock workers report.
 func CountsOf(tasks ...gale.TaskStats) (c Counts) {
 	for _, t := range tasks {
 		for _, out := range t.Outputs {
@@ -35,7 +35,8 @@ func CountsOf(tasks ...gale.TaskStats) (c Counts) {
 	return c
 }
 
-// Uptime returns how long a worker had run at a report. A supervisor repeats the last report of a worker that hangs, and this tells a new one.
+// Uptime returns how long a worker had run at a report, as precisely as it is known. It also tells a new report from a
+// repeated one: a supervisor repeats the last report of a worker that hangs.
 func Uptime(w *gale.WorkerStats) time.Duration {
 	if len(w.Tasks) > 0 && w.Tasks[0].Load != nil {
 		return time.Duration(w.Tasks[0].Load.ElapsedNanos)
@@ -43,8 +44,9 @@ func Uptime(w *gale.WorkerStats) time.Duration {
 	return time.Duration(w.UptimeSecs) * time.Second
 }
 
-// RecentInputs returns a task's weight among those of its bolt, by which a hot key's share of the task becomes one of the bolt.
-// The rate of execution is no such weight: while the senders wait, only the tasks with a backlog have one.
+// RecentInputs returns a task's weight among the tasks of its bolt. It converts a hot key's share of the task into a
+// share of the bolt. The execute rate would not do, because under backpressure only the tasks with a backlog execute
+// anything.
 func RecentInputs(t gale.TaskStats) float64 {
 	if t.RecentInputs != nil {
 		return *t.RecentInputs
@@ -52,10 +54,10 @@ func RecentInputs(t gale.TaskStats) float64 {
 	return float64(CountsOf(t).Executed + t.Queued)
 }
 
-// maxStreams bounds the inputs, and the outputs, that [Accumulate] keeps of a task.
+// maxStreams bounds the inputs, and the outputs, that [Accumulate] keeps for a task.
 const maxStreams = 1000
 
-// Accumulate returns a stock task's running totals, with what it has done since. It changes neither argument.
+// Accumulate adds a stock task's latest increments to its running totals. It modifies neither argument.
 func Accumulate(total, more gale.TaskStats) gale.TaskStats {
 	total.Outputs, total.Inputs, total.Latency = slices.Clone(total.Outputs), slices.Clone(total.Inputs), Merge(total.Latency, more.Latency)
 	for _, out := range more.Outputs {

@@ -8,11 +8,10 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// Executors sums a worker's tasks into Storm's figures for each of its
-// executors, in the window [storm.AllTime]. isSpout tells components apart.
+// Executors sums a worker's tasks into Storm's statistics for each executor, in the window [storm.AllTime].
 //
-// Storm has a latency for each stream. A worker samples one for each task,
-// which therefore stands for all of its streams.
+// Storm has a latency for each stream. A native worker samples one for each task, which is reported for all of the
+// task's streams.
 func Executors(worker gale.WorkerStats, executors []model.Executor, isSpout func(component string) bool) map[storm.ExecutorInfo]storm.ExecutorStats {
 	spouts := map[int32]bool{}
 	for _, task := range worker.Tasks {
@@ -49,7 +48,7 @@ func sum(tasks []*gale.TaskStats, spout bool) storm.ExecutorStats {
 			transferred[out.Stream] += out.Transferred
 		}
 	}
-	// The rate is the factor by which Storm's sampled counts were scaled. Ours are exact.
+	// Rate is the factor by which Storm has scaled its sampled counters. gale's counters are exact.
 	s := storm.ExecutorStats{Emitted: allTime(emitted), Transferred: allTime(transferred), Rate: 1}
 	if millis := float64(Mean(latency)) / float64(time.Millisecond); spout {
 		s.Specific.Spout = sumSpout(tasks, millis)
@@ -104,7 +103,8 @@ func meanProcessMs(tasks []*gale.TaskStats) float64 {
 	return sum / float64(max(all, 1))
 }
 
-// allTime returns no window while there is no stream, as Storm does. Its clients expect a stream in each window that is there.
+// allTime puts values into the all-time window. Like Storm, it leaves an empty window out, since Storm's clients expect
+// a stream in each window.
 func allTime[K comparable, V any](values map[K]V) map[string]map[K]V {
 	if len(values) == 0 {
 		return map[string]map[K]V{}

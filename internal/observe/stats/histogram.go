@@ -1,4 +1,6 @@
-// Package stats turns workers' figures into what people and Storm's tools read.
+// Package stats does the arithmetic on workers' counters: sums, histograms, and conversion between gale's reports and
+// Storm's executor statistics. [Series] derives Storm's windows of ten minutes, three hours and a day. For rates, see
+// package metrics.
 package stats
 
 import (

@@ -6,8 +6,8 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// ProcessMs returns a bolt's mean time from Execute to the ack, over acked tuples.
-// Those that it has not kept were acked when Execute returned, so they count with the mean of latency.
+// ProcessMs returns a bolt's process latency: the mean time from Execute to the ack. Tuples that the bolt did not keep
+// were acked when Execute returned, so they count with the mean execute latency.
 func ProcessMs(kept *gale.Durations, acked int64, latency gale.Histogram) float64 {
 	executeMs := float64(Mean(latency)) / float64(time.Millisecond)
 	if kept == nil {

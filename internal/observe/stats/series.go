@@ -11,14 +11,14 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// windowSecs are Storm's windows, other than [storm.AllTime].
+// windowSecs are the lengths of Storm's statistics windows, other than [storm.AllTime].
 var windowSecs = [...]int32{600, 10800, 86400}
 
 // TenMinutes names the shortest window.
 const TenMinutes = "600"
 
-// stepsPerWindow trades memory for the error at a window's far end, where the
-// counts of one step are shared out by time.
+// stepsPerWindow is the number of samples kept for each window. More would cost memory, and reduce the error at the
+// window's start, which is interpolated between two samples.
 const stepsPerWindow = 10
 
 // Windows returns Storm's names of all windows.
@@ -30,12 +30,12 @@ func Windows() []string {
 	return names
 }
 
-// Series is the recent past of one worker's figures. Its only clock is the
-// worker's uptime. The zero value is empty, and a copy is a snapshot.
+// Series holds past samples of one worker's counters, from which Storm's windows are computed. It measures time only by
+// the worker's uptime. The zero value is empty, and a copy is a snapshot.
 type Series struct {
 	// Latest is nil before the first [Series.Add].
 	Latest *gale.WorkerStats
-	// rows says what the rows of a sample count. New ones are appended.
+	// rows says what each row of a sample counts. New rows are only appended, so that older samples stay valid.
 	rows    []rowKey
 	samples [len(windowSecs)][]sample
 }
@@ -57,13 +57,13 @@ const (
 
 type row [5]int64
 
-// A sample holds its rows as varints, since Nimbus keeps some thirty for every task of the cluster.
+// A sample holds its rows as varints, since Nimbus keeps about thirty samples for every task of the cluster.
 type sample struct {
 	uptime int32
 	packed string
 }
 
-// eachRow visits the counters of a worker. Those that a row lacks are nil.
+// eachRow visits a worker's counters row by row. The unused places of a row are nil.
 func eachRow(w *gale.WorkerStats, visit func(rowKey, [len(row{})]*int64)) {
 	for i := range w.Tasks {
 		task := &w.Tasks[i]
@@ -83,8 +83,8 @@ func eachRow(w *gale.WorkerStats, visit func(rowKey, [len(row{})]*int64)) {
 	}
 }
 
-// Add takes a worker's newest figures, which must not change afterwards.
-// An uptime that falls means a new process, and starts the series afresh.
+// Add takes a worker's newest report, which must not be modified afterwards. If the uptime has fallen, the process is
+// new and the series starts again.
 func (s *Series) Add(w *gale.WorkerStats) {
 	if s.Latest != nil && w.UptimeSecs < s.Latest.UptimeSecs {
 		*s = Series{}
@@ -141,7 +141,7 @@ func (s *Series) pack(w *gale.WorkerStats) string {
 	return string(packed)
 }
 
-// unpack gives zeros for the rows that are younger than the sample.
+// unpack decodes a sample. Rows that were added after it are zero.
 func (s *Series) unpack(from sample) []row {
 	rows, packed := make([]row, len(s.rows)), []byte(from.packed)
 	for i := 0; len(packed) > 0; i++ {
@@ -153,14 +153,15 @@ func (s *Series) unpack(from sample) []row {
 	return rows
 }
 
-// window returns what the worker has done in one of windowSecs.
+// window returns what the worker has done in the last windowSecs[i] seconds.
 func (s Series) window(i int) gale.WorkerStats {
 	w := *s.Latest
 	start := w.UptimeSecs - windowSecs[i]
 	if start <= 0 {
 		return w
 	}
-	// Every count began at zero with the process, which also serves a Nimbus that has just taken over.
+	// Every counter was zero at uptime 0, so there is always an earlier sample, even for a Nimbus that has just become
+	// leader.
 	before, after := sample{}, sample{w.UptimeSecs, s.pack(&w)}
 	for _, kept := range s.samples[i] {
 		if kept.uptime > start {
@@ -191,8 +192,8 @@ func (s Series) window(i int) gale.WorkerStats {
 	return w
 }
 
-// Executors is like the function [Executors], with every window. The series must not be empty.
-// isSpout takes an executor, since a stock worker lists no task before its first figures.
+// Executors is like the function [Executors], but fills every window. The series must not be empty. isSpout takes an
+// executor, since a stock worker lists no task before its first metrics.
 func (s Series) Executors(executors []model.Executor, isSpout func(model.Executor) bool) map[storm.ExecutorInfo]storm.ExecutorStats {
 	result := sumExecutors(*s.Latest, executors, isSpout)
 	for i, secs := range windowSecs {

@@ -11,10 +11,11 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// firstReportSecs is above the uptime at which a stock worker writes its first figures.
+// firstReportSecs is later than the uptime at which a stock worker writes its first metrics.
 const firstReportSecs = 30
 
-// FromStorm is the inverse of [Executors]. A stock worker counts by executor, so each first task stands for the rest.
+// FromStorm is the inverse of [Executors]. A stock worker counts by executor, so each executor's counters go to its
+// first task.
 func FromStorm(beat storm.ClusterWorkerHeartbeat, tasks []model.ComponentTasks) gale.WorkerStats {
 	worker := gale.WorkerStats{UptimeSecs: beat.UptimeSecs, NoCounters: len(beat.ExecutorStats) == 0}
 	for executor, s := range beat.ExecutorStats {
@@ -24,7 +25,8 @@ func FromStorm(beat storm.ClusterWorkerHeartbeat, tasks []model.ComponentTasks) 
 			worker.Tasks = append(worker.Tasks, task)
 		}
 	}
-	// The first figures are written as the worker starts, and stand for a minute. Their zeros say nothing of that minute.
+	// A stock worker writes its first metrics as it starts, and the next a minute later. Their zeros say nothing about
+	// that minute.
 	worker.NoCounters = worker.NoCounters || worker.UptimeSecs < firstReportSecs && CountsOf(worker.Tasks...) == Counts{}
 	slices.SortFunc(worker.Tasks, func(a, b gale.TaskStats) int { return cmp.Compare(a.Task, b.Task) })
 	return worker

@@ -6,13 +6,13 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// IsSystem reports whether a component or a stream is Storm's own.
+// IsSystem reports whether a component or a stream is one of Storm's system ones, such as __acker.
 func IsSystem(id string) bool { return strings.HasPrefix(id, "__") }
 
-// Totals are figures summed over streams and executors, in one window.
+// Totals are statistics summed over streams and executors, in one window.
 type Totals struct {
 	Emitted, Transferred, Acked, Failed, Executed int64
-	// These are sums over the acked tuples, or for executeMs the executed ones.
+	// These are sums of latencies: over the acked tuples or, for executeMs, over the executed ones.
 	completeMs, processMs, executeMs float64
 }
 
@@ -27,10 +27,10 @@ func (t *Totals) add(more Totals) {
 	t.executeMs += more.executeMs
 }
 
-// CompleteMs returns the mean time of a spout's tuple trees.
+// CompleteMs returns a spout's complete latency: the mean time of its tuple trees.
 func (t Totals) CompleteMs() float64 { return t.completeMs / float64(max(t.Acked, 1)) }
 
-// Aggregate returns the totals in the form of Storm's pages.
+// Aggregate returns the totals as Storm's UI pages need them.
 func (t Totals) Aggregate(kind storm.ComponentType) storm.ComponentAggregateStats {
 	specific := storm.SpecificAggregateStats{Spout: &storm.SpoutAggregateStats{CompleteLatencyMs: t.CompleteMs()}}
 	if kind == storm.BoltType {
@@ -54,7 +54,7 @@ type Breakdown struct {
 	Outputs map[string]Totals
 }
 
-// Sum adds up executors in one window. system says whether Storm's own streams count.
+// Sum adds up executors in one window. system says whether Storm's system streams are included.
 func Sum(executors []storm.ExecutorSummary, window string, system bool) Breakdown {
 	b := Breakdown{Inputs: map[storm.GlobalStreamID]Totals{}, Outputs: map[string]Totals{}}
 	for _, e := range executors {
@@ -94,8 +94,8 @@ func addTo[K comparable](totals map[K]Totals, key K, more Totals) {
 	totals[key] = more
 }
 
-// Capacity returns the share of the last ten minutes in which the busiest of these bolt executors worked.
-// Each task runs on its own here, so an executor of several has that much more time.
+// Capacity returns the share of the last ten minutes in which the busiest of these bolt executors worked. A native
+// worker runs each task concurrently, so an executor of several tasks has that many times the time.
 func Capacity(executors []storm.ExecutorSummary) (capacity float64) {
 	for i, e := range executors {
 		tasks := e.ExecutorInfo.TaskEnd - e.ExecutorInfo.TaskStart + 1

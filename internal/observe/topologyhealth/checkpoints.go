@@ -9,18 +9,18 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// maxRollbackGap is above the coordinator's longest pause between two runs.
+// maxRollbackGap is longer than the coordinator's longest back-off between two attempts.
 const maxRollbackGap = time.Minute
 
-// checkpoints follows the reports of the coordinator, across its restarts.
+// checkpoints tracks the reports of the checkpoint coordinator, across its restarts.
 type checkpoints struct {
 	known bool
 	stats gale.CheckpointStats
-	// completedAt is when the last one was seen to complete.
+	// completedAt is when the last checkpoint was seen to complete.
 	completedAt time.Time
-	// taken counts those seen since the last rollback.
+	// taken counts the checkpoints since the last rollback.
 	taken int
-	// rollbacks are those since a run last did lasting work.
+	// rollbacks counts the rollbacks since the topology last checkpointed any progress.
 	rollbacks streak
 }
 
@@ -28,7 +28,7 @@ func (c *checkpoints) update(now gale.CheckpointStats, w Worker) {
 	before := c.stats
 	switch {
 	case !c.known && now.ID > 0 && !now.Imported:
-		// The worker's clock is used this once. It cannot make the checkpoint older than the worker.
+		// Only here is the worker's clock trusted, and it cannot make the checkpoint older than the worker.
 		started := w.StatsAt.Add(-time.Duration(w.Stats.UptimeSecs) * time.Second)
 		c.completedAt = later(time.UnixMilli(now.TimeMillis+now.DurationMillis), started)
 	case !c.known, now.ID > before.ID:
@@ -39,7 +39,7 @@ func (c *checkpoints) update(now gale.CheckpointStats, w Worker) {
 		c.rollbacks.add(now.Rollbacks-before.Rollbacks, w.StatsAt, maxRollbackGap)
 		c.taken = 0
 	}
-	// A run takes its first checkpoint before any tuple, so only the second shows progress.
+	// An attempt takes its first checkpoint before any tuple, so only the second shows progress.
 	if c.taken >= 2 {
 		c.rollbacks = streak{}
 	}
@@ -47,7 +47,7 @@ func (c *checkpoints) update(now gale.CheckpointStats, w Worker) {
 	c.known, c.stats = true, now
 }
 
-// resetAge keeps the time in which a topology is not active from counting as a delay.
+// resetAge keeps the time in which a topology is inactive from making its checkpoint overdue.
 func (c *checkpoints) resetAge(now time.Time) { c.completedAt = now }
 
 func (ev *evaluation) checkFailingCheckpoints() {
@@ -76,11 +76,11 @@ func (ev *evaluation) checkOverdueCheckpoints() {
 	if !c.known || ev.unreported || ev.has(CheckpointsFailing, RollbackLoop) {
 		return
 	}
-	// The coordinator rests for as long as a checkpoint has taken, and the next takes as long again.
+	// The coordinator pauses for as long as a checkpoint took, and the next one takes as long again.
 	interval, took := conf.CheckpointIntervalMillis.Duration(o.Conf), time.Duration(c.stats.DurationMillis)*time.Millisecond
 	age := ev.now.Sub(c.completedAt)
 	overdue := age - interval - 3*took - o.reportInterval()
-	// A barrier waits behind the tuples in each queue, so it gets more time than one of them.
+	// A barrier waits behind the tuples in every queue, so it is allowed more time than a tuple is.
 	level := o.stallLevel(overdue / 2)
 	if ev.worksOffBacklog() {
 		level = o.stallLevel(overdue / 12)
@@ -100,7 +100,7 @@ func (ev *evaluation) checkOverdueCheckpoints() {
 	ev.add(p)
 }
 
-// worksOffBacklog reports whether a bolt has tuples queued, and gets on with them.
+// worksOffBacklog reports whether some bolt has tuples queued, and is making progress on them.
 func (ev *evaluation) worksOffBacklog() bool {
 	for c := range ev.eachComponent {
 		if ev.now.Sub(c.progressAt) < ev.latest.stallWarning() && c.any(func(t *task) bool { return t.Queued > 0 && t.busy }) {

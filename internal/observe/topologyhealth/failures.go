@@ -12,16 +12,16 @@ import (
 
 const (
 	maxFailShare = 0.01
-	// minFailingPeriod tells a fault from one bad tuple that is replayed a few times.
+	// minFailingPeriod tells a lasting failure from one bad tuple that is replayed a few times.
 	minFailingPeriod = 5 * time.Second
-	// maxCrashGap is above a task's longest pause before a restart.
+	// maxCrashGap is longer than a task's longest back-off before a restart.
 	maxCrashGap   = 10 * time.Second
 	outcomeBucket = 10 * time.Second
-	// stockSampleSize is the number of tuples that one sample stands for, at Storm's default rate.
+	// stockSampleSize is the number of tuples that one sample stands for, at Storm's default sample rate.
 	stockSampleSize = 20
 )
 
-// outcomes are a component's recent acks and failures, in steps of outcomeStep.
+// outcomes are a component's recent acks and failures, in buckets of outcomeBucket.
 type outcomes []outcome
 
 type outcome struct {
@@ -33,10 +33,10 @@ func (o Observation) failurePeriod() time.Duration {
 	return min(max(2*o.timeout(), time.Minute), recentPeriod) + o.reportInterval()
 }
 
-// maxFailureGap lets time-outs, which come in waves, count as one streak.
+// maxFailureGap is the longest pause within one streak of failures. It is long, because time-outs come in waves.
 func (o Observation) maxFailureGap() time.Duration {
 	if o.Stock {
-		// Of a few time-outs a minute, one is sampled only now and then.
+		// With a few time-outs a minute, a stock worker samples one only now and then.
 		return 30 * time.Minute
 	}
 	return max(3*o.timeout()/2, 15*time.Second) + o.reportInterval()
@@ -44,7 +44,7 @@ func (o Observation) maxFailureGap() time.Duration {
 
 func (t *Tracker) recordOutcomes(c *component, s delta, at time.Time) {
 	failed := s.failed + s.timedOut
-	// A tuple that has become a dead letter counts as acked, but shows no success.
+	// A tuple that became a dead letter is acked, but does not count as a success.
 	if s.acked > s.deadLetters {
 		c.failures = streak{}
 	} else {
@@ -79,7 +79,8 @@ func (ev *evaluation) checkCrashLoops() {
 	}
 }
 
-// checkFailingTuples names a spout only if no bolt behind it is to blame.
+// checkFailingTuples reports the components whose tuples fail. It reports a spout only if no bolt downstream explains
+// the failures.
 func (ev *evaluation) checkFailingTuples() {
 	for _, kind := range []model.Role{model.Bolt, model.Spout} {
 		for c := range ev.eachComponent {
@@ -130,7 +131,7 @@ func (ev *evaluation) failureProblem(c *component) (_ gale.Problem, found bool) 
 func (ev *evaluation) allFailingProblem(c *component) gale.Problem {
 	p := gale.Problem{Level: gale.Critical, Kind: AllFailing, Component: c.ID, Remedy: readLogs}
 	if ev.latest.Stock && c.Role == model.Spout {
-		// Storm's workers do not count time-outs apart.
+		// Storm's workers do not count time-outs separately from failures.
 		p.Text = fmt.Sprintf("all of the last %d counted tuples of %q have failed or timed out", c.failures.count, c.ID)
 		p.Remedy = "Look for a bolt that hangs or does not ack: gale profile NAME stacks; gale logs NAME"
 		return ev.withError(p, c.ID)
@@ -169,7 +170,8 @@ func (ev *evaluation) checkDiscardedRecords() {
 	}
 }
 
-// checkRecentErrors leaves out those that another problem quotes, and the one that a stuck task reports of itself.
+// checkRecentErrors reports recent errors, except those that another problem quotes and the one that a stuck task
+// reports about itself.
 func (ev *evaluation) checkRecentErrors() {
 	for _, id := range slices.Sorted(maps.Keys(ev.latest.Errors)) {
 		e := ev.latest.Errors[id]

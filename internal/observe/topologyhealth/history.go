@@ -15,13 +15,13 @@ import (
 
 const (
 	maxEvents = 32
-	// Repeats of an event within eventGap are one.
+	// Repeats of an event within eventGap are recorded once.
 	eventGap = 10 * time.Second
-	// startSlack is how far two readings of one process's start may differ.
+	// startSlack is by how many seconds two estimates of one process's start time may differ.
 	startSlack = 5
 )
 
-// Revision changes whenever the record does.
+// Revision returns a number that changes whenever [Tracker.Record] does.
 func (t *Tracker) Revision() int64 { return t.revision }
 
 // RecordEvent adds an event to the history.
@@ -38,7 +38,7 @@ func (t *Tracker) RecordEvent(kind gale.EventKind, component, text string, now t
 	t.Record.History.Events = slices.Concat(events[max(len(events)+1-maxEvents, 0):], []gale.Event{event})
 }
 
-// WorkerExited notes that a worker has ended unasked.
+// WorkerExited records that a worker has exited without being asked to.
 func (t *Tracker) WorkerExited(address, reason string, now time.Time) {
 	t.Record.History.WorkerExits++
 	t.exits.add(1, now, maxExitGap)
@@ -64,7 +64,7 @@ func (t *Tracker) forgetGoneWorkers() {
 	}
 }
 
-// recordRestarts adds to the history what is new in a worker's counts.
+// recordRestarts adds to the history the task restarts and rollbacks that are new in a worker's report.
 func (t *Tracker) recordRestarts(w Worker, firstReport bool) {
 	now := cluster.ProcessCounts{StartedSecs: w.StatsAt.Unix() - int64(w.Stats.UptimeSecs), Restarts: map[string]int64{}}
 	for _, task := range w.Stats.Tasks {
@@ -76,7 +76,7 @@ func (t *Tracker) recordRestarts(w Worker, firstReport bool) {
 	now.Rollbacks = checkpoints.Rollbacks
 	before := t.Record.Counted[w.Address]
 	if firstReport && now.StartedSecs-before.StartedSecs > startSlack {
-		// The counts are those of an earlier process.
+		// The stored counts belong to an earlier process in this slot.
 		t.forgetCounts(w.Address)
 		before = cluster.ProcessCounts{}
 	}
@@ -100,7 +100,7 @@ func (t *Tracker) recordRestarts(w Worker, firstReport bool) {
 	t.revision++
 }
 
-// checkRecentEvents warns of the crashes that the topology has recovered from.
+// checkRecentEvents warns of recent crashes that the topology has recovered from.
 func (ev *evaluation) checkRecentEvents() {
 	type subject struct {
 		kind      gale.EventKind
@@ -132,7 +132,8 @@ func (ev *evaluation) checkRecentEvents() {
 	}
 }
 
-// lastWorkerError returns the last words of the worker that has ended last, which its supervisor stores as an error.
+// lastWorkerError returns the error that a supervisor has stored for the most recent worker exit, which has the end of
+// the worker's output.
 func (ev *evaluation) lastWorkerError() (text string) {
 	newest := int32(ev.now.Add(-recentPeriod).Unix())
 	for _, e := range ev.latest.Errors {

@@ -10,24 +10,24 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// maxProblemsOfAKind keeps a fault that hits hundreds of components from burying the other problems.
+// maxProblemsOfAKind keeps a problem that affects hundreds of components from crowding out the others.
 const maxProblemsOfAKind = 5
 
-// evaluation gathers the problems of one moment.
+// evaluation collects the problems of one call of [Tracker.Evaluate].
 type evaluation struct {
 	*Tracker
 	now      time.Time
 	problems []gale.Problem
-	// unreported says that the figures of some worker are missing or old.
+	// unreported says that the metrics of some worker are missing or stale.
 	unreported bool
 	// evidenceAge is as in [gale.Condition].
 	evidenceAge time.Duration
 }
 
-// Evaluate returns the condition at the last observation.
+// Evaluate applies the health rules to what the tracker knows, as of the last observation.
 func (t *Tracker) Evaluate() gale.Condition {
 	ev := &evaluation{Tracker: t, now: t.observedAt, problems: []gale.Problem{}}
-	// A later rule leaves out what an earlier one has already explained.
+	// The order matters: a later rule leaves out what an earlier one has already explained.
 	for _, rule := range []func(){
 		ev.checkPlacement, ev.checkExitLoop, ev.checkSilentWorkers, ev.checkCrashLoops, ev.checkStuckTasks, ev.checkFailingCheckpoints, ev.checkFailingTuples,
 		ev.checkStalledSpouts, ev.checkStalledStockBolts, ev.checkOverdueCheckpoints, ev.checkWatermarks, ev.checkRecentEvents, ev.checkDiscardedRecords, ev.checkRecentErrors,
@@ -107,7 +107,7 @@ func excerpt(text string) string {
 	if strings.Contains(text, "Traceback (most recent call last)") {
 		line = lines[len(lines)-1]
 	}
-	// Go's errors end in their cause, so a long one loses its middle.
+	// Go's errors end with their cause, so a long line is shortened in the middle.
 	const kept = 150
 	runes := []rune(strings.Join(strings.Fields(line), " "))
 	if len(runes) > 2*kept {
@@ -127,7 +127,8 @@ func formatDuration(d time.Duration) string {
 	return fmt.Sprintf("%d h", d/time.Hour)
 }
 
-func Plural(n int64, noun string) string {
+// Plural returns a number with its noun, as in "1 task" or "3 tasks".
+func Plural[N int | int64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

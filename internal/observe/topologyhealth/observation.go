@@ -1,7 +1,9 @@
-// Package topologyhealth judges whether a topology does its work, from the progress in its workers' reports and from their age.
+// Package topologyhealth decides whether a topology is doing its work, from the progress in its workers' reports and
+// from the age of those reports.
 //
-// It is the one place that does so: gale health, the doctor, the UI and the built-in alerts show its result.
-// It does no I/O and reads no clock.
+// It is the only place that decides this: gale health, gale doctor, the UI and the built-in alerts all show its result.
+// It does no I/O and reads no clock. Feed a [Tracker] with [Tracker.Observe], and read the result with
+// [Tracker.Evaluate], which lists the rules.
 package topologyhealth
 
 import (
@@ -42,13 +44,13 @@ const (
 // Observation is what is known of a topology at one moment.
 type Observation struct {
 	Name string
-	// Active says that the spouts are asked for tuples.
+	// Active says that the topology is activated, so that its spouts are asked for tuples.
 	Active bool
-	// Stock says that the workers are Storm's or JStorm's own, which report less, and less often.
+	// Stock says that the topology runs on stock workers, which report less, and less often.
 	Stock bool
 	Graph *model.Topology
 	Conf  conf.Config
-	// Shortfall says why the topology is not placed as it asks, and MissingCode why it can start no worker.
+	// Shortfall says why the topology has fewer slots than it asks for. MissingCode says why no worker of it can start.
 	Shortfall, MissingCode string
 	// ReportInterval is the time between two reports of a native worker.
 	ReportInterval time.Duration
@@ -60,19 +62,19 @@ type Observation struct {
 // Worker is one slot of a topology.
 type Worker struct {
 	Address string
-	// Stats is nil until the process has reported, and StatsAt is when they were new.
+	// Stats is nil until the process has reported. StatsAt is when that report first arrived.
 	Stats   *gale.WorkerStats
 	StatsAt time.Time
-	// AliveAt is the last sign of life from the process itself, or zero.
+	// AliveAt is the time of the process's last heartbeat, or zero.
 	AliveAt time.Time
 	// ExpectedAt is when the slot was assigned, or its last process ended.
 	ExpectedAt time.Time
 }
 
 const (
-	// recentPeriod is how long an error, a crash or a dead letter stays a warning, so that a check from cron sees it.
+	// recentPeriod is how long an error, a crash or a dead letter remains a warning, so that a check from cron sees it.
 	recentPeriod = 10 * time.Minute
-	// loopThreshold is the number of failures in a row that make a loop.
+	// loopThreshold is the number of failures in a row that count as a loop.
 	loopThreshold = 3
 	// stockReportInterval is Storm's default for executor.metrics.frequency.secs.
 	stockReportInterval = time.Minute
@@ -82,7 +84,7 @@ func (o Observation) timeout() time.Duration {
 	return conf.TopologyMessageTimeoutSecs.Duration(o.Conf)
 }
 
-// reportInterval is the time from one set of a worker's counts to the next.
+// reportInterval returns the time between two updates of a worker's counters.
 func (o Observation) reportInterval() time.Duration {
 	if o.Stock {
 		return max(conf.ExecutorMetricsFrequencySecs.Duration(o.Conf), stockReportInterval)
@@ -90,7 +92,8 @@ func (o Observation) reportInterval() time.Duration {
 	return max(o.ReportInterval, time.Second)
 }
 
-// stallLevel grades a time without progress. The message time-out is the user's own word on how long a tuple may take.
+// stallLevel returns the level for a time without progress. It scales with the message time-out, by which the user has
+// said how long a tuple may take.
 func (o Observation) stallLevel(d time.Duration) gale.Level {
 	switch {
 	case d >= max(o.timeout(), 10*time.Second):

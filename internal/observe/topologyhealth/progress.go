@@ -13,7 +13,8 @@ func (ev *evaluation) checkStuckTasks() {
 	for c := range ev.eachComponent {
 		var longest *task
 		for _, t := range c.tasks {
-			// Calls that began together differ by when they were reported, and only the first few have stacks.
+			// Calls that began together seem to differ by when they were reported. Prefer the first task, since only
+			// the first few have stacks.
 			if t.inCall() > 0 && (longest == nil || t.inCall() > longest.inCall()+ev.latest.reportInterval()) {
 				longest = t
 			}
@@ -50,13 +51,13 @@ func (ev *evaluation) checkStuckTask(c *component, t *task) {
 	ev.add(p)
 }
 
-// trackWaits notes, for each spout, since when work has waited in it or behind it with no progress there.
+// trackWaits records, for each spout, since when work has been waiting in it or downstream of it without any progress.
 func (t *Tracker) trackWaits(now time.Time) {
 	for spout := range t.eachComponent {
 		if spout.Role != model.Spout || t.latest.Stock {
 			continue
 		}
-		// Only a report that has come since can show that there was no progress.
+		// Only a report that arrived after the last progress can show that there has been none since.
 		branch, progressAt, reportedAt := t.branch(spout), time.Time{}, now
 		for _, c := range branch {
 			progressAt = later(progressAt, c.progressAt)
@@ -114,7 +115,8 @@ func (t *Tracker) workWaits(branch []*component) bool {
 	case spout.any(func(t *task) bool { return t.heldBack || t.down || t.arrivals >= loopThreshold }):
 		return true
 	}
-	// A bolt may keep tuples on purpose, and with checkpoints a spout's acks wait for the next one.
+	// Unacked tuples alone are no sign of a stall if a bolt keeps them on purpose, or if the spout's acks wait for the
+	// next checkpoint.
 	return spout.any(hasUnacked) && !anyTask(bolts, hasUnacked) && !t.checkpoints.known
 }
 
@@ -140,7 +142,8 @@ func (ev *evaluation) checkStalledSpouts() {
 	}
 }
 
-// stallProblem blames the last bolt that has tuples, since those before it only wait for it.
+// stallProblem describes a stall. It blames the last bolt that has tuples, since those before it only wait for that
+// one.
 func (ev *evaluation) stallProblem(spout *component, bolts []*component, waited time.Duration) gale.Problem {
 	p := gale.Problem{Level: ev.latest.stallLevel(waited), Kind: Stalled, Text: fmt.Sprintf("no tuple of %q has moved for %s", spout.ID, formatDuration(waited))}
 	for _, bolt := range slices.Backward(bolts) {
@@ -161,10 +164,10 @@ func (ev *evaluation) stallProblem(spout *component, bolts []*component, waited 
 	return p
 }
 
-// minUnexecuted is well above the error of Storm's sampled counts.
+// minUnexecuted is well above the sampling error of Storm's counters.
 const minUnexecuted = 1000
 
-// recordSent follows the queues of stock workers by their counts, since they do not report them.
+// recordSent estimates the queues of stock workers from their counters, since they do not report queue lengths.
 func (t *Tracker) recordSent(from *component, s delta, at time.Time) {
 	if s.executed > 0 {
 		from.unexecuted = streak{}

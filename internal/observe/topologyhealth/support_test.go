@@ -100,7 +100,8 @@ func (m *simulation) fail(component, text string) {
 	m.Errors[component] = storm.ErrorInfo{Error: text, ErrorTimeSecs: int32(m.now.Unix())}
 }
 
-// want holds the level and the kinds, as in "CRITICAL stuck errors", and texts that the problems have.
+// want checks the level and the kinds of problem, as in "CRITICAL stuck errors", and that the problems contain the
+// texts.
 func (m *simulation) want(summary string, texts ...string) *simulation {
 	m.Helper()
 	c := m.tracker.Evaluate()
@@ -118,7 +119,7 @@ func (m *simulation) want(summary string, texts ...string) *simulation {
 	return m
 }
 
-// stays holds a summary after each of the seconds.
+// stays checks the summary after each of the seconds.
 func (m *simulation) stays(summary string, seconds int, steps ...func(*simulation)) *simulation {
 	m.Helper()
 	for range seconds {

@@ -9,7 +9,7 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// lateMetric is the one in which windows count their late tuples.
+// lateMetric is the metric in which windowed bolts count their late tuples.
 const lateMetric = "late"
 
 // task holds a task's last report, and what the reports before it have shown.
@@ -17,13 +17,13 @@ type task struct {
 	gale.TaskStats
 	worker string
 	at     time.Time
-	// callSince is when the task was last seen outside the call of user code that it is in now, or zero.
+	// callSince is set while the task is in one call of user code, to the time of the last report before that call.
 	callSince time.Time
-	// These say how the task spent the time before its last report.
+	// These say how the task spent the time between its last two reports.
 	busy, heldBack, throttled, down bool
 	// arrivals counts the reports in which a spout's source has grown since the task last made progress.
 	arrivals int
-	// confirmed says that the task has been seen to make progress, or outside a call.
+	// confirmed says that the task has been seen making progress, or outside a call.
 	confirmed bool
 }
 
@@ -31,12 +31,12 @@ type task struct {
 type delta struct {
 	emitted, executed, acked, failed, timedOut int64
 	restarts, deadLetters, late                int64
-	// sent is by stream.
+	// sent counts the emitted tuples by stream, for stock workers only.
 	sent     map[string]int64
 	progress bool
 }
 
-// newTask returns one whose counts start at zero, or else at those of its first report.
+// newTask returns a task whose counters start at zero if fromStart is set, and otherwise at those of its first report.
 func newTask(first gale.TaskStats, w Worker, fromStart bool) *task {
 	if !fromStart {
 		return &task{TaskStats: first, worker: w.Address, at: w.StatsAt}
@@ -77,10 +77,11 @@ func (t *task) recordLoad(now gale.TaskStats, s delta, at time.Time, spout bool)
 	t.busy = share(b.Working-a.Working-b.Blocked+a.Blocked) > 0.95
 	t.heldBack = share(b.Blocked-a.Blocked+b.Limited-a.Limited) > 0.5
 	t.throttled, t.down = b.Throttled > a.Throttled, share(b.Down-a.Down) > 0.5
-	// A spout may block in Next for as long as it has no input. Two reports show that it is not just between two calls.
+	// A spout may block in Next for as long as it has no input. It counts as stuck only if two reports in a row find it
+	// outside Next.
 	mayWait := spout && (!now.OutsideNext || !t.OutsideNext)
 	inCall := now.Opening || !mayWait && t.busy
-	// A bolt's call that never returns may still emit.
+	// A bolt's emits do not show that its call has returned, since an endless call may emit too.
 	returned := s.executed > 0 || s.acked > 0 || s.failed+s.timedOut > 0 || s.restarts > 0 || spout && s.progress
 	switch {
 	case !inCall || returned:
@@ -98,7 +99,7 @@ func (t *task) inCall() time.Duration {
 	return t.at.Sub(t.callSince)
 }
 
-// positions sums how far a spout has read its partitions, and where they end.
+// positions returns how far a spout has read its partitions, and where they end, each summed over the partitions.
 func positions(s gale.TaskStats) (done, end int64) {
 	if s.Source != nil {
 		for _, p := range s.Source.Partitions {
@@ -124,14 +125,14 @@ type component struct {
 	model.Component
 	tasks      []*task
 	progressAt time.Time
-	// waitingSince is set on a spout while work waits in it or behind it, and nothing there moves.
+	// waitingSince is set on a spout while work waits in it or downstream of it, and nothing there makes progress.
 	waitingSince time.Time
 	// confirmed says that a spout has been seen without such a wait.
 	confirmed bool
 	// unexecuted counts what stock workers have sent to a bolt since it last executed a tuple.
 	unexecuted streak
 
-	// failures and crashes are those since the last success. timedOut is a part of failures.
+	// failures and crashes count those since the last success. timedOut is the part of failures that were time-outs.
 	failures, crashes streak
 	timedOut          int64
 	outcomes          outcomes

@@ -10,22 +10,24 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// maxObservationGap is far above the time between two observations. After a longer one, the observer was itself away.
+// maxObservationGap is much longer than the usual time between two observations. A longer gap means that the observer
+// itself was paused.
 const maxObservationGap = 6 * time.Second
 
-// Tracker follows one topology. The zero value knows nothing yet. It is not safe for concurrent use.
+// Tracker accumulates the observations of one topology. The zero value is ready for use. It is not safe for concurrent
+// use.
 type Tracker struct {
 	// Record should be stored whenever [Tracker.Revision] changes, and be given to the next tracker of the topology.
 	Record cluster.EventRecord
 
 	revision int64
 	latest   Observation
-	// A silence before listeningSince is not the workers' fault.
+	// Workers are not blamed for a silence before listeningSince, when nobody was observing.
 	observedAt, listeningSince time.Time
 	processes                  map[string]*process
 	components                 map[string]*component
 	checkpoints                checkpoints
-	// exits are the workers that have ended since a new one last did any work.
+	// exits counts the worker exits since a restarted worker last did any work.
 	exits    streak
 	lastExit string
 }
@@ -33,9 +35,9 @@ type Tracker struct {
 // process is a worker that has reported.
 type process struct {
 	stats *gale.WorkerStats
-	// compared says that progress can be told, since there were two reports, or one from the start.
+	// compared says that progress can be measured, because there were two reports, or one soon after the start.
 	compared bool
-	// counted says that some report had counts.
+	// counted says that some report has had counters.
 	counted bool
 	tasks   map[int32]*task
 }
@@ -46,7 +48,7 @@ type streak struct {
 	first, last time.Time
 }
 
-// add begins a new streak if the last event is more than maxGap ago.
+// add counts n events. It begins a new streak if the last event was more than maxGap ago.
 func (s *streak) add(n int64, at time.Time, maxGap time.Duration) {
 	if n <= 0 {
 		return
@@ -61,7 +63,7 @@ func (s streak) within(span time.Duration, now time.Time) bool {
 	return s.count > 0 && now.Sub(s.last) <= span
 }
 
-// Observe takes what is known now. It should be called every second or two.
+// Observe updates the tracker with the present state. It should be called every second or two.
 func (t *Tracker) Observe(o Observation, now time.Time) {
 	if now.Sub(t.observedAt) > maxObservationGap {
 		t.listeningSince = now
@@ -106,7 +108,7 @@ func (t *Tracker) syncComponents() {
 	}
 }
 
-// newProcess counts from zero for a process that has only just started.
+// newProcess starts tracking a worker process. If the process is young, its counters are compared with zero.
 func (t *Tracker) newProcess(w Worker, replaces bool) *process {
 	if replaces {
 		t.forgetCounts(w.Address)
@@ -114,7 +116,7 @@ func (t *Tracker) newProcess(w Worker, replaces bool) *process {
 	uptime, interval := time.Duration(w.Stats.UptimeSecs)*time.Second, t.latest.reportInterval()
 	young := uptime <= 3*interval
 	if t.latest.Stock {
-		// Its first report comes before its first tuple, so that one does not show it to be idle.
+		// A stock worker's first report comes before its first tuple, so zeros in it do not show that it is idle.
 		young = uptime < interval && stats.CountsOf(w.Stats.Tasks...) != stats.Counts{}
 	}
 	return &process{compared: young, tasks: map[int32]*task{}}
@@ -141,7 +143,8 @@ func (t *Tracker) applyReport(p *process, w Worker) {
 		succeeded = succeeded || step.acked > 0
 	}
 	p.stats, p.counted = w.Stats, p.counted || !w.Stats.NoCounters
-	// A worker that has started since the last exit shows that the loop is over, by working or by lasting.
+	// The exit loop is over once a worker that started after the last exit has acked a tuple, or has outlived the
+	// message time-out.
 	if uptime := time.Duration(w.Stats.UptimeSecs) * time.Second; w.StatsAt.Add(time.Second-uptime).After(t.exits.last) && (succeeded || uptime > t.latest.timeout()) {
 		t.exits = streak{}
 	}
@@ -164,7 +167,7 @@ func (t *Tracker) gatherTasks() {
 	}
 }
 
-// eachComponent visits the components in the order of their declaration.
+// eachComponent iterates over the components in the order of their declaration.
 func (t *Tracker) eachComponent(yield func(*component) bool) {
 	for _, declared := range t.latest.Graph.Components {
 		if !yield(t.components[declared.ID]) {

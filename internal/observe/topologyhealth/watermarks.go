@@ -8,13 +8,14 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// maxWatermarkLead is above the drift of clocks that are kept in step.
+// maxWatermarkLead is more than synchronized clocks drift apart.
 const maxWatermarkLead = time.Minute
 
-// watermark follows the earliest one of a bolt's tasks.
+// watermark tracks the earliest watermark among a bolt's tasks.
 type watermark struct {
 	millis int64
-	// tuples counts those that the bolt has executed since the watermark moved. They came from firstAt to lastAt.
+	// tuples counts what the bolt has executed since the watermark last moved, and counted is its value at the last
+	// observation. The tuples came between firstAt and lastAt.
 	tuples, counted int64
 	firstAt, lastAt time.Time
 }
@@ -35,7 +36,7 @@ func (t *Tracker) trackWatermarks(now time.Time) {
 	}
 }
 
-// earliestWatermark is 0 if a task waits for its first.
+// earliestWatermark returns 0 if a task has no watermark yet. timed is false if the component does not use event time.
 func (c *component) earliestWatermark() (millis int64, timed bool) {
 	for _, t := range c.tasks {
 		var own int64
@@ -52,7 +53,7 @@ func (c *component) earliestWatermark() (millis int64, timed bool) {
 }
 
 func (ev *evaluation) checkWatermarks() {
-	// With the default of 30 s this is twice the time after which a silent partition counts as idle.
+	// With the default time-out of 30 s, this is twice the time after which a silent partition counts as idle.
 	maxStandstill := 4 * ev.latest.timeout()
 	for c := range ev.eachComponent {
 		w := c.watermark

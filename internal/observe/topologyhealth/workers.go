@@ -11,9 +11,9 @@ import (
 const (
 	// startGrace is the time that a native worker has to fetch its code, start and report.
 	startGrace = time.Minute
-	// stockSilence is above the time between the heartbeats of any stock worker.
+	// stockSilence is longer than the time between the heartbeats of any stock worker.
 	stockSilence = 30 * time.Second
-	// maxExitGap is above a supervisor's longest pause before a restart.
+	// maxExitGap is longer than a supervisor's longest back-off before a restart.
 	maxExitGap = 5 * time.Minute
 )
 
@@ -37,7 +37,7 @@ func (ev *evaluation) checkExitLoop() {
 	if ev.exits.count < loopThreshold || !ev.exits.within(maxExitGap, ev.now) {
 		return
 	}
-	// The stored error also has the cause, but comes a moment after the news of the exit.
+	// The stored error has more detail, but arrives a moment after the report of the exit.
 	last := cmp.Or(ev.lastWorkerError(), "the last "+ev.lastExit)
 	ev.add(gale.Problem{
 		Level: gale.Critical, Kind: CrashLoop, Detail: ev.lastWorkerError(), Remedy: readLogs,
@@ -45,7 +45,7 @@ func (ev *evaluation) checkExitLoop() {
 	})
 }
 
-// staleAfter is the age from which figures say nothing of the present.
+// staleAfter returns the age from which a worker's metrics no longer describe the present.
 func (o Observation) staleAfter() time.Duration { return 3*o.reportInterval() + 2*time.Second }
 
 func (o Observation) silentAfter() time.Duration {

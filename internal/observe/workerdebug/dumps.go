@@ -1,4 +1,5 @@
-// Package workerdebug asks a topology's workers for dumps, and says what they sample.
+// Package workerdebug is the client's side of debugging a running topology: it waits for workers' stack and heap dumps,
+// and reports which components' tuples are being sampled.
 package workerdebug
 
 import (
@@ -17,7 +18,7 @@ import (
 
 const pollInterval = 200 * time.Millisecond
 
-// ErrUnconfirmed says that a request stands, and nothing is known of its outcome.
+// ErrUnconfirmed says that a dump was requested, but that its outcome is not known.
 var ErrUnconfirmed = errors.New("the request stands, but no dump is confirmed yet; look among the worker's files")
 
 // IsDump reports whether an action asks for the stacks or the heap.
@@ -25,9 +26,9 @@ func IsDump(action storm.ProfileAction) bool {
 	return action == storm.DumpStacks || action == storm.DumpHeap
 }
 
-// AwaitDump returns the name of the file that a request has led to, or says why there is none.
+// AwaitDump waits for a requested dump, and returns the name of its file.
 func AwaitDump(ctx context.Context, nimbus thrift.Caller, topologyID string, request storm.ProfileRequest, timeout time.Duration) (string, error) {
-	// Another's request for the same dump replaces this one, and serves as well.
+	// Someone else's request for the same dump replaces this one, and its result is just as good.
 	same := func(r storm.ProfileRequest) bool {
 		return r.Action == request.Action && r.NodeInfo.Node == request.NodeInfo.Node && slices.Equal(r.NodeInfo.Port, request.NodeInfo.Port)
 	}

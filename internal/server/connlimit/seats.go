@@ -1,4 +1,5 @@
-// Package connlimit bounds a server's connections, and keeps idle and slow clients from taking them all.
+// Package connlimit limits a server's connections. At the limit it evicts a connection instead of refusing the new one,
+// so that idle and slow clients cannot lock others out.
 package connlimit
 
 import (
@@ -10,11 +11,12 @@ import (
 	"time"
 )
 
-// warnEvery keeps a flood of connections from becoming one of log lines.
+// warnEvery keeps a flood of connections from flooding the log too.
 const warnEvery = time.Minute
 
-// Limit returns a listener with at most this many connections, and at most half of the process's descriptors.
-// A newcomer always gets a seat: if none is free, the host that has the most loses its longest silent one.
+// Limit returns a listener that keeps at most limit connections open, and uses at most half of the process's file
+// descriptors. A new connection is always accepted. At the limit, the host with the most connections loses the one that
+// has been inactive for longest.
 func Limit(l net.Listener, limit int, log *slog.Logger) net.Listener {
 	var descriptors syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &descriptors) == nil {
@@ -27,7 +29,7 @@ type listener struct {
 	net.Listener
 	limit int
 	log   *slog.Logger
-	// sequence orders what the connections do.
+	// sequence numbers the reads and writes of all connections. It orders them more cheaply than a clock would.
 	sequence atomic.Int64
 
 	mu     sync.Mutex
@@ -49,7 +51,7 @@ func (l *listener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	s := &trackedConn{Conn: conn, listener: l}
-	s.host, _, _ = net.SplitHostPort(conn.RemoteAddr().String()) // a Unix socket has none
+	s.host, _, _ = net.SplitHostPort(conn.RemoteAddr().String()) // A Unix socket has no host.
 	s.touch()
 	if evicted := l.add(s); evicted != nil {
 		_ = evicted.Close()
@@ -57,7 +59,8 @@ func (l *listener) Accept() (net.Conn, error) {
 	return s, nil
 }
 
-// add returns the seat that must go, if one must.
+// add registers a connection, and returns the one to evict if the limit is reached. The caller closes that one, since
+// Close takes the lock.
 func (l *listener) add(s *trackedConn) (evicted *trackedConn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -98,7 +101,8 @@ func (s *trackedConn) Write(p []byte) (int, error) {
 	return s.Conn.Write(p)
 }
 
-// CloseWrite lets an HTTP server's last reply arrive before the reset that unread input causes.
+// CloseWrite passes a half-close on. An HTTP server uses it so that its last reply arrives before the reset that unread
+// input causes.
 func (s *trackedConn) CloseWrite() error {
 	if half, ok := s.Conn.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()

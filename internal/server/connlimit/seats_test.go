@@ -59,7 +59,7 @@ func TestTheCrowdedHostLosesItsLongestSilent(t *testing.T) {
 	come(2, 3)
 	wantClosed(2, 3)
 
-	// Each gives its seat back once, however often it is closed.
+	// A connection is counted as closed once, however often it is closed.
 	for _, i := range []int{2, 3, 0, 0} {
 		_ = conns[i].Close()
 	}

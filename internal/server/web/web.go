@@ -1,4 +1,5 @@
-// Package web is what gale's HTTP servers share: limits, JSON replies, errors and probes.
+// Package web holds what gale's HTTP servers share: listeners with limits, JSON replies, Storm's form of errors, and
+// the routes for probes and metrics.
 package web
 
 import (
@@ -31,7 +32,7 @@ const (
 	probeTimeout   = 5 * time.Second
 )
 
-// Listen takes a port. key names the setting that chose it.
+// Listen binds a TCP port. key names the setting that chose the port, for the error message.
 func Listen(host string, port int, key string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
 	switch {
@@ -47,7 +48,7 @@ func Listen(host string, port int, key string) (net.Listener, error) {
 	return nil, fmt.Errorf("%w; gale.bind.host must name an address of this host", err)
 }
 
-// WrapListener bounds a listener's connections, and makes it speak TLS if secure is set.
+// WrapListener limits a listener's connections, and adds TLS if secure is not nil.
 func WrapListener(listener net.Listener, most int, secure *tls.Config, log *slog.Logger) net.Listener {
 	listener = connlimit.Limit(listener, most, log)
 	if secure != nil {
@@ -101,7 +102,7 @@ func (f JSON) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json;charset=utf-8")
-	_, _ = w.Write(text) // the client has gone
+	_, _ = w.Write(text) // An error means that the client has gone.
 }
 
 // ReadJSON decodes a request's body, which may be empty.
@@ -125,7 +126,7 @@ func Errorf(status int, format string, args ...any) error {
 	return &Error{status, fmt.Sprintf(format, args...)}
 }
 
-// WriteError sends an error in the form that Storm's UI gives it.
+// WriteError sends an error as JSON, in the form that Storm's UI uses, with a status that suits its type.
 func WriteError(w http.ResponseWriter, err error) {
 	status := http.StatusInternalServerError
 	switch own, ok := errors.AsType[*Error](err); {
@@ -145,7 +146,7 @@ func WriteError(w http.ResponseWriter, err error) {
 	_ = json.NewEncoder(w).Encode(map[string]string{"error": fmt.Sprint(status, " ", http.StatusText(status)), "errorMessage": err.Error()})
 }
 
-// ParseNumber reads a whole number from 0 up to most. what names it in the error.
+// ParseNumber parses a whole number from 0 up to most. what names the number in the error.
 func ParseNumber(what, text string, most int64) (int64, error) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || n < 0 || n > most {
@@ -154,11 +155,13 @@ func ParseNumber(what, text string, most int64) (int64, error) {
 	return n, nil
 }
 
-// SameOriginOnly refuses the requests that another site's page makes through an operator's browser.
+// SameOriginOnly protects an action against cross-site request forgery: it refuses the requests that another site's
+// page makes through an operator's browser.
 func SameOriginOnly(next JSON) JSON {
 	var guard http.CrossOriginProtection
 	return func(r *http.Request) (any, error) {
-		// Some actions of Storm's API are GETs. Over plain HTTP, nothing tells a browser's own from an image on another site.
+		// Some actions of Storm's API are GETs. Over plain HTTP a browser sends no Sec-Fetch-Site, so its GET could
+		// come from an image on another site, and is refused.
 		site := r.Header.Get("Sec-Fetch-Site")
 		unproven := r.Method != http.MethodPost && site != "same-origin" && site != "none" &&
 			(site != "" || r.Header.Get("Origin") != "" || strings.HasPrefix(r.UserAgent(), "Mozilla/"))
@@ -169,7 +172,7 @@ func SameOriginOnly(next JSON) JSON {
 	}
 }
 
-// AddProbes adds /healthz, /readyz and /metrics. more adds to the figures of the process, and may be nil.
+// AddProbes adds /healthz, /readyz and /metrics. more, which may be nil, adds metrics to those of the process.
 func AddProbes(mux Mux, daemon string, ready func(context.Context) error, more func(*promtext.Page)) {
 	check := func(r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
@@ -192,6 +195,6 @@ func AddProbes(mux Mux, daemon string, ready func(context.Context) error, more f
 			more(&page)
 		}
 		w.Header().Set("Content-Type", promtext.ContentType)
-		_, _ = io.Copy(w, page.Reader()) // the client has gone
+		_, _ = io.Copy(w, page.Reader()) // An error means that the client has gone.
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// AwaitRequest, on a DRPC server's port for topologies, spares them the polling.
-// It returns true once a request for the function waits, or false after some
-// seconds. It takes none, so a caller that has gone loses nothing.
+// AwaitRequest is a long poll on a DRPC server's invocations port. It returns true once the function has a request, or
+// false after some seconds. It does not take the request, so none is lost if the caller has gone.
 var AwaitRequest = thrift.NewMethod[storm.FunctionArgs, bool](service + "awaitRequest")

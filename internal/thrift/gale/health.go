@@ -15,7 +15,7 @@ var GetHealth = thrift.NewMethod[storm.NameArgs, Health](service+"getHealth", un
 type Health struct {
 	Condition Condition `thrift:"1,required"`
 	History   History   `thrift:"2,required"`
-	// WantedWorkers is more than the topology has, if it cannot be placed as it asks.
+	// WantedWorkers exceeds the topology's workers if it has fewer slots than it asks for.
 	WantedWorkers int32 `thrift:"3,required"`
 }
 
@@ -55,14 +55,14 @@ func (l *Level) UnmarshalText(text []byte) error {
 // Severity orders the levels. What is unknown may be critical, so it ranks above a warning.
 func (l Level) Severity() int { return slices.Index([]Level{OK, Warning, Unknown, Critical}, l) }
 
-// Condition says whether a topology does its work.
+// Condition is a topology's health: whether it is doing its work, and what is wrong.
 type Condition struct {
 	// Level is that of the worst problem.
 	Level    Level    `thrift:"1,required" json:"level"`
 	Activity Activity `thrift:"2,required" json:"activity"`
 	// Problems has the worst first.
 	Problems []Problem `thrift:"3,required" json:"problems"`
-	// EvidenceAgeMillis is how long ago every native task was last seen to make progress or to be idle.
+	// EvidenceAgeMillis is the longest time since any native task was last seen making progress or being idle.
 	EvidenceAgeMillis int64 `thrift:"4,required" json:"evidenceAgeMillis"`
 }
 
@@ -77,18 +77,18 @@ const (
 	Idle Activity = "idle"
 	// Waiting says that work waits, and no tuple has moved lately.
 	Waiting Activity = "waiting"
-	// Finished says that the input has ended and is worked off.
+	// Finished says that the input has ended and is fully processed.
 	Finished Activity = "finished"
 	// Inactive says that the spouts are not asked for tuples.
 	Inactive Activity = "inactive"
-	// Unreported says that the figures of some worker are missing or old.
+	// Unreported says that the metrics of some worker are missing or old.
 	Unreported Activity = "unreported"
 )
 
 // Problem is one thing that is wrong with a topology. Its texts may quote the topology's errors.
 type Problem struct {
 	Level Level `thrift:"1,required" json:"level"`
-	// Kind names it for scripts and alerts. docs/health.md lists the kinds.
+	// Kind identifies the problem for scripts and alerts. docs/health.md lists the kinds.
 	Kind string `thrift:"2,required" json:"kind"`
 	// Component is empty if no single one is concerned.
 	Component string `thrift:"3,required" json:"component,omitempty"`
@@ -97,13 +97,13 @@ type Problem struct {
 	// Detail is a stack or a whole error, or empty.
 	Detail string `thrift:"5,required" json:"detail,omitempty"`
 	Remedy string `thrift:"6,required" json:"cure"`
-	// Past marks a problem that tells of recent events, and not of the present state.
+	// Past marks a problem that is about recent events, and not about the present state.
 	Past bool `thrift:"7,required" json:"past"`
 }
 
 // History is what has happened to a topology since its submit. It outlasts the workers and Nimbus.
 type History struct {
-	// WorkerExits counts the workers that have ended unasked.
+	// WorkerExits counts the workers that have exited without being asked to.
 	WorkerExits int64 `thrift:"1,required"`
 	Rollbacks   int64 `thrift:"2,required"`
 	// Restarts counts the crashes of tasks, by component.

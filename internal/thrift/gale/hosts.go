@@ -4,8 +4,8 @@ import "github.com/gale/gale/internal/thrift"
 
 // The methods of Nimbus that concern whole hosts.
 var (
-	// Drain moves the workers off a host and keeps new ones away, or ends that.
-	// It returns the host as it is once all that can move has moved.
+	// Drain moves the workers off a host and keeps new ones away, or undoes that. It returns the host's state after all
+	// workers that can move have moved.
 	Drain = thrift.NewMethod[DrainArgs, Host](service+"drain", unavailable)
 	// GetHosts lists each host that has a supervisor or a worker, or is drained or blacklisted, sorted by name.
 	GetHosts = thrift.NewMethod[thrift.Void, []Host](service+"getHosts", unavailable)
@@ -26,9 +26,9 @@ type Host struct {
 	Workers     int32 `thrift:"3,required" json:"workers"`
 	Drained     bool  `thrift:"4,required" json:"drained"`
 	Blacklisted bool  `thrift:"5,required" json:"blacklisted"`
-	// Topologies names those with workers there.
+	// Topologies names the topologies that have workers on the host.
 	Topologies []string `thrift:"6,required" json:"topologies"`
-	// Cores and ClockAheadMillis, against the clock of Nimbus, are what its supervisor has last said.
+	// Cores and ClockAheadMillis come from the supervisor's last call. The offset is against the clock of Nimbus.
 	Cores            int32 `thrift:"60,optional" json:"cores,omitempty"`
 	ClockAheadMillis int64 `thrift:"61,optional" json:"clockAheadMillis,omitempty"`
 }

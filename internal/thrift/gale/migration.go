@@ -7,9 +7,9 @@ import (
 
 // The methods of Nimbus that serve a migration.
 var (
-	// GetCopies lists the keys of the blobs that a standby has copied from a leader of Storm's.
+	// GetCopies lists the keys of the blobs that a standby has copied while Storm's Nimbus leads.
 	GetCopies = thrift.NewMethod[thrift.Void, []string](service + "getCopies")
-	// SetRuntime restarts a topology on workers of another kind, and returns the runtime that it has then.
+	// SetRuntime restarts a topology on another kind of worker, and returns its new runtime.
 	SetRuntime = thrift.NewMethod[RuntimeArgs, string](service+"setRuntime",
 		unavailable, (*storm.NotAliveException)(nil), (*storm.InvalidTopologyException)(nil))
 )

@@ -16,10 +16,10 @@ var unavailable *Unavailable
 
 // The methods of Nimbus.
 var (
-	// AwaitWork returns all of a node's work, as soon as it differs from what
-	// the node knows. When the wait is over, it returns the known digest alone.
+	// AwaitWork is a supervisor's long poll for its assignments. It returns all of them as soon as they differ from
+	// those that the supervisor knows. If the wait ends first, it returns only the known digest.
 	AwaitWork = thrift.NewMethod[AwaitWorkArgs, Work](service+"awaitWork", unavailable)
-	// ReportWorkers tells Nimbus which workers live, and learns when to call again.
+	// ReportWorkers sends Nimbus the heartbeats and metrics of a node's workers. The result says when to call again.
 	ReportWorkers = thrift.NewMethod[ReportArgs, ReportResult](service+"reportWorkers", unavailable)
 	// ReportExit tells Nimbus that a worker ended without being asked to.
 	ReportExit = thrift.NewMethod[ExitArgs, thrift.Void](service+"reportExit", unavailable)
@@ -32,7 +32,7 @@ var (
 	GetWorkers = thrift.NewMethod[GetWorkersArgs, []WorkerReport](service+"getWorkers", unavailable, (*storm.NotAliveException)(nil))
 )
 
-// Unavailable says that this Nimbus does not lead, or has yet to load the cluster's state.
+// Unavailable says that this Nimbus is not the leader, or has not loaded the cluster's state yet.
 type Unavailable struct {
 	Reason string `thrift:"1,required"`
 }
@@ -44,14 +44,14 @@ type AwaitWorkArgs struct {
 	Node string `thrift:"1,required"`
 	// Known is the Digest of the work that the node has. 0 gets an answer at once.
 	Known int64 `thrift:"2,required"`
-	// WaitMillis is cut to one minute.
+	// WaitMillis is capped at one minute.
 	WaitMillis int32 `thrift:"3,required"`
-	// Cores are the host's, and ClockMillis is its Unix time.
+	// Cores is the host's number of cores, and ClockMillis is its Unix time.
 	Cores       int32 `thrift:"60,optional"`
 	ClockMillis int64 `thrift:"61,optional"`
 }
 
-// Work is all that one node should run.
+// Work holds the assignments of all topologies that have a slot on one node.
 type Work struct {
 	// Digest is equal for equal work, and never 0.
 	Digest     int64          `thrift:"1,required"`
@@ -70,16 +70,17 @@ type TopologyWork struct {
 	Conf      Blob                   `thrift:"7,required" json:"conf"`
 	// Files are the blobs of topology.blobstore.map, and the dependency jars, sorted by key.
 	Files []File `thrift:"8,optional" json:"files,omitempty"`
-	// LogLevels are by logger. One with a ResetLogLevelTimeoutEpoch ends then.
+	// LogLevels holds log levels by logger. A level with a ResetLogLevelTimeoutEpoch expires at that time.
 	LogLevels   map[string]storm.LogLevel `thrift:"9,optional" json:"logLevels,omitempty"`
 	Credentials map[string]string         `thrift:"10,optional" json:"credentials,omitempty"`
-	// Debug is by component. The entry under ID holds for those that have none.
+	// Debug holds the sampling options by component. The entry under the topology's ID applies to the components that
+	// have none.
 	Debug map[string]storm.DebugOptions `thrift:"11,optional" json:"debug,omitempty"`
 	// Profiles are the open requests for this node's workers.
 	Profiles  []storm.ProfileRequest `thrift:"12,optional" json:"profiles,omitempty"`
 	Savepoint *SavepointRequest      `thrift:"20,optional" json:"savepoint,omitempty"`
 	Storage   Storage                `thrift:"21,optional" json:"storage,omitzero"`
-	// Runtime is that of stock workers, such as storm@2.8.3, and empty for native ones.
+	// Runtime names the stock workers' runtime, such as storm@2.8.3. It is empty for native workers.
 	Runtime string `thrift:"30,optional" json:"runtime,omitempty"`
 	Owner   string `thrift:"31,optional" json:"owner,omitempty"`
 	// StormVersions holds, by key, each [BlobEntry.StormVersion] that is set.
@@ -91,9 +92,9 @@ type TopologyWork struct {
 // File is a blob that a topology's workers find in their working directory.
 type File struct {
 	Blob Blob `thrift:"1,required" json:"blob"`
-	// LocalName is a file name without folders.
+	// LocalName is a file name without a directory.
 	LocalName string `thrift:"2,required" json:"localName"`
-	// Uncompress says that the blob is an archive, and LocalName the folder of its content.
+	// Uncompress says that the blob is an archive, and LocalName the directory of its content.
 	Uncompress bool `thrift:"3,required" json:"uncompress"`
 	// WorkerRestart says that a new version restarts the workers.
 	WorkerRestart bool `thrift:"4,required" json:"workerRestart"`
@@ -126,15 +127,15 @@ type WorkerID struct {
 	Since      int64  `thrift:"3,required"`
 }
 
-// WorkerReport says that a worker lives. Stats is nil if it has sent none yet.
+// WorkerReport is a worker's heartbeat. Stats is nil if it has sent no metrics yet.
 type WorkerReport struct {
 	Worker WorkerID     `thrift:"1,required"`
 	Stats  *WorkerStats `thrift:"2,optional"`
-	// Measured holds, by name, the latest that processWorkerMetrics has told Nimbus of the worker.
+	// Measured holds, by name, the latest values that Storm's processWorkerMetrics has reported for the worker.
 	Measured map[string]float64 `thrift:"3,optional"`
-	// AgeMillis is how long ago Stats were new. Only Nimbus sets it.
+	// AgeMillis is how long ago Stats first arrived. Only Nimbus sets it.
 	AgeMillis int64 `thrift:"4,optional"`
-	// Previous is a stock worker's report before Stats, so that a client has present rates without a minute's wait.
+	// Previous is a stock worker's report before Stats, so that a client can compute rates without waiting a minute.
 	Previous *WorkerStats `thrift:"5,optional"`
 }
 

@@ -18,10 +18,10 @@ type ReportProfileArgs struct {
 	Outcome ProfileOutcome `thrift:"2,required"`
 }
 
-// ProfileOutcome is the end of a request. That of a dump has a file or a failure.
+// ProfileOutcome is the result of a profile request. For a dump, either File or Failure is set.
 type ProfileOutcome struct {
 	Request storm.ProfileRequest `thrift:"1,required"`
-	// File is a name in the worker's folder of logs.
+	// File is a name in the worker's log directory.
 	File    string `thrift:"2,required"`
 	Failure string `thrift:"3,required"`
 }
@@ -29,6 +29,6 @@ type ProfileOutcome struct {
 // Profiles is the result of [GetProfiles].
 type Profiles struct {
 	Pending []storm.ProfileRequest `thrift:"1,required"`
-	// Outcomes has the latest for each worker and action, since this Nimbus began to lead.
+	// Outcomes holds the latest outcome for each worker and action, since this Nimbus became the leader.
 	Outcomes []ProfileOutcome `thrift:"2,required"`
 }

@@ -7,13 +7,15 @@ import (
 
 // The methods by which Nimbuses copy blobs among themselves.
 var (
-	// HoldBlobs tells a standby all that it is to hold. It fetches what it lacks, and drops the rest.
+	// HoldBlobs tells a standby which blobs it must have. The standby fetches those that it lacks, and deletes any
+	// others.
 	HoldBlobs = thrift.NewMethod[HoldBlobsArgs, HoldBlobsResult](service + "holdBlobs")
-	// BeginCopy starts the download of one version of a blob from any Nimbus. It goes on with downloadBlobChunk.
+	// BeginCopy starts the download of one version of a blob from any Nimbus. The chunks are fetched with
+	// downloadBlobChunk.
 	BeginCopy = thrift.NewMethod[Blob, storm.BeginDownloadResult](service+"beginCopy", (*storm.KeyNotFoundException)(nil))
 )
 
-// BlobEntry is a blob that exists.
+// BlobEntry describes a published blob.
 type BlobEntry struct {
 	Blob `thrift:"1,required"`
 	// Sequence rises with each update.
@@ -31,9 +33,9 @@ type HoldBlobsArgs struct {
 	Cluster string      `thrift:"1,required"`
 	Leader  string      `thrift:"2,required"`
 	Entries []BlobEntry `thrift:"3,required"`
-	// Staged will be entries once they have enough copies.
+	// Staged lists the blobs that will be published once they have enough copies.
 	Staged []Blob `thrift:"4,required"`
-	// Files are the contents of the folders that Nimbus keeps. Storm's tools are not told of them.
+	// Files lists the contents of Nimbus's file store. Storm's tools do not see them.
 	Files []Blob `thrift:"5,optional"`
 }
 

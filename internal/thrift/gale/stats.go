@@ -1,32 +1,33 @@
 package gale
 
-// WorkerStats are a worker's figures. Every count is exact and starts with the process.
+// WorkerStats are a worker's metrics. A native worker's counters are exact, and all counters start with the process.
 type WorkerStats struct {
 	UptimeSecs int32       `thrift:"1,required"`
 	Tasks      []TaskStats `thrift:"2,required"`
 	// Dropped counts the tuples that were lost on their way to other workers.
 	Dropped int64 `thrift:"3,required"`
-	// Checkpoints is set by the one worker that coordinates them.
+	// Checkpoints is set only by the worker that runs the checkpoint coordinator.
 	Checkpoints *CheckpointStats `thrift:"4,optional"`
 	// Stateless says that the topology is known to need no checkpoints.
 	Stateless bool `thrift:"5,optional"`
 	// ConfirmWaitNanos is how long batches have waited for a confirmation in sync mode, on the worst connection.
 	ConfirmWaitNanos int64 `thrift:"60,optional"`
-	// IdleCount is set once the worker's input has ended and is worked off. It has not stirred between two reports with the same number.
+	// IdleCount is set once the worker's input has ended and is fully processed. If two reports have the same number,
+	// the worker did no work between them.
 	IdleCount *int64 `thrift:"62,optional"`
-	// Cores is the number that the worker may use.
+	// Cores is the number of cores that the worker may use.
 	Cores int32 `thrift:"61,optional"`
-	// NoCounters says that the worker has told only that its tasks live, so their counts are unknown and not 0.
+	// NoCounters says that the worker has sent only heartbeats, so that its counters are unknown and not 0.
 	NoCounters bool `thrift:"63,optional"`
 }
 
-// TaskStats are the figures of one spout or bolt task.
+// TaskStats are the metrics of one spout or bolt task.
 type TaskStats struct {
 	Task      int32         `thrift:"1,required"`
 	Component string        `thrift:"2,required"`
 	Outputs   []OutputStats `thrift:"3,required"`
 	Inputs    []InputStats  `thrift:"4,required"`
-	// Latency samples a spout's time from emit to ack, or a bolt's time for one tuple.
+	// Latency samples a spout's complete latency, from emit to ack, or a bolt's execute latency.
 	Latency Histogram `thrift:"5,required"`
 	// Unacked is the number of a spout's open trees, or of the tuples that a bolt keeps.
 	Unacked int64 `thrift:"6,required"`
@@ -36,11 +37,11 @@ type TaskStats struct {
 	Refused  int64              `thrift:"8,required"`
 	Restarts int64              `thrift:"9,required"`
 	Metrics  map[string]float64 `thrift:"10,required"`
-	// WatermarkMillis is how far event time has come at the task, in Unix time.
+	// WatermarkMillis is the task's watermark, in Unix time.
 	WatermarkMillis *int64 `thrift:"11,optional"`
 
 	Load *TaskLoad `thrift:"60,optional"`
-	// HotKeys are the few most frequent, in a bolt of several tasks.
+	// HotKeys are the few most frequent keys, for a bolt that has several tasks.
 	HotKeys []HotKey `thrift:"61,optional"`
 	// Overdue counts, up to 1,000, the tuples that a bolt keeps and that have timed out lately.
 	Overdue int32 `thrift:"63,optional"`
@@ -55,13 +56,15 @@ type TaskStats struct {
 	AwaitsWatermark bool `thrift:"67,optional"`
 	// Processed sums the times from Execute to the ack, of the tuples that a bolt has kept. A stock worker keeps all.
 	Processed *Durations `thrift:"68,optional"`
-	// RecentInputs counts the tuples that have arrived at a task that looks for hot keys, each at a weight that falls with its age.
+	// RecentInputs counts the tuples that have arrived at a task that tracks hot keys. Each tuple's weight decays with
+	// its age.
 	RecentInputs *float64 `thrift:"69,optional"`
-	// OutsideNext says that a spout is not in Next, where alone it may wait for input.
+	// OutsideNext says that a spout is not in Next, the only place where it may wait for input.
 	OutsideNext bool `thrift:"70,optional"`
 }
 
-// Durations are the number of some durations, and their sum. In nanoseconds that would overflow within hours.
+// Durations holds a count of durations and their sum. The sum is in microseconds, since nanoseconds could overflow
+// within hours.
 type Durations struct {
 	Count     int64 `thrift:"1,required"`
 	SumMicros int64 `thrift:"2,required"`

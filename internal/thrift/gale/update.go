@@ -14,7 +14,7 @@ var (
 var (
 	// BeginUpdate gives a running topology new code or configuration.
 	BeginUpdate = thrift.NewMethod[UpdateArgs, thrift.Void](service+"beginUpdate", unavailable, notAlive, invalid)
-	// ResumeUpdate goes on after a pause or a failure.
+	// ResumeUpdate continues an update after a pause or a failure.
 	ResumeUpdate = thrift.NewMethod[ResumeArgs, thrift.Void](service+"resumeUpdate", unavailable, notAlive, invalid)
 	// RollBack returns to what ran before the last update, finished or not.
 	RollBack = thrift.NewMethod[storm.NameArgs, thrift.Void](service+"rollBack", unavailable, notAlive, invalid)
@@ -25,10 +25,10 @@ var (
 // UpdateArgs are the arguments of [BeginUpdate]. What they leave out stays as it is.
 type UpdateArgs struct {
 	Name string `thrift:"1,required"`
-	// Location is that of an uploaded jar.
+	// Location is where the new jar was uploaded.
 	Location string               `thrift:"2,optional"`
 	Topology *storm.StormTopology `thrift:"3,optional"`
-	// JSONConf is laid over the topology's configuration.
+	// JSONConf overrides keys of the topology's configuration.
 	JSONConf string    `thrift:"4,optional"`
 	Pace     Pace      `thrift:"5,required"`
 	First    Selection `thrift:"6,required"`
@@ -44,7 +44,7 @@ type ResumeArgs struct {
 type Pace struct {
 	// Step is the number of workers that are replaced together. 0 means one, or all of an exactly-once topology.
 	Step int32 `thrift:"1,optional"`
-	// SettleSecs is how long they must run without a failure. Nil means 10.
+	// SettleSecs is how long the replaced workers must run without a failure before the next step. Nil means 10.
 	SettleSecs *int32 `thrift:"2,optional"`
 }
 
@@ -72,14 +72,14 @@ type UpdateStatus struct {
 	Phase UpdatePhase `thrift:"1,required" json:"phase"`
 	// Back marks a rollback.
 	Back bool `thrift:"2,required" json:"back"`
-	// Replaced counts the workers that have been replaced and have settled.
+	// Replaced counts the workers that have been replaced and have run for [Pace.SettleSecs].
 	Replaced int32 `thrift:"3,required" json:"replaced"`
 	Workers  int32 `thrift:"4,required" json:"workers"`
-	// Reason says why it was halted.
+	// Reason says why the update was halted.
 	Reason string `thrift:"5,optional" json:"reason,omitempty"`
 }
 
-// PreviousCode is what the workers run that an update has not reached.
+// PreviousCode is the code of the workers that a rolling update has not replaced yet.
 type PreviousCode struct {
 	CodeVersion int64  `thrift:"1,required"`
 	Jar         Blob   `thrift:"2,required"`

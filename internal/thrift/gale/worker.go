@@ -24,11 +24,12 @@ type Slot struct {
 	Executors   []model.Executor `thrift:"6,required" json:"executors"`
 	// Granted holds, by resource, what the resource-aware scheduler has set aside for the worker.
 	Granted map[string]float64 `thrift:"7,optional" json:"granted,omitempty"`
-	// Resources are what Storm knows a stock worker by. Its supervisor restarts one whose resources change.
+	// Resources are a stock worker's resources in Storm's form. Storm's supervisor restarts a worker whose resources
+	// change.
 	Resources *storm.WorkerResources `thrift:"30,optional" json:"resources,omitempty"`
 }
 
-// Directive is the part of a worker's orders that can change while it runs.
+// Directive is the part of a worker's assignment that can change while it runs.
 type Directive struct {
 	// Active says whether spouts are asked for tuples.
 	Active     bool       `thrift:"1,required" json:"active"`

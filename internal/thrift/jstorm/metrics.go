@@ -23,7 +23,7 @@ var (
 	GetMetrics = method[NumberedMetricsArgs, []MetricInfo]("getMetrics")
 	// GetTaskAndStreamMetrics takes a task.
 	GetTaskAndStreamMetrics = method[NumberedMetricsArgs, []MetricInfo]("getTaskAndStreamMetrics")
-	// GetTaskMetrics takes a component, and those below it a host.
+	// GetTaskMetrics takes a component. The methods that end in ByHost take a host.
 	GetTaskMetrics           = method[NamedMetricsArgs, MetricInfo]("getTaskMetrics")
 	GetNettyMetricsByHost    = method[NamedMetricsArgs, MetricInfo]("getNettyMetricsByHost")
 	GetNettyMetricSizeByHost = method[NamedMetricsArgs, int32]("getNettyMetricSizeByHost")
@@ -43,7 +43,7 @@ type TopologyTaskHbInfo struct {
 	TaskHbs          map[int32]TaskHeartbeat `thrift:"3,optional"`
 }
 
-// TaskHeartbeat is in seconds.
+// TaskHeartbeat holds a task's Unix time and uptime, in seconds.
 type TaskHeartbeat struct {
 	Time   int32 `thrift:"1,required"`
 	Uptime int32 `thrift:"2,required"`
@@ -74,7 +74,7 @@ type NumberedMetricsArgs struct {
 	Number int32  `thrift:"2"`
 }
 
-// NamedMetricsArgs choose them by a name.
+// NamedMetricsArgs choose some of a topology's metrics by a name.
 type NamedMetricsArgs struct {
 	ID   string `thrift:"1"`
 	Name string `thrift:"2"`

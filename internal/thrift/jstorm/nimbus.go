@@ -29,8 +29,8 @@ func method[A, R any](name string, throws ...error) thrift.Method[A, R] {
 // NimbusMethods lists every method of the Nimbus of JStorm 2.4, which has all those of 2.1 and 2.2.
 func NimbusMethods() []thrift.Signature { return slices.Clone(nimbusMethods) }
 
-// The methods that move files. An upload is a folder: its jar is FOLDER/stormjar-BASE.jar,
-// where BASE is the folder's last name, and a library is FOLDER/lib/NAME.
+// The methods that move files. An upload is a directory: its jar is DIR/stormjar-BASE.jar,
+// where BASE is the directory's last name, and a library is DIR/lib/NAME.
 var (
 	BeginFileUpload    = method[thrift.Void, string]("beginFileUpload")
 	BeginLibUpload     = method[storm.NameArgs, thrift.Void]("beginLibUpload")
@@ -140,7 +140,7 @@ type MonitorOptions struct {
 	IsEnable *bool `thrift:"1,optional"`
 }
 
-// UpdateArgs are the arguments of [UpdateTopology]. The location is a folder, its jar, or empty.
+// UpdateArgs are the arguments of [UpdateTopology]. The location is a directory, its jar, or empty.
 type UpdateArgs struct {
 	Name             string `thrift:"1"`
 	UploadedLocation string `thrift:"2"`

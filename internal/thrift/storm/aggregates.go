@@ -11,7 +11,7 @@ const (
 	SpoutType ComponentType = 2
 )
 
-// TopologyStats hold a whole topology's figures, by window.
+// TopologyStats hold a whole topology's statistics, by window.
 type TopologyStats struct {
 	WindowToEmitted             map[string]int64   `thrift:"1,optional"`
 	WindowToTransferred         map[string]int64   `thrift:"2,optional"`
@@ -20,7 +20,7 @@ type TopologyStats struct {
 	WindowToFailed              map[string]int64   `thrift:"5,optional"`
 }
 
-// ComponentAggregateStats are the summed figures of a component, or of one of its streams or executors.
+// ComponentAggregateStats are the summed statistics of a component, or of one of its streams or executors.
 type ComponentAggregateStats struct {
 	Type          ComponentType           `thrift:"1,optional"`
 	CommonStats   *CommonAggregateStats   `thrift:"2,optional"`

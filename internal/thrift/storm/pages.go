@@ -35,7 +35,7 @@ type OwnerArgs struct {
 	Owner string `thrift:"1"`
 }
 
-// TopologyPageInfo is a topology with the figures of each component.
+// TopologyPageInfo is a topology with the statistics of each component.
 type TopologyPageInfo struct {
 	ID                            string                             `thrift:"1,required"`
 	Name                          string                             `thrift:"2,optional"`
@@ -73,7 +73,7 @@ type TopologyPageInfo struct {
 	AssignedGenericResources      map[string]float64                 `thrift:"536,optional"`
 }
 
-// ComponentPageInfo is a component with its figures by window, by stream and by executor.
+// ComponentPageInfo is a component with its statistics by window, by stream and by executor.
 type ComponentPageInfo struct {
 	ComponentID      string                                     `thrift:"1,required"`
 	ComponentType    ComponentType                              `thrift:"2,required"`

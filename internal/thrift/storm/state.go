@@ -47,7 +47,7 @@ type TopologyActionOptions struct {
 	RebalanceOptions *RebalanceOptions `thrift:"2,optional"`
 }
 
-// Assignment is the stored placement of a topology. An executor is its first and last task.
+// Assignment is the stored placement of a topology. An executor is given as its first and last task.
 type Assignment struct {
 	MasterCodeDir         string                                  `thrift:"1,required"`
 	NodeHost              map[string]string                       `thrift:"2,optional"`

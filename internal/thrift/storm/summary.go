@@ -111,7 +111,7 @@ type ExecutorSummary struct {
 // AllTime names the window of statistics that starts with the executor.
 const AllTime = ":all-time"
 
-// ExecutorStats hold figures by window, and then by stream.
+// ExecutorStats hold statistics by window, and then by stream.
 type ExecutorStats struct {
 	Emitted     map[string]map[string]int64 `thrift:"1,required"`
 	Transferred map[string]map[string]int64 `thrift:"2,required"`
@@ -120,14 +120,14 @@ type ExecutorStats struct {
 	Rate float64 `thrift:"4"`
 }
 
-// ExecutorSpecificStats are the figures that only a bolt, or only a spout, has.
+// ExecutorSpecificStats are the statistics that only a bolt, or only a spout, has.
 type ExecutorSpecificStats struct {
 	thrift.Union
 	Bolt  *BoltStats  `thrift:"1,optional"`
 	Spout *SpoutStats `thrift:"2,optional"`
 }
 
-// BoltStats hold figures by window, and then by input.
+// BoltStats hold statistics by window, and then by input.
 type BoltStats struct {
 	Acked        map[string]map[GlobalStreamID]int64   `thrift:"1,required"`
 	Failed       map[string]map[GlobalStreamID]int64   `thrift:"2,required"`
@@ -136,7 +136,7 @@ type BoltStats struct {
 	ExecuteMsAvg map[string]map[GlobalStreamID]float64 `thrift:"5,required"`
 }
 
-// SpoutStats hold figures by window, and then by stream.
+// SpoutStats hold statistics by window, and then by stream.
 type SpoutStats struct {
 	Acked         map[string]map[string]int64   `thrift:"1,required"`
 	Failed        map[string]map[string]int64   `thrift:"2,required"`

@@ -29,7 +29,7 @@ type AssignmentsArgs struct {
 	Assignments SupervisorAssignments `thrift:"1"`
 }
 
-// HeartbeatArgs hold one worker's sign of life.
+// HeartbeatArgs hold one worker's heartbeat.
 type HeartbeatArgs struct {
 	Heartbeat SupervisorWorkerHeartbeat `thrift:"1"`
 }
@@ -56,7 +56,7 @@ type SupervisorWorkerHeartbeat struct {
 	TimeSecs  int32          `thrift:"3,required"`
 }
 
-// SupervisorWorkerHeartbeats are the last signs of life of one node's workers.
+// SupervisorWorkerHeartbeats are the latest heartbeats of one node's workers.
 type SupervisorWorkerHeartbeats struct {
 	SupervisorID     string                      `thrift:"1,required"`
 	WorkerHeartbeats []SupervisorWorkerHeartbeat `thrift:"2,required"`

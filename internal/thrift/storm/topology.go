@@ -99,7 +99,7 @@ type Grouping struct {
 	CustomObject     *JavaObject `thrift:"6,optional"`
 	CustomSerialized []byte      `thrift:"7,optional"`
 	LocalOrShuffle   *NullStruct `thrift:"8,optional"`
-	// LocalFirst is JStorm's alone.
+	// LocalFirst exists only in JStorm.
 	LocalFirst *NullStruct `thrift:"9,optional"`
 }
 

@@ -22,7 +22,7 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// readSockets returns none where there is no /proc.
+// readSockets returns the host's TCP sockets, or nothing where there is no /proc.
 func readSockets() procfs.NetTCP {
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {
@@ -79,7 +79,7 @@ var (
 	maxConnections = regexp.MustCompile(`(?m)^maxClientCnxns=(\d+)`)
 )
 
-// ZooKeeper's own, for a server that does not allow the word "conf".
+// defaultMaxConnections is ZooKeeper's default limit, assumed for a server that does not allow the command "conf".
 const defaultMaxConnections = 60
 
 func askZooKeeper(ctx context.Context, address string, sockets procfs.NetTCP) advice.ZooKeeper {
@@ -95,7 +95,7 @@ func askZooKeeper(ctx context.Context, address string, sockets procfs.NetTCP) ad
 	}
 	switch mean := meanLatency.FindStringSubmatch(status); {
 	case status == "" && remote != nil && z.Connections > 0 && ctx.Err() == nil && !errors.Is(err, os.ErrDeadlineExceeded):
-		z.MaxConnections = z.Connections // It hangs up on a host that is at the limit.
+		z.MaxConnections = z.Connections // ZooKeeper closes the connections of a host that is at the limit.
 		return z
 	case err != nil:
 		z.Error = err
@@ -104,7 +104,8 @@ func askZooKeeper(ctx context.Context, address string, sockets procfs.NetTCP) ad
 		z.Error = errors.New("it runs, but has no quorum")
 		return z
 	case mean != nil:
-		// The first answer of a JVM is slow, so the better of two counts, beside its mean for clients.
+		// A JVM's first answer is slow, so take the better of two. If the server's own mean latency is worse, that
+		// counts.
 		began = time.Now()
 		_, _, _ = sendFourLetterCommand(ctx, address, "srvr")
 		served, _ := time.ParseDuration(mean[1] + "ms")

@@ -14,7 +14,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// DiagnoseCluster checks the cluster, and this host by its daemons' configuration. install is gale's or Storm's folder, or empty.
+// DiagnoseCluster checks the cluster, and this host with the daemons' configuration cfg. install is the directory of
+// gale or Storm, or empty.
 func DiagnoseCluster(ctx context.Context, nimbus thrift.Caller, cfg conf.Config, install string) advice.Report {
 	var env advice.Environment
 	embedded := conf.EmbeddedStore.Get(cfg) != ""
@@ -52,7 +53,7 @@ func askNimbus(ctx context.Context, nimbus thrift.Caller, env *advice.Environmen
 func describeDirectory(key, path, install string) advice.Directory {
 	path, _ = filepath.Abs(path)
 	f := advice.Directory{Key: key, Path: path}
-	// A folder that does not exist yet will be made on the disk of its parent.
+	// A directory that does not exist yet will be made on the disk of its parent.
 	existing := path
 	for _, err := os.Stat(existing); err != nil && existing != filepath.Dir(existing); _, err = os.Stat(existing) {
 		existing = filepath.Dir(existing)
@@ -61,7 +62,7 @@ func describeDirectory(key, path, install string) advice.Directory {
 	if unix.Statfs(existing, &disk) == nil {
 		f.Free, f.Total = disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize)
 	}
-	// A link that leads out of the install folder is what many operators use.
+	// Many operators use a symbolic link that leads out of the install directory, which is safe.
 	existing, _ = filepath.EvalSymlinks(existing)
 	if home, err := filepath.EvalSymlinks(install); install != "" && err == nil {
 		inside, err := filepath.Rel(home, existing)

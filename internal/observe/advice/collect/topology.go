@@ -1,4 +1,5 @@
-// Package collect gathers what package advice judges.
+// Package collect does the I/O for package advice: it gathers a topology's metrics from Nimbus, and the state of this
+// host and of ZooKeeper.
 package collect
 
 import (
@@ -18,7 +19,7 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// DiagnoseTopology watches a topology for the time of window, and names what limits it.
+// DiagnoseTopology measures a topology for an interval, and reports its problems and bottlenecks.
 func DiagnoseTopology(ctx context.Context, nimbus thrift.Caller, name string, interval time.Duration) (advice.Report, error) {
 	var topologies []metrics.TopologyMetrics
 	var snapshot *advice.Snapshot
@@ -42,7 +43,7 @@ func DiagnoseTopology(ctx context.Context, nimbus thrift.Caller, name string, in
 	return advice.Diagnose(snapshot), nil
 }
 
-// Snapshot returns what a topology does in the time of window.
+// Snapshot measures what an active topology does during an interval.
 func Snapshot(ctx context.Context, nimbus thrift.Caller, name string, interval time.Duration) (*advice.Snapshot, error) {
 	before, err := gale.GetWorkers.Call(ctx, nimbus, gale.GetWorkersArgs{Name: name})
 	if err != nil {
@@ -94,7 +95,8 @@ func nextReports(ctx context.Context, nimbus thrift.Caller, name string, before 
 	return after, err
 }
 
-// BuildSnapshot puts Nimbus's answers together.
+// BuildSnapshot makes a snapshot from Nimbus's answers, with the workers' reports from the start and the end of the
+// interval.
 func BuildSnapshot(info storm.TopologyInfo, code storm.StormTopology, settings string, before, after []gale.WorkerReport) (*advice.Snapshot, error) {
 	declared, err := stormwire.ToModel(&code)
 	if err != nil {
