@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/observe/topologyhealth"
 )
 
 func (snap *Snapshot) busyBolts() (findings []Finding) {
@@ -28,7 +29,7 @@ func (snap *Snapshot) busyBolts() (findings []Finding) {
 
 func (c *Component) describeLoad() string {
 	return fmt.Sprintf("With %s it executes %s tuples a second, at %s each, and works %s of the time.",
-		counted(len(c.Tasks), "task"), formatNumber(c.sum(rate)), formatSeconds(c.secondsPerTuple()), percent(c.mean(busy)))
+		topologyhealth.Plural(len(c.Tasks), "task"), formatNumber(c.sum(rate)), formatSeconds(c.secondsPerTuple()), percent(c.mean(busy)))
 }
 
 func (snap *Snapshot) slowBolt(c *Component, demand float64, known bool) Finding {
@@ -66,7 +67,7 @@ func (snap *Snapshot) slowBolt(c *Component, demand float64, known bool) Finding
 	var workers int
 	if f.Kind == CPUBound && needed > snap.Workers*snap.Cores {
 		workers = (needed + snap.Cores - 1) / snap.Cores
-		f.Remedy += fmt.Sprintf(" Its workers have %s each, so it also takes %d of them, on hosts of their own.", counted(snap.Cores, "core"), workers)
+		f.Remedy += fmt.Sprintf(" Its workers have %s each, so it also takes %d of them, on hosts of their own.", topologyhealth.Plural(snap.Cores, "core"), workers)
 	}
 	snap.recommendTasks(&f, c, needed, workers)
 	return f
@@ -86,7 +87,7 @@ func (snap *Snapshot) recommendTasks(f *Finding, c *Component, tasks, workers in
 	case tasks <= c.Count:
 		f.Command = commandLine("rebalance", snap.Name, "-e", pair)
 	default:
-		f.Remedy += fmt.Sprintf(" It has only %s, and a JVM's tasks are fixed: submit it again with more.", counted(c.Count, "task"))
+		f.Remedy += fmt.Sprintf(" It has only %s, and a JVM's tasks are fixed: submit it again with more.", topologyhealth.Plural(c.Count, "task"))
 	}
 }
 

@@ -47,11 +47,11 @@ func (snap *Snapshot) summary(findings int) string {
 	}
 	switch level := snap.Condition.Level; {
 	case snap.broken():
-		return fmt.Sprintf("The condition of %s is %s. %s:", snap.Name, level, counted(findings, "finding"))
+		return fmt.Sprintf("The condition of %s is %s. %s:", snap.Name, level, topologyhealth.Plural(findings, "finding"))
 	case level != gale.OK:
-		return fmt.Sprintf("The condition of %s is %s. It takes in %s tuples a second. %s:", snap.Name, level, formatNumber(emitted), counted(findings, "finding"))
+		return fmt.Sprintf("The condition of %s is %s. It takes in %s tuples a second. %s:", snap.Name, level, formatNumber(emitted), topologyhealth.Plural(findings, "finding"))
 	case findings > 0:
-		return fmt.Sprintf("%s takes in %s tuples a second. %s:", snap.Name, formatNumber(emitted), counted(findings, "finding"))
+		return fmt.Sprintf("%s takes in %s tuples a second. %s:", snap.Name, formatNumber(emitted), topologyhealth.Plural(findings, "finding"))
 	case snap.Condition.Activity == gale.Finished:
 		return snap.Name + " is healthy. Its input has ended, and is worked off."
 	case snap.Condition.Activity == gale.Idle && !snap.native():
@@ -102,7 +102,7 @@ func (snap *Snapshot) silentTasks() []Finding {
 	f := Finding{Kind: Silent, Title: "Some tasks report nothing", Remedy: "If they have just started, ask again. Otherwise gale list says why they have no slot, and gale logs why they do not run."}
 	for _, c := range snap.Components {
 		if len(c.Tasks) < max(min(c.Count, c.Executors), 1) {
-			f.Evidence = append(f.Evidence, fmt.Sprintf("%q has %s assigned, of which %d were heard from.", c.ID, counted(c.Count, "task"), len(c.Tasks)))
+			f.Evidence = append(f.Evidence, fmt.Sprintf("%q has %s assigned, of which %d were heard from.", c.ID, topologyhealth.Plural(c.Count, "task"), len(c.Tasks)))
 		}
 	}
 	return []Finding{f}
@@ -117,7 +117,7 @@ func (snap *Snapshot) longCalls() (findings []Finding) {
 			continue
 		}
 		t := c.Tasks[at]
-		evidence := []string{fmt.Sprintf("Task %d has worked for all of this time and finished no tuple, with %s queued.", t.ID, counted(int(t.Queued), "tuple"))}
+		evidence := []string{fmt.Sprintf("Task %d has worked for all of this time and finished no tuple, with %s queued.", t.ID, topologyhealth.Plural(int(t.Queued), "tuple"))}
 		if t.WaitsIn != "" {
 			evidence = append(evidence, fmt.Sprintf("It waits in %s.", t.WaitsIn))
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/observe/topologyhealth"
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
@@ -81,9 +82,9 @@ func DiagnoseEnvironment(s Environment) Report {
 	s.checkHosts(add)
 	s.checkThisHost(add)
 	if len(findings) == 0 {
-		return Report{gale.OK, fmt.Sprintf("The cluster, with %s, and this host are healthy.", counted(len(s.Hosts), "host")), findings}
+		return Report{gale.OK, fmt.Sprintf("The cluster, with %s, and this host are healthy.", topologyhealth.Plural(len(s.Hosts), "host")), findings}
 	}
-	return Report{gale.Warning, counted(len(findings), "finding") + ":", findings}
+	return Report{gale.Warning, topologyhealth.Plural(len(findings), "finding") + ":", findings}
 }
 
 type addFinding func(kind Kind, subject, title, evidence, remedy string)
@@ -107,7 +108,7 @@ func (s Environment) checkZooKeepers(add addFinding) {
 func (s Environment) checkHosts(add addFinding) {
 	for _, h := range s.Hosts {
 		if h.Cores > 0 && h.Slots > max(h.Cores, 4) {
-			add(ManySlots, h.Name, h.Name+" has more slots than cores", fmt.Sprintf("It has %d slots on %s.", h.Slots, counted(int(h.Cores), "core")),
+			add(ManySlots, h.Name, h.Name+" has more slots than cores", fmt.Sprintf("It has %d slots on %s.", h.Slots, topologyhealth.Plural(int(h.Cores), "core")),
 				"Shorten "+conf.SupervisorSlotsPorts.Name+" there. One native worker can use all cores.")
 		}
 		if skew := (time.Duration(h.ClockAheadMillis) * time.Millisecond).Abs(); skew > maxClockSkew {

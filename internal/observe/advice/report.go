@@ -110,10 +110,3 @@ func formatSeconds(seconds float64) string {
 	}
 	return formatNumber(seconds*1e6) + " µs"
 }
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}

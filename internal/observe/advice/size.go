@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model"
+	"github.com/gale/gale/internal/observe/topologyhealth"
 )
 
 // These apply where nothing is measured. The rates, in tuples a second for each task, are JStorm's rules of thumb.
@@ -93,7 +94,7 @@ func PlanFor(snap *Snapshot, target float64) Plan {
 		result.Workers = (total + assumedTasksPerWorker - 1) / assumedTasksPerWorker
 		note("The workers are a guess of %d tasks each.", assumedTasksPerWorker)
 	} else {
-		note("Each worker is taken to have %s to itself.", counted(snap.Cores, "core"))
+		note("Each worker is taken to have %s to itself.", topologyhealth.Plural(snap.Cores, "core"))
 	}
 	if result.Workers != snap.Workers {
 		changes = append(changes, "-n", strconv.Itoa(result.Workers))
@@ -116,7 +117,7 @@ func (snap *Snapshot) workersFor(demands rates) int {
 
 func (p Plan) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "For %s tuples a second, on %s:\n\n", formatNumber(p.Rate), counted(p.Workers, "worker"))
+	fmt.Fprintf(&text, "For %s tuples a second, on %s:\n\n", formatNumber(p.Rate), topologyhealth.Plural(p.Workers, "worker"))
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "Component\tTuples/s\tEach takes\tTasks now\tTasks")
 	for _, s := range p.Components {

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/gale/gale/internal/conf"
+	"github.com/gale/gale/internal/observe/topologyhealth"
 )
 
 func unacked(t Task) float64 { return float64(t.Unacked) }
@@ -76,7 +77,7 @@ func (snap *Snapshot) slowSpouts() (findings []Finding) {
 func (snap *Snapshot) idleSpoutTasks() (findings []Finding) {
 	for _, s := range snap.spouts() {
 		source, known := s.source()
-		evidence := fmt.Sprintf("It has %s for %s.", counted(s.Count, "task"), counted(source.Partitions, "partition"))
+		evidence := fmt.Sprintf("It has %s for %s.", topologyhealth.Plural(s.Count, "task"), topologyhealth.Plural(source.Partitions, "partition"))
 		if !known {
 			// The spout does not report its partitions. But if some tasks emit nothing while the others are this busy,
 			// that is hardly chance.
