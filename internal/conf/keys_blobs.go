@@ -2,16 +2,19 @@ package conf
 
 import "fmt"
 
-// Keys of the blob store.
+// Keys: Blob store.
 var (
-	// TopologyBlobstoreMap names the blobs that workers find in their working directory.
-	// Each may have a "localname", and the switches "uncompress" and "workerRestart".
+	// TopologyBlobstoreMap maps blob keys to the files that workers find in their working directory. Each entry may
+	// have a "localname" for the file, "uncompress: true" to unpack an archive, and "workerRestart: true" to restart
+	// the workers when the blob changes.
 	TopologyBlobstoreMap = optionalKey("topology.blobstore.map", mapOf(blobOptions))
-	// TopologyMinReplicationCount is the number of Nimbuses that must hold new blobs before they count.
+	// TopologyMinReplicationCount is the number of Nimbuses, the leader included, that must have a copy of a topology's
+	// new blobs before the submit or update goes ahead.
 	TopologyMinReplicationCount = key("topology.min.replication.count", 1, atLeast(0))
-	// TopologyMaxReplicationWaitSecs is how long to wait for those copies. 0 or -1 means for ever.
+	// TopologyMaxReplicationWaitSecs is how long the leader waits for topology.min.replication.count copies. After that
+	// it logs a warning and goes ahead with fewer. With 0 or -1 it waits without limit.
 	TopologyMaxReplicationWaitSecs = seconds(key("topology.max.replication.wait.time.sec", 60, atLeast(-1)))
-	// NimbusBlobstoreExpirationSecs is the idle time after which the upload of a blob is dropped.
+	// NimbusBlobstoreExpirationSecs is how long the upload of a blob may be idle before Nimbus discards it.
 	NimbusBlobstoreExpirationSecs = seconds(key("nimbus.blobstore.expiration.secs", 600, atLeast(1)))
 )
 

@@ -2,27 +2,28 @@ package conf
 
 import "fmt"
 
-// Keys of connectors.
+// Keys: Connectors and replays.
 var (
-	// ConnectorOptions, set on a component whose command is gale-connector NAME, holds that connector's settings.
+	// ConnectorOptions holds the settings of a connector. Set it on the component whose command is `gale-connector
+	// NAME`.
 	ConnectorOptions = optionalKey("gale.connector", mapOf(anything))
-	// ReplayFrom is the start of the period that the spouts read, in Unix milliseconds. gale replay sets it.
+	// ReplayFrom is the start of the period that a replay's spouts read, in Unix milliseconds. `gale replay` sets it.
 	ReplayFrom = optionalKey("gale.replay.from.ms", unixMillis)
-	// ReplayTo is its end. Nimbus removes such a topology once it has worked off its input.
+	// ReplayTo is the end of the period that a replay's spouts read, in Unix milliseconds. Nimbus removes a topology
+	// that has this key once all of its input is processed. `gale replay` sets it.
 	ReplayTo = optionalKey("gale.replay.to.ms", unixMillis)
-	// ReplayWarmUpMillis is how much of that period's start is read only to warm state up. No sink gets a tuple of that time.
+	// ReplayWarmUpMillis is how much of the start of a replay's period is read only to build up state, such as windows.
+	// Sinks get no tuples from that time.
 	ReplayWarmUpMillis = milliseconds(optionalKey("gale.replay.warm.up.ms", atLeast(0)))
-	// ReplayCoolDownMillis is the same at its end.
+	// ReplayCoolDownMillis is how much of the end of a replay's period is read only to complete windows. Sinks get no
+	// tuples from that time.
 	ReplayCoolDownMillis = milliseconds(optionalKey("gale.replay.cool.down.ms", atLeast(0)))
-	// WindowSizeMillis is set by gale submit, on a bolt with tumbling or sliding windows in event time.
-	WindowSizeMillis = milliseconds(optionalKey("gale.window.size.ms", atLeast(1)))
-	// WindowOffsetMillis is set beside it if they tumble, and says where they begin.
-	WindowOffsetMillis = milliseconds(optionalKey("gale.window.offset.ms", atLeast(0)))
-	// WindowLatenessMillis is set beside it if they have an allowed lateness.
-	WindowLatenessMillis = milliseconds(optionalKey("gale.window.lateness.ms", atLeast(0)))
-	// ReplayOf is the id of the topology that is run again. The replay starts with its credentials, if both have the same owner.
+	// ReplayOf is the id of the topology that a replay runs again. The replay gets that topology's credentials if both
+	// have the same owner.
 	ReplayOf = optionalKey("gale.replay.of", text)
-	// SpoutReadsPeriods, set on a spout, says that it heeds that period, and then ends.
+	// SpoutReadsPeriods declares that the spout on which it is set supports replays: it reads only from
+	// gale.replay.from.ms to gale.replay.to.ms, and then ends its input. `gale replay` requires it of every spout that
+	// is not a connector.
 	SpoutReadsPeriods = optionalKey("gale.spout.reads.periods", boolean)
 )
 

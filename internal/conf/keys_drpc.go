@@ -2,22 +2,25 @@ package conf
 
 import "math"
 
-// Keys of distributed RPC.
+// Keys: Distributed RPC.
 var (
-	// DRPCServers are the hosts that clients call, and that spouts take requests from.
+	// DRPCServers lists the hosts that run `gale drpc`. Clients call any one of them, and DRPC spouts take requests
+	// from all.
 	DRPCServers = optionalKey("drpc.servers", listOf(text))
-	// DRPCPort is their port for clients.
+	// DRPCPort is the Thrift port on which a DRPC server takes calls from clients.
 	DRPCPort = key("drpc.port", 3772, port)
-	// DRPCInvocationsPort is their port for topologies.
+	// DRPCInvocationsPort is the Thrift port on which topologies fetch requests from a DRPC server and return results.
 	DRPCInvocationsPort = key("drpc.invocations.port", 3773, port)
-	// DRPCHTTPPort is their port for HTTP. Below 1, there is none.
+	// DRPCHTTPPort is the port on which a DRPC server takes calls over HTTP. A value below 1 turns HTTP off.
 	DRPCHTTPPort = key("drpc.http.port", 3774, between(math.MinInt32, math.MaxUint16))
-	// DRPCRequestTimeoutSecs is how long a request may wait for its result.
+	// DRPCRequestTimeoutSecs is how long a request may wait for its result before it fails with a time-out.
 	DRPCRequestTimeoutSecs = seconds(key("drpc.request.timeout.secs", 600, atLeast(1)))
-	// DRPCMaxBufferSize is the size in bytes of the largest request or result.
+	// DRPCMaxBufferSize is the size of the largest request or result, in bytes.
 	DRPCMaxBufferSize = key("drpc.max_buffer_size", 1<<20, atLeast(1))
-	// DRPCQueueSize, added to DRPCWorkerThreads, is how many requests for one function may wait for a spout.
+	// DRPCQueueSize limits the requests for one function that may wait for a spout to fetch them. The limit is this
+	// value plus drpc.worker.threads, and further requests are refused.
 	DRPCQueueSize = key("drpc.queue.size", 128, atLeast(0))
-	// DRPCWorkerThreads has no other effect. On Storm, each of those threads holds one more request.
+	// DRPCWorkerThreads is added to drpc.queue.size, because on Storm each of these threads holds one more request. It
+	// has no other effect.
 	DRPCWorkerThreads = key("drpc.worker.threads", 64, atLeast(1))
 )

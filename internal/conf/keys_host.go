@@ -5,33 +5,39 @@ import (
 	"os"
 )
 
-// Keys that say where a daemon is and where it keeps its state.
+// Keys: Hosts, addresses and ZooKeeper.
 var (
-	// StormLocalDir is the directory of a daemon's files.
+	// StormLocalDir is the directory in which a daemon keeps its files. A relative path is resolved against the install
+	// directory.
 	StormLocalDir = key("storm.local.dir", "storm-local", text)
-	// StormLocalHostname is the name under which others reach this host. See [HostName].
+	// StormLocalHostname is the name or address under which other hosts reach this one. If it is unset, gale uses the
+	// address in gale.bind.host, or else the system's host name. See [HostName].
 	StormLocalHostname = optionalKey("storm.local.hostname", text)
-	// BindHost is the address that daemons and workers listen on. Unset, they listen on all.
+	// BindHost is the address that daemons and workers listen on. If it is unset, they listen on all addresses.
 	BindHost = optionalKey("gale.bind.host", text)
 
-	// NimbusSeeds are the hosts on which to look for Nimbus.
+	// NimbusSeeds lists the hosts on which clients and other daemons look for Nimbus.
 	NimbusSeeds = key("nimbus.seeds", []string{"localhost"}, listOf(text))
-	// nimbusHost had the place of NimbusSeeds before Storm 1.0.
+	// nimbusHost is the name that nimbus.seeds had before Storm 1.0, for a single host. It is used only if nimbus.seeds
+	// is not set beside it.
 	nimbusHost = optionalKey("nimbus.host", text)
-	// NimbusThriftPort is the port of Nimbus.
+	// NimbusThriftPort is the Thrift port of Nimbus.
 	NimbusThriftPort = key("nimbus.thrift.port", 6627, port)
 
-	// EmbeddedStore names a file that takes the place of ZooKeeper, for daemons in one process.
+	// EmbeddedStore is a file that holds the cluster's state in place of ZooKeeper. It works only for daemons that run
+	// in one process, as in `gale dev`.
 	EmbeddedStore = optionalKey("gale.store.file", text)
-	// ZooKeeperServers are the hosts of the ZooKeeper ensemble.
+	// ZooKeeperServers lists the hosts of the ZooKeeper ensemble.
 	ZooKeeperServers = key("storm.zookeeper.servers", []string{"localhost"}, listOf(text))
-	// ZooKeeperPort is their port.
+	// ZooKeeperPort is the client port of the ZooKeeper servers.
 	ZooKeeperPort = key("storm.zookeeper.port", 2181, port)
-	// ZooKeeperRoot is the node under which the cluster's state lies.
+	// ZooKeeperRoot is the ZooKeeper node under which the cluster's state is stored. Clusters that share an ensemble
+	// need different roots.
 	ZooKeeperRoot = key("storm.zookeeper.root", "/storm", text)
-	// ZooKeeperSessionTimeout is the silence, in milliseconds, after which a daemon counts as gone.
+	// ZooKeeperSessionTimeout is the ZooKeeper session time-out, in milliseconds. A daemon that is silent for this long
+	// counts as gone, and a leading Nimbus loses its leadership.
 	ZooKeeperSessionTimeout = key("storm.zookeeper.session.timeout", 20000, atLeast(1))
-	// ZooKeeperConnectionTimeout is how long, in milliseconds, a call waits for ZooKeeper.
+	// ZooKeeperConnectionTimeout is how long a call waits for a connection to ZooKeeper, in milliseconds.
 	ZooKeeperConnectionTimeout = key("storm.zookeeper.connection.timeout", 15000, atLeast(1))
 )
 

@@ -10,19 +10,22 @@ import (
 	"strings"
 )
 
-// Keys that give a worker its memory limit.
+// Keys: Worker memory and JVM options.
 var (
-	// workerChildopts holds options for a JVM. Of these, a native worker takes -Xmx as its memory limit.
+	// workerChildopts holds the JVM options of all workers on a host. A native worker takes `-Xmx` as its memory limit,
+	// and ignores the other options.
 	workerChildopts = asWritten(optionalKey("worker.childopts", jvmOptions))
-	// topologyChildopts holds a topology's options, which follow those.
+	// topologyChildopts holds one topology's JVM options. They come after worker.childopts, and so override it.
 	topologyChildopts = asWritten(optionalKey("topology.worker.childopts", jvmOptions))
-	// workerGCChildopts holds the options that come last.
+	// workerGCChildopts holds the JVM options for garbage collection. They come after all other options.
 	workerGCChildopts = asWritten(optionalKey("worker.gc.childopts", jvmOptions))
-	// topologyGCChildopts replaces those for one topology.
+	// topologyGCChildopts replaces worker.gc.childopts for one topology.
 	topologyGCChildopts = asWritten(optionalKey("topology.worker.gc.childopts", jvmOptions))
-	// workerHeapMB is the limit, in MiB, of a worker with no -Xmx and no grant. Unset, there is none.
+	// workerHeapMB is a worker's heap size, in MiB, unless `-Xmx` or the resource-aware scheduler sets one. If none of
+	// them is set, a native worker has no memory limit, and Storm's has 768 MiB.
 	workerHeapMB = optionalKey("worker.heap.memory.mb", amount)
-	// workerMemorySize is the same in bytes, as JStorm has it.
+	// workerMemorySize is JStorm's key for a worker's heap size, in bytes. It is used if worker.heap.memory.mb is
+	// unset.
 	workerMemorySize = optionalKey("worker.memory.size", amount)
 )
 

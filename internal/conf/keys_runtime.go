@@ -11,30 +11,37 @@ import (
 	"strings"
 )
 
-// Keys of the stock workers that run Java topologies.
+// Keys: Java runtimes and stock workers.
 var (
-	// TopologyRuntime chooses a topology's workers: native, storm or jstorm, the last two with an optional @VERSION.
-	// Unset, it follows from the topology and the client that submits it.
+	// TopologyRuntime chooses the workers that run a topology: `native`, `storm` or `jstorm`. The last two may name a
+	// version, as in `storm@2.8.3`. If it is unset, Nimbus chooses by the topology's components and the client that
+	// submits it.
 	TopologyRuntime = optionalKey("gale.runtime", runtimeName)
-	// RuntimeHomes lists installs of Storm or JStorm, besides those of STORM_HOME and JSTORM_HOME.
+	// RuntimeHomes lists directories in which Storm or JStorm is installed, in addition to `STORM_HOME` and
+	// `JSTORM_HOME`.
 	RuntimeHomes = optionalKey("gale.runtime.homes", listOf(text))
-	// RuntimeDir is the directory of the runtimes that gale installs. Unset, it is .gale/runtimes in the user's home.
+	// RuntimeDir is the directory into which `gale runtime install` puts runtimes. If it is unset, it is
+	// `.gale/runtimes` in the user's home directory.
 	RuntimeDir = optionalKey("gale.runtime.dir", text)
-	// RuntimeJavaHomes gives a runtime, or a prefix such as storm@1, another Java than that of JAVA_HOME.
+	// RuntimeJavaHomes maps a runtime, or a prefix such as `storm@1`, to the Java home that its workers use in place of
+	// `JAVA_HOME`.
 	RuntimeJavaHomes = optionalKey("gale.runtime.java.homes", mapOf(text))
-	// WorkerClassPaths gives the class path of the workers of further versions of Storm.
+	// WorkerClassPaths maps further versions of Storm to the class paths of their workers.
 	WorkerClassPaths = optionalKey("supervisor.worker.version.classpath.map", mapOf(text))
-	// WorkerDefaultVersion is the version of Storm for a topology whose client names none.
+	// WorkerDefaultVersion is the version of Storm that runs a topology whose client names no version.
 	WorkerDefaultVersion = optionalKey("supervisor.worker.default.version", text)
-	// TopologyClassPath is added to the end of a stock worker's class path.
+	// TopologyClassPath lists entries that are added to the end of a stock worker's class path.
 	TopologyClassPath = asWritten(optionalKey("topology.classpath", listOf(text)))
-	// TopologyClassPathBeginning is added to its start, if the next key allows it.
+	// TopologyClassPathBeginning lists entries that are added to the start of a stock worker's class path. It is
+	// ignored unless storm.topology.classpath.beginning.enabled is set.
 	TopologyClassPathBeginning = asWritten(optionalKey("topology.classpath.beginning", listOf(text)))
-	// ClassPathBeginningEnabled lets topologies put their classes ahead of Storm's.
+	// ClassPathBeginningEnabled lets topologies use topology.classpath.beginning to put their classes ahead of Storm's.
 	ClassPathBeginningEnabled = optionalKey("storm.topology.classpath.beginning.enabled", boolean)
-	// JavaLibraryPath is where a stock worker looks for native libraries, after its resources. Unset, it is Storm's default.
+	// JavaLibraryPath lists the directories in which a stock worker looks for native libraries, after the topology's
+	// resources. If it is unset, Storm's default applies.
 	JavaLibraryPath = asWritten(optionalKey("java.library.path", listOf(text)))
-	// Log4jDir holds a stock worker's worker.xml. Unset, it is log4j2 in the install.
+	// Log4jDir is the directory of `worker.xml`, a stock worker's Log4j configuration. If it is unset, it is `log4j2`
+	// in Storm's install directory.
 	Log4jDir = optionalKey("storm.log4j2.conf.dir", text)
 )
 
@@ -73,21 +80,22 @@ func WorkerOptions(host, topology Config, heapMB, offHeapMB float64, pairs ...st
 	return options
 }
 
-// Keys that say what the system components of a stock worker ask for. Unset, they are those of any component.
+// Keys: Resources of ackers and metrics consumers. They apply to Storm's workers. If an acker's or a consumer's
+// key is unset, the matching key of all components applies, such as topology.component.cpu.pcore.percent.
 var (
-	// ackerCPU is the CPU of each acker.
+	// ackerCPU is the CPU that each acker requests, where 100 is one core.
 	ackerCPU = optionalKey("topology.acker.cpu.pcore.percent", amount)
-	// ackerHeapMB is its heap, in MiB.
+	// ackerHeapMB is the heap memory that each acker requests, in MiB.
 	ackerHeapMB = optionalKey("topology.acker.resources.onheap.memory.mb", amount)
-	// ackerOffHeapMB is its other memory.
+	// ackerOffHeapMB is the off-heap memory that each acker requests, in MiB.
 	ackerOffHeapMB = optionalKey("topology.acker.resources.offheap.memory.mb", amount)
-	// consumerCPU is the CPU of each metrics consumer.
+	// consumerCPU is the CPU that each metrics consumer requests, where 100 is one core.
 	consumerCPU = optionalKey("topology.metrics.consumer.cpu.pcore.percent", amount)
-	// consumerHeapMB is its heap, in MiB.
+	// consumerHeapMB is the heap memory that each metrics consumer requests, in MiB.
 	consumerHeapMB = optionalKey("topology.metrics.consumer.resources.onheap.memory.mb", amount)
-	// consumerOffHeapMB is its other memory.
+	// consumerOffHeapMB is the off-heap memory that each metrics consumer requests, in MiB.
 	consumerOffHeapMB = optionalKey("topology.metrics.consumer.resources.offheap.memory.mb", amount)
-	// WorkerMinCPU is the least CPU that is noted for a worker of Storm 2.
+	// WorkerMinCPU is the least CPU that an assignment records for a worker of Storm 2, where 100 is one core.
 	WorkerMinCPU = optionalKey("storm.worker.min.cpu.pcore.percent", amount)
 )
 

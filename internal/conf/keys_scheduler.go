@@ -7,49 +7,57 @@ import (
 	"strings"
 )
 
-// Keys of the scheduler.
+// Keys: Scheduler.
 var (
-	// StormScheduler chooses the scheduler, by its Java class or as even, isolation or resource-aware. Unset, it is even.
+	// StormScheduler chooses the scheduler: `even`, `isolation` or `resource-aware`, or the Java class of one of those.
+	// If it is unset, the even scheduler is used.
 	StormScheduler = optionalKey("storm.scheduler", text)
-	// IsolationSchedulerMachines gives, by topology name, the number of hosts that the isolation scheduler sets aside.
+	// IsolationSchedulerMachines maps topology names to the number of hosts that the isolation scheduler reserves for
+	// each.
 	IsolationSchedulerMachines = optionalKey("isolation.scheduler.machines", mapOf(atLeast(1)))
-	// UserPools gives, by user, the "cpu" and "memory" that the resource-aware scheduler guarantees.
+	// UserPools maps user names to the "cpu" and "memory" that the resource-aware scheduler guarantees each user.
 	UserPools = optionalKey("resource.aware.scheduler.user.pools", mapOf(mapOf(amount)))
-	// BlacklistToleranceCount is the number of failures that gets a host blacklisted.
+	// BlacklistToleranceCount is the number of failures within blacklist.scheduler.tolerance.time.secs after which a
+	// host is blacklisted.
 	BlacklistToleranceCount = key("blacklist.scheduler.tolerance.count", 3, atLeast(1))
-	// BlacklistToleranceTimeSecs is the time in which those failures must fall.
+	// BlacklistToleranceTimeSecs is the period over which a host's failures are counted for the blacklist.
 	BlacklistToleranceTimeSecs = seconds(key("blacklist.scheduler.tolerance.time.secs", 300, atLeast(1)))
-	// BlacklistResumeTimeSecs is how long a host stays blacklisted.
+	// BlacklistResumeTimeSecs is how long a host stays on the blacklist.
 	BlacklistResumeTimeSecs = seconds(key("blacklist.scheduler.resume.time.secs", 1800, atLeast(0)))
-	// BlacklistBadSlots makes a slot whose port is taken count as a failure of its host.
+	// BlacklistBadSlots counts a slot whose port is taken by another process as a failure of its host.
 	BlacklistBadSlots = key("blacklist.scheduler.assume.supervisor.bad.based.on.bad.slot", true, boolean)
 )
 
-// Keys that say what a host offers to the resource-aware scheduler.
+// Keys: Host resources. Set them on supervisors, for the resource-aware scheduler.
 var (
-	// SupervisorCPUCapacity is the host's CPU, at 100 for each core.
+	// SupervisorCPUCapacity is the CPU that the host offers to workers, where 100 is one core.
 	SupervisorCPUCapacity = key("supervisor.cpu.capacity", 400.0, amount)
-	// SupervisorMemoryCapacityMB is the host's memory for workers, in MiB.
+	// SupervisorMemoryCapacityMB is the memory that the host offers to workers, in MiB.
 	SupervisorMemoryCapacityMB = key("supervisor.memory.capacity.mb", 4096.0, amount)
-	// SupervisorResourcesMap holds the host's other resources, such as gpu.count.
+	// SupervisorResourcesMap maps the names of the host's other resources, such as `gpu.count`, to their amounts.
 	SupervisorResourcesMap = optionalKey("supervisor.resources.map", mapOf(amount))
-	// SupervisorSchedulerMeta holds labels of the host. "rack" keeps a topology's workers close.
+	// SupervisorSchedulerMeta holds labels of the host. The scheduler uses the label "rack" to keep a topology's
+	// workers close together.
 	SupervisorSchedulerMeta = optionalKey("supervisor.scheduler.meta", mapOf(text))
 )
 
-// Keys that say what a topology or a component asks of the resource-aware scheduler.
+// Keys: Resource requests. The resource-aware scheduler reads them. A component may set its own value
+// of each `topology.component` key.
 var (
-	// ComponentCPU is the CPU of each executor, at 100 for a core.
+	// ComponentCPU is the CPU that each executor requests, where 100 is one core.
 	ComponentCPU = key("topology.component.cpu.pcore.percent", 10.0, amount)
-	// ComponentHeapMB is the heap of each executor, in MiB.
+	// ComponentHeapMB is the heap memory that each executor requests, in MiB.
 	ComponentHeapMB = key("topology.component.resources.onheap.memory.mb", 128.0, amount)
-	// ComponentOffHeapMB is the other memory of each executor, such as a shell child's, in MiB.
+	// ComponentOffHeapMB is the memory outside the heap that each executor requests, such as that of a shell
+	// component's process, in MiB.
 	ComponentOffHeapMB = key("topology.component.resources.offheap.memory.mb", 0.0, amount)
-	// ComponentResourcesMap holds the other resources of each executor.
+	// ComponentResourcesMap maps the names of other resources, such as `gpu.count`, to the amount that each executor
+	// requests.
 	ComponentResourcesMap = optionalKey("topology.component.resources.map", mapOf(amount))
-	// TopologyWorkerMaxHeapMB caps the heap of the executors that share a worker, in MiB.
+	// TopologyWorkerMaxHeapMB limits the total heap of the executors that the scheduler puts into one worker, in MiB.
 	TopologyWorkerMaxHeapMB = key("topology.worker.max.heap.size.mb", 768.0, amount)
-	// TopologyPriority orders one user's topologies. The lowest is placed first and evicted last.
+	// TopologyPriority orders one user's topologies. The one with the lowest number is scheduled first and evicted
+	// last.
 	TopologyPriority = key("topology.priority", 29, atLeast(0))
 )
 

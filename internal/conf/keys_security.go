@@ -6,115 +6,145 @@ import (
 	"strings"
 )
 
-// Keys of authentication. [Security](security.md) explains them. A class may be of any package.
+// Keys: Authentication and TLS. [Security](security.md) explains how they work together. Of a Java class, only the
+// name counts, and not the package.
 var (
-	// ThriftTransport is the class of the plug-in by which Thrift clients log in.
+	// ThriftTransport chooses how Thrift clients authenticate: `SimpleTransportPlugin` (not at all),
+	// `PlainSaslTransportPlugin`, `DigestSaslTransportPlugin` or `KerberosSaslTransportPlugin`. If it is unset, there
+	// is no authentication.
 	ThriftTransport = classKey("storm.thrift.transport")
-	// NimbusTransport takes its place for Nimbus.
+	// NimbusTransport overrides storm.thrift.transport for calls to Nimbus.
 	NimbusTransport = classKey("nimbus.thrift.transport")
-	// SupervisorTransport takes its place for supervisors.
+	// SupervisorTransport overrides storm.thrift.transport for calls to supervisors.
 	SupervisorTransport = classKey("supervisor.thrift.transport")
-	// DRPCTransport takes its place for the clients of DRPC.
+	// DRPCTransport overrides storm.thrift.transport for clients' calls to DRPC servers.
 	DRPCTransport = classKey("drpc.thrift.transport")
-	// DRPCInvocationsTransport takes its place for the topologies that serve DRPC.
+	// DRPCInvocationsTransport overrides storm.thrift.transport for topologies' calls to DRPC servers.
 	DRPCInvocationsTransport = classKey("drpc.invocations.thrift.transport")
-	// LoginConfig is the JAAS file.
+	// LoginConfig is the path of the JAAS file, which holds the passwords or names the Kerberos keytabs for logins.
 	LoginConfig = optionalKey("java.security.auth.login.config", text)
-	// DoAsUser is the user whom a client asks to act as.
+	// DoAsUser is the user that a client asks to impersonate. The server's nimbus.impersonation.authorizer must allow
+	// it.
 	DoAsUser = optionalKey("storm.doAsUser", text)
-	// WorkerTokenHours is the life of the tokens by which workers log in. They are renewed at half of it.
+	// WorkerTokenHours is the lifetime, in hours, of the tokens with which workers log in. Nimbus renews a token when
+	// half of that has passed.
 	WorkerTokenHours = hours(key("storm.worker.token.life.time.hours", 24, between(1, 1<<20)))
-	// NimbusTLSPort is the port on which Nimbus speaks TLS. Unset or 0, there is none.
+	// NimbusTLSPort is an additional port on which Nimbus serves TLS. If it is unset or 0, Nimbus has no TLS port.
 	NimbusTLSPort = optionalKey("nimbus.thrift.tls.port", between(0, math.MaxUint16))
-	// NimbusTLSOnly closes its other port.
+	// NimbusTLSOnly closes Nimbus's plain Thrift port, so that only nimbus.thrift.tls.port is open.
 	NimbusTLSOnly = optionalKey("nimbus.thrift.tls.server.only", boolean)
-	// NimbusTLSClientAuth says that its clients need a certificate.
+	// NimbusTLSClientAuth requires clients of Nimbus's TLS port to present a certificate.
 	NimbusTLSClientAuth = key("nimbus.thrift.tls.client.auth.required", true, boolean)
-	// NimbusUseTLS sends clients and other daemons to that port.
+	// NimbusUseTLS makes clients and other daemons connect to Nimbus's TLS port.
 	NimbusUseTLS = optionalKey("nimbus.thrift.client.use.tls", boolean)
-	// SupervisorUseTLS makes a supervisor's port speak TLS.
+	// SupervisorUseTLS makes a supervisor's Thrift port use TLS.
 	SupervisorUseTLS = optionalKey("supervisor.thrift.client.use.tls", boolean)
-	// SupervisorTLSClientAuth says that its clients need a certificate.
+	// SupervisorTLSClientAuth requires clients of a supervisor's TLS port to present a certificate.
 	SupervisorTLSClientAuth = optionalKey("supervisor.thrift.tls.client.auth.required", boolean)
-	// TLSVerifyHost says that the certificate of a Nimbus or a log viewer must name its host.
+	// TLSVerifyHost makes clients check that the certificate of a Nimbus or a log viewer names the host that they
+	// connect to.
 	TLSVerifyHost = key("gale.tls.verify.host", true, boolean)
 )
 
-// Keys of authorization. A list of users may have principals or local names.
+// Keys: Authorization. [Security](security.md) says who may do what. A list of users may hold principals or local
+// names.
 var (
-	// NimbusAuthorizer is the class that decides on calls of Nimbus and requests to the UI.
+	// NimbusAuthorizer chooses the authorizer for calls to Nimbus and requests to the UI: `SimpleACLAuthorizer`,
+	// `SimpleWhitelistAuthorizer`, `DenyAuthorizer` or `NoopAuthorizer`. If it is unset, everyone may do anything.
 	NimbusAuthorizer = classKey("nimbus.authorizer")
-	// SupervisorAuthorizer is the class that decides on calls of a supervisor.
+	// SupervisorAuthorizer chooses the authorizer for calls to a supervisor: `SupervisorSimpleACLAuthorizer`, or one of
+	// the classes of nimbus.authorizer.
 	SupervisorAuthorizer = classKey("supervisor.authorizer")
-	// DRPCAuthorizer is the class that decides on calls of DRPC.
+	// DRPCAuthorizer chooses the authorizer for DRPC: `DRPCSimpleACLAuthorizer`, `SimpleWhitelistAuthorizer`,
+	// `DenyAuthorizer` or `NoopAuthorizer`.
 	DRPCAuthorizer = classKey("drpc.authorizer")
-	// DRPCACLFile is the file of DRPCSimpleACLAuthorizer, beside storm.yaml unless its path is absolute.
+	// DRPCACLFile is the file in which `DRPCSimpleACLAuthorizer` finds who may call and who may serve each function. A
+	// relative path is resolved against the directory of `storm.yaml`.
 	DRPCACLFile = key("drpc.authorizer.acl.filename", "drpc-auth-acl.yaml", text)
-	// DRPCACLStrict refuses the functions that the file does not list.
+	// DRPCACLStrict refuses calls of the functions that the DRPC ACL file does not list. Otherwise those are open to
+	// everyone.
 	DRPCACLStrict = optionalKey("drpc.authorizer.acl.strict", boolean)
-	// ImpersonationAuthorizer is the class that decides who may act as another. Unset, nobody may.
+	// ImpersonationAuthorizer chooses the authorizer that decides who may impersonate another user, normally
+	// `ImpersonationAuthorizer`. If it is unset, nobody may.
 	ImpersonationAuthorizer = classKey("nimbus.impersonation.authorizer")
-	// ImpersonationACL gives, by user, the "hosts" from which it may act as the members of "groups".
+	// ImpersonationACL maps each user who may impersonate others to the "hosts" from which it may do so, and the
+	// "groups" whose members it may impersonate. A `*` in either list allows all.
 	ImpersonationACL = asWritten(optionalKey("nimbus.impersonation.acl", mapOf(mapOf(listOf(text)))))
-	// Whitelist holds the principals whom SimpleWhitelistAuthorizer admits.
+	// Whitelist lists the principals that `SimpleWhitelistAuthorizer` allows to do anything.
 	Whitelist = optionalKey("storm.auth.simple-white-list.users", listOf(text))
-	// NimbusAdmins are the users who may do anything.
+	// NimbusAdmins lists the administrators, who may do anything.
 	NimbusAdmins = optionalKey("nimbus.admins", listOf(text))
-	// NimbusAdminsGroups are the groups whose members may do anything.
+	// NimbusAdminsGroups lists the groups whose members are administrators.
 	NimbusAdminsGroups = optionalKey("nimbus.admins.groups", listOf(text))
-	// NimbusUsers are the users who may see the cluster and submit. Without it and NimbusGroups, all who log in may.
+	// NimbusUsers lists the users who may view the cluster and submit topologies. If it and nimbus.groups are both
+	// empty, everyone who has logged in may.
 	NimbusUsers = optionalKey("nimbus.users", listOf(text))
-	// NimbusGroups are the groups whose members may see the cluster and submit.
+	// NimbusGroups lists the groups whose members may view the cluster and submit topologies.
 	NimbusGroups = optionalKey("nimbus.groups", listOf(text))
-	// SupervisorUsers are the users that supervisors log in as.
+	// SupervisorUsers lists the users that supervisors log in as. They may fetch any assignment and blob, but may not
+	// submit topologies.
 	SupervisorUsers = optionalKey("nimbus.supervisor.users", listOf(text))
-	// NimbusDaemonUsers are the users that Nimbuses log in as. Unset, it is SupervisorUsers.
+	// NimbusDaemonUsers lists the users that Nimbuses log in as, to copy blobs from each other. If it is unset,
+	// nimbus.supervisor.users applies.
 	NimbusDaemonUsers = optionalKey("nimbus.daemon.users", listOf(text))
-	// TopologyUsers may do with a topology what its owner may.
+	// TopologyUsers lists the users who have the same rights on a topology as its owner.
 	TopologyUsers = optionalKey("topology.users", listOf(text))
-	// TopologyGroups are the groups whose members may do so.
+	// TopologyGroups lists the groups whose members have the same rights on a topology as its owner.
 	TopologyGroups = optionalKey("topology.groups", listOf(text))
-	// TopologyReadOnlyUsers may look at a topology.
+	// TopologyReadOnlyUsers lists the users who may view a topology's metrics, errors, structure and masked
+	// configuration, but not change it.
 	TopologyReadOnlyUsers = optionalKey("topology.readonly.users", listOf(text))
-	// TopologyReadOnlyGroups are the groups whose members may look at a topology.
+	// TopologyReadOnlyGroups lists the groups whose members have the rights of topology.readonly.users.
 	TopologyReadOnlyGroups = optionalKey("topology.readonly.groups", listOf(text))
-	// LogsUsers may read a topology's logs, and see it in the history. In a host's storm.yaml, they may read all logs there.
+	// LogsUsers lists the users who may read a topology's logs, and see it in the history of topologies. If it is set
+	// in a host's `storm.yaml`, they may read all logs on that host.
 	LogsUsers = optionalKey("logs.users", listOf(text))
-	// LogsGroups are the groups whose members may do so.
+	// LogsGroups lists the groups whose members have the rights of logs.users.
 	LogsGroups = optionalKey("logs.groups", listOf(text))
-	// BlobACLValidation makes the ACLs of blobs count.
+	// BlobACLValidation makes Nimbus enforce the ACLs of blobs. Otherwise every user may read and change every blob
+	// that users have uploaded.
 	BlobACLValidation = optionalKey("storm.blobstore.acl.validation.enabled", boolean)
-	// PrincipalToLocal is the class that turns a principal into a local name.
+	// PrincipalToLocal chooses how a principal becomes a local user name: `DefaultPrincipalToLocal` (unchanged),
+	// `KerberosPrincipalToLocal`, `X509CertPrincipalToLocal` or `X509CertOrKerberosPrincipalToLocal`.
 	PrincipalToLocal = classKey("storm.principal.tolocal")
-	// CertificateToLocal is the pattern whose first group takes that name from a certificate's common name.
+	// CertificateToLocal is the regular expression that the X509 classes of storm.principal.tolocal apply to a
+	// certificate's common name. The first capture group that matches is the local name.
 	CertificateToLocal = optionalKey("x509.cert.principal.to.local.regex", text)
-	// GroupMapping is the class that finds a user's groups.
+	// GroupMapping chooses how a user's groups are found: `ShellBasedGroupsMapping`, the default, asks the operating
+	// system, and `FixedGroupsMapping` reads storm.group.mapping.service.params.
 	GroupMapping = classKey("storm.group.mapping.service")
-	// GroupMappingParams holds, for FixedGroupsMapping, each user's groups under "storm.fixed.group.mapping".
+	// GroupMappingParams holds the groups for `FixedGroupsMapping`. Its entry "storm.fixed.group.mapping" maps each
+	// user to a list of groups.
 	GroupMappingParams = optionalKey("storm.group.mapping.service.params", mapOf(anything))
-	// GroupCacheSecs is how long the groups that the system names are remembered.
+	// GroupCacheSecs is how long a daemon caches the groups that the operating system reports.
 	GroupCacheSecs = seconds(key("storm.group.mapping.service.cache.duration.secs", 120, atLeast(0)))
 )
 
-// Keys that protect ZooKeeper's nodes.
+// Keys: ZooKeeper security.
 var (
-	// ZooKeeperAuthScheme is digest if the daemons log in, and close their nodes to others.
+	// ZooKeeperAuthScheme turns on ZooKeeper ACLs if it is `digest`, the only scheme that gale has. The daemons then
+	// log in, and other clients cannot read or change their nodes.
 	ZooKeeperAuthScheme = optionalKey("storm.zookeeper.auth.scheme", text)
-	// ZooKeeperAuthPayload is their USER:PASSWORD. Keep it in storm-cluster-auth.yaml.
+	// ZooKeeperAuthPayload is the `USER:PASSWORD` with which the daemons log in to ZooKeeper. Keep it in
+	// `storm-cluster-auth.yaml`, which only the daemons may read.
 	ZooKeeperAuthPayload = optionalKey("storm.zookeeper.auth.payload", text)
-	// ZooKeeperSuperACL is SCHEME:ID, which gets every right on every node. Unset, it is the digest of the payload.
+	// ZooKeeperSuperACL is the identity, as `SCHEME:ID`, that gets every right on every node. If it is unset, it is the
+	// digest of storm.zookeeper.auth.payload.
 	ZooKeeperSuperACL = optionalKey("storm.zookeeper.superACL", text)
-	// ZooKeeperDRPCACL is SCHEME:ID of Storm's DRPC servers, if they log in otherwise. They may read the keys of their tokens.
+	// ZooKeeperDRPCACL is the identity, as `SCHEME:ID`, of Storm's DRPC servers if they log in as another user than the
+	// other daemons. It may read the keys that sign the workers' tokens for DRPC.
 	ZooKeeperDRPCACL = optionalKey("storm.zookeeper.drpcACL", text)
-	// ZooKeeperTopologyPayload is the USER:PASSWORD of a topology's stock workers. Unset, Nimbus makes one.
+	// ZooKeeperTopologyPayload is the `USER:PASSWORD` with which a topology's stock workers log in to ZooKeeper. If it
+	// is unset, Nimbus generates one.
 	ZooKeeperTopologyPayload = optionalKey("storm.zookeeper.topology.auth.payload", text)
-	// ZooKeeperCheckACLs has each new leader look for nodes whose ACL is wrong.
+	// ZooKeeperCheckACLs makes a Nimbus check the ACLs of the cluster's nodes when it becomes the leader.
 	ZooKeeperCheckACLs = key("storm.nimbus.zookeeper.acls.check", true, boolean)
-	// ZooKeeperFixACLs has it correct them, and not only log them.
+	// ZooKeeperFixACLs makes the check of storm.nimbus.zookeeper.acls.check correct the wrong ACLs. Otherwise it only
+	// logs them.
 	ZooKeeperFixACLs = key("storm.nimbus.zookeeper.acls.fixup", true, boolean)
-	// ZooKeeperTLS says that storm.zookeeper.port speaks TLS.
+	// ZooKeeperTLS makes gale connect to storm.zookeeper.port with TLS.
 	ZooKeeperTLS = optionalKey("storm.zookeeper.ssl.enable", boolean)
-	// ZooKeeperVerifyHost says that a server's certificate must name its host.
+	// ZooKeeperVerifyHost makes gale check that a ZooKeeper server's certificate names its host.
 	ZooKeeperVerifyHost = optionalKey("storm.zookeeper.ssl.hostnameVerification", boolean)
 )
 

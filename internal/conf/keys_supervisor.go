@@ -6,34 +6,39 @@ import (
 	"slices"
 )
 
-// Keys of a supervisor.
+// Keys: Supervisors.
 var (
-	// SupervisorSlotsPorts lists one port for each worker that the host may run.
-	// "auto" gives one slot less than the host has cores, and at least one. See [SlotPorts].
+	// SupervisorSlotsPorts lists one port for each worker that the host may run. The value `auto` gives one slot fewer
+	// than the host has cores, and at least one. See [SlotPorts].
 	SupervisorSlotsPorts = key("supervisor.slots.ports", any([]int{6700, 6701, 6702, 6703}), portsOrAuto)
-	// slotsPortsBase is the first port of "auto".
+	// slotsPortsBase is the first of the consecutive ports that a supervisor uses when it computes its slots, as with
+	// `auto`.
 	slotsPortsBase = key("supervisor.slots.ports.base", 6700, port)
-	// SupervisorThriftPort is the port of the supervisor's service. With 0, or if the default is taken, any free one is used.
+	// SupervisorThriftPort is the supervisor's Thrift port. If it is 0, or if the default port is taken, the supervisor
+	// uses any free port.
 	SupervisorThriftPort = key("supervisor.thrift.port", 6628, between(0, math.MaxUint16))
-	// SupervisorMaxBufferSize is the size in bytes of its largest request.
+	// SupervisorMaxBufferSize is the size of the largest Thrift request that a supervisor accepts, in bytes.
 	SupervisorMaxBufferSize = key("supervisor.thrift.max_buffer_size", 1<<20, atLeast(1<<10))
-	// SupervisorHeartbeatFrequencySecs is the time between a supervisor's writes to the store.
+	// SupervisorHeartbeatFrequencySecs is how often a supervisor writes its heartbeat to ZooKeeper.
 	SupervisorHeartbeatFrequencySecs = seconds(key("supervisor.heartbeat.frequency.secs", 5, atLeast(1)))
-	// SupervisorWorkerStartTimeoutSecs is the time that a worker has for its first heartbeat.
+	// SupervisorWorkerStartTimeoutSecs is how long a supervisor waits for a new worker's first heartbeat before it
+	// restarts the worker.
 	SupervisorWorkerStartTimeoutSecs = seconds(key("supervisor.worker.start.timeout.secs", 120, atLeast(1)))
-	// SupervisorWorkerTimeoutSecs is the silence after which a worker is restarted.
+	// SupervisorWorkerTimeoutSecs is how long a worker may send no heartbeat before its supervisor restarts it.
 	SupervisorWorkerTimeoutSecs = seconds(key("supervisor.worker.timeout.secs", 30, atLeast(1)))
-	// SupervisorWorkerShutdownSleepSecs is the time between a worker's SIGTERM and its SIGKILL.
+	// SupervisorWorkerShutdownSleepSecs is how long a worker has to shut down after SIGTERM, before it gets SIGKILL.
 	SupervisorWorkerShutdownSleepSecs = seconds(key("supervisor.worker.shutdown.sleep.secs", 3, atLeast(0)))
-	// SupervisorStopsWorkers makes a supervisor stop its workers when it stops.
+	// SupervisorStopsWorkers makes a supervisor stop its workers when it is stopped. Otherwise they keep running, and
+	// the next supervisor adopts them.
 	SupervisorStopsWorkers = key("gale.supervisor.stop.workers", false, boolean)
-	// ExecutorMetricsFrequencySecs is the time between writes of a worker's statistics to the store.
+	// ExecutorMetricsFrequencySecs is how often a worker's metrics are written to ZooKeeper.
 	ExecutorMetricsFrequencySecs = seconds(key("executor.metrics.frequency.secs", 60, atLeast(1)))
-	// HealthCheckDir is the directory of the programs that judge the host's health.
+	// HealthCheckDir is the directory of the host's health check scripts. A supervisor runs every executable in it. A
+	// check fails if it exits with an error, or prints a line that starts with `ERROR`.
 	HealthCheckDir = key("storm.health.check.dir", "healthchecks", text)
-	// HealthCheckTimeoutMS is the time that each of them has.
+	// HealthCheckTimeoutMS is how long each health check script may run before it is killed.
 	HealthCheckTimeoutMS = key("storm.health.check.timeout.ms", 5000, atLeast(1))
-	// HealthCheckFailOnTimeouts makes one that takes longer count as failed.
+	// HealthCheckFailOnTimeouts counts a health check script that times out as failed.
 	HealthCheckFailOnTimeouts = key("storm.health.check.fail.on.timeouts", true, boolean)
 )
 

@@ -11,25 +11,28 @@ import (
 	"strings"
 )
 
-// Keys of the UI, metrics and alerts.
+// Keys: UI, metrics and alerts.
 var (
-	// UIPort is the port of the UI, its REST API and its metrics. 0 takes any that is free.
+	// UIPort is the port of the UI, which also serves the REST API and the cluster's Prometheus metrics. With 0, any
+	// free port is used.
 	UIPort = key("ui.port", 8080, between(0, math.MaxUint16))
-	// UIHost is the address that the UI listens on, in place of gale.bind.host.
+	// UIHost is the address that the UI listens on. It overrides gale.bind.host.
 	UIHost = optionalKey("ui.host", text)
-	// LogviewerPort is the port on which each host serves its logs.
+	// LogviewerPort is the port on which each host's log viewer serves its logs.
 	LogviewerPort = key("logviewer.port", 8000, port)
-	// MetricsPorts gives nimbus, supervisor or drpc a port for /metrics, /healthz and /readyz.
+	// MetricsPorts maps `nimbus`, `supervisor` or `drpc` to a port on which that daemon serves its process's Prometheus
+	// metrics at `/metrics`, and the probes `/healthz` and `/readyz`.
 	MetricsPorts = optionalKey("gale.metrics.ports", metricsPorts)
-	// UIHistoryMB bounds the history that the UI keeps in storm.local.dir.
+	// UIHistoryMB limits the history of metrics that the UI stores in storm.local.dir, in MiB.
 	UIHistoryMB = key("gale.ui.history.max.mb", 1024, atLeast(128))
-	// AlertsMuted lists the kinds of built-in alert that are not raised, or is all.
+	// AlertsMuted lists the kinds of built-in alert that are not raised. The value `all` mutes every kind.
 	AlertsMuted = optionalKey("gale.alerts.muted", listOf(alertKind))
-	// AlertRules are the thresholds that the UI watches.
+	// AlertRules lists your own alert rules, which the UI evaluates. Each has a "name", a "metric" and a threshold in
+	// "above" or "below", and optionally "for.secs", "topology" and "component".
 	AlertRules = asWritten(optionalKey("gale.alerts.rules", alertRules))
-	// AlertWebhook is the URL to which it posts when an alert starts or stops firing.
+	// AlertWebhook is the URL to which the UI posts when an alert starts or stops firing.
 	AlertWebhook = optionalKey("gale.alerts.webhook", httpURL)
-	// AlertIntervalSecs is the time over which rates are taken for the rules.
+	// AlertIntervalSecs is the period over which rates are computed for the alert rules.
 	AlertIntervalSecs = seconds(key("gale.alerts.interval.secs", 30, atLeast(1)))
 )
 

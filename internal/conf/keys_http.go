@@ -4,37 +4,44 @@ import (
 	"math"
 )
 
-// Keys that protect HTTP. A port of HTTPS takes the plain one's place; below 1, there is none.
+// Keys: HTTPS and web logins. [Security](security.md) has examples. If an HTTPS port is set, the daemon does not
+// open its plain HTTP port.
 var (
-	// uiFilter is how people log in to the UI: basic, or Hadoop's AuthenticationFilter for Kerberos.
+	// uiFilter chooses how people log in to the UI: `basic` for passwords from the JAAS file, or Hadoop's
+	// `AuthenticationFilter` for Kerberos.
 	uiFilter = classKey("ui.filter")
-	// uiFilterParams holds, for Kerberos, "type", "kerberos.principal" and "kerberos.keytab".
+	// uiFilterParams holds the settings of the UI's Kerberos login: "type: kerberos", "kerberos.principal" and
+	// "kerberos.keytab".
 	uiFilterParams = optionalKey("ui.filter.params", mapOf(anything))
-	// uiHTTPSPort is the UI's port of HTTPS.
+	// uiHTTPSPort is the port on which the UI serves HTTPS. If it is unset or below 1, the UI serves plain HTTP.
 	uiHTTPSPort = optionalKey("ui.https.port", portOrNone)
-	// uiNeedsCertificate refuses a connection without a client's certificate. With no filter, that is the login.
+	// uiNeedsCertificate makes the UI refuse a connection without a client certificate. If ui.filter is unset, the
+	// certificate is the login.
 	uiNeedsCertificate = optionalKey("ui.https.need.client.auth", boolean)
-	// uiWantsCertificate only asks for one.
+	// uiWantsCertificate makes the UI ask for a client certificate, but accept a connection without one. If ui.filter
+	// is unset, only the health probes work without one.
 	uiWantsCertificate = optionalKey("ui.https.want.client.auth", boolean)
-	// logviewerFilter is the same for the log viewer. Unset, it is the UI's.
+	// logviewerFilter chooses how people log in to the log viewer, with the values of ui.filter. If it is unset,
+	// ui.filter and ui.filter.params apply.
 	logviewerFilter = classKey("logviewer.filter")
-	// logviewerFilterParams is as for the UI.
+	// logviewerFilterParams holds the settings of the log viewer's Kerberos login, in the form of ui.filter.params.
 	logviewerFilterParams = optionalKey("logviewer.filter.params", mapOf(anything))
-	// logviewerHTTPSPort is as for the UI.
+	// logviewerHTTPSPort is the port on which the log viewer serves HTTPS. If it is unset or below 1, the log viewer
+	// serves plain HTTP.
 	logviewerHTTPSPort = optionalKey("logviewer.https.port", portOrNone)
-	// logviewerNeedsCertificate is as for the UI.
+	// logviewerNeedsCertificate makes the log viewer refuse a connection without a client certificate.
 	logviewerNeedsCertificate = optionalKey("logviewer.https.need.client.auth", boolean)
-	// logviewerWantsCertificate is as for the UI.
+	// logviewerWantsCertificate makes the log viewer ask for a client certificate, but accept a connection without one.
 	logviewerWantsCertificate = optionalKey("logviewer.https.want.client.auth", boolean)
-	// drpcFilter is the same for DRPC over HTTP.
+	// drpcFilter chooses how clients log in to DRPC over HTTP, with the values of ui.filter.
 	drpcFilter = classKey("drpc.http.filter")
-	// drpcFilterParams is as for the UI.
+	// drpcFilterParams holds the settings of DRPC's Kerberos login, in the form of ui.filter.params.
 	drpcFilterParams = optionalKey("drpc.http.filter.params", mapOf(anything))
-	// drpcHTTPSPort is as for the UI.
+	// drpcHTTPSPort is the port on which a DRPC server serves HTTPS. If it is unset or below 1, drpc.http.port applies.
 	drpcHTTPSPort = optionalKey("drpc.https.port", portOrNone)
-	// drpcNeedsCertificate is as for the UI.
+	// drpcNeedsCertificate makes DRPC over HTTPS refuse a connection without a client certificate.
 	drpcNeedsCertificate = optionalKey("drpc.https.need.client.auth", boolean)
-	// drpcWantsCertificate is as for the UI.
+	// drpcWantsCertificate makes DRPC over HTTPS ask for a client certificate, but accept a connection without one.
 	drpcWantsCertificate = optionalKey("drpc.https.want.client.auth", boolean)
 )
 
