@@ -116,7 +116,7 @@ func TestJSONKeepsKinds(t *testing.T) {
 	})
 }
 
-func TestProtectionFailsClosed(t *testing.T) {
+func TestUnsupportedSecurityFailsClosed(t *testing.T) {
 	for name, c := range map[string]struct{ harmless, asking any }{
 		"storm.thrift.transport":          {"backtype.storm.security.auth.kerberos.KerberosSaslTransportPlugin", "org.example.OwnTransportPlugin"},
 		"nimbus.authorizer":               {nil, "org.apache.ranger.authorization.storm.authorizer.RangerStormAuthorizer"},

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestReviewSaysWhoHonoursAKey(t *testing.T) {
+func TestClassifyKeysSaysWhoHonoursAKey(t *testing.T) {
 	for option, want := range map[string]string{
 		"topology.kryo.register=a.B":       "Storm's workers and JStorm's workers",
 		"pacemaker.servers=a":              "Storm's workers",
@@ -58,7 +58,7 @@ func TestMisplacedKeys(t *testing.T) {
 	}
 }
 
-func TestIdlePlugins(t *testing.T) {
+func TestIgnoredPlugins(t *testing.T) {
 	c := Config{
 		"nimbus.blobstore.class": "org.apache.storm.blobstore.LocalFsBlobStore", "nimbus.credential.renewers.classes": []any{},
 		"storm.daemon.metrics.reporter.plugins":   []any{"a.Jmx"},

@@ -162,7 +162,7 @@ func TestCallsOverThriftAndHTTP(t *testing.T) {
 	wantFailure(t, err, storm.DRPCServerShutdown, "Shutting Down")
 }
 
-func TestSpoutPollsAServerThatCannotHoldItsQuestion(t *testing.T) {
+func TestSpoutPollsAServerThatHasNoLongPoll(t *testing.T) {
 	b, plain, cfg := newBroker(nil), &thrift.Server{}, conf.Config{"drpc.servers": "127.0.0.1"}
 	thrift.Handle(plain, storm.FetchRequest, func(_ context.Context, a storm.FunctionArgs) (storm.DRPCRequest, error) {
 		return b.fetch(a.FunctionName), nil

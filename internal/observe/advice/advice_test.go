@@ -109,8 +109,8 @@ func TestJavaTopologies(t *testing.T) {
 	}
 }
 
-func TestEachFaultOfASiteIsFoundAlone(t *testing.T) {
-	for want, sicken := range map[Kind]func(*Environment){
+func TestEachProblemOfAnEnvironmentIsFoundAlone(t *testing.T) {
+	for want, spoil := range map[Kind]func(*Environment){
 		"":                   func(*Environment) {},
 		NoNimbus:             func(s *Environment) { s.NimbusError = errors.New("refused") },
 		ManySlots:            func(s *Environment) { s.Hosts[0].Slots = 9 },
@@ -129,7 +129,7 @@ func TestEachFaultOfASiteIsFoundAlone(t *testing.T) {
 			ZooKeepers:  []ZooKeeper{{Latency: time.Millisecond, Connections: 5, MaxConnections: 60}},
 			Directories: []Directory{{Free: 50 << 30, Total: 1 << 40}},
 		}
-		sicken(&s)
+		spoil(&s)
 		if r := DiagnoseEnvironment(s); len(r.Findings) > 1 || append(kinds(r), "")[0] != want {
 			t.Errorf("want %q: %v", want, r)
 		}

@@ -84,7 +84,7 @@ func TestScalerSettlesInThreeStepsAndStays(t *testing.T) {
 	})
 }
 
-func TestOnlyAFutileStepIsUndone(t *testing.T) {
+func TestOnlyAStepThatDidNotHelpIsUndone(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		for name, c := range map[string]struct {
 			tasks  int

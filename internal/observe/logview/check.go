@@ -20,9 +20,9 @@ func Check(cfg conf.Config) error {
 }
 
 func newSecurity(cfg conf.Config) (*httpauth.Server, Permit, error) {
-	server, siteErr := httpauth.New(cfg, "logviewer")
+	server, httpErr := httpauth.New(cfg, "logviewer")
 	authorizer, err := auth.New(cfg, conf.NimbusAuthorizer)
-	switch err = cmp.Or(conf.CheckSecurity(cfg), siteErr, err); {
+	switch err = cmp.Or(conf.CheckSecurity(cfg), httpErr, err); {
 	case err != nil:
 		return nil, nil, err
 	case server.RequiresLogin():

@@ -7,7 +7,7 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-func TestTheFirstReadingIsOfThePresent(t *testing.T) {
+func TestTheFirstRatesAreOfThePresent(t *testing.T) {
 	now := time.Unix(1000, 0)
 	old := bolt(10, 1000)
 	old.Workers[0].Age = time.Minute

@@ -49,7 +49,7 @@ func TestUnkeptTuplesCountWithTheirExecution(t *testing.T) {
 	}
 }
 
-func TestASpoutWithoutFiguresHasNoWindows(t *testing.T) {
+func TestASpoutWithoutMetricsHasNoWindows(t *testing.T) {
 	empty := storm.ExecutorStats{
 		Emitted: map[string]map[string]int64{}, Transferred: map[string]map[string]int64{}, Rate: 1,
 		Specific: storm.ExecutorSpecificStats{Spout: &storm.SpoutStats{

@@ -29,7 +29,7 @@ func (v *fakeConn) Close() error {
 	return nil
 }
 
-func TestTheCrowdedHostLosesItsLongestSilent(t *testing.T) {
+func TestTheHostWithMostConnectionsLosesItsLeastActive(t *testing.T) {
 	d := &fakeListener{}
 	l := Limit(d, 4, slog.New(slog.DiscardHandler))
 	var visitors []*fakeConn

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-func TestReviewJudgesEachKey(t *testing.T) {
+func TestEachKeyIsClassified(t *testing.T) {
 	lines := [][2]string{
 		{"nimbus.thrift.port: '6627'", "honoured: "},
 		{"nimbus.authorizer: null", "honoured: "},
@@ -105,7 +105,7 @@ func TestJStormsLogDirCounts(t *testing.T) {
 	}
 }
 
-func TestReviewNamesARepeatedKey(t *testing.T) {
+func TestClassifyKeysNamesARepeatedKey(t *testing.T) {
 	file := write(t, filepath.Join(t.TempDir(), mainFile), "topology.workers: two\ntopology.workers: 2\n")
 	want := []KeyReport{{"topology.workers", file + ":2", Honoured, "", allWorkers}, {"topology.workers", file + ":1", NoEffect, "line 2 sets it again", 0}}
 	if got, err := ClassifyKeys(Sources{File: file}); err != nil || !slices.Equal(got, want) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestADeletedWorkingFolderIsNoSickness(t *testing.T) {
+func TestADeletedWorkingDirectoryIsNotUnhealthy(t *testing.T) {
 	dir := t.TempDir()
 	t.Chdir(dir)
 	if err := os.Remove(dir); err != nil {

@@ -5,53 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/gale/gale/internal/conf"
 )
-
-// toLocal maps a principal to its local name, like Storm's IPrincipalToLocal. It returns "" if there is none.
-type toLocal func(principal, commonName string) string
-
-func kerberosToLocal(principal, _ string) string {
-	return principal[:strings.IndexAny(principal+"@", "/@")]
-}
-
-func newToLocal(cfg conf.Config) (toLocal, error) {
-	class := conf.PrincipalToLocal.Get(cfg)
-	switch class {
-	case "", "DefaultPrincipalToLocal":
-		return nil, nil
-	case "KerberosPrincipalToLocal":
-		return kerberosToLocal, nil
-	case "X509CertPrincipalToLocal", "X509CertOrKerberosPrincipalToLocal":
-	default:
-		return nil, unsupportedClass(conf.PrincipalToLocal, class)
-	}
-	pattern, err := regexp.Compile(conf.CertificateToLocal.Get(cfg))
-	if err != nil || pattern.NumSubexp() == 0 {
-		return nil, fmt.Errorf("%s needs %s, a pattern in RE2's syntax with a group such as (.*)", class, conf.CertificateToLocal.Name)
-	}
-	return func(principal, commonName string) string {
-		if commonName == "" && class != "X509CertPrincipalToLocal" {
-			return kerberosToLocal(principal, "")
-		}
-		for i, group := range pattern.FindStringSubmatch(commonName) {
-			if i > 0 && group != "" {
-				return group
-			}
-		}
-		return ""
-	}, nil
-}
-
-func unsupportedClass(key conf.Key[string], class string) error {
-	return fmt.Errorf("%s is %s, which gale lacks; docs/security.md lists the classes that it has", key.Name, class)
-}
 
 // groupsOf returns a user's groups, like Storm's IGroupMappingServiceProvider. An unknown user has none.
 type groupsOf func(ctx context.Context, user string) []string
@@ -122,19 +81,4 @@ func (s *systemGroups) of(ctx context.Context, user string) []string {
 		s.cache[user] = groups
 	}
 	return groups
-}
-
-// An identity is a caller with its local name and its groups, which are looked up only when needed.
-type identity struct {
-	Caller
-	user   string
-	groups func() []string
-}
-
-func (p identity) isListed(users []string) bool {
-	return p.user != "" && (slices.Contains(users, p.user) || slices.Contains(users, p.Principal))
-}
-
-func (p identity) isListedOrMember(users, groups []string) bool {
-	return p.isListed(users) || p.user != "" && slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(p.groups(), group) })
 }
