@@ -228,9 +228,11 @@ func (a Authorizer) permitImpersonation(ctx context.Context, p identity) error {
 	if p.RealPrincipal == "" || class == noop {
 		return nil
 	}
-	actor, acl := Caller{Principal: p.RealPrincipal}, conf.ImpersonationACL.Get(a.cfg)
+	actor := Caller{Principal: p.RealPrincipal}
+	acl := conf.ImpersonationACL.Get(a.cfg)
 	byPrincipal, byUser := acl[p.RealPrincipal], acl[a.User(actor)]
-	hosts, groups := slices.Concat(byPrincipal["hosts"], byUser["hosts"]), slices.Concat(byPrincipal["groups"], byUser["groups"])
+	hosts := slices.Concat(byPrincipal["hosts"], byUser["hosts"])
+	groups := slices.Concat(byPrincipal["groups"], byUser["groups"])
 	if class == "ImpersonationAuthorizer" && (slices.Contains(groups, "*") || p.isListedOrMember(nil, groups)) && hasHost(ctx, hosts, p.From) {
 		return nil
 	}

@@ -58,24 +58,38 @@ type HTTPSettings struct {
 	HTTPS, NeedsCertificate, WantsCertificate bool
 }
 
-// HTTPSettingsOf returns the settings of a daemon, which is ui, logviewer or drpc.
-func HTTPSettingsOf(c Config, daemon string) HTTPSettings {
-	plain, secure, filter, params, needs, wants := UIPort, uiHTTPSPort, uiFilter, uiFilterParams, uiNeedsCertificate, uiWantsCertificate
+// httpKeys are the keys of one daemon's HTTP server.
+type httpKeys struct {
+	port, httpsPort                    Key[int]
+	filter                             Key[string]
+	filterParams                       Key[map[string]any]
+	needsCertificate, wantsCertificate Key[bool]
+}
+
+func httpKeysOf(c Config, daemon string) httpKeys {
 	switch daemon {
 	case "logviewer":
-		plain, secure, needs, wants = LogviewerPort, logviewerHTTPSPort, logviewerNeedsCertificate, logviewerWantsCertificate
-		if logviewerFilter.Get(c) != "" || uiFilter.Get(c) == "" {
-			filter, params = logviewerFilter, logviewerFilterParams
+		k := httpKeys{LogviewerPort, logviewerHTTPSPort, logviewerFilter, logviewerFilterParams, logviewerNeedsCertificate, logviewerWantsCertificate}
+		if logviewerFilter.Get(c) == "" && uiFilter.Get(c) != "" {
+			k.filter, k.filterParams = uiFilter, uiFilterParams
 		}
+		return k
 	case "drpc":
-		plain, secure, filter, params, needs, wants = DRPCHTTPPort, drpcHTTPSPort, drpcFilter, drpcFilterParams, drpcNeedsCertificate, drpcWantsCertificate
+		return httpKeys{DRPCHTTPPort, drpcHTTPSPort, drpcFilter, drpcFilterParams, drpcNeedsCertificate, drpcWantsCertificate}
 	}
-	s := HTTPSettings{
-		Port: plain.Get(c), PortKey: plain.Name, FilterKey: filter.Name, Filter: filter.Get(c), FilterParams: params.Get(c),
-		NeedsCertificate: needs.Get(c), WantsCertificate: wants.Get(c),
+	return httpKeys{UIPort, uiHTTPSPort, uiFilter, uiFilterParams, uiNeedsCertificate, uiWantsCertificate}
+}
+
+// HTTPSettingsOf returns the settings of a daemon, which is ui, logviewer or drpc.
+func HTTPSettingsOf(c Config, daemon string) HTTPSettings {
+	k := httpKeysOf(c, daemon)
+	https := k.httpsPort.Get(c) > 0
+	if https {
+		k.port = k.httpsPort
 	}
-	if port := secure.Get(c); port > 0 {
-		s.HTTPS, s.Port, s.PortKey = true, port, secure.Name
+	return HTTPSettings{
+		Port: k.port.Get(c), PortKey: k.port.Name, HTTPS: https,
+		Filter: k.filter.Get(c), FilterKey: k.filter.Name, FilterParams: k.filterParams.Get(c),
+		NeedsCertificate: k.needsCertificate.Get(c), WantsCertificate: k.wantsCertificate.Get(c),
 	}
-	return s
 }

@@ -84,7 +84,9 @@ func askKDC(login jaas.Section, service string) (t ticket, err error) {
 		return t, err
 	}
 	defer c.Destroy()
-	t.name, t.realm, t.refreshAt = c.Credentials.CName(), c.Credentials.Realm(), time.Now().Add(ticketCacheTime)
+	t.name = c.Credentials.CName()
+	t.realm = c.Credentials.Realm()
+	t.refreshAt = time.Now().Add(ticketCacheTime)
 	t.Ticket, t.key, err = c.GetServiceTicket(service)
 	if err != nil {
 		err = fmt.Errorf("%s gets no Kerberos ticket for %s: %w", t.name.PrincipalNameString(), service, err)

@@ -93,7 +93,9 @@ func (r *replayCache) add(authenticator []byte) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if time.Since(r.rotatedAt) > 2*maxSkew {
-		r.older, r.newer, r.rotatedAt = r.newer, map[[sha256.Size]byte]bool{}, time.Now()
+		r.older = r.newer
+		r.newer = map[[sha256.Size]byte]bool{}
+		r.rotatedAt = time.Now()
 	}
 	if r.newer[sum] || r.older[sum] {
 		return errors.New("this Kerberos token has been used before")
@@ -124,7 +126,8 @@ func (s *Service) Server(from netip.Addr) sasl.Server {
 		if request.APOptions.At(flags.APOptionMutualRequired) == 1 {
 			return nil, nil, errors.New("ask for no mutual authentication, as Storm's clients do not: the next message proves the server")
 		}
-		principal, with = principalOf(request), session{request.Authenticator.SubKey, uint64(uint32(request.Authenticator.SeqNumber))}
+		principal = principalOf(request)
+		with = session{request.Authenticator.SubKey, uint64(uint32(request.Authenticator.SeqNumber))}
 		if with.key.KeyValue == nil {
 			with.key = request.Ticket.DecryptedEncPart.Key
 		}

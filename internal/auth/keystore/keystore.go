@@ -124,7 +124,8 @@ func (c *contents) addPKCS12(data []byte, password string) error {
 	} else if err != nil {
 		return fmt.Errorf("want JKS, PEM, or PKCS12 with one key or from keytool -importcert: %w", err)
 	}
-	c.key, c.certificates = key, append(append(c.certificates, first), others...)
+	c.key = key
+	c.certificates = append(append(c.certificates, first), others...)
 	return nil
 }
 

@@ -112,7 +112,8 @@ func (d ServerSecurity) handshakeTLS(ctx context.Context, conn net.Conn) (auth.C
 		settings, err := d.tls.GetConfigForClient(hello)
 		byToken = err == nil && d.Tokens != nil && slices.Contains(hello.SupportedProtos, token.Protocol)
 		if byToken {
-			settings.ClientAuth, settings.NextProtos = tls.NoClientCert, []string{token.Protocol}
+			settings.ClientAuth = tls.NoClientCert
+			settings.NextProtos = []string{token.Protocol}
 		}
 		return settings, err
 	}})

@@ -13,7 +13,8 @@ import (
 // refuses a certificate that names its host only as the common name, as keytool's do by default.
 func ClientConfig(roots *x509.CertPool, host string, verifyHost bool) *tls.Config {
 	return &tls.Config{ServerName: host, InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
-		leaf, options := state.PeerCertificates[0], x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+		leaf := state.PeerCertificates[0]
+		options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
 		for _, issuer := range state.PeerCertificates[1:] {
 			options.Intermediates.AddCert(issuer)
 		}

@@ -37,7 +37,8 @@ func (snap *Snapshot) slowBolt(c *Component, demand float64, known bool) Finding
 	waiting, sampled := c.waiting()
 	switch {
 	case sampled && waiting >= 0.7:
-		f.Kind, f.Title = Waiting, fmt.Sprintf("%q waits for an outside system", c.ID)
+		f.Kind = Waiting
+		f.Title = fmt.Sprintf("%q waits for an outside system", c.ID)
 		waiter := c.Tasks[slices.IndexFunc(c.Tasks, func(t Task) bool { return t.WaitingSamples > 0 })]
 		f.Evidence = append(f.Evidence, fmt.Sprintf("For %s of that it was waiting, in %s.", percent(waiting), waiter.WaitsIn))
 	case sampled && waiting > 0.5:
@@ -100,7 +101,8 @@ func (snap *Snapshot) fewAckers(c *Component) Finding {
 
 // skewed reports whether one task of a fields grouping has far more to do than the others.
 func (c *Component) skewed() bool {
-	most, keyed := c.busiest(), slices.ContainsFunc(c.Inputs, func(in model.Input) bool { return in.Grouping.Kind == model.Fields })
+	most := c.busiest()
+	keyed := slices.ContainsFunc(c.Inputs, func(in model.Input) bool { return in.Grouping.Kind == model.Fields })
 	others := float64(len(c.Tasks) - 1)
 	return keyed && others > 0 && c.divisible() && (c.sum(busy)-most.Busy)/others < 0.6*most.Busy
 }

@@ -60,7 +60,8 @@ func PlanFor(snap *Snapshot, target float64) Plan {
 			// A spout keeps its size. Its time in Next is mostly spent waiting for input, so its cost per tuple is not
 			// known.
 		case c.Role == model.Spout:
-			size.Tasks, guessed = wholeTasks(size.Rate/assumedSpoutRate), append(guessed, strconv.Quote(c.ID))
+			size.Tasks = wholeTasks(size.Rate / assumedSpoutRate)
+			guessed = append(guessed, strconv.Quote(c.ID))
 		case !c.divisible():
 			if size.Rate*c.secondsPerTuple() > float64(len(c.Tasks)) || c.busiest().Busy*size.Rate > c.sum(rate) {
 				note("%q cannot take that rate, and its grouping gives more tasks no less to do.", c.ID)
@@ -68,7 +69,8 @@ func PlanFor(snap *Snapshot, target float64) Plan {
 		case measured:
 			size.Tasks = tasksFor(c, size.Rate)
 		default:
-			size.Tasks, guessed = wholeTasks(size.Rate/assumedBoltRate), append(guessed, strconv.Quote(c.ID))
+			size.Tasks = wholeTasks(size.Rate / assumedBoltRate)
+			guessed = append(guessed, strconv.Quote(c.ID))
 		}
 		if source, known := c.source(); known && source.Partitions > 0 {
 			size.Tasks = min(size.Tasks, source.Partitions)
@@ -83,7 +85,8 @@ func PlanFor(snap *Snapshot, target float64) Plan {
 		if size.Tasks != size.Present {
 			changes = append(changes, fmt.Sprint(c.ID, "=", size.Tasks))
 		}
-		result.Components, total = append(result.Components, size), total+size.Tasks
+		result.Components = append(result.Components, size)
+		total += size.Tasks
 	}
 	if len(guessed) > 0 {
 		note("Nothing is measured of %s. They go by JStorm's rules of thumb: %d tuples a second for each spout task, and %d for each task that works in memory. "+

@@ -62,12 +62,15 @@ func (s *Scaler) Next(snap *Snapshot) (Step, bool) {
 		s.underused, s.cooldown = map[string]int{}, map[string]int{}
 	}
 	demands, known := snap.demands()
-	step, reasons := Step{Tasks: map[string]int{}, Workers: snap.Workers}, []string(nil)
+	step := Step{Tasks: map[string]int{}, Workers: snap.Workers}
+	var reasons []string
 	lastScaleUps := s.lastScaleUps
 	s.lastScaleUps = map[string]scaleUp{}
 	for _, c := range snap.bolts() {
 		if before, ok := lastScaleUps[c.ID]; ok && before.didNotHelp(c) {
-			step.Tasks[c.ID], step.Workers, s.cooldown[c.ID] = before.tasks, s.workersBefore, cooldownIntervals
+			step.Tasks[c.ID] = before.tasks
+			step.Workers = s.workersBefore
+			s.cooldown[c.ID] = cooldownIntervals
 			reasons = append(reasons, fmt.Sprintf("%q was no quicker with %d tasks than with %d", c.ID, c.Count, before.tasks))
 		}
 	}
@@ -106,7 +109,8 @@ func (s *Scaler) size(snap *Snapshot, c *Component, demand float64, known bool) 
 	s.cooldown[c.ID] = max(s.cooldown[c.ID]-1, 0)
 	least := conf.AutoscaleMinTasks.Get(cfg)
 	most := min(max(conf.AutoscaleMaxTasks.Get(cfg), least), snap.maxTasks(c))
-	needed, load := min(max(tasksFor(c, demand), least), most), demand*c.secondsPerTuple()/float64(c.Count)
+	needed := min(max(tasksFor(c, demand), least), most)
+	load := demand * c.secondsPerTuple() / float64(c.Count)
 	backlog := !known || c.saturated() || slices.ContainsFunc(snap.spouts(), func(s *Component) bool {
 		source, _ := s.source()
 		return source.lagging()

@@ -22,12 +22,14 @@ func (snap *Snapshot) AddExecutorSummaries(executors []storm.ExecutorSummary) {
 			snap.Components = append(snap.Components, c)
 		}
 		if e.ComponentID == model.AckerID {
-			c.Count, c.Executors = c.Count+int(e.ExecutorInfo.TaskEnd-e.ExecutorInfo.TaskStart+1), c.Executors+1
+			c.Count += int(e.ExecutorInfo.TaskEnd - e.ExecutorInfo.TaskStart + 1)
+			c.Executors++
 		}
 		if c == nil || e.Stats == nil || e.UptimeSecs == 0 {
 			continue
 		}
-		seconds, t := float64(min(e.UptimeSecs, recentSeconds)), Task{ID: int(e.ExecutorInfo.TaskStart)}
+		seconds := float64(min(e.UptimeSecs, recentSeconds))
+		t := Task{ID: int(e.ExecutorInfo.TaskStart)}
 		if emitted[c] == nil {
 			emitted[c] = map[string]float64{}
 		}

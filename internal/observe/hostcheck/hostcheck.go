@@ -44,7 +44,9 @@ func run(ctx context.Context, cfg conf.Config, program string) error {
 	defer cancel()
 	var output limitedBuffer
 	cmd := exec.CommandContext(ctx, program)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, time.Second
+	cmd.Stdout = &output
+	cmd.Stderr = &output
+	cmd.WaitDelay = time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	switch err := cmd.Run(); {

@@ -143,7 +143,8 @@ func (f openLog) search(ctx context.Context, offset int64, text string, most int
 		}
 	}
 	// An unfinished last line is searched too, unless the file is still being written.
-	wanted, s := bytes.ToLower([]byte(text)), f.scan(content, offset, !rotated && time.Since(f.info.ModTime()) < time.Second)
+	wanted := bytes.ToLower([]byte(text))
+	s := f.scan(content, offset, !rotated && time.Since(f.info.ModTime()) < time.Second)
 	for ctx.Err() == nil && s.Scan() {
 		if line, found := s.match(wanted); found {
 			c.add(s, line)

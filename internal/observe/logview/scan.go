@@ -93,9 +93,12 @@ func (s *scanner) take(line []byte, advance int) {
 	s.end += int64(advance)
 	s.before = s.piece
 	if !s.cut {
-		s.before, s.record, s.quotedNext = piece{}, isRecord(line), false
+		s.before = piece{}
+		s.record = isRecord(line)
+		s.quotedNext = false
 		if !s.printed && mayHaveStamp(line) {
-			s.head, s.headEnd = append(s.head[:0], line[:min(len(line), headSize)]...), s.end
+			s.head = append(s.head[:0], line[:min(len(line), headSize)]...)
+			s.headEnd = s.end
 		}
 	}
 	s.quoted, s.cut = s.quotedNext, advance == len(line)
@@ -123,7 +126,9 @@ func (p piece) masked() string {
 func (s *scanner) match(wanted []byte) (line string, found bool) {
 	// A match within a secret would confirm a guess at it, so the masked text must match too.
 	holds := func(line string) bool { return strings.Contains(strings.ToLower(line), string(wanted)) }
-	lower, before, reach := bytes.ToLower(s.plain), bytes.ToLower(s.before.plain), len(wanted)-1
+	lower := bytes.ToLower(s.plain)
+	before := bytes.ToLower(s.before.plain)
+	reach := len(wanted) - 1
 	if len(before) > 0 && bytes.Contains(slices.Concat(before[max(len(before)-reach, 0):], lower[:min(reach, len(lower))]), wanted) {
 		start := s.before.masked()
 		joined := conf.MaskedText(start + s.masked())

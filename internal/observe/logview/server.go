@@ -145,7 +145,9 @@ func (d logDir) searchRotated(ctx context.Context, name, text string, most int, 
 		if err := errors.Join(err, log.Close()); err != nil {
 			return found, err
 		}
-		found.Lines, found.Times, found.Gap = append(older.Lines, found.Lines...), append(older.Times, found.Times...), older.Gap
+		found.Lines = append(older.Lines, found.Lines...)
+		found.Times = append(older.Times, found.Times...)
+		found.Gap = older.Gap
 	}
 	return found, err
 }

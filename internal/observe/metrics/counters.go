@@ -176,7 +176,8 @@ func GroupByWorker(executors []storm.ExecutorSummary) (workers []Worker) {
 // attachReports groups executors by worker, and gives each worker its report. A report names no host, so it is matched
 // by its tasks.
 func attachReports(executors []storm.ExecutorSummary, reports []gale.WorkerReport) []Worker {
-	byTask, taskless := map[int32]*gale.WorkerStats{}, map[int32][]*gale.WorkerStats{}
+	byTask := map[int32]*gale.WorkerStats{}
+	taskless := map[int32][]*gale.WorkerStats{}
 	reportOf := map[*gale.WorkerStats]gale.WorkerReport{}
 	for _, r := range reports {
 		reportOf[r.Stats] = r
@@ -199,7 +200,8 @@ func attachReports(executors []storm.ExecutorSummary, reports []gale.WorkerRepor
 		if w.Stats == nil {
 			w.Stats = fromExecutors(w.Executors)
 		}
-		w.Age, w.Previous = time.Duration(reportOf[w.Stats].AgeMillis)*time.Millisecond, reportOf[w.Stats].Previous
+		w.Age = time.Duration(reportOf[w.Stats].AgeMillis) * time.Millisecond
+		w.Previous = reportOf[w.Stats].Previous
 	}
 	return workers
 }
@@ -210,7 +212,8 @@ func fromExecutors(executors []storm.ExecutorSummary) *gale.WorkerStats {
 	var tasks []model.ComponentTasks
 	for _, e := range executors {
 		if e.Stats != nil {
-			beat.UptimeSecs, beat.ExecutorStats[e.ExecutorInfo] = e.UptimeSecs, *e.Stats
+			beat.UptimeSecs = e.UptimeSecs
+			beat.ExecutorStats[e.ExecutorInfo] = *e.Stats
 			tasks = append(tasks, model.ComponentTasks{Component: e.ComponentID, First: e.ExecutorInfo.TaskStart, Last: e.ExecutorInfo.TaskEnd})
 		}
 	}

@@ -25,7 +25,8 @@ func (m *Meter) health(s Counters, now time.Time) gale.Health {
 	for _, w := range s.Workers {
 		seen := topologyhealth.Worker{Address: w.Address(), Stats: w.Stats, ExpectedAt: now.Add(-time.Duration(s.UptimeSecs) * time.Second)}
 		if w.Stats != nil {
-			seen.StatsAt, seen.AliveAt = m.workers[w.Address()].seen, m.workers[w.Address()].seen
+			seen.StatsAt = m.workers[w.Address()].seen
+			seen.AliveAt = m.workers[w.Address()].seen
 		}
 		if o.Stock {
 			// Storm's Nimbus does not report heartbeats, but it reassigns a worker that sends none.
@@ -41,7 +42,9 @@ func (m *Meter) health(s Counters, now time.Time) gale.Health {
 func (r *TopologyMetrics) addHealth(h gale.Health) {
 	r.Condition, r.WantedWorkers = h.Condition, int(h.WantedWorkers)
 	r.Condition.Problems = append([]gale.Problem{}, h.Condition.Problems...)
-	r.WorkerExits, r.Events, r.Restarts = h.History.WorkerExits, h.History.Events, 0
+	r.WorkerExits = h.History.WorkerExits
+	r.Events = h.History.Events
+	r.Restarts = 0
 	for i := range r.Components {
 		c := &r.Components[i]
 		c.Restarts = h.History.Restarts[c.ID]

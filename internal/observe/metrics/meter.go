@@ -135,7 +135,9 @@ func (m *Meter) Measure(s Counters, now time.Time) TopologyMetrics {
 			last.stats = cmp.Or(last.stats, w.Previous)
 			next, reporting := last.next(w.Stats, now.Add(-w.Age), now, func(id string) bool { return byID[id] != nil && byID[id].Spout })
 			samples[w.Address()] = next
-			state.Reporting, state.UptimeSecs, state.Dropped = reporting, w.Stats.UptimeSecs, w.Stats.Dropped
+			state.Reporting = reporting
+			state.UptimeSecs = w.Stats.UptimeSecs
+			state.Dropped = w.Stats.Dropped
 			state.AgeSecs = new(now.Sub(next.seen).Seconds())
 			for i, t := range next.stats.Tasks {
 				if c := byID[t.Component]; c != nil {

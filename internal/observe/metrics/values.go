@@ -104,7 +104,8 @@ func (f *Values) addLoad(more Values) {
 	f.Restarts += more.Restarts
 	f.Queued += more.Queued
 	f.HasLoad = f.HasLoad || more.HasLoad
-	f.Busy, f.Backpressure = max(f.Busy, more.Busy), max(f.Backpressure, more.Backpressure)
+	f.Busy = max(f.Busy, more.Busy)
+	f.Backpressure = max(f.Backpressure, more.Backpressure)
 	if f.Lag == nil {
 		f.Lag = more.Lag
 	} else if more.Lag != nil {
@@ -137,7 +138,8 @@ func put[V any](m *map[string]V, key string, value V) {
 
 func (f *Values) computeLatencies() {
 	f.MeanMs = float64(stats.Mean(f.latency)) / 1e6
-	f.P50Ms, f.P99Ms = float64(stats.Quantile(f.latency, 0.5))/1e6, float64(stats.Quantile(f.latency, 0.99))/1e6
+	f.P50Ms = float64(stats.Quantile(f.latency, 0.5)) / 1e6
+	f.P99Ms = float64(stats.Quantile(f.latency, 0.99)) / 1e6
 }
 
 // lag returns how many records a spout task is behind its source, or nil if it does not report partitions.
@@ -166,8 +168,10 @@ func valuesBetween(before, now gale.TaskStats, secs float64, spout bool) Values 
 	f, old := counts(now), counts(before)
 	secs = max(secs, 1e-3)
 	rate := func(from, to int64) float64 { return float64(max(to-from, 0)) / secs }
-	f.EmitRate, f.ExecuteRate = rate(old.Emitted, f.Emitted), rate(old.Executed, f.Executed)
-	f.AckRate, f.FailRate = rate(old.Acked, f.Acked), rate(old.Failed, f.Failed)
+	f.EmitRate = rate(old.Emitted, f.Emitted)
+	f.ExecuteRate = rate(old.Executed, f.Executed)
+	f.AckRate = rate(old.Acked, f.Acked)
+	f.FailRate = rate(old.Failed, f.Failed)
 	for _, in := range now.Inputs {
 		if stats.IsSystem(in.Stream) {
 			continue

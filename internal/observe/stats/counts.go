@@ -59,11 +59,14 @@ const maxStreams = 1000
 
 // Accumulate adds a stock task's latest increments to its running totals. It modifies neither argument.
 func Accumulate(total, more gale.TaskStats) gale.TaskStats {
-	total.Outputs, total.Inputs, total.Latency = slices.Clone(total.Outputs), slices.Clone(total.Inputs), Merge(total.Latency, more.Latency)
+	total.Outputs = slices.Clone(total.Outputs)
+	total.Inputs = slices.Clone(total.Inputs)
+	total.Latency = Merge(total.Latency, more.Latency)
 	for _, out := range more.Outputs {
 		if at := slices.IndexFunc(total.Outputs, func(o gale.OutputStats) bool { return o.Stream == out.Stream }); at >= 0 {
 			sum := &total.Outputs[at]
-			sum.Emitted, sum.Transferred = sum.Emitted+out.Emitted, sum.Transferred+out.Transferred
+			sum.Emitted += out.Emitted
+			sum.Transferred += out.Transferred
 			sum.Acked, sum.Failed = sum.Acked+out.Acked, sum.Failed+out.Failed
 		} else if len(total.Outputs) < maxStreams {
 			total.Outputs = append(total.Outputs, out)
@@ -72,7 +75,9 @@ func Accumulate(total, more gale.TaskStats) gale.TaskStats {
 	for _, in := range more.Inputs {
 		if at := slices.IndexFunc(total.Inputs, func(i gale.InputStats) bool { return i.Component == in.Component && i.Stream == in.Stream }); at >= 0 {
 			sum := &total.Inputs[at]
-			sum.Executed, sum.Acked, sum.Failed = sum.Executed+in.Executed, sum.Acked+in.Acked, sum.Failed+in.Failed
+			sum.Executed += in.Executed
+			sum.Acked += in.Acked
+			sum.Failed += in.Failed
 		} else if len(total.Inputs) < maxStreams {
 			total.Inputs = append(total.Inputs, in)
 		}

@@ -59,7 +59,9 @@ func sum(tasks []*gale.TaskStats, spout bool) storm.ExecutorStats {
 }
 
 func sumSpout(tasks []*gale.TaskStats, millis float64) *storm.SpoutStats {
-	acked, failed, latency := map[string]int64{}, map[string]int64{}, map[string]float64{}
+	acked := map[string]int64{}
+	failed := map[string]int64{}
+	latency := map[string]float64{}
 	for _, task := range tasks {
 		for _, out := range task.Outputs {
 			acked[out.Stream] += out.Acked
@@ -73,7 +75,11 @@ func sumSpout(tasks []*gale.TaskStats, millis float64) *storm.SpoutStats {
 func sumBolt(tasks []*gale.TaskStats, millis float64) *storm.BoltStats {
 	type counts = map[storm.GlobalStreamID]int64
 	type means = map[storm.GlobalStreamID]float64
-	executed, acked, failed, latency, process := counts{}, counts{}, counts{}, means{}, means{}
+	executed := counts{}
+	acked := counts{}
+	failed := counts{}
+	latency := means{}
+	process := means{}
 	processMs := meanProcessMs(tasks)
 	for _, task := range tasks {
 		for _, in := range task.Inputs {
@@ -98,7 +104,8 @@ func meanProcessMs(tasks []*gale.TaskStats) float64 {
 		for _, in := range task.Inputs {
 			acked += in.Acked
 		}
-		sum, all = sum+float64(acked)*ProcessMs(task.Processed, acked, task.Latency), all+acked
+		sum += float64(acked) * ProcessMs(task.Processed, acked, task.Latency)
+		all += acked
 	}
 	return sum / float64(max(all, 1))
 }

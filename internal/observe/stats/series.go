@@ -69,7 +69,8 @@ func eachRow(w *gale.WorkerStats, visit func(rowKey, [len(row{})]*int64)) {
 		task := &w.Tasks[i]
 		latencies := [5]*int64{&task.Latency.Count, &task.Latency.SumNanos}
 		if task.Processed != nil {
-			latencies[2], latencies[3] = &task.Processed.Count, &task.Processed.SumMicros
+			latencies[2] = &task.Processed.Count
+			latencies[3] = &task.Processed.SumMicros
 		}
 		visit(rowKey{task.Task, latencyRow, "", ""}, latencies)
 		for j := range task.Outputs {
@@ -123,7 +124,9 @@ func (s *Series) pack(w *gale.WorkerStats) string {
 	eachRow(w, func(key rowKey, counters [5]*int64) {
 		i, known := index[key]
 		if !known {
-			i, s.rows, rows = len(rows), append(s.rows, key), append(rows, row{})
+			i = len(rows)
+			s.rows = append(s.rows, key)
+			rows = append(rows, row{})
 			index[key] = i
 		}
 		for j, counter := range counters {
@@ -171,12 +174,16 @@ func (s Series) window(i int) gale.WorkerStats {
 		before = kept
 	}
 	share := float64(start-before.uptime) / float64(after.uptime-before.uptime)
-	index, low, high := s.index(), s.unpack(before), s.unpack(after)
+	index := s.index()
+	low := s.unpack(before)
+	high := s.unpack(after)
 
 	w.Tasks = slices.Clone(w.Tasks)
 	for t := range w.Tasks {
 		task := &w.Tasks[t]
-		task.Outputs, task.Inputs, task.Latency.Buckets = slices.Clone(task.Outputs), slices.Clone(task.Inputs), nil
+		task.Outputs = slices.Clone(task.Outputs)
+		task.Inputs = slices.Clone(task.Inputs)
+		task.Latency.Buckets = nil
 		if task.Processed != nil {
 			task.Processed = new(*task.Processed)
 		}

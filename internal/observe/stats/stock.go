@@ -41,7 +41,8 @@ func taskOf(s storm.ExecutorStats) (task gale.TaskStats) {
 			task.Latency.SumNanos += int64(float64(count) * millis * float64(time.Millisecond))
 		}
 	}
-	spout, bolt := cmp.Or(s.Specific.Spout, new(storm.SpoutStats)), cmp.Or(s.Specific.Bolt, new(storm.BoltStats))
+	spout := cmp.Or(s.Specific.Spout, new(storm.SpoutStats))
+	bolt := cmp.Or(s.Specific.Bolt, new(storm.BoltStats))
 	for _, stream := range keysOf(cmp.Compare, s.Emitted[all], spout.Acked[all], spout.Failed[all]) {
 		task.Outputs = append(task.Outputs, gale.OutputStats{
 			Stream: stream, Emitted: s.Emitted[all][stream], Transferred: s.Transferred[all][stream],

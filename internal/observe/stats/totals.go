@@ -64,7 +64,8 @@ func Sum(executors []storm.ExecutorSummary, window string, system bool) Breakdow
 		for stream, emitted := range e.Stats.Emitted[window] {
 			t := Totals{Emitted: emitted, Transferred: e.Stats.Transferred[window][stream]}
 			if spout := e.Stats.Specific.Spout; spout != nil {
-				t.Acked, t.Failed = spout.Acked[window][stream], spout.Failed[window][stream]
+				t.Acked = spout.Acked[window][stream]
+				t.Failed = spout.Failed[window][stream]
 				t.completeMs = float64(t.Acked) * spout.CompleteMsAvg[window][stream]
 			}
 			if system || !IsSystem(stream) {

@@ -77,7 +77,8 @@ func (ev *evaluation) checkOverdueCheckpoints() {
 		return
 	}
 	// The coordinator pauses for as long as a checkpoint took, and the next one takes as long again.
-	interval, took := conf.CheckpointIntervalMillis.Duration(o.Conf), time.Duration(c.stats.DurationMillis)*time.Millisecond
+	interval := conf.CheckpointIntervalMillis.Duration(o.Conf)
+	took := time.Duration(c.stats.DurationMillis) * time.Millisecond
 	age := ev.now.Sub(c.completedAt)
 	overdue := age - interval - 3*took - o.reportInterval()
 	// A barrier waits behind the tuples in every queue, so it is allowed more time than a tuple is.

@@ -104,7 +104,8 @@ func (ev *evaluation) explainedDownstream(spout *component, p gale.Problem) bool
 
 func (ev *evaluation) failureProblem(c *component) (_ gale.Problem, found bool) {
 	f := c.failures
-	lasting, least := f.last.Sub(f.first) >= minFailingPeriod || c.timedOut > 0, int64(loopThreshold)
+	lasting := f.last.Sub(f.first) >= minFailingPeriod || c.timedOut > 0
+	least := int64(loopThreshold)
 	if ev.latest.Stock {
 		lasting, least = true, loopThreshold*stockSampleSize
 	}
@@ -181,7 +182,8 @@ func (ev *evaluation) checkRecentErrors() {
 		}
 		p := gale.Problem{Level: gale.Warning, Kind: Errors, Component: id, Past: true, Remedy: readLogs, Text: fmt.Sprintf("%q had an error %s ago", id, formatDuration(age))}
 		if model.IsSystem(id) {
-			p.Component, p.Text = "", fmt.Sprintf("a worker had an error %s ago", formatDuration(age))
+			p.Component = ""
+			p.Text = fmt.Sprintf("a worker had an error %s ago", formatDuration(age))
 		}
 		ev.add(ev.withError(p, id))
 	}

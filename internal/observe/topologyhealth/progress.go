@@ -44,7 +44,9 @@ func (ev *evaluation) checkStuckTask(c *component, t *task) {
 	case !t.confirmed:
 		p.Level, p.Kind = gale.Unknown, NoMetrics
 	case t.Opening:
-		p.Level, p.Kind, p.Remedy = gale.Warning, Starting, "Ask again."
+		p.Level = gale.Warning
+		p.Kind = Starting
+		p.Remedy = "Ask again."
 	default:
 		return
 	}
@@ -58,7 +60,9 @@ func (t *Tracker) trackWaits(now time.Time) {
 			continue
 		}
 		// Only a report that arrived after the last progress can show that there has been none since.
-		branch, progressAt, reportedAt := t.branch(spout), time.Time{}, now
+		branch := t.branch(spout)
+		var progressAt time.Time
+		reportedAt := now
 		for _, c := range branch {
 			progressAt = later(progressAt, c.progressAt)
 			for _, task := range c.tasks {
@@ -148,12 +152,14 @@ func (ev *evaluation) stallProblem(spout *component, bolts []*component, waited 
 	p := gale.Problem{Level: ev.latest.stallLevel(waited), Kind: Stalled, Text: fmt.Sprintf("no tuple of %q has moved for %s", spout.ID, formatDuration(waited))}
 	for _, bolt := range slices.Backward(bolts) {
 		if bolt.any(func(t *task) bool { return t.Queued > 0 || t.Unacked > 0 }) {
-			p.Component, p.Remedy = bolt.ID, "See what that bolt waits for, and that the workers reach each other: gale logs NAME; gale profile NAME stacks"
+			p.Component = bolt.ID
+			p.Remedy = "See what that bolt waits for, and that the workers reach each other: gale logs NAME; gale profile NAME stacks"
 			p.Text += fmt.Sprintf(", and tuples wait at %q", bolt.ID)
 			return ev.withError(p, bolt.ID)
 		}
 	}
-	p.Component, p.Remedy = spout.ID, "See that the workers reach each other's ports, and what the spout waits for: gale logs NAME; gale profile NAME stacks"
+	p.Component = spout.ID
+	p.Remedy = "See that the workers reach each other's ports, and what the spout waits for: gale logs NAME; gale profile NAME stacks"
 	p.Text += ", though work waits"
 	p = ev.withError(p, spout.ID)
 	for _, t := range spout.tasks {

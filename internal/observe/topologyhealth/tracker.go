@@ -113,7 +113,8 @@ func (t *Tracker) newProcess(w Worker, replaces bool) *process {
 	if replaces {
 		t.forgetCounts(w.Address)
 	}
-	uptime, interval := time.Duration(w.Stats.UptimeSecs)*time.Second, t.latest.reportInterval()
+	uptime := time.Duration(w.Stats.UptimeSecs) * time.Second
+	interval := t.latest.reportInterval()
 	young := uptime <= 3*interval
 	if t.latest.Stock {
 		// A stock worker's first report comes before its first tuple, so zeros in it do not show that it is idle.

@@ -60,7 +60,8 @@ func describeDirectory(key, path, install string) advice.Directory {
 	}
 	var disk unix.Statfs_t
 	if unix.Statfs(existing, &disk) == nil {
-		f.Free, f.Total = disk.Bavail*uint64(disk.Bsize), disk.Blocks*uint64(disk.Bsize)
+		f.Free = disk.Bavail * uint64(disk.Bsize)
+		f.Total = disk.Blocks * uint64(disk.Bsize)
 	}
 	// Many operators use a symbolic link that leads out of the install directory, which is safe.
 	existing, _ = filepath.EvalSymlinks(existing)
