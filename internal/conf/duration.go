@@ -16,7 +16,8 @@ const maxDuration = 100 * 365 * 24 * time.Hour
 
 // Duration returns the key's value, or its default, as a duration of at most a hundred years.
 func (k DurationKey) Duration(c Config) time.Duration {
-	return min(time.Duration(k.Get(c)), maxDuration/k.unit) * k.unit
+	units := min(int64(k.Get(c)), int64(maxDuration/k.unit))
+	return time.Duration(units) * k.unit
 }
 
 func milliseconds(k Key[int]) DurationKey { return DurationKey{k, time.Millisecond} }
