@@ -16,7 +16,7 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// The kinds of built-in alert, beside the kinds of problem in package condition.
+// The kinds of built-in alert, beside the kinds of problem in package topologyhealth.
 const (
 	NoNimbus     = "no-nimbus"
 	NoSupervisor = "no-supervisor"
