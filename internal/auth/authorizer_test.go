@@ -345,3 +345,12 @@ func TestUnusableSettingsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestDRPCWhitelistHoldsPrincipals(t *testing.T) {
+	a := newAuthorizer(t, conf.DRPCAuthorizer, "SimpleWhitelistAuthorizer", conf.Config{conf.Whitelist.Name: []any{"alice", "bob@SHOP.ORG"}})
+	for principal, want := range map[string]bool{"alice": true, "bob@SHOP.ORG": true, "alice@OTHER.ORG": false, "bob": false, "": false} {
+		if got := allowed(t, a.PermitFunction(WithCaller(t.Context(), Caller{Principal: principal}), "price", false)); got != want {
+			t.Errorf("%q may call: %t", principal, got)
+		}
+	}
+}

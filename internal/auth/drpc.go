@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -72,7 +73,8 @@ func (acl *functionACL) lookUp(function string) (functionUsers, bool) {
 // answer its requests.
 func (a Authorizer) PermitFunction(ctx context.Context, function string, serve bool) error {
 	p := a.identify(ctx, CallerOf(ctx))
-	permitted := a.class == "" || a.class == whitelist && p.isListed(conf.Whitelist.Get(a.cfg))
+	// As in Storm, the whitelist holds principals. A local name would also admit its namesakes from other realms.
+	permitted := a.class == "" || a.class == whitelist && p.Principal != "" && slices.Contains(conf.Whitelist.Get(a.cfg), p.Principal)
 	if a.functions != nil {
 		users, listed := a.functions.lookUp(function)
 		if serve {
