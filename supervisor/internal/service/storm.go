@@ -83,7 +83,7 @@ type Storm struct {
 func (s *Storm) Serve(ctx context.Context, listener net.Listener) error {
 	security := s.Security.server
 	if !security.Authenticates() && (security.Identifies() || !s.Security.authorizer.Restricts()) {
-		auth.WarnIfExposed(s.Log, listener, "read assignments, and vouch for dead workers", conf.ThriftTransport.Name)
+		auth.WarnIfExposed(s.Log, listener, "read assignments, and send heartbeats for dead workers", conf.ThriftTransport.Name)
 	}
 	security.Tokens = thriftauth.NewTokenVerifier(s.Conf, s.State.Credentials, token.Supervisor)
 	return security.Apply(s.Server()).Serve(ctx, listener)

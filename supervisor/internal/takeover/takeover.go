@@ -140,7 +140,7 @@ func (t *Takeover) adopt(ctx context.Context, recorded jvm.RecordedWorker, a wor
 	w.Timeouts = worker.Timeouts(t.Conf, 0)
 	// The identity is saved first. This process has no mark, so a record without an identity would pass for a dead worker's.
 	if err := errors.Join(os.MkdirAll(w.Dir, 0o700), w.SaveIdentity(), w.SaveRecord()); err != nil {
-		w.Log.Warn("cannot store a worker's orders", "error", err)
+		w.Log.Warn("cannot store a worker's assignment", "error", err)
 	}
 	w.Log.Info("adopted a worker of the Java supervisor", "pid", group.Pid)
 	t.Slots.Adopt(ctx, w)

@@ -94,7 +94,7 @@ func (w *Worker) UpdateRecord(change func(*Record)) error {
 // SetWork passes changed work on to the running worker. Only the worker's runner may call it.
 func (w *Worker) SetWork(work gale.TopologyWork) {
 	if err := w.UpdateRecord(func(r *Record) { r.Work = work }); err != nil {
-		w.Log.Warn("cannot store a worker's orders", "error", err)
+		w.Log.Warn("cannot store a worker's assignment", "error", err)
 	}
 }
 
