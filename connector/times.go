@@ -79,20 +79,20 @@ func (t Times) textParser() (func(string) (time.Time, error), error) {
 		return func(text string) (time.Time, error) {
 			at, err := byPattern(text)
 			if err != nil {
-				if usual, usualErr := parseUsual(text, 0, zone); usualErr == nil {
-					return usual, nil
+				if fallback, fallbackErr := parseDefault(text, 0, zone); fallbackErr == nil {
+					return fallback, nil
 				}
 			}
 			return at, err
 		}, err
 	case unit != 0 || t.TimeFormat == "":
-		return func(text string) (time.Time, error) { return parseUsual(text, unit, zone) }, nil
+		return func(text string) (time.Time, error) { return parseDefault(text, unit, zone) }, nil
 	}
 	return nil, fmt.Errorf("time_format must be rfc3339, unix_seconds, unix_millis, unix_micros, unix_nanos or a pattern of strptime, not %q", t.TimeFormat)
 }
 
-// usualLayouts also take a fraction of a second, after a point or a comma.
-var usualLayouts = []string{
+// defaultLayouts also take a fraction of a second, after a point or a comma.
+var defaultLayouts = []string{
 	time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05 Z0700", "2006-01-02T15:04:05 Z07:00",
 	"2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly,
 }
@@ -100,8 +100,8 @@ var usualLayouts = []string{
 // A number in this range is no plausible time in any unit but milliseconds.
 const firstPlainMillis, lastPlainMillis = 1e11, 1e13
 
-// parseUsual takes numbers in unit, which is 0 if none is set.
-func parseUsual(text string, unit time.Duration, zone *time.Location) (time.Time, error) {
+// parseDefault takes numbers in unit, which is 0 if none is set.
+func parseDefault(text string, unit time.Duration, zone *time.Location) (time.Time, error) {
 	const dateLength = len(time.DateOnly)
 	if len(text) < dateLength || text[4] != '-' {
 		switch number, err := strconv.ParseFloat(text, 64); {
@@ -117,7 +117,7 @@ func parseUsual(text string, unit time.Duration, zone *time.Location) (time.Time
 	if len(text) > dateLength && text[dateLength] == ' ' {
 		text = text[:dateLength] + "T" + text[dateLength+1:]
 	}
-	for _, layout := range usualLayouts {
+	for _, layout := range defaultLayouts {
 		if at, err := time.ParseInLocation(layout, text, zone); err == nil {
 			return at, nil
 		}

@@ -23,7 +23,7 @@ type indexer struct {
 	dataStreams map[string]bool
 }
 
-func (x *indexer) Write(ctx context.Context, operations []operation, faults []error) error {
+func (x *indexer) Write(ctx context.Context, operations []operation, rowErrs []error) error {
 	if len(x.dataStreams) > maxDataStreams {
 		clear(x.dataStreams)
 	}
@@ -31,19 +31,19 @@ func (x *indexer) Write(ctx context.Context, operations []operation, faults []er
 	for i := range all {
 		all[i] = i
 	}
-	again, err := x.bulk(ctx, operations, all, faults)
+	again, err := x.bulk(ctx, operations, all, rowErrs)
 	if err != nil {
 		return err
 	}
 	if len(again) > 0 {
-		if _, err := x.bulk(ctx, operations, again, faults); err != nil {
+		if _, err := x.bulk(ctx, operations, again, rowErrs); err != nil {
 			// The others have been written, so this is no verdict on the whole batch.
 			for _, i := range again {
-				faults[i] = fmt.Errorf("%s: %s", operations[i].Index, err.Error())
+				rowErrs[i] = fmt.Errorf("%s: %s", operations[i].Index, err.Error())
 			}
 		}
 	}
-	dropSuperseded(operations, faults)
+	dropSuperseded(operations, rowErrs)
 	return nil
 }
 
@@ -58,10 +58,10 @@ func (x *indexer) actionFor(o operation) string {
 }
 
 // bulk sends the operations at these places. It returns the places of those that need another action.
-func (x *indexer) bulk(ctx context.Context, operations []operation, places []int, faults []error) (again []int, _ error) {
+func (x *indexer) bulk(ctx context.Context, operations []operation, indexes []int, rowErrs []error) (again []int, _ error) {
 	var body bytes.Buffer
-	lines, actions := json.NewEncoder(&body), make([]string, len(places))
-	for n, i := range places {
+	lines, actions := json.NewEncoder(&body), make([]string, len(indexes))
+	for n, i := range indexes {
 		o := operations[i]
 		actions[n] = x.actionFor(o)
 		if err := lines.Encode(map[string]address{actions[n]: o.address}); err != nil {
@@ -78,18 +78,18 @@ func (x *indexer) bulk(ctx context.Context, operations []operation, places []int
 	} else if reply.Status != http.StatusOK {
 		return nil, classifyRequest(reply)
 	}
-	var answer struct{ Items []map[string]outcome }
-	if err := json.Unmarshal(reply.Body, &answer); err != nil || len(answer.Items) != len(places) {
+	var answer struct{ Items []map[string]itemResult }
+	if err := json.Unmarshal(reply.Body, &answer); err != nil || len(answer.Items) != len(indexes) {
 		return nil, fmt.Errorf("the answer is not that to a bulk request: %w", reply.Err())
 	}
-	for n, i := range places {
+	for n, i := range indexes {
 		// The answer to "index" may be under "create", if the server has chosen the id.
-		var result outcome
+		var result itemResult
 		for _, result = range answer.Items[n] {
 			break
 		}
 		var otherAction bool
-		otherAction, faults[i] = x.judge(operations[i], actions[n], result)
+		otherAction, rowErrs[i] = x.handleItemResult(operations[i], actions[n], result)
 		if otherAction {
 			again = append(again, i)
 		}
@@ -97,8 +97,8 @@ func (x *indexer) bulk(ctx context.Context, operations []operation, places []int
 	return again, nil
 }
 
-// judge returns an operation's fault, and whether another action would mend that.
-func (x *indexer) judge(o operation, action string, result outcome) (otherAction bool, fault error) {
+// handleItemResult returns an operation's fault, and whether another action would mend that.
+func (x *indexer) handleItemResult(o operation, action string, result itemResult) (otherAction bool, rowErr error) {
 	conflicts := action == "create" && result.Error.Type == "version_conflict_engine_exception"
 	switch {
 	case result.Status/100 == 2:
@@ -122,14 +122,14 @@ func (x *indexer) judge(o operation, action string, result outcome) (otherAction
 }
 
 // dropSuperseded settles a failed operation if a later one has replaced or deleted its document. A retry would undo that one.
-func dropSuperseded(operations []operation, faults []error) {
+func dropSuperseded(operations []operation, rowErrs []error) {
 	var waiting map[address][]int
 	for i, o := range operations {
 		switch {
-		case o.ID == "" || sink.IsRejected(faults[i]):
-		case faults[i] == nil:
+		case o.ID == "" || sink.IsRejected(rowErrs[i]):
+		case rowErrs[i] == nil:
 			for _, earlier := range waiting[o.address] {
-				faults[earlier] = nil
+				rowErrs[earlier] = nil
 			}
 			delete(waiting, o.address)
 		case waiting == nil:

@@ -42,9 +42,9 @@ func TestARetryUndoesNoLaterOperation(t *testing.T) {
 	a, b, elsewhere, unnamed := address{"i", "a"}, address{"i", "b"}, address{"j", "b"}, address{"i", ""}
 	busy, bad := io.EOF, sink.Rejected(io.EOF)
 	operations := []operation{{address: a}, {address: a}, {address: b}, {address: unnamed}, {address: a}, {address: elsewhere}, {address: unnamed}, {address: b}, {address: a}}
-	faults := []error{busy, bad, busy, busy, nil, nil, nil, bad, busy}
-	dropSuperseded(operations, faults)
-	if want := []error{nil, bad, busy, busy, nil, nil, nil, bad, busy}; !slices.EqualFunc(faults, want, func(a, b error) bool { return errors.Is(a, b) && errors.Is(b, a) }) {
-		t.Errorf("got %v, want %v", faults, want)
+	rowErrs := []error{busy, bad, busy, busy, nil, nil, nil, bad, busy}
+	dropSuperseded(operations, rowErrs)
+	if want := []error{nil, bad, busy, busy, nil, nil, nil, bad, busy}; !slices.EqualFunc(rowErrs, want, func(a, b error) bool { return errors.Is(a, b) && errors.Is(b, a) }) {
+		t.Errorf("got %v, want %v", rowErrs, want)
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/gale/gale/connector/sink"
 )
 
-// outcome is the answer for one item of a bulk request, or for a whole request that has failed.
-type outcome struct {
+// itemResult is the answer for one item of a bulk request, or for a whole request that has failed.
+type itemResult struct {
 	Index  string `json:"_index"`
 	Status int
 	Error  exception
@@ -24,7 +24,7 @@ type exception struct {
 	Cause        *exception `json:"caused_by"`
 }
 
-func (o outcome) err() error {
+func (o itemResult) err() error {
 	text := fmt.Sprintf("%d %s: %.500s", o.Status, o.Error.Type, o.Error.Reason)
 	if cause := o.Error.Cause; cause != nil {
 		text += fmt.Sprintf(": %.500s", cause.Reason)
@@ -32,7 +32,7 @@ func (o outcome) err() error {
 	return fmt.Errorf("%.255s: %s", o.Index, text)
 }
 
-func (o outcome) needsCreate() bool {
+func (o itemResult) needsCreate() bool {
 	return strings.HasPrefix(o.Error.Reason, "only write ops with an op_type of create")
 }
 
@@ -55,7 +55,7 @@ var (
 )
 
 // classify goes by the exception, since the cluster's own faults also have the status 400.
-func (o outcome) classify(err error) error {
+func (o itemResult) classify(err error) error {
 	if slices.Contains(documentTypes, o.Error.Type) || documentReasons.MatchString(o.Error.Reason) {
 		return sink.Rejected(err)
 	}
@@ -75,7 +75,7 @@ func classifyRequest(reply web.Reply) error {
 	if reply.Status == http.StatusRequestEntityTooLarge {
 		return sink.Rejected(reply.Err())
 	}
-	var whole outcome
+	var whole itemResult
 	_ = json.Unmarshal(reply.Body, &whole) // A proxy answers in other forms.
 	whole.Status = reply.Status
 	if whole.Error.Type == "" {

@@ -21,21 +21,21 @@ type Sink struct {
 // AddSink adds a bolt that writes each tuple as a row. A file appears only once it is complete,
 // and in an exactly-once topology only with its checkpoint. There, all hosts must see the same folder.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
-	return filesink.Add(t, id, s.Table, nil, func(*topology.Task) (filesink.System, error) {
-		return disk{table: filepath.Clean(s.Dir), sync: syncFolder}, nil
+	return filesink.Add(t, id, s.Table, nil, func(*topology.Task) (filesink.FileSystem, error) {
+		return localFileSystem{table: filepath.Clean(s.Dir), sync: syncDir}, nil
 	})
 }
 
-type disk struct {
+type localFileSystem struct {
 	// table is the table's folder.
 	table string
 	sync  func(dir string) error
 }
 
-func (disk) Location(dir string) string { return "file://" + dir }
+func (localFileSystem) Location(dir string) string { return "file://" + dir }
 
-func (d disk) Write(path string, content []byte) error {
-	if err := d.makeFolder(filepath.Dir(path)); err != nil {
+func (d localFileSystem) Write(path string, content []byte) error {
+	if err := d.mkdirAllSync(filepath.Dir(path)); err != nil {
 		return err
 	}
 	f, err := os.Create(path)
@@ -46,8 +46,8 @@ func (d disk) Write(path string, content []byte) error {
 	return errors.Join(err, f.Sync(), f.Close(), d.sync(filepath.Dir(path)))
 }
 
-func (d disk) Rename(from, to string) error {
-	if err := d.makeFolder(filepath.Dir(to)); err != nil {
+func (d localFileSystem) Rename(from, to string) error {
+	if err := d.mkdirAllSync(filepath.Dir(to)); err != nil {
 		return err
 	}
 	if err := os.Rename(from, to); err != nil {
@@ -56,15 +56,15 @@ func (d disk) Rename(from, to string) error {
 	return d.sync(filepath.Dir(to))
 }
 
-// makeFolder is os.MkdirAll that outlasts a power cut, for which each folder's parent must be synced.
+// mkdirAllSync is os.MkdirAll that outlasts a power cut, for which each folder's parent must be synced.
 // Within the table it also syncs the parents of folders that exist, since another task may just have made them.
-func (d disk) makeFolder(dir string) error {
+func (d localFileSystem) mkdirAllSync(dir string) error {
 	parent := filepath.Dir(dir)
 	_, err := os.Stat(dir)
 	if inTable := strings.HasPrefix(dir, d.table+"/"); parent == dir || !inTable && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := d.makeFolder(parent); err != nil {
+	if err := d.mkdirAllSync(parent); err != nil {
 		return err
 	}
 	if err := os.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -73,7 +73,7 @@ func (d disk) makeFolder(dir string) error {
 	return d.sync(parent)
 }
 
-func syncFolder(path string) error {
+func syncDir(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {
 		return err
@@ -81,7 +81,7 @@ func syncFolder(path string) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-func (disk) List(dir string) (names []string, _ error) {
+func (localFileSystem) List(dir string) (names []string, _ error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		names = append(names, entry.Name())
@@ -89,6 +89,6 @@ func (disk) List(dir string) (names []string, _ error) {
 	return names, err
 }
 
-func (disk) Remove(path string) error { return os.Remove(path) }
+func (localFileSystem) Remove(path string) error { return os.Remove(path) }
 
-func (disk) Close() error { return nil }
+func (localFileSystem) Close() error { return nil }

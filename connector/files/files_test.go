@@ -9,12 +9,12 @@ import (
 	"testing"
 )
 
-func TestEveryFolderAboveAFileIsSynced(t *testing.T) {
+func TestEveryDirectoryAboveAFileIsSynced(t *testing.T) {
 	root := t.TempDir()
 	var synced []string
-	d := disk{table: filepath.Join(root, "new/table"), sync: func(dir string) error {
+	d := localFileSystem{table: filepath.Join(root, "new/table"), sync: func(dir string) error {
 		synced = append(synced, strings.TrimPrefix(dir, root))
-		return syncFolder(dir)
+		return syncDir(dir)
 	}}
 	check := func(err error, want ...string) {
 		t.Helper()

@@ -32,7 +32,7 @@ func (c *codec) avroReaders(columns []column) (_ func(*schema) (readFunc, error)
 		if err != nil {
 			return nil, err
 		}
-		bare := c.isBare(t)
+		bare := c.omitsLength(t)
 		if local != nil {
 			t = (&avroResolver{times: c.times, done: map[[2]*avroType]*avroType{}}).resolve(t, local)
 		}
@@ -62,8 +62,8 @@ func checkAvroMembers(file *schema, columns []column) error {
 	return checkMembers(columns, members)
 }
 
-// isBare reports whether payloads lack their length. Confluent's serializers leave it out for the schema "bytes".
-func (c *codec) isBare(t *avroType) bool { return c.format.Registry != nil && t.kind == avroBytes }
+// omitsLength reports whether payloads lack their length. Confluent's serializers leave it out for the schema "bytes".
+func (c *codec) omitsLength(t *avroType) bool { return c.format.Registry != nil && t.kind == avroBytes }
 
 func withoutUnneeded(t *avroType, columns []column) *avroType {
 	top := *t
@@ -84,7 +84,7 @@ func (c *codec) avroWriter(s *schema) (writeFunc, error) {
 	return func(b []byte, v topology.Value) ([]byte, error) {
 		start := len(b)
 		b, err := newAvroWriter(c.times, v).write(b, t, v)
-		if err == nil && c.isBare(t) {
+		if err == nil && c.omitsLength(t) {
 			_, prefix := binary.Varint(b[start:])
 			b = slices.Delete(b, start, start+prefix)
 		}

@@ -83,7 +83,7 @@ func (r *avroReader) read(t *avroType) (none topology.Value, _ error) {
 	case avroRecord:
 		return r.record(t)
 	}
-	return none, t.why
+	return none, t.err
 }
 
 func (r *avroReader) long() (int64, error) {
@@ -252,7 +252,7 @@ func (r *avroReader) record(t *avroType) (none topology.Value, _ error) {
 		r.skipping = skipping || field.slot == noSlot
 		v, err := r.read(field.avroType)
 		if err == nil && field.slot == noSlot {
-			err = r.charge(none)
+			err = r.countSize(none)
 		}
 		if err != nil {
 			return none, inMember(field.name, err)
@@ -261,6 +261,6 @@ func (r *avroReader) record(t *avroType) (none topology.Value, _ error) {
 		}
 	}
 	r.skipping = skipping
-	err = r.charge(r.items[start:]...)
+	err = r.countSize(r.items[start:]...)
 	return r.endMap(start), err
 }

@@ -30,7 +30,7 @@ func (r *avroResolver) resolve(writer, reader *avroType) *avroType {
 	t := new(*writer)
 	r.done[pair] = t
 	if err := r.adapt(t, reader); err != nil {
-		*t = avroType{kind: avroUnresolved, why: err}
+		*t = avroType{kind: avroUnresolved, err: err}
 	}
 	return t
 }
@@ -50,7 +50,7 @@ func (r *avroResolver) adapt(t, reader *avroType) error {
 	// The writer's unit and scale say what its numbers mean.
 	t.as = reader.kind
 	if t.logical == logicalNone {
-		t.avroMeaning = reader.avroMeaning
+		t.avroLogicalType = reader.avroLogicalType
 	}
 	switch t.kind {
 	case avroArray, avroMap:

@@ -48,8 +48,8 @@ const (
 	logicalUUID
 )
 
-// avroMeaning is a logical type with its parameters.
-type avroMeaning struct {
+// avroLogicalType is a logical type with its parameters.
+type avroLogicalType struct {
 	logical          avroLogical
 	unit             time.Duration
 	precision, scale int
@@ -63,7 +63,7 @@ type avroType struct {
 	// name is the full name, or that of the kind.
 	name    string
 	aliases []string
-	avroMeaning
+	avroLogicalType
 	size int
 	// symbols has "" for those that the reader's schema lacks.
 	symbols       []string
@@ -73,8 +73,8 @@ type avroType struct {
 	fields        []avroField
 	// layout has the names and values of a record's map, before any field is read.
 	layout []topology.Value
-	// why is the error of an avroUnresolved.
-	why error
+	// err is the error of an avroUnresolved.
+	err error
 }
 
 type avroField struct {
@@ -112,7 +112,7 @@ func parseWritersAvro(s *schema) (*avroType, error) {
 	if err == nil {
 		return t, nil
 	}
-	var mended []*schema
+	var stripped []*schema
 	for _, each := range s.inOrder() {
 		var tree any
 		if json.Unmarshal([]byte(each.text), &tree) != nil {
@@ -120,9 +120,9 @@ func parseWritersAvro(s *schema) (*avroType, error) {
 		}
 		dropDefaults(tree)
 		text, _ := json.Marshal(tree) // It has come from JSON.
-		mended = append(mended, &schema{text: string(text), imports: mended})
+		stripped = append(stripped, &schema{text: string(text), imports: stripped})
 	}
-	return parseAvro(mended[len(mended)-1])
+	return parseAvro(stripped[len(stripped)-1])
 }
 
 func dropDefaults(tree any) {
@@ -153,7 +153,7 @@ func (named avroNames) compile(node *avro.SchemaNode, namespace string) (t *avro
 		return nil, fmt.Errorf("the type %q is not defined", node.Type)
 	}
 	t = &avroType{
-		kind: kind, as: kind, name: node.Type, aliases: node.Aliases, avroMeaning: avroMeaningOf(kind, node),
+		kind: kind, as: kind, name: node.Type, aliases: node.Aliases, avroLogicalType: avroLogicalTypeOf(kind, node),
 		size: node.Size, symbols: node.Symbols, defaultSymbol: node.EnumDefault,
 	}
 	if t.isNamed() {
@@ -201,28 +201,28 @@ func qualified(namespace, name string) string {
 	return namespace + "." + name
 }
 
-// avroMeaningOf ignores a logical type that is unknown or on the wrong kind, as the specification asks.
-func avroMeaningOf(kind avroKind, node *avro.SchemaNode) avroMeaning {
+// avroLogicalTypeOf ignores a logical type that is unknown or on the wrong kind, as the specification asks.
+func avroLogicalTypeOf(kind avroKind, node *avro.SchemaNode) avroLogicalType {
 	const uuidSize = 16
 	stem, unitName, _ := strings.Cut(strings.TrimPrefix(node.LogicalType, "local-"), "-")
 	unit := map[string]time.Duration{"millis": time.Millisecond, "micros": time.Microsecond, "nanos": time.Nanosecond}[unitName]
 	switch name := node.LogicalType; {
 	case stem == "timestamp" && unit != 0 && kind == avroLong && strings.HasPrefix(name, "local-"):
-		return avroMeaning{logical: logicalLocalTimestamp, unit: unit}
+		return avroLogicalType{logical: logicalLocalTimestamp, unit: unit}
 	case stem == "timestamp" && unit != 0 && kind == avroLong:
-		return avroMeaning{logical: logicalTimestamp, unit: unit}
+		return avroLogicalType{logical: logicalTimestamp, unit: unit}
 	case name == "time-millis" && kind == avroInt, name == "time-micros" && kind == avroLong:
-		return avroMeaning{logical: logicalTimeOfDay, unit: unit}
+		return avroLogicalType{logical: logicalTimeOfDay, unit: unit}
 	case name == "date" && kind == avroInt:
-		return avroMeaning{logical: logicalDate}
+		return avroLogicalType{logical: logicalDate}
 	case name == "decimal" && (kind == avroBytes || kind == avroFixed) && node.Precision > 0 && node.Precision <= maxDigits:
-		return avroMeaning{logical: logicalDecimal, precision: node.Precision, scale: node.Scale}
+		return avroLogicalType{logical: logicalDecimal, precision: node.Precision, scale: node.Scale}
 	case name == "big-decimal" && kind == avroBytes:
-		return avroMeaning{logical: logicalBigDecimal}
+		return avroLogicalType{logical: logicalBigDecimal}
 	case name == "uuid" && kind == avroFixed && node.Size == uuidSize:
-		return avroMeaning{logical: logicalUUID}
+		return avroLogicalType{logical: logicalUUID}
 	}
-	return avroMeaning{}
+	return avroLogicalType{}
 }
 
 func encodedDefaultOf(field *avro.SchemaField) func() ([]byte, error) {

@@ -49,11 +49,11 @@ func (b *builder) begin() (start int, err error) {
 
 func (b *builder) add(items ...topology.Value) error {
 	b.items = append(b.items, items...)
-	return b.charge(items...)
+	return b.countSize(items...)
 }
 
-// charge counts items towards the size. Those of a list or a map have been counted.
-func (b *builder) charge(items ...topology.Value) error {
+// countSize counts items towards the size. Those of a list or a map have been counted.
+func (b *builder) countSize(items ...topology.Value) error {
 	for _, v := range items {
 		if v.Kind() == topology.KindList || v.Kind() == topology.KindMap {
 			v = topology.Value{}
@@ -81,22 +81,22 @@ func (b *builder) endMap(start int) topology.Value {
 // endObject is endMap for string keys that may repeat. The last value counts, as in Java and Python.
 func (b *builder) endObject(start int) topology.Value {
 	const fewEntries = 16
-	var places map[string]int
+	var indexes map[string]int
 	if len(b.items)-start > 2*fewEntries {
-		places = map[string]int{}
+		indexes = map[string]int{}
 	}
 	end := start
 	for i := start; i < len(b.items); i += 2 {
 		key := b.items[i].String()
-		at, seen := places[key]
-		for j := start; places == nil && j < end && !seen; j += 2 {
+		at, seen := indexes[key]
+		for j := start; indexes == nil && j < end && !seen; j += 2 {
 			at, seen = j, b.items[j].String() == key
 		}
 		if !seen {
 			at, end = end, end+2
 		}
-		if places != nil {
-			places[key] = at
+		if indexes != nil {
+			indexes[key] = at
 		}
 		b.items[at], b.items[at+1] = b.items[i], b.items[i+1]
 	}

@@ -15,8 +15,8 @@ import (
 const (
 	// maxCached bounds the schemas that a decoder keeps, and apart from them the ids that are of no use.
 	maxCached = 1000
-	// refusalLife is short, because the registry may soon know the id.
-	refusalLife = 5 * time.Second
+	// failedIDTTL is short, because the registry may soon know the id.
+	failedIDTTL = 5 * time.Second
 )
 
 // A readFunc fills the columns from a payload without its schema id.
@@ -28,12 +28,12 @@ type Decoder struct {
 	// readerOf takes the schema that a payload was written with.
 	readerOf func(*schema) (readFunc, error)
 	// read is for a format without a registry.
-	read     readFunc
-	readers  map[int]readFunc
-	refusals map[int]refusal
+	read      readFunc
+	readers   map[int]readFunc
+	failedIDs map[int]cachedError
 }
 
-type refusal struct {
+type cachedError struct {
 	err   error
 	until time.Time
 }
@@ -51,7 +51,7 @@ func NewDecoder(task *topology.Task, f connector.Format, fields []Field) (*Decod
 	if err != nil {
 		return nil, err
 	}
-	d := &Decoder{readers: map[int]readFunc{}, refusals: map[int]refusal{}}
+	d := &Decoder{readers: map[int]readFunc{}, failedIDs: map[int]cachedError{}}
 	d.readerOf, err = c.readers(columns)
 	if err == nil && f.Registry == nil {
 		d.read, err = d.readerOf(c.file)
@@ -90,8 +90,8 @@ func (d *Decoder) readerByID(id int) (read readFunc, _ error) {
 	if read, ok := d.readers[id]; ok {
 		return read, nil
 	}
-	if refused := d.refusals[id]; time.Now().Before(refused.until) {
-		return nil, refused.err
+	if failed := d.failedIDs[id]; time.Now().Before(failed.until) {
+		return nil, failed.err
 	}
 	s, err := d.registry.byID(id)
 	if err == nil {
@@ -101,15 +101,15 @@ func (d *Decoder) readerByID(id int) (read readFunc, _ error) {
 	}
 	if err != nil {
 		err = fmt.Errorf("the schema %d: %w", id, err)
-		remember(d.refusals, id, refusal{err, time.Now().Add(refusalLife)})
+		putBounded(d.failedIDs, id, cachedError{err, time.Now().Add(failedIDTTL)})
 		return nil, err
 	}
-	remember(d.readers, id, read)
+	putBounded(d.readers, id, read)
 	return read, nil
 }
 
-// remember makes room in a full cache by dropping any entry.
-func remember[T any](cache map[int]T, id int, entry T) {
+// putBounded makes room in a full cache by dropping any entry.
+func putBounded[T any](cache map[int]T, id int, entry T) {
 	for other := range cache {
 		if len(cache) < maxCached {
 			break

@@ -42,7 +42,7 @@ func NewEncoder(task *topology.Task, f connector.Format, defaultSubject string) 
 	if err := connector.Required("subject", e.subject != "" || f.Registry == nil); err != nil {
 		return nil, err
 	}
-	fields, _ := Fields(f) // They are valid.
+	fields, _ := ParseFields(f) // They are valid.
 	e.columns, err = columnsOf(fields, c.times)
 	if err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func (e *Encoder) pick(v topology.Value) (topology.Value, error) {
 		if member, ok := memberOf(v, c.Name); ok {
 			converted, err := c.convert(member)
 			if err != nil {
-				return v, c.blame(err)
+				return v, c.wrapError(err)
 			}
 			picked = append(picked, topology.String(c.Name), converted)
 		}

@@ -20,8 +20,8 @@ type Field struct {
 	Path string
 }
 
-// Fields parses the fields of a format.
-func Fields(f connector.Format) ([]Field, error) {
+// ParseFields parses the fields of a format.
+func ParseFields(f connector.Format) ([]Field, error) {
 	var fields []Field
 	for _, entry := range f.Fields {
 		var field Field
@@ -92,13 +92,13 @@ func columnsOf(fields []Field, times *times) (columns []column, err error) {
 	return columns, nil
 }
 
-func (c *column) blame(err error) error { return fmt.Errorf("the field %q: %w", c.Name, err) }
+func (c *column) wrapError(err error) error { return fmt.Errorf("the field %q: %w", c.Name, err) }
 
-// checkTop refuses a payload that is no map and cannot have the columns, so that it does not pass as a row of nulls.
-func checkTop(columns []column, isList bool) error {
+// checkNonMapPayload refuses a payload that is no map and cannot have the columns, so that it does not pass as a row of nulls.
+func checkNonMapPayload(columns []column, isList bool) error {
 	for _, c := range columns {
 		if len(c.path) > 0 && (!isList || strings.Trim(c.path[0], "0123456789") != "") {
-			return c.blame(fmt.Errorf("the payload has no members; to take all of it, write %q", c.Name+" $"))
+			return c.wrapError(fmt.Errorf("the payload has no members; to take all of it, write %q", c.Name+" $"))
 		}
 	}
 	return nil
@@ -108,7 +108,7 @@ func checkTop(columns []column, isList bool) error {
 func checkMembers(columns []column, members []string) error {
 	for _, c := range columns {
 		if len(c.path) > 0 && !slices.Contains(members, c.path[0]) {
-			return c.blame(fmt.Errorf("the schema has no field %q, only %q", c.path[0], members))
+			return c.wrapError(fmt.Errorf("the schema has no field %q, only %q", c.path[0], members))
 		}
 	}
 	return nil
@@ -125,14 +125,14 @@ func fill(columns []column, whole topology.Value, into []topology.Value) (err er
 		return errTooLarge
 	}
 	if whole.Kind() != topology.KindMap && !whole.IsNull() {
-		if err := checkTop(columns, whole.Kind() == topology.KindList); err != nil {
+		if err := checkNonMapPayload(columns, whole.Kind() == topology.KindList); err != nil {
 			return err
 		}
 	}
 	for i := range columns {
 		into[i], err = columns[i].convert(columns[i].path.Find(whole))
 		if err != nil {
-			return columns[i].blame(err)
+			return columns[i].wrapError(err)
 		}
 	}
 	return nil

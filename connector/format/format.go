@@ -65,7 +65,7 @@ func validate(f connector.Format) ([]Field, error) {
 	if _, err := f.Parser(); err != nil {
 		return nil, err
 	}
-	return Fields(f)
+	return ParseFields(f)
 }
 
 func validateRegistry(r *connector.SchemaRegistry) error {

@@ -68,7 +68,7 @@ func (r *jsonReader) read(payload []byte, into []topology.Value) error {
 	// Each string that leaves is cloned. So the payload needs no copy, and a key in a bolt's state does not keep all of it.
 	whole := gjson.Parse(unsafe.String(unsafe.SliceData(payload), len(payload)))
 	if !whole.IsObject() && whole.Type != gjson.Null {
-		if err := checkTop(r.columns, whole.IsArray()); err != nil {
+		if err := checkNonMapPayload(r.columns, whole.IsArray()); err != nil {
 			return err
 		}
 	}
@@ -115,7 +115,7 @@ func (r *jsonReader) pick(step *jsonStep, found gjson.Result, into []topology.Va
 	for _, i := range step.columns {
 		into[i], err = r.typed(&r.columns[i], found)
 		if err != nil {
-			return r.columns[i].blame(err)
+			return r.columns[i].wrapError(err)
 		}
 	}
 	for _, next := range step.next {

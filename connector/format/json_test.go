@@ -21,7 +21,7 @@ func jsonFormat(fields ...string) connector.Format {
 }
 
 func TestFields(t *testing.T) {
-	got, err := Fields(jsonFormat("id", " amount\tDECIMAL ", "city $.address['home town']", "all string $"))
+	got, err := ParseFields(jsonFormat("id", " amount\tDECIMAL ", "city $.address['home town']", "all string $"))
 	want := []Field{{"id", "", ""}, {"amount", "decimal", ""}, {"city", "", "$.address['home town']"}, {"all", "string", "$"}}
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q and %v", got, err)
@@ -30,7 +30,7 @@ func TestFields(t *testing.T) {
 		"": "a field is a name", "$.id": "a field is a name", "a string b": "a field is a name", "a long": `bigint.* not "long"`,
 		"a $.b[*]": "names and indexes", "id": "twice",
 	} {
-		_, err := Fields(jsonFormat("id", entry))
+		_, err := ParseFields(jsonFormat("id", entry))
 		wantError(t, err, why)
 	}
 }

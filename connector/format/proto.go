@@ -54,7 +54,7 @@ func (c *codec) protoReaders(columns []column) (func(*schema) (readFunc, error),
 				return fmt.Errorf("the payload is a %s, and no %s", written.FullName(), local.FullName())
 			case local != nil:
 				written = local
-			case c.format.Message != "" && !isCalled(written, c.format.Message):
+			case c.format.Message != "" && !hasName(written, c.format.Message):
 				return fmt.Errorf("the payload is a %s, and no %s", written.FullName(), c.format.Message)
 			}
 			return r.read(written, payload, into)

@@ -89,10 +89,10 @@ func parseProto(name, text string) (*descriptorpb.FileDescriptorProto, error) {
 	return parsed.FileDescriptorProto(), nil
 }
 
-// spelledOut returns the descriptor of a schema that shows the entries of its maps, or nil for an ordinary text.
+// explicitDescriptor returns the descriptor of a schema that shows the entries of its maps, or nil for an ordinary text.
 // Confluent's serializers register descriptors in Base64. Registries give those back as they are, or as a text
 // with the option map_entry, which no compiler takes.
-func spelledOut(name, text string) *descriptorpb.FileDescriptorProto {
+func explicitDescriptor(name, text string) *descriptorpb.FileDescriptorProto {
 	file := new(descriptorpb.FileDescriptorProto)
 	if b, err := base64.StdEncoding.DecodeString(text); err == nil && proto.Unmarshal(b, file) == nil {
 		file.Name = &name
@@ -143,7 +143,7 @@ func compileProto(s *schema) (*protoFile, error) {
 		}
 		if err == nil || !ok && text == "" {
 			return standard, err
-		} else if file := spelledOut(name, text); file != nil {
+		} else if file := explicitDescriptor(name, text); file != nil {
 			return protocompile.SearchResult{Proto: file}, nil
 		}
 		return protocompile.SearchResult{Source: strings.NewReader(text)}, nil
@@ -157,7 +157,7 @@ func compileProto(s *schema) (*protoFile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is no schema of Protobuf: %w", err)
 	}
-	return &protoFile{file, spelledOut(root, s.text) != nil}, nil
+	return &protoFile{file, explicitDescriptor(root, s.text) != nil}, nil
 }
 
 // rebuild has the runtime check a file, which the compiler does not do in full for a descriptor. The result also keeps no syntax tree.
@@ -177,8 +177,8 @@ func rebuild(file protoreflect.FileDescriptor, done *protoregistry.Files) (proto
 	return built, done.RegisterFile(built)
 }
 
-// isCalled takes a name with or without its package.
-func isCalled(message protoreflect.MessageDescriptor, name string) bool {
+// hasName takes a name with or without its package.
+func hasName(message protoreflect.MessageDescriptor, name string) bool {
 	full := string(message.FullName())
 	return full == strings.TrimPrefix(name, ".") || full == string(message.ParentFile().Package())+"."+name
 }
@@ -189,7 +189,7 @@ func (f *protoFile) message(name string) (protoreflect.MessageDescriptor, error)
 	for queue := []protoreflect.MessageDescriptors{f.Messages()}; len(queue) > 0; queue = queue[1:] {
 		for i := range queue[0].Len() {
 			if message := queue[0].Get(i); !message.IsMapEntry() {
-				if name == "" || isCalled(message, name) {
+				if name == "" || hasName(message, name) {
 					return message, nil
 				}
 				names, queue = append(names, message.FullName()), append(queue, message.Messages())
@@ -199,7 +199,7 @@ func (f *protoFile) message(name string) (protoreflect.MessageDescriptor, error)
 	return nil, fmt.Errorf("it has no message %q, but only %.300s", name, fmt.Sprint(names))
 }
 
-func (f *protoFile) counts(message protoreflect.MessageDescriptor) bool {
+func (f *protoFile) isIndexed(message protoreflect.MessageDescriptor) bool {
 	return f.showsMapEntries || !message.IsMapEntry()
 }
 
@@ -208,7 +208,7 @@ func (f *protoFile) messageAt(indexes []int) (found protoreflect.MessageDescript
 	for _, index := range indexes {
 		found = nil
 		for i, count := 0, 0; i < among.Len() && found == nil; i++ {
-			if message := among.Get(i); f.counts(message) {
+			if message := among.Get(i); f.isIndexed(message) {
 				if count == index {
 					found = message
 				}
@@ -230,7 +230,7 @@ func (f *protoFile) indexesOf(message protoreflect.MessageDescriptor) (indexes [
 	}
 	index := 0
 	for i := range message.Index() {
-		if f.counts(among.Get(i)) {
+		if f.isIndexed(among.Get(i)) {
 			index++
 		}
 	}

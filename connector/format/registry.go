@@ -27,8 +27,8 @@ type registry struct {
 	schemaType sr.SchemaType
 	transport  *http.Transport
 	// There is a client for each URL, since package sr would stay with a server that answers with errors.
-	clients []*sr.Client
-	turn    int
+	clients     []*sr.Client
+	serverIndex int
 }
 
 func isHTTPS(url string) bool { return strings.HasPrefix(strings.ToLower(url), "https://") }
@@ -91,14 +91,14 @@ func (r *registry) close() {
 func (r *registry) retry(what string, try func(context.Context, *sr.Client) error) error {
 	ctx := r.task.Context()
 	for retry := 0; ; retry++ {
-		err := try(ctx, r.clients[r.turn])
+		err := try(ctx, r.clients[r.serverIndex])
 		if err == nil {
 			return nil
 		}
 		if ctx.Err() == nil {
 			r.task.ReportError(fmt.Errorf("waiting for the schema registry to %s: %w", what, explain(err)))
 		}
-		r.turn = (r.turn + 1) % len(r.clients)
+		r.serverIndex = (r.serverIndex + 1) % len(r.clients)
 		if !registryBackoff.Wait(ctx, retry) {
 			return ctx.Err()
 		}
@@ -110,18 +110,18 @@ func explain(err error) error {
 	if !ok {
 		return err
 	}
-	var cure string
+	var advice string
 	switch status := answer.StatusCode; {
 	case isAbsent(err):
-		cure = "; register a schema under the subject, or set schema"
+		advice = "; register a schema under the subject, or set schema"
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		cure = "; check user and password, and what that user may do"
+		advice = "; check user and password, and what that user may do"
 	case status == http.StatusConflict:
-		cure = "; make the schema compatible with the subject's versions, or set another subject"
+		advice = "; make the schema compatible with the subject's versions, or set another subject"
 	case status == http.StatusNotFound || status < http.StatusBadRequest:
-		cure = "; check that urls name the registry's API"
+		advice = "; check that urls name the registry's API"
 	}
-	return fmt.Errorf("%s %s answers %d: %.300s%s", answer.Method, answer.URL, answer.StatusCode, strings.Join(strings.Fields(answer.Error()), " "), cure)
+	return fmt.Errorf("%s %s answers %d: %.300s%s", answer.Method, answer.URL, answer.StatusCode, strings.Join(strings.Fields(answer.Error()), " "), advice)
 }
 
 // isAbsent tells the registry's own word that it lacks something from the 404 of a proxy or a wrong path.
@@ -143,7 +143,7 @@ var errNoRegistry = errors.New("the answer is not that of a registry; check that
 // byID waits for the registry's answer. Its error is an unusableError, or that of the task's context.
 func (r *registry) byID(id int) (found *schema, err error) {
 	stopped := r.retry(fmt.Sprintf("give the schema %d", id), func(ctx context.Context, client *sr.Client) error {
-		found, err = r.askByID(ctx, client, id)
+		found, err = r.fetchByID(ctx, client, id)
 		if !isUnusable(err) {
 			return err
 		}
@@ -152,7 +152,7 @@ func (r *registry) byID(id int) (found *schema, err error) {
 			if other == client {
 				continue
 			}
-			if s, otherErr := r.askByID(ctx, other, id); otherErr == nil {
+			if s, otherErr := r.fetchByID(ctx, other, id); otherErr == nil {
 				found, err = s, nil
 				break
 			}
@@ -165,14 +165,14 @@ func (r *registry) byID(id int) (found *schema, err error) {
 	return found, err
 }
 
-func (r *registry) askByID(ctx context.Context, client *sr.Client, id int) (*schema, error) {
+func (r *registry) fetchByID(ctx context.Context, client *sr.Client, id int) (*schema, error) {
 	found, err := client.SchemaByID(ctx, id)
 	if isAbsent(err) {
 		return nil, unusableError{errors.New("the registry does not know it")}
 	} else if err != nil {
 		return nil, err
 	}
-	return r.complete(ctx, client, "", found, map[sr.SchemaReference]*schema{})
+	return r.fetchReferences(ctx, client, "", found, map[sr.SchemaReference]*schema{})
 }
 
 // latest returns the newest version of a subject.
@@ -181,12 +181,12 @@ func (r *registry) latest(ctx context.Context, client *sr.Client, subject string
 	if err != nil {
 		return 0, nil, err
 	}
-	s, err := r.complete(ctx, client, "", found.Schema, map[sr.SchemaReference]*schema{})
+	s, err := r.fetchReferences(ctx, client, "", found.Schema, map[sr.SchemaReference]*schema{})
 	return found.ID, s, err
 }
 
-// complete fetches what a schema refers to.
-func (r *registry) complete(ctx context.Context, client *sr.Client, name string, found sr.Schema, seen map[sr.SchemaReference]*schema) (*schema, error) {
+// fetchReferences fetches what a schema refers to.
+func (r *registry) fetchReferences(ctx context.Context, client *sr.Client, name string, found sr.Schema, seen map[sr.SchemaReference]*schema) (*schema, error) {
 	s := &schema{name: name, text: found.Schema}
 	switch {
 	case s.text == "":
@@ -209,7 +209,7 @@ func (r *registry) complete(ctx context.Context, client *sr.Client, name string,
 			} else if err != nil {
 				return nil, err
 			}
-			seen[ref], err = r.complete(ctx, client, ref.Name, imported.Schema, seen)
+			seen[ref], err = r.fetchReferences(ctx, client, ref.Name, imported.Schema, seen)
 			if err != nil {
 				return nil, err
 			}

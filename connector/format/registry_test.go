@@ -43,7 +43,7 @@ func answerWith(status int, body string) srfake.Interceptor {
 	}
 }
 
-func TestFaultsOfTheRegistryAreWaitedOut(t *testing.T) {
+func TestFailuresOfTheRegistryAreWaitedOut(t *testing.T) {
 	for _, c := range []struct {
 		status    int
 		body, why string
@@ -96,7 +96,7 @@ func TestWaitingEndsWithTheTask(t *testing.T) {
 	}
 }
 
-func TestIDsOfNoUseBlameTheRecord(t *testing.T) {
+func TestUnusableSchemaIDsFailTheRecord(t *testing.T) {
 	server, f := startRegistry(t, "avro")
 	server.SeedSchema("proto", 1, 2, sr.Schema{Type: sr.TypeProtobuf, Schema: "message M {}"})
 	server.SeedSchema("broken", 1, 3, sr.Schema{Schema: `"nothing"`})
@@ -116,7 +116,7 @@ func TestIDsOfNoUseBlameTheRecord(t *testing.T) {
 	}
 
 	server.SeedSchema("late", 1, 1, sr.Schema{Schema: `"long"`})
-	d.refusals[1] = refusal{d.refusals[1].err, time.Now()}
+	d.failedIDs[1] = cachedError{d.failedIDs[1].err, time.Now()}
 	for range 10 {
 		wantOutcome(t, "a schema that has come late", num(1), d.Decode(withID(1, "\x02"), into), into[0])
 	}
@@ -124,14 +124,14 @@ func TestIDsOfNoUseBlameTheRecord(t *testing.T) {
 		t.Errorf("%d requests", requests.Load())
 	}
 	for id := range 2 * maxCached {
-		remember(d.refusals, id, refusal{})
+		putBounded(d.failedIDs, id, cachedError{})
 	}
-	if len(d.refusals) != maxCached {
-		t.Errorf("%d ids are kept", len(d.refusals))
+	if len(d.failedIDs) != maxCached {
+		t.Errorf("%d ids are kept", len(d.failedIDs))
 	}
 }
 
-func TestOtherServersStandIn(t *testing.T) {
+func TestOtherServersTakeOver(t *testing.T) {
 	failing, f := startRegistry(t, "avro")
 	lagging, _ := startRegistry(t, "avro")
 	good, _ := startRegistry(t, "avro")

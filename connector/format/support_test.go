@@ -80,7 +80,7 @@ func (task *testTask) write(name, text string) {
 // decoder returns the only field of f, a list of several, or the whole payload if it has none.
 func (task *testTask) decoder(f connector.Format) func([]byte) (value, error) {
 	task.t.Helper()
-	fields, err := Fields(f)
+	fields, err := ParseFields(f)
 	check(task.t, err)
 	if len(fields) == 0 {
 		fields = []Field{{Name: "value", Path: "$"}}

@@ -55,26 +55,26 @@ type table struct {
 	Table
 	client gohbase.Client
 	row    connector.Template
-	// unreachable is why the last dial has failed, which the client keeps to itself.
-	unreachable atomic.Pointer[error]
+	// lastDialErr is why the last dial has failed, which the client keeps to itself.
+	lastDialErr atomic.Pointer[error]
 }
 
 func (t Table) open(task *topology.Task) (*table, error) {
 	t.Name = strings.TrimPrefix(t.Name, "default:")
 	opened := &table{Table: t, row: connector.ParseTemplate(t.Row)}
-	secure, err := t.TLS.Config(task)
+	tlsConfig, err := t.TLS.Config(task)
 	if err != nil {
 		return nil, err
 	}
 	dial := (&net.Dialer{}).DialContext
-	if secure != nil {
-		dial = (&tls.Dialer{Config: secure}).DialContext
+	if tlsConfig != nil {
+		dial = (&tls.Dialer{Config: tlsConfig}).DialContext
 	}
 	opened.client = gohbase.NewClient(strings.Join(t.ZooKeeperServers, ","), gohbase.ZookeeperRoot(cmp.Or(t.ZooKeeperPath, "/hbase")),
 		gohbase.EffectiveUser(cmp.Or(t.User, "gale")), gohbase.Logger(task.Logger()), gohbase.FlushInterval(0),
 		gohbase.RegionDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
 			conn, err := dial(ctx, network, address)
-			opened.unreachable.Store(&err)
+			opened.lastDialErr.Store(&err)
 			return conn, err
 		}))
 	return opened, nil
@@ -94,9 +94,9 @@ func (t *table) send(ctx context.Context, calls []hrpc.Call) []hrpc.RPCResult {
 	results, _ := t.client.SendBatch(ctx, slices.Clone(calls))
 	var suspects []int
 	for i := range results {
-		err := t.explain(ctx, results[i].Error)
+		err := t.describeError(ctx, results[i].Error)
 		results[i].Error = err
-		if sink.MayBlameRow(err) && len(calls) > 1 {
+		if sink.MayBeRowError(err) && len(calls) > 1 {
 			suspects = append(suspects, i)
 		}
 	}
@@ -113,16 +113,16 @@ func (t *table) send(ctx context.Context, calls []hrpc.Call) []hrpc.RPCResult {
 	return results
 }
 
-func (t *table) explain(ctx context.Context, err error) error {
+func (t *table) describeError(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
 	if ctx.Err() != nil {
-		why := errors.New("it is down, or zookeeper_servers, zookeeper_path or tls is wrong")
-		if last := t.unreachable.Load(); last != nil {
-			why = cmp.Or(*last, why)
+		cause := errors.New("it is down, or zookeeper_servers, zookeeper_path or tls is wrong")
+		if last := t.lastDialErr.Load(); last != nil {
+			cause = cmp.Or(*last, cause)
 		}
-		return fmt.Errorf("HBase has not answered in %v: %w", batchTimeout, why)
+		return fmt.Errorf("HBase has not answered in %v: %w", batchTimeout, cause)
 	}
 	text, _, _ := strings.Cut(err.Error(), "\n\tat ")
 	_, exception, ofJava := strings.Cut(text, ":\n")

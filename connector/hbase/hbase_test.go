@@ -27,7 +27,7 @@ func FuzzCells(f *testing.F) {
 	})
 }
 
-func TestOneRegionsOutageIsNoRowsFault(t *testing.T) {
+func TestOneRegionsOutageIsNoRowError(t *testing.T) {
 	for _, exception := range []string{
 		"org.apache.hadoop.hbase.regionserver.wal.DamagedWALException: Append failed",
 		"org.apache.hadoop.hbase.DoNotRetryIOException: region is read only",
@@ -41,9 +41,9 @@ func TestOneRegionsOutageIsNoRowsFault(t *testing.T) {
 
 func TestARetriedPutOverwritesNoLaterOne(t *testing.T) {
 	put := func(key string) *change { return &change{key: key, puts: cells{"c": nil}} }
-	faults := []error{nil, io.EOF, sink.Rejected(io.EOF), nil, nil, nil}
-	keepOrder([]*change{put("a"), put("a"), put("b"), put("b"), {key: "a"}, put("a")}, faults)
-	if slices.IndexFunc(faults, func(err error) bool { return errors.Is(err, errBehind) }) != 5 {
-		t.Errorf("the faults are %v", faults)
+	rowErrs := []error{nil, io.EOF, sink.Rejected(io.EOF), nil, nil, nil}
+	keepOrder([]*change{put("a"), put("a"), put("b"), put("b"), {key: "a"}, put("a")}, rowErrs)
+	if slices.IndexFunc(rowErrs, func(err error) bool { return errors.Is(err, errRetryInOrder) }) != 5 {
+		t.Errorf("the faults are %v", rowErrs)
 	}
 }

@@ -40,13 +40,13 @@ func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
 		}
 		kinds[words[0]] = strings.ToLower(words[1])
 	}
-	return sink.Add(t, id, o, func(task *topology.Task) (sink.Store[*question], error) {
+	return sink.Add(t, id, o, func(task *topology.Task) (sink.Store[*lookupRow], error) {
 		opened, err := l.open(task)
 		return &reader{opened, kinds}, err
 	})
 }
 
-type question struct {
+type lookupRow struct {
 	key   string
 	cells map[string]topology.Value
 }
@@ -57,21 +57,21 @@ type reader struct {
 	kinds map[string]string
 }
 
-func (r *reader) Encode(in topology.Tuple) (*question, int, error) {
+func (r *reader) Encode(in topology.Tuple) (*lookupRow, int, error) {
 	key, err := r.key(in)
 	if errors.Is(err, connector.ErrNull) {
-		return &question{}, 0, nil
+		return &lookupRow{}, 0, nil
 	}
-	return &question{key: key}, len(key), err
+	return &lookupRow{key: key}, len(key), err
 }
 
-func (r *reader) Write(ctx context.Context, questions []*question, faults []error) error {
+func (r *reader) Write(ctx context.Context, lookups []*lookupRow, rowErrs []error) error {
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
 	var calls []hrpc.Call
-	var places []int
+	var indexes []int
 	columns := hrpc.Families(map[string][]string{r.Family: slices.Collect(maps.Keys(r.kinds))})
-	for i, q := range questions {
+	for i, q := range lookups {
 		if q.key == "" {
 			continue
 		}
@@ -79,24 +79,24 @@ func (r *reader) Write(ctx context.Context, questions []*question, faults []erro
 		if err != nil {
 			return err
 		}
-		calls, places = append(calls, call), append(places, i)
+		calls, indexes = append(calls, call), append(indexes, i)
 	}
 	for n, result := range r.send(ctx, calls) {
-		i := places[n]
-		faults[i], questions[i].cells = result.Error, map[string]topology.Value{}
+		i := indexes[n]
+		rowErrs[i], lookups[i].cells = result.Error, map[string]topology.Value{}
 		found, _ := result.Msg.(*pb.GetResponse)
 		for _, cell := range found.GetResult().GetCell() {
 			name := string(cell.Qualifier)
 			v, fits := fromBytes(cell.Value, r.kinds[name])
-			questions[i].cells[name] = v
+			lookups[i].cells[name] = v
 			if !fits {
-				faults[i] = sink.Rejected(fmt.Errorf("the column %q has %d bytes, which are no %s", name, len(cell.Value), r.kinds[name]))
+				rowErrs[i] = sink.Rejected(fmt.Errorf("the column %q has %d bytes, which are no %s", name, len(cell.Value), r.kinds[name]))
 			}
 		}
 	}
 	return nil
 }
 
-func (r *reader) Answer(q *question, field string) (topology.Value, bool) {
+func (r *reader) Result(q *lookupRow, field string) (topology.Value, bool) {
 	return q.cells[field], r.kinds[field] != ""
 }

@@ -111,21 +111,21 @@ func (w *writer) Encode(in topology.Tuple) (c *change, bytes int, err error) {
 
 // Write sends the deletes, then the puts, and then the increments, since a region keeps no order between these.
 // A tuple is counted only once its put has passed.
-func (w *writer) Write(ctx context.Context, changes []*change, faults []error) error {
-	skipped, err := w.delete(ctx, changes, faults)
+func (w *writer) Write(ctx context.Context, changes []*change, rowErrs []error) error {
+	skipped, err := w.delete(ctx, changes, rowErrs)
 	if err != nil {
 		return err
 	}
-	due := func(i int) bool { return !skipped[i] && faults[i] == nil }
-	_, err = w.mutate(ctx, changes, faults, hrpc.NewPutStr, func(i int) cells { return cellsIf(due(i), changes[i].puts) })
+	due := func(i int) bool { return !skipped[i] && rowErrs[i] == nil }
+	_, err = w.mutate(ctx, changes, rowErrs, hrpc.NewPutStr, func(i int) cells { return cellsIf(due(i), changes[i].puts) })
 	if err != nil {
 		return err
 	}
-	counted, err := w.mutate(ctx, changes, faults, hrpc.NewIncStr, func(i int) cells { return cellsIf(due(i) && !changes[i].counted, changes[i].increments) })
+	counted, err := w.mutate(ctx, changes, rowErrs, hrpc.NewIncStr, func(i int) cells { return cellsIf(due(i) && !changes[i].counted, changes[i].increments) })
 	for _, i := range counted {
 		changes[i].counted = true
 	}
-	keepOrder(changes, faults)
+	keepOrder(changes, rowErrs)
 	return err
 }
 
@@ -136,23 +136,23 @@ func cellsIf(wanted bool, c cells) cells {
 	return c
 }
 
-// deleteShadow is how long a put must wait after a delete, which hides all cells up to its own millisecond.
-const deleteShadow = 2 * time.Millisecond
+// putDelayAfterDelete is how long a put must wait after a delete, which hides all cells up to its own millisecond.
+const putDelayAfterDelete = 2 * time.Millisecond
 
-var errBehind = errors.New("another change of the same row has failed, so this one is sent again with it")
+var errRetryInOrder = errors.New("another change of the same row has failed, so this one is sent again with it")
 
 // delete returns the changes that are not to be sent: those before a delete of their row, and those of a row whose delete must be retried.
-func (w *writer) delete(ctx context.Context, changes []*change, faults []error) (skipped []bool, _ error) {
-	passed, err := w.mutate(ctx, changes, faults, hrpc.NewDelStr, func(i int) cells { return cellsIf(changes[i].deletes, w.all) })
+func (w *writer) delete(ctx context.Context, changes []*change, rowErrs []error) (skipped []bool, _ error) {
+	succeeded, err := w.mutate(ctx, changes, rowErrs, hrpc.NewDelStr, func(i int) cells { return cellsIf(changes[i].deletes, w.all) })
 	if err != nil {
 		return nil, err
 	}
 	last, failed := map[string]int{}, map[string]bool{}
-	for _, i := range passed {
+	for _, i := range succeeded {
 		last[changes[i].key] = i
 	}
 	for i, c := range changes {
-		if isRetried(faults[i]) {
+		if isRetried(rowErrs[i]) {
 			failed[c.key] = true
 		}
 	}
@@ -163,25 +163,25 @@ func (w *writer) delete(ctx context.Context, changes []*change, faults []error) 
 		c.counted = c.counted && !deleted
 		skipped[i] = failed[c.key] || deleted && i < at
 		if failed[c.key] {
-			faults[i] = cmp.Or(faults[i], errBehind)
+			rowErrs[i] = cmp.Or(rowErrs[i], errRetryInOrder)
 		}
 	}
-	if len(passed) > 0 {
-		time.Sleep(deleteShadow)
+	if len(succeeded) > 0 {
+		time.Sleep(putDelayAfterDelete)
 	}
 	return skipped, nil
 }
 
-func isRetried(fault error) bool { return fault != nil && !sink.IsRejected(fault) }
+func isRetried(rowErr error) bool { return rowErr != nil && !sink.IsRejected(rowErr) }
 
 // keepOrder has those puts sent again that have passed behind a failed change of their row, whose retry would overwrite them.
-func keepOrder(changes []*change, faults []error) {
+func keepOrder(changes []*change, rowErrs []error) {
 	failed := map[string]bool{}
 	for i, c := range changes {
-		if isRetried(faults[i]) {
+		if isRetried(rowErrs[i]) {
 			failed[c.key] = true
-		} else if faults[i] == nil && failed[c.key] && len(c.puts) > 0 {
-			faults[i] = errBehind
+		} else if rowErrs[i] == nil && failed[c.key] && len(c.puts) > 0 {
+			rowErrs[i] = errRetryInOrder
 		}
 	}
 }
@@ -189,27 +189,27 @@ func keepOrder(changes []*change, faults []error) {
 type mutation func(ctx context.Context, table, key string, values map[string]cells, options ...func(hrpc.Call) error) (*hrpc.Mutate, error)
 
 // mutate sends a call for each change that has cells, and returns the places of those that have passed.
-func (w *writer) mutate(ctx context.Context, changes []*change, faults []error, newCall mutation, cellsOf func(i int) cells) (passed []int, _ error) {
+func (w *writer) mutate(ctx context.Context, changes []*change, rowErrs []error, newCall mutation, cellsOf func(i int) cells) (succeeded []int, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
 	var calls []hrpc.Call
-	var places []int
+	var indexes []int
 	for i, c := range changes {
 		if own := cellsOf(i); len(own) > 0 {
 			call, err := newCall(ctx, w.Name, c.key, map[string]cells{w.Family: own})
 			if err != nil {
 				return nil, err
 			}
-			calls, places = append(calls, call), append(places, i)
+			calls, indexes = append(calls, call), append(indexes, i)
 		}
 	}
 	for n, result := range w.send(ctx, calls) {
-		faults[places[n]] = result.Error
+		rowErrs[indexes[n]] = result.Error
 		if result.Error == nil {
-			passed = append(passed, places[n])
+			succeeded = append(succeeded, indexes[n])
 		}
 	}
-	return passed, nil
+	return succeeded, nil
 }
 
 // Accumulates implements [sink.Accumulator].

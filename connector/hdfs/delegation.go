@@ -10,31 +10,31 @@ import (
 	"github.com/gale/gale/connector/internal/web"
 )
 
-// delegationUse is how long one token is used. By default it holds for a day.
-const delegationUse = time.Hour
+// delegationTokenTTL is how long one token is used. By default it holds for a day.
+const delegationTokenTTL = time.Hour
 
 // delegation keeps the token of a redirect for later files. Without it, the name node
 // would make a token for each file, write that to its log, and hold it in memory for a day.
 type delegation struct {
-	mu     sync.Mutex
-	kept   string
-	keptAt time.Time
+	mu    sync.Mutex
+	value string
+	setAt time.Time
 }
 
 // token returns "" if a new one is needed.
 func (d *delegation) token() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if time.Since(d.keptAt) > delegationUse {
+	if time.Since(d.setAt) > delegationTokenTTL {
 		return ""
 	}
-	return d.kept
+	return d.value
 }
 
-func (d *delegation) keep(token string) {
+func (d *delegation) set(token string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.kept, d.keptAt = token, time.Now()
+	d.value, d.setAt = token, time.Now()
 }
 
 // tokenOf returns "" for the redirect of a gateway, which keeps its tokens to itself.

@@ -36,7 +36,7 @@ type Sink struct {
 // AddSink adds a bolt that writes each tuple as a row. A file appears only once it is complete,
 // and in an exactly-once topology only with its checkpoint.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
-	return filesink.Add(t, id, s.Table, s.validate(), func(task *topology.Task) (filesink.System, error) {
+	return filesink.Add(t, id, s.Table, s.validate(), func(task *topology.Task) (filesink.FileSystem, error) {
 		login := s.User
 		if s.Password == "" {
 			login = ""
@@ -45,7 +45,7 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 		if s.Kerberos != nil {
 			client.UseKerberos(kerberos.NewLogin(task, *s.Kerberos, "HTTP"))
 		}
-		return &system{Client: client, task: task, settings: s}, err
+		return &webHDFS{Client: client, task: task, settings: s}, err
 	})
 }
 
@@ -59,7 +59,7 @@ func (s Sink) validate() error {
 	return cmp.Or(web.CheckURLs(s.URLs), connector.Required("user", s.User != "" || s.Kerberos != nil), kerberos.Validate(s.Kerberos))
 }
 
-type system struct {
+type webHDFS struct {
 	*web.Client
 	task       *topology.Task
 	settings   Sink
@@ -67,12 +67,12 @@ type system struct {
 }
 
 // Location leaves the cluster to Hive's fs.defaultFS.
-func (*system) Location(dir string) string { return "hdfs://" + dir }
+func (*webHDFS) Location(dir string) string { return "hdfs://" + dir }
 
 const contentType = "application/octet-stream"
 
 // call looks for the name node that is active. The operation is followed by its parameters, escaped.
-func (s *system) call(method, file, operation string) (reply web.Reply, err error) {
+func (s *webHDFS) call(method, file, operation string) (reply web.Reply, err error) {
 	target := "/webhdfs/v1" + escape(file) + "?op=" + operation
 	if s.settings.Password == "" && s.settings.Kerberos == nil {
 		target += "&user.name=" + url.QueryEscape(s.settings.User)
@@ -83,11 +83,11 @@ func (s *system) call(method, file, operation string) (reply web.Reply, err erro
 			continue
 		}
 		var exception string
-		exception, err = faultOf(reply)
+		exception, err = parseException(reply)
 		if exception != "StandbyException" {
 			break
 		}
-		s.Turn()
+		s.NextServer()
 	}
 	if err != nil {
 		err = fmt.Errorf("%s: %s%w", file, s.loginAdvice(reply), err)
@@ -96,8 +96,8 @@ func (s *system) call(method, file, operation string) (reply web.Reply, err erro
 }
 
 // loginAdvice begins the error of an answer that refuses a login by Kerberos, or that asks for one.
-func (s *system) loginAdvice(reply web.Reply) string {
-	exception, _ := faultOf(reply)
+func (s *webHDFS) loginAdvice(reply web.Reply) string {
+	exception, _ := parseException(reply)
 	refused := exception == "" && (reply.Status == http.StatusUnauthorized || reply.Status == http.StatusForbidden)
 	switch {
 	case refused && s.settings.Kerberos != nil:
@@ -113,8 +113,8 @@ func escape(file string) string {
 	return strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(file))
 }
 
-// faultOf takes only HDFS's own word for a missing file. A proxy's 404 must not pass for a rename that was done already.
-func faultOf(reply web.Reply) (exception string, _ error) {
+// parseException takes only HDFS's own word for a missing file. A proxy's 404 must not pass for a rename that was done already.
+func parseException(reply web.Reply) (exception string, _ error) {
 	if reply.Status < http.StatusBadRequest {
 		return "", nil
 	}
@@ -133,19 +133,19 @@ func faultOf(reply web.Reply) (exception string, _ error) {
 }
 
 // Write tries once more with a new delegation token, since the one that it has kept may have expired.
-func (s *system) Write(file string, content []byte) error {
+func (s *webHDFS) Write(file string, content []byte) error {
 	if token := s.delegation.token(); token != "" {
 		err := s.create(file, content, token)
 		if err == nil {
 			return nil
 		}
-		s.delegation.keep("")
+		s.delegation.set("")
 	}
 	return s.create(file, content, "")
 }
 
 // create sends the content to the data node that the name node points to. That takes a delegation token, and no ticket.
-func (s *system) create(file string, content []byte, token string) error {
+func (s *webHDFS) create(file string, content []byte, token string) error {
 	operation := "CREATE&overwrite=true&createflag=create,overwrite,sync_block"
 	if token != "" {
 		operation += "&delegation=" + url.QueryEscape(token)
@@ -157,20 +157,20 @@ func (s *system) create(file string, content []byte, token string) error {
 	carried := tokenOf(reply)
 	reply, err = s.Follow(s.task.Context(), reply, http.MethodPut, contentType, content)
 	if err == nil && reply.Status != http.StatusCreated {
-		_, err = faultOf(reply)
+		_, err = parseException(reply)
 		err = cmp.Or(err, reply.Err())
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, hideToken(err))
 	}
 	if token == "" && s.settings.Kerberos != nil {
-		s.delegation.keep(carried)
+		s.delegation.set(carried)
 	}
 	return nil
 }
 
 // change makes a call whose answer is empty, or says whether it was done.
-func (s *system) change(method, file, operation string) (done bool, _ error) {
+func (s *webHDFS) change(method, file, operation string) (done bool, _ error) {
 	reply, err := s.call(method, file, operation)
 	if err != nil {
 		return false, err
@@ -182,7 +182,7 @@ func (s *system) change(method, file, operation string) (done bool, _ error) {
 	return answer.Boolean, nil
 }
 
-func (s *system) Rename(from, to string) error {
+func (s *webHDFS) Rename(from, to string) error {
 	if _, err := s.change(http.MethodPut, path.Dir(to), "MKDIRS"); err != nil {
 		return err
 	}
@@ -204,7 +204,7 @@ func (s *system) Rename(from, to string) error {
 	return nil
 }
 
-func (s *system) List(dir string) (names []string, _ error) {
+func (s *webHDFS) List(dir string) (names []string, _ error) {
 	reply, err := s.call(http.MethodGet, dir, "LISTSTATUS")
 	if err != nil {
 		return nil, err
@@ -221,7 +221,7 @@ func (s *system) List(dir string) (names []string, _ error) {
 	return names, nil
 }
 
-func (s *system) Remove(file string) error {
+func (s *webHDFS) Remove(file string) error {
 	_, err := s.change(http.MethodDelete, file, "DELETE")
 	return err
 }

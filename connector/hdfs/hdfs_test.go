@@ -7,7 +7,7 @@ import (
 	"github.com/gale/gale/connector"
 )
 
-func TestMistakesInALoginAreRefused(t *testing.T) {
+func TestErrorsInALoginAreRefused(t *testing.T) {
 	for why, s := range map[string]Sink{
 		"user is not set":          {},
 		"remove user and password": {User: "gale", Kerberos: &connector.Kerberos{TicketCache: "cache"}},

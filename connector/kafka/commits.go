@@ -18,22 +18,22 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// committer goes with each commit, in the form that storm-kafka-client reads and writes.
-type committer struct {
+// commitMetadata goes with each commit, in the form that storm-kafka-client reads and writes.
+type commitMetadata struct {
 	TopologyID string `json:"topologyId"`
 	TaskID     int    `json:"taskId"`
 	ThreadName string `json:"threadName"`
 }
 
-func (l *log) Commit(ctx context.Context, positions map[string]source.Position) error {
-	metadata, err := json.Marshal(committer{l.task.TopologyID(), l.task.ID(), l.task.Component()})
+func (l *consumer) Commit(ctx context.Context, positions map[string]source.Position) error {
+	metadata, err := json.Marshal(commitMetadata{l.task.TopologyID(), l.task.ID(), l.task.Component()})
 	if err != nil {
 		return err
 	}
 	var offsets kadm.Offsets
 	for name, position := range positions {
 		topic, partition := parseName(name)
-		offsets.Add(kadm.Offset{Topic: topic, Partition: partition, At: position.Offset, LeaderEpoch: leaderEpochOf(position), Metadata: string(metadata)})
+		offsets.Add(kadm.Offset{Topic: topic, Partition: partition, At: position.Offset, LeaderEpoch: toKafkaEpoch(position), Metadata: string(metadata)})
 	}
 	if err = l.admin.CommitAllOffsets(ctx, l.Group, offsets); errors.Is(err, kerr.UnknownMemberID) {
 		return fmt.Errorf("the group %q has other consumers; stop them, or choose another group", l.Group)
@@ -41,7 +41,7 @@ func (l *log) Commit(ctx context.Context, positions map[string]source.Position) 
 	return err
 }
 
-func (l *log) Committed(ctx context.Context, names []string, own bool) (map[string]source.Position, error) {
+func (l *consumer) Committed(ctx context.Context, names []string, own bool) (map[string]source.Position, error) {
 	offsets, err := l.admin.FetchOffsets(ctx, l.Group)
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, fmt.Errorf("the group %q: %w", l.Group, err)
@@ -50,7 +50,7 @@ func (l *log) Committed(ctx context.Context, names []string, own bool) (map[stri
 	var missing []string
 	for _, name := range names {
 		o, ok := offsets.Lookup(parseName(name))
-		var by committer
+		var by commitMetadata
 		_ = json.Unmarshal([]byte(o.Metadata), &by) // Other consumers write other things there.
 		switch {
 		case o.Err != nil:
@@ -58,7 +58,7 @@ func (l *log) Committed(ctx context.Context, names []string, own bool) (map[stri
 		case !ok || o.At < 0:
 			missing = append(missing, name)
 		case !own || by.TopologyID == l.task.TopologyID():
-			positions[name] = source.Position{Offset: o.At, Epoch: epochOf(o.LeaderEpoch)}
+			positions[name] = source.Position{Offset: o.At, LeaderEpoch: fromKafkaEpoch(o.LeaderEpoch)}
 		}
 	}
 	if own || l.ZooKeeperPath == "" || len(missing) == 0 {
@@ -70,19 +70,19 @@ func (l *log) Committed(ctx context.Context, names []string, own bool) (map[stri
 	return positions, nil
 }
 
-type silence struct{}
+type discardLogger struct{}
 
-func (silence) Printf(string, ...any) {}
+func (discardLogger) Printf(string, ...any) {}
 
 // readZooKeeper adds the positions that storm-kafka has left.
-func (l *log) readZooKeeper(ctx context.Context, names []string, positions map[string]source.Position) error {
+func (l *consumer) readZooKeeper(ctx context.Context, names []string, positions map[string]source.Position) error {
 	servers, cfg := l.ZooKeeperServers, l.task.Conf()
 	for _, host := range conf.ZooKeeperServers.Get(cfg) {
 		if len(l.ZooKeeperServers) == 0 {
 			servers = append(servers, net.JoinHostPort(host, strconv.Itoa(conf.ZooKeeperPort.Get(cfg))))
 		}
 	}
-	conn, _, err := zk.Connect(servers, 10*time.Second, zk.WithLogger(silence{}), zk.WithMaxBufferSize(1<<20))
+	conn, _, err := zk.Connect(servers, 10*time.Second, zk.WithLogger(discardLogger{}), zk.WithMaxBufferSize(1<<20))
 	if err != nil {
 		return err
 	}

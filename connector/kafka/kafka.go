@@ -33,18 +33,18 @@ func (c Cluster) validate() error {
 	return cmp.Or(c.validateLogin(), connector.Required("brokers", len(c.Brokers) > 0))
 }
 
-// client follows forTask. It connects when it is first used.
-func (c Cluster) client(task *topology.Task, options ...kgo.Opt) (*kgo.Client, error) {
+// newClient follows forTask. It connects when it is first used.
+func (c Cluster) newClient(task *topology.Task, options ...kgo.Opt) (*kgo.Client, error) {
 	options = append(options, kgo.SeedBrokers(c.Brokers...), kgo.ClientID("gale"), kgo.MetadataMinAge(time.Second), kgo.DisableClientMetrics())
 	if c.login != nil {
 		options = append(options, kgo.SASL(c.login), kgo.WithHooks(c.login))
 	}
-	secure, err := c.TLS.Config(task)
+	tlsConfig, err := c.TLS.Config(task)
 	if err != nil {
 		return nil, err
 	}
-	if secure != nil {
-		options = append(options, kgo.DialTLSConfig(secure))
+	if tlsConfig != nil {
+		options = append(options, kgo.DialTLSConfig(tlsConfig))
 	}
 	return kgo.NewClient(options...)
 }

@@ -131,15 +131,15 @@ func TestWithoutAckersAllIsReadAndCommittedPastTheCap(t *testing.T) {
 func TestOnlyWhatIsAckedIsCommittedAndADeletedRecordIsStillRetried(t *testing.T) {
 	f := newFake(t, 1)
 	f.put(0, 0, 100)
-	var mended atomic.Bool
+	var repaired atomic.Bool
 	top := f.read(connector.Reading{Attempts: 100, MaxUncommitted: 20}, func(n int) error {
-		if n == 40 && !mended.Load() {
+		if n == 40 && !repaired.Load() {
 			return errors.New("not yet")
 		}
 		return nil
 	})
 	r := workertest.Run(t, top.Topology, workertest.Until(func() bool {
-		if at := f.committed(0); !mended.Load() && at == 40 && top.count() > 62 {
+		if at := f.committed(0); !repaired.Load() && at == 40 && top.count() > 62 {
 			top.mu.Lock()
 			defer top.mu.Unlock()
 			if most := slices.Max(top.got); most != 59 {
@@ -148,8 +148,8 @@ func TestOnlyWhatIsAckedIsCommittedAndADeletedRecordIsStillRetried(t *testing.T)
 			var offsets kadm.Offsets
 			offsets.AddOffset("in", 0, 50, -1)
 			must(f.admin.DeleteRecords(t.Context(), offsets))
-			mended.Store(true)
-		} else if !mended.Load() && at > 40 {
+			repaired.Store(true)
+		} else if !repaired.Load() && at > 40 {
 			t.Errorf("%d is committed", at)
 		}
 		return f.committed(0) == 100
@@ -291,7 +291,7 @@ func TestAnIdlePartitionDoesNotHoldWindowsOpenAndFetchesWait(t *testing.T) {
 	}
 }
 
-func TestMistakesAreNamedAndPasswordsHidden(t *testing.T) {
+func TestErrorsInSettingsAreNamedAndPasswordsHidden(t *testing.T) {
 	s := kafka.Spout{Cluster: kafka.Cluster{Password: "text:hunter2"}}
 	if shown := fmt.Sprintf("%v %+v %#v", s, s, s); strings.Contains(shown, "hunter2") {
 		t.Error(shown)

@@ -64,9 +64,9 @@ func (c Cluster) validateLogin() error {
 type login struct {
 	sasl.Mechanism
 	task *topology.Task
-	// cure is what to check if a broker refuses the login, and refused then has the ticket or token replaced.
-	cure    string
-	refused func(host string)
+	// advice is what to check if a broker refuses the login, and refused then has the ticket or token replaced.
+	advice    string
+	onRefused func(host string)
 
 	mu         sync.Mutex
 	reportedAt time.Time
@@ -81,7 +81,7 @@ func (c Cluster) forTask(task *topology.Task) Cluster {
 }
 
 func (c Cluster) newLogin(task *topology.Task) *login {
-	l := &login{task: task, cure: "user and password", refused: func(string) {}}
+	l := &login{task: task, advice: "user and password", onRefused: func(string) {}}
 	switch c.mechanismName() {
 	case plainName:
 		l.Mechanism = plain.Plain(func(context.Context) (plain.Auth, error) {
@@ -94,7 +94,7 @@ func (c Cluster) newLogin(task *topology.Task) *login {
 		l.Mechanism = scram.Sha512(c.scramAuth(task))
 	case gssapiName:
 		tickets := kerberos.NewLogin(task, *c.Kerberos, "kafka")
-		l.Mechanism, l.refused, l.cure = tickets, tickets.Refused, "kerberos.service, the clocks, and that the broker's keytab is up to date"
+		l.Mechanism, l.onRefused, l.advice = tickets, tickets.Refused, "kerberos.service, the clocks, and that the broker's keytab is up to date"
 	case oauthName:
 		l.useOAuth(c.OAuth)
 	}
@@ -112,26 +112,26 @@ func (l *login) useOAuth(o *OAuth) {
 	get := func(context.Context) (string, error) { return o.readToken(l.task) }
 	if o.TokenURL != "" {
 		tokens := renewal.New(func(ctx context.Context) (string, time.Time, error) { return o.fetchToken(ctx, l.task) }, l.task.ReportError)
-		get, l.refused = tokens.Get, func(string) { tokens.Refused() }
+		get, l.onRefused = tokens.Get, func(string) { tokens.Refused() }
 	}
-	l.cure = "the token's expiry, issuer, audience and scope, and oauth.extensions"
+	l.advice = "the token's expiry, issuer, audience and scope, and oauth.extensions"
 	l.Mechanism = oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
 		token, err := get(ctx)
 		return oauth.Auth{Token: token, Extensions: o.Extensions}, err
 	})
 }
 
-// noCredential says that there is no ticket, token or password to show. The client waits that out as it does
+// credentialError says that there is no ticket, token or password to show. The client waits that out as it does
 // a broker that is away. It does not unwrap, or a KDC that refuses connections would pass for the broker.
-type noCredential struct{ error }
+type credentialError struct{ error }
 
-func (noCredential) Temporary() bool { return true }
+func (credentialError) Temporary() bool { return true }
 
 func (l *login) Authenticate(ctx context.Context, address string) (sasl.Session, []byte, error) {
 	session, first, err := l.Mechanism.Authenticate(ctx, address)
 	if err != nil && ctx.Err() == nil {
 		l.report(err)
-		err = noCredential{err}
+		err = credentialError{err}
 	}
 	return session, first, err
 }
@@ -140,8 +140,8 @@ func (l *login) Authenticate(ctx context.Context, address string) (sasl.Session,
 func (l *login) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
 	switch {
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		l.refused(broker.Host)
-		l.report(fmt.Errorf("the broker %s refuses the login by %s; check %s (%w)", broker.Host, l.Name(), l.cure, err))
+		l.onRefused(broker.Host)
+		l.report(fmt.Errorf("the broker %s refuses the login by %s; check %s (%w)", broker.Host, l.Name(), l.advice, err))
 	case errors.Is(err, kerr.UnsupportedSaslMechanism), errors.Is(err, kerr.IllegalSaslState):
 		l.report(fmt.Errorf("the broker %s takes no login by %s at port %d; check the port and the mechanism (%w)", broker.Host, l.Name(), broker.Port, err))
 	}

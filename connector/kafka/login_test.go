@@ -9,9 +9,9 @@ import (
 	"github.com/gale/gale/connector"
 )
 
-func TestMistakesInALoginAreRefused(t *testing.T) {
+func TestErrorsInALoginAreRefused(t *testing.T) {
 	keytab, token := &connector.Kerberos{Principal: "gale/_HOST@A.COM", Keytab: "k"}, &OAuth{Token: "env:T"}
-	for why, c := range map[string]Cluster{
+	for reason, c := range map[string]Cluster{
 		"mechanism must be":            {Mechanism: "NTLM"},
 		"needs the setting kerberos":   {Mechanism: "gssapi", User: "gale"},
 		"needs the setting oauth":      {Mechanism: "PLAIN", OAuth: token},
@@ -32,8 +32,8 @@ func TestMistakesInALoginAreRefused(t *testing.T) {
 		`extension "pool_id" of oauth`: {OAuth: &OAuth{Token: "env:T", Extensions: map[string]string{"pool_id": "a"}}},
 	} {
 		c.Brokers = []string{"kafka:9092"}
-		if err := c.validate(); err == nil || !strings.Contains(err.Error(), why) || strings.Contains(err.Error(), "s3cret") {
-			t.Errorf("want %q, got %v", why, err)
+		if err := c.validate(); err == nil || !strings.Contains(err.Error(), reason) || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("want %q, got %v", reason, err)
 		}
 	}
 	for _, c := range []Cluster{{}, {Kerberos: keytab, Mechanism: "gssapi"}, {OAuth: token, Mechanism: "OAUTHBEARER"}} {

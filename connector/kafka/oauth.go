@@ -87,7 +87,7 @@ const (
 // fetchToken follows no redirect, which would take the secret to another server.
 func (o *OAuth) fetchToken(ctx context.Context, task *topology.Task) (token string, expires time.Time, _ error) {
 	secret, secretErr := o.ClientSecret.Reveal(task)
-	secure, tlsErr := o.TLS.Config(task)
+	tlsConfig, tlsErr := o.TLS.Config(task)
 	if err := cmp.Or(secretErr, tlsErr); err != nil {
 		return "", expires, err
 	}
@@ -96,7 +96,7 @@ func (o *OAuth) fetchToken(ctx context.Context, task *topology.Task) (token stri
 		flow.EndpointParams.Set(name, value)
 	}
 	issued, err := flow.Token(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: secure, DisableKeepAlives: true},
+		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, DisableKeepAlives: true},
 		Timeout:       tokenTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}))
@@ -113,14 +113,14 @@ func (o *OAuth) fetchToken(ctx context.Context, task *topology.Task) (token stri
 
 // explain leaves out the answer's body, and hides the secret in its description, since either may repeat the request.
 func (o *OAuth) explain(refusal *oauth2.RetrieveError, secret string) error {
-	why := refusal.ErrorCode + " " + refusal.ErrorDescription
+	reason := refusal.ErrorCode + " " + refusal.ErrorDescription
 	if secret != "" {
-		why = strings.NewReplacer(secret, "*****", url.QueryEscape(secret), "*****").Replace(why)
+		reason = strings.NewReplacer(secret, "*****", url.QueryEscape(secret), "*****").Replace(reason)
 	}
-	cure := "check oauth.token_url, client_id, client_secret and scope"
+	advice := "check oauth.token_url, client_id, client_secret and scope"
 	if refusal.Response.StatusCode >= http.StatusInternalServerError {
-		cure = "check that the provider runs"
+		advice = "check that the provider runs"
 	}
-	answer := strings.TrimSpace(fmt.Sprintf("%d %.300s", refusal.Response.StatusCode, why))
-	return fmt.Errorf("%s gives %s no OAuth token, and answers %s; %s", o.TokenURL, o.ClientID, answer, cure)
+	answer := strings.TrimSpace(fmt.Sprintf("%d %.300s", refusal.Response.StatusCode, reason))
+	return fmt.Errorf("%s gives %s no OAuth token, and answers %s; %s", o.TokenURL, o.ClientID, answer, advice)
 }

@@ -20,22 +20,22 @@ import (
 // ongoing is the brokers' name for the state of an open transaction.
 const ongoing = "Ongoing"
 
-// prepared names a transaction in a checkpoint, which keeps it as a list of these fields.
-type prepared struct {
-	id         string
-	producerID int64
-	epoch      int16
+// preparedTransaction names a transaction in a checkpoint, which keeps it as a list of these fields.
+type preparedTransaction struct {
+	id            string
+	producerID    int64
+	producerEpoch int16
 	// startMillis is when the brokers saw it begin. Before Kafka 4 a producer keeps its epoch, so only
 	// this tells it from later ones. It is 0 in a checkpoint of the first release.
 	startMillis int64
 }
 
-func (p prepared) value() topology.Value {
-	return topology.List(topology.String(p.id), topology.Int64(p.producerID), topology.Int(int(p.epoch)), topology.Int64(p.startMillis))
+func (p preparedTransaction) value() topology.Value {
+	return topology.List(topology.String(p.id), topology.Int64(p.producerID), topology.Int(int(p.producerEpoch)), topology.Int64(p.startMillis))
 }
 
-func preparedOf(v topology.Value) prepared {
-	p := prepared{id: v.Index(0).String(), producerID: v.Index(1).Int64(), epoch: int16(v.Index(2).Int())}
+func parsePrepared(v topology.Value) preparedTransaction {
+	p := preparedTransaction{id: v.Index(0).String(), producerID: v.Index(1).Int64(), producerEpoch: int16(v.Index(2).Int())}
 	if v.Len() > 3 {
 		p.startMillis = v.Index(3).Int64()
 	}
@@ -43,7 +43,7 @@ func preparedOf(v topology.Value) prepared {
 }
 
 // describe returns the latest transaction of the id, and no state if the brokers have forgotten that.
-func (p prepared) describe(ctx context.Context, client *kgo.Client) (kadm.DescribedTransaction, error) {
+func (p preparedTransaction) describe(ctx context.Context, client *kgo.Client) (kadm.DescribedTransaction, error) {
 	described, err := kadm.NewClient(client).DescribeTransactions(ctx, p.id)
 	if err == nil {
 		err = described[p.id].Err
@@ -59,9 +59,9 @@ func (p prepared) describe(ctx context.Context, client *kgo.Client) (kadm.Descri
 var errNotOpen = errors.New("the transaction is neither open nor known to be committed")
 
 // commit is for a transaction whose own client is gone. It leaves alone a later one of a topology that still runs.
-func (p prepared) commit(ctx context.Context, client *kgo.Client) error {
+func (p preparedTransaction) commit(ctx context.Context, client *kgo.Client) error {
 	if p.startMillis == 0 {
-		return p.end(ctx, client)
+		return p.sendCommit(ctx, client)
 	}
 	switch latest, err := p.describe(ctx, client); {
 	case err != nil:
@@ -71,13 +71,13 @@ func (p prepared) commit(ctx context.Context, client *kgo.Client) error {
 	case latest.State != ongoing:
 		return errNotOpen
 	}
-	return p.end(ctx, client)
+	return p.sendCommit(ctx, client)
 }
 
-// end sends the request itself, since no client takes up another's transaction.
-func (p prepared) end(ctx context.Context, client *kgo.Client) error {
+// sendCommit sends the request itself, since no client takes up another's transaction.
+func (p preparedTransaction) sendCommit(ctx context.Context, client *kgo.Client) error {
 	request := kmsg.NewPtrEndTxnRequest()
-	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Commit = p.id, p.producerID, p.epoch, true
+	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Commit = p.id, p.producerID, p.producerEpoch, true
 	for {
 		response, err := request.RequestWith(ctx, client)
 		if err == nil {

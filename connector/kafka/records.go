@@ -18,13 +18,13 @@ const eventTime, processingTime = "event_time", "processing_time"
 type encoder struct {
 	Sink
 	key, value payload.Encoder
-	// blank records are allocated many at a time.
-	blank []kgo.Record
-	// present is a recent reading of the clock.
-	present time.Time
+	// spare records are allocated many at a time.
+	spare []kgo.Record
+	// recentNow is a recent reading of the clock.
+	recentNow time.Time
 }
 
-func (s Sink) encoder(task *topology.Task) (*encoder, error) {
+func (s Sink) newEncoder(task *topology.Task) (*encoder, error) {
 	value, err := payload.NewEncoder(task, s.Value, s.Format, s.Topic+"-value")
 	if err != nil {
 		return nil, fmt.Errorf("format: %w", err)
@@ -43,10 +43,10 @@ func (e *encoder) close() {
 }
 
 func (e *encoder) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err error) {
-	if len(e.blank) == 0 {
-		e.blank = make([]kgo.Record, 64)
+	if len(e.spare) == 0 {
+		e.spare = make([]kgo.Record, 64)
 	}
-	r, e.blank = &e.blank[0], e.blank[1:]
+	r, e.spare = &e.spare[0], e.spare[1:]
 	r.Timestamp = e.timestampOf(in)
 	deletes, err := e.Deletes(in)
 	if err == nil && !deletes {
@@ -71,11 +71,11 @@ func (e *encoder) timestampOf(in topology.Tuple) time.Time {
 	t := in.Time()
 	if e.Timestamp == processingTime {
 		return time.Time{}
-	} else if t.After(e.present) {
-		e.present = time.Now()
+	} else if t.After(e.recentNow) {
+		e.recentNow = time.Now()
 	}
-	if t.After(e.present) {
-		return e.present
+	if t.After(e.recentNow) {
+		return e.recentNow
 	}
 	return t
 }

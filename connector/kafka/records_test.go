@@ -100,7 +100,7 @@ func TestARecordThatDoesNotDecodeReachesTheDeadStreamWhole(t *testing.T) {
 
 func TestMistypedFieldsAreRefusedAtTheSubmit(t *testing.T) {
 	cluster, json := kafka.Cluster{Brokers: []string{"b"}}, func(fields ...string) *connector.Format { return &connector.Format{Type: "json", Fields: fields} }
-	for why, c := range map[string]struct {
+	for reason, c := range map[string]struct {
 		reading connector.Reading
 		sink    kafka.Sink
 	}{
@@ -112,8 +112,8 @@ func TestMistypedFieldsAreRefusedAtTheSubmit(t *testing.T) {
 		c.sink.Cluster, c.sink.Topic = cluster, "out"
 		kafka.AddSpout(top, "in", kafka.Spout{Cluster: cluster, Topics: []string{"in"}, Group: "g", Reading: c.reading})
 		kafka.AddSink(top, "out", c.sink).From("in", topology.Shuffle())
-		if _, err := (*blueprint.Blueprint)(top).Describe(); !strings.Contains(fmt.Sprint(err), why) {
-			t.Errorf("no %q in %v", why, err)
+		if _, err := (*blueprint.Blueprint)(top).Describe(); !strings.Contains(fmt.Sprint(err), reason) {
+			t.Errorf("no %q in %v", reason, err)
 		}
 	}
 }

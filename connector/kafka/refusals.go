@@ -16,15 +16,15 @@ import (
 
 const (
 	// A refusal is remembered for refusalMemory, after which the topic may have been mended.
-	refusalMemory = 10 * time.Minute
-	maxRefusals   = 100_000
+	rejectedRecordTTL  = 10 * time.Minute
+	maxRejectedRecords = 100_000
 	// The search after one failed transaction ends at maxRefusalsFound, since each costs a few more transactions.
-	maxRefusalsFound = 100
+	maxRejectedPerBisection = 100
 )
 
-// refusals has what the brokers have refused of one sink in this worker. A refused record ends
+// rejectedRecords has what the brokers have refused of one sink in this worker. A refused record ends
 // its transaction, so it must be known when the rollback brings it again.
-type refusals struct {
+type rejectedRecords struct {
 	mu      sync.Mutex
 	records map[recordID]error
 	// forgetAt is when records is emptied.
@@ -43,21 +43,21 @@ func idOf(r *kgo.Record) recordID {
 	return recordID{content: sha256.Sum256(fmt.Appendf(nil, "%q %t %d %s%s", r.Headers, r.Key == nil, len(r.Key), r.Key, r.Value))}
 }
 
-func (f *refusals) add(r *kgo.Record, why error) {
+func (f *rejectedRecords) add(r *kgo.Record, reason error) {
 	id := idOf(r)
-	if errors.Is(why, kerr.InvalidTimestamp) {
+	if errors.Is(reason, kerr.InvalidTimestamp) {
 		id.millis = r.Timestamp.UnixMilli()
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.records == nil || len(f.records) >= maxRefusals {
+	if f.records == nil || len(f.records) >= maxRejectedRecords {
 		f.records = map[recordID]error{}
 	}
-	f.records[id], f.forgetAt = why, time.Now().Add(refusalMemory)
+	f.records[id], f.forgetAt = reason, time.Now().Add(rejectedRecordTTL)
 }
 
 // check returns why the brokers have refused a record, or nil.
-func (f *refusals) check(r *kgo.Record) error {
+func (f *rejectedRecords) check(r *kgo.Record) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.records != nil && time.Now().After(f.forgetAt) {
@@ -79,8 +79,8 @@ func sizeOf(records ...*kgo.Record) (bytes int) {
 	return bytes
 }
 
-// flushable returns how many of the records may be sent together.
-func (f *refusals) flushable(records []*kgo.Record) int {
+// flushCount returns how many of the records may be sent together.
+func (f *rejectedRecords) flushCount(records []*kgo.Record) int {
 	f.mu.Lock()
 	room := f.maxFlushBytes
 	f.mu.Unlock()
@@ -96,29 +96,29 @@ func (f *refusals) flushable(records []*kgo.Record) int {
 	return len(records)
 }
 
-// search finds the records to blame among those of a refused batch. It tries halves of them, in transactions that it aborts.
-func (f *refusals) search(ctx context.Context, client *kgo.Client, records []*kgo.Record) error {
+// bisect finds the records to blame among those of a refused batch. It tries halves of them, in transactions that it aborts.
+func (f *rejectedRecords) bisect(ctx context.Context, client *kgo.Client, records []*kgo.Record) error {
 	found := 0
 	var try func(records []*kgo.Record) error
 	try = func(records []*kgo.Record) error {
 		if err := cmp.Or(client.EndTransaction(ctx, kgo.TryAbort), client.BeginTransaction()); err != nil {
 			return err
 		}
-		faults := make([]error, len(records))
-		if err := produce(ctx, client, records, faults); err != nil {
+		rowErrs := make([]error, len(records))
+		if err := produce(ctx, client, records, rowErrs); err != nil {
 			return err
 		}
-		blamed := slices.IndexFunc(faults, blamesRecord)
-		if blamed < 0 {
-			return cmp.Or(faults...)
+		firstRejected := slices.IndexFunc(rowErrs, isRecordError)
+		if firstRejected < 0 {
+			return cmp.Or(rowErrs...)
 		} else if len(records) == 1 {
-			f.add(records[0], faults[0])
+			f.add(records[0], rowErrs[0])
 			found++
 			return nil
 		}
 		before := found
 		for half := range slices.Chunk(records, (len(records)+1)/2) {
-			if found >= maxRefusalsFound {
+			if found >= maxRejectedPerBisection {
 				return nil
 			} else if err := try(half); err != nil {
 				return err
@@ -132,7 +132,7 @@ func (f *refusals) search(ctx context.Context, client *kgo.Client, records []*kg
 	return try(records)
 }
 
-func (f *refusals) limitFlush(bytes int) {
+func (f *rejectedRecords) limitFlush(bytes int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.maxFlushBytes = min(cmp.Or(f.maxFlushBytes, bytes), bytes)

@@ -55,7 +55,7 @@ var codecs = map[string]kgo.CompressionCodec{
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	s.BatchSize, s.MaxRecordBytes = cmp.Or(s.BatchSize, 10_000), cmp.Or(s.MaxRecordBytes, 1_000_000)
 	s.TransactionTimeout = cmp.Or(s.TransactionTimeout, 15*time.Minute)
-	refused := new(refusals)
+	rejected := new(rejectedRecords)
 	reads := slices.Concat(payload.Reads(s.Key, s.KeyFormat), payload.Reads(s.Value, s.Format), s.Fields(), []string{s.Headers})
 	return sink.Add(t, id, sink.Options{Batching: s.Batching, Reads: reads, Invalid: s.validate()}, func(task *topology.Task) (sink.Store[*kgo.Record], error) {
 		if err := s.checkTransactionTimeout(task); err != nil {
@@ -63,17 +63,17 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 		}
 		s := s // Each task has its own login.
 		s.Cluster = s.forTask(task)
-		encoder, err := s.encoder(task)
+		encoder, err := s.newEncoder(task)
 		if err != nil {
 			return nil, err
 		}
-		client, err := s.producer(task)
+		client, err := s.newProducerClient(task)
 		if err != nil {
 			encoder.close()
 			return nil, err
 		}
 		if sink.ExactlyOnce(task) {
-			return &transactions{producer: producer{encoder, client}, task: task, refusals: refused}, nil
+			return &transactionalProducer{producer: producer{encoder, client}, task: task, rejected: rejected}, nil
 		}
 		return &producer{encoder, client}, nil
 	})
@@ -94,8 +94,8 @@ func (s Sink) validate() error {
 // batchOverhead is the room that a batch of one record needs beside its key and value.
 const batchOverhead = 512
 
-func (s Sink) producer(task *topology.Task, options ...kgo.Opt) (*kgo.Client, error) {
-	return s.client(task, append(options, kgo.DefaultProduceTopic(s.Topic), kgo.MaxBufferedRecords(s.BatchSize+1),
+func (s Sink) newProducerClient(task *topology.Task, options ...kgo.Opt) (*kgo.Client, error) {
+	return s.newClient(task, append(options, kgo.DefaultProduceTopic(s.Topic), kgo.MaxBufferedRecords(s.BatchSize+1),
 		kgo.ProducerBatchMaxBytes(int32(s.MaxRecordBytes+batchOverhead)), kgo.ProducerBatchCompression(codecs[s.Compression]), kgo.ManualFlushing())...)
 }
 
@@ -105,7 +105,7 @@ type producer struct {
 }
 
 // produce waits while the brokers are away.
-func produce(ctx context.Context, client *kgo.Client, records []*kgo.Record, faults []error) error {
+func produce(ctx context.Context, client *kgo.Client, records []*kgo.Record, rowErrs []error) error {
 	var mu sync.Mutex
 	failed := map[*kgo.Record]error{}
 	done := func(r *kgo.Record, err error) {
@@ -124,33 +124,33 @@ func produce(ctx context.Context, client *kgo.Client, records []*kgo.Record, fau
 	mu.Lock()
 	defer mu.Unlock()
 	for i := 0; i < len(records) && len(failed) > 0; i++ {
-		faults[i] = failed[records[i]]
+		rowErrs[i] = failed[records[i]]
 	}
 	return nil
 }
 
-func blamesRecord(err error) bool {
+func isRecordError(err error) bool {
 	return err != nil && slices.ContainsFunc([]error{kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.InvalidTimestamp},
-		func(fault error) bool { return errors.Is(err, fault) })
+		func(target error) bool { return errors.Is(err, target) })
 }
 
-func (p *producer) Write(ctx context.Context, records []*kgo.Record, faults []error) error {
-	if err := produce(ctx, p.client, records, faults); err != nil {
+func (p *producer) Write(ctx context.Context, records []*kgo.Record, rowErrs []error) error {
+	if err := produce(ctx, p.client, records, rowErrs); err != nil {
 		return err
 	}
 	// The client never writes to a topic that was made anew until it is told to forget the old one.
-	if slices.ContainsFunc(faults, func(err error) bool { return errors.Is(err, kerr.UnknownTopicID) }) {
+	if slices.ContainsFunc(rowErrs, func(err error) bool { return errors.Is(err, kerr.UnknownTopicID) }) {
 		p.client.PurgeTopicsFromClient(p.Topic)
 	}
 	// A broker refuses a partition's whole batch for one record, so each of those is tried alone.
 	for i := range records {
-		if blamesRecord(faults[i]) {
-			faults[i] = nil
-			if err := produce(ctx, p.client, records[i:i+1], faults[i:i+1]); err != nil {
+		if isRecordError(rowErrs[i]) {
+			rowErrs[i] = nil
+			if err := produce(ctx, p.client, records[i:i+1], rowErrs[i:i+1]); err != nil {
 				return err
 			}
-			if blamesRecord(faults[i]) {
-				faults[i] = sink.Rejected(faults[i])
+			if isRecordError(rowErrs[i]) {
+				rowErrs[i] = sink.Rejected(rowErrs[i])
 			}
 		}
 	}

@@ -39,18 +39,18 @@ type Spout struct {
 func AddSpout(t *topology.Topology, id string, s Spout) *topology.SpoutSpec {
 	invalid := cmp.Or(s.validate(), connector.Required("topics", len(s.Topics) > 0), connector.Required("group", s.Group != ""))
 	return source.Add(t, id, s.Reading, invalid, func(task *topology.Task) (source.Log, error) {
-		client, err := s.forTask(task).client(task, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		client, err := s.forTask(task).newClient(task, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 			kgo.FetchMaxBytes(2<<20), kgo.FetchMaxPartitionBytes(1<<20), kgo.FetchMaxWait(5*time.Second),
 			// A transaction's marker takes an offset, and the position must pass it.
 			kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.WithPools(new(recordPool)))
 		if err != nil {
 			return nil, err
 		}
-		return &log{s, task, client, kadm.NewClient(client), map[string]kadm.TopicID{}}, nil
+		return &consumer{s, task, client, kadm.NewClient(client), map[string]kadm.TopicID{}}, nil
 	})
 }
 
-type log struct {
+type consumer struct {
 	Spout
 	task   *topology.Task
 	client *kgo.Client
@@ -68,7 +68,7 @@ func parseName(name string) (topic string, partition int32) {
 	return topic, int32(n)
 }
 
-func (l *log) Describe(name string) (string, topology.Value, uint32) {
+func (l *consumer) Describe(name string) (string, topology.Value, uint32) {
 	topic, partition := parseName(name)
 	return topic, topology.Int32(partition), crc32.ChecksumIEEE([]byte(topic))>>1 + uint32(partition)
 }
@@ -86,7 +86,7 @@ func offsetsOf(listed kadm.ListedOffsets, err error) (map[string]int64, error) {
 	return positions, err
 }
 
-func (l *log) Bounds(ctx context.Context, mine func(string) bool) (map[string]source.Bounds, error) {
+func (l *consumer) Bounds(ctx context.Context, mine func(string) bool) (map[string]source.Bounds, error) {
 	// The ids come first, so that no offset of a deleted topic is taken for one of its successor.
 	ids, idErr := l.refreshTopicIDs(ctx)
 	var firsts map[string]int64
@@ -111,7 +111,7 @@ func (l *log) Bounds(ctx context.Context, mine func(string) bool) (map[string]so
 
 // refreshTopicIDs returns the id of each topic that exists, which is empty before Kafka 2.8.
 // The client never reads a topic that was made anew until it is told to forget the old one.
-func (l *log) refreshTopicIDs(ctx context.Context) (map[string]string, error) {
+func (l *consumer) refreshTopicIDs(ctx context.Context) (map[string]string, error) {
 	metadata, err := l.admin.Metadata(ctx, l.Topics...)
 	ids := map[string]string{}
 	for topic, detail := range metadata.Topics {
@@ -133,11 +133,11 @@ func (l *log) refreshTopicIDs(ctx context.Context) (map[string]string, error) {
 
 // Kafka's leader epochs begin at 0, and are -1 if unknown.
 
-func epochOf(leaderEpoch int32) source.Epoch { return source.Epoch(leaderEpoch + 1) }
+func fromKafkaEpoch(leaderEpoch int32) source.LeaderEpoch { return source.LeaderEpoch(leaderEpoch + 1) }
 
-func leaderEpochOf(p source.Position) int32 { return int32(p.Epoch) - 1 }
+func toKafkaEpoch(p source.Position) int32 { return int32(p.LeaderEpoch) - 1 }
 
-func (l *log) OffsetsAt(ctx context.Context, names []string, t time.Time) (map[string]int64, error) {
+func (l *consumer) OffsetsAt(ctx context.Context, names []string, t time.Time) (map[string]int64, error) {
 	all, err := offsetsOf(l.admin.ListOffsetsAfterMilli(ctx, max(t.UnixMilli(), 0), l.Topics...))
 	positions := map[string]int64{}
 	for _, name := range names {
@@ -150,18 +150,18 @@ func (l *log) OffsetsAt(ctx context.Context, names []string, t time.Time) (map[s
 	return positions, nil
 }
 
-func (l *log) Read(name string, from source.Position) {
+func (l *consumer) Read(name string, from source.Position) {
 	l.Drop(name)
 	topic, partition := parseName(name)
-	l.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().At(from.Offset).WithEpoch(leaderEpochOf(from))}})
+	l.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().At(from.Offset).WithEpoch(toKafkaEpoch(from))}})
 }
 
-func (l *log) Drop(name string) {
+func (l *consumer) Drop(name string) {
 	topic, partition := parseName(name)
 	l.client.RemoveConsumePartitions(map[string][]int32{topic: {partition}})
 }
 
-func (l *log) Poll(ctx context.Context) (chunks []source.Chunk, err error) {
+func (l *consumer) Poll(ctx context.Context) (chunks []source.Chunk, err error) {
 	l.client.PollFetches(ctx).EachPartition(func(p kgo.FetchTopicPartition) {
 		name := nameOf(p.Topic, p.Partition)
 		for records := p.Records; len(records) > 0; {
@@ -184,7 +184,7 @@ func (l *log) Poll(ctx context.Context) (chunks []source.Chunk, err error) {
 
 func chunkOf(partition string, records []*kgo.Record) source.Chunk {
 	last := records[len(records)-1]
-	chunk := source.Chunk{Partition: partition, Records: make([]source.Record, 0, len(records)), Next: source.Position{Offset: last.Offset + 1, Epoch: epochOf(last.LeaderEpoch)}}
+	chunk := source.Chunk{Partition: partition, Records: make([]source.Record, 0, len(records)), Next: source.Position{Offset: last.Offset + 1, LeaderEpoch: fromKafkaEpoch(last.LeaderEpoch)}}
 	for _, r := range records {
 		var headers []source.Header
 		for _, h := range r.Headers {
@@ -210,4 +210,4 @@ func (p *recordPool) GetRecords(n int) []kgo.Record {
 
 func (p *recordPool) PutRecords(records []kgo.Record) { p.slices.Put(&records) }
 
-func (l *log) Close() { l.client.Close() }
+func (l *consumer) Close() { l.client.Close() }

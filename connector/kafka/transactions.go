@@ -25,19 +25,19 @@ const (
 	slots = 3
 )
 
-// transactions writes each checkpoint's records in one. Their ids are gale-NAMESPACE-RUN-TASK-SLOT.
-type transactions struct {
+// transactionalProducer writes each checkpoint's records in one. Their ids are gale-NAMESPACE-RUN-TASK-SLOT.
+type transactionalProducer struct {
 	producer
 	task     *topology.Task
 	run      int64
-	refusals *refusals
+	rejected *rejectedRecords
 
 	clients [slots]*kgo.Client
-	// open is the slot that Write uses, and written says that it has begun a transaction there.
-	open    int64
-	written bool
-	begunAt time.Time
-	swept   bool
+	// openSlot is the slot that Write uses, and written says that it has begun a transaction there.
+	openSlot           int64
+	inTransaction      bool
+	begunAt            time.Time
+	abortedEarlierRuns bool
 	// prepared is the transaction that its own client can still commit, in preparedSlot.
 	prepared     topology.Value
 	preparedSlot int64
@@ -57,29 +57,29 @@ func (s Sink) checkTransactionTimeout(task *topology.Task) error {
 
 func prefixOf(namespace string) string { return "gale-" + namespace + "-" }
 
-func (t *transactions) prefix() string { return prefixOf(sink.Namespace(t.task)) }
+func (t *transactionalProducer) prefix() string { return prefixOf(sink.Namespace(t.task)) }
 
-func (t *transactions) id(slot int64) string {
+func (t *transactionalProducer) id(slot int64) string {
 	return fmt.Sprintf("%s%d-%d-%d", t.prefix(), t.run, t.task.Index(), slot)
 }
 
 // Abort leaves the work to the first Begin. An id does not show its checkpoint,
 // so only then is it sure that no task has a restored transaction left to commit.
-func (t *transactions) Abort(_, through int64) error {
+func (t *transactionalProducer) Abort(_, through int64) error {
 	t.run = through
 	return nil
 }
 
-func (t *transactions) Begin(checkpoint int64) error {
-	t.open, t.written = checkpoint%slots, false
-	if t.swept || t.task.Index() > 0 {
+func (t *transactionalProducer) Begin(checkpoint int64) error {
+	t.openSlot, t.inTransaction = checkpoint%slots, false
+	if t.abortedEarlierRuns || t.task.Index() > 0 {
 		return nil
 	}
-	t.swept = true
+	t.abortedEarlierRuns = true
 	return t.abortEarlierRuns()
 }
 
-func (t *transactions) abortEarlierRuns() error {
+func (t *transactionalProducer) abortEarlierRuns() error {
 	ctx, cancel := context.WithTimeout(t.task.Context(), callTimeout)
 	defer cancel()
 	listed, err := kadm.NewClient(t.client).ListTransactions(ctx, nil, []string{ongoing})
@@ -91,7 +91,7 @@ func (t *transactions) abortEarlierRuns() error {
 			continue
 		}
 		// A new producer of an id ends what the old one has left open.
-		client, err := t.transactor(id)
+		client, err := t.newTransactionalClient(id)
 		if err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (t *transactions) abortEarlierRuns() error {
 }
 
 // isAbandoned reports whether an id is of an earlier run, or of the killed topology that this one has started from.
-func (t *transactions) isAbandoned(id string) bool {
+func (t *transactionalProducer) isAbandoned(id string) bool {
 	if origin, stopped := sink.StoppedNamespace(t.task); stopped && strings.HasPrefix(id, prefixOf(origin)) {
 		return true
 	}
@@ -115,34 +115,34 @@ func (t *transactions) isAbandoned(id string) bool {
 	return ours && err == nil && run < t.run
 }
 
-func (t *transactions) transactor(id string) (*kgo.Client, error) {
-	return t.Sink.producer(t.task, kgo.TransactionalID(id), kgo.TransactionTimeout(t.TransactionTimeout))
+func (t *transactionalProducer) newTransactionalClient(id string) (*kgo.Client, error) {
+	return t.Sink.newProducerClient(t.task, kgo.TransactionalID(id), kgo.TransactionTimeout(t.TransactionTimeout))
 }
 
-func (t *transactions) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err error) {
+func (t *transactionalProducer) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err error) {
 	r, bytes, err = t.producer.Encode(in)
 	if err == nil {
-		err = t.refusals.check(r)
+		err = t.rejected.check(r)
 	}
 	return r, bytes, err
 }
 
-func (t *transactions) Write(ctx context.Context, records []*kgo.Record, faults []error) (err error) {
-	if t.clients[t.open] == nil {
-		t.clients[t.open], err = t.transactor(t.id(t.open))
+func (t *transactionalProducer) Write(ctx context.Context, records []*kgo.Record, rowErrs []error) (err error) {
+	if t.clients[t.openSlot] == nil {
+		t.clients[t.openSlot], err = t.newTransactionalClient(t.id(t.openSlot))
 		if err != nil {
 			return sink.Fatal(err)
 		}
 	}
-	client := t.clients[t.open]
-	if !t.written {
+	client := t.clients[t.openSlot]
+	if !t.inTransaction {
 		err = client.BeginTransaction()
-		t.written, t.begunAt = err == nil, time.Now()
+		t.inTransaction, t.begunAt = err == nil, time.Now()
 	}
 	for err == nil && len(records) > 0 {
-		n := t.refusals.flushable(records)
-		if err = cmp.Or(produce(ctx, client, records[:n], faults), cmp.Or(faults...)); slices.ContainsFunc(faults, blamesRecord) {
-			err = errors.Join(err, t.refusals.search(ctx, client, records[:n]))
+		n := t.rejected.flushCount(records)
+		if err = cmp.Or(produce(ctx, client, records[:n], rowErrs), cmp.Or(rowErrs...)); slices.ContainsFunc(rowErrs, isRecordError) {
+			err = errors.Join(err, t.rejected.bisect(ctx, client, records[:n]))
 		}
 		records = records[n:]
 	}
@@ -156,8 +156,8 @@ func (t *transactions) Write(ctx context.Context, records []*kgo.Record, faults 
 }
 
 // Prepare returns a [prepared] transaction. It fails for one that the brokers have aborted, or soon will.
-func (t *transactions) Prepare() (topology.Value, error) {
-	if !t.written {
+func (t *transactionalProducer) Prepare() (topology.Value, error) {
+	if !t.inTransaction {
 		return topology.Value{}, nil
 	}
 	if age := time.Since(t.begunAt); age > t.TransactionTimeout*4/5 {
@@ -165,29 +165,29 @@ func (t *transactions) Prepare() (topology.Value, error) {
 	}
 	ctx, cancel := context.WithTimeout(t.task.Context(), callTimeout)
 	defer cancel()
-	producerID, epoch, err := t.clients[t.open].ProducerID(ctx)
+	producerID, producerEpoch, err := t.clients[t.openSlot].ProducerID(ctx)
 	if err != nil {
 		return topology.Value{}, err
 	}
-	p := prepared{id: t.id(t.open), producerID: producerID, epoch: epoch}
+	p := preparedTransaction{id: t.id(t.openSlot), producerID: producerID, producerEpoch: producerEpoch}
 	state, err := p.describe(ctx, t.client)
 	if err != nil {
 		return topology.Value{}, err
-	} else if state.State != ongoing || state.ProducerEpoch != epoch {
+	} else if state.State != ongoing || state.ProducerEpoch != producerEpoch {
 		return topology.Value{}, fmt.Errorf("the brokers have aborted the transaction %s", p.id)
 	}
 	p.startMillis = state.StartTimestamp
-	t.prepared, t.preparedSlot, t.written = p.value(), t.open, false
+	t.prepared, t.preparedSlot, t.inTransaction = p.value(), t.openSlot, false
 	return t.prepared, nil
 }
 
-func (t *transactions) Commit(transaction topology.Value) error {
+func (t *transactionalProducer) Commit(transaction topology.Value) error {
 	ctx, cancel := context.WithTimeout(t.task.Context(), callTimeout)
 	defer cancel()
 	if transaction.Equal(t.prepared) {
 		return t.clients[t.preparedSlot].EndTransaction(ctx, kgo.TryCommit)
 	}
-	p := preparedOf(transaction)
+	p := parsePrepared(transaction)
 	err := p.commit(ctx, t.client)
 	if errors.Is(err, errNotOpen) {
 		t.task.ReportError(fmt.Errorf("the brokers no longer have the transaction %s open. After a start from an old checkpoint, it was committed long ago. "+
@@ -198,10 +198,10 @@ func (t *transactions) Commit(transaction topology.Value) error {
 }
 
 // Close aborts the open transaction, which would hold back readers until it timed out.
-func (t *transactions) Close() error {
+func (t *transactionalProducer) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	if client := t.clients[t.open]; t.written && client.AbortBufferedRecords(ctx) == nil {
+	if client := t.clients[t.openSlot]; t.inTransaction && client.AbortBufferedRecords(ctx) == nil {
 		_ = client.EndTransaction(ctx, kgo.TryAbort) // The next run tries again.
 	}
 	for _, client := range t.clients {

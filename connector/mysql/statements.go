@@ -101,7 +101,7 @@ func execInZone(s *sqlstore.Session, table *sqlstore.Table, parameters []any, st
 	zone := time.FixedZone("", offset*60)
 	for i, parameter := range parameters {
 		if at, ok := parameter.(time.Time); ok {
-			parameters[i], hasInstants = sqlstore.Clock(sqlstore.Column{}, at.In(zone)), true
+			parameters[i], hasInstants = sqlstore.FormatWallClock(sqlstore.Column{}, at.In(zone)), true
 		}
 	}
 	if !hasInstants || server.isFixed {

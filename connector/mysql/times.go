@@ -55,7 +55,7 @@ func timeParameter(server serverTime, c sqlstore.Column, v topology.Value, times
 	} else if c.Type == sqlstore.Instant && !inSessionZone {
 		return at, nil
 	}
-	return sqlstore.Clock(c, at), nil
+	return sqlstore.FormatWallClock(c, at), nil
 }
 
 // cutFraction drops the digits of a second that a column lacks. MySQL would round them, even into the next day.

@@ -22,7 +22,7 @@ func (d dialect) Parameter(t *sqlstore.Table, c sqlstore.Column, v topology.Valu
 	case t == nil && v.Kind() == topology.KindTimestamp && !d.typed:
 		return nil, errors.New("a timestamp needs a query that runs in UTC; set typed: true")
 	case t == nil && v.Kind() == topology.KindTimestamp:
-		return sqlstore.Clock(c, v.Time()), nil
+		return sqlstore.FormatWallClock(c, v.Time()), nil
 	}
 	// The server would round a fraction, and so could update or delete another row.
 	if kind := v.Kind(); c.Type == sqlstore.Integer && kind != topology.KindInt64 && kind != topology.KindInt32 {

@@ -97,7 +97,7 @@ func timeText(c sqlstore.Column, v topology.Value, times *sqlstore.Times) (strin
 	}
 	at, err := times.For(c, v)
 	if c.Type == sqlstore.Instant {
-		return sqlstore.Clock(c, at.UTC()) + "+00", err
+		return sqlstore.FormatWallClock(c, at.UTC()) + "+00", err
 	}
-	return sqlstore.Clock(c, at), err
+	return sqlstore.FormatWallClock(c, at), err
 }

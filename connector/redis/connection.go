@@ -18,8 +18,8 @@ var errClusterDatabase = errors.New("the addresses are those of a cluster, where
 // connection sends pipelines to a server, to a cluster, or to the master that sentinels name. One goroutine uses it.
 type connection struct {
 	Server
-	task   *topology.Task
-	secure *tls.Config
+	task      *topology.Task
+	tlsConfig *tls.Config
 	// client is nil until it is needed.
 	client client.UniversalClient
 	// redirected says that the only address has turned out to be that of a cluster.
@@ -27,8 +27,8 @@ type connection struct {
 }
 
 func (s Server) open(task *topology.Task) (*connection, error) {
-	secure, err := s.TLS.Config(task)
-	return &connection{Server: s, task: task, secure: secure}, err
+	tlsConfig, err := s.TLS.Config(task)
+	return &connection{Server: s, task: task, tlsConfig: tlsConfig}, err
 }
 
 func (c *connection) connect() error {
@@ -40,7 +40,7 @@ func (c *connection) connect() error {
 		return err
 	}
 	c.client = client.NewUniversalClient(&client.UniversalOptions{
-		Addrs: slices.Clone(c.Addresses), IsClusterMode: c.redirected, MasterName: c.Master, DB: c.Database, TLSConfig: c.secure,
+		Addrs: slices.Clone(c.Addresses), IsClusterMode: c.redirected, MasterName: c.Master, DB: c.Database, TLSConfig: c.tlsConfig,
 		SentinelUsername: c.SentinelUser, SentinelPassword: sentinelPassword,
 		ReadTimeout: 30 * time.Second, ContextTimeoutEnabled: true, MaxRetries: -1, DisableIdentity: true,
 		CredentialsProviderContext: func(context.Context) (string, string, error) {
@@ -52,48 +52,48 @@ func (c *connection) connect() error {
 }
 
 // send sets the reply or the fault of each call that has words.
-func (c *connection) send(ctx context.Context, calls []*call, faults []error) error {
-	var places []int
+func (c *connection) send(ctx context.Context, calls []*call, rowErrs []error) error {
+	var indexes []int
 	for i, call := range calls {
 		if call.words != nil {
-			places = append(places, i)
+			indexes = append(indexes, i)
 		}
 	}
-	if err := c.pipeline(ctx, calls, places, faults); err != nil {
+	if err := c.pipeline(ctx, calls, indexes, rowErrs); err != nil {
 		return err
 	}
 	// A redirection shows a cluster without the right to ask for one, and leaves a proxy that hides its cluster alone.
-	places = slices.DeleteFunc(places, func(i int) bool { return !isRedirection(faults[i]) })
-	if _, isCluster := c.client.(*client.ClusterClient); len(places) > 0 && !isCluster && c.Master == "" {
+	indexes = slices.DeleteFunc(indexes, func(i int) bool { return !isRedirection(rowErrs[i]) })
+	if _, isCluster := c.client.(*client.ClusterClient); len(indexes) > 0 && !isCluster && c.Master == "" {
 		if c.Database != 0 {
 			return errClusterDatabase
 		}
 		c.disconnect()
 		c.redirected = true
-		if err := c.pipeline(ctx, calls, places, faults); err != nil {
-			for _, i := range places {
-				faults[i] = err
+		if err := c.pipeline(ctx, calls, indexes, rowErrs); err != nil {
+			for _, i := range indexes {
+				rowErrs[i] = err
 			}
 		}
 	}
-	if slices.ContainsFunc(faults, isOutage) {
+	if slices.ContainsFunc(rowErrs, isOutage) {
 		c.refresh(ctx)
 	}
-	for i, fault := range faults {
-		if c.Master != "" && c.SentinelPassword == "" && hasCode(fault, "NOAUTH") {
-			faults[i] = fmt.Errorf("%w; if the sentinels ask for a password, set sentinel_password", fault)
+	for i, rowErr := range rowErrs {
+		if c.Master != "" && c.SentinelPassword == "" && hasCode(rowErr, "NOAUTH") {
+			rowErrs[i] = fmt.Errorf("%w; if the sentinels ask for a password, set sentinel_password", rowErr)
 		}
 	}
 	return nil
 }
 
 // pipeline sends the calls at these places.
-func (c *connection) pipeline(ctx context.Context, calls []*call, places []int, faults []error) error {
+func (c *connection) pipeline(ctx context.Context, calls []*call, indexes []int, rowErrs []error) error {
 	if err := c.connect(); err != nil {
 		return err
 	}
-	pipeline, commands := c.client.Pipeline(), make([]*client.Cmd, len(places))
-	for n, i := range places {
+	pipeline, commands := c.client.Pipeline(), make([]*client.Cmd, len(indexes))
+	for n, i := range indexes {
 		commands[n] = pipeline.Do(ctx, calls[i].words...)
 	}
 	_, err := pipeline.Exec(ctx)
@@ -101,9 +101,9 @@ func (c *connection) pipeline(ctx context.Context, calls []*call, places []int, 
 	if err != nil && !slices.ContainsFunc(commands, func(c *client.Cmd) bool { return c.Err() != nil }) {
 		return err
 	}
-	for n, i := range places {
+	for n, i := range indexes {
 		calls[i].reply, err = commands[n].Result()
-		faults[i] = classify(err)
+		rowErrs[i] = classify(err)
 	}
 	return nil
 }

@@ -23,8 +23,8 @@ var (
 		"NOAUTH ", "WRONGPASS ", "NOPERM ", "DENIED ", "NOSCRIPT ", "ERR max number of clients", "ERR AUTH", "ERR invalid password", "ERR DB index", "ERR SELECT",
 		"ERR unknown command", "ERR wrong number of arguments", "ERR Function not found", "ERR Error compiling script", "ERR The user executing the script", "ERR ACL failure",
 	}
-	// scriptPlace is how Redis says where a script has failed.
-	scriptPlace = regexp.MustCompile(`user_(script|function):\s?\d`)
+	// scriptLocation is how Redis says where a script has failed.
+	scriptLocation = regexp.MustCompile(`user_(script|function):\s?\d`)
 	// scriptWrapper is what Redis 6 puts before the reply to a script's own command.
 	scriptWrapper = regexp.MustCompile(`^ERR Error running script \(call to \w+\): @user_script:\d+: (@user_script: \d+: )?-?`)
 )
@@ -42,7 +42,7 @@ func classify(err error) error {
 	case beginsWithAny(text, outageReplies):
 		return err
 	// Each further attempt would repeat what a script has done before it failed.
-	case beginsWithAny(text, dataReplies), scriptPlace.MatchString(reply.Error()):
+	case beginsWithAny(text, dataReplies), scriptLocation.MatchString(reply.Error()):
 		return sink.Rejected(err)
 	}
 	return sink.Suspect(err)
@@ -59,4 +59,4 @@ func hasCode(err error, code string) bool {
 
 func isRedirection(err error) bool { return hasCode(err, "MOVED") || hasCode(err, "ASK") }
 
-func isOutage(err error) bool { return err != nil && !sink.MayBlameRow(err) }
+func isOutage(err error) bool { return err != nil && !sink.MayBeRowError(err) }

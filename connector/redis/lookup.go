@@ -27,10 +27,10 @@ func (r *reader) Encode(in topology.Tuple) (*call, int, error) {
 	return c, bytes, err
 }
 
-func (r *reader) Write(ctx context.Context, calls []*call, faults []error) error {
-	err := r.send(ctx, calls, faults)
+func (r *reader) Write(ctx context.Context, calls []*call, rowErrs []error) error {
+	err := r.send(ctx, calls, rowErrs)
 	for i, c := range calls {
-		faults[i] = cmp.Or(faults[i], classify(errorWithin(c.reply)))
+		rowErrs[i] = cmp.Or(rowErrs[i], classify(errorWithin(c.reply)))
 	}
 	return err
 }
@@ -52,7 +52,7 @@ func errorWithin(reply any) (err error) {
 	return err
 }
 
-func (r *reader) Answer(c *call, field string) (topology.Value, bool) {
+func (r *reader) Result(c *call, field string) (topology.Value, bool) {
 	if field != "reply" {
 		return topology.Value{}, false
 	}

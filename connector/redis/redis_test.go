@@ -36,7 +36,7 @@ type reply string
 func (r reply) Error() string { return string(r) }
 func (reply) RedisError()     {}
 
-func verdict(err error) string {
+func classOf(err error) string {
 	switch {
 	case err == nil:
 		return "."
@@ -44,7 +44,7 @@ func verdict(err error) string {
 		return "R"
 	case sink.IsSuspect(err):
 		return "S"
-	case errors.Is(err, errOvertook):
+	case errors.Is(err, errRetryInOrder):
 		return "+"
 	}
 	return "O"
@@ -63,7 +63,7 @@ func TestRepliesAreClassified(t *testing.T) {
 		reply("ERR user_function:2: attempt to compare nil"):                 "R",
 		reply("ERR syntax error"):                                            "S",
 	} {
-		if got := verdict(classify(err)); got != want {
+		if got := classOf(classify(err)); got != want {
 			t.Errorf("%v: got %s, want %s", err, got, want)
 		}
 	}
@@ -82,14 +82,14 @@ func TestRetriesKeepTheOrderOfAKey(t *testing.T) {
 		{"EVAL", "wwd", "S..", "S.+"},
 	} {
 		var calls []*call
-		var faults []error
+		var rowErrs []error
 		for i, kind := range c.calls {
-			calls, faults = append(calls, &call{key: strings.Trim(string(kind), "wd"), deletes: kind == 'd'}), append(faults, marks[c.faults[i]])
+			calls, rowErrs = append(calls, &call{key: strings.Trim(string(kind), "wd"), deletes: kind == 'd'}), append(rowErrs, marks[c.faults[i]])
 		}
-		(&writer{write: parseCommand([]string{c.command})}).keepOrder(calls, faults)
+		(&writer{write: parseCommand([]string{c.command})}).keepOrder(calls, rowErrs)
 		var got strings.Builder
-		for _, fault := range faults {
-			got.WriteString(verdict(fault))
+		for _, rowErr := range rowErrs {
+			got.WriteString(classOf(rowErr))
 		}
 		if got.String() != c.want {
 			t.Errorf("%+v: got %s", c, &got)

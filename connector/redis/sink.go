@@ -35,10 +35,10 @@ func (w *writer) Encode(in topology.Tuple) (*call, int, error) {
 	return c, bytes, nil
 }
 
-func (w *writer) Write(ctx context.Context, calls []*call, faults []error) error {
-	err := w.send(ctx, calls, faults)
+func (w *writer) Write(ctx context.Context, calls []*call, rowErrs []error) error {
+	err := w.send(ctx, calls, rowErrs)
 	if err == nil {
-		w.keepOrder(calls, faults)
+		w.keepOrder(calls, rowErrs)
 	}
 	return err
 }
@@ -46,24 +46,24 @@ func (w *writer) Write(ctx context.Context, calls []*call, faults []error) error
 // Accumulates implements [sink.Accumulator].
 func (w *writer) Accumulates() bool { return !w.write.overwrites }
 
-var errOvertook = errors.New("an earlier command for the same key has failed, so this one follows it again")
+var errRetryInOrder = errors.New("an earlier command for the same key has failed, so this one follows it again")
 
 // keepOrder has those calls sent again that have passed behind a failed one of their key, and that its
 // retry would undo. A server that is out of memory, for one, refuses a SET and takes the DEL behind it.
 //
 // A command that adds, such as INCR, is repeated only behind a delete, which takes back its first effect.
 // A script may add or overwrite. It is repeated after an outage, but not for another tuple's fault.
-func (w *writer) keepOrder(calls []*call, faults []error) {
+func (w *writer) keepOrder(calls []*call, rowErrs []error) {
 	// repeats has the keys with a call to retry, and says whether all their later calls must follow.
 	repeats := map[string]bool{}
 	for i, c := range calls {
 		repeating, waits := repeats[c.key]
-		switch fault := faults[i]; {
-		case sink.IsRejected(fault):
-		case fault != nil:
-			repeats[c.key] = repeating || c.deletes || w.write.overwrites || w.write.isScript && isOutage(fault)
+		switch rowErr := rowErrs[i]; {
+		case sink.IsRejected(rowErr):
+		case rowErr != nil:
+			repeats[c.key] = repeating || c.deletes || w.write.overwrites || w.write.isScript && isOutage(rowErr)
 		case repeating || waits && c.deletes:
-			repeats[c.key], faults[i] = true, errOvertook
+			repeats[c.key], rowErrs[i] = true, errRetryInOrder
 		}
 	}
 }

@@ -29,28 +29,28 @@ type adder func(t *topology.Topology, id string, settings map[string]any) error
 func adders() map[model.Role]map[string]adder {
 	return map[model.Role]map[string]adder{
 		model.Spout: {
-			"kafka":    decoding(kafka.AddSpout),
-			"rocketmq": decoding(rocketmq.AddSpout),
+			"kafka":    withYAMLSettings(kafka.AddSpout),
+			"rocketmq": withYAMLSettings(rocketmq.AddSpout),
 		},
 		model.Bolt: {
-			"elastic":         decoding(elastic.AddSink),
-			"files":           decoding(files.AddSink),
-			"hbase":           decoding(hbase.AddSink),
-			"hbase-lookup":    decoding(hbase.AddLookup),
-			"hdfs":            decoding(hdfs.AddSink),
-			"kafka":           decoding(kafka.AddSink),
-			"mysql":           decoding(mysql.AddSink),
-			"mysql-lookup":    decoding(mysql.AddLookup),
-			"postgres":        decoding(postgres.AddSink),
-			"postgres-lookup": decoding(postgres.AddLookup),
-			"redis":           decoding(redis.AddSink),
-			"redis-lookup":    decoding(redis.AddLookup),
-			"rocketmq":        decoding(rocketmq.AddSink),
+			"elastic":         withYAMLSettings(elastic.AddSink),
+			"files":           withYAMLSettings(files.AddSink),
+			"hbase":           withYAMLSettings(hbase.AddSink),
+			"hbase-lookup":    withYAMLSettings(hbase.AddLookup),
+			"hdfs":            withYAMLSettings(hdfs.AddSink),
+			"kafka":           withYAMLSettings(kafka.AddSink),
+			"mysql":           withYAMLSettings(mysql.AddSink),
+			"mysql-lookup":    withYAMLSettings(mysql.AddLookup),
+			"postgres":        withYAMLSettings(postgres.AddSink),
+			"postgres-lookup": withYAMLSettings(postgres.AddLookup),
+			"redis":           withYAMLSettings(redis.AddSink),
+			"redis-lookup":    withYAMLSettings(redis.AddLookup),
+			"rocketmq":        withYAMLSettings(rocketmq.AddSink),
 		},
 	}
 }
 
-func decoding[S, Spec any](add func(*topology.Topology, string, S) Spec) adder {
+func withYAMLSettings[S, Spec any](add func(*topology.Topology, string, S) Spec) adder {
 	return func(t *topology.Topology, id string, settings map[string]any) error {
 		text, err := yaml.Marshal(settings)
 		if err != nil {
@@ -68,8 +68,8 @@ func decoding[S, Spec any](add func(*topology.Topology, string, S) Spec) adder {
 	}
 }
 
-// code returns c with its connector's code, and with those of the connector's streams that it does not declare itself.
-func code(c model.Component) (*blueprint.Component, error) {
+// buildComponent returns c with its connector's code, and with those of the connector's streams that it does not declare itself.
+func buildComponent(c model.Component) (*blueprint.Component, error) {
 	known := adders()[c.Role]
 	add := known[c.Connector.Name]
 	if add == nil {
@@ -99,7 +99,7 @@ func Complete(t *model.Topology) error {
 	var connectors []*blueprint.Component
 	for i, c := range t.Components {
 		if c.Kind == model.Connector {
-			made, err := code(c)
+			made, err := buildComponent(c)
 			if err != nil {
 				return err
 			}
@@ -117,7 +117,7 @@ func Complete(t *model.Topology) error {
 // Topology stands for any topology of shell components and connectors, in a worker that is gale itself.
 func Topology() *topology.Topology {
 	return (*topology.Topology)(blueprint.ForConnectors(func(c model.Component) (*blueprint.Component, error) {
-		made, err := code(c)
+		made, err := buildComponent(c)
 		if err == nil {
 			made.Component = c
 		}

@@ -13,7 +13,7 @@ func TestSettingsOfSQLConnectors(t *testing.T) {
 	for _, c := range []struct {
 		name     string
 		settings settings
-		mistake  string
+		wantErr  string
 	}{
 		{"postgres", settings{"table": "shop.t", "key": []string{"k"}, "delete_when": "gone", "time_format": "unix_seconds"}, ""},
 		{"postgres", settings{"table": "t", "address": "db1"}, "a host and a port"},
@@ -28,7 +28,7 @@ func TestSettingsOfSQLConnectors(t *testing.T) {
 		err := Complete(&model.Topology{Components: []model.Component{{
 			ID: "store", Role: model.Bolt, Kind: model.Connector, Connector: model.ConnectorSpec{Name: c.name, Settings: all},
 		}}})
-		if (err == nil) != (c.mistake == "") || err != nil && !strings.Contains(err.Error(), c.mistake) {
+		if (err == nil) != (c.wantErr == "") || err != nil && !strings.Contains(err.Error(), c.wantErr) {
 			t.Errorf("%s with %v: %v", c.name, c.settings, err)
 		}
 	}

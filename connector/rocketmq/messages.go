@@ -107,7 +107,7 @@ func decode(data []byte, report func(error)) (records []source.Record, whole boo
 		case uint64(crc32.ChecksumIEEE(r.Value)&math.MaxInt32) != sum:
 			report(fmt.Errorf("the message at offset %d does not match its checksum, and is emitted as it is stored", r.Offset))
 		case flags&compressed != 0:
-			if body, err := unpack(r.Value, flags>>codecShift&7); err != nil {
+			if body, err := decompress(r.Value, flags>>codecShift&7); err != nil {
 				report(fmt.Errorf("the message at offset %d is emitted as it is stored, since it cannot be unpacked: %w", r.Offset, err))
 			} else {
 				r.Value = body
@@ -118,7 +118,7 @@ func decode(data []byte, report func(error)) (records []source.Record, whole boo
 	return records, true, nil
 }
 
-func unpack(packed []byte, codec uint64) (body []byte, err error) {
+func decompress(packed []byte, codec uint64) (body []byte, err error) {
 	var r io.Reader = bytes.NewReader(packed)
 	switch codec {
 	case lz4Codec:

@@ -88,9 +88,9 @@ type client struct {
 	dialer interface {
 		DialContext(ctx context.Context, network, address string) (net.Conn, error)
 	}
-	// turn chooses the name server. masters has the addresses of brokers by their names.
-	turn    atomic.Uint32
-	masters sync.Map
+	// nameServerIndex chooses the name server. masters has the addresses of brokers by their names.
+	nameServerIndex atomic.Uint32
+	masters         sync.Map
 
 	mu   sync.Mutex
 	idle map[string][]idleConn
@@ -103,9 +103,9 @@ type idleConn struct {
 
 func (c Cluster) client(task *topology.Task) (*client, error) {
 	made := &client{Cluster: c, task: task, dialer: &net.Dialer{}, idle: map[string][]idleConn{}}
-	secure, err := c.TLS.Config(task)
-	if secure != nil {
-		made.dialer = &tls.Dialer{Config: secure}
+	tlsConfig, err := c.TLS.Config(task)
+	if tlsConfig != nil {
+		made.dialer = &tls.Dialer{Config: tlsConfig}
 	}
 	return made, err
 }
@@ -127,7 +127,7 @@ func (c *client) call(ctx context.Context, address string, code int, f fields, b
 		return reply{}, fmt.Errorf("%s: %w", address, ctx.Err())
 	} else if err != nil {
 		_ = conn.Close()
-		c.hangUp(address)
+		c.closeIdle(address)
 		return reply{}, fmt.Errorf("%s: %w", address, err)
 	}
 	c.mu.Lock()
@@ -170,8 +170,8 @@ func (c *client) connect(ctx context.Context, address string) (net.Conn, error) 
 	return c.dialer.DialContext(ctx, "tcp", address)
 }
 
-// hangUp closes the idle connections to a server, which have failed too if one has.
-func (c *client) hangUp(address string) {
+// closeIdle closes the idle connections to a server, which have failed too if one has.
+func (c *client) closeIdle(address string) {
 	c.mu.Lock()
 	idle := c.idle[address]
 	delete(c.idle, address)
@@ -184,7 +184,7 @@ func (c *client) hangUp(address string) {
 // close is called when no call is under way.
 func (c *client) close() {
 	for address := range c.idle {
-		c.hangUp(address)
+		c.closeIdle(address)
 	}
 }
 

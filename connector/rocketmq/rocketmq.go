@@ -70,26 +70,26 @@ const maxQueues = 1 << 16
 // Name servers write the keys of a map of numbers without quotes.
 var bareKey = regexp.MustCompile(`([{,])(\d+):`)
 
-// lookUp asks the name servers in turn, since one that has just started knows no topic yet.
-func (c *client) lookUp(ctx context.Context, topic string) (_ []byte, faults error) {
+// fetchRoute asks the name servers in turn, since one that has just started knows no topic yet.
+func (c *client) fetchRoute(ctx context.Context, topic string) (_ []byte, errs error) {
 	for range c.NameServers {
-		turn := c.turn.Load()
+		index := c.nameServerIndex.Load()
 		call, cancel := context.WithTimeout(ctx, nameServerTimeout)
-		answer, err := c.call(call, c.NameServers[int(turn)%len(c.NameServers)], getRoute, fields{"topic": topic}, nil)
+		answer, err := c.call(call, c.NameServers[int(index)%len(c.NameServers)], getRoute, fields{"topic": topic}, nil)
 		cancel()
 		if err == nil {
 			return answer.body, nil
 		} else if answer.Code == noSuchTopic {
 			err = fmt.Errorf("no broker that is up has the topic %q; if it is new, create it with mqadmin updateTopic", topic)
 		}
-		faults = errors.Join(faults, err)
-		c.turn.Store(turn + 1)
+		errs = errors.Join(errs, err)
+		c.nameServerIndex.Store(index + 1)
 	}
-	return nil, faults
+	return nil, errs
 }
 
 func (c *client) route(ctx context.Context, topic string) (route, error) {
-	answer, err := c.lookUp(ctx, topic)
+	answer, err := c.fetchRoute(ctx, topic)
 	if err != nil {
 		return route{}, err
 	}
@@ -113,10 +113,10 @@ func (c *client) readRoute(topic string, answer []byte) (r route, _ error) {
 		return r, fmt.Errorf("the route of the topic %q: %w", topic, err)
 	}
 	const master, mayWrite, mayRead = "0", 2, 4
-	led := map[string]bool{}
+	hasMaster := map[string]bool{}
 	for _, b := range table.BrokerDatas {
 		if address, ok := b.BrokerAddrs[master]; ok {
-			led[b.BrokerName] = true
+			hasMaster[b.BrokerName] = true
 			c.masters.Store(b.BrokerName, address)
 		}
 	}
@@ -132,7 +132,7 @@ func (c *client) readRoute(topic string, answer []byte) (r route, _ error) {
 			if id < d.ReadQueueNums && d.Perm&mayRead != 0 {
 				r.readable = append(r.readable, queue{topic, d.BrokerName, id})
 			}
-			if id < d.WriteQueueNums && d.Perm&mayWrite != 0 && led[d.BrokerName] {
+			if id < d.WriteQueueNums && d.Perm&mayWrite != 0 && hasMaster[d.BrokerName] {
 				r.writable = append(r.writable, queue{topic, d.BrokerName, id})
 			}
 		}
@@ -140,8 +140,8 @@ func (c *client) readRoute(topic string, answer []byte) (r route, _ error) {
 	return r, nil
 }
 
-// ask calls the master of a queue, where a route has last shown it. A slave may be behind, and would deny offsets that exist.
-func (c *client) ask(ctx context.Context, q queue, code int, f fields, body []byte) (reply, error) {
+// callMaster calls the master of a queue, where a route has last shown it. A slave may be behind, and would deny offsets that exist.
+func (c *client) callMaster(ctx context.Context, q queue, code int, f fields, body []byte) (reply, error) {
 	address, ok := c.masters.Load(q.broker)
 	if !ok {
 		return reply{}, fmt.Errorf("the broker %q has no master", q.broker)

@@ -104,7 +104,7 @@ func TestAFrameIsBoundedBeforeItIsRead(t *testing.T) {
 	}
 }
 
-func TestMistakesAreNamed(t *testing.T) {
+func TestErrorsInSettingsAreNamed(t *testing.T) {
 	cluster := Cluster{NameServers: []string{"n"}}
 	for why, s := range map[string]Spout{
 		"name_servers is not set": {Topics: []string{"t"}, Group: "g"},

@@ -37,7 +37,7 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(connector.Required("topic", s.Topic != ""), s.validate(s.Topic), payload.Validate("format", s.Format))}
 	o.Reads = slices.Concat(connector.ParseTemplate(s.Tag).Fields(), payload.Reads(s.Value, s.Format), []string{s.Key})
 	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[message], err error) {
-		p := &producer{Sink: s, tag: connector.ParseTemplate(s.Tag), turn: task.Index()}
+		p := &producer{Sink: s, tag: connector.ParseTemplate(s.Tag), roundRobin: task.Index()}
 		p.body, err = payload.NewEncoder(task, s.Value, s.Format, s.Topic+"-value")
 		if err != nil {
 			return nil, fmt.Errorf("format: %w", err)
@@ -51,7 +51,7 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 }
 
 const (
-	routeLife = 5 * time.Second
+	routeTTL = 5 * time.Second
 	// A broker holds a whole request against its limit for one message, with what it adds to each.
 	maxRequest, messageOverhead = 1 << 20, 256
 	maxRequestsAtOnce           = 8
@@ -69,8 +69,8 @@ type producer struct {
 	tag    connector.Template
 	queues []queue
 	routed time.Time
-	// turn chooses the queue for a batch's messages without a key.
-	turn int
+	// roundRobin chooses the queue for a batch's messages without a key.
+	roundRobin int
 }
 
 func (p *producer) Encode(in topology.Tuple) (m message, _ int, err error) {
@@ -89,7 +89,7 @@ func (p *producer) Encode(in topology.Tuple) (m message, _ int, err error) {
 
 // findQueues keeps those that it has while the name servers are away.
 func (p *producer) findQueues(ctx context.Context) error {
-	if len(p.queues) > 0 && time.Since(p.routed) < routeLife {
+	if len(p.queues) > 0 && time.Since(p.routed) < routeTTL {
 		return nil
 	}
 	r, err := p.client.route(ctx, p.Topic)
@@ -103,14 +103,14 @@ func (p *producer) findQueues(ctx context.Context) error {
 	return nil
 }
 
-func (p *producer) Write(ctx context.Context, messages []message, faults []error) error {
+func (p *producer) Write(ctx context.Context, messages []message, errs []error) error {
 	if err := p.findQueues(ctx); err != nil {
 		return err
 	}
-	p.turn++
+	p.roundRobin++
 	byQueue := map[int][]int{}
 	for i, m := range messages {
-		choice := p.turn % len(p.queues)
+		choice := p.roundRobin % len(p.queues)
 		if m.key != "" {
 			choice = int(javahash.String(m.key)) % len(p.queues) // as Java's SelectMessageQueueByHash
 			choice = max(choice, -choice)
@@ -121,7 +121,7 @@ func (p *producer) Write(ctx context.Context, messages []message, faults []error
 	requests.SetLimit(maxRequestsAtOnce)
 	for choice, chosen := range byQueue {
 		requests.Go(func() error {
-			p.sendInOrder(ctx, p.queues[choice], messages, chosen, faults)
+			p.sendInOrder(ctx, p.queues[choice], messages, chosen, errs)
 			return nil
 		})
 	}
@@ -129,13 +129,13 @@ func (p *producer) Write(ctx context.Context, messages []message, faults []error
 }
 
 // sendInOrder stops at a failure, so that no message passes one that is to be sent again.
-func (p *producer) sendInOrder(ctx context.Context, q queue, messages []message, chosen []int, faults []error) {
+func (p *producer) sendInOrder(ctx context.Context, q queue, messages []message, chosen []int, errs []error) {
 	for most := len(chosen); len(chosen) > 0; {
 		body, n := append([]byte{}, messages[chosen[0]].encoded...), 1
 		for ; n < min(most, len(chosen)) && len(body)+len(messages[chosen[n]].encoded)+n*messageOverhead < maxRequest; n++ {
 			body = append(body, messages[chosen[n]].encoded...)
 		}
-		r, err := p.client.ask(ctx, q, send, fields{
+		r, err := p.client.callMaster(ctx, q, send, fields{
 			"producerGroup": "gale", "batch": "true", "bornTimestamp": fmt.Sprint(time.Now().UnixMilli()), "sysFlag": "0", "flag": "0",
 			"defaultTopic": "TBW102", "defaultTopicQueueNums": "4", "properties": "WAIT" + afterName + "true" + afterValue,
 		}, body)
@@ -146,10 +146,10 @@ func (p *producer) sendInOrder(ctx context.Context, q queue, messages []message,
 			most = n / 2
 			continue
 		case refused:
-			faults[chosen[0]], most = sink.Rejected(err), len(chosen)
+			errs[chosen[0]], most = sink.Rejected(err), len(chosen)
 		case err != nil:
 			for _, i := range chosen {
-				faults[i] = err
+				errs[i] = err
 			}
 			return
 		}

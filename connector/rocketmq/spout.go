@@ -40,12 +40,12 @@ func AddSpout(t *topology.Topology, id string, s Spout) *topology.SpoutSpec {
 	}
 	return source.Add(t, id, s.Reading, invalid, func(task *topology.Task) (source.Log, error) {
 		c, err := s.client(task)
-		return &log{Spout: s, client: c, pulled: make(chan pulled), stops: map[string]context.CancelFunc{}}, err
+		return &consumer{Spout: s, client: c, pulled: make(chan pulled), stops: map[string]context.CancelFunc{}}, err
 	})
 }
 
-// log pulls each queue on a goroutine of its own.
-type log struct {
+// consumer pulls each queue on a goroutine of its own.
+type consumer struct {
 	Spout
 	client  *client
 	pulled  chan pulled
@@ -58,7 +58,7 @@ type pulled struct {
 	err    error
 }
 
-func (l *log) Describe(name string) (string, topology.Value, uint32) {
+func (l *consumer) Describe(name string) (string, topology.Value, uint32) {
 	q := parseName(name)
 	return q.topic, topology.String(strings.TrimPrefix(name, q.topic+"/")), q.rank()
 }
@@ -76,12 +76,12 @@ func eachQueue[T any](names []string, ask func(queue) (T, error)) (answers map[s
 	for _, queues := range byBroker {
 		brokers.Go(func() {
 			for _, q := range queues {
-				answer, fault := ask(q)
+				answer, queueErr := ask(q)
 				mu.Lock()
-				if fault == nil {
+				if queueErr == nil {
 					answers[q.name()] = answer
 				} else if err == nil {
-					err = fmt.Errorf("%s: %w", q.name(), fault)
+					err = fmt.Errorf("%s: %w", q.name(), queueErr)
 				}
 				mu.Unlock()
 			}
@@ -91,8 +91,8 @@ func eachQueue[T any](names []string, ask func(queue) (T, error)) (answers map[s
 	return answers, err
 }
 
-func (l *log) offset(ctx context.Context, q queue, code int, f fields) (int64, error) {
-	r, err := l.client.ask(ctx, q, code, f, nil)
+func (l *consumer) offset(ctx context.Context, q queue, code int, f fields) (int64, error) {
+	r, err := l.client.callMaster(ctx, q, code, f, nil)
 	if r.Code == noCommit {
 		return -1, nil
 	} else if err != nil {
@@ -101,7 +101,7 @@ func (l *log) offset(ctx context.Context, q queue, code int, f fields) (int64, e
 	return r.number("offset")
 }
 
-func (l *log) Bounds(ctx context.Context, mine func(string) bool) (map[string]source.Bounds, error) {
+func (l *consumer) Bounds(ctx context.Context, mine func(string) bool) (map[string]source.Bounds, error) {
 	var names []string
 	var routeErr error
 	for _, topic := range l.Topics {
@@ -124,13 +124,13 @@ func (l *log) Bounds(ctx context.Context, mine func(string) bool) (map[string]so
 	return bounds, cmp.Or(routeErr, err)
 }
 
-func (l *log) OffsetsAt(ctx context.Context, names []string, t time.Time) (map[string]int64, error) {
+func (l *consumer) OffsetsAt(ctx context.Context, names []string, t time.Time) (map[string]int64, error) {
 	return eachQueue(names, func(q queue) (int64, error) { return l.offsetAt(ctx, q, t) })
 }
 
 // offsetAt reads on from the broker's answer. Up to version 5.1.0 that is the message nearest
 // in time, any one among those of the same millisecond, and never the end of the queue.
-func (l *log) offsetAt(ctx context.Context, q queue, t time.Time) (int64, error) {
+func (l *consumer) offsetAt(ctx context.Context, q queue, t time.Time) (int64, error) {
 	offset, err := l.offset(ctx, q, searchOffset, fields{"timestamp": fmt.Sprint(t.UnixMilli() - 1)})
 	for offset = max(offset, 0); err == nil; {
 		var chunk source.Chunk
@@ -147,7 +147,7 @@ func (l *log) offsetAt(ctx context.Context, q queue, t time.Time) (int64, error)
 }
 
 // Committed takes any commit for the topology's own, since a commit does not say whose it is.
-func (l *log) Committed(ctx context.Context, names []string, _ bool) (map[string]source.Position, error) {
+func (l *consumer) Committed(ctx context.Context, names []string, _ bool) (map[string]source.Position, error) {
 	positions, err := eachQueue(names, func(q queue) (source.Position, error) {
 		offset, err := l.offset(ctx, q, getCommit, fields{"consumerGroup": l.Group, "setZeroIfNotFound": "false"})
 		return source.Position{Offset: offset}, err
@@ -156,10 +156,10 @@ func (l *log) Committed(ctx context.Context, names []string, _ bool) (map[string
 	return positions, err
 }
 
-func (l *log) Commit(ctx context.Context, positions map[string]source.Position) error {
+func (l *consumer) Commit(ctx context.Context, positions map[string]source.Position) error {
 	_, err := eachQueue(slices.Collect(maps.Keys(positions)), func(q queue) (reply, error) {
 		commit := fields{"consumerGroup": l.Group, "commitOffset": fmt.Sprint(positions[q.name()].Offset)}
-		r, err := l.client.ask(ctx, q, setCommit, commit, nil)
+		r, err := l.client.callMaster(ctx, q, setCommit, commit, nil)
 		if r.Code != noSuchGroup {
 			return r, err
 		}
@@ -167,25 +167,25 @@ func (l *log) Commit(ctx context.Context, positions map[string]source.Position) 
 		if _, err := l.pull(ctx, q, positions[q.name()].Offset, 0, l.Tags); err != nil {
 			return r, err
 		}
-		return l.client.ask(ctx, q, setCommit, commit, nil)
+		return l.client.callMaster(ctx, q, setCommit, commit, nil)
 	})
 	return err
 }
 
-func (l *log) Read(name string, from source.Position) {
+func (l *consumer) Read(name string, from source.Position) {
 	l.Drop(name)
 	ctx, stop := context.WithCancel(l.client.task.Context())
 	l.stops[name] = stop
-	l.pullers.Go(func() { l.follow(ctx, parseName(name), from.Offset) })
+	l.pullers.Go(func() { l.pullLoop(ctx, parseName(name), from.Offset) })
 }
 
-func (l *log) Drop(name string) {
+func (l *consumer) Drop(name string) {
 	if stop := l.stops[name]; stop != nil {
 		stop()
 	}
 }
 
-func (l *log) follow(ctx context.Context, q queue, position int64) {
+func (l *consumer) pullLoop(ctx context.Context, q queue, position int64) {
 	for ctx.Err() == nil {
 		var p pulled
 		chunk, err := l.pull(ctx, q, position, 5*time.Second, l.Tags)
@@ -211,13 +211,13 @@ func (l *log) follow(ctx context.Context, q queue, position int64) {
 	}
 }
 
-func (l *log) pull(ctx context.Context, q queue, position int64, wait time.Duration, tags []string) (chunk source.Chunk, err error) {
+func (l *consumer) pull(ctx context.Context, q queue, position int64, wait time.Duration, tags []string) (chunk source.Chunk, err error) {
 	const mayWait, hasSubscription = 2, 4
 	flags := hasSubscription
 	if wait > 0 {
 		flags |= mayWait
 	}
-	r, err := l.client.ask(ctx, q, pull, fields{
+	r, err := l.client.callMaster(ctx, q, pull, fields{
 		"consumerGroup": l.Group, "queueOffset": fmt.Sprint(position), "maxMsgNums": "10000", "maxMsgBytes": strconv.Itoa(2 << 20),
 		"sysFlag": strconv.Itoa(flags), "suspendTimeoutMillis": fmt.Sprint(wait.Milliseconds()), "commitOffset": "0",
 		"subscription": cmp.Or(strings.Join(tags, "||"), "*"), "subVersion": "0", "expressionType": "TAG",
@@ -248,7 +248,7 @@ func (l *log) pull(ctx context.Context, q queue, position int64, wait time.Durat
 	return chunk, err
 }
 
-func (l *log) Poll(ctx context.Context) ([]source.Chunk, error) {
+func (l *consumer) Poll(ctx context.Context) ([]source.Chunk, error) {
 	select {
 	case p := <-l.pulled:
 		return p.chunks, p.err
@@ -257,7 +257,7 @@ func (l *log) Poll(ctx context.Context) ([]source.Chunk, error) {
 	}
 }
 
-func (l *log) Close() {
+func (l *consumer) Close() {
 	for name := range l.stops {
 		l.Drop(name)
 	}

@@ -24,12 +24,12 @@ type bolt[R any] struct {
 	task  *topology.Task
 	store Store[R]
 	// lookup and transactional are the store, if it is one.
-	lookup        Lookup[R]
-	transactional Transactional
-	deadIsRead    bool
-	background    sync.WaitGroup
-	// successes counts the writes of which the store has taken a row. It belongs to the goroutine that writes.
-	successes int64
+	lookup           Lookup[R]
+	transactional    Transactional
+	deadStreamIsRead bool
+	background       sync.WaitGroup
+	// acceptedWrites counts the writes of which the store has taken a row. It belongs to the goroutine that writes.
+	acceptedWrites int64
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -44,15 +44,15 @@ type bolt[R any] struct {
 var _ taskinfo.Pipelined = (*bolt[int])(nil)
 
 type batch[R any] struct {
-	tuples []topology.Tuple
-	rows   []R
-	bytes  int
-	begun  time.Time
+	tuples    []topology.Tuple
+	rows      []R
+	bytes     int
+	startedAt time.Time
 }
 
 func (b *bolt[R]) Open(task *topology.Task) (err error) {
-	b.task, b.changed.L, b.deadIsRead = task, &b.mu, info(task).IsRead(connector.DeadStream)
-	if fields := info(task).OutputFields(connector.DeadStream); b.deadIsRead && !slices.Equal(fields, deadFields) {
+	b.task, b.changed.L, b.deadStreamIsRead = task, &b.mu, info(task).IsRead(connector.DeadStream)
+	if fields := info(task).OutputFields(connector.DeadStream); b.deadStreamIsRead && !slices.Equal(fields, deadFields) {
 		return fmt.Errorf("the stream %q must have the fields %q, not %q", connector.DeadStream, deadFields, fields)
 	}
 	// Another client than gale submit has checked nothing.
@@ -63,7 +63,7 @@ func (b *bolt[R]) Open(task *topology.Task) (err error) {
 	if err != nil {
 		return err
 	}
-	b.rejects.maxInARow, b.rejects.wake = conf.DeadLettersMaxInARow.Get(task.Conf()), b.wake
+	b.rejects.maxConsecutive, b.rejects.wake = conf.DeadLettersMaxInARow.Get(task.Conf()), b.wake
 	b.transactional, _ = b.store.(Transactional)
 	b.lookup, _ = b.store.(Lookup[R])
 	if b.lookup != nil {
@@ -74,7 +74,7 @@ func (b *bolt[R]) Open(task *topology.Task) (err error) {
 	}
 	context.AfterFunc(task.Context(), b.wake)
 	b.background.Go(b.writeBatches)
-	b.background.Go(b.renew)
+	b.background.Go(b.extendTimeouts)
 	return nil
 }
 
@@ -84,8 +84,8 @@ func (b *bolt[R]) wake() {
 	b.changed.Broadcast()
 }
 
-// await needs mu. It reports false if the instance has ended.
-func (b *bolt[R]) await(done func() bool) bool {
+// waitUntil needs mu. It reports false if the instance has ended.
+func (b *bolt[R]) waitUntil(done func() bool) bool {
 	for !done() && b.task.Context().Err() == nil {
 		b.changed.Wait()
 	}
@@ -101,7 +101,7 @@ func (b *bolt[R]) Execute(in topology.Tuple, out *topology.Collector) error {
 	row, bytes, err := b.store.Encode(in)
 	if err != nil && b.task.Context().Err() != nil {
 		return context.Cause(b.task.Context()) // Encode was waiting for something, and the tuple is not to blame.
-	} else if err != nil && b.deadIsRead {
+	} else if err != nil && b.deadStreamIsRead {
 		b.emitDead(in, err, out.Stream)
 		return nil
 	}
@@ -112,18 +112,18 @@ func (b *bolt[R]) Execute(in topology.Tuple, out *topology.Collector) error {
 		(*flow.AsyncHandle)(b.out).EnableBatching()
 	}
 	hasRoom := func() bool { return !b.full() && !b.rejects.full() }
-	if !hasRoom() && !b.await(hasRoom) {
+	if !hasRoom() && !b.waitUntil(hasRoom) {
 		return context.Cause(b.task.Context())
 	}
 	if err != nil {
-		b.rejects.add(rejected[R]{tuple: in.Keep(), why: err})
+		b.rejects.add(rejected[R]{tuple: in.Keep(), reason: err})
 		b.changed.Broadcast()
 		return nil
 	}
 	f := &b.filling
 	f.tuples, f.rows, f.bytes = append(f.tuples, in.Keep()), append(f.rows, row), f.bytes+bytes
 	if len(f.rows) == 1 {
-		f.begun = time.Now()
+		f.startedAt = time.Now()
 	}
 	if len(f.rows) == 1 || b.full() {
 		b.changed.Broadcast()
@@ -140,9 +140,9 @@ func (b *bolt[R]) Flush(*topology.Collector) error {
 	b.flushing = true
 	b.changed.Broadcast()
 	exactlyOnce := ExactlyOnce(b.task)
-	flushed := b.await(func() bool {
-		held := len(b.rejects.held) > 0 && (!exactlyOnce || b.rejects.areDue(true, time.Now()))
-		return len(b.filling.rows)+len(b.writing.rows) == 0 && !held && !b.rejects.settling
+	flushed := b.waitUntil(func() bool {
+		held := len(b.rejects.held) > 0 && (!exactlyOnce || b.rejects.isDue(true, time.Now()))
+		return len(b.filling.rows)+len(b.writing.rows) == 0 && !held && !b.rejects.takenByWriter
 	})
 	b.flushing = false
 	if flushed {
@@ -160,27 +160,27 @@ func (b *bolt[R]) Drain() {
 	defer b.mu.Unlock()
 	b.flushing = b.Linger == 0 || b.filling.bytes > maxSavedBytes
 	b.changed.Broadcast()
-	b.await(func() bool {
-		return len(b.writing.rows) == 0 && !b.rejects.settling && (!b.flushing || len(b.filling.rows) == 0)
+	b.waitUntil(func() bool {
+		return len(b.writing.rows) == 0 && !b.rejects.takenByWriter && (!b.flushing || len(b.filling.rows) == 0)
 	})
 	b.flushing = false
 }
 
-// take ends the batch that was written, and waits for the next. That is empty if only rejected tuples are due.
-func (b *bolt[R]) take() (batch[R], bool) {
+// nextBatch ends the batch that was written, and waits for the next. That is empty if only rejected tuples are due.
+func (b *bolt[R]) nextBatch() (batch[R], bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.writing = batch[R]{}
 	b.changed.Broadcast()
-	if !b.await(func() bool { return len(b.filling.rows) > 0 || b.rejects.areDue(b.flushing, time.Now()) }) {
+	if !b.waitUntil(func() bool { return len(b.filling.rows) > 0 || b.rejects.isDue(b.flushing, time.Now()) }) {
 		return b.writing, false
 	} else if len(b.filling.rows) == 0 {
 		return b.writing, true
 	}
 	if b.Linger > 0 {
-		due := b.filling.begun.Add(b.Linger)
+		due := b.filling.startedAt.Add(b.Linger)
 		defer time.AfterFunc(time.Until(due), b.wake).Stop()
-		b.await(func() bool { return b.full() || b.flushing || !time.Now().Before(due) })
+		b.waitUntil(func() bool { return b.full() || b.flushing || !time.Now().Before(due) })
 	}
 	n := len(b.filling.rows)
 	b.writing, b.filling = b.filling, batch[R]{tuples: make([]topology.Tuple, 0, n), rows: make([]R, 0, n)}
@@ -188,21 +188,21 @@ func (b *bolt[R]) take() (batch[R], bool) {
 	return b.writing, b.task.Context().Err() == nil
 }
 
-// renew keeps the trees of both batches from timing out, so that a slow store gets nothing twice.
-func (b *bolt[R]) renew() {
+// extendTimeouts keeps the trees of both batches from timing out, so that a slow store gets nothing twice.
+func (b *bolt[R]) extendTimeouts() {
 	interval := info(b.task).MessageTimeout / 4
 	for backoff.Sleep(b.task.Context(), interval) {
 		var old []topology.Tuple
 		b.mu.Lock()
 		for _, held := range []batch[R]{b.writing, b.filling} {
-			if time.Since(held.begun) > interval {
+			if time.Since(held.startedAt) > interval {
 				old = append(old, held.tuples...)
 			}
 		}
 		for _, r := range b.rejects.held {
 			old = append(old, r.tuple)
 		}
-		out, stuck := b.out, len(b.writing.rows) > 0 && time.Since(b.writing.begun) > b.Linger+2*interval
+		out, stuck := b.out, len(b.writing.rows) > 0 && time.Since(b.writing.startedAt) > b.Linger+2*interval
 		b.mu.Unlock()
 		for _, t := range old {
 			out.ResetTimeout(t)
@@ -214,10 +214,10 @@ func (b *bolt[R]) renew() {
 }
 
 // emitDead passes a rejected tuple to the bolts that read the dead stream.
-func (b *bolt[R]) emitDead(in topology.Tuple, why error, stream func(string) topology.Stream) {
+func (b *bolt[R]) emitDead(in topology.Tuple, reason error, stream func(string) topology.Stream) {
 	b.task.Metric("dead").Add(1)
-	b.task.ReportError(fmt.Errorf("a tuple goes to the stream %q: %w", connector.DeadStream, why))
-	stream(connector.DeadStream).EmitAnchored([]topology.Tuple{in}, in.AsMap(), topology.String(why.Error()))
+	b.task.ReportError(fmt.Errorf("a tuple goes to the stream %q: %w", connector.DeadStream, reason))
+	stream(connector.DeadStream).EmitAnchored([]topology.Tuple{in}, in.AsMap(), topology.String(reason.Error()))
 }
 
 func (b *bolt[R]) Close() error {

@@ -12,22 +12,22 @@ import (
 	"github.com/gale/gale/worker/workertest"
 )
 
-// register keeps the last number that is written, and rejects all until it is mended.
+// register keeps the last number that is written, and rejects all until it is repaired.
 type register struct {
-	mended   atomic.Bool
+	repaired atomic.Bool
 	rejected sync.Map
 	last     atomic.Int64
 }
 
 func (r *register) Encode(in topology.Tuple) (int64, int, error) { return in.Value(0).Int64(), 8, nil }
 
-func (r *register) Write(_ context.Context, rows []int64, faults []error) error {
-	mended := r.mended.Load()
+func (r *register) Write(_ context.Context, rows []int64, rowErrs []error) error {
+	repaired := r.repaired.Load()
 	for i, n := range rows {
-		if mended {
+		if repaired {
 			r.last.Store(n)
 		} else {
-			faults[i] = Rejected(errors.New("the column has the wrong type"))
+			rowErrs[i] = Rejected(errors.New("the column has the wrong type"))
 			r.rejected.Store(n, true)
 		}
 	}
@@ -48,7 +48,7 @@ func TestHeldRowsDoNotOverwriteLaterOnes(t *testing.T) {
 			} else if next == all {
 				return topology.ErrEnd
 			}
-			store.mended.Store(next >= held)
+			store.repaired.Store(next >= held)
 			next++
 			out.Emit(topology.Int64(next))
 			return nil
@@ -60,40 +60,40 @@ func TestHeldRowsDoNotOverwriteLaterOnes(t *testing.T) {
 	}
 }
 
-// mendedMidway is mended once it has rejected the number 3.
-type mendedMidway struct {
+// repairedMidway is repaired once it has rejected the number 3.
+type repairedMidway struct {
 	register
 	accumulates bool
 	sum         int64
 }
 
-func (m *mendedMidway) Accumulates() bool { return m.accumulates }
+func (m *repairedMidway) Accumulates() bool { return m.accumulates }
 
-func (m *mendedMidway) Write(ctx context.Context, rows []int64, faults []error) error {
+func (m *repairedMidway) Write(ctx context.Context, rows []int64, rowErrs []error) error {
 	for i, n := range rows {
-		if err := m.register.Write(ctx, rows[i:i+1], faults[i:i+1]); err != nil {
+		if err := m.register.Write(ctx, rows[i:i+1], rowErrs[i:i+1]); err != nil {
 			return err
 		} else if n == 3 {
-			m.mended.Store(true)
+			m.repaired.Store(true)
 		}
-		if faults[i] == nil {
+		if rowErrs[i] == nil {
 			m.sum += n
 		}
 	}
 	return nil
 }
 
-func TestAStoreThatIsMendedWithinABatchMakesNoDeadLetters(t *testing.T) {
+func TestAStoreThatIsRepairedWithinABatchMakesNoDeadLetters(t *testing.T) {
 	for _, accumulates := range []bool{false, true} {
-		store := &mendedMidway{accumulates: accumulates}
-		dead := mendMidway(t, store, 10)
+		store := &repairedMidway{accumulates: accumulates}
+		dead := repairMidway(t, store, 10)
 		if dead > 0 || accumulates && store.sum != 55 || !accumulates && store.last.Load() != 10 {
 			t.Errorf("the store is left with %d and the sum %d, and %d are dead", store.last.Load(), store.sum, dead)
 		}
 	}
 }
 
-func mendMidway(t *testing.T, store *mendedMidway, all int64) (deadLetters int) {
+func repairMidway(t *testing.T, store *repairedMidway, all int64) (deadLetters int) {
 	top := topology.New()
 	top.Spout("numbers", func() topology.Spout {
 		return topology.SpoutFunc(func(_ context.Context, out *topology.SpoutCollector) error {

@@ -25,14 +25,14 @@ type Store[R any] interface {
 	// Rows with a plain error are written again until they pass. One that is [Rejected] is diverted.
 	// If the whole is, it is halved until the guilty rows are found, so it must then have had no effect.
 	// An error that may or may not be a row's fault is [Suspect].
-	Write(ctx context.Context, rows []R, faults []error) error
+	Write(ctx context.Context, rows []R, rowErrs []error) error
 	Close() error
 }
 
 // Lookup is a store whose Write looks its rows up.
 type Lookup[R any] interface {
-	// Answer returns a field of what was found for a row, and false if the name is none of the store's.
-	Answer(row R, field string) (topology.Value, bool)
+	// Result returns a field of what was found for a row, and false if the name is none of the store's.
+	Result(row R, field string) (topology.Value, bool)
 }
 
 // Accumulator is a store in which a row may add to what is there, and not replace it.
@@ -45,36 +45,36 @@ type Accumulator interface {
 // exactly-once topologies alone, on the task's goroutine. Only Commit can overlap with Write.
 type Transactional = topology.Committer
 
-type rejection struct{ error }
+type rejectedError struct{ error }
 
-func (r rejection) Unwrap() error { return r.error }
+func (r rejectedError) Unwrap() error { return r.error }
 
 // Rejected marks an error that the row is to blame for, so that trying again is of no use.
-func Rejected(err error) error { return rejection{err} }
+func Rejected(err error) error { return rejectedError{err} }
 
 // IsRejected reports whether err is so marked.
-func IsRejected(err error) bool { return is[rejection](err) }
+func IsRejected(err error) bool { return is[rejectedError](err) }
 
-type suspicion struct{ error }
+type suspectError struct{ error }
 
-func (s suspicion) Unwrap() error { return s.error }
+func (s suspectError) Unwrap() error { return s.error }
 
 // Suspect marks an answer of the store that is known neither as a row's fault nor as an outage. If it repeats,
 // the kit writes the other rows, and diverts only those that still fail after the store has taken another.
-func Suspect(err error) error { return suspicion{err} }
+func Suspect(err error) error { return suspectError{err} }
 
 // IsSuspect reports whether err is so marked.
-func IsSuspect(err error) bool { return is[suspicion](err) }
+func IsSuspect(err error) bool { return is[suspectError](err) }
 
-// MayBlameRow reports whether err is [Rejected] or [Suspect], and so not known as an outage.
-func MayBlameRow(err error) bool { return IsRejected(err) || IsSuspect(err) }
+// MayBeRowError reports whether err is [Rejected] or [Suspect], and so not known as an outage.
+func MayBeRowError(err error) bool { return IsRejected(err) || IsSuspect(err) }
 
-type fatality struct{ error }
+type fatalError struct{ error }
 
-func (f fatality) Unwrap() error { return f.error }
+func (f fatalError) Unwrap() error { return f.error }
 
 // Fatal marks an error after which a transaction cannot go on. It crashes the task, and so rolls the topology back.
-func Fatal(err error) error { return fatality{err} }
+func Fatal(err error) error { return fatalError{err} }
 
 func is[E error](err error) bool {
 	_, ok := errors.AsType[E](err)

@@ -38,6 +38,6 @@ func StoppedNamespace(task *topology.Task) (namespace string, ok bool) {
 func ExactlyOnce(task *topology.Task) bool { return conf.ExactlyOnce.Get(task.Conf()) }
 
 // StoreDeadLetter keeps a record that a sink finds to be bad only when it commits.
-func StoreDeadLetter(task *topology.Task, record topology.Value, why error) {
-	info(task).StoreDeadLetter(flow.DeadLetter{Kind: flow.Rejected, Reason: why, Record: value.Value(record)})
+func StoreDeadLetter(task *topology.Task, record topology.Value, reason error) {
+	info(task).StoreDeadLetter(flow.DeadLetter{Kind: flow.Rejected, Reason: reason, Record: value.Value(record)})
 }

@@ -21,69 +21,69 @@ func (b *bolt[R]) writeBatches() {
 			b.task.Crash(fmt.Errorf("panic in a write: %v", recovered))
 		}
 	}()
-	for next, ok := b.take(); ok; next, ok = b.take() {
-		b.writeAndJudge(next.tuples, next.rows)
+	for next, ok := b.nextBatch(); ok; next, ok = b.nextBatch() {
+		b.processBatch(next.tuples, next.rows)
 	}
 }
 
 // suspectAttempts is how often a batch must get a [Suspect] error before its rows are tried apart.
 const suspectAttempts = 3
 
-// doubt is what is known of some rows that have had a [Suspect] error. One that fails
+// suspectHistory is what is known of some rows that have had a [Suspect] error. One that fails
 // again after the store has taken another row is to blame, since the store evidently works.
-type doubt struct {
+type suspectHistory struct {
 	attempts int
-	// successes is the bolt's count at the first of those errors.
-	successes int64
+	// acceptedWrites is the bolt's count at the first of those errors.
+	acceptedWrites int64
 }
 
-func (d doubt) blames(err error) bool {
-	return IsRejected(err) || d.attempts >= suspectAttempts && IsSuspect(err)
+func (history suspectHistory) isRowError(err error) bool {
+	return IsRejected(err) || history.attempts >= suspectAttempts && IsSuspect(err)
 }
 
-// noteResult counts a write's success, and its suspect errors.
-func (b *bolt[R]) noteResult(d *doubt, err error, faults []error) (taken bool) {
-	before := b.successes
-	taken = err == nil && slices.Contains(faults, nil)
-	if taken {
-		b.successes++
+// recordResult counts a write's success, and its suspect errors.
+func (b *bolt[R]) recordResult(history *suspectHistory, err error, rowErrs []error) (accepted bool) {
+	before := b.acceptedWrites
+	accepted = err == nil && slices.Contains(rowErrs, nil)
+	if accepted {
+		b.acceptedWrites++
 	}
-	if !IsSuspect(err) && !slices.ContainsFunc(faults, IsSuspect) {
-		return taken
+	if !IsSuspect(err) && !slices.ContainsFunc(rowErrs, IsSuspect) {
+		return accepted
 	}
-	d.attempts++
-	if d.attempts == 1 {
+	history.attempts++
+	if history.attempts == 1 {
 		// A store may break down within a batch, so only the rows behind the failed ones speak for it.
-		d.successes = b.successes
-		if err == nil && faults[len(faults)-1] == nil {
-			d.successes = before
+		history.acceptedWrites = b.acceptedWrites
+		if err == nil && rowErrs[len(rowErrs)-1] == nil {
+			history.acceptedWrites = before
 		}
 	}
-	return taken
+	return accepted
 }
 
 // write returns once each tuple is settled or rejected, or the instance has ended. It reports whether the store has taken any.
-func (b *bolt[R]) write(tuples []topology.Tuple, rows []R, d doubt) (refused []rejected[R], taken bool) {
+func (b *bolt[R]) write(tuples []topology.Tuple, rows []R, history suspectHistory) (rejections []rejected[R], accepted bool) {
 	ctx := b.task.Context()
 	for retry := 0; ctx.Err() == nil && len(rows) > 0; retry++ {
-		faults := make([]error, len(rows))
-		err := b.store.Write(ctx, rows, faults)
-		taken = b.noteResult(&d, err, faults) || taken
+		rowErrs := make([]error, len(rows))
+		err := b.store.Write(ctx, rows, rowErrs)
+		accepted = b.recordResult(&history, err, rowErrs) || accepted
 		switch half := len(rows) / 2; {
 		case ctx.Err() != nil:
 			return nil, false
-		case is[fatality](err):
+		case is[fatalError](err):
 			b.task.Crash(err)
 			return nil, false
-		case d.blames(err) && half > 0:
-			first, firstTaken := b.write(tuples[:half], rows[:half], d)
-			second, secondTaken := b.write(tuples[half:], rows[half:], d)
-			return slices.Concat(refused, first, second), taken || firstTaken || secondTaken
-		case d.blames(err):
-			faults[0], err = err, nil
+		case history.isRowError(err) && half > 0:
+			first, firstAccepted := b.write(tuples[:half], rows[:half], history)
+			second, secondAccepted := b.write(tuples[half:], rows[half:], history)
+			return slices.Concat(rejections, first, second), accepted || firstAccepted || secondAccepted
+		case history.isRowError(err):
+			rowErrs[0], err = err, nil
 		}
 		if err == nil {
-			tuples, rows, err = b.settle(tuples, rows, faults, d, &refused)
+			tuples, rows, err = b.handleRowResults(tuples, rows, rowErrs, history, &rejections)
 			if err == nil {
 				break
 			}
@@ -92,39 +92,39 @@ func (b *bolt[R]) write(tuples []topology.Tuple, rows []R, d doubt) (refused []r
 		b.task.ReportError(fmt.Errorf("%d tuples wait for the store: %w", len(rows), err))
 		writeBackoff.Wait(ctx, retry)
 	}
-	return refused, taken
+	return rejections, accepted
 }
 
-// settle returns the rows that must be written again, and why. It adds to refused those that are blamed, and that no bolt takes.
-func (b *bolt[R]) settle(tuples []topology.Tuple, rows []R, faults []error, d doubt, refused *[]rejected[R]) (left []topology.Tuple, again []R, why error) {
+// handleRowResults returns the rows that must be written again, and why. It adds to refused those that are blamed, and that no bolt takes.
+func (b *bolt[R]) handleRowResults(tuples []topology.Tuple, rows []R, rowErrs []error, history suspectHistory, rejections *[]rejected[R]) (left []topology.Tuple, again []R, reason error) {
 	defer (*flow.AsyncHandle)(b.out).Flush()
 	for i, t := range tuples {
-		fault := faults[i]
-		unproven := IsSuspect(fault) && d.successes == b.successes
+		rowErr := rowErrs[i]
+		unproven := IsSuspect(rowErr) && history.acceptedWrites == b.acceptedWrites
 		switch {
-		case fault == nil && b.lookup != nil:
-			b.answer(t, rows[i])
-		case fault == nil:
-		case !d.blames(fault):
-			left, again, why = append(left, t), append(again, rows[i]), cmp.Or(why, fault)
+		case rowErr == nil && b.lookup != nil:
+			b.emitResult(t, rows[i])
+		case rowErr == nil:
+		case !history.isRowError(rowErr):
+			left, again, reason = append(left, t), append(again, rows[i]), cmp.Or(reason, rowErr)
 			continue
-		case b.deadIsRead && !unproven:
-			b.emitDead(t, fault, b.out.Stream)
+		case b.deadStreamIsRead && !unproven:
+			b.emitDead(t, rowErr, b.out.Stream)
 		default:
-			*refused = append(*refused, rejected[R]{tuple: t, row: new(rows[i]), why: fault, doubt: d, unproven: unproven})
+			*rejections = append(*rejections, rejected[R]{tuple: t, row: new(rows[i]), reason: rowErr, history: history, unproven: unproven})
 			continue
 		}
 		b.out.Ack(t)
 	}
-	return left, again, why
+	return left, again, reason
 }
 
-func (b *bolt[R]) answer(in topology.Tuple, row R) {
+func (b *bolt[R]) emitResult(in topology.Tuple, row R) {
 	values := make([]topology.Value, len(b.Emits))
 	for i, field := range b.Emits {
-		var answered bool
-		values[i], answered = b.lookup.Answer(row, field)
-		if !answered {
+		var found bool
+		values[i], found = b.lookup.Result(row, field)
+		if !found {
 			if !slices.Contains(in.Fields(), field) {
 				b.task.Crash(fmt.Errorf("the look-up is to emit %q, which is neither in its answer nor among the fields %q", field, in.Fields()))
 				return

@@ -17,8 +17,8 @@ import (
 // scripted is a store whose errors a test chooses. With atomic, one error fails the whole batch.
 type scripted struct {
 	atomic bool
-	// fault gets the number of the call, from 1.
-	fault func(call int, row int64) error
+	// errorFor gets the number of the call, from 1.
+	errorFor func(call int, row int64) error
 
 	mu      sync.Mutex
 	calls   int
@@ -28,19 +28,19 @@ type scripted struct {
 
 func (s *scripted) Encode(in topology.Tuple) (int64, int, error) { return in.Value(0).Int64(), 8, nil }
 
-func (s *scripted) Write(_ context.Context, rows []int64, faults []error) error {
+func (s *scripted) Write(_ context.Context, rows []int64, rowErrs []error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.calls, s.largest = s.calls+1, max(s.largest, len(rows))
 	for i, row := range rows {
-		err := s.fault(s.calls, row)
+		err := s.errorFor(s.calls, row)
 		if err != nil && s.atomic {
 			return err
 		}
-		faults[i] = err
+		rowErrs[i] = err
 	}
 	for i, row := range rows {
-		if faults[i] == nil {
+		if rowErrs[i] == nil {
 			s.rows = append(s.rows, row)
 		}
 	}
@@ -91,7 +91,7 @@ func TestTheRowsThatCauseAnErrorAreFound(t *testing.T) {
 			eachKindOfStore(t, func(t *testing.T, atomic bool, options ...workertest.Option) {
 				// These are the first, one in the middle, and the last of a batch.
 				bad := []int64{0, 14, 29}
-				store := &scripted{atomic: atomic, fault: func(_ int, row int64) error {
+				store := &scripted{atomic: atomic, errorFor: func(_ int, row int64) error {
 					if slices.Contains(bad, row) {
 						return err
 					}
@@ -112,7 +112,7 @@ func TestAnErrorOfTheStoreDivertsNothing(t *testing.T) {
 	}{"outage": {errUnknown, 5}, "suspect": {Suspect(errUnknown), 6}} {
 		t.Run(name, func(t *testing.T) {
 			eachKindOfStore(t, func(t *testing.T, atomic bool, options ...workertest.Option) {
-				store := &scripted{atomic: atomic, fault: func(call int, row int64) error {
+				store := &scripted{atomic: atomic, errorFor: func(call int, row int64) error {
 					if row >= 2 && call <= c.lastCall {
 						return c.err
 					}
@@ -130,7 +130,7 @@ func TestAnErrorOfTheStoreDivertsNothing(t *testing.T) {
 
 func TestBatchesKeepTheirLimitsAndOrder(t *testing.T) {
 	for _, batching := range []connector.Batching{{BatchSize: 7}, {BatchBytes: 7 * 8}} {
-		store := &scripted{fault: func(int, int64) error { return nil }}
+		store := &scripted{errorFor: func(int, int64) error { return nil }}
 		writeNumbers(t, store, 100, batching)
 		if store.largest != 7 || len(store.rows) != 100 || !slices.IsSorted(store.rows) {
 			t.Errorf("%+v gives a batch of %d, and the rows %v", batching, store.largest, store.rows)

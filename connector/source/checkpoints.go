@@ -22,14 +22,14 @@ const maxRanges = 20_000
 
 // Resume also settles where new partitions begin, since the first checkpoint must have that.
 func (s *spout) Resume(positions map[string]topology.Value) error {
-	s.checkpointed = true
+	s.commitsFollowCheckpoints = true
 	for name, position := range positions {
 		// One whose broker is away just now must still be in the next checkpoint.
 		if !s.owns(name) {
 			continue
 		}
 		at, id := parsePosition(position)
-		p := s.add(name, at)
+		p := s.addPartition(name, at)
 		p.id, p.confirmed = id, id != ""
 		restoreTime(&p.own, position.Index(1))
 		if position.Len() < 5 {
@@ -37,7 +37,7 @@ func (s *spout) Resume(positions map[string]topology.Value) error {
 		}
 		restoreTime(&p.assigned, position.Index(2))
 		for ranges, i := position.Index(3), 0; i+1 < ranges.Len(); i += 2 {
-			p.skipped = append(p.skipped, offsetRange{ranges.Index(i).Int64(), ranges.Index(i + 1).Int64()})
+			p.covered = append(p.covered, offsetRange{ranges.Index(i).Int64(), ranges.Index(i + 1).Int64()})
 		}
 		for offsets, i := position.Index(4), 0; i < offsets.Len(); i++ {
 			p.toDivert = append(p.toDivert, offsets.Index(i).Int64())
@@ -49,13 +49,13 @@ func (s *spout) Resume(positions map[string]topology.Value) error {
 	}
 	ctx, cancel := context.WithTimeout(s.task.Context(), callTimeout)
 	defer cancel()
-	return s.survey(ctx)
+	return s.discoverPartitions(ctx)
 }
 
 func parsePosition(position topology.Value) (at Position, partitionID string) {
 	at.Offset = position.Index(0).Int64()
 	if position.Len() >= 7 {
-		partitionID, at.Epoch = position.Index(5).String(), Epoch(position.Index(6).Int64())
+		partitionID, at.LeaderEpoch = position.Index(5).String(), LeaderEpoch(position.Index(6).Int64())
 	}
 	return at, partitionID
 }
@@ -79,7 +79,7 @@ func (s *spout) BeginCheckpoint() {
 	defer s.mu.Unlock()
 	s.checkpointing = true
 	for _, p := range s.partitions {
-		p.barrier, p.skippedAtBarrier, p.toDivertAtBarrier = p.next, slices.Clone(p.skipped), p.toDivert
+		p.barrier, p.coveredAtBarrier, p.toDivertAtBarrier = p.nextOffset, slices.Clone(p.covered), p.toDivert
 	}
 }
 
@@ -88,7 +88,7 @@ func (s *spout) Positions() (map[string]topology.Value, error) {
 	defer s.mu.Unlock()
 	positions, room := map[string]topology.Value{}, maxRanges
 	for _, p := range s.partitions {
-		first, covered, toDivert := p.position()
+		first, covered, toDivert := p.checkpointPosition()
 		var ranges, offsets []topology.Value
 		for _, r := range covered[:min(len(covered), room)] {
 			ranges, room = append(ranges, topology.Int64(r.from), topology.Int64(r.to)), room-1
@@ -102,9 +102,9 @@ func (s *spout) Positions() (map[string]topology.Value, error) {
 		}
 		position := []topology.Value{topology.Int64(first), millisOf(reached.own)}
 		position = append(position, millisOf(reached.assigned), topology.List(ranges...), topology.List(offsets...),
-			topology.String(p.id), topology.Int(int(p.epochs.before(first))))
+			topology.String(p.id), topology.Int(int(p.leaderEpochs.before(first))))
 		positions[p.name] = topology.List(position...)
-		p.barrier, p.atBarrier, p.skippedAtBarrier, p.toDivertAtBarrier = -1, nil, nil, nil
+		p.barrier, p.atBarrier, p.coveredAtBarrier, p.toDivertAtBarrier = -1, nil, nil, nil
 	}
 	s.checkpointing = false
 	return positions, nil
@@ -115,7 +115,7 @@ func (s *spout) Checkpointed(positions map[string]topology.Value) error {
 	defer s.mu.Unlock()
 	for name, position := range positions {
 		// The partition may have gone back since the barrier.
-		if at, id := parsePosition(position); id == s.byName[name].id && at.Offset <= s.byName[name].next {
+		if at, id := parsePosition(position); id == s.byName[name].id && at.Offset <= s.byName[name].nextOffset {
 			s.byName[name].checkpointed = at.Offset
 		}
 	}

@@ -9,49 +9,49 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// payload decodes the keys or the values of records, if they have a format.
-type payload struct {
+// payloadDecoder decodes the keys or the values of records, if they have a format.
+type payloadDecoder struct {
 	format *connector.Format
 	// named are the fields of the settings, and wanted those that are decoded.
 	named, wanted []format.Field
 	decoder       *format.Decoder
 }
 
-func newPayload(setting string, f *connector.Format) (*payload, error) {
+func newPayloadDecoder(setting string, f *connector.Format) (*payloadDecoder, error) {
 	if f == nil {
-		return &payload{}, nil
+		return &payloadDecoder{}, nil
 	}
-	named, err := format.Fields(*f)
+	named, err := format.ParseFields(*f)
 	if err == nil {
 		err = format.ValidateDecoding(*f)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", setting, err)
 	}
-	return &payload{format: f, named: named}, nil
+	return &payloadDecoder{format: f, named: named}, nil
 }
 
-func (p *payload) names() (names []string) {
+func (p *payloadDecoder) names() (names []string) {
 	for _, f := range p.named {
 		names = append(names, f.Name)
 	}
 	return names
 }
 
-// want returns the place of a field among those that are decoded, or -1 if the settings do not name it.
-func (p *payload) want(name string) int {
+// request returns the place of a field among those that are decoded, or -1 if the settings do not name it.
+func (p *payloadDecoder) request(name string) int {
 	if i := slices.Index(p.names(), name); i >= 0 {
 		return p.add(p.named[i])
 	}
 	return -1
 }
 
-func (p *payload) add(f format.Field) (place int) {
+func (p *payloadDecoder) add(f format.Field) (index int) {
 	p.wanted = append(p.wanted, f)
 	return len(p.wanted) - 1
 }
 
-func (p *payload) open(task *topology.Task) (err error) {
+func (p *payloadDecoder) open(task *topology.Task) (err error) {
 	if p.format != nil {
 		p.decoder, err = format.NewDecoder(task, *p.format, p.wanted)
 	}
@@ -59,14 +59,14 @@ func (p *payload) open(task *topology.Task) (err error) {
 }
 
 // decode leaves all null for a payload that is absent.
-func (p *payload) decode(raw []byte, into []topology.Value) error {
+func (p *payloadDecoder) decode(raw []byte, into []topology.Value) error {
 	if raw == nil || p.decoder == nil {
 		return nil
 	}
 	return p.decoder.Decode(raw, into)
 }
 
-func (p *payload) close() {
+func (p *payloadDecoder) close() {
 	if p.decoder != nil {
 		p.decoder.Close()
 	}

@@ -43,7 +43,7 @@ type failure struct {
 // boltHealth is what the failures of one bolt task have shown.
 type boltHealth struct {
 	// acked is its count at failure number seenAt. It has passed a tuple after failure number passedAfter.
-	acked, seenAt, passedAfter int64
+	acked, seenAt, ackedAfter int64
 }
 
 type retry struct {
@@ -57,12 +57,12 @@ type retries struct {
 	bolts    map[int]*boltHealth
 	// queue is by due time.
 	queue []retry
-	// explained counts the failures, and unproven the records that were given up since a bolt has last passed a tuple.
-	explained int64
-	unproven  int
+	// failureCount counts the failures, and unproven the records that were given up since a bolt has last passed a tuple.
+	failureCount int64
+	unproven     int
 }
 
-func (r *retries) failureOf(id int64) *failure {
+func (r *retries) getOrAddFailure(id int64) *failure {
 	if r.failures[id] == nil {
 		r.failures[id] = &failure{kind: flow.Poison, firstAt: time.Now()}
 	}
@@ -76,31 +76,31 @@ func (r *retries) schedule(id int64, wait time.Duration) {
 }
 
 // Attempts implements taskinfo.Source.
-func (s *spout) Attempts() int { return s.reading.Attempts }
+func (s *spout) Attempts() int { return s.settings.Attempts }
 
 // Explain implements taskinfo.Source.
-func (s *spout) Explain(id value.Value, why taskinfo.Failure) {
+func (s *spout) Explain(id value.Value, reason taskinfo.Failure) {
 	r := &s.retries
-	r.explained++
-	f := r.failureOf(id.Int())
-	f.last, f.explained, f.first = why, true, cmp.Or(f.first, r.explained)
-	if why.Final {
+	r.failureCount++
+	f := r.getOrAddFailure(id.Int())
+	f.last, f.explained, f.first = reason, true, cmp.Or(f.first, r.failureCount)
+	if reason.Final {
 		return
 	}
-	bolt := r.bolts[why.Task]
+	bolt := r.bolts[reason.Task]
 	if bolt == nil {
-		bolt = &boltHealth{acked: why.Acked}
-		r.bolts[why.Task] = bolt
+		bolt = &boltHealth{acked: reason.Acked}
+		r.bolts[reason.Task] = bolt
 	}
-	if why.Acked > bolt.acked {
-		bolt.passedAfter, r.unproven = bolt.seenAt, 0
+	if reason.Acked > bolt.acked {
+		bolt.ackedAfter, r.unproven = bolt.seenAt, 0
 	}
-	bolt.acked, bolt.seenAt = why.Acked, r.explained
+	bolt.acked, bolt.seenAt = reason.Acked, r.failureCount
 }
 
-// isPoison reports whether the fault lies with a record that has used up its attempts.
-func (r *retries) isPoison(f *failure) bool {
-	if bolt := r.bolts[f.last.Task]; bolt != nil && bolt.passedAfter >= f.first {
+// tryGiveUp reports whether the fault lies with a record that has used up its attempts.
+func (r *retries) tryGiveUp(f *failure) bool {
+	if bolt := r.bolts[f.last.Task]; bolt != nil && bolt.ackedAfter >= f.first {
 		return true
 	}
 	if !flow.MayGiveUpUnproven(r.unproven, len(r.failures)) {
@@ -111,7 +111,7 @@ func (r *retries) isPoison(f *failure) bool {
 }
 
 func (s *spout) Fail(id topology.Value, _ *topology.SpoutCollector) error {
-	f := s.retries.failureOf(id.Int64())
+	f := s.retries.getOrAddFailure(id.Int64())
 	// A time-out says nothing against the record.
 	explained := f.explained
 	f.explained = false
@@ -119,10 +119,10 @@ func (s *spout) Fail(id topology.Value, _ *topology.SpoutCollector) error {
 		f.count++
 	}
 	wait := recordBackoff.Ceiling(f.count - 1)
-	excused := f.last.Transient && time.Since(f.firstAt) < flow.TransientGracePeriod
-	switch exhausted := f.count >= cmp.Or(s.reading.Attempts, flow.DefaultMaxFailures) && !excused; {
+	inGracePeriod := f.last.Transient && time.Since(f.firstAt) < flow.TransientGracePeriod
+	switch exhausted := f.count >= cmp.Or(s.settings.Attempts, flow.DefaultMaxFailures) && !inGracePeriod; {
 	case !explained || f.to == deadLetters || !exhausted && !f.last.Final:
-	case f.last.Final || f.to == defaultStream && s.dead != nil || s.retries.isPoison(f):
+	case f.last.Final || f.to == defaultStream && s.deadColumns != nil || s.retries.tryGiveUp(f):
 		s.divert(id.Int64(), f, "keeps failing")
 		wait = 0
 	default:
@@ -132,33 +132,33 @@ func (s *spout) Fail(id topology.Value, _ *topology.SpoutCollector) error {
 	s.retries.schedule(id.Int64(), wait)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, flight := s.flight(id.Int64())
-	flight.awaitsRetry, flight.diverted = true, f.to != defaultStream
+	_, record := s.findInFlight(id.Int64())
+	record.awaitsRetry, record.diverted = true, f.to != defaultStream
 	return nil
 }
 
 // divert sends a record to the dead stream if a bolt reads that, and has not failed it too.
-func (s *spout) divert(id int64, f *failure, fault string) {
-	fate := "becomes a dead letter"
+func (s *spout) divert(id int64, f *failure, problem string) {
+	outcome := "becomes a dead letter"
 	if f.to == defaultStream {
 		s.task.Metric("dead").Add(1)
 	}
-	if f.to == defaultStream && s.dead != nil {
-		f.to, fate = deadStream, fmt.Sprintf("goes to the stream %q", connector.DeadStream)
+	if f.to == defaultStream && s.deadColumns != nil {
+		f.to, outcome = deadStream, fmt.Sprintf("goes to the stream %q", connector.DeadStream)
 	} else {
 		f.to = deadLetters
 	}
 	f.count = 0
-	s.task.ReportError(fmt.Errorf("the record at %s %s; it %s: %s", s.Locate(value.Int64(id)), fault, fate, f.last.Reason))
+	s.task.ReportError(fmt.Errorf("the record at %s %s; it %s: %s", s.Locate(value.Int64(id)), problem, outcome, f.last.Reason))
 }
 
 var errGivenUp = errors.New("a bolt had given it up before the last rollback")
 
 // reject diverts a record before its first emit.
-func (s *spout) reject(id int64, why error) {
-	f := s.retries.failureOf(id)
-	f.last.Reason = why.Error()
-	if errors.Is(why, errGivenUp) {
+func (s *spout) reject(id int64, reason error) {
+	f := s.retries.getOrAddFailure(id)
+	f.last.Reason = reason.Error()
+	if errors.Is(reason, errGivenUp) {
 		s.divert(id, f, "keeps failing")
 		return
 	}
@@ -166,8 +166,8 @@ func (s *spout) reject(id int64, why error) {
 	s.divert(id, f, "cannot be read")
 }
 
-// store makes a dead letter of a record.
-func (s *spout) store(id int64, p *partition, r *Record, f *failure, out *topology.SpoutCollector) {
+// storeDeadLetter makes a dead letter of a record.
+func (s *spout) storeDeadLetter(id int64, p *partition, r *Record, f *failure, out *topology.SpoutCollector) {
 	(*flow.Outbox)(out).DefaultRoute().RejectFromSpout(flow.EmitOptions{Tracked: true}, value.Int64(id), flow.DeadLetter{
 		Kind: f.kind, Reason: errors.New(f.last.Reason), Record: value.Value(s.asDeadLetter(p, r)), Position: s.Locate(value.Int64(id)),
 	})
@@ -177,6 +177,6 @@ func (s *spout) store(id int64, p *partition, r *Record, f *failure, out *topolo
 func (s *spout) Locate(id value.Value) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p, f := s.flight(id.Int())
+	p, f := s.findInFlight(id.Int())
 	return fmt.Sprintf("%s, offset %d", p.name, f.offset)
 }

@@ -36,8 +36,8 @@ func hasFormat(r connector.Reading) bool { return r.Format != nil || r.KeyFormat
 
 // streamFields returns the fields of the default and the dead stream. A record that does not decode has only its raw ones.
 func streamFields(r connector.Reading) (fields, deadFields []string, _ error) {
-	value, valueErr := newPayload("format", r.Format)
-	key, keyErr := newPayload("key_format", r.KeyFormat)
+	value, valueErr := newPayloadDecoder("format", r.Format)
+	key, keyErr := newPayloadDecoder("key_format", r.KeyFormat)
 	if err := cmp.Or(valueErr, keyErr); err != nil {
 		return defaultFields, defaultFields, err
 	}
@@ -59,7 +59,7 @@ func streamFields(r connector.Reading) (fields, deadFields []string, _ error) {
 			fields = append(fields, name)
 		}
 	}
-	_, err := columnsOf(fields, value, key)
+	_, err := planColumns(fields, value, key)
 	if hasFormat(r) {
 		return fields, defaultFields, err
 	}
@@ -73,10 +73,10 @@ type column struct {
 	inValue, inKey int
 }
 
-// columnsOf also tells the payloads what they must decode.
-func columnsOf(names []string, value, key *payload) (columns []column, _ error) {
+// planColumns also tells the payloads what they must decode.
+func planColumns(names []string, value, key *payloadDecoder) (columns []column, _ error) {
 	for _, name := range names {
-		c := column{recordField(slices.Index(recordFields, name)), value.want(name), key.want(name)}
+		c := column{recordField(slices.Index(recordFields, name)), value.request(name), key.request(name)}
 		switch {
 		case c.inValue >= 0 || c.inKey >= 0:
 		case c.field == valueField && value.format != nil:
@@ -113,7 +113,7 @@ func (s *spout) field(p *partition, r *Record, f recordField) topology.Value {
 	case keyField:
 		return s.content(r.Key)
 	case valueField:
-		if n := len(r.Value); n > 0 && n <= slabBytes/8 && !s.reading.Binary {
+		if n := len(r.Value); n > 0 && n <= slabBytes/8 && !s.settings.Binary {
 			return topology.String(s.slab.copyOf(r.Value))
 		}
 		return s.content(r.Value)
@@ -137,7 +137,7 @@ func (s *spout) content(raw []byte) topology.Value {
 	switch {
 	case raw == nil:
 		return topology.Value{}
-	case s.reading.Binary:
+	case s.settings.Binary:
 		return topology.Bytes(raw)
 	}
 	return topology.String(string(raw))

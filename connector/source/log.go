@@ -43,13 +43,13 @@ type Log interface {
 type Position struct {
 	// Offset is that of the next record to read.
 	Offset int64
-	// Epoch is that of the record before.
-	Epoch Epoch
+	// LeaderEpoch is that of the record before.
+	LeaderEpoch LeaderEpoch
 }
 
-// Epoch tells apart records that have had the same offset, before and after a queue has lost its last ones.
+// LeaderEpoch tells apart records that have had the same offset, before and after a queue has lost its last ones.
 // It is 0 if unknown, as in any queue without the like of Kafka's leader epochs.
-type Epoch int32
+type LeaderEpoch int32
 
 // Bounds are the offset of a partition's first record, and that after its last.
 type Bounds struct {
@@ -107,7 +107,7 @@ func Add(t *topology.Topology, id string, reading connector.Reading, invalid err
 		invalid = errors.New("attempts and max_uncommitted cannot be negative")
 	}
 	(*blueprint.Blueprint)(t).AddConnectorError(id, cmp.Or(invalid, fieldsErr, startErr, timeErr))
-	spec := t.Spout(id, func() topology.Spout { return &spout{reading: reading, findTime: findTime, open: open} })
+	spec := t.Spout(id, func() topology.Spout { return &spout{settings: reading, findTime: findTime, open: open} })
 	component := (*blueprint.Blueprint)(t).Component(id)
 	component.Source.Partitioned = true
 	component.PayloadTime, component.Decodes = findTime != nil, hasFormat(reading)

@@ -18,35 +18,35 @@ type partition struct {
 	topic  string
 	number topology.Value
 
-	// next is the position after all that was emitted or passed over, and stop where the input ends.
-	next, stop int64
-	end        int64
-	// reading says that the log was told to read it. lost says that next is in doubt, until a survey has settled it.
-	reading, lost bool
+	// nextOffset is the position after all that was emitted or passed over, and stop where the input ends.
+	nextOffset, stopOffset int64
+	endOffset              int64
+	// fetching says that the log was told to read it. positionInvalid says that next is in doubt, until a survey has settled it.
+	fetching, positionInvalid bool
 	// generation counts the times that it was lost. A chunk of an earlier one is dropped.
 	generation int
 	// id is that of its Bounds. gone says that its topic no longer has it.
-	id   string
-	gone bool
+	id      string
+	deleted bool
 	// confirmed says that next is known to be an offset in the partition of that id, which a commit does not show.
-	confirmed bool
-	epochs    epochs
+	confirmed    bool
+	leaderEpochs leaderEpochHistory
 	// truncation is where to go back to, if the queue has lost its last records.
 	truncation *Position
 	// lastTime is that of the last record whose payload has had one.
 	lastTime time.Time
-	// flights holds the emitted records from the oldest that is not acked. The first has the serial base.
+	// inFlight holds the emitted records from the oldest that is not acked. The first has the serial base.
 	// They move along in the array of room.
-	flights, room []flight
-	base          int64
+	inFlight, inFlightArray []inFlightRecord
+	firstSerial             int64
 	// checkpointed is the offset in the last complete checkpoint. It and committed are -1 for none.
 	checkpointed, committed int64
 	committedAt             time.Time
 
 	// barrier is where the partition stood at the barrier of the checkpoint that is being taken, or -1.
 	barrier int64
-	// skipped has the ranges of offsets ahead that the restored checkpoint covers.
-	skipped, skippedAtBarrier []offsetRange
+	// covered has the ranges of offsets ahead that the restored checkpoint covers.
+	covered, coveredAtBarrier []offsetRange
 	// toDivert has the offsets ahead that it covers but for their emit on the dead stream.
 	toDivert, toDivertAtBarrier []int64
 	partitionTime
@@ -55,7 +55,7 @@ type partition struct {
 // offsetRange runs from one offset up to another.
 type offsetRange struct{ from, to int64 }
 
-type flight struct {
+type inFlightRecord struct {
 	offset int64
 	// record is nil once it is acked. It is kept since the queue may drop it before its retry.
 	record *Record
@@ -68,65 +68,67 @@ type flight struct {
 // A message id is a partition's index above a flight's serial.
 const serialBits = 44
 
-func (p *partition) launch(r *Record) (id int64) {
-	if n := len(p.flights); n == cap(p.flights) {
-		if len(p.room) <= n*3/2 || len(p.room) > 8*max(n, 1024) {
-			p.room = make([]flight, max(2*n, 64))
+func (p *partition) track(r *Record) (id int64) {
+	if n := len(p.inFlight); n == cap(p.inFlight) {
+		if len(p.inFlightArray) <= n*3/2 || len(p.inFlightArray) > 8*max(n, 1024) {
+			p.inFlightArray = make([]inFlightRecord, max(2*n, 64))
 		}
-		p.flights = append(p.room[:0], p.flights...)
-		clear(p.room[n:])
+		p.inFlight = append(p.inFlightArray[:0], p.inFlight...)
+		clear(p.inFlightArray[n:])
 	}
-	p.flights, p.next = append(p.flights, flight{offset: r.Offset, record: r, time: instant.Of(r.Time)}), r.Offset+1
-	return int64(p.index)<<serialBits | (p.base + int64(len(p.flights)) - 1)
+	p.inFlight, p.nextOffset = append(p.inFlight, inFlightRecord{offset: r.Offset, record: r, time: instant.Of(r.Time)}), r.Offset+1
+	return int64(p.index)<<serialBits | (p.firstSerial + int64(len(p.inFlight)) - 1)
 }
 
-func (p *partition) flight(id int64) *flight { return &p.flights[id&(1<<serialBits-1)-p.base] }
+func (p *partition) inFlightByID(id int64) *inFlightRecord {
+	return &p.inFlight[id&(1<<serialBits-1)-p.firstSerial]
+}
 
-// land notes an ack, and returns the number of flights that it has completed.
-func (p *partition) land(id int64) (n int) {
-	p.flight(id).record = nil
-	for n < len(p.flights) && p.flights[n].record == nil {
-		p.observe(&p.flights[n], p.barrier)
+// ack notes an ack, and returns the number of flights that it has completed.
+func (p *partition) ack(id int64) (n int) {
+	p.inFlightByID(id).record = nil
+	for n < len(p.inFlight) && p.inFlight[n].record == nil {
+		p.observe(&p.inFlight[n], p.barrier)
 		n++
 	}
-	p.flights, p.base = p.flights[n:], p.base+int64(n)
+	p.inFlight, p.firstSerial = p.inFlight[n:], p.firstSerial+int64(n)
 	return n
 }
 
-// done is the position before which all is acked. It steps over offsets that the queue never served.
-func (p *partition) done() int64 {
-	if len(p.flights) > 0 {
-		return p.flights[0].offset
+// firstUnacked is the position before which all is acked. It steps over offsets that the queue never served.
+func (p *partition) firstUnacked() int64 {
+	if len(p.inFlight) > 0 {
+		return p.inFlight[0].offset
 	}
-	return p.next
+	return p.nextOffset
 }
 
-func (p *partition) lose() { p.lost, p.generation = true, p.generation+1 }
+func (p *partition) invalidatePosition() { p.positionInvalid, p.generation = true, p.generation+1 }
 
 func (p *partition) positionAt(offset int64) Position {
-	return Position{offset, p.epochs.before(offset)}
+	return Position{offset, p.leaderEpochs.before(offset)}
 }
 
 // moveTo forgets what was known of the offsets ahead.
 func (p *partition) moveTo(to Position) {
-	p.next, p.epochs, p.truncation = to.Offset, nil, nil
-	p.epochs.note(to.Offset-1, to.Epoch)
-	p.skipped, p.toDivert = nil, nil
+	p.nextOffset, p.leaderEpochs, p.truncation = to.Offset, nil, nil
+	p.leaderEpochs.record(to.Offset-1, to.LeaderEpoch)
+	p.covered, p.toDivert = nil, nil
 	p.checkpointed = min(p.checkpointed, to.Offset)
 }
 
-func (p *partition) ended() bool { return p.next >= p.stop }
+func (p *partition) ended() bool { return p.nextOffset >= p.stopOffset }
 
-// skips reports whether the restored checkpoint covers an offset. The offsets must rise.
-func (p *partition) skips(offset int64) bool {
-	for len(p.skipped) > 0 && p.skipped[0].to <= offset {
-		p.skipped = p.skipped[1:]
+// consumeCovered reports whether the restored checkpoint covers an offset. The offsets must rise.
+func (p *partition) consumeCovered(offset int64) bool {
+	for len(p.covered) > 0 && p.covered[0].to <= offset {
+		p.covered = p.covered[1:]
 	}
-	return len(p.skipped) > 0 && p.skipped[0].from <= offset
+	return len(p.covered) > 0 && p.covered[0].from <= offset
 }
 
-// diverts reports whether the restored checkpoint has given up on an offset. The offsets must rise.
-func (p *partition) diverts(offset int64) bool {
+// consumeDiverted reports whether the restored checkpoint has given up on an offset. The offsets must rise.
+func (p *partition) consumeDiverted(offset int64) bool {
 	at, found := slices.BinarySearch(p.toDivert, offset)
 	if found {
 		at++
@@ -135,12 +137,12 @@ func (p *partition) diverts(offset int64) bool {
 	return found
 }
 
-// position returns the first offset that is not acked, the ranges from there that the checkpoint being taken covers, and the offsets that are
+// checkpointPosition returns the first offset that is not acked, the ranges from there that the checkpoint being taken covers, and the offsets that are
 // yet to be diverted. A tree that is still open is covered, since its bolt has saved the tuple that it keeps.
-func (p *partition) position() (first int64, covered []offsetRange, toDivert []int64) {
-	first = min(p.done(), p.barrier)
+func (p *partition) checkpointPosition() (first int64, covered []offsetRange, toDivert []int64) {
+	first = min(p.firstUnacked(), p.barrier)
 	from := first
-	for _, f := range p.flights {
+	for _, f := range p.inFlight {
 		if f.offset >= p.barrier {
 			break
 		} else if !f.awaitsRetry {
@@ -157,24 +159,24 @@ func (p *partition) position() (first int64, covered []offsetRange, toDivert []i
 	if from < p.barrier {
 		covered = append(covered, offsetRange{from, p.barrier})
 	}
-	return first, append(covered, p.skippedAtBarrier...), append(toDivert, p.toDivertAtBarrier...)
+	return first, append(covered, p.coveredAtBarrier...), append(toDivert, p.toDivertAtBarrier...)
 }
 
-// epochs has the offsets at which a partition's latest epochs begin, in rising order.
-type epochs []Position
+// leaderEpochHistory has the offsets at which a partition's latest epochs begin, in rising order.
+type leaderEpochHistory []Position
 
-const maxEpochs = 64
+const maxLeaderEpochs = 64
 
-func (e *epochs) note(offset int64, epoch Epoch) {
-	if n := len(*e); n == 0 || (*e)[n-1].Epoch != epoch {
-		*e = append((*e)[max(n+1-maxEpochs, 0):], Position{offset, epoch})
+func (e *leaderEpochHistory) record(offset int64, leaderEpoch LeaderEpoch) {
+	if n := len(*e); n == 0 || (*e)[n-1].LeaderEpoch != leaderEpoch {
+		*e = append((*e)[max(n+1-maxLeaderEpochs, 0):], Position{offset, leaderEpoch})
 	}
 }
 
-func (e epochs) before(offset int64) Epoch {
+func (e leaderEpochHistory) before(offset int64) LeaderEpoch {
 	for _, start := range slices.Backward(e) {
 		if start.Offset < offset {
-			return start.Epoch
+			return start.LeaderEpoch
 		}
 	}
 	return 0

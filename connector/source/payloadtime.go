@@ -18,8 +18,8 @@ import (
 // timeFinder returns the event time of a record.
 type timeFinder func(*Record) (time.Time, error)
 
-// timePlace is where a value's decoded fields have the one at time_path.
-const timePlace = 0
+// timeFieldIndex is where a value's decoded fields have the one at time_path.
+const timeFieldIndex = 0
 
 // timeFinderOf returns nil if records keep the time that their queue gives them.
 func timeFinderOf(r connector.Reading) (timeFinder, error) {
@@ -40,7 +40,7 @@ func timeFinderOf(r connector.Reading) (timeFinder, error) {
 	times, find := connector.Times{TimeFormat: r.TimeFormat, TimeZone: r.TimeZone}, inJSON(steps.GJSON())
 	if r.Format != nil {
 		times = cmp.Or(times, r.Format.Times)
-		find = func(record *Record) topology.Value { return record.decoded.value[timePlace] }
+		find = func(record *Record) topology.Value { return record.decoded.value[timeFieldIndex] }
 	}
 	parse, err := times.Parser()
 	return func(record *Record) (time.Time, error) {

@@ -12,51 +12,51 @@ func (s *spout) seek(p *partition, b Bounds) {
 	switch {
 	case p.ended():
 		return
-	case recreated && p.reading && !p.lost:
+	case recreated && p.fetching && !p.positionInvalid:
 		// What is being fetched just now is dropped as well, since the next survey is the first to read again.
-		p.lose()
+		p.invalidatePosition()
 		s.log.Drop(p.name)
 		return
-	case p.reading && !p.lost:
+	case p.fetching && !p.positionInvalid:
 		return
 	}
-	if p.lost && p.truncation == nil && !recreated && p.next > b.End {
-		p.truncation = p.fallbackIn(b)
+	if p.positionInvalid && p.truncation == nil && !recreated && p.nextOffset > b.End {
+		p.truncation = p.truncationFallback(b)
 	}
 	if recreated || p.truncation != nil {
 		// Offsets must rise among the records in flight, and within a checkpoint.
-		if len(p.flights) > 0 || s.checkpointing {
+		if len(p.inFlight) > 0 || s.checkpointing {
 			return
 		}
 		s.rewind(p, b, recreated)
 	}
-	if p.next < b.First {
-		s.task.Metric("skipped").Add(float64(b.First - p.next))
-		s.task.ReportError(fmt.Errorf("%d records of %s, from offset %d, were deleted before they were read; keep them longer, or keep up", b.First-p.next, p.name, p.next))
-		p.next = b.First
-		p.epochs.note(b.First-1, 0)
+	if p.nextOffset < b.First {
+		s.task.Metric("skipped").Add(float64(b.First - p.nextOffset))
+		s.task.ReportError(fmt.Errorf("%d records of %s, from offset %d, were deleted before they were read; keep them longer, or keep up", b.First-p.nextOffset, p.name, p.nextOffset))
+		p.nextOffset = b.First
+		p.leaderEpochs.record(b.First-1, 0)
 	}
-	p.reading, p.lost, p.generation = true, false, p.generation+1
-	s.log.Read(p.name, p.positionAt(p.next))
+	p.fetching, p.positionInvalid, p.generation = true, false, p.generation+1
+	s.log.Read(p.name, p.positionAt(p.nextOffset))
 }
 
-// fallbackIn returns where to go on in a partition that ends before its position. That is its end, with the
+// truncationFallback returns where to go on in a partition that ends before its position. That is its end, with the
 // epoch by which the log may find an earlier break. Unless its id says otherwise, a partition that has lost more than it has left was likely made anew.
-func (p *partition) fallbackIn(b Bounds) *Position {
-	if !p.confirmed && p.next-b.End > b.End-b.First {
+func (p *partition) truncationFallback(b Bounds) *Position {
+	if !p.confirmed && p.nextOffset-b.End > b.End-b.First {
 		return &Position{Offset: b.First}
 	}
-	return &Position{Offset: b.End, Epoch: p.epochs.before(p.next)}
+	return &Position{Offset: b.End, LeaderEpoch: p.leaderEpochs.before(p.nextOffset)}
 }
 
 func (s *spout) rewind(p *partition, b Bounds, recreated bool) {
 	switch {
 	case recreated:
-		s.task.ReportError(fmt.Errorf("%s was deleted and made anew, and is read from its start; any records that the old one had from offset %d on are lost", p.name, p.next))
+		s.task.ReportError(fmt.Errorf("%s was deleted and made anew, and is read from its start; any records that the old one had from offset %d on are lost", p.name, p.nextOffset))
 		p.id, p.checkpointed, p.committed = b.ID, -1, -1
 		p.moveTo(Position{Offset: b.First})
-	case p.truncation.Offset < p.next:
-		s.task.ReportError(fmt.Errorf("%s has lost records that were read, up to offset %d; reading goes on from offset %d", p.name, p.next, p.truncation.Offset))
+	case p.truncation.Offset < p.nextOffset:
+		s.task.ReportError(fmt.Errorf("%s has lost records that were read, up to offset %d; reading goes on from offset %d", p.name, p.nextOffset, p.truncation.Offset))
 		p.moveTo(*p.truncation)
 	default:
 		p.truncation = nil

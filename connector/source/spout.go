@@ -25,25 +25,25 @@ const (
 
 // spout emits what one goroutine fetches, while another finds partitions and commits.
 type spout struct {
-	reading  connector.Reading
+	settings connector.Reading
 	findTime timeFinder
 	open     func(*topology.Task) (Log, error)
 
 	task *topology.Task
 	log  Log
-	// checkpointed says that commits follow the checkpoints, and not the acks.
-	checkpointed bool
+	// commitsFollowCheckpoints says that commits follow the checkpoints, and not the acks.
+	commitsFollowCheckpoints bool
 	// Records outside from and until are passed over. disorder is how far out of order they may be.
-	from, until time.Time
-	disorder    time.Duration
-	// columns are the fields of the default and the dead stream. dead is nil if nobody reads that.
-	columns, dead []column
-	value, key    *payload
+	from, until   time.Time
+	maxOutOfOrder time.Duration
+	// columns are the fields of the default and the dead stream. deadColumns is nil if nobody reads that.
+	columns, deadColumns []column
+	value, key           *payloadDecoder
 
-	background sync.WaitGroup
-	started    bool
-	fetched    chan Chunk
-	surveyDone chan struct{}
+	background       sync.WaitGroup
+	started          bool
+	fetched          chan Chunk
+	housekeepingDone chan struct{}
 
 	// These belong to the task's goroutine.
 	chunk                     Chunk
@@ -56,28 +56,28 @@ type spout struct {
 	mu         sync.Mutex
 	partitions []*partition
 	byName     map[string]*partition
-	// surveyed says that a whole list of partitions was seen. resumed says that some came from a checkpoint.
-	surveyed, resumed bool
+	// discovered says that a whole list of partitions was seen. resumed says that some came from a checkpoint.
+	discovered, resumed bool
 	// checkpointing is set from a barrier until its positions are taken.
 	checkpointing bool
-	rule          timeRule
+	watermarks    watermarkPolicy
 }
 
 var _ taskinfo.Source = (*spout)(nil)
 
 func (s *spout) Open(task *topology.Task) (err error) {
 	s.task, s.retries = task, retries{failures: map[int64]*failure{}, bolts: map[int]*boltHealth{}}
-	s.byName, s.fetched, s.surveyDone = map[string]*partition{}, make(chan Chunk), make(chan struct{}, 1)
-	s.disorder = conf.EventTimeDelayMillis.Duration(task.Conf())
-	s.rule = timeRule{
-		usesOwn: (*taskinfo.Task)(task).Info().Component.DeclaresWatermarks(), delay: s.disorder,
+	s.byName, s.fetched, s.housekeepingDone = map[string]*partition{}, make(chan Chunk), make(chan struct{}, 1)
+	s.maxOutOfOrder = conf.EventTimeDelayMillis.Duration(task.Conf())
+	s.watermarks = watermarkPolicy{
+		usesOwn: (*taskinfo.Task)(task).Info().Component.DeclaresWatermarks(), delay: s.maxOutOfOrder,
 		idleAfter: conf.EventTimeIdleMillis.Duration(task.Conf()), maxAhead: conf.EventTimeMaxAheadMillis.Duration(task.Conf()),
 	}
 	if to, replays := conf.ReplayTo.Lookup(task.Conf()); replays {
-		s.reading.From, s.reading.Until = connector.At(time.UnixMilli(conf.ReplayFrom.Get(task.Conf()))), time.UnixMilli(to)
+		s.settings.From, s.settings.Until = connector.At(time.UnixMilli(conf.ReplayFrom.Get(task.Conf()))), time.UnixMilli(to)
 	}
-	s.from, _ = startTime(s.reading.From)
-	s.until = s.reading.Until
+	s.from, _ = startTime(s.settings.From)
+	s.until = s.settings.Until
 	if err := s.findColumns((*taskinfo.Task)(task).Info()); err != nil {
 		return err
 	}
@@ -93,17 +93,17 @@ func (s *spout) Open(task *topology.Task) (err error) {
 
 // findColumns goes by the declared fields, which a Flux file or streamparse may have chosen.
 func (s *spout) findColumns(info *taskinfo.Info) (err error) {
-	s.value, _ = newPayload("format", s.reading.Format) // Add has checked both.
-	s.key, _ = newPayload("key_format", s.reading.KeyFormat)
-	if s.reading.Format != nil && s.reading.TimePath != "" {
-		s.value.add(format.Field{Name: "time_path", Path: s.reading.TimePath})
+	s.value, _ = newPayloadDecoder("format", s.settings.Format) // Add has checked both.
+	s.key, _ = newPayloadDecoder("key_format", s.settings.KeyFormat)
+	if s.settings.Format != nil && s.settings.TimePath != "" {
+		s.value.add(format.Field{Name: "time_path", Path: s.settings.TimePath})
 	}
-	s.columns, err = columnsOf(info.OutputFields(topology.DefaultStream), s.value, s.key)
+	s.columns, err = planColumns(info.OutputFields(topology.DefaultStream), s.value, s.key)
 	if err != nil || s.columns == nil {
 		return cmp.Or(err, errors.New("the spout declares no fields on its default stream"))
 	}
 	if info.IsRead(connector.DeadStream) {
-		s.dead, err = columnsOf(info.OutputFields(connector.DeadStream), new(payload), new(payload))
+		s.deadColumns, err = planColumns(info.OutputFields(connector.DeadStream), new(payloadDecoder), new(payloadDecoder))
 		if err != nil {
 			return fmt.Errorf("the stream %q has records as the queue has them: %w", connector.DeadStream, err)
 		}
@@ -120,9 +120,9 @@ func (s *spout) start() {
 func (s *spout) fetch() {
 	for ctx := s.task.Context(); ctx.Err() == nil; {
 		chunks, err := s.log.Poll(ctx)
-		s.noteFetched(chunks)
+		s.recordFetched(chunks)
 		for _, chunk := range chunks {
-			if hasFormat(s.reading) {
+			if hasFormat(s.settings) {
 				s.decode(chunk.Records)
 			}
 			// A decoder that was waiting for its registry has failed for no fault of the records.
@@ -137,19 +137,19 @@ func (s *spout) fetch() {
 		if err != nil && ctx.Err() == nil {
 			s.task.ReportError(fmt.Errorf("cannot fetch: %w", err))
 			if len(chunks) == 0 {
-				backoff.Sleep(ctx, surveyInterval)
+				backoff.Sleep(ctx, housekeepingInterval)
 			}
 		}
 	}
 }
 
-// noteFetched keeps a partition from looking idle while its records wait for their turn.
-func (s *spout) noteFetched(chunks []Chunk) {
+// recordFetched keeps a partition from looking idle while its records wait for their turn.
+func (s *spout) recordFetched(chunks []Chunk) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, chunk := range chunks {
 		p := s.byName[chunk.Partition]
-		p.end, chunks[i].generation = max(p.end, chunk.Next.Offset), p.generation
+		p.endOffset, chunks[i].generation = max(p.endOffset, chunk.Next.Offset), p.generation
 	}
 }
 
@@ -169,11 +169,11 @@ func (s *spout) Next(ctx context.Context, out *topology.SpoutCollector) error {
 			}
 		}
 		fetched := s.fetched
-		if s.uncommitted >= cmp.Or(s.reading.MaxUncommitted, defaultMaxUncommitted) || s.unackedBytes >= maxUnackedBytes {
+		if s.uncommitted >= cmp.Or(s.settings.MaxUncommitted, defaultMaxUncommitted) || s.unackedBytes >= maxUnackedBytes {
 			fetched = nil
-		} else if id, fault, ok := s.take(); ok {
-			if fault != nil {
-				s.reject(id, fault)
+		} else if id, problem, ok := s.trackNextRecord(); ok {
+			if problem != nil {
+				s.reject(id, problem)
 			}
 			s.emit(id, out)
 			return nil
@@ -183,7 +183,7 @@ func (s *spout) Next(ctx context.Context, out *topology.SpoutCollector) error {
 		}
 		select {
 		case s.chunk = <-fetched:
-		case <-s.surveyDone:
+		case <-s.housekeepingDone:
 		case <-due:
 		case <-ctx.Done():
 		}
@@ -191,8 +191,8 @@ func (s *spout) Next(ctx context.Context, out *topology.SpoutCollector) error {
 	return nil
 }
 
-// take puts the chunk's next record in flight, before any ack for it can come. fault says why it is to be diverted.
-func (s *spout) take() (id int64, fault error, ok bool) {
+// trackNextRecord puts the chunk's next record in flight, before any ack for it can come. fault says why it is to be diverted.
+func (s *spout) trackNextRecord() (id int64, problem error, ok bool) {
 	if s.chunk.Partition == "" {
 		return 0, nil, false
 	}
@@ -202,49 +202,49 @@ func (s *spout) take() (id int64, fault error, ok bool) {
 		s.current = s.byName[s.chunk.Partition]
 	}
 	p := s.current
-	if p.lost || p.generation != s.chunk.generation {
+	if p.positionInvalid || p.generation != s.chunk.generation {
 		s.chunk, s.current = Chunk{}, nil
 		return 0, nil, false
 	}
-	for len(s.chunk.Records) > 0 && s.chunk.Records[0].Offset < p.stop {
+	for len(s.chunk.Records) > 0 && s.chunk.Records[0].Offset < p.stopOffset {
 		r := &s.chunk.Records[0]
 		s.chunk.Records = s.chunk.Records[1:]
-		p.epochs.note(r.Offset, s.chunk.Next.Epoch)
+		p.leaderEpochs.record(r.Offset, s.chunk.Next.LeaderEpoch)
 		var timeCounts bool
 		if r.decoded != nil && r.decoded.err != nil {
-			fault = r.decoded.err
+			problem = r.decoded.err
 		} else {
-			timeCounts, fault = s.setTime(p, r)
+			timeCounts, problem = s.setTime(p, r)
 		}
 		if timeCounts && s.endsPeriod(r) {
-			p.stop = r.Offset
+			p.stopOffset = r.Offset
 			break
 		} else if r.Time.Before(s.from) || !s.until.IsZero() && !r.Time.Before(s.until) {
 			continue
 		}
-		id, s.uncommitted = p.launch(r), s.uncommitted+1
+		id, s.uncommitted = p.track(r), s.uncommitted+1
 		if !timeCounts {
-			p.flight(id).time = 0
+			p.inFlightByID(id).time = 0
 		}
-		if fault == nil && len(p.toDivert) > 0 && p.diverts(r.Offset) {
-			fault = errGivenUp
+		if problem == nil && len(p.toDivert) > 0 && p.consumeDiverted(r.Offset) {
+			problem = errGivenUp
 		}
-		if p.skips(r.Offset) {
-			s.uncommitted -= p.land(id)
+		if p.consumeCovered(r.Offset) {
+			s.uncommitted -= p.ack(id)
 			continue
 		}
 		s.unackedBytes += r.size()
-		return id, fault, true
+		return id, problem, true
 	}
 	switch next := s.chunk.Next; {
 	case s.chunk.Truncated:
-		p.lose()
+		p.invalidatePosition()
 		p.truncation = &Position{Offset: next.Offset}
 	case s.chunk.OutOfRange:
-		p.lose()
+		p.invalidatePosition()
 	default:
-		p.next, p.confirmed = next.Offset, p.id != ""
-		p.epochs.note(next.Offset-1, next.Epoch)
+		p.nextOffset, p.confirmed = next.Offset, p.id != ""
+		p.leaderEpochs.record(next.Offset-1, next.LeaderEpoch)
 	}
 	s.chunk, s.current = Chunk{}, nil
 	return 0, nil, false
@@ -252,28 +252,28 @@ func (s *spout) take() (id int64, fault error, ok bool) {
 
 // endsPeriod reports whether the time in a payload is so far past the end of the input that no more of that will follow.
 func (s *spout) endsPeriod(r *Record) bool {
-	return s.findTime != nil && !s.until.IsZero() && !r.Time.Before(s.until.Add(s.disorder)) && r.Time.Before(time.Now())
+	return s.findTime != nil && !s.until.IsZero() && !r.Time.Before(s.until.Add(s.maxOutOfOrder)) && r.Time.Before(time.Now())
 }
 
 // hasEnded reports whether all partitions are read up to the end of the input.
 func (s *spout) hasEnded() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.surveyed && s.pastUntil() && !slices.ContainsFunc(s.partitions, func(p *partition) bool { return !p.ended() && !p.gone })
+	return s.discovered && s.pastUntil() && !slices.ContainsFunc(s.partitions, func(p *partition) bool { return !p.ended() && !p.deleted })
 }
 
-// flight needs mu.
-func (s *spout) flight(id int64) (*partition, *flight) {
+// findInFlight needs mu.
+func (s *spout) findInFlight(id int64) (*partition, *inFlightRecord) {
 	p := s.partitions[id>>serialBits]
-	return p, p.flight(id)
+	return p, p.inFlightByID(id)
 }
 
 // pastUntil reports whether no more records from before the end of the input are to be expected.
-func (s *spout) pastUntil() bool { return !s.until.IsZero() && time.Since(s.until) > s.disorder }
+func (s *spout) pastUntil() bool { return !s.until.IsZero() && time.Since(s.until) > s.maxOutOfOrder }
 
 func (s *spout) emit(id int64, out *topology.SpoutCollector) {
 	s.mu.Lock()
-	p, f := s.flight(id)
+	p, f := s.findInFlight(id)
 	r := f.record
 	f.awaitsRetry = false
 	s.mu.Unlock()
@@ -282,9 +282,9 @@ func (s *spout) emit(id int64, out *topology.SpoutCollector) {
 	switch failed := s.retries.failures[id]; {
 	case failed == nil:
 	case failed.to == deadStream:
-		stream, columns = out.Stream(connector.DeadStream).Track(topology.Int64(id)), s.dead
+		stream, columns = out.Stream(connector.DeadStream).Track(topology.Int64(id)), s.deadColumns
 	case failed.to == deadLetters:
-		s.store(id, p, r, failed, out)
+		s.storeDeadLetter(id, p, r, failed, out)
 		return
 	}
 	s.values = s.values[:0]
@@ -297,10 +297,10 @@ func (s *spout) emit(id int64, out *topology.SpoutCollector) {
 func (s *spout) Ack(id topology.Value, _ *topology.SpoutCollector) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p, f := s.flight(id.Int64())
+	p, f := s.findInFlight(id.Int64())
 	delete(s.retries.failures, id.Int64())
 	s.unackedBytes -= f.record.size()
-	s.uncommitted -= p.land(id.Int64())
+	s.uncommitted -= p.ack(id.Int64())
 	return nil
 }
 

@@ -15,29 +15,29 @@ import (
 )
 
 const (
-	surveyInterval    = time.Second
-	callTimeout       = 10 * time.Second
-	lastCommitTimeout = 2 * time.Second
+	housekeepingInterval = time.Second
+	callTimeout          = 10 * time.Second
+	lastCommitTimeout    = 2 * time.Second
 	// A position that stands still is committed again after recommitInterval, or the queue would let it expire.
 	recommitInterval = 20 * time.Second
 )
 
 // housekeep looks for partitions, commits and reports, for as long as the instance lives.
 func (s *spout) housekeep() {
-	for life := s.task.Context(); life.Err() == nil; backoff.Sleep(life, surveyInterval) {
+	for taskCtx := s.task.Context(); taskCtx.Err() == nil; backoff.Sleep(taskCtx, housekeepingInterval) {
 		// Each has its own time, so that one broker that is away does not stop the commits of all.
-		for _, chore := range []func(context.Context) error{s.survey, s.findStops, s.commit} {
-			ctx, cancel := context.WithTimeout(life, callTimeout)
-			if err := chore(ctx); err != nil && life.Err() == nil {
+		for _, step := range []func(context.Context) error{s.discoverPartitions, s.findStopOffsets, s.commit} {
+			ctx, cancel := context.WithTimeout(taskCtx, callTimeout)
+			if err := step(ctx); err != nil && taskCtx.Err() == nil {
 				s.task.ReportError(err)
 			}
 			cancel()
 			select {
-			case s.surveyDone <- struct{}{}:
+			case s.housekeepingDone <- struct{}{}:
 			default:
 			}
 		}
-		s.report()
+		s.reportLag()
 	}
 }
 
@@ -47,21 +47,21 @@ func (s *spout) owns(name string) bool {
 	return int(rank%uint32(s.task.Count())) == s.task.Index()
 }
 
-// add needs mu, once the goroutines run.
-func (s *spout) add(name string, at Position) *partition {
-	p := &partition{name: name, index: len(s.partitions), end: at.Offset, stop: noStop, checkpointed: -1, committed: -1, barrier: -1}
+// addPartition needs mu, once the goroutines run.
+func (s *spout) addPartition(name string, at Position) *partition {
+	p := &partition{name: name, index: len(s.partitions), endOffset: at.Offset, stopOffset: noStop, checkpointed: -1, committed: -1, barrier: -1}
 	p.moveTo(at)
 	if s.checkpointing {
 		p.barrier = at.Offset
 	}
-	p.own.MaxAhead, p.assigned.MaxAhead, p.advancedAt, p.doneSeen = s.rule.maxAhead, s.rule.maxAhead, time.Now(), at.Offset
+	p.own.MaxAhead, p.assigned.MaxAhead, p.advancedAt, p.firstUnackedSeen = s.watermarks.maxAhead, s.watermarks.maxAhead, time.Now(), at.Offset
 	p.topic, p.number, _ = s.log.Describe(name)
 	s.partitions, s.byName[name] = append(s.partitions, p), p
 	return p
 }
 
-// survey learns how far each partition goes, and begins to read new ones.
-func (s *spout) survey(ctx context.Context) error {
+// discoverPartitions learns how far each partition goes, and begins to read new ones.
+func (s *spout) discoverPartitions(ctx context.Context) error {
 	bounds, listErr := s.log.Bounds(ctx, s.owns)
 	// A stop must not make the partitions look deleted, or the last commit would leave them out.
 	if err := s.task.Context().Err(); err != nil {
@@ -69,38 +69,38 @@ func (s *spout) survey(ctx context.Context) error {
 	}
 	// Only this goroutine adds partitions.
 	fresh := slices.DeleteFunc(slices.Sorted(maps.Keys(bounds)), func(name string) bool { return s.byName[name] != nil })
-	starts, startErr := s.startsOf(ctx, fresh, bounds)
+	starts, startErr := s.startPositions(ctx, fresh, bounds)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, position := range starts {
-		s.add(name, position)
+		s.addPartition(name, position)
 	}
 	for _, p := range s.partitions {
 		b, listed := bounds[p.name]
 		// A queue without ids may just leave out the partitions of a broker that is away.
-		p.listed, p.gone = listed, !listed && p.id != "" && (listErr == nil || p.gone)
+		p.listed, p.deleted = listed, !listed && p.id != "" && (listErr == nil || p.deleted)
 		if listed {
-			p.noteSurvey(b.End)
+			p.recordEndOffset(b.End)
 			s.seek(p, b)
 		}
 	}
 	if err := cmp.Or(listErr, startErr); err != nil {
 		return fmt.Errorf("cannot look at all partitions: %w", err)
 	}
-	s.surveyed = true
+	s.discovered = true
 	return nil
 }
 
-func (s *spout) startsOf(ctx context.Context, names []string, bounds map[string]Bounds) (map[string]Position, error) {
+func (s *spout) startPositions(ctx context.Context, names []string, bounds map[string]Bounds) (map[string]Position, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
-	starts, from := map[string]Position{}, cmp.Or(s.reading.From, connector.Committed)
+	starts, from := map[string]Position{}, cmp.Or(s.settings.From, connector.Committed)
 	for _, name := range names {
 		// All that is in a partition which has appeared since the start is new.
 		starts[name] = (Position{Offset: bounds[name].First})
-		if from == connector.Latest && !s.surveyed && !s.resumed {
+		if from == connector.Latest && !s.discovered && !s.resumed {
 			starts[name] = Position{Offset: bounds[name].End}
 		}
 	}
@@ -114,7 +114,7 @@ func (s *spout) startsOf(ctx context.Context, names []string, bounds map[string]
 		}
 	}
 	// A checkpoint has the partitions that were read, so then any other begins anew.
-	if !s.resumed && (from == connector.Committed || s.commits()) {
+	if !s.resumed && (from == connector.Committed || s.shouldCommit()) {
 		committed, err := s.log.Committed(ctx, names, from != connector.Committed)
 		if err != nil {
 			return nil, err
@@ -124,14 +124,14 @@ func (s *spout) startsOf(ctx context.Context, names []string, bounds map[string]
 	return starts, nil
 }
 
-func (s *spout) findStops(ctx context.Context) error {
+func (s *spout) findStopOffsets(ctx context.Context) error {
 	var open []string
 	s.mu.Lock()
 	for _, p := range s.partitions {
-		if p.stop == noStop && !p.gone {
+		if p.stopOffset == noStop && !p.deleted {
 			open = append(open, p.name)
-		} else if p.reading && p.ended() {
-			p.reading = false
+		} else if p.fetching && p.ended() {
+			p.fetching = false
 			s.log.Drop(p.name)
 		}
 	}
@@ -139,7 +139,7 @@ func (s *spout) findStops(ctx context.Context) error {
 	if !s.pastUntil() || len(open) == 0 {
 		return nil
 	}
-	last := s.until.Add(s.disorder)
+	last := s.until.Add(s.maxOutOfOrder)
 	// A record may reach its queue at any time after the one in its payload.
 	if s.findTime != nil {
 		last = time.Now()
@@ -148,26 +148,26 @@ func (s *spout) findStops(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, stop := range stops {
-		s.byName[name].stop = min(s.byName[name].stop, stop)
+		s.byName[name].stopOffset = min(s.byName[name].stopOffset, stop)
 	}
 	return err
 }
 
-// commits is false for a period, since its position passes records that it has left out.
-func (s *spout) commits() bool { return s.until.IsZero() }
+// shouldCommit is false for a period, since its position passes records that it has left out.
+func (s *spout) shouldCommit() bool { return s.until.IsZero() }
 
 func (s *spout) commit(ctx context.Context) error {
 	positions, now := map[string]Position{}, time.Now()
 	s.mu.Lock()
 	for _, p := range s.partitions {
-		offset := p.done()
-		if s.checkpointed {
+		offset := p.firstUnacked()
+		if s.commitsFollowCheckpoints {
 			offset = p.checkpointed
 		}
 		due := offset != p.committed || now.Sub(p.committedAt) >= recommitInterval
 		// An offset of a topic that was deleted must not be stored for one that is made anew.
-		stale := p.lost || !p.listed && p.id != ""
-		if due && offset >= 0 && !stale && s.commits() {
+		stale := p.positionInvalid || !p.listed && p.id != ""
+		if due && offset >= 0 && !stale && s.shouldCommit() {
 			positions[p.name] = p.positionAt(offset)
 		}
 	}
@@ -186,18 +186,18 @@ func (s *spout) commit(ctx context.Context) error {
 	return nil
 }
 
-func (s *spout) report() {
+func (s *spout) reportLag() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var partitions []topology.Partition
 	for _, p := range s.partitions {
-		if p.gone {
+		if p.deleted {
 			continue
 		}
-		done := min(p.done(), p.stop)
-		partitions = append(partitions, topology.Partition{Name: p.name, Done: done, End: max(min(p.end, p.stop), done)})
+		done := min(p.firstUnacked(), p.stopOffset)
+		partitions = append(partitions, topology.Partition{Name: p.name, Done: done, End: max(min(p.endOffset, p.stopOffset), done)})
 	}
-	if s.surveyed {
+	if s.discovered {
 		s.task.ReportPartitions(partitions...)
 	}
 }

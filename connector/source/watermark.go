@@ -22,14 +22,14 @@ type partitionTime struct {
 	advancedAt             time.Time
 	// listed says that the last survey has seen the partition's end.
 	listed bool
-	// keepsUp says that records were worked off between the last two surveys, up to the end that the first had seen.
-	keepsUp           bool
-	doneSeen, endSeen int64
+	// keepingUp says that records were worked off between the last two surveys, up to the end that the first had seen.
+	keepingUp                 bool
+	firstUnackedSeen, endSeen int64
 }
 
 type progressCount struct{ own, assigned int64 }
 
-func (p *partitionTime) observe(f *flight, barrier int64) {
+func (p *partitionTime) observe(f *inFlightRecord, barrier int64) {
 	if barrier >= 0 && f.offset >= barrier && p.atBarrier == nil {
 		p.atBarrier = new(p.progress)
 	}
@@ -41,14 +41,14 @@ func (p *partitionTime) observe(f *flight, barrier int64) {
 	}
 }
 
-// timeRule says which times make the spout's watermark.
-type timeRule struct {
+// watermarkPolicy says which times make the spout's watermark.
+type watermarkPolicy struct {
 	usesOwn, usesAssigned bool
 	delay, assignedDelay  time.Duration
 	idleAfter, maxAhead   time.Duration
 }
 
-func (r timeRule) watermark(p *partition) instant.T {
+func (r watermarkPolicy) watermark(p *partition) instant.T {
 	at := instant.Last
 	if r.usesOwn {
 		at = eventtime.Watermark(p.own.MaxTime(), r.delay)
@@ -59,33 +59,33 @@ func (r timeRule) watermark(p *partition) instant.T {
 	return at
 }
 
-// idle reports whether a partition has given no time for long, and has nothing to read that could.
-func (r timeRule) idle(p *partition, now time.Time) bool {
+// updateIdle reports whether a partition has given no time for long, and has nothing to read that could.
+func (r watermarkPolicy) updateIdle(p *partition, now time.Time) bool {
 	if seen := p.advancesSeen; r.usesAssigned && p.advances.assigned != seen.assigned || !r.usesAssigned && p.advances.own != seen.own {
 		p.advancesSeen, p.advancedAt = p.advances, now
 	}
-	return r.idleAfter > 0 && now.Sub(p.advancedAt) >= r.idleAfter && p.listed && (p.done() >= p.end || p.keepsUp)
+	return r.idleAfter > 0 && now.Sub(p.advancedAt) >= r.idleAfter && p.listed && (p.firstUnacked() >= p.endOffset || p.keepingUp)
 }
 
-// noteSurvey takes the end that a survey has seen.
-func (p *partition) noteSurvey(end int64) {
-	done := p.done()
-	p.keepsUp = done > p.doneSeen && done >= p.endSeen
-	p.doneSeen, p.endSeen, p.end = done, end, end
+// recordEndOffset takes the end that a survey has seen.
+func (p *partition) recordEndOffset(end int64) {
+	done := p.firstUnacked()
+	p.keepingUp = done > p.firstUnackedSeen && done >= p.endSeen
+	p.firstUnackedSeen, p.endSeen, p.endOffset = done, end, end
 }
 
 // FollowAssignedTimes implements taskinfo.Source.
 func (s *spout) FollowAssignedTimes(delay time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.rule.usesAssigned, s.rule.assignedDelay = true, delay
+	s.watermarks.usesAssigned, s.watermarks.assignedDelay = true, delay
 }
 
 // AssignTime implements taskinfo.Source.
 func (s *spout) AssignTime(id value.Value, t instant.T) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, f := s.flight(id.Int())
+	_, f := s.findInFlight(id.Int())
 	f.assigned = instant.Earlier(f.assigned, t)
 }
 
@@ -93,17 +93,17 @@ func (s *spout) AssignTime(id value.Value, t instant.T) {
 func (s *spout) Watermark() (at instant.T, idle bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.rule.usesOwn && !s.rule.usesAssigned {
+	if !s.watermarks.usesOwn && !s.watermarks.usesAssigned {
 		return 0, true
-	} else if !s.surveyed {
+	} else if !s.discovered {
 		return 0, false
 	}
 	now, earliest, latest := time.Now(), instant.Last, instant.T(0)
 	idle = true
 	for _, p := range s.partitions {
-		at := s.rule.watermark(p)
+		at := s.watermarks.watermark(p)
 		latest = max(latest, at)
-		if !s.rule.idle(p, now) && p.done() < p.stop && !p.gone {
+		if !s.watermarks.updateIdle(p, now) && p.firstUnacked() < p.stopOffset && !p.deleted {
 			earliest, idle = min(earliest, at), false
 		}
 	}

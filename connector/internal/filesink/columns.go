@@ -181,8 +181,8 @@ func validText(v topology.Value) string {
 	return string([]rune(v.String()))
 }
 
-// changes reports whether a file cannot have a fitted value as it is.
-func (l *layout) changes(c column, v topology.Value) bool {
+// isLossy reports whether a file cannot have a fitted value as it is.
+func (l *layout) isLossy(c column, v topology.Value) bool {
 	switch {
 	case v.IsNull():
 		return false

@@ -18,8 +18,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// System is a file system. Two goroutines call it. A missing file is an [fs.ErrNotExist].
-type System interface {
+// FileSystem is a file system. Two goroutines call it. A missing file is an [fs.ErrNotExist].
+type FileSystem interface {
 	// Location is a folder as Hive names it.
 	Location(dir string) string
 	// Write and Rename make the folders that they need, replace a file that is there, and return when the result is durable.
@@ -32,9 +32,9 @@ type System interface {
 
 // Readers of a table pass over names that begin with an underscore.
 const (
-	stagingFolder  = "_staging"
-	replacedFolder = "_replaced"
-	statementFile  = "_create_table.sql"
+	stagingDir    = "_staging"
+	replacedDir   = "_replaced"
+	statementFile = "_create_table.sql"
 	// int96File is empty. It marks a table that has that form of timestamps.
 	int96File = "_int96_timestamps"
 )
@@ -43,7 +43,7 @@ const (
 const maxRows = 1 << 20
 
 // Add adds a bolt, whose tasks each open a file system. invalid is what is wrong with that one's own settings.
-func Add(t *topology.Topology, id string, table connector.Table, invalid error, open func(*topology.Task) (System, error)) *topology.BoltSpec {
+func Add(t *topology.Topology, id string, table connector.Table, invalid error, open func(*topology.Task) (FileSystem, error)) *topology.BoltSpec {
 	l, err := layoutOf(table)
 	o := sink.Options{Linger: cmp.Or(table.RollAfter, 10*time.Second), Invalid: cmp.Or(invalid, err)}
 	o.BatchSize, o.BatchBytes = maxRows, cmp.Or(table.RollBytes, 64<<20)
@@ -51,9 +51,9 @@ func Add(t *topology.Topology, id string, table connector.Table, invalid error, 
 		o.Reads = append(o.Reads, c.name)
 	}
 	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[row], err error) {
-		w := &writer{layout: l, task: task, holds: sink.ExactlyOnce(task), family: "part-" + sink.Digest(task.Component())[:8] + "-"}
+		w := &writer{layout: l, task: task, transactional: sink.ExactlyOnce(task), boltPrefix: "part-" + sink.Digest(task.Component())[:8] + "-"}
 		w.from, w.to, w.replays = connector.ReplayPeriod(task)
-		if w.replays && (!l.begins(w.from) || !l.begins(w.to)) {
+		if w.replays && (!l.isPartitionStart(w.from) || !l.isPartitionStart(w.to)) {
 			return nil, fmt.Errorf("a replay replaces whole partitions of %s, so its period must begin and end where they do", l.dir)
 		}
 		w.system, err = open(task)
@@ -70,21 +70,21 @@ type row struct {
 type writer struct {
 	layout
 	task   *topology.Task
-	system System
-	// family begins the names of this bolt's files, in any topology.
-	family string
-	// holds says that files wait for their checkpoint.
-	holds    bool
-	replays  bool
-	from, to time.Time
+	system FileSystem
+	// boltPrefix begins the names of this bolt's files, in any topology.
+	boltPrefix string
+	// transactional says that files wait for their checkpoint.
+	transactional bool
+	replays       bool
+	from, to      time.Time
 
-	prepared   bool
-	checkpoint int64
-	// waiting lists the files of the open checkpoint, by their paths in the table.
-	waiting []topology.Value
+	initialized bool
+	checkpoint  int64
+	// stagedFiles lists the files of the open checkpoint, by their paths in the table.
+	stagedFiles []topology.Value
 }
 
-func (w *writer) prefix() string { return w.family + sink.Namespace(w.task) + "-" }
+func (w *writer) prefix() string { return w.boltPrefix + sink.Namespace(w.task) + "-" }
 
 func (w *writer) Encode(in topology.Tuple) (r row, bytes int, err error) {
 	r.at = in.Time()
@@ -105,38 +105,38 @@ func (w *writer) Encode(in topology.Tuple) (r row, bytes int, err error) {
 	return r, bytes, nil
 }
 
-func (w *writer) Write(_ context.Context, rows []row, faults []error) error {
-	if err := w.prepare(); err != nil {
+func (w *writer) Write(_ context.Context, rows []row, rowErrs []error) error {
+	if err := w.initTable(); err != nil {
 		return err
 	}
-	folders, byFolder := make([]string, len(rows)), map[string][]row{}
+	partitions, byPartition := make([]string, len(rows)), map[string][]row{}
 	for i, r := range rows {
-		folders[i] = w.folder(r.at)
-		byFolder[folders[i]] = append(byFolder[folders[i]], r)
+		partitions[i] = w.partitionDir(r.at)
+		byPartition[partitions[i]] = append(byPartition[partitions[i]], r)
 	}
 	failed := map[string]error{}
-	for folder, rows := range byFolder {
-		failed[folder] = w.writeFile(folder, rows)
+	for partition, rows := range byPartition {
+		failed[partition] = w.writeFile(partition, rows)
 	}
-	for i, folder := range folders {
-		faults[i] = failed[folder]
+	for i, partition := range partitions {
+		rowErrs[i] = failed[partition]
 	}
 	return nil
 }
 
-// prepare runs before an instance's first file.
-func (w *writer) prepare() error {
-	if w.prepared {
+// initTable runs before an instance's first file.
+func (w *writer) initTable() error {
+	if w.initialized {
 		return nil
 	}
 	err := w.chooseTimestamps()
 	if err == nil {
-		err = w.put(statementFile, w.createTable(w.system.Location(w.dir)))
+		err = w.writeTableFile(statementFile, w.createTable(w.system.Location(w.dir)))
 	}
-	if err == nil && !w.holds {
-		err = w.discard(func(_ int64, task int) bool { return task == w.task.Index() })
+	if err == nil && !w.transactional {
+		err = w.removeStaged(func(_ int64, task int) bool { return task == w.task.Index() })
 	}
-	w.prepared = err == nil
+	w.initialized = err == nil
 	return err
 }
 
@@ -147,7 +147,7 @@ func (w *writer) chooseTimestamps() error {
 		return nil
 	}
 	names, err := w.system.List(w.dir)
-	if err = unlessGone(err); err != nil {
+	if err = ignoreNotExist(err); err != nil {
 		return err
 	}
 	marked := slices.Contains(names, int96File)
@@ -156,47 +156,49 @@ func (w *writer) chooseTimestamps() error {
 	}
 	w.timestamps = cmp.Or(w.timestamps, int96)
 	if w.timestamps == int96 && !marked {
-		return w.put(int96File, "")
+		return w.writeTableFile(int96File, "")
 	}
 	return nil
 }
 
-// put writes one of the table's own files, which other tasks may write at the same time.
-func (w *writer) put(name, content string) error {
-	staged := w.staged(fmt.Sprintf("%s0-%d-statement", w.prefix(), w.task.Index()))
+// writeTableFile writes one of the table's own files, which other tasks may write at the same time.
+func (w *writer) writeTableFile(name, content string) error {
+	staged := w.stagingPath(fmt.Sprintf("%s0-%d-statement", w.prefix(), w.task.Index()))
 	if err := w.system.Write(staged, []byte(content)); err != nil {
 		return err
 	}
 	return w.system.Rename(staged, path.Join(w.dir, name))
 }
 
-func (w *writer) staged(file string) string { return path.Join(w.dir, stagingFolder, path.Base(file)) }
+func (w *writer) stagingPath(file string) string {
+	return path.Join(w.dir, stagingDir, path.Base(file))
+}
 
-func (w *writer) writeFile(folder string, rows []row) error {
+func (w *writer) writeFile(partition string, rows []row) error {
 	content, err := w.encode(rows)
 	if err != nil {
 		return err
 	}
-	file := path.Join(folder, fmt.Sprintf("%s%d-%d-%s.%s", w.prefix(), w.checkpoint, w.task.Index(), strings.ToLower(rand.Text()[:10]), w.format))
-	if err = w.system.Write(w.staged(file), content); err == nil && w.holds {
-		w.waiting = append(w.waiting, topology.String(file))
+	file := path.Join(partition, fmt.Sprintf("%s%d-%d-%s.%s", w.prefix(), w.checkpoint, w.task.Index(), strings.ToLower(rand.Text()[:10]), w.format))
+	if err = w.system.Write(w.stagingPath(file), content); err == nil && w.transactional {
+		w.stagedFiles = append(w.stagedFiles, topology.String(file))
 	} else if err == nil {
 		err = w.publish(file)
 	}
 	if err != nil {
-		_ = w.system.Remove(w.staged(file)) // If it stays, no reader sees it.
+		_ = w.system.Remove(w.stagingPath(file)) // If it stays, no reader sees it.
 		return err
 	}
-	w.reportChanges(rows)
+	w.reportLossyValues(rows)
 	return nil
 }
 
-// reportChanges tells of the values that a file does not have as they came.
-func (w *writer) reportChanges(rows []row) {
+// reportLossyValues tells of the values that a file does not have as they came.
+func (w *writer) reportLossyValues(rows []row) {
 	for i, c := range w.columns {
 		var changed float64
 		for _, r := range rows {
-			if w.changes(c, r.values[i]) {
+			if w.isLossy(c, r.values[i]) {
 				changed++
 			}
 		}
@@ -217,61 +219,61 @@ func (w *writer) reportChanges(rows []row) {
 // publish sets aside, in a replay, what this bolt has written to the partition in other topologies.
 func (w *writer) publish(file string) error {
 	if w.replays {
-		folder := path.Dir(file)
-		names, err := w.system.List(path.Join(w.dir, folder))
+		partition := path.Dir(file)
+		names, err := w.system.List(path.Join(w.dir, partition))
 		for _, name := range names {
-			if err == nil && strings.HasPrefix(name, w.family) && !strings.HasPrefix(name, w.prefix()) {
-				err = unlessGone(w.system.Rename(path.Join(w.dir, folder, name), path.Join(w.dir, replacedFolder, strings.ReplaceAll(path.Join(folder, name), "/", "_"))))
+			if err == nil && strings.HasPrefix(name, w.boltPrefix) && !strings.HasPrefix(name, w.prefix()) {
+				err = ignoreNotExist(w.system.Rename(path.Join(w.dir, partition, name), path.Join(w.dir, replacedDir, strings.ReplaceAll(path.Join(partition, name), "/", "_"))))
 			}
 		}
-		if err = unlessGone(err); err != nil {
+		if err = ignoreNotExist(err); err != nil {
 			return err
 		}
 	}
-	return w.system.Rename(w.staged(file), path.Join(w.dir, file))
+	return w.system.Rename(w.stagingPath(file), path.Join(w.dir, file))
 }
 
-// unlessGone forgives what an earlier attempt, or another task, has done already.
-func unlessGone(err error) error {
+// ignoreNotExist forgives what an earlier attempt, or another task, has done already.
+func ignoreNotExist(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
 }
 
-// discard removes some of this bolt's staged files.
-func (w *writer) discard(which func(checkpoint int64, task int) bool) error {
-	names, err := w.system.List(path.Join(w.dir, stagingFolder))
+// removeStaged removes some of this bolt's staged files.
+func (w *writer) removeStaged(which func(checkpoint int64, task int) bool) error {
+	names, err := w.system.List(path.Join(w.dir, stagingDir))
 	for _, name := range names {
 		var checkpoint int64
 		var task int
 		rest, ours := strings.CutPrefix(name, w.prefix())
 		if n, _ := fmt.Sscanf(rest, "%d-%d-", &checkpoint, &task); ours && n == 2 && which(checkpoint, task) {
-			err = errors.Join(err, unlessGone(w.system.Remove(w.staged(name))))
+			err = errors.Join(err, ignoreNotExist(w.system.Remove(w.stagingPath(name))))
 		}
 	}
-	return unlessGone(err)
+	return ignoreNotExist(err)
 }
 
 func (w *writer) Begin(checkpoint int64) error {
-	w.checkpoint, w.waiting = checkpoint, nil
+	w.checkpoint, w.stagedFiles = checkpoint, nil
 	return nil
 }
 
 // Prepare returns the table's folder, and then the paths in it. Checkpoints keep that form.
 func (w *writer) Prepare() (topology.Value, error) {
-	if len(w.waiting) == 0 {
+	if len(w.stagedFiles) == 0 {
 		return topology.Value{}, nil
 	}
-	return topology.List(topology.String(w.dir), topology.List(w.waiting...)), nil
+	return topology.List(topology.String(w.dir), topology.List(w.stagedFiles...)), nil
 }
 
 func (w *writer) Commit(transaction topology.Value) error {
-	then := writer{layout: layout{dir: transaction.Index(0).String()}, task: w.task, system: w.system, family: w.family, replays: w.replays}
+	committer := writer{layout: layout{dir: transaction.Index(0).String()}, task: w.task, system: w.system, boltPrefix: w.boltPrefix, replays: w.replays}
 	for file := range transaction.Index(1).Items() {
-		err := then.publish(file.String())
+		err := committer.publish(file.String())
 		if errors.Is(err, fs.ErrNotExist) {
-			err = then.checkPublished(file.String())
+			err = committer.checkPublished(file.String())
 		}
 		if err != nil {
 			return err
@@ -284,15 +286,15 @@ func (w *writer) Commit(transaction topology.Value) error {
 // with others since its commit, so the topology goes on.
 func (w *writer) checkPublished(file string) error {
 	names, err := w.system.List(path.Join(w.dir, path.Dir(file)))
-	if err = unlessGone(err); err == nil && !slices.Contains(names, path.Base(file)) {
+	if err = ignoreNotExist(err); err == nil && !slices.Contains(names, path.Base(file)) {
 		w.task.ReportError(fmt.Errorf("%s is neither in %s nor in the table. Unless it was committed and has been moved since, "+
-			"its rows are lost, and gale replay brings them back; do not clean that folder", path.Join(w.dir, file), stagingFolder))
+			"its rows are lost, and gale replay brings them back; do not clean that folder", path.Join(w.dir, file), stagingDir))
 	}
 	return err
 }
 
 func (w *writer) Abort(after, through int64) error {
-	return w.discard(func(checkpoint int64, _ int) bool { return after < checkpoint && checkpoint <= through })
+	return w.removeStaged(func(checkpoint int64, _ int) bool { return after < checkpoint && checkpoint <= through })
 }
 
 func (w *writer) Close() error { return w.system.Close() }

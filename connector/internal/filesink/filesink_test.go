@@ -74,7 +74,7 @@ func (m *memory) write(t *testing.T, table connector.Table, v topology.Value) (*
 	table.Dir, table.Partition = "/t", "none"
 	top := topology.New()
 	top.Spout("in", func() topology.Spout { return nil }).Emits("c")
-	Add(top, "out", table, nil, func(*topology.Task) (System, error) { return m, nil }).From("in", topology.Shuffle())
+	Add(top, "out", table, nil, func(*topology.Task) (FileSystem, error) { return m, nil }).From("in", topology.Shuffle())
 	r := workertest.RunBolt(t, top, "out", workertest.From("in", v))
 	var parts [][]byte
 	for name, content := range m.files {

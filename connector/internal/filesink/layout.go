@@ -16,9 +16,9 @@ import (
 type layout struct {
 	dir, format string
 	columns     []column
-	// keys are the columns that folders stand for.
-	keys []string
-	zone *time.Location
+	// partitionKeys are the columns that folders stand for.
+	partitionKeys []string
+	zone          *time.Location
 	// parseTime and timeZone are for the values of columns.
 	parseTime connector.TimeParser
 	timeZone  *time.Location
@@ -29,7 +29,7 @@ type layout struct {
 func layoutOf(t connector.Table) (l layout, err error) {
 	l = layout{dir: path.Clean(t.Dir), format: cmp.Or(t.Format, "json"), timestamps: t.ParquetTimestamps}
 	keys, known := map[string][]string{"": {"dt"}, "day": {"dt"}, "hour": {"dt", "hr"}, "none": nil}[t.Partition]
-	l.keys = keys
+	l.partitionKeys = keys
 	switch {
 	case !path.IsAbs(t.Dir):
 		return l, fmt.Errorf("dir must be an absolute path, since each worker has a folder of its own, and not %q", t.Dir)
@@ -52,7 +52,7 @@ func layoutOf(t connector.Table) (l layout, err error) {
 	if err != nil {
 		return l, fmt.Errorf("zone: %w", err)
 	}
-	taken := slices.Clone(l.keys)
+	taken := slices.Clone(l.partitionKeys)
 	for _, text := range t.Columns {
 		c, err := parseColumn(text)
 		if err != nil {
@@ -66,13 +66,15 @@ func layoutOf(t connector.Table) (l layout, err error) {
 	return l, connector.Required("columns", len(l.columns) > 0)
 }
 
-// folder is relative to the table's.
-func (l *layout) folder(t time.Time) string {
-	return t.In(l.zone).Format(path.Join([]string{"dt=2006-01-02", "hr=15"}[:len(l.keys)]...))
+// partitionDir is relative to the table's.
+func (l *layout) partitionDir(t time.Time) string {
+	return t.In(l.zone).Format(path.Join([]string{"dt=2006-01-02", "hr=15"}[:len(l.partitionKeys)]...))
 }
 
-// begins reports whether a partition begins at t.
-func (l *layout) begins(t time.Time) bool { return l.folder(t) != l.folder(t.Add(-time.Nanosecond)) }
+// isPartitionStart reports whether a partition begins at t.
+func (l *layout) isPartitionStart(t time.Time) bool {
+	return l.partitionDir(t) != l.partitionDir(t.Add(-time.Nanosecond))
+}
 
 func (l *layout) createTable(location string) string {
 	quote := func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
@@ -87,7 +89,7 @@ func (l *layout) createTable(location string) string {
 		columns = append(columns, "  "+quote(c.name)+" "+declared)
 	}
 	text := fmt.Sprintf("CREATE EXTERNAL TABLE IF NOT EXISTS %s (\n%s\n)\n", name, strings.Join(columns, ",\n"))
-	for _, key := range l.keys {
+	for _, key := range l.partitionKeys {
 		keys = append(keys, quote(key)+" STRING")
 	}
 	if len(keys) > 0 {

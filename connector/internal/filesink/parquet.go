@@ -36,10 +36,10 @@ func (l *layout) parquet(rows []row) ([]byte, error) {
 		group[c.name] = parquet.Optional(node)
 	}
 	// The schema sorts its columns by name.
-	schema, places := parquet.NewSchema("row", group), make([]int, len(l.columns))
+	schema, indexes := parquet.NewSchema("row", group), make([]int, len(l.columns))
 	for i, c := range l.columns {
 		leaf, _ := schema.Lookup(c.name)
-		places[i] = leaf.ColumnIndex
+		indexes[i] = leaf.ColumnIndex
 	}
 	var file bytes.Buffer
 	// Older versions of Hive and Spark know only these pages and this encoding.
@@ -47,9 +47,9 @@ func (l *layout) parquet(rows []row) ([]byte, error) {
 	for _, r := range rows {
 		cells := make(parquet.Row, len(l.columns))
 		for i, v := range r.values {
-			cells[places[i]] = (parquet.Value{}).Level(0, 0, places[i])
+			cells[indexes[i]] = (parquet.Value{}).Level(0, 0, indexes[i])
 			if !v.IsNull() {
-				cells[places[i]] = encoders[i](v).Level(0, 1, places[i])
+				cells[indexes[i]] = encoders[i](v).Level(0, 1, indexes[i])
 			}
 		}
 		if _, err := w.WriteRows([]parquet.Row{cells}); err != nil {
@@ -84,7 +84,7 @@ func (l *layout) parquetType(c column) (parquet.Node, cellEncoder) {
 	case "decimal":
 		return c.decimalType()
 	case "date":
-		return parquet.Date(), func(v topology.Value) parquet.Value { return parquet.Int32Value(int32(epochDay(v.Time()))) }
+		return parquet.Date(), func(v topology.Value) parquet.Value { return parquet.Int32Value(int32(unixDay(v.Time()))) }
 	case "timestamp":
 		return timestampType(l.timestamps)
 	}
@@ -109,12 +109,12 @@ func timestampType(form string) (parquet.Node, cellEncoder) {
 		return parquet.Timestamp(parquet.Microsecond), func(v topology.Value) parquet.Value { return parquet.Int64Value(v.Time().UnixMicro()) }
 	}
 	return parquet.Leaf(parquet.Int96Type), func(v topology.Value) parquet.Value {
-		const julianDayOfEpoch = 2_440_588
+		const julianDayOf1970 = 2_440_588
 		nanosOfDay := v.Time().Sub(v.Time().Truncate(oneDay))
-		return parquet.Int96Value(deprecated.Int96{uint32(nanosOfDay), uint32(nanosOfDay >> 32), uint32(epochDay(v.Time()) + julianDayOfEpoch)})
+		return parquet.Int96Value(deprecated.Int96{uint32(nanosOfDay), uint32(nanosOfDay >> 32), uint32(unixDay(v.Time()) + julianDayOf1970)})
 	}
 }
 
 const oneDay = 24 * time.Hour
 
-func epochDay(t time.Time) int64 { return t.Truncate(oneDay).Unix() / int64(oneDay/time.Second) }
+func unixDay(t time.Time) int64 { return t.Truncate(oneDay).Unix() / int64(oneDay/time.Second) }

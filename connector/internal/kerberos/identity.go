@@ -21,8 +21,8 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// hostMark in a principal stands for the worker's host, as in Hadoop.
-const hostMark = "_HOST"
+// hostPlaceholder in a principal stands for the worker's host, as in Hadoop.
+const hostPlaceholder = "_HOST"
 
 // identity is who logs in, as the files have it now.
 type identity struct {
@@ -78,7 +78,7 @@ func (l *Login) principal(krb5 *config.Config) (name, realm string, _ error) {
 	if name != "" && realm == "" {
 		return "", "", fmt.Errorf("krb5.conf has no default_realm; write the principal as %s@REALM", name)
 	}
-	if primary, perHost := strings.CutSuffix(name, "/"+hostMark); perHost {
+	if primary, perHost := strings.CutSuffix(name, "/"+hostPlaceholder); perHost {
 		host, err := l.ownHost()
 		return primary + "/" + strings.ToLower(host), realm, err
 	}
@@ -98,8 +98,8 @@ func (l *Login) ownHost() (string, error) {
 	return cmp.Or(strings.TrimSuffix(full, "."), name), nil
 }
 
-// parses reports whether gokrb5 can read a file. Its errors quote keys, and it indexes without checking.
-func parses(unmarshal func([]byte) error, data []byte) (ok bool) {
+// canParse reports whether gokrb5 can read a file. Its errors quote keys, and it indexes without checking.
+func canParse(unmarshal func([]byte) error, data []byte) (ok bool) {
 	defer func() { _ = recover() }()
 	return unmarshal(data) == nil
 }
@@ -111,7 +111,7 @@ func loadKeytab(path, principal string, krb5 *config.Config) (*keytab.Keytab, er
 		return nil, fmt.Errorf("%w; kerberos.keytab must be a file that the worker can read, on its host or among the topology's resources", err)
 	}
 	all, own := keytab.New(), keytab.New()
-	if !parses(all.Unmarshal, data) {
+	if !canParse(all.Unmarshal, data) {
 		return nil, fmt.Errorf("%s is no keytab; export one with kadmin's ktadd, or with ktpass", path)
 	}
 	var others []string
@@ -152,16 +152,16 @@ func loadTicketCache(path string, krb5 *config.Config) (identity, error) {
 	cache := new(credentials.CCache)
 	// A keytab begins like a cache of the versions before these.
 	known := bytes.HasPrefix(data, []byte{5, 3}) || bytes.HasPrefix(data, []byte{5, 4})
-	if err == nil && (!known || !parses(cache.Unmarshal, data)) {
+	if err == nil && (!known || !canParse(cache.Unmarshal, data)) {
 		err = errors.New("it is no ticket cache")
 	}
 	if err != nil {
 		return identity{}, fmt.Errorf("cannot read %s: %w; run kinit -c FILE:%[1]s", path, err)
 	}
 	realm := cache.GetClientRealm()
-	granting, found := cache.GetEntry(grantingService(realm))
-	if !found || time.Now().After(granting.EndTime) {
+	tgt, found := cache.GetEntry(tgsPrincipal(realm))
+	if !found || time.Now().After(tgt.EndTime) {
 		return identity{}, fmt.Errorf("the ticket in %s is missing or has expired; run kinit before each one ends, or use a keytab", path)
 	}
-	return identity{client.NewWithPassword(cache.GetClientPrincipalName().PrincipalNameString(), realm, "", krb5), granting}, nil
+	return identity{client.NewWithPassword(cache.GetClientPrincipalName().PrincipalNameString(), realm, "", krb5), tgt}, nil
 }

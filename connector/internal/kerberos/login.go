@@ -42,7 +42,7 @@ func Validate(k *connector.Kerberos) error {
 		return errors.New("kerberos needs exactly one of keytab, password and ticket_cache")
 	case k.Principal != "" && !principalForm.MatchString(k.Principal):
 		return fmt.Errorf("kerberos.principal must be such as gale@EXAMPLE.COM or gale/_HOST, not %q", k.Principal)
-	case k.Service != "" && !serviceForm.MatchString(k.Service) || strings.Contains(k.Service, hostMark):
+	case k.Service != "" && !serviceForm.MatchString(k.Service) || strings.Contains(k.Service, hostPlaceholder):
 		return fmt.Errorf("kerberos.service must be a name such as kafka, which gets each server's host, or NAME/HOST for all servers, not %q", k.Service)
 	case otherCache.MatchString(k.TicketCache):
 		return fmt.Errorf("kerberos.ticket_cache must be a file, as from kinit -c FILE:PATH, not %q", k.TicketCache)
@@ -99,7 +99,7 @@ func (l *Login) fetch(ctx context.Context, server string) (ticket, error) {
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		t, err = l.askKDC(server)
+		t, err = l.requestTicket(server)
 		done <- err
 	}()
 	select {
@@ -120,5 +120,5 @@ func (l *Login) Negotiate(request *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return spnego.SetSPNEGOHeader(t.holder, request, server)
+	return spnego.SetSPNEGOHeader(t.client, request, server)
 }

@@ -30,5 +30,5 @@ func (l *Login) Authenticate(ctx context.Context, address string) (sasl.Session,
 		return nil, nil, fmt.Errorf("the Kerberos ticket for %s has a key of type %d, but Kafka's client needs AES; give that principal keys of AES, and allow them in krb5.conf", server, t.keyType)
 	}
 	service, instance, _ := strings.Cut(server, "/")
-	return gssapi.Auth{Client: t.holder, Service: service}.AsMechanism().Authenticate(ctx, instance)
+	return gssapi.Auth{Client: t.client, Service: service}.AsMechanism().Authenticate(ctx, instance)
 }

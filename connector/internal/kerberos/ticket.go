@@ -15,30 +15,30 @@ import (
 
 // ticket lets the login in at one server.
 type ticket struct {
-	// holder is the form in which the libraries take a ticket. It knows no KDC, and runs no goroutine.
-	holder  *client.Client
+	// client is the form in which the libraries take a ticket. It knows no KDC, and runs no goroutine.
+	client  *client.Client
 	keyType int32
 	expires time.Time
 }
 
-// grant is a ticket as a KDC has issued it.
-type grant struct {
+// issuedTicket is a ticket as a KDC has issued it.
+type issuedTicket struct {
 	ticket  messages.Ticket
 	key     types.EncryptionKey
 	expires time.Time
 }
 
-func grantOf(reply messages.KDCRepFields) grant {
-	return grant{reply.Ticket, reply.DecryptedEncPart.Key, reply.DecryptedEncPart.EndTime}
+func issuedTicketOf(reply messages.KDCRepFields) issuedTicket {
+	return issuedTicket{reply.Ticket, reply.DecryptedEncPart.Key, reply.DecryptedEncPart.EndTime}
 }
 
-func grantingService(realm string) types.PrincipalName {
+func tgsPrincipal(realm string) types.PrincipalName {
 	return types.NewPrincipalName(nametype.KRB_NT_SRV_INST, "krbtgt/"+realm)
 }
 
-// askKDC logs in anew for each ticket. gokrb5's own sessions would renew in goroutines that cannot be
+// requestTicket logs in anew for each ticket. gokrb5's own sessions would renew in goroutines that cannot be
 // awaited, and they keep trying to renew a ticket that has run out while the KDC was away.
-func (l *Login) askKDC(server string) (_ ticket, err error) {
+func (l *Login) requestTicket(server string) (_ ticket, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the KDC's answer is malformed: %v; check its address in krb5.conf", cause)
@@ -49,19 +49,19 @@ func (l *Login) askKDC(server string) (_ ticket, err error) {
 		return ticket{}, fmt.Errorf("cannot log in by Kerberos: %w", err)
 	}
 	defer id.Destroy() // A referral to another realm starts a session.
-	granting, err := id.logIn()
+	tgt, err := id.logIn()
 	if err != nil {
 		return ticket{}, fmt.Errorf("%s cannot log in by Kerberos: %w", id, explain(err))
 	}
-	granted, err := id.ticketFor(server, granting)
+	serviceTicket, err := id.ticketFor(server, tgt)
 	if err != nil {
 		return ticket{}, fmt.Errorf("%s gets no Kerberos ticket for %s: %w", id, server, explain(err))
 	}
-	return id.hold(server, granting, granted)
+	return id.wrapTickets(server, tgt, serviceTicket)
 }
 
 // logIn returns the ticket-granting ticket.
-func (id identity) logIn() (g grant, _ error) {
+func (id identity) logIn() (g issuedTicket, _ error) {
 	if id.cached != nil {
 		g.key, g.expires = id.cached.Key, id.cached.EndTime
 		err := g.ticket.Unmarshal(id.cached.Ticket)
@@ -72,43 +72,43 @@ func (id identity) logIn() (g grant, _ error) {
 		return g, err
 	}
 	reply, err := id.ASExchange(id.Credentials.Realm(), request, 0)
-	return grantOf(reply.KDCRepFields), err
+	return issuedTicketOf(reply.KDCRepFields), err
 }
 
 // ticketFor asks in the realm that krb5.conf gives the server's host. For any other host it asks
 // in the login's own realm, as MIT's client does, and then in the default one, as Java's does.
-func (id identity) ticketFor(server string, granting grant) (grant, error) {
+func (id identity) ticketFor(server string, tgt issuedTicket) (issuedTicket, error) {
 	_, host, _ := strings.Cut(server, "/")
 	if realm := realmOf(id.Config, host); realm != "" {
-		return id.ticketIn(realm, server, granting)
+		return id.ticketIn(realm, server, tgt)
 	}
-	own, usual := id.Credentials.Realm(), id.Config.LibDefaults.DefaultRealm
-	granted, err := id.ticketIn(own, server, granting)
-	if err != nil && strings.Contains(err.Error(), unknownServer) && usual != "" && usual != own {
-		return id.ticketIn(usual, server, granting)
+	own, defaultRealm := id.Credentials.Realm(), id.Config.LibDefaults.DefaultRealm
+	serviceTicket, err := id.ticketIn(own, server, tgt)
+	if err != nil && strings.Contains(err.Error(), unknownServer) && defaultRealm != "" && defaultRealm != own {
+		return id.ticketIn(defaultRealm, server, tgt)
 	}
-	return granted, err
+	return serviceTicket, err
 }
 
-func (id identity) ticketIn(realm, server string, granting grant) (grant, error) {
+func (id identity) ticketIn(realm, server string, tgt issuedTicket) (issuedTicket, error) {
 	if own := id.Credentials.Realm(); realm != own {
-		_, reply, err := id.TGSREQGenerateAndExchange(grantingService(realm), own, granting.ticket, granting.key, false)
+		_, reply, err := id.TGSREQGenerateAndExchange(tgsPrincipal(realm), own, tgt.ticket, tgt.key, false)
 		if err != nil {
-			return grant{}, fmt.Errorf("cannot pass from %s to %s: %w", own, realm, err)
+			return issuedTicket{}, fmt.Errorf("cannot pass from %s to %s: %w", own, realm, err)
 		}
-		granting = grantOf(reply.KDCRepFields)
+		tgt = issuedTicketOf(reply.KDCRepFields)
 	}
-	_, reply, err := id.TGSREQGenerateAndExchange(types.NewPrincipalName(nametype.KRB_NT_PRINCIPAL, server), realm, granting.ticket, granting.key, false)
-	return grantOf(reply.KDCRepFields), err
+	_, reply, err := id.TGSREQGenerateAndExchange(types.NewPrincipalName(nametype.KRB_NT_PRINCIPAL, server), realm, tgt.ticket, tgt.key, false)
+	return issuedTicketOf(reply.KDCRepFields), err
 }
 
-// hold puts the tickets into a client of their own. There they never end, since the login decides when to replace them.
-func (id identity) hold(server string, granting, granted grant) (ticket, error) {
+// wrapTickets puts the tickets into a client of their own. There they never end, since the login decides when to replace them.
+func (id identity) wrapTickets(server string, tgt, serviceTicket issuedTicket) (ticket, error) {
 	// A KDC may spell the name in its own way. Servers go by their keys, and the client by this name.
-	granted.ticket.SName.NameString = strings.Split(server, "/")
+	serviceTicket.ticket.SName.NameString = strings.Split(server, "/")
 	cache := new(credentials.CCache)
 	cache.DefaultPrincipal.Realm, cache.DefaultPrincipal.PrincipalName = id.Credentials.Realm(), id.Credentials.CName()
-	for _, g := range []grant{granting, granted} {
+	for _, g := range []issuedTicket{tgt, serviceTicket} {
 		encoded, err := g.ticket.Marshal()
 		if err != nil {
 			return ticket{}, err
@@ -118,5 +118,5 @@ func (id identity) hold(server string, granting, granted grant) (ticket, error) 
 		cache.Credentials = append(cache.Credentials, entry)
 	}
 	holder, err := client.NewFromCCache(cache, config.New())
-	return ticket{holder, granted.key.KeyType, granted.expires}, err
+	return ticket{holder, serviceTicket.key.KeyType, serviceTicket.expires}, err
 }

@@ -25,7 +25,7 @@ func Reads(field string, f *connector.Format) (names []string) {
 	if field != "" || f == nil {
 		return []string{field}
 	}
-	named, _ := format.Fields(*f) // Validate reports an error.
+	named, _ := format.ParseFields(*f) // Validate reports an error.
 	for _, part := range named {
 		names = append(names, part.Name)
 	}

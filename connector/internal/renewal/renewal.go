@@ -56,11 +56,11 @@ func (c *Cache[T]) Get(ctx context.Context) (none T, _ error) {
 		value, expires, err := c.fetch(ctx)
 		switch {
 		case err == nil:
-			c.keep(value, expires)
+			c.store(value, expires)
 		case ctx.Err() != nil:
 			return none, ctx.Err() // The issuer is not to blame, so the next caller need not pause.
 		default:
-			c.noteFailure(err)
+			c.recordFailure(err)
 		}
 	}
 	if c.err != nil && !time.Now().Before(c.usableUntil) {
@@ -69,7 +69,7 @@ func (c *Cache[T]) Get(ctx context.Context) (none T, _ error) {
 	return c.value, nil
 }
 
-func (c *Cache[T]) keep(value T, expires time.Time) {
+func (c *Cache[T]) store(value T, expires time.Time) {
 	now := time.Now()
 	life := expires.Sub(now)
 	c.value, c.fetchedAt, c.due, c.usableUntil = value, now, now.Add(life/2), now.Add(life/10*9)
@@ -77,7 +77,7 @@ func (c *Cache[T]) keep(value T, expires time.Time) {
 	c.refused.Store(false)
 }
 
-func (c *Cache[T]) noteFailure(err error) {
+func (c *Cache[T]) recordFailure(err error) {
 	c.err, c.due = err, time.Now().Add(fetchBackoff.Delay(c.failures))
 	c.failures++
 	if left := time.Until(c.usableUntil); left > 0 {

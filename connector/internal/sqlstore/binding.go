@@ -153,12 +153,12 @@ func (b *Binding) apply(s *Session, changes []change) error {
 		if err := write(s, b, rows); err != nil {
 			return b.dialect.Classify(err)
 		}
-		b.noteDuration(len(rows), time.Since(began))
+		b.adjustStatementRows(len(rows), time.Since(began))
 	}
 	return nil
 }
 
-func (b *Binding) noteDuration(rows int, took time.Duration) {
+func (b *Binding) adjustStatementRows(rows int, took time.Duration) {
 	fit := max(int(float64(rows)*min(maxGrowth, float64(statementTime)/float64(took))), 1)
 	if took > statementTime || fit > b.statementRows {
 		b.statementRows = fit

@@ -26,30 +26,30 @@ func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
 	times, badTimes := NewTimes(l.Times)
 	o := sink.Options{Reads: l.Arguments, Emits: l.Fields, Invalid: cmp.Or(l.Invalid, connector.Required("query", l.Query != ""), badTimes)}
 	o.BatchSize = 100
-	return sink.Add(t, id, o, func(task *topology.Task) (sink.Store[*question], error) {
+	return sink.Add(t, id, o, func(task *topology.Task) (sink.Store[*lookupRow], error) {
 		db, err := l.Dialect.Open(task)
-		return &asker{l, db, times}, err
+		return &lookupStore{l, db, times}, err
 	})
 }
 
-type question struct {
+type lookupRow struct {
 	arguments []topology.Value
-	answer    map[string]topology.Value
+	result    map[string]topology.Value
 }
 
-type asker struct {
+type lookupStore struct {
 	Lookup
 	db    *sql.DB
 	times *Times
 }
 
-func (a *asker) Encode(in topology.Tuple) (*question, int, error) {
+func (a *lookupStore) Encode(in topology.Tuple) (*lookupRow, int, error) {
 	arguments, bytes := fields(in, a.Arguments)
-	return &question{arguments: arguments}, bytes, nil
+	return &lookupRow{arguments: arguments}, bytes, nil
 }
 
 // Write prepares the query for each batch, since its types change with those of the tables.
-func (a *asker) Write(ctx context.Context, questions []*question, faults []error) error {
+func (a *lookupStore) Write(ctx context.Context, lookups []*lookupRow, rowErrs []error) error {
 	call, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
 	query, err := a.Dialect.Prepare(call, a.db, a.Query)
@@ -60,16 +60,16 @@ func (a *asker) Write(ctx context.Context, questions []*question, faults []error
 	if query.Parameters != nil && len(query.Parameters) != len(a.Arguments) {
 		return fmt.Errorf("the query has %d parameters, but arguments names %d fields", len(query.Parameters), len(a.Arguments))
 	}
-	for i, q := range questions {
-		faults[i] = a.Dialect.Classify(a.ask(ctx, query, q))
-		if faults[i] != nil && !sink.MayBlameRow(faults[i]) {
-			return faults[i]
+	for i, q := range lookups {
+		rowErrs[i] = a.Dialect.Classify(a.runQuery(ctx, query, q))
+		if rowErrs[i] != nil && !sink.MayBeRowError(rowErrs[i]) {
+			return rowErrs[i]
 		}
 	}
 	return nil
 }
 
-func (a *asker) ask(ctx context.Context, query *Query, q *question) (err error) {
+func (a *lookupStore) runQuery(ctx context.Context, query *Query, q *lookupRow) (err error) {
 	arguments := make([]any, len(q.arguments))
 	for i, v := range q.arguments {
 		var c Column
@@ -88,12 +88,12 @@ func (a *asker) ask(ctx context.Context, query *Query, q *question) (err error) 
 		return err
 	}
 	defer rows.Close()
-	q.answer, err = a.firstRow(rows)
+	q.result, err = a.firstRow(rows)
 	return err
 }
 
 // firstRow has null in each column if there is no row.
-func (a *asker) firstRow(rows *sql.Rows) (map[string]topology.Value, error) {
+func (a *lookupStore) firstRow(rows *sql.Rows) (map[string]topology.Value, error) {
 	columns, err := rows.ColumnTypes()
 	if err != nil {
 		return nil, err
@@ -108,19 +108,19 @@ func (a *asker) firstRow(rows *sql.Rows) (map[string]topology.Value, error) {
 	if err = cmp.Or(err, rows.Err()); err != nil {
 		return nil, err
 	}
-	answer := map[string]topology.Value{}
+	result := map[string]topology.Value{}
 	for i, column := range columns {
-		answer[column.Name()], err = a.Dialect.Value(cells[i], column.DatabaseTypeName(), a.times)
+		result[column.Name()], err = a.Dialect.Value(cells[i], column.DatabaseTypeName(), a.times)
 		if err != nil {
 			return nil, sink.Rejected(fmt.Errorf("column %q: %w", column.Name(), err))
 		}
 	}
-	return answer, nil
+	return result, nil
 }
 
-func (a *asker) Answer(q *question, field string) (topology.Value, bool) {
-	v, ok := q.answer[field]
+func (a *lookupStore) Result(q *lookupRow, field string) (topology.Value, bool) {
+	v, ok := q.result[field]
 	return v, ok
 }
 
-func (a *asker) Close() error { return a.db.Close() }
+func (a *lookupStore) Close() error { return a.db.Close() }

@@ -11,33 +11,33 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// move is one attempt to move a transaction's rows from gale_staged to their table.
-type move struct {
+// commitAttempt is one attempt to move a transaction's rows from gale_staged to their table.
+type commitAttempt struct {
 	dialect    Dialect
 	statements Staging
-	// isolates says that a row with an unknown error is rejected too, and does not end the attempt.
-	isolates bool
+	// isolateSuspects says that a row with an unknown error is rejected too, and does not end the attempt.
+	isolateSuspects bool
 
 	session *Session
 	// All batches of a transaction have one target.
 	target  Target
 	binding *Binding
 
-	taken    int
+	accepted int
 	rejected []rejectedRow
 	// suspects has the places in the transaction of the rows that were rejected for an unknown error, such as suspicion.
-	suspects  []int
-	suspicion error
-	// suspectsInARow counts those since the last row that was taken.
-	suspectsInARow int
+	suspects   []int
+	suspectErr error
+	// consecutiveSuspects counts those since the last row that was taken.
+	consecutiveSuspects int
 }
 
 type rejectedRow struct {
 	record topology.Value
-	why    error
+	reason error
 }
 
-func (m *move) run(s *Session, transaction topology.Value) error {
+func (m *commitAttempt) run(s *Session, transaction topology.Value) error {
 	m.session = s
 	key := []any{transaction.Index(0).String(), transaction.Index(1).Int64(), transaction.Index(2).Int64()}
 	for number := range transaction.Index(3).Int64() {
@@ -64,7 +64,7 @@ func (m *move) run(s *Session, transaction topology.Value) error {
 	return s.Exec(m.statements.Delete, key...)
 }
 
-func (m *move) read(key []any) (batch, error) {
+func (m *commitAttempt) read(key []any) (batch, error) {
 	var content []byte
 	if err := m.session.QueryRow(m.statements.Get, key...).Scan(&content); err != nil {
 		return batch{}, err
@@ -72,7 +72,7 @@ func (m *move) read(key []any) (batch, error) {
 	return decodeBatch(content)
 }
 
-func (m *move) begin(first batch) (err error) {
+func (m *commitAttempt) begin(first batch) (err error) {
 	m.target = first.Target
 	m.binding, err = describe(m.session, m.dialect, m.target)
 	if err != nil {
@@ -89,18 +89,18 @@ func (m *move) begin(first batch) (err error) {
 }
 
 // writeBatch writes the rows between those that cannot be converted.
-func (m *move) writeBatch(rows []row) error {
+func (m *commitAttempt) writeBatch(rows []row) error {
 	changes, start := make([]change, len(rows)), 0
 	for i, r := range rows {
-		var unfit error
-		changes[i], unfit = m.binding.convert(r)
-		if unfit == nil {
+		var convertErr error
+		changes[i], convertErr = m.binding.convert(r)
+		if convertErr == nil {
 			continue
 		}
 		if err := m.write(rows[start:i], changes[start:i]); err != nil {
 			return err
 		}
-		if err := m.reject(r, unfit); err != nil {
+		if err := m.reject(r, convertErr); err != nil {
 			return err
 		}
 		start = i + 1
@@ -109,15 +109,15 @@ func (m *move) writeBatch(rows []row) error {
 }
 
 // write halves the rows until it has found those that fail.
-func (m *move) write(rows []row, changes []change) error {
+func (m *commitAttempt) write(rows []row, changes []change) error {
 	if len(rows) == 0 {
 		return nil
 	}
 	if len(rows) == 1 || !m.binding.Table.NoRollback {
-		err := m.session.try(func() error { return m.binding.apply(m.session, changes) })
-		switch rejects := sink.IsRejected(err) || m.isolates && sink.IsSuspect(err); {
+		err := m.session.withSavepoint(func() error { return m.binding.apply(m.session, changes) })
+		switch rejects := sink.IsRejected(err) || m.isolateSuspects && sink.IsSuspect(err); {
 		case err == nil:
-			m.taken, m.suspectsInARow = m.taken+len(rows), 0
+			m.accepted, m.consecutiveSuspects = m.accepted+len(rows), 0
 			return nil
 		case !rejects:
 			return err
@@ -133,31 +133,31 @@ func (m *move) write(rows []row, changes []change) error {
 }
 
 // reject adds a row to gale_rejected. If it is too large for that, or has characters that the database lacks, its start goes there in ASCII.
-func (m *move) reject(r row, why error) error {
-	if sink.IsSuspect(why) {
-		m.suspects, m.suspicion, m.suspectsInARow = append(m.suspects, m.taken+len(m.rejected)), why, m.suspectsInARow+1
+func (m *commitAttempt) reject(r row, reason error) error {
+	if sink.IsSuspect(reason) {
+		m.suspects, m.suspectErr, m.consecutiveSuspects = append(m.suspects, m.accepted+len(m.rejected)), reason, m.consecutiveSuspects+1
 	}
 	var fields, printable []topology.Value
 	for i, v := range r.Values {
 		name := topology.String(m.target.Columns[i])
 		fields, printable = append(fields, name, v), append(printable, name, fitForJSON(v))
 	}
-	m.rejected = append(m.rejected, rejectedRow{topology.Map(fields...), why})
+	m.rejected = append(m.rejected, rejectedRow{topology.Map(fields...), reason})
 	content, err := connector.AppendJSON(nil, topology.Map(printable...))
 	if err != nil {
 		return err
 	}
-	reason := strings.ReplaceAll(strings.ToValidUTF8(why.Error(), "?"), "\x00", "?")
+	message := strings.ReplaceAll(strings.ToValidUTF8(reason.Error(), "?"), "\x00", "?")
 	if r.Delete {
-		reason = "cannot delete: " + reason
+		message = "cannot delete: " + message
 	}
-	err = m.session.try(func() error {
-		return m.dialect.Classify(m.session.Exec(m.statements.Reject, m.target.Table, string(content), reason))
+	err = m.session.withSavepoint(func() error {
+		return m.dialect.Classify(m.session.Exec(m.statements.Reject, m.target.Table, string(content), message))
 	})
-	if !sink.MayBlameRow(err) {
+	if !sink.MayBeRowError(err) {
 		return err
 	}
-	return m.session.Exec(m.statements.Reject, m.target.Table, fmt.Sprintf("%+.1000q", content), fmt.Sprintf("%+.1000q", reason))
+	return m.session.Exec(m.statements.Reject, m.target.Table, fmt.Sprintf("%+.1000q", content), fmt.Sprintf("%+.1000q", message))
 }
 
 // fitForJSON makes bytes of a string that is no UTF-8, and a text of anything else that JSON cannot hold.
@@ -171,8 +171,8 @@ func fitForJSON(v topology.Value) topology.Value {
 }
 
 // tableHasRows reports false for an account that may not read the table.
-func (m *move) tableHasRows() (hasRows bool) {
-	_ = m.session.try(func() error {
+func (m *commitAttempt) tableHasRows() (hasRows bool) {
+	_ = m.session.withSavepoint(func() error {
 		if err := m.session.QueryRow("SELECT EXISTS (SELECT 1 FROM " + m.binding.Table.Name + ")").Scan(&hasRows); err != nil {
 			return sink.Suspect(err) // So marked, it is undone, and PostgreSQL's transaction goes on.
 		}

@@ -64,14 +64,14 @@ func (s *Session) QueryRow(query string, parameters ...any) *sql.Row {
 	return s.tx.QueryRowContext(s.ctx, query, parameters...)
 }
 
-// try undoes work if a row may be to blame for its error, so that the transaction can go on.
+// withSavepoint undoes work if a row may be to blame for its error, so that the transaction can go on.
 // If the server has ended the whole transaction, the error is returned as an outage.
-func (s *Session) try(work func() error) error {
+func (s *Session) withSavepoint(work func() error) error {
 	if err := s.Exec("SAVEPOINT gale"); err != nil {
 		return err
 	}
 	failure := work()
-	if failure != nil && !sink.MayBlameRow(failure) {
+	if failure != nil && !sink.MayBeRowError(failure) {
 		return failure
 	}
 	if failure != nil {

@@ -40,7 +40,7 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 		}
 		base := store{db, s.Dialect, target, s.Deleting}
 		if sink.ExactlyOnce(task) {
-			return &stager{store: base, task: task, statements: s.Dialect.Staging()}, nil
+			return &stagingWriter{store: base, task: task, statements: s.Dialect.Staging()}, nil
 		}
 		return &writer{store: base}, nil
 	})

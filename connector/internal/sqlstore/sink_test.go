@@ -40,7 +40,7 @@ func commit(t *testing.T, f *fakeServer, batches ...string) (err error) {
 	top := topology.New()
 	top.Spout("in", nil).Emits("k")
 	sink.Add(top, "store", sink.Options{}, func(task *topology.Task) (sink.Store[row], error) {
-		s := &stager{store: f.store(), task: task, statements: f.Staging()}
+		s := &stagingWriter{store: f.store(), task: task, statements: f.Staging()}
 		for _, changes := range batches {
 			if err := s.Write(t.Context(), rowsOf(changes), nil); err != nil {
 				return nil, err
@@ -108,12 +108,12 @@ func TestCommit(t *testing.T) {
 }
 
 func TestAWriteThatWaitedForAnAlterTableIsRepeated(t *testing.T) {
-	for _, answer := range []error{nil, errBad} {
+	for _, result := range []error{nil, errBad} {
 		f := newFakeServer()
 		f.table.Columns[1].Type = Integer
 		f.onUpsert = func() error {
 			f.table.Columns[1].Type, f.onUpsert = Text, nil
-			return answer
+			return result
 		}
 		w, r := &writer{store: f.store()}, row{Values: []topology.Value{topology.String("a"), topology.Timestamp(time.Unix(1, 0))}}
 		if err := w.Write(t.Context(), []row{r}, make([]error, 1)); err != nil {
@@ -126,10 +126,10 @@ func TestAWriteThatWaitedForAnAlterTableIsRepeated(t *testing.T) {
 func TestATableWithoutTransactionsGetsEachRowOnceAndInOrder(t *testing.T) {
 	f := newFakeServer()
 	f.table.NoRollback = true
-	w, faults := &writer{store: f.store()}, make([]error, 5)
-	err := w.Write(t.Context(), rowsOf("a=1 a=bad a=2 a=odd a=3"), faults)
-	if err != nil || faults[0] != nil || !sink.IsRejected(faults[1]) || faults[2] != nil || !sink.IsSuspect(faults[3]) || !errors.Is(faults[4], errNotTried) {
-		t.Error(err, faults)
+	w, rowErrs := &writer{store: f.store()}, make([]error, 5)
+	err := w.Write(t.Context(), rowsOf("a=1 a=bad a=2 a=odd a=3"), rowErrs)
+	if err != nil || rowErrs[0] != nil || !sink.IsRejected(rowErrs[1]) || rowErrs[2] != nil || !sink.IsSuspect(rowErrs[3]) || !errors.Is(rowErrs[4], errNotTried) {
+		t.Error(err, rowErrs)
 	}
 	wantList(t, "the table", f.now.log, "a=1 a=2")
 }
@@ -143,15 +143,15 @@ func TestTheFlagOfATombstoneIsNoColumn(t *testing.T) {
 	wantList(t, "the table", f.now.log, "a=1 -a")
 }
 
-func TestBindNamesTheCure(t *testing.T) {
+func TestBindErrorsSayWhatToDo(t *testing.T) {
 	f := newFakeServer()
-	for cure, target := range map[string]Target{
+	for advice, target := range map[string]Target{
 		"list the fields to write in columns": {Columns: []string{"k", "other"}},
 		"name the columns to match in key":    {Columns: []string{"v"}, Deletes: true},
 		"no unique index on just these":       {Columns: []string{"k", "v"}, Key: []string{"v"}},
 	} {
-		if _, err := bind(f, target, &f.table); err == nil || !strings.Contains(err.Error(), cure) || sink.MayBlameRow(err) {
-			t.Errorf("want %q, got %v", cure, err)
+		if _, err := bind(f, target, &f.table); err == nil || !strings.Contains(err.Error(), advice) || sink.MayBeRowError(err) {
+			t.Errorf("want %q, got %v", advice, err)
 		}
 	}
 }
@@ -163,7 +163,7 @@ func TestStatementsAreSizedByTheTablesSpeed(t *testing.T) {
 		want   int
 	}{{time.Microsecond, 32768}, {80 * time.Millisecond, 25}, {10 * time.Second, 1}, {time.Millisecond, 2000}} {
 		for range 5 {
-			b.noteDuration(b.statementRows, time.Duration(b.statementRows)*c.perRow)
+			b.adjustStatementRows(b.statementRows, time.Duration(b.statementRows)*c.perRow)
 		}
 		if b.statementRows != c.want {
 			t.Errorf("at %v a row, a statement has %d", c.perRow, b.statementRows)

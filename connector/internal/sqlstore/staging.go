@@ -13,9 +13,9 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// stager keeps batches in a table, and moves them to their own in the transaction that deletes them there.
+// stagingWriter keeps batches in a table, and moves them to their own in the transaction that deletes them there.
 // A prepared transaction would hold row locks from one checkpoint to the next, and two tasks with a key in common would deadlock.
-type stager struct {
+type stagingWriter struct {
 	store
 	task       *topology.Task
 	statements Staging
@@ -23,11 +23,11 @@ type stager struct {
 	checkpoint, batches int64
 }
 
-func (s *stager) exec(statement string, parameters ...any) error {
+func (s *stagingWriter) exec(statement string, parameters ...any) error {
 	return inTransaction(s.task.Context(), s.db, s.dialect, func(tx *Session) error { return tx.Exec(statement, parameters...) })
 }
 
-func (s *stager) Abort(after, through int64) error {
+func (s *stagingWriter) Abort(after, through int64) error {
 	for name, create := range s.statements.Create {
 		exists := func() bool { return s.exec("SELECT 1 FROM "+name+" LIMIT 0") == nil }
 		// An account that may not create tables can use those that are there.
@@ -51,7 +51,7 @@ func (s *stager) Abort(after, through int64) error {
 }
 
 // stagedBetween returns the namespace, checkpoint and task of each transaction.
-func (s *stager) stagedBetween(tx *Session, after, through int64) (keys [][]any, _ error) {
+func (s *stagingWriter) stagedBetween(tx *Session, after, through int64) (keys [][]any, _ error) {
 	rows, err := tx.Query(s.statements.List, sink.Namespace(s.task), after, through)
 	if err != nil {
 		return nil, err
@@ -67,13 +67,13 @@ func (s *stager) stagedBetween(tx *Session, after, through int64) (keys [][]any,
 	return keys, rows.Err()
 }
 
-func (s *stager) Begin(checkpoint int64) error {
+func (s *stagingWriter) Begin(checkpoint int64) error {
 	s.checkpoint, s.batches = checkpoint, 0
 	return nil
 }
 
 // Write replaces what an attempt with an unknown outcome has left.
-func (s *stager) Write(ctx context.Context, rows []row, _ []error) error {
+func (s *stagingWriter) Write(ctx context.Context, rows []row, _ []error) error {
 	content, err := batch{Target: s.target, Rows: rows}.encode()
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (s *stager) Write(ctx context.Context, rows []row, _ []error) error {
 }
 
 // Prepare returns a list of namespace, checkpoint, task and number of batches. Checkpoints keep that form.
-func (s *stager) Prepare() (topology.Value, error) {
+func (s *stagingWriter) Prepare() (topology.Value, error) {
 	if s.batches == 0 {
 		return topology.Value{}, nil
 	}
@@ -108,28 +108,28 @@ const (
 // An unknown error may be an outage, or one row's fault. If it repeats, an attempt writes the other rows,
 // notes those that fail, and rolls back. If just the same rows fail in the next attempt, they are rejected.
 // Trying them again within one transaction would put them behind later rows of their key.
-func (s *stager) Commit(transaction topology.Value) error {
+func (s *stagingWriter) Commit(transaction topology.Value) error {
 	var unknown int
 	var suspects []int
 	retries := backoff.Exponential{Min: 25 * time.Millisecond, Max: time.Second}
 	for attempt := 1; ; attempt++ {
-		m := &move{dialect: s.dialect, statements: s.statements, isolates: unknown >= attemptsBeforeIsolating}
+		m := &commitAttempt{dialect: s.dialect, statements: s.statements, isolateSuspects: unknown >= attemptsBeforeIsolating}
 		err := inTransaction(s.task.Context(), s.db, s.dialect, func(tx *Session) error {
 			if err := m.run(tx, transaction); err != nil {
 				return err
 			}
-			if err := s.holdIfAllRejected(m); err != nil {
+			if err := s.checkRejectLimit(m); err != nil {
 				return err
 			}
-			if len(m.suspects) > 0 && (!slices.Equal(m.suspects, suspects) || m.taken == 0 && unknown < attemptsWithoutProof) {
+			if len(m.suspects) > 0 && (!slices.Equal(m.suspects, suspects) || m.accepted == 0 && unknown < attemptsWithoutProof) {
 				suspects = m.suspects
-				return m.suspicion
+				return m.suspectErr
 			}
 			return nil
 		})
 		switch {
 		case err == nil:
-			s.noteCommit(m)
+			s.reportCommit(m)
 			return nil
 		case sink.IsSuspect(err):
 			unknown++
@@ -142,38 +142,38 @@ func (s *stager) Commit(transaction topology.Value) error {
 	}
 }
 
-// inARowMetric counts the rows that were rejected since one was last taken. As a metric it outlasts a rollback.
-const inARowMetric = "rejected_in_a_row"
+// consecutiveRejectsMetric counts the rows that were rejected since one was last taken. As a metric it outlasts a rollback.
+const consecutiveRejectsMetric = "rejected_in_a_row"
 
-// holdIfAllRejected fails the commit while the table takes nothing, so that the rows stay staged until it is mended.
-func (s *stager) holdIfAllRejected(m *move) error {
+// checkRejectLimit fails the commit while the table takes nothing, so that the rows stay staged until it is mended.
+func (s *stagingWriter) checkRejectLimit(m *commitAttempt) error {
 	if len(m.rejected) == 0 {
 		return nil
 	}
 	// A server that fails at some size of transaction takes its first rows, and none after them.
-	inARow, isSound := m.suspectsInARow, true
-	if m.taken == 0 {
-		inARow, isSound = int(s.task.Metric(inARowMetric).Value())+len(m.rejected), len(m.suspects) == 0 && m.tableHasRows()
+	consecutive, tableWorks := m.consecutiveSuspects, true
+	if m.accepted == 0 {
+		consecutive, tableWorks = int(s.task.Metric(consecutiveRejectsMetric).Value())+len(m.rejected), len(m.suspects) == 0 && m.tableHasRows()
 	}
-	limit := sink.MaxRejectedInARow(s.task, isSound)
-	if inARow <= limit {
+	limit := sink.MaxConsecutiveRejects(s.task, tableWorks)
+	if consecutive <= limit {
 		return nil
 	}
 	return fmt.Errorf("the table has rejected %d rows in a row, which is more than %d, so they stay staged and the stream waits; mend the table, or set %s above %d to make dead letters of them: %s",
-		inARow, limit, conf.DeadLettersMaxInARow.Name, max(inARow, conf.DeadLettersMaxInARow.Get(s.task.Conf())), m.rejected[len(m.rejected)-1].why.Error())
+		consecutive, limit, conf.DeadLettersMaxInARow.Name, max(consecutive, conf.DeadLettersMaxInARow.Get(s.task.Conf())), m.rejected[len(m.rejected)-1].reason.Error())
 }
 
-func (s *stager) noteCommit(m *move) {
-	if m.taken > 0 {
-		s.task.Metric(inARowMetric).Set(0)
+func (s *stagingWriter) reportCommit(m *commitAttempt) {
+	if m.accepted > 0 {
+		s.task.Metric(consecutiveRejectsMetric).Set(0)
 	} else {
-		s.task.Metric(inARowMetric).Add(float64(len(m.rejected)))
+		s.task.Metric(consecutiveRejectsMetric).Add(float64(len(m.rejected)))
 	}
 	for _, rejected := range m.rejected {
-		sink.StoreDeadLetter(s.task, rejected.record, rejected.why)
+		sink.StoreDeadLetter(s.task, rejected.record, rejected.reason)
 	}
 	if len(m.rejected) > 0 {
 		s.task.Metric("dead").Add(float64(len(m.rejected)))
-		s.task.ReportError(fmt.Errorf("%d rows went to the table gale_rejected, and are dead letters: %w", len(m.rejected), m.rejected[0].why))
+		s.task.ReportError(fmt.Errorf("%d rows went to the table gale_rejected, and are dead letters: %w", len(m.rejected), m.rejected[0].reason))
 	}
 }

@@ -57,8 +57,8 @@ func (t *Times) For(c Column, v topology.Value) (time.Time, error) {
 	return at.Truncate(step), nil
 }
 
-// Clock spells a time's date and clock for a column, without its zone.
-func Clock(c Column, at time.Time) string {
+// FormatWallClock spells a time's date and clock for a column, without its zone.
+func FormatWallClock(c Column, at time.Time) string {
 	if c.Type == Date {
 		return at.Format(time.DateOnly)
 	}
@@ -66,8 +66,8 @@ func Clock(c Column, at time.Time) string {
 }
 
 // InZone returns the instant at which the clocks of time_zone read as a time does.
-func (t *Times) InZone(clock time.Time) time.Time {
-	return time.Date(clock.Year(), clock.Month(), clock.Day(), clock.Hour(), clock.Minute(), clock.Second(), clock.Nanosecond(), t.Location)
+func (t *Times) InZone(wallClock time.Time) time.Time {
+	return time.Date(wallClock.Year(), wallClock.Month(), wallClock.Day(), wallClock.Hour(), wallClock.Minute(), wallClock.Second(), wallClock.Nanosecond(), t.Location)
 }
 
 // unix counts in the unit of time_format, or else in milliseconds.

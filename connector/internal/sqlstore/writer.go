@@ -15,11 +15,11 @@ type writer struct {
 }
 
 // Write tries once more if the table has been altered, so that no row is stored or rejected by its former types.
-func (w *writer) Write(ctx context.Context, rows []row, faults []error) error {
-	err := w.write(ctx, rows, faults)
+func (w *writer) Write(ctx context.Context, rows []row, rowErrs []error) error {
+	err := w.write(ctx, rows, rowErrs)
 	if errors.Is(err, errAltered) {
-		clear(faults)
-		err = w.write(ctx, rows, faults)
+		clear(rowErrs)
+		err = w.write(ctx, rows, rowErrs)
 	}
 	return err
 }
@@ -29,7 +29,7 @@ func (w *writer) Accumulates() bool {
 	return len(w.target.Sum) > 0 || w.binding != nil && w.binding.UniqueKey == nil
 }
 
-func (w *writer) write(ctx context.Context, rows []row, faults []error) error {
+func (w *writer) write(ctx context.Context, rows []row, rowErrs []error) error {
 	err := inTransaction(ctx, w.db, w.dialect, func(s *Session) (err error) {
 		if w.binding == nil {
 			w.binding, err = describe(s, w.dialect, w.target)
@@ -38,21 +38,21 @@ func (w *writer) write(ctx context.Context, rows []row, faults []error) error {
 			}
 		}
 		if w.binding.Table.NoRollback {
-			w.writeEach(s, rows, faults)
+			w.writeEach(s, rows, rowErrs)
 			w.binding = nil // These writes cannot be undone, so the next must look at the table first.
 			return nil
 		}
-		return w.writeAll(s, rows, faults)
+		return w.writeAll(s, rows, rowErrs)
 	})
-	if sink.MayBlameRow(err) && len(rows) > 1 {
+	if sink.MayBeRowError(err) && len(rows) > 1 {
 		return err // The kit halves them, and each half is checked in its turn.
 	}
-	if sink.MayBlameRow(err) && w.binding != nil {
-		unsure := inTransaction(ctx, w.db, w.dialect, w.checkUnaltered)
-		if unsure == nil {
+	if sink.MayBeRowError(err) && w.binding != nil {
+		checkErr := inTransaction(ctx, w.db, w.dialect, w.checkUnaltered)
+		if checkErr == nil {
 			return err
 		}
-		err = unsure
+		err = checkErr
 	}
 	if err != nil {
 		w.binding = nil
@@ -72,12 +72,12 @@ func (w *writer) checkUnaltered(s *Session) error {
 	return checkUnaltered(s, w.dialect, w.target.Table, w.binding.Table)
 }
 
-func (w *writer) writeAll(s *Session, rows []row, faults []error) error {
+func (w *writer) writeAll(s *Session, rows []row, rowErrs []error) error {
 	changes := make([]change, 0, len(rows))
 	for i, r := range rows {
 		var c change
-		c, faults[i] = w.binding.convert(r)
-		if faults[i] == nil {
+		c, rowErrs[i] = w.binding.convert(r)
+		if rowErrs[i] == nil {
 			changes = append(changes, c)
 		}
 	}
@@ -90,18 +90,18 @@ func (w *writer) writeAll(s *Session, rows []row, faults []error) error {
 var errNotTried = errors.New("a row before it has failed")
 
 // writeEach is for a table that keeps the first rows of a statement that fails. A second attempt would add them again.
-func (w *writer) writeEach(s *Session, rows []row, faults []error) {
+func (w *writer) writeEach(s *Session, rows []row, rowErrs []error) {
 	stopped := false
 	for i, r := range rows {
 		if stopped {
-			faults[i] = errNotTried
+			rowErrs[i] = errNotTried
 			continue
 		}
 		var c change
-		c, faults[i] = w.binding.convert(r)
-		if faults[i] == nil {
-			faults[i] = w.binding.apply(s, []change{c})
+		c, rowErrs[i] = w.binding.convert(r)
+		if rowErrs[i] == nil {
+			rowErrs[i] = w.binding.apply(s, []change{c})
 		}
-		stopped = faults[i] != nil && !sink.IsRejected(faults[i])
+		stopped = rowErrs[i] != nil && !sink.IsRejected(rowErrs[i])
 	}
 }

@@ -23,13 +23,13 @@ const maxReply = 128 << 20
 
 // Client calls some HTTP servers that stand for each other. It turns to the next after a failure.
 type Client struct {
-	task     *topology.Task
-	urls     []string
-	turn     atomic.Uint32
-	user     string
-	password connector.Secret
-	tickets  Negotiator
-	client   *http.Client
+	task        *topology.Task
+	urls        []string
+	serverIndex atomic.Uint32
+	user        string
+	password    connector.Secret
+	tickets     Negotiator
+	client      *http.Client
 }
 
 // Negotiator logs in by Kerberos. It is an interface so that only the connectors which have that link it.
@@ -53,14 +53,14 @@ func CheckURLs(urls []string) error {
 }
 
 // NewClient logs in by basic authentication, if there is a user.
-func NewClient(task *topology.Task, urls []string, user string, password connector.Secret, secure *connector.TLS) (*Client, error) {
-	config, err := secure.Config(task)
+func NewClient(task *topology.Task, urls []string, user string, password connector.Secret, tlsSettings *connector.TLS) (*Client, error) {
+	config, err := tlsSettings.Config(task)
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, IdleConnTimeout: time.Minute}
 	c := &Client{task: task, urls: urls, user: user, password: password, client: &http.Client{
 		Transport: transport, Timeout: 2 * time.Minute,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	c.turn.Store(uint32(task.Index()))
+	c.serverIndex.Store(uint32(task.Index()))
 	return c, err
 }
 
@@ -82,16 +82,16 @@ func (r Reply) Err() error {
 
 // Call sends body, and asks for JSON. The caller escapes path.
 func (c *Client) Call(ctx context.Context, method, path, contentType string, body []byte) (Reply, error) {
-	server := strings.TrimSuffix(c.urls[int(c.turn.Load())%len(c.urls)], "/")
+	server := strings.TrimSuffix(c.urls[int(c.serverIndex.Load())%len(c.urls)], "/")
 	reply, err := c.send(ctx, method, server+path, contentType, body, true)
 	if err != nil || reply.Status >= http.StatusInternalServerError {
-		c.Turn()
+		c.NextServer()
 	}
 	return reply, err
 }
 
-// Turn makes the next call go to another server.
-func (c *Client) Turn() { c.turn.Add(1) }
+// NextServer makes the next call go to another server.
+func (c *Client) NextServer() { c.serverIndex.Add(1) }
 
 // Follow sends body to where a reply points. A password or a ticket goes only to the servers of the settings.
 func (c *Client) Follow(ctx context.Context, redirect Reply, method, contentType string, body []byte) (Reply, error) {
