@@ -12,7 +12,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Reveal returns the password, or "" for none. Call it for each connection, so that a new password takes effect.
+// Reveal returns the password that the secret refers to, or "" if the secret is empty. A connector calls it for each
+// new connection, so that a changed password takes effect without a restart.
 func (s Secret) Reveal(task *topology.Task) (string, error) {
 	switch kind, name, _ := strings.Cut(string(s), ":"); {
 	case s == "":
@@ -36,7 +37,8 @@ func (s Secret) Reveal(task *topology.Task) (string, error) {
 	return "", errors.New("a password must begin with credential:, env:, file: or text:") //nolint:staticcheck // The colon is part of the prefix.
 }
 
-// ResourcePath finds a file that a setting names. A relative path is among the topology's resources.
+// ResourcePath returns the path of a file that a setting names. An absolute path is returned as it is. A relative path
+// is resolved against the directory of the topology's resources.
 func ResourcePath(task *topology.Task, path string) string {
 	if filepath.IsAbs(path) {
 		return path
@@ -44,7 +46,8 @@ func ResourcePath(task *topology.Task, path string) string {
 	return filepath.Join(task.ResourceDir(), path)
 }
 
-// Config reads the files. It returns nil for nil, which stands for no encryption.
+// Config reads the PEM files and returns a client configuration that requires TLS 1.2 or later. If c is nil, it returns
+// nil, which means that the connection is not encrypted.
 func (c *TLS) Config(task *topology.Task) (*tls.Config, error) {
 	if c == nil {
 		return nil, nil

@@ -1,8 +1,18 @@
-// Package connector holds the settings that connectors share, and the means to apply them.
+// Package connector has the settings that all connectors share, and helpers that apply them.
 //
-// Each outside system has a package below this one, whose functions add a spout
-// or a bolt to a topology. A mistake in their settings is reported when the
-// topology is run or submitted. The yaml tags are the names in a Flux file.
+// Each external system has a package below this one, such as kafka or postgres. Its AddSpout, AddSink or AddLookup
+// function adds a component to a topology. Invalid settings are reported when the topology is run or submitted. The
+// yaml tags of the settings are their names in a Flux file and in streamparse.
+//
+// To use a connector, start with that system's package. Its settings embed some of these types:
+//
+//   - [Secret], [TLS] and [Kerberos] for authentication and encryption
+//   - [Reading] for where a spout starts and what it emits
+//   - [Format] and [Times] for decoding and encoding payloads
+//   - [Batching], [Deleting] and [Table] for sinks
+//
+// To write a connector, start with the packages source and sink. [Required], [Template], [Payload] and [AppendJSON]
+// are helpers for that.
 package connector
 
 import (
@@ -15,22 +25,24 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// DeadStream is where a connector diverts the records that cannot be worked off, if a bolt reads it.
-// Otherwise they become dead letters.
+// DeadStream is the stream on which a connector emits the records that cannot be processed. If no bolt reads this
+// stream, the records are stored as dead letters instead.
 //
-// A spout's has the fields of its default stream, or with a format the five raw ones. A sink's or a look-up's has
-// "tuple", a map of the input's fields, and "error".
+// On a spout, the stream has the same fields as the default stream. If the spout has a format, it has the raw fields
+// "topic", "partition", "offset", "key" and "value". On a sink or a lookup, it has the fields "tuple", which is a map
+// of the input's fields, and "error".
 const DeadStream = "dead"
 
-// Secret says where a worker finds a password, which so stays out of the topology's configuration:
+// Secret tells a worker where to find a password, which keeps the password out of the topology's configuration.
+// It has one of these forms:
 //
-//   - "credential:KEY" is one of the topology's credentials, from gale upload-credentials
-//   - "env:NAME" is a variable of the worker's environment
-//   - "file:PATH" is a file on the worker's host, without its last line break
-//   - "text:PASSWORD" is the password itself. Only Go code may say that.
+//   - "credential:KEY" is one of the topology's credentials, as set by gale upload-credentials.
+//   - "env:NAME" is a variable in the worker's environment.
+//   - "file:PATH" is the content of a file, without trailing line breaks. See [ResourcePath] for relative paths.
+//   - "text:PASSWORD" is the password itself. This form is accepted only in Go code.
 type Secret string
 
-// String hides a password that the secret holds itself.
+// String returns the reference, such as "env:NAME". If the secret contains the password itself, it returns asterisks.
 func (s Secret) String() string {
 	if s.isReference() || s == "" {
 		return string(s)
@@ -38,7 +50,7 @@ func (s Secret) String() string {
 	return "*****"
 }
 
-// GoString is String.
+// GoString returns the same text as String, so that the verb %#v does not print a password.
 func (s Secret) GoString() string { return s.String() }
 
 func (s Secret) isReference() bool {
@@ -46,7 +58,8 @@ func (s Secret) isReference() bool {
 	return kind == "credential" || kind == "env" || kind == "file"
 }
 
-// UnmarshalText refuses a password, since all who can see the topology could read it.
+// UnmarshalText accepts only the forms credential:, env: and file:. It refuses a literal password, because everyone who
+// can see the topology's configuration could read it.
 func (s *Secret) UnmarshalText(text []byte) error {
 	*s = Secret(text)
 	if !s.isReference() {
@@ -55,78 +68,92 @@ func (s *Secret) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// TLS encrypts a connection. Its files are PEM, on the worker's host or among the topology's resources.
+// TLS has the settings of an encrypted connection. The zero value trusts the system's certificates, and a nil *TLS
+// means no encryption. The files are in PEM format, on the worker's host or among the topology's resources.
 type TLS struct {
-	// CA holds the certificates to trust. Without it, they are the system's.
+	// CA names a file with the certificates to trust. The default is to trust the system's certificates.
 	CA string `yaml:"ca"`
-	// Certificate and Key identify the client, if the server asks for that.
+	// Certificate and Key name the files that identify the client, if the server requires mutual TLS.
 	Certificate string `yaml:"certificate"`
 	Key         string `yaml:"key"`
-	// ServerName is the name in the server's certificate, if that is not its address.
+	// ServerName is the name to expect in the server's certificate. The default is the host in the server's address.
 	ServerName string `yaml:"server_name"`
 }
 
-// Start is where a spout begins, when its topology is new. After a restart it goes on where it was.
+// Start says where the spout of a new topology begins to read. After a restart, the spout continues from its committed
+// offsets or from its checkpoint instead.
 type Start string
 
-// The starts, besides [At].
+// These are the values of a [Start]. [At] returns one for a point in time.
 const (
-	// Committed is the position of the spout's group, or else the earliest. It is the default.
+	// Committed starts at the committed offsets of the spout's group, and at the earliest record of any partition that
+	// has none. It is the default.
 	Committed Start = "committed"
-	Earliest  Start = "earliest"
-	Latest    Start = "latest"
+	// Earliest starts at the oldest record that the queue still has.
+	Earliest Start = "earliest"
+	// Latest starts after the newest record, so that only new records are read.
+	Latest Start = "latest"
 )
 
-// At starts with the records of this time and later. As text it is in the format of RFC 3339.
+// At starts at the first record whose time is t or later. In YAML, write the time in RFC 3339 format.
 func At(t time.Time) Start { return Start(t.Format(time.RFC3339Nano)) }
 
-// Reading is how a spout reads a queue.
+// Reading has the settings that all spouts share: what part of the queue to read, and how to turn records into tuples.
 type Reading struct {
+	// From is where a new topology starts. The default is [Committed].
 	From Start `yaml:"from"`
-	// Until, if set, ends the input before this time. The spout then commits nothing.
+	// Until, if it is set, ends the input before this time. The spout then commits no offsets.
 	Until time.Time `yaml:"until"`
-	// Fields are those that the spout emits, out of "topic", "partition", "offset", "key", "value", "tag", "headers",
-	// "tombstone", "timestamp", and "time", which is that in Unix milliseconds. The default is the first five, as in storm-kafka-client.
+	// Fields are the fields of the record to emit. Choose from "topic", "partition", "offset", "key", "value", "tag",
+	// "headers", "tombstone", "timestamp" and "time", which is the timestamp in Unix milliseconds. The default is the
+	// first five, as in storm-kafka-client.
 	Fields []string `yaml:"fields"`
-	// Format and KeyFormat decode the value and the key. The fields that they name are emitted first, and Fields then has no default.
+	// Format and KeyFormat decode the value and the key. The fields that they list are emitted before those of Fields.
+	// If Format lists any, Fields is empty by default. If only KeyFormat does, Fields is "value" by default.
 	Format    *Format `yaml:"format"`
 	KeyFormat *Format `yaml:"key_format"`
-	// Binary emits keys, values and those of headers as bytes, and not as strings.
+	// Binary emits keys, values and header values as bytes instead of strings.
 	Binary bool `yaml:"binary"`
-	// EventTime finds a record's time in its key or its value. Without it or TimePath, the time is the queue's.
-	// A record for which it returns an error goes to the [DeadStream].
+	// EventTime extracts a record's event time from its key or value. If neither it nor TimePath is set, the event time
+	// is the timestamp that the queue has given the record. A record for which it returns an error goes to the
+	// [DeadStream].
 	EventTime func(key, value []byte) (time.Time, error) `yaml:"-"`
-	// TimePath finds the time in a value that is JSON or has a format, such as $.order.created or $.events[0].at.
+	// TimePath is the path of the event time in a value that is JSON or has a Format, such as $.order.created or
+	// $.events[0].at. It cannot be combined with EventTime.
 	TimePath string `yaml:"time_path"`
-	// TimeFormat and TimeZone are for TimePath, and as in [Times].
+	// TimeFormat and TimeZone say how to parse the value at TimePath. See [Times].
 	TimeFormat string `yaml:"time_format"`
 	TimeZone   string `yaml:"time_zone"`
-	// Attempts is how often a record may fail before it goes to the [DeadStream]. The default is 10. Time-outs do not count.
+	// Attempts is how often a record may fail before it goes to the [DeadStream]. The default is 10. Timeouts do not
+	// count as failures.
 	Attempts int `yaml:"attempts"`
-	// MaxUncommitted is how many records a task may read past one that is not acked. The default is a million.
+	// MaxUncommitted is how many records a task may read beyond the oldest unacked record of each partition, summed
+	// over its partitions. The default is a million.
 	MaxUncommitted int `yaml:"max_uncommitted"`
 }
 
-// Batching bounds what a sink writes at once. A batch fills only while the one before is being written.
+// Batching limits how much a sink writes at once. Most sinks do not wait for a batch to fill: a batch grows only while
+// the previous one is being written.
 type Batching struct {
-	// BatchSize is in tuples. The default is 1,000.
+	// BatchSize is the most tuples in a batch. The default is 1,000, and 10,000 for Kafka.
 	BatchSize int `yaml:"batch_size"`
-	// BatchBytes is about their size. The default is 4 MiB.
+	// BatchBytes is the approximate size at which a batch is full. The default is 4 MiB.
 	BatchBytes int `yaml:"batch_bytes"`
 }
 
-// Deleting says which tuples delete their row, key or document, as a tombstone should.
+// Deleting says which tuples delete their row, key or document instead of writing it, as a Kafka tombstone should. If
+// both fields are set, a tuple that matches either one deletes.
 type Deleting struct {
-	// DeleteWhen names a field that is true in such a tuple, like a spout's "tombstone".
+	// DeleteWhen names a boolean field, such as a spout's "tombstone". A tuple deletes if that field is true.
 	DeleteWhen string `yaml:"delete_when"`
-	// DeleteWhenNull names a field that is null in such a tuple, like a spout's "value".
+	// DeleteWhenNull names a field, such as a spout's "value". A tuple deletes if that field is null.
 	DeleteWhenNull string `yaml:"delete_when_null"`
 }
 
-// Fields returns the names that are set, and "" for the others.
+// Fields returns the two field names, for the Reads of a sink's options. A name that is not set is "".
 func (d Deleting) Fields() []string { return []string{d.DeleteWhen, d.DeleteWhenNull} }
 
-// Deletes reports whether a tuple is one that deletes.
+// Deletes reports whether the tuple deletes. It fails if the field of DeleteWhen is neither a boolean nor null.
 func (d Deleting) Deletes(in topology.Tuple) (bool, error) {
 	if d.DeleteWhenNull != "" && in.Field(d.DeleteWhenNull).IsNull() {
 		return true, nil
@@ -143,7 +170,7 @@ func (d Deleting) Deletes(in topology.Tuple) (bool, error) {
 	}
 }
 
-// Required returns an error that names a setting, unless it is given.
+// Required returns the error "NAME is not set" if given is false, and nil otherwise. It is for validating settings.
 func Required(name string, given bool) error {
 	if !given {
 		return fmt.Errorf("%s is not set", name)
@@ -151,7 +178,8 @@ func Required(name string, given bool) error {
 	return nil
 }
 
-// ReplayPeriod returns the period whose results gale replay has submitted the topology to write, if it has.
+// ReplayPeriod reports whether the topology was submitted by gale replay. If so, from and to are the start and the
+// exclusive end of the period whose results it is to write. The period does not include the replay's warm-up.
 func ReplayPeriod(task *topology.Task) (from, to time.Time, replays bool) {
 	first, last, replays := conf.ReplayWritePeriod(task.Conf())
 	return time.UnixMilli(first), time.UnixMilli(last), replays

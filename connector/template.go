@@ -9,12 +9,13 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Template is a text in which ${name} stands for a tuple's field. Its parts are texts and names in turn.
+// Template is a text in which ${name} stands for a field of a tuple, such as "user:${id}". Its elements alternate
+// between literal texts and field names. Create one with [ParseTemplate].
 type Template []string
 
 var placeholder = regexp.MustCompile(`\$\{([^{}]+)\}`)
 
-// ParseTemplate takes any text.
+// ParseTemplate splits a text into a template. It cannot fail: whatever is not of the form ${name} is literal text.
 func ParseTemplate(text string) (t Template) {
 	end := 0
 	for _, at := range placeholder.FindAllStringSubmatchIndex(text, -1) {
@@ -23,7 +24,7 @@ func ParseTemplate(text string) (t Template) {
 	return append(t, text[end:])
 }
 
-// Fields returns the names in the template.
+// Fields returns the names of the fields that the template refers to.
 func (t Template) Fields() (names []string) {
 	for i := 1; i < len(t); i += 2 {
 		names = append(names, t[i])
@@ -31,10 +32,11 @@ func (t Template) Fields() (names []string) {
 	return names
 }
 
-// ErrNull is in the error of [Template.FillKey] for a null field.
+// ErrNull is wrapped by the error that [Template.FillKey] returns for a null field.
 var ErrNull = errors.New("is null")
 
-// FillKey is Fill for a key, an id or a command. It refuses a null, since an empty text would give unrelated tuples the same key.
+// FillKey is like Fill, but fails with [ErrNull] if a field is null. Use it for keys, ids and commands, where an empty
+// text would give unrelated tuples the same key.
 func (t Template) FillKey(in topology.Tuple) (string, error) {
 	for i := 1; i < len(t); i += 2 {
 		if in.Field(t[i]).IsNull() {
@@ -44,7 +46,8 @@ func (t Template) FillKey(in topology.Tuple) (string, error) {
 	return t.Fill(in)
 }
 
-// Fill puts in each field as [Payload] gives it, and nothing for null.
+// Fill returns the text with each field's value in place of its name. Values are written as by [Payload], so null
+// becomes an empty text.
 func (t Template) Fill(in topology.Tuple) (string, error) {
 	var text strings.Builder
 	for i, piece := range t {

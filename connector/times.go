@@ -15,19 +15,20 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Times says how to read a time from a value that is no timestamp.
+// Times says how to parse a time from a text or a number.
 //
-// With nothing set, these are taken: RFC 3339; the same with a space for the T, without a zone, or as a date
-// alone; and Unix milliseconds from 1973 to 2286. Any other number could be in several units, and is refused.
+// The zero value accepts RFC 3339; the same with a space for the T, without a zone, or as a date alone; and Unix
+// milliseconds from 1973 to 2286. It refuses any other number, because the unit would be a guess.
 type Times struct {
-	// TimeFormat adds a spelling: unix_seconds, unix_millis, unix_micros or unix_nanos, which is then the unit of all
-	// numbers, or a pattern of strptime such as "%d/%m/%Y %H:%M". With rfc3339, only a text with its zone is taken.
+	// TimeFormat is the unit of all numbers (unix_seconds, unix_millis, unix_micros or unix_nanos), or a strptime
+	// pattern such as "%d/%m/%Y %H:%M". The default text formats are still accepted with either. If it is rfc3339, only
+	// RFC 3339 texts, which include a zone, are accepted.
 	TimeFormat string `yaml:"time_format"`
-	// TimeZone is that of times that name none, such as Asia/Shanghai. The default is UTC.
+	// TimeZone is the zone of times that have none of their own, such as Asia/Shanghai. The default is UTC.
 	TimeZone string `yaml:"time_zone"`
 }
 
-// A TimeParser returns the time that a value stands for. Null is an error.
+// A TimeParser converts a timestamp, a text or a number to a time. It fails for null and for other kinds of value.
 type TimeParser func(topology.Value) (time.Time, error)
 
 var unixUnits = map[string]time.Duration{
@@ -43,7 +44,7 @@ func (t Times) Zone() (*time.Location, error) {
 	return zone, nil
 }
 
-// Parser checks the settings. Any goroutine may call what it returns.
+// Parser validates the settings and returns a parser that applies them. The parser is safe for concurrent use.
 func (t Times) Parser() (TimeParser, error) {
 	parse, err := t.textParser()
 	if err != nil {
@@ -91,16 +92,17 @@ func (t Times) textParser() (func(string) (time.Time, error), error) {
 	return nil, fmt.Errorf("time_format must be rfc3339, unix_seconds, unix_millis, unix_micros, unix_nanos or a pattern of strptime, not %q", t.TimeFormat)
 }
 
-// defaultLayouts also take a fraction of a second, after a point or a comma.
+// defaultLayouts are the text formats that need no setting. Package time also accepts a fraction of a second in them,
+// after a point or a comma.
 var defaultLayouts = []string{
 	time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05 Z0700", "2006-01-02T15:04:05 Z07:00",
 	"2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly,
 }
 
-// A number in this range is no plausible time in any unit but milliseconds.
+// A number in this range is a plausible time in milliseconds (1973 to 2286), and in no other unit.
 const firstPlainMillis, lastPlainMillis = 1e11, 1e13
 
-// parseDefault takes numbers in unit, which is 0 if none is set.
+// parseDefault parses a number in the given unit, or a text in one of defaultLayouts. unit is 0 if none is set.
 func parseDefault(text string, unit time.Duration, zone *time.Location) (time.Time, error) {
 	const dateLength = len(time.DateOnly)
 	if len(text) < dateLength || text[4] != '-' {
@@ -127,7 +129,7 @@ func parseDefault(text string, unit time.Duration, zone *time.Location) (time.Ti
 
 var (
 	yearDirective = regexp.MustCompile(`%[-_0^#]?[YyFDGscxv+]`)
-	// throughDay matches a pattern up to its day of the month.
+	// throughDay matches the start of a pattern, up to and including its day of the month.
 	throughDay = regexp.MustCompile(`^.*?%[-_0]?[deFD]`)
 	padding    = strings.NewReplacer("0", "", " ", "")
 )
@@ -139,7 +141,7 @@ func patternParser(format string, zone *time.Location) (func(string) (time.Time,
 	start := throughDay.FindString(format)
 	return func(text string) (time.Time, error) {
 		t, err := timefmt.ParseInLocation(text, format, zone)
-		// The library takes the 30th of February for a day early in March.
+		// The library accepts the 30th of February as a day early in March. Formatting the result again detects that.
 		plain := func(text string) string { return padding.Replace(strings.ToLower(text)) }
 		if err == nil && t.Day() <= 3 && start != "" && !strings.HasPrefix(plain(text), plain(timefmt.Format(t, start))) {
 			err = errors.New("the month has no such day")
@@ -151,14 +153,14 @@ func patternParser(format string, zone *time.Location) (func(string) (time.Time,
 // maxSeconds is the Unix time of the year 10000.
 const maxSeconds = 253402300800
 
-// parseUnix keeps every digit, which a float64 would not.
+// parseUnix parses a Unix time that may have a fraction. It avoids float64, which would lose the last digits.
 func parseUnix(text string, unit time.Duration) (time.Time, error) {
 	const precision, longest = 128, 64
 	perSecond := int64(time.Second / unit)
 	if whole, err := strconv.ParseInt(text, 10, 64); err == nil && math.Abs(float64(whole/perSecond)) < maxSeconds {
 		return time.Unix(whole/perSecond, whole%perSecond*int64(unit)), nil
 	}
-	// This bounds the exponent, which big.ParseFloat would work out in full.
+	// This check bounds the exponent, which big.ParseFloat would otherwise expand in full.
 	if rough, err := strconv.ParseFloat(text, 64); err != nil || len(text) > longest || math.IsNaN(rough) {
 		return time.Time{}, errors.New("it is no number")
 	} else if math.Abs(rough)/float64(perSecond) >= maxSeconds {

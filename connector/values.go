@@ -11,8 +11,9 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Payload is a value for a store of bytes: a string or bytes as they are, a timestamp or a decimal
-// as its text, null as nil, and anything else as JSON. The caller must not change it.
+// Payload converts a value to bytes, for a store that has no types. Strings and bytes are returned as they are, a
+// timestamp or a decimal as its text, null as nil, and any other value as JSON. The result may share memory with the
+// value, so the caller must not modify it.
 func Payload(v topology.Value) ([]byte, error) {
 	switch v.Kind() {
 	case topology.KindNull:
@@ -26,8 +27,9 @@ func Payload(v topology.Value) ([]byte, error) {
 	}
 }
 
-// AppendJSON writes bytes in Base64, a timestamp in the format of RFC 3339, and a decimal as a number with all its digits.
-// It fails for what JSON cannot hold unchanged: NaN, an infinity, or a string that is no UTF-8.
+// AppendJSON appends v to b as JSON. It writes bytes in Base64, a timestamp in RFC 3339 format, and a decimal as a
+// number with all its digits. It fails for values that JSON cannot represent exactly: NaN, an infinity, or a string
+// that is not valid UTF-8.
 func AppendJSON(b []byte, v topology.Value) (_ []byte, err error) {
 	switch raw := value.Value(v); v.Kind() {
 	case topology.KindString:
@@ -71,7 +73,7 @@ func appendObject(b []byte, keysAndValues []value.Value) (_ []byte, err error) {
 	return append(b, '}'), err
 }
 
-// appendKey quotes a key whose JSON is no string.
+// appendKey appends a map's key. JSON allows only strings as keys, so the JSON of any other value is quoted.
 func appendKey(b []byte, key topology.Value) ([]byte, error) {
 	start := len(b)
 	b, err := AppendJSON(b, key)
@@ -81,7 +83,8 @@ func appendKey(b []byte, key topology.Value) ([]byte, error) {
 	return AppendJSON(b[:start], topology.String(string(b[start:])))
 }
 
-// DecimalOf takes a decimal, an integer, a text such as 12.50, or a float by its shortest spelling.
+// DecimalOf converts an integer, a float or a text such as "12.50" to a decimal, and returns a decimal unchanged. A
+// float gives its shortest representation, so 0.1 becomes 0.1. Any other kind of value is an error.
 func DecimalOf(v topology.Value) (topology.Value, error) {
 	switch v.Kind() {
 	case topology.KindDecimal:

@@ -12,14 +12,16 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// maxDataStreams bounds the names that a task remembers. It learns them anew after that.
+// maxDataStreams limits the names of data streams that a task remembers. Above it, the task forgets them and learns
+// them again.
 const maxDataStreams = 10_000
 
 type indexer struct {
 	encoder
 	*web.Client
 	task *topology.Task
-	// dataStreams has the names that have refused the action "index". Asking the cluster instead would take another privilege.
+	// dataStreams has the names that have refused the action "index". Asking the cluster instead would need another
+	// privilege.
 	dataStreams map[string]bool
 }
 
@@ -37,7 +39,7 @@ func (x *indexer) Write(ctx context.Context, operations []operation, rowErrs []e
 	}
 	if len(again) > 0 {
 		if _, err := x.bulk(ctx, operations, again, rowErrs); err != nil {
-			// The others have been written, so this is no verdict on the whole batch.
+			// The other operations have been written, so this error must not count for the whole batch.
 			for _, i := range again {
 				rowErrs[i] = fmt.Errorf("%s: %s", operations[i].Index, err.Error())
 			}
@@ -57,7 +59,8 @@ func (x *indexer) actionFor(o operation) string {
 	return "index"
 }
 
-// bulk sends the operations at these places. It returns the places of those that need another action.
+// bulk sends the operations with these indexes, and sets their errors. It returns the indexes of those that must be
+// sent again with another action.
 func (x *indexer) bulk(ctx context.Context, operations []operation, indexes []int, rowErrs []error) (again []int, _ error) {
 	var body bytes.Buffer
 	lines, actions := json.NewEncoder(&body), make([]string, len(indexes))
@@ -83,7 +86,7 @@ func (x *indexer) bulk(ctx context.Context, operations []operation, indexes []in
 		return nil, fmt.Errorf("the answer is not that to a bulk request: %w", reply.Err())
 	}
 	for n, i := range indexes {
-		// The answer to "index" may be under "create", if the server has chosen the id.
+		// The result of "index" may be listed under "create" if the server has chosen the id.
 		var result itemResult
 		for _, result = range answer.Items[n] {
 			break
@@ -97,7 +100,8 @@ func (x *indexer) bulk(ctx context.Context, operations []operation, indexes []in
 	return again, nil
 }
 
-// handleItemResult returns an operation's fault, and whether another action would mend that.
+// handleItemResult returns an operation's error, and reports whether it should be sent again with another action. It
+// also learns which names are data streams.
 func (x *indexer) handleItemResult(o operation, action string, result itemResult) (otherAction bool, rowErr error) {
 	conflicts := action == "create" && result.Error.Type == "version_conflict_engine_exception"
 	switch {
@@ -111,7 +115,7 @@ func (x *indexer) handleItemResult(o operation, action string, result itemResult
 		x.dataStreams[o.Index] = true
 		return true, result.err()
 	case conflicts && result.Index == o.Index:
-		// A data stream answers with the name of a backing index, so an index has taken its place.
+		// A data stream answers with the name of a backing index. So this name now belongs to a plain index.
 		delete(x.dataStreams, o.Index)
 		return true, result.err()
 	case conflicts:
@@ -121,7 +125,8 @@ func (x *indexer) handleItemResult(o operation, action string, result itemResult
 	return false, result.classify(result.err())
 }
 
-// dropSuperseded settles a failed operation if a later one has replaced or deleted its document. A retry would undo that one.
+// dropSuperseded clears the error of a failed operation if a later one has replaced or deleted its document. Retrying
+// it would undo the later operation.
 func dropSuperseded(operations []operation, rowErrs []error) {
 	var waiting map[address][]int
 	for i, o := range operations {

@@ -1,5 +1,7 @@
-// Package elastic writes to Elasticsearch, from version 7, or to OpenSearch.
-// It speaks their bulk API itself, since the client of the one refuses the other.
+// Package elastic has a sink for Elasticsearch 7 or later, and for OpenSearch. Start with [AddSink].
+//
+// It implements the bulk API itself, because the official client of each product refuses to talk to the other.
+// docs/connectors/stores.md is the guide.
 package elastic
 
 import (
@@ -13,26 +15,30 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Sink is the settings of [AddSink].
+// Sink has the settings of [AddSink].
 type Sink struct {
-	// URLs are those of some nodes.
-	URLs     []string         `yaml:"urls"`
+	// URLs lists some of the cluster's nodes, such as https://es1:9200. After a failure, the next one is tried.
+	URLs []string `yaml:"urls"`
+	// User and Password are for HTTP basic authentication.
 	User     string           `yaml:"user"`
 	Password connector.Secret `yaml:"password"`
-	TLS      *connector.TLS   `yaml:"tls"`
-	// Index is an index, an alias or a data stream. It and ID may hold fields, as ${name}, which must not be null.
-	// With an ID, a tuple that is written twice is one document.
+	// TLS configures the connections to URLs that begin with https.
+	TLS *connector.TLS `yaml:"tls"`
+	// Index names an index, an alias or a data stream. It is required. It may refer to fields as ${name}, which must
+	// not be null.
 	Index string `yaml:"index"`
-	ID    string `yaml:"id"`
-	// Document names the field with the document, as a map or as JSON text. Without it, that is the whole tuple.
+	// ID is the document's id, and may refer to fields in the same way. With an ID, a tuple that is written twice gives
+	// one document. Without it, the server chooses an id.
+	ID string `yaml:"id"`
+	// Document names the field that holds the document, as a map or as JSON text. The default is the whole tuple.
 	Document string `yaml:"document"`
-	// Deleting needs ID. A document that is missing already is no error.
+	// Deleting says which tuples delete their document, and needs ID. Deleting a missing document is not an error.
 	connector.Deleting `yaml:",inline"`
 	connector.Batching `yaml:",inline"`
 }
 
-// AddSink adds a bolt that indexes each tuple as a document. Those that the cluster
-// cannot take for a fault of its own are sent again, and only those that are at fault are diverted.
+// AddSink adds a bolt that indexes each tuple as a document. Documents that fail because of the cluster are sent again,
+// and those that fail because of their content are diverted. The sink is not exactly-once.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(web.CheckURLs(s.URLs), connector.Required("index", s.Index != ""))}
 	if s.Deleting != (connector.Deleting{}) && s.ID == "" {

@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// address names a document. Without an id, the server chooses one.
+// address identifies a document. If ID is empty, the server chooses one.
 type address struct {
 	Index string `json:"_index"`
 	ID    string `json:"_id,omitempty"`
@@ -58,7 +58,7 @@ func fillName(setting string, template connector.Template, in topology.Tuple) (s
 	case name == "":
 		return "", fmt.Errorf("%s is empty for this tuple", setting)
 	case !utf8.ValidString(name):
-		// JSON would have U+FFFD for each such byte, and so the same name for different documents.
+		// JSON would replace each invalid byte with U+FFFD, so different documents could get the same name.
 		return "", fmt.Errorf("%s must be UTF-8, unlike %.100q; turn binary keys into hex or Base64 first", setting, name)
 	}
 	return name, nil
@@ -78,7 +78,7 @@ func (e encoder) source(in topology.Tuple) ([]byte, error) {
 	case !utf8.Valid(text):
 		return nil, errors.New("the document is no UTF-8, which JSON needs")
 	}
-	// Compacting also takes out the line breaks, with which a text could add actions of its own.
+	// Compacting also removes line breaks, with which a document could inject its own actions into the request.
 	var line bytes.Buffer
 	if err := json.Compact(&line, bytes.TrimPrefix(text, []byte("\uFEFF"))); err != nil || line.Bytes()[0] != '{' {
 		return nil, errors.Join(errors.New("the document is no JSON object"), err)

@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/connector/sink"
 )
 
-// itemResult is the answer for one item of a bulk request, or for a whole request that has failed.
+// itemResult is the response for one item of a bulk request, or for a whole request that has failed.
 type itemResult struct {
 	Index  string `json:"_index"`
 	Status int
@@ -43,7 +43,8 @@ var (
 	}
 	documentReasons = regexp.MustCompile(`^(Document contains at least one immense term|mapper \[.*\] (cannot be changed|of different type))`)
 
-	// Faults of the cluster often concern one index or shard alone, so the documents that pass prove nothing.
+	// An outage often affects only one index or shard. So these errors must not be Suspect, or the documents that
+	// succeed elsewhere would count as proof against the others.
 	outageStatuses = []int{
 		http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusRequestTimeout, http.StatusTooManyRequests,
 		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
@@ -54,7 +55,8 @@ var (
 		`|Pipeline processor configured for non-existent pipeline|There are no ingest nodes)`)
 )
 
-// classify goes by the exception, since the cluster's own faults also have the status 400.
+// classify marks err according to the exception's type. The status is not enough, because some errors of the cluster
+// are also 400.
 func (o itemResult) classify(err error) error {
 	if slices.Contains(documentTypes, o.Error.Type) || documentReasons.MatchString(o.Error.Reason) {
 		return sink.Rejected(err)
@@ -70,13 +72,13 @@ func (o itemResult) classify(err error) error {
 	return sink.Suspect(err)
 }
 
-// classifyRequest is for a request that has failed as a whole.
+// classifyRequest returns the marked error of a request that has failed as a whole.
 func classifyRequest(reply web.Reply) error {
 	if reply.Status == http.StatusRequestEntityTooLarge {
 		return sink.Rejected(reply.Err())
 	}
 	var whole itemResult
-	_ = json.Unmarshal(reply.Body, &whole) // A proxy answers in other forms.
+	_ = json.Unmarshal(reply.Body, &whole) // A proxy's response may not be JSON.
 	whole.Status = reply.Status
 	if whole.Error.Type == "" {
 		return reply.Err()

@@ -1,4 +1,5 @@
-// Package files writes a table of JSON-lines or Parquet files, in Hive's partition folders, to a local or mounted folder.
+// Package files has a sink that writes a table of JSON-lines or Parquet files to a local or mounted directory,
+// partitioned as Hive expects. Start with [AddSink]. docs/connectors/files.md is the guide.
 package files
 
 import (
@@ -13,13 +14,13 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Sink is the settings of [AddSink].
+// Sink has the settings of [AddSink].
 type Sink struct {
 	connector.Table `yaml:",inline"`
 }
 
-// AddSink adds a bolt that writes each tuple as a row. A file appears only once it is complete,
-// and in an exactly-once topology only with its checkpoint. There, all hosts must see the same folder.
+// AddSink adds a bolt that writes each tuple as a row. A file appears in the table only when it is complete. In an
+// exactly-once topology, it appears when its checkpoint is complete, and all hosts must then share the directory.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	return filesink.Add(t, id, s.Table, nil, func(*topology.Task) (filesink.FileSystem, error) {
 		return localFileSystem{table: filepath.Clean(s.Dir), sync: syncDir}, nil
@@ -27,7 +28,7 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 }
 
 type localFileSystem struct {
-	// table is the table's folder.
+	// table is the table's directory.
 	table string
 	sync  func(dir string) error
 }
@@ -56,8 +57,9 @@ func (d localFileSystem) Rename(from, to string) error {
 	return d.sync(filepath.Dir(to))
 }
 
-// mkdirAllSync is os.MkdirAll that outlasts a power cut, for which each folder's parent must be synced.
-// Within the table it also syncs the parents of folders that exist, since another task may just have made them.
+// mkdirAllSync is like os.MkdirAll, but syncs the parent of each directory, so that the result survives a power
+// failure. Within the table it also does that for existing directories, because another task may just have created
+// them.
 func (d localFileSystem) mkdirAllSync(dir string) error {
 	parent := filepath.Dir(dir)
 	_, err := os.Stat(dir)

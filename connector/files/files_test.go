@@ -25,7 +25,7 @@ func TestEveryDirectoryAboveAFileIsSynced(t *testing.T) {
 	}
 	staged := filepath.Join(d.table, "_staging/file")
 	check(d.Write(staged, nil), "", "/new", "/new/table", "/new/table/_staging")
-	// Another task has made the day's folder, and has yet to sync the table's.
+	// Another task has created the day's directory, and has not synced the table's directory yet.
 	err := os.Mkdir(filepath.Join(d.table, "dt=1"), 0o755)
 	check(errors.Join(err, d.Rename(staged, filepath.Join(d.table, "dt=1/hr=2/file"))), "/new/table", "/new/table/dt=1", "/new/table/dt=1/hr=2")
 }

@@ -8,11 +8,12 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Package avro parses and checks the schemas, but the bytes are read and written here. Its decoder
-// bounds each array and not their sum, so nested ones can take far more memory than the payload has bytes.
-// Its Go maps would also lose the order of entries, and with that the bytes of a key.
+// Package avro parses and validates the schemas, but this package reads and writes the bytes itself. The library's
+// decoder limits each array but not their total, so nested arrays could take far more memory than the payload has
+// bytes. Its Go maps would also lose the order of entries, so that a key's bytes could change.
 
-// avroReaders resolves each writer's schema against the file, if there is both a file and a registry.
+// avroReaders returns a function that makes the reader for a writer's schema. If the format has both a file and a
+// registry, the writer's schema is resolved against the file, which is the reader's schema.
 func (c *codec) avroReaders(columns []column) (_ func(*schema) (readFunc, error), err error) {
 	var local *avroType
 	if c.file != nil && c.format.Registry != nil {
@@ -62,7 +63,8 @@ func checkAvroMembers(file *schema, columns []column) error {
 	return checkMembers(columns, members)
 }
 
-// omitsLength reports whether payloads lack their length. Confluent's serializers leave it out for the schema "bytes".
+// omitsLength reports whether payloads lack their length prefix. Confluent's serializers leave it out for the schema
+// "bytes".
 func (c *codec) omitsLength(t *avroType) bool { return c.format.Registry != nil && t.kind == avroBytes }
 
 func withoutUnneeded(t *avroType, columns []column) *avroType {

@@ -232,7 +232,7 @@ func TestAvroEvolution(t *testing.T) {
 	}
 }
 
-// FuzzAvro wants what decodes to come back from the encoder, and package avro to read both payloads alike.
+// FuzzAvro checks that a decoded payload survives a round trip, and that package avro reads both payloads alike.
 func FuzzAvro(f *testing.F) {
 	schema := `{"type":"record","name":"R","fields":[{"name":"u","type":{"type":"array","items":["null","boolean","long","string","bytes","R"]}},
 		{"name":"m","type":{"type":"map","values":["null",` + avroFixedMoney + `,` + logical("long", "timestamp-micros") + `,` + avroSuit + `]}},

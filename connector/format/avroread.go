@@ -24,7 +24,7 @@ var errEndsEarly = errors.New("the payload ends too early")
 type avroReader struct {
 	times *times
 	rest  []byte
-	// skipping is set inside a field that nobody wants.
+	// skipping is set while reading a field that no column needs.
 	skipping bool
 	builder
 }
@@ -207,7 +207,7 @@ func (r *avroReader) blocks(t *avroType) (none topology.Value, _ error) {
 		} else if count < 0 {
 			_, err = r.long() // This is the block's size in bytes.
 		}
-		// The payload's end stops a count that is false, or for items of no bytes the builder's limit does.
+		// A false count ends at the end of the payload. For items that take no bytes, the builder's size limit ends it.
 		for left := uint64(max(count, -count)); left > 0 && err == nil; left-- {
 			err = r.item(t)
 		}

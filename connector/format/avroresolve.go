@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// An avroResolver follows the specification's rules of schema resolution. It makes a type that reads
-// the writer's bytes into the reader's shape. As in Java, a mismatch fails only the records that reach it.
+// An avroResolver implements the schema resolution of Avro's specification. It makes a type that reads the writer's
+// bytes into the reader's shape. As in Java, a mismatch fails only the records that contain the mismatched part.
 type avroResolver struct {
 	times *times
-	// done ends the recursion of recursive types.
+	// done has the pairs that are already resolved, which ends the recursion for recursive types.
 	done map[[2]*avroType]*avroType
 }
 
@@ -35,7 +35,7 @@ func (r *avroResolver) resolve(writer, reader *avroType) *avroType {
 	return t
 }
 
-// adapt changes t, a copy of the writer's type.
+// adapt modifies t, which is a copy of the writer's type, so that it yields values of the reader's type.
 func (r *avroResolver) adapt(t, reader *avroType) error {
 	if t.kind == avroUnion {
 		t.branches = slices.Clone(t.branches)
@@ -47,7 +47,7 @@ func (r *avroResolver) adapt(t, reader *avroType) error {
 	if !sameAvroType(t, reader) && !promotes(t, reader) {
 		return fmt.Errorf("the writer's %s is no %s, which the schema file asks for", t.name, reader.name)
 	}
-	// The writer's unit and scale say what its numbers mean.
+	// If the writer has a logical type, it stays, because its unit and scale define what the numbers mean.
 	t.as = reader.kind
 	if t.logical == logicalNone {
 		t.avroLogicalType = reader.avroLogicalType

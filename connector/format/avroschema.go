@@ -29,7 +29,7 @@ const (
 	avroMap
 	avroUnion
 	avroRecord
-	// avroUnresolved is a writer's type that the reader's schema has no place for.
+	// avroUnresolved is a writer's type that has no match in the reader's schema.
 	avroUnresolved
 )
 
@@ -58,22 +58,22 @@ type avroLogicalType struct {
 // An avroType is a node of a schema whose names are resolved. A recursive one has cycles.
 type avroType struct {
 	kind avroKind
-	// as is the kind of the values. It differs from kind where a reader's schema promotes the writer's.
+	// as is the kind of the decoded values. It differs from kind where the reader's schema promotes the writer's type.
 	as avroKind
-	// name is the full name, or that of the kind.
+	// name is the full name of a named type, and otherwise the name of the kind.
 	name    string
 	aliases []string
 	avroLogicalType
 	size int
-	// symbols has "" for those that the reader's schema lacks.
+	// symbols has "" for each symbol that the reader's schema lacks.
 	symbols       []string
 	defaultSymbol string
 	items         *avroType
 	branches      []*avroType
 	fields        []avroField
-	// layout has the names and values of a record's map, before any field is read.
+	// layout is the template for a record's map: alternating names and values, before any field is read.
 	layout []topology.Value
-	// err is the error of an avroUnresolved.
+	// err is the error that reading an avroUnresolved returns.
 	err error
 }
 
@@ -89,7 +89,8 @@ type avroField struct {
 
 const noSlot = -1
 
-// parseAvro takes names that the specification forbids, since registries do, and Debezium makes them.
+// parseAvro compiles a schema. It accepts names that the specification forbids, because registries do and Debezium
+// generates them.
 func parseAvro(s *schema) (t *avroType, _ error) {
 	var cache avro.SchemaCache
 	named := avroNames{}
@@ -106,7 +107,8 @@ func parseAvro(s *schema) (t *avroType, _ error) {
 	return t, nil
 }
 
-// parseWritersAvro also takes a schema whose defaults are invalid, as Java before 1.9 has let them be. A writer's are never used.
+// parseWritersAvro is like parseAvro, but also accepts invalid defaults, as Java did before Avro 1.9. A writer's
+// defaults are never used.
 func parseWritersAvro(s *schema) (*avroType, error) {
 	t, err := parseAvro(s)
 	if err == nil {
@@ -119,7 +121,7 @@ func parseWritersAvro(s *schema) (*avroType, error) {
 			return nil, err
 		}
 		dropDefaults(tree)
-		text, _ := json.Marshal(tree) // It has come from JSON.
+		text, _ := json.Marshal(tree) // The tree has come from JSON, so this cannot fail.
 		stripped = append(stripped, &schema{text: string(text), imports: stripped})
 	}
 	return parseAvro(stripped[len(stripped)-1])

@@ -20,7 +20,7 @@ const errTooManyTries limitError = "the value fits too many branches of the sche
 // An avroWriter writes one value in Avro's binary encoding.
 type avroWriter struct {
 	times *times
-	// tries bounds the branches that may fail, since nested unions could take exponential time.
+	// tries limits how many union branches may fail, because nested unions could take exponential time.
 	tries int
 }
 
@@ -215,7 +215,7 @@ func (w *avroWriter) missing(b []byte, field *avroField) ([]byte, error) {
 	return b, err
 }
 
-// union takes the first branch that holds the value, out of those that are nearest to its kind.
+// union writes v as the first branch that can hold it. It tries the branches whose type is closest to v's kind first.
 func (w *avroWriter) union(b []byte, t *avroType, v topology.Value) (_ []byte, first error) {
 	for near := range unrelated {
 		for i, branch := range t.branches {
@@ -240,7 +240,7 @@ func (w *avroWriter) union(b []byte, t *avroType, v topology.Value) (_ []byte, f
 	return b, first
 }
 
-// A distance says how far a value's kind is from a type.
+// A distance ranks how well a type matches a value's kind. Lower is better.
 type distance int
 
 const (

@@ -22,8 +22,8 @@ const (
 	errTooLarge limitError = "the payload holds more than the 32 MiB that a tuple may have"
 )
 
-// A builder makes the lists and maps of one payload, within the limits of a tuple.
-// Its memory grows with the items that are really there, and never by a count that the payload declares.
+// A builder builds the lists and maps of one payload, within the limits of a tuple. Its memory grows with the items
+// that are really present, and never with a count that the payload declares.
 type builder struct {
 	items       []topology.Value
 	depth, size int
@@ -38,7 +38,7 @@ func (b *builder) reset() {
 	b.depth, b.size = 0, 0
 }
 
-// begin starts a list or a map. Its end takes what begin returns.
+// begin starts a list or a map. Pass its result to endList, endMap or endObject.
 func (b *builder) begin() (start int, err error) {
 	b.depth++
 	if b.depth > maxDepth {
@@ -52,7 +52,7 @@ func (b *builder) add(items ...topology.Value) error {
 	return b.countSize(items...)
 }
 
-// countSize counts items towards the size. Those of a list or a map have been counted.
+// countSize adds items to the payload's size. The contents of a list or a map have already been counted.
 func (b *builder) countSize(items ...topology.Value) error {
 	for _, v := range items {
 		if v.Kind() == topology.KindList || v.Kind() == topology.KindMap {
@@ -106,9 +106,10 @@ func (b *builder) endObject(start int) topology.Value {
 
 func (b *builder) drop(start int) { b.items = slices.Delete(b.items, start, len(b.items)) }
 
-// inMember says where in a payload an error lies. A limit is that of the whole.
+// inMember prefixes an error with the name of the member where it has occurred. A limit applies to the whole payload,
+// so its error gets no prefix.
 func inMember(name string, err error) error {
-	if _, isLimit := err.(limitError); isLimit || err == nil { //nolint:errorlint // It is never wrapped.
+	if _, isLimit := err.(limitError); isLimit || err == nil { //nolint:errorlint // A limitError is never wrapped.
 		return err
 	}
 	return fmt.Errorf("%.100s: %w", name, err)

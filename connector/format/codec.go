@@ -8,7 +8,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// A codec makes the readers and writers of a format's type.
+// A codec creates the readers and writers for one format.
 type codec struct {
 	format connector.Format
 	times  *times
@@ -33,7 +33,7 @@ func newCodec(task *topology.Task, f connector.Format) (c *codec, err error) {
 	return c, nil
 }
 
-// readers returns what makes the reader for the schema that a payload was written with.
+// readers returns a function that makes the reader for the schema that a payload was written with.
 func (c *codec) readers(columns []column) (func(*schema) (readFunc, error), error) {
 	switch c.format.Type {
 	case typeAvro:

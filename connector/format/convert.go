@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// A converter gives a value the type of a field, or fails if that would change what it says. Null stays null.
+// A converter converts a value to a field's type, or fails if that would change its meaning. Null stays null.
 type converter func(topology.Value) (topology.Value, error)
 
 func (f Field) converter(times *times) (converter, error) {
@@ -59,7 +59,7 @@ func mismatch(v topology.Value, want string) error {
 	return fmt.Errorf("the %v %.100q is no %s", v.Kind(), v, want)
 }
 
-// textOf takes any scalar that has a text in UTF-8.
+// textOf converts any scalar to its text, which must be valid UTF-8.
 func textOf(v topology.Value) (string, error) {
 	var text string
 	switch v.Kind() {
@@ -84,7 +84,7 @@ func textOrJSONOf(v topology.Value) (string, error) {
 	return string(text), err
 }
 
-// bytesOf returns what the caller must not change.
+// bytesOf returns the content of a string or bytes value. The caller must not modify it.
 func bytesOf(v topology.Value) ([]byte, error) {
 	if v.Kind() != topology.KindBytes && v.Kind() != topology.KindString {
 		return nil, mismatch(v, "string of bytes")
@@ -107,7 +107,7 @@ func boolOf(v topology.Value) (bool, error) {
 	return false, mismatch(v, "boolean")
 }
 
-// intOf takes a whole number in any spelling, if it fits so many bits.
+// intOf converts a whole number of any kind, or its text, to an integer of the given size.
 func intOf(v topology.Value, bits int) (int64, error) {
 	if v.Kind() == topology.KindInt32 || v.Kind() == topology.KindInt64 {
 		if n := v.Int64(); bits == 64 || n == int64(int32(n)) {
@@ -129,13 +129,13 @@ func uintOf(v topology.Value, bits int) (uint64, error) {
 	return n, nil
 }
 
-// wholeDigits returns "" for what is no whole number.
+// wholeDigits returns the digits of a whole number, or "" if v is not one.
 func wholeDigits(v topology.Value) string {
 	switch v.Kind() {
 	case topology.KindInt32, topology.KindInt64, topology.KindBigInt:
 		return v.String()
 	case topology.KindFloat32, topology.KindFloat64:
-		// The shortest spelling of a large float ends in zeros that its value does not have.
+		// The shortest text of a large float ends in zeros that its exact value does not have.
 		if f := v.Float64(); f == math.Trunc(f) && f != 0 {
 			return strconv.FormatFloat(f, 'f', 0, 64)
 		}
@@ -148,7 +148,7 @@ func wholeDigits(v topology.Value) string {
 	return whole
 }
 
-// floatOf takes a number whose digits a float of so many bits gives back.
+// floatOf converts a number to a float of the given size. It fails unless the float prints as the same digits again.
 func floatOf(v topology.Value, bits int) (float64, error) {
 	switch v.Kind() {
 	case topology.KindFloat32:
@@ -168,7 +168,8 @@ func floatOf(v topology.Value, bits int) (float64, error) {
 	return f, nil
 }
 
-// parseFloat also reports whether the float, written with as many digits as the text has, is the text again.
+// parseFloat parses a float. exact reports whether printing it with as many digits as the text has gives the same
+// digits.
 func parseFloat(text string, bits int) (f float64, exact bool) {
 	f, err := strconv.ParseFloat(text, bits)
 	// Any 15 digits survive in a double of normal size.
@@ -196,7 +197,7 @@ func significantDigits(number string) string {
 // maxDigits bounds big numbers, which take quadratic time to convert.
 const maxDigits = 10_000
 
-// decimalFrom reads digits in two's complement with the high byte first, as Java's BigInteger writes them.
+// decimalFrom reads a decimal's unscaled value in big-endian two's complement, as Java's BigInteger writes it.
 func decimalFrom(b []byte, scale int64) (topology.Value, error) {
 	const bitsPerThousandDigits = 3322
 	if len(b)*8 > maxDigits/1000*bitsPerThousandDigits || scale > maxDigits || scale < -maxDigits {
@@ -209,7 +210,7 @@ func decimalFrom(b []byte, scale int64) (topology.Value, error) {
 	return topology.Decimal(n, int(scale)), nil
 }
 
-// twosComplement writes n in the fewest bytes, but at least in size.
+// twosComplement encodes n in as few bytes as possible, but in at least size bytes.
 func twosComplement(n *big.Int, size int) []byte {
 	if n.Sign() >= 0 {
 		return n.FillBytes(make([]byte, max(size, n.BitLen()/8+1)))

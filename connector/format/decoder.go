@@ -13,21 +13,21 @@ import (
 )
 
 const (
-	// maxCached bounds the schemas that a decoder keeps, and apart from them the ids that are of no use.
+	// maxCached limits the schemas that a decoder caches, and separately the ids that have failed.
 	maxCached = 1000
-	// failedIDTTL is short, because the registry may soon know the id.
+	// failedIDTTL is how long a failed id is cached. It is short, because the registry may learn the id soon.
 	failedIDTTL = 5 * time.Second
 )
 
-// A readFunc fills the columns from a payload without its schema id.
+// A readFunc fills the columns from a payload whose schema id has been removed.
 type readFunc func(payload []byte, into []topology.Value) error
 
-// Decoder turns payloads into fields. It belongs to one goroutine.
+// Decoder decodes payloads into fields. It is not safe for concurrent use.
 type Decoder struct {
 	registry *registry
-	// readerOf takes the schema that a payload was written with.
+	// readerOf makes the reader for the schema that a payload was written with.
 	readerOf func(*schema) (readFunc, error)
-	// read is for a format without a registry.
+	// read is the only reader of a format without a registry.
 	read      readFunc
 	readers   map[int]readFunc
 	failedIDs map[int]cachedError
@@ -38,7 +38,8 @@ type cachedError struct {
 	until time.Time
 }
 
-// NewDecoder returns a decoder of these fields, which need not be f.Fields. It reads the files of f, and calls no server.
+// NewDecoder returns a decoder that extracts the given fields, which need not be those of f.Fields. It reads the schema
+// files, but does not contact the registry yet.
 func NewDecoder(task *topology.Task, f connector.Format, fields []Field) (*Decoder, error) {
 	if err := ValidateDecoding(f); err != nil {
 		return nil, err
@@ -66,7 +67,8 @@ func NewDecoder(task *topology.Task, f connector.Format, fields []Field) (*Decod
 	return d, nil
 }
 
-// Decode puts a value for each field into into. The values do not refer to payload, which must not be that of a tombstone.
+// Decode sets into[i] to the value of the decoder's ith field. into must have room for all fields. The values share no
+// memory with payload. Do not call Decode for a tombstone, which has no payload.
 func (d *Decoder) Decode(payload []byte, into []topology.Value) error {
 	if len(payload) > maxBytes {
 		return errTooLarge
@@ -75,7 +77,7 @@ func (d *Decoder) Decode(payload []byte, into []topology.Value) error {
 		return d.read(payload, into)
 	}
 	id, rest, err := new(sr.ConfluentHeader).DecodeID(payload)
-	// A registry would answer for a larger id as it does for a wrong path.
+	// A registry would answer a larger id in the same way as a wrong path, which counts as an outage.
 	if err != nil || id < 0 || id > math.MaxInt32 {
 		return errors.New("the payload does not begin with a zero byte and a schema id; if its writer uses no registry, remove registry")
 	}
@@ -108,7 +110,7 @@ func (d *Decoder) readerByID(id int) (read readFunc, _ error) {
 	return read, nil
 }
 
-// putBounded makes room in a full cache by dropping any entry.
+// putBounded adds an entry to a cache. If the cache is full, it first drops an arbitrary entry.
 func putBounded[T any](cache map[int]T, id int, entry T) {
 	for other := range cache {
 		if len(cache) < maxCached {
@@ -119,7 +121,7 @@ func putBounded[T any](cache map[int]T, id int, entry T) {
 	cache[id] = entry
 }
 
-// Close ends the connections to the registry.
+// Close closes the connections to the registry.
 func (d *Decoder) Close() error {
 	d.registry.close()
 	return nil

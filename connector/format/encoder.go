@@ -13,7 +13,7 @@ import (
 // A writeFunc appends what follows the schema id in a payload.
 type writeFunc func(b []byte, v topology.Value) ([]byte, error)
 
-// Encoder turns values into payloads. It belongs to one goroutine.
+// Encoder encodes values as payloads. It is not safe for concurrent use.
 type Encoder struct {
 	codec    *codec
 	columns  []column
@@ -22,11 +22,12 @@ type Encoder struct {
 	// header is nil until the registry has given the schema's id.
 	header []byte
 	write  writeFunc
-	// lastSize is the guess for the size of the next payload.
+	// lastSize estimates the size of the next payload.
 	lastSize int
 }
 
-// NewEncoder returns an encoder, whose subject is defaultSubject unless f names one. It reads the files of f, and calls no server.
+// NewEncoder returns an encoder. Its subject in the registry is f.Subject, or else defaultSubject. It reads the schema
+// files, but does not contact the registry yet.
 func NewEncoder(task *topology.Task, f connector.Format, defaultSubject string) (*Encoder, error) {
 	if err := ValidateEncoding(f); err != nil {
 		return nil, err
@@ -42,7 +43,7 @@ func NewEncoder(task *topology.Task, f connector.Format, defaultSubject string) 
 	if err := connector.Required("subject", e.subject != "" || f.Registry == nil); err != nil {
 		return nil, err
 	}
-	fields, _ := ParseFields(f) // They are valid.
+	fields, _ := ParseFields(f) // ValidateEncoding has checked the fields.
 	e.columns, err = columnsOf(fields, c.times)
 	if err != nil {
 		return nil, err
@@ -60,7 +61,8 @@ func NewEncoder(task *topology.Task, f connector.Format, defaultSubject string) 
 	return e, nil
 }
 
-// Encode returns a new payload of v, or of the format's fields out of v if it has any. Only null gives nil, which is a tombstone.
+// Encode returns a newly allocated payload for v. If the format lists fields, v must be a map, and only those fields
+// are encoded. The payload is nil, which is a tombstone, only if v is null.
 func (e *Encoder) Encode(v topology.Value) (payload []byte, err error) {
 	if v.IsNull() {
 		return nil, nil
@@ -103,7 +105,8 @@ func (e *Encoder) findSchema(ctx context.Context, client *sr.Client) (err error)
 	return err
 }
 
-// pick leaves out the fields that v lacks, so that they get the schema's defaults.
+// pick selects and converts the format's fields. It leaves out those that v lacks, so that they get the schema's
+// defaults.
 func (e *Encoder) pick(v topology.Value) (topology.Value, error) {
 	if len(e.columns) == 0 {
 		return v, nil
@@ -124,7 +127,7 @@ func (e *Encoder) pick(v topology.Value) (topology.Value, error) {
 	return topology.Map(picked...), nil
 }
 
-// memberOf tells a member that is null from one that is missing.
+// memberOf returns a map's member. Its second result distinguishes a null member from a missing one.
 func memberOf(v topology.Value, name string) (topology.Value, bool) {
 	for key, member := range v.Entries() {
 		if key.String() == name {
@@ -138,7 +141,7 @@ func errNoSuchField(name topology.Value, schemaName string) error {
 	return fmt.Errorf("%s has no field %.100q; add it to the schema, or choose the others with the format's fields", schemaName, name)
 }
 
-// Close ends the connections to the registry.
+// Close closes the connections to the registry.
 func (e *Encoder) Close() error {
 	e.registry.close()
 	return nil

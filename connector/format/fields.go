@@ -13,14 +13,17 @@ import (
 
 // Field is one entry of [connector.Format.Fields]: "name", "name type", "name $.path" or "name type $.path".
 type Field struct {
+	// Name is the name of the field in the tuple.
 	Name string
-	// Type is string, boolean, int, bigint, double, decimal, timestamp or binary. Without one, a value keeps its kind.
+	// Type is string, boolean, int, bigint, double, decimal, timestamp or binary. If it is empty, values are not
+	// converted.
 	Type string
-	// Path is "" for the top-level member Name, and "$" for the whole payload.
+	// Path is a path such as $.address.city. It is "" for the top-level member called Name, and "$" for the whole
+	// payload.
 	Path string
 }
 
-// ParseFields parses the fields of a format.
+// ParseFields parses and validates f.Fields.
 func ParseFields(f connector.Format) ([]Field, error) {
 	var fields []Field
 	for _, entry := range f.Fields {
@@ -69,7 +72,7 @@ func (f Field) steps() (jsonpath.Path, error) {
 	return steps, nil
 }
 
-// A column is a field that is ready for use.
+// A column is a field with its parsed path and its converter.
 type column struct {
 	Field
 	path    jsonpath.Path
@@ -94,7 +97,8 @@ func columnsOf(fields []Field, times *times) (columns []column, err error) {
 
 func (c *column) wrapError(err error) error { return fmt.Errorf("the field %q: %w", c.Name, err) }
 
-// checkNonMapPayload refuses a payload that is no map and cannot have the columns, so that it does not pass as a row of nulls.
+// checkNonMapPayload fails if a column asks for a member of a payload that has none. Such a record would otherwise pass
+// as a tuple of nulls.
 func checkNonMapPayload(columns []column, isList bool) error {
 	for _, c := range columns {
 		if len(c.path) > 0 && (!isList || strings.Trim(c.path[0], "0123456789") != "") {
@@ -104,7 +108,8 @@ func checkNonMapPayload(columns []column, isList bool) error {
 	return nil
 }
 
-// checkMembers finds a mistyped name by the members of a schema file. It would be null in every record.
+// checkMembers fails if a column names a member that the schema file lacks. A mistyped name would otherwise be null in
+// every record.
 func checkMembers(columns []column, members []string) error {
 	for _, c := range columns {
 		if len(c.path) > 0 && !slices.Contains(members, c.path[0]) {
@@ -114,12 +119,13 @@ func checkMembers(columns []column, members []string) error {
 	return nil
 }
 
-// needs reports whether any column looks at this top-level member. The others need no values, and so cannot fail a record.
+// needs reports whether any column reads this top-level member. The other members are not converted, so their values
+// cannot fail a record.
 func needs(columns []column, member string) bool {
 	return slices.ContainsFunc(columns, func(c column) bool { return len(c.path) == 0 || c.path[0] == member })
 }
 
-// fill takes the columns out of a decoded payload.
+// fill extracts and converts the columns from a decoded payload.
 func fill(columns []column, whole topology.Value, into []topology.Value) (err error) {
 	if whole.Size() > maxBytes {
 		return errTooLarge

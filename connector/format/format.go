@@ -1,8 +1,14 @@
-// Package format turns the keys and values of records into fields and back, as a [connector.Format] says.
-// It knows JSON, Avro and Protobuf, each with or without a schema registry.
+// Package format decodes the keys and values of records into fields, and encodes fields into them, as a
+// [connector.Format] describes. It supports JSON, Avro and Protobuf, each with or without a schema registry.
 //
-// An error of [Decoder.Decode] or [Encoder.Encode] blames the record. While the registry cannot serve,
-// they report that and wait, until the task's context ends. They then return its error.
+// Topologies do not call this package: they set a format on a spout or a sink. Package source decodes for any spout. A
+// new sink checks its format with [ValidateEncoding], and uses an [Encoder].
+//
+// An error from [Decoder.Decode] or [Encoder.Encode] means that the record is bad. While the registry is unavailable,
+// these methods report the problem and block. If the task's context ends meanwhile, they return the context's error.
+//
+// To read the implementation, start with decoder.go and encoder.go. codec.go selects the files of one type, and
+// registry.go is the registry's client.
 package format
 
 import (
@@ -19,7 +25,7 @@ const (
 	typeProtobuf = "protobuf"
 )
 
-// ValidateDecoding checks the format of a spout. It reads no schema and calls no server.
+// ValidateDecoding checks a format for use on a spout. It does not read the schema or contact the registry.
 func ValidateDecoding(f connector.Format) error {
 	if f.Subject != "" {
 		return errors.New("subject is for a sink; a spout finds a schema by the id in each record")
@@ -31,7 +37,7 @@ func ValidateDecoding(f connector.Format) error {
 	return err
 }
 
-// ValidateEncoding checks the format of a sink. It reads no schema and calls no server.
+// ValidateEncoding checks a format for use on a sink. It does not read the schema or contact the registry.
 func ValidateEncoding(f connector.Format) error {
 	fields, err := validate(f)
 	switch {

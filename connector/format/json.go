@@ -19,7 +19,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// A jsonReader makes values only of the members that its columns name.
+// A jsonReader decodes only the members that its columns name.
 type jsonReader struct {
 	columns []column
 	root    jsonStep
@@ -65,7 +65,8 @@ func (r *jsonReader) read(payload []byte, into []topology.Value) error {
 	if err := checkJSON(payload); err != nil {
 		return err
 	}
-	// Each string that leaves is cloned. So the payload needs no copy, and a key in a bolt's state does not keep all of it.
+	// Every string in the result is cloned. So the payload need not be copied, and a key in a bolt's state does not
+	// keep the whole payload in memory.
 	whole := gjson.Parse(unsafe.String(unsafe.SliceData(payload), len(payload)))
 	if !whole.IsObject() && whole.Type != gjson.Null {
 		if err := checkNonMapPayload(r.columns, whole.IsArray()); err != nil {
@@ -147,7 +148,7 @@ func (r *jsonReader) typed(c *column, found gjson.Result) (topology.Value, error
 	case c.Type == "string" && (found.Type == gjson.Number || found.Type == gjson.JSON):
 		return topology.String(strings.Clone(found.Raw)), nil
 	case c.Type != "" && c.Type != "double" && found.Type == gjson.Number && !isInteger(found.Raw):
-		// No float comes between the number's own digits and its type.
+		// The number is parsed as a decimal, because going through a float could change its digits.
 		v, err := topology.ParseDecimal(strings.Clone(found.Raw))
 		if err != nil {
 			return v, err
@@ -161,7 +162,7 @@ func (r *jsonReader) typed(c *column, found gjson.Result) (topology.Value, error
 	return c.convert(v)
 }
 
-// fromBase64 takes both alphabets, with or without padding.
+// fromBase64 accepts both the standard and the URL alphabet, with or without padding.
 func fromBase64(text string) (topology.Value, error) {
 	encoding := base64.RawStdEncoding
 	if strings.ContainsAny(text, "-_") {
@@ -223,7 +224,7 @@ func isInteger(number string) bool {
 	return !strings.ContainsFunc(number, func(c rune) bool { return c == '.' || c == 'e' || c == 'E' })
 }
 
-// jsonNumber gives a decimal where a double would lose digits.
+// jsonNumber converts a JSON number. It returns a decimal if a double would lose digits.
 func jsonNumber(text string) (topology.Value, error) {
 	if len(text) > maxDigits {
 		return topology.Value{}, fmt.Errorf("a number has at most %d digits", maxDigits)
@@ -241,7 +242,8 @@ func jsonNumber(text string) (topology.Value, error) {
 	return topology.BigInt(n), nil
 }
 
-// hasLoneSurrogate takes a valid string of JSON. Package gjson would turn such an escape into U+FFFD.
+// hasLoneSurrogate reports whether a valid JSON string has an escape for half of a surrogate pair. Package gjson would
+// silently turn that into U+FFFD.
 func hasLoneSurrogate(quoted string) bool {
 	const escapeLength = len(`\u0000`)
 	escaped := func(at int) rune {

@@ -191,7 +191,7 @@ func TestJSONEncoding(t *testing.T) {
 	}
 }
 
-// FuzzJSON holds the decoder against encoding/json, and its paths against those into the whole.
+// FuzzJSON compares the decoder with encoding/json, and its paths with the same paths into the whole value.
 func FuzzJSON(f *testing.F) {
 	for _, seed := range []string{`{"a":{"b":[1,2.5e3,"\ud83d\ude00\n"]},"c":null,"a":{"b":[true,{}]}}`, `[-0,1e-7, [ ] ,false]`, `"\\"`} {
 		f.Add([]byte(seed))

@@ -12,7 +12,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// protoReaders reads with the file's message if there is a file, and else with the one that a payload's indexes name.
+// protoReaders returns a function that makes the reader for a writer's schema. It reads with the schema file's message
+// if there is a file, and otherwise with the message that the payload's indexes name.
 func (c *codec) protoReaders(columns []column) (func(*schema) (readFunc, error), error) {
 	r := &protoReader{columns: columns}
 	var local protoreflect.MessageDescriptor

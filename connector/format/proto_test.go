@@ -14,7 +14,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// protoFileOf has the message M with these fields.
+// protoFileOf returns a decoder and an encoder for a message M with these fields.
 func protoFileOf(t testing.TB, syntax, fields string) (decode func([]byte) (value, error), encode func(value) ([]byte, error)) {
 	t.Helper()
 	task := newTask(t, "m.proto", bom+`syntax = "`+syntax+`";`+"\r\n"+`
@@ -202,7 +202,7 @@ func TestSchemaFilesFailEarly(t *testing.T) {
 	}
 }
 
-// FuzzProtobuf wants what decodes to come back from the encoder.
+// FuzzProtobuf checks that a decoded payload survives a round trip through the encoder.
 func FuzzProtobuf(f *testing.F) {
 	decode, encode := protoFileOf(f, "proto3", `repeated sint64 a = 1; map<uint64, M> b = 2; oneof o { string c = 3; bytes d = 4; } E e = 5;
 		google.protobuf.Timestamp f = 6; confluent.type.Decimal g = 7; google.protobuf.Struct h = 8; google.protobuf.BoolValue i = 9; optional fixed32 j = 10;`)

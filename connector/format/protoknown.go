@@ -6,20 +6,20 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// A protoShape says what a message stands for, if not for a map of its fields.
+// A protoShape says how a message is represented in a tuple. Most messages become a map of their fields.
 type protoShape uint8
 
 const (
 	shapeFields protoShape = iota
 	shapeTimestamp
 	shapeDecimal
-	// shapeWrapper is a message that stands for its only field.
+	// shapeWrapper is a message that is represented by its only field.
 	shapeWrapper
 	// shapeJSON is google.protobuf.Value.
 	shapeJSON
 )
 
-// shapeOf looks at the fields too, because any schema may use these names.
+// shapeOf recognizes the well-known messages. It checks their fields too, because any schema may reuse their names.
 func shapeOf(message protoreflect.MessageDescriptor) protoShape {
 	fields := message.Fields()
 	has := func(kinds ...protoreflect.Kind) bool {

@@ -14,8 +14,9 @@ const (
 	valueSize, messageSize = 16, 48
 )
 
-// A protoScan checks a payload before the library reads it. The library takes over a hundred bytes for a message of two.
-// It also reads a field of the wrong wire type as its default, and panics if that is a map's repeated key.
+// A protoScan checks a payload's size and wire types before the library reads it. The library allocates over a hundred
+// bytes for a message of two bytes. It also reads a field of the wrong wire type as its default, and panics if that
+// field is a map's repeated key.
 type protoScan struct{ size int }
 
 func (s *protoScan) message(descriptor protoreflect.MessageDescriptor, payload []byte, depth int) error {

@@ -23,11 +23,13 @@ import (
 // A protoFile is a compiled schema.
 type protoFile struct {
 	protoreflect.FileDescriptor
-	// showsMapEntries says that the schema spells out the entries of maps as messages. Only then do message indexes count them.
+	// showsMapEntries is set if the schema declares the entries of maps as explicit messages. Only then do message
+	// indexes count them.
 	showsMapEntries bool
 }
 
-// readProtoImports looks for each import in dir and in the folders above, one of which is the root that protoc was given.
+// readProtoImports reads the imports of s recursively. It looks for each in dir and then in its parent directories, one
+// of which is the root that protoc was given.
 func readProtoImports(s *schema, dir string, seen map[string]*schema) error {
 	file, err := parseProto(s.name, s.text)
 	if err != nil {
@@ -89,9 +91,9 @@ func parseProto(name, text string) (*descriptorpb.FileDescriptorProto, error) {
 	return parsed.FileDescriptorProto(), nil
 }
 
-// explicitDescriptor returns the descriptor of a schema that shows the entries of its maps, or nil for an ordinary text.
-// Confluent's serializers register descriptors in Base64. Registries give those back as they are, or as a text
-// with the option map_entry, which no compiler takes.
+// explicitDescriptor returns the descriptor of a schema that declares its map entries explicitly, or nil for an
+// ordinary schema text. Confluent's serializers register descriptors in Base64. Registries return those unchanged, or
+// as a text with the option map_entry, which no compiler accepts.
 func explicitDescriptor(name, text string) *descriptorpb.FileDescriptorProto {
 	file := new(descriptorpb.FileDescriptorProto)
 	if b, err := base64.StdEncoding.DecodeString(text); err == nil && proto.Unmarshal(b, file) == nil {
@@ -160,7 +162,8 @@ func compileProto(s *schema) (*protoFile, error) {
 	return &protoFile{file, explicitDescriptor(root, s.text) != nil}, nil
 }
 
-// rebuild has the runtime check a file, which the compiler does not do in full for a descriptor. The result also keeps no syntax tree.
+// rebuild lets the Protobuf runtime validate a file, which the compiler does not do fully for a descriptor. The result
+// also drops the syntax tree, which saves memory.
 func rebuild(file protoreflect.FileDescriptor, done *protoregistry.Files) (protoreflect.FileDescriptor, error) {
 	if built, err := done.FindFileByPath(file.Path()); err == nil {
 		return built, nil
@@ -177,13 +180,13 @@ func rebuild(file protoreflect.FileDescriptor, done *protoregistry.Files) (proto
 	return built, done.RegisterFile(built)
 }
 
-// hasName takes a name with or without its package.
+// hasName reports whether a message has this name, with or without its package.
 func hasName(message protoreflect.MessageDescriptor, name string) bool {
 	full := string(message.FullName())
 	return full == strings.TrimPrefix(name, ".") || full == string(message.ParentFile().Package())+"."+name
 }
 
-// message returns the first for "".
+// message returns the message with this name, or the first message if name is "".
 func (f *protoFile) message(name string) (protoreflect.MessageDescriptor, error) {
 	var names []protoreflect.FullName
 	for queue := []protoreflect.MessageDescriptors{f.Messages()}; len(queue) > 0; queue = queue[1:] {

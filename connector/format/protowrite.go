@@ -122,7 +122,7 @@ func (w protoWriter) entries(field protoreflect.FieldDescriptor, entries protore
 	return nil
 }
 
-// single fills and returns empty if the field is a message.
+// single converts one value that is not a list or a map field. For a message field, it fills and returns empty.
 func (w protoWriter) single(field protoreflect.FieldDescriptor, empty protoreflect.Value, v topology.Value) (protoreflect.Value, error) {
 	switch field.Kind() {
 	case protoreflect.MessageKind, protoreflect.GroupKind:
@@ -159,7 +159,8 @@ func (w protoWriter) single(field protoreflect.FieldDescriptor, empty protorefle
 	return protoreflect.ValueOfInt64(n), err
 }
 
-// enumOf takes a name or a number. Only an open enum, as those of proto3 are, holds a number without a name.
+// enumOf converts a name or a number to an enum value. Only an open enum, as in proto3, accepts a number that has no
+// name.
 func enumOf(enum protoreflect.EnumDescriptor, v topology.Value) (protoreflect.EnumNumber, error) {
 	if named := enum.Values().ByName(protoreflect.Name(v.String())); named != nil {
 		return named.Number(), nil

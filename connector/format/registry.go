@@ -21,7 +21,7 @@ const (
 	requestTimeout = 15 * time.Second
 )
 
-// A registry calls servers with the API of Confluent's Schema Registry, which stand for each other.
+// A registry is a client of equivalent servers that have the API of Confluent's Schema Registry.
 type registry struct {
 	task       *topology.Task
 	schemaType sr.SchemaType
@@ -33,7 +33,7 @@ type registry struct {
 
 func isHTTPS(url string) bool { return strings.HasPrefix(strings.ToLower(url), "https://") }
 
-// newRegistry returns nil for a format without one.
+// newRegistry returns nil if the format has no registry.
 func newRegistry(task *topology.Task, f connector.Format) (*registry, error) {
 	settings := f.Registry
 	if settings == nil {
@@ -124,13 +124,14 @@ func explain(err error) error {
 	return fmt.Errorf("%s %s answers %d: %.300s%s", answer.Method, answer.URL, answer.StatusCode, strings.Join(strings.Fields(answer.Error()), " "), advice)
 }
 
-// isAbsent tells the registry's own word that it lacks something from the 404 of a proxy or a wrong path.
+// isAbsent reports whether the registry itself says that it lacks a subject, a version or a schema. A 404 from a proxy
+// or for a wrong path does not count.
 func isAbsent(err error) bool {
 	answer, ok := errors.AsType[*sr.ResponseError](err)
 	return ok && answer.StatusCode == http.StatusNotFound && answer.ErrorCode >= sr.ErrSubjectNotFound.Code && answer.ErrorCode <= sr.ErrSchemaNotFound.Code
 }
 
-// An unusableError says that the registry has answered, and has no schema that will do.
+// An unusableError means that the registry has answered, but has no usable schema. Retrying would not help.
 type unusableError struct{ error }
 
 func isUnusable(err error) bool {
@@ -140,7 +141,8 @@ func isUnusable(err error) bool {
 
 var errNoRegistry = errors.New("the answer is not that of a registry; check that urls name the registry's API")
 
-// byID waits for the registry's answer. Its error is an unusableError, or that of the task's context.
+// byID fetches a schema, and retries until the registry answers. Its error is an unusableError, or the error of the
+// task's context.
 func (r *registry) byID(id int) (found *schema, err error) {
 	stopped := r.retry(fmt.Sprintf("give the schema %d", id), func(ctx context.Context, client *sr.Client) error {
 		found, err = r.fetchByID(ctx, client, id)
@@ -185,7 +187,7 @@ func (r *registry) latest(ctx context.Context, client *sr.Client, subject string
 	return found.ID, s, err
 }
 
-// fetchReferences fetches what a schema refers to.
+// fetchReferences returns a schema with all the schemas that it refers to.
 func (r *registry) fetchReferences(ctx context.Context, client *sr.Client, name string, found sr.Schema, seen map[sr.SchemaReference]*schema) (*schema, error) {
 	s := &schema{name: name, text: found.Schema}
 	switch {
@@ -194,7 +196,7 @@ func (r *registry) fetchReferences(ctx context.Context, client *sr.Client, name 
 	case found.Type != r.schemaType:
 		return nil, unusableError{fmt.Errorf("it is of the type %v, but the format's is %v", found.Type, r.schemaType)}
 	case found.Type == sr.TypeJSON:
-		return s, nil // Its text is not used.
+		return s, nil // A JSON Schema is not used, so its references are not needed.
 	}
 	for _, ref := range found.References {
 		if _, ok := seen[ref]; !ok {
@@ -222,7 +224,8 @@ func (r *registry) fetchReferences(ctx context.Context, client *sr.Client, name 
 	return s, nil
 }
 
-// register returns the id of s. As Confluent's serializers do, it puts each import under the subject of its name.
+// register returns the id of s, and registers it if needed. Like Confluent's serializers, it registers each import
+// under a subject of the import's name.
 func (r *registry) register(ctx context.Context, client *sr.Client, subject string, s *schema) (id int, err error) {
 	versions := map[*schema]int{}
 	for _, each := range s.inOrder() {
@@ -234,7 +237,7 @@ func (r *registry) register(ctx context.Context, client *sr.Client, subject stri
 		if each == s {
 			under = subject
 		}
-		// The look-up comes first, so that a user who may only read can use a schema that is there.
+		// The lookup comes first, so that a user with read-only access can use an existing schema.
 		found, err := client.LookupSchema(ctx, under, request)
 		if isAbsent(err) {
 			found.ID, err = client.RegisterSchema(ctx, under, request, -1, -1)

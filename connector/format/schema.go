@@ -6,15 +6,15 @@ import (
 	"strings"
 )
 
-// The limits of a schema.
+// These are the limits of a schema.
 const (
 	maxSchemaBytes = 16 << 20
 	maxImports     = 1000
 )
 
-// A schema is the text of a file or of the registry, with those that it imports or refers to.
+// A schema is a text from a file or from the registry, with the schemas that it imports or refers to.
 type schema struct {
-	// name is what others import it as.
+	// name is the name by which other schemas import this one.
 	name    string
 	text    string
 	imports []*schema
@@ -46,6 +46,6 @@ func readSchema(name, path string) (*schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; put the file among the topology's resources, or give its absolute path on the workers' hosts", err)
 	}
-	// Line ends must not make a new version in the registry.
+	// Line endings are normalized, so that they do not cause a new version in the registry.
 	return &schema{name: name, text: strings.ReplaceAll(strings.TrimPrefix(string(text), bom), "\r\n", "\n")}, nil
 }

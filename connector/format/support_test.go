@@ -23,7 +23,7 @@ var (
 	list = topology.List
 )
 
-// object takes names and values in turn.
+// object builds a map from alternating names and values.
 func object(members ...any) value {
 	items := make([]value, len(members))
 	for i, member := range members {
@@ -58,7 +58,7 @@ type testTask struct {
 	report func(error)
 }
 
-// newTask takes the names and texts of files in turn.
+// newTask returns a task whose resources are files, given as alternating names and contents.
 func newTask(t testing.TB, files ...string) *testTask {
 	ctx, stop := context.WithCancel(t.Context())
 	task := &testTask{t: t, stop: stop, report: func(err error) { t.Error(err); stop() }}
@@ -122,7 +122,7 @@ func wantError(t testing.TB, err error, pattern string) {
 	}
 }
 
-// wantOutcome takes a value, or the pattern of an error.
+// wantOutcome checks a result against want, which is a value or the pattern of an error.
 func wantOutcome(t testing.TB, what any, got value, err error, want any) {
 	t.Helper()
 	switch want := want.(type) {

@@ -8,7 +8,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// times is a [connector.Times] that is ready for use.
+// times is a [connector.Times] with its parser and its zone.
 type times struct {
 	parse connector.TimeParser
 	zone  *time.Location
@@ -23,7 +23,7 @@ func newTimes(settings connector.Times) (*times, error) {
 	return &times{parse, zone}, err
 }
 
-// These are the Unix times of the years 1 and 10000. RFC 3339 and Protobuf have no others.
+// These are the Unix times of the years 1 and 10000. RFC 3339 and Protobuf cannot represent times outside that range.
 const firstSecond, endSecond = -62135596800, 253402300800
 
 func checkSeconds(seconds int64) error {
@@ -41,7 +41,7 @@ func (t *times) timeOf(v topology.Value) (time.Time, error) {
 	return at, checkSeconds(at.Unix())
 }
 
-// toWallClock returns the time in UTC that reads as at does in the zone.
+// toWallClock returns the UTC time that has the same date and time of day as at has in the zone.
 func (t *times) toWallClock(at time.Time) time.Time {
 	_, offset := at.In(t.zone).Zone()
 	return at.Add(time.Duration(offset) * time.Second).UTC()
@@ -61,7 +61,8 @@ func fromUnix(n int64, unit time.Duration) (time.Time, error) {
 	return at, checkSeconds(at.Unix())
 }
 
-// toUnix cuts off what is finer than the unit, as Java's Avro does. Otherwise no reading of the clock would fit milliseconds.
+// toUnix converts a time to a count of units. It truncates finer digits, as Java's Avro does, because the current time
+// would never fit a field of milliseconds otherwise.
 func toUnix(at time.Time, unit time.Duration) (int64, error) {
 	at = at.Truncate(unit)
 	n := at.Unix()*int64(time.Second/unit) + int64(at.Nanosecond())/int64(unit)

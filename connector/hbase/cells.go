@@ -31,7 +31,8 @@ func toBytes(v topology.Value) ([]byte, error) {
 		unscaled, scale := v.Decimal()
 		return append(binary.BigEndian.AppendUint32(nil, uint32(scale)), twosComplement(unscaled)...), nil
 	case topology.KindTimestamp:
-		// Java has no form for an Instant. Bytes.toLong reads the milliseconds, and passes over the finer digits behind them.
+		// Bytes.toBytes has no form for an Instant. Bytes.toLong reads the milliseconds, and ignores the nanoseconds
+		// after them.
 		cell := binary.BigEndian.AppendUint64(nil, uint64(v.Time().UnixMilli()))
 		if nanos := v.Time().Nanosecond() % int(time.Millisecond); nanos != 0 {
 			cell = binary.BigEndian.AppendUint32(cell, uint32(nanos))
@@ -81,7 +82,8 @@ func twosComplement(n *big.Int) []byte {
 	return b
 }
 
-// maxDigits bounds a stored decimal, whose scale is written out. It is also the limit of [topology.ParseDecimal].
+// maxDigits limits a stored decimal, because its scale is expanded into digits. It is also the limit of
+// [topology.ParseDecimal].
 const maxDigits = 10_000
 
 func decimalFrom(scale int32, digits []byte) (_ topology.Value, fits bool) {
@@ -95,7 +97,7 @@ func decimalFrom(scale int32, digits []byte) (_ topology.Value, fits bool) {
 	return topology.Decimal(unscaled, int(scale)), true
 }
 
-// wholeNumber also takes a decimal such as 12.00.
+// wholeNumber converts an integer, or a decimal without a fraction such as 12.00, to an int64.
 func wholeNumber(v topology.Value) (_ int64, isWhole bool) {
 	switch v.Kind() {
 	case topology.KindInt32, topology.KindInt64:

@@ -1,5 +1,7 @@
-// Package hbase writes to Apache HBase, and looks rows up there.
-// Cells have the form of Java's Bytes.toBytes, as those of storm-hbase do.
+// Package hbase has a sink and a lookup for Apache HBase. Start with [AddSink] and [AddLookup].
+//
+// Cells are encoded as by Java's Bytes.toBytes, so they are compatible with storm-hbase. docs/connectors/stores.md is
+// the guide.
 package hbase
 
 import (
@@ -24,19 +26,22 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Table says how to reach a table, and which of its rows a tuple stands for.
+// Table says how to reach a table, and how to make a row key from a tuple.
 type Table struct {
-	// ZooKeeperServers are those of HBase, as host:port. ZooKeeperPath is its zookeeper.znode.parent, by default /hbase.
+	// ZooKeeperServers lists HBase's ZooKeeper servers, as host:port. ZooKeeperPath is its zookeeper.znode.parent. The
+	// default is /hbase.
 	ZooKeeperServers []string `yaml:"zookeeper_servers"`
 	ZooKeeperPath    string   `yaml:"zookeeper_path"`
-	// TLS is for the region servers, from HBase 2.6.
+	// TLS encrypts the connections to the region servers, which needs HBase 2.6. It does not apply to ZooKeeper.
 	TLS *connector.TLS `yaml:"tls"`
-	// User is the name that HBase checks its permissions for. The default is gale.
+	// User is the name whose permissions HBase checks. The default is gale.
 	User string `yaml:"user"`
-	// Name may begin with a namespace and a colon.
+	// Name is the table's name, with an optional namespace, as in shop:visits. Family is the column family. Both are
+	// required.
 	Name   string `yaml:"table"`
 	Family string `yaml:"family"`
-	// Row is the key, as a text that holds fields, such as ${page}|${minute}. None may be null.
+	// Row is the row key, as a template such as ${page}|${minute}. It must refer to at least one field, and none of
+	// those may be null.
 	Row string `yaml:"row"`
 }
 
@@ -48,14 +53,14 @@ func (t Table) validate() error {
 		connector.Required("family", t.Family != ""), connector.Required("row", t.Row != ""))
 }
 
-// batchTimeout is how long the client may try by itself, before the reason is reported.
+// batchTimeout is how long the client may retry on its own before an error is reported.
 const batchTimeout = 30 * time.Second
 
 type table struct {
 	Table
 	client gohbase.Client
 	row    connector.Template
-	// lastDialErr is why the last dial has failed, which the client keeps to itself.
+	// lastDialErr is the result of the last attempt to connect, which the client does not report.
 	lastDialErr atomic.Pointer[error]
 }
 
@@ -89,7 +94,7 @@ func (t *table) key(in topology.Tuple) (string, error) {
 	return key, err
 }
 
-// send marks the errors that a call is, or may be, to blame for.
+// send executes the calls, and marks the errors that a call has caused or may have caused.
 func (t *table) send(ctx context.Context, calls []hrpc.Call) []hrpc.RPCResult {
 	results, _ := t.client.SendBatch(ctx, slices.Clone(calls))
 	var suspects []int
@@ -100,7 +105,7 @@ func (t *table) send(ctx context.Context, calls []hrpc.Call) []hrpc.RPCResult {
 			suspects = append(suspects, i)
 		}
 	}
-	// A region refuses all of its part of a batch for one cell that is too large.
+	// A region rejects its whole part of a batch if one cell is too large, so the failed calls are bisected.
 	for half := range slices.Chunk(suspects, max((len(suspects)+1)/2, 1)) {
 		var again []hrpc.Call
 		for _, i := range half {
@@ -133,9 +138,11 @@ func (t *table) describeError(ctx context.Context, err error) error {
 }
 
 var (
-	// dataExceptions depend on a row. DoNotRetryIOException alone is also that of a missing family or permission.
+	// dataExceptions are caused by a row. DoNotRetryIOException is not among them, because a missing family or
+	// permission also raises it.
 	dataExceptions = []string{"Field is not a long", "exceeds limit of", "FailedSanityCheckException", "ConstraintException", "RowTooBigException"}
-	// outageExceptions often concern one region or server alone, so the rows that pass prove nothing.
+	// outageExceptions often affect only one region or server. So they must not be Suspect, or the rows that succeed
+	// elsewhere would count as proof against the others.
 	outageExceptions = regexp.MustCompile(`NoSuchColumnFamily|TableNot|AccessDenied|Quota|SpaceLimiting|Throttling|region is read only|NotServing|` +
 		`Region\w*Exception|Server\w*Exception|PleaseHold|CallQueue|CallDropped|RetryImmediately|Timeout|Timed out|Interrupted|OutOfMemory|` +
 		`WAL|FailedLog|FailedSync|log is closed|DroppedSnapshot|HFile|Could not (re)?seek|Checksum|FileNotFound|hadoop\.hdfs|hadoop\.ipc|java\.net\.`)

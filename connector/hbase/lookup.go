@@ -17,18 +17,18 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Lookup is the settings of [AddLookup].
+// Lookup has the settings of [AddLookup].
 type Lookup struct {
 	Table `yaml:",inline"`
-	// Columns are those to read, each as a name and a type, such as "visits bigint".
-	// The types are string, binary, boolean, int, bigint, float, double, decimal and timestamp. A counter is a bigint.
+	// Columns lists the columns to read, each as a name and a type, such as "visits bigint". The types are string,
+	// binary, boolean, int, bigint, float, double, decimal and timestamp. A counter is a bigint.
 	Columns []string `yaml:"columns"`
-	// Fields are those that the bolt emits: any of the columns, and of the input.
+	// Fields lists the fields that the bolt emits. Each is one of Columns, or else a field of the input.
 	Fields []string `yaml:"fields"`
 }
 
-// AddLookup adds a bolt that reads a row for each tuple, and emits one with its cells. Those that are missing
-// are null, and so are all if the key has a null field.
+// AddLookup adds a bolt that reads a row for each tuple, and emits a tuple with its cells. A missing cell is null. If a
+// field of the row key is null, all cells are null.
 func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
 	o := sink.Options{Reads: connector.ParseTemplate(l.Row).Fields(), Emits: l.Fields, Invalid: cmp.Or(l.validate(), connector.Required("columns", len(l.Columns) > 0))}
 	kinds := map[string]string{}

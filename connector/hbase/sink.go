@@ -16,20 +16,22 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Sink is the settings of [AddSink].
+// Sink has the settings of [AddSink].
 type Sink struct {
 	Table `yaml:",inline"`
-	// Columns are fields that are put into the columns of the same names, and Counters whole numbers that are added to theirs.
-	// A null leaves its column as it is. Lists and maps are put as JSON.
+	// Columns lists the fields that are put into the columns of the same names. Lists and maps are written as JSON.
+	// Counters lists the fields, which must be whole numbers, that are added to their columns. At least one of the two
+	// is required. A null leaves its column unchanged.
 	Columns  []string `yaml:"columns"`
 	Counters []string `yaml:"counters"`
-	// Deleting removes all versions of Columns and Counters from the row. Its other columns stay.
+	// Deleting says which tuples delete all versions of Columns and Counters from their row. The row's other columns
+	// stay.
 	connector.Deleting `yaml:",inline"`
 	connector.Batching `yaml:",inline"`
 }
 
-// AddSink adds a bolt that changes a row for each tuple. After a failure it may do so twice:
-// that does no harm to columns, but does to counters.
+// AddSink adds a bolt that updates a row for each tuple. After a failure, a tuple may be written twice. That is
+// harmless for Columns, but adds to Counters twice.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(s.validate(), connector.Required("columns or counters", len(s.Columns)+len(s.Counters) > 0))}
 	for _, name := range s.Counters {
@@ -51,10 +53,11 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	})
 }
 
-// maxChange keeps a request well below hbase.ipc.max.request.size, at which a server would drop the connection each time.
+// maxChange keeps a request well below hbase.ipc.max.request.size. Above that, the server would drop the connection at
+// every attempt.
 const maxChange = 64 << 20
 
-// cells are values by their columns.
+// cells has values by column name.
 type cells = map[string][]byte
 
 // change is what a tuple does to its row.
@@ -62,14 +65,14 @@ type change struct {
 	key              string
 	puts, increments cells
 	deletes          bool
-	// counted says that HBase has confirmed the increments, which a retry must not repeat.
+	// counted is set once HBase has confirmed the increments, so that a retry does not repeat them.
 	counted bool
 }
 
 type writer struct {
 	*table
 	columns, counters []string
-	// all has both of those, for a delete.
+	// all has the names of both the columns and the counters, for a delete.
 	all      cells
 	deleting connector.Deleting
 }
@@ -109,8 +112,8 @@ func (w *writer) Encode(in topology.Tuple) (c *change, bytes int, err error) {
 	return c, bytes, nil
 }
 
-// Write sends the deletes, then the puts, and then the increments, since a region keeps no order between these.
-// A tuple is counted only once its put has passed.
+// Write sends the deletes, then the puts, and then the increments, because a region does not keep these in order within
+// one batch. A tuple's increments are sent only after its put has succeeded.
 func (w *writer) Write(ctx context.Context, changes []*change, rowErrs []error) error {
 	skipped, err := w.delete(ctx, changes, rowErrs)
 	if err != nil {
@@ -136,12 +139,14 @@ func cellsIf(wanted bool, c cells) cells {
 	return c
 }
 
-// putDelayAfterDelete is how long a put must wait after a delete, which hides all cells up to its own millisecond.
+// putDelayAfterDelete is how long a put must wait after a delete, because a delete hides all cells up to and including
+// its own millisecond.
 const putDelayAfterDelete = 2 * time.Millisecond
 
 var errRetryInOrder = errors.New("another change of the same row has failed, so this one is sent again with it")
 
-// delete returns the changes that are not to be sent: those before a delete of their row, and those of a row whose delete must be retried.
+// delete sends the batch's deletes. It marks as skipped the changes that must not be sent: those before a delete of
+// their row, and all those of a row whose delete must be retried.
 func (w *writer) delete(ctx context.Context, changes []*change, rowErrs []error) (skipped []bool, _ error) {
 	succeeded, err := w.mutate(ctx, changes, rowErrs, hrpc.NewDelStr, func(i int) cells { return cellsIf(changes[i].deletes, w.all) })
 	if err != nil {
@@ -159,7 +164,7 @@ func (w *writer) delete(ctx context.Context, changes []*change, rowErrs []error)
 	skipped = make([]bool, len(changes))
 	for i, c := range changes {
 		at, deleted := last[c.key]
-		// If this batch has been written before, the delete has taken back what was counted then.
+		// If this is a retry, the delete has removed what the earlier attempt added to the counters.
 		c.counted = c.counted && !deleted
 		skipped[i] = failed[c.key] || deleted && i < at
 		if failed[c.key] {
@@ -174,7 +179,8 @@ func (w *writer) delete(ctx context.Context, changes []*change, rowErrs []error)
 
 func isRetried(rowErr error) bool { return rowErr != nil && !sink.IsRejected(rowErr) }
 
-// keepOrder has those puts sent again that have passed behind a failed change of their row, whose retry would overwrite them.
+// keepOrder fails each put that has succeeded after a failed change of the same row, so that it is sent again. The
+// retry of the earlier change would overwrite it otherwise.
 func keepOrder(changes []*change, rowErrs []error) {
 	failed := map[string]bool{}
 	for i, c := range changes {
@@ -188,7 +194,7 @@ func keepOrder(changes []*change, rowErrs []error) {
 
 type mutation func(ctx context.Context, table, key string, values map[string]cells, options ...func(hrpc.Call) error) (*hrpc.Mutate, error)
 
-// mutate sends a call for each change that has cells, and returns the places of those that have passed.
+// mutate sends a call for each change that has cells, and returns the indexes of those that have succeeded.
 func (w *writer) mutate(ctx context.Context, changes []*change, rowErrs []error, newCall mutation, cellsOf func(i int) cells) (succeeded []int, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()

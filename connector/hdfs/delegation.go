@@ -10,11 +10,11 @@ import (
 	"github.com/gale/gale/connector/internal/web"
 )
 
-// delegationTokenTTL is how long one token is used. By default it holds for a day.
+// delegationTokenTTL is how long the sink uses one token. By default, HDFS accepts a token for a day.
 const delegationTokenTTL = time.Hour
 
-// delegation keeps the token of a redirect for later files. Without it, the name node
-// would make a token for each file, write that to its log, and hold it in memory for a day.
+// delegation caches the delegation token of a redirect for later files. Otherwise the name node would create a token
+// for each file, write it to its edit log, and keep it in memory for a day.
 type delegation struct {
 	mu    sync.Mutex
 	value string
@@ -37,7 +37,7 @@ func (d *delegation) set(token string) {
 	d.value, d.setAt = token, time.Now()
 }
 
-// tokenOf returns "" for the redirect of a gateway, which keeps its tokens to itself.
+// tokenOf returns the delegation token in a redirect. It returns "" for a gateway, which does not reveal its tokens.
 func tokenOf(redirect web.Reply) string {
 	to, err := url.Parse(redirect.Header.Get("Location"))
 	if err != nil {
@@ -48,7 +48,7 @@ func tokenOf(redirect web.Reply) string {
 
 var tokenParameter = regexp.MustCompile(`delegation=[\w%-]+`)
 
-// hideToken is for a page of errors that repeats the URL of its request.
+// hideToken masks the token in an error, because an error page may repeat the request's URL.
 func hideToken(err error) error {
 	if !tokenParameter.MatchString(err.Error()) {
 		return err

@@ -1,5 +1,8 @@
-// Package hdfs writes a table of JSON-lines or Parquet files, in Hive's partition folders, to Hadoop's file system.
-// It speaks WebHDFS, which name nodes serve by default, and HttpFS and Knox as well.
+// Package hdfs has a sink that writes a table of JSON-lines or Parquet files to HDFS, partitioned as Hive expects.
+// Start with [AddSink].
+//
+// It uses the WebHDFS protocol, which name nodes serve by default, as do HttpFS and Knox. docs/connectors/files.md is
+// the guide.
 package hdfs
 
 import (
@@ -20,21 +23,22 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Sink is the settings of [AddSink].
+// Sink has the settings of [AddSink].
 type Sink struct {
-	// URLs are those of the name nodes' web servers, such as http://namenode1:9870, or of gateways, up to /webhdfs.
+	// URLs lists the web addresses of all name nodes, such as http://namenode1:9870, and the sink finds the active one.
+	// For a gateway, give its URL up to but not including /webhdfs.
 	URLs []string `yaml:"urls"`
-	// User owns the files. Password is for a gateway.
+	// User is the owner of the files. Password is needed only for a gateway.
 	User     string           `yaml:"user"`
 	Password connector.Secret `yaml:"password"`
-	// Kerberos, in place of those, logs in by SPNEGO. Its principal then owns the files.
+	// Kerberos authenticates by SPNEGO, in place of User and Password. Its principal then owns the files.
 	Kerberos        *connector.Kerberos `yaml:"kerberos"`
 	TLS             *connector.TLS      `yaml:"tls"`
 	connector.Table `yaml:",inline"`
 }
 
-// AddSink adds a bolt that writes each tuple as a row. A file appears only once it is complete,
-// and in an exactly-once topology only with its checkpoint.
+// AddSink adds a bolt that writes each tuple as a row. A file appears in the table only when it is complete. In an
+// exactly-once topology, it appears when its checkpoint is complete.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	return filesink.Add(t, id, s.Table, s.validate(), func(task *topology.Task) (filesink.FileSystem, error) {
 		login := s.User
@@ -59,6 +63,7 @@ func (s Sink) validate() error {
 	return cmp.Or(web.CheckURLs(s.URLs), connector.Required("user", s.User != "" || s.Kerberos != nil), kerberos.Validate(s.Kerberos))
 }
 
+// webHDFS implements filesink.FileSystem.
 type webHDFS struct {
 	*web.Client
 	task       *topology.Task
@@ -66,12 +71,13 @@ type webHDFS struct {
 	delegation delegation
 }
 
-// Location leaves the cluster to Hive's fs.defaultFS.
+// Location returns a URI without a host, so that Hive uses its fs.defaultFS.
 func (*webHDFS) Location(dir string) string { return "hdfs://" + dir }
 
 const contentType = "application/octet-stream"
 
-// call looks for the name node that is active. The operation is followed by its parameters, escaped.
+// call sends a request to each name node in turn, until it finds the active one. operation may be followed by escaped
+// parameters.
 func (s *webHDFS) call(method, file, operation string) (reply web.Reply, err error) {
 	target := "/webhdfs/v1" + escape(file) + "?op=" + operation
 	if s.settings.Password == "" && s.settings.Kerberos == nil {
@@ -95,7 +101,8 @@ func (s *webHDFS) call(method, file, operation string) (reply web.Reply, err err
 	return reply, err
 }
 
-// loginAdvice begins the error of an answer that refuses a login by Kerberos, or that asks for one.
+// loginAdvice returns a prefix for the error of a response that refuses a Kerberos login or asks for one. Otherwise it
+// returns "".
 func (s *webHDFS) loginAdvice(reply web.Reply) string {
 	exception, _ := parseException(reply)
 	refused := exception == "" && (reply.Status == http.StatusUnauthorized || reply.Status == http.StatusForbidden)
@@ -108,12 +115,14 @@ func (s *webHDFS) loginAdvice(reply web.Reply) string {
 	return ""
 }
 
-// escape leaves only the slashes, since servers give a meaning to others that a path may hold.
+// escape escapes everything but the slashes, because servers give a special meaning to other characters that a path may
+// contain.
 func escape(file string) string {
 	return strings.NewReplacer("%2F", "/", "+", "%20").Replace(url.QueryEscape(file))
 }
 
-// parseException takes only HDFS's own word for a missing file. A proxy's 404 must not pass for a rename that was done already.
+// parseException returns the name of the Java exception in a response, and the response's error. Only HDFS's own
+// FileNotFoundException becomes fs.ErrNotExist: a proxy's 404 must not be taken for a rename that was already done.
 func parseException(reply web.Reply) (exception string, _ error) {
 	if reply.Status < http.StatusBadRequest {
 		return "", nil
@@ -121,7 +130,7 @@ func parseException(reply web.Reply) (exception string, _ error) {
 	var answer struct {
 		RemoteException struct{ Exception, Message string }
 	}
-	_ = json.Unmarshal(reply.Body, &answer) // Others than Hadoop answer in other forms.
+	_ = json.Unmarshal(reply.Body, &answer) // A proxy's response may not be JSON.
 	switch e := answer.RemoteException; e.Exception {
 	case "":
 		return "", reply.Err()
@@ -132,7 +141,8 @@ func parseException(reply web.Reply) (exception string, _ error) {
 	}
 }
 
-// Write tries once more with a new delegation token, since the one that it has kept may have expired.
+// Write creates a file. If that fails with the cached delegation token, it retries with a new one, because the token
+// may have expired.
 func (s *webHDFS) Write(file string, content []byte) error {
 	if token := s.delegation.token(); token != "" {
 		err := s.create(file, content, token)
@@ -144,7 +154,8 @@ func (s *webHDFS) Write(file string, content []byte) error {
 	return s.create(file, content, "")
 }
 
-// create sends the content to the data node that the name node points to. That takes a delegation token, and no ticket.
+// create sends the content to the data node that the name node redirects to. The data node needs a delegation token
+// instead of a Kerberos ticket.
 func (s *webHDFS) create(file string, content []byte, token string) error {
 	operation := "CREATE&overwrite=true&createflag=create,overwrite,sync_block"
 	if token != "" {
@@ -169,7 +180,7 @@ func (s *webHDFS) create(file string, content []byte, token string) error {
 	return nil
 }
 
-// change makes a call whose answer is empty, or says whether it was done.
+// change makes a call whose response is either empty or a boolean that says whether it was done.
 func (s *webHDFS) change(method, file, operation string) (done bool, _ error) {
 	reply, err := s.call(method, file, operation)
 	if err != nil {
@@ -190,7 +201,8 @@ func (s *webHDFS) Rename(from, to string) error {
 	if done || err != nil {
 		return err
 	}
-	// HttpFS knows no options, and does not say why: the source is gone, or the target is in the way.
+	// HttpFS ignores the option to overwrite, and gives no reason for a failure. Either the source is missing, or the
+	// target exists.
 	if _, err := s.call(http.MethodGet, from, "GETFILESTATUS"); err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// commitMetadata goes with each commit, in the form that storm-kafka-client reads and writes.
+// commitMetadata is stored with each committed offset, in the form that storm-kafka-client reads and writes.
 type commitMetadata struct {
 	TopologyID string `json:"topologyId"`
 	TaskID     int    `json:"taskId"`
@@ -74,7 +74,7 @@ type discardLogger struct{}
 
 func (discardLogger) Printf(string, ...any) {}
 
-// readZooKeeper adds the positions that storm-kafka has left.
+// readZooKeeper adds the offsets that the older storm-kafka spout has stored in ZooKeeper.
 func (l *consumer) readZooKeeper(ctx context.Context, names []string, positions map[string]source.Position) error {
 	servers, cfg := l.ZooKeeperServers, l.task.Conf()
 	for _, host := range conf.ZooKeeperServers.Get(cfg) {
@@ -95,7 +95,8 @@ func (l *consumer) readZooKeeper(ctx context.Context, names []string, positions 
 	}
 	for _, name := range names {
 		topic, partition := parseName(name)
-		// With a wildcard for its topics, storm-kafka has a node for each.
+		// If storm-kafka was given a wildcard for its topics, it has a node for each topic above those of the
+		// partitions.
 		for _, node := range []string{fmt.Sprint("partition_", partition), fmt.Sprint(topic, "/partition_", partition)} {
 			data, _, err := conn.Get(path.Join(root, node))
 			if errors.Is(err, zk.ErrNoNode) {

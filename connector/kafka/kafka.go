@@ -1,4 +1,7 @@
-// Package kafka reads and writes Apache Kafka.
+// Package kafka has a spout and a sink for Apache Kafka. Start with [AddSpout] and [AddSink].
+//
+// The spout replaces storm-kafka-client, and can continue from its offsets or from those of the older storm-kafka. The
+// sink writes in Kafka transactions if the topology is exactly-once. docs/connectors/kafka.md is the guide.
 package kafka
 
 import (
@@ -11,21 +14,22 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Cluster says how to reach Kafka.
+// Cluster says how to reach Kafka and how to authenticate. Set at most one of User, Kerberos and OAuth.
 type Cluster struct {
-	// Brokers are some of them, as host:port.
-	Brokers []string       `yaml:"brokers"`
-	TLS     *connector.TLS `yaml:"tls"`
-	// User turns SASL on.
+	// Brokers lists the bootstrap servers, as host:port.
+	Brokers []string `yaml:"brokers"`
+	// TLS, if it is set, encrypts the connections to the brokers.
+	TLS *connector.TLS `yaml:"tls"`
+	// User and Password are for SASL authentication with a password.
 	User     string           `yaml:"user"`
 	Password connector.Secret `yaml:"password"`
-	// Mechanism is PLAIN, which is the default for a User, SCRAM-SHA-256 or SCRAM-SHA-512.
+	// Mechanism is the SASL mechanism for a User: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512. The default is PLAIN.
 	Mechanism string `yaml:"mechanism"`
-	// Kerberos, in place of a User, logs in by GSSAPI, and OAuth by OAUTHBEARER.
+	// Kerberos authenticates with the mechanism GSSAPI, and OAuth with OAUTHBEARER.
 	Kerberos *connector.Kerberos `yaml:"kerberos"`
 	OAuth    *OAuth              `yaml:"oauth"`
 
-	// login is nil without SASL.
+	// login is set by forTask. It is nil without SASL.
 	login *login
 }
 
@@ -33,7 +37,7 @@ func (c Cluster) validate() error {
 	return cmp.Or(c.validateLogin(), connector.Required("brokers", len(c.Brokers) > 0))
 }
 
-// newClient follows forTask. It connects when it is first used.
+// newClient returns a client that connects on first use. c must come from forTask.
 func (c Cluster) newClient(task *topology.Task, options ...kgo.Opt) (*kgo.Client, error) {
 	options = append(options, kgo.SeedBrokers(c.Brokers...), kgo.ClientID("gale"), kgo.MetadataMinAge(time.Second), kgo.DisableClientMetrics())
 	if c.login != nil {

@@ -23,7 +23,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// The names of SASL's mechanisms.
+// These are the names of the SASL mechanisms.
 const (
 	plainName    = "PLAIN"
 	scram256Name = "SCRAM-SHA-256"
@@ -32,7 +32,7 @@ const (
 	oauthName    = "OAUTHBEARER"
 )
 
-// mechanismName is the one that is set, or else the one that the other settings imply.
+// mechanismName returns the configured mechanism, or else the one that the other settings imply.
 func (c Cluster) mechanismName() string {
 	switch {
 	case c.Mechanism != "":
@@ -60,11 +60,11 @@ func (c Cluster) validateLogin() error {
 	return cmp.Or(kerberos.Validate(c.Kerberos), c.OAuth.validate())
 }
 
-// login is a task's mechanism. It reports failures itself, since the client tries again in silence.
+// login is a task's SASL mechanism. It reports failures itself, because the client retries without reporting them.
 type login struct {
 	sasl.Mechanism
 	task *topology.Task
-	// advice is what to check if a broker refuses the login, and refused then has the ticket or token replaced.
+	// advice says what to check if a broker refuses the login. onRefused is then called to replace the ticket or token.
 	advice    string
 	onRefused func(host string)
 
@@ -72,7 +72,7 @@ type login struct {
 	reportedAt time.Time
 }
 
-// forTask returns a copy whose clients share one login, and so its tickets or its token.
+// forTask returns a copy of c whose clients share one login, and therefore its tickets or its token.
 func (c Cluster) forTask(task *topology.Task) Cluster {
 	if c.User != "" || c.Kerberos != nil || c.OAuth != nil {
 		c.login = c.newLogin(task)
@@ -121,8 +121,9 @@ func (l *login) useOAuth(o *OAuth) {
 	})
 }
 
-// credentialError says that there is no ticket, token or password to show. The client waits that out as it does
-// a broker that is away. It does not unwrap, or a KDC that refuses connections would pass for the broker.
+// credentialError means that no ticket, token or password could be obtained. It is temporary, so the client retries as
+// it does for a broker that is down. It has no Unwrap, because the client would take a failed connection to the KDC for
+// a failed connection to the broker.
 type credentialError struct{ error }
 
 func (credentialError) Temporary() bool { return true }
@@ -136,7 +137,7 @@ func (l *login) Authenticate(ctx context.Context, address string) (sasl.Session,
 	return session, first, err
 }
 
-// OnBrokerConnect is a hook of the client.
+// OnBrokerConnect implements kgo.HookBrokerConnect. It reports the logins that a broker has refused.
 func (l *login) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
 	switch {
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
@@ -147,7 +148,7 @@ func (l *login) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ ne
 	}
 }
 
-// reportInterval is the least time between two reports, since each connection fails alike.
+// reportInterval is the minimum time between two reports, because all connections fail with the same error.
 const reportInterval = 5 * time.Second
 
 func (l *login) report(err error) {

@@ -18,25 +18,28 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// OAuth logs in by OAUTHBEARER, with a token that something else renews or with one from an identity provider.
+// OAuth has the settings for SASL OAUTHBEARER. Set either Token, or TokenURL with ClientID and ClientSecret.
 type OAuth struct {
-	// Token is read for each connection, and each time that a broker asks for a new login.
+	// Token refers to a token that another program renews. It is read for each new connection and each
+	// reauthentication.
 	Token connector.Secret `yaml:"token"`
-	// TokenURL, in place of Token, issues tokens for the client's id and secret.
+	// TokenURL is the identity provider's endpoint. It issues tokens for ClientID and ClientSecret, by the
+	// client-credentials flow.
 	TokenURL     string           `yaml:"token_url"`
 	ClientID     string           `yaml:"client_id"`
 	ClientSecret connector.Secret `yaml:"client_secret"`
-	// Scope lists the scopes to ask for, with spaces between them.
+	// Scope lists the scopes to request, separated by spaces.
 	Scope string `yaml:"scope"`
-	// Parameters are others of the request for a token, such as audience.
+	// Parameters are additional parameters of the token request, such as audience.
 	Parameters map[string]string `yaml:"parameters"`
-	// TLS is for TokenURL.
+	// TLS configures the connection to TokenURL. It does not apply to the brokers.
 	TLS *connector.TLS `yaml:"tls"`
-	// Extensions go to the brokers with the token, such as Confluent Cloud's logicalCluster and identityPoolId.
+	// Extensions are SASL extensions that are sent with the token, such as Confluent Cloud's logicalCluster and
+	// identityPoolId.
 	Extensions map[string]string `yaml:"extensions"`
 }
 
-// These are the forms of RFC 7628, to which brokers hold a client.
+// These patterns are the syntax of extensions in RFC 7628, which the brokers enforce.
 var extensionName, extensionValue = regexp.MustCompile(`^[A-Za-z]+$`), regexp.MustCompile(`^[ -~]+$`)
 
 func (o *OAuth) validate() error {
@@ -80,11 +83,11 @@ func (o *OAuth) readToken(task *topology.Task) (string, error) {
 
 const (
 	tokenTimeout = 10 * time.Second
-	// assumedTokenLife is for a provider that does not say when its token expires.
+	// assumedTokenLife applies if the provider does not say when its token expires.
 	assumedTokenLife = time.Minute
 )
 
-// fetchToken follows no redirect, which would take the secret to another server.
+// fetchToken requests a token from the provider. It follows no redirect, which would send the secret to another server.
 func (o *OAuth) fetchToken(ctx context.Context, task *topology.Task) (token string, expires time.Time, _ error) {
 	secret, secretErr := o.ClientSecret.Reveal(task)
 	tlsConfig, tlsErr := o.TLS.Config(task)
@@ -111,7 +114,8 @@ func (o *OAuth) fetchToken(ctx context.Context, task *topology.Task) (token stri
 	return issued.AccessToken, issued.Expiry, nil
 }
 
-// explain leaves out the answer's body, and hides the secret in its description, since either may repeat the request.
+// explain describes the provider's refusal. The response may repeat the request, so explain leaves out its body, and
+// masks the secret in its description.
 func (o *OAuth) explain(refusal *oauth2.RetrieveError, secret string) error {
 	reason := refusal.ErrorCode + " " + refusal.ErrorDescription
 	if secret != "" {

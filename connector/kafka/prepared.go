@@ -20,13 +20,15 @@ import (
 // ongoing is the brokers' name for the state of an open transaction.
 const ongoing = "Ongoing"
 
-// preparedTransaction names a transaction in a checkpoint, which keeps it as a list of these fields.
+// preparedTransaction identifies a transaction that waits for its commit. A checkpoint stores it as a list of these
+// fields.
 type preparedTransaction struct {
 	id            string
 	producerID    int64
 	producerEpoch int16
-	// startMillis is when the brokers saw it begin. Before Kafka 4 a producer keeps its epoch, so only
-	// this tells it from later ones. It is 0 in a checkpoint of the first release.
+	// startMillis is when the transaction began, by the brokers' clock. Before Kafka 4, a producer keeps its epoch from
+	// one transaction to the next, so only this time distinguishes them. It is 0 in a checkpoint of gale's first
+	// release.
 	startMillis int64
 }
 
@@ -42,7 +44,8 @@ func parsePrepared(v topology.Value) preparedTransaction {
 	return p
 }
 
-// describe returns the latest transaction of the id, and no state if the brokers have forgotten that.
+// describe returns the latest transaction of the transactional id. Its state is empty if the brokers no longer know the
+// id.
 func (p preparedTransaction) describe(ctx context.Context, client *kgo.Client) (kadm.DescribedTransaction, error) {
 	described, err := kadm.NewClient(client).DescribeTransactions(ctx, p.id)
 	if err == nil {
@@ -58,7 +61,8 @@ func (p preparedTransaction) describe(ctx context.Context, client *kgo.Client) (
 
 var errNotOpen = errors.New("the transaction is neither open nor known to be committed")
 
-// commit is for a transaction whose own client is gone. It leaves alone a later one of a topology that still runs.
+// commit commits a transaction whose producer no longer exists. It does not touch a later transaction of the same id,
+// which may belong to a topology that is still running.
 func (p preparedTransaction) commit(ctx context.Context, client *kgo.Client) error {
 	if p.startMillis == 0 {
 		return p.sendCommit(ctx, client)
@@ -74,7 +78,7 @@ func (p preparedTransaction) commit(ctx context.Context, client *kgo.Client) err
 	return p.sendCommit(ctx, client)
 }
 
-// sendCommit sends the request itself, since no client takes up another's transaction.
+// sendCommit sends the EndTxn request directly, because a client cannot take over another client's transaction.
 func (p preparedTransaction) sendCommit(ctx context.Context, client *kgo.Client) error {
 	request := kmsg.NewPtrEndTxnRequest()
 	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Commit = p.id, p.producerID, p.producerEpoch, true

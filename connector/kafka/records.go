@@ -11,16 +11,16 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// The values of the sink's setting timestamp.
+// These are the values of the sink's setting timestamp.
 const eventTime, processingTime = "event_time", "processing_time"
 
-// encoder makes records of tuples.
+// encoder converts tuples to Kafka records.
 type encoder struct {
 	Sink
 	key, value payload.Encoder
-	// spare records are allocated many at a time.
+	// spare has unused records. They are allocated many at a time.
 	spare []kgo.Record
-	// recentNow is a recent reading of the clock.
+	// recentNow caches the current time, so that the clock need not be read for each tuple.
 	recentNow time.Time
 }
 
@@ -65,8 +65,9 @@ func (e *encoder) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err error
 	return r, bytes, err
 }
 
-// timestampOf returns the zero time where the client is to read the clock. Brokers refuse a time
-// that is over an hour ahead, as that of a wrong clock is, or of a window that the end of the input has closed.
+// timestampOf returns a record's timestamp, or the zero time if the client is to use the current time. An event time in
+// the future is capped at the present, because brokers refuse one that is over an hour ahead. Such times come from
+// wrong clocks, and from windows that were closed early by the end of the input.
 func (e *encoder) timestampOf(in topology.Tuple) time.Time {
 	t := in.Time()
 	if e.Timestamp == processingTime {
@@ -97,7 +98,7 @@ func headersOf(v topology.Value) (headers []kgo.RecordHeader, _ error) {
 }
 
 func contentBytes(r *kgo.Record) int {
-	// The lengths of a header's key and value take up to headerOverhead.
+	// headerOverhead allows for the lengths of a header's key and value.
 	const headerOverhead = 6
 	bytes := len(r.Key) + len(r.Value)
 	for _, h := range r.Headers {

@@ -15,25 +15,28 @@ import (
 )
 
 const (
-	// A refusal is remembered for refusalMemory, after which the topic may have been mended.
+	// Rejected records are forgotten after rejectedRecordTTL without a new one, because the topic may have been fixed.
 	rejectedRecordTTL  = 10 * time.Minute
 	maxRejectedRecords = 100_000
-	// The search after one failed transaction ends at maxRefusalsFound, since each costs a few more transactions.
+	// One bisection stops after finding maxRejectedPerBisection records, because each costs several more transactions.
 	maxRejectedPerBisection = 100
 )
 
-// rejectedRecords has what the brokers have refused of one sink in this worker. A refused record ends
-// its transaction, so it must be known when the rollback brings it again.
+// rejectedRecords remembers the records that the brokers have rejected, for all tasks of one sink in this worker. A
+// rejected record aborts its transaction and causes a rollback. When the record is replayed, Encode must recognize it
+// and divert it, or the topology would roll back for ever.
 type rejectedRecords struct {
 	mu      sync.Mutex
 	records map[recordID]error
 	// forgetAt is when records is emptied.
 	forgetAt time.Time
-	// maxFlushBytes is 0 until a batch of sound records has been too large for the topic.
+	// maxFlushBytes limits how much is sent at once. It is 0 until a batch of valid records has been too large for the
+	// topic.
 	maxFlushBytes int
 }
 
-// recordID has a time only if that was the fault, since the client sets one where a tuple has none.
+// recordID identifies a record by its content. It includes the timestamp only if that was rejected, because a tuple
+// without an event time gets a new timestamp when it is replayed.
 type recordID struct {
 	content [sha256.Size]byte
 	millis  int64
@@ -56,7 +59,7 @@ func (f *rejectedRecords) add(r *kgo.Record, reason error) {
 	f.records[id], f.forgetAt = reason, time.Now().Add(rejectedRecordTTL)
 }
 
-// check returns why the brokers have refused a record, or nil.
+// check returns the error with which the brokers have rejected the record before, or nil.
 func (f *rejectedRecords) check(r *kgo.Record) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -71,7 +74,7 @@ func (f *rejectedRecords) check(r *kgo.Record) error {
 }
 
 func sizeOf(records ...*kgo.Record) (bytes int) {
-	// A record's length, time and offset take about recordOverhead in a batch.
+	// recordOverhead is about what a record's length, timestamp and offset take in a batch.
 	const recordOverhead = 16
 	for _, r := range records {
 		bytes += contentBytes(r) + recordOverhead
@@ -96,7 +99,9 @@ func (f *rejectedRecords) flushCount(records []*kgo.Record) int {
 	return len(records)
 }
 
-// bisect finds the records to blame among those of a refused batch. It tries halves of them, in transactions that it aborts.
+// bisect finds and remembers the bad records of a rejected batch. It sends halves of the batch in transactions that are
+// never committed. If a part is rejected although both of its halves pass, it was too large, and maxFlushBytes is
+// lowered.
 func (f *rejectedRecords) bisect(ctx context.Context, client *kgo.Client, records []*kgo.Record) error {
 	found := 0
 	var try func(records []*kgo.Record) error

@@ -18,29 +18,32 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Sink is the settings of [AddSink].
+// Sink has the settings of [AddSink].
 type Sink struct {
 	Cluster `yaml:",inline"`
-	Topic   string `yaml:"topic"`
-	// Key names the field with the record's key. Without it, records have none.
+	// Topic is the topic to write to. It is required.
+	Topic string `yaml:"topic"`
+	// Key names the field that holds the record's key. Without Key and KeyFormat, records have no key.
 	Key string `yaml:"key"`
-	// Value names the field with the record's value. Without it, that is the whole tuple as a JSON object.
+	// Value names the field that holds the record's value. The default is the whole tuple, as a JSON object.
 	Value string `yaml:"value"`
 	// Format and KeyFormat encode the value and the key. They take the field that Value or Key names, or else the whole tuple.
 	Format    *connector.Format `yaml:"format"`
 	KeyFormat *connector.Format `yaml:"key_format"`
-	// Headers names the field with the record's headers, as a map like a spout's "headers".
+	// Headers names a field that holds the record's headers as a map, like the spout's field "headers".
 	Headers string `yaml:"headers"`
-	// Deleting says which tuples become tombstones. So does one whose Value is null.
+	// Deleting says which tuples are written as tombstones. A tuple whose Value field is null is always a tombstone.
 	connector.Deleting `yaml:",inline"`
-	// Timestamp is event_time, which is the default and is capped at the present, or processing_time.
-	// Retention goes by it, so old events need the latter in a topic that keeps little.
+	// Timestamp is "event_time" or "processing_time". The default is the event time, capped at the present. Kafka's
+	// retention uses this timestamp, so old events need "processing_time" in a topic with a short retention.
 	Timestamp string `yaml:"timestamp"`
-	// TransactionTimeout is when brokers abort a transaction. The default is 15 minutes, the most that they allow by default.
+	// TransactionTimeout is the time after which the brokers abort a transaction. The default is 15 minutes, which is
+	// also the default of the brokers' limit, transaction.max.timeout.ms.
 	TransactionTimeout time.Duration `yaml:"transaction_timeout"`
 	// Compression is none, gzip, snappy, lz4 or zstd. The default is none, as in Java's client.
 	Compression string `yaml:"compression"`
-	// MaxRecordBytes is the largest record that the topic takes. The default is a million.
+	// MaxRecordBytes is the size of the largest record that the topic accepts. Larger tuples are rejected. The default
+	// is a million.
 	MaxRecordBytes     int `yaml:"max_record_bytes"`
 	connector.Batching `yaml:",inline"`
 }
@@ -50,8 +53,10 @@ var codecs = map[string]kgo.CompressionCodec{
 	"snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 }
 
-// AddSink adds a bolt that writes each tuple as a record, with its event time. Keys go to the
-// partitions that Java's client would choose. In an exactly-once topology it writes in transactions.
+// AddSink adds a bolt that writes each tuple as a record. A key goes to the partition that Java's client would choose.
+//
+// In an exactly-once topology, the sink writes in Kafka transactions, which needs Kafka 3.0 or later. Otherwise a
+// record may be written twice after a failure.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	s.BatchSize, s.MaxRecordBytes = cmp.Or(s.BatchSize, 10_000), cmp.Or(s.MaxRecordBytes, 1_000_000)
 	s.TransactionTimeout = cmp.Or(s.TransactionTimeout, 15*time.Minute)
@@ -91,7 +96,7 @@ func (s Sink) validate() error {
 	return cmp.Or(s.Cluster.validate(), connector.Required("topic", s.Topic != ""), payload.Validate("format", s.Format), payload.Validate("key_format", s.KeyFormat))
 }
 
-// batchOverhead is the room that a batch of one record needs beside its key and value.
+// batchOverhead is the space that a batch of one record needs in addition to its key and value.
 const batchOverhead = 512
 
 func (s Sink) newProducerClient(task *topology.Task, options ...kgo.Opt) (*kgo.Client, error) {
@@ -99,12 +104,13 @@ func (s Sink) newProducerClient(task *topology.Task, options ...kgo.Opt) (*kgo.C
 		kgo.ProducerBatchMaxBytes(int32(s.MaxRecordBytes+batchOverhead)), kgo.ProducerBatchCompression(codecs[s.Compression]), kgo.ManualFlushing())...)
 }
 
+// producer is the sink's store in a topology that is not exactly-once.
 type producer struct {
 	*encoder
 	client *kgo.Client
 }
 
-// produce waits while the brokers are away.
+// produce sends the records, and sets the error of each that fails. It blocks while the brokers are down.
 func produce(ctx context.Context, client *kgo.Client, records []*kgo.Record, rowErrs []error) error {
 	var mu sync.Mutex
 	failed := map[*kgo.Record]error{}
@@ -138,11 +144,11 @@ func (p *producer) Write(ctx context.Context, records []*kgo.Record, rowErrs []e
 	if err := produce(ctx, p.client, records, rowErrs); err != nil {
 		return err
 	}
-	// The client never writes to a topic that was made anew until it is told to forget the old one.
+	// The client does not write to a recreated topic until it is told to forget the old one.
 	if slices.ContainsFunc(rowErrs, func(err error) bool { return errors.Is(err, kerr.UnknownTopicID) }) {
 		p.client.PurgeTopicsFromClient(p.Topic)
 	}
-	// A broker refuses a partition's whole batch for one record, so each of those is tried alone.
+	// A broker rejects a partition's whole batch if one record is bad, so each record of such a batch is retried alone.
 	for i := range records {
 		if isRecordError(rowErrs[i]) {
 			rowErrs[i] = nil

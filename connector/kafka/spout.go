@@ -21,27 +21,30 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Spout is the settings of [AddSpout].
+// Spout has the settings of [AddSpout].
 type Spout struct {
 	Cluster `yaml:",inline"`
-	Topics  []string `yaml:"topics"`
-	// Group is where the positions are committed. The spout does not join it, so no other consumer may.
+	// Topics lists the topics to read. At least one is required.
+	Topics []string `yaml:"topics"`
+	// Group is the consumer group under which offsets are committed. It is required. The spout does not join the group,
+	// and cannot commit while other consumers are members of it.
 	Group string `yaml:"group"`
-	// ZooKeeperPath is the zkRoot and id of an old storm-kafka spout, as /root/id. A partition
-	// for which the group has no position begins where that one has stopped.
+	// ZooKeeperPath is the zkRoot and the id of an old storm-kafka spout, as /root/id. A partition for which the group
+	// has no offset starts at the offset that this spout has stored.
 	ZooKeeperPath string `yaml:"zookeeper_path"`
-	// ZooKeeperServers hold that path, as host:port. The default is the cluster's own.
+	// ZooKeeperServers lists the servers that have that path, as host:port. The default is storm.zookeeper.servers.
 	ZooKeeperServers  []string `yaml:"zookeeper_servers"`
 	connector.Reading `yaml:",inline"`
 }
 
-// AddSpout adds a spout that emits the records of some topics, without those of aborted transactions.
+// AddSpout adds a spout that emits the records of the topics. It reads only committed records, so it leaves out those
+// of aborted transactions.
 func AddSpout(t *topology.Topology, id string, s Spout) *topology.SpoutSpec {
 	invalid := cmp.Or(s.validate(), connector.Required("topics", len(s.Topics) > 0), connector.Required("group", s.Group != ""))
 	return source.Add(t, id, s.Reading, invalid, func(task *topology.Task) (source.Log, error) {
 		client, err := s.forTask(task).newClient(task, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 			kgo.FetchMaxBytes(2<<20), kgo.FetchMaxPartitionBytes(1<<20), kgo.FetchMaxWait(5*time.Second),
-			// A transaction's marker takes an offset, and the position must pass it.
+			// A transaction marker takes up an offset. The spout must see it, so that its position can pass it.
 			kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.WithPools(new(recordPool)))
 		if err != nil {
 			return nil, err
@@ -50,16 +53,17 @@ func AddSpout(t *topology.Topology, id string, s Spout) *topology.SpoutSpec {
 	})
 }
 
+// consumer implements source.Log. It assigns partitions to its client directly, without joining the group.
 type consumer struct {
 	Spout
 	task   *topology.Task
 	client *kgo.Client
 	admin  *kadm.Client
-	// topicIDs are those that the client is reading.
+	// topicIDs has the id of each topic, as the client knows it.
 	topicIDs map[string]kadm.TopicID
 }
 
-// nameOf is what checkpoints know a partition by.
+// nameOf returns a partition's name. Checkpoints store it, so its form must not change.
 func nameOf(topic string, partition int32) string { return topic + "/" + strconv.Itoa(int(partition)) }
 
 func parseName(name string) (topic string, partition int32) {
@@ -73,7 +77,7 @@ func (l *consumer) Describe(name string) (string, topology.Value, uint32) {
 	return topic, topology.Int32(partition), crc32.ChecksumIEEE([]byte(topic))>>1 + uint32(partition)
 }
 
-// offsetsOf returns those that are known, and the fault of any other.
+// offsetsOf returns the offsets that were listed, and the first error of any partition that has failed.
 func offsetsOf(listed kadm.ListedOffsets, err error) (map[string]int64, error) {
 	positions := map[string]int64{}
 	listed.Each(func(o kadm.ListedOffset) {
@@ -87,7 +91,7 @@ func offsetsOf(listed kadm.ListedOffsets, err error) (map[string]int64, error) {
 }
 
 func (l *consumer) Bounds(ctx context.Context, mine func(string) bool) (map[string]source.Bounds, error) {
-	// The ids come first, so that no offset of a deleted topic is taken for one of its successor.
+	// The ids are fetched first, so that an offset of a deleted topic is never paired with the id of its successor.
 	ids, idErr := l.refreshTopicIDs(ctx)
 	var firsts map[string]int64
 	listed := make(chan error)
@@ -109,8 +113,8 @@ func (l *consumer) Bounds(ctx context.Context, mine func(string) bool) (map[stri
 	return bounds, err
 }
 
-// refreshTopicIDs returns the id of each topic that exists, which is empty before Kafka 2.8.
-// The client never reads a topic that was made anew until it is told to forget the old one.
+// refreshTopicIDs returns the id of each topic that exists. The ids are empty before Kafka 2.8. If an id has changed,
+// it tells the client to forget the old topic, because the client would not read the new one otherwise.
 func (l *consumer) refreshTopicIDs(ctx context.Context) (map[string]string, error) {
 	metadata, err := l.admin.Metadata(ctx, l.Topics...)
 	ids := map[string]string{}
@@ -131,7 +135,7 @@ func (l *consumer) refreshTopicIDs(ctx context.Context) (map[string]string, erro
 	return ids, err
 }
 
-// Kafka's leader epochs begin at 0, and are -1 if unknown.
+// Kafka's leader epochs begin at 0, and are -1 if unknown. Those of package source are one higher.
 
 func fromKafkaEpoch(leaderEpoch int32) source.LeaderEpoch { return source.LeaderEpoch(leaderEpoch + 1) }
 
@@ -165,7 +169,8 @@ func (l *consumer) Poll(ctx context.Context) (chunks []source.Chunk, err error) 
 	l.client.PollFetches(ctx).EachPartition(func(p kgo.FetchTopicPartition) {
 		name := nameOf(p.Topic, p.Partition)
 		for records := p.Records; len(records) > 0; {
-			// Epochs only rise within a partition.
+			// A chunk has one leader epoch. Leader epochs only rise within a partition, so a binary search finds the
+			// next.
 			n := sort.Search(len(records), func(i int) bool { return records[i].LeaderEpoch != records[0].LeaderEpoch })
 			chunks, records = append(chunks, chunkOf(name, records[:n])), records[n:]
 		}
@@ -198,7 +203,7 @@ func chunkOf(partition string, records []*kgo.Record) source.Chunk {
 	return chunk
 }
 
-// recordPool reuses the client's records, to spare the garbage collector. Their keys and values are not reused.
+// recordPool reuses the client's record structs, to reduce garbage collection. Their keys and values are not reused.
 type recordPool struct{ slices sync.Pool }
 
 func (p *recordPool) GetRecords(n int) []kgo.Record {

@@ -20,12 +20,44 @@ import (
 
 const (
 	callTimeout = time.Minute
-	// slots is the number of transactional ids that a task uses in turn. One is open and one prepared,
-	// and the third must stay as it is while its checkpoint is the one to go back to.
+	// slots is the number of transactional ids that a task uses in rotation. See invariant 2 below.
 	slots = 3
 )
 
-// transactionalProducer writes each checkpoint's records in one. Their ids are gale-NAMESPACE-RUN-TASK-SLOT.
+// Two-phase commit with Kafka transactions
+//
+// Each task writes the records of one checkpoint in one Kafka transaction. Kafka has no prepare step, so a prepared
+// transaction is simply one that is flushed and still open. Its transactional id is gale-NAMESPACE-RUN-TASK-SLOT. RUN
+// is the argument "through" of Abort, which rises with each restart or rollback, and SLOT is the checkpoint's number
+// modulo slots.
+//
+// Invariants:
+//
+//  1. A transaction is committed only after its checkpoint is complete.
+//  2. An id is not used again while its last transaction belongs to the checkpoint that a rollback would restore. That
+//     takes three ids: while checkpoint n is prepared and n+1 is being written, n-1 is still the one to restore.
+//  3. No producer is created for the id of an earlier run until all restored transactions are committed, because
+//     creating a producer aborts the open transaction of its id.
+//
+// Steps:
+//
+//  1. Begin selects the slot. The first Write begins the transaction, so an idle task has none. Any error in Write is
+//     fatal, because a transaction that has lost a record cannot be repaired.
+//  2. Prepare asks the brokers whether the transaction is still open, and returns its id, producer id, producer epoch
+//     and start time for the checkpoint. It fails if four fifths of the timeout are used up, since the commit could
+//     then come too late.
+//  3. Commit ends the transaction through its own client. After a restore that client is gone, and Commit sends the
+//     EndTxn request with the saved values (prepared.go).
+//  4. After a restore, the first Begin of task 0 aborts the open transactions of earlier runs. They would otherwise
+//     block read_committed consumers until they time out.
+//
+// One id for each task would not do. An id has only one open transaction, so the task could not write between Prepare
+// and Commit, and its producer would abort the prepared transaction after a restart.
+//
+// Kafka cannot promise that a prepared transaction will commit: the brokers abort it after transaction_timeout. If the
+// topology is down for longer, Commit reports the possible loss and lets the topology continue.
+
+// transactionalProducer is the sink's store in an exactly-once topology.
 type transactionalProducer struct {
 	producer
 	task     *topology.Task
@@ -33,17 +65,17 @@ type transactionalProducer struct {
 	rejected *rejectedRecords
 
 	clients [slots]*kgo.Client
-	// openSlot is the slot that Write uses, and written says that it has begun a transaction there.
+	// openSlot is the slot that Write uses. inTransaction is set once Write has begun a transaction in it.
 	openSlot           int64
 	inTransaction      bool
 	begunAt            time.Time
 	abortedEarlierRuns bool
-	// prepared is the transaction that its own client can still commit, in preparedSlot.
+	// prepared is the last transaction that this instance has prepared. The client in preparedSlot can commit it.
 	prepared     topology.Value
 	preparedSlot int64
 }
 
-// checkTransactionTimeout refuses checkpoints that a transaction might not outlast.
+// checkTransactionTimeout fails if a transaction could time out before its checkpoint is complete.
 func (s Sink) checkTransactionTimeout(task *topology.Task) error {
 	interval := conf.CheckpointIntervalMillis.Duration(task.Conf())
 	timeout := conf.CheckpointTimeoutSecs.Duration(task.Conf())
@@ -63,8 +95,9 @@ func (t *transactionalProducer) id(slot int64) string {
 	return fmt.Sprintf("%s%d-%d-%d", t.prefix(), t.run, t.task.Index(), slot)
 }
 
-// Abort leaves the work to the first Begin. An id does not show its checkpoint,
-// so only then is it sure that no task has a restored transaction left to commit.
+// Abort only records the run, and leaves the aborting to the first Begin. A transactional id does not show its
+// checkpoint, and other tasks may still have to commit their restored transactions. By the first Begin, all have done
+// so.
 func (t *transactionalProducer) Abort(_, through int64) error {
 	t.run = through
 	return nil
@@ -90,7 +123,7 @@ func (t *transactionalProducer) abortEarlierRuns() error {
 		if !t.isAbandoned(id) {
 			continue
 		}
-		// A new producer of an id ends what the old one has left open.
+		// Initializing a new producer for an id aborts the transaction that the old one has left open.
 		client, err := t.newTransactionalClient(id)
 		if err != nil {
 			return err
@@ -104,7 +137,8 @@ func (t *transactionalProducer) abortEarlierRuns() error {
 	return nil
 }
 
-// isAbandoned reports whether an id is of an earlier run, or of the killed topology that this one has started from.
+// isAbandoned reports whether an id belongs to an earlier run, or to the killed topology that this one has started
+// from.
 func (t *transactionalProducer) isAbandoned(id string) bool {
 	if origin, stopped := sink.StoppedNamespace(t.task); stopped && strings.HasPrefix(id, prefixOf(origin)) {
 		return true
@@ -155,7 +189,7 @@ func (t *transactionalProducer) Write(ctx context.Context, records []*kgo.Record
 	return nil
 }
 
-// Prepare returns a [prepared] transaction. It fails for one that the brokers have aborted, or soon will.
+// Prepare returns a preparedTransaction as a value. It fails if the brokers have aborted the transaction, or soon will.
 func (t *transactionalProducer) Prepare() (topology.Value, error) {
 	if !t.inTransaction {
 		return topology.Value{}, nil
@@ -197,7 +231,8 @@ func (t *transactionalProducer) Commit(transaction topology.Value) error {
 	return err
 }
 
-// Close aborts the open transaction, which would hold back readers until it timed out.
+// Close aborts the open transaction, which would otherwise block readers until it timed out. A prepared transaction
+// stays open, because its checkpoint may be complete.
 func (t *transactionalProducer) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()

@@ -31,7 +31,8 @@ func (dialect) Upsert(s *sqlstore.Session, b *sqlstore.Binding, rows [][]any) er
 	})
 }
 
-// Delete gives each key the type of its column. Otherwise the server would compare both as floats, and 0 would match any word.
+// Delete casts each key to the type of its column. Otherwise the server would compare a number and a text as floats,
+// and 0 would match any word.
 func (dialect) Delete(s *sqlstore.Session, b *sqlstore.Binding, keys [][]any) (err error) {
 	columns, parameters := b.Pick(b.DeleteKey), slices.Concat(keys...)
 	for i, parameter := range parameters {
@@ -73,7 +74,7 @@ func keyParameter(c sqlstore.Column, parameter any) (any, error) {
 	return parameter, nil
 }
 
-// cast rounds a key as an insert does.
+// cast rounds a key in the same way as an insert does.
 func cast(expression string, c sqlstore.Column) string {
 	switch c.Type {
 	case sqlstore.Integer, sqlstore.Decimal:
@@ -86,13 +87,14 @@ func cast(expression string, c sqlstore.Column) string {
 	return expression
 }
 
-// execInZone runs a statement whose parameters may be instants, which it replaces.
+// execInZone runs a statement whose parameters may be instants. It replaces those with texts, in place.
 //
-// The server takes a TIMESTAMP only as a reading of the session's clock, and where there is daylight saving time one
-// reading can be two instants. A session in UTC would change NOW() in defaults and triggers, and the meaning of texts.
-// So for this statement alone the session gets its zone's present offset, and texts are converted from the zone itself.
+// The server accepts a TIMESTAMP only as a wall-clock time in the session's zone, and with daylight saving time one
+// wall-clock time can be two instants. Setting the session to UTC would change NOW() in defaults and triggers, and the
+// meaning of texts. So for this statement only, the session gets its zone's current offset as a fixed zone, and texts
+// are converted from the original zone.
 func execInZone(s *sqlstore.Session, table *sqlstore.Table, parameters []any, statement func(sqlstore.Syntax) string) error {
-	const leastOffset, greatestOffset = -12 * 60, 13 * 60 // MariaDB takes little more.
+	const leastOffset, greatestOffset = -12 * 60, 13 * 60 // MariaDB accepts few offsets outside this range.
 	server := table.Server.(serverTime)
 	offset, hasInstants := server.offset, false
 	if !server.isFixed {

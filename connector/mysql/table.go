@@ -7,12 +7,12 @@ import (
 	"github.com/gale/gale/connector/internal/sqlstore"
 )
 
-// serverTime is how the server reads times.
+// serverTime describes how the server interprets times.
 type serverTime struct {
-	// offset is that of the session's zone at present, in minutes east of UTC. isFixed says that it never changes.
+	// offset is the current offset of the session's zone, in minutes east of UTC. isFixed is set if it never changes.
 	offset  int
 	isFixed bool
-	// takesOffsets says that the server reads a text such as 2026-01-31 12:00:00+08:00.
+	// takesOffsets is set if the server accepts a text such as 2026-01-31 12:00:00+08:00.
 	takesOffsets bool
 }
 
@@ -24,7 +24,7 @@ var columnTypes = map[string]sqlstore.Type{
 	"date": sqlstore.Date, "datetime": sqlstore.DateTime, "timestamp": sqlstore.Instant,
 }
 
-// describeQuery needs no right to read the table. A view has no engine, and counts as transactional.
+// describeQuery does not need the SELECT privilege on the table. A view has no engine, and counts as transactional.
 const describeQuery = `SELECT COLUMN_NAME, DATA_TYPE, COALESCE(DATETIME_PRECISION, NUMERIC_SCALE, 0), IS_NULLABLE = 'NO', COLUMN_KEY = 'PRI',
 	COALESCE((SELECT TRANSACTIONS = 'NO' FROM information_schema.ENGINES WHERE ENGINE =
 		(SELECT ENGINE FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ? LIMIT 1)), 0),
@@ -63,14 +63,15 @@ func (dialect) Describe(s *sqlstore.Session, name string) (*sqlstore.Table, erro
 	if key != nil {
 		table.Keys = [][]string{key}
 	}
-	// A system's zone that is called +03 today may have had other offsets, but a session's has a colon.
+	// Only a zone with a colon, such as +03:00, is a fixed offset. A system zone that is abbreviated +03 today may have
+	// had other offsets.
 	table.Server = serverTime{offset, zone == "UTC" || strings.Contains(zone, ":"), takesOffsets(version)}
 	return table, nil
 }
 
-// takesOffsets holds from MySQL 8.0.19.
+// takesOffsets reports whether the server is MySQL 8.0.19 or later.
 func takesOffsets(version string) bool {
 	var major, minor, patch int
-	_, _ = fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch) // What it cannot read stays 0.
+	_, _ = fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch) // Parts that do not parse stay 0.
 	return !strings.Contains(version, "MariaDB") && (major > 8 || major == 8 && (minor > 0 || patch >= 19))
 }

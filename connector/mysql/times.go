@@ -12,19 +12,20 @@ import (
 
 var (
 	number = regexp.MustCompile(`^[+-]?\d+(\.\d*)?$`)
-	// withZone matches the spellings of connector.Times that name a zone.
+	// withZone matches the formats of connector.Times that include a zone.
 	withZone = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d?:\d\d[:.,\d]* ?(Z|[+-][\d:]+)$`)
-	// withOffset matches those of them that MySQL reads itself.
+	// withOffset matches those of them that MySQL can parse itself.
 	withOffset    = regexp.MustCompile(`:\d\d:\d\d(\.\d+)?[+-]\d\d:\d\d$`)
 	withComma     = regexp.MustCompile(`(:\d\d),(\d+)$`)
 	fraction      = regexp.MustCompile(`:\d\d?(\.\d+)`)
 	zoneDirective = regexp.MustCompile(`%[-_0^#:]*[zZs+]`)
-	// digitLayouts are the dates that the server reads from digits alone, by their length.
+	// digitLayouts are the formats of the dates that the server parses from digits alone, by their length.
 	digitLayouts = map[int]string{6: "060102", 8: "20060102", 12: "060102150405", 14: "20060102150405"}
 )
 
-// timeParameter returns a time.Time for an instant in a TIMESTAMP column, and otherwise a text that the server reads by its own rules.
-// Unless the settings say more, whatever the server can read goes to it as it is, since tables hold rows that were written so.
+// timeParameter converts a value for a column of times or dates. It returns a time.Time for an instant in a TIMESTAMP
+// column, and otherwise a text for the server to parse. Unless time_format or time_zone says otherwise, a value that
+// the server can parse is passed unchanged, because existing tables have rows that were written that way.
 func timeParameter(server serverTime, c sqlstore.Column, v topology.Value, times *sqlstore.Times) (any, error) {
 	text, isText := spelling(v)
 	hasPattern, inSessionZone := strings.Contains(times.TimeFormat, "%"), false
@@ -58,7 +59,8 @@ func timeParameter(server serverTime, c sqlstore.Column, v topology.Value, times
 	return sqlstore.FormatWallClock(c, at), nil
 }
 
-// cutFraction drops the digits of a second that a column lacks. MySQL would round them, even into the next day.
+// cutFraction drops the digits of a second beyond the column's precision. MySQL would round them, even into the next
+// day.
 func cutFraction(text string, c sqlstore.Column) string {
 	at := fraction.FindStringSubmatchIndex(text)
 	if at == nil {

@@ -49,7 +49,7 @@ func (d dialect) Parameter(t *sqlstore.Table, c sqlstore.Column, v topology.Valu
 		if math.IsNaN(f) || math.IsInf(f, 0) {
 			return nil, fmt.Errorf("MySQL has no number %v; emit null in its place", f)
 		}
-		// In a wider column, a float32 is its shortest spelling: 0.1, and not 0.10000000149011612.
+		// For a wider column, a float32 is sent as its shortest text: 0.1 instead of 0.10000000149011612.
 		if v.Kind() == topology.KindFloat64 || c.Type == sqlstore.Float32 {
 			return f, nil
 		}
@@ -81,14 +81,14 @@ func (d dialect) textValue(text, typeName string) (topology.Value, error) {
 	case strings.Contains(typeName, "BLOB"), strings.Contains(typeName, "BINARY"), typeName == "BIT", typeName == "GEOMETRY", typeName == "VECTOR":
 		return topology.Bytes([]byte(text)), nil
 	case typeName == "UNSIGNED BIGINT":
-		// The driver spells out what is too large for an int64.
+		// The driver returns a text for a number that is too large for an int64.
 		if n, ok := new(big.Int).SetString(text, 10); ok {
 			return topology.BigInt(n), nil
 		}
 	case d.typed && typeName == "DECIMAL":
 		return topology.ParseDecimal(text)
 	case d.typed && (typeName == "DATE" || typeName == "DATETIME" || typeName == "TIMESTAMP"):
-		// A date such as 0000-00-00 is no time, and stays a text.
+		// A date such as 0000-00-00 is not a valid time, and stays a text.
 		if at, err := time.Parse(time.DateTime[:min(len(text), len(time.DateTime))], text); err == nil {
 			return topology.Timestamp(at), nil
 		}

@@ -10,18 +10,18 @@ import (
 	"github.com/gale/gale/connector/sink"
 )
 
-// These lists hold whole SQLSTATEs, and the classes that begin them.
+// These lists hold complete SQLSTATE codes, and the two-character classes that begin them.
 var (
 	dataErrors = []string{
 		"22", "23", "44", // A value is bad, or breaks a constraint or a view's check.
-		"21000",          // Two rows of a statement have keys that only the server knows to be equal, as in citext. Halving parts them.
+		"21000",          // Two rows have keys that only the server knows to be equal, as in citext. Bisecting separates them.
 		"54000",          // The row is too large for an index or a page.
 		"P0001", "P0004", // A trigger refuses the row.
 	}
 	outages = []string{
 		"08", "57", "58", // The connection, the server or its disk has failed.
-		"25", "40", "55P03", "55006", // The server is read-only, or another session is in the way.
-		"28", "3D", "3F", "42501", "42P01", "42703", // The account, its privileges or the schema is wrong. The rest of class 42 can be one row's fault.
+		"25", "40", "55P03", "55006", // The server is read-only, or another session conflicts.
+		"28", "3D", "3F", "42501", "42P01", "42703", // The account, its privileges or the schema is wrong. The rest of class 42 can be caused by one row.
 		"53", "F0", // The server lacks disk, memory or connections, or is badly configured.
 	}
 )
@@ -32,7 +32,7 @@ func (dialect) Classify(err error) error {
 	switch {
 	case !ok || isFatal(e):
 		return err
-	// A policy's check has the code of a missing privilege, but it is one row that fails.
+	// A row-level security policy fails with the code of a missing privilege, but only for one row.
 	case slices.ContainsFunc(dataErrors, matches), e.Code == "42501" && e.Routine == "ExecWithCheckOptions":
 		return sink.Rejected(err)
 	case slices.ContainsFunc(outages, matches):
@@ -51,7 +51,8 @@ func isFatal(e *pgconn.PgError) bool {
 	return e.SeverityUnlocalized == "FATAL" || e.SeverityUnlocalized == "PANIC"
 }
 
-// keepsConnection also gives up one that is read-only, since only a new connection finds the present primary.
+// keepsConnection reports whether a connection stays usable after an error. It also gives up a read-only connection,
+// because only a new connection can find the current primary.
 func keepsConnection(_ *pgconn.PgConn, e *pgconn.PgError) bool {
 	const readOnly = "25006"
 	return !isFatal(e) && e.Code != readOnly

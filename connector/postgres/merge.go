@@ -10,10 +10,12 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// merge returns one row for each key, with the last values and the added sums. It stops at a row whose sums it cannot add exactly.
+// merge combines the rows of each key into one, with the last values and the total of the sums. It stops at a row whose
+// sums it cannot add exactly, and returns the rows from there on as rest.
 //
-// One statement may not update a row twice. A statement for each update would leave a version of the row each time,
-// and every later update of the transaction would walk them all. The result is sorted, so that tasks lock keys in one order.
+// One statement may not update a row twice. A statement for each update would leave a row version each time, and every
+// later update in the transaction would have to walk through them all. The result is sorted, so that all tasks lock
+// keys in the same order.
 func merge(b *sqlstore.Binding, rows [][]any) (merged, rest [][]any) {
 	byKey := make(map[string][]any, len(rows))
 	for i, row := range rows {
@@ -37,7 +39,8 @@ func merge(b *sqlstore.Binding, rows [][]any) (merged, rest [][]any) {
 	return merged, rest
 }
 
-// keyOf reports false for a key with a null, which equals no other. No parameter holds a NUL.
+// keyOf joins a row's key with NULs, which no parameter can contain. It returns false if the key has a null, because
+// such a key equals no other.
 func keyOf(b *sqlstore.Binding, row []any) (_ string, ok bool) {
 	parts := make([]string, len(b.UniqueKey))
 	for i, column := range b.UniqueKey {
@@ -64,7 +67,8 @@ func addSums(b *sqlstore.Binding, earlier, later []any) (_ []any, ok bool) {
 	return row, true
 }
 
-// add reports false unless both are numbers that the column takes as they are.
+// add returns the exact sum of the terms. It returns false unless all are numbers that the column stores without
+// rounding.
 func add(c sqlstore.Column, terms ...string) (string, bool) {
 	if !slices.Contains([]sqlstore.Type{sqlstore.Integer, sqlstore.Decimal, sqlstore.Float32, sqlstore.Float64}, c.Type) {
 		return "", false

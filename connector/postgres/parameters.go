@@ -14,7 +14,8 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Parameter returns nil or a text, which the server reads as the column's type. So it also fills types that gale does not know.
+// Parameter returns nil or a text, which the server parses as the column's type. That also works for types that gale
+// does not know.
 func (dialect) Parameter(_ *sqlstore.Table, c sqlstore.Column, v topology.Value, times *sqlstore.Times) (any, error) {
 	switch {
 	case v.IsNull():
@@ -22,14 +23,14 @@ func (dialect) Parameter(_ *sqlstore.Table, c sqlstore.Column, v topology.Value,
 	case c.Array && v.Kind() == topology.KindList:
 		return arrayText(c, v, times)
 	case c.Array:
-		c = sqlstore.Column{} // It may be an array's own spelling.
+		c = sqlstore.Column{} // The value may be an array literal.
 	}
 	return scalarText(c, v, times)
 }
 
 var escapeElement = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
-// arrayText makes another dimension of a list in the list, unless the elements are JSON.
+// arrayText formats a list as an array literal. A nested list becomes another dimension, unless the elements are JSON.
 func arrayText(c sqlstore.Column, list topology.Value, times *sqlstore.Times) (_ string, err error) {
 	elements := make([]string, list.Len())
 	for i := range elements {

@@ -1,4 +1,5 @@
-// Package postgres writes to PostgreSQL, and looks rows up there.
+// Package postgres has a sink and a lookup for PostgreSQL. Start with [AddSink] and [AddLookup]. docs/connectors/sql.md
+// is the guide.
 package postgres
 
 import (
@@ -18,14 +19,15 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Server says how to reach a database.
+// Server says how to reach a database, and how to authenticate.
 type Server struct {
-	// Address is host:port.
+	// Address is the server's host:port. It, Database and User are required.
 	Address  string           `yaml:"address"`
 	Database string           `yaml:"database"`
 	User     string           `yaml:"user"`
 	Password connector.Secret `yaml:"password"`
-	TLS      *connector.TLS   `yaml:"tls"`
+	// TLS, if it is set, encrypts the connections.
+	TLS *connector.TLS `yaml:"tls"`
 }
 
 func (s Server) validate() error {
@@ -36,28 +38,31 @@ func (s Server) validate() error {
 	return cmp.Or(connector.Required("address", s.Address != ""), badAddress, connector.Required("database", s.Database != ""), connector.Required("user", s.User != ""))
 }
 
-// Sink is the settings of [AddSink].
+// Sink has the settings of [AddSink].
 type Sink struct {
 	Server `yaml:",inline"`
-	// Table is spelled as in SQL: orders, shop.orders, or shop."Orders".
+	// Table is the table's name as in SQL: orders, shop.orders or shop."Orders". It is required.
 	Table string `yaml:"table"`
-	// Columns are filled from the fields of the same names. The default is all fields of the first input, except that of DeleteWhen.
+	// Columns lists the fields to write to the columns of the same names. The default is all fields of the first input,
+	// except the one that DeleteWhen names.
 	Columns []string `yaml:"columns"`
-	// Sum lists columns to whose stored value the tuple's is added. Only an exactly-once topology never does that twice.
+	// Sum lists the columns to which the tuple's value is added, instead of replacing the stored value. A value may be
+	// added twice after a failure, unless the topology is exactly-once.
 	Sum []string `yaml:"sum"`
-	// Key lists the columns by which a tuple updates or deletes. The default is the
-	// primary key, or else the oldest unique index, whose columns are all among Columns.
+	// Key lists the columns by which a tuple updates or deletes its row. The default is the primary key, or else the
+	// oldest unique index, provided that the sink writes all of its columns.
 	Key                []string `yaml:"key"`
 	connector.Batching `yaml:",inline"`
 	connector.Deleting `yaml:",inline"`
-	// Times is for timestamptz, timestamp and date columns.
+	// Times says how to parse values for timestamptz, timestamp and date columns.
 	connector.Times `yaml:",inline"`
 }
 
-// AddSink adds a bolt that inserts each tuple as a row, or updates the row that has its key. A table without a key gets plain inserts.
+// AddSink adds a bolt that inserts each tuple as a row, or updates the row that has the same key. A table without a key
+// gets plain inserts.
 //
-// In an exactly-once topology rows wait in the table gale_staged until their checkpoint is complete.
-// Those that are then rejected go to the table gale_rejected. The sink creates both if it must.
+// In an exactly-once topology, rows wait in the table gale_staged until their checkpoint is complete. Rows that are
+// rejected at that point go to the table gale_rejected. The sink creates both tables if they are missing.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	return sqlstore.AddSink(t, id, sqlstore.Sink{
 		Dialect: dialect{server: s.Server, writes: true}, Table: s.Table, Columns: s.Columns, Sum: s.Sum, Key: s.Key,
@@ -65,19 +70,21 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	})
 }
 
-// Lookup is the settings of [AddLookup].
+// Lookup has the settings of [AddLookup].
 type Lookup struct {
 	Server `yaml:",inline"`
-	// Query has $1, $2 and so on for Arguments, which name fields of the input.
+	// Query is an SQL query with $1, $2 and so on for Arguments. Arguments names the fields of the input to pass.
 	Query     string   `yaml:"query"`
 	Arguments []string `yaml:"arguments"`
-	// Fields are those that the bolt emits. Each is a column of the result, or else a field of the input.
+	// Fields lists the fields that the bolt emits. Each is a column of the result, or else a field of the input.
 	Fields []string `yaml:"fields"`
-	// Times is for arguments that are times, and for timestamp and date columns of the result.
+	// Times says how to parse arguments that are times. Its zone also applies to timestamp and date columns of the
+	// result.
 	connector.Times `yaml:",inline"`
 }
 
-// AddLookup adds a bolt that runs a query for each tuple, and emits one with the first row. Without a row, its columns are null.
+// AddLookup adds a bolt that runs a query for each tuple, and emits a tuple with the first row of the result. If there
+// is no row, the columns are null.
 func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
 	return sqlstore.AddLookup(t, id, sqlstore.Lookup{
 		Dialect: dialect{server: l.Server}, Query: l.Query, Arguments: l.Arguments, Fields: l.Fields, Times: l.Times, Invalid: l.validate(),
@@ -91,7 +98,7 @@ type dialect struct {
 
 func (d dialect) Open(task *topology.Task) (*sql.DB, error) {
 	s := d.server
-	// The settings are spelled out, or pgx would take them from variables such as PGSSLMODE.
+	// These options are set explicitly, because pgx would otherwise take them from variables such as PGSSLMODE.
 	options := url.Values{
 		"dbname": {s.Database}, "user": {s.User}, "sslmode": {"disable"}, "connect_timeout": {"10"}, "target_session_attrs": {"any"},
 	}
@@ -103,7 +110,7 @@ func (d dialect) Open(task *topology.Task) (*sql.DB, error) {
 		return nil, err
 	}
 	c.RuntimeParams = map[string]string{"application_name": "gale", "client_encoding": "UTF8", "DateStyle": "ISO"}
-	// Parameters go as text, and no statement is kept that an ALTER TABLE could outdate.
+	// Parameters are sent as text, and no prepared statement is cached that an ALTER TABLE could invalidate.
 	c.DefaultQueryExecMode = pgx.QueryExecModeExec
 	c.OnPgError = keepsConnection
 	c.TLSConfig, err = s.TLS.Config(task)
@@ -118,7 +125,7 @@ func (d dialect) Open(task *topology.Task) (*sql.DB, error) {
 	})), nil
 }
 
-// escapeSpaces is needed since a plus sign stands for itself in PostgreSQL's URLs.
+// escapeSpaces is needed because PostgreSQL's URLs do not treat a plus sign as a space.
 var escapeSpaces = strings.NewReplacer("+", "%20")
 
 func (dialect) Prepare(ctx context.Context, db *sql.DB, query string) (*sqlstore.Query, error) {

@@ -14,7 +14,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Value leaves JSON, and the types that gale has no kind for, as the server's text.
+// Value converts a cell of a lookup's result. JSON, and types that gale has no kind for, stay the server's text.
 func (d dialect) Value(cell any, typeName string, times *sqlstore.Times) (topology.Value, error) {
 	switch cell := cell.(type) {
 	case nil:
@@ -58,16 +58,16 @@ func numeric(text string) (topology.Value, error) {
 	return topology.ParseDecimal(text)
 }
 
-// typeMaps holds pgx's codecs, which one goroutine at a time may use.
+// typeMaps pools pgx's type maps, which are not safe for concurrent use.
 var typeMaps = sync.Pool{New: func() any { return pgtype.NewMap() }}
 
-// decodedElements are the types of which the driver, too, makes more than a text.
+// decodedElements are the types that the driver decodes in a plain column, so that array elements are decoded alike.
 var decodedElements = []string{"BOOL", "INT2", "INT4", "INT8", "FLOAT4", "FLOAT8", "BYTEA", "DATE", "TIMESTAMP", "TIMESTAMPTZ"}
 
-// list makes a list in the list of each further dimension.
+// list converts an array's text to a list. Each further dimension becomes a nested list.
 func (d dialect) list(text, elementType string, times *sqlstore.Times) (_ topology.Value, err error) {
 	if elementType == "BOX" {
-		return topology.String(text), nil // Its elements alone are parted by semicolons.
+		return topology.String(text), nil // Only this type separates its elements with semicolons.
 	}
 	types := typeMaps.Get().(*pgtype.Map)
 	defer typeMaps.Put(types)

@@ -17,8 +17,8 @@ var columnTypes = map[string]sqlstore.Type{
 	"date": sqlstore.Date, "timestamp": sqlstore.DateTime, "timestamptz": sqlstore.Instant,
 }
 
-// describeQuery tells types by their output functions, which a domain shares with its base type.
-// It lists the unique indexes that ON CONFLICT can name by their columns alone.
+// describeQuery identifies types by their output functions, because a domain shares that with its base type. It lists
+// only the unique indexes that ON CONFLICT can name by their columns alone.
 const describeQuery = `SELECT c.oid::regclass::text,
 	(SELECT json_agg(json_build_object('name', a.attname, 'notNull', a.attnotnull OR t.typnotnull,
 			'output', COALESCE(e.typoutput, t.typoutput)::text, 'array', e.oid IS NOT NULL,
@@ -56,7 +56,7 @@ func (dialect) Describe(s *sqlstore.Session, name string) (*sqlstore.Table, erro
 	return table, nil
 }
 
-// decodeJSON passes over null, which is the aggregate of no rows.
+// decodeJSON accepts SQL's null, which is what an aggregate of no rows returns.
 func decodeJSON(text []byte, into any) error {
 	if text == nil {
 		return nil
@@ -66,7 +66,7 @@ func decodeJSON(text []byte, into any) error {
 
 const noModifier = -1
 
-// column reads the scale from a type's modifier.
+// column returns a column of the named type, with the scale from the type's modifier.
 func column(typeName string, isArray bool, modifier int) sqlstore.Column {
 	c := sqlstore.Column{Type: columnTypes[typeName], Array: isArray, Scale: sqlstore.AnyScale}
 	switch {
@@ -76,7 +76,7 @@ func column(typeName string, isArray bool, modifier int) sqlstore.Column {
 	case c.Type.IsTime():
 		c.Scale = modifier
 	case c.Type == sqlstore.Decimal:
-		// Past a header's length, the low 11 bits are the scale with its sign.
+		// After subtracting the header's length, the low 11 bits are the scale as a signed number.
 		const header, mask, sign = 4, 0x7ff, 0x400
 		c.Scale = max(((modifier-header)&mask^sign)-sign, 0)
 	}

@@ -8,10 +8,10 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// command is a setting's words, which a tuple fills.
+// command is a configured Redis command, with a template for each word.
 type command struct {
 	words []connector.Template
-	// overwrites says that sending it twice does no harm.
+	// overwrites is set if the command is idempotent, so that sending it twice is harmless.
 	overwrites, isScript bool
 }
 
@@ -43,7 +43,7 @@ func (c command) fields() (names []string) {
 // call is a command for one tuple.
 type call struct {
 	words []any
-	// key is the first that the command names.
+	// key is the first key that the command names.
 	key     string
 	deletes bool
 	reply   any
@@ -74,7 +74,7 @@ func inverseOf(words []string) []string {
 		return nil
 	}
 	key, arguments := words[1], words[2:]
-	// ofMembers names one argument out of each group of so many.
+	// ofMembers builds the inverse from arguments that come in groups of a fixed size, by taking one from each group.
 	ofMembers := func(name string, group, member int) []string {
 		if len(arguments) == 0 || len(arguments)%group != 0 {
 			return nil

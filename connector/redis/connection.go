@@ -15,14 +15,15 @@ import (
 
 var errClusterDatabase = errors.New("the addresses are those of a cluster, where only database 0 can be used; remove database, or set master if they are sentinels")
 
-// connection sends pipelines to a server, to a cluster, or to the master that sentinels name. One goroutine uses it.
+// connection sends pipelines to a single server, to a cluster, or to the master that sentinels name. Only one goroutine
+// uses it.
 type connection struct {
 	Server
 	task      *topology.Task
 	tlsConfig *tls.Config
 	// client is nil until it is needed.
 	client client.UniversalClient
-	// redirected says that the only address has turned out to be that of a cluster.
+	// redirected is set if the only configured address has turned out to belong to a cluster.
 	redirected bool
 }
 
@@ -51,7 +52,7 @@ func (c *connection) connect() error {
 	return nil
 }
 
-// send sets the reply or the fault of each call that has words.
+// send executes each call that has words, and sets its reply or its error.
 func (c *connection) send(ctx context.Context, calls []*call, rowErrs []error) error {
 	var indexes []int
 	for i, call := range calls {
@@ -62,7 +63,8 @@ func (c *connection) send(ctx context.Context, calls []*call, rowErrs []error) e
 	if err := c.pipeline(ctx, calls, indexes, rowErrs); err != nil {
 		return err
 	}
-	// A redirection shows a cluster without the right to ask for one, and leaves a proxy that hides its cluster alone.
+	// A cluster is detected by its first redirection. That needs no permission for CLUSTER commands, and works with a
+	// proxy that hides its cluster.
 	indexes = slices.DeleteFunc(indexes, func(i int) bool { return !isRedirection(rowErrs[i]) })
 	if _, isCluster := c.client.(*client.ClusterClient); len(indexes) > 0 && !isCluster && c.Master == "" {
 		if c.Database != 0 {
@@ -87,7 +89,7 @@ func (c *connection) send(ctx context.Context, calls []*call, rowErrs []error) e
 	return nil
 }
 
-// pipeline sends the calls at these places.
+// pipeline sends the calls with these indexes.
 func (c *connection) pipeline(ctx context.Context, calls []*call, indexes []int, rowErrs []error) error {
 	if err := c.connect(); err != nil {
 		return err
@@ -97,7 +99,7 @@ func (c *connection) pipeline(ctx context.Context, calls []*call, indexes []int,
 		commands[n] = pipeline.Do(ctx, calls[i].words...)
 	}
 	_, err := pipeline.Exec(ctx)
-	// A connection that could not be had may leave the commands without errors of their own.
+	// If no connection could be made, the commands may have no errors of their own.
 	if err != nil && !slices.ContainsFunc(commands, func(c *client.Cmd) bool { return c.Err() != nil }) {
 		return err
 	}
@@ -108,7 +110,7 @@ func (c *connection) pipeline(ctx context.Context, calls []*call, indexes []int,
 	return nil
 }
 
-// refresh makes the next pipeline find the masters anew, and read the sentinels' password again.
+// refresh makes the next pipeline look up the masters again, and read the sentinels' password again.
 func (c *connection) refresh(ctx context.Context) {
 	if cluster, ok := c.client.(*client.ClusterClient); ok {
 		cluster.ReloadState(ctx)

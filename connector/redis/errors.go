@@ -12,24 +12,25 @@ import (
 )
 
 var (
-	// dataReplies depend on a key or a value.
+	// dataReplies begin the errors that a key or a value has caused.
 	dataReplies = []string{
 		"WRONGTYPE", "CROSSSLOT", "ERR value is", "ERR hash value is", "ERR increment", "ERR decrement", "ERR invalid expire", "ERR invalid longitude",
 		"ERR string exceeds", "ERR offset is", "ERR bit ", "ERR index out", "ERR no such key", "ERR min or max", "ERR resulting score", "ERR The ID specified", "ERR Invalid stream ID",
 	}
-	// outageReplies pass, or wait for an operator. Many concern one node or slot alone, so other keys prove nothing.
+	// outageReplies begin the errors that go away by themselves, or need an operator. Many affect only one node or
+	// slot, so the keys that succeed elsewhere must not count as proof against the others.
 	outageReplies = []string{
 		"OOM ", "LOADING ", "BUSY ", "READONLY ", "MISCONF ", "NOREPLICAS ", "MASTERDOWN ", "CLUSTERDOWN ", "TRYAGAIN ", "MOVED ", "ASK ", "REDIRECT ", "UNBLOCKED ",
 		"NOAUTH ", "WRONGPASS ", "NOPERM ", "DENIED ", "NOSCRIPT ", "ERR max number of clients", "ERR AUTH", "ERR invalid password", "ERR DB index", "ERR SELECT",
 		"ERR unknown command", "ERR wrong number of arguments", "ERR Function not found", "ERR Error compiling script", "ERR The user executing the script", "ERR ACL failure",
 	}
-	// scriptLocation is how Redis says where a script has failed.
+	// scriptLocation matches the part of an error that says where a script has failed.
 	scriptLocation = regexp.MustCompile(`user_(script|function):\s?\d`)
 	// scriptWrapper is what Redis 6 puts before the reply to a script's own command.
 	scriptWrapper = regexp.MustCompile(`^ERR Error running script \(call to \w+\): @user_script:\d+: (@user_script: \d+: )?-?`)
 )
 
-// classify marks the replies that a tuple is, or may be, to blame for.
+// classify marks the errors that a tuple has caused or may have caused. A nil reply is not an error.
 func classify(err error) error {
 	reply, isReply := errors.AsType[client.Error](err)
 	switch {
@@ -41,7 +42,7 @@ func classify(err error) error {
 	switch text := scriptWrapper.ReplaceAllString(reply.Error(), ""); {
 	case beginsWithAny(text, outageReplies):
 		return err
-	// Each further attempt would repeat what a script has done before it failed.
+	// A script's error is rejected at once, because each retry would repeat what the script did before it failed.
 	case beginsWithAny(text, dataReplies), scriptLocation.MatchString(reply.Error()):
 		return sink.Rejected(err)
 	}

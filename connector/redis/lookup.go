@@ -35,7 +35,7 @@ func (r *reader) Write(ctx context.Context, calls []*call, rowErrs []error) erro
 	return err
 }
 
-// errorWithin finds an error among the items of a reply, where it would otherwise pass for a text.
+// errorWithin finds an error among the items of a reply, which would otherwise be emitted as a text.
 func errorWithin(reply any) (err error) {
 	switch reply := reply.(type) {
 	case error:

@@ -1,4 +1,5 @@
-// Package redis writes to Redis or Valkey, and looks values up there.
+// Package redis has a sink and a lookup for Redis and Valkey. Both send any command that you configure. Start with
+// [AddSink] and [AddLookup]. docs/connectors/stores.md is the guide.
 package redis
 
 import (
@@ -12,35 +13,38 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Server says how to reach Redis.
+// Server says how to reach Redis, and how to authenticate.
 type Server struct {
-	// Addresses are one server, one or more nodes of a cluster, or the sentinels of Master, as host:port.
-	Addresses []string         `yaml:"addresses"`
-	Master    string           `yaml:"master"`
-	Database  int              `yaml:"database"`
-	User      string           `yaml:"user"`
-	Password  connector.Secret `yaml:"password"`
-	// SentinelUser and SentinelPassword are for sentinels that ask for a password.
+	// Addresses lists one server, one or more nodes of a cluster, or the sentinels of Master, each as host:port.
+	Addresses []string `yaml:"addresses"`
+	// Master is the name by which the sentinels know the master. Set it only if Addresses are sentinels.
+	Master string `yaml:"master"`
+	// Database is the number of the database. A cluster has only database 0.
+	Database int              `yaml:"database"`
+	User     string           `yaml:"user"`
+	Password connector.Secret `yaml:"password"`
+	// SentinelUser and SentinelPassword are for sentinels that require authentication. User and Password are for the
+	// master.
 	SentinelUser     string           `yaml:"sentinel_user"`
 	SentinelPassword connector.Secret `yaml:"sentinel_password"`
 	TLS              *connector.TLS   `yaml:"tls"`
 }
 
-// Sink is the settings of [AddSink].
+// Sink has the settings of [AddSink].
 type Sink struct {
 	Server `yaml:",inline"`
-	// Command is the words of a command, such as HSET, user:${id}, name, ${name}. A field never becomes more than its one word.
-	// Redis has no null, so a tuple with one in its command is rejected.
+	// Command lists the words of a command, such as HSET, user:${id}, name, ${name}. A field's value always stays
+	// within its word, even if it has spaces. Redis has no null, so a tuple with a null in its command is rejected.
 	Command            []string `yaml:"command"`
 	connector.Deleting `yaml:",inline"`
-	// DeleteCommand is sent for the tuples that delete. The default removes what Command
-	// writes: DEL for SET, HDEL for HSET, SREM for SADD, ZREM for ZADD, and the like.
+	// DeleteCommand is sent instead of Command for the tuples that delete. The default removes what Command writes: DEL
+	// for SET, HDEL for HSET, SREM for SADD, ZREM for ZADD, and so on.
 	DeleteCommand      []string `yaml:"delete_command"`
 	connector.Batching `yaml:",inline"`
 }
 
-// AddSink adds a bolt that sends a command for each tuple, in pipelines. After a failure it may be sent twice:
-// that does no harm to SET, HSET, SADD or ZADD, but does to INCR or RPUSH.
+// AddSink adds a bolt that sends a command for each tuple, in pipelines. After a failure, a command may be sent twice.
+// That is harmless for SET, HSET, SADD and ZADD, but not for INCR or RPUSH.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	deletion, err := s.deletion()
 	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(s.validate(s.Command), err, checkName(deletion))}
@@ -53,7 +57,7 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	})
 }
 
-// deletion returns the command for the tuples that delete, if there can be any.
+// deletion returns the command for the tuples that delete, or nil if the sink never deletes.
 func (s Sink) deletion() ([]string, error) {
 	switch deletes := s.Deleting != (connector.Deleting{}); {
 	case !deletes && len(s.DeleteCommand) > 0:
@@ -67,19 +71,19 @@ func (s Sink) deletion() ([]string, error) {
 	return nil, errors.New("it is not clear what deletes the writes of this command; set delete_command")
 }
 
-// Lookup is the settings of [AddLookup].
+// Lookup has the settings of [AddLookup].
 type Lookup struct {
 	Server `yaml:",inline"`
-	// Command is as in [Sink], such as GET or HGETALL.
+	// Command lists the words of a command as for a [Sink], such as GET, user:${id}.
 	Command []string `yaml:"command"`
-	// Fields are those that the bolt emits: "reply", and any of the input.
+	// Fields lists the fields that the bolt emits. Each is "reply", or else a field of the input.
 	Fields []string `yaml:"fields"`
-	// Binary emits the reply's values as bytes, and not as strings. The keys of a map stay strings.
+	// Binary emits the reply's values as bytes instead of strings. The keys of a map stay strings.
 	Binary bool `yaml:"binary"`
 }
 
-// AddLookup adds a bolt that sends a command for each tuple, and emits one with the reply.
-// That is null for a missing key, and for a tuple with a null in its command.
+// AddLookup adds a bolt that sends a command for each tuple, and emits a tuple with the reply. The reply is null if
+// Redis returns nil, as GET does for a missing key, and for a tuple with a null in its command.
 func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
 	o := sink.Options{Reads: parseCommand(l.Command).fields(), Emits: l.Fields, Invalid: l.validate(l.Command)}
 	return sink.Add(t, id, o, func(task *topology.Task) (_ sink.Store[*call], err error) {

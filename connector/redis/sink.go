@@ -48,13 +48,15 @@ func (w *writer) Accumulates() bool { return !w.write.overwrites }
 
 var errRetryInOrder = errors.New("an earlier command for the same key has failed, so this one follows it again")
 
-// keepOrder has those calls sent again that have passed behind a failed one of their key, and that its
-// retry would undo. A server that is out of memory, for one, refuses a SET and takes the DEL behind it.
+// keepOrder fails each call that has succeeded after a failed call of the same key, if the retry of the earlier call
+// would undo it. Both are then sent again in order. For example, a server that is out of memory refuses a SET, and
+// accepts the DEL after it.
 //
-// A command that adds, such as INCR, is repeated only behind a delete, which takes back its first effect.
-// A script may add or overwrite. It is repeated after an outage, but not for another tuple's fault.
+// A command that adds, such as INCR, is repeated only after a delete, which removes its first effect. A script may add
+// or overwrite, so it is repeated after an outage, but not after an error that another tuple may have caused.
 func (w *writer) keepOrder(calls []*call, rowErrs []error) {
-	// repeats has the keys with a call to retry, and says whether all their later calls must follow.
+	// repeats has the keys with a call to retry. The value says whether all later calls of the key must be repeated
+	// too.
 	repeats := map[string]bool{}
 	for i, c := range calls {
 		repeating, waits := repeats[c.key]

@@ -1,4 +1,5 @@
-// Package registry knows gale's connectors by name, for topologies that are not written in Go.
+// Package registry finds gale's connectors by name, for topologies that are not written in Go. The gale command uses it
+// for Flux files and streamparse. To add a connector, add a line to the table in registry.go.
 package registry
 
 import (
@@ -24,6 +25,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
+// An adder decodes a connector's settings, and adds its component to a topology.
 type adder func(t *topology.Topology, id string, settings map[string]any) error
 
 func adders() map[model.Role]map[string]adder {
@@ -50,6 +52,8 @@ func adders() map[model.Role]map[string]adder {
 	}
 }
 
+// withYAMLSettings adapts a connector's adding function. It fills the settings by their yaml tags, and refuses unknown
+// keys.
 func withYAMLSettings[S, Spec any](add func(*topology.Topology, string, S) Spec) adder {
 	return func(t *topology.Topology, id string, settings map[string]any) error {
 		text, err := yaml.Marshal(settings)
@@ -60,7 +64,7 @@ func withYAMLSettings[S, Spec any](add func(*topology.Topology, string, S) Spec)
 		decoder.KnownFields(true)
 		var s S
 		if err := decoder.Decode(&s); err != nil {
-			// Its lines are not those of the user's file.
+			// The line numbers refer to the generated YAML, not to the user's file, so they are removed.
 			return fmt.Errorf("connector %q: %s", id, regexp.MustCompile(`(yaml: unmarshal errors:)?\s*line \d+:`).ReplaceAllString(err.Error(), ""))
 		}
 		add(t, id, s)
@@ -68,7 +72,8 @@ func withYAMLSettings[S, Spec any](add func(*topology.Topology, string, S) Spec)
 	}
 }
 
-// buildComponent returns c with its connector's code, and with those of the connector's streams that it does not declare itself.
+// buildComponent returns c with its connector's code. It adds those of the connector's streams that c does not declare
+// itself.
 func buildComponent(c model.Component) (*blueprint.Component, error) {
 	known := adders()[c.Role]
 	add := known[c.Connector.Name]
@@ -82,7 +87,7 @@ func buildComponent(c model.Component) (*blueprint.Component, error) {
 	made := scratch.Component(c.ID)
 	c.Streams = slices.DeleteFunc(slices.Clone(c.Streams), func(s model.Stream) bool { return len(s.Fields) == 0 })
 	for _, stream := range made.Streams {
-		// A spout's dead records have the fields of its others, unless those must be decoded.
+		// A spout's dead stream has the same fields as its default stream, unless the spout has a format.
 		if own := c.Stream(model.DefaultStream); own != nil && c.Role == model.Spout && !made.Decodes {
 			stream.Fields = own.Fields
 		}
@@ -94,7 +99,8 @@ func buildComponent(c model.Component) (*blueprint.Component, error) {
 	return made, scratch.Err()
 }
 
-// Complete checks the connectors of a topology that is being packed, and declares their streams.
+// Complete validates the settings of each connector in a topology that is being packed, and declares the connectors'
+// streams. It also checks that each sink's inputs have the fields that it reads.
 func Complete(t *model.Topology) error {
 	var connectors []*blueprint.Component
 	for i, c := range t.Components {
@@ -114,7 +120,8 @@ func Complete(t *model.Topology) error {
 	return nil
 }
 
-// Topology stands for any topology of shell components and connectors, in a worker that is gale itself.
+// Topology returns the topology that the gale binary runs as a worker. It has no components of its own, and provides
+// the code for any connector that the submitted topology names.
 func Topology() *topology.Topology {
 	return (*topology.Topology)(blueprint.ForConnectors(func(c model.Component) (*blueprint.Component, error) {
 		made, err := buildComponent(c)

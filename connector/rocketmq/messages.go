@@ -18,7 +18,7 @@ import (
 	"github.com/gale/gale/connector/source"
 )
 
-// The flags of a stored message.
+// These are the bits in the flags of a stored message, and the magic number of one with a long topic name.
 const (
 	compressed    = 1 << 0
 	bornOnIPv6    = 1 << 4
@@ -30,16 +30,16 @@ const (
 	longTopicMark = 0xDAA320AB
 )
 
-// A message's properties are names and values, each followed by one of these.
+// A message's properties are a series of names and values, each followed by its separator.
 const afterName, afterValue = "\x01", "\x02"
 
 // maxKeyAndTag leaves room, in 32 KiB of properties, for those that the broker adds.
 const maxKeyAndTag = 32_000
 
-// maxBody bounds a message once it is unpacked. A pull also ends with the message that brings it to so much.
+// maxBody limits the size of a decompressed message. A pull also ends once its messages add up to this size.
 const maxBody = 64 << 20
 
-// cursor reads zeros once it is past its end.
+// cursor reads the fields of a message. Past the end it returns zeros, and sets short.
 type cursor struct {
 	rest  []byte
 	short bool
@@ -67,8 +67,9 @@ func (c *cursor) skipAddress(ipv6 bool) {
 	}
 }
 
-// decode reads the messages that a pull returns. A body that cannot be unpacked is reported, and stays as it is stored.
-// If they are too much once unpacked, the last are left for another pull, and whole is false.
+// decode parses the messages that a pull has returned. If a body cannot be decompressed, it reports that and keeps the
+// stored bytes. Once the bodies add up to maxBody, it leaves the remaining messages for another pull, and whole is
+// false.
 func decode(data []byte, report func(error)) (records []source.Record, whole bool, _ error) {
 	for all, size := (cursor{rest: data}), 0; len(all.rest) > 0; {
 		if size >= maxBody {
@@ -78,7 +79,7 @@ func decode(data []byte, report func(error)) (records []source.Record, whole boo
 		mark, sum := c.number(4), c.number(4)
 		c.take(4 + 4) // queue, user's flag
 		r := source.Record{Offset: int64(c.number(8))}
-		c.take(8) // place in the commit log
+		c.take(8) // offset in the commit log
 		flags := c.number(4)
 		c.take(8) // producer's time
 		c.skipAddress(flags&bornOnIPv6 != 0)
@@ -143,7 +144,7 @@ func decompress(packed []byte, codec uint64) (body []byte, err error) {
 	return body, err
 }
 
-// encode returns a message as it stands in a batch.
+// encode returns a message in the form that it has within a batch.
 func encode(key, tag string, body []byte) ([]byte, error) {
 	var properties string
 	for _, p := range [][2]string{{"KEYS", key}, {"TAGS", tag}} {

@@ -22,7 +22,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// The codes of requests.
+// These are the request codes.
 const (
 	send         = 10
 	pull         = 11
@@ -34,7 +34,7 @@ const (
 	getRoute     = 105
 )
 
-// The codes of replies, besides 0.
+// These are the response codes, apart from 0 for success.
 const (
 	systemError    = 1
 	illegalMessage = 13
@@ -47,13 +47,13 @@ const (
 )
 
 const (
-	// maxFrame is also the servers' default.
+	// maxFrame is also the servers' default limit.
 	maxFrame          = 16 << 20
 	callTimeout       = 30 * time.Second
 	nameServerTimeout = 3 * time.Second
 	// maxIdle is half the time after which servers close a connection.
 	maxIdle = time.Minute
-	// protocolVersion is from the releases 4.x, so that those take it.
+	// protocolVersion is that of a 4.x release, so that 4.x servers accept it.
 	protocolVersion = 317
 )
 
@@ -81,14 +81,15 @@ func (r reply) number(name string) (int64, error) {
 	return n, nil
 }
 
-// client has a connection for each call that is under way.
+// client speaks RocketMQ's remoting protocol. It uses a separate connection for each call in progress, and pools idle
+// ones.
 type client struct {
 	Cluster
 	task   *topology.Task
 	dialer interface {
 		DialContext(ctx context.Context, network, address string) (net.Conn, error)
 	}
-	// nameServerIndex chooses the name server. masters has the addresses of brokers by their names.
+	// nameServerIndex selects the name server to ask. masters has the address of each broker's master, by broker name.
 	nameServerIndex atomic.Uint32
 	masters         sync.Map
 
@@ -110,7 +111,7 @@ func (c Cluster) client(task *topology.Task) (*client, error) {
 	return made, err
 }
 
-// call returns a reply whose code is not 0 together with an error.
+// call sends one request. If the response's code is not 0, it returns the response together with an error.
 func (c *client) call(ctx context.Context, address string, code int, f fields, body []byte) (r reply, err error) {
 	if err := c.sign(f, body); err != nil {
 		return r, err
@@ -145,7 +146,7 @@ func (c *client) sign(f fields, body []byte) error {
 	}
 	password, err := c.Password.Reveal(c.task)
 	f["AccessKey"] = c.User
-	delete(f, "Signature") // of an earlier attempt
+	delete(f, "Signature") // An earlier attempt may have set it.
 	mac := hmac.New(sha1.New, []byte(password))
 	for _, name := range slices.Sorted(maps.Keys(f)) {
 		mac.Write([]byte(f[name]))
@@ -170,7 +171,7 @@ func (c *client) connect(ctx context.Context, address string) (net.Conn, error) 
 	return c.dialer.DialContext(ctx, "tcp", address)
 }
 
-// closeIdle closes the idle connections to a server, which have failed too if one has.
+// closeIdle closes the idle connections to a server. If one connection has failed, the others probably have too.
 func (c *client) closeIdle(address string) {
 	c.mu.Lock()
 	idle := c.idle[address]
@@ -181,14 +182,14 @@ func (c *client) closeIdle(address string) {
 	}
 }
 
-// close is called when no call is under way.
+// close closes all connections. No call may be in progress.
 func (c *client) close() {
 	for address := range c.idle {
 		c.closeIdle(address)
 	}
 }
 
-// exchange writes a frame and reads one. A frame is its length, that of its header, the header and a body.
+// exchange writes one frame and reads one. A frame has its total length, the header's length, the header and a body.
 func exchange(conn io.ReadWriter, request header, body []byte) (r reply, _ error) {
 	head, err := json.Marshal(request)
 	if err != nil {

@@ -1,7 +1,7 @@
-// Package rocketmq reads and writes Apache RocketMQ.
+// Package rocketmq has a spout and a sink for Apache RocketMQ. Start with [AddSpout] and [AddSink].
 //
-// It speaks the brokers' protocol itself, since rocketmq-client-go accepts any
-// certificate, does not learn whether a commit has arrived, and unpacks only zlib.
+// It implements the brokers' protocol itself, because rocketmq-client-go accepts any certificate, does not learn
+// whether a commit has arrived, and decompresses only zlib. docs/connectors/rocketmq.md is the guide.
 package rocketmq
 
 import (
@@ -19,11 +19,12 @@ import (
 	"github.com/gale/gale/connector"
 )
 
-// Cluster says how to reach RocketMQ.
+// Cluster says how to reach RocketMQ, and how to authenticate.
 type Cluster struct {
-	// NameServers are host:port.
-	NameServers []string       `yaml:"name_servers"`
-	TLS         *connector.TLS `yaml:"tls"`
+	// NameServers lists the name servers, as host:port. At least one is required.
+	NameServers []string `yaml:"name_servers"`
+	// TLS, if it is set, encrypts the connections to the name servers and the brokers.
+	TLS *connector.TLS `yaml:"tls"`
 	// User and Password are the access key and the secret key.
 	User     string           `yaml:"user"`
 	Password connector.Secret `yaml:"password"`
@@ -31,7 +32,7 @@ type Cluster struct {
 
 var validName = regexp.MustCompile(`^[\w%|-]+$`)
 
-// invalid also checks the names of topics and groups.
+// validate checks the cluster's settings, and the given names of topics and groups.
 func (c Cluster) validate(names ...string) error {
 	for _, name := range names {
 		if !validName.MatchString(name) {
@@ -41,13 +42,13 @@ func (c Cluster) validate(names ...string) error {
 	return connector.Required("name_servers", len(c.NameServers) > 0)
 }
 
-// queue is a partition. Each broker numbers its own.
+// queue is RocketMQ's equivalent of a partition. Each broker numbers its own queues.
 type queue struct {
 	topic, broker string
 	id            int
 }
 
-// name is what checkpoints know a queue by.
+// name returns the queue's name as a partition. Checkpoints store it, so its form must not change.
 func (q queue) name() string { return fmt.Sprintf("%s/%s/%d", q.topic, q.broker, q.id) }
 
 func parseName(name string) (q queue) {
@@ -61,16 +62,16 @@ func (q queue) rank() uint32 {
 	return crc32.ChecksumIEEE([]byte(q.topic+"/"+q.broker))>>1 + uint32(q.id)
 }
 
-// route is a topic's queues, in the order of Java's client.
+// route lists a topic's queues, in the same order as Java's client.
 type route struct{ readable, writable []queue }
 
-// maxQueues bounds those of one topic.
+// maxQueues limits the number of queues in one topic.
 const maxQueues = 1 << 16
 
-// Name servers write the keys of a map of numbers without quotes.
+// bareKey matches the numeric map keys that name servers write without quotes, which is not valid JSON.
 var bareKey = regexp.MustCompile(`([{,])(\d+):`)
 
-// fetchRoute asks the name servers in turn, since one that has just started knows no topic yet.
+// fetchRoute asks the name servers in turn for a topic's route, because one that has just started knows no topic yet.
 func (c *client) fetchRoute(ctx context.Context, topic string) (_ []byte, errs error) {
 	for range c.NameServers {
 		index := c.nameServerIndex.Load()
@@ -96,7 +97,7 @@ func (c *client) route(ctx context.Context, topic string) (route, error) {
 	return c.readRoute(topic, answer)
 }
 
-// readRoute also notes where the masters are.
+// readRoute parses a route, and records the addresses of the masters in it.
 func (c *client) readRoute(topic string, answer []byte) (r route, _ error) {
 	type queues struct {
 		BrokerName                          string
@@ -140,7 +141,8 @@ func (c *client) readRoute(topic string, answer []byte) (r route, _ error) {
 	return r, nil
 }
 
-// callMaster calls the master of a queue, where a route has last shown it. A slave may be behind, and would deny offsets that exist.
+// callMaster sends a request to a queue's master, at the address from the latest route. It never uses a slave, which
+// may lag and would then deny offsets that exist.
 func (c *client) callMaster(ctx context.Context, q queue, code int, f fields, body []byte) (reply, error) {
 	address, ok := c.masters.Load(q.broker)
 	if !ok {

@@ -29,7 +29,7 @@ func stored(flags uint32, body []byte) []byte {
 	return append(binary.BigEndian.AppendUint32(nil, uint32(4+len(m))), m...)
 }
 
-// zeros returns so many, packed.
+// zeros returns n zero bytes, compressed.
 func zeros(n int) []byte {
 	var packed bytes.Buffer
 	w, _ := zlib.NewWriterLevel(&packed, zlib.BestSpeed)
@@ -45,7 +45,7 @@ func TestAPullEndsWhenEnoughIsUnpacked(t *testing.T) {
 	}
 }
 
-// routeOf has two brokers with so many queues each. The second has no master.
+// routeOf returns a route of two brokers with this many queues each. The second has no master.
 func routeOf(queues int) []byte {
 	return fmt.Appendf(nil, `{"brokerDatas":[{"brokerName":"b","brokerAddrs":{0:"b:1"}},{"brokerName":"a","brokerAddrs":{1:"a:1"}}],"queueDatas":[`+
 		`{"brokerName":"b","perm":6,"readQueueNums":%d,"writeQueueNums":1},{"brokerName":"a","perm":6,"readQueueNums":%[1]d,"writeQueueNums":1}]}`, queues)

@@ -17,22 +17,25 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Sink is the settings of [AddSink].
+// Sink has the settings of [AddSink].
 type Sink struct {
 	Cluster `yaml:",inline"`
-	Topic   string `yaml:"topic"`
-	// Key names the field with the message's key. Messages with the same key go to one queue, for as long as the queues stay the same.
+	// Topic is the topic to write to. It is required.
+	Topic string `yaml:"topic"`
+	// Key names the field that holds the message's key. Messages with the same key go to the same queue, for as long as
+	// the topic's queues do not change.
 	Key string `yaml:"key"`
-	// Value names the field with the message's body. Without it, that is the whole tuple as a JSON object.
+	// Value names the field that holds the message's body. The default is the whole tuple, as a JSON object.
 	Value string `yaml:"value"`
-	// Format encodes that field, or the whole tuple.
+	// Format encodes the field that Value names, or else the whole tuple.
 	Format *connector.Format `yaml:"format"`
-	// Tag may hold fields, as ${name}.
+	// Tag is the message's tag. It may refer to fields as ${name}.
 	Tag                string `yaml:"tag"`
 	connector.Batching `yaml:",inline"`
 }
 
-// AddSink adds a bolt that sends each tuple as a message. After a failure it may be sent twice.
+// AddSink adds a bolt that sends each tuple as a message. After a failure, a message may be sent twice, even in an
+// exactly-once topology.
 func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 	o := sink.Options{Batching: s.Batching, Invalid: cmp.Or(connector.Required("topic", s.Topic != ""), s.validate(s.Topic), payload.Validate("format", s.Format))}
 	o.Reads = slices.Concat(connector.ParseTemplate(s.Tag).Fields(), payload.Reads(s.Value, s.Format), []string{s.Key})
@@ -52,7 +55,7 @@ func AddSink(t *topology.Topology, id string, s Sink) *topology.BoltSpec {
 
 const (
 	routeTTL = 5 * time.Second
-	// A broker holds a whole request against its limit for one message, with what it adds to each.
+	// A broker applies its size limit for one message to a whole request, including what it adds to each message.
 	maxRequest, messageOverhead = 1 << 20, 256
 	maxRequestsAtOnce           = 8
 )
@@ -69,7 +72,7 @@ type producer struct {
 	tag    connector.Template
 	queues []queue
 	routed time.Time
-	// roundRobin chooses the queue for a batch's messages without a key.
+	// roundRobin selects the queue for the messages of a batch that have no key.
 	roundRobin int
 }
 
@@ -87,7 +90,7 @@ func (p *producer) Encode(in topology.Tuple) (m message, _ int, err error) {
 	return m, len(m.encoded), err
 }
 
-// findQueues keeps those that it has while the name servers are away.
+// findQueues refreshes the list of writable queues. It keeps the old list while the name servers are down.
 func (p *producer) findQueues(ctx context.Context) error {
 	if len(p.queues) > 0 && time.Since(p.routed) < routeTTL {
 		return nil
@@ -128,7 +131,8 @@ func (p *producer) Write(ctx context.Context, messages []message, errs []error) 
 	return requests.Wait()
 }
 
-// sendInOrder stops at a failure, so that no message passes one that is to be sent again.
+// sendInOrder sends the chosen messages to one queue. It stops at an outage, so that no message overtakes one that must
+// be sent again.
 func (p *producer) sendInOrder(ctx context.Context, q queue, messages []message, chosen []int, errs []error) {
 	for most := len(chosen); len(chosen) > 0; {
 		body, n := append([]byte{}, messages[chosen[0]].encoded...), 1

@@ -17,20 +17,22 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Spout is the settings of [AddSpout].
+// Spout has the settings of [AddSpout].
 type Spout struct {
 	Cluster `yaml:",inline"`
-	Topics  []string `yaml:"topics"`
-	// Tags, if there are any, are those of the messages to emit.
+	// Topics lists the topics to read. At least one is required.
+	Topics []string `yaml:"topics"`
+	// Tags, if it is not empty, limits the spout to the messages that have one of these tags.
 	Tags []string `yaml:"tags"`
-	// Group is where the positions are committed. The spout does not join it, so no other consumer may.
-	// As for RocketMQ's own consumers, From holds only for the queues where the group has no position.
+	// Group is the consumer group under which offsets are committed. It is required. The spout does not join the group,
+	// so no other consumer may use it. As for RocketMQ's own consumers, From applies only to the queues in which the
+	// group has no offset.
 	Group             string `yaml:"group"`
 	connector.Reading `yaml:",inline"`
 }
 
-// AddSpout adds a spout that emits the messages of some topics, each with the time at which its broker stored it.
-// Their "partition" is a text, such as broker-a/3.
+// AddSpout adds a spout that emits the messages of the topics. A message's time is when its broker stored it. The field
+// "partition" is a text, such as broker-a/3.
 func AddSpout(t *topology.Topology, id string, s Spout) *topology.SpoutSpec {
 	invalid := cmp.Or(connector.Required("topics", len(s.Topics) > 0), connector.Required("group", s.Group != ""), s.validate(s.Topics...), s.validate(s.Group))
 	for _, tag := range s.Tags {
@@ -44,7 +46,7 @@ func AddSpout(t *topology.Topology, id string, s Spout) *topology.SpoutSpec {
 	})
 }
 
-// consumer pulls each queue on a goroutine of its own.
+// consumer implements source.Log. It pulls each queue on a goroutine of its own.
 type consumer struct {
 	Spout
 	client  *client
@@ -63,7 +65,8 @@ func (l *consumer) Describe(name string) (string, topology.Value, uint32) {
 	return q.topic, topology.String(strings.TrimPrefix(name, q.topic+"/")), q.rank()
 }
 
-// eachQueue asks the brokers side by side, so that one that is away holds up no other. It returns the answers that it has got.
+// eachQueue calls ask for each queue. It handles the brokers concurrently, so that one which is down does not delay the
+// others. It returns the answers that it has got, and the first error.
 func eachQueue[T any](names []string, ask func(queue) (T, error)) (answers map[string]T, err error) {
 	byBroker := map[string][]queue{}
 	for _, name := range names {
@@ -118,7 +121,7 @@ func (l *consumer) Bounds(ctx context.Context, mine func(string) bool) (map[stri
 		if err == nil {
 			b.End, err = l.offset(ctx, q, getMaxOffset, fields{})
 		}
-		b.First = max(b.First, 0) // Older brokers say -1 of a queue that was never written.
+		b.First = max(b.First, 0) // Older brokers return -1 for a queue that was never written.
 		return b, err
 	})
 	return bounds, cmp.Or(routeErr, err)
@@ -128,8 +131,9 @@ func (l *consumer) OffsetsAt(ctx context.Context, names []string, t time.Time) (
 	return eachQueue(names, func(q queue) (int64, error) { return l.offsetAt(ctx, q, t) })
 }
 
-// offsetAt reads on from the broker's answer. Up to version 5.1.0 that is the message nearest
-// in time, any one among those of the same millisecond, and never the end of the queue.
+// offsetAt finds the first message at or after t, by reading forward from the broker's answer. Up to version 5.1.0, the
+// broker returns the message that is nearest in time, any one of those in the same millisecond, and never the end of
+// the queue.
 func (l *consumer) offsetAt(ctx context.Context, q queue, t time.Time) (int64, error) {
 	offset, err := l.offset(ctx, q, searchOffset, fields{"timestamp": fmt.Sprint(t.UnixMilli() - 1)})
 	for offset = max(offset, 0); err == nil; {
@@ -146,7 +150,7 @@ func (l *consumer) offsetAt(ctx context.Context, q queue, t time.Time) (int64, e
 	return offset, err
 }
 
-// Committed takes any commit for the topology's own, since a commit does not say whose it is.
+// Committed treats every commit as this topology's own, because RocketMQ does not record who has made it.
 func (l *consumer) Committed(ctx context.Context, names []string, _ bool) (map[string]source.Position, error) {
 	positions, err := eachQueue(names, func(q queue) (source.Position, error) {
 		offset, err := l.offset(ctx, q, getCommit, fields{"consumerGroup": l.Group, "setZeroIfNotFound": "false"})
@@ -163,7 +167,7 @@ func (l *consumer) Commit(ctx context.Context, positions map[string]source.Posit
 		if r.Code != noSuchGroup {
 			return r, err
 		}
-		// A broker that makes groups by itself does so at a pull.
+		// A broker that creates groups automatically does so at the first pull.
 		if _, err := l.pull(ctx, q, positions[q.name()].Offset, 0, l.Tags); err != nil {
 			return r, err
 		}
@@ -193,7 +197,7 @@ func (l *consumer) pullLoop(ctx context.Context, q queue, position int64) {
 		case err != nil:
 			p.err = fmt.Errorf("%s: %w", q.name(), err)
 		case chunk.Next.Offset == position && !chunk.OutOfRange:
-			backoff.Sleep(ctx, 10*time.Millisecond) // A broker can be set not to wait.
+			backoff.Sleep(ctx, 10*time.Millisecond) // A broker may have long polling turned off.
 			continue
 		default:
 			p.chunks, position = []source.Chunk{chunk}, chunk.Next.Offset
@@ -242,7 +246,7 @@ func (l *consumer) pull(ctx context.Context, q queue, position int64, wait time.
 		chunk.Next.Offset = records[len(records)-1].Offset + 1
 	}
 	if len(tags) > 0 {
-		// The broker compares only their hashes.
+		// The broker filters only by the hashes of the tags, so it may return messages with other tags.
 		chunk.Records = slices.DeleteFunc(chunk.Records, func(r source.Record) bool { return !slices.Contains(tags, r.Tag) })
 	}
 	return chunk, err

@@ -16,26 +16,62 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// bolt fills one batch while a second goroutine writes the one before.
+// Batching and retries
+//
+// A sink's task has three goroutines. The task's own goroutine encodes each tuple and appends it to the filling batch
+// (Execute). The writer swaps that batch for an empty one and writes it to the store (writeBatches). A third goroutine
+// keeps the waiting tuples from timing out (extendTimeouts). The mutex mu guards what they share, and is never held
+// during a call to the store.
+//
+// Invariants:
+//
+//  1. A tuple is acked only after the store has confirmed its row, or after it was emitted on the dead stream or
+//     handed over as a dead letter. The sink fails no tuple while its task runs.
+//  2. Only one Write runs at a time. The next batch starts only when each row of the current one has been accepted,
+//     diverted or held (rejects.go). So a retry after an outage is never overtaken by a later batch.
+//  3. Memory is bounded. Execute blocks while the filling batch is full or too many tuples are held, and that is the
+//     sink's backpressure.
+//
+// Steps for one batch (write):
+//
+//  1. The writer takes whatever has accumulated, at once unless Options.Linger is set. So an idle sink has batches of
+//     one tuple and low latency, and a busy sink has large batches.
+//  2. Rows that the store accepts are acked. A lookup first emits its result.
+//  3. Rows with a plain error are written again, with back-off and without a limit.
+//  4. If the whole batch is Rejected, each half is written on its own, until the bad rows are alone.
+//  5. A Suspect error counts as a plain error for the first two times, and then as in step 4. Such a row is diverted
+//     only if it fails again after the store has accepted another row (suspectHistory).
+//  6. A bad row goes to the dead stream if a bolt reads that. Otherwise it is held, and rejects.go decides whether it
+//     becomes a dead letter.
+//
+// In an exactly-once topology, the runtime calls Flush before a barrier if any tuple is waiting. So no Write is running
+// when Prepare and the next Begin are called, and each row lies in the transaction of its own checkpoint.
+//
+// The simpler designs fail. Writing inside Execute would cost a round trip for each tuple. Failing the tuples during an
+// outage would make the spout replay them: that repeats the work of every bolt before the sink, changes the order of
+// the rows, and uses up the attempts of good records. Concurrent writes could reorder two updates of one key.
+
+// bolt is the sink that Add adds to a topology.
 type bolt[R any] struct {
 	Options
 	open func(*topology.Task) (Store[R], error)
 
 	task  *topology.Task
 	store Store[R]
-	// lookup and transactional are the store, if it is one.
+	// lookup and transactional are the store again, if it implements those interfaces, and otherwise nil.
 	lookup           Lookup[R]
 	transactional    Transactional
 	deadStreamIsRead bool
 	background       sync.WaitGroup
-	// acceptedWrites counts the writes of which the store has taken a row. It belongs to the goroutine that writes.
+	// acceptedWrites counts the writes in which the store has accepted at least one row. Only the writer uses it.
 	acceptedWrites int64
 
 	mu      sync.Mutex
 	changed sync.Cond
 	out     *topology.Async
 	filling batch[R]
-	// writing is the other batch. flushing says that the task waits for both.
+	// writing is the batch that the writer has taken. flushing is set while the task waits for both batches to be
+	// written.
 	writing  batch[R]
 	flushing bool
 	rejects  rejects[R]
@@ -84,7 +120,7 @@ func (b *bolt[R]) wake() {
 	b.changed.Broadcast()
 }
 
-// waitUntil needs mu. It reports false if the instance has ended.
+// waitUntil blocks until done returns true. It returns false if the task's context ends first. The caller holds mu.
 func (b *bolt[R]) waitUntil(done func() bool) bool {
 	for !done() && b.task.Context().Err() == nil {
 		b.changed.Wait()
@@ -96,11 +132,11 @@ func (b *bolt[R]) full() bool {
 	return len(b.filling.rows) >= b.BatchSize || b.filling.bytes >= b.BatchBytes
 }
 
-// Execute waits while both batches are full, which holds the stream back.
+// Execute adds a tuple to the filling batch. It blocks while there is no room, which applies backpressure.
 func (b *bolt[R]) Execute(in topology.Tuple, out *topology.Collector) error {
 	row, bytes, err := b.store.Encode(in)
 	if err != nil && b.task.Context().Err() != nil {
-		return context.Cause(b.task.Context()) // Encode was waiting for something, and the tuple is not to blame.
+		return context.Cause(b.task.Context()) // The task has ended while Encode was waiting, so the tuple is not bad.
 	} else if err != nil && b.deadStreamIsRead {
 		b.emitDead(in, err, out.Stream)
 		return nil
@@ -131,9 +167,9 @@ func (b *bolt[R]) Execute(in topology.Tuple, out *topology.Collector) error {
 	return nil
 }
 
-// Flush waits for held tuples as for any others, or the end of the input would lose them.
-// In an exactly-once topology it fails instead: a barrier would wait for them, and keep
-// out the good tuple that could show the store to be sound.
+// Flush waits until both batches are written. It also waits for the held tuples, because the end of the input would
+// lose them. In an exactly-once topology it returns an error instead of waiting for held tuples to be retried: the
+// barrier would wait too, and would keep out the good tuple that could prove that the store works.
 func (b *bolt[R]) Flush(*topology.Collector) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -151,10 +187,11 @@ func (b *bolt[R]) Flush(*topology.Collector) error {
 	return nil
 }
 
-// maxSavedBytes of a batch that is meant to linger go into a checkpoint, which so does not end every file.
+// maxSavedBytes is the largest lingering batch that Drain leaves unwritten. Its tuples are saved in the checkpoint
+// instead, so that a file sink does not write a small file at every checkpoint.
 const maxSavedBytes = 1 << 20
 
-// Drain implements taskinfo.Pipelined.
+// Drain implements taskinfo.Pipelined. It waits for the batches that are cheaper to write than to save in a checkpoint.
 func (b *bolt[R]) Drain() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -166,7 +203,8 @@ func (b *bolt[R]) Drain() {
 	b.flushing = false
 }
 
-// nextBatch ends the batch that was written, and waits for the next. That is empty if only rejected tuples are due.
+// nextBatch releases the batch that was just written, and waits for the next one. The batch is empty if the only work
+// is to deal with held tuples. It returns false once the task's context has ended.
 func (b *bolt[R]) nextBatch() (batch[R], bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -188,7 +226,8 @@ func (b *bolt[R]) nextBatch() (batch[R], bool) {
 	return b.writing, b.task.Context().Err() == nil
 }
 
-// extendTimeouts keeps the trees of both batches from timing out, so that a slow store gets nothing twice.
+// extendTimeouts resets the message timeout of the tuples that wait in either batch or are held. Otherwise their spouts
+// would replay them while the store is slow, and the store would get them twice.
 func (b *bolt[R]) extendTimeouts() {
 	interval := info(b.task).MessageTimeout / 4
 	for backoff.Sleep(b.task.Context(), interval) {
@@ -226,7 +265,7 @@ func (b *bolt[R]) Close() error {
 	return b.store.Close()
 }
 
-// WorksWithoutCheckpoints lets the bolt start in a topology that has none.
+// WorksWithoutCheckpoints tells the runtime that this Committer may also run in a topology that is not exactly-once.
 func (b *bolt[R]) WorksWithoutCheckpoints() {}
 
 func (b *bolt[R]) Begin(checkpoint int64) error {

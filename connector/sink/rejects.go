@@ -13,43 +13,65 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// A store that rejects every row is at fault itself, as when a column has the wrong type. So a rejected
-// tuple becomes a dead letter only once the store has taken another, or if it is one of few. Until then
-// it is held and tried again, and new tuples are still written, since any of them may show the store to be sound.
+// Held tuples
+//
+// If a store rejects every row, the error probably lies in the store, as when a column has the wrong type. Making dead
+// letters of all those tuples would empty the stream into the dead-letter store. So a rejected tuple is held, unacked,
+// until one of these is true:
+//
+//   - The store has accepted another row, which proves that it works. The held rows are then written once more, in
+//     case the store was repaired meanwhile, and those that still fail become dead letters.
+//   - The rejections since the last accepted row are within the limit (withinLimit). They become dead letters after
+//     rejectLinger. A tuple with a Suspect error never leaves in this way.
+//
+// Above the limit, the writer reports an error, and tries the oldest and the newest held row every rejectRetry (probe).
+// New batches are still written, because any new row may provide the proof.
+//
+// Holding a row must not let it overwrite a newer row of the same key. So the oldest held row is tried before each new
+// batch, and if it is accepted, the others follow before that batch (retryHeldFirst). If the store is repaired in the
+// middle of a batch, the newer rows have gone in first, and are written again afterwards (rewriteAccepted).
+//
+// Tuples that Encode has rejected are held in the same way, but have no row to retry. If a bolt reads the dead stream,
+// only the tuples with an unproven Suspect error are held.
+
 const (
-	// maxInitialRejects in a row are few for a store that has yet to take any.
+	// maxInitialRejects replaces the default limit of consecutive rejections until the store has accepted its first
+	// row.
 	maxInitialRejects = 5
-	// Those few wait for rejectLinger, in which more may come. Held ones are tried again after rejectRetry.
+	// Tuples within the limit are held for rejectLinger, to see whether more follow. Above the limit, they are retried
+	// every rejectRetry.
 	rejectLinger, rejectRetry = 2 * time.Second, 5 * time.Second
-	// The stream waits when this much is held.
+	// Execute blocks while this many tuples or bytes are held.
 	maxHeld, maxHeldBytes = 10_000, 64 << 20
 )
 
-// rejected is a tuple that is held. It has no row if it could not be encoded.
+// rejected is a held tuple. Its row is nil if Encode has failed for it.
 type rejected[R any] struct {
 	tuple  topology.Tuple
 	row    *R
 	reason error
-	// unproven says that its error is [Suspect], and that the store has taken no row since the first such.
+	// unproven is set if the error is [Suspect], and the store has accepted no row since the first such error.
 	unproven bool
 	history  suspectHistory
 }
 
 func (r rejected[R]) isUnproven() bool { return r.unproven }
 
-// rejects has the tuples that no bolt takes from a sink, and that are not yet dead letters. The bolt's mu guards it.
+// rejects holds the rejected tuples that have neither gone to the dead stream nor become dead letters yet. The bolt's
+// mu guards it.
 type rejects[R any] struct {
 	maxConsecutive int
 	wake           func()
 
 	held  []rejected[R]
 	bytes int
-	// hasUnproven says that one of them is unproven.
+	// hasUnproven is set if any held tuple is unproven.
 	hasUnproven bool
-	// consecutive counts the dead letters since the store has last taken a row, and hasTaken says that it ever has.
+	// consecutive counts the dead letters since the store last accepted a row. everAccepted is set once it has accepted
+	// any.
 	consecutive  int
 	everAccepted bool
-	// takenByWriter says that the writer has some of them in hand.
+	// takenByWriter is set from takeAll until the writer has dealt with the tuples. Flush and Drain wait for that.
 	takenByWriter bool
 	dueAt         time.Time
 	timer         *time.Timer
@@ -82,13 +104,15 @@ func (r *rejects[R]) full() bool {
 	return len(r.held) >= max(maxHeld, r.maxConsecutive+1) || r.bytes >= maxHeldBytes && !r.withinLimit()
 }
 
-// MaxConsecutiveRejects is how many rows a store may reject in a row before it counts as at fault itself.
-// The kit applies it to Write. A store that rejects rows when it commits applies it itself.
+// MaxConsecutiveRejects returns how many rows in a row a store may reject before the error counts as the store's own.
+// It is gale.dead.letters.max.consecutive. If that key has its default value and everAccepted is false, it is 5.
+//
+// The kit applies this limit to the results of Write. A store that rejects rows in Commit must apply it itself.
 func MaxConsecutiveRejects(task *topology.Task, everAccepted bool) int {
 	return maxConsecutiveRejects(conf.DeadLettersMaxInARow.Get(task.Conf()), everAccepted)
 }
 
-// maxConsecutiveRejects lowers the default limit for a store that has yet to take a row.
+// maxConsecutiveRejects lowers the default limit for a store that has not accepted any row yet.
 func maxConsecutiveRejects(configured int, everAccepted bool) int {
 	if !everAccepted && configured == conf.DeadLettersMaxInARow.Get(nil) {
 		return maxInitialRejects
@@ -96,15 +120,17 @@ func maxConsecutiveRejects(configured int, everAccepted bool) int {
 	return configured
 }
 
+// withinLimit reports whether the held tuples may become dead letters without proof that the store works.
 func (r *rejects[R]) withinLimit() bool {
 	return !r.hasUnproven && r.consecutive+len(r.held) <= maxConsecutiveRejects(r.maxConsecutive, r.everAccepted)
 }
 
-// isDue reports whether the writer must look at the held tuples, though it has no batch.
+// isDue reports whether the writer must deal with the held tuples now, even if it has no batch to write.
 func (r *rejects[R]) isDue(flushing bool, now time.Time) bool {
 	return len(r.held) > 0 && (!now.Before(r.dueAt) || flushing && r.withinLimit())
 }
 
+// holdError explains why tuples are being held. It returns nil if there are none.
 func (r *rejects[R]) holdError() error {
 	if len(r.held) == 0 {
 		return nil
@@ -115,14 +141,15 @@ func (r *rejects[R]) holdError() error {
 		r.consecutive+len(r.held), conf.DeadLettersMaxInARow.Name, r.held[len(r.held)-1].reason)
 }
 
-// takeAll hands the held tuples to the writer.
+// takeAll removes the held tuples, and hands them to the writer.
 func (r *rejects[R]) takeAll() []rejected[R] {
 	held := r.held
 	r.held, r.bytes, r.hasUnproven, r.takenByWriter = nil, 0, false, true
 	return held
 }
 
-// processBatch writes a batch, which may be empty, and then decides about all tuples that are held.
+// processBatch writes a batch, which may be empty. It then decides whether the held tuples are retried, become dead
+// letters, or stay held.
 func (b *bolt[R]) processBatch(tuples []topology.Tuple, rows []R) {
 	if len(rows) > 0 {
 		b.retryHeldFirst()
@@ -149,7 +176,8 @@ func (b *bolt[R]) processBatch(tuples []topology.Tuple, rows []R) {
 		}
 	}
 	withinLimit, held := r.withinLimit(), r.takeAll()
-	// A store that was in doubt may have been mended in the middle of this batch.
+	// Unless the store was known to work, it may have been repaired in the middle of this batch. The rows that it has
+	// just rejected then get another attempt too.
 	if len(held) > 0 || !r.everAccepted || r.consecutive > 0 || slices.ContainsFunc(fresh, rejected[R].isUnproven) {
 		held, fresh = append(held, fresh...), nil
 	}
@@ -159,7 +187,7 @@ func (b *bolt[R]) processBatch(tuples []topology.Tuple, rows []R) {
 		held, writtenAhead, accepted = b.probe(held)
 	}
 	if accepted {
-		// The store may have been mended since it has rejected them.
+		// The store may have been repaired since it rejected these rows.
 		var repaired bool
 		held, repaired = b.retryHeld(held)
 		if repaired {
@@ -187,7 +215,8 @@ func (b *bolt[R]) processBatch(tuples []topology.Tuple, rows []R) {
 	}
 }
 
-// retryHeldFirst puts the held rows before a new batch, whose rows may replace them.
+// retryHeldFirst tries the oldest held row, and if the store accepts it, all others. It runs before a new batch, so
+// that the held rows do not overwrite newer rows of their keys.
 func (b *bolt[R]) retryHeldFirst() {
 	b.mu.Lock()
 	r := &b.rejects
@@ -215,7 +244,7 @@ func (b *bolt[R]) retryHeldFirst() {
 	}
 }
 
-// putBack follows takeAll.
+// putBack undoes takeAll for the tuples that stay held. They go before any that Execute has added meanwhile.
 func (r *rejects[R]) putBack(held []rejected[R]) {
 	for _, one := range slices.Concat(held, r.takeAll()) {
 		r.add(one)
@@ -240,7 +269,8 @@ func acceptedRows[R any](tuples []topology.Tuple, rows []R, rejections []rejecte
 	return accepted
 }
 
-// probe writes the first of the held tuples again, and then the last. It returns all that are still rejected, and the row that has gone ahead of them.
+// probe tests whether the store works again, by retrying the oldest held row and then the newest. It returns the tuples
+// that are still rejected. If only the newest row was accepted, it is returned in writtenAhead.
 func (b *bolt[R]) probe(held []rejected[R]) (left []rejected[R], writtenAhead []R, accepted bool) {
 	first, accepted := b.retryHeld(held[:1])
 	if accepted || len(held) == 1 {
@@ -254,7 +284,9 @@ func (b *bolt[R]) probe(held []rejected[R]) (left []rejected[R], writtenAhead []
 	return slices.Concat(first, held[1:len(held)-1], last), writtenAhead, accepted
 }
 
-// rewriteAccepted writes rows a second time, since older ones have been written after them.
+// rewriteAccepted writes rows a second time, because older rows have been written after them and may have overwritten
+// them. It does nothing for an accumulator, a lookup or a transaction, where a second write would be a duplicate or has
+// no use.
 func (b *bolt[R]) rewriteAccepted(rows []R) {
 	if a, ok := b.store.(Accumulator); ok && a.Accumulates() {
 		return
@@ -268,6 +300,7 @@ func (b *bolt[R]) rewriteAccepted(rows []R) {
 	}
 }
 
+// retryHeld writes the rows of held tuples again, and returns the tuples that are still rejected.
 func (b *bolt[R]) retryHeld(held []rejected[R]) (left []rejected[R], accepted bool) {
 	for chunk := range slices.Chunk(held, b.BatchSize) {
 		var tuples []topology.Tuple
@@ -287,7 +320,7 @@ func (b *bolt[R]) retryHeld(held []rejected[R]) (left []rejected[R], accepted bo
 	return left, accepted
 }
 
-// storeDeadLetters returns the tuples that must be held on.
+// storeDeadLetters makes dead letters of the tuples, and acks them. It returns the unproven ones, which must stay held.
 func (b *bolt[R]) storeDeadLetters(held []rejected[R]) (unproven []rejected[R]) {
 	defer (*flow.AsyncHandle)(b.out).Flush()
 	for _, one := range held {

@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/worker/workertest"
 )
 
-// register keeps the last number that is written, and rejects all until it is repaired.
+// register keeps the last number that is written, and rejects all rows until it is repaired.
 type register struct {
 	repaired atomic.Bool
 	rejected sync.Map

@@ -13,31 +13,35 @@ import (
 
 func info(task *topology.Task) *taskinfo.Info { return (*taskinfo.Task)(task).Info() }
 
-// InputFields returns the fields of each stream that a bolt reads.
+// InputFields returns the field names of each stream that the task's bolt reads.
 func InputFields(task *topology.Task) [][]string {
 	return info(task).Topology.InputFields(info(task).Component)
 }
 
-// Digest is 16 hex digits that stand for texts, where those would not be allowed.
+// Digest returns a hash of the texts as 16 hex digits. It is stable between releases, and is for the names of files and
+// transactions, where the texts themselves may be too long or have illegal characters.
 func Digest(texts ...string) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", texts)))
 }
 
-// Namespace tells the task's transactions from those of other bolts, and of other topologies.
-// It stays when a topology resumes under its name, which so can abort what the killed one has left.
+// Namespace returns 16 hex digits that distinguish this bolt's transactions from those of other bolts and other
+// topologies. All tasks of the bolt share it. It stays the same when a topology resumes under its old name, so the new
+// topology can abort the transactions that the killed one has left.
 func Namespace(task *topology.Task) string { return Digest(info(task).Lineage, task.Component()) }
 
-// StoppedNamespace returns the [Namespace] that the bolt had in a killed topology, while this one is starting from
-// a savepoint or a checkpoint of that. Call it in the first Begin: the restored transactions are then committed, and any others there can be aborted.
+// StoppedNamespace returns the [Namespace] that the bolt had in a killed topology, while this topology is starting from
+// that one's savepoint or checkpoint. Otherwise ok is false. Call it in the first Begin. By then the restored
+// transactions are committed, so any others in that namespace can be aborted.
 func StoppedNamespace(task *topology.Task) (namespace string, ok bool) {
 	lineage := info(task).StoppedLineage()
 	return Digest(lineage, task.Component()), lineage != ""
 }
 
-// ExactlyOnce reports whether the task's sink must write in transactions.
+// ExactlyOnce reports whether the topology is exactly-once, so that its sinks should write in transactions.
 func ExactlyOnce(task *topology.Task) bool { return conf.ExactlyOnce.Get(task.Conf()) }
 
-// StoreDeadLetter keeps a record that a sink finds to be bad only when it commits.
+// StoreDeadLetter stores a record as a dead letter. It is for a [Transactional] store that finds bad rows only in
+// Commit, when their tuples have already been acked.
 func StoreDeadLetter(task *topology.Task, record topology.Value, reason error) {
 	info(task).StoreDeadLetter(flow.DeadLetter{Kind: flow.Rejected, Reason: reason, Record: value.Value(record)})
 }

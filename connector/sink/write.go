@@ -13,8 +13,7 @@ import (
 
 var writeBackoff = backoff.Exponential{Min: 50 * time.Millisecond, Max: 5 * time.Second}
 
-// The wait before a batch is written again doubles each time.
-
+// writeBatches is the writer's goroutine. It runs until the task's context ends.
 func (b *bolt[R]) writeBatches() {
 	defer func() {
 		if recovered := recover(); recovered != nil {
@@ -26,22 +25,23 @@ func (b *bolt[R]) writeBatches() {
 	}
 }
 
-// suspectAttempts is how often a batch must get a [Suspect] error before its rows are tried apart.
+// suspectAttempts is how many [Suspect] errors a batch must get before its rows are tried separately.
 const suspectAttempts = 3
 
-// suspectHistory is what is known of some rows that have had a [Suspect] error. One that fails
-// again after the store has taken another row is to blame, since the store evidently works.
+// suspectHistory records the [Suspect] errors of a set of rows. If one of them fails again after the store has accepted
+// another row, the store evidently works, and so the error lies in that row.
 type suspectHistory struct {
 	attempts int
-	// acceptedWrites is the bolt's count at the first of those errors.
+	// acceptedWrites is the value that the bolt's counter had at the first of those errors.
 	acceptedWrites int64
 }
 
+// isRowError reports whether err should now be treated as caused by the rows, and no longer as an outage.
 func (history suspectHistory) isRowError(err error) bool {
 	return IsRejected(err) || history.attempts >= suspectAttempts && IsSuspect(err)
 }
 
-// recordResult counts a write's success, and its suspect errors.
+// recordResult counts a write if it has accepted any row, and adds its Suspect errors to the history.
 func (b *bolt[R]) recordResult(history *suspectHistory, err error, rowErrs []error) (accepted bool) {
 	before := b.acceptedWrites
 	accepted = err == nil && slices.Contains(rowErrs, nil)
@@ -53,7 +53,8 @@ func (b *bolt[R]) recordResult(history *suspectHistory, err error, rowErrs []err
 	}
 	history.attempts++
 	if history.attempts == 1 {
-		// A store may break down within a batch, so only the rows behind the failed ones speak for it.
+		// A store may break down in the middle of a batch. So this write proves that it works only if a row after the
+		// failed ones was accepted.
 		history.acceptedWrites = b.acceptedWrites
 		if err == nil && rowErrs[len(rowErrs)-1] == nil {
 			history.acceptedWrites = before
@@ -62,7 +63,8 @@ func (b *bolt[R]) recordResult(history *suspectHistory, err error, rowErrs []err
 	return accepted
 }
 
-// write returns once each tuple is settled or rejected, or the instance has ended. It reports whether the store has taken any.
+// write retries until each tuple is acked or rejected, or the task's context ends. It returns the rejected tuples that
+// must be held, and reports whether the store has accepted any row.
 func (b *bolt[R]) write(tuples []topology.Tuple, rows []R, history suspectHistory) (rejections []rejected[R], accepted bool) {
 	ctx := b.task.Context()
 	for retry := 0; ctx.Err() == nil && len(rows) > 0; retry++ {
@@ -95,7 +97,9 @@ func (b *bolt[R]) write(tuples []topology.Tuple, rows []R, history suspectHistor
 	return rejections, accepted
 }
 
-// handleRowResults returns the rows that must be written again, and why. It adds to refused those that are blamed, and that no bolt takes.
+// handleRowResults acks the tuples that the store has accepted, and diverts the bad ones to the dead stream. If no bolt
+// reads that, or the error is unproven, it adds them to rejections instead. It returns the tuples and rows that must be
+// written again, with the first of their errors.
 func (b *bolt[R]) handleRowResults(tuples []topology.Tuple, rows []R, rowErrs []error, history suspectHistory, rejections *[]rejected[R]) (left []topology.Tuple, again []R, reason error) {
 	defer (*flow.AsyncHandle)(b.out).Flush()
 	for i, t := range tuples {
@@ -119,6 +123,7 @@ func (b *bolt[R]) handleRowResults(tuples []topology.Tuple, rows []R, rowErrs []
 	return left, again, reason
 }
 
+// emitResult emits a lookup's output for one input tuple.
 func (b *bolt[R]) emitResult(in topology.Tuple, row R) {
 	values := make([]topology.Value, len(b.Emits))
 	for i, field := range b.Emits {

@@ -17,7 +17,7 @@ import (
 // scripted is a store whose errors a test chooses. With atomic, one error fails the whole batch.
 type scripted struct {
 	atomic bool
-	// errorFor gets the number of the call, from 1.
+	// errorFor returns the error of a row. Calls are numbered from 1.
 	errorFor func(call int, row int64) error
 
 	mu      sync.Mutex

@@ -10,21 +10,35 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// A position is a list, whose form checkpoints keep:
+// Positions in checkpoints
 //
-//	offset, event time[, assigned event time, [from, to, ...], [offset, ...][, partition id, epoch]]
+// A checkpoint stores each partition's position as a list. Old checkpoints must stay readable, so elements may only be
+// added at the end:
 //
-// The first offset is where to read from. The ranges are those that the checkpoint covers, while a record
-// before them is not acked. The last list has the records that only the dead stream still lacks. Times are Unix milliseconds, or 0.
+// 	offset, event time[, assigned event time, [from, to, ...], [offset, ...][, partition id, leader epoch]]
+//
+// The first offset is where reading resumes: the oldest record that was not acked. The ranges are the offsets after it
+// whose effects the checkpoint already contains, and which are skipped after a restore. The last list has the records
+// that were given up, but have not reached the dead stream or the dead letters yet. Times are Unix milliseconds, or 0.
+//
+// A single offset would not do. While one record waits for its retry, the records after it change the bolts' state.
+// Resuming at the failed record would count those twice, resuming after them would lose it, and waiting for it would
+// stall every checkpoint.
+//
+// BeginCheckpoint notes each partition's offset at the barrier. The runtime calls Positions later, when it knows which
+// records before the barrier have failed. Checkpointed then allows the first offset to be committed to the queue.
 
-// maxRanges keeps a task's positions within their limit. The records of further ranges come again after a restore.
+// maxRanges keeps a task's positions within the size limit of a checkpoint. The records in any further ranges are
+// emitted again after a restore.
 const maxRanges = 20_000
 
-// Resume also settles where new partitions begin, since the first checkpoint must have that.
+// Resume restores the positions of this task's partitions. Without any positions it discovers the partitions at once,
+// because the first checkpoint must record where each of them starts.
 func (s *spout) Resume(positions map[string]topology.Value) error {
 	s.commitsFollowCheckpoints = true
 	for name, position := range positions {
-		// One whose broker is away just now must still be in the next checkpoint.
+		// A partition is added even if its broker is down now, because the next checkpoint must still have its
+		// position.
 		if !s.owns(name) {
 			continue
 		}
@@ -73,7 +87,8 @@ func millisOf(p eventtime.Progress) topology.Value {
 	return topology.Int64(0)
 }
 
-// BeginCheckpoint implements taskinfo.Source. Retries pause until Positions, since their acks would be of the next checkpoint.
+// BeginCheckpoint implements taskinfo.Source. Retries pause until Positions is called, because a record that is emitted
+// after the barrier belongs to the next checkpoint.
 func (s *spout) BeginCheckpoint() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -114,7 +129,7 @@ func (s *spout) Checkpointed(positions map[string]topology.Value) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name, position := range positions {
-		// The partition may have gone back since the barrier.
+		// The partition may have been rewound or recreated since the barrier, and the position is then out of date.
 		if at, id := parsePosition(position); id == s.byName[name].id && at.Offset <= s.byName[name].nextOffset {
 			s.byName[name].checkpointed = at.Offset
 		}

@@ -9,10 +9,10 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// payloadDecoder decodes the keys or the values of records, if they have a format.
+// payloadDecoder decodes either the keys or the values of records. Without a format it does nothing.
 type payloadDecoder struct {
 	format *connector.Format
-	// named are the fields of the settings, and wanted those that are decoded.
+	// named has the fields that the format lists. wanted has those that the spout needs, which are the ones decoded.
 	named, wanted []format.Field
 	decoder       *format.Decoder
 }
@@ -38,7 +38,8 @@ func (p *payloadDecoder) names() (names []string) {
 	return names
 }
 
-// request returns the place of a field among those that are decoded, or -1 if the settings do not name it.
+// request adds a field of the format to those that are decoded, and returns its index among them. It returns -1 if the
+// format does not list the field.
 func (p *payloadDecoder) request(name string) int {
 	if i := slices.Index(p.names(), name); i >= 0 {
 		return p.add(p.named[i])
@@ -58,7 +59,7 @@ func (p *payloadDecoder) open(task *topology.Task) (err error) {
 	return err
 }
 
-// decode leaves all null for a payload that is absent.
+// decode leaves all fields null if the payload is absent.
 func (p *payloadDecoder) decode(raw []byte, into []topology.Value) error {
 	if raw == nil || p.decoder == nil {
 		return nil
@@ -72,13 +73,13 @@ func (p *payloadDecoder) close() {
 	}
 }
 
-// decoded has the wanted fields of one record, or why it has none.
+// decoded has the wanted fields of one record, or the error that decoding it has caused.
 type decoded struct {
 	value, key []topology.Value
 	err        error
 }
 
-// decode runs on the goroutine that fetches, where it may wait for a schema registry.
+// decode runs on the fetching goroutine, so that waiting for a schema registry does not block the task's goroutine.
 func (s *spout) decode(records []Record) {
 	inValue, inKey := len(s.value.wanted), len(s.key.wanted)
 	all, room := make([]decoded, len(records)), make([]topology.Value, len(records)*(inValue+inKey))

@@ -15,10 +15,10 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// recordBackoff is used without jitter, so that records which fail together are emitted again in their order.
+// recordBackoff is used without jitter, so that records which fail together are emitted again in their original order.
 var recordBackoff = backoff.Exponential{Min: 100 * time.Millisecond, Max: 30 * time.Second}
 
-// destination is where a record's next emit goes.
+// destination says where a record goes when it is next emitted.
 type destination uint8
 
 const (
@@ -27,22 +27,24 @@ const (
 	deadLetters
 )
 
-// failure is what is known of a record that has failed. It belongs to the task's goroutine.
+// failure is the history of a record that has failed. Only the task's goroutine uses it.
 type failure struct {
 	count int
-	// first numbers the record's first failure among all of the task's.
+	// first is the value of retries.failureCount at this record's first failure.
 	first   int64
 	firstAt time.Time
-	// last is the latest, and explained says that it has come since the record's last emit.
+	// last is the latest failure that a bolt has reported. explained is set if it was reported since the record was
+	// last emitted. If it is not set, a Fail is a timeout.
 	last      taskinfo.Failure
 	explained bool
 	to        destination
 	kind      flow.DeadLetterKind
 }
 
-// boltHealth is what the failures of one bolt task have shown.
+// boltHealth is the evidence that a bolt task works. Each of its failures reports how many tuples it has acked, so a
+// rise between two failures proves that it has acked a tuple between them.
 type boltHealth struct {
-	// acked is its count at failure number seenAt. It has passed a tuple after failure number passedAfter.
+	// acked is the task's count of acks at failure number seenAt. It has acked a tuple after failure number ackedAfter.
 	acked, seenAt, ackedAfter int64
 }
 
@@ -51,13 +53,15 @@ type retry struct {
 	due time.Time
 }
 
-// retries has the records that have failed, and says when and where they are emitted again.
+// retries tracks the records that have failed, and when and where they are emitted again. The rule for giving a record
+// up is described in internal/engine/flow/poison.go.
 type retries struct {
 	failures map[int64]*failure
 	bolts    map[int]*boltHealth
-	// queue is by due time.
+	// queue is sorted by due time.
 	queue []retry
-	// failureCount counts the failures, and unproven the records that were given up since a bolt has last passed a tuple.
+	// failureCount numbers the failures that bolts have reported. unproven counts the records that were given up
+	// without proof since a bolt last acked a tuple.
 	failureCount int64
 	unproven     int
 }
@@ -98,7 +102,8 @@ func (s *spout) Explain(id value.Value, reason taskinfo.Failure) {
 	bolt.acked, bolt.seenAt = reason.Acked, r.failureCount
 }
 
-// tryGiveUp reports whether the fault lies with a record that has used up its attempts.
+// tryGiveUp reports whether a record that has used up its attempts counts as poison. It does if its bolt has acked
+// another tuple since the record first failed. A few records may be given up without that proof, and are counted.
 func (r *retries) tryGiveUp(f *failure) bool {
 	if bolt := r.bolts[f.last.Task]; bolt != nil && bolt.ackedAfter >= f.first {
 		return true
@@ -112,7 +117,7 @@ func (r *retries) tryGiveUp(f *failure) bool {
 
 func (s *spout) Fail(id topology.Value, _ *topology.SpoutCollector) error {
 	f := s.retries.getOrAddFailure(id.Int64())
-	// A time-out says nothing against the record.
+	// A timeout is no evidence that the record is bad, so it does not count as an attempt.
 	explained := f.explained
 	f.explained = false
 	if explained {
@@ -137,7 +142,8 @@ func (s *spout) Fail(id topology.Value, _ *topology.SpoutCollector) error {
 	return nil
 }
 
-// divert sends a record to the dead stream if a bolt reads that, and has not failed it too.
+// divert sends a record's next emit to the dead stream. If no bolt reads that stream, or the record has failed there
+// too, it becomes a dead letter instead.
 func (s *spout) divert(id int64, f *failure, problem string) {
 	outcome := "becomes a dead letter"
 	if f.to == defaultStream {
@@ -154,7 +160,7 @@ func (s *spout) divert(id int64, f *failure, problem string) {
 
 var errGivenUp = errors.New("a bolt had given it up before the last rollback")
 
-// reject diverts a record before its first emit.
+// reject diverts a record before it is first emitted.
 func (s *spout) reject(id int64, reason error) {
 	f := s.retries.getOrAddFailure(id)
 	f.last.Reason = reason.Error()
@@ -166,7 +172,7 @@ func (s *spout) reject(id int64, reason error) {
 	s.divert(id, f, "cannot be read")
 }
 
-// storeDeadLetter makes a dead letter of a record.
+// storeDeadLetter makes a dead letter of a record. The record is acked once the letter is stored.
 func (s *spout) storeDeadLetter(id int64, p *partition, r *Record, f *failure, out *topology.SpoutCollector) {
 	(*flow.Outbox)(out).DefaultRoute().RejectFromSpout(flow.EmitOptions{Tracked: true}, value.Int64(id), flow.DeadLetter{
 		Kind: f.kind, Reason: errors.New(f.last.Reason), Record: value.Value(s.asDeadLetter(p, r)), Position: s.Locate(value.Int64(id)),

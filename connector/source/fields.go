@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// recordField is one that every record has, whatever its payload.
+// recordField is a field that every record has, whatever its payload is.
 type recordField int
 
 const (
@@ -29,12 +29,13 @@ const (
 
 var recordFields = []string{"topic", "partition", "offset", "key", "value", "tag", "time", "timestamp", "headers", "tombstone"}
 
-// defaultFields are those of storm-kafka-client.
+// defaultFields are the fields that storm-kafka-client emits.
 var defaultFields = recordFields[:tagField]
 
 func hasFormat(r connector.Reading) bool { return r.Format != nil || r.KeyFormat != nil }
 
-// streamFields returns the fields of the default and the dead stream. A record that does not decode has only its raw ones.
+// streamFields returns the fields of the default stream and of the dead stream. With a format, the dead stream has the
+// raw fields, because a record that does not decode has no others.
 func streamFields(r connector.Reading) (fields, deadFields []string, _ error) {
 	value, valueErr := newPayloadDecoder("format", r.Format)
 	key, keyErr := newPayloadDecoder("key_format", r.KeyFormat)
@@ -69,11 +70,12 @@ func streamFields(r connector.Reading) (fields, deadFields []string, _ error) {
 // column says where one field of a stream comes from.
 type column struct {
 	field recordField
-	// inValue and inKey are its places among what is decoded, or -1. With neither, it is the record's own field.
+	// inValue and inKey are the field's indexes in the decoded value and key, or -1. If both are -1, the column is the
+	// record's own field.
 	inValue, inKey int
 }
 
-// planColumns also tells the payloads what they must decode.
+// planColumns finds the source of each named field, and tells the decoders which fields they must decode.
 func planColumns(names []string, value, key *payloadDecoder) (columns []column, _ error) {
 	for _, name := range names {
 		c := column{recordField(slices.Index(recordFields, name)), value.request(name), key.request(name)}
@@ -91,7 +93,8 @@ func planColumns(names []string, value, key *payloadDecoder) (columns []column, 
 	return columns, nil
 }
 
-// column takes a field from the key if the value has none, so that a tombstone can name its row.
+// column returns one field of a record's tuple. A field that is in both the value and the key comes from the key if it
+// is null in the value, so that a tombstone can identify its row.
 func (s *spout) column(p *partition, r *Record, c column) topology.Value {
 	switch {
 	case c.inValue < 0 && c.inKey < 0:
@@ -143,10 +146,10 @@ func (s *spout) content(raw []byte) topology.Value {
 	return topology.String(string(raw))
 }
 
-// slabBytes is small, so that a value that a bolt keeps pins little.
+// slabBytes is small, because a bolt that keeps one value keeps its whole slab in memory.
 const slabBytes = 4 << 10
 
-// slab copies short values side by side, which spares an allocation for each.
+// slab copies short values into a shared buffer, which saves an allocation for each.
 type slab struct{ text strings.Builder }
 
 func (s *slab) copyOf(raw []byte) string {
@@ -158,7 +161,7 @@ func (s *slab) copyOf(raw []byte) string {
 	return s.text.String()[s.text.Len()-len(raw):]
 }
 
-// asDeadLetter returns all that the queue has of a record.
+// asDeadLetter returns a map with the record's position and its raw content.
 func (s *spout) asDeadLetter(p *partition, r *Record) topology.Value {
 	var items []topology.Value
 	for _, f := range []recordField{topicField, partitionField, offsetField, keyField, valueField, tagField, timeField, headersField} {

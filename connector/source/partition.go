@@ -11,63 +11,74 @@ import (
 
 const noStop = math.MaxInt64
 
-// partition is how far one partition is read and worked off. The spout's mu guards it.
+// partition tracks how far one partition has been read, acked and committed. The spout's mu guards it.
 type partition struct {
 	name   string
 	index  int
 	topic  string
 	number topology.Value
 
-	// nextOffset is the position after all that was emitted or passed over, and stop where the input ends.
+	// nextOffset follows the last record that was emitted or skipped. stopOffset is where the input ends, or noStop.
 	nextOffset, stopOffset int64
-	endOffset              int64
-	// fetching says that the log was told to read it. positionInvalid says that next is in doubt, until a survey has settled it.
+	// endOffset is the latest known end of the partition in the queue.
+	endOffset int64
+	// fetching is set while the log is reading the partition. positionInvalid is set when the queue may no longer have
+	// nextOffset, until seek has chosen where to continue.
 	fetching, positionInvalid bool
-	// generation counts the times that it was lost. A chunk of an earlier one is dropped.
+	// generation rises whenever the position becomes invalid or the log is told to read again. A chunk that was fetched
+	// in an earlier generation is dropped.
 	generation int
-	// id is that of its Bounds. gone says that its topic no longer has it.
+	// id is the ID from the partition's Bounds. deleted is set while the queue no longer lists a partition that has an
+	// id.
 	id      string
 	deleted bool
-	// confirmed says that next is known to be an offset in the partition of that id, which a commit does not show.
+	// confirmed is set if nextOffset is known to belong to the partition with that id. A committed offset does not
+	// prove that, because commits do not store the id.
 	confirmed    bool
 	leaderEpochs leaderEpochHistory
-	// truncation is where to go back to, if the queue has lost its last records.
+	// truncation is the position to rewind to, if the queue has lost its last records.
 	truncation *Position
-	// lastTime is that of the last record whose payload has had one.
+	// lastTime is the event time of the last record that had one in its payload.
 	lastTime time.Time
-	// inFlight holds the emitted records from the oldest that is not acked. The first has the serial base.
-	// They move along in the array of room.
+	// inFlight has the emitted records, starting at the oldest that is not acked. It is a slice of inFlightArray that
+	// moves forward as records are acked. Its first element has the serial number firstSerial.
 	inFlight, inFlightArray []inFlightRecord
 	firstSerial             int64
-	// checkpointed is the offset in the last complete checkpoint. It and committed are -1 for none.
+	// checkpointed is the offset in the last complete checkpoint, and committed is the last committed offset. Each is
+	// -1 if there is none.
 	checkpointed, committed int64
 	committedAt             time.Time
 
-	// barrier is where the partition stood at the barrier of the checkpoint that is being taken, or -1.
+	// barrier is the value that nextOffset had at the barrier of the checkpoint in progress, or -1.
 	barrier int64
-	// covered has the ranges of offsets ahead that the restored checkpoint covers.
+	// covered has the ranges of offsets, still to be read, whose effects are already in the restored checkpoint.
 	covered, coveredAtBarrier []offsetRange
-	// toDivert has the offsets ahead that it covers but for their emit on the dead stream.
+	// toDivert has the offsets, still to be read, that were given up before the restored checkpoint but not yet
+	// diverted.
 	toDivert, toDivertAtBarrier []int64
 	partitionTime
 }
 
-// offsetRange runs from one offset up to another.
+// offsetRange includes from and excludes to.
 type offsetRange struct{ from, to int64 }
 
+// inFlightRecord is a record that has been emitted, and that the commit position has not passed yet.
 type inFlightRecord struct {
 	offset int64
-	// record is nil once it is acked. It is kept since the queue may drop it before its retry.
+	// record is nil once it is acked. It is kept for retries, because retention may delete it from the queue meanwhile.
 	record *Record
-	// time is the record's own event time, and assigned the earliest that a bolt has found in it. Each may be 0.
+	// time is the record's own event time, and assigned is the earliest one that a bolt has found in it. Each may be 0.
 	time, assigned instant.T
-	// awaitsRetry says that its tree has failed, and diverted that it will not go to the default stream again.
+	// awaitsRetry is set from a Fail until the next emit. diverted is set if the record will not go to the default
+	// stream again.
 	awaitsRetry, diverted bool
 }
 
-// A message id is a partition's index above a flight's serial.
+// A message id has the partition's index in its high bits, and the record's serial number in the low serialBits.
 const serialBits = 44
 
+// track adds a record to those in flight, and returns its message id. When inFlight reaches the end of its array, it is
+// copied back to the start, so a steady flow of records allocates nothing.
 func (p *partition) track(r *Record) (id int64) {
 	if n := len(p.inFlight); n == cap(p.inFlight) {
 		if len(p.inFlightArray) <= n*3/2 || len(p.inFlightArray) > 8*max(n, 1024) {
@@ -84,7 +95,8 @@ func (p *partition) inFlightByID(id int64) *inFlightRecord {
 	return &p.inFlight[id&(1<<serialBits-1)-p.firstSerial]
 }
 
-// ack notes an ack, and returns the number of flights that it has completed.
+// ack marks a record as acked, and removes all acked records from the front of inFlight. It returns how many it
+// removed.
 func (p *partition) ack(id int64) (n int) {
 	p.inFlightByID(id).record = nil
 	for n < len(p.inFlight) && p.inFlight[n].record == nil {
@@ -95,7 +107,7 @@ func (p *partition) ack(id int64) (n int) {
 	return n
 }
 
-// firstUnacked is the position before which all is acked. It steps over offsets that the queue never served.
+// firstUnacked returns the offset before which every record is acked. It steps over gaps in the offsets.
 func (p *partition) firstUnacked() int64 {
 	if len(p.inFlight) > 0 {
 		return p.inFlight[0].offset
@@ -109,7 +121,7 @@ func (p *partition) positionAt(offset int64) Position {
 	return Position{offset, p.leaderEpochs.before(offset)}
 }
 
-// moveTo forgets what was known of the offsets ahead.
+// moveTo sets the position, and forgets what was known about the offsets after it.
 func (p *partition) moveTo(to Position) {
 	p.nextOffset, p.leaderEpochs, p.truncation = to.Offset, nil, nil
 	p.leaderEpochs.record(to.Offset-1, to.LeaderEpoch)
@@ -119,7 +131,8 @@ func (p *partition) moveTo(to Position) {
 
 func (p *partition) ended() bool { return p.nextOffset >= p.stopOffset }
 
-// consumeCovered reports whether the restored checkpoint covers an offset. The offsets must rise.
+// consumeCovered reports whether the restored checkpoint covers an offset. It drops the ranges before that offset, so
+// calls must come in the order of the offsets.
 func (p *partition) consumeCovered(offset int64) bool {
 	for len(p.covered) > 0 && p.covered[0].to <= offset {
 		p.covered = p.covered[1:]
@@ -127,7 +140,8 @@ func (p *partition) consumeCovered(offset int64) bool {
 	return len(p.covered) > 0 && p.covered[0].from <= offset
 }
 
-// consumeDiverted reports whether the restored checkpoint has given up on an offset. The offsets must rise.
+// consumeDiverted reports whether an offset was given up before the restored checkpoint. It drops the entries up to
+// that offset, so calls must come in the order of the offsets.
 func (p *partition) consumeDiverted(offset int64) bool {
 	at, found := slices.BinarySearch(p.toDivert, offset)
 	if found {
@@ -137,8 +151,9 @@ func (p *partition) consumeDiverted(offset int64) bool {
 	return found
 }
 
-// checkpointPosition returns the first offset that is not acked, the ranges from there that the checkpoint being taken covers, and the offsets that are
-// yet to be diverted. A tree that is still open is covered, since its bolt has saved the tuple that it keeps.
+// checkpointPosition returns what the checkpoint in progress stores: the first offset that is not acked, the ranges
+// from there on that the checkpoint covers, and the offsets that must still be diverted. A record whose tree is still
+// open counts as covered, because the bolt that keeps its tuple has saved that in the checkpoint.
 func (p *partition) checkpointPosition() (first int64, covered []offsetRange, toDivert []int64) {
 	first = min(p.firstUnacked(), p.barrier)
 	from := first
@@ -162,7 +177,7 @@ func (p *partition) checkpointPosition() (first int64, covered []offsetRange, to
 	return first, append(covered, p.coveredAtBarrier...), append(toDivert, p.toDivertAtBarrier...)
 }
 
-// leaderEpochHistory has the offsets at which a partition's latest epochs begin, in rising order.
+// leaderEpochHistory has the offsets at which a partition's most recent leader epochs begin, in rising order.
 type leaderEpochHistory []Position
 
 const maxLeaderEpochs = 64
@@ -173,6 +188,7 @@ func (e *leaderEpochHistory) record(offset int64, leaderEpoch LeaderEpoch) {
 	}
 }
 
+// before returns the leader epoch of the record before an offset, or 0 if it is unknown.
 func (e leaderEpochHistory) before(offset int64) LeaderEpoch {
 	for _, start := range slices.Backward(e) {
 		if start.Offset < offset {

@@ -18,10 +18,11 @@ import (
 // timeFinder returns the event time of a record.
 type timeFinder func(*Record) (time.Time, error)
 
-// timeFieldIndex is where a value's decoded fields have the one at time_path.
+// timeFieldIndex is the index of the field at time_path among the decoded fields of a value. findColumns adds it first.
 const timeFieldIndex = 0
 
-// timeFinderOf returns nil if records keep the time that their queue gives them.
+// timeFinderOf returns the function that extracts event time from a payload. It returns nil if the records keep the
+// queue's timestamps.
 func timeFinderOf(r connector.Reading) (timeFinder, error) {
 	switch {
 	case r.TimePath == "" && r.TimeFormat+r.TimeZone != "":
@@ -56,7 +57,7 @@ func timeFinderOf(r connector.Reading) (timeFinder, error) {
 	}, err
 }
 
-// inJSON finds the text of a string or a number in a value that has no format.
+// inJSON returns a function that finds a string or a number in a JSON value, for a spout that has no format.
 func inJSON(path string) func(*Record) topology.Value {
 	return func(record *Record) topology.Value {
 		switch found := gjson.GetBytes(bytes.TrimPrefix(record.Value, []byte("\uFEFF")), path); found.Type {
@@ -69,8 +70,8 @@ func inJSON(path string) func(*Record) topology.Value {
 	}
 }
 
-// setTime gives a record the time in its payload, and reports whether it has one that counts for the watermark.
-// A tombstone has no payload, and takes the time of the record before it.
+// setTime replaces a record's time with the one in its payload, and reports whether that time counts for the watermark.
+// A tombstone has no payload, so it gets the time of the record before it, which does not count.
 func (s *spout) setTime(p *partition, r *Record) (counts bool, _ error) {
 	if s.findTime == nil {
 		return true, nil
@@ -87,7 +88,7 @@ func (s *spout) setTime(p *partition, r *Record) (counts bool, _ error) {
 	return false, fmt.Errorf("it has no event time: %w", err)
 }
 
-// payloadTime takes a panic of the user's function for the record's fault, as an error is.
+// payloadTime calls findTime. A panic in the user's function is treated like an error, which diverts the record.
 func (s *spout) payloadTime(r *Record) (t time.Time, err error) {
 	defer func() {
 		if recovered := recover(); recovered != nil {

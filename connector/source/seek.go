@@ -5,7 +5,8 @@ import (
 	"fmt"
 )
 
-// seek has the log read a partition that it is not reading. It first settles a position that the queue no longer has. It needs mu.
+// seek tells the log to read a partition that it is not reading yet. First it corrects the position, if the partition
+// was recreated or truncated, or if retention has deleted records. The caller holds mu.
 func (s *spout) seek(p *partition, b Bounds) {
 	p.id = cmp.Or(p.id, b.ID)
 	recreated := b.ID != "" && b.ID != p.id
@@ -13,7 +14,8 @@ func (s *spout) seek(p *partition, b Bounds) {
 	case p.ended():
 		return
 	case recreated && p.fetching && !p.positionInvalid:
-		// What is being fetched just now is dropped as well, since the next survey is the first to read again.
+		// A fetch that is under way is dropped as well, because reading starts again only in the next round of
+		// housekeeping.
 		p.invalidatePosition()
 		s.log.Drop(p.name)
 		return
@@ -24,7 +26,8 @@ func (s *spout) seek(p *partition, b Bounds) {
 		p.truncation = p.truncationFallback(b)
 	}
 	if recreated || p.truncation != nil {
-		// Offsets must rise among the records in flight, and within a checkpoint.
+		// Offsets must rise among the records in flight and within a checkpoint, so the rewind waits for both to
+		// finish.
 		if len(p.inFlight) > 0 || s.checkpointing {
 			return
 		}
@@ -40,8 +43,9 @@ func (s *spout) seek(p *partition, b Bounds) {
 	s.log.Read(p.name, p.positionAt(p.nextOffset))
 }
 
-// truncationFallback returns where to go on in a partition that ends before its position. That is its end, with the
-// epoch by which the log may find an earlier break. Unless its id says otherwise, a partition that has lost more than it has left was likely made anew.
+// truncationFallback returns where to continue in a partition that now ends before the spout's position. Usually that
+// is its end, with the leader epoch from which the log can detect an earlier divergence. But if no id confirms that it
+// is the same partition, and it lacks more records than it has, it was probably recreated, and is read from its start.
 func (p *partition) truncationFallback(b Bounds) *Position {
 	if !p.confirmed && p.nextOffset-b.End > b.End-b.First {
 		return &Position{Offset: b.First}

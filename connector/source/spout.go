@@ -19,11 +19,45 @@ import (
 
 const (
 	defaultMaxUncommitted = 1_000_000
-	// maxUnackedBytes bounds the records that a task keeps for their retry.
+	// maxUnackedBytes limits the size of the records that a task keeps for retries.
 	maxUnackedBytes = 256 << 20
 )
 
-// spout emits what one goroutine fetches, while another finds partitions and commits.
+// Offsets and acks
+//
+// A spout's task has three goroutines. fetch polls the log, decodes the records, and hands over one chunk at a time.
+// The task's own goroutine emits the records, and gets their acks and fails. housekeep discovers partitions, commits
+// offsets and reports the lag, about once a second. The mutex mu guards the partitions, and is never held during a call
+// of the log that may block.
+//
+// Invariants:
+//
+//  1. Each partition has one reader. The task is chosen by the partition's name alone (owns), so the tasks need no
+//     consumer group and no rebalancing.
+//  2. partition.inFlight has the emitted records in the order of their offsets, from the oldest that is not acked.
+//     Acks come in any order, but records leave only from the front.
+//  3. A committed offset never passes a record that is not acked. With checkpoints it does not pass the last complete
+//     checkpoint either, since a rollback undoes the effects of acked records.
+//  4. A record's time counts for the watermark only when it leaves inFlight, so a retry never makes a record late.
+//  5. A chunk is used only if its partition has the same generation as when Poll returned it. So chunks that were
+//     waiting during a seek are dropped.
+//
+// Steps for one record:
+//
+//  1. trackNextRecord appends it to inFlight before it is emitted. Its message id is its partition's index and its
+//     serial number, so an ack finds it without a map, even where the offsets have gaps.
+//  2. Fail schedules another emit from memory, with back-off. A record that keeps failing is emitted on the dead stream
+//     or stored as a dead letter (failures.go), under the same message id.
+//  3. Ack marks it, and removes the acked records at the front of inFlight.
+//  4. commit stores the first unacked offset, or the offset of the last complete checkpoint (checkpoints.go).
+//
+// Next takes no new records while max_uncommitted of them are in flight, or while the unacked ones have maxUnackedBytes.
+// Retries go on, so one record that keeps failing cannot make memory grow without a limit.
+//
+// The simpler designs fail. Committing the highest acked offset would lose the earlier records that are still in flight
+// at a crash. Seeking back to a failed record would emit all later ones again, and retention may have deleted it.
+
+// spout is the spout that Add adds to a topology.
 type spout struct {
 	settings connector.Reading
 	findTime timeFinder
@@ -31,12 +65,14 @@ type spout struct {
 
 	task *topology.Task
 	log  Log
-	// commitsFollowCheckpoints says that commits follow the checkpoints, and not the acks.
+	// commitsFollowCheckpoints is set if the topology takes checkpoints. Otherwise commits follow the acks.
 	commitsFollowCheckpoints bool
-	// Records outside from and until are passed over. disorder is how far out of order they may be.
-	from, until   time.Time
+	// Records whose time is before from, or not before until, are skipped. A zero time sets no limit.
+	from, until time.Time
+	// maxOutOfOrder is the delay of the spout's watermarks.
 	maxOutOfOrder time.Duration
-	// columns are the fields of the default and the dead stream. deadColumns is nil if nobody reads that.
+	// columns and deadColumns are the fields of the default and the dead stream. deadColumns is nil if no bolt reads
+	// that.
 	columns, deadColumns []column
 	value, key           *payloadDecoder
 
@@ -45,7 +81,7 @@ type spout struct {
 	fetched          chan Chunk
 	housekeepingDone chan struct{}
 
-	// These belong to the task's goroutine.
+	// Only the task's goroutine uses these fields.
 	chunk                     Chunk
 	current                   *partition
 	retries                   retries
@@ -56,9 +92,10 @@ type spout struct {
 	mu         sync.Mutex
 	partitions []*partition
 	byName     map[string]*partition
-	// discovered says that a whole list of partitions was seen. resumed says that some came from a checkpoint.
+	// discovered is set once all partitions have been listed without an error. resumed is set if a checkpoint had
+	// positions.
 	discovered, resumed bool
-	// checkpointing is set from a barrier until its positions are taken.
+	// checkpointing is set from a barrier until Positions is called.
 	checkpointing bool
 	watermarks    watermarkPolicy
 }
@@ -91,7 +128,8 @@ func (s *spout) Open(task *topology.Task) (err error) {
 	return err
 }
 
-// findColumns goes by the declared fields, which a Flux file or streamparse may have chosen.
+// findColumns plans the columns from the fields that the topology declares for the spout. A Flux file or streamparse
+// may have declared others than the settings list.
 func (s *spout) findColumns(info *taskinfo.Info) (err error) {
 	s.value, _ = newPayloadDecoder("format", s.settings.Format) // Add has checked both.
 	s.key, _ = newPayloadDecoder("key_format", s.settings.KeyFormat)
@@ -125,7 +163,8 @@ func (s *spout) fetch() {
 			if hasFormat(s.settings) {
 				s.decode(chunk.Records)
 			}
-			// A decoder that was waiting for its registry has failed for no fault of the records.
+			// If the task ended while a decoder was waiting for its registry, the records have errors that are not
+			// their own.
 			if ctx.Err() != nil {
 				return
 			}
@@ -143,7 +182,8 @@ func (s *spout) fetch() {
 	}
 }
 
-// recordFetched keeps a partition from looking idle while its records wait for their turn.
+// recordFetched stamps the chunks with their partitions' generations. It also raises the end offsets, so that a
+// partition does not look idle while its records wait to be emitted.
 func (s *spout) recordFetched(chunks []Chunk) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -191,7 +231,8 @@ func (s *spout) Next(ctx context.Context, out *topology.SpoutCollector) error {
 	return nil
 }
 
-// trackNextRecord puts the chunk's next record in flight, before any ack for it can come. fault says why it is to be diverted.
+// trackNextRecord takes the next record to emit from the current chunk, and puts it in flight. If problem is not nil,
+// the record must be diverted. When the chunk is used up, it advances the partition's position, and ok is false.
 func (s *spout) trackNextRecord() (id int64, problem error, ok bool) {
 	if s.chunk.Partition == "" {
 		return 0, nil, false
@@ -250,7 +291,8 @@ func (s *spout) trackNextRecord() (id int64, problem error, ok bool) {
 	return 0, nil, false
 }
 
-// endsPeriod reports whether the time in a payload is so far past the end of the input that no more of that will follow.
+// endsPeriod reports whether the time in a record's payload is so far past until that no earlier record can follow it.
+// A time in the future does not count, because it comes from a wrong clock.
 func (s *spout) endsPeriod(r *Record) bool {
 	return s.findTime != nil && !s.until.IsZero() && !r.Time.Before(s.until.Add(s.maxOutOfOrder)) && r.Time.Before(time.Now())
 }
@@ -262,13 +304,13 @@ func (s *spout) hasEnded() bool {
 	return s.discovered && s.pastUntil() && !slices.ContainsFunc(s.partitions, func(p *partition) bool { return !p.ended() && !p.deleted })
 }
 
-// findInFlight needs mu.
+// findInFlight returns the partition and the record of a message id. The caller holds mu.
 func (s *spout) findInFlight(id int64) (*partition, *inFlightRecord) {
 	p := s.partitions[id>>serialBits]
 	return p, p.inFlightByID(id)
 }
 
-// pastUntil reports whether no more records from before the end of the input are to be expected.
+// pastUntil reports whether the wall clock is so far past until that no more records from before it are expected.
 func (s *spout) pastUntil() bool { return !s.until.IsZero() && time.Since(s.until) > s.maxOutOfOrder }
 
 func (s *spout) emit(id int64, out *topology.SpoutCollector) {

@@ -18,14 +18,16 @@ const (
 	housekeepingInterval = time.Second
 	callTimeout          = 10 * time.Second
 	lastCommitTimeout    = 2 * time.Second
-	// A position that stands still is committed again after recommitInterval, or the queue would let it expire.
+	// An offset that has not changed is committed again after recommitInterval, because the queue would let it expire.
 	recommitInterval = 20 * time.Second
 )
 
-// housekeep looks for partitions, commits and reports, for as long as the instance lives.
+// housekeep discovers partitions, finds where the input ends, commits offsets and reports the lag. It repeats that
+// until the task's context ends.
 func (s *spout) housekeep() {
 	for taskCtx := s.task.Context(); taskCtx.Err() == nil; backoff.Sleep(taskCtx, housekeepingInterval) {
-		// Each has its own time, so that one broker that is away does not stop the commits of all.
+		// Each step has its own timeout, so that a broker which is down does not prevent the commits for the other
+		// brokers.
 		for _, step := range []func(context.Context) error{s.discoverPartitions, s.findStopOffsets, s.commit} {
 			ctx, cancel := context.WithTimeout(taskCtx, callTimeout)
 			if err := step(ctx); err != nil && taskCtx.Err() == nil {
@@ -41,13 +43,14 @@ func (s *spout) housekeep() {
 	}
 }
 
-// owns depends on nothing that changes while the topology runs, so a partition never has two readers.
+// owns reports whether this task reads a partition. It depends on nothing that changes while the topology runs, so a
+// partition never has two readers.
 func (s *spout) owns(name string) bool {
 	_, _, rank := s.log.Describe(name)
 	return int(rank%uint32(s.task.Count())) == s.task.Index()
 }
 
-// addPartition needs mu, once the goroutines run.
+// addPartition starts to track a partition at a position. Once the background goroutines run, the caller must hold mu.
 func (s *spout) addPartition(name string, at Position) *partition {
 	p := &partition{name: name, index: len(s.partitions), endOffset: at.Offset, stopOffset: noStop, checkpointed: -1, committed: -1, barrier: -1}
 	p.moveTo(at)
@@ -60,14 +63,15 @@ func (s *spout) addPartition(name string, at Position) *partition {
 	return p
 }
 
-// discoverPartitions learns how far each partition goes, and begins to read new ones.
+// discoverPartitions updates the bounds of each partition, and starts to read the new ones.
 func (s *spout) discoverPartitions(ctx context.Context) error {
 	bounds, listErr := s.log.Bounds(ctx, s.owns)
-	// A stop must not make the partitions look deleted, or the last commit would leave them out.
+	// If the task is stopping, the list may be incomplete. The missing partitions would look deleted, and the last
+	// commit would leave them out.
 	if err := s.task.Context().Err(); err != nil {
 		return err
 	}
-	// Only this goroutine adds partitions.
+	// Only this goroutine adds partitions, so it can read byName without mu.
 	fresh := slices.DeleteFunc(slices.Sorted(maps.Keys(bounds)), func(name string) bool { return s.byName[name] != nil })
 	starts, startErr := s.startPositions(ctx, fresh, bounds)
 
@@ -78,7 +82,8 @@ func (s *spout) discoverPartitions(ctx context.Context) error {
 	}
 	for _, p := range s.partitions {
 		b, listed := bounds[p.name]
-		// A queue without ids may just leave out the partitions of a broker that is away.
+		// A queue without ids may simply leave out the partitions of a broker that is down, so those never count as
+		// deleted.
 		p.listed, p.deleted = listed, !listed && p.id != "" && (listErr == nil || p.deleted)
 		if listed {
 			p.recordEndOffset(b.End)
@@ -92,13 +97,14 @@ func (s *spout) discoverPartitions(ctx context.Context) error {
 	return nil
 }
 
+// startPositions returns where to start reading each newly discovered partition.
 func (s *spout) startPositions(ctx context.Context, names []string, bounds map[string]Bounds) (map[string]Position, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
 	starts, from := map[string]Position{}, cmp.Or(s.settings.From, connector.Committed)
 	for _, name := range names {
-		// All that is in a partition which has appeared since the start is new.
+		// A partition that has appeared since the start has only new records, so even Latest reads all of it.
 		starts[name] = (Position{Offset: bounds[name].First})
 		if from == connector.Latest && !s.discovered && !s.resumed {
 			starts[name] = Position{Offset: bounds[name].End}
@@ -113,7 +119,8 @@ func (s *spout) startPositions(ctx context.Context, names []string, bounds map[s
 			starts[name] = Position{Offset: offset}
 		}
 	}
-	// A checkpoint has the partitions that were read, so then any other begins anew.
+	// A restored checkpoint has every partition that was being read. So any other partition is new, and its commits are
+	// ignored.
 	if !s.resumed && (from == connector.Committed || s.shouldCommit()) {
 		committed, err := s.log.Committed(ctx, names, from != connector.Committed)
 		if err != nil {
@@ -124,6 +131,8 @@ func (s *spout) startPositions(ctx context.Context, names []string, bounds map[s
 	return starts, nil
 }
 
+// findStopOffsets looks up the offset at which each partition's input ends, once until has passed. It also stops
+// fetching the partitions that have reached that offset.
 func (s *spout) findStopOffsets(ctx context.Context) error {
 	var open []string
 	s.mu.Lock()
@@ -140,7 +149,8 @@ func (s *spout) findStopOffsets(ctx context.Context) error {
 		return nil
 	}
 	last := s.until.Add(s.maxOutOfOrder)
-	// A record may reach its queue at any time after the one in its payload.
+	// A record may be written to the queue at any time after the time in its payload, so all present records must be
+	// read.
 	if s.findTime != nil {
 		last = time.Now()
 	}
@@ -153,7 +163,7 @@ func (s *spout) findStopOffsets(ctx context.Context) error {
 	return err
 }
 
-// shouldCommit is false for a period, since its position passes records that it has left out.
+// shouldCommit is false if the spout reads only a period, because its position then passes records that it has skipped.
 func (s *spout) shouldCommit() bool { return s.until.IsZero() }
 
 func (s *spout) commit(ctx context.Context) error {
@@ -165,7 +175,7 @@ func (s *spout) commit(ctx context.Context) error {
 			offset = p.checkpointed
 		}
 		due := offset != p.committed || now.Sub(p.committedAt) >= recommitInterval
-		// An offset of a topic that was deleted must not be stored for one that is made anew.
+		// The offset of a deleted topic must not be committed, because it would apply to a new topic of the same name.
 		stale := p.positionInvalid || !p.listed && p.id != ""
 		if due && offset >= 0 && !stale && s.shouldCommit() {
 			positions[p.name] = p.positionAt(offset)

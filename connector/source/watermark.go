@@ -8,21 +8,24 @@ import (
 	"github.com/gale/gale/internal/engine/value"
 )
 
-// progress is how far event time has come, by the records' own times and by those that bolts have found in them.
+// progress is how far event time has advanced, by the records' own times and by those that bolts have found in them.
 type progress struct{ own, assigned eventtime.Progress }
 
-// partitionTime follows the records of one partition up to the first that is not acked.
-// So no watermark passes a record that is in flight, or waits for its retry.
+// partitionTime tracks the event time of one partition, up to its first unacked record. So the watermark never passes a
+// record that is in flight or waits for a retry.
 type partitionTime struct {
 	progress
-	// atBarrier is the progress without the records behind the barrier, once one of those has counted.
+	// atBarrier is the progress as of the barrier. It is set once a record after the barrier is observed, and is nil
+	// before.
 	atBarrier *progress
-	// advances counts the records whose times have counted. The survey holds it against what it has seen before.
+	// advances counts the records whose times have counted. updateIdle compares it with advancesSeen to detect
+	// activity.
 	advances, advancesSeen progressCount
 	advancedAt             time.Time
-	// listed says that the last survey has seen the partition's end.
+	// listed is set if the last call of Log.Bounds has returned the partition.
 	listed bool
-	// keepingUp says that records were worked off between the last two surveys, up to the end that the first had seen.
+	// keepingUp is set if records were acked between the last two calls of Log.Bounds, up to the end that the first of
+	// them returned.
 	keepingUp                 bool
 	firstUnackedSeen, endSeen int64
 }
@@ -41,7 +44,7 @@ func (p *partitionTime) observe(f *inFlightRecord, barrier int64) {
 	}
 }
 
-// watermarkPolicy says which times make the spout's watermark.
+// watermarkPolicy says which times determine the spout's watermark, and when a partition counts as idle.
 type watermarkPolicy struct {
 	usesOwn, usesAssigned bool
 	delay, assignedDelay  time.Duration
@@ -59,7 +62,8 @@ func (r watermarkPolicy) watermark(p *partition) instant.T {
 	return at
 }
 
-// updateIdle reports whether a partition has given no time for long, and has nothing to read that could.
+// updateIdle notes whether a partition has given an event time since the last call. It reports the partition as idle if
+// it has given none for idleAfter, and has no backlog that could give one.
 func (r watermarkPolicy) updateIdle(p *partition, now time.Time) bool {
 	if seen := p.advancesSeen; r.usesAssigned && p.advances.assigned != seen.assigned || !r.usesAssigned && p.advances.own != seen.own {
 		p.advancesSeen, p.advancedAt = p.advances, now
@@ -67,7 +71,7 @@ func (r watermarkPolicy) updateIdle(p *partition, now time.Time) bool {
 	return r.idleAfter > 0 && now.Sub(p.advancedAt) >= r.idleAfter && p.listed && (p.firstUnacked() >= p.endOffset || p.keepingUp)
 }
 
-// recordEndOffset takes the end that a survey has seen.
+// recordEndOffset stores the end offset that Log.Bounds has returned, and updates keepingUp.
 func (p *partition) recordEndOffset(end int64) {
 	done := p.firstUnacked()
 	p.keepingUp = done > p.firstUnackedSeen && done >= p.endSeen
@@ -89,7 +93,8 @@ func (s *spout) AssignTime(id value.Value, t instant.T) {
 	f.assigned = instant.Earlier(f.assigned, t)
 }
 
-// Watermark implements taskinfo.Source. It is that of the slowest partition that is not idle, or else of the quickest.
+// Watermark implements taskinfo.Source. It returns the lowest watermark among the partitions that are not idle. If all
+// are idle, it returns the highest.
 func (s *spout) Watermark() (at instant.T, idle bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

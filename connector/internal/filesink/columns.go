@@ -18,7 +18,7 @@ import (
 
 type column struct {
 	name, kind string
-	// precision and scale are those of a decimal.
+	// precision and scale are set for a decimal column.
 	precision, scale int
 }
 
@@ -27,7 +27,7 @@ var (
 	decimalKind = regexp.MustCompile(`^decimal ?\( ?(\d{1,4}) ?(?:, ?(\d{1,4}) ?)?\)$`)
 )
 
-// maxPrecision is that of Hive, Spark, Trino and DuckDB.
+// maxPrecision is the largest precision of a decimal in Hive, Spark, Trino and DuckDB.
 const maxPrecision = 38
 
 func parseColumn(text string) (c column, _ error) {
@@ -43,7 +43,7 @@ func parseColumn(text string) (c column, _ error) {
 	}
 	c.kind = "decimal"
 	c.precision, _ = strconv.Atoi(match[1])
-	c.scale, _ = strconv.Atoi(match[2]) // It is 0 for none.
+	c.scale, _ = strconv.Atoi(match[2]) // A missing scale is 0.
 	if c.precision < 1 || c.precision > maxPrecision || c.scale > c.precision {
 		return c, fmt.Errorf("a decimal has a precision of 1 to %d, and a scale that is no greater, unlike %q", maxPrecision, text)
 	}
@@ -57,7 +57,8 @@ func (c column) typeName() string {
 	return c.kind
 }
 
-// fit returns v as the column keeps it. A date is a timestamp at midnight in UTC, and a decimal has the column's scale.
+// fit converts v to the column's type, or fails if the column cannot hold it. A date becomes a timestamp at midnight in
+// UTC, and a decimal gets the column's scale.
 func (l *layout) fit(c column, v topology.Value) (topology.Value, error) {
 	if v.IsNull() {
 		return v, nil
@@ -120,7 +121,7 @@ func wholeNumber(v topology.Value, least, most int64) (topology.Value, error) {
 
 func powerOfTen(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
 
-// rescale returns the digits of v with so many behind the point. It does not round.
+// rescale returns the unscaled digits of the decimal v at another scale. It fails if that would round the value.
 func rescale(v topology.Value, scale int) (*big.Int, error) {
 	digits, has := v.Decimal()
 	if has <= scale {
@@ -155,9 +156,10 @@ func (l *layout) timeOf(v topology.Value) (time.Time, error) {
 	return at, err
 }
 
-// dateOf takes only midnights, since the day of any other time depends on a zone.
+// dateOf converts a value to a date. It accepts a time only if that is midnight, because the day of any other time
+// depends on the time zone.
 func (l *layout) dateOf(v topology.Value) (topology.Value, error) {
-	// Some days have no midnight in some zones.
+	// A plain date is parsed without a zone, because daylight saving time skips midnight on some days in some zones.
 	if day, err := time.Parse(time.DateOnly, v.String()); err == nil && v.Kind() == topology.KindString {
 		return topology.Timestamp(day), nil
 	}
@@ -173,7 +175,8 @@ func (l *layout) dateOf(v topology.Value) (topology.Value, error) {
 	return v, errors.New("it has a time of day, both in time_zone and in UTC; cut that off, or make the column a timestamp")
 }
 
-// validText puts U+FFFD in place of each invalid byte. One such byte in a Parquet file makes DuckDB fail the query of the whole table.
+// validText replaces each byte that is not valid UTF-8 with U+FFFD. One such byte in a Parquet file makes DuckDB fail
+// the query of the whole table.
 func validText(v topology.Value) string {
 	if text := v.String(); utf8.ValidString(text) {
 		return text
@@ -181,7 +184,7 @@ func validText(v topology.Value) string {
 	return string([]rune(v.String()))
 }
 
-// isLossy reports whether a file cannot have a fitted value as it is.
+// isLossy reports whether writing a fitted value changes it, by truncating a timestamp or replacing invalid UTF-8.
 func (l *layout) isLossy(c column, v topology.Value) bool {
 	switch {
 	case v.IsNull():

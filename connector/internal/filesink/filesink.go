@@ -1,4 +1,8 @@
-// Package filesink is the bolt that writes a table to any file system.
+// Package filesink is the sink that the connectors files and hdfs share. It writes a partitioned table of JSON-lines or
+// Parquet files to any [FileSystem].
+//
+// Start with filesink.go, which stages and commits the files. layout.go has the table's directories and its Hive
+// statement, columns.go converts values, and json.go and parquet.go encode the files.
 package filesink
 
 import (
@@ -18,11 +22,12 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// FileSystem is a file system. Two goroutines call it. A missing file is an [fs.ErrNotExist].
+// FileSystem is where a table is stored. It must be safe for concurrent use, because the writer's goroutine and the
+// task's both call it. An error for a missing file must match [fs.ErrNotExist].
 type FileSystem interface {
-	// Location is a folder as Hive names it.
+	// Location returns the URI of a directory, for the LOCATION clause of Hive's statement.
 	Location(dir string) string
-	// Write and Rename make the folders that they need, replace a file that is there, and return when the result is durable.
+	// Write and Rename create any missing directories, replace an existing file, and return once the result is durable.
 	Write(path string, content []byte) error
 	Rename(from, to string) error
 	List(dir string) (names []string, _ error)
@@ -30,19 +35,19 @@ type FileSystem interface {
 	Close() error
 }
 
-// Readers of a table pass over names that begin with an underscore.
+// Readers of a table ignore the names that begin with an underscore.
 const (
 	stagingDir    = "_staging"
 	replacedDir   = "_replaced"
 	statementFile = "_create_table.sql"
-	// int96File is empty. It marks a table that has that form of timestamps.
+	// int96File is an empty file. It marks a table whose Parquet timestamps are int96.
 	int96File = "_int96_timestamps"
 )
 
-// maxRows bounds the tuples that wait for one file, however small they are.
+// maxRows limits the number of tuples in a batch, however small they are.
 const maxRows = 1 << 20
 
-// Add adds a bolt, whose tasks each open a file system. invalid is what is wrong with that one's own settings.
+// Add adds a sink bolt, each of whose tasks calls open. invalid is an error in the file system's own settings, or nil.
 func Add(t *topology.Topology, id string, table connector.Table, invalid error, open func(*topology.Task) (FileSystem, error)) *topology.BoltSpec {
 	l, err := layoutOf(table)
 	o := sink.Options{Linger: cmp.Or(table.RollAfter, 10*time.Second), Invalid: cmp.Or(invalid, err)}
@@ -66,21 +71,48 @@ type row struct {
 	values []topology.Value
 }
 
-// writer names a file part-BOLT-NAMESPACE-CHECKPOINT-TASK-RANDOM. It is written to the staging folder, and then renamed.
+// Two-phase commit with renames
+//
+// Each batch becomes one file for each partition, named part-BOLT-NAMESPACE-CHECKPOINT-TASK-RANDOM. The file is written
+// to the staging directory, which readers ignore, and is then renamed into its partition. Without exactly once, the
+// rename follows at once, before the tuples are acked. With exactly once, it waits for the checkpoint.
+//
+// Invariants:
+//
+//  1. Readers never see a partial file, because the rename is atomic.
+//  2. With exactly once, a file is renamed only if a complete checkpoint lists it.
+//  3. A staged file's name shows its namespace and its checkpoint, so it can be cleaned up with no other record of it.
+//
+// Steps:
+//
+//  1. Write stages a file durably, and adds it to stagedFiles. A retry uses a new random name, so the remains of a
+//     failed attempt are never listed.
+//  2. Prepare returns the table's directory and the list, which the checkpoint stores. The files are already durable.
+//  3. Commit renames each file. It is idempotent: a file that is no longer staged should be in its partition. If it is
+//     not there either, Commit reports that and continues, since a compaction may have merged it.
+//  4. After a restore, Abort removes the staged files of the checkpoints that did not complete.
+//
+// Each rename is atomic, but a commit as a whole is not, so a reader may see some of a checkpoint's files before others.
+//
+// Writing into the partition and deleting the files after a rollback would not do. Readers would meanwhile see rows
+// that are later written again, and half-written files after a crash.
+
+// writer is the sink's store, with and without exactly once.
 type writer struct {
 	layout
 	task   *topology.Task
 	system FileSystem
-	// boltPrefix begins the names of this bolt's files, in any topology.
+	// boltPrefix begins the names of this bolt's files. It depends only on the bolt's id, so a replay can find the
+	// files of other topologies.
 	boltPrefix string
-	// transactional says that files wait for their checkpoint.
+	// transactional is set if staged files wait for their checkpoint.
 	transactional bool
 	replays       bool
 	from, to      time.Time
 
 	initialized bool
 	checkpoint  int64
-	// stagedFiles lists the files of the open checkpoint, by their paths in the table.
+	// stagedFiles lists the files of the open checkpoint, by their paths relative to the table's directory.
 	stagedFiles []topology.Value
 }
 
@@ -124,7 +156,8 @@ func (w *writer) Write(_ context.Context, rows []row, rowErrs []error) error {
 	return nil
 }
 
-// initTable runs before an instance's first file.
+// initTable writes the table's own files, before this instance writes its first rows. Without exactly once, it also
+// removes the staged files that an earlier instance of this task has left.
 func (w *writer) initTable() error {
 	if w.initialized {
 		return nil
@@ -140,8 +173,8 @@ func (w *writer) initTable() error {
 	return err
 }
 
-// chooseTimestamps keeps to the form that the table has. DuckDB takes one form for local time
-// and the other for UTC, and in a table with both it shifts some rows by the session's zone.
+// chooseTimestamps defaults to the form of timestamps that the table already has. DuckDB reads int96 as local time and
+// the other forms as UTC, so in a table with both it shifts some rows by the session's time zone.
 func (w *writer) chooseTimestamps() error {
 	if w.format != "parquet" {
 		return nil
@@ -161,7 +194,8 @@ func (w *writer) chooseTimestamps() error {
 	return nil
 }
 
-// writeTableFile writes one of the table's own files, which other tasks may write at the same time.
+// writeTableFile writes one of the table's own files. It goes through a rename, because other tasks may write the same
+// file at the same time.
 func (w *writer) writeTableFile(name, content string) error {
 	staged := w.stagingPath(fmt.Sprintf("%s0-%d-statement", w.prefix(), w.task.Index()))
 	if err := w.system.Write(staged, []byte(content)); err != nil {
@@ -186,14 +220,14 @@ func (w *writer) writeFile(partition string, rows []row) error {
 		err = w.publish(file)
 	}
 	if err != nil {
-		_ = w.system.Remove(w.stagingPath(file)) // If it stays, no reader sees it.
+		_ = w.system.Remove(w.stagingPath(file)) // If the file stays, readers do not see it.
 		return err
 	}
 	w.reportLossyValues(rows)
 	return nil
 }
 
-// reportLossyValues tells of the values that a file does not have as they came.
+// reportLossyValues reports the values that were changed when they were written, and adds them to a metric.
 func (w *writer) reportLossyValues(rows []row) {
 	for i, c := range w.columns {
 		var changed float64
@@ -216,7 +250,8 @@ func (w *writer) reportLossyValues(rows []row) {
 	}
 }
 
-// publish sets aside, in a replay, what this bolt has written to the partition in other topologies.
+// publish renames a staged file into its partition. In a replay, it first moves the files that this bolt has written to
+// that partition in other topologies to replacedDir.
 func (w *writer) publish(file string) error {
 	if w.replays {
 		partition := path.Dir(file)
@@ -233,7 +268,8 @@ func (w *writer) publish(file string) error {
 	return w.system.Rename(w.stagingPath(file), path.Join(w.dir, file))
 }
 
-// ignoreNotExist forgives what an earlier attempt, or another task, has done already.
+// ignoreNotExist ignores the error for a missing file, which an earlier attempt or another task has already moved or
+// removed.
 func ignoreNotExist(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -241,7 +277,7 @@ func ignoreNotExist(err error) error {
 	return err
 }
 
-// removeStaged removes some of this bolt's staged files.
+// removeStaged removes those of this bolt's staged files for which the function returns true.
 func (w *writer) removeStaged(which func(checkpoint int64, task int) bool) error {
 	names, err := w.system.List(path.Join(w.dir, stagingDir))
 	for _, name := range names {
@@ -260,7 +296,8 @@ func (w *writer) Begin(checkpoint int64) error {
 	return nil
 }
 
-// Prepare returns the table's folder, and then the paths in it. Checkpoints keep that form.
+// Prepare returns a list of the table's directory and a list of the files' paths. Checkpoints store this value, so its
+// form must not change.
 func (w *writer) Prepare() (topology.Value, error) {
 	if len(w.stagedFiles) == 0 {
 		return topology.Value{}, nil
@@ -282,8 +319,8 @@ func (w *writer) Commit(transaction topology.Value) error {
 	return nil
 }
 
-// checkPublished reports a file that is neither staged nor in the table. It may have been merged
-// with others since its commit, so the topology goes on.
+// checkPublished reports an error if a file that is no longer staged is not in the table either. The file may have been
+// merged with others since it was committed, so the topology continues.
 func (w *writer) checkPublished(file string) error {
 	names, err := w.system.List(path.Join(w.dir, path.Dir(file)))
 	if err = ignoreNotExist(err); err == nil && !slices.Contains(names, path.Base(file)) {

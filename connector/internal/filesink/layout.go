@@ -12,17 +12,18 @@ import (
 	"github.com/gale/gale/connector"
 )
 
-// layout is a table's settings, checked.
+// layout has a table's validated settings.
 type layout struct {
 	dir, format string
 	columns     []column
-	// partitionKeys are the columns that folders stand for.
+	// partitionKeys are the names of the partition columns, such as dt and hr.
 	partitionKeys []string
 	zone          *time.Location
-	// parseTime and timeZone are for the values of columns.
+	// parseTime and timeZone apply to the values of columns. zone applies to the partitions.
 	parseTime connector.TimeParser
 	timeZone  *time.Location
-	// timestamps is their form in Parquet. It is empty until the sink has chosen one for the table.
+	// timestamps is the form of timestamps in Parquet. If it is not configured, it is empty until chooseTimestamps has
+	// run.
 	timestamps string
 }
 
@@ -66,12 +67,12 @@ func layoutOf(t connector.Table) (l layout, err error) {
 	return l, connector.Required("columns", len(l.columns) > 0)
 }
 
-// partitionDir is relative to the table's.
+// partitionDir returns the directory for rows of time t, relative to the table's directory.
 func (l *layout) partitionDir(t time.Time) string {
 	return t.In(l.zone).Format(path.Join([]string{"dt=2006-01-02", "hr=15"}[:len(l.partitionKeys)]...))
 }
 
-// isPartitionStart reports whether a partition begins at t.
+// isPartitionStart reports whether a partition begins exactly at t.
 func (l *layout) isPartitionStart(t time.Time) bool {
 	return l.partitionDir(t) != l.partitionDir(t.Add(-time.Nanosecond))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// The forms of a timestamp. Parquet has deprecated the first, but Hive reads no other before version 4.
+// These are the forms of a timestamp. Parquet has deprecated int96, but Hive reads no other form before version 4.
 const int96, millis, micros = "int96", "millis", "micros"
 
 func resolutionOf(timestamps string) time.Duration {
@@ -42,7 +42,7 @@ func (l *layout) parquet(rows []row) ([]byte, error) {
 		indexes[i] = leaf.ColumnIndex
 	}
 	var file bytes.Buffer
-	// Older versions of Hive and Spark know only these pages and this encoding.
+	// Older versions of Hive and Spark can read only version 1 data pages and the plain encoding.
 	w := parquet.NewWriter(&file, schema, parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain))
 	for _, r := range rows {
 		cells := make(parquet.Row, len(l.columns))
@@ -66,7 +66,7 @@ type withoutLength struct{ parquet.Type }
 
 func (withoutLength) Length() int { return 0 }
 
-// A cellEncoder takes a fitted value that is not null.
+// A cellEncoder converts a value that fit has returned, and that is not null, to a Parquet value.
 type cellEncoder func(topology.Value) parquet.Value
 
 func (l *layout) parquetType(c column) (parquet.Node, cellEncoder) {
@@ -91,7 +91,7 @@ func (l *layout) parquetType(c column) (parquet.Node, cellEncoder) {
 	return parquet.Leaf(parquet.ByteArrayType), func(v topology.Value) parquet.Value { return parquet.ByteArrayValue(v.Bytes()) }
 }
 
-// decimalType is an array of bytes even for few digits, since Hive 2 and 3 read no decimal from an integer.
+// decimalType uses a byte array even for a small precision, because Hive 2 and 3 cannot read a decimal from an integer.
 func (c column) decimalType() (parquet.Node, cellEncoder) {
 	size := powerOfTen(c.precision).BitLen()/8 + 1
 	modulus := new(big.Int).Lsh(big.NewInt(1), uint(8*size))

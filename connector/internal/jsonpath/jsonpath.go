@@ -1,4 +1,4 @@
-// Package jsonpath reads the part of JSONPath that names one value: names and indexes.
+// Package jsonpath implements the subset of JSONPath that selects a single value: member names and list indexes.
 package jsonpath
 
 import (
@@ -12,12 +12,12 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Path is a name or an index for each step. With no step it stands for the whole.
+// Path has a member name or a list index for each step. An empty path selects the whole value.
 type Path []string
 
 var step = regexp.MustCompile(`^(?:\.([^.\[\]*]+)|\[(\d+)\]|\['([^']+)'\]|\["([^"]+)"\])`)
 
-// Parse takes a path such as $.order.items[0], with or without its root.
+// Parse parses a path such as $.order.items[0]. The leading $ is optional.
 func Parse(text string) (Path, error) {
 	rest, rooted := strings.CutPrefix(text, "$")
 	if !rooted && !strings.HasPrefix(rest, "[") {
@@ -34,7 +34,7 @@ func Parse(text string) (Path, error) {
 	return path, nil
 }
 
-// GJSON returns the path as package gjson spells it.
+// GJSON returns the path in the syntax of package gjson.
 func (p Path) GJSON() string {
 	steps := make([]string, len(p))
 	for i, name := range p {
@@ -43,7 +43,7 @@ func (p Path) GJSON() string {
 	return strings.Join(steps, ".")
 }
 
-// Find returns what v has at the path, or null.
+// Find returns the value at the path within v, or null if there is none.
 func (p Path) Find(v topology.Value) topology.Value {
 	for _, name := range p {
 		switch v.Kind() {
@@ -62,7 +62,8 @@ func (p Path) Find(v topology.Value) topology.Value {
 	return v
 }
 
-// member also finds the keys that are integers or booleans, as those of a map in Protobuf can be.
+// member returns the entry of a map whose key prints as name. That includes integer and boolean keys, which Protobuf
+// allows.
 func member(v topology.Value, name string) topology.Value {
 	for key, found := range v.Entries() {
 		if key.String() == name {

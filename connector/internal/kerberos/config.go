@@ -13,7 +13,8 @@ import (
 	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
 )
 
-// loadConfig reads those of the files that exist, and takes what a client needs. Other options do no harm.
+// loadConfig reads the krb5.conf files, and extracts the options that a client needs. It ignores all other options. A
+// missing file is an error only if it is the only path.
 func loadConfig(paths []string) (*config.Config, error) {
 	var p profile
 	for _, path := range paths {
@@ -29,7 +30,7 @@ func loadConfig(paths []string) (*config.Config, error) {
 
 func (p *profile) option(name string) string { return cmp.Or(p.values("libdefaults", "", name)...) }
 
-// parsed has gokrb5 read one option. One that is missing, or that it cannot read, keeps its default.
+// parsed lets gokrb5 parse a single option. If the option is missing or gokrb5 cannot parse it, it keeps its default.
 func (p *profile) parsed(name string) config.LibDefaults {
 	c, err := config.NewFromString("[libdefaults]\n" + name + " = " + p.option(name))
 	if err != nil {
@@ -86,7 +87,7 @@ var (
 	}
 )
 
-// encryptionTypes reads a list such as "DEFAULT -rc4", without the types that gokrb5 lacks.
+// encryptionTypes parses a list such as "DEFAULT -rc4". It leaves out the types that gokrb5 does not support.
 func encryptionTypes(list string) (ids []int32) {
 	for word := range strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(list, ",", " "))) {
 		name := strings.TrimLeft(word, "+-")

@@ -12,7 +12,8 @@ const (
 	skewedClock   = "the clocks of this host and of the KDC differ; set them by NTP"
 )
 
-// explanations go by words of gokrb5's errors, which keep no code. The first that matches counts.
+// explanations are matched against the text of gokrb5's errors, which do not expose an error code. The first match
+// wins.
 var explanations = []struct{ words, explanation string }{
 	{"KDC_ERR_C_PRINCIPAL_UNKNOWN", "the KDC does not know this principal; check kerberos.principal"},
 	{unknownServer, "the KDC does not know the server; give its host as its principal has it, and check kerberos.service and [domain_realm] in krb5.conf"},
@@ -29,7 +30,7 @@ var explanations = []struct{ words, explanation string }{
 	{"Networking_Error", noKDC},
 }
 
-// explain puts the cause and the cure before an error of an exchange with the KDC.
+// explain prefixes an error from the KDC with its likely cause and what to do about it.
 func explain(err error) error {
 	for _, e := range explanations {
 		if strings.Contains(err.Error(), e.words) {

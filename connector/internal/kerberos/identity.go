@@ -21,13 +21,13 @@ import (
 	"github.com/gale/gale/internal/conf"
 )
 
-// hostPlaceholder in a principal stands for the worker's host, as in Hadoop.
+// hostPlaceholder in a principal stands for the worker's host name, as in Hadoop.
 const hostPlaceholder = "_HOST"
 
-// identity is who logs in, as the files have it now.
+// identity is the client's principal and its keys, as last read from the files.
 type identity struct {
 	*client.Client
-	// cached is the ticket-granting ticket of a ticket cache, and otherwise nil.
+	// cached is the ticket-granting ticket from a ticket cache. It is nil with a keytab or a password.
 	cached *credentials.Credential
 }
 
@@ -39,7 +39,7 @@ func (l *Login) path(setting string) string {
 	return connector.ResourcePath(l.task, strings.TrimPrefix(setting, "FILE:"))
 }
 
-// loadIdentity reads the files anew, so that a new keytab or a kinit takes effect.
+// loadIdentity reads the files again on each call, so that a new keytab or a kinit takes effect.
 func (l *Login) loadIdentity() (identity, error) {
 	paths := filepath.SplitList(cmp.Or(os.Getenv("KRB5_CONFIG"), "/etc/krb5.conf"))
 	if l.settings.Config != "" {
@@ -53,7 +53,7 @@ func (l *Login) loadIdentity() (identity, error) {
 	if err != nil {
 		return identity{}, err
 	}
-	withoutFAST := client.DisablePAFXFAST(true) // Active Directory lacks it.
+	withoutFAST := client.DisablePAFXFAST(true) // Active Directory does not support FAST.
 	switch {
 	case l.settings.Keytab != "":
 		keys, err := loadKeytab(l.path(l.settings.Keytab), name+"@"+realm, krb5)
@@ -85,7 +85,8 @@ func (l *Login) principal(krb5 *config.Config) (name, realm string, _ error) {
 	return name, realm, nil
 }
 
-// ownHost returns storm.local.hostname if that is a name, and otherwise the system's full name.
+// ownHost returns storm.local.hostname, unless that is unset or an IP address. Otherwise it returns the host's fully
+// qualified name.
 func (l *Login) ownHost() (string, error) {
 	if name := conf.StormLocalHostname.Get(l.task.Conf()); name != "" && net.ParseIP(name) == nil {
 		return name, nil
@@ -94,17 +95,19 @@ func (l *Login) ownHost() (string, error) {
 	if err != nil || strings.Contains(name, ".") {
 		return name, err
 	}
-	full, _ := net.DefaultResolver.LookupCNAME(l.task.Context(), name) // A host that has no other keeps its short name.
+	full, _ := net.DefaultResolver.LookupCNAME(l.task.Context(), name) // If the lookup fails, the short name is used.
 	return cmp.Or(strings.TrimSuffix(full, "."), name), nil
 }
 
-// canParse reports whether gokrb5 can read a file. Its errors quote keys, and it indexes without checking.
+// canParse reports whether gokrb5 can parse a file. It discards the error, which may quote keys. It also recovers from
+// panics, because gokrb5 does not check its indexes.
 func canParse(unmarshal func([]byte) error, data []byte) (ok bool) {
 	defer func() { _ = recover() }()
 	return unmarshal(data) == nil
 }
 
-// loadKeytab returns the newest keys of a principal, and puts their types first in krb5, or the KDC might choose a key that it lacks.
+// loadKeytab returns the newest keys of a principal. It also moves their encryption types to the front of the list in
+// krb5, because the KDC might otherwise choose a key that the keytab lacks.
 func loadKeytab(path, principal string, krb5 *config.Config) (*keytab.Keytab, error) {
 	data, err := readFile(path)
 	if err != nil {
@@ -131,7 +134,7 @@ func loadKeytab(path, principal string, krb5 *config.Config) (*keytab.Keytab, er
 	if own.Entries == nil {
 		return nil, fmt.Errorf("the keytab %s has no key of %s, only of %.300s; change kerberos.principal or the keytab", path, principal, fmt.Sprint(slices.Compact(others)))
 	}
-	// The other types stay, since the session's key may need one.
+	// The other types stay in the list, because the session key may need one of them.
 	var held, lacking []int32
 	for _, id := range krb5.LibDefaults.DefaultTktEnctypeIDs {
 		if slices.Contains(types, id) {
@@ -150,7 +153,7 @@ func loadKeytab(path, principal string, krb5 *config.Config) (*keytab.Keytab, er
 func loadTicketCache(path string, krb5 *config.Config) (identity, error) {
 	data, err := readFile(path)
 	cache := new(credentials.CCache)
-	// A keytab begins like a cache of the versions before these.
+	// Only cache versions 3 and 4 are accepted, because a keytab begins with the same bytes as the older versions.
 	known := bytes.HasPrefix(data, []byte{5, 3}) || bytes.HasPrefix(data, []byte{5, 4})
 	if err == nil && (!known || !canParse(cache.Unmarshal, data)) {
 		err = errors.New("it is no ticket cache")

@@ -1,4 +1,8 @@
-// Package kerberos gets the tickets of a connector, and shows them as SASL's GSSAPI or as HTTP's Negotiate.
+// Package kerberos obtains and caches a connector's Kerberos tickets. It presents them by SASL GSSAPI for Kafka, and by
+// SPNEGO for HTTP.
+//
+// Start with [Login]. ticket.go talks to the KDC, identity.go reads keytabs and ticket caches, and profile.go and
+// config.go read krb5.conf.
 package kerberos
 
 import (
@@ -22,11 +26,11 @@ import (
 var (
 	principalForm = regexp.MustCompile(`^[^\s@/]+(/[^\s@/]+)*(@[^\s@]+)?$`)
 	serviceForm   = regexp.MustCompile(`^[^\s@/]+(/[^\s@/]+)?$`)
-	// otherCache matches the names of caches that are no file.
+	// otherCache matches the names of ticket caches that are not files.
 	otherCache = regexp.MustCompile(`^(API|DIR|KCM|KEYRING|MEMORY|MSLSA):`)
 )
 
-// Validate checks the settings, if there are any. Their files are on the workers, and cannot be checked yet.
+// Validate checks the settings, which may be nil. It does not check the files, because they are on the workers' hosts.
 func Validate(k *connector.Kerberos) error {
 	if k == nil {
 		return nil
@@ -53,7 +57,7 @@ func Validate(k *connector.Kerberos) error {
 // maxServers bounds the tickets that a login keeps.
 const maxServers = 4096
 
-// Login keeps a task's tickets, one for each server. Any goroutine may use it, and it needs no closing.
+// Login caches a task's tickets, one for each server. It is safe for concurrent use, and need not be closed.
 type Login struct {
 	task     *topology.Task
 	settings connector.Kerberos
@@ -62,13 +66,15 @@ type Login struct {
 	tickets map[string]*renewal.Cache[ticket]
 }
 
-// NewLogin reads no file and asks no KDC yet. service is the default of that setting.
+// NewLogin returns a login that reads its files and contacts the KDC on first use. service is the default for
+// settings.Service.
 func NewLogin(task *topology.Task, settings connector.Kerberos, service string) *Login {
 	settings.Service = cmp.Or(settings.Service, service)
 	return &Login{task: task, settings: settings}
 }
 
-// principalAt takes a host by the name that it was given, since DNS could be made to name another server.
+// principalAt returns the principal of the server on a host. It does not canonicalize the name, because a forged DNS
+// answer could then name another server.
 func (l *Login) principalAt(host string) string {
 	if strings.Contains(l.settings.Service, "/") {
 		return l.settings.Service
@@ -93,7 +99,8 @@ func (l *Login) cacheOf(server string) *renewal.Cache[ticket] {
 	return l.tickets[server]
 }
 
-// fetch does not wait for gokrb5 once ctx has ended. That takes no context, but gives up on a silent KDC within seconds.
+// fetch requests a ticket, and returns early if ctx ends. gokrb5 takes no context, so the request continues in the
+// background, but it gives up on a silent KDC within seconds.
 func (l *Login) fetch(ctx context.Context, server string) (ticket, error) {
 	var t ticket
 	done := make(chan error, 1)
@@ -110,10 +117,10 @@ func (l *Login) fetch(ctx context.Context, server string) (ticket, error) {
 	}
 }
 
-// Refused records that a host has not taken its ticket, so that a new one is soon fetched.
+// Refused records that a host has refused its ticket, so that a new ticket is fetched soon.
 func (l *Login) Refused(host string) { l.cacheOf(l.principalAt(host)).Refused() }
 
-// Negotiate adds a token of SPNEGO to a request, for the host in its URL.
+// Negotiate adds a SPNEGO token to a request, for the host in the request's URL.
 func (l *Login) Negotiate(request *http.Request) error {
 	server := l.principalAt(request.URL.Hostname())
 	t, err := l.cacheOf(server).Get(request.Context())

@@ -14,9 +14,9 @@ import (
 const (
 	// maxFileBytes bounds a keytab, a ticket cache and each file of a configuration.
 	maxFileBytes = 1 << 20
-	// maxFiles bounds those of one configuration, and so ends a circle of includes.
+	// maxFiles limits the files of one configuration, which also ends a cycle of includes.
 	maxFiles = 256
-	// maxDepth bounds the section and the groups around a value.
+	// maxDepth limits the nesting of groups, including their section.
 	maxDepth = 16
 )
 
@@ -43,7 +43,7 @@ type profile struct {
 // relation is one value, such as that of "kdc" in the group "EXAMPLE.COM" of the section "realms".
 type relation struct{ section, group, name, value string }
 
-// values returns them in the order of the files. Where only one is wanted, the first counts.
+// values returns all values of a name, in the order of the files. For an option with a single value, the first counts.
 func (p *profile) values(section, group, name string) (values []string) {
 	for _, r := range p.relations {
 		if r.section == section && r.group == group && strings.EqualFold(r.name, name) {
@@ -67,7 +67,8 @@ func (p *profile) read(path string) error {
 
 var includedName = regexp.MustCompile(`^([\w-]+|[^.].*\.conf)$`)
 
-// include passes over a folder that is missing, as it often is where a krb5.conf was copied from another host.
+// include reads a file or the files of a directory. It ignores a missing directory, which is common where krb5.conf was
+// copied from another host.
 func (p *profile) include(path string, isDir bool) error {
 	if !isDir {
 		return p.read(path)
@@ -93,7 +94,8 @@ var (
 	comment     = regexp.MustCompile(`(^|\s)[#;].*`)
 )
 
-// parse quotes no line in its errors, since the file may be a keytab or a password by mistake.
+// parse adds the relations of one file. Its errors never quote a line, because a wrong setting may have named a keytab
+// or a password file.
 func (p *profile) parse(path, text string, include func(path string, isDir bool) error) error {
 	// open is the section, and then the groups that have not been closed.
 	var open []string
@@ -115,7 +117,7 @@ func (p *profile) parse(path, text string, include func(path string, isDir bool)
 		case strings.HasPrefix(line, "["):
 			section, _, _ := strings.Cut(line[1:], "]")
 			open = []string{strings.TrimSpace(section)}
-		case line == "" || open == nil: // MIT's parser too passes over all before the first section.
+		case line == "" || open == nil: // MIT's parser also ignores everything before the first section.
 		case line == "{" && len(open) < maxDepth:
 			open = append(open, lastName)
 		case value == "{" && len(open) < maxDepth:

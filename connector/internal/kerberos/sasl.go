@@ -11,10 +11,10 @@ import (
 	gssapi "github.com/twmb/franz-go/pkg/sasl/kerberos"
 )
 
-// Name makes a login a mechanism of Kafka's client, together with Authenticate.
+// Name implements franz-go's sasl.Mechanism.
 func (*Login) Name() string { return "GSSAPI" }
 
-// Authenticate begins a login at the broker with this host and port.
+// Authenticate implements franz-go's sasl.Mechanism. It begins a login at the broker whose address is host:port.
 func (l *Login) Authenticate(ctx context.Context, address string) (sasl.Session, []byte, error) {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
@@ -25,7 +25,7 @@ func (l *Login) Authenticate(ctx context.Context, address string) (sasl.Session,
 	if err != nil {
 		return nil, nil, err
 	}
-	// Older keys sign the last messages in another form, which gokrb5 lacks.
+	// Older key types sign the final messages in another format, which gokrb5 does not implement.
 	if !slices.Contains(aesTypes, t.keyType) {
 		return nil, nil, fmt.Errorf("the Kerberos ticket for %s has a key of type %d, but Kafka's client needs AES; give that principal keys of AES, and allow them in krb5.conf", server, t.keyType)
 	}

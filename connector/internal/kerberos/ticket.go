@@ -13,15 +13,16 @@ import (
 	"github.com/jcmturner/gokrb5/v8/types"
 )
 
-// ticket lets the login in at one server.
+// ticket is a service ticket for one server.
 type ticket struct {
-	// client is the form in which the libraries take a ticket. It knows no KDC, and runs no goroutine.
+	// client contains the ticket, because the libraries accept one only in this form. It knows no KDC, and runs no
+	// goroutine.
 	client  *client.Client
 	keyType int32
 	expires time.Time
 }
 
-// issuedTicket is a ticket as a KDC has issued it.
+// issuedTicket is a ticket with its session key, as a KDC has returned them.
 type issuedTicket struct {
 	ticket  messages.Ticket
 	key     types.EncryptionKey
@@ -36,8 +37,8 @@ func tgsPrincipal(realm string) types.PrincipalName {
 	return types.NewPrincipalName(nametype.KRB_NT_SRV_INST, "krbtgt/"+realm)
 }
 
-// requestTicket logs in anew for each ticket. gokrb5's own sessions would renew in goroutines that cannot be
-// awaited, and they keep trying to renew a ticket that has run out while the KDC was away.
+// requestTicket logs in again for each service ticket, and does not use gokrb5's sessions. Those renew in goroutines
+// that cannot be awaited, and they keep trying to renew a ticket that has expired while the KDC was down.
 func (l *Login) requestTicket(server string) (_ ticket, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -75,8 +76,8 @@ func (id identity) logIn() (g issuedTicket, _ error) {
 	return issuedTicketOf(reply.KDCRepFields), err
 }
 
-// ticketFor asks in the realm that krb5.conf gives the server's host. For any other host it asks
-// in the login's own realm, as MIT's client does, and then in the default one, as Java's does.
+// ticketFor requests a service ticket in the realm that krb5.conf gives the server's host. If it gives none, ticketFor
+// tries the login's own realm, as MIT's client does, and then the default realm, as Java's does.
 func (id identity) ticketFor(server string, tgt issuedTicket) (issuedTicket, error) {
 	_, host, _ := strings.Cut(server, "/")
 	if realm := realmOf(id.Config, host); realm != "" {
@@ -102,9 +103,11 @@ func (id identity) ticketIn(realm, server string, tgt issuedTicket) (issuedTicke
 	return issuedTicketOf(reply.KDCRepFields), err
 }
 
-// wrapTickets puts the tickets into a client of their own. There they never end, since the login decides when to replace them.
+// wrapTickets puts the tickets into a new client. They are stored as never expiring, because the Login decides when to
+// replace them.
 func (id identity) wrapTickets(server string, tgt, serviceTicket issuedTicket) (ticket, error) {
-	// A KDC may spell the name in its own way. Servers go by their keys, and the client by this name.
+	// A KDC may return the name in another spelling. The server identifies the ticket by its key, but the client looks
+	// it up by this name.
 	serviceTicket.ticket.SName.NameString = strings.Split(server, "/")
 	cache := new(credentials.CCache)
 	cache.DefaultPrincipal.Realm, cache.DefaultPrincipal.PrincipalName = id.Credentials.Realm(), id.Credentials.CName()

@@ -1,4 +1,4 @@
-// Package payload makes the key or the value of a queue's record from a tuple.
+// Package payload encodes a tuple as the key or the value of a record, for the Kafka and RocketMQ sinks.
 package payload
 
 import (
@@ -9,7 +9,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Validate checks the format of a sink's setting, which may be nil.
+// Validate checks a sink's format, which may be nil. Its error begins with the name of the setting.
 func Validate(setting string, f *connector.Format) error {
 	if f == nil {
 		return nil
@@ -20,7 +20,8 @@ func Validate(setting string, f *connector.Format) error {
 	return nil
 }
 
-// Reads returns the fields of the input that an [Encoder] needs. A format would give a mistyped one its schema's default.
+// Reads returns the input fields that an [Encoder] needs, so that the submit can check them. Otherwise a format would
+// silently give a mistyped field its schema's default.
 func Reads(field string, f *connector.Format) (names []string) {
 	if field != "" || f == nil {
 		return []string{field}
@@ -32,13 +33,14 @@ func Reads(field string, f *connector.Format) (names []string) {
 	return names
 }
 
-// Encoder takes one field, or the whole tuple.
+// Encoder encodes one field of a tuple, or the whole tuple.
 type Encoder struct {
 	field  string
 	format *format.Encoder
 }
 
-// NewEncoder takes the whole tuple if field is empty. Without a format it encodes as [connector.Payload] does.
+// NewEncoder returns an encoder of the named field, or of the whole tuple if field is empty. If f is nil, it encodes as
+// [connector.Payload] does.
 func NewEncoder(task *topology.Task, field string, f *connector.Format, subject string) (Encoder, error) {
 	if f == nil {
 		return Encoder{field: field}, nil
@@ -47,7 +49,7 @@ func NewEncoder(task *topology.Task, field string, f *connector.Format, subject 
 	return Encoder{field, encoder}, err
 }
 
-// Encode returns nil for null.
+// Encode returns the payload for a tuple, or nil if the field is null.
 func (e Encoder) Encode(in topology.Tuple) ([]byte, error) {
 	var v topology.Value
 	if e.field == "" {

@@ -1,4 +1,5 @@
-// Package renewal keeps a ticket or a token fresh. It renews when one is needed, and so has no goroutine.
+// Package renewal caches a Kerberos ticket or an OAuth token, and renews it before it expires. Renewal happens inside
+// [Cache.Get], so there is no goroutine to stop.
 package renewal
 
 import (
@@ -14,36 +15,39 @@ import (
 var fetchBackoff = backoff.Exponential{Min: 250 * time.Millisecond, Max: 30 * time.Second}
 
 const (
-	// minAge is how long even a credential that a server has refused is kept.
+	// minAge is how long a credential is kept even if a server has refused it.
 	minAge = 5 * time.Second
 )
 
 // Fetch asks the issuer for a new credential.
 type Fetch[T any] func(context.Context) (_ T, expires time.Time, _ error)
 
-// Cache holds one credential. Any goroutine may use it.
+// Cache holds one credential. It is safe for concurrent use.
 type Cache[T any] struct {
 	fetch   Fetch[T]
 	warn    func(error)
 	refused atomic.Bool
 
-	// lock guards the rest. It is a channel, so that a caller can stop waiting for another's fetch.
+	// lock guards the fields below. It is a channel, so that a caller can give up waiting for another caller's fetch.
 	lock        chan struct{}
 	value       T
 	fetchedAt   time.Time
 	usableUntil time.Time
-	// due is when to fetch again, err is the error of the last fetch, and failures counts the failed ones in a row.
+	// due is when to fetch again. err is the error of the last fetch, and failures counts the consecutive failed
+	// fetches.
 	due      time.Time
 	err      error
 	failures int
 }
 
-// New returns an empty cache. warn gets the failures that Get hides, because the old credential still serves.
+// New returns an empty cache. warn is called with the errors that Get does not return, because the old credential is
+// still usable.
 func New[T any](fetch Fetch[T], warn func(error)) *Cache[T] {
 	return &Cache[T]{fetch: fetch, warn: warn, lock: make(chan struct{}, 1)}
 }
 
-// Get fetches a new credential after half of the old one's life. While that fails, the old one serves for nine tenths.
+// Get returns the credential, and fetches a new one once half of its lifetime has passed. If that fails, Get keeps
+// returning the old credential until nine tenths of its lifetime have passed.
 func (c *Cache[T]) Get(ctx context.Context) (none T, _ error) {
 	select {
 	case c.lock <- struct{}{}:
@@ -58,7 +62,7 @@ func (c *Cache[T]) Get(ctx context.Context) (none T, _ error) {
 		case err == nil:
 			c.store(value, expires)
 		case ctx.Err() != nil:
-			return none, ctx.Err() // The issuer is not to blame, so the next caller need not pause.
+			return none, ctx.Err() // The issuer has not failed, so there is no back-off for the next caller.
 		default:
 			c.recordFailure(err)
 		}
@@ -85,5 +89,6 @@ func (c *Cache[T]) recordFailure(err error) {
 	}
 }
 
-// Refused records that a server has not taken the credential, as after a change of its keys. It is then replaced early.
+// Refused records that a server has refused the credential, as it does after its keys have changed. Get then replaces
+// the credential early.
 func (c *Cache[T]) Refused() { c.refused.Store(true) }

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// issuer numbers its credentials, which hold for 100 s.
+// issuer numbers its credentials, which are valid for 100 s.
 type issuer struct {
 	*Cache[int]
 	t               *testing.T
@@ -34,7 +34,7 @@ func withIssuer(t *testing.T, test func(*testing.T, *issuer)) {
 	})
 }
 
-// wantAfter takes 0 for an error.
+// wantAfter waits, and then checks the credential's number. A want of 0 expects an error.
 func (i *issuer) wantAfter(wait time.Duration, want int) {
 	i.t.Helper()
 	time.Sleep(wait)

@@ -12,14 +12,15 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// batch is the content of a row of gale_staged. It names its target, since the code may change before its commit.
+// batch is the content of one row of gale_staged. It includes its target, because the topology may be updated with
+// other settings before the batch is committed.
 //
-// Format 1 is a map in MessagePack, whose rows are the MySQL driver's parameters. Later formats
-// begin with their number, so that a release that does not know them fails, and loses no rows.
+// Format 1 is a MessagePack map, whose rows hold the MySQL driver's parameters. Later formats begin with their number,
+// so that a release which does not know a format fails instead of losing rows.
 type batch struct {
 	Target Target
 	Rows   []row
-	// format is that of a batch that was read.
+	// format is set by decodeBatch.
 	format int
 }
 
@@ -31,10 +32,11 @@ func (b batch) encode() ([]byte, error) {
 	return content.Bytes(), err
 }
 
-// decodeBatch is bounded by the content's length, which the server limits.
+// decodeBatch reads a batch of any format. Its memory is bounded by the content's length, which the server limits.
 func decodeBatch(content []byte) (b batch, err error) {
 	const firstMap = 0x80
-	// The library allocates lists at their declared lengths. Skipping the data first shows that those are true.
+	// The library allocates each list at its declared length. Skipping over the data first proves that the lengths are
+	// true.
 	whole := func(data []byte, into any) error {
 		if err := msgpack.NewDecoder(bytes.NewReader(data)).Skip(); err != nil {
 			return err

@@ -10,40 +10,42 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Target says where rows go, and how. Staged batches hold it, so its fields keep their names.
+// Target says which table and columns the rows go to. Staged batches store it, so its fields must keep their names.
 type Target struct {
 	Table             string
 	Columns, Sum, Key []string
-	// Deletes says that some rows may delete.
+	// Deletes is set if the sink has delete_when or delete_when_null.
 	Deletes bool
 	Times   connector.Times
 }
 
-// row has a value for each of its target's columns. They are converted only when they are written, since
-// the server may be down before, and the table may be altered. Staged batches hold it, so its fields keep their order.
+// row has a value for each of its target's columns. The values are converted only when they are written, because the
+// server may be down before then, and the table may be altered. Staged batches store rows, so the fields must keep
+// their order.
 type row struct {
 	_msgpack struct{} `msgpack:",as_array"` //nolint:unused // The library reads the tag.
 	Delete   bool
 	Values   []topology.Value
 }
 
-// Binding is a target, matched with the present definition of its table.
+// Binding is a target, matched with the current definition of its table.
 type Binding struct {
 	Table *Table
-	// Columns are the target's, in its order. The other lists hold indexes of them.
+	// Columns are the target's columns, in the target's order. Sum, UniqueKey and DeleteKey are indexes into Columns.
 	Columns []Column
 	Sum     []int
-	// UniqueKey is the one that upserts go by. It is empty if the columns hold none.
+	// UniqueKey is the key that upserts match on. It is empty if the columns include no unique key.
 	UniqueKey []int
 	DeleteKey []int
 
 	dialect Dialect
 	times   *Times
-	// statementRows is how many rows the table is known to take in good time.
+	// statementRows is how many rows one statement may have. See adjustStatementRows.
 	statementRows int
 }
 
-// bind fails for a mistake in the settings or the table, which no row is to blame for.
+// bind matches a target with its table. Its errors lie in the settings or the table, so they are never marked as a
+// row's.
 func bind(d Dialect, target Target, table *Table) (_ *Binding, err error) {
 	b := &Binding{Table: table, dialect: d, statementRows: 1}
 	b.times, err = NewTimes(target.Times)
@@ -79,7 +81,7 @@ func bind(d Dialect, target Target, table *Table) (_ *Binding, err error) {
 	return b, nil
 }
 
-// indexes returns those of the named columns in rising order, or nil unless all of them are written.
+// indexes returns the indexes of the named columns in rising order. It returns nil unless the sink writes all of them.
 func (b *Binding) indexes(names []string) (indexes []int) {
 	for i, c := range b.Columns {
 		if slices.Contains(names, c.Name) {
@@ -100,13 +102,13 @@ func (b *Binding) Pick(indexes []int) (columns []Column) {
 	return columns
 }
 
-// change is a row as the driver takes it. One that deletes has only the parameters of its key.
+// change is a row converted to the driver's parameters. A delete has only the parameters of its key.
 type change struct {
 	delete     bool
 	parameters []any
 }
 
-// convert returns an error that rejects the row.
+// convert converts a row for the driver. Its errors are marked with sink.Rejected.
 func (b *Binding) convert(r row) (change, error) {
 	c := change{r.Delete, make([]any, 0, len(r.Values))}
 	for i, v := range r.Values {
@@ -133,11 +135,12 @@ const (
 	maxParameters = 65535
 	// maxDeletes keeps a statement's condition small enough for the server to use an index.
 	maxDeletes = 200
-	// Statements grow by maxGrowth at a time, until one takes statementTime. A whole batch could outlast CallTimeout in a slow table, again and again.
+	// Statements grow by a factor of up to maxGrowth, until one takes statementTime. In a slow table, a statement with
+	// a whole batch could exceed CallTimeout at every attempt.
 	maxGrowth, statementTime = 8, 2 * time.Second
 )
 
-// apply keeps the order of the changes. Neighbours of one kind share a statement.
+// apply executes the changes in order. Adjacent upserts share a statement, and so do adjacent deletes.
 func (b *Binding) apply(s *Session, changes []change) error {
 	for len(changes) > 0 {
 		first := changes[0]
@@ -158,6 +161,8 @@ func (b *Binding) apply(s *Session, changes []change) error {
 	return nil
 }
 
+// adjustStatementRows sizes the next statements from the duration of the last one, so that they take about
+// statementTime.
 func (b *Binding) adjustStatementRows(rows int, took time.Duration) {
 	fit := max(int(float64(rows)*min(maxGrowth, float64(statementTime)/float64(took))), 1)
 	if took > statementTime || fit > b.statementRows {

@@ -11,17 +11,17 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Lookup is the settings of [AddLookup].
+// Lookup has the settings of [AddLookup].
 type Lookup struct {
 	Dialect           Dialect
 	Query             string
 	Arguments, Fields []string
 	connector.Times
-	// Invalid is what is wrong with the dialect's own settings.
+	// Invalid is an error in the dialect's own settings, or nil.
 	Invalid error
 }
 
-// AddLookup adds a bolt that runs a query for each tuple, and emits one with the first row.
+// AddLookup adds a bolt that runs a query for each tuple, and emits a tuple with the first row of the result.
 func AddLookup(t *topology.Topology, id string, l Lookup) *topology.BoltSpec {
 	times, badTimes := NewTimes(l.Times)
 	o := sink.Options{Reads: l.Arguments, Emits: l.Fields, Invalid: cmp.Or(l.Invalid, connector.Required("query", l.Query != ""), badTimes)}
@@ -48,7 +48,8 @@ func (a *lookupStore) Encode(in topology.Tuple) (*lookupRow, int, error) {
 	return &lookupRow{arguments: arguments}, bytes, nil
 }
 
-// Write prepares the query for each batch, since its types change with those of the tables.
+// Write runs the query for each row. It prepares the query again for each batch, because altering a table can change
+// the parameters' types.
 func (a *lookupStore) Write(ctx context.Context, lookups []*lookupRow, rowErrs []error) error {
 	call, cancel := context.WithTimeout(ctx, CallTimeout)
 	defer cancel()
@@ -92,7 +93,7 @@ func (a *lookupStore) runQuery(ctx context.Context, query *Query, q *lookupRow) 
 	return err
 }
 
-// firstRow has null in each column if there is no row.
+// firstRow returns the first row by column name. If there is no row, each column is null.
 func (a *lookupStore) firstRow(rows *sql.Rows) (map[string]topology.Value, error) {
 	columns, err := rows.ColumnTypes()
 	if err != nil {

@@ -11,24 +11,25 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// commitAttempt is one attempt to move a transaction's rows from gale_staged to their table.
+// commitAttempt is one attempt to move a staged transaction's rows from gale_staged to their table.
 type commitAttempt struct {
 	dialect    Dialect
 	statements Staging
-	// isolateSuspects says that a row with an unknown error is rejected too, and does not end the attempt.
+	// isolateSuspects makes the attempt reject a row that has an unknown error, instead of failing as a whole.
 	isolateSuspects bool
 
 	session *Session
-	// All batches of a transaction have one target.
+	// target is that of the first batch. All batches of a transaction have the same one.
 	target  Target
 	binding *Binding
 
 	accepted int
 	rejected []rejectedRow
-	// suspects has the places in the transaction of the rows that were rejected for an unknown error, such as suspicion.
+	// suspects has the indexes, within the transaction, of the rows that were rejected for an unknown error. suspectErr
+	// is the last of those errors.
 	suspects   []int
 	suspectErr error
-	// consecutiveSuspects counts those since the last row that was taken.
+	// consecutiveSuspects counts such rows since the last accepted row.
 	consecutiveSuspects int
 }
 
@@ -43,7 +44,7 @@ func (m *commitAttempt) run(s *Session, transaction topology.Value) error {
 	for number := range transaction.Index(3).Int64() {
 		b, err := m.read(append(key, number))
 		if errors.Is(err, sql.ErrNoRows) && number == 0 {
-			return nil // It was committed before.
+			return nil // The transaction was committed before.
 		} else if err != nil {
 			return fmt.Errorf("batch %d of gale_staged: %w", number, err)
 		}
@@ -78,7 +79,7 @@ func (m *commitAttempt) begin(first batch) (err error) {
 	if err != nil {
 		return err
 	}
-	// The release that wrote format 1 took such tables, and what it has staged must commit.
+	// The release that wrote format 1 accepted such tables, and the batches that it has staged must still commit.
 	if table := m.binding.Table; table.NoRollback && first.format > 1 {
 		return fmt.Errorf("exactly once needs transactions, which the engine of %s lacks; run ALTER TABLE %[1]s ENGINE = InnoDB", table.Name)
 	}
@@ -88,7 +89,7 @@ func (m *commitAttempt) begin(first batch) (err error) {
 	return m.session.Exec(m.statements.BeforeCommit)
 }
 
-// writeBatch writes the rows between those that cannot be converted.
+// writeBatch rejects the rows that cannot be converted, and writes the others in order.
 func (m *commitAttempt) writeBatch(rows []row) error {
 	changes, start := make([]change, len(rows)), 0
 	for i, r := range rows {
@@ -108,7 +109,8 @@ func (m *commitAttempt) writeBatch(rows []row) error {
 	return m.write(rows[start:], changes[start:])
 }
 
-// write halves the rows until it has found those that fail.
+// write applies the changes under a savepoint. If they fail because of a row, it bisects them until it has found that
+// row.
 func (m *commitAttempt) write(rows []row, changes []change) error {
 	if len(rows) == 0 {
 		return nil
@@ -132,7 +134,8 @@ func (m *commitAttempt) write(rows []row, changes []change) error {
 	return m.write(rows[half:], changes[half:])
 }
 
-// reject adds a row to gale_rejected. If it is too large for that, or has characters that the database lacks, its start goes there in ASCII.
+// reject inserts a row into gale_rejected. If the row is too large for that table, or has characters that the database
+// cannot store, only its beginning is stored, in ASCII.
 func (m *commitAttempt) reject(r row, reason error) error {
 	if sink.IsSuspect(reason) {
 		m.suspects, m.suspectErr, m.consecutiveSuspects = append(m.suspects, m.accepted+len(m.rejected)), reason, m.consecutiveSuspects+1
@@ -160,7 +163,8 @@ func (m *commitAttempt) reject(r row, reason error) error {
 	return m.session.Exec(m.statements.Reject, m.target.Table, fmt.Sprintf("%+.1000q", content), fmt.Sprintf("%+.1000q", message))
 }
 
-// fitForJSON makes bytes of a string that is no UTF-8, and a text of anything else that JSON cannot hold.
+// fitForJSON makes a value printable as JSON. A string that is not UTF-8 becomes bytes, and any other value that JSON
+// cannot hold becomes a text.
 func fitForJSON(v topology.Value) topology.Value {
 	if _, err := connector.AppendJSON(nil, v); err == nil {
 		return v
@@ -170,11 +174,11 @@ func fitForJSON(v topology.Value) topology.Value {
 	return topology.String(fmt.Sprintf("%+q", v))
 }
 
-// tableHasRows reports false for an account that may not read the table.
+// tableHasRows reports whether the table has any row. It returns false if the account may not read the table.
 func (m *commitAttempt) tableHasRows() (hasRows bool) {
 	_ = m.session.withSavepoint(func() error {
 		if err := m.session.QueryRow("SELECT EXISTS (SELECT 1 FROM " + m.binding.Table.Name + ")").Scan(&hasRows); err != nil {
-			return sink.Suspect(err) // So marked, it is undone, and PostgreSQL's transaction goes on.
+			return sink.Suspect(err) // The mark causes a rollback to the savepoint, so PostgreSQL's transaction can continue.
 		}
 		return nil
 	})

@@ -16,11 +16,12 @@ const CallTimeout = time.Minute
 type Session struct {
 	ctx context.Context
 	tx  *sql.Tx
-	// watchdog ends the transaction unless another statement begins in time.
+	// watchdog cancels the transaction unless another statement begins within CallTimeout.
 	watchdog *time.Timer
 }
 
-// inTransaction reads committed rows, and so takes no locks on gaps, where the tasks would get in each other's way.
+// inTransaction runs work in a transaction, and commits it if work succeeds. It uses READ COMMITTED, which takes no gap
+// locks. With those, the tasks would block each other.
 func inTransaction(ctx context.Context, db *sql.DB, d Dialect, work func(*Session) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -64,8 +65,8 @@ func (s *Session) QueryRow(query string, parameters ...any) *sql.Row {
 	return s.tx.QueryRowContext(s.ctx, query, parameters...)
 }
 
-// withSavepoint undoes work if a row may be to blame for its error, so that the transaction can go on.
-// If the server has ended the whole transaction, the error is returned as an outage.
+// withSavepoint runs work, and rolls back to a savepoint if a row may have caused its error, so that the transaction
+// can continue. If the server has ended the whole transaction, it returns an unmarked error, which counts as an outage.
 func (s *Session) withSavepoint(work func() error) error {
 	if err := s.Exec("SAVEPOINT gale"); err != nil {
 		return err

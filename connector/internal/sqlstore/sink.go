@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Sink is the settings of [AddSink].
+// Sink has the settings of [AddSink].
 type Sink struct {
 	Dialect           Dialect
 	Table             string
@@ -20,7 +20,7 @@ type Sink struct {
 	connector.Batching
 	connector.Deleting
 	connector.Times
-	// Invalid is what is wrong with the dialect's own settings.
+	// Invalid is an error in the dialect's own settings, or nil.
 	Invalid error
 }
 
@@ -71,7 +71,7 @@ func (t Target) requireColumns(setting string, names []string) error {
 	return nil
 }
 
-// store is what the sink has with and without exactly once.
+// store has what writer and stagingWriter share.
 type store struct {
 	db       *sql.DB
 	dialect  Dialect

@@ -8,7 +8,7 @@ import (
 // Syntax writes the parts of statements that the servers have in common.
 type Syntax struct {
 	Quote func(name string) string
-	// Placeholder stands for a statement's nth parameter, counted from 1.
+	// Placeholder returns the placeholder for a statement's nth parameter, counted from 1.
 	Placeholder func(n int, c Column, parameter any) string
 }
 
@@ -33,7 +33,7 @@ func (x Syntax) Delete(table string, columns []Column, keys [][]any) string {
 	})
 }
 
-// groups puts each row in parentheses.
+// groups formats each row's cells within parentheses, and joins the rows.
 func groups(columns []Column, rows [][]any, betweenRows, betweenCells string, cell func(int, Column, any) string) string {
 	groups, cells := make([]string, len(rows)), make([]string, len(columns))
 	for i, row := range rows {
@@ -45,7 +45,7 @@ func groups(columns []Column, rows [][]any, betweenRows, betweenCells string, ce
 	return strings.Join(groups, betweenRows)
 }
 
-// Sum returns an expression that adds two others, and passes over one that is null.
+// Sum returns an SQL expression that adds two others. If one of them is null, its result is the other.
 func Sum(stored, added string) string {
 	return fmt.Sprintf("COALESCE(%s + %s, %[1]s, %[2]s)", stored, added)
 }

@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// Type is a family of column types that take their values in the same way.
+// Type is a family of column types whose values are converted in the same way.
 type Type int
 
-// The types. Other leaves a value to the server.
+// These are the families of types. For Other, the server converts the value.
 const (
 	Other Type = iota
 	Integer
@@ -22,7 +22,7 @@ const (
 	JSON
 	UUID
 	Date
-	// DateTime is a reading of a clock, without a zone.
+	// DateTime is a wall-clock time without a zone.
 	DateTime
 	// Instant is a point in time: MySQL's TIMESTAMP, or PostgreSQL's timestamptz.
 	Instant
@@ -37,7 +37,7 @@ const AnyScale = -1
 // Column is a column of a table, or a parameter of a query.
 type Column struct {
 	Name string
-	// Type is that of the elements, if the column is an Array.
+	// Type is the type of the elements if the column is an Array.
 	Type  Type
 	Array bool
 	// Scale is how many digits may follow the point in a number, or in the seconds of a time.
@@ -45,20 +45,21 @@ type Column struct {
 	NotNull bool
 }
 
-// Table is what the server has said of a table.
+// Table is a table's definition, as the server has described it.
 type Table struct {
 	// Name is quoted for a statement.
 	Name    string
 	Columns []Column
 	// Keys lists the columns of each unique key. The primary key is first.
 	Keys [][]string
-	// NoRollback says that the table's engine has no transactions.
+	// NoRollback is set if the table's storage engine has no transactions.
 	NoRollback bool
-	// Server is whatever else the dialect has learned.
+	// Server holds any further information that the dialect needs about the server.
 	Server any
 }
 
-// column prefers the exact name. Servers ignore the case of a name that is not quoted, so users do too.
+// column finds a column by its exact name, or else by a name in another case. Servers ignore the case of unquoted
+// names, so users expect that.
 func (t *Table) column(name string) (Column, bool) {
 	i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
 	if i < 0 {
@@ -72,8 +73,9 @@ func (t *Table) column(name string) (Column, bool) {
 
 var errAltered = errors.New("the table was altered while rows were written to it")
 
-// checkUnaltered comes after a transaction's writes, whose locks keep the table as it is. A check
-// before them would not do: a write waits for a running ALTER TABLE, and then meets the new types.
+// checkUnaltered fails with errAltered if the table's definition has changed. It must run after a transaction's writes,
+// whose locks prevent further changes. A check before them would not do: a write waits for a running ALTER TABLE, and
+// then meets the new types.
 func checkUnaltered(s *Session, d Dialect, name string, known *Table) error {
 	now, err := d.Describe(s, name)
 	if err == nil && !reflect.DeepEqual(now, known) {

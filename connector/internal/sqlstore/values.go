@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// Times is the settings time_format and time_zone, ready for use.
+// Times has the settings time_format and time_zone, with their parsers.
 type Times struct {
 	connector.Times
 	Location        *time.Location
@@ -33,8 +33,9 @@ func NewTimes(settings connector.Times) (_ *Times, err error) {
 	return t, err
 }
 
-// For returns the time for a column. Unless that holds instants, the result's clock reads what is to be stored.
-// Digits that the column lacks are cut off, since a server that rounds could move a row to the next day.
+// For converts a value to the time to store in a column. Unless the column holds instants, the result's wall-clock time
+// is what must be stored. Digits beyond the column's precision are truncated, because a server that rounds could move a
+// row to the next day.
 func (t *Times) For(c Column, v topology.Value) (time.Time, error) {
 	if v.Kind() == topology.KindBytes {
 		v = topology.String(string(v.Bytes()))
@@ -57,7 +58,7 @@ func (t *Times) For(c Column, v topology.Value) (time.Time, error) {
 	return at.Truncate(step), nil
 }
 
-// FormatWallClock spells a time's date and clock for a column, without its zone.
+// FormatWallClock formats a time's date and time of day for a column, without its zone.
 func FormatWallClock(c Column, at time.Time) string {
 	if c.Type == Date {
 		return at.Format(time.DateOnly)
@@ -65,12 +66,12 @@ func FormatWallClock(c Column, at time.Time) string {
 	return at.Format("2006-01-02 15:04:05.999999")
 }
 
-// InZone returns the instant at which the clocks of time_zone read as a time does.
+// InZone returns the instant at which the clocks in time_zone show the given wall-clock time.
 func (t *Times) InZone(wallClock time.Time) time.Time {
 	return time.Date(wallClock.Year(), wallClock.Month(), wallClock.Day(), wallClock.Hour(), wallClock.Minute(), wallClock.Second(), wallClock.Nanosecond(), t.Location)
 }
 
-// unix counts in the unit of time_format, or else in milliseconds.
+// unix returns a Unix time in the unit of time_format, or else in milliseconds.
 func (t *Times) unix(at time.Time) topology.Value {
 	switch t.TimeFormat {
 	case "unix_seconds":
@@ -84,8 +85,8 @@ func (t *Times) unix(at time.Time) topology.Value {
 	return topology.Int64(at.UnixMilli())
 }
 
-// Adapt returns what any server is to get for a column that holds no time, and refuses what the column would change.
-// Lists and maps become JSON.
+// Adapt does the conversions that both dialects share, for a column that does not hold times. It fails for a value that
+// the column would change. Lists and maps become JSON.
 func Adapt(c Column, v topology.Value, times *Times) (topology.Value, error) {
 	switch kind := v.Kind(); {
 	case kind == topology.KindNull:
@@ -104,7 +105,7 @@ func Adapt(c Column, v topology.Value, times *Times) (topology.Value, error) {
 	return v, nil
 }
 
-// CheckUTF8 checks a string or bytes that are to be text.
+// CheckUTF8 fails if a string or bytes value is not valid UTF-8.
 func CheckUTF8(v topology.Value) error {
 	if raw, _ := connector.Payload(v); !utf8.Valid(raw) {
 		return fmt.Errorf("%.60q is no UTF-8, which text needs; convert it, or use a binary column", raw)
@@ -112,7 +113,7 @@ func CheckUTF8(v topology.Value) error {
 	return nil
 }
 
-// FitScale drops the zeros of a decimal that a column has no room for. Any other digit is an error.
+// FitScale drops a decimal's trailing zeros beyond the column's scale. It fails if any other digit lies beyond it.
 func FitScale(c Column, decimal topology.Value) (topology.Value, error) {
 	whole, fraction, _ := strings.Cut(decimal.String(), ".")
 	if c.Scale == AnyScale || len(fraction) <= c.Scale {

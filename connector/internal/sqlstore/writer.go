@@ -7,14 +7,15 @@ import (
 	"github.com/gale/gale/connector/sink"
 )
 
-// writer writes each batch to its table in one transaction.
+// writer is the sink's store in a topology that is not exactly-once. It writes each batch in one transaction.
 type writer struct {
 	store
-	// binding is nil while the table has to be described anew.
+	// binding is nil whenever the table's definition must be read again.
 	binding *Binding
 }
 
-// Write tries once more if the table has been altered, so that no row is stored or rejected by its former types.
+// Write retries once if the table has been altered, so that no row is stored or rejected according to the old column
+// types.
 func (w *writer) Write(ctx context.Context, rows []row, rowErrs []error) error {
 	err := w.write(ctx, rows, rowErrs)
 	if errors.Is(err, errAltered) {
@@ -24,7 +25,7 @@ func (w *writer) Write(ctx context.Context, rows []row, rowErrs []error) error {
 	return err
 }
 
-// Accumulates implements [sink.Accumulator]. A table without a key gets plain inserts.
+// Accumulates implements [sink.Accumulator]. Writes are not idempotent with sums, or in a table without a unique key.
 func (w *writer) Accumulates() bool {
 	return len(w.target.Sum) > 0 || w.binding != nil && w.binding.UniqueKey == nil
 }
@@ -39,13 +40,13 @@ func (w *writer) write(ctx context.Context, rows []row, rowErrs []error) error {
 		}
 		if w.binding.Table.NoRollback {
 			w.writeEach(s, rows, rowErrs)
-			w.binding = nil // These writes cannot be undone, so the next must look at the table first.
+			w.binding = nil // These writes cannot be undone, so the next batch must read the table's definition first.
 			return nil
 		}
 		return w.writeAll(s, rows, rowErrs)
 	})
 	if sink.MayBeRowError(err) && len(rows) > 1 {
-		return err // The kit halves them, and each half is checked in its turn.
+		return err // The kit bisects the rows, and the table is checked once a single row fails.
 	}
 	if sink.MayBeRowError(err) && w.binding != nil {
 		checkErr := inTransaction(ctx, w.db, w.dialect, w.checkUnaltered)
@@ -89,7 +90,8 @@ func (w *writer) writeAll(s *Session, rows []row, rowErrs []error) error {
 
 var errNotTried = errors.New("a row before it has failed")
 
-// writeEach is for a table that keeps the first rows of a statement that fails. A second attempt would add them again.
+// writeEach writes row by row, for a table without transactions. Such a table keeps the first rows of a statement that
+// fails, and a retry would add them again.
 func (w *writer) writeEach(s *Session, rows []row, rowErrs []error) {
 	stopped := false
 	for i, r := range rows {

@@ -1,4 +1,5 @@
-// Package web is the HTTP client of the connectors whose servers speak HTTP.
+// Package web is the HTTP client that the Elasticsearch and HDFS connectors share. Its [Client] fails over between
+// servers, and authenticates by password or by Kerberos.
 package web
 
 import (
@@ -18,10 +19,10 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// maxReply bounds the body of an answer.
+// maxReply limits the size of a response body.
 const maxReply = 128 << 20
 
-// Client calls some HTTP servers that stand for each other. It turns to the next after a failure.
+// Client calls one of several equivalent HTTP servers. After a failure, it switches to the next.
 type Client struct {
 	task        *topology.Task
 	urls        []string
@@ -32,14 +33,15 @@ type Client struct {
 	client      *http.Client
 }
 
-// Negotiator logs in by Kerberos. It is an interface so that only the connectors which have that link it.
+// Negotiator authenticates requests by Kerberos. It is an interface so that only the connectors with Kerberos link its
+// libraries.
 type Negotiator interface {
 	Negotiate(*http.Request) error
-	// Refused records that a host may not have taken its ticket.
+	// Refused records that a host may have refused its ticket.
 	Refused(host string)
 }
 
-// CheckURLs does not repeat a URL, which may hold a password.
+// CheckURLs validates the setting urls. Its errors do not quote a URL, because that may contain a password.
 func CheckURLs(urls []string) error {
 	for i, text := range urls {
 		switch u, err := url.Parse(text); {
@@ -52,7 +54,7 @@ func CheckURLs(urls []string) error {
 	return connector.Required("urls", len(urls) > 0)
 }
 
-// NewClient logs in by basic authentication, if there is a user.
+// NewClient returns a client of the servers. If user is set, it uses basic authentication.
 func NewClient(task *topology.Task, urls []string, user string, password connector.Secret, tlsSettings *connector.TLS) (*Client, error) {
 	config, err := tlsSettings.Config(task)
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, IdleConnTimeout: time.Minute}
@@ -64,10 +66,10 @@ func NewClient(task *topology.Task, urls []string, user string, password connect
 	return c, err
 }
 
-// UseKerberos makes the client show a ticket with each request. Call it before the first.
+// UseKerberos makes the client send a ticket with each request. Call it before the first request.
 func (c *Client) UseKerberos(tickets Negotiator) { c.tickets = tickets }
 
-// Reply is a server's answer.
+// Reply is a server's response, with its whole body.
 type Reply struct {
 	Status int
 	Header http.Header
@@ -75,12 +77,12 @@ type Reply struct {
 	from   *url.URL
 }
 
-// Err describes an answer that was not expected.
+// Err returns an error that describes an unexpected response.
 func (r Reply) Err() error {
 	return fmt.Errorf("the server answers %d: %.300s", r.Status, strings.Join(strings.Fields(string(r.Body[:min(len(r.Body), 1000)])), " "))
 }
 
-// Call sends body, and asks for JSON. The caller escapes path.
+// Call sends a request to the current server, and asks for JSON. The caller must escape path.
 func (c *Client) Call(ctx context.Context, method, path, contentType string, body []byte) (Reply, error) {
 	server := strings.TrimSuffix(c.urls[int(c.serverIndex.Load())%len(c.urls)], "/")
 	reply, err := c.send(ctx, method, server+path, contentType, body, true)
@@ -93,7 +95,8 @@ func (c *Client) Call(ctx context.Context, method, path, contentType string, bod
 // NextServer makes the next call go to another server.
 func (c *Client) NextServer() { c.serverIndex.Add(1) }
 
-// Follow sends body to where a reply points. A password or a ticket goes only to the servers of the settings.
+// Follow sends body to the target of a redirect. It sends a password or a ticket only to the configured servers, and
+// refuses a redirect from HTTPS to HTTP.
 func (c *Client) Follow(ctx context.Context, redirect Reply, method, contentType string, body []byte) (Reply, error) {
 	to, err := redirect.from.Parse(redirect.Header.Get("Location"))
 	switch {
@@ -128,7 +131,8 @@ func (c *Client) send(ctx context.Context, method, target, contentType string, b
 		err = c.logIn(request)
 	}
 	if err != nil {
-		// It is not wrapped, or a keytab or a password that is missing would pass for a missing file on the server.
+		// The error is not wrapped, because a missing keytab or password file would be taken for a missing file on the
+		// server.
 		return reply, errors.New(err.Error())
 	}
 	response, err := c.client.Do(request)

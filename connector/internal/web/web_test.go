@@ -14,7 +14,7 @@ type withoutKeytab struct{ Negotiator }
 
 func (withoutKeytab) Negotiate(*http.Request) error { return fs.ErrNotExist }
 
-// A sink of files takes fs.ErrNotExist in a commit for a rename that was done already.
+// In a commit, the file sink treats fs.ErrNotExist as a rename that was already done.
 func TestAMissingFileOfALoginIsNotOneOfTheServer(t *testing.T) {
 	password := connector.Secret("file:" + filepath.Join(t.TempDir(), "absent"))
 	for _, c := range []*Client{{user: "gale", password: password}, {tickets: withoutKeytab{}}} {
