@@ -82,7 +82,8 @@ func (r *avroResolver) adaptRecord(t, reader *avroType) error {
 		case i >= 0 && t.fields[i].slot != noSlot:
 			return inMember(wanted.name, fmt.Errorf("another field of the schema file also takes the writer's %s", t.fields[i].name))
 		case i >= 0:
-			t.fields[i].slot, t.fields[i].avroType = slot, r.resolve(t.fields[i].avroType, wanted.avroType)
+			t.fields[i].slot = slot
+			t.fields[i].avroType = r.resolve(t.fields[i].avroType, wanted.avroType)
 		case wanted.encodedDefault == nil:
 			return inMember(wanted.name, errors.New("the writer's schema lacks it; give it a default in the schema file"))
 		default:

@@ -177,7 +177,8 @@ func (named avroNames) compile(node *avro.SchemaNode, namespace string) (t *avro
 			from := &node.Fields[i]
 			field := avroField{name: from.Name, aliases: from.Aliases, slot: i, encodedDefault: encodedDefaultOf(from)}
 			field.avroType, err = named.compile(&from.Type, namespace)
-			t.fields, t.layout = append(t.fields, field), append(t.layout, topology.String(from.Name), topology.Value{})
+			t.fields = append(t.fields, field)
+			t.layout = append(t.layout, topology.String(from.Name), topology.Value{})
 		}
 	}
 	return t, err

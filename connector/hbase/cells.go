@@ -64,7 +64,8 @@ func fromBytes(b []byte, kind string) (_ topology.Value, fits bool) {
 	case kind == "timestamp" && len(b) == 8:
 		return topology.Timestamp(time.UnixMilli(int64(binary.BigEndian.Uint64(b)))), true
 	case kind == "timestamp" && len(b) == 12:
-		millis, nanos := int64(binary.BigEndian.Uint64(b)), time.Duration(binary.BigEndian.Uint32(b[8:]))
+		millis := int64(binary.BigEndian.Uint64(b))
+		nanos := time.Duration(binary.BigEndian.Uint32(b[8:]))
 		return topology.Timestamp(time.UnixMilli(millis).Add(nanos)), nanos < time.Millisecond
 	}
 	return topology.Value{}, false

@@ -94,7 +94,9 @@ func (c Cluster) newLogin(task *topology.Task) *login {
 		l.Mechanism = scram.Sha512(c.scramAuth(task))
 	case gssapiName:
 		tickets := kerberos.NewLogin(task, *c.Kerberos, "kafka")
-		l.Mechanism, l.onRefused, l.advice = tickets, tickets.Refused, "kerberos.service, the clocks, and that the broker's keytab is up to date"
+		l.Mechanism = tickets
+		l.onRefused = tickets.Refused
+		l.advice = "kerberos.service, the clocks, and that the broker's keytab is up to date"
 	case oauthName:
 		l.useOAuth(c.OAuth)
 	}

@@ -81,7 +81,10 @@ func (p preparedTransaction) commit(ctx context.Context, client *kgo.Client) err
 // sendCommit sends the EndTxn request directly, because a client cannot take over another client's transaction.
 func (p preparedTransaction) sendCommit(ctx context.Context, client *kgo.Client) error {
 	request := kmsg.NewPtrEndTxnRequest()
-	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Commit = p.id, p.producerID, p.producerEpoch, true
+	request.TransactionalID = p.id
+	request.ProducerID = p.producerID
+	request.ProducerEpoch = p.producerEpoch
+	request.Commit = true
 	for {
 		response, err := request.RequestWith(ctx, client)
 		if err == nil {

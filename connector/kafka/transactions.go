@@ -211,7 +211,8 @@ func (t *transactionalProducer) Prepare() (topology.Value, error) {
 		return topology.Value{}, fmt.Errorf("the brokers have aborted the transaction %s", p.id)
 	}
 	p.startMillis = state.StartTimestamp
-	t.prepared, t.preparedSlot, t.inTransaction = p.value(), t.openSlot, false
+	t.prepared, t.preparedSlot = p.value(), t.openSlot
+	t.inTransaction = false
 	return t.prepared, nil
 }
 

@@ -96,7 +96,10 @@ type dialect struct {
 func (d dialect) Open(task *topology.Task) (_ *sql.DB, err error) {
 	s, c := d.server, driver.NewConfig()
 	c.Net, c.Addr, c.DBName, c.User = "tcp", s.Address, s.Database, s.User
-	c.Timeout, c.ReadTimeout, c.WriteTimeout, c.Logger = 10*time.Second, sqlstore.CallTimeout, sqlstore.CallTimeout, &driver.NopLogger{}
+	c.Timeout = 10 * time.Second
+	c.ReadTimeout = sqlstore.CallTimeout
+	c.WriteTimeout = sqlstore.CallTimeout
+	c.Logger = &driver.NopLogger{}
 	// A former primary refuses writes, and only a new connection can find the current one. A packet size of 0 asks the
 	// server for its limit.
 	c.RejectReadOnly, c.MaxAllowedPacket = true, 0

@@ -103,7 +103,8 @@ func execInZone(s *sqlstore.Session, table *sqlstore.Table, parameters []any, st
 	zone := time.FixedZone("", offset*60)
 	for i, parameter := range parameters {
 		if at, ok := parameter.(time.Time); ok {
-			parameters[i], hasInstants = sqlstore.FormatWallClock(sqlstore.Column{}, at.In(zone)), true
+			parameters[i] = sqlstore.FormatWallClock(sqlstore.Column{}, at.In(zone))
+			hasInstants = true
 		}
 	}
 	if !hasInstants || server.isFixed {

@@ -204,7 +204,8 @@ func exchange(conn io.ReadWriter, request header, body []byte) (r reply, _ error
 	if _, err := io.ReadFull(conn, lengths[:]); err != nil {
 		return r, fmt.Errorf("no answer, so the server is down or wants TLS: %w", err)
 	}
-	whole, ofHeader := int64(binary.BigEndian.Uint32(lengths[:]))-4, int64(binary.BigEndian.Uint32(lengths[4:]))
+	whole := int64(binary.BigEndian.Uint32(lengths[:])) - 4
+	ofHeader := int64(binary.BigEndian.Uint32(lengths[4:]))
 	if whole > maxFrame || ofHeader > whole {
 		return r, errors.New("the answer is not RocketMQ's with a header in JSON, or is above 16 MiB")
 	}

@@ -87,7 +87,9 @@ type batch[R any] struct {
 }
 
 func (b *bolt[R]) Open(task *topology.Task) (err error) {
-	b.task, b.changed.L, b.deadStreamIsRead = task, &b.mu, info(task).IsRead(connector.DeadStream)
+	b.task = task
+	b.changed.L = &b.mu
+	b.deadStreamIsRead = info(task).IsRead(connector.DeadStream)
 	if fields := info(task).OutputFields(connector.DeadStream); b.deadStreamIsRead && !slices.Equal(fields, deadFields) {
 		return fmt.Errorf("the stream %q must have the fields %q, not %q", connector.DeadStream, deadFields, fields)
 	}
@@ -99,7 +101,8 @@ func (b *bolt[R]) Open(task *topology.Task) (err error) {
 	if err != nil {
 		return err
 	}
-	b.rejects.maxConsecutive, b.rejects.wake = conf.DeadLettersMaxInARow.Get(task.Conf()), b.wake
+	b.rejects.maxConsecutive = conf.DeadLettersMaxInARow.Get(task.Conf())
+	b.rejects.wake = b.wake
 	b.transactional, _ = b.store.(Transactional)
 	b.lookup, _ = b.store.(Lookup[R])
 	if b.lookup != nil {
@@ -221,7 +224,8 @@ func (b *bolt[R]) nextBatch() (batch[R], bool) {
 		b.waitUntil(func() bool { return b.full() || b.flushing || !time.Now().Before(due) })
 	}
 	n := len(b.filling.rows)
-	b.writing, b.filling = b.filling, batch[R]{tuples: make([]topology.Tuple, 0, n), rows: make([]R, 0, n)}
+	b.writing = b.filling
+	b.filling = batch[R]{tuples: make([]topology.Tuple, 0, n), rows: make([]R, 0, n)}
 	b.changed.Broadcast()
 	return b.writing, b.task.Context().Err() == nil
 }
@@ -241,7 +245,8 @@ func (b *bolt[R]) extendTimeouts() {
 		for _, r := range b.rejects.held {
 			old = append(old, r.tuple)
 		}
-		out, stuck := b.out, len(b.writing.rows) > 0 && time.Since(b.writing.startedAt) > b.Linger+2*interval
+		out := b.out
+		stuck := len(b.writing.rows) > 0 && time.Since(b.writing.startedAt) > b.Linger+2*interval
 		b.mu.Unlock()
 		for _, t := range old {
 			out.ResetTimeout(t)

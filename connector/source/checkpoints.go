@@ -69,7 +69,8 @@ func (s *spout) Resume(positions map[string]topology.Value) error {
 func parsePosition(position topology.Value) (at Position, partitionID string) {
 	at.Offset = position.Index(0).Int64()
 	if position.Len() >= 7 {
-		partitionID, at.LeaderEpoch = position.Index(5).String(), LeaderEpoch(position.Index(6).Int64())
+		partitionID = position.Index(5).String()
+		at.LeaderEpoch = LeaderEpoch(position.Index(6).Int64())
 	}
 	return at, partitionID
 }
@@ -94,7 +95,9 @@ func (s *spout) BeginCheckpoint() {
 	defer s.mu.Unlock()
 	s.checkpointing = true
 	for _, p := range s.partitions {
-		p.barrier, p.coveredAtBarrier, p.toDivertAtBarrier = p.nextOffset, slices.Clone(p.covered), p.toDivert
+		p.barrier = p.nextOffset
+		p.coveredAtBarrier = slices.Clone(p.covered)
+		p.toDivertAtBarrier = p.toDivert
 	}
 }
 

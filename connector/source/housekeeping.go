@@ -57,7 +57,10 @@ func (s *spout) addPartition(name string, at Position) *partition {
 	if s.checkpointing {
 		p.barrier = at.Offset
 	}
-	p.own.MaxAhead, p.assigned.MaxAhead, p.advancedAt, p.firstUnackedSeen = s.watermarks.maxAhead, s.watermarks.maxAhead, time.Now(), at.Offset
+	p.own.MaxAhead = s.watermarks.maxAhead
+	p.assigned.MaxAhead = s.watermarks.maxAhead
+	p.advancedAt = time.Now()
+	p.firstUnackedSeen = at.Offset
 	p.topic, p.number, _ = s.log.Describe(name)
 	s.partitions, s.byName[name] = append(s.partitions, p), p
 	return p

@@ -87,7 +87,8 @@ func (p *partition) track(r *Record) (id int64) {
 		p.inFlight = append(p.inFlightArray[:0], p.inFlight...)
 		clear(p.inFlightArray[n:])
 	}
-	p.inFlight, p.nextOffset = append(p.inFlight, inFlightRecord{offset: r.Offset, record: r, time: instant.Of(r.Time)}), r.Offset+1
+	p.inFlight = append(p.inFlight, inFlightRecord{offset: r.Offset, record: r, time: instant.Of(r.Time)})
+	p.nextOffset = r.Offset + 1
 	return int64(p.index)<<serialBits | (p.firstSerial + int64(len(p.inFlight)) - 1)
 }
 

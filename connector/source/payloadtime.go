@@ -38,7 +38,8 @@ func timeFinderOf(r connector.Reading) (timeFinder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("time_path %w", err)
 	}
-	times, find := connector.Times{TimeFormat: r.TimeFormat, TimeZone: r.TimeZone}, inJSON(steps.GJSON())
+	times := connector.Times{TimeFormat: r.TimeFormat, TimeZone: r.TimeZone}
+	find := inJSON(steps.GJSON())
 	if r.Format != nil {
 		times = cmp.Or(times, r.Format.Times)
 		find = func(record *Record) topology.Value { return record.decoded.value[timeFieldIndex] }

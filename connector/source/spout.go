@@ -103,15 +103,19 @@ type spout struct {
 var _ taskinfo.Source = (*spout)(nil)
 
 func (s *spout) Open(task *topology.Task) (err error) {
-	s.task, s.retries = task, retries{failures: map[int64]*failure{}, bolts: map[int]*boltHealth{}}
-	s.byName, s.fetched, s.housekeepingDone = map[string]*partition{}, make(chan Chunk), make(chan struct{}, 1)
+	s.task = task
+	s.retries = retries{failures: map[int64]*failure{}, bolts: map[int]*boltHealth{}}
+	s.byName = map[string]*partition{}
+	s.fetched = make(chan Chunk)
+	s.housekeepingDone = make(chan struct{}, 1)
 	s.maxOutOfOrder = conf.EventTimeDelayMillis.Duration(task.Conf())
 	s.watermarks = watermarkPolicy{
 		usesOwn: (*taskinfo.Task)(task).Info().Component.DeclaresWatermarks(), delay: s.maxOutOfOrder,
 		idleAfter: conf.EventTimeIdleMillis.Duration(task.Conf()), maxAhead: conf.EventTimeMaxAheadMillis.Duration(task.Conf()),
 	}
 	if to, replays := conf.ReplayTo.Lookup(task.Conf()); replays {
-		s.settings.From, s.settings.Until = connector.At(time.UnixMilli(conf.ReplayFrom.Get(task.Conf()))), time.UnixMilli(to)
+		s.settings.From = connector.At(time.UnixMilli(conf.ReplayFrom.Get(task.Conf())))
+		s.settings.Until = time.UnixMilli(to)
 	}
 	s.from, _ = startTime(s.settings.From)
 	s.until = s.settings.Until
@@ -189,7 +193,8 @@ func (s *spout) recordFetched(chunks []Chunk) {
 	defer s.mu.Unlock()
 	for i, chunk := range chunks {
 		p := s.byName[chunk.Partition]
-		p.endOffset, chunks[i].generation = max(p.endOffset, chunk.Next.Offset), p.generation
+		p.endOffset = max(p.endOffset, chunk.Next.Offset)
+		chunks[i].generation = p.generation
 	}
 }
 
@@ -263,7 +268,8 @@ func (s *spout) trackNextRecord() (id int64, problem error, ok bool) {
 		} else if r.Time.Before(s.from) || !s.until.IsZero() && !r.Time.Before(s.until) {
 			continue
 		}
-		id, s.uncommitted = p.track(r), s.uncommitted+1
+		id = p.track(r)
+		s.uncommitted++
 		if !timeCounts {
 			p.inFlightByID(id).time = 0
 		}

@@ -110,7 +110,8 @@ func (id identity) wrapTickets(server string, tgt, serviceTicket issuedTicket) (
 	// it up by this name.
 	serviceTicket.ticket.SName.NameString = strings.Split(server, "/")
 	cache := new(credentials.CCache)
-	cache.DefaultPrincipal.Realm, cache.DefaultPrincipal.PrincipalName = id.Credentials.Realm(), id.Credentials.CName()
+	cache.DefaultPrincipal.Realm = id.Credentials.Realm()
+	cache.DefaultPrincipal.PrincipalName = id.Credentials.CName()
 	for _, g := range []issuedTicket{tgt, serviceTicket} {
 		encoded, err := g.ticket.Marshal()
 		if err != nil {

@@ -138,7 +138,9 @@ func (m *commitAttempt) write(rows []row, changes []change) error {
 // cannot store, only its beginning is stored, in ASCII.
 func (m *commitAttempt) reject(r row, reason error) error {
 	if sink.IsSuspect(reason) {
-		m.suspects, m.suspectErr, m.consecutiveSuspects = append(m.suspects, m.accepted+len(m.rejected)), reason, m.consecutiveSuspects+1
+		m.suspects = append(m.suspects, m.accepted+len(m.rejected))
+		m.suspectErr = reason
+		m.consecutiveSuspects = m.consecutiveSuspects + 1
 	}
 	var fields, printable []topology.Value
 	for i, v := range r.Values {

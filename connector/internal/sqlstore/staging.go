@@ -187,7 +187,8 @@ func (s *stagingWriter) checkRejectLimit(m *commitAttempt) error {
 	// unknown errors at the end count even if rows were accepted.
 	consecutive, tableWorks := m.consecutiveSuspects, true
 	if m.accepted == 0 {
-		consecutive, tableWorks = int(s.task.Metric(consecutiveRejectsMetric).Value())+len(m.rejected), len(m.suspects) == 0 && m.tableHasRows()
+		consecutive = int(s.task.Metric(consecutiveRejectsMetric).Value()) + len(m.rejected)
+		tableWorks = len(m.suspects) == 0 && m.tableHasRows()
 	}
 	limit := sink.MaxConsecutiveRejects(s.task, tableWorks)
 	if consecutive <= limit {
