@@ -25,7 +25,7 @@ func updateVerb() *cli.Command {
 			"With neither a source nor a change, it follows the last update.",
 		Flags: sourceFlags(
 			&cli.StringSliceFlag{Name: "set", Usage: "change the topology's `key=value`", KeepSpace: true},
-			&cli.IntFlag{Name: "step", Usage: "replace `COUNT` workers at a time", DefaultText: "1, or all that run exactly once"},
+			&cli.IntFlag{Name: "step", Usage: "replace `COUNT` workers at a time", DefaultText: "1, or all if the topology takes checkpoints"},
 			&cli.IntFlag{Name: "settle", Usage: "go on once they have run for `SECONDS` without a failure", DefaultText: "10"},
 			&cli.IntFlag{Name: "canary", Usage: "pause after `COUNT` workers", DefaultText: "never"},
 			&cli.BoolFlag{Name: "resume", Usage: "go on after a pause or a failure"},

@@ -20,7 +20,7 @@ const (
 	redialDelay    = 200 * time.Millisecond
 	// maxUnsentErrors bounds the errors that wait for the supervisor's return. The newest are kept.
 	maxUnsentErrors = 100
-	// maxErrorSize is in bytes. With maxHeldErrors it keeps a report within one frame.
+	// maxErrorSize is in bytes. With maxUnsentErrors it keeps a report within one frame.
 	maxErrorSize = 16 << 10
 )
 

@@ -85,13 +85,16 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	// The UI also serves the logs. Goroutines already read cfg, so each change makes a copy.
+	uiPort := uiListener.Addr().(*net.TCPAddr).Port
+	cfg = conf.Merge(cfg, conf.Config{conf.UIPort.Name: uiPort, conf.LogviewerPort.Name: uiPort})
 
 	group, groupCtx := errgroup.WithContext(ctx)
 	if server, err := drpc.Listen(cfg); err == nil {
 		group.Go(func() error { return server.Serve(groupCtx) })
 	} else {
 		// The port may belong to another cluster's DRPC server, whose requests these topologies must not take.
-		cfg[conf.DRPCServers.Name] = nil
+		cfg = conf.Merge(cfg, conf.Config{conf.DRPCServers.Name: nil})
 		fmt.Fprintln(screen, "DRPC is off:", err)
 	}
 	group.Go(func() error { return ui.Serve(groupCtx, cfg, uiListener) })
@@ -113,17 +116,12 @@ func Run(ctx context.Context, o Options) error {
 	return group.Wait()
 }
 
-// listenForUI opens the UI's port, or any free port if the default one is in use. It writes the port into cfg, also
-// as the log viewer's, since the UI serves both.
+// listenForUI opens the UI's port, or any free port if the default one is in use.
 func listenForUI(cfg conf.Config) (net.Listener, error) {
 	port := conf.UIPort.Get(cfg)
 	listener, err := web.Listen(loopback, port, conf.UIPort.Name)
 	if errors.Is(err, syscall.EADDRINUSE) && port == conf.UIPort.Get(nil) {
 		listener, err = web.Listen(loopback, 0, conf.UIPort.Name)
-	}
-	if err == nil {
-		port = listener.Addr().(*net.TCPAddr).Port
-		cfg[conf.UIPort.Name], cfg[conf.LogviewerPort.Name] = port, port
 	}
 	return listener, err
 }
