@@ -150,7 +150,7 @@ func (t *transactionalProducer) isAbandoned(id string) bool {
 }
 
 func (t *transactionalProducer) newTransactionalClient(id string) (*kgo.Client, error) {
-	return t.Sink.newProducerClient(t.task, kgo.TransactionalID(id), kgo.TransactionTimeout(t.TransactionTimeout))
+	return t.newProducerClient(t.task, kgo.TransactionalID(id), kgo.TransactionTimeout(t.TransactionTimeout))
 }
 
 func (t *transactionalProducer) Encode(in topology.Tuple) (r *kgo.Record, bytes int, err error) {
