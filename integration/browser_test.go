@@ -70,9 +70,9 @@ func TestWebUIInChromium(t *testing.T) {
 		b.browse()
 		b.act(c)
 		c.run("submit", shop, "wide", "-rate", "1", "-note", markup, "-more", "195")
-		b.strain()
-		if got := b.Eval(`window.ran ?? document.querySelectorAll("main img").length`); got != "0" || len(b.Faults) > 0 {
-			t.Errorf("markup has run (%s), or the page has faults: %.3000s", got, b.Faults)
+		b.showsLargeTopology()
+		if got := b.Eval(`window.ran ?? document.querySelectorAll("main img").length`); got != "0" || len(b.Errors) > 0 {
+			t.Errorf("markup has run (%s), or the page has faults: %.3000s", got, b.Errors)
 		}
 		for _, url := range b.Requests {
 			if !strings.HasPrefix(url, uiHome) {
@@ -157,8 +157,8 @@ func (b tab) act(c *testCluster) {
 	b.sees(".empty", "No topology")
 }
 
-// strain shows 200 components, in a narrow window and in the dark.
-func (b tab) strain() {
+// showsLargeTopology shows 200 components, in a narrow window and in the dark.
+func (b tab) showsLargeTopology() {
 	b.click("main a", "wide")
 	b.Until(`document.querySelectorAll(".node").length === 200`)
 	b.Until(`[...document.querySelectorAll(".node .body")].map((e) => e.getBoundingClientRect()).every((a, i, all) =>

@@ -27,8 +27,8 @@ import (
 
 const patientProgram = "./integration/internal/patient"
 
-// patient is a topology, and the load that is offered to it.
-type patient struct {
+// doctorCase is a topology, and the load that is offered to it.
+type doctorCase struct {
 	*testCluster
 	name, log string
 	rate      atomic.Int64
@@ -47,7 +47,7 @@ func TestDoctorPlanAndAutoscaling(t *testing.T) {
 		var ports []string
 		for port := 6700; port < 6720; port++ {
 			ports = append(ports, fmt.Sprint(port))
-			delay(t, fmt.Sprint("127.0.0.2:", port), fmt.Sprint("127.0.0.1:", port))
+			startDelayProxy(t, fmt.Sprint("127.0.0.2:", port), fmt.Sprint("127.0.0.1:", port))
 		}
 		fixture.Start(t, "supervisor", c.command("supervisor", "-c", conf.BindHost.Name+"=127.0.0.1", "-c", "storm.local.hostname=127.0.0.2",
 			"-c", "storm.local.dir=supervisor", "-c", "supervisor.slots.ports=["+strings.Join(ports, ",")+"]"))
@@ -56,12 +56,12 @@ func TestDoctorPlanAndAutoscaling(t *testing.T) {
 
 		// They mostly wait, so they need not take turns as parallel tests do.
 		var all sync.WaitGroup
-		for name, test := range patients {
+		for name, test := range doctorCases {
 			all.Go(func() {
 				t.Run(name, func(t *testing.T) {
 					own := *c
 					own.t = t
-					test(&patient{testCluster: &own, name: name, log: filepath.Join(c.dir, name+".log")})
+					test(&doctorCase{testCluster: &own, name: name, log: filepath.Join(c.dir, name+".log")})
 				})
 			})
 		}
@@ -69,12 +69,12 @@ func TestDoctorPlanAndAutoscaling(t *testing.T) {
 	})
 }
 
-var patients = map[string]func(*patient){
-	"healthy": func(p *patient) {
-		p.admit(20, "patient.millis=2")
+var doctorCases = map[string]func(*doctorCase){
+	"healthy": func(p *doctorCase) {
+		p.submit(20, "patient.millis=2")
 		p.untilReport(`is healthy`)
 		var size advice.Plan
-		p.ask(&size, "plan", p.name, "--rate", "1000", "--watch", "3s")
+		p.runJSON(&size, "plan", p.name, "--rate", "1000", "--watch", "3s")
 		// A sleep may take longer than it should, but never less.
 		if work := size.Components[slices.IndexFunc(size.Components, func(s advice.Size) bool { return s.ID == "work" })]; work.Tasks < 3 || work.CostMicros < 2000 {
 			p.t.Errorf("the plan is %+v", size)
@@ -86,73 +86,73 @@ var patients = map[string]func(*patient){
 			wantMatch(p.t, out, wrong[1])
 		}
 	},
-	"computing": func(p *patient) {
-		p.admit(30, "patient.work=compute", "patient.millis=50")
-		p.cure(advice.CPUBound, `needs \d+ tasks for the \d+`)
+	"computing": func(p *doctorCase) {
+		p.submit(30, "patient.work=compute", "patient.millis=50")
+		p.applyFinding(advice.CPUBound, `needs \d+ tasks for the \d+`)
 	},
-	"waiting": func(p *patient) {
-		p.admit(40, "patient.millis=50")
-		p.cure(advice.Waiting, `time.Sleep, called by main.askDatabase`)
+	"waiting": func(p *doctorCase) {
+		p.submit(40, "patient.millis=50")
+		p.applyFinding(advice.Waiting, `time.Sleep, called by main.askDatabase`)
 	},
-	"bounded": func(p *patient) {
-		p.admit(40, "patient.millis=50", "topology.max.task.parallelism=1", "gale.autoscale.max.tasks=4", "gale.autoscale.window.secs=2", "topology.message.timeout.secs=600")
+	"bounded": func(p *doctorCase) {
+		p.submit(40, "patient.millis=50", "topology.max.task.parallelism=1", "gale.autoscale.max.tasks=4", "gale.autoscale.window.secs=2", "topology.message.timeout.secs=600")
 		if f := p.untilReport(`allows it only 1`, advice.Waiting); f.Command != "" || len(p.steps()) > 0 {
 			p.t.Errorf("the command is %q, and the steps are %q", f.Command, p.steps())
 		}
 	},
-	"skewed": func(p *patient) {
-		p.admit(100, "patient.millis=20", "patient.hot=7", `gale.tasks={"work": 4}`, "topology.message.timeout.secs=600")
+	"skewed": func(p *doctorCase) {
+		p.submit(100, "patient.millis=20", "patient.hot=7", `gale.tasks={"work": 4}`, "topology.message.timeout.secs=600")
 		p.untilReport(`The key "<popular>" is \d\d% of that task's tuples(?s:.*)two stages`, advice.Skew)
 	},
-	"low-limit": func(p *patient) {
-		p.admit(100, "patient.work=later", "patient.millis=100", "topology.max.spout.pending=2")
-		p.cure(advice.PendingLow, `limit of 2 `)
+	"low-limit": func(p *doctorCase) {
+		p.submit(100, "patient.work=later", "patient.millis=100", "topology.max.spout.pending=2")
+		p.applyFinding(advice.PendingLow, `limit of 2 `)
 	},
-	"overloaded": func(p *patient) {
-		p.admit(400, "patient.millis=20", "topology.message.timeout.secs=4")
+	"overloaded": func(p *doctorCase) {
+		p.submit(400, "patient.millis=20", "topology.message.timeout.secs=4")
 		p.untilReport(`waits for an outside system`, advice.Waiting)
 	},
-	"stuck": func(p *patient) {
-		p.admit(20, "patient.millis=3600000")
+	"stuck": func(p *doctorCase) {
+		p.submit(20, "patient.millis=3600000")
 		p.untilReport(`"work" \(task \d+ on .*\) has been in one call(?s:.*)main.askDatabase\n\s+\S+main.go:\d+`, topologyhealth.Stuck)
 	},
-	"forgetful": func(p *patient) {
-		p.admit(50, "patient.work=forget", "topology.message.timeout.secs=2")
+	"forgetful": func(p *doctorCase) {
+		p.submit(50, "patient.work=forget", "topology.message.timeout.secs=2")
 		p.untilReport(`"work" keeps tuples`, advice.NeverAcked)
 	},
-	"idle-readers": func(p *patient) {
-		p.admit(20, `gale.tasks={"source": 3}`)
-		p.cure(advice.IdleSpoutTask, `3 tasks for 1 partition`)
+	"idle-readers": func(p *doctorCase) {
+		p.submit(20, `gale.tasks={"source": 3}`)
+		p.applyFinding(advice.IdleSpoutTask, `3 tasks for 1 partition`)
 	},
-	"slow-reader": func(p *patient) {
-		p.admit(200, "patient.read.millis=50")
+	"slow-reader": func(p *doctorCase) {
+		p.submit(200, "patient.read.millis=50")
 		p.untilReport(`reads more slowly(?s:.*)add partitions`, advice.SlowSpout)
 	},
-	"sync": func(p *patient) {
-		p.admit(50, "patient.padding=140000", "topology.workers=2", "topology.acker.executors=0", conf.NettySyncMode.Name+"=true")
-		p.cure(advice.SyncMode, `wait for a confirmation`)
+	"sync": func(p *doctorCase) {
+		p.submit(50, "patient.padding=140000", "topology.workers=2", "topology.acker.executors=0", conf.NettySyncMode.Name+"=true")
+		p.applyFinding(advice.SyncMode, `wait for a confirmation`)
 	},
-	"crashing": func(p *patient) {
-		p.admit(1, "patient.work=crash")
+	"crashing": func(p *doctorCase) {
+		p.submit(1, "patient.work=crash")
 		p.untilReport(`no such table: orders`, topologyhealth.CrashLoop)
 	},
-	"exiting": func(p *patient) {
-		p.admit(1, "patient.work=exit")
+	"exiting": func(p *doctorCase) {
+		p.submit(1, "patient.work=exit")
 		p.untilReport(`the licence has expired`, topologyhealth.CrashLoop)
 	},
-	"limited": func(p *patient) {
+	"limited": func(p *doctorCase) {
 		wantMatch(p.t, p.run("plan", "--rate", "5000", patientProgram), `source +5000 +- +1 +10\n`, `work +5000 +- +1 +3\n`, `JStorm's rules of thumb`)
-		p.feed(100)
+		p.startFeeding(100)
 		p.run("submit", patientProgram, p.name, "-c", "patient.log="+p.log, "-c", `gale.tasks={"work": 2}`, "-c", "topology.message.timeout.secs=600", "--", "limited")
 		began := time.Now()
 		p.untilReport(`held to 20 tuples a second`, advice.AtMaxRate)
-		if n := p.marked(".arrived"); float64(n) > 20*time.Since(began).Seconds()+20 {
+		if n := p.countMarks(".arrived"); float64(n) > 20*time.Since(began).Seconds()+20 {
 			p.t.Errorf("%d tuples were executed in %v", n, time.Since(began))
 		}
 		wantMatch(p.t, p.run("plan", p.name, "--rate", "5000", "--watch", "2s"), `For 20 tuples a second`, `"work" bears at most 20`)
 	},
-	"scaled": func(p *patient) {
-		p.admit(25, "patient.millis=50", `gale.tasks={"work": 2}`, "gale.autoscale.max.tasks=12", "gale.autoscale.window.secs=4")
+	"scaled": func(p *doctorCase) {
+		p.submit(25, "patient.millis=50", `gale.tasks={"work": 2}`, "gale.autoscale.max.tasks=12", "gale.autoscale.window.secs=4")
 		p.untilReport(`is healthy`)
 		for _, phase := range []struct{ rate, least, most int64 }{{100, 6, 12}, {25, 1, 4}} {
 			before := p.steps()
@@ -166,15 +166,15 @@ var patients = map[string]func(*patient){
 		p.rate.Store(0)
 		p.nimbus.Until("every record has arrived and is acked", func() bool {
 			log, _ := os.ReadFile(p.log)
-			return p.marked("") == len(log) && p.marked(".arrived") == len(log)
+			return p.countMarks("") == len(log) && p.countMarks(".arrived") == len(log)
 		})
 	},
-	"futile": func(p *patient) {
-		p.admit(50, "patient.work=queue", "patient.millis=50", "topology.max.spout.pending=40", "gale.autoscale.max.tasks=4", "gale.autoscale.window.secs=4")
+	"futile": func(p *doctorCase) {
+		p.submit(50, "patient.work=queue", "patient.millis=50", "topology.max.spout.pending=40", "gale.autoscale.max.tasks=4", "gale.autoscale.window.secs=4")
 		p.nimbus.Until("a step is undone", func() bool { return len(p.steps()) == 2 && p.workTasks() == 1 })
 		wantMatch(p.t, strings.Join(p.steps(), "\n"), `goes from 1 to 4 tasks(?s:.*)no quicker with 4 tasks than with 1`)
 	},
-	"cluster": func(p *patient) {
+	"cluster": func(p *doctorCase) {
 		wantKinds := func(cmd *exec.Cmd, want ...advice.Kind) {
 			fixture.Until(p.t, fmt.Sprint("the doctor finds ", want), func() bool {
 				var report advice.Report
@@ -199,8 +199,8 @@ var patients = map[string]func(*patient){
 	},
 }
 
-// feed makes the log grow until the test ends.
-func (p *patient) feed(rate int64) {
+// startFeeding makes the log grow until the test ends.
+func (p *doctorCase) startFeeding(rate int64) {
 	p.rate.Store(rate)
 	fixture.WriteFile(p.t, p.log, "")
 	var feeding sync.WaitGroup
@@ -219,22 +219,22 @@ func (p *patient) feed(rate int64) {
 	})
 }
 
-func (p *patient) admit(rate int64, options ...string) {
+func (p *doctorCase) submit(rate int64, options ...string) {
 	args := []string{"submit", filepath.Join(p.dir, "patient.jar"), p.name, "-c", "patient.log=" + p.log}
 	for _, option := range options {
 		args = append(args, "-c", option)
 	}
-	p.feed(0)
+	p.startFeeding(0)
 	p.run(args...)
 	p.rate.Store(rate)
 }
 
-func (p *patient) marked(suffix string) int {
+func (p *doctorCase) countMarks(suffix string) int {
 	marks, _ := os.ReadFile(p.log + suffix)
 	return bytes.Count(marks, []byte{1})
 }
 
-func (p *patient) ask(result any, args ...string) {
+func (p *doctorCase) runJSON(result any, args ...string) {
 	p.t.Helper()
 	fixture.Check(p.t, json.Unmarshal([]byte(p.run(append(args, "--json")...)), result))
 }
@@ -247,7 +247,7 @@ func kindsOf(r advice.Report) (kinds []advice.Kind) {
 }
 
 // untilReport waits until the doctor finds just these, and returns the first.
-func (p *patient) untilReport(pattern string, want ...advice.Kind) advice.Finding {
+func (p *doctorCase) untilReport(pattern string, want ...advice.Kind) advice.Finding {
 	p.t.Helper()
 	var report advice.Report
 	defer func() { p.t.Log(report) }()
@@ -264,24 +264,24 @@ func (p *patient) untilReport(pattern string, want ...advice.Kind) advice.Findin
 func isPast(k advice.Kind) bool { return k == topologyhealth.Failing || k == topologyhealth.Errors }
 
 // apply runs a command as a user would paste it.
-func (p *patient) apply(command string) {
+func (p *doctorCase) apply(command string) {
 	p.t.Helper()
 	cmd := exec.Command("sh", "-c", `gale() { "$0" "$@"; }; `+command+" -w 0", p.gale)
 	cmd.Dir = p.dir
 	fixture.Run(p.t, cmd)
 }
 
-func (p *patient) cure(kind advice.Kind, pattern string) {
+func (p *doctorCase) applyFinding(kind advice.Kind, pattern string) {
 	p.t.Helper()
 	p.apply(p.untilReport(pattern, kind).Command)
 	p.untilReport(`is healthy`)
 }
 
-func (p *patient) steps() []string {
+func (p *doctorCase) steps() []string {
 	return regexp.MustCompile(`autoscaling.* topology=`+p.name+`-.*`).FindAllString(p.nimbus.Output(), -1)
 }
 
-func (p *patient) workTasks() (n int64) {
+func (p *doctorCase) workTasks() (n int64) {
 	info, err := storm.GetTopologyInfoByName.Call(p.t.Context(), p.client, storm.NameArgs{Name: p.name})
 	fixture.Check(p.t, err)
 	for _, e := range info.Executors {
@@ -292,8 +292,8 @@ func (p *patient) workTasks() (n int64) {
 	return n
 }
 
-// delay is a proxy whose answers come 50 ms late.
-func delay(t *testing.T, from, to string) {
+// startDelayProxy is a proxy whose answers come 50 ms late.
+func startDelayProxy(t *testing.T, from, to string) {
 	listener, err := net.Listen("tcp", from)
 	fixture.Check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
@@ -309,15 +309,15 @@ func delay(t *testing.T, from, to string) {
 					defer far.Close()
 					_, _ = io.Copy(far, near)
 				}()
-				_, _ = io.Copy(late{near}, far)
+				_, _ = io.Copy(delayedWriter{near}, far)
 			}()
 		}
 	}()
 }
 
-type late struct{ to io.Writer }
+type delayedWriter struct{ to io.Writer }
 
-func (l late) Write(data []byte) (int, error) {
+func (l delayedWriter) Write(data []byte) (int, error) {
 	<-time.After(50 * time.Millisecond)
 	return l.to.Write(data)
 }

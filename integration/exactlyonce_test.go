@@ -86,8 +86,8 @@ func (r *visitsRun) untilCommit() {
 	fixture.Until(r.t, "more results are committed", func() bool { return len(r.files(committed)) > before })
 }
 
-// catch writes on until it sees a file that is there only for a moment.
-func (r *visitsRun) catch(pattern string) {
+// untilTransientFile writes on until it sees a file that is there only for a moment.
+func (r *visitsRun) untilTransientFile(pattern string) {
 	r.t.Helper()
 	for range 100 {
 		r.write(2)
@@ -149,8 +149,8 @@ func TestExactlyOnceThroughKillsAndRescaling(t *testing.T) {
 		shared := []string{"-c", "gale.checkpoint.dir=" + dir}
 		r.submit(3, true, shared...)
 		moments := []func(){
-			func() { r.catch(filepath.Join(dir, "*", "data", "*", ".writing*")) },
-			func() { r.catch(filepath.Join(r.results, prepared)) },
+			func() { r.untilTransientFile(filepath.Join(dir, "*", "data", "*", ".writing*")) },
+			func() { r.untilTransientFile(filepath.Join(r.results, prepared)) },
 			func() { r.write(1 + r.random.IntN(20)) },
 		}
 		victims := []func(){r.killWorker, r.killWorker, func() {
@@ -211,7 +211,7 @@ func TestExactlyOnceInABucket(t *testing.T) {
 		shared := []string{"-c", "gale.checkpoint.dir=" + bucket}
 		r.submit(2, true, shared...)
 		r.untilCommit()
-		r.catch(filepath.Join(r.results, prepared))
+		r.untilTransientFile(filepath.Join(r.results, prepared))
 		r.killWorker()
 		r.untilCommit()
 		savepoint := strings.TrimSpace(r.run("savepoint", "visits"))

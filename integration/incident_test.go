@@ -70,8 +70,8 @@ func withWatchedCluster(t *testing.T, yaml string, body func(w *watchedCluster))
 		w.startUI()
 		w.tab = openTab(t)
 		body(w)
-		if len(w.Faults) > 0 {
-			t.Errorf("the page has faults: %.3000s", w.Faults)
+		if len(w.Errors) > 0 {
+			t.Errorf("the page has faults: %.3000s", w.Errors)
 		}
 	})
 }

@@ -13,10 +13,10 @@ import (
 
 func TestTakeOverJStormAndHandItBack(t *testing.T) {
 	fixture.Slow(t, "test-takeovers")
-	inEachJStorm(t, func(s *jstormSite) {
+	inEachJStorm(t, func(s *jstormHome) {
 		t := s.t
-		fixture.SeemIdle(t)
-		legacy := fixture.StartJStorm(t, s.install, strings.ReplaceAll(jstormHaste, "\n ", "\n")+`
+		fixture.FakeIdleCPU(t)
+		legacy := fixture.StartJStorm(t, s.install, strings.ReplaceAll(jstormQuickSettings, "\n ", "\n")+`
 storm.zookeeper.session.timeout: 8000
 supervisor.slots.ports: [6900, 6901, 6902]
 supervisor.heartbeat.frequency.secs: 1

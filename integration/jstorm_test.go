@@ -26,9 +26,9 @@ const jstormYAML = `
      - "127.0.0.1"
  storm.zookeeper.root: "/jstorm"
  storm.local.dir: "%JSTORM_HOME%/data"
-` + jstormHaste
+` + jstormQuickSettings
 
-const jstormHaste = `
+const jstormQuickSettings = `
  worker.memory.size: 268435456
  worker.childopts: "-XX:TieredStopAtLevel=1 -XX:-UsePerfData"
  worker.gc.childopts: "-XX:+UseSerialGC"
@@ -45,8 +45,8 @@ public class JavaBridge {
     public static void registerCollections(com.esotericsoftware.kryo.Kryo k) {}
 }`
 
-// jstormSite is a home of one release of JStorm, with its client running.
-type jstormSite struct {
+// jstormHome is a home of one release of JStorm, with its client running.
+type jstormHome struct {
 	t                  *testing.T
 	install            fixture.JStormInstall
 	gale, home, out    string
@@ -58,9 +58,9 @@ type jstormSite struct {
 	env                []string
 }
 
-func withJStorm(t *testing.T, version string, body func(s *jstormSite)) {
+func withJStorm(t *testing.T, version string, body func(s *jstormHome)) {
 	fixture.Need(t, "python3", "ps")
-	s := &jstormSite{t: t, version: version, gale: fixture.Gale(t), install: fixture.InstallJStormLine(t, version)}
+	s := &jstormHome{t: t, version: version, gale: fixture.Gale(t), install: fixture.InstallJStormLine(t, version)}
 	zookeeper := fixture.ZooKeeper(t)
 	fixture.Sandbox(t, func() {
 		fixture.StartZooKeeper(t, zookeeper, t.TempDir())
@@ -71,15 +71,15 @@ func withJStorm(t *testing.T, version string, body func(s *jstormSite)) {
 	})
 }
 
-// furnish gives the site a home without daemons.
-func (s *jstormSite) furnish() {
+// createHome gives the site a home without daemons.
+func (s *jstormHome) createHome() {
 	fixture.NameJStormHost(s.t)
 	s.home = s.t.TempDir()
 	fixture.Check(s.t, os.Symlink(filepath.Dir(s.install.Classes.ClassPath), s.home+"/lib"))
 	fixture.WriteFile(s.t, s.home+"/conf/storm.yaml", jstormYAML)
 }
 
-func (s *jstormSite) startDriver() {
+func (s *jstormHome) startDriver() {
 	t := s.t
 	t.Cleanup(func() { logWorkersIfFailed(t, s.home) })
 	sources, _ := filepath.Glob(filepath.Join(fixture.Root(t), "integration/testdata/jstorm/*.java"))
@@ -105,7 +105,7 @@ func (s *jstormSite) startDriver() {
 var runEnd = regexp.MustCompile(`\n= (done|failed)\n`)
 
 // try has the client run one of JStorm's verbs or of Driver.java.
-func (s *jstormSite) try(args ...string) (out string, ok bool) {
+func (s *jstormHome) try(args ...string) (out string, ok bool) {
 	s.t.Helper()
 	before := len(s.driver.Output())
 	_, err := fmt.Fprintln(s.input, strings.Join(args, "\t"))
@@ -117,7 +117,7 @@ func (s *jstormSite) try(args ...string) (out string, ok bool) {
 	return out, strings.Contains(out, "\n= done\n")
 }
 
-func (s *jstormSite) java(args ...string) string {
+func (s *jstormHome) java(args ...string) string {
 	s.t.Helper()
 	out, ok := s.try(args...)
 	if !ok {
@@ -127,7 +127,7 @@ func (s *jstormSite) java(args ...string) string {
 }
 
 // facts returns, sorted, those of a run that start with a prefix.
-func (s *jstormSite) facts(prefix string, args ...string) (facts []string) {
+func (s *jstormHome) facts(prefix string, args ...string) (facts []string) {
 	s.t.Helper()
 	for line := range strings.Lines(s.java(args...)) {
 		if fact, ok := strings.CutPrefix(strings.TrimSpace(line), "> "); ok && strings.HasPrefix(fact, prefix) {
@@ -138,30 +138,30 @@ func (s *jstormSite) facts(prefix string, args ...string) (facts []string) {
 	return facts
 }
 
-func (s *jstormSite) command(args ...string) *exec.Cmd {
+func (s *jstormHome) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(s.gale, args...)
 	cmd.Dir, cmd.Env = s.home, slices.Concat(os.Environ(), []string{"HOME=" + s.home, "JSTORM_HOME=" + s.home, "JAVA_HOME=" + s.install.JDK}, s.env)
 	return cmd
 }
 
-func (s *jstormSite) run(args ...string) string {
+func (s *jstormHome) run(args ...string) string {
 	s.t.Helper()
 	return fixture.Run(s.t, s.command(args...))
 }
 
 // link runs gale under the name of JStorm's script.
-func (s *jstormSite) link(args ...string) string {
+func (s *jstormHome) link(args ...string) string {
 	s.t.Helper()
 	cmd := s.command(args...)
 	cmd.Args[0] = "jstorm"
 	return fixture.Run(s.t, cmd)
 }
 
-func (s *jstormSite) startGale(daemon string) *fixture.Process {
+func (s *jstormHome) startGale(daemon string) *fixture.Process {
 	return fixture.Start(s.t, "gale's "+daemon, s.command(daemon))
 }
 
-func (s *jstormSite) startDaemons() {
+func (s *jstormHome) startDaemons() {
 	s.nimbus, s.supervisor = s.startGale("nimbus"), s.startGale("supervisor")
 	s.startDriver()
 	s.nimbus.Until("it has a supervisor", func() bool {
@@ -170,18 +170,18 @@ func (s *jstormSite) startDaemons() {
 	})
 }
 
-func (s *jstormSite) jsonOf(settings conf.Config) string {
+func (s *jstormHome) jsonOf(settings conf.Config) string {
 	text, err := json.Marshal(conf.Merge(conf.Config{"out": s.out}, settings))
 	fixture.Check(s.t, err)
 	return string(text)
 }
 
-func (s *jstormSite) summary(name string) storm.TopologySummary {
+func (s *jstormHome) summary(name string) storm.TopologySummary {
 	summary, _ := storm.GetTopologySummaryByName.Call(s.t.Context(), s.client, storm.NameArgs{Name: name})
 	return summary
 }
 
-func (s *jstormSite) untilUpdated(name string) {
+func (s *jstormHome) untilUpdated(name string) {
 	s.t.Helper()
 	s.nimbus.Until(name+" is updated", func() bool {
 		status, err := gale.GetUpdate.Call(s.t.Context(), s.client, storm.NameArgs{Name: name})
@@ -192,7 +192,7 @@ func (s *jstormSite) untilUpdated(name string) {
 	})
 }
 
-func (s *jstormSite) expect(what string, got any, parts ...string) {
+func (s *jstormHome) expect(what string, got any, parts ...string) {
 	s.t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(fmt.Sprint(got), part) {
@@ -201,33 +201,33 @@ func (s *jstormSite) expect(what string, got any, parts ...string) {
 	}
 }
 
-func (s *jstormSite) lines(file string) []string {
+func (s *jstormHome) lines(file string) []string {
 	text, _ := os.ReadFile(filepath.Join(s.out, file))
 	lines := strings.Split(string(text), "\n")
 	return lines[:len(lines)-1]
 }
 
-func (s *jstormSite) untilMoreAcks() {
+func (s *jstormHome) untilMoreAcks() {
 	s.t.Helper()
 	before := len(s.lines("acked"))
 	fixture.Until(s.t, "more numbers are acked", func() bool { return len(s.lines("acked")) > before+50 })
 }
 
 // library returns the settings that upload a jar with a label.
-func (s *jstormSite) library(label string) conf.Config {
+func (s *jstormHome) library(label string) conf.Config {
 	dir := s.t.TempDir()
 	fixture.WriteFile(s.t, dir+"/label", label)
 	return conf.Config{"topology.lib.name": []string{"label-1.0.jar"}, "topology.lib.path": map[string]string{"label-1.0.jar": fixture.Jar(s.t, dir)}}
 }
 
-func (s *jstormSite) submitNumbers(name string, more conf.Config) {
+func (s *jstormHome) submitNumbers(name string, more conf.Config) {
 	s.t.Helper()
 	settings := conf.Config{"topology.workers": 2, "topology.message.timeout.secs": 10, "topology.max.spout.pending": 100}
 	s.java("submit", s.topology, "Numbers", name, s.jsonOf(conf.Merge(settings, s.library("first"), more)))
 }
 
 // workers returns the ids of JStorm's worker processes for a topology, sorted.
-func (s *jstormSite) workers(name string) (pids []int) {
+func (s *jstormHome) workers(name string) (pids []int) {
 	for _, p := range fixture.Processes(s.t) {
 		if at := slices.Index(p.Args, "com.alibaba.jstorm.daemon.worker.Worker"); at >= 0 && strings.HasPrefix(p.Args[at+1], name+"-") &&
 			!slices.Contains(p.Args, "com.alibaba.jstorm.utils.ProcessLauncher") {
@@ -238,7 +238,7 @@ func (s *jstormSite) workers(name string) (pids []int) {
 	return pids
 }
 
-func inEachJStorm(t *testing.T, body func(s *jstormSite)) {
+func inEachJStorm(t *testing.T, body func(s *jstormHome)) {
 	for _, version := range []string{"2.2.1", "2.1.1"} {
 		t.Run(version, func(t *testing.T) { withJStorm(t, version, body) })
 	}
@@ -247,7 +247,7 @@ func inEachJStorm(t *testing.T, body func(s *jstormSite)) {
 var someWords = []string{"a", "gale", "storm", "polygenelubricants", "zookeeper", "topology", "worker", "nimbus"}
 
 // untilRouted waits until the shell bolt has every word under a label, and returns each with the index of its task.
-func (s *jstormSite) untilRouted(label string) (routes []string) {
+func (s *jstormHome) untilRouted(label string) (routes []string) {
 	s.t.Helper()
 	fixture.Until(s.t, "every word has arrived under "+label, func() bool {
 		routes, _ = filepath.Glob(s.out + "/note " + label + " *")
@@ -260,9 +260,9 @@ func (s *jstormSite) untilRouted(label string) (routes []string) {
 }
 
 func TestJStormClientsRunEveryVerb(t *testing.T) {
-	inEachJStorm(t, func(s *jstormSite) {
+	inEachJStorm(t, func(s *jstormHome) {
 		t, name := s.t, "my.words"
-		s.furnish()
+		s.createHome()
 		s.startDaemons()
 		settings := conf.Config{"words": someWords, "label": "one", "topology.workers": 2, "topology.bolt.parallelism": map[string]int{"note": 3},
 			"use.userdefine.assignment": []string{`{"hostName":"192.0.2.1","port":"6903","mem":"123456789","nodeId":null,"componentToNum":"{\"words\":1,\"near\":1}"}`}}
@@ -337,9 +337,9 @@ func TestJStormClientsRunEveryVerb(t *testing.T) {
 
 func TestJavaTopologiesRunOnJStormsWorkers(t *testing.T) {
 	runtimes := fixture.Runtimes(t, "jstorm@2.2.1")
-	inEachJStorm(t, func(s *jstormSite) {
+	inEachJStorm(t, func(s *jstormHome) {
 		t, sync := s.t, s.version == "2.1.1"
-		s.furnish()
+		s.createHome()
 		if !sync {
 			// This one runs on what gale has installed.
 			fixture.Check(t, os.Remove(s.home+"/lib"))
@@ -395,8 +395,8 @@ func TestJavaTopologiesRunOnJStormsWorkers(t *testing.T) {
 func TestDevKeepsJStormsWorkersOnLoopback(t *testing.T) {
 	// The ZooKeeper among JStorm's jars does not start without log4j, so that of Storm 2 stands in.
 	runtimes := fixture.Runtimes(t, "storm@2.8.3", "storm@1.2.4")
-	inEachJStorm(t, func(s *jstormSite) {
-		s.furnish()
+	inEachJStorm(t, func(s *jstormHome) {
+		s.createHome()
 		before := fixture.ExposedListeners(s.t) // The fixture has a ZooKeeper of its own.
 		s.env = []string{"JAVA_HOME="}
 		homes := fmt.Sprintf(`gale.runtime.java.homes={"jstorm": %q}`, s.install.JDK)

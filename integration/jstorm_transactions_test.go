@@ -10,7 +10,7 @@ import (
 )
 
 // commits runs one of the transactional topologies on two workers, until it has committed ten whole batches in order.
-func (s *jstormSite) commits(shape string) {
+func (s *jstormHome) commits(shape string) {
 	t := s.t
 	t.Helper()
 	settings := conf.Config{"topology.workers": 2, "topology.message.timeout.secs": 10, "transaction.schedule.batch.delay.ms": 200, "transaction.spout.init.retry.secs": 2}
@@ -41,8 +41,8 @@ func (s *jstormSite) commits(shape string) {
 // The workers of 2.1.1 stall in each of these by themselves; docs/jstorm.md says why.
 func TestEveryTransactionalAPICommitsOnJStormsWorkers(t *testing.T) {
 	fixture.Slow(t, "test-takeovers")
-	withJStorm(t, "2.2.1", func(s *jstormSite) {
-		s.furnish()
+	withJStorm(t, "2.2.1", func(s *jstormHome) {
+		s.createHome()
 		s.startDaemons()
 		for _, shape := range []string{"Transactions", "Batches", "Snapshots"} {
 			s.commits(shape)

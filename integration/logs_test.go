@@ -26,8 +26,8 @@ func openLogsTab(t *testing.T, address string) tab {
 	b.Call("Emulation.setDeviceMetricsOverride", `{"width": 1400, "height": 900, "deviceScaleFactor": 1, "mobile": false}`, nil)
 	b.Open(address)
 	t.Cleanup(func() {
-		if len(b.Faults) > 0 {
-			t.Errorf("the page has faults: %.3000s", b.Faults)
+		if len(b.Errors) > 0 {
+			t.Errorf("the page has faults: %.3000s", b.Errors)
 		}
 	})
 	return b
@@ -257,8 +257,8 @@ func TestAKilledTopologysLogsNeedTheSameLogin(t *testing.T) {
 }
 
 func TestDumpsOfJStormsWorkers(t *testing.T) {
-	withJStorm(t, "2.2.1", func(s *jstormSite) {
-		s.furnish()
+	withJStorm(t, "2.2.1", func(s *jstormHome) {
+		s.createHome()
 		s.startDaemons()
 		s.submitNumbers("numbers", conf.Config{"topology.workers": 1})
 		s.untilMoreAcks()

@@ -66,17 +66,17 @@ func TestZooKeeperStoreOutlivesItsSession(t *testing.T) {
 	})
 }
 
-// mutableRelay forwards connections. While it is mute it swallows their bytes, as a broken network does.
-type mutableRelay struct {
+// blackholeRelay forwards connections. While it is mute it swallows their bytes, as a broken network does.
+type blackholeRelay struct {
 	net.Listener
 	mute atomic.Bool
 }
 
-func startRelay(t *testing.T, target string) *mutableRelay {
+func startRelay(t *testing.T, target string) *blackholeRelay {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	fixture.Check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	r := &mutableRelay{Listener: listener}
+	r := &blackholeRelay{Listener: listener}
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -95,7 +95,7 @@ func startRelay(t *testing.T, target string) *mutableRelay {
 	return r
 }
 
-func (r *mutableRelay) forward(from, to net.Conn) {
+func (r *blackholeRelay) forward(from, to net.Conn) {
 	defer to.Close()
 	buffer := make([]byte, 4096)
 	for {

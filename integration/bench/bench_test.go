@@ -58,7 +58,7 @@ func BenchmarkPeers(b *testing.B) {
 // BenchmarkStall watches the memory of two workers for ten minutes, behind a sink that takes nothing.
 func BenchmarkStall(b *testing.B) {
 	watched := galeDev
-	watched.schedule = schedule{window: 30 * time.Second, windows: 20}
+	watched.schedule = schedule{interval: 30 * time.Second, count: 20}
 	run(b, "stall", watched, shapes.Shape{Kind: shapes.Stalled, Workers: 2})
 }
 
@@ -102,7 +102,7 @@ func run(b *testing.B, file string, s system, shape shapes.Shape) {
 		} else if r.Checkpoints < 2 {
 			b.Fatalf("%d checkpoints were completed", r.Checkpoints)
 		}
-		o.settle(&r)
+		o.stopAndCompare(&r)
 		fixture.Check(b, result.Append(path, r))
 	})
 	runs, err := result.Read(path)

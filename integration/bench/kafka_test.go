@@ -149,7 +149,7 @@ func (k backlog) measure(s relayer, r *result.Run) {
 	}
 	pids, written := []int{workers[0].Pid}, reach(kafkaWarmUp)
 	for i := range int64(kafkaWindows) {
-		measureWindow(k.b, pids, func() int64 {
+		measureInterval(k.b, pids, func() int64 {
 			before := written
 			written = reach(max(kafkaWarmUp+(i+1)*kafkaWindow, before+1))
 			return written - before

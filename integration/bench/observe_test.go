@@ -52,7 +52,7 @@ func (o observer) measure(s schedule, r *result.Run) {
 		r.Placement = append(r.Placement, strings.Join(components, " "))
 	}
 	slices.Sort(r.Placement)
-	for _, w := range s.take(func() window { return o.watch(s.window, pids) }) {
+	for _, w := range s.take(func() measurement { return o.watch(s.interval, pids) }) {
 		w.addTo(r)
 		if o.shape.Kind == shapes.Latency {
 			r.P50, r.P99 = append(r.P50, w.p50), append(r.P99, w.p99)
@@ -60,9 +60,9 @@ func (o observer) measure(s schedule, r *result.Run) {
 	}
 }
 
-func (o observer) watch(length time.Duration, pids []int) window {
+func (o observer) watch(length time.Duration, pids []int) measurement {
 	arrived, now := o.arrived(), int64(0)
-	w := measureWindow(o.b, pids, func() int64 {
+	w := measureInterval(o.b, pids, func() int64 {
 		time.Sleep(length)
 		now = o.arrived()
 		return now - arrived
@@ -77,12 +77,12 @@ func (o observer) watch(length time.Duration, pids []int) window {
 	return w
 }
 
-// settle stops the spout, and compares the counts once they agree or stand still.
-func (o observer) settle(r *result.Run) {
+// stopAndCompare stops the spout, and compares the counts once they agree or stand still.
+func (o observer) stopAndCompare(r *result.Run) {
 	atomic.StoreInt64(&o.board.Stop.N, 1)
-	const pause, patience = 100 * time.Millisecond, 3 * time.Second
+	const pause, quietPeriod = 100 * time.Millisecond, 3 * time.Second
 	var last [3]int64
-	for moved, deadline := time.Now(), time.Now().Add(time.Minute); time.Since(moved) < patience && time.Now().Before(deadline); time.Sleep(pause) {
+	for moved, deadline := time.Now(), time.Now().Add(time.Minute); time.Since(moved) < quietPeriod && time.Now().Before(deadline); time.Sleep(pause) {
 		now := [3]int64{load(&o.board.Emitted), o.arrived(), load(&o.board.Acked)}
 		r.Missing, r.Failed = now[0]*int64(o.shape.FanOut())-now[1], load(&o.board.Failed)
 		if now != last {

@@ -37,12 +37,12 @@ type starter func(o observer, settings conf.Config) (nimbus, supervisor *fixture
 
 var (
 	// The JVMs' rates have levelled out by the end of their warm-up.
-	jvmSchedule  = schedule{warmUp: 20 * time.Second, window: 3 * time.Second, windows: 3, spare: 6}
-	galeSchedule = schedule{warmUp: 2 * time.Second, window: 3 * time.Second, windows: 3, spare: 6}
+	jvmSchedule  = schedule{warmUp: 20 * time.Second, interval: 3 * time.Second, count: 3, spare: 6}
+	galeSchedule = schedule{warmUp: 2 * time.Second, interval: 3 * time.Second, count: 3, spare: 6}
 
 	gale         = system{"gale", nil, galeSchedule, installGale}
 	galeSync     = system{"gale-sync", conf.Config{conf.NettySyncMode.Name: true}, galeSchedule, installGale}
-	galeDev      = system{"gale-dev", nil, schedule{warmUp: time.Second / 2, window: 2 * time.Second / 3, windows: 3}, installGaleDev}
+	galeDev      = system{"gale-dev", nil, schedule{warmUp: time.Second / 2, interval: 2 * time.Second / 3, count: 3}, installGaleDev}
 	stormDefault = system{"storm-default", nil, jvmSchedule, installStorm}
 	stormTuned   = system{"storm", conf.Config{
 		"topology.producer.batch.size":         1000,

@@ -15,22 +15,22 @@ import (
 )
 
 const (
-	// promise is the time within which all flows again.
-	promise = 10 * time.Second
+	// recoveryBound is the time within which all flows again.
+	recoveryBound = 10 * time.Second
 	// lightLoad is the time between two numbers of a stream.
 	lightLoad = 30 * time.Millisecond
 )
 
-func (r *run) strike(seed uint64, count int) {
-	next := deal(seed)
+func (r *run) injectFaults(seed uint64, count int) {
+	next := planRounds(seed)
 	total := func() (n int) {
-		for _, struck := range r.struck {
+		for _, struck := range r.faultCounts {
 			n += struck
 		}
 		return n
 	}
 	// Few faults find nothing to strike.
-	for round := 0; round < 2*count && total() < count && r.play(next(count-total())); round++ {
+	for round := 0; round < 2*count && total() < count && r.runRound(next(count-total())); round++ {
 	}
 	var slowest []time.Duration
 	for _, round := range r.history.Rounds {
@@ -45,12 +45,12 @@ func (r *run) strike(seed uint64, count int) {
 
 // The machine may be busy with other tests, so this one does not hold the recovery to its time.
 func TestAFewFaults(t *testing.T) {
-	tools := provide(t)
+	tools := provisionTools(t)
 	fixture.Sandbox(t, func() {
 		r := startRun(t, tools, lightLoad)
-		r.patience = 3 * time.Minute
-		r.strike(1, 8)
-		r.mustPass(r.patience)
+		r.waitTimeout = 3 * time.Minute
+		r.injectFaults(1, 8)
+		r.mustPass(r.waitTimeout)
 	})
 }
 
@@ -66,11 +66,11 @@ func TestChaos(t *testing.T) {
 			t.Fatalf("GALE_CHAOS_SEEDS: %v", err)
 		}
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
-			tools := provide(t)
+			tools := provisionTools(t)
 			fixture.Sandbox(t, func() {
 				r := startRun(t, tools, lightLoad)
-				r.strike(seed, count)
-				r.mustPass(promise)
+				r.injectFaults(seed, count)
+				r.mustPass(recoveryBound)
 			})
 		})
 	}

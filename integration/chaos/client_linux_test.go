@@ -49,21 +49,21 @@ func (j *jobClient) step() {
 	defer cancel()
 	for len(j.jobs) > maxJobs {
 		_, err := storm.KillTopologyWithOpts.Call(ctx, j.run.client, storm.KillArgs{Name: j.jobs[0], Options: storm.KillOptions{WaitSecs: new(int32(0))}})
-		if j.note(history.Call{Kill: true, Name: j.jobs[0]}, err) == history.Unknown {
+		if j.record(history.Call{Kill: true, Name: j.jobs[0]}, err) == history.Unknown {
 			return
 		}
 		j.jobs = j.jobs[1:]
 	}
-	name, began := fmt.Sprint("job", len(j.made())), j.run.now()
+	name, began := fmt.Sprint("job", len(j.recordedCalls())), j.run.now()
 	j.jobs = append(j.jobs, name)
-	if j.note(history.Call{Name: name}, j.bundle.Submit(ctx, j.run.client, name, nil, io.Discard)) == history.Done {
+	if j.record(history.Call{Name: name}, j.bundle.Submit(ctx, j.run.client, name, nil, io.Discard)) == history.Done {
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		j.submitted = began
 	}
 }
 
-func (j *jobClient) note(call history.Call, err error) history.Outcome {
+func (j *jobClient) record(call history.Call, err error) history.Outcome {
 	call.Ended, call.Outcome = j.run.now(), history.Done
 	if call.Kill && errors.As(err, new(*storm.NotAliveException)) {
 		call.Outcome = history.Absent
@@ -77,7 +77,7 @@ func (j *jobClient) note(call history.Call, err error) history.Outcome {
 	return call.Outcome
 }
 
-func (j *jobClient) made() []history.Call {
+func (j *jobClient) recordedCalls() []history.Call {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return slices.Clip(j.calls)
@@ -90,8 +90,8 @@ func (j *jobClient) hasSubmittedSince(moment time.Duration) bool {
 }
 
 // adopt takes the jobs whose submit was carried out after their kill. The client must be at rest.
-func (j *jobClient) adopt(census history.Census) {
-	for name := range census.Assigned {
+func (j *jobClient) adopt(snapshot history.Snapshot) {
+	for name := range snapshot.Assigned {
 		if !j.run.isStream(name) && !slices.Contains(j.jobs, name) {
 			j.jobs = append(j.jobs, name)
 		}

@@ -65,7 +65,7 @@ const (
 	ledgerPackage  = "./integration/chaos/internal/ledger"
 )
 
-func provide(t *testing.T) tools {
+func provisionTools(t *testing.T) tools {
 	fixture.Need(t, "ip", "ss", "nsenter", "python3")
 	fixture.Build(t, numbersPackage)
 	fixture.Build(t, ledgerPackage)
@@ -92,8 +92,8 @@ type daemon struct {
 	log    string
 	pid    int
 	exited chan struct{}
-	// doomed says that the test has killed it.
-	doomed bool
+	// killed says that the test has killed it.
+	killed bool
 }
 
 // disk is a small file system in memory.
@@ -112,7 +112,7 @@ func startCluster(t *testing.T, tools tools) *cluster {
 	c := &cluster{tools: tools, t: t, dir: t.TempDir(), out: filepath.Join(fixture.Root(t), ".cache", "chaos", t.Name())}
 	fixture.Check(t, os.RemoveAll(c.out))
 	fixture.Check(t, os.MkdirAll(c.out, 0o755))
-	beginRouting(t)
+	enableRouting(t)
 	yaml := fixture.WriteFile(t, c.dir+"/storm.yaml", stormYAML)
 	c.checkpoints = mountDisk(t, c.dir+"/checkpoints")
 	add := func(kind string, count, first int, args func(d *daemon, i int) []string) (added []*daemon) {
@@ -137,21 +137,21 @@ func startCluster(t *testing.T, tools tools) *cluster {
 		return c.zooKeeper.Command("-Xmx128m", "-Djdk.net.hosts.file=/etc/hosts", "org.apache.zookeeper.server.quorum.QuorumPeerMain", config).Args
 	})
 	c.nimbuses, c.supervisors = add("nimbus", 2, 20, galeDaemon("nimbus")), add("supervisor", 3, 30, galeDaemon("supervisor"))
-	t.Cleanup(c.keepWorkersLogs)
+	t.Cleanup(c.saveWorkerLogs)
 
 	for _, d := range c.zooKeepers {
 		d.start()
 	}
 	fixture.Until(t, "ZooKeeper serves", c.zooKeepersServe)
-	c.revive()
+	c.restartDaemons()
 	c.client = nimbusclient.New(conf.Config{conf.NimbusSeeds.Name: []string{c.nimbuses[0].address, c.nimbuses[1].address}})
 	t.Cleanup(c.client.Close)
 	return c
 }
 
-func (c *cluster) gales() []*daemon { return slices.Concat(c.nimbuses, c.supervisors) }
+func (c *cluster) galeDaemons() []*daemon { return slices.Concat(c.nimbuses, c.supervisors) }
 
-func (c *cluster) keepWorkersLogs() {
+func (c *cluster) saveWorkerLogs() {
 	for _, d := range c.supervisors {
 		if c.t.Failed() {
 			_ = exec.Command("cp", "-r", d.disk.path("logs/workers-artifacts"), filepath.Join(c.out, d.name)).Run() // it may have had none
@@ -168,7 +168,7 @@ func (d *daemon) start() {
 	// A session has its own share of the processor, as each worker has.
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &unix.SysProcAttr{Setsid: true}
 	fixture.Check(d.t, cmd.Start())
-	d.pid, d.exited, d.doomed = cmd.Process.Pid, exited, false
+	d.pid, d.exited, d.killed = cmd.Process.Pid, exited, false
 	go func() {
 		_ = cmd.Wait() // its log says why
 		close(exited)
@@ -186,17 +186,17 @@ func (d *daemon) runs() bool {
 
 func (d *daemon) kill() {
 	if d.runs() {
-		d.doomed = true
+		d.killed = true
 		_ = unix.Kill(d.pid, unix.SIGKILL) // it may have just ended
 		<-d.exited
 	}
 }
 
-// revive starts the daemons that do not run, as systemd would. It returns those that had ended by themselves.
-func (c *cluster) revive() (exits []string) {
+// restartDaemons starts the daemons that do not run, as systemd would. It returns those that had ended by themselves.
+func (c *cluster) restartDaemons() (exits []string) {
 	for _, d := range c.all {
 		if !d.runs() {
-			if d.exited != nil && !d.doomed {
+			if d.exited != nil && !d.killed {
 				exits = append(exits, d.name)
 			}
 			d.start()

@@ -16,7 +16,7 @@ import (
 
 // A fault strikes, and says where. Its dice are its own, so that what it finds there changes no later fault.
 // One that finds nothing to strike returns "". heal may be nil; daemons are started again in any case.
-type fault func(r *run, dice *rand.Rand) (where string, heal func())
+type fault func(r *run, random *rand.Rand) (where string, heal func())
 
 // faults are by their kind.
 var faults = map[string]fault{
@@ -33,23 +33,23 @@ var faults = map[string]fault{
 	expiry:              expireSession,
 	"lose the quorum":   loseQuorum,
 	"fill a disk":       fillDisk,
-	wipe:                wipeFolder,
+	wipe:                wipeLocalDir,
 }
 
 const expiry, wipe = "expire a session", "wipe a folder"
 
-func pick[T any](dice *rand.Rand, from []T) T { return from[dice.IntN(len(from))] }
+func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
 
-// victim favours the Nimbus that leads, which would else be struck least for what it matters.
-func (r *run) victim(dice *rand.Rand, from []*daemon) *daemon {
-	if chosen := pick(dice, from); dice.IntN(4) > 0 {
+// pickTarget favours the Nimbus that leads, which would else be struck least for what it matters.
+func (r *run) pickTarget(random *rand.Rand, from []*daemon) *daemon {
+	if chosen := pick(random, from); random.IntN(4) > 0 {
 		return chosen
 	}
 	return r.leader
 }
 
-func killDaemon(r *run, dice *rand.Rand) (string, func()) {
-	d := r.victim(dice, r.all)
+func killDaemon(r *run, random *rand.Rand) (string, func()) {
+	d := r.pickTarget(random, r.all)
 	d.kill()
 	return d.name, nil
 }
@@ -60,8 +60,8 @@ func signal(pid int, sig unix.Signal) (heal func()) {
 	return func() { _ = unix.Kill(pid, unix.SIGCONT) }
 }
 
-func stopDaemon(r *run, dice *rand.Rand) (string, func()) {
-	d := r.victim(dice, r.all)
+func stopDaemon(r *run, random *rand.Rand) (string, func()) {
+	d := r.pickTarget(random, r.all)
 	if !d.runs() {
 		return "", nil
 	}
@@ -69,19 +69,19 @@ func stopDaemon(r *run, dice *rand.Rand) (string, func()) {
 }
 
 func signalProcess(sig unix.Signal, worker bool) fault {
-	return func(r *run, dice *rand.Rand) (string, func()) {
+	return func(r *run, random *rand.Rand) (string, func()) {
 		found := slices.DeleteFunc(r.processes(), func(p history.Process) bool { return p.IsWorker != worker || !r.isStream(p.Topology) })
 		if len(found) == 0 {
 			return "", nil
 		}
-		p := pick(dice, found)
+		p := pick(random, found)
 		return p.Topology + " on " + p.Slot, signal(p.Pid, sig)
 	}
 }
 
 // crashHost cuts the host off first, so that no peer sees its connections close.
-func crashHost(r *run, dice *rand.Rand) (string, func()) {
-	d := r.victim(dice, r.all)
+func crashHost(r *run, random *rand.Rand) (string, func()) {
+	d := r.pickTarget(random, r.all)
 	heal := r.cut(bothWays(linksFrom(d, r.all)))
 	d.kill()
 	for _, p := range d.processes() {
@@ -110,11 +110,11 @@ func bothWays(links []link) []link { return append(links, reversed(links)...) }
 
 // partition parts one host from all others or from one kind, or else half of the hosts from the rest.
 func partition(twoWay bool) fault {
-	return func(r *run, dice *rand.Rand) (string, func()) {
-		near, far := []*daemon{r.victim(dice, r.all)}, pick(dice, [][]*daemon{r.all, r.zooKeepers, r.nimbuses, r.supervisors, nil})
+	return func(r *run, random *rand.Rand) (string, func()) {
+		near, far := []*daemon{r.pickTarget(random, r.all)}, pick(random, [][]*daemon{r.all, r.zooKeepers, r.nimbuses, r.supervisors, nil})
 		if far == nil {
 			far = slices.Clone(r.all)
-			dice.Shuffle(len(far), func(i, j int) { far[i], far[j] = far[j], far[i] })
+			random.Shuffle(len(far), func(i, j int) { far[i], far[j] = far[j], far[i] })
 			near, far = far[:len(far)/2], far[len(far)/2:]
 		}
 		var links []link
@@ -124,7 +124,7 @@ func partition(twoWay bool) fault {
 		way := "to"
 		if twoWay {
 			links, way = bothWays(links), "and"
-		} else if dice.IntN(2) == 0 {
+		} else if random.IntN(2) == 0 {
 			links, way = reversed(links), "from"
 		}
 		return fmt.Sprint(near, " ", way, " ", far), r.cut(links)
@@ -133,37 +133,37 @@ func partition(twoWay bool) fault {
 
 func (d *daemon) String() string { return d.name }
 
-func resetConnections(r *run, dice *rand.Rand) (string, func()) {
-	d := r.victim(dice, r.all)
+func resetConnections(r *run, random *rand.Rand) (string, func()) {
+	d := r.pickTarget(random, r.all)
 	if d.resetConnections() == 0 {
 		return "", nil
 	}
 	return d.name, nil
 }
 
-// expiryHold is how long a round with expireSession lasts at least.
-const expiryHold = sessionTimeout + time.Second
+// expiryDuration is how long a round with expireSession lasts at least.
+const expiryDuration = sessionTimeout + time.Second
 
-func expireSession(r *run, dice *rand.Rand) (string, func()) {
-	d := r.victim(dice, r.gales())
+func expireSession(r *run, random *rand.Rand) (string, func()) {
+	d := r.pickTarget(random, r.galeDaemons())
 	return d.name, r.cut(bothWays(linksFrom(d, r.zooKeepers)))
 }
 
-func loseQuorum(r *run, dice *rand.Rand) (string, func()) {
-	spared := pick(dice, r.zooKeepers)
+func loseQuorum(r *run, random *rand.Rand) (string, func()) {
+	survivor := pick(random, r.zooKeepers)
 	for _, d := range r.zooKeepers {
-		if d != spared {
+		if d != survivor {
 			d.kill()
 		}
 	}
-	return "all but " + spared.name, nil
+	return "all but " + survivor.name, nil
 }
 
-func fillDisk(r *run, dice *rand.Rand) (string, func()) {
-	if dice.IntN(5) == 0 {
+func fillDisk(r *run, random *rand.Rand) (string, func()) {
+	if random.IntN(5) == 0 {
 		return "checkpoints", r.fill(r.checkpoints)
 	}
-	d := r.victim(dice, r.gales())
+	d := r.pickTarget(random, r.galeDaemons())
 	return d.name, r.fill(d.disk)
 }
 
@@ -189,12 +189,12 @@ func (r *run) fill(full disk) (heal func()) {
 	}
 }
 
-// wipeFolder deletes storm.local.dir under a daemon, which is restarted at the healing.
-func wipeFolder(r *run, dice *rand.Rand) (string, func()) {
-	d := r.victim(dice, r.gales())
+// wipeLocalDir deletes storm.local.dir under a daemon, which is restarted at the healing.
+func wipeLocalDir(r *run, random *rand.Rand) (string, func()) {
+	d := r.pickTarget(random, r.galeDaemons())
 	// A checkpoint that one Nimbus stores while the other is away has no second copy.
-	if !r.single && slices.Contains(r.nimbuses, d) {
-		d = pick(dice, r.supervisors)
+	if !r.singleFault && slices.Contains(r.nimbuses, d) {
+		d = pick(random, r.supervisors)
 	}
 	// The daemon may write to a folder while that is being emptied.
 	fixture.Until(r.t, "the folder is gone", func() bool { return os.RemoveAll(d.disk.path("local")) == nil })

@@ -30,8 +30,8 @@ func (r *run) health() (h health) {
 	return h
 }
 
-// faultOf leaves out what has passed, since each round leaves such warnings for the next.
-func (h health) faultOf(stream string) string {
+// currentProblem leaves out what has passed, since each round leaves such warnings for the next.
+func (h health) currentProblem(stream string) string {
 	if len(h.Problems) == 0 && h.Level != gale.OK {
 		return h.Summary
 	}
@@ -54,38 +54,38 @@ func (r *run) reached() map[string]int {
 // Each kind of fault strikes alone, twice. A stream that gets no further while gale health watches must be named by it.
 func TestChaosHealthSeesEveryStop(t *testing.T) {
 	fixture.Slow(t, "chaos")
-	tools := provide(t)
+	tools := provisionTools(t)
 	fixture.Sandbox(t, func() {
 		r := startRun(t, tools, lightLoad)
 		fixture.Until(t, "all is well before any fault", func() bool { return r.health().Level == gale.OK })
 		stops := 0
 		for i, kind := range slices.Repeat(slices.Sorted(maps.Keys(faults)), 2) {
-			aimed := func(r *run, dice *rand.Rand) (string, func()) {
-				where, heal := faults[kind](r, dice)
+			override := func(r *run, random *rand.Rand) (string, func()) {
+				where, heal := faults[kind](r, random)
 				before, h := r.reached(), r.health()
 				for name, reached := range r.reached() {
 					if reached != before[name] {
 						continue
 					}
 					stops++
-					r.report("%s (%s) stops %s: %s", kind, where, name, h.faultOf(name))
-					if h.faultOf(name) == "" {
+					r.report("%s (%s) stops %s: %s", kind, where, name, h.currentProblem(name))
+					if h.currentProblem(name) == "" {
 						t.Errorf("%s stands still after %s (%s), and the health is %+v", name, kind, where, h)
 					}
 				}
 				return where, heal
 			}
-			if !r.play(blow{kinds: []string{kind}, seed: uint64(i), hold: time.Millisecond, aimed: aimed}) {
+			if !r.runRound(roundPlan{kinds: []string{kind}, seed: uint64(i), duration: time.Millisecond, override: override}) {
 				break
 			}
 			fixture.Until(t, "no fault is left", func() bool {
 				h := r.health()
-				return !slices.ContainsFunc(slices.Collect(maps.Keys(r.streams)), func(name string) bool { return h.faultOf(name) != "" })
+				return !slices.ContainsFunc(slices.Collect(maps.Keys(r.streams)), func(name string) bool { return h.currentProblem(name) != "" })
 			})
 		}
 		if stops == 0 {
 			t.Error("no fault has stopped a stream")
 		}
-		r.mustPass(r.patience)
+		r.mustPass(r.waitTimeout)
 	})
 }

@@ -21,12 +21,12 @@ const router = "192.0.2.1"
 type host struct {
 	t             *testing.T
 	name, address string
-	// keeper is a process that holds the namespace open.
-	keeper    int
+	// holderPid is a process that holds the namespace open.
+	holderPid int
 	namespace string
 }
 
-func beginRouting(t *testing.T) {
+func enableRouting(t *testing.T) {
 	// This ends the test unless it is in a sandbox, whose settings are its own.
 	fixture.Processes(t)
 	// A check of the way back would make each partition cut both ways.
@@ -36,11 +36,11 @@ func beginRouting(t *testing.T) {
 }
 
 func newHost(t *testing.T, name string, number int) *host {
-	keeper := exec.Command("sleep", "infinity")
-	keeper.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET}
-	h := &host{t: t, name: name, address: fmt.Sprint("192.0.2.", number), keeper: fixture.Start(t, name, keeper).Pid()}
-	h.namespace = namespaceOf(h.keeper)
-	ip(t, exec.Command, fmt.Sprintf("link add %s type veth peer name eth0 netns %d", name, h.keeper),
+	holder := exec.Command("sleep", "infinity")
+	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET}
+	h := &host{t: t, name: name, address: fmt.Sprint("192.0.2.", number), holderPid: fixture.Start(t, name, holder).Pid()}
+	h.namespace = namespaceOf(h.holderPid)
+	ip(t, exec.Command, fmt.Sprintf("link add %s type veth peer name eth0 netns %d", name, h.holderPid),
 		fmt.Sprintf("address add %s peer %s dev %s", router, h.address, name), "link set "+name+" up")
 	ip(t, h.command, fmt.Sprintf("address add %s peer %s dev eth0", h.address, router),
 		"link set lo up", "link set eth0 up", "route add default via "+router)
@@ -53,7 +53,7 @@ func namespaceOf(pid int) string {
 }
 
 func (h *host) command(program string, args ...string) *exec.Cmd {
-	return exec.Command("nsenter", append([]string{"--net", "--target", strconv.Itoa(h.keeper), program}, args...)...)
+	return exec.Command("nsenter", append([]string{"--net", "--target", strconv.Itoa(h.holderPid), program}, args...)...)
 }
 
 func ip(t *testing.T, where func(string, ...string) *exec.Cmd, lines ...string) {
@@ -93,7 +93,7 @@ func (h *host) resetConnections() int {
 // processes lists what runs on the host.
 func (h *host) processes() (own []fixture.Running) {
 	for _, p := range fixture.Processes(h.t) {
-		if p.Pid != h.keeper && namespaceOf(p.Pid) == h.namespace {
+		if p.Pid != h.holderPid && namespaceOf(p.Pid) == h.namespace {
 			own = append(own, p)
 		}
 	}

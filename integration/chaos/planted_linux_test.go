@@ -21,7 +21,7 @@ type bug struct {
 	rule  history.Rule
 }
 
-type edit struct{ file, sound, broken string }
+type edit struct{ file, original, broken string }
 
 var bugs = map[string]bug{
 	"timeouts_are_acked": {
@@ -49,17 +49,17 @@ var bugs = map[string]bug{
 	},
 }
 
-// plant makes each later build see the edits, and leaves the source as it is. It returns gale, built so.
-func (b bug) plant(t *testing.T) string {
+// build makes each later build see the edits, and leaves the source as it is. It returns gale, built so.
+func (b bug) build(t *testing.T) string {
 	dir, replaced := t.TempDir(), map[string]string{}
 	for _, e := range b.edits {
 		file := filepath.Join(fixture.Root(t), e.file)
 		source, err := os.ReadFile(file)
 		fixture.Check(t, err)
-		if n := strings.Count(string(source), e.sound); n != 1 {
-			t.Fatalf("%s has %q %d times: plant the bug in the code as it is now", e.file, e.sound, n)
+		if n := strings.Count(string(source), e.original); n != 1 {
+			t.Fatalf("%s has %q %d times: plant the bug in the code as it is now", e.file, e.original, n)
 		}
-		replaced[file] = fixture.WriteFile(t, filepath.Join(dir, e.file), strings.Replace(string(source), e.sound, e.broken, 1))
+		replaced[file] = fixture.WriteFile(t, filepath.Join(dir, e.file), strings.Replace(string(source), e.original, e.broken, 1))
 	}
 	overlay, err := json.Marshal(map[string]any{"Replace": replaced})
 	fixture.Check(t, err)
@@ -76,16 +76,16 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	fixture.Slow(t, "chaos")
 	for name, bug := range bugs {
 		t.Run(name, func(t *testing.T) {
-			tools := provide(t)
+			tools := provisionTools(t)
 			fixture.Sandbox(t, func() {
-				tools.gale = bug.plant(t)
+				tools.gale = bug.build(t)
 				r := startRun(t, tools, lightLoad)
-				r.patience = 20 * time.Second
+				r.waitTimeout = 20 * time.Second
 				// Not every fault strikes where the bug is.
 				var found []history.Violation
-				for seed, fit := uint64(0), true; seed < 20 && fit; seed++ {
-					fit = r.play(blow{kinds: []string{bug.fault}, seed: seed, hold: expiryHold})
-					found = r.judge(promise)
+				for seed, healthy := uint64(0), true; seed < 20 && healthy; seed++ {
+					healthy = r.runRound(roundPlan{kinds: []string{bug.fault}, seed: seed, duration: expiryDuration})
+					found = r.checkHistory(recoveryBound)
 					if i := slices.IndexFunc(found, func(v history.Violation) bool { return v.Rule == bug.rule }); i >= 0 {
 						t.Logf("caught after %d faults: %v", seed+1, found[i])
 						return

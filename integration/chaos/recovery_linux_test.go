@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// fresh numbers must follow those that have got anywhere, so that what was under way does not count as flow.
-	fresh = 15
+	// freshNumbers numbers must follow those that have got anywhere, so that what was under way does not count as flow.
+	freshNumbers = 15
 	// A stream that stands still for longer than stall has yet to recover.
-	stall = 2 * time.Second
+	stallTimeout = 2 * time.Second
 
 	submits = "submits"
 )
@@ -24,12 +24,12 @@ type recoveryWatch struct {
 	healed time.Duration
 	stop   func()
 
-	mu    sync.Mutex
-	took  map[string]time.Duration
-	flows map[string]*flow
+	mu      sync.Mutex
+	took    map[string]time.Duration
+	streams map[string]*streamProgress
 }
 
-type flow struct {
+type streamProgress struct {
 	settled int
 	moved   time.Duration
 	// stalled holds from the healing, or from a stall, until the stream has got as far as is due.
@@ -37,26 +37,26 @@ type flow struct {
 }
 
 func (r *run) watchRecovery(healed time.Duration) *recoveryWatch {
-	w := &recoveryWatch{run: r, healed: healed, took: map[string]time.Duration{submits: history.Never}, flows: map[string]*flow{}}
+	w := &recoveryWatch{run: r, healed: healed, took: map[string]time.Duration{submits: history.Never}, streams: map[string]*streamProgress{}}
 	for name := range r.streams {
-		w.flows[name] = &flow{moved: healed, stalled: true}
+		w.streams[name] = &streamProgress{moved: healed, stalled: true}
 	}
-	w.demandMore()
-	w.stop = repeat(100*time.Millisecond, w.look)
+	w.raiseTargets()
+	w.stop = repeat(100*time.Millisecond, w.poll)
 	return w
 }
 
-// demandMore has each stream fill its gaps, and go on.
-func (w *recoveryWatch) demandMore() {
+// raiseTargets has each stream fill its gaps, and go on.
+func (w *recoveryWatch) raiseTargets() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for name, s := range w.run.streams {
 		_, reached := s.progress()
-		w.run.due[name] = reached + fresh
+		w.run.due[name] = reached + freshNumbers
 	}
 }
 
-func (w *recoveryWatch) look() {
+func (w *recoveryWatch) poll() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := w.run.now()
@@ -64,12 +64,12 @@ func (w *recoveryWatch) look() {
 	if w.took[submits] == history.Never && w.run.jobs.hasSubmittedSince(w.healed) {
 		w.took[submits] = since
 	}
-	for name, f := range w.flows {
+	for name, f := range w.streams {
 		settled, reached := w.run.streams[name].progress()
 		if settled > f.settled {
 			f.settled, f.moved = settled, now
-		} else if !f.stalled && now-f.moved > stall {
-			f.stalled, w.run.due[name] = true, reached+fresh
+		} else if !f.stalled && now-f.moved > stallTimeout {
+			f.stalled, w.run.due[name] = true, reached+freshNumbers
 		}
 		if f.stalled && settled >= w.run.due[name] {
 			f.stalled, w.took[name] = false, since
@@ -80,16 +80,16 @@ func (w *recoveryWatch) look() {
 func (w *recoveryWatch) recovered() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.took[submits] != history.Never && !slices.ContainsFunc(slices.Collect(maps.Keys(w.flows)), w.isBehind)
+	return w.took[submits] != history.Never && !slices.ContainsFunc(slices.Collect(maps.Keys(w.streams)), w.isBehind)
 }
 
 func (w *recoveryWatch) isBehind(stream string) bool {
-	return w.flows[stream].settled < w.run.due[stream]
+	return w.streams[stream].settled < w.run.due[stream]
 }
 
 func (w *recoveryWatch) end() map[string]time.Duration {
 	w.stop()
-	for name, f := range w.flows {
+	for name, f := range w.streams {
 		if f.stalled {
 			w.took[name] = history.Never
 		}

@@ -11,23 +11,23 @@ import (
 // Each of these ends just after a retry, when the next would be furthest away.
 func TestChaosAtTheWorstMoments(t *testing.T) {
 	fixture.Slow(t, "chaos")
-	tools := provide(t)
+	tools := provisionTools(t)
 	fixture.Sandbox(t, func() {
 		r := startRun(t, tools, lightLoad)
-		for _, b := range []blow{
+		for _, b := range []roundPlan{
 			// Nimbus hears all workers, so none moves. TCP by itself sends again after 13 s, and then after 26 s.
-			{kinds: []string{"partition"}, hold: 14500 * time.Millisecond, aimed: func(r *run, _ *rand.Rand) (string, func()) {
+			{kinds: []string{"partition"}, duration: 14500 * time.Millisecond, override: func(r *run, _ *rand.Rand) (string, func()) {
 				return "between workers", r.cut(bothWays(linksFrom(r.supervisors[0], r.supervisors)))
 			}},
 			// The pauses between rollbacks have reached their longest by then.
-			{kinds: []string{"fill a disk"}, hold: 10500 * time.Millisecond, aimed: func(r *run, _ *rand.Rand) (string, func()) {
+			{kinds: []string{"fill a disk"}, duration: 10500 * time.Millisecond, override: func(r *run, _ *rand.Rand) (string, func()) {
 				return "checkpoints", r.fill(r.checkpoints)
 			}},
 		} {
-			if !r.play(b) {
+			if !r.runRound(b) {
 				break
 			}
 		}
-		r.mustPass(promise)
+		r.mustPass(recoveryBound)
 	})
 }

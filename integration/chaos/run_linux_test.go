@@ -29,17 +29,17 @@ type run struct {
 	jobs *jobClient
 	// leader is that of the last census.
 	leader *daemon
-	// patience bounds the wait for a recovery, and that for the cluster to come to rest.
-	patience time.Duration
-	// struck counts the faults by kind.
-	struck map[string]int
-	// single says that the round under way has one fault.
-	single bool
+	// waitTimeout bounds the wait for a recovery, and that for the cluster to come to rest.
+	waitTimeout time.Duration
+	// faultCounts counts the faults by kind.
+	faultCounts map[string]int
+	// singleFault says that the round under way has one fault.
+	singleFault bool
 }
 
 // startRun returns once all flows. Each stream has pause between two numbers.
 func startRun(t *testing.T, tools tools, pause time.Duration) *run {
-	r := &run{cluster: startCluster(t, tools), began: time.Now(), due: map[string]int{}, struck: map[string]int{}, patience: time.Minute}
+	r := &run{cluster: startCluster(t, tools), began: time.Now(), due: map[string]int{}, faultCounts: map[string]int{}, waitTimeout: time.Minute}
 	progress, err := os.Create(r.out + "/progress.log")
 	fixture.Check(t, err)
 	t.Cleanup(func() { _ = progress.Close() })
@@ -54,10 +54,10 @@ func startRun(t *testing.T, tools tools, pause time.Duration) *run {
 		"stateful": r.startStateful("stateful", pause),
 	}
 	for name, s := range r.streams {
-		r.jobs.note(history.Call{Name: name}, nil)
+		r.jobs.record(history.Call{Name: name}, nil)
 		fixture.Until(t, name+" flows", func() bool { settled, _ := s.progress(); return settled > 0 })
 	}
-	if _, wrong := r.settle(); len(wrong) > 0 {
+	if _, wrong := r.awaitSteadyState(); len(wrong) > 0 {
 		t.Fatalf("before any fault: %v", wrong)
 	}
 	return r
@@ -69,7 +69,7 @@ func (r *run) isStream(name string) bool       { return r.streams[name] != nil }
 
 // await reports whether a condition came about in time.
 func (r *run) await(holds func() bool) bool {
-	for deadline := time.Now().Add(r.patience); !holds(); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(r.waitTimeout); !holds(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false
 		}
@@ -77,33 +77,33 @@ func (r *run) await(holds func() bool) bool {
 	return true
 }
 
-// A blow is the plan of a round: faults that strike together, and how long they last.
-type blow struct {
-	kinds []string
-	seed  uint64
-	hold  time.Duration
-	// aimed replaces the faults of these kinds.
-	aimed fault
+// A roundPlan is the plan of a round: faults that strike together, and how long they last.
+type roundPlan struct {
+	kinds    []string
+	seed     uint64
+	duration time.Duration
+	// override replaces the faults of these kinds.
+	override fault
 }
 
-// deal returns blows of one to three faults, each time through all kinds before any comes again.
-func deal(seed uint64) func(atMost int) blow {
-	dice := rand.New(rand.NewPCG(seed, 0))
-	var deck []string
-	return func(atMost int) blow {
-		if len(deck) == 0 {
-			deck = slices.Sorted(maps.Keys(faults))
-			dice.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+// planRounds returns blows of one to three faults, each time through all kinds before any comes again.
+func planRounds(seed uint64) func(atMost int) roundPlan {
+	random := rand.New(rand.NewPCG(seed, 0))
+	var remaining []string
+	return func(atMost int) roundPlan {
+		if len(remaining) == 0 {
+			remaining = slices.Sorted(maps.Keys(faults))
+			random.Shuffle(len(remaining), func(i, j int) { remaining[i], remaining[j] = remaining[j], remaining[i] })
 		}
-		size := min(1+dice.IntN(3), atMost, len(deck))
-		b := blow{kinds: deck[:size], seed: dice.Uint64(), hold: time.Duration(200+dice.IntN(7800)) * time.Millisecond}
+		size := min(1+random.IntN(3), atMost, len(remaining))
+		b := roundPlan{kinds: remaining[:size], seed: random.Uint64(), duration: time.Duration(200+random.IntN(7800)) * time.Millisecond}
 		// These outlast what TCP and gale's own retries do at first, and meet their longest pauses.
-		if dice.IntN(8) == 0 {
-			b.hold = 10*time.Second + 3*b.hold
+		if random.IntN(8) == 0 {
+			b.duration = 10*time.Second + 3*b.duration
 		}
-		deck = deck[size:]
+		remaining = remaining[size:]
 		if slices.Contains(b.kinds, expiry) {
-			b.hold = max(b.hold, expiryHold)
+			b.duration = max(b.duration, expiryDuration)
 		}
 		return b
 	}
@@ -112,33 +112,33 @@ func deal(seed uint64) func(atMost int) blow {
 // uncheckpointed is the work that the stateful stream has in hand as a round begins: a checkpoint's interval, its duration, and a window.
 const uncheckpointed = 3 * time.Second
 
-// play runs a round, and reports whether the cluster is fit for another.
-func (r *run) play(b blow) bool {
+// runRound runs a round, and reports whether the cluster is fit for another.
+func (r *run) runRound(b roundPlan) bool {
 	var round history.Round
 	var heals []func()
-	r.single = len(b.kinds) == 1
+	r.singleFault = len(b.kinds) == 1
 	struck := r.now()
 	stopClient := repeat(callPause, r.jobs.step)
 	for i, kind := range b.kinds {
-		strike := faults[kind]
-		if b.aimed != nil {
-			strike = b.aimed
+		inject := faults[kind]
+		if b.override != nil {
+			inject = b.override
 		}
-		where, heal := strike(r, rand.New(rand.NewPCG(b.seed, uint64(i))))
+		where, heal := inject(r, rand.New(rand.NewPCG(b.seed, uint64(i))))
 		if heal != nil {
 			heals = append(heals, heal)
 		}
 		if where != "" {
-			r.struck[kind]++
+			r.faultCounts[kind]++
 			round.Faults = append(round.Faults, kind+": "+where)
 		}
 	}
-	r.logf("round %d, for %v: %q", len(r.history.Rounds)+1, b.hold, round.Faults)
-	time.Sleep(b.hold)
+	r.logf("round %d, for %v: %q", len(r.history.Rounds)+1, b.duration, round.Faults)
+	time.Sleep(b.duration)
 	for _, heal := range heals {
 		heal()
 	}
-	round.Exits = r.revive()
+	round.Exits = r.restartDaemons()
 	// The time that ZooKeeper takes to start and to elect is part of the fault.
 	fixture.Until(r.t, "ZooKeeper has a quorum", func() bool { return slices.ContainsFunc(r.zooKeepers, serves) })
 	round.Healed = r.now()
@@ -147,35 +147,35 @@ func (r *run) play(b blow) bool {
 	watch := r.watchRecovery(round.Healed)
 	recovered := r.await(watch.recovered)
 	stopClient()
-	census, wrong := r.settle()
+	snapshot, wrong := r.awaitSteadyState()
 	// Coming to rest may stop a stream once more.
 	if recovered {
-		watch.demandMore()
+		watch.raiseTargets()
 		recovered = r.await(watch.recovered)
 	}
 	round.Recovery = watch.end()
-	round.Census, round.Exits = census, append(round.Exits, r.revive()...)
+	round.Snapshot, round.Exits = snapshot, append(round.Exits, r.restartDaemons()...)
 	r.logf("recovered in %v, and at rest after %v: %v %v", round.Recovery, (r.now() - round.Healed).Round(time.Millisecond), wrong, round.Exits)
 	r.history.Rounds = append(r.history.Rounds, round)
 	return recovered && len(wrong) == 0
 }
 
-// settle waits for a census without fault, and else returns the last.
-func (r *run) settle() (census history.Census, wrong []history.Violation) {
+// awaitSteadyState waits for a census without fault, and else returns the last.
+func (r *run) awaitSteadyState() (snapshot history.Snapshot, wrong []history.Violation) {
 	fixture.Until(r.t, "every ZooKeeper serves", r.zooKeepersServe)
 	r.await(func() bool {
-		census = r.census()
-		wrong = history.CheckCensus(census, r.jobs.made())
+		snapshot = r.snapshot()
+		wrong = history.CheckSnapshot(snapshot, r.jobs.recordedCalls())
 		return len(wrong) == 0
 	})
-	r.jobs.adopt(census)
-	return census, wrong
+	r.jobs.adopt(snapshot)
+	return snapshot, wrong
 }
 
-// judge completes the history, stores it, and returns its violations.
-func (r *run) judge(bound time.Duration) []history.Violation {
+// checkHistory completes the history, stores it, and returns its violations.
+func (r *run) checkHistory(bound time.Duration) []history.Violation {
 	h := &r.history
-	h.Calls, h.Log, h.Streams = r.jobs.made(), r.committedLog(), nil
+	h.Calls, h.Log, h.Streams = r.jobs.recordedCalls(), r.committedLog(), nil
 	for name, s := range r.streams {
 		s.record(h, r.due[name])
 	}
@@ -190,7 +190,7 @@ func (r *run) judge(bound time.Duration) []history.Violation {
 	for _, call := range h.Calls {
 		outcomes[fmt.Sprint(map[bool]string{false: "submit ", true: "kill "}[call.Kill], call.Outcome)]++
 	}
-	r.report("%d rounds in %v; faults %v", len(h.Rounds), r.now().Round(time.Second), r.struck)
+	r.report("%d rounds in %v; faults %v", len(h.Rounds), r.now().Round(time.Second), r.faultCounts)
 	r.report("numbers %v; calls %v; %d writes by %d leaders", r.due, outcomes, writes, terms)
 	violations := history.Check(*h, bound)
 	r.logf("violations: %v", violations)
@@ -204,7 +204,7 @@ func (r *run) report(format string, args ...any) {
 }
 
 func (r *run) mustPass(bound time.Duration) {
-	for _, violation := range r.judge(bound) {
+	for _, violation := range r.checkHistory(bound) {
 		r.t.Error(violation)
 	}
 	if r.t.Failed() {

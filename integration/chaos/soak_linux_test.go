@@ -34,8 +34,8 @@ var (
 	nodes       = gauge{"nodes", 10}
 )
 
-// A subject is a gauge of one process or disk.
-type subject struct {
+// A seriesKey is a gauge of one process or disk.
+type seriesKey struct {
 	name string
 	gauge
 }
@@ -48,27 +48,27 @@ func TestSoak(t *testing.T) {
 	if err != nil || length < time.Minute || length > 8*time.Hour {
 		t.Fatal("GALE_SOAK is no duration from 1m to 8h")
 	}
-	tools := provide(t)
+	tools := provisionTools(t)
 	fixture.Sandbox(t, func() {
-		r, series := startRun(t, tools, 10*time.Millisecond), map[subject][]float64{}
-		for i := 0; i < soakSamples && r.play(blow{hold: length / soakSamples}); i++ {
+		r, series := startRun(t, tools, 10*time.Millisecond), map[seriesKey][]float64{}
+		for i := 0; i < soakSamples && r.runRound(roundPlan{duration: length / soakSamples}); i++ {
 			r.sample(func(name string, g gauge, value float64) {
-				series[subject{name, g}] = append(series[subject{name, g}], value)
+				series[seriesKey{name, g}] = append(series[seriesKey{name, g}], value)
 			})
 		}
-		for _, s := range slices.SortedFunc(maps.Keys(series), func(a, b subject) int { return cmp.Compare(a.unit+a.name, b.unit+b.name) }) {
+		for _, s := range slices.SortedFunc(maps.Keys(series), func(a, b seriesKey) int { return cmp.Compare(a.unit+a.name, b.unit+b.name) }) {
 			r.logf("%s, %s: %.4g", s.name, s.unit, series[s])
 			if len(series[s]) < soakSamples {
 				t.Errorf("%s was there for only %d of %d samples", s.name, len(series[s]), soakSamples)
 				continue
 			}
-			early, late := history.Levels(series[s])
+			early, late := history.Medians(series[s])
 			t.Logf("%s: from %.4g to %.4g %s", s.name, early, late, s.unit)
 			if history.Grows(series[s], s.noise) {
 				t.Errorf("%s grows: %.4g %s", s.name, series[s], s.unit)
 			}
 		}
-		r.mustPass(promise)
+		r.mustPass(recoveryBound)
 	})
 }
 
@@ -83,7 +83,7 @@ func (r *run) sample(note func(name string, g gauge, value float64)) {
 		fixture.Check(r.t, err)
 		note(name, descriptors, float64(len(open)))
 	}
-	folder := func(name, dir string) {
+	directory := func(name, dir string) {
 		var size, entries float64
 		// An entry may vanish meanwhile, so none is an error.
 		_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
@@ -98,17 +98,17 @@ func (r *run) sample(note func(name string, g gauge, value float64)) {
 		note(name, diskSpace, size/(1<<20))
 		note(name, diskEntries, entries)
 	}
-	for _, d := range r.gales() {
+	for _, d := range r.galeDaemons() {
 		process(d.name, d.pid)
 		note(d.name, goroutines, r.numberAfter("\ngo_goroutines ", r.metricsOf(d)))
-		folder(d.name, d.disk.path("local"))
+		directory(d.name, d.disk.path("local"))
 	}
 	for _, p := range r.processes() {
 		if p.IsWorker && r.isStream(p.Topology) {
 			process(fmt.Sprintf("%s on %s, process %d", p.Topology, p.Slot, p.Pid), p.Pid)
 		}
 	}
-	folder("checkpoints", string(r.checkpoints))
+	directory("checkpoints", string(r.checkpoints))
 	note("zookeeper", nodes, r.numberAfter("", r.zooKeepers[0].zooKeeperStatus("Node count")))
 }
 

@@ -101,8 +101,8 @@ func (s *ackedStream) record(h *history.History, due int) {
 	h.Streams = append(h.Streams, history.Stream{Name: s.name, Acked: acked, Arrived: bytes.Clone(bytes.TrimRight(s.arrived, "\x00")), Due: due})
 }
 
-// ledgerStream follows the journal of the ledger topology.
-type ledgerStream struct {
+// journalStream follows the journal of the ledger topology.
+type journalStream struct {
 	*cluster
 	journal          *os.File
 	partial          []byte
@@ -117,13 +117,13 @@ func (c *cluster) startLedger(name string, pause time.Duration) stream {
 	c.t.Cleanup(func() { _ = journal.Close() })
 	c.submit(ledgerPackage, name, "-c", "gale.checkpoint.dir="+string(c.checkpoints), "-c", "topology.state.checkpoint.interval.ms=200",
 		"-journal", journal.Name(), "-pause", pause.String())
-	return &ledgerStream{cluster: c, journal: journal, seen: make([]bool, maxNumbers)}
+	return &journalStream{cluster: c, journal: journal, seen: make([]bool, maxNumbers)}
 }
 
-func (s *ledgerStream) progress() (settled, reached int) {
-	news, err := io.ReadAll(s.journal)
+func (s *journalStream) progress() (settled, reached int) {
+	appended, err := io.ReadAll(s.journal)
 	fixture.Check(s.t, err)
-	lines := bytes.Split(append(s.partial, news...), []byte("\n"))
+	lines := bytes.Split(append(s.partial, appended...), []byte("\n"))
 	s.partial = lines[len(lines)-1]
 	for _, line := range lines[:len(lines)-1] {
 		var commit history.Commit
@@ -142,7 +142,7 @@ func (s *ledgerStream) progress() (settled, reached int) {
 	return s.settled, s.reached
 }
 
-func (s *ledgerStream) record(h *history.History, due int) {
+func (s *journalStream) record(h *history.History, due int) {
 	s.progress()
-	h.Ledger = history.Ledger{Commits: s.commits, Due: due}
+	h.Journal = history.Journal{Commits: s.commits, Due: due}
 }

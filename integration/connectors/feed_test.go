@@ -46,17 +46,17 @@ func (f *feed) into(t testing.TB, add func(*topology.Topology) *topology.BoltSpe
 		return nil
 	}).From("numbers", topology.Shuffle()).Emits(append([]string{"n"}, f.fields...)...)
 	add(top).From("feed", topology.Shuffle())
-	return workertest.Run(t, top, append(options, workertest.Timeout(patience))...)
+	return workertest.Run(t, top, append(options, workertest.Timeout(runTimeout))...)
 }
 
 // throughOutage calls mend once "store" has reported the outage more often than the kit tries a suspect row. Nothing may be diverted.
-func (f *feed) throughOutage(t *testing.T, why string, mend func(), add func(*topology.Topology) *topology.BoltSpec) {
+func (f *feed) throughOutage(t *testing.T, why string, fix func(), add func(*topology.Topology) *topology.BoltSpec) {
 	t.Helper()
 	const attempts = 4
-	log, mendOnce := &tally{TB: t, pattern: regexp.MustCompile("wait for the store.*" + why)}, sync.OnceFunc(mend)
+	log, fixOnce := &logCounter{TB: t, pattern: regexp.MustCompile("wait for the store.*" + why)}, sync.OnceFunc(fix)
 	r := f.into(log, add, workertest.Until(func() bool {
 		if log.lines.Load() >= attempts {
-			mendOnce()
+			fixOnce()
 		}
 		return false
 	}))
@@ -65,16 +65,16 @@ func (f *feed) throughOutage(t *testing.T, why string, mend func(), add func(*to
 	}
 }
 
-// tally is a test that counts some lines of a worker's log.
-type tally struct {
+// logCounter is a test that counts some lines of a worker's log.
+type logCounter struct {
 	testing.TB
 	pattern *regexp.Regexp
 	lines   atomic.Int32
 }
 
-func (l *tally) Output() io.Writer { return l }
+func (l *logCounter) Output() io.Writer { return l }
 
-func (l *tally) Write(line []byte) (int, error) {
+func (l *logCounter) Write(line []byte) (int, error) {
 	if l.pattern.Match(line) {
 		l.lines.Add(1)
 	}

@@ -42,7 +42,7 @@ func TestConnectorFiles(t *testing.T) {
 			table := connector.Table{Dir: filepath.Join(t.TempDir(), "my table"), Format: format, Partition: "hour", Zone: "Asia/Shanghai",
 				Columns: []string{"text string", "n bigint"}, RollAfter: 100 * time.Millisecond}
 			source := numbers{end: 5000, text: except(2000, topology.Bytes([]byte{0xff}))}
-			r := pour(t, source, func(top *topology.Topology) *topology.BoltSpec {
+			r := storeNumbers(t, source, func(top *topology.Topology) *topology.BoltSpec {
 				if exactlyOnce {
 					top.ExactlyOnce().Set("topology.state.checkpoint.interval.ms", 50)
 				}

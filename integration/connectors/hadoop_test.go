@@ -80,7 +80,7 @@ func TestConnectorHDFS(t *testing.T) {
 		})}
 		s.User, s.Password, s.Dir = "gale", password, "/tables/gated"
 		for range 2 {
-			pour(t, numbers{end: 10}, add)
+			storeNumbers(t, numbers{end: 10}, add)
 		}
 		want(t, "rows through the gateway", duck.ask(t, fetch(s.Dir), "parquet", "SELECT count(*) FROM t"), "[[20]]")
 		s.Password = wrongPassword
@@ -127,7 +127,7 @@ func TestConnectorHBase(t *testing.T) {
 		}
 
 		java(t, "put", "rows", "row 5001", "n", "no long")
-		r = pour(t, numbers{end: 5003}, func(top *topology.Topology) *topology.BoltSpec {
+		r = storeNumbers(t, numbers{end: 5003}, func(top *topology.Topology) *topology.BoltSpec {
 			top.BoltFunc("keys", func(in topology.Tuple, out *topology.Collector) error { out.Emit(in.Field("n")); return nil }).
 				From("numbers", topology.Shuffle()).Emits("key")
 			byKey := at
@@ -151,10 +151,10 @@ func TestConnectorHBase(t *testing.T) {
 		// Two tasks add to one row.
 		java(t, "put", "sums", "taken", "n", "no long")
 		s.Name, s.Row, s.Columns, s.Counters = "default:sums", "${text}", []string{"text"}, []string{"n"}
-		r = pour(t, numbers{end: 1000, text: except(400, topology.String("taken"))}, func(top *topology.Topology) *topology.BoltSpec { return add(top).Parallelism(2) })
+		r = storeNumbers(t, numbers{end: 1000, text: except(400, topology.String("taken"))}, func(top *topology.Topology) *topology.BoltSpec { return add(top).Parallelism(2) })
 		wantDead(t, r, "Field is not a long", 400, 800)
 		want(t, "the sum", java(t, "scan", "sums")[0], fmt.Sprintf("%s|%d|%[1]s", awkward, 999*1000/2-1200))
-		wantDead(t, pour(t, numbers{end: 3, text: except(2, topology.String(""))}, add), "key has 1 to", 2)
+		wantDead(t, storeNumbers(t, numbers{end: 3, text: except(2, topology.String(""))}, add), "key has 1 to", 2)
 
 		s.Family = "absent"
 		wantRefused(t, "NoSuchColumnFamily", add)
@@ -178,7 +178,7 @@ func hbaseKinds(t *testing.T, at hbase.Table) {
 	names := []string{"n", "b", "i", "f", "d", "nothing"}
 	values := []topology.Value{topology.String("kinds"), topology.Bool(true), topology.Int32(-7), topology.Float32(1.5), topology.Float64(-2.25), {}}
 	through := func(add func(*topology.Topology) *topology.BoltSpec) [][]topology.Value {
-		return pour(t, numbers{end: 1}, func(top *topology.Topology) *topology.BoltSpec {
+		return storeNumbers(t, numbers{end: 1}, func(top *topology.Topology) *topology.BoltSpec {
 			add(top).From("kinds", topology.Shuffle())
 			return top.BoltFunc("kinds", func(_ topology.Tuple, out *topology.Collector) error { out.Emit(values...); return nil }).Emits(names...)
 		}).Emitted("store")

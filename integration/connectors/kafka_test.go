@@ -69,8 +69,8 @@ func (b broker) put(topic string, first, end int, value func(n int) string) {
 
 func number(n int) string { return fmt.Sprint(n) }
 
-// tally returns a function that counts the committed records of a topic, by their values.
-func (b broker) tally(topic string) func() map[string]int {
+// recordCounter returns a function that counts the committed records of a topic, by their values.
+func (b broker) recordCounter(topic string) func() map[string]int {
 	reader, err := kgo.NewClient(kgo.SeedBrokers(fixture.KafkaAddr), kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.MetadataMinAge(time.Second))
 	fixture.Check(b.t, err)
 	b.t.Cleanup(reader.Close)
@@ -113,8 +113,8 @@ func (b broker) relay(name string, exactlyOnce bool) {
 	addShaky(top, 1000).From("in", topology.Shuffle()).Emits("key", "value")
 	kafka.AddSink(top, "store", sink).From("shaky", topology.Shuffle()).Parallelism(2)
 
-	counts, restarted := b.tally(out), false
-	r := workertest.Run(t, top, workertest.Workers(2), workertest.AllowCrashes(), workertest.Timeout(patience), workertest.Until(func() bool {
+	counts, restarted := b.recordCounter(out), false
+	r := workertest.Run(t, top, workertest.Workers(2), workertest.AllowCrashes(), workertest.Timeout(runTimeout), workertest.Until(func() bool {
 		if !restarted && len(counts()) > 0 {
 			restarted = true
 			b.Restart()
@@ -155,7 +155,7 @@ func (b broker) oldOffsets(classes fixture.Java) {
 	b.put("old", 0, 100, number)
 	top := topology.New()
 	kafka.AddSpout(top, "in", kafka.Spout{Cluster: kafka.Cluster{Brokers: []string{fixture.KafkaAddr}}, Topics: []string{"old"}, Group: "old", ZooKeeperPath: "/kafka/old"})
-	read := workertest.Run(t, top, workertest.Timeout(patience), workertest.Until(func() bool { return b.committed("old") == 100 })).Emitted("in")
+	read := workertest.Run(t, top, workertest.Timeout(runTimeout), workertest.Until(func() bool { return b.committed("old") == 100 })).Emitted("in")
 	want(t, "records", len(read), 30)
 	want(t, "the first", fmt.Sprint(read[0]), "[old 0 70 70 70]")
 }
@@ -174,7 +174,7 @@ func (b broker) byName(gale string) {
 		b.create(topic, 1, nil)
 		fixture.Run(t, galeCommand(t, gale, "submit", source, topic))
 	}
-	copied, shouted := b.tally("copied"), b.tally("shouted")
+	copied, shouted := b.recordCounter("copied"), b.recordCounter("shouted")
 	b.Until("both topologies have written all", func() bool { return len(copied()) == 50 && len(shouted()) == 50 })
 	if copied()["word 7"] == 0 || shouted()["WORD 7"] == 0 {
 		t.Error(copied(), shouted())

@@ -88,11 +88,11 @@ func TestConnectorKafkaLogins(t *testing.T) {
 // outage takes away what a login needs. The topology must then report what matches complaint.
 type outage struct {
 	begin, end func()
-	complaint  string
+	wantError  string
 }
 
-// outlive copies a topic for longer than the first login holds, and then through an outage. No task may crash.
-func (b broker) outlive(name string, cluster kafka.Cluster, exactlyOnce bool, away outage) {
+// runThroughExpiry copies a topic for longer than the first login holds, and then through an outage. No task may crash.
+func (b broker) runThroughExpiry(name string, cluster kafka.Cluster, exactlyOnce bool, away outage) {
 	t, in, out := b.t, name+"-in", name+"-out"
 	b.create(in, 1, nil)
 	b.create(out, 1, nil)
@@ -104,24 +104,24 @@ func (b broker) outlive(name string, cluster kafka.Cluster, exactlyOnce bool, aw
 	kafka.AddSink(top, "store", kafka.Sink{Cluster: cluster, Topic: out, Value: "value"}).From("in", topology.Shuffle())
 
 	const sustain, fail, resume = 0, 1, 2
-	log := &listener{TB: t, pattern: regexp.MustCompile(`level=(WARN|ERROR).*` + away.complaint)}
-	counts, phase, sent := b.tally(out), sustain, 0
+	log := &logWatcher{TB: t, pattern: regexp.MustCompile(`level=(WARN|ERROR).*` + away.wantError)}
+	counts, phase, sent := b.recordCounter(out), sustain, 0
 	var firstAt time.Time
 	send := func() {
 		b.put(in, sent, sent+10, number)
 		sent += 10
 	}
-	r := workertest.Run(log, top, workertest.Timeout(patience), workertest.Until(func() bool {
+	r := workertest.Run(log, top, workertest.Timeout(runTimeout), workertest.Until(func() bool {
 		caughtUp := len(counts()) == sent
 		if firstAt.IsZero() && caughtUp && sent > 0 {
 			firstAt = time.Now()
 		}
 		switch {
 		case phase == sustain && caughtUp && !firstAt.IsZero() && time.Since(firstAt) > loginLife+serverSkew:
-			log.heard.Store(false)
+			log.matched.Store(false)
 			away.begin()
 			phase = fail
-		case phase == fail && log.heard.Load():
+		case phase == fail && log.matched.Load():
 			send()
 			away.end()
 			phase = resume
@@ -162,10 +162,10 @@ func (b broker) kerberos(kdc *fixture.KDC) {
 	login := &connector.Kerberos{Principal: "gale", Keytab: kdc.Keytab("gale"), Config: kdc.Config}
 	cluster := kafka.Cluster{Brokers: []string{kerberosKafkaAddr}, Kerberos: login}
 	// The warning while the old ticket still holds begins otherwise.
-	b.outlive("kerberos", cluster, false, outage{func() { kdc.Kill() }, kdc.Restart, `="gale@GALE.TEST cannot log in by Kerberos: no KDC answers`})
-	b.outlive("kerberos-once", cluster, true, outage{func() { kdc.Kill() }, kdc.Restart, `="gale@GALE.TEST cannot log in by Kerberos: no KDC answers`})
+	b.runThroughExpiry("kerberos", cluster, false, outage{func() { kdc.Kill() }, kdc.Restart, `="gale@GALE.TEST cannot log in by Kerberos: no KDC answers`})
+	b.runThroughExpiry("kerberos-once", cluster, true, outage{func() { kdc.Kill() }, kdc.Restart, `="gale@GALE.TEST cannot log in by Kerberos: no KDC answers`})
 	// The KDC has a new key before the worker's keytab does.
-	b.outlive("kerberos-rotated", cluster, true, outage{
+	b.runThroughExpiry("kerberos-rotated", cluster, true, outage{
 		func() { kdc.Admin("cpw", "-randkey", "gale") },
 		func() { kdc.Admin("ktadd", "-norandkey", "-k", login.Keytab, "gale") },
 		`="gale@GALE.TEST cannot log in by Kerberos: the keytab or the password is wrong`,
@@ -187,9 +187,9 @@ func (b broker) clientCredentials(provider *fixture.Provider) {
 		Parameters: map[string]string{"audience": "kafka"}, Extensions: map[string]string{"logicalCluster": "lkc-1", "identityPoolId": "pool-1"},
 	}
 	down := outage{func() { provider.Down.Store(true) }, func() { provider.Down.Store(false) }, `="https\S+ gives gale no OAuth token, and answers 503; check that the provider runs`}
-	b.outlive("oauth", b.oauthCluster(o), false, down)
+	b.runThroughExpiry("oauth", b.oauthCluster(o), false, down)
 	before, began := provider.Issued.Load(), time.Now()
-	b.outlive("oauth-once", b.oauthCluster(o), true, down)
+	b.runThroughExpiry("oauth-once", b.oauthCluster(o), true, down)
 	// Each of two tasks needs a token for each half of a life, however many clients it has.
 	if issued, most := provider.Issued.Load()-before, 2*int64(1+time.Since(began)/(loginLife/2)); issued < 4 || issued > most {
 		b.t.Errorf("%d tokens were issued, and not 4 to %d", issued, most)
@@ -224,7 +224,7 @@ func (b broker) tokenFile(provider *fixture.Provider) {
 		return func() { <-done }
 	}
 	stop := keepFresh()
-	b.outlive("token", b.oauthCluster(&kafka.OAuth{Token: connector.Secret("file:" + path)}), false,
+	b.runThroughExpiry("token", b.oauthCluster(&kafka.OAuth{Token: connector.Secret("file:" + path)}), false,
 		outage{func() { stop() }, func() { stop = keepFresh() }, "refuses the login by OAUTHBEARER"})
 	stop()
 }
@@ -236,10 +236,10 @@ func (b broker) scram() {
 		fixture.Check(b.t, altered.Error())
 		b.create(name, 1, nil)
 		cluster := kafka.Cluster{Brokers: []string{scramKafkaAddr}, User: "gale", Password: password, Mechanism: name}
-		pour(b.t, numbers{end: 10}, func(top *topology.Topology) *topology.BoltSpec {
+		storeNumbers(b.t, numbers{end: 10}, func(top *topology.Topology) *topology.BoltSpec {
 			return kafka.AddSink(top, "store", kafka.Sink{Cluster: cluster, Topic: name})
 		})
-		counts := b.tally(name)
+		counts := b.recordCounter(name)
 		b.Until("the records are there", func() bool { return len(counts()) == 10 })
 		cluster.Password = wrongPassword
 		b.wantRefused("refuses the login by "+name+"; check user and password", cluster)
@@ -260,6 +260,6 @@ bolts:
       - {brokers: [%q], tls: {ca: %q}, topic: named-out, value: value, oauth: {token_url: %q, tls: {ca: %[4]q},
           client_id: gale, client_secret: "env:PASSWORD", scope: write, parameters: {audience: kafka}, extensions: {logicalCluster: lkc-1}}}
 streams: [{from: in, to: out, grouping: {type: SHUFFLE}}]`, kerberosKafkaAddr, kdc.Keytab("gale"), oauthKafkaAddr, b.id.Certificate, provider.TokenURL))
-	counts := b.tally("named-out")
+	counts := b.recordCounter("named-out")
 	b.Until("the topic is copied", func() bool { return len(counts()) == 20 })
 }

@@ -89,7 +89,7 @@ func reader(topic string) (*topology.Topology, *atomic.Int64) {
 
 // during runs a topology for as long as script does.
 func during(t *testing.T, top *topology.Topology, script func()) *workertest.Result {
-	return workertest.Run(t, top, workertest.AllowCrashes(), workertest.Timeout(4*patience), workertest.Until(func() bool {
+	return workertest.Run(t, top, workertest.AllowCrashes(), workertest.Timeout(4*runTimeout), workertest.Until(func() bool {
 		script()
 		return true
 	}))
@@ -140,27 +140,27 @@ func (b broker) recreatedTopics(name string, exactlyOnce bool) {
 	b.create(out, 2, nil)
 	b.put(in, 0, 100, number)
 	during(b.t, copier(name).Set("gale.exactly.once", exactlyOnce), func() {
-		written := b.tally(out)
+		written := b.recordCounter(out)
 		b.Until("the old topic is copied", func() bool { return len(written()) == 100 && b.committed(name) == 100 })
 		b.recreate(in, 1)
 		b.recreate(out, 1)
 		b.put(in, 1000, 1150, number)
-		written = b.tally(out)
+		written = b.recordCounter(out)
 		b.Until("the new topic is copied", func() bool { return len(written()) == 150 && b.committed(name) == 150 })
 	})
 }
 
-// remembering is a spout that resumes from the last checkpoint of an earlier run.
-type remembering struct {
+// resumingSpout is a spout that resumes from the last checkpoint of an earlier run.
+type resumingSpout struct {
 	replayingSpout
 	positions *map[string]topology.Value
 }
 
-func (r remembering) Resume(map[string]topology.Value) error {
+func (r resumingSpout) Resume(map[string]topology.Value) error {
 	return r.replayingSpout.Resume(*r.positions)
 }
 
-func (r remembering) Checkpointed(positions map[string]topology.Value) error {
+func (r resumingSpout) Checkpointed(positions map[string]topology.Value) error {
 	*r.positions = positions
 	return r.replayingSpout.Checkpointed(positions)
 }
@@ -171,7 +171,7 @@ func (b broker) recreatedBetweenRuns() {
 		top, count := reader("between")
 		c := (*blueprint.Blueprint)(top.ExactlyOnce()).Component("in")
 		create := c.New
-		c.New = func() any { return remembering{create().(replayingSpout), &positions} }
+		c.New = func() any { return resumingSpout{create().(replayingSpout), &positions} }
 		r := during(b.t, top, func() { b.untilCommitted("between", records) })
 		want(b.t, "records read", count.Load(), records)
 		return strings.Join(r.Errors, "\n")
@@ -229,7 +229,7 @@ func (b broker) timeAhead() {
 		return nil
 	}).From("numbers", topology.Shuffle()).Emits("n")
 	kafka.AddSink(top, "store", kafka.Sink{Cluster: plainKafka, Topic: "ahead", Value: "n"}).From("fast clock", topology.Shuffle())
-	want(b.t, "errors", strings.Join(workertest.Run(b.t, top, workertest.Timeout(patience)).Errors, "\n"), "")
-	written := b.tally("ahead")
+	want(b.t, "errors", strings.Join(workertest.Run(b.t, top, workertest.Timeout(runTimeout)).Errors, "\n"), "")
+	written := b.recordCounter("ahead")
 	b.Until("all are committed", func() bool { return len(written()) == 20 })
 }

@@ -92,8 +92,8 @@ func (b broker) transactionTimesOut() {
 		"lower one of those":                 declare(0).Set("topology.state.checkpoint.interval.ms", 16*60_000),
 		"above the brokers' transaction.max": declare(time.Hour),
 	} {
-		log := &listener{TB: b.t, pattern: regexp.MustCompile(why)}
-		workertest.Run(log, top, workertest.AllowCrashes(), workertest.Timeout(patience), workertest.Until(log.heard.Load))
+		log := &logWatcher{TB: b.t, pattern: regexp.MustCompile(why)}
+		workertest.Run(log, top, workertest.AllowCrashes(), workertest.Timeout(runTimeout), workertest.Until(log.matched.Load))
 	}
 
 	// Another producer of the id has the brokers abort the transaction, as a time-out does.
@@ -104,9 +104,9 @@ func (b broker) transactionTimesOut() {
 				b.transactor(id)
 			}
 		}
-	}, func(topology.Value) {}), workertest.AllowCrashes(), workertest.Timeout(patience))
+	}, func(topology.Value) {}), workertest.AllowCrashes(), workertest.Timeout(runTimeout))
 	wantMatch(b.t, strings.Join(r.Errors, "\n"), "have aborted the transaction")
-	written := b.tally("timeout")
+	written := b.recordCounter("timeout")
 	b.Until("all are committed", func() bool { return len(written()) == 100 })
 }
 
@@ -139,7 +139,7 @@ func (b broker) startFromKilled(gale string) {
 	}
 	before := strings.Join(listed(), " ")
 	fixture.Run(t, galeCommand(t, gale, "submit", flux, "first"))
-	written := b.tally("killed-out")
+	written := b.recordCounter("killed-out")
 	b.Until("the first copies", func() bool { return len(written()) == 10 })
 	savepoint := regexp.MustCompile(`\S*savepoints/\S+`).FindString(fixture.Run(t, galeCommand(t, gale, "savepoint", "first", "--stop")))
 	for _, id := range listed() {

@@ -61,21 +61,21 @@ func TestConnectorHDFSWithKerberos(t *testing.T) {
 		// The files take longer than a ticket or a delegation token holds, and the KDC is away in their midst.
 		const rate, rows = 100, 3000
 		source := numbers{end: rows, acked: new(atomic.Int64)}
-		log, killed := &listener{TB: t, pattern: regexp.MustCompile("wait for the store.*no KDC answers")}, false
+		log, killed := &logWatcher{TB: t, pattern: regexp.MustCompile("wait for the store.*no KDC answers")}, false
 		top := source.addTo(topology.New())
 		top.BoltFunc("slow", func(in topology.Tuple, out *topology.Collector) error { out.Emit(in.Values()...); return nil }).
 			From("numbers", topology.Shuffle()).Emits("n", "text").MaxRate(rate)
 		add(top.Set("topology.max.spout.pending", rate)).From("slow", topology.Shuffle())
-		r := workertest.Run(log, top, workertest.Timeout(patience), workertest.Until(func() bool {
+		r := workertest.Run(log, top, workertest.Timeout(runTimeout), workertest.Until(func() bool {
 			if !killed && source.acked.Load() > rate*int64((loginLife+serverSkew).Seconds()+2) {
 				killed = true
 				kdc.Kill()
-			} else if log.heard.Load() && kdc.Exited() {
+			} else if log.matched.Load() && kdc.Exited() {
 				kdc.Restart()
 			}
 			return false
 		}))
-		want(t, "the outage was reported", log.heard.Load(), true)
+		want(t, "the outage was reported", log.matched.Load(), true)
 		want(t, "dead letters", len(r.DeadLetters), 0)
 		want(t, "the rows", count(s.Dir, "count(DISTINCT n)"), fmt.Sprintf("[[%d]]", rows))
 		want(t, "the owner", java(t, "owner", s.Dir)[0], "gale")
@@ -193,7 +193,7 @@ func TestConnectorsLogInAtARealKDC(t *testing.T) {
 			{connector.Kerberos{Principal: "alice", Keytab: users.Keytab("alice"), Config: mapped}, "alice@USERS.TEST"},
 		} {
 			caller.Store("")
-			pour(t, numbers{end: 3}, sink(c.login))
+			storeNumbers(t, numbers{end: 3}, sink(c.login))
 			want(t, "the caller", caller.Load(), any(c.principal))
 		}
 

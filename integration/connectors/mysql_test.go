@@ -49,7 +49,7 @@ func mysqlAt(id fixture.Identity) mysql.Server {
 }
 
 func valuesInMySQL(t *testing.T, db *sql.DB, at mysql.Server) {
-	s := sqlServer{db: db, instant: "TIMESTAMP", unix: "UNIX_TIMESTAMP(at)", mend: "DROP TRIGGER failing"}
+	s := sqlServer{db: db, instant: "TIMESTAMP", unix: "UNIX_TIMESTAMP(at)", fix: "DROP TRIGGER failing"}
 	s.add = func(top *topology.Topology, s sqlSink) *topology.BoltSpec {
 		return mysql.AddSink(top, "store", mysql.Sink{Server: at, Table: "t", Sum: s.Sum, Key: s.Key, Deleting: s.Deleting, Times: s.Times})
 	}

@@ -32,7 +32,7 @@ func TestConnectorPostgres(t *testing.T) {
 
 		execute(t, db, "CREATE SCHEMA shop; CREATE TABLE "+table+" (n bigint PRIMARY KEY, text varchar(100)); INSERT INTO "+table+" VALUES (7, 'old')")
 		wantDead(t, throughRestart(t, server, withLongTexts, add), "value too long", 2000, 4000)
-		r := pour(t, numbers{end: 2500}, func(top *topology.Topology) *topology.BoltSpec {
+		r := storeNumbers(t, numbers{end: 2500}, func(top *topology.Topology) *topology.BoltSpec {
 			return postgres.AddLookup(top, "store", postgres.Lookup{Server: at, Query: "SELECT text AS found FROM " + table + " WHERE n = $1 AND text = $2",
 				Arguments: []string{"n", "text"}, Fields: []string{"n", "found"}})
 		})
@@ -76,7 +76,7 @@ func TestValuesInPostgres(t *testing.T) {
 		id := fixture.NewIdentity(t)
 		_, db := fixture.StartPostgres(t, bin, id, "--timezone="+serverZone, "--datestyle=German")
 		at := postgresAt(id)
-		s := sqlServer{db: db, instant: "timestamptz", unix: "extract(epoch FROM at)::bigint", mend: "DROP TRIGGER failing ON t"}
+		s := sqlServer{db: db, instant: "timestamptz", unix: "extract(epoch FROM at)::bigint", fix: "DROP TRIGGER failing ON t"}
 		s.add = func(top *topology.Topology, s sqlSink) *topology.BoltSpec {
 			return postgres.AddSink(top, "store", postgres.Sink{Server: at, Table: "t", Sum: s.Sum, Key: s.Key, Deleting: s.Deleting, Times: s.Times})
 		}

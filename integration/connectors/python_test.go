@@ -81,5 +81,5 @@ func throughPython(t *testing.T, python, setting, expression string, in, out []s
 		})
 	}).Emits(in...)
 	top.Bolt("relay", multilang.Bolt(python, script)).From("in", topology.Shuffle()).Emits(out...)
-	return workertest.Run(t, top, workertest.Timeout(patience))
+	return workertest.Run(t, top, workertest.Timeout(runTimeout))
 }

@@ -24,10 +24,10 @@ func TestRedisClusterBehindOneAddress(t *testing.T) {
 	fixture.Sandbox(t, func() {
 		ctx, nodes := t.Context(), fixture.StartRedisCluster(t)
 		s := redis.Sink{Server: redis.Server{Addresses: []string{nodes[0].Addr}, Password: password}}
-		r := pour(t, numbers{end: 200}, redisSink(s, "INCR", "count:${n}"))
+		r := storeNumbers(t, numbers{end: 200}, redisSink(s, "INCR", "count:${n}"))
 		want(t, "errors", strings.Join(r.Errors, "\n"), "")
 		want(t, "keys", nodes[0].Client.DBSize(ctx).Val()+nodes[1].Client.DBSize(ctx).Val(), 200)
-		r = pour(t, numbers{end: 200}, func(top *topology.Topology) *topology.BoltSpec {
+		r = storeNumbers(t, numbers{end: 200}, func(top *topology.Topology) *topology.BoltSpec {
 			return redis.AddLookup(top, "store", redis.Lookup{Server: s.Server, Command: []string{"GET", "count:${n}"}, Fields: []string{"reply"}})
 		})
 		want(t, "the counts", fmt.Sprint(r.Emitted("store")), "["+strings.Repeat("[1] ", 199)+"[1]]")
@@ -53,7 +53,7 @@ func TestRedisSentinelsWithAPassword(t *testing.T) {
 
 		s.SentinelPassword = "text:" + fixture.SentinelPassword
 		source := numbers{end: 200, opened: new(atomic.Bool)}
-		r := pour(t, source, redisSink(s, "SET", "row:${n}", "${text}"), workertest.Until(func() bool {
+		r := storeNumbers(t, source, redisSink(s, "SET", "row:${n}", "${text}"), workertest.Until(func() bool {
 			if !source.opened.Load() && replica.Client.DBSize(t.Context()).Val() == 100 {
 				master.Kill()
 				source.opened.Store(true)

@@ -23,7 +23,7 @@ func TestConnectorRocketMQ4ReadsWholePeriods(t *testing.T) {
 		fixture.StartNameServer(t, classes, id)
 		fixture.StartRocketBroker(t, classes, id, topic, firstBroker)
 		put := func(end int) {
-			pour(t, numbers{end: end}, func(top *topology.Topology) *topology.BoltSpec {
+			storeNumbers(t, numbers{end: end}, func(top *topology.Topology) *topology.BoltSpec {
 				return rocketmq.AddSink(top, "store", rocketmq.Sink{Cluster: cluster, Topic: topic, Value: "n"})
 			})
 		}
@@ -31,7 +31,7 @@ func TestConnectorRocketMQ4ReadsWholePeriods(t *testing.T) {
 			top := topology.New()
 			rocketmq.AddSpout(top, "in", rocketmq.Spout{Cluster: cluster, Topics: []string{topic}, Group: "g",
 				Reading: connector.Reading{From: from, Until: until, Fields: []string{"timestamp"}}})
-			for _, tuple := range workertest.Run(t, top, workertest.Timeout(patience)).Emitted("in") {
+			for _, tuple := range workertest.Run(t, top, workertest.Timeout(runTimeout)).Emitted("in") {
 				times = append(times, tuple[0].Time())
 			}
 			return times

@@ -76,7 +76,7 @@ func (r rocket) sink(t *testing.T) {
 	}
 
 	s.Key = "text"
-	wantDead(t, pour(t, numbers{end: 3, text: except(2, topology.String("k\x02DELAY\x013"))}, add), "cannot hold the bytes", 2)
+	wantDead(t, storeNumbers(t, numbers{end: 3, text: except(2, topology.String("k\x02DELAY\x013"))}, add), "cannot hold the bytes", 2)
 	s.Password = wrongPassword
 	wantRefused(t, "signature", add)
 	s.Topic = "absent"
@@ -133,7 +133,7 @@ func (r rocket) starts(t *testing.T) {
 		top := topology.New()
 		rocketmq.AddSpout(top, "in", s).Parallelism(2)
 		prepare(top)
-		result := workertest.Run(t, top, workertest.Timeout(patience), workertest.Until(func() bool {
+		result := workertest.Run(t, top, workertest.Timeout(runTimeout), workertest.Until(func() bool {
 			return committed != "" && javaSays(committed, "committed", "old", s.Group)
 		}))
 		want(t, "errors", strings.Join(result.Errors, "\n"), "")
@@ -167,7 +167,7 @@ func (r rocket) spout(t *testing.T, addBroker func()) {
 	top.BoltFunc("watch", func(topology.Tuple, *topology.Collector) error { flows.Store(true); return nil }).From("in", topology.Shuffle())
 
 	changed := false
-	result := workertest.Run(t, top, workertest.Workers(2), workertest.AllowCrashes(), workertest.Timeout(2*patience), workertest.Until(func() bool {
+	result := workertest.Run(t, top, workertest.Workers(2), workertest.AllowCrashes(), workertest.Timeout(2*runTimeout), workertest.Until(func() bool {
 		if !changed && flows.Load() {
 			changed = true
 			r.broker.Kill()

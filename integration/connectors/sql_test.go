@@ -38,7 +38,7 @@ type sqlServer struct {
 	instant, unix string
 	// failOn returns statements after which a row of t with v above a number gets an error that no list has.
 	failOn func(above int) []string
-	mend   string
+	fix    string
 }
 
 // run runs the cases in both modes. Each may create the table t.
@@ -154,17 +154,17 @@ func (c sqlCase) write(s sqlSink, fields string, rows ...tuple) (reasons []strin
 }
 
 // writeUntil runs a sink that must report an error. Then mend is run, and all rows must go in. Without mend, the run ends there.
-func (c sqlCase) writeUntil(pattern, mend string, s sqlSink, fields string, rows ...tuple) {
+func (c sqlCase) writeUntil(pattern, fix string, s sqlSink, fields string, rows ...tuple) {
 	c.Helper()
-	log, mendOnce := &listener{TB: c.T, pattern: regexp.MustCompile(pattern)}, sync.OnceFunc(func() { c.execute(mend) })
+	log, fixOnce := &logWatcher{TB: c.T, pattern: regexp.MustCompile(pattern)}, sync.OnceFunc(func() { c.execute(fix) })
 	r := workertest.Run(log, c.topology(s, fields, tuples{rows: rows}), workertest.AllowCrashes(), workertest.Unrecorded(), workertest.Until(func() bool {
-		heard := log.heard.Load()
-		if heard && mend != "" {
-			mendOnce()
+		matched := log.matched.Load()
+		if matched && fix != "" {
+			fixOnce()
 		}
-		return heard && mend == ""
+		return matched && fix == ""
 	}))
-	if !log.heard.Load() || len(r.DeadLetters) > 0 {
+	if !log.matched.Load() || len(r.DeadLetters) > 0 {
 		c.Errorf("want the error %q and no dead letter; got %q and %v", pattern, r.Errors, r.DeadLetters)
 	}
 }
@@ -284,7 +284,7 @@ var commonSQLCases = map[string]func(sqlCase){
 		for v := range 12 {
 			rows = append(rows, tuple{v % 2, v + 1})
 		}
-		c.writeUntil("diverted only if it takes others|rejected 12 rows in a row", c.mend, sqlSink{Sum: []string{"v"}}, "k v", rows...)
+		c.writeUntil("diverted only if it takes others|rejected 12 rows in a row", c.fix, sqlSink{Sum: []string{"v"}}, "k v", rows...)
 		c.wantRows("SELECT * FROM t ORDER BY k", "0 36|1 42")
 	},
 	"a missing table": func(c sqlCase) {

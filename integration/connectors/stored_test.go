@@ -83,7 +83,7 @@ func (r restored) Abort(after, through int64) error {
 // restore makes the bolt "store" start with a transaction to commit.
 func restore(t *testing.T, transaction any, add func(*topology.Topology) *topology.BoltSpec) {
 	t.Helper()
-	r := pour(t, numbers{}, func(top *topology.Topology) *topology.BoltSpec {
+	r := storeNumbers(t, numbers{}, func(top *topology.Topology) *topology.BoltSpec {
 		spec := add(top.ExactlyOnce())
 		c := (*blueprint.Blueprint)(top).Component("store")
 		create := c.New

@@ -44,7 +44,7 @@ func TestConnectorRedis(t *testing.T) {
 		wantDead(t, r, "WRONGTYPE", 4321)
 		want(t, "keys", client.DBSize(t.Context()).Val(), 5000)
 
-		r = pour(t, numbers{end: 5002}, func(top *topology.Topology) *topology.BoltSpec {
+		r = storeNumbers(t, numbers{end: 5002}, func(top *topology.Topology) *topology.BoltSpec {
 			return redis.AddLookup(top, "store", redis.Lookup{Server: at, Command: []string{"HGET", "row:${n}", "text"}, Fields: []string{"n", "reply"}})
 		})
 		wantDead(t, r, "WRONGTYPE", 4321)
@@ -89,7 +89,7 @@ func TestConnectorMySQL(t *testing.T) {
 			return mysql.AddSink(top, "store", mysql.Sink{Server: at, Table: "odd `name"})
 		})
 		wantDead(t, r, "Data too long", 2000, 4000)
-		r = pour(t, numbers{end: 5001}, func(top *topology.Topology) *topology.BoltSpec {
+		r = storeNumbers(t, numbers{end: 5001}, func(top *topology.Topology) *topology.BoltSpec {
 			return mysql.AddLookup(top, "store", mysql.Lookup{Server: at, Query: "SELECT text AS found FROM `odd ``name` WHERE n = ? AND text = ?",
 				Arguments: []string{"n", "text"}, Fields: []string{"n", "found"}})
 		})
@@ -115,15 +115,15 @@ func TestConnectorMySQL(t *testing.T) {
 func wrongColumn(t *testing.T, db *sql.DB, at mysql.Server) {
 	execute(t, db, "CREATE TABLE mended (n BIGINT PRIMARY KEY, text BIGINT)")
 	source := numbers{end: 1221, acked: new(atomic.Int64), text: except(500, topology.String(strings.Repeat("long", 100)))}
-	top, log := source.addTo(topology.New()), &listener{TB: t, pattern: regexp.MustCompile(`rejected \d+ tuples in a row.*Incorrect integer value`)}
+	top, log := source.addTo(topology.New()), &logWatcher{TB: t, pattern: regexp.MustCompile(`rejected \d+ tuples in a row.*Incorrect integer value`)}
 	mysql.AddSink(top, "store", mysql.Sink{Server: at, Table: "mended"}).From("numbers", topology.Shuffle())
-	mend := sync.OnceFunc(func() {
+	fix := sync.OnceFunc(func() {
 		want(t, "acked while all are rejected", source.acked.Load(), 0)
 		execute(t, db, "ALTER TABLE mended MODIFY text VARCHAR(100)")
 	})
-	r := workertest.Run(log, top, workertest.Unrecorded(), workertest.Timeout(patience), workertest.Until(func() bool {
-		if log.heard.Load() {
-			mend()
+	r := workertest.Run(log, top, workertest.Unrecorded(), workertest.Timeout(runTimeout), workertest.Until(func() bool {
+		if log.matched.Load() {
+			fix()
 		}
 		return false
 	}))
@@ -139,12 +139,12 @@ func wrongColumn(t *testing.T, db *sql.DB, at mysql.Server) {
 // wrongColumnExactlyOnce has fewer rows than a table that has taken some may reject in a row.
 func wrongColumnExactlyOnce(t *testing.T, db *sql.DB, at mysql.Server) {
 	execute(t, db, "CREATE TABLE staged (n BIGINT PRIMARY KEY, text BIGINT)")
-	top, log := numbers{end: 20}.addTo(topology.New().ExactlyOnce()), &listener{TB: t, pattern: regexp.MustCompile(`rejected \d+ rows in a row`)}
+	top, log := numbers{end: 20}.addTo(topology.New().ExactlyOnce()), &logWatcher{TB: t, pattern: regexp.MustCompile(`rejected \d+ rows in a row`)}
 	mysql.AddSink(top, "store", mysql.Sink{Server: at, Table: "staged"}).From("numbers", topology.Shuffle())
-	mend := sync.OnceFunc(func() { execute(t, db, "ALTER TABLE staged MODIFY text VARCHAR(100)") })
-	workertest.Run(log, top, workertest.Unrecorded(), workertest.AllowCrashes(), workertest.Timeout(patience), workertest.Until(func() bool {
-		if log.heard.Load() {
-			mend()
+	fix := sync.OnceFunc(func() { execute(t, db, "ALTER TABLE staged MODIFY text VARCHAR(100)") })
+	workertest.Run(log, top, workertest.Unrecorded(), workertest.AllowCrashes(), workertest.Timeout(runTimeout), workertest.Until(func() bool {
+		if log.matched.Load() {
+			fix()
 		}
 		return false
 	}))
@@ -205,7 +205,7 @@ func TestConnectorOpenSearch(t *testing.T) {
 		s = elastic.Sink{URLs: []string{startGateway(t, id, "http://127.0.0.1:9200", func(*http.Request) {})}, Index: "gated", User: "gale", Password: password}
 		wantRefused(t, "certificate", add)
 		s.TLS = &connector.TLS{CA: id.Certificate}
-		pour(t, numbers{end: 100}, add)
+		storeNumbers(t, numbers{end: 100}, add)
 		call(http.MethodPost, "/gated/_refresh", "")
 		_, answer = call(http.MethodGet, "/gated/_count", "")
 		wantMatch(t, answer, `"count":100,`)

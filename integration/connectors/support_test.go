@@ -21,7 +21,7 @@ import (
 const (
 	password      connector.Secret = "text:" + fixture.Password
 	wrongPassword connector.Secret = "text:s3cret guess"
-	patience                       = 4 * time.Minute
+	runTimeout                     = 4 * time.Minute
 	// awkward would break out of a query, a command or a line.
 	awkward = "it's \"风暴\" `x`; --\r\n${n} %s \\ *"
 )
@@ -90,7 +90,7 @@ func throughRestart(t *testing.T, server *fixture.Server, source numbers, add fu
 	source.opened, source.acked = new(atomic.Bool), new(atomic.Int64)
 	top := source.addTo(topology.New())
 	add(top).From("numbers", topology.Shuffle()).Parallelism(2)
-	r := workertest.Run(t, top, workertest.Timeout(patience), workertest.AllowCrashes(), workertest.Until(func() bool {
+	r := workertest.Run(t, top, workertest.Timeout(runTimeout), workertest.AllowCrashes(), workertest.Until(func() bool {
 		if !source.opened.Load() && source.acked.Load() > 0 {
 			server.Kill()
 			source.opened.Store(true)
@@ -104,12 +104,12 @@ func throughRestart(t *testing.T, server *fixture.Server, source numbers, add fu
 	return r
 }
 
-// pour passes the numbers to the bolt "store".
-func pour(t *testing.T, source numbers, add func(*topology.Topology) *topology.BoltSpec, options ...workertest.Option) *workertest.Result {
+// storeNumbers passes the numbers to the bolt "store".
+func storeNumbers(t *testing.T, source numbers, add func(*topology.Topology) *topology.BoltSpec, options ...workertest.Option) *workertest.Result {
 	t.Helper()
 	top := source.addTo(topology.New())
 	add(top).From("numbers", topology.Shuffle())
-	return workertest.Run(t, top, append(options, workertest.Timeout(patience))...)
+	return workertest.Run(t, top, append(options, workertest.Timeout(runTimeout))...)
 }
 
 // wantDead checks the numbers that "store" has diverted.
@@ -162,18 +162,18 @@ func addShaky(top *topology.Topology, after int64) *topology.BoltSpec {
 	}).MaxRate(2000)
 }
 
-// listener is a test that waits for something in a worker's log.
-type listener struct {
+// logWatcher is a test that waits for something in a worker's log.
+type logWatcher struct {
 	testing.TB
 	pattern *regexp.Regexp
-	heard   atomic.Bool
+	matched atomic.Bool
 }
 
-func (l *listener) Output() io.Writer { return l }
+func (l *logWatcher) Output() io.Writer { return l }
 
-func (l *listener) Write(line []byte) (int, error) {
+func (l *logWatcher) Write(line []byte) (int, error) {
 	if l.pattern.Match(line) {
-		l.heard.Store(true)
+		l.matched.Store(true)
 	}
 	return l.TB.Output().Write(line)
 }
@@ -181,10 +181,10 @@ func (l *listener) Write(line []byte) (int, error) {
 // wantRefused runs the bolt "store" until it reports why it cannot write. It must have acked nothing, and shown no password.
 func wantRefused(t *testing.T, why string, add func(*topology.Topology) *topology.BoltSpec) {
 	t.Helper()
-	source, log := numbers{end: 10, acked: new(atomic.Int64)}, &listener{TB: t, pattern: regexp.MustCompile(why)}
+	source, log := numbers{end: 10, acked: new(atomic.Int64)}, &logWatcher{TB: t, pattern: regexp.MustCompile(why)}
 	top := source.addTo(topology.New())
 	add(top).From("numbers", topology.Shuffle())
-	all := strings.Join(workertest.Run(log, top, workertest.Timeout(patience), workertest.Until(log.heard.Load)).Errors, "\n")
+	all := strings.Join(workertest.Run(log, top, workertest.Timeout(runTimeout), workertest.Until(log.matched.Load)).Errors, "\n")
 	wantMatch(t, all, why)
 	if source.acked.Load() > 0 || strings.Contains(all, "s3cret") {
 		t.Errorf("%d are acked, and the errors are %s", source.acked.Load(), all)

@@ -27,11 +27,11 @@ func TestWorkersRunAsTheirOwnerAndAuthenticate(t *testing.T) {
 	gale, runtimes, worker, zookeeper := fixture.Gale(t), installed(t), fixture.StormWorker(t), fixture.ZooKeeper(t)
 	fixture.Sandbox(t, func() {
 		home := t.TempDir()
-		fixture.WriteFile(t, home+"/conf/storm.yaml", brisk+`
+		fixture.WriteFile(t, home+"/conf/storm.yaml", quickSettings+`
 gale.runtime.dir: `+shareAt(t, runtimes, home+"/runtimes")+`
 storm.messaging.netty.authentication: true
 `)
-		s := newSite(t, shareAt(t, filepath.Dir(gale), home+"/bin")+"/gale", home)
+		s := newInstallation(t, shareAt(t, filepath.Dir(gale), home+"/bin")+"/gale", home)
 		for dir, mode := range map[string]os.FileMode{os.TempDir(): 0o711, filepath.Dir(home): 0o711, s.results: 0o777} {
 			fixture.Check(t, os.Chmod(dir, mode))
 		}

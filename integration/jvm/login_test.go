@@ -13,8 +13,8 @@ import (
 
 const authPackage = "org.apache.storm.security.auth."
 
-// A way is one kind of login, as the text of storm.yaml.
-type way struct {
+// A loginMethod is one kind of login, as the text of storm.yaml.
+type loginMethod struct {
 	name string
 	// cluster is for all, and as returns what is added for alice, bob, a stranger or the daemons.
 	cluster string
@@ -34,9 +34,9 @@ func storesOf(prefix, dir, own, trusted string) string {
 		"P.keystore.path: D/O\nP.keystore.password: W\nP.truststore.path: D/T\nP.truststore.password: W\n")
 }
 
-// wayOf needs a sandbox.
-func wayOf(t *testing.T, name, stores string) way {
-	w := way{name: name, alice: "alice", daemon: "storm"}
+// loginMethodOf needs a sandbox.
+func loginMethodOf(t *testing.T, name, stores string) loginMethod {
+	w := loginMethod{name: name, alice: "alice", daemon: "storm"}
 	switch name {
 	case "plain", "digest":
 		// Storm's client sends one password with PLAIN.
@@ -86,15 +86,15 @@ func wayOf(t *testing.T, name, stores string) way {
 
 // A user has a storm.yaml of their own.
 type user struct {
-	*site
+	*installation
 	name    string
 	classes fixture.Java
 }
 
-func (w way) user(t *testing.T, gale string, classes fixture.Java, name, more string) user {
+func (w loginMethod) user(t *testing.T, gale string, classes fixture.Java, name, more string) user {
 	home := t.TempDir()
 	fixture.WriteFile(t, home+"/conf/storm.yaml", "nimbus.seeds: [localhost]\nstorm.local.hostname: localhost\n"+w.cluster+w.as(name)+more)
-	return user{newSite(t, gale, home), name, classes}
+	return user{newInstallation(t, gale, home), name, classes}
 }
 
 // stock returns a JVM with Storm's classes and the user's configuration.
@@ -109,7 +109,7 @@ func TestStormsClientLogsIn(t *testing.T) {
 			gale, classes, stores := fixture.Gale(t), fixture.Storm(t), fixture.KeyStores(t)
 			fixture.NeedKDC(t)
 			fixture.Sandbox(t, func() {
-				w, jar := wayOf(t, name, stores), buildJar(t, classes, "org.apache.storm", "Numbers.java")
+				w, jar := loginMethodOf(t, name, stores), buildJar(t, classes, "org.apache.storm", "Numbers.java")
 				as := func(name string) user { return w.user(t, gale, classes, name, "") }
 				daemons, alice, bob := as("storm"), as("alice"), as("bob")
 				nimbus := daemons.start("nimbus", "-c", "gale.store.file=db")
@@ -140,10 +140,10 @@ func TestSecurityOfStormsNimbusAdmitsGalesClient(t *testing.T) {
 			gale, install, zookeeper, stores := fixture.Gale(t), fixture.InstallStorm(t), fixture.ZooKeeper(t), fixture.KeyStores(t)
 			fixture.NeedKDC(t)
 			fixture.Sandbox(t, func() {
-				w, jar := wayOf(t, name, stores), buildJar(t, install.Daemons, "org.apache.storm", "Numbers.java")
+				w, jar := loginMethodOf(t, name, stores), buildJar(t, install.Daemons, "org.apache.storm", "Numbers.java")
 				alice, bob := w.user(t, gale, install.Daemons, "alice", ""), w.user(t, gale, install.Daemons, "bob", "")
 				fixture.StartZooKeeper(t, zookeeper, t.TempDir())
-				fixture.LayOutStorm(t, install, brisk+w.cluster+w.as("storm")).StartStormNimbus(t, "-Djava.security.krb5.conf="+os.Getenv("KRB5_CONFIG"))
+				fixture.LayOutStorm(t, install, quickSettings+w.cluster+w.as("storm")).StartStormNimbus(t, "-Djava.security.krb5.conf="+os.Getenv("KRB5_CONFIG"))
 				bob.untilPrints("No topologies", "list")
 				fixture.Run(t, alice.stock(jar, "Numbers", alice.results, "shell:1"))
 				bob.want(`shell +ACTIVE.*`+regexp.QuoteMeta(w.alice), "list")

@@ -26,8 +26,8 @@ func TestLogsErrorsAndDumpsOfStormsWorkers(t *testing.T) {
 	fixture.Sandbox(t, func() {
 		home := t.TempDir()
 		fixture.WriteFile(t, home+"/log4j2/worker.xml", rollingOften)
-		fixture.WriteFile(t, home+"/conf/storm.yaml", brisk+"gale.runtime.dir: "+runtimes+"\nstorm.log4j2.conf.dir: "+home+"/log4j2\n")
-		s := newSite(t, gale, home)
+		fixture.WriteFile(t, home+"/conf/storm.yaml", quickSettings+"gale.runtime.dir: "+runtimes+"\nstorm.log4j2.conf.dir: "+home+"/log4j2\n")
+		s := newInstallation(t, gale, home)
 		t.Cleanup(func() { logWorkers(t, home+"/dev/logs") })
 		jar := buildJar(t, worker, "org.apache.storm", "Numbers.java", "Troubled.java")
 		syscall.Umask(0o077)

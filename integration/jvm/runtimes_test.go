@@ -40,14 +40,14 @@ func TestJavaTopologiesUnderDev(t *testing.T) {
 		python, err := exec.LookPath("python3")
 		fixture.Check(t, err)
 		fixture.Check(t, os.Symlink(python, home+"/python"))
-		fixture.WriteFile(t, home+"/conf/storm.yaml", brisk+`
+		fixture.WriteFile(t, home+"/conf/storm.yaml", quickSettings+`
 drpc.servers: [localhost]
 gale.runtime.dir: `+runtimes+`
 gale.runtime.java.homes: {storm@1: `+old.JDK+`}
 supervisor.slots.ports: [6700, 6701, 6702, 6703, 6704, 6705]
 worker.childopts: "-Xmx%HEAP-MEM%m -Dslot=%TOPOLOGY-ID%:%ID% -XX:CMSInitiatingOccupancyFraction=70"
 `)
-		s := newSite(t, gale, home, "PATH="+home+":"+os.Getenv("PATH"))
+		s := newInstallation(t, gale, home, "PATH="+home+":"+os.Getenv("PATH"))
 		t.Cleanup(func() { logWorkers(t, home+"/dev/logs") })
 		own := buildJar(t, worker, "org.apache.storm", "Numbers.java", "Features.java")
 		submit := []string{"jar", own, "Features", s.results, "-c", "gale.runtime=storm@2.8.3"}
@@ -62,19 +62,19 @@ worker.childopts: "-Xmx%HEAP-MEM%m -Dslot=%TOPOLOGY-ID%:%ID% -XX:CMSInitiatingOc
 		dev := s.start("dev", "--dir", "dev")
 		dev.UntilPrinted("Nimbus is ready")
 		s.want("from before the install", "blobstore", "cat", "early")
-		run := func(name string, test func(*site)) {
+		run := func(name string, test func(*installation)) {
 			t.Run(name, func(t *testing.T) {
 				sub := *s
 				sub.T = t
 				test(&sub)
 			})
 		}
-		run("0.10", func(s *site) { importOld(s, zookeeper, old) })
+		run("0.10", func(s *installation) { importOld(s, zookeeper, old) })
 		// The doctor goes by a JVM's whole life, so this one runs beside the others until its start counts for little.
 		s.want("", "jar", own, "Numbers", s.results, "clogged:1", "-c", "gale.runtime=storm@2.8.3", "-c", `topology.auto.task.hooks=["Features$SlowAcker"]`)
-		run("2.8", func(s *site) { s.want("", submit...); ownFeatures(s) })
-		run("1.2", func(s *site) { starterFeatures(s, starter) })
-		run("doctor", func(s *site) {
+		run("2.8", func(s *installation) { s.want("", submit...); ownFeatures(s) })
+		run("1.2", func(s *installation) { starterFeatures(s, starter) })
+		run("doctor", func(s *installation) {
 			s.untilPrints(`2 findings:\s+WARNING: "sink" had an error.*The ackers are the bottleneck.*Give it 3 ackers`, "doctor", "clogged", "--watch", "2s")
 			s.kill("clogged")
 		})
@@ -96,16 +96,16 @@ func logWorkers(t *testing.T, dir string) {
 	}
 }
 
-func (s *site) untilResults(name string, want ...string) {
+func (s *installation) untilResults(name string, want ...string) {
 	s.Helper()
 	fixture.Until(s, name+" has written "+strings.Join(want, " "), func() bool {
 		return !slices.ContainsFunc(want, func(line string) bool { return !slices.Contains(s.lines(name), line) })
 	})
 }
 
-func (s *site) kill(name string) { s.want("", "kill", name, "-w", "0") }
+func (s *installation) kill(name string) { s.want("", "kill", name, "-w", "0") }
 
-func ownFeatures(s *site) {
+func ownFeatures(s *installation) {
 	s.untilResults("wordcount", "to=20", "be=20", "or=10", "not=10")
 	s.untilCounted("wordcount", "counter")
 	s.match(strings.Join(s.jvms("wordcount")[0].Args, " "), `-Xmx640m -Dslot=wordcount-\d+-\d+:67\d\d -Djava`)
@@ -123,7 +123,7 @@ func ownFeatures(s *site) {
 	s.kill("trident")
 }
 
-func starterFeatures(s *site, jar string) {
+func starterFeatures(s *installation, jar string) {
 	const starterPackage = "org.apache.storm.starter."
 	submit := func(class, name string) {
 		s.want("", "jar", jar, class, name, "-c", "gale.runtime=storm@1", "-c", "topology.workers=1", "-c", "topology.debug=false")
@@ -149,7 +149,7 @@ func starterFeatures(s *site, jar string) {
 }
 
 // importOld copies from a real Nimbus of Storm 0.10, which needs no supervisor for that.
-func importOld(s *site, zookeeper fixture.Java, install fixture.StormInstall) {
+func importOld(s *installation, zookeeper fixture.Java, install fixture.StormInstall) {
 	fixture.StartZooKeeper(s, zookeeper, s.TempDir())
 	old := fixture.LayOutStorm(s, install, "nimbus.thrift.port: 7627\nnimbus.host: localhost\ntopology.message.timeout.secs: 77\n")
 	nimbus := fixture.Start(s, "Storm 0.10's Nimbus", old.Command("", "backtype.storm.daemon.nimbus"))

@@ -12,9 +12,9 @@ func TestDevKeepsStormsWorkersAndTheirSecretsClosed(t *testing.T) {
 	gale, runtimes, worker, jdk8 := fixture.Gale(t), installed(t), fixture.StormWorker(t), fixture.JDK8(t)
 	fixture.Sandbox(t, func() {
 		home := t.TempDir()
-		fixture.WriteFile(t, home+"/conf/storm.yaml", brisk+"gale.runtime.dir: "+runtimes+"\ngale.runtime.java.homes: {storm@1: "+jdk8+"}\n")
+		fixture.WriteFile(t, home+"/conf/storm.yaml", quickSettings+"gale.runtime.dir: "+runtimes+"\ngale.runtime.java.homes: {storm@1: "+jdk8+"}\n")
 		fixture.Check(t, os.MkdirAll(home+"/dev/zookeeper", 0o755))
-		s := newSite(t, gale, home)
+		s := newInstallation(t, gale, home)
 		t.Cleanup(func() { logWorkers(t, home+"/dev/logs") })
 		jar := buildJar(t, worker, "org.apache.storm", "Numbers.java")
 		s.start("dev", "--dir", "dev").UntilPrinted("Nimbus is ready")

@@ -30,14 +30,14 @@ func TestSecurityOfAWholeCluster(t *testing.T) {
 			fixture.NeedKDC(t)
 			fixture.Need(t, "curl")
 			fixture.Sandbox(t, func() {
-				w, jar := wayOf(t, name, stores), buildJar(t, classes, "org.apache.storm", "Numbers.java")
+				w, jar := loginMethodOf(t, name, stores), buildJar(t, classes, "org.apache.storm", "Numbers.java")
 				fixture.StartZooKeeper(t, zookeeper, t.TempDir(), "secureClientPort=2281", "serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory",
 					"ssl.keyStore.location="+stores+"/host.jks", "ssl.keyStore.password="+fixture.Password,
 					"ssl.trustStore.location="+stores+"/trust.jks", "ssl.trustStore.password="+fixture.Password)
-				web := webOf(t, name, stores)
+				web := webLoginOf(t, name, stores)
 				shared := web.clients + "gale.runtime.dir: " + runtimes + "\n"
 				alice, bob := w.user(t, gale, classes, "alice", shared), w.user(t, gale, classes, "bob", shared)
-				daemons := w.user(t, gale, classes, "storm", brisk+shared+web.servers+storesOf("storm.zookeeper.ssl", stores, "host.jks", "trust.jks")+
+				daemons := w.user(t, gale, classes, "storm", quickSettings+shared+web.servers+storesOf("storm.zookeeper.ssl", stores, "host.jks", "trust.jks")+
 					"storm.zookeeper.ssl.enable: true\nstorm.zookeeper.port: 2281\nstorm.messaging.netty.authentication: true\n")
 				t.Cleanup(func() { logWorkers(t, daemons.home+"/logs") })
 				cfg, err := conf.ReadFile(alice.home + "/conf/storm.yaml")
@@ -93,21 +93,21 @@ func TestSecurityOfAWholeCluster(t *testing.T) {
 	}
 }
 
-// A web is how one way of logging in goes over HTTP.
-type web struct {
+// A webLogin is how one way of logging in goes over HTTP.
+type webLogin struct {
 	// These are parts of storm.yaml.
 	servers, clients string
 	// get returns curl's reply from the UI, and then its status.
 	get func(user, path string) string
 }
 
-func webOf(t *testing.T, way, stores string) web {
+func webLoginOf(t *testing.T, method, stores string) webLogin {
 	curl := func(args ...string) *exec.Cmd {
 		return exec.Command("curl", append([]string{"-sS", "--noproxy", "*", "-w", "%{http_code}"}, args...)...)
 	}
-	if way == "kerberos" {
+	if method == "kerberos" {
 		realm := filepath.Dir(os.Getenv("KRB5_CONFIG"))
-		return web{
+		return webLogin{
 			servers: "ui.filter: org.apache.hadoop.security.authentication.server.AuthenticationFilter\n" +
 				"ui.filter.params: {type: kerberos, kerberos.principal: HTTP/_HOST, kerberos.keytab: " + realm + "/HTTP.keytab}\n",
 			get: func(user, path string) string {
@@ -122,7 +122,7 @@ func webOf(t *testing.T, way, stores string) web {
 	}
 	bobs := t.TempDir() + "/bob.p12"
 	fixture.Run(t, exec.Command("keytool", "-importkeystore", "-srckeystore", stores+"/bob.jks", "-srcstorepass", fixture.Password, "-destkeystore", bobs, "-deststorepass", fixture.Password))
-	return web{
+	return webLogin{
 		servers: storesOf("ui.https", stores, "host.jks", "trust.jks") + storesOf("logviewer.https", stores, "host.jks", "trust.jks") +
 			"ui.https.port: 8443\nui.https.want.client.auth: true\nlogviewer.https.need.client.auth: true\n",
 		clients: "logviewer.https.port: 8444\n",

@@ -15,7 +15,7 @@ import (
 
 // A migration follows docs/migration.md.
 type migration struct {
-	*site
+	*installation
 	storm              *fixture.Legacy
 	version, jar       string
 	leader, supervisor *fixture.Process
@@ -32,8 +32,8 @@ func TestTakeoverAndHandBack(t *testing.T) {
 				install = fixture.InstallOldStorm(t, version)
 			}
 			fixture.Sandbox(t, func() {
-				legacy := fixture.LayOutStorm(t, install, brisk+"supervisor.slots.ports: [6700, 6701, 6702, 6703]\n")
-				m := &migration{site: newSite(t, gale, legacy.Home, "STORM_HOME="+legacy.Home), storm: legacy, version: version, kept: map[string][]int{}}
+				legacy := fixture.LayOutStorm(t, install, quickSettings+"supervisor.slots.ports: [6700, 6701, 6702, 6703]\n")
+				m := &migration{installation: newInstallation(t, gale, legacy.Home, "STORM_HOME="+legacy.Home), storm: legacy, version: version, kept: map[string][]int{}}
 				if install.JDK != "" {
 					m.env = append(m.env, "JAVA_HOME="+install.JDK)
 				}

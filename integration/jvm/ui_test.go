@@ -13,11 +13,11 @@ func TestUIShowsOnlyWhatStormsWorkersReport(t *testing.T) {
 	gale, runtimes, worker := fixture.Gale(t), installed(t), fixture.StormWorker(t)
 	fixture.Sandbox(t, func() {
 		home := t.TempDir()
-		fixture.WriteFile(t, home+"/conf/storm.yaml", brisk+"gale.runtime.dir: "+runtimes+`
+		fixture.WriteFile(t, home+"/conf/storm.yaml", quickSettings+"gale.runtime.dir: "+runtimes+`
 gale.alerts.interval.secs: 1
 gale.alerts.rules: [{name: held, metric: backpressure, above: 0.5}]
 `)
-		s := newSite(t, gale, home)
+		s := newInstallation(t, gale, home)
 		t.Cleanup(func() { logWorkers(t, home+"/dev/logs") })
 		jar := buildJar(t, worker, "org.apache.storm", "Numbers.java")
 		s.start("dev", "--dir", "dev").UntilPrinted("Nimbus is ready")
@@ -45,8 +45,8 @@ gale.alerts.rules: [{name: held, metric: backpressure, above: 0.5}]
 		}
 		b.Eval(`location.hash = "#/alerts"`)
 		sees("table[aria-label=rules]", "no data: numbers runs on Java workers, which do not report backpressure")
-		if len(b.Faults) > 0 {
-			t.Errorf("the page has faults: %.3000s", b.Faults)
+		if len(b.Errors) > 0 {
+			t.Errorf("the page has faults: %.3000s", b.Errors)
 		}
 	})
 }

@@ -51,13 +51,13 @@ func BenchmarkScale(b *testing.B) {
 	}
 }
 
-type rig struct {
+type harness struct {
 	*testing.B
-	gale, dir string
-	jar       []byte
-	client    *nimbusclient.Client
-	state     *cluster.State
-	fleet     *fleet
+	gale, dir   string
+	jar         []byte
+	client      *nimbusclient.Client
+	state       *cluster.State
+	supervisors *simulatedSupervisors
 }
 
 func measure(b *testing.B, gale string, topologies int) {
@@ -65,14 +65,14 @@ func measure(b *testing.B, gale string, topologies int) {
 	nodes, err := store.Open(b.Context(), cfg, slog.Default())
 	fixture.Check(b, err)
 	defer nodes.Close()
-	r := rig{B: b, gale: gale, dir: b.TempDir(), client: nimbusclient.New(cfg), state: cluster.New(nodes), fleet: &fleet{cfg: cfg, started: map[string]int{}}}
+	r := harness{B: b, gale: gale, dir: b.TempDir(), client: nimbusclient.New(cfg), state: cluster.New(nodes), supervisors: &simulatedSupervisors{cfg: cfg, started: map[string]int{}}}
 	defer r.client.Close()
 	fixture.WriteFile(b, filepath.Join(r.dir, "storm.yaml"), "storm.zookeeper.servers: [127.0.0.1]\nstorm.zookeeper.session.timeout: 10000\n")
 	r.jar, err = os.ReadFile(fixture.Jar(b, filepath.Dir(fixture.WriteFile(b, filepath.Join(b.TempDir(), "main.py"), "pass"))))
 	fixture.Check(b, err)
 
 	supervisors := 2 * topologies
-	r.fleet.filling = make(chan struct{}, fillersAtOnce)
+	r.supervisors.filling = make(chan struct{}, fillersAtOnce)
 	for i := range supervisors {
 		s := cluster.Supervisor{ID: nodeID(i), Host: fmt.Sprintf("host%04d", i), Ports: []int32{6700, 6701, 6702, 6703}, Runtimes: []string{cluster.NativeRuntime}}
 		fixture.Check(b, r.state.Supervisors.Announce(b.Context(), s, time.Now()))
@@ -92,18 +92,20 @@ func measure(b *testing.B, gale string, topologies int) {
 	defer running.Wait()
 	defer stop()
 	for i := range supervisors {
-		running.Go(func() { r.fleet.supervise(ctx, nodeID(i), time.Duration(i)*5*time.Second/time.Duration(supervisors)) })
+		running.Go(func() {
+			r.supervisors.supervise(ctx, nodeID(i), time.Duration(i)*5*time.Second/time.Duration(supervisors))
+		})
 	}
 	for round := range fillingRounds + 1 {
-		leader.Until("the windows fill", func() bool { return r.fleet.reports.Load() >= int64((round+1)*supervisors) })
+		leader.Until("the windows fill", func() bool { return r.supervisors.reports.Load() >= int64((round+1)*supervisors) })
 	}
 	r.untilCopied(topologies - timedSubmits)
 
-	begun, reports := time.Now(), r.fleet.reports.Load()
+	begun, reports := time.Now(), r.supervisors.reports.Load()
 	r.timed("submit", timedSubmits, time.Second, func(i int) error {
 		name := fmt.Sprint("topology", i)
 		err := r.submit(name)
-		r.poll(func() bool { return err != nil || r.fleet.workersOf(name) == workersEach })
+		r.poll(func() bool { return err != nil || r.supervisors.workersOf(name) == workersEach })
 		return err
 	})
 	r.timed("list", timedLists, 100*time.Millisecond, func(int) error { return r.list(r.client, topologies) })
@@ -111,7 +113,7 @@ func measure(b *testing.B, gale string, topologies int) {
 		_, err := storm.GetClusterInfo.Call(ctx, r.client, thrift.Void{})
 		return err
 	})
-	b.ReportMetric(float64(r.fleet.reports.Load()-reports)/time.Since(begun).Seconds(), "reports/s")
+	b.ReportMetric(float64(r.supervisors.reports.Load()-reports)/time.Since(begun).Seconds(), "reports/s")
 	r.memory(leader)
 
 	leader.Kill()
@@ -125,7 +127,7 @@ func measure(b *testing.B, gale string, topologies int) {
 	standby.Signal(syscall.SIGTERM)
 	r.takeover("takeover-after-stop", hosts[0], topologies)
 	for i := range topologies {
-		if started := r.fleet.workersOf(fmt.Sprint("topology", i)); started != workersEach {
+		if started := r.supervisors.workersOf(fmt.Sprint("topology", i)); started != workersEach {
 			b.Fatalf("topology %d has started %d workers, not %d", i, started, workersEach)
 		}
 	}
@@ -133,7 +135,7 @@ func measure(b *testing.B, gale string, topologies int) {
 
 func nodeID(i int) string { return fmt.Sprintf("%036d", i) }
 
-func (r rig) startNimbus(i int) *fixture.Process {
+func (r harness) startNimbus(i int) *fixture.Process {
 	cmd := exec.Command(r.gale, "nimbus", "-c", "gale.bind.host="+hosts[i], "-c", "storm.local.dir="+hosts[i])
 	cmd.Dir, cmd.Env = r.dir, append(os.Environ(), "STORM_CONF_DIR="+r.dir)
 	p := fixture.Start(r.B, "nimbus "+hosts[i], cmd)
@@ -141,7 +143,7 @@ func (r rig) startNimbus(i int) *fixture.Process {
 	return p
 }
 
-func (r rig) untilCopied(topologies int) {
+func (r harness) untilCopied(topologies int) {
 	fixture.Until(r.B, "the standby has every blob", func() bool {
 		summaries, _ := storm.GetTopologySummaries.Call(r.Context(), r.client, thrift.Void{})
 		return len(slices.DeleteFunc(summaries, func(s storm.TopologySummary) bool { return s.ReplicationCount < 2 })) == topologies
@@ -149,7 +151,7 @@ func (r rig) untilCopied(topologies int) {
 }
 
 // poll is fixture.Until with a fine step.
-func (r rig) poll(holds func() bool) {
+func (r harness) poll(holds func() bool) {
 	r.Helper()
 	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -159,7 +161,7 @@ func (r rig) poll(holds func() bool) {
 }
 
 // submit makes a chain of a spout and three bolts, with 25 executors each.
-func (r rig) submit(name string) (err error) {
+func (r harness) submit(name string) (err error) {
 	args := storm.SubmitArgs{Name: name, JSONConf: fmt.Sprintf(`{"topology.workers": %d, "topology.acker.executors": 0}`, workersEach)}
 	shell := storm.ComponentObject{Shell: &storm.ShellComponent{ExecutionCommand: "python3", Script: "main.py"}}
 	common := storm.ComponentCommon{ParallelismHint: new(int32(25)), Streams: map[string]storm.StreamInfo{"default": {OutputFields: []string{"line"}}}}
@@ -175,7 +177,7 @@ func (r rig) submit(name string) (err error) {
 	return err
 }
 
-func (r rig) list(nimbus thrift.Caller, want int) error {
+func (r harness) list(nimbus thrift.Caller, want int) error {
 	summaries, err := storm.GetTopologySummaries.Call(r.Context(), nimbus, thrift.Void{})
 	if err == nil && (len(summaries) != want || slices.ContainsFunc(summaries, func(s storm.TopologySummary) bool { return s.NumExecutors != 100 })) {
 		err = fmt.Errorf("%d topologies are listed, and there should be %d with 100 executors each", len(summaries), want)
@@ -183,7 +185,7 @@ func (r rig) list(nimbus thrift.Caller, want int) error {
 	return err
 }
 
-func (r rig) timed(what string, count int, target time.Duration, f func(i int) error) {
+func (r harness) timed(what string, count int, target time.Duration, f func(i int) error) {
 	times := make([]time.Duration, count)
 	for i := range times {
 		begun := time.Now()
@@ -200,7 +202,7 @@ func (r rig) timed(what string, count int, target time.Duration, f func(i int) e
 }
 
 // takeover times how long the Nimbus at host needs, from now, to list every topology.
-func (r rig) takeover(what, host string, topologies int) {
+func (r harness) takeover(what, host string, topologies int) {
 	direct := thrift.NewClient("tcp", host+":6627")
 	defer direct.Close()
 	// A new leader first reads all state, for which a large cluster has no target.
@@ -214,7 +216,7 @@ func (r rig) takeover(what, host string, topologies int) {
 	})
 }
 
-func (r rig) memory(p *fixture.Process) {
+func (r harness) memory(p *fixture.Process) {
 	status, err := os.ReadFile(fmt.Sprint("/proc/", p.Pid(), "/status"))
 	fixture.Check(r.B, err)
 	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]))

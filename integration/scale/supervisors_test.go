@@ -14,17 +14,17 @@ import (
 )
 
 // Nimbus's memory is at its largest once every window is full, so the first reports leap through a day.
-var leaps = []int32{8640, 1080, 60}
+var uptimeSteps = []int32{8640, 1080, 60}
 
 const (
-	leapsPerWindow = 11
+	stepsPerWindow = 11
 	fillersAtOnce  = 8
 )
 
-var fillingRounds = leapsPerWindow * len(leaps)
+var fillingRounds = stepsPerWindow * len(uptimeSteps)
 
-// A fleet is the simulated supervisors. Each polls for work and reports at the pace that Nimbus sets, as a real one does.
-type fleet struct {
+// A simulatedSupervisors is the simulated supervisors. Each polls for work and reports at the pace that Nimbus sets, as a real one does.
+type simulatedSupervisors struct {
 	cfg     conf.Config
 	reports atomic.Int64
 	// filling paces the reports that fill the windows, which wait for no interval.
@@ -35,13 +35,13 @@ type fleet struct {
 	started map[string]int
 }
 
-func (f *fleet) workersOf(name string) int {
+func (f *simulatedSupervisors) workersOf(name string) int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.started[name]
 }
 
-func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration) {
+func (f *simulatedSupervisors) supervise(ctx context.Context, node string, offset time.Duration) {
 	client := nimbusclient.New(f.cfg)
 	defer client.Close()
 	var workers atomic.Pointer[[]gale.WorkerReport]
@@ -74,7 +74,7 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 		filling := round < fillingRounds
 		if filling {
 			f.filling <- struct{}{}
-			uptime += leaps[round/leapsPerWindow]
+			uptime += uptimeSteps[round/stepsPerWindow]
 		}
 		report := gale.ReportArgs{Node: node, Workers: *workers.Load()}
 		for _, w := range report.Workers {
@@ -99,7 +99,7 @@ func (f *fleet) supervise(ctx context.Context, node string, offset time.Duration
 }
 
 // start returns the node's workers, each task with one input, one output and eight buckets of latency.
-func (f *fleet) start(node string, work gale.Work, seen map[gale.WorkerID]bool) (workers []gale.WorkerReport) {
+func (f *simulatedSupervisors) start(node string, work gale.Work, seen map[gale.WorkerID]bool) (workers []gale.WorkerReport) {
 	buckets := make([]gale.Bucket, 8)
 	for i := range buckets {
 		buckets[i] = gale.Bucket{UpperNanos: 1000 << i, Count: 1000}

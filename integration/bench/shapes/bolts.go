@@ -9,13 +9,13 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// member gives a spout or bolt the board.
-type member struct {
+// boardUser gives a spout or bolt the board.
+type boardUser struct {
 	dir   string
 	board *board.Board
 }
 
-func (m *member) Open(task *topology.Task) (err error) {
+func (m *boardUser) Open(task *topology.Task) (err error) {
 	if err := board.SignIn(m.dir, task.Component(), task.ID()); err != nil {
 		return err
 	}
@@ -23,16 +23,16 @@ func (m *member) Open(task *topology.Task) (err error) {
 	return err
 }
 
-func (m *member) Close() error { return m.board.Close() }
+func (m *boardUser) Close() error { return m.board.Close() }
 
-type relay struct{ member }
+type relay struct{ boardUser }
 
 func (*relay) Execute(in topology.Tuple, out *topology.Collector) error {
 	out.Emit(in.Value(0))
 	return nil
 }
 
-type split struct{ member }
+type split struct{ boardUser }
 
 func (*split) Execute(in topology.Tuple, out *topology.Collector) error {
 	for word := range strings.SplitSeq(in.Value(0).String(), " ") {
@@ -42,12 +42,12 @@ func (*split) Execute(in topology.Tuple, out *topology.Collector) error {
 }
 
 type sink struct {
-	member
+	boardUser
 	arrived *board.Cell
 }
 
 func (s *sink) Open(task *topology.Task) error {
-	if err := s.member.Open(task); err != nil {
+	if err := s.boardUser.Open(task); err != nil {
 		return err
 	}
 	s.arrived = &s.board.Arrived[task.Index()]
@@ -86,9 +86,9 @@ func (s *stateSink) Execute(in topology.Tuple, _ *topology.Collector) error {
 	return nil
 }
 
-type clockSink struct{ sink }
+type latencySink struct{ sink }
 
-func (s *clockSink) Execute(in topology.Tuple, _ *topology.Collector) error {
+func (s *latencySink) Execute(in topology.Tuple, _ *topology.Collector) error {
 	ring := &s.board.Latencies
 	ring[int(s.arrived.N)%len(ring)] = time.Now().UnixNano() - in.Value(0).Int64()
 	s.arrived.N++

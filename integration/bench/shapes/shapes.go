@@ -111,12 +111,12 @@ func (s Shape) Topology() *topology.Topology {
 }
 
 func (s Shape) newSpout() topology.Spout {
-	base := source{member: member{dir: s.Dir}, tracked: s.Acked, limit: int64(s.Limit)}
+	base := source{boardUser: boardUser{dir: s.Dir}, tracked: s.Acked, limit: int64(s.Limit)}
 	switch s.Kind {
 	case Idle:
 		return &idleSpout{base}
 	case Latency:
-		return &clockSpout{source: base}
+		return &timestampSpout{source: base}
 	case Chain, Stalled:
 		return &textSpout{base, []string{strings.Repeat("x", 100)}}
 	default:
@@ -129,14 +129,14 @@ func (s Shape) newMiddle() topology.Bolt {
 	case Shell:
 		return multilang.Bolt("python3", filepath.Join(s.Dir, "split.py"))()
 	case WordCount:
-		return &split{member{dir: s.Dir}}
+		return &split{boardUser{dir: s.Dir}}
 	default:
-		return &relay{member{dir: s.Dir}}
+		return &relay{boardUser{dir: s.Dir}}
 	}
 }
 
 func (s Shape) newSink() topology.Bolt {
-	base := sink{member: member{dir: s.Dir}}
+	base := sink{boardUser: boardUser{dir: s.Dir}}
 	switch s.Kind {
 	case WordCount, Shell:
 		if s.ExactlyOnce {
@@ -144,7 +144,7 @@ func (s Shape) newSink() topology.Bolt {
 		}
 		return &countSink{base, map[string]int{}}
 	case Latency:
-		return &clockSink{base}
+		return &latencySink{base}
 	case Stalled:
 		return &stalledSink{base}
 	default:

@@ -9,7 +9,7 @@ import (
 
 // source counts what a spout emits, and what becomes of it.
 type source struct {
-	member
+	boardUser
 	tracked     bool
 	next, limit int64
 }
@@ -66,18 +66,18 @@ func (s *textSpout) Next(_ context.Context, out *topology.SpoutCollector) error 
 	return nil
 }
 
-// clockSpout emits the time, 900 times a second.
-type clockSpout struct {
+// timestampSpout emits the time, 900 times a second.
+type timestampSpout struct {
 	source
 	ticks <-chan time.Time
 }
 
-func (s *clockSpout) Open(task *topology.Task) error {
+func (s *timestampSpout) Open(task *topology.Task) error {
 	s.ticks = time.Tick(time.Second / 900)
 	return s.source.Open(task)
 }
 
-func (s *clockSpout) Next(ctx context.Context, out *topology.SpoutCollector) error {
+func (s *timestampSpout) Next(ctx context.Context, out *topology.SpoutCollector) error {
 	if s.ended() {
 		return topology.ErrEnd
 	}

@@ -68,7 +68,7 @@ func (s *source) acked(n int64) bool {
 	return mark[0] != 0
 }
 
-func (s *source) look() error {
+func (s *source) reportPartition() error {
 	info, err := s.Stat()
 	if err != nil {
 		return err
@@ -85,7 +85,7 @@ func (s *source) Next(_ context.Context, out *topology.SpoutCollector) error {
 		s.task.ReportPartitions()
 		return nil
 	}
-	if err := s.look(); err != nil {
+	if err := s.reportPartition(); err != nil {
 		return err
 	}
 	for s.next < s.end && s.acked(s.next) {

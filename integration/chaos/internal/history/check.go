@@ -31,14 +31,14 @@ type Violation struct {
 
 func (v Violation) String() string { return fmt.Sprintf("%s: %s", v.Rule, v.Detail) }
 
-type verdict []Violation
+type violations []Violation
 
-func (v *verdict) add(rule Rule, format string, args ...any) {
+func (v *violations) add(rule Rule, format string, args ...any) {
 	*v = append(*v, Violation{rule, fmt.Sprintf(format, args...)})
 }
 
-// numbers adds one violation for all of them.
-func (v *verdict) numbers(rule Rule, what string, numbers []int) {
+// addNumbers adds one violation for all of them.
+func (v *violations) addNumbers(rule Rule, what string, numbers []int) {
 	if len(numbers) > 0 {
 		v.add(rule, "%s: %d numbers, from %v on", what, len(numbers), numbers[:min(len(numbers), 5)])
 	}
@@ -46,11 +46,11 @@ func (v *verdict) numbers(rule Rule, what string, numbers []int) {
 
 // Check returns the violations of a history. bound is the time that a recovery may take.
 func Check(h History, bound time.Duration) []Violation {
-	var v verdict
+	var v violations
 	for i, round := range h.Rounds {
 		before := len(v)
 		v.checkRound(round, bound)
-		v = append(v, CheckCensus(round.Census, h.Calls)...)
+		v = append(v, CheckSnapshot(round.Snapshot, h.Calls)...)
 		for j := before; j < len(v); j++ {
 			v[j].Detail += fmt.Sprintf(", in round %d (%s)", i+1, strings.Join(round.Faults, "; "))
 		}
@@ -58,13 +58,13 @@ func Check(h History, bound time.Duration) []Violation {
 	for _, s := range h.Streams {
 		v.checkStream(s)
 	}
-	v.checkLedger(h.Ledger)
+	v.checkJournal(h.Journal)
 	v.checkKills(h.Calls)
 	v.checkLeaders(h.Log)
 	return v
 }
 
-func (v *verdict) checkRound(r Round, bound time.Duration) {
+func (v *violations) checkRound(r Round, bound time.Duration) {
 	for _, name := range slices.Sorted(maps.Keys(r.Recovery)) {
 		if took := r.Recovery[name]; took == Never {
 			v.add(FlowReturns, "%s never did", name)
@@ -77,7 +77,7 @@ func (v *verdict) checkRound(r Round, bound time.Duration) {
 	}
 }
 
-func (v *verdict) checkStream(s Stream) {
+func (v *violations) checkStream(s Stream) {
 	marked := func(marks []byte, n int) bool { return n < len(marks) && marks[n] != 0 }
 	var lost []int
 	for n := range max(s.Due, len(s.Acked)) {
@@ -85,10 +85,10 @@ func (v *verdict) checkStream(s Stream) {
 			lost = append(lost, n)
 		}
 	}
-	v.numbers(NoNumberLost, s.Name+" lacks", lost)
+	v.addNumbers(NoNumberLost, s.Name+" lacks", lost)
 }
 
-func (v *verdict) checkLedger(l Ledger) {
+func (v *violations) checkJournal(l Journal) {
 	transactions, seen := map[[2]int64][]Entry{}, map[int]bool{}
 	var lost, repeated, miscounted []int
 	for _, c := range l.Commits {
@@ -115,7 +115,7 @@ func (v *verdict) checkLedger(l Ledger) {
 			lost = append(lost, n)
 		}
 	}
-	v.numbers(NoNumberLost, "the ledger lacks", lost)
-	v.numbers(NoNumberRepeated, "the ledger has twice", repeated)
-	v.numbers(StateIsExact, "the ledger has a wrong count for", miscounted)
+	v.addNumbers(NoNumberLost, "the ledger lacks", lost)
+	v.addNumbers(NoNumberRepeated, "the ledger has twice", repeated)
+	v.addNumbers(StateIsExact, "the ledger has a wrong count for", miscounted)
 }

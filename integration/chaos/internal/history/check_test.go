@@ -15,7 +15,7 @@ func sound() History {
 		Rounds: []Round{{
 			Recovery: map[string]time.Duration{"sync": bound, "slow": bound + time.Second},
 			Rework:   map[string]time.Duration{"slow": time.Second},
-			Census: Census{
+			Snapshot: Snapshot{
 				At:       10,
 				Assigned: map[string][]string{"kept": {"a:1"}, "late": {"a:2"}},
 				Processes: []Process{
@@ -31,7 +31,7 @@ func sound() History {
 			{true, "kept", 11, Done}, {false, "after", 12, Done},
 		},
 		Streams: []Stream{{Name: "sync", Acked: []byte{1, 0, 0, 1}, Arrived: []byte{1, 1, 0, 1}, Due: 2}},
-		Ledger:  Ledger{Due: 2, Commits: []Commit{first, first, {Checkpoint: 1, Task: 1, Entries: []Entry{{Keys, 2}}}}},
+		Journal: Journal{Due: 2, Commits: []Commit{first, first, {Checkpoint: 1, Task: 1, Entries: []Entry{{Keys, 2}}}}},
 		Log: []Transaction{
 			{1, 1, Create, latchRoot + "a"}, {2, 2, Create, latchRoot + "b"}, {3, 1, Create, "/storm/storms/x"},
 			{4, 9, Set, "/storm/supervisors/s"},
@@ -51,23 +51,23 @@ func TestASoundHistoryPasses(t *testing.T) {
 }
 
 func TestEachBreachIsFoundUnderItsRule(t *testing.T) {
-	commit := func(c Commit) func(*History, *Census) {
-		return func(h *History, _ *Census) { h.Ledger.Commits = append(h.Ledger.Commits, c) }
+	commit := func(c Commit) func(*History, *Snapshot) {
+		return func(h *History, _ *Snapshot) { h.Journal.Commits = append(h.Journal.Commits, c) }
 	}
-	run := func(p Process) func(*History, *Census) {
-		return func(_ *History, c *Census) { c.Processes = append(c.Processes, p) }
+	run := func(p Process) func(*History, *Snapshot) {
+		return func(_ *History, c *Snapshot) { c.Processes = append(c.Processes, p) }
 	}
-	write := func(after int, session int64) func(*History, *Census) {
-		return func(h *History, _ *Census) {
+	write := func(after int, session int64) func(*History, *Snapshot) {
+		return func(h *History, _ *Snapshot) {
 			h.Log = slices.Insert(h.Log, after, Transaction{0, session, Set, "/storm/gale/assignments/x"})
 		}
 	}
-	for rule, breaches := range map[Rule]map[string]func(*History, *Census){
+	for rule, breaches := range map[Rule]map[string]func(*History, *Snapshot){
 		NoNumberLost: {
-			"acked alone":       func(h *History, _ *Census) { h.Streams[0].Arrived[3] = 0 },
-			"due":               func(h *History, _ *Census) { h.Streams[0].Due = 3 },
-			"nothing arrived":   func(h *History, _ *Census) { h.Streams[0] = Stream{Due: 1} },
-			"a gap in a ledger": func(h *History, _ *Census) { h.Ledger.Due = 3 },
+			"acked alone":       func(h *History, _ *Snapshot) { h.Streams[0].Arrived[3] = 0 },
+			"due":               func(h *History, _ *Snapshot) { h.Streams[0].Due = 3 },
+			"nothing arrived":   func(h *History, _ *Snapshot) { h.Streams[0] = Stream{Due: 1} },
+			"a gap in a ledger": func(h *History, _ *Snapshot) { h.Journal.Due = 3 },
 		},
 		NoNumberRepeated: {
 			"in a later checkpoint": commit(Commit{2, 0, []Entry{{1, 1}}}),
@@ -79,9 +79,9 @@ func TestEachBreachIsFoundUnderItsRule(t *testing.T) {
 			"too low":  commit(Commit{2, 0, []Entry{{Keys + 1, 1}}}),
 		},
 		CallsHold: {
-			"not listed":          func(h *History, _ *Census) { h.Calls = append(h.Calls, Call{false, "lost", 9, Done}) },
-			"not found by a kill": func(h *History, _ *Census) { h.Calls[4].Outcome = Absent },
-			"back after a kill":   func(h *History, _ *Census) { h.Calls[2].Outcome = Done },
+			"not listed":          func(h *History, _ *Snapshot) { h.Calls = append(h.Calls, Call{false, "lost", 9, Done}) },
+			"not found by a kill": func(h *History, _ *Snapshot) { h.Calls[4].Outcome = Absent },
+			"back after a kill":   func(h *History, _ *Snapshot) { h.Calls[2].Outcome = Done },
 		},
 		OneLeader: {
 			"before any election": write(0, 1),
@@ -95,20 +95,20 @@ func TestEachBreachIsFoundUnderItsRule(t *testing.T) {
 			"a twin":               run(Process{4, "kept", "a:1", "/w3", true}),
 			"without files":        run(Process{4, "", "", "/w3", true}),
 			"a child":              run(Process{4, "kept", "a:1", "/w0", false}),
-			"an empty slot":        func(_ *History, c *Census) { c.Processes = c.Processes[:2] },
-			"no slot":              func(_ *History, c *Census) { c.Assigned["after"] = nil },
+			"an empty slot":        func(_ *History, c *Snapshot) { c.Processes = c.Processes[:2] },
+			"no slot":              func(_ *History, c *Snapshot) { c.Assigned["after"] = nil },
 		},
-		NoExit: {"a supervisor": func(h *History, _ *Census) { h.Rounds[0].Exits = []string{"supervisor1"} }},
+		NoExit: {"a supervisor": func(h *History, _ *Snapshot) { h.Rounds[0].Exits = []string{"supervisor1"} }},
 		FlowReturns: {
-			"late":              func(h *History, _ *Census) { h.Rounds[0].Recovery["sync"]++ },
-			"late after rework": func(h *History, _ *Census) { h.Rounds[0].Recovery["slow"]++ },
-			"never":             func(h *History, _ *Census) { h.Rounds[0].Recovery["sync"] = Never },
-			"no Nimbus":         func(_ *History, c *Census) { *c = Census{Trouble: "refused"} },
+			"late":              func(h *History, _ *Snapshot) { h.Rounds[0].Recovery["sync"]++ },
+			"late after rework": func(h *History, _ *Snapshot) { h.Rounds[0].Recovery["slow"]++ },
+			"never":             func(h *History, _ *Snapshot) { h.Rounds[0].Recovery["sync"] = Never },
+			"no Nimbus":         func(_ *History, c *Snapshot) { *c = Snapshot{Problem: "refused"} },
 		},
 	} {
 		for name, breach := range breaches {
 			h := sound()
-			breach(&h, &h.Rounds[0].Census)
+			breach(&h, &h.Rounds[0].Snapshot)
 			if v := Check(h, bound); len(v) != 1 || v[0].Rule != rule {
 				t.Errorf("%s, against %q: %v", name, rule, v)
 			}

@@ -2,8 +2,8 @@ package history
 
 import "slices"
 
-// Levels returns the medians of the second and of the last quarter of a series of at least four. The first is for warming up.
-func Levels(series []float64) (early, late float64) {
+// Medians returns the medians of the second and of the last quarter of a series of at least four. The first is for warming up.
+func Medians(series []float64) (early, late float64) {
 	median := func(part []float64) float64 { return slices.Sorted(slices.Values(part))[len(part)/2] }
 	quarter := len(series) / 4
 	return median(series[quarter : 2*quarter]), median(series[len(series)-quarter:])
@@ -11,6 +11,6 @@ func Levels(series []float64) (early, late float64) {
 
 // Grows reports whether a series has risen by more than a tenth and its noise.
 func Grows(series []float64, noise float64) bool {
-	early, late := Levels(series)
+	early, late := Medians(series)
 	return late > 1.1*early+noise
 }

@@ -10,7 +10,7 @@ type History struct {
 	Calls []Call
 	// Streams are the acked ones.
 	Streams []Stream
-	Ledger  Ledger
+	Journal Journal
 	// Log is ZooKeeper's, in order.
 	Log []Transaction
 }
@@ -24,18 +24,18 @@ type Round struct {
 	// Rework is what a stream may take on top of the bound. One that runs at its limit repeats at that pace what it did during the faults.
 	Rework map[string]time.Duration
 	// Exits names the daemons that ended without being killed.
-	Exits  []string
-	Census Census
+	Exits    []string
+	Snapshot Snapshot
 }
 
 // Never is the recovery of what has not recovered.
 const Never time.Duration = -1
 
-// Census holds what Nimbus says against what runs. No call is under way while it is taken.
-type Census struct {
+// Snapshot holds what Nimbus says against what runs. No call is under way while it is taken.
+type Snapshot struct {
 	At time.Duration
-	// Trouble says that Nimbus could not be asked, or lacks a daemon or the copy of a blob.
-	Trouble string
+	// Problem says that Nimbus could not be asked, or lacks a daemon or the copy of a blob.
+	Problem string
 	// Assigned has the slots, as host:port, of each topology by its name.
 	Assigned  map[string][]string
 	Processes []Process
@@ -46,8 +46,8 @@ type Process struct {
 	Pid int
 	// Topology and Slot are those of the worker that it is, or descends from. They are empty if that is unknown.
 	Topology, Slot string
-	// Folder is the same for a worker and its descendants.
-	Folder   string
+	// Dir is the same for a worker and its descendants.
+	Dir      string
 	IsWorker bool
 }
 
@@ -79,8 +79,8 @@ type Stream struct {
 	Due int
 }
 
-// Ledger is the output of the exactly-once stream.
-type Ledger struct {
+// Journal is the output of the exactly-once stream.
+type Journal struct {
 	Commits []Commit
 	Due     int
 }

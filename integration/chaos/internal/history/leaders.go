@@ -7,11 +7,11 @@ import (
 
 const latchRoot = "/storm/leader-lock/"
 
-// leadersRoots hold the nodes that only the leader may write.
-var leadersRoots = []string{"/storm/storms/", "/storm/assignments/", "/storm/gale/topologies/", "/storm/gale/assignments/", "/storm/gale/history"}
+// leaderOnlyRoots hold the nodes that only the leader may write.
+var leaderOnlyRoots = []string{"/storm/storms/", "/storm/assignments/", "/storm/gale/topologies/", "/storm/gale/assignments/", "/storm/gale/history"}
 
-// eachLeadersWrite replays the election, whose winner has the oldest latch node. winner is zero while there is none.
-func eachLeadersWrite(log []Transaction, visit func(write, winner Transaction)) {
+// eachLeaderWrite replays the election, whose winner has the oldest latch node. winner is zero while there is none.
+func eachLeaderWrite(log []Transaction, visit func(write, leader Transaction)) {
 	var queue []Transaction
 	for _, t := range log {
 		switch isLatch := strings.HasPrefix(t.Path, latchRoot); {
@@ -21,22 +21,22 @@ func eachLeadersWrite(log []Transaction, visit func(write, winner Transaction)) 
 			queue = append(queue, t)
 		case isLatch && t.Op == Delete:
 			queue = slices.DeleteFunc(queue, func(node Transaction) bool { return node.Path == t.Path })
-		case slices.ContainsFunc(leadersRoots, func(root string) bool { return strings.HasPrefix(t.Path, root) }):
-			var winner Transaction
+		case slices.ContainsFunc(leaderOnlyRoots, func(root string) bool { return strings.HasPrefix(t.Path, root) }):
+			var leader Transaction
 			if len(queue) > 0 {
-				winner = queue[0]
+				leader = queue[0]
 			}
-			visit(t, winner)
+			visit(t, leader)
 		}
 	}
 }
 
-func (v *verdict) checkLeaders(log []Transaction) {
+func (v *violations) checkLeaders(log []Transaction) {
 	reported := map[int64]bool{}
-	eachLeadersWrite(log, func(write, winner Transaction) {
-		if write.Session != winner.Session && !reported[write.Session] {
+	eachLeaderWrite(log, func(write, leader Transaction) {
+		if write.Session != leader.Session && !reported[write.Session] {
 			reported[write.Session] = true
-			v.add(OneLeader, "session %#x wrote %s at zxid %#x, while %#x led", write.Session, write.Path, write.Zxid, winner.Session)
+			v.add(OneLeader, "session %#x wrote %s at zxid %#x, while %#x led", write.Session, write.Path, write.Zxid, leader.Session)
 		}
 	})
 }
@@ -44,10 +44,10 @@ func (v *verdict) checkLeaders(log []Transaction) {
 // Terms counts the leaders that wrote, and the writes that were held against the election.
 func Terms(log []Transaction) (terms, writes int) {
 	var last Transaction
-	eachLeadersWrite(log, func(_, winner Transaction) {
+	eachLeaderWrite(log, func(_, leader Transaction) {
 		writes++
-		if winner != last {
-			terms, last = terms+1, winner
+		if leader != last {
+			terms, last = terms+1, leader
 		}
 	})
 	return terms, writes

@@ -5,19 +5,19 @@ import (
 	"slices"
 )
 
-// A fate is what the calls so far say of a topology.
-type fate int
+// A expectation is what the calls so far say of a topology.
+type expectation int
 
 const (
-	doubtful fate = iota
+	uncertain expectation = iota
 	alive
 	killed
 )
 
-func (f fate) after(c Call) fate {
+func (f expectation) after(c Call) expectation {
 	switch {
 	case c.Outcome != Done:
-		return doubtful
+		return uncertain
 	case c.Kill:
 		return killed
 	}
@@ -25,33 +25,33 @@ func (f fate) after(c Call) fate {
 }
 
 // checkKills finds the topologies that were gone before any census could miss them.
-func (v *verdict) checkKills(calls []Call) {
-	fates := map[string]fate{}
+func (v *violations) checkKills(calls []Call) {
+	expected := map[string]expectation{}
 	for _, c := range calls {
-		if c.Outcome == Absent && fates[c.Name] == alive {
+		if c.Outcome == Absent && expected[c.Name] == alive {
 			v.add(CallsHold, "%s was submitted, and its first kill did not find it", c.Name)
 		}
-		fates[c.Name] = fates[c.Name].after(c)
+		expected[c.Name] = expected[c.Name].after(c)
 	}
 }
 
-// CheckCensus returns what is wrong with a cluster that should be at rest. Later calls do not count.
-func CheckCensus(c Census, calls []Call) []Violation {
-	var v verdict
-	if c.Trouble != "" {
-		v.add(FlowReturns, "the cluster is not whole: %s", c.Trouble)
+// CheckSnapshot returns what is wrong with a cluster that should be at rest. Later calls do not count.
+func CheckSnapshot(c Snapshot, calls []Call) []Violation {
+	var v violations
+	if c.Problem != "" {
+		v.add(FlowReturns, "the cluster is not whole: %s", c.Problem)
 		return v
 	}
-	fates := map[string]fate{}
+	expected := map[string]expectation{}
 	for _, call := range calls {
 		if call.Ended <= c.At {
-			fates[call.Name] = fates[call.Name].after(call)
+			expected[call.Name] = expected[call.Name].after(call)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(fates)) {
-		if _, listed := c.Assigned[name]; fates[name] == alive && !listed {
+	for _, name := range slices.Sorted(maps.Keys(expected)) {
+		if _, listed := c.Assigned[name]; expected[name] == alive && !listed {
 			v.add(CallsHold, "%s was submitted, and is not listed", name)
-		} else if fates[name] == killed && listed {
+		} else if expected[name] == killed && listed {
 			v.add(CallsHold, "%s was killed, and is listed", name)
 		}
 	}
@@ -59,20 +59,20 @@ func CheckCensus(c Census, calls []Call) []Violation {
 	return v
 }
 
-func (v *verdict) checkProcesses(c Census) {
+func (v *violations) checkProcesses(c Snapshot) {
 	type place struct{ topology, slot string }
-	filled, folders := map[place]bool{}, map[string]bool{}
+	filled, dirs := map[place]bool{}, map[string]bool{}
 	for _, p := range c.Processes {
 		if at := (place{p.Topology, p.Slot}); p.IsWorker {
 			if filled[at] || !slices.Contains(c.Assigned[p.Topology], p.Slot) {
 				v.add(NoOrphan, "worker %d of %q on %q is not wanted", p.Pid, p.Topology, p.Slot)
 			}
-			filled[at], folders[p.Folder] = true, true
+			filled[at], dirs[p.Dir] = true, true
 		}
 	}
 	for _, p := range c.Processes {
-		if !p.IsWorker && !folders[p.Folder] {
-			v.add(NoOrphan, "process %d has outlived its worker in %q", p.Pid, p.Folder)
+		if !p.IsWorker && !dirs[p.Dir] {
+			v.add(NoOrphan, "process %d has outlived its worker in %q", p.Pid, p.Dir)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Assigned)) {

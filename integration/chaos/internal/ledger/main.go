@@ -27,7 +27,7 @@ func main() {
 	t := topology.New().ExactlyOnce()
 	t.Spout("numbers", func() topology.Spout { return &numbers{} }).Emits("key", "n")
 	t.Bolt("count", func() topology.Bolt { return &count{} }).From("numbers", topology.Fields("key")).Emits("n", "count").Parallelism(3)
-	t.Bolt("journal", func() topology.Bolt { return &clerk{} }).From("count", topology.Shuffle()).Parallelism(2)
+	t.Bolt("journal", func() topology.Bolt { return &journalSink{} }).From("count", topology.Shuffle()).Parallelism(2)
 	worker.Main(t)
 }
 
@@ -65,31 +65,31 @@ func (c *count) Execute(in topology.Tuple, out *topology.Collector) error {
 	return nil
 }
 
-// clerk keeps a transaction in the checkpoint itself, so it has none to abort.
-type clerk struct{ open history.Commit }
+// journalSink keeps a transaction in the checkpoint itself, so it has none to abort.
+type journalSink struct{ open history.Commit }
 
-func (c *clerk) Open(task *topology.Task) error {
+func (c *journalSink) Open(task *topology.Task) error {
 	c.open.Task = task.Index()
 	return nil
 }
 
-func (c *clerk) Begin(checkpoint int64) error {
+func (c *journalSink) Begin(checkpoint int64) error {
 	c.open.Checkpoint, c.open.Entries = checkpoint, nil
 	return nil
 }
 
-func (c *clerk) Execute(in topology.Tuple, _ *topology.Collector) error {
+func (c *journalSink) Execute(in topology.Tuple, _ *topology.Collector) error {
 	c.open.Entries = append(c.open.Entries, history.Entry{Number: in.Value(0).Int(), Count: in.Value(1).Int()})
 	return nil
 }
 
-func (c *clerk) Prepare() (topology.Value, error) {
+func (c *journalSink) Prepare() (topology.Value, error) {
 	line, err := json.Marshal(c.open)
 	return topology.String(string(line)), err
 }
 
 // Commit begins a new line, since a kill may have cut the last one short.
-func (*clerk) Commit(line topology.Value) error {
+func (*journalSink) Commit(line topology.Value) error {
 	f, err := os.OpenFile(*journal, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
@@ -98,4 +98,4 @@ func (*clerk) Commit(line topology.Value) error {
 	return errors.Join(err, f.Close())
 }
 
-func (*clerk) Abort(_, _ int64) error { return nil }
+func (*journalSink) Abort(_, _ int64) error { return nil }

@@ -13,8 +13,8 @@ import (
 // JStorm flushes its metrics on the minute, and uploads them 35 s later, so this test mostly waits.
 func TestHealthSeesTheProgressOfJStormsWorkers(t *testing.T) {
 	fixture.Slow(t, "test-takeovers")
-	inEachJStorm(t, func(s *jstormSite) {
-		s.furnish()
+	inEachJStorm(t, func(s *jstormHome) {
+		s.createHome()
 		s.startDaemons()
 		s.submitNumbers("numbers", conf.Config{"topology.workers": 1})
 		var worker *gale.WorkerStats

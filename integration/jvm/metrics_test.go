@@ -18,15 +18,15 @@ func TestFiguresAndUpdatesOfStormsWorkers(t *testing.T) {
 		t.Run(runtime, func(t *testing.T) {
 			fixture.Sandbox(t, func() {
 				home := t.TempDir()
-				fixture.WriteFile(t, home+"/conf/storm.yaml", brisk+"gale.runtime.dir: "+runtimes+"\ngale.runtime.java.homes: {storm@1: "+jdk8+"}\ngale.runtime: "+runtime)
-				s := newSite(t, gale, home)
+				fixture.WriteFile(t, home+"/conf/storm.yaml", quickSettings+"gale.runtime.dir: "+runtimes+"\ngale.runtime.java.homes: {storm@1: "+jdk8+"}\ngale.runtime: "+runtime)
+				s := newInstallation(t, gale, home)
 				t.Cleanup(func() { logWorkers(t, home+"/dev/logs") })
 				jar := buildJar(t, worker, "org.apache.storm", "Numbers.java", "Late.java")
 				dev := s.start("dev", "--dir", "dev")
 				dev.UntilPrinted("Nimbus is ready")
 				s.want("", "blobstore", "create", "words", "-f", fixture.WriteFile(t, home+"/words", "a word"))
 				s.want("", "jar", jar, "Late", s.results, "one", "late", "-c", "gale.max.rate=5", "-c", restartingBlob)
-				s.wantTrueFigures()
+				s.wantCorrectMetrics()
 				if warnings := regexp.MustCompile(".*has no effect.*").FindAllString(dev.Output(), -1); len(warnings) != 1 || !strings.Contains(warnings[0], "gale.max.rate") {
 					t.Errorf("Nimbus has warned of %q", warnings)
 				}
@@ -43,7 +43,7 @@ func TestFiguresAndUpdatesOfStormsWorkers(t *testing.T) {
 	}
 }
 
-func (s *site) wantTrueFigures() {
+func (s *installation) wantCorrectMetrics() {
 	var info storm.TopologyInfo
 	fixture.Until(s, "the bolt has acked", func() bool {
 		info = s.info("late")

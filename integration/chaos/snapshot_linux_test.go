@@ -22,12 +22,12 @@ func (c *cluster) processes() (all []history.Process) {
 			if running.Pid == d.pid {
 				continue
 			}
-			p := history.Process{Pid: running.Pid, Folder: running.Getenv("GALE_WORKER_DIR")}
+			p := history.Process{Pid: running.Pid, Dir: running.Getenv("GALE_WORKER_DIR")}
 			// A worker leads its session, which tells it from its children.
 			if session, _ := unix.Getsid(p.Pid); session == p.Pid {
 				p.IsWorker = true
 			}
-			if spec, err := workerlink.ReadSpec(p.Folder + "/spec.json"); err == nil {
+			if spec, err := workerlink.ReadSpec(p.Dir + "/spec.json"); err == nil {
 				p.Topology, p.Slot = spec.TopologyName, fmt.Sprint(d.address, ":", spec.Port)
 			}
 			all = append(all, p)
@@ -37,19 +37,19 @@ func (c *cluster) processes() (all []history.Process) {
 	return all
 }
 
-// census also says whether the cluster is whole again: with all daemons, and each jar on both Nimbuses.
-func (r *run) census() history.Census {
+// snapshot also says whether the cluster is whole again: with all daemons, and each jar on both Nimbuses.
+func (r *run) snapshot() history.Snapshot {
 	ctx, cancel := context.WithTimeout(r.t.Context(), callTimeout)
 	defer cancel()
-	census := history.Census{At: r.now(), Assigned: map[string][]string{}}
-	if err := r.survey(ctx, census.Assigned); err != nil {
-		census.Trouble = err.Error()
+	snapshot := history.Snapshot{At: r.now(), Assigned: map[string][]string{}}
+	if err := r.readAssignments(ctx, snapshot.Assigned); err != nil {
+		snapshot.Problem = err.Error()
 	}
-	census.Processes = r.processes()
-	return census
+	snapshot.Processes = r.processes()
+	return snapshot
 }
 
-func (r *run) survey(ctx context.Context, assigned map[string][]string) error {
+func (r *run) readAssignments(ctx context.Context, assigned map[string][]string) error {
 	summary, err := storm.GetClusterInfo.Call(ctx, r.client, thrift.Void{})
 	if err != nil {
 		return err

@@ -18,8 +18,8 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// brisk shortens Storm's polls, and keeps its idle loops from spinning.
-const brisk = `
+// quickSettings shortens Storm's polls, and keeps its idle loops from spinning.
+const quickSettings = `
 storm.zookeeper.session.timeout: 10000
 nimbus.monitor.freq.secs: 1
 supervisor.monitor.frequency.secs: 1
@@ -38,8 +38,8 @@ topology.disruptor.batch.timeout.millis: 50
 topology.disruptor.batch.size: 1
 `
 
-// A site is one host's installation, inside a sandbox.
-type site struct {
+// A installation is one host's installation, inside a sandbox.
+type installation struct {
 	*testing.T
 	gale string
 	// home has conf/storm.yaml, and results the files that topologies write.
@@ -48,30 +48,30 @@ type site struct {
 	nimbus        *nimbusclient.Client
 }
 
-func newSite(t *testing.T, gale, home string, env ...string) *site {
+func newInstallation(t *testing.T, gale, home string, env ...string) *installation {
 	t.Setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xshare:auto -XX:-UsePerfData")
-	s := &site{t, gale, home, t.TempDir(), append(env, "HOME="+t.TempDir(), "STORM_CONF_DIR="+home+"/conf"), nimbusclient.New(conf.Config{})}
+	s := &installation{t, gale, home, t.TempDir(), append(env, "HOME="+t.TempDir(), "STORM_CONF_DIR="+home+"/conf"), nimbusclient.New(conf.Config{})}
 	t.Cleanup(s.nimbus.Close)
 	return s
 }
 
-func (s *site) command(args ...string) *exec.Cmd {
+func (s *installation) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(s.gale, args...)
 	cmd.Dir, cmd.Env = s.home, append(os.Environ(), s.env...)
 	return cmd
 }
 
-func (s *site) start(args ...string) *fixture.Process {
+func (s *installation) start(args ...string) *fixture.Process {
 	return fixture.Start(s, "gale "+args[0], s.command(args...))
 }
 
 // want runs gale, which must succeed and print what matches.
-func (s *site) want(pattern string, args ...string) {
+func (s *installation) want(pattern string, args ...string) {
 	s.Helper()
 	s.match(fixture.Run(s, s.command(args...)), pattern)
 }
 
-func (s *site) wantRefusal(pattern string, args ...string) {
+func (s *installation) wantRefusal(pattern string, args ...string) {
 	s.Helper()
 	out, err := fixture.Try(s, s.command(args...))
 	s.match(out, pattern)
@@ -80,14 +80,14 @@ func (s *site) wantRefusal(pattern string, args ...string) {
 	}
 }
 
-func (s *site) match(text, pattern string) {
+func (s *installation) match(text, pattern string) {
 	s.Helper()
 	if !regexp.MustCompile("(?s)" + pattern).MatchString(text) {
 		s.Fatalf("want %s in:\n%s", pattern, text)
 	}
 }
 
-func (s *site) untilPrints(pattern string, args ...string) {
+func (s *installation) untilPrints(pattern string, args ...string) {
 	s.Helper()
 	fixture.Until(s, fmt.Sprint("gale ", args, " prints ", pattern), func() bool {
 		out, _ := s.command(args...).CombinedOutput()
@@ -95,20 +95,20 @@ func (s *site) untilPrints(pattern string, args ...string) {
 	})
 }
 
-func (s *site) lines(result string) []string {
+func (s *installation) lines(result string) []string {
 	text, _ := os.ReadFile(filepath.Join(s.results, result))
 	return strings.Fields(string(text))
 }
 
 // untilFlows waits for more numbers from a topology.
-func (s *site) untilFlows(name string) {
+func (s *installation) untilFlows(name string) {
 	s.Helper()
 	before := len(s.lines(name))
 	fixture.Until(s, "numbers of "+name+" arrive", func() bool { return len(s.lines(name)) > before+10 })
 }
 
 // untilCounted waits until Nimbus shows that a spout has more acks, or a bolt has executed more, than when it first showed any.
-func (s *site) untilCounted(name, component string) {
+func (s *installation) untilCounted(name, component string) {
 	s.Helper()
 	var first int64
 	fixture.Until(s, "Nimbus counts for "+component+" of "+name, func() bool {
@@ -133,7 +133,7 @@ func (s *site) untilCounted(name, component string) {
 }
 
 // info goes by the id, since Storm 1 has no call by name.
-func (s *site) info(name string) (info storm.TopologyInfo) {
+func (s *installation) info(name string) (info storm.TopologyInfo) {
 	summary, _ := storm.GetClusterInfo.Call(s.Context(), s.nimbus, thrift.Void{})
 	for _, t := range summary.Topologies {
 		if t.Name == name {
@@ -144,7 +144,7 @@ func (s *site) info(name string) (info storm.TopologyInfo) {
 }
 
 // jvms returns the stock workers of the topology with this name, without Storm's log writers.
-func (s *site) jvms(name string) (workers []fixture.Running) {
+func (s *installation) jvms(name string) (workers []fixture.Running) {
 	for _, p := range fixture.Processes(s) {
 		has := func(part string) bool {
 			return slices.ContainsFunc(p.Args, func(arg string) bool { return strings.Contains(arg, part) })
@@ -156,7 +156,7 @@ func (s *site) jvms(name string) (workers []fixture.Running) {
 	return workers
 }
 
-func (s *site) pids(name string) (pids []int) {
+func (s *installation) pids(name string) (pids []int) {
 	for _, p := range s.jvms(name) {
 		pids = append(pids, p.Pid)
 	}
@@ -165,7 +165,7 @@ func (s *site) pids(name string) (pids []int) {
 }
 
 // untilScriptRunsUnder waits until the worker that drives a shell topology is the program with this name.
-func (s *site) untilScriptRunsUnder(name, program string) {
+func (s *installation) untilScriptRunsUnder(name, program string) {
 	s.Helper()
 	fixture.Until(s, "the script of "+name+" runs under "+program, func() bool {
 		return slices.ContainsFunc(fixture.Processes(s), func(p fixture.Running) bool {

@@ -11,27 +11,27 @@ import (
 	"github.com/gale/gale/integration/bench/result"
 )
 
-// calmEnough is the share of the CPU time that a virtual machine's host may take from a window.
-const calmEnough = 0.03
+// maxStolenShare is the share of the CPU time that a virtual machine's host may take from a window.
+const maxStolenShare = 0.03
 
 // schedule says how long a run is watched.
 type schedule struct {
-	warmUp, window time.Duration
+	warmUp, interval time.Duration
 	// spare is how many more windows may be taken, in place of those that the host disturbed.
-	windows, spare int
+	count, spare int
 }
 
-// window is one measurement.
-type window struct {
+// measurement is one measurement.
+type measurement struct {
 	rate, cores, workerMiB, p50, p99, stolen float64
 }
 
-// measureWindow watches the workers during wait, which returns how many tuples came meanwhile.
-func measureWindow(b *testing.B, pids []int, wait func() int64) window {
+// measureInterval watches the workers during wait, which returns how many tuples came meanwhile.
+func measureInterval(b *testing.B, pids []int, wait func() int64) measurement {
 	began, cpu, stolen := time.Now(), cpuTime(b, pids), stolenTime(b)
 	tuples := wait()
 	seconds := time.Since(began).Seconds()
-	return window{
+	return measurement{
 		rate:      float64(tuples) / seconds,
 		cores:     (cpuTime(b, pids) - cpu).Seconds() / seconds,
 		stolen:    (stolenTime(b) - stolen).Seconds() / seconds,
@@ -39,18 +39,18 @@ func measureWindow(b *testing.B, pids []int, wait func() int64) window {
 	}
 }
 
-func (w window) addTo(r *result.Run) {
+func (w measurement) addTo(r *result.Run) {
 	r.Rate, r.Cores = append(r.Rate, w.rate), append(r.Cores, w.cores)
 	r.WorkerMiB, r.Stolen = append(r.WorkerMiB, w.workerMiB), append(r.Stolen, w.stolen)
 }
 
 // take returns the windows in their order. Which ones count depends on the host alone, never on the result.
-func (s schedule) take(next func() window) (kept []window) {
-	for range s.windows {
+func (s schedule) take(next func() measurement) (kept []measurement) {
+	for range s.count {
 		kept = append(kept, next())
 	}
 	for range s.spare {
-		if slices.MaxFunc(kept, byStolen).stolen <= calmEnough {
+		if slices.MaxFunc(kept, byStolen).stolen <= maxStolenShare {
 			break
 		}
 		kept = append(kept, next())
@@ -60,7 +60,7 @@ func (s schedule) take(next func() window) (kept []window) {
 	return kept
 }
 
-func byStolen(a, b window) int { return cmp.Compare(a.stolen, b.stolen) }
+func byStolen(a, b measurement) int { return cmp.Compare(a.stolen, b.stolen) }
 
 func TestDisturbedWindowsAreTakenAgain(t *testing.T) {
 	for _, c := range []struct {
@@ -74,7 +74,7 @@ func TestDisturbedWindowsAreTakenAgain(t *testing.T) {
 	} {
 		var got []float64
 		taken := 0
-		for _, w := range (schedule{windows: 2, spare: c.spare}).take(func() window { taken++; return window{stolen: c.stolen[taken-1]} }) {
+		for _, w := range (schedule{count: 2, spare: c.spare}).take(func() measurement { taken++; return measurement{stolen: c.stolen[taken-1]} }) {
 			got = append(got, w.stolen)
 		}
 		if !slices.Equal(got, c.want) || taken != len(c.stolen) {
