@@ -33,7 +33,7 @@ func newOperator(t *testing.T, gale, yaml string) operator {
 
 func (o operator) command(line string) *exec.Cmd {
 	cmd := exec.Command("bash", "-c", line)
-	cmd.Dir, cmd.Env = o.TempDir(), []string{"PATH=" + filepath.Join(o.home, "bin") + ":" + os.Getenv("PATH"), "HOME=" + o.home}
+	cmd.Dir, cmd.Env = o.TempDir(), []string{"PATH=" + filepath.Join(o.home, "bin") + ":" + os.Getenv("PATH"), "HOME=" + o.home, "GORACE=" + os.Getenv("GORACE")}
 	return cmd
 }
 

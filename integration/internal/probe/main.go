@@ -42,7 +42,8 @@ func (c *clock) Next(_ context.Context, out *topology.SpoutCollector) error {
 	if now := fmt.Sprintf("words=%s credentials=%v limit=%d", words, credentials, debug.SetMemoryLimit(-1)); now != c.seen {
 		c.seen = now
 		fmt.Println(now)
-		if credentials["flood"] != "" {
+		// A second flood would rotate away the line that a test is about to look for.
+		if credentials["flood"] != "" && len(credentials) == 1 {
 			fmt.Println(strings.Repeat("~", 1<<20))
 		}
 	}
