@@ -14,6 +14,8 @@ import (
 // constructorTimeout is how long a submit waits for the constructors of all components.
 const constructorTimeout = 2 * time.Second
 
+var errInvalidTopology = errors.New("the topology has errors")
+
 // describe writes the topology to a file for gale submit, or returns all errors in it.
 func describe(code *blueprint.Blueprint, path string) error {
 	if code == nil {
@@ -23,7 +25,7 @@ func describe(code *blueprint.Blueprint, path string) error {
 	if err != nil {
 		// A constructor may end the process, so these errors must be out before any is called.
 		fmt.Fprintln(os.Stderr, "gale:", err)
-		return errors.Join(checkComponents(code), errors.New("the topology has errors"))
+		return errors.Join(checkComponents(code), errInvalidTopology)
 	}
 	data, err := json.Marshal(described)
 	if err != nil {
@@ -34,7 +36,7 @@ func describe(code *blueprint.Blueprint, path string) error {
 		return err
 	}
 	if err := checkComponents(code); err != nil {
-		return errors.Join(err, os.Remove(path))
+		return errors.Join(err, os.Remove(path), errInvalidTopology)
 	}
 	return nil
 }

@@ -91,6 +91,9 @@ func exit(err error) {
 	if errors.As(err, new(replacedError)) {
 		os.Exit(workerlink.ExitReplaced)
 	}
+	if errors.Is(err, errInvalidTopology) {
+		os.Exit(workerlink.ExitInvalidTopology)
+	}
 	os.Exit(1)
 }
 

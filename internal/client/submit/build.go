@@ -155,6 +155,8 @@ func (p Program) describe(ctx context.Context, binary, resources, tempDir string
 	case err == nil:
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return d, fmt.Errorf("%s did not reach worker.Main within %v", p.Package, describeTimeout)
+	case run.ProcessState.ExitCode() == workerlink.ExitInvalidTopology:
+		return d, fmt.Errorf("%s declares an invalid topology; fix the errors that it has printed", p.Package)
 	case runErr != nil:
 		return d, fmt.Errorf("%s failed while it built its topology (%w); if it misses a file, note that it runs in its resources folder, as its workers do", p.Package, runErr)
 	case errors.Is(err, fs.ErrNotExist):

@@ -43,6 +43,9 @@ const WorkDir = "work"
 // ExitReplaced is the exit code of a worker that has learned that another worker has its tasks.
 const ExitReplaced = 75
 
+// ExitInvalidTopology is the exit code of a program that was asked for its topology, and has printed the errors in it.
+const ExitInvalidTopology = 65
+
 // Spec is all that a worker needs to start.
 type Spec struct {
 	// Versions are those that the supervisor speaks.
