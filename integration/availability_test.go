@@ -122,7 +122,7 @@ func TestStandbysTakeOver(t *testing.T) {
 		}
 		c.untilSupervisors(2)
 
-		// Storm's client knows only a standby, which sends it on.
+		// Storm's client knows only a standby, which redirects it to the leader.
 		jar, out := jarOfScripts(t, scripts), t.TempDir()
 		stock := startStockClient(t, "2.8.3", classes, c.dir, "-Dstorm.jar="+jar, `-Dstorm.options=nimbus.seeds=["127.0.0.3"],topology.min.replication.count=3`)
 		stock.run([]string{"jar", "words", python, out}, "succeeded", "")
@@ -165,7 +165,7 @@ func TestStandbysTakeOver(t *testing.T) {
 				return ask(c, storm.GetTopologySummaryByName, storm.NameArgs{Name: name}).ReplicationCount == 2
 			})
 		}
-		// A new leader reads the status from ZooKeeper, where the change of the first must never have arrived.
+		// A new leader reads the status from ZooKeeper, where the first leader's change must never have been stored.
 		summary := ask(c, storm.GetTopologySummaryByName, words)
 		fixture.Check(t, c.client.ReadBlob(t.Context(), summary.ID+"-stormjar.jar", io.Discard))
 		if now := c.untilWorkerOnEach(); summary.Status != "ACTIVE" || !slices.Equal(now, pids) {

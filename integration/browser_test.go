@@ -19,11 +19,11 @@ import (
 const (
 	shop   = "./integration/internal/shop"
 	uiHome = "http://127.0.0.1:8080/"
-	// markup is a name, an error, a log line and a value, and must be shown as it stands.
+	// markup is used as a name, an error, a log line and a value. The UI must show it as text.
 	markup = "<img src=x onerror=ran=1>/?#%"
 )
 
-// tab works the UI as a person does.
+// tab operates the UI in a browser, as a person does.
 type tab struct{ *fixture.Browser }
 
 func find(selector, text string) string {
@@ -157,7 +157,7 @@ func (b tab) act(c *testCluster) {
 	b.sees(".empty", "No topology")
 }
 
-// showsLargeTopology shows 200 components, in a narrow window and in the dark.
+// showsLargeTopology views a topology of 200 components, also in a narrow window and in dark mode.
 func (b tab) showsLargeTopology() {
 	b.click("main a", "wide")
 	b.Until(`document.querySelectorAll(".node").length === 200`)

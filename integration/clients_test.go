@@ -22,7 +22,7 @@ func wantMatch(t *testing.T, text string, patterns ...string) {
 	}
 }
 
-// stormPyScripts returns a folder with the test's components and Storm's storm.py.
+// stormPyScripts returns a directory with the test's components and Storm's storm.py.
 func stormPyScripts(t testing.TB) string {
 	dir := t.TempDir()
 	fixture.Check(t, os.CopyFS(dir, os.DirFS("testdata/stormpy")))

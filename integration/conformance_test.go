@@ -34,7 +34,7 @@ var (
 	}
 )
 
-// The orders for each library's bolt, as JSON that Java reads alike in any locale.
+// These are the commands for each library's bolt, as JSON that Java reads the same in any locale.
 const (
 	portableOrders = `["echo", "\u98ce\u66b4 \"\n"], ["echo", "end"], ["echo", 9007199254740991], ["echo", {"k": [1.5, true, null]}],
 		["tasks", 0], ["fail", 0], ["echo", "refused"], ["where", 0], ["log", "a warning"], ["error", "an error"]`
@@ -42,7 +42,7 @@ const (
 	galeOnlyOrders = `["direct", "to one"], ["metric", 2.5], ["print", "a print"]`
 )
 
-// conformanceTools are asked for before the sandbox.
+// conformanceTools must be provisioned before the sandbox is entered.
 type conformanceTools struct {
 	jars fixture.Multilang
 	bin  string
@@ -53,7 +53,7 @@ func provisionConformance(t *testing.T) conformanceTools {
 	return conformanceTools{fixture.StormMultilang(t), fixture.Streamparse(t)}
 }
 
-// suite is a folder with topology.yaml, its includes and its resources.
+// suite is a directory with topology.yaml, its includes and its resources.
 type suite struct {
 	conformanceTools
 	dir       string
@@ -83,7 +83,7 @@ func (c conformanceTools) newSuite(t *testing.T, libraries []library, orders str
 	return s
 }
 
-// journal is a folder with what each component was told in one run.
+// journal is a directory with what each component was told in one run.
 type journal string
 
 // newRun returns Flux's arguments for a run.
@@ -102,7 +102,7 @@ func parse(t *testing.T, text string) (v any) {
 	return v
 }
 
-// messages returns the whole ones so far.
+// messages returns the complete messages that have been recorded so far.
 func (j journal) messages(t *testing.T, component string) (messages []any) {
 	text, _ := os.ReadFile(filepath.Join(string(j), component))
 	frames := strings.Split(string(text), "\nend\n")
@@ -190,7 +190,7 @@ func sortAsText(items []any) {
 	slices.SortFunc(items, func(a, b any) int { return strings.Compare(compact(a), compact(b)) })
 }
 
-// conversation is the parent's side of one, without what depends on time or chance.
+// conversation is what the parent process sent to one component, without the parts that depend on timing or chance.
 type conversation struct {
 	Context, Orders any
 	// InOrder are a bolt's tuples, and a spout's commands but for next.

@@ -58,7 +58,7 @@ func TestDaemonMannersInASecondCluster(t *testing.T) {
 		wantMatch(t, c.run("list"), "No topologies running")
 		c.untilSupervisors(2)
 
-		// The grant of two executors is the memory limit.
+		// The memory that two executors are granted becomes the worker's memory limit.
 		output := filepath.Join(logs, "workers-artifacts", "probe-*", "*", "worker.log.out")
 		file := untilFile(t, output, "limit=268435456")
 		pids := c.workers("second")

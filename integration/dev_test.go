@@ -60,7 +60,7 @@ func TestMakeRunWithOnlyGo(t *testing.T) {
 		// The columns are tasks, emitted, its rate, executed, its rate, and acked.
 		const counting = `(?m)^\s*count( +\d+){3} +[1-9]\d* +\d+ +[1-9]`
 
-		// On a crowded machine the compiler alone would use up a wait.
+		// On a busy machine the compiler alone would exceed the timeout of a wait.
 		if out, err := inClone("make", "build").CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, out)
 		}

@@ -27,7 +27,7 @@ import (
 
 const patientProgram = "./integration/internal/patient"
 
-// doctorCase is a topology, and the load that is offered to it.
+// doctorCase is one run of the patient topology, with the load that is offered to it.
 type doctorCase struct {
 	*testCluster
 	name, log string
@@ -43,7 +43,7 @@ func TestDoctorPlanAndAutoscaling(t *testing.T) {
 		fixture.WriteFile(t, filepath.Join(c.dir, "storm.yaml"), "storm.zookeeper.servers: [127.0.0.1]\n")
 		fixture.StartZooKeeper(t, zookeeper, t.TempDir())
 		c.startNimbus()
-		// Workers reach each other through a proxy, which makes the way long.
+		// Workers reach each other through a proxy, which adds latency.
 		var ports []string
 		for port := 6700; port < 6720; port++ {
 			ports = append(ports, fmt.Sprint(port))
@@ -54,7 +54,7 @@ func TestDoctorPlanAndAutoscaling(t *testing.T) {
 		c.untilSupervisors(1)
 		c.run("pack", patientProgram, filepath.Join(c.dir, "patient.jar"))
 
-		// They mostly wait, so they need not take turns as parallel tests do.
+		// The cases mostly wait, so they all run at once. t.Parallel would limit them to the number of cores.
 		var all sync.WaitGroup
 		for name, test := range doctorCases {
 			all.Go(func() {
@@ -246,7 +246,7 @@ func kindsOf(r advice.Report) (kinds []advice.Kind) {
 	return kinds
 }
 
-// untilReport waits until the doctor finds just these, and returns the first.
+// untilReport waits until the doctor's findings have exactly these kinds, and returns the first finding.
 func (p *doctorCase) untilReport(pattern string, want ...advice.Kind) advice.Finding {
 	p.t.Helper()
 	var report advice.Report
@@ -260,7 +260,7 @@ func (p *doctorCase) untilReport(pattern string, want ...advice.Kind) advice.Fin
 	return append(slices.DeleteFunc(report.Findings, func(f advice.Finding) bool { return isPast(f.Kind) }), advice.Finding{})[0]
 }
 
-// isPast picks the warnings that stay for some minutes after a cure.
+// isPast matches the warnings that stay for some minutes after their cause is fixed.
 func isPast(k advice.Kind) bool { return k == topologyhealth.Failing || k == topologyhealth.Errors }
 
 // apply runs a command as a user would paste it.
@@ -292,7 +292,7 @@ func (p *doctorCase) workTasks() (n int64) {
 	return n
 }
 
-// startDelayProxy is a proxy whose answers come 50 ms late.
+// startDelayProxy starts a proxy that delays each answer by 50 ms.
 func startDelayProxy(t *testing.T, from, to string) {
 	listener, err := net.Listen("tcp", from)
 	fixture.Check(t, err)

@@ -78,7 +78,7 @@ func (r *visitsRun) files(pattern string) []string {
 
 const committed, prepared = "[^.]*", ".*"
 
-// untilCommit writes on until a new result is visible.
+// untilCommit keeps writing input until a new result is visible.
 func (r *visitsRun) untilCommit() {
 	r.t.Helper()
 	before := len(r.files(committed))
@@ -86,7 +86,7 @@ func (r *visitsRun) untilCommit() {
 	fixture.Until(r.t, "more results are committed", func() bool { return len(r.files(committed)) > before })
 }
 
-// untilTransientFile writes on until it sees a file that is there only for a moment.
+// untilTransientFile keeps writing input until it sees a file that exists only for a moment.
 func (r *visitsRun) untilTransientFile(pattern string) {
 	r.t.Helper()
 	for range 100 {
@@ -100,7 +100,7 @@ func (r *visitsRun) untilTransientFile(pattern string) {
 	r.t.Fatalf("%s was never seen", pattern)
 }
 
-// finish runs to the end of the logs from a savepoint, and holds the results against the plain count.
+// finish runs to the end of the logs from a savepoint, and compares the results with the test's own count.
 func (r *visitsRun) finish(tasks int, options ...string) {
 	r.t.Helper()
 	r.submit(tasks, false, append(options, "--from", r.stop())...)
@@ -246,7 +246,7 @@ func TestExactlyOnceOnTheOnlyHostsDisk(t *testing.T) {
 	})
 }
 
-// upTo emits numbers, and can go back.
+// upTo emits numbers, and can resume from a checkpoint.
 type upTo struct{ next, end int }
 
 func (u *upTo) Positions() (map[string]topology.Value, error) {

@@ -69,7 +69,7 @@ func (r *numbersRun) count(name string) int {
 
 func (r *numbersRun) untilAcked(n int) {
 	r.t.Helper()
-	// A slow machine may take long over the whole, but each step must come in time.
+	// A slow machine may take long for all numbers, so the timeout applies to each step of progress.
 	for acked := r.count("acked"); acked < n; acked = r.count("acked") {
 		step := min(n, acked+50_000)
 		fixture.Until(r.t, fmt.Sprint(step, " numbers are acked"), func() bool { return r.count("acked") >= step })

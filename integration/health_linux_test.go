@@ -20,7 +20,7 @@ import (
 
 const faultyProgram = "./integration/internal/faulty"
 
-// faultyCases give, by mode, what gale health must come to say.
+// faultyCases give, for each mode, what gale health must eventually report.
 var faultyCases = map[string]struct {
 	level   gale.Level
 	pattern string
@@ -78,7 +78,7 @@ func TestHealthNamesEachFault(t *testing.T) {
 		fixture.Start(t, "supervisor", c.command("supervisor", "-c", "storm.local.dir=supervisor2", "-c", "supervisor.slots.ports=["+strings.Join(ports, ",")+"]"))
 		c.untilSupervisors(3)
 		c.packFaulty()
-		// They mostly wait, so they need not take turns as parallel tests do.
+		// The cases mostly wait, so they all run at once. t.Parallel would limit them to the number of cores.
 		var all sync.WaitGroup
 		start := func(name string, test func(c *testCluster)) {
 			all.Go(func() {

@@ -129,7 +129,7 @@ func (b tab) types(label, value string) {
 	b.Until(fmt.Sprintf(`Object.assign(document.querySelector("input[aria-label='%s']"), {value: %q}).dispatchEvent(new Event("input"))`, label, value))
 }
 
-// emitLines are the lines of a topology's rate of emits, one for each run between gaps.
+// emitLines selects the lines in the chart of a topology's emit rate. A gap in the chart begins a new line.
 const emitLines = `document.querySelectorAll("svg[aria-label=Tuples] g:last-of-type polyline")`
 
 func TestUIWhileNimbusIsStalledOrDown(t *testing.T) {

@@ -17,7 +17,7 @@ func answerWith[A, R any](s *thrift.Server, m thrift.Method[A, R], f func(A) R) 
 	thrift.Handle(s, m, func(_ context.Context, args A) (R, error) { return f(args), nil })
 }
 
-// No jar of JStorm 0.9 can be had, so its Nimbus is played here, with the methods and types of its source.
+// No jar of JStorm 0.9 is available, so this test fakes its Nimbus, with the methods and types of its source.
 func TestImportFromJStorm09(t *testing.T) {
 	withCluster(t, func(c *testCluster) {
 		jar, err := os.ReadFile(fixture.Jar(t, t.TempDir()))

@@ -45,7 +45,7 @@ public class JavaBridge {
     public static void registerCollections(com.esotericsoftware.kryo.Kryo k) {}
 }`
 
-// jstormHome is a home of one release of JStorm, with its client running.
+// jstormHome is an installation of one release of JStorm, with its client running.
 type jstormHome struct {
 	t                  *testing.T
 	install            fixture.JStormInstall
@@ -71,7 +71,7 @@ func withJStorm(t *testing.T, version string, body func(s *jstormHome)) {
 	})
 }
 
-// createHome gives the site a home without daemons.
+// createHome creates the installation's directory, and starts no daemon.
 func (s *jstormHome) createHome() {
 	fixture.NameJStormHost(s.t)
 	s.home = s.t.TempDir()
@@ -126,7 +126,7 @@ func (s *jstormHome) java(args ...string) string {
 	return out
 }
 
-// facts returns, sorted, those of a run that start with a prefix.
+// facts runs the client, and returns, sorted, the result lines that start with a prefix.
 func (s *jstormHome) facts(prefix string, args ...string) (facts []string) {
 	s.t.Helper()
 	for line := range strings.Lines(s.java(args...)) {
@@ -346,7 +346,7 @@ func TestJavaTopologiesRunOnJStormsWorkers(t *testing.T) {
 			fixture.WriteFile(t, s.home+"/conf/storm.yaml", jstormYAML+" gale.runtime.dir: "+runtimes)
 		}
 		s.startDaemons()
-		// A worker kills those in its own folder of ids. Here lies what an earlier one may have left.
+		// A JStorm worker kills the processes that its pids directory names. These files stand for what an earlier worker may have left.
 		for _, daemon := range []*fixture.Process{s.nimbus, s.supervisor} {
 			fixture.WriteFile(t, fmt.Sprint(s.home, "/data/workers/stale/pids/", daemon.Pid()), "")
 		}

@@ -49,7 +49,8 @@ func addValue(fields map[string]wireField, path string, t reflect.Type, required
 	fields[path] = wireField{fmt.Sprint(kind), required, always}
 }
 
-// Each field that both sides know has one type, each that JStorm requires is written, and none is required that JStorm may leave out.
+// A field that both sides know must have the same type. gale must write each field that JStorm requires,
+// and must not require one that JStorm may leave out.
 func TestWireTypesMatchJStormsClasses(t *testing.T) {
 	ours := map[string]wireField{}
 	for _, m := range jstorm.NimbusMethods() {

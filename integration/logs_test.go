@@ -33,7 +33,7 @@ func openLogsTab(t *testing.T, address string) tab {
 	return b
 }
 
-// saveLogsShot saves a screenshot into the folder that GALE_SCREENSHOTS names, if it names one.
+// saveLogsShot saves a screenshot into the directory that GALE_SCREENSHOTS names, if it names one.
 func (b tab) saveLogsShot(t *testing.T, name string) {
 	if dir := os.Getenv("GALE_SCREENSHOTS"); dir != "" {
 		var shot struct{ Data []byte }

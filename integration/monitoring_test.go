@@ -151,7 +151,7 @@ func TestMonitoringOfTwoHosts(t *testing.T) {
 	})
 }
 
-// becomeTwoHosts restarts the daemons. Each supervisor gets an address, a log folder and a log viewer of its own, and the same ports.
+// becomeTwoHosts restarts the daemons. Each supervisor gets an address, a log directory and a log viewer of its own, and the same ports.
 func (c *testCluster) becomeTwoHosts() (viewers []*fixture.Process) {
 	c.nimbus.Signal(syscall.SIGTERM)
 	fixture.Check(c.t, c.nimbus.Wait())
@@ -176,7 +176,7 @@ func (c *testCluster) followLogs(viewers []*fixture.Process) *fixture.Process {
 	t := c.t
 	past := c.run("logs", "shop", "--search", "WORKER STARTED")
 	wantMatch(t, past, `^(.*worker started.*\n){2}$`, `127.0.0.2:670. `, `127.0.0.3:670. `)
-	// Were the files only joined, each host would come once.
+	// If the files were only concatenated and not merged by time, the hosts would not alternate.
 	wantMatch(t, c.run("logs", "shop", "-n", "100000"), `(?s)(\n127.0.0.2:.*\n127.0.0.3:.*){2}`)
 	link := regexp.MustCompile(`"workerLogLink":"([^"]*)"`).FindStringSubmatch(request(t, "GET", "supervisor?host=127.0.0.3", ""))
 	if status, text := fetch(link[1] + "&start=0"); !strings.Contains(text, "worker started") {

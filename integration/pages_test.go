@@ -130,7 +130,7 @@ func TestUIWithALoginShowsErrorsOnlyToReaders(t *testing.T) {
 		fixture.WriteFile(t, filepath.Join(c.dir, "storm.yaml"), string(settings))
 		dev := fixture.Start(t, "gale dev", c.command("dev", "--dir", c.dir))
 		dev.UntilPrinted("Nimbus is ready")
-		// This UI outlives Nimbus. It also finds the folder taken by that of gale dev.
+		// This UI outlives Nimbus. It also finds the directory taken by that of gale dev.
 		fixture.Start(t, "ui", c.command("ui", "-c", "ui.port=8080", "-c", "ui.host=127.0.0.1", "-c", "storm.local.dir="+c.dir)).UntilPrinted("listening")
 		const secret = "was declined"
 		submit := func(user string, args ...string) {

@@ -67,7 +67,7 @@ func differences(path string, theirs, ours any) (found []string) {
 	return found
 }
 
-// wantSameReply holds the answer of gale ui against that of Storm's UI server. The topology must be at rest.
+// wantSameReply compares the answer of gale ui with that of Storm's UI server. The topology must be idle.
 func wantSameReply(t *testing.T, method, path, body string) {
 	t.Helper()
 	var found []string

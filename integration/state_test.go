@@ -143,7 +143,7 @@ func TestCheckpointsAndSavepointsAreNotLostOrMixedUp(t *testing.T) {
 		r.submit(2, true, shared...)
 		r.untilCommit()
 
-		// The folder comes late at a restart.
+		// The directory comes late at a restart.
 		c.untilCheckpointIsKnown("visits")
 		r.run("kill", "visits", "-w", "0")
 		r.untilCleared()

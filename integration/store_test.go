@@ -55,7 +55,7 @@ func TestZooKeeperStoreOutlivesItsSession(t *testing.T) {
 		term, err = subject.Lead(ctx, "/lock", []byte("subject"))
 		fixture.Check(t, err)
 
-		// A pause ends the term. Whether or not the session survives it, the node must go.
+		// Pausing ZooKeeper ends the leader's term. Whether or not the session survives the pause, the latch node must be deleted.
 		server.Signal(syscall.SIGSTOP)
 		<-term.Done()
 		server.Signal(syscall.SIGCONT)

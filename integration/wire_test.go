@@ -33,7 +33,7 @@ func askStormClasses(t *testing.T, args ...string) (facts []string) {
 	return facts
 }
 
-// wireFacts holds, by Java class, what our types say in the words of Wire.java.
+// wireFacts describes gale's Thrift types by Java class, in the output format of Wire.java.
 type wireFacts map[string][]string
 
 func (w wireFacts) addStruct(class string, t reflect.Type) {
@@ -84,9 +84,9 @@ func (w wireFacts) addMethod(service string, m thrift.Signature) {
 	w[service+"$"+m.Name+"_result"] = reply
 }
 
-// wireDepartures maps what we say on purpose to what Storm 2.8 says instead, if anything.
+// wireDepartures maps each deliberate difference in gale's types to what Storm 2.8 has in its place, if anything.
 var wireDepartures = map[string]string{
-	// These are written always, and need not be there, so that every line of Storm can be served and read.
+	// gale always writes these fields and does not require them, so that it can serve and read every line of Storm.
 	"ClusterSummary 2 nimbusuptimesecs default int32":       "",
 	"ClusterSummary 4 nimbuses default list<nimbussummary>": "ClusterSummary 4 nimbuses required list<nimbussummary>",
 	"ExecutorStats 4 rate default float64":                  "ExecutorStats 4 rate required float64",
@@ -183,7 +183,7 @@ func TestTaskIDsAreStorms(t *testing.T) {
 	}
 }
 
-// storeTopology returns a folder with the two blobs that Wire.java reads.
+// storeTopology returns a directory with the two blobs that Wire.java reads.
 func storeTopology(t *testing.T, wire storm.StormTopology, cfg conf.Config) string {
 	code, err := stormwire.Encode(wire)
 	fixture.Check(t, err)

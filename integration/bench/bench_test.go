@@ -111,7 +111,7 @@ func run(b *testing.B, file string, s system, shape shapes.Shape) {
 }
 
 func show(b *testing.B, r result.Run) {
-	// What a peer loses is its own affair, and stands in the report.
+	// Only gale must lose nothing. The report shows what the other systems lose.
 	if (r.Missing != 0 || r.Failed != 0) && strings.HasPrefix(r.System, gale.name) {
 		b.Errorf("%d tuples are missing at the sink, and %d failed", r.Missing, r.Failed)
 	}

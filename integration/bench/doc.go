@@ -1,3 +1,3 @@
-// Package bench runs the same shapes on gale and on its peers, each in a sandbox
+// Package bench runs the same topologies ("shapes") on gale and on Storm, JStorm and Flink (its "peers"), each in a sandbox
 // of its own. docs/performance.md gives the method.
 package bench

@@ -41,7 +41,7 @@ type relayer struct {
 
 var (
 	galeRelay = relayer{"gale", nil, installGaleRelay, func(p fixture.Running) bool { return p.Getenv(workerlink.SpecEnv) != "" }}
-	// Storm's waits sleep at once, since spinning would count against it.
+	// Storm's wait strategies are set to sleep at once, since spinning would count against its CPU time.
 	stormRelay = relayer{"storm", conf.Merge(stormTuned.settings, conf.Config{
 		"topology.max.spout.pending":                          20_000,
 		"topology.bolt.wait.progressive.level2.count":         0,
@@ -158,7 +158,7 @@ func (k backlog) measure(s relayer, r *result.Run) {
 	reach(kafkaRecords)
 }
 
-// check reads the copy. It counts as failed the records that are there twice, and those that are not committed in the end.
+// check reads the copied topic. Duplicates count as failed, and so do the records whose offsets are never committed.
 func (k backlog) check(r *result.Run) {
 	k.client.AddConsumeTopics("out")
 	seen := make([]bool, kafkaRecords)

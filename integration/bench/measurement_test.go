@@ -11,17 +11,17 @@ import (
 	"github.com/gale/gale/integration/bench/result"
 )
 
-// maxStolenShare is the share of the CPU time that a virtual machine's host may take from a window.
+// maxStolenShare is the share of the CPU time that a virtual machine's host may steal before a measurement is repeated.
 const maxStolenShare = 0.03
 
 // schedule says how long a run is watched.
 type schedule struct {
 	warmUp, interval time.Duration
-	// spare is how many more windows may be taken, in place of those that the host disturbed.
+	// count is the number of measurements that are kept. Up to spare more are taken, in place of those that the host disturbed.
 	count, spare int
 }
 
-// measurement is one measurement.
+// measurement is what was measured during one interval.
 type measurement struct {
 	rate, cores, workerMiB, p50, p99, stolen float64
 }
@@ -44,7 +44,7 @@ func (w measurement) addTo(r *result.Run) {
 	r.WorkerMiB, r.Stolen = append(r.WorkerMiB, w.workerMiB), append(r.Stolen, w.stolen)
 }
 
-// take returns the windows in their order. Which ones count depends on the host alone, never on the result.
+// take returns the measurements in their order. Which ones are kept depends only on the stolen time, never on the result.
 func (s schedule) take(next func() measurement) (kept []measurement) {
 	for range s.count {
 		kept = append(kept, next())

@@ -44,7 +44,7 @@ func residentMiB(b *testing.B, pids ...int) (most float64) {
 	return most
 }
 
-// memoryMiB returns a process's resident size, and the part of it that is no file's pages.
+// memoryMiB returns a process's resident size, and the part of it that is not mapped from files.
 func memoryMiB(b *testing.B, pid int) (resident, own float64) {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
 	fixture.Check(b, err)

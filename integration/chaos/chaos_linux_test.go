@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// recoveryBound is the time within which all flows again.
+	// recoveryBound is the time that docs/reliability.md promises for every stream to flow again after the faults end.
 	recoveryBound = 10 * time.Second
 	// lightLoad is the time between two numbers of a stream.
 	lightLoad = 30 * time.Millisecond
@@ -29,7 +29,7 @@ func (r *run) injectFaults(seed uint64, count int) {
 		}
 		return n
 	}
-	// Few faults find nothing to strike.
+	// A fault that finds no target does not count. That is rare, so twice as many rounds are enough.
 	for round := 0; round < 2*count && total() < count && r.runRound(next(count-total())); round++ {
 	}
 	var slowest []time.Duration
@@ -43,7 +43,7 @@ func (r *run) injectFaults(seed uint64, count int) {
 	}
 }
 
-// The machine may be busy with other tests, so this one does not hold the recovery to its time.
+// The machine may be busy with other tests, so this test does not enforce recoveryBound.
 func TestAFewFaults(t *testing.T) {
 	tools := provisionTools(t)
 	fixture.Sandbox(t, func() {

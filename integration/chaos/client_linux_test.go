@@ -20,7 +20,7 @@ import (
 const (
 	callTimeout = 3 * time.Second
 	callPause   = time.Second
-	// maxJobs are kept alive, so that some meet each fault.
+	// maxJobs topologies are kept running, so that each fault affects some of them.
 	maxJobs = 2
 )
 
@@ -28,7 +28,7 @@ const (
 type jobClient struct {
 	run    *run
 	bundle *submit.PackedTopology
-	// jobs may be alive.
+	// jobs names the topologies that may still be running, the oldest first.
 	jobs []string
 
 	mu    sync.Mutex
@@ -89,7 +89,7 @@ func (j *jobClient) hasSubmittedSince(moment time.Duration) bool {
 	return j.submitted > moment
 }
 
-// adopt takes the jobs whose submit was carried out after their kill. The client must be at rest.
+// adopt tracks again the jobs whose submit took effect only after their kill. No step may run at the same time.
 func (j *jobClient) adopt(snapshot history.Snapshot) {
 	for name := range snapshot.Assigned {
 		if !j.run.isStream(name) && !slices.Contains(j.jobs, name) {

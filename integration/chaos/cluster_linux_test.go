@@ -38,7 +38,7 @@ topology.message.timeout.secs: 3
 gale.metrics.ports: {nimbus: %d, supervisor: %[2]d}
 `, sessionTimeout.Milliseconds(), metricsPort)
 
-// zooCfg has a member that was away catch up by the log, and not by a snapshot, so that the logs are whole.
+// zooCfg makes a server that was down catch up from the transaction log and not from a snapshot, so that its log is complete.
 const zooCfg = `
 clientPort=2181
 tickTime=500
@@ -76,7 +76,7 @@ func provisionTools(t *testing.T) tools {
 type cluster struct {
 	tools
 	t *testing.T
-	// dir is out of reach of the faults, and out outlasts the test.
+	// No fault touches dir. out holds the logs, and is kept after the test.
 	dir, out                               string
 	checkpoints                            disk
 	zooKeepers, nimbuses, supervisors, all []*daemon
@@ -84,7 +84,7 @@ type cluster struct {
 	cuts                                   int
 }
 
-// daemon is the one of a host. It may be started many times.
+// daemon is the one daemon that a host runs. It may be started many times.
 type daemon struct {
 	*host
 	disk   disk
@@ -165,7 +165,7 @@ func (d *daemon) start() {
 	defer log.Close()
 	cmd, exited := d.command(d.args[0], d.args[1:]...), make(chan struct{})
 	cmd.Dir = string(d.disk)
-	// A session has its own share of the processor, as each worker has.
+	// The kernel shares the CPU among sessions. Each worker has its own session, so each daemon gets one too.
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &unix.SysProcAttr{Setsid: true}
 	fixture.Check(d.t, cmd.Start())
 	d.pid, d.exited, d.killed = cmd.Process.Pid, exited, false

@@ -14,11 +14,11 @@ import (
 	"github.com/gale/gale/integration/internal/fixture"
 )
 
-// A fault strikes, and says where. Its dice are its own, so that what it finds there changes no later fault.
-// One that finds nothing to strike returns "". heal may be nil; daemons are started again in any case.
+// A fault injects one failure, and returns a description of its target, or "" if it found none. Each fault has its own
+// random source, so that the state which it finds does not change later faults. heal may be nil, since daemons are always restarted.
 type fault func(r *run, random *rand.Rand) (where string, heal func())
 
-// faults are by their kind.
+// faults maps each kind of fault to its implementation.
 var faults = map[string]fault{
 	"kill a daemon":     killDaemon,
 	"kill a worker":     signalProcess(unix.SIGKILL, true),
@@ -40,7 +40,7 @@ const expiry, wipe = "expire a session", "wipe a folder"
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
 
-// pickTarget favours the Nimbus that leads, which would else be struck least for what it matters.
+// pickTarget chooses the leading Nimbus one time in four, and otherwise any daemon. A uniform choice would hit the leader too rarely.
 func (r *run) pickTarget(random *rand.Rand, from []*daemon) *daemon {
 	if chosen := pick(random, from); random.IntN(4) > 0 {
 		return chosen
@@ -54,7 +54,7 @@ func killDaemon(r *run, random *rand.Rand) (string, func()) {
 	return d.name, nil
 }
 
-// signal ignores a process that has ended, by another fault or by the cluster's doing.
+// signal ignores a process that has already ended, because of another fault or because the cluster stopped it.
 func signal(pid int, sig unix.Signal) (heal func()) {
 	_ = unix.Kill(pid, sig)
 	return func() { _ = unix.Kill(pid, unix.SIGCONT) }
@@ -108,7 +108,7 @@ func reversed(links []link) (back []link) {
 
 func bothWays(links []link) []link { return append(links, reversed(links)...) }
 
-// partition parts one host from all others or from one kind, or else half of the hosts from the rest.
+// partition cuts one host off from all others or from one kind of daemon, or else splits the hosts into two halves.
 func partition(twoWay bool) fault {
 	return func(r *run, random *rand.Rand) (string, func()) {
 		near, far := []*daemon{r.pickTarget(random, r.all)}, pick(random, [][]*daemon{r.all, r.zooKeepers, r.nimbuses, r.supervisors, nil})
@@ -167,7 +167,7 @@ func fillDisk(r *run, random *rand.Rand) (string, func()) {
 	return d.name, r.fill(d.disk)
 }
 
-// fill leaves no room, and takes again what is freed.
+// fill fills a disk, and keeps taking any space that is freed.
 func (r *run) fill(full disk) (heal func()) {
 	filler, err := os.CreateTemp(string(full), "filler")
 	fixture.Check(r.t, err)
@@ -189,19 +189,19 @@ func (r *run) fill(full disk) (heal func()) {
 	}
 }
 
-// wipeLocalDir deletes storm.local.dir under a daemon, which is restarted at the healing.
+// wipeLocalDir deletes storm.local.dir under a running daemon, which is restarted when the fault is healed.
 func wipeLocalDir(r *run, random *rand.Rand) (string, func()) {
 	d := r.pickTarget(random, r.galeDaemons())
 	// A checkpoint that one Nimbus stores while the other is away has no second copy.
 	if !r.singleFault && slices.Contains(r.nimbuses, d) {
 		d = pick(random, r.supervisors)
 	}
-	// The daemon may write to a folder while that is being emptied.
+	// The daemon may write to a directory while that is being emptied.
 	fixture.Until(r.t, "the folder is gone", func() bool { return os.RemoveAll(d.disk.path("local")) == nil })
 	return d.name, d.kill
 }
 
-// repeat calls f, with pauses, until stop. That waits for the last call.
+// repeat calls f after each pause, until stop is called. stop waits for a call that is under way.
 func repeat(pause time.Duration, f func()) (stop func()) {
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	go func() {

@@ -30,7 +30,7 @@ func (r *run) health() (h health) {
 	return h
 }
 
-// currentProblem leaves out what has passed, since each round leaves such warnings for the next.
+// currentProblem returns the text of a stream's problem, or "". It ignores warnings about past events, which earlier rounds leave.
 func (h health) currentProblem(stream string) string {
 	if len(h.Problems) == 0 && h.Level != gale.OK {
 		return h.Summary
@@ -51,7 +51,7 @@ func (r *run) reached() map[string]int {
 	return reached
 }
 
-// Each kind of fault strikes alone, twice. A stream that gets no further while gale health watches must be named by it.
+// Each kind of fault is injected alone, twice. gale health must name every stream that makes no progress while it watches.
 func TestChaosHealthSeesEveryStop(t *testing.T) {
 	fixture.Slow(t, "chaos")
 	tools := provisionTools(t)

@@ -21,7 +21,7 @@ const router = "192.0.2.1"
 type host struct {
 	t             *testing.T
 	name, address string
-	// holderPid is a process that holds the namespace open.
+	// holderPid is the process that keeps the namespace alive.
 	holderPid int
 	namespace string
 }
@@ -29,7 +29,7 @@ type host struct {
 func enableRouting(t *testing.T) {
 	// This ends the test unless it is in a sandbox, whose settings are its own.
 	fixture.Processes(t)
-	// A check of the way back would make each partition cut both ways.
+	// Reverse-path filtering would make each partition cut both directions.
 	for setting, value := range map[string]string{"ip_forward": "1", "conf/all/rp_filter": "0", "conf/default/rp_filter": "0"} {
 		fixture.Check(t, os.WriteFile("/proc/sys/net/ipv4/"+setting, []byte(value), 0))
 	}
@@ -68,7 +68,7 @@ func ip(t *testing.T, where func(string, ...string) *exec.Cmd, lines ...string) 
 // A link is one direction between two hosts.
 type link struct{ from, to *host }
 
-// cut makes the router drop the packets of these links without a word. Cuts may overlap.
+// cut makes the router silently drop the packets of these links. Cuts may overlap.
 func (c *cluster) cut(links []link) (heal func()) {
 	c.cuts++
 	priority := c.cuts%30000 + 1

@@ -49,7 +49,8 @@ var bugs = map[string]bug{
 	},
 }
 
-// build makes each later build see the edits, and leaves the source as it is. It returns gale, built so.
+// build compiles gale with the bug's edits, and returns its path. It uses an overlay, so the source stays unchanged,
+// and the test's later builds get the edits too.
 func (b bug) build(t *testing.T) string {
 	dir, replaced := t.TempDir(), map[string]string{}
 	for _, e := range b.edits {
@@ -81,7 +82,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 				tools.gale = bug.build(t)
 				r := startRun(t, tools, lightLoad)
 				r.waitTimeout = 20 * time.Second
-				// Not every fault strikes where the bug is.
+				// Not every fault hits the process in which the bug would show.
 				var found []history.Violation
 				for seed, healthy := uint64(0), true; seed < 20 && healthy; seed++ {
 					healthy = r.runRound(roundPlan{kinds: []string{bug.fault}, seed: seed, duration: expiryDuration})

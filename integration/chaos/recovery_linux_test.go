@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	// freshNumbers numbers must follow those that have got anywhere, so that what was under way does not count as flow.
+	// A stream has recovered only when it has delivered freshNumbers new numbers, so that tuples which were already in flight do not count.
 	freshNumbers = 15
-	// A stream that stands still for longer than stall has yet to recover.
+	// A stream that makes no progress for longer than stallTimeout has to recover again.
 	stallTimeout = 2 * time.Second
 
 	submits = "submits"
 )
 
-// recoveryWatch times a round from its healing. Until its end, nothing else may read the streams.
+// recoveryWatch measures how long the recovery takes after a round's faults are healed. Nothing else may read the streams until it ends.
 type recoveryWatch struct {
 	run    *run
 	healed time.Duration
@@ -32,7 +32,7 @@ type recoveryWatch struct {
 type streamProgress struct {
 	settled int
 	moved   time.Duration
-	// stalled holds from the healing, or from a stall, until the stream has got as far as is due.
+	// stalled is set at the healing and at each later stall, and is cleared when the stream reaches its target in run.due.
 	stalled bool
 }
 
@@ -46,7 +46,7 @@ func (r *run) watchRecovery(healed time.Duration) *recoveryWatch {
 	return w
 }
 
-// raiseTargets has each stream fill its gaps, and go on.
+// raiseTargets requires each stream to fill its gaps, and to deliver freshNumbers more.
 func (w *recoveryWatch) raiseTargets() {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -27,9 +27,9 @@ type run struct {
 	// due is how far each stream had to get after the last healing.
 	due  map[string]int
 	jobs *jobClient
-	// leader is that of the last census.
+	// leader is the Nimbus that led at the last snapshot.
 	leader *daemon
-	// waitTimeout bounds the wait for a recovery, and that for the cluster to come to rest.
+	// waitTimeout bounds the wait for a recovery, and the wait for a steady state.
 	waitTimeout time.Duration
 	// faultCounts counts the faults by kind.
 	faultCounts map[string]int
@@ -37,7 +37,7 @@ type run struct {
 	singleFault bool
 }
 
-// startRun returns once all flows. Each stream has pause between two numbers.
+// startRun starts a cluster and its streams, and returns once all of them flow. pause is the time between two numbers of a stream.
 func startRun(t *testing.T, tools tools, pause time.Duration) *run {
 	r := &run{cluster: startCluster(t, tools), began: time.Now(), due: map[string]int{}, faultCounts: map[string]int{}, waitTimeout: time.Minute}
 	progress, err := os.Create(r.out + "/progress.log")
@@ -77,7 +77,7 @@ func (r *run) await(holds func() bool) bool {
 	return true
 }
 
-// A roundPlan is the plan of a round: faults that strike together, and how long they last.
+// A roundPlan names the faults that are injected together in one round, and how long they last.
 type roundPlan struct {
 	kinds    []string
 	seed     uint64
@@ -86,7 +86,7 @@ type roundPlan struct {
 	override fault
 }
 
-// planRounds returns blows of one to three faults, each time through all kinds before any comes again.
+// planRounds returns a generator of rounds with one to three faults. It uses every kind of fault before it repeats any.
 func planRounds(seed uint64) func(atMost int) roundPlan {
 	random := rand.New(rand.NewPCG(seed, 0))
 	var remaining []string
@@ -97,7 +97,7 @@ func planRounds(seed uint64) func(atMost int) roundPlan {
 		}
 		size := min(1+random.IntN(3), atMost, len(remaining))
 		b := roundPlan{kinds: remaining[:size], seed: random.Uint64(), duration: time.Duration(200+random.IntN(7800)) * time.Millisecond}
-		// These outlast what TCP and gale's own retries do at first, and meet their longest pauses.
+		// Some rounds are long, so that the back-offs of TCP and of gale reach their longest delays.
 		if random.IntN(8) == 0 {
 			b.duration = 10*time.Second + 3*b.duration
 		}
@@ -109,10 +109,10 @@ func planRounds(seed uint64) func(atMost int) roundPlan {
 	}
 }
 
-// uncheckpointed is the work that the stateful stream has in hand as a round begins: a checkpoint's interval, its duration, and a window.
+// uncheckpointed is the stateful stream's work that no checkpoint covers when a round begins: a checkpoint's interval and duration, and one window.
 const uncheckpointed = 3 * time.Second
 
-// runRound runs a round, and reports whether the cluster is fit for another.
+// runRound injects a round's faults, heals them and waits for the recovery. It reports whether the cluster has recovered.
 func (r *run) runRound(b roundPlan) bool {
 	var round history.Round
 	var heals []func()
@@ -148,7 +148,7 @@ func (r *run) runRound(b roundPlan) bool {
 	recovered := r.await(watch.recovered)
 	stopClient()
 	snapshot, wrong := r.awaitSteadyState()
-	// Coming to rest may stop a stream once more.
+	// The moves that lead to the steady state may stall a stream once more.
 	if recovered {
 		watch.raiseTargets()
 		recovered = r.await(watch.recovered)
@@ -160,7 +160,7 @@ func (r *run) runRound(b roundPlan) bool {
 	return recovered && len(wrong) == 0
 }
 
-// awaitSteadyState waits for a census without fault, and else returns the last.
+// awaitSteadyState waits for a snapshot without violations. If none comes in time, it returns the last one.
 func (r *run) awaitSteadyState() (snapshot history.Snapshot, wrong []history.Violation) {
 	fixture.Until(r.t, "every ZooKeeper serves", r.zooKeepersServe)
 	r.await(func() bool {

@@ -15,7 +15,7 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// processes lists what the supervisors' hosts run beside them, in an order that does not depend on chance.
+// processes lists the workers and their children on all supervisors' hosts, in a deterministic order.
 func (c *cluster) processes() (all []history.Process) {
 	for _, d := range c.supervisors {
 		for _, running := range d.processes() {
@@ -37,7 +37,8 @@ func (c *cluster) processes() (all []history.Process) {
 	return all
 }
 
-// snapshot also says whether the cluster is whole again: with all daemons, and each jar on both Nimbuses.
+// snapshot records Nimbus's assignments and the running processes. It also says whether the cluster has fully recovered:
+// all daemons are registered, and both Nimbuses have each blob.
 func (r *run) snapshot() history.Snapshot {
 	ctx, cancel := context.WithTimeout(r.t.Context(), callTimeout)
 	defer cancel()

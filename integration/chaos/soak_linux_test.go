@@ -19,7 +19,7 @@ import (
 	"github.com/gale/gale/integration/internal/fixture"
 )
 
-// A gauge is a quantity, with the change that means nothing.
+// A gauge is a measured resource. A change of up to noise does not count as growth.
 type gauge struct {
 	unit  string
 	noise float64
@@ -34,7 +34,7 @@ var (
 	nodes       = gauge{"nodes", 10}
 )
 
-// A seriesKey is a gauge of one process or disk.
+// A seriesKey identifies the samples of one gauge, for one process or disk.
 type seriesKey struct {
 	name string
 	gauge
@@ -72,7 +72,7 @@ func TestSoak(t *testing.T) {
 	})
 }
 
-// sample measures a cluster at rest. A worker that restarts becomes another subject.
+// sample measures the cluster in a steady state. A worker that restarts begins a new series.
 func (r *run) sample(note func(name string, g gauge, value float64)) {
 	process := func(name string, pid int) {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))

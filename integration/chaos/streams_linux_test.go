@@ -19,7 +19,7 @@ import (
 
 // A stream is a topology whose output the test can see.
 type stream interface {
-	// progress returns how many numbers are settled without a gap, and up to where any is.
+	// progress returns how many numbers are complete without a gap, and the highest number that has arrived, plus one.
 	progress() (settled, reached int)
 	// record adds the output to a history.
 	record(h *history.History, due int)
@@ -34,7 +34,7 @@ func (c *cluster) submit(pkg, name string, args ...string) {
 	}
 }
 
-// script copies one from testdata to where it finds Storm's library.
+// script copies a script from testdata to a directory that has Storm's storm.py, and returns its path.
 func (c *cluster) script(name string) string {
 	text, err := os.ReadFile(filepath.Join("testdata", name))
 	fixture.Check(c.t, err)
@@ -45,7 +45,7 @@ func (c *cluster) script(name string) string {
 // maxNumbers outlasts the longest soak.
 const maxNumbers = 4 << 20
 
-// ackedStream reads the marks of the numbers topology.
+// ackedStream reads the files in which the numbers topology marks each number as arrived or acked.
 type ackedStream struct {
 	name           string
 	acked, arrived []byte

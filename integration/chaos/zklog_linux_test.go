@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/integration/internal/fixture"
 )
 
-// committedLog returns the transactions that most ZooKeepers have logged. One that a single member has may have been dropped.
+// committedLog returns the transactions that a majority of the ZooKeepers has logged. One that only a single server has may never have been committed.
 func (c *cluster) committedLog() (log []history.Transaction) {
 	changes, holders := map[int64][]history.Transaction{}, map[int64]int{}
 	for _, d := range c.zooKeepers {

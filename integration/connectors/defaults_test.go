@@ -135,7 +135,7 @@ func (s *sales) throughEveryChange(gale string) {
 		dev.UntilPrinted("Nimbus is ready")
 		return dev
 	}
-	// replacing waits until none of the workers is left that ran before a change.
+	// replacing waits until all workers that ran before a change are gone.
 	replacing := func(change func()) func() {
 		return func() {
 			before := workerPids(t)

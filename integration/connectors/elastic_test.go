@@ -61,7 +61,7 @@ func openSearchFaults(t *testing.T, call openSearch) {
 		call.wantCount(t, c.index, 10)
 	}
 
-	// A processor's failure is known neither as a document's fault nor as the cluster's.
+	// The sink cannot tell whether a processor's failure is caused by the document or by the cluster.
 	documents := feedOf("index")
 	for range 50 {
 		documents.add("piped")

@@ -13,7 +13,7 @@ import (
 	"github.com/gale/gale/worker/workertest"
 )
 
-// feed is tuples for the bolt "store". Each has its place as "n", and then the fields.
+// feed is a list of tuples for the bolt "store". Each has its index as "n", followed by the fields.
 type feed struct {
 	fields []string
 	tuples [][]topology.Value
@@ -49,7 +49,7 @@ func (f *feed) into(t testing.TB, add func(*topology.Topology) *topology.BoltSpe
 	return workertest.Run(t, top, append(options, workertest.Timeout(runTimeout))...)
 }
 
-// throughOutage calls mend once "store" has reported the outage more often than the kit tries a suspect row. Nothing may be diverted.
+// throughOutage calls fix once "store" has reported the outage more often than a sink retries a suspect row. No row may be diverted.
 func (f *feed) throughOutage(t *testing.T, why string, fix func(), add func(*topology.Topology) *topology.BoltSpec) {
 	t.Helper()
 	const attempts = 4
@@ -65,7 +65,7 @@ func (f *feed) throughOutage(t *testing.T, why string, fix func(), add func(*top
 	}
 }
 
-// logCounter is a test that counts some lines of a worker's log.
+// logCounter wraps a test, and counts the lines of a worker's log that match a pattern.
 type logCounter struct {
 	testing.TB
 	pattern *regexp.Regexp

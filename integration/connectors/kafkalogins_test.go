@@ -22,7 +22,7 @@ import (
 const (
 	kdcAddr                                           = "127.0.0.1:8888"
 	kerberosKafkaAddr, oauthKafkaAddr, scramKafkaAddr = "localhost:9095", "127.0.0.1:9096", "127.0.0.1:9097"
-	// loginLife is that of a ticket or a token. Servers take one for serverSkew longer.
+	// loginLife is the lifetime of a ticket or a token. Servers accept one for serverSkew longer.
 	loginLife, serverSkew = 6 * time.Second, 3 * time.Second
 )
 
@@ -85,13 +85,13 @@ func TestConnectorKafkaLogins(t *testing.T) {
 	}
 }
 
-// outage takes away what a login needs. The topology must then report what matches complaint.
+// outage takes away what a login needs. The topology must then report an error that matches wantError.
 type outage struct {
 	begin, end func()
 	wantError  string
 }
 
-// runThroughExpiry copies a topic for longer than the first login holds, and then through an outage. No task may crash.
+// runThroughExpiry copies a topic for longer than the first login is valid, and then through an outage. No task may crash.
 func (b broker) runThroughExpiry(name string, cluster kafka.Cluster, exactlyOnce bool, away outage) {
 	t, in, out := b.t, name+"-in", name+"-out"
 	b.create(in, 1, nil)

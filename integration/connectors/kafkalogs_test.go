@@ -112,7 +112,7 @@ func (b *broker) recreate(topic string, partitions int32) {
 	b.create(topic, partitions, nil)
 }
 
-// quietPartition outlasts the offset of a group that was committed just after its own.
+// quietPartition checks that an idle partition's offset is kept for longer than that of a group which committed just after it.
 func (b broker) quietPartition(meanwhile func()) {
 	b.create("quiet", 1, nil)
 	b.create("control", 1, nil)

@@ -14,7 +14,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// writeAllTypes makes a table of one file, and returns its folder.
+// writeAllTypes makes a table of one file, and returns its directory.
 func writeAllTypes(t *testing.T, format, timestamps string) string {
 	t.Helper()
 	table := connector.Table{Dir: t.TempDir(), Format: format, ParquetTimestamps: timestamps, Partition: "hour", RollAfter: time.Second,

@@ -153,7 +153,7 @@ func (c sqlCase) write(s sqlSink, fields string, rows ...tuple) (reasons []strin
 	return reasons
 }
 
-// writeUntil runs a sink that must report an error. Then mend is run, and all rows must go in. Without mend, the run ends there.
+// writeUntil runs a sink that must report an error. It then executes fix, after which all rows must be written. If fix is empty, the run ends there.
 func (c sqlCase) writeUntil(pattern, fix string, s sqlSink, fields string, rows ...tuple) {
 	c.Helper()
 	log, fixOnce := &logWatcher{TB: c.T, pattern: regexp.MustCompile(pattern)}, sync.OnceFunc(func() { c.execute(fix) })
@@ -180,7 +180,7 @@ func (c sqlCase) wantReasons(reasons []string, patterns ...string) {
 	}
 }
 
-// wantRows compares a query's result, in which a bar parts the rows.
+// wantRows checks a query's result. In the expected text, a bar separates the rows.
 func (c sqlCase) wantRows(query, expected string) {
 	c.Helper()
 	rows, err := c.db.Query(query)

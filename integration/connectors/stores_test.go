@@ -111,7 +111,7 @@ func TestConnectorMySQL(t *testing.T) {
 	})
 }
 
-// wrongColumn has the server reject every row until its table is mended, and then two.
+// wrongColumn has the server reject every row until its table is fixed, and two rows after that.
 func wrongColumn(t *testing.T, db *sql.DB, at mysql.Server) {
 	execute(t, db, "CREATE TABLE mended (n BIGINT PRIMARY KEY, text BIGINT)")
 	source := numbers{end: 1221, acked: new(atomic.Int64), text: except(500, topology.String(strings.Repeat("long", 100)))}
@@ -136,7 +136,7 @@ func wrongColumn(t *testing.T, db *sql.DB, at mysql.Server) {
 	want(t, "the dead letters", fmt.Sprint(slices.Sorted(slices.Values(positions))), "[message id 1000 message id 500]")
 }
 
-// wrongColumnExactlyOnce has fewer rows than a table that has taken some may reject in a row.
+// wrongColumnExactlyOnce sends fewer rows than the limit on consecutive rejections, which applies once a table has accepted some.
 func wrongColumnExactlyOnce(t *testing.T, db *sql.DB, at mysql.Server) {
 	execute(t, db, "CREATE TABLE staged (n BIGINT PRIMARY KEY, text BIGINT)")
 	top, log := numbers{end: 20}.addTo(topology.New().ExactlyOnce()), &logWatcher{TB: t, pattern: regexp.MustCompile(`rejected \d+ rows in a row`)}

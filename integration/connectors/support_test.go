@@ -22,7 +22,7 @@ const (
 	password      connector.Secret = "text:" + fixture.Password
 	wrongPassword connector.Secret = "text:s3cret guess"
 	runTimeout                     = 4 * time.Minute
-	// awkward would break out of a query, a command or a line.
+	// awkward is a text that would break out of a query, a command or a line unless it is escaped.
 	awkward = "it's \"风暴\" `x`; --\r\n${n} %s \\ *"
 )
 
@@ -162,7 +162,7 @@ func addShaky(top *topology.Topology, after int64) *topology.BoltSpec {
 	}).MaxRate(2000)
 }
 
-// logWatcher is a test that waits for something in a worker's log.
+// logWatcher wraps a test, and notes when a line of a worker's log matches a pattern.
 type logWatcher struct {
 	testing.TB
 	pattern *regexp.Regexp

@@ -38,7 +38,7 @@ topology.disruptor.batch.timeout.millis: 50
 topology.disruptor.batch.size: 1
 `
 
-// A installation is one host's installation, inside a sandbox.
+// An installation is gale on one host, inside a sandbox.
 type installation struct {
 	*testing.T
 	gale string

@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/internal/thrift/storm"
 )
 
-// shareAt shows a folder of the test's user at a path that all can reach, inside the sandbox.
+// shareAt shows a directory of the test's user at a path that all can reach, inside the sandbox.
 func shareAt(t *testing.T, dir, path string) string {
 	fixture.Check(t, os.Mkdir(path, 0o755))
 	fixture.Check(t, syscall.Mount(dir, path, "", syscall.MS_BIND, ""))

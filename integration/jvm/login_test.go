@@ -16,7 +16,7 @@ const authPackage = "org.apache.storm.security.auth."
 // A loginMethod is one kind of login, as the text of storm.yaml.
 type loginMethod struct {
 	name string
-	// cluster is for all, and as returns what is added for alice, bob, a stranger or the daemons.
+	// cluster is the configuration that everyone has. as returns what is added for alice, bob, a stranger or the daemons.
 	cluster string
 	as      func(user string) string
 	// alice is the owner that her topologies get, and daemon is who the daemons are.

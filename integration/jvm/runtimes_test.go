@@ -70,7 +70,7 @@ worker.childopts: "-Xmx%HEAP-MEM%m -Dslot=%TOPOLOGY-ID%:%ID% -XX:CMSInitiatingOc
 			})
 		}
 		run("0.10", func(s *installation) { importOld(s, zookeeper, old) })
-		// The doctor goes by a JVM's whole life, so this one runs beside the others until its start counts for little.
+		// The doctor averages over a JVM's whole uptime, so this topology runs beside the others until its start-up counts for little.
 		s.want("", "jar", own, "Numbers", s.results, "clogged:1", "-c", "gale.runtime=storm@2.8.3", "-c", `topology.auto.task.hooks=["Features$SlowAcker"]`)
 		run("2.8", func(s *installation) { s.want("", submit...); ownFeatures(s) })
 		run("1.2", func(s *installation) { starterFeatures(s, starter) })

@@ -93,7 +93,7 @@ func TestSecurityOfAWholeCluster(t *testing.T) {
 	}
 }
 
-// A webLogin is how one way of logging in goes over HTTP.
+// A webLogin is how a loginMethod works over HTTP.
 type webLogin struct {
 	// These are parts of storm.yaml.
 	servers, clients string

@@ -103,14 +103,14 @@ func (m *migration) prepare() {
 }
 
 func (m *migration) replaceNimbus() {
-	// One line goes by way of a standby with a folder of its own, and the other starts from the files of Storm.
+	// One release of Storm is taken over through a standby with a directory of its own. The other starts from Storm's files.
 	if m.version == "2.8.3" {
 		standby := m.start("nimbus", "-c", "nimbus.thrift.port=7627", "-c", "storm.local.dir=standby")
 		m.untilPrints(`localhost:7627 +gale +standby\n.*Next: stop every Java Nimbus`, "migrate", "status")
 		m.stop(m.storm.Nimbus)
 		standby.UntilPrinted("msg=leading")
 		m.stop(standby)
-		// From here on, both makes of Nimbus have only what gale has copied.
+		// From here on, both gale's Nimbus and Storm's have only the files that gale has copied.
 		fixture.Check(m, os.RemoveAll(m.home+"/local/blobs"))
 		fixture.Check(m, os.Rename(m.home+"/standby/blobs", m.home+"/local/blobs"))
 	} else {

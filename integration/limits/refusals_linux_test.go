@@ -42,7 +42,7 @@ func (letters) Read(p []byte) (int, error) { return copy(p, strings.Repeat("a", 
 func TestRefusalsUnderACapOnMemory(t *testing.T) {
 	gale := fixture.ShippedGale(t)
 	fixture.Sandbox(t, func() {
-		// Whatever believed one of the sizes below would die of this cap, in KiB.
+		// The cap on memory is in KiB. A daemon that allocated any of the sizes announced below would die of it.
 		d := startDaemon(t, gale, "-d 262144", "-c", "gale.nimbus.max.upload.mb=8")
 		small := jarOf(t, zip.Store, strings.NewReader(""))
 		submit := func(components int, jar []byte, settings string) string {
@@ -73,7 +73,7 @@ func TestRefusalsUnderACapOnMemory(t *testing.T) {
 func TestIdleAndSlowClientsStarveNoOther(t *testing.T) {
 	gale := fixture.ShippedGale(t)
 	fixture.Sandbox(t, func() {
-		// Either crowd alone is more than the daemon has descriptors.
+		// Each of the two groups of clients alone has more connections than the daemon has descriptors.
 		d := startDaemon(t, gale, "-n 2048")
 		for address, opening := range map[string]string{nimbusAddress: "\x00\x0f\x00\x00\x80\x01", uiAddress: "GET / HT"} {
 			for i := range 2100 {

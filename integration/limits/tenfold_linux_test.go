@@ -47,7 +47,7 @@ func BenchmarkTenfold(b *testing.B) {
 			seconds, mebibytes := c.cost(c.usual)
 			moreSeconds, moreMebibytes := c.cost(10 * c.usual)
 			b.Logf("%d and %d %s: %.2f and %.2f s of CPU, %.1f and %.1f MiB", c.usual, 10*c.usual, c.what, seconds, moreSeconds, mebibytes, moreMebibytes)
-			// The clock counts hundredths, and the heap grows in steps.
+			// The margins allow for a CPU clock that counts in hundredths of a second, and for a heap that grows in steps.
 			if moreSeconds > 20*(seconds+0.01) || moreMebibytes > 20*(mebibytes+1) {
 				b.Errorf("the cost of %s grows out of proportion", c.what)
 			}
@@ -91,7 +91,7 @@ func callOnEach(d daemon, connections int) {
 	}
 }
 
-// passTuples sends 2,000 from one worker to another, in this process. Its memory is all that is allocated.
+// passTuples sends 2,000 tuples from one worker to another, in this process. The memory that it returns is the total allocated.
 func passTuples(b *testing.B, kibibytes int) (seconds, mebibytes float64) {
 	const tuples = 2000
 	text := topology.String(strings.Repeat("a", kibibytes<<10))

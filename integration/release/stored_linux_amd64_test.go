@@ -9,7 +9,7 @@ import (
 	"github.com/gale/gale/integration/internal/fixture"
 )
 
-// TestWhatFormat1StoredStillRuns starts on the folder that the first release's gale dev has left: its store, whose
+// TestWhatFormat1StoredStillRuns starts on the directory that the first release's gale dev has left: its store, whose
 // nodes are those of ZooKeeper, and its blobs. Never make that anew; add one for each new format.
 //
 // The spout of "notes" copies its blob to $RESULT. "words" is the packed word count, whose binary only calls $WORDCOUNT.

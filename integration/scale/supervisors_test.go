@@ -13,7 +13,8 @@ import (
 	"github.com/gale/gale/internal/thrift/gale"
 )
 
-// Nimbus's memory is at its largest once every window is full, so the first reports leap through a day.
+// Nimbus uses the most memory once all of Storm's statistics windows are full. So the first reports advance the uptime
+// in these steps, in seconds, until it covers a day.
 var uptimeSteps = []int32{8640, 1080, 60}
 
 const (
@@ -23,7 +24,7 @@ const (
 
 var fillingRounds = stepsPerWindow * len(uptimeSteps)
 
-// A simulatedSupervisors is the simulated supervisors. Each polls for work and reports at the pace that Nimbus sets, as a real one does.
+// simulatedSupervisors stands in for all supervisors. Each polls for work and reports at the pace that Nimbus sets, as a real one does.
 type simulatedSupervisors struct {
 	cfg     conf.Config
 	reports atomic.Int64
@@ -63,7 +64,7 @@ func (f *simulatedSupervisors) supervise(ctx context.Context, node string, offse
 		}
 	})
 
-	// A report from before the first work would fill nothing.
+	// A report that is sent before the first assignment would fill no statistics window.
 	for workers.Load() == nil && ctx.Err() == nil {
 		backoff.Sleep(ctx, 100*time.Millisecond)
 	}

@@ -1,4 +1,4 @@
-// Package board is how a measured topology shows its counts: a file that every
+// Package board is the scoreboard on which a measured topology shows its counts: a file that every
 // task maps into memory. Counting a tuple is one plain store, on every system.
 // testdata/Board.java has the same layout.
 package board
@@ -61,7 +61,7 @@ func (b *Board) Close() error {
 	return syscall.Munmap(unsafe.Slice((*byte)(unsafe.Pointer(b)), size))
 }
 
-// SignIn records in dir, if there is one, that this process runs a task.
+// SignIn records in dir that this process runs a task. It does nothing if dir is empty.
 func SignIn(dir, component string, task int) error {
 	if dir == "" {
 		return nil

@@ -22,7 +22,7 @@ type key struct{ row, system string }
 // results has the last run of each shape on each system.
 type results struct {
 	runs map[key]result.Run
-	// absent lists what a table asked for in vain.
+	// absent lists the runs that a table needs and the results lack.
 	absent []string
 }
 

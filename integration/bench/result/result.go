@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-// Run is one shape on one system. Each Series has a value for each window of the measurement.
+// Run is one shape on one system. Each Series has a value for each measured interval.
 type Run struct {
 	Row, System string
 	Settings    map[string]any
@@ -29,9 +29,9 @@ type Run struct {
 	NimbusOwnMiB, SupervisorOwnMiB float64
 	// FirstTuple is the seconds from the start of the submit to the first arrival.
 	FirstTuple float64
-	// Missing is how many tuples were due at the sink and never came, and Failed how many the spout heard fail.
+	// Missing counts the tuples that should have reached the sink and did not. Failed counts the calls of the spout's Fail.
 	Missing, Failed int64
-	// Checkpoints counts those that were completed, or Trident's batches.
+	// Checkpoints counts the completed checkpoints, or Trident's batches.
 	Checkpoints int64 `json:",omitempty"`
 }
 

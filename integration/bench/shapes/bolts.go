@@ -9,7 +9,7 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// boardUser gives a spout or bolt the board.
+// boardUser is embedded in each spout and bolt, and opens the scoreboard for it.
 type boardUser struct {
 	dir   string
 	board *board.Board

@@ -38,7 +38,7 @@ type Shape struct {
 	Workers     int
 	// Limit ends the spout after this many tuples, unless it is 0.
 	Limit int
-	// Dir is the folder of the board on which the tasks show their counts. It may be empty.
+	// Dir is the directory of the board on which the tasks show their counts. It may be empty.
 	Dir string
 }
 

@@ -49,7 +49,7 @@ func (s *source) Resume(positions map[string]topology.Value) error {
 	return nil
 }
 
-// Checkpointed counts checkpoints where an acked spout counts acks.
+// Checkpointed counts checkpoints, in the cell that an acked spout uses for its acks.
 func (s *source) Checkpointed(map[string]topology.Value) error { return s.Ack(topology.Value{}, nil) }
 
 // textSpout emits its texts in turn. Their number is a power of two.

@@ -1,4 +1,4 @@
-// Command incident is a topology that a test can break and mend by making and removing files.
+// Command incident is a topology that a test can break and repair by creating and removing files.
 package main
 
 import (

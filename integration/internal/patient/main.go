@@ -1,4 +1,4 @@
-// Command patient is a topology whose configuration makes it sick.
+// Command patient is a topology whose configuration selects a bottleneck or a failure, for gale doctor to find.
 //
 // Its source is a file that grows by a byte for each record. The spout's Ack
 // sets that byte, and the bolt sets the same one in a second file.
@@ -132,7 +132,7 @@ func askDatabase(d time.Duration) { time.Sleep(d) }
 func (w *work) Execute(in topology.Tuple, out *topology.Collector) error {
 	switch w.mode {
 	case "compute":
-		// By the clock, so that its cost is the same however crowded the machine is.
+		// The work is timed by the wall clock, so that its cost is the same however busy the machine is.
 		for start := time.Now(); time.Since(start) < w.cost; {
 			runtime.Gosched()
 		}

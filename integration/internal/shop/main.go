@@ -71,7 +71,7 @@ func total(w topology.Window, _ struct{}, out *topology.Collector) error {
 	return nil
 }
 
-// orders gives half of all to one customer, and is always 1,234 behind.
+// orders gives half of its orders to one customer, and always reports a lag of 1,234.
 type orders struct {
 	task *topology.Task
 	next int64

@@ -1,4 +1,4 @@
-// Squares is a topology with all that is hard for a shell component. It writes to the folder test.dir.
+// Command squares is a topology that uses every feature that is hard for a shell component. It writes to the directory test.dir.
 package main
 
 import (

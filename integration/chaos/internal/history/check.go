@@ -37,7 +37,7 @@ func (v *violations) add(rule Rule, format string, args ...any) {
 	*v = append(*v, Violation{rule, fmt.Sprintf(format, args...)})
 }
 
-// addNumbers adds one violation for all of them.
+// addNumbers adds a single violation for a list of numbers, unless the list is empty.
 func (v *violations) addNumbers(rule Rule, what string, numbers []int) {
 	if len(numbers) > 0 {
 		v.add(rule, "%s: %d numbers, from %v on", what, len(numbers), numbers[:min(len(numbers), 5)])

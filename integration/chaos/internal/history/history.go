@@ -1,4 +1,5 @@
-// Package history says what a run of a cluster has seen, and judges it. It does no I/O and reads no clock.
+// Package history holds what a chaos run has observed, and checks it against the rules in check.go. Start at [Check].
+// It does no I/O and reads no clock.
 package history
 
 import "time"
@@ -6,47 +7,48 @@ import "time"
 // History is all that the checker knows of a run. Times count from its start.
 type History struct {
 	Rounds []Round
-	// Calls are the client's, in order.
+	// Calls are the client's submits and kills, in order.
 	Calls []Call
-	// Streams are the acked ones.
+	// Streams are the outputs of the at-least-once topologies.
 	Streams []Stream
 	Journal Journal
-	// Log is ZooKeeper's, in order.
+	// Log is ZooKeeper's transaction log, in order.
 	Log []Transaction
 }
 
-// Round is some faults at once, their healing, and the state that the cluster came to rest in.
+// Round is a set of simultaneous faults, their healing, and the steady state that the cluster reached afterwards.
 type Round struct {
 	Faults []string
 	Healed time.Duration
 	// Recovery is the time from the healing until each stream had caught up, or the client had submitted.
 	Recovery map[string]time.Duration
-	// Rework is what a stream may take on top of the bound. One that runs at its limit repeats at that pace what it did during the faults.
+	// Rework is the time that a stream may take on top of the bound. A stream that runs at its maximum rate needs it
+	// to repeat the work that it did during the faults.
 	Rework map[string]time.Duration
 	// Exits names the daemons that ended without being killed.
 	Exits    []string
 	Snapshot Snapshot
 }
 
-// Never is the recovery of what has not recovered.
+// Never is the recovery time of a stream that did not recover.
 const Never time.Duration = -1
 
-// Snapshot holds what Nimbus says against what runs. No call is under way while it is taken.
+// Snapshot has Nimbus's assignments, and the processes that actually run. No call is under way while it is taken.
 type Snapshot struct {
 	At time.Duration
-	// Problem says that Nimbus could not be asked, or lacks a daemon or the copy of a blob.
+	// Problem is set if Nimbus could not be asked, or if a daemon or the copy of a blob is missing.
 	Problem string
 	// Assigned has the slots, as host:port, of each topology by its name.
 	Assigned  map[string][]string
 	Processes []Process
 }
 
-// Process is any on a host but its daemon.
+// Process is any process on a supervisor's host, other than the supervisor.
 type Process struct {
 	Pid int
 	// Topology and Slot are those of the worker that it is, or descends from. They are empty if that is unknown.
 	Topology, Slot string
-	// Dir is the same for a worker and its descendants.
+	// Dir is the worker's directory, which is the same for a worker and its descendants.
 	Dir      string
 	IsWorker bool
 }
@@ -75,7 +77,7 @@ const (
 type Stream struct {
 	Name           string
 	Acked, Arrived []byte
-	// Due numbers, from 0 on, must have arrived.
+	// The numbers from 0 to before Due must have arrived.
 	Due int
 }
 
@@ -92,10 +94,10 @@ type Commit struct {
 	Entries    []Entry
 }
 
-// Keys is the number of remainders by which the ledger counts.
+// Keys is the number of keys of the exactly-once topology. A number's key is its remainder modulo Keys.
 const Keys = 7
 
-// Entry is a number, with how many of its remainder had been counted up to it.
+// Entry is a number, with the count of its key after that number was counted.
 type Entry struct{ Number, Count int }
 
 // Transaction is one change that ZooKeeper has committed.
@@ -113,6 +115,6 @@ const (
 	Create Op = "create"
 	Set    Op = "set"
 	Delete Op = "delete"
-	// End is that of a session, with its ephemeral nodes.
+	// End is the end of a session, which deletes its ephemeral nodes.
 	End Op = "end"
 )

@@ -10,7 +10,8 @@ const latchRoot = "/storm/leader-lock/"
 // leaderOnlyRoots hold the nodes that only the leader may write.
 var leaderOnlyRoots = []string{"/storm/storms/", "/storm/assignments/", "/storm/gale/topologies/", "/storm/gale/assignments/", "/storm/gale/history"}
 
-// eachLeaderWrite replays the election, whose winner has the oldest latch node. winner is zero while there is none.
+// eachLeaderWrite replays the election, in which the oldest latch node leads. It calls visit for each write that only the leader
+// may make, with the creation of the leader's node, which is zero while there is no leader.
 func eachLeaderWrite(log []Transaction, visit func(write, leader Transaction)) {
 	var queue []Transaction
 	for _, t := range log {
@@ -41,7 +42,7 @@ func (v *violations) checkLeaders(log []Transaction) {
 	})
 }
 
-// Terms counts the leaders that wrote, and the writes that were held against the election.
+// Terms counts the leaders that wrote, and the writes that were checked against the election.
 func Terms(log []Transaction) (terms, writes int) {
 	var last Transaction
 	eachLeaderWrite(log, func(_, leader Transaction) {

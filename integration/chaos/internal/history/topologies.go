@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// A expectation is what the calls so far say of a topology.
+// An expectation says whether a topology should be running, given the calls so far.
 type expectation int
 
 const (
@@ -24,7 +24,7 @@ func (f expectation) after(c Call) expectation {
 	return alive
 }
 
-// checkKills finds the topologies that were gone before any census could miss them.
+// checkKills finds the topologies that were lost between two snapshots, so that only their kill shows it.
 func (v *violations) checkKills(calls []Call) {
 	expected := map[string]expectation{}
 	for _, c := range calls {
@@ -35,7 +35,7 @@ func (v *violations) checkKills(calls []Call) {
 	}
 }
 
-// CheckSnapshot returns what is wrong with a cluster that should be at rest. Later calls do not count.
+// CheckSnapshot returns the violations in a cluster that should be in a steady state. It ignores the calls that ended after the snapshot.
 func CheckSnapshot(c Snapshot, calls []Call) []Violation {
 	var v violations
 	if c.Problem != "" {

@@ -65,7 +65,7 @@ func (c *count) Execute(in topology.Tuple, out *topology.Collector) error {
 	return nil
 }
 
-// journalSink keeps a transaction in the checkpoint itself, so it has none to abort.
+// journalSink keeps each transaction in the checkpoint itself, so it has nothing to abort.
 type journalSink struct{ open history.Commit }
 
 func (c *journalSink) Open(task *topology.Task) error {
