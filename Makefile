@@ -14,7 +14,7 @@ PYTHON_TOOLS := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 ESLINT := .cache/eslint-$(ESLINT_VERSION)
 PYTHON_SOURCES = $(shell find . \( -name '.?*' -o -name testdata -o -name 'test_*' \) -prune -o -name '*.py' -print)
 
-.PHONY: build dist fuzz test-release run test test-unit test-race test-integration test-all test-corpus test-connectors test-takeovers test-security chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state bench-tenfold lint
+.PHONY: build dist fuzz test-release run test test-unit test-race test-integration test-all test-corpus test-extended test-connectors test-takeovers test-security chaos soak bench bench-quick bench-growth bench-scale bench-stall bench-state bench-tenfold lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/gale ./cmd/gale
@@ -63,11 +63,18 @@ test:
 	$(MAKE) test-integration
 
 test-all:
-	$(MAKE) -j 1 test test-connectors test-takeovers test-security test-release chaos soak fuzz $(if $(CORPUS),test-corpus)
+	$(MAKE) -j 1 test test-extended test-connectors test-takeovers test-security test-release chaos soak fuzz $(if $(CORPUS),test-corpus)
 
 test-corpus: export GALE_CORPUS = $(abspath $(CORPUS))
 test-corpus:
 	go test -count=1 -tags corpus -run '^TestRealFiles$$' ./internal/conf
+
+# These would take make test past half an hour on two cores.
+EXTENDED := BesideRealStorm|StormsUIShowsARunningTopology|FiguresAndUpdatesOfStormsWorkers|ExactlyOnceInABucket|MakeRunWithOnlyGo
+EXTENDED := $(EXTENDED)|UITellsStatesAndNamesApart|UIThroughAFailover|LookingIntoAWorkerInChromium
+
+test-extended:
+	GALE_SLOW_TESTS=1 $(TEST) -run '^Test($(EXTENDED))$$' ./integration ./integration/jvm
 
 test-connectors:
 	GALE_SLOW_TESTS=1 $(TEST) ./integration/connectors

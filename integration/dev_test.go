@@ -46,8 +46,9 @@ func startInTerminal(t *testing.T, cmd *exec.Cmd) (p *fixture.Process, ctrlC fun
 }
 
 func TestMakeRunWithOnlyGo(t *testing.T) {
+	fixture.Slow(t, "test-extended")
 	fixture.Need(t, "make")
-	fixture.Gale(t) // These fetch the modules.
+	fixture.ShippedGale(t) // These fetch the modules.
 	fixture.Build(t, wordcount)
 	fixture.Sandbox(t, func() {
 		clone := freshClone(t)

@@ -194,6 +194,7 @@ func TestExactlyOnceThroughKillsAndRescaling(t *testing.T) {
 }
 
 func TestExactlyOnceInABucket(t *testing.T) {
+	fixture.Slow(t, "test-extended")
 	fixture.Build(t, visitsPackage)
 	weed := fixture.SeaweedFS(t)
 	for name, key := range fixture.BucketKeys {

@@ -193,6 +193,7 @@ func TestUIWhileNimbusIsStalledOrDown(t *testing.T) {
 }
 
 func TestUIThroughAFailover(t *testing.T) {
+	fixture.Slow(t, "test-extended")
 	withWatchedCluster(t, "topology.min.replication.count: 2\n", func(w *watchedCluster) {
 		standby, lock := w.startNimbusAt(nimbusHosts[1]), filepath.Join(w.dir, "lock")
 		w.nimbus.Until("there is a standby", func() bool { return len(ask(w.testCluster, storm.GetClusterInfo, thrift.Void{}).Nimbuses) == 2 })

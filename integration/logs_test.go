@@ -157,6 +157,7 @@ func (c *testCluster) configureAs(cfg conf.Config) {
 }
 
 func TestLookingIntoAWorkerInChromium(t *testing.T) {
+	fixture.Slow(t, "test-extended")
 	fixture.Need(t, "chromium")
 	binary := fixture.Gale(t)
 	fixture.Build(t, chatty)

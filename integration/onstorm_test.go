@@ -21,6 +21,7 @@ const (
 
 // TestBesideRealStorm runs one jar of Flux's Java wrappers, and one that gale has packed, on both engines.
 func TestBesideRealStorm(t *testing.T) {
+	fixture.Slow(t, "test-extended")
 	binary, zookeeper, install, tools := fixture.Gale(t), fixture.ZooKeeper(t), fixture.InstallStorm(t), provisionConformance(t)
 	fixture.Build(t, squares)
 	fixture.Sandbox(t, func() {

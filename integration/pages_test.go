@@ -21,6 +21,7 @@ gale.alerts.rules:
 `
 
 func TestUITellsStatesAndNamesApart(t *testing.T) {
+	fixture.Slow(t, "test-extended")
 	withWatchedCluster(t, misspeltRules, func(w *watchedCluster) {
 		lock, faults := filepath.Join(w.dir, "lock"), fixture.WriteFile(t, filepath.Join(w.dir, "faults"), "")
 		w.run("submit", incident, "quiet", "-count", "3", "-names", "100")

@@ -42,6 +42,7 @@ func tryRequest(t *testing.T, method, path, body string) (string, error) {
 }
 
 func TestStormsUIShowsARunningTopology(t *testing.T) {
+	fixture.Slow(t, "test-extended")
 	const version = "1.2.4"
 	classes, python, scripts := fixture.StormLine(t, version), filepath.Join(fixture.Streamparse(t), "python"), stormPyScripts(t)
 	withCluster(t, func(c *testCluster) {

@@ -16,6 +16,9 @@ func TestFiguresAndUpdatesOfStormsWorkers(t *testing.T) {
 	gale, runtimes, worker, jdk8 := fixture.Gale(t), installed(t), fixture.StormWorker(t), fixture.JDK8(t)
 	for _, runtime := range []string{"storm@2.8.3", "storm@1.2.4"} {
 		t.Run(runtime, func(t *testing.T) {
+			if runtime == "storm@1.2.4" {
+				fixture.Slow(t, "test-extended")
+			}
 			fixture.Sandbox(t, func() {
 				home := t.TempDir()
 				fixture.WriteFile(t, home+"/conf/storm.yaml", quickSettings+"gale.runtime.dir: "+runtimes+"\ngale.runtime.java.homes: {storm@1: "+jdk8+"}\ngale.runtime: "+runtime)
