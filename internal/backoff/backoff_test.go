@@ -11,8 +11,8 @@ import (
 var policy = Exponential{Min: time.Second, Max: 5 * time.Second}
 
 func TestDelayDoublesUpToTheMaximum(t *testing.T) {
-	for retry, seconds := range map[int]time.Duration{-1: 1, 0: 1, 1: 2, 2: 4, 3: 5, math.MaxInt: 5} {
-		if got := policy.Ceiling(retry); got != seconds*time.Second || policy.AtMax(retry) != (seconds == 5) {
+	for retry, seconds := range map[int]int{-1: 1, 0: 1, 1: 2, 2: 4, 3: 5, math.MaxInt: 5} {
+		if got := policy.Ceiling(retry); got != time.Duration(seconds)*time.Second || policy.AtMax(retry) != (seconds == 5) {
 			t.Errorf("retry %d waits %v, want %d s", retry, got, seconds)
 		}
 	}
