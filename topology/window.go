@@ -14,11 +14,14 @@ import (
 // become dead letters. The bolt's metric "late" counts them in both cases.
 const LateStream = "late"
 
+// byCount stands in for the clock of windows by count, which have none.
+const byCount Clock = 0
+
 // Windows says how each key's tuples are assigned to windows. The methods of a [Clock] make windows in time, as in
 // EventTime.Tumbling(time.Minute). [TumblingCount] and [SlidingCount] make windows by count.
 type Windows struct {
 	rule     window.Spec
-	clock    Clock // 0 for windows by count
+	clock    Clock
 	lateness time.Duration
 }
 
@@ -99,7 +102,7 @@ func (w *windowed[A]) validate() error {
 		}
 	}
 	require(w.Emit != nil, "the aggregate needs an Emit")
-	require(w.clock != 0 || w.rule.Offset == 0, "windows by count take no offset")
+	require(w.clock != byCount || w.rule.Offset == 0, "windows by count take no offset")
 	require(!w.rule.Session || w.Add == nil || w.Merge != nil, "session windows need a Merge")
 	require(w.lateness == 0 || w.lateness > 0 && w.clock == EventTime, "an allowed lateness needs event time, and cannot be negative")
 	return errors.Join(errs...)

@@ -31,7 +31,7 @@ func (w *windowed[A]) Open(task *Task) error {
 	w.task = task
 	w.store = task.store()
 	w.emitsLate = task.info().IsRead(LateStream)
-	if w.clock == 0 {
+	if w.clock == byCount {
 		w.table = newTable[window.KeyWindows[A]](task, name, state.NoTimers, nil)
 	} else {
 		w.table = newTimedTable(task, name, w.clock, w.close)
@@ -77,7 +77,7 @@ func (w *windowed[A]) Execute(in Tuple, out *Collector) error {
 		w.handleLate(in, watermark, out)
 	}
 	switch {
-	case w.clock == 0:
+	case w.clock == byCount:
 		w.closeOrCrash(e, at+1, out)
 	case reopened:
 		w.closeOrCrash(e, watermark, out)
@@ -116,7 +116,7 @@ func (w *windowed[A]) handleLate(in Tuple, watermark instant.T, out *Collector) 
 func (w *windowed[A]) close(e *state.Entry[window.KeyWindows[A]], now instant.T, out *Collector) error {
 	for pane, ok := e.Value.TakeEnded(now); ok; pane, ok = e.Value.TakeEnded(now) {
 		closed := Window{Key: Key(e.Key()), Count: pane.Count}
-		if w.clock != 0 {
+		if w.clock != byCount {
 			closed.Start, closed.End = pane.Start.Time(), pane.End.Time()
 		}
 		if w.clock == EventTime {
@@ -138,7 +138,7 @@ func (w *windowed[A]) close(e *state.Entry[window.KeyWindows[A]], now instant.T,
 func (w *windowed[A]) schedule(e *state.Entry[window.KeyWindows[A]]) {
 	if len(e.Value.Windows) == 0 && e.Value.Seen%int64(max(w.rule.Slide, 1)) == 0 {
 		w.table.Remove(e)
-	} else if due := e.Value.Due(w.lateness); w.clock != 0 && e.Due() != due {
+	} else if due := e.Value.Due(w.lateness); w.clock != byCount && e.Due() != due {
 		w.table.SetDue(e, due)
 	}
 }

@@ -32,8 +32,9 @@ func (t *Topology) GetsWatermarks(bolt string) bool {
 	return t.hasUpstream(bolt, (*Component).DeclaresWatermarks)
 }
 
-// PassesOver returns a bolt that gets tuples from a spout without watermarks, and watermarks from another, or "".
-func (t *Topology) PassesOver(spout string) string {
+// BoltNotWaitingFor returns a bolt whose event time advances without waiting for the spout, or "". That happens if
+// the spout has no watermarks, and the bolt gets them from another source.
+func (t *Topology) BoltNotWaitingFor(spout string) string {
 	if t.Component(spout).DeclaresWatermarks() {
 		return ""
 	}

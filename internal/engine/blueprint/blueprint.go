@@ -143,7 +143,7 @@ func (c *Component) checkEventTime(t *model.Topology) error {
 	if !c.PayloadTime {
 		return nil
 	}
-	if bolt := t.PassesOver(c.ID); bolt != "" {
+	if bolt := t.BoltNotWaitingFor(c.ID); bolt != "" {
 		return fmt.Errorf("spout %q finds event time but has no watermarks, so bolt %q would not wait for its records; call Watermarks on it", c.ID, bolt)
 	}
 	return nil

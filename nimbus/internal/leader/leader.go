@@ -16,8 +16,8 @@
 //  4. The lock of the registry, the workers' tracker, the hosts' tracker, the health monitor, the history or the
 //     retained checkpoints. These are leaves: no other lock is taken, and no store is called, while one is held.
 //
-// No lock spans two leaves, so a reader may find a topology in the registry whose workers the tracker has already
-// dropped. Their metrics then read as zero. The reverse cannot happen: see [topologies.Observer].
+// No lock spans two leaves, so a reader may find a topology that is being removed in the registry, although the
+// tracker has already dropped its workers and their metrics. The reverse cannot happen: see [topologies.Observer].
 package leader
 
 import (

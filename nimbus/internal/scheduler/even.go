@@ -29,7 +29,7 @@ func (r *round) spread(j *job, want int) {
 		s.lost, s.pinned = append(s.lost, s.pinned...), nil
 	}
 	r.countWorkers(j, 1, slices.Concat(s.pinned, s.healthy)...)
-	slots, dropped := r.replaceLost(j, s.healthy, s.lost)
+	slots, dropped := r.reassignLost(j, s.healthy, s.lost)
 	if len(slots) == 0 && len(dropped) > 0 && !j.Rebalance && r.mayWait(j) {
 		// There is no slot to move to, so the assignment stays in case the workers come back.
 		r.occupy(dropped...)
@@ -73,9 +73,9 @@ func countExecutors(slots []gale.Slot) (count int) {
 	return count
 }
 
-// replaceLost finds a new slot for each lost one. It returns the lost slots that have no replacement and cannot
-// stay as dropped.
-func (r *round) replaceLost(j *job, slots, lost []gale.Slot) (_, dropped []gale.Slot) {
+// reassignLost finds a new slot for each lost one. It also returns the dropped slots, which have no replacement and
+// cannot stay.
+func (r *round) reassignLost(j *job, slots, lost []gale.Slot) (_, dropped []gale.Slot) {
 	for _, slot := range lost {
 		mayStay := r.mayStay(j, slot)
 		if !mayStay {

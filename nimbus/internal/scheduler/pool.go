@@ -147,6 +147,7 @@ func (p *pool) best(j *job, need amounts, rankOf func(*node) rank) (found *node)
 	return found
 }
 
+// penalty turns a drawback into an element of a rank, where lower is better.
 func penalty(applies bool) int {
 	if applies {
 		return 1

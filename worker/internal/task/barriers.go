@@ -206,8 +206,8 @@ func (a *barrierAligner) drain() (ready bool, err error) {
 
 func (a *barrierAligner) passBarrier() (err error) {
 	id, snapshot := a.arriving, a.newSnapshot()
-	// Ended does not go by senderEnds. An attempt's first barrier comes before any EndOfStream, so that would forget
-	// a flush in an earlier attempt.
+	// The snapshot records whether the bolt has had its final flush, so that a restore does not repeat it. The ends of
+	// the senders cannot tell, since they arrive anew in each attempt, after its first barrier.
 	snapshot.Ended = !a.needsFinalFlush
 	snapshot.Watermark = a.store.Times[state.EventTime]
 	if a.env.Net.Graph.FeedsAssigner(a.component) {

@@ -42,8 +42,9 @@ type bolt struct {
 	lastBarrier atomic.Int64
 	// blamed says that the instance has named the tuple that is making it crash.
 	blamed atomic.Bool
-	// progressAt is the time of the last crash before which the bolt had acked more tuples, and ackedAtCrash is its
-	// count of acks then.
+	// A bolt that acks tuples between its crashes is making progress, which points to a poison tuple and not to a
+	// broken bolt. progressAt is the time of the last crash that followed such progress, and ackedAtCrash is the
+	// bolt's count of acks at that crash.
 	ackedAtCrash, progressAt int64
 	// wasIdle says that the task has processed no batch since it was parked.
 	wasIdle bool

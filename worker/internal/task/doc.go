@@ -14,4 +14,14 @@
 //	failed tuples, retries and poison    failures.go, retries.go, ordering.go, suspects.go
 //	dead letters                         deadletters.go
 //	statistics                           load.go, hotkeys.go
+//
+// # Terms for failed tuples
+//
+//   - A tuple is parked while it waits in the bolt's retry queue.
+//   - A tuple is exhausted once it has failed as often as it may.
+//   - A poison tuple is an exhausted one that fails although its bolt works. It becomes a dead letter.
+//   - A suspect is a tuple that has caused a rollback, and may be poison. It is on trial while the bolt skips it, to
+//     find out whether other tuples succeed.
+//   - A poison tuple is unproven if no other tuple has succeeded to show that the bolt works.
+//   - A streak is a run of tuples with one key that were given up one after another.
 package task

@@ -62,7 +62,8 @@ type failureHandler struct {
 	// ones.
 	restoring  int
 	inputEnded atomic.Bool
-	// unproven counts the tuples that were given up while the bolt's count of acks has stood at ackedAtUnproven.
+	// unproven counts the tuples that were given up since the bolt last acked one. ackedAtUnproven is the bolt's count
+	// of acks at that time, by which a new ack is noticed.
 	unproven, ackedAtUnproven atomic.Int64
 
 	// skipped has the suspects that this attempt must not execute, by fingerprint. trials has the tuples that were

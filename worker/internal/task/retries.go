@@ -28,8 +28,10 @@ func (f *failureHandler) schedule(parked flow.Tuple, why error, blocksKey string
 	r.blocksKey = blocksKey
 	r.due = now + int64(tupleBackoff.Ceiling(h.Failures-1))
 	switch exhausted := f.isExhausted(r); {
+	// A barrier waits for the retries under exactly-once, so a tuple that cannot be given up yet causes a rollback.
 	case f.exactlyOnce && h.Failures >= reducedMaxFailures && (!exhausted || acked <= h.AckedBefore):
 		f.rollBackFor(parked, why)
+	// An ack since the tuple's first failure shows that the bolt works.
 	case exhausted && (acked > h.AckedBefore || f.tryGiveUpUnproven(h, acked)):
 		r.isPoison, r.due = true, now
 	}
