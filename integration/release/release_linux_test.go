@@ -90,9 +90,15 @@ func tryGoProject(t *testing.T, gale string) {
 	untilCounts(t, gale, project, ".", env...)
 }
 
-// fetchModules fills the module cache with all that go mod tidy looks at.
+// fetchModules fills the module cache with all that go mod tidy looks at in a new project. That includes the test
+// dependencies of libraries, in other versions than gale's own module selects.
 func fetchModules(t *testing.T) {
-	fixture.BeforeSandbox(func() { run(t, fixture.Root(t), nil, "go", "mod", "tidy", "-diff") })
+	gale := fixture.ShippedGale(t)
+	fixture.BeforeSandbox(func() {
+		project := filepath.Join(t.TempDir(), "words")
+		run(t, "/", nil, gale, "new", project)
+		run(t, project, nil, "go", "mod", "tidy")
+	})
 }
 
 func TestArchivesAreStaticAndForTheirPlatforms(t *testing.T) {

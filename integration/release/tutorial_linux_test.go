@@ -20,7 +20,6 @@ var (
 
 func TestTheTutorial(t *testing.T) {
 	zookeeper := fixture.ZooKeeper(t)
-	fixture.ShippedGale(t) // The tutorial's own build then only links.
 	fetchModules(t)
 	fixture.Sandbox(t, func() {
 		page, err := os.ReadFile(filepath.Join(fixture.Root(t), "docs", "tutorial.md"))
