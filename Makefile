@@ -40,19 +40,19 @@ run: build
 # CONTRIBUTING.md describes the tiers of tests.
 UNITS = $$(go list ./... | grep -v /integration)
 
-# Go's test cache cannot see the programs that integration tests build, hence -count.
-TEST := go test -race -count=1 -timeout 60m
+# Go's test cache cannot see the programs that integration tests build, hence -count. make lint runs go vet.
+TEST := go test -vet=off -race -count=1 -timeout 60m
 
 # A cluster spends about half of its time waiting, so more run at once than there are cores.
 CLUSTERS = $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
 test-unit:
-	go test $(UNITS)
+	CGO_ENABLED=0 go test -vet=off $(UNITS)
 
 # The race detector allocates and changes the timing, so the tests that count allocations or stress a protocol run again without it.
 test-race:
-	go test -race -timeout 30m $(UNITS)
-	go test -run '^Test.*(Alloc|Stress)' $$(grep -rlE --include '*_test.go' '^func Test.*(Alloc|Stress)' . | xargs -n 1 dirname | sort -u)
+	go test -vet=off -race -timeout 30m $(UNITS)
+	CGO_ENABLED=0 go test -vet=off -run '^Test.*(Alloc|Stress)' $$(grep -rlE --include '*_test.go' '^func Test.*(Alloc|Stress)' . | xargs -n 1 dirname | sort -u)
 
 test-integration:
 	$(TEST) -parallel $(CLUSTERS) ./integration/...
@@ -72,6 +72,7 @@ test-corpus:
 # These would take make test past half an hour on two cores.
 EXTENDED := BesideRealStorm|StormsUIShowsARunningTopology|FiguresAndUpdatesOfStormsWorkers|ExactlyOnceInABucket|MakeRunWithOnlyGo
 EXTENDED := $(EXTENDED)|UITellsStatesAndNamesApart|UIThroughAFailover|LookingIntoAWorkerInChromium
+EXTENDED := $(EXTENDED)|JavaTopologiesUnderDev|DoctorPlanAndAutoscaling
 
 test-extended:
 	GALE_SLOW_TESTS=1 $(TEST) -run '^Test($(EXTENDED))$$' ./integration ./integration/jvm
@@ -132,6 +133,8 @@ bench-growth:
 bench-state:
 	@CGO_ENABLED=0 go test ./topology/diskstate -run '^$$' -benchtime 1x -timeout 1h -bench TenMillion
 
+# The checks see the code as it ships, and so share their compiled packages with the programs that the tests build.
+lint: export CGO_ENABLED = 0
 lint: $(LINTER)/bin/golangci-lint $(PYTHON_TOOLS)/installed $(ESLINT)/installed
 	$< run
 	go vet ./...

@@ -35,6 +35,7 @@ type doctorCase struct {
 }
 
 func TestDoctorPlanAndAutoscaling(t *testing.T) {
+	fixture.Slow(t, "test-extended")
 	binary, zookeeper := fixture.Gale(t), fixture.ZooKeeper(t)
 	fixture.Build(t, patientProgram)
 	fixture.Sandbox(t, func() {

@@ -31,6 +31,7 @@ func TestInstallsWhatMavenWould(t *testing.T) {
 }
 
 func TestJavaTopologiesUnderDev(t *testing.T) {
+	fixture.Slow(t, "test-extended")
 	gale, runtimes, worker, old := fixture.Gale(t), installed(t), fixture.StormWorker(t), fixture.InstallOldStorm(t, "0.10.2")
 	zookeeper := fixture.ZooKeeper(t)
 	starter := fixture.Maven(t, "starter", fixture.Artifact{ID: "org.apache.storm:storm-starter:1.2.2", Without: []string{"*:*"}}) + "/storm-starter-1.2.2.jar"
