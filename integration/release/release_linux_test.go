@@ -77,7 +77,10 @@ func tryPythonProject(t *testing.T, gale string, pip []string) {
 // cache, which stays the user's own even if HOME changes.
 func offlineGo(t *testing.T) []string {
 	caches := strings.Split(run(t, "/", nil, "go", "env", "GOMODCACHE", "GOCACHE"), "\n")
-	return []string{"GOMODCACHE=" + caches[0], "GOCACHE=" + caches[1], "GOPROXY=file://" + caches[0] + "/cache/download", "CGO_ENABLED=0"}
+	return []string{
+		"GOMODCACHE=" + caches[0], "GOCACHE=" + caches[1], "GOPROXY=file://" + caches[0] + "/cache/download", "CGO_ENABLED=0",
+		"GOSUMDB=off", // The modules were verified when they entered the cache.
+	}
 }
 
 // tryGoProject runs the commands that gale new prints.
