@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -45,5 +46,17 @@ func TestProgramsSubmitThemselvesAndJarsTakeArguments(t *testing.T) {
 		file += " again"
 		c.run("update", "other", jar, "--settle", "0", "--set", "topology.max.spout.pending=3", file, "production")
 		untilWritten("production 3")
+
+		// An update without arguments passes only if it leaves them as they are.
+		c.run("update", "as-packed", jar, "--settle", "0")
+		c.run("update", "as-packed", jar, "--settle", "0", file, "staging")
+		untilWritten("staging 1")
+		out, err := fixture.Try(t, c.command("update", "as-packed", jar))
+		if want := fmt.Sprintf("runs with the arguments %q", []string{file, "staging"}); err == nil || !strings.Contains(out, want) {
+			t.Errorf("an update without arguments: %v: %s", err, out)
+		}
+		file = strings.TrimSuffix(file, " again")
+		c.run("update", "as-packed", jar, "--settle", "0", "--replace-args", "--set", "topology.max.spout.pending=4")
+		untilWritten("staging 4")
 	})
 }

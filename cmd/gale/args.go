@@ -47,7 +47,9 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		arg := args[i]
 		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 		isFlag := strings.HasPrefix(arg, "-") && arg != "-"
-		common := isFlag && (name == optionFlag || name == configFlag)
+		// Go programs commonly have a -config of their own, so only --config is taken from among their arguments.
+		forProgram := verb != nil && isFlag && isForProgram(verb.Name, rest)
+		common := isFlag && (name == optionFlag || name == configFlag && (!forProgram || strings.HasPrefix(arg, "--")))
 		switch {
 		case verb == nil && !common:
 			verb = app.Command(arg)
@@ -64,7 +66,7 @@ func flagsFirst(app *cli.App, args []string) ([]string, error) {
 		case arg == "--":
 			rest = append(rest, args[i+1:]...)
 			i = len(args)
-		case !isFlag || !common && !isReserved(verb, arg, name) && isForProgram(verb.Name, rest):
+		case !isFlag || !common && !isReserved(verb, arg, name) && forProgram:
 			rest = append(rest, arg)
 		case name == "h" || name == "help":
 			return append(path, arg), nil
@@ -95,7 +97,7 @@ func isReserved(verb *cli.Command, arg, name string) bool {
 }
 
 // reservedFlags say what becomes of a topology's state and workers, or what gale plan prints.
-var reservedFlags = []string{"from", "fresh", "set", "step", "settle", "canary", "resume", "rollback", "rate", "watch", "json"}
+var reservedFlags = []string{"from", "fresh", "set", "step", "settle", "canary", "resume", "rollback", "replace-args", "rate", "watch", "json"}
 
 func hasFlag(verb *cli.Command, name string) bool {
 	return slices.ContainsFunc(verb.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) })

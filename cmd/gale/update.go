@@ -28,6 +28,7 @@ func updateVerb() *cli.Command {
 			&cli.IntFlag{Name: "step", Usage: "replace `COUNT` workers at a time", DefaultText: "1, or all if the topology takes checkpoints"},
 			&cli.IntFlag{Name: "settle", Usage: "go on once they have run for `SECONDS` without a failure", DefaultText: "10"},
 			&cli.IntFlag{Name: "canary", Usage: "pause after `COUNT` workers", DefaultText: "never"},
+			&cli.BoolFlag{Name: "replace-args", Usage: "let a Go source that is given no arguments drop or change the running program's"},
 			&cli.BoolFlag{Name: "resume", Usage: "go on after a pause or a failure"},
 			&cli.BoolFlag{Name: "rollback", Usage: "return to what ran before the last update"}),
 		Before: wantArgs(1, -1),
@@ -71,7 +72,7 @@ func updateRequestOf(c *cli.Context) (update.Request, error) {
 	changes, changesErr := conf.ParseOptions(c.StringSlice("set"))
 	request := update.Request{
 		Topology: c.Args().First(), Changes: changes, Pace: gale.Pace{SettleSecs: settle},
-		Java: javaLauncher(c), Stderr: c.App.ErrWriter,
+		ReplaceArgs: c.Bool("replace-args"), Java: javaLauncher(c), Stderr: c.App.ErrWriter,
 	}
 	if step != nil {
 		request.Pace.Step = *step
@@ -103,7 +104,7 @@ func beginUpdate(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Clien
 // refuseUnusedUpdateFlags fails for a flag that this use of gale update would silently ignore.
 func refuseUnusedUpdateFlags(c *cli.Context, begins bool) error {
 	if c.NArg() < 2 {
-		if err := refuseFlags(c, "without a source", sourceFlagNames...); err != nil {
+		if err := refuseFlags(c, "without a source", append([]string{"replace-args"}, sourceFlagNames...)...); err != nil {
 			return err
 		}
 	}

@@ -24,6 +24,8 @@ type Request struct {
 	// Source has the new code. If it is nil, only the configuration changes. For a Java jar (see [IsJavaJar]), its Args
 	// are the main class and that class's arguments.
 	Source *pack.Source
+	// ReplaceArgs lets a Go source without Args change the running program's arguments.
+	ReplaceArgs bool
 	// Changes override both the source's configuration and the running topology's.
 	Changes conf.Config
 	Pace    gale.Pace

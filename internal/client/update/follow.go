@@ -59,5 +59,5 @@ func describeWait(native bool) string {
 	if native {
 		return always
 	}
-	return always + ". A Java worker reports about once a minute (executor.metrics.frequency.secs), so its step takes about 90 s"
+	return always + ". If they are Java workers, which report once a minute (executor.metrics.frequency.secs), that takes about 90 s"
 }

@@ -76,6 +76,11 @@ func (u uploader) uploadSource(ctx context.Context) (newVersion, error) {
 		return newVersion{}, err
 	}
 	defer packed.Close()
+	if packed.Topology.IsGo() && len(u.Source.Args) == 0 && !u.ReplaceArgs {
+		if err := u.requireSameArgs(ctx, packed.Jar); err != nil {
+			return newVersion{}, err
+		}
+	}
 	return u.uploadPacked(ctx, packed)
 }
 
