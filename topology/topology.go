@@ -51,9 +51,11 @@ func (t *Topology) Bolt(id string, newBolt func() Bolt) *BoltSpec {
 	if bolt, ok := asWindowed(newBolt); ok {
 		windows := bolt.windows()
 		s.c.HasWindows, s.c.EventTime = true, windows.clock == EventTime
-		if err := bolt.validate(); err != nil {
+		errs := bolt.validate()
+		for _, err := range errs {
 			(*blueprint.Blueprint)(t).AddError(fmt.Errorf("bolt %q: %w", id, err))
-		} else {
+		}
+		if len(errs) == 0 {
 			s.c.Windows = windows.describe()
 		}
 	}

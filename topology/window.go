@@ -94,8 +94,10 @@ func Windowed[A any](windows Windows, aggregate Aggregate[A]) func() Bolt {
 }
 
 // validate returns all that is wrong with the windows and their aggregate.
-func (w *windowed[A]) validate() error {
-	errs := []error{w.rule.Check()}
+func (w *windowed[A]) validate() (errs []error) {
+	if err := w.rule.Check(); err != nil {
+		errs = append(errs, err)
+	}
 	require := func(ok bool, otherwise string) {
 		if !ok {
 			errs = append(errs, errors.New(otherwise))
@@ -105,13 +107,13 @@ func (w *windowed[A]) validate() error {
 	require(w.clock != byCount || w.rule.Offset == 0, "windows by count take no offset")
 	require(!w.rule.Session || w.Add == nil || w.Merge != nil, "session windows need a Merge")
 	require(w.lateness == 0 || w.lateness > 0 && w.clock == EventTime, "an allowed lateness needs event time, and cannot be negative")
-	return errors.Join(errs...)
+	return errs
 }
 
 // windowedBolt is any instantiation of windowed.
 type windowedBolt interface {
 	windows() Windows
-	validate() error
+	validate() []error
 }
 
 // windowedFactory makes every result of Windowed a value of one method, by which asWindowed recognizes it.

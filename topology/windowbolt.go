@@ -24,7 +24,7 @@ type windowed[A any] struct {
 
 func (w *windowed[A]) Open(task *Task) error {
 	// The submit has checked this, unless the user has wrapped the constructor in another.
-	if err := w.validate(); err != nil {
+	if err := errors.Join(w.validate()...); err != nil {
 		return err
 	}
 	const name = "windows"

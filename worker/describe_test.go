@@ -2,7 +2,9 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -52,7 +54,7 @@ func TestAllErrorsOfATopologyComeTogether(t *testing.T) {
 		From("nowhere", topology.Shuffle()).From("in", topology.Custom(nil))
 	got := fmt.Sprint(Run(t.Context(), top))
 	for _, want := range []string{
-		"topology.workers: want a whole number", `two fields named "a"`, `bolt "windows": `, "needs an Emit", `groups by field "b"`,
+		"topology.workers: want a whole number", `two fields named "a"`, `bolt "windows": the aggregate needs an Emit`, `groups by field "b"`,
 		"no watermarks reach it", "lateness needs event time", `"nowhere", but there is no such component`, "custom grouping",
 	} {
 		if !strings.Contains(got, want) {
@@ -76,5 +78,52 @@ func TestASubmitChecksMethodsButNeedsNoConstructorToWork(t *testing.T) {
 	}
 	if _, err := os.Stat(path); err == nil {
 		t.Error("the description is left, so the submit would go on")
+	}
+}
+
+type pointerOpenBolt struct{ topology.BoltFunc }
+
+func (*pointerOpenBolt) Open(*topology.Task) error { return nil }
+
+type lifecycleBolt struct {
+	topology.BoltFunc
+	open, close func() error
+}
+
+func (b lifecycleBolt) Open(*topology.Task) error { return b.open() }
+func (b lifecycleBolt) Close() error              { return b.close() }
+
+func TestRunReturnsWhatKeptATaskFromWorking(t *testing.T) {
+	// Each bolt's Open fails so many times, and its second call ends the run.
+	bolt := func(cancel func(), failures int, closeErr error) func() topology.Bolt {
+		calls := 0
+		open := func() error {
+			calls++
+			if calls == 2 {
+				cancel()
+			}
+			if calls <= failures {
+				return errors.New("no database")
+			}
+			return nil
+		}
+		return func() topology.Bolt { return lifecycleBolt{open: open, close: func() error { return closeErr }} }
+	}
+	for want, newBolt := range map[string]func(cancel func()) func() topology.Bolt{
+		"is nil":                    func(func()) func() topology.Bolt { return nil },
+		"like a topology.Flusher":   func(func()) func() topology.Bolt { return func() topology.Bolt { return wrongFlushBolt{} } },
+		"return a pointer":          func(func()) func() topology.Bolt { return func() topology.Bolt { return pointerOpenBolt{} } },
+		"cannot start: no database": func(cancel func()) func() topology.Bolt { return bolt(cancel, math.MaxInt, nil) },
+		"in Close: disk full":       func(cancel func()) func() topology.Bolt { return bolt(cancel, 1, errors.New("disk full")) },
+		"<nil>":                     func(cancel func()) func() topology.Bolt { return bolt(cancel, 1, nil) },
+	} {
+		ctx, cancel := context.WithCancel(t.Context())
+		top := topology.New().Set("gale.checkpoint.enabled", false)
+		top.Spout("in", func() topology.Spout { return endlessSpout{func() {}, new(false)} }).Emits("a")
+		top.Bolt("b", newBolt(cancel)).From("in", topology.Shuffle())
+		if got := fmt.Sprint(Run(ctx, top)); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		cancel()
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/gale/gale/worker/internal/local"
 	"github.com/gale/gale/worker/internal/running"
 	"github.com/gale/gale/worker/internal/shellchild"
+	"github.com/gale/gale/worker/internal/task"
 )
 
 // localGrace is how long a local run may take to drain and close.
@@ -33,12 +34,15 @@ func runLocally(ctx context.Context, code *blueprint.Blueprint, run workerlink.L
 	if err != nil {
 		return err
 	}
-	running.Poll(ctx, func() bool { return cluster.Finished() || cluster.Failure() != nil })
+	only := cluster.Workers[0]
+	running.Poll(ctx, func() bool {
+		return cluster.Finished() || cluster.Failure() != nil || errors.As(only.LifecycleErrors(), new(task.InvalidComponentError))
+	})
 	err = cluster.Stop(localGrace)
 	if _, statErr := os.Stat(cluster.DeadLetters); statErr == nil {
-		slog.Warn("some records could not be worked off; to see them, run: gale dead-letters " + cluster.DeadLetters)
+		slog.Warn("some records could not be processed; to see them, run: gale dead-letters " + cluster.DeadLetters)
 	}
-	return errors.Join(cluster.Failure(), err)
+	return errors.Join(cluster.Failure(), only.LifecycleErrors(), err)
 }
 
 // runForClient runs the topology for gale local. It cannot outlive that process, whose end closes the pipe.

@@ -70,7 +70,8 @@ func Main(t *topology.Topology) {
 
 // Run runs the whole topology in this process, for a program that embeds it. It ends when every spout has returned
 // [topology.ErrEnd] or ctx is done, and returns once it has finished the tuples in flight and closed every task. The
-// error says what is wrong with the topology, or why the run has failed. The end of ctx is no error.
+// error says what is wrong with the topology, or why the run has failed. That includes a task whose Open was still
+// failing at the end, or whose Close has failed. The end of ctx is no error.
 //
 // Unlike [Main], Run handles no signals, never exits the process, and cannot serve as the worker of a cluster.
 func Run(ctx context.Context, t *topology.Topology) error {

@@ -2,6 +2,7 @@ package running
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -86,6 +87,14 @@ func (w *Worker) Stop(grace time.Duration) error {
 		return fmt.Errorf("%s did not return within %v of the stop; user code must heed its task's context", strings.Join(stuck, ", "), grace)
 	}
 	return nil
+}
+
+// LifecycleErrors returns the errors of the tasks whose latest instance has failed to open or to close.
+func (w *Worker) LifecycleErrors() (err error) {
+	for _, t := range w.tasks {
+		err = errors.Join(err, t.LifecycleError())
+	}
+	return err
 }
 
 func (w *Worker) unfinishedTasks() (names []string) {

@@ -36,6 +36,7 @@ func (t *Task) runInstance() error {
 			return err
 		}
 		opened = instance
+		t.lifecycleErr.Store(nil)
 		watchers, err = t.joinAttempt(instanceCtx, end, instance)
 		if err != nil || t.env.Phase() == Closing && !t.hasJoined() {
 			return err
@@ -51,6 +52,9 @@ func (t *Task) runInstance() error {
 	if err != nil && !interrupted {
 		t.restarts.Add(1)
 		t.errors.report(fmt.Errorf("the task crashed: %w", err))
+		if opened == nil {
+			t.lifecycleErr.Store(new(fmt.Errorf("%v cannot start: %w", t, err)))
+		}
 		t.role.handleCrash(err)
 		if t.attempt != nil {
 			t.attempt.Fail(err)
@@ -60,9 +64,19 @@ func (t *Task) runInstance() error {
 	if closer, ok := opened.(topology.Closer); ok {
 		if err := catchPanic(closer.Close); err != nil {
 			t.errors.report(fmt.Errorf("in Close: %w", err))
+			t.lifecycleErr.Store(new(fmt.Errorf("%v has failed in Close: %w", t, err)))
 		}
 	}
 	return err
+}
+
+// LifecycleError returns the error with which the task's latest instance has failed to open or to close, or nil. Any
+// goroutine may call it.
+func (t *Task) LifecycleError() error {
+	if err := t.lifecycleErr.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // open checks the instance's methods, gives a bolt its state store, and calls Open.

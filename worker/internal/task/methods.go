@@ -8,10 +8,20 @@ import (
 	"github.com/gale/gale/topology"
 )
 
-// CheckMethods catches a method that has the name of an optional one and
-// another signature, which would silently never be called. The names are
-// constants at each call, so that the linker can still drop unused methods.
+// InvalidComponentError is an error in a component's code that no restart can cure.
+type InvalidComponentError struct{ error }
+
+// CheckMethods catches an optional method that would silently never be called, because it has another signature, or
+// a pointer receiver while the instance is a value. Its error is an [InvalidComponentError].
 func CheckMethods(instance any) error {
+	if err := checkMethods(instance); err != nil {
+		return InvalidComponentError{err}
+	}
+	return nil
+}
+
+// checkMethods has each name as a constant, so that the linker can still drop unused methods.
+func checkMethods(instance any) error {
 	if instance == nil {
 		return errors.New("the function that makes the component is nil, or returned nil")
 	}
@@ -26,6 +36,7 @@ func CheckMethods(instance any) error {
 			mustImplement[topology.Failer](instance, v.MethodByName("Fail")),
 			mustImplement[topology.Activator](instance, v.MethodByName("Activate")),
 			mustImplement[topology.ConcurrentSettler](instance, v.MethodByName("Settle")),
+			mustImplement[topology.Replayer](instance, reflect.Value{}), // Resume and Positions are common names.
 			mustImplement[topology.CheckpointListener](instance, v.MethodByName("Checkpointed")),
 		)
 	}
@@ -37,7 +48,14 @@ func CheckMethods(instance any) error {
 }
 
 func mustImplement[I any](instance any, namesake reflect.Value) error {
-	if _, ok := instance.(I); ok || !namesake.IsValid() {
+	if _, ok := instance.(I); ok {
+		return nil
+	}
+	if reflect.PointerTo(reflect.TypeOf(instance)).Implements(reflect.TypeFor[I]()) {
+		return fmt.Errorf("only a pointer to %T is a %v, so that interface's methods would never be called; make the constructor return a pointer",
+			instance, reflect.TypeFor[I]())
+	}
+	if !namesake.IsValid() {
 		return nil
 	}
 	return fmt.Errorf("%T looks like a %v but is none, so its %v would never be called; match that interface, or rename the method",

@@ -61,6 +61,8 @@ type Task struct {
 	// crash ends the current instance. It belongs to the task's goroutine, which may pass it on.
 	crash    func(error)
 	restarts flow.Counter
+	// lifecycleErr is cleared whenever an instance has opened.
+	lifecycleErr atomic.Pointer[error]
 	// endKind is the last EndOfStream or Stop that the task has sent. operationsAtEnd is its count of emits and acks
 	// at that time, or -1 if it has sent neither.
 	operationsAtEnd int64
