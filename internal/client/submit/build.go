@@ -7,6 +7,7 @@ package submit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -122,7 +123,7 @@ func (p Program) compile(ctx context.Context, source, platform, binary string) e
 	build.Dir, build.Stdout, build.Stderr = source, p.Output, p.Output
 	build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch, "GOTMPDIR="+filepath.Dir(binary))
 	if err := runInProcessGroup(build); err != nil {
-		return fmt.Errorf("cannot build %s for %s: %w", p.Package, platform, err)
+		return fmt.Errorf("cannot build %s for %s: %w", p.Package, platform, cmp.Or(ctx.Err(), err))
 	}
 	return nil
 }
@@ -139,10 +140,10 @@ func runInProcessGroup(cmd *exec.Cmd) error {
 // describe runs the program so that worker.Main writes its topology to a file. It runs in the resources directory,
 // where it finds the same files as its workers will.
 func (p Program) describe(ctx context.Context, binary, resources, tempDir string) (d model.Description, err error) {
-	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	runCtx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	file := filepath.Join(tempDir, "description.json")
-	run := exec.CommandContext(ctx, binary, p.Args...)
+	run := exec.CommandContext(runCtx, binary, p.Args...)
 	run.Args[0] = p.Package
 	run.Dir = resources
 	run.Stdout, run.Stderr = p.Output, p.Output
@@ -153,7 +154,9 @@ func (p Program) describe(ctx context.Context, binary, resources, tempDir string
 	data, err := os.ReadFile(file)
 	switch {
 	case err == nil:
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+	case ctx.Err() != nil:
+		return d, fmt.Errorf("%s was stopped while it built its topology: %w", p.Package, ctx.Err())
+	case runCtx.Err() != nil:
 		return d, fmt.Errorf("%s did not reach worker.Main within %v", p.Package, describeTimeout)
 	case run.ProcessState.ExitCode() == workerlink.ExitInvalidTopology:
 		return d, fmt.Errorf("%s declares an invalid topology; fix the errors that it has printed", p.Package)

@@ -1,12 +1,16 @@
 package submit
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gale/gale/internal/conf"
 	"github.com/gale/gale/internal/model/jar"
@@ -76,5 +80,16 @@ func TestFailuresNameTheirCauseAndLeaveNoFiles(t *testing.T) {
 		if left, _ := os.ReadDir(tempDir); len(left) > 0 {
 			t.Errorf("%s: %v is left", want, left)
 		}
+	}
+}
+
+func TestAnEndedContextIsTheError(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	sleep, err := exec.LookPath("sleep")
+	check(t, err)
+	_, err = Program{Package: sleep, Args: []string{"600"}}.PackExecutable(ctx, t.TempDir())
+	if !errors.Is(err, context.DeadlineExceeded) {
+		t.Error(err)
 	}
 }
