@@ -18,7 +18,7 @@ func devVerb() *cli.Command {
 		Usage:     "run a whole cluster on loopback, and show a topology live",
 		ArgsUsage: "[SOURCE [program arguments]]",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "dir", Value: ".gale", Usage: "keep the cluster's state and logs in `FOLDER`"},
+			&cli.StringFlag{Name: "dir", Value: ".gale", Usage: "keep the cluster's state and logs in `DIRECTORY`"},
 			freshFlag(),
 		},
 		Action: func(c *cli.Context) error {

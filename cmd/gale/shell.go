@@ -13,7 +13,7 @@ func shellVerb() *cli.Command {
 	return &cli.Command{
 		Name:      "shell",
 		Usage:     "upload a folder of resources, and run a command with Nimbus's host, its port and the jar's location",
-		ArgsUsage: "FOLDER COMMAND [arguments]",
+		ArgsUsage: "DIRECTORY COMMAND [arguments]",
 		Before:    wantArgs(2, -1),
 		Action: withClient(func(ctx context.Context, c *cli.Context, nimbus *nimbusclient.Client) error {
 			return stormclient.Shell{

@@ -17,7 +17,7 @@ func sourceFlags(more ...cli.Flag) []cli.Flag {
 	return append(more,
 		&cli.StringFlag{Name: "filter", Usage: "fill a Flux file's ${name} from the properties in `FILE`"},
 		&cli.BoolFlag{Name: "env-filter", Usage: "fill a Flux file's ${ENV-NAME} from the environment"},
-		&cli.StringFlag{Name: "resources", Usage: "take a Flux file's scripts from `FOLDER`", DefaultText: "resources, beside it"},
+		&cli.StringFlag{Name: "resources", Usage: "take a Flux file's scripts from `DIRECTORY`", DefaultText: "resources, beside it"},
 		&cli.StringFlag{Name: "environment", Usage: "use the environment `NAME` of streamparse's config.json"})
 }
 

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -17,7 +18,14 @@ import (
 //go:embed goproject python
 var projects embed.FS
 
-// Write creates a word count project in dir, which must be new or empty. It returns the commands that run it there.
+// newRepositoryFile matches what a hosting service puts into a new repository.
+var newRepositoryFile = regexp.MustCompile(`^(\.git|\.gitignore|\.gitattributes|(README|LICENSE)(\.\w+)?)$`)
+
+// ignoreRules keep the state of gale dev, and Python's files, out of the project's repository.
+const ignoreRules = "\n.gale/\n.venv/\n__pycache__/\n"
+
+// Write creates a word count project in dir, which must be new, empty or a new repository. It returns the commands
+// that run it there.
 func Write(language, dir string) (commands []string, _ error) {
 	template := map[string]string{"go": "goproject", "python": "python"}[strings.ToLower(language)]
 	if template == "" {
@@ -28,14 +36,14 @@ func Write(language, dir string) (commands []string, _ error) {
 		return nil, err
 	}
 	for _, entry := range entries {
-		if entry.Name() != ".git" {
-			return nil, fmt.Errorf("%s already holds %s; name a new or empty folder", dir, entry.Name())
+		if !newRepositoryFile.MatchString(entry.Name()) {
+			return nil, fmt.Errorf("%s already holds %s; name a new or empty directory", dir, entry.Name())
 		}
 	}
 	files, _ := fs.Sub(projects, template) // the name is valid
 	absolute, err := filepath.Abs(dir)
 	if err == nil {
-		err = os.CopyFS(dir, files)
+		err = errors.Join(os.CopyFS(dir, files), addIgnoreRules(dir))
 	}
 	if err != nil {
 		return nil, err
@@ -48,4 +56,13 @@ func Write(language, dir string) (commands []string, _ error) {
 		}, nil
 	}
 	return []string{"go mod tidy", "go test", "gale dev ."}, writeModule(dir, filepath.Base(absolute))
+}
+
+func addIgnoreRules(dir string) error {
+	file, err := os.OpenFile(filepath.Join(dir, ".gitignore"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(ignoreRules)
+	return errors.Join(err, file.Close())
 }

@@ -25,3 +25,39 @@ func TestWritesOnlyIntoEmptyDirectories(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestANewRepositoryKeepsItsFilesAndItsLibraryIsUpgraded(t *testing.T) {
+	dir := t.TempDir()
+	write := func(name, text string) {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	read := func(name string) string {
+		text, _ := os.ReadFile(filepath.Join(dir, name))
+		return string(text)
+	}
+	write("README.md", "mine")
+	write(".gitignore", "*.log")
+	if _, err := UpgradeLibrary(dir); !strings.Contains(fmt.Sprint(err), "has no copy") {
+		t.Errorf("an upgrade without a project: %v", err)
+	}
+	if _, err := Write("go", dir); err != nil {
+		t.Fatal(err)
+	}
+	if read("README.md") != "mine" || !strings.HasPrefix(read(".gitignore"), "*.log\n.gale/\n") {
+		t.Errorf("README.md is %q, and .gitignore %q", read("README.md"), read(".gitignore"))
+	}
+
+	const changed, removed = libraryDir + "/worker/main.go", libraryDir + "/worker/removed.go"
+	current := read(changed)
+	write(changed, "old")
+	write(removed, "old")
+	write("main.go", "mine")
+	if _, err := UpgradeLibrary(dir); err != nil {
+		t.Fatal(err)
+	}
+	if read(changed) != current || read(removed) != "" || read("main.go") != "mine" {
+		t.Error("the library is not the current one, or the project has changed")
+	}
+}
