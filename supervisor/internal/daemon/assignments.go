@@ -41,7 +41,7 @@ func (p *assignmentPoller) run(ctx context.Context, apply func([]gale.TopologyWo
 		if err != nil {
 			// An outage is logged once, when the back-off reaches its maximum.
 			if nimbusBackoff.Wait(ctx, failures) && !nimbusBackoff.AtMax(failures) && nimbusBackoff.AtMax(failures+1) {
-				p.log.Warn("Nimbus does not answer; the workers run on", "error", err)
+				p.log.Warn("Nimbus does not answer; running workers go on, and no new work starts", "error", err)
 			}
 			failures++
 			continue
