@@ -186,14 +186,18 @@ func TestProcessWithAReusedIDIsLeftAlone(t *testing.T) {
 	h.stop()
 	h.check(syscall.Kill(pid, syscall.SIGKILL))
 	h.untilDead(pid)
-	bystander := exec.Command("sleep", "300")
-	bystander.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	h.check(bystander.Start())
-	defer func() { _, _ = bystander.Process.Kill(), bystander.Wait() }()
 	file := h.files("workers/*/" + worker.IdentityFile)[0]
 	var id process.Identity
 	h.check(localdir.ReadJSON(file, &id))
-	id.Pid = bystander.Process.Pid
+	// Start times count in ticks of 10 ms. No id is reused that quickly, but this test may get here within one tick.
+	h.until("a bystander has started later than the worker", func() bool {
+		bystander := exec.Command("sleep", "300")
+		bystander.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		h.check(bystander.Start())
+		t.Cleanup(func() { _, _ = bystander.Process.Kill(), bystander.Wait() })
+		id.Pid = bystander.Process.Pid
+		return !id.Alive()
+	})
 	h.check(localdir.WriteJSON(file, id))
 
 	h.start()
