@@ -44,7 +44,7 @@ var bugs = map[string]bug{
 		expiry, history.OneLeader,
 	},
 	"strays_are_not_swept": {
-		[]edit{{"supervisor/internal/adopt/adopt.go", "filepath.Dir(dir) == root && !kept[dir]", "false"}},
+		[]edit{{"supervisor/internal/adopt/adopt.go", "filepath.Dir(dir) == root && !kept[dir]", "filepath.Dir(dir) == root && false"}},
 		wipe, history.NoOrphan,
 	},
 }
