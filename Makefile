@@ -46,8 +46,9 @@ TEST := go test -vet=off -race -count=1 -timeout 60m
 # A cluster spends about half of its time waiting, so more run at once than there are cores.
 CLUSTERS = $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
+# The slowest packages mostly wait, so they go first, and more run at once than there are cores.
 test-unit:
-	CGO_ENABLED=0 go test -vet=off $(UNITS)
+	CGO_ENABLED=0 go test -vet=off -p $(shell expr $(CLUSTERS) + 2) ./connector/kafka ./worker $(UNITS)
 
 # The race detector allocates and changes the timing, so the tests that count allocations or stress a protocol run again without it.
 test-race:
