@@ -18,6 +18,13 @@ func (h *host) askForStacks(work gale.TopologyWork) {
 	h.assign(work)
 }
 
+// untilWorkerIsHeard must come before a request for a dump. A worker prints its id while it is still being launched,
+// when the supervisor would refuse the request.
+func (h *host) untilWorkerIsHeard() {
+	h.Helper()
+	h.untilNimbusSees("the worker is heard", func() bool { return len(h.reports) > 0 && h.reports[0].Stats != nil })
+}
+
 func (h *host) untilDumpFails(reason string) {
 	h.Helper()
 	var outcome gale.ProfileOutcome
@@ -38,6 +45,7 @@ func (h *host) storedProfiles() (count int) {
 func TestAReplacementIsNotAskedForTheFrozenWorkersStacks(t *testing.T) {
 	h := newHost(t, nil)
 	work, pid := h.launch("t", "")
+	h.untilWorkerIsHeard()
 	h.check(syscall.Kill(pid, syscall.SIGSTOP))
 	h.askForStacks(work)
 	h.until("the request is passed on", func() bool { return h.storedProfiles() == 1 })
@@ -54,10 +62,7 @@ func TestAReplacementIsNotAskedForTheFrozenWorkersStacks(t *testing.T) {
 func TestADumpWithoutAFileIsAFailure(t *testing.T) {
 	h := newHost(t, nil)
 	work, _ := h.launch("t", "")
-	h.until("the worker is heard", func() (heard bool) {
-		h.locked(func() { heard = len(h.reports) > 0 && h.reports[0].Stats != nil })
-		return heard
-	})
+	h.untilWorkerIsHeard()
 	h.askForStacks(work)
 	h.untilDumpFails("could not save")
 }
